@@ -1,0 +1,1 @@
+"""Thin adapters between workflows and the library."""

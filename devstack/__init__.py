@@ -1,0 +1,1 @@
+"""The local stack, the stand-ins and the demo."""

@@ -1,0 +1,4 @@
+from starter.cli.app import main
+
+if __name__ == "__main__":
+    main()

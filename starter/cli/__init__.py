@@ -1,0 +1,1 @@
+"""The command line. Modules here import heavy code inside commands, so that help is instant."""

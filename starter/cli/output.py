@@ -1,0 +1,45 @@
+"""Results go to stdout and everything else to stderr. Users' text is never read as markup."""
+
+import json
+import re
+import sys
+from enum import IntEnum
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+# Control characters other than newline and tab, and those that reorder text on screen.
+_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+class Exit(IntEnum):
+    FINE = 0
+    FAILURE = 1
+    BAD_INPUT = 2
+    NEEDS_PERSON = 3
+
+
+def console(*, stderr: bool = False) -> "Console":
+    from rich.console import Console
+
+    return Console(stderr=stderr, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+def printable(text: str) -> str:
+    """The text with every character that could steer a terminal spelt out."""
+    return _UNSAFE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def say(text: str = "", style: str | None = None) -> None:
+    console().print(printable(text), style=style)
+
+
+def note(text: str, style: str = "dim") -> None:
+    console(stderr=True).print(printable(text), style=style)
+
+
+def print_json(result: object) -> None:
+    from pydantic_core import to_jsonable_python
+
+    sys.stdout.write(json.dumps(to_jsonable_python(result), indent=2) + "\n")

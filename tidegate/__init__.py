@@ -1,0 +1,1 @@
+"""The library: values, rules, clients and the store. It does not know Temporal."""

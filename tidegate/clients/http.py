@@ -1,0 +1,125 @@
+"""One HTTP service: deadlines, retries of reads, and the meaning of its failures."""
+
+import asyncio
+from collections.abc import Callable, Container, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import httpx
+
+from tidegate.config.secrets import Secret
+from tidegate.errors import OutcomeUnknown, Refused, SetupError, TidegateError, Unavailable
+
+DEADLINE_SECONDS = 30.0
+_READ_PAUSES = (0.2, 1.0)
+_LONGEST_PAUSE = 5.0
+_NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
+
+
+def new_http_client() -> httpx.AsyncClient:
+    return httpx.AsyncClient(timeout=DEADLINE_SECONDS, headers={"User-Agent": "tidegate"})
+
+
+@dataclass(frozen=True)
+class Service:
+    http: httpx.AsyncClient
+    name: str
+    url: str
+    token: Secret
+    headers: Callable[[], Mapping[str, str]]
+    """Called for every request, so that a replaced token takes effect at once."""
+
+    async def read(
+        self, method: str, path: str, *, also: Container[int] = (), **request: Any
+    ) -> httpx.Response:
+        """A request with no effect, tried three times. Returns a 2xx or a status in `also`."""
+        for pause in _READ_PAUSES:
+            try:
+                return await self._send(method, path, also, Unavailable, request)
+            except Unavailable as error:
+                if (error.retry_after or 0) > _LONGEST_PAUSE:
+                    raise
+                await asyncio.sleep(error.retry_after or pause)
+        return await self._send(method, path, also, Unavailable, request)
+
+    async def write(
+        self, method: str, path: str, *, also: Container[int] = (), **request: Any
+    ) -> httpx.Response:
+        """A request with an effect, sent once. Raises OutcomeUnknown if it may have landed."""
+        return await self._send(method, path, also, OutcomeUnknown, request)
+
+    def json(self, response: httpx.Response) -> Any:
+        try:
+            return response.json()
+        except ValueError:
+            raise SetupError(
+                f"{self.url} did not answer as {self.name}'s API does.",
+                "Check that the URL is the API's and not a web page's.",
+            ) from None
+
+    async def _send(
+        self,
+        method: str,
+        path: str,
+        also: Container[int],
+        in_doubt: type[Unavailable],
+        request: Mapping[str, Any],
+    ) -> httpx.Response:
+        options = {**request, "headers": {**self.headers(), **request.get("headers", {})}}
+        try:
+            # httpx limits each read and write; this limits their sum.
+            async with asyncio.timeout(DEADLINE_SECONDS):
+                response = await self.http.request(method, self.url + path, **options)
+        except _NEVER_SENT as error:
+            raise Unavailable(
+                f"{self.name} cannot be reached at {self.url} ({_brief(error)}).",
+                "Check the URL, and that the service is running.",
+            ) from error
+        except (httpx.RequestError, TimeoutError) as error:
+            raise in_doubt(
+                f"{self.name} at {self.url} did not answer ({_brief(error)}).", "Try again."
+            ) from error
+        if response.is_success or response.status_code in also:
+            return response
+        raise self.failure(response, in_doubt)
+
+    def failure(
+        self, response: httpx.Response, in_doubt: type[Unavailable] = Unavailable
+    ) -> TidegateError:
+        """The error that an unwanted response stands for."""
+        status = response.status_code
+        call = f"{response.request.method} {response.request.url.path}"
+        if status == 401:
+            return SetupError(
+                f"{self.name} did not accept the token.", f"Put a valid one in {self.token.source}."
+            )
+        if status == 403:
+            return SetupError(
+                f"{self.name} does not permit {call} ({_detail(response)}).",
+                f"Grant that permission to the token in {self.token.source}.",
+            )
+        if 300 <= status < 400:
+            return SetupError(
+                f"{self.name} redirects {call} elsewhere.", "Configure the URL that it leads to."
+            )
+        if status in (408, 429) or status >= 500:
+            kind = Unavailable if status == 429 else in_doubt
+            return kind(
+                f"{self.name} answered {status} to {call}.",
+                "Try again later.",
+                retry_after=_retry_after(response),
+            )
+        return Refused(f"{self.name} answered {status} to {call}: {_detail(response)}.")
+
+
+def _brief(error: BaseException) -> str:
+    return str(error).rstrip(".") or type(error).__name__
+
+
+def _detail(response: httpx.Response) -> str:
+    return " ".join(response.text.split())[:300] or response.reason_phrase
+
+
+def _retry_after(response: httpx.Response) -> float | None:
+    value = response.headers.get("Retry-After", "")
+    return float(value) if value.isdecimal() else None

@@ -1,0 +1,45 @@
+"""Secrets are named in the configuration and read at each use, so that they can be replaced."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from tidegate.errors import SetupError
+
+
+@dataclass(frozen=True)
+class Secret:
+    variable: str
+    file: Path | None = None
+
+    @property
+    def source(self) -> str:
+        """Where a person must put a new value."""
+        return self.variable if self.file is None or self._from_environment() else str(self.file)
+
+    def read(self) -> str | None:
+        value = self._from_environment() or self._from_file()
+        if not (value.isascii() and value.isprintable()):
+            raise SetupError(
+                f"The token in {self.source} holds characters that no token has.", "Copy it again."
+            )
+        return value or None
+
+    def require(self, service: str) -> str:
+        if value := self.read():
+            return value
+        raise SetupError(f"There is no token for {service}.", f"Put one in {self.source}.")
+
+    def _from_environment(self) -> str:
+        return os.environ.get(self.variable, "").strip()
+
+    def _from_file(self) -> str:
+        if self.file is None:
+            return ""
+        try:
+            return self.file.read_text(encoding="utf-8-sig", errors="replace").strip()
+        except OSError as error:
+            raise SetupError(
+                f"The token file {self.file} cannot be read ({error.strerror}).",
+                f"Create it, or set {self.variable}.",
+            ) from error

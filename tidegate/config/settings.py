@@ -1,0 +1,131 @@
+"""Every configuration key, with its default."""
+
+from datetime import timedelta
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt, model_validator
+
+from tidegate.config.fields import Duration, FilePath, Url
+from tidegate.config.secrets import Secret
+from tidegate.errors import SetupError, did_you_mean
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class Authenticated(Section):
+    token_env: str
+    token_file: FilePath | None = None
+
+    @property
+    def token(self) -> Secret:
+        return Secret(self.token_env, self.token_file)
+
+
+class DataHubSettings(Authenticated):
+    url: Url = "http://localhost:8080"
+    frontend_url: Url | None = None
+    token_env: str = "DATAHUB_GMS_TOKEN"
+    actor: str = "urn:li:corpuser:tidegate"
+    write_allowlist: tuple[str, ...] = ()
+    pending_tag: str = Field("pending-migration", pattern=r"^[\w.-]+$")
+    max_lineage_assets: PositiveInt = 50_000
+    max_lineage_hops: PositiveInt = 1_000
+
+
+class TemporalSettings(Section):
+    address: str = "localhost:7233"
+    namespace: str = "default"
+    task_queue: str = "tidegate"
+    ui_url: Url | None = None
+
+
+class StoreSettings(Section):
+    url: str | None = None
+    """A SQLAlchemy URL. Without one, the store is a SQLite file in `data_dir`."""
+
+
+class ApprovalSettings(Section):
+    approvers: tuple[str, ...] = ()
+    accept_claims: bool = True
+
+
+class TimingSettings(Section):
+    poll: Duration = timedelta(seconds=30)
+    poll_max: Duration = timedelta(minutes=15)
+    remind: Duration = timedelta(days=3)
+    expire: Duration = timedelta(days=30)
+    settle: Duration = timedelta(minutes=5)
+
+
+class RepositorySettings(Authenticated):
+    name: str = Field(pattern=r"^\w[\w.-]*/[\w.-]*\w[\w.-]*$")
+    forge: Literal["gitea"] = "gitea"
+    url: Url
+    token_env: str = "GITEA_TOKEN"
+    branch: str | None = None
+    """The branch that pull requests go to. Without one, the repository's default branch."""
+    dialect: str | None = None
+    prepare: tuple[str, ...] = ()
+    verify: tuple[str, ...] = ()
+    command_env: tuple[str, ...] = ()
+    """Further variables that `prepare` and `verify` may see."""
+    command_timeout: Duration = timedelta(minutes=15)
+
+
+class JiraSettings(Authenticated):
+    url: Url
+    deployment: Literal["cloud", "datacenter"] = "cloud"
+    project: str = Field(pattern=r"^[A-Za-z]\w*$")
+    issue_type: str = "Task"
+    email: str | None = None
+    token_env: str = "JIRA_TOKEN"
+    done_status: str | None = None
+    """The status that closes a ticket. Without one, any status in the Done category."""
+
+    @model_validator(mode="after")
+    def _cloud_needs_an_email(self) -> Self:
+        if self.deployment == "cloud" and not self.email:
+            raise ValueError("Jira Cloud needs `email`, the address of the token's account")
+        return self
+
+
+class Settings(Section):
+    mode: Literal["live", "shadow"] = "shadow"
+    user: str | None = None
+    """Whom the command line acts as when --as is not given."""
+    data_dir: FilePath = Path(".tidegate")
+    datahub: DataHubSettings = DataHubSettings()
+    temporal: TemporalSettings = TemporalSettings()
+    store: StoreSettings = StoreSettings()
+    approval: ApprovalSettings = ApprovalSettings()
+    timing: TimingSettings = TimingSettings()
+    repositories: tuple[RepositorySettings, ...] = ()
+    jira: JiraSettings | None = None
+
+    @model_validator(mode="after")
+    def _repositories_are_distinct(self) -> Self:
+        names = [repository.name for repository in self.repositories]
+        if repeated := next((name for name in names if names.count(name) > 1), None):
+            raise ValueError(f"the repository {repeated} is listed twice; keep one entry")
+        return self
+
+    @property
+    def store_url(self) -> str:
+        return self.store.url or f"sqlite:///{self.data_dir / 'store.db'}"
+
+    @property
+    def secrets(self) -> tuple[Secret, ...]:
+        services = (self.datahub, self.jira, *self.repositories)
+        return tuple(service.token for service in services if service)
+
+    def repository(self, name: str) -> RepositorySettings:
+        by_name = {repository.name: repository for repository in self.repositories}
+        if name not in by_name:
+            raise SetupError(
+                f"The repository {name} is not configured.",
+                did_you_mean(name, by_name, "Add it under [[repositories]]."),
+            )
+        return by_name[name]

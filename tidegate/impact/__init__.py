@@ -1,0 +1,1 @@
+"""What changed in a schema, and who is downstream of it."""

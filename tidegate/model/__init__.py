@@ -1,0 +1,1 @@
+"""Frozen values, ids and keys. Workflows import these, so they import nothing heavy."""

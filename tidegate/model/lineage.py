@@ -1,0 +1,39 @@
+"""Who is downstream of a dataset, and how well we know it."""
+
+from typing import Literal
+
+from tidegate.model.base import Value
+
+Precision = Literal["column", "endpoint", "dataset"]
+
+
+class Consumer(Value):
+    urn: str
+    entity_type: str
+    name: str
+    platform: str = ""
+    route: tuple[str, ...]
+    """URNs from the dataset (or a sibling of it) to this consumer, both ends included."""
+    precision: Precision
+    columns: tuple[str, ...] = ()
+    """Its own columns that are known to come from the columns asked about."""
+    owners: tuple[str, ...] = ()
+    siblings: tuple[str, ...] = ()
+    direct: bool = False
+    """It reads the dataset or one of its siblings itself, and is not such a sibling."""
+    ghost: bool = False
+    """An edge names it, but DataHub holds nothing about it."""
+    source_path: str | None = None
+    """Where DataHub says that its code is. Untrusted, and relative to an unknown folder."""
+
+
+class Impact(Value):
+    dataset: str
+    columns: tuple[str, ...] = ()
+    consumers: tuple[Consumer, ...] = ()
+    gaps: tuple[str, ...] = ()
+    """Why the walk is partial, one sentence each."""
+
+    @property
+    def complete(self) -> bool:
+        return not self.gaps

@@ -1,0 +1,71 @@
+"""What the patcher is asked, and what it answers."""
+
+from typing import Literal
+
+from pydantic import ConfigDict
+
+from tidegate.model.base import Value
+from tidegate.model.changes import Change
+
+# Table name (dotted, as qualified as is known) to column name to type, in column order.
+Schemas = dict[str, dict[str, str]]
+
+
+class PatchRequest(Value):
+    table: str
+    changes: tuple[Change, ...]
+    dialect: str | None = None
+    schemas: Schemas = {}  # noqa: RUF012 - pydantic copies defaults
+    """The tables as they were before the change."""
+
+
+class Finding(Value):
+    """A place that needs a person."""
+
+    line: int
+    reason: str
+    code: str = ""
+    """The line's text, stripped. It identifies the finding when lines above it move."""
+
+
+class Edit(Value):
+    """Whole lines before and after one edit, starting at `line` of the original."""
+
+    line: int
+    before: str
+    after: str
+
+
+class FilePatch(Value):
+    """A file that the change affects. A `manual` file has findings and is left as it is."""
+
+    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+
+    path: str
+    status: Literal["patched", "manual"]
+    findings: tuple[Finding, ...] = ()
+    edits: tuple[Edit, ...] = ()
+    assurance: Literal["proved", "checked"] | None = None
+    method: str = ""
+    """How the edit was proved or checked, as a sentence for the reviewer."""
+    broad: bool = False
+    """Whether the relation had to be wrapped because no smaller edit could be proved."""
+    original: bytes = b""
+    patched: bytes = b""
+
+
+class PatchReport(Value):
+    files: tuple[FilePatch, ...] = ()
+    files_searched: int = 0
+    readers: tuple[str, ...] = ()
+    """Paths of all files that read the table, whether or not the change affects them."""
+    builds: tuple[str, ...] = ()
+    """The relations that those files create or fill, as the code names them."""
+
+    @property
+    def patched(self) -> tuple[FilePatch, ...]:
+        return tuple(file for file in self.files if file.status == "patched")
+
+    @property
+    def manual(self) -> tuple[FilePatch, ...]:
+        return tuple(file for file in self.files if file.status == "manual")

@@ -1,0 +1,1 @@
+"""Finds the code that a change breaks, edits it, and proves the edit."""

@@ -1,0 +1,1 @@
+"""One state machine per kind of run, and the steps they share."""
