@@ -1,0 +1,6 @@
+"""Patches SQL text so that it returns what it did before a schema change, and proves it."""
+
+from tidegate.patching.sql.outcome import Candidate, Problem, SqlOutcome
+from tidegate.patching.sql.patcher import SqlPatcher
+
+__all__ = ["Candidate", "Problem", "SqlOutcome", "SqlPatcher"]
