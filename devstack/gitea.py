@@ -1,0 +1,130 @@
+"""A Gitea server on SQLite, with an account for tidegate and one for a person."""
+
+import os
+import secrets
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from devstack.files import write_private
+from devstack.processes import HOST, Process, local_url, status_of
+from tidegate.errors import Unavailable
+
+BOT = "tidegate"
+PERSON = "dev"
+# Gitea refuses to run as root without the override. Dropping to another user is no way out:
+# that user can usually read neither root's cache folder nor the stack's.
+_CONFIGURATION = """\
+APP_NAME = Gitea (tidegate's local stack)
+WORK_PATH = `{folder}`
+I_AM_BEING_UNSAFE_RUNNING_AS_ROOT = {root}
+[server]
+HTTP_ADDR = {host}
+HTTP_PORT = {port}
+ROOT_URL = {url}/
+OFFLINE_MODE = true
+DISABLE_SSH = true
+LANDING_PAGE = explore
+GRACEFUL_HAMMER_TIME = 1s
+[database]
+DB_TYPE = sqlite3
+PATH = `{folder}/gitea.db`
+SQLITE_JOURNAL_MODE = WAL
+SQLITE_TIMEOUT = 20000
+[security]
+INSTALL_LOCK = true
+[service]
+DISABLE_REGISTRATION = true
+[repository]
+DEFAULT_BRANCH = main
+[actions]
+ENABLED = false
+[cron.update_checker]
+ENABLED = false
+[webhook]
+ALLOWED_HOST_LIST = loopback
+"""
+
+
+@dataclass(frozen=True)
+class GiteaServer:
+    folder: Path
+    port: int
+
+    @property
+    def url(self) -> str:
+        return local_url(self.port)
+
+    def token_file(self, user: str) -> Path:
+        return self.folder / f"{user}.token"
+
+    def token(self, user: str) -> str:
+        return self.token_file(user).read_text()
+
+    def password(self, user: str) -> str:
+        return (self.folder / f"{user}.password").read_text()
+
+    def start(self, program: Path, log: Path) -> Process:
+        root = str(os.geteuid() == 0).lower()
+        write_private(
+            self.folder / "app.ini",
+            _CONFIGURATION.format(
+                folder=self.folder, root=root, host=HOST, port=self.port, url=self.url
+            ),
+        )
+        if missing := [user for user in (BOT, PERSON) if not self.token_file(user).exists()]:
+            self._run(program, "migrate")
+            for user in missing:
+                self._create_account(program, user)
+        return Process.start("Gitea", self._command(program, "web"), log, self._env(program))
+
+    def ready(self) -> bool:
+        return status_of(f"{self.url}/api/healthz") == 200
+
+    def _create_account(self, program: Path, user: str) -> None:
+        password_file = self.folder / f"{user}.password"
+        if not password_file.exists():
+            write_private(password_file, secrets.token_hex(8))
+        account = ("--username", user)
+        # An interrupted start may have made the account and not its token.
+        self._run(
+            program,
+            *("admin", "user", "create", *account, "--admin", "--must-change-password=false"),
+            *("--password", self.password(user), "--email", f"{user}@example.com"),
+            harmless="user already exists",
+        )
+        printed = self._run(
+            program,
+            *("admin", "user", "generate-access-token", *account, "--scopes", "all", "--raw"),
+            *("--token-name", f"local-{secrets.token_hex(4)}"),
+        )
+        write_private(self.token_file(user), printed.split()[-1])
+
+    def _run(self, program: Path, *arguments: str, harmless: str | None = None) -> str:
+        done = subprocess.run(
+            self._command(program, *arguments),
+            env=self._env(program),
+            cwd=self.folder,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+        )
+        said = (done.stdout + done.stderr).strip()
+        if done.returncode and not (harmless and harmless in said):
+            reason = said.rpartition("\n")[2][-300:] or f"exit status {done.returncode}"
+            raise Unavailable(
+                f"Gitea could not be set up ({reason}).", f"Check that {program} works."
+            )
+        return done.stdout
+
+    def _command(self, program: Path, *arguments: str) -> list[str]:
+        return [str(program), "--config", str(self.folder / "app.ini"), *arguments]
+
+    def _env(self, program: Path) -> dict[str, str]:
+        return {
+            # conda-forge puts a git of the right age beside the program.
+            "PATH": f"{program.parent}{os.pathsep}{os.environ.get('PATH', os.defpath)}",
+            "HOME": str(self.folder),
+            "USER": "gitea",
+        }
