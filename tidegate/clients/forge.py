@@ -1,0 +1,54 @@
+"""What tidegate asks of a host of repositories. Commits and branches go through git itself."""
+
+from typing import Protocol
+
+import httpx
+
+from tidegate.clients.gitea import Gitea
+from tidegate.config.settings import RepositorySettings
+from tidegate.model.forge import PullRequest
+from tidegate.model.prose import Prose
+
+
+class Forge(Protocol):
+    """One repository on a forge. Titles and bodies are cut to the forge's limits."""
+
+    @property
+    def clone_url(self) -> str:
+        """The address for git, without credentials."""
+
+    def git_authorization(self) -> str:
+        """The value of the Authorization header that git must send."""
+
+    async def base_branch(self) -> str:
+        """The configured branch, or else the repository's default one."""
+
+    async def check(self) -> str:
+        """Says what works, or raises SetupError with the remedy. Changes nothing."""
+
+    async def find_pull_requests(self, branch: str, base: str) -> tuple[PullRequest, ...]:
+        """All from `branch` into `base`, in any state, oldest first, even if the branch is gone."""
+
+    async def create_pull_request(
+        self, branch: str, base: str, title: str, body: Prose
+    ) -> PullRequest:
+        """Sends one request, and returns the open pull request if the forge already has one.
+
+        Overlapping calls, or a call after the first was closed, make a second one: find first.
+        """
+
+    async def pull_request(self, number: int) -> PullRequest: ...
+
+    async def ensure_description(self, number: int, title: str, body: Prose) -> None: ...
+
+    async def ensure_closed(self, number: int) -> PullRequest:
+        """A pull request that was merged first comes back as merged."""
+
+    async def ensure_comment(self, number: int, topic: str, body: Prose) -> None:
+        """Leaves one comment of ours on `topic`, which says `body`."""
+
+
+def forge_for(repository: RepositorySettings, http: httpx.AsyncClient) -> Forge:
+    match repository.forge:
+        case "gitea":
+            return Gitea(repository, http)

@@ -1,0 +1,64 @@
+"""Writes a commit's files into a folder, byte for byte, and nothing outside it."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import IO, NamedTuple
+
+FILE, EXECUTABLE, SYMLINK, SUBMODULE = "100644", "100755", "120000", "160000"
+_CHUNK = 1024 * 1024
+
+
+class Entry(NamedTuple):
+    mode: str
+    object_id: str
+    path: str
+
+
+def parse_tree(listing: bytes) -> list[Entry]:
+    """The entries in the output of `git ls-tree -z`."""
+    entries = []
+    for record in listing.split(b"\0")[:-1]:
+        details, _, path = os.fsdecode(record).partition("\t")
+        mode, _, object_id = details.split()
+        entries.append(Entry(mode, object_id, path))
+    return entries
+
+
+def stays_inside(path: str) -> bool:
+    parts = set(path.casefold().split("/"))
+    return "\0" not in path and parts.isdisjoint(("", ".", "..", ".git"))
+
+
+def write_tree(entries: Sequence[Entry], contents: IO[bytes], folder: Path) -> None:
+    """`contents` is what `git cat-file --batch` printed for the entries."""
+    # With every folder made first and the links last, nothing is written through a link.
+    for parent in {entry.path.rpartition("/")[0] for entry in entries}:
+        (folder / parent).mkdir(parents=True, exist_ok=True)
+    links: list[tuple[Path, str]] = []
+    for entry in entries:
+        size = int(contents.readline().split()[2])
+        if entry.mode == SYMLINK:
+            links.append((folder / entry.path, os.fsdecode(contents.read(size))))
+        else:
+            _write_file(folder / entry.path, contents, size, entry.mode == EXECUTABLE)
+        contents.read(1)
+    _link_inside(links, folder)
+
+
+def _write_file(path: Path, contents: IO[bytes], size: int, executable: bool) -> None:
+    with path.open("xb") as file:
+        for offset in range(0, size, _CHUNK):
+            file.write(contents.read(min(_CHUNK, size - offset)))
+    if executable:
+        path.chmod(0o755)
+
+
+def _link_inside(links: Sequence[tuple[Path, str]], folder: Path) -> None:
+    """Links that lead out are left out. One may lead out through another, so all exist first."""
+    made = [(path, target) for path, target in links if target and "\0" not in target]
+    for path, target in made:
+        path.symlink_to(target)
+    leading_out = [p for p, _ in made if not Path(os.path.realpath(p)).is_relative_to(folder)]
+    for path in leading_out:
+        path.unlink()

@@ -1,0 +1,105 @@
+"""Jira's REST API: the login, paging, and the formats in which the two deployments differ."""
+
+import json
+from base64 import b64encode
+from collections.abc import Container
+from typing import Any
+
+import httpx
+
+from tidegate.clients.http import Service
+from tidegate.clients.jira.adf import text_of, to_adf
+from tidegate.clients.jira.wiki import to_wiki
+from tidegate.config.settings import JiraSettings
+from tidegate.errors import SetupError
+from tidegate.model.prose import Prose, paragraph
+from tidegate.plaintext import fit
+
+MAX_TEXT = 32_767
+_PAGE_SIZE = 50
+# Jira treats a bad token as no token, and then answers as it would answer a stranger.
+_MAYBE_ANONYMOUS = (400, 401, 403, 404)
+
+
+class JiraApi:
+    def __init__(self, settings: JiraSettings, http: httpx.AsyncClient) -> None:
+        self.settings = settings
+        self.cloud = settings.deployment == "cloud"
+        self.project = settings.project.upper()
+        url = f"{settings.url}/rest/api/{3 if self.cloud else 2}"
+        self.service = Service(http, "Jira", url, settings.token, self._headers)
+
+    async def get(self, path: str, **query: str | int) -> Any:
+        response = await self.service.read("GET", path, params=query, also=_MAYBE_ANONYMOUS)
+        return self.service.json(await self._accepted(response, ()))
+
+    async def write(
+        self, method: str, path: str, body: object = None, *, also: Container[int] = ()
+    ) -> httpx.Response:
+        response = await self.service.write(method, path, json=body, also=(*_MAYBE_ANONYMOUS, 409))
+        return await self._accepted(response, also)
+
+    async def account(self) -> Any:
+        """The token's account. This is the one call that proves the login."""
+        response = await self.service.read("GET", "/myself", also=_MAYBE_ANONYMOUS)
+        if response.is_success:
+            return self.service.json(response)
+        if response.status_code == 404:
+            raise SetupError(
+                f"There is no Jira API at {self.service.url}.",
+                'Check `url`, and that `deployment` is right: "cloud" or "datacenter".',
+            )
+        login = f" for {self.settings.email}" if self.cloud else ""
+        raise SetupError(
+            f"Jira did not accept the token{login}.",
+            f"Put a valid one in {self.settings.token.source}, and check `deployment`.",
+        )
+
+    async def listing(self, path: str, *keys: str, **query: str) -> list[Any]:
+        """Every item of a list that is paged by offset and held under one of `keys`."""
+        items: list[Any] = []
+        while True:
+            page = await self.get(path, **query, startAt=len(items), maxResults=_PAGE_SIZE)
+            found = next((page[key] for key in keys if key in page), [])
+            items += found
+            if not found or len(items) >= page["total"]:
+                return items
+
+    async def search(self, jql: str, fields: str) -> list[Any]:
+        if not self.cloud:
+            return await self.listing("/search", "issues", jql=jql, fields=fields)
+        issues: list[Any] = []
+        cursor: dict[str, str] = {}
+        while True:
+            page = await self.get("/search/jql", jql=jql, fields=fields, **cursor)
+            issues += page["issues"]
+            if not page.get("nextPageToken"):
+                return issues
+            cursor = {"nextPageToken": page["nextPageToken"]}
+
+    def text(self, prose: Prose, last_line: str = "") -> object:
+        """A description or a comment that fits, and that ends in `last_line` whatever is cut."""
+        ending = (paragraph(last_line),) if last_line else ()
+        render = to_adf if self.cloud else to_wiki
+        # As JSON, with everything beyond ASCII escaped, it is longer than by any count of Jira's.
+        kept = fit(prose, MAX_TEXT, lambda body: len(json.dumps(render(body + ending))))
+        return render(kept + ending)
+
+    def ends_in(self, text: Any, last_line: str) -> bool:
+        if self.cloud:
+            return [text_of(block) for block in text["content"][-1:]] == [last_line]
+        return str(text).strip().splitlines()[-1:] == [to_wiki((paragraph(last_line),))]
+
+    async def _accepted(self, response: httpx.Response, also: Container[int]) -> httpx.Response:
+        if response.is_success:
+            return response
+        await self.account()
+        if response.status_code in also:
+            return response
+        raise self.service.failure(response)
+
+    def _headers(self) -> dict[str, str]:
+        token = self.settings.token.require("Jira")
+        basic = b64encode(f"{self.settings.email}:{token}".encode()).decode()
+        login = f"Basic {basic}" if self.cloud else f"Bearer {token}"
+        return {"Authorization": login, "Accept": "application/json"}

@@ -1,0 +1,161 @@
+"""Tickets: found by label, created once, and brought to a wanted state."""
+
+import re
+from hashlib import sha256
+from typing import Any
+
+import httpx
+
+from tidegate.clients.jira.api import JiraApi
+from tidegate.clients.jira.readiness import check_readiness
+from tidegate.clients.markers import topic_marker
+from tidegate.config.settings import JiraSettings
+from tidegate.errors import BadInput, Conflict, Refused, SetupError
+from tidegate.model.forge import Ticket
+from tidegate.model.prose import Prose
+from tidegate.plaintext import headline
+
+MAX_SUMMARY = 254
+# The Done category also holds the likes of "Won't do", which are the last choice.
+_USUAL_ENDINGS = ("done", "fixed", "resolved", "closed")
+
+
+class JiraClient:
+    def __init__(self, settings: JiraSettings, http: httpx.AsyncClient) -> None:
+        self._settings = settings
+        self._api = JiraApi(settings, http)
+
+    async def check(self) -> str:
+        """Says what works, or raises SetupError with the remedy. Changes nothing."""
+        return await check_readiness(self._api)
+
+    async def find_tickets(self, label: str) -> tuple[Ticket, ...]:
+        """The tickets with the label, oldest first. The search can lag minutes behind a write."""
+        jql = f'project = "{self._api.project}" AND labels = "{_valid(label)}" ORDER BY created ASC'
+        issues = await self._api.search(jql, fields="status")
+        if not issues:
+            await self._api.account()  # with an expired token, a search succeeds and finds nothing
+        return tuple(map(self._ticket, issues))
+
+    async def create_ticket(self, label: str, summary: str, description: Prose) -> Ticket:
+        """Sends one request. Jira never refuses a duplicate: find first."""
+        fields = {
+            "project": {"key": self._api.project},
+            "issuetype": {"name": self._settings.issue_type},
+            "summary": headline(summary, MAX_SUMMARY),
+            "description": self._api.text(description),
+            "labels": [_valid(label)],
+        }
+        response = await self._api.write("POST", "/issue", {"fields": fields}, also=(400,))
+        if not response.is_success:
+            raise SetupError(
+                str(self._api.service.failure(response)),
+                "Run `tidegate doctor` to see what the project needs.",
+            )
+        return self._ticket(self._api.service.json(response))
+
+    async def ticket(self, ticket_id: str) -> Ticket:
+        return self._ticket(await self._api.get(f"/issue/{ticket_id}", fields="status"))
+
+    async def ensure_description(self, ticket_id: str, description: Prose) -> None:
+        wanted = self._api.text(description)
+        issue = await self._api.get(f"/issue/{ticket_id}", fields="description")
+        if issue["fields"]["description"] != wanted:
+            await self._api.write("PUT", f"/issue/{ticket_id}", {"fields": {"description": wanted}})
+
+    async def ensure_link(self, ticket_id: str, url: str, title: str) -> None:
+        link = {
+            # Jira keeps one link for each globalId, which has room for 255 characters.
+            "globalId": f"tidegate:{sha256(url.encode()).hexdigest()}",
+            "object": {"url": url, "title": headline(title, MAX_SUMMARY) or url[:MAX_SUMMARY]},
+        }
+        await self._api.write("POST", f"/issue/{ticket_id}/remotelink", link)
+
+    async def ensure_comment(self, ticket_id: str, topic: str, body: Prose) -> None:
+        """Leaves one comment of ours on `topic`, which says `body`."""
+        marker = topic_marker(topic)
+        wanted = {"body": self._api.text(body, last_line=marker)}
+        thread = f"/issue/{ticket_id}/comment"
+        comments = await self._our_comments(thread, marker)
+        if not comments:
+            await self._api.write("POST", thread, wanted)
+            # An overlapping attempt may have posted too. Both keep the oldest.
+            comments = await self._our_comments(thread, marker)
+        elif comments[0]["body"] != wanted["body"]:
+            await self._api.write("PUT", f"{thread}/{comments[0]['id']}", wanted)
+        for copy in comments[1:]:
+            # Where the account may not delete its comments, the copy stays.
+            await self._api.write("DELETE", f"{thread}/{copy['id']}", also=(400, 403, 404))
+
+    async def ensure_closed(self, ticket_id: str) -> Ticket:
+        """Raises Refused if no single transition leads from the ticket's status to a closed one."""
+        path = f"/issue/{ticket_id}/transitions"
+        # Read in this order, a ticket that is closed between the two reads is seen as closed.
+        offered = (await self._api.get(path, expand="transitions.fields"))["transitions"]
+        ticket = await self.ticket(ticket_id)
+        if ticket.done:
+            return ticket
+        closing = [transition for transition in offered if self._closes(transition["to"])]
+        if not closing:
+            target = self._settings.done_status or "a status in the Done category"
+            raise Refused(
+                f"Jira offers no transition that takes {ticket.key} to {target}.",
+                "Close it by hand, and check `done_status` and the project's workflow.",
+            )
+        chosen = min(closing, key=lambda transition: _preference(transition["to"]))
+        response = await self._api.write("POST", path, _request(chosen), also=(400, 409))
+        ticket = await self.ticket(ticket_id)
+        if response.is_success or ticket.done:
+            return ticket
+        if response.status_code == 409:
+            raise Conflict(f"Somebody else was moving {ticket.key}.", "Try again.")
+        raise self._api.service.failure(response)
+
+    async def _our_comments(self, thread: str, marker: str) -> list[Any]:
+        comments = await self._api.listing(thread, "comments")
+        marked = [comment for comment in comments if self._api.ends_in(comment["body"], marker)]
+        if marked:
+            key = "accountId" if self._api.cloud else "key"
+            account = (await self._api.account())[key]
+            marked = [c for c in marked if c.get("author", {}).get(key) == account]
+        return sorted(marked, key=lambda comment: int(comment["id"]))
+
+    def _closes(self, status: Any) -> bool:
+        if self._settings.done_status:
+            return bool(status["name"] == self._settings.done_status)
+        return _in_done_category(status)
+
+    def _ticket(self, issue: Any) -> Ticket:
+        status = issue.get("fields", {}).get("status")
+        return Ticket(
+            id=issue["id"],
+            key=issue["key"],
+            url=f"{self._settings.url}/browse/{issue['key']}",
+            done=bool(status) and (_in_done_category(status) or self._closes(status)),
+        )
+
+
+def _valid(label: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9_.:-]{1,255}", label):
+        raise BadInput(
+            f"{label!r} cannot be a ticket's label.", "Use up to 255 letters, digits and hyphens."
+        )
+    return label
+
+
+def _in_done_category(status: Any) -> bool:
+    return bool(status["statusCategory"]["key"] == "done")
+
+
+def _preference(choice: Any) -> int:
+    name = choice["name"].casefold()
+    return (*_USUAL_ENDINGS, name).index(name)
+
+
+def _request(transition: Any) -> dict[str, Any]:
+    request: dict[str, Any] = {"transition": {"id": transition["id"]}}
+    resolution = transition.get("fields", {}).get("resolution", {})
+    if resolution.get("required") and resolution.get("allowedValues"):
+        chosen = min(resolution["allowedValues"], key=_preference)
+        request["fields"] = {"resolution": {"id": chosen["id"]}}
+    return request
