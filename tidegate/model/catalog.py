@@ -1,7 +1,15 @@
 """Datasets and their schemas, as DataHub describes them."""
 
+from typing import Any, NamedTuple
+
 from tidegate.model.base import Value
 from tidegate.model.changes import Ambiguity, Change
+
+
+class Aspect(NamedTuple):
+    value: dict[str, Any]
+    """As DataHub sent it, so that fields we do not know survive a rewrite."""
+    version: int
 
 
 class Column(Value):

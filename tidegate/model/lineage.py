@@ -1,10 +1,18 @@
 """Who is downstream of a dataset, and how well we know it."""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from tidegate.model.base import Value
 
 Precision = Literal["column", "endpoint", "dataset"]
+
+
+class Relationship(NamedTuple):
+    """An edge as DataHub stores it: from the entity that declares it to the one it names."""
+
+    type: str
+    source: str
+    destination: str
 
 
 class Consumer(Value):
@@ -33,7 +41,13 @@ class Impact(Value):
     consumers: tuple[Consumer, ...] = ()
     gaps: tuple[str, ...] = ()
     """Why the walk is partial, one sentence each."""
+    removed: tuple[str, ...] = ()
+    """Soft-deleted assets that the walk passed through. They are not among the consumers."""
 
     @property
     def complete(self) -> bool:
         return not self.gaps
+
+    @property
+    def unowned(self) -> tuple[Consumer, ...]:
+        return tuple(consumer for consumer in self.consumers if not consumer.owners)

@@ -1,0 +1,128 @@
+"""The questions that tidegate asks of DataHub, answered in its own values."""
+
+from collections.abc import Iterable, Sequence
+
+from tidegate.clients.datahub import names
+from tidegate.clients.datahub.client import DataHubClient
+from tidegate.config.settings import DataHubSettings
+from tidegate.impact.assets import columns_of
+from tidegate.impact.batches import chunks, gather
+from tidegate.impact.consumers import describe
+from tidegate.impact.edges import Direction
+from tidegate.impact.tables import as_dataset
+from tidegate.impact.walk import Budget, walk
+from tidegate.model.catalog import Dataset, SchemaVersion
+from tidegate.model.lineage import Impact
+from tidegate.model.patches import Schemas
+from tidegate.model.urns import entity_type, user_urn
+
+_SCHEMA = "schemaMetadata"
+_MOST_VERSIONS = 200
+_VERSIONS_AT_ONCE = 10
+_MEMBERSHIPS = {
+    "IsMemberOfGroup": ("groupMembership", "groups"),
+    "IsMemberOfNativeGroup": ("nativeGroupMembership", "nativeGroups"),
+}
+_USER_ASPECTS = ("corpUserInfo", "corpUserStatus", "status")
+
+
+class Catalog:
+    def __init__(self, client: DataHubClient, settings: DataHubSettings) -> None:
+        self._client = client
+        self._budget = Budget(settings.max_lineage_assets, settings.max_lineage_hops)
+
+    async def resolve(self, text: str) -> Dataset:
+        """The table that a URN, a page URL or a name means; the same for each of its siblings."""
+        return await names.resolve(self._client, text)
+
+    async def schema_versions(self, dataset: Dataset) -> tuple[SchemaVersion, ...]:
+        """The retained schemas, oldest first, of the first sibling that has one."""
+        found = await self._client.read_many(dict.fromkeys(dataset.urns, (_SCHEMA,)))
+        for urn in dataset.urns:
+            latest = found.get(urn, {}).get(_SCHEMA)
+            if latest and latest.value.get("fields"):
+                break
+        else:
+            return ()
+        history = [latest]
+        # A batch holds one version for each URN, so each version takes a request.
+        older = range(latest.version - 1, 0, -1)[: _MOST_VERSIONS - 1]
+        for numbers in chunks(older, _VERSIONS_AT_ONCE):
+            stored = await gather(self._client.read(urn, _SCHEMA, number) for number in numbers)
+            history += filter(None, stored)
+            if stored[-1] is None:
+                break
+        return tuple(
+            SchemaVersion(version=schema.version, columns=columns_of(schema.value))
+            for schema in reversed(history)
+        )
+
+    async def downstream(self, dataset: Dataset, columns: Sequence[str] = ()) -> Impact:
+        """Every consumer of the table. `columns` sharpens precision and leaves nobody out."""
+        graph = await walk(
+            self._client, dataset.urns, Direction.DOWNSTREAM, self._budget, columns=bool(columns)
+        )
+        return describe(graph, columns)
+
+    async def upstream(self, dataset: Dataset) -> Impact:
+        """Everything that feeds the table, at table level, in `consumers`."""
+        return describe(await walk(self._client, dataset.urns, Direction.UPSTREAM, self._budget))
+
+    async def schemas_near(self, dataset: Dataset, impact: Impact) -> Schemas:
+        """The current schemas of the other tables that the direct consumers read."""
+        readers = await names.read_tables(
+            self._client, (consumer.urn for consumer in impact.consumers if consumer.direct)
+        )
+        inputs = {urn for table in readers for asset in table for urn in asset.inputs}
+        others = {urn for urn in inputs if entity_type(urn) == "dataset"} - set(dataset.urns)
+        tables = [as_dataset(table) for table in await names.read_tables(self._client, others)]
+        found = await self._client.read_many(
+            {urn: [_SCHEMA] for table in tables for urn in table.urns}
+        )
+        schemas: Schemas = {}
+        # Where two platforms have a table of one name, SQL means the one beside the dataset.
+        for table in sorted(tables, key=lambda table: table.platform != dataset.platform):
+            for urn in table.urns:
+                schema = found.get(urn, {}).get(_SCHEMA)
+                if schema and (columns := columns_of(schema.value)):
+                    schemas.setdefault(table.table, {each.name: each.type for each in columns})
+        schemas.pop(dataset.table, None)
+        return schemas
+
+    async def members(self, principals: Iterable[str]) -> frozenset[str]:
+        """The active users among these users and in these groups, as URNs."""
+        urns = set(map(user_urn, principals))
+        groups = await self._live_groups({urn for urn in urns if entity_type(urn) == "corpGroup"})
+        named = {urn for urn in urns if entity_type(urn) == "corpuser"}.union(*groups.values())
+        edges = self._client.relationships(list(_MEMBERSHIPS), sorted(groups))
+        indexed = {edge.source async for edge in edges}
+        aspects = [*_USER_ASPECTS, *(aspect for aspect, _ in _MEMBERSHIPS.values())]
+        found = await self._client.read_many(dict.fromkeys(sorted(named | indexed), aspects))
+        members = set()
+        for user in named | indexed:
+            values = {name: aspect.value for name, aspect in found.get(user, {}).items()}
+            # The index may still list somebody who has left the group; their own aspect does not.
+            belongs = user in named or any(
+                groups.keys() & values.get(aspect, {}).get(field, ())
+                for aspect, field in _MEMBERSHIPS.values()
+            )
+            if (
+                belongs
+                and values.get("corpUserInfo", {}).get("active", True)
+                and values.get("corpUserStatus", {}).get("status") != "SUSPENDED"
+                and not values.get("status", {}).get("removed")
+            ):
+                members.add(user)
+        return frozenset(members)
+
+    async def _live_groups(self, urns: set[str]) -> dict[str, list[str]]:
+        """The groups that are not soft-deleted, each with the members that it lists itself."""
+        found = await self._client.read_many(
+            dict.fromkeys(sorted(urns), ("corpGroupInfo", "status"))
+        )
+        groups = {}
+        for urn in urns:
+            status, info = (found.get(urn, {}).get(name) for name in ("status", "corpGroupInfo"))
+            if not (status and status.value.get("removed")):
+                groups[urn] = info.value.get("members", []) if info else []
+        return groups

@@ -1,0 +1,194 @@
+"""DataHub's OpenAPI v3: versioned aspects, the graph index and the search index."""
+
+import asyncio
+import re
+from collections import defaultdict
+from collections.abc import AsyncIterator, Mapping, Sequence
+from typing import Any
+
+import httpx
+
+from tidegate.clients.datahub.validation import validate
+from tidegate.clients.http import Service
+from tidegate.config.settings import DataHubSettings
+from tidegate.errors import Conflict, OutcomeUnknown, Refused, SetupError, Unavailable
+from tidegate.impact.batches import chunks, gather
+from tidegate.model.catalog import Aspect
+from tidegate.model.lineage import Relationship
+from tidegate.model.urns import entity_type
+
+ABSENT = -1
+"""The version of an aspect that does not exist."""
+
+_CONCURRENT_READS = 6
+_URNS_PER_READ = 100
+_URNS_PER_FILTER = 500
+_PAGE_SIZE = 1000
+# Other validation failures also answer 412; only a version conflict names both versions.
+_VERSION_CONFLICT = re.compile(r"Expected version -?\d+, actual version (-?\d+)")
+
+
+class DataHubClient:
+    def __init__(self, settings: DataHubSettings, http: httpx.AsyncClient) -> None:
+        def headers() -> dict[str, str]:
+            token = settings.token.read()
+            return {"Authorization": f"Bearer {token}"} if token else {}
+
+        self._service = Service(http, "DataHub", settings.url, settings.token, headers)
+        self._read_slots = asyncio.Semaphore(_CONCURRENT_READS)
+
+    async def server_version(self) -> str:
+        """Such as `v1.7.0`, or `unknown`. DataHub answers this without checking the token."""
+        config = await self._ask("GET", "/config")
+        if "noCode" not in config:
+            raise self._wrong_server()
+        return str(
+            config.get("versions", {}).get("acryldata/datahub", {}).get("version", "unknown")
+        )
+
+    async def read(self, urn: str, aspect: str, version: int | None = None) -> Aspect | None:
+        """The latest value, or the given version while DataHub retains it."""
+        if version is not None:
+            request = {aspect: {"headers": {"If-Version-Match": str(version)}}}
+            stored = (await self._batch_get({urn: request}, version)).get(urn, {}).get(aspect)
+            if stored is not None:
+                return stored
+        # A server may keep the latest value as version 0 alone, and not under its own number.
+        latest = (await self.read_many({urn: [aspect]})).get(urn, {}).get(aspect)
+        return latest if latest and version in (None, latest.version) else None
+
+    async def read_many(self, wanted: Mapping[str, Sequence[str]]) -> dict[str, dict[str, Aspect]]:
+        """The named aspects of each URN. What does not exist is left out."""
+        batches = await gather(
+            self._batch_get({urn: {name: {} for name in wanted[urn]} for urn in urns})
+            for urns in chunks(list(wanted), _URNS_PER_READ)
+        )
+        return {urn: aspects for batch in batches for urn, aspects in batch.items()}
+
+    async def relationships(
+        self, types: Sequence[str], urns: Sequence[str], *, outgoing: bool = False
+    ) -> AsyncIterator[Relationship]:
+        """The edges into these entities, or out of them. The index lags behind writes."""
+        for some in chunks(urns, _URNS_PER_FILTER):
+            criterion = {"field": "urn", "values": list(some), "condition": "EQUAL"}
+            side = "sourceFilter" if outgoing else "destinationFilter"
+            async for edge in self._scroll(
+                "/openapi/v3/relationship/scroll",
+                {"relationshipTypes": list(types)},
+                {side: {"and": [{"criteria": [criterion]}]}},
+                "results",
+            ):
+                yield Relationship(
+                    edge["relationshipType"], edge["source"]["urn"], edge["destination"]["urn"]
+                )
+
+    async def search(
+        self, kind: str, query: str = "*", *, include_removed: bool = False
+    ) -> AsyncIterator[str]:
+        """URNs from the search index, which can be minutes behind: confirm them by reading."""
+        params = {"query": query, "skipCache": True, "includeSoftDelete": include_removed}
+        async for entity in self._scroll(
+            "/openapi/v3/entity/scroll", params, {"entities": [kind]}, "entities"
+        ):
+            yield entity["urn"]
+
+    async def write(self, urn: str, aspect: str, value: dict[str, Any], if_version: int) -> int:
+        """Replace the aspect if it is still at `if_version`, and return its version now.
+
+        Sent once. Raises Conflict if it is at another, and OutcomeUnknown if no answer came.
+        """
+        await asyncio.to_thread(validate, aspect, value)
+        # DataHub honours the precondition only inside the body, and only when not async.
+        proposal = {"value": value, "headers": {"If-Version-Match": str(if_version)}}
+        response = await self._service.write(
+            "POST",
+            f"/openapi/v3/entity/{entity_type(urn)}",
+            params={"async": False, "systemMetadata": True},
+            json=[{"urn": urn, aspect: proposal}],
+            also=(412,),
+        )
+        if response.status_code == 412:
+            if conflict := _VERSION_CONFLICT.search(response.text):
+                raise Conflict(
+                    f"The {aspect} of {urn} is at version {conflict[1]}, not {if_version}.",
+                    "Read it again.",
+                )
+            raise self._service.failure(response)
+        if response.status_code == 202:
+            raise OutcomeUnknown(f"DataHub only queued the {aspect} of {urn}.", "Read it again.")
+        written = self._entities(self._service.json(response)).get(urn, {}).get(aspect)
+        if written is None:
+            raise Refused(
+                f"DataHub answered without storing the {aspect} of {urn}.",
+                "Check that this version of DataHub has that aspect for that kind of entity.",
+            )
+        return written.version
+
+    async def _batch_get(
+        self, requests: Mapping[str, Mapping[str, object]], unnumbered: int = 1
+    ) -> dict[str, dict[str, Aspect]]:
+        body = defaultdict(list)
+        for urn, aspects in requests.items():
+            body[entity_type(urn)].append({"urn": urn, **aspects})
+        reply = await self._ask(
+            "POST",
+            "/openapi/v3/entity/generic/batchGet",
+            params={"systemMetadata": True},
+            json=body,
+        )
+        return {
+            # Asked only for aspects that it does not know, DataHub sends all that it has.
+            urn: {name: aspect for name, aspect in found.items() if name in requests[urn]}
+            for entities in reply.values()
+            for urn, found in self._entities(entities, unnumbered).items()
+            if urn in requests
+        }
+
+    def _entities(self, reply: Any, unnumbered: int = 1) -> dict[str, dict[str, Aspect]]:
+        """`unnumbered` is the version of rows from before DataHub 0.14, which carry none."""
+        try:
+            return {
+                entity["urn"]: {
+                    name: Aspect(
+                        stored["value"],
+                        int((stored.get("systemMetadata") or {}).get("version") or unnumbered),
+                    )
+                    for name, stored in entity.items()
+                    if isinstance(stored, dict)
+                }
+                for entity in reply
+            }
+        except (KeyError, TypeError, ValueError):
+            raise self._wrong_server() from None
+
+    async def _scroll(
+        self, path: str, params: Mapping[str, object], body: object, items: str
+    ) -> AsyncIterator[Any]:
+        position: dict[str, str] = {}
+        while True:
+            page = await self._ask(
+                "POST", path, params={**params, "count": _PAGE_SIZE, **position}, json=body
+            )
+            if not isinstance(page.get(items), list):
+                raise self._wrong_server()
+            for item in page[items]:
+                yield item
+            if not page.get("scrollId"):
+                return
+            if page["scrollId"] == position.get("scrollId"):
+                raise Unavailable(f"DataHub keeps sending the same page of {path}.", "Try again.")
+            position = {"scrollId": page["scrollId"]}
+
+    async def _ask(self, method: str, path: str, **request: Any) -> dict[str, Any]:
+        async with self._read_slots:
+            response = await self._service.read(method, path, also=(404, 405), **request)
+        reply = self._service.json(response) if response.is_success else None
+        if not isinstance(reply, dict):
+            raise self._wrong_server()
+        return reply
+
+    def _wrong_server(self) -> SetupError:
+        return SetupError(
+            f"{self._service.url} does not answer as DataHub 1.6 or later does.",
+            "Set datahub.url or DATAHUB_GMS_URL to the metadata service (GMS), not the web app.",
+        )

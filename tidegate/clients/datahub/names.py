@@ -1,0 +1,111 @@
+"""From what a person typed to the one table that it means."""
+
+import re
+from collections.abc import Collection, Iterable
+
+from tidegate.clients.datahub.client import DataHubClient
+from tidegate.errors import BadInput, did_you_mean
+from tidegate.impact.assets import Asset, aspects_of
+from tidegate.impact.tables import as_dataset, name_parts, sibling_groups
+from tidegate.model.catalog import Dataset
+from tidegate.model.urns import parse_dataset, short_name, urn_in_page_url
+
+_LONGEST_TEXT = 2000
+_MOST_SEARCH_RESULTS = 20_000
+_MOST_LISTED = 10
+
+
+async def resolve(client: DataHubClient, text: str) -> Dataset:
+    text = text.strip()
+    urn = urn_in(text)
+    tables = await read_tables(client, [urn] if urn else await _search(client, text))
+    live = [table for table in tables if any(asset.live for asset in table)]
+    if len(live) == 1:
+        return as_dataset(live[0])
+    if live:
+        raise _ambiguous(text, [as_dataset(table).urn for table in live])
+    if any(asset.removed for table in tables for asset in table):
+        raise BadInput(
+            f"{text} is soft-deleted in DataHub.", "Restore it or ingest it again, then retry."
+        )
+    raise BadInput(f"DataHub has no dataset {text!r}.", await _suggestion(client, text, urn))
+
+
+def urn_in(text: str) -> str | None:
+    """The URN that the text is or links to, or None if it is a table name."""
+    if not name_parts(text) or len(text) > _LONGEST_TEXT or not text.isprintable():
+        raise BadInput(
+            f"{text[:80]!r} cannot name a dataset.", "Give a URN, a page URL or a table name."
+        )
+    if text.lower().startswith(("http://", "https://")):
+        if urn := urn_in_page_url(text):
+            return urn
+        raise BadInput(f"{text} is not a dataset's page.", "Copy the URL of the dataset's page.")
+    if not text.startswith("urn:"):
+        return None
+    if parse_dataset(text) is None:
+        raise BadInput(
+            f"{text} is not a dataset's URN.",
+            "One looks like 'urn:li:dataset:(urn:li:dataPlatform:PLATFORM,NAME,PROD)'.",
+        )
+    return text
+
+
+async def read_tables(client: DataHubClient, urns: Iterable[str]) -> list[list[Asset]]:
+    """These datasets and all their siblings, grouped by the table that they describe."""
+    assets: dict[str, Asset] = {}
+    unread = sorted(set(urns))
+    while unread:
+        found = await client.read_many({urn: aspects_of(urn) for urn in unread})
+        assets |= {urn: Asset.from_aspects(urn, found.get(urn, {})) for urn in unread}
+        named = {sibling for urn in unread for sibling in assets[urn].siblings}
+        # Often both siblings name each other, but nothing makes them.
+        named |= {edge.source async for edge in client.relationships(["SiblingOf"], unread)}
+        unread = sorted(named - assets.keys())
+    return sibling_groups(assets)
+
+
+async def _search(client: DataHubClient, name: str) -> list[str]:
+    wanted = name_parts(name)
+
+    def matching(urns: Iterable[str]) -> list[str]:
+        return [urn for urn in urns if name_parts(short_name(urn))[-len(wanted) :] == wanted]
+
+    # Anything but letters and digits could be read as an operator of the query language.
+    word = max(re.findall(r"\w+", wanted[-1]), key=len, default="*")
+    hits = await _datasets(client, word, include_removed=True)
+    if len(hits) >= _MOST_SEARCH_RESULTS:
+        raise BadInput(f"Too many datasets have a name like {name!r}.", "Give the URN.")
+    # The search index drops stop words and very short words, so a miss proves nothing.
+    return matching(hits) or matching(await _datasets(client, "*", include_removed=True))
+
+
+async def _datasets(client: DataHubClient, query: str, *, include_removed: bool) -> list[str]:
+    urns = []
+    async for urn in client.search("dataset", query, include_removed=include_removed):
+        urns.append(urn)
+        if len(urns) >= _MOST_SEARCH_RESULTS:
+            break
+    return urns
+
+
+async def _suggestion(client: DataHubClient, text: str, urn: str | None) -> str:
+    known = await _datasets(client, "*", include_removed=False)
+    wanted = name_parts(short_name(urn or text))
+    otherwise = "Check the spelling, and that it has been ingested."
+    if urn:
+        namesakes = [other for other in known if name_parts(short_name(other))[-1:] == wanted[-1:]]
+        if near := did_you_mean(urn, namesakes):
+            return near
+    names = {".".join(name_parts(short_name(other))[-len(wanted) :]) for other in known}
+    return did_you_mean(".".join(wanted), names, otherwise)
+
+
+def _ambiguous(name: str, urns: Collection[str]) -> BadInput:
+    lines = sorted(urns)[:_MOST_LISTED]
+    if len(urns) > _MOST_LISTED:
+        lines.append(f"and {len(urns) - _MOST_LISTED} more")
+    return BadInput(
+        f"{name!r} fits {len(urns)} tables.",
+        "Give more of the name, or one of these URNs:" + "".join(f"\n  {line}" for line in lines),
+    )

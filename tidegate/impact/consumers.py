@@ -1,0 +1,69 @@
+"""From a walked graph to the list of who is affected, how, and who answers for it."""
+
+from collections.abc import Sequence
+
+from tidegate.impact.assets import Asset
+from tidegate.impact.columns import trace
+from tidegate.impact.tables import owners_of, sibling_groups
+from tidegate.impact.walk import Graph
+from tidegate.model.lineage import Consumer, Impact
+from tidegate.model.urns import entity_type, platform_of, short_name
+
+# These tools' dataset URNs often hold opaque ids. Elsewhere the URN has the fuller name.
+_NAMED_BY_TITLE = frozenset({"looker", "powerbi", "tableau"})
+
+
+def describe(graph: Graph, columns: Sequence[str] = ()) -> Impact:
+    tables = {asset.urn: group for group in sibling_groups(graph.assets) for asset in group}
+    siblings = {
+        urn: tuple(other.urn for other in group if other.urn != urn)
+        for urn, group in tables.items()
+    }
+    reached = trace(graph, columns, siblings) if columns else {}
+    routes = _routes(graph)
+    consumers = []
+    for urn, table_route in routes.items():
+        asset, reach = graph.assets[urn], reached.get(urn)
+        if asset.removed:
+            continue
+        is_root = urn in graph.roots
+        paths = (each.source_path for each in (asset, *tables[urn]))
+        consumers.append(
+            Consumer(
+                urn=urn,
+                entity_type=entity_type(urn),
+                name=_name(asset),
+                platform=platform_of(urn),
+                route=reach.route if reach and not is_root else table_route,
+                precision=reach.precision if reach else "dataset",
+                columns=tuple(sorted(reach.columns)) if reach else (),
+                owners=owners_of(tables[urn]),
+                siblings=siblings[urn],
+                direct=not is_root and not graph.parents.get(urn, set()).isdisjoint(graph.roots),
+                ghost=asset.ghost,
+                source_path=next(filter(None, paths), None),
+            )
+        )
+    return Impact(
+        dataset=graph.roots[0],
+        columns=tuple(columns),
+        consumers=tuple(sorted(consumers, key=lambda each: (len(each.route), each.urn))),
+        gaps=tuple(sorted(graph.gaps)),
+        removed=tuple(sorted(urn for urn in routes if graph.assets[urn].removed)),
+    )
+
+
+def _routes(graph: Graph) -> dict[str, tuple[str, ...]]:
+    """A shortest route to each consumer. A root is one only where its sibling feeds it."""
+    routes: dict[str, tuple[str, ...]] = {}
+    for urn, previous in graph.reached_from.items():
+        routes[urn] = (*routes.get(previous, (previous,)), urn)
+    for root in graph.roots:
+        if feeding := graph.parents.get(root, set()).intersection(graph.roots):
+            routes[root] = (min(feeding), root)
+    return routes
+
+
+def _name(asset: Asset) -> str:
+    is_table = entity_type(asset.urn) == "dataset" and platform_of(asset.urn) not in _NAMED_BY_TITLE
+    return asset.title if asset.title and not is_table else short_name(asset.urn)
