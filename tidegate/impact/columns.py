@@ -81,15 +81,14 @@ class _Tracer:
 
     def record(self, arrival: _Arrival, precision: Precision) -> None:
         reach = self.reached.setdefault(arrival.field.asset, Reach(precision, arrival.route))
-        if arrival.field.column and arrival.field.column.casefold() not in map(
-            str.casefold, reach.columns
-        ):
-            reach.columns.add(arrival.field.column)
+        column = arrival.field.column
+        if column and column.casefold() not in map(str.casefold, reach.columns):
+            reach.columns.add(column)
 
     def _cross(self, link: _Link, route: tuple[str, ...], precision: Precision) -> list[_Arrival]:
         arrivals = self._arrivals(link, route)
         if between := self._skipped(link):
-            self.unmapped += self._arrivals(link, (*route, between))
+            self.unmapped += self._arrivals(link, self._graph.route_to(between))
             return []
         for arrival in arrivals:
             self.record(arrival, precision)

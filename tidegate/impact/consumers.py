@@ -55,9 +55,7 @@ def describe(graph: Graph, columns: Sequence[str] = ()) -> Impact:
 
 def _routes(graph: Graph) -> dict[str, tuple[str, ...]]:
     """A shortest route to each consumer. A root is one only where its sibling feeds it."""
-    routes: dict[str, tuple[str, ...]] = {}
-    for urn, previous in graph.reached_from.items():
-        routes[urn] = (*routes.get(previous, (previous,)), urn)
+    routes = {urn: graph.route_to(urn) for urn in graph.reached_from}
     for root in graph.roots:
         if feeding := graph.parents.get(root, set()).intersection(graph.roots):
             routes[root] = (min(feeding), root)

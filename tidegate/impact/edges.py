@@ -15,16 +15,26 @@ class Direction(Enum):
 
 # Data flows towards the entity that declares one of these...
 READS = (
+    "AgentUsesTool",
     "Consumes",
+    "ConsumesMetric",
     "Contains",
     "DashboardContainsDashboard",
     "DataProcessInstanceConsumes",
     "DerivedFrom",
     "DownstreamOf",
+    "RepositoryConsumes",
     "TrainedBy",
 )
 # ...and away from the entity that declares one of these.
-FEEDS = ("DataProcessInstanceProduces", "MemberOf", "Produces", "UsedBy")
+FEEDS = (
+    "DataProcessInstanceProduces",
+    "MemberOf",
+    "Produces",
+    "RepositoryProduces",
+    "ServiceComposesApi",
+    "UsedBy",
+)
 
 _ML_JOBS = {"TrainedBy": ("trainingJobs",), "UsedBy": ("downstreamJobs",)}
 
@@ -63,11 +73,11 @@ _REUSED_NAMES = ("Contains", "MemberOf")
 
 
 def is_lineage(edge: Relationship) -> bool:
-    """Whether an indexed edge joins two assets. One from a type that we do not know counts."""
-    holder = entity_type(edge.source)
-    if "schemaField" in (holder, entity_type(edge.destination)):
+    """Whether an indexed edge joins two assets. One with an end of an unfamiliar type counts."""
+    holder, target = entity_type(edge.source), entity_type(edge.destination)
+    if "schemaField" in (holder, target):
         return False
-    if holder not in DECLARED_IN:
+    if holder not in DECLARED_IN or target not in DECLARED_IN:
         return edge.type not in _REUSED_NAMES
     return any(edge.type in types for types in DECLARED_IN[holder].values())
 

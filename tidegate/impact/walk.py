@@ -53,6 +53,12 @@ class Graph:
     """For each asset, all those from which a lineage edge leads to it."""
     gaps: list[str] = field(default_factory=list)
 
+    def route_to(self, urn: str) -> tuple[str, ...]:
+        route = [urn]
+        while route[-1] in self.reached_from:
+            route.append(self.reached_from[route[-1]])
+        return tuple(reversed(route))
+
 
 async def walk(
     reader: LineageReader,
@@ -155,17 +161,18 @@ class _Walk:
 
     async def _learn(self, urns: Iterable[str]) -> None:
         unread = sorted({urn for urn in urns if urn not in self.known})
-        room = self.budget.assets - len(self.graph.reached_from)
+        # The slack is for those that turn out to hang on a stale edge.
+        room = self.budget.assets - len(self.graph.reached_from) + _ASSETS_PER_READ
+        if len(unread) > room:
+            self._out_of_assets()
         # Unfamiliar types go apart, since a server that refuses one refuses the whole batch.
-        familiar = [urn for urn in unread[: room + _ASSETS_PER_READ] if _is_familiar(urn)]
-        unfamiliar = [urn for urn in unread[: room + _ASSETS_PER_READ] if not _is_familiar(urn)]
+        familiar = [urn for urn in unread[:room] if _is_familiar(urn)]
+        unfamiliar = [urn for urn in unread[:room] if not _is_familiar(urn)]
         await gather(
             self._try_read(some)
             for group in (familiar, unfamiliar)
             for some in chunks(group, _ASSETS_PER_READ)
         )
-        if len(unread) > len(familiar) + len(unfamiliar):
-            self._out_of_assets()
 
     async def _try_read(self, urns: Sequence[str]) -> None:
         try:

@@ -1,6 +1,6 @@
 """Who is downstream of a dataset, and how well we know it."""
 
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Self
 
 from tidegate.model.base import Value
 
@@ -51,3 +51,6 @@ class Impact(Value):
     @property
     def unowned(self) -> tuple[Consumer, ...]:
         return tuple(consumer for consumer in self.consumers if not consumer.owners)
+
+    def without(self, urn: str | None) -> Self:
+        return self.replace(consumers=tuple(each for each in self.consumers if each.urn != urn))

@@ -1,0 +1,48 @@
+"""`tidegate impact`: who depends on a table, and what it depends on."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from starter.cli.options import AsJson, DatasetArgument
+from starter.cli.output import print_json
+
+if TYPE_CHECKING:
+    from starter.cli.impact_report import Report
+
+Columns = Annotated[
+    list[str] | None,
+    typer.Option("--column", metavar="COLUMN", help="Follow this column. Repeatable."),
+]
+
+
+def impact(dataset: DatasetArgument, columns: Columns = None, as_json: AsJson = False) -> None:
+    """Show everything downstream and upstream of a dataset, with owners."""
+    import asyncio
+
+    report = asyncio.run(_ask_datahub(dataset, columns or []))
+    if as_json:
+        print_json(report.as_json())
+    else:
+        report.show()
+
+
+async def _ask_datahub(text: str, columns: list[str]) -> "Report":
+    from starter.cli.impact_report import Report
+    from tidegate.clients.datahub import Catalog, DataHubClient
+    from tidegate.clients.datahub.names import urn_in
+    from tidegate.clients.http import new_http_client
+    from tidegate.config import load_settings
+    from tidegate.impact.schemas import history_of, known_column
+
+    settings = load_settings().datahub
+    async with new_http_client() as http:
+        catalog = Catalog(DataHubClient(settings, http), settings)
+        dataset = await catalog.resolve(text)
+        if columns and (history := history_of(await catalog.schema_versions(dataset))):
+            columns = [known_column(history, column.strip()).name for column in columns]
+        downstream = await catalog.downstream(dataset, list(dict.fromkeys(columns)))
+        upstream = await catalog.upstream(dataset)
+    # A sibling can feed another, but the one that was asked about is not its own consumer.
+    asked = urn_in(text.strip())
+    return Report(dataset, downstream.without(asked), upstream.without(asked))
