@@ -1,0 +1,147 @@
+"""Turns proposals into transactions, and feeds the indexes and the sibling hook."""
+
+import logging
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from devstack.standins.datahub import properties, registry, siblings, urns
+from devstack.standins.datahub.graph import GraphIndex
+from devstack.standins.datahub.lag import Lagging
+from devstack.standins.datahub.patches import Patch, patched
+from devstack.standins.datahub.proposals import Proposal, propose
+from devstack.standins.datahub.registry import Json
+from devstack.standins.datahub.rejections import Invalid, PreconditionFailed, Rejected
+from devstack.standins.datahub.search import SearchIndex
+from devstack.standins.datahub.store import Row, Store
+from devstack.standins.datahub.timeseries import TimeseriesIndex
+from devstack.standins.datahub.validation import validated
+
+log = logging.getLogger(__name__)
+
+_NO_RUN = "no-run-id-provided"
+
+
+class Catalog:
+    """Used from the event loop only, and never awaits, so each write is atomic without a lock."""
+
+    def __init__(self, state_file: Path | None = None) -> None:
+        self.graph = Lagging(GraphIndex())
+        self.search = Lagging(SearchIndex())
+        self.timeseries = Lagging(TimeseriesIndex())
+        self.store = Store(state_file, self._index)
+
+    def read(self, urn: str, aspect: str, version: int = 0) -> Row | None:
+        if registry.is_timeseries(aspect):
+            return next(iter(self.timeseries.visible().newest_first(urn, aspect)), None)
+        return self.store.row(urn, aspect, version)
+
+    def write(self, proposals: Sequence[Proposal]) -> list[Row]:
+        """All or nothing, except that timeseries points go out first and on their own."""
+        points = [each for each in proposals if registry.is_timeseries(each.aspect)]
+        versioned = [each for each in proposals if not registry.is_timeseries(each.aspect)]
+        return self._transact(points) + self._transact(versioned)
+
+    def write_async(self, proposals: Sequence[Proposal]) -> None:
+        """As from a queue: one by one, and the caller never learns of a failure."""
+        for proposal in proposals:
+            try:
+                self._transact([proposal])
+            except Rejected as problem:
+                log.warning("Dropped %s of %r: %s", proposal.aspect, proposal.urn, problem)
+
+    def delete(self, urn: str, aspect: str | None = None) -> int:
+        """Hard-delete one aspect, or the whole entity. Returns the number of aspects deleted."""
+        whole = aspect in (None, registry.key_aspect(registry.entity_type_named(urns.type_of(urn))))
+        rows = [
+            versions[-1]._replace(deleted=True, time=_now())
+            for name, versions in self.store.entities.get(urn, {}).items()
+            if whole or name == aspect
+        ]
+        return len(self.store.commit(rows))
+
+    def _transact(self, proposals: Sequence[Proposal]) -> list[Row]:
+        staged: dict[tuple[str, str], Row] = {}
+        rows, written = [], []
+        for proposal in proposals:
+            urn, aspect = proposal.urn, proposal.aspect
+            current = staged.get((urn, aspect)) or self.store.row(urn, aspect)
+            if not _may_write(proposal, current, urn in self.store.entities):
+                continue
+            key = registry.key_aspect(urns.type_of(urn))
+            if aspect != key and urn not in self.store.entities and (urn, key) not in staged:
+                staged[urn, key] = _next_row(proposal, key, urns.key_of(urn), None)
+                rows.append(staged[urn, key])
+            row = _next_row(proposal, aspect, self._value(proposal, current), current)
+            staged[urn, aspect] = row
+            rows.append(row)
+            written.append(row)
+        for row in self.store.commit(rows):
+            for urn, value in siblings.associations(row, self.store):
+                self._transact([propose("dataset", urn, "siblings", value)])
+        return written
+
+    def _value(self, proposal: Proposal, current: Row | None) -> Json:
+        aspect, value = proposal.aspect, proposal.content
+        if isinstance(value, Patch):
+            value = validated(aspect, patched(aspect, current.value if current else None, value))
+        if aspect == "structuredProperties":
+            properties.check_assignments(value, self._live_definition)
+        elif aspect == "propertyDefinition":
+            existing = {
+                urn: aspects[aspect][-1].value
+                for urn, aspects in self.store.entities.items()
+                if aspect in aspects
+            }
+            properties.check_definition(proposal.urn, value, existing)
+        return value
+
+    def _live_definition(self, urn: str) -> Json | None:
+        row = self.store.row(urn, "propertyDefinition")
+        return row.value if row and self.store.is_live(urn) else None
+
+    def _index(self, row: Row) -> None:
+        if registry.is_timeseries(row.aspect):
+            self.timeseries.enqueue(row)
+        else:
+            self.graph.enqueue(row)
+            self.search.enqueue(row)
+
+
+def _may_write(proposal: Proposal, current: Row | None, entity_exists: bool) -> bool:
+    if registry.is_timeseries(proposal.aspect):
+        return True
+    taken = {"CREATE": current is not None, "CREATE_ENTITY": entity_exists}
+    if taken.get(proposal.change_type):
+        if proposal.headers.get("if-none-match") == "*":
+            return False
+        what = "aspect" if proposal.change_type == "CREATE" else "entity key"
+        raise Invalid(
+            f"Cannot perform {proposal.change_type} if not exists since the {what} already exists."
+        )
+    actual = str(current.version) if current else "-1"
+    expected = proposal.headers.get("if-version-match", actual)
+    # The server drops the header when it turns a patch into an upsert.
+    if expected != actual and proposal.change_type != "PATCH":
+        raise PreconditionFailed(
+            f"Failed to validate MCP for {proposal.urn}, aspect {proposal.aspect}: "
+            f"Expected version {expected}, actual version {actual}"
+        )
+    return True
+
+
+def _next_row(proposal: Proposal, aspect: str, value: Json, current: Row | None) -> Row:
+    now = _now()
+    metadata = {"runId": _NO_RUN, **proposal.system_metadata}
+    metadata["lastObserved"] = metadata.get("lastObserved") or now
+    metadata["lastRunId"] = current.system_metadata["runId"] if current else _NO_RUN
+    if registry.is_timeseries(aspect):
+        return Row(proposal.urn, aspect, value, metadata, now)
+    if current and current.value == value:
+        return current._replace(system_metadata=metadata | {"version": str(current.version)})
+    version = current.version + 1 if current else 1
+    return Row(proposal.urn, aspect, value, metadata | {"version": str(version)}, now)
+
+
+def _now() -> int:
+    return time.time_ns() // 1_000_000

@@ -1,0 +1,85 @@
+"""OpenAPI v3: scrolling through edges."""
+
+import heapq
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Query, Response
+from pydantic import Field
+
+from devstack.standins.datahub import urns
+from devstack.standins.datahub.filters import Filter
+from devstack.standins.datahub.graph import Edge
+from devstack.standins.datahub.registry import Json
+from devstack.standins.datahub.wire import (
+    Payload,
+    TheCatalog,
+    cursor,
+    page_size,
+    position_of,
+    reply,
+)
+
+router = APIRouter(prefix="/openapi/v3/relationship")
+
+
+class Parameters(Payload):
+    relationship_types: list[str] = []
+    source_types: list[str] = []
+    destination_types: list[str] = []
+    direction: Literal["INCOMING", "OUTGOING"] = "OUTGOING"
+    count: int = Field(default=10, ge=0)
+    scroll_id: str = ""
+
+
+class Filters(Payload):
+    source_filter: Filter | None = None
+    destination_filter: Filter | None = None
+    edge_filter: Filter | None = None
+
+
+@router.post("/scroll")
+async def scroll(
+    catalog: TheCatalog, parameters: Annotated[Parameters, Query()], body: Filters
+) -> Response:
+    ends = [
+        (body.source_filter or Filter(), _listed(parameters.source_types)),
+        (body.destination_filter or Filter(), _listed(parameters.destination_types)),
+    ]
+    if parameters.direction == "INCOMING":
+        ends.reverse()
+    (sources, source_types), (destinations, destination_types) = ends
+    types = _listed(parameters.relationship_types)
+    after = position_of(parameters.scroll_id, Edge) if parameters.scroll_id else Edge("", "", "")
+    size = page_size(parameters.count)
+    page = heapq.nsmallest(
+        size,
+        (
+            edge
+            for edge in catalog.graph.visible().between(sources, destinations)
+            if edge > after
+            and (not types or edge.type in types)
+            and (not source_types or urns.type_of(edge.source) in source_types)
+            and (not destination_types or urns.type_of(edge.destination) in destination_types)
+            and _passes(edge, body.edge_filter)
+        ),
+    )
+    more = {"scrollId": cursor(page[-1])} if page and len(page) == size else {}
+    return reply({**more, "results": [_result(edge) for edge in page]})
+
+
+def _listed(parameters: list[str]) -> set[str]:
+    return {name for parameter in parameters for name in parameter.split(",")}
+
+
+def _passes(edge: Edge, where: Filter | None) -> bool:
+    return not where or where.accepts(
+        lambda name: [edge.type] if name == "relationshipType" else []
+    )
+
+
+def _result(edge: Edge) -> Json:
+    return {
+        "relationshipType": edge.type,
+        "source": {"urn": edge.source, "entityType": urns.type_of(edge.source)},
+        "destination": {"urn": edge.destination, "entityType": urns.type_of(edge.destination)},
+    }
