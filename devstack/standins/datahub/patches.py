@@ -132,7 +132,7 @@ def _key(item: Any, key: str) -> str:
 
 
 def _patch_columns(entries: list[Json], operations: list[Operation]) -> list[Json]:
-    """Column lineage is addressed as /OPERATION/DOWNSTREAM/QUERY/UPSTREAM, and rebuilt from that."""
+    """Entries are addressed as /OPERATION/DOWNSTREAM/QUERY/UPSTREAM, and rebuilt from that."""
     scores: dict[tuple[str, str, str], dict[str, float]] = {}
     for entry in entries:
         for downstream in entry.get("downstreams", ()):

@@ -23,9 +23,9 @@ router = APIRouter(prefix="/openapi/v3/relationship")
 
 
 class Parameters(Payload):
-    relationship_types: list[str] = []
-    source_types: list[str] = []
-    destination_types: list[str] = []
+    relationship_types: list[str] = Field(default=[])
+    source_types: list[str] = Field(default=[])
+    destination_types: list[str] = Field(default=[])
     direction: Literal["INCOMING", "OUTGOING"] = "OUTGOING"
     count: int = Field(default=10, ge=0)
     scroll_id: str = ""
