@@ -71,7 +71,7 @@ def _differences(
             yield Ambiguity(column=old.name, candidates=tuple(candidates[old]))
         elif new is None:
             yield Drop(column=old.name)
-        elif before.children(old) and after.children(new):
+        elif before.children(old) and (after.children(new) or same_type(old.type, new.type)):
             # A struct's own type spells out its fields; comparing it would count them twice.
             yield from _differences(before, after, old, new)
         elif not same_type(old.type, new.type):
