@@ -25,14 +25,14 @@ def to_markdown(prose: Prose, limit: int | None = None) -> str:
 
 def without_references(text: str) -> str:
     """For titles and commit messages, which have no code spans but may mention and close."""
-    return re.sub(r"@(?=\w)|[#!](?=\d)|\bGH-(?=\d)", "\\g<0>\u200b", text)
+    return re.sub(r"@(?=\w)|[#!](?=\d)|\bGH-(?=\d)|:(?=//)", "\\g<0>\u200b", text)
 
 
 def _block(block: Block) -> str:
     match block:
         case Heading(text):
             # Hashes at a heading's end are markup, and so are attributes in braces.
-            return "### " + re.sub(r"[#}]$", r"\\\g<0>", _line((text,)))
+            return "### " + re.sub(r"[#}]$", r"\\\g<0>", _inline((text,)).strip())
         case Bullets(items):
             return "\n".join(f"- {_line(item)}" for item in items)
         case Listing(text):

@@ -183,7 +183,7 @@ class GitRepository:
         if not ready.exists():
             with self._locked():
                 if not ready.exists():
-                    self._git.local("init", "--quiet", "--bare", "--template=")
+                    self._git.initialise()
                     ready.touch()
 
     @contextmanager

@@ -32,6 +32,8 @@ _ISOLATION = {
 }
 # git must trust the issuers that the HTTP client trusts, but has its own names for them.
 _TRUST = {"SSL_CERT_FILE": "GIT_SSL_CAINFO", "SSL_CERT_DIR": "GIT_SSL_CAPATH"}
+_OLDEST_VERSION = (2, 31)  # older ones ignore settings in the environment
+_INSTALL_REMEDY = "Install git 2.31 or later."
 _TOKEN_REMEDY = "Give the repository a valid token whose account may push to it."
 _URL_REMEDY = "Check the repository's `url` and `name`, and that the token's account may see it."
 _REMOTE_FAULTS: tuple[tuple[str, type[TidegateError], str], ...] = (
@@ -39,7 +41,11 @@ _REMOTE_FAULTS: tuple[tuple[str, type[TidegateError], str], ...] = (
     (r"error: 30\d", SetupError, "Configure the URL that the server redirects to."),
     (r"repository .*not found|not appear to be a git|not valid: is this", SetupError, _URL_REMEDY),
     (r"certificate", SetupError, "Name the issuer's certificate in SSL_CERT_FILE."),
-    (r"hook declined|protected branch|denied", SetupError, "Let the account push this branch."),
+    (
+        r"hook declined|protected branch|remote: .*denied",
+        SetupError,
+        "Let the account push this branch.",
+    ),
     (r"exists; cannot create|refname conflict", Refused, "Rename the branch that is in the way."),
     (r"not our ref|unadvertised object", Refused, "Was the repository's history rewritten?"),
     (r"Failed to connect|Could not resolve", Unavailable, "Check that the server is running."),
@@ -52,6 +58,12 @@ class Git:
     url: str
     authorization: Callable[[], str | None]
     timeout: float
+
+    def initialise(self) -> None:
+        version = self.local("version").decode().strip()
+        if tuple(map(int, re.findall(r"\d+", version)[:2])) < _OLDEST_VERSION:
+            raise SetupError(f"{version} is too old.", _INSTALL_REMEDY)
+        self.local("init", "--quiet", "--bare", "--template=")
 
     def local(self, *arguments: str, env: Mapping[str, str] | None = None, **options: Any) -> bytes:
         status, output, complaint = self._run(arguments, {}, env or {}, options)
@@ -77,7 +89,7 @@ class Git:
             complaint = complaint.replace(header.split()[-1], "***")
         cause = f"git {arguments[0]} failed for {self.url} ({_brief(complaint)})."
         for pattern, kind, remedy in _REMOTE_FAULTS:
-            if re.search(pattern, complaint, re.IGNORECASE):
+            if re.search(pattern, complaint.replace(self.url, ""), re.IGNORECASE):
                 raise kind(cause, remedy)
         raise in_doubt(cause, "Try again.")
 
@@ -103,7 +115,7 @@ class Git:
         except subprocess.TimeoutExpired:
             return None, b"", f"no result within {self.timeout:g} s"
         except FileNotFoundError:
-            raise SetupError("git is not on the PATH.", "Install git 2.31 or later.") from None
+            raise SetupError("git is not on the PATH.", _INSTALL_REMEDY) from None
         return process.returncode, output or b"", complaint.decode(errors="replace")
 
 

@@ -85,15 +85,16 @@ class Gitea:
             await self._repository()  # a repository that we may not see answers 404 too
             return ()
         oldest = self._api.json(response)
-        found = {oldest["number"]: oldest}
+        numbers = {oldest["number"]}
         for page in count(1):
             query = {"state": "all", "base_branch": base, "limit": _PAGE_SIZE, "page": page}
             response = await self._api.read("GET", f"{self._path}/pulls", params=query)
             pulls = self._api.json(response)
-            found |= {pull["number"]: pull for pull in pulls if _joins(pull, branch, base)}
+            numbers |= {pull["number"] for pull in pulls if _joins(pull, branch, base)}
             if "next" not in response.links or any(p["number"] < oldest["number"] for p in pulls):
                 break
-        return tuple(_pull_request(found[number]) for number in sorted(found))
+        # The list does not say who merged, so each is read by itself.
+        return tuple([await self.pull_request(number) for number in sorted(numbers)])
 
     async def create_pull_request(
         self, branch: str, base: str, title: str, body: Prose

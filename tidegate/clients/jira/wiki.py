@@ -1,7 +1,6 @@
 """Prose in wiki markup, which Jira Data Center takes, with the text in it escaped."""
 
 import re
-from itertools import groupby
 
 from tidegate.model.prose import Block, Bullets, Code, Heading, Inline, Line, Link, Listing, Prose
 from tidegate.plaintext import one_line, printable, web_address
@@ -39,8 +38,12 @@ def _block(block: Block) -> str:
 
 def _line(line: Line) -> str:
     parts: list[Inline] = []
-    for is_text, run in groupby(line, lambda part: isinstance(part, str)):
-        parts += ["".join(map(str, run))] if is_text else run
+    for part in line:
+        # Markup may begin in one piece of text and end in the next.
+        if parts and isinstance(parts[-1], str) and isinstance(part, str):
+            parts[-1] += part
+        else:
+            parts.append(part)
     if parts and isinstance(parts[0], str):
         parts[0] = one_line(parts[0]).lstrip()
     return "".join(map(_inline, parts)).strip()

@@ -1,0 +1,176 @@
+"""The calls under /issue. The handlers are coroutines, so they run one at a time."""
+
+import time
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Body, Depends, Query, Request, Response
+
+from devstack.standins.jira.tracker import (
+    CATEGORIES,
+    ISSUE_TYPES,
+    RESOLUTIONS,
+    TRANSITIONS,
+    Comment,
+    Issue,
+    Rejection,
+    Tracker,
+)
+from devstack.standins.jira.validation import check_comment, check_fields
+
+Json = dict[str, Any]
+_LARGEST_PAGE = 100
+
+
+async def _tracker(request: Request) -> Tracker:
+    tracker: Tracker = request.app.state.tracker
+    return tracker
+
+
+Tickets = Annotated[Tracker, Depends(_tracker)]
+
+
+async def _issue(request: Request, tracker: Tickets, id_or_key: str) -> Issue:
+    return tracker.issue(id_or_key if request.state.logged_in else "")
+
+
+async def _window(
+    start: Annotated[int, Query(alias="startAt", ge=0)] = 0,
+    size: Annotated[int, Query(alias="maxResults", ge=0)] = 50,
+) -> slice:
+    return slice(start, start + min(size, _LARGEST_PAGE))
+
+
+Named = Annotated[Issue, Depends(_issue)]
+Window = Annotated[slice, Depends(_window)]
+Member = Annotated[Json, Body(embed=True)]
+Text = Annotated[Any, Body(embed=True)]
+router = APIRouter(prefix="/issue")
+
+
+def page(key: str, items: list[Any], window: slice) -> Json:
+    size = window.stop - window.start
+    return {"startAt": window.start, "maxResults": size, "total": len(items), key: items[window]}
+
+
+def status_json(name: str) -> Json:
+    return {"name": name, "statusCategory": {"key": CATEGORIES[name]}}
+
+
+def issue_json(issue: Issue, fields: str) -> Json:
+    values = issue.model_dump(include={"summary", "description", "labels"})
+    values["status"] = status_json(issue.status)
+    wanted = values if fields.startswith("*") else fields.split(",")
+    chosen = {name: value for name, value in values.items() if name in wanted}
+    return {"id": issue.id, "key": issue.key, "fields": chosen}
+
+
+@router.post("", status_code=201)
+async def create(request: Request, tracker: Tickets, fields: Member) -> Json:
+    if fields.pop("project", None) != {"key": tracker.project} or not request.state.logged_in:
+        raise Rejection(400, project="Name a project in which you may create issues.")
+    known = [form for id_, name in ISSUE_TYPES.items() for form in ({"id": id_}, {"name": name})]
+    if fields.pop("issuetype", None) not in known:
+        raise Rejection(400, issuetype="Name one of the project's issue types.")
+    check_fields({"summary": None, **fields}, tracker.cloud)
+    issue = tracker.create(fields)
+    return {"id": issue.id, "key": issue.key, "self": f"{request.url}/{issue.id}"}
+
+
+@router.get("/{id_or_key}")
+async def read(issue: Named, fields: str = "*all") -> Json:
+    return issue_json(issue, fields)
+
+
+@router.put("/{id_or_key}", status_code=204)
+async def edit(tracker: Tickets, issue: Named, fields: Member) -> None:
+    check_fields(fields, tracker.cloud)
+    for name, value in fields.items():
+        setattr(issue, name, value)
+
+
+@router.get("/{id_or_key}/comment")
+async def list_comments(issue: Named, window: Window) -> Json:
+    return page("comments", issue.comments, window)
+
+
+@router.post("/{id_or_key}/comment", status_code=201)
+async def add_comment(tracker: Tickets, issue: Named, body: Text) -> Comment:
+    check_comment(body, tracker.cloud)
+    issue.comments.append(Comment(id=str(time.time_ns() // 1000), body=body))
+    return issue.comments[-1]
+
+
+@router.put("/{id_or_key}/comment/{comment_id}")
+async def edit_comment(tracker: Tickets, issue: Named, comment_id: str, body: Text) -> Comment:
+    check_comment(body, tracker.cloud)
+    comment = _comment(issue, comment_id)
+    comment.body = body
+    return comment
+
+
+@router.delete("/{id_or_key}/comment/{comment_id}", status_code=204)
+async def delete_comment(issue: Named, comment_id: str) -> None:
+    issue.comments.remove(_comment(issue, comment_id))
+
+
+@router.get("/{id_or_key}/remotelink")
+async def list_links(issue: Named) -> list[Json]:
+    return issue.links
+
+
+@router.post("/{id_or_key}/remotelink")
+async def put_link(issue: Named, link: Json, response: Response) -> Json:
+    target, global_id = link.get("object"), link.get("globalId")
+    if not isinstance(target, dict) or not (target.get("url") and target.get("title")):
+        raise Rejection(400, object="A link needs a url and a title.")
+    if max(len(str(global_id)), len(str(target["title"]))) > 255:
+        raise Rejection(400, "A link's globalId and title hold 255 characters each.")
+    for existing in issue.links:
+        if global_id and existing["globalId"] == global_id:
+            existing["object"] = target
+            return {"id": existing["id"]}
+    issue.links.append({"id": len(issue.links) + 1, "globalId": global_id, "object": target})
+    response.status_code = 201
+    return {"id": len(issue.links)}
+
+
+@router.get("/{id_or_key}/transitions")
+async def list_transitions(tracker: Tickets, issue: Named, expand: str = "") -> Json:
+    offered: list[Json] = []
+    for id_, (sources, target) in TRANSITIONS.items():
+        if issue.status in sources:
+            offered.append({"id": id_, "name": target, "to": status_json(target)})
+            if expand == "transitions.fields":
+                offered[-1]["fields"] = _screen(tracker, target)
+    return {"transitions": offered}
+
+
+@router.post("/{id_or_key}/transitions", status_code=204)
+async def move(
+    tracker: Tickets,
+    issue: Named,
+    transition: Member,
+    fields: Annotated[Json | None, Body(embed=True)] = None,
+) -> None:
+    sources, target = TRANSITIONS.get(str(transition.get("id")), ((), ""))
+    if issue.status not in sources:
+        raise Rejection(400, "That transition is not offered in the issue's status.")
+    accepted = [{"resolution": {"id": id_}} for id_ in RESOLUTIONS]
+    if (fields or {}) not in (accepted if _screen(tracker, target) else [{}]):
+        raise Rejection(400, resolution="Set exactly the fields on the transition's screen.")
+    issue.status = target
+
+
+def _screen(tracker: Tracker, target: str) -> Json:
+    """The Data Center project asks for a resolution on closing, as classic workflows do."""
+    if tracker.cloud or CATEGORIES[target] != "done":
+        return {}
+    choices = [{"id": id_, "name": name} for id_, name in RESOLUTIONS.items()]
+    return {"resolution": {"required": True, "allowedValues": choices}}
+
+
+def _comment(issue: Issue, comment_id: str) -> Comment:
+    for comment in issue.comments:
+        if comment.id == comment_id:
+            return comment
+    raise Rejection(404, "The issue has no such comment.")

@@ -1,0 +1,74 @@
+"""The calls that search, and those that describe the account and the project."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request
+
+from devstack.standins.jira.issues import Json, Tickets, Window, issue_json, page, status_json
+from devstack.standins.jira.tracker import ACCOUNT, CATEGORIES, ISSUE_TYPES, Rejection
+
+_REQUIRED_FIELDS = ("project", "issuetype", "summary")
+router = APIRouter()
+
+
+@router.get("/myself")
+async def myself(request: Request) -> Json:
+    if not request.state.logged_in:
+        raise Rejection(401, "Log in first.")
+    return ACCOUNT
+
+
+@router.get("/search")
+async def search_by_offset(
+    request: Request, tracker: Tickets, window: Window, jql: str = "", fields: str = "*navigable"
+) -> Json:
+    if tracker.cloud:
+        raise Rejection(410, "This call was removed. Use /rest/api/3/search/jql.")
+    found = tracker.search(jql) if request.state.logged_in else []
+    return page("issues", [issue_json(issue, fields) for issue in found], window)
+
+
+@router.get("/search/jql")
+async def search_by_cursor(
+    request: Request,
+    tracker: Tickets,
+    window: Window,
+    jql: str = "",
+    fields: str = "",
+    start: Annotated[int, Query(alias="nextPageToken", ge=0)] = 0,
+) -> Json:
+    if not tracker.cloud:
+        raise Rejection(404, "Data Center has no such call.")
+    found = tracker.search(jql, request.query_params.getlist("reconcileIssues"))
+    found = found if request.state.logged_in else []
+    end = start + window.stop - window.start
+    issues = [issue_json(i, fields) if fields else {"id": i.id} for i in found[start:end]]
+    more = {"nextPageToken": str(end)} if end < len(found) else {}
+    return {"issues": issues, "isLast": not more, **more}
+
+
+@router.get("/mypermissions")
+async def permissions(request: Request, permissions: str) -> Json:
+    held = {"havePermission": request.state.logged_in}
+    return {"permissions": dict.fromkeys(permissions.split(","), held)}
+
+
+@router.get("/project/{project}/statuses")
+async def statuses(request: Request, tracker: Tickets, project: str) -> list[Json]:
+    if project != tracker.project or not request.state.logged_in:
+        raise Rejection(404, "There is no such project.")
+    every = [status_json(name) for name in CATEGORIES]
+    return [{"id": id_, "name": name, "statuses": every} for id_, name in ISSUE_TYPES.items()]
+
+
+@router.get("/issue/createmeta/{project}/issuetypes/{type_id}")
+async def create_screen(
+    request: Request, tracker: Tickets, window: Window, project: str, type_id: str
+) -> Json:
+    if project != tracker.project or type_id not in ISSUE_TYPES or not request.state.logged_in:
+        raise Rejection(404, "There is no such project or issue type.")
+    fields = [
+        {"fieldId": name, "name": name.title(), "required": name in _REQUIRED_FIELDS}
+        for name in (*_REQUIRED_FIELDS, "description", "labels")
+    ]
+    return page("fields" if tracker.cloud else "values", fields, window)

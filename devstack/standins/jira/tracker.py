@@ -1,0 +1,108 @@
+"""The tickets, their workflow, and the search index that lags behind them."""
+
+import re
+import time
+from collections.abc import Container
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, TypeAdapter
+
+from devstack.files import write_private
+
+ACCOUNT = {"accountId": "standin-1", "key": "standin-1", "displayName": "tidegate"}
+ISSUE_TYPES = {"10001": "Task", "10002": "Bug"}
+CATEGORIES = {"To Do": "new", "In Progress": "indeterminate", "Won't Do": "done", "Done": "done"}
+RESOLUTIONS = {"1": "Won't Do", "2": "Done"}
+# By id: the statuses in which a transition is offered, and the one to which it leads.
+TRANSITIONS = {
+    "11": (("In Progress", "Won't Do", "Done"), "To Do"),
+    "21": (("To Do",), "In Progress"),
+    "31": (("To Do", "In Progress"), "Won't Do"),
+    "41": (("To Do", "In Progress"), "Done"),
+}
+_QUERY = re.compile(r"(?P<clauses>.*?)\s*(?:ORDER BY created(?: (?P<order>ASC|DESC))?)?", re.I)
+_CLAUSE = re.compile(r'(project|labels)\s*=\s*(?:"([^"\\]*)"|(\w+))', re.I)
+
+
+class Rejection(Exception):
+    """An error in Jira's form: general messages, and messages by field."""
+
+    def __init__(self, status: int, /, *messages: str, **by_field: str) -> None:
+        self.status = status
+        self.body = {"errorMessages": list(messages), "errors": by_field}
+
+
+class Comment(BaseModel):
+    id: str
+    body: Any
+    author: dict[str, str] = ACCOUNT
+
+
+class Issue(BaseModel):
+    id: str
+    key: str
+    summary: str
+    description: Any = None
+    labels: list[str] = []
+    status: str = "To Do"
+    searchable_at: float
+    comments: list[Comment] = []
+    links: list[dict[str, Any]] = []
+
+
+_SAVED = TypeAdapter(list[Issue])
+
+
+@dataclass
+class Tracker:
+    cloud: bool
+    project: str
+    state_file: Path | None
+    search_lag: float
+    issues: list[Issue] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        if self.state_file and self.state_file.exists():
+            self.issues = _SAVED.validate_json(self.state_file.read_bytes())
+
+    def save(self) -> None:
+        if self.state_file:
+            write_private(self.state_file, _SAVED.dump_json(self.issues).decode())
+
+    def create(self, fields: dict[str, Any]) -> Issue:
+        number = len(self.issues) + 1
+        issue = Issue(
+            id=str(10_000 + number),
+            key=f"{self.project}-{number}",
+            searchable_at=time.time() + self.search_lag,
+            **fields,
+        )
+        self.issues.append(issue)
+        return issue
+
+    def issue(self, id_or_key: str) -> Issue:
+        for issue in self.issues:
+            if id_or_key in (issue.id, issue.key):
+                return issue
+        raise Rejection(404, "The issue does not exist, or you may not see it.")
+
+    def search(self, jql: str, reconciled: Container[str] = ()) -> list[Issue]:
+        """Understands `project` and `labels` joined by AND, ordered by `created`."""
+        query = _QUERY.fullmatch(" ".join(jql.split()))
+        assert query is not None
+        clauses = re.split(" AND ", query["clauses"], flags=re.I) if query["clauses"] else []
+        if self.cloud and not clauses:
+            raise Rejection(400, "A query must have a clause that restricts it.")
+        now = time.time()
+        found = [i for i in self.issues if i.searchable_at <= now or i.id in reconciled]
+        for text in clauses:
+            if not (clause := _CLAUSE.fullmatch(text)):
+                raise Rejection(400, f"The stand-in does not understand the JQL {text!r}.")
+            value = clause[2] or clause[3] or ""
+            if clause[1].lower() == "labels":
+                found = [issue for issue in found if value in issue.labels]
+            elif value.upper() != self.project:
+                found = []
+        return found if (query["order"] or "").upper() == "ASC" else found[::-1]
