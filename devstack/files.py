@@ -1,10 +1,12 @@
-"""Locks and all-or-nothing writes for the files that several commands share."""
+"""Locks, all-or-nothing writes, and text as people save it."""
 
 import fcntl
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from tidegate.patching.encoding import decode
 
 
 @contextmanager
@@ -24,3 +26,8 @@ def write_private(path: Path, text: str) -> None:
     with os.fdopen(descriptor, "w", encoding="utf-8") as file:
         file.write(text)
     draft.replace(path)
+
+
+def read_text(path: Path) -> str:
+    """The file's text in whatever encoding it has, with LF line ends."""
+    return decode(path.read_bytes())[0].replace("\r\n", "\n").replace("\r", "\n")

@@ -1,0 +1,78 @@
+"""Sets the stage, plays one story on it, and clears up."""
+
+import shutil
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Protocol
+
+from devstack.demo import drift
+from devstack.demo.stage import Json, Narrator, Stage, expect
+from devstack.demo.warehouse import Rows, Shop
+from devstack.stack import Stack
+from devstack.tools import ending_signals_as_interrupts
+from tidegate.errors import BadInput, did_you_mean
+
+
+class Story(Protocol):
+    """Each half returns the run, as `show` gives it."""
+
+    def until_approval(self, stage: Stage) -> Json: ...
+
+    def after_approval(self, stage: Stage, run: Json, before: dict[str, Rows]) -> Json: ...
+
+
+STORIES: dict[str, Story] = {"drift": drift}
+
+
+def play(name: str, narrator: Narrator, *, keep: bool) -> tuple[Json, Stack]:
+    """With `keep`, it stops at the approval and leaves the stack running."""
+    if name not in STORIES:
+        choices = f"Choose from: {', '.join(STORIES)}."
+        raise BadInput(f"There is no demo {name!r}.", did_you_mean(name, STORIES, choices))
+    story = STORIES[name]
+    with ending_signals_as_interrupts():
+        folder = Path(tempfile.mkdtemp(prefix="tidegate-demo-"))
+        stack = Stack(folder / "stack", lambda text: narrator.tell(text, "dim"))
+        kept, failed = False, False
+        try:
+            # Leaving the pool waits for its work, so nothing starts after the stack is stopped.
+            with ThreadPoolExecutor() as background:
+                stage = Stage(stack, Shop(folder / "shop"), narrator, background)
+                before = _set(stage)
+                run = story.until_approval(stage)
+                if not keep:
+                    run = story.after_approval(stage, run, before)
+            kept = keep
+        except Exception:
+            failed = True
+            raise
+        finally:
+            if not kept:
+                stack.down()
+                if failed:
+                    narrator.tell(f"The stack is stopped. Its files and logs are in {folder}.")
+                else:
+                    shutil.rmtree(folder, ignore_errors=True)
+    return run, stack
+
+
+def _set(stage: Stage) -> dict[str, Rows]:
+    """Returns the shop's results while all is well."""
+    tell = stage.narrator.tell
+    with stage.narrator.step("Build a small shop with dbt, and start the local stack"):
+        tell("Temporal, Gitea, dbt and DuckDB are real. DataHub and Jira are stand-ins.")
+        stage.shop.create()
+        started = stage.background.submit(stage.start_stack)
+        tell("$ dbt build", "cyan")
+        build = stage.shop.build()
+        expect(not build.failed, f"the shop does not build. {build.complaint}")
+        tell(f"{len(build.passed)} models and tests passed.", "green")
+        before = stage.shop.results()
+    with stage.narrator.step("Describe the shop to DataHub"):
+        tell("$ dbt docs generate && datahub ingest", "cyan")
+        metadata = stage.describe_shop()
+        started.result()
+        stage.ingest(metadata)
+        tell(f"{len(metadata.tables)} tables, with their columns, lineage and owners.")
+    return before

@@ -1,0 +1,7 @@
+select
+    items.order_id,
+    sum(items.quantity) as units,
+    sum(items.quantity * products.price) as total
+from {{ ref('stg_order_items') }} as items
+join {{ ref('stg_products') }} as products using (product_id)
+group by items.order_id

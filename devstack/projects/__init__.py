@@ -1,0 +1,1 @@
+"""Brings a user's own dbt or SQL project onto the stack, without changing its folder."""

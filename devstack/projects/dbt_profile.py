@@ -1,0 +1,68 @@
+"""Which warehouse a dbt project is pointed at."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from jinja2 import TemplateError
+from jinja2.sandbox import SandboxedEnvironment
+from ruamel.yaml import YAML, YAMLError
+
+from devstack.files import read_text
+from devstack.projects.folder import DBT_PROJECT_FILE
+
+_DIALECTS = {"sqlserver": "tsql", "synapse": "tsql", "glue": "spark", "motherduck": "duckdb"}
+
+
+@dataclass(frozen=True)
+class Profile:
+    name: str
+    target: str
+    output: dict[str, Any]
+    """As written, with its templates unrendered."""
+    adapter: str
+    duckdb_path: str | None
+    """Set only for DuckDB on this machine."""
+
+
+def dialect_of(adapter: str) -> str:
+    return _DIALECTS.get(adapter, adapter)
+
+
+def read_profile(root: Path) -> Profile | None:
+    """The default target, from the first profiles.yml in dbt's order of search that has it."""
+    for folder in (os.environ.get("DBT_PROFILES_DIR"), root, Path.home() / ".dbt"):
+        try:
+            name = _rendered(_yaml(root / DBT_PROJECT_FILE)["profile"])
+            profile = _yaml(root / (folder or "") / "profiles.yml")[name]
+            target = _rendered(profile.get("target", "default"))
+            output = dict(profile["outputs"][target])
+            adapter = _rendered(output["type"])
+            path = _rendered(output.get("path", ":memory:")) if adapter == "duckdb" else None
+        except (
+            OSError,
+            YAMLError,
+            TemplateError,
+            LookupError,
+            AttributeError,
+            TypeError,
+            ValueError,
+        ):
+            continue
+        remote = (path and path != ":memory:" and ":" in path) or "remote" in output
+        return Profile(name, target, output, adapter, None if remote else path)
+    return None
+
+
+def _rendered(value: object) -> str:
+    def env_var(name: str, default: str | None = None) -> str:
+        return os.environ[name] if default is None else os.environ.get(name, default)
+
+    jinja = SandboxedEnvironment()
+    jinja.filters["as_text"] = str
+    return jinja.from_string(str(value)).render(env_var=env_var)
+
+
+def _yaml(path: Path) -> Any:
+    return YAML(typ="safe", pure=True).load(read_text(path))

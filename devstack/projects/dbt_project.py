@@ -1,0 +1,160 @@
+"""A dbt project's metadata: made afresh where it runs on DuckDB, else read from its target/."""
+
+import json
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from devstack import tools
+from devstack.binaries import DEMO_EXTRA_REMEDY
+from devstack.files import read_text, write_private
+from devstack.projects.dbt_profile import Profile, dialect_of, read_profile
+from devstack.projects.folder import TOOL_FOLDERS
+from devstack.projects.metadata import DbtArtifacts, Metadata, Table, dataset_urn, platform_of
+from tidegate.model.catalog import Column
+
+Report = Callable[[str], None]
+
+
+def describe_dbt(root: Path, workspace: Path, into: Metadata, report: Report) -> None:
+    profile = read_profile(root)
+    if profile is None:
+        obstacle = "no profiles.yml that can be read names its target"
+    elif profile.duckdb_path is None:
+        obstacle = f"its {profile.adapter} target is not a DuckDB file on this machine"
+    elif not tools.has_dbt():
+        obstacle = f"dbt is not installed. {DEMO_EXTRA_REMEDY}"
+    else:
+        obstacle = _generate(root, profile, workspace, into.notes, report)
+    target = (root if obstacle else workspace / "project") / "target"
+    if read_artifacts(target, into):
+        if obstacle:
+            into.notes.append(f"dbt was not run, as {obstacle}. {target} was ingested as it is.")
+        return
+    into.dialect = into.dialect or (profile and dialect_of(profile.adapter))
+    into.notes.append(
+        f"The dbt project in {root} was not ingested: {obstacle}, and it has no usable "
+        "target/manifest.json. Run `dbt docs generate` there and add it again."
+    )
+
+
+def read_artifacts(target: Path, into: Metadata) -> bool:
+    """Takes what `dbt docs generate` wrote. False if there is no manifest to take."""
+    manifest, catalog = target / "manifest.json", target / "catalog.json"
+    try:
+        dialect = dialect_of(json.loads(read_text(manifest))["metadata"]["adapter_type"].lower())
+    except (OSError, ValueError, LookupError, TypeError, AttributeError):
+        return False
+    platform = platform_of(dialect)
+    try:
+        listed = json.loads(read_text(catalog))
+        entries = [*listed["sources"].values(), *listed["nodes"].values()]
+        tables = [_table(entry, platform) for entry in entries]
+    except (OSError, ValueError, LookupError, TypeError, AttributeError):
+        tables = []
+    if not tables:
+        into.notes.append(
+            "dbt's catalog lists no table, so DataHub does not learn the warehouse's columns "
+            "and `tidegate drift` needs the change as a flag, such as --rename."
+        )
+    into.dialect = into.dialect or dialect
+    into.tables += tables
+    into.dbt.append(DbtArtifacts(manifest, catalog if tables else None, platform))
+    return True
+
+
+def _table(entry: dict[str, Any], platform: str) -> Table:
+    about = entry["metadata"]
+    columns = [
+        Column(
+            # DataHub's dbt and Snowflake connectors both lower-case Snowflake's columns.
+            name=column["name"].lower() if platform == "snowflake" else column["name"],
+            type=column["type"],
+            description=column.get("comment") or "",
+        )
+        for column in sorted(entry["columns"].values(), key=lambda column: column["index"])
+    ]
+    urn = dataset_urn(platform, (about.get("database"), about["schema"], about["name"]))
+    return Table(urn, columns, is_view="view" in about["type"].lower())
+
+
+def _generate(
+    root: Path, profile: Profile, workspace: Path, notes: list[str], report: Report
+) -> str:
+    """Runs dbt on copies of the project and its warehouse. Returns what stopped it, if anything."""
+    copy = workspace / "project"
+    try:
+        _copy_project(root, copy)
+        built = _copy_warehouse(root, profile, workspace)
+    except OSError as error:
+        return f"it could not be copied ({error})"
+
+    def dbt(*arguments: str) -> str:
+        report(f"Running `dbt {' '.join(arguments[:2])}` on a copy of {root}")
+        done = tools.dbt(*arguments, project=copy, profiles=workspace)
+        return (
+            f"`dbt {arguments[0]}` failed ({tools.dbt_complaint(done)})" if done.returncode else ""
+        )
+
+    declared = any((root / name).exists() for name in ("packages.yml", "dependencies.yml"))
+    if declared and not any(copy.glob("dbt_packages/*")) and (failure := dbt("deps")):
+        return failure
+    if built and not dbt("docs", "generate"):
+        return ""
+    # Without a warehouse, or with one that lacks what the macros query, the copy is built first.
+    skipped = ("--exclude-resource-type", "test", "--exclude-resource-type", "unit_test")
+    if failure := dbt("build", "--full-refresh", *skipped):
+        notes.append(f"{failure}, so DataHub may lack some tables' columns, or hold older ones.")
+    return dbt("docs", "generate")
+
+
+def _copy_project(root: Path, copy: Path) -> None:
+    def left_out(folder: str, names: list[str]) -> set[str]:
+        here = Path(folder)
+        return {
+            name
+            for name in names
+            if name in TOOL_FOLDERS
+            or name.endswith((".duckdb", ".wal"))
+            or (here == root and name in ("target", "logs"))
+            or (here / name / "pyvenv.cfg").exists()
+            or not (here / name).exists()  # a dangling link
+            # The stack's own folder, or a link that leads back up.
+            or copy.is_relative_to((here / name).resolve())
+            or here.resolve().is_relative_to((here / name).resolve())
+        }
+
+    shutil.rmtree(copy, ignore_errors=True)
+    # Links are followed, so that nothing that dbt writes can lead back into the user's folder.
+    shutil.copytree(root, copy, ignore=left_out, copy_function=shutil.copyfile)
+    for folder in (copy, *copy.rglob("*/")):
+        folder.chmod(0o700)
+
+
+def _copy_warehouse(root: Path, profile: Profile, workspace: Path) -> bool:
+    """Writes a profile that leads to the copy. False if there is no warehouse to copy."""
+    in_memory = profile.duckdb_path == ":memory:"
+    original = root / Path(profile.duckdb_path or "").expanduser()
+    # DuckDB names the database after the file.
+    copy = workspace / "warehouse" / ("memory.duckdb" if in_memory else original.name)
+    copy.parent.mkdir(exist_ok=True)
+    if original.is_file():
+        for ending in ("", ".wal"):
+            Path(f"{copy}{ending}").unlink(missing_ok=True)
+            if Path(f"{original}{ending}").is_file():
+                shutil.copyfile(f"{original}{ending}", f"{copy}{ending}")
+    output = profile.output | {"path": str(copy)}
+    if attached := output.get("attach"):
+        output["attach"] = [_read_only(database, root) for database in attached]
+    if "external_root" in output:
+        output["external_root"] = str(copy.parent)
+    only = {profile.name: {"target": profile.target, "outputs": {profile.target: output}}}
+    write_private(workspace / "profiles.yml", json.dumps(only, ensure_ascii=False, default=str))
+    return original.is_file()
+
+
+def _read_only(database: dict[str, Any], root: Path) -> dict[str, Any]:
+    path = str(database.get("path", ""))
+    local = "{{" not in path and (root / path).is_file()
+    return database | {"path": str(root / path) if local else path, "read_only": True}

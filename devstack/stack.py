@@ -1,0 +1,305 @@
+"""The local stack: its servers, its worker, and the folder that remembers them."""
+
+import hashlib
+import os
+import secrets
+import sys
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from pathlib import Path
+
+from pydantic import BaseModel, ValidationError
+
+from devstack import binaries, configuration, processes
+from devstack.files import locked, write_private
+from devstack.gitea import BOT, PERSON, GiteaServer
+from devstack.gitea_user import GiteaUser
+from devstack.processes import Process, local_url, status_of
+from devstack.temporal import TemporalServer
+from devstack.tools import proxy_exemption, tool_environment
+from tidegate.config import load_settings
+from tidegate.errors import BadInput, SetupError
+
+DEFAULT_FOLDER = Path(".tidegate/dev")
+_STATE_FILE = "stack.json"
+_PORTS_OF = {
+    "datahub": ("datahub",),
+    "jira": ("jira",),
+    "temporal": ("temporal", "temporal_ui"),
+    "gitea": ("gitea",),
+}
+# What would lead a command on the stack to the user's real services.
+_ELSEWHERE = (
+    "TEMPORAL_",
+    "DATAHUB_GMS_",
+    "STANDIN_",
+    "TIDEGATE_DATA_DIR",
+    "TIDEGATE_DATAHUB__URL",
+    "TIDEGATE_DATAHUB__TOKEN",
+    "TIDEGATE_JIRA__",
+    "TIDEGATE_STORE__",
+    "TIDEGATE_TEMPORAL__",
+)
+
+Report = Callable[[str], None]
+
+
+class State(BaseModel):
+    ports: dict[str, int] = {}
+    processes: dict[str, Process] = {}
+    worker_configuration: str = ""
+    """The digest of the file that the worker read."""
+
+
+def default_folder() -> Path:
+    """The stack that TIDEGATE_CONFIG belongs to, if it belongs to one."""
+    config = os.environ.get("TIDEGATE_CONFIG")
+    if config and Path(config).with_name(_STATE_FILE).is_file():
+        return Path(config).parent
+    return DEFAULT_FOLDER
+
+
+class Stack:
+    def __init__(self, folder: Path, report: Report = lambda _: None) -> None:
+        self.folder = folder.expanduser().resolve()
+        self.config = self.folder / "tidegate.toml"
+        self._state_file = self.folder / _STATE_FILE
+        self._report = report
+        self._state = State()
+
+    @property
+    def temporal(self) -> TemporalServer:
+        ports = self._state.ports
+        return TemporalServer(self.folder / "temporal", ports["temporal"], ports["temporal_ui"])
+
+    @property
+    def gitea(self) -> GiteaServer:
+        return GiteaServer(self.folder / "gitea", self._state.ports["gitea"])
+
+    @property
+    def person(self) -> GiteaUser:
+        return GiteaUser(self.gitea.url, self.gitea.token(PERSON))
+
+    @property
+    def datahub_url(self) -> str:
+        return self._url("datahub")
+
+    @property
+    def env(self) -> dict[str, str]:
+        """What a shell exports to use the stack. These replace any that name real services."""
+        return {
+            "TIDEGATE_CONFIG": str(self.config),
+            "DATAHUB_GMS_URL": self.datahub_url,
+            "DATAHUB_GMS_TOKEN": "unchecked",
+            "TEMPORAL_ADDRESS": self.temporal.address,
+            "TEMPORAL_NAMESPACE": "default",
+            "GITEA_TOKEN": self.gitea.token(BOT),
+            "JIRA_TOKEN": self._jira_token(),
+            **proxy_exemption(),
+        }
+
+    def command_environment(self) -> dict[str, str]:
+        """The whole environment of a tidegate command that works on the stack."""
+        return _inherited() | self.env
+
+    def summary(self) -> dict[str, object]:
+        return {
+            "dir": str(self.folder),
+            "config": str(self.config),
+            "env": self.env,
+            "temporal_ui": self.temporal.ui_url,
+            "datahub_url": self.datahub_url,
+            "gitea_url": self.gitea.url,
+            "gitea_user": PERSON,
+            "gitea_password": self.gitea.password(PERSON),
+            "gitea_token": self.gitea.token(PERSON),
+            "jira_url": self._url("jira"),
+            "pids": {name: found.pid for name, found in self._running().items()},
+        }
+
+    def places(self) -> dict[str, str]:
+        login = f"sign in as {PERSON}, password {self.gitea.password(PERSON)}"
+        return {
+            "Temporal": self.temporal.ui_url,
+            "Gitea": f"{self.gitea.url} ({login})",
+            "DataHub stand-in": self.datahub_url,
+            "Jira stand-in": self._url("jira"),
+        }
+
+    def up(self, *, worker: bool = True) -> None:
+        """Starts whatever is not running. If any of that fails, all of it is stopped again."""
+        self._claim_folder()
+        with self._held():
+            already = set(self._running().values())
+            try:
+                self._start_servers()
+                if worker or "worker" in self._running():
+                    self._ensure_worker()
+            except BaseException:
+                processes.stop(set(self._state.processes.values()) - already)
+                raise
+
+    def down(self) -> list[str]:
+        """Stops everything, keeps the data, and returns the names of what was running."""
+        if not self._state_file.is_file():
+            return []
+        with self._held():
+            running = list(self._running())
+            # The worker goes first, so that it can hand its work back to Temporal.
+            if worker := self._state.processes.get("worker"):
+                processes.stop([worker])
+            processes.stop(self._state.processes.values())
+            self._state.processes = {}
+            self._save()
+        return running
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        """Holds a running stack. Afterwards a running worker has the current configuration."""
+        not_up = SetupError(
+            f"No stack is running in {self.folder}.",
+            "Start it with `tidegate dev up`, or name its folder with --dir.",
+        )
+        if not self._state_file.is_file():
+            raise not_up
+        with self._held():
+            if not (self._running().keys() >= _PORTS_OF.keys() and self.config.exists()):
+                raise not_up
+            yield
+            if "worker" in self._running():
+                self._ensure_worker()
+
+    def _claim_folder(self) -> None:
+        if self._state_file.is_file():
+            return
+        ours = ("tidegate.toml", "data", "logs", "projects", *_PORTS_OF)
+        try:
+            if clash := next((name for name in ours if (self.folder / name).exists()), None):
+                if self._state_file.is_file():
+                    return  # another `up` got there first
+                raise BadInput(
+                    f"{self.folder} is not a stack's folder, and already holds `{clash}`.",
+                    "Give --dir a new or empty folder.",
+                )
+            self.folder.mkdir(parents=True, exist_ok=True)
+            if not any(self.folder.iterdir()):
+                (self.folder / ".gitignore").write_text("*\n")
+        except OSError as error:
+            raise self._unwritable(error) from error
+
+    @contextmanager
+    def _held(self) -> Iterator[None]:
+        with ExitStack() as held:
+            try:
+                held.enter_context(locked(self.folder / "stack.lock"))
+                if self._state_file.exists():
+                    self._state = State.model_validate_json(self._state_file.read_bytes())
+            except OSError as error:
+                raise self._unwritable(error) from error
+            except ValidationError:
+                raise SetupError(
+                    f"{self._state_file} is damaged, or not a stack's.",
+                    "Give --dir another folder.",
+                ) from None
+            yield
+
+    def _unwritable(self, error: OSError) -> BadInput:
+        return BadInput(
+            f"The stack cannot be kept in {self.folder} ({error.strerror}).",
+            "Give --dir a folder that you may write to.",
+        )
+
+    def _running(self) -> dict[str, Process]:
+        return {name: found for name, found in self._state.processes.items() if found.running}
+
+    def _start_servers(self) -> None:
+        missing = [name for name in _PORTS_OF if name not in self._running()]
+        # A server that died may have left children behind, holding its files.
+        processes.stop(found for name, found in self._state.processes.items() if name in missing)
+        with ThreadPoolExecutor() as pool:
+            find = partial(binaries.find, report=self._report)
+            temporal, gitea = pool.map(find, (binaries.TEMPORAL, binaries.GITEA))
+        self._choose_ports(missing)
+        jira = {"STANDIN_TOKEN": self._jira_token()}
+        starters: dict[str, Callable[[Path], Process]] = {
+            "datahub": partial(self._start_standin, "datahub", (), {}),
+            "jira": partial(
+                self._start_standin, "jira", ("--project", configuration.JIRA_PROJECT), jira
+            ),
+            "temporal": partial(self.temporal.start, temporal),
+            "gitea": partial(self.gitea.start, gitea),
+        }
+        ready: dict[str, Callable[[], bool]] = {
+            "datahub": lambda: status_of(f"{self.datahub_url}/config") == 200,
+            "jira": lambda: status_of(self._url("jira")) is not None,
+            "temporal": self.temporal.ready,
+            "gitea": self.gitea.ready,
+        }
+        if missing:
+            self._report(f"Starting {', '.join(missing)}; logs are in {self.folder / 'logs'}")
+        for name in missing:
+            self._start(name, starters[name])
+        for name in _PORTS_OF:
+            self._state.processes[name].wait_until(ready[name])
+
+    def _choose_ports(self, servers: list[str]) -> None:
+        """Keeps each port that is still free, so that links in earlier runs go on working."""
+        ports, moved = self._state.ports, {}
+        for name in (port for server in servers for port in _PORTS_OF[server]):
+            old = ports.pop(name, None)
+            ports[name] = processes.free_port(old, taken=ports.values())
+            if old and old != ports[name]:
+                moved[old] = ports[name]
+        self._save()
+        if not self.config.exists():
+            configuration.create(self.config, ports)
+        elif moved:
+            configuration.move_ports(self.config, moved)
+
+    def _start_standin(
+        self, name: str, options: tuple[str, ...], env: dict[str, str], log: Path
+    ) -> Process:
+        state = self.folder / name / "state"
+        state.parent.mkdir(exist_ok=True)
+        command = [sys.executable, "-P", "-m", f"devstack.standins.{name}", *options]
+        command += ["--port", str(self._state.ports[name]), "--state", str(state)]
+        return Process.start(f"The {name} stand-in", command, log, _inherited() | env)
+
+    def _ensure_worker(self) -> None:
+        digest = hashlib.sha256(self.config.read_bytes()).hexdigest()
+        if "worker" in self._running() and digest == self._state.worker_configuration:
+            return
+        load_settings(self.config)  # a faulty edit must not cost the worker that runs
+        self._report("Starting the worker")
+        if old := self._state.processes.get("worker"):
+            processes.stop([old])
+        self._state.worker_configuration = digest
+        command = [sys.executable, "-P", "-m", "starter", "worker"]
+        env = self.command_environment()
+        worker = self._start("worker", partial(Process.start, "The worker", command, env=env))
+        worker.wait_until(lambda: "worker_ready" in worker.output())
+
+    def _start(self, name: str, starter: Callable[[Path], Process]) -> Process:
+        process = self._state.processes[name] = starter(self.folder / "logs" / f"{name}.log")
+        self._save()
+        return process
+
+    def _jira_token(self) -> str:
+        path = self.folder / configuration.JIRA_TOKEN_FILE
+        if not path.exists():
+            write_private(path, secrets.token_hex(16))
+        return path.read_text()
+
+    def _url(self, name: str) -> str:
+        return local_url(self._state.ports[name])
+
+    def _save(self) -> None:
+        write_private(self._state_file, self._state.model_dump_json(indent=2))
+
+
+def _inherited() -> dict[str, str]:
+    return {
+        name: value for name, value in tool_environment().items() if not name.startswith(_ELSEWHERE)
+    }

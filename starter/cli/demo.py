@@ -1,0 +1,91 @@
+"""`tidegate demo`: the whole job on a small shop, told as it happens."""
+
+import shlex
+import shutil
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from starter.cli.options import AsJson
+from starter.cli.output import console, print_json, printable, say
+
+if TYPE_CHECKING:
+    from devstack.stack import Stack
+
+
+def demo(
+    story: Annotated[str, typer.Argument(metavar="[STORY]", help="What to show: drift.")] = "drift",
+    keep: Annotated[
+        bool, typer.Option("--keep", help="Stop at the approval and leave everything running.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Watch tidegate repair a small shop, on a local stack that it sets up itself."""
+    from devstack.tools import require_dbt, stay_local
+
+    require_dbt()
+    stay_local()
+    from devstack.demo.playing import play
+
+    began = time.monotonic()
+    run, stack = play(story, _Narrator(on_stderr=as_json), keep=keep)
+    if as_json:
+        print_json(run | stack.summary() if keep else run)
+    elif keep:
+        _say_how_to_go_on(run, stack)
+    else:
+        say(f"\nDone in {time.monotonic() - began:.0f} s, and cleaned up.", style="bold green")
+        say("To look around, and to approve and merge by hand, run the demo with --keep.")
+
+
+class _Narrator:
+    def __init__(self, *, on_stderr: bool) -> None:
+        self._console = console(stderr=on_stderr)
+        self._steps = 0
+
+    @contextmanager
+    def step(self, title: str) -> Iterator[None]:
+        from rich.progress import Progress, SpinnerColumn, TimeElapsedColumn
+
+        self._steps += 1
+        self._console.print(f"\n{self._steps}. {title}", style="bold")
+        columns = ("  ", SpinnerColumn(), TimeElapsedColumn())
+        progress = Progress(*columns, console=self._console, transient=True)
+        if not self._console.is_interactive:
+            yield
+            return
+        with progress:
+            progress.add_task(title, total=None)
+            yield
+
+    def tell(self, text: str, style: str | None = None) -> None:
+        self._console.print(f"   {printable(text)}", style=style)
+
+
+def _say_how_to_go_on(run: dict[str, Any], stack: "Stack") -> None:
+    program = _this_program()
+    say("\nThe run is waiting for you, and the stack is still up.", style="bold")
+    for name, place in stack.places().items():
+        say(f"   {name:<18}{place}")
+    say("\nApprove it:", style="bold")
+    for name, value in stack.env.items():
+        say(f"   export {name}={shlex.quote(value)}", style="cyan")
+    say(f"   {program} approve {run['run_id']}", style="cyan")
+    for pull_request in run["pull_requests"]:
+        say(f"\nMerge {pull_request['url']}", style="bold")
+    say("\nSee it finish, and stop the stack:", style="bold")
+    say(f"   {program} show {run['run_id']}", style="cyan")
+    say(f"   {program} dev down --dir {shlex.quote(str(stack.folder))}", style="cyan")
+
+
+def _this_program() -> str:
+    """How the user's shell reaches this command; after `make demo` it is not on PATH."""
+    script, on_path = Path(sys.executable).with_name("tidegate"), shutil.which("tidegate")
+    if on_path and (not script.exists() or script.samefile(on_path)):
+        return "tidegate"
+    return shlex.join([str(script)] if script.exists() else [sys.executable, "-m", "starter"])
