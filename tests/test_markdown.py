@@ -20,7 +20,9 @@ def read_back(markdown):
 
 
 def squeezed(parts):
-    return "".join("".join(getattr(part, "text", part) for part in parts).split())
+    return "".join("".join(getattr(part, "text", part) for part in parts).split()).replace(
+        "\u200b", ""
+    )
 
 
 @given(lines)
@@ -33,6 +35,7 @@ def test_any_line_reads_back_as_the_same_text(line):
 
 @given(texts, texts)
 @example("#", "!")
+@example("@a]:", "")
 @settings(deadline=None, max_examples=200)
 def test_headings_listings_and_links_hold_any_text(text, before):
     assert read_back(to_markdown((Heading(text),))) == ({"heading"}, squeezed(text))

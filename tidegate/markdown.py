@@ -58,7 +58,9 @@ def _inline(line: Line) -> str:
             if isinstance(part, Link):
                 if written and written[-1].endswith("!"):  # would make the link an image
                     written[-1] = written[-1][:-1] + "\\!"
-                written.append(f"[{_inline((part.text or part.url,))}]({part.url})")
+                # Even inside a code span, "]:" would turn the line into a link's definition.
+                label = _inline((part.text or part.url,)).replace("]:", "]\u200b:")
+                written.append(f"[{label}]({part.url})")
             elif isinstance(part, str):
                 written.append(_MARKUP.sub(r"\\\g<0>", part))
     return "".join(written)

@@ -60,7 +60,7 @@ class JiraApi:
         items: list[Any] = []
         while True:
             page = await self.get(path, **query, startAt=len(items), maxResults=_PAGE_SIZE)
-            found = next((page[key] for key in keys if key in page), [])
+            found: list[Any] = next((page[key] for key in keys if key in page), [])
             items += found
             if not found or len(items) >= page["total"]:
                 return items
