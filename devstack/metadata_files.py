@@ -1,6 +1,7 @@
 """Loads DataHub metadata files: the JSON that the `file` sink writes and data packs ship."""
 
 import json
+import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -8,9 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import httpx
-from avrogen.avrojson import AvroTypeException
 from datahub.configuration.common import OperationalError
-from datahub.emitter.rest_emitter import DataHubRestEmitter, EmitMode
 from datahub.emitter.serialization_helper import pre_json_transform
 from datahub.metadata import schema_classes as sdk
 from pydantic import Field, ValidationError
@@ -53,9 +52,10 @@ class _Record(Payload):
 
 
 def load_files(paths: Sequence[Path], url: str, token: str | None) -> LoadSummary:
-    """Check every file in full, and only then send them, in order."""
+    """Check every file in full, and only then send them in order. A folder means its `*.json`."""
+    files = [file for path in paths for file in _files_in(path)]
     skipped: Counter[str] = Counter()
-    by_file = [(path, _read_proposals(path, skipped)) for path in paths]
+    by_file = [(path, _read_proposals(path, skipped)) for path in files]
     proposals = [proposal for _, each in by_file for proposal in each]
     definitions = _server_definitions(url, token, _assigned_properties(proposals))
     _check_properties(by_file, definitions)
@@ -63,7 +63,15 @@ def load_files(paths: Sequence[Path], url: str, token: str | None) -> LoadSummar
     _emit([each for each in proposals if each.aspect == "propertyDefinition"], url, token)
     _emit([each for each in proposals if each.aspect != "propertyDefinition"], url, token)
     entities = {proposal.urn for proposal in proposals}
-    return LoadSummary(len(paths), len(entities), len(proposals), dict(skipped.most_common()))
+    return LoadSummary(len(files), len(entities), len(proposals), dict(skipped.most_common()))
+
+
+def _files_in(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    if files := sorted(path.glob("[!.]*.[jJ][sS][oO][nN]")):
+        return files
+    raise BadInput(f"{path} holds no .json file.", _EXPECTED)
 
 
 def _read_json(path: Path) -> object:
@@ -106,9 +114,8 @@ def _reason(error: Exception) -> str:
 
 def _item_proposals(item: object, skipped: Counter[str]) -> Iterator[Proposal]:
     match item:
-        case {"proposedSnapshot": dict() as snapshot}:
-            metadata = item.get("systemMetadata")
-            records = list(_snapshot_records(snapshot, metadata, skipped))
+        case {"proposedSnapshot": dict() as snapshot, **rest}:
+            records = list(_snapshot_records(snapshot, rest.get("systemMetadata"), skipped))
         case {"aspectName": _} | {"entityUrn": _}:
             records = [_Record.model_validate(item)]
         case _:
@@ -172,7 +179,7 @@ def _from_avro(aspect: str, value: Any) -> object:
     """Snapshots are Avro JSON, in which older writers wrapped each optional value in its type."""
     try:
         return sdk.ASPECT_NAME_MAP[aspect].from_obj(value).to_obj()
-    except (AvroTypeException, ValueError):
+    except Exception:  # the SDK's reader raises whatever it trips over
         return value  # the schema check that follows names the field at fault
 
 
@@ -246,6 +253,10 @@ def _as_sdk(proposal: Proposal) -> sdk.MetadataChangeProposalClass:
 def _emit(proposals: Sequence[Proposal], url: str, token: str | None) -> None:
     if not proposals:
         return
+    # Importing the emitter starts DataHub's usage reporting, unless this is set first.
+    os.environ.setdefault("DATAHUB_TELEMETRY_ENABLED", "false")
+    from datahub.emitter.rest_emitter import DataHubRestEmitter, EmitMode
+
     again = "Earlier records may have been loaded; loading the files again is safe."
     with DataHubRestEmitter(url, token, retry_max_times=2) as emitter:
         try:
