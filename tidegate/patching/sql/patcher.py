@@ -1,31 +1,159 @@
-"""The SQL patcher's interface."""
+"""Proposes edits from the smallest to the broadest, and keeps the first that the proof accepts."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import pairwise
+
+from sqlglot import exp
 
 from tidegate.model.patches import PatchRequest
+from tidegate.patching.spans import Splice, apply_splices
+from tidegate.patching.sql.analysis import Analysis
+from tidegate.patching.sql.baseline import baseline
+from tidegate.patching.sql.catalog import Catalog, Lookup, name_parts
+from tidegate.patching.sql.dialects import rules_to_try
+from tidegate.patching.sql.edits import Editor
+from tidegate.patching.sql.findings import explain
 from tidegate.patching.sql.outcome import Candidate, Problem, SqlOutcome
+from tidegate.patching.sql.proof import METHOD, disprove
+from tidegate.patching.sql.script import Statement, read_script
+from tidegate.patching.sql.spelling import Speller
+from tidegate.patching.sql.statements import is_upkeep
+
+_STRATEGIES = (Editor.at_each_use, Editor.at_first_stars, Editor.at_the_table)
+
+
+@dataclass(frozen=True)
+class _Reading:
+    """One statement of the original text, and what the change does to it."""
+
+    statement: Statement
+    analysis: Analysis | None = None
+    """None where there is nothing to resolve, or no way to."""
+    doubts: Sequence[Problem] = ()
+    """Reasons why no proof about it is possible."""
+    breakage: Problem | None = None
 
 
 class SqlPatcher:
-    def __init__(
-        self,
-        request: PatchRequest,
-        lookup: Callable[[str], Mapping[str, str] | None] | None = None,
-    ) -> None:
-        self._request = request
-        self._lookup = lookup
+    """Build one for each folder. `lookup` gives the columns of tables that the request lacks."""
 
-    def patch(self, text: str) -> SqlOutcome:
-        raise NotImplementedError
-
-    def candidates(self, text: str) -> Iterator[Candidate]:
-        raise NotImplementedError
-
-    def prove(self, original: str, patched: str) -> Problem | None:
-        raise NotImplementedError
+    def __init__(self, request: PatchRequest, lookup: Lookup | None = None) -> None:
+        self._dialects = rules_to_try(request.dialect)
+        self._catalog = Catalog(request, self._dialects[0], lookup)
+        # Callers ask several questions about one text in a row.
+        self._read = lru_cache(maxsize=4)(self._read_afresh)
 
     def is_target(self, dotted_name: str) -> bool:
-        raise NotImplementedError
+        return self._catalog.is_target(name_parts(dotted_name))
+
+    def patch(self, text: str) -> SqlOutcome:
+        if not self._catalog.mention.search(text):
+            return SqlOutcome()
+        readings = self._read(text)
+        problems = [doubt for reading in readings for doubt in reading.doubts]
+        edits = []
+        for reading in readings:
+            if reading.analysis and reading.breakage:
+                if edit := self._first_proved(reading.statement, reading.analysis):
+                    edits.append(edit)
+                else:
+                    speller = Speller(reading.statement, reading.analysis)
+                    problems += explain(reading.analysis, speller, reading.breakage)
+        readers = [r.analysis for r in readings if r.analysis and r.analysis.touches_table]
+        builds = [name for analysis in readers for name in analysis.builds if name]
+        if problems:
+            edits = []
+        return SqlOutcome(
+            splices=tuple(splice for edit in edits for splice in edit.splices),
+            problems=tuple(sorted(dict.fromkeys(problems), key=lambda problem: problem.offset)),
+            broad=any(edit.broad for edit in edits),
+            reads_table=bool(readers or problems),
+            builds=tuple(dict.fromkeys(builds)),
+            method=METHOD if edits else "",
+        )
+
+    def candidates(self, text: str) -> Iterator[Candidate]:
+        """Unproved edits of the affected statements. The broad one only inserts around names."""
+        editors = [
+            Editor(r.statement, r.analysis) for r in self._read(text) if r.analysis and r.breakage
+        ]
+        return _proposals(editors)
+
+    def prove(self, original: str, patched: str) -> Problem | None:
+        """Why `patched` under the new schema may differ from `original` under the old one.
+
+        The offset is in `patched`, unless it is `original` that cannot be analysed.
+        """
+        if original == patched and not self._catalog.mention.search(original):
+            return None
+        readings = self._read(original)
+        if doubts := [doubt for reading in readings for doubt in reading.doubts]:
+            return doubts[0]
+        if original == patched:
+            return next((reading.breakage for reading in readings if reading.breakage), None)
+        dialects = [reading.statement.rules for reading in readings[:1]] or self._dialects
+        statements = read_script(patched, dialects, self._catalog.mention)
+        if len(statements) != len(readings):
+            failures = (statement.failure for statement in statements if statement.failure)
+            return next(failures, Problem(0, "The edit changes the number of statements."))
+        problems = (
+            _compare(r, statement) for r, statement in zip(readings, statements, strict=True)
+        )
+        return next(filter(None, problems), None)
 
     def output_columns(self, text: str) -> tuple[str, ...] | None:
-        raise NotImplementedError
+        """The names that the last statement gave before the change, if all of them are known."""
+        statements = read_script(text, self._dialects, None)
+        if not statements or not isinstance(statements[-1].tree, exp.Query):
+            return None
+        analysis = baseline(statements[-1], self._catalog)
+        columns = [column for column in analysis.result if not column.gone]
+        if not columns or not all(column.spelling for column in columns):
+            return None
+        return tuple(c.change.new_name if c.change and c.former else c.spelling for c in columns)
+
+    def _read_afresh(self, text: str) -> list[_Reading]:
+        statements = read_script(text, self._dialects, self._catalog.mention)
+        return [self._reading(statement) for statement in statements]
+
+    def _reading(self, statement: Statement) -> _Reading:
+        if not (statement.tree or statement.failure) or is_upkeep(statement, self._catalog):
+            return _Reading(statement)
+        if failure := statement.failure:
+            reason = f"{failure.reason} It may use {self._catalog.table}, so check it by hand."
+            return _Reading(statement, doubts=[Problem(failure.offset, reason)])
+        analysis = baseline(statement, self._catalog)
+        if analysis.doubts or not analysis.touches_table:
+            return _Reading(statement, analysis, analysis.doubts)
+        return _Reading(statement, analysis, breakage=disprove(analysis, statement))
+
+    def _first_proved(self, statement: Statement, analysis: Analysis) -> Candidate | None:
+        for candidate in _proposals([Editor(statement, analysis)]):
+            shift = statement.start
+            local = [Splice(s.start - shift, s.end - shift, s.text) for s in candidate.splices]
+            patched = read_script(apply_splices(statement.text, local), [statement.rules], None)
+            if len(patched) == 1 and patched[0].tree and not disprove(analysis, patched[0]):
+                return candidate
+        return None
+
+
+def _proposals(editors: Sequence[Editor]) -> Iterator[Candidate]:
+    seen = set()
+    for strategy in _STRATEGIES:
+        edits = [strategy(editor) for editor in editors]
+        splices = tuple(splice for edit in edits for splice in edit.splices)
+        is_disjoint = all(a.end <= b.start for a, b in pairwise(splices))
+        if splices and is_disjoint and splices not in seen:
+            seen.add(splices)
+            yield Candidate(splices, broad=any(edit.broad for edit in edits))
+
+
+def _compare(reading: _Reading, patched: Statement) -> Problem | None:
+    if reading.analysis and patched.tree:
+        return disprove(reading.analysis, patched)
+    tokens = [[(t.token_type, t.text) for t in s.tokens] for s in (reading.statement, patched)]
+    if tokens[0] == tokens[1]:
+        return None
+    return patched.failure or Problem(patched.start, "The edit changes what this statement does.")

@@ -1,0 +1,132 @@
+"""Decides which version of the schema a statement was written for.
+
+Merged code is analysed again, so a statement may already use some or all of the new names.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+from sqlglot import exp
+
+from tidegate.patching.sql.analysis import Analysis, Reference, start_of
+from tidegate.patching.sql.catalog import Catalog, same_table
+from tidegate.patching.sql.outcome import Problem
+from tidegate.patching.sql.relations import ColumnChange
+from tidegate.patching.sql.script import Statement
+from tidegate.patching.sql.sources import table_path
+from tidegate.patching.sql.statements import analyse
+
+
+def marker(catalog: Catalog) -> str:
+    """After a swap the old and the new code are both valid, so only a note tells them apart."""
+    renames = sorted(f"{c.old_name} is now {c.new_name}" for c in catalog.changes if c.renamed)
+    note = re.sub(r"[^\w ,]", "_", ", ".join(renames).lower())
+    return f"/* tidegate: {note} */"
+
+
+def baseline(statement: Statement, catalog: Catalog) -> Analysis:
+    """The statement as its author meant it."""
+    if catalog.reuses_names and marker(catalog) in statement.text:
+        return analyse(statement, catalog, catalog.everything)
+    analysis = analyse(statement, catalog, frozenset())
+    adopted = frozenset(
+        change
+        for reference in analysis.references
+        if not reference.match.columns
+        and (change := catalog.new_names.get(reference.identifier.name.lower()))
+    )
+    if adopted:
+        analysis = analyse(
+            statement, catalog, catalog.everything if catalog.reuses_names else adopted
+        )
+    else:
+        analysis.doubts += _new_names_of_unknown_age(analysis)
+    analysis.doubts += _rival_spellings(analysis)
+    analysis.doubts += _rival_tables(analysis)
+    analysis.doubts += _sql_in_strings(statement, catalog)
+    return analysis
+
+
+def _new_names_of_unknown_age(analysis: Analysis) -> Iterator[Problem]:
+    catalog = analysis.catalog
+    in_use = {change for reference in analysis.references for change in reference.changes}
+    for reference in analysis.references:
+        name = reference.identifier.name
+        change = catalog.new_names.get(name.lower())
+        if change is None:
+            continue
+        if reference.changes and _is_aliased_to(reference, change.old_name):
+            yield Problem(
+                start_of(reference.identifier),
+                f"{name} names one column before the change and another after it, and this looks "
+                f"already adapted. If it is, add the comment {marker(catalog)} to the statement.",
+            )
+        elif change not in in_use and _is_guess_beside(reference, change):
+            yield Problem(
+                start_of(reference.identifier),
+                f"{name} is either the renamed column of {catalog.table} or another table's "
+                "column that it now clashes with. Qualify it, or give the schemas.",
+            )
+
+
+def _is_aliased_to(reference: Reference, name: str) -> bool:
+    column = reference.identifier.parent
+    holder = column.parent if column else None
+    return isinstance(holder, exp.Alias) and holder.alias.lower() == name.lower()
+
+
+def _is_guess_beside(reference: Reference, change: ColumnChange) -> bool:
+    """Whether only a table of unknown columns could have had the name, with ours in sight."""
+    if reference.scope is None or any(column.spelling for column in reference.match.columns):
+        return False
+    for scope in reference.scope.outwards():
+        if any(column.change is change for column in scope.columns):
+            return True
+        if any(column.source in scope.sources for column in reference.match.columns):
+            break
+    return False
+
+
+def _rival_spellings(analysis: Analysis) -> Iterator[Problem]:
+    """In PostgreSQL `a` and `"A"` are two columns, and only a schema can say which one changed."""
+    spellings: dict[ColumnChange, set[str]] = defaultdict(set)
+    for reference in analysis.references:
+        column, name = reference.column, reference.identifier.name
+        if column and column.change and name.lower() == column.change.old_name.lower():
+            spellings[column.change].add(analysis.rules.key_of(reference.identifier))
+            if len(spellings[column.change]) > 1:
+                yield Problem(
+                    start_of(reference.identifier),
+                    f"Two columns here differ from {column.change.old_name} only in case. "
+                    "Give a schema that lists both.",
+                )
+                return
+
+
+def _rival_tables(analysis: Analysis) -> Iterator[Problem]:
+    if not analysis.stars and not any(reference.changes for reference in analysis.references):
+        return
+    longest = max((table_path(table) for table in analysis.reads), key=len, default=())
+    for table in analysis.reads:
+        if not same_table(table_path(table)[:-1], longest[:-1]):
+            yield Problem(
+                start_of(table),
+                f"Both {'.'.join(longest)} and {'.'.join(table_path(table))} could be "
+                f"{analysis.catalog.table}. Name the table with its schema.",
+            )
+
+
+def _sql_in_strings(statement: Statement, catalog: Catalog) -> Iterator[Problem]:
+    """Function bodies and dynamic SQL."""
+    for token in statement.tokens:
+        if "STRING" in token.token_type.name and (found := catalog.mention.search(token.text)):
+            lead_in = token.text[max(0, found.start() - 200) : found.start()]
+            reads = re.search(
+                r"\b(from|join|update|into|using|table)\s+\S*$|,\s*\S*$", lead_in, re.I
+            )
+            is_sql = re.search(r"\b(select|insert|update|delete|merge)\b", token.text, re.I)
+            text = statement.text.lower()
+            if reads and is_sql and ("*" in text or any(n in text for n in catalog.old_names)):
+                reason = f"SQL inside this string uses {catalog.table}, and is not analysed."
+                yield Problem(token.start, reason)

@@ -1,0 +1,193 @@
+"""Proposes edits for one statement. Nothing here is trusted: the proof judges every proposal."""
+
+from collections.abc import Iterator
+
+from sqlglot import exp
+from sqlglot.tokens import TokenType
+
+from tidegate.patching.spans import Splice
+from tidegate.patching.sql.analysis import Analysis, Reference, span_of, start_of
+from tidegate.patching.sql.baseline import marker
+from tidegate.patching.sql.outcome import Candidate
+from tidegate.patching.sql.projections import SIMPLE_AGGREGATE, naming_identifier
+from tidegate.patching.sql.relations import Column, ColumnChange, called
+from tidegate.patching.sql.scope import Match
+from tidegate.patching.sql.script import Statement
+from tidegate.patching.sql.spelling import Speller
+from tidegate.patching.sql.stars import StarEditor
+
+_ENDS_A_PROJECTION = (TokenType.COMMA, TokenType.FROM, TokenType.INTO, TokenType.R_PAREN)
+
+
+class Editor:
+    def __init__(self, statement: Statement, analysis: Analysis) -> None:
+        self._statement = statement
+        self._analysis = analysis
+        self._speller = Speller(statement, analysis)
+        self._stars = StarEditor(statement, analysis, self._speller)
+        self._note = f" {marker(analysis.catalog)}" if analysis.catalog.reuses_names else ""
+
+    def at_each_use(self) -> Candidate:
+        """The smallest edit: only stars whose names show are touched."""
+        showing = {id(column.star) for column in self._analysis.outputs if column.star}
+        return self._edit(showing)
+
+    def at_first_stars(self) -> Candidate:
+        """Restore the old names at every star over the table, so that nothing after it changes."""
+        return self._edit(set(self._analysis.stars))
+
+    def at_the_table(self) -> Candidate:
+        wraps = (self._stars.wrap(table, self._note) for table in self._analysis.reads)
+        return Candidate(_in_order([splice for wrap in wraps for splice in wrap]), broad=True)
+
+    def _edit(self, stars: set[int]) -> Candidate:
+        restorations = {
+            key: splice
+            for key, (node, columns) in self._analysis.stars.items()
+            if key in stars and (splice := self._stars.restore(node, columns))
+        }
+        restored = set(restorations)
+        splices = list(restorations.values())
+        rewritten: set[int] = set()
+        for name, ours, theirs in self._analysis.usings:
+            if splice := self._using_as_on(name, ours, theirs, restored):
+                splices.append(splice)
+                rewritten.add(id(name.parent))
+        for reference in self._analysis.references:
+            if id(reference.identifier.parent) not in rewritten:
+                splices += self._reference(reference, restored, rewritten)
+        splices += list(self._keep_implicit_names(splices))
+        if splices and self._note:
+            last = _in_order(splices)[-1]
+            splices[splices.index(last)] = Splice(last.start, last.end, last.text + self._note)
+        return Candidate(_in_order(splices))
+
+    def _pending(self, column: Column | None, restored: set[int]) -> ColumnChange | None:
+        """The change that is still to be absorbed where this column is used."""
+        return None if column is None or id(column.star) in restored else column.change
+
+    def _reference(
+        self, reference: Reference, restored: set[int], rewritten: set[int]
+    ) -> Iterator[Splice]:
+        identifier, column, speller = reference.identifier, reference.column, self._speller
+        span = span_of(identifier)
+        if span is None or column is None:
+            return
+        change = self._pending(column, restored)
+        if change in self._analysis.applied and not reference.match.stale:
+            change = None
+        name = speller.new_name(change, identifier) if change else speller.written(identifier)
+        is_split = id(column.merged_by) in rewritten and reference.scope is not None
+        plain = change.new_name if change else identifier.name
+        if is_split or self._is_contested(reference, column, plain, restored):
+            name = self._qualified(column, name)
+        before, after = "", ""
+        if change and reference.is_value and not (reference.is_cast_back or reference.fields):
+            before, after = speller.cast_around(change)
+        node = identifier.parent
+        if change and (change.renamed or before) and node and _is_projection(node, reference):
+            after += f" {speller.keyword('as')} {speller.old_name(change, identifier)}"
+        start = start_of(node) if before and isinstance(node, exp.Column) else span[0]
+        text = before + self._statement.script[start : span[0]] + name + after
+        if text != self._statement.script[start : span[1]]:
+            yield Splice(start, span[1], text)
+
+    def _is_contested(
+        self, reference: Reference, column: Column, name: str, restored: set[int]
+    ) -> bool:
+        """Whether, after the change, the bare name could mean something else as well."""
+        if reference.scope is None or name.lower() not in self._analysis.catalog.new_names:
+            return False
+        key = self._analysis.rules.catalog_key(name)
+        is_renamed = self._pending(column, restored) is not None
+        for scope in reference.scope.outwards():
+            for other in scope.columns:
+                if other.value == column.value:
+                    continue
+                if change := self._pending(other, restored):
+                    if change.new_name.lower() == name.lower():
+                        return True
+                elif is_renamed and (other.may_hold(key) or other.name == key):
+                    return True
+            if is_renamed and any(a.value != column.value for a in called(scope.outputs, key)):
+                return True
+            # Further out a namesake does no harm, but would make the edit look like a use of it.
+            if not is_renamed and column.source in scope.sources:
+                break
+        return False
+
+    def _qualified(self, column: Column, name: str) -> str:
+        alias = column.source.alias if column.source else None
+        return f"{self._speller.written(alias)}.{name}" if alias else name
+
+    def _using_as_on(
+        self, name: exp.Expr, ours: Match, theirs: Match, restored: set[int]
+    ) -> Splice | None:
+        """`USING (a)` cannot pair two names, so it becomes `ON t.b = u.a`."""
+        join, span = name.parent, span_of(name)
+        if not (join and span and len(ours.columns) == len(theirs.columns) == 1):
+            return None
+        sides = (ours.columns[0], theirs.columns[0])
+        changes = [self._pending(side, restored) for side in sides]
+        if len(join.args["using"]) > 1 or changes[0] is changes[1]:
+            return None
+        tokens = self._statement.tokens
+        at = next(index for index, token in enumerate(tokens) if token.start == span[0])
+        operands = []
+        for side, change in zip(sides, changes, strict=True):
+            before, after = self._speller.cast_around(change) if change else ("", "")
+            written = (
+                self._speller.new_name(change, name) if change else self._speller.written(name)
+            )
+            operands.append(before + self._qualified(side, written) + after)
+        condition = f"{self._speller.keyword('on')} {' = '.join(operands)}"
+        return Splice(tokens[at - 2].start, tokens[at + 1].end + 1, condition)
+
+    def _keep_implicit_names(self, splices: list[Splice]) -> Iterator[Splice]:
+        """Alias `sum(a)` or PostgreSQL's `a::int`, whose output is named after the column."""
+        edited = {splice.end for splice in splices}
+        showing = {column.name for column in self._analysis.outputs}
+        rules = self._analysis.rules
+        for node, column in self._analysis.implicit_names:
+            identifier = naming_identifier(self._analysis, node)
+            parts = [identifier] if identifier else node.find_all(exp.Identifier)
+            if not any(span[1] in edited for part in parts if (span := span_of(part))):
+                continue
+            if identifier:
+                end, name = self._end_of_projection(node), self._speller.written(identifier)
+            elif column.spelling and column.name in showing:
+                call = SIMPLE_AGGREGATE.match(self._statement.script, start_of(node))
+                end, name = call.end() if call else 0, rules.quote(column.spelling)
+            else:
+                continue
+            yield Splice(end, end, f" {self._speller.keyword('as')} {name}")
+
+    def _end_of_projection(self, node: exp.Expr) -> int:
+        tokens, start = self._statement.tokens, start_of(node)
+        at = next(index for index, token in enumerate(tokens) if token.start >= start)
+        while (
+            tokens[at - 1].token_type is TokenType.L_PAREN or tokens[at - 1].text.lower() == "cast"
+        ):
+            at -= 1
+        depth = 0
+        for index in range(at, len(tokens)):
+            kind = tokens[index].token_type
+            if depth == 0 and kind in _ENDS_A_PROJECTION:
+                return tokens[index - 1].end + 1
+            depth += (kind is TokenType.L_PAREN) - (kind is TokenType.R_PAREN)
+        return tokens[-1].end + 1
+
+
+def _is_projection(node: exp.Expr, reference: Reference) -> bool:
+    return (
+        isinstance(node, exp.Column)
+        and not reference.fields
+        and node.this is reference.identifier
+        and node.arg_key == "expressions"
+        and isinstance(node.parent, exp.Select | exp.Returning)
+    )
+
+
+def _in_order(splices: list[Splice]) -> tuple[Splice, ...]:
+    """The parser copies some arguments, so one place can be proposed twice."""
+    return tuple(sorted(dict.fromkeys(splices), key=lambda splice: (splice.start, splice.end)))

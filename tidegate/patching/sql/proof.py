@@ -1,0 +1,44 @@
+"""The proof: a statement under the new schema has the form that its original had under the old."""
+
+from collections import Counter
+
+from tidegate.patching.sql.analysis import Analysis, Reference, start_of
+from tidegate.patching.sql.outcome import Problem
+from tidegate.patching.sql.script import Statement
+from tidegate.patching.sql.statements import analyse
+
+METHOD = (
+    "With every name resolved to its source, the patched SQL under the new schema is the same "
+    "query as the original under the old one, with the same output names in the same order."
+)
+
+
+def disprove(before: Analysis, patched: Statement) -> Problem | None:
+    """Why `patched` may not do what the statement analysed in `before` did; None if it does."""
+    after = analyse(patched, before.catalog, before.catalog.everything)
+    if after.doubts:
+        return after.doubts[0]
+    # A broken name fails the statement even where nothing uses its value.
+    tolerated = Counter(r.identifier.name.lower() for r in before.references if _is_unresolved(r))
+    for reference in after.references:
+        name = reference.identifier.name
+        if reference.match.stale:
+            return Problem(start_of(reference.identifier), f"{name} is no longer a column here.")
+        if _is_unresolved(reference):
+            tolerated[name.lower()] -= 1
+            if tolerated[name.lower()] < 0:
+                fault = "ambiguous" if reference.match.ambiguous else "not a column"
+                return Problem(start_of(reference.identifier), f"{name} is {fault} here.")
+    if after.form == before.form:
+        return None
+    suspects = [start_of(r.identifier) for r in after.references if r.changes]
+    suspects += [start_of(star) for star, _ in after.stars.values()]
+    suspects += [start_of(table) for table in after.reads]
+    return Problem(
+        next(iter(suspects), patched.tokens[0].start),
+        "After the change this may give other columns or rows than it did before.",
+    )
+
+
+def _is_unresolved(reference: Reference) -> bool:
+    return reference.match.ambiguous or not reference.match.columns

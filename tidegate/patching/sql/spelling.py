@@ -1,0 +1,83 @@
+"""Writes names and keywords the way that the statement around them does."""
+
+from sqlglot import exp
+from sqlglot.tokens import TokenType
+
+from tidegate.patching.sql.analysis import Analysis, span_of
+from tidegate.patching.sql.casts import casts_back_exactly, read_type
+from tidegate.patching.sql.relations import ColumnChange
+from tidegate.patching.sql.script import Statement
+
+_TELLING = (TokenType.SELECT, TokenType.FROM, TokenType.UPDATE, TokenType.INSERT, TokenType.MERGE)
+
+
+class Speller:
+    def __init__(self, statement: Statement, analysis: Analysis) -> None:
+        self._rules = statement.rules
+        self._text = statement.script
+        tokens = (token for token in statement.tokens if token.token_type in _TELLING)
+        first = next(tokens, statement.tokens[0])
+        self._shouts = self._text[first.start : first.end + 1].isupper()
+        self._seen = {
+            change: reference.identifier
+            for reference in reversed(analysis.references)
+            for change in reference.changes
+            if reference.identifier.name.lower() == change.old_name.lower()
+        }
+
+    def keyword(self, word: str) -> str:
+        return word.upper() if self._shouts else word
+
+    def written(self, identifier: exp.Expr) -> str:
+        span = span_of(identifier)
+        source = self._text[span[0] : span[1]] if span else ""
+        # The parts of BigQuery's `project.dataset.table` share one span.
+        if source and source.count(".") == identifier.name.count("."):
+            return source
+        return self._rules.write(identifier.name)
+
+    def aliased(self, expression: str, name: str) -> str:
+        return expression if expression == name else f"{expression} {self.keyword('as')} {name}"
+
+    def old_name(self, change: ColumnChange, like: exp.Expr | None = None) -> str:
+        like = like or self._seen.get(change)
+        # DuckDB names an output as the table spells the column, not as the query does.
+        if like is None or (self._rules.family == "duckdb" and like.name != change.old_name):
+            return self._rules.write(change.old_name)
+        return self.written(like)
+
+    def new_name(self, change: ColumnChange, like: exp.Expr | None = None) -> str:
+        like = like or self._seen.get(change)
+        name, rules = change.new_name, self._rules
+        if like is None:
+            return rules.write(name)
+        if not change.renamed:
+            return self.written(like)
+        if like.name != change.old_name and name in (name.lower(), name.upper()):
+            name = name.upper() if like.name.isupper() else name
+            name = name.lower() if like.name.islower() else name
+        if like.args.get("quoted"):
+            opener = self.written(like)[0]
+            return rules.quote(name, opener if opener in '"`[' else "")
+        # An old name that worked without quotes shows that the request's case means nothing.
+        if rules.keeps_case(change.old_name) or not rules.keeps_case(change.new_name):
+            return rules.write(name) if rules.needs_quotes(name) else name
+        return rules.write(change.new_name)
+
+    def can_cast_back(self, change: ColumnChange) -> bool:
+        old, new = (read_type(kind, self._rules) for kind in (change.old_type, change.new_type))
+        # MySQL casts only to a few types of its own.
+        return change.retyped and self._rules.family != "mysql" and casts_back_exactly(old, new)
+
+    def cast_around(self, change: ColumnChange) -> tuple[str, str]:
+        """What goes before and after a use of the column to give it its old type."""
+        if not self.can_cast_back(change):
+            return "", ""
+        kind = self.keyword((change.old_type or "").lower())
+        return f"{self.keyword('cast')}(", f" {self.keyword('as')} {kind})"
+
+    def restored(self, change: ColumnChange, qualifier: str = "") -> str:
+        """The projection that gives the column as it was."""
+        before, after = self.cast_around(change)
+        value = f"{before}{qualifier}{self.new_name(change)}{after}"
+        return self.aliased(value, self.old_name(change))
