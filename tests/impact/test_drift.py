@@ -118,6 +118,12 @@ def test_losing_the_last_field_of_a_struct_is_a_drop():
     assert as_flags(drift.changes) == "--drop a.zip"
 
 
+def test_a_rebuilt_table_is_not_searched_for_renames():
+    before, after = (" ".join(f"{prefix}_{n}" for n in range(2000)) for prefix in ("a", "new_a"))
+    (drift,) = find_drifts(history(before, after))
+    assert [change.kind for change in drift.changes] == ["drop"] * 2000
+
+
 def test_the_same_rename_later_is_another_version():
     versions = history("id a z", "id b z", "id a z", "id b z", "id b z more")
     assert [drift.version for drift in find_drifts(versions)] == [2, 3, 4]

@@ -9,6 +9,9 @@ from tidegate.impact.likeness import alike, share_a_word
 from tidegate.impact.schemas import same_type, type_family
 from tidegate.model.catalog import Column
 
+# Beyond this the table was rebuilt, and weighing every pair would take minutes to say so.
+_MOST_PAIRS = 300 * 300
+
 
 class Strength(IntEnum):
     DOUBTFUL = 1
@@ -39,6 +42,8 @@ def pair_up(
     """The pairings that are renames, and those that a person must choose from."""
     old_slots = _slots(before, {old.name for old, _ in kept})
     new_slots = _slots(after, {new.name for _, new in kept})
+    if len(old_slots) * len(new_slots) > _MOST_PAIRS:
+        return [], []
     # Boilerplate that several columns carry identifies none of them.
     uses = Counter(column.description.strip() for column in before)
     plausible = [
