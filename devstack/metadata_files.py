@@ -121,8 +121,10 @@ def _item_proposals(item: object, skipped: Counter[str]) -> Iterator[Proposal]:
         case _:
             raise Rejected("this is neither a change proposal nor a snapshot of DataHub metadata")
     for record in records:
-        if not _is_known(record.entity_type, record.aspect_name):
-            skipped[f"{record.entity_type}.{record.aspect_name}"] += 1
+        # The URN decides, so that a misspelt entityType is refused and not skipped.
+        entity_type = urns.type_of(record.entity_urn)
+        if not _is_known(entity_type, record.aspect_name):
+            skipped[f"{entity_type}.{record.aspect_name}"] += 1
             continue
         content = record.aspect
         if content.inline is None and not content.value:

@@ -81,6 +81,7 @@ def test_encodings(hub, load, urn, encoding):
         ([record("urn:li:dataset:a\x1b[2J", "status", {})], r"urn:li:dataset:a\\x1b"),
         ([record(dataset_urn("a"), "status", {"removed": 1})], "/removed"),
         ([record(dataset_urn("a"), "structuredProperties", TIER_VALUE)], "defines the property"),
+        ([record(dataset_urn("a"), "status", {}) | {"entityType": "datset"}], "name datset"),
         ([{"proposedSnapshot": {"x": {"urn": 1}}}], "needs a `urn`"),
         (
             [
