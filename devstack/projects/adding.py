@@ -14,7 +14,8 @@ from devstack.projects.ingestion import ingest
 from devstack.projects.metadata import Metadata
 from devstack.projects.pushing import push
 from devstack.stack import Report, Stack
-from tidegate.errors import BadInput, Refused, did_you_mean
+from tidegate.errors import Refused
+from tidegate.patching.sql.dialects import rules_to_try
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,8 @@ class Added:
 
 
 def add(stack: Stack, folder: Path, dialect: str | None, report: Report) -> Added:
-    dialect = dialect and _known_dialect(dialect)
+    if dialect:
+        dialect = type(rules_to_try(dialect)[0].parser).__name__.lower()
     project = read_project(folder, stack.folder)
     with stack.in_use():
         workspace = workspace_of(project, stack)
@@ -89,12 +91,3 @@ def _describe(project: Project, workspace: Path, into: Metadata, report: Report)
         from devstack.projects.plain_sql import describe_sql
 
         describe_sql(project, into)
-
-
-def _known_dialect(name: str) -> str:
-    if name.lower() in DIALECT_MODULE_NAMES:
-        return name.lower()
-    choices = f"Choose from {', '.join(sorted(DIALECT_MODULE_NAMES))}."
-    raise BadInput(
-        f"There is no SQL dialect {name!r}.", did_you_mean(name, DIALECT_MODULE_NAMES, choices)
-    )

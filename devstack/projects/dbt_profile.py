@@ -7,7 +7,8 @@ from typing import Any
 
 from jinja2 import TemplateError
 from jinja2.sandbox import SandboxedEnvironment
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
 
 from devstack.files import read_text
 from devstack.projects.folder import DBT_PROJECT_FILE

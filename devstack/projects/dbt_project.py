@@ -28,18 +28,19 @@ def describe_dbt(root: Path, workspace: Path, into: Metadata, report: Report) ->
     else:
         obstacle = _generate(root, profile, workspace, into.notes, report)
     target = (root if obstacle else workspace / "project") / "target"
-    if read_artifacts(target, into):
+    if _read_artifacts(target, into):
         if obstacle:
             into.notes.append(f"dbt was not run, as {obstacle}. {target} was ingested as it is.")
         return
-    into.dialect = into.dialect or (profile and dialect_of(profile.adapter))
+    if profile and not into.dialect:
+        into.dialect = dialect_of(profile.adapter)
     into.notes.append(
         f"The dbt project in {root} was not ingested: {obstacle}, and it has no usable "
         "target/manifest.json. Run `dbt docs generate` there and add it again."
     )
 
 
-def read_artifacts(target: Path, into: Metadata) -> bool:
+def _read_artifacts(target: Path, into: Metadata) -> bool:
     """Takes what `dbt docs generate` wrote. False if there is no manifest to take."""
     manifest, catalog = target / "manifest.json", target / "catalog.json"
     try:

@@ -28,6 +28,7 @@ def _ingest_dbt(artifacts: DbtArtifacts, stack: Stack, workspace: Path) -> None:
         "catalog_path": artifacts.catalog and str(artifacts.catalog),
         "target_platform": artifacts.platform,
         "use_identifiers": True,
+        "convert_urns_to_lowercase": True,
     }
     recipe, log = workspace / "recipe.yml", stack.folder / "logs" / "ingest.log"
     sink = {"type": "datahub-rest", "config": {"server": stack.datahub_url}}

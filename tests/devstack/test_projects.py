@@ -110,6 +110,9 @@ def test_sql_is_read_as_people_save_it(tmp_path, encoding):
             {"t": ["x"], "v": ["y"]},
         ),
         ("create table t (x int); create table u (y int); drop table t", "duckdb", {"u": ["y"]}),
+        ("alter table s.t rename x to y; create table s.t (x int)", "duckdb", {"s.t": ["y"]}),
+        ("create table s.t (x int); alter table s.t rename to u", "duckdb", {"s.u": ["x"]}),
+        ("create table t (x int); alter table t add (y int)", "snowflake", {"t": ["x", "y"]}),
         ("create table t (x int); alter table t rename to u", "duckdb", {"u": ["x"]}),
         ("create table t (x int); alter table t change column x y int", "mysql", {"t": ["y"]}),
         (
