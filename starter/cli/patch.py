@@ -1,0 +1,121 @@
+"""`tidegate patch`: the patcher on a folder, with no server."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from starter.cli.options import AsJson, Drops, Renames, Retypes
+from starter.cli.output import Exit, note, print_json, say
+
+if TYPE_CHECKING:
+    from tidegate.model.patches import PatchReport, PatchRequest
+
+_LINE_STYLES = (("+++ ", "bold"), ("--- ", "bold"), ("@@", "cyan"), ("+", "green"), ("-", "red"))
+
+
+def patch(
+    path: Annotated[Path, typer.Argument(metavar="PATH", help="A folder of code, or one file.")],
+    table: Annotated[str, typer.Option(help="The table that changed, such as raw.orders.")],
+    renames: Renames = None,
+    drops: Drops = None,
+    retypes: Retypes = None,
+    dialect: Annotated[
+        str | None, typer.Option(help="The SQL dialect. For dbt, profiles.yml can supply it.")
+    ] = None,
+    schema: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Columns before the change: JSON or dbt's catalog.json."),
+    ] = None,
+    write: Annotated[bool, typer.Option("--write", help="Edit the files.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Repair the SQL and dbt code that a schema change breaks."""
+    from tidegate.model.changes import parse_changes
+    from tidegate.model.patches import PatchRequest
+    from tidegate.patching.folder import patch_folder
+    from tidegate.patching.schema_file import read_schemas
+    from tidegate.patching.writing import write_patches
+
+    request = PatchRequest(
+        table=table.strip(),
+        changes=parse_changes(renames or (), drops or (), retypes or ()),
+        dialect=dialect,
+        schemas=read_schemas(schema) if schema else {},
+    )
+    _check(request)
+    report = patch_folder(path, request)
+    folder = path.resolve() if path.is_dir() else path.resolve().parent
+    if write:
+        write_patches(folder, report.patched)
+    if as_json:
+        print_json(_as_json(report, write))
+    else:
+        if not write:
+            _print_diff(report, folder)
+        _print_summary(report, table, write)
+    if report.manual:
+        raise typer.Exit(Exit.NEEDS_PERSON)
+
+
+def _check(request: "PatchRequest") -> None:
+    from tidegate.errors import BadInput, did_you_mean
+    from tidegate.patching.words import columns_of
+
+    if not request.changes:
+        raise BadInput("No change was given.", "Add --rename, --drop or --retype.")
+    columns = columns_of(request.table, request.schemas) or {}
+    known = {name.lower() for name in columns}
+    for change in request.changes:
+        if known and not known & {change.column.lower(), change.column.lower().partition(".")[0]}:
+            raise BadInput(
+                f"The schema gives {request.table} no column {change.column!r}.",
+                did_you_mean(change.column, columns, "Give the schema from before the change."),
+            )
+
+
+def _as_json(report: "PatchReport", written: bool) -> dict[str, object]:
+    from tidegate.patching.diff import unified_diff
+
+    files = [
+        file.model_dump(exclude={"original", "patched"}) | {"diff": unified_diff(file)}
+        for file in report.files
+    ]
+    return {"files": files, "written": written} | report.model_dump(exclude={"files"})
+
+
+def _print_diff(report: "PatchReport", folder: Path) -> None:
+    from tidegate.patching.diff import git_patch, unified_diff
+
+    if sys.stdout.isatty():
+        for file in report.patched:
+            for line in unified_diff(file).removesuffix("\n").split("\n"):
+                style = next(
+                    (style for start, style in _LINE_STYLES if line.startswith(start)), None
+                )
+                say(line.removesuffix("\r"), style)
+        return
+    # Paths lead from the current folder where they can, since that is where the pipe's end runs.
+    below = folder.is_relative_to(Path.cwd()) and folder != Path.cwd()
+    prefix = f"{folder.relative_to(Path.cwd()).as_posix()}/" if below else ""
+    sys.stdout.buffer.writelines(git_patch(file, prefix) for file in report.patched)
+    sys.stdout.buffer.flush()
+
+
+def _print_summary(report: "PatchReport", table: str, written: bool) -> None:
+    for file in report.patched:
+        note(f"{file.path}: {file.assurance}{', broad edit' if file.broad else ''}", "green")
+    for file in report.manual:
+        for finding in file.findings:
+            note(f"{file.path}:{finding.line}: {finding.reason}", "yellow")
+    note(
+        f"Files searched: {report.files_searched}; reading {table}: {len(report.readers)}; "
+        f"{'patched' if written else 'to patch'}: {len(report.patched)}; "
+        f"needing a person: {len(report.manual)}.",
+        "bold",
+    )
+    if report.patched and not written:
+        note("Add --write to edit the files.")
+    elif not report.files and not report.readers:
+        note("No file reads that table. Check its name, and its schema if you gave one.")

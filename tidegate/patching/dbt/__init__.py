@@ -1,0 +1,1 @@
+"""Patches dbt projects, with no warehouse and without dbt itself."""

@@ -1,0 +1,317 @@
+"""Renames a column in dbt's YAML, wherever that describes or tests the changed table."""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
+
+from tidegate.model.changes import Drop, Rename, Retype
+from tidegate.model.patches import PatchRequest
+from tidegate.patching.dbt.context import World
+from tidegate.patching.dbt.render import Renderer
+from tidegate.patching.dbt.yaml_nodes import child, descendants, items, pairs, span_of, text_of
+from tidegate.patching.patcher import Verdict
+from tidegate.patching.spans import Splice
+from tidegate.patching.sql import Problem
+from tidegate.patching.words import Words, cased_like, changed_columns
+
+_METHOD = "Edited where the YAML describes, tests or mocks the changed table; no query proves it."
+_PROSE = frozenset({"description", "meta", "tags", "docs", "label"})
+_NOT_COLUMNS = _PROSE | {"name", "test_name", "values", "value_set", "severity", "alias", "regex"}
+# Test arguments that hold a column's name or SQL over the tested table.
+_SQL_ARGUMENT = re.compile(
+    r"where|expression|field|group_by.*|partition_by|.*_condition|.*col(umn)?s?(_names?|_list|_[ab])?",
+    re.I,
+)
+# Those that are about the other table in a test of two, beside the arguments that name it.
+_OTHER_TABLE = ("to", "compare_model")
+_OF_OTHER_TABLE = re.compile(r"field|to_condition|compare_(expression|group_by|row_condition)")
+_HOOK = re.compile(r"\+?((pre|post)[-_]hook|on-run-(start|end))|sql|loaded_at_query")
+
+
+class PropertiesPatch:
+    """`patch_sql(text, start)` patches a piece of templated SQL that stands at `start`."""
+
+    def __init__(
+        self,
+        world: World,
+        renderer: Renderer,
+        request: PatchRequest,
+        text: str,
+        patch_sql: Callable[[str, int], Verdict],
+    ) -> None:
+        self._resolver = world.resolver
+        self._macros = world.macros
+        self._project_name = world.project.name
+        self._renderer = renderer
+        self._changes = request.changes
+        self._columns = changed_columns(request)
+        self._text = text
+        self._patch_sql = patch_sql
+        self._splices: dict[Splice, None] = {}
+        self._problems: list[Problem] = []
+        self._own: list[Node] = []
+        self._handled: set[int] = set()
+
+    def verdict(self, root: Node | None) -> Verdict:
+        for source in items(child(root, "sources")):
+            self._source(source)
+        for section in ("models", "seeds", "snapshots"):
+            for entry in items(child(root, section)):
+                self._buildable(entry)
+            self._column_types(child(root, section))
+        for test in items(child(root, "unit_tests")):
+            for given in items(child(test, "given")):
+                self._fixture(given)
+        self._everything_else(root)
+        self._refuse_shared(root)
+        doubt = next(filter(None, self._resolver.changed.values()), "")
+        if doubt and self._splices:
+            reason = f"This needs an edit if it is about the changed table. {doubt}"
+            self._problems.append(Problem(next(iter(self._splices)).start, reason))
+        return Verdict(tuple(self._splices), tuple(self._problems), "checked", _METHOD)
+
+    def _source(self, source: Node) -> None:
+        tables = items(child(source, "tables"))
+        for table in tables:
+            changed = (text_of(source, "name"), text_of(table, "name")) in self._resolver.changed
+            self._tests_of(table, changed)
+            if not changed:
+                continue
+            self._describe(table)
+            for path in (("loaded_at_field",), ("freshness", "filter"), ("event_time",)):
+                own = child(table, "config", *path) or child(table, *path)
+                inherited = child(source, "config", *path) or child(source, *path)
+                if own or len(tables) == 1:
+                    self._expression(own or inherited)
+                elif inherited and self._columns.occur_in(text_of(inherited)):
+                    self._override(table, path, inherited)
+
+    def _override(self, table: Node, path: tuple[str, ...], inherited: Node) -> None:
+        """The source's other tables still need the old value, so this table gets its own."""
+        key, name = next(pair for pair in pairs(table) if pair[0].value == "name")
+        new_name = self._new_name(inherited)
+        line_end = re.compile(r"\r?\n|\Z").search(self._text, span_of(name)[1])
+        if new_name and line_end and path == ("loaded_at_field",) and not table.flow_style:
+            line = f"{' ' * key.start_mark.column}{path[0]}: {_scalar(new_name)}"
+            self._splices[
+                Splice(line_end.start(), line_end.start(), (line_end[0] or "\n") + line)
+            ] = None
+        else:
+            self._flag(inherited, "The changed table inherits this; give it a value of its own.")
+
+    def _buildable(self, entry: Node) -> None:
+        name = text_of(entry, "name")
+        changed = (name,) in self._resolver.changed
+        if changed and self._resolver.buildables[name].kind != "seed":
+            # While the model still builds the old column, its YAML is right as it is.
+            built = self._renderer.columns_built_by(name)
+            changed = built is not None and not any(map(self._columns.occur_in, built))
+        self._tests_of(entry, changed)
+        if changed:
+            self._describe(entry)
+        relation = child(entry, "relation")
+        if relation and self._resolver.is_named_in(text_of(relation)):
+            self._flag(relation, "This snapshot copies every column, so its columns change too.")
+
+    def _describe(self, table: Node) -> None:
+        self._own.append(table)
+        names = {text_of(column, "name").lower() for column in items(child(table, "columns"))}
+        renamed = {each.column.lower() for each in self._changes if isinstance(each, Rename)}
+        new_types = {
+            each.column.lower(): each.new_type for each in self._changes if isinstance(each, Retype)
+        }
+        for column in items(child(table, "columns")):
+            name = child(column, "name")
+            # A file that already lists the new name as well is not given a second entry for it.
+            if name and (self._new_name(name) or "").lower() not in names - renamed:
+                self._name(name)
+            data_type, new_type = child(column, "data_type"), new_types.get(text_of(name).lower())
+            if data_type and new_type and text_of(data_type).lower() != new_type.lower():
+                self._replace(data_type, new_type)
+        for key, _ in pairs(child(table, "config", "column_types")):
+            self._name(key)
+
+    def _column_types(self, section: Node | None) -> None:
+        """In dbt_project.yml, a seed's settings stand under its name."""
+        for under, node in descendants(section, _PROSE) if isinstance(section, MappingNode) else ():
+            if (under,) in self._resolver.changed:
+                for key, _ in pairs(child(node, "+column_types") or child(node, "column_types")):
+                    self._name(key)
+
+    def _tests_of(self, table: Node, changed: bool) -> None:
+        for holder in (table, *items(child(table, "columns"))):
+            for test in items(child(holder, "data_tests")) + items(child(holder, "tests")):
+                self._test(test, changed)
+
+    def _test(self, test: Node, changed: bool) -> None:
+        name = text_of(test) or text_of(test, "test_name")
+        name = name or next((text_of(key) for key, _ in pairs(test)), "")
+        arguments = [each for each in descendants(test, _NOT_COLUMNS) if text_of(each[1])]
+        other = next((text_of(node) for key, node in arguments if key in _OTHER_TABLE), None)
+        other_changed = other is not None and self._resolver.is_named_in(other)
+        for key, node in arguments:
+            of_other = other is not None and _OF_OTHER_TABLE.fullmatch(key)
+            if key in (*_OTHER_TABLE, "") or not self._columns.occur_in(text_of(node)):
+                continue
+            if key == "compare_columns" and changed != other_changed:
+                self._flag(node, "This test compares the column by name with another table's.")
+            elif other_changed if of_other else changed:
+                if of_other or _SQL_ARGUMENT.fullmatch(key):
+                    self._expression(node)
+                else:
+                    self._flag(node, f"The test argument {key} may name the changed column.")
+        definition = self._macros.generic_test(name.rpartition(".")[2]) if changed else None
+        own = definition and definition.package == self._project_name
+        if definition and own and self._columns.occur_in(definition.excerpt.text):
+            self._flag(test, f"The SQL of the test {name} names the changed column.")
+
+    def _fixture(self, given: Node) -> None:
+        rows = child(given, "rows")
+        if not rows or not self._resolver.is_named_in(text_of(given, "input")):
+            return
+        self._own.append(rows)
+        if text_of(given, "format") == "csv":
+            header = re.compile(r"[|>].*\n\s*(.*)|(.*)").match(self._text, span_of(rows)[0])
+            assert header
+            group = header.lastindex or 0
+            self._take(header_verdict(header[group], header.start(group), self._changes))
+        elif isinstance(rows, ScalarNode):
+            if self._columns.occur_in(rows.value):
+                self._flag(rows, "This fixture mocks the changed table with the old column.")
+        else:
+            for row in items(rows):
+                for key, _ in pairs(row):
+                    self._name(key)
+
+    def _everything_else(self, root: Node | None) -> None:
+        table = Words(self._resolver.spellings)
+        for under, node in descendants(root, _PROSE):
+            value = text_of(node)
+            if id(node) in self._handled or not value:
+                continue
+            start = self._text.find(value, *span_of(node))
+            if _HOOK.fullmatch(under) and under != "loaded_at_query":
+                self._hook(node, value, start)
+            elif self._columns.occur_in(value) and (
+                (under == "loaded_at_query" and self._within_own(node))
+                or (table.occur_in(value) and re.search(r"\b(from|join)\s", value, re.I))
+            ):
+                self._flag(node, "This SQL may read the changed column.")
+
+    def _hook(self, node: Node, value: str, start: int) -> None:
+        verdict = self._patch_sql(value, max(start, 0))
+        quoted = node.style in ("'", '"') and any(
+            node.style in each.text for each in verdict.splices
+        )
+        if start >= 0 and not quoted:
+            self._take(verdict)
+        elif verdict.splices or verdict.problems:
+            self._flag(node, "The change breaks this hook.")
+
+    def _within_own(self, node: Node) -> bool:
+        return any(span_of(own)[0] <= span_of(node)[0] < span_of(own)[1] for own in self._own)
+
+    def _refuse_shared(self, root: Node | None) -> None:
+        """An edit under an anchor would also change each place that refers to the anchor."""
+        for _, node in descendants(root, frozenset()) if "&" in self._text else ():
+            start, end = span_of(node)
+            edited = any(start <= splice.start < end for splice in self._splices)
+            if node.anchor and edited:
+                uses = re.findall(rf"\*{re.escape(str(node.anchor))}(?![\w-])", self._text)
+                if len(uses) > (0 if self._within_own(node) else 1):
+                    self._flag(node, "This needs an edit, but a YAML anchor shares it with others.")
+
+    def _new_name(self, node: Node) -> str | None:
+        return _renamed(text_of(node), self._changes)
+
+    def _name(self, node: Node) -> None:
+        self._handled.add(id(node))
+        if new_name := self._new_name(node):
+            self._replace(node, new_name)
+        elif _dropped(text_of(node), self._changes):
+            self._flag(node, f"{node.value} was dropped, and this still describes or uses it.")
+
+    def _replace(self, node: Node, value: str) -> None:
+        start, end = span_of(node)
+        found = self._text.rfind(node.value, start, end)
+        if found >= 0 and re.fullmatch(r"\w+", value) and _scalar(value) == value:
+            self._splices[Splice(found, found + len(node.value), value)] = None
+        else:
+            self._splices[Splice(start, end, _scalar(value))] = None
+
+    def _expression(self, node: Node | None) -> None:
+        """SQL over the changed table, patched as the filter of a query on it."""
+        value = text_of(node)
+        if node is None or not self._columns.occur_in(value):
+            return
+        self._handled.add(id(node))
+        new_name = self._new_name(node)
+        if (new_name and new_name.isidentifier()) or _dropped(value, self._changes):
+            self._name(node)
+            return
+        # dbt_utils puts the column before an expression such as ">= 0".
+        operand = "1 " if re.match(r"\s*([<>=!]|(is|in|between|like)\b)", value, re.I) else ""
+        prefix = f"select 1 from {self._resolver.changed_relation()} where {operand}"
+        outcome = self._renderer.engine.patch(prefix + value)
+        # Folding and escapes move offsets, but leave the words and their order.
+        start, end = span_of(node)
+        written = list(self._columns.find(self._text[start:end]))
+        meant = list(self._columns.find(prefix + value))[len(list(self._columns.find(prefix))) :]
+        places = {(a.start(), a.end()): b for a, b in zip(meant, written, strict=False)}
+        simple = all(
+            (each.start, each.end) in places and each.text.isidentifier()
+            for each in outcome.splices
+        )
+        if outcome.problems or not simple or len(written) != len(meant):
+            self._flag(node, "This SQL uses the changed column, and no edit could be proved.")
+            return
+        for each in outcome.splices:
+            place = places[each.start, each.end]
+            self._splices[Splice(start + place.start(), start + place.end(), each.text)] = None
+
+    def _take(self, verdict: Verdict) -> None:
+        self._splices |= dict.fromkeys(verdict.splices)
+        self._problems += verdict.problems
+
+    def _flag(self, node: Node, reason: str) -> None:
+        self._handled.add(id(node))
+        self._problems.append(Problem(span_of(node)[0], reason))
+
+
+def header_verdict(header: str, start: int, changes: tuple[Rename | Drop | Retype, ...]) -> Verdict:
+    """Rename in the header line, standing at `start`, of a CSV fixture."""
+    cells = list(_cells(header))
+    splices = tuple(
+        Splice(start + cell.start(), start + cell.end(), new_name)
+        for cell in cells
+        if (new_name := _renamed(cell[0], changes))
+    )
+    problems = tuple(
+        Problem(start + cell.start(), f"{cell[0]} was dropped, and this fixture still has it.")
+        for cell in cells
+        if _dropped(cell[0], changes)
+    )
+    return Verdict(splices, problems, "checked", _METHOD)
+
+
+def _cells(header: str) -> Iterator[re.Match[str]]:
+    return re.finditer(r"""[^,"'\s](?:[^,"'\r\n]*[^,"'\s])?""", header.partition("\\n")[0])
+
+
+def _renamed(name: str, changes: tuple[Rename | Drop | Retype, ...]) -> str | None:
+    for change in changes:
+        if isinstance(change, Rename) and change.column.lower() == name.lower():
+            new_name = cased_like(change.new_name, name, change.column)
+            return None if new_name == name else new_name
+    return None
+
+
+def _dropped(name: str, changes: tuple[Rename | Drop | Retype, ...]) -> bool:
+    return any(isinstance(each, Drop) and each.column.lower() == name.lower() for each in changes)
+
+
+def _scalar(value: str) -> str:
+    is_plain = re.fullmatch(r"(?!(y|n|yes|no|on|off|true|false|null)$)[^\W\d]\w*", value, re.I)
+    return value if is_plain else json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,175 @@
+"""Renders a template in each way that dbt might, under the old schema or the new."""
+
+import csv
+import re
+from collections import deque
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+from tidegate.model.changes import Drop, Rename, Retype
+from tidegate.model.patches import PatchRequest
+from tidegate.patching.dbt.context import Effects, Refusal, Run, World
+from tidegate.patching.dbt.instrument import Excerpt, Unparsable
+from tidegate.patching.dbt.project import Package
+from tidegate.patching.dbt.relations import Relation
+from tidegate.patching.dbt.sandbox import UNKNOWN, Trail
+from tidegate.patching.dbt.traced import pieces_of, plain
+from tidegate.patching.sql import Problem, SqlPatcher
+from tidegate.patching.words import columns_of
+
+MAX_VARIANTS = 64
+_MAX_LOOKUP_DEPTH = 8
+_HOOKS = ("pre_hook", "post_hook", "pre-hook", "post-hook", "sql_header")
+Columns = Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Model:
+    """Any template that gives SQL: a model, a snapshot, a test, an analysis or a hook."""
+
+    name: str
+    package: Package
+    excerpt: Excerpt
+
+
+@dataclass
+class Rendering:
+    trail: Trail
+    effects: Effects
+    statements: list[str] = field(default_factory=list)
+    """The template's own text, then its hooks and the queries that it ran."""
+    failure: Problem | None = None
+    refused: bool = False
+
+    @property
+    def config(self) -> dict[str, str]:
+        return {key: str(each) for key, each in self.effects.config.items() if key not in _HOOKS}
+
+
+class Renderer:
+    def __init__(self, world: World, request: PatchRequest) -> None:
+        self._world = world
+        self._request = request
+        self._inferred: dict[str, Columns | None] = {}
+        self._depth = 0
+        self.engine = SqlPatcher(request, self._lookup)
+        self.old_columns: Columns | None = columns_of(request.table, request.schemas)
+        if self.old_columns is None and (produced := self._produced_columns()):
+            self.old_columns = self._before_change(produced)
+            schemas = {**request.schemas, request.table: dict(self.old_columns)}
+            self.engine = SqlPatcher(request.replace(schemas=schemas), self._lookup)
+
+    def variants(self, model: Model) -> list[Rendering]:
+        """Every combination of the open conditions, fewest departures from the default first."""
+        found: list[Rendering] = []
+        pending: deque[dict[str, bool]] = deque([{}])
+        queued: set[frozenset[tuple[str, bool]]] = set()
+        seen: set[tuple[str, bool]] = set()
+        while pending and len(found) < MAX_VARIANTS:
+            forced = pending.popleft()
+            found.append(self.render(model, forced))
+            for key, outcome in found[-1].trail.conditions.items():
+                other = {**forced, key: not outcome}
+                if key not in forced and frozenset(other.items()) not in queued:
+                    queued.add(frozenset(other.items()))
+                    # A branch that has not been taken yet comes before any mere combination.
+                    (pending.append if (key, not outcome) in seen else pending.appendleft)(other)
+                    seen.add((key, not outcome))
+        return found
+
+    def render(self, model: Model, forced: Mapping[str, bool], *, after: bool = False) -> Rendering:
+        run = Run(self._world, model.package, model.name, lambda each: self._inspect(each, after))
+        trail = Trail(model.excerpt.file, forced, position=model.excerpt.start)
+        rendering = Rendering(trail, run.effects)
+        outer = self._world.sandbox.begin(trail)
+        try:
+            text = run.render(model.excerpt)
+            hooks = [run.render(hook) for hook in _hooks(run.effects.config)]
+            rendering.statements = [text, *hooks, *run.effects.queries]
+        except Exception as error:  # a template can raise anything
+            rendering.refused = isinstance(error, Refusal)
+            rendering.failure = _failure(error, trail)
+        finally:
+            self._world.sandbox.trail = outer
+        return rendering
+
+    def _inspect(self, relation: Relation, after: bool) -> Columns:
+        if not relation.is_changed:
+            return self._lookup(relation.dotted) or {UNKNOWN: "text"}
+        assumed = {UNKNOWN: "text"} | {change.column: "text" for change in self._request.changes}
+        columns = self.old_columns or assumed
+        return self._after_change(columns) if after else columns
+
+    def _after_change(self, columns: Columns) -> Columns:
+        changed = {}
+        for name, dtype in columns.items():
+            own = [each for each in self._request.changes if each.column.lower() == name.lower()]
+            if not any(isinstance(change, Drop) for change in own):
+                new_name = next((each.new_name for each in own if isinstance(each, Rename)), name)
+                new_type = next((each.new_type for each in own if isinstance(each, Retype)), dtype)
+                changed[new_name] = new_type
+        return changed
+
+    def _before_change(self, columns: Columns) -> Columns:
+        """The producer in the checkout may or may not have been changed already."""
+        present = {name.lower() for name in columns}
+        missing = [each for each in self._request.changes if each.column.lower() not in present]
+        back = {each.new_name.lower(): each.column for each in missing if isinstance(each, Rename)}
+        restored = {back.get(name.lower(), name): dtype for name, dtype in columns.items()}
+        return restored | {each.column: "" for each in missing if each.column not in restored}
+
+    def _produced_columns(self) -> Columns | None:
+        changed = self._world.resolver.changed
+        names = (key[0] for key, doubt in changed.items() if len(key) == 1 and not doubt)
+        return next(filter(None, map(self.columns_built_by, names)), None)
+
+    def _lookup(self, dotted: str) -> Columns | None:
+        name = self._world.resolver.model_behind(dotted)
+        return self.columns_built_by(name) if name else columns_of(dotted, self._request.schemas)
+
+    def columns_built_by(self, name: str) -> Columns | None:
+        """Only what the code shows in full. YAML often lists some columns only."""
+        node = self._world.resolver.buildables.get(name)
+        if name not in self._inferred and node and self._depth < _MAX_LOOKUP_DEPTH:
+            self._inferred[name] = None  # ends a cycle
+            self._depth += 1
+            text = node.package.text(node.location)
+            columns: tuple[str, ...] | None = None
+            if node.kind == "seed":
+                columns = _header(text)
+            elif node.kind == "model" and node.location.suffix == ".sql":
+                model = Model(name, node.package, Excerpt(text, str(node.location)))
+                rendering = self.render(model, {})
+                if not rendering.failure and not rendering.trail.unknown_macros:
+                    columns = self.engine.output_columns(plain(rendering.statements[0]))
+            self._depth -= 1
+            if columns and UNKNOWN not in "".join(columns).lower():
+                self._inferred[name] = dict.fromkeys(columns, "")
+        return self._inferred.get(name)
+
+
+def _header(seed: str) -> tuple[str, ...]:
+    line = re.split("[\r\n]", seed, maxsplit=1)[0][: csv.field_size_limit()]
+    return tuple(next(csv.reader([line], delimiter=max(",;\t|", key=line.count)), ()))
+
+
+def _hooks(config: Mapping[str, object]) -> Iterator[Excerpt]:
+    """dbt renders a hook a second time. One that is a single string literal can be edited."""
+    for key in _HOOKS:
+        given = config.get(key) or []
+        for hook in given if isinstance(given, list | tuple) else [given]:
+            text = str(hook.get("sql", "") if isinstance(hook, dict) else hook)
+            origin = next((at for _, _, at in pieces_of(text) if at.kind != "expression"), None)
+            if origin and origin.end - origin.start == len(text):
+                yield Excerpt(plain(text), origin.file, origin.start)
+            else:
+                yield Excerpt(plain(text))
+
+
+def _failure(error: Exception, trail: Trail) -> Problem:
+    cause = "it is nested too deeply" if isinstance(error, RecursionError) else str(error)
+    offset = trail.position
+    if isinstance(error, Unparsable) and not trail.evaluated:
+        offset = error.offset
+    cause = " ".join(cause.split())[:200].rstrip(".")
+    return Problem(offset, f"The template cannot be rendered: {cause}.")

@@ -1,0 +1,321 @@
+"""Patches one template: proposes on the rendered SQL, edits the template, proves by rendering."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+from pathlib import Path
+
+from tidegate.model.changes import Rename
+from tidegate.model.patches import PatchRequest
+from tidegate.patching.dbt.context import World
+from tidegate.patching.dbt.instrument import Constant
+from tidegate.patching.dbt.macros import BUILT_IN, without_comments
+from tidegate.patching.dbt.render import Model, Renderer, Rendering
+from tidegate.patching.dbt.sandbox import UNKNOWN
+from tidegate.patching.dbt.source_map import foreign_origin, map_splices, offset_in
+from tidegate.patching.dbt.traced import pieces_of, plain
+from tidegate.patching.patcher import Verdict
+from tidegate.patching.spans import Splice, apply_splices, line_of
+from tidegate.patching.sql import Candidate, Problem, SqlOutcome
+from tidegate.patching.words import Words, cased_like, changed_columns
+
+_MAX_SINGLE_LITERALS = 8
+_SQL_COMMENT = re.compile(r"--[^\n]*|/\*.*?\*/", re.S)
+_STAR = re.compile(r"(?<!\()\*")
+
+
+@dataclass(frozen=True)
+class _Statement:
+    """One distinct piece of rendered SQL, and what the SQL patcher makes of it."""
+
+    text: str
+    outcome: SqlOutcome
+
+
+class TemplatePatch:
+    def __init__(
+        self, world: World, renderer: Renderer, request: PatchRequest, model: Model
+    ) -> None:
+        self._world = world
+        self._renderer = renderer
+        self._engine = renderer.engine
+        self._model = model
+        self._excerpt = model.excerpt
+        self._columns = changed_columns(request)
+        self._table = Words([world.resolver.table])
+        self._renames = [change for change in request.changes if isinstance(change, Rename)]
+        self._outcomes: dict[str, SqlOutcome] = {}
+        self.renderings = renderer.variants(model)
+        self._rendered = [each for each in self.renderings if not each.failure]
+        self._reached = [place for each in self.renderings for place in each.effects.reached]
+        self._inspected = sorted({at for each in self._rendered for at in each.effects.inspected})
+
+    def verdict(self) -> Verdict:
+        reads = bool(self._reached) or any(each.outcome.reads_table for each in self._statements)
+        problems = list(self._blind_spots(reads))
+        if problems:
+            return Verdict(problems=tuple(problems), reads_table=reads)
+        if not reads or self._unaffected():
+            return Verdict(reads_table=reads)
+        for relation, offset in self._reached:
+            if relation.doubt:
+                reason = f"The change breaks this if it reads the changed table. {relation.doubt}"
+                return Verdict(problems=(Problem(offset, reason),), reads_table=True)
+        tried = set()
+        for candidate in self._candidates():
+            if candidate.splices and candidate.splices not in tried:
+                tried.add(candidate.splices)
+                if self._holds(self._rendered, self._edited(candidate.splices)):
+                    return self._patched(candidate)
+        return Verdict(problems=tuple(self._obstacles()), reads_table=True)
+
+    @cached_property
+    def _statements(self) -> list[_Statement]:
+        texts = {
+            (plain(text), pieces_of(text)): text
+            for rendering in self._rendered
+            for text in rendering.statements
+            if self._table.occur_in(text)
+        }
+        return [_Statement(text, self._outcome(text)) for text in texts.values()]
+
+    def _outcome(self, text: str) -> SqlOutcome:
+        if text not in self._outcomes:
+            self._outcomes[text] = self._engine.patch(plain(text))
+        return self._outcomes[text]
+
+    @cached_property
+    def _constants(self) -> Sequence[Constant]:
+        return self._world.sandbox.prepare(self._excerpt, steer=True).constants
+
+    def _blind_spots(self, reads: bool) -> Iterator[Problem]:
+        """Places where the renderings may not show everything that dbt would send."""
+        code = without_comments(self._excerpt.text)
+        names_column = self._columns.occur_in(code)
+        names_table = self._world.resolver.is_named_in(code)
+        for rendering in self.renderings:
+            # A template may reject a setting that we made up.
+            if rendering.failure and not (rendering.refused and self._rendered):
+                base_failed = rendering is self.renderings[0]
+                if names_column or names_table or (reads and base_failed):
+                    yield rendering.failure
+                    return
+            for name, offset in rendering.trail.unknown_macros.items():
+                if reads or names_table or (names_column and self._table_in_strings):
+                    yield Problem(
+                        offset,
+                        f"The macro {name} is unknown and can reach the table. "
+                        "If it comes from a package, run `dbt deps` first.",
+                    )
+        if self._rendered:
+            yield from self._never_rendered(reads or names_table, names_table and not reads)
+            yield from self._unknown_schemas()
+
+    @property
+    def _table_in_strings(self) -> bool:
+        return any(self._table.occur_in(each.text) for each in self._strings)
+
+    @property
+    def _strings(self) -> list[Constant]:
+        return [each for each in self._constants if each.origin.kind == "string"]
+
+    def _never_rendered(self, may_read: bool, table_unreached: bool) -> Iterator[Problem]:
+        evaluated = set().union(*(each.trail.evaluated for each in self.renderings))
+        for constant in self._constants if may_read else ():
+            if constant.origin not in evaluated:
+                text = _SQL_COMMENT.sub(lambda found: " " * len(found[0]), constant.text)
+                found = self._columns.first(text)
+                if found is None and table_unreached:
+                    found = self._table.first(text)
+                if found is not None:
+                    reason = "This is in a branch or loop that tidegate could not render."
+                    yield Problem(constant.origin.start + found, reason)
+
+    def _unknown_schemas(self) -> Iterator[Problem]:
+        table = re.escape(self._world.resolver.table)
+        for each in self._statements:
+            found = re.search(rf"{UNKNOWN}\w*\W?\.\W?{table}\b", each.text, re.I)
+            exposed = self._columns.occur_in(each.text) or _STAR.search(each.text)
+            if found and exposed and not self._engine.is_target(found[0]):
+                reason = "This may be the changed table: its schema is only known when dbt runs."
+                yield Problem(self._locate(each.text, found.end() - 1), reason)
+
+    def _unaffected(self) -> bool:
+        if any(each.outcome.problems for each in self._statements):
+            return False
+        if not self._inspected:
+            return not any(each.outcome.splices for each in self._statements)
+        if self._holds(self._rendered, self._model):
+            return True
+        # Code that is fixed already no longer makes sense under the old schema. It is recognised
+        # by being the proved repair of itself with the old names put back.
+        back = self._literal_edits({each.new_name: each.column for each in self._renames})
+        for splices in back:
+            earlier = [
+                each for each in self._renderer.variants(self._edited(splices)) if not each.failure
+            ]
+            if earlier and self._holds(earlier, self._model):
+                return True
+        return False
+
+    def _candidates(self) -> Iterator[Candidate]:
+        affected = [each for each in self._statements if each.outcome.splices]
+        if not any(each.outcome.broad for each in affected):
+            yield self._mapped([(each.text, each.outcome.splices) for each in affected])
+        offers = [
+            (each.text, list(self._engine.candidates(plain(each.text))))
+            for each in self._statements
+            if each.outcome.splices or each.outcome.problems
+        ]
+        yield from self._ranked(offers, broad=False)
+        new_names = {each.column: each.new_name for each in self._renames}
+        yield from map(Candidate, self._literal_edits(new_names))
+        yield from self._ranked(offers, broad=True)
+        yield self._written_out()
+
+    def _ranked(
+        self, offers: list[tuple[str, list[Candidate]]], broad: bool
+    ) -> Iterator[Candidate]:
+        lists = [(text, [each for each in found if each.broad == broad]) for text, found in offers]
+        for rank in range(max((len(found) for _, found in lists), default=0)):
+            chosen = [
+                (text, found[min(rank, len(found) - 1)].splices) for text, found in lists if found
+            ]
+            yield replace(self._mapped(chosen), broad=broad)
+
+    def _mapped(self, edits: list[tuple[str, tuple[Splice, ...]]]) -> Candidate:
+        """Empty if an edit has no place in the template, or if two of them collide."""
+        found: dict[Splice, None] = {}
+        for text, splices in edits:
+            mapped = map_splices(self._excerpt, text, splices)
+            if mapped is None:
+                return Candidate(())
+            found |= dict.fromkeys(mapped)
+        ordered = sorted(found, key=lambda splice: (splice.start, splice.end))
+        collide = any(one.end > two.start for one, two in pairwise(ordered))
+        return Candidate(() if collide else tuple(ordered))
+
+    def _literal_edits(self, names: dict[str, str]) -> Iterator[tuple[Splice, ...]]:
+        """Rename in the Jinja strings that are just a column's name: all of them, then each."""
+        splices = tuple(
+            Splice(each.origin.start, each.origin.end, cased_like(new, each.text, old))
+            for each in sorted(self._strings, key=lambda each: each.origin.start)
+            for old, new in names.items()
+            if each.text.lower() == old.lower()
+        )
+        if splices:
+            yield splices
+        if len(splices) > 1:
+            yield from ((splice,) for splice in splices[:_MAX_SINGLE_LITERALS])
+
+    def _written_out(self) -> Candidate:
+        """Replace a macro call that lists the table's columns by the list, with its edits."""
+        found: dict[Splice, None] = {}
+        for each in self._statements if self._renderer.old_columns else ():
+            rest = list(each.outcome.splices)
+            for start, end, origin in pieces_of(each.text):
+                text = each.text[start:end]
+                inspects = any(origin.start <= at < origin.end for at in self._inspected)
+                frozen = UNKNOWN not in text and "tidegate_" not in text
+                if origin.kind == "expression" and inspects and frozen:
+                    inside = [edit for edit in rest if start <= edit.start and edit.end <= end]
+                    rest = [edit for edit in rest if edit not in inside]
+                    text = apply_splices(text, _shifted(inside, start))
+                    lines = [line.strip() for line in text.splitlines() if line.strip()]
+                    found[
+                        Splice(origin.start, origin.end, self._line_break(origin.start).join(lines))
+                    ] = None
+            found |= dict.fromkeys(self._mapped([(each.text, tuple(rest))]).splices)
+        return Candidate(tuple(sorted(found, key=lambda splice: splice.start)), broad=True)
+
+    def _line_break(self, offset: int) -> str:
+        line = self._excerpt.text[: offset - self._excerpt.start].rpartition("\n")[2]
+        return ("\r\n" if "\r\n" in self._excerpt.text else "\n") + re.sub(r"\S", " ", line)
+
+    def _edited(self, splices: Sequence[Splice]) -> Model:
+        try:
+            text = apply_splices(self._excerpt.text, _shifted(splices, self._excerpt.start))
+        except ValueError:
+            return self._model
+        return replace(self._model, excerpt=replace(self._excerpt, text=text))
+
+    def _holds(self, before: Sequence[Rendering], edited: Model) -> bool:
+        """Whether `edited` under the new schema does what each rendering did under the old."""
+        proved: set[tuple[str, str]] = set()
+        for old in before:
+            new = self._renderer.render(edited, old.trail.forced, after=True)
+            if (
+                new.failure
+                or new.config != old.config
+                or list(new.trail.conditions.values()) != list(old.trail.conditions.values())
+                or len(new.statements) != len(old.statements)
+            ):
+                return False
+            for pair in zip(map(plain, old.statements), map(plain, new.statements), strict=True):
+                if pair not in proved and not self._same_result(*pair):
+                    return False
+                proved.add(pair)
+        return True
+
+    def _same_result(self, old: str, new: str) -> bool:
+        if old == new and not self._table.occur_in(old):
+            return True
+        outcome = self._outcome(old)
+        if not outcome.problems and apply_splices(old, outcome.splices) == new:
+            return True  # the SQL patcher has proved just this
+        return self._engine.prove(old, new) is None
+
+    def _patched(self, candidate: Candidate) -> Verdict:
+        count = len({tuple(map(plain, each.statements)) for each in self._rendered})
+        method = (
+            f"Rendered {'once' if count == 1 else f'in {count} variants'} before and after the "
+            "change; with columns resolved to their sources, the SQL is the same."
+        )
+        assumed = self._inspected and not self._renderer.old_columns
+        if assumed:
+            method += " A macro lists the table's columns, of which only the changed were known."
+        return Verdict(
+            splices=candidate.splices,
+            assurance="checked" if assumed else "proved",
+            method=method,
+            broad=candidate.broad,
+            reads_table=True,
+        )
+
+    def _obstacles(self) -> Iterator[Problem]:
+        problems = [(each.text, one) for each in self._statements for one in each.outcome.problems]
+        for text, problem in problems:
+            yield self._explain(text, problem.offset, problem.reason)
+        if problems:
+            return
+        for offset in self._inspected:
+            remedy = (
+                "" if self._renderer.old_columns else " The table's schema may let it be fixed."
+            )
+            yield Problem(
+                offset,
+                "A macro here lists the table's columns, so its SQL changes with them, "
+                f"possibly without an error.{remedy}",
+            )
+        reason = "The changed column is used here, and no edit of the template could be proved."
+        for each in () if self._inspected else self._statements:
+            for splice in each.outcome.splices:
+                yield self._explain(each.text, splice.start, reason)
+
+    def _explain(self, text: str, offset: int, reason: str) -> Problem:
+        origin = foreign_origin(self._excerpt, text, offset)
+        if origin and origin.file != BUILT_IN:
+            line = line_of(self._world.project.text(Path(origin.file)), origin.start)
+            reason += f" The SQL comes from {Path(origin.file).name}, line {line}."
+        return Problem(self._locate(text, offset), reason)
+
+    def _locate(self, text: str, offset: int) -> int:
+        found = offset_in(self._excerpt, text, offset)
+        fallback = self._reached[0][1] if self._reached else self._excerpt.start
+        return fallback if found is None else found
+
+
+def _shifted(splices: Sequence[Splice], origin: int) -> list[Splice]:
+    return [Splice(each.start - origin, each.end - origin, each.text) for each in splices]

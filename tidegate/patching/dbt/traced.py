@@ -1,0 +1,87 @@
+"""Strings that remember which parts of a template they came from: the source map."""
+
+from collections.abc import Iterable
+from typing import Literal, NamedTuple, Self
+
+MAX_OUTPUT_CHARACTERS = 4_000_000
+
+
+class LimitExceeded(Exception):
+    """The message names the limit."""
+
+
+class Origin(NamedTuple):
+    """A span of a file: its text, the inside of a Jinja string, or a whole `{{ expression }}`."""
+
+    kind: Literal["text", "string", "expression"]
+    file: str
+    start: int
+    end: int
+
+
+class Piece(NamedTuple):
+    start: int
+    end: int
+    origin: Origin
+
+
+class Traced(str):
+    """Behaves as `str`. An operation that is not overridden here merely forgets the origins."""
+
+    _pieces: tuple[Piece, ...]  # the underscore hides it from templates
+
+    def __new__(cls, text: str, pieces: Iterable[Piece] = ()) -> Self:
+        traced = super().__new__(cls, text)
+        traced._pieces = tuple(pieces)
+        return traced
+
+    def __str__(self) -> str:
+        return self
+
+    def __add__(self, other: str) -> str:
+        return concatenate([self, other]) if isinstance(other, str) else NotImplemented
+
+    def __radd__(self, other: str) -> str:
+        return concatenate([other, self]) if isinstance(other, str) else NotImplemented
+
+    def join(self, parts: Iterable[str], /) -> str:
+        return concatenate([each for part in parts for each in (self, part)][1:])
+
+    def lower(self) -> str:
+        return self._recased(super().lower())
+
+    def upper(self) -> str:
+        return self._recased(super().upper())
+
+    def _recased(self, text: str) -> str:
+        return Traced(text, self._pieces) if len(text) == len(self) else text
+
+
+def pieces_of(text: str) -> tuple[Piece, ...]:
+    return text._pieces if isinstance(text, Traced) else ()
+
+
+def plain(text: str) -> str:
+    """An exact `str`, which compiled libraries insist on."""
+    return str.__str__(text)
+
+
+def trace(text: str, origin: Origin) -> Traced:
+    return Traced(text, [*pieces_of(text), Piece(0, len(text), origin)])
+
+
+def concatenate(parts: Iterable[str]) -> Traced:
+    texts: list[str] = []
+    pieces: list[Piece] = []
+    length = 0
+    for part in parts:
+        pieces += [Piece(length + start, length + end, at) for start, end, at in pieces_of(part)]
+        texts.append(part)
+        length += len(part)
+        check_size(length)
+    return Traced("".join(texts), pieces)
+
+
+def check_size(size: int) -> None:
+    if size > MAX_OUTPUT_CHARACTERS:
+        raise LimitExceeded(f"its output is over the limit of {MAX_OUTPUT_CHARACTERS:,} characters")
