@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from starter.cli import demo, dev, impact, patch
+from starter.cli import audit, decisions, demo, dev, drift, impact, patch, runs, setup
 from starter.cli.output import Exit, note, print_json
 from tidegate.errors import BadInput, TidegateError
 
@@ -15,9 +15,23 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.command()(patch.patch)
-app.command()(impact.impact)
-app.command()(demo.demo)
+for command in (
+    demo.demo,
+    setup.init,
+    setup.doctor,
+    setup.worker,
+    patch.patch,
+    impact.impact,
+    drift.drift,
+    runs.runs,
+    runs.show,
+    decisions.approve,
+    decisions.reject,
+    decisions.waive,
+    runs.cancel,
+):
+    app.command()(command)
+app.add_typer(audit.app, name="audit")
 app.add_typer(dev.app, name="dev")
 
 

@@ -21,3 +21,14 @@ Retypes = Annotated[
     list[str] | None,
     typer.Option("--retype", metavar="COLUMN:TYPE", help="A column's new type. Repeatable."),
 ]
+RunArgument = Annotated[str, typer.Argument(metavar="RUN", help="A run's id.")]
+Wait = Annotated[bool, typer.Option("--wait", help="Return when the run ends or needs a person.")]
+AsUser = Annotated[
+    str | None,
+    typer.Option(
+        "--as",
+        metavar="USER",
+        help="Your DataHub user name or URN; it is recorded as a claim. [default: `user` in the "
+        "configuration, else your login name]",
+    ),
+]

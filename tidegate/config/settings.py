@@ -9,6 +9,9 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveInt, model_validator
 from tidegate.config.fields import Duration, FilePath, Url
 from tidegate.config.secrets import Secret
 from tidegate.errors import SetupError, did_you_mean
+from tidegate.model.runs import Timing
+
+_TIMING = Timing()
 
 
 class Section(BaseModel):
@@ -41,6 +44,10 @@ class TemporalSettings(Section):
     task_queue: str = "tidegate"
     ui_url: Url | None = None
 
+    @property
+    def namespace_url(self) -> str | None:
+        return self.ui_url and f"{self.ui_url}/namespaces/{self.namespace}"
+
 
 class StoreSettings(Section):
     url: str | None = None
@@ -53,11 +60,12 @@ class ApprovalSettings(Section):
 
 
 class TimingSettings(Section):
-    poll: Duration = timedelta(seconds=30)
-    poll_max: Duration = timedelta(minutes=15)
-    remind: Duration = timedelta(days=3)
-    expire: Duration = timedelta(days=30)
-    settle: Duration = timedelta(minutes=5)
+    poll: Duration = _TIMING.poll
+    poll_max: Duration = _TIMING.poll_max
+    remind: Duration = _TIMING.remind
+    expire: Duration = _TIMING.expire
+    settle: Duration = _TIMING.settle
+    give_up: Duration = _TIMING.give_up
 
 
 class RepositorySettings(Authenticated):

@@ -1,1 +1,16 @@
-"""What runs keep outside Temporal."""
+"""What runs keep outside Temporal. Every call blocks: call it from a thread in async code."""
+
+from tidegate.store.blobs import Blobs
+from tidegate.store.database import Database
+from tidegate.store.holds import Holds
+from tidegate.store.journal import Journal
+from tidegate.store.ledger import Ledger
+
+
+class Store:
+    def __init__(self, url: str) -> None:
+        self.database = Database(url)
+        self.blobs = Blobs(self.database)
+        self.journal = Journal(self.database)
+        self.ledger = Ledger(self.database)
+        self.holds = Holds(self.database)

@@ -1,0 +1,127 @@
+"""Reading, patching and pushing code."""
+
+import asyncio
+
+from temporalio import activity
+
+from activities.resources import Resources
+from tidegate.checkouts import Examiner
+from tidegate.errors import SetupError
+from tidegate.model.base import Value
+from tidegate.model.patches import PatchRequest
+from tidegate.model.plans import Survey
+from tidegate.model.proposals import Analysis, Examination, Landing, Proposal, Sighting
+from tidegate.model.runs import Run
+from tidegate.reports.pull_request import commit_message
+from tidegate.runs.planning import brief
+
+_ANALYSES_AT_ONCE = 2
+
+
+class RepositoryTask(Value):
+    run: Run
+    repository: str
+
+    @property
+    def proposal(self) -> Proposal:
+        return self.run.proposal(self.repository)
+
+
+class AnalysisTask(RepositoryTask):
+    commit: str | None = None
+    """Without one, the head of the base branch."""
+
+
+class RepositoryActivities:
+    def __init__(self, resources: Resources) -> None:
+        self._resources = resources
+        self._cpu = asyncio.Semaphore(_ANALYSES_AT_ONCE)
+
+    @activity.defn
+    async def analyse_repository(self, task: AnalysisTask) -> Analysis:
+        resources, run = self._resources, task.run
+        assert run.survey, "workflows observe before they plan"
+        proposal = task.proposal if task.commit else None
+        base = proposal.latest.base if proposal else await self._base(task.repository)
+        commit = task.commit or await self._base_commit(task.repository, base)
+        request = PatchRequest(
+            table=run.dataset.table,
+            changes=run.changes,
+            dialect=resources.settings.repository(task.repository).dialect,
+            schemas=(await resources.get(run.survey, Survey)).schemas,
+        )
+        offered = (
+            await self._examination(proposal.offered) if proposal and proposal.offered else None
+        )
+        may_push = not (run.shadow or run.stop) and (proposal is None or proposal.is_ours)
+        async with self._cpu:
+            examination = await asyncio.to_thread(
+                self._examiner(task.repository).examine,
+                commit,
+                request,
+                offered=offered.report if offered else None,
+                verify=may_push,
+            )
+        return brief(examination, await resources.put(examination), base, commit)
+
+    @activity.defn
+    async def push_patch(self, task: RepositoryTask) -> str | None:
+        """The new head of our branch, or None if the branch is not where we left it."""
+        self._resources.require_live(task.run)
+        proposal, git = task.proposal, self._resources.git(task.repository)
+        report = (await self._examination(proposal.latest)).report
+        commit = await asyncio.to_thread(
+            git.commit,
+            proposal.latest.commit,
+            {file.path: file.patched for file in report.patched},
+            commit_message(task.run),
+            task.run.updated_at,
+        )
+        pushed = await asyncio.to_thread(git.push, proposal.branch, commit, proposal.head)
+        return commit if pushed else None
+
+    @activity.defn
+    async def poll_repository(self, proposal: Proposal) -> Sighting:
+        pull, branch_head = proposal.pull_request, None
+        if pull and not proposal.is_merged:
+            pull = await self._resources.forge(proposal.repository).pull_request(pull.number)
+        if pull and pull.state == "open":
+            git = self._resources.git(proposal.repository)
+            branch_head = await asyncio.to_thread(git.head, proposal.branch)
+        # Read last, so that a merge seen above is part of it.
+        base_commit = await self._base_commit(proposal.repository, proposal.latest.base)
+        return Sighting(base_commit=base_commit, branch_head=branch_head, pull_request=pull)
+
+    @activity.defn
+    async def read_what_landed(self, proposal: Proposal) -> Landing:
+        assert proposal.pull_request, "only a pull request is merged"
+        assert proposal.offered, "a pull request follows a push"
+        commit = proposal.pull_request.merge_commit or proposal.latest.commit
+        report = (await self._examination(proposal.offered)).report
+        return await asyncio.to_thread(self._examiner(proposal.repository).landing, commit, report)
+
+    @activity.defn
+    async def delete_branch(self, task: RepositoryTask) -> None:
+        """Only if the branch is still as we pushed it."""
+        self._resources.require_live(task.run)
+        if head := task.proposal.head:
+            git = self._resources.git(task.repository)
+            await asyncio.to_thread(git.delete_branch, task.proposal.branch, head)
+
+    def _examiner(self, repository: str) -> Examiner:
+        settings = self._resources.settings
+        secrets = [secret.variable for secret in settings.secrets]
+        return Examiner(self._resources.git(repository), settings.repository(repository), secrets)
+
+    async def _examination(self, analysis: Analysis) -> Examination:
+        return await self._resources.get(analysis.examination, Examination)
+
+    async def _base(self, repository: str) -> str:
+        return await self._resources.forge(repository).base_branch()
+
+    async def _base_commit(self, repository: str, base: str) -> str:
+        if commit := await asyncio.to_thread(self._resources.git(repository).head, base):
+            return commit
+        raise SetupError(
+            f"{repository} has no branch {base}.", "Push one, or correct the repository's `branch`."
+        )

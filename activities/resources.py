@@ -1,0 +1,63 @@
+"""What activities work with: the configuration, the clients and the store."""
+
+import asyncio
+from typing import TypeVar
+
+import httpx
+
+from tidegate.checkouts import git_repository
+from tidegate.clients.datahub import Catalog, DataHubClient
+from tidegate.clients.forge import Forge, forge_for
+from tidegate.clients.git import GitRepository
+from tidegate.clients.jira import JiraClient
+from tidegate.config import Settings
+from tidegate.errors import SetupError
+from tidegate.model.base import Value
+from tidegate.model.plans import Plan
+from tidegate.model.runs import Run
+from tidegate.runs.allowlist import may_write
+from tidegate.store import Store
+
+V = TypeVar("V", bound=Value)
+
+
+class Resources:
+    def __init__(self, settings: Settings, http: httpx.AsyncClient, store: Store) -> None:
+        self.settings = settings
+        self.store = store
+        self.datahub = DataHubClient(settings.datahub, http)
+        self.catalog = Catalog(self.datahub, settings.datahub)
+        self._jira = JiraClient(settings.jira, http) if settings.jira else None
+        self._forges = {each.name: forge_for(each, http) for each in settings.repositories}
+
+    @property
+    def jira(self) -> JiraClient:
+        if self._jira is None:
+            raise SetupError("This run has a ticket, but Jira is not configured.", "Add [jira].")
+        return self._jira
+
+    def forge(self, repository: str) -> Forge:
+        return self._forges[self.settings.repository(repository).name]
+
+    def git(self, repository: str) -> GitRepository:
+        return git_repository(self.forge(repository), self.settings.data_dir)
+
+    def require_live(self, run: Run) -> None:
+        """The last word before a write, for a worker whose policy changed in mid-run."""
+        if run.shadow or self.settings.mode != "live":
+            raise SetupError("The worker is in shadow mode.", 'Set mode = "live" to go on.')
+        if not may_write(run.dataset, self.settings.datahub.write_allowlist):
+            raise SetupError(
+                f"{run.dataset.urn} is not on the write allow-list.",
+                "Add it to datahub.write_allowlist to go on.",
+            )
+
+    async def put(self, value: Value) -> str:
+        return await asyncio.to_thread(self.store.blobs.put, value)
+
+    async def get(self, address: str, kind: type[V]) -> V:
+        return await asyncio.to_thread(self.store.blobs.get, address, kind)
+
+    async def plan(self, run: Run) -> Plan:
+        assert run.plan, "workflows make the plan before any step that reads it"
+        return await self.get(run.plan.address, Plan)

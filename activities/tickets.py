@@ -1,0 +1,83 @@
+"""The run's ticket. Finding and creating are apart, because only finding may be retried freely."""
+
+from temporalio import activity
+
+from activities.deadlines import before_deadline
+from activities.resources import Resources
+from tidegate.clients.jira import JiraClient
+from tidegate.errors import Refused
+from tidegate.model.base import Value
+from tidegate.model.forge import Ticket
+from tidegate.model.keys import ticket_label
+from tidegate.model.prose import Link, paragraph
+from tidegate.model.runs import Run
+from tidegate.reports import notices
+from tidegate.runs.ends import closes_ticket
+
+
+class TicketTask(Value):
+    run: Run
+    ticket: Ticket
+
+
+class TicketActivities:
+    def __init__(self, resources: Resources) -> None:
+        self._resources = resources
+
+    @activity.defn
+    async def find_tickets(self, run: Run) -> list[Ticket]:
+        return list(await self._resources.jira.find_tickets(ticket_label(run.id)))
+
+    @activity.defn
+    async def create_ticket(self, run: Run) -> Ticket:
+        jira = self._jira(run)
+        description = notices.ticket_description(run, await self._resources.plan(run))
+        async with before_deadline():
+            return await jira.create_ticket(
+                ticket_label(run.id), notices.ticket_summary(run), description
+            )
+
+    @activity.defn
+    async def describe_ticket(self, task: TicketTask) -> None:
+        run, jira = task.run, self._jira(task.run)
+        description = notices.ticket_description(run, await self._resources.plan(run))
+        await jira.ensure_description(task.ticket.id, description)
+        for proposal in run.proposals:
+            if pull := proposal.pull_request:
+                title = f"{proposal.repository}#{pull.number}"
+                await jira.ensure_link(task.ticket.id, pull.url, title)
+
+    @activity.defn
+    async def remind_on_ticket(self, task: TicketTask) -> None:
+        topic = f"reminder-{task.run.reminders_sent + 1}"
+        await self._jira(task.run).ensure_comment(task.ticket.id, topic, notices.reminder(task.run))
+
+    @activity.defn
+    async def conclude_ticket(self, task: TicketTask) -> Ticket:
+        run, jira = task.run, self._jira(task.run)
+        assert run.ending, "workflows conclude before they record"
+        outcome = notices.ticket_outcome(run, run.ending, await self._resources.plan(run))
+        await jira.ensure_comment(task.ticket.id, "outcome", outcome)
+        return await _close(jira, task.ticket) if closes_ticket(run.ending) else task.ticket
+
+    @activity.defn
+    async def close_duplicate_ticket(self, task: TicketTask) -> None:
+        jira, kept = self._jira(task.run), task.run.ticket
+        assert kept, "a duplicate has an original"
+        why = paragraph("Closed by tidegate as a duplicate of ", Link(kept.key, kept.url), ".")
+        await jira.ensure_comment(task.ticket.id, "duplicate", (why,))
+        await _close(jira, task.ticket)
+
+    def _jira(self, run: Run) -> JiraClient:
+        self._resources.require_live(run)
+        return self._resources.jira
+
+
+async def _close(jira: JiraClient, ticket: Ticket) -> Ticket:
+    """Where the project's workflow has no step to Done, closing is left to people."""
+    try:
+        return await jira.ensure_closed(ticket.id)
+    except Refused as refusal:
+        why = paragraph(f"tidegate could not close this ticket. {refusal}")
+        await jira.ensure_comment(ticket.id, "not-closed", (why,))
+        return ticket

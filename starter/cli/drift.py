@@ -1,0 +1,45 @@
+"""`tidegate drift`."""
+
+from starter.cli.options import AsJson, AsUser, DatasetArgument, Drops, Renames, Retypes, Wait
+from starter.cli.output import note, print_json, say
+
+
+def drift(
+    dataset: DatasetArgument,
+    rename: Renames = None,
+    drop: Drops = None,
+    retype: Retypes = None,
+    wait: Wait = False,
+    user: AsUser = None,
+    as_json: AsJson = False,
+) -> None:
+    """Repair what a column's change has broken.
+
+    Without flags, the change is read from the dataset's schema versions in DataHub.
+    """
+    from starter.cli.session import principal, report_launch, with_directory
+    from starter.directory import Directory
+    from starter.launch import detect_drift, launch
+    from tidegate.model.changes import as_flags, parse_changes
+
+    stated = parse_changes(rename or (), drop or (), retype or ())
+
+    async def start(directory: Directory) -> None:
+        found = await detect_drift(directory, dataset, stated, principal(directory.settings, user))
+        if found.request is None:
+            summary = f"DataHub shows no breaking change to {found.dataset.table}: nothing to do."
+            if as_json:
+                print_json({"run_id": None, "dataset": found.dataset.urn, "summary": summary})
+            else:
+                say(summary)
+            return
+        for earlier in found.unhandled:
+            flags = as_flags(earlier.changes)
+            note(f"Schema version {earlier.version} had no run. To start one, add: {flags}")
+        launched = await launch(directory, found.request)
+        # A run that cannot tell what was renamed ends at once, with the choices.
+        await report_launch(
+            directory, launched, wait=wait or bool(found.request.ambiguities), as_json=as_json
+        )
+
+    with_directory(start)

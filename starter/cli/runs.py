@@ -1,0 +1,77 @@
+"""`tidegate runs`, `show` and `cancel`."""
+
+from typing import Annotated
+
+import typer
+
+from starter.cli.options import AsJson, RunArgument
+from starter.cli.output import Exit, print_json, say
+
+_TIDY_SECONDS = 10
+
+
+def runs(
+    open_only: Annotated[bool, typer.Option("--open", help="Leave out finished runs.")] = False,
+    limit: Annotated[int, typer.Option(min=1, max=10_000, help="List at most this many.")] = 50,
+    as_json: AsJson = False,
+) -> None:
+    """List runs, newest first."""
+    from starter.cli.run_view import print_list
+    from starter.cli.session import with_directory
+    from tidegate.reports.status import status_of
+
+    found = with_directory(lambda directory: directory.recent(limit, open_only=open_only))
+    if as_json:
+        print_json({"runs": [status_of(run) for run in found]})
+    elif found:
+        print_list(found)
+    else:
+        say("No open runs." if open_only else "No runs yet. Start one with: tidegate drift DATASET")
+
+
+def show(
+    run_id: RunArgument,
+    diff: Annotated[bool, typer.Option("--diff", help="Print the planned edits instead.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Show where a run stands and what it waits for."""
+    from starter.cli.run_view import print_edits, report
+    from starter.cli.session import with_directory
+    from starter.directory import Directory
+
+    async def look(directory: Directory) -> None:
+        run = await directory.get(run_id)
+        if diff and not as_json:
+            print_edits(directory.settings, run)
+        else:
+            report(directory.settings, run, as_json=as_json)
+
+    with_directory(look)
+
+
+def cancel(run_id: RunArgument, as_json: AsJson = False) -> None:
+    """End a run and close what it opened. What was merged stays."""
+    from starter.cli.run_view import report
+    from starter.cli.session import with_directory
+    from starter.directory import Directory
+    from starter.steering import VERDICT_SECONDS, watch
+    from tidegate.model.runs import State
+
+    async def end(directory: Directory) -> None:
+        run = await directory.get(run_id)
+        too_late = run.state.is_end and run.state != State.CANCELLED
+        if not run.state.is_end:
+            await directory.temporal.get_workflow_handle(run_id).cancel()
+            run = await watch(directory, run_id, lambda run: run.stop, VERDICT_SECONDS)
+        if run.stop:
+            run = await watch(directory, run_id, lambda run: run.trouble, _TIDY_SECONDS)
+        queued = not (run.stop or run.ending)
+        if too_late and not as_json:
+            say("The run had already ended.")
+        if queued and not as_json:
+            say("Queued: a worker will cancel the run and tidy up.")
+        else:
+            report(directory.settings, run, as_json=as_json, queued=queued)
+        raise typer.Exit(Exit.NEEDS_PERSON if too_late else Exit.FINE)
+
+    with_directory(end)

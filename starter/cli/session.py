@@ -1,0 +1,72 @@
+"""What the commands that talk to Temporal share."""
+
+import asyncio
+import getpass
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+import typer
+
+from starter.cli.output import console, print_json, say
+from starter.cli.run_view import exit_status, report
+from starter.directory import Directory, open_directory, read_record
+from starter.launch import Launch
+from starter.steering import follow
+from tidegate.config import Settings, load_settings
+from tidegate.errors import BadInput
+from tidegate.model.runs import State
+from tidegate.model.urns import entity_type, user_urn
+from tidegate.reports.progress import headline
+
+T = TypeVar("T")
+
+
+def with_directory(command: Callable[[Directory], Awaitable[T]]) -> T:
+    async def main() -> T:
+        async with open_directory(load_settings()) as directory:
+            return await command(directory)
+
+    return asyncio.run(main())
+
+
+def principal(settings: Settings, claimed: str | None) -> str:
+    urn = user_urn(claimed if claimed is not None else settings.user or _login_name())
+    name = urn.removeprefix("urn:li:corpuser:")
+    if entity_type(urn) != "corpuser" or not 0 < len(name) <= 400 or not name.isprintable():
+        raise BadInput(f"{name[:80]!r} is no user.", "Give --as a DataHub user's name or URN.")
+    return urn
+
+
+def _login_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        return "unknown"
+
+
+async def report_launch(directory: Directory, launch: Launch, *, wait: bool, as_json: bool) -> None:
+    run = await directory.find(launch.run_id)
+    if run is None and (record := await read_record(directory.datahub, launch.run_id)):
+        # Temporal has forgotten it; the done mark remains.
+        if as_json:
+            lists: dict[str, list[object]] = {"pull_requests": [], "receipts": []}
+            print_json({**record.model_dump(), **lists, "summary": record.reason, "started": False})
+        else:
+            say(f"This change already had the run {record.run_id}: {record.state}. {record.reason}")
+        raise typer.Exit(3 if wait and record.state != State.COMPLETED else 0)
+    if not as_json:
+        say(f"{'Started' if launch.is_new else 'This change already has'} the run {launch.run_id}.")
+    if not wait:
+        if as_json:
+            print_json(
+                {"run_id": launch.run_id, "started": launch.is_new, "state": run and run.state}
+            )
+        else:
+            say(f"Follow it with: tidegate show {launch.run_id}", style="dim")
+        return
+    with console(stderr=True).status("") as status:
+        async for run in follow(directory, launch.run_id):
+            status.update(headline(run) if not (run.trouble or run.ending) else "")
+    assert run, "a run that was followed exists"
+    report(directory.settings, run, as_json=as_json, started=launch.is_new)
+    raise typer.Exit(exit_status(run))

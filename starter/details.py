@@ -1,0 +1,42 @@
+"""The parts of a run that only the store holds."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from tidegate.config import Settings
+from tidegate.errors import SetupError
+from tidegate.model.plans import Plan
+from tidegate.model.proposals import Examination
+from tidegate.model.runs import Run
+from tidegate.runs.planning import planned_analysis
+from tidegate.store import Store
+
+
+@dataclass(frozen=True)
+class Details:
+    plan: Plan
+    examinations: Mapping[str, Examination]
+    """By repository: the one behind its pull request, or else the latest."""
+
+
+def open_store(settings: Settings) -> Store:
+    """The workers' store. Unlike a worker, this never creates one."""
+    store = Store(settings.store_url)
+    if not store.database.exists:
+        raise SetupError(
+            f"There is no store at {store.database.name}.",
+            "Run this beside the worker, or point store.url at the workers' database.",
+        )
+    return store
+
+
+def load_details(settings: Settings, run: Run) -> Details | None:
+    """None while the run has no plan."""
+    if run.plan is None:
+        return None
+    blobs = open_store(settings).blobs
+    analyses = {each.repository: planned_analysis(each) or each.latest for each in run.proposals}
+    return Details(
+        blobs.get(run.plan.address, Plan),
+        {name: blobs.get(analysis.examination, Examination) for name, analysis in analyses.items()},
+    )

@@ -1,0 +1,141 @@
+"""The checks behind `tidegate doctor`."""
+
+import asyncio
+import uuid
+from collections.abc import Awaitable
+from typing import Literal
+
+import httpx
+
+from starter.directory import open_directory
+from starter.launch import require_worker
+from tidegate.checkouts import git_repository
+from tidegate.clients.datahub import ABSENT, Catalog, DataHubClient
+from tidegate.clients.forge import forge_for
+from tidegate.clients.http import new_http_client
+from tidegate.clients.jira import JiraClient
+from tidegate.config import Settings
+from tidegate.config.settings import RepositorySettings
+from tidegate.errors import BadInput, Conflict, SetupError, TidegateError
+from tidegate.model.base import Value
+from tidegate.model.patches import PatchRequest
+from tidegate.patching.sql import SqlPatcher
+from tidegate.runs.approval import approver_urns
+from tidegate.store import Store
+from tidegate.wording import count
+
+SCRATCH_URN = "urn:li:tag:tidegate-doctor"
+
+
+class Check(Value):
+    name: str
+    status: Literal["ok", "warning", "misconfigured", "unreachable"]
+    detail: str
+
+
+async def diagnose(settings: Settings, *, write: bool) -> list[Check]:
+    async with new_http_client() as http:
+        datahub = DataHubClient(settings.datahub, http)
+        probes = {
+            "DataHub": _datahub(settings, datahub),
+            **({"DataHub writes": _compare_and_set(datahub)} if write else {}),
+            "Temporal": _temporal(settings),
+            "Store": asyncio.to_thread(_store, settings),
+            **{each.name: _repository(settings, each, http) for each in settings.repositories},
+            **({"Jira": JiraClient(settings.jira, http).check()} if settings.jira else {}),
+        }
+        checks = await asyncio.gather(*(_check(name, probe) for name, probe in probes.items()))
+    return [*_policy(settings), *checks]
+
+
+async def _check(name: str, probe: Awaitable[str]) -> Check:
+    try:
+        return Check(name=name, status="ok", detail=await probe)
+    except TidegateError as error:
+        if isinstance(error, BadInput):
+            return Check(name=name, status="misconfigured", detail=str(error))
+        return Check(name=name, status="unreachable", detail=str(error))
+
+
+def _policy(settings: Settings) -> list[Check]:
+    live = settings.mode == "live"
+    worries = {
+        "datahub.write_allowlist is empty, so every run is blocked. List the URNs that it may "
+        "write to.": live and not settings.datahub.write_allowlist,
+        "No repository is configured, so nothing can be patched. Add [[repositories]].": (
+            not settings.repositories
+        ),
+        "Only owners in DataHub can approve. Add approval.approvers for unowned datasets.": (
+            not settings.approval.approvers
+        ),
+    }
+    mode = "Live mode." if live else "Shadow mode: runs plan everything and write nothing."
+    return [
+        Check(name="Configuration", status="ok", detail=mode),
+        *(
+            Check(name="Configuration", status="warning", detail=worry)
+            for worry, applies in worries.items()
+            if applies
+        ),
+    ]
+
+
+async def _datahub(settings: Settings, client: DataHubClient) -> str:
+    version = await client.server_version()
+    await client.read(SCRATCH_URN, "tagProperties")
+    async for _ in client.relationships(["DownstreamOf"], [SCRATCH_URN]):
+        break
+    await Catalog(client, settings.datahub).members(approver_urns(settings.approval.approvers))
+    return f"{version} at {settings.datahub.url}; aspects and lineage can be read."
+
+
+async def _compare_and_set(client: DataHubClient) -> str:
+    async def write(if_version: int) -> int:
+        value = {"name": "tidegate-doctor", "description": f"Scratch {uuid.uuid4().hex}"}
+        return await client.write(SCRATCH_URN, "tagProperties", value, if_version)
+
+    found = await client.read(SCRATCH_URN, "tagProperties")
+    stale = await write(found.version if found else ABSENT)
+    status = await client.read(SCRATCH_URN, "status")
+    await client.write(
+        SCRATCH_URN, "status", {"removed": True}, status.version if status else ABSENT
+    )
+    await write(stale)
+    try:
+        await write(stale)
+    except Conflict:
+        if await client.read(SCRATCH_URN, "tagProperties", stale):
+            return f"A stale write to the soft-deleted scratch tag {SCRATCH_URN} was refused."
+        raise SetupError(
+            "DataHub keeps no earlier versions of aspects.", "Let its retention keep several."
+        ) from None
+    raise SetupError(
+        "DataHub accepted a write with a stale version, so a write could land twice.",
+        "Upgrade it, or remove the proxy that drops If-Version-Match from request bodies.",
+    )
+
+
+async def _temporal(settings: Settings) -> str:
+    async with open_directory(settings) as directory:
+        workers = await require_worker(directory, patience=1)
+    return f"{count(workers, 'worker')} polling {settings.temporal.task_queue!r}."
+
+
+def _store(settings: Settings) -> str:
+    database = Store(settings.store_url).database
+    if not database.exists:
+        return f"The first worker here will create {database.name}."
+    database.check()
+    return f"{database.name} opens."
+
+
+async def _repository(
+    settings: Settings, repository: RepositorySettings, http: httpx.AsyncClient
+) -> str:
+    SqlPatcher(PatchRequest(table="any", changes=(), dialect=repository.dialect))
+    forge = forge_for(repository, http)
+    rights = await forge.check()
+    base = await forge.base_branch()
+    if not await asyncio.to_thread(git_repository(forge, settings.data_dir).head, base):
+        raise SetupError(f"It has no branch {base}.", "Push one, or correct its `branch`.")
+    return rights

@@ -1,0 +1,96 @@
+"""Finds runs: in Temporal while it remembers them, then in the store and in DataHub."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import get_args
+
+from temporalio.client import Client, WorkflowExecution, WorkflowExecutionStatus
+from temporalio.service import RPCError
+
+from tidegate.clients.datahub import Catalog, DataHubClient
+from tidegate.clients.http import new_http_client
+from tidegate.config import Settings
+from tidegate.errors import BadInput, did_you_mean
+from tidegate.model.keys import Kind, document_urn, is_run_id
+from tidegate.model.records import RunRecord
+from tidegate.model.runs import MEMO_KEY, Ending, Run, State
+from worker.connection import connect, explained_failures, is_unknown_workflow
+
+_UNFINISHED = (WorkflowExecutionStatus.RUNNING, WorkflowExecutionStatus.CONTINUED_AS_NEW)
+
+
+class Directory:
+    """Nothing here needs a worker."""
+
+    def __init__(self, settings: Settings, temporal: Client, datahub: DataHubClient) -> None:
+        self.settings = settings
+        self.temporal = temporal
+        self.datahub = datahub
+        self.catalog = Catalog(datahub, settings.datahub)
+
+    async def find(self, run_id: str) -> Run | None:
+        """The run as Temporal has it."""
+        if not is_run_id(run_id):
+            return None
+        try:
+            return await _run_of(await self.temporal.get_workflow_handle(run_id).describe())
+        except RPCError as error:
+            if is_unknown_workflow(error):
+                return None
+            raise
+
+    async def get(self, run_id: str) -> Run:
+        if run := await self.find(run_id) or await asyncio.to_thread(self._saved, run_id):
+            return run
+        known = [run.id for run in await self.recent(200)]
+        raise BadInput(
+            f"There is no run {run_id[:200]!r}.",
+            did_you_mean(run_id, known, "`tidegate runs` lists them."),
+        )
+
+    async def state_of(self, run_id: str) -> State | None:
+        """None if no such run was ever started, as far as Temporal and DataHub know."""
+        found = await self.find(run_id) or await read_record(self.datahub, run_id)
+        return found.state if found else None
+
+    async def recent(self, limit: int, *, open_only: bool = False) -> list[Run]:
+        kinds = ", ".join(f"'{kind}'" for kind in get_args(Kind))
+        status = "= 'Running'" if open_only else "!= 'ContinuedAsNew'"
+        query = f"WorkflowType IN ({kinds}) AND ExecutionStatus {status}"
+        runs: dict[str, Run] = {}
+        async for execution in self.temporal.list_workflows(query, limit=limit, page_size=100):
+            if execution.task_queue in ("", self.settings.temporal.task_queue) and (
+                run := await _run_of(execution)
+            ):
+                runs.setdefault(run.id, run)
+        return sorted(runs.values(), key=lambda run: run.started_at, reverse=True)
+
+    def _saved(self, run_id: str) -> Run | None:
+        from tidegate.store import Store  # slow to import, and seldom needed
+
+        store = Store(self.settings.store_url)
+        return store.journal.run(run_id) if store.database.exists else None
+
+
+async def read_record(datahub: DataHubClient, run_id: str) -> RunRecord | None:
+    urn = document_urn(run_id)
+    document = await datahub.read(urn, "documentInfo")
+    return document and RunRecord.from_properties(urn, document.value.get("customProperties", {}))
+
+
+async def _run_of(execution: WorkflowExecution) -> Run | None:
+    run: Run | None = await execution.memo_value(MEMO_KEY, None, type_hint=Run)
+    if run is None or run.state.is_end or execution.status in _UNFINISHED:
+        return run
+    how = execution.status.name.lower().replace("_", " ") if execution.status else "closed"
+    reason = f"Temporal says that it was {how}, so it did not tidy up."
+    return run.replace(state=State.FAILED, ending=Ending(state=State.FAILED, reason=reason))
+
+
+@asynccontextmanager
+async def open_directory(settings: Settings) -> AsyncIterator[Directory]:
+    with explained_failures():
+        async with new_http_client() as http:
+            temporal = await connect(settings.temporal)
+            yield Directory(settings, temporal, DataHubClient(settings.datahub, http))

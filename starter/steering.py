@@ -1,0 +1,62 @@
+"""Following a run, and telling it things."""
+
+import asyncio
+import time
+import uuid
+from collections.abc import AsyncIterator, Callable
+
+from temporalio.service import RPCError
+
+from starter.directory import Directory
+from starter.launch import no_worker
+from tidegate.model.approvals import Action, Message, Verdict
+from tidegate.model.runs import Run, State
+from worker.connection import is_unknown_workflow
+
+VERDICT_SECONDS = 2.0
+_PICK_UP_SECONDS = 20.0
+
+
+async def follow(directory: Directory, run_id: str) -> AsyncIterator[Run]:
+    """The run's states, until it ends or needs a person."""
+    started = time.monotonic()
+    while True:
+        run = await directory.get(run_id)
+        yield run
+        if run.state.is_end or run.state == State.WAITING or run.trouble:
+            return
+        waited = time.monotonic() - started
+        # Temporal lists a killed worker for a while yet.
+        if run.chain.length == 0 and waited > _PICK_UP_SECONDS:
+            raise no_worker(directory, f", and it will take up the queued run {run_id}")
+        await asyncio.sleep(min(0.05 + waited / 50, 1))
+
+
+async def watch(
+    directory: Directory, run_id: str, until: Callable[[Run], object], seconds: float
+) -> Run:
+    """The run as soon as `until` holds or it has ended, or else as it is after `seconds`."""
+    deadline = time.monotonic() + seconds
+    while True:
+        run = await directory.get(run_id)
+        if until(run) or run.state.is_end or time.monotonic() >= deadline:
+            return run
+        await asyncio.sleep(0.05)
+
+
+async def tell(
+    directory: Directory, run_id: str, action: Action, message: Message
+) -> tuple[Run, Verdict | None]:
+    """Send a signal and wait briefly. No verdict on an open run means that it is queued."""
+    message = message.replace(id=message.id or uuid.uuid4().hex)
+
+    def verdict_in(run: Run) -> Verdict | None:
+        return next((each for each in run.verdicts if each.message.id == message.id), None)
+
+    try:
+        await directory.temporal.get_workflow_handle(run_id).signal(action, message)
+    except RPCError as error:
+        if not is_unknown_workflow(error):
+            raise
+    run = await watch(directory, run_id, verdict_in, VERDICT_SECONDS)
+    return run, verdict_in(run)

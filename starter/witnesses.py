@@ -1,0 +1,46 @@
+"""Asks Temporal and DataHub which head they hold for a run's audit chain."""
+
+from dataclasses import dataclass, field
+
+from starter.directory import open_directory, read_record
+from tidegate.clients.datahub import DataHubClient
+from tidegate.clients.http import new_http_client
+from tidegate.config import Settings
+from tidegate.errors import TidegateError
+from tidegate.model.keys import is_run_id
+from tidegate.model.runs import ChainHead, State
+
+
+@dataclass
+class Testimony:
+    heads: dict[str, ChainHead] = field(default_factory=dict)
+    silent: dict[str, str] = field(default_factory=dict)
+    """Why a witness has nothing to compare with."""
+
+
+async def ask_witnesses(settings: Settings, run_id: str) -> Testimony:
+    testimony = Testimony()
+    for name, ask in (("DataHub", _datahub), ("Temporal", _temporal)):
+        try:
+            head = await ask(settings, run_id) if is_run_id(run_id) else None
+        except TidegateError as error:
+            testimony.silent[name] = str(error)
+            continue
+        if head:
+            testimony.heads[name] = head
+        else:
+            testimony.silent[name] = "It holds no record of this run's end."
+    return testimony
+
+
+async def _datahub(settings: Settings, run_id: str) -> ChainHead | None:
+    async with new_http_client() as http:
+        record = await read_record(DataHubClient(settings.datahub, http), run_id)
+    return record.chain if record else None
+
+
+async def _temporal(settings: Settings, run_id: str) -> ChainHead | None:
+    async with open_directory(settings) as directory:
+        run = await directory.find(run_id)
+    # An open run is ahead of the store, and a terminated one never caught up.
+    return run.chain if run and run.state.is_end and run.state != State.FAILED else None

@@ -1,0 +1,67 @@
+"""A run's chain as one file, and the checks on it."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from tidegate.audit.chain import LAST_EVENT, AuditEntry, disagreement, first_break
+from tidegate.errors import BadInput
+from tidegate.model.base import Value
+from tidegate.model.runs import ChainHead, State
+
+FORMAT_VERSION = 1
+MAX_BYTES = 32 * 1024 * 1024
+
+
+class AuditExport(Value):
+    format_version: int = FORMAT_VERSION
+    run_id: str
+    state: State
+    head: ChainHead
+    entries: tuple[AuditEntry, ...]
+
+
+def first_fault(export: AuditExport, witnesses: Mapping[str, ChainHead]) -> str | None:
+    """The first sign of tampering. `witnesses` are heads that other systems hold, by name."""
+    entries = export.entries
+    if fault := first_break(export.run_id, entries):
+        return fault
+    for witness, head in {"its header": export.head, **witnesses}.items():
+        if fault := disagreement(entries, head, witness):
+            return fault
+    if not entries:
+        return "The chain is cut short: it has no entries."
+    if len(entries) > export.head.length:
+        return f"Entries were added after entry {export.head.length}."
+    ended_as = entries[-1].facts.get("state") if entries[-1].event == LAST_EVENT else None
+    if ended_as is None and export.state.is_end:
+        return "The chain is cut short: the run has ended, but the entry that says so is missing."
+    if ended_as not in (None, export.state):
+        return f"The header was altered: the chain says that the run ended {ended_as}."
+    return None
+
+
+def read_export(path: Path) -> AuditExport:
+    remedy = "Give a file written by `tidegate audit export`."
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise BadInput(f"{path} cannot be read ({error.strerror}).", remedy) from None
+    if len(data) > MAX_BYTES:
+        raise BadInput(f"{path} is larger than the limit of 32 MiB.", remedy)
+    try:
+        document = json.loads(data)  # detects UTF-16 and byte order marks
+    except (ValueError, RecursionError):
+        raise BadInput(f"{path} is cut short, or is not JSON.", remedy) from None
+    version = document.get("format_version") if isinstance(document, dict) else None
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise BadInput(f"{path} is in format {version}.", "Upgrade tidegate to read it.")
+    try:
+        return AuditExport.model_validate_json(json.dumps(document), strict=True)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        place = ".".join(map(str, fault["loc"])) or "the top"
+        raise BadInput(f"{path} is no audit export ({fault['msg']} at {place}).", remedy) from None

@@ -1,0 +1,94 @@
+"""Examines one commit of a repository: prepare, patch, verify. Every call blocks."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from tidegate.clients.commands import CommandResult, run_repository_command
+from tidegate.clients.forge import Forge
+from tidegate.clients.git import GitRepository
+from tidegate.config.settings import RepositorySettings
+from tidegate.errors import SetupError
+from tidegate.model.base import digest_of
+from tidegate.model.patches import FilePatch, Finding, PatchReport, PatchRequest
+from tidegate.model.proposals import Examination, Landing, Verification
+from tidegate.patching.folder import patch_folder
+
+
+def git_repository(forge: Forge, data_dir: Path) -> GitRepository:
+    cache = data_dir / "git" / digest_of(forge.clone_url)[:16]
+    return GitRepository(forge.clone_url, forge.git_authorization, cache)
+
+
+@dataclass(frozen=True)
+class Examiner:
+    git: GitRepository
+    repository: RepositorySettings
+    secret_variables: Sequence[str]
+
+    def examine(
+        self, commit: str, request: PatchRequest, *, offered: PatchReport | None, verify: bool
+    ) -> Examination:
+        with self.git.checkout(commit) as folder:
+            self._prepare(folder)
+            report = _without_our_own(patch_folder(folder, request), offered, folder)
+            if self.repository.prepare:
+                report = report.replace(files=tuple(self._if_committed(commit, report)))
+            if not (verify and self.repository.verify and report.patched):
+                return Examination(report=report)
+            for file in report.patched:
+                (folder / file.path).write_bytes(file.patched)
+            result = self._run(self.repository.verify, folder)
+        verification = Verification(passed=result.ok, summary=result.summary, output=result.output)
+        return Examination(report=report, verification=verification)
+
+    def landing(self, merge_commit: str, offered: PatchReport) -> Landing:
+        """Whether the files that we patched are, after the merge, byte for byte our own."""
+        same = all(self.git.read(merge_commit, f.path) == f.patched for f in offered.patched)
+        return "unchanged" if same else "edited"
+
+    def _prepare(self, folder: Path) -> None:
+        if self.repository.prepare and not (ran := self._run(self.repository.prepare, folder)).ok:
+            raise SetupError(
+                f"`prepare` failed in {self.repository.name}: {ran.summary}",
+                "Run it in a fresh checkout to see why.",
+            )
+
+    def _run(self, command: Sequence[str], folder: Path) -> CommandResult:
+        repository = self.repository
+        return run_repository_command(
+            command,
+            folder,
+            repository.command_timeout,
+            repository.command_env,
+            self.secret_variables,
+        )
+
+    def _if_committed(self, commit: str, report: PatchReport) -> list[FilePatch]:
+        """An edit to a file that `prepare` wrote cannot be committed."""
+        reason = "`prepare` wrote this file, so the edit belongs in whatever it is made from."
+        return [
+            file
+            if file.status == "manual" or self.git.read(commit, file.path) == file.original
+            else FilePatch(
+                path=file.path,
+                status="manual",
+                findings=tuple(
+                    Finding(line=edit.line, reason=reason, code=edit.before.strip())
+                    for edit in file.edits
+                ),
+            )
+            for file in report.files
+        ]
+
+
+def _without_our_own(report: PatchReport, offered: PatchReport | None, folder: Path) -> PatchReport:
+    """Files that hold our proved patch are right, even where two names were swapped."""
+    ours = {file.path: file.patched for file in offered.patched} if offered else {}
+    return report.replace(
+        files=tuple(
+            file
+            for file in report.files
+            if file.path not in ours or (folder / file.path).read_bytes() != ours[file.path]
+        )
+    )

@@ -1,0 +1,1 @@
+"""Writes to DataHub that land once, however often they are tried."""

@@ -1,0 +1,86 @@
+"""Our changes to aspects. Each leaves what other people wrote as it is."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+
+from tidegate.effects.aspects import AspectEdit, Json
+
+
+def stamp(at: datetime, actor: str) -> Json:
+    return {"time": int(at.timestamp() * 1000), "actor": actor}
+
+
+def create(value: Json) -> AspectEdit:
+    return lambda current: value if current is None else None
+
+
+def add_tag(tag: str) -> AspectEdit:
+    def edit(current: Json | None) -> Json | None:
+        tags = (current or {}).get("tags", [])
+        if any(entry["tag"] == tag for entry in tags):
+            return None
+        return {**(current or {}), "tags": [*tags, {"tag": tag}]}
+
+    return edit
+
+
+def remove_tag(tag: str) -> AspectEdit:
+    def edit(current: Json | None) -> Json | None:
+        tags = (current or {}).get("tags", [])
+        others = [entry for entry in tags if entry["tag"] != tag]
+        return None if others == tags else {**(current or {}), "tags": others}
+
+    return edit
+
+
+def raise_incident(
+    title: str, description: str, assets: Sequence[str], message: str, when: Json
+) -> AspectEdit:
+    """Create the incident, or take up the one that an earlier attempt left."""
+    status = {"state": "ACTIVE", "stage": "WORK_IN_PROGRESS", "message": message}
+
+    def edit(current: Json | None) -> Json | None:
+        if current and current["status"].get("message") == message:
+            return None
+        incident = current or {
+            "type": "DATA_SCHEMA",
+            "title": title,
+            "entities": list(assets),
+            "priority": 1,
+            "source": {"type": "MANUAL"},
+            "created": when,
+        }
+        return {**incident, "description": description, "status": {**status, "lastUpdated": when}}
+
+    return edit
+
+
+def settle_incident(*, resolved: bool, message: str, when: Json) -> AspectEdit:
+    """Say how the run ended. An incident that a person has resolved stays as they left it."""
+    state, stage = ("RESOLVED", "FIXED") if resolved else ("ACTIVE", "TRIAGE")
+
+    def edit(current: Json | None) -> Json | None:
+        status = (current or {}).get("status", {})
+        if current is None or status["state"] == "RESOLVED" or status.get("message") == message:
+            return None
+        new_status = {"state": state, "stage": stage, "message": message, "lastUpdated": when}
+        return {**current, "status": new_status}
+
+    return edit
+
+
+def publish_document(
+    title: str, text: str, assets: Sequence[str], properties: Mapping[str, str], when: Json
+) -> AspectEdit:
+    return create(
+        {
+            "title": title,
+            "status": {"state": "PUBLISHED"},
+            "contents": {"text": text},
+            "source": {"sourceType": "NATIVE"},
+            "created": when,
+            "lastModified": when,
+            "relatedAssets": [{"asset": urn} for urn in assets],
+            "customProperties": dict(properties),
+        }
+    )

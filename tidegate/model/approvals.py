@@ -1,0 +1,46 @@
+"""What people tell a run, and what the run makes of it."""
+
+from datetime import datetime
+from typing import Literal
+
+from tidegate.model.base import Value
+
+Action = Literal["approve", "reject", "waive"]
+MAX_COMMENT_LENGTH = 2000
+
+
+class Message(Value):
+    """The body of the `approve`, `reject` and `waive` signals."""
+
+    id: str = ""
+    """Chosen by the sender, to find the verdict by. A repeated id is judged once."""
+    principal: str = ""
+    claimed: bool = True
+    """Nothing but the sender's word says who the principal is."""
+    plan_digest: str = ""
+    finding: str = ""
+    comment: str = ""
+
+
+class Standing(Value):
+    """What the worker's policy and DataHub say about a message."""
+
+    refusal: str | None = None
+    finding_ids: tuple[str, ...] = ()
+
+
+class Verdict(Value):
+    action: Action
+    message: Message
+    at: datetime
+    refusal: str | None = None
+
+    @property
+    def accepted(self) -> bool:
+        return self.refusal is None
+
+
+class Waiver(Value):
+    finding_ids: tuple[str, ...]
+    by: str
+    reason: str

@@ -1,0 +1,72 @@
+"""Every name that is derived from a run: its id, branch, ticket label and DataHub URNs."""
+
+import re
+from collections.abc import Iterable
+from typing import Literal
+
+from tidegate.model.base import Value, digest_of
+from tidegate.model.catalog import Dataset, Drift
+from tidegate.model.changes import Change
+
+Kind = Literal["drift"]
+
+
+class RunKey(Value):
+    """What a run is about. Flags, feed and sweep arrive at the same key."""
+
+    kind: Kind
+    name: str
+    fingerprint: str
+    version: int
+    shadow: bool = False
+
+    @property
+    def family(self) -> str:
+        """The start of the id of every run for these changes, in whichever schema version."""
+        return f"{'shadow-' if self.shadow else ''}{self.kind}-{self.name}-{self.fingerprint}-"
+
+    def run_id(self, attempt: int = 1) -> str:
+        return f"{self.family}v{self.version}" + (f"-{attempt}" if attempt > 1 else "")
+
+    @property
+    def incident_urn(self) -> str:
+        """Shared by all attempts, so that a later one resolves what an earlier one left open."""
+        return f"urn:li:incident:tidegate-{self.run_id()}"
+
+
+def drift_key(dataset: Dataset, drift: Drift, *, shadow: bool = False) -> RunKey:
+    undecided = [["ambiguous", ambiguity.column.casefold()] for ambiguity in drift.ambiguities]
+    identity = [dataset.urn, normalised(drift.changes), sorted(undecided)]
+    return RunKey(
+        kind="drift",
+        name=slug(dataset.table.rpartition(".")[2]),
+        fingerprint=digest_of(identity)[:10],
+        version=drift.version,
+        shadow=shadow,
+    )
+
+
+def normalised(changes: Iterable[Change]) -> list[list[str]]:
+    """The changes without their order, their case, or how we learnt of them."""
+    return sorted([change.kind, change.argument.casefold()] for change in changes)
+
+
+def slug(name: str) -> str:
+    return re.sub(r"[^a-z0-9]+", "-", name.lower())[:40].strip("-") or "table"
+
+
+def is_run_id(text: str) -> bool:
+    return re.fullmatch(r"[a-z0-9-]{1,200}", text) is not None
+
+
+def branch_name(run_id: str) -> str:
+    # No slash: git cannot hold `tidegate/x` beside somebody's branch `tidegate`.
+    return f"tidegate-{run_id}"
+
+
+def ticket_label(run_id: str) -> str:
+    return f"tg-{digest_of(run_id)[:16]}"
+
+
+def document_urn(run_id: str) -> str:
+    return f"urn:li:document:tidegate-{run_id}"

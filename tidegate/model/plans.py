@@ -1,0 +1,62 @@
+"""What a run intends to do, in full for the store and in brief for the workflow."""
+
+from tidegate.model.base import Value
+from tidegate.model.catalog import Dataset
+from tidegate.model.lineage import Impact
+from tidegate.model.patches import Schemas
+
+
+class Survey(Value):
+    """What DataHub said about a dataset's surroundings."""
+
+    impact: Impact
+    schemas: Schemas
+
+
+class Observation(Value):
+    dataset: Dataset
+    survey: str
+    """Its address in the store."""
+    may_write: bool
+
+
+class RunFinding(Value):
+    """Something that needs a person: a line of code, a consumer, or a gap in the lineage."""
+
+    id: str
+    reason: str
+    repository: str | None = None
+    path: str | None = None
+    line: int | None = None
+    urn: str | None = None
+
+    @property
+    def place(self) -> str:
+        if self.path:
+            return f"{self.repository}:{self.path}:{self.line}"
+        return self.repository or self.urn or "lineage"
+
+
+class Plan(Value):
+    digest: str
+    impact: Impact
+    affected: tuple[str, ...]
+    """Every consumer seen since the run began. One that goes away voids no approval."""
+    covered: tuple[str, ...]
+    """The direct consumers whose code was found in a configured repository."""
+    owners: tuple[str, ...]
+    findings: tuple[RunFinding, ...]
+    """Those not waived."""
+
+
+class PlanSummary(Value):
+    address: str
+    digest: str
+    consumers: int
+    unowned: int
+    lineage_complete: bool
+    open_findings: int
+    awaited_findings: int
+    """The open findings outside repositories whose pull request was declined."""
+    lineage_findings: int
+    first_findings: tuple[RunFinding, ...]

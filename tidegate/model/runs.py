@@ -1,0 +1,173 @@
+"""A run's whole state in one value: carried over continue-as-new, and shown by `show`."""
+
+from datetime import datetime, timedelta
+from enum import StrEnum
+from urllib.parse import quote
+
+from tidegate.model.approvals import Verdict, Waiver
+from tidegate.model.base import Value
+from tidegate.model.catalog import Dataset
+from tidegate.model.changes import Ambiguity, Change
+from tidegate.model.forge import Ticket
+from tidegate.model.keys import RunKey
+from tidegate.model.plans import PlanSummary
+from tidegate.model.proposals import Proposal
+
+MEMO_KEY = "tidegate"
+
+
+class State(StrEnum):
+    OBSERVING = "observing"
+    PLANNING = "planning"
+    PUBLISHING = "publishing"
+    WAITING = "waiting"
+    RECONCILING = "reconciling"
+    RECORDING = "recording"
+    COMPLETED = "completed"
+    COMPLETED_WITH_ISSUES = "completed_with_issues"
+    BLOCKED = "blocked"
+    REJECTED = "rejected"
+    EXPIRED = "expired"
+    CANCELLED = "cancelled"
+    FAILED = "failed"
+
+    @property
+    def is_end(self) -> bool:
+        states = list(State)
+        return states.index(self) >= states.index(State.COMPLETED)
+
+    @property
+    def is_done(self) -> bool:
+        """Whether the same change must never be run again."""
+        return self in (State.COMPLETED, State.COMPLETED_WITH_ISSUES)
+
+
+class Timing(Value):
+    poll: timedelta = timedelta(seconds=30)
+    poll_max: timedelta = timedelta(minutes=15)
+    remind: timedelta = timedelta(days=3)
+    expire: timedelta = timedelta(days=30)
+    settle: timedelta = timedelta(minutes=5)
+    give_up: timedelta = timedelta(days=7)
+
+
+class Policy(Value):
+    """The part of the worker's configuration that is fixed in history when a run starts."""
+
+    shadow: bool = False
+    timing: Timing = Timing()
+    repositories: tuple[str, ...] = ()
+    tickets: bool = False
+    search_attributes: bool = False
+    datahub_ui: str | None = None
+    temporal_ui: str | None = None
+    """The namespace's page."""
+
+
+class ChainHead(Value):
+    length: int = 0
+    digest: str = ""
+
+
+class Ending(Value):
+    state: State
+    reason: str
+    repaired: bool = False
+    """No broken reference is known to remain."""
+    merged_without_approval: bool = False
+
+
+class Run(Value):
+    format_version: int = 1
+    key: RunKey
+    attempt: int = 1
+    dataset: Dataset
+    changes: tuple[Change, ...] = ()
+    ambiguities: tuple[Ambiguity, ...] = ()
+    requested_by: str | None = None
+    started_at: datetime
+    updated_at: datetime
+    state: State = State.OBSERVING
+    policy: Policy = Policy()
+    survey: str | None = None
+    may_write: bool = False
+    """The dataset is on the write allow-list."""
+    plan: PlanSummary | None = None
+    proposals: tuple[Proposal, ...] = ()
+    ticket: Ticket | None = None
+    published: bool = False
+    """Outside writes have begun, so the end must tidy up."""
+    in_doubt: bool = False
+    """A create had an unknown outcome, so a duplicate may yet turn up."""
+    approval: Verdict | None = None
+    verdicts: tuple[Verdict, ...] = ()
+    """The most recent ones. The audit chain has them all."""
+    waivers: tuple[Waiver, ...] = ()
+    reminders_sent: int = 0
+    trouble: str | None = None
+    """Why the run cannot go on for now."""
+    stop: Ending | None = None
+    """A rejection, an expiry or a cancellation that the run has yet to act on."""
+    ending: Ending | None = None
+    recorded: bool = False
+    chain: ChainHead = ChainHead()
+
+    @property
+    def id(self) -> str:
+        return self.key.run_id(self.attempt)
+
+    @property
+    def shadow(self) -> bool:
+        return self.key.shadow or self.policy.shadow
+
+    @property
+    def title(self) -> str:
+        told = [*map(str, self.changes), *(f"{gone.column} is gone" for gone in self.ambiguities)]
+        more = f" and {len(told) - 2} more" if len(told) > 2 else ""
+        return f"{self.dataset.table}: {', '.join(told[:2])}{more}"
+
+    @property
+    def expires_at(self) -> datetime:
+        return self.started_at + self.policy.timing.expire
+
+    @property
+    def next_reminder_at(self) -> datetime:
+        return self.started_at + self.policy.timing.remind * (self.reminders_sent + 1)
+
+    @property
+    def temporal_url(self) -> str | None:
+        page = self.policy.temporal_ui
+        return page and f"{page}/workflows/{quote(self.id)}"
+
+    def proposal(self, repository: str) -> Proposal:
+        return next(each for each in self.proposals if each.repository == repository)
+
+    def with_proposal(self, proposal: Proposal) -> "Run":
+        by_name = {each.repository: each for each in (*self.proposals, proposal)}
+        return self.replace(proposals=tuple(by_name[name] for name in sorted(by_name)))
+
+
+class RunRequest(Value):
+    """A workflow's input. It says what happened, never what is allowed."""
+
+    key: RunKey
+    attempt: int = 1
+    dataset_urn: str
+    table: str
+    changes: tuple[Change, ...] = ()
+    ambiguities: tuple[Ambiguity, ...] = ()
+    requested_by: str | None = None
+    carried: Run | None = None
+    """The state so far. Believed only after continue-as-new."""
+
+    def new_run(self, now: datetime) -> Run:
+        return Run(
+            key=self.key,
+            attempt=self.attempt,
+            dataset=Dataset(urn=self.dataset_urn, table=self.table, platform=""),
+            changes=self.changes,
+            ambiguities=self.ambiguities,
+            requested_by=self.requested_by,
+            started_at=now,
+            updated_at=now,
+        )

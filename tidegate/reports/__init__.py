@@ -1,0 +1,1 @@
+"""What a run tells people, as prose that each destination renders in its own way."""

@@ -1,0 +1,48 @@
+"""Where a run stands, for `show` and Temporal's web UI."""
+
+from tidegate.model.keys import document_urn
+from tidegate.model.prose import Code, Line, Link, Prose, paragraph
+from tidegate.model.runs import Run, State
+from tidegate.reports import sections
+from tidegate.runs.ends import waiting_for
+from tidegate.wording import count, listed
+
+_DOING = {
+    State.OBSERVING: "Reading the schema and lineage from DataHub.",
+    State.PLANNING: "Searching the repositories and proving patches.",
+    State.PUBLISHING: "Publishing the plan.",
+    State.RECONCILING: "Checking what landed.",
+    State.RECORDING: "Recording the outcome.",
+}
+
+
+def headline(run: Run) -> str:
+    if run.state.is_end and run.ending:
+        return run.ending.reason
+    if run.trouble:
+        return f"Cannot go on, and keeps trying: {run.trouble}"
+    awaited = waiting_for(run)
+    return _DOING.get(run.state) or (f"Waiting for {listed(awaited)}." if awaited else "Finishing.")
+
+
+def live_details(run: Run) -> Prose:
+    return (
+        paragraph(Code(run.state), f" {headline(run)}"),
+        *sections.bullets(_facts(run)),
+        *sections.what_changed(run),
+        *sections.pull_requests(run),
+        *sections.what_remains(run, run.plan.first_findings if run.plan else ()),
+    )
+
+
+def _facts(run: Run) -> list[Line]:
+    lines: list[Line] = []
+    if run.plan:
+        approved = f"approved by {run.approval.message.principal}" if run.approval else "unapproved"
+        consumers = count(run.plan.consumers, "downstream asset")
+        lines.append(("Plan ", Code(run.plan.digest[:12]), f": {consumers}, {approved}"))
+    if run.ticket:
+        lines.append(("Ticket ", Link(run.ticket.key, run.ticket.url)))
+    if run.recorded:
+        lines.append((sections.asset(run, document_urn(run.id), "The record in DataHub"),))
+    return lines

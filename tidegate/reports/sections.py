@@ -1,0 +1,142 @@
+"""The sections that pull requests, tickets and documents share."""
+
+from collections.abc import Sequence
+
+from tidegate.model.changes import Change, Rename
+from tidegate.model.lineage import Consumer
+from tidegate.model.patches import FilePatch
+from tidegate.model.plans import Plan, RunFinding
+from tidegate.model.proposals import Proposal
+from tidegate.model.prose import (
+    Bullets,
+    Code,
+    Heading,
+    Inline,
+    Line,
+    Link,
+    Listing,
+    Prose,
+    paragraph,
+)
+from tidegate.model.runs import Run
+from tidegate.model.urns import page_url, short_name
+from tidegate.wording import count
+
+_LONGEST_LIST = 40
+
+
+def bullets(lines: Sequence[Line], most: int = _LONGEST_LIST) -> Prose:
+    rest = [(f"and {len(lines) - most:,} more",)] if len(lines) > most else []
+    return (Bullets((*lines[:most], *rest)),) if lines else ()
+
+
+def asset(run: Run, urn: str, name: str) -> Inline:
+    ui = run.policy.datahub_ui
+    return Link(name, page_url(ui, urn)) if ui else Code(name)
+
+
+def what_changed(run: Run) -> Prose:
+    table = asset(run, run.dataset.urn, run.dataset.table)
+    undecided = [
+        (Code(each.column), f" is gone; it may now be {' or '.join(each.candidates)}.")
+        for each in run.ambiguities
+    ]
+    return (
+        Heading("What changed"),
+        paragraph("In ", table, ":"),
+        *bullets([*map(_change, run.changes), *undecided]),
+    )
+
+
+def _change(change: Change) -> Line:
+    if not isinstance(change, Rename):
+        return (Code(change.column), f"{str(change).removeprefix(change.column)}.")
+    why = change.inferred_because
+    inferred = f" This rename is inferred: {why.rstrip('.')}." if why else ""
+    return (Code(change.column), " renamed to ", Code(change.new_name), f".{inferred}")
+
+
+def edited_file(file: FilePatch) -> Line:
+    lines = ", ".join(str(edit.line) for edit in file.edits)
+    where = f"line{'s' if len(file.edits) > 1 else ''} {lines}"
+    return (Code(file.path), f", {where}: {file.assurance}. {file.method}")
+
+
+def needs_a_person(run: Run, findings: Sequence[RunFinding]) -> Prose:
+    if not findings:
+        return ()
+    return (
+        Heading("What needs a person"),
+        *bullets([_finding(run, finding) for finding in findings]),
+        paragraph(
+            "Fix each on the base branch and the run will notice, or waive it: ",
+            Code(f"tidegate waive {run.id} FINDING --reason WHY"),
+        ),
+    )
+
+
+def what_remains(run: Run, findings: Sequence[RunFinding]) -> Prose:
+    lines = [_finding(run, finding) for finding in findings]
+    return (Heading("What remains"), *bullets(lines)) if lines else ()
+
+
+def _finding(run: Run, finding: RunFinding) -> Line:
+    place: Line = (Code(finding.place),)
+    if finding.urn:
+        place = (asset(run, finding.urn, short_name(finding.urn)),)
+    elif finding.path:
+        place = (Code(f"{finding.path}:{finding.line}"), f" in {finding.repository}")
+    return (*place, f": {finding.reason} (", Code(finding.id), ")")
+
+
+def downstream(run: Run, plan: Plan) -> Prose:
+    consumers = plan.impact.consumers
+    nearest_first = sorted(consumers, key=lambda each: (not each.direct, len(each.route)))
+    unowned = [(asset(run, each.urn, each.name),) for each in consumers if not each.owners]
+    walk = "complete" if plan.impact.complete else f"partial. {' '.join(plan.impact.gaps[:3])}"
+    return (
+        Heading("Who is downstream"),
+        paragraph(f"{count(len(consumers), 'asset')}. The lineage walk was {walk.rstrip('.')}."),
+        *bullets([_consumer(run, each) for each in nearest_first], most=15),
+        *((paragraph("Nobody owns:"), *bullets(unowned, most=15)) if unowned else ()),
+    )
+
+
+def _consumer(run: Run, consumer: Consumer) -> Line:
+    kind = f"{consumer.platform} {consumer.entity_type}".strip()
+    owners = ", ".join(map(short_name, consumer.owners)) or "no owner"
+    facts = f" ({kind}; {consumer.precision} precision; {owners})"
+    return (asset(run, consumer.urn, consumer.name), facts)
+
+
+def pull_requests(run: Run) -> Prose:
+    lines = [
+        (Link(f"{each.repository}#{pull.number}", pull.url), f": {pull_request_state(each)}")
+        for each in run.proposals
+        if (pull := each.pull_request)
+    ]
+    return (Heading("Pull requests"), *bullets(lines)) if lines else ()
+
+
+def pull_request_state(proposal: Proposal) -> str:
+    pull = proposal.pull_request
+    if pull is None:
+        return "not opened"
+    if proposal.landed:
+        return f"merged {proposal.landed}" + (f" by {pull.merged_by}" if pull.merged_by else "")
+    if proposal.is_open and proposal.taken_over:
+        return "open; a person has committed to it"
+    return pull.state
+
+
+def how_to_approve(run: Run, plan: Plan) -> Prose:
+    return (
+        paragraph("An owner in DataHub, or a configured approver, approves this plan with:"),
+        Listing(f"tidegate approve {run.id} --plan {plan.digest[:12]}"),
+    )
+
+
+def footer(run: Run) -> Prose:
+    name = Link(run.id, run.temporal_url) if run.temporal_url else Code(run.id)
+    ticket: Line = (", ticket ", Link(run.ticket.key, run.ticket.url)) if run.ticket else ()
+    return (paragraph("From tidegate: run ", name, *ticket, "."),)

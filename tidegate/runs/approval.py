@@ -1,0 +1,91 @@
+"""Judging approvals, rejections and waivers."""
+
+from collections.abc import Iterable
+from datetime import datetime
+
+from tidegate.model.approvals import (
+    MAX_COMMENT_LENGTH,
+    Action,
+    Message,
+    Standing,
+    Verdict,
+    Waiver,
+)
+from tidegate.model.plans import RunFinding
+from tidegate.model.runs import Ending, Run, State
+from tidegate.model.urns import short_name
+
+VERDICTS_KEPT = 20
+SHORTEST_DIGEST = 8
+_LONGEST_FIELD = 600
+
+
+def bounded(message: Message) -> Message:
+    """The message cut to a size that state and history can carry."""
+    fields = ("id", "principal", "plan_digest", "finding")
+    cut = {field: getattr(message, field)[:_LONGEST_FIELD] for field in fields}
+    return message.replace(**cut, comment=message.comment[:MAX_COMMENT_LENGTH])
+
+
+def already_judged(run: Run, message: Message) -> bool:
+    return bool(message.id) and any(verdict.message.id == message.id for verdict in run.verdicts)
+
+
+def judge(
+    run: Run, action: Action, message: Message, standing: Standing, now: datetime
+) -> tuple[Run, Verdict]:
+    refusal = _refusal(run, action, message, standing)
+    verdict = Verdict(action=action, message=message, at=now, refusal=refusal)
+    run = run.replace(verdicts=(*run.verdicts, verdict)[-VERDICTS_KEPT:])
+    if refusal:
+        return run, verdict
+    match action:
+        case "approve":
+            run = run.replace(approval=run.approval or verdict)
+        case "reject":
+            why = f": {message.comment.rstrip('.')}" if message.comment else ""
+            reason = f"Rejected by {short_name(message.principal)}{why}."
+            run = run.replace(stop=Ending(state=State.REJECTED, reason=reason))
+        case "waive":
+            waiver = Waiver(
+                finding_ids=standing.finding_ids, by=message.principal, reason=message.comment
+            )
+            run = run.replace(waivers=(*run.waivers, waiver))
+    return run, verdict
+
+
+def _refusal(run: Run, action: Action, message: Message, standing: Standing) -> str | None:
+    if run.stop or run.ending or run.plan is None:
+        return "The run is already ending."
+    if standing.refusal:
+        return standing.refusal
+    names_plan = len(message.plan_digest) >= SHORTEST_DIGEST and run.plan.digest.startswith(
+        message.plan_digest
+    )
+    if not names_plan and (action == "approve" or message.plan_digest):
+        return f"That is not the current plan. Read the plan {run.plan.digest[:12]} and answer it."
+    if action == "waive" and not message.comment.strip():
+        return "A waiver needs a reason."
+    if action == "waive" and not standing.finding_ids:
+        return f"No open finding is called {message.finding!r}. `tidegate show` lists them."
+    return None
+
+
+def approver_urns(names: Iterable[str]) -> tuple[str, ...]:
+    """Configured approvers as URNs. A bare name may be a user's or a group's."""
+    kinds = ("corpuser", "corpGroup")
+    return tuple(
+        urn
+        for name in names
+        for urn in ([name] if name.startswith("urn:") else [f"urn:li:{k}:{name}" for k in kinds])
+    )
+
+
+def select_findings(findings: Iterable[RunFinding], selector: str) -> tuple[str, ...]:
+    """The ids of the findings that an id, a place, a path, a URN or `all` stands for."""
+    return tuple(
+        finding.id
+        for finding in findings
+        if selector in ("all", finding.id, finding.place)
+        or (finding.path and selector in (finding.path, f"{finding.path}:{finding.line}"))
+    )

@@ -1,0 +1,92 @@
+"""Puts lineage, patches and waivers together into the plan that people approve."""
+
+from collections.abc import Mapping
+
+from tidegate.model.base import digest_of
+from tidegate.model.keys import normalised
+from tidegate.model.lineage import Impact
+from tidegate.model.plans import Plan, PlanSummary
+from tidegate.model.proposals import Analysis, Examination, Proposal
+from tidegate.model.runs import Run
+from tidegate.runs.findings import code_findings, covered_consumers, lineage_findings
+from tidegate.wording import clipped
+
+FINDINGS_IN_SUMMARY = 20
+_REASON_IN_SUMMARY = 400
+
+Examinations = Mapping[str, Examination]
+"""By their address in the store."""
+
+
+def planned_analysis(proposal: Proposal) -> Analysis | None:
+    """The analysis whose edits are, or are about to be, on the branch."""
+    return proposal.latest if proposal.needs_push else proposal.offered
+
+
+def compose(run: Run, impact: Impact, examinations: Examinations, earlier: Plan | None) -> Plan:
+    latest = [(each, examinations[each.latest.examination]) for each in run.proposals]
+    affected = {consumer.urn for consumer in impact.consumers}
+    covered = covered_consumers(impact.consumers, [found.report for _, found in latest])
+    if earlier:
+        affected.update(earlier.affected)
+        covered.update(earlier.covered)
+    waived = {finding for waiver in run.waivers for finding in waiver.finding_ids}
+    findings = [
+        *(finding for each, found in latest for finding in code_findings(each, found)),
+        *lineage_findings(impact, covered),
+    ]
+    owners = {*run.dataset.owners, *(owner for each in impact.consumers for owner in each.owners)}
+    return Plan(
+        digest=digest_of(
+            [run.dataset.urn, normalised(run.changes), sorted(affected), _edits(run, examinations)]
+        ),
+        impact=impact,
+        affected=tuple(sorted(affected)),
+        covered=tuple(sorted(covered)),
+        owners=tuple(sorted(owners)),
+        findings=tuple(finding for finding in findings if finding.id not in waived),
+    )
+
+
+def _edits(run: Run, examinations: Examinations) -> list[list[str]]:
+    """Without line numbers or commits, so that a base that merely moves voids no approval."""
+    return [
+        [proposal.repository, file.path, edit.before, edit.after]
+        for proposal in run.proposals
+        if (analysis := planned_analysis(proposal))
+        for file in examinations[analysis.examination].report.patched
+        for edit in file.edits
+    ]
+
+
+def summarise(run: Run, plan: Plan, address: str) -> PlanSummary:
+    declined = {each.repository for each in run.proposals if each.declined}
+    return PlanSummary(
+        address=address,
+        digest=plan.digest,
+        consumers=len(plan.impact.consumers),
+        unowned=sum(1 for consumer in plan.impact.consumers if not consumer.owners),
+        lineage_complete=plan.impact.complete,
+        open_findings=len(plan.findings),
+        awaited_findings=sum(1 for each in plan.findings if each.repository not in declined),
+        lineage_findings=sum(1 for each in plan.findings if each.repository is None),
+        first_findings=tuple(
+            finding.replace(reason=clipped(finding.reason, _REASON_IN_SUMMARY))
+            for finding in plan.findings[:FINDINGS_IN_SUMMARY]
+        ),
+    )
+
+
+def brief(examination: Examination, address: str, base: str, commit: str) -> Analysis:
+    report = examination.report
+    files = [
+        [each.path, digest_of(each.original), digest_of(each.patched)] for each in report.patched
+    ]
+    return Analysis(
+        base=base,
+        commit=commit,
+        examination=address,
+        files_to_patch=len(report.patched),
+        files_for_people=len(report.manual),
+        offer=digest_of(files) if examination.may_be_offered else None,
+    )

@@ -1,0 +1,129 @@
+"""Connections to SQLite or PostgreSQL, and migrations on first use."""
+
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from sqlalchemy import URL, Connection, Engine, Table, create_engine, inspect, make_url, text
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.exc import ArgumentError, DBAPIError
+
+from tidegate.errors import SetupError, Unavailable
+from tidegate.store.tables import REVISION
+
+_MIGRATION_LOCK = 0x7469646567617465  # any number that other programs do not use
+
+
+class Database:
+    def __init__(self, url: str) -> None:
+        self._url = _parse(url)
+        self._engine: Engine | None = None
+        self._opening = threading.Lock()
+
+    @property
+    def name(self) -> str:
+        return str(self._file or self._url.render_as_string(hide_password=True))
+
+    @property
+    def exists(self) -> bool:
+        return self._file is None or self._file.exists()
+
+    @contextmanager
+    def transaction(self) -> Iterator[Connection]:
+        try:
+            with self._open().begin() as connection:
+                yield connection
+        except (DBAPIError, OSError) as error:
+            reason = str(getattr(error, "orig", error)).partition("\n")[0]
+            raise Unavailable(
+                f"The store {self.name} cannot be used ({reason}).",
+                "Check store.url or data_dir, and that the database is up.",
+            ) from error
+
+    def check(self) -> None:
+        """Open the store now, creating or migrating it if need be."""
+        with self.transaction():
+            pass
+
+    def insert(self, table: Table) -> postgresql.Insert | sqlite.Insert:
+        """An INSERT that can say what happens on a conflict."""
+        return sqlite.insert(table) if self._file else postgresql.insert(table)
+
+    def close(self) -> None:
+        if self._engine:
+            self._engine.dispose()
+
+    @property
+    def _file(self) -> Path | None:
+        return Path(self._url.database or "") if self._url.drivername == "sqlite" else None
+
+    def _open(self) -> Engine:
+        with self._opening:
+            if self._engine is None:
+                engine = self._create_engine()
+                if _revision(engine) != REVISION:
+                    self._migrate(engine)
+                self._engine = engine
+            return self._engine
+
+    def _create_engine(self) -> Engine:
+        if self._file:
+            self._file.parent.mkdir(parents=True, exist_ok=True)
+            return create_engine(self._url, connect_args={"timeout": 30})
+        try:
+            timeout = os.environ.get("PGCONNECT_TIMEOUT", "10")
+            return create_engine(
+                self._url, pool_pre_ping=True, connect_args={"connect_timeout": timeout}
+            )
+        except ImportError:
+            raise SetupError(
+                "The PostgreSQL driver is missing.", "Install tidegate with the `postgres` extra."
+            ) from None
+
+    def _migrate(self, engine: Engine) -> None:
+        from alembic import command
+        from alembic.config import Config
+        from alembic.util import CommandError
+
+        config = Config()
+        scripts = str(Path(__file__).with_name("migrations"))
+        config.set_main_option("script_location", scripts.replace("%", "%%"))
+        with engine.begin() as connection:
+            # Several workers may start at once; the first migrates and the others wait.
+            if self._file:
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            else:
+                connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})")
+            config.attributes["connection"] = connection
+            try:
+                command.upgrade(config, "head")
+            except CommandError:
+                raise SetupError(
+                    f"The store {self.name} was written by a newer tidegate or another program.",
+                    "Upgrade tidegate, or give it a database of its own.",
+                ) from None
+
+
+def _revision(engine: Engine) -> str | None:
+    with engine.connect() as connection:
+        if not inspect(connection).has_table("alembic_version"):
+            return None
+        revision: str | None = connection.scalar(text("SELECT version_num FROM alembic_version"))
+        return revision
+
+
+def _parse(url: str) -> URL:
+    try:
+        parsed = make_url(url)
+    except (ArgumentError, ValueError):
+        parsed = None
+    if parsed and parsed.get_backend_name() in ("postgres", "postgresql"):
+        return parsed.set(drivername="postgresql+psycopg")
+    if parsed and parsed.drivername == "sqlite" and parsed.database not in (None, "", ":memory:"):
+        return parsed
+    raise SetupError(
+        "store.url names neither a SQLite file nor PostgreSQL.",
+        "Write sqlite:///FILE or postgresql://USER@HOST/DATABASE.",
+    )

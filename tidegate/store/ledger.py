@@ -1,0 +1,46 @@
+"""What each DataHub write was about to do, noted before it is sent."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import select
+
+from tidegate.store.database import Database
+from tidegate.store.tables import effects
+
+
+@dataclass(frozen=True)
+class Intent:
+    version: int
+    """The version of the aspect that the write expects."""
+    done: bool = False
+
+
+class Ledger:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def get(self, key: str) -> Intent | None:
+        with self._database.transaction() as connection:
+            row = connection.execute(select(effects).where(effects.c.key == key)).first()
+        return Intent(row.version, row.done) if row else None
+
+    def intend(self, key: str, version: int, *, replacing: Intent | None) -> bool:
+        """False if another attempt has changed the entry since `replacing` was read."""
+        statement = self._database.insert(effects).values(key=key, version=version, done=False)
+        if replacing is None:
+            statement = statement.on_conflict_do_nothing()
+        else:
+            unchanged = (effects.c.version == replacing.version) & ~effects.c.done
+            statement = statement.on_conflict_do_update(
+                index_elements=["key"], set_={"version": version}, where=unchanged
+            )
+        with self._database.transaction() as connection:
+            return connection.execute(statement.returning(effects.c.key)).first() is not None
+
+    def finish(self, key: str) -> None:
+        """From now on no attempt sends this write."""
+        statement = self._database.insert(effects).values(key=key, version=0, done=True)
+        with self._database.transaction() as connection:
+            connection.execute(
+                statement.on_conflict_do_update(index_elements=["key"], set_={"done": True})
+            )

@@ -1,0 +1,39 @@
+"""Blobs, runs, audit entries, effects and holds."""
+
+from alembic import op
+from sqlalchemy import BigInteger, Boolean, Column, LargeBinary, String, Text
+
+revision = "1"
+down_revision = None
+
+
+def upgrade() -> None:
+    op.create_table(
+        "blobs",
+        Column("address", String(64), primary_key=True),
+        Column("deflated", LargeBinary, nullable=False),
+    )
+    op.create_table(
+        "runs",
+        Column("run_id", String(255), primary_key=True),
+        Column("started_ms", BigInteger, nullable=False),
+        Column("chain_length", BigInteger, nullable=False),
+        Column("run", Text, nullable=False),
+    )
+    op.create_table(
+        "audit_entries",
+        Column("digest", String(64), primary_key=True),
+        Column("run_id", String(255), nullable=False, index=True),
+        Column("entry", Text, nullable=False),
+    )
+    op.create_table(
+        "effects",
+        Column("key", String(64), primary_key=True),
+        Column("version", BigInteger, nullable=False),
+        Column("done", Boolean, nullable=False),
+    )
+    op.create_table(
+        "holds",
+        Column("dataset_urn", String(1024), primary_key=True),
+        Column("run_id", String(255), primary_key=True),
+    )

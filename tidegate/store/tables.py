@@ -1,0 +1,46 @@
+"""The store's tables. A change here needs a migration beside it."""
+
+from sqlalchemy import BigInteger, Boolean, Column, LargeBinary, MetaData, String, Table, Text
+
+REVISION = "1"
+
+metadata = MetaData()
+
+blobs = Table(
+    "blobs",
+    metadata,
+    Column("address", String(64), primary_key=True),
+    Column("deflated", LargeBinary, nullable=False),
+)
+
+runs = Table(
+    "runs",
+    metadata,
+    Column("run_id", String(255), primary_key=True),
+    Column("started_ms", BigInteger, nullable=False),
+    Column("chain_length", BigInteger, nullable=False),
+    Column("run", Text, nullable=False),
+)
+
+audit_entries = Table(
+    "audit_entries",
+    metadata,
+    Column("digest", String(64), primary_key=True),
+    Column("run_id", String(255), nullable=False, index=True),
+    Column("entry", Text, nullable=False),
+)
+
+effects = Table(
+    "effects",
+    metadata,
+    Column("key", String(64), primary_key=True),
+    Column("version", BigInteger, nullable=False),
+    Column("done", Boolean, nullable=False),
+)
+
+holds = Table(
+    "holds",
+    metadata,
+    Column("dataset_urn", String(1024), primary_key=True),
+    Column("run_id", String(255), primary_key=True),
+)

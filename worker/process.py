@@ -1,0 +1,26 @@
+"""The worker process: poll until told to stop, then let running activities finish."""
+
+import asyncio
+import signal
+
+import structlog
+
+from tidegate.config import Settings
+from worker.connection import connect, explained_failures
+from worker.logs import configure_logs
+from worker.wiring import build_worker
+
+log = structlog.get_logger()
+
+
+async def serve(settings: Settings) -> None:
+    configure_logs()
+    stop = asyncio.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    client = await connect(settings.temporal)
+    with explained_failures():
+        async with build_worker(client, settings) as worker, worker:
+            log.info("worker_ready", mode=settings.mode, task_queue=worker.task_queue)
+            await stop.wait()
+            log.info("worker_draining")

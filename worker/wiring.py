@@ -1,0 +1,103 @@
+"""Builds a worker from the configuration. It decides nothing."""
+
+import inspect
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from datetime import timedelta
+
+import structlog
+from temporalio.api.enums.v1 import IndexedValueType
+from temporalio.api.operatorservice.v1 import (
+    AddSearchAttributesRequest,
+    ListSearchAttributesRequest,
+)
+from temporalio.client import Client
+from temporalio.service import RPCError, RPCStatusCode
+from temporalio.worker import Worker
+from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
+
+from activities.catalog import CatalogActivities
+from activities.failures import ActivityGuard
+from activities.pull_requests import PullRequestActivities
+from activities.repositories import RepositoryActivities
+from activities.resources import Resources
+from activities.runs import RunActivities
+from activities.tickets import TicketActivities
+from tidegate.clients.http import new_http_client
+from tidegate.config import Settings
+from tidegate.store import Store
+from workflows.drift import DriftWorkflow
+from workflows.visibility import SEARCH_ATTRIBUTES
+
+WORKFLOWS = (DriftWorkflow,)
+DRAIN = timedelta(seconds=20)
+
+log = structlog.get_logger()
+
+
+def workflow_runner() -> SandboxedWorkflowRunner:
+    passed_through = SandboxRestrictions.default.with_passthrough_modules(
+        "tidegate", "activities", "pydantic_core"
+    )
+    return SandboxedWorkflowRunner(restrictions=passed_through)
+
+
+@asynccontextmanager
+async def build_worker(client: Client, settings: Settings) -> AsyncIterator[Worker]:
+    store = Store(settings.store_url)
+    store.database.check()
+    async with new_http_client() as http:
+        resources = Resources(settings, http, store)
+        groups = (
+            RunActivities(resources, search_attributes=await _register_search_attributes(client)),
+            CatalogActivities(resources),
+            RepositoryActivities(resources),
+            PullRequestActivities(resources),
+            TicketActivities(resources),
+        )
+        try:
+            yield Worker(
+                client,
+                task_queue=settings.temporal.task_queue,
+                workflows=WORKFLOWS,
+                activities=[
+                    method
+                    for group in groups
+                    for name, method in inspect.getmembers(group, inspect.ismethod)
+                    if not name.startswith("_")
+                ],
+                workflow_runner=workflow_runner(),
+                interceptors=[ActivityGuard()],
+                graceful_shutdown_timeout=DRAIN,
+                # How long a run stays with a dead worker before another takes it.
+                sticky_queue_schedule_to_start_timeout=timedelta(seconds=3),
+            )
+        finally:
+            store.database.close()
+
+
+async def _register_search_attributes(client: Client) -> bool:
+    """False if they are missing and we may not add them. Runs then do without."""
+    operator, namespace = client.operator_service, client.namespace
+    names = [key.name for key in SEARCH_ATTRIBUTES]
+    try:
+        await client.count_workflows(" AND ".join(f"{name} = ''" for name in names))
+        return True
+    except RPCError as error:
+        if error.status != RPCStatusCode.INVALID_ARGUMENT:
+            raise
+    try:
+        known = await operator.list_search_attributes(
+            ListSearchAttributesRequest(namespace=namespace)
+        )
+        missing = [name for name in names if name not in known.custom_attributes]
+        keywords = dict.fromkeys(missing, IndexedValueType.INDEXED_VALUE_TYPE_KEYWORD)
+        if keywords:
+            await operator.add_search_attributes(
+                AddSearchAttributesRequest(namespace=namespace, search_attributes=keywords)
+            )
+    except RPCError as refusal:
+        if refusal.status != RPCStatusCode.ALREADY_EXISTS:
+            log.warning("search_attributes_missing", add_as_keywords=names, reason=refusal.message)
+            return False
+    return True

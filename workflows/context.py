@@ -1,0 +1,192 @@
+"""What every step works with: the run's state, its audit chain, and calls to activities."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime, timedelta
+from typing import Any, TypeVar
+
+from temporalio import workflow
+from temporalio.common import RetryPolicy
+from temporalio.exceptions import ActivityError, ApplicationError
+
+from activities.runs import Checkpoint, RunActivities
+from tidegate.audit.chain import LAST_EVENT, AuditEntry, next_entry
+from tidegate.model.proposals import Proposal
+from tidegate.model.runs import Ending, Run, State
+from tidegate.runs.ends import EXPIRED
+from tidegate.wording import clipped
+from workflows.profiles import CALL, HEARTBEAT, Profile
+from workflows.visibility import Display
+
+A = TypeVar("A")
+R = TypeVar("R")
+Activity = Callable[[Any, A], Awaitable[R]]
+
+
+class Stopped(Exception):
+    """The run was rejected or cancelled, or has expired: go to its end."""
+
+
+class GaveUp(Exception):
+    """A service stayed unusable for so long that the run cannot even end properly."""
+
+
+class RunContext:
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self._display = Display()
+        self._unsaved: list[AuditEntry] = []
+        self._troubles: list[str] = []
+        self._woken = False
+        self._give_up_at: datetime | None = None
+
+    def update(self, **fields: Any) -> None:
+        self.run = self.run.replace(**fields)
+
+    def update_proposal(self, repository: str, **fields: Any) -> Proposal:
+        proposal = self.run.proposal(repository).replace(**fields)
+        self.run = self.run.with_proposal(proposal)
+        return proposal
+
+    def log(self, event: str, **facts: object) -> None:
+        """Extend the audit chain, unless it has had its last entry."""
+        if self._unsaved and self._unsaved[-1].event == LAST_EVENT:
+            return
+        entry = next_entry(self.run.chain, self.run.id, workflow.now(), event, facts)
+        self._unsaved.append(entry)
+        self.update(chain=entry.head, updated_at=workflow.now())
+
+    def enter(self, state: State) -> None:
+        if self.run.state != state:
+            self.update(state=state)
+            self.log(state.value)
+        self.show()
+
+    def show(self) -> None:
+        self._display.show(self.run)
+
+    async def save(self) -> None:
+        """Copy the run and its new audit entries to the store."""
+        if entries := tuple(self._unsaved):
+            await self.call(RunActivities.save_run, Checkpoint(run=self.run, entries=entries))
+            self._unsaved = [each for each in self._unsaved if each not in entries]
+
+    @property
+    def is_woken(self) -> bool:
+        return self._woken
+
+    @property
+    def is_at_rest(self) -> bool:
+        """Nothing has happened that the run has yet to save or act on."""
+        return not (self._unsaved or self._woken or self.run.stop)
+
+    def stop(self, why: Ending) -> None:
+        if not (self.run.stop or self.run.ending):
+            self.update(stop=why)
+
+    def check_stop(self) -> None:
+        """Raise if the run must go to its end, or has spent too long in getting there."""
+        if self._give_up_at is None:
+            if workflow.now() >= self.run.expires_at:
+                self.stop(EXPIRED)
+            if self.run.stop:
+                raise Stopped
+        elif workflow.now() >= self._give_up_at:
+            raise GaveUp(self.run.trouble)
+
+    def begin_ending(self) -> None:
+        """From here on nothing interrupts the run."""
+        self._give_up_at = workflow.now() + self.run.policy.timing.give_up
+
+    def wake(self) -> None:
+        self._woken = True
+
+    async def pause(self, longest: timedelta, why: str) -> bool:
+        """Sleep. True if something woke the run early."""
+        await self._wait(lambda: self._woken, longest, why)
+        woken, self._woken = self._woken, False
+        self.check_stop()
+        return woken
+
+    async def call(
+        self, activity: Activity[A, R], argument: A, about: str = "", profile: Profile = CALL
+    ) -> R:
+        """Run an activity. If it keeps failing, say why and keep trying until that is fixed."""
+        try:
+            return await self.attempt(activity, argument, about, profile)
+        except ActivityError as error:
+            why = explain(error)
+        with self.in_trouble(why):
+            self.check_stop()
+            retries = profile.until_fixed(self.run.policy.timing)
+            patient = _start(activity, argument, about, profile, retries)
+            await self._wait(patient.done, timedelta.max, "until the fault is fixed")
+            patient.cancel()
+            try:
+                return await patient
+            except (ActivityError, asyncio.CancelledError):
+                self.check_stop()
+                raise
+
+    async def attempt(
+        self, activity: Activity[A, R], argument: A, about: str, profile: Profile
+    ) -> R:
+        retries = profile.at_first(self.run.policy.timing)
+        return await _start(activity, argument, about, profile, retries)
+
+    @contextmanager
+    def in_trouble(self, why: str) -> Iterator[None]:
+        self._troubles.append(why)
+        self.update(trouble=self._troubles[0])
+        self.log("held_up", reason=why)
+        self.show()
+        try:
+            yield
+        finally:
+            self._troubles.remove(why)
+            self.update(trouble=next(iter(self._troubles), None))
+        self.show()
+
+    async def _wait(self, condition: Callable[[], bool], longest: timedelta, why: str) -> None:
+        """Wait no longer than until `check_stop` would raise."""
+        ending = self._give_up_at
+        timeout = min(longest, (ending or self.run.expires_at) - workflow.now())
+        if timeout > timedelta(0):
+            with suppress(TimeoutError):
+                await workflow.wait_condition(
+                    lambda: condition() or (ending is None and self.run.stop is not None),
+                    # Timers count whole milliseconds, and must not fire short of a deadline.
+                    timeout=timeout + timedelta(milliseconds=1),
+                    timeout_summary=why,
+                )
+
+
+def _start(
+    activity: Activity[A, R], argument: A, about: str, profile: Profile, retries: RetryPolicy
+) -> workflow.ActivityHandle[R]:
+    return workflow.start_activity_method(
+        activity,
+        argument,
+        summary=clipped(about, 100) or None,
+        start_to_close_timeout=profile.start_to_close,
+        heartbeat_timeout=HEARTBEAT,
+        retry_policy=retries,
+        # Otherwise tidying up could overtake a write that is still under way.
+        cancellation_type=workflow.ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
+    )
+
+
+def explain(error: ActivityError) -> str:
+    if isinstance(error.cause, ApplicationError):
+        return clipped(error.cause.message, 600)
+    return f"The worker stopped answering during {error.activity_type}. Check its log."
+
+
+async def together(steps: Iterable[Awaitable[R]]) -> list[R]:
+    """Run steps side by side. All of them end before the first error is raised."""
+    results = await asyncio.gather(*steps, return_exceptions=True)
+    for result in results:
+        if isinstance(result, BaseException):
+            raise result
+    return [result for result in results if not isinstance(result, BaseException)]

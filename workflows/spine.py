@@ -1,0 +1,138 @@
+"""What all kinds of run share: signals, exits, and recording the end."""
+
+import asyncio
+from abc import ABC, abstractmethod
+from contextlib import suppress
+from datetime import timedelta
+
+from temporalio import workflow
+from temporalio.exceptions import ApplicationError
+
+from activities.catalog import CatalogActivities
+from activities.runs import RunActivities
+from tidegate.audit.chain import LAST_EVENT
+from tidegate.model.approvals import Message
+from tidegate.model.runs import Ending, Run, RunRequest, State
+from tidegate.runs.ends import CANCELLED
+from workflows.context import GaveUp, RunContext, Stopped
+from workflows.steps.approval import Inbox
+from workflows.steps.ticket import conclude_ticket
+from workflows.steps.waiting import HistoryFull
+
+
+class Spine(ABC):
+    def __init__(self, request: RunRequest) -> None:
+        carried = request.carried if workflow.info().continued_run_id else None
+        self._request = request
+        self.context = RunContext(carried or request.new_run(workflow.info().workflow_start_time))
+        self.inbox = Inbox(self.context)
+
+    @workflow.signal
+    def approve(self, message: Message) -> None:
+        self.inbox.receive("approve", message)
+
+    @workflow.signal
+    def reject(self, message: Message) -> None:
+        self.inbox.receive("reject", message)
+
+    @workflow.signal
+    def waive(self, message: Message) -> None:
+        self.inbox.receive("waive", message)
+
+    @workflow.signal
+    def wake(self) -> None:
+        """Poll now. State always comes from the services, never from this signal."""
+        self.context.wake()
+
+    @workflow.query
+    def status(self) -> Run:
+        return self.context.run
+
+    @abstractmethod
+    async def process(self) -> Ending | None:
+        """The business process. Returns an ending if it is cut short by a rule."""
+
+    @abstractmethod
+    async def conclude(self) -> Ending:
+        """Withdraw whatever is still open, and say how the run ends."""
+
+    async def carry_out(self) -> Run:
+        # Cancellation only sets a flag, so that it never lands in the middle of a write.
+        life = asyncio.create_task(self._live())
+        try:
+            try:
+                await asyncio.shield(life)
+            except asyncio.CancelledError:
+                self.context.stop(CANCELLED)
+                await life
+        except HistoryFull:
+            workflow.continue_as_new(self._request.replace(carried=self.context.run))
+        except GaveUp as trouble:
+            await self._give_up(f"Gave up on tidying and recording: {trouble}")
+        return self.context.run
+
+    async def _live(self) -> None:
+        context = self.context
+        if context.run.chain.length == 0:
+            await self._begin()
+        context.show()
+        self.inbox.open()
+        ending = None
+        with suppress(Stopped):
+            ending = await self.process()
+        await self.inbox.close()
+        context.begin_ending()
+        if context.run.stop:
+            context.log("stopped", reason=context.run.stop.reason)
+        await self._record(ending or await self.conclude())
+        await self._end()
+        context.show()
+
+    async def _begin(self) -> None:
+        context, request = self.context, self._request
+        policy = await workflow.execute_local_activity_method(
+            RunActivities.read_policy, start_to_close_timeout=timedelta(seconds=10)
+        )
+        context.update(policy=policy)
+        context.log(
+            "started",
+            dataset=request.dataset_urn,
+            changes=request.changes,
+            schema_version=request.key.version,
+            requested_by=request.requested_by,
+            shadow=context.run.shadow,
+        )
+
+    async def _record(self, ending: Ending) -> None:
+        context = self.context
+        context.update(ending=ending)
+        context.log("concluded", **ending.model_dump())
+        if context.run.shadow or not context.run.may_write:
+            return
+        context.enter(State.RECORDING)
+        await context.save()
+        await context.call(CatalogActivities.record_outcome, context.run, context.run.dataset.table)
+        context.update(recorded=True)
+        context.log("recorded", incident_resolved=ending.repaired and context.run.published)
+        await conclude_ticket(context)
+
+    async def _give_up(self, reason: str) -> None:
+        context = self.context
+        context.log("gave_up", reason=reason)
+        # Once DataHub has the outcome, that is how the run ended, whatever is left untidy.
+        if not context.run.recorded:
+            context.update(ending=Ending(state=State.FAILED, reason=reason))
+        with suppress(GaveUp):
+            await self._end()
+        context.show()
+        if context.run.state == State.FAILED:
+            raise ApplicationError(reason, non_retryable=True)
+
+    async def _end(self) -> None:
+        context = self.context
+        assert context.run.ending, "recorded just before"
+        if not context.run.state.is_end:
+            self.inbox.refuse_the_rest()
+            context.update(state=context.run.ending.state)
+            context.log(LAST_EVENT, state=context.run.state)
+        await context.save()

@@ -1,0 +1,69 @@
+"""Judges people's messages beside the run's main work, so that a verdict comes at once."""
+
+import asyncio
+
+from temporalio import workflow
+
+from activities.runs import Hearing, RunActivities
+from tidegate.model.approvals import Action, Message, Standing
+from tidegate.runs.approval import already_judged, bounded, judge
+from workflows.context import RunContext, Stopped
+
+
+class Inbox:
+    def __init__(self, context: RunContext) -> None:
+        self._context = context
+        self._messages: list[tuple[Action, Message]] = []
+        self._closed = False
+        self._judging: asyncio.Task[None] | None = None
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._messages
+
+    def receive(self, action: Action, message: Message) -> None:
+        self._messages.append((action, bounded(message)))
+
+    def open(self) -> None:
+        self._judging = asyncio.create_task(self._judge_all())
+
+    async def close(self) -> None:
+        """Finish the message in hand. Those that come later are refused."""
+        self._closed = True
+        if self._judging:
+            await self._judging
+
+    def refuse_the_rest(self) -> None:
+        while self._messages:
+            self._decide(Standing(refusal="The run is already ending."))
+
+    async def _judge_all(self) -> None:
+        context = self._context
+        while True:
+            await workflow.wait_condition(
+                lambda: self._closed or bool(self._messages and context.run.plan)
+            )
+            if self._closed:
+                return
+            hearing = Hearing(run=context.run, message=self._messages[0][1])
+            try:
+                standing = await context.call(
+                    RunActivities.check_standing, hearing, hearing.message.principal
+                )
+            except Stopped:
+                return
+            self._decide(standing)
+
+    def _decide(self, standing: Standing) -> None:
+        context = self._context
+        action, message = self._messages.pop(0)
+        if already_judged(context.run, message):
+            return
+        context.run, verdict = judge(context.run, action, message, standing, workflow.now())
+        context.log(
+            f"{action}_{'accepted' if verdict.accepted else 'refused'}",
+            **message.model_dump(exclude={"id"}),
+            refusal=verdict.refusal,
+        )
+        context.show()
+        context.wake()

@@ -1,0 +1,39 @@
+"""Makes the plan, and keeps it true as code and lineage move."""
+
+from activities.catalog import CatalogActivities
+from activities.runs import RunActivities
+from workflows.context import RunContext
+from workflows.profiles import LONG
+
+
+async def observe(context: RunContext) -> None:
+    """Read the dataset and all that is downstream."""
+    table = context.run.dataset.table
+    seen = await context.call(CatalogActivities.observe_dataset, context.run, table, LONG)
+    context.update(dataset=seen.dataset, survey=seen.survey, may_write=seen.may_write)
+    context.log("observed", dataset=seen.dataset.urn, survey=seen.survey)
+
+
+async def walk_again(context: RunContext) -> None:
+    """An edge can be indexed late, and a consumer can appear while the run waits."""
+    table = context.run.dataset.table
+    survey = await context.call(CatalogActivities.walk_lineage_again, context.run, table, LONG)
+    context.update(survey=survey)
+
+
+async def replan(context: RunContext) -> None:
+    plan = await context.call(RunActivities.compose_plan, context.run)
+    if plan == context.run.plan:
+        return
+    earlier, approval = context.run.plan, context.run.approval
+    context.update(plan=plan)
+    context.log(
+        "planned",
+        digest=plan.digest,
+        plan=plan.address,
+        consumers=plan.consumers,
+        open_findings=plan.open_findings,
+    )
+    if earlier and approval and earlier.digest != plan.digest:
+        context.update(approval=None)
+        context.log("approval_voided", principal=approval.message.principal, digest=earlier.digest)

@@ -1,0 +1,34 @@
+"""How a run looks from outside: its memo, search attributes and live details."""
+
+from temporalio import workflow
+from temporalio.common import SearchAttributeKey
+
+from tidegate.markdown import to_markdown
+from tidegate.model.runs import MEMO_KEY, Run
+from tidegate.reports.progress import live_details
+
+KIND = SearchAttributeKey.for_keyword("TidegateKind")
+STATE = SearchAttributeKey.for_keyword("TidegateState")
+TABLE = SearchAttributeKey.for_keyword("TidegateTable")
+SEARCH_ATTRIBUTES = (KIND, STATE, TABLE)
+_LONGEST_KEYWORD = 255
+
+
+class Display:
+    def __init__(self) -> None:
+        self._shown: Run | None = None
+        self._indexed: tuple[str, ...] = ()
+
+    def show(self, run: Run) -> None:
+        if run == self._shown:
+            return
+        self._shown = run
+        # The server keeps the memo, so `show` and `runs` need no worker.
+        workflow.upsert_memo({MEMO_KEY: run})
+        workflow.set_current_details(to_markdown(live_details(run)))
+        values = (run.key.kind, run.state.value, run.dataset.table[-_LONGEST_KEYWORD:])
+        if run.policy.search_attributes and values != self._indexed:
+            self._indexed = values
+            workflow.upsert_search_attributes(
+                [key.value_set(value) for key, value in zip(SEARCH_ATTRIBUTES, values, strict=True)]
+            )
