@@ -46,7 +46,7 @@ def after_approval(stage: Stage, run: Json, before: dict[str, Rows]) -> Json:
         tell("The run completed: tag off, incident resolved.", "green")
         tell(f"Document: {document['title']}")
         audit = stage.tidegate("audit", "verify", run_id)
-        expect(audit["intact"], "the audit chain does not verify.")
+        expect(audit["valid"], "the audit chain does not verify.")
         tell("The audit chain is intact.", "green")
     return run
 
