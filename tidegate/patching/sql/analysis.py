@@ -26,7 +26,8 @@ class Reference:
     is_value: bool = True
     """False in a list of names, where neither a cast nor a qualifier can stand."""
     fields: tuple[str, ...] = ()
-    is_cast_back: bool = False
+    is_shielded: bool = False
+    """A cast back, or the choice of another field, keeps a change of type from showing."""
 
     @property
     def column(self) -> Column | None:

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from sqlglot import exp
 
 from tidegate.patching.sql.analysis import Analysis, Reference, start_of
-from tidegate.patching.sql.catalog import Catalog, same_table
+from tidegate.patching.sql.catalog import Applied, Catalog, same_table
 from tidegate.patching.sql.outcome import Problem
 from tidegate.patching.sql.relations import ColumnChange
 from tidegate.patching.sql.script import Statement
@@ -30,13 +30,7 @@ def baseline(statement: Statement, catalog: Catalog) -> Analysis:
     if catalog.reuses_names and marker(catalog) in statement.text:
         return analyse(statement, catalog, catalog.everything)
     analysis = analyse(statement, catalog, frozenset())
-    adopted = frozenset(
-        change
-        for reference in analysis.references
-        if not reference.match.columns
-        and (change := catalog.new_names.get(reference.identifier.name.lower()))
-    )
-    if adopted:
+    if adopted := _adopted(statement, analysis):
         analysis = analyse(
             statement, catalog, catalog.everything if catalog.reuses_names else adopted
         )
@@ -46,6 +40,30 @@ def baseline(statement: Statement, catalog: Catalog) -> Analysis:
     analysis.doubts += _rival_tables(analysis)
     analysis.doubts += _sql_in_strings(statement, catalog)
     return analysis
+
+
+def _adopted(statement: Statement, before: Analysis) -> Applied:
+    """The renames whose new name is used where only the renamed column can be meant."""
+    catalog = before.catalog
+    signs = {
+        id(reference.identifier)
+        for reference in before.references
+        if (change := catalog.new_names.get(reference.identifier.name.lower()))
+        and _had_no_meaning(reference, change)
+    }
+    if not signs:
+        return frozenset()
+    after = analyse(statement, catalog, catalog.everything)
+    return frozenset(c for r in after.references if id(r.identifier) in signs for c in r.changes)
+
+
+def _had_no_meaning(reference: Reference, change: ColumnChange) -> bool:
+    if reference.match.columns:
+        return _is_guess_beside(reference, change) and _is_aliased_to(reference, change.old_name)
+    # Some engines let ON use an alias from the select list.
+    outputs = reference.scope.outputs if reference.scope and reference.role == "join" else ()
+    name, value = change.new_name.lower(), reference.match.term(change.new_name.lower())
+    return not any(output.name.lower() == name and output.value != value for output in outputs)
 
 
 def _new_names_of_unknown_age(analysis: Analysis) -> Iterator[Problem]:

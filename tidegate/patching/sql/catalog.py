@@ -49,6 +49,7 @@ class Catalog:
         self._refuse_taken_names()
         wildcard = r"|\w\*`" if rules.family in ("bigquery", "") else ""
         self.mention = re.compile(rf"(?<!\w){re.escape(self._path[-1])}(?!\w){wildcard}", re.I)
+        self._other_columns: dict[tuple[str, ...], list[Column]] = {}
         self._target_columns: dict[Applied, list[Column]] = {}
 
     def is_target(self, path: Sequence[str]) -> bool:
@@ -78,7 +79,12 @@ class Catalog:
 
     def other_columns(self, path: Sequence[str]) -> list[Column]:
         schema = self._given(path) or (self._lookup and self._lookup(".".join(path)))
-        return self._columns(list(schema)) if schema else [unknown_columns()]
+        if not schema:
+            return [unknown_columns()]
+        names = tuple(schema)
+        if names not in self._other_columns:
+            self._other_columns[names] = self._columns(list(names))
+        return self._other_columns[names]
 
     def _columns(self, names: list[str]) -> list[Column]:
         # DataHub lists the fields of a struct beside the struct, under dotted names.

@@ -8,6 +8,7 @@ from sqlglot.tokens import TokenType
 from tidegate.patching.spans import Splice
 from tidegate.patching.sql.analysis import Analysis, Reference, span_of, start_of
 from tidegate.patching.sql.baseline import marker
+from tidegate.patching.sql.expressions import names_a_field
 from tidegate.patching.sql.outcome import Candidate
 from tidegate.patching.sql.projections import SIMPLE_AGGREGATE, naming_identifier
 from tidegate.patching.sql.relations import Column, ColumnChange, called
@@ -82,15 +83,23 @@ class Editor:
         if is_split or self._is_contested(reference, column, plain, restored):
             name = self._qualified(column, name)
         before, after = "", ""
-        if change and reference.is_value and not (reference.is_cast_back or reference.fields):
+        if change and reference.is_value and not (reference.is_shielded or reference.fields):
             before, after = speller.cast_around(change)
         node = identifier.parent
-        if change and (change.renamed or before) and node and _is_projection(node, reference):
+        if change and (change.renamed or before) and node and self._gives_its_name(node, reference):
             after += f" {speller.keyword('as')} {speller.old_name(change, identifier)}"
         start = start_of(node) if before and isinstance(node, exp.Column) else span[0]
         text = before + self._statement.script[start : span[0]] + name + after
         if text != self._statement.script[start : span[1]]:
             yield Splice(start, span[1], text)
+
+    def _gives_its_name(self, node: exp.Expr, reference: Reference) -> bool:
+        """Whether the column stands alone in a list that takes `new AS old`."""
+        if not isinstance(node, exp.Column) or node.this is not reference.identifier:
+            return False
+        if names_a_field(node):
+            return self._analysis.rules.family in ("bigquery", "databricks")
+        return node.arg_key == "expressions" and isinstance(node.parent, exp.Select | exp.Returning)
 
     def _is_contested(
         self, reference: Reference, column: Column, name: str, restored: set[int]
@@ -107,7 +116,9 @@ class Editor:
                 if change := self._pending(other, restored):
                     if change.new_name.lower() == name.lower():
                         return True
-                elif is_renamed and (other.may_hold(key) or other.name == key):
+                elif is_renamed and (
+                    other.name == key or (other.may_hold(key) and not scope.last_resort)
+                ):
                     return True
             if is_renamed and any(a.value != column.value for a in called(scope.outputs, key)):
                 return True
@@ -176,16 +187,6 @@ class Editor:
                 return tokens[index - 1].end + 1
             depth += (kind is TokenType.L_PAREN) - (kind is TokenType.R_PAREN)
         return tokens[-1].end + 1
-
-
-def _is_projection(node: exp.Expr, reference: Reference) -> bool:
-    return (
-        isinstance(node, exp.Column)
-        and not reference.fields
-        and node.this is reference.identifier
-        and node.arg_key == "expressions"
-        and isinstance(node.parent, exp.Select | exp.Returning)
-    )
 
 
 def _in_order(splices: list[Splice]) -> tuple[Splice, ...]:

@@ -7,12 +7,13 @@ from sqlglot import exp
 
 from tidegate.patching.sql.analysis import Analysis, Reference, start_of
 from tidegate.patching.sql.casts import read_type
-from tidegate.patching.sql.keywords import DATE_PARTS
+from tidegate.patching.sql.keywords import DATE_PARTS, PSEUDO_COLUMNS
 from tidegate.patching.sql.outcome import Problem
 from tidegate.patching.sql.relations import RETYPED, Column, ColumnChange, called, digest, layout
 from tidegate.patching.sql.scope import Aliases, Match, Scope, find_among
 
 QUERIES = (exp.Select, exp.SetOperation, exp.Subquery)
+WRITES = (exp.Insert, exp.Update, exp.Delete, exp.Merge)
 
 
 def term(analysis: Analysis, node: Any, scope: Scope) -> str:
@@ -52,7 +53,8 @@ def other_terms(analysis: Analysis, node: exp.Expr, scope: Scope, *handled: str)
 def plain_value(analysis: Analysis, node: exp.Expr, scope: Scope) -> str | None:
     """The term of a column, also of one that is cast to the type that it used to have."""
     if isinstance(node, exp.Column) and isinstance(node.this, exp.Identifier):
-        return None if _is_bound(node) else _column(analysis, node.parts, scope)[0]
+        is_bound = analysis.is_watched(node.table or node.name) and _is_bound(node)
+        return None if is_bound else _column(analysis, node.parts, scope)[0]
     operand = node.this if type(node) is exp.Cast else None
     if not (isinstance(operand, exp.Column) and analysis.is_watched(operand.name)):
         return None
@@ -62,7 +64,7 @@ def plain_value(analysis: Analysis, node: exp.Expr, scope: Scope) -> str | None:
     value, change = _column(analysis, operand.parts, scope)
     if change and change.retyped and node.args["to"] == read_type(change.old_type, analysis.rules):
         for reference in analysis.references[noted:]:
-            reference.is_cast_back = True
+            reference.is_shielded = True
         return value.removesuffix(RETYPED)
     del analysis.references[noted:]
     return None
@@ -90,6 +92,10 @@ def star_columns(analysis: Analysis, node: exp.Expr, scope: Scope) -> Sequence[C
 def _resolve(analysis: Analysis, node: exp.Expr, scope: Scope) -> str | None:
     if isinstance(node, exp.Star) or (isinstance(node, exp.Column) and node.is_star):
         return _star(analysis, node, scope)
+    if field := _struct_field(node):
+        name, value = field
+        resolved = plain_value(analysis, value, scope) or term(analysis, value, scope)
+        return digest([analysis.rules.key_of(name), resolved])
     if isinstance(node, exp.Column | exp.Cast):
         return plain_value(analysis, node, scope)
     if isinstance(node, exp.Identifier):
@@ -104,6 +110,23 @@ def _resolve(analysis: Analysis, node: exp.Expr, scope: Scope) -> str | None:
         return _table(analysis, node, scope)
     _note_misreading(analysis, node, scope)
     return None
+
+
+def names_a_field(node: exp.Expr) -> bool:
+    """Whether this is the `a` of `struct(a)`, which gives the field its name as well."""
+    holder = node.parent
+    if not isinstance(node, exp.Column) or holder is None:
+        return False
+    if isinstance(holder, exp.Anonymous):
+        return holder.name.lower() in ("struct_pack", "struct_insert", "union_value", "xmlforest")
+    # `STRUCT<b INT64>(a)` parses as a cast, with the names in the type.
+    return isinstance(holder, exp.Struct) and not isinstance(holder.parent, exp.Cast)
+
+
+def _struct_field(node: exp.Expr) -> tuple[exp.Expr, exp.Expr] | None:
+    if isinstance(node, exp.PropertyEQ) and isinstance(node.this, exp.Identifier):
+        return node.this, node.expression
+    return (node.this, node) if names_a_field(node) else None
 
 
 def _column(
@@ -130,8 +153,12 @@ def _column(
     change = reference.column.change if reference.column else None
     if change and change.fields and not _reaches_changed_field(change, reference.fields):
         value = value.removesuffix(RETYPED)
-    else:
-        analysis.note(reference)
+        reference.is_shielded = True
+    analysis.note(reference)
+    if names[at].lower().startswith(PSEUDO_COLUMNS) and not (
+        reference.column and reference.column.spelling
+    ):
+        value += scope.storage()
     return value + "".join(f".{field!r}" for field in reference.fields), change
 
 
@@ -219,7 +246,7 @@ def _subquery(analysis: Analysis, node: exp.Expr, scope: Scope) -> str:
     if isinstance(node.parent, exp.Exists):
         return relation.rows
     select = node.unnest()
-    is_statement = not scope.sources and node.find_ancestor(exp.Select, exp.DML) is None
+    is_statement = not scope.sources and node.find_ancestor(exp.Select, *WRITES) is None
     named = is_statement or bool(select.args.get("kind") or select.args.get("for_"))
     if named:
         analysis.outputs += relation.columns

@@ -10,10 +10,10 @@ from tidegate.patching.sql.spelling import Speller
 _EFFECTS = {
     "output": "the output",
     "filter": "a filter",
-    "group filter": "a filter",
+    "result filter": "a filter",
     "join": "a join",
     "grouping": "the grouping",
-    "grouping of rows": "the grouping",
+    "distinct": "which rows are distinct",
     "ordering": "the ordering",
     "write": "what is written",
 }
@@ -41,7 +41,7 @@ def _uses(analysis: Analysis) -> Iterator[tuple[int, ColumnChange, str]]:
     named = set()
     for reference in analysis.references:
         for change in reference.changes:
-            if not reference.is_cast_back or change.renamed:
+            if not reference.is_shielded or change.renamed:
                 named.add(change)
                 verb = "affects" if reference.column else "may affect"
                 effect = f"this use {verb} {_EFFECTS[reference.role]}"

@@ -69,3 +69,9 @@ DATE_PARTS = _words("""
     century date day dayofweek dayofyear decade dow doy epoch hour isoweek isoyear microsecond
     millisecond minute month nanosecond quarter second time week weekday year
 """)
+
+# How the names of columns begin that a stored table has and `select *` leaves behind.
+PSEUDO_COLUMNS = (
+    *("$", "_file_name", "_metadata", "_partition", "_table_suffix", "metadata$"),
+    *("ctid", "rowid", "tableoid", "xmax", "xmin"),
+)

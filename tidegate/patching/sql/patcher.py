@@ -19,7 +19,7 @@ from tidegate.patching.sql.outcome import Candidate, Problem, SqlOutcome
 from tidegate.patching.sql.proof import METHOD, disprove
 from tidegate.patching.sql.script import Statement, read_script
 from tidegate.patching.sql.spelling import Speller
-from tidegate.patching.sql.statements import is_upkeep
+from tidegate.patching.sql.statements import defines_table, is_upkeep, makes_the_change
 
 _STRATEGIES = (Editor.at_each_use, Editor.at_first_stars, Editor.at_the_table)
 
@@ -37,7 +37,7 @@ class _Reading:
 
 
 class SqlPatcher:
-    """Build one for each folder. `lookup` gives the columns of tables that the request lacks."""
+    """Build one for each folder. `lookup` gives all the columns of a table, or None."""
 
     def __init__(self, request: PatchRequest, lookup: Lookup | None = None) -> None:
         self._dialects = rules_to_try(request.dialect)
@@ -116,7 +116,27 @@ class SqlPatcher:
 
     def _read_afresh(self, text: str) -> list[_Reading]:
         statements = read_script(text, self._dialects, self._catalog.mention)
-        return [self._reading(statement) for statement in statements]
+        catalog = self._catalog
+        # What a migration does before it makes the change rightly uses the old names.
+        changed_at = max(
+            (i for i, s in enumerate(statements) if makes_the_change(s, catalog)), default=0
+        )
+        readings = [_Reading(statement) for statement in statements[:changed_at]]
+        has_own_table = False
+        for statement in statements[changed_at:]:
+            reading = self._reading(statement)
+            if has_own_table and reading.breakage:
+                reason = (
+                    f"This script creates its own {catalog.table}, without the change. "
+                    "If that is the changed table, edit the two together."
+                )
+                reading = _Reading(statement, doubts=[Problem(reading.breakage.offset, reason)])
+            if defines_table(statement, catalog):
+                has_own_table = not any(
+                    word.lower() in catalog.new_names for word in statement.words
+                )
+            readings.append(reading)
+        return readings
 
     def _reading(self, statement: Statement) -> _Reading:
         if not (statement.tree or statement.failure) or is_upkeep(statement, self._catalog):

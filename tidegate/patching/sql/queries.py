@@ -5,7 +5,7 @@ from collections import Counter
 from sqlglot import exp
 
 from tidegate.patching.sql.analysis import Analysis
-from tidegate.patching.sql.expressions import other_terms, present, term
+from tidegate.patching.sql.expressions import WRITES, other_terms, present, term
 from tidegate.patching.sql.projections import project
 from tidegate.patching.sql.relations import (
     Column,
@@ -26,11 +26,19 @@ _CLAUSES = {
     "prewhere": ("filter", Aliases.LAST),
     "connect": ("filter", Aliases.HIDDEN),
     "group": ("grouping", Aliases.LAST),
-    "having": ("group filter", Aliases.DISPUTED),
-    "qualify": ("group filter", Aliases.DISPUTED),
+    "having": ("result filter", Aliases.DISPUTED),
+    "qualify": ("result filter", Aliases.DISPUTED),
     "windows": ("output", Aliases.LAST),
-    "distinct": ("grouping of rows", Aliases.FIRST),
+    "distinct": ("distinct", Aliases.FIRST),
     "order": ("ordering", Aliases.FIRST),
+}
+_EXCEPTIONS = {
+    ("group", "bigquery"): Aliases.DISPUTED,
+    ("group", "trino"): Aliases.HIDDEN,
+    ("group", "tsql"): Aliases.HIDDEN,
+    ("having", "postgres"): Aliases.HIDDEN,
+    ("having", "trino"): Aliases.HIDDEN,
+    ("having", "tsql"): Aliases.HIDDEN,
 }
 _SELECT_PARTS = ("with_", "from_", "joins", "laterals", "expressions")
 
@@ -45,7 +53,7 @@ def resolve_query(analysis: Analysis, node: exp.Expr, parent: Scope | None, ctes
     if isinstance(node, exp.Subquery):
         inner = resolve_query(analysis, node.this, parent, ctes)
         return _with_clauses(analysis, node, scope, inner, "this", "alias", "with_")
-    if isinstance(node, exp.Insert | exp.Update | exp.Delete | exp.Merge):
+    if isinstance(node, WRITES):
         return resolve_write(analysis, node, scope)
     if isinstance(node, exp.Table):
         return Relation(add_source(analysis, node, scope), scope.columns)
@@ -75,7 +83,7 @@ def _with_ctes(analysis: Analysis, node: exp.Expr, parent: Scope | None, ctes: C
             )
         else:
             relation = resolve_query(analysis, cte.this, parent, ctes)
-        if isinstance(body, exp.DML):
+        if isinstance(body, WRITES):
             analysis.effects.append(relation.rows)
         ctes[name] = rename_columns(analysis, relation, cte)
     return ctes
@@ -108,10 +116,11 @@ def _clauses(analysis: Analysis, node: exp.Expr, scope: Scope, *handled: str) ->
     parts = []
     for key, clause in sorted(present(node, *handled).items()):
         scope.role, scope.aliases = _CLAUSES.get(key, ("ordering", Aliases.DISPUTED))
+        scope.aliases = _EXCEPTIONS.get((key, analysis.rules.family), scope.aliases)
         if key in ("where", "windows") and not analysis.rules.has_lateral_aliases:
             scope.aliases = Aliases.HIDDEN
-        elif key == "group" and analysis.rules.family == "bigquery":
-            scope.aliases = Aliases.DISPUTED
+        if key == "group" and _leans_on_a_key(analysis, node):
+            parts.append(scope.storage())
         if key == "into":
             analysis.builds.append(exp.table_name(clause.this) if clause.this else "")
             parts.append(clause.sql())
@@ -120,6 +129,20 @@ def _clauses(analysis: Analysis, node: exp.Expr, scope: Scope, *handled: str) ->
         if key in ("group", "order", "distinct"):
             parts += _by_position(clause, scope.outputs)
     return parts
+
+
+def _leans_on_a_key(analysis: Analysis, select: exp.Expr) -> bool:
+    """PostgreSQL and MySQL let a query group by a table's key and select its other columns."""
+    if analysis.rules.family not in ("postgres", "mysql"):
+        return False
+    keys = select.args["group"].expressions
+    grouped = {column.name.lower() for key in keys for column in key.find_all(exp.Column)}
+    return any(
+        column.name.lower() not in grouped and not column.find_ancestor(exp.AggFunc, exp.Filter)
+        for place, projection in enumerate(select.expressions, 1)
+        if exp.Literal.number(place) not in keys and projection.alias.lower() not in grouped
+        for column in projection.find_all(exp.Column)
+    )
 
 
 def _by_position(clause: exp.Expr, outputs: list[Column]) -> list[str]:

@@ -82,6 +82,7 @@ class Relation(NamedTuple):
     rows: str
     """The term for which rows there are."""
     columns: Sequence[Column]
+    is_stored: bool = False
 
 
 class Source:

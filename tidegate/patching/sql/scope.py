@@ -46,7 +46,7 @@ class Scope:
     aliases: Aliases = Aliases.HIDDEN
     role: str = "output"
     last_resort: bool = False
-    """Set while a subquery in FROM that is not marked LATERAL is being resolved."""
+    """The neighbours of a subquery in FROM, which only some engines let it see without LATERAL."""
 
     @property
     def depth(self) -> int:
@@ -57,6 +57,10 @@ class Scope:
         while scope:
             yield scope
             scope = scope.parent
+
+    def storage(self) -> str:
+        """A term for what works only on the table itself, and not on a subquery in its place."""
+        return repr([s.relation.is_stored for scope in self.outwards() for s in scope.sources])
 
     def source(self, path: Sequence[str]) -> Source | None:
         for scope in self.outwards():
@@ -75,7 +79,8 @@ class Scope:
             match, certain = scope._find_here(name, aliases if scope is self else scope.aliases)
             if certain:
                 return match._replace(columns=[*guesses, *match.columns])
-            guesses += match.columns
+            if not scope.last_resort:
+                guesses += match.columns
         return Match(guesses)
 
     def _find_here(self, name: str, aliases: Aliases) -> tuple[Match, bool]:
@@ -100,6 +105,9 @@ def find_among(columns: Sequence[Column], name: str) -> Match:
         # The query was valid, so no other source had this name. A new name has no such alibi.
         if guesses and any(column.former for column in known):
             return Match([*known, *guesses])
+        merged = [column for column in known if column.merged_by]
+        if merged and not any(column.former for column in known if not column.merged_by):
+            return _among(merged)  # DuckDB prefers a USING column to its namesakes
         return _among(known)
     lower = name.lower()
     if stale := [column for column in columns if column.former == lower]:

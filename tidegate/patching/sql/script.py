@@ -17,6 +17,7 @@ TOO_DEEP = f"It is nested more deeply than the limit of {MAX_NESTING} levels."
 
 _OPENERS = (TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.L_BRACE, TokenType.CASE)
 _CLOSERS = (TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.R_BRACE, TokenType.END)
+_PREFIXES = (TokenType.NOT, TokenType.DASH, TokenType.PLUS, TokenType.TILDE)
 _BATCH_END = re.compile(r"^[ \t]*go[ \t]*(?=\r?$)", re.I | re.M)
 
 # sqlglot warns about each statement that it keeps as text. We report those ourselves.
@@ -68,7 +69,7 @@ def _read(text: str, rules: Rules, mention: re.Pattern[str] | None) -> list[Stat
         return [Statement(text, [], rules, failure=failure, text=text)]
     statements = []
     for start, end, chunk in _split(tokens, len(text)):
-        statement = Statement(text, chunk, rules, text=text[start:end], start=start)
+        statement = Statement(readable, chunk, rules, text=readable[start:end], start=start)
         if mention is None or (mention.search(statement.text) and _mentions(chunk, mention)):
             _parse(statement)
         statements.append(statement)
@@ -91,14 +92,23 @@ def _split(tokens: list[Token], length: int) -> Iterator[tuple[int, int, list[To
         yield start, length, tokens[first:]
 
 
+def _too_deep(tokens: list[Token]) -> Token | None:
+    """Checked beforehand, because the compiled parser overflows the stack instead of raising."""
+    depth = prefixes = 0
+    for token in tokens:
+        kind = token.token_type
+        depth += (kind in _OPENERS) - (kind in _CLOSERS)
+        prefixes = prefixes + 1 if kind in _PREFIXES else 0
+        if depth + prefixes > MAX_NESTING:
+            return token
+    return None
+
+
 def _parse(statement: Statement) -> None:
     start = statement.tokens[0].start
-    depth = 0
-    for token in statement.tokens:
-        depth += (token.token_type in _OPENERS) - (token.token_type in _CLOSERS)
-        if depth > MAX_NESTING:
-            statement.failure = Problem(token.start, TOO_DEEP)
-            return
+    if too_deep := _too_deep(statement.tokens):
+        statement.failure = Problem(too_deep.start, TOO_DEEP)
+        return
     try:
         tree = statement.rules.parser.parser().parse(statement.tokens, statement.script)[0]
     except ParseError as error:

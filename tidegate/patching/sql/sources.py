@@ -121,9 +121,9 @@ def _relation(analysis: Analysis, node: exp.Expr, scope: Scope, written: bool) -
     elif isinstance(node, exp.Subquery | exp.Lateral) and isinstance(
         node.this, (*QUERIES, exp.Pivot)
     ):
-        scope.last_resort = isinstance(node, exp.Subquery)
-        relation = analysis.query(node.this, scope, scope.ctes)
-        scope.last_resort = False
+        so_far = Scope(scope.parent, scope.ctes, list(scope.sources), scope.columns)
+        so_far.last_resort = isinstance(node, exp.Subquery)
+        relation = analysis.query(node.this, so_far, scope.ctes)
         handled = ("this", "db", "catalog")
     else:
         rows = digest([node.key, *other_terms(analysis, node, scope, *_ATTACHED)])
@@ -145,7 +145,7 @@ def _table(
     analysis.touches_table = True
     if not written:
         analysis.reads.append(node)
-    return Relation(rows, analysis.catalog.target_columns(analysis.applied))
+    return Relation(rows, analysis.catalog.target_columns(analysis.applied), is_stored=True)
 
 
 def _pivot(analysis: Analysis, pivot: exp.Expr, source: Source, outer: Scope) -> Relation:

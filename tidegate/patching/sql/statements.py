@@ -6,7 +6,7 @@ from sqlglot import exp
 
 from tidegate.patching.sql.analysis import Analysis
 from tidegate.patching.sql.catalog import Applied, Catalog, name_parts
-from tidegate.patching.sql.expressions import QUERIES, other_terms, term
+from tidegate.patching.sql.expressions import QUERIES, WRITES, other_terms, term
 from tidegate.patching.sql.outcome import Problem
 from tidegate.patching.sql.queries import resolve_query
 from tidegate.patching.sql.relations import digest, layout
@@ -20,22 +20,43 @@ _UPKEEP = re.compile(
     r"|create (unique )?((non)?clustered )?index |create (schema|database|sequence) )",
     re.I,
 )
-_DEFINITION = re.compile(r"create (?:\w+ ){0,4}?table (?:if not exists )?((?:\S+ \. )*\S+)", re.I)
-_RESOLVED_WHOLE = (*QUERIES, exp.Insert, exp.Update, exp.Delete, exp.Merge, exp.Pivot)
+_NAME = r"((?:\S+ \. )*\S+)"
+_DEFINITION = re.compile(rf"create (?:\w+ ){{0,4}}?(?:table|view) (?:if not exists )?{_NAME}", re.I)
+_ALTERATION = re.compile(
+    rf"alter table (?:if exists )?{_NAME} (?:rename|change|drop) (?:column )?(\S+)", re.I
+)
+_PRIVILEGES = re.compile(r"^(grant|revoke) .*? on ", re.I)
+_QUERY_WORD = re.compile(r"(?<!on )\b(select|insert|update|delete|merge)\b", re.I)
+_RESOLVED_WHOLE = (*QUERIES, *WRITES, exp.Pivot)
 
 
 def is_upkeep(statement: Statement, catalog: Catalog) -> bool:
     """Whether the statement defines or maintains tables without consuming this one."""
-    opening = " ".join(token.text for token in statement.tokens[:16]) + " "
-    defined = _DEFINITION.match(opening)
-    if not defined and not _UPKEEP.match(opening):
+    if not (defines_table(statement, catalog) or _UPKEEP.match(_opening(statement))):
         return False
-    words = " ".join(statement.words)
-    if defined:
-        is_ours = catalog.is_target(name_parts(defined[1]))
-        return is_ours and not re.search(r"\bselect\b", words, re.I)
-    keyed = re.search(r"\breferences\b(.*)", words, re.I | re.S)
-    return not (keyed and catalog.mention.search(keyed[1]))
+    code = " ".join(t.text for t in statement.tokens if "STRING" not in t.token_type.name)
+    keyed = re.search(r"\breferences\b(.*)", code, re.I | re.S)
+    if keyed and catalog.mention.search(keyed[1]) and not defines_table(statement, catalog):
+        return False
+    # T-SQL needs no semicolon before the next statement.
+    return not _QUERY_WORD.search(_PRIVILEGES.sub("", code))
+
+
+def defines_table(statement: Statement, catalog: Catalog) -> bool:
+    defined = _DEFINITION.match(_opening(statement))
+    return defined is not None and catalog.is_target(name_parts(defined[1]))
+
+
+def makes_the_change(statement: Statement, catalog: Catalog) -> bool:
+    """Whether this is the ALTER TABLE of a migration that renames or drops a changed column."""
+    altered = _ALTERATION.match(" ".join(statement.words))
+    if altered is None or not catalog.is_target(name_parts(altered[1])):
+        return False
+    return altered[2].strip('"`').lower() in catalog.old_names
+
+
+def _opening(statement: Statement) -> str:
+    return " ".join(token.text for token in statement.tokens[:16]) + " "
 
 
 def analyse(statement: Statement, catalog: Catalog, applied: Applied) -> Analysis:
