@@ -10,7 +10,7 @@ from starter.cli.options import AsJson, Drops, Renames, Retypes
 from starter.cli.output import Exit, note, print_json, say
 
 if TYPE_CHECKING:
-    from tidegate.model.patches import PatchReport, PatchRequest
+    from tidegate.model.patches import PatchReport
 
 _LINE_STYLES = (("+++ ", "bold"), ("--- ", "bold"), ("@@", "cyan"), ("+", "green"), ("-", "red"))
 
@@ -32,6 +32,7 @@ def patch(
     as_json: AsJson = False,
 ) -> None:
     """Repair the SQL and dbt code that a schema change breaks."""
+    from tidegate.errors import BadInput
     from tidegate.model.changes import parse_changes
     from tidegate.model.patches import PatchRequest
     from tidegate.patching.folder import patch_folder
@@ -44,7 +45,8 @@ def patch(
         dialect=dialect,
         schemas=read_schemas(schema) if schema else {},
     )
-    _check(request)
+    if not request.changes:
+        raise BadInput("No change was given.", "Add --rename, --drop or --retype.")
     report = patch_folder(path, request)
     folder = path.resolve() if path.is_dir() else path.resolve().parent
     if write:
@@ -57,22 +59,6 @@ def patch(
         _print_summary(report, table, write)
     if report.manual:
         raise typer.Exit(Exit.NEEDS_PERSON)
-
-
-def _check(request: "PatchRequest") -> None:
-    from tidegate.errors import BadInput, did_you_mean
-    from tidegate.patching.words import columns_of
-
-    if not request.changes:
-        raise BadInput("No change was given.", "Add --rename, --drop or --retype.")
-    columns = columns_of(request.table, request.schemas) or {}
-    known = {name.lower() for name in columns}
-    for change in request.changes:
-        if known and not known & {change.column.lower(), change.column.lower().partition(".")[0]}:
-            raise BadInput(
-                f"The schema gives {request.table} no column {change.column!r}.",
-                did_you_mean(change.column, columns, "Give the schema from before the change."),
-            )
 
 
 def _as_json(report: "PatchReport", written: bool) -> dict[str, object]:

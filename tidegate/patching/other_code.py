@@ -53,9 +53,9 @@ class OtherCodePatcher:
             return Verdict()
         if not self._table.occur_in(code):
             return Verdict()
-        return Verdict(problems=self.uses(lines, file.location.suffix), reads_table=True)
+        return Verdict(problems=self._uses(lines, file.location.suffix), reads_table=True)
 
-    def uses(self, lines: list[str], suffix: str) -> tuple[Problem, ...]:
+    def _uses(self, lines: list[str], suffix: str) -> tuple[Problem, ...]:
         problems = []
         offset = 0
         for line in lines:

@@ -1,14 +1,17 @@
 """The objects that dbt hands to templates: relations, columns and query results."""
 
 import re
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from tidegate.patching.dbt.sandbox import UNKNOWN
 
 
-@dataclass(frozen=True)
-class Relation:
+@dataclass(frozen=True, repr=False)
+class Relation(Mapping[str, Any]):
+    """A mapping, as in dbt: dbt_utils recognises a relation by its `metadata` entry."""
+
     database: str | None = None
     schema: str | None = None
     identifier: str | None = None
@@ -30,9 +33,14 @@ class Relation:
 
     table = name
 
-    @property
-    def metadata(self) -> dict[str, str]:
-        return {"type": "Relation"}  # dbt_utils recognises a relation by this
+    def __getitem__(self, key: str) -> Any:
+        return {"metadata": {"type": "Relation"}}[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(["metadata"])
+
+    def __len__(self) -> int:
+        return 1
 
     @property
     def dotted(self) -> str:
@@ -49,7 +57,7 @@ class Relation:
             for part in self._parts
         )
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         return self.render()
 
     def include(self, **parts: bool) -> Self:

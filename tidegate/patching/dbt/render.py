@@ -55,7 +55,7 @@ class Renderer:
         self.engine = SqlPatcher(request, self._lookup)
         self.old_columns: Columns | None = columns_of(request.table, request.schemas)
         if self.old_columns is None and (produced := self._produced_columns()):
-            self.old_columns = self._before_change(produced)
+            self.old_columns = produced
             schemas = {**request.schemas, request.table: dict(self.old_columns)}
             self.engine = SqlPatcher(request.replace(schemas=schemas), self._lookup)
 
@@ -110,18 +110,23 @@ class Renderer:
                 changed[new_name] = new_type
         return changed
 
-    def _before_change(self, columns: Columns) -> Columns:
-        """The producer in the checkout may or may not have been changed already."""
-        present = {name.lower() for name in columns}
-        missing = [each for each in self._request.changes if each.column.lower() not in present]
-        back = {each.new_name.lower(): each.column for each in missing if isinstance(each, Rename)}
-        restored = {back.get(name.lower(), name): dtype for name, dtype in columns.items()}
-        return restored | {each.column: "" for each in missing if each.column not in restored}
-
     def _produced_columns(self) -> Columns | None:
+        """The changed table's old columns, from a seed or model that may be changed already."""
         changed = self._world.resolver.changed
         names = (key[0] for key, doubt in changed.items() if len(key) == 1 and not doubt)
-        return next(filter(None, map(self.columns_built_by, names)), None)
+        columns = next(filter(None, map(self.columns_built_by, names)), {})
+        changes = self._request.changes
+        old = {change.column.lower() for change in changes}
+        back = {each.new_name.lower(): each.column for each in changes if isinstance(each, Rename)}
+        if old & back.keys():
+            return None  # with names swapped, nothing tells before from after
+        restored = [back.get(name.lower(), name) for name in columns]
+        distinct = {name.lower() for name in restored}
+        return (
+            dict.fromkeys(restored, "")
+            if old <= distinct and len(distinct) == len(restored)
+            else None
+        )
 
     def _lookup(self, dotted: str) -> Columns | None:
         name = self._world.resolver.model_behind(dotted)
@@ -138,14 +143,19 @@ class Renderer:
             if node.kind == "seed":
                 columns = _header(text)
             elif node.kind == "model" and node.location.suffix == ".sql":
-                model = Model(name, node.package, Excerpt(text, str(node.location)))
-                rendering = self.render(model, {})
-                if not rendering.failure and not rendering.trail.unknown_macros:
-                    columns = self.engine.output_columns(plain(rendering.statements[0]))
+                columns = self._output(Model(name, node.package, Excerpt(text, str(node.location))))
             self._depth -= 1
             if columns and UNKNOWN not in "".join(columns).lower():
                 self._inferred[name] = dict.fromkeys(columns, "")
         return self._inferred.get(name)
+
+    def _output(self, model: Model) -> tuple[str, ...] | None:
+        variants = [each for each in self.variants(model) if not each.refused]
+        if any(each.failure or each.trail.unknown_macros for each in variants):
+            return None
+        texts = dict.fromkeys(plain(each.statements[0]) for each in variants)
+        outputs = {self.engine.output_columns(text) for text in texts}
+        return outputs.pop() if len(outputs) == 1 else None
 
 
 def _header(seed: str) -> tuple[str, ...]:

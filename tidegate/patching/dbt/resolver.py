@@ -161,7 +161,12 @@ class Resolver:
     def spellings(self) -> set[str]:
         """The words by which code can name the changed table."""
         names = {key[-1] for key in self.changed}
-        return {self.table, *names, *(re.sub(r"_v\d+$", "", name) for name in names)}
+        return {
+            self.table,
+            f"{self.table}_",
+            *names,
+            *(re.sub(r"_v\d+$", "", name) for name in names),
+        }
 
     def is_named_in(self, template: str) -> bool:
         """Whether a `source` or `ref` call spells out the changed table, rendered or not."""
@@ -182,7 +187,9 @@ class Resolver:
         for package, source, table in self._source_tables("" if by_var else self.table):
             key = (text_of(source, "name"), text_of(table, "name"))
             identifier = self._setting(package, text_of(table, "identifier") or key[1])
-            if (key[1] if UNKNOWN in identifier else identifier).lower() != self.table:
+            # BigQuery's events_* stands for all the shards of events.
+            name = (key[1] if UNKNOWN in identifier else identifier).lower().removesuffix("_*")
+            if name != self.table:
                 continue
             schema = text_of(source, "schema") or text_of(source, "dataset") or key[0]
             database = text_of(source, "database") or text_of(source, "project")

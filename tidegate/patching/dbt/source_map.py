@@ -41,8 +41,13 @@ def _own(template: Excerpt, rendered: str) -> list[Piece]:
 
 def _map(template: Excerpt, pieces: list[Piece], rendered: str, splice: Splice) -> Splice | None:
     holding = [each for each in pieces if each.start <= splice.start and splice.end <= each.end]
-    # Text is preferred: an insertion beside `{{ source() }}` belongs outside the braces.
-    for piece in sorted(holding, key=lambda piece: piece.origin.kind != "text"):
+    if splice.start == splice.end:
+        # At a seam, such as before {% endif %}, an insertion stays with the text that it extends.
+        follows = splice.text.startswith((" ", ")", ",", ":"))
+        holding = [
+            each for each in holding if splice.start != (each.start if follows else each.end)
+        ]
+    for piece in holding:
         origin = piece.origin
         if origin.kind == "expression":
             continue

@@ -2,9 +2,8 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
-from itertools import pairwise
 from pathlib import Path
 
 from tidegate.model.changes import Rename
@@ -12,26 +11,18 @@ from tidegate.model.patches import PatchRequest
 from tidegate.patching.dbt.context import World
 from tidegate.patching.dbt.instrument import Constant
 from tidegate.patching.dbt.macros import BUILT_IN, without_comments
+from tidegate.patching.dbt.proposals import Proposals, Statement, apply_within
 from tidegate.patching.dbt.render import Model, Renderer, Rendering
 from tidegate.patching.dbt.sandbox import UNKNOWN
-from tidegate.patching.dbt.source_map import foreign_origin, map_splices, offset_in
+from tidegate.patching.dbt.source_map import foreign_origin, offset_in
 from tidegate.patching.dbt.traced import pieces_of, plain
 from tidegate.patching.patcher import Verdict
 from tidegate.patching.spans import Splice, apply_splices, line_of
 from tidegate.patching.sql import Candidate, Problem, SqlOutcome
-from tidegate.patching.words import Words, cased_like, changed_columns
+from tidegate.patching.words import Words, changed_columns
 
-_MAX_SINGLE_LITERALS = 8
 _SQL_COMMENT = re.compile(r"--[^\n]*|/\*.*?\*/", re.S)
 _STAR = re.compile(r"(?<!\()\*")
-
-
-@dataclass(frozen=True)
-class _Statement:
-    """One distinct piece of rendered SQL, and what the SQL patcher makes of it."""
-
-    text: str
-    outcome: SqlOutcome
 
 
 class TemplatePatch:
@@ -44,7 +35,7 @@ class TemplatePatch:
         self._model = model
         self._excerpt = model.excerpt
         self._columns = changed_columns(request)
-        self._table = Words([world.resolver.table])
+        self._table = Words([world.resolver.table, f"{world.resolver.table}_"])
         self._renames = [change for change in request.changes if isinstance(change, Rename)]
         self._outcomes: dict[str, SqlOutcome] = {}
         self.renderings = renderer.variants(model)
@@ -64,7 +55,7 @@ class TemplatePatch:
                 reason = f"The change breaks this if it reads the changed table. {relation.doubt}"
                 return Verdict(problems=(Problem(offset, reason),), reads_table=True)
         tried = set()
-        for candidate in self._candidates():
+        for candidate in self._proposals.repairs():
             if candidate.splices and candidate.splices not in tried:
                 tried.add(candidate.splices)
                 if self._holds(self._rendered, self._edited(candidate.splices)):
@@ -72,14 +63,14 @@ class TemplatePatch:
         return Verdict(problems=tuple(self._obstacles()), reads_table=True)
 
     @cached_property
-    def _statements(self) -> list[_Statement]:
+    def _statements(self) -> list[Statement]:
         texts = {
             (plain(text), pieces_of(text)): text
             for rendering in self._rendered
             for text in rendering.statements
             if self._table.occur_in(text)
         }
-        return [_Statement(text, self._outcome(text)) for text in texts.values()]
+        return [Statement(text, self._outcome(text)) for text in texts.values()]
 
     def _outcome(self, text: str) -> SqlOutcome:
         if text not in self._outcomes:
@@ -142,103 +133,35 @@ class TemplatePatch:
                 reason = "This may be the changed table: its schema is only known when dbt runs."
                 yield Problem(self._locate(each.text, found.end() - 1), reason)
 
+    @cached_property
+    def _proposals(self) -> Proposals:
+        return Proposals(
+            template=self._excerpt,
+            statements=self._statements,
+            strings=self._strings,
+            inspected=self._inspected,
+            renames=self._renames,
+            table=self._world.resolver.changed_relation(),
+            renderer=self._renderer,
+        )
+
     def _unaffected(self) -> bool:
-        if any(each.outcome.problems for each in self._statements):
-            return False
         if not self._inspected:
-            return not any(each.outcome.splices for each in self._statements)
+            outcomes = [each.outcome for each in self._statements]
+            return not any(outcome.splices or outcome.problems for outcome in outcomes)
         if self._holds(self._rendered, self._model):
             return True
         # Code that is fixed already no longer makes sense under the old schema. It is recognised
-        # by being the proved repair of itself with the old names put back.
-        back = self._literal_edits({each.new_name: each.column for each in self._renames})
-        for splices in back:
-            earlier = [
-                each for each in self._renderer.variants(self._edited(splices)) if not each.failure
-            ]
+        # by being the proved repair of itself with the repair taken back.
+        for splices in self._proposals.undoings():
+            variants = self._renderer.variants(self._edited(splices))
+            earlier = [each for each in variants if not each.failure]
             if earlier and self._holds(earlier, self._model):
                 return True
         return False
 
-    def _candidates(self) -> Iterator[Candidate]:
-        affected = [each for each in self._statements if each.outcome.splices]
-        if not any(each.outcome.broad for each in affected):
-            yield self._mapped([(each.text, each.outcome.splices) for each in affected])
-        offers = [
-            (each.text, list(self._engine.candidates(plain(each.text))))
-            for each in self._statements
-            if each.outcome.splices or each.outcome.problems
-        ]
-        yield from self._ranked(offers, broad=False)
-        new_names = {each.column: each.new_name for each in self._renames}
-        yield from map(Candidate, self._literal_edits(new_names))
-        yield from self._ranked(offers, broad=True)
-        yield self._written_out()
-
-    def _ranked(
-        self, offers: list[tuple[str, list[Candidate]]], broad: bool
-    ) -> Iterator[Candidate]:
-        lists = [(text, [each for each in found if each.broad == broad]) for text, found in offers]
-        for rank in range(max((len(found) for _, found in lists), default=0)):
-            chosen = [
-                (text, found[min(rank, len(found) - 1)].splices) for text, found in lists if found
-            ]
-            yield replace(self._mapped(chosen), broad=broad)
-
-    def _mapped(self, edits: list[tuple[str, tuple[Splice, ...]]]) -> Candidate:
-        """Empty if an edit has no place in the template, or if two of them collide."""
-        found: dict[Splice, None] = {}
-        for text, splices in edits:
-            mapped = map_splices(self._excerpt, text, splices)
-            if mapped is None:
-                return Candidate(())
-            found |= dict.fromkeys(mapped)
-        ordered = sorted(found, key=lambda splice: (splice.start, splice.end))
-        collide = any(one.end > two.start for one, two in pairwise(ordered))
-        return Candidate(() if collide else tuple(ordered))
-
-    def _literal_edits(self, names: dict[str, str]) -> Iterator[tuple[Splice, ...]]:
-        """Rename in the Jinja strings that are just a column's name: all of them, then each."""
-        splices = tuple(
-            Splice(each.origin.start, each.origin.end, cased_like(new, each.text, old))
-            for each in sorted(self._strings, key=lambda each: each.origin.start)
-            for old, new in names.items()
-            if each.text.lower() == old.lower()
-        )
-        if splices:
-            yield splices
-        if len(splices) > 1:
-            yield from ((splice,) for splice in splices[:_MAX_SINGLE_LITERALS])
-
-    def _written_out(self) -> Candidate:
-        """Replace a macro call that lists the table's columns by the list, with its edits."""
-        found: dict[Splice, None] = {}
-        for each in self._statements if self._renderer.old_columns else ():
-            rest = list(each.outcome.splices)
-            for start, end, origin in pieces_of(each.text):
-                text = each.text[start:end]
-                inspects = any(origin.start <= at < origin.end for at in self._inspected)
-                frozen = UNKNOWN not in text and "tidegate_" not in text
-                if origin.kind == "expression" and inspects and frozen:
-                    inside = [edit for edit in rest if start <= edit.start and edit.end <= end]
-                    rest = [edit for edit in rest if edit not in inside]
-                    text = apply_splices(text, _shifted(inside, start))
-                    lines = [line.strip() for line in text.splitlines() if line.strip()]
-                    found[
-                        Splice(origin.start, origin.end, self._line_break(origin.start).join(lines))
-                    ] = None
-            found |= dict.fromkeys(self._mapped([(each.text, tuple(rest))]).splices)
-        return Candidate(tuple(sorted(found, key=lambda splice: splice.start)), broad=True)
-
-    def _line_break(self, offset: int) -> str:
-        line = self._excerpt.text[: offset - self._excerpt.start].rpartition("\n")[2]
-        return ("\r\n" if "\r\n" in self._excerpt.text else "\n") + re.sub(r"\S", " ", line)
-
     def _edited(self, splices: Sequence[Splice]) -> Model:
-        try:
-            text = apply_splices(self._excerpt.text, _shifted(splices, self._excerpt.start))
-        except ValueError:
-            return self._model
+        text = apply_within(self._excerpt.text, self._excerpt.start, splices)
         return replace(self._model, excerpt=replace(self._excerpt, text=text))
 
     def _holds(self, before: Sequence[Rendering], edited: Model) -> bool:
@@ -315,7 +238,3 @@ class TemplatePatch:
         found = offset_in(self._excerpt, text, offset)
         fallback = self._reached[0][1] if self._reached else self._excerpt.start
         return fallback if found is None else found
-
-
-def _shifted(splices: Sequence[Splice], origin: int) -> list[Splice]:
-    return [Splice(each.start - origin, each.end - origin, each.text) for each in splices]
