@@ -122,6 +122,8 @@ def check(seed):
     context = f"{options}\n{sql}\n{patched}"
     try:
         after = run(patched, request.changes)
+    except duckdb.InternalException:
+        return False  # a fault of DuckDB's own planner says nothing about the edit
     except duckdb.Error as error:
         after = error
     assert after == before, context

@@ -109,8 +109,10 @@ def test_output_columns(sql, columns):
         "(" * 50_000 + "amount" + ")" * 50_000,
         "not " * 50_000 + "amount",
         "case when a then " * 5_000 + "amount" + " end" * 5_000,
+        "cast(amount as " + "array<" * 30_000 + "int" + ">" * 30_000 + ")",
+        "f(" + "x -> " * 5_000 + "amount)",
     ],
-    ids=["brackets", "prefixes", "cases"],
+    ids=["brackets", "prefixes", "cases", "types", "lambdas"],
 )
 def test_deep_nesting_is_refused_by_its_limit(expression):
     (problem,) = SqlPatcher(request_for()).patch(f"select {expression} from orders").problems
@@ -132,6 +134,14 @@ def test_deep_nesting_is_refused_by_its_limit(expression):
 )
 def test_long_is_not_deep(sql):
     assert len(SqlPatcher(request_for()).patch(sql).splices) == 1
+
+
+def test_joins_that_would_stall_the_parser_are_refused():
+    sql = "select amount from orders" + " join customers" * 40
+
+    (problem,) = SqlPatcher(request_for()).patch(sql).problems
+
+    assert "limit of 12" in problem.reason
 
 
 def test_overlapping_splices_are_refused():

@@ -52,6 +52,8 @@ class Analysis:
     outputs: list[Column] = field(default_factory=list)
     """The columns whose names the statement's user sees."""
     references: list[Reference] = field(default_factory=list)
+    taken_on_trust: dict[str, exp.Expr] = field(default_factory=dict)
+    """Names that no schema confirms, each with its first use."""
     stars: dict[int, tuple[exp.Expr, Sequence[Column]]] = field(default_factory=dict)
     """By the node's id: each star that is the first to pass on a changed column."""
     implicit_names: list[tuple[exp.Expr, Column]] = field(default_factory=list)
@@ -73,8 +75,11 @@ class Analysis:
         return lower in self.catalog.old_names or lower in self.catalog.new_names
 
     def note(self, reference: Reference) -> None:
-        if self.is_watched(reference.identifier.name) or reference.match.columns[1:]:
+        name, columns = reference.identifier.name, reference.match.columns
+        if self.is_watched(name) or len(columns) > 1:
             self.references.append(reference)
+        if not self.is_watched(name) and not (columns and columns[0].spelling):
+            self.taken_on_trust.setdefault(name.lower(), reference.identifier)
 
 
 def start_of(node: exp.Expr) -> int:

@@ -58,6 +58,8 @@ class Catalog:
         if name.endswith("*") and f"{ours}_".lower().startswith(name[:-1].lower()):
             name = ours
         twins = {known[-1] for known, _ in self._schemas.get(ours.lower(), ())}
+        if not name:
+            return False
         if name != ours and {name, ours} <= twins:
             return False
         return same_table((*qualifiers, name), self._path)

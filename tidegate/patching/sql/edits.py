@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from sqlglot import exp
-from sqlglot.tokens import TokenType
+from sqlglot.tokenizer_core import TokenType
 
 from tidegate.patching.spans import Splice
 from tidegate.patching.sql.analysis import Analysis, Reference, span_of, start_of

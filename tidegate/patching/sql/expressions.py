@@ -14,6 +14,11 @@ from tidegate.patching.sql.scope import Aliases, Match, Scope, find_among
 
 QUERIES = (exp.Select, exp.SetOperation, exp.Subquery)
 WRITES = (exp.Insert, exp.Update, exp.Delete, exp.Merge)
+_PICKERS = (exp.Columns, exp.DynamicIdentifier, exp.PositionalColumn)
+_HOLDS_NAMES = (
+    *(exp.Column, exp.Identifier, exp.Cast, exp.Star, exp.PropertyEQ, exp.Table, exp.Schema),
+    *(exp.Var, exp.Lambda, *QUERIES, *_PICKERS),
+)
 
 
 def term(analysis: Analysis, node: Any, scope: Scope) -> str:
@@ -54,14 +59,14 @@ def plain_value(analysis: Analysis, node: exp.Expr, scope: Scope) -> str | None:
     """The term of a column, also of one that is cast to the type that it used to have."""
     if isinstance(node, exp.Column) and isinstance(node.this, exp.Identifier):
         is_bound = analysis.is_watched(node.table or node.name) and _is_bound(node)
-        return None if is_bound else _column(analysis, node.parts, scope)[0]
+        return None if is_bound else resolve_column(analysis, node.parts, scope)[0]
     operand = node.this if type(node) is exp.Cast else None
     if not (isinstance(operand, exp.Column) and analysis.is_watched(operand.name)):
         return None
     if len(present(node)) > 2 or _is_bound(operand):
         return None
     noted = len(analysis.references)
-    value, change = _column(analysis, operand.parts, scope)
+    value, change = resolve_column(analysis, operand.parts, scope)
     if change and change.retyped and node.args["to"] == read_type(change.old_type, analysis.rules):
         for reference in analysis.references[noted:]:
             reference.is_shielded = True
@@ -90,6 +95,9 @@ def star_columns(analysis: Analysis, node: exp.Expr, scope: Scope) -> Sequence[C
 
 
 def _resolve(analysis: Analysis, node: exp.Expr, scope: Scope) -> str | None:
+    """The term of a node that holds names; None for one that is only its parts."""
+    if not isinstance(node, _HOLDS_NAMES):
+        return None
     if isinstance(node, exp.Star) or (isinstance(node, exp.Column) and node.is_star):
         return _star(analysis, node, scope)
     if field := _struct_field(node):
@@ -102,7 +110,7 @@ def _resolve(analysis: Analysis, node: exp.Expr, scope: Scope) -> str | None:
         return _identifier(analysis, node, scope)
     if isinstance(node, QUERIES):
         return _subquery(analysis, node, scope)
-    if isinstance(node, exp.Columns | exp.DynamicIdentifier | exp.PositionalColumn):
+    if isinstance(node, _PICKERS):
         # These choose columns by pattern, string or position, so the whole row must stay.
         row = layout(scope.columns, named=not isinstance(node, exp.PositionalColumn))
         return digest([node.key, row, *other_terms(analysis, node, scope)])
@@ -129,7 +137,7 @@ def _struct_field(node: exp.Expr) -> tuple[exp.Expr, exp.Expr] | None:
     return (node.this, node) if names_a_field(node) else None
 
 
-def _column(
+def resolve_column(
     analysis: Analysis, parts: Sequence[exp.Expr], scope: Scope
 ) -> tuple[str, ColumnChange | None]:
     """Resolve `schema.table.column.field`, of which only the column has to be there."""
@@ -167,14 +175,11 @@ def _reaches_changed_field(change: ColumnChange, fields: tuple[str, ...]) -> boo
 
 
 def _whole_row(analysis: Analysis, node: exp.Expr, columns: Sequence[Column], scope: Scope) -> str:
-    """`to_json(t)`. Without a schema `t` may be a column instead, unless it is an operand."""
-    column = node.parent
-    is_operand = column is not None and isinstance(column.parent, exp.Binary | exp.Sum | exp.Avg)
+    """`to_json(t)`, though without a schema `t` may be a column. Comparisons go by position."""
+    holder = node.parent.parent if node.parent else None
     name = analysis.rules.key_of(node)
-    guess = scope.find(name, Aliases.HIDDEN)
-    if is_operand and guess.columns:
-        return guess.term(name)
-    return digest([layout(columns, named=True), guess.term(name)])
+    row = layout(columns, named=not isinstance(holder, exp.Predicate | exp.Sum | exp.Avg))
+    return digest([row, scope.find(name, Aliases.HIDDEN).term(name)])
 
 
 def _alias_rank(identifier: exp.Expr, scope: Scope) -> Aliases:
@@ -220,7 +225,7 @@ def _identifier(analysis: Analysis, node: exp.Identifier, scope: Scope) -> str:
         elif _is_qualifier(parent, scope):
             parts = [parent.this, node]
     if parts and not _is_bound(parts[0]):
-        return _column(analysis, parts, scope)[0]
+        return resolve_column(analysis, parts, scope)[0]
     return "name " + analysis.rules.key_of(node)
 
 
@@ -235,7 +240,7 @@ def _star(analysis: Analysis, node: exp.Expr, scope: Scope) -> str:
     star = node if isinstance(node, exp.Star) else node.this
     columns = star_columns(analysis, node, scope)
     if columns is None:
-        row = _column(analysis, node.parts[:-1], scope)[0]  # type: ignore[attr-defined]
+        row = resolve_column(analysis, node.parts[:-1], scope)[0]  # type: ignore[attr-defined]
     else:
         row = layout(columns, named=True)
     return digest([row, *other_terms(analysis, star, scope)])

@@ -16,7 +16,7 @@ from tidegate.patching.sql.dialects import rules_to_try
 from tidegate.patching.sql.edits import Editor
 from tidegate.patching.sql.findings import explain
 from tidegate.patching.sql.outcome import Candidate, Problem, SqlOutcome
-from tidegate.patching.sql.proof import METHOD, disprove
+from tidegate.patching.sql.proof import METHOD, breakage, disprove
 from tidegate.patching.sql.script import Statement, read_script
 from tidegate.patching.sql.spelling import Speller
 from tidegate.patching.sql.statements import defines_table, is_upkeep, makes_the_change
@@ -147,7 +147,7 @@ class SqlPatcher:
         analysis = baseline(statement, self._catalog)
         if analysis.doubts or not analysis.touches_table:
             return _Reading(statement, analysis, analysis.doubts)
-        return _Reading(statement, analysis, breakage=disprove(analysis, statement))
+        return _Reading(statement, analysis, breakage=breakage(analysis, statement))
 
     def _first_proved(self, statement: Statement, analysis: Analysis) -> Candidate | None:
         for candidate in _proposals([Editor(statement, analysis)]):

@@ -13,6 +13,18 @@ METHOD = (
 )
 
 
+def breakage(before: Analysis, statement: Statement) -> Problem | None:
+    """Why the statement, left as it is, may not survive the change; None if it does."""
+    for reference in before.references:
+        column = reference.column
+        change = column.change if column else None
+        # The usual case needs no second analysis.
+        if change and (change.renamed or change.dropped) and change not in before.applied:
+            reason = f"{reference.identifier.name} is no longer this column's name."
+            return Problem(start_of(reference.identifier), reason)
+    return disprove(before, statement)
+
+
 def disprove(before: Analysis, patched: Statement) -> Problem | None:
     """Why `patched` may not do what the statement analysed in `before` did; None if it does."""
     after = analyse(patched, before.catalog, before.catalog.everything)
@@ -29,6 +41,9 @@ def disprove(before: Analysis, patched: Statement) -> Problem | None:
             if tolerated[name.lower()] < 0:
                 fault = "ambiguous" if reference.match.ambiguous else "not a column"
                 return Problem(start_of(reference.identifier), f"{name} is {fault} here.")
+    for name, identifier in after.taken_on_trust.items():
+        if name not in before.taken_on_trust:
+            return Problem(start_of(identifier), f"{identifier.name} is not known to be a column.")
     if after.form == before.form:
         return None
     suspects = [start_of(r.identifier) for r in after.references if r.changes]

@@ -90,7 +90,7 @@ class Scope:
         if outputs and aliases is Aliases.FIRST:
             return _among(outputs), True
         match = find_among(self.columns, name)
-        known = bool(called(self.columns, name))
+        known = bool(match.columns and called(self.columns, name))
         if outputs and not known:
             guesses = () if match.stale else match.columns
             return _distinct([*guesses, outputs[-1]]), True

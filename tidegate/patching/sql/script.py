@@ -7,17 +7,12 @@ from dataclasses import dataclass
 
 from sqlglot import exp
 from sqlglot.errors import ParseError, SqlglotError
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
 from tidegate.patching.sql.dialects import Rules
+from tidegate.patching.sql.limits import TOO_DEEP, past_a_limit
 from tidegate.patching.sql.outcome import Problem
 
-MAX_NESTING = 60
-TOO_DEEP = f"It is nested more deeply than the limit of {MAX_NESTING} levels."
-
-_OPENERS = (TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.L_BRACE, TokenType.CASE)
-_CLOSERS = (TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.R_BRACE, TokenType.END)
-_PREFIXES = (TokenType.NOT, TokenType.DASH, TokenType.PLUS, TokenType.TILDE)
 _BATCH_END = re.compile(r"^[ \t]*go[ \t]*(?=\r?$)", re.I | re.M)
 
 # sqlglot warns about each statement that it keeps as text. We report those ourselves.
@@ -92,22 +87,10 @@ def _split(tokens: list[Token], length: int) -> Iterator[tuple[int, int, list[To
         yield start, length, tokens[first:]
 
 
-def _too_deep(tokens: list[Token]) -> Token | None:
-    """Checked beforehand, because the compiled parser overflows the stack instead of raising."""
-    depth = prefixes = 0
-    for token in tokens:
-        kind = token.token_type
-        depth += (kind in _OPENERS) - (kind in _CLOSERS)
-        prefixes = prefixes + 1 if kind in _PREFIXES else 0
-        if depth + prefixes > MAX_NESTING:
-            return token
-    return None
-
-
 def _parse(statement: Statement) -> None:
     start = statement.tokens[0].start
-    if too_deep := _too_deep(statement.tokens):
-        statement.failure = Problem(too_deep.start, TOO_DEEP)
+    if refusal := past_a_limit(statement.tokens):
+        statement.failure = refusal
         return
     try:
         tree = statement.rules.parser.parser().parse(statement.tokens, statement.script)[0]

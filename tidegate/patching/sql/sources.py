@@ -6,7 +6,13 @@ from sqlglot import exp
 
 from tidegate.patching.sql.analysis import Analysis
 from tidegate.patching.sql.catalog import name_parts
-from tidegate.patching.sql.expressions import QUERIES, listed_name, other_terms, term
+from tidegate.patching.sql.expressions import (
+    QUERIES,
+    listed_name,
+    other_terms,
+    resolve_column,
+    term,
+)
 from tidegate.patching.sql.relations import (
     Column,
     Relation,
@@ -111,6 +117,8 @@ def _source(relation: Relation, node: exp.Expr, scope: Scope) -> Source:
 
 
 def _relation(analysis: Analysis, node: exp.Expr, scope: Scope, written: bool) -> Relation:
+    if isinstance(node, exp.Table) and _is_array_column(analysis, node, scope):
+        return Relation(resolve_column(analysis, node.parts, scope)[0], [unknown_columns()])
     if isinstance(node, exp.Table) and (path := table_path(node)):
         relation = _table(analysis, node, path, scope, written)
         handled = ("this", "db", "catalog")
@@ -126,12 +134,33 @@ def _relation(analysis: Analysis, node: exp.Expr, scope: Scope, written: bool) -
         relation = analysis.query(node.this, so_far, scope.ctes)
         handled = ("this", "db", "catalog")
     else:
-        rows = digest([node.key, *other_terms(analysis, node, scope, *_ATTACHED)])
-        return Relation(rows, [unknown_columns()])
+        return _function(analysis, node, scope)
     extras = other_terms(analysis, node, scope, *handled, *_ATTACHED)
     return (
         relation._replace(rows=digest([relation.rows, node.key, *extras])) if extras else relation
     )
+
+
+def _is_array_column(analysis: Analysis, table: exp.Table, scope: Scope) -> bool:
+    """`FROM orders o, o.items`, where the dialect's parser has not already made it an UNNEST."""
+    path = table_path(table)
+    source = scope.source(path[:1]) if len(path) > 1 else None
+    return source is not None and not source.is_table and analysis.is_watched(path[1])
+
+
+def _function(analysis: Analysis, node: exp.Expr, scope: Scope) -> Relation:
+    parts = [node.key, *other_terms(analysis, node, scope, *_ATTACHED)]
+    names = [
+        text.name
+        for text in node.find_all(exp.Literal)
+        if isinstance(text.parent, exp.Anonymous | exp.TableFromRows)
+        and isinstance(text.find_ancestor(exp.Select, exp.From, exp.Join), exp.From | exp.Join)
+    ]
+    if any(analysis.catalog.is_target(name_parts(name)) for name in names):
+        # `query_table('orders')` may do anything with the table's columns.
+        analysis.touches_table = True
+        parts.append(layout(analysis.catalog.target_columns(analysis.applied), named=True))
+    return Relation(digest(parts), [unknown_columns()])
 
 
 def _table(

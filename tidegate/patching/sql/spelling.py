@@ -1,7 +1,7 @@
 """Writes names and keywords the way that the statement around them does."""
 
 from sqlglot import exp
-from sqlglot.tokens import TokenType
+from sqlglot.tokenizer_core import TokenType
 
 from tidegate.patching.sql.analysis import Analysis, span_of
 from tidegate.patching.sql.casts import casts_back_exactly, read_type

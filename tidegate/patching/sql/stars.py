@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from sqlglot import exp
-from sqlglot.tokens import TokenType
+from sqlglot.tokenizer_core import TokenType
 
 from tidegate.patching.spans import Splice
 from tidegate.patching.sql.analysis import Analysis, span_of, start_of
@@ -31,7 +31,8 @@ class StarEditor:
         groups: dict[Source | None, list[Column]] = {}
         for column in columns:
             groups.setdefault(column.source, []).append(column)
-        if len(groups) == 1 and (modifier := self._modifier(columns, star)):
+        owner = "" if node is star else f"{self._speller.written(node.args['table'])}."
+        if len(groups) == 1 and (modifier := self._modifier(columns, owner, star)):
             end = self._end_of_modifiers(span[1])
             return Splice(end, end, modifier)
         if present(star):
@@ -81,7 +82,7 @@ class StarEditor:
         pending = self._pending(columns)
         if not pending:
             return f"{qualifier}*"
-        if modifier := self._modifier(columns):
+        if modifier := self._modifier(columns, qualifier):
             return f"{qualifier}*{modifier}"
         if any(column.is_unknown or not column.spelling for column in columns):
             return None
@@ -99,7 +100,9 @@ class StarEditor:
             column.change.new_name if column.change and is_renamed else column.spelling
         )
 
-    def _modifier(self, columns: Sequence[Column], star: exp.Expr | None = None) -> str | None:
+    def _modifier(
+        self, columns: Sequence[Column], qualifier: str, star: exp.Expr | None = None
+    ) -> str | None:
         speller, pending = self._speller, self._pending(columns)
         renames = [change for change in pending if change.renamed]
         casts = [change for change in pending if speller.can_cast_back(change)]
@@ -112,10 +115,15 @@ class StarEditor:
             or any(change in casts or change.old_name.lower() in replaced for change in renames)
         ):
             return None
+        # REPLACE takes expressions, which see every source. RENAME takes the star's own names.
+        lists = {
+            "replace": [speller.restored(change, qualifier) for change in casts],
+            "rename": [speller.restored(change) for change in renames],
+        }
         return "".join(
-            f" {speller.keyword(word)} ({', '.join(map(speller.restored, changes))})"
-            for word, changes in (("replace", casts), ("rename", renames))
-            if changes
+            f" {speller.keyword(word)} ({', '.join(items)})"
+            for word, items in lists.items()
+            if items
         )
 
     def _appended(self, columns: Sequence[Column]) -> str:

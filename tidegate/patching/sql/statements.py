@@ -7,11 +7,12 @@ from sqlglot import exp
 from tidegate.patching.sql.analysis import Analysis
 from tidegate.patching.sql.catalog import Applied, Catalog, name_parts
 from tidegate.patching.sql.expressions import QUERIES, WRITES, other_terms, term
+from tidegate.patching.sql.limits import TOO_DEEP
 from tidegate.patching.sql.outcome import Problem
 from tidegate.patching.sql.queries import resolve_query
 from tidegate.patching.sql.relations import digest, layout
 from tidegate.patching.sql.scope import Scope
-from tidegate.patching.sql.script import TOO_DEEP, Statement
+from tidegate.patching.sql.script import Statement
 from tidegate.patching.sql.sources import table_path
 
 _UPKEEP = re.compile(
