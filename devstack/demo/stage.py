@@ -18,7 +18,7 @@ import httpx
 from devstack import configuration, tools
 from devstack.demo.warehouse import Shop
 from devstack.gitea import PERSON
-from devstack.projects.dbt_project import describe_dbt
+from devstack.projects.dbt_project import read_artifacts
 from devstack.projects.folder import read_project
 from devstack.projects.ingestion import ingest
 from devstack.projects.metadata import Metadata
@@ -67,8 +67,9 @@ class Stage:
 
     def describe_shop(self) -> Metadata:
         metadata = Metadata()
-        describe_dbt(self.shop.folder, self._workspace / "dbt", metadata, lambda _: None)
-        expect(not metadata.notes, " ".join(metadata.notes))
+        self.shop.document(self._workspace / "target")
+        read_artifacts(self._workspace / "target", metadata)
+        expect(metadata.tables, "dbt's catalog lists no table.")
         return metadata
 
     def ingest(self, metadata: Metadata) -> None:

@@ -1,6 +1,7 @@
 """The demo's shop: its dbt project, its DuckDB warehouse and the rows in it."""
 
 import json
+import os
 import shutil
 from collections import Counter
 from dataclasses import dataclass
@@ -8,7 +9,6 @@ from pathlib import Path
 
 import duckdb
 
-from devstack import tools
 from tidegate.errors import TidegateError
 
 _HERE = Path(__file__).parent
@@ -36,6 +36,10 @@ class Build:
 class Shop:
     folder: Path
 
+    @property
+    def _warehouse(self) -> Path:
+        return self.folder / "shop.duckdb"
+
     def create(self) -> None:
         shutil.copytree(_HERE / "shop", self.folder, copy_function=shutil.copyfile)
         for folder in (self.folder, *self.folder.rglob("*/")):
@@ -48,12 +52,8 @@ class Shop:
 
     def build(self) -> Build:
         """Runs `dbt build`. Failing models are a result; a dbt that cannot start is an error."""
-        results_file = self.folder / "target" / "run_results.json"
-        results_file.unlink(missing_ok=True)
-        done = tools.dbt("build", project=self.folder, profiles=self.folder)
-        if not results_file.exists():
-            raise TidegateError(f"`dbt build` did not run: {tools.dbt_complaint(done)}")
-        results = json.loads(results_file.read_text())["results"]
+        self._dbt("build")
+        results = json.loads((self.folder / "target" / "run_results.json").read_text())["results"]
 
         def named(*statuses: str) -> list[str]:
             return sorted(r["unique_id"].split(".")[2] for r in results if r["status"] in statuses)
@@ -67,6 +67,13 @@ class Shop:
             complaint=" ".join(line.strip() for line in said[:2]),
         )
 
+    def document(self, into: Path) -> None:
+        """Runs `dbt docs generate`, and copies its files to where the next build leaves them be."""
+        self._dbt("docs", "generate")
+        into.mkdir(parents=True, exist_ok=True)
+        for name in ("manifest.json", "catalog.json"):
+            shutil.copyfile(self.folder / "target" / name, into / name)
+
     def results(self) -> dict[str, Rows]:
         """What every model holds and every report returns."""
         with self._connect() as warehouse:
@@ -77,7 +84,30 @@ class Shop:
             return {name: _rows(warehouse, name, query) for name, query in queries.items()}
 
     def _connect(self) -> duckdb.DuckDBPyConnection:
-        return duckdb.connect(self.folder / "shop.duckdb")
+        return duckdb.connect(self._warehouse)
+
+    def _dbt(self, *command: str) -> None:
+        """In this process, because importing dbt takes as long as building the shop."""
+        from dbt.cli.main import dbtRunner
+
+        os.environ["SHOP_WAREHOUSE"] = str(self._warehouse)
+        # Each is stated, so that none of the user's DBT_* variables can lead elsewhere.
+        options = {
+            "project-dir": self.folder,
+            "profiles-dir": self.folder,
+            "target-path": self.folder / "target",
+            "log-path": self.folder / "logs",
+            "profile": "shop",
+            "target": "local",
+            "log-level": "none",
+        }
+        flags = [f"--{name}={value}" for name, value in options.items()]
+        error = dbtRunner().invoke([*command, *flags]).exception
+        # dbt returns whatever was raised, and its command line turns Ctrl-C into Abort.
+        if error and KeyboardInterrupt in (type(error), type(error.__cause__)):
+            raise KeyboardInterrupt
+        if error:
+            raise TidegateError(f"`dbt {command[0]}` did not run: {' '.join(str(error).split())}")
 
 
 def differences(before: dict[str, Rows], after: dict[str, Rows]) -> list[str]:

@@ -28,7 +28,7 @@ def describe_dbt(root: Path, workspace: Path, into: Metadata, report: Report) ->
     else:
         obstacle = _generate(root, profile, workspace, into.notes, report)
     target = (root if obstacle else workspace / "project") / "target"
-    if _read_artifacts(target, into):
+    if read_artifacts(target, into):
         if obstacle:
             into.notes.append(f"dbt was not run, as {obstacle}. {target} was ingested as it is.")
         return
@@ -40,7 +40,7 @@ def describe_dbt(root: Path, workspace: Path, into: Metadata, report: Report) ->
     )
 
 
-def _read_artifacts(target: Path, into: Metadata) -> bool:
+def read_artifacts(target: Path, into: Metadata) -> bool:
     """Takes what `dbt docs generate` wrote. False if there is no manifest to take."""
     manifest, catalog = target / "manifest.json", target / "catalog.json"
     try:

@@ -3,5 +3,6 @@ shop:
   outputs:
     local:
       type: duckdb
-      path: shop.duckdb
+      path: "{{ env_var('SHOP_WAREHOUSE', 'shop.duckdb') }}"
+      keep_open: false
       schema: analytics
