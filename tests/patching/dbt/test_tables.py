@@ -76,8 +76,8 @@ def test_a_producer_supplies_the_columns_for_a_star(tmp_path, producer):
 
 def test_an_upstream_model_tells_whose_column_it_is(tmp_path):
     files = {
-        "models/users.sql": "select 1 as user_id, 2 as total",
-        "models/a.sql": f"select amount from {ORDERS} o join {{{{ ref('users') }}}} on id = user_id",
+        "models/users.sql": "select 1 as uid, 2 as total",
+        "models/a.sql": f"select amount from {ORDERS} o join {{{{ ref('users') }}}} on id = uid",
     }
     [text] = patched(project(tmp_path, files)).values()
     assert text.startswith("select o.total as amount from")

@@ -39,7 +39,8 @@ def sides(marked):
 
 EDITS = {
     "plain": "select «amount|total as amount» from ORDERS -- amount",
-    "trimmed": "{#- amount -#}\r\n {%- set a = 1 -%}\r\n select «amount|total as amount» from ORDERS",
+    "trimmed": "{#- amount -#}\r\n {%- set a = 1 -%}\r\n "
+    "select «amount|total as amount» from ORDERS",
     "incremental": "select «amount|total as amount» from ORDERS {% if is_incremental() %}"
     "where «amount|total» > (select max(amount) from {{ this }}){% endif %}",
     "target": "select id from ORDERS {% if target.name == 'a' %}limit 1"
@@ -95,6 +96,9 @@ def test_the_relation_is_wrapped_where_no_smaller_edit_holds(tmp_path, text):
 MANUAL = {
     "unknown macro": ("select\n{{ utils.key(['id']) }} from ORDERS", "utils.key is unknown"),
     "table given to one": ("\n{{ utils.union([SOURCE]) }}", "utils.union is unknown"),
+    "its name given to one": ("\n{{ utils.union(table='orders') }}", "utils.union is unknown"),
+    "failure before the table": ("\n{{ 1 / 0 }} select * from {{ all_orders() }}", "by zero"),
+    "undeclared source": ("select amount\nfrom {{ source('gone', 'orders') }}", "declares gone"),
     "syntax": ("select amount\n{% if %} from ORDERS", "cannot be rendered"),
     "never rendered": ("select id from ORDERS{% for n in [] %}\namount{% endfor %}", "loop"),
     "unknown columns": (
@@ -151,6 +155,14 @@ def test_a_macro_that_no_model_calls_is_handed_over(tmp_path):
     text = "{% macro audit() %}\nselect amount from ORDERS{% endmacro %}"
     [found] = findings(model(tmp_path, text, "macros/audit.sql"))
     assert found[:2] == ("macros/audit.sql", 2)
+
+
+def test_a_python_model_is_handed_over_until_it_renames_the_column_back(tmp_path):
+    text = "def model(dbt, session):\n    return dbt.SOURCE"
+    [found] = findings(model(tmp_path, text, "models/a.py"))
+    assert found[:2] == ("models/a.py", 2)
+    report = patch(model(tmp_path, text + ".rename({'total': 'amount'})", "models/a.py"))
+    assert (report.files, report.builds) == ((), ("a",))
 
 
 def test_packages_lend_their_macros_and_are_never_edited(tmp_path):

@@ -6,18 +6,19 @@ import json
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from types import SimpleNamespace
 from typing import Any, NoReturn
 
 from tidegate.patching.dbt.instrument import Excerpt
-from tidegate.patching.dbt.macros import BUILT_IN, Block, Macros
+from tidegate.patching.dbt.macros import BUILT_IN, Block, Macros, computes_a_table
 from tidegate.patching.dbt.project import Package, Project
 from tidegate.patching.dbt.relations import Column, Relation, Result
 from tidegate.patching.dbt.resolver import Resolver
 from tidegate.patching.dbt.sandbox import UNKNOWN, Missing, Sandbox, Trail
 from tidegate.patching.dbt.traced import plain
 from tidegate.patching.dbt.yaml_nodes import as_mapping, load_mapping
+from tidegate.patching.words import Words
 
 INCREMENTAL = "is_incremental()"
 _ADAPTER_PARENTS = {"redshift": ["postgres"], "databricks": ["spark"]}
@@ -38,7 +39,7 @@ class _FixedClock(datetime.datetime):
     def now(cls, tz: datetime.tzinfo | None = None) -> "_FixedClock":
         return cls(2020, 1, 1, tzinfo=tz)
 
-    utcnow = today = now  # type: ignore[assignment]
+    utcnow = today = now
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,24 @@ class World:
     sandbox: Sandbox
     adapter_type: str
     quote_mark: str
+
+    @cached_property
+    def leads(self) -> Words:
+        """A file with none of these words, and no computed `ref`, cannot reach the table."""
+        names = self.resolver.spellings
+        table = Words(names)
+        return Words(
+            names
+            | self.macros.leading_to(lambda code: table.occur_in(code) or computes_a_table(code))
+        )
+
+    @cached_property
+    def _readers(self) -> Words:
+        return Words(self.macros.leading_to(self.resolver.is_read_in))
+
+    def seems_to_read_table(self, template: str) -> bool:
+        """By spelling alone, for where rendering does not get that far."""
+        return self.resolver.is_read_in(template) or self._readers.occur_in(template)
 
 
 @dataclass
@@ -181,7 +200,8 @@ class Run:
 
     def _dbt_names(self, name: str) -> dict[str, Any]:
         resolver, mark = self._world.resolver, self._world.quote_mark
-        source, ref, at = map(self._noting, (resolver.source, resolver.ref, resolver.at))
+        source, ref = self._noting(resolver.source), self._noting(resolver.ref)
+        at = self._noting(resolver.at)
         this = resolver.built_by(name)
         output = next(iter(self._world.project.outputs), {})
         database = resolver.database or UNKNOWN

@@ -134,7 +134,7 @@ class Instrumenter(NodeTransformer):
     def visit_If(self, node: nodes.If | nodes.CondExpr) -> nodes.Node:  # noqa: N802
         condition = self._open_condition(node.test)
         self.generic_visit(node)
-        if condition and isinstance(node.test, nodes.Expr):
+        if condition:
             node.test = _hook("condition", node.test, *condition)
         return node
 
@@ -169,6 +169,6 @@ def _locate(text: str, token: str, position: int) -> tuple[int, int]:
     return found.span()
 
 
-def _hook(name: str, value: nodes.Expr, *arguments: Any) -> nodes.Filter:
+def _hook(name: str, value: nodes.Node, *arguments: Any) -> nodes.Filter:
     constants = [nodes.Const(argument) for argument in arguments]
     return nodes.Filter(value, f"<{name}>", constants, [], None, None, lineno=1)

@@ -1,7 +1,7 @@
 """The macros of a project and its packages, and which names can lead to the changed table."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from importlib.resources import files
 
@@ -69,8 +69,8 @@ class Macros:
         wanted = {("test", name), ("macro", f"test_{name}")}
         return next((each for each in self._all if (each.kind, each.name) in wanted), None)
 
-    def leading_to(self, names: set[str]) -> set[str]:
-        """`names`, and every macro and var that uses one of them, however indirectly."""
+    def leading_to(self, is_end: Callable[[str], bool]) -> set[str]:
+        """The macros and vars whose code passes the test, and all that use those in turn."""
         bodies = [
             (each.name, without_comments(each.excerpt.text)) for each in self._macros.values()
         ] + [
@@ -80,10 +80,10 @@ class Macros:
             if name not in self.packages
         ]
         found: set[str] = set()
-        fresh = names | {name for name, body in bodies if computes_a_table(body)}
+        fresh = {name for name, body in bodies if is_end(body)}
         while fresh:
             # A macro called postgres__x is reached by dispatching x.
-            fresh |= {name.partition("__")[2] for name in fresh - names}
+            fresh |= {name.partition("__")[2] for name in fresh}
             found |= fresh
             words = Words(fresh)
             fresh = {name for name, body in bodies if name not in found and words.occur_in(body)}

@@ -5,12 +5,14 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
+from tidegate.model.changes import Rename
 from tidegate.model.patches import PatchRequest
+from tidegate.patching.dbt.column_names import header_verdict
 from tidegate.patching.dbt.context import World
 from tidegate.patching.dbt.instrument import Excerpt
 from tidegate.patching.dbt.macros import Block, Macros, blocks, computes_a_table, without_comments
 from tidegate.patching.dbt.project import PROJECT_FILE, YAML_SUFFIXES, Package, Project
-from tidegate.patching.dbt.properties import PropertiesPatch, header_verdict
+from tidegate.patching.dbt.properties import PropertiesPatch
 from tidegate.patching.dbt.render import Model, Renderer
 from tidegate.patching.dbt.resolver import Resolver
 from tidegate.patching.dbt.sandbox import Sandbox
@@ -49,15 +51,12 @@ class DbtPatcher:
     def _renderer(self) -> Renderer:
         return Renderer(self._world, self._request)
 
-    @cached_property
-    def _leads(self) -> Words:
-        """A file with none of these words, and no computed `ref`, cannot reach the table."""
-        return Words(self._world.macros.leading_to(self._world.resolver.spellings))
-
     def claims(self, location: Path) -> bool:
         if location in self._project.kinds:
             suffix = location.suffix.lower()
             is_fixture = suffix == ".csv" and self._project.kinds[location] == "test"
+            if suffix == ".py" and self._project.kinds[location] == "model":
+                return self._world.resolver.is_named_in(self._project.text(location))
             return is_fixture or suffix in (".sql", *YAML_SUFFIXES)
         is_settings = location.name == PROJECT_FILE and location.parent == self._project.folder
         return is_settings or location in self._project.installed_models
@@ -66,6 +65,8 @@ class DbtPatcher:
         location = file.location
         if location.suffix.lower() in YAML_SUFFIXES:
             return self._properties(file)
+        if location.suffix.lower() == ".py":
+            return self._python_model(file)
         if self._project.kinds.get(location) == "test" and "fixtures" in location.parts[-3:-1]:
             return self._fixture(file)
         if package := self._project.installed_models.get(location):
@@ -91,7 +92,7 @@ class DbtPatcher:
         return self._verdicts[location]
 
     def _template(self, model: Model, kind: str) -> Verdict:
-        if not self._leads.occur_in(model.excerpt.text) and not computes_a_table(
+        if not self._world.leads.occur_in(model.excerpt.text) and not computes_a_table(
             model.excerpt.text
         ):
             return Verdict()
@@ -106,10 +107,10 @@ class DbtPatcher:
         return verdict
 
     def _properties(self, file: SourceFile) -> Verdict:
-        if not self._leads.occur_in(file.text):
+        if not self._world.leads.occur_in(file.text):
             return Verdict()
         if not self._columns.occur_in(file.text) and not re.search(
-            "hook|on-run-|relation:|tests:", file.text
+            "hook|on-run-|relation:|sources:|tests:", file.text
         ):
             return Verdict()
         try:
@@ -123,6 +124,27 @@ class DbtPatcher:
 
         patch = PropertiesPatch(self._world, self._renderer, self._request, file.text, patch_sql)
         return patch.verdict(root)
+
+    def _python_model(self, file: SourceFile) -> Verdict:
+        """A frame passes its columns on unnamed, so the change matters unless it is undone."""
+        undone = all(
+            isinstance(change, Rename)
+            and re.search(
+                rf"\b{re.escape(change.new_name)}\b.*\b{re.escape(change.column)}\b",
+                file.text,
+                re.I,
+            )
+            for change in self._request.changes
+        )
+        offset = self._columns.first(file.text)
+        if offset is None:
+            offset = Words(self._world.resolver.spellings).first(file.text) or 0
+        reason = "This Python model reads the table. Check its columns by hand."
+        return Verdict(
+            problems=() if undone else (Problem(offset, reason),),
+            reads_table=True,
+            builds=(file.location.stem,),
+        )
 
     def _fixture(self, file: SourceFile) -> Verdict:
         name = file.location.stem
@@ -163,13 +185,7 @@ class DbtPatcher:
 
     def _suspect(self, block: Block) -> bool:
         code = without_comments(block.excerpt.text)
-        table = re.escape(self._world.resolver.table)
-        spelt_out = re.search(
-            rf"\b(from|join|update|into)\s+[\w.\"`{{}} ]*?\b{table}\b", code, re.I
-        )
-        return self._columns.occur_in(code) and bool(
-            spelt_out or self._world.resolver.is_named_in(code)
-        )
+        return self._columns.occur_in(code) and self._world.resolver.is_read_in(code)
 
 
 def _without_aliases(template: str) -> str:

@@ -1,22 +1,29 @@
 """Renames a column in dbt's YAML, wherever that describes or tests the changed table."""
 
-import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
 
-from tidegate.model.changes import Drop, Rename, Retype
+from tidegate.model.changes import Rename, Retype
 from tidegate.model.patches import PatchRequest
+from tidegate.patching.dbt.column_names import METHOD, header_verdict, is_dropped, renamed
 from tidegate.patching.dbt.context import World
 from tidegate.patching.dbt.render import Renderer
-from tidegate.patching.dbt.yaml_nodes import child, descendants, items, pairs, span_of, text_of
+from tidegate.patching.dbt.yaml_nodes import (
+    as_scalar,
+    child,
+    descendants,
+    items,
+    pairs,
+    span_of,
+    text_of,
+)
 from tidegate.patching.patcher import Verdict
 from tidegate.patching.spans import Splice
 from tidegate.patching.sql import Problem
-from tidegate.patching.words import Words, cased_like, changed_columns
+from tidegate.patching.words import Words, changed_columns
 
-_METHOD = "Edited where the YAML describes, tests or mocks the changed table; no query proves it."
 _PROSE = frozenset({"description", "meta", "tags", "docs", "label"})
 _NOT_COLUMNS = _PROSE | {"name", "test_name", "values", "value_set", "severity", "alias", "regex"}
 # Test arguments that hold a column's name or SQL over the tested table.
@@ -70,7 +77,7 @@ class PropertiesPatch:
         if doubt and self._splices:
             reason = f"This needs an edit if it is about the changed table. {doubt}"
             self._problems.append(Problem(next(iter(self._splices)).start, reason))
-        return Verdict(tuple(self._splices), tuple(self._problems), "checked", _METHOD)
+        return Verdict(tuple(self._splices), tuple(self._problems), "checked", METHOD)
 
     def _source(self, source: Node) -> None:
         tables = items(child(source, "tables"))
@@ -93,8 +100,9 @@ class PropertiesPatch:
         key, name = next(pair for pair in pairs(table) if pair[0].value == "name")
         new_name = self._new_name(inherited)
         line_end = re.compile(r"\r?\n|\Z").search(self._text, span_of(name)[1])
-        if new_name and line_end and path == ("loaded_at_field",) and not table.flow_style:
-            line = f"{' ' * key.start_mark.column}{path[0]}: {_scalar(new_name)}"
+        is_block = isinstance(table, MappingNode) and not table.flow_style
+        if new_name and line_end and is_block and path == ("loaded_at_field",):
+            line = f"{' ' * key.start_mark.column}{path[0]}: {as_scalar(new_name)}"
             self._splices[
                 Splice(line_end.start(), line_end.start(), (line_end[0] or "\n") + line)
             ] = None
@@ -118,14 +126,14 @@ class PropertiesPatch:
     def _describe(self, table: Node) -> None:
         self._own.append(table)
         names = {text_of(column, "name").lower() for column in items(child(table, "columns"))}
-        renamed = {each.column.lower() for each in self._changes if isinstance(each, Rename)}
+        old_names = {each.column.lower() for each in self._changes if isinstance(each, Rename)}
         new_types = {
             each.column.lower(): each.new_type for each in self._changes if isinstance(each, Retype)
         }
         for column in items(child(table, "columns")):
             name = child(column, "name")
             # A file that already lists the new name as well is not given a second entry for it.
-            if name and (self._new_name(name) or "").lower() not in names - renamed:
+            if name and (self._new_name(name) or "").lower() not in names - old_names:
                 self._name(name)
             data_type, new_type = child(column, "data_type"), new_types.get(text_of(name).lower())
             if data_type and new_type and text_of(data_type).lower() != new_type.lower():
@@ -202,10 +210,9 @@ class PropertiesPatch:
 
     def _hook(self, node: Node, value: str, start: int) -> None:
         verdict = self._patch_sql(value, max(start, 0))
-        quoted = node.style in ("'", '"') and any(
-            node.style in each.text for each in verdict.splices
-        )
-        if start >= 0 and not quoted:
+        mark = self._text[span_of(node)[0]]
+        needs_escapes = mark in "'\"" and any(mark in each.text for each in verdict.splices)
+        if start >= 0 and not needs_escapes:
             self._take(verdict)
         elif verdict.splices or verdict.problems:
             self._flag(node, "The change breaks this hook.")
@@ -224,22 +231,22 @@ class PropertiesPatch:
                     self._flag(node, "This needs an edit, but a YAML anchor shares it with others.")
 
     def _new_name(self, node: Node) -> str | None:
-        return _renamed(text_of(node), self._changes)
+        return renamed(text_of(node), self._changes)
 
     def _name(self, node: Node) -> None:
         self._handled.add(id(node))
         if new_name := self._new_name(node):
             self._replace(node, new_name)
-        elif _dropped(text_of(node), self._changes):
+        elif is_dropped(text_of(node), self._changes):
             self._flag(node, f"{node.value} was dropped, and this still describes or uses it.")
 
     def _replace(self, node: Node, value: str) -> None:
         start, end = span_of(node)
         found = self._text.rfind(node.value, start, end)
-        if found >= 0 and re.fullmatch(r"\w+", value) and _scalar(value) == value:
+        if found >= 0 and re.fullmatch(r"\w+", value) and as_scalar(value) == value:
             self._splices[Splice(found, found + len(node.value), value)] = None
         else:
-            self._splices[Splice(start, end, _scalar(value))] = None
+            self._splices[Splice(start, end, as_scalar(value))] = None
 
     def _expression(self, node: Node | None) -> None:
         """SQL over the changed table, patched as the filter of a query on it."""
@@ -248,7 +255,7 @@ class PropertiesPatch:
             return
         self._handled.add(id(node))
         new_name = self._new_name(node)
-        if (new_name and new_name.isidentifier()) or _dropped(value, self._changes):
+        if (new_name and new_name.isidentifier()) or is_dropped(value, self._changes):
             self._name(node)
             return
         # dbt_utils puts the column before an expression such as ">= 0".
@@ -278,40 +285,3 @@ class PropertiesPatch:
     def _flag(self, node: Node, reason: str) -> None:
         self._handled.add(id(node))
         self._problems.append(Problem(span_of(node)[0], reason))
-
-
-def header_verdict(header: str, start: int, changes: tuple[Rename | Drop | Retype, ...]) -> Verdict:
-    """Rename in the header line, standing at `start`, of a CSV fixture."""
-    cells = list(_cells(header))
-    splices = tuple(
-        Splice(start + cell.start(), start + cell.end(), new_name)
-        for cell in cells
-        if (new_name := _renamed(cell[0], changes))
-    )
-    problems = tuple(
-        Problem(start + cell.start(), f"{cell[0]} was dropped, and this fixture still has it.")
-        for cell in cells
-        if _dropped(cell[0], changes)
-    )
-    return Verdict(splices, problems, "checked", _METHOD)
-
-
-def _cells(header: str) -> Iterator[re.Match[str]]:
-    return re.finditer(r"""[^,"'\s](?:[^,"'\r\n]*[^,"'\s])?""", header.partition("\\n")[0])
-
-
-def _renamed(name: str, changes: tuple[Rename | Drop | Retype, ...]) -> str | None:
-    for change in changes:
-        if isinstance(change, Rename) and change.column.lower() == name.lower():
-            new_name = cased_like(change.new_name, name, change.column)
-            return None if new_name == name else new_name
-    return None
-
-
-def _dropped(name: str, changes: tuple[Rename | Drop | Retype, ...]) -> bool:
-    return any(isinstance(each, Drop) and each.column.lower() == name.lower() for each in changes)
-
-
-def _scalar(value: str) -> str:
-    is_plain = re.fullmatch(r"(?!(y|n|yes|no|on|off|true|false|null)$)[^\W\d]\w*", value, re.I)
-    return value if is_plain else json.dumps(value, ensure_ascii=False)

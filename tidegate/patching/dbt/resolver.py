@@ -65,12 +65,14 @@ class Resolver:
         if key in self.changed:
             return self.changed_relation(self.changed[key])
         if key not in self._sources:
-            schema, identifier = key
+            self._sources[key] = self._other(*key)
+            if key[1].lower() == self.table:
+                self._sources[key] = self.changed_relation(f"No readable YAML declares {key[0]}.")
             for package, source, table in self._source_tables(table_name):
                 if (text_of(source, "name"), text_of(table, "name")) == key:
                     schema = self._setting(package, text_of(source, "schema") or source_name)
                     identifier = self._setting(package, text_of(table, "identifier") or table_name)
-            self._sources[key] = self._other(schema, identifier)
+                    self._sources[key] = self._other(schema, identifier)
         return self._sources[key]
 
     def ref(self, *names: str, v: object = None, version: object = None) -> Relation:
@@ -175,6 +177,12 @@ class Resolver:
             for function, arguments in _CALL.findall(template)
             if (names := re.findall(r"""["']([^"']*)["']""", arguments))
         )
+
+    def is_read_in(self, template: str) -> bool:
+        """Whether it is named in a call, or spelt out after FROM or the like."""
+        table = re.escape(self.table)
+        spelt_out = rf"\b(from|join|update|into)\s+([\w\"`-]+\.|{{{{[^}}]*}}}}\.)+\W?{table}\b"
+        return self.is_named_in(template) or bool(re.search(spelt_out, template, re.I))
 
     def _source_tables(self, mentioning: str) -> Iterator[tuple[Package, Node, Node]]:
         for package in self._project.packages:

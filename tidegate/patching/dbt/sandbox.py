@@ -32,6 +32,8 @@ class Trail:
     conditions: dict[str, bool] = field(default_factory=dict)
     evaluated: set[Origin] = field(default_factory=set)
     unknown_macros: dict[str, int] = field(default_factory=dict)
+    unknown_arguments: set[str] = field(default_factory=set)
+    """The strings that were passed to unknown macros."""
     position: int = 0
     """The last offset reached in `file`."""
     steps: int = 0
@@ -75,7 +77,7 @@ class Sandbox(SandboxedEnvironment):
     """Holds the trail of the rendering in progress, so each thread needs its own."""
 
     intercepted_binops = frozenset({"*", "**", "+", "%"})
-    concat = staticmethod(concatenate)  # type: ignore[assignment]
+    concat = staticmethod(concatenate)
 
     def __init__(self) -> None:
         super().__init__(
@@ -119,6 +121,9 @@ class Sandbox(SandboxedEnvironment):
         self.trail.step()
         if isinstance(function, Undefined):
             self.trail.unknown_macros.setdefault(str(function._undefined_name), self.trail.position)
+            for given in (*arguments, *options.values()):
+                values = given if isinstance(given, list | tuple) else [given]
+                self.trail.unknown_arguments.update(v.lower() for v in values if isinstance(v, str))
             return UNKNOWN
         _check_growth(getattr(function, "__name__", ""), function, arguments)
         return _sized(super().call(context, function, *arguments, **options))

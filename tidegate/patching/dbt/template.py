@@ -85,28 +85,24 @@ class TemplatePatch:
         """Places where the renderings may not show everything that dbt would send."""
         code = without_comments(self._excerpt.text)
         names_column = self._columns.occur_in(code)
-        names_table = self._world.resolver.is_named_in(code)
+        may_read = reads or self._world.seems_to_read_table(code)
         for rendering in self.renderings:
             # A template may reject a setting that we made up.
-            if rendering.failure and not (rendering.refused and self._rendered):
-                base_failed = rendering is self.renderings[0]
-                if names_column or names_table or (reads and base_failed):
-                    yield rendering.failure
-                    return
-            for name, offset in rendering.trail.unknown_macros.items():
-                if reads or names_table or (names_column and self._table_in_strings):
+            excused = rendering.refused and self._rendered
+            if rendering.failure and not excused and (may_read or names_column):
+                yield rendering.failure
+                return
+            given_table = rendering.trail.unknown_arguments & self._world.resolver.spellings
+            if may_read or given_table:
+                for name, offset in rendering.trail.unknown_macros.items():
                     yield Problem(
                         offset,
                         f"The macro {name} is unknown and can reach the table. "
                         "If it comes from a package, run `dbt deps` first.",
                     )
         if self._rendered:
-            yield from self._never_rendered(reads or names_table, names_table and not reads)
+            yield from self._never_rendered(may_read, table_unreached=not reads)
             yield from self._unknown_schemas()
-
-    @property
-    def _table_in_strings(self) -> bool:
-        return any(self._table.occur_in(each.text) for each in self._strings)
 
     @property
     def _strings(self) -> list[Constant]:

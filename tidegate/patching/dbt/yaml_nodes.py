@@ -1,5 +1,7 @@
 """YAML as a tree of nodes, which know where in the text they stand."""
 
+import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -72,6 +74,12 @@ def text_of(node: Node | None, *path: str) -> str:
     found = child(node, *path)
     is_text = isinstance(found, ScalarNode) and not str(found.tag).endswith(":null")
     return str(found.value) if found and is_text else ""
+
+
+def as_scalar(value: str) -> str:
+    """Quoted, unless YAML reads it as this text without quotes."""
+    is_plain = re.fullmatch(r"(?!(y|n|yes|no|on|off|true|false|null)$)[^\W\d]\w*", value, re.I)
+    return value if is_plain else json.dumps(value, ensure_ascii=False)
 
 
 def span_of(node: Node) -> tuple[int, int]:

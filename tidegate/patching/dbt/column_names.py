@@ -1,0 +1,41 @@
+"""Column names that stand alone, outside SQL: in YAML, and in the header of a CSV fixture."""
+
+import re
+from collections.abc import Sequence
+
+from tidegate.model.changes import Change, Drop, Rename
+from tidegate.patching.patcher import Verdict
+from tidegate.patching.spans import Splice
+from tidegate.patching.sql import Problem
+from tidegate.patching.words import cased_like
+
+METHOD = "Edited where the file describes, tests or mocks the changed table; no query proves it."
+_CELL = re.compile(r"""[^,"'\s](?:[^,"'\r\n]*[^,"'\s])?""")
+
+
+def renamed(name: str, changes: Sequence[Change]) -> str | None:
+    for change in changes:
+        if isinstance(change, Rename) and change.column.lower() == name.lower():
+            new_name = cased_like(change.new_name, name, change.column)
+            return None if new_name == name else new_name
+    return None
+
+
+def is_dropped(name: str, changes: Sequence[Change]) -> bool:
+    return any(isinstance(each, Drop) and each.column.lower() == name.lower() for each in changes)
+
+
+def header_verdict(header: str, start: int, changes: Sequence[Change]) -> Verdict:
+    """For a header line that stands at `start`. In a YAML string, an escape may end it."""
+    cells = list(_CELL.finditer(header.partition("\\n")[0]))
+    splices = tuple(
+        Splice(start + cell.start(), start + cell.end(), new_name)
+        for cell in cells
+        if (new_name := renamed(cell[0], changes))
+    )
+    problems = tuple(
+        Problem(start + cell.start(), f"{cell[0]} was dropped, and this fixture still has it.")
+        for cell in cells
+        if is_dropped(cell[0], changes)
+    )
+    return Verdict(splices, problems, "checked", METHOD)
