@@ -21,6 +21,8 @@ from tidegate.patching.dbt.yaml_nodes import as_mapping, load_mapping
 from tidegate.patching.words import Words
 
 INCREMENTAL = "is_incremental()"
+# An alias, a qualifier, or the name of a CTE where it is defined.
+_NO_TABLE = re.compile(r"\b(?:as[ \t]+\w+|\w+\.(?=[\w*])|\w+[ \t]+as[ \t]*\()", re.I)
 _ADAPTER_PARENTS = {"redshift": ["postgres"], "databricks": ["spark"]}
 
 
@@ -61,6 +63,12 @@ class World:
         return Words(
             names
             | self.macros.leading_to(lambda code: table.occur_in(code) or computes_a_table(code))
+        )
+
+    def may_reach_table(self, template: str) -> bool:
+        """False only if rendering could not show the table. Most files end here."""
+        return computes_a_table(template) or (
+            self.leads.occur_in(template) and self.leads.occur_in(_NO_TABLE.sub(" ", template))
         )
 
     @cached_property

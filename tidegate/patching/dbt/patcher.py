@@ -10,7 +10,7 @@ from tidegate.model.patches import PatchRequest
 from tidegate.patching.dbt.column_names import header_verdict
 from tidegate.patching.dbt.context import World
 from tidegate.patching.dbt.instrument import Excerpt
-from tidegate.patching.dbt.macros import Block, Macros, blocks, computes_a_table, without_comments
+from tidegate.patching.dbt.macros import Block, Macros, blocks, without_comments
 from tidegate.patching.dbt.project import PROJECT_FILE, YAML_SUFFIXES, Package, Project
 from tidegate.patching.dbt.properties import PropertiesPatch
 from tidegate.patching.dbt.render import Model, Renderer
@@ -92,9 +92,7 @@ class DbtPatcher:
         return self._verdicts[location]
 
     def _template(self, model: Model, kind: str) -> Verdict:
-        if not self._world.leads.occur_in(model.excerpt.text) and not computes_a_table(
-            model.excerpt.text
-        ):
+        if not self._world.may_reach_table(model.excerpt.text):
             return Verdict()
         patch = TemplatePatch(self._world, self._renderer, self._request, model)
         verdict = patch.verdict()
