@@ -85,6 +85,7 @@ def test_a_seed_and_a_hook_in_the_project_file(tmp_path):
     [
         ("columns: &c [{name: amount}]", "columns: *c", "anchor"),
         ("tests: [{custom: {thing: amount}}]", "", "argument thing"),
+        ("tests: [{utils.equality: {compare_model: ref('a')}}]", "", "every column"),
         ("loaded_at_query: select max(amount) from {{ this }}", "", "may read"),
         ("columns: [{name: amount]", "", "cannot be read"),
     ],

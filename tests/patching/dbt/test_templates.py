@@ -55,6 +55,8 @@ EDITS = {
     "built-in macro": "select {{ dbt.concat(['id', \"o.«amount|total»\"]) }} as k from ORDERS o",
     "table from a macro": "select «amount|total as amount» from {{ all_orders() }}",
     "computed source": "select «amount|total as amount» from {{ source('shop', 'ord' ~ 'ers') }}",
+    "values from the run": "select «amount|total as amount» from ORDERS "
+    "where id > {{ var('n') }} limit {{ env_var('N') }}",
     "table by name": "select «amount|total as amount» from raw.orders",
     "CTE of the same name": "with orders as (select «amount|total as amount» from ORDERS) "
     "select amount from orders",
@@ -81,6 +83,7 @@ def test_edit(tmp_path, marked):
     "text",
     [
         "select id from ORDERS where {{ is_large() }}",
+        "select {{ adapter.quote('amount') }} from ORDERS",
         "select {% if var('a', 0) %}amount + {% endif %}1 as n "
         "from {% if var('b', 0) %}ORDERS{% else %}other{% endif %}",
         "select {% for c in ['amount'] %}sum({{ c }}) as {{ c }}_sum{% endfor %} from ORDERS",
@@ -90,7 +93,7 @@ def test_edit(tmp_path, marked):
 def test_the_relation_is_wrapped_where_no_smaller_edit_holds(tmp_path, text):
     [result] = patched(model(tmp_path, text), schemas=SCHEMAS).values()
     assert result.startswith(text.partition("ORDERS")[0])
-    assert f"(select * rename (total as amount) from {ORDERS}) as orders" in result
+    assert f"(select * rename (total as amount) from {ORDERS}) as orders" in result.replace('"', "")
 
 
 MANUAL = {
@@ -99,6 +102,7 @@ MANUAL = {
     "its name given to one": ("\n{{ utils.union(table='orders') }}", "utils.union is unknown"),
     "failure before the table": ("\n{{ 1 / 0 }} select * from {{ all_orders() }}", "by zero"),
     "undeclared source": ("select amount\nfrom {{ source('gone', 'orders') }}", "declares gone"),
+    "columns from a query": ("\n{% do run_query('describe ' ~ SOURCE) %}", "asks the warehouse"),
     "syntax": ("select amount\n{% if %} from ORDERS", "cannot be rendered"),
     "never rendered": ("select id from ORDERS{% for n in [] %}\namount{% endfor %}", "loop"),
     "unknown columns": (

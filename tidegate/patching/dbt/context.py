@@ -6,23 +6,20 @@ import json
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import partial
 from types import SimpleNamespace
 from typing import Any, NoReturn
 
 from tidegate.patching.dbt.instrument import Excerpt
-from tidegate.patching.dbt.macros import BUILT_IN, Block, Macros, computes_a_table
-from tidegate.patching.dbt.project import Package, Project
+from tidegate.patching.dbt.macros import BUILT_IN, Block
+from tidegate.patching.dbt.project import Package
 from tidegate.patching.dbt.relations import Column, Relation, Result
-from tidegate.patching.dbt.resolver import Resolver
-from tidegate.patching.dbt.sandbox import UNKNOWN, Missing, Sandbox, Trail
+from tidegate.patching.dbt.sandbox import UNKNOWN, Missing, Trail
 from tidegate.patching.dbt.traced import plain
+from tidegate.patching.dbt.world import World
 from tidegate.patching.dbt.yaml_nodes import as_mapping, load_mapping
-from tidegate.patching.words import Words
 
 INCREMENTAL = "is_incremental()"
-# An alias, a qualifier, or the name of a CTE where it is defined.
-_NO_TABLE = re.compile(r"\b(?:as[ \t]+\w+|\w+\.(?=[\w*])|\w+[ \t]+as[ \t]*\()", re.I)
 _ADAPTER_PARENTS = {"redshift": ["postgres"], "databricks": ["spark"]}
 
 
@@ -42,42 +39,6 @@ class _FixedClock(datetime.datetime):
         return cls(2020, 1, 1, tzinfo=tz)
 
     utcnow = today = now
-
-
-@dataclass(frozen=True)
-class World:
-    """What all renderings in a project share."""
-
-    project: Project
-    resolver: Resolver
-    macros: Macros
-    sandbox: Sandbox
-    adapter_type: str
-    quote_mark: str
-
-    @cached_property
-    def leads(self) -> Words:
-        """A file with none of these words, and no computed `ref`, cannot reach the table."""
-        names = self.resolver.spellings
-        table = Words(names)
-        return Words(
-            names
-            | self.macros.leading_to(lambda code: table.occur_in(code) or computes_a_table(code))
-        )
-
-    def may_reach_table(self, template: str) -> bool:
-        """False only if rendering could not show the table. Most files end here."""
-        return computes_a_table(template) or (
-            self.leads.occur_in(template) and self.leads.occur_in(_NO_TABLE.sub(" ", template))
-        )
-
-    @cached_property
-    def _readers(self) -> Words:
-        return Words(self.macros.leading_to(self.resolver.is_read_in))
-
-    def seems_to_read_table(self, template: str) -> bool:
-        """By spelling alone, for where rendering does not get that far."""
-        return self.resolver.is_read_in(template) or self._readers.occur_in(template)
 
 
 @dataclass

@@ -8,7 +8,6 @@ from pathlib import Path
 from tidegate.model.changes import Rename
 from tidegate.model.patches import PatchRequest
 from tidegate.patching.dbt.column_names import header_verdict
-from tidegate.patching.dbt.context import World
 from tidegate.patching.dbt.instrument import Excerpt
 from tidegate.patching.dbt.macros import Block, Macros, blocks, without_comments
 from tidegate.patching.dbt.project import PROJECT_FILE, YAML_SUFFIXES, Package, Project
@@ -17,6 +16,7 @@ from tidegate.patching.dbt.render import Model, Renderer
 from tidegate.patching.dbt.resolver import Resolver
 from tidegate.patching.dbt.sandbox import Sandbox
 from tidegate.patching.dbt.template import TemplatePatch
+from tidegate.patching.dbt.world import World
 from tidegate.patching.dbt.yaml_nodes import InvalidYaml, child, items, text_of
 from tidegate.patching.files import SourceFile
 from tidegate.patching.patcher import Verdict

@@ -8,8 +8,8 @@ from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
 from tidegate.model.changes import Rename, Retype
 from tidegate.model.patches import PatchRequest
 from tidegate.patching.dbt.column_names import METHOD, header_verdict, is_dropped, renamed
-from tidegate.patching.dbt.context import World
 from tidegate.patching.dbt.render import Renderer
+from tidegate.patching.dbt.world import World
 from tidegate.patching.dbt.yaml_nodes import (
     as_scalar,
     child,
@@ -170,6 +170,9 @@ class PropertiesPatch:
                     self._expression(node)
                 else:
                     self._flag(node, f"The test argument {key} may name the changed column.")
+        listed = any(key == "compare_columns" for key, _ in arguments)
+        if name.endswith("equality") and changed != other_changed and not listed:
+            self._flag(test, "This test compares every column by name with another table's.")
         definition = self._macros.generic_test(name.rpartition(".")[2]) if changed else None
         own = definition and definition.package == self._project_name
         if definition and own and self._columns.occur_in(definition.excerpt.text):

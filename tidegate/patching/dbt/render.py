@@ -8,12 +8,13 @@ from dataclasses import dataclass, field
 
 from tidegate.model.changes import Drop, Rename, Retype
 from tidegate.model.patches import PatchRequest
-from tidegate.patching.dbt.context import Effects, Refusal, Run, World
+from tidegate.patching.dbt.context import Effects, Refusal, Run
 from tidegate.patching.dbt.instrument import Excerpt, Unparsable
 from tidegate.patching.dbt.project import Package
 from tidegate.patching.dbt.relations import Relation
 from tidegate.patching.dbt.sandbox import UNKNOWN, Trail
 from tidegate.patching.dbt.traced import pieces_of, plain
+from tidegate.patching.dbt.world import World
 from tidegate.patching.sql import Problem, SqlPatcher
 from tidegate.patching.words import columns_of
 

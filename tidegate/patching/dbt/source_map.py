@@ -1,10 +1,13 @@
 """Carries places and edits in rendered SQL back to the template."""
 
+import re
 from collections.abc import Iterable
 
 from tidegate.patching.dbt.instrument import Excerpt
 from tidegate.patching.dbt.traced import Origin, Piece, pieces_of
 from tidegate.patching.spans import Splice
+
+_QUOTED = re.compile(r'"[^"]+"|`[^`]+`|\[[^]]+]')
 
 
 def offset_in(template: Excerpt, rendered: str, offset: int) -> int | None:
@@ -72,12 +75,6 @@ def _map_inner(
 ) -> Splice | None:
     """Try again without what the edit leaves the same, such as quotes that a macro added."""
     old, new = rendered[splice.start : splice.end], splice.text
-    if (
-        len(old) > 2
-        and len(new) > 2
-        and old[0] == new[0]
-        and old[0] in '"`['
-        and old[-1] == new[-1]
-    ):
+    if _QUOTED.fullmatch(old) and _QUOTED.fullmatch(new) and old[0] == new[0]:
         return _map(template, pieces, rendered, Splice(splice.start + 1, splice.end - 1, new[1:-1]))
     return None

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from tidegate.model.changes import Rename
 from tidegate.model.patches import PatchRequest
-from tidegate.patching.dbt.context import World
 from tidegate.patching.dbt.instrument import Constant
 from tidegate.patching.dbt.macros import BUILT_IN, without_comments
 from tidegate.patching.dbt.proposals import Proposals, Statement, apply_within
@@ -16,12 +15,14 @@ from tidegate.patching.dbt.render import Model, Renderer, Rendering
 from tidegate.patching.dbt.sandbox import UNKNOWN
 from tidegate.patching.dbt.source_map import foreign_origin, offset_in
 from tidegate.patching.dbt.traced import pieces_of, plain
+from tidegate.patching.dbt.world import World
 from tidegate.patching.patcher import Verdict
 from tidegate.patching.spans import Splice, apply_splices, line_of
 from tidegate.patching.sql import Candidate, Problem, SqlOutcome
 from tidegate.patching.words import Words, changed_columns
 
 _SQL_COMMENT = re.compile(r"--[^\n]*|/\*.*?\*/", re.S)
+_LISTS_COLUMNS = re.compile(r"information_schema\W+columns|^\s*(desc|describe|show|pragma)\b", re.I)
 _STAR = re.compile(r"(?<!\()\*")
 
 
@@ -103,6 +104,7 @@ class TemplatePatch:
         if self._rendered:
             yield from self._never_rendered(may_read, table_unreached=not reads)
             yield from self._unknown_schemas()
+            yield from self._catalog_queries(reads)
 
     @property
     def _strings(self) -> list[Constant]:
@@ -128,6 +130,13 @@ class TemplatePatch:
             if found and exposed and not self._engine.is_target(found[0]):
                 reason = "This may be the changed table: its schema is only known when dbt runs."
                 yield Problem(self._locate(each.text, found.end() - 1), reason)
+
+    def _catalog_queries(self, reads: bool) -> Iterator[Problem]:
+        for rendering in self._rendered if reads else ():
+            for query in rendering.effects.queries:
+                if (found := _LISTS_COLUMNS.search(query)) and self._table.occur_in(query):
+                    reason = "This asks the warehouse for the table's columns, which have changed."
+                    yield self._explain(query, found.start(), reason)
 
     @cached_property
     def _proposals(self) -> Proposals:
