@@ -4,6 +4,7 @@ import hashlib
 import os
 import secrets
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -20,7 +21,7 @@ from devstack.processes import Process, local_url, status_of
 from devstack.temporal import TemporalServer
 from devstack.tools import proxy_exemption, tool_environment
 from tidegate.config import load_settings
-from tidegate.errors import BadInput, SetupError
+from tidegate.errors import BadInput, SetupError, Unavailable
 
 DEFAULT_FOLDER = Path(".tidegate/dev")
 _STATE_FILE = "stack.json"
@@ -68,6 +69,7 @@ class Stack:
         self._state_file = self.folder / _STATE_FILE
         self._report = report
         self._state = State()
+        self._abandoned = threading.Event()
 
     @property
     def temporal(self) -> TemporalServer:
@@ -140,6 +142,10 @@ class Stack:
             except BaseException:
                 processes.stop(set(self._state.processes.values()) - already)
                 raise
+
+    def abandon(self) -> None:
+        """Makes an `up` in another thread give up, instead of waiting for its servers."""
+        self._abandoned.set()
 
     def down(self) -> list[str]:
         """Stops everything, keeps the data, and returns the names of what was running."""
@@ -242,7 +248,7 @@ class Stack:
         for name in missing:
             self._start(name, starters[name])
         for name in _PORTS_OF:
-            self._state.processes[name].wait_until(ready[name])
+            self._await(self._state.processes[name], ready[name])
 
     def _choose_ports(self, servers: list[str]) -> None:
         """Keeps each port that is still free, so that links in earlier runs go on working."""
@@ -279,7 +285,12 @@ class Stack:
         command = [sys.executable, "-P", "-m", "starter", "worker"]
         env = self.command_environment()
         worker = self._start("worker", partial(Process.start, "The worker", command, env=env))
-        worker.wait_until(lambda: "worker_ready" in worker.output())
+        self._await(worker, lambda: "worker_ready" in worker.output())
+
+    def _await(self, process: Process, ready: Callable[[], bool]) -> None:
+        process.wait_until(lambda: self._abandoned.is_set() or ready())
+        if self._abandoned.is_set():
+            raise Unavailable("The stack's start was abandoned.")
 
     def _start(self, name: str, starter: Callable[[Path], Process]) -> Process:
         process = self._state.processes[name] = starter(self.folder / "logs" / f"{name}.log")

@@ -3,6 +3,7 @@
 import shutil
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Protocol
 
@@ -37,7 +38,8 @@ def play(name: str, narrator: Narrator, *, keep: bool) -> tuple[Json, Stack]:
         kept, failed = False, False
         try:
             # Leaving the pool waits for its work, so nothing starts after the stack is stopped.
-            with ThreadPoolExecutor() as background:
+            with ThreadPoolExecutor() as background, ExitStack() as leaving:
+                leaving.callback(stack.abandon)
                 stage = Stage(stack, Shop(folder / "shop"), narrator, background)
                 before = _set(stage)
                 run = story.until_approval(stage)

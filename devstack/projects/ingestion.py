@@ -6,13 +6,15 @@ from pathlib import Path
 
 from devstack import tools
 from devstack.files import write_private
-from devstack.metadata_files import load_files
 from devstack.projects.metadata import DbtArtifacts, Metadata, proposals
 from devstack.stack import Stack
 from tidegate.errors import Refused
 
 
 def ingest(metadata: Metadata, stack: Stack, workspace: Path) -> None:
+    # DataHub's SDK takes seconds to import, which a mistyped command should not wait for.
+    from devstack.metadata_files import load_files
+
     # The tables go first: DataHub's dbt connector reads their columns back for its lineage.
     if metadata.tables:
         file = workspace / "tables.json"
