@@ -12,7 +12,7 @@ from activities.catalog import CatalogActivities
 from activities.runs import RunActivities
 from tidegate.audit.chain import LAST_EVENT
 from tidegate.model.approvals import Message
-from tidegate.model.runs import Ending, Run, RunRequest, State
+from tidegate.model.runs import MEMO_KEY, Ending, Run, RunRequest, State
 from tidegate.runs.ends import CANCELLED
 from workflows.context import GaveUp, RunContext, Stopped
 from workflows.steps.approval import Inbox
@@ -66,7 +66,9 @@ class Spine(ABC):
                 self.context.stop(CANCELLED)
                 await life
         except HistoryFull:
-            workflow.continue_as_new(self._request.replace(carried=self.context.run))
+            run = self.context.run
+            # Left out, the memo would be the one from the very start until a worker next ran.
+            workflow.continue_as_new(self._request.replace(carried=run), memo={MEMO_KEY: run})
         except GaveUp as trouble:
             await self._give_up(f"Gave up on tidying and recording: {trouble}")
         return self.context.run

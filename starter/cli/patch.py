@@ -1,18 +1,15 @@
 """`tidegate patch`: the patcher on a folder, with no server."""
 
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from starter.cli.options import AsJson, Drops, Renames, Retypes
-from starter.cli.output import Exit, note, print_json, say
+from starter.cli.output import Exit, note, print_json
 
 if TYPE_CHECKING:
     from tidegate.model.patches import PatchReport
-
-_LINE_STYLES = (("+++ ", "bold"), ("--- ", "bold"), ("@@", "cyan"), ("+", "green"), ("-", "red"))
 
 
 def patch(
@@ -72,21 +69,12 @@ def _as_json(report: "PatchReport", written: bool) -> dict[str, object]:
 
 
 def _print_diff(report: "PatchReport", folder: Path) -> None:
-    from tidegate.patching.diff import git_patch, unified_diff
+    from starter.cli.diff_view import print_diff
 
-    if sys.stdout.isatty():
-        for file in report.patched:
-            for line in unified_diff(file).removesuffix("\n").split("\n"):
-                style = next(
-                    (style for start, style in _LINE_STYLES if line.startswith(start)), None
-                )
-                say(line.removesuffix("\r"), style)
-        return
     # Paths lead from the current folder where they can, since that is where the pipe's end runs.
     below = folder.is_relative_to(Path.cwd()) and folder != Path.cwd()
     prefix = f"{folder.relative_to(Path.cwd()).as_posix()}/" if below else ""
-    sys.stdout.buffer.writelines(git_patch(file, prefix) for file in report.patched)
-    sys.stdout.buffer.flush()
+    print_diff(report.patched, prefix)
 
 
 def _print_summary(report: "PatchReport", table: str, written: bool) -> None:

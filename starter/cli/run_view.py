@@ -53,7 +53,7 @@ def report(
 
 
 def print_edits(settings: Settings, run: Run) -> None:
-    from starter.cli.patch_view import print_diff
+    from starter.cli.diff_view import print_diff
     from starter.details import load_details
 
     details = load_details(settings, run)

@@ -1,5 +1,6 @@
 """A run's work in one repository, from the first analysis to the merge."""
 
+from datetime import datetime
 from typing import Literal
 
 from tidegate.model.base import Value
@@ -65,6 +66,7 @@ class Proposal(Value):
     taken_over: bool = False
     """A person has committed to the branch, so it is no longer ours to change."""
     landed: Landing | None = None
+    superseded_since: datetime | None = None
 
     @property
     def is_open(self) -> bool:

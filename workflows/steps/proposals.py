@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from temporalio import workflow
+
 from activities.pull_requests import Closure, PullRequestActivities
 from activities.repositories import AnalysisTask, RepositoryActivities, RepositoryTask
 from tidegate.model.forge import PullRequest
@@ -61,10 +63,7 @@ class ProposalSteps:
             context.enter(State.RECONCILING)
         if sighting.base_commit != self._proposal.latest.commit:
             self._update(latest=await self._analyse(sighting.base_commit))
-        elif self._proposal.superseded:
-            # Not on the poll that saw the base move: a merge reaches the base a moment
-            # before the forge calls its pull request merged.
-            await self.withdraw("The base branch no longer needs these edits.")
+        await self._withdraw_if_superseded()
         if self._proposal.is_merged and not self._proposal.landed:
             landed = await context.call(
                 RepositoryActivities.read_what_landed, self._proposal, self._repository
@@ -120,6 +119,16 @@ class ProposalSteps:
         )
         self._log("analysed", **analysis.model_dump(exclude={"offer"}))
         return analysis
+
+    async def _withdraw_if_superseded(self) -> None:
+        """Only after a while: a merge reaches the base before the forge calls it merged."""
+        now, since = workflow.now(), self._proposal.superseded_since
+        if not self._proposal.superseded:
+            self._update(superseded_since=None)
+        elif since is None:
+            self._update(superseded_since=now)
+        elif now - since >= self._context.run.policy.timing.settle:
+            await self.withdraw("The base branch no longer needs these edits.")
 
     async def _close(self, pull: PullRequest, reason: str) -> PullRequest:
         closure = Closure(

@@ -1,0 +1,127 @@
+"""One change, one run."""
+
+import asyncio
+
+from temporalio.api.common.v1 import WorkflowExecution
+from temporalio.api.workflowservice.v1 import DeleteWorkflowExecutionRequest
+
+from starter.directory import open_directory
+from starter.launch import detect_drift, launch
+from tests.support.world import BEFORE, RENAMED, eventually
+from tidegate.config import load_settings
+
+
+def launch_as(world, *, by_person, times=1):
+    async def start():
+        async with open_directory(load_settings()) as directory:
+            found = await detect_drift(directory, world.urn, (), None)
+            starts = [launch(directory, found.request, by_person=by_person) for _ in range(times)]
+            return await asyncio.gather(*starts)
+
+    return asyncio.run(start())
+
+
+def test_flags_inference_and_siblings_give_the_same_run(world):
+    sibling = world.datahub.dataset(world.table, platform="dbt", siblings=[world.urn], primary=True)
+    repository = world.repository()
+    run = world.drift()
+
+    for arguments in ([world.urn], [sibling], [world.name, "--rename", "AMOUNT:Amount_EUR"]):
+        again = world.tidegate("drift", *arguments, "--json").json
+        assert (again["run_id"], again["started"]) == (run["run_id"], False)
+    assert world.pull_states(repository) == ["open"]
+
+
+def test_simultaneous_starts_make_one_run(world):
+    world.ingest(RENAMED)
+    world.start_worker()
+    launches = launch_as(world, by_person=False, times=10)
+    assert len({each.run_id for each in launches}) == 1
+    assert sum(each.is_new for each in launches) == 1
+
+
+def test_a_run_started_before_ingestion_is_the_run_for_that_change(world):
+    world.repository()
+    early = world.drift("--rename", "amount:amount_eur", columns=None)
+    world.ingest(BEFORE | {"note": "text"})
+
+    assert world.drift(columns=RENAMED | {"note": "text"})["run_id"] == early["run_id"]
+
+
+def test_the_same_rename_months_later_is_a_new_run(world):
+    first = world.drift()
+    world.ingest(BEFORE)
+    later = world.drift()
+    assert (first["state"], later["state"]) == ("completed", "completed")
+    assert later["run_id"] != first["run_id"]
+
+
+def test_a_completed_run_is_not_repeated_even_after_temporal_forgets_it(world):
+    run_id = world.drift()["run_id"]
+    assert world.drift()["started"] is False
+
+    async def forget(client):
+        execution = WorkflowExecution(workflow_id=run_id)
+        await client.workflow_service.delete_workflow_execution(
+            DeleteWorkflowExecutionRequest(namespace=client.namespace, workflow_execution=execution)
+        )
+
+    async def is_forgotten():
+        async with open_directory(load_settings()) as directory:
+            return await directory.find(run_id) is None
+
+    world.temporal(forget)
+    eventually(lambda: asyncio.run(is_forgotten()))
+
+    again = world.drift()
+    assert (again["run_id"], again["state"], again["started"]) == (run_id, "completed", False)
+    assert world.show()["state"] == "completed"
+
+
+def test_after_a_rejection_a_person_opens_the_next_attempt_and_a_trigger_does_not(world):
+    repository = world.repository()
+    first = world.drift()
+    world.tidegate("reject", world.run_id)
+    world.ended()
+
+    [triggered] = launch_as(world, by_person=False)
+    assert (triggered.run_id, triggered.is_new) == (first["run_id"], False)
+
+    second = world.drift()
+    assert (second["attempt"], second["run_id"]) == (2, first["run_id"] + "-2")
+    assert second["pull_requests"][0]["branch"] != first["pull_requests"][0]["branch"]
+
+    world.gitea.merge(repository, 2)
+    world.until(lambda run: run["waiting_for"] == ["approval"])
+    world.tidegate("cancel", world.run_id)
+    assert world.ended()["state"] == "completed_with_issues"
+    assert world.incidents() == ["RESOLVED"]
+    assert world.drift()["run_id"] == second["run_id"], "completed_with_issues is a done mark"
+
+
+def test_a_shadow_run_has_its_own_id_and_writes_nothing(world):
+    world.config["mode"] = "shadow"
+    repository = world.repository()
+    shadow = world.drift()
+
+    assert (shadow["state"], shadow["shadow"]) == ("completed", True)
+    assert (
+        "+select id, amount_eur as amount" in world.tidegate("show", world.run_id, "--diff").stdout
+    )
+    assert list(world.gitea.branches(repository)) == ["main"]
+    assert (world.tickets(), world.incidents(), world.documents(), world.tagged) == (
+        [],
+        [],
+        [],
+        False,
+    )
+
+    world.config["mode"] = "live"
+    refused = world.drift()
+    assert refused["state"] == "blocked", "the worker's mode counts, not the starter's"
+    assert list(world.gitea.branches(repository)) == ["main"]
+
+    world.stop_worker()
+    live = world.drift()
+    assert live["state"] == "waiting"
+    assert live["run_id"] != shadow["run_id"]

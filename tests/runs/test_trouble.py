@@ -1,0 +1,114 @@
+"""Bad input, policy, and services that misbehave."""
+
+import sys
+
+import pytest
+
+from tests.support.world import RENAMED, eventually
+
+
+def test_no_change_is_nothing_to_do(world):
+    result = world.tidegate("drift", world.name)
+    assert (result.code, "nothing to do" in result.stdout) == (0, True)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "code", "words"),
+    [
+        (["drift", "{name}x"], 2, "Did you mean"),
+        (["drift", "{name}", "--rename", "amont:total"], 2, "'amount'"),
+        (["drift", "{name}", "--rename", "amount"], 2, "OLD:NEW"),
+        (["drift", "{name}", "--drop", "amount"], 1, "tidegate worker"),
+        (["show", "drift-nothing"], 2, "no run"),
+        (["approve", "no such run' OR ''='"], 2, "no run"),
+    ],
+)
+def test_bad_input_gets_one_message_and_starts_nothing(world, arguments, code, words):
+    result = world.tidegate(*(each.format(name=world.name) for each in arguments))
+    assert (result.code, result.stderr.count("\n")) == (code, 1)
+    assert words in result.stderr
+    assert world.tidegate("runs", "--json").json == {"runs": []}
+
+
+def test_two_plausible_pairings_block_with_the_flags_to_choose_from(world):
+    world.repository()
+    twins = {"id": "integer", "customer": "text", "placed_on": "date"}
+    run = world.drift(columns=twins | {"net_amount": "numeric", "gross_amount": "numeric"})
+
+    assert run["state"] == "blocked"
+    assert {"--rename amount:net_amount", "--rename amount:gross_amount"} <= set(run["choices"])
+    assert (world.tickets(), world.incidents()) == ([], [])
+    assert world.drift("--rename", "amount:net_amount", columns=None)["state"] == "waiting"
+    eventually(lambda: len(world.tidegate("runs", "--json").json["runs"]) == 2)
+
+
+def test_a_dataset_off_the_allow_list_is_never_written_to(world):
+    world.config["datahub"]["write_allowlist"] = ["urn:li:dataset:(urn:li:dataPlatform:snowflake,*"]
+    repository = world.repository()
+
+    run = world.drift()
+
+    assert (run["state"], "write_allowlist" in run["summary"]) == ("blocked", True)
+    assert (world.pull_states(repository), world.tickets(), world.documents()) == ([], [], [])
+
+
+def test_a_bad_token_holds_the_run_before_any_write_until_it_is_replaced(world):
+    repository = world.repository()
+    world.jira.settings.token_file.write_text("expired")
+
+    run = world.drift(in_trouble=True)
+
+    assert "token" in run["trouble"]
+    assert list(world.gitea.branches(repository)) == ["main"]
+    world.jira.settings.token_file.write_text(world.jira.token)
+    assert world.until(lambda run: run["state"] == "waiting")["trouble"] is None
+    assert (world.pull_states(repository), world.tickets()) == (["open"], [False])
+
+
+def test_a_run_in_trouble_can_be_cancelled(world):
+    world.repository(token_env="UNSET_TOKEN")
+    assert "UNSET_TOKEN" in world.drift(in_trouble=True)["trouble"]
+    world.tidegate("cancel", world.run_id)
+    assert world.ended()["state"] == "cancelled"
+
+
+@pytest.mark.parametrize(("search_lag", "tickets"), [(0.5, [False]), (7, [True, False])])
+def test_a_ticket_whose_reply_was_lost_converges_to_one(world, search_lag, tickets):
+    world.jira.tracker.search_lag = search_lag
+    world.jira.fail(method="POST", path="/issue", body="labels", lose_reply=True)
+    world.repository()
+
+    world.drift()
+
+    eventually(lambda: world.tickets() == tickets)
+    assert "outcome_unknown" in world.events()
+
+
+def test_a_failing_verify_command_holds_the_pull_request_back(world):
+    check = "import os, sys; sys.exit('GITEA_TOKEN' in os.environ or not os.path.exists('ready'))"
+    repository = world.repository(verify=[sys.executable, "-c", check])
+
+    run = world.drift(columns=RENAMED)
+
+    assert "`verify` failed" in run["findings"][0]["reason"]
+    assert world.pull_states(repository) == []
+    world.gitea.commit(repository, {"ready": "yes"})
+    world.until(lambda run: run["pull_requests"] and not run["findings"])
+    assert "command passed" in world.gitea.pull_requests(repository)[0]["body"]
+
+
+def test_doctor_names_each_fault_with_its_remedy(world):
+    world.repository()
+    world.start_worker()
+    eventually(lambda: world.tidegate("doctor", "--write").code == 0)
+
+    world.config["repositories"][0]["name"] += "-missing"
+    world.config["temporal"]["task_queue"] = "idle"
+    world.monkeypatch.setenv("DATAHUB_GMS_TOKEN", "wrong")
+    result = world.tidegate("doctor", "--json")
+
+    faults = {c["name"]: c["detail"] for c in result.json["checks"] if c["status"] != "ok"}
+    assert result.code == 2
+    assert list(faults) == ["DataHub", "Temporal", world.config["repositories"][0]["name"]]
+    assert "DATAHUB_GMS_TOKEN" in faults["DataHub"]
+    assert "tidegate worker" in faults["Temporal"]
