@@ -6,6 +6,7 @@ from temporalio.service import RPCError, RPCStatusCode
 
 from activities.resources import Resources
 from tidegate.effects.writer import CatalogWriter
+from tidegate.model.changes import Rename
 from tidegate.model.plans import Observation, Survey
 from tidegate.model.proposals import Examination
 from tidegate.model.records import RunRecord
@@ -73,7 +74,9 @@ class CatalogActivities:
 
 
 def _columns(run: Run) -> list[str]:
-    return list(dict.fromkeys(change.column for change in run.changes))
+    """New names too: lineage that was ingested since the change no longer has the old ones."""
+    new_names = [change.new_name for change in run.changes if isinstance(change, Rename)]
+    return list(dict.fromkeys([*(change.column for change in run.changes), *new_names]))
 
 
 async def _is_open(run_id: str) -> bool:

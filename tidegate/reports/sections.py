@@ -20,7 +20,7 @@ from tidegate.model.prose import (
 )
 from tidegate.model.runs import Run
 from tidegate.model.urns import page_url, short_name
-from tidegate.wording import count
+from tidegate.wording import count, listed
 
 _LONGEST_LIST = 40
 
@@ -104,8 +104,8 @@ def downstream(run: Run, plan: Plan) -> Prose:
 
 def _consumer(run: Run, consumer: Consumer) -> Line:
     kind = f"{consumer.platform} {consumer.entity_type}".strip()
-    owners = ", ".join(map(short_name, consumer.owners)) or "no owner"
-    facts = f" ({kind}; {consumer.precision} precision; {owners})"
+    owners = f"owned by {listed([*map(short_name, consumer.owners)]) or 'nobody'}"
+    facts = f": {kind}, {consumer.precision} precision, {owners}"
     return (asset(run, consumer.urn, consumer.name), facts)
 
 
