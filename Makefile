@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+PACKAGES := --quiet --constraint constraints.txt --editable '.[demo,postgres,test]'
 
 # Tests start many processes, and each would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
@@ -21,7 +22,10 @@ lint: $(INSTALLED)
 
 install: $(INSTALLED)
 
+# uv is several times faster, but does not read pip's settings, so pip remains the fallback.
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[demo,postgres,test]'
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt uv
+	$(BIN)/uv pip install --native-tls --compile-bytecode --python $(BIN)/python $(PACKAGES) \
+		|| $(BIN)/python -m pip install $(PACKAGES)
 	touch $@
