@@ -1,0 +1,1 @@
+"""Renames each used source column, patches the code, executes it and compares the results."""

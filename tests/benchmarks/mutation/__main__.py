@@ -1,0 +1,48 @@
+"""python -m tests.benchmarks.mutation FOLDER ... Exits with 1 if any file is silently wrong."""
+
+import argparse
+import importlib
+import random
+import sys
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+from tests.benchmarks.mutation import report
+from tests.benchmarks.mutation.outcomes import Outcome, Verdict, try_mutation
+from tests.benchmarks.mutation.subject import Subject
+
+
+def open_subject(folder: Path) -> AbstractContextManager[Subject]:
+    kind = "dbt" if (folder / "dbt_project.yml").exists() else "queries"
+    return importlib.import_module(f"{__package__}.{kind}").open_subject(folder)
+
+
+def main(arguments: list[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="python -m tests.benchmarks.mutation")
+    parser.add_argument("folders", nargs="+", type=Path, metavar="FOLDER")
+    parser.add_argument("--schema", choices=["with", "without", "both"], default="both")
+    parser.add_argument("--sample", type=int, metavar="N", help="try N mutations, drawn at random")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--only", default="", metavar="TEXT", help="try mutations that hold TEXT")
+    options = parser.parse_args(arguments)
+    modes = ["with", "without"] if options.schema == "both" else [options.schema]
+    runs: dict[str, list[Outcome]] = {}
+    for folder in (each.resolve() for each in options.folders):
+        with open_subject(folder) as subject:
+            print(report.baseline(folder.name, subject.before()), flush=True)
+            mutations = [each for each in subject.mutations() if options.only in str(each)]
+            if options.sample and options.sample < len(mutations):
+                mutations = random.Random(options.seed).sample(mutations, options.sample)
+            for mutation in mutations:
+                for mode in modes:
+                    request = mutation.request("duckdb", subject.schemas if mode == "with" else {})
+                    outcomes = list(try_mutation(subject, mutation, request))
+                    runs.setdefault(f"{folder.name} {mode} schema", []).extend(outcomes)
+                    for line in report.exceptions(outcomes):
+                        print(f"  {mode} schema, {line}", flush=True)
+    print(f"\n{report.table(runs)}")
+    return any(each.verdict is Verdict.SILENTLY_WRONG for run in runs.values() for each in run)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
