@@ -1,0 +1,1 @@
+"""Reads and executes the scripts that `python_scripts.py` measures."""
