@@ -45,7 +45,7 @@ def patch_folder(root: Path, request: PatchRequest) -> PatchReport:
             readers.append(path)
             builds.update(verdict.builds)
         if verdict.problems or verdict.splices:
-            files.append(_file_patch(path, file, verdict))
+            files.append(file_patch(path, file, verdict))
     return PatchReport(
         files=tuple(sorted(files, key=lambda file: file.path)),
         files_searched=searched,
@@ -79,7 +79,7 @@ def _assign(root: Path, request: PatchRequest) -> Iterator[tuple[Path, Patcher]]
             yield location, plain_sql
 
 
-def _file_patch(path: str, file: SourceFile, verdict: Verdict) -> FilePatch:
+def file_patch(path: str, file: SourceFile, verdict: Verdict) -> FilePatch:
     if verdict.problems:
         return _manual(path, file.text, verdict.problems)
     splices = sorted(verdict.splices, key=lambda splice: (splice.start, splice.end))
