@@ -53,6 +53,8 @@ def test_the_environment_beats_the_file(load, monkeypatch):
         ('[datahub]\nurl = "localhost:8080"', "http://"),
         ('[datahub]\nurl = "http://user:secret-value@localhost"', "credentials"),
         ("mode = live", "line 1"),
+        ('data_dir = "~no-such-user/data"', "home folder"),
+        ('[temporal]\ntask_queue = ""', "temporal.task_queue"),
     ],
 )
 def test_a_fault_is_named_with_its_remedy(load, text, words):
@@ -92,3 +94,22 @@ def test_help_imports_nothing_heavy():
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert "typer" in loaded
     assert not {"pydantic", "httpx", "temporalio", "sqlglot", "sqlalchemy", "datahub"} & set(loaded)
+
+
+def test_a_relative_store_starts_at_the_files_folder(load, tmp_path):
+    assert load('[store]\nurl = "sqlite:///a.db"').store_url == f"sqlite:///{tmp_path}/a.db"
+    assert load('[store]\nurl = "sqlite:////srv/a.db"').store_url == "sqlite:////srv/a.db"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_token_file_reads_however_it_was_saved(load, tmp_path, encoding):
+    (tmp_path / "token").write_text("abc\r\n", encoding=encoding)
+    assert (
+        load('[datahub]\ntoken_env = "UNSET"\ntoken_file = "token"').datahub.token.read() == "abc"
+    )
+
+
+def test_an_override_with_one_underscore_is_not_ignored(load, monkeypatch):
+    monkeypatch.setenv("TIDEGATE_DATAHUB_URL", "http://localhost:1")
+    with pytest.raises(SetupError, match="TIDEGATE_DATAHUB__URL"):
+        load("")

@@ -1,6 +1,5 @@
 """Reads the file and the environment, and explains what is wrong with them."""
 
-import codecs
 import os
 import tomllib
 from collections.abc import Mapping, Sequence
@@ -12,10 +11,12 @@ from pydantic_core import ErrorDetails
 
 from tidegate.config.settings import Settings
 from tidegate.errors import SetupError, did_you_mean
+from tidegate.patching.encoding import decode
 
 DEFAULT_PATH = Path("tidegate.toml")
 MAX_BYTES = 1024 * 1024
 _PREFIX = "TIDEGATE_"
+_SQLITE = "sqlite:///"
 _FOREIGN_VARIABLES = {
     "DATAHUB_GMS_URL": ("datahub", "url"),
     "TEMPORAL_ADDRESS": ("temporal", "address"),
@@ -61,18 +62,9 @@ def _read(path: Path) -> dict[str, Any]:
     if len(data) > MAX_BYTES:
         raise SetupError(f"{path} is larger than 1 MiB.", "Check that it is the right file.")
     try:
-        return tomllib.loads(_decode(data))
-    except (tomllib.TOMLDecodeError, UnicodeError, RecursionError) as error:
+        return tomllib.loads(decode(data)[0])
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise SetupError(f"{path} is not valid TOML: {error}.", "Correct that place.") from None
-
-
-def _decode(data: bytes) -> str:
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16")
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return data.decode("cp1252")
 
 
 def _anchor_paths(values: dict[str, Any], folder: Path) -> None:
@@ -86,8 +78,17 @@ def _anchor_paths(values: dict[str, Any], folder: Path) -> None:
             case dict() as table:
                 pending += table.values()
                 for key, value in table.items():
-                    if key.endswith(("_file", "_dir")) and isinstance(value, str):
-                        table[key] = folder / Path(value).expanduser()
+                    if isinstance(value, str):
+                        table[key] = _anchored(key, value, folder)
+
+
+def _anchored(key: str, value: str, folder: Path) -> str:
+    if key.endswith(("_file", "_dir")) and not value.startswith("~"):
+        return str(folder / value)
+    if key == "url" and value.startswith(_SQLITE):
+        file = value.removeprefix(_SQLITE)
+        return value if file in ("", ":memory:") else f"{_SQLITE}{folder / file}"
+    return value
 
 
 def _overrides(environ: Mapping[str, str]) -> dict[Key, str]:
@@ -98,7 +99,20 @@ def _overrides(environ: Mapping[str, str]) -> dict[Key, str]:
         key = tuple(name.removeprefix(_PREFIX).lower().split("__"))
         if name.startswith(_PREFIX) and (len(key) > 1 or key[0] in Settings.model_fields):
             ours[key] = name
+        elif name.startswith(_PREFIX):
+            _refuse_single_underscore(name)
     return {key: name for key, name in overrides.items() if key not in ours} | ours
+
+
+def _refuse_single_underscore(name: str) -> None:
+    """Ignoring it would leave a default in force, such as another server's address."""
+    section, _, key = name.removeprefix(_PREFIX).lower().partition("_")
+    known = section in Settings.model_fields and _section_of(Settings, section)
+    if known and key in known.model_fields:
+        raise SetupError(
+            f"{name} overrides nothing.",
+            f"Write two underscores after the section: {_PREFIX}{section.upper()}__{key.upper()}.",
+        )
 
 
 def _assign(values: dict[str, Any], key: Key, text: str) -> None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tidegate.errors import SetupError
+from tidegate.patching.encoding import decode
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class Secret:
         if self.file is None:
             return ""
         try:
-            return self.file.read_text(encoding="utf-8-sig", errors="replace").strip()
+            return decode(self.file.read_bytes())[0].strip()
         except OSError as error:
             raise SetupError(
                 f"The token file {self.file} cannot be read ({error.strerror}).",

@@ -39,9 +39,9 @@ class DataHubSettings(Authenticated):
 
 
 class TemporalSettings(Section):
-    address: str = "localhost:7233"
-    namespace: str = "default"
-    task_queue: str = "tidegate"
+    address: str = Field("localhost:7233", min_length=1)
+    namespace: str = Field("default", min_length=1)
+    task_queue: str = Field("tidegate", min_length=1)
     ui_url: Url | None = None
 
     @property
