@@ -6,7 +6,7 @@ import pytest
 from tidegate.audit.chain import next_entry
 from tidegate.audit.export import AuditExport, first_fault, read_export
 from tidegate.errors import BadInput
-from tidegate.model.runs import ChainHead
+from tidegate.model.runs import ChainHead, State
 
 
 def export_of(approver="analyst"):
@@ -63,3 +63,11 @@ def test_other_files_are_refused(tmp_path, text):
     (tmp_path / "audit.json").write_text(text)
     with pytest.raises(BadInput, match="tidegate"):
         read_export(tmp_path / "audit.json")
+
+
+def test_an_export_from_before_the_end_is_not_whole_and_says_what_to_do():
+    whole = export_of()
+    early = whole.replace(
+        state=State.WAITING, head=whole.entries[1].head, entries=whole.entries[:2]
+    )
+    assert "export it again" in first_fault(early, {"Temporal": whole.head})

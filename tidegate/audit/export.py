@@ -28,8 +28,12 @@ def first_fault(export: AuditExport, witnesses: Mapping[str, ChainHead]) -> str 
     entries = export.entries
     if fault := first_break(export.run_id, entries):
         return fault
-    for witness, head in {"its header": export.head, **witnesses}.items():
+    if fault := disagreement(entries, export.head, "its header"):
+        return fault
+    for witness, head in witnesses.items():
         if fault := disagreement(entries, head, witness):
+            if head.length > len(entries) and not export.state.is_end:
+                return f"{fault} If it was exported before the run ended, export it again."
             return fault
     if not entries:
         return "The chain is cut short: it has no entries."
