@@ -8,7 +8,7 @@ from activities.resources import Resources
 from tidegate.audit.chain import AuditEntry
 from tidegate.model.approvals import Message, Standing
 from tidegate.model.base import Value
-from tidegate.model.plans import PlanSummary, Survey
+from tidegate.model.plans import Plan, PlanSummary, Survey
 from tidegate.model.proposals import Examination
 from tidegate.model.runs import Policy, Run, Timing
 from tidegate.model.urns import short_name
@@ -67,10 +67,9 @@ class RunActivities:
         if message.claimed and not policy.accept_claims:
             return Standing(refusal="Claimed identities are refused (approval.accept_claims).")
         plan = await self._resources.plan(hearing.run)
-        entitled = (*plan.owners, *approver_urns(policy.approvers))
-        if message.principal not in await self._resources.catalog.members(entitled):
+        if not await self._is_entitled(message.principal, hearing.run, plan):
             return Standing(
-                refusal=f"{short_name(message.principal) or 'Nobody'} is neither an owner, in "
+                refusal=f"{short_name(message.principal)} is neither an owner, in "
                 "DataHub, of the dataset or what is downstream, nor in approval.approvers."
             )
         return Standing(finding_ids=select_findings(plan.findings, message.finding))
@@ -86,3 +85,13 @@ class RunActivities:
     async def save_run(self, checkpoint: Checkpoint) -> None:
         journal = self._resources.store.journal
         await asyncio.to_thread(journal.save, checkpoint.run, checkpoint.entries)
+
+    async def _is_entitled(self, principal: str, run: Run, plan: Plan) -> bool:
+        """By today's owners, since a run can wait for weeks. The cheaper question comes first."""
+        catalog = self._resources.catalog
+        approvers = approver_urns(self._resources.settings.approval.approvers)
+        if principal in await catalog.members(approvers):
+            return True
+        downstream = (urn for each in plan.impact.consumers for urn in (each.urn, *each.siblings))
+        owners = await catalog.owners({*run.dataset.urns, *downstream})
+        return principal in await catalog.members(owners)

@@ -82,7 +82,7 @@ class RunContext:
         return not (self._unsaved or self._woken or self.run.stop)
 
     def stop(self, why: Ending) -> None:
-        if not (self.run.stop or self.run.ending):
+        if self.run.stop is None and self._give_up_at is None:
             self.update(stop=why)
 
     def check_stop(self) -> None:

@@ -11,7 +11,6 @@ from temporalio.exceptions import ApplicationError
 from activities.catalog import CatalogActivities
 from activities.runs import RunActivities
 from tidegate.audit.chain import LAST_EVENT
-from tidegate.model.approvals import Message
 from tidegate.model.runs import MEMO_KEY, Ending, Run, RunRequest, State
 from tidegate.runs.ends import CANCELLED
 from workflows.context import GaveUp, RunContext, Stopped
@@ -27,20 +26,21 @@ class Spine(ABC):
         self.context = RunContext(carried or request.new_run(workflow.info().workflow_start_time))
         self.inbox = Inbox(self.context)
 
+    # Signals take whatever is sent: a call that did not fit would fail every workflow task.
     @workflow.signal
-    def approve(self, message: Message) -> None:
-        self.inbox.receive("approve", message)
+    def approve(self, *sent: object) -> None:
+        self.inbox.receive("approve", sent)
 
     @workflow.signal
-    def reject(self, message: Message) -> None:
-        self.inbox.receive("reject", message)
+    def reject(self, *sent: object) -> None:
+        self.inbox.receive("reject", sent)
 
     @workflow.signal
-    def waive(self, message: Message) -> None:
-        self.inbox.receive("waive", message)
+    def waive(self, *sent: object) -> None:
+        self.inbox.receive("waive", sent)
 
     @workflow.signal
-    def wake(self) -> None:
+    def wake(self, *_sent: object) -> None:
         """Poll now. State always comes from the services, never from this signal."""
         self.context.wake()
 

@@ -44,7 +44,6 @@ class Plan(Value):
     """Every consumer seen since the run began. One that goes away voids no approval."""
     covered: tuple[str, ...]
     """The direct consumers whose code was found in a configured repository."""
-    owners: tuple[str, ...]
     findings: tuple[RunFinding, ...]
     """Those not waived."""
 

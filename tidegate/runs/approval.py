@@ -1,7 +1,9 @@
 """Judging approvals, rejections and waivers."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime
+
+from pydantic import ValidationError
 
 from tidegate.model.approvals import (
     MAX_COMMENT_LENGTH,
@@ -13,15 +15,25 @@ from tidegate.model.approvals import (
 )
 from tidegate.model.plans import RunFinding
 from tidegate.model.runs import Ending, Run, State
-from tidegate.model.urns import short_name
+from tidegate.model.urns import short_name, user_urn
 
 VERDICTS_KEPT = 20
 SHORTEST_DIGEST = 8
 _LONGEST_FIELD = 600
 
 
-def bounded(message: Message) -> Message:
-    """The message cut to a size that state and history can carry."""
+def read_message(sent: Sequence[object]) -> Message:
+    """A signal's arguments as a message, cut to a size that state and history can carry.
+
+    What cannot be read names nobody, and is refused for that. Whoever can signal can write any
+    field, so the principal is a claim whatever the message says.
+    """
+    try:
+        message = Message.model_validate(sent[0]) if len(sent) == 1 else Message()
+    except ValidationError:
+        message = Message()
+    name = message.principal.strip()
+    message = message.replace(principal=name and user_urn(name), claimed=True)
     fields = ("id", "principal", "plan_digest", "finding")
     cut = {field: getattr(message, field)[:_LONGEST_FIELD] for field in fields}
     return message.replace(**cut, comment=message.comment[:MAX_COMMENT_LENGTH])
@@ -57,6 +69,8 @@ def judge(
 def _refusal(run: Run, action: Action, message: Message, standing: Standing) -> str | None:
     if run.stop or run.ending or run.plan is None:
         return "The run is already ending."
+    if not message.principal:
+        return 'The message names nobody. Send one JSON object, with a "principal".'
     if standing.refusal:
         return standing.refusal
     names_plan = len(message.plan_digest) >= SHORTEST_DIGEST and run.plan.digest.startswith(

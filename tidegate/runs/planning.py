@@ -35,7 +35,6 @@ def compose(run: Run, impact: Impact, examinations: Examinations, earlier: Plan 
         *(finding for each, found in latest for finding in code_findings(each, found)),
         *lineage_findings(impact, covered),
     ]
-    owners = {*run.dataset.owners, *(owner for each in impact.consumers for owner in each.owners)}
     return Plan(
         digest=digest_of(
             [run.dataset.urn, normalised(run.changes), sorted(affected), _edits(run, examinations)]
@@ -43,7 +42,6 @@ def compose(run: Run, impact: Impact, examinations: Examinations, earlier: Plan 
         impact=impact,
         affected=tuple(sorted(affected)),
         covered=tuple(sorted(covered)),
-        owners=tuple(sorted(owners)),
         findings=tuple(finding for finding in findings if finding.id not in waived),
     )
 

@@ -1,12 +1,13 @@
 """Judges people's messages beside the run's main work, so that a verdict comes at once."""
 
 import asyncio
+from collections.abc import Sequence
 
 from temporalio import workflow
 
 from activities.runs import Hearing, RunActivities
 from tidegate.model.approvals import Action, Message, Standing
-from tidegate.runs.approval import already_judged, bounded, judge
+from tidegate.runs.approval import already_judged, judge, read_message
 from workflows.context import RunContext, Stopped
 
 
@@ -21,8 +22,8 @@ class Inbox:
     def is_empty(self) -> bool:
         return not self._messages
 
-    def receive(self, action: Action, message: Message) -> None:
-        self._messages.append((action, bounded(message)))
+    def receive(self, action: Action, sent: Sequence[object]) -> None:
+        self._messages.append((action, read_message(sent)))
 
     def open(self) -> None:
         self._judging = asyncio.create_task(self._judge_all())

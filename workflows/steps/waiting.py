@@ -18,7 +18,8 @@ async def wait_for_people(context: RunContext, inbox: Inbox) -> None:
     """Returns when nothing is left to wait for."""
     timing = context.run.policy.timing
     interval = timing.poll
-    planned_for = context.run
+    # A waiver may have come since the plan was made, so the first poll makes it again.
+    planned_for: Run | None = None
     while waiting_for(context.run) or context.is_woken or not inbox.is_empty:
         await _remind_if_due(context)
         await _rest(context)
@@ -52,7 +53,7 @@ async def _rest(context: RunContext) -> None:
     context.show()
 
 
-async def _catch_up(context: RunContext, planned_for: Run) -> Run:
+async def _catch_up(context: RunContext, planned_for: Run | None) -> Run:
     """One poll. Returns the state that the plan now reflects."""
     before = context.run
     await sweep_duplicates(context)
@@ -68,10 +69,12 @@ async def _catch_up(context: RunContext, planned_for: Run) -> Run:
     return planned_for
 
 
-async def _replan_if_outdated(context: RunContext, planned_for: Run) -> Run:
+async def _replan_if_outdated(context: RunContext, planned_for: Run | None) -> Run:
     run = context.run
     inputs = ("survey", "proposals", "waivers")
-    if any(getattr(run, name) != getattr(planned_for, name) for name in inputs):
+    if planned_for is None or any(
+        getattr(run, name) != getattr(planned_for, name) for name in inputs
+    ):
         await planning.replan(context)
     return run
 

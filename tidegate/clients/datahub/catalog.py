@@ -89,6 +89,19 @@ class Catalog:
         schemas.pop(dataset.table, None)
         return schemas
 
+    async def owners(self, urns: Iterable[str]) -> frozenset[str]:
+        """The users and groups that own any of these assets, soft-deleted ones aside."""
+        found = await self._client.read_many(dict.fromkeys(sorted(urns), ("ownership", "status")))
+        assets = (
+            {name: each.value for name, each in aspects.items()} for aspects in found.values()
+        )
+        return frozenset(
+            entry["owner"]
+            for asset in assets
+            if not asset.get("status", {}).get("removed")
+            for entry in asset.get("ownership", {}).get("owners", ())
+        )
+
     async def members(self, principals: Iterable[str]) -> frozenset[str]:
         """The active users among these users and in these groups, as URNs."""
         urns = set(map(user_urn, principals))
