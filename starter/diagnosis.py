@@ -8,7 +8,7 @@ from typing import Literal
 import httpx
 
 from starter.directory import open_directory
-from starter.launch import require_worker
+from starter.launch import POLLER_LIFETIME, require_worker
 from tidegate.checkouts import git_repository
 from tidegate.clients.datahub import ABSENT, Catalog, DataHubClient
 from tidegate.clients.forge import forge_for
@@ -118,7 +118,8 @@ async def _compare_and_set(client: DataHubClient) -> str:
 async def _temporal(settings: Settings) -> str:
     async with open_directory(settings) as directory:
         workers = await require_worker(directory, patience=1)
-    return f"{count(workers, 'worker')} polling {settings.temporal.task_queue!r}."
+    queue, seconds = settings.temporal.task_queue, POLLER_LIFETIME.seconds
+    return f"{count(workers, 'worker')} polled {queue!r} in the last {seconds} s."
 
 
 def _store(settings: Settings) -> str:

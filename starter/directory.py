@@ -12,12 +12,13 @@ from tidegate.clients.datahub import Catalog, DataHubClient
 from tidegate.clients.http import new_http_client
 from tidegate.config import Settings
 from tidegate.errors import BadInput, did_you_mean
-from tidegate.model.keys import Kind, document_urn, is_run_id
+from tidegate.model.keys import Kind, RunKey, document_urn, is_run_id
 from tidegate.model.records import RunRecord
 from tidegate.model.runs import MEMO_KEY, Ending, Run, State
 from worker.connection import connect, explained_failures, is_unknown_workflow
 
 _UNFINISHED = (WorkflowExecutionStatus.RUNNING, WorkflowExecutionStatus.CONTINUED_AS_NEW)
+_RECORDS_PROBED = 50
 
 
 class Directory:
@@ -54,23 +55,45 @@ class Directory:
         found = await self.find(run_id) or await read_record(self.datahub, run_id)
         return found.state if found else None
 
+    async def latest_attempt(self, key: RunKey) -> int:
+        """The highest attempt that Temporal lists or DataHub has a record of; 0 if there is none.
+
+        Counting up from 1 would stop at a gap: an attempt that was blocked or terminated leaves
+        no record, and Temporal forgets it while a later one is still open or done.
+        """
+        listed = self.temporal.list_workflows(f"WorkflowId STARTS_WITH '{key.run_id()}'")
+        latest = max([key.attempt_of(each.id) or 0 async for each in listed], default=0)
+        while True:
+            attempts = range(latest + 1, latest + 1 + _RECORDS_PROBED)
+            records = {document_urn(key.run_id(attempt)): attempt for attempt in attempts}
+            found = await self.datahub.read_many(dict.fromkeys(records, ("documentInfo",)))
+            recorded = [records[urn] for urn, aspects in found.items() if aspects]
+            if not recorded:
+                return latest
+            latest = max(recorded)
+
     async def recent(self, limit: int, *, open_only: bool = False) -> list[Run]:
         kinds = ", ".join(f"'{kind}'" for kind in get_args(Kind))
         status = "= 'Running'" if open_only else "!= 'ContinuedAsNew'"
         query = f"WorkflowType IN ({kinds}) AND ExecutionStatus {status}"
         runs: dict[str, Run] = {}
-        async for execution in self.temporal.list_workflows(query, limit=limit, page_size=100):
+        async for execution in self.temporal.list_workflows(query, page_size=100):
             if execution.task_queue in ("", self.settings.temporal.task_queue) and (
                 run := await _run_of(execution)
             ):
                 runs.setdefault(run.id, run)
+                if len(runs) == limit:
+                    break
         return sorted(runs.values(), key=lambda run: run.started_at, reverse=True)
 
     def _saved(self, run_id: str) -> Run | None:
         from tidegate.store import Store  # slow to import, and seldom needed
 
         store = Store(self.settings.store_url)
-        return store.journal.run(run_id) if store.database.exists else None
+        run = store.journal.run(run_id) if store.database.exists else None
+        if run is None or run.state.is_end:
+            return run
+        return _cut_off(run, f"Temporal no longer knows it, and it was last seen {run.state}.")
 
 
 async def read_record(datahub: DataHubClient, run_id: str) -> RunRecord | None:
@@ -84,7 +107,10 @@ async def _run_of(execution: WorkflowExecution) -> Run | None:
     if run is None or run.state.is_end or execution.status in _UNFINISHED:
         return run
     how = execution.status.name.lower().replace("_", " ") if execution.status else "closed"
-    reason = f"Temporal says that it was {how}, so it did not tidy up."
+    return _cut_off(run, f"Temporal says that it was {how}, so it did not tidy up.")
+
+
+def _cut_off(run: Run, reason: str) -> Run:
     return run.replace(state=State.FAILED, ending=Ending(state=State.FAILED, reason=reason))
 
 

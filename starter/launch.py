@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from itertools import count
+from itertools import compress, count
 
 from temporalio.api.enums.v1 import TaskQueueType
 from temporalio.api.taskqueue.v1 import TaskQueue
@@ -26,9 +26,10 @@ from tidegate.runs.versions import earlier_guesses
 from tidegate.wording import clipped
 
 # A worker renews its poll about once a minute.
-_POLLER_LIFETIME = timedelta(seconds=90)
+POLLER_LIFETIME = timedelta(seconds=90)
 _WORKER_PATIENCE_SECONDS = 8
 _EARLIER_DRIFTS_CHECKED = 5
+_OPEN_RUNS_CHECKED = 200
 
 
 @dataclass(frozen=True)
@@ -57,11 +58,15 @@ async def detect_drift(
         return Detection(dataset, None)
     shadow = directory.settings.mode == "shadow"
 
+    async def has_run(key: RunKey) -> bool:
+        # Temporal's list lags behind a start; asking by id does not.
+        return bool(await directory.state_of(key.run_id()) or await directory.latest_attempt(key))
+
     async def known_key(drift: Drift) -> RunKey | None:
         key = drift_key(dataset, drift, shadow=shadow)
         keys = [key, *(key.replace(version=guess) for guess in earlier_guesses(versions, drift))]
-        states = await asyncio.gather(*(directory.state_of(each.run_id()) for each in keys))
-        return next((each for each, state in zip(keys, states, strict=True) if state), None)
+        known = await asyncio.gather(*map(has_run, keys))
+        return next(compress(keys, known), None)
 
     *earlier, latest = drifts
     request = RunRequest(
@@ -82,7 +87,7 @@ async def detect_drift(
 
 async def launch(directory: Directory, request: RunRequest, *, by_person: bool = True) -> Launch:
     """After an end that is no done mark, a person opens the next attempt; a trigger never does."""
-    attempts = count(1)
+    attempts = count(await directory.latest_attempt(request.key) or 1)
     while True:
         attempt = next(attempts)
         run_id = request.key.run_id(attempt)
@@ -92,6 +97,19 @@ async def launch(directory: Directory, request: RunRequest, *, by_person: bool =
         done = state.is_done and not request.key.shadow
         if done or not state.is_end or not by_person:
             return Launch(run_id, is_new=False)
+
+
+async def overlapping_runs(directory: Directory, request: RunRequest) -> list[str]:
+    """Open runs for other sets of changes that touch some of the same columns."""
+    columns = {change.column.casefold() for change in request.changes}
+    return [
+        run.id
+        for run in await directory.recent(_OPEN_RUNS_CHECKED, open_only=True)
+        if run.dataset.urn == request.dataset_urn
+        and run.key != request.key
+        and not (run.shadow or request.key.shadow)
+        and any(change.column.casefold() in columns for change in run.changes)
+    ]
 
 
 async def _start(directory: Directory, request: RunRequest) -> bool:
@@ -126,7 +144,7 @@ async def require_worker(directory: Directory, patience: float = 0) -> int:
         queue = await directory.temporal.workflow_service.describe_task_queue(request)
         now = datetime.now(UTC)
         seen = [poller.last_access_time.ToDatetime(UTC) for poller in queue.pollers]
-        if workers := sum(1 for at in seen if now - at < _POLLER_LIFETIME):
+        if workers := sum(1 for at in seen if now - at < POLLER_LIFETIME):
             return workers
         if now >= deadline:
             raise no_worker(directory)

@@ -19,7 +19,7 @@ def drift(
     """
     from starter.cli.session import principal, report_launch, with_directory
     from starter.directory import Directory
-    from starter.launch import detect_drift, launch
+    from starter.launch import detect_drift, launch, overlapping_runs
     from tidegate.model.changes import as_flags, parse_changes
 
     stated = parse_changes(rename or (), drop or (), retype or ())
@@ -37,6 +37,12 @@ def drift(
             flags = as_flags(earlier.changes)
             note(f"Schema version {earlier.version} had no run. To start one, add: {flags}")
         launched = await launch(directory, found.request)
+        for other in await overlapping_runs(directory, found.request) if launched.is_new else ():
+            note(
+                f"The open run {other} is about some of the same columns, so their pull requests "
+                "may overlap. End the one that you do not want with `tidegate cancel`.",
+                style="yellow",
+            )
         # A run that cannot tell what was renamed ends at once, with the choices.
         await report_launch(
             directory, launched, wait=wait or bool(found.request.ambiguities), as_json=as_json

@@ -57,7 +57,10 @@ def print_edits(settings: Settings, run: Run) -> None:
     from starter.details import load_details
 
     details = load_details(settings, run)
-    for repository, examination in details.examinations.items() if details else ():
+    examinations = details.examinations if details else {}
+    if not any(each.report.patched for each in examinations.values()):
+        note("The plan holds no edits." if details else "The run has no plan.")
+    for repository, examination in examinations.items():
         if examination.report.patched:
             note(f"\nEdits in {repository}", style="bold")
             print_diff(examination.report.patched)
@@ -143,9 +146,11 @@ def _decisions(run: Run) -> list[str]:
     lines = []
     for verdict in run.verdicts:
         result = f"refused: {verdict.refusal}" if verdict.refusal else "accepted"
-        if verdict.accepted and verdict.action == "approve" and run.approval is None:
+        stands = run.approval is not None and verdict.at >= run.approval.at
+        if verdict.accepted and verdict.action == "approve" and not stands:
             result = "void, because the plan has changed"
-        lines.append(f"{verdict.action} by {short_name(verdict.message.principal)}: {result}")
+        who = short_name(verdict.message.principal) or "nobody"
+        lines.append(f"{verdict.action} by {who}: {result}")
     return lines
 
 

@@ -59,15 +59,16 @@ def cancel(run_id: RunArgument, as_json: AsJson = False) -> None:
 
     async def end(directory: Directory) -> None:
         run = await directory.get(run_id)
-        too_late = run.state.is_end and run.state != State.CANCELLED
-        if not run.state.is_end:
+        was_over = run.state.is_end
+        if not was_over:
             await directory.temporal.get_workflow_handle(run_id).cancel()
             run = await watch(directory, run_id, lambda run: run.stop, VERDICT_SECONDS)
         if run.stop:
             run = await watch(directory, run_id, lambda run: run.trouble, _TIDY_SECONDS)
         queued = not (run.stop or run.ending)
+        too_late = run.state != State.CANCELLED and (was_over or not (queued or run.stop))
         if too_late and not as_json:
-            say("The run had already ended.")
+            say("Too late: the run had already reached its end.")
         if queued and not as_json:
             say("Queued: a worker will cancel the run and tidy up.")
         else:

@@ -21,6 +21,21 @@ def launch_as(world, *, by_person, times=1):
     return asyncio.run(start())
 
 
+def make_temporal_forget(world, run_id):
+    async def forget(client):
+        execution = WorkflowExecution(workflow_id=run_id)
+        await client.workflow_service.delete_workflow_execution(
+            DeleteWorkflowExecutionRequest(namespace=client.namespace, workflow_execution=execution)
+        )
+
+    async def is_forgotten():
+        async with open_directory(load_settings()) as directory:
+            return await directory.find(run_id) is None
+
+    world.temporal(forget)
+    eventually(lambda: asyncio.run(is_forgotten()))
+
+
 def test_flags_inference_and_siblings_give_the_same_run(world):
     sibling = world.datahub.dataset(world.table, platform="dbt", siblings=[world.urn], primary=True)
     repository = world.repository()
@@ -60,22 +75,33 @@ def test_a_completed_run_is_not_repeated_even_after_temporal_forgets_it(world):
     run_id = world.drift()["run_id"]
     assert world.drift()["started"] is False
 
-    async def forget(client):
-        execution = WorkflowExecution(workflow_id=run_id)
-        await client.workflow_service.delete_workflow_execution(
-            DeleteWorkflowExecutionRequest(namespace=client.namespace, workflow_execution=execution)
-        )
-
-    async def is_forgotten():
-        async with open_directory(load_settings()) as directory:
-            return await directory.find(run_id) is None
-
-    world.temporal(forget)
-    eventually(lambda: asyncio.run(is_forgotten()))
+    make_temporal_forget(world, run_id)
 
     again = world.drift()
     assert (again["run_id"], again["state"], again["started"]) == (run_id, "completed", False)
     assert world.show()["state"] == "completed"
+
+
+def test_a_forgotten_attempt_that_left_no_record_hides_no_later_one(world):
+    world.datahub.chart(world.name, [world.urn])
+    first = world.drift()["run_id"]
+    world.temporal(lambda client: client.get_workflow_handle(first).terminate())
+    second = world.drift()["run_id"]
+    make_temporal_forget(world, first)
+
+    assert world.show(first)["state"] == "failed", "the store last saw it waiting"
+    assert (world.drift()["run_id"], second) == (second, f"{first}-2")
+
+    overlapping = world.tidegate(
+        "drift", world.urn, "--rename", "amount:amount_eur", "--drop", "id"
+    )
+    assert f"The open run {second}" in overlapping.stderr
+
+    world.decide("waive", "all", "--reason", "retired")
+    world.ended()
+    make_temporal_forget(world, second)
+    again = world.drift()
+    assert (again["run_id"], again["started"]) == (second, False)
 
 
 def test_after_a_rejection_a_person_opens_the_next_attempt_and_a_trigger_does_not(world):

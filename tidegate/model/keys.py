@@ -28,6 +28,11 @@ class RunKey(Value):
     def run_id(self, attempt: int = 1) -> str:
         return f"{self.family}v{self.version}" + (f"-{attempt}" if attempt > 1 else "")
 
+    def attempt_of(self, run_id: str) -> int | None:
+        """None if the id is that of another key's run."""
+        found = re.fullmatch(rf"{re.escape(self.run_id())}(?:-(\d+))?", run_id)
+        return int(found[1] or 1) if found else None
+
     @property
     def incident_urn(self) -> str:
         """Shared by all attempts, so that a later one resolves what an earlier one left open."""
