@@ -2,20 +2,25 @@
 
 import asyncio
 
+import structlog
 from temporalio import activity
 
 from activities.resources import Resources
-from tidegate.checkouts import Examiner
+from tidegate.checkouts import Examiner, Unprepared
 from tidegate.errors import SetupError
 from tidegate.model.base import Value
+from tidegate.model.lessons import Learned, Lessons
 from tidegate.model.patches import PatchRequest
 from tidegate.model.plans import Survey
 from tidegate.model.proposals import Analysis, Examination, Landing, Proposal, Sighting
 from tidegate.model.runs import Run
 from tidegate.reports.pull_request import commit_message
 from tidegate.runs.planning import brief
+from tidegate.teaching import Teacher
 
 _ANALYSES_AT_ONCE = 2
+
+log = structlog.get_logger()
 
 
 class RepositoryTask(Value):
@@ -27,9 +32,9 @@ class RepositoryTask(Value):
         return self.run.proposal(self.repository)
 
 
-class AnalysisTask(RepositoryTask):
-    commit: str | None = None
-    """Without one, the head of the base branch."""
+class LearningTask(RepositoryTask):
+    earlier: Analysis
+    """The analysis before the proposal's latest."""
 
 
 class RepositoryActivities:
@@ -38,31 +43,52 @@ class RepositoryActivities:
         self._cpu = asyncio.Semaphore(_ANALYSES_AT_ONCE)
 
     @activity.defn
-    async def analyse_repository(self, task: AnalysisTask) -> Analysis:
+    async def analyse_repository(self, task: RepositoryTask) -> Analysis:
+        """At the base branch's head, so that a retry gets past a commit that cannot be prepared."""
         resources, run = self._resources, task.run
-        assert run.survey, "workflows observe before they plan"
-        proposal = task.proposal if task.commit else None
+        proposal = next((p for p in run.proposals if p.repository == task.repository), None)
         base = proposal.latest.base if proposal else await self._base(task.repository)
-        commit = task.commit or await self._base_commit(task.repository, base)
-        request = PatchRequest(
-            table=run.dataset.table,
-            changes=run.changes,
-            dialect=resources.settings.repository(task.repository).dialect,
-            schemas=(await resources.get(run.survey, Survey)).schemas,
+        commit = await self._base_commit(task.repository, base)
+        # Fixed at the first analysis: what other runs teach meanwhile would change the plan.
+        lessons = (proposal and proposal.latest.lessons) or await resources.put(
+            await asyncio.to_thread(resources.store.lessons.on_offer)
         )
         offered = (
             await self._examination(proposal.offered) if proposal and proposal.offered else None
         )
         may_push = not (run.shadow or run.stop) and (proposal is None or proposal.is_ours)
-        async with self._cpu:
-            examination = await asyncio.to_thread(
-                self._examiner(task.repository).examine,
-                commit,
-                request,
-                offered=offered.report if offered else None,
-                verify=may_push,
+        try:
+            async with self._cpu:
+                examination = await asyncio.to_thread(
+                    self._examiner(task.repository).examine,
+                    commit,
+                    await self._request(task),
+                    (await resources.get(lessons, Lessons)).lessons,
+                    offered=offered.report if offered else None,
+                    verify=may_push,
+                )
+        except Unprepared:
+            if run.stop and proposal:  # a run that is told to end does so on what it last knew
+                return proposal.latest
+            raise
+        analysis = brief(examination, await resources.put(examination), base, commit)
+        return analysis.replace(lessons=lessons)
+
+    @activity.defn
+    async def learn_from_people(self, task: LearningTask) -> Learned:
+        """Never fails: a run's outcome does not depend on what it teaches."""
+        proposal = task.proposal
+        try:
+            teacher = Teacher(
+                self._resources.git(task.repository), self._resources.store.lessons, task.run
             )
-        return brief(examination, await resources.put(examination), base, commit)
+            analyses = filter(None, (task.earlier, proposal.latest, proposal.offered))
+            reports = {a.examination: (await self._examination(a)).report for a in analyses}
+            request = await self._request(task)
+            return await asyncio.to_thread(teacher.review, proposal, task.earlier, reports, request)
+        except Exception:
+            log.exception("nothing_learned", run_id=task.run.id, repository=task.repository)
+            return Learned()
 
     @activity.defn
     async def push_patch(self, task: RepositoryTask) -> str | None:
@@ -107,6 +133,15 @@ class RepositoryActivities:
         if head := task.proposal.head:
             git = self._resources.git(task.repository)
             await asyncio.to_thread(git.delete_branch, task.proposal.branch, head)
+
+    async def _request(self, task: RepositoryTask) -> PatchRequest:
+        assert task.run.survey, "workflows observe before they plan"
+        return PatchRequest(
+            table=task.run.dataset.table,
+            changes=task.run.changes,
+            dialect=self._resources.settings.repository(task.repository).dialect,
+            schemas=(await self._resources.get(task.run.survey, Survey)).schemas,
+        )
 
     def _examiner(self, repository: str) -> Examiner:
         settings = self._resources.settings

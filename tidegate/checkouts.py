@@ -4,15 +4,25 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import structlog
+
 from tidegate.clients.commands import CommandResult, run_repository_command
 from tidegate.clients.forge import Forge
 from tidegate.clients.git import GitRepository
 from tidegate.config.settings import RepositorySettings
 from tidegate.errors import SetupError
 from tidegate.model.base import digest_of
+from tidegate.model.lessons import Lesson
 from tidegate.model.patches import FilePatch, Finding, PatchReport, PatchRequest
 from tidegate.model.proposals import Examination, Landing, Verification
 from tidegate.patching.folder import patch_folder
+from tidegate.patching.learning.applying import apply_lessons
+
+log = structlog.get_logger()
+
+
+class Unprepared(SetupError):
+    """The repository's `prepare` command failed."""
 
 
 def git_repository(forge: Forge, data_dir: Path) -> GitRepository:
@@ -27,11 +37,18 @@ class Examiner:
     secret_variables: Sequence[str]
 
     def examine(
-        self, commit: str, request: PatchRequest, *, offered: PatchReport | None, verify: bool
+        self,
+        commit: str,
+        request: PatchRequest,
+        lessons: Sequence[Lesson],
+        *,
+        offered: PatchReport | None,
+        verify: bool,
     ) -> Examination:
         with self.git.checkout(commit) as folder:
             self._prepare(folder)
             report = _without_our_own(patch_folder(folder, request), offered, folder)
+            report = _with_lessons(folder, request, report, lessons)
             if self.repository.prepare:
                 report = report.replace(files=tuple(self._if_committed(commit, report)))
             if not (verify and self.repository.verify and report.patched):
@@ -39,6 +56,9 @@ class Examiner:
             for file in report.patched:
                 (folder / file.path).write_bytes(file.patched)
             result = self._run(self.repository.verify, folder)
+        if not result.ok and any(file.learned for file in report.patched):
+            # A lesson must not hold back the edits that would have passed without it.
+            return self.examine(commit, request, (), offered=offered, verify=verify)
         verification = Verification(passed=result.ok, summary=result.summary, output=result.output)
         return Examination(report=report, verification=verification)
 
@@ -49,7 +69,7 @@ class Examiner:
 
     def _prepare(self, folder: Path) -> None:
         if self.repository.prepare and not (ran := self._run(self.repository.prepare, folder)).ok:
-            raise SetupError(
+            raise Unprepared(
                 f"`prepare` failed in {self.repository.name}: {ran.summary}",
                 "Run it in a fresh checkout to see why.",
             )
@@ -80,6 +100,16 @@ class Examiner:
             )
             for file in report.files
         ]
+
+
+def _with_lessons(
+    folder: Path, request: PatchRequest, report: PatchReport, lessons: Sequence[Lesson]
+) -> PatchReport:
+    try:
+        return apply_lessons(folder, request, report, lessons)
+    except Exception:  # the report is right without lessons, so no fault of theirs stops a run
+        log.exception("lessons_not_applied")
+        return report
 
 
 def _without_our_own(report: PatchReport, offered: PatchReport | None, folder: Path) -> PatchReport:

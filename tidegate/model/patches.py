@@ -6,6 +6,7 @@ from pydantic import ConfigDict
 
 from tidegate.model.base import Value
 from tidegate.model.changes import Change
+from tidegate.model.lessons import LearnedEdit
 
 # Table name (dotted, as qualified as is known) to column name to type, in column order.
 Schemas = dict[str, dict[str, str]]
@@ -26,6 +27,8 @@ class Finding(Value):
     reason: str
     code: str = ""
     """The line's text, stripped. It identifies the finding when lines above it move."""
+    suggestions: tuple[LearnedEdit, ...] = ()
+    """What people did in such a place before. The proof does not accept it here."""
 
 
 class Edit(Value):
@@ -50,6 +53,10 @@ class FilePatch(Value):
     """How the edit was proved or checked, as a sentence for the reviewer."""
     broad: bool = False
     """Whether the relation had to be wrapped because no smaller edit could be proved."""
+    learned: tuple[LearnedEdit, ...] = ()
+    """The edits that came from lessons."""
+    suggestions: tuple[LearnedEdit, ...] = ()
+    """What people preferred to such a patch before. The proof does not accept it here."""
     original: bytes = b""
     patched: bytes = b""
 

@@ -40,6 +40,8 @@ class Analysis(Value):
     files_for_people: int
     offer: str | None
     """A digest of the patched files before and after; None if there is nothing to offer."""
+    lessons: str | None = None
+    """The address of the lessons that it drew on. A run keeps those that it began with."""
 
     @property
     def broken(self) -> bool:
@@ -65,6 +67,8 @@ class Proposal(Value):
     pull_request: PullRequest | None = None
     taken_over: bool = False
     """A person has committed to the branch, so it is no longer ours to change."""
+    their_head: str | None = None
+    """The last commit that a person was seen to have put there."""
     landed: Landing | None = None
     superseded_since: datetime | None = None
 
@@ -107,4 +111,5 @@ class Proposal(Value):
         return self.replace(
             pull_request=sighting.pull_request or self.pull_request,
             taken_over=self.taken_over or moved,
+            their_head=sighting.branch_head if moved else self.their_head,
         )

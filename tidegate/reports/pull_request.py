@@ -30,6 +30,9 @@ def body(run: Run, plan: Plan, repository: str, offered: Examination) -> Prose:
         verified = (
             paragraph("This repository's ", Code("verify"), " command passed on the edits."),
         )
+    learned: Prose = ()
+    if any(file.learned for file in offered.report.patched):
+        learned = (paragraph("Revert a learned edit on this branch, and it is not offered again."),)
     return (
         *sections.what_changed(run),
         Heading("What was edited, and how it was checked"),
@@ -38,6 +41,7 @@ def body(run: Run, plan: Plan, repository: str, offered: Examination) -> Prose:
         ),
         *sections.bullets([sections.edited_file(file) for file in offered.report.patched]),
         *verified,
+        *learned,
         *(
             sections.needs_a_person(run, findings)
             or (Heading("What needs a person"), paragraph("Nothing but this review."))

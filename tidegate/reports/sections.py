@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from tidegate.model.changes import Change, Rename
+from tidegate.model.lessons import LearnedEdit, Origin
 from tidegate.model.lineage import Consumer
 from tidegate.model.patches import FilePatch
 from tidegate.model.plans import Plan, RunFinding
@@ -20,9 +21,11 @@ from tidegate.model.prose import (
 )
 from tidegate.model.runs import Run
 from tidegate.model.urns import page_url, short_name
-from tidegate.wording import count, listed
+from tidegate.plaintext import one_line
+from tidegate.wording import clipped, count, listed
 
 _LONGEST_LIST = 40
+_LONGEST_SUGGESTION = 300
 
 
 def bullets(lines: Sequence[Line], most: int = _LONGEST_LIST) -> Prose:
@@ -59,7 +62,37 @@ def _change(change: Change) -> Line:
 def edited_file(file: FilePatch) -> Line:
     lines = ", ".join(str(edit.line) for edit in file.edits)
     where = f"line{'s' if len(file.edits) > 1 else ''} {lines}"
-    return (Code(file.path), f", {where}: {file.assurance}. {file.method}")
+    origins = {edit.lesson: edit.origin for edit in file.learned}
+    return (
+        Code(file.path),
+        f", {where}: {file.assurance}. {file.method}",
+        *(part for lesson, origin in origins.items() for part in _learned(lesson, origin)),
+        *_suggestions(file.suggestions),
+    )
+
+
+def _learned(lesson: str, origin: Origin) -> Line:
+    return (" Learned from ", *_origin(origin), " (lesson ", Code(lesson), ").")
+
+
+def _suggestions(edits: Sequence[LearnedEdit]) -> Line:
+    return tuple(part for edit in edits for part in _suggestion(edit))
+
+
+def _suggestion(edit: LearnedEdit) -> Line:
+    before, after = (
+        Code(clipped(one_line(code), _LONGEST_SUGGESTION)) for code in (edit.before, edit.after)
+    )
+    advice: Line = ("write ", after, " for ", before) if edit.after else ("remove ", before)
+    learned = _learned(edit.lesson, edit.origin)
+    return (" Suggestion, not proved and not applied: ", *advice, ".", *learned)
+
+
+def _origin(origin: Origin) -> Line:
+    place: Inline = origin.repository
+    if origin.url:
+        place = Link(f"{origin.repository}#{origin.pull_request}", origin.url)
+    return ("a person's edit in ", place, ", run ", Code(origin.run_id))
 
 
 def needs_a_person(run: Run, findings: Sequence[RunFinding]) -> Prose:

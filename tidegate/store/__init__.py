@@ -5,6 +5,7 @@ from tidegate.store.database import Database
 from tidegate.store.holds import Holds
 from tidegate.store.journal import Journal
 from tidegate.store.ledger import Ledger
+from tidegate.store.lessons import LessonBook
 
 
 class Store:
@@ -14,3 +15,4 @@ class Store:
         self.journal = Journal(self.database)
         self.ledger = Ledger(self.database)
         self.holds = Holds(self.database)
+        self.lessons = LessonBook(self.database)

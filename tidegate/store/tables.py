@@ -44,3 +44,12 @@ holds = Table(
     Column("dataset_urn", String(1024), primary_key=True),
     Column("run_id", String(255), primary_key=True),
 )
+
+lessons = Table(
+    "lessons",
+    metadata,
+    Column("id", String(64), primary_key=True),
+    Column("learned_ms", BigInteger, nullable=False),
+    Column("lesson", Text, nullable=False),
+    Column("retired_because", Text),
+)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from temporalio import workflow
 
 from activities.pull_requests import Closure, PullRequestActivities
-from activities.repositories import AnalysisTask, RepositoryActivities, RepositoryTask
+from activities.repositories import LearningTask, RepositoryActivities, RepositoryTask
 from tidegate.model.forge import PullRequest
 from tidegate.model.keys import branch_name
 from tidegate.model.proposals import Analysis, Proposal
@@ -26,7 +26,7 @@ class ProposalSteps:
 
     async def analyse_base(self) -> None:
         context = self._context
-        latest = await self._analyse(commit=None)
+        latest = await self._analyse()
         branch = branch_name(context.run.id)
         proposal = Proposal(repository=self._repository, branch=branch, latest=latest)
         context.run = context.run.with_proposal(proposal)
@@ -53,7 +53,7 @@ class ProposalSteps:
 
     async def follow(self) -> None:
         """Catch up with the forge: the pull request, our branch and the base branch."""
-        context = self._context
+        context, before = self._context, self._proposal
         sighting = await context.call(
             RepositoryActivities.poll_repository, self._proposal, self._repository
         )
@@ -62,7 +62,7 @@ class ProposalSteps:
         if just_merged:
             context.enter(State.RECONCILING)
         if sighting.base_commit != self._proposal.latest.commit:
-            self._update(latest=await self._analyse(sighting.base_commit))
+            self._update(latest=await self._analyse())
         await self._withdraw_if_superseded()
         if self._proposal.is_merged and not self._proposal.landed:
             landed = await context.call(
@@ -70,6 +70,7 @@ class ProposalSteps:
             )
             self._update(landed=landed)
             self._log("reconciled", landed=landed, still_broken=self._proposal.latest.broken)
+        await self._learn(since=before)
 
     async def describe(self) -> None:
         if self._proposal.is_open:
@@ -112,13 +113,31 @@ class ProposalSteps:
         """An activity's argument, and its summary for the web UI."""
         return RepositoryTask(run=self._context.run, repository=self._repository), self._repository
 
-    async def _analyse(self, commit: str | None) -> Analysis:
-        task = AnalysisTask(run=self._context.run, repository=self._repository, commit=commit)
+    async def _analyse(self) -> Analysis:
         analysis = await self._context.call(
-            RepositoryActivities.analyse_repository, task, self._repository, LONG
+            RepositoryActivities.analyse_repository, *self._task, LONG
         )
         self._log("analysed", **analysis.model_dump(exclude={"offer"}))
         return analysis
+
+    async def _learn(self, since: Proposal) -> None:
+        """Keep the edits that people made, and retire the learned ones that they took back."""
+        now = self._proposal
+        moved = (now.latest, now.their_head, now.landed) != (
+            since.latest,
+            since.their_head,
+            since.landed,
+        )
+        if not moved or not (since.latest.broken or now.offered):
+            return
+        task = LearningTask(
+            run=self._context.run, repository=self._repository, earlier=since.latest
+        )
+        learned = await self._context.call(
+            RepositoryActivities.learn_from_people, task, self._repository, LONG
+        )
+        if learned.taught or learned.reverted:
+            self._log("learned", **learned.model_dump())
 
     async def _withdraw_if_superseded(self) -> None:
         """Only after a while: a merge reaches the base before the forge calls it merged."""

@@ -1,4 +1,4 @@
-"""Blobs, runs, audit entries, effects and holds."""
+"""Blobs, runs, audit entries, effects, holds and lessons."""
 
 from alembic import op
 from sqlalchemy import BigInteger, Boolean, Column, LargeBinary, String, Text
@@ -36,4 +36,11 @@ def upgrade() -> None:
         "holds",
         Column("dataset_urn", String(1024), primary_key=True),
         Column("run_id", String(255), primary_key=True),
+    )
+    op.create_table(
+        "lessons",
+        Column("id", String(64), primary_key=True),
+        Column("learned_ms", BigInteger, nullable=False),
+        Column("lesson", Text, nullable=False),
+        Column("retired_because", Text),
     )

@@ -1,0 +1,71 @@
+"""`tidegate lessons` and `lessons forget`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from starter.cli.options import AsJson
+from starter.cli.output import print_json, say
+from tidegate.errors import BadInput
+
+if TYPE_CHECKING:
+    from tidegate.store.lessons import Entry, LessonBook
+
+app = typer.Typer(help="See and forget the edits learned from people.")
+
+
+@app.callback(invoke_without_command=True)
+def lessons(context: typer.Context, as_json: AsJson = False) -> None:
+    """List the edits learned from people, newest first."""
+    if context.invoked_subcommand:
+        return
+    entries = _book().entries()
+    if as_json:
+        print_json({"lessons": [_facts(entry) for entry in entries]})
+        return
+    for entry in entries:
+        shape, origin = entry.lesson.shape, entry.lesson.origin
+        only = f", {shape.dialect} dialect" if shape.dialect else ""
+        say(f"{shape.id}  {shape}", style="dim" if entry.retired_because else "bold")
+        say(f"  for a {shape.change} that tidegate {shape.occasion}{only}")
+        say(f"  from {origin.url or origin.repository}, run {origin.run_id}")
+        if entry.retired_because:
+            say(f"  no longer offered: {entry.retired_because}")
+    if not entries:
+        say("No lessons yet. Runs learn when people edit a patch or fix a finding.")
+
+
+@app.command()
+def forget(
+    lesson: Annotated[str, typer.Argument(metavar="LESSON", help="A lesson's id.")],
+    as_json: AsJson = False,
+) -> None:
+    """Never offer a lesson again. Runs that are under way keep it."""
+    book = _book()
+    if all(entry.lesson.shape.id != lesson for entry in book.entries()):
+        raise BadInput(f"There is no lesson {lesson[:80]!r}.", "See `tidegate lessons`.")
+    book.retire([lesson], "forgotten by an operator")
+    if as_json:
+        print_json({"id": lesson, "offered": False})
+    else:
+        say(f"New runs no longer offer {lesson}.")
+
+
+def _book() -> "LessonBook":
+    from starter.details import open_store
+    from tidegate.config import load_settings
+
+    return open_store(load_settings()).lessons
+
+
+def _facts(entry: "Entry") -> dict[str, object]:
+    shape = entry.lesson.shape
+    return {
+        "id": shape.id,
+        "edit": str(shape),
+        **shape.model_dump(exclude={"before", "after"}),
+        "origin": entry.lesson.origin,
+        "learned_at": entry.learned_at,
+        "offered": entry.retired_because is None,
+        "retired_because": entry.retired_because,
+    }

@@ -1,0 +1,56 @@
+"""What people's commits say about our work: which edits they teach, and which they take back."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from tidegate.model.lessons import LearnedEdit, Shape
+from tidegate.model.patches import FilePatch, PatchReport, PatchRequest
+from tidegate.patching.encoding import decode
+from tidegate.patching.learning.shapes import shapes_taught
+from tidegate.patching.learning.tokens import tokenize
+from tidegate.patching.plain_sql import PlainSqlPatcher
+
+Reader = Callable[[str], bytes | None]
+"""A file's bytes at one commit, by its path."""
+
+
+def taught(
+    request: PatchRequest, earlier: PatchReport, later: PatchReport, was: Reader, now: Reader
+) -> list[Shape]:
+    """From the files that two analyses of the base branch show to be repaired, or partly so."""
+    remaining = {file.path: file for file in later.files}
+    is_sql = PlainSqlPatcher(request).claims
+    shapes: dict[str, Shape] = {}
+    for file in earlier.files:
+        left = remaining.get(file.path)
+        is_better = left is None or len(left.findings) < len(file.findings)
+        if not (is_better and is_sql(Path(file.path))):
+            continue
+        theirs = now(file.path)
+        if theirs and theirs != file.patched and (original := file.original or was(file.path)):
+            shapes |= {shape.id: shape for shape in shapes_taught(file, original, theirs, request)}
+    return list(shapes.values())
+
+
+def reverted(offered: PatchReport, now: Reader) -> set[str]:
+    """The lessons of which a file that we edited by them holds no edit any more."""
+    lessons = set()
+    for file in offered.patched:
+        if file.learned and (data := now(file.path)) is not None:
+            kept = {edit.lesson for edit in file.learned if _survives(edit, file, data)}
+            lessons |= {edit.lesson for edit in file.learned} - kept
+    return lessons
+
+
+def _survives(edit: LearnedEdit, file: FilePatch, data: bytes) -> bool:
+    """By tokens, so that formatting the edit or moving it is not taken for a revert."""
+    part = edit.after or edit.before
+    original, patched, now = (_count(part, each) for each in (file.original, file.patched, data))
+    if original == patched:
+        return now >= patched and data != file.original
+    return now > original if patched > original else now < original
+
+
+def _count(part: str, data: bytes) -> int:
+    wanted, keys = ([t.name for t in tokenize(text)] for text in (part, decode(data)[0]))
+    return sum(keys[index : index + len(wanted)] == wanted for index in range(len(keys)))

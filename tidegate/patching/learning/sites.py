@@ -1,0 +1,161 @@
+"""Finds where a lesson's shape appears in a text, and writes the edit in that text's names."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from tidegate.model.lessons import LearnedEdit, Lesson, Shape
+from tidegate.patching.learning import subjects as slot
+from tidegate.patching.learning.subjects import Subject
+from tidegate.patching.learning.tokens import Token, is_balanced
+from tidegate.patching.learning.tree import Item, Tree
+from tidegate.patching.spans import Splice, line_of
+from tidegate.patching.words import cased_like
+
+_NUMBERED = re.compile(r"<(name|value) \d+>")
+
+
+@dataclass(frozen=True)
+class Site:
+    edit: LearnedEdit
+    splice: Splice
+    last_line: int
+    wraps_table: bool
+    is_runnable: bool
+    """It has no blanks to fill in, and the engine is known to have its syntax."""
+
+
+class Finder:
+    def __init__(self, tree: Tree, subject: Subject) -> None:
+        self._tree, self._subject = tree, subject
+        self._shouts = next((t.text.isupper() for t in tree.tokens if t.kind == "word"), False)
+
+    def sites(self, lesson: Lesson) -> Iterator[Site]:
+        if lesson.shape.change != self._subject.kind:
+            return
+        for items in self._tree.lists():
+            for index, item in enumerate(items):
+                if lesson.shape.after:
+                    yield from self._rewrites(lesson, item)
+                elif item.clause == lesson.shape.place and self._uses_column(item):
+                    splice = self._removal(items, index)
+                    yield self._site(lesson, item.tokens, splice, after="")
+
+    def _rewrites(self, lesson: Lesson, item: Item) -> Iterator[Site]:
+        shape, tokens, offset = lesson.shape, item.tokens, 0
+        pattern = [piece.strip() for piece in shape.before]
+        is_output = item.clause == "select" and len(tokens) == len(pattern)
+        for node in item.nodes if is_output or shape.place != "output" else ():
+            start, offset = offset, offset + len(node.tokens)
+            matched = tokens[start : start + len(pattern)]
+            bound = self._bind(pattern, matched)
+            if bound is None or (start and tokens[start - 1].key == "as"):
+                continue
+            text = "".join(self._write(piece, bound) for piece in shape.after)
+            following = tokens[start + len(pattern) :]
+            if pattern == [slot.COLUMN] and is_output and shape.place == "expression":
+                text += self._write(" as", bound) + self._write(f" {slot.OLD_NAME}", bound)
+            elif pattern == [slot.TABLE] and text.endswith(")") and not following:
+                text += self._write(" as", bound) + self._write(f" {slot.TABLE_NAME}", bound)
+            splice = Splice(matched[0].start, matched[-1].end, text)
+            yield self._site(lesson, matched, splice, after=text)
+
+    def _bind(self, pattern: list[str], tokens: list[Token]) -> dict[str, Token] | None:
+        if len(tokens) != len(pattern) or not is_balanced(tokens):
+            return None
+        bound: dict[str, Token] = {}
+        for piece, token in zip(pattern, tokens, strict=True):
+            if token.kind in ("word", "mark"):
+                fits = piece == token.key
+            elif anchor := self._subject.anchor(token):
+                fits = piece == anchor
+            else:
+                numbered = _NUMBERED.fullmatch(piece)
+                fits = numbered is not None and (numbered[1] == "value") == (token.kind == "value")
+            if not fits or bound.setdefault(piece, token).key != token.key:
+                return None
+        return bound
+
+    def _write(self, piece: str, bound: dict[str, Token]) -> str:
+        name = piece.strip()
+        gap = piece.removesuffix(name)
+        if not slot.SLOT.fullmatch(name):
+            return gap + (name.upper() if self._shouts and "." not in name else name)
+        return gap + (bound[name].text if name in bound else self._fill(name, bound) or name)
+
+    def _fill(self, name: str, bound: dict[str, Token]) -> str | None:
+        subject, write = self._subject, self._subject.rules.write
+        column = bound.get(slot.COLUMN)
+        qualifier = column.qualifier if column else ""
+        old = column.text.removeprefix(qualifier) if column else write(subject.old)
+        new = old if subject.new == subject.old else write(subject.new)
+        if old.isidentifier() and new.isidentifier():
+            new = cased_like(new, old, subject.old)
+        if name == slot.ALL_COLUMNS:
+            return self._all_columns(bound.get(slot.STAR))
+        return {
+            slot.NEW_COLUMN: qualifier + new,
+            slot.OLD_NAME: old,
+            slot.NEW_NAME: new,
+            slot.OLD_STRING: f"'{subject.old}'",
+            slot.NEW_STRING: f"'{subject.new}'",
+            slot.OLD_TYPE: subject.old_type and self._write(subject.old_type.lower(), {}),
+            slot.TABLE_NAME: write(subject.table),
+        }.get(name)
+
+    def _all_columns(self, star: Token | None) -> str:
+        """A star on a line of its own becomes a column a line."""
+        text, separator = self._tree.text, ", "
+        if star:
+            indent = text[text.rfind("\n", 0, star.start) + 1 : star.start]
+            if not indent.strip():
+                separator = (",\r\n" if "\r\n" in text else ",\n") + indent
+        qualifier = star.qualifier if star else ""
+        return separator.join(self._subject.all_columns(qualifier, self._write("as", {})))
+
+    def _uses_column(self, item: Item) -> bool:
+        """Not by way of a subquery, which has items of its own."""
+        tokens = item.tokens
+        is_query = any(token.key == "select" for token in tokens)
+        return not is_query and slot.COLUMN in map(self._subject.anchor, tokens)
+
+    def _removal(self, items: list[Item], index: int) -> Splice:
+        """The item with one separator, or with its keyword if it is the clause's only one."""
+        item, text = items[index], self._tree.text
+        start, end = item.tokens[0].start, item.tokens[-1].end
+        if index + 1 < len(items) and items[index + 1].continues:
+            return Splice(start, items[index + 1].tokens[0].start, "")
+        if item.lead is None:
+            return Splice(start, end, "")
+        between = text[item.lead.end : start]
+        if item.continues and between.strip():  # a comment on the item before
+            return Splice(item.lead.start, end, between)
+        head = text[: item.lead.start]
+        follows_comment = "--" in head.rstrip().rpartition("\n")[2]
+        return Splice(len(head if follows_comment else head.rstrip()), end, "")
+
+    def _has_syntax(self, shape: Shape) -> bool:
+        """The proof cannot tell: its parser reads `x::int` and `* rename` in any dialect."""
+        family = self._subject.rules.family
+        # MySQL casts only to a few types of its own.
+        if family == "mysql" and slot.OLD_TYPE in map(str.strip, shape.after):
+            return False
+        return shape.dialect in (None, family)
+
+    def _site(self, lesson: Lesson, tokens: list[Token], splice: Splice, after: str) -> Site:
+        text, start, end = self._tree.text, tokens[0].start, tokens[-1].end
+        edit = LearnedEdit(
+            lesson=lesson.shape.id,
+            occasion=lesson.shape.occasion,
+            origin=lesson.origin,
+            line=line_of(text, start),
+            before=text[start:end],
+            after=after,
+        )
+        return Site(
+            edit,
+            splice,
+            last_line=line_of(text, end),
+            wraps_table=lesson.shape.before[0] == slot.TABLE,
+            is_runnable=self._has_syntax(lesson.shape) and not slot.SLOT.search(after),
+        )

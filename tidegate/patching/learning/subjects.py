@@ -1,0 +1,86 @@
+"""The names that a change involves: what a shape's slots stand for."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+from tidegate.model.changes import Drop, Rename, Retype
+from tidegate.model.lessons import ChangeKind
+from tidegate.model.patches import PatchRequest
+from tidegate.patching.learning.tokens import Token
+from tidegate.patching.sql.casts import read_type
+from tidegate.patching.sql.dialects import Rules, rules_to_try
+from tidegate.patching.words import columns_of, table_name
+
+SLOT = re.compile(r"<\w[\w ]*>")
+COLUMN = "<column>"
+"""A use of the column under its old name, with whatever qualifier it has."""
+NEW_COLUMN = "<new column>"
+OLD_NAME, NEW_NAME = "<old name>", "<new name>"
+"""Never qualified, as after AS."""
+OLD_STRING, NEW_STRING = "<old name in quotes>", "<new name in quotes>"
+OLD_TYPE = "<old type>"
+TABLE, TABLE_NAME = "<table>", "<table name>"
+STAR = "<star>"
+ALL_COLUMNS = "<all columns>"
+BLANKS = ("<name>", "<value>")
+"""What a person wrote that cannot be worked out from the place or the change."""
+
+
+@dataclass(frozen=True)
+class Subject:
+    """One changed column."""
+
+    request: PatchRequest
+    old: str
+    new: str
+    kind: ChangeKind
+    old_type: str | None
+
+    @cached_property
+    def rules(self) -> Rules:
+        return rules_to_try(self.request.dialect)[0]
+
+    @cached_property
+    def table(self) -> str:
+        return table_name(self.request)
+
+    def anchor(self, token: Token) -> str | None:
+        """The slot of a token that the change bears on."""
+        if token.kind == "value":
+            return OLD_STRING if token.in_jinja and token.name == self.old.lower() else None
+        if token.kind == "name" and token.name == self.old.lower():
+            return COLUMN
+        if token.kind in ("name", "relation") and token.name == self.table:
+            return TABLE
+        return STAR if token.is_star else None
+
+    def is_old_type(self, text: str) -> bool:
+        old = read_type(self.old_type, self.rules)
+        return old is not None and read_type(text, self.rules) == old
+
+    def all_columns(self, qualifier: str, keyword_as: str = "as") -> list[str]:
+        """The table's remaining columns under their old names. Empty without its schema."""
+        changes, write = self.request.changes, self.rules.write
+        renamed = {c.column.lower(): c.new_name for c in changes if isinstance(c, Rename)}
+        dropped = {c.column.lower() for c in changes if isinstance(c, Drop)}
+        return [
+            f"{qualifier}{write(renamed[name.lower()])} {keyword_as} {write(name)}"
+            if name.lower() in renamed
+            else qualifier + write(name)
+            for name in columns_of(self.request.table, self.request.schemas) or ()
+            if name.lower() not in dropped
+        ]
+
+
+def subjects_of(request: PatchRequest) -> list[Subject]:
+    schema = columns_of(request.table, request.schemas) or {}
+    types = {name.lower(): kind for name, kind in schema.items()}
+    subjects = []
+    for column in dict.fromkeys(change.column for change in request.changes):
+        changes = [change for change in request.changes if change.column == column]
+        new = next((c.new_name for c in changes if isinstance(c, Rename)), column)
+        retype = next((c for c in changes if isinstance(c, Retype)), None)
+        old_type = (retype.old_type if retype else None) or types.get(column.lower())
+        subjects.append(Subject(request, column, new, (retype or changes[0]).kind, old_type))
+    return subjects

@@ -1,0 +1,54 @@
+"""Keeps the store's lessons in step with what people commit during a run. Every call blocks."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+
+from tidegate.clients.git import GitRepository
+from tidegate.model.lessons import Learned, Lesson, Origin
+from tidegate.model.patches import PatchReport, PatchRequest
+from tidegate.model.proposals import Analysis, Proposal
+from tidegate.model.runs import Run
+from tidegate.patching.learning.review import Reader, reverted, taught
+from tidegate.store.lessons import LessonBook
+
+
+@dataclass(frozen=True)
+class Teacher:
+    git: GitRepository
+    book: LessonBook
+    run: Run
+
+    def review(
+        self,
+        proposal: Proposal,
+        earlier: Analysis,
+        reports: Mapping[str, PatchReport],
+        request: PatchRequest,
+    ) -> Learned:
+        """Safe to repeat. `reports` are those of the analyses, by their examination's address."""
+        latest, offered, pull = proposal.latest, proposal.offered, proposal.pull_request
+        undone: set[str] = set()
+        if offered and (commit := latest.commit if proposal.is_merged else proposal.their_head):
+            undone = reverted(reports[offered.examination], self._files_at(commit))
+            self.book.retire(undone, f"reverted in {proposal.repository}, run {self.run.id}")
+        # Only what reaches the base branch teaches: until then it is a draft.
+        shapes = taught(
+            request,
+            reports[earlier.examination],
+            reports[latest.examination],
+            self._files_at(earlier.commit),
+            self._files_at(latest.commit),
+        )
+        origin = Origin(
+            run_id=self.run.id,
+            repository=proposal.repository,
+            pull_request=pull.number if pull else None,
+            url=pull.url if pull else None,
+        )
+        for shape in shapes:
+            self.book.add(Lesson(shape=shape, origin=origin), self.run.updated_at)
+        return Learned(taught=tuple(shape.id for shape in shapes), reverted=tuple(sorted(undone)))
+
+    def _files_at(self, commit: str) -> Reader:
+        return partial(self.git.read, commit)
