@@ -9,7 +9,7 @@ from pathlib import Path
 from tidegate.model.lessons import LearnedEdit, Lesson
 from tidegate.model.patches import FilePatch, PatchReport, PatchRequest
 from tidegate.patching.files import SourceFile, Unreadable, read_source
-from tidegate.patching.folder import _file_patch as file_patch
+from tidegate.patching.folder import file_patch
 from tidegate.patching.learning.judges import Judge
 from tidegate.patching.learning.shapes import occasion_of
 from tidegate.patching.learning.sites import Finder, Site
