@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from starter.cli import audit, decisions, demo, dev, drift, impact, patch, runs, setup
+from starter.cli import audit, decisions, demo, dev, drift, impact, lessons, patch, runs, setup
 from starter.cli.output import Exit, note, print_json
 from tidegate.errors import BadInput, TidegateError
 
@@ -32,6 +32,7 @@ for command in (
 ):
     app.command()(command)
 app.add_typer(audit.app, name="audit")
+app.add_typer(lessons.app, name="lessons")
 app.add_typer(dev.app, name="dev")
 
 

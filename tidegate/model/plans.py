@@ -2,6 +2,7 @@
 
 from tidegate.model.base import Value
 from tidegate.model.catalog import Dataset
+from tidegate.model.lessons import LearnedEdit
 from tidegate.model.lineage import Impact
 from tidegate.model.patches import Schemas
 
@@ -29,6 +30,8 @@ class RunFinding(Value):
     path: str | None = None
     line: int | None = None
     urn: str | None = None
+    suggestions: tuple[LearnedEdit, ...] = ()
+    """They quote code, so a summary leaves them out."""
 
     @property
     def place(self) -> str:

@@ -100,7 +100,7 @@ def needs_a_person(run: Run, findings: Sequence[RunFinding]) -> Prose:
         return ()
     return (
         Heading("What needs a person"),
-        *bullets([_finding(run, finding) for finding in findings]),
+        *bullets([(*_finding(run, each), *_suggestions(each.suggestions)) for each in findings]),
         paragraph(
             "Fix each on the base branch and the run will notice, or waive it: ",
             Code(f"tidegate waive {run.id} FINDING --reason WHY"),

@@ -31,6 +31,7 @@ def code_findings(proposal: Proposal, latest: Examination) -> Iterator[RunFindin
                 repository=proposal.repository,
                 path=file.path,
                 line=finding.line,
+                suggestions=finding.suggestions,
             )
 
 

@@ -69,7 +69,7 @@ def summarise(run: Run, plan: Plan, address: str) -> PlanSummary:
         awaited_findings=sum(1 for each in plan.findings if each.repository not in declined),
         lineage_findings=sum(1 for each in plan.findings if each.repository is None),
         first_findings=tuple(
-            finding.replace(reason=clipped(finding.reason, _REASON_IN_SUMMARY))
+            finding.replace(reason=clipped(finding.reason, _REASON_IN_SUMMARY), suggestions=())
             for finding in plan.findings[:FINDINGS_IN_SUMMARY]
         ),
     )
