@@ -29,7 +29,9 @@ class Teacher:
         """Safe to repeat. `reports` are those of the analyses, by their examination's address."""
         latest, offered, pull = proposal.latest, proposal.offered, proposal.pull_request
         undone: set[str] = set()
-        if offered and (commit := latest.commit if proposal.is_merged else proposal.their_head):
+        # The base's head, since the latest analysis may be from before the merge.
+        commit = self.git.head(latest.base) if proposal.is_merged else proposal.their_head
+        if offered and commit:
             undone = reverted(reports[offered.examination], self._files_at(commit))
             self.book.retire(undone, f"reverted in {proposal.repository}, run {self.run.id}")
         # Only what reaches the base branch teaches: until then it is a draft.

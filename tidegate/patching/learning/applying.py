@@ -18,6 +18,7 @@ from tidegate.patching.learning.tree import Tree
 from tidegate.patching.spans import Splice, apply_splices, line_of
 
 MAX_ATTEMPTS = 16
+MAX_SITES = 300
 _SUGGESTIONS_PER_PLACE = 2
 _CAST_CAVEAT = " The cast restores the old type; values that do not fit it are not restored."
 
@@ -63,7 +64,7 @@ def _sites(
 
     finders = [Finder(tree, subject) for subject in subjects_of(request)]
     found = (site for lesson in lessons for finder in finders for site in finder.sites(lesson))
-    return list(dict.fromkeys(filter(is_needed, found)))
+    return list(dict.fromkeys(filter(is_needed, found)))[:MAX_SITES]
 
 
 def _proved(
