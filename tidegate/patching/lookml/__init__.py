@@ -1,0 +1,1 @@
+"""Patches the SQL inside LookML, and leaves the names of its fields as they are."""

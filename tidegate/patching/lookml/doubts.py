@@ -1,0 +1,93 @@
+"""Uses of a changed column that the rendered SQL does not show."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from tidegate.model.changes import Rename
+from tidegate.model.patches import PatchRequest
+from tidegate.patching.lookml.project import Project
+from tidegate.patching.lookml.settings import Setting
+from tidegate.patching.lookml.syntax import Node
+from tidegate.patching.lookml.template import TABLE, UNKNOWN, Rendering
+from tidegate.patching.sql import Problem
+from tidegate.patching.words import Words, changed_columns
+
+_PARAMETER = re.compile(r"parameter\s+(?:\w+\.)?(\w+)|(\w+)\._parameter_value")
+_READ = re.compile(r"""\b(?:from|join)\s+([\w."`\[\]-]+)""", re.I)
+_STAR = re.compile(r"(?:select|distinct|[,.])\s*\*", re.I)
+_INERT = re.compile(r"'[^']*'|--[^\n]*|/\*.*?\*/", re.S)
+
+
+class Doubts:
+    def __init__(self, request: PatchRequest, project: Project) -> None:
+        self._table = request.table
+        self._project = project
+        self._columns = changed_columns(request)
+        self.new_names = Words(c.new_name for c in request.changes if isinstance(c, Rename))
+
+    def about_liquid(self, text: str, rendering: Rendering, node: Node) -> Iterator[Problem]:
+        """For SQL that reads the changed table: tags that may write a column's name."""
+        written = ""
+        for piece in rendering.pieces:
+            tag = "" if piece.is_verbatim else text[piece.start : piece.end]
+            is_column = re.search(rf"{TABLE}\.\W?\w*$", written[-200:]) is not None
+            if tag and self._may_write_a_column(tag, piece.text, is_column, node):
+                reason = (
+                    f"{tag[:80]} may write the name of a changed column of {self._table} when the "
+                    "query runs. Check its values by hand."
+                )
+                yield Problem(piece.start, reason)
+            written += piece.text
+
+    def about_tables(self, rendering: Rendering) -> Iterator[Problem]:
+        sql = rendering.text
+        if not self._columns.occur_in(sql) and not _STAR.search(sql):
+            return
+        for read in _READ.finditer(sql):
+            is_extract = re.search(r"\bextract\s*\([^()]*$", sql[: read.start()][-80:], re.I)
+            if UNKNOWN in read[1] and not is_extract and self._project.may_be_changed(read[1]):
+                reason = (
+                    f"This table is only known when the query runs, and may be {self._table}. "
+                    "Check its columns by hand."
+                )
+                yield Problem(rendering.source_offset(read.start(1)), reason)
+
+    def about_bare_names(
+        self, rendering: Rendering, settings: Sequence[Setting]
+    ) -> Iterator[Problem]:
+        """Bare names in a view or a join that is not the changed table's, but stands beside it."""
+        sql = _INERT.sub(lambda inert: " " * len(inert[0]), rendering.text)
+        beside = [
+            setting
+            for setting in settings
+            if setting.own == "other"
+            and setting.role not in ("statement", "table")
+            and any("changed" in each for aliases in setting.explores for each in aliases.values())
+        ]
+        if not beside or re.search(r"\bselect\b", sql, re.I):
+            return
+        # A field's bare name is its own view's, but an explore's may belong to any of its views.
+        in_explore = any(setting.own_alias for setting in beside)
+        for found in (*self.new_names.find(sql), *(self._columns.find(sql) if in_explore else ())):
+            before, after = sql[: found.start()].rstrip('"`[ '), sql[found.end() :].lstrip('"`] ')
+            if not before.endswith(".") and not after.startswith(("(", ".")):
+                reason = (
+                    f"{found[0]} has no qualifier, and {self._table} is in the same explore with "
+                    "that name before or after the change. Qualify it."
+                )
+                yield Problem(rendering.source_offset(found.start()), reason)
+
+    def _may_write_a_column(self, tag: str, stand_in: str, is_column: bool, node: Node) -> bool:
+        if re.match(r"\W*(assign|for)\b", tag):
+            return any(map(self._columns.occur_in, re.findall(r"""["'][^"']*["']""", tag)))
+        if UNKNOWN not in stand_in or tag.startswith("$"):
+            return False
+        if tag.startswith("@"):
+            values = self._project.constants_in(tag, node) or None
+        elif parameter := _PARAMETER.search(tag):
+            values = self._project.parameter_values(parameter[1] or parameter[2])
+        else:
+            values = None
+        # Looker writes an allowed value's underscore as ^_ in some places.
+        spelled = (value.replace("^_", "_") for value in values or ())
+        return is_column if values is None else any(map(self._columns.occur_in, spelled))

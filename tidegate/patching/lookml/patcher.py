@@ -1,0 +1,144 @@
+"""LookML files: each piece of SQL is patched in the light of the whole project."""
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from pathlib import Path
+
+from tidegate.model.patches import PatchRequest
+from tidegate.patching.files import SourceFile, Unreadable, read_source
+from tidegate.patching.lookml.fragments import FragmentPatcher, Result
+from tidegate.patching.lookml.project import Project
+from tidegate.patching.lookml.settings import Settings
+from tidegate.patching.lookml.syntax import Malformed, Node, parse
+from tidegate.patching.patcher import Verdict
+from tidegate.patching.spans import Splice, apply_splices
+from tidegate.patching.sql import Problem, SqlPatcher
+from tidegate.patching.words import Words, changed_columns, table_name
+
+METHOD = (
+    "Each piece of SQL was put into a query like Looker's, for every view, explore and Liquid "
+    "branch that uses it, and proved there to return what it did before. Looker was not run."
+)
+
+
+class LookmlPatcher:
+    """`locations` are the folder's files. The LookML among them is read when first needed."""
+
+    def __init__(self, request: PatchRequest, locations: Iterable[Path] = ()) -> None:
+        self._request = request
+        self._locations = [location for location in locations if _is_lookml(location)]
+
+    def claims(self, location: Path) -> bool:
+        return _is_lookml(location) or _is_dashboard(location)
+
+    def patch(self, file: SourceFile) -> Verdict:
+        if _is_dashboard(file.location):  # it names fields, and those keep their names
+            return Verdict()
+        if file.location in self._folder.files:
+            return self._folder.patch(file)
+        return _Folder(self._request, [*self._locations, file.location]).patch(file)
+
+    @cached_property
+    def _folder(self) -> "_Folder":
+        return _Folder(self._request, self._locations)
+
+
+class _Folder:
+    def __init__(self, request: PatchRequest, locations: Iterable[Path]) -> None:
+        self._request = request
+        self.files = {location: _read(location) for location in locations}
+        roots = [root for root in self.files.values() if isinstance(root, Node)]
+        engine = SqlPatcher(request)
+        project = Project(roots, request.table, engine.is_target)
+        self._settings = Settings(project)
+        self._fragments = FragmentPatcher(request, project, engine)
+
+    def patch(self, file: SourceFile) -> Verdict:
+        root = self.files[file.location]
+        if isinstance(root, Malformed):
+            return self._unparsed(file, root)
+        views = [view for view in self._settings.readers if view.origin.location == file.location]
+        results = list(self._results(root, file.text))
+        problems = [problem for result in results for problem in result.problems]
+        for view in views:
+            reason = (
+                f"View {view.name} reads {self._request.table} and inherits fields from "
+                f"{', '.join(view.missing)}, which is not among these files. Check them by hand."
+            )
+            problems += [Problem(view.origin.start, reason)] if view.missing else []
+        return Verdict(
+            splices=tuple(splice for result in results for splice in result.splices),
+            problems=tuple(dict.fromkeys(problems)),
+            assurance="checked",
+            method=METHOD,
+            broad=any(result.broad for result in results),
+            reads_table=bool(views or problems) or any(result.reads_table for result in results),
+        )
+
+    def _results(self, root: Node, text: str) -> Iterator[Result]:
+        for node in root.descendants():
+            settings = self._settings.of(node)
+            if node.is_sql:
+                result = self._fragments.patch(node.value, node, settings)
+                at = node.value_start
+                result.splices = [Splice(at + s.start, at + s.end, s.text) for s in result.splices]
+                result.problems = [Problem(at + p.offset, p.reason) for p in result.problems]
+                yield result
+            elif settings and node.body:
+                implied = f"${{TABLE}}.{node.value}"
+                result = self._fragments.patch(implied, node, settings)
+                result.problems = [Problem(node.start, p.reason) for p in result.problems]
+                if result.splices and not result.problems:
+                    parameter = f"sql: {apply_splices(implied, result.splices)} ;;"
+                    result.splices = [_append(parameter, node, node.body, text)]
+                yield result
+
+    def _unparsed(self, file: SourceFile, error: Malformed) -> Verdict:
+        words = (Words([table_name(self._request)]), changed_columns(self._request))
+        if not any(each.occur_in(file.text) for each in words):
+            return Verdict()
+        reason = (
+            f"This LookML cannot be parsed: {error}. "
+            f"It may use {self._request.table}, so check it by hand."
+        )
+        return Verdict(problems=(Problem(error.offset, reason),), reads_table=True)
+
+
+def _is_lookml(location: Path) -> bool:
+    return location.suffix.lower() == ".lkml" and not _is_dashboard(location)
+
+
+def _is_dashboard(location: Path) -> bool:
+    return location.name.lower().endswith((".dashboard.lookml", ".dashboard.lkml"))
+
+
+def _read(location: Path) -> Node | Malformed:
+    try:
+        return parse(location, read_source(location).text)
+    except Malformed as error:
+        return error
+    except Unreadable as error:
+        return Malformed(0, str(error))
+
+
+def _append(parameter: str, field: Node, body: tuple[int, int], text: str) -> Splice:
+    """Add a last parameter to a field, laid out like the rest of it."""
+    inside = text[slice(*body)]
+    end = body[0] + len(inside.rstrip())
+    line_break = re.search(r"\r?\n", inside)
+    if not line_break:
+        return Splice(end, end, f" {parameter}" + ("" if inside[-1:].isspace() else " "))
+    indent = _indent(text, field.start)
+    last = _indent(text, field.children[-1].start) if field.children else indent
+    if last == indent:
+        last += "\t" if "\t" in indent else "  "
+    # Trailing blanks stay on their line.
+    if blanks := re.match(r"[ \t]*(?=\r?\n)", text[end : body[1]]):
+        end += blanks.end()
+    return Splice(end, end, f"{line_break[0]}{last}{parameter}")
+
+
+def _indent(text: str, offset: int) -> str:
+    line = text[text.rfind("\n", 0, offset) + 1 : offset]
+    return line[: len(line) - len(line.lstrip(" \t"))]
