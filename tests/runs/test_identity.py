@@ -1,6 +1,7 @@
 """One change, one run."""
 
 import asyncio
+from datetime import UTC, datetime
 
 from temporalio.api.common.v1 import WorkflowExecution
 from temporalio.api.workflowservice.v1 import DeleteWorkflowExecutionRequest
@@ -8,7 +9,10 @@ from temporalio.api.workflowservice.v1 import DeleteWorkflowExecutionRequest
 from starter.directory import open_directory
 from starter.launch import detect_drift, launch
 from tests.support.world import BEFORE, RENAMED, eventually
+from tidegate.clients.datahub import ABSENT
 from tidegate.config import load_settings
+from tidegate.effects import edits
+from tidegate.model.keys import document_urn
 
 
 def launch_as(world, *, by_person, times=1):
@@ -97,11 +101,21 @@ def test_a_forgotten_attempt_that_left_no_record_hides_no_later_one(world):
     )
     assert f"The open run {second}" in overlapping.stderr
 
-    world.decide("waive", "all", "--reason", "retired")
-    world.ended()
-    make_temporal_forget(world, second)
-    again = world.drift()
-    assert (again["run_id"], again["started"]) == (second, False)
+
+def test_a_later_attempt_that_only_datahub_remembers_is_found(world):
+    world.ingest(RENAMED)
+    world.save_config()
+
+    async def latest_attempt_after_recording(attempt):
+        async with open_directory(load_settings()) as directory:
+            key = (await detect_drift(directory, world.urn, (), None)).request.key
+            when = edits.stamp(datetime.now(UTC), world.owner)
+            document = edits.publish_document("Done", "", [world.urn], {}, when)(None)
+            urn = document_urn(key.run_id(attempt))
+            await directory.datahub.write(urn, "documentInfo", document, ABSENT)
+            return await directory.latest_attempt(key)
+
+    assert asyncio.run(latest_attempt_after_recording(3)) == 3
 
 
 def test_after_a_rejection_a_person_opens_the_next_attempt_and_a_trigger_does_not(world):
