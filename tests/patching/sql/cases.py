@@ -27,6 +27,7 @@ _OPTIONS.add_argument("--table", default="orders")
 _OPTIONS.add_argument("--dialect", default="duckdb")
 _OPTIONS.add_argument("--schemas", choices=["all", "target", "none"], default="all")
 _OPTIONS.add_argument("--no-run", action="store_true")
+_OPTIONS.add_argument("--run-on-postgres", action="store_true")
 for _flag in ("--rename", "--drop", "--retype"):
     _OPTIONS.add_argument(_flag, action="append", default=[])
 
@@ -41,7 +42,11 @@ class Case:
 
     @property
     def runs(self):
-        return "--no-run" not in self.options and self.verdict != "manual"
+        return not ("--no-run" in self.options or self.runs_on_postgres or self.verdict == "manual")
+
+    @property
+    def runs_on_postgres(self):
+        return "--run-on-postgres" in self.options
 
 
 def read_cases():
@@ -82,7 +87,10 @@ def run(sql, changes=()):
     connection = _shop()
     connection.begin()
     try:
-        if changes:
+        if changes and "." in changes[0].column:
+            field = changes[0].new_name.rpartition(".")[2]
+            connection.execute(f"alter table parcels rename {changes[0].column} to {field}")
+        elif changes:
             columns = ", ".join(filter(None, (_after(c, changes) for c in _schemas()["orders"])))
             connection.execute(f"create or replace table orders as select {columns} from orders")
         result = connection.execute(sql)

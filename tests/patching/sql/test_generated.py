@@ -1,9 +1,9 @@
 """Seeded random queries and renames, judged by what DuckDB returns."""
 
 import random
+import re
 
 import duckdb
-import pytest
 
 from tests.patching.sql.cases import request_for, run
 from tidegate.patching.spans import apply_splices
@@ -16,6 +16,7 @@ TABLES = {
 }
 # Few names, so that they shadow and capture each other often.
 ALIASES = ["amount", "total", "id", "x"]
+NEIGHBOURS = ["select total from budgets", "select r.order_id, customer_id from refunds r, budgets"]
 CHANGES = [
     "--rename amount:total",
     "--rename amount:x",
@@ -24,6 +25,14 @@ CHANGES = [
     "--rename id:customer_id --rename customer_id:id",
     "--drop amount",
     "--retype amount:integer",
+]
+# Each must occur in a query that was edited and executed.
+CONSTRUCTS = [
+    *("^with ", "full join", "natural join", "lateral", r"using \(\w+\)", r"using \(\w+,"),
+    *("union", "except|intersect", r"in \(select", "exists", r"select \*", r"\.\*", "exclude"),
+    *("having", "qualify", "distinct"),
+    r"(t\d+) where (not )?exists \(select .*\b\1\.",  # a correlated subquery
+    r"budgets.* total\b",  # a name that the new one clashes with
 ]
 
 
@@ -60,12 +69,22 @@ class Generator:
         sql, alias, columns = self.source(depth)
         visible = [(alias, name) for name in columns]
         for _ in range(self.rng.choice([0, 0, 1, 1, 2])):
+            if depth and self.rng.random() < 0.15:
+                inner, columns = self.select(0, visible, width=1)
+                self.count += 1
+                sql += f" cross join lateral ({inner}) t{self.count}"
+                visible = visible + [(f"t{self.count}", name) for name in columns]
+                continue
             joined, alias, columns = self.source(depth)
             shared = sorted({name for _, name in visible} & set(columns))
             visible += [(alias, name) for name in columns]
+            if shared and self.rng.random() < 0.1:
+                sql += f" natural join {joined}"
+                continue
             sql += f" {self.rng.choice(['join', 'left join', 'right join', 'full join'])} {joined}"
             if shared and self.rng.random() < 0.4:
-                sql += f" using ({self.rng.choice(shared)})"
+                keys = self.rng.sample(shared, self.rng.choice([1, 1, len(shared)]))
+                sql += f" using ({', '.join(keys)})"
             else:
                 sql += f" on {self.column(visible)} <= {self.column(visible)}"
         return sql, visible
@@ -79,6 +98,8 @@ class Generator:
             names = [name for owner, name in visible if owner == alias]
             is_alone = len(names) == len(visible)
             projections = "*" if is_alone or (depth == 2 and rng.random() < 0.5) else f"{alias}.*"
+            if len(names) > 1 and rng.random() < 0.2:
+                projections += f" exclude ({names.pop(rng.randrange(len(names)))})"
         else:
             for _ in range(width or rng.randint(1, 3)):
                 column, alias = self.column(visible), rng.choice(ALIASES)
@@ -91,7 +112,8 @@ class Generator:
         usable = visible + outer + [(None, name) for name in names[:1]]
         if depth and rng.random() < 0.3:
             inner = self.select(depth - 1, visible, width=1)[0]
-            sql += f" where {self.column(usable)} in ({inner})"
+            test = rng.choice([f"{self.column(usable)} in", "exists", "not exists"])
+            sql += f" where {test} ({inner})"
         elif rng.random() < 0.5:
             sql += f" where {self.column(usable)} >= {self.column(usable)} - 8"
         if items and rng.random() < 0.25:
@@ -100,12 +122,15 @@ class Generator:
         if rng.random() < 0.15:
             sql += f" qualify rank() over (order by {self.column(usable)}) <= 2"
         if len(names) == 1 and rng.random() < 0.2:
-            sql += f" union all {self.select(0, outer, width=1)[0]}"
+            operator = rng.choice(["union all", "union", "except", "intersect"])
+            sql += f" {operator} {self.select(0, outer, width=1)[0]}"
+            if depth == 2 and rng.random() < 0.5:
+                sql += f" order by {names[0]} limit 3"
         return sql, names
 
 
 def check(seed):
-    """Returns whether the query was valid and got an edit."""
+    """Returns the query if it was valid and got an edit."""
     rng = random.Random(seed)
     sql = Generator(rng).statement()
     options = f"{rng.choice(CHANGES)} --schemas {rng.choice(['all', 'target', 'none'])}"
@@ -113,28 +138,28 @@ def check(seed):
     try:
         before = run(sql)
     except duckdb.Error:
-        return False
-    patcher = SqlPatcher(request)
+        return None
+    patcher = SqlPatcher(request, neighbours=rng.choice([[], NEIGHBOURS]))
     outcome = patcher.patch(sql)
     if outcome.problems:
-        return False
+        return None
     patched = apply_splices(sql, outcome.splices)
     context = f"{options}\n{sql}\n{patched}"
     try:
         after = run(patched, request.changes)
     except duckdb.InternalException:
-        return False  # a fault of DuckDB's own planner says nothing about the edit
+        return None  # a fault of DuckDB's own planner says nothing about the edit
     except duckdb.Error as error:
         after = error
     assert after == before, context
     again = patcher.patch(patched)
     assert not again.splices, context
     assert not again.problems, context
-    return bool(outcome.splices)
+    return sql if outcome.splices else None
 
 
-@pytest.mark.parametrize("batch", range(4))
-def test_every_query_keeps_its_result_or_is_handed_over(batch):
-    edited = sum(check(seed) for seed in range(batch * 150, (batch + 1) * 150))
+def test_every_query_keeps_its_result_or_is_handed_over():
+    edited = list(filter(None, map(check, range(600))))
 
-    assert edited > 25
+    assert len(edited) > 100
+    assert [part for part in CONSTRUCTS if not any(re.search(part, sql) for sql in edited)] == []

@@ -28,6 +28,8 @@ class Reference:
     fields: tuple[str, ...] = ()
     is_shielded: bool = False
     """A cast back, or the choice of another field, keeps a change of type from showing."""
+    renamed_field: tuple[exp.Expr, str] | None = None
+    """The old name of a nested field in this use, and its new one."""
 
     @property
     def column(self) -> Column | None:
@@ -35,7 +37,9 @@ class Reference:
 
     @property
     def changes(self) -> list[ColumnChange]:
-        return [column.change for column in self.match.columns if column.change]
+        return [
+            change for column in self.match.columns if (change := column.change or column.struct)
+        ]
 
 
 @dataclass(eq=False)
@@ -76,7 +80,7 @@ class Analysis:
 
     def note(self, reference: Reference) -> None:
         name, columns = reference.identifier.name, reference.match.columns
-        if self.is_watched(name) or len(columns) > 1:
+        if self.is_watched(name) or len(columns) > 1 or (columns and columns[0].struct):
             self.references.append(reference)
         if not self.is_watched(name) and not (columns and columns[0].spelling):
             self.taken_on_trust.setdefault(name.lower(), reference.identifier)

@@ -12,6 +12,7 @@ from sqlglot import exp
 from tidegate.patching.sql.analysis import Analysis, Reference, start_of
 from tidegate.patching.sql.catalog import Applied, Catalog, same_table
 from tidegate.patching.sql.outcome import Problem
+from tidegate.patching.sql.proof import rival_variables
 from tidegate.patching.sql.relations import ColumnChange
 from tidegate.patching.sql.script import Statement
 from tidegate.patching.sql.sources import table_path
@@ -38,6 +39,7 @@ def baseline(statement: Statement, catalog: Catalog) -> Analysis:
         analysis.doubts += _new_names_of_unknown_age(analysis)
     analysis.doubts += _rival_spellings(analysis)
     analysis.doubts += _rival_tables(analysis)
+    analysis.doubts += rival_variables(statement, analysis)
     analysis.doubts += _sql_in_strings(statement, catalog)
     return analysis
 

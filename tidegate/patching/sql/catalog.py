@@ -1,5 +1,6 @@
 """The changed table and the other known tables, before or after any of the changes."""
 
+import copy
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
@@ -13,6 +14,8 @@ from tidegate.patching.sql.relations import RETYPED, Column, ColumnChange, unkno
 
 Lookup = Callable[[str], Mapping[str, str] | None]
 Applied = frozenset[ColumnChange]
+# Pairs of a table's path and a lower-case name that it is known to have.
+Witnessed = frozenset[tuple[tuple[str, ...], str]]
 
 
 def name_parts(dotted: str) -> tuple[str, ...]:
@@ -23,6 +26,12 @@ def same_table(one: Sequence[str], other: Sequence[str]) -> bool:
     """Whether the names agree as far as both go. T-SQL's `db..t` leaves a part empty."""
     pairs = zip(reversed(one), reversed(other), strict=False)
     return all(a.lower() == b.lower() or not a or not b for a, b in pairs)
+
+
+def _new_leaf(rename: Rename) -> str | None:
+    """The `c` of `a.b:a.c` or `a.b:c`; None if the field moves to another struct."""
+    parent, _, leaf = rename.new_name.rpartition(".")
+    return leaf if parent.lower() in ("", rename.column.rpartition(".")[0].lower()) else None
 
 
 class Catalog:
@@ -44,13 +53,20 @@ class Catalog:
         self.everything: Applied = frozenset(self.changes)
         self.new_names = {c.new_name.lower(): c for c in self.changes if c.renamed}
         self.old_names = {c.old_name.lower(): c for c in self.changes}
+        self.has_nested_changes = any(change.fields for change in self.changes)
         self.reuses_names = bool(self.new_names.keys() & self.old_names.keys())
         """Whether a name means one column before the change and another after it."""
         self._refuse_taken_names()
         wildcard = r"|\w\*`" if rules.family in ("bigquery", "") else ""
         self.mention = re.compile(rf"(?<!\w){re.escape(self._path[-1])}(?!\w){wildcard}", re.I)
+        self._witnessed: Witnessed = frozenset()
         self._other_columns: dict[tuple[str, ...], list[Column]] = {}
         self._target_columns: dict[Applied, list[Column]] = {}
+
+    def knowing(self, witnessed: Witnessed) -> "Catalog":
+        informed = copy.copy(self)
+        informed._witnessed = witnessed
+        return informed
 
     def is_target(self, path: Sequence[str]) -> bool:
         *qualifiers, name = path
@@ -82,7 +98,12 @@ class Catalog:
     def other_columns(self, path: Sequence[str]) -> list[Column]:
         schema = self._given(path) or (self._lookup and self._lookup(".".join(path)))
         if not schema:
-            return [unknown_columns()]
+            # Only under the very same name: `raw.budgets` says nothing about `budgets`.
+            seen = sorted(
+                {n for t, n in self._witnessed if len(t) == len(path) and same_table(t, path)}
+            )
+            known = [column._replace(floating=True) for column in self._columns(seen)]
+            return [*known, unknown_columns()._replace(lacks=frozenset(seen))]
         names = tuple(schema)
         if names not in self._other_columns:
             self._other_columns[names] = self._columns(list(names))
@@ -103,7 +124,7 @@ class Catalog:
         ]
 
     def _changed(self, column: Column, change: ColumnChange, applied: bool) -> Column:
-        column = column._replace(change=change)
+        column = column._replace(change=change, struct=change if change.fields else None)
         if applied and (change.retyped or change.fields):
             column = column._replace(value=column.value + RETYPED)
         if applied and (change.renamed or change.dropped):
@@ -136,6 +157,8 @@ class Catalog:
             column.changes += (change,)
             if field:
                 column.fields += (field,)
+                if isinstance(change, Rename) and (leaf := _new_leaf(change)):
+                    column.field_names[field] = leaf
             elif isinstance(change, Drop):
                 column.dropped = True
             elif isinstance(change, Retype):
@@ -145,6 +168,15 @@ class Catalog:
                 column.retyped = old is None or old != new
             elif self._rules.catalog_key(change.new_name) != self._rules.catalog_key(name):
                 column.new_name = change.new_name
+        for column in gathered.values():
+            # A field that also changes type, or takes another's name, is left to a person.
+            column.field_names = {
+                path: name
+                for path, name in column.field_names.items()
+                if sum(other[: len(path)] == path[: len(other)] for other in column.fields) == 1
+                and (*path[:-1], name.lower()) not in column.fields
+                and not any((*p[:-1], n.lower()) == path for p, n in column.field_names.items())
+            }
         return tuple(gathered.values())
 
     def _locate(self, wanted: str) -> tuple[str, tuple[str, ...]]:

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Literal
 
-from sqlglot import Dialect, exp
+from sqlglot import Dialect, Tokenizer, exp
 from sqlglot.dialects import DIALECT_MODULE_NAMES
 from sqlglot.dialects.dialect import NormalizationStrategy
+from sqlglot.tokenizer_core import Token
 
 from tidegate.errors import BadInput, did_you_mean
 from tidegate.patching.sql.keywords import RESERVED, TSQL_RESERVED
@@ -30,6 +31,7 @@ _PLAIN_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 @dataclass(frozen=True)
 class Rules:
     parser: Dialect
+    name: str
     family: str
     """Empty when the dialect was guessed: then only what every engine has may be written."""
     folds_to: Literal["upper", "lower"] | None
@@ -59,6 +61,10 @@ class Rules:
     def names_outputs_by_text(self) -> bool:
         """Whether `select sum(a)` gives a column whose name holds the `a`."""
         return self.family not in ("postgres", "redshift", "bigquery", "trino", "tsql")
+
+    def tokenize_commands(self, text: str) -> list[Token]:
+        """The usual tokenizer makes one string of all that follows EXPLAIN, DO and the like."""
+        return _command_tokenizer(self.parser.tokenizer_class)(self.parser).tokenize(text)
 
     def key(self, name: str, *, quoted: bool) -> str:
         """Two names are the same to the engine when their keys are equal."""
@@ -108,6 +114,11 @@ def rules_to_try(dialect: str | None) -> tuple[Rules, ...]:
 
 
 @cache
+def _command_tokenizer(usual: type[Tokenizer]) -> type[Tokenizer]:
+    return type(usual.__name__, (usual,), {"COMMANDS": set()})
+
+
+@cache
 def _rules(name: str, *, guessed: bool) -> Rules:
     parser = Dialect.get_or_raise(name)
     family = _FAMILIES.get(name, name)
@@ -119,4 +130,4 @@ def _rules(name: str, *, guessed: bool) -> Rules:
     reserved = RESERVED | {word.lower() for word in parser.generator_class.RESERVED_KEYWORDS}
     if family == "tsql":
         reserved |= TSQL_RESERVED
-    return Rules(parser, "" if guessed else family, folds_to, reserved)
+    return Rules(parser, name, "" if guessed else family, folds_to, reserved)

@@ -57,6 +57,8 @@ class Editor:
         for reference in self._analysis.references:
             if id(reference.identifier.parent) not in rewritten:
                 splices += self._reference(reference, restored, rewritten)
+            if reference.renamed_field:
+                splices += self._field(*reference.renamed_field)
         splices += list(self._keep_implicit_names(splices))
         if splices and self._note:
             last = _in_order(splices)[-1]
@@ -86,16 +88,29 @@ class Editor:
         if change and reference.is_value and not (reference.is_shielded or reference.fields):
             before, after = speller.cast_around(change)
         node = identifier.parent
-        if change and (change.renamed or before) and node and self._gives_its_name(node, reference):
+        if (
+            change
+            and (change.renamed or before)
+            and node
+            and self._gives_its_name(node, identifier)
+        ):
             after += f" {speller.keyword('as')} {speller.old_name(change, identifier)}"
         start = start_of(node) if before and isinstance(node, exp.Column) else span[0]
         text = before + self._statement.script[start : span[0]] + name + after
         if text != self._statement.script[start : span[1]]:
             yield Splice(start, span[1], text)
 
-    def _gives_its_name(self, node: exp.Expr, reference: Reference) -> bool:
+    def _field(self, identifier: exp.Expr, new_name: str) -> Iterator[Splice]:
+        speller, node = self._speller, identifier.parent
+        if span := span_of(identifier):
+            name = speller.new_name(ColumnChange(identifier.name, new_name), identifier)
+            if node and self._gives_its_name(node, identifier):
+                name = speller.aliased(name, speller.written(identifier))
+            yield Splice(*span, name)
+
+    def _gives_its_name(self, node: exp.Expr, identifier: exp.Expr) -> bool:
         """Whether the column stands alone in a list that takes `new AS old`."""
-        if not isinstance(node, exp.Column) or node.this is not reference.identifier:
+        if not isinstance(node, exp.Column) or node.this is not identifier:
             return False
         if names_a_field(node):
             return self._analysis.rules.family in ("bigquery", "databricks")
@@ -109,6 +124,8 @@ class Editor:
             return False
         key = self._analysis.rules.catalog_key(name)
         is_renamed = self._pending(column, restored) is not None
+        if is_renamed and name.lower() in self._statement.variables:
+            return True
         for scope in reference.scope.outwards():
             for other in scope.columns:
                 if other.value == column.value:

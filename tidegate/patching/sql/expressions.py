@@ -7,6 +7,7 @@ from sqlglot import exp
 
 from tidegate.patching.sql.analysis import Analysis, Reference, start_of
 from tidegate.patching.sql.casts import read_type
+from tidegate.patching.sql.fields import dotted_parts, follow_fields
 from tidegate.patching.sql.keywords import DATE_PARTS, PSEUDO_COLUMNS
 from tidegate.patching.sql.outcome import Problem
 from tidegate.patching.sql.relations import RETYPED, Column, ColumnChange, called, digest, layout
@@ -96,6 +97,8 @@ def star_columns(analysis: Analysis, node: exp.Expr, scope: Scope) -> Sequence[C
 
 def _resolve(analysis: Analysis, node: exp.Expr, scope: Scope) -> str | None:
     """The term of a node that holds names; None for one that is only its parts."""
+    if analysis.catalog.has_nested_changes and (parts := dotted_parts(node)):
+        return resolve_column(analysis, parts, scope)[0]
     if not isinstance(node, _HOLDS_NAMES):
         return None
     if isinstance(node, exp.Star) or (isinstance(node, exp.Column) and node.is_star):
@@ -159,19 +162,16 @@ def resolve_column(
     reference.fields = tuple(name.lower() for name in names[at + 1 :])
     value = match.term(names[at].lower())
     change = reference.column.change if reference.column else None
-    if change and change.fields and not _reaches_changed_field(change, reference.fields):
-        value = value.removesuffix(RETYPED)
-        reference.is_shielded = True
+    if reference.column and (struct := reference.column.struct):
+        follow_fields(reference, struct, parts[at + 1 :], is_applied=struct in analysis.applied)
+        if reference.is_shielded and not struct.retyped:
+            value = value.removesuffix(RETYPED)
     analysis.note(reference)
     if names[at].lower().startswith(PSEUDO_COLUMNS) and not (
         reference.column and reference.column.spelling
     ):
         value += scope.storage()
     return value + "".join(f".{field!r}" for field in reference.fields), change
-
-
-def _reaches_changed_field(change: ColumnChange, fields: tuple[str, ...]) -> bool:
-    return any(path[: len(fields)] == fields[: len(path)] for path in change.fields)
 
 
 def _whole_row(analysis: Analysis, node: exp.Expr, columns: Sequence[Column], scope: Scope) -> str:
@@ -275,7 +275,13 @@ def _table(analysis: Analysis, node: exp.Expr, scope: Scope) -> str | None:
         return digest([*path, *(match.term("") for match in matches)])
     if isinstance(node.parent, exp.Reference | exp.Lock | exp.Hint | exp.JoinHint):
         return digest(path)
-    return digest([*path, layout(columns, named=True), *other_terms(analysis, table, scope)])
+    row = layout(columns, named=not _copies_by_position(analysis, node.parent))
+    return digest([*path, row, *other_terms(analysis, table, scope)])
+
+
+def _copies_by_position(analysis: Analysis, node: exp.Expr | None) -> bool:
+    is_copy = isinstance(node, exp.Copy) and analysis.rules.family == "postgres"
+    return is_copy and node is not None and "header" not in node.sql().lower()
 
 
 def _note_misreading(analysis: Analysis, node: exp.Expr, scope: Scope) -> None:

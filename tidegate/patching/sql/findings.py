@@ -60,8 +60,10 @@ def _uses(analysis: Analysis) -> Iterator[tuple[int, ColumnChange, str]]:
 def _remedy(change: ColumnChange, analysis: Analysis, speller: Speller) -> str:
     if change.dropped:
         return "Remove the use, or take the value from elsewhere."
+    if change.field_names:
+        return "Only uses that pick the field with a dot are patched; edit it by hand."
     if change.fields:
-        return "Changes to nested fields are not patched; edit it by hand."
+        return "This change to a nested field cannot be absorbed; edit it by hand."
     if change.retyped and not change.old_type:
         return "The old type is unknown; give the schema, or check the use by hand."
     if _is_lost(change, speller):

@@ -1,8 +1,9 @@
 """Proposes edits from the smallest to the broadest, and keeps the first that the proof accepts."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import pairwise
 
 from sqlglot import exp
@@ -11,17 +12,19 @@ from tidegate.model.patches import PatchRequest
 from tidegate.patching.spans import Splice, apply_splices
 from tidegate.patching.sql.analysis import Analysis
 from tidegate.patching.sql.baseline import baseline
-from tidegate.patching.sql.catalog import Catalog, Lookup, name_parts
+from tidegate.patching.sql.catalog import Catalog, Lookup, Witnessed, name_parts
 from tidegate.patching.sql.dialects import rules_to_try
 from tidegate.patching.sql.edits import Editor
 from tidegate.patching.sql.findings import explain
 from tidegate.patching.sql.outcome import Candidate, Problem, SqlOutcome
 from tidegate.patching.sql.proof import METHOD, breakage, disprove
-from tidegate.patching.sql.script import Statement, read_script
+from tidegate.patching.sql.script import Statement, read_script, reread
 from tidegate.patching.sql.spelling import Speller
 from tidegate.patching.sql.statements import defines_table, is_upkeep, makes_the_change
+from tidegate.patching.sql.witnesses import lacks_a_witness, witness
 
 _STRATEGIES = (Editor.at_each_use, Editor.at_first_stars, Editor.at_the_table)
+_ENDS_A_STRING = re.compile(r"['\\]|\$\w*\$")
 
 
 @dataclass(frozen=True)
@@ -37,9 +40,15 @@ class _Reading:
 
 
 class SqlPatcher:
-    """Build one for each folder. `lookup` gives all the columns of a table, or None."""
+    """Build one for each folder. `lookup` gives all the columns of a table, or None.
 
-    def __init__(self, request: PatchRequest, lookup: Lookup | None = None) -> None:
+    `neighbours` is the folder's SQL. It is read at most once, to learn whose column a new name is.
+    """
+
+    def __init__(
+        self, request: PatchRequest, lookup: Lookup | None = None, neighbours: Iterable[str] = ()
+    ) -> None:
+        self._neighbours = neighbours
         self._dialects = rules_to_try(request.dialect)
         self._catalog = Catalog(request, self._dialects[0], lookup)
         # Callers ask several questions about one text in a row.
@@ -145,16 +154,24 @@ class SqlPatcher:
             reason = f"{failure.reason} It may use {self._catalog.table}, so check it by hand."
             return _Reading(statement, doubts=[Problem(failure.offset, reason)])
         analysis = baseline(statement, self._catalog)
+        if analysis.touches_table and lacks_a_witness(analysis) and self._witnessed:
+            analysis = baseline(statement, self._catalog.knowing(self._witnessed))
         if analysis.doubts or not analysis.touches_table:
             return _Reading(statement, analysis, analysis.doubts)
         return _Reading(statement, analysis, breakage=breakage(analysis, statement))
+
+    @cached_property
+    def _witnessed(self) -> Witnessed:
+        return witness(self._neighbours, self._dialects, self._catalog)
 
     def _first_proved(self, statement: Statement, analysis: Analysis) -> Candidate | None:
         for candidate in _proposals([Editor(statement, analysis)]):
             shift = statement.start
             local = [Splice(s.start - shift, s.end - shift, s.text) for s in candidate.splices]
-            patched = read_script(apply_splices(statement.text, local), [statement.rules], None)
-            if len(patched) == 1 and patched[0].tree and not disprove(analysis, patched[0]):
+            if statement.in_string and any(_ENDS_A_STRING.search(s.text) for s in local):
+                continue
+            patched = reread(statement, apply_splices(statement.text, local))
+            if patched and not disprove(analysis, patched):
                 return candidate
         return None
 

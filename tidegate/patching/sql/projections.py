@@ -7,6 +7,7 @@ from sqlglot import exp
 
 from tidegate.patching.sql.analysis import Analysis
 from tidegate.patching.sql.expressions import listed_name, plain_value, present, star_columns, term
+from tidegate.patching.sql.fields import whole_struct
 from tidegate.patching.sql.keywords import DUCKDB_KEYWORDS
 from tidegate.patching.sql.relations import Column, digest, unknown_columns
 from tidegate.patching.sql.scope import Aliases, Scope
@@ -26,6 +27,7 @@ def project(analysis: Analysis, nodes: Sequence[exp.Expr], scope: Scope) -> list
             scope.outputs += _star(analysis, node, scope, computed)
             continue
         inner = node.this if isinstance(node, exp.Alias) else node
+        noted = len(analysis.references)
         value = _value(analysis, inner, scope, computed)
         if isinstance(inner, exp.Aliases):
             scope.outputs += [
@@ -34,6 +36,8 @@ def project(analysis: Analysis, nodes: Sequence[exp.Expr], scope: Scope) -> list
             ]
         elif isinstance(inner, exp.Column) or not _gives_many_columns(inner):
             column = _named(analysis, node, value)
+            if isinstance(inner, exp.Column) and analysis.catalog.has_nested_changes:
+                column = column._replace(struct=whole_struct(analysis.references[noted:]))
             scope.outputs.append(column)
             if not isinstance(inner, exp.Column) and _is_aggregate(inner):
                 scope.aggregates.add(column.name)

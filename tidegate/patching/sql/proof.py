@@ -1,6 +1,7 @@
 """The proof: a statement under the new schema has the form that its original had under the old."""
 
 from collections import Counter
+from collections.abc import Iterator
 
 from tidegate.patching.sql.analysis import Analysis, Reference, start_of
 from tidegate.patching.sql.outcome import Problem
@@ -28,6 +29,7 @@ def breakage(before: Analysis, statement: Statement) -> Problem | None:
 def disprove(before: Analysis, patched: Statement) -> Problem | None:
     """Why `patched` may not do what the statement analysed in `before` did; None if it does."""
     after = analyse(patched, before.catalog, before.catalog.everything)
+    after.doubts += rival_variables(patched, after)
     if after.doubts:
         return after.doubts[0]
     # A broken name fails the statement even where nothing uses its value.
@@ -53,6 +55,22 @@ def disprove(before: Analysis, patched: Statement) -> Problem | None:
         next(iter(suspects), patched.tokens[0].start),
         "After the change this may give other columns or rows than it did before.",
     )
+
+
+def rival_variables(statement: Statement, analysis: Analysis) -> Iterator[Problem]:
+    """Engines differ on whether a bare name is the variable or the column, or refuse it."""
+    variables = statement.variables
+    if analysis.rules.family in ("postgres", "bigquery") and "use_variable" not in variables:
+        # Valid code meant the column by the old name.
+        variables = variables.intersection(analysis.catalog.new_names)
+    for reference in analysis.references if variables else ():
+        name = reference.identifier.name
+        if reference.scope and reference.changes and name.lower() in variables:
+            yield Problem(
+                start_of(reference.identifier),
+                f"{name} may be a variable of this script as well as a column of "
+                f"{analysis.catalog.table}. Qualify the column, or rename the variable.",
+            )
 
 
 def _is_unresolved(reference: Reference) -> bool:

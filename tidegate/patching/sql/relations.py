@@ -6,7 +6,7 @@ and stars it passed through.
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from hashlib import blake2b
 from typing import NamedTuple
 
@@ -31,6 +31,8 @@ class ColumnChange:
     new_type: str | None = None
     fields: tuple[tuple[str, ...], ...] = ()
     """Paths of the nested fields that change, where the column itself stays."""
+    field_names: dict[tuple[str, ...], str] = field(default_factory=dict)
+    """The new names of those that are only renamed."""
 
     @property
     def renamed(self) -> bool:
@@ -62,6 +64,8 @@ class Column(NamedTuple):
     gone: bool = False
     merged_by: exp.Expr | None = None
     """The join whose USING made one column out of two."""
+    struct: ColumnChange | None = None
+    """Set, under any alias, for a column whose nested fields change."""
 
     @property
     def is_unknown(self) -> bool:
@@ -83,6 +87,8 @@ class Relation(NamedTuple):
     """The term for which rows there are."""
     columns: Sequence[Column]
     is_stored: bool = False
+    path: tuple[str, ...] = ()
+    """Set for a table other than the changed one."""
 
 
 class Source:

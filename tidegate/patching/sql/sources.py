@@ -170,7 +170,7 @@ def _table(
         return cte
     rows = repr([part.lower() for part in path])
     if not analysis.catalog.is_target(path):
-        return Relation(rows, analysis.catalog.other_columns(path))
+        return Relation(rows, analysis.catalog.other_columns(path), path=path)
     analysis.touches_table = True
     if not written:
         analysis.reads.append(node)

@@ -16,15 +16,20 @@ from tidegate.patching.sql.script import Statement
 from tidegate.patching.sql.sources import table_path
 
 _UPKEEP = re.compile(
-    r"(alter (?!(materialized )?view|proc|function|task)|drop |truncate |comment |grant |revoke "
+    r"(alter (?!(materialized )?view|proc|function|task|trigger)|drop |truncate |comment |grant |revoke "
     r"|vacuum |analyze |optimize |describe |desc |show |use |lock |refresh |rename "
-    r"|create (unique )?((non)?clustered )?index |create (schema|database|sequence) )",
+    r"|exec(ute)? sp_rename |create (unique )?((non)?clustered )?index "
+    r"|create (schema|database|sequence) )",
     re.I,
 )
 _NAME = r"((?:\S+ \. )*\S+)"
-_DEFINITION = re.compile(rf"create (?:\w+ ){{0,4}}?(?:table|view) (?:if not exists )?{_NAME}", re.I)
+_DEFINITION = re.compile(
+    rf"create (?:(?!on |for )\w+ ){{0,4}}?(?:table|view) (?:if not exists )?{_NAME}", re.I
+)
 _ALTERATION = re.compile(
-    rf"alter table (?:if exists )?{_NAME} (?:rename|change|drop) (?:column )?(\S+)", re.I
+    rf"alter table (?:if exists )?{_NAME} (?:rename|change|drop) (?:column )?(\S+)"
+    r"|exec(?:ute)? sp_rename (\S+)\.(\S+)",
+    re.I,
 )
 _PRIVILEGES = re.compile(r"^(grant|revoke) .*? on ", re.I)
 _QUERY_WORD = re.compile(r"(?<!on )\b(select|insert|update|delete|merge)\b", re.I)
@@ -51,9 +56,12 @@ def defines_table(statement: Statement, catalog: Catalog) -> bool:
 def makes_the_change(statement: Statement, catalog: Catalog) -> bool:
     """Whether this is the ALTER TABLE of a migration that renames or drops a changed column."""
     altered = _ALTERATION.match(" ".join(statement.words))
-    if altered is None or not catalog.is_target(name_parts(altered[1])):
+    if altered is None:
         return False
-    return altered[2].strip('"`').lower() in catalog.old_names
+    table, column = filter(None, altered.groups())
+    return (
+        catalog.is_target(name_parts(table)) and column.strip('"`[]').lower() in catalog.old_names
+    )
 
 
 def _opening(statement: Statement) -> str:

@@ -64,7 +64,10 @@ def _insert(analysis: Analysis, node: exp.Insert, scope: Scope) -> tuple[list[st
     scope.role = "write"
     parts.append(term(analysis, partitions, scope))
     if conflict := node.args.get("conflict"):
-        scope.sources.append(Source(written.relation, "excluded/", ("excluded",), None))
+        # MySQL's `VALUES (...) AS new` is PostgreSQL's `excluded`.
+        row = node.expression if isinstance(node.expression, exp.Values) else None
+        name = row.alias.lower() if row and row.alias and not row.alias_column_names else "excluded"
+        scope.sources.append(Source(written.relation, "excluded/", (name,), None))
         parts += _assignments(analysis, conflict.expressions, written.columns, scope)
         parts += other_terms(analysis, conflict, scope, "expressions")
     handled = ("this", "expression", "with_", "conflict", "returning")
