@@ -86,7 +86,7 @@ def test_a_branch_moves_only_from_where_we_left_it(gitea, repository, connect):
     assert git.head("tg/fix") is None
     assert git.push("tg/fix", first, None)
     assert other_worker.push("tg/fix", first, None)
-    assert other_worker.changed_paths(base, first) == ("a.sql",)
+    assert other_worker.read(first, "a.sql") == b"1"
 
     moved = gitea.commit(repository, {"empty": None})
     redone = git.commit(moved, {"a.sql": b"2"}, "Edit", WHEN)
@@ -157,7 +157,7 @@ def test_a_server_that_never_answers_is_given_up_on(tmp_path):
 def test_modes_are_kept_and_no_link_leads_out(local):
     base = local.head("main")
     commit = local.commit(base, {"run.sh": b"false"}, "Edit", WHEN)
-    assert local.changed_paths(base, commit) == ("run.sh",)
+    assert local.read(commit, "run.sh") == b"false"
     with local.checkout(commit) as folder:
         assert sorted(path.name for path in folder.iterdir()) == ["here", "inside", "run.sh"]
         assert os.access(folder / "run.sh", os.X_OK)

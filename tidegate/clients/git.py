@@ -92,13 +92,6 @@ class GitRepository:
                     return self._git.local("cat-file", "blob", entry.object_id)
         return None
 
-    def changed_paths(self, before: str, after: str) -> tuple[str, ...]:
-        """The paths that differ between two commits. A moved file counts under both names."""
-        self._fetch(before)
-        self._fetch(after)
-        listing = self._git.local("diff-tree", "-r", "-z", "--name-only", before, after)
-        return tuple(sorted(map(os.fsdecode, listing.split(b"\0")[:-1])))
-
     def commit(self, parent: str, files: Mapping[str, bytes], message: str, when: datetime) -> str:
         """A commit in the cache that writes `files` over `parent`.
 
