@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 import pytest
 
 from tests.patching.folders import SOURCES, write
+from tests.patching.sql.cases import read_cases, request_for, run
 from tidegate.model.changes import Drop, Rename, Retype
 from tidegate.model.lessons import Lesson, Origin
 from tidegate.model.patches import PatchRequest
@@ -145,8 +146,8 @@ APPLIED = {
     "a star in dbt, with our own edit for the filter": (
         "rename",
         *LISTED,
-        "select * from {{ source('shop', 'trips') }} where fare > 1",
-        "select trip, driver, price as fare from {{ source('shop', 'trips') }} where price > 1",
+        "select * from {{ source('shop', 'trips') }} t where t.fare > 1",
+        "select trip, driver, price as fare from {{ source('shop', 'trips') }} t where t.price > 1",
     ),
 }
 
@@ -234,6 +235,32 @@ def test_a_cast_serves_a_column_that_is_renamed_too_in_any_encoding(learn, offer
 )
 def test_layout_and_new_logic_teach_nothing(learn, theirs):
     assert learn("rename", "select id, amount from raw.orders where amount > 0", theirs) == []
+
+
+@pytest.mark.parametrize(
+    ("options", "case"),
+    [
+        ("--retype amount:double", "a cast, in other clauses, case and layout"),
+        ("--rename amount:total", "a star written out, with our own edit for the filter"),
+        ("--rename amount:total", "a wrap"),
+        ("--rename amount:total", "an alias without AS"),
+    ],
+)
+def test_learned_edits_of_the_sql_cases_keep_names_types_and_rows(options, case, learn, folder):
+    lessons, asked = learn(*APPLIED[case][:3]), request_for(options)
+    queries = {
+        f"cases/{number}.sql": each.sql
+        for number, each in enumerate(read_cases())
+        if each.runs and not each.options and not each.title.startswith("adapted")
+    }
+    root = write(folder(""), queries)
+
+    report = apply_lessons(root, asked, patch_folder(root, asked), lessons)
+
+    learned = [file for file in report.patched if file.learned]
+    assert learned
+    for file in learned:
+        assert run(file.patched.decode(), asked.changes) == run(queries[file.path]), file.patched
 
 
 def test_a_retired_lesson_stays_retired_when_it_is_taught_again(learn, tmp_path):

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tidegate.model.lessons import LearnedEdit, Lesson, Shape
 from tidegate.patching.learning import subjects as slot
@@ -39,7 +39,9 @@ class Finder:
                     yield from self._rewrites(lesson, item)
                 elif item.clause == lesson.shape.place and self._uses_column(item):
                     splice = self._removal(items, index)
-                    yield self._site(lesson, item.tokens, splice, after="")
+                    site = self._site(lesson, item.tokens, splice, after="")
+                    is_only_output = item.clause == "select" and _is_alone(items, index)
+                    yield replace(site, is_runnable=not is_only_output)
 
     def _rewrites(self, lesson: Lesson, item: Item) -> Iterator[Site]:
         shape, tokens, offset = lesson.shape, item.tokens, 0
@@ -49,7 +51,7 @@ class Finder:
             start, offset = offset, offset + len(node.tokens)
             matched = tokens[start : start + len(pattern)]
             bound = self._bind(pattern, matched)
-            if bound is None or (start and tokens[start - 1].key == "as"):
+            if bound is None or not _may_stand(pattern[0], item, start):
                 continue
             text = "".join(self._write(piece, bound) for piece in shape.after)
             following = tokens[start + len(pattern) :]
@@ -58,7 +60,18 @@ class Finder:
             elif pattern == [slot.TABLE] and text.endswith(")") and not following:
                 text += self._write(" as", bound) + self._write(f" {slot.TABLE_NAME}", bound)
             splice = Splice(matched[0].start, matched[-1].end, text)
-            yield self._site(lesson, matched, splice, after=text)
+            site = self._site(lesson, matched, splice, after=text)
+            renames_output = not is_output and self._is_in_output_named_by_its_text(matched[0])
+            yield replace(site, is_runnable=False) if renames_output else site
+
+    def _is_in_output_named_by_its_text(self, token: Token) -> bool:
+        """A cast inside `select sum(x)` shows in the output's name, on some engines."""
+        if self._subject.kind != "retype" or not self._subject.rules.names_outputs_by_text:
+            return False
+        return any(
+            item.clause == "select" and not item.is_named and token in item.tokens
+            for item in self._tree.items
+        )
 
     def _bind(self, pattern: list[str], tokens: list[Token]) -> dict[str, Token] | None:
         if len(tokens) != len(pattern) or not is_balanced(tokens):
@@ -159,3 +172,16 @@ class Finder:
             wraps_table=lesson.shape.before[0] == slot.TABLE,
             is_runnable=self._has_syntax(lesson.shape) and not slot.SLOT.search(after),
         )
+
+
+def _may_stand(first_piece: str, item: Item, position: int) -> bool:
+    """The proof's parser is lenient: it reads a subquery or a cast where engines want a name."""
+    if first_piece == slot.TABLE:
+        return item.clause in ("from", "join") and position == 0
+    is_alias = position > 0 and item.tokens[position - 1].key == "as"
+    is_target = item.clause == "set" and position == 0
+    return not (is_alias or is_target or item.clause in ("names", "insert", "update", "delete"))
+
+
+def _is_alone(items: list[Item], index: int) -> bool:
+    return not any(item.continues for item in items[index : index + 2])

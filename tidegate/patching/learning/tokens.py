@@ -25,7 +25,7 @@ _TOKEN = re.compile(
 _KEYWORDS = RESERVED | {
     *("and", "as", "between", "by", "case", "delete", "distinct", "else", "end", "except", "false"),
     *("ilike", "insert", "is", "join", "like", "merge", "not", "null", "or", "over", "qualify"),
-    *("set", "then", "true", "update", "using", "values", "when", "with"),
+    *("returning", "set", "then", "true", "update", "using", "values", "when", "with"),
 }
 _CALLS = {
     *map(str.lower, (*Parser.FUNCTIONS, *Parser.FUNCTION_PARSERS)),

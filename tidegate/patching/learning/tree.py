@@ -15,7 +15,10 @@ _CLOSERS = {"(": ")", "[": "]", "{{": "}}", "{%": "%}", "case": "end"}
 _CLAUSES = {
     *("with", "select", "from", "join", "on", "using", "where", "group", "having", "qualify"),
     *("order", "limit", "union", "intersect", "insert", "update", "set", "values", ";"),
+    *("delete", "returning"),
 }
+_CLAUSES_WITH_NAME_LISTS = {"names", "insert", "using", "with"}
+_NAME_LIST_OPENERS = {"except", "exclude", "rename"}
 _LEADING_WORDS = {"by", "distinct", "all"}
 _JOIN_KINDS = {"left", "right", "full", "inner", "outer", "cross", "natural"}
 
@@ -37,6 +40,7 @@ class Item:
     """What stands between two commas, ANDs or clause keywords."""
 
     clause: str
+    """Its keyword; in brackets `arguments`, or `names` where no expression may stand."""
     lead: Token | None
     """The keyword or separator before it."""
     nodes: list[Node] = field(default_factory=list)
@@ -48,6 +52,14 @@ class Item:
     @property
     def key(self) -> tuple[str, ...]:
         return (self.clause, *(token.key for token in self.tokens))
+
+    @property
+    def is_named(self) -> bool:
+        """Whether, in a select list, it is a plain name or ends in an alias."""
+        *rest, last = self.nodes
+        if len(last.tokens) > 1 or last.tokens[0].kind != "name":
+            return False
+        return not rest or rest[-1].tokens[-1].kind != "mark" or len(rest[-1].tokens) > 1
 
     @property
     def continues(self) -> bool:
@@ -63,7 +75,7 @@ class Tree:
         self._next = 0
         if len(self.tokens) > MAX_TOKENS:
             self.tokens = []
-        self.items = self._items(closer=None, depth=0)
+        self.items = self._items("names", closer=None, depth=0)
 
     def between(self, first: Token, last: Token) -> list[Token]:
         return [token for token in self.tokens if first.start <= token.start <= last.start]
@@ -76,22 +88,29 @@ class Tree:
             yield items
             pending += [node.items for item in items for node in item.nodes if node.items]
 
-    def _items(self, closer: str | None, depth: int) -> list[Item]:
-        items = [Item("arguments", None)]
+    def _items(self, clause: str, closer: str | None, depth: int) -> list[Item]:
+        items = [Item(clause, None)]
         while self._next < len(self.tokens) and self.tokens[self._next].key != closer:
             token, item = self.tokens[self._next], items[-1]
             word = token.key if token.kind in ("word", "mark") else ""
             self._next += 1
             last = item.nodes[-1].tokens if item.nodes else []
-            if word in _CLAUSES and not (word == "from" and last and last[0].key == "distinct"):
-                items.append(Item(word, token))
+            previous = self.tokens[self._next - 2].key if self._next > 1 else ""
+            if word == "from" and previous in ("distinct", "delete"):
+                item.nodes.append(Node([token]))
+            elif word in _CLAUSES:
+                items.append(Item("names" if word == ";" else word, token))
             elif word == "," or (word == "and" and not _is_in_between(item)):
                 items.append(Item(item.clause, token))
             elif word in _CLOSERS and depth < _MAX_DEPTH:
                 is_call = word == "(" and len(last) == 1 and _names_a_function(last[0], token)
                 head = item.nodes.pop().tokens if is_call else []
                 first = self._next - 1
-                inner = self._items(_CLOSERS[word], depth + 1)
+                has_names = (
+                    item.clause in _CLAUSES_WITH_NAME_LISTS or previous in _NAME_LIST_OPENERS
+                )
+                inside = "names" if has_names else "arguments"
+                inner = self._items(inside, _CLOSERS[word], depth + 1)
                 self._next += 1
                 item.nodes.append(Node(head + self.tokens[first : self._next], inner))
             elif not self._belongs_to_keyword(word, item):
