@@ -8,6 +8,7 @@ from tidegate.model.patches import Edit, FilePatch, Finding, PatchReport, PatchR
 from tidegate.patching.dbt.discovery import find_projects
 from tidegate.patching.dbt.patcher import DbtPatcher
 from tidegate.patching.files import SourceFile, Unreadable, may_contain, read_source, walk
+from tidegate.patching.lookml.patcher import LookmlPatcher
 from tidegate.patching.other_code import OtherCodePatcher
 from tidegate.patching.patcher import Patcher, Verdict
 from tidegate.patching.plain_sql import PlainSqlPatcher
@@ -61,6 +62,7 @@ def _assign(root: Path, request: PatchRequest) -> Iterator[tuple[Path, Patcher]]
     patchers: list[Patcher] = [
         *(DbtPatcher(project, request) for project in projects),
         plain_sql,
+        LookmlPatcher(request, locations),
         OtherCodePatcher(request),
     ]
     generated = tuple(prefix for project in projects for prefix in project.generated_prefixes)
