@@ -67,7 +67,7 @@ class Analysis:
     """Where the table stands in a FROM clause."""
     touches_table: bool = False
     effects: list[str] = field(default_factory=list)
-    """The terms of CTEs that write, which count even if nothing reads them."""
+    """Terms that count even if nothing reads them: writes, and join keys that may be ambiguous."""
     builds: list[str] = field(default_factory=list)
     doubts: list[Problem] = field(default_factory=list)
 

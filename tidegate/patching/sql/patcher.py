@@ -168,6 +168,8 @@ class SqlPatcher:
         for candidate in _proposals([Editor(statement, analysis)]):
             shift = statement.start
             local = [Splice(s.start - shift, s.end - shift, s.text) for s in candidate.splices]
+            if local[0].start < 0:
+                continue  # at a node that the parser made up
             if statement.in_string and any(_ENDS_A_STRING.search(s.text) for s in local):
                 continue
             patched = reread(statement, apply_splices(statement.text, local))

@@ -71,7 +71,7 @@ def _named(analysis: Analysis, node: exp.Expr, value: str) -> Column:
     elif spelling := _name_from_text(analysis, node):
         column = Column(analysis.rules.key(spelling, quoted=True), value, spelling=spelling)
     elif analysis.rules.names_outputs_by_text:
-        written = [part.name for part in node.find_all(exp.Identifier)]
+        written = [part.name for part in node.find_all(exp.Identifier, exp.Cast)]
         column = Column("?" + digest(written), value)
     else:
         column = Column("?", value)

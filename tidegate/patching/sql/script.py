@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import Any
 
 from sqlglot import exp
 from sqlglot.errors import ParseError, SqlglotError
@@ -123,7 +124,7 @@ def _taken_apart(whole: Statement, mention: re.Pattern[str]) -> list[Statement]:
 
 
 def _parts(whole: Statement) -> Iterator[Statement]:
-    def part(tokens: list[Token], start: int, end: int, **flags: bool) -> Statement:
+    def part(tokens: list[Token], start: int, end: int, **flags: Any) -> Statement:
         text = whole.script[start:end]
         return replace(
             whole, tokens=tokens, tree=None, failure=None, text=text, start=start, **flags
@@ -221,9 +222,20 @@ def _parse(statement: Statement) -> None:
         is_whole = kinds.count(TokenType.L_PAREN) == kinds.count(TokenType.R_PAREN)
         if tree is not None and is_statement and is_whole and not tree.find(exp.Command):
             statement.tree = tree
+            if kinds.count(TokenType.FROM) > kinds.count(TokenType.SELECT):
+                _place_implied_stars(tree, tokens)
         else:
             reason = f"This {statement.tokens[0].text[:40].upper()} statement cannot be parsed."
             statement.failure = Problem(start, reason)
+
+
+def _place_implied_stars(tree: exp.Expr, tokens: list[Token]) -> None:
+    """The parser makes up the star of a bare `FROM t`, with a position in some other text."""
+    written = {token.start for token in tokens if token.token_type is TokenType.STAR}
+    for star in tree.find_all(exp.Star):
+        if star.meta_get("start") not in written:
+            name = star.parent.find(exp.Identifier) if star.parent else None
+            star.meta.update(start=name.meta_get("start") if name else None, end=None)
 
 
 def _parse_problem(statement: Statement, error: ParseError) -> Problem:

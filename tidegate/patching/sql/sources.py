@@ -204,7 +204,7 @@ def _join(analysis: Analysis, join: exp.Join, scope: Scope) -> str:
             ours, theirs = (listed_name(analysis, name, side, "join") for side in (left, right))
             analysis.usings.append((name, ours, theirs))
             key = analysis.rules.key_of(name.this if isinstance(name, exp.Column) else name)
-            parts.append(_equality(ours.term(key), theirs.term(key)))
+            parts.append(_join_key(analysis, key, ours, theirs))
             left, right = _merge(analysis, join, key, (left, ours), (right, theirs))
         scope.columns = left + right
     elif join.method == "NATURAL":
@@ -227,6 +227,13 @@ def _equality(left: str, right: str) -> str:
     return digest(["=", left, right])
 
 
+def _join_key(analysis: Analysis, name: str, ours: Match, theirs: Match) -> str:
+    key = _equality(ours.term(name), theirs.term(name))
+    if len(ours.columns) > 1 or len(theirs.columns) > 1:
+        analysis.effects.append(key)
+    return key
+
+
 def _natural(
     analysis: Analysis, join: exp.Join, left: list[Column], right: list[Column], scope: Scope
 ) -> list[str]:
@@ -234,9 +241,10 @@ def _natural(
     if any(column.is_unknown for column in left + right):
         # Any name on one side may have a partner among the other side's unknown columns.
         parts += [layout(left, named=True), layout(right, named=True)]
+        analysis.effects += parts
     for name in [c.name for c in left if c.name and not c.gone and called(right, c.name)]:
         ours, theirs = Match(called(left, name)), Match(called(right, name))
-        parts.append(_equality(ours.term(name), theirs.term(name)))
+        parts.append(_join_key(analysis, name, ours, theirs))
         left, right = _merge(analysis, join, name, (left, ours), (right, theirs))
     scope.columns = left + right
     return parts

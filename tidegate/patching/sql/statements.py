@@ -16,8 +16,8 @@ from tidegate.patching.sql.script import Statement
 from tidegate.patching.sql.sources import table_path
 
 _UPKEEP = re.compile(
-    r"(alter (?!(materialized )?view|proc|function|task|trigger)|drop |truncate |comment |grant |revoke "
-    r"|vacuum |analyze |optimize |describe |desc |show |use |lock |refresh |rename "
+    r"(alter (?!(materialized )?view|proc|function|task|trigger)|drop |truncate |comment "
+    r"|grant |revoke |vacuum |analyze |optimize |describe |desc |show |use |lock |refresh |rename "
     r"|exec(ute)? sp_rename |create (unique )?((non)?clustered )?index "
     r"|create (schema|database|sequence) )",
     re.I,

@@ -37,7 +37,7 @@ def _add_written(analysis: Analysis, table: exp.Expr, scope: Scope) -> tuple[str
     scope.ctes = ctes
     if isinstance(table, exp.Table):
         analysis.builds.append(".".join(table_path(table)))
-    return rows, scope.sources[first]
+    return rows + table.key, scope.sources[first]
 
 
 def _insert(analysis: Analysis, node: exp.Insert, scope: Scope) -> tuple[list[str], Source]:
