@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tests.patching.folders import SCHEMAS, write
+from tests.patching.folders import SCHEMAS, patch, write
 from tidegate.model.changes import parse_changes
 from tidegate.model.patches import PatchRequest
 from tidegate.patching.files import read_source
@@ -113,6 +113,11 @@ CASES = {
     + derived("select sum(o.«amount|total») as amount from ${orders.SQL_TABLE_NAME} o"),
     "a derived table of a derived table": derived("select 1 as amount")
     + "view: b { derived_table: { sql: select amount from ${facts.SQL_TABLE_NAME} ;; } }",
+    "a derived table that continues a WITH": derived(
+        ", o as (select id from raw.orders where «amount|total» > 0) select id from o"
+    ),
+    "Liquid writes a table after a comma": derived("select amount from t, ‼{{ s }}.orders"),
+    "an open Liquid tag": view(field("${TABLE}.amount + ‼" + "{{ " * 20000)),
     "Liquid branches": derived(
         "select {% if a._in_query %} «amount|total as amount» {% else %} id {% endif %}\n"
         "from raw.orders where {% condition f %} «amount|total» {% endcondition %}\n"
@@ -159,6 +164,7 @@ CASES = {
     "too many Liquid paths": view(
         field("‼${TABLE}.amount" + "".join(f"{{% if a{n} %}}+1{{% endif %}}" for n in range(30)))
     ),
+    "CR alone": "# a\rview: orders {\r dimension: amount {«|\r   sql: ${TABLE}.total ;;»\r }}",
     "CRLF, tabs and accents": "# Größe\r\nview: orders {\r\n\tdimension: amount {\r\n"
     "\t\ttype: number«|\r\n\t\tsql: ${TABLE}.total ;;»\r\n\t}\r\n}",
 }
@@ -216,3 +222,13 @@ def test_projects_in_one_folder_keep_their_own_views(tmp_path):
     found = verdicts(tmp_path, files)
     assert [path for path, v in found.items() if v.splices or v.problems] == ["a/heir.view.lkml"]
     assert [path for path, v in found.items() if v.reads_table] == list(files)[:2]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "latin-1"])
+def test_a_folder_keeps_its_bytes(tmp_path, encoding):
+    text = f"# Größe\r\nview: +sales {{ {USE} }}"
+    files = {"a.lkml": EDIT.sub(r"\1", text), "b.lkml": view("", "sales")}
+    write(tmp_path, {path: content.encode(encoding) for path, content in files.items()})
+    (file,) = patch(tmp_path).files
+    assert (file.path, file.assurance) == ("a.lkml", "checked")
+    assert file.patched == EDIT.sub(r"\2", text).encode(encoding)

@@ -13,9 +13,9 @@ from tidegate.patching.sql import Problem
 from tidegate.patching.words import Words, changed_columns
 
 _PARAMETER = re.compile(r"parameter\s+(?:\w+\.)?(\w+)|(\w+)\._parameter_value")
-_READ = re.compile(r"""\b(?:from|join)\s+([\w."`\[\]-]+)""", re.I)
+_NAME = re.compile(r"""(\b(?:from|join)\s+)?([\w."`\[\]-]+)""", re.I)
 _STAR = re.compile(r"(?:select|distinct|[,.])\s*\*", re.I)
-_INERT = re.compile(r"'[^']*'|--[^\n]*|/\*.*?\*/", re.S)
+_INERT = re.compile(r"'[^']*'|--[^\r\n]*|/\*.*?\*/", re.S)
 
 
 class Doubts:
@@ -43,14 +43,17 @@ class Doubts:
         sql = rendering.text
         if not self._columns.occur_in(sql) and not _STAR.search(sql):
             return
-        for read in _READ.finditer(sql):
-            is_extract = re.search(r"\bextract\s*\([^()]*$", sql[: read.start()][-80:], re.I)
-            if UNKNOWN in read[1] and not is_extract and self._project.may_be_changed(read[1]):
+        for found in _NAME.finditer(sql):
+            if (
+                UNKNOWN in found[2]
+                and _is_a_table(found)
+                and self._project.may_be_changed(found[2])
+            ):
                 reason = (
                     f"This table is only known when the query runs, and may be {self._table}. "
                     "Check its columns by hand."
                 )
-                yield Problem(rendering.source_offset(read.start(1)), reason)
+                yield Problem(rendering.source_offset(found.start(2)), reason)
 
     def about_bare_names(
         self, rendering: Rendering, settings: Sequence[Setting]
@@ -83,11 +86,18 @@ class Doubts:
         if UNKNOWN not in stand_in or tag.startswith("$"):
             return False
         if tag.startswith("@"):
-            values = self._project.constants_in(tag, node) or None
+            values = self._project.constants_in(tag, node) or [UNKNOWN]
         elif parameter := _PARAMETER.search(tag):
             values = self._project.parameter_values(parameter[1] or parameter[2])
         else:
-            values = None
-        # Looker writes an allowed value's underscore as ^_ in some places.
-        spelled = (value.replace("^_", "_") for value in values or ())
-        return is_column if values is None else any(map(self._columns.occur_in, spelled))
+            values = [UNKNOWN]
+        # A default value is a filter expression, where ^_ is an underscore.
+        spelled = (value.replace("^_", "_") for value in values)
+        return (is_column and UNKNOWN in values) or any(map(self._columns.occur_in, spelled))
+
+
+def _is_a_table(name: re.Match[str]) -> bool:
+    if not name[1]:  # after a comma, only a name that is partly known can be told from a value
+        return "." in name[2] and UNKNOWN not in name[2].rpartition(".")[2]
+    lead_in = name.string[max(0, name.start() - 80) : name.start()]
+    return not re.search(r"\bextract\s*\([^()]*$", lead_in, re.I)

@@ -122,8 +122,8 @@ class FragmentPatcher:
                     result.splices.append(mapped)
                 else:
                     reason = (
-                        f"A changed column of {self._table} is used here through a constant, a "
-                        "Liquid tag or the whole row. Edit it by hand."
+                        f"This needs an edit for {self._table}, but it would fall in a constant, "
+                        "a Liquid tag or SQL that Looker writes. Edit it by hand."
                     )
                     problems.append(Problem(form.source_offset(splice.start), reason))
             if form.frame.is_guess and (outcome.problems or outcome.splices):

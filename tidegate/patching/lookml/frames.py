@@ -49,6 +49,9 @@ def frames(sql: str, setting: Setting, node: Node, project: Project, table: str)
         if TABLE in spellings and setting.own_alias:
             choices[TABLE] = ["unknown"]
     before, after = _QUERIES[setting.role].split("{sql}")
+    if setting.role == "statement" and sql.lstrip().startswith(","):
+        # It continues the WITH clause in which Looker puts the derived tables that it reads.
+        before = "with looker_earlier as (select 1)"
     for sources_in_order in product(*choices.values()):
         tables = " cross join ".join(
             f"{'looker_other' if source == 'other' else table} as {alias}"

@@ -5,10 +5,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import product
+from math import prod
 
 from tidegate.patching.lookml.syntax import Node
 
 _MAX_GENERATIONS = 40
+_MAX_ANCESTRIES = 64
 _SOURCES = ("sql_table_name", "derived_table")
 
 
@@ -47,7 +49,7 @@ class Definition:
     origin: Node
     block: Block
     missing: Sequence[str]
-    """What it extends or refines that is not among the files."""
+    """What it extends or refines that is not among the files, or is there too many times."""
     is_final: bool
     """Whether every refinement is applied. A model may include only some of them."""
 
@@ -95,6 +97,8 @@ class Family:
         origin = own[0]
         names = [n for layer in own for c in layer.children if c.key == "extends" for n in c.items]
         choices = [self._parent(name, (*heirs, origin)) for name in names]
+        if prod(map(len, choices)) > _MAX_ANCESTRIES:
+            choices = [[_Stack(missing=tuple(names))]]
         lacking = (origin.value[1:],) if origin.value.startswith("+") else ()
         return [
             _Stack(

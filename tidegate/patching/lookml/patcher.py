@@ -64,7 +64,7 @@ class _Folder:
         for view in views:
             reason = (
                 f"View {view.name} reads {self._request.table} and inherits fields from "
-                f"{', '.join(view.missing)}, which is not among these files. Check them by hand."
+                f"{', '.join(view.missing)}, which these files do not settle. Check them by hand."
             )
             problems += [Problem(view.origin.start, reason)] if view.missing else []
         return Verdict(
@@ -126,7 +126,7 @@ def _append(parameter: str, field: Node, body: tuple[int, int], text: str) -> Sp
     """Add a last parameter to a field, laid out like the rest of it."""
     inside = text[slice(*body)]
     end = body[0] + len(inside.rstrip())
-    line_break = re.search(r"\r?\n", inside)
+    line_break = re.search(r"\r\n?|\n", inside)
     if not line_break:
         return Splice(end, end, f" {parameter}" + ("" if inside[-1:].isspace() else " "))
     indent = _indent(text, field.start)
@@ -134,11 +134,11 @@ def _append(parameter: str, field: Node, body: tuple[int, int], text: str) -> Sp
     if last == indent:
         last += "\t" if "\t" in indent else "  "
     # Trailing blanks stay on their line.
-    if blanks := re.match(r"[ \t]*(?=\r?\n)", text[end : body[1]]):
+    if blanks := re.match(r"[ \t]*(?=[\r\n])", text[end : body[1]]):
         end += blanks.end()
     return Splice(end, end, f"{line_break[0]}{last}{parameter}")
 
 
 def _indent(text: str, offset: int) -> str:
-    line = text[text.rfind("\n", 0, offset) + 1 : offset]
+    line = text[max(text.rfind(end, 0, offset) for end in "\r\n") + 1 : offset]
     return line[: len(line) - len(line.lstrip(" \t"))]

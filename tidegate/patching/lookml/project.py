@@ -16,7 +16,7 @@ Source = Literal["changed", "other", "unknown"]
 _DERIVED = "looker_derived"
 _MAX_INDIRECTION = 10
 _MAX_CONSTANT_LENGTH = 100_000
-_COMMENT = re.compile(r"--[^\n]*|/\*.*?\*/", re.S)
+_COMMENT = re.compile(r"--[^\r\n]*|/\*.*?\*/", re.S)
 _NAME = re.compile(r'(?:"[^"]*"|`[^`]*`|\[[^\]]*\]|[\w$*.:-])+')
 
 
@@ -47,8 +47,8 @@ class Project:
         names = re.findall(r"@\{\s*(\w+)\s*\}", text)
         return [c.value for name in names for c in nearest(self._constants.get(name, ()), user)]
 
-    def parameter_values(self, name: str) -> list[str] | None:
-        """What an unquoted Liquid parameter can write into SQL. None if it could be anything."""
+    def parameter_values(self, name: str) -> list[str]:
+        """What an unquoted Liquid parameter can write into SQL. UNKNOWN stands for anything."""
         found = [
             v.block.parts[key] for v in self.views if (key := ("parameter", name)) in v.block.parts
         ]
@@ -57,9 +57,9 @@ class Project:
             if parameter.value("type") == "unquoted":
                 nodes = [node for layer in parameter.layers for node in layer.descendants()]
                 if not any(node.key == "allowed_value" for node in nodes):
-                    return None
+                    values.append(UNKNOWN)
                 values += [node.value for node in nodes if node.key in ("value", "default_value")]
-        return values if found else None
+        return values if found else [UNKNOWN]
 
     def substitute(self, reference: str, user: Node, depth: int = 0) -> str:
         """The SQL that stands for `${…}` or `@{…}`."""

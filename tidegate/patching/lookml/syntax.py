@@ -10,7 +10,7 @@ from pathlib import Path
 
 MAX_NESTING = 30
 
-_GAP = re.compile(r"(?:[\s\ufeff]|#[^\n]*)*+")
+_GAP = re.compile(r"(?:[\s\ufeff]|#[^\r\n]*)*+")
 _KEY = re.compile(r"(\w+)[ \t]*:")
 _ATOM = re.compile(r'"((?:[^"\\]|\\.)*+)"|([^\s{}\[\],:;"#]+)', re.S)
 _ENDS_WITH_SEMICOLONS = re.compile(r"sql(_\w+)?|html|expression(_custom_filter)?")

@@ -16,14 +16,14 @@ UNKNOWN = "looker_unknown"
 _TAG = re.compile(
     r"\{%-?\s*comment\s*-?%\}.*?\{%-?\s*endcomment\s*-?%\}"
     r"|\{%-?\s*(?P<word>\w*).*?%\}|\{\{.*?\}\}|[$@]\{[^{}]*\}"
-    r"|(?P<mode>--\s*if\s+(?:prod|dev)\s*--[^\n]*)|(?P<unclosed>\{%|\{\{)",
+    r"|(?P<mode>--\s*if\s+(?:prod|dev)\s*--(?:(?!--\s*if\b)[^\r\n])*)|(?P<unclosed>\{%|\{\{)",
     re.S,
 )
 _MODE = re.compile(r"--\s*if\s+(prod|dev)\s*--")
 _OPENS = ("if", "unless", "case")
 _CONTINUES = ("elsif", "else", "when")
 _CLOSES = ("endif", "endunless", "endcase")
-_SILENT = ("assign", "for", "endfor", "break", "continue")
+_SILENT = ("assign", "for", "endfor", "break", "continue", "raw", "endraw")
 _FIXED = {
     "condition": "(",
     "endcondition": "\n is null)",
@@ -101,7 +101,7 @@ def _read(text: str, substitute: Substitute) -> list[Piece | _Branching]:
         current, word = open_branchings[-1], tag["word"]
         current.arms[-1].append(Piece(position, tag.start(), text[position : tag.start()]))
         position = tag.end()
-        if tag["unclosed"] and tag[0] == "{%":
+        if tag["unclosed"] or word == "comment":
             raise Malformed(tag.start(), "this Liquid tag is never closed")
         if word in _OPENS:
             open_branchings.append(_Branching([tag[0]]))
@@ -147,8 +147,6 @@ def _close(branching: _Branching) -> None:
 def _stand_in(tag: re.Match[str], substitute: Substitute) -> str:
     if tag[0][0] in "$@":
         return substitute(tag[0])
-    if tag["unclosed"]:
-        return tag[0]
     if tag["word"] is None and tag[0].startswith("{%"):
         return ""
     return _FIXED.get(tag["word"], UNKNOWN)
