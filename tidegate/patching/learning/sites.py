@@ -60,18 +60,7 @@ class Finder:
             elif pattern == [slot.TABLE] and text.endswith(")") and not following:
                 text += self._write(" as", bound) + self._write(f" {slot.TABLE_NAME}", bound)
             splice = Splice(matched[0].start, matched[-1].end, text)
-            site = self._site(lesson, matched, splice, after=text)
-            renames_output = not is_output and self._is_in_output_named_by_its_text(matched[0])
-            yield replace(site, is_runnable=False) if renames_output else site
-
-    def _is_in_output_named_by_its_text(self, token: Token) -> bool:
-        """A cast inside `select sum(x)` shows in the output's name, on some engines."""
-        if self._subject.kind != "retype" or not self._subject.rules.names_outputs_by_text:
-            return False
-        return any(
-            item.clause == "select" and not item.is_named and token in item.tokens
-            for item in self._tree.items
-        )
+            yield self._site(lesson, matched, splice, after=text)
 
     def _bind(self, pattern: list[str], tokens: list[Token]) -> dict[str, Token] | None:
         if len(tokens) != len(pattern) or not is_balanced(tokens):

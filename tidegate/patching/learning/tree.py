@@ -54,14 +54,6 @@ class Item:
         return (self.clause, *(token.key for token in self.tokens))
 
     @property
-    def is_named(self) -> bool:
-        """Whether, in a select list, it is a plain name or ends in an alias."""
-        *rest, last = self.nodes
-        if len(last.tokens) > 1 or last.tokens[0].kind != "name":
-            return False
-        return not rest or rest[-1].tokens[-1].kind != "mark" or len(rest[-1].tokens) > 1
-
-    @property
     def continues(self) -> bool:
         return self.lead is not None and self.lead.key in (",", "and")
 
