@@ -1,24 +1,42 @@
-"""SQL files outside dbt."""
+"""SQL files outside dbt, including templates for Airflow or for a driver's parameters."""
 
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from tidegate.model.patches import PatchRequest
-from tidegate.patching.files import SourceFile
+from tidegate.patching.embedded.jinja import expand, is_template
+from tidegate.patching.embedded.judge import Judge
+from tidegate.patching.embedded.repair import Assembled, repair
+from tidegate.patching.embedded.text import Chars, TooComplex, fixed, spell, verbatim
+from tidegate.patching.files import SourceFile, Unreadable, read_source
 from tidegate.patching.patcher import Verdict
-from tidegate.patching.sql import SqlPatcher
+from tidegate.patching.python.patcher import PythonPatcher
+from tidegate.patching.spans import Splice, apply_splices
+from tidegate.patching.sql import Problem
 
 _SUFFIXES = {".sql", ".ddl", ".dml", ".hql", ".psql", ".pgsql", ".tsql", ".bqsql", ".mysql"}
+_INERT = re.compile(r"--[^\n]*|/\*.*?\*/|'[^']*'", re.S)
+_PLACEHOLDER = re.compile(r"\{[{%#]|\{\w*\}|%\(\w+\)s|(?<![\w%])%s\b")
 
 
 class PlainSqlPatcher:
-    def __init__(self, request: PatchRequest) -> None:
-        self._engine = SqlPatcher(request)
+    def __init__(self, request: PatchRequest, locations: Sequence[Path] = ()) -> None:
+        """`locations` are the folder's files, among which a template's operators are looked up."""
+        self._judge = Judge(request, _texts(filter(self.claims, locations)))
+        self._operators = PythonPatcher(request, locations)
 
     def claims(self, location: Path) -> bool:
         return location.suffix.lower() in _SUFFIXES
 
     def patch(self, file: SourceFile) -> Verdict:
-        outcome = self._engine.patch(file.text)
+        if _PLACEHOLDER.search(file.text) and _PLACEHOLDER.search(_INERT.sub("", file.text)):
+            try:
+                return self._template(file)
+            except TooComplex as error:
+                return Verdict(problems=(Problem(0, f"{error} Check it by hand."),))
+        outcome = self._judge.engine.patch(file.text)
         return Verdict(
             splices=outcome.splices,
             problems=outcome.problems,
@@ -27,3 +45,36 @@ class PlainSqlPatcher:
             reads_table=outcome.reads_table,
             builds=outcome.builds,
         )
+
+    def _template(self, file: SourceFile) -> Verdict:
+        judge, text = self._judge, file.text
+        takes_params = is_template(text) and "params" in text
+        if not (takes_params or judge.table.occur_in(text) or judge.columns.occur_in(text)):
+            return Verdict()
+        params = self._operators.params_for(file.location) if takes_params else {}
+        # The values are written in another file, so they cannot be edited from this one.
+        place = max(text.find("params"), 0)
+        params = {
+            name: [fixed(spell(chars), place) for chars in options]
+            for name, options in params.items()
+        }
+
+        def variants(splices: Sequence[Splice]) -> list[Chars]:
+            return expand(verbatim(apply_splices(text, splices)), params)
+
+        texts = [Assembled(chars, judge.judge(chars)) for chars in variants(())]
+        judgements = [each.judgement for each in texts if each.judgement]
+        verdict = repair(judge, texts, variants)
+        return replace(
+            verdict,
+            reads_table=bool(verdict.problems) or any(each.reads_table for each in judgements),
+            builds=tuple(dict.fromkeys(name for each in judgements for name in each.builds)),
+        )
+
+
+def _texts(locations: Iterable[Path]) -> Iterator[str]:
+    for location in locations:
+        try:
+            yield read_source(location).text
+        except Unreadable:
+            continue  # the folder engine reports it when its own turn comes

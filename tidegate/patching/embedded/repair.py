@@ -1,0 +1,91 @@
+"""Chooses one edit for each broken query, such that together they change nothing else."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from tidegate.patching.embedded.judge import Judge, Judgement
+from tidegate.patching.embedded.text import Chars, spell
+from tidegate.patching.patcher import Verdict
+from tidegate.patching.spans import Splice
+from tidegate.patching.sql import Problem
+
+_MAX_ATTEMPTS = 8
+_NO_EDIT = (
+    "The change breaks the query here, and no edit of its strings could be proved: "
+    "they are shared with other code, or written in another file."
+)
+_METHOD = (
+    "The SQL was assembled from the source before and after the edit. With every name resolved "
+    "to its source it is the same query, and no other string changes."
+)
+_ASSUMPTION = " What is filled in at run time, where a value stands, was taken to be a value."
+
+Reassemble = Callable[[Sequence[Splice]], Sequence[Chars] | None]
+"""The same texts, in the same order, from the edited source. None if that no longer parses."""
+
+
+@dataclass(frozen=True)
+class Assembled:
+    chars: Chars
+    judgement: Judgement | None
+    """None if it is not SQL."""
+
+
+def repair(judge: Judge, texts: Sequence[Assembled], reassemble: Reassemble) -> Verdict:
+    judged = {index: text.judgement for index, text in enumerate(texts) if text.judgement}
+    if problems := tuple(problem for each in judged.values() for problem in each.problems):
+        return Verdict(problems=problems)
+    left = {i: list(each.repairs) for i, each in judged.items() if each.broken_at is not None}
+    if not left:
+        return Verdict()
+    culprits = [index for index, repairs in left.items() if not repairs]
+    for _ in range(_MAX_ATTEMPTS):
+        if not all(left.values()):
+            break
+        chosen = {index: repairs[0].splices for index, repairs in left.items()}
+        splices = tuple(dict.fromkeys(splice for edit in chosen.values() for splice in edit))
+        culprits = _clashing(chosen) or _at_fault(judge, texts, chosen, reassemble(splices))
+        if not culprits:
+            assumed = any(judged[index].assumes_values for index in left)
+            return Verdict(
+                splices=splices,
+                assurance="checked" if assumed else "proved",
+                method=_METHOD + _ASSUMPTION * assumed,
+                broad=any(repairs[0].broad for repairs in left.values()),
+            )
+        for index in culprits:
+            del left[index][0]
+    return Verdict(problems=tuple(Problem(judged[i].broken_at or 0, _NO_EDIT) for i in culprits))
+
+
+def _clashing(chosen: dict[int, tuple[Splice, ...]]) -> list[int]:
+    splices = sorted({s for edit in chosen.values() for s in edit}, key=lambda s: (s.start, s.end))
+    clashes = {
+        splice for pair in pairwise(splices) if pair[0].end > pair[1].start for splice in pair
+    }
+    return [index for index, edit in chosen.items() if clashes.intersection(edit)]
+
+
+def _at_fault(
+    judge: Judge,
+    texts: Sequence[Assembled],
+    chosen: dict[int, tuple[Splice, ...]],
+    edited: Sequence[Chars] | None,
+) -> list[int]:
+    if edited is None or len(edited) != len(texts):
+        return list(chosen)
+    # A message that quotes a whole query may change with it.
+    quoted = {spell(texts[index].chars): spell(edited[index]) for index in chosen}
+    culprits: set[int] = set()
+    for index, (text, after) in enumerate(zip(texts, edited, strict=True)):
+        if text.judgement and text.judgement.reads_table:
+            is_sound = judge.holds(text.judgement, after)
+        else:
+            old, new = spell(text.chars), spell(after)
+            is_sound = old == new or any(old.replace(*pair) == new for pair in quoted.items())
+        if not is_sound:
+            edges = {edge for char in text.chars for edge in (char.start, char.end)}
+            touching = {i for i, edit in chosen.items() if any(s.start in edges for s in edit)}
+            culprits |= touching | ({index} & chosen.keys()) or chosen.keys()
+    return sorted(culprits)

@@ -1,0 +1,96 @@
+"""Text whose every character knows where the source writes it."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Literal, NamedTuple
+
+# Two private-use characters stand for what is only known at run time.
+HOLE = "\ue000"
+VALUE = "\ue001"
+"""A hole that is certain to be a value, such as a number or a date, and so names no column."""
+MAX_VARIANTS = 32
+MAX_CHARACTERS = 1_000_000
+
+
+class TooComplex(Exception):
+    """The message names the limit, as a finding's reason."""
+
+
+class Site(NamedTuple):
+    """A field such as `{column}`, through which text enters a template."""
+
+    start: int
+    end: int
+    quoting: str | None
+
+
+class Char(NamedTuple):
+    value: str
+    start: int
+    end: int
+    quoting: str | None = None
+    """The literal's prefix and opening quotes; empty in a plain file; None if not editable."""
+    kind: Literal["text", "name", "item"] = "text"
+    """A name is a literal of one word. An item is one of several that its field may hold."""
+    site: Site | None = None
+
+
+Chars = tuple[Char, ...]
+
+
+def spell(chars: Iterable[Char]) -> str:
+    return "".join([char.value for char in chars])
+
+
+def fixed(text: str, offset: int) -> Chars:
+    """Text that the source does not spell out, and that findings attribute to `offset`."""
+    return tuple(Char(value, offset, offset) for value in text)
+
+
+def verbatim(text: str, start: int = 0, quoting: str = "") -> Chars:
+    return tuple(Char(value, at, at + 1, quoting) for at, value in enumerate(text, start))
+
+
+def through(field: Sequence[Char], chars: Chars) -> Chars:
+    """`chars` as they stand in place of a template's field."""
+    site = Site(field[0].start, field[-1].end, field[0].quoting)
+    return tuple(char if char.site else char._replace(site=site) for char in chars)
+
+
+def has_hole(text: str) -> bool:
+    return HOLE in text or VALUE in text
+
+
+def substitute(
+    chars: Chars, pattern: re.Pattern[str], fills: Sequence[Sequence[Chars]]
+) -> list[Chars]:
+    """Every way of putting one of `fills[n]` in place of the pattern's nth match."""
+    parts: list[Sequence[Chars]] = []
+    position = 0
+    for found, options in zip(pattern.finditer(spell(chars)), fills, strict=True):
+        field = chars[found.start() : found.end()]
+        parts += ([chars[position : found.start()]], [through(field, each) for each in options])
+        position = found.end()
+    return concatenations([*parts, [chars[position:]]])
+
+
+def concatenations(parts: Iterable[Sequence[Chars]]) -> list[Chars]:
+    variants: list[Chars] = [()]
+    for options in parts:
+        variants = [head + option for head in variants for option in options]
+        if len(variants) > MAX_VARIANTS:
+            variants = [variants[index] for index in covering(variants)]
+        if sum(map(len, variants)) > MAX_CHARACTERS:
+            raise TooComplex(f"It builds strings past the limit of {MAX_CHARACTERS:,} characters.")
+    return variants
+
+
+def covering(variants: Sequence[Chars]) -> list[int]:
+    """The indexes of a few variants that between them hold every character of all of them."""
+    kept = {0, len(variants) - 1}
+    seen = {char.start for index in kept for char in variants[index]}
+    for index, chars in enumerate(variants):
+        if not (starts := {char.start for char in chars}) <= seen:
+            kept.add(index)
+            seen |= starts
+    return sorted(kept)

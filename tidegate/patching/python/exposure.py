@@ -1,0 +1,121 @@
+"""Follows a frame through the code, to see whether the changed columns can make a difference."""
+
+import re
+from collections.abc import Callable, Collection, Iterator
+
+import libcst as cst
+
+from tidegate.patching.python.loads import CONVERSIONS, Library
+from tidegate.patching.python.syntax import Syntax, last_name
+from tidegate.patching.words import Words
+
+_PICKING = {"select", "selectExpr", "project", "agg", "aggregate"}
+_PASSING = {
+    *("filter", "where", "query", "sort", "orderBy", "order", "sort_values", "limit", "head"),
+    *("groupby", "groupBy", "group_by", "withColumn", "with_columns", "lazy", "cache", "copy"),
+    *CONVERSIONS,
+}
+# Each of these can reach a column without spelling its name.
+_INDIRECT = re.compile(
+    r"""["'.(]\*|\*["']|["']\^|\b(all|exclude|nth|cs|selectors|lambda|for|columns|like|regex)\b"""
+    r"""|\w+_horizontal|\(\s*\)\s*\.\s*(sum|mean|max|min)|\b(first|last)\(\)|\bf["']|\bpl\.(?-i:[A-Z])""",
+    re.I,
+)
+
+
+class Exposure:
+    def __init__(
+        self,
+        syntax: Syntax,
+        watched: Words,
+        other_columns: Collection[str],
+        is_exported: Callable[[str], bool],
+    ) -> None:
+        self._syntax = syntax
+        self._watched = watched
+        self._other_columns = other_columns
+        self._is_exported = is_exported
+
+    def shows(self, frame: cst.CSTNode, library: Library | None) -> bool:
+        """False only if every path from the frame ends in a choice of other columns."""
+        pending: list[tuple[cst.CSTNode, Library | None]] = [(frame, library)]
+        seen = set()
+        while pending:
+            node, library = entry = pending.pop()
+            if entry not in seen:
+                seen.add(entry)
+                onward = self._onward(node, library)
+                if onward is None:
+                    return True
+                pending += [(each, CONVERSIONS.get(last_name(each), library)) for each in onward]
+        return False
+
+    def _onward(self, node: cst.CSTNode, library: Library | None) -> list[cst.CSTNode] | None:
+        """Where the frame's columns go next; None if that is out of sight."""
+        parent = self._syntax.parents[node]
+        outer = self._syntax.parents.get(parent)
+        match parent:
+            case cst.Attribute() if isinstance(outer, cst.Call):
+                return self._through_method(outer, library)
+            case cst.Attribute():
+                return [] if parent.attr.value in ("empty", *self._other_columns) else None
+            case cst.Subscript(slice=[cst.SubscriptElement(slice=cst.Index(value=index))]):
+                if not self._is_plain(index):
+                    return None
+                if isinstance(index, cst.SimpleString | cst.List):
+                    return []
+                return [parent] if isinstance(index, cst.Comparison | cst.BinaryOperation) else None
+            case cst.Arg() if outer and last_name(outer) == "len":
+                return []
+            case cst.Assign(targets=[cst.AssignTarget(target=cst.Name() as name)]):
+                is_local = not self._is_exported(name.value)
+                return (list(self.readers(name)) or None) if is_local else None
+        return None
+
+    def _through_method(self, call: cst.Call, library: Library | None) -> list[cst.CSTNode] | None:
+        name = last_name(call)
+        if not all(not each.star and self._is_plain(each.value) for each in call.args):
+            return None
+        if name in _PICKING and call.args:
+            # pandas applies `agg("sum")` to every column.
+            first = call.args[0]
+            is_general = not first.keyword and not isinstance(first.value, cst.Dict)
+            return None if library == "pandas" and is_general else []
+        if name == "count" and library in ("spark", "snowpark"):
+            return []
+        return [call] if name in _PASSING else None
+
+    def _is_plain(self, node: cst.CSTNode) -> bool:
+        """Whether it names its columns outright, and none of the changed ones."""
+        code = self._syntax.code(node).replace('count("*")', "").replace("count(*)", "")
+        if self._watched.occur_in(code) or _INDIRECT.search(code):
+            return False
+        return not self._names_indirectly(node)
+
+    def _names_indirectly(self, node: cst.CSTNode) -> bool:
+        if isinstance(node, cst.Name):
+            return node.value not in ("True", "False", "None")
+        if isinstance(node, cst.Comparison):
+            return self._names_indirectly(node.left)
+        if isinstance(node, cst.Attribute):
+            return not isinstance(node.value, cst.Name) and self._names_indirectly(node.value)
+        if isinstance(node, cst.Arg):
+            return bool(node.star) or self._names_indirectly(node.value)
+        called = node.func if isinstance(node, cst.Call) else None
+        base = node.value if isinstance(node, cst.Subscript) else None
+        return any(
+            self._names_indirectly(child)
+            for child in node.children
+            if not (isinstance(child, cst.Name) and child in (called, base))
+        )
+
+    def readers(self, variable: cst.Name) -> Iterator[cst.Name]:
+        """Every read of the name in the variable's function or module, whatever the order."""
+        syntax = self._syntax
+        home = next((n for n in syntax.ancestors(variable) if isinstance(n, cst.FunctionDef)), None)
+        for name in syntax.names[variable.value]:
+            parent = syntax.parents[name]
+            is_label = name in (getattr(parent, "attr", None), getattr(parent, "keyword", None))
+            is_read = not is_label and not isinstance(parent, cst.AssignTarget)
+            if is_read and (home is None or home in syntax.ancestors(name)):
+                yield name

@@ -1,0 +1,222 @@
+"""Renames the columns back where a frame is loaded, so that no later code has to change."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+import libcst as cst
+
+from tidegate.model.changes import Change, Drop, Rename, Retype
+from tidegate.model.patches import PatchRequest
+from tidegate.patching.embedded.source_edits import escaped
+from tidegate.patching.embedded.text import has_hole
+from tidegate.patching.patcher import Verdict
+from tidegate.patching.python.exposure import Exposure
+from tidegate.patching.python.interpreter import Interpreter
+from tidegate.patching.python.loads import Load
+from tidegate.patching.python.mentions import Mention, effect, mentions
+from tidegate.patching.python.syntax import Syntax
+from tidegate.patching.python.values import Entries, Text, Values, texts_in, union
+from tidegate.patching.spans import Splice
+from tidegate.patching.sql import Problem
+from tidegate.patching.sql.dialects import rules_to_try
+from tidegate.patching.words import Words, cased_like, columns_of
+
+METHOD = (
+    "The frame is loaded straight from the table, and the column is given its old name in the "
+    "same expression, before any other code sees it."
+)
+_COLUMN_OPTIONS = ("columns", "parse_dates", "dtype", "index_col", "schema_overrides")
+_MAKES_A_COLUMN = (
+    r"""\[["']{0}["']\]\s*=[^=]|(alias|with_?column|name=|:|\bas)\W{{0,3}}{0}\b|\b{0}="""
+)
+_COMBINES = re.compile(r"\b(merge\w*|join\w*|concat|union\w*)\(")
+
+
+class Frames:
+    def __init__(self, module: Interpreter, request: PatchRequest) -> None:
+        self._module = module
+        self._syntax = module.syntax
+        self._request = request
+        self._renames = [change for change in request.changes if isinstance(change, Rename)]
+        old = {change.column.partition(".")[0].lower() for change in request.changes}
+        new = {change.new_name.lower() for change in self._renames}
+        self._old, self._watched = Words(old), Words(old | new)
+        self._reuses_names = bool(old & new)
+        self._schema = columns_of(request.table, request.schemas) or {}
+        others = [name for name in self._schema if name.lower() not in old]
+        self._exposure = Exposure(self._syntax, self._watched, others, module.is_exported)
+
+    def is_affected(self, load: Load) -> bool:
+        options = [load.call.keywords.get(name, ()) for name in _COLUMN_OPTIONS]
+        if any(self._old.occur_in(text.string) for text in _names_in(union(options))):
+            return True
+        picked = [text.string for text in texts_in(options[0])]
+        if picked and not has_hole("".join(picked)):
+            return False
+        return self._exposure.shows(load.node, load.library)
+
+    def is_renamed_back(self, load: Load) -> bool:
+        return bool(self._renames) and all(self._undoes(load, each) for each in self._renames)
+
+    def verdict(self, load: Load) -> Verdict:
+        if not self.is_affected(load):
+            return Verdict()
+        lost = [c for c in self._request.changes if not isinstance(c, Rename) or "." in c.column]
+        if problems := tuple(problem for change in lost for problem in self._uses(load, change)):
+            return Verdict(problems=problems)
+        renames = [each for each in self._renames if not self._undoes(load, each)]
+        adopted = [each for each in renames if self._reads_new_name(each)]
+        if adopted and _COMBINES.search(self._syntax.source):
+            return self._refusal(load, f"{adopted[0].new_name} may be its column or another's")
+        if not (renames := [each for each in renames if each not in adopted]):
+            return Verdict()
+        return self._renamed_back(load, dict(map(self._spelling, renames)))
+
+    def _renamed_back(self, load: Load, back: dict[str, str]) -> Verdict:
+        if load.library is None:
+            return self._refusal(load, "its library is not known")
+        if self._reuses_names and load.library in ("spark", "snowpark"):
+            return self._refusal(load, "a name passes from one column to another")
+        call = load.call
+        if {"chunksize", "iter_batches"} & call.keywords.keys():
+            return self._refusal(load, "it is read in chunks")
+        if len(call.args) > 3 or any(each.star for each in call.node.args):
+            return self._refusal(load, "its options cannot be told apart")
+        splices = list(self._option_edits(load, back))
+        start, end = self._syntax.span(load.node)
+        named = self._mentions(self._old)
+        inside = {each.offset for each in named if start <= each.offset < end}
+        if inside != {each.start for each in splices}:
+            return self._refusal(load, "its options name the column in a way that is not edited")
+        index = {text.string for text in texts_in(call.keywords.get("index_col", ()))}
+        suffix = _suffix(load, back, index, _quote_at(self._syntax, load.node))
+        splices.append(Splice(end, end, suffix))
+        return Verdict(splices=tuple(splices), assurance="checked", method=METHOD)
+
+    def _option_edits(self, load: Load, back: dict[str, str]) -> Iterator[Splice]:
+        forth = {old: new for new, old in back.items()}
+        for text in _names_in(union(load.call.keywords.get(n, ()) for n in _COLUMN_OPTIONS)):
+            if text.string in forth:
+                first, last = text.chars[0], text.chars[-1]
+                new_name = escaped(forth[text.string], first.quoting or "")
+                yield Splice(first.start, last.end, new_name)
+
+    def _refusal(self, load: Load, cause: str) -> Verdict:
+        reason = (
+            f"This loads {self._request.table}, and the column cannot be renamed back here: "
+            f"{cause}. Rename it by hand."
+        )
+        return Verdict(problems=(Problem(self._syntax.start(load.node), reason),))
+
+    def _spelling(self, rename: Rename) -> tuple[str, str]:
+        """The new and the old name. Frames tell cases apart, so the code's own spelling leads."""
+        old = rename.column
+        written = [each.word for each in self._mentions(Words([old]))]
+        known = written or [name for name in self._schema if name.lower() == old.lower()]
+        spelt = old if old in known or not known else known[0]
+        return cased_like(rename.new_name, spelt, old), spelt
+
+    def _undoes(self, load: Load, rename: Rename) -> bool:
+        """Whether the frame's own expression, or a later line about its variable, renames back."""
+        lines = [self._syntax.source[self._syntax.span(load.node)[1] : self._line_end(load.node)]]
+        holder = self._statement(load.node)
+        if isinstance(holder, cst.Assign) and not self._reuses_names:
+            target = holder.targets[0].target
+            readers = self._exposure.readers(target) if isinstance(target, cst.Name) else ()
+            later = (each for each in readers if self._syntax.start(each) > self._line_end(holder))
+            lines += [self._syntax.code(self._statement(each)) for each in later][:1]
+        return any(renames_back(rename, line) for line in lines)
+
+    def _statement(self, node: cst.CSTNode) -> cst.CSTNode:
+        kinds = cst.BaseSmallStatement | cst.BaseStatement
+        return next(n for n in (node, *self._syntax.ancestors(node)) if isinstance(n, kinds))
+
+    def _line_end(self, node: cst.CSTNode) -> int:
+        """The end of the chain of calls that the node starts."""
+        while isinstance(parent := self._syntax.parents[node], cst.Attribute | cst.Call):
+            node = parent
+        return self._syntax.span(node)[1]
+
+    def _reads_new_name(self, rename: Rename) -> bool:
+        """Whether the code is written for the new schema, so that renaming back would break it."""
+        makes = _MAKES_A_COLUMN.format(re.escape(rename.new_name))
+        return (
+            bool(self._mentions(Words([rename.new_name])))
+            and not self._mentions(Words([rename.column]))
+            and not re.search(makes, self._syntax.source, re.I)
+        )
+
+    def _uses(self, load: Load, change: Change) -> Iterator[Problem]:
+        name = change.column.rpartition(".")[2]
+        cast = rf"(?i)^(?=.*\b(astype|cast)\().*\b{re.escape(name)}\b"
+        if isinstance(change, Retype) and any(
+            re.match(cast, line) and (change.old_type or "\n").lower() in line.lower()
+            for line in self._syntax.source.splitlines()
+        ):
+            return
+        remedy = "Check it by hand."
+        if isinstance(change, Drop):
+            remedy = "Remove the use, or take the value from elsewhere."
+        found = self._mentions(Words([name]))
+        for mention in found:
+            what = effect(self._syntax, mention)
+            yield Problem(mention.offset, f"Column {change}: this use affects {what}. {remedy}")
+        if not found:
+            reason = f"Column {change}: this frame may pass it to the output. {remedy}"
+            yield Problem(self._syntax.start(load.node), reason)
+
+    def _mentions(self, words: Words) -> Sequence[Mention]:
+        return mentions(self._syntax, self._module.trace.uses, words)
+
+
+def renames_back(rename: Rename, code: str) -> bool:
+    new, old = re.escape(rename.new_name), re.escape(rename.column)
+    return bool(
+        re.search(
+            rf"""(?<!\w){new}[\\"'`]*(\s*:\s*["']|\)\.alias\(["']|\s+as\s+[\\"'`]*){old}(?!\w)"""
+            rf"""|renamed\(\s*["']{new}["']\s*,\s*["']{old}["']"""
+            rf"""|\*\*\{{[^}}]*{old}["']: ["']{new}["']|\b{old}=["']{new}["']""",
+            code,
+            re.I,
+        )
+    )
+
+
+def _names_in(values: Values) -> Iterator[Text]:
+    yield from texts_in(values)
+    for value in values:
+        for keys, _ in value.entries if isinstance(value, Entries) else ():
+            yield from texts_in(keys)
+
+
+def _quote_at(syntax: Syntax, node: cst.CSTNode) -> str:
+    """The quote that the call uses, which is also the one that an f-string around it allows."""
+    around = (each for each in syntax.ancestors(node) if isinstance(each, cst.FormattedString))
+    if outer := next(around, None):
+        return "'" if outer.end[0] == '"' else '"'
+    found = re.search("[\"']", syntax.code(node))
+    return found[0] if found else '"'
+
+
+def _suffix(load: Load, back: dict[str, str], index: set[str], quote: str) -> str:
+    def literal(text: str) -> str:
+        return quote + escaped(text, quote) + quote
+
+    def mapping(pairs: dict[str, str]) -> str:
+        return "{" + ", ".join(f"{literal(a)}: {literal(b)}" for a, b in pairs.items()) + "}"
+
+    if load.library == "pandas":
+        columns = {new: old for new, old in back.items() if old not in index}
+        labels = {new: old for new, old in back.items() if old in index}
+        suffix = f".rename(columns={mapping(columns)})" if columns else ""
+        return suffix + (f".rename_axis(index={mapping(labels)})" if labels else "")
+    if load.library == "polars":
+        return f".rename({mapping(back)})"
+    if load.library == "ibis":
+        return f".rename(**{mapping({old: new for new, old in back.items()})})"
+    if load.library == "duckdb":
+        write = rules_to_try("duckdb")[0].write
+        pairs = ", ".join(f"{write(new)} as {write(old)}" for new, old in back.items())
+        return f".project({literal(f'* rename ({pairs})')})"
+    method = "withColumnRenamed" if load.library == "spark" else "with_column_renamed"
+    return "".join(f".{method}({literal(new)}, {literal(old)})" for new, old in back.items())

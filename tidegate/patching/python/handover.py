@@ -1,0 +1,173 @@
+"""Code that may use the column in a way that is not understood, and so goes to a person."""
+
+import re
+from collections.abc import Collection, Iterator
+
+import libcst as cst
+
+from tidegate.model.changes import Rename
+from tidegate.model.patches import PatchRequest
+from tidegate.patching.embedded.judge import Judge
+from tidegate.patching.embedded.text import HOLE
+from tidegate.patching.python.frames import renames_back
+from tidegate.patching.python.interpreter import Interpreter
+from tidegate.patching.python.loads import qualified
+from tidegate.patching.python.mentions import Mention, effect, mentions
+from tidegate.patching.python.recognition import holds_query, is_fragment, is_statement
+from tidegate.patching.python.syntax import last_name
+from tidegate.patching.python.values import Call, Use, constant
+from tidegate.patching.sql import Problem
+
+_HARMLESS_CALLS = re.compile(
+    r"get|pop|setdefault|getLogger|Path|open|route|post|put|startswith|endswith|join|append|DAG"
+    r"|dag|task|TaskGroup|xcom_pull|alias|col|title|set_title|[xy]label|ref|source|register"
+    r"|create\w*View|createOrReplaceTempView|appName|to_excel|DataFrame|agg|groupby|sort_values"
+)
+_HARMLESS_KEYWORDS = re.compile(r"\{\}|\w+_ids?|tags|key|prefix|owner|sheet_name|columns")
+_FILE_NAME = re.compile(r".*\.(csv|json|parquet|sql|txt|xlsx?|py|db|duckdb)", re.I)
+_MOVES_ALL_COLUMNS = re.compile(
+    r"to_sql|to_gbq|saveAsTable|save_as_table|write_database|write_pandas|copy_(from|to)"
+    r"|(load|read|fetch|export|extract|dump|copy|sync)_?\w*[tT]able\w*|\w+To\w+Operator"
+)
+_DECLARES_COLUMNS = re.compile(r"\b[cC]olumn\(")
+_NOTEBOOK_CELL = re.compile(r"(?:^# MAGIC\b.*\n?)+", re.M)
+
+
+class Handover:
+    def __init__(self, module: Interpreter, request: PatchRequest, judge: Judge) -> None:
+        self._module = module
+        self._syntax = module.syntax
+        self._request = request
+        self._judge = judge
+        self._uses = module.trace.uses
+        self.mentions = mentions(self._syntax, self._uses, judge.columns)
+        self.reads_table = False
+
+    def problems(self, understood: Collection[cst.Call]) -> Iterator[Problem]:
+        yield from self._classes()
+        yield from self._magic_cells()
+        for use in self._uses:
+            yield from self._loose_sql(use)
+            if use.call and use.call.node not in understood and self._is_table(use, use.call):
+                self.reads_table = True
+                yield from self._given_to(use.call)
+
+    def names_table(self) -> bool:
+        return any(
+            use.role in ("argument", "other", "unused") and self._is_target(use.text.string)
+            for use in self._uses
+        )
+
+    def _is_target(self, name: str) -> bool:
+        known = ".".join(part for part in name.split(".") if HOLE not in part)
+        return len(name.split()) == 1 and bool(known) and self._judge.engine.is_target(known)
+
+    def _is_table(self, use: Use, call: Call) -> bool:
+        if use.role != "argument" or _HARMLESS_KEYWORDS.fullmatch(use.keyword):
+            return False
+        if _HARMLESS_CALLS.fullmatch(call.name) or _FILE_NAME.fullmatch(use.text.string):
+            return False
+        return any(map(self._is_target, qualified((use.text,), call.keywords.get("schema", ()))))
+
+    def _given_to(self, call: Call) -> Iterator[Problem]:
+        start, end = self._syntax.span(call.node)
+        code = self._syntax.source[start:end]
+        is_definition = bool(_DECLARES_COLUMNS.search(code))
+        found = [each for each in self.mentions if start <= each.offset < end or not is_definition]
+        if self._is_adapted(self._syntax.source):
+            return
+        line = self._syntax.source.count("\n", 0, start) + 1
+        for mention in found:
+            yield self._problem(mention, f"Line {line} gives the table to {call.name or 'a call'}")
+        replaces = constant(call.keywords.get("if_exists", ())) == "replace"
+        if not found and not replaces and _MOVES_ALL_COLUMNS.fullmatch(call.name):
+            renames = [each for each in self._request.changes if isinstance(each, Rename)]
+            if not renames or any(each.new_name not in self._syntax.source for each in renames):
+                reason = f"{call.name} moves the table's columns by name, and they have changed."
+                yield Problem(start, f"{reason} Check it by hand.")
+
+    def _is_adapted(self, code: str) -> bool:
+        return all(
+            isinstance(change, Rename)
+            and (renames_back(change, code) or re.search(_mapped(change), code, re.I))
+            for change in self._request.changes
+        )
+
+    def _problem(self, mention: Mention, cause: str) -> Problem:
+        return Problem(
+            mention.offset,
+            f"{cause}, which tidegate cannot follow. If {mention.word} is its column, this use "
+            f"affects {effect(self._syntax, mention)}. Check it by hand.",
+        )
+
+    def _classes(self) -> Iterator[Problem]:
+        """SQLAlchemy's, Django's and Peewee's models."""
+        for node, scope in self._module.classes.items():
+            owners = (n for n in self._syntax.ancestors(node) if isinstance(n, cst.ClassDef))
+            model = next(owners, node) if node.name.value == "Meta" else node
+            keys = ("__tablename__", "db_table", *["table_name"] * (model is not node))
+            code = self._syntax.code(model)
+            names = [name for key in keys for name in qualified(scope.names.get(key, ()))]
+            schema = re.search(r"""["']schema["']\s*:\s*["'](\w+)""", code)
+            prefix = f"{schema[1]}." if schema else ""
+            is_named = any(self._is_target(prefix + name) or name == HOLE for name in names)
+            if is_named or self._is_named_by_default(node, code):
+                self.reads_table = True
+                yield from () if self._is_adapted(code) else self._fields(model)
+
+    def _is_named_by_default(self, node: cst.ClassDef, code: str) -> bool:
+        is_model = any(last_name(base.value) in ("Model", "SQLModel") for base in node.bases)
+        name, table = node.name.value.lower(), self._judge.path[-1]
+        is_explicit = re.search(r"__tablename__|db_table|table_name", code)
+        return is_model and not is_explicit and f"_{table}".endswith(f"_{name}")
+
+    def _fields(self, model: cst.ClassDef) -> Iterator[Problem]:
+        start, code = self._syntax.start(model), self._syntax.code(model)
+        # A Django foreign key `customer` is kept in the column `customer_id`.
+        for field in re.finditer(r"""^[ \t]+(\w+)[ \t]*[:=].*|["'](\w+)["']""", code, re.M):
+            names = [field[1] or field[2], *re.findall(r"""["'](\w+)["']""", field[0])]
+            names += [f"{names[0]}_id"] * ("ForeignKey(" in field[0])
+            if any(map(self._judge.columns.occur_in, names)):
+                yield Problem(
+                    start + field.start(),
+                    f"The class {model.name.value} maps the table, and this names a changed "
+                    "column. Map the attribute to the new column by hand.",
+                )
+
+    def _loose_sql(self, use: Use) -> Iterator[Problem]:
+        """SQL that is no whole statement: inside a shell command, or a clause by itself."""
+        text, judge = use.text.string, self._judge
+        if use.role in ("message", "key") or is_statement(text):
+            return
+        found = [each.start() for each in judge.columns.find(text)]
+        table = judge.table.first(text)
+        is_adrift = use.role == "unused" or text.lstrip().startswith(HOLE)
+        if table is not None and holds_query(text):
+            found = found or [table] * ("*" in text or HOLE in text)
+        elif not is_fragment(text) or (table is None and not is_adrift):
+            return
+        elif table is not None and text.lstrip().startswith(HOLE):
+            found = found or [table] * bool(re.search(r"(?i)\b(from|join)\s+\S*$", text[:table]))
+        for index in found:
+            reason = "This is part of a query that could not be put together. Check it by hand."
+            yield Problem(use.text.chars[index].start, reason)
+
+    def _magic_cells(self) -> Iterator[Problem]:
+        """Databricks keeps a notebook's SQL cells in comments."""
+        for cell in _NOTEBOOK_CELL.finditer(self._syntax.source):
+            if "%sql" in cell[0] and self._judge.table.occur_in(cell[0]):
+                sql = re.sub(r"# MAGIC|%sql", lambda found: " " * len(found[0]), cell[0])
+                outcome = self._judge.engine.patch(sql)
+                self.reads_table |= outcome.reads_table
+                offsets = [each.start for each in outcome.splices]
+                for offset in offsets + [each.offset for each in outcome.problems]:
+                    yield Problem(cell.start() + offset, "The change breaks this SQL cell.")
+
+
+def _mapped(rename: Rename) -> str:
+    """A definition that keeps the old name for the code, such as `amount = Column("total")`."""
+    new, old = re.escape(rename.new_name), re.escape(rename.column)
+    return (
+        rf"""\b{old}\b[^\n=]*=\s*[\w.]*(column\(\s*|field\([^\n]*column\w*=)["']{new}["']"""
+        rf"""|["']{new}["'][^\n]*\bkey=["']{old}["']"""
+    )

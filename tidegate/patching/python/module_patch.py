@@ -1,0 +1,193 @@
+"""Patches one module: its SQL, then its frames, then whatever is left for a person."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+
+import libcst as cst
+
+from tidegate.model.patches import PatchRequest
+from tidegate.patching.embedded.judge import Judge, Judgement
+from tidegate.patching.embedded.masking import mask
+from tidegate.patching.embedded.repair import Assembled, repair
+from tidegate.patching.embedded.text import HOLE, Chars, TooComplex, fixed
+from tidegate.patching.patcher import Verdict
+from tidegate.patching.python.frames import Frames
+from tidegate.patching.python.handover import Handover
+from tidegate.patching.python.interpreter import Interpreter
+from tidegate.patching.python.loads import Load, Loads
+from tidegate.patching.python.queries import Found, texts_of, without_star
+from tidegate.patching.python.syntax import Unparseable, compiles
+from tidegate.patching.python.values import Call, constant
+from tidegate.patching.spans import Splice, apply_splices
+from tidegate.patching.sql import Problem
+
+ChangedModels = Mapping[tuple[str, ...], str]
+"""The arguments of `dbt.source` and `dbt.ref` that name the table, each with any doubt."""
+
+_REGISTERS_A_VIEW = re.compile(r"register(TempTable)?|create\w*Temp(orary)?View|create_view")
+
+
+class ModulePatch:
+    def __init__(
+        self,
+        source: str,
+        read: Callable[[str], Interpreter],
+        request: PatchRequest,
+        judge: Judge,
+        models: ChangedModels,
+    ) -> None:
+        self._source = source
+        self._read = read
+        self._request = request
+        self._judge = judge
+        self._models = models
+        self._module = read(source)
+        self._syntax = self._module.syntax
+        self._loads = Loads(self._syntax, request.dialect)
+        self._frames = Frames(self._module, request)
+        self._handover = Handover(self._module, request, judge)
+        self._ours: dict[cst.Call, Load] = {}
+        self._understood: set[cst.Call] = set()
+        self._starless: set[int] = set()
+        self._suspicions: list[Problem] = []
+
+    def verdict(self) -> Verdict:
+        problems = list(self._find_loads())
+        texts = [self._assembled(i, found) for i, found in enumerate(texts_of(self._module))]
+        judgements = [text.judgement for text in texts if text.judgement]
+        parts = [repair(self._judge, texts, self._reassemble)]
+        parts += map(self._frames.verdict, self._ours.values())
+        problems += [problem for part in parts for problem in part.problems]
+        problems += self._handover.problems(self._understood)
+        if self._handover.mentions or self._handover.names_table():
+            problems += self._suspicions + [p for each in judgements for p in each.suspicions]
+        splices = tuple(dict.fromkeys(splice for part in parts for splice in part.splices))
+        if splices:
+            problems += self._shadows() or self._unsound(splices)
+        reads = self._handover.reads_table or any(each.reads_table for each in judgements)
+        edited = [part for part in parts if part.splices]
+        return Verdict(
+            splices=() if problems else splices,
+            problems=tuple(problems),
+            assurance="checked" if any(p.assurance == "checked" for p in edited) else "proved",
+            method=" ".join(dict.fromkeys(part.method for part in edited)),
+            broad=any(part.broad for part in edited),
+            reads_table=reads or bool(self._ours or problems),
+            builds=tuple(dict.fromkeys(name for each in judgements for name in each.builds)),
+        )
+
+    def _assembled(self, index: int, found: Found) -> Assembled:
+        if not found.is_sql:
+            return Assembled(found.chars, None)
+        judgement = self._judge.judge(found.chars)
+        if found.use.role == "message" and judgement.broken_at is None:
+            return Assembled(found.chars, None)
+        starless = without_star(found.chars) if judgement.reads_table else None
+        load = self._loads.of_query(found.use.call) if starless and found.use.call else None
+        if starless and load and self._is_left_to_the_frame(load, judgement):
+            self._starless.add(index)
+            self._ours[load.node] = load
+            return Assembled(starless, self._judge.judge(starless))
+        return Assembled(found.chars, judgement)
+
+    def _is_left_to_the_frame(self, load: Load, judgement: Judgement) -> bool:
+        """`select *` is as good as loading the table, where the call never runs another query."""
+        calls = [call for call in self._module.trace.calls if call.node is load.call.node]
+        queries = {constant(call.argument(0, "sql", "query")) for call in calls}
+        if len(queries) > 1 or None in queries:
+            return False
+        is_harmless = not self._frames.is_affected(load)
+        return bool(judgement.problems) or is_harmless or self._frames.is_renamed_back(load)
+
+    def _reassemble(self, splices: Sequence[Splice]) -> list[Chars] | None:
+        try:
+            module = self._read(apply_splices(self._source, splices))
+        except (Unparseable, TooComplex):
+            return None
+        return [
+            (without_star(found.chars) if index in self._starless else None) or found.chars
+            for index, found in enumerate(texts_of(module))
+        ]
+
+    def _find_loads(self) -> Iterator[Problem]:
+        tables: dict[cst.Call, list[str]] = {}
+        loads: dict[cst.Call, Load] = {}
+        for call in self._module.trace.calls:
+            if call.name in ("ref", "source") and self._models:
+                yield from self._model_input(call)
+            elif (load := self._loads.of_table(call)) and load.library:
+                self._understood.add(call.node)
+                loads[load.node] = load
+                tables.setdefault(load.node, []).extend(load.tables)
+        for node, load in loads.items():
+            answers = {self._is_ours(name) for name in tables[node]}
+            if answers == {True}:
+                self._ours[node] = load
+            elif answers - {False} and self._frames.is_affected(load):
+                doubt = Problem(
+                    self._syntax.start(node),
+                    f"This may load {self._request.table} or another table, so the column cannot "
+                    "be renamed back here. Check the frame's uses by hand.",
+                )
+                if True in answers or any(map(self._judge.table.occur_in, tables[node])):
+                    yield doubt
+                else:
+                    self._suspicions.append(doubt)
+
+    def _is_ours(self, name: str) -> bool | None:
+        """None if that is only known at run time."""
+        clause, path = fixed(f"from {name}", 0), self._judge.path
+        assumed = mask(clause, path, assume_table=True)
+        if not self._judge.engine.is_target(assumed.sql.removeprefix("from ")):
+            return False
+        return None if assumed.guessed else True
+
+    def _model_input(self, call: Call) -> Iterator[Problem]:
+        names = tuple(constant(argument) or HOLE for argument in call.args)
+        key = names if call.name == "source" else names[-1:]
+        if key in self._models:
+            load = self._loads.of_model(call)
+            if not self._models[key]:
+                self._ours[load.node] = load
+            elif self._frames.is_affected(load):
+                reason = f"The change breaks this if it reads the table. {self._models[key]}"
+                yield Problem(self._syntax.start(call.node), reason)
+
+    def _shadows(self) -> list[Problem]:
+        """A frame that is registered under the table's name takes its place in later SQL."""
+        table = self._judge.path[-1]
+        reason = (
+            f"This may query a frame called {table} instead of the table, so it is not clear "
+            "which queries the change breaks."
+        )
+        return [
+            Problem(self._syntax.start(call.node), reason)
+            for call in self._module.trace.calls
+            if self._shadows_in(call, table)
+        ]
+
+    def _shadows_in(self, call: Call, table: str) -> bool:
+        first = (constant(call.argument(0)) or "").lower()
+        if _REGISTERS_A_VIEW.fullmatch(call.name):
+            bare = re.compile(rf"\b(from|join)\s+{re.escape(table)}\b", re.I)
+            return first == table and any(
+                bare.search(use.text.string) for use in self._module.trace.uses if use.call
+            )
+        callee = self._syntax.code(call.node.func)
+        is_variable = any(
+            isinstance(self._syntax.parents[name], cst.AssignTarget | cst.Param)
+            and call.node not in self._syntax.parents[self._syntax.parents[name]].children
+            for name in self._syntax.names.get(table, ())
+            if self._syntax.start(name) < self._syntax.start(call.node)
+        )
+        scans_frames = callee in ("duckdb.sql", "duckdb.query", "pl.sql") or "sqldf" in callee
+        return scans_frames and is_variable and bool(re.search(rf"\s{re.escape(table)}\b", first))
+
+    def _unsound(self, splices: Sequence[Splice]) -> list[Problem]:
+        try:
+            patched = apply_splices(self._source, splices)
+        except ValueError:
+            return [Problem(splices[0].start, "Two edits are needed in one place.")]
+        if compiles(self._source) and not compiles(patched):
+            return [Problem(splices[0].start, "The edit cannot be written inside this string.")]
+        return []

@@ -1,0 +1,112 @@
+"""Python files. LibCST is loaded only once a file may have to do with the table."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tidegate.model.patches import PatchRequest
+from tidegate.patching.embedded.jinja import Params
+from tidegate.patching.embedded.judge import Judge
+from tidegate.patching.embedded.text import TooComplex
+from tidegate.patching.files import SourceFile
+from tidegate.patching.patcher import Verdict
+from tidegate.patching.python.neighbours import Neighbours, imported_words, module_name
+from tidegate.patching.sql import Problem
+from tidegate.patching.words import changed_columns, table_name
+
+if TYPE_CHECKING:
+    from tidegate.patching.python.program import Program
+
+_COMPUTED_TABLE = re.compile(
+    r"""\b(from|join|update|into)\s+[\w."`]*(\{|%[s(]|\$|["']\s*[+,])"""
+    r"|(read_sql_table|\.table)\(\s*f?[^\s\"')]|\(\s*(\w+\.)?(SQL)?Model\b",
+    re.I,
+)
+_READS_DATA = re.compile(r"select\b|table\(|read_sql", re.I)
+_COOKIE = re.compile(r"\A(?:.*\n)??[ \t\f]*#.*?coding[:=][ \t]*([-\w.]+)")
+
+
+class PythonPatcher:
+    def __init__(self, request: PatchRequest, locations: Sequence[Path] = ()) -> None:
+        """`locations` are the folder's files, among which imports are looked up."""
+        self._request = request
+        self._table = table_name(request)
+        self._columns = changed_columns(request)
+        self._neighbours = Neighbours(locations)
+
+    def claims(self, location: Path) -> bool:
+        return location.suffix.lower() in (".py", ".pyw")
+
+    def patch(self, file: SourceFile) -> Verdict:
+        return self.patch_model(file, {}) if self._deserves_a_look(file.text) else Verdict()
+
+    def patch_model(self, file: SourceFile, changed: Mapping[tuple[str, ...], str]) -> Verdict:
+        """`changed` has the arguments of `ref` and `source` that name the table, with any doubt."""
+        from tidegate.patching.python.module_patch import ModulePatch
+        from tidegate.patching.python.syntax import Unparseable
+
+        read = partial(self._program.read, file.location)
+        try:
+            verdict = ModulePatch(file.text, read, self._request, self._judge, changed).verdict()
+        except Unparseable as error:
+            return self._not_understood(file.text, error.offset, str(error), bool(changed))
+        except TooComplex as error:
+            offset = self._columns.first(file.text) or 0
+            return self._not_understood(file.text, offset, str(error), bool(changed))
+        return _within_declared_coding(file.text, verdict)
+
+    def params_for(self, template: Path) -> Params:
+        """What the folder's Airflow operators pass to a template file."""
+        return self._program.params_for(template)
+
+    @cached_property
+    def _judge(self) -> Judge:
+        return Judge(self._request)
+
+    @cached_property
+    def _program(self) -> "Program":
+        from tidegate.patching.python.program import Program
+
+        return Program(self._neighbours, self._may_hold_names)
+
+    def _may_hold_names(self, source: str) -> bool:
+        return self._table in source.lower() or self._columns.occur_in(source)
+
+    @cached_property
+    def _modules_naming_table(self) -> set[str]:
+        sources = self._neighbours.sources.items()
+        return {module_name(path) for path, text in sources if self._judge.table.occur_in(text)}
+
+    def _deserves_a_look(self, source: str) -> bool:
+        if self._judge.table.occur_in(source):
+            return True
+        names_column = self._columns.occur_in(source)
+        if names_column and _COMPUTED_TABLE.search(source):
+            return True
+        return (names_column or bool(_READS_DATA.search(source))) and bool(
+            imported_words(source) & self._modules_naming_table
+        )
+
+    def _not_understood(self, source: str, offset: int, cause: str, is_model: bool) -> Verdict:
+        names_table = self._judge.table.occur_in(source)
+        if (
+            is_model
+            or self._columns.occur_in(source)
+            or (names_table and _READS_DATA.search(source))
+        ):
+            reason = f"{cause} It may use {self._request.table}, so check it by hand."
+            return Verdict(problems=(Problem(offset, reason),), reads_table=True)
+        return Verdict()
+
+
+def _within_declared_coding(source: str, verdict: Verdict) -> Verdict:
+    """Bytes alone cannot show which one-byte encoding a file's first lines declare."""
+    cookie = _COOKIE.match(source)
+    foreign = [splice for splice in verdict.splices if not splice.text.isascii()]
+    if foreign and cookie and not re.fullmatch(r"utf[-_]?8(-sig)?", cookie[1], re.I):
+        reason = f"The file declares {cookie[1]}, and the new name is not ASCII. Save it as UTF-8."
+        return replace(verdict, splices=(), problems=(Problem(foreign[0].start, reason),))
+    return verdict
