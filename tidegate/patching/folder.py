@@ -12,6 +12,7 @@ from tidegate.patching.lookml.patcher import LookmlPatcher
 from tidegate.patching.other_code import OtherCodePatcher
 from tidegate.patching.patcher import Patcher, Verdict
 from tidegate.patching.plain_sql import PlainSqlPatcher
+from tidegate.patching.python.notebooks import NotebookPatcher
 from tidegate.patching.python.patcher import PythonPatcher
 from tidegate.patching.spans import Splice, apply_splices, line_of
 from tidegate.patching.sql import Problem
@@ -59,13 +60,15 @@ def patch_folder(root: Path, request: PatchRequest) -> PatchReport:
 def _assign(root: Path, request: PatchRequest) -> Iterator[tuple[Path, Patcher]]:
     locations = list(walk(root)) if root.is_dir() else [root]
     plain_sql = PlainSqlPatcher(request, locations)
+    python, other_code = PythonPatcher(request, locations), OtherCodePatcher(request)
     projects = find_projects(root, locations)
     patchers: list[Patcher] = [
         *(DbtPatcher(project, request) for project in projects),
         plain_sql,
-        PythonPatcher(request, locations),
+        python,
+        NotebookPatcher(python, other_code),
         LookmlPatcher(request, locations),
-        OtherCodePatcher(request),
+        other_code,
     ]
     generated = tuple(prefix for project in projects for prefix in project.generated_prefixes)
     own = [location for location in locations if not str(location).startswith(generated)]

@@ -11,7 +11,7 @@ from tidegate.patching.sql import Problem
 from tidegate.patching.words import Words, changed_columns, table_name
 
 _CODE = re.compile(
-    r"\.(py|ipynb|lkml|lookml|sqlx|j2|jinja2?|tpl|tmpl|r|rmd|qmd|jl|sas|scala|java|kt|groovy|go|rs"
+    r"\.(ipynb|lkml|lookml|sqlx|j2|jinja2?|tpl|tmpl|r|rmd|qmd|jl|sas|scala|java|kt|groovy|go|rs"
     r"|rb|php|pl|cs|[cm]?js|jsx|tsx?|sh|bash|zsh|ps1|bat|tf|prql|malloy|pks|pkb|prc|tmdl|twb|tds)"
 )
 # These are mostly data, so they count only where they name the table as a query or a setting does.

@@ -42,7 +42,7 @@ HANDED_OVER = {
     "sqlalchemy": ('class O(Base):\n    __tablename__ = "orders"\n    amount = Column(Float)', [3]),
     "core": ('Table("orders", m,\n  Column("amount"))\nTable("b", m, Column("amount"))', [2]),
     "django": (
-        'class O(Model):\n    amount = IntegerField()\n    class Meta:\n        db_table = "orders"',
+        'class O(Model):\n    amount = Field()\n    class Meta:\n        db_table = "orders"',
         [2],
     ),
 }

@@ -47,7 +47,9 @@ class Exposure:
                 onward = self._onward(node, library)
                 if onward is None:
                     return True
-                pending += [(each, CONVERSIONS.get(last_name(each), library)) for each in onward]
+                for each in onward:
+                    method = last_name(each) if isinstance(each, cst.Call) else ""
+                    pending.append((each, CONVERSIONS.get(method, library)))
         return False
 
     def _onward(self, node: cst.CSTNode, library: Library | None) -> list[cst.CSTNode] | None:
@@ -96,7 +98,8 @@ class Exposure:
         if isinstance(node, cst.Name):
             return node.value not in ("True", "False", "None")
         if isinstance(node, cst.Comparison):
-            return self._names_indirectly(node.left)
+            bounds = (each.comparator for each in node.comparisons)
+            return self._names_indirectly(node.left) or any(map(self._may_be_column, bounds))
         if isinstance(node, cst.Attribute):
             return not isinstance(node.value, cst.Name) and self._names_indirectly(node.value)
         if isinstance(node, cst.Arg):
@@ -108,6 +111,13 @@ class Exposure:
             for child in node.children
             if not (isinstance(child, cst.Name) and child in (called, base))
         )
+
+    def _may_be_column(self, bound: cst.CSTNode) -> bool:
+        """As `limit` is after `limit = col("amount")`."""
+        names = self._syntax.names[bound.value] if isinstance(bound, cst.Name) else ()
+        parents = self._syntax.parents
+        targets = (parents[n] for n in names if isinstance(parents[n], cst.AssignTarget))
+        return any(self._watched.occur_in(self._syntax.code(parents[each])) for each in targets)
 
     def readers(self, variable: cst.Name) -> Iterator[cst.Name]:
         """Every read of the name in the variable's function or module, whatever the order."""
