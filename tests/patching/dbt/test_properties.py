@@ -94,3 +94,20 @@ def test_manual(tmp_path, orders, refunds, reason):
     text = SOURCES.replace("orders\n", f"orders\n        {orders}\n") + f"        {refunds}\n"
     [(_, line, given)] = findings(project(tmp_path, {"models/sources.yml": text}))
     assert (line, reason in given) == (6, True)
+
+
+def test_a_swap_is_handed_over_since_a_second_pass_would_undo_it(tmp_path):
+    text = SOURCES.replace("orders\n", "orders\n        columns: [{name: amount}]\n")
+    project(tmp_path, {"models/sources.yml": text})
+    [(_, line, reason)] = findings(tmp_path, renames=["amount:id", "id:amount"])
+    assert (line, "edited already" in reason) == (6, True)
+
+
+def test_a_seed_keeps_the_type_that_it_inherits(tmp_path):
+    text = "name: shop\nseeds:\n  shop:\n    +column_types:\n      «»amount: int\n"
+    project(tmp_path, {"dbt_project.yml": text.replace("«»", ""), "seeds/sales.csv": "total"})
+    expected = text.replace("«»", "total: int\n      ")
+    assert patched(tmp_path, table="sales") == {"dbt_project.yml": expected}
+
+    project(tmp_path, {"dbt_project.yml": text.replace("«»", ""), "seeds/other.csv": "total"})
+    assert [line for _, line, _ in findings(tmp_path, table="sales")] == [5]

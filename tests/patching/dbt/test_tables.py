@@ -91,3 +91,22 @@ def test_the_profile_supplies_the_dialect(tmp_path):
     }
     [text] = patched(project(tmp_path, files), dialect=None).values()
     assert text.startswith("select `total` + 1")
+
+
+def test_a_source_that_a_seed_fills_is_the_same_table(tmp_path):
+    files = {
+        "dbt_project.yml": "name: shop\nseeds: {+schema: raw}\n",
+        "seeds/orders.csv": "id,amount\n",
+        "models/sources.yml": SOURCES.replace("raw", '"{{ target.schema }}_raw"'),
+        "models/a.sql": f"select amount from {ORDERS}",
+    }
+    assert statuses(project(tmp_path, files), table="dev_raw.orders") == {"models/a.sql": "patched"}
+
+
+def test_a_source_that_may_point_at_a_model_is_handed_over(tmp_path):
+    files = {
+        "models/orders.sql": "{{ config(schema='raw') }} select 1 as amount",
+        "models/sources.yml": SOURCES.replace("raw", '"{{ target.schema }}_raw"'),
+        "models/a.sql": f"select amount from {ORDERS}",
+    }
+    assert statuses(project(tmp_path, files), table="dev_raw.orders") == {"models/a.sql": "manual"}

@@ -3,7 +3,13 @@ import re
 import pytest
 
 from tests.patching.folders import ORDERS, SCHEMAS, findings, patch, patched, project
+from tidegate.model.changes import Rename
+from tidegate.model.patches import PatchRequest
+from tidegate.patching.dbt.discovery import find_projects
+from tidegate.patching.dbt.patcher import DbtPatcher
+from tidegate.patching.files import read_source, walk
 
+RENAME = Rename(column="amount", new_name="total")
 MACROS = """\
 {% macro cents(column) %}{{ return(adapter.dispatch('cents')(column)) }}{% endmacro %}
 {% macro default__cents(column) %}{{ column }}{% endmacro %}
@@ -16,6 +22,12 @@ MACROS = """\
     {{ column.name }}{{ ', ' if not loop.last }}
   {%- endfor -%}
 {%- endmacro %}
+{% macro stack(relation) -%}
+  {%- for c in adapter.get_columns_in_relation(relation) -%}
+    select '{{ c.name }}' as k, cast({{ c.name }} as {{ dbt.type_string() }}) as v from {{ relation }}
+    {{- ' union all ' if not loop.last }}
+  {%- endfor -%}
+{%- endmacro %}
 {% macro or_null(relation, name) -%}
   {{ name if name in adapter.get_columns_in_relation(relation) | map(attribute='name') else 'null' }}
 {%- endmacro %}
@@ -24,12 +36,23 @@ MACROS = """\
   {{ return(load_result('values')['data'] | map(attribute=0) | list) }}
 {% endmacro %}
 """  # noqa: E501
+RENAMING_STAR = """\
+{% macro star(relation, rename={}) -%}
+  {%- for c in adapter.get_columns_in_relation(relation) -%}
+    {{ c.name }} as {{ rename.get(c.name, c.name) }}{{ ', ' if not loop.last }}
+  {%- endfor -%}
+{%- endmacro %}
+"""
 SOURCE = "source('shop', 'orders')"
 
 
 def model(tmp_path, text, path="models/a.sql"):
     text = text.replace("ORDERS", ORDERS).replace("SOURCE", SOURCE)
-    return project(tmp_path, {path: text, "macros/all.sql": MACROS})
+    package = {
+        "dbt_packages/helpers/dbt_project.yml": "name: helpers",
+        "dbt_packages/helpers/macros/star.sql": RENAMING_STAR,
+    }
+    return project(tmp_path, {path: text, "macros/all.sql": MACROS, **package})
 
 
 def sides(marked):
@@ -68,6 +91,14 @@ EDITS = {
     "column filled with NULL": "select {{ or_null(SOURCE, '«amount|total»') }} as n from ORDERS",
     "model written by a macro": "«|select * rename (total as amount) from (\n»{{ copy(SOURCE) }}"
     "«|\n) as renamed»\n",
+    "listed into a CTE": "with a as (select {{ star(SOURCE) }} from ORDERS) "
+    "select «amount|total» * 2 as n, «amount|total as amount» from a",
+    "star that can rename": "select {{ helpers.star(SOURCE«|, rename={'total': 'amount'}») }} "
+    "from ORDERS",
+    "query written out": "select upper(k) as k from («{{ stack(SOURCE) }}|"
+    "select 'id' as k, cast(id as {{ dbt.type_string() }}) as v from ORDERS union all "
+    "select 'amount' as k, cast(total as {{ dbt.type_string() }}) as v from ORDERS union all "
+    "select 'status' as k, cast(status as {{ dbt.type_string() }}) as v from ORDERS»)",
     "listed columns": "select «{{ star(SOURCE) }}|id, total as amount, status» from ORDERS",
 }
 
@@ -110,6 +141,10 @@ MANUAL = {
         "lists the table's columns",
     ),
     "unknown schema": ("select amount\nfrom {{ target.schema }}.orders", "only known when"),
+    "table from the environment": ("select amount\nfrom raw.{{ env_var('T') }}", "changed table"),
+    "source from a var": ("select amount\nfrom {{ source('shop', var('t')) }}", "changed table"),
+    "column from the environment": ("select\n{{ env_var('C') }} from ORDERS", "changed column"),
+    "filter from a var": ("select id from ORDERS\nwhere {{ var('c') }} > 0", "changed column"),
     "endless": (
         "ORDERS\n{% for a in range(9999) %}{% for b in range(9999) %}{% endfor %}{% endfor %}",
         "limit",
@@ -130,6 +165,8 @@ def test_manual(tmp_path, text, reason):
     "text",
     [
         "select id from ORDERS",
+        "select id from {{ env_var('T') }}",
+        "select id from ORDERS where id in ({{ var('ids') }}) and status = '{{ env_var('S') }}'",
         "select amount from {{ source('shop', 'refunds') }} as orders",
         "select {{ utils.key(['amount']) }} from {{ ref('stg') }} as orders",
         "{# select amount from ORDERS #} select 1",
@@ -145,6 +182,25 @@ def test_a_dropped_column_is_found_in_its_branch(tmp_path):
     assert line == 3
 
 
+def test_past_the_limit_on_variants_every_two_conditions_still_meet(tmp_path):
+    flags = "".join(f"{{% if var('f{n}', 0) %}}/* {n} */{{% endif %}}" for n in range(12))
+    text = (
+        "select {% if var('a', 0) %}amount + {% endif %}1 as n "
+        f"from {{% if var('b', 0) %}}ORDERS{{% else %}}other{{% endif %}} {flags}"
+    )
+    [file] = patch(model(tmp_path, text), schemas=SCHEMAS).files
+    assert (file.status, file.assurance) == ("patched", "checked")
+
+
+def test_an_edit_from_elsewhere_goes_through_the_proof(tmp_path):
+    folder = model(tmp_path, "select amount from ORDERS")
+    [found] = find_projects(folder, list(walk(folder)))
+    patcher = DbtPatcher(found, PatchRequest(table="raw.orders", changes=[RENAME]))
+    file = read_source(folder / "models/a.sql")
+    assert patcher.prove(file, f"select o.total as amount from {ORDERS} o").assurance == "proved"
+    assert patcher.prove(file, f"select total from {ORDERS}") is None
+
+
 def test_a_snapshot_keeps_its_config(tmp_path):
     before, after = sides(
         "{% snapshot history %}{{ config(check_cols=['amount'], alias='log') }}\n"
@@ -156,17 +212,16 @@ def test_a_snapshot_keeps_its_config(tmp_path):
 
 
 def test_a_macro_that_no_model_calls_is_handed_over(tmp_path):
-    text = "{% macro audit() %}\nselect amount from ORDERS{% endmacro %}"
+    text = "{% macro audit(day) %}\nselect amount from ORDERS{% endmacro %}"
     [found] = findings(model(tmp_path, text, "macros/audit.sql"))
     assert found[:2] == ("macros/audit.sql", 2)
 
 
-def test_a_python_model_is_handed_over_until_it_renames_the_column_back(tmp_path):
-    text = "def model(dbt, session):\n    return dbt.SOURCE"
-    [found] = findings(model(tmp_path, text, "models/a.py"))
-    assert found[:2] == ("models/a.py", 2)
-    report = patch(model(tmp_path, text + ".rename({'total': 'amount'})", "models/a.py"))
-    assert (report.files, report.builds) == ((), ("a",))
+def test_a_python_model_renames_the_column_back(tmp_path):
+    text = "def model(dbt, session):\n    return dbt.SOURCE.df()\n"
+    folder = model(tmp_path, text, "models/a.py")
+    assert patch(folder).builds == ("a",)
+    assert re.search("rename.*total.*amount", patched(folder)["models/a.py"])
 
 
 def test_packages_lend_their_macros_and_are_never_edited(tmp_path):

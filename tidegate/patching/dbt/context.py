@@ -14,7 +14,7 @@ from tidegate.patching.dbt.instrument import Excerpt
 from tidegate.patching.dbt.macros import BUILT_IN, Block
 from tidegate.patching.dbt.project import Package
 from tidegate.patching.dbt.relations import Column, Relation, Result
-from tidegate.patching.dbt.sandbox import UNKNOWN, Missing, Trail
+from tidegate.patching.dbt.sandbox import UNKNOWN, UNSET, Missing, Trail
 from tidegate.patching.dbt.traced import plain
 from tidegate.patching.dbt.world import World
 from tidegate.patching.dbt.yaml_nodes import as_mapping, load_mapping
@@ -52,6 +52,8 @@ class Effects:
     inspected: list[int] = field(default_factory=list)
     """Where it asked for the changed table's columns."""
     macros: set[Block] = field(default_factory=set)
+    calls: dict[str, str] = field(default_factory=dict)
+    """The `ref` or `source` call behind each relation's rendered name."""
 
 
 class _Scope(Mapping[str, Any]):
@@ -110,7 +112,9 @@ class Run:
         package: Package,
         name: str,
         columns: Callable[[Relation], Mapping[str, str]],
+        edited_macros: Mapping[Block, Excerpt],
     ) -> None:
+        self._edited_macros = edited_macros
         self._world = world
         self._package = package
         self._columns = columns
@@ -146,7 +150,8 @@ class Run:
     def _call(self, block: Block, /, *arguments: Any, **options: Any) -> Any:
         if block not in self._loaded:
             own = block.package == self._world.project.name
-            compiled = self._world.sandbox.prepare(block.excerpt, steer=own)
+            excerpt = self._edited_macros.get(block, block.excerpt)
+            compiled = self._world.sandbox.prepare(excerpt, steer=own)
             self._loaded[block] = compiled.run(self._scope(block.package))[1].vars[block.name]
             self.effects.macros.add(block)
         try:
@@ -214,11 +219,14 @@ class Run:
             relation = resolve(*arguments, **options)
             if relation.is_changed:
                 self.effects.reached.append((relation, self._trail.position))
+            if resolve.__name__ in ("ref", "source") and not options:
+                call = f"{resolve.__name__}({', '.join(map(repr, arguments))})"
+                self.effects.calls[str(relation)] = call
             return relation
 
         return noted
 
-    def _var(self, name: str, default: Any = UNKNOWN) -> Any:
+    def _var(self, name: str, default: Any = UNSET) -> Any:
         value = self._variables.get(name, default)
         if name in self._variables and isinstance(value, str) and "{" in value:
             return self.render(Excerpt(value))
@@ -236,7 +244,8 @@ class Run:
         if relation.is_changed:
             self.effects.inspected.append(self._trail.position)
         mark = self._world.quote_mark
-        return [Column(name, dtype, mark) for name, dtype in self._columns(relation).items()]
+        columns = self._columns(relation).items()
+        return [Column(name, dtype or UNKNOWN, mark) for name, dtype in columns]
 
 
 def _return(value: Any) -> NoReturn:
@@ -255,7 +264,7 @@ _RUN_STARTED = _FixedClock.now(datetime.UTC)
 _PURE_NAMES: dict[str, Any] = {
     "return": _return,
     "execute": True,
-    "env_var": lambda name, default=UNKNOWN: default,
+    "env_var": lambda name, default=UNSET: default,
     "load_result": lambda name: {"data": Result(), "table": Result(), "response": UNKNOWN},
     "exceptions": {"raise_compiler_error": _refuse, "warn": _nothing},
     "log": _nothing,

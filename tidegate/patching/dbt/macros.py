@@ -18,6 +18,10 @@ _BLOCK_TAG = re.compile(
 _COMPUTED_TABLE = re.compile(
     r"""\b(?:ref|source)\s*\((?!(?:\s*(?:\w+\s*=\s*)?(?:'[^']*'|"[^"]*"|\d+)\s*,?){1,3}\s*\))"""
 )
+_SETTING_AS_TABLE = re.compile(
+    r"\b(?:from|join)\s+(?:[\w.\"`-]|{{[^{}]*}}){0,99}?{{-?\s*(?:env_)?var\b[^{}]*}}(?![\w\"`]*\.)",
+    re.I,
+)
 
 
 @dataclass(frozen=True)
@@ -46,7 +50,8 @@ def blocks(text: str, file: str, package: str = "") -> Iterator[Block]:
 
 
 def computes_a_table(template: str) -> bool:
-    return bool(_COMPUTED_TABLE.search(template))
+    by_setting = "var" in template and _SETTING_AS_TABLE.search(template)
+    return bool(by_setting or _COMPUTED_TABLE.search(template))
 
 
 class Macros:
@@ -64,6 +69,9 @@ class Macros:
 
     def find(self, name: str, packages: Iterable[str]) -> Block | None:
         return next(filter(None, (self._macros.get((each, name)) for each in packages)), None)
+
+    def defined_in(self, package: str) -> list[Block]:
+        return [each for each in self._all if each.package == package]
 
     def generic_test(self, name: str) -> Block | None:
         wanted = {("test", name), ("macro", f"test_{name}")}

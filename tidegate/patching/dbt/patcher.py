@@ -5,11 +5,11 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from tidegate.model.changes import Rename
 from tidegate.model.patches import PatchRequest
 from tidegate.patching.dbt.column_names import header_verdict
 from tidegate.patching.dbt.instrument import Excerpt
-from tidegate.patching.dbt.macros import Block, Macros, blocks, without_comments
+from tidegate.patching.dbt.macro_edits import MacroEdits
+from tidegate.patching.dbt.macros import Macros, blocks
 from tidegate.patching.dbt.project import PROJECT_FILE, YAML_SUFFIXES, Package, Project
 from tidegate.patching.dbt.properties import PropertiesPatch
 from tidegate.patching.dbt.render import Model, Renderer
@@ -20,8 +20,9 @@ from tidegate.patching.dbt.world import World
 from tidegate.patching.dbt.yaml_nodes import InvalidYaml, child, items, text_of
 from tidegate.patching.files import SourceFile
 from tidegate.patching.patcher import Verdict
+from tidegate.patching.python.patcher import PythonPatcher
 from tidegate.patching.sql import Problem
-from tidegate.patching.words import Words, changed_columns
+from tidegate.patching.words import changed_columns
 
 _DIALECT_OF_ADAPTER = {"sqlserver": "tsql", "synapse": "tsql", "fabric": "tsql", "athena": "trino"}
 _ADAPTERS_NAMED_AS_DIALECTS = {
@@ -36,8 +37,7 @@ class DbtPatcher:
         self._project = project
         self._request = request.replace(dialect=request.dialect or _profile_dialect(project))
         self._columns = changed_columns(request)
-        self._verdicts: dict[Path, Verdict] = {}
-        self._macros_run: set[Excerpt] = set()
+        self._macros_settled = False
 
     @cached_property
     def _world(self) -> World:
@@ -51,6 +51,10 @@ class DbtPatcher:
     def _renderer(self) -> Renderer:
         return Renderer(self._world, self._request)
 
+    @cached_property
+    def _macro_edits(self) -> MacroEdits:
+        return MacroEdits(self._world, self._renderer, self._request)
+
     def claims(self, location: Path) -> bool:
         if location in self._project.kinds:
             suffix = location.suffix.lower()
@@ -62,9 +66,10 @@ class DbtPatcher:
         return is_settings or location in self._project.installed_models
 
     def patch(self, file: SourceFile) -> Verdict:
+        self._settle_macros()
         location = file.location
         if location.suffix.lower() in YAML_SUFFIXES:
-            return self._properties(file)
+            return self._properties(location, file.text)
         if location.suffix.lower() == ".py":
             return self._python_model(file)
         if self._project.kinds.get(location) == "test" and "fixtures" in location.parts[-3:-1]:
@@ -72,77 +77,69 @@ class DbtPatcher:
         if package := self._project.installed_models.get(location):
             return _read_only(self._templates(location, file.text, package), package)
         if self._defines_macros(location, file.text):
-            return self._unused_macros(file)
+            return self._macro_edits.verdict(str(location))
         if location.suffix.lower() != ".sql":
             return Verdict()
         return self._templates(location, file.text, self._project)
+
+    def prove(self, file: SourceFile, edited: str) -> Verdict | None:
+        """How an edit from elsewhere was proved; None if it was not. Only for one whole query."""
+        location = file.location
+        is_query = self._project.kinds.get(location) in ("model", "test", "analysis")
+        if not is_query or location.suffix.lower() != ".sql" or any(blocks(file.text, "")):
+            return None
+        self._settle_macros()
+        [model] = _models_in(location, file.text, self._project)
+        return TemplatePatch(self._world, self._renderer, self._request, model).prove(edited)
+
+    def _settle_macros(self) -> None:
+        """This comes first, since the verdicts on a macro's callers build on its edits."""
+        if not self._macros_settled:
+            self._macro_edits.settle(self._visit_templates)
+            self._macros_settled = True
 
     def _defines_macros(self, location: Path, text: str) -> bool:
         kind = self._project.kinds[location]
         return kind == "macro" or (kind == "test" and any(blocks(text, "")))
 
     def _templates(self, location: Path, text: str, package: Package) -> Verdict:
-        if location not in self._verdicts:
-            self._verdicts[location] = _combined(
-                [
-                    self._template(model, package.kinds[location])
-                    for model in _models_in(location, text, package)
-                ]
-            )
-        return self._verdicts[location]
+        models = _models_in(location, text, package)
+        return _combined([self._template(model, package.kinds[location]) for model in models])
 
     def _template(self, model: Model, kind: str) -> Verdict:
         if not self._world.may_reach_table(model.excerpt.text):
             return Verdict()
         patch = TemplatePatch(self._world, self._renderer, self._request, model)
         verdict = patch.verdict()
-        for rendering in patch.renderings:
-            self._macros_run.update(block.excerpt for block in rendering.effects.macros)
+        self._macro_edits.note(model, patch)
         node = self._world.resolver.buildables.get(model.name)
         if verdict.reads_table and node and kind in ("model", "snapshot"):
             alias = patch.renderings[0].config.get("alias") or self._world.resolver.alias(node)
             return replace(verdict, builds=(alias,))
         return verdict
 
-    def _properties(self, file: SourceFile) -> Verdict:
-        if not self._world.leads.occur_in(file.text):
+    def _properties(self, location: Path, text: str) -> Verdict:
+        if not self._world.leads.occur_in(text):
             return Verdict()
-        if not self._columns.occur_in(file.text) and not re.search(
-            "hook|on-run-|relation:|sources:|tests:", file.text
+        if not self._columns.occur_in(text) and not re.search(
+            "hook|on-run-|relation:|sources:|tests:", text
         ):
             return Verdict()
         try:
-            root = self._project.tree(file.location)
+            root = self._project.tree(location)
         except InvalidYaml as error:
             return Verdict(problems=(Problem(error.offset, f"{error} It may use the table."),))
 
-        def patch_sql(text: str, start: int) -> Verdict:
-            excerpt = Excerpt(text, str(file.location), start)
+        def patch_sql(sql: str, start: int) -> Verdict:
+            excerpt = Excerpt(sql, str(location), start)
             return self._template(Model("hook", self._project, excerpt), "hook")
 
-        patch = PropertiesPatch(self._world, self._renderer, self._request, file.text, patch_sql)
+        patch = PropertiesPatch(self._world, self._renderer, self._request, text, patch_sql)
         return patch.verdict(root)
 
     def _python_model(self, file: SourceFile) -> Verdict:
-        """A frame passes its columns on unnamed, so the change matters unless it is undone."""
-        undone = all(
-            isinstance(change, Rename)
-            and re.search(
-                rf"\b{re.escape(change.new_name)}\b.*\b{re.escape(change.column)}\b",
-                file.text,
-                re.I,
-            )
-            for change in self._request.changes
-        )
-        offset = self._columns.first(file.text)
-        if offset is None:
-            offset = Words(self._world.resolver.spellings).first(file.text) or 0
-        reason = "This Python model reads the table. Check its columns by hand."
-        return Verdict(
-            problems=() if undone else (Problem(offset, reason),),
-            reads_table=True,
-            builds=(file.location.stem,),
-        )
+        verdict = PythonPatcher(self._request).patch_model(file, self._world.resolver.changed)
+        return replace(verdict, builds=(file.location.stem,))
 
     def _fixture(self, file: SourceFile) -> Verdict:
         name = file.location.stem
@@ -161,35 +158,16 @@ class DbtPatcher:
         reason = "This fixture mocks the changed table with the old column."
         return Verdict(problems=(Problem(found, reason),))
 
-    def _unused_macros(self, file: SourceFile) -> Verdict:
-        """A macro that a model calls is judged there. One that only an operation runs is not."""
-        suspects = [each for each in blocks(file.text, str(file.location)) if self._suspect(each)]
-        if suspects:
-            for location in self._project.files(["model", "snapshot", "analysis", "test"], ".sql"):
-                text = self._project.text(location)
-                if not self._defines_macros(location, text):
-                    self._templates(location, text, self._project)
-        problems = [
-            Problem(
-                block.excerpt.start + found.start(),
-                f"{block.name} names the table and this column, and no model calls it, "
-                "so its SQL could not be checked.",
-            )
-            for block in suspects
-            if block.excerpt not in self._macros_run
-            for found in self._columns.find(_without_aliases(block.excerpt.text))
-        ]
-        return Verdict(problems=tuple(problems))
-
-    def _suspect(self, block: Block) -> bool:
-        code = without_comments(block.excerpt.text)
-        return self._columns.occur_in(code) and self._world.resolver.is_read_in(code)
-
-
-def _without_aliases(template: str) -> str:
-    """`new AS old` is the repair, so a name after AS is no use of the column."""
-    code = without_comments(template)
-    return re.sub(r"(?i)\bas\s+\w+", lambda found: " " * len(found[0]), code)
+    def _visit_templates(self) -> None:
+        project = self._project
+        for location in project.files(["model", "snapshot", "analysis", "test"], ".sql"):
+            if not self._defines_macros(location, project.text(location)):
+                self._templates(location, project.text(location), project)
+        for location, package in project.installed_models.items():
+            self._templates(location, package.text(location), package)
+        properties = project.files(["model", "snapshot", "seed"], *YAML_SUFFIXES)
+        for location in (project.folder / PROJECT_FILE, *properties):
+            self._properties(location, project.text(location))
 
 
 def _models_in(location: Path, text: str, package: Package) -> list[Model]:

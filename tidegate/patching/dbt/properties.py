@@ -9,6 +9,7 @@ from tidegate.model.changes import Rename, Retype
 from tidegate.model.patches import PatchRequest
 from tidegate.patching.dbt.column_names import METHOD, header_verdict, is_dropped, renamed
 from tidegate.patching.dbt.render import Renderer
+from tidegate.patching.dbt.seed_types import inherited_types
 from tidegate.patching.dbt.world import World
 from tidegate.patching.dbt.yaml_nodes import (
     as_scalar,
@@ -67,7 +68,7 @@ class PropertiesPatch:
         for section in ("models", "seeds", "snapshots"):
             for entry in items(child(root, section)):
                 self._buildable(entry)
-            self._column_types(child(root, section))
+        self._column_types(child(root, "seeds"))
         for test in items(child(root, "unit_tests")):
             for given in items(child(test, "given")):
                 self._fixture(given)
@@ -77,6 +78,15 @@ class PropertiesPatch:
         if doubt and self._splices:
             reason = f"This needs an edit if it is about the changed table. {doubt}"
             self._problems.append(Problem(next(iter(self._splices)).start, reason))
+        renames = [each for each in self._changes if isinstance(each, Rename)]
+        reused = any(
+            one is not other and one.new_name.lower() == other.column.lower()
+            for one in renames
+            for other in renames
+        )
+        if reused and self._splices:
+            reason = "One column takes another's name, so it is unclear if this was edited already."
+            self._problems += [Problem(each.start, reason) for each in self._splices]
         return Verdict(tuple(self._splices), tuple(self._problems), "checked", METHOD)
 
     def _source(self, source: Node) -> None:
@@ -147,6 +157,7 @@ class PropertiesPatch:
             if (under,) in self._resolver.changed:
                 for key, _ in pairs(child(node, "+column_types") or child(node, "column_types")):
                     self._name(key)
+        self._take(inherited_types(section, self._resolver, self._changes, self._text))
 
     def _tests_of(self, table: Node, changed: bool) -> None:
         for holder in (table, *items(child(table, "columns"))):

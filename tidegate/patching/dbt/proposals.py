@@ -8,13 +8,21 @@ from itertools import pairwise
 
 from tidegate.model.changes import Rename
 from tidegate.patching.dbt.instrument import Constant, Excerpt
+from tidegate.patching.dbt.listings import (
+    as_stars,
+    listings,
+    rename_argument,
+    rename_arguments,
+    spelt_as_listed,
+    written_out,
+)
 from tidegate.patching.dbt.relations import Relation
 from tidegate.patching.dbt.render import Renderer
 from tidegate.patching.dbt.source_map import map_splices
-from tidegate.patching.dbt.traced import pieces_of, plain
+from tidegate.patching.dbt.traced import Piece, plain
 from tidegate.patching.spans import Splice, apply_splices
 from tidegate.patching.sql import Candidate, SqlOutcome
-from tidegate.patching.words import cased_like
+from tidegate.patching.words import Words, cased_like
 
 _MAX_SINGLE_LITERALS = 8
 
@@ -32,8 +40,9 @@ class Proposals:
     template: Excerpt
     statements: Sequence[Statement]
     strings: Sequence[Constant]
-    inspected: Sequence[int]
-    """Where the template asks for the changed table's columns."""
+    unedited_after: Sequence[str]
+    """If it asks for the changed table's columns: its SQL under the new schema."""
+    calls: Mapping[str, str]
     renames: Sequence[Rename]
     table: Relation
     renderer: Renderer
@@ -45,22 +54,44 @@ class Proposals:
         yield from self._ranked(broad=False)
         new_names = {each.column: each.new_name for each in self.renames}
         yield from map(Candidate, self._literal_edits(new_names))
+        yield from self._past_listings()
         yield from self._ranked(broad=True)
-        yield self._written_out()
+        written = self._written_out()
+        # A list of columns is worth writing out. A whole query is, only if nothing else holds.
+        if not any(re.search(r"\bfrom\b", each.text, re.I) for each in written.splices):
+            yield written
         if self._wrapper:
             start, end = self.template.start, self._end
             opening, closing = self._wrapper
             yield Candidate((Splice(start, start, opening), Splice(end, end, closing)), broad=True)
+        yield written
 
     def undoings(self) -> Iterator[tuple[Splice, ...]]:
         """Edits that would take back a repair, if the template holds one."""
         yield from self._literal_edits({each.new_name: each.column for each in self.renames})
+        start = self.template.start
+        arguments = re.finditer(re.escape(rename_argument(self.renames)), self.template.text)
+        if found := [Splice(start + each.start(), start + each.end(), "") for each in arguments]:
+            yield tuple(found)
+        yield from self._old_names_back()
         if self._wrapper:
             start, end = self.template.start, self._end
             opening, closing = self._wrapper
             text = self.template.text.rstrip()
             if text.startswith(opening) and text.endswith(closing):
                 yield Splice(start, start + len(opening), ""), Splice(end - len(closing), end, "")
+
+    def _old_names_back(self) -> Iterator[tuple[Splice, ...]]:
+        """Not for a name that the template defines itself: a use of that may just be captured."""
+        text, start = self.template.text, self.template.start
+        splices = [
+            Splice(start + found.start(), start + found.end(), each.column)
+            for each in self.renames
+            if not re.search(rf"\bas\s+\W?{re.escape(each.new_name)}\b", text, re.I)
+            for found in Words([each.new_name]).find(text)
+        ]
+        if ordered := disjoint(splices):
+            yield ordered
 
     @property
     def _end(self) -> int:
@@ -93,15 +124,21 @@ class Proposals:
         """Empty if an edit has no place in the template."""
         found: list[Splice] = []
         for text, splices in edits:
-            mapped = map_splices(self.template, text, splices)
+            macros = [each.excerpt for each in self.renderer.edited_macros]
+            own = [
+                splice
+                for splice in splices
+                if not any(map_splices(macro, text, [splice]) for macro in macros)
+            ]
+            mapped = map_splices(self.template, text, own)
             if mapped is None:
                 return Candidate(())
             found += mapped
-        return Candidate(_disjoint(found))
+        return Candidate(disjoint(found))
 
     def _literal_edits(self, names: Mapping[str, str]) -> Iterator[tuple[Splice, ...]]:
         """Rename in the Jinja strings that are just a column's name: all of them, then each."""
-        splices = _disjoint(
+        splices = disjoint(
             [
                 Splice(each.origin.start, each.origin.end, cased_like(new, each.text, old))
                 for each in self.strings
@@ -114,23 +151,43 @@ class Proposals:
         if len(splices) > 1:
             yield from ((splice,) for splice in splices[:_MAX_SINGLE_LITERALS])
 
+    @cached_property
+    def _listings(self) -> list[tuple[Statement, list[Piece]]]:
+        return [
+            (each, listings(self.template, each.text, self.unedited_after))
+            for each in (self.statements if self.unedited_after else ())
+        ]
+
+    def _past_listings(self) -> Iterator[Candidate]:
+        """Let the macro list the new name, and absorb that where the column is next used."""
+        edits = []
+        for each, lists in self._listings:
+            text = as_stars(each.text, lists)
+            splices = self.renderer.engine.patch(plain(text)).splices
+            edits.append((text, [spelt_as_listed(edit, each.text, lists) for edit in splices]))
+        yield self._mapped(edits)
+        pieces = [piece for _, lists in self._listings for piece in lists]
+        arguments = list(rename_arguments(self.template, pieces, self.renames))
+        rest = [
+            (each.text, [edit for edit in each.outcome.splices if not _within(edit, lists)])
+            for each, lists in self._listings
+        ]
+        yield Candidate(disjoint([*arguments, *self._mapped(rest).splices]))
+
     def _written_out(self) -> Candidate:
-        """Replace a macro call that lists the table's columns by the list, with its edits."""
+        """Replace a macro call that lists the table's columns by its SQL, with the edits."""
         found: list[Splice] = []
-        for each in self.statements if self.renderer.old_columns else ():
-            rest = list(each.outcome.splices)
-            for start, end, origin in pieces_of(each.text):
-                text = each.text[start:end]
-                inspects = any(origin.start <= at < origin.end for at in self.inspected)
-                # Neither a placeholder nor a relation's name may end up in the file.
-                constant = not re.search(r"tidegate_|\bfrom\b", text, re.I)
-                if origin.kind == "expression" and inspects and constant:
-                    inside = [edit for edit in rest if start <= edit.start and edit.end <= end]
-                    rest = [edit for edit in rest if edit not in inside]
-                    text = self._aligned(apply_within(text, start, inside), origin.start)
-                    found.append(Splice(origin.start, origin.end, text))
+        for each, lists in self._listings if self.renderer.old_columns else ():
+            for piece in lists:
+                inside = [edit for edit in each.outcome.splices if _within(edit, [piece])]
+                text = written_out(each.text, piece, inside, self.calls)
+                if text is None:
+                    return Candidate(())
+                start, end = piece.origin.start, piece.origin.end
+                found.append(Splice(start, end, self._aligned(text, start)))
+            rest = [edit for edit in each.outcome.splices if not _within(edit, lists)]
             found += self._mapped([(each.text, rest)]).splices
-        return Candidate(_disjoint(found), broad=True)
+        return Candidate(disjoint(found), broad=True)
 
     def _aligned(self, text: str, offset: int) -> str:
         before = self.template.text[: offset - self.template.start].rpartition("\n")[2]
@@ -148,14 +205,11 @@ class Proposals:
         return f"{head}({self._line_end}", f"{self._line_end}) as renamed"
 
 
-def apply_within(text: str, start: int, splices: Sequence[Splice]) -> str:
-    """Apply splices to a text that stands at `start` of what their offsets count."""
-    return apply_splices(
-        text, [Splice(each.start - start, each.end - start, each.text) for each in splices]
-    )
+def _within(edit: Splice, pieces: Sequence[Piece]) -> bool:
+    return any(each.start <= edit.start and edit.end <= each.end for each in pieces)
 
 
-def _disjoint(splices: Sequence[Splice]) -> tuple[Splice, ...]:
+def disjoint(splices: Sequence[Splice]) -> tuple[Splice, ...]:
     """In order and without repeats; empty if two of them collide."""
     ordered = sorted(dict.fromkeys(splices), key=lambda splice: (splice.start, splice.end))
     return () if any(one.end > two.start for one, two in pairwise(ordered)) else tuple(ordered)

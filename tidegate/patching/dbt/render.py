@@ -3,13 +3,15 @@
 import csv
 import re
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from tidegate.model.changes import Drop, Rename, Retype
 from tidegate.model.patches import PatchRequest
 from tidegate.patching.dbt.context import Effects, Refusal, Run
 from tidegate.patching.dbt.instrument import Excerpt, Unparsable
+from tidegate.patching.dbt.macros import Block
 from tidegate.patching.dbt.project import Package
 from tidegate.patching.dbt.relations import Relation
 from tidegate.patching.dbt.sandbox import UNKNOWN, Trail
@@ -53,6 +55,8 @@ class Renderer:
         self._request = request
         self._inferred: dict[str, Columns | None] = {}
         self._depth = 0
+        self.edited_macros: Mapping[Block, Excerpt] = {}
+        """How macros read after the change, where that differs."""
         self.engine = SqlPatcher(request, self._lookup)
         self.old_columns: Columns | None = columns_of(request.table, request.schemas)
         if self.old_columns is None and (produced := self._produced_columns()):
@@ -61,7 +65,10 @@ class Renderer:
             self.engine = SqlPatcher(request.replace(schemas=schemas), self._lookup)
 
     def variants(self, model: Model) -> list[Rendering]:
-        """Every combination of the open conditions, fewest departures from the default first."""
+        """Every combination of the open conditions, fewest departures from the default first.
+
+        Past the limit, a few more follow, so that any two conditions meet in all four ways.
+        """
         found: list[Rendering] = []
         pending: deque[dict[str, bool]] = deque([{}])
         queued: set[frozenset[tuple[str, bool]]] = set()
@@ -76,10 +83,15 @@ class Renderer:
                     # A branch that has not been taken yet comes before any mere combination.
                     (pending.append if (key, not outcome) in seen else pending.appendleft)(other)
                     seen.add((key, not outcome))
+        if pending:
+            keys = sorted({key for key, _ in seen})
+            found += [self.render(model, forced) for forced in _pairwise(keys)]
         return found
 
     def render(self, model: Model, forced: Mapping[str, bool], *, after: bool = False) -> Rendering:
-        run = Run(self._world, model.package, model.name, lambda each: self._inspect(each, after))
+        columns = partial(self._inspect, after=after)
+        macros = self.edited_macros if after else {}
+        run = Run(self._world, model.package, model.name, columns, macros)
         trail = Trail(model.excerpt.file, forced, position=model.excerpt.start)
         rendering = Rendering(trail, run.effects)
         outer = self._world.sandbox.begin(trail)
@@ -131,7 +143,13 @@ class Renderer:
 
     def _lookup(self, dotted: str) -> Columns | None:
         name = self._world.resolver.model_behind(dotted)
-        return self.columns_built_by(name) if name else columns_of(dotted, self._request.schemas)
+        if not name:
+            return columns_of(dotted, self._request.schemas)
+        built = self.columns_built_by(name)
+        listed = columns_of(name, self._request.schemas)
+        # A table of the model's name may be another one, so it only lends its types.
+        same = built and listed and [*map(str.lower, built)] == [*map(str.lower, listed)]
+        return listed if same else built
 
     def columns_built_by(self, name: str) -> Columns | None:
         """Only what the code shows in full. YAML often lists some columns only."""
@@ -157,6 +175,13 @@ class Renderer:
         texts = dict.fromkeys(plain(each.statements[0]) for each in variants)
         outputs = {self.engine.output_columns(text) for text in texts}
         return outputs.pop() if len(outputs) == 1 else None
+
+
+def _pairwise(keys: Sequence[str]) -> Iterator[dict[str, bool]]:
+    """Two indexes differ in some bit, and all agree in the one above the highest."""
+    for bit in range(len(keys).bit_length() + 1):
+        for side in (0, 1):
+            yield {key: index >> bit & 1 == side for index, key in enumerate(keys)}
 
 
 def _header(seed: str) -> tuple[str, ...]:

@@ -52,6 +52,12 @@ class _Namesake:
     schema: str
 
 
+def _calls_in(template: str) -> Iterator[Key]:
+    for function, arguments in _CALL.findall(template):
+        if names := re.findall(r"""["']([^"']*)["']""", arguments):
+            yield tuple(names if function == "source" else names[-1:])
+
+
 class Resolver:
     def __init__(self, project: Project, table: str, sandbox: Sandbox, quote_mark: str) -> None:
         self._project = project
@@ -151,13 +157,28 @@ class Resolver:
         if best < Match.EXACT and any(each.match == best for each in sources):
             built = [each for each in built if self.buildables[each.key[0]].kind == "seed"]
         chosen = [each for each in sources + built if each.match == best]
+        if not any(len(each.key) == 2 for each in chosen):
+            chosen += self._filled_by(chosen, sources)
         schemas = sorted({each.schema for each in chosen if len(each.key) == 2})
         doubt = ""
         if best == Match.DOUBTFUL:
             doubt = f"The project seems to keep {self.table} in another schema than {self.schema}."
         elif len(schemas) > 1:
             doubt = f"Several sources hold a table {self.table}; name it with its schema."
-        return {each.key: doubt for each in chosen}
+        unsure = f"The source may or may not be in the schema {self.schema}."
+        return {
+            each.key: doubt or (unsure if each.match < min(best, Match.OPEN) else "")
+            for each in chosen
+        }
+
+    def _filled_by(self, built: list[_Namesake], sources: list[_Namesake]) -> list[_Namesake]:
+        """The sources that may point at what a seed or model builds, unless it reads them."""
+        nodes = [self.buildables[each.key[0]] for each in built]
+        code = "".join(each.package.text(each.location) for each in nodes if each.kind != "seed")
+        if not code:
+            return sources
+        read = set(_calls_in(code))
+        return [replace(each, match=Match.DOUBTFUL) for each in sources if each.key not in read]
 
     @cached_property
     def spellings(self) -> set[str]:
@@ -172,11 +193,7 @@ class Resolver:
 
     def is_named_in(self, template: str) -> bool:
         """Whether a `source` or `ref` call spells out the changed table, rendered or not."""
-        return any(
-            (tuple(names) if function == "source" else tuple(names[-1:])) in self.changed
-            for function, arguments in _CALL.findall(template)
-            if (names := re.findall(r"""["']([^"']*)["']""", arguments))
-        )
+        return any(key in self.changed for key in _calls_in(template))
 
     def is_read_in(self, template: str) -> bool:
         """Whether it is named in a call, or spelt out after FROM or the like."""

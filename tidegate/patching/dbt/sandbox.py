@@ -18,6 +18,8 @@ MAX_STEPS = 500_000
 MAX_INTEGER_BITS = 4096
 UNKNOWN = "tidegate_unknown"
 """Stands for any value that only a real run has."""
+UNSET = f"{UNKNOWN}_setting"
+"""Stands for an `env_var` or `var` that the repository gives no value."""
 
 _PADDING = {"center", "ljust", "rjust", "zfill", "expandtabs", "indent", "batch", "slice"}
 _WIDE_FIELD = re.compile(r"[%:][-+ #<>^=.]*(\d{7}|\*)")

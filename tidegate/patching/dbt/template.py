@@ -4,17 +4,20 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 
 from tidegate.model.changes import Rename
 from tidegate.model.patches import PatchRequest
 from tidegate.patching.dbt.instrument import Constant
+from tidegate.patching.dbt.listings import apply_within
 from tidegate.patching.dbt.macros import BUILT_IN, without_comments
-from tidegate.patching.dbt.proposals import Proposals, Statement, apply_within
-from tidegate.patching.dbt.render import Model, Renderer, Rendering
+from tidegate.patching.dbt.proposals import Proposals, Statement
+from tidegate.patching.dbt.render import MAX_VARIANTS, Model, Renderer, Rendering
 from tidegate.patching.dbt.sandbox import UNKNOWN
 from tidegate.patching.dbt.source_map import foreign_origin, offset_in
 from tidegate.patching.dbt.traced import pieces_of, plain
+from tidegate.patching.dbt.unset_names import unset_columns, unset_tables
 from tidegate.patching.dbt.world import World
 from tidegate.patching.patcher import Verdict
 from tidegate.patching.spans import Splice, apply_splices, line_of
@@ -41,15 +44,16 @@ class TemplatePatch:
         self._outcomes: dict[str, SqlOutcome] = {}
         self.renderings = renderer.variants(model)
         self._rendered = [each for each in self.renderings if not each.failure]
+        self.macros = {macro for each in self.renderings for macro in each.effects.macros}
         self._reached = [place for each in self.renderings for place in each.effects.reached]
         self._inspected = sorted({at for each in self._rendered for at in each.effects.inspected})
 
     def verdict(self) -> Verdict:
-        reads = bool(self._reached) or any(each.outcome.reads_table for each in self._statements)
+        reads = bool(self._reached) or any(each.outcome.reads_table for each in self.statements)
         problems = list(self._blind_spots(reads))
         if problems:
             return Verdict(problems=tuple(problems), reads_table=reads)
-        if not reads or self._unaffected():
+        if not (reads or self._runs_edited_macro) or self._unaffected():
             return Verdict(reads_table=reads)
         for relation, offset in self._reached:
             if relation.doubt:
@@ -61,10 +65,19 @@ class TemplatePatch:
                 tried.add(candidate.splices)
                 if self._holds(self._rendered, self._edited(candidate.splices)):
                     return self._patched(candidate)
-        return Verdict(problems=tuple(self._obstacles()), reads_table=True)
+        unexplained = Problem(self._excerpt.start, "The change alters this template's SQL.")
+        return Verdict(problems=tuple(self._obstacles()) or (unexplained,), reads_table=True)
+
+    def prove(self, text: str) -> Verdict | None:
+        """A verdict without splices, if `text` is a sound replacement for the template."""
+        if any(self._blind_spots(reads=True)) or any(each.doubt for each, _ in self._reached):
+            return None
+        edited = replace(self._model, excerpt=replace(self._excerpt, text=text))
+        holds = self._rendered and self._holds(self._rendered, edited)
+        return self._patched(Candidate(())) if holds else None
 
     @cached_property
-    def _statements(self) -> list[Statement]:
+    def statements(self) -> list[Statement]:
         texts = {
             (plain(text), pieces_of(text)): text
             for rendering in self._rendered
@@ -105,6 +118,7 @@ class TemplatePatch:
             yield from self._never_rendered(may_read, table_unreached=not reads)
             yield from self._unknown_schemas()
             yield from self._catalog_queries(reads)
+            yield from self._unset_names(reads)
 
     @property
     def _strings(self) -> list[Constant]:
@@ -124,12 +138,20 @@ class TemplatePatch:
 
     def _unknown_schemas(self) -> Iterator[Problem]:
         table = re.escape(self._world.resolver.table)
-        for each in self._statements:
+        for each in self.statements:
             found = re.search(rf"{UNKNOWN}\w*\W?\.\W?{table}\b", each.text, re.I)
             exposed = self._columns.occur_in(each.text) or _STAR.search(each.text)
             if found and exposed and not self._engine.is_target(found[0]):
                 reason = "This may be the changed table: its schema is only known when dbt runs."
                 yield Problem(self._locate(each.text, found.end() - 1), reason)
+
+    def _unset_names(self, reads: bool) -> Iterator[Problem]:
+        reason = "This may be the changed {}: its name is only known when dbt runs."
+        for text in (text for each in self._rendered for text in each.statements):
+            for offset in unset_tables(text) if self._columns.occur_in(text) else ():
+                yield self._explain(text, offset, reason.format("table"))
+            for offset in unset_columns(text) if reads else ():
+                yield self._explain(text, offset, reason.format("column"))
 
     def _catalog_queries(self, reads: bool) -> Iterator[Problem]:
         for rendering in self._rendered if reads else ():
@@ -140,19 +162,29 @@ class TemplatePatch:
 
     @cached_property
     def _proposals(self) -> Proposals:
+        after = [
+            self._renderer.render(self._model, each.trail.forced, after=True)
+            for each in (self._rendered if self._inspected else ())
+        ]
+        calls = (each.effects.calls.items() for each in self._rendered)
         return Proposals(
             template=self._excerpt,
-            statements=self._statements,
+            statements=self.statements,
             strings=self._strings,
-            inspected=self._inspected,
+            unedited_after=[text for each in after for text in each.statements],
+            calls=dict(chain.from_iterable(calls)),
             renames=self._renames,
             table=self._world.resolver.changed_relation(),
             renderer=self._renderer,
         )
 
+    @property
+    def _runs_edited_macro(self) -> bool:
+        return not self.macros.isdisjoint(self._renderer.edited_macros)
+
     def _unaffected(self) -> bool:
-        if not self._inspected:
-            outcomes = [each.outcome for each in self._statements]
+        if not self._inspected and not self._runs_edited_macro:
+            outcomes = [each.outcome for each in self.statements]
             return not any(outcome.splices or outcome.problems for outcome in outcomes)
         if self._holds(self._rendered, self._model):
             return True
@@ -204,16 +236,19 @@ class TemplatePatch:
         assumed = self._inspected and not self._renderer.old_columns
         if assumed:
             method += " A macro lists the table's columns, of which only the changed were known."
+        sampled = len(self.renderings) > MAX_VARIANTS
+        if sampled:
+            method += " Its conditions were combined in every pair, but not in every way."
         return Verdict(
             splices=candidate.splices,
-            assurance="checked" if assumed else "proved",
+            assurance="checked" if assumed or sampled else "proved",
             method=method,
             broad=candidate.broad,
             reads_table=True,
         )
 
     def _obstacles(self) -> Iterator[Problem]:
-        problems = [(each.text, one) for each in self._statements for one in each.outcome.problems]
+        problems = [(each.text, one) for each in self.statements for one in each.outcome.problems]
         for text, problem in problems:
             yield self._explain(text, problem.offset, problem.reason)
         if problems:
@@ -228,7 +263,7 @@ class TemplatePatch:
                 f"possibly without an error.{remedy}",
             )
         reason = "The changed column is used here, and no edit of the template could be proved."
-        for each in () if self._inspected else self._statements:
+        for each in () if self._inspected else self.statements:
             for splice in each.outcome.splices:
                 yield self._explain(each.text, splice.start, reason)
 
