@@ -119,7 +119,7 @@ class DbtPatcher:
         return verdict
 
     def _properties(self, location: Path, text: str) -> Verdict:
-        if not self._world.leads.occur_in(text):
+        if not self._world.leads.occur_in(text) and "column_types" not in text:
             return Verdict()
         if not self._columns.occur_in(text) and not re.search(
             "hook|on-run-|relation:|sources:|tests:", text
