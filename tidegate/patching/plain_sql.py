@@ -1,7 +1,7 @@
 """SQL files outside dbt, including templates for Airflow or for a driver's parameters."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,8 +10,9 @@ from tidegate.patching.embedded.jinja import expand, is_template
 from tidegate.patching.embedded.judge import Judge
 from tidegate.patching.embedded.repair import Assembled, repair
 from tidegate.patching.embedded.text import Chars, TooComplex, fixed, spell, verbatim
-from tidegate.patching.files import SourceFile, Unreadable, read_source
+from tidegate.patching.files import SourceFile
 from tidegate.patching.patcher import Verdict
+from tidegate.patching.python.neighbours import read_all
 from tidegate.patching.python.patcher import PythonPatcher
 from tidegate.patching.spans import Splice, apply_splices
 from tidegate.patching.sql import Problem
@@ -24,7 +25,8 @@ _PLACEHOLDER = re.compile(r"\{[{%#]|\{\w*\}|%\(\w+\)s|(?<![\w%])%s\b")
 class PlainSqlPatcher:
     def __init__(self, request: PatchRequest, locations: Sequence[Path] = ()) -> None:
         """`locations` are the folder's files, among which a template's operators are looked up."""
-        self._judge = Judge(request, _texts(filter(self.claims, locations)))
+        scripts = (text for _, text in read_all(filter(self.claims, locations)))
+        self._judge = Judge(request, scripts)
         self._operators = PythonPatcher(request, locations)
 
     def claims(self, location: Path) -> bool:
@@ -70,11 +72,3 @@ class PlainSqlPatcher:
             reads_table=bool(verdict.problems) or any(each.reads_table for each in judgements),
             builds=tuple(dict.fromkeys(name for each in judgements for name in each.builds)),
         )
-
-
-def _texts(locations: Iterable[Path]) -> Iterator[str]:
-    for location in locations:
-        try:
-            yield read_source(location).text
-        except Unreadable:
-            continue  # the folder engine reports it when its own turn comes

@@ -23,6 +23,13 @@ CASES = {
     "the new name is made here": (
         f'df = pd.read_sql_table("orders", con){PANDAS}\ndf["total"] = 1\nsave(df)'
     ),
+    "qualified": f'spark.table("orders"){SPARK}«|.alias("orders")».select("orders.amount")',
+    "column from a setting": f'spark.table("orders"){SPARK}.select(cfg.column, C["a"])',
+    "suffix of a join": f'pd.read_sql("orders", c){PANDAS}.merge(b, on="id")[["amount_x"]]',
+    "join without keys": f'pd.read_sql("orders", c){PANDAS}.merge(b)[["id"]]',
+    "other columns of a join": 'pd.read_sql("orders", c).merge(b, on="id")[["id"]]',
+    "not a session": 'import pyspark\nref = client.dataset("raw").table("orders")',
+    "sql over a frame": 'orders = read_csv(f)\nduckdb.sql("select amount from orders")',
     "other columns": 'df = spark.table("orders")\ndf.where(col("id") > n).select("id").show()',
     "other columns of a star": 'df = pd.read_sql("select * from orders", c)\nsave(df[["id"]])',
     "other columns loaded": 'save(pd.read_sql_table("orders", con, columns=["id"]))',

@@ -1,5 +1,8 @@
 """SQL in strings. `«old|new»` marks an edit; a source without one must stay as it is."""
 
+import subprocess
+import sys
+
 import pytest
 
 from tests.patching.folders import findings, patch, patched, write
@@ -148,3 +151,21 @@ def test_code_past_a_limit_is_refused(tmp_path, code):
     write(tmp_path, {"a.py": f'run("select amount from orders")\nx = {code}\n'})
     [(_, _, reason)] = findings(tmp_path)
     assert "limit" in reason
+
+
+def test_a_query_whose_names_come_from_a_settings_file_is_handed_over(tmp_path):
+    job = 'for t, c in json.load(open("checks.json")):\n    run(f"select {c} from {t}")'
+    write(tmp_path, {"job.py": job, "checks.json": '[["refunds", "amount"]]'})
+    assert findings(tmp_path) == []
+    write(tmp_path, {"checks.json": '[["orders", "amount"]]'})
+    assert [found[:2] for found in findings(tmp_path)] == [("job.py", 2)]
+
+
+def test_libcst_is_not_loaded_for_files_that_have_nothing_to_do_with_the_table(tmp_path):
+    write(tmp_path, {"a.py": "amount = 1", "a.sql": "select amount from orders"})
+    code = (
+        "import sys, pathlib; from tests.patching.folders import patch\n"
+        "print(len(patch(pathlib.Path(sys.argv[1])).patched), 'libcst' in sys.modules)"
+    )
+    output = subprocess.check_output([sys.executable, "-c", code, tmp_path], text=True)
+    assert output == "1 False\n"

@@ -7,12 +7,28 @@ import libcst as cst
 
 from tidegate.patching.python.loads import CONVERSIONS, Library
 from tidegate.patching.python.syntax import Syntax, last_name
-from tidegate.patching.words import Words
 
-_PICKING = {"select", "selectExpr", "project", "agg", "aggregate"}
+COMBINES = re.compile(r"""(?<!["']\.)\b(merge\w*|join\w*|concat|union\w*)\(""")
+_JOINING = ("merge", "join")
+_FUNCTIONS = {
+    "F",
+    "sf",
+    "functions",
+    "pl",
+    "col",
+    "lit",
+    "sum",
+    "avg",
+    "min",
+    "max",
+    "count",
+    "desc",
+}
+_PICKING = {"select", "selectExpr", "project", "agg", "aggregate", "get_column"}
 _PASSING = {
     *("filter", "where", "query", "sort", "orderBy", "order", "sort_values", "limit", "head"),
     *("groupby", "groupBy", "group_by", "withColumn", "with_columns", "lazy", "cache", "copy"),
+    *("tail", "set_index", "reset_index", "resample"),
     *CONVERSIONS,
 }
 # Each of these can reach a column without spelling its name.
@@ -27,12 +43,14 @@ class Exposure:
     def __init__(
         self,
         syntax: Syntax,
-        watched: Words,
+        watched: Collection[str],
         other_columns: Collection[str],
         is_exported: Callable[[str], bool],
     ) -> None:
         self._syntax = syntax
-        self._watched = watched
+        # A join tells namesakes apart by a suffix, as in `amount_x`.
+        ending = "(?![a-z0-9])" if COMBINES.search(syntax.source) else r"(?!\w)"
+        self._watched = re.compile(rf"(?<!\w)({'|'.join(map(re.escape, watched))}){ending}", re.I)
         self._other_columns = other_columns
         self._is_exported = is_exported
 
@@ -57,7 +75,7 @@ class Exposure:
         parent = self._syntax.parents[node]
         outer = self._syntax.parents.get(parent)
         match parent:
-            case cst.Attribute() if isinstance(outer, cst.Call):
+            case cst.Attribute() if isinstance(outer, cst.Call) and outer.func is parent:
                 return self._through_method(outer, library)
             case cst.Attribute():
                 return [] if parent.attr.value in ("empty", *self._other_columns) else None
@@ -69,13 +87,19 @@ class Exposure:
                 return [parent] if isinstance(index, cst.Comparison | cst.BinaryOperation) else None
             case cst.Arg() if outer and last_name(outer) == "len":
                 return []
+            case cst.Arg() if isinstance(outer, cst.Call) and last_name(outer) in _JOINING:
+                return self._through_join(outer)
+            case cst.Arg() if outer and last_name(outer) == "from_pandas":
+                return [outer]
             case cst.Assign(targets=[cst.AssignTarget(target=cst.Name() as name)]):
                 is_local = not self._is_exported(name.value)
                 return (list(self.readers(name)) or None) if is_local else None
         return None
 
     def _through_method(self, call: cst.Call, library: Library | None) -> list[cst.CSTNode] | None:
-        name = last_name(call)
+        name, keywords = last_name(call), {arg.keyword.value for arg in call.args if arg.keyword}
+        if name in _JOINING:
+            return self._through_join(call)
         if not all(not each.star and self._is_plain(each.value) for each in call.args):
             return None
         if name in _PICKING and call.args:
@@ -85,39 +109,59 @@ class Exposure:
             return None if library == "pandas" and is_general else []
         if name == "count" and library in ("spark", "snowpark"):
             return []
-        return [call] if name in _PASSING else None
+        if name == "pivot_table" and "values" in keywords:
+            return []
+        is_limited = name in ("dropna", "drop_duplicates") and "subset" in keywords
+        is_relabelled = name == "rename" and keywords == {"columns"}
+        return [call] if name in _PASSING or is_limited or is_relabelled else None
+
+    def _through_join(self, call: cst.Call) -> list[cst.CSTNode] | None:
+        """Without keys, pandas joins on whatever names the two frames share."""
+        is_function = self._syntax.code(call.func) in ("pd.merge", "pandas.merge")
+        options = call.args[1 + is_function :]
+        has_keys = any(
+            each.keyword.value in ("on", "left_on") if each.keyword else last_name(call) == "join"
+            for each in options
+        )
+        is_plain = all(not each.star and self._is_plain(each.value) for each in options)
+        return [call] if has_keys and is_plain else None
 
     def _is_plain(self, node: cst.CSTNode) -> bool:
         """Whether it names its columns outright, and none of the changed ones."""
         code = self._syntax.code(node).replace('count("*")', "").replace("count(*)", "")
-        if self._watched.occur_in(code) or _INDIRECT.search(code):
+        if self._watched.search(code) or _INDIRECT.search(code):
             return False
         return not self._names_indirectly(node)
 
     def _names_indirectly(self, node: cst.CSTNode) -> bool:
-        if isinstance(node, cst.Name):
-            return node.value not in ("True", "False", "None")
-        if isinstance(node, cst.Comparison):
-            bounds = (each.comparator for each in node.comparisons)
-            return self._names_indirectly(node.left) or any(map(self._may_be_column, bounds))
-        if isinstance(node, cst.Attribute):
-            return not isinstance(node.value, cst.Name) and self._names_indirectly(node.value)
-        if isinstance(node, cst.Arg):
-            return bool(node.star) or self._names_indirectly(node.value)
-        called = node.func if isinstance(node, cst.Call) else None
-        base = node.value if isinstance(node, cst.Subscript) else None
-        return any(
-            self._names_indirectly(child)
-            for child in node.children
-            if not (isinstance(child, cst.Name) and child in (called, base))
-        )
+        match node:
+            case cst.Name():
+                return node.value not in ("True", "False", "None")
+            case cst.Comparison():
+                # Where `df[...]` is compared, the read of `df` is followed by itself.
+                is_read = isinstance(node.left, cst.Subscript)
+                is_unclear = not is_read and self._names_indirectly(node.left)
+                return is_unclear or any(
+                    self._may_be_column(c.comparator) for c in node.comparisons
+                )
+            case cst.Attribute():
+                return node.attr.value not in self._other_columns
+            case cst.Call():
+                owner = node.func.value if isinstance(node.func, cst.Attribute) else node.func
+                is_library = isinstance(owner, cst.Name) and (
+                    owner.value in _FUNCTIONS or self._syntax.code(node.func) in _FUNCTIONS
+                )
+                return (not is_library and self._names_indirectly(owner)) or any(
+                    each.star or self._names_indirectly(each.value) for each in node.args
+                )
+        return any(map(self._names_indirectly, node.children))
 
     def _may_be_column(self, bound: cst.CSTNode) -> bool:
         """As `limit` is after `limit = col("amount")`."""
         names = self._syntax.names[bound.value] if isinstance(bound, cst.Name) else ()
         parents = self._syntax.parents
         targets = (parents[n] for n in names if isinstance(parents[n], cst.AssignTarget))
-        return any(self._watched.occur_in(self._syntax.code(parents[each])) for each in targets)
+        return any(self._watched.search(self._syntax.code(parents[each])) for each in targets)
 
     def readers(self, variable: cst.Name) -> Iterator[cst.Name]:
         """Every read of the name in the variable's function or module, whatever the order."""

@@ -10,16 +10,17 @@ from tidegate.model.patches import PatchRequest
 from tidegate.patching.embedded.source_edits import escaped
 from tidegate.patching.embedded.text import has_hole
 from tidegate.patching.patcher import Verdict
-from tidegate.patching.python.exposure import Exposure
+from tidegate.patching.python.exposure import COMBINES, Exposure
 from tidegate.patching.python.interpreter import Interpreter
 from tidegate.patching.python.loads import Load
 from tidegate.patching.python.mentions import Mention, effect, mentions
+from tidegate.patching.python.recognition import is_statement
 from tidegate.patching.python.syntax import Syntax
 from tidegate.patching.python.values import Entries, Text, Values, texts_in, union
 from tidegate.patching.spans import Splice
 from tidegate.patching.sql import Problem
 from tidegate.patching.sql.dialects import rules_to_try
-from tidegate.patching.words import Words, cased_like, columns_of
+from tidegate.patching.words import Words, cased_like, columns_of, table_name
 
 METHOD = (
     "The frame is loaded straight from the table, and the column is given its old name in the "
@@ -29,7 +30,6 @@ _COLUMN_OPTIONS = ("columns", "parse_dates", "dtype", "index_col", "schema_overr
 _MAKES_A_COLUMN = (
     r"""\[["']{0}["']\]\s*=[^=]|(alias|with_?column|name=|:|\bas)\W{{0,3}}{0}\b|\b{0}="""
 )
-_COMBINES = re.compile(r"\b(merge\w*|join\w*|concat|union\w*)\(")
 
 
 class Frames:
@@ -40,11 +40,11 @@ class Frames:
         self._renames = [change for change in request.changes if isinstance(change, Rename)]
         old = {change.column.partition(".")[0].lower() for change in request.changes}
         new = {change.new_name.lower() for change in self._renames}
-        self._old, self._watched = Words(old), Words(old | new)
+        self._old = Words(old)
         self._reuses_names = bool(old & new)
         self._schema = columns_of(request.table, request.schemas) or {}
         others = [name for name in self._schema if name.lower() not in old]
-        self._exposure = Exposure(self._syntax, self._watched, others, module.is_exported)
+        self._exposure = Exposure(self._syntax, old | new, others, module.is_exported)
 
     def is_affected(self, load: Load) -> bool:
         options = [load.call.keywords.get(name, ()) for name in _COLUMN_OPTIONS]
@@ -66,7 +66,7 @@ class Frames:
             return Verdict(problems=problems)
         renames = [each for each in self._renames if not self._undoes(load, each)]
         adopted = [each for each in renames if self._reads_new_name(each)]
-        if adopted and _COMBINES.search(self._syntax.source):
+        if adopted and COMBINES.search(self._syntax.source):
             return self._refusal(load, f"{adopted[0].new_name} may be its column or another's")
         if not (renames := [each for each in renames if each not in adopted]):
             return Verdict()
@@ -89,9 +89,28 @@ class Frames:
         if inside != {each.start for each in splices}:
             return self._refusal(load, "its options name the column in a way that is not edited")
         index = {text.string for text in texts_in(call.keywords.get("index_col", ()))}
-        suffix = _suffix(load, back, index, _quote_at(self._syntax, load.node))
+        quote = _quote_at(self._syntax, load.node)
+        suffix = _suffix(load, back, index, quote)
+        if qualifiers := self._qualifiers(load):
+            if len(qualifiers) > 1 or "." in qualifiers[0] or load.library == "snowpark":
+                return self._refusal(load, "later code qualifies it with the table's name")
+            method = "alias" if load.library == "spark" else "set_alias"
+            suffix += f".{method}({quote}{escaped(qualifiers[0], quote)}{quote})"
         splices.append(Splice(end, end, suffix))
         return Verdict(splices=tuple(splices), assurance="checked", method=METHOD)
+
+    def _qualifiers(self, load: Load) -> list[str]:
+        """A renamed column no longer answers to `orders.amount`, unless the frame is so named."""
+        if load.library not in ("spark", "snowpark", "duckdb"):
+            return []
+        pattern = re.compile(
+            rf"((?:\w+\.)*\b{re.escape(table_name(self._request))})`?\.`?(\w+|\*)", re.I
+        )
+        texts = (use.text.string for use in self._module.trace.uses if use.role != "message")
+        found = (pair for text in texts if not is_statement(text) for pair in pattern.findall(text))
+        return sorted(
+            {name for name, column in found if column == "*" or self._old.occur_in(column)}
+        )
 
     def _option_edits(self, load: Load, back: dict[str, str]) -> Iterator[Splice]:
         forth = {old: new for new, old in back.items()}

@@ -40,7 +40,7 @@ class Handover:
         self._request = request
         self._judge = judge
         self._uses = module.trace.uses
-        self.mentions = mentions(self._syntax, self._uses, judge.columns)
+        self._mentions = mentions(self._syntax, self._uses, judge.columns)
         self.reads_table = False
 
     def problems(self, understood: Collection[cst.Call]) -> Iterator[Problem]:
@@ -52,8 +52,9 @@ class Handover:
                 self.reads_table = True
                 yield from self._given_to(use.call)
 
-    def names_table(self) -> bool:
-        return any(
+    def has_other_signs(self) -> bool:
+        """Whether the module names the column, or the table by itself."""
+        return bool(self._mentions) or any(
             use.role in ("argument", "other", "unused") and self._is_target(use.text.string)
             for use in self._uses
         )
@@ -73,7 +74,7 @@ class Handover:
         start, end = self._syntax.span(call.node)
         code = self._syntax.source[start:end]
         is_definition = bool(_DECLARES_COLUMNS.search(code))
-        found = [each for each in self.mentions if start <= each.offset < end or not is_definition]
+        found = [each for each in self._mentions if start <= each.offset < end or not is_definition]
         if self._is_adapted(self._syntax.source):
             return
         line = self._syntax.source.count("\n", 0, start) + 1

@@ -16,7 +16,7 @@ Library = Literal["pandas", "polars", "spark", "snowpark", "duckdb", "ibis"]
 CONVERSIONS: dict[str, Library] = {
     **dict.fromkeys(("df", "fetchdf", "fetch_df", "to_df", "to_pandas", "toPandas"), "pandas"),
     **dict.fromkeys(("to_dataframe", "fetch_pandas_all"), "pandas"),
-    "pl": "polars",
+    **dict.fromkeys(("pl", "from_pandas"), "polars"),
 }
 _QUERY_READERS: dict[str, Library] = {
     **dict.fromkeys(("read_sql", "read_sql_query", "read_gbq", "get_pandas_df"), "pandas"),
@@ -36,6 +36,11 @@ _BY_DIALECT: dict[str | None, Library] = {
     "bigquery": "spark",
     "duckdb": "duckdb",
 }
+_SESSION = re.compile(
+    r"(duckdb|ibis)\b.*|([\w.]*[._])?"
+    r"(con|conn|connection|cx|db|duck\w*|session|ss|\w*context)(\.read)?",
+    re.I | re.S,
+)
 _NOT_A_SESSION = {"sa", "sqlalchemy", "sql", "st", "dlt", "dp", "pa", "pyarrow", "exp", "ibis"}
 
 
@@ -104,6 +109,9 @@ class Loads:
     def _session(self, receiver: str) -> Library | None:
         if "spark" in receiver.lower():
             return "spark"
+        # Other libraries have a `table` method too, whose result is no frame.
+        if receiver and not _SESSION.fullmatch(receiver):
+            return None
         return next((kind for word, kind in _BY_IMPORT.items() if word in self._imports), None)
 
     def _converted(self, load: Load) -> Load:

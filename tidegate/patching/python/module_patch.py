@@ -1,6 +1,5 @@
 """Patches one module: its SQL, then its frames, then whatever is left for a person."""
 
-import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import libcst as cst
@@ -16,6 +15,7 @@ from tidegate.patching.python.handover import Handover
 from tidegate.patching.python.interpreter import Interpreter
 from tidegate.patching.python.loads import Load, Loads
 from tidegate.patching.python.queries import Found, texts_of, without_star
+from tidegate.patching.python.shadows import Shadows
 from tidegate.patching.python.syntax import Unparseable, compiles
 from tidegate.patching.python.values import Call, constant
 from tidegate.patching.spans import Splice, apply_splices
@@ -23,8 +23,6 @@ from tidegate.patching.sql import Problem
 
 ChangedModels = Mapping[tuple[str, ...], str]
 """The arguments of `dbt.source` and `dbt.ref` that name the table, each with any doubt."""
-
-_REGISTERS_A_VIEW = re.compile(r"register(TempTable)?|create\w*Temp(orary)?View|create_view")
 
 
 class ModulePatch:
@@ -46,12 +44,14 @@ class ModulePatch:
         self._loads = Loads(self._syntax, request.dialect)
         self._frames = Frames(self._module, request)
         self._handover = Handover(self._module, request, judge)
+        self._shadows = Shadows(self._module, judge.path[-1])
         self._ours: dict[cst.Call, Load] = {}
         self._understood: set[cst.Call] = set()
         self._starless: set[int] = set()
         self._suspicions: list[Problem] = []
 
-    def verdict(self) -> Verdict:
+    def verdict(self, is_configured: Callable[[], bool]) -> Verdict:
+        """`is_configured` tells whether a settings file may give the module the table's name."""
         problems = list(self._find_loads())
         texts = [self._assembled(i, found) for i, found in enumerate(texts_of(self._module))]
         judgements = [text.judgement for text in texts if text.judgement]
@@ -59,11 +59,12 @@ class ModulePatch:
         parts += map(self._frames.verdict, self._ours.values())
         problems += [problem for part in parts for problem in part.problems]
         problems += self._handover.problems(self._understood)
-        if self._handover.mentions or self._handover.names_table():
-            problems += self._suspicions + [p for each in judgements for p in each.suspicions]
+        suspicions = self._suspicions + [p for each in judgements for p in each.suspicions]
+        if suspicions and (self._handover.has_other_signs() or is_configured()):
+            problems += suspicions
         splices = tuple(dict.fromkeys(splice for part in parts for splice in part.splices))
         if splices:
-            problems += self._shadows() or self._unsound(splices)
+            problems += self._shadows.doubts() or self._unsound(splices)
         reads = self._handover.reads_table or any(each.reads_table for each in judgements)
         edited = [part for part in parts if part.splices]
         return Verdict(
@@ -77,7 +78,7 @@ class ModulePatch:
         )
 
     def _assembled(self, index: int, found: Found) -> Assembled:
-        if not found.is_sql:
+        if not found.is_sql or (found.use.call and self._shadows.hides_table_from(found.use.call)):
             return Assembled(found.chars, None)
         judgement = self._judge.judge(found.chars)
         if found.use.role == "message" and judgement.broken_at is None:
@@ -152,36 +153,6 @@ class ModulePatch:
             elif self._frames.is_affected(load):
                 reason = f"The change breaks this if it reads the table. {self._models[key]}"
                 yield Problem(self._syntax.start(call.node), reason)
-
-    def _shadows(self) -> list[Problem]:
-        """A frame that is registered under the table's name takes its place in later SQL."""
-        table = self._judge.path[-1]
-        reason = (
-            f"This may query a frame called {table} instead of the table, so it is not clear "
-            "which queries the change breaks."
-        )
-        return [
-            Problem(self._syntax.start(call.node), reason)
-            for call in self._module.trace.calls
-            if self._shadows_in(call, table)
-        ]
-
-    def _shadows_in(self, call: Call, table: str) -> bool:
-        first = (constant(call.argument(0)) or "").lower()
-        if _REGISTERS_A_VIEW.fullmatch(call.name):
-            bare = re.compile(rf"\b(from|join)\s+{re.escape(table)}\b", re.I)
-            return first == table and any(
-                bare.search(use.text.string) for use in self._module.trace.uses if use.call
-            )
-        callee = self._syntax.code(call.node.func)
-        is_variable = any(
-            isinstance(self._syntax.parents[name], cst.AssignTarget | cst.Param)
-            and call.node not in self._syntax.parents[self._syntax.parents[name]].children
-            for name in self._syntax.names.get(table, ())
-            if self._syntax.start(name) < self._syntax.start(call.node)
-        )
-        scans_frames = callee in ("duckdb.sql", "duckdb.query", "pl.sql") or "sqldf" in callee
-        return scans_frames and is_variable and bool(re.search(rf"\s{re.escape(table)}\b", first))
 
     def _unsound(self, splices: Sequence[Splice]) -> list[Problem]:
         try:

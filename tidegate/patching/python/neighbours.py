@@ -1,18 +1,27 @@
-"""The folder's other Python files, searched by spelling and only when a question comes up."""
+"""The folder's other files, searched by spelling and only when a question comes up."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
 from tidegate.patching.files import Unreadable, read_source
 
+_SETTINGS = (".json", ".yml", ".yaml", ".toml", ".ini", ".cfg", ".conf", ".env")
 _IMPORT = re.compile(r"^[ \t]*(?:from[ \t]+([\w.]+)[ \t]+)?import[ \t]+(\([^)]*\)|.*)", re.M)
 
 
 def imported_words(source: str) -> set[str]:
     """The packages, modules and names in a module's import statements."""
     return {w for found in _IMPORT.findall(source) for w in re.findall(r"\w+|\*", " ".join(found))}
+
+
+def read_all(locations: Iterable[Path]) -> Iterator[tuple[Path, str]]:
+    for location in locations:
+        try:
+            yield location, read_source(location).text
+        except Unreadable:
+            continue  # the folder engine reports it when its own turn comes
 
 
 def module_name(location: Path) -> str:
@@ -25,14 +34,10 @@ class Neighbours:
 
     @cached_property
     def sources(self) -> dict[Path, str]:
-        sources = {}
-        for location in self._locations:
-            if location.name.endswith(".py"):
-                try:
-                    sources[location] = read_source(location).text
-                except Unreadable:
-                    continue  # the folder engine reports it when its own turn comes
-        return sources
+        return dict(read_all(each for each in self._locations if each.name.endswith(".py")))
+
+    def settings(self) -> Iterator[tuple[Path, str]]:
+        return read_all(each for each in self._locations if each.name.endswith(_SETTINGS))
 
     @cached_property
     def _imports(self) -> dict[Path, set[str]]:

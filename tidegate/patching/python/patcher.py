@@ -26,6 +26,7 @@ _COMPUTED_TABLE = re.compile(
     re.I,
 )
 _READS_DATA = re.compile(r"select\b|table\(|read_sql", re.I)
+_READS_SETTINGS = re.compile(r"\.(json|ya?ml|toml|ini|cfg|conf|env)\b|load\(|onfig|dotenv")
 _COOKIE = re.compile(r"\A(?:.*\n)??[ \t\f]*#.*?coding[:=][ \t]*([-\w.]+)")
 
 
@@ -50,7 +51,8 @@ class PythonPatcher:
 
         read = partial(self._program.read, file.location)
         try:
-            verdict = ModulePatch(file.text, read, self._request, self._judge, changed).verdict()
+            patch = ModulePatch(file.text, read, self._request, self._judge, changed)
+            verdict = patch.verdict(partial(self._is_configured, file.text))
         except Unparseable as error:
             return self._not_understood(file.text, error.offset, str(error), bool(changed))
         except TooComplex as error:
@@ -80,11 +82,25 @@ class PythonPatcher:
         sources = self._neighbours.sources.items()
         return {module_name(path) for path, text in sources if self._judge.table.occur_in(text)}
 
+    @cached_property
+    def _settings_naming_table(self) -> dict[Path, str]:
+        settings = self._neighbours.settings()
+        return {path: text for path, text in settings if self._judge.table.occur_in(text)}
+
+    def _is_configured(self, source: str) -> bool:
+        """Whether the module may take the table's name from a settings file."""
+        if not _READS_SETTINGS.search(source):
+            return False
+        return any(
+            path.name in source or self._columns.occur_in(text)
+            for path, text in self._settings_naming_table.items()
+        )
+
     def _deserves_a_look(self, source: str) -> bool:
         if self._judge.table.occur_in(source):
             return True
         names_column = self._columns.occur_in(source)
-        if names_column and _COMPUTED_TABLE.search(source):
+        if _COMPUTED_TABLE.search(source) and (names_column or self._is_configured(source)):
             return True
         return (names_column or bool(_READS_DATA.search(source))) and bool(
             imported_words(source) & self._modules_naming_table
