@@ -25,6 +25,7 @@ CASES = {
     ),
     "qualified": f'spark.table("orders"){SPARK}«|.alias("orders")».select("orders.amount")',
     "column from a setting": f'spark.table("orders"){SPARK}.select(cfg.column, C["a"])',
+    "keyword": f'spark.table("orders"){SPARK}.filter(amount=1).select("id")',
     "suffix of a join": f'pd.read_sql("orders", c){PANDAS}.merge(b, on="id")[["amount_x"]]',
     "join without keys": f'pd.read_sql("orders", c){PANDAS}.merge(b)[["id"]]',
     "other columns of a join": 'pd.read_sql("orders", c).merge(b, on="id")[["id"]]',

@@ -40,6 +40,14 @@ CASES = {
         '    if where:\n        sql += " where " + " and ".join(where)\n'
         "    return run(sql)"
     ),
+    "list grown by a helper": (
+        'def big(w):\n    w.append("«amount|total» > 1")\nwhere = ["true"]\nbig(where)\n'
+        'run("select id from orders where " + " and ".join(where))'
+    ),
+    "psycopg": (
+        "run(sql.SQL('select «|\"total\" as »{} from orders where {} > 1')"
+        '.format(sql.Identifier("amount"), sql.Identifier("«amount|total»")))'
+    ),
     "helper": 'def top(t):\n    return f"select «|total as »amount from {t}"\nrun(top("orders"))',
     "attribute": (
         'class Job:\n    table = "orders"\n    def go(self):\n'
@@ -65,6 +73,7 @@ HANDED_OVER = {
     "unknown schema": ('def f(s):\n    run(f"select amount from {s}.orders")', 2),
     "unknown start": ('# orders\nrun(base() + " where amount > 1")', 2),
     "two tables": ('for t in ("orders", "refunds"):\n    run(f"select amount from {t}", t)', 2),
+    "buffer": ('s.write("select amount ")\ns.write("from orders")', 1),
     "shell": ("x = 1\nsystem(\"psql -c 'select amount from orders'\")", 2),
     "frame named as the table": (
         'con.register("orders", frame)\ncon.sql("select amount from orders")',
@@ -87,6 +96,8 @@ def test_handed_over(tmp_path, source, line):
 def test_imported_constants_are_read_but_not_edited(tmp_path):
     files = {
         "app/names.py": 'TABLE = "orders"\nCOLUMN = "amount"',
+        "app/sql.py": 'QUERY = "select «|total as »amount from orders"',
+        "app/main.py": "from app.sql import QUERY\nrun(QUERY, 'amount')",
         "app/job.py": (
             "from . import names\nfrom app.names import COLUMN\n"
             'run(f"select «|total as »{COLUMN} from {names.TABLE}")'

@@ -39,6 +39,7 @@ class Calls(Expressions):
         self.functions: list[Function] = []
         self.called: set[Function] = set()
         self._stack: list[cst.CSTNode] = []
+        self._callers: list[Scope] = []
         self._results: dict[object, Values] = {}
         self._instances: dict[object, Scope] = {}
 
@@ -55,11 +56,15 @@ class Calls(Expressions):
             callees = self.evaluate(function, scope)
         call = self._arguments(node, scope)
         if all(isinstance(callee, Function | Scope) for callee in callees):
-            return union(self._enter(callee, call) for callee in callees)
+            self._callers.append(scope)
+            values = union(self._enter(callee, call) for callee in callees)
+            self._callers.pop()
+            return values
         is_collection = receivers and all(isinstance(each, Items | Entries) for each in receivers)
         if isinstance(function, cst.Attribute) and is_collection and call.name in _GROWING:
             added = call.args[-1] if call.args else ()
             grown = union(library.grown(each, call.name, added, offset) for each in receivers)
+            self._update_aliases(receivers, grown, scope)
             self.assign(function.value, grown or receivers, scope)
             return self.unknown(node)
         results = [library.call_method(self.trace, each, call, offset) for each in receivers]
@@ -71,6 +76,17 @@ class Calls(Expressions):
         self.trace.escape(receivers + callees)
         self._record(call)
         return union([*filter(None, results), self.unknown(node)])
+
+    def _update_aliases(self, before: Values, grown: Values, scope: Scope) -> None:
+        """Other variables that hold the same list, here or in a caller, may see it grown."""
+        pending = [scope, *self._callers]
+        while pending:
+            each = pending.pop()
+            pending += [each.parent] if each.parent else []
+            self.trace.step(len(each.names) // 20)
+            for name, values in each.names.items():
+                if not set(before).isdisjoint(values):
+                    each.names[name] = union([values, grown])
 
     def _arguments(self, node: cst.Call, scope: Scope) -> Call:
         call = Call(node, last_name(node), [], {})

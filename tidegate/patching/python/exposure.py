@@ -98,6 +98,8 @@ class Exposure:
 
     def _through_method(self, call: cst.Call, library: Library | None) -> list[cst.CSTNode] | None:
         name, keywords = last_name(call), {arg.keyword.value for arg in call.args if arg.keyword}
+        if any(map(self._watched.search, keywords)):
+            return None
         if name in _JOINING:
             return self._through_join(call)
         if not all(not each.star and self._is_plain(each.value) for each in call.args):

@@ -142,7 +142,8 @@ class Handover:
             return
         found = [each.start() for each in judge.columns.find(text)]
         table = judge.table.first(text)
-        is_adrift = use.role == "unused" or text.lstrip().startswith(HOLE)
+        is_buffered = use.call is not None and use.call.name in ("write", "append", "extend")
+        is_adrift = use.role == "unused" or is_buffered or text.lstrip().startswith(HOLE)
         if table is not None and holds_query(text):
             found = found or [table] * ("*" in text or HOLE in text)
         elif not is_fragment(text) or (table is None and not is_adrift):

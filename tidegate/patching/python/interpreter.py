@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import libcst as cst
 from libcst.helpers import get_full_name_for_node
 
-from tidegate.patching.embedded.text import Char
+from tidegate.patching.embedded.text import fixed
 from tidegate.patching.python import library
 from tidegate.patching.python.calls import Calls
 from tidegate.patching.python.expressions import facts
@@ -250,7 +250,7 @@ def _imported(values: Values, offset: int, depth: int = 4) -> Values:
     found: list[Value] = []
     for value in values if depth else ():
         if isinstance(value, Text):
-            found.append(Text(tuple(Char(char.value, offset, offset) for char in value.chars)))
+            found.append(Text(fixed(value.string, offset), is_imported=True))
         elif isinstance(value, Items):
             found.append(Items(tuple(_imported(item, offset, depth - 1) for item in value.items)))
         elif isinstance(value, Entries):

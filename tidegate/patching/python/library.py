@@ -40,7 +40,9 @@ def call_function(trace: Trace, call: Call, callee: str, offset: int) -> Values 
         pairs = call.keywords.items()
         return (Entries(tuple(((Text(fixed(key, offset)),), value) for key, value in pairs)),)
     if call.name == "Identifier" and call.args:
-        return strings.join(trace, Text(fixed(".", offset)), (Items(tuple(call.args)),), offset)
+        dotted = strings.join(trace, Text(fixed('"."', offset)), (Items(tuple(call.args)),), offset)
+        quote = fixed('"', offset)
+        return trace.build(quote + name + quote for name in trace.consume(dotted, offset))
     if callee.endswith(("getenv", "environ.get", "Variable.get")):
         default = call.argument(1, "default", "default_var")
         trace.escape(call.argument(0, "key"), "key")

@@ -1,6 +1,7 @@
 """Reads modules, with the constants that they import from the rest of the folder."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from pathlib import Path
 
 from tidegate.patching.embedded.jinja import Params
@@ -21,6 +22,8 @@ class Program:
         self._is_relevant = is_relevant
         self._modules: dict[Path, Interpreter | None] = {}
         self._depth = 0
+        # A module is often read twice: for its constants, and to be patched.
+        self._parse = lru_cache(maxsize=8)(Syntax)
 
     def read(self, location: Path, source: str) -> Interpreter:
         def importer(dotted: str) -> Scope | None:
@@ -31,7 +34,7 @@ class Program:
 
         try:
             interpreter = Interpreter(
-                Syntax(source), importer, self._neighbours.exports_of(location)
+                self._parse(source), importer, self._neighbours.exports_of(location)
             )
             interpreter.run()
         except RecursionError as error:

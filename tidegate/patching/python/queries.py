@@ -27,7 +27,8 @@ class Found:
 
 def texts_of(module: Interpreter) -> Iterator[Found]:
     for use in module.trace.uses:
-        if is_statement(use.text.string):
+        # A query that is imported whole is patched where it is written.
+        if not use.text.is_imported and is_statement(use.text.string):
             params = params_of(use.call, module.trace.calls) if "{{" in use.text.string else {}
             for chars in expand(use.text.chars, params):
                 yield Found(use, chars, is_sql=True)

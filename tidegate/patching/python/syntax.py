@@ -16,6 +16,9 @@ _ESCAPE = r"\\(?:\r\n|x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|N\{[^}]*\}
 _ESCAPE += r"|[\\'\"abfnrtv\n\r])|"
 
 
+_LEAVES = (cst.Name, cst.Comma, cst.Dot, cst.EmptyLine, cst.TrailingWhitespace, cst.AssignEqual)
+
+
 class Unparseable(Exception):
     def __init__(self, offset: int, reason: str) -> None:
         super().__init__(reason)
@@ -94,7 +97,7 @@ class _Index(cst.CSTVisitor):
         if isinstance(node, cst.Name):
             self.names[node.value].append(node)
         self._path.append(node)
-        return True
+        return not isinstance(node, _LEAVES)
 
     def on_leave(self, original_node: cst.CSTNode) -> None:
         self._path.pop()

@@ -15,6 +15,7 @@ class Text:
     """A string or a number. What is wholly unknown is a text of one hole."""
 
     chars: Chars
+    is_imported: bool = False
 
     @cached_property
     def string(self) -> str:
