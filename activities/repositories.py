@@ -60,7 +60,7 @@ class RepositoryActivities:
         try:
             async with self._cpu:
                 examination = await asyncio.to_thread(
-                    self._examiner(task.repository).examine,
+                    self._examiner(task.repository).repair,
                     commit,
                     await self._request(task),
                     (await resources.get(lessons, Lessons)).lessons,
@@ -99,7 +99,7 @@ class RepositoryActivities:
         commit = await asyncio.to_thread(
             git.commit,
             proposal.latest.commit,
-            {file.path: file.patched for file in report.patched},
+            {file.path: file.content_after for file in report.patched},
             commit_message(task.run),
             task.run.updated_at,
         )

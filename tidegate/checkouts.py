@@ -1,6 +1,7 @@
 """Examines one commit of a repository: prepare, patch, verify. Every call blocks."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -36,7 +37,7 @@ class Examiner:
     repository: RepositorySettings
     secret_variables: Sequence[str]
 
-    def examine(
+    def repair(
         self,
         commit: str,
         request: PatchRequest,
@@ -45,26 +46,42 @@ class Examiner:
         offered: PatchReport | None,
         verify: bool,
     ) -> Examination:
+        def edit(folder: Path) -> Examination:
+            report = _without_our_own(patch_folder(folder, request), offered, folder)
+            return Examination(report=_with_lessons(folder, request, report, lessons))
+
+        examination = self.examine(commit, edit, verify=verify)
+        if examination.objection and any(file.learned for file in examination.report.patched):
+            # A lesson must not hold back the edits that would have passed without it.
+            return self.repair(commit, request, (), offered=offered, verify=verify)
+        return examination
+
+    def examine(
+        self, commit: str, edit: Callable[[Path], Examination], *, verify: bool
+    ) -> Examination:
+        """`edit` says what it would change in a checkout, and writes nothing."""
+        with self.prepared(commit) as folder:
+            examination = edit(folder)
+            if self.repository.prepare:
+                files = tuple(self._if_committed(commit, examination.report))
+                examination = examination.replace(report=examination.report.replace(files=files))
+            if not (verify and self.repository.verify and examination.may_be_offered):
+                return examination
+            for file in examination.report.patched:
+                _write(folder / file.path, file.content_after)
+            result = self._run(self.repository.verify, folder)
+        verification = Verification(passed=result.ok, summary=result.summary, output=result.output)
+        return examination.replace(verification=verification)
+
+    @contextmanager
+    def prepared(self, commit: str) -> Iterator[Path]:
         with self.git.checkout(commit) as folder:
             self._prepare(folder)
-            report = _without_our_own(patch_folder(folder, request), offered, folder)
-            report = _with_lessons(folder, request, report, lessons)
-            if self.repository.prepare:
-                report = report.replace(files=tuple(self._if_committed(commit, report)))
-            if not (verify and self.repository.verify and report.patched):
-                return Examination(report=report)
-            for file in report.patched:
-                (folder / file.path).write_bytes(file.patched)
-            result = self._run(self.repository.verify, folder)
-        if not result.ok and any(file.learned for file in report.patched):
-            # A lesson must not hold back the edits that would have passed without it.
-            return self.examine(commit, request, (), offered=offered, verify=verify)
-        verification = Verification(passed=result.ok, summary=result.summary, output=result.output)
-        return Examination(report=report, verification=verification)
+            yield folder
 
     def landing(self, merge_commit: str, offered: PatchReport) -> Landing:
         """Whether the files that we patched are, after the merge, byte for byte our own."""
-        same = all(self.git.read(merge_commit, f.path) == f.patched for f in offered.patched)
+        same = all(self.git.read(merge_commit, f.path) == f.content_after for f in offered.patched)
         return "unchanged" if same else "edited"
 
     def _prepare(self, folder: Path) -> None:
@@ -89,7 +106,7 @@ class Examiner:
         reason = "`prepare` wrote this file, so the edit belongs in whatever it is made from."
         return [
             file
-            if file.status == "manual" or self.git.read(commit, file.path) == file.original
+            if file.status == "manual" or self.git.read(commit, file.path) == file.content_before
             else FilePatch(
                 path=file.path,
                 status="manual",
@@ -100,6 +117,14 @@ class Examiner:
             )
             for file in report.files
         ]
+
+
+def _write(location: Path, content: bytes | None) -> None:
+    if content is None:
+        location.unlink()
+    else:
+        location.parent.mkdir(parents=True, exist_ok=True)
+        location.write_bytes(content)
 
 
 def _with_lessons(

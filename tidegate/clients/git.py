@@ -92,8 +92,10 @@ class GitRepository:
                     return self._git.local("cat-file", "blob", entry.object_id)
         return None
 
-    def commit(self, parent: str, files: Mapping[str, bytes], message: str, when: datetime) -> str:
-        """A commit in the cache that writes `files` over `parent`.
+    def commit(
+        self, parent: str, files: Mapping[str, bytes | None], message: str, when: datetime
+    ) -> str:
+        """A commit in the cache that writes `files` over `parent`. None deletes a file.
 
         The same arguments give the same id on any machine, so a worker that has to push another
         worker's commit simply makes it again.
@@ -102,13 +104,13 @@ class GitRepository:
         with TemporaryDirectory(prefix="tidegate-") as scratch:
             copies = [Path(scratch, str(number)) for number in range(len(files))]
             for copy, content in zip(copies, files.values(), strict=True):
-                copy.write_bytes(content)
+                copy.write_bytes(content or b"")
             names = b"".join(bytes(copy) + b"\n" for copy in copies)
             blobs = self._git.local(
                 "hash-object", "-w", "--no-filters", "--stdin-paths", input=names
             )
             changes = b"".join(
-                os.fsencode(f"{modes[path]} {blob}\t{path}\0")
+                os.fsencode(f"{0 if files[path] is None else modes[path]} {blob}\t{path}\0")
                 for path, blob in zip(files, blobs.decode().split(), strict=True)
             )
             index = {"GIT_INDEX_FILE": str(Path(scratch, "index"))}
@@ -225,7 +227,7 @@ def _kept(commit: str) -> str:
     return f"refs/tidegate/{commit}"
 
 
-def _modes(files: Mapping[str, bytes], tree: list[Entry]) -> dict[str, str]:
+def _modes(files: Mapping[str, bytes | None], tree: list[Entry]) -> dict[str, str]:
     """The mode of each file to write. None may replace a link, a submodule or a folder."""
     modes = dict.fromkeys(files, FILE) | {entry.path: entry.mode for entry in tree}
     folders = {str(folder) for path in modes for folder in PurePosixPath(path).parents}

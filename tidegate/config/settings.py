@@ -4,27 +4,17 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveInt, model_validator
+from pydantic import Field, PositiveInt, model_validator
 
 from tidegate.config.fields import Duration, FilePath, Url
+from tidegate.config.risk import RiskSettings
 from tidegate.config.secrets import Secret
+from tidegate.config.sections import Authenticated, Section
+from tidegate.config.warehouse import WarehouseSettings
 from tidegate.errors import SetupError, did_you_mean
 from tidegate.model.runs import Timing
 
 _TIMING = Timing()
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
-
-class Authenticated(Section):
-    token_env: str
-    token_file: FilePath | None = None
-
-    @property
-    def token(self) -> Secret:
-        return Secret(self.token_env, self.token_file)
 
 
 class DataHubSettings(Authenticated):
@@ -33,6 +23,8 @@ class DataHubSettings(Authenticated):
     token_env: str = "DATAHUB_GMS_TOKEN"
     actor: str = "urn:li:corpuser:tidegate"
     write_allowlist: tuple[str, ...] = ()
+    service_accounts: tuple[str, ...] = ()
+    """Users whose queries are no sign of use: ingestion, tests, tidegate itself."""
     pending_tag: str = Field("pending-migration", pattern=r"^[\w.-]+$")
     max_lineage_assets: PositiveInt = 50_000
     max_lineage_hops: PositiveInt = 1_000
@@ -66,6 +58,7 @@ class TimingSettings(Section):
     expire: Duration = _TIMING.expire
     settle: Duration = _TIMING.settle
     give_up: Duration = _TIMING.give_up
+    notice: Duration = _TIMING.notice
 
 
 class RepositorySettings(Authenticated):
@@ -112,6 +105,8 @@ class Settings(Section):
     timing: TimingSettings = TimingSettings()
     repositories: tuple[RepositorySettings, ...] = ()
     jira: JiraSettings | None = None
+    risk: RiskSettings = RiskSettings()
+    warehouse: WarehouseSettings | None = None
 
     @model_validator(mode="after")
     def _repositories_are_distinct(self) -> Self:
@@ -126,7 +121,7 @@ class Settings(Section):
 
     @property
     def secrets(self) -> tuple[Secret, ...]:
-        services = (self.datahub, self.jira, *self.repositories)
+        services = (self.datahub, self.jira, self.warehouse, *self.repositories)
         return tuple(service.token for service in services if service)
 
     def repository(self, name: str) -> RepositorySettings:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from tidegate.errors import BadInput, did_you_mean
 from tidegate.impact.schemas import Schema, fits_type, known_column, same_type
 from tidegate.model.catalog import Column
-from tidegate.model.changes import Change, Drop, Rename, Retype, as_flags
+from tidegate.model.changes import Change, Drop, Redefine, Rename, Retype, as_flags
 
 
 class Placed(NamedTuple):
@@ -27,6 +27,8 @@ def place(change: Change, together: Sequence[Change], history: Sequence[Schema])
             return _place_rename(change, together, history)
         case Retype():
             return _place_retype(change, together, history)
+        case Redefine():
+            raise BadInput("No schema shows a redefinition.", "Propose it with `tidegate change`.")
 
 
 def _last_seen(name: str, history: Sequence[Schema]) -> tuple[int, Column]:

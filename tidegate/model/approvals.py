@@ -5,12 +5,12 @@ from typing import Literal
 
 from tidegate.model.base import Value
 
-Action = Literal["approve", "reject", "waive"]
+Action = Literal["approve", "reject", "waive", "override"]
 MAX_COMMENT_LENGTH = 2000
 
 
 class Message(Value):
-    """The body of the `approve`, `reject` and `waive` signals."""
+    """The body of the `approve`, `reject`, `waive` and `override` signals."""
 
     id: str = ""
     """Chosen by the sender, to find the verdict by. A repeated id is judged once."""
@@ -27,6 +27,8 @@ class Standing(Value):
 
     refusal: str | None = None
     finding_ids: tuple[str, ...] = ()
+    still_needed: tuple[str, ...] = ()
+    """Whose approval the plan would lack even with this one."""
 
 
 class Verdict(Value):

@@ -55,7 +55,21 @@ class Retype(Value):
         return f"{self.column}:{self.new_type}"
 
 
-Change = Annotated[Rename | Drop | Retype, Field(discriminator="kind")]
+class Redefine(Value):
+    """The name and the type stay, and the meaning changes. Only a proposal can say so."""
+
+    kind: Literal["redefine"] = "redefine"
+    column: str
+
+    def __str__(self) -> str:
+        return f"{self.column} redefined"
+
+    @property
+    def argument(self) -> str:
+        return self.column
+
+
+Change = Annotated[Rename | Drop | Retype | Redefine, Field(discriminator="kind")]
 
 
 class Ambiguity(Value):
@@ -76,9 +90,12 @@ def as_flags(changes: Iterable[Change]) -> str:
 
 
 def parse_changes(
-    renames: Sequence[str] = (), drops: Sequence[str] = (), retypes: Sequence[str] = ()
+    renames: Sequence[str] = (),
+    drops: Sequence[str] = (),
+    retypes: Sequence[str] = (),
+    redefinitions: Sequence[str] = (),
 ) -> tuple[Change, ...]:
-    """Read the values of --rename, --drop and --retype."""
+    """Read the values of --rename, --drop, --retype and --redefine."""
     changes: list[Change] = []
     for text in renames:
         column, new_name = _pair(text, "--rename", "OLD:NEW")
@@ -87,6 +104,7 @@ def parse_changes(
     for text in retypes:
         column, new_type = _pair(text, "--retype", "COLUMN:TYPE")
         changes.append(Retype(column=column, new_type=new_type))
+    changes += [Redefine(column=_name(text, "--redefine")) for text in redefinitions]
     distinct = tuple(dict.fromkeys(changes))
     _refuse_contradictions(distinct)
     return distinct

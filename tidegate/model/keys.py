@@ -1,14 +1,14 @@
 """Every name that is derived from a run: its id, branch, ticket label and DataHub URNs."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from tidegate.model.base import Value, digest_of
 from tidegate.model.catalog import Dataset, Drift
 from tidegate.model.changes import Change
 
-Kind = Literal["drift"]
+Kind = Literal["drift", "change"]
 
 
 class RunKey(Value):
@@ -41,12 +41,19 @@ class RunKey(Value):
 
 def drift_key(dataset: Dataset, drift: Drift, *, shadow: bool = False) -> RunKey:
     undecided = [["ambiguous", ambiguity.column.casefold()] for ambiguity in drift.ambiguities]
-    identity = [dataset.urn, normalised(drift.changes), sorted(undecided)]
+    subject = [normalised(drift.changes), sorted(undecided)]
+    return run_key("drift", dataset, subject, drift.version, shadow=shadow)
+
+
+def run_key(
+    kind: Kind, dataset: Dataset, subject: Sequence[object], version: int, *, shadow: bool
+) -> RunKey:
+    """`subject` is whatever tells two runs of this kind on this dataset apart."""
     return RunKey(
-        kind="drift",
+        kind=kind,
         name=slug(dataset.table.rpartition(".")[2]),
-        fingerprint=digest_of(identity)[:10],
-        version=drift.version,
+        fingerprint=digest_of([dataset.urn, *subject])[:10],
+        version=version,
         shadow=shadow,
     )
 
@@ -64,9 +71,9 @@ def is_run_id(text: str) -> bool:
     return re.fullmatch(r"[a-z0-9-]{1,200}", text) is not None
 
 
-def branch_name(run_id: str) -> str:
+def branch_name(run_id: str, phase: str | None = None) -> str:
     # No slash: git cannot hold `tidegate/x` beside somebody's branch `tidegate`.
-    return f"tidegate-{run_id}"
+    return f"tidegate-{run_id}" + (f"-{phase}" if phase else "")
 
 
 def ticket_label(run_id: str) -> str:

@@ -59,6 +59,16 @@ class FilePatch(Value):
     """What people preferred to such a patch before. The proof does not accept it here."""
     original: bytes = b""
     patched: bytes = b""
+    action: Literal["edit", "create", "delete"] = "edit"
+
+    @property
+    def content_before(self) -> bytes | None:
+        """None for a file that does not exist."""
+        return None if self.action == "create" else self.original
+
+    @property
+    def content_after(self) -> bytes | None:
+        return None if self.action == "delete" else self.patched
 
 
 class PatchReport(Value):

@@ -1,5 +1,6 @@
 """What a run intends to do, in full for the store and in brief for the workflow."""
 
+from tidegate.model.assessments import Assessment
 from tidegate.model.base import Value
 from tidegate.model.catalog import Dataset
 from tidegate.model.lessons import LearnedEdit
@@ -49,6 +50,7 @@ class Plan(Value):
     """The direct consumers whose code was found in a configured repository."""
     findings: tuple[RunFinding, ...]
     """Those not waived."""
+    assessment: Assessment | None = None
 
 
 class PlanSummary(Value):

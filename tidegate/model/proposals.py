@@ -3,6 +3,7 @@
 from datetime import datetime
 from typing import Literal
 
+from tidegate.model.assessments import Check
 from tidegate.model.base import Value
 from tidegate.model.forge import PullRequest
 from tidegate.model.patches import PatchReport
@@ -23,10 +24,21 @@ class Examination(Value):
 
     report: PatchReport
     verification: Verification | None = None
+    checks: tuple[Check, ...] = ()
+    """Of a migration package."""
+
+    @property
+    def objection(self) -> str | None:
+        """Why the edits must be held back."""
+        if failed := next((each for each in self.checks if each.outcome == "failed"), None):
+            return f'the check "{failed.name}" failed: {failed.detail}'
+        if self.verification and not self.verification.passed:
+            return f"`verify` failed: {self.verification.summary}"
+        return None
 
     @property
     def may_be_offered(self) -> bool:
-        return bool(self.report.patched) and (not self.verification or self.verification.passed)
+        return bool(self.report.patched) and not self.objection
 
 
 class Analysis(Value):

@@ -19,6 +19,10 @@ class RunRecord(Value):
     dataset: str
     state: State
     reason: str
+    columns: str = ""
+    """The changed columns in lower case, one to a line."""
+    first_schema_version: int = 0
+    last_schema_version: int = 0
     plan_digest: str = ""
     approved_by: str = ""
     audit_length: int
@@ -32,6 +36,9 @@ class RunRecord(Value):
             dataset=run.dataset.urn,
             state=ending.state,
             reason=ending.reason,
+            columns="\n".join(sorted({change.column.casefold() for change in run.changes})),
+            first_schema_version=run.key.version,
+            last_schema_version=run.migration.schema_version if run.migration else run.key.version,
             plan_digest=run.plan.digest if run.plan else "",
             approved_by=run.approval.message.principal if run.approval else "",
             audit_length=run.chain.length,

@@ -10,7 +10,9 @@ from tidegate.model.catalog import Dataset
 from tidegate.model.changes import Ambiguity, Change
 from tidegate.model.forge import Ticket
 from tidegate.model.keys import RunKey
+from tidegate.model.migrations import Migration
 from tidegate.model.plans import PlanSummary
+from tidegate.model.probes import Probes
 from tidegate.model.proposals import Proposal
 
 MEMO_KEY = "tidegate"
@@ -49,6 +51,7 @@ class Timing(Value):
     expire: timedelta = timedelta(days=30)
     settle: timedelta = timedelta(minutes=5)
     give_up: timedelta = timedelta(days=7)
+    notice: timedelta = timedelta(days=14)
 
 
 class Policy(Value):
@@ -84,9 +87,12 @@ class Run(Value):
     dataset: Dataset
     changes: tuple[Change, ...] = ()
     ambiguities: tuple[Ambiguity, ...] = ()
+    probes: Probes = Probes()
     requested_by: str | None = None
     started_at: datetime
     updated_at: datetime
+    renewed_at: datetime | None = None
+    """Expiry counts from here, so that each phase, and the time after a notice, gets its own."""
     state: State = State.OBSERVING
     policy: Policy = Policy()
     survey: str | None = None
@@ -94,12 +100,17 @@ class Run(Value):
     """The dataset is on the write allow-list."""
     plan: PlanSummary | None = None
     proposals: tuple[Proposal, ...] = ()
+    migration: Migration | None = None
     ticket: Ticket | None = None
     published: bool = False
     """Outside writes have begun, so the end must tidy up."""
     in_doubt: bool = False
     """A create had an unknown outcome, so a duplicate may yet turn up."""
     approval: Verdict | None = None
+    """The one that left the plan in need of no other."""
+    approvals: tuple[Verdict, ...] = ()
+    """All that were given to this plan."""
+    still_needed: tuple[str, ...] = ()
     verdicts: tuple[Verdict, ...] = ()
     """The most recent ones. The audit chain has them all."""
     waivers: tuple[Waiver, ...] = ()
@@ -128,7 +139,7 @@ class Run(Value):
 
     @property
     def expires_at(self) -> datetime:
-        return self.started_at + self.policy.timing.expire
+        return (self.renewed_at or self.started_at) + self.policy.timing.expire
 
     @property
     def next_reminder_at(self) -> datetime:
@@ -138,6 +149,12 @@ class Run(Value):
     def temporal_url(self) -> str | None:
         page = self.policy.temporal_ui
         return page and f"{page}/workflows/{quote(self.id)}"
+
+    @property
+    def all_proposals(self) -> tuple[Proposal, ...]:
+        """Those of finished phases too."""
+        phases = self.migration.finished if self.migration else ()
+        return (*(proposal for phase in phases for proposal in phase.proposals), *self.proposals)
 
     def proposal(self, repository: str) -> Proposal:
         return next(each for each in self.proposals if each.repository == repository)
@@ -156,6 +173,7 @@ class RunRequest(Value):
     table: str
     changes: tuple[Change, ...] = ()
     ambiguities: tuple[Ambiguity, ...] = ()
+    probes: Probes = Probes()
     requested_by: str | None = None
     carried: Run | None = None
     """The state so far. Believed only after continue-as-new."""
@@ -167,6 +185,7 @@ class RunRequest(Value):
             dataset=Dataset(urn=self.dataset_urn, table=self.table, platform=""),
             changes=self.changes,
             ambiguities=self.ambiguities,
+            probes=self.probes,
             requested_by=self.requested_by,
             started_at=now,
             updated_at=now,

@@ -40,8 +40,8 @@ def _why_unrepaired(proposal: Proposal, latest: Examination) -> str | None:
         return "This is still broken after the merge."
     if proposal.is_closed:
         return "This is still broken: the pull request was closed unmerged."
-    if latest.verification and not latest.verification.passed:
-        return f"The edit was held back because `verify` failed: {latest.verification.summary}"
+    if latest.objection:
+        return f"The edit was held back because {latest.objection}"
     if proposal.taken_over and not proposal.is_open:
         return f"The edit was held back: somebody else has a branch named {proposal.branch}."
     return None

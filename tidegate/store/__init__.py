@@ -1,6 +1,7 @@
 """What runs keep outside Temporal. Every call blocks: call it from a thread in async code."""
 
 from tidegate.store.blobs import Blobs
+from tidegate.store.claims import Claims
 from tidegate.store.database import Database
 from tidegate.store.holds import Holds
 from tidegate.store.journal import Journal
@@ -15,4 +16,5 @@ class Store:
         self.journal = Journal(self.database)
         self.ledger = Ledger(self.database)
         self.holds = Holds(self.database)
+        self.claims = Claims(self.database)
         self.lessons = LessonBook(self.database)

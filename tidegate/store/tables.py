@@ -45,6 +45,13 @@ holds = Table(
     Column("run_id", String(255), primary_key=True),
 )
 
+claims = Table(
+    "claims",
+    metadata,
+    Column("subject", String(64), primary_key=True),
+    Column("run_id", String(255), nullable=False),
+)
+
 lessons = Table(
     "lessons",
     metadata,

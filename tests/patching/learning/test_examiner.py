@@ -35,7 +35,7 @@ def examine(tmp_path):
     def examination(**settings):
         repository = RepositorySettings(name="acme/taxis", url="http://forge.invalid", **settings)
         examiner = checkouts.Examiner(SimpleNamespace(checkout=checkout), repository, ())
-        return examiner.examine("head", REQUEST, [WITHOUT_AS], offered=None, verify=True)
+        return examiner.repair("head", REQUEST, [WITHOUT_AS], offered=None, verify=True)
 
     return examination
 

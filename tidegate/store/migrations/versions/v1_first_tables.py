@@ -1,4 +1,4 @@
-"""Blobs, runs, audit entries, effects, holds and lessons."""
+"""Blobs, runs, audit entries, effects, holds, claims and lessons."""
 
 from alembic import op
 from sqlalchemy import BigInteger, Boolean, Column, LargeBinary, String, Text
@@ -36,6 +36,11 @@ def upgrade() -> None:
         "holds",
         Column("dataset_urn", String(1024), primary_key=True),
         Column("run_id", String(255), primary_key=True),
+    )
+    op.create_table(
+        "claims",
+        Column("subject", String(64), primary_key=True),
+        Column("run_id", String(255), nullable=False),
     )
     op.create_table(
         "lessons",

@@ -1,0 +1,76 @@
+"""Where a proposed change stands on its way through expand, migrate and contract."""
+
+from datetime import datetime
+from typing import Literal
+
+from tidegate.model.approvals import Verdict
+from tidegate.model.assessments import Level
+from tidegate.model.base import Value
+from tidegate.model.packages import Phase
+from tidegate.model.proposals import Proposal
+
+
+class Reads(Value):
+    """What DataHub's usage statistics say of some columns over a period."""
+
+    verdict: Literal["idle", "read", "unknown"]
+    detail: str
+
+
+class Outlook(Value):
+    """An appraisal in brief."""
+
+    appraisal: str
+    """Its address in the store."""
+    score: int
+    level: Level
+    blocks: tuple[str, ...] = ()
+    causes: tuple[str, ...] = ()
+    """Names for what blocks, which stay the same when the figures move."""
+    builder: str | None = None
+    statements: dict[Phase, str] = {}  # noqa: RUF012 - pydantic copies defaults
+    """The DDL for people to run, where no configured repository builds the table."""
+
+
+class FinishedPhase(Value):
+    phase: Phase
+    plan_digest: str
+    approvals: tuple[Verdict, ...]
+    proposals: tuple[Proposal, ...]
+
+
+class Migration(Value):
+    outlook: Outlook
+    phases: tuple[Phase, ...]
+    finished: tuple[FinishedPhase, ...] = ()
+    overrides: tuple[Verdict, ...] = ()
+    lifted: bool = False
+    """An override has set the present blocks aside."""
+    released: str | None = None
+    """The plan that was approved and still held after another look. Its edits may be opened."""
+    deployed: bool = False
+    """DataHub shows what this phase was to do to the table."""
+    schema_version: int = 0
+    """The latest that the run has seen."""
+    notice_ends: datetime | None = None
+    """Set once the old columns are marked deprecated."""
+    reads: Reads | None = None
+    without_usage: bool = False
+    """Usage statistics could not show the old columns idle, so an approver must vouch for it."""
+
+    @property
+    def is_finished(self) -> bool:
+        return len(self.finished) == len(self.phases)
+
+    @property
+    def phase(self) -> Phase:
+        """The one in hand, or else the last."""
+        return self.phases[min(len(self.finished), len(self.phases) - 1)]
+
+    @property
+    def blocks(self) -> tuple[str, ...]:
+        return () if self.lifted else self.outlook.blocks
+
+    @property
+    def statements(self) -> str:
+        return "" if self.is_finished else self.outlook.statements.get(self.phase, "")

@@ -1,0 +1,39 @@
+"""All that DataHub says about a table that is to change. A snapshot holds exactly this."""
+
+from datetime import datetime
+
+from tidegate.model.base import Value
+from tidegate.model.catalog import Column, Dataset
+from tidegate.model.lineage import Impact
+from tidegate.model.patches import Schemas
+
+
+class Label(Value):
+    """A tag or a glossary term on one column."""
+
+    urn: str
+    name: str
+    column: str
+    holder: str
+    """The sibling that carries it."""
+    edited: bool = False
+    """Added in DataHub itself, not by ingestion."""
+
+
+class AssertionState(Value):
+    urn: str
+    description: str = ""
+    failing: bool
+
+
+class Surroundings(Value):
+    taken_at: datetime
+    dataset: Dataset
+    schema_version: int
+    columns: tuple[Column, ...]
+    impact: Impact
+    schemas: Schemas
+    """The table's own, and those of the tables that its direct consumers also read."""
+    labels: tuple[Label, ...] = ()
+    """On the columns that are to change."""
+    assertions: tuple[AssertionState, ...] = ()
