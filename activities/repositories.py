@@ -9,6 +9,7 @@ from activities.resources import Resources
 from tidegate.checkouts import Examiner, Unprepared
 from tidegate.errors import SetupError
 from tidegate.model.base import Value
+from tidegate.model.changes import for_the_patcher
 from tidegate.model.lessons import Learned, Lessons
 from tidegate.model.patches import PatchRequest
 from tidegate.model.plans import Survey
@@ -138,7 +139,7 @@ class RepositoryActivities:
         assert task.run.survey, "workflows observe before they plan"
         return PatchRequest(
             table=task.run.dataset.table,
-            changes=task.run.changes,
+            changes=for_the_patcher(task.run.changes),
             dialect=self._resources.settings.repository(task.repository).dialect,
             schemas=(await self._resources.get(task.run.survey, Survey)).schemas,
         )

@@ -70,6 +70,12 @@ class Redefine(Value):
 
 
 Change = Annotated[Rename | Drop | Retype | Redefine, Field(discriminator="kind")]
+SchemaChange = Annotated[Rename | Drop | Retype, Field(discriminator="kind")]
+
+
+def for_the_patcher(changes: Iterable[Change]) -> tuple[SchemaChange, ...]:
+    """A redefinition touches every use of its column, just as a drop does."""
+    return tuple(Drop(column=c.column) if isinstance(c, Redefine) else c for c in changes)
 
 
 class Ambiguity(Value):

@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import ConfigDict
 
 from tidegate.model.base import Value
-from tidegate.model.changes import Change
+from tidegate.model.changes import SchemaChange
 from tidegate.model.lessons import LearnedEdit
 
 # Table name (dotted, as qualified as is known) to column name to type, in column order.
@@ -14,7 +14,7 @@ Schemas = dict[str, dict[str, str]]
 
 class PatchRequest(Value):
     table: str
-    changes: tuple[Change, ...]
+    changes: tuple[SchemaChange, ...]
     dialect: str | None = None
     schemas: Schemas = {}  # noqa: RUF012 - pydantic copies defaults
     """The tables as they were before the change."""
