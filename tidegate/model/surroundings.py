@@ -6,6 +6,7 @@ from tidegate.model.base import Value
 from tidegate.model.catalog import Column, Dataset
 from tidegate.model.lineage import Impact
 from tidegate.model.patches import Schemas
+from tidegate.model.usage import Usage
 
 
 class Label(Value):
@@ -26,6 +27,11 @@ class AssertionState(Value):
     failing: bool
 
 
+class Domain(Value):
+    urn: str
+    name: str
+
+
 class Surroundings(Value):
     taken_at: datetime
     dataset: Dataset
@@ -37,3 +43,9 @@ class Surroundings(Value):
     labels: tuple[Label, ...] = ()
     """On the columns that are to change."""
     assertions: tuple[AssertionState, ...] = ()
+    usage: Usage | None = None
+    """Over the last 30 days that have statistics. None is unknown, never zero."""
+    domains: dict[str, tuple[Domain, ...]] = {}  # noqa: RUF012 - pydantic copies defaults
+    """By the URN of the table and of each consumer that has any. Siblings share theirs."""
+    production_ml: tuple[str, ...] = ()
+    """The consumers that are ML models, groups or deployments, and are in production."""
