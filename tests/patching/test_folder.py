@@ -1,4 +1,5 @@
 import codecs
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -116,3 +117,29 @@ def test_nothing_is_written_if_one_file_changed_meanwhile(tmp_path):
         "a.sql": QUERY,
         "b.sql": "select 1",
     }
+
+
+@pytest.mark.parametrize(
+    ("path", "code", "lines"),
+    [
+        ("Makefile", 'report:\n\tpsql -c "select amount from raw.orders"', [2]),
+        ("report", '#!/bin/sh\npsql -c "select amount from raw.orders"', [2]),
+        ("export.sh", 'psql -c "select * from raw.orders" > out.csv', [1]),
+        ("A.java", 'run("select amount, c.total from raw.orders, c");', [1]),
+        ("a.go", "q := `select id\n  * amount from raw.orders`", [2]),
+        ("B.java", '/**\n * The amount.\n */\nrun("select total as amount from orders");', []),
+        ("a.scala", 'spark.table("orders").withColumnRenamed("total", "amount")', []),
+        ("NOTES", QUERY, []),
+    ],
+)
+def test_other_languages_are_searched_by_spelling(tmp_path, path, code, lines):
+    assert [line for _, line, _ in findings(write(tmp_path, {path: code}))] == lines
+
+
+def test_ignores_apply_as_in_git(tmp_path):
+    files = dict.fromkeys(["etl/a.sql", "etl/old/dump.sql", "etl/old/kept.sql"], QUERY)
+    write(tmp_path, {".gitignore": "old/\n", **files})
+    for command in (["init", "-q"], ["add", "-f", "etl/old/kept.sql"]):
+        subprocess.run(["git", *command], cwd=tmp_path, check=True)
+    assert patch(tmp_path / "etl").readers == ("a.sql", "old/kept.sql")
+    assert patch(tmp_path / "etl/old").readers == ("dump.sql", "kept.sql")

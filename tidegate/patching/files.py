@@ -8,11 +8,11 @@ from pathlib import Path
 from pathspec import GitIgnoreSpec
 
 from tidegate.patching.encoding import Encoding, decode
+from tidegate.patching.ignores import Ignores, Tracked, folders_above, matches, parse_ignores
 
 MAX_FILE_BYTES = 2 * 1024 * 1024
 _CHUNK_BYTES = 4 * 1024 * 1024
 _NEVER_CODE = {".git", ".hg", ".svn", "node_modules", "__pycache__", "site-packages"}
-_Ignores = tuple[tuple[str, GitIgnoreSpec], ...]
 
 
 class Unreadable(Exception):
@@ -56,7 +56,12 @@ def may_contain(location: Path, word: str) -> bool:
 
 def walk(folder: Path, *, honour_ignores: bool = True) -> Iterator[Path]:
     """Regular files in name order, and folders that cannot be listed. Links are not followed."""
-    pending: list[tuple[str, _Ignores]] = [(str(folder), ())]
+    tracked = Tracked(folder)
+
+    def is_wanted(path: str, ignores: Ignores) -> bool:
+        return not matches(path, ignores) or path in tracked
+
+    pending = [(str(folder), _inherited_ignores(folder) if honour_ignores else ())]
     while pending:
         current, ignores = pending.pop()
         try:
@@ -70,37 +75,28 @@ def walk(folder: Path, *, honour_ignores: bool = True) -> Iterator[Path]:
         if "pyvenv.cfg" in names and current != str(folder):
             continue
         if honour_ignores and ".gitignore" in names:
-            ignores = ((current, _read_ignores(Path(current, ".gitignore"))), *ignores)
-        yield from (Path(entry.path) for entry in files if not _ignored(entry.path, ignores))
+            ignores = ((current, _read_ignores(Path(current))), *ignores)
+        yield from (Path(entry.path) for entry in files if is_wanted(entry.path, ignores))
         pending += [
             (entry.path, ignores)
             for entry in reversed(entries)
             if entry.is_dir(follow_symlinks=False)
             and entry.name not in _NEVER_CODE
-            and not _ignored(entry.path + "/", ignores)
+            and is_wanted(entry.path + "/", ignores)
         ]
 
 
-def _read_ignores(location: Path) -> GitIgnoreSpec:
+def _inherited_ignores(folder: Path) -> Ignores:
+    """None where they rule out the folder itself, since that was asked for by name."""
+    ignores = tuple((str(each), _read_ignores(each)) for each in folders_above(folder))
+    return () if matches(f"{folder}/", ignores) else ignores
+
+
+def _read_ignores(folder: Path) -> GitIgnoreSpec:
+    location = folder / ".gitignore"
     try:
-        lines = read_source(location).text.splitlines()
+        return parse_ignores(
+            () if location.is_symlink() else read_source(location).text.splitlines()
+        )
     except Unreadable:
-        lines = []
-    return GitIgnoreSpec.from_lines(filter(_is_pattern, lines))
-
-
-def _is_pattern(line: str) -> bool:
-    """Git passes over a malformed line, where pathspec raises."""
-    try:
-        GitIgnoreSpec.from_lines([line])
-    except ValueError:
-        return False
-    return True
-
-
-def _ignored(path: str, ignores: _Ignores) -> bool:
-    for folder, spec in ignores:
-        verdict = spec.check_file(path[len(folder) + 1 :]).include
-        if verdict is not None:
-            return verdict
-    return False
+        return parse_ignores(())

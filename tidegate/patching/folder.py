@@ -21,8 +21,11 @@ from tidegate.patching.words import name_parts, table_name
 _MAX_CODE_LENGTH = 300
 
 
-def patch_folder(root: Path, request: PatchRequest) -> PatchReport:
-    """What the change does to the code under `root`, which may be one file. Writes nothing."""
+def patch_folder(root: Path, request: PatchRequest, *, honour_ignores: bool = True) -> PatchReport:
+    """What the change does to the code under `root`, which may be one file. Writes nothing.
+
+    An export of a commit needs `honour_ignores=False`: its files are tracked, whatever they match.
+    """
     if not name_parts(request.table):
         raise BadInput("The table has no name.", "Give one such as raw.orders.")
     if not root.is_dir() and not root.is_file():
@@ -33,7 +36,8 @@ def patch_folder(root: Path, request: PatchRequest) -> PatchReport:
     readers: list[str] = []
     builds: set[str] = set()
     searched = 0
-    for location, patcher in _assign(root, request):
+    locations = list(walk(root, honour_ignores=honour_ignores)) if root.is_dir() else [root]
+    for location, patcher in _assign(root, locations, request):
         searched += 1
         path = location.relative_to(base).as_posix()
         try:
@@ -57,8 +61,9 @@ def patch_folder(root: Path, request: PatchRequest) -> PatchReport:
     )
 
 
-def _assign(root: Path, request: PatchRequest) -> Iterator[tuple[Path, Patcher]]:
-    locations = list(walk(root)) if root.is_dir() else [root]
+def _assign(
+    root: Path, locations: list[Path], request: PatchRequest
+) -> Iterator[tuple[Path, Patcher]]:
     plain_sql = PlainSqlPatcher(request, locations)
     python, other_code = PythonPatcher(request, locations), OtherCodePatcher(request)
     projects = find_projects(root, locations)

@@ -17,7 +17,7 @@ from tidegate.patching.python.patcher import PythonPatcher
 from tidegate.patching.spans import Splice, apply_splices
 from tidegate.patching.sql import Problem
 
-_SUFFIXES = {".sql", ".ddl", ".dml", ".hql", ".psql", ".pgsql", ".tsql", ".bqsql", ".mysql"}
+_SUFFIX = re.compile(r"\.(ddl|dml|hql|bq|(p|pg|t|bq|my|pl|plpg|snow|spark|db)?sql)", re.I)
 _INERT = re.compile(r"--[^\n]*|/\*.*?\*/|'[^']*'", re.S)
 _PLACEHOLDER = re.compile(r"\{[{%#]|\{\w*\}|%\(\w+\)s|(?<![\w%])%s\b")
 
@@ -30,7 +30,7 @@ class PlainSqlPatcher:
         self._operators = PythonPatcher(request, locations)
 
     def claims(self, location: Path) -> bool:
-        return location.suffix.lower() in _SUFFIXES
+        return _SUFFIX.fullmatch(location.suffix) is not None
 
     def patch(self, file: SourceFile) -> Verdict:
         if _PLACEHOLDER.search(file.text) and _PLACEHOLDER.search(_INERT.sub("", file.text)):

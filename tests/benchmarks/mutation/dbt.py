@@ -158,9 +158,11 @@ class DbtProject:
                     yield node.original_file_path, self._warehouse.query(newest).failed
             else:
                 typed = {name.lower() for name in node.config.column_types}
-                yield "dbt_project.yml", len(present - typed)
-                if node.patch_path:
-                    yield node.patch_path.partition("://")[2], absent(node.columns)
+                own = node.patch_path and node.patch_path.partition("://")[2]
+                typed_there = own and b"column_types" in (self.root / own).read_bytes()
+                yield own if typed_there else "dbt_project.yml", len(present - typed)
+                if own:
+                    yield own, absent(node.columns)
             for test in manifest.unit_tests.values():
                 for given in test.given:
                     if re.search(rf"\b{node.name}\b", given.input) and isinstance(given.rows, list):

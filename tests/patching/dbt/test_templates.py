@@ -234,3 +234,26 @@ def test_packages_lend_their_macros_and_are_never_edited(tmp_path):
     }
     statuses = {file.path: file.status for file in patch(project(tmp_path, files)).files}
     assert statuses == {"dbt_packages/utils/models/b.sql": "manual", "models/a.sql": "patched"}
+
+
+SEARCH = (
+    "{% macro get_relations_by_pattern(schema, name) %}{% do run_query('select 1 from "
+    "information_schema.tables where table_schema ilike \\'' ~ schema ~ '\\' and "
+    "table_name ilike \\'' ~ name ~ '\\'') %}{{ return([]) }}{% endmacro %}"
+)
+
+
+@pytest.mark.parametrize(
+    ("tables", "relation", "handed_over"),
+    [
+        ("graph.sources.values()", "source(t.source_name, t.name)", True),
+        ("var('tables')", "source('shop', t)", True),
+        ("get_relations_by_pattern('raw', 'ord%')", "t", True),
+        ("get_relations_by_pattern('raw', 'ref%')", "t", False),
+        ("get_relations_by_pattern('staging', '%')", "t", False),
+    ],
+)
+def test_a_loop_over_tables_that_only_dbt_knows(tmp_path, tables, relation, handed_over):
+    text = f"{{% for t in {tables} %}}select amount from {{{{ {relation} }}}}{{% endfor %}}"
+    folder = project(tmp_path, {"models/a.sql": text, "macros/search.sql": SEARCH})
+    assert bool(findings(folder)) == handed_over

@@ -9,6 +9,21 @@ PANDAS = '«|.rename(columns={"total": "amount"})»'
 SPARK = '«|.withColumnRenamed("total", "amount")»'
 CASES = {
     "pandas": f'df = pd.read_sql_table("orders", con, schema="raw"){PANDAS}\ndf.amount.sum()',
+    "queried by its variable's name": (
+        f'df = pd.read_sql_table("orders", con){PANDAS}\n'
+        'print(len(df), duckdb.sql("select sum(amount) from df"))'
+    ),
+    "columns change case": (
+        'df = pd.read_sql_table("orders", con)'
+        '«|.rename(columns={"total": "amount", "TOTAL": "AMOUNT"})»\n'
+        'df.columns = df.columns.str.upper()\ndf["AMOUNT"]'
+    ),
+    "rows that give other columns": (
+        'for _, row in pd.read_sql_table("orders", con).iterrows():\n    print(row["id"])'
+    ),
+    "rows passed on whole": (
+        f'for _, row in pd.read_sql_table("orders", con){PANDAS}.iterrows():\n    print(row)'
+    ),
     "passed on whole": f'save(pd.read_sql("orders", con){PANDAS})',
     "options": f'save(pd.read_sql_table("orders", con, columns=["id", "«amount|total»"]){PANDAS})',
     "index": (
@@ -48,6 +63,8 @@ HANDED_OVER = {
     "unknown reader": ('rows = read("orders")\nprint(rows["amount"], {"amount": 1})', [2]),
     "append": ('x = 1\ndf.to_sql("orders", con, if_exists="append")', [2]),
     "sqlalchemy": ('class O(Base):\n    __tablename__ = "orders"\n    amount = Column(Float)', [3]),
+    "keys beside the table": ('Check(table="orders",\n  column_mapping={"amount": {}})', [2]),
+    "keys beside a topic": ('publish("orders", {"amount": 1})', []),
     "core": ('Table("orders", m,\n  Column("amount"))\nTable("b", m, Column("amount"))', [2]),
     "django": (
         'class O(Model):\n    amount = Field()\n    class Meta:\n        db_table = "orders"',

@@ -51,7 +51,8 @@ def blocks(text: str, file: str, package: str = "") -> Iterator[Block]:
 
 def computes_a_table(template: str) -> bool:
     by_setting = "var" in template and _SETTING_AS_TABLE.search(template)
-    return bool(by_setting or _COMPUTED_TABLE.search(template))
+    by_pattern = "get_relations_by_" in template
+    return bool(by_setting or by_pattern or _COMPUTED_TABLE.search(template))
 
 
 class Macros:

@@ -174,7 +174,8 @@ class Sandbox(SandboxedEnvironment):
         return trace(str(value), origin) if origin.file == self.trail.file else str(value)
 
     def _loop(self, items: Iterable[Any]) -> Iterator[Any]:
-        for item in items:
+        # A list that only a real run has would otherwise be walked letter by letter.
+        for item in [items] if items == UNSET else items:
             self.trail.step()
             yield item
 

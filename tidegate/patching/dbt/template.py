@@ -11,21 +11,23 @@ from tidegate.model.changes import Rename
 from tidegate.model.patches import PatchRequest
 from tidegate.patching.dbt.instrument import Constant
 from tidegate.patching.dbt.listings import apply_within
-from tidegate.patching.dbt.macros import BUILT_IN, without_comments
+from tidegate.patching.dbt.macros import BUILT_IN, computes_a_table, without_comments
 from tidegate.patching.dbt.proposals import Proposals, Statement
 from tidegate.patching.dbt.render import MAX_VARIANTS, Model, Renderer, Rendering
 from tidegate.patching.dbt.sandbox import UNKNOWN
 from tidegate.patching.dbt.source_map import foreign_origin, offset_in
 from tidegate.patching.dbt.traced import pieces_of, plain
-from tidegate.patching.dbt.unset_names import unset_columns, unset_tables
+from tidegate.patching.dbt.unset_names import pattern_that_fits, unset_columns, unset_tables
 from tidegate.patching.dbt.world import World
 from tidegate.patching.patcher import Verdict
 from tidegate.patching.spans import Splice, apply_splices, line_of
 from tidegate.patching.sql import Candidate, Problem, SqlOutcome
-from tidegate.patching.words import Words, changed_columns
+from tidegate.patching.words import Words, changed_columns, name_parts
 
 _SQL_COMMENT = re.compile(r"--[^\n]*|/\*.*?\*/", re.S)
 _LISTS_COLUMNS = re.compile(r"information_schema\W+columns|^\s*(desc|describe|show|pragma)\b", re.I)
+_GRAPH = re.compile(r"\bgraph\b\W+(get\W+)?(sources|nodes)\b")
+_SELECTED_STAR = re.compile(r"\bselect\s+\*", re.I)
 _STAR = re.compile(r"(?<!\()\*")
 
 
@@ -40,6 +42,7 @@ class TemplatePatch:
         self._excerpt = model.excerpt
         self._columns = changed_columns(request)
         self._table = Words([world.resolver.table, f"{world.resolver.table}_"])
+        self._path = name_parts(request.table)
         self._renames = [change for change in request.changes if isinstance(change, Rename)]
         self._outcomes: dict[str, SqlOutcome] = {}
         self.renderings = renderer.variants(model)
@@ -119,6 +122,7 @@ class TemplatePatch:
             yield from self._unknown_schemas()
             yield from self._catalog_queries(reads)
             yield from self._unset_names(reads)
+            yield from self._tables_found_at_run_time(code)
 
     @property
     def _strings(self) -> list[Constant]:
@@ -152,6 +156,16 @@ class TemplatePatch:
                 yield self._explain(text, offset, reason.format("table"))
             for offset in unset_columns(text) if reads else ():
                 yield self._explain(text, offset, reason.format("column"))
+
+    def _tables_found_at_run_time(self, code: str) -> Iterator[Problem]:
+        reason = "This looks tables up when dbt runs, and may find the changed one."
+        for query in (query for each in self._rendered for query in each.effects.queries):
+            if (offset := pattern_that_fits(query, self._path)) is not None:
+                yield Problem(self._locate(query, offset), reason)
+        texts = (code, *(without_comments(macro.excerpt.text) for macro in self.macros))
+        if any(_GRAPH.search(text) and computes_a_table(text) for text in texts):
+            for found in (*self._columns.find(code), *_SELECTED_STAR.finditer(code)):
+                yield Problem(self._excerpt.start + found.start(), reason)
 
     def _catalog_queries(self, reads: bool) -> Iterator[Problem]:
         for rendering in self._rendered if reads else ():

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
 
-from tidegate.patching.dbt.sandbox import UNSET
+from tidegate.patching.dbt.sandbox import UNKNOWN, UNSET
 
 _NAME = rf"[\"`]?\w*{UNSET}\w*[\"`]?"
 _TABLE = re.compile(rf"\b(?:from|join)\s+(?:[\w\"`-]+\.)*({_NAME})(?![\w\"`.])", re.I)
@@ -14,6 +15,7 @@ _COLUMN = re.compile(
     | (?:,|\band)\s*({_NAME})\s*(?:\b(?:as|from|is|in|like|between)\b|[<>=!]|,?[ \t]*\r?$)""",
     re.I | re.M | re.X,
 )
+_PATTERN = re.compile(r"\btable_(name|schema)\)?\s+i?like\s+(?:lower\s*\()?'([^']*)'", re.I)
 _STRING_OR_COMMENT = re.compile(r"'[^']*'|--[^\n]*|/\*.*?\*/", re.S)
 
 
@@ -25,6 +27,24 @@ def unset_columns(sql: str) -> Iterator[int]:
     tables = set(unset_tables(sql))
     starts = (found.start(found.lastindex or 0) for found in _COLUMN.finditer(_code(sql)))
     return (start for start in starts if start not in tables)
+
+
+def pattern_that_fits(query: str, table: tuple[str, ...]) -> int | None:
+    """Where a search of `information_schema.tables` asks for names like the table's."""
+    wanted = dict(zip(("name", "schema"), reversed(table), strict=False))
+    fits = {
+        found[1].lower(): found.start()
+        for found in _PATTERN.finditer(query)
+        if _is_like(wanted.get(found[1].lower()), found[2].lower())
+    }
+    asks_for_schema = any(found[1].lower() == "schema" for found in _PATTERN.finditer(query))
+    return fits.get("name") if "schema" in fits or not asks_for_schema else None
+
+
+def _is_like(name: str | None, pattern: str) -> bool:
+    if name is None or UNKNOWN in pattern:
+        return True
+    return fnmatchcase(name, pattern.replace("%", "*").replace("_", "?"))
 
 
 def _code(sql: str) -> str:

@@ -9,6 +9,7 @@ from tidegate.patching.python.loads import CONVERSIONS, Library
 from tidegate.patching.python.syntax import Syntax, last_name
 
 COMBINES = re.compile(r"""(?<!["']\.)\b(merge\w*|join\w*|concat|union\w*)\(""")
+_QUERIES_FRAMES = re.compile(r"duckdb|\b(pl|polars)\.sql\(|SQLContext|sqldf")
 _JOINING = ("merge", "join")
 _FUNCTIONS = {
     "F",
@@ -92,9 +93,20 @@ class Exposure:
             case cst.Arg() if outer and last_name(outer) == "from_pandas":
                 return [outer]
             case cst.Assign(targets=[cst.AssignTarget(target=cst.Name() as name)]):
-                is_local = not self._is_exported(name.value)
-                return (list(self.readers(name)) or None) if is_local else None
+                is_hidden = self._is_exported(name.value) or self._is_named_in_text(name)
+                return None if is_hidden else list(self.readers(name)) or None
         return None
+
+    def _is_named_in_text(self, variable: cst.Name) -> bool:
+        """DuckDB, Polars' SQL and pandas' `query` look variables up by name."""
+        syntax = self._syntax
+        in_sql = r"|\b(from|join)\s+" if _QUERIES_FRAMES.search(syntax.source) else ""
+        pattern = re.compile(rf"(@|eval\(.*{in_sql})\b{variable.value}\b", re.I)
+        load = range(*syntax.span(syntax.parents[syntax.parents[variable]]))
+        return any(
+            found.start() not in load and not isinstance(syntax.node_at(found.end() - 1), cst.Name)
+            for found in pattern.finditer(syntax.source)
+        )
 
     def _through_method(self, call: cst.Call, library: Library | None) -> list[cst.CSTNode] | None:
         name, keywords = last_name(call), {arg.keyword.value for arg in call.args if arg.keyword}
@@ -109,6 +121,8 @@ class Exposure:
             first = call.args[0]
             is_general = not first.keyword and not isinstance(first.value, cst.Dict)
             return None if library == "pandas" and is_general else []
+        if name in ("iterrows", "itertuples"):
+            return self._through_rows(call)
         if name == "count" and library in ("spark", "snowpark"):
             return []
         if name == "pivot_table" and "values" in keywords:
@@ -116,6 +130,17 @@ class Exposure:
         is_limited = name in ("dropna", "drop_duplicates") and "subset" in keywords
         is_relabelled = name == "rename" and keywords == {"columns"}
         return [call] if name in _PASSING or is_limited or is_relabelled else None
+
+    def _through_rows(self, call: cst.Call) -> list[cst.CSTNode] | None:
+        """The reads of `row` in `for _, row in df.iterrows()`, if each picks one column by name."""
+        match self._syntax.parents[call], last_name(call):
+            case (cst.For(target=cst.Name() as row), "itertuples") | (
+                cst.For(target=cst.Tuple(elements=[_, cst.Element(value=cst.Name() as row)])),
+                "iterrows",
+            ):
+                reads = (each for each in self.readers(row) if each is not row)
+                return None if any(self._onward(each, "pandas") != [] for each in reads) else []
+        return None
 
     def _through_join(self, call: cst.Call) -> list[cst.CSTNode] | None:
         """Without keys, pandas joins on whatever names the two frames share."""

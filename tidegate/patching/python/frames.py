@@ -27,6 +27,9 @@ METHOD = (
     "same expression, before any other code sees it."
 )
 _COLUMN_OPTIONS = ("columns", "parse_dates", "dtype", "index_col", "schema_overrides")
+_CHANGES_CASE = re.compile(
+    r"(?m)^(?=.*\b(columns|rename)\b).*\b(lower|upper|casefold|to_(lower|upper)case)\b(?![\"'=])"
+)
 _MAKES_A_COLUMN = (
     r"""\[["']{0}["']\]\s*=[^=]|(alias|with_?column|name=|:|\bas)\W{{0,3}}{0}\b|\b{0}="""
 )
@@ -70,7 +73,8 @@ class Frames:
             return self._refusal(load, f"{adopted[0].new_name} may be its column or another's")
         if not (renames := [each for each in renames if each not in adopted]):
             return Verdict()
-        return self._renamed_back(load, dict(map(self._spelling, renames)))
+        spellings = (pair for each in renames for pair in self._spellings(load, each))
+        return self._renamed_back(load, dict(spellings))
 
     def _renamed_back(self, load: Load, back: dict[str, str]) -> Verdict:
         if load.library is None:
@@ -127,13 +131,18 @@ class Frames:
         )
         return Verdict(problems=(Problem(self._syntax.start(load.node), reason),))
 
-    def _spelling(self, rename: Rename) -> tuple[str, str]:
+    def _spellings(self, load: Load, rename: Rename) -> list[tuple[str, str]]:
         """The new and the old name. Frames tell cases apart, so the code's own spelling leads."""
         old = rename.column
-        written = [each.word for each in self._mentions(Words([old]))]
-        known = written or [name for name in self._schema if name.lower() == old.lower()]
-        spelt = old if old in known or not known else known[0]
-        return cased_like(rename.new_name, spelt, old), spelt
+        stored = [name for name in self._schema if name.lower() == old.lower()]
+        changes_case = _CHANGES_CASE.search(self._syntax.source)
+        written = [] if changes_case else [each.word for each in self._mentions(Words([old]))]
+        known = written or stored
+        spelt = [old if old in known or not known else known[0]]
+        if changes_case and load.library == "pandas":
+            # Nothing shows how the driver spells it, and pandas passes over a name that it lacks.
+            spelt += [old.lower(), old.upper()]
+        return [(cased_like(rename.new_name, each, old), each) for each in dict.fromkeys(spelt)]
 
     def _undoes(self, load: Load, rename: Rename) -> bool:
         """Whether the frame's own expression, or a later line about its variable, renames back."""

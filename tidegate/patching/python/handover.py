@@ -12,7 +12,7 @@ from tidegate.patching.embedded.text import HOLE
 from tidegate.patching.python.frames import renames_back
 from tidegate.patching.python.interpreter import Interpreter
 from tidegate.patching.python.loads import qualified
-from tidegate.patching.python.mentions import Mention, effect, mentions
+from tidegate.patching.python.mentions import Mention, effect, keys_given_to, mentions
 from tidegate.patching.python.recognition import holds_query, is_fragment, is_statement
 from tidegate.patching.python.syntax import last_name
 from tidegate.patching.python.values import Call, Use, constant
@@ -50,7 +50,9 @@ class Handover:
             yield from self._loose_sql(use)
             if use.call and use.call.node not in understood and self._is_table(use, use.call):
                 self.reads_table = True
-                yield from self._given_to(use.call)
+                # A bare "orders" may as well be a topic or an event, with a payload beside it.
+                is_sure = "table" in use.keyword.lower() or "." in use.text.string
+                yield from self._given_to(use.call, with_keys=is_sure)
 
     def has_other_signs(self) -> bool:
         """Whether the module names the column, or the table by itself."""
@@ -70,11 +72,13 @@ class Handover:
             return False
         return any(map(self._is_target, qualified((use.text,), call.keywords.get("schema", ()))))
 
-    def _given_to(self, call: Call) -> Iterator[Problem]:
+    def _given_to(self, call: Call, *, with_keys: bool) -> Iterator[Problem]:
         start, end = self._syntax.span(call.node)
         code = self._syntax.source[start:end]
         is_definition = bool(_DECLARES_COLUMNS.search(code))
         found = [each for each in self._mentions if start <= each.offset < end or not is_definition]
+        if with_keys:
+            found += keys_given_to(call.node, self._uses, self._judge.columns)
         if self._is_adapted(self._syntax.source):
             return
         line = self._syntax.source.count("\n", 0, start) + 1

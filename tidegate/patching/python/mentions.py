@@ -30,6 +30,14 @@ class Mention:
     word: str
 
 
+def keys_given_to(call: cst.Call, uses: Sequence[Use], words: Words) -> Iterator[Mention]:
+    """Beside the table's name, a dict's keys are likely to be its columns."""
+    for use in uses:
+        if use.keyword == "{}" and use.call and use.call.node is call:
+            for found in words.find(use.text.string):
+                yield Mention(use.text.chars[found.start()].start, found[0])
+
+
 def mentions(syntax: Syntax, uses: Sequence[Use], words: Words) -> list[Mention]:
     """A key of a plain dict, a variable and a message that share the spelling do not count."""
     found = [*_in_strings(uses, words), *_in_names(syntax, words)]

@@ -65,6 +65,8 @@ class Analysis:
     usings: list[tuple[exp.Expr, Match, Match]] = field(default_factory=list)
     reads: list[exp.Table] = field(default_factory=list)
     """Where the table stands in a FROM clause."""
+    named: list[exp.Table] = field(default_factory=list)
+    """Those places, and the ones where it is written to."""
     touches_table: bool = False
     effects: list[str] = field(default_factory=list)
     """Terms that count even if nothing reads them: writes, and join keys that may be ambiguous."""

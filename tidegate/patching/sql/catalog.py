@@ -16,6 +16,14 @@ Lookup = Callable[[str], Mapping[str, str] | None]
 Applied = frozenset[ColumnChange]
 # Pairs of a table's path and a lower-case name that it is known to have.
 Witnessed = frozenset[tuple[tuple[str, ...], str]]
+_PLACEHOLDER = re.compile(r"[:&{<]|[$#][({]")
+# BigQuery's partition decorator, and Delta Lake's version.
+_SNAPSHOT_SUFFIX = re.compile(r"(\$\d{4,10}|@v?\d+)$")
+
+
+def is_placeholder(name: str) -> bool:
+    """Whether a client fills this part of a table's name in, as with psql's `:schema`."""
+    return _PLACEHOLDER.match(name) is not None
 
 
 def name_parts(dotted: str) -> tuple[str, ...]:
@@ -69,7 +77,8 @@ class Catalog:
         return informed
 
     def is_target(self, path: Sequence[str]) -> bool:
-        *qualifiers, name = path
+        qualifiers = ["" if is_placeholder(part) else part for part in path[:-1]]
+        name = _SNAPSHOT_SUFFIX.sub("", path[-1])
         ours = self._path[-1]
         if name.endswith("*") and f"{ours}_".lower().startswith(name[:-1].lower()):
             name = ours

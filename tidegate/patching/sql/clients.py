@@ -24,6 +24,8 @@ _LINE_COMMANDS = {
 }
 _ONLY_PRINTS = re.compile(r"\W(q?echo|warn|print|d[a-z]?)\b[^\\]*$", re.I)
 _BATCH_END = re.compile(r"^[ \t]*go(?:[ \t]+\d+)?[ \t]*(?=(?:--.*)?\r?$)", re.I | re.M)
+_CELL_END = re.compile(r"^-- COMMAND -{10}", re.M)
+_CODE_CELL = re.compile(r"^-- MAGIC %(python|scala|r|sql|sh)\b.*(\n-- MAGIC\b.*)*", re.M)
 _DELIMITER = re.compile(r"^[ \t]*delimiter[ \t]+([^\w\s]+)[ \t]*(?=\r?$)", re.I | re.M)
 
 
@@ -39,7 +41,14 @@ def without_client_commands(text: str, rules: Rules, mention: re.Pattern[str] | 
             return " " + command[1:].replace("\n", ";")
         return hidden(command) if command else found[0]
 
+    def code_cell(cell: re.Match[str]) -> str:
+        """A Databricks notebook keeps other languages in comments. Only the table's name stays."""
+        found = mention and mention.search(cell[0])
+        return f";%{found[0]}".rjust(found.end()).ljust(len(cell[0])) if found else cell[0]
+
     text = text.replace("\ufeff", " ", 1) if text.startswith("\ufeff") else text
+    if "-- Databricks notebook source" in text:
+        text = _CODE_CELL.sub(code_cell, _CELL_END.sub(lambda found: _terminator(found[0]), text))
     if rules.family in ("tsql", ""):
         text = _BATCH_END.sub(lambda found: _terminator(found[0]), text)
     if rules.name in ("postgres", "redshift") and "\\" in text:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import pairwise
 
@@ -16,6 +16,7 @@ from tidegate.patching.sql.catalog import Catalog, Lookup, Witnessed, name_parts
 from tidegate.patching.sql.dialects import rules_to_try
 from tidegate.patching.sql.edits import Editor
 from tidegate.patching.sql.findings import explain
+from tidegate.patching.sql.namespaces import Namespace
 from tidegate.patching.sql.outcome import Candidate, Problem, SqlOutcome
 from tidegate.patching.sql.proof import METHOD, breakage, disprove
 from tidegate.patching.sql.script import Statement, read_script, reread
@@ -132,8 +133,12 @@ class SqlPatcher:
         )
         readings = [_Reading(statement) for statement in statements[:changed_at]]
         has_own_table = False
+        namespace = Namespace()
         for statement in statements[changed_at:]:
             reading = self._reading(statement)
+            namespace = namespace.after(statement, catalog.table)
+            if reading.analysis and reading.breakage:
+                reading = replace(reading, doubts=list(namespace.doubts(reading.analysis)))
             if has_own_table and reading.breakage:
                 reason = (
                     f"This script creates its own {catalog.table}, without the change. "

@@ -18,7 +18,7 @@ from tidegate.patching.sql.limits import TOO_DEEP, past_a_limit
 from tidegate.patching.sql.outcome import Problem
 from tidegate.patching.sql.stand_ins import with_stand_ins
 
-_RUNS_TEXT = re.compile(r"\b(exec|execute|prepare|sp_\w+|identifier)\b", re.I)
+_RUNS_TEXT = re.compile(r"\b(exec|execute|prepare|sp_\w+|identifier)\b|\btable\s*\(\s*[$:]", re.I)
 _MESSAGES = ("exception", "info", "log", "notice", "print", "raiserror", "return", "warning")
 
 # sqlglot warns about each statement that it keeps as text. We report those ourselves.

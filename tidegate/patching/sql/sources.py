@@ -1,6 +1,6 @@
 """FROM clauses: tables, subqueries, table functions, pivots and the joins between them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from sqlglot import exp
 
@@ -150,17 +150,23 @@ def _is_array_column(analysis: Analysis, table: exp.Table, scope: Scope) -> bool
 
 def _function(analysis: Analysis, node: exp.Expr, scope: Scope) -> Relation:
     parts = [node.key, *other_terms(analysis, node, scope, *_ATTACHED)]
-    names = [
-        text.name
-        for text in node.find_all(exp.Literal)
-        if isinstance(text.parent, exp.Anonymous | exp.TableFromRows)
-        and isinstance(text.find_ancestor(exp.Select, exp.From, exp.Join), exp.From | exp.Join)
-    ]
-    if any(analysis.catalog.is_target(name_parts(name)) for name in names):
+    if any(map(analysis.catalog.is_target, _tables_given_to(node))):
         # `query_table('orders')` may do anything with the table's columns.
         analysis.touches_table = True
         parts.append(layout(analysis.catalog.target_columns(analysis.applied), named=True))
     return Relation(digest(parts), [unknown_columns()])
+
+
+def _tables_given_to(function: exp.Expr) -> Iterator[tuple[str, ...]]:
+    for node in function.find_all(exp.Literal, exp.Column):
+        if isinstance(node.find_ancestor(exp.Select, exp.From, exp.Join), exp.Select):
+            continue
+        call = node.parent
+        if isinstance(node, exp.Column):
+            if isinstance(call, exp.Anonymous) and call.name.lower() in ("table", "stream"):
+                yield tuple(part.name for part in node.parts)
+        elif isinstance(call, exp.Anonymous | exp.TableFromRows | exp.DPipe):
+            yield name_parts(node.name)
 
 
 def _table(
@@ -172,6 +178,7 @@ def _table(
     if not analysis.catalog.is_target(path):
         return Relation(rows, analysis.catalog.other_columns(path), path=path)
     analysis.touches_table = True
+    analysis.named.append(node)
     if not written:
         analysis.reads.append(node)
     return Relation(rows, analysis.catalog.target_columns(analysis.applied), is_stored=True)

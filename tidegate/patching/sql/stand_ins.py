@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 from sqlglot.tokenizer_core import Token, TokenType
 
@@ -10,7 +11,10 @@ _BIND = re.compile(r"""%s\b|%\(\w+\)s|[?:]\d+|:'\w+'|:"\w+\"""")
 _SUBSTITUTION = re.compile(
     r"\{\{\s*[\w.]+\s*\}\}|[#&]?\{\w*\}|\$\(\w+\)|&\w+|<%\s*[\w.]+\s*%>|:[a-z_]\w*", re.I
 )
-_MAY_HOLD_ONE = re.compile(r"""[%&{]|\?\d|:['"]|\$\(|\s:\w|[-+*/]=|\breplace\s+into\b""", re.I)
+_MAY_HOLD_ONE = re.compile(
+    r"""[%&{]|\?\d|:['"]|\$\(|\s:\w|[-+*/]=|\b(replace\s+into|stream)\b""", re.I
+)
+_STREAM = re.compile(r"stream\s*\(\s*([\w.`]+)\s*\)|stream\s+([\w`]+\.[\w.`]+)", re.I)
 _WANTS_A_VALUE = frozenset(["=", "<>", "!=", "<", "<=", ">", ">=", "in", "like", "limit", "offset"])
 _OPERAND_ENDS = frozenset(
     TokenType[name] for name in ("VAR", "IDENTIFIER", "NUMBER", "STRING", "R_PAREN", "R_BRACKET")
@@ -25,10 +29,23 @@ def as_kind(token: Token, kind: TokenType, text: str = "", end: int = 0) -> Toke
 def with_stand_ins(tokens: list[Token], script: str, family: str) -> list[Token]:
     if not _MAY_HOLD_ONE.search(script, tokens[0].start, tokens[-1].end + 1):
         return tokens
+    tokens = _streams_as_tables(tokens, script)
     if [token.token_type for token in tokens[:2]] == [TokenType.REPLACE, TokenType.INTO]:
         tokens = [as_kind(tokens[0], TokenType.INSERT), *tokens[1:]]
     tokens = list(_parameters_as_names(tokens, script))
     return list(_plain_assignments(tokens)) if family == "tsql" else tokens
+
+
+def _streams_as_tables(tokens: list[Token], script: str) -> list[Token]:
+    """Databricks' `FROM STREAM(orders)` has the columns of `FROM orders`."""
+    for before, token in pairwise(list(tokens)):
+        if before.text.lower() in ("from", "join") and (
+            found := _STREAM.match(script, token.start)
+        ):
+            name = range(*found.span(found.lastindex or 0))
+            whole = range(*found.span())
+            tokens = [each for each in tokens if each.start in name or each.start not in whole]
+    return tokens
 
 
 def _parameters_as_names(tokens: list[Token], script: str) -> Iterator[Token]:

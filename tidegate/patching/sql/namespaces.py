@@ -1,0 +1,67 @@
+"""Tables that have the right name, in a schema that may be another."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from tidegate.patching.sql.analysis import Analysis, start_of
+from tidegate.patching.sql.catalog import is_placeholder, name_parts, same_table
+from tidegate.patching.sql.outcome import Problem
+from tidegate.patching.sql.script import Statement
+from tidegate.patching.sql.sources import table_path
+
+_USE = re.compile(r"use (?:(schema|database|catalog|namespace) )?(\S+(?: \. \S+)?)", re.I)
+_SET = re.compile(
+    r"(?:alter session )?set (?:local |session )?(?:search_path|(?:current_)?schema|@@ ?dataset_id)"
+    r" (?:to |= )?(.+)",
+    re.I,
+)
+# In these a bare USE names a database, which holds schemas. Elsewhere it may name a schema.
+_USE_NAMES_A_DATABASE = ("tsql", "snowflake")
+_DEFAULT_SCHEMAS = ("dbo", "public", "main")
+
+
+@dataclass(frozen=True)
+class Namespace:
+    """Where a script has said that short names are looked up. Empty where it has not."""
+
+    database: str = ""
+    schema: str = ""
+
+    def after(self, statement: Statement, table: str) -> "Namespace":
+        if not statement.tokens or statement.words[0].lower() not in ("use", "set", "alter"):
+            return self
+        code = " ".join(statement.words)
+        if found := _SET.fullmatch(code):
+            schemas = (each.strip(" '\"") for each in found[1].split(","))
+            first = next((each for each in schemas if each not in ("$user", "pg_catalog")), "")
+            return replace(self, schema="" if first.lower() == "default" else first)
+        if not (found := _USE.fullmatch(code)):
+            return self
+        kind, names = (found[1] or "").lower(), name_parts(found[2])
+        if len(names) > 1:
+            return Namespace(*names[-2:])
+        *_, database, schema, _ = ("", "", *name_parts(table.lower()))
+        family = statement.rules.family
+        is_database = {
+            "catalog": True,
+            "database": family not in ("databricks", "spark"),
+            "": family in _USE_NAMES_A_DATABASE
+            or schema in _DEFAULT_SCHEMAS
+            or names[0].lower() == database,
+        }.get(kind)
+        return Namespace(names[0]) if is_database else replace(self, schema=names[0])
+
+    def doubts(self, analysis: Analysis) -> Iterator[Problem]:
+        ours = analysis.catalog.table
+        wanted = name_parts(ours)[:-1]
+        for table in analysis.named:
+            written = table_path(table)[:-1]
+            place = (*(self.database, self.schema)[: max(2 - len(written), 0)], *written)
+            if wanted and is_placeholder(place[-1]):
+                cause = "This table's schema is only known at run time"
+            elif not same_table(["" if is_placeholder(part) else part for part in place], wanted):
+                cause = f"The script looks for this table in {'.'.join(filter(None, place))}"
+            else:
+                continue
+            yield Problem(start_of(table), f"{cause}. If this is {ours}, the change breaks it.")
