@@ -7,6 +7,7 @@
 import os
 import uuid
 from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from urllib.parse import quote
 
@@ -47,6 +48,17 @@ def _schema_field(name, native="text"):
     numeric = native.lower().startswith(("int", "bigint", "num", "dec", "double", "float"))
     kind = f"com.linkedin.schema.{'Number' if numeric else 'String'}Type"
     return {"fieldPath": name, "nativeDataType": native, "type": {"type": {kind: {}}}}
+
+
+def label_aspects(labels):
+    """Tags and terms, given as URNs, in the two fields that hold them."""
+    tags = [{"tag": urn} for urn in labels if entity_type(urn) == "tag"]
+    terms = [{"urn": urn} for urn in labels if entity_type(urn) == "glossaryTerm"]
+    return {"globalTags": {"tags": tags}, "glossaryTerms": {"terms": terms, "auditStamp": STAMP}}
+
+
+def _millis(moment):
+    return int(moment.timestamp() * 1000)
 
 
 def _column_edge(downstream, upstreams):
@@ -222,6 +234,83 @@ class DataHub:
         """Members join through `user(groups=...)`, as in DataHub."""
         info = {"displayName": name, "admins": [], "members": [], "groups": []}
         return self.put(f"urn:li:corpGroup:{name}", corpGroupInfo=info, **aspects)
+
+    def tag(self, name):
+        return self.put(f"urn:li:tag:{self.unique()}", tagProperties={"name": name})
+
+    def term(self, name):
+        info = {"name": name, "definition": "", "termSource": "INTERNAL"}
+        return self.put(f"urn:li:glossaryTerm:{self.unique()}", glossaryTermInfo=info)
+
+    def label(self, dataset, path, *labels, where="edited"):
+        """Set a column's tags and terms. `where` is `edited`, `ingested` or `field`."""
+        held = label_aspects(labels)
+        if where == "field":
+            self.put(field_urn(dataset, path), **held)
+        elif where == "ingested":
+            schema = self.aspect(dataset, "schemaMetadata")
+            next(field for field in schema["fields"] if field["fieldPath"] == path).update(held)
+            self.put(dataset, schemaMetadata=schema)
+        else:
+            entries = [entry for entry in self._edited(dataset) if entry["fieldPath"] != path]
+            entries.append({"fieldPath": path, **held})
+            self.put(dataset, editableSchemaMetadata={"editableSchemaFieldInfo": entries})
+
+    def edited_labels(self, dataset, path):
+        entry = next((each for each in self._edited(dataset) if each["fieldPath"] == path), {})
+        tags = [each["tag"] for each in entry.get("globalTags", {}).get("tags", ())]
+        return tags + [each["urn"] for each in entry.get("glossaryTerms", {}).get("terms", ())]
+
+    def _edited(self, dataset):
+        edited = self.aspect(dataset, "editableSchemaMetadata") or {}
+        return edited.get("editableSchemaFieldInfo", [])
+
+    def domain(self, name, *assets):
+        urn = self.put(f"urn:li:domain:{self.unique()}", domainProperties={"name": name})
+        self.put_many({asset: {"domains": {"domains": [urn]}} for asset in assets})
+        return urn
+
+    def model(self, name, inputs=(), *, env="PROD", properties=None, **aspects):
+        """An ML model, fed through one feature that comes from the `inputs`."""
+        feature = self._asset(
+            f"urn:li:mlFeature:({name},input)", mlFeatureProperties={"sources": list(inputs)}
+        )
+        return self._asset(
+            f"urn:li:mlModel:(urn:li:dataPlatform:mlflow,{name},{env})",
+            mlModelProperties={"mlFeatures": [feature], **(properties or {})},
+            **aspects,
+        )
+
+    def assertion(self, dataset, *results, description="Ids are unique", name=None):
+        """`results` are SUCCESS, FAILURE, ERROR or INIT, oldest first."""
+        custom = {"type": "test", "entity": dataset}
+        urn = self.put(
+            f"urn:li:assertion:{name or self.unique()}",
+            assertionInfo={"type": "CUSTOM", "description": description, "customAssertion": custom},
+        )
+        for number, result in enumerate(results):
+            event = {"timestampMillis": STAMP["time"] + number, "runId": str(number)}
+            event |= {"assertionUrn": urn, "asserteeUrn": dataset, "status": "COMPLETE"}
+            self.put(urn, assertionRunEvent=event | {"result": {"type": result}})
+        return urn
+
+    def usage(self, dataset, days_ago, *, users=None, columns=None, **fields):
+        """The same daily bucket for each of `days_ago`, where 0 is today in UTC.
+
+        `users` and `columns` map names to queries. With neither, the table was idle.
+        """
+        users, columns = users or {}, columns or {}
+        today = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
+        bucket = {
+            "eventGranularity": {"unit": "DAY", "multiple": 1},
+            "totalSqlQueries": sum(users.values()) or max(columns.values(), default=0),
+            "uniqueUserCount": len(users),
+            "userCounts": [{"user": f"urn:li:corpuser:{u}", "count": n} for u, n in users.items()],
+            "fieldCounts": [{"fieldPath": path, "count": n} for path, n in columns.items()],
+        }
+        for days in days_ago:
+            start = {"timestampMillis": _millis(today - timedelta(days=days))}
+            self.put(dataset, datasetUsageStatistics=bucket | start | fields)
 
     def _asset(self, urn, *, owners=(), **aspects):
         if owners:

@@ -1,9 +1,11 @@
 """Our changes to aspects. Each leaves what other people wrote as it is."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 
 from tidegate.effects.aspects import AspectEdit, Json
+from tidegate.impact.labels import labels_in
+from tidegate.model.urns import entity_type
 
 
 def stamp(at: datetime, actor: str) -> Json:
@@ -84,3 +86,46 @@ def publish_document(
             "customProperties": dict(properties),
         }
     )
+
+
+def add_field_labels(labels: Mapping[str, Sequence[str]], when: Json) -> AspectEdit:
+    """Put tags and terms, given by field path, into `editableSchemaMetadata`."""
+
+    def edit(current: Json | None) -> Json | None:
+        before = (current or {}).get("editableSchemaFieldInfo", [])
+        present = {entry["fieldPath"] for entry in before}
+        entries = [*before, *({"fieldPath": path} for path in labels if path not in present)]
+        after = [_labelled(entry, labels.get(entry["fieldPath"], ()), when) for entry in entries]
+        return None if after == before else {**(current or {}), "editableSchemaFieldInfo": after}
+
+    return edit
+
+
+def _labelled(entry: Json, labels: Sequence[str], when: Json) -> Json:
+    for urn in (urn for urn in labels if urn not in labels_in(entry)):
+        if entity_type(urn) == "tag":
+            entry = {**entry, "globalTags": add_tag(urn)(entry.get("globalTags"))}
+        else:
+            held = entry.get("glossaryTerms") or {"terms": [], "auditStamp": when}
+            entry = {**entry, "glossaryTerms": {**held, "terms": [*held["terms"], {"urn": urn}]}}
+    return entry
+
+
+def deprecate(notice: Json, is_ours: Callable[[Json], bool]) -> AspectEdit:
+    """There is one slot, and somebody else's deprecation keeps it."""
+
+    def edit(current: Json | None) -> Json | None:
+        if current and current["deprecated"] and (current == notice or not is_ours(current)):
+            return None
+        return notice
+
+    return edit
+
+
+def undo_deprecation(is_ours: Callable[[Json], bool]) -> AspectEdit:
+    def edit(current: Json | None) -> Json | None:
+        if current and current["deprecated"] and is_ours(current):
+            return {"deprecated": False, "note": "", "actor": current["actor"]}
+        return None
+
+    return edit

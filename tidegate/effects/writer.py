@@ -24,26 +24,26 @@ class CatalogWriter:
     def __init__(
         self, client: DataHubClient, store: Store, settings: DataHubSettings, run: Run
     ) -> None:
-        self._client = client
+        self.client = client
         self._store = store
         self._settings = settings
-        self._run = run
+        self.run = run
         self._tag = f"urn:li:tag:{settings.pending_tag}"
 
     async def hold_pending_tag(self) -> None:
-        await asyncio.to_thread(self._store.holds.take, self._run.dataset.urn, self._run.id)
+        await asyncio.to_thread(self._store.holds.take, self.run.dataset.urn, self.run.id)
         definition = {"name": self._settings.pending_tag, "description": _TAG_DESCRIPTION}
-        await self._ensure("define tag", self._tag, "tagProperties", edits.create(definition))
+        await self.ensure("define tag", self._tag, "tagProperties", edits.create(definition))
         await self._edit_tags("tag on", edits.add_tag(self._tag))
 
     async def release_pending_tag(self, is_open: Callable[[str], Awaitable[bool]]) -> None:
         """Take the tag off unless another run, which `is_open` vouches for, holds the dataset."""
 
         async def held_by_others() -> bool:
-            holders = await asyncio.to_thread(self._store.holds.holders, self._run.dataset.urn)
-            return any([await is_open(other) for other in holders if other != self._run.id])
+            holders = await asyncio.to_thread(self._store.holds.holders, self.run.dataset.urn)
+            return any([await is_open(other) for other in holders if other != self.run.id])
 
-        await asyncio.to_thread(self._store.holds.release, self._run.dataset.urn, self._run.id)
+        await asyncio.to_thread(self._store.holds.release, self.run.dataset.urn, self.run.id)
         if not await held_by_others():
             await self._edit_tags("tag off", edits.remove_tag(self._tag))
         # A run that began just now saw the tag still on, and wrote nothing.
@@ -54,42 +54,42 @@ class CatalogWriter:
 
     async def raise_incident(self, description: Prose) -> None:
         edit = edits.raise_incident(
-            self._run.title,
+            self.run.title,
             to_markdown(description),
-            await self._assets(),
-            f"Being repaired by the run {self._run.id}.",
-            self._stamp,
+            await self.assets(),
+            f"Being repaired by the run {self.run.id}.",
+            self.stamp,
         )
-        await self._ensure("raise", self._run.key.incident_urn, "incidentInfo", edit)
+        await self.ensure("raise", self.run.key.incident_urn, "incidentInfo", edit)
 
     async def settle_incident(self, ending: Ending, message: str) -> None:
-        edit = edits.settle_incident(resolved=ending.repaired, message=message, when=self._stamp)
-        await self._ensure("settle", self._run.key.incident_urn, "incidentInfo", edit)
+        edit = edits.settle_incident(resolved=ending.repaired, message=message, when=self.stamp)
+        await self.ensure("settle", self.run.key.incident_urn, "incidentInfo", edit)
 
     async def publish_document(self, record: RunRecord, story: Prose) -> None:
         edit = edits.publish_document(
-            f"{self._run.title} ({record.state.replace('_', ' ')})",
+            f"{self.run.title} ({record.state.replace('_', ' ')})",
             to_markdown(story),
-            await self._assets(),
+            await self.assets(),
             record.as_properties(),
-            self._stamp,
+            self.stamp,
         )
-        await self._ensure("publish", document_urn(self._run.id), "documentInfo", edit)
+        await self.ensure("publish", document_urn(self.run.id), "documentInfo", edit)
 
     @property
-    def _stamp(self) -> Json:
-        return edits.stamp(self._run.updated_at, self._settings.actor)
+    def stamp(self) -> Json:
+        return edits.stamp(self.run.updated_at, self._settings.actor)
 
-    async def _assets(self) -> list[str]:
+    async def assets(self) -> list[str]:
         """The siblings that exist. Writing to one that does not would create it."""
-        urns = self._run.dataset.urns
-        keys = await asyncio.gather(*(self._client.read(urn, "datasetKey") for urn in urns))
+        urns = self.run.dataset.urns
+        keys = await asyncio.gather(*(self.client.read(urn, "datasetKey") for urn in urns))
         return [urn for urn, key in zip(urns, keys, strict=True) if key]
 
     async def _edit_tags(self, transition: str, edit: AspectEdit) -> None:
-        for urn in await self._assets():
-            await self._ensure(transition, urn, "globalTags", edit)
+        for urn in await self.assets():
+            await self.ensure(transition, urn, "globalTags", edit)
 
-    async def _ensure(self, transition: str, urn: str, aspect: str, edit: AspectEdit) -> None:
-        key = digest_of([self._run.id, self._run.started_at, transition, urn])
-        await ensure_aspect(self._client, self._store.ledger, key, urn, aspect, edit)
+    async def ensure(self, transition: str, urn: str, aspect: str, edit: AspectEdit) -> None:
+        key = digest_of([self.run.id, self.run.started_at, transition, urn])
+        await ensure_aspect(self.client, self._store.ledger, key, urn, aspect, edit)

@@ -25,6 +25,8 @@ class AssertionState(Value):
     urn: str
     description: str = ""
     failing: bool
+    result: str | None = None
+    """The latest, as DataHub names it: SUCCESS, FAILURE, ERROR or INIT. None if it never ran."""
 
 
 class Domain(Value):
@@ -44,7 +46,9 @@ class Surroundings(Value):
     """On the columns that are to change."""
     assertions: tuple[AssertionState, ...] = ()
     usage: Usage | None = None
-    """Over the last 30 days that have statistics. None is unknown, never zero."""
+    """Over the 30 days up to the newest statistics. None is unknown, never zero."""
+    usage_refused: bool = False
+    """The token may not view usage statistics, so there may be some."""
     domains: dict[str, tuple[Domain, ...]] = {}  # noqa: RUF012 - pydantic copies defaults
     """By the URN of the table and of each consumer that has any. Siblings share theirs."""
     production_ml: tuple[str, ...] = ()

@@ -35,8 +35,10 @@ class Catalog:
         """The table that a URN, a page URL or a name means; the same for each of its siblings."""
         return await names.resolve(self._client, text)
 
-    async def schema_versions(self, dataset: Dataset) -> tuple[SchemaVersion, ...]:
-        """The retained schemas, oldest first, of the first sibling that has one."""
+    async def schema_versions(
+        self, dataset: Dataset, *, most: int = _MOST_VERSIONS
+    ) -> tuple[SchemaVersion, ...]:
+        """The `most` latest retained schemas, oldest first, of the first sibling that has one."""
         found = await self._client.read_many(dict.fromkeys(dataset.urns, (_SCHEMA,)))
         for urn in dataset.urns:
             latest = found.get(urn, {}).get(_SCHEMA)
@@ -46,7 +48,7 @@ class Catalog:
             return ()
         history = [latest]
         # A batch holds one version for each URN, so each version takes a request.
-        older = range(latest.version - 1, 0, -1)[: _MOST_VERSIONS - 1]
+        older = range(latest.version - 1, 0, -1)[: most - 1]
         for numbers in chunks(older, _VERSIONS_AT_ONCE):
             stored = await gather(self._client.read(urn, _SCHEMA, number) for number in numbers)
             history += filter(None, stored)

@@ -1,9 +1,11 @@
-"""DataHub's OpenAPI v3: versioned aspects, the graph index and the search index."""
+"""DataHub's HTTP API: versioned aspects, and the graph, search and timeseries indexes."""
 
 import asyncio
+import json
 import re
 from collections import defaultdict
 from collections.abc import AsyncIterator, Mapping, Sequence
+from datetime import datetime
 from typing import Any
 
 import httpx
@@ -24,6 +26,7 @@ _CONCURRENT_READS = 6
 _URNS_PER_READ = 100
 _URNS_PER_FILTER = 500
 _PAGE_SIZE = 1000
+_MOST_POINTS = 10_000
 # Other validation failures also answer 412; only a version conflict names both versions.
 _VERSION_CONFLICT = re.compile(r"Expected version -?\d+, actual version (-?\d+)")
 
@@ -91,6 +94,40 @@ class DataHubClient:
             "/openapi/v3/entity/scroll", params, {"entities": [kind]}, "entities"
         ):
             yield entity["urn"]
+
+    async def timeseries(
+        self,
+        urn: str,
+        aspect: str,
+        *,
+        since: datetime | None = None,
+        until: datetime | None = None,
+        most: int = _MOST_POINTS,
+    ) -> list[dict[str, Any]]:
+        """The `most` newest points of the period, oldest first. The index lags behind writes.
+
+        Raises Refused if the token lacks the privilege that this aspect has to itself.
+        """
+        query = {"urn": urn, "entity": entity_type(urn), "aspect": aspect, "limit": most}
+        bounds = {"startTimeMillis": since, "endTimeMillis": until}
+        query |= {name: int(at.timestamp() * 1000) for name, at in bounds.items() if at}
+        async with self._read_slots:
+            response = await self._service.read(
+                "POST",
+                "/aspects",
+                params={"action": "getTimeseriesAspectValues"},
+                headers={"X-RestLi-Protocol-Version": "2.0.0"},
+                json=query,
+                also=(403, 404, 405),
+            )
+        if response.status_code == 403:
+            raise Refused(f"DataHub does not let this token view the {aspect} of {urn}.")
+        try:
+            stored = self._reply(response)["value"]["values"]
+            points = [json.loads(each["aspect"]["value"]) for each in stored]
+            return sorted(points, key=lambda point: point["timestampMillis"])
+        except (KeyError, TypeError, ValueError):
+            raise self._wrong_server() from None
 
     async def write(self, urn: str, aspect: str, value: dict[str, Any], if_version: int) -> int:
         """Replace the aspect if it is still at `if_version`, and return its version now.
@@ -182,6 +219,9 @@ class DataHubClient:
     async def _ask(self, method: str, path: str, **request: Any) -> dict[str, Any]:
         async with self._read_slots:
             response = await self._service.read(method, path, also=(404, 405), **request)
+        return self._reply(response)
+
+    def _reply(self, response: httpx.Response) -> dict[str, Any]:
         reply = self._service.json(response) if response.is_success else None
         if not isinstance(reply, dict):
             raise self._wrong_server()

@@ -1,0 +1,140 @@
+"""Gathers all that DataHub says about a table that is to change."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from tidegate.clients.datahub.catalog import Catalog
+from tidegate.clients.datahub.client import DataHubClient
+from tidegate.clients.datahub.labels import read_fields, read_labels
+from tidegate.clients.datahub.usage import latest_usage
+from tidegate.config.settings import DataHubSettings
+from tidegate.errors import Refused
+from tidegate.impact.edges import DECLARED_IN
+from tidegate.impact.production import ML_ASPECTS, in_production
+from tidegate.impact.schemas import Schema
+from tidegate.model.catalog import Aspect, Dataset, SchemaVersion
+from tidegate.model.lineage import Impact
+from tidegate.model.surroundings import AssertionState, Domain, Label, Surroundings
+from tidegate.model.urns import entity_type, short_name
+
+USAGE_WINDOW = timedelta(days=30)
+_OUR_ASSERTIONS = "urn:li:assertion:tidegate-"
+_NAMED_IN = {
+    "tag": "tagProperties",
+    "glossaryTerm": "glossaryTermInfo",
+    "domain": "domainProperties",
+}
+
+
+async def read_surroundings(
+    client: DataHubClient, settings: DataHubSettings, dataset: Dataset, columns: Sequence[str]
+) -> Surroundings:
+    """A column that the schema lacks is no error here: a run looks again after it has gone."""
+    now, catalog = datetime.now(UTC), Catalog(client, settings)
+    versions = await catalog.schema_versions(dataset, most=1)
+    schema = Schema(versions[-1] if versions else SchemaVersion(version=0, columns=()))
+    spelled = (known.name if (known := schema.find(name)) else name for name in columns)
+    columns = list(dict.fromkeys(spelled))
+    impact = await catalog.downstream(dataset, columns)
+    schemas = await catalog.schemas_near(dataset, impact)
+    if schema.columns:
+        schemas[dataset.table] = {column.name: column.type for column in schema.columns}
+    seen = Surroundings(
+        taken_at=now,
+        dataset=dataset,
+        schema_version=schema.version,
+        columns=schema.columns,
+        impact=impact,
+        schemas=schemas,
+        labels=await _labels(client, dataset, columns),
+        assertions=await _assertions(client, dataset),
+        domains=await _domains(client, dataset, impact),
+        production_ml=await _production_ml(client, impact),
+    )
+    try:
+        usage = await latest_usage(client, dataset, window=USAGE_WINDOW, until=now)
+    except Refused:
+        return seen.replace(usage_refused=True)
+    return seen.replace(usage=usage)
+
+
+async def _labels(
+    client: DataHubClient, dataset: Dataset, columns: Sequence[str]
+) -> tuple[Label, ...]:
+    """A label on a nested field counts for the column that holds it."""
+    found = await read_labels(client, await read_fields(client, dataset), columns)
+    names = await _names(client, (label.urn for label in found))
+    labels = {
+        label.replace(name=names[label.urn], column=column)
+        for label in found
+        for column in columns
+        if f"{label.column}.".startswith(f"{column}.")
+    }
+    return tuple(sorted(labels, key=lambda each: (each.column, each.urn, each.holder, each.edited)))
+
+
+async def _assertions(client: DataHubClient, dataset: Dataset) -> tuple[AssertionState, ...]:
+    urns = {edge.source async for edge in client.relationships(["Asserts"], dataset.urns)}
+    theirs = sorted(urn for urn in urns if not urn.startswith(_OUR_ASSERTIONS))
+    found = await client.read_many(
+        dict.fromkeys(theirs, ("assertionInfo", "status", "assertionRunEvent"))
+    )
+    states = []
+    for urn in theirs:
+        info = _value(found, urn, "assertionInfo")
+        if info and not _value(found, urn, "status").get("removed"):
+            result = _value(found, urn, "assertionRunEvent").get("result", {}).get("type")
+            states.append(
+                AssertionState(
+                    urn=urn,
+                    description=info.get("description") or "",
+                    failing=result == "FAILURE",
+                    result=result,
+                )
+            )
+    return tuple(states)
+
+
+async def _domains(
+    client: DataHubClient, dataset: Dataset, impact: Impact
+) -> dict[str, tuple[Domain, ...]]:
+    tables = {each.urn: (each.urn, *each.siblings) for each in impact.consumers}
+    tables |= dict.fromkeys(dataset.urns, dataset.urns)
+    # A server that does not know an entity's type refuses the whole batch.
+    askable = sorted({u for urns in tables.values() for u in urns if entity_type(u) in DECLARED_IN})
+    found = await client.read_many(dict.fromkeys(askable, ("domains", "status")))
+    own = {
+        urn: _value(found, urn, "domains").get("domains", ())
+        for urn in askable
+        if not _value(found, urn, "status").get("removed")
+    }
+    names = await _names(client, (domain for domains in own.values() for domain in domains))
+    return {
+        urn: tuple(Domain(urn=domain, name=names[domain]) for domain in sorted(domains))
+        for urn, siblings in sorted(tables.items())
+        if (domains := {domain for sibling in siblings for domain in own.get(sibling, ())})
+    }
+
+
+async def _production_ml(client: DataHubClient, impact: Impact) -> tuple[str, ...]:
+    urns = sorted(each.urn for each in impact.consumers if each.entity_type in ML_ASPECTS)
+    found = await client.read_many({urn: [ML_ASPECTS[entity_type(urn)]] for urn in urns})
+    return tuple(
+        urn for urn in urns if in_production(urn, _value(found, urn, ML_ASPECTS[entity_type(urn)]))
+    )
+
+
+async def _names(client: DataHubClient, urns: Iterable[str]) -> dict[str, str]:
+    """What the UI calls these tags, terms and domains, whose ids are often opaque."""
+    aspects = {urn: _NAMED_IN[entity_type(urn)] for urn in sorted(set(urns))}
+    found = await client.read_many({urn: [aspect] for urn, aspect in aspects.items()})
+    return {
+        urn: _value(found, urn, aspect).get("name") or short_name(urn)
+        for urn, aspect in aspects.items()
+    }
+
+
+def _value(found: Mapping[str, Mapping[str, Aspect]], urn: str, aspect: str) -> dict[str, Any]:
+    stored = found.get(urn, {}).get(aspect)
+    return stored.value if stored else {}
