@@ -22,6 +22,7 @@ from tidegate.model.patches import PatchRequest
 from tidegate.patching.sql import SqlPatcher
 from tidegate.runs.approval import approver_urns
 from tidegate.store import Store
+from tidegate.validating import check_login
 from tidegate.wording import count
 
 SCRATCH_URN = "urn:li:tag:tidegate-doctor"
@@ -44,6 +45,8 @@ async def diagnose(settings: Settings, *, write: bool) -> list[Check]:
             **{each.name: _repository(settings, each, http) for each in settings.repositories},
             **({"Jira": JiraClient(settings.jira, http).check()} if settings.jira else {}),
         }
+        if settings.warehouse:
+            probes["Warehouse"] = asyncio.to_thread(check_login, settings.warehouse)
         checks = await asyncio.gather(*(_check(name, probe) for name, probe in probes.items()))
     return [*_policy(settings), *checks]
 
@@ -68,6 +71,10 @@ def _policy(settings: Settings) -> list[Check]:
         "Only owners in DataHub can approve. Add approval.approvers for unowned datasets.": (
             not settings.approval.approvers
         ),
+        "warehouse.allowlist is empty, so nothing is measured. List the relations that may be "
+        "queried.": settings.warehouse is not None and not settings.warehouse.allowlist,
+        "risk.require_validation is set and no warehouse is, so every change is blocked. Add "
+        "[warehouse].": settings.risk.require_validation and settings.warehouse is None,
     }
     mode = "Live mode." if live else "Shadow mode: runs plan everything and write nothing."
     return [

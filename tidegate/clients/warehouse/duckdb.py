@@ -1,0 +1,70 @@
+"""DuckDB. The file is locked against writers only while a session is open."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import duckdb
+
+from tidegate.clients.warehouse.session import Fault, Row, Session, Unanswered, first_line
+from tidegate.config.warehouse import WarehouseSettings
+from tidegate.errors import SetupError, Unavailable
+
+_BAD_VALUES = (duckdb.ConversionException, duckdb.OutOfRangeException)
+
+
+def open_session(settings: WarehouseSettings) -> Session:
+    file = settings.database_file
+    if file is None or not file.is_file():
+        raise SetupError(f"There is no DuckDB file {file}.", "Correct warehouse.database_file.")
+    try:
+        connection = duckdb.connect(
+            file, read_only=True, config={"autoinstall_known_extensions": False}
+        )
+    except duckdb.Error as error:
+        if isinstance(error, duckdb.ConnectionException) or "set lock" in str(error):
+            raise Unavailable(
+                f"{file} is open for writing elsewhere.", "Try again when that has finished."
+            ) from None
+        raise SetupError(
+            f"DuckDB cannot open {file}: {first_line(error)}.", "Correct warehouse.database_file."
+        ) from None
+    return _DuckDb(settings, connection)
+
+
+class _DuckDb(Session):
+    def __init__(self, settings: WarehouseSettings, connection: duckdb.DuckDBPyConnection) -> None:
+        super().__init__(settings)
+        self._connection = connection
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def _fetch(self, sql: str, seconds: float) -> list[Row]:
+        try:
+            with self._interrupted_after(seconds):
+                return self._connection.execute(sql).fetchall()
+        except duckdb.InterruptException:
+            raise Unanswered(Fault.TIMEOUT) from None
+        except duckdb.Error as error:
+            fault = Fault.BAD_VALUE if isinstance(error, _BAD_VALUES) else Fault.REFUSED
+            raise Unanswered(fault, type(error).__name__) from None
+
+    @contextmanager
+    def _interrupted_after(self, seconds: float) -> Iterator[None]:
+        finished = threading.Event()
+
+        def watch() -> None:
+            finished.wait(seconds)
+            # An interrupt that comes before the query has begun is lost, so it is repeated.
+            while not finished.is_set():
+                self._connection.interrupt()
+                finished.wait(0.05)
+
+        watcher = threading.Thread(target=watch, daemon=True)
+        watcher.start()
+        try:
+            yield
+        finally:
+            finished.set()
+            watcher.join()
