@@ -111,3 +111,14 @@ def test_a_seed_keeps_the_type_that_it_inherits(tmp_path):
 
     project(tmp_path, {"dbt_project.yml": text.replace("«»", ""), "seeds/other.csv": "total"})
     assert [line for _, line, _ in findings(tmp_path, table="sales")] == [5]
+
+
+def test_a_semantic_model_keeps_its_field_names(tmp_path):
+    text = (
+        "models:\n- name: sales\n  config:\n    event_time: {0}\n"
+        "semantic_models:\n- name: s\n  model: ref('sales')\n  measures:\n"
+        "  - name: amount{1}\n    agg: sum\n  - name: twice\n    expr: {0} * 2\n"
+    )
+    files = {"models/sales.sql": "select 1 as total", "models/s.yml": text.format("amount", "")}
+    expected = text.format("total", "\n    expr: total")
+    assert patched(project(tmp_path, files), table="sales") == {"models/s.yml": expected}

@@ -110,3 +110,25 @@ def test_a_source_that_may_point_at_a_model_is_handed_over(tmp_path):
         "models/a.sql": f"select amount from {ORDERS}",
     }
     assert statuses(project(tmp_path, files), table="dev_raw.orders") == {"models/a.sql": "manual"}
+
+
+@pytest.mark.parametrize(
+    ("table", "expected"),
+    [("sales", "patched"), ("marts.sales", "manual"), ("marts.other", None)],
+)
+def test_a_model_of_another_project(tmp_path, table, expected):
+    project(tmp_path, {"models/a.sql": "select amount from {{ ref('core', 'sales') }}"})
+    assert statuses(tmp_path, table=table).get("models/a.sql") == expected
+
+
+@pytest.mark.parametrize(("table", "reader"), [("old_sales", "a"), ("sales_v2", "b")])
+def test_each_version_has_its_own_file_and_table(tmp_path, table, reader):
+    versions = "[{v: 1, defined_in: first, config: {alias: old_sales}}, {v: 2}]"
+    files = {
+        "models/sales.yml": f"models: [{{name: sales, versions: {versions}}}]",
+        "models/first.sql": "select 1 as total",
+        "models/sales.sql": "select 1 as total",
+        "models/a.sql": "select amount from {{ ref('sales', v=1) }}",
+        "models/b.sql": "select amount from {{ ref('sales') }}",
+    }
+    assert statuses(project(tmp_path, files), table=table) == {f"models/{reader}.sql": "patched"}

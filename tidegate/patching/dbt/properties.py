@@ -69,6 +69,8 @@ class PropertiesPatch:
             for entry in items(child(root, section)):
                 self._buildable(entry)
         self._column_types(child(root, "seeds"))
+        for semantic_model in items(child(root, "semantic_models")):
+            self._semantic_model(semantic_model)
         for test in items(child(root, "unit_tests")):
             for given in items(child(test, "given")):
                 self._fixture(given)
@@ -107,28 +109,48 @@ class PropertiesPatch:
 
     def _override(self, table: Node, path: tuple[str, ...], inherited: Node) -> None:
         """The source's other tables still need the old value, so this table gets its own."""
-        key, name = next(pair for pair in pairs(table) if pair[0].value == "name")
-        new_name = self._new_name(inherited)
-        line_end = re.compile(r"\r?\n|\Z").search(self._text, span_of(name)[1])
-        is_block = isinstance(table, MappingNode) and not table.flow_style
-        if new_name and line_end and is_block and path == ("loaded_at_field",):
-            line = f"{' ' * key.start_mark.column}{path[0]}: {as_scalar(new_name)}"
-            self._splices[
-                Splice(line_end.start(), line_end.start(), (line_end[0] or "\n") + line)
-            ] = None
-        else:
+        if path != ("loaded_at_field",) or not self._add_new_name(table, path[0], inherited):
             self._flag(inherited, "The changed table inherits this; give it a value of its own.")
 
+    def _add_new_name(self, entry: Node, setting: str, column: Node) -> bool:
+        """On a line below the entry's name. False if there is no such place or new name."""
+        key, name = next(pair for pair in pairs(entry) if pair[0].value == "name")
+        new_name = self._new_name(column)
+        line_end = re.compile(r"\r?\n|\Z").search(self._text, span_of(name)[1])
+        if not (new_name and line_end and isinstance(entry, MappingNode)) or entry.flow_style:
+            return False
+        line = f"{' ' * key.start_mark.column}{setting}: {as_scalar(new_name)}"
+        at = line_end.start()
+        self._splices[Splice(at, at, (line_end[0] or "\n") + line)] = None
+        return True
+
+    def _has_changed(self, name: str) -> bool:
+        if (name,) not in self._resolver.changed:
+            return False
+        if self._resolver.buildables[name].kind == "seed":
+            return True
+        # While the model still builds the old column, its YAML is right as it is.
+        built = self._renderer.columns_built_by(name)
+        return built is not None and not any(map(self._columns.occur_in, built))
+
+    def _semantic_model(self, entry: Node) -> None:
+        """Its fields keep their names. One without `expr` reads the column of its own name."""
+        if not any(map(self._has_changed, re.findall(r"\w+", text_of(entry, "model")))):
+            return
+        for section in ("entities", "dimensions", "measures"):
+            for field in items(child(entry, section)):
+                name, expression = child(field, "name"), child(field, "expr")
+                self._expression(expression)
+                reads_it = name and not expression and self._columns.occur_in(text_of(name))
+                if name and reads_it and not self._add_new_name(field, "expr", name):
+                    self._flag(name, "This field reads the changed column; give it an `expr`.")
+
     def _buildable(self, entry: Node) -> None:
-        name = text_of(entry, "name")
-        changed = (name,) in self._resolver.changed
-        if changed and self._resolver.buildables[name].kind != "seed":
-            # While the model still builds the old column, its YAML is right as it is.
-            built = self._renderer.columns_built_by(name)
-            changed = built is not None and not any(map(self._columns.occur_in, built))
+        changed = self._has_changed(text_of(entry, "name"))
         self._tests_of(entry, changed)
         if changed:
             self._describe(entry)
+            self._expression(child(entry, "config", "event_time"))
         relation = child(entry, "relation")
         if relation and self._resolver.is_named_in(text_of(relation)):
             self._flag(relation, "This snapshot copies every column, so its columns change too.")

@@ -14,6 +14,7 @@ from tidegate.patching.dbt.instrument import Excerpt
 from tidegate.patching.dbt.project import Package, Project
 from tidegate.patching.dbt.relations import Relation
 from tidegate.patching.dbt.sandbox import UNKNOWN, Sandbox
+from tidegate.patching.dbt.versions import Version, versions_of
 from tidegate.patching.dbt.yaml_nodes import as_mapping, child, items, text_of
 from tidegate.patching.words import Words, name_parts
 
@@ -83,9 +84,19 @@ class Resolver:
 
     def ref(self, *names: str, v: object = None, version: object = None) -> Relation:
         name = self._versioned(str(names[-1]), v or version)
+        if len(names) > 1 and all(names[0] != each.name for each in self._project.packages):
+            return self._of_another_project(str(names[0]), name)
         if (name,) in self.changed:
             return replace(self.changed_relation(self.changed[name,]), node=name)
         return self.built_by(name)
+
+    def _of_another_project(self, project: str, name: str) -> Relation:
+        """Only its name is known here, as in dbt Mesh or before `dbt deps`."""
+        is_a_source = any(len(key) == 2 for key in self.changed)
+        if name.lower() != self.table or is_a_source:
+            return self._other(f"tidegate_{project}", name)
+        doubt = f"Only the project {project} knows the schema of its {name}."
+        return self.changed_relation(doubt if self.schema or self.changed else "")
 
     def built_by(self, name: str) -> Relation:
         return replace(self._other(_MODEL_SCHEMA, name), node=name)
@@ -124,12 +135,16 @@ class Resolver:
         return Relation(None, schema, identifier, self._quote_mark)
 
     def _versioned(self, name: str, version: object) -> str:
-        if version is None and name not in self.buildables:
-            entry = self._project.entry("models", name)
-            listed = [text_of(each, "v") for each in items(child(entry, "versions"))]
-            newest = max(listed, key=lambda text: (len(text), text), default=None)
-            version = text_of(entry, "latest_version") or newest
+        for each in self._versions:
+            wanted = each.is_latest if version is None else each.number == str(version)
+            if each.model == name and wanted:
+                return each.defined_in
         return f"{name}_v{version}" if f"{name}_v{version}" in self.buildables else name
+
+    @cached_property
+    def _versions(self) -> list[Version]:
+        entries = self._project.entries("models", "versions")
+        return [each for entry in entries for each in versions_of(entry, self.buildables)]
 
     @cached_property
     def buildables(self) -> dict[str, Buildable]:
@@ -189,6 +204,7 @@ class Resolver:
             f"{self.table}_",
             *names,
             *(re.sub(r"_v\d+$", "", name) for name in names),
+            *(each.model for each in self._versions if each.defined_in in names),
         }
 
     def is_named_in(self, template: str) -> bool:
@@ -242,7 +258,7 @@ class Resolver:
             for section in ("models", "seeds", "snapshots")
             for entry in self._project.entries(section, "alias")
             if text_of(entry, "config", "alias").lower() == self.table
-        }
+        } | {each.defined_in for each in self._versions}
         in_settings = "alias" in (settings := str(self._project.settings)) and table.occur_in(
             settings
         )
@@ -282,7 +298,10 @@ class Resolver:
         )
 
     def alias(self, node: Buildable) -> str:
-        return self._config(node, "alias") or node.name
+        version = next((each for each in self._versions if each.defined_in == node.name), None)
+        if version is None:
+            return self._config(node, "alias") or node.name
+        return version.alias or self._config(node, "alias") or f"{version.model}_v{version.number}"
 
     def _config(self, node: Buildable, key: str) -> str:
         """From the model's `config()`, else its YAML, else dbt_project.yml."""
