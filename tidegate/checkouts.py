@@ -47,7 +47,9 @@ class Examiner:
         verify: bool,
     ) -> Examination:
         def edit(folder: Path) -> Examination:
-            report = _without_our_own(patch_folder(folder, request), offered, folder)
+            # A checkout holds only committed files, until `prepare` adds some.
+            found = patch_folder(folder, request, honour_ignores=bool(self.repository.prepare))
+            report = _without_our_own(found, offered, folder)
             return Examination(report=_with_lessons(folder, request, report, lessons))
 
         examination = self.examine(commit, edit, verify=verify)
