@@ -53,3 +53,10 @@ class Surroundings(Value):
     """By the URN of the table and of each consumer that has any. Siblings share theirs."""
     production_ml: tuple[str, ...] = ()
     """The consumers that are ML models, groups or deployments, and are in production."""
+    subtypes: dict[str, tuple[str, ...]] = {}  # noqa: RUF012 - pydantic copies defaults
+    """By URN, as the sources name them: `Report`, `View` and so on."""
+    parents: dict[str, tuple[str, ...]] = {}  # noqa: RUF012 - pydantic copies defaults
+    """Every lineage edge of the walk, by its downstream end, soft-deleted assets included.
+
+    Being siblings is no edge: an asset that was reached only through its sibling has no entry.
+    """

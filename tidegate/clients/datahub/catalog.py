@@ -10,7 +10,7 @@ from tidegate.impact.batches import chunks, gather
 from tidegate.impact.consumers import describe
 from tidegate.impact.edges import Direction
 from tidegate.impact.tables import as_dataset
-from tidegate.impact.walk import Budget, walk
+from tidegate.impact.walk import Budget, Graph, walk
 from tidegate.model.catalog import Dataset, SchemaVersion
 from tidegate.model.lineage import Impact
 from tidegate.model.patches import Schemas
@@ -61,10 +61,12 @@ class Catalog:
 
     async def downstream(self, dataset: Dataset, columns: Sequence[str] = ()) -> Impact:
         """Every consumer of the table. `columns` sharpens precision and leaves nobody out."""
-        graph = await walk(
-            self._client, dataset.urns, Direction.DOWNSTREAM, self._budget, columns=bool(columns)
+        return describe(await self.downstream_graph(dataset, columns=bool(columns)), columns)
+
+    async def downstream_graph(self, dataset: Dataset, *, columns: bool) -> Graph:
+        return await walk(
+            self._client, dataset.urns, Direction.DOWNSTREAM, self._budget, columns=columns
         )
-        return describe(graph, columns)
 
     async def upstream(self, dataset: Dataset) -> Impact:
         """Everything that feeds the table, at table level, in `consumers`."""

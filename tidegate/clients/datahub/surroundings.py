@@ -10,6 +10,7 @@ from tidegate.clients.datahub.labels import read_fields, read_labels
 from tidegate.clients.datahub.usage import latest_usage
 from tidegate.config.settings import DataHubSettings
 from tidegate.errors import Refused
+from tidegate.impact.consumers import describe
 from tidegate.impact.edges import DECLARED_IN
 from tidegate.impact.production import ML_ASPECTS, in_production
 from tidegate.impact.schemas import Schema
@@ -17,6 +18,8 @@ from tidegate.model.catalog import Aspect, Dataset, SchemaVersion
 from tidegate.model.lineage import Impact
 from tidegate.model.surroundings import AssertionState, Domain, Label, Surroundings
 from tidegate.model.urns import entity_type, short_name
+
+_Found = Mapping[str, Mapping[str, Aspect]]
 
 USAGE_WINDOW = timedelta(days=30)
 _OUR_ASSERTIONS = "urn:li:assertion:tidegate-"
@@ -36,7 +39,11 @@ async def read_surroundings(
     schema = Schema(versions[-1] if versions else SchemaVersion(version=0, columns=()))
     spelled = (known.name if (known := schema.find(name)) else name for name in columns)
     columns = list(dict.fromkeys(spelled))
-    impact = await catalog.downstream(dataset, columns)
+    graph = await catalog.downstream_graph(dataset, columns=bool(columns))
+    impact = describe(graph, columns)
+    # A server that does not know an entity's type refuses the whole batch.
+    familiar = sorted(urn for urn in graph.assets if entity_type(urn) in DECLARED_IN)
+    assets = await client.read_many({urn: _aspects_of(urn) for urn in familiar})
     schemas = await catalog.schemas_near(dataset, impact)
     if schema.columns:
         schemas[dataset.table] = {column.name: column.type for column in schema.columns}
@@ -49,8 +56,17 @@ async def read_surroundings(
         schemas=schemas,
         labels=await _labels(client, dataset, columns),
         assertions=await _assertions(client, dataset),
-        domains=await _domains(client, dataset, impact),
-        production_ml=await _production_ml(client, impact),
+        domains=await _domains(client, dataset, impact, assets),
+        production_ml=_production_ml(impact, assets),
+        subtypes={
+            urn: names
+            for urn in familiar
+            if (names := tuple(_value(assets, urn, "subTypes").get("typeNames", ())))
+        },
+        parents={
+            urn: tuple(sorted(graph.parents[urn]))
+            for urn in sorted(graph.assets.keys() & graph.parents)
+        },
     )
     try:
         usage = await latest_usage(client, dataset, window=USAGE_WINDOW, until=now)
@@ -96,17 +112,19 @@ async def _assertions(client: DataHubClient, dataset: Dataset) -> tuple[Assertio
     return tuple(states)
 
 
+def _aspects_of(urn: str) -> list[str]:
+    properties = ML_ASPECTS.get(entity_type(urn))
+    return ["status", "domains", "subTypes", *filter(None, [properties])]
+
+
 async def _domains(
-    client: DataHubClient, dataset: Dataset, impact: Impact
+    client: DataHubClient, dataset: Dataset, impact: Impact, found: _Found
 ) -> dict[str, tuple[Domain, ...]]:
     tables = {each.urn: (each.urn, *each.siblings) for each in impact.consumers}
     tables |= dict.fromkeys(dataset.urns, dataset.urns)
-    # A server that does not know an entity's type refuses the whole batch.
-    askable = sorted({u for urns in tables.values() for u in urns if entity_type(u) in DECLARED_IN})
-    found = await client.read_many(dict.fromkeys(askable, ("domains", "status")))
     own = {
         urn: _value(found, urn, "domains").get("domains", ())
-        for urn in askable
+        for urn in found
         if not _value(found, urn, "status").get("removed")
     }
     names = await _names(client, (domain for domains in own.values() for domain in domains))
@@ -117,9 +135,8 @@ async def _domains(
     }
 
 
-async def _production_ml(client: DataHubClient, impact: Impact) -> tuple[str, ...]:
+def _production_ml(impact: Impact, found: _Found) -> tuple[str, ...]:
     urns = sorted(each.urn for each in impact.consumers if each.entity_type in ML_ASPECTS)
-    found = await client.read_many({urn: [ML_ASPECTS[entity_type(urn)]] for urn in urns})
     return tuple(
         urn for urn in urns if in_production(urn, _value(found, urn, ML_ASPECTS[entity_type(urn)]))
     )
@@ -135,6 +152,6 @@ async def _names(client: DataHubClient, urns: Iterable[str]) -> dict[str, str]:
     }
 
 
-def _value(found: Mapping[str, Mapping[str, Aspect]], urn: str, aspect: str) -> dict[str, Any]:
+def _value(found: _Found, urn: str, aspect: str) -> dict[str, Any]:
     stored = found.get(urn, {}).get(aspect)
     return stored.value if stored else {}
