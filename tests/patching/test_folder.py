@@ -25,7 +25,7 @@ def test_reports_readers_builds_and_edits(tmp_path):
     report = patch(tmp_path)
     assert report.files_searched == 3
     assert report.readers == ("a.sql", "b.sql")
-    assert report.builds == ("ids", "sales")
+    assert (report.builds, report.affected_builds) == (("ids", "sales"), ("sales",))
     [file] = report.files
     assert file.edits == (Edit(line=2, before="select amount", after="select total as amount"),)
     assert (tmp_path / "a.sql").read_bytes() == file.original

@@ -78,6 +78,8 @@ class PatchReport(Value):
     """Paths of all files that read the table, whether or not the change affects them."""
     builds: tuple[str, ...] = ()
     """The relations that those files create or fill, as the code names them."""
+    affected_builds: tuple[str, ...] = ()
+    """Those of them whose file needs an edit or a person."""
 
     @property
     def patched(self) -> tuple[FilePatch, ...]:

@@ -35,6 +35,7 @@ def patch_folder(root: Path, request: PatchRequest, *, honour_ignores: bool = Tr
     files: list[FilePatch] = []
     readers: list[str] = []
     builds: set[str] = set()
+    affected_builds: set[str] = set()
     searched = 0
     locations = list(walk(root, honour_ignores=honour_ignores)) if root.is_dir() else [root]
     for location, patcher in _assign(root, locations, request):
@@ -53,11 +54,13 @@ def patch_folder(root: Path, request: PatchRequest, *, honour_ignores: bool = Tr
             builds.update(verdict.builds)
         if verdict.problems or verdict.splices:
             files.append(file_patch(path, file, verdict))
+            affected_builds.update(verdict.builds)
     return PatchReport(
         files=tuple(sorted(files, key=lambda file: file.path)),
         files_searched=searched,
         readers=tuple(sorted(readers)),
         builds=tuple(sorted(builds)),
+        affected_builds=tuple(sorted(affected_builds & builds)),
     )
 
 
