@@ -27,6 +27,8 @@ def open_session(settings: WarehouseSettings) -> Session:
             authenticator="SNOWFLAKE_JWT",
             private_key=_private_key(settings),
             login_timeout=LOGIN_SECONDS,
+            # Otherwise the driver asks cloud metadata services where it runs.
+            platform_detection_timeout_seconds=0.0,
             session_parameters={
                 "QUERY_TAG": "tidegate",
                 "STATEMENT_TIMEOUT_IN_SECONDS": math.ceil(settings.timeout.total_seconds()),
