@@ -1,9 +1,9 @@
 """The story of a renamed column: the break, the repair, and the record."""
 
-from devstack.demo.stage import REPOSITORY, Json, Stage, expect
-from devstack.demo.warehouse import Rows, differences
-from devstack.gitea import PERSON
-from tidegate.wording import count, listed
+from devstack.demo import scenes
+from devstack.demo.stage import Json, Stage, Story, expect
+from devstack.demo.warehouse import Rows
+from tidegate.wording import listed
 
 _DATASET = "urn:li:dataset:(urn:li:dataPlatform:duckdb,shop.raw.orders,PROD)"
 _RENAME = "alter table raw.orders rename column customer_id to buyer_id"
@@ -11,14 +11,13 @@ _PENDING = "urn:li:tag:pending-migration"
 
 
 def until_approval(stage: Stage) -> Json:
-    """Returns the run, as `show` gives it."""
     _break(stage)
     with stage.narrator.step("tidegate finds the change and proposes a repair"):
         run = stage.tidegate("drift", "shop.raw.orders", "--wait")
         expect(run["state"] == "waiting", f"the run is {run['state']}, not waiting.")
         expect(len(run["pull_requests"]) == 1, "the run did not open one pull request.")
         expect(run["ticket"], "the run did not open a ticket.")
-        _show_edits(stage, run["pull_requests"][0]["number"])
+        scenes.show_edits(stage, run["pull_requests"][0])
         expect(_is_tagged(stage), "the table is not tagged pending-migration.")
         expect(_incident_state(stage, run) == "ACTIVE", "no incident is active.")
         stage.narrator.tell(f"Pull request  {run['pull_requests'][0]['url']}")
@@ -29,25 +28,19 @@ def until_approval(stage: Stage) -> Json:
 
 
 def after_approval(stage: Stage, run: Json, before: dict[str, Rows]) -> Json:
-    tell, run_id = stage.narrator.tell, run["run_id"]
+    tell = stage.narrator.tell
     with stage.narrator.step("Scripted step: the demo approves and merges, as a person would"):
-        stage.tidegate("approve", run_id, "--plan", run["plan_digest"], "--as", PERSON)
-        number = run["pull_requests"][0]["number"]
-        commit = stage.stack.person.merge(REPOSITORY, number)
-        tell(f"{PERSON} merged {REPOSITORY}#{number} as {commit[:10]}. tidegate never merges.")
-    _prove(stage, before)
+        scenes.approve(stage, run)
+        scenes.merge(stage, run["pull_requests"][0])
+    with stage.narrator.step("Build the merged code and compare every row"):
+        scenes.build_merged_code(stage)
+        scenes.expect_same_rows(stage, before, stage.shop.results())
     with stage.narrator.step("Read the record back from DataHub"):
-        run = stage.await_run(run_id, lambda state: state.is_end)
-        expect(run["state"] == "completed", f"the run ended {run['state']}.")
+        run = scenes.await_completion(stage, run)
         expect(not _is_tagged(stage), "the table is still tagged pending-migration.")
         expect(_incident_state(stage, run) == "RESOLVED", "the incident is not resolved.")
-        document = stage.aspect(run["document_urn"], "documentInfo")
-        expect(document, "DataHub has no document about the run.")
         tell("The run completed: tag off, incident resolved.", "green")
-        tell(f"Document: {document['title']}")
-        audit = stage.tidegate("audit", "verify", run_id)
-        expect(audit["valid"], "the audit chain does not verify.")
-        tell("The audit chain is intact.", "green")
+        scenes.verify_record(stage, run)
     return run
 
 
@@ -68,31 +61,6 @@ def _break(stage: Stage) -> None:
         ingestion.result()
 
 
-def _show_edits(stage: Stage, number: int) -> None:
-    diff = stage.stack.person.call("GET", f"/repos/{REPOSITORY}/pulls/{number}.diff").text
-    for file in f"\n{diff}".split("\ndiff --git ")[1:]:
-        header, _, hunks = file.partition("\n@@")
-        stage.narrator.tell(header.rpartition("+++ b/")[2], "bold")
-        for line in hunks.splitlines():
-            if style := {"-": "red", "+": "green"}.get(line[:1]):
-                stage.narrator.tell(f"  {line[0]} {line[1:].strip()}", style)
-
-
-def _prove(stage: Stage, before: dict[str, Rows]) -> None:
-    tell = stage.narrator.tell
-    with stage.narrator.step("Build the merged code and compare every row"):
-        stage.pull()
-        tell("$ dbt build", "cyan")
-        build = stage.shop.build()
-        expect(not build.failed, f"`dbt build` still fails. {build.complaint}")
-        tell(f"{len(build.passed)} models and tests passed.", "green")
-        after = stage.shop.results()
-        changed = differences(before, after)
-        expect(not changed, f"the columns or rows of {listed(changed)} differ from before.")
-        rows = count(sum(result.rows.total() for result in after.values()), "row")
-        tell(f"All {rows} of {len(after)} models and reports are identical to before.", "green")
-
-
 def _is_tagged(stage: Stage) -> bool:
     return any(
         tag["tag"] == _PENDING for tag in stage.aspect(_DATASET, "globalTags").get("tags", ())
@@ -102,3 +70,6 @@ def _is_tagged(stage: Stage) -> bool:
 def _incident_state(stage: Stage, run: Json) -> str | None:
     incident = stage.aspect(run["incident_urn"], "incidentInfo")
     return incident["status"]["state"] if incident else None
+
+
+STORY = Story(until_approval, after_approval)

@@ -5,25 +5,16 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Protocol
 
-from devstack.demo import drift
-from devstack.demo.stage import Json, Narrator, Stage, expect
+from devstack.demo import change, drift, scenes
+from devstack.demo.stage import Json, Narrator, Stage, Story, expect
 from devstack.demo.warehouse import Rows, Shop
 from devstack.stack import Stack
 from devstack.tools import ending_signals_as_interrupts
 from tidegate.errors import BadInput, did_you_mean
 
-
-class Story(Protocol):
-    """Each half returns the run, as `show` gives it."""
-
-    def until_approval(self, stage: Stage) -> Json: ...
-
-    def after_approval(self, stage: Stage, run: Json, before: dict[str, Rows]) -> Json: ...
-
-
-STORIES: dict[str, Story] = {"drift": drift}
+STORIES = {"drift": drift.STORY, "change": change.STORY}
+_PREFIX = "tidegate-demo-"
 
 
 def play(name: str, narrator: Narrator, *, keep: bool) -> tuple[Json, Stack]:
@@ -33,7 +24,7 @@ def play(name: str, narrator: Narrator, *, keep: bool) -> tuple[Json, Stack]:
         raise BadInput(f"There is no demo {name!r}.", did_you_mean(name, STORIES, choices))
     story = STORIES[name]
     with ending_signals_as_interrupts():
-        folder = Path(tempfile.mkdtemp(prefix="tidegate-demo-"))
+        folder = Path(tempfile.mkdtemp(prefix=_PREFIX))
         stack = Stack(folder / "stack", lambda text: narrator.tell(text, "dim"))
         kept, failed = False, False
         try:
@@ -41,7 +32,7 @@ def play(name: str, narrator: Narrator, *, keep: bool) -> tuple[Json, Stack]:
             with ThreadPoolExecutor() as background, ExitStack() as leaving:
                 leaving.callback(stack.abandon)
                 stage = Stage(stack, Shop(folder / "shop"), narrator, background)
-                before = _set(stage)
+                before = _set(stage, story)
                 run = story.until_approval(stage)
                 if not keep:
                     run = story.after_approval(stage, run, before)
@@ -59,13 +50,28 @@ def play(name: str, narrator: Narrator, *, keep: bool) -> tuple[Json, Stack]:
     return run, stack
 
 
-def _set(stage: Stage) -> dict[str, Rows]:
+def deploy(stack_folder: Path, narrator: Narrator) -> None:
+    """Plays the deployment for somebody who took over a kept demo."""
+    stack = Stack(stack_folder)
+    shop = Shop(stack.folder.with_name("shop"))
+    if not (stack.folder.parent.name.startswith(_PREFIX) and shop.warehouse_file.is_file()):
+        raise BadInput(
+            f"{stack_folder} is not the stack of a demo.", "Give the folder that --keep printed."
+        )
+    with stack.in_use(), ThreadPoolExecutor() as background:
+        stage = Stage(stack, shop, narrator, background)
+        with narrator.step("Deploy what is merged, and describe it to DataHub"):
+            scenes.build_merged_code(stage)
+            scenes.ingest_again(stage)
+
+
+def _set(stage: Stage, story: Story) -> dict[str, Rows]:
     """Returns the shop's results while all is well."""
     tell = stage.narrator.tell
     with stage.narrator.step("Build a small shop with dbt, and start the local stack"):
         tell("Temporal, Gitea, dbt and DuckDB are real. DataHub and Jira are stand-ins.")
         stage.shop.create()
-        started = stage.background.submit(stage.start_stack)
+        started = stage.background.submit(stage.start_stack, story)
         tell("$ dbt build", "cyan")
         build = stage.shop.build()
         expect(not build.failed, f"the shop does not build. {build.complaint}")

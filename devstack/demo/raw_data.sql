@@ -14,7 +14,8 @@ select
     i::integer as product_id,
     ['Rope', 'Lantern', 'Chart', 'Oilskin'][1 + i % 4] || ' no. ' || i as name,
     ['rigging', 'lights', 'navigation', 'clothing'][1 + i % 4] as category,
-    (450 + i * 275)::integer as price_cents
+    (450 + i * 275)::integer as price_cents,
+    (price_cents * if(category = 'navigation', 7 / 107, 19 / 119))::integer as vat_cents
 from range(1, 25) as numbers(i);
 
 create table raw.orders as

@@ -14,9 +14,11 @@ from pathlib import Path
 from typing import Any, Protocol
 
 import httpx
+from pydantic_core import to_jsonable_python
 
 from devstack import configuration, tools
-from devstack.demo.warehouse import Shop
+from devstack.demo.warehouse import Rows, Shop
+from devstack.files import read_text, write_private
 from devstack.gitea import PERSON
 from devstack.projects.dbt_project import read_artifacts
 from devstack.projects.folder import read_project
@@ -24,8 +26,11 @@ from devstack.projects.ingestion import ingest
 from devstack.projects.metadata import Metadata
 from devstack.projects.pushing import BRANCH, push
 from devstack.stack import Stack
+from tidegate.config import Settings
 from tidegate.errors import TidegateError
-from tidegate.model.runs import State
+from tidegate.model.urns import entity_type
+from tidegate.reports.status import status_of
+from tidegate.store import Store
 
 REPOSITORY = f"{PERSON}/shop"
 _RUN_SECONDS = 120
@@ -42,7 +47,23 @@ class Narrator(Protocol):
 
 def expect(holds: object, otherwise: str) -> None:
     if not holds:
-        raise TidegateError(f"The demo failed: {otherwise}")
+        raise _failure(otherwise)
+
+
+def _failure(reason: str) -> TidegateError:
+    return TidegateError(f"The demo failed: {reason}")
+
+
+@dataclass(frozen=True)
+class Story:
+    """Each half returns the run, as `show` gives it. The second gets the shop's first results."""
+
+    until_approval: Callable[["Stage"], Json]
+    after_approval: Callable[["Stage", Json, dict[str, Rows]], Json]
+    configure: Callable[["Stage", str], str] = lambda _, text: text
+    """Edits the text of tidegate.toml before the worker reads it."""
+    needs_deployments: bool = False
+    """Whether whoever takes over at the approval must also deploy what they merge."""
 
 
 @dataclass(frozen=True)
@@ -56,13 +77,14 @@ class Stage:
     def _workspace(self) -> Path:
         return self.stack.folder / "projects" / "shop"
 
-    def start_stack(self) -> None:
+    def start_stack(self, story: Story) -> None:
         """Everything that needs no metadata: the servers, the repository and the worker."""
         self.stack.up(worker=False)
         project = read_project(self.shop.folder, self.stack.folder)
         self.stack.person.ensure_repository(project.name)
         push(project, self.stack.person, REPOSITORY, self._workspace)
         configuration.register(self.stack.config, REPOSITORY, self.stack.gitea.url, "duckdb")
+        write_private(self.stack.config, story.configure(self, read_text(self.stack.config)))
         self.stack.up(worker=True)
 
     def describe_shop(self) -> Metadata:
@@ -75,37 +97,52 @@ class Stage:
     def ingest(self, metadata: Metadata) -> None:
         ingest(metadata, self.stack, self._workspace)
 
-    def tidegate(self, *arguments: str, shown: bool = True) -> Json:
+    def tidegate(self, *arguments: str) -> Json:
         """Runs a command as a user would. Needing a person is an answer, not a failure."""
-        if shown:
-            self.narrator.tell(f"$ tidegate {shlex.join(arguments)}", "cyan")
+        self.narrator.tell(f"$ tidegate {shlex.join(arguments)}", "cyan")
         command = [sys.executable, "-P", "-m", "starter", *arguments, "--json"]
         done = tools.run(command, self.stack.folder, self.stack.command_environment())
         said = done.stderr.strip().rpartition("\n")[2]
         expect(done.returncode in (0, 3), f"`tidegate {arguments[0]}` said: {said}")
         return dict(json.loads(done.stdout))
 
-    def await_run(self, run_id: str, reached: Callable[[State], bool]) -> Json:
+    def await_run(self, run_id: str, reached: Callable[[Json], object]) -> Json:
+        """Watches the worker's store, because each `tidegate show` would cost a second."""
+        journal = Store(Settings(data_dir=self.stack.folder / "data").store_url).journal
         deadline = time.monotonic() + _RUN_SECONDS
-        while True:
-            run = self.tidegate("show", run_id, shown=False)
-            if reached(State(run["state"])):
-                return run
-            expect(time.monotonic() < deadline, f"the run is still {run['state']}.")
-            time.sleep(0.5)
+        while time.monotonic() < deadline:
+            if saved := journal.run(run_id):
+                run: Json = to_jsonable_python(status_of(saved))
+                if reached(run):
+                    return run
+                if saved.state.is_end:
+                    break
+            time.sleep(0.1)
+        run = self.tidegate("show", run_id)
+        raise _failure(f"the run is {run['state']}. {run['trouble'] or run['summary']}")
 
     def pull(self) -> None:
         """Brings the shop's folder up to its repository's default branch."""
         archive = self.stack.person.call("GET", f"/repos/{REPOSITORY}/archive/{BRANCH}.zip")
+        self.shop.remove_code()
         # The archive's top folder has the repository's name, as the shop's has.
         zipfile.ZipFile(io.BytesIO(archive.content)).extractall(self.shop.folder.parent)
 
     def aspect(self, urn: str, name: str) -> Json:
         """Read straight from DataHub, so that tidegate is not its own witness."""
-        url = f"{self.stack.datahub_url}/openapi/v3/entity/{urn.split(':')[2]}/batchGet"
-        try:
-            answer = httpx.post(url, json=[{"urn": urn, name: {}}], timeout=30, trust_env=False)
-            entities = answer.raise_for_status().json()
-        except httpx.HTTPError as error:
-            raise TidegateError(f"The DataHub stand-in did not give {name}: {error}") from error
+        entities = self._ask_datahub(urn, "/batchGet", {name: {}})
         return dict(entities[0].get(name, {}).get("value", {})) if entities else {}
+
+    def edit_in_datahub(self, urn: str, name: str, value: Json) -> None:
+        """Writes an aspect, as a person at DataHub's pages would."""
+        self._ask_datahub(urn, "?async=false", {name: {"value": value}})
+
+    def _ask_datahub(self, urn: str, route: str, aspects: Json) -> list[Json]:
+        url = f"{self.stack.datahub_url}/openapi/v3/entity/{entity_type(urn)}{route}"
+        body = [{"urn": urn, **aspects}]
+        try:
+            # Plain HTTP on loopback, so no certificates need loading.
+            answer = httpx.post(url, json=body, timeout=30, trust_env=False, verify=False)
+            return list(answer.raise_for_status().json())
+        except httpx.HTTPError as error:
+            raise TidegateError(f"The DataHub stand-in failed on {urn}: {error}") from error

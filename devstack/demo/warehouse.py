@@ -23,6 +23,11 @@ class Rows:
     """Names and types, in order."""
     rows: Counter[tuple[object, ...]]
 
+    def of(self, *names: str) -> Counter[tuple[object, ...]]:
+        """The rows, with only these columns."""
+        positions = [[name for name, _ in self.columns].index(name) for name in names]
+        return Counter(tuple(row[at] for at in positions) for row in self.rows.elements())
+
 
 @dataclass(frozen=True)
 class Build:
@@ -37,7 +42,7 @@ class Shop:
     folder: Path
 
     @property
-    def _warehouse(self) -> Path:
+    def warehouse_file(self) -> Path:
         return self.folder / "shop.duckdb"
 
     def create(self) -> None:
@@ -45,6 +50,12 @@ class Shop:
         for folder in (self.folder, *self.folder.rglob("*/")):
             folder.chmod(0o700)  # an installed package may be read-only
         self.execute((_HERE / "raw_data.sql").read_text())
+
+    def remove_code(self) -> None:
+        """Keeps the warehouse, and what dbt wrote."""
+        for folder in self.folder.glob("*/"):
+            if folder.name not in ("target", "logs"):
+                shutil.rmtree(folder)
 
     def execute(self, sql: str) -> None:
         with self._connect() as warehouse:
@@ -84,13 +95,13 @@ class Shop:
             return {name: _rows(warehouse, name, query) for name, query in queries.items()}
 
     def _connect(self) -> duckdb.DuckDBPyConnection:
-        return duckdb.connect(self._warehouse)
+        return duckdb.connect(self.warehouse_file)
 
     def _dbt(self, *command: str) -> None:
         """In this process, because importing dbt takes as long as building the shop."""
         from dbt.cli.main import dbtRunner
 
-        os.environ["SHOP_WAREHOUSE"] = str(self._warehouse)
+        os.environ["SHOP_WAREHOUSE"] = str(self.warehouse_file)
         # Each is stated, so that none of the user's DBT_* variables can lead elsewhere.
         options = {
             "project-dir": self.folder,

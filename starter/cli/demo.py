@@ -19,25 +19,37 @@ if TYPE_CHECKING:
 
 
 def demo(
-    story: Annotated[str, typer.Argument(metavar="[STORY]", help="What to show: drift.")] = "drift",
+    story: Annotated[
+        str, typer.Argument(metavar="[STORY]", help="What to show: drift or change.")
+    ] = "drift",
     keep: Annotated[
         bool, typer.Option("--keep", help="Stop at the approval and leave everything running.")
     ] = False,
+    deploy: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Build and ingest what was merged in a kept demo."),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Watch tidegate repair a small shop, on a local stack that it sets up itself."""
+    """Watch tidegate look after a small shop, on a local stack that it sets up itself."""
     from devstack.tools import require_dbt, stay_local
 
     require_dbt()
     stay_local()
-    from devstack.demo.playing import play
+    from devstack.demo import playing
 
+    narrator = _Narrator(on_stderr=as_json)
+    if deploy:
+        playing.deploy(deploy, narrator)
+        if as_json:
+            print_json({"deployed": True})
+        return
     began = time.monotonic()
-    run, stack = play(story, _Narrator(on_stderr=as_json), keep=keep)
+    run, stack = playing.play(story, narrator, keep=keep)
     if as_json:
         print_json(run | stack.summary() if keep else run)
     elif keep:
-        _say_how_to_go_on(run, stack)
+        _say_how_to_go_on(run, stack, needs_deployments=playing.STORIES[story].needs_deployments)
     else:
         say(f"\nDone in {time.monotonic() - began:.0f} s, and cleaned up.", style="bold green")
         say("To look around, and to approve and merge by hand, run the demo with --keep.")
@@ -67,8 +79,8 @@ class _Narrator:
         self._console.print(f"   {printable(text)}", style=style)
 
 
-def _say_how_to_go_on(run: dict[str, Any], stack: "Stack") -> None:
-    program = _this_program()
+def _say_how_to_go_on(run: dict[str, Any], stack: "Stack", *, needs_deployments: bool) -> None:
+    program, folder = _this_program(), shlex.quote(str(stack.folder))
     say("\nThe run is waiting for you, and the stack is still up.", style="bold")
     for name, place in stack.places().items():
         say(f"   {name:<18}{place}")
@@ -78,9 +90,12 @@ def _say_how_to_go_on(run: dict[str, Any], stack: "Stack") -> None:
     say(f"   {program} approve {run['run_id']}", style="cyan")
     for pull_request in run["pull_requests"]:
         say(f"\nMerge {pull_request['url']}", style="bold")
+    if needs_deployments:
+        say("\nEach approval opens a pull request. Merge it, and deploy:", style="bold")
+        say(f"   {program} demo --deploy {folder}", style="cyan")
     say("\nSee it finish, and stop the stack:", style="bold")
     say(f"   {program} show {run['run_id']}", style="cyan")
-    say(f"   {program} dev down --dir {shlex.quote(str(stack.folder))}", style="cyan")
+    say(f"   {program} dev down --dir {folder}", style="cyan")
 
 
 def _this_program() -> str:

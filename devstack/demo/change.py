@@ -1,0 +1,131 @@
+"""The story of two proposals: one that the data speaks against, and one carried to its end."""
+
+import json
+
+from devstack.demo import scenes
+from devstack.demo.stage import Json, Stage, Story, expect
+from devstack.demo.warehouse import Rows
+from devstack.gitea import PERSON
+from tidegate.impact.labels import field_urn
+from tidegate.wording import listed
+
+_MODEL = "int_order_totals"
+_TABLE = f"shop.analytics.{_MODEL}"
+_DATASET = f"urn:li:dataset:(urn:li:dataPlatform:duckdb,{_TABLE},PROD)"
+_OLD, _NEW, _NET = "total", "gross_total", "net_total"
+_TAG = "urn:li:tag:confidential"
+_REQUESTER = "analyst"
+_NOTICE = "5s"
+_PHASES = {
+    "pin": ("Pin: name what `select *` reads, so that a new column alters nothing", [_OLD]),
+    "expand": ("Expand: serve both names side by side", [_OLD, _NEW]),
+    "migrate": ("Migrate: move the readers to the new name", [_OLD, _NEW]),
+    "contract": (f"Contract: remove the old name, after a notice period of {_NOTICE}", [_NEW]),
+}
+"""Each phase's title, and the names that the model serves after it."""
+_WAREHOUSE = """
+[warehouse]
+platform = "duckdb"
+database_file = {file}
+allowlist = ["shop.analytics.*"]
+"""
+
+
+def configure(stage: Stage, text: str) -> str:
+    text = text.replace("[timing]\n", f'[timing]\nnotice = "{_NOTICE}"\n')
+    file = json.dumps(str(stage.shop.warehouse_file), ensure_ascii=False)
+    return text + _WAREHOUSE.format(file=file)
+
+
+def until_approval(stage: Stage) -> Json:
+    tell = stage.narrator.tell
+    field = {"fieldPath": _OLD, "globalTags": {"tags": [{"tag": _TAG}]}}
+    stage.edit_in_datahub(_DATASET, "editableSchemaMetadata", {"editableSchemaFieldInfo": [field]})
+    tell(f"Scripted step: the demo tags {_MODEL}.{_OLD} confidential, as a steward would.")
+    with stage.narrator.step("A proposal: leave the VAT out of every order's total"):
+        run = _propose(stage, "--redefine", _OLD, "--compare", f"{_OLD}:{_NET}")
+        expect(run["state"] == "blocked", f"the run is {run['state']}, not blocked.")
+        expect(any(_NET in block for block in run["blocks"]), "no measured shift blocks the run.")
+        expect(not run["pull_requests"], "the blocked run opened a pull request.")
+        for block in run["blocks"]:
+            tell(block, "red")
+        tell("That was measured in DuckDB. The run is blocked, and nothing was published.")
+    with stage.narrator.step("A better one: keep the meaning, and make the name say it"):
+        run = _propose(stage, "--rename", f"{_OLD}:{_NEW}")
+        expect(run["state"] == "waiting", f"the run is {run['state']}. {run['summary']}")
+        expect(not run["pull_requests"], "a pull request was opened before any approval.")
+        risk = run["risk"]
+        tell(f"The risk is {risk['level']}: {risk['score']} of 100.")
+        tell(f"Waiting for {listed(run['waiting_for'])}. {_REQUESTER} asked, so cannot give it.")
+        tell(f"Ticket    {run['ticket']['url']}")
+        tell(f"Workflow  {run['temporal_url']}")
+    return run
+
+
+def after_approval(stage: Stage, run: Json, before: dict[str, Rows]) -> Json:
+    for phase, (title, names) in _PHASES.items():
+        with stage.narrator.step(title):
+            _approve_and_merge(stage, run["run_id"], phase)
+            scenes.build_merged_code(stage)
+            _compare(stage, before, names)
+            if phase in ("expand", "contract"):
+                stage.narrator.tell("Merged is not deployed: the run waits for DataHub to show it.")
+                scenes.ingest_again(stage)
+            if phase == "expand":
+                stage.await_run(run["run_id"], lambda run: "expand" in run["phases_finished"])
+                _read_labels_back(stage)
+    with stage.narrator.step("Read the record back from DataHub"):
+        run = scenes.await_completion(stage, run)
+        columns = [each["fieldPath"] for each in stage.aspect(_DATASET, "schemaMetadata")["fields"]]
+        expect(_NEW in columns and _OLD not in columns, f"DataHub shows {listed(columns)}.")
+        stage.narrator.tell(f"The run completed. DataHub shows {listed(columns)}.", "green")
+        scenes.verify_record(stage, run)
+    return run
+
+
+def _propose(stage: Stage, *change: str) -> Json:
+    return stage.tidegate("change", _TABLE, *change, "--as", _REQUESTER, "--wait")
+
+
+def _approve_and_merge(stage: Stage, run_id: str, phase: str) -> None:
+    def is_due(run: Json) -> bool:
+        awaited = run["waiting_for"]
+        only_approval = len(awaited) == 1 and awaited[0].startswith("approval")
+        return run["state"] == "waiting" and run["phase"] == phase and only_approval
+
+    def opened(run: Json) -> list[Json]:
+        return [each for each in run["pull_requests"] if each["state"] == "open"]
+
+    run = stage.await_run(run_id, is_due)
+    stage.narrator.tell(f"The run waits for {run['waiting_for'][0]}.")
+    stage.narrator.tell(f"Scripted step: the demo approves and merges as {PERSON}.")
+    scenes.approve(stage, run)
+    for pull_request in opened(stage.await_run(run_id, opened)):
+        scenes.show_edits(stage, pull_request)
+        scenes.merge(stage, pull_request)
+
+
+def _compare(stage: Stage, before: dict[str, Rows], names: list[str]) -> None:
+    after = stage.shop.results()
+    old, new = before[_MODEL], after.pop(_MODEL)
+    served = [name for name, _ in new.columns if name in (_OLD, _NEW)]
+    expect(sorted(served) == sorted(names), f"{_MODEL} serves {listed(served)}.")
+    for name in names:
+        same = new.of("order_id", name) == old.of("order_id", _OLD)
+        expect(same, f"{_MODEL}.{name} does not hold the old values.")
+    stage.narrator.tell(f"{_MODEL} serves the same values as {listed(names)}.", "green")
+    scenes.expect_same_rows(stage, {n: rows for n, rows in before.items() if n != _MODEL}, after)
+
+
+def _read_labels_back(stage: Stage) -> None:
+    fields = stage.aspect(_DATASET, "editableSchemaMetadata")["editableSchemaFieldInfo"]
+    carried = [each.get("globalTags", {}) for each in fields if each["fieldPath"] == _NEW]
+    tags = [entry["tag"] for each in carried for entry in each.get("tags", ())]
+    expect(_TAG in tags, f"{_NEW} did not get the tag.")
+    notice = stage.aspect(field_urn(_DATASET, _OLD), "deprecation")
+    expect(notice.get("deprecated"), f"{_OLD} is not marked deprecated.")
+    stage.narrator.tell(f"In DataHub, {_NEW} is tagged confidential too.", "green")
+    stage.narrator.tell(f"{_OLD} is deprecated: {notice['note']}", "green")
+
+
+STORY = Story(until_approval, after_approval, configure, needs_deployments=True)
