@@ -264,6 +264,7 @@ def test_snowflake_logs_in_with_the_key(snow, monkeypatch):
     login = snowflake.connector.connect.call_args.kwargs
     assert load_der_private_key(login["private_key"], None).key_size == 2048
     assert login["session_parameters"]["STATEMENT_TIMEOUT_IN_SECONDS"] == 60
+    assert login["platform_detection_timeout_seconds"] == 0
     monkeypatch.setenv("WAREHOUSE_PASSWORD", "wrong")
     with pytest.raises(SetupError, match="passphrase in WAREHOUSE_PASSWORD"):
         check_login(snow.settings)
