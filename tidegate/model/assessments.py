@@ -20,6 +20,8 @@ class Risk(Value):
     score: int
     level: Level
     factors: tuple[Factor, ...]
+    unknowns: tuple[str, ...] = ()
+    """What could not be seen, and so may make the true risk higher. One sentence each."""
 
 
 class Concern(Value):
@@ -37,6 +39,7 @@ class ConsumerVerdict(Value):
     why: str
     places: tuple[str, ...] = ()
     """Each as repository:path:line."""
+    name: str = ""
 
 
 class Check(Value):
@@ -64,6 +67,8 @@ class Assessment(Value):
     validation: tuple[Check, ...] = ()
     blocks: tuple[str, ...] = ()
     """Why the change must not go ahead, one sentence each."""
+    uncatalogued: tuple[str, ...] = ()
+    """Affected code that belongs to no consumer in DataHub, each as repository:path:line."""
 
     @property
     def verdict(self) -> Literal["blocked", "needs_approval"]:

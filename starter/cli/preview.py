@@ -1,0 +1,89 @@
+"""`tidegate change --dry-run`: the appraisal that a run would make, with no run."""
+
+import asyncio
+from collections.abc import Sequence
+from pathlib import Path
+
+import httpx
+import typer
+
+from starter.cli.output import Exit, print_json
+from starter.cli.preview_files import read_snapshot, write_file, write_patches
+from starter.cli.preview_report import Preview
+from tidegate.appraising import appraise
+from tidegate.assurance.package import statements
+from tidegate.clients.datahub import Catalog, DataHubClient
+from tidegate.clients.datahub.surroundings import read_surroundings
+from tidegate.clients.http import new_http_client
+from tidegate.config import Settings, load_settings
+from tidegate.impact.proposed import check_proposal
+from tidegate.model.changes import Change
+from tidegate.model.packages import PackageRequest, Phase
+from tidegate.model.probes import Probes
+from tidegate.model.surroundings import Surroundings
+from tidegate.snapshots import dump_snapshot, require_recorded
+
+_ALTERS_TABLE: tuple[Phase, ...] = ("expand", "contract")
+
+
+def preview(
+    dataset: str,
+    stated: Sequence[Change],
+    probes: Probes,
+    *,
+    as_json: bool,
+    snapshot: Path | None,
+    save_snapshot: Path | None,
+    save_patch: Path | None,
+) -> None:
+    result = asyncio.run(_preview(load_settings(), dataset, stated, probes, snapshot))
+    if save_snapshot:
+        write_file(save_snapshot, dump_snapshot(result.appraisal.surroundings, result.changes))
+    patches = write_patches(save_patch, result) if save_patch else {}
+    if as_json:
+        print_json(result.as_json() | {"saved_patches": patches})
+    else:
+        result.show()
+    if result.appraisal.assessment.blocks:
+        raise typer.Exit(Exit.NEEDS_PERSON)
+
+
+async def record_snapshot(
+    settings: Settings, dataset: str, stated: Sequence[Change], path: Path
+) -> None:
+    async with new_http_client() as http:
+        seen = await _observe(settings, http, dataset, stated)
+    write_file(path, dump_snapshot(seen, stated))
+
+
+async def _preview(
+    settings: Settings,
+    dataset: str,
+    stated: Sequence[Change],
+    probes: Probes,
+    snapshot: Path | None,
+) -> Preview:
+    async with new_http_client() as http:
+        if snapshot:
+            seen = read_snapshot(snapshot)
+            require_recorded(seen, dataset, stated)
+        else:
+            seen = await _observe(settings, http, dataset, stated)
+        changes, probes = check_proposal(seen.dataset, seen.columns, stated, probes)
+        appraisal = await appraise(settings, http, seen, changes, probes)
+    request = PackageRequest.of(seen, changes, None)
+    by_hand = () if appraisal.builder else _ALTERS_TABLE
+    ddl = {phase: statements(request, phase, seen.dataset.platform) for phase in by_hand}
+    return Preview(appraisal, changes, {phase: sql for phase, sql in ddl.items() if sql}, snapshot)
+
+
+async def _observe(
+    settings: Settings, http: httpx.AsyncClient, name: str, stated: Sequence[Change]
+) -> Surroundings:
+    """A proposal that cannot be made is refused before the walk, which may be long."""
+    client = DataHubClient(settings.datahub, http)
+    catalog = Catalog(client, settings.datahub)
+    dataset = await catalog.resolve(name)
+    versions = await catalog.schema_versions(dataset, most=1)
+    changes, _ = check_proposal(dataset, versions[-1].columns if versions else (), stated, Probes())
+    return await read_surroundings(client, settings.datahub, dataset, [c.column for c in changes])

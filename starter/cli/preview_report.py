@@ -1,0 +1,188 @@
+"""The answer of a dry run, as a page for people and as JSON for programs."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from rich.console import RenderableType
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from starter.cli.output import console, printable
+from tidegate.model.assessments import Assessment, Check
+from tidegate.model.changes import Change
+from tidegate.model.packages import Appraisal, Package, Phase
+from tidegate.model.urns import platform_of, short_name
+from tidegate.patching.diff import unified_diff
+from tidegate.reports.assessment import tally, who_fills, worst_first
+from tidegate.wording import count
+
+_STYLES = {
+    **dict.fromkeys(("critical", "breaks", "failed"), "bold red"),
+    **dict.fromkeys(("high", "manual"), "red"),
+    **dict.fromkeys(("medium", "unknown", "inconclusive"), "yellow"),
+    **dict.fromkeys(("low", "passed"), "green"),
+    "none": "dim",
+}
+_MOST_ROWS = 12
+_MOST_EVIDENCE = 3
+_WIDEST = 120
+_POINTS_PER_CELL = 5
+
+Row = tuple[Text, ...]
+
+
+@dataclass(frozen=True)
+class Preview:
+    appraisal: Appraisal
+    changes: Sequence[Change]
+    statements: Mapping[Phase, str]
+    """The DDL, where no configured repository builds the table."""
+    snapshot: Path | None
+
+    def as_json(self) -> dict[str, object]:
+        seen, assessment = self.appraisal.surroundings, self.appraisal.assessment
+        return {
+            "verdict": assessment.verdict,
+            "replay": self.snapshot is not None,
+            "observed_at": seen.taken_at,
+            "dataset": seen.dataset,
+            "changes": list(self.changes),
+            "complete": seen.impact.complete,
+            "gaps": seen.impact.gaps,
+            **assessment.model_dump(exclude={"seats"}),
+            "required_approvers": assessment.seats,
+            "packages": [_package_json(*each) for each in self.appraisal.packages.items()],
+            "statements": self.statements,
+        }
+
+    def show(self) -> None:
+        screen = console()
+        for part in self._parts():
+            screen.print(part, soft_wrap=False, width=min(screen.width, _WIDEST))
+
+    def _parts(self) -> Iterator[RenderableType]:
+        seen, assessment = self.appraisal.surroundings, self.appraisal.assessment
+        if self.snapshot:
+            when = f"{seen.taken_at:%Y-%m-%d %H:%M %Z}"
+            label = f"Replay of {self.snapshot}, recorded {when}. DataHub was not asked."
+            yield _text(label, "bold magenta")
+        yield _text(seen.dataset.table, "bold") + _text(f"  {seen.dataset.platform}", "dim")
+        yield _grid((_text(str(change)),) for change in self.changes)
+        yield from _risk(assessment)
+        yield from _section("What it means", list(_concerns(assessment)))
+        yield from _section(tally(assessment).rstrip("."), _few(_consumers(assessment)), empty=True)
+        uncatalogued = ((_text(place),) for place in assessment.uncatalogued)
+        yield from _section("Affected code that DataHub does not know", _few(uncatalogued))
+        yield from _section("Measured in the warehouse", [*map(_check, assessment.validation)])
+        for repository, package in self.appraisal.packages.items():
+            yield from _section(f"Package for {repository}", list(_package(package)))
+        ddl = [(_text(phase, "cyan"), _text(sql.strip())) for phase, sql in self.statements.items()]
+        yield from _section("No configured repository builds the table, so this is DDL", ddl)
+        seats = ((_text("•"), _text(who_fills(seat))) for seat in assessment.seats)
+        yield from _section("Who must approve, the requester aside", _few(seats))
+        yield from _verdict(assessment)
+
+
+def _package_json(repository: str, package: Package) -> dict[str, object]:
+    files = [
+        file.model_dump(include={"path", "status", "action", "findings", "assurance"})
+        | {"diff": unified_diff(file)}
+        for file in package.report.files
+    ]
+    about = {"repository": repository, "builds_table": package.builds_table}
+    return {**about, "files": files, "checks": package.checks}
+
+
+def _risk(assessment: Assessment) -> Iterator[RenderableType]:
+    risk, style = assessment.risk, _STYLES[assessment.risk.level]
+    filled = risk.score // _POINTS_PER_CELL
+    yield Text.assemble(
+        ("\nRisk: ", "bold"),
+        (f"{risk.level}, {risk.score} of 100  {'█' * filled}", style),
+        (f"{'░' * (100 // _POINTS_PER_CELL - filled)}  rules {risk.rules}", "dim"),
+    )
+    yield _grid(
+        (_text(f"{each.points:+3}", "bold"), _text(each.name), _evidence(each.evidence))
+        for each in risk.factors
+    )
+    if risk.unknowns:
+        yield _grid((_text("  ?", "yellow"), _text(each, "yellow")) for each in risk.unknowns)
+
+
+def _evidence(evidence: Sequence[str]) -> Text:
+    """Without the URNs, which --json has."""
+    lines = [each.partition(" (urn:li:")[0] for each in evidence[:_MOST_EVIDENCE]]
+    more = " …" if len(evidence) > _MOST_EVIDENCE else ""
+    return _text("\n".join(dict.fromkeys(lines)) + more, "dim")
+
+
+def _concerns(assessment: Assessment) -> Iterator[Row]:
+    for each in assessment.concerns:
+        yield _word(each.severity), _text(each.head.capitalize()), _text(each.text)
+
+
+def _consumers(assessment: Assessment) -> Iterator[Row]:
+    for each in worst_first(assessment):
+        name = _text(each.name or short_name(each.urn)) + _text(f"  {platform_of(each.urn)}", "dim")
+        why = "\n".join((each.why, *each.places[:_MOST_EVIDENCE]))
+        yield _word(each.verdict), name + _text(f"\n{why}", "dim")
+
+
+def _check(check: Check) -> Row:
+    return _word(check.outcome), _text(f"{check.name}: {check.detail}")
+
+
+def _package(package: Package) -> Iterator[Row]:
+    for file in package.report.patched:
+        yield _text(file.action, "cyan"), _text(file.path)
+    for file in package.report.manual:
+        for finding in file.findings:
+            yield _word("manual"), _text(f"{file.path}:{finding.line}: {finding.reason}")
+    yield from (_check(check) for check in package.checks if check.outcome != "passed")
+    if passed := sum(check.outcome == "passed" for check in package.checks):
+        yield _word("passed"), _text(f"{passed} of {count(len(package.checks), 'check')}")
+
+
+def _verdict(assessment: Assessment) -> Iterator[RenderableType]:
+    if assessment.blocks:
+        yield _text("\nBlocked", "bold red")
+        yield _grid((_text("•"), _text(block)) for block in assessment.blocks)
+    else:
+        approvals = count(len(assessment.seats), "approval")
+        yield _text(f"\nNothing blocks it. It needs {approvals}.", "bold green")
+    yield _text("This was a dry run: nothing was started.", "dim")
+
+
+def _section(title: str, rows: Sequence[Row], *, empty: bool = False) -> Iterator[RenderableType]:
+    if rows or empty:
+        yield _text(f"\n{title}", "bold")
+    if rows:
+        yield _grid(rows)
+
+
+def _few(rows: Iterable[Row]) -> list[Row]:
+    every = list(rows)
+    if len(every) <= _MOST_ROWS + 1:
+        return every
+    rest = _text(f"and {len(every) - _MOST_ROWS:,} more; --json lists all", "dim")
+    return [*every[:_MOST_ROWS], (*(Text() for _ in every[0][1:]), rest)]
+
+
+def _grid(rows: Iterable[Row]) -> RenderableType:
+    """Only the last column wraps."""
+    grid = Table.grid(padding=(0, 2))
+    for row in rows:
+        for _ in row[len(grid.columns) :]:
+            grid.add_column(no_wrap=len(grid.columns) < len(row) - 1, overflow="fold")
+        grid.add_row(*row)
+    return Padding(grid, (0, 0, 0, 2), expand=False)
+
+
+def _word(word: str) -> Text:
+    return _text(word, _STYLES[word])
+
+
+def _text(content: str, style: str = "") -> Text:
+    return Text.assemble((printable(content), style))

@@ -1,0 +1,94 @@
+"""From what DataHub says to an appraisal: the one way for dry runs, replays and live runs.
+
+It reads the repositories and the warehouse, and writes nothing but git's cache.
+"""
+
+import asyncio
+from collections.abc import Iterator, Mapping, Sequence
+
+import httpx
+
+from tidegate.assurance.package import opening_package
+from tidegate.checkouts import Examiner, git_repository
+from tidegate.clients.forge import forge_for
+from tidegate.config.settings import RepositorySettings, Settings
+from tidegate.errors import SetupError
+from tidegate.impact.assessment import assess
+from tidegate.impact.batches import gather
+from tidegate.model.assessments import Check
+from tidegate.model.changes import Change, for_the_patcher
+from tidegate.model.packages import Appraisal, Package, PackageRequest
+from tidegate.model.patches import PatchReport, PatchRequest
+from tidegate.model.probes import Probes
+from tidegate.model.surroundings import Surroundings
+from tidegate.patching.folder import patch_folder
+from tidegate.validating import validate
+
+_REPOSITORIES_AT_ONCE = 2
+
+
+async def appraise(
+    settings: Settings,
+    http: httpx.AsyncClient,
+    surroundings: Surroundings,
+    changes: Sequence[Change],
+    probes: Probes,
+) -> Appraisal:
+    validation = await _validation(settings, surroundings, changes, probes)
+    turn = asyncio.Semaphore(_REPOSITORIES_AT_ONCE)
+
+    async def study(repository: RepositorySettings) -> tuple[str, PatchReport, Package]:
+        forge = forge_for(repository, http)
+        secrets = [secret.variable for secret in settings.secrets]
+        examiner = Examiner(git_repository(forge, settings.data_dir), repository, secrets)
+        request = PackageRequest.of(surroundings, tuple(changes), repository.dialect)
+        async with turn:
+            base = await forge.base_branch()
+            return repository.name, *await asyncio.to_thread(_study, examiner, base, request)
+
+    studies = await gather(map(study, settings.repositories))
+    reports = {name: report for name, report, _ in studies}
+    packages = {name: package for name, _, package in studies}
+    assessment = assess(surroundings, changes, reports, validation, settings.risk)
+    return Appraisal(
+        surroundings=surroundings,
+        assessment=assessment.replace(blocks=(*assessment.blocks, *_package_blocks(packages))),
+        packages=packages,
+    )
+
+
+async def _validation(
+    settings: Settings, seen: Surroundings, changes: Sequence[Change], probes: Probes
+) -> tuple[Check, ...]:
+    if settings.warehouse:
+        return await validate(settings.warehouse, seen.dataset, seen.columns, changes, probes)
+    if probes.comparisons or probes.vocabularies:
+        detail = "no [warehouse] is configured, so --compare and --vocabulary measured nothing"
+        return (Check(name="access to the table", outcome="inconclusive", detail=detail),)
+    return ()
+
+
+def _study(examiner: Examiner, base: str, request: PackageRequest) -> tuple[PatchReport, Package]:
+    """What the change would break at the head of `base`, and what would be opened there first."""
+    repository = examiner.repository
+    if not (commit := examiner.git.head(base)):
+        raise SetupError(
+            f"{repository.name} has no branch {base}.",
+            "Push one, or correct the repository's `branch`.",
+        )
+    search = PatchRequest(
+        table=request.table,
+        changes=for_the_patcher(request.changes),
+        dialect=request.dialect,
+        schemas=request.schemas,
+    )
+    with examiner.prepared(commit) as folder:
+        report = patch_folder(folder, search, honour_ignores=bool(repository.prepare))
+        return report, opening_package(folder, request)
+
+
+def _package_blocks(packages: Mapping[str, Package]) -> Iterator[str]:
+    for repository, package in packages.items():
+        for check in package.checks:
+            if check.outcome == "failed":
+                yield f"The package for {repository} failed the check {check.name}: {check.detail}"

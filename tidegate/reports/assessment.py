@@ -1,0 +1,84 @@
+"""An assessment, for pull requests, tickets and documents. Its length has a bound."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from tidegate.model.assessments import Assessment, Concern, ConsumerVerdict, Factor, Seat
+from tidegate.model.prose import Code, Heading, Line, Prose, paragraph
+from tidegate.model.urns import short_name
+from tidegate.reports.sections import bullets
+from tidegate.wording import clipped, count
+
+_MOST_LINES = 12
+_MOST_IN_A_LINE = 3
+_LONGEST_TEXT = 400
+_LONGEST_NAME = 250
+
+
+def assessment_prose(assessment: Assessment) -> Prose:
+    risk = assessment.risk
+    checks = [
+        (Code(clipped(each.name, _LONGEST_NAME)), f" {each.outcome}: {_brief(each.detail)}")
+        for each in assessment.validation
+    ]
+    return (
+        *_section("What blocks it", [(_brief(each),) for each in assessment.blocks]),
+        Heading(f"Risk: {risk.level}, {risk.score} of 100"),
+        *bullets([_factor(each) for each in risk.factors]),
+        paragraph(" ".join((f"Scored by rule table {risk.rules}.", *map(_brief, risk.unknowns)))),
+        *_section("What it means", [_concern(each) for each in assessment.concerns]),
+        Heading("What it would break"),
+        paragraph(tally(assessment)),
+        *bullets([_consumer(each) for each in worst_first(assessment)], _MOST_LINES),
+        *_section("Code outside DataHub", [_quoted([each]) for each in assessment.uncatalogued]),
+        *_section("Measured in the warehouse", checks),
+        *_section("Who must approve", [(_brief(who_fills(each)),) for each in assessment.seats]),
+    )
+
+
+def tally(assessment: Assessment) -> str:
+    verdicts = Counter(each.verdict for each in assessment.consumers)
+    if not verdicts:
+        return "Lineage shows no consumer."
+    return (
+        f"Of {count(len(assessment.consumers), 'consumer')}, {verdicts['breaks']:,} would break, "
+        f"{verdicts['unknown']:,} unknown, {verdicts['unaffected']:,} proved unaffected."
+    )
+
+
+def worst_first(assessment: Assessment) -> list[ConsumerVerdict]:
+    """The consumers that may be affected."""
+    worst = ("breaks", "unknown")
+    return [each for verdict in worst for each in assessment.consumers if each.verdict == verdict]
+
+
+def who_fills(seat: Seat) -> str:
+    return " or ".join(map(short_name, seat.owners)) or "a configured approver"
+
+
+def _section(title: str, lines: Sequence[Line]) -> Prose:
+    return (Heading(title), *bullets(lines, _MOST_LINES)) if lines else ()
+
+
+def _factor(factor: Factor) -> Line:
+    return (f"+{factor.points} ", Code(factor.name), ": ", *_quoted(factor.evidence))
+
+
+def _concern(concern: Concern) -> Line:
+    lead = f"{concern.head.capitalize()} ({concern.severity}): {_brief(concern.text)}"
+    return (lead, " See ", *_quoted(concern.evidence[:1]), ".") if concern.evidence else (lead,)
+
+
+def _consumer(consumer: ConsumerVerdict) -> Line:
+    name = Code(clipped(consumer.name or short_name(consumer.urn), _LONGEST_NAME))
+    return (name, f" ({consumer.verdict}): {_brief(consumer.why)} ", *_quoted(consumer.places))
+
+
+def _quoted(texts: Sequence[str]) -> Line:
+    shown = [Code(clipped(text, _LONGEST_NAME)) for text in texts[:_MOST_IN_A_LINE]]
+    parts = tuple(part for each in shown for part in (", ", each))[1:]
+    return (*parts, " and more") if len(texts) > _MOST_IN_A_LINE else parts
+
+
+def _brief(text: str) -> str:
+    return clipped(text, _LONGEST_TEXT)
