@@ -6,8 +6,10 @@ import pytest
 
 from tests.patching.folders import ORDERS, findings, patch, patched, project, write
 from tidegate.errors import Conflict
-from tidegate.model.patches import Edit
+from tidegate.model.changes import Drop
+from tidegate.model.patches import Edit, PatchRequest
 from tidegate.patching.files import MAX_FILE_BYTES
+from tidegate.patching.folder import patch_folder
 from tidegate.patching.writing import write_patches
 
 QUERY = "select amount from raw.orders\n"
@@ -143,3 +145,10 @@ def test_ignores_apply_as_in_git(tmp_path):
         subprocess.run(["git", *command], cwd=tmp_path, check=True)
     assert patch(tmp_path / "etl").readers == ("a.sql", "old/kept.sql")
     assert patch(tmp_path / "etl/old").readers == ("dump.sql", "kept.sql")
+
+
+def test_a_caller_chooses_the_files_to_judge(tmp_path):
+    write(tmp_path, {".gitignore": "*.sql", "a.sql": QUERY, "b.sql": QUERY})
+    request = PatchRequest(table="orders", changes=(Drop(column="amount"),))
+    report = patch_folder(tmp_path, request, {tmp_path / "b.sql"}, honour_ignores=False)
+    assert report.readers == ("b.sql",)

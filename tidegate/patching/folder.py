@@ -1,6 +1,6 @@
 """Patches a folder: hands each file to its language's patcher and collects the verdicts."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from tidegate.errors import BadInput
@@ -21,9 +21,16 @@ from tidegate.patching.words import name_parts, table_name
 _MAX_CODE_LENGTH = 300
 
 
-def patch_folder(root: Path, request: PatchRequest, *, honour_ignores: bool = True) -> PatchReport:
+def patch_folder(
+    root: Path,
+    request: PatchRequest,
+    only: Container[Path] | None = None,
+    *,
+    honour_ignores: bool = True,
+) -> PatchReport:
     """What the change does to the code under `root`, which may be one file. Writes nothing.
 
+    `only` has the resolved paths to judge; the other files stay in view.
     An export of a commit needs `honour_ignores=False`: its files are tracked, whatever they match.
     """
     if not name_parts(request.table):
@@ -39,6 +46,8 @@ def patch_folder(root: Path, request: PatchRequest, *, honour_ignores: bool = Tr
     searched = 0
     locations = list(walk(root, honour_ignores=honour_ignores)) if root.is_dir() else [root]
     for location, patcher in _assign(root, locations, request):
+        if only is not None and location not in only:
+            continue
         searched += 1
         path = location.relative_to(base).as_posix()
         try:
