@@ -6,10 +6,12 @@ from difflib import unified_diff as diff_lines
 from tidegate.model.patches import FilePatch
 from tidegate.patching.encoding import decode
 
+_ABSENT = "/dev/null"
+
 
 def unified_diff(file: FilePatch) -> str:
     """For people to read, whatever the file's encoding. Empty for a `manual` file."""
-    return _diff(file.path, decode(file.original)[0], decode(file.patched)[0])
+    return _diff(file.action, file.path, decode(file.original)[0], decode(file.patched)[0])
 
 
 def git_patch(file: FilePatch, folder: str = "") -> bytes:
@@ -17,11 +19,23 @@ def git_patch(file: FilePatch, folder: str = "") -> bytes:
     path = (folder + file.path).encode("utf-8", "surrogateescape")
     # Latin-1 carries any bytes through difflib unchanged.
     texts = (part.decode("latin-1") for part in (path, file.original, file.patched))
-    return _diff(*texts).encode("latin-1")
+    name, before, after = texts
+    return (_git_header(file, name) + _diff(file.action, name, before, after)).encode("latin-1")
 
 
-def _diff(path: str, before: str, after: str) -> str:
-    lines = diff_lines(_lines(before), _lines(after), _header(f"a/{path}"), _header(f"b/{path}"))
+def _git_header(file: FilePatch, path: str) -> str:
+    """An empty file has no hunk, so only git's own header can create or delete it."""
+    if file.action == "edit" or file.original or file.patched:
+        return ""
+    old, new = (_header(f"{side}/{path}").rstrip("\t") for side in "ab")
+    kind = "new" if file.action == "create" else "deleted"
+    return f"diff --git {old} {new}\n{kind} file mode 100644\n\n"
+
+
+def _diff(action: str, path: str, before: str, after: str) -> str:
+    old = _ABSENT if action == "create" else _header(f"a/{path}")
+    new = _ABSENT if action == "delete" else _header(f"b/{path}")
+    lines = diff_lines(_lines(before), _lines(after), old, new)
     return "".join(
         line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in lines
     )

@@ -1,0 +1,1 @@
+"""What makes a proposed change safe to carry out."""

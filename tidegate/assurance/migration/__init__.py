@@ -1,0 +1,1 @@
+"""The edits of each phase of a migration, and the package that opens it."""
