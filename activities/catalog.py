@@ -1,11 +1,12 @@
 """Reading from and writing to DataHub."""
 
 from temporalio import activity
-from temporalio.client import WorkflowExecutionStatus
-from temporalio.service import RPCError, RPCStatusCode
+from tidegate.validating import confirm_renames
 
+from activities.other_runs import is_open
 from activities.resources import Resources
-from tidegate.effects.writer import CatalogWriter
+from tidegate.model.assessments import Check
+from tidegate.model.catalog import Dataset
 from tidegate.model.changes import Rename
 from tidegate.model.plans import Observation, Survey
 from tidegate.model.proposals import Examination
@@ -34,6 +35,7 @@ class CatalogActivities:
             dataset=dataset,
             survey=await self._resources.put(Survey(impact=impact, schemas=schemas)),
             may_write=may_write(dataset, self._resources.settings.datahub.write_allowlist),
+            confirmations=await self._confirmations(dataset, run),
         )
 
     @activity.defn
@@ -45,46 +47,41 @@ class CatalogActivities:
         return await self._resources.put(survey.replace(impact=impact))
 
     @activity.defn
-    async def flag_dataset(self, run: Run) -> None:
-        writer = self._writer(run)
-        await writer.hold_pending_tag()
-        await writer.raise_incident(notices.incident_description(run))
+    async def tag_dataset(self, run: Run) -> None:
+        await self._resources.writer(run).hold_pending_tag()
+
+    @activity.defn
+    async def raise_incident(self, run: Run) -> None:
+        await self._resources.writer(run).raise_incident(notices.incident_description(run))
 
     @activity.defn
     async def record_outcome(self, run: Run) -> None:
         assert run.ending, "workflows conclude before they record"
-        resources, writer = self._resources, self._writer(run)
+        resources, writer = self._resources, self._resources.writer(run)
         if run.published:
-            await writer.release_pending_tag(_is_open)
+            await writer.release_pending_tag(is_open)
         if run.published or run.ending.repaired:
             await writer.settle_incident(run.ending, notices.incident_outcome(run, run.ending))
-        merged = {
-            each.repository: await resources.get(each.offered.examination, Examination)
-            for each in run.proposals
+        merged = [
+            (each.repository, await resources.get(each.offered.examination, Examination))
+            for each in run.all_proposals
             if each.is_merged and each.offered
-        }
+        ]
         told = story(run, run.ending, await resources.plan(run) if run.plan else None, merged)
         # Last, because the document is the done mark.
         await writer.publish_document(RunRecord.of(run, run.ending), told)
 
-    def _writer(self, run: Run) -> CatalogWriter:
-        resources = self._resources
-        resources.require_live(run)
-        return CatalogWriter(resources.datahub, resources.store, resources.settings.datahub, run)
+    async def _confirmations(self, dataset: Dataset, run: Run) -> dict[str, Check]:
+        warehouse = self._resources.settings.warehouse
+        return {
+            change.column: check
+            for change in run.changes
+            if warehouse and isinstance(change, Rename) and change.inferred_because
+            for check in await confirm_renames(warehouse, dataset, [change])
+        }
 
 
 def _columns(run: Run) -> list[str]:
     """New names too: lineage that was ingested since the change no longer has the old ones."""
     new_names = [change.new_name for change in run.changes if isinstance(change, Rename)]
     return list(dict.fromkeys([*(change.column for change in run.changes), *new_names]))
-
-
-async def _is_open(run_id: str) -> bool:
-    """A terminated run never lets go of its hold, so ask Temporal."""
-    try:
-        description = await activity.client().get_workflow_handle(run_id).describe()
-    except RPCError as error:
-        if error.status == RPCStatusCode.NOT_FOUND:
-            return False
-        raise
-    return description.status == WorkflowExecutionStatus.RUNNING

@@ -5,6 +5,7 @@ import asyncio
 import structlog
 from temporalio import activity
 
+from activities.editors import editor_for
 from activities.resources import Resources
 from tidegate.checkouts import Examiner, Unprepared
 from tidegate.errors import SetupError
@@ -50,24 +51,17 @@ class RepositoryActivities:
         proposal = next((p for p in run.proposals if p.repository == task.repository), None)
         base = proposal.latest.base if proposal else await self._base(task.repository)
         commit = await self._base_commit(task.repository, base)
-        # Fixed at the first analysis: what other runs teach meanwhile would change the plan.
-        lessons = (proposal and proposal.latest.lessons) or await resources.put(
-            await asyncio.to_thread(resources.store.lessons.on_offer)
-        )
-        offered = (
-            await self._examination(proposal.offered) if proposal and proposal.offered else None
-        )
-        may_push = not (run.shadow or run.stop) and (proposal is None or proposal.is_ours)
+        verify = not (run.shadow or run.stop) and (proposal is None or proposal.is_ours)
+        lessons = None
         try:
             async with self._cpu:
-                examination = await asyncio.to_thread(
-                    self._examiner(task.repository).repair,
-                    commit,
-                    await self._request(task),
-                    (await resources.get(lessons, Lessons)).lessons,
-                    offered=offered.report if offered else None,
-                    verify=may_push,
-                )
+                if run.key.kind == "drift":
+                    lessons = await self._lessons(proposal)
+                    examination = await self._repair(task, proposal, commit, lessons, verify)
+                else:
+                    examine = self._examiner(task.repository).examine
+                    edit = await editor_for(resources, run, task.repository)
+                    examination = await asyncio.to_thread(examine, commit, edit, verify=verify)
         except Unprepared:
             if run.stop and proposal:  # a run that is told to end does so on what it last knew
                 return proposal.latest
@@ -134,6 +128,30 @@ class RepositoryActivities:
         if head := task.proposal.head:
             git = self._resources.git(task.repository)
             await asyncio.to_thread(git.delete_branch, task.proposal.branch, head)
+
+    async def _lessons(self, proposal: Proposal | None) -> str:
+        """Fixed at the first analysis: what other runs teach meanwhile would change the plan."""
+        return (proposal and proposal.latest.lessons) or await self._resources.put(
+            await asyncio.to_thread(self._resources.store.lessons.on_offer)
+        )
+
+    async def _repair(
+        self,
+        task: RepositoryTask,
+        proposal: Proposal | None,
+        commit: str,
+        lessons: str,
+        verify: bool,
+    ) -> Examination:
+        offered = proposal and proposal.offered
+        return await asyncio.to_thread(
+            self._examiner(task.repository).repair,
+            commit,
+            await self._request(task),
+            (await self._resources.get(lessons, Lessons)).lessons,
+            offered=(await self._examination(offered)).report if offered else None,
+            verify=verify,
+        )
 
     async def _request(self, task: RepositoryTask) -> PatchRequest:
         assert task.run.survey, "workflows observe before they plan"

@@ -11,11 +11,14 @@ from tidegate.clients.forge import Forge, forge_for
 from tidegate.clients.git import GitRepository
 from tidegate.clients.jira import JiraClient
 from tidegate.config import Settings
+from tidegate.effects.writer import CatalogWriter
 from tidegate.errors import SetupError
 from tidegate.model.base import Value
+from tidegate.model.packages import Appraisal
 from tidegate.model.plans import Plan
 from tidegate.model.runs import Run
 from tidegate.runs.allowlist import may_write
+from tidegate.runs.change import migration_of
 from tidegate.store import Store
 
 V = TypeVar("V", bound=Value)
@@ -24,6 +27,7 @@ V = TypeVar("V", bound=Value)
 class Resources:
     def __init__(self, settings: Settings, http: httpx.AsyncClient, store: Store) -> None:
         self.settings = settings
+        self.http = http
         self.store = store
         self.datahub = DataHubClient(settings.datahub, http)
         self.catalog = Catalog(self.datahub, settings.datahub)
@@ -52,6 +56,10 @@ class Resources:
                 "Add it to datahub.write_allowlist to go on.",
             )
 
+    def writer(self, run: Run) -> CatalogWriter:
+        self.require_live(run)
+        return CatalogWriter(self.datahub, self.store, self.settings.datahub, run)
+
     async def put(self, value: Value) -> str:
         return await asyncio.to_thread(self.store.blobs.put, value)
 
@@ -61,3 +69,6 @@ class Resources:
     async def plan(self, run: Run) -> Plan:
         assert run.plan, "workflows make the plan before any step that reads it"
         return await self.get(run.plan.address, Plan)
+
+    async def appraisal(self, run: Run) -> Appraisal:
+        return await self.get(migration_of(run).outlook.appraisal, Appraisal)

@@ -1,18 +1,27 @@
 """A run's own affairs: its policy, its plan, its journal, and who may speak for it."""
 
 import asyncio
+from collections.abc import Iterable
 
 from temporalio import activity
 
 from activities.resources import Resources
 from tidegate.audit.chain import AuditEntry
-from tidegate.model.approvals import Message, Standing
+from tidegate.model.approvals import Action, Message, Standing
+from tidegate.model.assessments import Assessment
 from tidegate.model.base import Value
-from tidegate.model.plans import Plan, PlanSummary, Survey
+from tidegate.model.lineage import Impact
+from tidegate.model.plans import PlanSummary, Survey
 from tidegate.model.proposals import Examination
 from tidegate.model.runs import Policy, Run, Timing
 from tidegate.model.urns import short_name
-from tidegate.runs.approval import approver_urns, select_findings
+from tidegate.runs.approval import (
+    approver_urns,
+    is_own_request,
+    name_the_missing,
+    seats_of,
+    select_findings,
+)
 from tidegate.runs.planning import compose, summarise
 
 
@@ -23,6 +32,7 @@ class Checkpoint(Value):
 
 class Hearing(Value):
     run: Run
+    action: Action
     message: Message
 
 
@@ -47,8 +57,7 @@ class RunActivities:
     @activity.defn
     async def compose_plan(self, run: Run) -> PlanSummary:
         resources = self._resources
-        assert run.survey, "workflows observe before they plan"
-        survey = await resources.get(run.survey, Survey)
+        impact, assessment = await self._impact(run)
         addresses = {
             analysis.examination
             for proposal in run.proposals
@@ -57,7 +66,7 @@ class RunActivities:
         }
         examinations = {address: await resources.get(address, Examination) for address in addresses}
         earlier = await resources.plan(run) if run.plan else None
-        plan = await asyncio.to_thread(compose, run, survey.impact, examinations, earlier)
+        plan = await asyncio.to_thread(compose, run, impact, examinations, earlier, assessment)
         return summarise(run, plan, await resources.put(plan))
 
     @activity.defn
@@ -66,13 +75,24 @@ class RunActivities:
         message = hearing.message
         if message.claimed and not policy.accept_claims:
             return Standing(refusal="Claimed identities are refused (approval.accept_claims).")
+        if hearing.action == "reject" and is_own_request(hearing.run, message):
+            return Standing()
         plan = await self._resources.plan(hearing.run)
-        if not await self._is_entitled(message.principal, hearing.run, plan):
+        finding_ids = select_findings(plan.findings, message.finding)
+        if message.principal in await self._members(approver_urns(policy.approvers)):
+            return Standing(finding_ids=finding_ids)
+        # By today's owners, since a run can wait for weeks.
+        seats = seats_of(hearing.run, plan)
+        owners = await asyncio.gather(*(self._resources.catalog.owners(s.assets) for s in seats))
+        holders = await asyncio.gather(*map(self._members, owners))
+        if not any(message.principal in each for each in holders):
             return Standing(
                 refusal=f"{short_name(message.principal)} is neither an owner, in "
                 "DataHub, of the dataset or what is downstream, nor in approval.approvers."
             )
-        return Standing(finding_ids=select_findings(plan.findings, message.finding))
+        heard = {message.principal, *(each.message.principal for each in hearing.run.approvals)}
+        lacking = [each for each, users in zip(owners, holders, strict=True) if not users & heard]
+        return Standing(finding_ids=finding_ids, still_needed=name_the_missing(lacking))
 
     @activity.defn
     async def check_services(self, run: Run) -> None:
@@ -86,12 +106,12 @@ class RunActivities:
         journal = self._resources.store.journal
         await asyncio.to_thread(journal.save, checkpoint.run, checkpoint.entries)
 
-    async def _is_entitled(self, principal: str, run: Run, plan: Plan) -> bool:
-        """By today's owners, since a run can wait for weeks. The cheaper question comes first."""
-        catalog = self._resources.catalog
-        approvers = approver_urns(self._resources.settings.approval.approvers)
-        if principal in await catalog.members(approvers):
-            return True
-        downstream = (urn for each in plan.impact.consumers for urn in (each.urn, *each.siblings))
-        owners = await catalog.owners({*run.dataset.urns, *downstream})
-        return principal in await catalog.members(owners)
+    async def _members(self, principals: Iterable[str]) -> frozenset[str]:
+        return await self._resources.catalog.members(principals)
+
+    async def _impact(self, run: Run) -> tuple[Impact, Assessment | None]:
+        if run.migration:
+            appraisal = await self._resources.appraisal(run)
+            return appraisal.surroundings.impact, appraisal.assessment
+        assert run.survey, "workflows observe before they plan"
+        return (await self._resources.get(run.survey, Survey)).impact, None

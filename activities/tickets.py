@@ -12,6 +12,7 @@ from tidegate.model.keys import ticket_label
 from tidegate.model.prose import Link, paragraph
 from tidegate.model.runs import Run
 from tidegate.reports import notices
+from tidegate.reports.kinds import voice_of
 from tidegate.runs.ends import closes_ticket
 
 
@@ -34,7 +35,7 @@ class TicketActivities:
         description = notices.ticket_description(run, await self._resources.plan(run))
         async with before_deadline():
             return await jira.create_ticket(
-                ticket_label(run.id), notices.ticket_summary(run), description
+                ticket_label(run.id), voice_of(run).heading(), description
             )
 
     @activity.defn
@@ -42,7 +43,7 @@ class TicketActivities:
         run, jira = task.run, self._jira(task.run)
         description = notices.ticket_description(run, await self._resources.plan(run))
         await jira.ensure_description(task.ticket.id, description)
-        for proposal in run.proposals:
+        for proposal in run.all_proposals:
             if pull := proposal.pull_request:
                 title = f"{proposal.repository}#{pull.number}"
                 await jira.ensure_link(task.ticket.id, pull.url, title)

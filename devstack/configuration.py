@@ -11,6 +11,7 @@ from devstack.files import read_text, write_private
 from devstack.gitea import BOT, PERSON
 from devstack.processes import HOST
 from tidegate.config import load_settings
+from tidegate.config.login import login_name
 from tidegate.errors import SetupError
 
 JIRA_PROJECT = "DATA"
@@ -20,7 +21,6 @@ JIRA_TOKEN_FILE = "jira/token"
 _FIRST_TEXT = """\
 # tidegate's local stack. Your edits are kept; `tidegate dev up` hands them to the worker.
 mode = "live"
-user = "{person}"
 data_dir = "data"
 
 [datahub]  # a stand-in
@@ -33,12 +33,13 @@ address = "{host}:{temporal}"
 ui_url = "http://{host}:{temporal_ui}"
 
 [approval]
-approvers = ["{person}"]
+approvers = ["{person}", {login}]  # two, since nobody approves their own change
 
 [timing]
 poll = "1s"
 poll_max = "3s"
 settle = "2s"
+notice = "5s"
 
 [jira]  # a stand-in
 url = "http://{host}:{jira}"
@@ -57,7 +58,8 @@ token_file = "gitea/{bot}.token"
 
 def create(path: Path, ports: Mapping[str, int]) -> None:
     jira = {"project": JIRA_PROJECT, "email": JIRA_EMAIL, "token_file": JIRA_TOKEN_FILE}
-    write_private(path, _FIRST_TEXT.format(host=HOST, person=PERSON, **jira, **ports))
+    people = {"person": PERSON, "login": json.dumps(login_name(), ensure_ascii=False)}
+    write_private(path, _FIRST_TEXT.format(host=HOST, **people, **jira, **ports))
 
 
 def move_ports(path: Path, moved: Mapping[int, int]) -> None:

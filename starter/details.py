@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from tidegate.config import Settings
 from tidegate.errors import SetupError
+from tidegate.model.packages import Appraisal
 from tidegate.model.plans import Plan
 from tidegate.model.proposals import Examination
 from tidegate.model.runs import Run
@@ -35,8 +36,12 @@ def load_details(settings: Settings, run: Run) -> Details | None:
     if run.plan is None:
         return None
     blobs = open_store(settings).blobs
+    plan = blobs.get(run.plan.address, Plan)
+    if run.migration and run.migration.blocks and not run.published:
+        packages = blobs.get(run.migration.outlook.appraisal, Appraisal).packages
+        return Details(plan, {name: Examination(report=e.report) for name, e in packages.items()})
     analyses = {each.repository: planned_analysis(each) or each.latest for each in run.proposals}
     return Details(
-        blobs.get(run.plan.address, Plan),
+        plan,
         {name: blobs.get(analysis.examination, Examination) for name, analysis in analyses.items()},
     )

@@ -12,13 +12,15 @@ from tidegate.clients.datahub import Catalog, DataHubClient
 from tidegate.clients.http import new_http_client
 from tidegate.config import Settings
 from tidegate.errors import BadInput, did_you_mean
+from tidegate.model.catalog import Dataset
 from tidegate.model.keys import Kind, RunKey, document_urn, is_run_id
 from tidegate.model.records import RunRecord
-from tidegate.model.runs import MEMO_KEY, Ending, Run, State
+from tidegate.model.runs import MEMO_KEY, Ending, Run, RunRequest, State
 from worker.connection import connect, explained_failures, is_unknown_workflow
 
 _UNFINISHED = (WorkflowExecutionStatus.RUNNING, WorkflowExecutionStatus.CONTINUED_AS_NEW)
 _RECORDS_PROBED = 50
+_OPEN_RUNS_SEARCHED = 5000
 
 
 class Directory:
@@ -85,6 +87,27 @@ class Directory:
                 if len(runs) == limit:
                     break
         return sorted(runs.values(), key=lambda run: run.started_at, reverse=True)
+
+    async def open_runs_on(self, dataset_urn: str) -> list[Run]:
+        """Live ones only."""
+        runs = await self.recent(_OPEN_RUNS_SEARCHED, open_only=True)
+        return [run for run in runs if run.dataset.urn == dataset_urn and not run.shadow]
+
+    async def rivals_of(self, request: RunRequest) -> list[Run]:
+        """Open runs for other sets of changes that touch some of the same columns."""
+        columns = {change.column.casefold() for change in request.changes}
+        others = () if request.key.shadow else await self.open_runs_on(request.dataset_urn)
+        return [run for run in others if run.key != request.key and run.columns & columns]
+
+    async def records_of(self, dataset: Dataset) -> list[RunRecord]:
+        edges = self.datahub.relationships(["RelatedAsset"], [dataset.urn])
+        ours = sorted({e.source async for e in edges if e.source.startswith(document_urn(""))})
+        found = await self.datahub.read_many(dict.fromkeys(ours, ("documentInfo",)))
+        return [
+            RunRecord.from_properties(urn, document.value.get("customProperties", {}))
+            for urn, aspects in found.items()
+            if (document := aspects.get("documentInfo"))
+        ]
 
     def _saved(self, run_id: str) -> Run | None:
         from tidegate.store import Store  # slow to import, and seldom needed

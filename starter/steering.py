@@ -7,14 +7,17 @@ from collections.abc import AsyncIterator, Callable
 
 from temporalio.service import RPCError
 
+from starter.changes import start_again_despite
 from starter.directory import Directory
 from starter.launch import no_worker
+from tidegate.errors import BadInput
 from tidegate.model.approvals import Action, Message, Verdict
 from tidegate.model.runs import Run, State
 from worker.connection import is_unknown_workflow
 
 VERDICT_SECONDS = 2.0
 _PICK_UP_SECONDS = 20.0
+_APPRAISAL_SECONDS = 60.0
 
 
 async def follow(directory: Directory, run_id: str) -> AsyncIterator[Run]:
@@ -49,14 +52,31 @@ async def tell(
 ) -> tuple[Run, Verdict | None]:
     """Send a signal and wait briefly. No verdict on an open run means that it is queued."""
     message = message.replace(id=message.id or uuid.uuid4().hex)
-
-    def verdict_in(run: Run) -> Verdict | None:
-        return next((each for each in run.verdicts if each.message.id == message.id), None)
-
     try:
         await directory.temporal.get_workflow_handle(run_id).signal(action, message)
     except RPCError as error:
         if not is_unknown_workflow(error):
             raise
-    run = await watch(directory, run_id, verdict_in, VERDICT_SECONDS)
+    return await _verdict_on(directory, run_id, message, VERDICT_SECONDS)
+
+
+async def override_block(
+    directory: Directory, blocked: Run, message: Message
+) -> tuple[Run, Verdict | None]:
+    message = message.replace(id=uuid.uuid4().hex)
+    launched = await start_again_despite(directory, blocked, message)
+    if not launched.is_new:
+        raise BadInput(
+            f"This change has been started again as {launched.run_id}.", "Answer that run."
+        )
+    return await _verdict_on(directory, launched.run_id, message, _APPRAISAL_SECONDS)
+
+
+async def _verdict_on(
+    directory: Directory, run_id: str, message: Message, seconds: float
+) -> tuple[Run, Verdict | None]:
+    def verdict_in(run: Run) -> Verdict | None:
+        return next((each for each in run.verdicts if each.message.id == message.id), None)
+
+    run = await watch(directory, run_id, verdict_in, seconds)
     return run, verdict_in(run)

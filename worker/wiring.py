@@ -17,6 +17,7 @@ from temporalio.worker import Worker
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
 
 from activities.catalog import CatalogActivities
+from activities.changes import ChangeActivities
 from activities.failures import ActivityGuard
 from activities.pull_requests import PullRequestActivities
 from activities.repositories import RepositoryActivities
@@ -26,10 +27,11 @@ from activities.tickets import TicketActivities
 from tidegate.clients.http import new_http_client
 from tidegate.config import Settings
 from tidegate.store import Store
+from workflows.change import ChangeWorkflow
 from workflows.drift import DriftWorkflow
 from workflows.visibility import SEARCH_ATTRIBUTES
 
-WORKFLOWS = (DriftWorkflow,)
+WORKFLOWS = (DriftWorkflow, ChangeWorkflow)
 DRAIN = timedelta(seconds=20)
 
 log = structlog.get_logger()
@@ -51,6 +53,7 @@ async def build_worker(client: Client, settings: Settings) -> AsyncIterator[Work
         groups = (
             RunActivities(resources, search_attributes=await _register_search_attributes(client)),
             CatalogActivities(resources),
+            ChangeActivities(resources),
             RepositoryActivities(resources),
             PullRequestActivities(resources),
             TicketActivities(resources),

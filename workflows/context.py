@@ -35,6 +35,8 @@ class GaveUp(Exception):
 class RunContext:
     def __init__(self, run: Run) -> None:
         self.run = run
+        self.planned_for: Run | None = None
+        """The state that the plan reflects."""
         self._display = Display()
         self._unsaved: list[AuditEntry] = []
         self._troubles: list[str] = []

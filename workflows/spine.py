@@ -11,6 +11,7 @@ from temporalio.exceptions import ApplicationError
 from activities.catalog import CatalogActivities
 from activities.runs import RunActivities
 from tidegate.audit.chain import LAST_EVENT
+from tidegate.model.keys import document_urn
 from tidegate.model.runs import MEMO_KEY, Ending, Run, RunRequest, State
 from tidegate.runs.ends import CANCELLED
 from workflows.context import GaveUp, RunContext, Stopped
@@ -40,6 +41,10 @@ class Spine(ABC):
         self.inbox.receive("waive", sent)
 
     @workflow.signal
+    def override(self, *sent: object) -> None:
+        self.inbox.receive("override", sent)
+
+    @workflow.signal
     def wake(self, *_sent: object) -> None:
         """Poll now. State always comes from the services, never from this signal."""
         self.context.wake()
@@ -55,6 +60,14 @@ class Spine(ABC):
     @abstractmethod
     async def conclude(self) -> Ending:
         """Withdraw whatever is still open, and say how the run ends."""
+
+    async def begin_publishing(self) -> None:
+        """From here on, the run's end has things to tidy up."""
+        context = self.context
+        await context.call(RunActivities.check_services, context.run)
+        context.check_stop()
+        context.update(published=True)
+        context.enter(State.PUBLISHING)
 
     async def carry_out(self) -> Run:
         # Cancellation only sets a flag, so that it never lands in the middle of a write.
@@ -115,7 +128,7 @@ class Spine(ABC):
         await context.save()
         await context.call(CatalogActivities.record_outcome, context.run, context.run.dataset.table)
         context.update(recorded=True)
-        context.log("recorded", incident_resolved=ending.repaired and context.run.published)
+        context.log("recorded", document=document_urn(context.run.id))
         await conclude_ticket(context)
 
     async def _give_up(self, reason: str) -> None:

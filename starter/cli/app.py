@@ -4,7 +4,19 @@ import sys
 
 import typer
 
-from starter.cli import audit, decisions, demo, dev, drift, impact, lessons, patch, runs, setup
+from starter.cli import (
+    audit,
+    change,
+    decisions,
+    demo,
+    dev,
+    drift,
+    impact,
+    lessons,
+    patch,
+    runs,
+    setup,
+)
 from starter.cli.output import Exit, note, print_json
 from tidegate.errors import BadInput, TidegateError
 
@@ -23,11 +35,13 @@ for command in (
     patch.patch,
     impact.impact,
     drift.drift,
+    change.change,
     runs.runs,
     runs.show,
     decisions.approve,
     decisions.reject,
     decisions.waive,
+    decisions.override,
     runs.cancel,
 ):
     app.command()(command)

@@ -1,4 +1,4 @@
-"""`tidegate approve`, `reject` and `waive`."""
+"""`tidegate approve`, `reject`, `waive` and `override`."""
 
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,10 +9,11 @@ from starter.cli.output import Exit, print_json, say
 from tidegate.errors import BadInput
 
 if TYPE_CHECKING:
-    from tidegate.model.approvals import Action
+    from tidegate.model.approvals import Action, Message, Verdict
+    from tidegate.model.runs import Run
 
 _PLAN_SECONDS = 30
-_DONE = {"approve": "Approved", "reject": "Rejected", "waive": "Waived"}
+_DONE = {"approve": "Approved", "reject": "Rejected", "waive": "Waived", "override": "Overridden"}
 
 Comment = Annotated[
     str, typer.Option("--comment", "--reason", metavar="TEXT", help="Kept with the decision.")
@@ -58,6 +59,21 @@ def waive(
     _decide("waive", run_id, user, as_json, finding=finding, comment=reason)
 
 
+def override(
+    run_id: RunArgument,
+    reason: Annotated[str, typer.Option(help="Why the change should go ahead all the same.")],
+    user: AsUser = None,
+    as_json: AsJson = False,
+) -> None:
+    """Lift a change's block, or else stand in for its missing approvals.
+
+    A run that has ended blocked is started again, as its next attempt.
+    """
+    if not reason.strip():
+        raise BadInput("An override needs a reason.", "Say why in --reason.")
+    _decide("override", run_id, user, as_json, comment=reason)
+
+
 def _decide(
     action: "Action",
     run_id: str,
@@ -71,9 +87,8 @@ def _decide(
     from starter.cli.run_view import report
     from starter.cli.session import principal, with_directory
     from starter.directory import Directory
-    from starter.steering import tell, watch
+    from starter.steering import override_block, tell, watch
     from tidegate.model.approvals import MAX_COMMENT_LENGTH, Message
-    from tidegate.model.urns import short_name
     from tidegate.plaintext import printable
 
     if len(comment) > MAX_COMMENT_LENGTH:
@@ -98,20 +113,45 @@ def _decide(
             finding=printable(finding),
             comment=printable(comment),
         )
-        run, verdict = await tell(directory, run_id, action, message)
-        refusal = verdict.refusal if verdict else None
-        if verdict is None and run.state.is_end:
-            refusal = f"The run has already ended {run.state}."
-        result = "refused" if refusal else "accepted" if verdict else "queued"
-        if as_json:
-            facts = {"principal": who, "plan_digest": digest, "state": run.state}
-            print_json({"run_id": run_id, "result": result, "refusal": refusal, **facts})
-        elif refusal:
-            say(f"Refused. {refusal}", style="red")
-        elif verdict:
-            say(f"{_DONE[action]} as {short_name(who)}: accepted.", style="green")
+        if action == "override" and run.state.is_end and run.migration and run.migration.blocks:
+            run, verdict = await override_block(directory, run, message)
         else:
-            say("No verdict yet, so it is queued: the run will judge it when a worker gets to it.")
-        raise typer.Exit(Exit.NEEDS_PERSON if refusal else Exit.FINE)
+            run, verdict = await tell(directory, run_id, action, message)
+        _report(run, verdict, message, action, as_json=as_json)
+        if run.id != run_id and not (as_json or run.state.is_end):
+            say(f"The change goes on as the run {run.id}.")
 
     with_directory(send)
+
+
+def _report(
+    run: "Run", verdict: "Verdict | None", message: "Message", action: "Action", *, as_json: bool
+) -> None:
+    from tidegate.model.urns import short_name
+    from tidegate.wording import listed
+
+    refusal = verdict.refusal if verdict else None
+    if verdict is None and run.state.is_end:
+        refusal = f"The run has already ended {run.state}."
+    if as_json:
+        print_json(
+            {
+                "run_id": run.id,
+                "result": "refused" if refusal else "accepted" if verdict else "queued",
+                "refusal": refusal,
+                "principal": message.principal,
+                "plan_digest": message.plan_digest or None,
+                "still_needed": run.still_needed,
+                "state": run.state,
+            }
+        )
+    elif refusal:
+        say(f"Refused. {refusal}", style="red")
+    elif verdict:
+        say(f"{_DONE[action]} as {short_name(message.principal)}: accepted.", style="green")
+        if run.still_needed:
+            say(f"The plan also needs the approval of {listed(run.still_needed)}.")
+    else:
+        say("No verdict yet, so it is queued: the run will judge it when a worker gets to it.")
+    if refusal:
+        raise typer.Exit(Exit.NEEDS_PERSON)

@@ -19,13 +19,19 @@ def drift(
     """
     from starter.cli.session import principal, report_launch, with_directory
     from starter.directory import Directory
-    from starter.launch import detect_drift, launch, overlapping_runs
+    from starter.drifts import detect_drift
+    from starter.launch import Launch, launch
     from tidegate.model.changes import as_flags, parse_changes
 
     stated = parse_changes(rename or (), drop or (), retype or ())
 
     async def start(directory: Directory) -> None:
         found = await detect_drift(directory, dataset, stated, principal(directory.settings, user))
+        if found.caused_by:
+            await report_launch(
+                directory, Launch(found.caused_by, False), wait=wait, as_json=as_json
+            )
+            return
         if found.request is None:
             summary = f"DataHub shows no breaking change to {found.dataset.table}: nothing to do."
             if as_json:
@@ -37,10 +43,10 @@ def drift(
             flags = as_flags(earlier.changes)
             note(f"Schema version {earlier.version} had no run. To start one, add: {flags}")
         launched = await launch(directory, found.request)
-        for other in await overlapping_runs(directory, found.request) if launched.is_new else ():
+        for other in await directory.rivals_of(found.request) if launched.is_new else ():
             note(
-                f"The open run {other} is about some of the same columns, so their pull requests "
-                "may overlap. End the one that you do not want with `tidegate cancel`.",
+                f"The open run {other.id} is about some of the same columns, so their edits may "
+                "overlap. End the one that you do not want with `tidegate cancel`.",
                 style="yellow",
             )
         # A run that cannot tell what was renamed ends at once, with the choices.

@@ -30,7 +30,7 @@ def patch(
 ) -> None:
     """Repair the SQL and dbt code that a schema change breaks."""
     from tidegate.errors import BadInput
-    from tidegate.model.changes import parse_changes
+    from tidegate.model.changes import for_the_patcher, parse_changes
     from tidegate.model.patches import PatchRequest
     from tidegate.patching.folder import patch_folder
     from tidegate.patching.schema_file import read_schemas
@@ -38,7 +38,7 @@ def patch(
 
     request = PatchRequest(
         table=table.strip(),
-        changes=parse_changes(renames or (), drops or (), retypes or ()),
+        changes=for_the_patcher(parse_changes(renames or (), drops or (), retypes or ())),
         dialect=dialect,
         schemas=read_schemas(schema) if schema else {},
     )

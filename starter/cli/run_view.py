@@ -8,14 +8,15 @@ from rich.text import Text
 from starter.cli.output import Exit, console, note, print_json, printable, say
 from tidegate.config import Settings
 from tidegate.errors import TidegateError
-from tidegate.model.changes import Rename
 from tidegate.model.keys import document_urn
 from tidegate.model.plans import RunFinding
 from tidegate.model.runs import Run, State
 from tidegate.model.urns import page_url, short_name
+from tidegate.reports.kinds import voice_of
 from tidegate.reports.progress import headline
 from tidegate.reports.sections import pull_request_state
 from tidegate.reports.status import status_of
+from tidegate.runs.awaiting import awaits_approval
 from tidegate.wording import count
 
 _COLOURS = {
@@ -98,13 +99,13 @@ def _rows(run: Run, findings: Sequence[RunFinding]) -> list[tuple[str, list[str]
     ui, record = run.policy.datahub_ui, document_urn(run.id)
     return [
         ("Dataset", [run.dataset.table]),
-        ("Change", _changes(run)),
+        *voice_of(run).rows(),
         ("Plan", _plan(run)),
         (
             "Pull request",
             [
                 f"{each.pull_request.url}  {pull_request_state(each)}"
-                for each in run.proposals
+                for each in run.all_proposals
                 if each.pull_request
             ],
         ),
@@ -114,15 +115,6 @@ def _rows(run: Run, findings: Sequence[RunFinding]) -> list[tuple[str, list[str]
         ("Record", [page_url(ui, record) if ui else record] if run.recorded else []),
         ("Temporal", [run.temporal_url] if run.temporal_url else []),
     ]
-
-
-def _changes(run: Run) -> list[str]:
-    return [
-        f"{change} (inferred: {change.inferred_because.rstrip('.')})"
-        if isinstance(change, Rename) and change.inferred_because
-        else str(change)
-        for change in run.changes
-    ] + [f"{ambiguity.column} is gone" for ambiguity in run.ambiguities]
 
 
 def _plan(run: Run) -> list[str]:
@@ -146,7 +138,7 @@ def _decisions(run: Run) -> list[str]:
     lines = []
     for verdict in run.verdicts:
         result = f"refused: {verdict.refusal}" if verdict.refusal else "accepted"
-        stands = run.approval is not None and verdict.at >= run.approval.at
+        stands = verdict in run.all_approvals or (run.approval and verdict.at >= run.approval.at)
         if verdict.accepted and verdict.action == "approve" and not stands:
             result = "void, because the plan has changed"
         who = short_name(verdict.message.principal) or "nobody"
@@ -155,14 +147,15 @@ def _decisions(run: Run) -> list[str]:
 
 
 def _next_steps(run: Run) -> list[str]:
-    if run.plan and run.shadow and any(each.latest.offer for each in run.proposals):
+    unpublished = run.shadow or run.state == State.BLOCKED
+    if run.plan and unpublished and any(each.latest.offer for each in run.proposals):
         return [f"Read the edits:  tidegate show {run.id} --diff"]
     if run.state != State.WAITING or run.plan is None:
         return []
     steps = []
     if any(each.latest.files_to_patch for each in run.proposals):
         steps.append(f"Read the edits:  tidegate show {run.id} --diff")
-    if run.approval is None and any(each.is_open or each.is_merged for each in run.proposals):
+    if awaits_approval(run):
         steps.append(f"Approve:         tidegate approve {run.id} --plan {run.plan.digest[:12]}")
     if run.plan.open_findings:
         steps.append(f"Waive a finding: tidegate waive {run.id} FINDING --reason WHY")

@@ -1,7 +1,6 @@
 """What the commands that talk to Temporal share."""
 
 import asyncio
-import getpass
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
@@ -13,6 +12,7 @@ from starter.directory import Directory, open_directory, read_record
 from starter.launch import Launch
 from starter.steering import follow
 from tidegate.config import Settings, load_settings
+from tidegate.config.login import login_name
 from tidegate.errors import BadInput
 from tidegate.model.runs import State
 from tidegate.model.urns import entity_type, user_urn
@@ -30,18 +30,11 @@ def with_directory(command: Callable[[Directory], Awaitable[T]]) -> T:
 
 
 def principal(settings: Settings, claimed: str | None) -> str:
-    urn = user_urn(claimed if claimed is not None else settings.user or _login_name())
+    urn = user_urn(claimed if claimed is not None else settings.user or login_name())
     name = urn.removeprefix("urn:li:corpuser:")
     if entity_type(urn) != "corpuser" or not 0 < len(name) <= 400 or not name.isprintable():
         raise BadInput(f"{name[:80]!r} is no user.", "Give --as a DataHub user's name or URN.")
     return urn
-
-
-def _login_name() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):
-        return "unknown"
 
 
 async def report_launch(directory: Directory, launch: Launch, *, wait: bool, as_json: bool) -> None:

@@ -7,7 +7,8 @@ from temporalio.api.common.v1 import WorkflowExecution
 from temporalio.api.workflowservice.v1 import DeleteWorkflowExecutionRequest
 
 from starter.directory import open_directory
-from starter.launch import detect_drift, launch
+from starter.drifts import detect_drift
+from starter.launch import launch
 from tests.support.world import BEFORE, RENAMED, eventually
 from tidegate.clients.datahub import ABSENT
 from tidegate.config import load_settings

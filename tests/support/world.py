@@ -9,7 +9,7 @@ import json
 import sys
 import threading
 import time
-from contextlib import redirect_stderr, redirect_stdout
+from contextlib import AsyncExitStack, redirect_stderr, redirect_stdout
 
 import pytest
 
@@ -24,7 +24,7 @@ def eventually(probe, seconds=90):
     deadline = time.monotonic() + seconds
     while not (result := probe()):
         assert time.monotonic() < deadline, "the condition never came true"
-        time.sleep(0.25)
+        time.sleep(0.1)
     return result
 
 
@@ -54,11 +54,13 @@ class World:
             "datahub": {"url": datahub.url, "write_allowlist": ["*"]},
             "temporal": {"address": temporal.address, "task_queue": self.name},
             "approval": {"approvers": ["dev"]},
-            "timing": {"poll": "400ms", "poll_max": "1s", "settle": "3s"},
+            "timing": {"poll": "400ms", "poll_max": "1s", "settle": "3s", "notice": "1s"},
             "repositories": [],
             "jira": jira.settings.model_dump(exclude_none=True),
         }
         self._worker, self._log = None, io.StringIO()
+        self._loop = asyncio.Runner(loop_factory=asyncio.new_event_loop)
+        self._open, self._directory = AsyncExitStack(), None
         monkeypatch.setenv("TIDEGATE_CONFIG", str(folder / "tidegate.toml"))
         monkeypatch.setenv("DATAHUB_GMS_TOKEN", datahub.token or "")
         monkeypatch.setenv("GITEA_TOKEN", gitea.token)
@@ -128,12 +130,43 @@ class World:
         assert result.code == (0 if result.json["state"] == "completed" else 3)
         return result.json
 
+    def change(self, *flags):
+        """Propose, as somebody who is no approver, and run until the run needs a person."""
+        if not self._worker:
+            self.start_worker()
+        result = self.tidegate("change", self.urn, *flags, "--as", "asker", "--wait", "--json")
+        assert "error" not in result.json, result.stderr
+        assert not result.json["trouble"], result.json["trouble"]
+        self.run_id = result.json["run_id"]
+        return result.json
+
+    def awaiting(self, words):
+        return self.until(lambda run: run["state"] == "waiting" and words in run["summary"])
+
     def show(self, run_id=None):
         return self.tidegate("show", run_id or self.run_id, "--json").json
 
+    def _peek(self, run_id):
+        """What `show` gives, over a connection that lasts: polling the command is costly."""
+        from pydantic_core import to_jsonable_python
+
+        from starter.directory import open_directory
+        from tidegate.config import load_settings
+        from tidegate.reports.status import status_of
+
+        if self._directory is None:
+            opening = self._open.enter_async_context(open_directory(load_settings()))
+            self._directory = self._loop.run(opening)
+        return to_jsonable_python(status_of(self._loop.run(self._directory.get(run_id))))
+
+    def close(self):
+        self.stop_worker()
+        self._loop.run(self._open.aclose())
+        self._loop.close()
+
     def until(self, condition, run_id=None):
         def probe():
-            run = self.show(run_id)
+            run = self._peek(run_id or self.run_id)
             reached = condition(run)
             assert reached or run["expires_at"], f"the run ended first: {run['summary']}"
             return reached and run
@@ -145,7 +178,7 @@ class World:
 
     def decide(self, action, *arguments):
         """The verdict, however long a busy machine takes to reach it."""
-        judged = len(self.show()["verdicts"])
+        judged = len(self._peek(self.run_id)["verdicts"])
         self.tidegate(action, self.run_id, *arguments, "--json")
         return self.until(lambda run: len(run["verdicts"]) > judged)["verdicts"][-1]
 
@@ -187,5 +220,5 @@ class World:
 def world(tmp_path, monkeypatch, temporal, gitea, datahub, jira):
     world = World(tmp_path, monkeypatch, temporal, gitea, datahub, jira)
     yield world
-    world.stop_worker()
+    world.close()
     print(world._log.getvalue())

@@ -54,6 +54,7 @@ class Migration(Value):
     """The latest that the run has seen."""
     notice_ends: datetime | None = None
     """Set once the old columns are marked deprecated."""
+    notice_passed: bool = False
     reads: Reads | None = None
     without_usage: bool = False
     """Usage statistics could not show the old columns idle, so an approver must vouch for it."""

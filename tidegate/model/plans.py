@@ -1,6 +1,6 @@
 """What a run intends to do, in full for the store and in brief for the workflow."""
 
-from tidegate.model.assessments import Assessment
+from tidegate.model.assessments import Assessment, Check
 from tidegate.model.base import Value
 from tidegate.model.catalog import Dataset
 from tidegate.model.lessons import LearnedEdit
@@ -20,6 +20,8 @@ class Observation(Value):
     survey: str
     """Its address in the store."""
     may_write: bool
+    confirmations: dict[str, Check] = {}  # noqa: RUF012 - pydantic copies defaults
+    """What the warehouse says of each inferred rename, by the old name."""
 
 
 class RunFinding(Value):

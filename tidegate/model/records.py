@@ -36,7 +36,7 @@ class RunRecord(Value):
             dataset=run.dataset.urn,
             state=ending.state,
             reason=ending.reason,
-            columns="\n".join(sorted({change.column.casefold() for change in run.changes})),
+            columns="\n".join(sorted(run.columns)),
             first_schema_version=run.key.version,
             last_schema_version=run.migration.schema_version if run.migration else run.key.version,
             plan_digest=run.plan.digest if run.plan else "",

@@ -132,6 +132,11 @@ class Run(Value):
         return self.key.shadow or self.policy.shadow
 
     @property
+    def columns(self) -> frozenset[str]:
+        """The changed ones, in lower case."""
+        return frozenset(change.column.casefold() for change in self.changes)
+
+    @property
     def title(self) -> str:
         told = [*map(str, self.changes), *(f"{gone.column} is gone" for gone in self.ambiguities)]
         more = f" and {len(told) - 2} more" if len(told) > 2 else ""
@@ -155,6 +160,12 @@ class Run(Value):
         """Those of finished phases too."""
         phases = self.migration.finished if self.migration else ()
         return (*(proposal for phase in phases for proposal in phase.proposals), *self.proposals)
+
+    @property
+    def all_approvals(self) -> tuple[Verdict, ...]:
+        phases = self.migration.finished if self.migration else ()
+        earlier = (verdict for phase in phases for verdict in phase.approvals)
+        return tuple(dict.fromkeys((*earlier, *self.approvals)))
 
     def proposal(self, repository: str) -> Proposal:
         return next(each for each in self.proposals if each.repository == repository)

@@ -4,20 +4,18 @@ from tidegate.model.plans import Plan
 from tidegate.model.prose import Prose, paragraph
 from tidegate.model.runs import Ending, Run
 from tidegate.reports import sections
-from tidegate.runs.ends import waiting_for
+from tidegate.reports.kinds import voice_of
+from tidegate.runs.awaiting import awaits_approval, waiting_for
 from tidegate.wording import listed
 
 
-def ticket_summary(run: Run) -> str:
-    return f"Schema drift in {run.title}"
-
-
 def ticket_description(run: Run, plan: Plan) -> Prose:
-    has_pull_request = any(each.pull_request for each in run.proposals)
+    voice = voice_of(run)
     return (
-        *sections.what_changed(run),
+        *voice.subject(),
         *sections.pull_requests(run),
-        *(sections.how_to_approve(run, plan) if has_pull_request else ()),
+        *(sections.how_to_approve(run, plan) if run.approval or awaits_approval(run) else ()),
+        *voice.particulars(plan),
         *sections.needs_a_person(run, plan.findings),
         *sections.downstream(run, plan),
         *sections.footer(run.replace(ticket=None)),
@@ -25,12 +23,15 @@ def ticket_description(run: Run, plan: Plan) -> Prose:
 
 
 def incident_description(run: Run) -> Prose:
-    return (*sections.what_changed(run), *sections.pull_requests(run), *sections.footer(run))
+    return (*voice_of(run).subject(), *sections.pull_requests(run), *sections.footer(run))
 
 
 def incident_outcome(run: Run, ending: Ending) -> str:
-    remains = "" if ending.repaired else " The breakage remains."
-    return f"The run {run.id} ended {ending.state}. {ending.reason}{remains}"
+    return _outcome(run, ending) + ("" if ending.repaired else " The breakage remains.")
+
+
+def _outcome(run: Run, ending: Ending) -> str:
+    return f"The run {run.id} ended {ending.state}. {ending.reason}"
 
 
 def reminder(run: Run) -> Prose:
@@ -40,4 +41,4 @@ def reminder(run: Run) -> Prose:
 
 
 def ticket_outcome(run: Run, ending: Ending, plan: Plan) -> Prose:
-    return (paragraph(incident_outcome(run, ending)), *sections.what_remains(run, plan.findings))
+    return (paragraph(_outcome(run, ending)), *sections.what_remains(run, plan.findings))

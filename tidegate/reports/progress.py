@@ -4,7 +4,8 @@ from tidegate.model.keys import document_urn
 from tidegate.model.prose import Code, Line, Link, Prose, paragraph
 from tidegate.model.runs import Run, State
 from tidegate.reports import sections
-from tidegate.runs.ends import waiting_for
+from tidegate.reports.kinds import voice_of
+from tidegate.runs.awaiting import waiting_for
 from tidegate.wording import count, listed
 
 _DOING = {
@@ -29,14 +30,15 @@ def live_details(run: Run) -> Prose:
     return (
         paragraph(Code(run.state), f" {headline(run)}"),
         *sections.bullets(_facts(run)),
-        *sections.what_changed(run),
+        *voice_of(run).subject(),
         *sections.pull_requests(run),
         *sections.what_remains(run, run.plan.first_findings if run.plan else ()),
     )
 
 
 def _facts(run: Run) -> list[Line]:
-    lines: list[Line] = []
+    _subject, *standing = voice_of(run).rows()
+    lines: list[Line] = [(f"{label}: {' '.join(said)}",) for label, said in standing if said]
     if run.plan:
         approved = f"approved by {run.approval.message.principal}" if run.approval else "unapproved"
         consumers = count(run.plan.consumers, "downstream asset")

@@ -38,14 +38,14 @@ def asset(run: Run, urn: str, name: str) -> Inline:
     return Link(name, page_url(ui, urn)) if ui else Code(name)
 
 
-def what_changed(run: Run) -> Prose:
+def changes(run: Run, heading: str) -> Prose:
     table = asset(run, run.dataset.urn, run.dataset.table)
     undecided = [
         (Code(each.column), f" is gone; it may now be {' or '.join(each.candidates)}.")
         for each in run.ambiguities
     ]
     return (
-        Heading("What changed"),
+        Heading(heading),
         paragraph("In ", table, ":"),
         *bullets([*map(_change, run.changes), *undecided]),
     )
@@ -60,6 +60,11 @@ def _change(change: Change) -> Line:
 
 
 def edited_file(file: FilePatch) -> Line:
+    if file.action != "edit":
+        return (
+            Code(file.path),
+            f": {'new' if file.action == 'create' else 'removed'}. {file.method}",
+        )
     lines = ", ".join(str(edit.line) for edit in file.edits)
     where = f"line{'s' if len(file.edits) > 1 else ''} {lines}"
     origins = {edit.lesson: edit.origin for edit in file.learned}
@@ -145,7 +150,7 @@ def _consumer(run: Run, consumer: Consumer) -> Line:
 def pull_requests(run: Run) -> Prose:
     lines = [
         (Link(f"{each.repository}#{pull.number}", pull.url), f": {pull_request_state(each)}")
-        for each in run.proposals
+        for each in run.all_proposals
         if (pull := each.pull_request)
     ]
     return (Heading("Pull requests"), *bullets(lines)) if lines else ()
@@ -163,6 +168,9 @@ def pull_request_state(proposal: Proposal) -> str:
 
 
 def how_to_approve(run: Run, plan: Plan) -> Prose:
+    if run.approval:
+        who = listed([short_name(each.message.principal) for each in run.approvals])
+        return (paragraph("The plan ", Code(plan.digest[:12]), f" was approved by {who}."),)
     return (
         paragraph("An owner in DataHub, or a configured approver, approves this plan with:"),
         Listing(f"tidegate approve {run.id} --plan {plan.digest[:12]}"),

@@ -7,8 +7,9 @@ from tidegate.model.approvals import Verdict
 from tidegate.model.keys import document_urn
 from tidegate.model.plans import RunFinding
 from tidegate.model.runs import Run
+from tidegate.reports.kinds import voice_of
 from tidegate.reports.progress import headline
-from tidegate.runs.ends import waiting_for
+from tidegate.runs.awaiting import waiting_for
 
 
 def status_of(run: Run, all_findings: Sequence[RunFinding] | None = None) -> dict[str, Any]:
@@ -33,6 +34,7 @@ def status_of(run: Run, all_findings: Sequence[RunFinding] | None = None) -> dic
         "open_findings": plan.open_findings if plan else 0,
         "findings": first_findings if all_findings is None else all_findings,
         "approval": run.approval and verdict_status(run.approval),
+        "still_needed": run.still_needed,
         "verdicts": [verdict_status(verdict) for verdict in run.verdicts],
         "waivers": run.waivers,
         "repositories": [
@@ -52,13 +54,13 @@ def status_of(run: Run, all_findings: Sequence[RunFinding] | None = None) -> dic
                 "landed": each.landed,
                 "taken_over": each.taken_over,
             }
-            for each in run.proposals
+            for each in run.all_proposals
             if each.pull_request
         ],
         "ticket": run.ticket,
         "receipts": [],
         "merged_without_approval": bool(ending and ending.merged_without_approval),
-        "incident_urn": run.key.incident_urn if run.published else None,
+        "incident_urn": None,
         "document_urn": document_urn(run.id) if run.recorded else None,
         "temporal_url": run.temporal_url,
         "audit": run.chain,
@@ -66,6 +68,7 @@ def status_of(run: Run, all_findings: Sequence[RunFinding] | None = None) -> dic
         "started_at": run.started_at,
         "updated_at": run.updated_at,
         "expires_at": None if run.state.is_end else run.expires_at,
+        **voice_of(run).status(),
     }
 
 

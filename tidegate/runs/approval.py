@@ -13,13 +13,15 @@ from tidegate.model.approvals import (
     Verdict,
     Waiver,
 )
-from tidegate.model.plans import RunFinding
+from tidegate.model.assessments import Seat
+from tidegate.model.plans import Plan, RunFinding
 from tidegate.model.runs import Ending, Run, State
 from tidegate.model.urns import short_name, user_urn
 
 VERDICTS_KEPT = 20
 SHORTEST_DIGEST = 8
 _LONGEST_FIELD = 600
+_MISSING_NAMED = 10
 
 
 def read_message(sent: Sequence[object]) -> Message:
@@ -53,7 +55,9 @@ def judge(
         return run, verdict
     match action:
         case "approve":
-            run = run.replace(approval=run.approval or verdict)
+            run = _approved(run, verdict, standing.still_needed)
+        case "override":
+            run = _overridden(run, verdict)
         case "reject":
             why = f": {message.comment.rstrip('.')}" if message.comment else ""
             reason = f"Rejected by {short_name(message.principal)}{why}."
@@ -64,6 +68,26 @@ def judge(
             )
             run = run.replace(waivers=(*run.waivers, waiver))
     return run, verdict
+
+
+def _approved(run: Run, verdict: Verdict, still_needed: tuple[str, ...]) -> Run:
+    if run.approval:
+        return run
+    others = (e for e in run.approvals if e.message.principal != verdict.message.principal)
+    return run.replace(
+        approvals=(*others, verdict),
+        still_needed=still_needed,
+        approval=None if still_needed else verdict,
+    )
+
+
+def _overridden(run: Run, verdict: Verdict) -> Run:
+    """It lifts a block if there is one, and otherwise stands in for the missing approvals."""
+    assert run.migration, "only a change takes an override"
+    migration = run.migration.replace(overrides=(*run.migration.overrides, verdict))
+    if migration.blocks:
+        return run.replace(migration=migration.replace(lifted=True))
+    return _approved(run.replace(migration=migration), verdict, ())
 
 
 def _refusal(run: Run, action: Action, message: Message, standing: Standing) -> str | None:
@@ -78,11 +102,36 @@ def _refusal(run: Run, action: Action, message: Message, standing: Standing) -> 
     )
     if not names_plan and (action == "approve" or message.plan_digest):
         return f"That is not the current plan. Read the plan {run.plan.digest[:12]} and answer it."
-    if action == "waive" and not message.comment.strip():
-        return "A waiver needs a reason."
+    if action in ("waive", "override") and not message.comment.strip():
+        return f"To {action}, give a reason."
     if action == "waive" and not standing.finding_ids:
         return f"No open finding is called {message.finding!r}. `tidegate show` lists them."
+    if action == "override" and not (run.migration and (run.migration.blocks or not run.approval)):
+        return "This run has nothing that can be overridden."
+    if action != "reject" and is_own_request(run, message):
+        return "Whoever asked for a change cannot also agree to it. Ask another approver."
     return None
+
+
+def is_own_request(run: Run, message: Message) -> bool:
+    requester = run.requested_by or ""
+    return run.key.kind == "change" and message.principal.casefold() == requester.casefold()
+
+
+def seats_of(run: Run, plan: Plan) -> tuple[Seat, ...]:
+    """Without an assessment, one approval is enough, from any owner here or downstream."""
+    if plan.assessment:
+        return plan.assessment.seats
+    downstream = (urn for each in plan.impact.consumers for urn in (each.urn, *each.siblings))
+    return (Seat(owners=(), assets=(*run.dataset.urns, *downstream)),)
+
+
+def name_the_missing(owners_by_seat: Iterable[Iterable[str]]) -> tuple[str, ...]:
+    names = {
+        " or ".join(sorted(map(short_name, owners))[:3]) or "a configured approver"
+        for owners in owners_by_seat
+    }
+    return tuple(sorted(names))[:_MISSING_NAMED]
 
 
 def approver_urns(names: Iterable[str]) -> tuple[str, ...]:

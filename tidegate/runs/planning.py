@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping
 
+from tidegate.model.assessments import Assessment
 from tidegate.model.base import digest_of
 from tidegate.model.keys import normalised
 from tidegate.model.lineage import Impact
+from tidegate.model.migrations import Migration
 from tidegate.model.plans import Plan, PlanSummary
 from tidegate.model.proposals import Analysis, Examination, Proposal
 from tidegate.model.runs import Run
@@ -23,37 +25,51 @@ def planned_analysis(proposal: Proposal) -> Analysis | None:
     return proposal.latest if proposal.needs_push else proposal.offered
 
 
-def compose(run: Run, impact: Impact, examinations: Examinations, earlier: Plan | None) -> Plan:
+def compose(
+    run: Run,
+    impact: Impact,
+    examinations: Examinations,
+    earlier: Plan | None,
+    assessment: Assessment | None = None,
+) -> Plan:
     latest = [(each, examinations[each.latest.examination]) for each in run.proposals]
-    affected = {consumer.urn for consumer in impact.consumers}
+    affected = set(assessment.affected if assessment else (c.urn for c in impact.consumers))
     covered = covered_consumers(impact.consumers, [found.report for _, found in latest])
+    covered.update(consumer.urn for consumer in impact.consumers if consumer.urn not in affected)
     if earlier:
         affected.update(earlier.affected)
         covered.update(earlier.covered)
     waived = {finding for waiver in run.waivers for finding in waiver.finding_ids}
-    findings = [
-        *(finding for each, found in latest for finding in code_findings(each, found)),
-        *lineage_findings(impact, covered),
-    ]
+    findings = [finding for each, found in latest for finding in code_findings(each, found)]
+    # Until there is a new column to move to, outside consumers can do nothing.
+    if run.migration is None or run.migration.phase in ("migrate", "contract"):
+        findings += lineage_findings(impact, covered)
+    subject = [run.dataset.urn, normalised(run.changes), sorted(affected)]
     return Plan(
-        digest=digest_of(
-            [run.dataset.urn, normalised(run.changes), sorted(affected), _edits(run, examinations)]
-        ),
+        digest=digest_of([*subject, _edits(run, examinations), *_phase_terms(run.migration)]),
         impact=impact,
         affected=tuple(sorted(affected)),
         covered=tuple(sorted(covered)),
         findings=tuple(finding for finding in findings if finding.id not in waived),
+        assessment=assessment,
     )
+
+
+def _phase_terms(migration: Migration | None) -> list[object]:
+    if migration is None:
+        return []
+    return [migration.phase, migration.outlook.level, migration.statements, migration.without_usage]
 
 
 def _edits(run: Run, examinations: Examinations) -> list[list[str]]:
     """Without line numbers or commits, so that a base that merely moves voids no approval."""
     return [
-        [proposal.repository, file.path, edit.before, edit.after]
+        [proposal.repository, file.path, *edit]
         for proposal in run.proposals
         if (analysis := planned_analysis(proposal))
         for file in examinations[analysis.examination].report.patched
-        for edit in file.edits
+        for edit in [(each.before, each.after) for each in file.edits]
+        or [(file.action, digest_of(file.patched))]
     ]
 
 

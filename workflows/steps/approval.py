@@ -28,6 +28,9 @@ class Inbox:
     def open(self) -> None:
         self._judging = asyncio.create_task(self._judge_all())
 
+    async def until_judged(self) -> None:
+        await workflow.wait_condition(lambda: self.is_empty or self._context.run.stop is not None)
+
     async def close(self) -> None:
         """Finish the message in hand. Those that come later are refused."""
         self._closed = True
@@ -46,7 +49,8 @@ class Inbox:
             )
             if self._closed:
                 return
-            hearing = Hearing(run=context.run, message=self._messages[0][1])
+            action, message = self._messages[0]
+            hearing = Hearing(run=context.run, action=action, message=message)
             try:
                 standing = await context.call(
                     RunActivities.check_standing, hearing, hearing.message.principal

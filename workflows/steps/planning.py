@@ -2,6 +2,7 @@
 
 from activities.catalog import CatalogActivities
 from activities.runs import RunActivities
+from tidegate.runs.drift import with_confirmations
 from workflows.context import RunContext
 from workflows.profiles import LONG
 
@@ -12,6 +13,9 @@ async def observe(context: RunContext) -> None:
     seen = await context.call(CatalogActivities.observe_dataset, context.run, table, LONG)
     context.update(dataset=seen.dataset, survey=seen.survey, may_write=seen.may_write)
     context.log("observed", dataset=seen.dataset.urn, survey=seen.survey)
+    if seen.confirmations:
+        context.run = with_confirmations(context.run, seen.confirmations)
+        context.log("renames_measured", checks=seen.confirmations)
 
 
 async def walk_again(context: RunContext) -> None:
@@ -22,10 +26,11 @@ async def walk_again(context: RunContext) -> None:
 
 
 async def replan(context: RunContext) -> None:
+    context.planned_for = context.run
     plan = await context.call(RunActivities.compose_plan, context.run)
     if plan == context.run.plan:
         return
-    earlier, approval = context.run.plan, context.run.approval
+    earlier, approvals = context.run.plan, context.run.approvals
     context.update(plan=plan)
     context.log(
         "planned",
@@ -34,6 +39,14 @@ async def replan(context: RunContext) -> None:
         consumers=plan.consumers,
         open_findings=plan.open_findings,
     )
-    if earlier and approval and earlier.digest != plan.digest:
-        context.update(approval=None)
-        context.log("approval_voided", principal=approval.message.principal, digest=earlier.digest)
+    if earlier and earlier.digest != plan.digest:
+        context.update(approval=None, approvals=(), still_needed=())
+        for void in approvals:
+            context.log("approval_voided", principal=void.message.principal, digest=earlier.digest)
+
+
+async def replan_if_outdated(context: RunContext) -> None:
+    run, planned_for = context.run, context.planned_for
+    inputs = ("survey", "migration", "proposals", "waivers")
+    if planned_for is None or any(getattr(run, e) != getattr(planned_for, e) for e in inputs):
+        await replan(context)

@@ -10,7 +10,7 @@ from tidegate.model.forge import PullRequest
 from tidegate.model.keys import branch_name
 from tidegate.model.proposals import Analysis, Proposal
 from tidegate.model.runs import State
-from workflows.context import RunContext
+from workflows.context import RunContext, together
 from workflows.profiles import LONG
 from workflows.steps.once import ensure_one
 
@@ -24,10 +24,22 @@ class ProposalSteps:
     def of(cls, context: RunContext) -> list["ProposalSteps"]:
         return [cls(context, proposal.repository) for proposal in context.run.proposals]
 
+    @classmethod
+    async def analyse_all(cls, context: RunContext) -> None:
+        context.check_stop()
+        context.enter(State.PLANNING)
+        names = context.run.policy.repositories
+        await together(cls(context, name).analyse_base() for name in names)
+
+    @classmethod
+    async def offer_all(cls, context: RunContext) -> None:
+        await together(steps.offer() for steps in cls.of(context))
+
     async def analyse_base(self) -> None:
         context = self._context
         latest = await self._analyse()
-        branch = branch_name(context.run.id)
+        migration = context.run.migration
+        branch = branch_name(context.run.id, migration.phase if migration else None)
         proposal = Proposal(repository=self._repository, branch=branch, latest=latest)
         context.run = context.run.with_proposal(proposal)
 
@@ -70,7 +82,8 @@ class ProposalSteps:
             )
             self._update(landed=landed)
             self._log("reconciled", landed=landed, still_broken=self._proposal.latest.broken)
-        await self._learn(since=before)
+        if self._proposal.latest.lessons:
+            await self._learn(since=before)
 
     async def describe(self) -> None:
         if self._proposal.is_open:

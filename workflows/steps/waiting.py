@@ -1,9 +1,11 @@
 """Waits for people, for weeks if need be, and keeps pull requests and the plan current."""
 
+from collections.abc import Awaitable, Callable
+
 from temporalio import workflow
 
 from tidegate.model.runs import Run, State
-from tidegate.runs.ends import waiting_for
+from tidegate.runs.awaiting import waiting_for
 from workflows.context import RunContext, together
 from workflows.steps import planning, ticket
 from workflows.steps.approval import Inbox
@@ -14,12 +16,12 @@ class HistoryFull(Exception):
     """Time to continue as new. Everything is saved, and no message is waiting."""
 
 
-async def wait_for_people(context: RunContext, inbox: Inbox) -> None:
-    """Returns when nothing is left to wait for."""
+async def wait_for_people(
+    context: RunContext, inbox: Inbox, act: Callable[[], Awaitable[None]]
+) -> None:
+    """Returns when nothing is left to wait for. At each poll, `act` does what has become due."""
     timing = context.run.policy.timing
     interval = timing.poll
-    # A waiver may have come since the plan was made, so the first poll makes it again.
-    planned_for: Run | None = None
     while waiting_for(context.run) or context.is_woken or not inbox.is_empty:
         await _remind_if_due(context)
         await _rest(context)
@@ -28,8 +30,8 @@ async def wait_for_people(context: RunContext, inbox: Inbox) -> None:
         until_reminder = context.run.next_reminder_at - workflow.now()
         woken = await context.pause(min(interval, until_reminder), "until the next poll")
         before = context.run
-        planned_for = await _catch_up(context, planned_for)
-        stirred = woken or context.run.proposals != before.proposals
+        await _catch_up(context, act)
+        stirred = woken or _public_facts(context.run) != _public_facts(before)
         interval = timing.poll if stirred else min(interval * 2, max(timing.poll, timing.poll_max))
 
 
@@ -44,6 +46,18 @@ async def sweep_duplicates(context: RunContext) -> None:
         await together([*sweeps, ticket.sweep_tickets(context)])
 
 
+async def withdraw_everything(context: RunContext) -> None:
+    """Leave no pull request open, and no branch that nobody needs."""
+    context.enter(State.RECONCILING)
+    await sweep_duplicates(context)
+    proposals = ProposalSteps.of(context)
+    if (stop := context.run.stop) and context.run.plan:
+        await together(steps.withdraw(stop.reason) for steps in proposals)
+        await together(steps.follow() for steps in proposals)
+        await planning.replan(context)
+    await together(steps.delete_unused_branch() for steps in proposals)
+
+
 async def _rest(context: RunContext) -> None:
     """Save first, so that whoever sees the run waiting can export its whole chain."""
     if context.run.state != State.WAITING:
@@ -53,35 +67,19 @@ async def _rest(context: RunContext) -> None:
     context.show()
 
 
-async def _catch_up(context: RunContext, planned_for: Run | None) -> Run:
-    """One poll. Returns the state that the plan now reflects."""
+async def _catch_up(context: RunContext, act: Callable[[], Awaitable[None]]) -> None:
     before = context.run
     await sweep_duplicates(context)
     await together(steps.follow() for steps in ProposalSteps.of(context))
-    await together(steps.offer() for steps in ProposalSteps.of(context))
-    planned_for = await _replan_if_outdated(context, planned_for)
-    unresolved_lineage = context.run.plan is not None and context.run.plan.lineage_findings > 0
-    if unresolved_lineage or not waiting_for(context.run):
-        await planning.walk_again(context)
-        planned_for = await _replan_if_outdated(context, planned_for)
+    await act()
     if _public_facts(context.run) != _public_facts(before):
         await describe_everywhere(context)
-    return planned_for
-
-
-async def _replan_if_outdated(context: RunContext, planned_for: Run | None) -> Run:
-    run = context.run
-    inputs = ("survey", "proposals", "waivers")
-    if planned_for is None or any(
-        getattr(run, name) != getattr(planned_for, name) for name in inputs
-    ):
-        await planning.replan(context)
-    return run
 
 
 def _public_facts(run: Run) -> object:
     """What the pull requests and the ticket say."""
-    return run.plan, [(p.pull_request, p.offered, p.taken_over, p.landed) for p in run.proposals]
+    offers = [(p.pull_request, p.offered, p.taken_over, p.landed) for p in run.proposals]
+    return run.plan, run.approval, offers, run.migration and run.migration.released
 
 
 async def _remind_if_due(context: RunContext) -> None:

@@ -1,0 +1,123 @@
+"""Appraising a proposed change, and following its columns in DataHub."""
+
+import asyncio
+from datetime import UTC, datetime
+
+from temporalio import activity
+from tidegate.appraising import appraise
+from tidegate.assurance.package import statements, successors
+from tidegate.clients.datahub.surroundings import read_surroundings
+from tidegate.clients.datahub.usage import column_reads
+from tidegate.effects.columns import ColumnWriter
+
+from activities.other_runs import is_open
+from activities.resources import Resources
+from tidegate.model.base import Value, digest_of
+from tidegate.model.catalog import Dataset
+from tidegate.model.migrations import Outlook, Reads
+from tidegate.model.packages import PackageRequest
+from tidegate.model.runs import Run
+from tidegate.runs.allowlist import may_write
+from tidegate.runs.appraisals import graver, outlook_of, with_original_schema
+from tidegate.runs.change import ALTERS_TABLE, migration_of
+
+
+class Appraised(Value):
+    dataset: Dataset
+    may_write: bool
+    outlook: Outlook
+
+
+class Deployment(Value):
+    schema_version: int
+    done: bool
+
+
+class ChangeActivities:
+    def __init__(self, resources: Resources) -> None:
+        self._resources = resources
+
+    @activity.defn
+    async def appraise_change(self, run: Run) -> Appraised:
+        resources, settings = self._resources, self._resources.settings
+        dataset = await resources.catalog.resolve(run.dataset.urn)
+        columns = [change.column for change in run.changes]
+        seen = await read_surroundings(resources.datahub, settings.datahub, dataset, columns)
+        earlier = await resources.appraisal(run) if run.migration else None
+        if earlier:
+            seen = with_original_schema(seen, earlier.surroundings)
+        appraisal = await appraise(settings, resources.http, seen, run.changes, run.probes)
+        if earlier:
+            appraisal = graver(earlier, appraisal)
+        request = PackageRequest.of(seen, run.changes, None)
+        by_hand = () if appraisal.builder else ALTERS_TABLE
+        ddl = {phase: statements(request, phase, dataset.platform) for phase in by_hand}
+        return Appraised(
+            dataset=dataset,
+            may_write=may_write(dataset, settings.datahub.write_allowlist),
+            outlook=outlook_of(appraisal, await resources.put(appraisal), ddl),
+        )
+
+    @activity.defn
+    async def claim_columns(self, run: Run) -> str | None:
+        """The open run that is already changing one of the columns, if there is one."""
+        claim = self._resources.store.claims.claim
+        for column in sorted(run.columns):
+            subject = digest_of([run.dataset.urn, column])
+            claimant = await asyncio.to_thread(claim, subject, run.id)
+            if claimant != run.id and not await is_open(claimant):
+                claimant = await asyncio.to_thread(claim, subject, run.id, instead_of=claimant)
+            if claimant != run.id:
+                return claimant
+        return None
+
+    @activity.defn
+    async def look_for_deployment(self, run: Run) -> Deployment:
+        versions = await self._resources.catalog.schema_versions(run.dataset, most=1)
+        if not versions:
+            return Deployment(schema_version=migration_of(run).schema_version, done=False)
+        present = {column.name.casefold() for column in versions[-1].columns}
+        moves = await self._moves(run)
+        if migration_of(run).phase == "expand":
+            done = all(new.casefold() in present for new in moves.values() if new)
+        else:
+            done = present.isdisjoint(old.casefold() for old in moves)
+        return Deployment(schema_version=versions[-1].version, done=done)
+
+    @activity.defn
+    async def look_for_reads(self, run: Run) -> Reads:
+        resources, now = self._resources, datetime.now(UTC)
+        return await column_reads(
+            resources.datahub,
+            run.dataset,
+            list(await self._moves(run)),
+            since=now - run.policy.timing.notice,
+            until=now,
+            ignoring=(
+                resources.settings.datahub.actor,
+                *resources.settings.datahub.service_accounts,
+            ),
+        )
+
+    @activity.defn
+    async def deprecate_old_columns(self, run: Run) -> None:
+        until = migration_of(run).notice_ends
+        assert until, "the date is fixed in history first"
+        writer = ColumnWriter(self._resources.writer(run))
+        for old, new in (await self._moves(run)).items():
+            if new:
+                await writer.carry_labels(old, new)
+            await writer.deprecate(old, successor=new, until=until)
+
+    @activity.defn
+    async def withdraw_deprecation(self, run: Run) -> None:
+        writer = ColumnWriter(self._resources.writer(run))
+        for old in await self._moves(run):
+            await writer.undo_deprecation(old)
+
+    async def _moves(self, run: Run) -> dict[str, str | None]:
+        """Each column that is to go, and the one that takes its place."""
+        seen = (await self._resources.appraisal(run)).surroundings
+        new_names = successors(PackageRequest.of(seen, run.changes, None))
+        going = (change.column for change in run.changes if change.kind != "redefine")
+        return {column: new_names.get(column) for column in going}

@@ -1,0 +1,73 @@
+"""Starts a change run, or says at once why there can be none."""
+
+from collections.abc import Sequence
+
+from tidegate.impact.proposed import check_proposal
+
+from starter.directory import Directory
+from starter.launch import Launch, launch
+from tidegate.errors import BadInput
+from tidegate.model.approvals import Message
+from tidegate.model.catalog import Dataset
+from tidegate.model.changes import Change
+from tidegate.model.keys import RunKey, normalised, run_key
+from tidegate.model.probes import Probes
+from tidegate.model.runs import Run, RunRequest
+from tidegate.runs.change import taken_by
+
+
+async def propose(
+    directory: Directory,
+    dataset_name: str,
+    stated: Sequence[Change],
+    probes: Probes,
+    requested_by: str,
+) -> Launch:
+    dataset = await directory.catalog.resolve(dataset_name)
+    versions = await directory.catalog.schema_versions(dataset, most=1)
+    version, columns = (versions[-1].version, versions[-1].columns) if versions else (0, ())
+    shadow = directory.settings.mode == "shadow"
+    key = run_key("change", dataset, normalised(stated), version, shadow=shadow)
+    if existing := await _run_that_altered_the_schema(directory, dataset, key):
+        return Launch(existing, is_new=False)
+    request = RunRequest(
+        key=key,
+        dataset_urn=dataset.urn,
+        table=dataset.table,
+        changes=tuple(stated),
+        requested_by=requested_by,
+    )
+    if rivals := await directory.rivals_of(request):
+        raise BadInput(taken_by(rivals[0].id))
+    changes, probes = check_proposal(dataset, columns, stated, probes)
+    return await launch(directory, request.replace(changes=changes, probes=probes))
+
+
+async def start_again_despite(directory: Directory, blocked: Run, override: Message) -> Launch:
+    """The next attempt appraises the change afresh, and judges the override like any other."""
+    request = RunRequest(
+        key=blocked.key,
+        dataset_urn=blocked.dataset.urn,
+        table=blocked.dataset.table,
+        changes=blocked.changes,
+        probes=blocked.probes,
+        requested_by=blocked.requested_by,
+    )
+    versions = await directory.catalog.schema_versions(blocked.dataset, most=1)
+    columns = versions[-1].columns if versions else ()
+    check_proposal(blocked.dataset, columns, blocked.changes, blocked.probes)
+    return await launch(directory, request, override=override)
+
+
+async def _run_that_altered_the_schema(
+    directory: Directory, dataset: Dataset, key: RunKey
+) -> str | None:
+    """A run moves the schema past the version in its own key, and is still the same change."""
+    for run in await directory.open_runs_on(dataset.urn):
+        if run.key.family == key.family:
+            return run.id
+    for record in await directory.records_of(dataset):
+        is_same = record.run_id.startswith(key.family) and record.state.is_done
+        if is_same and record.last_schema_version == key.version:
+            return record.run_id
+    return None

@@ -1,0 +1,84 @@
+"""Finds what has drifted in a dataset, and which run that belongs to."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import compress
+
+from starter.directory import Directory
+from tidegate.impact.drift import find_drifts, locate
+from tidegate.model.catalog import Dataset, Drift
+from tidegate.model.changes import Change
+from tidegate.model.keys import RunKey, drift_key
+from tidegate.model.runs import RunRequest, State
+from tidegate.runs.versions import earlier_guesses
+
+_EARLIER_DRIFTS_CHECKED = 5
+
+
+@dataclass(frozen=True)
+class Detection:
+    dataset: Dataset
+    request: RunRequest | None
+    """None if nothing has broken."""
+    unhandled: tuple[Drift, ...] = ()
+    """Earlier breaking versions that never had a run."""
+    caused_by: str | None = None
+    """The change run that brought this drift about, and has dealt with it."""
+
+
+async def detect_drift(
+    directory: Directory, dataset_name: str, stated: Sequence[Change], requested_by: str | None
+) -> Detection:
+    """The stated changes, or else those of the latest schema version that broke something."""
+    dataset = await directory.catalog.resolve(dataset_name)
+    versions = await directory.catalog.schema_versions(dataset)
+    drifts = (locate(versions, stated),) if stated else find_drifts(versions)
+    if not drifts:
+        return Detection(dataset, None)
+    if cause := await _caused_by(directory, dataset, drifts[-1]):
+        return Detection(dataset, None, caused_by=cause)
+    shadow = directory.settings.mode == "shadow"
+
+    async def has_run(key: RunKey) -> bool:
+        # Temporal's list lags behind a start; asking by id does not.
+        return bool(await directory.state_of(key.run_id()) or await directory.latest_attempt(key))
+
+    async def known_key(drift: Drift) -> RunKey | None:
+        key = drift_key(dataset, drift, shadow=shadow)
+        keys = [key, *(key.replace(version=guess) for guess in earlier_guesses(versions, drift))]
+        known = await asyncio.gather(*map(has_run, keys))
+        return next(compress(keys, known), None)
+
+    *earlier, latest = drifts
+    request = RunRequest(
+        key=await known_key(latest) or drift_key(dataset, latest, shadow=shadow),
+        dataset_urn=dataset.urn,
+        table=dataset.table,
+        changes=latest.changes,
+        ambiguities=latest.ambiguities,
+        requested_by=requested_by,
+    )
+    unhandled = [
+        drift
+        for drift in earlier[-_EARLIER_DRIFTS_CHECKED:]
+        if not drift.ambiguities
+        and not await known_key(drift)
+        and not await _caused_by(directory, dataset, drift)
+    ]
+    return Detection(dataset, request, tuple(unhandled))
+
+
+async def _caused_by(directory: Directory, dataset: Dataset, drift: Drift) -> str | None:
+    """A column that goes before its run's contract phase is real breakage."""
+    gone = {each.column.casefold() for each in (*drift.changes, *drift.ambiguities)}
+    for run in await directory.open_runs_on(dataset.urn):
+        contracting = run.migration and run.migration.phase == "contract" and run.migration.released
+        if contracting and run.key.version < drift.version and gone <= run.columns:
+            return run.id
+    for record in await directory.records_of(dataset):
+        meanwhile = record.first_schema_version < drift.version <= record.last_schema_version
+        completed = record.kind == "change" and record.state == State.COMPLETED
+        if completed and meanwhile and gone <= set(record.columns.splitlines()):
+            return record.run_id
+    return None

@@ -1,0 +1,13 @@
+"""What each kind of run says about itself. The reports supply all that the kinds share."""
+
+from tidegate.model.keys import Kind
+from tidegate.model.runs import Run
+from tidegate.reports.kinds.change import ChangeVoice
+from tidegate.reports.kinds.drift import DriftVoice
+from tidegate.reports.kinds.voice import Voice
+
+_VOICES: dict[Kind, type[Voice]] = {"drift": DriftVoice, "change": ChangeVoice}
+
+
+def voice_of(run: Run) -> Voice:
+    return _VOICES[run.key.kind](run)

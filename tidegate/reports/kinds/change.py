@@ -1,0 +1,111 @@
+"""What a change run says about itself."""
+
+from typing import Any
+
+from tidegate.model.packages import Phase
+from tidegate.model.plans import Plan
+from tidegate.model.prose import Heading, Listing, Prose, paragraph
+from tidegate.model.urns import short_name
+from tidegate.reports import sections
+from tidegate.reports.assessment import assessment_prose
+from tidegate.reports.kinds.voice import Pitch, Rows, Voice
+from tidegate.runs.change import is_released, migration_of
+
+_PITCHES: dict[Phase, tuple[str, str, str]] = {
+    "pin": (
+        "Pin the columns read from",
+        "Name the columns that `select *` reads today, so that adding one alters no output.",
+        "the new columns are proposed next.",
+    ),
+    "expand": (
+        "Expand",
+        "Serve the old and the new columns side by side. No consumer's output changes.",
+        "once DataHub shows the new columns, they get the old ones' tags and terms, the old ones "
+        "are marked deprecated, and their readers are migrated.",
+    ),
+    "migrate": (
+        "Migrate readers of",
+        "Read the new columns under the old names, so that every consumer keeps the same columns, "
+        "in the same order, with the same rows.",
+        "tidegate analyses the code again. The old columns go only when nothing resolves to them.",
+    ),
+    "contract": (
+        "Contract",
+        "Remove the old columns. Nothing resolves to them, and the notice period has passed.",
+        "once DataHub shows the old columns gone, the run completes.",
+    ),
+}
+
+
+class ChangeVoice(Voice):
+    def heading(self) -> str:
+        return f"Proposed change to {self.run.title}"
+
+    def subject(self) -> Prose:
+        return sections.changes(self.run, "What is proposed")
+
+    def rows(self) -> Rows:
+        rows: Rows = [("Proposed", [str(change) for change in self.run.changes])]
+        if migration := self.run.migration:
+            overrides = [
+                f"{short_name(each.message.principal)}: {each.message.comment}"
+                for each in migration.overrides
+            ]
+            reads = migration.reads if migration.phase == "contract" else None
+            rows += [
+                ("Risk", [f"{migration.outlook.level}, {migration.outlook.score} of 100"]),
+                ("Blocks", list(migration.blocks)),
+                ("Overridden", overrides),
+                ("Phases", [self._phases()]),
+                ("Usage", [reads.detail] if reads else []),
+                (self._ddl_label(), migration.statements.splitlines()),
+            ]
+        return rows
+
+    def pitch(self) -> Pitch:
+        verb, aim, merging = _PITCHES[migration_of(self.run).phase]
+        return Pitch(
+            title=f"{verb} {self.run.title}",
+            aim=aim,
+            merging=merging,
+            closing="the migration stops here. What was merged before stays.",
+        )
+
+    def particulars(self, plan: Plan) -> Prose:
+        migration = migration_of(self.run)
+        progress: Prose = (Heading("Phases"), paragraph(f"{self._phases()}."))
+        if migration.phase == "contract" and migration.reads:
+            progress += (paragraph(migration.reads.detail),)
+        if migration.statements:
+            lead = f"No configured repository builds the table. {self._ddl_label()}:"
+            progress += (paragraph(lead), Listing(migration.statements))
+        return (*progress, *(assessment_prose(plan.assessment) if plan.assessment else ()))
+
+    def status(self) -> dict[str, Any]:
+        migration = self.run.migration
+        if migration is None:
+            return {"phase": None, "risk": None}
+        return {
+            "phase": migration.phase,
+            "phases_finished": [each.phase for each in migration.finished],
+            "risk": {"score": migration.outlook.score, "level": migration.outlook.level},
+            "blocks": migration.blocks,
+            "statements": migration.statements,
+            "notice_ends": migration.notice_ends,
+            "reads": migration.reads,
+            "overrides": [each.message for each in migration.overrides],
+        }
+
+    def _phases(self) -> str:
+        migration = migration_of(self.run)
+        marks = {each.phase: "done" for each in migration.finished}
+        marks.setdefault(migration.phase, "stopped" if self.run.ending else "now")
+        pinned = any(each.phase == "pin" and each.proposals for each in migration.finished)
+        return ", ".join(
+            f"{phase} ({marks[phase]})" if phase in marks else phase
+            for phase in migration.phases
+            if phase != "pin" or pinned or migration.phase == "pin"
+        )
+
+    def _ddl_label(self) -> str:
+        return "Run now" if is_released(self.run) else "Once approved"

@@ -1,0 +1,39 @@
+"""What a drift run says about itself."""
+
+from typing import Any
+
+from tidegate.model.changes import Rename
+from tidegate.model.prose import Prose
+from tidegate.reports import sections
+from tidegate.reports.kinds.voice import Pitch, Rows, Voice
+
+
+class DriftVoice(Voice):
+    def heading(self) -> str:
+        return f"Schema drift in {self.run.title}"
+
+    def subject(self) -> Prose:
+        return sections.changes(self.run, "What changed")
+
+    def rows(self) -> Rows:
+        changes = [
+            f"{change} (inferred: {change.inferred_because.rstrip('.')})"
+            if isinstance(change, Rename) and change.inferred_because
+            else str(change)
+            for change in self.run.changes
+        ]
+        return [("Change", changes + [f"{each.column} is gone" for each in self.run.ambiguities])]
+
+    def pitch(self) -> Pitch:
+        return Pitch(
+            title=f"Repair readers of {self.run.title}",
+            aim="Absorb the change where the table is read, so that every consumer keeps the same "
+            "columns, in the same order, with the same rows.",
+            merging="tidegate reads what landed and analyses it again. Once the plan is approved "
+            "and no broken reference remains, it resolves the DataHub incident.",
+            closing="this declines the repair. It is not proposed again, and the incident stays "
+            "open unless the base branch already holds a fix.",
+        )
+
+    def status(self) -> dict[str, Any]:
+        return {"incident_urn": self.run.key.incident_urn if self.run.published else None}

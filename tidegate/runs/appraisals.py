@@ -1,0 +1,49 @@
+"""Keeps a change's appraisal true while its own migration alters the facts."""
+
+from tidegate.model.migrations import Migration, Outlook
+from tidegate.model.packages import Appraisal, Phase
+from tidegate.model.surroundings import Surroundings
+from tidegate.wording import clipped
+
+_BLOCKS_IN_BRIEF = 10
+_LONGEST_BLOCK = 400
+
+
+def with_original_schema(now: Surroundings, first: Surroundings) -> Surroundings:
+    """Expand adds columns, and the change is still about the table as it was."""
+    return now.replace(
+        columns=first.columns,
+        schema_version=first.schema_version,
+        schemas=now.schemas | first.schemas,
+    )
+
+
+def graver(earlier: Appraisal, later: Appraisal) -> Appraisal:
+    """Migrated consumers lower the risk. The plan predicts that, so it voids no approval."""
+    before, now = earlier.assessment, later.assessment
+    if now.risk.score > before.risk.score or not set(now.affected) <= set(before.affected):
+        return later
+    return later.replace(assessment=before.replace(validation=now.validation, blocks=now.blocks))
+
+
+def outlook_of(appraisal: Appraisal, address: str, statements: dict[Phase, str]) -> Outlook:
+    assessment = appraisal.assessment
+    of_packages = (check for each in appraisal.packages.values() for check in each.checks)
+    checks = (*assessment.validation, *of_packages)
+    causes = {check.name for check in checks if check.outcome != "passed"}
+    causes.update(each.urn for each in appraisal.surroundings.assertions if each.failing)
+    return Outlook(
+        appraisal=address,
+        score=assessment.risk.score,
+        level=assessment.risk.level,
+        blocks=tuple(clipped(e, _LONGEST_BLOCK) for e in assessment.blocks[:_BLOCKS_IN_BRIEF]),
+        causes=tuple(sorted(causes)) if assessment.blocks else (),
+        builder=appraisal.builder,
+        statements=statements,
+    )
+
+
+def with_outlook(migration: Migration, outlook: Outlook) -> Migration:
+    """An override covers the blocks that its giver saw, and no later ones."""
+    is_covered = set(outlook.causes) <= set(migration.outlook.causes)
+    return migration.replace(outlook=outlook, lifted=migration.lifted and is_covered)

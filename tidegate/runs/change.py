@@ -1,0 +1,141 @@
+"""A change run's phases: what each waits for, when it may publish, and how the run ends."""
+
+from collections.abc import Sequence
+
+from tidegate.model.changes import Change
+from tidegate.model.migrations import FinishedPhase, Migration
+from tidegate.model.packages import Phase
+from tidegate.model.runs import Ending, Run, State
+from tidegate.runs import ends
+from tidegate.wording import listed
+
+ALTERS_TABLE: tuple[Phase, ...] = ("expand", "contract")
+
+
+def phases_of(changes: Sequence[Change]) -> tuple[Phase, ...]:
+    kinds = {change.kind for change in changes}
+    if kinds & {"rename", "retype"}:
+        return ("pin", "expand", "migrate", "contract")
+    return ("migrate", "contract") if "drop" in kinds else ("migrate",)
+
+
+def migration_of(run: Run) -> Migration:
+    assert run.migration, "a change is appraised before anything else"
+    return run.migration
+
+
+def waiting_for(run: Run) -> list[str]:
+    migration = migration_of(run)
+    if migration.is_finished or is_declined(run):
+        return []
+    awaited = [*_approval(run), *_conditions(run), *ends.merges_and_findings(run)]
+    if not awaited and migration.phase in ALTERS_TABLE and not migration.deployed:
+        shown = "the new columns" if migration.phase == "expand" else "the old columns gone"
+        awaited.append(f"DataHub to show {shown}")
+    return awaited
+
+
+def is_cleared(run: Run) -> bool:
+    """Whether the phase is approved, and nothing else stands before its pull requests."""
+    must_be_clean = migration_of(run).phase in ALTERS_TABLE
+    findings = must_be_clean and run.plan is not None and run.plan.open_findings > 0
+    return run.approval is not None and not findings and not _conditions(run)
+
+
+def is_released(run: Run) -> bool:
+    return run.plan is not None and migration_of(run).released == run.plan.digest
+
+
+def is_declined(run: Run) -> bool:
+    """The next phase needs all of this one, so one closed pull request ends the run."""
+    proposals = run.proposals
+    return any(each.declined for each in proposals) and not any(each.is_open for each in proposals)
+
+
+def awaits_deployment(run: Run) -> bool:
+    """Merged is not deployed: only DataHub says what the table is."""
+    migration = migration_of(run)
+    unmerged = any(each.is_open or each.needs_push for each in run.proposals)
+    pending = migration.phase in ALTERS_TABLE and not migration.deployed
+    return pending and migration.released is not None and not unmerged
+
+
+def is_time_for_notice(run: Run) -> bool:
+    """Once there is a new column to move to, or for a drop as soon as it is approved."""
+    migration = migration_of(run)
+    if migration.notice_ends or "contract" not in migration.phases:
+        return False
+    if "expand" in migration.phases:
+        return migration.phase == "expand" and migration.deployed
+    return is_released(run)
+
+
+def with_phase_finished(run: Run) -> Run:
+    migration = migration_of(run)
+    finished = FinishedPhase(
+        phase=migration.phase,
+        plan_digest=run.plan.digest if run.plan else "",
+        approvals=run.approvals,
+        proposals=tuple(each for each in run.proposals if each.pull_request),
+    )
+    migration = migration.replace(
+        finished=(*migration.finished, finished), released=None, deployed=False
+    )
+    run = run.replace(migration=migration, proposals=())
+    if migration.is_finished:
+        return run
+    renewed = max(run.updated_at, migration.notice_ends or run.updated_at)
+    return run.replace(approval=None, approvals=(), still_needed=(), renewed_at=renewed)
+
+
+def taken_by(rival: str) -> str:
+    return f"The open run {rival} is about the same column. Let it finish, or cancel it."
+
+
+def blocked(run: Run) -> Ending | None:
+    if blocks := migration_of(run).blocks:
+        remedy = f"Mend that and start again, or: tidegate override {run.id} --reason WHY"
+        return Ending(state=State.BLOCKED, reason=f"{' '.join(blocks)} {remedy}")
+    return None
+
+
+def conclude(run: Run) -> Ending:
+    """The end of a run that has no pull request open any more."""
+    migration = run.migration
+    if migration and migration.is_finished:
+        phases = [each.phase for each in migration.finished if each.phase != "pin"]
+        reason = f"The change went through {listed(phases)}."
+        return Ending(state=State.COMPLETED, reason=reason, repaired=True)
+    altered = migration is not None and any(e.phase == "expand" for e in migration.finished)
+    if migration is None or not (altered or any(each.is_merged for each in run.all_proposals)):
+        return run.stop or ends.ALL_DECLINED
+    return Ending(
+        state=State.COMPLETED_WITH_ISSUES,
+        reason=" ".join([f"It stopped in the {migration.phase} phase.", *ends.issues(run)]),
+        merged_without_approval=ends.merged_without_approval(run),
+    )
+
+
+def _approval(run: Run) -> list[str]:
+    migration = migration_of(run)
+    has_work = any(each.latest.offer or each.pull_request for each in run.proposals)
+    never_approved = migration.phase != "pin" and not any(e.approvals for e in migration.finished)
+    if run.approval or not (has_work or never_approved or migration.phase in ALTERS_TABLE):
+        return []
+    whose = f" by {listed(run.still_needed)}" if run.still_needed else ""
+    blind = migration.phase == "contract" and migration.without_usage
+    caveat = ", without usage statistics to show the old columns idle" if blind else ""
+    return [f"approval of the {migration.phase} phase{whose}{caveat}"]
+
+
+def _conditions(run: Run) -> list[str]:
+    migration = migration_of(run)
+    awaited = ["the block to end or be overridden"] if migration.blocks else []
+    if migration.phase == "contract" and migration.released is None:
+        if migration.notice_ends and not migration.notice_passed:
+            awaited.append(
+                f"the notice period to end on {migration.notice_ends:%Y-%m-%d %H:%M} UTC"
+            )
+        if migration.reads and migration.reads.verdict == "read":
+            awaited.append("the old columns to fall idle")
+    return awaited

@@ -1,0 +1,60 @@
+"""A change is proposed: appraise it, then carry it through expand, migrate and contract."""
+
+from temporalio import workflow
+
+from activities.changes import ChangeActivities
+from tidegate.model.runs import Ending, Run, RunRequest, State
+from tidegate.runs import change, ends
+from tidegate.runs.change import migration_of
+from workflows.spine import Spine
+from workflows.steps import ticket, waiting
+from workflows.steps.phases import PhaseSteps
+
+
+@workflow.defn(name="change")
+class ChangeWorkflow(Spine):
+    @workflow.init
+    def __init__(self, request: RunRequest) -> None:
+        super().__init__(request)
+
+    @workflow.run
+    async def run(self, request: RunRequest) -> Run:
+        return await self.carry_out()
+
+    async def process(self) -> Ending | None:
+        context, phases = self.context, PhaseSteps(self.context)
+        if not context.run.published:
+            await phases.appraise()
+            if refused := ends.off_the_allowlist(context.run) or await self._rival():
+                return refused
+            await phases.plan()
+            await self.inbox.until_judged()  # an override may have come with the start
+            if blocked := change.blocked(context.run):
+                return blocked
+            if context.run.shadow:
+                return ends.shadow_ending(context.run)
+            await self.begin_publishing()
+            await ticket.open_ticket(context)
+        while True:
+            await waiting.wait_for_people(context, self.inbox, phases.advance)
+            if change.is_declined(context.run):
+                return None
+            await phases.finish()
+            if migration_of(context.run).is_finished:
+                return None
+            await phases.plan()
+            await ticket.describe_ticket(context)
+
+    async def conclude(self) -> Ending:
+        context = self.context
+        if context.run.published and not migration_of(context.run).is_finished:
+            await waiting.withdraw_everything(context)
+            await PhaseSteps(context).withdraw_notice()
+        return change.conclude(context.run)
+
+    async def _rival(self) -> Ending | None:
+        context = self.context
+        if context.run.shadow:
+            return None
+        rival = await context.call(ChangeActivities.claim_columns, context.run)
+        return Ending(state=State.BLOCKED, reason=change.taken_by(rival)) if rival else None
