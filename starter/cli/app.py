@@ -7,6 +7,7 @@ import typer
 from starter.cli import (
     audit,
     change,
+    check,
     decisions,
     demo,
     dev,
@@ -33,6 +34,7 @@ for command in (
     setup.doctor,
     setup.worker,
     patch.patch,
+    check.check,
     impact.impact,
     drift.drift,
     change.change,

@@ -1,0 +1,75 @@
+"""`tidegate check`: what a branch's edits to dbt models and DDL would break."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from starter.cli.options import AsJson
+from starter.cli.output import Exit, print_json, say
+from tidegate.errors import BadInput
+
+if TYPE_CHECKING:
+    from tidegate.model.prose import Line, Prose
+
+_MAX_MARKDOWN = 60_000  # a GitHub comment holds 65,536 characters
+
+
+def check(
+    base: Annotated[
+        str, typer.Option(metavar="GIT_REF", help="What the branch will be merged into.")
+    ],
+    path: Annotated[
+        Path, typer.Argument(metavar="[PATH]", help="A folder in a checkout.")
+    ] = Path(),
+    dialect: Annotated[
+        str | None, typer.Option(help="The SQL dialect. For dbt, profiles.yml can supply it.")
+    ] = None,
+    report_only: Annotated[
+        bool, typer.Option("--report-only", help="Exit with 0 whatever the verdicts are.")
+    ] = False,
+    markdown: Annotated[bool, typer.Option("--markdown", help="Print Markdown.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Say which consumers a branch's changes to columns would break."""
+    from starter.cli.check_datahub import with_datahub
+    from tidegate.checking.folder import check_folder, scope_of
+    from tidegate.clients.git_working_tree import read_base
+    from tidegate.markdown import to_markdown
+    from tidegate.reports.check import check_prose
+
+    if markdown and as_json:
+        raise BadInput("--markdown and --json contradict each other.", "Keep one of them.")
+    if not path.exists():
+        raise BadInput(f"{path} is not a folder or a file.", "Give the path of your code.")
+    root = scope_of(path)
+    before = read_base(root, base)
+    report = with_datahub(check_folder(root, before.files, dialect))
+    if as_json:
+        print_json({"verdict": report.verdict, "base": before.commit} | report.model_dump())
+    elif markdown and (prose := check_prose(report)):
+        sys.stdout.write(to_markdown(prose, _MAX_MARKDOWN) + "\n")
+    else:
+        _show(check_prose(report))
+    if report.verdict in ("breaks", "unknown") and not report_only:
+        raise typer.Exit(Exit.NEEDS_PERSON)
+
+
+def _show(prose: "Prose") -> None:
+    from tidegate.model.prose import Bullets, Heading, Paragraph
+
+    for index, block in enumerate(prose):
+        match block:
+            case Heading(text):
+                say(("\n" if index else "") + _text((text,)), "bold")
+            case Bullets(items):
+                say("\n".join(f"  {_text(item)}" for item in items))
+            case Paragraph(line):
+                say(_text(line))
+            case _:
+                say(block.text)
+
+
+def _text(line: "Line") -> str:
+    return "".join(part if isinstance(part, str) else part.text for part in line).replace("\n", " ")

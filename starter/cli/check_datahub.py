@@ -1,0 +1,52 @@
+"""Adds DataHub's view to a check, where somebody has said which DataHub."""
+
+import asyncio
+import os
+from typing import TYPE_CHECKING
+
+from tidegate.checking.results import Catalogued, ChangedTable, CheckReport
+from tidegate.errors import BadInput, Refused, SetupError, Unavailable
+
+if TYPE_CHECKING:
+    from tidegate.config.settings import Settings
+
+_URL_VARIABLES = ("DATAHUB_GMS_URL", "TIDEGATE_DATAHUB__URL", "TIDEGATE_CONFIG")
+
+
+def with_datahub(report: CheckReport) -> CheckReport:
+    from tidegate.config.loading import config_path, load_settings
+
+    if not report.tables or not (config_path().exists() or any(map(os.getenv, _URL_VARIABLES))):
+        return report
+    settings = load_settings()
+    if "url" not in settings.datahub.model_fields_set:
+        return report
+    return report.replace(datahub=asyncio.run(_ask(report, settings)))
+
+
+async def _ask(report: CheckReport, settings: "Settings") -> tuple[Catalogued, ...]:
+    from tidegate.checking.outside import catalogued
+    from tidegate.clients.datahub import Catalog, DataHubClient
+    from tidegate.clients.datahub.surroundings import read_surroundings
+    from tidegate.clients.http import new_http_client
+
+    async with new_http_client() as http:
+        client = DataHubClient(settings.datahub, http)
+
+        async def about(table: ChangedTable) -> Catalogued:
+            dataset = await Catalog(client, settings.datahub).resolve(table.table)
+            columns = [] if table.changes_whole else [each.column for each in table.changes]
+            seen = await read_surroundings(client, settings.datahub, dataset, columns)
+            return catalogued(table, report, seen, settings.risk)
+
+        found: list[Catalogued] = []
+        for index, table in enumerate(report.tables):
+            try:
+                found.append(await about(table))
+            except (Unavailable, SetupError) as error:
+                # The verdicts on the folder still stand, and asking again would only wait again.
+                rest = report.tables[index:]
+                return (*found, *(Catalogued(table=e.table, doubt=str(error)) for e in rest))
+            except (BadInput, Refused) as error:
+                found.append(Catalogued(table=table.table, doubt=str(error)))
+        return tuple(found)

@@ -1,0 +1,204 @@
+"""Follows the edited definitions downstream, and judges each definition that reads a change."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Set
+from dataclasses import dataclass, field
+from functools import partial
+
+from tidegate.checking.definitions import Definition, Key, Side
+from tidegate.checking.differences import Difference, compare
+from tidegate.checking.evaluation import Evaluation, evaluate
+from tidegate.checking.expressions import Note
+from tidegate.checking.results import Verdict
+from tidegate.checking.shapes import Shape, digest
+from tidegate.patching.dbt.macros import computes_a_table
+
+
+@dataclass
+class Outcome:
+    definition: Definition
+    before: Shape | None = None
+    after: Shape | None = None
+    difference: Difference | None = None
+    edited: bool = False
+    doubt: str = ""
+    verdict: Verdict | None = None
+    """None for a definition that reads no change."""
+    notes: list[Note] = field(default_factory=list)
+    reads: list["Outcome"] = field(default_factory=list)
+
+    @property
+    def removed(self) -> bool:
+        return self.before is not None and self.after is None
+
+    @property
+    def is_change(self) -> bool:
+        """Whether the branch does more to it than add columns."""
+        return self.removed or bool(self.difference)
+
+
+class Comparison:
+    """`reaching` adds to some names those of the macros and vars that use them."""
+
+    def __init__(
+        self, base: Side, branch: Side, reaching: Callable[[set[str]], set[str]], settings: set[str]
+    ) -> None:
+        self._base, self._branch, self._reaching = base, branch, reaching
+        self._naming: dict[str, set[Key]] = defaultdict(set)
+        self._computing: set[Key] = set()
+        for key, each in branch.definitions.items():
+            for word in set(re.findall(r"\w+", each.words.lower())):
+                self._naming[word].add(key)
+            if computes_a_table(each.words):
+                self._computing.add(key)
+        olds, news = base.definitions, branch.definitions
+        self._touched = self._that_name(settings) | {
+            key
+            for key in olds.keys() | news.keys()
+            if key not in olds or key not in news or olds[key].identity != news[key].identity
+        }
+        self._outcomes: dict[Key, Outcome] = {}
+
+    def outcomes(self) -> list[Outcome]:
+        wave, seen = set(self._touched), set(self._touched)
+        while wave:
+            names: set[str] = set()
+            for key in sorted(wave):
+                outcome = self._settle(key)
+                if outcome.before != outcome.after:
+                    names |= {key[-1], re.sub(r"_v\d+$", "", key[-1])}
+                    names.add(outcome.definition.table().rpartition(".")[2])
+            wave = (self._that_name(names) | self._computing) - seen if names else set()
+            seen |= wave
+        return [self._outcomes[key] for key in sorted(self._outcomes)]
+
+    def _that_name(self, names: set[str]) -> set[Key]:
+        sources = (each for each in self._branch.definitions.values() if each.kind == "source")
+        names |= {each.key[-1] for each in sources if each.table().rpartition(".")[2] in names}
+        words = re.findall(r"\w+", " ".join(self._reaching(names) if names else ()).lower())
+        return {key for word in words for key in self._naming.get(word, ())}
+
+    def _resolve(self, name: Key) -> Key | None:
+        return self._branch.resolve(name) or self._base.resolve(name)
+
+    def _settle(self, wanted: Key) -> Outcome:
+        """Inputs come first. A loop, since a chain of models may be longer than the stack."""
+        pending, opened = [wanted], set()
+        while pending:
+            key = pending[-1]
+            if key in self._outcomes:
+                pending.pop()
+            elif key in opened:
+                self._outcomes[key] = self._judge(key)
+            else:
+                opened.add(key)
+                sides = [self._branch, self._base] if key in self._touched else [self._branch]
+                bodies = [s.definitions[key].body for s in sides if key in s.definitions]
+                inputs = (self._resolve(name) for body in bodies for name in body.reads)
+                pending += [each for each in inputs if each and each not in opened]
+        return self._outcomes[wanted]
+
+    def _input(self, name: Key) -> Outcome | None:
+        return self._outcomes.get(self._resolve(name) or ())
+
+    def _shape(self, is_base: bool, name: Key) -> Shape:
+        found = self._input(name)
+        shape = found and (found.before if is_base else found.after or found.before)
+        return shape or Shape.unlisted(digest(name))
+
+    def _judge(self, key: Key) -> Outcome:
+        old, new = self._base.definitions.get(key), self._branch.definitions.get(key)
+        outcome = Outcome(new or self._base.definitions[key])
+        new = None if new is None or new.body.disabled else new
+        inputs = {
+            name: each for name in (new.body.reads if new else ()) if (each := self._input(name))
+        }
+        differing = {name: each for name, each in inputs.items() if each.before != each.after}
+        if new and key not in self._touched and not differing:
+            shape = evaluate(new.body, partial(self._shape, False), trusts_casts=False).shape
+            outcome.before = outcome.after = shape
+            return outcome
+        was = None
+        if old and not old.body.disabled:
+            was = evaluate(old.body, partial(self._shape, True), trusts_casts=False)
+            outcome.before = was.shape
+        outcome.edited = key in self._touched and not (
+            old and new and not new.body.declared and old.body.code == new.body.code
+        )
+        if new is None:
+            return outcome
+        now = evaluate(new.body, partial(self._shape, False), trusts_casts=outcome.edited)
+        outcome.after = now.shape
+        if was:
+            declared = bool(new.body.declared and old and old.body.declared)
+            doubts = [each.doubt for each in differing.values() if each.doubt]
+            doubts += [each.reason for each in (was.doubt, now.doubt) if each]
+            blurred = bool(doubts) and not now.notes.uses
+            outcome.difference = compare(
+                new.table(), was.shape, now.shape, declared=declared, blurred=blurred
+            )
+            outcome.after = outcome.difference.shape
+            if outcome.difference.unlisted:
+                outcome.doubt = doubts[-1] if doubts else "A `*` stands for unknown columns."
+        else:
+            outcome.after = compare("", Shape(""), now.shape, declared=False).shape
+        changed = {name: each for name, each in differing.items() if each.is_change}
+        outcome.reads = list((changed or differing).values())
+        outcome.verdict, outcome.notes = _verdict(outcome, was, now, changed, differing.keys())
+        return outcome
+
+
+def _verdict(
+    outcome: Outcome,
+    was: Evaluation | None,
+    now: Evaluation,
+    changed: dict[Key, Outcome],
+    differing: Set[Key],
+) -> tuple[Verdict | None, list[Note]]:
+    def at_reads(names: Iterable[Key], reason: Callable[[str], str]) -> list[Note]:
+        return [
+            Note(now.places.get(name, 0), reason(changed[name].definition.table()))
+            for name in names
+        ]
+
+    removed = [name for name, each in changed.items() if each.removed]
+    errors = now.notes.missing + at_reads(removed, "This reads {}, which is removed.".format)
+    if differing and (was or changed):
+        known = {note.reason for note in was.notes.faults} if was else set()
+        errors += [note for note in now.notes.faults if note.reason not in known]
+    if errors:
+        return "breaks", errors + now.passed_on
+    doubt = now.doubt or (was and was.doubt and Note(0, f"In the base: {was.doubt.reason}"))
+    if doubt and (changed or (outcome.edited and outcome.difference)):
+        return "unknown", [doubt]
+    blind = [name for name in outcome.definition.body.blind_reads if name in changed]
+    if blind:
+        return "unknown", at_reads(blind, "A hook or a macro's query uses {}.".format)
+    if not outcome.difference:
+        return ("unaffected" if changed else None), []
+    if now.passed_on or (now.notes.uses and not outcome.edited):
+        return "breaks", now.passed_on + now.notes.uses
+    if now.notes.uses:
+        tail = " The file is edited too, but not so that its output can be shown to stay the same."
+        return "unknown", [Note(offset, reason + tail) for offset, reason in now.notes.uses]
+    doubts = [
+        Note(now.places.get(name, 0), f"{each.definition.table()} {_why_unsure(each)}")
+        for name, each in changed.items()
+        if each.difference and (each.difference.rows or each.difference.unlisted)
+    ]
+    if doubts:
+        return "unknown", doubts
+    if outcome.edited or not differing:
+        return ("unaffected" if changed else None), []
+    place = min((now.places[name] for name in differing if name in now.places), default=0)
+    effects = ", ".join(map(str, outcome.difference.changes)) or "its rows may differ"
+    reason = f"Its output depends on which columns it is given here: {effects}."
+    is_certain = any(change.kind != "redefine" for change in outcome.difference.changes)
+    return ("breaks" if is_certain else "unknown"), [Note(place, reason)]
+
+
+def _why_unsure(read: Outcome) -> str:
+    if read.doubt:
+        return f"changed in a way that cannot be followed. {read.doubt}"
+    return "may have other rows: a filter, join or grouping changed, there or upstream."

@@ -1,0 +1,114 @@
+"""A table as one side of the diff defines it."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
+
+from sqlglot import exp
+
+from tidegate.checking.expressions import Note
+from tidegate.checking.shapes import Shape
+from tidegate.patching.sql.catalog import same_table
+
+Key = tuple[str, ...]
+"""The lower-case parts of the name by which SQL reads a table."""
+
+MODELS = "tidegate_model"
+SOURCES = "tidegate_sources"
+_TOKEN = re.compile(r"""('[^']*'|"[^"]*")|--[^\n]*|/\*.*?\*/|{#.*?#}|(\w+|\S)""", re.S)
+
+
+def tokens(code: str) -> list[str]:
+    """What is left of code that cannot be parsed, without its comments and layout."""
+    return [quoted or plain for quoted, plain in _TOKEN.findall(code) if quoted or plain]
+
+
+def key_of(table: exp.Table) -> Key:
+    return tuple(name for part in table.parts for name in part.name.lower().split("."))
+
+
+@dataclass(frozen=True)
+class Query:
+    tree: exp.Expr
+    locate: Callable[[int], int]
+    """From an offset in the SQL to one in the file."""
+    is_output: bool = True
+    """False for one that a macro runs on the side."""
+
+
+@dataclass(frozen=True)
+class Body:
+    queries: tuple[Query, ...] = ()
+    declared: Shape | None = None
+    """For a table whose columns are listed, not computed."""
+    doubt: Note | None = None
+    """Why its output cannot be worked out."""
+    hidden: str = ""
+    """A term for the code that bears on the output and is not in the queries."""
+    blind_reads: tuple[Key, ...] = ()
+    """Tables that it reads in ways that are not followed."""
+    disabled: bool = False
+
+    @cached_property
+    def reads(self) -> list[Key]:
+        found = list(self.blind_reads)
+        for query in self.queries:
+            ctes = {cte.alias.lower() for cte in query.tree.find_all(exp.CTE)}
+            tables = query.tree.find_all(exp.Table)
+            found += [key_of(each) for each in tables if each.db or each.name.lower() not in ctes]
+        return [key for key in dict.fromkeys(found) if key]
+
+    @property
+    def code(self) -> object:
+        return [query.tree for query in self.queries], self.hidden
+
+
+@dataclass
+class Definition:
+    key: Key
+    kind: Literal["model", "seed", "source", "test", "ddl"]
+    location: Path
+    text: str
+    table: Callable[[], str]
+    """Its name in the warehouse, as far as the code shows it."""
+    read: Callable[[], Body]
+    identity: object = None
+    """Differs between the two sides if the diff may have edited it."""
+    words: str = field(default="")
+    """The code in which it names other tables."""
+
+    @cached_property
+    def body(self) -> Body:
+        return self.read()
+
+
+class Side:
+    """All the definitions of the base, or of the branch."""
+
+    def __init__(self, definitions: Iterable[Definition]) -> None:
+        self.definitions: Mapping[Key, Definition] = {each.key: each for each in definitions}
+        self._by_name: dict[str, list[Definition]] = defaultdict(list)
+        for each in self.definitions.values():
+            if each.kind != "test":
+                self._by_name[each.key[-1]].append(each)
+
+    def resolve(self, name: Key) -> Key | None:
+        """A source stands for the seed or the DDL that makes its table, if there is one."""
+        exact = self.definitions.get(name)
+        if exact and exact.kind == "source":
+            stored = self._stored(tuple(exact.table().lower().split(".")), ("ddl", "seed"))
+            return stored or name
+        if exact or MODELS in name or SOURCES in name:
+            return name if exact else None
+        return self._stored(name, ("ddl", "source", "seed", "model"))
+
+    def _stored(self, name: Key, kinds: Iterable[str]) -> Key | None:
+        for kind in kinds:
+            for each in self._by_name.get(name[-1], ()):
+                if each.kind == kind and same_table(name, each.table().split(".")):
+                    return each.key
+        return None

@@ -1,0 +1,72 @@
+"""Joins the verdicts on the folder's code to what DataHub knows about a changed table."""
+
+from tidegate.checking.results import Catalogued, ChangedTable, CheckReport, OutsideConsumer
+from tidegate.config.risk import RiskSettings
+from tidegate.impact.assessment import assess
+from tidegate.impact.code_readings import CodeReadings, Reading
+from tidegate.model.changes import Change, Drop, Redefine
+from tidegate.model.lineage import Consumer
+from tidegate.model.patches import FilePatch, PatchReport
+from tidegate.model.surroundings import Surroundings
+
+_REPOSITORY = "branch"
+
+
+def catalogued(
+    table: ChangedTable, report: CheckReport, seen: Surroundings, rules: RiskSettings
+) -> Catalogued:
+    changes = _changes(table, seen)
+    reports = {_REPOSITORY: _as_patch_report(table, report)}
+    code = CodeReadings(reports, (change.column for change in changes))
+    known = {each.urn: each for each in seen.impact.consumers}
+
+    def reading(consumer: Consumer) -> Reading | None:
+        return code.of([consumer, *(known[urn] for urn in consumer.siblings if urn in known)])
+
+    # Column lineage describes the base's code, which the branch may have fixed.
+    consumers = tuple(
+        each.replace(precision="dataset") if (found := reading(each)) and found.is_clean else each
+        for each in seen.impact.consumers
+    )
+    current = seen.replace(impact=seen.impact.replace(consumers=consumers))
+    assessment = assess(current, changes, reports, (), rules)
+    outside = tuple(
+        OutsideConsumer(
+            urn=each.urn,
+            name=known[each.urn].name,
+            verdict=each.verdict,
+            why=each.why,
+            owners=known[each.urn].owners,
+        )
+        for each in assessment.consumers
+        if each.verdict != "unaffected" and known[each.urn].direct and not reading(known[each.urn])
+    )
+    return Catalogued(
+        table=table.table,
+        urn=seen.dataset.urn,
+        outside=outside,
+        assessment=assessment,
+        doubt="" if seen.impact.complete else "Its lineage could not be read in full.",
+    )
+
+
+def _changes(table: ChangedTable, seen: Surroundings) -> list[Change]:
+    """A change to the whole table counts as one to each of its columns."""
+    named = {change.column.lower() for change in table.changes}
+    others = [each.name for each in seen.columns if each.name.lower() not in named]
+    if table.removed:
+        return [*table.changes, *(Drop(column=name) for name in others)]
+    return [*table.changes, *(Redefine(column=name) for name in others if table.changes_whole)]
+
+
+def _as_patch_report(table: ChangedTable, report: CheckReport) -> PatchReport:
+    readers = [each for each in report.consumers if table.table in each.reads]
+    affected = [each for each in readers if each.verdict != "unaffected"]
+    return PatchReport(
+        files=tuple(
+            FilePatch(path=each.path, status="manual", findings=each.findings) for each in affected
+        ),
+        readers=tuple(each.path for each in readers),
+        builds=tuple(name for each in readers for name in each.builds),
+        affected_builds=tuple(name for each in affected for name in each.builds),
+    )

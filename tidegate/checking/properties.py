@@ -1,0 +1,116 @@
+"""What in a dbt project's YAML depends on a changed table: tests, contracts and exposures."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from ruamel.yaml.nodes import Node
+
+from tidegate.checking.definitions import SOURCES, Key
+from tidegate.checking.expressions import Note
+from tidegate.checking.results import ChangedTable, Verdict
+from tidegate.model.changes import Drop, Rename, Retype
+from tidegate.patching.dbt.project import YAML_SUFFIXES, Project
+from tidegate.patching.dbt.yaml_nodes import (
+    InvalidYaml,
+    child,
+    descendants,
+    items,
+    pairs,
+    span_of,
+    text_of,
+)
+from tidegate.patching.words import Words
+
+_TESTS = ("tests", "data_tests", "constraints")
+_PROSE = frozenset({"description", "meta", "tags", "label"})
+# In a test, these name the columns of another table, or no columns at all.
+_ELSEWHERE = _PROSE | {"to", "field", "values", "name", "compare_model"}
+
+
+def judge_properties(
+    project: Project, key: Key, table: ChangedTable
+) -> Iterator[tuple[Path, Verdict, Note]]:
+    """dbt passes over a column that is only described, and so does this."""
+    name = Words([key[-1]])
+    for location in project.files(["model", "seed", "snapshot", "test"], *YAML_SUFFIXES):
+        if not name.occur_in(project.text(location)):
+            continue
+        try:
+            root = project.tree(location)
+        except InvalidYaml as error:
+            yield location, "unknown", Note(error.offset, f"{error} It may use {table.table}.")
+            continue
+        search = _Search(key, table)
+        yield from ((location, "breaks", note) for note in search.broken(root))
+        yield from ((location, "unknown", note) for note in search.exposed(root))
+
+
+class _Search:
+    def __init__(self, key: Key, table: ChangedTable) -> None:
+        self._key, self._table = key, table
+        self._gone = {c.column.lower(): c for c in table.changes if isinstance(c, Rename | Drop)}
+        self._retyped = {c.column.lower(): c for c in table.changes if isinstance(c, Retype)}
+        arguments = r"""["']\s*,\s*["']""".join(map(re.escape, key[1:]))
+        function = "source" if key[0] == SOURCES else "ref"
+        self._call = re.compile(rf"""\b{function}\s*\([^()]*["']{arguments}["']""", re.I)
+
+    def broken(self, root: Node | None) -> Iterator[Note]:
+        for entry in () if self._table.removed else self._entries(root):
+            yield from self._own(entry)
+        for under, node in descendants(root, _PROSE):
+            if self._call.search(text_of(node, "to")):
+                yield from self._uses(child(node, "field"))
+            elif self._call.search(text_of(node, "input")):
+                yield from self._rows(node)
+            elif under == "unit_tests" and text_of(node, "model").lower() == self._key[-1]:
+                yield from self._rows(child(node, "expect"))
+            elif under == "semantic_models" and self._call.search(text_of(node, "model")):
+                for _, part in descendants(node, _PROSE):
+                    yield from self._uses(child(part, "expr") or child(part, "name"))
+            elif self._table.removed and self._call.search(text_of(node)):
+                yield Note(span_of(node)[0], f"This reads {self._table.table}, which is removed.")
+
+    def exposed(self, root: Node | None) -> Iterator[Note]:
+        for exposure in items(child(root, "exposures")):
+            for node in items(child(exposure, "depends_on")):
+                if self._call.search(text_of(node)):
+                    reason = f"The exposure {text_of(exposure, 'name')} reads {self._table.table}"
+                    yield Note(span_of(node)[0], f"{reason}, and does not say which columns.")
+
+    def _entries(self, root: Node | None) -> Iterator[Node]:
+        if self._key[0] == SOURCES:
+            sources = items(child(root, "sources"))
+            lists = [child(s, "tables") for s in sources if _name(s) == self._key[1]]
+        else:
+            lists = [child(root, section) for section in ("models", "seeds", "snapshots")]
+        return (each for listed in lists for each in items(listed) if _name(each) == self._key[-1])
+
+    def _own(self, entry: Node) -> Iterator[Note]:
+        enforced = text_of(entry, "config", "contract", "enforced").lower() == "true"
+        columns = items(child(entry, "columns"))
+        for column in columns:
+            if enforced or any(child(column, each) for each in _TESTS):
+                yield from self._uses(child(column, "name"))
+            retype = self._retyped.get(_name(column))
+            if enforced and retype and text_of(column, "data_type").lower() == retype.old_type:
+                yield Note(span_of(column)[0], f"The contract has the old type: {retype}.")
+        tests = (child(each, part) for each in (entry, *columns) for part in _TESTS)
+        for holder in (*tests, child(entry, "loaded_at_field"), child(entry, "freshness")):
+            for _, node in descendants(holder, _ELSEWHERE):
+                yield from self._uses(node)
+
+    def _rows(self, fixture: Node | None) -> Iterator[Note]:
+        for row in items(child(fixture, "rows")):
+            for node in (row, *(column for column, _ in pairs(row))):
+                yield from self._uses(node)
+
+    def _uses(self, node: Node | None) -> Iterator[Note]:
+        for found in Words(self._gone).find(text_of(node)):
+            change = self._gone[found[0].lower()]
+            offset = span_of(node)[0] if node else 0
+            yield Note(offset, f"This names a column of {self._table.table}: {change}.")
+
+
+def _name(node: Node) -> str:
+    return text_of(node, "name").lower()

@@ -1,0 +1,103 @@
+"""What `check` answers."""
+
+from typing import Literal
+
+from tidegate.model.assessments import Assessment
+from tidegate.model.base import Value
+from tidegate.model.changes import Change
+from tidegate.model.patches import Finding
+
+Verdict = Literal["breaks", "unknown", "unaffected"]
+VERDICTS: tuple[Verdict, ...] = ("breaks", "unknown", "unaffected")
+
+
+class ChangedTable(Value):
+    table: str
+    path: str
+    changes: tuple[Change, ...] = ()
+    removed: bool = False
+    rows_change: bool = False
+    """A filter, join or grouping changed, here or upstream."""
+    doubt: str = ""
+    """Why there may be more changes than those listed."""
+    inherited: bool = False
+    """Its own code is the same; the changes come from what it reads."""
+
+    @property
+    def changes_whole(self) -> bool:
+        """Whether a consumer may be affected whichever columns it uses."""
+        return self.removed or self.rows_change or bool(self.doubt)
+
+    @property
+    def descriptions(self) -> tuple[str, ...]:
+        if self.removed:
+            return ("removed",)
+        rows = ["its rows may differ"] if self.rows_change else []
+        doubt = ["not all of its columns can be compared"] if self.doubt else []
+        return (*map(str, self.changes), *rows, *doubt)
+
+
+class Consumer(Value):
+    path: str
+    verdict: Verdict
+    findings: tuple[Finding, ...] = ()
+    reads: tuple[str, ...] = ()
+    """The changed tables that it reads."""
+    builds: tuple[str, ...] = ()
+
+
+class Coverage(Value):
+    files_changed: int = 0
+    files_searched: int = 0
+    consumers: int = 0
+    decided: int = 0
+    """Consumers with a verdict other than unknown."""
+    not_compared: tuple[str, ...] = ()
+    """Changed files in which no table's definition is looked for."""
+
+
+class OutsideConsumer(Value):
+    """It reads a changed table directly, and its code is not in the folder."""
+
+    urn: str
+    name: str
+    verdict: Verdict
+    why: str
+    owners: tuple[str, ...] = ()
+
+
+class Catalogued(Value):
+    """What DataHub adds about one changed table."""
+
+    table: str
+    urn: str = ""
+    outside: tuple[OutsideConsumer, ...] = ()
+    assessment: Assessment | None = None
+    doubt: str = ""
+    """Why there may be more consumers outside."""
+
+    @property
+    def needs_person(self) -> bool:
+        is_blocked = self.assessment is not None and self.assessment.verdict == "blocked"
+        return is_blocked or bool(self.doubt or self.outside)
+
+
+class CheckReport(Value):
+    tables: tuple[ChangedTable, ...] = ()
+    consumers: tuple[Consumer, ...] = ()
+    coverage: Coverage = Coverage()
+    datahub: tuple[Catalogued, ...] | None = None
+    """None if DataHub was not asked."""
+
+    @property
+    def verdict(self) -> Literal["harmless", "breaks", "unknown", "unaffected"]:
+        catalogued = self.datahub or ()
+        outside = (each.verdict for table in catalogued for each in table.outside)
+        if self.having("breaks") or "breaks" in outside:
+            return "breaks"
+        if self.having("unknown") or any(each.needs_person for each in catalogued):
+            return "unknown"
+        return "unaffected" if self.tables else "harmless"
+
+    def having(self, verdict: Verdict) -> tuple[Consumer, ...]:
+        return tuple(each for each in self.consumers if each.verdict == verdict)

@@ -1,0 +1,34 @@
+"""A folder as the base had it, or as it is now."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tidegate.patching.encoding import decode
+from tidegate.patching.files import Unreadable, read_source
+
+
+@dataclass
+class Revision:
+    overlay: Mapping[Path, bytes | None]
+    """The files that differ from those on disk. None stands for one that did not exist."""
+    on_disk: dict[Path, str | None] = field(default_factory=dict)
+    """A cache, which both revisions share."""
+
+    def listing(self, folder: Path, present: Iterable[Path]) -> list[Path]:
+        kept = [each for each in present if each not in self.overlay]
+        others = (each for each, content in self.overlay.items() if content is not None)
+        return kept + [each for each in others if each.is_relative_to(folder)]
+
+    def text(self, location: Path) -> str:
+        return self.readable(location) or ""
+
+    def readable(self, location: Path) -> str | None:
+        if location in self.overlay:
+            return decode(self.overlay[location] or b"")[0]
+        if location not in self.on_disk:
+            try:
+                self.on_disk[location] = "" if location.is_symlink() else read_source(location).text
+            except Unreadable:
+                self.on_disk[location] = None
+        return self.on_disk[location]
