@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import httpx
 
-from tidegate.assurance.package import opening_package
+from tidegate.assurance.package import opening_package, statements
 from tidegate.checkouts import Examiner, git_repository
 from tidegate.clients.forge import forge_for
 from tidegate.config.settings import RepositorySettings, Settings
@@ -17,7 +17,7 @@ from tidegate.impact.assessment import assess
 from tidegate.impact.batches import gather
 from tidegate.model.assessments import Check
 from tidegate.model.changes import Change, for_the_patcher
-from tidegate.model.packages import Appraisal, Package, PackageRequest
+from tidegate.model.packages import Appraisal, Package, PackageRequest, Phase
 from tidegate.model.patches import PatchReport, PatchRequest
 from tidegate.model.probes import Probes
 from tidegate.model.surroundings import Surroundings
@@ -25,6 +25,7 @@ from tidegate.patching.folder import patch_folder
 from tidegate.validating import validate
 
 _REPOSITORIES_AT_ONCE = 2
+_ALTERS_TABLE: tuple[Phase, ...] = ("expand", "contract")
 
 
 async def appraise(
@@ -57,6 +58,14 @@ async def appraise(
     )
 
 
+def ddl_by_phase(appraisal: Appraisal, changes: Sequence[Change]) -> dict[Phase, str]:
+    """What people must run where no repository builds the table. Else there is nothing."""
+    seen = appraisal.surroundings
+    request = PackageRequest.of(seen, tuple(changes), None)
+    phases = () if appraisal.builder else _ALTERS_TABLE
+    return {p: sql for p in phases if (sql := statements(request, p, seen.dataset.platform))}
+
+
 async def _validation(
     settings: Settings, seen: Surroundings, changes: Sequence[Change], probes: Probes
 ) -> tuple[Check, ...]:
@@ -82,9 +91,12 @@ def _study(examiner: Examiner, base: str, request: PackageRequest) -> tuple[Patc
         dialect=request.dialect,
         schemas=request.schemas,
     )
+    has_untracked = bool(repository.prepare)
     with examiner.prepared(commit) as folder:
-        report = patch_folder(folder, search, honour_ignores=bool(repository.prepare))
-        return report, opening_package(folder, request)
+        return (
+            patch_folder(folder, search, honour_ignores=has_untracked),
+            opening_package(folder, request, honour_ignores=has_untracked),
+        )
 
 
 def _package_blocks(packages: Mapping[str, Package]) -> Iterator[str]:

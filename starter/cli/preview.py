@@ -10,20 +10,16 @@ import typer
 from starter.cli.output import Exit, print_json
 from starter.cli.preview_files import read_snapshot, write_file, write_patches
 from starter.cli.preview_report import Preview
-from tidegate.appraising import appraise
-from tidegate.assurance.package import statements
+from tidegate.appraising import appraise, ddl_by_phase
 from tidegate.clients.datahub import Catalog, DataHubClient
 from tidegate.clients.datahub.surroundings import read_surroundings
 from tidegate.clients.http import new_http_client
 from tidegate.config import Settings, load_settings
 from tidegate.impact.proposed import check_proposal
 from tidegate.model.changes import Change
-from tidegate.model.packages import PackageRequest, Phase
 from tidegate.model.probes import Probes
 from tidegate.model.surroundings import Surroundings
 from tidegate.snapshots import dump_snapshot, require_recorded
-
-_ALTERS_TABLE: tuple[Phase, ...] = ("expand", "contract")
 
 
 def preview(
@@ -71,10 +67,7 @@ async def _preview(
             seen = await _observe(settings, http, dataset, stated)
         changes, probes = check_proposal(seen.dataset, seen.columns, stated, probes)
         appraisal = await appraise(settings, http, seen, changes, probes)
-    request = PackageRequest.of(seen, changes, None)
-    by_hand = () if appraisal.builder else _ALTERS_TABLE
-    ddl = {phase: statements(request, phase, seen.dataset.platform) for phase in by_hand}
-    return Preview(appraisal, changes, {phase: sql for phase, sql in ddl.items() if sql}, snapshot)
+    return Preview(appraisal, changes, ddl_by_phase(appraisal, changes), snapshot)
 
 
 async def _observe(

@@ -44,7 +44,7 @@ def write_patches(path: Path, result: Preview) -> dict[str, str | None]:
     for repository, files in (*edits, *ddl):
         label = (repository or "ddl").replace("/", "+")
         target = path.with_name(f"{path.stem}.{label}{path.suffix}") if saved else path
-        write_file(target, b"".join(map(_with_action, files)))
+        write_file(target, b"".join(map(git_patch, files)))
         saved[str(target)] = repository
     if not saved:
         note(f"The package edits no file, so {path} was not written.", "yellow")
@@ -62,13 +62,3 @@ def _ddl_files(result: Preview) -> tuple[FilePatch, ...]:
         )
         for phase, sql in result.statements.items()
     )
-
-
-def _with_action(file: FilePatch) -> bytes:
-    """Git knows a new or a deleted file by /dev/null on the other side."""
-    lines = git_patch(file).split(b"\n", 2)
-    if len(lines) > 1 and file.action == "create":
-        lines[0] = b"--- /dev/null"
-    if len(lines) > 1 and file.action == "delete":
-        lines[1] = b"+++ /dev/null"
-    return b"\n".join(lines)

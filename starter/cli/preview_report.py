@@ -1,8 +1,11 @@
 """The answer of a dry run, as a page for people and as JSON for programs."""
 
+import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from textwrap import indent
 
 from rich.console import RenderableType
 from rich.padding import Padding
@@ -10,10 +13,10 @@ from rich.table import Table
 from rich.text import Text
 
 from starter.cli.output import console, printable
-from tidegate.model.assessments import Assessment, Check
+from tidegate.model.assessments import Assessment, Check, ConsumerVerdict
 from tidegate.model.changes import Change
 from tidegate.model.packages import Appraisal, Package, Phase
-from tidegate.model.urns import platform_of, short_name
+from tidegate.model.urns import entity_type, platform_of
 from tidegate.patching.diff import unified_diff
 from tidegate.reports.assessment import tally, who_fills, worst_first
 from tidegate.wording import count
@@ -25,7 +28,8 @@ _STYLES = {
     **dict.fromkeys(("low", "passed"), "green"),
     "none": "dim",
 }
-_MOST_ROWS = 12
+_MOST_ROWS = 8
+_MOST_NAMES = 6
 _MOST_EVIDENCE = 3
 _WIDEST = 120
 _POINTS_PER_CELL = 5
@@ -59,8 +63,11 @@ class Preview:
 
     def show(self) -> None:
         screen = console()
-        for part in self._parts():
-            screen.print(part, soft_wrap=False, width=min(screen.width, _WIDEST))
+        with screen.capture() as page:
+            for part in self._parts():
+                is_text = isinstance(part, Text)
+                screen.print(part, soft_wrap=is_text, width=min(screen.width, _WIDEST))
+        screen.file.write(re.sub(r" +\n", "\n", page.get()))
 
     def _parts(self) -> Iterator[RenderableType]:
         seen, assessment = self.appraisal.surroundings, self.appraisal.assessment
@@ -72,14 +79,19 @@ class Preview:
         yield _grid((_text(str(change)),) for change in self.changes)
         yield from _risk(assessment)
         yield from _section("What it means", list(_concerns(assessment)))
-        yield from _section(tally(assessment).rstrip("."), _few(_consumers(assessment)), empty=True)
+        yield from _section(tally(assessment).rstrip("."), [*_consumers(assessment)], empty=True)
         uncatalogued = ((_text(place),) for place in assessment.uncatalogued)
         yield from _section("Affected code that DataHub does not know", _few(uncatalogued))
         yield from _section("Measured in the warehouse", [*map(_check, assessment.validation)])
         for repository, package in self.appraisal.packages.items():
             yield from _section(f"Package for {repository}", list(_package(package)))
-        ddl = [(_text(phase, "cyan"), _text(sql.strip())) for phase, sql in self.statements.items()]
-        yield from _section("No configured repository builds the table, so this is DDL", ddl)
+        if self.statements:
+            yield _text(
+                "\nNo configured repository builds the table, so the package is DDL", "bold"
+            )
+        for phase, sql in self.statements.items():
+            # Never wrapped, since the rest of a comment would then read as SQL.
+            yield _text(f"  -- {phase}\n", "cyan") + _text(indent(sql.strip(), "  "))
         seats = ((_text("•"), _text(who_fills(seat))) for seat in assessment.seats)
         yield from _section("Who must approve, the requester aside", _few(seats))
         yield from _verdict(assessment)
@@ -115,7 +127,7 @@ def _evidence(evidence: Sequence[str]) -> Text:
     """Without the URNs, which --json has."""
     lines = [each.partition(" (urn:li:")[0] for each in evidence[:_MOST_EVIDENCE]]
     more = " …" if len(evidence) > _MOST_EVIDENCE else ""
-    return _text("\n".join(dict.fromkeys(lines)) + more, "dim")
+    return _text("\n".join(lines) + more, "dim")
 
 
 def _concerns(assessment: Assessment) -> Iterator[Row]:
@@ -124,10 +136,23 @@ def _concerns(assessment: Assessment) -> Iterator[Row]:
 
 
 def _consumers(assessment: Assessment) -> Iterator[Row]:
+    """One row for each reason."""
+    by_reason = defaultdict(list)
     for each in worst_first(assessment):
-        name = _text(each.name or short_name(each.urn)) + _text(f"  {platform_of(each.urn)}", "dim")
-        why = "\n".join((each.why, *each.places[:_MOST_EVIDENCE]))
-        yield _word(each.verdict), name + _text(f"\n{why}", "dim")
+        by_reason[each.verdict, each.why].append(each)
+    hidden = len(assessment.affected)
+    for (verdict, why), consumers in list(by_reason.items())[:_MOST_ROWS]:
+        names = [_consumer(each) for each in consumers[:_MOST_NAMES]]
+        hidden -= len(names)
+        yield _word(verdict), Text("\n").join([_text(why), *names])
+    if hidden:
+        yield Text(), _more(hidden)
+
+
+def _consumer(consumer: ConsumerVerdict) -> Text:
+    kind = f"{platform_of(consumer.urn)} {entity_type(consumer.urn)}".strip()
+    places = "".join(f"\n    {place}" for place in consumer.places[:_MOST_EVIDENCE])
+    return _text(f"  {consumer.name}", "cyan") + _text(f"  {kind}{places}", "dim")
 
 
 def _check(check: Check) -> Row:
@@ -166,8 +191,12 @@ def _few(rows: Iterable[Row]) -> list[Row]:
     every = list(rows)
     if len(every) <= _MOST_ROWS + 1:
         return every
-    rest = _text(f"and {len(every) - _MOST_ROWS:,} more; --json lists all", "dim")
+    rest = _more(len(every) - _MOST_ROWS)
     return [*every[:_MOST_ROWS], (*(Text() for _ in every[0][1:]), rest)]
+
+
+def _more(number: int) -> Text:
+    return _text(f"and {number:,} more; --json lists all", "dim")
 
 
 def _grid(rows: Iterable[Row]) -> RenderableType:

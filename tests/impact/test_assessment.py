@@ -13,7 +13,7 @@ from tidegate.model.lineage import Consumer, Impact
 from tidegate.model.patches import PatchRequest
 from tidegate.model.prose import Bullets
 from tidegate.model.surroundings import AssertionState, Domain, Label, Surroundings
-from tidegate.model.urns import entity_type, short_name
+from tidegate.model.urns import entity_type, platform_of, short_name
 from tidegate.model.usage import Usage
 from tidegate.patching.folder import patch_folder
 from tidegate.reports.assessment import assessment_prose
@@ -37,6 +37,7 @@ def consumer(name, *parents, **fields):
         urn=urn(name),
         entity_type=entity_type(urn(name)),
         name=short_name(urn(name)),
+        platform=platform_of(urn(name)),
         route=(parents[0], urn(name)),
         direct=not {TABLE, TWIN}.isdisjoint(parents) and urn(name) != TWIN,
         **defaults | fields,
@@ -269,6 +270,15 @@ def test_a_star_is_never_unaffected(searched, change):
     reports = searched({"all.sql": "create view every as select * from raw.orders"}, change)
     seen = around(consumer("every"), consumer("by_path", source_path="all.sql"))
     assert len(judged(seen, change, reports=reports).affected) == 2
+
+
+@pytest.mark.parametrize(
+    ("names", "affected"),
+    [(["a.clean"], 0), (["a.clean", "b.clean"], 2), ([dataset_urn("clean", "powerbi")], 1)],
+)
+def test_a_name_proves_nothing_if_it_may_be_another_tables(searched, names, affected):
+    seen = around(*map(consumer, names))
+    assert len(judged(seen, reports=searched(VIEWS)).affected) == affected
 
 
 def test_a_model_that_breaks_through_a_macro_is_not_unaffected(searched):

@@ -13,6 +13,22 @@ from tidegate.model.probes import Probes
 ORDER_DETAILS = dataset_urn("b2fd91.ORDER_ENTRY_DB.analytics.order_details", "dbt")
 
 
+class Remembering(httpx.AsyncHTTPTransport):
+    """Every column's walk asks the same questions, and nothing writes in between."""
+
+    def __init__(self):
+        super().__init__()
+        self.answers = {}
+
+    async def handle_async_request(self, request):
+        question = (request.method, request.url, request.content)
+        if question not in self.answers:
+            answer = await super().handle_async_request(request)
+            self.answers[question] = (answer.status_code, await answer.aread())
+        status, content = self.answers[question]
+        return httpx.Response(status, content=content)
+
+
 async def test_every_column_of_the_showcase_can_be_assessed(
     showcase_dir, fresh_datahub, monkeypatch
 ):
@@ -20,7 +36,7 @@ async def test_every_column_of_the_showcase_can_be_assessed(
     monkeypatch.setenv("DATAHUB_GMS_TOKEN", fresh_datahub.token)
     settings = Settings(datahub={"url": fresh_datahub.url})
     risks = {}
-    async with httpx.AsyncClient() as http:
+    async with httpx.AsyncClient(transport=Remembering()) as http:
         client = DataHubClient(settings.datahub, http)
         catalog = Catalog(client, settings.datahub)
         dataset = await catalog.resolve(ORDER_DETAILS)

@@ -8,6 +8,8 @@ from typing import Generic, NamedTuple, TypeVar
 
 from tidegate.model.lineage import Consumer
 from tidegate.model.patches import FilePatch, PatchReport
+from tidegate.model.surroundings import Surroundings
+from tidegate.model.urns import platform_of
 
 T = TypeVar("T")
 
@@ -40,11 +42,18 @@ class Reading(NamedTuple):
 
 
 class CodeReadings:
-    def __init__(self, reports: Mapping[str, PatchReport], columns: Iterable[str]) -> None:
+    def __init__(
+        self, seen: Surroundings, reports: Mapping[str, PatchReport], columns: Iterable[str]
+    ) -> None:
         names = "|".join(map(re.escape, columns))
         self._use = re.compile(rf"(?<!\w)({names})(?!\w)|(select\s+|\.|^)\*", re.IGNORECASE)
         self._files: _Suffixes[Reading] = _Suffixes()
         self._relations: _Suffixes[Reading] = _Suffixes()
+        self._platforms = set(map(platform_of, seen.dataset.urns))
+        self._namesakes: _Suffixes[Consumer] = _Suffixes()
+        for each in seen.impact.consumers:
+            if each.direct and each.platform in self._platforms and not each.source_path:
+                self._namesakes.add(_parts(each.name), each)
         self.places: list[str] = []
         """Every affected place, whoever it belongs to."""
         for repository, report in sorted(reports.items()):
@@ -52,15 +61,24 @@ class CodeReadings:
 
     def of(self, siblings: Sequence[Consumer]) -> Reading | None:
         """None if no repository holds this table's code. Of several matches, the worst counts."""
-        paths = [each.source_path for each in siblings if each.source_path]
-        found = [r for path in paths for r in self._files.find(re.split(r"[\\/]", path))]
-        if not paths:
-            names = (each.name for each in siblings if each.entity_type == "dataset")
-            found = [reading for name in names for reading in self._relations.find(_parts(name))]
-        if not found:
-            return None
-        files = dict.fromkeys(file for reading in found for file in reading.files)
-        return Reading(tuple(files), next((each.doubt for each in found if each.doubt), ""))
+        if paths := [each.source_path for each in siblings if each.source_path]:
+            return _worst([r for path in paths for r in self._files.find(re.split(r"[\\/]", path))])
+        tables = [each for each in siblings if each.entity_type == "dataset"]
+        reading = _worst([r for each in tables for r in self._relations.find(_parts(each.name))])
+        if reading and reading.is_clean and not any(map(self._is_identified_by_name, tables)):
+            return Reading(
+                doubt="Code that is not affected builds a table of its name, maybe another."
+            )
+        return reading
+
+    def _is_identified_by_name(self, table: Consumer) -> bool:
+        """Code rarely spells out the whole name, and never the platform."""
+        own = (table.urn, *table.siblings)
+        return table.platform in self._platforms and not any(
+            other.urn not in own
+            for name in self._relations.names_like(_parts(table.name))
+            for other in self._namesakes.find(name)
+        )
 
     def _index(self, repository: str, report: PatchReport) -> None:
         affected = {file.path: self._affected(repository, file) for file in report.files}
@@ -90,6 +108,13 @@ class CodeReadings:
         )
 
 
+def _worst(readings: Sequence[Reading]) -> Reading | None:
+    if not readings:
+        return None
+    files = dict.fromkeys(file for reading in readings for file in reading.files)
+    return Reading(tuple(files), next((each.doubt for each in readings if each.doubt), ""))
+
+
 def _shared_doubt(report: PatchReport) -> str:
     """A macro's edit leaves its callers as they are, though they break without it."""
     readers = set(report.readers)
@@ -113,6 +138,12 @@ class _Suffixes(Generic[T]):
         self._by_last[name[-1]].append((name, value))
 
     def find(self, name: Sequence[str]) -> Iterator[T]:
+        return (value for _, value in self._matches(name))
+
+    def names_like(self, name: Sequence[str]) -> Iterator[Sequence[str]]:
+        return (known for known, _ in self._matches(name))
+
+    def _matches(self, name: Sequence[str]) -> Iterator[tuple[Sequence[str], T]]:
         for known, value in self._by_last.get(name[-1], ()):
             if all(a == b for a, b in zip(reversed(name), reversed(known), strict=False)):
-                yield value
+                yield known, value

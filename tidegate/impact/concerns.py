@@ -117,6 +117,7 @@ def _operational_continuity(
     head.add(
         "high" if broken and affected >= _MANY_ASSETS else "medium",
         f"Made today, the change could reach {count(affected, 'asset')}"
+        + (" (siblings count once)" if any(len(e.siblings) > 1 for e in exposure.affected) else "")
         + (f", and would break {broken:,}." if broken else "."),
         cite_assets(exposure.affected),
     )
@@ -158,7 +159,7 @@ def _financial_exposure(exposure: Exposure, failed: Sequence[str]) -> Concern:
 
 def _organisation(exposure: Exposure) -> Concern:
     head = _Head("organisation")
-    head.add("high", "Some of what is affected has no owner to ask.", exposure.unowned)
+    head.add("high", "Not every asset concerned has an owner to ask.", exposure.unowned)
     head.add("medium", "The change reaches across domains.", exposure.crossings)
     own = set(exposure.seen.dataset.owners)
     others = [each for each in exposure.affected if each.owners and own.isdisjoint(each.owners)]

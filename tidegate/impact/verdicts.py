@@ -119,8 +119,9 @@ class Verdicts:
                 return "Lineage says that it reads the table; DataHub knows nothing else about it."
             reads = "a column that changes" if reader.mapped else "the table"
             return f"It reads {reads}, and its code is in no configured repository."
-        if reader.direct and reader.mapped:
-            return "Its code does not use the column, but column lineage says that it does."
+        if reader.mapped:
+            clean = ", though its code does not use it" if code else ""
+            return f"Column lineage carries a column that changes to it{clean}."
         if unseen := [u for u in reader.parents if u not in self._key and u not in self._table]:
             return f"It is reached through {short_name(min(unseen))}, whose code was not read."
         if not (reader.direct or reader.parents):

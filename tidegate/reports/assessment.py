@@ -53,7 +53,8 @@ def worst_first(assessment: Assessment) -> list[ConsumerVerdict]:
 
 
 def who_fills(seat: Seat) -> str:
-    return " or ".join(map(short_name, seat.owners)) or "a configured approver"
+    names = ", ".join(map(short_name, seat.owners))
+    return f"one of {names}" if len(seat.owners) > 1 else names or "a configured approver"
 
 
 def _section(title: str, lines: Sequence[Line]) -> Prose:
