@@ -1,6 +1,7 @@
 import json
 import subprocess
 
+import duckdb
 import pytest
 import typer
 
@@ -122,9 +123,9 @@ def test_a_blocked_change_gets_a_patch_for_each_repository(
 
 
 def test_a_failed_package_check_blocks(dry_run, configure, monkeypatch):
-    def spoilt(folder, request, real=appraising.opening_package):
+    def spoilt(folder, request, real=appraising.opening_package, **options):
         failed = Check(name="hashes match", outcome="failed", detail="one differs")
-        return real(folder, request).replace(checks=(failed,))
+        return real(folder, request, **options).replace(checks=(failed,))
 
     monkeypatch.setattr(appraising, "opening_package", spoilt)
     name = configure(REPORTS)
@@ -133,6 +134,20 @@ def test_a_failed_package_check_blocks(dry_run, configure, monkeypatch):
     assert answer["blocks"] == [
         f"The package for {name} failed the check hashes match: one differs"
     ]
+
+
+def test_a_shift_in_the_warehouse_blocks(hub, dry_run, tmp_path):
+    hub.dataset("till.main.sales", {"amount": "double"}, platform="duckdb")
+    with duckdb.connect(tmp_path / "till.duckdb") as warehouse:
+        warehouse.execute("create table sales as select 100.0 as amount, 90.0 as net")
+    with (tmp_path / "tidegate.toml").open("a") as file:
+        file.write('[warehouse]\nplatform = "duckdb"\ndatabase_file = "till.duckdb"\n')
+        file.write('allowlist = ["till.*"]\n')
+    probes = Probes(comparisons=(Comparison(column="amount", candidate="net"),))
+    code, page = dry_run("sales", parse_changes(redefinitions=["amount"]), probes, as_json=False)
+    assert code == 3
+    assert "Blocked\n  •  The validation shift of amount to net failed" in page
+    assert "critical  Financial exposure" in page
 
 
 def test_a_probe_without_a_warehouse_is_not_passed_over(dry_run):
