@@ -22,10 +22,10 @@ from tidegate.model.patches import PatchReport, PatchRequest
 from tidegate.model.probes import Probes
 from tidegate.model.surroundings import Surroundings
 from tidegate.patching.folder import patch_folder
+from tidegate.runs.change import ALTERS_TABLE
 from tidegate.validating import validate
 
 _REPOSITORIES_AT_ONCE = 2
-_ALTERS_TABLE: tuple[Phase, ...] = ("expand", "contract")
 
 
 async def appraise(
@@ -62,7 +62,7 @@ def ddl_by_phase(appraisal: Appraisal, changes: Sequence[Change]) -> dict[Phase,
     """What people must run where no repository builds the table. Else there is nothing."""
     seen = appraisal.surroundings
     request = PackageRequest.of(seen, tuple(changes), None)
-    phases = () if appraisal.builder else _ALTERS_TABLE
+    phases = () if appraisal.builder else ALTERS_TABLE
     return {p: sql for p in phases if (sql := statements(request, p, seen.dataset.platform))}
 
 
