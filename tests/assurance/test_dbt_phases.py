@@ -5,6 +5,7 @@ import pytest
 from tests.assurance.repositories import MODEL, ORDERS, dbt_project, findings, merge, request
 from tests.patching.folders import write
 from tidegate.assurance.package import edit_phase, opening_package, successors
+from tidegate.model.surroundings import Label
 
 PATH = "models/orders.sql"
 SOURCES = "sources:\n  - name: shop\n    schema: main\n    tables:\n      - name: orders\n"
@@ -26,22 +27,26 @@ def reader(folder, sql):
     [
         (
             MODEL,
-            "select\n    id,\n    cents as amount,\n    status,\n    cents as total\nfrom raw.sales\n",
+            "select\n    id,\n    cents as amount,\n    status,\n    cents as "
+            "total\nfrom raw.sales\n",
             "select\n    id,\n    cents as total,\n    status\nfrom raw.sales\n",
         ),
         (
             "select id\r\n  , cents as amount\r\n  , status -- why\r\nfrom raw.sales",
-            "select id\r\n  , cents as amount\r\n  , status -- why\r\n  , cents as total\r\nfrom raw.sales",
+            "select id\r\n  , cents as amount\r\n  , status -- why\r\n  , cents "
+            "as total\r\nfrom raw.sales",
             "select id\r\n  , cents as total\r\n  , status -- why\r\nfrom raw.sales",
         ),
         (
             "select id, sum(cents) as amount, status from raw.sales group by 1, 3",
-            "select id, sum(cents) as amount, status, sum(cents) as total from raw.sales group by 1, 3",
+            "select id, sum(cents) as amount, status, sum(cents) as total from "
+            "raw.sales group by 1, 3",
             "select id, sum(cents) as total, status from raw.sales group by 1, 3",
         ),
         (
             "with final as (select 1 as id, 2 as amount, 3 as status)\nselect * from final",
-            "with final as (select 1 as id, 2 as amount, 3 as status)\nselect\n    id,\n    amount,\n"
+            "with final as (select 1 as id, 2 as amount, 3 as status)\nselect\n "
+            "   id,\n    amount,\n"
             "    status,\n    amount as total\nfrom final",
             "with final as (select 1 as id, 2 as amount, 3 as status)\nselect\n    id,\n"
             "    amount as total,\n    status\nfrom final",
@@ -69,7 +74,9 @@ def test_the_model_serves_both_names_and_then_the_new(tmp_path, before, expanded
         "select id, cents as amount, status from raw.sales union all select 1, 2, 'x'",
         "select {% for c in ['id', 'amount'] %}1 as {{ c }}, {% endfor %} 'x' as status",
         "{{ config(materialized='table') }}\n{{ whole() }}",
-        "select id, cents as amount, status from raw.sales join raw.budgets using (id) where total > 0",
+        "{% if run_query('select 1')[0][0] > 0 %}{{ whole() }}{% endif %}",
+        "select id, cents as amount, status from raw.sales join raw.budgets "
+        "using (id) where total > 0",
     ],
 )
 def test_other_models_are_selected_from(tmp_path, sql):
@@ -86,6 +93,8 @@ def test_other_models_are_selected_from(tmp_path, sql):
         "select id, cents as amount, status from raw.sales group by 1, 2, 3",
         "select id, cents as amount, status from raw.sales group by all",
         "select id, cents as amount, status from raw.sales order by amount limit 3",
+        "select 1 as id, sum(cents) as amount, 'x' as status from raw.sales",
+        "select id, unnest([1, 2]) as amount, status from raw.sales",
     ],
 )
 def test_a_drop_keeps_the_rows(tmp_path, sql):
@@ -115,12 +124,14 @@ def test_a_drop_keeps_the_rows(tmp_path, sql):
         (
             "select * from T o join raw.budgets b on o.id = b.id",
             "select o.id, o.amount, o.status, b.* from T o join raw.budgets b on o.id = b.id",
-            "select o.id, o.total as amount, o.status, b.* from T o join raw.budgets b on o.id = b.id",
+            "select o.id, o.total as amount, o.status, b.* from T o join "
+            "raw.budgets b on o.id = b.id",
         ),
         (
             "select id from T natural join raw.budgets",
             "select id from (select id, amount, status from T) as orders natural join raw.budgets",
-            "select id from (select id, total as amount, status from T) as orders natural join raw.budgets",
+            "select id from (select id, total as amount, status from T) as "
+            "orders natural join raw.budgets",
         ),
         (
             "select * exclude (status) from T",
@@ -279,3 +290,52 @@ def test_files_keep_their_encoding_and_line_ends(tmp_path, encoding):
         text = files[path].patched.decode(encoding)
         assert all(part in text for part in ("é", "total"))
         assert text.count("\n") == text.count("\r\n")
+
+
+def test_a_plain_column_is_dropped_in_place(tmp_path):
+    sales = "{{ ref('sales') }}"
+    files = {PATH: f"select id, amount, status from {sales}", "models/sales.sql": MODEL}
+    texts = merge(dbt_project(tmp_path, files), request((), drops=["amount"]), "contract")
+    assert texts[PATH] == f"select id, status from {sales}"
+
+
+def test_a_column_that_the_catalog_has_not_seen_yet_is_pinned_too(tmp_path):
+    newer = MODEL.replace("status", "status,\n    1 as units")
+    dbt_project(tmp_path, {PATH: newer, "models/user.sql": f"select * from {ORDERS}"})
+    text = merge(tmp_path, request(), "expand")["models/user.sql"]
+    assert text == f"select id, amount, status, units from {ORDERS}"
+    merge(tmp_path, request(), "migrate")
+    assert "units" in merge(tmp_path, request(), "contract")[PATH]
+
+
+def test_labels_reach_a_column_that_had_no_entry(tmp_path):
+    label = Label(urn="urn:li:tag:PII", name="PII", column="amount", holder="")
+    texts = merge(dbt_project(tmp_path), request(labels=(label,)), "expand")
+    assert "labels: [PII]" in texts["models/orders.yml"]
+
+
+def test_a_semantic_model_holds_back_the_contract(tmp_path):
+    semantic = "semantic_models:\n  - model: ref('orders')\n    measures:\n      - name: amount\n"
+    merge(dbt_project(tmp_path, {"models/a.yml": semantic}), request(), "expand")
+    assert [each[:2] for each in findings(tmp_path, request(), "contract")] == [("models/a.yml", 4)]
+    texts = merge(tmp_path, request(), "migrate")
+    assert texts == {"models/a.yml": f"{semantic}        expr: total\n"}
+    assert merge(tmp_path, request(), "contract")
+
+
+@pytest.mark.parametrize(
+    "columns", ["[{name: amount}]", "*shared", "\n      - name: amount\n      - *key"]
+)
+def test_inline_or_shared_columns_need_a_person(tmp_path, columns):
+    other = "  - name: other\n    columns: &shared\n      - &key {name: id}\n"
+    described = f"models:\n{other}  - name: orders\n    columns: {columns}\n"
+    dbt_project(tmp_path, {"models/a.yml": described})
+    assert [each[0] for each in findings(tmp_path, request(), "expand")] == ["models/a.yml"]
+
+
+def test_a_key_set_for_the_whole_project_needs_a_person(tmp_path):
+    dbt_project(tmp_path, {"dbt_project.yml": "name: shop\nmodels:\n  +unique_key: amount\n"})
+    merge(tmp_path, request(), "expand")
+    [(path, _, reason)] = findings(tmp_path, request(), "contract")
+    assert path == PATH
+    assert "unique_key in dbt_project.yml" in reason

@@ -106,3 +106,11 @@ def test_statements_are_in_the_platform_s_dialect(platform, line):
 @pytest.mark.parametrize("phase", ["pin", "expand", "migrate"])
 def test_a_drop_has_statements_only_for_contract(phase):
     assert statements(request((), drops=["amount"]), phase, "postgres") == ""
+
+
+@pytest.mark.parametrize(
+    ("kind", "written"), [("VARCHAR(length=9)", "VARCHAR(9)"), ("", "<the type of the old column>")]
+)
+def test_the_catalog_s_type_is_never_guessed(kind, written):
+    asked = request(schemas={"main.orders": {"amount": kind}})
+    assert f"add column total {written};" in statements(asked, "expand", "postgres")

@@ -33,6 +33,7 @@ class Checkout:
             raise BadInput(f"{root} is not a folder.", "Give the path of a checkout.")
         self.root = root.resolve()
         self.request = request
+        self._honours_ignores = honour_ignores
         self.moves = moves_of(request)
         self.kept = tuple(move for move in self.moves if move.new)
         """The moves that have a successor."""
@@ -43,8 +44,25 @@ class Checkout:
         self.dialects = rules_to_try(request.dialect or next(profiles, None))
         self.rules = self.dialects[0]
         self._added = {move.new: move.new_type or move.old_type for move in self.kept}
-        self.probe = self._supposing([Drop(column=UNUSED_NAME)], {UNUSED_NAME: "text"})
+
+    @property
+    def probe(self) -> PatchRequest:
         """Before this change the table has a column more than today, and after it is as today."""
+        return self._supposing([Drop(column=UNUSED_NAME)], {UNUSED_NAME: "text"})
+
+    def with_columns(self, built: Sequence[str]) -> "Checkout":
+        """The code that builds the table may have gained or lost columns since the request."""
+        names = {name.lower(): name for name in built}
+        for move in self.moves:
+            names.pop(move.new.lower(), None)
+            names.setdefault(move.old.lower(), move.old)
+        known = {name.lower(): name for name in self.columns}
+        if names.keys() == known.keys():
+            return self
+        current = Checkout(self.root, self.request, self._honours_ignores)
+        spellings = (known.get(key, name) for key, name in names.items())
+        current.columns = {name: self.columns.get(name, "") for name in spellings}
+        return current
 
     def path(self, location: Path) -> str:
         return location.relative_to(self.root).as_posix()

@@ -125,12 +125,14 @@ class Inspection:
     def _match(self) -> Iterator[str]:
         checkout = self._checkout
         yield from obstacles(checkout.request)
-        served, wanted = set(self._served), set(folded(list(checkout.columns)))
+        served = set(self._served)
+        built = set(folded(self._builder.columns() or list(checkout.columns)))
         changing = {name.lower() for move in checkout.moves for name in (move.old, move.new)}
-        if missing := sorted(wanted - served - changing):
-            yield f"The catalog lists {listed(missing)}, which {self._definition} does not give."
-        if extra := sorted(served - wanted - changing):
-            yield f"{self._definition} gives {listed(extra)}, which the catalog does not list."
+        if others := sorted((served ^ built) - changing):
+            yield f"The edit also adds or removes {listed(others)}."
+        for move in checkout.moves if self._is_expand else ():
+            if move.old.lower() not in built:
+                yield f"The catalog lists {move.old}, which {self._definition} does not give."
         for move in () if self._is_expand else checkout.moves:
             if move.old.lower() in served:
                 yield f"{move.old} is still served."

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 
+from tidegate.assurance.migration import semantic_layer
 from tidegate.assurance.migration.checkout import UNUSED_NAME, Checkout, Patchers
 from tidegate.assurance.migration.history import replacing
 from tidegate.assurance.migration.moves import slug
@@ -16,7 +17,7 @@ from tidegate.model.patches import FilePatch, Finding, PatchReport
 from tidegate.patching.files import SourceFile, Unreadable, may_contain, read_source
 from tidegate.patching.folder import file_patch
 from tidegate.patching.patcher import Verdict
-from tidegate.patching.spans import Splice, apply_splices
+from tidegate.patching.spans import Splice, apply_splices, line_of
 from tidegate.patching.sql import Problem
 from tidegate.patching.words import table_name
 
@@ -60,6 +61,16 @@ def pin(checkout: Checkout, file: SourceFile) -> Verdict:
 def migrate(checkout: Checkout, file: SourceFile) -> Verdict:
     """Read the new columns under the old names, in a way that holds with or without the old."""
     verdict = _judge(checkout.on_migration, file)
+    if uses := list(semantic_layer.semantic_uses(checkout, file)):
+        # The patcher edits those of a source or a seed itself, and waits for a model to change.
+        edits = [edit for _, edit in uses if edit and not _is_touched(file.text, edit, verdict)]
+        return replace(
+            verdict,
+            splices=(*verdict.splices, *edits),
+            problems=(*verdict.problems, *(problem for problem, edit in uses if not edit)),
+            assurance="checked",
+            method=f"{verdict.method} {semantic_layer.METHOD}".strip(),
+        )
     if _is_clear(verdict):
         return verdict
     if not _DEFINES_MACROS.search(file.text) and _is_clear(_judge(checkout.on_contraction, file)):
@@ -78,9 +89,10 @@ def find_uses(checkout: Checkout, file: SourceFile) -> Verdict:
     """Report whatever still resolves to an old column."""
     verdict = _judge(checkout.on_contraction, file)
     edits = (Problem(each.start, "This depends on an old column.") for each in verdict.splices)
+    fields = (problem for problem, _ in semantic_layer.semantic_uses(checkout, file))
     problems = (
         Problem(each.offset, re.sub(r"(?: was)? dropped\b", " is to go", each.reason))
-        for each in (*verdict.problems, *edits)
+        for each in (*verdict.problems, *edits, *fields)
     )
     return replace(verdict, splices=(), problems=tuple(problems))
 
@@ -155,6 +167,10 @@ def _judge(patchers: Patchers, file: SourceFile) -> Verdict:
 
 def _is_clear(verdict: Verdict) -> bool:
     return not verdict.splices and not verdict.problems
+
+
+def _is_touched(text: str, edit: Splice, verdict: Verdict) -> bool:
+    return any(line_of(text, each.start) == line_of(text, edit.start) for each in verdict.splices)
 
 
 def _renames_back(verdict: Verdict) -> bool:

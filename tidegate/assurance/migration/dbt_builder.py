@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from pathlib import Path
 
 from tidegate.assurance.migration import dbt_settings, ddl
 from tidegate.assurance.migration.builder import Alteration, text_after
@@ -10,6 +11,7 @@ from tidegate.assurance.migration.checkout import Checkout, tests_folder
 from tidegate.assurance.migration.dbt_yaml import ModelYaml
 from tidegate.assurance.migration.patches import NeedsPerson, edited
 from tidegate.assurance.migration.projection import METHOD, Projection
+from tidegate.assurance.migration.select_list import select_list
 from tidegate.model.patches import FilePatch
 from tidegate.model.prose import Block, Code, Listing, paragraph
 from tidegate.patching.dbt.instrument import Excerpt
@@ -46,7 +48,7 @@ class DbtBuilder:
         except Unreadable:
             self.file = SourceFile(node.location, "", Encoding())
         self.home = world.project.folder
-        self.tests = tests_folder(world)
+        self.tests: Path | None = tests_folder(world)
         self._yaml = ModelYaml(checkout, world.project, node)
         self.relation = f"{{{{ {self._yaml.reference} }}}}"
 
@@ -81,7 +83,9 @@ class DbtBuilder:
     def _outputs(self, text: str) -> tuple[str, ...] | None:
         variants = [each for each in self._renderer.variants(self._model(text)) if not each.refused]
         if any(each.failure for each in variants):
-            return None
+            # A macro that needs the warehouse cannot hide the names of a list that is written out.
+            listed = select_list(text, self._checkout.rules)
+            return listed.names if listed else None
         queries = dict.fromkeys(plain(each.statements[0]) for each in variants)
         outputs = {self._renderer.engine.output_columns(query) for query in queries}
         found = outputs.pop() if len(outputs) == 1 else None
@@ -102,6 +106,7 @@ class DbtBuilder:
         assumed = self.columns() or list(checkout.columns)
         text = self.file.text
         if phase == "contract":
+            dbt_settings.refuse_inherited_uses(self._world.project, self._node, checkout)
             text = dbt_settings.without_old_columns(text, checkout)
         projection = Projection(text, checkout.rules, self._outputs, assumed)
         if phase == "expand":
@@ -124,7 +129,7 @@ class DbtBuilder:
             raise NeedsPerson(f"This builds the table, and is no readable SQL model. {task} here.")
 
     def deployment(self, phase: Alteration) -> list[Block]:
-        blocks = [
+        blocks: list[Block] = [
             paragraph("Build the model first, then what reads it. dbt keeps that order:"),
             Listing(f"dbt build --select {self._node.name}+"),
         ]

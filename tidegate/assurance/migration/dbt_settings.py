@@ -19,6 +19,7 @@ from tidegate.patching.sql import SqlPatcher
 from tidegate.patching.words import Words
 
 _APPEND, _SYNC = "append_new_columns", "sync_all_columns"
+_ABOUT_COLUMNS = re.compile(r"_(key|by|columns|predicates|time)$|hook$|^(sort|dist|indexes)$")
 _NOTE = "{# Until the old columns go: add the new ones, and fill them in rows loaded earlier. #}"
 
 
@@ -31,6 +32,14 @@ def inherited(project: Project, node: Buildable, own: Mapping[str, object]) -> d
         found |= {str(key).removeprefix("+"): value for key, value in level.items()}
         level = as_mapping(level.get(step))
     return found | dict(own)
+
+
+def refuse_inherited_uses(project: Project, node: Buildable, checkout: Checkout) -> None:
+    """Other models may share a setting of dbt_project.yml."""
+    old = Words(move.old for move in checkout.moves)
+    for key, value in inherited(project, node, {}).items():
+        if _ABOUT_COLUMNS.search(key) and old.occur_in(str(value)):
+            raise NeedsPerson(f"The model's {key} in dbt_project.yml still uses an old column.")
 
 
 def for_incremental(

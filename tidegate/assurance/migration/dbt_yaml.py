@@ -32,6 +32,7 @@ from tidegate.patching.dbt.yaml_nodes import (
 )
 from tidegate.patching.files import read_source
 from tidegate.patching.spans import Splice, apply_splices
+from tidegate.patching.sql import Problem
 from tidegate.patching.words import Words
 
 _METHOD = "The columns' entries were edited in place, and the file was read again as YAML."
@@ -82,6 +83,9 @@ class ModelYaml:
             except NeedsPerson as error:
                 yield manual(path, file, error.problem)
                 continue
+            except InvalidYaml:
+                yield manual(path, file, Problem(0, "Edit the changed columns' entries by hand."))
+                continue
             if text != file.text:
                 yield edited(path, file, text, _METHOD)
         if phase == "expand" and not described:
@@ -106,7 +110,11 @@ class ModelYaml:
             if label.column.lower() == move.old.lower() and "{" not in label.name
         }
         if labels:
-            lines += ["  meta:", f"    labels: [{', '.join(map(as_scalar, sorted(labels)))}]"]
+            lines += [
+                "  config:",
+                "    meta:",
+                f"      labels: [{', '.join(map(as_scalar, sorted(labels)))}]",
+            ]
         return "\n".join(lines)
 
     def _holder(self, entry: Node | None) -> Node | None:
@@ -144,11 +152,15 @@ class ModelYaml:
         return apply_splices(text, uses)
 
     def _expectations(self, text: str, move: Move) -> Iterator[Splice]:
-        for test in items(child(compose(text), "unit_tests")):
-            rows = child(test, "expect", "rows") if text_of(test, "model") == self._name else None
-            keys = [key for row in items(rows) for key, _ in pairs(row)]
-            for node in [rows] if isinstance(rows, ScalarNode) else keys:
-                yield from _replacing(text, node, move)
+        """Unit tests give rows of the model itself: those expected, and those loaded earlier."""
+        tests = items(child(compose(text), "unit_tests"))
+        for test in (each for each in tests if text_of(each, "model") == self._name):
+            own = (each for each in items(child(test, "given")) if text_of(each, "input") == "this")
+            for fixture in (child(test, "expect"), *own):
+                rows = child(fixture, "rows")
+                keys = [key for row in items(rows) for key, _ in pairs(row)]
+                for node in [rows] if isinstance(rows, ScalarNode) else keys:
+                    yield from _replacing(text, node, move)
 
 
 def _named(entries: Node | None, name: str) -> Node | None:
@@ -159,7 +171,9 @@ def _named(entries: Node | None, name: str) -> Node | None:
 def _copy(text: str, column: Node, move: Move) -> str:
     """The old column's entry as the new one's, without what can exist only once."""
     block = block_of(text, column)
-    if child(column, "name") is None or span_of(column)[0] < text.find("columns"):
+    if not any(
+        key.value == "name" and span_of(key) > span_of(column)[:1] for key, _ in pairs(column)
+    ):
         raise NeedsPerson(f"Copy the entry of {move.old} for {move.new}.", span_of(column)[0])
     # An anchor can be defined only once, and the copy needs none.
     block = re.sub(r"(?<=[:-]) &[\w-]+", "", block)

@@ -13,6 +13,7 @@ CAUTIONS = {
     "contract": "First move keys, indexes, defaults and NOT NULL from the old columns to the new.",
 }
 _DIALECT_OF_PLATFORM = {"mssql": "tsql", "mariadb": "mysql", "delta-lake": "databricks"}
+_UNKNOWN_TYPE = "<the type of the old column>"
 _NO_EQUALITY = re.compile(r"json\b|xml|array|struct|map|geo|point|variant|object|super", re.I)
 
 
@@ -31,12 +32,9 @@ def additions(table: str, moves: Sequence[Move], rules: Rules) -> str:
     add = "add" if rules.family in ("tsql", "oracle") else "add column"
     lines = []
     for move in moves:
-        kind = move.new_type or move.old_type
-        if not is_type(kind):
-            raise BadInput(
-                f"The type of {move.old} cannot be written as SQL: {kind[:80]!r}.",
-                "Ingest the table again, or state the type with --retype.",
-            )
+        if move.new_type and not is_type(move.new_type):
+            raise BadInput(f"{move.new_type[:80]!r} is not a type.", "Give one such as bigint.")
+        kind = move.new_type or (move.old_type if is_type(move.old_type) else _UNKNOWN_TYPE)
         lines.append(f"alter table {table} {add} {rules.write(move.new)} {kind};\n")
     # SQL Server compiles a whole batch before the new column exists.
     batch = "GO\n" if rules.family == "tsql" else ""

@@ -55,6 +55,8 @@ def moves_of(request: PackageRequest) -> tuple[Move, ...]:
             new = _second_name(old, retype.new_type, taken)
             taken.add(new.lower())
         old_type = (retype and retype.old_type) or columns.get(old, "")
+        # Some of DataHub's sources give a type as Python writes it: `VARCHAR(length=9)`.
+        old_type = re.sub(r"\b(length|precision|scale)=|\(\)$", "", old_type)
         moves.append(Move(old, new, old_type, retype.new_type if retype else ""))
     return tuple(moves)
 

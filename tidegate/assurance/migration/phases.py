@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cached_property
-from itertools import chain
 
 from tidegate.assurance.migration import consumers, ddl
 from tidegate.assurance.migration.builder import Alteration, Builder
@@ -17,18 +15,19 @@ from tidegate.assurance.migration.sql_builder import sql_builders
 from tidegate.model.packages import Package, Phase
 from tidegate.model.patches import FilePatch, PatchReport
 from tidegate.patching.files import SourceFile, Unreadable, read_source
-from tidegate.patching.sql import Problem
 from tidegate.patching.words import Words, table_name
+
+
+def _builder_in(checkout: Checkout) -> Builder | None:
+    return next(dbt_builders(checkout), None) or next(sql_builders(checkout), None)
 
 
 class Migration:
     def __init__(self, checkout: Checkout) -> None:
-        self._checkout = checkout
-
-    @cached_property
-    def builder(self) -> Builder | None:
-        found: Iterator[Builder] = chain(dbt_builders(self._checkout), sql_builders(self._checkout))
-        return next(found, None)
+        found = _builder_in(checkout)
+        built = found.columns() if found else None
+        self._checkout = checkout.with_columns(built) if built else checkout
+        self.builder = found if self._checkout is checkout else _builder_in(self._checkout)
 
     def package(self, phase: Phase) -> Package:
         checkout, builder = self._checkout, self.builder
@@ -65,17 +64,18 @@ class Migration:
         try:
             own = builder.edits(phase)
         except NeedsPerson as error:
-            own = [self._manual(builder, error.problem)]
-        if any(file.status == "patched" for file in own):
-            own += [documents.test()] if phase == "expand" else self._test_removals()
+            own = [manual(self._checkout.path(builder.file.location), builder.file, error.problem)]
+            return Package(
+                report=report.replace(files=merged([*report.files, *own])), builds_table=True
+            )
+        own += [documents.test()] if phase == "expand" else self._test_removals()
         report = report.replace(files=merged([*report.files, *own]))
         files = merged([*report.files, *documents.prose(report)])
         files = merged([*files, documents.manifest(files)])
         checks = Inspection(documents, files).checks()
+        # An earlier attempt may have left documents that are still right.
+        files = tuple(each for each in files if each.findings or each.original != each.patched)
         return Package(report=report.replace(files=files), builds_table=True, checks=checks)
-
-    def _manual(self, builder: Builder, problem: Problem) -> FilePatch:
-        return manual(self._checkout.path(builder.file.location), builder.file, problem)
 
     def _is_own(self, file: SourceFile) -> bool:
         builder = self.builder

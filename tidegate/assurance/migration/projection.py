@@ -4,12 +4,17 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+import sqlglot
+from sqlglot import exp
+from sqlglot.errors import SqlglotError
+
 from tidegate.assurance.migration.moves import Move, folded
 from tidegate.assurance.migration.patches import NeedsPerson, line_end
 from tidegate.assurance.migration.select_list import (
     SelectList,
     config_calls,
     indent_at,
+    masked,
     select_list,
 )
 from tidegate.patching.spans import Splice, apply_splices
@@ -17,7 +22,12 @@ from tidegate.patching.sql.dialects import Rules
 
 METHOD = "The edited query was resolved, and gives the columns that this phase calls for."
 # Written twice, these would give two different values.
-_VOLATILE = re.compile(r"rand|uuid|newid|nextval|seq\d|clock_|\bover\b|any_value|_?agg\b", re.I)
+_VOLATILE = re.compile(
+    r"rand\w*\s*\(|uuid|newid|nextval|seq\d|clock_|\bover\b|any_value|agg\b", re.I
+)
+_MAKES_ROWS = re.compile(
+    r"unnest|explode|generate_series|_elements|_each|_to_table|array_?join", re.I
+)
 
 
 @dataclass(frozen=True)
@@ -72,8 +82,10 @@ class Projection:
                 return None
             value = found.source(item.value)
             is_itself = item.value.name == move.new.lower() and not move.new_type
+            if _VOLATILE.search(value) or _MAKES_ROWS.search(value):
+                return None
             # Where the query already uses the new name, an alias could capture that use.
-            if _VOLATILE.search(value) or (move.new.lower() in found.words and not is_itself):
+            if move.new.lower() in found.words and not is_itself:
                 return None
             additions.append(self._aliased(move.value(value), move.new))
         return apply_splices(self.text, found.appended(additions)) if found else None
@@ -108,6 +120,16 @@ class Projection:
         yield text[:start] + query + text[start + len(body) :]
 
 
+def _shapes_rows(found: SelectList, value: str) -> bool:
+    """An aggregate with no GROUP BY may be all that makes one row of many."""
+    try:
+        is_aggregate = sqlglot.parse_one(masked(value)).find(exp.AggFunc) is not None
+    except SqlglotError:
+        return True
+    is_grouped = bool({"group by", "over"} & set(found.words))
+    return bool(_MAKES_ROWS.search(value)) or (is_aggregate and not is_grouped)
+
+
 def _removal(found: SelectList, move: Move) -> list[Splice] | None:
     """None where the rows, or the rest of the query, may depend on the old item."""
     old, new = found.named(move.old), found.named(move.new) if move.new else None
@@ -122,6 +144,6 @@ def _removal(found: SelectList, move: Move) -> list[Splice] | None:
     if (found.is_distinct or found.counts_on_positions) and not is_copy:
         return None
     if not new:
-        return found.removed(old)
+        return None if _shapes_rows(found, found.source(old.value)) else found.removed(old)
     # The successor takes the old column's place, so that positions keep their meaning.
     return [Splice(old.start, old.end, found.source(new)), *found.removed(new)]

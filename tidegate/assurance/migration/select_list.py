@@ -126,6 +126,12 @@ class SelectList(Items):
         return next((item for item in self.items if item.name == name.lower()), None)
 
     @property
+    def names(self) -> tuple[str, ...] | None:
+        """None unless every item shows its own."""
+        is_plain = all(item.name.strip("_*") for item in self.items)
+        return tuple(item.tokens[-1].text for item in self.items) if is_plain else None
+
+    @property
     def words(self) -> list[str]:
         tokens = (*(token for item in self.items for token in item.tokens), *self.clauses)
         return [token.text.lower() for token in tokens]
@@ -134,7 +140,10 @@ class SelectList(Items):
     def counts_on_positions(self) -> bool:
         """Whether GROUP BY or ORDER BY may mean items by their number, or all of them."""
         outer = " ".join(token.text.lower() for token in _outermost(self.clauses))
-        return bool(re.search(r"(group|order) by (.*, )?(\d+|all|___+)\b|\) ___+|\w ___+$", outer))
+        by_macro = self.clauses and re.search(
+            "(group|order)_by", self.text[self.clauses[0].start :]
+        )
+        return bool(by_macro or re.search(r"(group|order) by (.*, )?(\d+|all|___+)\b", outer))
 
 
 def select_list(text: str, rules: Rules) -> SelectList | None:

@@ -177,6 +177,7 @@ class SqlBuilder:
         return not self._is_view and (self._in_history or not (tree and tree.expression))
 
     def deployment(self, phase: Alteration) -> list[Block]:
+        blocks: list[Block]
         if self._in_history:
             blocks = [paragraph("Apply the new migrations in their order.")]
         elif self._is_stored:

@@ -3,7 +3,7 @@
 import re
 from textwrap import dedent, indent
 
-from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
+from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
 from tidegate.assurance.migration.patches import NeedsPerson, line_end
 from tidegate.patching.dbt.yaml_nodes import child, items, pairs, span_of
@@ -21,7 +21,11 @@ def append_to(text: str, owner: Node, key: str, block: str) -> Splice:
     if listed is None and isinstance(owner, MappingNode) and not owner.flow_style:
         margin = " " * next(pairs(owner))[0].start_mark.column
         end, block = _end(text, owner), f"{key}:\n{indent(block, '  ')}"
-    elif isinstance(listed, SequenceNode) and not listed.flow_style and not listed.anchor:
+    elif (
+        isinstance(listed, SequenceNode)
+        and not listed.flow_style
+        and _is_in_place(listed, listed.value[-1])
+    ):
         start, end = _lines(text, listed.value[-1])
         margin = text[start : text.index("-", start)]
     else:
@@ -31,6 +35,8 @@ def append_to(text: str, owner: Node, key: str, block: str) -> Splice:
 
 def remove_from(text: str, owner: Node, key: str, item: Node) -> Splice:
     """The last item takes its key along."""
+    if not _is_in_place(child(owner, key), item):
+        raise _unusual(item)
     start, end = _lines(text, item)
     if len(items(child(owner, key))) == 1:
         name = next(name for name, _ in pairs(owner) if name.value == key)
@@ -51,10 +57,9 @@ def _end(text: str, node: Node) -> int:
     """Of the node's last line. The parser's own mark lies after the comments that follow."""
     start, end = span_of(node)
     lines = text[start:end].split("\n")
-    ends_in_text = _ends_in_block_scalar(node)
-    while len(lines) > 1 and (
-        not lines[-1].strip() or (lines[-1].lstrip().startswith("#") and not ends_in_text)
-    ):
+    # Further in, a line that begins with # may belong to a block of text.
+    filler = re.compile(rf"\s*|[ ]{{0,{node.start_mark.column}}}#.*")
+    while len(lines) > 1 and filler.fullmatch(lines[-1]):
         lines.pop()
     end = start + len("\n".join(lines).rstrip("\r"))
     rest = re.compile(r"[^\r\n]*").match(text, end)
@@ -62,14 +67,9 @@ def _end(text: str, node: Node) -> int:
     return rest.end()
 
 
-def _ends_in_block_scalar(node: Node) -> bool:
-    while not isinstance(node, ScalarNode) and node.value:
-        last = node.value[-1]
-        following = last[1] if isinstance(node, MappingNode) else last
-        if span_of(following)[0] <= span_of(node)[0]:  # an alias, perhaps of the node itself
-            return False
-        node = following
-    return isinstance(node, ScalarNode) and node.style in ("|", ">")
+def _is_in_place(listed: Node | None, item: Node) -> bool:
+    """An alias has the position of its anchor."""
+    return listed is not None and not listed.anchor and span_of(item) > span_of(listed)
 
 
 def _unusual(node: Node) -> NeedsPerson:
