@@ -2,14 +2,17 @@
 
 import re
 
-from sqlglot import exp
+from sqlglot import exp, parse_one
+from sqlglot.errors import SqlglotError
 
 from tidegate.errors import BadInput
-from tidegate.patching.sql.casts import casts_back_exactly, read_type
+from tidegate.patching.sql.casts import casts_back_exactly
 from tidegate.patching.sql.dialects import Rules, rules_to_try
 
-# A type goes into DDL as it was typed, and the parser would pass over a comment or a `;`.
-_TYPE_TEXT = re.compile(r"[A-Za-z][\w ,:()<>\[\]]*")
+# A type goes into DDL as it was typed, and the parser would pass over a comment, `;` or `()`.
+_TYPE_TEXT = re.compile(r"(?!.*\( *\))[A-Za-z][\w ,:()<>\[\]]*")
+_PRECISION = re.compile(r"(\d+(,\d+)?)?")
+_LENGTH = re.compile(r"(\d+( CHAR| BYTE)?|MAX)?", re.IGNORECASE)
 _SIGNED_BITS = {
     "TINYINT": 8,
     "SMALLINT": 16,
@@ -37,11 +40,30 @@ def dialects_of(platform: str | None) -> tuple[Rules, ...]:
 
 
 def parse_type(text: str | None, rules: Rules) -> exp.DataType | None:
-    kind = read_type(text.strip(), rules) if text and _TYPE_TEXT.fullmatch(text.strip()) else None
-    if not isinstance(kind, exp.DataType):
+    """None unless all of the text is one built-in type. Only inside a cast is the parser strict."""
+    if not text or not _TYPE_TEXT.fullmatch(text.strip()) or text.count("(") != text.count(")"):
         return None
-    parts = (part.this for part in kind.find_all(exp.DataType))
-    return None if any(getattr(part, "name", "") in _NOT_TYPES for part in parts) else kind
+    try:
+        cast = parse_one(f"CAST(x AS {text})", dialect=rules.parser)
+    except (SqlglotError, ValueError, RecursionError):
+        return None
+    if not isinstance(cast, exp.Cast) or cast.args.get("format") or cast.args.get("default"):
+        return None
+    return cast.to if all(map(_is_well_formed, cast.to.walk())) else None
+
+
+def _is_well_formed(part: exp.Expr) -> bool:
+    if isinstance(part, exp.Column):
+        return False
+    if not isinstance(part, exp.DataType):
+        return True
+    kind = _kind(part)
+    if kind in (*_TEXT, "DECIMAL"):
+        sizes = ",".join(
+            f"{size.name} {size.text('expression')}".strip() for size in part.expressions
+        )
+        return bool((_PRECISION if kind == "DECIMAL" else _LENGTH).fullmatch(sizes))
+    return kind not in _NOT_TYPES
 
 
 def is_widening(old_type: str | None, new_type: str, platform: str | None = None) -> bool:
