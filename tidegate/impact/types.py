@@ -9,8 +9,8 @@ from tidegate.errors import BadInput
 from tidegate.patching.sql.casts import casts_back_exactly
 from tidegate.patching.sql.dialects import Rules, rules_to_try
 
-# A type goes into DDL as it was typed, and the parser would pass over a comment, `;` or `()`.
-_TYPE_TEXT = re.compile(r"(?!.*\( *\))[A-Za-z][\w ,:()<>\[\]]*")
+# A type goes into DDL as typed, and parsers pass over comments, `()` and words after a length.
+_TYPE_TEXT = re.compile(r"(?!.*\( *(\)|\d+ +(?!char|byte)\w))[a-z][\w ,:()<>\[\]]*", re.IGNORECASE)
 _PRECISION = re.compile(r"(\d+(,\d+)?)?")
 _LENGTH = re.compile(r"(\d+( CHAR| BYTE)?|MAX)?", re.IGNORECASE)
 _SIGNED_BITS = {
