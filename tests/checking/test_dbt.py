@@ -194,7 +194,8 @@ def test_consumers_that_are_no_models(tmp_path):
     [
         ("models: [{name: orders, tests: [{positive: {expression: amount > 0}}]}]", "breaks"),
         (
-            "models: [{name: orders, config: {contract: {enforced: true}}, columns: [{name: amount}]}]",
+            "models: [{name: orders, config: {contract: {enforced: true}},"
+            " columns: [{name: amount}]}]",
             "breaks",
         ),
         (
@@ -213,3 +214,36 @@ def test_yaml_that_depends_on_the_column(tmp_path, yaml, verdict):
         verdict,
         1,
     )
+
+
+def test_a_new_alias_breaks_only_those_who_read_the_table_by_name(tmp_path):
+    base = SHOP | {"query.sql": "select id from orders"}
+    report = check(tmp_path, base, orders("with", "{{ config(alias='sales') }} with"))
+    assert (changes(report), verdicts(report)) == (
+        {"orders": ["removed"]},
+        {"query": ("breaks", 1)},
+    )
+
+
+def test_a_disabled_model_is_removed(tmp_path):
+    report = check(tmp_path, SHOP, orders("with", "{{ config(enabled=false) }} with"))
+    assert verdicts(report) == {"totals": ("breaks", 5), "ids": ("breaks", 1)}
+
+
+def test_a_redefined_sort_key_changes_which_rows_are_kept(tmp_path):
+    top = "select id, amount as amount from {{ source('raw', 'orders') }} order by amount limit 3"
+    base = SHOP | {"models/orders.sql": top, "models/totals.sql": "select 1"}
+    report = check(tmp_path, base, {"models/orders.sql": top.replace(" amount as", " -amount as")})
+    assert verdicts(report) == {"ids": ("unknown", 1)}
+
+
+def test_a_macro_that_needs_the_warehouse_hides_only_its_own_query(tmp_path):
+    days = "with d as ({{ spine('2020') }}) select day from d"
+    base = PROJECT | {
+        "macros/spine.sql": "{% macro spine(a) %}{{ run_query(a)[0][0] > 1 }}{% endmacro %}",
+        "models/days.sql": days,
+        "models/m.sql": "select day from {{ ref('days') }}",
+    }
+    added = check(tmp_path, base, {"models/days.sql": days.replace("day", "day, day + 1 as next")})
+    moved = check(tmp_path, base, {"models/days.sql": days.replace("2020", "2021")})
+    assert (added.verdict, verdicts(moved)) == ("harmless", {"m": ("breaks", 1)})

@@ -52,11 +52,10 @@ def test_an_edited_view(tmp_path):
     "edits",
     [
         {
-            "schema.sql": "-- Orders\nCREATE TABLE shop.orders (\nID integer, day date, amount int, note text)"
+            "schema.sql": "-- Orders\nCREATE TABLE shop.orders ("
+            "\nID integer, day date, amount int, note text)"
         },
-        {
-            "migrations/2.sql": "alter table shop.orders add column day date; create index i on t (a)"
-        },
+        {"migrations/2.sql": "alter table shop.orders add day date; create index i on t (a)"},
         {"migrations/2.sql": "drop table if exists t; create table t (a int)"},
         {"migrations/2.down.sql": "alter table shop.orders drop column amount"},
         {"migrations/2.sql": "select 1;\n-- +goose Down\ndrop table shop.orders"},

@@ -23,6 +23,8 @@ class Outcome:
     difference: Difference | None = None
     edited: bool = False
     doubt: str = ""
+    former_name: str = ""
+    """Set if `ref` still finds it, and its table in the warehouse has another name."""
     verdict: Verdict | None = None
     """None for a definition that reads no change."""
     notes: list[Note] = field(default_factory=list)
@@ -128,6 +130,8 @@ class Comparison:
         )
         if new is None:
             return outcome
+        if old and was and new.kind == "model" and old.table() != new.table():
+            outcome.former_name = old.table()
         now = evaluate(new.body, partial(self._shape, False), trusts_casts=outcome.edited)
         outcome.after = now.shape
         if was:
@@ -170,7 +174,8 @@ def _verdict(
     if errors:
         return "breaks", errors + now.passed_on
     doubt = now.doubt or (was and was.doubt and Note(0, f"In the base: {was.doubt.reason}"))
-    if doubt and (changed or (outcome.edited and outcome.difference)):
+    is_table = outcome.definition.kind != "test"
+    if doubt and (changed or (is_table and outcome.edited and outcome.difference)):
         return "unknown", [doubt]
     blind = [name for name in outcome.definition.body.blind_reads if name in changed]
     if blind:

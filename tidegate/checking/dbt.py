@@ -10,6 +10,7 @@ from sqlglot import exp
 from tidegate.checking.declared import seed_body, source_shape
 from tidegate.checking.definitions import MODELS, SOURCES, Body, Definition, Key, Query, tokens
 from tidegate.checking.expressions import Note
+from tidegate.checking.generators import with_stand_in
 from tidegate.checking.revisions import Revision
 from tidegate.checking.shapes import digest
 from tidegate.model.patches import PatchRequest
@@ -32,6 +33,7 @@ _NO_TABLE = "tidegate_no_table"
 _CALL = re.compile(r"""\b(ref|source)\s*\(\s*["']([^"']+)["'](?:\s*,\s*["']([^"']+)["'])?""")
 _RENDERED = re.compile(rf"\b(?:{MODELS}|{SOURCES}\.\w+)\.\w+")
 _JINJA = re.compile(r"{{(?!-?\s*config\b).*?}}|{%.*?%}", re.S)
+_SWITCHED_OFF = re.compile(r"enabled\W+false", re.I)
 _WRITES = re.compile(r"\s*(insert|update|delete|merge|alter)\b", re.I)
 Parse = Callable[[str], list[Statement]]
 
@@ -176,10 +178,15 @@ class DbtRevision:
         models = models_in(location, package.text(location), package)
         model = next((each for each in models if each.name == name), models[0])
         variants = self._renderer.variants(model)
+        failure = variants[0].failure
+        if failure and (simpler := with_stand_in(model, failure.offset, _macro_code(variants))):
+            model, variants = simpler, self._renderer.variants(simpler)
         usable = [each for each in variants if not each.refused] or variants
-        if variants[0].effects.config.get("enabled") is False and len(variants) == 1:
-            if "var" not in model.excerpt.text and "target" not in model.excerpt.text:
-                return Body(disabled=True)
+        # One that a setting switches on is built somewhere.
+        if _SWITCHED_OFF.search(without_comments(model.excerpt.text)) and all(
+            each.effects.config.get("enabled") is False for each in usable
+        ):
+            return Body(disabled=True)
         body = self._body(model, usable)
         if self.project.revision.readable(location) is None:
             body = Note(0, "The file cannot be read, or is too large.")

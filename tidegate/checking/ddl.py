@@ -84,7 +84,8 @@ class Schema:
                 self._put(key, replace(self._body(key), declared=None, queries=(), disabled=True))
             return True
         if isinstance(tree, exp.Alter):
-            return all([self._alter(key_of(tree.this), each, statement) for each in tree.actions])
+            done = [self._alter(key_of(tree.this), each, statement) for each in tree.actions]
+            return all(done)
         return False
 
     def _create(self, tree: exp.Create, statement: Statement) -> bool:

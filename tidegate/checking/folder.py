@@ -61,11 +61,17 @@ class _Check:
     ) -> None:
         self._root = root
         self._branch = Revision({})
-        self._base = Revision(base_files, self._branch.on_disk)
-        found = list(walk(root))
+        # A file that git tracks counts, whatever .gitignore says.
+        found = sorted({*walk(root), *filter(Path.is_file, base_files)}, key=str)
         self._projects = find_projects(root, found)
         generated = tuple(each for one in self._projects for each in one.generated_prefixes)
         self._locations = [each for each in found if not str(each).startswith(generated)]
+        overlay = {
+            each: content
+            for each, content in base_files.items()
+            if content is not None or not str(each).startswith(generated)
+        }
+        self._base = Revision(overlay, self._branch.on_disk)
         self._in_dbt = {each for project in self._projects for each in project.kinds}
         self._given_dialect = dialect
         self._dialect = dialect or next(filter(None, map(profile_dialect, self._projects)), None)
@@ -82,7 +88,14 @@ class _Check:
             [new.unread[each] for each in new.unread if each not in old.unread]
         )
         changed = [each for each in outcomes if each.is_change and each.definition.kind != "test"]
-        others = self._other_texts(new.only_defining) if changed else {}
+        moved = [
+            ChangedTable(
+                table=each.former_name, path=self._path(each.definition.location), removed=True
+            )
+            for each in outcomes
+            if each.former_name
+        ]
+        others = self._other_texts(new.only_defining) if changed or moved else {}
         tables = [self._table(each) for each in changed]
         for outcome, table in zip(changed, tables, strict=True):
             before = outcome.before
@@ -90,6 +103,9 @@ class _Check:
             columns = {each.name: each.type for each in listed}
             consumers += judge_other_files(self._root, table, columns, others, self._dialect)
             consumers += self._properties(outcome.definition.key, table)
+        for table in moved:
+            tables.append(table)
+            consumers += judge_other_files(self._root, table, {}, others, self._dialect)
         merged = _by_file(consumers)
         coverage = Coverage(
             files_changed=len(self._base.overlay),

@@ -36,8 +36,7 @@ def judge_other_files(
         request = PatchRequest(
             table=table.table, changes=tuple(changes), dialect=dialect, schemas=schemas
         )
-        report = patch_folder(root, request) if naming else PatchReport()
-        return report.replace(files=tuple(f for f in report.files if root / f.path in naming))
+        return patch_folder(root, request, only=naming) if naming else PatchReport()
 
     def consumer(path: str, verdict: Verdict, findings: Sequence[Finding] = ()) -> Consumer:
         return Consumer(path=path, verdict=verdict, findings=tuple(findings), reads=(table.table,))
@@ -56,8 +55,6 @@ def judge_other_files(
     for path in report.readers:
         text = naming.get(root / path, "")
         line = line_of(text, name.first(text) or 0)
-        if root / path not in naming:
-            continue
         if table.removed:
             reason = f"This reads {table.table}, which is removed."
             yield consumer(path, "breaks", [Finding(line=line, reason=reason)])

@@ -181,7 +181,10 @@ class Reducer:
     def _clauses(self, node: exp.Expr, shape: Shape, scope: Scope) -> list[object]:
         def key(part: exp.Expr) -> object:
             if isinstance(part, exp.Ordered):
-                return key(part.this), bool(part.args.get("desc")), part.args.get("nulls_first")
+                is_bare = isinstance(part.this, exp.Column) and not part.this.table
+                output = shape.named(part.this.name) if is_bare else []
+                by = output[0].term if output else key(part.this)
+                return by, bool(part.args.get("desc")), part.args.get("nulls_first")
             if isinstance(part, exp.Literal) and part.is_int:
                 at = int(part.name)
                 listed = not shape.rests and 0 < at <= len(shape.live)
