@@ -15,12 +15,10 @@ _DATASET = f"urn:li:dataset:(urn:li:dataPlatform:duckdb,{_TABLE},PROD)"
 _OLD, _NEW, _NET = "total", "gross_total", "net_total"
 _TAG = "urn:li:tag:confidential"
 _REQUESTER = "analyst"
-_NOTICE = "5s"
 _PHASES = {
-    "pin": ("Pin: name what `select *` reads, so that a new column alters nothing", [_OLD]),
-    "expand": ("Expand: serve both names side by side", [_OLD, _NEW]),
+    "expand": ("Expand: pin `select *`, and serve both names side by side", [_OLD, _NEW]),
     "migrate": ("Migrate: move the readers to the new name", [_OLD, _NEW]),
-    "contract": (f"Contract: remove the old name, after a notice period of {_NOTICE}", [_NEW]),
+    "contract": ("Contract: remove the old name, after a short notice period", [_NEW]),
 }
 """Each phase's title, and the names that the model serves after it."""
 _WAREHOUSE = """
@@ -32,7 +30,6 @@ allowlist = ["shop.analytics.*"]
 
 
 def configure(stage: Stage, text: str) -> str:
-    text = text.replace("[timing]\n", f'[timing]\nnotice = "{_NOTICE}"\n')
     file = json.dumps(str(stage.shop.warehouse_file), ensure_ascii=False)
     return text + _WAREHOUSE.format(file=file)
 

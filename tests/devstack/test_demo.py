@@ -21,6 +21,21 @@ def test_the_demo_repairs_the_shop_and_cleans_up(tmp_path):
     assert list(tmp_path.glob("tidegate-demo-*")) == []
 
 
+def test_the_change_demo_blocks_one_proposal_and_carries_the_other_through(tmp_path):
+    env = {"TMPDIR": str(tmp_path)}
+    result = tidegate("demo", "change", "--json", env=env, cwd=tmp_path, timeout=290)
+
+    assert result.code == 0, result.stderr
+    told = " ".join(result.stderr.split())
+    assert "The total falls by 13.69%" in told
+    assert result.json["state"] == "completed"
+    assert result.json["phases_finished"][-3:] == ["expand", "migrate", "contract"]
+    assert [each["state"] for each in result.json["pull_requests"]] == ["merged"] * 3
+    assert told.count("identical to before") == told.count("approves and merges") == 3
+    assert "total is deprecated" in told
+    assert list(tmp_path.glob("tidegate-demo-*")) == []
+
+
 def test_an_interrupted_demo_leaves_nothing(tmp_path):
     command = [sys.executable, "-m", "starter", "demo"]
     env = {**os.environ, "TMPDIR": str(tmp_path)}
@@ -55,6 +70,14 @@ def test_the_comparison_notices_rows_names_and_missing_models(tmp_path):
     shop.execute("drop table analytics.gone")
 
     assert differences(before, shop.results()) == ["doubled", "gone", "renamed"]
+
+
+def test_only_a_kept_demo_is_deployed_to(tmp_path):
+    Shop(tmp_path / "shop").create()
+    result = tidegate("demo", "--deploy", str(tmp_path / "stack"))
+    assert result.code == 2
+    assert "--keep printed" in " ".join(result.stderr.split())
+    assert (tmp_path / "shop" / "models").is_dir()
 
 
 def test_an_unknown_story_is_explained():
