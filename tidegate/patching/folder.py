@@ -45,7 +45,7 @@ def patch_folder(
     affected_builds: set[str] = set()
     searched = 0
     locations = list(walk(root, honour_ignores=honour_ignores)) if root.is_dir() else [root]
-    for location, patcher in _assign(root, locations, request):
+    for location, patcher in assign(root, locations, request):
         if only is not None and location not in only:
             continue
         searched += 1
@@ -73,7 +73,7 @@ def patch_folder(
     )
 
 
-def _assign(
+def assign(
     root: Path, locations: list[Path], request: PatchRequest
 ) -> Iterator[tuple[Path, Patcher]]:
     plain_sql = PlainSqlPatcher(request, locations)

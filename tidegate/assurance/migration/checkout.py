@@ -16,7 +16,7 @@ from tidegate.patching.dbt.patcher import DbtPatcher, _models_in, _profile_diale
 from tidegate.patching.dbt.render import Model, Renderer
 from tidegate.patching.dbt.world import World
 from tidegate.patching.files import walk
-from tidegate.patching.folder import _assign
+from tidegate.patching.folder import assign
 from tidegate.patching.patcher import Patcher
 from tidegate.patching.sql.dialects import rules_to_try
 from tidegate.patching.words import columns_of
@@ -86,7 +86,7 @@ class Checkout:
     @cached_property
     def dbt(self) -> list[tuple[World, Renderer]]:
         patchers = [DbtPatcher(project, self.probe) for project in self.projects]
-        return [(patcher._world, patcher._renderer) for patcher in patchers]
+        return [(patcher.world, patcher.renderer) for patcher in patchers]
 
     def templates(self, location: Path, text: str) -> list[tuple[Renderer, Model]]:
         """What dbt makes of `text` at a place, which may be new. Empty outside dbt."""
@@ -137,7 +137,7 @@ class Checkout:
         return self._patchers(self._supposing(drops, self._added))
 
     def _patchers(self, request: PatchRequest) -> Patchers:
-        return dict(_assign(self.root, self.locations, request))
+        return dict(assign(self.root, self.locations, request))
 
     def _supposing(self, changes: Sequence[SchemaChange], added: dict[str, str]) -> PatchRequest:
         table, schemas = self.request.table, self.request.schemas

@@ -40,7 +40,7 @@ class DbtPatcher:
         self._macros_settled = False
 
     @cached_property
-    def _world(self) -> World:
+    def world(self) -> World:
         dialect = self._request.dialect or "default"
         mark = "`" if dialect in _BACKTICK_DIALECTS else '"'
         sandbox = Sandbox()
@@ -48,19 +48,19 @@ class DbtPatcher:
         return World(self._project, resolver, Macros(self._project), sandbox, dialect, mark)
 
     @cached_property
-    def _renderer(self) -> Renderer:
-        return Renderer(self._world, self._request)
+    def renderer(self) -> Renderer:
+        return Renderer(self.world, self._request)
 
     @cached_property
     def _macro_edits(self) -> MacroEdits:
-        return MacroEdits(self._world, self._renderer, self._request)
+        return MacroEdits(self.world, self.renderer, self._request)
 
     def claims(self, location: Path) -> bool:
         if location in self._project.kinds:
             suffix = location.suffix.lower()
             is_fixture = suffix == ".csv" and self._project.kinds[location] == "test"
             if suffix == ".py" and self._project.kinds[location] == "model":
-                return self._world.resolver.is_named_in(self._project.text(location))
+                return self.world.resolver.is_named_in(self._project.text(location))
             return is_fixture or suffix in (".sql", *YAML_SUFFIXES)
         is_settings = location.name == PROJECT_FILE and location.parent == self._project.folder
         return is_settings or location in self._project.installed_models
@@ -90,7 +90,7 @@ class DbtPatcher:
             return None
         self._settle_macros()
         [model] = _models_in(location, file.text, self._project)
-        return TemplatePatch(self._world, self._renderer, self._request, model).prove(edited)
+        return TemplatePatch(self.world, self.renderer, self._request, model).prove(edited)
 
     def _settle_macros(self) -> None:
         """This comes first, since the verdicts on a macro's callers build on its edits."""
@@ -107,19 +107,19 @@ class DbtPatcher:
         return _combined([self._template(model, package.kinds[location]) for model in models])
 
     def _template(self, model: Model, kind: str) -> Verdict:
-        if not self._world.may_reach_table(model.excerpt.text):
+        if not self.world.may_reach_table(model.excerpt.text):
             return Verdict()
-        patch = TemplatePatch(self._world, self._renderer, self._request, model)
+        patch = TemplatePatch(self.world, self.renderer, self._request, model)
         verdict = patch.verdict()
         self._macro_edits.note(model, patch)
-        node = self._world.resolver.buildables.get(model.name)
+        node = self.world.resolver.buildables.get(model.name)
         if verdict.reads_table and node and kind in ("model", "snapshot"):
-            alias = patch.renderings[0].config.get("alias") or self._world.resolver.alias(node)
+            alias = patch.renderings[0].config.get("alias") or self.world.resolver.alias(node)
             return replace(verdict, builds=(alias,))
         return verdict
 
     def _properties(self, location: Path, text: str) -> Verdict:
-        if not self._world.leads.occur_in(text) and "column_types" not in text:
+        if not self.world.leads.occur_in(text) and "column_types" not in text:
             return Verdict()
         if not self._columns.occur_in(text) and not re.search(
             "hook|on-run-|relation:|sources:|tests:", text
@@ -134,17 +134,17 @@ class DbtPatcher:
             excerpt = Excerpt(sql, str(location), start)
             return self._template(Model("hook", self._project, excerpt), "hook")
 
-        patch = PropertiesPatch(self._world, self._renderer, self._request, text, patch_sql)
+        patch = PropertiesPatch(self.world, self.renderer, self._request, text, patch_sql)
         return patch.verdict(root)
 
     def _python_model(self, file: SourceFile) -> Verdict:
-        verdict = PythonPatcher(self._request).patch_model(file, self._world.resolver.changed)
+        verdict = PythonPatcher(self._request).patch_model(file, self.world.resolver.changed)
         return replace(verdict, builds=(file.location.stem,))
 
     def _fixture(self, file: SourceFile) -> Verdict:
         name = file.location.stem
         uses = {
-            self._world.resolver.is_named_in(text_of(given, "input"))
+            self.world.resolver.is_named_in(text_of(given, "input"))
             for test in self._project.entries("unit_tests", name)
             for given in (*items(child(test, "given")), child(test, "expect"))
             if text_of(given, "fixture") == name
@@ -152,7 +152,7 @@ class DbtPatcher:
         found = self._columns.first(file.text)
         if True not in uses or found is None:
             return Verdict()
-        certain = uses == {True} and not any(self._world.resolver.changed.values())
+        certain = uses == {True} and not any(self.world.resolver.changed.values())
         if certain and file.location.suffix.lower() == ".csv":
             return header_verdict(file.text.partition("\n")[0], 0, self._request.changes)
         reason = "This fixture mocks the changed table with the old column."
