@@ -22,6 +22,12 @@ RENAMED, RETYPED = "amount renamed to gross", "amount changed type from int to t
         ("mysql", "alter table shop.orders change amount gross int", RENAMED),
         ("tsql", "exec sp_rename 'shop.orders.amount', 'gross', 'COLUMN'", RENAMED),
         (None, "alter table shop.orders drop column amount", "amount dropped"),
+        (None, "alter table shop.orders drop amount", "amount dropped"),
+        (
+            None,
+            "alter table orders drop amount; alter table orders add amount int",
+            "amount redefined",
+        ),
         ("postgres", "alter table shop.orders alter column amount type text", RETYPED),
         ("mysql", "alter table shop.orders modify amount text", RETYPED),
     ],
@@ -72,6 +78,7 @@ def test_harmless_ddl(tmp_path, edits):
         "alter table raw.orders drop column amount",
         "alter table raw.orders alter column amount type text",
         "alter table raw.orders rename to sales",
+        "rename table raw.orders to raw.sales",
         "drop table raw.orders",
     ],
 )
@@ -83,6 +90,16 @@ def test_a_migration_of_a_table_that_dbt_reads_and_no_file_creates(tmp_path, sta
     assert verdicts(check(tmp_path, base, {"db/1.sql": statement})) == {"m": ("breaks", 1)}
 
 
-def test_ddl_that_is_not_understood_is_unknown(tmp_path):
-    report = check(tmp_path, BASE, {"new.sql": "\nalter table shop.orders swap with ((("})
+@pytest.mark.parametrize(
+    "statement",
+    ["alter table shop.orders swap with (((", "do $$ begin alter table orders drop note; end $$"],
+)
+def test_ddl_that_is_not_understood_is_unknown(tmp_path, statement):
+    report = check(tmp_path, BASE, {"new.sql": f"\n{statement}"})
     assert verdicts(report) == {"new": ("unknown", 2)}
+
+
+def test_a_bare_name_in_a_subquery_may_be_the_outer_tables(tmp_path):
+    view = "create view v as select id from orders where exists (select 1 from p where p.k = note)"
+    report = check(tmp_path, BASE | {"v.sql": view}, {"new.sql": "alter table orders drop note"})
+    assert verdicts(report)["v"] == ("unknown", 1)

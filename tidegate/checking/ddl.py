@@ -21,10 +21,13 @@ _UNDO_PART = re.compile(r"^--\s*(\+goose\s+|\+migrate\s+|migrate:)down\b.*", re.
 _SP_RENAME = re.compile(r"sp_rename\W+(?:@\w+\W+)?N?'?([^']+)'[^']*'([^']+)'(.*)", re.I | re.S)
 # PostgreSQL's form without COLUMN, which the parser takes for a rename of the table.
 _SHORT_RENAME = re.compile(r" rename (\S+) to (\S+)$", re.I)
+# Forms that the parser keeps as text.
+_SHORT_DROP = re.compile(r"alter table ((?:\w+ \. )*\w+) drop (?:column )?((?:\w+ , )*\w+)", re.I)
+_RENAME_TABLE = re.compile(r"rename table ((?:\w+ \. )*\w+) to ((?:\w+ \. )*\w+)", re.I)
 # Statements that may touch a column or a table's existence, as far as their first words show.
 _MAY_MATTER = re.compile(
-    r"(create( \w+){0,4}? (table|view)|(drop|rename)( \w+)? (table|view))\b"
-    r"|alter( \w+)? (table|view) .*\b(rename|swap|type|modify|change|alter column"
+    r"^(create( \w+){0,4}? (table|view)|(drop|rename)( \w+)? (table|view))\b"
+    r"|\balter( \w+)? (table|view) .*\b(rename|swap|type|modify|change|alter column"
     r"|drop(?! (constraint|index|default|not|partition|primary|foreign)\b))\b",
     re.I,
 )
@@ -50,6 +53,7 @@ class Schema:
         self.only_defining: set[Path] = set()
         """Files with nothing but statements that are understood here."""
         self._assumed: set[Key] = set()
+        self._vacated: set[tuple[Key, str]] = set()
         self._location, self._text = Path(), ""
 
     def run(self, location: Path, text: str) -> None:
@@ -60,7 +64,7 @@ class Schema:
                 continue
             self.only_defining.discard(location)
             words = tuple(tokens(statement.text))
-            if _MAY_MATTER.match(" ".join(words)) or not statement.tokens:
+            if _MAY_MATTER.search(" ".join(words)) or not statement.tokens:
                 start = statement.tokens[0].start if statement.tokens else 0
                 reason = "This statement may change a table, and is not understood."
                 self.unread[words] = (location, Note(start, reason))
@@ -73,6 +77,13 @@ class Schema:
                 self._edit(tuple(table), partial(_renamed, last, renamed[2]))
             elif "index" not in renamed[3].lower():
                 self._move((*table, last), (*table, renamed[2].lower()))
+            return True
+        words = " ".join(tokens(statement.text)).lower()
+        if dropped := _SHORT_DROP.fullmatch(words):
+            columns = dropped[2].split(" , ")
+            return self._edit(tuple(dropped[1].split(" . ")), lambda shape: shape.without(columns))
+        if moved := _RENAME_TABLE.fullmatch(words):
+            self._move(tuple(moved[1].split(" . ")), tuple(moved[2].split(" . ")))
             return True
         if tree is None or tree.text("kind").upper() not in ("TABLE", "VIEW"):
             return False
@@ -132,6 +143,8 @@ class Schema:
         elif isinstance(action, exp.ColumnDef | exp.Schema):
             rest = Rest(digest(key))
             added = tuple(_field(rest, each) for each in action.find_all(exp.ColumnDef))
+            # A column that takes a name over does not take the values with it.
+            added = tuple(e.within("anew") if (key, e.key) in self._vacated else e for e in added)
             self._edit(key, partial(_extended, added))
         else:
             harmless = (exp.AlterColumn, exp.AddConstraint, exp.Drop, exp.AlterSet)
@@ -152,7 +165,10 @@ class Schema:
         key = self._known(name)
         shape = self._body(key).declared
         if shape:
-            self._put(key, Body(declared=edit(shape)))
+            edited = edit(shape)
+            self._vacated |= {(key, e.key) for e in shape.live if not edited.named(e.name)}
+            self._vacated |= {(key, name) for rest in edited.rests for name in rest.lacks}
+            self._put(key, Body(declared=edited))
         return shape is not None
 
     def _move(self, name: Key, new: Key) -> None:

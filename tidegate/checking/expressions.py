@@ -117,6 +117,10 @@ class Terms:
                 if not (shape.find(name) or shape.lost(name)):
                     continue
             found = self.pick(shape, name, node)
+            if at is None and not shape.named(name):
+                # This table may well lack the name, and then an enclosing query supplies it.
+                outer = [one.term for far in each.outwards() for one in far.visible.named(name)]
+                found = found.within(outer) if outer else found
             found = found.within(("outer", depth)) if depth else found
             return Field(node.name, digest(found.term, names[1:])) if names[1:] else found
         return self.pick(Shape(""), parts[-1], node)

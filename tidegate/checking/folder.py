@@ -79,7 +79,8 @@ class _Check:
     def report(self) -> CheckReport:
         parse = _parser(self._dialect)
         old, new = self._schema(self._base, parse), self._schema(self._branch, parse)
-        runs = [self._compare(project, old, new) for project in self._projects or [None]]
+        runs = [self._compare(project, old, new) for project in self._projects]
+        runs = runs or [self._compare(None, old, new)]
         outcomes = list(
             {(o.definition.location, o.definition.key): o for r in runs for o in r}.values()
         )

@@ -106,10 +106,10 @@ class Reducer:
         }
         rests = shape.without(swaps).rests
         fields = [
-            swaps.pop(each.key, None)
-            or (replace(each, star=start_of(node)) if each.news and each.star is None else each)
+            replace(each, star=start_of(node)) if each.news and each.star is None else each
             for each in shape.fields
         ]
+        fields = [swaps.pop(each.key, each) for each in fields]
         return Shape("", (*fields, *swaps.values()), rests)
 
     def _from(self, first: exp.Expr, joins: Sequence[exp.Expr], scope: Scope) -> str:
