@@ -6,6 +6,7 @@ from devstack.demo import scenes
 from devstack.demo.stage import Json, Stage, Story, expect
 from devstack.demo.warehouse import Rows
 from devstack.gitea import PERSON
+from devstack.projects.metadata import Metadata
 from tidegate.impact.labels import field_urn
 from tidegate.wording import listed
 
@@ -66,8 +67,7 @@ def after_approval(stage: Stage, run: Json, before: dict[str, Rows]) -> Json:
             scenes.build_merged_code(stage)
             _compare(stage, before, names)
             if phase in ("expand", "contract"):
-                stage.narrator.tell("Merged is not deployed: the run waits for DataHub to show it.")
-                scenes.ingest_again(stage)
+                _ingest_the_table(stage)
             if phase == "expand":
                 stage.await_run(run["run_id"], lambda run: "expand" in run["phases_finished"])
                 _read_labels_back(stage)
@@ -100,6 +100,14 @@ def _approve_and_merge(stage: Stage, run_id: str, phase: str) -> None:
     for pull_request in opened(stage.await_run(run_id, opened)):
         scenes.show_edits(stage, pull_request)
         scenes.merge(stage, pull_request)
+
+
+def _ingest_the_table(stage: Stage) -> None:
+    """The run watches the warehouse's schema, so the slow dbt connector need not run again."""
+    stage.narrator.tell("Merged is not deployed: the run waits for DataHub to show it.")
+    tables = [table for table in stage.describe_shop().tables if table.urn == _DATASET]
+    stage.ingest(Metadata(tables=tables))
+    stage.narrator.tell("DataHub ingests the table's schema from the warehouse.")
 
 
 def _compare(stage: Stage, before: dict[str, Rows], names: list[str]) -> None:

@@ -62,7 +62,8 @@ def deploy(stack_folder: Path, narrator: Narrator) -> None:
         stage = Stage(stack, shop, narrator, background)
         with narrator.step("Deploy what is merged, and describe it to DataHub"):
             scenes.build_merged_code(stage)
-            scenes.ingest_again(stage)
+            narrator.tell("$ dbt docs generate && datahub ingest", "cyan")
+            stage.ingest(stage.describe_shop())
 
 
 def _set(stage: Stage, story: Story) -> dict[str, Rows]:

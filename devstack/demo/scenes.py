@@ -41,11 +41,6 @@ def build_merged_code(stage: Stage) -> None:
     stage.narrator.tell(f"{len(build.passed)} models and tests passed.", "green")
 
 
-def ingest_again(stage: Stage) -> None:
-    stage.narrator.tell("$ dbt docs generate && datahub ingest", "cyan")
-    stage.ingest(stage.describe_shop())
-
-
 def expect_same_rows(stage: Stage, before: dict[str, Rows], after: dict[str, Rows]) -> None:
     changed = differences(before, after)
     expect(not changed, f"the columns or rows of {listed(changed)} differ from before.")

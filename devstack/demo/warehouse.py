@@ -80,7 +80,7 @@ class Shop:
 
     def document(self, into: Path) -> None:
         """Runs `dbt docs generate`, and copies its files to where the next build leaves them be."""
-        self._dbt("docs", "generate")
+        self._dbt("docs", "generate", "--no-compile")  # the last build has compiled it all
         into.mkdir(parents=True, exist_ok=True)
         for name in ("manifest.json", "catalog.json"):
             shutil.copyfile(self.folder / "target" / name, into / name)
@@ -111,6 +111,7 @@ class Shop:
             "profile": "shop",
             "target": "local",
             "log-level": "none",
+            "log-level-file": "info",
         }
         flags = [f"--{name}={value}" for name, value in options.items()]
         error = dbtRunner().invoke([*command, *flags]).exception
