@@ -4,8 +4,8 @@ import asyncio
 from datetime import UTC, datetime
 
 from temporalio import activity
-from tidegate.appraising import appraise
-from tidegate.assurance.package import statements, successors
+from tidegate.appraising import appraise, ddl_by_phase
+from tidegate.assurance.package import successors
 from tidegate.clients.datahub.surroundings import read_surroundings
 from tidegate.clients.datahub.usage import column_reads
 from tidegate.effects.columns import ColumnWriter
@@ -19,7 +19,7 @@ from tidegate.model.packages import PackageRequest
 from tidegate.model.runs import Run
 from tidegate.runs.allowlist import may_write
 from tidegate.runs.appraisals import graver, outlook_of, with_original_schema
-from tidegate.runs.change import ALTERS_TABLE, migration_of
+from tidegate.runs.change import migration_of
 
 
 class Appraised(Value):
@@ -49,9 +49,7 @@ class ChangeActivities:
         appraisal = await appraise(settings, resources.http, seen, run.changes, run.probes)
         if earlier:
             appraisal = graver(earlier, appraisal)
-        request = PackageRequest.of(seen, run.changes, None)
-        by_hand = () if appraisal.builder else ALTERS_TABLE
-        ddl = {phase: statements(request, phase, dataset.platform) for phase in by_hand}
+        ddl = ddl_by_phase(appraisal, run.changes)
         return Appraised(
             dataset=dataset,
             may_write=may_write(dataset, settings.datahub.write_allowlist),

@@ -23,7 +23,9 @@ def assess(
     rules: RiskSettings,
 ) -> Assessment:
     """`reports` say, by repository, what the change would break there."""
-    code = CodeReadings(surroundings, reports, (change.column for change in changes))
+    code = CodeReadings(
+        surroundings.dataset, surroundings.impact, reports, (change.column for change in changes)
+    )
     verdicts = Verdicts(surroundings, code, gentle=all(widens(c, surroundings) for c in changes))
     consumers = tuple(verdicts)
     claimed = {place for each in consumers for place in each.places}

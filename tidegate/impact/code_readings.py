@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import PurePosixPath
 from typing import Generic, NamedTuple, TypeVar
 
-from tidegate.model.lineage import Consumer
+from tidegate.model.catalog import Dataset
+from tidegate.model.lineage import Consumer, Impact
 from tidegate.model.patches import FilePatch, PatchReport
-from tidegate.model.surroundings import Surroundings
 from tidegate.model.urns import platform_of
 
 T = TypeVar("T")
@@ -43,15 +43,19 @@ class Reading(NamedTuple):
 
 class CodeReadings:
     def __init__(
-        self, seen: Surroundings, reports: Mapping[str, PatchReport], columns: Iterable[str]
+        self,
+        dataset: Dataset,
+        impact: Impact,
+        reports: Mapping[str, PatchReport],
+        columns: Iterable[str],
     ) -> None:
         names = "|".join(map(re.escape, columns))
         self._use = re.compile(rf"(?<!\w)({names})(?!\w)|(select\s+|\.|^)\*", re.IGNORECASE)
         self._files: _Suffixes[Reading] = _Suffixes()
         self._relations: _Suffixes[Reading] = _Suffixes()
-        self._platforms = set(map(platform_of, seen.dataset.urns))
+        self._platforms = set(map(platform_of, dataset.urns))
         self._namesakes: _Suffixes[Consumer] = _Suffixes()
-        for each in seen.impact.consumers:
+        for each in impact.consumers:
             if each.direct and each.platform in self._platforms and not each.source_path:
                 self._namesakes.add(_parts(each.name), each)
         self.places: list[str] = []
@@ -70,6 +74,10 @@ class CodeReadings:
                 doubt="Code that is not affected builds a table of its name, maybe another."
             )
         return reading
+
+    def has_code_of(self, consumer: Consumer) -> bool:
+        is_named = consumer.source_path or self._is_identified_by_name(consumer)
+        return bool(is_named) and self.of([consumer]) is not None
 
     def _is_identified_by_name(self, table: Consumer) -> bool:
         """Code rarely spells out the whole name, and never the platform."""

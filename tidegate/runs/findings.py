@@ -1,13 +1,15 @@
 """What needs a person: code that was not repaired, and consumers whose code we cannot see."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping
 
+from tidegate.impact.code_readings import CodeReadings
 from tidegate.model.base import digest_of
 from tidegate.model.lineage import Consumer, Impact
 from tidegate.model.patches import Finding, PatchReport
 from tidegate.model.plans import RunFinding
 from tidegate.model.proposals import Examination, Proposal
+from tidegate.model.runs import Run
 
 
 def code_findings(proposal: Proposal, latest: Examination) -> Iterator[RunFinding]:
@@ -71,33 +73,10 @@ def _why_outside(consumer: Consumer) -> str:
     return f"It reads {reads}, and its code is in no configured repository."
 
 
-def covered_consumers(consumers: Iterable[Consumer], reports: Sequence[PatchReport]) -> set[str]:
+def covered_consumers(run: Run, impact: Impact, reports: Mapping[str, PatchReport]) -> set[str]:
     """The direct consumers whose code the patcher has read."""
-    files = _Suffixes(path.split("/") for report in reports for path in report.readers)
-    relations = _Suffixes(_parts(name) for report in reports for name in report.builds)
-
-    def found(consumer: Consumer) -> bool:
-        if consumer.source_path:
-            return files.match(consumer.source_path.replace("\\", "/").split("/"))
-        return consumer.entity_type == "dataset" and relations.match(_parts(consumer.name))
-
-    return {consumer.urn for consumer in consumers if consumer.direct and found(consumer)}
-
-
-def _parts(relation: str) -> list[str]:
-    return [part.strip('"`[]') for part in relation.casefold().split(".")]
-
-
-class _Suffixes:
-    """Names that match when one is the other with leading parts left out."""
-
-    def __init__(self, names: Iterable[Sequence[str]]) -> None:
-        self._whole = {tuple(name) for name in names}
-        self._tails = {name[start:] for name in self._whole for start in range(len(name))}
-
-    def match(self, name: Sequence[str]) -> bool:
-        tails = (tuple(name[start:]) for start in range(len(name)))
-        return tuple(name) in self._tails or not self._whole.isdisjoint(tails)
+    readings = CodeReadings(run.dataset, impact, reports, run.columns)
+    return {each.urn for each in impact.consumers if each.direct and readings.has_code_of(each)}
 
 
 def _finding_id(*identity: object) -> str:

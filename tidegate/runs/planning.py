@@ -34,7 +34,7 @@ def compose(
 ) -> Plan:
     latest = [(each, examinations[each.latest.examination]) for each in run.proposals]
     affected = set(assessment.affected if assessment else (c.urn for c in impact.consumers))
-    covered = covered_consumers(impact.consumers, [found.report for _, found in latest])
+    covered = covered_consumers(run, impact, {p.repository: found.report for p, found in latest})
     covered.update(consumer.urn for consumer in impact.consumers if consumer.urn not in affected)
     if earlier:
         affected.update(earlier.affected)

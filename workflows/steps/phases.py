@@ -86,6 +86,8 @@ class PhaseSteps:
         await planning.replan(context)
         if context.run.plan and change.is_cleared(context.run):
             await self._call(CatalogActivities.tag_dataset)
+            if self._migration.notice_ends:  # a sibling may have got the new columns late
+                await self._call(ChangeActivities.deprecate_old_columns)
             self._update(released=context.run.plan.digest)
             context.log(
                 "released",

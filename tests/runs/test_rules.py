@@ -1,0 +1,38 @@
+"""Rules of a run that need no server."""
+
+from datetime import UTC, datetime
+
+from tidegate.model.catalog import Dataset
+from tidegate.model.keys import run_key
+from tidegate.model.lineage import Consumer, Impact
+from tidegate.model.patches import PatchReport
+from tidegate.model.runs import Run
+from tidegate.runs.findings import covered_consumers
+
+NOW = datetime(2026, 1, 1, tzinfo=UTC)
+TABLE = Dataset(
+    urn="urn:li:dataset:(urn:li:dataPlatform:postgres,shop.raw.orders,PROD)",
+    table="shop.raw.orders",
+    platform="postgres",
+)
+RUN = Run(
+    key=run_key("drift", TABLE, [], 1, shadow=False), dataset=TABLE, started_at=NOW, updated_at=NOW
+)
+
+
+def reader(platform):
+    return Consumer(
+        urn=platform,
+        entity_type="dataset",
+        name="shop.marts.sales",
+        platform=platform,
+        route=(),
+        precision="dataset",
+        direct=True,
+    )
+
+
+def test_code_that_builds_a_table_does_not_cover_its_namesake_on_another_platform():
+    impact = Impact(dataset=TABLE.urn, consumers=(reader("postgres"), reader("tableau")))
+    report = PatchReport(readers=("sales.sql",), builds=("sales",))
+    assert covered_consumers(RUN, impact, {"acme/sql": report}) == {"postgres"}
