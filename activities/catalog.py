@@ -1,7 +1,6 @@
 """Reading from and writing to DataHub."""
 
 from temporalio import activity
-from tidegate.validating import confirm_renames
 
 from activities.other_runs import is_open
 from activities.resources import Resources
@@ -16,6 +15,7 @@ from tidegate.reports import notices
 from tidegate.reports.story import story
 from tidegate.runs.allowlist import may_write
 from tidegate.runs.versions import columns_before
+from tidegate.validating import confirm_renames
 
 
 class CatalogActivities:

@@ -4,14 +4,14 @@ import asyncio
 from datetime import UTC, datetime
 
 from temporalio import activity
+
+from activities.other_runs import is_open
+from activities.resources import Resources
 from tidegate.appraising import appraise, ddl_by_phase
 from tidegate.assurance.package import successors
 from tidegate.clients.datahub.surroundings import read_surroundings
 from tidegate.clients.datahub.usage import column_reads
 from tidegate.effects.columns import ColumnWriter
-
-from activities.other_runs import is_open
-from activities.resources import Resources
 from tidegate.model.base import Value, digest_of
 from tidegate.model.catalog import Dataset
 from tidegate.model.migrations import Outlook, Reads

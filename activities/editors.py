@@ -3,9 +3,8 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from tidegate.assurance.package import edit_phase
-
 from activities.resources import Resources
+from tidegate.assurance.package import edit_phase
 from tidegate.model.packages import PackageRequest
 from tidegate.model.proposals import Examination
 from tidegate.model.runs import Run

@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 
-from tidegate.impact.proposed import check_proposal
-
 from starter.directory import Directory
 from starter.launch import Launch, launch
 from tidegate.errors import BadInput
+from tidegate.impact.proposed import check_proposal
 from tidegate.model.approvals import Message
 from tidegate.model.catalog import Dataset
 from tidegate.model.changes import Change

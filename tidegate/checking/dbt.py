@@ -15,7 +15,7 @@ from tidegate.checking.revisions import Revision
 from tidegate.checking.shapes import digest
 from tidegate.model.patches import PatchRequest
 from tidegate.patching.dbt.macros import Macros, blocks, without_comments
-from tidegate.patching.dbt.patcher import _models_in as models_in
+from tidegate.patching.dbt.patcher import models_in as models_in
 from tidegate.patching.dbt.project import Package, Project
 from tidegate.patching.dbt.relations import Relation
 from tidegate.patching.dbt.render import Model, Renderer, Rendering

@@ -18,7 +18,7 @@ from tidegate.checking.revisions import Revision
 from tidegate.model.changes import Drop
 from tidegate.model.patches import Finding
 from tidegate.patching.dbt.discovery import find_projects
-from tidegate.patching.dbt.patcher import _profile_dialect as profile_dialect
+from tidegate.patching.dbt.patcher import profile_dialect as profile_dialect
 from tidegate.patching.dbt.project import PROJECT_FILE, YAML_SUFFIXES, Project
 from tidegate.patching.dbt.sandbox import Sandbox
 from tidegate.patching.dbt.yaml_nodes import InvalidYaml, compose

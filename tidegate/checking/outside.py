@@ -17,7 +17,7 @@ def catalogued(
 ) -> Catalogued:
     changes = _changes(table, seen)
     reports = {_REPOSITORY: _as_patch_report(table, report)}
-    code = CodeReadings(seen, reports, (change.column for change in changes))
+    code = CodeReadings(seen.dataset, seen.impact, reports, (change.column for change in changes))
     known = {each.urn: each for each in seen.impact.consumers}
 
     def reading(consumer: Consumer) -> Reading | None:

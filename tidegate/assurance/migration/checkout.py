@@ -12,7 +12,7 @@ from tidegate.model.packages import PackageRequest
 from tidegate.model.patches import PatchRequest
 from tidegate.patching.dbt.discovery import find_projects
 from tidegate.patching.dbt.instrument import Excerpt
-from tidegate.patching.dbt.patcher import DbtPatcher, _models_in, _profile_dialect
+from tidegate.patching.dbt.patcher import DbtPatcher, models_in, profile_dialect
 from tidegate.patching.dbt.render import Model, Renderer
 from tidegate.patching.dbt.world import World
 from tidegate.patching.files import walk
@@ -40,7 +40,7 @@ class Checkout:
         self.columns = catalog_columns(request)
         self.locations = list(walk(self.root, honour_ignores=honour_ignores))
         self.projects = find_projects(self.root, self.locations)
-        profiles = filter(None, map(_profile_dialect, self.projects))
+        profiles = filter(None, map(profile_dialect, self.projects))
         self.dialects = rules_to_try(request.dialect or next(profiles, None))
         self.rules = self.dialects[0]
         self._added = {move.new: move.new_type or move.old_type for move in self.kept}
@@ -93,7 +93,7 @@ class Checkout:
         for world, renderer in self.dbt if location.suffix.lower() == ".sql" else ():
             project = world.project
             if location in project.kinds:
-                return [(renderer, model) for model in _models_in(location, text, project)]
+                return [(renderer, model) for model in models_in(location, text, project)]
             if location.parent == tests_folder(world) and not location.exists():
                 return [(renderer, Model(location.stem, project, Excerpt(text, str(location))))]
         return []

@@ -35,7 +35,7 @@ _BACKTICK_DIALECTS = {"bigquery", "databricks", "spark", "mysql"}
 class DbtPatcher:
     def __init__(self, project: Project, request: PatchRequest) -> None:
         self._project = project
-        self._request = request.replace(dialect=request.dialect or _profile_dialect(project))
+        self._request = request.replace(dialect=request.dialect or profile_dialect(project))
         self._columns = changed_columns(request)
         self._macros_settled = False
 
@@ -89,7 +89,7 @@ class DbtPatcher:
         if not is_query or location.suffix.lower() != ".sql" or any(blocks(file.text, "")):
             return None
         self._settle_macros()
-        [model] = _models_in(location, file.text, self._project)
+        [model] = models_in(location, file.text, self._project)
         return TemplatePatch(self.world, self.renderer, self._request, model).prove(edited)
 
     def _settle_macros(self) -> None:
@@ -103,7 +103,7 @@ class DbtPatcher:
         return kind == "macro" or (kind == "test" and any(blocks(text, "")))
 
     def _templates(self, location: Path, text: str, package: Package) -> Verdict:
-        models = _models_in(location, text, package)
+        models = models_in(location, text, package)
         return _combined([self._template(model, package.kinds[location]) for model in models])
 
     def _template(self, model: Model, kind: str) -> Verdict:
@@ -170,7 +170,7 @@ class DbtPatcher:
             self._properties(location, project.text(location))
 
 
-def _models_in(location: Path, text: str, package: Package) -> list[Model]:
+def models_in(location: Path, text: str, package: Package) -> list[Model]:
     file = str(location)
     if package.kinds[location] == "snapshot":
         models = []
@@ -209,6 +209,6 @@ def _read_only(verdict: Verdict, package: Package) -> Verdict:
     return replace(verdict, splices=(), problems=problems)
 
 
-def _profile_dialect(project: Project) -> str | None:
+def profile_dialect(project: Project) -> str | None:
     adapter = next((str(output.get("type")) for output in project.outputs), "")
     return adapter if adapter in _ADAPTERS_NAMED_AS_DIALECTS else _DIALECT_OF_ADAPTER.get(adapter)
