@@ -18,6 +18,7 @@ class TemporalServer:
     port: int
     ui_port: int
     settings: Mapping[str, object] = field(default_factory=dict)
+    durable: bool = True
 
     @property
     def address(self) -> str:
@@ -30,7 +31,9 @@ class TemporalServer:
     def start(self, program: Path, log: Path) -> Process:
         self.folder.mkdir(parents=True, exist_ok=True)
         command = [str(program), "server", "start-dev", "--ip", HOST, "--port", str(self.port)]
-        command += ["--ui-port", str(self.ui_port), "--db-filename", str(self.folder / "state.db")]
+        command += ["--ui-port", str(self.ui_port)]
+        if self.durable:
+            command += ["--db-filename", str(self.folder / "state.db")]
         for key, value in {**_SETTINGS, **self.settings}.items():
             command += ["--dynamic-config-value", f"{key}={json.dumps(value)}"]
         env = {

@@ -31,7 +31,7 @@ def temporal(tmp_path_factory):
     port = free_port()
     settings = {"limit.historyCount.suggestContinueAsNew": 200}
     folder = tmp_path_factory.mktemp("temporal")
-    server = TemporalServer(folder, port, free_port(taken={port}), settings)
+    server = TemporalServer(folder, port, free_port(taken={port}), settings, durable=False)
     with _serving(server, TEMPORAL):
         yield server
 
