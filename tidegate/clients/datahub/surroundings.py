@@ -54,8 +54,8 @@ async def read_surroundings(
         columns=schema.columns,
         impact=impact,
         schemas=schemas,
-        labels=await _labels(client, dataset, columns),
-        assertions=await _assertions(client, dataset),
+        labels=await named_labels(client, dataset, columns),
+        assertions=await read_assertions(client, dataset),
         domains=await _domains(client, dataset, impact, assets),
         production_ml=_production_ml(impact, assets),
         subtypes={
@@ -75,12 +75,12 @@ async def read_surroundings(
     return seen.replace(usage=usage)
 
 
-async def _labels(
+async def named_labels(
     client: DataHubClient, dataset: Dataset, columns: Sequence[str]
 ) -> tuple[Label, ...]:
     """A label on a nested field counts for the column that holds it."""
     found = await read_labels(client, await read_fields(client, dataset), columns)
-    names = await _names(client, (label.urn for label in found))
+    names = await read_names(client, (label.urn for label in found))
     labels = {
         label.replace(name=names[label.urn], column=column)
         for label in found
@@ -90,7 +90,7 @@ async def _labels(
     return tuple(sorted(labels, key=lambda each: (each.column, each.urn, each.holder, each.edited)))
 
 
-async def _assertions(client: DataHubClient, dataset: Dataset) -> tuple[AssertionState, ...]:
+async def read_assertions(client: DataHubClient, dataset: Dataset) -> tuple[AssertionState, ...]:
     urns = {edge.source async for edge in client.relationships(["Asserts"], dataset.urns)}
     theirs = sorted(urn for urn in urns if not urn.startswith(_OUR_ASSERTIONS))
     found = await client.read_many(
@@ -127,7 +127,7 @@ async def _domains(
         for urn in found
         if not _value(found, urn, "status").get("removed")
     }
-    names = await _names(client, (domain for domains in own.values() for domain in domains))
+    names = await read_names(client, (domain for domains in own.values() for domain in domains))
     return {
         urn: tuple(Domain(urn=domain, name=names[domain]) for domain in sorted(domains))
         for urn, siblings in sorted(tables.items())
@@ -142,7 +142,7 @@ def _production_ml(impact: Impact, found: _Found) -> tuple[str, ...]:
     )
 
 
-async def _names(client: DataHubClient, urns: Iterable[str]) -> dict[str, str]:
+async def read_names(client: DataHubClient, urns: Iterable[str]) -> dict[str, str]:
     """What the UI calls these tags, terms and domains, whose ids are often opaque."""
     aspects = {urn: _NAMED_IN[entity_type(urn)] for urn in sorted(set(urns))}
     found = await client.read_many({urn: [aspect] for urn, aspect in aspects.items()})

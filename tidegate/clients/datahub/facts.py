@@ -1,0 +1,52 @@
+"""Reads the facts about a table as they are now."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from tidegate.clients.datahub.catalog import Catalog
+from tidegate.clients.datahub.client import DataHubClient
+from tidegate.clients.datahub.surroundings import named_labels, read_assertions, read_names
+from tidegate.config.settings import DataHubSettings
+from tidegate.facts.taking import facts_of
+from tidegate.impact.labels import LABEL_ASPECTS, labels_in
+from tidegate.model.catalog import Dataset, SchemaVersion
+from tidegate.model.facts import Facts
+from tidegate.model.surroundings import Label, Surroundings
+
+
+async def read_facts(
+    client: DataHubClient,
+    settings: DataHubSettings,
+    urn: str,
+    columns: Sequence[str] = (),
+    *,
+    bounded: bool = True,
+) -> Facts:
+    """With no columns, of the whole table. A column that the schema lacks is no error."""
+    catalog = Catalog(client, settings)
+    dataset = await catalog.resolve(urn)
+    versions = await catalog.schema_versions(dataset, most=1)
+    schema = versions[-1] if versions else SchemaVersion(version=0, columns=())
+    seen = Surroundings(
+        taken_at=datetime.now(UTC),
+        dataset=dataset,
+        schema_version=schema.version,
+        columns=schema.columns,
+        impact=(await catalog.downstream(dataset)).replace(columns=tuple(columns)),
+        schemas={},
+        labels=await named_labels(client, dataset, columns or [c.name for c in schema.columns]),
+        assertions=await read_assertions(client, dataset),
+    )
+    on_table = await _table_labels(client, dataset)
+    return facts_of(seen, settings.pending_tag, table_labels=on_table, bounded=bounded)
+
+
+async def _table_labels(client: DataHubClient, dataset: Dataset) -> list[Label]:
+    found = await client.read_many(dict.fromkeys(dataset.urns, LABEL_ASPECTS))
+    holders = {
+        label: holder
+        for holder, aspects in found.items()
+        for label in labels_in({name: aspect.value for name, aspect in aspects.items()})
+    }
+    names = await read_names(client, holders)
+    return [Label(urn=urn, name=names[urn], column="", holder=holders[urn]) for urn in holders]

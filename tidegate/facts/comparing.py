@@ -1,0 +1,104 @@
+"""Says, fact by fact and in plain words, what still holds and what differs."""
+
+from collections.abc import Iterator, Sequence
+
+from tidegate.facts.sketches import differing
+from tidegate.facts.taking import entry_of, item_in, sketched
+from tidegate.model.facts import Comparison, Difference, Fact, FactName, Facts, Item
+from tidegate.model.urns import entity_type, short_name
+from tidegate.wording import clipped, listed
+
+_MOST_NAMED = 5
+_LONGEST_NAME = 120
+_SUBJECTS: dict[FactName, str] = {
+    "schema": "columns",
+    "terms": "terms and tags of the columns",
+    "table_terms": "terms and tags of the table",
+    "lineage": "consumers",
+    "owners": "owners",
+    "assertions": "assertions",
+}
+
+
+def compare(before: Facts, now: Facts) -> tuple[Comparison, ...]:
+    """One for each fact that both hold. A list that may be incomplete is unknown, not changed."""
+    return tuple(
+        _compare(name, before.by_name[name], now.by_name[name])
+        for name in _SUBJECTS
+        if name in before.by_name and name in now.by_name
+    )
+
+
+def sentence(differences: Sequence[Difference]) -> str:
+    clauses = [each.text for each in differences[:_MOST_NAMED]]
+    if len(differences) > _MOST_NAMED:
+        clauses.append(f"there are {len(differences) - _MOST_NAMED:,} more differences")
+    text = listed(clauses)
+    return f"{text[:1].upper()}{text[1:]}."
+
+
+def _compare(name: FactName, before: Fact, now: Fact) -> Comparison:
+    subject = _SUBJECTS[name]
+    if reason := now.unknown or before.unknown:
+        when = "now" if now.unknown else "then"
+        text = f"The {subject} cannot be compared, as not all were seen {when}. {reason}"
+        return Comparison(fact=name, outcome="unknown", text=text)
+    if before.fingerprint == now.fingerprint:
+        return Comparison(fact=name, outcome="same", text=f"The {subject} are the same.")
+    differences = tuple(_differences(name, before, now))
+    return Comparison(
+        fact=name, outcome="changed", text=sentence(differences), differences=differences
+    )
+
+
+def _differences(name: FactName, before: Fact, now: Fact) -> Iterator[Difference]:
+    old, new = ({entry_of(item): item for item in fact.items} for fact in (before, now))
+    found: list[tuple[bytes | None, bool]]
+    if before.sketch or now.sketch:
+        found = list(differing(sketched(before), sketched(now)))
+    else:
+        found = [(entry, entry in new) for entry in old.keys() ^ new.keys()]
+    gone: dict[tuple[str, str], Item] = {}
+    come: dict[tuple[str, str], Item] = {}
+    for entry, added in found:
+        if entry:
+            item = new.get(entry) or old.get(entry) or item_in(entry)
+            (come if added else gone)[item.key, item.column] = item
+    for key in sorted(gone.keys() | come.keys()):
+        if key not in come:
+            yield Difference(fact=name, how="removed", item=gone[key], text=_went(name, gone[key]))
+        elif key not in gone:
+            yield Difference(fact=name, how="added", item=come[key], text=_came(name, come[key]))
+        else:
+            text = _became(name, gone[key], come[key])
+            yield Difference(fact=name, how="changed", item=come[key], text=text)
+    if not (found and all(entry for entry, _ in found)):
+        several = "other" if gone or come else "several"
+        text = f"{several} {_SUBJECTS[name]} changed ({before.count:,} then, {now.count:,} now)"
+        yield Difference(fact=name, how="changed", item=None, text=text)
+
+
+def _came(fact: FactName, item: Item) -> str:
+    if fact in ("terms", "table_terms"):
+        return f"{_called(fact, item)} was added to {item.column or 'the table'}"
+    return f"{_called(fact, item)} {'appeared' if fact == 'lineage' else 'was added'}"
+
+
+def _went(fact: FactName, item: Item) -> str:
+    if fact in ("terms", "table_terms"):
+        return f"{_called(fact, item)} was removed from {item.column or 'the table'}"
+    return f"{_called(fact, item)} {'is gone' if fact == 'lineage' else 'was removed'}"
+
+
+def _became(fact: FactName, old: Item, new: Item) -> str:
+    if fact == "schema":
+        was, now = (clipped(each.state, _LONGEST_NAME) for each in (old, new))
+        return f"{_called(fact, new)} changed from {was} to {now}"
+    return f"{_called(fact, new)} {'now fails' if new.state else 'no longer fails'}"
+
+
+def _called(fact: FactName, item: Item) -> str:
+    nouns = {"schema": "column", "lineage": "consumer", "owners": "owner"}
+    kinds = {"glossaryTerm": "term"}
+    noun = nouns.get(fact) or kinds.get(entity_type(item.key), entity_type(item.key))
+    return f"the {noun} {clipped(item.name or short_name(item.key), _LONGEST_NAME)}"
