@@ -7,6 +7,7 @@ from typing import Literal, Self
 from pydantic import Field, PositiveInt, model_validator
 
 from tidegate.config.fields import Duration, FilePath, Url
+from tidegate.config.model import ModelSettings
 from tidegate.config.risk import RiskSettings
 from tidegate.config.secrets import Secret
 from tidegate.config.sections import Authenticated, Section
@@ -59,6 +60,7 @@ class TimingSettings(Section):
     settle: Duration = _TIMING.settle
     give_up: Duration = _TIMING.give_up
     notice: Duration = _TIMING.notice
+    review: Duration = _TIMING.review
 
 
 class RepositorySettings(Authenticated):
@@ -107,6 +109,7 @@ class Settings(Section):
     jira: JiraSettings | None = None
     risk: RiskSettings = RiskSettings()
     warehouse: WarehouseSettings | None = None
+    model: ModelSettings | None = None
 
     @model_validator(mode="after")
     def _repositories_are_distinct(self) -> Self:
@@ -121,7 +124,7 @@ class Settings(Section):
 
     @property
     def secrets(self) -> tuple[Secret, ...]:
-        services = (self.datahub, self.jira, self.warehouse, *self.repositories)
+        services = (self.datahub, self.jira, self.warehouse, self.model, *self.repositories)
         return tuple(service.token for service in services if service)
 
     def repository(self, name: str) -> RepositorySettings:
