@@ -3,8 +3,12 @@
 from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 
+from tidegate.assurance.decisions.documents import STALE
 from tidegate.effects.aspects import AspectEdit, Json
 from tidegate.impact.labels import labels_in
+from tidegate.markdown import to_markdown
+from tidegate.model.decisions import Staleness
+from tidegate.model.prose import Bullets, Heading, paragraph
 from tidegate.model.urns import entity_type
 
 
@@ -86,6 +90,38 @@ def publish_document(
             "customProperties": dict(properties),
         }
     )
+
+
+def mark_stale(staleness: Staleness, when: Json) -> AspectEdit:
+    """For a decision's `documentInfo`. The first mark stays, and the decision is not touched."""
+    lead = paragraph(f"This decision is stale since {staleness.at:%Y-%m-%d}.")
+    reasons = Bullets(tuple((reason,) for reason in staleness.reasons))
+    notice = to_markdown((Heading("Stale"), lead, reasons, Heading("What was decided")))
+
+    def edit(current: Json | None) -> Json | None:
+        if current is None or STALE in current.get("customProperties", {}):
+            return None
+        mark = {STALE: staleness.model_dump_json()}
+        return {
+            **current,
+            "title": f"[Stale] {current.get('title', '')}",
+            "contents": {**current["contents"], "text": f"{notice}\n{current['contents']['text']}"},
+            "customProperties": current.get("customProperties", {}) | mark,
+            "lastModified": when,
+        }
+
+    return edit
+
+
+def add_link(url: str, description: str, when: Json) -> AspectEdit:
+    def edit(current: Json | None) -> Json | None:
+        links = (current or {}).get("elements", [])
+        if any(link["url"] == url for link in links):
+            return None
+        link = {"url": url, "description": description, "createStamp": when}
+        return {**(current or {}), "elements": [*links, link]}
+
+    return edit
 
 
 def add_field_labels(labels: Mapping[str, Sequence[str]], when: Json) -> AspectEdit:

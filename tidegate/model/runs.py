@@ -52,6 +52,7 @@ class Timing(Value):
     settle: timedelta = timedelta(minutes=5)
     give_up: timedelta = timedelta(days=7)
     notice: timedelta = timedelta(days=14)
+    review: timedelta = timedelta(days=180)
 
 
 class Policy(Value):

@@ -161,6 +161,16 @@ class DataHubClient:
             )
         return written.version
 
+    async def add_point(self, urn: str, aspect: str, value: dict[str, Any]) -> None:
+        """Add to a timeseries. The same timestamp and `messageId` overwrite the earlier point."""
+        await asyncio.to_thread(validate, aspect, value)
+        await self._service.write(
+            "POST",
+            f"/openapi/v3/entity/{entity_type(urn)}",
+            params={"async": False},
+            json=[{"urn": urn, aspect: {"value": value}}],
+        )
+
     async def _batch_get(
         self, requests: Mapping[str, Mapping[str, object]], unnumbered: int = 1
     ) -> dict[str, dict[str, Aspect]]:

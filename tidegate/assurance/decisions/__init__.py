@@ -1,0 +1,1 @@
+"""Decisions: how they are drawn up, kept, and found again."""
