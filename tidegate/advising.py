@@ -1,6 +1,7 @@
 """Asks the optional model for words. Whatever goes wrong, the caller keeps its plain template."""
 
 import asyncio
+import sys
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
@@ -17,8 +18,6 @@ from tidegate.store import Store
 
 MOST_DRAFTS = 10
 F = TypeVar("F", bound=facts.Facts)
-
-log = structlog.get_logger()
 
 
 class _Wording(Value):
@@ -67,6 +66,8 @@ async def _ask(
     except Exception as error:  # no answer, however odd, may fail a run
         objection = str(error) if isinstance(error, TidegateError) else type(error).__name__
     if objection:
+        # On stderr, because a command keeps stdout for its answer and sets up no logs.
+        log = structlog.wrap_logger(structlog.PrintLogger(sys.stderr))
         log.warning("advice_dropped", reason=objection)
         return None
     return text

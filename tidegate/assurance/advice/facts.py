@@ -38,7 +38,6 @@ class RiskFact(Value):
 
 
 class CheckFact(Value):
-    name: str
     outcome: str
     figures: dict[str, float]
 
@@ -75,7 +74,7 @@ def of_decision(run: Run, assessment: Assessment | None) -> DecisionFacts:
         lineage_complete=run.plan.lineage_complete if run.plan else None,
         risk=_risk(assessment) if assessment else None,
         validation=tuple(
-            CheckFact(name=_name(each.name), outcome=each.outcome, figures=each.figures)
+            CheckFact(outcome=each.outcome, figures=each.figures)
             for each in (assessment.validation if assessment else ())
         ),
         has_failing_assertion=any(

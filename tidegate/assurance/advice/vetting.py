@@ -111,7 +111,9 @@ class _Known:
                 self.names |= {*_endings(value), *value.casefold().split(".")}
                 self.numbers |= {Decimal(n) for n in re.findall(r"(?<=[(, ])\d+(?=[,)])", value)}
             case int() | float() if not isinstance(value, bool):
-                self.numbers.add(abs(Decimal(str(value))))
+                number = abs(Decimal(str(value)))
+                # A share may be cited as a percentage.
+                self.numbers |= {number, number * 100} if value % 1 else {number}
 
     def has(self, name: str) -> bool:
         table, _, column = name.casefold().rpartition(".")
