@@ -8,6 +8,7 @@ import structlog
 from tidegate.config import Settings
 from worker.connection import connect, explained_failures
 from worker.logs import configure_logs
+from worker.schedules import ensure_schedules
 from worker.wiring import build_worker
 
 log = structlog.get_logger()
@@ -22,5 +23,7 @@ async def serve(settings: Settings) -> None:
     with explained_failures():
         async with build_worker(client, settings) as worker, worker:
             log.info("worker_ready", mode=settings.mode, task_queue=worker.task_queue)
+            scheduling = asyncio.create_task(ensure_schedules(client, settings))
             await stop.wait()
+            scheduling.cancel()
             log.info("worker_draining")

@@ -22,6 +22,7 @@ from activities.failures import ActivityGuard
 from activities.pull_requests import PullRequestActivities
 from activities.repositories import RepositoryActivities
 from activities.resources import Resources
+from activities.reviews import ReviewActivities
 from activities.runs import RunActivities
 from activities.tickets import TicketActivities
 from tidegate.clients.http import new_http_client
@@ -29,9 +30,10 @@ from tidegate.config import Settings
 from tidegate.store import Store
 from workflows.change import ChangeWorkflow
 from workflows.drift import DriftWorkflow
+from workflows.review import ReviewWorkflow
 from workflows.visibility import SEARCH_ATTRIBUTES
 
-WORKFLOWS = (DriftWorkflow, ChangeWorkflow)
+WORKFLOWS = (DriftWorkflow, ChangeWorkflow, ReviewWorkflow)
 DRAIN = timedelta(seconds=20)
 
 log = structlog.get_logger()
@@ -57,6 +59,7 @@ async def build_worker(client: Client, settings: Settings) -> AsyncIterator[Work
             RepositoryActivities(resources),
             PullRequestActivities(resources),
             TicketActivities(resources),
+            ReviewActivities(resources),
         )
         try:
             yield Worker(

@@ -15,6 +15,7 @@ from starter.cli import (
     impact,
     lessons,
     patch,
+    review,
     runs,
     setup,
 )
@@ -45,6 +46,7 @@ for command in (
     decisions.waive,
     decisions.override,
     runs.cancel,
+    review.review,
 ):
     app.command()(command)
 app.add_typer(audit.app, name="audit")

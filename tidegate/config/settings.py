@@ -9,6 +9,7 @@ from pydantic import Field, PositiveInt, model_validator
 from tidegate.config.fields import Duration, FilePath, Url
 from tidegate.config.model import ModelSettings
 from tidegate.config.risk import RiskSettings
+from tidegate.config.schedules import ScheduleSettings
 from tidegate.config.secrets import Secret
 from tidegate.config.sections import Authenticated, Section
 from tidegate.config.warehouse import WarehouseSettings
@@ -105,6 +106,7 @@ class Settings(Section):
     store: StoreSettings = StoreSettings()
     approval: ApprovalSettings = ApprovalSettings()
     timing: TimingSettings = TimingSettings()
+    schedules: ScheduleSettings = ScheduleSettings()
     repositories: tuple[RepositorySettings, ...] = ()
     jira: JiraSettings | None = None
     risk: RiskSettings = RiskSettings()

@@ -22,6 +22,12 @@ _SUBJECTS: dict[FactName, str] = {
 
 def compare(before: Facts, now: Facts) -> tuple[Comparison, ...]:
     """One for each fact that both hold. A list that may be incomplete is unknown, not changed."""
+    if before.deleted != now.deleted:
+        text = f"the table {'was deleted from' if now.deleted else 'is back in'} DataHub"
+        only = (Difference(fact="schema", how="changed", item=None, text=text),)
+        return (
+            Comparison(fact="schema", outcome="changed", text=sentence(only), differences=only),
+        )
     return tuple(
         _compare(name, before.by_name[name], now.by_name[name])
         for name in _SUBJECTS

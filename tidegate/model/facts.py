@@ -38,6 +38,8 @@ class Facts(Value):
     columns: tuple[str, ...] = ()
     """Whose terms and tags count. None means every column."""
     by_name: dict[FactName, Fact]
+    deleted: bool = False
+    """DataHub no longer has the table, so there are no facts."""
 
     @property
     def fingerprints(self) -> dict[FactName, str]:
@@ -46,7 +48,8 @@ class Facts(Value):
     @property
     def terms(self) -> tuple[str, ...]:
         """The URNs of the glossary terms on the columns, without the tags."""
-        keys = {item.key for item in self.by_name["terms"].items}
+        labels = self.by_name.get("terms")
+        keys = {item.key for item in labels.items} if labels else set()
         return tuple(sorted(key for key in keys if key.startswith("urn:li:glossaryTerm:")))
 
 

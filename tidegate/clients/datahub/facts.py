@@ -5,10 +5,12 @@ from datetime import UTC, datetime
 
 from tidegate.clients.datahub.catalog import Catalog
 from tidegate.clients.datahub.client import DataHubClient
+from tidegate.clients.datahub.names import read_tables
 from tidegate.clients.datahub.surroundings import named_labels, read_assertions, read_names
 from tidegate.config.settings import DataHubSettings
 from tidegate.facts.taking import facts_of
 from tidegate.impact.labels import LABEL_ASPECTS, labels_in
+from tidegate.impact.tables import as_dataset
 from tidegate.model.catalog import Dataset, SchemaVersion
 from tidegate.model.facts import Facts
 from tidegate.model.surroundings import Label, Surroundings
@@ -24,7 +26,11 @@ async def read_facts(
 ) -> Facts:
     """With no columns, of the whole table. A column that the schema lacks is no error."""
     catalog = Catalog(client, settings)
-    dataset = await catalog.resolve(urn)
+    tables = await read_tables(client, [urn])
+    table = next((each for each in tables if any(asset.live for asset in each)), None)
+    if table is None:
+        return Facts(dataset=urn, columns=tuple(columns), by_name={}, deleted=True)
+    dataset = as_dataset(table)
     versions = await catalog.schema_versions(dataset, most=1)
     schema = versions[-1] if versions else SchemaVersion(version=0, columns=())
     seen = Surroundings(

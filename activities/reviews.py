@@ -1,0 +1,51 @@
+"""Reviewing the decisions that DataHub holds."""
+
+from datetime import datetime
+
+import structlog
+from temporalio import activity
+
+from activities.resources import Resources
+from tidegate.clients.datahub.decisions import all_documents
+from tidegate.impact.batches import chunks
+from tidegate.model.base import Value
+from tidegate.model.reviews import Outcome
+from tidegate.reviewing import DOCUMENTS_AT_ONCE, Reviewer
+
+BATCHES_PER_PAGE = 50
+
+log = structlog.get_logger()
+
+
+class Page(Value):
+    batches: tuple[tuple[str, ...], ...]
+    is_last: bool
+
+
+class Batch(Value):
+    urns: tuple[str, ...]
+    now: datetime
+    """From history, so that every attempt writes the same mark."""
+
+
+class ReviewActivities:
+    def __init__(self, resources: Resources) -> None:
+        self._resources = resources
+
+    @activity.defn
+    async def list_decisions(self, after: str) -> Page:
+        """By URN, since DataHub's own cursors expire within minutes."""
+        urns = sorted({urn async for urn in all_documents(self._resources.datahub) if urn > after})
+        batches = [tuple(each) for each in chunks(urns, DOCUMENTS_AT_ONCE)]
+        return Page(
+            batches=tuple(batches[:BATCHES_PER_PAGE]), is_last=len(batches) <= BATCHES_PER_PAGE
+        )
+
+    @activity.defn
+    async def review_decisions(self, batch: Batch) -> list[Outcome]:
+        reviewer = Reviewer(self._resources.datahub, self._resources.settings, batch.now)
+        reviews = await reviewer.review(batch.urns)
+        for review in reviews:
+            if review.outcome not in ("holds", "already_stale"):
+                log.info("decision_reviewed", **review.model_dump(exclude_none=True))
+        return [review.outcome for review in reviews]

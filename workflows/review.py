@@ -1,0 +1,45 @@
+"""On a schedule: mark each decision whose facts have changed, or whose review date has come."""
+
+from collections.abc import Sequence
+
+from temporalio import workflow
+from temporalio.exceptions import ActivityError, is_cancelled_exception
+
+from activities.reviews import Batch, ReviewActivities
+from tidegate.model.reviews import Outcome, Progress
+from tidegate.model.runs import Timing
+from workflows.context import A, Activity, R
+from workflows.profiles import HEARTBEAT, LONG
+
+
+@workflow.defn(name="review")
+class ReviewWorkflow:
+    @workflow.run
+    async def run(self, progress: Progress | None = None) -> Progress:
+        progress = progress or Progress()
+        page = await _call(ReviewActivities.list_decisions, progress.after)
+        for urns in page.batches:
+            progress = progress.past(urns[-1], await _review(urns))
+        if not page.is_last:
+            workflow.continue_as_new(progress)
+        return progress
+
+
+async def _review(urns: tuple[str, ...]) -> Sequence[Outcome]:
+    """A batch that keeps failing is left to the next review."""
+    try:
+        return await _call(ReviewActivities.review_decisions, Batch(urns=urns, now=workflow.now()))
+    except ActivityError as error:
+        if is_cancelled_exception(error):
+            raise
+        return ["failed" for _ in urns]
+
+
+async def _call(activity: Activity[A, R], argument: A) -> R:
+    return await workflow.execute_activity_method(
+        activity,
+        argument,
+        start_to_close_timeout=LONG.start_to_close,
+        heartbeat_timeout=HEARTBEAT,
+        retry_policy=LONG.at_first(Timing()),
+    )
