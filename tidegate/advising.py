@@ -11,8 +11,9 @@ from tidegate.assurance.advice import facts, prompts, vetting
 from tidegate.clients.llm import complete
 from tidegate.config.model import ModelSettings
 from tidegate.errors import TidegateError
-from tidegate.model.assessments import Assessment
 from tidegate.model.base import Value, digest_of
+from tidegate.model.decisions import Advisory, Decision
+from tidegate.model.plans import Plan
 from tidegate.model.runs import Run
 from tidegate.store import Store
 
@@ -22,22 +23,23 @@ F = TypeVar("F", bound=facts.Facts)
 
 class _Wording(Value):
     format_version: int = 1
-    text: str | None
+    advisory: Advisory | None
 
 
 async def worded_rationale(
-    settings: ModelSettings | None, store: Store, run: Run, assessment: Assessment | None
-) -> str | None:
+    settings: ModelSettings | None, store: Store, decision: Decision, plan: Plan | None
+) -> Advisory | None:
     """Every attempt for a run gets what the first one got, also if that was nothing.
 
     Only the store's failure is raised: an attempt that went on without it could write other bytes.
     """
     if settings is None:
         return None
-    shown = facts.of_decision(run, assessment)
+    shown = facts.of_decision(decision, plan)
     text = await _ask(settings, prompts.RATIONALE, shown, vetting.objection_to_rationale)
-    subject = digest_of(["rationale", run.id, run.started_at, shown])
-    return await asyncio.to_thread(_first_of, store, subject, text and " ".join(text.split()))
+    advisory = Advisory(text=" ".join(text.split()), model=settings.name) if text else None
+    subject = digest_of(["rationale", decision.run_id, decision.decided_at, shown])
+    return await asyncio.to_thread(_first_of, store, subject, advisory)
 
 
 async def drafted_tests(
@@ -73,6 +75,6 @@ async def _ask(
     return text
 
 
-def _first_of(store: Store, subject: str, text: str | None) -> str | None:
-    first = store.claims.claim(subject, store.blobs.put(_Wording(text=text)))
-    return store.blobs.get(first, _Wording).text
+def _first_of(store: Store, subject: str, advisory: Advisory | None) -> Advisory | None:
+    first = store.claims.claim(subject, store.blobs.put(_Wording(advisory=advisory)))
+    return store.blobs.get(first, _Wording).advisory

@@ -12,11 +12,14 @@ from tidegate import advising
 from tidegate.assurance.advice import facts, vetting
 from tidegate.clients.llm import MAX_REPLY_BYTES
 from tidegate.config.model import ModelSettings
+from tidegate.facts.taking import facts_of
 from tidegate.model.assessments import Check
 from tidegate.model.catalog import Column
 from tidegate.model.changes import Rename
+from tidegate.model.decisions import Decision
 from tidegate.model.keys import run_key
-from tidegate.model.runs import Ending, Run, State
+from tidegate.model.plans import Plan
+from tidegate.model.runs import Run, State
 from tidegate.model.surroundings import AssertionState, Label
 from tidegate.store import Store
 
@@ -38,7 +41,30 @@ RUN = Run(
     changes=(RENAME,),
     started_at=NOW,
     updated_at=NOW,
-    ending=Ending(state=State.BLOCKED, reason=ASSESSMENT.blocks[0]),
+)
+PLAN = Plan(
+    digest="",
+    impact=SEEN.impact,
+    affected=ASSESSMENT.affected,
+    covered=(),
+    findings=(),
+    assessment=ASSESSMENT,
+)
+DECISION = Decision(
+    run_id=RUN.id,
+    kind="change",
+    title=ORDER,
+    dataset=TABLE,
+    table=SEEN.dataset.table,
+    changes=RUN.changes,
+    verdict=State.BLOCKED,
+    rationale=ASSESSMENT.blocks[0],
+    evidence=ASSESSMENT.validation,
+    risk=ASSESSMENT.risk,
+    facts=facts_of(SEEN, "pending"),
+    decided_at=NOW,
+    review_by=NOW,
+    audit=RUN.chain,
 )
 TRUTH = "Renaming `email` to mail in raw.orders was blocked, because a validation failed."
 QUERY = "select count(*) as n from raw.orders as o where o.mail is null having n > 0"
@@ -108,11 +134,12 @@ def store(tmp_path):
 
 
 async def rationale(model, store):
-    return await advising.worded_rationale(model.settings, store, RUN, ASSESSMENT)
+    advisory = await advising.worded_rationale(model.settings, store, DECISION, PLAN)
+    return advisory and advisory.text
 
 
 async def test_without_a_model_nothing_is_asked_or_stored():
-    assert await advising.worded_rationale(None, None, RUN, ASSESSMENT) is None
+    assert await advising.worded_rationale(None, None, DECISION, PLAN) is None
     assert await advising.drafted_tests(None, RUN, [READER]) == {}
 
 
@@ -190,7 +217,7 @@ async def test_drafts_are_vetted_one_by_one(model):
     ],
 )
 def test_true_wordings_are_kept(more):
-    shown = facts.of_decision(RUN, ASSESSMENT)
+    shown = facts.of_decision(DECISION, PLAN)
     assert vetting.objection_to_rationale(f"{TRUTH} {more}", shown) is None
 
 
@@ -221,12 +248,12 @@ def test_true_wordings_are_kept(more):
     ],
 )
 def test_one_lie_drops_the_whole_wording(lie, objection):
-    shown = facts.of_decision(RUN, ASSESSMENT)
+    shown = facts.of_decision(DECISION, PLAN)
     assert objection in vetting.objection_to_rationale(f"{TRUTH} {lie}", shown)
 
 
 def test_a_wording_must_state_the_outcome():
-    shown = facts.of_decision(RUN, ASSESSMENT)
+    shown = facts.of_decision(DECISION, PLAN)
     assert "outcome" in vetting.objection_to_rationale("All is well.", shown)
 
 

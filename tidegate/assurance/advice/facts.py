@@ -5,9 +5,11 @@ Descriptions, labels, comments, and the sentences that quote them, have no field
 
 import re
 
-from tidegate.model.assessments import Assessment, Level
+from tidegate.model.assessments import Level, Risk
 from tidegate.model.base import Value
 from tidegate.model.changes import Change, Rename, Retype
+from tidegate.model.decisions import Decision
+from tidegate.model.plans import Plan
 from tidegate.model.runs import Run, State
 from tidegate.model.urns import entity_type, platform_of, short_name
 
@@ -55,27 +57,28 @@ class DecisionFacts(Facts):
     affected_consumers: int | None
     lineage_complete: bool | None
     risk: RiskFact | None
-    validation: tuple[CheckFact, ...]
+    checks: tuple[CheckFact, ...]
     has_failing_assertion: bool
 
 
-def of_decision(run: Run, assessment: Assessment | None) -> DecisionFacts:
-    consumers = assessment.consumers if assessment else ()
-    affected = [each for each in consumers if each.verdict != "unaffected"]
-    planned = run.plan.consumers if run.plan else None
+def of_decision(decision: Decision, plan: Plan | None) -> DecisionFacts:
+    assessment = plan.assessment if plan else None
+    verdicts = {each.urn: each.verdict for each in assessment.consumers} if assessment else {}
+    # A model and its table are siblings of one name, and one consumer to a reader.
+    affected = {short_name(urn): urn for urn in (plan.affected if plan else ())}
+    named = list(affected.values())[:MOST_CONSUMERS]
     return DecisionFacts(
-        kind=run.key.kind,
-        table=_name(run.dataset.table),
-        changes=tuple(map(_change, run.changes)),
-        outcome=run.ending.state if run.ending else run.state,
-        approved=bool(run.all_approvals),
-        affected_consumers=len(affected) if assessment else planned,
-        consumers=tuple(_consumer(each.urn, each.verdict) for each in affected[:MOST_CONSUMERS]),
-        lineage_complete=run.plan.lineage_complete if run.plan else None,
-        risk=_risk(assessment) if assessment else None,
-        validation=tuple(
-            CheckFact(outcome=each.outcome, figures=each.figures)
-            for each in (assessment.validation if assessment else ())
+        kind=decision.kind,
+        table=_name(decision.table),
+        changes=tuple(map(_change, decision.changes)),
+        outcome=decision.verdict,
+        approved=bool(decision.approvers),
+        affected_consumers=len(affected) if plan else None,
+        consumers=tuple(_consumer(urn, verdicts.get(urn)) for urn in named),
+        lineage_complete=plan.impact.complete if plan else None,
+        risk=_risk(decision.risk) if decision.risk else None,
+        checks=tuple(
+            CheckFact(outcome=each.outcome, figures=each.figures) for each in decision.evidence
         ),
         has_failing_assertion=any(
             "(urn:li:assertion:" in block for block in (assessment.blocks if assessment else ())
@@ -91,8 +94,7 @@ def of_gap(run: Run, consumer: str) -> Facts:
     )
 
 
-def _risk(assessment: Assessment) -> RiskFact:
-    risk = assessment.risk
+def _risk(risk: Risk) -> RiskFact:
     points = {factor.name: factor.points for factor in risk.factors}
     return RiskFact(score=risk.score, level=risk.level, points_by_signal=points)
 

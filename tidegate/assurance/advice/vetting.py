@@ -184,7 +184,7 @@ def _signals(wording: str, facts: DecisionFacts) -> Iterator[str]:
 
 
 def _claims(wording: str, facts: DecisionFacts) -> Iterator[str]:
-    outcomes = {each.outcome for each in facts.validation}
+    outcomes = {each.outcome for each in facts.checks}
     outcome = "completed" if facts.outcome.is_done else facts.outcome.value
     holds = {
         outcome: True,
