@@ -1,26 +1,45 @@
 """Reading from and writing to DataHub."""
 
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import get_args
+
 from temporalio import activity
 
 from activities.other_runs import is_open
 from activities.resources import Resources
+from tidegate.assurance.decisions.documents import keeps
+from tidegate.assurance.decisions.precedents import terms_of
+from tidegate.audit.chain import AuditEntry, disagreement, first_break
+from tidegate.clients.datahub.decisions import read_decisions
+from tidegate.clients.datahub.facts import read_facts
+from tidegate.effects.decisions import DecisionWriter
+from tidegate.errors import BadInput
 from tidegate.model.assessments import Check
 from tidegate.model.catalog import Dataset
 from tidegate.model.changes import Rename
-from tidegate.model.plans import Observation, Survey
+from tidegate.model.decisions import Advisory, Decision
+from tidegate.model.facts import Fact, FactName, Facts
+from tidegate.model.plans import Observation, Plan, Survey
 from tidegate.model.proposals import Examination
+from tidegate.model.prose import paragraph
 from tidegate.model.records import RunRecord
-from tidegate.model.runs import Run
+from tidegate.model.runs import Ending, Run, State
 from tidegate.reports import notices
+from tidegate.reports.decision import columns_of, decision_of
 from tidegate.reports.story import story
 from tidegate.runs.allowlist import may_write
 from tidegate.runs.versions import columns_before
 from tidegate.validating import confirm_renames
 
+Advise = Callable[[Decision, Plan | None], Awaitable[Advisory | None]]
+"""Words a decision's rationale. It must answer soon and never raise."""
+
 
 class CatalogActivities:
-    def __init__(self, resources: Resources) -> None:
+    def __init__(self, resources: Resources, advise: Advise | None = None) -> None:
         self._resources = resources
+        self._advise = advise
 
     @activity.defn
     async def observe_dataset(self, run: Run) -> Observation:
@@ -57,19 +76,55 @@ class CatalogActivities:
     @activity.defn
     async def record_outcome(self, run: Run) -> None:
         assert run.ending, "workflows conclude before they record"
-        resources, writer = self._resources, self._resources.writer(run)
+        writer = self._resources.writer(run)
         if run.published:
             await writer.release_pending_tag(is_open)
-        if run.published or run.ending.repaired:
+        # The incident of an earlier attempt that was blocked is no breakage for this one to report.
+        if (run.published or run.ending.repaired) and not run.migration:
             await writer.settle_incident(run.ending, notices.incident_outcome(run, run.ending))
+        await self._record_decision(run, run.ending)
+
+    async def _record_decision(self, run: Run, ending: Ending) -> None:
+        resources = self._resources
+        plan = await resources.plan(run) if run.plan else None
         merged = [
             (each.repository, await resources.get(each.offered.examination, Examination))
             for each in run.all_proposals
             if each.is_merged and each.offered
         ]
-        told = story(run, run.ending, await resources.plan(run) if run.plan else None, merged)
+        terms = terms_of((await resources.appraisal(run)).surroundings) if run.migration else {}
+        decision = decision_of(run, ending, plan, merged, await self._facts(run), terms)
+        if self._advise:
+            decision = decision.replace(advisory=await self._advise(decision, plan))
+        writer = DecisionWriter(resources.writer(run), decision)
+        await writer.raise_block((paragraph(ending.reason), *notices.incident_description(run)))
+        if ending.state == State.COMPLETED:
+            await writer.resolve_blocks(
+                (await read_decisions(resources.datahub, run.dataset)).found
+            )
+        await writer.mark_assets()
+        chain = await self._chain(run)
+        told = story(run, ending, plan, merged, decision, chained=keeps(chain))
         # Last, because the document is the done mark.
-        await writer.publish_document(RunRecord.of(run, run.ending), told)
+        await writer.publish(RunRecord.of(run, ending), chain, told)
+
+    async def _facts(self, run: Run) -> Facts:
+        """Read after the run's own effects, which would otherwise make its decision stale."""
+        client, settings = self._resources.datahub, self._resources.settings.datahub
+        try:
+            return await read_facts(client, settings, run.dataset.urn, columns_of(run))
+        except BadInput:
+            unknown = Fact(fingerprint="", count=0, unknown="DataHub no longer had the dataset.")
+            return Facts(
+                dataset=run.dataset.urn, by_name=dict.fromkeys(get_args(FactName), unknown)
+            )
+
+    async def _chain(self, run: Run) -> tuple[AuditEntry, ...]:
+        """No entries if the store has lost or altered any: DataHub must not vouch for those."""
+        saved = await asyncio.to_thread(self._resources.store.journal.export, run.id)
+        entries = saved.entries[: run.chain.length] if saved else ()
+        faulty = first_break(run.id, entries) or disagreement(entries, run.chain, "the run")
+        return () if faulty else entries
 
     async def _confirmations(self, dataset: Dataset, run: Run) -> dict[str, Check]:
         warehouse = self._resources.settings.warehouse

@@ -2,16 +2,17 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import get_args
 
 from temporalio.client import Client, WorkflowExecution, WorkflowExecutionStatus
 from temporalio.service import RPCError
 
 from tidegate.clients.datahub import Catalog, DataHubClient
+from tidegate.clients.datahub.decisions import documents_of, read_documents
 from tidegate.clients.http import new_http_client
 from tidegate.config import Settings
-from tidegate.errors import BadInput, did_you_mean
+from tidegate.errors import BadInput, SetupError, did_you_mean
 from tidegate.model.catalog import Dataset
 from tidegate.model.keys import Kind, RunKey, document_urn, is_run_id
 from tidegate.model.records import RunRecord
@@ -100,14 +101,13 @@ class Directory:
         return [run for run in others if run.key != request.key and run.columns & columns]
 
     async def records_of(self, dataset: Dataset) -> list[RunRecord]:
-        edges = self.datahub.relationships(["RelatedAsset"], [dataset.urn])
-        ours = sorted({e.source async for e in edges if e.source.startswith(document_urn(""))})
-        found = await self.datahub.read_many(dict.fromkeys(ours, ("documentInfo",)))
-        return [
-            RunRecord.from_properties(urn, document.value.get("customProperties", {}))
-            for urn, aspects in found.items()
-            if (document := aspects.get("documentInfo"))
-        ]
+        """One that somebody has edited is left out, so that it stops no other run."""
+        documents = await read_documents(self.datahub, await documents_of(self.datahub, dataset))
+        records = []
+        for urn, properties in documents.items():
+            with suppress(SetupError):
+                records.append(RunRecord.from_properties(urn, properties))
+        return records
 
     def _saved(self, run_id: str) -> Run | None:
         from tidegate.store import Store  # slow to import, and seldom needed

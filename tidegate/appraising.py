@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import httpx
 
+from tidegate.assurance.decisions.precedents import precedents_for
 from tidegate.assurance.package import opening_package, statements
 from tidegate.checkouts import Examiner, git_repository
 from tidegate.clients.forge import forge_for
@@ -51,11 +52,11 @@ async def appraise(
     reports = {name: report for name, report, _ in studies}
     packages = {name: package for name, _, package in studies}
     assessment = assess(surroundings, changes, reports, validation, settings.risk)
-    return Appraisal(
-        surroundings=surroundings,
-        assessment=assessment.replace(blocks=(*assessment.blocks, *_package_blocks(packages))),
-        packages=packages,
+    assessment = assessment.replace(
+        blocks=(*assessment.blocks, *_package_blocks(packages)),
+        precedents=precedents_for(surroundings, changes, settings.datahub.pending_tag),
     )
+    return Appraisal(surroundings=surroundings, assessment=assessment, packages=packages)
 
 
 def ddl_by_phase(appraisal: Appraisal, changes: Sequence[Change]) -> dict[Phase, str]:

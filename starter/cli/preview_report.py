@@ -19,14 +19,15 @@ from tidegate.model.packages import Appraisal, Package, Phase
 from tidegate.model.urns import entity_type, platform_of
 from tidegate.patching.diff import unified_diff
 from tidegate.reports.assessment import tally, who_fills, worst_first
+from tidegate.reports.precedents import MOST_SHOWN, headline, points
 from tidegate.wording import count
 
 _STYLES = {
     **dict.fromkeys(("critical", "breaks", "failed"), "bold red"),
     **dict.fromkeys(("high", "manual"), "red"),
-    **dict.fromkeys(("medium", "unknown", "inconclusive"), "yellow"),
-    **dict.fromkeys(("low", "passed"), "green"),
-    "none": "dim",
+    **dict.fromkeys(("medium", "unknown", "inconclusive", "differs", "stale"), "yellow"),
+    **dict.fromkeys(("low", "passed", "still applies"), "green"),
+    **dict.fromkeys(("none", "decided"), "dim"),
 }
 _MOST_ROWS = 8
 _MOST_NAMES = 6
@@ -92,6 +93,11 @@ class Preview:
         for phase, sql in self.statements.items():
             # Never wrapped, since the rest of a comment would then read as SQL.
             yield _text(f"  -- {phase}\n", "cyan") + _text(indent(sql.strip(), "  "))
+        for precedent in assessment.precedents[:MOST_SHOWN]:
+            rows = [(_word(word), _text(text)) for word, text in points(precedent)]
+            yield _text(f"\nPrecedent: {precedent.run_id}", "bold")
+            yield _grid([(_text(headline(precedent)),)])
+            yield _grid(rows)
         seats = ((_text("•"), _text(who_fills(seat))) for seat in assessment.seats)
         yield from _section("Who must approve, the requester aside", _few(seats))
         yield from _verdict(assessment)

@@ -40,10 +40,16 @@ def remove_tag(tag: str) -> AspectEdit:
 
 
 def raise_incident(
-    title: str, description: str, assets: Sequence[str], message: str, when: Json
+    title: str,
+    description: str,
+    assets: Sequence[str],
+    message: str,
+    when: Json,
+    *,
+    stage: str = "WORK_IN_PROGRESS",
 ) -> AspectEdit:
     """Create the incident, or take up the one that an earlier attempt left."""
-    status = {"state": "ACTIVE", "stage": "WORK_IN_PROGRESS", "message": message}
+    status = {"state": "ACTIVE", "stage": stage, "message": message}
 
     def edit(current: Json | None) -> Json | None:
         if current and current["status"].get("message") == message:
@@ -105,7 +111,10 @@ def mark_stale(staleness: Staleness, when: Json) -> AspectEdit:
         return {
             **current,
             "title": f"[Stale] {current.get('title', '')}",
-            "contents": {**current["contents"], "text": f"{notice}\n{current['contents']['text']}"},
+            "contents": {
+                **current["contents"],
+                "text": f"{notice}\n\n{current['contents']['text']}",
+            },
             "customProperties": current.get("customProperties", {}) | mark,
             "lastModified": when,
         }

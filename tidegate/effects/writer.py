@@ -1,4 +1,4 @@
-"""What one run writes to DataHub: the pending tag, the incident and the document."""
+"""What one run writes to DataHub: the pending tag and the incident, and the way to write once."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -9,9 +9,7 @@ from tidegate.effects import edits
 from tidegate.effects.aspects import AspectEdit, Json, ensure_aspect
 from tidegate.markdown import to_markdown
 from tidegate.model.base import digest_of
-from tidegate.model.keys import document_urn
 from tidegate.model.prose import Prose
-from tidegate.model.records import RunRecord
 from tidegate.model.runs import Ending, Run
 from tidegate.store import Store
 
@@ -65,16 +63,6 @@ class CatalogWriter:
     async def settle_incident(self, ending: Ending, message: str) -> None:
         edit = edits.settle_incident(resolved=ending.repaired, message=message, when=self.stamp)
         await self.ensure("settle", self.run.key.incident_urn, "incidentInfo", edit)
-
-    async def publish_document(self, record: RunRecord, story: Prose) -> None:
-        edit = edits.publish_document(
-            f"{self.run.title} ({record.state.replace('_', ' ')})",
-            to_markdown(story),
-            await self.assets(),
-            record.as_properties(),
-            self.stamp,
-        )
-        await self.ensure("publish", document_urn(self.run.id), "documentInfo", edit)
 
     @property
     def stamp(self) -> Json:

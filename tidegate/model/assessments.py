@@ -3,6 +3,7 @@
 from typing import Literal
 
 from tidegate.model.base import Value
+from tidegate.model.precedents import Precedent
 
 Level = Literal["low", "medium", "high", "critical"]
 LEVELS: tuple[Level, ...] = ("low", "medium", "high", "critical")
@@ -69,6 +70,8 @@ class Assessment(Value):
     """Why the change must not go ahead, one sentence each."""
     uncatalogued: tuple[str, ...] = ()
     """Affected code that belongs to no consumer in DataHub, each as repository:path:line."""
+    precedents: tuple[Precedent, ...] = ()
+    """The most alike first. They inform people, and change neither the risk nor the verdict."""
 
     @property
     def verdict(self) -> Literal["blocked", "needs_approval"]:

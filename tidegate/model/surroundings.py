@@ -6,6 +6,7 @@ from tidegate.model.base import Value
 from tidegate.model.catalog import Column, Dataset
 from tidegate.model.lineage import Impact
 from tidegate.model.patches import Schemas
+from tidegate.model.precedents import Earlier
 from tidegate.model.usage import Usage
 
 
@@ -60,3 +61,5 @@ class Surroundings(Value):
 
     Being siblings is no edge: an asset that was reached only through its sibling has no entry.
     """
+    earlier: tuple[Earlier, ...] = ()
+    """The decisions that may serve as precedent."""

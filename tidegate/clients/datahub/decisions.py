@@ -1,5 +1,6 @@
 """Finds decisions from the assets and terms that they relate to. Nothing here searches."""
 
+from collections import defaultdict
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 
 from tidegate.assurance.decisions.documents import decision_in
@@ -11,12 +12,21 @@ from tidegate.model.properties import DECISIONS
 
 Properties = Mapping[str, str]
 
+_RELATED = "RelatedAsset"
+_READ_PER_TERM = 200
+
 
 async def read_decisions(
     client: DataHubClient, dataset: Dataset, terms: Sequence[str] = ()
 ) -> Decisions:
-    """All of the dataset's decisions, and those on any asset that relate to one of `terms`."""
-    return await read_decisions_at(client, await documents_of(client, dataset, terms))
+    """All of the dataset's decisions, and for each of `terms` some that relate to it."""
+    urns = await documents_of(client, dataset)
+    by_term = defaultdict(set)
+    async for edge in client.relationships([_RELATED], terms):
+        if _is_ours(edge.source) and edge.source not in urns:
+            by_term[edge.destination].add(edge.source)
+    others = (urn for related in by_term.values() for urn in sorted(related)[:_READ_PER_TERM])
+    return await read_decisions_at(client, {*urns, *others})
 
 
 async def read_decisions_at(client: DataHubClient, urns: Iterable[str]) -> Decisions:
@@ -32,17 +42,15 @@ async def read_decisions_at(client: DataHubClient, urns: Iterable[str]) -> Decis
 
 async def all_documents(client: DataHubClient) -> AsyncIterator[str]:
     """The URN of every decision: each relates to the definition of our `decisions` property."""
-    async for edge in client.relationships(["RelatedAsset"], [DECISIONS.urn]):
-        if edge.source.startswith(document_urn("")):
+    async for edge in client.relationships([_RELATED], [DECISIONS.urn]):
+        if _is_ours(edge.source):
             yield edge.source
 
 
-async def documents_of(
-    client: DataHubClient, dataset: Dataset, terms: Sequence[str] = ()
-) -> set[str]:
+async def documents_of(client: DataHubClient, dataset: Dataset) -> set[str]:
     """The graph index has them all, but lags; the asset itself names the newest."""
-    edges = client.relationships(["RelatedAsset"], [*dataset.urns, *terms])
-    indexed = {edge.source async for edge in edges if edge.source.startswith(document_urn(""))}
+    edges = client.relationships([_RELATED], dataset.urns)
+    indexed = {edge.source async for edge in edges if _is_ours(edge.source)}
     found = await client.read_many(dict.fromkeys(dataset.urns, ("structuredProperties",)))
     held = (aspect.value for aspects in found.values() for aspect in aspects.values())
     named = (str(run_id) for value in held for run_id in DECISIONS.values_in(value))
@@ -62,3 +70,7 @@ async def read_documents(
         for urn, aspects in sorted(found.items())
         if "documentInfo" in aspects and (include_removed or urn not in removed)
     }
+
+
+def _is_ours(urn: str) -> bool:
+    return urn.startswith(document_urn(""))

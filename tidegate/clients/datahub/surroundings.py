@@ -4,8 +4,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+from tidegate.assurance.decisions.precedents import shortlist, terms_of
 from tidegate.clients.datahub.catalog import Catalog
 from tidegate.clients.datahub.client import DataHubClient
+from tidegate.clients.datahub.decisions import read_decisions
 from tidegate.clients.datahub.labels import read_fields, read_labels
 from tidegate.clients.datahub.usage import latest_usage
 from tidegate.config.settings import DataHubSettings
@@ -68,6 +70,8 @@ async def read_surroundings(
             for urn in sorted(graph.assets.keys() & graph.parents)
         },
     )
+    decisions = await read_decisions(client, dataset, sorted(terms_of(seen)))
+    seen = seen.replace(earlier=shortlist(seen, decisions.found))
     try:
         usage = await latest_usage(client, dataset, window=USAGE_WINDOW, until=now)
     except Refused:

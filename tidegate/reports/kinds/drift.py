@@ -3,9 +3,11 @@
 from typing import Any
 
 from tidegate.model.changes import Rename
+from tidegate.model.plans import Plan
 from tidegate.model.prose import Prose
 from tidegate.reports import sections
 from tidegate.reports.kinds.voice import Pitch, Rows, Voice
+from tidegate.wording import count
 
 
 class DriftVoice(Voice):
@@ -37,3 +39,11 @@ class DriftVoice(Voice):
 
     def status(self) -> dict[str, Any]:
         return {"incident_urn": self.run.key.incident_urn if self.run.published else None}
+
+    def grounds(self, plan: Plan) -> list[str]:
+        consumers = count(len(plan.impact.consumers), "consumer")
+        return [f"Lineage showed {consumers}{'' if plan.impact.complete else ', and was partial'}."]
+
+    def required_approvers(self, plan: Plan) -> list[str]:
+        offered = any(each.pull_request for each in self.run.proposals)
+        return ["an owner here or downstream, or a configured approver"] if offered else []

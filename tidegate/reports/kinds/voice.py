@@ -4,9 +4,11 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any
 
+from tidegate.model.assessments import Check
 from tidegate.model.plans import Plan
 from tidegate.model.prose import Prose
 from tidegate.model.runs import Run
+from tidegate.reports.assessment import tally, who_fills
 
 Rows = list[tuple[str, list[str]]]
 """Labelled lines of plain text, for a terminal or a page."""
@@ -48,3 +50,22 @@ class Voice(ABC):
     def status(self) -> dict[str, Any]:
         """Further fields for programs."""
         return {}
+
+    def grounds(self, plan: Plan) -> list[str]:
+        """The sentences of the decision's rationale, between how it ended and who agreed."""
+        if not (assessment := plan.assessment):
+            return []
+        risk = assessment.risk
+        return [f"The risk was {risk.level}, {risk.score} of 100.", tally(assessment)]
+
+    def evidence(self) -> tuple[Check, ...]:
+        """What the decision rests on, beside lineage, validation and the merged edits."""
+        return ()
+
+    def required_approvers(self, plan: Plan) -> list[str]:
+        """One for each approval that the plan needed."""
+        return [who_fills(seat) for seat in plan.assessment.seats] if plan.assessment else []
+
+    def blocks(self) -> tuple[str, ...]:
+        """What stands against the run. One that ends blocked by any of it raises an incident."""
+        return self.run.migration.blocks if self.run.migration else ()
