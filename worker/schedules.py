@@ -56,7 +56,8 @@ async def ensure_schedules(client: Client, settings: Settings) -> None:
 async def _ensure(client: Client, queue: str, workflow: str, every: timedelta | None) -> None:
     name = schedule_id(queue, workflow)
     if every is None:
-        return await _remove(client, name)
+        await _remove(client, name)
+        return
     # Intervals count from the epoch. With this offset the first run is one interval from now.
     offset = timedelta(seconds=int(time.time()) - 1) % every
     spec = ScheduleSpec(intervals=[ScheduleIntervalSpec(every=every, offset=offset)])

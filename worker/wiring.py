@@ -19,6 +19,7 @@ from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxR
 from activities.catalog import CatalogActivities
 from activities.changes import ChangeActivities
 from activities.failures import ActivityGuard
+from activities.footing import FootingActivities
 from activities.pull_requests import PullRequestActivities
 from activities.repositories import RepositoryActivities
 from activities.resources import Resources
@@ -59,6 +60,7 @@ async def build_worker(client: Client, settings: Settings) -> AsyncIterator[Work
             RepositoryActivities(resources),
             PullRequestActivities(resources),
             TicketActivities(resources),
+            FootingActivities(resources),
             ReviewActivities(resources),
         )
         try:

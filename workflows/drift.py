@@ -34,7 +34,7 @@ class DriftWorkflow(Spine):
             if not drift.needs_people(context.run):
                 return None
             await self._publish()
-        await waiting.wait_for_people(context, self.inbox, self._keep_current)
+        await waiting.wait_for_people(context, self.inbox, self._keep_current, self._walk_again)
         return None
 
     async def conclude(self) -> Ending:
@@ -54,11 +54,14 @@ class DriftWorkflow(Spine):
             await planning.replan(context)
         await waiting.describe_everywhere(context)
 
+    async def _walk_again(self) -> None:
+        await planning.walk_again(self.context)
+
     async def _keep_current(self) -> None:
         context = self.context
         await ProposalSteps.offer_all(context)
         await planning.replan_if_outdated(context)
         plan = context.run.plan
         if (plan and plan.lineage_findings) or not waiting_for(context.run):
-            await planning.walk_again(context)
+            await self._walk_again()
             await planning.replan_if_outdated(context)

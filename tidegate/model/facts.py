@@ -1,5 +1,6 @@
 """What DataHub said about a table when something was decided, in a form that can be compared."""
 
+from datetime import datetime
 from typing import Literal
 
 from tidegate.model.base import Value
@@ -70,3 +71,19 @@ class Comparison(Value):
     text: str
     """One sentence of bounded length. It quotes names from the catalog, unescaped."""
     differences: tuple[Difference, ...] = ()
+
+
+class Footing(Value):
+    """The facts under a waiting run's plan, as it last saw them."""
+
+    facts: str
+    """Their address in the store."""
+    plan: str
+    looked_at: datetime
+    occasion: str
+    approved: bool
+    """An approval stood then."""
+    shifts: int = 0
+    """How often they changed under an approval. It is part of the plan's digest."""
+    changed: str | None = None
+    """What changed, until the plan is approved again."""

@@ -8,6 +8,7 @@ from tidegate.model.approvals import Verdict, Waiver
 from tidegate.model.base import Value
 from tidegate.model.catalog import Dataset
 from tidegate.model.changes import Ambiguity, Change
+from tidegate.model.facts import Footing
 from tidegate.model.forge import Ticket
 from tidegate.model.keys import RunKey
 from tidegate.model.migrations import Migration
@@ -100,6 +101,7 @@ class Run(Value):
     may_write: bool = False
     """The dataset is on the write allow-list."""
     plan: PlanSummary | None = None
+    footing: Footing | None = None
     proposals: tuple[Proposal, ...] = ()
     migration: Migration | None = None
     ticket: Ticket | None = None

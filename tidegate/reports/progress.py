@@ -6,6 +6,7 @@ from tidegate.model.runs import Run, State
 from tidegate.reports import sections
 from tidegate.reports.kinds import voice_of
 from tidegate.runs.awaiting import waiting_for
+from tidegate.runs.footing import why_asking_again
 from tidegate.wording import count, listed
 
 _DOING = {
@@ -23,6 +24,8 @@ def headline(run: Run) -> str:
     if run.trouble:
         return f"Cannot go on, and keeps trying: {run.trouble}"
     awaited = waiting_for(run)
+    if run.state == State.WAITING and awaited and (why := why_asking_again(run)):
+        return f"Waiting for {listed(awaited)}. {sections.ASKING_AGAIN} {why}"
     return _DOING.get(run.state) or (f"Waiting for {listed(awaited)}." if awaited else "Finishing.")
 
 

@@ -22,8 +22,10 @@ from tidegate.model.prose import (
 from tidegate.model.runs import Run
 from tidegate.model.urns import page_url, short_name
 from tidegate.plaintext import one_line
+from tidegate.runs.footing import why_asking_again
 from tidegate.wording import clipped, count, listed
 
+ASKING_AGAIN = "The facts changed after the last approval, so it no longer counts."
 _LONGEST_LIST = 40
 _LONGEST_SUGGESTION = 300
 
@@ -171,7 +173,9 @@ def how_to_approve(run: Run, plan: Plan) -> Prose:
     if run.approval:
         who = listed([short_name(each.message.principal) for each in run.approvals])
         return (paragraph("The plan ", Code(plan.digest[:12]), f" was approved by {who}."),)
+    why = why_asking_again(run)
     return (
+        *([paragraph(f"{ASKING_AGAIN} {why}")] if why else []),
         paragraph("An owner in DataHub, or a configured approver, approves this plan with:"),
         Listing(f"tidegate approve {run.id} --plan {plan.digest[:12]}"),
     )

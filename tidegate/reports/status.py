@@ -10,6 +10,7 @@ from tidegate.model.runs import Run
 from tidegate.reports.kinds import voice_of
 from tidegate.reports.progress import headline
 from tidegate.runs.awaiting import waiting_for
+from tidegate.runs.footing import why_asking_again
 
 
 def status_of(run: Run, all_findings: Sequence[RunFinding] | None = None) -> dict[str, Any]:
@@ -34,6 +35,7 @@ def status_of(run: Run, all_findings: Sequence[RunFinding] | None = None) -> dic
         "open_findings": plan.open_findings if plan else 0,
         "findings": first_findings if all_findings is None else all_findings,
         "approval": run.approval and verdict_status(run.approval),
+        "facts_changed": why_asking_again(run),
         "still_needed": run.still_needed,
         "verdicts": [verdict_status(verdict) for verdict in run.verdicts],
         "waivers": run.waivers,

@@ -45,8 +45,12 @@ def compose(
     if run.migration is None or run.migration.phase in ("migrate", "contract"):
         findings += lineage_findings(impact, covered)
     subject = [run.dataset.urn, normalised(run.changes), sorted(affected)]
+    # An answer to the plan as it stood before its facts changed must not fit it any more.
+    shifts = [run.footing.shifts] if run.footing and run.footing.shifts else []
     return Plan(
-        digest=digest_of([*subject, _edits(run, examinations), *_phase_terms(run.migration)]),
+        digest=digest_of(
+            [*subject, _edits(run, examinations), *_phase_terms(run.migration), *shifts]
+        ),
         impact=impact,
         affected=tuple(sorted(affected)),
         covered=tuple(sorted(covered)),

@@ -1,14 +1,14 @@
 """Waits for people, for weeks if need be, and keeps pull requests and the plan current."""
 
-from collections.abc import Awaitable, Callable
-
 from temporalio import workflow
 
 from tidegate.model.runs import Run, State
 from tidegate.runs.awaiting import waiting_for
+from tidegate.runs.footing import why_asking_again
 from workflows.context import RunContext, together
-from workflows.steps import planning, ticket
+from workflows.steps import footing, planning, ticket
 from workflows.steps.approval import Inbox
+from workflows.steps.footing import Step
 from workflows.steps.proposals import ProposalSteps
 
 
@@ -17,9 +17,16 @@ class HistoryFull(Exception):
 
 
 async def wait_for_people(
-    context: RunContext, inbox: Inbox, act: Callable[[], Awaitable[None]]
+    context: RunContext, inbox: Inbox, act: Step, observe_again: Step | None = None
 ) -> None:
-    """Returns when nothing is left to wait for. At each poll, `act` does what has become due."""
+    """Returns when nothing is left to wait for. At each poll, `act` does what has become due.
+
+    When a fact in DataHub has changed, `observe_again` renews what the plan is made from.
+    """
+    if waiting_for(context.run):
+        before = context.run
+        await footing.check(context, observe_again)
+        await _describe_if_changed(context, before)
     timing = context.run.policy.timing
     interval = timing.poll
     while waiting_for(context.run) or context.is_woken or not inbox.is_empty:
@@ -30,7 +37,7 @@ async def wait_for_people(
         until_reminder = context.run.next_reminder_at - workflow.now()
         woken = await context.pause(min(interval, until_reminder), "until the next poll")
         before = context.run
-        await _catch_up(context, act)
+        await _catch_up(context, act, observe_again)
         stirred = woken or _public_facts(context.run) != _public_facts(before)
         interval = timing.poll if stirred else min(interval * 2, max(timing.poll, timing.poll_max))
 
@@ -67,11 +74,17 @@ async def _rest(context: RunContext) -> None:
     context.show()
 
 
-async def _catch_up(context: RunContext, act: Callable[[], Awaitable[None]]) -> None:
+async def _catch_up(context: RunContext, act: Step, observe_again: Step | None) -> None:
     before = context.run
     await sweep_duplicates(context)
     await together(steps.follow() for steps in ProposalSteps.of(context))
+    await footing.check(context, observe_again)
     await act()
+    await footing.check(context, observe_again)
+    await _describe_if_changed(context, before)
+
+
+async def _describe_if_changed(context: RunContext, before: Run) -> None:
     if _public_facts(context.run) != _public_facts(before):
         await describe_everywhere(context)
 
@@ -79,7 +92,13 @@ async def _catch_up(context: RunContext, act: Callable[[], Awaitable[None]]) -> 
 def _public_facts(run: Run) -> object:
     """What the pull requests and the ticket say."""
     offers = [(p.pull_request, p.offered, p.taken_over, p.landed) for p in run.proposals]
-    return run.plan, run.approval, offers, run.migration and run.migration.released
+    return (
+        run.plan,
+        run.approval,
+        why_asking_again(run),
+        offers,
+        run.migration and run.migration.released,
+    )
 
 
 async def _remind_if_due(context: RunContext) -> None:
