@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from devstack.demo import change, drift, scenes
-from devstack.demo.stage import Json, Narrator, Stage, Story, expect
+from devstack.demo.stage import CommandLine, Json, Narrator, Stage, Story, expect
 from devstack.demo.warehouse import Rows, Shop
 from devstack.stack import Stack
 from devstack.tools import ending_signals_as_interrupts
@@ -17,7 +17,9 @@ STORIES = {"drift": drift.STORY, "change": change.STORY}
 _PREFIX = "tidegate-demo-"
 
 
-def play(name: str, narrator: Narrator, *, keep: bool) -> tuple[Json, Stack]:
+def play(
+    name: str, narrator: Narrator, command_line: CommandLine, *, keep: bool
+) -> tuple[Json, Stack]:
     """With `keep`, it stops at the approval and leaves the stack running."""
     if name not in STORIES:
         choices = f"Choose from: {', '.join(STORIES)}."
@@ -31,7 +33,7 @@ def play(name: str, narrator: Narrator, *, keep: bool) -> tuple[Json, Stack]:
             # Leaving the pool waits for its work, so nothing starts after the stack is stopped.
             with ThreadPoolExecutor() as background, ExitStack() as leaving:
                 leaving.callback(stack.abandon)
-                stage = Stage(stack, Shop(folder / "shop"), narrator, background)
+                stage = Stage(stack, Shop(folder / "shop"), narrator, background, command_line)
                 before = _set(stage, story)
                 run = story.until_approval(stage)
                 if not keep:
@@ -50,7 +52,7 @@ def play(name: str, narrator: Narrator, *, keep: bool) -> tuple[Json, Stack]:
     return run, stack
 
 
-def deploy(stack_folder: Path, narrator: Narrator) -> None:
+def deploy(stack_folder: Path, narrator: Narrator, command_line: CommandLine) -> None:
     """Plays the deployment for somebody who took over a kept demo."""
     stack = Stack(stack_folder)
     shop = Shop(stack.folder.with_name("shop"))
@@ -59,7 +61,7 @@ def deploy(stack_folder: Path, narrator: Narrator) -> None:
             f"{stack_folder} is not the stack of a demo.", "Give the folder that --keep printed."
         )
     with stack.in_use(), ThreadPoolExecutor() as background:
-        stage = Stage(stack, shop, narrator, background)
+        stage = Stage(stack, shop, narrator, background, command_line)
         with narrator.step("Deploy what is merged, and describe it to DataHub"):
             scenes.build_merged_code(stage)
             narrator.tell("$ dbt docs generate && datahub ingest", "cyan")

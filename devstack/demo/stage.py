@@ -2,21 +2,24 @@
 
 import io
 import json
+import os
 import shlex
+import shutil
 import sys
 import time
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, chdir, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
+from unittest.mock import patch
 
 import httpx
 from pydantic_core import to_jsonable_python
 
-from devstack import configuration, tools
+from devstack import configuration, processes, tools
 from devstack.demo.warehouse import Rows, Shop
 from devstack.files import read_text, write_private
 from devstack.gitea import PERSON
@@ -25,7 +28,7 @@ from devstack.projects.folder import read_project
 from devstack.projects.ingestion import ingest
 from devstack.projects.metadata import Metadata
 from devstack.projects.pushing import BRANCH, push
-from devstack.stack import Stack
+from devstack.stack import Stack, State
 from tidegate.config import Settings
 from tidegate.errors import TidegateError
 from tidegate.model.urns import entity_type
@@ -34,8 +37,11 @@ from tidegate.store import Store
 
 REPOSITORY = f"{PERSON}/shop"
 _RUN_SECONDS = 120
+_ANSWERED = (0, 3)
 
 Json = dict[str, Any]
+CommandLine = Callable[[Sequence[str]], int]
+"""Runs `tidegate` with these arguments, and returns its exit status."""
 
 
 class Narrator(Protocol):
@@ -72,6 +78,11 @@ class Stage:
     shop: Shop
     narrator: Narrator
     background: Executor
+    command_line: CommandLine
+
+    @property
+    def data_folder(self) -> Path:
+        return self.stack.folder / "data"
 
     @property
     def _workspace(self) -> Path:
@@ -98,17 +109,45 @@ class Stage:
         ingest(metadata, self.stack, self._workspace)
 
     def tidegate(self, *arguments: str) -> Json:
-        """Runs a command as a user would. Needing a person is an answer, not a failure."""
-        self.narrator.tell(f"$ tidegate {shlex.join(arguments)}", "cyan")
+        """Runs a command in this process, which spares a second of imports each time.
+
+        Needing a person is an answer, not a failure.
+        """
+        self._show(arguments)
+        answer = io.StringIO()
+        with (
+            patch.dict(os.environ, self.stack.command_environment(), clear=True),
+            chdir(self.shop.folder),
+            redirect_stdout(answer),
+            redirect_stderr(io.StringIO()),
+        ):
+            status = self.command_line([*arguments, "--json"])
+        expect(status in _ANSWERED, f"`tidegate {arguments[0]}` ended with status {status}.")
+        return dict(json.loads(answer.getvalue()))
+
+    def tidegate_afresh(self, *arguments: str) -> Json:
+        """Runs a command in a process of its own, which can remember nothing."""
+        self._show(arguments)
         command = [sys.executable, "-P", "-m", "starter", *arguments, "--json"]
         done = tools.run(command, self.stack.folder, self.stack.command_environment())
         said = done.stderr.strip().rpartition("\n")[2]
-        expect(done.returncode in (0, 3), f"`tidegate {arguments[0]}` said: {said}")
+        expect(done.returncode in _ANSWERED, f"`tidegate {arguments[0]}` said: {said}")
         return dict(json.loads(done.stdout))
 
+    def _show(self, arguments: Sequence[str]) -> None:
+        self.narrator.tell(f"$ tidegate {shlex.join(arguments)}", "cyan")
+
+    def forget_runs(self) -> None:
+        """Stops the worker and Temporal, and deletes all that they kept."""
+        state = State.model_validate_json((self.stack.folder / "stack.json").read_bytes())
+        for name in ("worker", "temporal"):
+            processes.stop([state.processes[name]])
+        shutil.rmtree(self.stack.temporal.folder)
+        shutil.rmtree(self.data_folder)
+
     def await_run(self, run_id: str, reached: Callable[[Json], object]) -> Json:
-        """Watches the worker's store, because each `tidegate show` would cost a second."""
-        journal = Store(Settings(data_dir=self.stack.folder / "data").store_url).journal
+        """Watches the worker's store, which is cheaper than asking Temporal each time."""
+        journal = Store(Settings(data_dir=self.data_folder).store_url).journal
         deadline = time.monotonic() + _RUN_SECONDS
         while time.monotonic() < deadline:
             if saved := journal.run(run_id):
@@ -121,9 +160,9 @@ class Stage:
         run = self.tidegate("show", run_id)
         raise _failure(f"the run is {run['state']}. {run['trouble'] or run['summary']}")
 
-    def pull(self) -> None:
-        """Brings the shop's folder up to its repository's default branch."""
-        archive = self.stack.person.call("GET", f"/repos/{REPOSITORY}/archive/{BRANCH}.zip")
+    def pull(self, revision: str = BRANCH) -> None:
+        """Brings the shop's folder to that revision of its repository."""
+        archive = self.stack.person.call("GET", f"/repos/{REPOSITORY}/archive/{revision}.zip")
         self.shop.remove_code()
         # The archive's top folder has the repository's name, as the shop's has.
         zipfile.ZipFile(io.BytesIO(archive.content)).extractall(self.shop.folder.parent)

@@ -4,8 +4,9 @@ import shlex
 import shutil
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -17,8 +18,11 @@ from starter.cli.output import console, print_json, printable, say
 if TYPE_CHECKING:
     from devstack.stack import Stack
 
+_INTERRUPTED = 130
+
 
 def demo(
+    context: typer.Context,
     story: Annotated[
         str, typer.Argument(metavar="[STORY]", help="What to show: drift or change.")
     ] = "drift",
@@ -39,13 +43,14 @@ def demo(
     from devstack.demo import playing
 
     narrator = _Narrator(on_stderr=as_json)
+    command_line = partial(_run_command, context)
     if deploy:
-        playing.deploy(deploy, narrator)
+        playing.deploy(deploy, narrator, command_line)
         if as_json:
             print_json({"deployed": True})
         return
     began = time.monotonic()
-    run, stack = playing.play(story, narrator, keep=keep)
+    run, stack = playing.play(story, narrator, command_line, keep=keep)
     if as_json:
         print_json(run | stack.summary() if keep else run)
     elif keep:
@@ -55,9 +60,18 @@ def demo(
         say("To look around, and to approve and merge by hand, run the demo with --keep.")
 
 
+def _run_command(context: typer.Context, arguments: Sequence[str]) -> int:
+    status = context.find_root().command.main(arguments, "tidegate", standalone_mode=False)
+    if status == _INTERRUPTED:
+        raise KeyboardInterrupt
+    return int(status or 0)
+
+
 class _Narrator:
     def __init__(self, *, on_stderr: bool) -> None:
         self._console = console(stderr=on_stderr)
+        # Fixed, because the demo captures both streams while one of its commands runs.
+        self._console.file = sys.stderr if on_stderr else sys.stdout
         self._steps = 0
 
     @contextmanager
