@@ -1,3 +1,3 @@
-select orders.*, totals.units, totals.total
+select orders.*, totals.units, totals.net_total
 from {{ ref('stg_orders') }} as orders
 join {{ ref('int_order_totals') }} as totals using (order_id)
