@@ -4,6 +4,7 @@ import inspect
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from datetime import timedelta
+from functools import partial
 
 import structlog
 from temporalio.api.enums.v1 import IndexedValueType
@@ -26,6 +27,7 @@ from activities.resources import Resources
 from activities.reviews import ReviewActivities
 from activities.runs import RunActivities
 from activities.tickets import TicketActivities
+from tidegate.advising import worded_rationale
 from tidegate.clients.http import new_http_client
 from tidegate.config import Settings
 from tidegate.store import Store
@@ -55,7 +57,7 @@ async def build_worker(client: Client, settings: Settings) -> AsyncIterator[Work
         resources = Resources(settings, http, store)
         groups = (
             RunActivities(resources, search_attributes=await _register_search_attributes(client)),
-            CatalogActivities(resources),
+            CatalogActivities(resources, partial(worded_rationale, settings.model, store)),
             ChangeActivities(resources),
             RepositoryActivities(resources),
             PullRequestActivities(resources),
