@@ -6,7 +6,7 @@ import httpx
 
 from tidegate.clients.gitea import Gitea
 from tidegate.config.settings import RepositorySettings
-from tidegate.model.forge import PullRequest
+from tidegate.model.forge import CommitStatus, PullRequest
 from tidegate.model.prose import Prose
 
 
@@ -46,6 +46,9 @@ class Forge(Protocol):
 
     async def ensure_comment(self, number: int, topic: str, body: Prose) -> None:
         """Leaves one comment of ours on `topic`, which says `body`."""
+
+    async def ensure_status(self, commit: str, status: CommitStatus) -> None:
+        """Makes `status` the commit's latest under its context."""
 
 
 def forge_for(repository: RepositorySettings, http: httpx.AsyncClient) -> Forge:

@@ -1,4 +1,4 @@
-"""Pull requests on Gitea."""
+"""Pull requests and commit statuses on Gitea."""
 
 from base64 import b64encode
 from itertools import count
@@ -12,12 +12,13 @@ from tidegate.clients.markers import topic_marker
 from tidegate.config.settings import RepositorySettings
 from tidegate.errors import SetupError
 from tidegate.markdown import to_markdown, without_references
-from tidegate.model.forge import PullRequest
+from tidegate.model.forge import CommitStatus, PullRequest
 from tidegate.model.prose import Prose
 from tidegate.plaintext import headline
 
 MAX_TITLE = 250
 MAX_BODY = 60_000
+MAX_STATUS = 140
 _PAGE_SIZE = 50
 
 
@@ -145,6 +146,20 @@ class Gitea:
         for copy in copies:
             await self._api.write("DELETE", f"{address}/{copy['id']}", also=(404,))
 
+    async def ensure_status(self, commit: str, status: CommitStatus) -> None:
+        wanted = {
+            "context": status.context,
+            "description": headline(status.description, MAX_STATUS),
+            "target_url": status.url or "",
+        }
+        address = f"{self._path}/commits/{commit}/status"
+        combined = await self._api.read("GET", address, params={"limit": _PAGE_SIZE})
+        # Each POST adds a row. What is sent as `state` comes back as `status`.
+        shown = (wanted | {"status": status.state}).items()
+        if not any(shown <= each.items() for each in self._api.json(combined)["statuses"] or ()):
+            request = wanted | {"state": status.state}
+            await self._api.write("POST", f"{self._path}/statuses/{commit}", json=request)
+
     async def _our_comments(self, thread: str, marker: str) -> list[Any]:
         comments = self._api.json(await self._api.read("GET", thread))
         marked = [comment for comment in comments if comment["body"].startswith(marker)]
@@ -204,6 +219,7 @@ def _pull_request(pull: Any) -> PullRequest:
         number=pull["number"],
         url=pull["html_url"],
         state="merged",
+        head=pull["head"]["sha"] or None,
         merge_commit=pull["merge_commit_sha"],
         merged_by=(pull["merged_by"] or {}).get("login"),
     )

@@ -9,9 +9,19 @@ class PullRequest(Value):
     number: int
     url: str
     state: Literal["open", "closed", "merged"]
+    head: str | None = None
+    """The last commit of its branch, once it is merged."""
     merge_commit: str | None = None
     merged_by: str | None = None
     """A forge login, not a principal."""
+
+
+class CommitStatus(Value):
+    context: str
+    """Its name, which branch protection can require."""
+    state: Literal["pending", "success", "failure"]
+    description: str
+    url: str | None = None
 
 
 class Ticket(Value):

@@ -97,6 +97,11 @@ class Proposal(Value):
         return self.pull_request is not None and self.pull_request.state == "closed"
 
     @property
+    def last_commit(self) -> str | None:
+        """The head of the pull request, whoever pushed it."""
+        return (self.pull_request and self.pull_request.head) or self.their_head or self.head
+
+    @property
     def declined(self) -> bool:
         """Closed unmerged while the base still needs its edits."""
         return self.is_closed and self.latest.files_to_patch > 0
@@ -119,7 +124,7 @@ class Proposal(Value):
         return self.is_open and not self.taken_over and not self.latest.files_to_patch
 
     def sighted(self, sighting: Sighting) -> "Proposal":
-        moved = self.is_open and sighting.branch_head not in (None, self.head)
+        moved = self.is_open and sighting.branch_head not in (None, self.their_head or self.head)
         return self.replace(
             pull_request=sighting.pull_request or self.pull_request,
             taken_over=self.taken_over or moved,
