@@ -14,7 +14,7 @@ from tidegate.audit.chain import AuditEntry, disagreement, first_break
 from tidegate.clients.datahub.decisions import read_decisions
 from tidegate.clients.datahub.facts import read_facts
 from tidegate.effects.decisions import DecisionWriter
-from tidegate.errors import BadInput
+from tidegate.errors import BadInput, SetupError
 from tidegate.model.assessments import Check
 from tidegate.model.catalog import Dataset
 from tidegate.model.changes import Rename
@@ -113,6 +113,8 @@ class CatalogActivities:
         client, settings = self._resources.datahub, self._resources.settings.datahub
         try:
             return await read_facts(client, settings, run.dataset.urn, columns_of(run))
+        except SetupError:
+            raise
         except BadInput:
             unknown = Fact(fingerprint="", count=0, unknown="DataHub no longer had the dataset.")
             return Facts(

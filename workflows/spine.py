@@ -10,7 +10,7 @@ from temporalio.exceptions import ApplicationError
 
 from activities.catalog import CatalogActivities
 from activities.runs import RunActivities
-from tidegate.audit.chain import LAST_EVENT
+from tidegate.audit.chain import CONCLUDED, LAST_EVENT
 from tidegate.model.keys import document_urn
 from tidegate.model.runs import MEMO_KEY, Ending, Run, RunRequest, State
 from tidegate.runs.ends import CANCELLED
@@ -121,7 +121,7 @@ class Spine(ABC):
     async def _record(self, ending: Ending) -> None:
         context = self.context
         context.update(ending=ending)
-        context.log("concluded", **ending.model_dump())
+        context.log(CONCLUDED, **ending.model_dump())
         if context.run.shadow or not context.run.may_write:
             return
         context.enter(State.RECORDING)

@@ -18,6 +18,7 @@ from starter.cli import (
     review,
     runs,
     setup,
+    why,
 )
 from starter.cli.output import Exit, note, print_json
 from tidegate.errors import BadInput, TidegateError
@@ -37,6 +38,7 @@ for command in (
     patch.patch,
     check.check,
     impact.impact,
+    why.why,
     drift.drift,
     change.change,
     runs.runs,

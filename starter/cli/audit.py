@@ -1,5 +1,6 @@
 """`tidegate audit export` and `audit verify`."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -7,7 +8,7 @@ import typer
 
 from starter.cli.options import AsJson, RunArgument
 from starter.cli.output import Exit, note, print_json, say
-from tidegate.errors import BadInput
+from tidegate.errors import BadInput, Unavailable
 
 if TYPE_CHECKING:
     from tidegate.audit.export import AuditExport
@@ -21,7 +22,7 @@ def export(run_id: RunArgument, as_json: AsJson = False) -> None:
     """Print a run's audit chain as JSON."""
     from tidegate.config import load_settings
 
-    print_json(_from_store(load_settings(), run_id))
+    print_json(_find(load_settings(), run_id)[0])
 
 
 @app.command()
@@ -36,19 +37,23 @@ def verify(
 
     from starter.witnesses import ask_witnesses
     from tidegate.audit.export import first_fault, read_export
+    from tidegate.audit.recorded import decision_fault
     from tidegate.config import load_settings
     from tidegate.model.keys import is_run_id
     from tidegate.wording import listed
 
     settings = load_settings()
-    from_store = is_run_id(subject) and not Path(subject).is_file()
-    chain = _from_store(settings, subject) if from_store else read_export(Path(subject))
-    testimony = asyncio.run(ask_witnesses(settings, chain.run_id))
+    is_run = is_run_id(subject) and not Path(subject).is_file()
+    chain, document = _find(settings, subject) if is_run else (read_export(Path(subject)), None)
+    testimony = asyncio.run(ask_witnesses(settings, chain))
     fault = first_fault(chain, testimony.heads)
+    if document and not fault:
+        fault = decision_fault(chain, document)
     if as_json:
         print_json(
             {
                 "run_id": chain.run_id,
+                "source": chain.source,
                 "valid": fault is None,
                 "fault": fault,
                 "entries": len(chain.entries),
@@ -67,14 +72,28 @@ def verify(
     raise typer.Exit(Exit.FAILURE if fault else Exit.FINE)
 
 
-def _from_store(settings: "Settings", run_id: str) -> "AuditExport":
-    from starter.details import open_store
-    from tidegate.model.keys import is_run_id
+def _find(settings: "Settings", run_id: str) -> "tuple[AuditExport, Mapping[str, str] | None]":
+    """The store's chain, or else DataHub's with the properties of the document that holds it."""
+    import asyncio
 
-    store = open_store(settings)
-    if is_run_id(run_id) and (chain := store.journal.export(run_id)):
-        return chain
+    from starter.witnesses import read_document
+    from tidegate.audit.recorded import recorded_chain
+    from tidegate.model.keys import is_run_id
+    from tidegate.store import Store
+
+    store = Store(settings.store_url)
+    lack = f"The store {store.database.name} has no chain for {run_id[:200]!r}."
+    if is_run_id(run_id):
+        try:
+            if store.database.exists and (chain := store.journal.export(run_id)):
+                return chain, None
+        except Unavailable as error:
+            lack = str(error)
+        if (document := asyncio.run(read_document(settings, run_id))) is not None:
+            note(f"{lack} Using DataHub's copy, which ends at the write-back.")
+            return recorded_chain(run_id, document), document
     raise BadInput(
-        f"The store {store.database.name} has no chain for {run_id[:200]!r}.",
-        "Check the id with `tidegate runs`; a chain is stored once its run waits or ends.",
+        f"{lack} DataHub has none.",
+        "Check the id with `tidegate runs` or `tidegate why`; a chain is stored once its run "
+        "waits or ends.",
     )

@@ -1,6 +1,5 @@
 """The answer of a dry run, as a page for people and as JSON for programs."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -8,11 +7,9 @@ from pathlib import Path
 from textwrap import indent
 
 from rich.console import RenderableType
-from rich.padding import Padding
-from rich.table import Table
 from rich.text import Text
 
-from starter.cli.output import console, printable
+from starter.cli.layout import Row, grid, plain, print_page
 from tidegate.model.assessments import Assessment, Check, ConsumerVerdict
 from tidegate.model.changes import Change
 from tidegate.model.packages import Appraisal, Package, Phase
@@ -32,10 +29,7 @@ _STYLES = {
 _MOST_ROWS = 8
 _MOST_NAMES = 6
 _MOST_EVIDENCE = 3
-_WIDEST = 120
 _POINTS_PER_CELL = 5
-
-Row = tuple[Text, ...]
 
 
 @dataclass(frozen=True)
@@ -63,42 +57,37 @@ class Preview:
         }
 
     def show(self) -> None:
-        screen = console()
-        with screen.capture() as page:
-            for part in self._parts():
-                is_text = isinstance(part, Text)
-                screen.print(part, soft_wrap=is_text, width=min(screen.width, _WIDEST))
-        screen.file.write(re.sub(r" +\n", "\n", page.get()))
+        print_page(self._parts())
 
     def _parts(self) -> Iterator[RenderableType]:
         seen, assessment = self.appraisal.surroundings, self.appraisal.assessment
         if self.snapshot:
             when = f"{seen.taken_at:%Y-%m-%d %H:%M %Z}"
             label = f"Replay of {self.snapshot}, recorded {when}. DataHub was not asked."
-            yield _text(label, "bold magenta")
-        yield _text(seen.dataset.table, "bold") + _text(f"  {seen.dataset.platform}", "dim")
-        yield _grid((_text(str(change)),) for change in self.changes)
+            yield plain(label, "bold magenta")
+        yield plain(seen.dataset.table, "bold") + plain(f"  {seen.dataset.platform}", "dim")
+        yield grid((plain(str(change)),) for change in self.changes)
         yield from _risk(assessment)
         yield from _section("What it means", list(_concerns(assessment)))
         yield from _section(tally(assessment).rstrip("."), [*_consumers(assessment)], empty=True)
-        uncatalogued = ((_text(place),) for place in assessment.uncatalogued)
+        uncatalogued = ((plain(place),) for place in assessment.uncatalogued)
         yield from _section("Affected code that DataHub does not know", _few(uncatalogued))
         yield from _section("Measured in the warehouse", [*map(_check, assessment.validation)])
         for repository, package in self.appraisal.packages.items():
             yield from _section(f"Package for {repository}", list(_package(package)))
         if self.statements:
-            yield _text(
+            yield plain(
                 "\nNo configured repository builds the table, so the package is DDL", "bold"
             )
         for phase, sql in self.statements.items():
             # Never wrapped, since the rest of a comment would then read as SQL.
-            yield _text(f"  -- {phase}\n", "cyan") + _text(indent(sql.strip(), "  "))
+            yield plain(f"  -- {phase}\n", "cyan") + plain(indent(sql.strip(), "  "))
         for precedent in assessment.precedents[:MOST_SHOWN]:
-            rows = [(_word(word), _text(text)) for word, text in points(precedent)]
-            yield _text(f"\nPrecedent: {precedent.run_id}", "bold")
-            yield _grid([(_text(headline(precedent)),)])
-            yield _grid(rows)
-        seats = ((_text("•"), _text(who_fills(seat))) for seat in assessment.seats)
+            rows = [(_word(word), plain(text)) for word, text in points(precedent)]
+            yield plain(f"\nPrecedent: {precedent.run_id}", "bold")
+            yield grid([(plain(headline(precedent)),)])
+            yield grid(rows)
+        seats = ((plain("•"), plain(who_fills(seat))) for seat in assessment.seats)
         yield from _section("Who must approve, the requester aside", _few(seats))
         yield from _verdict(assessment)
 
@@ -121,24 +110,24 @@ def _risk(assessment: Assessment) -> Iterator[RenderableType]:
         (f"{risk.level}, {risk.score} of 100  {'█' * filled}", style),
         (f"{'░' * (100 // _POINTS_PER_CELL - filled)}  rules {risk.rules}", "dim"),
     )
-    yield _grid(
-        (_text(f"{each.points:+3}", "bold"), _text(each.name), _evidence(each.evidence))
+    yield grid(
+        (plain(f"{each.points:+3}", "bold"), plain(each.name), _evidence(each.evidence))
         for each in risk.factors
     )
     if risk.unknowns:
-        yield _grid((_text("  ?", "yellow"), _text(each, "yellow")) for each in risk.unknowns)
+        yield grid((plain("  ?", "yellow"), plain(each, "yellow")) for each in risk.unknowns)
 
 
 def _evidence(evidence: Sequence[str]) -> Text:
     """Without the URNs, which --json has."""
     lines = [each.partition(" (urn:li:")[0] for each in evidence[:_MOST_EVIDENCE]]
     more = " …" if len(evidence) > _MOST_EVIDENCE else ""
-    return _text("\n".join(lines) + more, "dim")
+    return plain("\n".join(lines) + more, "dim")
 
 
 def _concerns(assessment: Assessment) -> Iterator[Row]:
     for each in assessment.concerns:
-        yield _word(each.severity), _text(each.head.capitalize()), _text(each.text)
+        yield _word(each.severity), plain(each.head.capitalize()), plain(each.text)
 
 
 def _consumers(assessment: Assessment) -> Iterator[Row]:
@@ -150,7 +139,7 @@ def _consumers(assessment: Assessment) -> Iterator[Row]:
     for (verdict, why), consumers in list(by_reason.items())[:_MOST_ROWS]:
         names = [_consumer(each) for each in consumers[:_MOST_NAMES]]
         hidden -= len(names)
-        yield _word(verdict), Text("\n").join([_text(why), *names])
+        yield _word(verdict), Text("\n").join([plain(why), *names])
     if hidden:
         yield Text(), _more(hidden)
 
@@ -158,39 +147,39 @@ def _consumers(assessment: Assessment) -> Iterator[Row]:
 def _consumer(consumer: ConsumerVerdict) -> Text:
     kind = f"{platform_of(consumer.urn)} {entity_type(consumer.urn)}".strip()
     places = "".join(f"\n    {place}" for place in consumer.places[:_MOST_EVIDENCE])
-    return _text(f"  {consumer.name}", "cyan") + _text(f"  {kind}{places}", "dim")
+    return plain(f"  {consumer.name}", "cyan") + plain(f"  {kind}{places}", "dim")
 
 
 def _check(check: Check) -> Row:
-    return _word(check.outcome), _text(f"{check.name}: {check.detail}")
+    return _word(check.outcome), plain(f"{check.name}: {check.detail}")
 
 
 def _package(package: Package) -> Iterator[Row]:
     for file in package.report.patched:
-        yield _text(file.action, "cyan"), _text(file.path)
+        yield plain(file.action, "cyan"), plain(file.path)
     for file in package.report.manual:
         for finding in file.findings:
-            yield _word("manual"), _text(f"{file.path}:{finding.line}: {finding.reason}")
+            yield _word("manual"), plain(f"{file.path}:{finding.line}: {finding.reason}")
     yield from (_check(check) for check in package.checks if check.outcome != "passed")
     if passed := sum(check.outcome == "passed" for check in package.checks):
-        yield _word("passed"), _text(f"{passed} of {count(len(package.checks), 'check')}")
+        yield _word("passed"), plain(f"{passed} of {count(len(package.checks), 'check')}")
 
 
 def _verdict(assessment: Assessment) -> Iterator[RenderableType]:
     if assessment.blocks:
-        yield _text("\nBlocked", "bold red")
-        yield _grid((_text("•"), _text(block)) for block in assessment.blocks)
+        yield plain("\nBlocked", "bold red")
+        yield grid((plain("•"), plain(block)) for block in assessment.blocks)
     else:
         approvals = count(len(assessment.seats), "approval")
-        yield _text(f"\nNothing blocks it. It needs {approvals}.", "bold green")
-    yield _text("This was a dry run: nothing was started.", "dim")
+        yield plain(f"\nNothing blocks it. It needs {approvals}.", "bold green")
+    yield plain("This was a dry run: nothing was started.", "dim")
 
 
 def _section(title: str, rows: Sequence[Row], *, empty: bool = False) -> Iterator[RenderableType]:
     if rows or empty:
-        yield _text(f"\n{title}", "bold")
+        yield plain(f"\n{title}", "bold")
     if rows:
-        yield _grid(rows)
+        yield grid(rows)
 
 
 def _few(rows: Iterable[Row]) -> list[Row]:
@@ -202,22 +191,8 @@ def _few(rows: Iterable[Row]) -> list[Row]:
 
 
 def _more(number: int) -> Text:
-    return _text(f"and {number:,} more; --json lists all", "dim")
-
-
-def _grid(rows: Iterable[Row]) -> RenderableType:
-    """Only the last column wraps."""
-    grid = Table.grid(padding=(0, 2))
-    for row in rows:
-        for _ in row[len(grid.columns) :]:
-            grid.add_column(no_wrap=len(grid.columns) < len(row) - 1, overflow="fold")
-        grid.add_row(*row)
-    return Padding(grid, (0, 0, 0, 2), expand=False)
+    return plain(f"and {number:,} more; --json lists all", "dim")
 
 
 def _word(word: str) -> Text:
-    return _text(word, _STYLES[word])
-
-
-def _text(content: str, style: str = "") -> Text:
-    return Text.assemble((printable(content), style))
+    return plain(word, _STYLES[word])

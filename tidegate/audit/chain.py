@@ -9,6 +9,7 @@ from pydantic_core import to_jsonable_python
 from tidegate.model.base import Value, digest_of
 from tidegate.model.runs import ChainHead
 
+CONCLUDED = "concluded"
 LAST_EVENT = "ended"
 
 

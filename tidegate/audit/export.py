@@ -3,10 +3,11 @@
 import json
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Literal
 
 from pydantic import ValidationError
 
-from tidegate.audit.chain import LAST_EVENT, AuditEntry, disagreement, first_break
+from tidegate.audit.chain import CONCLUDED, LAST_EVENT, AuditEntry, disagreement, first_break
 from tidegate.errors import BadInput
 from tidegate.model.base import Value
 from tidegate.model.runs import ChainHead, State
@@ -18,6 +19,8 @@ MAX_BYTES = 32 * 1024 * 1024
 class AuditExport(Value):
     format_version: int = FORMAT_VERSION
     run_id: str
+    source: Literal["store", "datahub"] = "store"
+    """DataHub has the entries up to the write-back, so not the one that says `ended`."""
     state: State
     head: ChainHead
     entries: tuple[AuditEntry, ...]
@@ -39,12 +42,20 @@ def first_fault(export: AuditExport, witnesses: Mapping[str, ChainHead]) -> str 
         return "The chain is cut short: it has no entries."
     if len(entries) > export.head.length:
         return f"Entries were added after entry {export.head.length}."
-    ended_as = entries[-1].facts.get("state") if entries[-1].event == LAST_EVENT else None
+    ended_as = _ended_as(export)
     if ended_as is None and export.state.is_end:
         return "The chain is cut short: the run has ended, but the entry that says so is missing."
     if ended_as not in (None, export.state):
         return f"The header was altered: the chain says that the run ended {ended_as}."
     return None
+
+
+def _ended_as(export: AuditExport) -> object:
+    if export.source == "datahub":
+        endings = [each for each in export.entries if each.event == CONCLUDED]
+    else:
+        endings = [each for each in export.entries[-1:] if each.event == LAST_EVENT]
+    return endings[-1].facts.get("state") if endings else None
 
 
 def read_export(path: Path) -> AuditExport:

@@ -1,4 +1,4 @@
-"""Leaves a run's decision in DataHub: on the asset, as an incident if blocked, and as a document."""
+"""Leaves a run's decision in DataHub: an incident if blocked, marks on the asset, a document."""
 
 from collections.abc import Iterable, Sequence
 

@@ -15,11 +15,14 @@ _MOST_SEARCH_RESULTS = 20_000
 _MOST_LISTED = 10
 
 
-async def resolve(client: DataHubClient, text: str) -> Dataset:
+async def resolve(client: DataHubClient, text: str, *, or_removed: bool = False) -> Dataset:
+    """With `or_removed`, a soft-deleted table will do where no live one fits."""
     text = text.strip()
     urn = urn_in(text)
     tables = await read_tables(client, [urn] if urn else await _search(client, text))
     live = [table for table in tables if any(asset.live for asset in table)]
+    if or_removed and not live:
+        live = [table for table in tables if any(asset.removed for asset in table)]
     if len(live) == 1:
         return as_dataset(live[0])
     if live:

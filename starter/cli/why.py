@@ -1,0 +1,48 @@
+"""`tidegate why`: what was decided about a table, from DataHub alone."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from starter.cli.options import AsJson, DatasetArgument
+from starter.cli.output import print_json
+
+if TYPE_CHECKING:
+    from starter.cli.why_report import History
+
+Column = Annotated[
+    str | None,
+    typer.Option("--column", metavar="COLUMN", help="Only this column, under any of its names."),
+]
+
+
+def why(dataset: DatasetArgument, column: Column = None, as_json: AsJson = False) -> None:
+    """Show what was decided about a dataset, on what grounds, and by whom."""
+    import asyncio
+
+    history = asyncio.run(_ask_datahub(dataset, column and column.strip()))
+    if as_json:
+        print_json(history.as_json())
+    else:
+        history.show()
+
+
+async def _ask_datahub(text: str, column: str | None) -> "History":
+    from starter.cli.why_report import History
+    from tidegate.assurance.decisions.columns import about_column
+    from tidegate.clients.datahub import Catalog, DataHubClient
+    from tidegate.clients.datahub.decisions import read_decisions
+    from tidegate.clients.datahub.names import resolve
+    from tidegate.clients.http import new_http_client
+    from tidegate.config import load_settings
+
+    settings = load_settings().datahub
+    async with new_http_client() as http:
+        client = DataHubClient(settings, http)
+        dataset = await resolve(client, text, or_removed=True)
+        decisions = await read_decisions(client, dataset)
+        if column is not None:
+            versions = await Catalog(client, settings).schema_versions(dataset, most=1)
+            present = [each.name for version in versions for each in version.columns]
+            decisions = decisions.replace(found=about_column(decisions.found, column, present))
+    return History(dataset, column, decisions, settings.frontend_url)
