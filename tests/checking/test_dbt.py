@@ -220,7 +220,7 @@ def test_a_new_alias_breaks_only_those_who_read_the_table_by_name(tmp_path):
     base = SHOP | {"query.sql": "select id from orders"}
     report = check(tmp_path, base, orders("with", "{{ config(alias='sales') }} with"))
     assert (changes(report), verdicts(report)) == (
-        {"orders": ["removed"]},
+        {"orders": ["renamed to sales"]},
         {"query": ("breaks", 1)},
     )
 
@@ -247,3 +247,52 @@ def test_a_macro_that_needs_the_warehouse_hides_only_its_own_query(tmp_path):
     added = check(tmp_path, base, {"models/days.sql": days.replace("day", "day, day + 1 as next")})
     moved = check(tmp_path, base, {"models/days.sql": days.replace("2020", "2021")})
     assert (added.verdict, verdicts(moved)) == ("harmless", {"m": ("breaks", 1)})
+
+
+@pytest.mark.parametrize(
+    ("edits", "fate"),
+    [
+        ({"models/m.sql": "{{ config(schema='x') }} select 1 as a"}, "moved to another schema"),
+        (
+            {"dbt_project.yml": "name: shop\nmodels: {shop: {m: {+schema: x}}}"},
+            "moved to another schema",
+        ),
+        ({"models/m.yml": "models: [{name: m, config: {alias: n}}]"}, "renamed to n"),
+        (
+            {"models/m.yml": "models: [{name: m, config: {materialized: ephemeral}}]"},
+            "made ephemeral",
+        ),
+        ({"models/m.yml": "models: [{name: m, config: {materialized: table}}]"}, None),
+    ],
+)
+def test_a_model_that_leaves_its_place_breaks_only_plain_sql(tmp_path, edits, fate):
+    base = PROJECT | {
+        "models/m.sql": "select 1 as a",
+        "models/reader.sql": "select a from {{ ref('m') }}",
+        "reports/plain.sql": "select a from main.m",
+    }
+    report = check(tmp_path, base, edits)
+    expected = ({"m": [fate]}, {"plain": ("breaks", 1)}) if fate else ({}, {})
+    assert (changes(report), verdicts(report)) == expected
+
+
+def test_a_new_column_must_be_in_an_enforced_contract(tmp_path):
+    contract = "models:\n- {name: m, config: {contract: {enforced: true}}, columns: [{name: a}]}"
+    base = PROJECT | {"models/m.sql": "select 1 as a", "models/c.yml": contract}
+    added = {"models/m.sql": "select 1 as a, 2 as b"}
+    assert verdicts(check(tmp_path, base, added)) == {"c": ("breaks", 2)}
+    added["models/c.yml"] = contract.replace("{name: a}", "{name: a}, {name: b}")
+    assert check(tmp_path, base, added).verdict == "harmless"
+
+
+def test_a_project_that_moves_is_compared_with_its_old_self(tmp_path):
+    project = PROJECT | {
+        "models/m.sql": "select 1 as a",
+        "models/reader.sql": "select a from {{ ref('m') }}",
+    }
+    base = {f"old/{name}": text for name, text in project.items()}
+    assert verdicts(check(tmp_path, base, dict.fromkeys(base))) == {"dbt_project": ("unknown", 1)}
+    moved = dict.fromkeys(base) | {f"new/{name}": text for name, text in project.items()}
+    assert check(tmp_path, base, moved).verdict == "harmless"
+    moved["new/models/m.sql"] = "select 1 as b"
+    assert verdicts(check(tmp_path, base, moved)) == {"reader": ("breaks", 1)}

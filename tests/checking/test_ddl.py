@@ -103,3 +103,72 @@ def test_a_bare_name_in_a_subquery_may_be_the_outer_tables(tmp_path):
     view = "create view v as select id from orders where exists (select 1 from p where p.k = note)"
     report = check(tmp_path, BASE | {"v.sql": view}, {"new.sql": "alter table orders drop note"})
     assert verdicts(report)["v"] == ("unknown", 1)
+
+
+@pytest.mark.parametrize(
+    ("statement", "expected"),
+    [
+        ("alter amount type int using amount * 100", ["amount redefined"]),
+        ("alter amount type text using (amount::text)", [RETYPED]),
+        ("drop column note, alter column amount type text", [RETYPED, "note dropped"]),
+        ("set schema archive", ["removed"]),
+    ],
+)
+def test_postgres_alterations(tmp_path, statement, expected):
+    report = check(tmp_path, BASE, {"2.sql": f"alter table shop.orders {statement}"}, "postgres")
+    assert changes(report)["shop.orders"] == expected
+    assert verdicts(report)["sums"][0] == "breaks"
+
+
+@pytest.mark.parametrize("statement", ["drop schema shop cascade", "alter schema shop rename to s"])
+def test_a_schema_that_goes_is_unknown(tmp_path, statement):
+    assert verdicts(check(tmp_path, BASE, {"new.sql": statement})) == {"new": ("unknown", 1)}
+
+
+def test_a_removed_table_is_not_reported_column_by_column(tmp_path):
+    report = check(tmp_path, BASE, {"new.sql": "drop table shop.orders"})
+    reasons = {finding.reason for each in report.consumers for finding in each.findings}
+    assert reasons == {"This reads shop.orders, which is removed."}
+
+
+@pytest.mark.parametrize(
+    ("files", "verdict"),
+    [
+        (["V2__scale_down.sql"], "breaks"),
+        (["2_scale_down.sql", "2_scale_up.sql"], "harmless"),
+        (["rollback/2_scale.sql"], "harmless"),
+    ],
+)
+def test_which_migrations_only_undo(tmp_path, files, verdict):
+    edits = dict.fromkeys(files, "select 1") | {files[0]: "alter table shop.orders drop amount"}
+    assert check(tmp_path, BASE, edits).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("up", "down", "expected"),
+    [("drop", "add", {"2": ("unknown", 2)}), ("add", "drop", {})],
+)
+def test_a_migration_in_python(tmp_path, up, down, expected):
+    script = f"def upgrade():\n  op.{up}_column('a')\ndef downgrade():\n  op.{down}_column('a')\n"
+    assert verdicts(check(tmp_path, BASE, {"alembic/versions/2.py": script})) == expected
+
+
+@pytest.mark.parametrize(
+    ("dialect", "columns", "broken"),
+    [
+        ("duckdb", "id int, amount int, day date", {"placed"}),
+        ("postgres", "id int, amount int, day date", set()),
+        ("postgres", "amount int, id int", {"placed"}),
+        ("postgres", "id int, amount int, day date not null", {"placed", "named"}),
+        ("postgres", "id int, amount int, n int not null default 0", set()),
+    ],
+)
+def test_inserts_that_a_new_or_moved_column_breaks(tmp_path, dialect, columns, broken):
+    base = {
+        "schema.sql": "create table orders (id int, amount int)",
+        "placed.sql": "insert into orders values (1, 2)",
+        "named.sql": "insert into orders (id, amount) select 1, 2",
+        "migrations/1.sql": "insert into orders values (1, 2)",
+    }
+    report = check(tmp_path, base, {"schema.sql": f"create table orders ({columns})"}, dialect)
+    assert verdicts(report) == dict.fromkeys(broken, ("breaks", 1))

@@ -363,3 +363,15 @@ def test_prose_stays_short_for_a_long_chain():
     prose = assessment_prose(assessment)
     assert len(repr(prose)) < 25_000
     assert ("and 1,988 more",) in [b.items[-1] for b in prose if isinstance(b, Bullets)]
+
+
+def test_views_in_a_migration_are_matched_by_their_statements(searched):
+    views = (
+        "create view mail as\nselect email from raw.orders;\n"
+        "create view ids as select id from raw.orders;"
+    )
+    seen = around(consumer("mail"), consumer("ids"))
+    assessment = judged(seen, reports=searched({"V2__views.sql": views}))
+    assert verdicts(assessment) == {"mail": "breaks", "ids": "unknown"}
+    assert assessment.consumers[0].places == ("a/b:V2__views.sql:2",)
+    assert not assessment.uncatalogued

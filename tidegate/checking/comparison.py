@@ -24,7 +24,8 @@ class Outcome:
     edited: bool = False
     doubt: str = ""
     former_name: str = ""
-    """Set if `ref` still finds it, and its table in the warehouse has another name."""
+    """Set if `ref` still finds it, and the warehouse no longer has it where it was."""
+    fate: str = ""
     verdict: Verdict | None = None
     """None for a definition that reads no change."""
     notes: list[Note] = field(default_factory=list)
@@ -130,8 +131,8 @@ class Comparison:
         )
         if new is None:
             return outcome
-        if old and was and new.kind == "model" and old.table() != new.table():
-            outcome.former_name = old.table()
+        if old and was and new.kind in ("model", "seed") and (fate := _fate(old, new)):
+            outcome.former_name, outcome.fate = old.table(), fate
         now = evaluate(new.body, partial(self._shape, False), trusts_casts=outcome.edited)
         outcome.after = now.shape
         if was:
@@ -151,6 +152,16 @@ class Comparison:
         outcome.reads = list((changed or differing).values())
         outcome.verdict, outcome.notes = _verdict(outcome, was, now, changed, differing.keys())
         return outcome
+
+
+def _fate(old: Definition, new: Definition) -> str:
+    if old.home() is None:
+        return ""
+    if new.home() is None:
+        return "made ephemeral"
+    if old.table() != new.table():
+        return f"renamed to {new.table()}"
+    return "moved to another schema" if old.home() != new.home() else ""
 
 
 def _verdict(

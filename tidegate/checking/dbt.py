@@ -15,7 +15,7 @@ from tidegate.checking.revisions import Revision
 from tidegate.checking.shapes import digest
 from tidegate.model.patches import PatchRequest
 from tidegate.patching.dbt.macros import Macros, blocks, without_comments
-from tidegate.patching.dbt.patcher import models_in as models_in
+from tidegate.patching.dbt.patcher import models_in
 from tidegate.patching.dbt.project import Package, Project
 from tidegate.patching.dbt.relations import Relation
 from tidegate.patching.dbt.render import Model, Renderer, Rendering
@@ -35,6 +35,8 @@ _RENDERED = re.compile(rf"\b(?:{MODELS}|{SOURCES}\.\w+)\.\w+")
 _JINJA = re.compile(r"{{(?!-?\s*config\b).*?}}|{%.*?%}", re.S)
 _SWITCHED_OFF = re.compile(r"enabled\W+false", re.I)
 _WRITES = re.compile(r"\s*(insert|update|delete|merge|alter)\b", re.I)
+_HOME = ("database", "schema", "target_database", "target_schema")
+_PLACING = (*_HOME, "alias", "materialized")
 Parse = Callable[[str], list[Statement]]
 
 
@@ -117,15 +119,35 @@ class DbtRevision:
     def _built(self, node: Buildable) -> Definition:
         key, text = (MODELS, node.name.lower()), node.package.text(node.location)
         table = partial(self._resolver.alias, node)
+        home = partial(self._home, node)
+        placing = [self._setting(node, each) for each in _PLACING], self._placed.get(node.name)
         if node.kind == "seed":
             types = as_mapping(self._setting(node, "column_types")) | self._seed_types(node)
             seed = partial(seed_body, node.name, text, types)
-            return Definition(key, "seed", node.location, text, table, seed, (text, types))
+            identity = (text, types, placing)
+            return Definition(key, "seed", node.location, text, table, seed, identity, home=home)
         if node.location.suffix.lower() == ".py":
             read = partial(_opaque, text, Note(0, "The columns of a Python model are not known."))
         else:
             read = partial(self._template, node.name, node.location, node.package)
-        return Definition(key, "model", node.location, text, table, read, text, text)
+        return Definition(
+            key, "model", node.location, text, table, read, (text, placing), text, home
+        )
+
+    def _home(self, node: Buildable) -> list[str] | None:
+        config = partial(self._resolver.config, node)
+        return None if config("materialized") == "ephemeral" else [*map(config, _HOME)]
+
+    @cached_property
+    def _placed(self) -> dict[str, list[str]]:
+        """What YAML says about where each model is built."""
+        return {
+            text_of(entry, "name"): settings
+            for section in ("models", "seeds", "snapshots")
+            for key in _PLACING
+            for entry in self.project.entries(section, f"{key}:")
+            if any(settings := [text_of(entry, "config", each) for each in _PLACING])
+        }
 
     def _seed_types(self, node: Buildable) -> dict[str, str]:
         listed = child(node.package.entry("seeds", node.name), "config", "column_types")

@@ -1,7 +1,7 @@
 """The tables and views that are left once a folder's DDL has run."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -14,9 +14,9 @@ from tidegate.checking.shapes import Field, Rest, Shape, digest
 from tidegate.patching.sql.catalog import same_table
 from tidegate.patching.sql.script import Statement
 
-DEFINES = re.compile(r"\b(create|alter|drop|rename)\s+(\w+\s+){0,4}?(table|view)\b|sp_rename", re.I)
-_ALTERS = re.compile(r"\balter\s+table\b|sp_rename", re.I)
-_UNDO_FILE = re.compile(r"(^|[._-])(down|rollback|undo)\.\w+$|^U\d[\d._]*__", re.I)
+DEFINES = re.compile(
+    r"\b(create|alter|drop|rename)\s+(\w+\s+){0,4}?(table|view|schema|database)\b|sp_rename", re.I
+)
 _UNDO_PART = re.compile(r"^--\s*(\+goose\s+|\+migrate\s+|migrate:)down\b.*", re.I | re.M | re.S)
 _SP_RENAME = re.compile(r"sp_rename\W+(?:@\w+\W+)?N?'?([^']+)'[^']*'([^']+)'(.*)", re.I | re.S)
 # PostgreSQL's form without COLUMN, which the parser takes for a rename of the table.
@@ -24,24 +24,25 @@ _SHORT_RENAME = re.compile(r" rename (\S+) to (\S+)$", re.I)
 # Forms that the parser keeps as text.
 _SHORT_DROP = re.compile(r"alter table ((?:\w+ \. )*\w+) drop (?:column )?((?:\w+ , )*\w+)", re.I)
 _RENAME_TABLE = re.compile(r"rename table ((?:\w+ \. )*\w+) to ((?:\w+ \. )*\w+)", re.I)
+_SET_SCHEMA = re.compile(
+    r"alter (?:materialized )?\w+ (?:if exists )?((?:\w+ \. )*\w+) set schema (\w+)", re.I
+)
+_ALTER_TABLE = re.compile(r"alter table (?:if exists )?(?:only )?(?:\S+ \. )*\S+ ", re.I)
+_ACTION = re.compile(r"(add|drop|alter|rename|modify|change)\b", re.I)
 # Statements that may touch a column or a table's existence, as far as their first words show.
 _MAY_MATTER = re.compile(
     r"^(create( \w+){0,4}? (table|view)|(drop|rename)( \w+)? (table|view))\b"
-    r"|\balter( \w+)? (table|view) .*\b(rename|swap|type|modify|change|alter column"
+    r"|^drop (schema|database)\b|^alter (schema|database) .*\b(rename|swap|transfer)\b"
+    r"|\balter( \w+)? (table|view) .*\b(rename|swap|type|modify|change|alter column|set schema"
     r"|drop(?! (constraint|index|default|not|partition|primary|foreign)\b))\b",
     re.I,
 )
-
-
-def in_running_order(texts: dict[Path, str], new: Iterable[Path]) -> list[Path]:
-    """Plain definitions, then migrations by their numbers, and last the files that are new."""
-    fresh = set(new)
-
-    def order(location: Path) -> tuple[bool, bool, str]:
-        padded = re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(location))
-        return location in fresh, bool(_ALTERS.search(texts[location])), padded
-
-    return sorted((each for each in texts if not _UNDO_FILE.search(each.name)), key=order)
+_FILLED_IN = (
+    exp.DefaultColumnConstraint,
+    exp.AutoIncrementColumnConstraint,
+    exp.GeneratedAsIdentityColumnConstraint,
+    exp.ComputedColumnConstraint,
+)
 
 
 class Schema:
@@ -69,8 +70,8 @@ class Schema:
                 reason = "This statement may change a table, and is not understood."
                 self.unread[words] = (location, Note(start, reason))
 
-    def _apply(self, statement: Statement) -> bool:
-        tree = statement.tree
+    def _apply_by_words(self, statement: Statement) -> bool:
+        """The forms that the parser keeps as text."""
         if renamed := _SP_RENAME.search(statement.text):
             *table, last = re.sub(r"[][]", "", renamed[1]).lower().split(".")
             if "column" in renamed[3].lower():
@@ -85,6 +86,19 @@ class Schema:
         if moved := _RENAME_TABLE.fullmatch(words):
             self._move(tuple(moved[1].split(" . ")), tuple(moved[2].split(" . ")))
             return True
+        if moved := _SET_SCHEMA.fullmatch(words):
+            name = tuple(moved[1].split(" . "))
+            self._move(name, (moved[2], name[-1]))
+            return True
+        return False
+
+    def _apply(self, statement: Statement) -> bool:
+        tree = statement.tree
+        if self._apply_by_words(statement):
+            return True
+        if not isinstance(tree, exp.Alter) and (steps := _one_by_one(statement)):
+            done = [self._apply(each) for step in steps for each in self._parse(step)]
+            return all(done)
         if tree is None or tree.text("kind").upper() not in ("TABLE", "VIEW"):
             return False
         names = [key_of(table) for table in tree.find_all(exp.Table)]
@@ -134,7 +148,14 @@ class Schema:
             names = [each.name for each in action.find_all(exp.Identifier)]
             return self._edit(key, lambda shape: shape.without(names))
         elif isinstance(action, exp.AlterColumn) and (kind := action.args.get("dtype")):
-            return self._edit(key, partial(_retyped, action.this.name, type_name(kind)))
+            column, using = action.this.name, action.args.get("using")
+            if using and not _is_only_cast(using, column):
+                formula = using.sql(comments=False, normalize=True)
+                self._edit(key, partial(_replaced, column, edit=lambda old: old.within(formula)))
+            return self._edit(key, partial(_retyped, column, type_name(kind)))
+        elif isinstance(action, exp.AlterColumn) and action.args.get("allow_null") is False:
+            demanding = partial(replace, required=True)
+            self._edit(key, partial(_replaced, action.this.name, edit=demanding))
         elif isinstance(action, exp.ModifyColumn):
             column = action.this
             old = (action.args.get("rename_from") or column).name
@@ -200,7 +221,37 @@ class Schema:
 def _field(rest: Rest, column: exp.Expr) -> Field:
     kind, computed = column.args.get("kind"), column.find(exp.ComputedColumnConstraint)
     field = replace(rest.pick(column.name), type=type_name(kind) if kind else "")
+    field = replace(field, required=_needs_a_value(column, field.type))
     return field.within(computed.sql(comments=False, normalize=True)) if computed else field
+
+
+def _needs_a_value(column: exp.Expr, kind: str) -> bool:
+    not_null = column.find(exp.NotNullColumnConstraint)
+    is_filled = "serial" in kind or column.find(*_FILLED_IN)
+    return bool(not_null and not not_null.args.get("allow_null") and not is_filled)
+
+
+def _is_only_cast(value: exp.Expr, column: str) -> bool:
+    while isinstance(value, exp.Cast | exp.Paren):
+        value = value.this
+    return isinstance(value, exp.Column) and value.name.lower() == column.lower()
+
+
+def _one_by_one(statement: Statement) -> list[str]:
+    """An ALTER TABLE for each action of one that mixes kinds, which the parser cannot read."""
+    words = tokens(statement.text)
+    head = _ALTER_TABLE.match(" ".join(words))
+    if not head:
+        return []
+    actions, depth = [""], 0
+    for word in words[len(tokens(head[0])) :]:
+        depth += (word == "(") - (word == ")")
+        if word == "," and not depth:
+            actions.append("")
+        else:
+            actions[-1] += word if word == ":" else f" {word} "
+    is_list = actions[1:] and all(_ACTION.match(each.strip()) for each in actions)
+    return [head[0] + each for each in actions] if is_list else []
 
 
 def _replaced(name: str, shape: Shape, edit: Callable[[Field], Field]) -> Shape:

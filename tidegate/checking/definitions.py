@@ -80,6 +80,8 @@ class Definition:
     """Differs between the two sides if the diff may have edited it."""
     words: str = field(default="")
     """The code in which it names other tables."""
+    home: Callable[[], object] = str
+    """A term for the database and schema that it is built in; None if it is not built."""
 
     @cached_property
     def body(self) -> Body:

@@ -8,17 +8,26 @@ from pathlib import Path
 
 from tidegate.checking.comparison import Comparison, Outcome
 from tidegate.checking.dbt import DbtRevision, Parse
-from tidegate.checking.ddl import DEFINES, Schema, in_running_order
+from tidegate.checking.ddl import DEFINES, Schema
 from tidegate.checking.definitions import MODELS, SOURCES, Key, Side
 from tidegate.checking.expressions import Note
+from tidegate.checking.migrations import MIGRATION, in_running_order, unread_steps
 from tidegate.checking.other_files import judge_other_files
-from tidegate.checking.properties import judge_properties
-from tidegate.checking.results import VERDICTS, ChangedTable, CheckReport, Consumer, Coverage
-from tidegate.checking.revisions import Revision
+from tidegate.checking.properties import judge_properties, unlisted_in_contract
+from tidegate.checking.results import (
+    VERDICTS,
+    ChangedTable,
+    CheckReport,
+    Consumer,
+    Coverage,
+    Verdict,
+)
+from tidegate.checking.revisions import Revision, following_moves
+from tidegate.checking.writers import broken_inserts
 from tidegate.model.changes import Drop
 from tidegate.model.patches import Finding
 from tidegate.patching.dbt.discovery import find_projects
-from tidegate.patching.dbt.patcher import profile_dialect as profile_dialect
+from tidegate.patching.dbt.patcher import profile_dialect
 from tidegate.patching.dbt.project import PROJECT_FILE, YAML_SUFFIXES, Project
 from tidegate.patching.dbt.sandbox import Sandbox
 from tidegate.patching.dbt.yaml_nodes import InvalidYaml, compose
@@ -29,7 +38,6 @@ from tidegate.patching.sql.script import read_script
 from tidegate.patching.words import Words
 
 _SQL_SUFFIX = re.compile(r"\.(ddl|hql|\w*sql)", re.I)
-_MIGRATION = re.compile(r"(^|/)(\w*migrat\w*/|V\d[\d._]*__)", re.I)
 _NO_CODE = {".md", ".rst", ".txt", ".csv", ".lock", ".png", ".jpg", ".pdf", ".parquet", ".duckdb"}
 _MAX_CODE_LENGTH = 300
 
@@ -52,7 +60,7 @@ def check_folder(
     rules_to_try(dialect)
     if not base_files:
         return CheckReport()
-    return _Check(root, base_files, dialect).report()
+    return _Check(root, following_moves(base_files), dialect).report()
 
 
 class _Check:
@@ -91,12 +99,18 @@ class _Check:
         changed = [each for each in outcomes if each.is_change and each.definition.kind != "test"]
         moved = [
             ChangedTable(
-                table=each.former_name, path=self._path(each.definition.location), removed=True
+                table=each.former_name,
+                path=self._path(each.definition.location),
+                removed=True,
+                fate=each.fate,
             )
             for each in outcomes
             if each.former_name
         ]
-        others = self._other_texts(new.only_defining) if changed or moved else {}
+        reshaped = [e for e in outcomes if e.before and e.after and e.before != e.after]
+        others = self._other_texts(new.only_defining) if changed or moved or reshaped else {}
+        for outcome in reshaped:
+            consumers += self._outgrown(outcome, others, parse)
         tables = [self._table(each) for each in changed]
         for outcome, table in zip(changed, tables, strict=True):
             before = outcome.before
@@ -104,9 +118,14 @@ class _Check:
             columns = {each.name: each.type for each in listed}
             consumers += judge_other_files(self._root, table, columns, others, self._dialect)
             consumers += self._properties(outcome.definition.key, table)
+        edited = self._base.overlay
         for table in moved:
             tables.append(table)
-            consumers += judge_other_files(self._root, table, {}, others, self._dialect)
+            # Schemas are not compared, so a reader that the branch edits may well have followed.
+            consumers += (
+                each.replace(verdict="unknown") if self._root / each.path in edited else each
+                for each in judge_other_files(self._root, table, {}, others, self._dialect)
+            )
         merged = _by_file(consumers)
         coverage = Coverage(
             files_changed=len(self._base.overlay),
@@ -127,10 +146,10 @@ class _Check:
             for each in revision.listing(self._root, self._locations)
             if each not in self._in_dbt and _SQL_SUFFIX.fullmatch(each.suffix)
         }
-        texts = {each: text for each, text in texts.items() if DEFINES.search(text)}
         new = (each for each, content in self._base.overlay.items() if content is None)
         for location in in_running_order(texts, new):
-            schema.run(location, texts[location])
+            if DEFINES.search(texts[location]):
+                schema.run(location, texts[location])
         return schema
 
     def _compare(self, project: Project | None, old: Schema, new: Schema) -> list[Outcome]:
@@ -166,33 +185,53 @@ class _Check:
             for each in self._locations
             if each not in judged and each.suffix.lower() not in _NO_CODE
             # A migration that the base has already ran on the schema of its time.
-            if each in self._base.overlay or not _MIGRATION.search(self._path(each))
+            if each in self._base.overlay or not MIGRATION.search(self._path(each))
         }
 
     def _properties(self, key: Key, table: ChangedTable) -> Iterator[Consumer]:
         for project in self._projects if key[0] in (MODELS, SOURCES) else ():
             for location, verdict, note in judge_properties(project, key, table):
-                findings = _findings(project.text(location), [note])
-                path = self._path(location)
-                yield Consumer(path=path, verdict=verdict, findings=findings, reads=(table.table,))
+                yield self._noted(location, verdict, note, table.table)
+
+    def _outgrown(
+        self, outcome: Outcome, others: Mapping[Path, str | None], parse: Parse
+    ) -> Iterator[Consumer]:
+        """What a column breaks by being added: a contract, or an INSERT."""
+        definition, before, after = outcome.definition, outcome.before, outcome.after
+        found: list[tuple[Path, Note]] = []
+        if definition.kind == "ddl" and definition.body.declared:
+            scripts = {
+                e: text or "" for e, text in others.items() if _SQL_SUFFIX.fullmatch(e.suffix)
+            }
+            found += broken_inserts(outcome, scripts, parse)
+        if definition.kind == "model" and before and after:
+            added = [each.name for each in after.live if not before.named(each.name)]
+            for project in self._projects if added else ():
+                found += unlisted_in_contract(project, definition.key[-1], added)
+        return (self._noted(place, "breaks", note, definition.table()) for place, note in found)
+
+    def _noted(self, location: Path, verdict: Verdict, note: Note, *reads: str) -> Consumer:
+        findings = _findings(self._branch.text(location), [note])
+        return Consumer(path=self._path(location), verdict=verdict, findings=findings, reads=reads)
 
     def _unreadable(self, statements: list[tuple[Path, Note]]) -> Iterator[Consumer]:
         """Edits whose effect cannot be told."""
-        found = list(statements)
+        gone = (e for e in self._base.overlay if e.name == PROJECT_FILE and not e.exists())
+        reason = "This dbt project is gone, and its models were not compared."
+        found = [*statements, *((each, Note(0, reason)) for each in gone)]
         for location in filter(Path.is_file, self._base.overlay):
             text = self._branch.readable(location)
             if self._is_foreign(location):
-                continue
-            if text is None:
+                notes = unread_steps(self._path(location), self._base.text(location), text or "")
+                found += ((location, note) for note in notes)
+            elif text is None:
                 found.append((location, Note(0, "The file cannot be read, or is too large.")))
             elif location.suffix.lower() in YAML_SUFFIXES:
                 try:
                     compose(text)
                 except InvalidYaml as error:
                     found.append((location, Note(error.offset, str(error))))
-        for location, note in found:
-            findings = _findings(self._branch.text(location), [note])
-            yield Consumer(path=self._path(location), verdict="unknown", findings=findings)
+        return (self._noted(location, "unknown", note) for location, note in found)
 
     def _is_foreign(self, location: Path) -> bool:
         return location not in self._in_dbt and not _SQL_SUFFIX.fullmatch(location.suffix)

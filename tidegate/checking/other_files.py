@@ -43,7 +43,8 @@ def judge_other_files(
 
     report = ask(structural)
     for file in report.files:
-        yield consumer(file.path, _verdict(file), _findings(file, table))
+        if not (table.removed and file.path in report.readers):
+            yield consumer(file.path, _verdict(file), _findings(file, table))
     for file in ask(redefined).files if redefined else ():
         findings = [
             each.replace(
@@ -56,7 +57,7 @@ def judge_other_files(
         text = naming.get(root / path, "")
         line = line_of(text, name.first(text) or 0)
         if table.removed:
-            reason = f"This reads {table.table}, which is removed."
+            reason = f"This reads {table.table}, which is {table.descriptions[0]}."
             yield consumer(path, "breaks", [Finding(line=line, reason=reason)])
         elif table.changes_whole:
             reason = f"{table.table} may have other rows or columns. {table.doubt}".strip()

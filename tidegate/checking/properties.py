@@ -1,7 +1,8 @@
 """What in a dbt project's YAML depends on a changed table: tests, contracts and exposures."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from ruamel.yaml.nodes import Node
@@ -46,6 +47,26 @@ def judge_properties(
         yield from ((location, "unknown", note) for note in search.exposed(root))
 
 
+def unlisted_in_contract(
+    project: Project, model: str, columns: Sequence[str]
+) -> Iterator[tuple[Path, Note]]:
+    """dbt refuses to build a model that gives a column which its enforced contract lacks."""
+    for location in project.files(["model"], *YAML_SUFFIXES):
+        if "enforced" not in project.text(location):
+            continue
+        with suppress(InvalidYaml):
+            for entry in items(child(project.tree(location), "models")):
+                if _name(entry) == model and _is_enforced(entry):
+                    listed = set(map(_name, items(child(entry, "columns"))))
+                    for column in (each for each in columns if each.lower() not in listed):
+                        reason = f"The contract of {model} lacks its new column {column}."
+                        yield location, Note(span_of(entry)[0], reason)
+
+
+def _is_enforced(entry: Node) -> bool:
+    return text_of(entry, "config", "contract", "enforced").lower() == "true"
+
+
 class _Search:
     def __init__(self, key: Key, table: ChangedTable) -> None:
         self._key, self._table = key, table
@@ -87,7 +108,7 @@ class _Search:
         return (each for listed in lists for each in items(listed) if _name(each) == self._key[-1])
 
     def _own(self, entry: Node) -> Iterator[Note]:
-        enforced = text_of(entry, "config", "contract", "enforced").lower() == "true"
+        enforced = _is_enforced(entry)
         columns = items(child(entry, "columns"))
         for column in columns:
             if enforced or any(child(column, each) for each in _TESTS):

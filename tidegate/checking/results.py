@@ -16,6 +16,8 @@ class ChangedTable(Value):
     path: str
     changes: tuple[Change, ...] = ()
     removed: bool = False
+    fate: str = ""
+    """What became of a removed table whose model still exists."""
     rows_change: bool = False
     """A filter, join or grouping changed, here or upstream."""
     doubt: str = ""
@@ -31,7 +33,7 @@ class ChangedTable(Value):
     @property
     def descriptions(self) -> tuple[str, ...]:
         if self.removed:
-            return ("removed",)
+            return (self.fate or "removed",)
         rows = ["its rows may differ"] if self.rows_change else []
         doubt = ["not all of its columns can be compared"] if self.doubt else []
         return (*map(str, self.changes), *rows, *doubt)

@@ -4,8 +4,25 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from tidegate.patching.dbt.project import PROJECT_FILE
 from tidegate.patching.encoding import decode
 from tidegate.patching.files import Unreadable, read_source
+
+
+def following_moves(base_files: Mapping[Path, bytes | None]) -> dict[Path, bytes | None]:
+    """The base as if a dbt project that the branch moves had been in its new folder already."""
+    projects = [each for each in base_files if each.name == PROJECT_FILE]
+    left = [each.parent for each in projects if not each.exists()]
+    arrived = [each.parent for each in projects if base_files[each] is None]
+    if len(left) != 1 or len(arrived) != 1:
+        return dict(base_files)
+    moved = {
+        each: arrived[0] / each.relative_to(left[0])
+        for each, content in base_files.items()
+        if content is not None and each.is_relative_to(left[0]) and not each.exists()
+    }
+    stayed = {each: content for each, content in base_files.items() if each not in moved}
+    return stayed | {new: base_files[old] for old, new in moved.items()}
 
 
 @dataclass

@@ -17,6 +17,8 @@ class Field:
     uncast: str = ""
     """The term inside its casts, if it has any."""
     constant: bool = False
+    required: bool = False
+    """An INSERT must give it a value."""
     news: str = ""
     """What the branch did to it, as a clause."""
     gone: bool = False

@@ -10,10 +10,16 @@ from tidegate.model.catalog import Dataset
 from tidegate.model.lineage import Consumer, Impact
 from tidegate.model.patches import FilePatch, PatchReport
 from tidegate.model.urns import platform_of
+from tidegate.patching.encoding import decode
 
 T = TypeVar("T")
 
 _DECLARATIONS = (".yml", ".yaml", ".csv")
+_CREATES = re.compile(
+    r"^[ \t]*create\s+(?:\w+\s+){0,4}?(?:table|view)\s+(?:if\s+not\s+exists\s+)?([^\s(;]+)"
+    r"(?:(?!\n\s*create\s)[^;])*",
+    re.I | re.M,
+)
 
 
 class AffectedFile(NamedTuple):
@@ -101,9 +107,13 @@ class CodeReadings:
         for path in sorted(affected.keys() & set(report.readers)):
             if not path.lower().endswith(_DECLARATIONS):
                 by_stem[PurePosixPath(path).stem.casefold()].append(affected[path])
+        by_statement = defaultdict(list)
+        for file in report.files:
+            for created, part in _by_create_statement(file):
+                by_statement[created].append(self._affected(repository, part))
         for name in map(_parts, report.affected_builds):
-            # The report does not say which file builds it. A file of its name is the usual one.
-            files = tuple(by_stem.get(name[-1], ()))
+            # The report does not say which file builds it: one of its name, or one that creates it.
+            files = tuple(by_stem[name[-1]] or by_statement[name[-1]])
             doubt = "" if files else f"A file in {repository} that builds it is affected."
             self._relations.add(name, Reading(files, doubt))
 
@@ -114,6 +124,20 @@ class CodeReadings:
             places=tuple(f"{repository}:{file.path}:{line}" for line in lines),
             doubt="" if is_sure else file.findings[0].reason,
         )
+
+
+def _by_create_statement(file: FilePatch) -> Iterator[tuple[str, FilePatch]]:
+    """Each table or view that the file creates, with the edits and findings in its statement."""
+    text = decode(file.original)[0]
+    for found in _CREATES.finditer(text):
+        first = text.count("\n", 0, found.start()) + 1
+        lines = range(first, first + found[0].count("\n") + 1)
+        part = file.replace(
+            edits=tuple(each for each in file.edits if each.line in lines),
+            findings=tuple(each for each in file.findings if each.line in lines),
+        )
+        if part.edits or part.findings:
+            yield _parts(found[1])[-1], part
 
 
 def _worst(readings: Sequence[Reading]) -> Reading | None:

@@ -41,8 +41,9 @@ def tally(assessment: Assessment) -> str:
     if not verdicts:
         return "Lineage shows no consumer."
     return (
-        f"Of {count(len(assessment.consumers), 'consumer')}, {verdicts['breaks']:,} would break, "
-        f"{verdicts['unknown']:,} unknown, {verdicts['unaffected']:,} proved unaffected."
+        f"Of {count(len(assessment.consumers), 'consumer')} (each sibling counts), "
+        f"{verdicts['breaks']:,} would break, {verdicts['unknown']:,} unknown, "
+        f"{verdicts['unaffected']:,} proved unaffected."
     )
 
 

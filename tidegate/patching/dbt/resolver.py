@@ -273,7 +273,7 @@ class Resolver:
     def _compare_built(self, node: Buildable) -> Match:
         if not self.schema:
             return Match.EXACT
-        custom = self._config(node, "schema") or self._config(node, "target_schema")
+        custom = self.config(node, "schema") or self.config(node, "target_schema")
         if custom and UNKNOWN not in custom:
             same = f"_{self.schema}".endswith(f"_{custom.lower()}")
             return Match.EXACT if same else Match.NONE
@@ -300,10 +300,10 @@ class Resolver:
     def alias(self, node: Buildable) -> str:
         version = next((each for each in self._versions if each.defined_in == node.name), None)
         if version is None:
-            return self._config(node, "alias") or node.name
-        return version.alias or self._config(node, "alias") or f"{version.model}_v{version.number}"
+            return self.config(node, "alias") or node.name
+        return version.alias or self.config(node, "alias") or f"{version.model}_v{version.number}"
 
-    def _config(self, node: Buildable, key: str) -> str:
+    def config(self, node: Buildable, key: str) -> str:
         """From the model's `config()`, else its YAML, else dbt_project.yml."""
         package, section = node.package, f"{node.kind}s"
         text = "" if node.kind == "seed" else package.text(node.location)
