@@ -55,6 +55,7 @@ class Asset:
     owners: tuple[str, ...] = ()
     instance: str = ""
     source_path: str | None = None
+    dbt_unique_id: str | None = None
 
     @property
     def live(self) -> bool:
@@ -91,6 +92,7 @@ class Asset:
             owners=tuple(sorted({owner["owner"] for owner in owners})),
             instance=short_name(instance),
             source_path=next(filter(None, map(properties.get, _PATH_PROPERTIES)), None),
+            dbt_unique_id=properties.get("dbt_unique_id") or None,
         )
 
 

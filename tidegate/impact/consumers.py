@@ -28,6 +28,7 @@ def describe(graph: Graph, columns: Sequence[str] = ()) -> Impact:
             continue
         is_root = urn in graph.roots
         paths = (each.source_path for each in (asset, *tables[urn]))
+        node_ids = (each.dbt_unique_id for each in (asset, *tables[urn]))
         consumers.append(
             Consumer(
                 urn=urn,
@@ -42,6 +43,7 @@ def describe(graph: Graph, columns: Sequence[str] = ()) -> Impact:
                 direct=not is_root and not graph.parents.get(urn, set()).isdisjoint(graph.roots),
                 ghost=asset.ghost,
                 source_path=next(filter(None, paths), None),
+                dbt_unique_id=next(filter(None, node_ids), None),
             )
         )
     return Impact(

@@ -33,6 +33,8 @@ class Consumer(Value):
     """An edge names it, but DataHub holds nothing about it."""
     source_path: str | None = None
     """Where DataHub says that its code is. Untrusted, and relative to an unknown folder."""
+    dbt_unique_id: str | None = None
+    """The dbt node that builds it or a sibling of it."""
 
 
 class Impact(Value):
