@@ -17,6 +17,7 @@ BINDINGS: tuple[Binding, ...] = (
 Bindings = dict[Binding, tuple[str, ...]]
 """A test may cover several assets and fields. Any other binding counts only with one value."""
 
+Outcome = Literal["passed", "failed", "skipped", "flaky"]
 Ruling = Literal["accepted", "failed", "refused", "skipped", "flaky", "duplicate", "unmapped"]
 Status = Literal["met", "failed", "voided", "missing"]
 
@@ -55,7 +56,7 @@ class Case(Value):
     """One test, or one dbt node, in a report."""
 
     name: str
-    outcome: Literal["passed", "failed", "skipped", "flaky"]
+    outcome: Outcome
     detail: str = ""
     bindings: Bindings = {}  # noqa: RUF012 - pydantic copies defaults
     ran_at: datetime | None = None

@@ -1,0 +1,1 @@
+"""What a change must prove, and whether test reports prove it."""
