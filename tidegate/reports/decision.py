@@ -37,7 +37,9 @@ def decision_of(
     evidence = [*voice.evidence(), *(_of_the_plan(plan) if plan else ()), *_of_merges(merged)]
     is_blocked = ending.state == State.BLOCKED and bool(voice.blocks())
     answers = _answers(run)
-    grounds = [ending.reason, *(voice.grounds(plan) if plan else ()), *_who_agreed(answers)]
+    # A block's reason ends in a command to type, which is no ground for the decision.
+    reasons = voice.blocks() if is_blocked else (ending.reason,)
+    grounds = [*reasons, *(voice.grounds(plan) if plan else ()), *_who_agreed(answers)]
     return Decision(
         run_id=run.id,
         kind=run.key.kind,

@@ -4,9 +4,11 @@ About the same thing, facts have changed over time. About another table or colum
 the same, so "was removed" would be untrue: those are told as there and here.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from tidegate.facts.comparing import compare
+from tidegate.facts.taking import entry_of
+from tidegate.model.base import digest_of
 from tidegate.model.facts import Comparison, FactName, Facts, Item
 from tidegate.model.precedents import Earlier
 from tidegate.model.urns import short_name
@@ -23,16 +25,22 @@ _SUBJECTS: dict[FactName, str] = {
 
 
 def contrast(earlier: Earlier, now: Facts, *, same_asset: bool) -> list[Comparison]:
-    before = earlier.facts
-    over_time = {each.fact: each for each in compare(before, now)} if same_asset else {}
-    if not _is_about_the_same_columns(before, now):
-        over_time.pop("terms", None)
+    over_time = {}
+    if same_asset:
+        then, here = (_with_terms_of(now.columns, facts) for facts in (earlier.facts, now))
+        over_time = {each.fact: each for each in compare(then, here)}
     return [over_time.get(name) or _side_by_side(name, earlier, now) for name in _SUBJECTS]
 
 
-def _is_about_the_same_columns(before: Facts, now: Facts) -> bool:
-    labelled = {item.column for item in before.by_name["terms"].items}
-    return labelled <= set(now.columns) <= set(before.columns)
+def _with_terms_of(columns: Sequence[str], facts: Facts) -> Facts:
+    """The facts with the terms of just these columns, or without any if it did not note them."""
+    by_name = dict(facts.by_name)
+    terms = by_name.pop("terms")
+    if not terms.sketch and set(columns) <= set(facts.columns or columns):
+        items = tuple(each for each in terms.items if each.column in columns)
+        fingerprint = digest_of(b"".join(map(entry_of, items)))
+        by_name["terms"] = terms.replace(fingerprint=fingerprint, count=len(items), items=items)
+    return facts.replace(by_name=by_name)
 
 
 def _side_by_side(name: FactName, earlier: Earlier, now: Facts) -> Comparison:
