@@ -3,6 +3,7 @@
 from tidegate.model.assessments import Assessment, Check
 from tidegate.model.base import Value
 from tidegate.model.catalog import Dataset
+from tidegate.model.coverage import Dossier
 from tidegate.model.lessons import LearnedEdit
 from tidegate.model.lineage import Impact
 from tidegate.model.patches import Schemas
@@ -53,6 +54,8 @@ class Plan(Value):
     findings: tuple[RunFinding, ...]
     """Those not waived."""
     assessment: Assessment | None = None
+    dossier: Dossier | None = None
+    """A change's obligations, and where each stands. No part of the digest."""
 
 
 class PlanSummary(Value):
