@@ -2,24 +2,21 @@
 
 import json
 
-from devstack.demo import scenes
+from devstack.demo import memory, scenes
 from devstack.demo.stage import Json, Stage, Story, expect
+from devstack.demo.subject import DATASET, MODEL, NEW, OLD, TABLE, TAG, TERM, TERM_NAME, TERM_URN
 from devstack.demo.warehouse import Rows
 from devstack.gitea import PERSON
 from devstack.projects.metadata import Metadata
 from tidegate.impact.labels import field_urn
 from tidegate.wording import listed
 
-_MODEL = "int_order_totals"
-_TABLE = f"shop.analytics.{_MODEL}"
-_DATASET = f"urn:li:dataset:(urn:li:dataPlatform:duckdb,{_TABLE},PROD)"
-_OLD, _NEW, _NET = "total", "gross_total", "net_total"
-_TAG = "urn:li:tag:confidential"
+_NET = "net_total"
 _REQUESTER = "analyst"
 _PHASES = {
-    "expand": ("Expand: pin `select *`, and serve both names side by side", [_OLD, _NEW]),
-    "migrate": ("Migrate: move the readers to the new name", [_OLD, _NEW]),
-    "contract": ("Contract: remove the old name, after a short notice period", [_NEW]),
+    "expand": ("Expand: pin `select *`, and serve both names side by side", [OLD, NEW]),
+    "migrate": ("Migrate: move the readers to the new name", [OLD, NEW]),
+    "contract": ("Contract: remove the old name, after a short notice period", [NEW]),
 }
 """Each phase's title, and the names that the model serves after it."""
 _WAREHOUSE = """
@@ -37,11 +34,9 @@ def configure(stage: Stage, text: str) -> str:
 
 def until_approval(stage: Stage) -> Json:
     tell = stage.narrator.tell
-    field = {"fieldPath": _OLD, "globalTags": {"tags": [{"tag": _TAG}]}}
-    stage.edit_in_datahub(_DATASET, "editableSchemaMetadata", {"editableSchemaFieldInfo": [field]})
-    tell(f"Scripted step: the demo tags {_MODEL}.{_OLD} confidential, as a steward would.")
+    _label_the_column(stage)
     with stage.narrator.step("A proposal: leave the VAT out of every order's total"):
-        run = _propose(stage, "--redefine", _OLD, "--compare", f"{_OLD}:{_NET}")
+        run = _propose(stage, "--redefine", OLD, "--compare", f"{OLD}:{_NET}")
         expect(run["state"] == "blocked", f"the run is {run['state']}, not blocked.")
         expect(any(_NET in block for block in run["blocks"]), "no measured shift blocks the run.")
         expect(not run["pull_requests"], "the blocked run opened a pull request.")
@@ -49,7 +44,7 @@ def until_approval(stage: Stage) -> Json:
             tell(block, "red")
         tell("That was measured in DuckDB. The run is blocked, and nothing was published.")
     with stage.narrator.step("A better one: keep the meaning, and make the name say it"):
-        run = _propose(stage, "--rename", f"{_OLD}:{_NEW}")
+        run = _propose(stage, "--rename", f"{OLD}:{NEW}")
         expect(run["state"] == "waiting", f"the run is {run['state']}. {run['summary']}")
         expect(not run["pull_requests"], "a pull request was opened before any approval.")
         risk = run["risk"]
@@ -73,15 +68,26 @@ def after_approval(stage: Stage, run: Json, before: dict[str, Rows]) -> Json:
                 _read_labels_back(stage)
     with stage.narrator.step("Read the record back from DataHub"):
         run = scenes.await_completion(stage, run)
-        columns = [each["fieldPath"] for each in stage.aspect(_DATASET, "schemaMetadata")["fields"]]
-        expect(_NEW in columns and _OLD not in columns, f"DataHub shows {listed(columns)}.")
+        columns = [each["fieldPath"] for each in stage.aspect(DATASET, "schemaMetadata")["fields"]]
+        expect(NEW in columns and OLD not in columns, f"DataHub shows {listed(columns)}.")
         stage.narrator.tell(f"The run completed. DataHub shows {listed(columns)}.", "green")
         scenes.verify_record(stage, run)
+    memory.play(stage, run["run_id"])
     return run
 
 
+def _label_the_column(stage: Stage) -> None:
+    term = {"name": TERM_NAME, "definition": "What customers pay.", "termSource": "INTERNAL"}
+    stage.edit_in_datahub(TERM_URN, "glossaryTermInfo", term)
+    field = {"fieldPath": OLD, "globalTags": {"tags": [{"tag": TAG}]}, "glossaryTerms": TERM}
+    stage.edit_in_datahub(DATASET, "editableSchemaMetadata", {"editableSchemaFieldInfo": [field]})
+    stage.narrator.tell(
+        f"Scripted step: the demo tags {MODEL}.{OLD} confidential, and adds the term {TERM_NAME}."
+    )
+
+
 def _propose(stage: Stage, *change: str) -> Json:
-    return stage.tidegate("change", _TABLE, *change, "--as", _REQUESTER, "--wait")
+    return stage.tidegate("change", TABLE, *change, "--as", _REQUESTER, "--wait")
 
 
 def _approve_and_merge(stage: Stage, run_id: str, phase: str) -> None:
@@ -105,32 +111,32 @@ def _approve_and_merge(stage: Stage, run_id: str, phase: str) -> None:
 def _ingest_the_table(stage: Stage) -> None:
     """The run watches the warehouse's schema, so the slow dbt connector need not run again."""
     stage.narrator.tell("Merged is not deployed: the run waits for DataHub to show it.")
-    tables = [table for table in stage.describe_shop().tables if table.urn == _DATASET]
+    tables = [table for table in stage.describe_shop().tables if table.urn == DATASET]
     stage.ingest(Metadata(tables=tables))
     stage.narrator.tell("DataHub ingests the table's schema from the warehouse.")
 
 
 def _compare(stage: Stage, before: dict[str, Rows], names: list[str]) -> None:
     after = stage.shop.results()
-    old, new = before[_MODEL], after.pop(_MODEL)
-    served = [name for name, _ in new.columns if name in (_OLD, _NEW)]
-    expect(sorted(served) == sorted(names), f"{_MODEL} serves {listed(served)}.")
+    old, new = before[MODEL], after.pop(MODEL)
+    served = [name for name, _ in new.columns if name in (OLD, NEW)]
+    expect(sorted(served) == sorted(names), f"{MODEL} serves {listed(served)}.")
     for name in names:
-        same = new.of("order_id", name) == old.of("order_id", _OLD)
-        expect(same, f"{_MODEL}.{name} does not hold the old values.")
-    stage.narrator.tell(f"{_MODEL} serves the same values as {listed(names)}.", "green")
-    scenes.expect_same_rows(stage, {n: rows for n, rows in before.items() if n != _MODEL}, after)
+        same = new.of("order_id", name) == old.of("order_id", OLD)
+        expect(same, f"{MODEL}.{name} does not hold the old values.")
+    stage.narrator.tell(f"{MODEL} serves the same values as {listed(names)}.", "green")
+    scenes.expect_same_rows(stage, {n: rows for n, rows in before.items() if n != MODEL}, after)
 
 
 def _read_labels_back(stage: Stage) -> None:
-    fields = stage.aspect(_DATASET, "editableSchemaMetadata")["editableSchemaFieldInfo"]
-    carried = [each.get("globalTags", {}) for each in fields if each["fieldPath"] == _NEW]
+    fields = stage.aspect(DATASET, "editableSchemaMetadata")["editableSchemaFieldInfo"]
+    carried = [each.get("globalTags", {}) for each in fields if each["fieldPath"] == NEW]
     tags = [entry["tag"] for each in carried for entry in each.get("tags", ())]
-    expect(_TAG in tags, f"{_NEW} did not get the tag.")
-    notice = stage.aspect(field_urn(_DATASET, _OLD), "deprecation")
-    expect(notice.get("deprecated"), f"{_OLD} is not marked deprecated.")
-    stage.narrator.tell(f"In DataHub, {_NEW} is tagged confidential too.", "green")
-    stage.narrator.tell(f"{_OLD} is deprecated: {notice['note']}", "green")
+    expect(TAG in tags, f"{NEW} did not get the tag.")
+    notice = stage.aspect(field_urn(DATASET, OLD), "deprecation")
+    expect(notice.get("deprecated"), f"{OLD} is not marked deprecated.")
+    stage.narrator.tell(f"In DataHub, {NEW} is tagged confidential too.", "green")
+    stage.narrator.tell(f"{OLD} is deprecated: {notice['note']}", "green")
 
 
 STORY = Story(until_approval, after_approval, configure, needs_deployments=True)
