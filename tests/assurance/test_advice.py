@@ -278,3 +278,22 @@ def test_a_draft_only_reads_what_the_facts_name(draft, is_kept):
 def test_the_wait_cannot_be_made_long():
     with pytest.raises(ValidationError, match="60s"):
         ModelSettings(url="http://127.0.0.1:1", name="scripted", timeout="5m")
+
+
+async def test_a_run_records_the_wording_beside_its_own_rationale(model, world):
+    model.script = says("The rename of amount was blocked.")
+    world.config["model"] = {"url": model.settings.url, "name": "scripted"}
+    world.config["risk"] = {"require_validation": True}
+
+    run = await asyncio.to_thread(world.change, "--rename", "amount:amount_eur")
+
+    assert run["state"] == "blocked"
+    (decision,) = (await asyncio.to_thread(world.tidegate, "why", world.urn, "--json")).json[
+        "decisions"
+    ]
+    assert "Validation is required" in decision["rationale"]
+    assert decision["advisory"] == {
+        "text": "The rename of amount was blocked.",
+        "model": "scripted",
+    }
+    assert "Advisory" in world.documents()[0]["contents"]["text"]
