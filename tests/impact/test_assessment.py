@@ -303,6 +303,7 @@ def test_siblings_are_one_consumer_and_the_tables_own_is_none(searched):
     seen = around(consumer(TWIN, TABLE, siblings=(TABLE,)), *pair("mail"), *pair("clean"))
     assessment = judged(seen, reports=searched(VIEWS))
     assert [each.verdict for each in assessment.consumers] == ["breaks"] * 2 + ["unaffected"] * 2
+    assert str(assessment_prose(assessment)).count("(breaks)") == 1
     assert points(assessment) == {"change": 25, "downstream": 5}
     assert set(assessment.seats[0].assets) == {TABLE, TWIN, urn("mail"), dataset_urn("mail", "dbt")}
 

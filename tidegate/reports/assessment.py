@@ -29,7 +29,8 @@ def assessment_prose(assessment: Assessment) -> Prose:
         *_section("What it means", [_concern(each) for each in assessment.concerns]),
         Heading("What it would break"),
         paragraph(tally(assessment)),
-        *bullets([_consumer(each) for each in worst_first(assessment)], _MOST_LINES),
+        # Siblings share a name and a verdict, and so a line.
+        *bullets([*dict.fromkeys(map(_consumer, worst_first(assessment)))], _MOST_LINES),
         *_section("Code outside DataHub", [_quoted([each]) for each in assessment.uncatalogued]),
         *_section("Measured in the warehouse", checks),
         *_section("Who must approve", [(_brief(who_fills(each)),) for each in assessment.seats]),
