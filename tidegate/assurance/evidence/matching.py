@@ -27,7 +27,7 @@ class Assets:
                 self._by_name[ending].append(each)
 
     def named(self, names: Iterable[str]) -> list[Obligation]:
-        found = {}
+        found: dict[str, Obligation] = {}
         for name in names:
             matches = self._by_id.get(name) or self._by_name.get(name.casefold(), [])
             if len({each.asset for each in matches}) == 1:

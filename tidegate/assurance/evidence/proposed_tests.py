@@ -15,7 +15,8 @@ def test_{name}(record_property):
     record_property("tidegate.asset", {asset})
     record_property("tidegate.field", {field})
     for binding in ("schema_hash", "revision", "environment", "ci_run"):
-        record_property(f"tidegate.{{binding}}", os.environ.get(f"TIDEGATE_{{binding.upper()}}", ""))
+        value = os.environ.get(f"TIDEGATE_{{binding.upper()}}", "")
+        record_property(f"tidegate.{{binding}}", value)
 
     # Run the consumer against the changed table, and assert on what it returns.
     raise NotImplementedError("this test is not written yet")
