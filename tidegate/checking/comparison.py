@@ -131,7 +131,8 @@ class Comparison:
         )
         if new is None:
             return outcome
-        if old and was and new.kind in ("model", "seed") and (fate := _fate(old, new)):
+        may_move = key in self._touched and new.kind in ("model", "seed")
+        if old and was and may_move and (fate := _fate(old, new)):
             outcome.former_name, outcome.fate = old.table(), fate
         now = evaluate(new.body, partial(self._shape, False), trusts_casts=outcome.edited)
         outcome.after = now.shape
