@@ -39,6 +39,12 @@ class LearningTask(RepositoryTask):
     """The analysis before the proposal's latest."""
 
 
+def examiner_for(resources: Resources, repository: str) -> Examiner:
+    settings = resources.settings
+    secrets = [secret.variable for secret in settings.secrets]
+    return Examiner(resources.git(repository), settings.repository(repository), secrets)
+
+
 class RepositoryActivities:
     def __init__(self, resources: Resources) -> None:
         self._resources = resources
@@ -163,9 +169,7 @@ class RepositoryActivities:
         )
 
     def _examiner(self, repository: str) -> Examiner:
-        settings = self._resources.settings
-        secrets = [secret.variable for secret in settings.secrets]
-        return Examiner(self._resources.git(repository), settings.repository(repository), secrets)
+        return examiner_for(self._resources, repository)
 
     async def _examination(self, analysis: Analysis) -> Examination:
         return await self._resources.get(analysis.examination, Examination)

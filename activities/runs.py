@@ -48,6 +48,7 @@ class RunActivities:
             shadow=settings.mode == "shadow",
             timing=Timing(**settings.timing.model_dump()),
             repositories=tuple(repository.name for repository in settings.repositories),
+            evidence=settings.evidence.policy,
             tickets=settings.jira is not None,
             search_attributes=self._search_attributes,
             datahub_ui=settings.datahub.frontend_url,
@@ -75,6 +76,11 @@ class RunActivities:
         message = hearing.message
         if message.claimed and not policy.accept_claims:
             return Standing(refusal="Claimed identities are refused (approval.accept_claims).")
+        if hearing.action == "evidence":  # it is judged by its bindings, whoever brings it
+            return Standing()
+        commands = self._resources.settings.evidence
+        if message.command and (objection := commands.objection_to(message.command)):
+            return Standing(refusal=objection)
         if hearing.action == "reject" and is_own_request(hearing.run, message):
             return Standing()
         plan = await self._resources.plan(hearing.run)

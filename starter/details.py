@@ -5,10 +5,12 @@ from dataclasses import dataclass
 
 from tidegate.config import Settings
 from tidegate.errors import SetupError
+from tidegate.model.coverage import Dossier
 from tidegate.model.packages import Appraisal
 from tidegate.model.plans import Plan
 from tidegate.model.proposals import Examination
 from tidegate.model.runs import Run
+from tidegate.runs.gate import evidence_of
 from tidegate.runs.planning import planned_analysis
 from tidegate.store import Store
 
@@ -29,6 +31,12 @@ def open_store(settings: Settings) -> Store:
             "Run this beside the worker, or point store.url at the workers' database.",
         )
     return store
+
+
+def load_dossier(settings: Settings, run: Run) -> Dossier | None:
+    """None unless the phase in hand demands evidence."""
+    coverage = evidence_of(run).coverage
+    return coverage and open_store(settings).blobs.get(coverage.dossier, Dossier)
 
 
 def load_details(settings: Settings, run: Run) -> Details | None:

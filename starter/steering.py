@@ -4,20 +4,25 @@ import asyncio
 import time
 import uuid
 from collections.abc import AsyncIterator, Callable
+from contextlib import suppress
 
 from temporalio.service import RPCError
 
 from starter.changes import start_again_despite
 from starter.directory import Directory
-from starter.launch import no_worker
-from tidegate.errors import BadInput
+from starter.launch import no_worker, require_worker
+from tidegate.errors import BadInput, Unavailable
 from tidegate.model.approvals import Action, Message, Verdict
+from tidegate.model.coverage import Submission, Weighing
 from tidegate.model.runs import Run, State
+from tidegate.runs.gate import none_demanded
 from worker.connection import is_unknown_workflow
 
 VERDICT_SECONDS = 2.0
 _PICK_UP_SECONDS = 20.0
 _APPRAISAL_SECONDS = 60.0
+_BUSY_WORKER_SECONDS = 6.0
+_WEIGHING_SECONDS = 120.0
 
 
 async def follow(directory: Directory, run_id: str) -> AsyncIterator[Run]:
@@ -58,6 +63,37 @@ async def tell(
         if not is_unknown_workflow(error):
             raise
     return await _verdict_on(directory, run_id, message, VERDICT_SECONDS)
+
+
+async def submit_evidence(
+    directory: Directory, run_id: str, submission: Submission, principal: str
+) -> Weighing | None:
+    """None means that it is queued."""
+    from starter.details import open_store  # slow to import
+
+    run = await directory.get(run_id)
+    if run.key.kind != "change":
+        raise BadInput(none_demanded(run), f"{run_id} is a {run.key.kind} run.")
+    blobs = open_store(directory.settings).blobs
+    message = Message(id=uuid.uuid4().hex, principal=principal, submission=blobs.put(submission))
+    run, verdict = await tell(directory, run_id, "evidence", message)
+    if verdict is None:
+        with suppress(Unavailable):
+            await require_worker(directory)
+            run, verdict = await _verdict_on(directory, run_id, message, _BUSY_WORKER_SECONDS)
+    if verdict and verdict.refusal:
+        return Weighing(refusal=verdict.refusal)
+
+    def weighing_in(run: Run) -> str | None:
+        return run.migration and run.migration.docket.weighed.get(message.id)
+
+    if verdict:
+        run = await watch(
+            directory, run_id, lambda run: weighing_in(run) or run.trouble, _WEIGHING_SECONDS
+        )
+    if address := weighing_in(run):
+        return blobs.get(address, Weighing)
+    return Weighing(refusal=f"The run has already ended {run.state}.") if run.state.is_end else None
 
 
 async def override_block(

@@ -19,6 +19,7 @@ from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxR
 
 from activities.catalog import CatalogActivities
 from activities.changes import ChangeActivities
+from activities.evidence import EvidenceActivities
 from activities.failures import ActivityGuard
 from activities.footing import FootingActivities
 from activities.pull_requests import PullRequestActivities
@@ -59,6 +60,7 @@ async def build_worker(client: Client, settings: Settings) -> AsyncIterator[Work
             RunActivities(resources, search_attributes=await _register_search_attributes(client)),
             CatalogActivities(resources, partial(worded_rationale, settings.model, store)),
             ChangeActivities(resources),
+            EvidenceActivities(resources),
             RepositoryActivities(resources),
             PullRequestActivities(resources),
             TicketActivities(resources),

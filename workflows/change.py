@@ -8,6 +8,7 @@ from tidegate.runs import change, ends
 from tidegate.runs.change import migration_of
 from workflows.spine import Spine
 from workflows.steps import ticket, waiting
+from workflows.steps.evidence import EvidenceSteps
 from workflows.steps.phases import PhaseSteps
 
 
@@ -16,6 +17,10 @@ class ChangeWorkflow(Spine):
     @workflow.init
     def __init__(self, request: RunRequest) -> None:
         super().__init__(request)
+
+    @workflow.signal
+    def evidence(self, *sent: object) -> None:
+        self.inbox.receive("evidence", sent)
 
     @workflow.run
     async def run(self, request: RunRequest) -> Run:
@@ -36,7 +41,8 @@ class ChangeWorkflow(Spine):
             await self.begin_publishing()
             await ticket.open_ticket(context)
         while True:
-            await waiting.wait_for_people(context, self.inbox, phases.advance)
+            await EvidenceSteps(context).announce()
+            await waiting.wait_for_people(context, self.inbox, phases.advance, phases.appraise)
             if change.is_declined(context.run):
                 return None
             await phases.finish()

@@ -12,6 +12,7 @@ from starter.cli import (
     demo,
     dev,
     drift,
+    evidence,
     impact,
     lessons,
     patch,
@@ -47,6 +48,7 @@ for command in (
     decisions.reject,
     decisions.waive,
     decisions.override,
+    evidence.evidence,
     runs.cancel,
     review.review,
 ):

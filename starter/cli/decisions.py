@@ -29,12 +29,20 @@ def approve(
             help="The plan that you read. Without it, the current one is shown and approved.",
         ),
     ] = None,
+    command: Annotated[
+        str,
+        typer.Option(
+            "--run",
+            metavar="NAME",
+            help="Let the worker run this command from [evidence.commands] once, for evidence.",
+        ),
+    ] = "",
     user: AsUser = None,
     comment: Comment = "",
     as_json: AsJson = False,
 ) -> None:
     """Approve a run's plan."""
-    _decide("approve", run_id, user, as_json, plan=plan, comment=comment)
+    _decide("approve", run_id, user, as_json, plan=plan, comment=comment, command=command)
 
 
 def reject(
@@ -83,6 +91,7 @@ def _decide(
     comment: str,
     plan: str | None = None,
     finding: str = "",
+    command: str = "",
 ) -> None:
     from starter.cli.run_view import report
     from starter.cli.session import principal, with_directory
@@ -112,6 +121,7 @@ def _decide(
             plan_digest=printable(digest or "").strip().lower(),
             finding=printable(finding),
             comment=printable(comment),
+            command=printable(command),
         )
         if action == "override" and run.state.is_end and run.migration and run.migration.blocks:
             run, verdict = await override_block(directory, run, message)
@@ -151,6 +161,8 @@ def _report(
         say(f"{_DONE[action]} as {short_name(message.principal)}: accepted.", style="green")
         if run.still_needed:
             say(f"The plan also needs the approval of {listed(run.still_needed)}.")
+        if message.command:
+            say(f"The worker will run {message.command} once. `tidegate show` gives the outcome.")
     else:
         say("No verdict yet, so it is queued: the run will judge it when a worker gets to it.")
     if refusal:

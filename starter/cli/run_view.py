@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from rich.table import Table
 from rich.text import Text
 
+from starter.cli import evidence_view
 from starter.cli.output import Exit, console, note, print_json, printable, say
 from tidegate.config import Settings
 from tidegate.errors import TidegateError
+from tidegate.model.coverage import Dossier
 from tidegate.model.keys import document_urn
 from tidegate.model.plans import RunFinding
 from tidegate.model.runs import Run, State
@@ -17,6 +19,7 @@ from tidegate.reports.progress import headline
 from tidegate.reports.sections import pull_request_state
 from tidegate.reports.status import status_of
 from tidegate.runs.awaiting import awaits_approval
+from tidegate.runs.gate import evidence_of, is_ready
 from tidegate.wording import count
 
 _COLOURS = {
@@ -37,18 +40,21 @@ def exit_status(run: Run) -> Exit:
 def report(
     settings: Settings, run: Run, *, as_json: bool, next_steps: bool = True, **more: object
 ) -> None:
-    findings = _findings(settings, run)
+    findings, dossier = _findings(settings, run), _dossier(settings, run)
     if as_json:
-        print_json(status_of(run, findings) | more)
+        obligations = {"obligations": evidence_view.obligations_status(dossier)}
+        print_json(status_of(run, findings) | obligations | more)
         return
     state = Text(run.state, style=f"bold {_COLOURS.get(run.state, '')}")
     console().print(Text.assemble((run.id, "bold"), "  ", state))
     say(headline(run), style="red" if run.trouble else None)
     say()
-    for label, lines in _rows(run, findings):
+    for label, lines in _rows(run, findings, dossier):
         for index, line in enumerate(lines):
             heading = f"  {label if index == 0 else '':<14}"
             console().print(Text.assemble((heading, "dim"), printable(line)))
+    if next_steps and not run.state.is_end:
+        evidence_view.print_first_tests(run, dossier)
     if next_steps and (steps := _next_steps(run)):
         say("\n" + "\n".join(steps))
 
@@ -95,11 +101,26 @@ def _findings(settings: Settings, run: Run) -> Sequence[RunFinding]:
     return details.plan.findings if details else run.plan.first_findings
 
 
-def _rows(run: Run, findings: Sequence[RunFinding]) -> list[tuple[str, list[str]]]:
+def _dossier(settings: Settings, run: Run) -> Dossier | None:
+    if evidence_of(run).coverage is None:
+        return None
+    from starter.details import load_dossier
+
+    try:
+        return load_dossier(settings, run)
+    except TidegateError as error:
+        note(f"The obligations cannot be listed. {error}")
+        return None
+
+
+def _rows(
+    run: Run, findings: Sequence[RunFinding], dossier: Dossier | None
+) -> list[tuple[str, list[str]]]:
     ui, record = run.policy.datahub_ui, document_urn(run.id)
     return [
         ("Dataset", [run.dataset.table]),
         *voice_of(run).rows(),
+        ("Obligations", evidence_view.obligation_lines(dossier)),
         ("Plan", _plan(run)),
         (
             "Pull request",
@@ -136,7 +157,7 @@ def _plan(run: Run) -> list[str]:
 
 def _decisions(run: Run) -> list[str]:
     lines = []
-    for verdict in run.verdicts:
+    for verdict in (each for each in run.verdicts if each.action != "evidence" or each.refusal):
         result = f"refused: {verdict.refusal}" if verdict.refusal else "accepted"
         stands = verdict in run.all_approvals or (run.approval and verdict.at >= run.approval.at)
         if verdict.accepted and verdict.action == "approve" and not stands:
@@ -157,6 +178,8 @@ def _next_steps(run: Run) -> list[str]:
         steps.append(f"Read the edits:  tidegate show {run.id} --diff")
     if awaits_approval(run):
         steps.append(f"Approve:         tidegate approve {run.id} --plan {run.plan.digest[:12]}")
+    if not is_ready(run):
+        steps.append(f"Give evidence:   tidegate evidence {run.id} FILE...")
     if run.plan.open_findings:
         steps.append(f"Waive a finding: tidegate waive {run.id} FINDING --reason WHY")
     return steps

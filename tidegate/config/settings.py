@@ -6,6 +6,7 @@ from typing import Literal, Self
 
 from pydantic import Field, PositiveInt, model_validator
 
+from tidegate.config.evidence import EvidenceSettings
 from tidegate.config.fields import Duration, FilePath, Url
 from tidegate.config.model import ModelSettings
 from tidegate.config.risk import RiskSettings
@@ -110,6 +111,7 @@ class Settings(Section):
     repositories: tuple[RepositorySettings, ...] = ()
     jira: JiraSettings | None = None
     risk: RiskSettings = RiskSettings()
+    evidence: EvidenceSettings = EvidenceSettings()
     warehouse: WarehouseSettings | None = None
     model: ModelSettings | None = None
 
@@ -118,6 +120,9 @@ class Settings(Section):
         names = [repository.name for repository in self.repositories]
         if repeated := next((name for name in names if names.count(name) > 1), None):
             raise ValueError(f"the repository {repeated} is listed twice; keep one entry")
+        for name, command in self.evidence.commands.items():
+            if command.repository not in (None, *names):
+                raise ValueError(f"evidence.commands.{name} names a repository that is not listed")
         return self
 
     @property

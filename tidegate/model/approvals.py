@@ -5,12 +5,12 @@ from typing import Literal
 
 from tidegate.model.base import Value
 
-Action = Literal["approve", "reject", "waive", "override"]
+Action = Literal["approve", "reject", "waive", "override", "evidence"]
 MAX_COMMENT_LENGTH = 2000
 
 
 class Message(Value):
-    """The body of the `approve`, `reject`, `waive` and `override` signals."""
+    """The body of the `approve`, `reject`, `waive`, `override` and `evidence` signals."""
 
     id: str = ""
     """Chosen by the sender, to find the verdict by. A repeated id is judged once."""
@@ -20,6 +20,10 @@ class Message(Value):
     plan_digest: str = ""
     finding: str = ""
     comment: str = ""
+    command: str = ""
+    """The configured command that an approval unlocks."""
+    submission: str = ""
+    """The address of the evidence in the store."""
 
 
 class Standing(Value):

@@ -30,7 +30,7 @@ class Weighing(Value):
     receipts: tuple[Receipt, ...] = ()
     refusal: str | None = None
     """Why no report could be judged."""
-    readiness: Readiness
+    readiness: Readiness | None = None
     output: str = ""
     """The end of what a command printed."""
 
@@ -45,6 +45,8 @@ class Dossier(Value):
 
     version: Literal[1] = 1
     demand: Demand
+    heads: dict[str, str]
+    """The revisions, by repository."""
     standings: tuple[Standing, ...]
 
 

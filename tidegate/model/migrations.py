@@ -6,7 +6,9 @@ from typing import Literal
 from tidegate.model.approvals import Verdict
 from tidegate.model.assessments import Level
 from tidegate.model.base import Value
+from tidegate.model.coverage import Docket, PhaseEvidence
 from tidegate.model.packages import Phase
+from tidegate.model.precedents import Precedent
 from tidegate.model.proposals import Proposal
 
 
@@ -30,6 +32,7 @@ class Outlook(Value):
     builder: str | None = None
     statements: dict[Phase, str] = {}  # noqa: RUF012 - pydantic copies defaults
     """The DDL for people to run, where no configured repository builds the table."""
+    precedents: tuple[Precedent, ...] = ()
 
 
 class FinishedPhase(Value):
@@ -37,6 +40,7 @@ class FinishedPhase(Value):
     plan_digest: str
     approvals: tuple[Verdict, ...]
     proposals: tuple[Proposal, ...]
+    evidence: PhaseEvidence = PhaseEvidence()
 
 
 class Migration(Value):
@@ -58,6 +62,8 @@ class Migration(Value):
     reads: Reads | None = None
     without_usage: bool = False
     """Usage statistics could not show the old columns idle, so an approver must vouch for it."""
+    evidence: PhaseEvidence = PhaseEvidence()
+    docket: Docket = Docket()
 
     @property
     def is_finished(self) -> bool:
@@ -67,6 +73,10 @@ class Migration(Value):
     def phase(self) -> Phase:
         """The one in hand, or else the last."""
         return self.phases[min(len(self.finished), len(self.phases) - 1)]
+
+    @property
+    def evidence_by_phase(self) -> dict[Phase, PhaseEvidence]:
+        return {**{each.phase: each.evidence for each in self.finished}, self.phase: self.evidence}
 
     @property
     def blocks(self) -> tuple[str, ...]:

@@ -8,6 +8,7 @@ from tidegate.model.approvals import Verdict, Waiver
 from tidegate.model.base import Value
 from tidegate.model.catalog import Dataset
 from tidegate.model.changes import Ambiguity, Change
+from tidegate.model.coverage import EvidencePolicy
 from tidegate.model.facts import Footing
 from tidegate.model.forge import Ticket
 from tidegate.model.keys import RunKey
@@ -62,6 +63,7 @@ class Policy(Value):
     shadow: bool = False
     timing: Timing = Timing()
     repositories: tuple[str, ...] = ()
+    evidence: EvidencePolicy = EvidencePolicy()
     tickets: bool = False
     search_attributes: bool = False
     datahub_ui: str | None = None

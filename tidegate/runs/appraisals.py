@@ -6,6 +6,7 @@ from tidegate.model.surroundings import Surroundings
 from tidegate.wording import clipped
 
 _BLOCKS_IN_BRIEF = 10
+_PRECEDENTS_IN_BRIEF = 3
 _LONGEST_BLOCK = 400
 
 
@@ -40,6 +41,7 @@ def outlook_of(appraisal: Appraisal, address: str, statements: dict[Phase, str])
         causes=tuple(sorted(causes)) if assessment.blocks else (),
         builder=appraisal.builder,
         statements=statements,
+        precedents=assessment.precedents[:_PRECEDENTS_IN_BRIEF],
     )
 
 

@@ -1,4 +1,4 @@
-"""Judging approvals, rejections and waivers."""
+"""Judging approvals, rejections and waivers, and admitting evidence."""
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime
@@ -17,6 +17,7 @@ from tidegate.model.assessments import Seat
 from tidegate.model.plans import Plan, RunFinding
 from tidegate.model.runs import Ending, Run, State
 from tidegate.model.urns import short_name, user_urn
+from tidegate.runs import gate
 
 VERDICTS_KEPT = 20
 SHORTEST_DIGEST = 8
@@ -36,7 +37,7 @@ def read_message(sent: Sequence[object]) -> Message:
         message = Message()
     name = message.principal.strip()
     message = message.replace(principal=name and user_urn(name), claimed=True)
-    fields = ("id", "principal", "plan_digest", "finding")
+    fields = ("id", "principal", "plan_digest", "finding", "command", "submission")
     cut = {field: getattr(message, field)[:_LONGEST_FIELD] for field in fields}
     return message.replace(**cut, comment=message.comment[:MAX_COMMENT_LENGTH])
 
@@ -56,6 +57,10 @@ def judge(
     match action:
         case "approve":
             run = _approved(run, verdict, standing.still_needed)
+            if message.command:
+                run = gate.with_unlocked(run, verdict)
+        case "evidence":
+            run = gate.with_docket(run, pending=(*gate.pending(run), verdict))
         case "override":
             run = _overridden(run, verdict)
         case "reject":
@@ -97,6 +102,11 @@ def _refusal(run: Run, action: Action, message: Message, standing: Standing) -> 
         return 'The message names nobody. Send one JSON object, with a "principal".'
     if standing.refusal:
         return standing.refusal
+    if (action == "evidence" or message.command) and not gate.is_demanded(run):
+        return gate.none_demanded(run)
+    if action == "evidence":
+        crowded = len(gate.pending(run)) >= gate.MOST_PENDING
+        return "Too many submissions are waiting. Send it again later." if crowded else None
     names_plan = len(message.plan_digest) >= SHORTEST_DIGEST and run.plan.digest.startswith(
         message.plan_digest
     )

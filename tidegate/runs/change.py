@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 
 from tidegate.model.changes import Change
+from tidegate.model.coverage import PhaseEvidence
 from tidegate.model.migrations import FinishedPhase, Migration
 from tidegate.model.packages import Phase
 from tidegate.model.runs import Ending, Run, State
-from tidegate.runs import ends
-from tidegate.wording import listed
+from tidegate.runs import ends, gate
+from tidegate.wording import count, listed
 
 ALTERS_TABLE: tuple[Phase, ...] = ("expand", "contract")
 
@@ -29,6 +30,10 @@ def waiting_for(run: Run) -> list[str]:
     if migration.is_finished or is_declined(run):
         return []
     awaited = [*_approval(run), *_conditions(run), *ends.merges_and_findings(run)]
+    coverage = migration.evidence.coverage
+    # Until there is a revision, nobody can give any.
+    if not gate.is_ready(run) and (not awaited or (coverage and coverage.revisions)):
+        awaited.append(_evidence(run))
     if not awaited and migration.phase in ALTERS_TABLE and not migration.deployed:
         shown = "the new columns" if migration.phase == "expand" else "the old columns gone"
         awaited.append(f"DataHub to show {shown}")
@@ -77,6 +82,7 @@ def with_phase_finished(run: Run) -> Run:
         plan_digest=run.plan.digest if run.plan else "",
         approvals=run.approvals,
         proposals=tuple(each for each in run.proposals if each.pull_request),
+        evidence=migration.evidence,
     )
     migration = migration.replace(
         finished=(*migration.finished, finished), released=None, deployed=False
@@ -84,6 +90,7 @@ def with_phase_finished(run: Run) -> Run:
     run = run.replace(migration=migration, proposals=())
     if migration.is_finished:
         return run
+    run = run.replace(migration=migration.replace(evidence=PhaseEvidence()))
     renewed = max(run.updated_at, migration.notice_ends or run.updated_at)
     return run.replace(approval=None, approvals=(), still_needed=(), renewed_at=renewed)
 
@@ -104,14 +111,16 @@ def conclude(run: Run) -> Ending:
     migration = run.migration
     if migration and migration.is_finished:
         phases = [each.phase for each in migration.finished if each.phase != "pin"]
-        reason = f"The change went through {listed(phases)}."
+        reason = " ".join([f"The change went through {listed(phases)}.", *gate.remarks(run)])
         return Ending(state=State.COMPLETED, reason=reason, repaired=True)
     altered = migration is not None and any(e.phase == "expand" for e in migration.finished)
     if migration is None or not (altered or any(each.is_merged for each in run.all_proposals)):
         return run.stop or ends.ALL_DECLINED
     return Ending(
         state=State.COMPLETED_WITH_ISSUES,
-        reason=" ".join([f"It stopped in the {migration.phase} phase.", *ends.issues(run)]),
+        reason=" ".join(
+            [f"It stopped in the {migration.phase} phase.", *ends.issues(run), *gate.remarks(run)]
+        ),
         merged_without_approval=ends.merged_without_approval(run),
     )
 
@@ -126,6 +135,14 @@ def _approval(run: Run) -> list[str]:
     blind = migration.phase == "contract" and migration.without_usage
     caveat = ", without usage statistics to show the old columns idle" if blind else ""
     return [f"approval of the {migration.phase} phase{whose}{caveat}"]
+
+
+def _evidence(run: Run) -> str:
+    coverage = gate.evidence_of(run).coverage
+    if coverage is None:
+        return "evidence"
+    now = coverage.readiness
+    return f"evidence for {now.total - now.met:,} of {count(now.total, 'obligation')}"
 
 
 def _conditions(run: Run) -> list[str]:

@@ -65,8 +65,9 @@ class Inbox:
         if already_judged(context.run, message):
             return
         context.run, verdict = judge(context.run, action, message, standing, workflow.now())
+        taken = "received" if action == "evidence" else "accepted"  # it has yet to be weighed
         context.log(
-            f"{action}_{'accepted' if verdict.accepted else 'refused'}",
+            f"{action}_{taken if verdict.accepted else 'refused'}",
             **message.model_dump(exclude={"id"}),
             refusal=verdict.refusal,
         )

@@ -1,4 +1,4 @@
-"""One phase of a change: plan it, release it once approved, and see it deployed."""
+"""One phase of a change: plan it, release it once approved, and see it proved and deployed."""
 
 from temporalio import workflow
 
@@ -10,13 +10,15 @@ from tidegate.runs import change
 from tidegate.runs.appraisals import with_outlook
 from workflows.context import Activity, R, RunContext, together
 from workflows.profiles import CALL, LONG, Profile
-from workflows.steps import planning
+from workflows.steps import footing, planning
+from workflows.steps.evidence import EvidenceSteps
 from workflows.steps.proposals import ProposalSteps
 
 
 class PhaseSteps:
     def __init__(self, context: RunContext) -> None:
         self._context = context
+        self._evidence = EvidenceSteps(context)
 
     async def appraise(self) -> None:
         """Read DataHub, the code and the warehouse, and score the change."""
@@ -46,6 +48,7 @@ class PhaseSteps:
             await ProposalSteps.analyse_all(context)
         context.log("phase_planned", phase=self._migration.phase)
         await self._watch_the_old_columns()
+        await self._evidence.review()
         await planning.replan(context)
 
     async def advance(self) -> None:
@@ -59,6 +62,8 @@ class PhaseSteps:
             await self._release()
         if change.is_cleared(context.run) and change.is_released(context.run):
             await self._publish()
+        await self._evidence.gather()
+        await planning.replan_if_outdated(context)
         if change.awaits_deployment(context.run):
             await self._look_for_deployment()
         if change.is_time_for_notice(context.run):
@@ -82,6 +87,7 @@ class PhaseSteps:
     async def _release(self) -> None:
         """The approval may be days old, so look again before acting on it."""
         context = self._context
+        await footing.check(context, self.appraise)
         await self.appraise()
         await planning.replan(context)
         if context.run.plan and change.is_cleared(context.run):

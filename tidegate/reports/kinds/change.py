@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from tidegate.model.assessments import Check
 from tidegate.model.packages import Phase
 from tidegate.model.plans import Plan
 from tidegate.model.prose import Heading, Listing, Prose, paragraph
@@ -9,7 +10,10 @@ from tidegate.model.urns import short_name
 from tidegate.reports import sections
 from tidegate.reports.assessment import assessment_prose
 from tidegate.reports.kinds.voice import Pitch, Rows, Voice
+from tidegate.reports.precedents import precedent_lines, precedent_prose
+from tidegate.reports.readiness import evidence_checks, evidence_rows, status_of_evidence
 from tidegate.runs.change import is_released, migration_of
+from tidegate.runs.gate import is_ready
 
 _PITCHES: dict[Phase, tuple[str, str, str]] = {
     "pin": (
@@ -57,6 +61,8 @@ class ChangeVoice(Voice):
                 ("Blocks", list(migration.blocks)),
                 ("Overridden", overrides),
                 ("Phases", [self._phases()]),
+                *evidence_rows(self.run),
+                ("Precedent", precedent_lines(migration.outlook.precedents)),
                 ("Usage", [reads.detail] if reads else []),
                 (self._ddl_label(), migration.statements.splitlines()),
             ]
@@ -79,12 +85,19 @@ class ChangeVoice(Voice):
         if migration.statements:
             lead = f"No configured repository builds the table. {self._ddl_label()}:"
             progress += (paragraph(lead), Listing(migration.statements))
-        return (*progress, *(assessment_prose(plan.assessment) if plan.assessment else ()))
+        return (
+            *progress,
+            *(assessment_prose(plan.assessment) if plan.assessment else ()),
+            *precedent_prose(self.run, migration.outlook.precedents),
+        )
+
+    def evidence(self) -> tuple[Check, ...]:
+        return evidence_checks(self.run)
 
     def status(self) -> dict[str, Any]:
         migration = self.run.migration
         if migration is None:
-            return {"phase": None, "risk": None}
+            return {"phase": None, "risk": None, **status_of_evidence(self.run)}
         return {
             "phase": migration.phase,
             "phases_finished": [each.phase for each in migration.finished],
@@ -94,6 +107,8 @@ class ChangeVoice(Voice):
             "notice_ends": migration.notice_ends,
             "reads": migration.reads,
             "overrides": [each.message for each in migration.overrides],
+            "precedents": migration.outlook.precedents,
+            **status_of_evidence(self.run),
         }
 
     def _phases(self) -> str:
@@ -108,4 +123,6 @@ class ChangeVoice(Voice):
         )
 
     def _ddl_label(self) -> str:
+        if not is_ready(self.run):
+            return "Once ready" if is_released(self.run) else "Once approved"
         return "Run now" if is_released(self.run) else "Once approved"

@@ -1,0 +1,48 @@
+"""The [evidence] table: when a change must be proved, and what may be run to prove it."""
+
+from pathlib import PurePosixPath
+from typing import Annotated
+
+from pydantic import AfterValidator, Field
+
+from tidegate.config.sections import Section
+from tidegate.errors import did_you_mean
+from tidegate.model.assessments import Level
+from tidegate.model.coverage import EvidencePolicy
+from tidegate.model.packages import Phase
+
+_USUAL = EvidencePolicy()
+
+
+def _inside_the_checkout(pattern: str) -> str:
+    path = PurePosixPath(pattern)
+    if path.is_absolute() or ".." in path.parts or not path.parts:
+        raise ValueError('write a path inside the repository, such as "reports/*.xml"')
+    if any("**" in part and part != "**" for part in path.parts):
+        raise ValueError('`**` must stand alone between slashes, as in "**/TEST-*.xml"')
+    return pattern
+
+
+class EvidenceCommand(Section):
+    run: tuple[str, ...] = Field(min_length=1)
+    reports: tuple[Annotated[str, AfterValidator(_inside_the_checkout)], ...] = Field(min_length=1)
+    """Globs for the files that it writes."""
+    repository: str | None = None
+    """Without one, it runs in each repository that evidence is expected from."""
+
+
+class EvidenceSettings(Section):
+    from_level: Level = _USUAL.from_level
+    phases: tuple[Phase, ...] = _USUAL.phases
+    environment: str | None = Field(None, min_length=1)
+    commands: dict[str, EvidenceCommand] = {}  # noqa: RUF012 - pydantic copies defaults
+
+    @property
+    def policy(self) -> EvidencePolicy:
+        return EvidencePolicy(**self.model_dump(exclude={"commands"}))
+
+    def objection_to(self, command: str) -> str | None:
+        if command in self.commands:
+            return None
+        remedy = did_you_mean(command, self.commands, "Add it under [evidence.commands].")
+        return f"The worker has no command called {command!r}. {remedy}"

@@ -1,0 +1,73 @@
+"""Where a change run's evidence stands, from its state alone."""
+
+from typing import Any
+
+from tidegate.model.assessments import Check
+from tidegate.model.evidence import Readiness
+from tidegate.model.runs import Run
+from tidegate.runs.gate import evidence_of, merged_without_readiness, remarks
+from tidegate.wording import listed
+
+
+def readiness_status(readiness: Readiness | None) -> dict[str, Any] | None:
+    return readiness and {"ready": readiness.ready, **readiness.model_dump()}
+
+
+def status_of_evidence(run: Run) -> dict[str, Any]:
+    evidence = evidence_of(run)
+    coverage = evidence.coverage
+    return {
+        "readiness": readiness_status(coverage and coverage.readiness),
+        "bindings": coverage
+        and {
+            "schema_hash": coverage.schema_hash,
+            "environment": run.policy.evidence.environment,
+            "revisions": coverage.revisions,
+        },
+        "last_command": evidence.last_command,
+        "merged_without_readiness": merged_without_readiness(run),
+    }
+
+
+def evidence_rows(run: Run) -> list[tuple[str, list[str]]]:
+    evidence = evidence_of(run)
+    coverage, ran = evidence.coverage, evidence.last_command
+    readiness = remarks(run)
+    if coverage:
+        verdict = "ready" if coverage.readiness.ready else "not ready"
+        readiness.insert(0, f"{verdict}: {coverage.readiness} obligations met.")
+    commands = [f"{ran.name}: {ran.summary}"] if ran else []
+    commands += [f"{each.message.command}: unlocked." for each in evidence.unlocked]
+    return [("Readiness", readiness), ("Bindings", binding_lines(run)), ("Command", commands)]
+
+
+def binding_lines(run: Run) -> list[str]:
+    coverage = evidence_of(run).coverage
+    if coverage is None:
+        return []
+    revisions = [
+        f"revision {head}" + (f" in {name}" if name else "")
+        for name, head in coverage.revisions.items()
+    ]
+    return [
+        *(revisions or ["revision: the head of the pull request, once it is open"]),
+        f"schema_hash {coverage.schema_hash}",
+        f"environment {run.policy.evidence.environment or '(any)'}",
+    ]
+
+
+def evidence_checks(run: Run) -> tuple[Check, ...]:
+    by_phase = run.migration.evidence_by_phase if run.migration else {}
+    late = merged_without_readiness(run)
+    return tuple(
+        Check(
+            name=f"obligations of the {phase} phase",
+            outcome="passed" if now.ready else "failed" if now.failed else "inconclusive",
+            detail=f"{now} met"
+            + (f" at {listed([head[:12] for head in heads.values()])}." if heads else ".")
+            + (" It was merged before it was ready." if phase in late else ""),
+        )
+        for phase, evidence in by_phase.items()
+        if evidence.coverage
+        for now, heads in [(evidence.coverage.readiness, evidence.coverage.revisions)]
+    )
