@@ -10,6 +10,7 @@ from tidegate.audit.chain import AuditEntry
 from tidegate.model.approvals import Action, Message, Standing
 from tidegate.model.assessments import Assessment
 from tidegate.model.base import Value
+from tidegate.model.coverage import Dossier
 from tidegate.model.lineage import Impact
 from tidegate.model.plans import PlanSummary, Survey
 from tidegate.model.proposals import Examination
@@ -22,6 +23,7 @@ from tidegate.runs.approval import (
     seats_of,
     select_findings,
 )
+from tidegate.runs.gate import evidence_of
 from tidegate.runs.planning import compose, summarise
 
 
@@ -68,6 +70,8 @@ class RunActivities:
         examinations = {address: await resources.get(address, Examination) for address in addresses}
         earlier = await resources.plan(run) if run.plan else None
         plan = await asyncio.to_thread(compose, run, impact, examinations, earlier, assessment)
+        if coverage := evidence_of(run).coverage:
+            plan = plan.replace(dossier=await resources.get(coverage.dossier, Dossier))
         return summarise(run, plan, await resources.put(plan))
 
     @activity.defn
