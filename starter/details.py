@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from tidegate.config import Settings
 from tidegate.errors import SetupError
-from tidegate.model.coverage import Dossier
+from tidegate.model.coverage import Dossier, Weighing
 from tidegate.model.packages import Appraisal
 from tidegate.model.plans import Plan
 from tidegate.model.proposals import Examination
@@ -36,7 +36,13 @@ def open_store(settings: Settings) -> Store:
 def load_dossier(settings: Settings, run: Run) -> Dossier | None:
     """None unless the phase in hand demands evidence."""
     coverage = evidence_of(run).coverage
-    return coverage and open_store(settings).blobs.get(coverage.dossier, Dossier)
+    return open_store(settings).blobs.get(coverage.dossier, Dossier) if coverage else None
+
+
+def load_command_weighing(settings: Settings, run: Run) -> Weighing | None:
+    """What became of the reports of the last command that the run was allowed."""
+    ran = evidence_of(run).last_command
+    return open_store(settings).blobs.get(ran.weighing, Weighing) if ran and ran.weighing else None
 
 
 def load_details(settings: Settings, run: Run) -> Details | None:

@@ -5,6 +5,7 @@ import time
 import uuid
 from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
+from datetime import UTC, datetime
 
 from temporalio.service import RPCError
 
@@ -15,6 +16,7 @@ from tidegate.errors import BadInput, Unavailable
 from tidegate.model.approvals import Action, Message, Verdict
 from tidegate.model.coverage import Submission, Weighing
 from tidegate.model.runs import Run, State
+from tidegate.runs.approval import OWN_REQUEST, is_own_request, verdict_on
 from tidegate.runs.gate import none_demanded
 from worker.connection import is_unknown_workflow
 
@@ -62,7 +64,7 @@ async def tell(
     except RPCError as error:
         if not is_unknown_workflow(error):
             raise
-    return await _verdict_on(directory, run_id, message, VERDICT_SECONDS)
+    return await _await_verdict(directory, run_id, message, VERDICT_SECONDS)
 
 
 async def submit_evidence(
@@ -80,12 +82,12 @@ async def submit_evidence(
     if verdict is None:
         with suppress(Unavailable):
             await require_worker(directory)
-            run, verdict = await _verdict_on(directory, run_id, message, _BUSY_WORKER_SECONDS)
+            run, verdict = await _await_verdict(directory, run_id, message, _BUSY_WORKER_SECONDS)
     if verdict and verdict.refusal:
         return Weighing(refusal=verdict.refusal)
 
     def weighing_in(run: Run) -> str | None:
-        return run.migration and run.migration.docket.weighed.get(message.id)
+        return run.migration.docket.weighed.get(message.id) if run.migration else None
 
     if verdict:
         run = await watch(
@@ -99,20 +101,22 @@ async def submit_evidence(
 async def override_block(
     directory: Directory, blocked: Run, message: Message
 ) -> tuple[Run, Verdict | None]:
+    if is_own_request(blocked, message):  # certain already, so it need not cost an attempt
+        refused = Verdict(
+            action="override", message=message, at=datetime.now(UTC), refusal=OWN_REQUEST
+        )
+        return blocked, refused
     message = message.replace(id=uuid.uuid4().hex)
     launched = await start_again_despite(directory, blocked, message)
     if not launched.is_new:
         raise BadInput(
             f"This change has been started again as {launched.run_id}.", "Answer that run."
         )
-    return await _verdict_on(directory, launched.run_id, message, _APPRAISAL_SECONDS)
+    return await _await_verdict(directory, launched.run_id, message, _APPRAISAL_SECONDS)
 
 
-async def _verdict_on(
+async def _await_verdict(
     directory: Directory, run_id: str, message: Message, seconds: float
 ) -> tuple[Run, Verdict | None]:
-    def verdict_in(run: Run) -> Verdict | None:
-        return next((each for each in run.verdicts if each.message.id == message.id), None)
-
-    run = await watch(directory, run_id, verdict_in, seconds)
-    return run, verdict_in(run)
+    run = await watch(directory, run_id, lambda run: verdict_on(run, message), seconds)
+    return run, verdict_on(run, message)

@@ -156,7 +156,8 @@ def _report(
             }
         )
     elif refusal:
-        say(f"Refused. {refusal}", style="red")
+        where = f" by the run {run.id}" if action == "override" else ""
+        say(f"Refused{where}. {refusal}", style="red")
     elif verdict:
         say(f"{_DONE[action]} as {short_name(message.principal)}: accepted.", style="green")
         if run.still_needed:

@@ -119,7 +119,7 @@ async def _send(
 
 async def _list_gaps(directory: "Directory", run_id: str, draft: bool, as_json: bool) -> bool:
     from starter.cli.evidence_view import gaps_in, print_gaps
-    from starter.details import load_dossier
+    from starter.details import load_command_weighing, load_dossier
     from tidegate import advising
     from tidegate.runs.gate import is_ready
 
@@ -129,5 +129,5 @@ async def _list_gaps(directory: "Directory", run_id: str, draft: bool, as_json: 
     dossier = load_dossier(settings, run)
     lacking = [each.obligation.asset for each in gaps_in(dossier)]
     drafts = await advising.drafted_tests(settings.model, run, lacking) if draft else {}
-    print_gaps(run, dossier, drafts, as_json=as_json)
+    print_gaps(run, dossier, drafts, load_command_weighing(settings, run), as_json=as_json)
     return is_ready(run)

@@ -10,7 +10,7 @@ from tidegate.model.coverage import Dossier, Weighing
 from tidegate.model.evidence import Receipt, Standing
 from tidegate.model.runs import Run
 from tidegate.reports.readiness import binding_lines, readiness_status, status_of_evidence
-from tidegate.runs.gate import none_demanded
+from tidegate.runs.gate import evidence_of, none_demanded
 from tidegate.wording import count
 
 _OBLIGATIONS_SHOWN = 40
@@ -61,17 +61,34 @@ def print_first_tests(run: Run, dossier: Dossier | None) -> None:
 
 
 def print_gaps(
-    run: Run, dossier: Dossier | None, drafts: Mapping[str, str], *, as_json: bool
+    run: Run,
+    dossier: Dossier | None,
+    drafts: Mapping[str, str],
+    command: Weighing | None,
+    *,
+    as_json: bool,
 ) -> None:
     if as_json:
         obligations = obligations_status(dossier, drafts)
-        print_json({"run_id": run.id, **status_of_evidence(run), "obligations": obligations})
+        print_json(
+            {
+                "run_id": run.id,
+                **status_of_evidence(run),
+                "obligations": obligations,
+                "command": command,
+            }
+        )
     elif dossier is None:
         say(none_demanded(run))
     else:
         gaps, total = gaps_in(dossier), len(dossier.standings)
         say(f"{total - len(gaps):,} of {count(total, 'obligation')} met. Evidence is bound to:")
         say(indent("\n".join(binding_lines(run)), "  "))
+        if command and (ran := evidence_of(run).last_command):
+            say(f"\nThe last command, {ran.name}: {ran.summary}")
+            say(indent(command.output, "    "), style="dim")
+            for receipt in command.receipts:
+                print_receipt(receipt)
         for gap in gaps:
             _print_test(gap)
             if draft := drafts.get(gap.obligation.asset):

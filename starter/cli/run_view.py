@@ -151,13 +151,14 @@ def _plan(run: Run) -> list[str]:
             f"{analysis.files_for_people} for a person, at {analysis.commit[:8]}"
             for each in run.proposals
             for analysis in [each.offered or each.latest]
+            if analysis.broken or not run.migration
         ),
     ]
 
 
 def _decisions(run: Run) -> list[str]:
     lines = []
-    for verdict in (each for each in run.verdicts if each.action != "evidence" or each.refusal):
+    for verdict in run.verdicts:
         result = f"refused: {verdict.refusal}" if verdict.refusal else "accepted"
         stands = verdict in run.all_approvals or (run.approval and verdict.at >= run.approval.at)
         if verdict.accepted and verdict.action == "approve" and not stands:

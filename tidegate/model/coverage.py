@@ -84,6 +84,8 @@ class PhaseEvidence(Value):
 class Docket(Value):
     """The submissions of a run, across its phases."""
 
+    verdicts: tuple[Verdict, ...] = ()
+    """The most recent. They are kept apart, so that CI cannot crowd out people's decisions."""
     pending: tuple[Verdict, ...] = ()
     weighed: dict[str, str] = {}  # noqa: RUF012 - pydantic copies defaults
     """The addresses of the latest weighings, by their message's id."""

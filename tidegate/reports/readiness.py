@@ -5,19 +5,19 @@ from typing import Any
 from tidegate.model.assessments import Check
 from tidegate.model.evidence import Readiness
 from tidegate.model.runs import Run
-from tidegate.runs.gate import evidence_of, merged_without_readiness, remarks
+from tidegate.runs.gate import evidence_of, merged_without_readiness, remarks, unlocked
 from tidegate.wording import listed
 
 
 def readiness_status(readiness: Readiness | None) -> dict[str, Any] | None:
-    return readiness and {"ready": readiness.ready, **readiness.model_dump()}
+    return {"ready": readiness.ready, **readiness.model_dump()} if readiness else None
 
 
 def status_of_evidence(run: Run) -> dict[str, Any]:
     evidence = evidence_of(run)
     coverage = evidence.coverage
     return {
-        "readiness": readiness_status(coverage and coverage.readiness),
+        "readiness": readiness_status(coverage.readiness if coverage else None),
         "bindings": coverage
         and {
             "schema_hash": coverage.schema_hash,
@@ -37,7 +37,7 @@ def evidence_rows(run: Run) -> list[tuple[str, list[str]]]:
         verdict = "ready" if coverage.readiness.ready else "not ready"
         readiness.insert(0, f"{verdict}: {coverage.readiness} obligations met.")
     commands = [f"{ran.name}: {ran.summary}"] if ran else []
-    commands += [f"{each.message.command}: unlocked." for each in evidence.unlocked]
+    commands += [f"{each.message.command}: unlocked." for each in unlocked(run)]
     return [("Readiness", readiness), ("Bindings", binding_lines(run)), ("Command", commands)]
 
 

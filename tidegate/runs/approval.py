@@ -21,6 +21,7 @@ from tidegate.runs import gate
 
 VERDICTS_KEPT = 20
 SHORTEST_DIGEST = 8
+OWN_REQUEST = "Whoever asked for a change cannot also agree to it. Ask another approver."
 _LONGEST_FIELD = 600
 _MISSING_NAMED = 10
 
@@ -42,8 +43,13 @@ def read_message(sent: Sequence[object]) -> Message:
     return message.replace(**cut, comment=message.comment[:MAX_COMMENT_LENGTH])
 
 
+def verdict_on(run: Run, message: Message) -> Verdict | None:
+    verdicts = (*run.verdicts, *(run.migration.docket.verdicts if run.migration else ()))
+    return next((each for each in verdicts if each.message.id == message.id), None)
+
+
 def already_judged(run: Run, message: Message) -> bool:
-    return bool(message.id) and any(verdict.message.id == message.id for verdict in run.verdicts)
+    return bool(message.id) and verdict_on(run, message) is not None
 
 
 def judge(
@@ -51,7 +57,11 @@ def judge(
 ) -> tuple[Run, Verdict]:
     refusal = _refusal(run, action, message, standing)
     verdict = Verdict(action=action, message=message, at=now, refusal=refusal)
-    run = run.replace(verdicts=(*run.verdicts, verdict)[-VERDICTS_KEPT:])
+    if action == "evidence" and run.migration:
+        kept = (*run.migration.docket.verdicts, verdict)[-VERDICTS_KEPT:]
+        run = gate.with_docket(run, verdicts=kept)
+    else:
+        run = run.replace(verdicts=(*run.verdicts, verdict)[-VERDICTS_KEPT:])
     if refusal:
         return run, verdict
     match action:
@@ -119,7 +129,7 @@ def _refusal(run: Run, action: Action, message: Message, standing: Standing) -> 
     if action == "override" and not (run.migration and (run.migration.blocks or not run.approval)):
         return "This run has nothing that can be overridden."
     if action != "reject" and is_own_request(run, message):
-        return "Whoever asked for a change cannot also agree to it. Ask another approver."
+        return OWN_REQUEST
     return None
 
 

@@ -109,13 +109,19 @@ def remarks(run: Run) -> list[str]:
     return [f"The {phase} phase was merged before it was ready." for phase in phases]
 
 
+def unlocked(run: Run) -> list[Verdict]:
+    """The approvals whose command has yet to run. A changed plan voids them."""
+    digest = run.plan.digest if run.plan else ""
+    return [e for e in evidence_of(run).unlocked if digest.startswith(e.message.plan_digest)]
+
+
 def due_command(run: Run) -> Verdict | None:
-    """An approval whose command may run: its plan stands, fully approved, and has a revision."""
-    evidence, plan = evidence_of(run), run.plan
-    if not (plan and run.approval and evidence.coverage and evidence.coverage.revisions):
-        return None
-    return next(
-        (e for e in evidence.unlocked if plan.digest.startswith(e.message.plan_digest)), None
+    """Not before the plan has all its approvals, and there is a revision to test."""
+    coverage = evidence_of(run).coverage
+    return (
+        next(iter(unlocked(run)), None)
+        if run.approval and coverage and coverage.revisions
+        else None
     )
 
 

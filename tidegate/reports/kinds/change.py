@@ -9,6 +9,7 @@ from tidegate.model.prose import Heading, Listing, Prose, paragraph
 from tidegate.model.urns import short_name
 from tidegate.reports import sections
 from tidegate.reports.assessment import assessment_prose
+from tidegate.reports.evidence import evidence_prose
 from tidegate.reports.kinds.voice import Pitch, Rows, Voice
 from tidegate.reports.precedents import precedent_lines, precedent_prose
 from tidegate.reports.readiness import evidence_checks, evidence_rows, status_of_evidence
@@ -85,6 +86,8 @@ class ChangeVoice(Voice):
         if migration.statements:
             lead = f"No configured repository builds the table. {self._ddl_label()}:"
             progress += (paragraph(lead), Listing(migration.statements))
+        if dossier := plan.dossier:
+            progress += evidence_prose(dossier.standings, dossier.demand)
         return (
             *progress,
             *(assessment_prose(plan.assessment) if plan.assessment else ()),
