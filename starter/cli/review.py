@@ -31,9 +31,9 @@ def review(dataset: OneDataset = None, as_json: AsJson = False) -> None:
     import asyncio
 
     reviews = asyncio.run(_review(dataset))
-    counts = Counter(each.outcome for each in reviews)
+    counts: Counter[str] = Counter(each.outcome for each in reviews)
     if as_json:
-        print_json({"decisions": reviews, "counts": dict.fromkeys(_WORDS, 0) | counts})
+        print_json({"decisions": reviews, "counts": {each: counts[each] for each in _WORDS}})
     else:
         _show(reviews, every_one=dataset is not None)
     if counts["failed"]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from tidegate.facts.sketches import differing
 from tidegate.facts.taking import entry_of, item_in, sketched
+from tidegate.impact.schemas import same_type
 from tidegate.model.facts import Comparison, Difference, Fact, FactName, Facts, Item
 from tidegate.model.urns import entity_type, short_name
 from tidegate.wording import clipped, listed
@@ -28,6 +29,8 @@ def compare(before: Facts, now: Facts) -> tuple[Comparison, ...]:
         return (
             Comparison(fact="schema", outcome="changed", text=sentence(only), differences=only),
         )
+    if _has_columns(before) and not _has_columns(now):
+        now = _without_schema(now)
     return tuple(
         _compare(name, before.by_name[name], now.by_name[name])
         for name in _SUBJECTS
@@ -43,15 +46,30 @@ def sentence(differences: Sequence[Difference]) -> str:
     return f"{text[:1].upper()}{text[1:]}."
 
 
+def _has_columns(facts: Facts) -> bool:
+    return "schema" in facts.by_name and facts.by_name["schema"].count > 0
+
+
+def _without_schema(facts: Facts) -> Facts:
+    """An ingestion that saw nothing, not a table that lost all."""
+    doubted = {
+        name: fact.replace(unknown="DataHub's latest schema has no columns.")
+        for name, fact in facts.by_name.items()
+        if name in ("schema", "terms")
+    }
+    return facts.replace(by_name=facts.by_name | doubted)
+
+
 def _compare(name: FactName, before: Fact, now: Fact) -> Comparison:
     subject = _SUBJECTS[name]
     if reason := now.unknown or before.unknown:
         when = "now" if now.unknown else "then"
         text = f"The {subject} cannot be compared, as not all were seen {when}. {reason}"
         return Comparison(fact=name, outcome="unknown", text=text)
-    if before.fingerprint == now.fingerprint:
+    same = before.fingerprint == now.fingerprint
+    differences = () if same else tuple(_differences(name, before, now))
+    if not differences:
         return Comparison(fact=name, outcome="same", text=f"The {subject} are the same.")
-    differences = tuple(_differences(name, before, now))
     return Comparison(
         fact=name, outcome="changed", text=sentence(differences), differences=differences
     )
@@ -75,7 +93,7 @@ def _differences(name: FactName, before: Fact, now: Fact) -> Iterator[Difference
             yield Difference(fact=name, how="removed", item=gone[key], text=_went(name, gone[key]))
         elif key not in gone:
             yield Difference(fact=name, how="added", item=come[key], text=_came(name, come[key]))
-        else:
+        elif name != "schema" or not same_type(gone[key].state, come[key].state):
             text = _became(name, gone[key], come[key])
             yield Difference(fact=name, how="changed", item=come[key], text=text)
     if not (found and all(entry for entry, _ in found)):

@@ -7,6 +7,7 @@ from tidegate.facts.comparing import compare
 from tidegate.model.base import digest_of
 from tidegate.model.facts import Difference, Facts, Item
 from tidegate.model.runs import Run
+from tidegate.runs.awaiting import awaits_approval
 
 Successors = Mapping[str, str | None]
 """Each changed column, and the one that takes its place."""
@@ -29,7 +30,7 @@ def is_time_to_look(run: Run, now: datetime) -> bool:
 
 
 def why_asking_again(run: Run) -> str | None:
-    return run.footing.changed if run.footing and not run.approval else None
+    return run.footing.changed if run.footing and awaits_approval(run) else None
 
 
 def watched_columns(successors: Successors) -> list[str]:
