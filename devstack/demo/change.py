@@ -2,7 +2,7 @@
 
 import json
 
-from devstack.demo import memory, scenes
+from devstack.demo import evidence, memory, scenes
 from devstack.demo.stage import Json, Stage, Story, expect
 from devstack.demo.subject import DATASET, MODEL, NEW, OLD, TABLE, TAG, TERM, TERM_NAME, TERM_URN
 from devstack.demo.warehouse import Rows
@@ -13,23 +13,21 @@ from tidegate.wording import listed
 
 _NET = "net_total"
 _REQUESTER = "analyst"
-_PHASES = {
-    "expand": ("Expand: pin `select *`, and serve both names side by side", [OLD, NEW]),
-    "migrate": ("Migrate: move the readers to the new name", [OLD, NEW]),
-    "contract": ("Contract: remove the old name, after a short notice period", [NEW]),
-}
-"""Each phase's title, and the names that the model serves after it."""
-_WAREHOUSE = """
+_CONFIGURATION = """
 [warehouse]
 platform = "duckdb"
 database_file = {file}
 allowlist = ["shop.analytics.*"]
+
+[evidence.commands.dbt]  # for `tidegate approve RUN --run dbt`; it builds in a copy
+run = ["sh", "-c", 'cp "$0" shop.duckdb && dbt build', {file}]
+reports = ["target/run_results.json", "target/manifest.json"]
 """
 
 
 def configure(stage: Stage, text: str) -> str:
     file = json.dumps(str(stage.shop.warehouse_file), ensure_ascii=False)
-    return text + _WAREHOUSE.format(file=file)
+    return text + _CONFIGURATION.format(file=file)
 
 
 def until_approval(stage: Stage) -> Json:
@@ -56,18 +54,29 @@ def until_approval(stage: Stage) -> Json:
 
 
 def after_approval(stage: Stage, run: Json, before: dict[str, Rows]) -> Json:
-    for phase, (title, names) in _PHASES.items():
-        with stage.narrator.step(title):
-            _approve_and_merge(stage, run["run_id"], phase)
-            scenes.build_merged_code(stage)
-            _compare(stage, before, names)
-            if phase in ("expand", "contract"):
-                _ingest_the_table(stage)
-            if phase == "expand":
-                stage.await_run(run["run_id"], lambda run: "expand" in run["phases_finished"])
-                _read_labels_back(stage)
+    run_id, step = run["run_id"], stage.narrator.step
+    with step("Expand: pin `select *`, and serve both names side by side"):
+        run = _approve(stage, run_id, "expand")
+        earlier_report = evidence.build(stage, _merge(stage, run))
+        _compare(stage, before, [OLD, NEW])
+        _ingest_the_table(stage)
+        stage.await_run(run_id, lambda run: "expand" in run["phases_finished"])
+        _read_labels_back(stage)
+    with step("Migrate: move the readers to the new name, and prove that each still works"):
+        run = _approve(stage, run_id, "migrate", needs_evidence=True)
+        evidence.fall_short(stage, run, earlier_report)
+        evidence.prove(stage, run)
+        _compare(stage, before, [OLD, NEW])
+        _merge(stage, run)
+    with step("Contract: remove the old name, after a short notice period"):
+        run = _approve(stage, run_id, "contract", needs_evidence=True)
+        evidence.prove(stage, run)
+        _compare(stage, before, [NEW])
+        _merge(stage, run)
+        _ingest_the_table(stage)
     with stage.narrator.step("Read the record back from DataHub"):
         run = scenes.await_completion(stage, run)
+        expect(not run["merged_without_readiness"], "a phase was merged without its evidence.")
         columns = [each["fieldPath"] for each in stage.aspect(DATASET, "schemaMetadata")["fields"]]
         expect(NEW in columns and OLD not in columns, f"DataHub shows {listed(columns)}.")
         stage.narrator.tell(f"The run completed. DataHub shows {listed(columns)}.", "green")
@@ -90,22 +99,33 @@ def _propose(stage: Stage, *change: str) -> Json:
     return stage.tidegate("change", TABLE, *change, "--as", _REQUESTER, "--wait")
 
 
-def _approve_and_merge(stage: Stage, run_id: str, phase: str) -> None:
+def _approve(stage: Stage, run_id: str, phase: str, *, needs_evidence: bool = False) -> Json:
+    """Returns the run once the phase's pull request is open."""
+
     def is_due(run: Json) -> bool:
         awaited = run["waiting_for"]
         only_approval = len(awaited) == 1 and awaited[0].startswith("approval")
         return run["state"] == "waiting" and run["phase"] == phase and only_approval
 
-    def opened(run: Json) -> list[Json]:
-        return [each for each in run["pull_requests"] if each["state"] == "open"]
+    def is_open(run: Json) -> bool:
+        is_bound = not needs_evidence or (run["bindings"] and run["bindings"]["revisions"])
+        return bool(run["state"] == "waiting" and _opened(run) and is_bound)
 
     run = stage.await_run(run_id, is_due)
     stage.narrator.tell(f"The run waits for {run['waiting_for'][0]}.")
     stage.narrator.tell(f"Scripted step: the demo approves and merges as {PERSON}.")
     scenes.approve(stage, run)
-    for pull_request in opened(stage.await_run(run_id, opened)):
-        scenes.show_edits(stage, pull_request)
-        scenes.merge(stage, pull_request)
+    run = stage.await_run(run_id, is_open)
+    scenes.show_edits(stage, _opened(run)[0])
+    return run
+
+
+def _merge(stage: Stage, run: Json) -> str:
+    return scenes.merge(stage, _opened(run)[0])
+
+
+def _opened(run: Json) -> list[Json]:
+    return [each for each in run["pull_requests"] if each["state"] == "open"]
 
 
 def _ingest_the_table(stage: Stage) -> None:

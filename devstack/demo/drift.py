@@ -33,7 +33,7 @@ def after_approval(stage: Stage, run: Json, before: dict[str, Rows]) -> Json:
         scenes.approve(stage, run)
         scenes.merge(stage, run["pull_requests"][0])
     with stage.narrator.step("Build the merged code and compare every row"):
-        scenes.build_merged_code(stage)
+        scenes.build(stage)
         scenes.expect_same_rows(stage, before, stage.shop.results())
     with stage.narrator.step("Read the record back from DataHub"):
         run = scenes.await_completion(stage, run)

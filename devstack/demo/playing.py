@@ -63,7 +63,7 @@ def deploy(stack_folder: Path, narrator: Narrator, command_line: CommandLine) ->
     with stack.in_use(), ThreadPoolExecutor() as background:
         stage = Stage(stack, shop, narrator, background, command_line)
         with narrator.step("Deploy what is merged, and describe it to DataHub"):
-            scenes.build_merged_code(stage)
+            scenes.build(stage)
             narrator.tell("$ dbt docs generate && datahub ingest", "cyan")
             stage.ingest(stage.describe_shop())
 

@@ -1,8 +1,12 @@
 """What happens in more than one story."""
 
+import shlex
+from collections.abc import Mapping
+
 from devstack.demo.stage import REPOSITORY, Json, Stage, expect
 from devstack.demo.warehouse import Rows, differences
 from devstack.gitea import PERSON
+from devstack.projects.pushing import BRANCH
 from tidegate.wording import count, listed
 
 
@@ -25,20 +29,25 @@ def show_edits(stage: Stage, pull_request: Json) -> None:
                 stage.narrator.tell(f"  {line[0]} {line[1:].strip()}", style)
 
 
-def merge(stage: Stage, pull_request: Json) -> None:
+def merge(stage: Stage, pull_request: Json) -> str:
+    """Returns the commit that it landed as."""
     number = pull_request["number"]
     commit = stage.stack.person.merge(REPOSITORY, number)
     stage.narrator.tell(
         f"{PERSON} merged {REPOSITORY}#{number} as {commit[:10]}. tidegate never merges."
     )
+    return commit
 
 
-def build_merged_code(stage: Stage) -> None:
-    stage.pull()
-    stage.narrator.tell("$ dbt build", "cyan")
-    build = stage.shop.build()
-    expect(not build.failed, f"`dbt build` fails after the merge. {build.complaint}")
-    stage.narrator.tell(f"{len(build.passed)} models and tests passed.", "green")
+def build(
+    stage: Stage, revision: str = BRANCH, *options: str, bindings: Mapping[str, str] | None = None
+) -> None:
+    stage.pull(revision)
+    command = shlex.join(["dbt", "build", *options])
+    stage.narrator.tell(f"$ git checkout {revision[:10]} && {command}", "cyan")
+    built = stage.shop.build(*options, bindings=bindings)
+    expect(not built.failed, f"`{command}` fails at {revision}. {built.complaint}")
+    stage.narrator.tell(f"Models and tests that passed: {len(built.passed)}.", "green")
 
 
 def expect_same_rows(stage: Stage, before: dict[str, Rows], after: dict[str, Rows]) -> None:

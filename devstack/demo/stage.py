@@ -37,6 +37,7 @@ from tidegate.store import Store
 
 REPOSITORY = f"{PERSON}/shop"
 _RUN_SECONDS = 120
+_POLL_SECONDS = 0.25
 _ANSWERED = (0, 3)
 
 Json = dict[str, Any]
@@ -156,9 +157,15 @@ class Stage:
                     return run
                 if saved.state.is_end:
                     break
-            time.sleep(0.1)
+            time.sleep(_POLL_SECONDS)
         run = self.tidegate("show", run_id)
         raise _failure(f"the run is {run['state']}. {run['trouble'] or run['summary']}")
+
+    def await_that(self, holds: Callable[[], bool], otherwise: str) -> None:
+        deadline = time.monotonic() + _RUN_SECONDS
+        while not holds():
+            expect(time.monotonic() < deadline, otherwise)
+            time.sleep(_POLL_SECONDS)
 
     def pull(self, revision: str = BRANCH) -> None:
         """Brings the shop's folder to that revision of its repository."""

@@ -4,14 +4,17 @@ import json
 import os
 import shutil
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from unittest.mock import patch
 
 import duckdb
 
 from tidegate.errors import TidegateError
 
 _HERE = Path(__file__).parent
+_BINDING = "DBT_ENV_CUSTOM_ENV_TIDEGATE_"
 _MODELS = """
     select table_name from information_schema.tables where table_schema = 'analytics' order by 1
 """
@@ -61,9 +64,14 @@ class Shop:
         with self._connect() as warehouse:
             warehouse.execute(sql)
 
-    def build(self) -> Build:
-        """Runs `dbt build`. Failing models are a result; a dbt that cannot start is an error."""
-        self._dbt("build")
+    def build(self, *options: str, bindings: Mapping[str, str] | None = None) -> Build:
+        """Runs `dbt build`. Failing models are a result; a dbt that cannot start is an error.
+
+        dbt copies the `bindings` into its report, to say what was tested.
+        """
+        variables = {f"{_BINDING}{name.upper()}": value for name, value in (bindings or {}).items()}
+        with patch.dict(os.environ, variables):
+            self._dbt("build", *options)
         results = json.loads((self.folder / "target" / "run_results.json").read_text())["results"]
 
         def named(*statuses: str) -> list[str]:
@@ -100,7 +108,9 @@ class Shop:
     def _dbt(self, *command: str) -> None:
         """In this process, because importing dbt takes as long as building the shop."""
         from dbt.cli.main import dbtRunner
+        from dbt_common.events.functions import reset_metadata_vars
 
+        reset_metadata_vars()  # else each report would hold the first one's bindings
         os.environ["SHOP_WAREHOUSE"] = str(self.warehouse_file)
         # Each is stated, so that none of the user's DBT_* variables can lead elsewhere.
         options = {

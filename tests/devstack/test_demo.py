@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -33,6 +34,12 @@ def test_the_change_demo_blocks_one_proposal_and_carries_the_other_through(tmp_p
     assert [each["state"] for each in result.json["pull_requests"]] == ["merged"] * 3
     assert told.count("identical to before") == told.count("approves and merges") == 3
     assert "total is deprecated" in told
+    assert re.findall(r"Coverage: (\d) of 4", told) == ["0", "1", "1", "4", "4"]
+    assert "A second process read that from DataHub alone" in told
+    assert "Marked stale: The term Revenue was removed from gross_total" in told
+    precedent = told.partition("Precedent: ")[2]
+    assert "total renamed to gross_total" in precedent
+    assert "differs: The owners differ" in precedent
     assert list(tmp_path.glob("tidegate-demo-*")) == []
 
 
