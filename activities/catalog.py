@@ -88,9 +88,12 @@ class CatalogActivities:
         resources = self._resources
         plan = await resources.plan(run) if run.plan else None
         merged = [
-            (each.repository, await resources.get(each.offered.examination, Examination))
+            (
+                f"{each.repository}#{each.pull_request.number}",
+                await resources.get(each.offered.examination, Examination),
+            )
             for each in run.all_proposals
-            if each.is_merged and each.offered
+            if each.pull_request and each.is_merged and each.offered
         ]
         terms = terms_of((await resources.appraisal(run)).surroundings) if run.migration else {}
         decision = decision_of(run, ending, plan, merged, await self._facts(run), terms)

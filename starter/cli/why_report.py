@@ -22,6 +22,8 @@ _MOST_NAMES = 4
 _VERDICT_STYLES = {State.COMPLETED: "bold green", State.BLOCKED: "bold red"}
 _OUTCOME_STYLES = {"passed": "green", "failed": "red", "inconclusive": "yellow"}
 _DONE = {"approve": "approved", "reject": "rejected", "waive": "waived", "override": "overrode"}
+_LABEL_WIDTH = 9
+_LINKS = {"pull_request": "PR", "ticket": "Ticket", "run": "Run"}
 _NOUNS: dict[FactName, str] = {
     "schema": "column",
     "terms": "column label",
@@ -71,17 +73,24 @@ class History:
             yield grid([(plain(decision.rationale),)])
             yield plain("")
             yield grid(_rows(decision))
-            # Never wrapped, so that they can be clicked and copied.
-            for link in decision.links:
-                yield plain(f"  {link.label}  ") + plain(link.url, "cyan")
-            page = self.frontend_url and page_url(self.frontend_url, decision.urn)
-            yield plain("  the document  ") + plain(page or decision.urn, "cyan")
-            yield plain(f"  tidegate audit verify {decision.run_id}", "dim")
+            yield from self._links(decision)
         if earlier := found[_TOLD_IN_FULL:]:
             yield plain("\nEarlier; --json has them in full", "bold")
             yield grid((_headline(each),) for each in earlier)
         for each in self.decisions.unreadable:
             yield plain(f"\nLeft out: {each.urn}. {each.reason}", "yellow")
+
+    def _links(self, decision: Decision) -> Iterator[Text]:
+        """Outside the grid and never wrapped, so that they can be clicked and copied."""
+        page = self.frontend_url and page_url(self.frontend_url, decision.urn)
+        lines = [
+            *((_LINKS[each.kind], each.url, each.label) for each in decision.links),
+            ("Document", page or decision.urn, ""),
+            ("Audit", f"tidegate audit verify {decision.run_id}", ""),
+        ]
+        for label, target, remark in lines:
+            lead = plain(f"  {label:{_LABEL_WIDTH}}  ", "dim")
+            yield lead + plain(target, "cyan") + plain(f"  {remark}", "dim")
 
 
 def _headline(decision: Decision) -> Text:
@@ -107,8 +116,8 @@ def _rows(decision: Decision) -> Iterator[Row]:
         "Answers": [*map(_answer, decision.answers)],
         "Relies on": [
             _fact(name, fact)
-            for name, fact in decision.facts.by_name.items()
-            if fact.count or fact.unknown
+            for name in _NOUNS
+            if (fact := decision.facts.by_name.get(name)) and (fact.count or fact.unknown)
         ],
         "Review": [_review(decision)],
     }
@@ -116,7 +125,10 @@ def _rows(decision: Decision) -> Iterator[Row]:
         hidden = len(lines) - _MOST_LINES
         more = [plain(f"and {hidden:,} more; --json lists all", "dim")] if hidden > 0 else []
         if lines:
-            yield plain(label, "dim"), Text("\n").join([*lines[:_MOST_LINES], *more])
+            yield (
+                plain(f"{label:{_LABEL_WIDTH}}", "dim"),
+                Text("\n").join([*lines[:_MOST_LINES], *more]),
+            )
 
 
 def _risk(risk: Risk) -> list[Text]:

@@ -44,9 +44,15 @@ class Archive:
         about = {"run_id": run_id, "kind": "change", "dataset": urn}
         decision = Decision(
             **about | {"title": "A change", "rationale": "It was safe."} | fields,
-            table="", changes=changes, columns=columns, terms=facts.terms,
-            verdict=verdict, facts=facts, audit=head,
-            decided_at=at, review_by=at + timedelta(days=9),
+            table="",
+            changes=changes,
+            columns=columns,
+            terms=facts.terms,
+            verdict=verdict,
+            facts=facts,
+            audit=head,
+            decided_at=at,
+            review_by=at + timedelta(days=9),
         )
         record = RunRecord(
             **about, state=verdict, reason="", audit_length=head.length, audit_head=head.digest

@@ -20,7 +20,7 @@ _LONGEST_TEXT = 600
 _LONGEST_RATIONALE = 6000
 
 Merged = Sequence[tuple[str, Examination]]
-"""What was offered in each repository whose pull request was merged."""
+"""Each merged pull request, as repository#number, and what it offered."""
 
 
 def columns_of(run: Run) -> tuple[str, ...]:
@@ -34,7 +34,12 @@ def decision_of(
 ) -> Decision:
     """`terms` are those that the columns had at the start: a dropped one has none at the end."""
     voice, assessment = voice_of(run), plan.assessment if plan else None
-    evidence = [*voice.evidence(), *(_of_the_plan(plan) if plan else ()), *_of_merges(merged)]
+    evidence = [
+        *voice.evidence(),
+        *_failing_assertions(facts),
+        *(_of_the_plan(plan) if plan else ()),
+        *_of_merges(merged),
+    ]
     is_blocked = ending.state == State.BLOCKED and bool(voice.blocks())
     answers = _answers(run)
     # A block's reason ends in a command to type, which is no ground for the decision.
@@ -65,6 +70,12 @@ def decision_of(
     )
 
 
+def _failing_assertions(facts: Facts) -> Iterator[Check]:
+    for each in facts.by_name["assertions"].items:
+        if each.state == "failing":
+            yield Check(name="assertion", outcome="failed", detail=each.name or each.key)
+
+
 def _of_the_plan(plan: Plan) -> Iterator[Check]:
     impact = plan.impact
     walk = "The walk was complete." if impact.complete else " ".join(impact.gaps[:3])
@@ -79,19 +90,19 @@ def _of_the_plan(plan: Plan) -> Iterator[Check]:
 
 
 def _of_merges(merged: Merged) -> Iterator[Check]:
-    for repository, examination in merged:
+    for pull, examination in merged:
         files = examination.report.patched
         proved = sum(file.assurance == "proved" for file in files)
         detail = f"{count(len(files), 'file')} edited, {proved:,} with a proof."
-        yield Check(name=f"edits in {repository}", outcome="passed", detail=detail)
+        yield Check(name=f"edits in {pull}", outcome="passed", detail=detail)
         if verification := examination.verification:
             yield Check(
-                name=f"verify in {repository}",
+                name=f"verify in {pull}",
                 outcome="passed" if verification.passed else "failed",
                 detail=verification.summary,
             )
         for check in examination.checks:
-            yield check.replace(name=f"{check.name} in {repository}")
+            yield check.replace(name=f"{check.name} in {pull}")
 
 
 def _worst_first(checks: Iterable[Check]) -> Iterator[Check]:
@@ -131,7 +142,7 @@ def _links(run: Run) -> Iterator[Reference]:
     if run.ticket:
         yield Reference(kind="ticket", label=run.ticket.key, url=run.ticket.url)
     if run.temporal_url:
-        yield Reference(kind="run", label="the run in Temporal", url=run.temporal_url)
+        yield Reference(kind="run", label="in Temporal", url=run.temporal_url)
 
 
 def _bounded(risk: Risk) -> Risk:

@@ -22,8 +22,8 @@ def story(
 ) -> Prose:
     """`chained` says whether the document holds the audit chain itself."""
     edits = [
-        (f"{repository}: ", *sections.edited_file(file))
-        for repository, examination in merged
+        (f"{pull}: ", *sections.edited_file(file))
+        for pull, examination in merged
         for file in examination.report.patched
     ]
     evidence = [(Code(e.name), f" {e.outcome}: {e.detail}") for e in decision.evidence]
