@@ -98,6 +98,8 @@ def test_a_blocked_change_keeps_its_package_and_needs_an_override_and_every_owne
 
     assert (run["state"], world.tickets()) == ("blocked", [])
     assert "all.sql" in world.tidegate("show", world.run_id, "--diff").stdout
+    own = world.tidegate("override", world.run_id, "--reason", "x", "--as", "asker", "--json").json
+    assert (own["result"], own["run_id"]) == ("refused", world.run_id)
     stranger = world.tidegate("override", world.run_id, "--reason", "x", "--as", "nobody", "--json")
     assert stranger.json["result"] == "refused"
     world.ended(stranger.json["run_id"])

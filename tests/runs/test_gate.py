@@ -1,0 +1,73 @@
+"""Which phases need evidence, and for which revision."""
+
+from datetime import UTC, datetime
+
+import pytest
+
+from tidegate.model.coverage import EvidencePolicy
+from tidegate.model.evidence import Obligation
+from tidegate.model.forge import PullRequest
+from tidegate.model.keys import RunKey
+from tidegate.model.migrations import Migration, Outlook
+from tidegate.model.proposals import Analysis, Proposal
+from tidegate.model.runs import Policy, RunRequest
+from tidegate.runs import gate
+
+
+def change(phase="migrate", level="high", kind="drop", proposals=(), **policy):
+    key = RunKey(kind="change", name="t", fingerprint="f", version=1)
+    changes = [{"kind": kind, "column": "a"}]
+    request = RunRequest(key=key, dataset_urn="urn", table="t", changes=changes)
+    outlook = Outlook(appraisal="", score=1, level=level, builder="z/builder")
+    return request.new_run(datetime.now(UTC)).replace(
+        migration=Migration(outlook=outlook, phases=(phase,)),
+        policy=Policy(evidence=EvidencePolicy(**policy)),
+        proposals=proposals,
+    )
+
+
+def proposal(name, state=None, *, merged_head=None, **fields):
+    found = {"files_to_patch": 0, "files_for_people": 0, "offer": fields.pop("offer", None)}
+    latest = Analysis(base="main", commit=f"base of {name}", examination="", **found)
+    if state:
+        pull = PullRequest(number=1, url="", state=state, head=merged_head)
+        fields |= {"pull_request": pull, "head": f"ours in {name}"}
+    return Proposal(repository=name, branch="b", latest=latest, **fields)
+
+
+@pytest.mark.parametrize(
+    ("facts", "demanded"),
+    [
+        ({}, True),
+        ({"phase": "contract", "level": "critical"}, True),
+        ({"phase": "expand"}, False),
+        ({"level": "medium"}, False),
+        ({"level": "medium", "from_level": "medium"}, True),
+        ({"level": "low", "kind": "redefine", "phases": ()}, True),
+    ],
+)
+def test_policy_says_which_phases_need_evidence(facts, demanded):
+    assert gate.is_ready(change(**facts)) is not demanded
+
+
+def test_each_obligation_is_bound_to_the_pull_request_that_holds_its_code():
+    proposals = (
+        proposal("a/pushed", "open", their_head="theirs"),
+        proposal("b/merged", "merged", merged_head="pushed just before the merge"),
+        proposal("c/idle"),
+        proposal("z/builder", "open"),
+    )
+    heads = gate.revisions(change(proposals=proposals))
+    obligation = Obligation(id="o", asset="urn", name="n", field="a")
+
+    assert [
+        gate.revision_for(obligation.replace(repositories=(each.repository,)), heads)
+        for each in proposals
+    ] == ["theirs", "pushed just before the merge", "ours in z/builder", "ours in z/builder"]
+
+
+def test_the_base_stands_in_only_if_no_pull_request_is_coming():
+    idle = proposal("c/idle")
+    assert gate.revisions(change(proposals=(idle,))) == {"c/idle": "base of c/idle"}
+    assert gate.revisions(change(proposals=(idle, proposal("d/due", offer="edits")))) == {}
+    assert gate.revisions(change()) != gate.revisions(change("contract"))
