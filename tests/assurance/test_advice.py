@@ -252,6 +252,13 @@ def test_one_lie_drops_the_whole_wording(lie, objection):
     assert objection in vetting.objection_to_rationale(f"{TRUTH} {lie}", shown)
 
 
+def test_one_passed_check_does_not_speak_for_all():
+    checks = (SHIFT, SHIFT.replace(outcome="passed"))
+    shown = facts.of_decision(DECISION.replace(evidence=checks), PLAN)
+    assert vetting.objection_to_rationale(f"{TRUTH} Another passed.", shown) is None
+    assert "all passed" in vetting.objection_to_rationale(f"{TRUTH} All checks passed.", shown)
+
+
 def test_a_wording_must_state_the_outcome():
     shown = facts.of_decision(DECISION, PLAN)
     assert "outcome" in vetting.objection_to_rationale("All is well.", shown)

@@ -30,6 +30,7 @@ _CLAIMS = {
     "completed": r"completed|merged|deployed|shipped|released|succeeded|went ahead",
     "approved": r"approved|authori[sz]ed|signed off",
     "passed": r"passed",
+    "all passed": r"(all|every|each)( \w+){0,3} passed",
     "failed": r"failed|failing",
     "harmless": r"unaffected|nothing (breaks|is affected)|no (consumers?|impact)",
     "complete lineage": r"complete lineage|lineage (is|was) complete",
@@ -190,6 +191,7 @@ def _claims(wording: str, facts: DecisionFacts) -> Iterator[str]:
         outcome: True,
         "approved": facts.approved,
         "passed": "passed" in outcomes,
+        "all passed": outcomes == {"passed"},
         "failed": "failed" in outcomes
         or facts.has_failing_assertion
         or facts.outcome is State.FAILED,
