@@ -13,6 +13,7 @@ from starter.cli import (
     dev,
     drift,
     evidence,
+    finops,
     impact,
     lessons,
     patch,
@@ -53,6 +54,7 @@ for command in (
     review.review,
 ):
     app.command()(command)
+app.add_typer(finops.app, name="finops")
 app.add_typer(audit.app, name="audit")
 app.add_typer(lessons.app, name="lessons")
 app.add_typer(dev.app, name="dev")

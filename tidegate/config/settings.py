@@ -8,6 +8,7 @@ from pydantic import Field, PositiveInt, model_validator
 
 from tidegate.config.evidence import EvidenceSettings
 from tidegate.config.fields import Duration, FilePath, Url
+from tidegate.config.finops import FinOpsSettings
 from tidegate.config.model import ModelSettings
 from tidegate.config.risk import RiskSettings
 from tidegate.config.schedules import ScheduleSettings
@@ -112,6 +113,7 @@ class Settings(Section):
     jira: JiraSettings | None = None
     risk: RiskSettings = RiskSettings()
     evidence: EvidenceSettings = EvidenceSettings()
+    finops: FinOpsSettings = FinOpsSettings()
     warehouse: WarehouseSettings | None = None
     model: ModelSettings | None = None
 
