@@ -53,17 +53,32 @@ async def launch(
             return Launch(run_id, is_new=False)
 
 
-async def _start(directory: Directory, request: RunRequest, override: Message | None) -> bool:
-    """False if somebody else started it at the same moment."""
+async def launch_or_replay(directory: Directory, request: RunRequest, *, by_person: bool) -> Launch:
+    """For a kind that has no attempts: after any end, a person runs it again under the same id."""
+    run_id = request.key.run_id()
+    if not by_person and await directory.state_of(run_id):
+        return Launch(run_id, is_new=False)
+    return Launch(run_id, await _start(directory, request, replay=by_person))
+
+
+async def _start(
+    directory: Directory,
+    request: RunRequest,
+    override: Message | None = None,
+    *,
+    replay: bool = False,
+) -> bool:
+    """False if it is open already: somebody else may have started it at the same moment."""
     await require_worker(directory, patience=_WORKER_PATIENCE_SECONDS)
     run = request.new_run(datetime.now(UTC))
+    policies = WorkflowIDReusePolicy
     try:
         await directory.temporal.start_workflow(
             request.key.kind,
             request,
             id=run.id,
             task_queue=directory.settings.temporal.task_queue,
-            id_reuse_policy=WorkflowIDReusePolicy.REJECT_DUPLICATE,
+            id_reuse_policy=policies.ALLOW_DUPLICATE if replay else policies.REJECT_DUPLICATE,
             memo={MEMO_KEY: run},
             start_signal="override" if override else None,
             start_signal_args=[override] if override else [],

@@ -61,6 +61,12 @@ class Spine(ABC):
     async def conclude(self) -> Ending:
         """Withdraw whatever is still open, and say how the run ends."""
 
+    async def write_back(self) -> bool:
+        """Leave the outcome in DataHub. False if the run ends without that."""
+        run = self.context.run
+        await self.context.call(CatalogActivities.record_outcome, run, run.dataset.table)
+        return True
+
     async def begin_publishing(self) -> None:
         """From here on, the run's end has things to tidy up."""
         context = self.context
@@ -126,9 +132,9 @@ class Spine(ABC):
             return
         context.enter(State.RECORDING)
         await context.save()
-        await context.call(CatalogActivities.record_outcome, context.run, context.run.dataset.table)
-        context.update(recorded=True)
-        context.log("recorded", document=document_urn(context.run.id))
+        if await self.write_back():
+            context.update(recorded=True)
+            context.log("recorded", document=document_urn(context.run.id))
         await conclude_ticket(context)
 
     async def _give_up(self, reason: str) -> None:
