@@ -45,9 +45,8 @@ async def launch(
         run_id = request.key.run_id(attempt)
         state = await directory.state_of(run_id)
         if state is None:
-            return Launch(
-                run_id, await _start(directory, request.replace(attempt=attempt), override)
-            )
+            request = request.replace(attempt=attempt)
+            return Launch(run_id, await _start(directory, request, override, by_person=by_person))
         done = state.is_done and not request.key.shadow
         if done or not state.is_end or not by_person:
             return Launch(run_id, is_new=False)
@@ -58,7 +57,7 @@ async def launch_or_replay(directory: Directory, request: RunRequest, *, by_pers
     run_id = request.key.run_id()
     if not by_person and await directory.state_of(run_id):
         return Launch(run_id, is_new=False)
-    return Launch(run_id, await _start(directory, request, replay=by_person))
+    return Launch(run_id, await _start(directory, request, by_person=by_person, replay=by_person))
 
 
 async def _start(
@@ -66,10 +65,12 @@ async def _start(
     request: RunRequest,
     override: Message | None = None,
     *,
+    by_person: bool,
     replay: bool = False,
 ) -> bool:
     """False if it is open already: somebody else may have started it at the same moment."""
-    await require_worker(directory, patience=_WORKER_PATIENCE_SECONDS)
+    if by_person:  # a trigger's run is queued until a worker is up
+        await require_worker(directory, patience=_WORKER_PATIENCE_SECONDS)
     run = request.new_run(datetime.now(UTC))
     policies = WorkflowIDReusePolicy
     try:
