@@ -9,6 +9,7 @@ from pydantic import Field, PositiveInt, model_validator
 from tidegate.config.evidence import EvidenceSettings
 from tidegate.config.fields import Duration, FilePath, Url
 from tidegate.config.finops import FinOpsSettings
+from tidegate.config.incidents import Grants, IncidentSettings
 from tidegate.config.model import ModelSettings
 from tidegate.config.risk import RiskSettings
 from tidegate.config.schedules import ScheduleSettings
@@ -114,6 +115,8 @@ class Settings(Section):
     risk: RiskSettings = RiskSettings()
     evidence: EvidenceSettings = EvidenceSettings()
     finops: FinOpsSettings = FinOpsSettings()
+    incidents: IncidentSettings = IncidentSettings()
+    grants: Grants = ()
     warehouse: WarehouseSettings | None = None
     model: ModelSettings | None = None
 
@@ -134,7 +137,8 @@ class Settings(Section):
     @property
     def secrets(self) -> tuple[Secret, ...]:
         services = (self.datahub, self.jira, self.warehouse, self.model, *self.repositories)
-        return tuple(service.token for service in services if service)
+        granted = (secret for grant in self.grants for secret in grant.secrets)
+        return (*(service.token for service in services if service), *granted)
 
     def repository(self, name: str) -> RepositorySettings:
         by_name = {repository.name: repository for repository in self.repositories}
