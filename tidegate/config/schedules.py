@@ -26,3 +26,5 @@ Interval = Annotated[
 
 class ScheduleSettings(Section):
     review: Interval = timedelta(hours=1)
+    sweep: Interval = timedelta(hours=1)
+    scan: Interval = timedelta(days=7)

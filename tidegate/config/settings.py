@@ -16,6 +16,7 @@ from tidegate.config.schedules import ScheduleSettings
 from tidegate.config.secrets import Secret
 from tidegate.config.sections import Authenticated, Section
 from tidegate.config.warehouse import WarehouseSettings
+from tidegate.config.watch import WatchSettings
 from tidegate.errors import SetupError, did_you_mean
 from tidegate.model.runs import Timing
 
@@ -110,6 +111,7 @@ class Settings(Section):
     approval: ApprovalSettings = ApprovalSettings()
     timing: TimingSettings = TimingSettings()
     schedules: ScheduleSettings = ScheduleSettings()
+    watch: WatchSettings = WatchSettings()
     repositories: tuple[RepositorySettings, ...] = ()
     jira: JiraSettings | None = None
     risk: RiskSettings = RiskSettings()

@@ -2,6 +2,7 @@
 
 from tidegate.store.blobs import Blobs
 from tidegate.store.claims import Claims
+from tidegate.store.cues import Cues
 from tidegate.store.database import Database
 from tidegate.store.holds import Holds
 from tidegate.store.journal import Journal
@@ -17,4 +18,5 @@ class Store:
         self.ledger = Ledger(self.database)
         self.holds = Holds(self.database)
         self.claims = Claims(self.database)
+        self.cues = Cues(self.database)
         self.lessons = LessonBook(self.database)

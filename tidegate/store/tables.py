@@ -60,3 +60,35 @@ lessons = Table(
     Column("lesson", Text, nullable=False),
     Column("retired_because", Text),
 )
+
+cues = Table(
+    "cues",
+    metadata,
+    Column("subject", String(64), primary_key=True),
+    Column("kind", String(16), nullable=False),
+    Column("due_ms", BigInteger, nullable=False, index=True),
+    Column("cue", Text, nullable=False),
+)
+
+feed_offsets = Table(
+    "feed_offsets",
+    metadata,
+    Column("feed", String(1024), primary_key=True),
+    Column("position", Text, nullable=False),
+)
+
+schema_marks = Table(
+    "schema_marks",
+    metadata,
+    Column("dataset_urn", String(1024), primary_key=True),
+    Column("version", BigInteger, nullable=False),
+    Column("seen_ms", BigInteger, nullable=False),
+)
+
+triggered_runs = Table(
+    "triggered_runs",
+    metadata,
+    Column("run_id", String(255), primary_key=True),
+    Column("kind", String(16), nullable=False),
+    Column("started_ms", BigInteger, nullable=False, index=True),
+)

@@ -5,7 +5,7 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import AsyncIterator, Mapping, Sequence
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 
 import httpx
@@ -27,6 +27,7 @@ _URNS_PER_READ = 100
 _URNS_PER_FILTER = 500
 _PAGE_SIZE = 1000
 _MOST_POINTS = 10_000
+_EVENTS_PER_POLL = 500
 # Other validation failures also answer 412; only a version conflict names both versions.
 _VERSION_CONFLICT = re.compile(r"Expected version -?\d+, actual version (-?\d+)")
 
@@ -127,6 +128,37 @@ class DataHubClient:
             points = [json.loads(each["aspect"]["value"]) for each in stored]
             return sorted(points, key=lambda point: point["timestampMillis"])
         except (KeyError, TypeError, ValueError):
+            raise self._wrong_server() from None
+
+    async def last_observed(self, urn: str, aspect: str, version: int) -> datetime | None:
+        """When an ingestion last sent this version. None if it is not retained, or does not say."""
+        kind, wanted = entity_type(urn), {"headers": {"If-Version-Match": str(version)}}
+        reply = await self._ask(
+            "POST",
+            "/openapi/v3/entity/generic/batchGet",
+            params={"systemMetadata": True},
+            json={kind: [{"urn": urn, aspect: wanted}]},
+        )
+        for entity in reply.get(kind, ()):
+            if millis := (entity.get(aspect, {}).get("systemMetadata") or {}).get("lastObserved"):
+                return datetime.fromtimestamp(millis / 1000, UTC)
+        return None
+
+    async def changes(self, offset: str | None, seconds: int = 1) -> tuple[list[str], str]:
+        """The change log's next events as Avro JSON, and the offset after them.
+
+        Without an offset it starts at the end. DataHub waits `seconds` for the page to fill.
+        """
+        params = {
+            "topic": "MetadataChangeLog_Versioned_v1",
+            "limit": _EVENTS_PER_POLL,
+            "pollTimeoutSeconds": seconds,
+            **({"offsetId": offset} if offset else {}),
+        }
+        page = await self._ask("GET", "/openapi/v1/events/poll", params=params)
+        try:
+            return [each.get("value") or "" for each in page.get("events") or ()], page["offsetId"]
+        except (AttributeError, KeyError, TypeError):
             raise self._wrong_server() from None
 
     async def write(self, urn: str, aspect: str, value: dict[str, Any], if_version: int) -> int:

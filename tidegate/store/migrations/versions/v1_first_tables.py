@@ -1,4 +1,4 @@
-"""Blobs, runs, audit entries, effects, holds, claims and lessons."""
+"""Blobs, runs, audit entries, effects, holds, claims, lessons, and what the triggers keep."""
 
 from alembic import op
 from sqlalchemy import BigInteger, Boolean, Column, LargeBinary, String, Text
@@ -48,4 +48,28 @@ def upgrade() -> None:
         Column("learned_ms", BigInteger, nullable=False),
         Column("lesson", Text, nullable=False),
         Column("retired_because", Text),
+    )
+    op.create_table(
+        "cues",
+        Column("subject", String(64), primary_key=True),
+        Column("kind", String(16), nullable=False),
+        Column("due_ms", BigInteger, nullable=False, index=True),
+        Column("cue", Text, nullable=False),
+    )
+    op.create_table(
+        "feed_offsets",
+        Column("feed", String(1024), primary_key=True),
+        Column("position", Text, nullable=False),
+    )
+    op.create_table(
+        "schema_marks",
+        Column("dataset_urn", String(1024), primary_key=True),
+        Column("version", BigInteger, nullable=False),
+        Column("seen_ms", BigInteger, nullable=False),
+    )
+    op.create_table(
+        "triggered_runs",
+        Column("run_id", String(255), primary_key=True),
+        Column("kind", String(16), nullable=False),
+        Column("started_ms", BigInteger, nullable=False, index=True),
     )

@@ -1,0 +1,1 @@
+"""The rules by which runs start, and stop, without a person."""
