@@ -33,6 +33,11 @@ class FinOpsSettings(Section):
     exclude: tuple[Text, ...] = ()
     """Globs over URNs and table names. They choose what a scan lists, not what it consults."""
 
+    @property
+    def reach(self) -> timedelta:
+        """How far back statistics are read."""
+        return max(self.window, self.look_back, self.minimum_age)
+
     @model_validator(mode="after")
     def _window_has_a_day(self) -> Self:
         if self.window < timedelta(days=1):

@@ -1,4 +1,4 @@
-"""Reads a table's usage statistics."""
+"""Reads a table's usage statistics, and its size."""
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
@@ -14,14 +14,39 @@ from tidegate.model.usage import Bucket, Usage
 _USAGE = "datasetUsageStatistics"
 # A bucket is filed under its start, which may lie before the period that it reaches into.
 _LONGEST_BUCKET = timedelta(days=31)
+_POINTS_PER_READ = 10_000
+# Profiles are large, and the newest may be of one partition or a sample.
+_PROFILES_TRIED = 10
 
 
 async def read_buckets(
     client: DataHubClient, urn: str, *, since: datetime, until: datetime
 ) -> list[Bucket]:
     """Those that touch the period, oldest first. Raises Refused if the token may not view them."""
-    points = await client.timeseries(urn, _USAGE, since=since - _LONGEST_BUCKET, until=until)
-    return [bucket for bucket in map(bucket_of, points) if bucket.end > since]
+    buckets: list[Bucket] = []
+    while True:
+        points = await client.timeseries(
+            urn, _USAGE, since=since - _LONGEST_BUCKET, until=until, most=_POINTS_PER_READ
+        )
+        page = [bucket_of(point) for point in points]
+        # A full page has lost its oldest points, perhaps some of those of its first moment.
+        if len(page) < _POINTS_PER_READ or page[0].start >= until:
+            return [bucket for bucket in page + buckets if bucket.end > since]
+        until = page[0].start
+        buckets[:0] = (bucket for bucket in page if bucket.start > until)
+
+
+async def stored_bytes(client: DataHubClient, urn: str) -> int | None:
+    """From the newest profile of the whole table that gives a size."""
+    for profile in reversed(await client.timeseries(urn, "datasetProfile", most=_PROFILES_TRIED)):
+        is_whole = (profile.get("partitionSpec") or {}).get("type", "FULL_TABLE") == "FULL_TABLE"
+        if is_whole and isinstance(size := profile.get("sizeInBytes"), int) and size >= 0:
+            return size
+    return None
+
+
+async def written_before(client: DataHubClient, urn: str, moment: datetime) -> bool:
+    return bool(await client.timeseries(urn, "operation", until=moment, most=1))
 
 
 async def latest_usage(

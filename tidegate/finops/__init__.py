@@ -1,0 +1,1 @@
+"""The rules that decide whether a table is unused. Whatever is not proved is unknown."""

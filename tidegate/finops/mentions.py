@@ -1,0 +1,139 @@
+"""Where code names tables. One pass over a repository serves any number of them.
+
+The search goes by spelling, so that it also sees macros, strings and languages without a parser.
+It errs towards finding a use: a column that has a table's name counts as one.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+from tidegate.finops.estate import Table
+from tidegate.finops.passages import Passage, is_sql, passages
+from tidegate.impact.tables import name_parts
+from tidegate.patching.encoding import decode
+from tidegate.patching.files import MAX_FILE_BYTES, walk
+
+_WORD = re.compile(r"\w+")
+_ESCAPE = re.compile(r"(?<!\\)\\[nrt]")
+_NO_CODE = re.compile(
+    r"\.(md|rst|adoc|csv|tsv|log|lock|svg|png|jpe?g|gif|pdf|parquet|avro|orc|zip|gz|duckdb)$"
+    r"|^(manifest|catalog|run_results)\.json$|[-.]lock\.|^(codeowners|\.gitignore)$"
+    r"|^(readme|changelog|license)(\.txt)?$"
+)
+# Not after a placeholder, as in `${env}_raw.orders`, which could stand for any schema.
+_QUALIFIER = re.compile(r"""(?:^|[\s.,("'`\[=])(\w+)["`\]]?\.["`\[]?\Z""")
+_TABLE_POSITION = re.compile(r"""(["'`]|\b(from|join)\s+|sql_table_name:\s*)[\w."`\[\]-]+\Z""")
+_PROJECT_NAME = re.compile(r"""^name *: *["']?(\w+)""", re.M)
+_CONTEXT = 200
+
+
+class Mention(NamedTuple):
+    place: str
+    """`repository:path:line`."""
+    schema: str = ""
+    """The qualifier that it was written with, if that is certain."""
+    defines: str = ""
+
+
+def find_mentions(folder: Path, repository: str, names: Iterable[str]) -> dict[str, list[Mention]]:
+    """By name, in lower case: each file's first mention with each qualifier."""
+    by_word = defaultdict(list)
+    for name in names:
+        if words := _WORD.findall(name):
+            by_word[max(words, key=len)].append(name)
+    files = [each for each in walk(folder, honour_ignores=False) if each.is_file()]
+    projects = {each.parent: _project(each) for each in files if each.name == "dbt_project.yml"}
+    found = defaultdict(list)
+    for file in files:
+        if _NO_CODE.search(file.name.lower()):
+            continue
+        root = next(filter(projects.__contains__, file.parents), folder)
+        path = PurePosixPath(file.relative_to(root).as_posix())
+        first: dict[tuple[str, str, str], int] = {}
+        for passage in _passages(file, path, projects.get(root), by_word):
+            for name, schema, line in _occurrences(passage, by_word, is_sql(path)):
+                first.setdefault((name, schema, passage.defines), line)
+        for (name, schema, defines), line in first.items():
+            place = f"{repository}:{file.relative_to(folder).as_posix()}:{line}"
+            found[name].append(Mention(place, schema, defines))
+    return found
+
+
+def references(
+    table: Table, fed: Sequence[Table], mentions: Mapping[str, Sequence[Mention]]
+) -> list[str]:
+    """The places that use the table, apart from its own definition and those of the `fed` tables.
+
+    Those are judged as tables, and keep this one only if they are used themselves.
+    """
+    schema = name_parts(table.dataset.table)[-2:-1]
+    nodes = {node for each in (table, *fed) for node in _dbt_nodes(each)}
+    created = {tuple(name_parts(each.dataset.table)[-n:]) for each in fed for n in (1, 2, 3)}
+    places = (
+        mention.place
+        for name in sorted(table.names)
+        for mention in mentions.get(name, ())
+        if not (mention.schema and schema and not schema[0].endswith(mention.schema))
+        and mention.defines not in nodes
+        and tuple(name_parts(mention.defines)) not in created
+    )
+    return list(dict.fromkeys(places))
+
+
+def _dbt_nodes(table: Table) -> Iterator[str]:
+    for kind, _, rest in (each.lower().partition(".") for each in table.dbt_ids):
+        project, _, name = rest.partition(".")
+        yield f"{project}/{name if kind == 'source' else name.partition('.')[0]}"
+        if kind != "source" and table.producer and table.producer.path:
+            yield f"{project}:{table.producer.path}".replace("\\", "/")
+
+
+def _project(file: Path) -> str:
+    named = _PROJECT_NAME.search(decode(file.read_bytes())[0])
+    return named[1].lower() if named else "dbt"
+
+
+def _passages(
+    file: Path, path: PurePosixPath, project: str | None, wanted: Mapping[str, object]
+) -> Iterator[Passage]:
+    if file.stat().st_size > MAX_FILE_BYTES:
+        yield from _pieces(file)
+        return
+    text = decode(file.read_bytes())[0].lower().replace("\r\n", "\n").replace("\r", "\n")
+    if not wanted.keys().isdisjoint(_WORD.findall(_ESCAPE.sub("  ", text))):
+        yield from passages(text, path, project)
+
+
+def _pieces(file: Path) -> Iterator[Passage]:
+    """A large file is searched as it is, comments included, in pieces that overlap."""
+    line, tail = 1, ""
+    with file.open("rb") as stream:
+        while data := stream.read(MAX_FILE_BYTES):
+            text = tail + decode(data)[0].lower()
+            yield Passage(text, line)
+            line += text[:-_CONTEXT].count("\n")
+            tail = text[-_CONTEXT:]
+
+
+def _occurrences(
+    passage: Passage, by_word: Mapping[str, Sequence[str]], in_sql: bool
+) -> Iterator[tuple[str, str, int]]:
+    text = _ESCAPE.sub("  ", passage.text)
+    line, counted = passage.line, 0
+    for word in _WORD.finditer(text):
+        for name in by_word.get(word[0], ()):
+            start = word.start() - name.index(word[0])
+            if start >= 0 and text.startswith(name, start):
+                line += text.count("\n", counted, word.start())
+                counted = word.start()
+                yield name, _schema(text[max(start - _CONTEXT, 0) : start], in_sql), line
+
+
+def _schema(before: str, in_sql: bool) -> str:
+    """Outside SQL, a name such as `tables.orders` may be an attribute that means any table."""
+    if "." not in before[-2:] or not (qualifier := _QUALIFIER.search(before)):
+        return ""
+    return qualifier[1] if in_sql or _TABLE_POSITION.search(before) else ""

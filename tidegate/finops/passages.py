@@ -1,0 +1,104 @@
+"""The parts of a file in which a name can be a use: no comments, descriptions or declarations."""
+
+import re
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+from typing import NamedTuple
+
+from ruamel.yaml.nodes import Node, ScalarNode
+
+from tidegate.patching.dbt import yaml_nodes as yaml
+
+
+class Passage(NamedTuple):
+    text: str
+    line: int = 1
+    defines: str = ""
+    """The dbt node (`project:path`, `project/name`) or the table that the passage builds."""
+
+
+_SQL_TOKEN = re.compile(
+    r"""'(?:[^'\\]|\\.)*+'|"[^"\n]*+"|(?P<comment>--[^\n]*|/\*.*?(?:\*/|\Z)|\{\#.*?(?:\#\}|\Z))""",
+    re.S,
+)
+_COMMENT_LINE = re.compile(r"^[ \t]*(?:#(?!\{)|//).*", re.M)
+_STATEMENT = re.compile(r".*?(?:;|^go\s*?$|\Z)", re.S | re.M)
+_NAME = r"""(?P<name>[\w$."`\[\]-]+)"""
+_SUBJECT = re.compile(
+    r"\s*+(?:(?P<creates>create(?:\s+\w+){0,4}?\s+(?:table|view))"
+    r"|(?:alter|drop)\s+(?:materialized\s+)?(?:table|view)|comment\s+on\s+\w+"
+    r"|(?:grant|revoke|create(?:\s+unique)?\s+index)\s[^;]{0,300}?\son(?:\s+(?:table|view))?)"
+    rf"(?:\s+if(?:\s+not)?\s+exists|\s+only)?\s+{_NAME}"
+)
+_DISABLED = re.compile(r"\A\s*\{\{-?\s*config\s*\([^{}]*\benabled\s*=\s*false\s*[,)]")
+_DBT_PROPERTIES = re.compile(r"^(models|sources|seeds|snapshots|exposures) *:", re.M)
+_BUILT_BY_DBT = ("models", "seeds", "snapshots")
+_DESCRIPTIVE = frozenset({"name", "description", "label", "tags", "schema", "database"})
+
+
+def is_sql(path: PurePosixPath) -> bool:
+    return path.suffix.lower() in (".sql", ".ddl", ".hql")
+
+
+def passages(text: str, path: PurePosixPath, project: str | None) -> Iterator[Passage]:
+    """`text` is in lower case. Inside the dbt `project`, `path` is relative to it."""
+    model = f"{project}:{path}" if project else ""
+    if is_sql(path):
+        code = _SQL_TOKEN.sub(_without_comment, text)
+        if not project or "{" not in code:
+            yield from _statements(code, model)
+        elif not _DISABLED.match(code):
+            yield Passage(code, defines=model)
+    elif project and path.suffix in (".yml", ".yaml") and _DBT_PROPERTIES.search(text):
+        yield from _properties(text, project)
+    else:
+        yield Passage(_COMMENT_LINE.sub("", text), defines=model)
+
+
+def _without_comment(token: re.Match[str]) -> str:
+    comment = token["comment"]
+    # dbt renders Jinja inside a SQL comment, as in `-- depends_on: {{ ref('x') }}`.
+    if comment is None or (not comment.startswith("{#") and re.search(r"\{[{%]", comment)):
+        return token[0]
+    return "\n" * comment.count("\n") or " "
+
+
+def _statements(code: str, model: str) -> Iterator[Passage]:
+    """To create, alter, index or grant a table is not to use it."""
+    line = 1
+    for statement in _STATEMENT.findall(code):
+        if subject := _SUBJECT.match(statement):
+            created = subject["name"] if subject["creates"] else ""
+            yield Passage(statement[subject.end() :], line + subject[0].count("\n"), created)
+        else:
+            yield Passage(statement, line, model)
+        line += statement.count("\n")
+
+
+def _properties(text: str, project: str) -> Iterator[Passage]:
+    try:
+        root = yaml.compose(text)
+    except yaml.InvalidYaml:
+        yield Passage(text)
+        return
+    for key, section in yaml.pairs(root):
+        for entry in yaml.items(section):
+            if key.value == "sources":
+                for table in yaml.items(yaml.child(entry, "tables")):
+                    name = yaml.text_of(table, "name")
+                    # Under a name of its own, a source hides the table from the search.
+                    renamed = yaml.text_of(table, "identifier") not in ("", name)
+                    skip = _DESCRIPTIVE if renamed else _DESCRIPTIVE | {"identifier"}
+                    yield from _values(
+                        table, f"{project}/{yaml.text_of(entry, 'name')}.{name}", skip
+                    )
+            elif key.value in _BUILT_BY_DBT:
+                yield from _values(entry, f"{project}/{yaml.text_of(entry, 'name')}", _DESCRIPTIVE)
+            elif key.value not in _DESCRIPTIVE:
+                yield from _values(entry, "", _DESCRIPTIVE)
+
+
+def _values(entry: Node, defines: str, skip: frozenset[str]) -> Iterator[Passage]:
+    for _, node in yaml.descendants(entry, skip):
+        if isinstance(node, ScalarNode):
+            yield Passage(str(node.value), node.start_mark.line + 1, defines)

@@ -1,0 +1,187 @@
+"""From what was found out to a verdict for each table, and their ranking."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from tidegate.config.finops import FinOpsSettings
+from tidegate.finops.estate import MOST_NAMED, Estate, Table
+from tidegate.finops.mentions import Mention, references
+from tidegate.finops.reads import Activity, day, end_of_day
+from tidegate.finops.traits import Traits
+from tidegate.model.finops import Dependent, Judgement, Verdict
+from tidegate.model.urns import entity_type, short_name
+from tidegate.wording import count, listed
+
+_TERABYTE = 10**12
+_ORDER: tuple[Verdict, ...] = ("candidate", "unknown", "in_use")
+_KINDS = {
+    "dataset": "table",
+    "dataJob": "job",
+    "dataProcessInstance": "job run",
+    "mlFeature": "ML feature",
+    "mlPrimaryKey": "ML key",
+    "mlModel": "ML model",
+    "mlModelGroup": "ML model group",
+}
+
+
+@dataclass(frozen=True)
+class Findings:
+    estate: Estate
+    activity: Mapping[str, Activity]
+    """For every live table."""
+    sizes: Mapping[str, int]
+    holds: Mapping[str, str]
+    """The names of the tags and terms that protect a table, by URN."""
+    mentions: Mapping[str, Sequence[Mention]]
+    unsearched: Sequence[str]
+    """A sentence for each repository that could not be read."""
+
+
+@dataclass
+class _Case:
+    """What speaks for keeping a table, and what is not known."""
+
+    uses: list[str] = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list)
+    consumers: list[Dependent] = field(default_factory=list)
+
+
+class Judge:
+    def __init__(self, findings: Findings, policy: FinOpsSettings, now: datetime) -> None:
+        self._found, self._policy, self._now = findings, policy, now
+        self._estate = estate = findings.estate
+        live = {urn: table for urn, table in estate.tables.items() if table.live}
+        self._own = {urn: self._own_case(table) for urn, table in live.items()}
+        used = [urn for urn, case in self._own.items() if case.uses]
+        doubted = [urn for urn, case in self._own.items() if case.doubts and not case.uses]
+        ghosts = [urn for urn, asset in estate.others.items() if asset.ghost]
+        self._used = estate.downstream_among([*used, *filter(self._is_active, estate.others)])
+        self._doubted = estate.downstream_among([*doubted, *ghosts])
+        self._standing = estate.downstream_among(
+            urn for urn, table in live.items() if not table.traits.deprecated_by
+        )
+
+    def ranked(self, urns: Sequence[str]) -> tuple[Judgement, ...]:
+        """Candidates first and the dearest first, but none before a candidate that it feeds."""
+        judged = sorted(map(self.judgement, urns), key=_rank)
+        offered = {each.dataset.urn: each for each in judged if each.verdict == "candidate"}
+        chains = (offered[urn] for urn in self._estate.leaves_first(offered) if urn in offered)
+        return (*chains, *judged[len(offered) :])
+
+    def judgement(self, urn: str) -> Judgement:
+        table = self._estate.tables[urn]
+        case = self._whole_case(urn) if table.live else _Case(doubts=["It is soft-deleted."])
+        verdict: Verdict = "in_use" if case.uses else "unknown" if case.doubts else "candidate"
+        reasons = [*case.uses, *case.doubts]
+        activity = self._found.activity.get(urn)
+        if activity and activity.verdict == "candidate":
+            reasons.append(activity.reason)
+        after = self._to_go_first(urn) if verdict == "candidate" else ()
+        if after:
+            reasons.insert(0, f"First retire what it feeds: {listed([*map(short_name, after)])}.")
+        if actor := table.traits.deprecated_by:
+            reasons.append(f"It is already deprecated, by {short_name(actor)}.")
+        size = self._found.sizes.get(urn)
+        price = self._policy.prices.get(table.dataset.platform.lower())
+        if verdict == "candidate":
+            reasons += _why_no_cost(table, size, price)
+        return Judgement(
+            dataset=table.dataset,
+            verdict=verdict,
+            reasons=tuple(reasons),
+            consumers=tuple(case.consumers),
+            observed=activity.observed if activity else None,
+            after=after,
+            size_bytes=size,
+            monthly_cost=None if size is None or price is None else size * price / _TERABYTE,
+            is_view=table.traits.is_view,
+            producer=table.producer,
+            deprecated_by=table.traits.deprecated_by,
+        )
+
+    def _own_case(self, table: Table) -> _Case:
+        found, urn, case = self._found, table.dataset.urn, _Case()
+        activity = found.activity[urn]
+        if held := [found.holds[label] for label in table.traits.labels if label in found.holds]:
+            case.uses.append(f"It is on hold, by the tag {listed(held)}.")
+        if activity.verdict != "candidate":
+            (case.uses if activity.verdict == "in_use" else case.doubts).append(activity.reason)
+        case.consumers += (
+            Dependent(kind="user", name=short_name(user), urn=user)
+            for user in activity.readers[:MOST_NAMED]
+        )
+        below = (self._estate.tables.get(child) for child in self._estate.children.get(urn, ()))
+        fed = [child for child in below if child and child.live]
+        if activity.verdict != "in_use" and (places := references(table, fed, found.mentions)):
+            more = f" and {count(len(places) - 1, 'more place')}" if places[1:] else ""
+            case.uses.append(f"Code refers to it, in {places[0]}{more}.")
+            case.consumers += (Dependent(kind="code", name=each) for each in places[:MOST_NAMED])
+        if not case.uses:
+            case.doubts[:0] = self._youth(table, activity)
+        return case
+
+    def _youth(self, table: Table, activity: Activity) -> Iterator[str]:
+        age, created = self._policy.minimum_age, table.traits.created
+        cutoff = end_of_day(self._now) - age
+        needed = f"tables are left alone for {count(age.days, 'day')}"
+        # dbt creates its tables anew with each run, so there the date may be the last build's.
+        rebuilt = table.producer and activity.first_active and activity.first_active <= cutoff
+        if created and created > cutoff and not rebuilt:
+            yield f"It is new: it was created on {day(created)}, and {needed}."
+        first = activity.first_counted
+        if not created and activity.verdict == "candidate" and first and first > cutoff:
+            yield f"It may be new: nothing shows it before {day(first)}, and {needed}."
+
+    def _whole_case(self, urn: str) -> _Case:
+        own = self._own[urn]
+        case = _Case([*own.uses], [*own.doubts], [*own.consumers])
+        for consumer, step in self._used.get(urn, {}).items():
+            case.uses.append(self._feeding(consumer, step, "which is in use"))
+            case.consumers.append(Dependent(kind="asset", name=self._name(consumer), urn=consumer))
+        if not case.uses:
+            doubted = self._doubted.get(urn, {}).items()
+            case.doubts += (self._feeding(*each, "which may be in use") for each in doubted)
+            case.doubts += (f"Its lineage is incomplete. {gap}" for gap in self._estate.gaps)
+            case.doubts += self._found.unsearched
+        return case
+
+    def _feeding(self, consumer: str, step: str, state: str) -> str:
+        kind = entity_type(consumer)
+        through = "" if step == consumer else f" through {self._name(step)}"
+        feeds = f"It feeds the {_KINDS.get(kind, kind)} {self._name(consumer)}{through}"
+        if case := self._own.get(consumer):
+            why = (case.uses or case.doubts)[0]
+            return f"{feeds}, {state} ({why[0].lower()}{why[1:].removesuffix('.')})."
+        is_ghost = self._estate.others[consumer].ghost
+        return f"{feeds}, of which DataHub knows only the name." if is_ghost else f"{feeds}."
+
+    def _name(self, urn: str) -> str:
+        other = self._estate.others.get(urn)
+        return (other and other.title) or short_name(urn)
+
+    def _is_active(self, urn: str) -> bool:
+        """A dashboard, job or model counts while it exists. One run of a job counts for a time."""
+        ran = self._estate.traits.get(urn, Traits()).created
+        is_past = ran is not None and ran < self._now - self._policy.reach
+        return self._estate.others[urn].live and not is_past
+
+    def _to_go_first(self, urn: str) -> tuple[str, ...]:
+        """Tables that feed each other have no leaf, so none of them waits for another."""
+        below = self._standing.get(urn, {})
+        return tuple(each for each in below if urn not in self._standing.get(each, {}))
+
+
+def _why_no_cost(table: Table, size: int | None, price: float | None) -> Iterator[str]:
+    if size is None and table.traits.is_view:
+        yield "It is a view, with no size of its own."
+    elif size is None:
+        yield "Its size is unknown: DataHub shows no profile of the whole table that gives one."
+    elif price is None:
+        yield f"Its cost is unknown: finops.prices has no price for {table.dataset.platform}."
+
+
+def _rank(each: Judgement) -> tuple[int, float, int, str]:
+    cost = -1 if each.monthly_cost is None else each.monthly_cost
+    return _ORDER.index(each.verdict), -cost, -(each.size_bytes or 0), each.dataset.urn
