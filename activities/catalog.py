@@ -24,7 +24,7 @@ from tidegate.model.plans import Observation, Plan, Survey
 from tidegate.model.proposals import Examination
 from tidegate.model.prose import paragraph
 from tidegate.model.records import RunRecord
-from tidegate.model.runs import Ending, Run, State
+from tidegate.model.runs import Run, State
 from tidegate.reports import notices
 from tidegate.reports.decision import columns_of, decision_of
 from tidegate.reports.story import story
@@ -82,10 +82,12 @@ class CatalogActivities:
         # The incident of an earlier attempt that was blocked is no breakage for this one to report.
         if (run.published or run.ending.repaired) and not run.migration:
             await writer.settle_incident(run.ending, notices.incident_outcome(run, run.ending))
-        await self._record_decision(run, run.ending)
+        await self.record_decision(run)
 
-    async def _record_decision(self, run: Run, ending: Ending) -> None:
-        resources = self._resources
+    @activity.defn
+    async def record_decision(self, run: Run) -> None:
+        resources, ending = self._resources, run.ending
+        assert ending, "workflows conclude before they record"
         plan = await resources.plan(run) if run.plan else None
         merged = [
             (

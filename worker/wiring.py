@@ -25,6 +25,7 @@ from activities.footing import FootingActivities
 from activities.pull_requests import PullRequestActivities
 from activities.repositories import RepositoryActivities
 from activities.resources import Resources
+from activities.retirements import RetirementActivities
 from activities.reviews import ReviewActivities
 from activities.runs import RunActivities
 from activities.tickets import TicketActivities
@@ -34,10 +35,11 @@ from tidegate.config import Settings
 from tidegate.store import Store
 from workflows.change import ChangeWorkflow
 from workflows.drift import DriftWorkflow
+from workflows.finops import FinOpsWorkflow
 from workflows.review import ReviewWorkflow
 from workflows.visibility import SEARCH_ATTRIBUTES
 
-WORKFLOWS = (DriftWorkflow, ChangeWorkflow, ReviewWorkflow)
+WORKFLOWS = (DriftWorkflow, ChangeWorkflow, FinOpsWorkflow, ReviewWorkflow)
 DRAIN = timedelta(seconds=20)
 
 log = structlog.get_logger()
@@ -60,6 +62,7 @@ async def build_worker(client: Client, settings: Settings) -> AsyncIterator[Work
             RunActivities(resources, search_attributes=await _register_search_attributes(client)),
             CatalogActivities(resources, partial(worded_rationale, settings.model, store)),
             ChangeActivities(resources),
+            RetirementActivities(resources),
             EvidenceActivities(resources),
             RepositoryActivities(resources),
             PullRequestActivities(resources),

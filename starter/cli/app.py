@@ -17,6 +17,7 @@ from starter.cli import (
     impact,
     lessons,
     patch,
+    retire,
     review,
     runs,
     setup,
@@ -54,6 +55,8 @@ for command in (
     review.review,
 ):
     app.command()(command)
+for command in (retire.retire, retire.restore):
+    finops.app.command()(command)
 app.add_typer(finops.app, name="finops")
 app.add_typer(audit.app, name="audit")
 app.add_typer(lessons.app, name="lessons")

@@ -16,6 +16,7 @@ from tidegate.model.migrations import Migration
 from tidegate.model.plans import PlanSummary
 from tidegate.model.probes import Probes
 from tidegate.model.proposals import Proposal
+from tidegate.model.retirements import Retirement
 
 MEMO_KEY = "tidegate"
 
@@ -106,6 +107,7 @@ class Run(Value):
     footing: Footing | None = None
     proposals: tuple[Proposal, ...] = ()
     migration: Migration | None = None
+    retirement: Retirement | None = None
     ticket: Ticket | None = None
     published: bool = False
     """Outside writes have begun, so the end must tidy up."""
@@ -143,6 +145,8 @@ class Run(Value):
 
     @property
     def title(self) -> str:
+        if self.key.kind == "finops":
+            return f"{self.dataset.table}: retirement"
         told = [*map(str, self.changes), *(f"{gone.column} is gone" for gone in self.ambiguities)]
         more = f" and {len(told) - 2} more" if len(told) > 2 else ""
         return f"{self.dataset.table}: {', '.join(told[:2])}{more}"

@@ -42,7 +42,9 @@ def compose(
     waived = {finding for waiver in run.waivers for finding in waiver.finding_ids}
     findings = [finding for each, found in latest for finding in code_findings(each, found)]
     # Until there is a new column to move to, outside consumers can do nothing.
-    if run.migration is None or run.migration.phase in ("migrate", "contract"):
+    # A run that changes no column has nothing to ask of them.
+    is_due = run.migration is None or run.migration.phase in ("migrate", "contract")
+    if run.changes and is_due:
         findings += lineage_findings(impact, covered)
     subject = [run.dataset.urn, normalised(run.changes), sorted(affected)]
     # An answer to the plan as it stood before its facts changed must not fit it any more.

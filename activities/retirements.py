@@ -1,0 +1,59 @@
+"""Asking the gate about a table, and marking its retirement in DataHub."""
+
+from datetime import UTC, datetime
+
+from temporalio import activity
+
+from activities.resources import Resources
+from tidegate.effects.retirements import RetirementWriter, read_deprecations
+from tidegate.finops.dropping import drop_statement
+from tidegate.model.retirements import Retirement
+from tidegate.model.runs import Run
+from tidegate.runs.retirement import is_retired, judged, retirement_of
+from tidegate.scanning import judge
+
+
+class RetirementActivities:
+    def __init__(self, resources: Resources) -> None:
+        self._resources = resources
+
+    @activity.defn
+    async def ask_gate(self, run: Run) -> Retirement:
+        resources, settings = self._resources, self._resources.settings
+        dataset = await resources.catalog.resolve(run.dataset.urn)
+        judgement = await judge(settings, resources.http, dataset, now=datetime.now(UTC))
+        statement = drop_statement(dataset, is_view=judgement.is_view)
+        retirement = judged(run.retirement, judgement, statement)
+        return retirement.replace(currency=settings.finops.currency)
+
+    @activity.defn
+    async def give_notice(self, run: Run) -> None:
+        until = retirement_of(run).notice_ends
+        assert until, "the date is fixed in history first"
+        await self._writer(run).give_notice(until)
+
+    @activity.defn
+    async def deprecate_if_unused(self, run: Run) -> Retirement:
+        """One activity, so that a retry after a long outage does not write on an old answer."""
+        resources, writer = self._resources, self._writer(run)
+        retirement = await self.ask_gate(run)
+        if not retirement.judgement.may_retire:
+            return retirement
+        assert retirement.drop_after, "the date is fixed in history first"
+        await writer.deprecate(retirement.drop_after)
+        actor = resources.settings.datahub.actor
+        return retirement.replace(
+            deprecations=await read_deprecations(resources.datahub, run.dataset, actor)
+        )
+
+    @activity.defn
+    async def take_notice_down(self, run: Run) -> None:
+        """And whatever a run that was stopped at the last moment has deprecated."""
+        writer = self._writer(run)
+        if retirement_of(run).drop_after and not is_retired(run):
+            await writer.undo_deprecation()
+        await writer.take_notice_down()
+
+    def _writer(self, run: Run) -> RetirementWriter:
+        resources = self._resources
+        return RetirementWriter(resources.writer(run), resources.settings.finops.notice_tag)

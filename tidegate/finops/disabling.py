@@ -1,0 +1,94 @@
+"""Finds the dbt node that still builds a table, and the edit that disables it."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from tidegate.assurance.migration.dbt_settings import inherited
+from tidegate.assurance.migration.patches import edited, manual
+from tidegate.finops.disabling_text import disabled, inline_setting
+from tidegate.model.finops import Producer
+from tidegate.model.patches import FilePatch, Finding, PatchReport
+from tidegate.patching.dbt.discovery import find_projects
+from tidegate.patching.dbt.project import Project
+from tidegate.patching.dbt.resolver import Buildable, Resolver
+from tidegate.patching.dbt.sandbox import Sandbox
+from tidegate.patching.dbt.yaml_nodes import text_of
+from tidegate.patching.files import Unreadable, read_source, walk
+from tidegate.patching.sql import Problem
+
+_METHOD = "The edited template was parsed, and its last word on `enabled` is false."
+
+
+def disable_producer(
+    folder: Path, table: str, producer: Producer | None, *, honour_ignores: bool = True
+) -> PatchReport:
+    """Writes nothing. A report without files confirms that no dbt node here builds the table."""
+    root = folder.resolve()
+    locations = list(walk(root, honour_ignores=honour_ignores))
+    files = {
+        node.location: _patch(root, project, node, doubt)
+        for project in find_projects(root, locations)
+        for node, doubt in _builders(project, table, producer)
+        if not _is_off(project, node)
+    }
+    return PatchReport(
+        files=tuple(files[location] for location in sorted(files)), files_searched=len(locations)
+    )
+
+
+def _builders(
+    project: Project, table: str, producer: Producer | None
+) -> Iterator[tuple[Buildable, str]]:
+    """Each with any doubt that it builds this table, and not a namesake."""
+    resolver = Resolver(project, table, Sandbox(), '"')
+    if producer and (named := _named(resolver, producer)):
+        yield named, ""
+        return
+    # Where DataHub names another project's node, only a certain match here counts.
+    for key, doubt in resolver.changed.items():
+        if len(key) == 1 and not (doubt and producer):
+            yield resolver.buildables[key[0]], doubt
+
+
+def _named(resolver: Resolver, producer: Producer) -> Buildable | None:
+    kind, package, *name = (*producer.unique_id.split("."), "")
+    nodes = [
+        node
+        for node in resolver.buildables.values()
+        if (node.kind, node.package.name) == (kind, package)
+    ]
+    by_name = (node for node in nodes if node.name == "_".join(filter(None, name)))
+    by_path = (node for node in nodes if node.location == node.package.folder / str(producer.path))
+    # A model's versions share its name, and one file can hold several snapshots.
+    return next(by_name, None) if kind == "snapshot" else next(by_path, None) or next(by_name, None)
+
+
+def _is_off(project: Project, node: Buildable) -> bool:
+    """As dbt ranks them: the node's own text, then its YAML, then dbt_project.yml."""
+    text = "" if node.kind == "seed" else node.package.text(node.location)
+    if inline := inline_setting(text, is_sql_model=_is_sql_model(node)):
+        return inline == "off"
+    if in_yaml := text_of(node.package.entry(f"{node.kind}s", node.name), "config", "enabled"):
+        return in_yaml.lower() == "false"
+    return node.kind == "model" and inherited(project, node, {}).get("enabled") is False
+
+
+def _is_sql_model(node: Buildable) -> bool:
+    return node.kind == "model" and node.location.suffix.lower() == ".sql"
+
+
+def _patch(root: Path, project: Project, node: Buildable, doubt: str) -> FilePatch:
+    path = node.location.relative_to(root).as_posix()
+    where = "dbt_project.yml" if node.location in project.installed_models else "its YAML"
+    by_hand = f"Set `enabled: false` for the {node.kind} {node.name} in {where}, or remove it."
+    try:
+        file = read_source(node.location)
+    except Unreadable as why:
+        finding = Finding(line=1, reason=f"{why} {by_hand}")
+        return FilePatch(path=path, status="manual", findings=(finding,))
+    if doubt:
+        return manual(path, file, Problem(0, f"This may build the table. {doubt} {by_hand}"))
+    is_editable = _is_sql_model(node) and node.location not in project.installed_models
+    if is_editable and (text := disabled(file.text)):
+        return edited(path, file, text, _METHOD)
+    return manual(path, file, Problem(0, f"This builds the table. {by_hand}"))

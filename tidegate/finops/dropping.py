@@ -1,0 +1,12 @@
+"""The statement that drops a retired table. tidegate never runs it."""
+
+from tidegate.assurance.migration.ddl import platform_rules, table_sql
+from tidegate.model.catalog import Dataset
+
+
+def drop_statement(dataset: Dataset, *, is_view: bool) -> str | None:
+    """Without CASCADE, so that the warehouse can still refuse. None where quoting is a guess."""
+    rules = platform_rules(dataset.platform, None)
+    if not rules.family or not dataset.table.isprintable() or "\\" in dataset.table:
+        return None
+    return f"drop {'view' if is_view else 'table'} {table_sql(dataset.table, rules)};"

@@ -1,0 +1,135 @@
+"""What a finops run says about itself."""
+
+from shlex import quote
+from typing import Any
+
+from tidegate.model.assessments import Check
+from tidegate.model.plans import Plan
+from tidegate.model.prose import Code, Heading, Listing, Prose, paragraph
+from tidegate.model.urns import short_name
+from tidegate.reports import sections
+from tidegate.reports.kinds.voice import Pitch, Rows, Voice
+from tidegate.runs.retirement import is_retired, retirement_of
+from tidegate.wording import listed
+
+
+class FinOpsVoice(Voice):
+    def heading(self) -> str:
+        return f"Retire {self.run.dataset.table}"
+
+    def subject(self) -> Prose:
+        run = self.run
+        table = sections.asset(run, run.dataset.urn, run.dataset.table)
+        reasons = run.retirement.judgement.reasons if run.retirement else ()
+        return (
+            Heading("What is proposed"),
+            paragraph("Retire ", table, ", provided that nothing uses it."),
+            *sections.bullets([(each,) for each in reasons]),
+        )
+
+    def rows(self) -> Rows:
+        rows: Rows = [("Retire", [self.run.dataset.table])]
+        if retirement := self.run.retirement:
+            judgement = retirement.judgement
+            statement = retirement.statement if is_retired(self.run) else None
+            rows += [
+                ("Gate", list(judgement.reasons) if judgement.may_retire else []),
+                ("Saving", [self._saving()] if judgement.may_retire else []),
+                ("To drop it", [statement] if statement else []),
+            ]
+        return rows
+
+    def pitch(self) -> Pitch:
+        return Pitch(
+            title=f"Stop building {self.run.dataset.table}",
+            aim="Disable the model, and with it its tests, in every dbt target. Its code stays, "
+            "and so does the table.",
+            merging="tidegate confirms that the merged code disables the model, checks once more "
+            "that the table is unused, and deprecates it in DataHub.",
+            closing="the table is not retired.",
+        )
+
+    def particulars(self, plan: Plan) -> Prose:
+        notice = () if self.run.ending else self._notice()
+        return (*notice, Heading("The data"), paragraph(self._saving()), *self._drop())
+
+    def status(self) -> dict[str, Any]:
+        retirement, retired = self.run.retirement, is_retired(self.run)
+        return {
+            "gate": retirement and retirement.judgement.model_dump(exclude={"dataset"}),
+            "notice_ends": retirement and retirement.notice_ends,
+            "retired": retired,
+            "drop_after": retirement.drop_after if retirement and retired else None,
+            "statement": retirement.statement if retirement and retired else None,
+        }
+
+    def grounds(self, plan: Plan) -> list[str]:
+        judgement = retirement_of(self.run).judgement
+        return [*judgement.reasons, self._saving()] if judgement.may_retire else []
+
+    def evidence(self) -> tuple[Check, ...]:
+        if self.run.retirement is None:
+            return ()
+        judgement = self.run.retirement.judgement
+        check = Check(name="unused", outcome="passed", detail=" ".join(judgement.reasons))
+        if judgement.may_retire:
+            return (check,)
+        is_unknown = judgement.verdict == "unknown"
+        return (check.replace(outcome="inconclusive" if is_unknown else "failed"),)
+
+    def required_approvers(self, plan: Plan) -> list[str]:
+        return ["an owner, or a configured approver"]
+
+    def _saving(self) -> str:
+        retirement = retirement_of(self.run)
+        size, cost = retirement.judgement.size_bytes, retirement.judgement.monthly_cost
+        if retirement.judgement.is_view:
+            return "It is a view, so it stores nothing."
+        if size is None:
+            return "Its size is unknown, and so is the saving."
+        worth = "its platform has no price in finops.prices"
+        if cost is not None:
+            worth = f"dropping it saves {cost:,.2f} {retirement.currency} a month"
+        return f"It holds {size:,} bytes, and {worth}."
+
+    def _notice(self) -> Prose:
+        run, ends = self.run, retirement_of(self.run).notice_ends
+        owners = listed(sorted(map(short_name, run.dataset.owners)))
+        date = f"{ends:%Y-%m-%d %H:%M} UTC" if ends else "the notice period"
+        return (
+            Heading("Notice to the owners"),
+            paragraph(
+                f"To {owners}: " if owners else "DataHub names no owner. To whoever needs it: ",
+                f"once approved, this table is retired after {date}, unless it is used by then. "
+                "To object: ",
+                Code(f"tidegate reject {run.id} --reason WHY"),
+            ),
+            *self._producer(),
+        )
+
+    def _producer(self) -> Prose:
+        proposals, producer = self.run.proposals, retirement_of(self.run).producer
+        if names := [each.repository for each in proposals if each.latest.broken]:
+            how = f"dbt builds it, in {listed(names)}. It is deprecated only once that is disabled."
+            return (paragraph(how),)
+        if any(each.pull_request for each in proposals):
+            return ()
+        lead = "No enabled dbt model in a configured repository builds it. Stop whatever does"
+        if producer:
+            return (paragraph(f"{lead}: DataHub names ", Code(producer.unique_id), "."),)
+        return (paragraph(f"{lead}."),)
+
+    def _drop(self) -> Prose:
+        run, retirement = self.run, retirement_of(self.run)
+        if run.ending and not is_retired(run):
+            return (paragraph("The table was not retired. Do not drop it."),)
+        when = "Not yet: only once this run has completed, and the deprecation's date has passed,"
+        undo: Prose = ()
+        if is_retired(run):
+            when = f"After {retirement.drop_after:%Y-%m-%d %H:%M} UTC,"
+            command = Code(f"tidegate finops restore {quote(run.dataset.urn)}")
+            undo = (paragraph("To keep the table after all: ", command),)
+        lead = f"tidegate never drops data. {when} a person may"
+        if retirement.statement is None:
+            return (paragraph(f"{lead} delete it in {run.dataset.platform}."), *undo)
+        return (paragraph(f"{lead} run:"), Listing(retirement.statement), *undo)

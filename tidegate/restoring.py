@@ -1,0 +1,79 @@
+"""Takes a retirement back. It needs no worker."""
+
+from datetime import datetime
+from typing import Literal
+
+import httpx
+
+from tidegate.clients.datahub import ABSENT, Catalog, DataHubClient
+from tidegate.clients.jira import JiraClient
+from tidegate.config import Settings
+from tidegate.effects import edits
+from tidegate.effects.aspects import AspectEdit
+from tidegate.effects.retirements import read_deprecations, retiring_run
+from tidegate.errors import Refused, SetupError
+from tidegate.model.base import Value
+from tidegate.model.catalog import Dataset
+from tidegate.model.decisions import Staleness
+from tidegate.model.keys import document_urn, ticket_label
+from tidegate.model.prose import Code, paragraph
+from tidegate.model.retirements import Deprecations
+from tidegate.model.urns import short_name
+from tidegate.runs.allowlist import may_write
+
+
+class Restoration(Value):
+    dataset: Dataset
+    result: Literal["restored", "shadow", "not_deprecated", "not_ours"]
+    before: Deprecations
+    tickets_left_open: tuple[str, ...] = ()
+
+
+async def restore(
+    settings: Settings, http: httpx.AsyncClient, dataset_name: str, *, by: str, now: datetime
+) -> Restoration:
+    client, actor = DataHubClient(settings.datahub, http), settings.datahub.actor
+    dataset = await Catalog(client, settings.datahub).resolve(dataset_name)
+    before = await read_deprecations(client, dataset, actor)
+    restoration = Restoration(dataset=dataset, result="restored", before=before)
+    if not before.ours:
+        return restoration.replace(result="not_ours" if before.theirs else "not_deprecated")
+    if settings.mode != "live":
+        return restoration.replace(result="shadow")
+    if not may_write(dataset, settings.datahub.write_allowlist):
+        raise SetupError(
+            f"{dataset.urn} is not on the write allow-list, so nothing was written.",
+            "Add it to datahub.write_allowlist and try again.",
+        )
+    news = f"{short_name(by)} restored {dataset.table} on {now:%Y-%m-%d}."
+    stale = edits.mark_stale(Staleness(at=now, reasons=(news,)), edits.stamp(now, actor))
+    left_open: list[str] = []
+    for run_id in sorted(set(before.ours.values())):
+        if settings.jira:
+            left_open += await _call_off_drop(JiraClient(settings.jira, http), run_id, news)
+        await _edit(client, document_urn(run_id), "documentInfo", stale)
+    # Last, because a second try finds the ticket and the decision through the deprecation.
+    undo = edits.undo_deprecation(lambda each: retiring_run(each, actor) is not None)
+    for urn in before.ours:
+        await _edit(client, urn, "deprecation", undo)
+    return restoration.replace(tickets_left_open=tuple(left_open))
+
+
+async def _call_off_drop(jira: JiraClient, run_id: str, news: str) -> list[str]:
+    """Returns the keys of the tickets that Jira would not close."""
+    text = (paragraph(f"Do not drop the table: {news} This undoes the run ", Code(run_id), "."),)
+    left_open = []
+    for ticket in await jira.find_tickets(ticket_label(run_id)):
+        await jira.ensure_comment(ticket.id, "restored", text)
+        try:
+            await jira.ensure_description(ticket.id, text)
+            await jira.ensure_closed(ticket.id)
+        except Refused:
+            left_open.append(ticket.key)
+    return left_open
+
+
+async def _edit(client: DataHubClient, urn: str, aspect: str, edit: AspectEdit) -> None:
+    current = await client.read(urn, aspect)
+    if wanted := edit(current.value if current else None):
+        await client.write(urn, aspect, wanted, if_version=current.version if current else ABSENT)
