@@ -89,10 +89,13 @@ class Directory:
                     break
         return sorted(runs.values(), key=lambda run: run.started_at, reverse=True)
 
-    async def open_runs_on(self, dataset_urn: str) -> list[Run]:
+    async def open_runs(self) -> list[Run]:
         """Live ones only."""
         runs = await self.recent(_OPEN_RUNS_SEARCHED, open_only=True)
-        return [run for run in runs if run.dataset.urn == dataset_urn and not run.shadow]
+        return [run for run in runs if not run.shadow]
+
+    async def open_runs_on(self, dataset_urn: str) -> list[Run]:
+        return [run for run in await self.open_runs() if run.dataset.urn == dataset_urn]
 
     async def rivals_of(self, request: RunRequest) -> list[Run]:
         """Open runs for other sets of changes that touch some of the same columns."""

@@ -7,7 +7,7 @@ from itertools import compress
 
 from starter.directory import Directory
 from tidegate.impact.drift import find_drifts, locate
-from tidegate.model.catalog import Dataset, Drift
+from tidegate.model.catalog import Dataset, Drift, SchemaVersion
 from tidegate.model.changes import Change
 from tidegate.model.keys import RunKey, drift_key
 from tidegate.model.runs import RunRequest, State
@@ -36,40 +36,52 @@ async def detect_drift(
     drifts = (locate(versions, stated),) if stated else find_drifts(versions)
     if not drifts:
         return Detection(dataset, None)
-    if cause := await _caused_by(directory, dataset, drifts[-1]):
+    if cause := await caused_by(directory, dataset, drifts[-1]):
         return Detection(dataset, None, caused_by=cause)
-    shadow = directory.settings.mode == "shadow"
-
-    async def has_run(key: RunKey) -> bool:
-        # Temporal's list lags behind a start; asking by id does not.
-        return bool(await directory.state_of(key.run_id()) or await directory.latest_attempt(key))
-
-    async def known_key(drift: Drift) -> RunKey | None:
-        key = drift_key(dataset, drift, shadow=shadow)
-        keys = [key, *(key.replace(version=guess) for guess in earlier_guesses(versions, drift))]
-        known = await asyncio.gather(*map(has_run, keys))
-        return next(compress(keys, known), None)
-
     *earlier, latest = drifts
-    request = RunRequest(
-        key=await known_key(latest) or drift_key(dataset, latest, shadow=shadow),
-        dataset_urn=dataset.urn,
-        table=dataset.table,
-        changes=latest.changes,
-        ambiguities=latest.ambiguities,
-        requested_by=requested_by,
-    )
+    request = await request_for(directory, dataset, versions, latest)
     unhandled = [
         drift
         for drift in earlier[-_EARLIER_DRIFTS_CHECKED:]
         if not drift.ambiguities
-        and not await known_key(drift)
-        and not await _caused_by(directory, dataset, drift)
+        and not await _known_key(directory, dataset, versions, drift)
+        and not await caused_by(directory, dataset, drift)
     ]
-    return Detection(dataset, request, tuple(unhandled))
+    return Detection(dataset, request.replace(requested_by=requested_by), tuple(unhandled))
 
 
-async def _caused_by(directory: Directory, dataset: Dataset, drift: Drift) -> str | None:
+async def request_for(
+    directory: Directory, dataset: Dataset, versions: Sequence[SchemaVersion], drift: Drift
+) -> RunRequest:
+    """Under the key of the drift's run, if it has had one."""
+    known = await _known_key(directory, dataset, versions, drift)
+    return RunRequest(
+        key=known or _key(directory, dataset, drift),
+        dataset_urn=dataset.urn,
+        table=dataset.table,
+        changes=drift.changes,
+        ambiguities=drift.ambiguities,
+    )
+
+
+def _key(directory: Directory, dataset: Dataset, drift: Drift) -> RunKey:
+    return drift_key(dataset, drift, shadow=directory.settings.mode == "shadow")
+
+
+async def _known_key(
+    directory: Directory, dataset: Dataset, versions: Sequence[SchemaVersion], drift: Drift
+) -> RunKey | None:
+    async def has_run(key: RunKey) -> bool:
+        # Temporal's list lags behind a start; asking by id does not.
+        return bool(await directory.state_of(key.run_id()) or await directory.latest_attempt(key))
+
+    key = _key(directory, dataset, drift)
+    keys = [key, *(key.replace(version=guess) for guess in earlier_guesses(versions, drift))]
+    known = await asyncio.gather(*map(has_run, keys))
+    return next(compress(keys, known), None)
+
+
+async def caused_by(directory: Directory, dataset: Dataset, drift: Drift) -> str | None:
     """A column that goes before its run's contract phase is real breakage."""
     gone = {each.column.casefold() for each in (*drift.changes, *drift.ambiguities)}
     for run in await directory.open_runs_on(dataset.urn):

@@ -8,6 +8,12 @@ from tidegate.model.runs import Ending, Run, State
 from tidegate.runs import ends
 from tidegate.wording import count
 
+REVERTED = Ending(
+    state=State.CANCELLED,
+    reason="The change was reverted: DataHub shows the columns as they were before.",
+    repaired=True,
+)
+
 
 def waiting_for(run: Run) -> list[str]:
     if ends.all_declined(run):
@@ -56,7 +62,7 @@ def conclude(run: Run) -> Ending:
         return run.stop or Ending(state=State.COMPLETED, reason=nothing, repaired=True)
     merged = any(each.is_merged for each in run.proposals)
     if run.stop and not merged:
-        return run.stop.replace(repaired=repaired)
+        return run.stop.replace(repaired=repaired or run.stop.repaired)
     if ends.all_declined(run):
         return ends.ALL_DECLINED
     issues = ends.issues(run)
