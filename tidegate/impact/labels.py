@@ -1,8 +1,9 @@
 """A column's tags and terms, which DataHub keeps in three places on each sibling."""
 
 import re
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import accumulate
 from typing import Any
 from urllib.parse import quote
 
@@ -14,6 +15,8 @@ from tidegate.model.urns import column_name, short_name
 SCHEMA_ASPECTS = ("schemaMetadata", "editableSchemaMetadata")
 LABEL_ASPECTS = ("globalTags", "glossaryTerms")
 
+_Index = Mapping[str, list[dict[str, Any]]]
+
 
 class Fields:
     """One sibling's fields, whose paths may differ from a column's name in case and in form."""
@@ -21,18 +24,18 @@ class Fields:
     def __init__(self, urn: str, aspects: Mapping[str, Aspect]) -> None:
         schema, edited = (aspects[name].value if name in aspects else {} for name in SCHEMA_ASPECTS)
         self.urn = urn
-        self._ingested = schema.get("fields", ())
-        self._edited = edited.get("editableSchemaFieldInfo", ())
+        self._ingested = _by_column(schema.get("fields", ()))
+        self._edited = _by_column(edited.get("editableSchemaFieldInfo", ()))
         self._spellings = Counter(column.name.casefold() for column in columns_of(schema))
 
     def path_of(self, column: str) -> str | None:
         """The stored path, if this sibling has the column."""
-        paths = (field["fieldPath"] for field in self._ingested)
-        return next((path for path in paths if self._inner_name(path, column) == ""), None)
+        return next((field["fieldPath"] for field in self._entries(self._ingested, column)), None)
 
     def inside(self, column: str) -> list[str]:
         """What follows the column's name in each field nested in it, such as `.zip`."""
-        names = (self._inner_name(field["fieldPath"], column) for field in self._ingested)
+        near = self._ingested.get(column.casefold(), ())
+        names = (self._inner_name(field["fieldPath"], column) for field in near)
         return list(dict.fromkeys(filter(None, names)))
 
     def entities(self, column: str) -> list[str]:
@@ -57,8 +60,9 @@ class Fields:
                     urn=urn, name=short_name(urn), column=column, holder=self.urn, edited=edited
                 )
 
-    def _entries(self, fields: Sequence[dict[str, Any]], column: str) -> list[dict[str, Any]]:
-        return [field for field in fields if self._inner_name(field["fieldPath"], column) == ""]
+    def _entries(self, fields: _Index, column: str) -> list[dict[str, Any]]:
+        near = fields.get(column.casefold(), ())
+        return [field for field in near if self._inner_name(field["fieldPath"], column) == ""]
 
     def _inner_name(self, path: str, column: str) -> str | None:
         """Empty for the column itself, and None for a field that is no part of it."""
@@ -67,6 +71,15 @@ class Fields:
         if self._spellings[column.casefold()] < 2:
             start, column = start.casefold(), column.casefold()
         return rest if start == column and rest[:1] in ("", ".") else None
+
+
+def _by_column(fields: Iterable[dict[str, Any]]) -> _Index:
+    """Each field under its own name, and under that of everything that it is nested in."""
+    index = defaultdict(list)
+    for field in fields:
+        for name in accumulate(column_name(field["fieldPath"]).split("."), "{}.{}".format):
+            index[name.casefold()].append(field)
+    return index
 
 
 def labels_in(holder: Mapping[str, Any]) -> list[str]:
