@@ -25,7 +25,13 @@ PII = ("urn:li:glossaryTerm:PII", "amount")
 
 
 def facts(
-    columns=COLUMNS, labels=(PII,), charts=("sales",), owners=("ann",), failing=False, gaps=()
+    columns=COLUMNS,
+    labels=(PII,),
+    charts=("sales",),
+    owners=("ann",),
+    failing=False,
+    gaps=(),
+    tables=(),
 ):
     consumers = [
         Consumer(urn=urn, entity_type="chart", name=name, route=(URN, urn), precision="dataset")
@@ -39,7 +45,7 @@ def facts(
         dataset=Dataset(urn=URN, table="shop.orders", platform="postgres", owners=people),
         schema_version=1,
         columns=[Column(name=name, type=kind) for name, kind in columns.items()],
-        impact=Impact(dataset=URN, consumers=consumers, gaps=gaps),
+        impact=Impact(dataset=URN, consumers=[*consumers, *tables], gaps=gaps),
         schemas={},
         labels=[Label(urn=urn, name="", column=column, holder=URN) for urn, column in labels],
         assertions=tests,
@@ -138,3 +144,18 @@ def test_a_run_looks_only_under_an_approval_and_at_a_bounded_rate():
     assert is_time_to_look(run, NOW)
     assert not is_time_to_look(looked(run), later - timedelta(seconds=1))
     assert is_time_to_look(looked(run), later)
+
+
+def test_siblings_are_one_consumer_and_a_new_sibling_changes_nothing():
+    table, model = (
+        f"urn:li:dataset:(urn:li:dataPlatform:{e},shop.kpi,PROD)" for e in ("pg", "dbt")
+    )
+    alone = Consumer(
+        urn=table, entity_type="dataset", name="shop.kpi", route=(), precision="column"
+    )
+    pair = [
+        alone.replace(urn=model, name="kpi", siblings=(table,)),
+        alone.replace(siblings=(model,)),
+    ]
+    assert told(facts(), facts(tables=pair)) == ["The consumer shop.kpi appeared."]
+    assert told(facts(tables=[alone]), facts(tables=[*pair, alone.replace(urn=URN)])) == []

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Sequence
 
 from tidegate.facts.sketches import sketch_of
+from tidegate.impact.siblings import by_asset
 from tidegate.model.base import canonical_json, digest_of
 from tidegate.model.facts import Fact, FactName, Facts, Item
 from tidegate.model.surroundings import Label, Surroundings
@@ -22,7 +23,8 @@ def facts_of(
 ) -> Facts:
     """Surroundings lack the labels on the table itself: without them, that fact is left out."""
     ours = f"urn:li:tag:{pending_tag}"
-    consumers = (Item(key=each.urn, name=each.name) for each in seen.impact.consumers)
+    assets = by_asset(seen.impact.consumers, seen.dataset.urns)
+    consumers = (Item(key=urn, name=siblings[0].name) for urn, siblings in assets.items())
     found: dict[FactName, Fact] = {
         "schema": _fact(Item(key=each.name, state=each.type) for each in seen.columns),
         "terms": _labels(seen.labels, ours),

@@ -95,6 +95,6 @@ def _called(item: Item) -> str:
 
 
 def _few(members: Mapping[str, str]) -> str:
-    names = sorted(set(members.values()))  # siblings share a name
+    names = sorted(set(members.values()))
     rest = [f"{len(names) - _MOST_NAMED:,} more"] if len(names) > _MOST_NAMED else []
     return listed([*names[:_MOST_NAMED], *rest])
