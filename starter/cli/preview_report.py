@@ -69,12 +69,17 @@ class Preview:
         yield grid((plain(str(change)),) for change in self.changes)
         yield from _risk(assessment)
         yield from _section("What it means", list(_concerns(assessment)))
-        yield from _section(tally(assessment).rstrip("."), [*_consumers(assessment)], empty=True)
+        yield plain(f"\n{tally(assessment).rstrip('.')}", "bold")
+        yield from _consumers(assessment)
         uncatalogued = ((plain(place),) for place in assessment.uncatalogued)
-        yield from _section("Affected code that DataHub does not know", _few(uncatalogued))
+        if assessment.uncatalogued:
+            yield plain("\nAffected code that DataHub does not know", "bold")
+            yield from map(_unbroken, _few(uncatalogued))
         yield from _section("Measured in the warehouse", [*map(_check, assessment.validation)])
         for repository, package in self.appraisal.packages.items():
-            yield from _section(f"Package for {repository}", list(_package(package)))
+            if parts := list(_package(package)):
+                yield plain(f"\nPackage for {repository}", "bold")
+                yield from parts
         if self.statements:
             yield plain(
                 "\nNo configured repository builds the table, so the package is DDL", "bold"
@@ -119,10 +124,10 @@ def _risk(assessment: Assessment) -> Iterator[RenderableType]:
 
 
 def _evidence(evidence: Sequence[str]) -> Text:
-    """Without the URNs, which --json has."""
-    lines = [each.partition(" (urn:li:")[0] for each in evidence[:_MOST_EVIDENCE]]
-    more = " …" if len(evidence) > _MOST_EVIDENCE else ""
-    return plain("\n".join(lines) + more, "dim")
+    """Without the URNs, which --json has. What only they tell apart is told once."""
+    lines = list(dict.fromkeys(each.partition(" (urn:li:")[0] for each in evidence))
+    more = " …" if len(lines) > _MOST_EVIDENCE else ""
+    return plain("\n".join(lines[:_MOST_EVIDENCE]) + more, "dim")
 
 
 def _concerns(assessment: Assessment) -> Iterator[Row]:
@@ -130,8 +135,8 @@ def _concerns(assessment: Assessment) -> Iterator[Row]:
         yield _word(each.severity), plain(each.head.capitalize()), plain(each.text)
 
 
-def _consumers(assessment: Assessment) -> Iterator[Row]:
-    """One row for each reason."""
+def _consumers(assessment: Assessment) -> Iterator[RenderableType]:
+    """One group for each reason."""
     by_reason = defaultdict(list)
     for each in worst_first(assessment):
         by_reason[each.verdict, each.why].append(each)
@@ -139,30 +144,39 @@ def _consumers(assessment: Assessment) -> Iterator[Row]:
     for (verdict, why), consumers in list(by_reason.items())[:_MOST_ROWS]:
         names = [_consumer(each) for each in consumers[:_MOST_NAMES]]
         hidden -= len(names)
-        yield _word(verdict), Text("\n").join([plain(why), *names])
+        yield grid([(_word(verdict), plain(why))])
+        yield from names
     if hidden:
-        yield Text(), _more(hidden)
+        yield _unbroken((_more(hidden),))
 
 
 def _consumer(consumer: ConsumerVerdict) -> Text:
     kind = f"{platform_of(consumer.urn)} {entity_type(consumer.urn)}".strip()
-    places = "".join(f"\n    {place}" for place in consumer.places[:_MOST_EVIDENCE])
-    return plain(f"  {consumer.name}", "cyan") + plain(f"  {kind}{places}", "dim")
+    places = "".join(f"\n      {place}" for place in consumer.places[:_MOST_EVIDENCE])
+    return plain(f"    {consumer.name}", "cyan") + plain(f"  {kind}{places}", "dim")
 
 
 def _check(check: Check) -> Row:
     return _word(check.outcome), plain(f"{check.name}: {check.detail}")
 
 
-def _package(package: Package) -> Iterator[Row]:
+def _package(package: Package) -> Iterator[RenderableType]:
     for file in package.report.patched:
-        yield plain(file.action, "cyan"), plain(file.path)
+        yield _unbroken((plain(f"{file.action:<6}", "cyan"), plain(file.path)))
     for file in package.report.manual:
         for finding in file.findings:
-            yield _word("manual"), plain(f"{file.path}:{finding.line}: {finding.reason}")
-    yield from (_check(check) for check in package.checks if check.outcome != "passed")
+            yield _unbroken((_word("manual"), plain(f"{file.path}:{finding.line}")))
+            yield grid([(plain(" " * len("manual")), plain(finding.reason))])
+    rows = [_check(check) for check in package.checks if check.outcome != "passed"]
     if passed := sum(check.outcome == "passed" for check in package.checks):
-        yield _word("passed"), plain(f"{passed} of {count(len(package.checks), 'check')}")
+        rows.append((_word("passed"), plain(f"{passed} of {count(len(package.checks), 'check')}")))
+    if rows:
+        yield grid(rows)
+
+
+def _unbroken(row: Row) -> Text:
+    """Outside a grid, which would cut a long path so that it cannot be clicked or copied."""
+    return Text("  ").join([Text(), *row])
 
 
 def _verdict(assessment: Assessment) -> Iterator[RenderableType]:
@@ -175,10 +189,9 @@ def _verdict(assessment: Assessment) -> Iterator[RenderableType]:
     yield plain("This was a dry run: nothing was started.", "dim")
 
 
-def _section(title: str, rows: Sequence[Row], *, empty: bool = False) -> Iterator[RenderableType]:
-    if rows or empty:
-        yield plain(f"\n{title}", "bold")
+def _section(title: str, rows: Sequence[Row]) -> Iterator[RenderableType]:
     if rows:
+        yield plain(f"\n{title}", "bold")
         yield grid(rows)
 
 

@@ -6,6 +6,7 @@ import pytest
 import typer
 
 from starter.cli.preview import preview, record_snapshot
+from starter.cli.preview_report import _evidence
 from tests.support.datahub import datahub_standin
 from tidegate import appraising
 from tidegate.config import load_settings
@@ -100,6 +101,19 @@ def test_the_page_shows_users_text_as_text(dry_run):
     assert "Risk: high, 65 of 100" in page
     assert "[red]\\x1b[2J" in page
     assert "Replay" not in page
+
+
+def test_the_page_keeps_a_long_path_whole(dry_run, configure):
+    path = f"{'quarterly_' * 14}report.sql"
+    name = configure({path: REPORTS["everyone.sql"]})
+    page = dry_run(as_json=False)[1]
+    assert f"\n  {name}:{path}:1\n" in page
+    assert f"  {path}\n" in page
+
+
+def test_a_label_that_both_siblings_carry_is_told_once():
+    cited = [f"email has the tag PII (urn:li:tag:PII on {each})" for each in ("table", "model")]
+    assert _evidence(cited).plain == "email has the tag PII"
 
 
 def test_a_blocked_change_gets_a_patch_for_each_repository(
