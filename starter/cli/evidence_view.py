@@ -55,7 +55,7 @@ def obligation_lines(dossier: Dossier | None) -> list[str]:
 def print_first_tests(run: Run, dossier: Dossier | None) -> None:
     gaps = gaps_in(dossier)
     for gap in gaps[:_TESTS_SHOWN]:
-        _print_test(gap)
+        _print_gap(gap)
     if rest := gaps[_TESTS_SHOWN:]:
         say(f"\nFor {count(len(rest), 'more gap')}: tidegate evidence {run.id}", style="dim")
 
@@ -90,7 +90,7 @@ def print_gaps(
             for receipt in command.receipts:
                 print_receipt(receipt)
         for gap in gaps:
-            _print_test(gap)
+            _print_gap(gap)
             if draft := drafts.get(gap.obligation.asset):
                 say(f"{LABEL}:", style="dim")
                 say(indent(draft.rstrip(), "    "))
@@ -135,7 +135,18 @@ def print_receipt(receipt: Receipt) -> None:
             say(f"  {ruling:<10}and {number - len(remarks):,} more", style="dim")
 
 
-def _print_test(gap: Standing) -> None:
+def _print_gap(gap: Standing) -> None:
+    """Where a test exists, a new one is no remedy: it could not clear another's failure."""
+    if result := gap.result:
+        remedy = (
+            "passed for an earlier revision or schema. Run it again."
+            if result.passed
+            else "failed. Only a later pass of that test, or a new revision, clears it."
+        )
+        say(f"\nFor {_subject(gap)}, {result.test} {remedy}", style="bold")
+        if result.detail:
+            say(indent(result.detail, "    "))
+        return
     test = proposed_test(gap.obligation)
     say(f"\nA test for {_subject(gap)}, as {test.path}:", style="bold")
     say(indent(test.text.rstrip(), "    "))

@@ -1,11 +1,10 @@
 """Obligations and evidence, for pull requests, tickets and the terminal. Lengths have a bound."""
 
 from collections.abc import Sequence
-from typing import get_args
 
 from tidegate.assurance.evidence.proposed_tests import proposed_test
 from tidegate.assurance.evidence.standing import readiness
-from tidegate.model.evidence import Demand, Readiness, Receipt, Ruling, Standing
+from tidegate.model.evidence import Demand, Readiness, Standing
 from tidegate.model.prose import Code, Heading, Line, Listing, Prose, paragraph
 from tidegate.reports.sections import bullets
 from tidegate.wording import clipped, count, listed
@@ -34,24 +33,6 @@ def evidence_prose(standings: Sequence[Standing], demand: Demand) -> Prose:
         *bullets([_standing(each, demand) for each in ordered], _MOST_LINES),
         *(_how_to_bind(demand) if gaps else ()),
         *_proposals([each for each in gaps if each.status == "missing"]),
-    )
-
-
-def receipt_prose(receipt: Receipt) -> Prose:
-    rulings = [each for each in get_args(Ruling) if each in receipt.counts]
-    tally = ", ".join(f"{receipt.counts[each]:,} {each}" for each in rulings) or "no test"
-    lines: list[Line] = [
-        (f"{ruling}: ", Code(each.test), f" {each.reason}".rstrip())
-        for ruling in rulings
-        for each in receipt.remarks
-        if each.ruling == ruling
-    ]
-    if unlisted := sum(receipt.counts.values()) - len(lines):
-        lines.append((f"and {unlisted:,} more",))
-    artifact = receipt.artifact
-    return (
-        paragraph(Code(artifact.name), f" (SHA-256 {artifact.sha256[:12]}): {tally}."),
-        *bullets(lines, len(lines)),
     )
 
 

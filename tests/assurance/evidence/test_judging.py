@@ -2,6 +2,7 @@ import hashlib
 
 import pytest
 
+from starter.cli.evidence_view import _print_gap
 from tests.assurance.evidence.builders import (
     BOARD,
     BOUND,
@@ -18,7 +19,7 @@ from tidegate.assurance.evidence.judging import MOST_REMARKS
 from tidegate.assurance.evidence.standing import readiness
 from tidegate.markdown import to_markdown
 from tidegate.model.evidence import Ledger
-from tidegate.reports.evidence import evidence_prose, receipt_prose, status_line
+from tidegate.reports.evidence import evidence_prose, status_line
 
 FAILURE = '<failure message="off by 3"/>'
 
@@ -134,5 +135,24 @@ def test_every_case_is_accounted_for_and_a_test_listed_twice_counts_as_its_worse
         suite(case(), case(FAILURE), case("<skipped/>", "s"), case("<flakyError/>", "f"), *others)
     )
     assert receipt.counts == {"failed": 1, "duplicate": 1, "skipped": 1, "flaky": 1, "unmapped": 25}
-    assert "and 5 more" in to_markdown(receipt_prose(receipt))
+    assert sum(each.ruling == "unmapped" for each in receipt.remarks) == MOST_REMARKS
     assert desk.statuses == ["failed", "missing"]
+
+
+def test_a_module_that_cannot_be_loaded_undoes_the_passes_of_its_tests():
+    desk = Desk()
+    desk.submit(suite(case(name="tests.test_orders::test_it")))
+    desk.submit(suite('<testcase classname="" name="tests.test_order"><error/></testcase>'))
+    assert desk.statuses[0] == "met"
+    broken = suite('<testcase classname="" name="tests.test_orders"><error/></testcase>')
+    assert desk.submit(broken).counts == {"failed": 1}
+    assert desk.statuses[0] == "failed"
+
+
+def test_a_gap_with_a_failed_test_names_it_and_proposes_no_other(capsys):
+    desk = Desk()
+    desk.submit(suite(case(FAILURE)))
+    _print_gap(desk.standings[0])
+    said = capsys.readouterr().out
+    assert "test_it failed" in said
+    assert "not written yet" not in said

@@ -41,7 +41,8 @@ def judge(
     assets = Assets(demand.obligations)
     remarks: dict[Ruling, list[Remark]] = defaultdict(list)
     # Failures first, so that a test which a file lists twice counts as its worse self.
-    for case in sorted(report.cases, key=lambda each: each.outcome != "failed"):
+    cases = _with_unloaded_tests(report.cases, ledger, demand)
+    for case in sorted(cases, key=lambda each: each.outcome != "failed"):
         for remark in hearing.rule_on(case, assets):
             remarks[remark.ruling].append(remark)
     receipt = Receipt(
@@ -50,6 +51,20 @@ def judge(
         remarks=tuple(each for made in remarks.values() for each in made[:MOST_REMARKS]),
     )
     return ledger.replace(results=tuple(hearing.results)), receipt
+
+
+def _with_unloaded_tests(cases: Sequence[Case], ledger: Ledger, demand: Demand) -> Iterator[Case]:
+    """A module or class that fails to load is one case, which stands for all of its tests."""
+    counted = {each.test for each in ledger.results if is_current(each, demand)}
+    within: dict[str, list[str]] = defaultdict(list)
+    for test in sorted(counted.difference(each.name for each in cases)):
+        if "::" in test:
+            owner = test.partition("::")[0]
+            for name in (owner, owner.rpartition(".")[0]):
+                within[name].append(test)
+    for case in cases:
+        tests = within.get(case.name) if case.outcome == "failed" else None
+        yield from (case.replace(name=test) for test in tests) if tests else (case,)
 
 
 @dataclass
