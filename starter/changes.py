@@ -37,7 +37,8 @@ async def propose(
         requested_by=requested_by,
     )
     if rivals := await directory.rivals_of(request):
-        raise BadInput(taken_by(rivals[0].id))
+        contested = (each for each in stated if each.column.casefold() in rivals[0].columns)
+        raise BadInput(taken_by(rivals[0].id, contested))
     changes, probes = check_proposal(dataset, columns, stated, probes)
     return await launch(directory, request.replace(changes=changes, probes=probes))
 

@@ -1,6 +1,5 @@
 """Runs an allow-listed command in a throwaway checkout, and collects the reports that it wrote."""
 
-import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -15,18 +14,17 @@ def run_for_reports(
 ) -> tuple[CommandResult, list[tuple[str, bytes]]]:
     """Blocks. Reports that were committed, or that `prepare` left, are deleted first."""
     repository = examiner.repository
-    setting = ["env", *(f"{name}={value}" for name, value in variables.items())]
     with examiner.prepared(commit) as folder:
         for stale in _matches(folder, command.reports):
             stale.unlink(missing_ok=True)
         result = run_repository_command(
-            [*setting, *command.run],
+            command.run,
             folder,
             repository.command_timeout,
             repository.command_env,
             examiner.secret_variables,
+            variables,
         )
-        result = result.replace(summary=result.summary.removeprefix(f"{shlex.join(setting)} "))
         fresh = (path for path in _matches(folder, command.reports) if not path.is_symlink())
         return result, [(path.relative_to(folder).as_posix(), read_bounded(path)) for path in fresh]
 

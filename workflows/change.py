@@ -63,4 +63,6 @@ class ChangeWorkflow(Spine):
         if context.run.shadow:
             return None
         rival = await context.call(ChangeActivities.claim_columns, context.run)
-        return Ending(state=State.BLOCKED, reason=change.taken_by(rival)) if rival else None
+        if rival is None:
+            return None
+        return Ending(state=State.BLOCKED, reason=change.taken_by(rival, context.run.changes))

@@ -34,6 +34,11 @@ def test_arguments_reach_the_program_without_a_shell(run):
     assert (result.ok, result.output) == (True, "$HOME; *")
 
 
+def test_variables_reach_the_program_and_stay_out_of_its_summary(run):
+    result = run("printenv", "FIELD", variables={"FIELD": "a=b c"})
+    assert (result.summary, result.output) == ("printenv FIELD passed.", "a=b c")
+
+
 def test_a_repositorys_own_script_runs_in_its_folder(run, tmp_path):
     (tmp_path / "verify").write_text("#!/bin/sh\nls; echo broken >&2; exit 3\n")
     (tmp_path / "verify").chmod(0o755)

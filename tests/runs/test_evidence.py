@@ -55,7 +55,7 @@ def test_only_evidence_for_the_head_of_the_pull_request_makes_it_ready(world):
         "from_level": "low",
         "phases": ["expand"],
         "environment": "ci",
-        "commands": {"suite": command, "idle": idle},
+        "commands": {"suite": command, "idle": idle, "lost": idle | {"run": ["./lost"]}},
     }
     built = f"create view raw.{world.name} as\nselect {', '.join(BEFORE)} from raw.feed;\n"
     files = {"orders.sql": built, "suite.py": SUITE, "consumers.txt": f"{first} {second}"}
@@ -77,6 +77,9 @@ def test_only_evidence_for_the_head_of_the_pull_request_makes_it_ready(world):
     assert head == world.gitea.branches(repository)[pull["branch"]]
 
     assert "The last command, idle" in world.tidegate("evidence", world.run_id).stdout
+
+    assert world.decide("approve", "--run", "lost")["accepted"]
+    world.until(lambda run: run["last_command"]["summary"].endswith(f"{world.run_id} --run lost"))
 
     elsewhere = submit(world, junit(world, first, revision="f" * 40), "--revision", head)
     [remark] = elsewhere.json["receipts"][0]["remarks"]

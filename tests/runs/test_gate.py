@@ -4,14 +4,16 @@ from datetime import UTC, datetime
 
 import pytest
 
-from tidegate.model.coverage import EvidencePolicy
-from tidegate.model.evidence import Obligation
+from tidegate.model.coverage import Coverage, EvidencePolicy
+from tidegate.model.evidence import Obligation, Readiness
 from tidegate.model.forge import PullRequest
 from tidegate.model.keys import RunKey
 from tidegate.model.migrations import Migration, Outlook
 from tidegate.model.proposals import Analysis, Proposal
 from tidegate.model.runs import Policy, RunRequest
+from tidegate.reports.kinds import voice_of
 from tidegate.runs import gate
+from tidegate.runs.change import blocked, taken_by
 
 
 def change(phase="migrate", level="high", kind="drop", proposals=(), **policy):
@@ -71,3 +73,20 @@ def test_the_base_stands_in_only_if_no_pull_request_is_coming():
     assert gate.revisions(change(proposals=(idle,))) == {"c/idle": "base of c/idle"}
     assert gate.revisions(change(proposals=(idle, proposal("d/due", offer="edits")))) == {}
     assert gate.revisions(change()) != gate.revisions(change("contract"))
+
+
+def test_a_blocked_change_is_told_in_sentences_and_lists_no_obligations():
+    lacking = Readiness(met=0, total=2, failed=0)
+    coverage = Coverage(dossier="", basis="", readiness=lacking, schema_hash="", revisions={})
+    run = gate.with_evidence(change(), coverage=coverage)
+    outlook = run.migration.outlook.replace(blocks=("A check failed: one differs", "So did two."))
+    run = run.replace(migration=run.migration.replace(outlook=outlook))
+
+    assert voice_of(run).blocks() == ("A check failed: one differs.", "So did two.")
+    assert "differs. So did two. Mend" in blocked(run).reason
+    assert voice_of(run).evidence() == ()
+    assert len(voice_of(run.replace(published=True)).evidence()) == 1
+
+
+def test_a_rival_is_named_with_the_column():
+    assert "run other is already changing a." in taken_by("other", change().changes)

@@ -1,4 +1,4 @@
-"""Runs a repository's `prepare` and `verify` commands. This limits accidents; it is no sandbox."""
+"""Runs a configured command in a checkout. This limits accidents; it is no sandbox."""
 
 import os
 import re
@@ -8,7 +8,7 @@ import shutil
 import subprocess
 import sys
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import timedelta
 from pathlib import Path
 
@@ -39,6 +39,7 @@ def run_repository_command(
     timeout: timedelta,
     extra_env_names: Collection[str] = (),
     secret_names: Collection[str] = (),
+    variables: Mapping[str, str] | None = None,
 ) -> CommandResult:
     """Runs `argv` in `folder` with no shell. `secret_names` are the variables with our tokens."""
     if exposed := sorted(set(extra_env_names) & set(secret_names)):
@@ -47,6 +48,7 @@ def run_repository_command(
             "Give the command a token of its own, under another name.",
         )
     environment = inherited(*_ALWAYS_PASSED, *NETWORK_VARIABLES, *extra_env_names)
+    environment.update(variables or {})
     environment["PATH"] = _search_path()
     command = shlex.join(argv)
     try:
@@ -84,8 +86,8 @@ def _locate(program: str, folder: Path) -> str:
         return found
     raise SetupError(
         f"The program {program!r} was not found, or is not executable.",
-        "Install it where the worker runs, or correct `prepare` or `verify`: "
-        'each is a list of words, such as ["dbt", "build"].',
+        "Install it where the worker runs, or correct the command in the configuration: "
+        'it is a list of words, such as ["dbt", "build"].',
     )
 
 

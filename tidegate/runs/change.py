@@ -1,6 +1,6 @@
 """A change run's phases: what each waits for, when it may publish, and how the run ends."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from tidegate.model.changes import Change
 from tidegate.model.coverage import PhaseEvidence
@@ -95,14 +95,22 @@ def with_phase_finished(run: Run) -> Run:
     return run.replace(approval=None, approvals=(), still_needed=(), renewed_at=renewed)
 
 
-def taken_by(rival: str) -> str:
-    return f"The open run {rival} is about the same column. Let it finish, or cancel it."
+def taken_by(rival: str, changes: Iterable[Change]) -> str:
+    """The rival holds the column of at least one of the `changes`."""
+    which = " or ".join(dict.fromkeys(each.column for each in changes))
+    return f"The open run {rival} is already changing {which}. Let it finish, or cancel it."
+
+
+def blocks_of(run: Run) -> tuple[str, ...]:
+    """As whole sentences: one may end in a tool's own words, which have no full stop."""
+    blocks = run.migration.blocks if run.migration else ()
+    return tuple(e if e.endswith((".", "…", "?", "!")) else f"{e}." for e in map(str.strip, blocks))
 
 
 def blocked(run: Run) -> Ending | None:
-    if blocks := migration_of(run).blocks:
+    if blocks := blocks_of(run):
         remedy = f"Mend that and start again, or: tidegate override {run.id} --reason WHY"
-        return Ending(state=State.BLOCKED, reason=f"{' '.join(blocks)} {remedy}")
+        return Ending(state=State.BLOCKED, reason=" ".join([*blocks, remedy]))
     return None
 
 

@@ -125,6 +125,10 @@ def due_command(run: Run) -> Verdict | None:
     )
 
 
+def to_run_again(run: Run, command: str) -> str:
+    return f"It is not repeated. To run it again: tidegate approve {run.id} --run {command}"
+
+
 def coverage_of(run: Run) -> Coverage:
     coverage = evidence_of(run).coverage
     assert coverage, "obligations are drawn up before any step that reads them"

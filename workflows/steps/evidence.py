@@ -78,7 +78,9 @@ class EvidenceSteps:
         try:
             weighed = await context.attempt(EvidenceActivities.run_command, task, name, _ONCE)
         except ActivityError as error:
-            ran = CommandRun(name=name, summary=explain(error))
+            ran = CommandRun(
+                name=name, summary=f"{explain(error)} {gate.to_run_again(context.run, name)}"
+            )
         else:
             await self._take_in(weighed, unlock)
             ran = CommandRun(name=name, summary=weighed.summary, weighing=weighed.weighing)

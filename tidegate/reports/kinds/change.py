@@ -13,7 +13,7 @@ from tidegate.reports.evidence import evidence_prose
 from tidegate.reports.kinds.voice import Pitch, Rows, Voice
 from tidegate.reports.precedents import precedent_lines, precedent_prose
 from tidegate.reports.readiness import evidence_checks, evidence_rows, status_of_evidence
-from tidegate.runs.change import is_released, migration_of
+from tidegate.runs.change import blocks_of, is_released, migration_of
 from tidegate.runs.gate import is_ready
 
 _PITCHES: dict[Phase, tuple[str, str, str]] = {
@@ -95,7 +95,11 @@ class ChangeVoice(Voice):
         )
 
     def evidence(self) -> tuple[Check, ...]:
-        return evidence_checks(self.run)
+        """A run that never published asked nobody for any."""
+        return evidence_checks(self.run) if self.run.published else ()
+
+    def blocks(self) -> tuple[str, ...]:
+        return blocks_of(self.run)
 
     def status(self) -> dict[str, Any]:
         migration = self.run.migration
