@@ -312,6 +312,24 @@ class DataHub:
             start = {"timestampMillis": _millis(today - timedelta(days=days))}
             self.put(dataset, datasetUsageStatistics=bucket | start | fields)
 
+    def playbook(self, urn, action=None, webhook=None):
+        """Sets an incident playbook, or half of one, defining its properties if need be."""
+        given = {"tidegate.businessAction": action, "tidegate.remediationWebhook": webhook}
+        kinds = ("dataset", "dataJob", "dataFlow", "chart", "dashboard", "mlModel")
+        entries = []
+        for name, value in given.items():
+            held = f"urn:li:structuredProperty:{name}"
+            if self.aspect(held, "propertyDefinition") is None:
+                definition = {
+                    "qualifiedName": name,
+                    "valueType": "urn:li:dataType:datahub.string",
+                    "entityTypes": [f"urn:li:entityType:datahub.{kind}" for kind in kinds],
+                }
+                self.put(held, propertyDefinition=definition)
+            if value is not None:
+                entries.append({"propertyUrn": held, "values": [{"string": value}]})
+        return self.put(urn, structuredProperties={"properties": entries})
+
     def _asset(self, urn, *, owners=(), **aspects):
         if owners:
             entries = [{"owner": owner, "type": "TECHNICAL_OWNER"} for owner in owners]
