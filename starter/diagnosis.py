@@ -11,21 +11,26 @@ from starter.directory import open_directory
 from starter.launch import POLLER_LIFETIME, require_worker
 from tidegate.checkouts import git_repository
 from tidegate.clients.datahub import ABSENT, Catalog, DataHubClient
+from tidegate.clients.datahub.playbooks import PropertySearch, read_all_playbooks
 from tidegate.clients.forge import forge_for
 from tidegate.clients.http import new_http_client
 from tidegate.clients.jira import JiraClient
 from tidegate.config import Settings
 from tidegate.config.settings import RepositorySettings
+from tidegate.effects.definitions import undefined_properties
 from tidegate.errors import BadInput, Conflict, SetupError, TidegateError
+from tidegate.incidents.grants import plan_controls, unused_grants
 from tidegate.model.base import Value
 from tidegate.model.patches import PatchRequest
+from tidegate.model.urns import entity_type
 from tidegate.patching.sql import SqlPatcher
 from tidegate.runs.approval import approver_urns
 from tidegate.store import Store
 from tidegate.validating import check_login
-from tidegate.wording import count
+from tidegate.wording import count, listed
 
 SCRATCH_URN = "urn:li:tag:tidegate-doctor"
+_OUTSIDE_LINEAGE = ("dataFlow", "mlFeatureTable")
 
 
 class Check(Value):
@@ -36,7 +41,7 @@ class Check(Value):
 
 async def diagnose(settings: Settings, *, write: bool) -> list[Check]:
     async with new_http_client() as http:
-        datahub = DataHubClient(settings.datahub, http)
+        datahub = PropertySearch(settings.datahub, http)
         probes = {
             "DataHub": _datahub(settings, datahub),
             **({"DataHub writes": _compare_and_set(datahub)} if write else {}),
@@ -47,7 +52,11 @@ async def diagnose(settings: Settings, *, write: bool) -> list[Check]:
         }
         if settings.warehouse:
             probes["Warehouse"] = asyncio.to_thread(check_login, settings.warehouse)
+        if any(grant.secrets for grant in settings.grants):
+            probes["Grant tokens"] = asyncio.to_thread(_grant_tokens, settings)
         checks = await asyncio.gather(*(_check(name, probe) for name, probe in probes.items()))
+        if any(check.name == "DataHub" and check.status == "ok" for check in checks):
+            checks += await catalog_notes(settings, datahub)
     return [*_policy(settings), *checks]
 
 
@@ -55,9 +64,65 @@ async def _check(name: str, probe: Awaitable[str]) -> Check:
     try:
         return Check(name=name, status="ok", detail=await probe)
     except TidegateError as error:
-        if isinstance(error, BadInput):
-            return Check(name=name, status="misconfigured", detail=str(error))
-        return Check(name=name, status="unreachable", detail=str(error))
+        return _failed(name, error)
+
+
+def _failed(name: str, error: TidegateError) -> Check:
+    if isinstance(error, BadInput):
+        return Check(name=name, status="misconfigured", detail=str(error))
+    return Check(name=name, status="unreachable", detail=str(error))
+
+
+async def catalog_notes(settings: Settings, client: PropertySearch) -> list[Check]:
+    """Where what DataHub holds and what the configuration expects do not fit together."""
+    checks = []
+    for name, probe in (("Properties", _properties), ("Playbooks", _playbooks)):
+        try:
+            summary, worries = await probe(settings, client)
+        except TidegateError as error:
+            checks.append(_failed(name, error))
+            continue
+        warnings = [Check(name=name, status="warning", detail=worry) for worry in worries]
+        checks += warnings or [Check(name=name, status="ok", detail=summary)]
+    return checks
+
+
+async def _properties(settings: Settings, client: DataHubClient) -> tuple[str, list[str]]:
+    missing = [each.qualified_name for each in await undefined_properties(client, settings)]
+    worry = (
+        f"DataHub does not define {listed(missing)}. Run `tidegate init --datahub` with a token "
+        "that may manage structured properties; otherwise recording a run needs that right."
+    )
+    return "DataHub defines all of tidegate's structured properties.", [worry] if missing else []
+
+
+async def _playbooks(settings: Settings, client: PropertySearch) -> tuple[str, list[str]]:
+    controls = plan_controls(await read_all_playbooks(client, settings), settings.grants)
+    worries = [
+        f"The playbook on {each.target_urn} ({each.business_action or 'no action'} at "
+        f"{each.endpoint or 'no endpoint'}) would be skipped. {each.objection}"
+        for each in controls
+        if not each.granted
+    ]
+    worries += (
+        f"Lineage never leads to {each.target_urn}, so no incident finds its playbook. Put it on "
+        "the job or feature that reads the data."
+        for each in controls
+        if entity_type(each.target_urn) in _OUTSIDE_LINEAGE
+    )
+    worries += (
+        f"The grant of {grant.business_action} on {grant.target_urn} matches no playbook. Correct "
+        "one of them, or remove the grant."
+        for grant in unused_grants(controls, settings.grants)
+    )
+    return f"{count(len(controls), 'playbook')}, and none lacks a grant.", worries
+
+
+def _grant_tokens(settings: Settings) -> str:
+    for grant in settings.grants:
+        for secret in grant.secrets:
+            secret.require(f"the grant of {grant.business_action} on {grant.target_urn}")
+    return "Each token that a grant names is set."
 
 
 def _policy(settings: Settings) -> list[Check]:
@@ -75,6 +140,9 @@ def _policy(settings: Settings) -> list[Check]:
         "queried.": settings.warehouse is not None and not settings.warehouse.allowlist,
         "risk.require_validation is set and no warehouse is, so every change is blocked. Add "
         "[warehouse].": settings.risk.require_validation and settings.warehouse is None,
+        "A grant names a receipt token, but no run waits for late receipts. Set "
+        "incidents.receipt_wait.": settings.incidents.receipt_wait is None
+        and any(grant.receipt_token for grant in settings.grants),
     }
     mode = "Live mode." if live else "Shadow mode: runs plan everything and write nothing."
     return [

@@ -1,6 +1,7 @@
 """`tidegate init`, `doctor` and `worker`."""
 
-from typing import Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -8,29 +9,68 @@ from starter.cli.options import AsJson
 from starter.cli.output import Exit, console, print_json, printable, say
 from tidegate.errors import BadInput
 
+if TYPE_CHECKING:
+    from tidegate.config import Settings
+
 _MARKS = {"ok": ("ok  ", "green"), "warning": ("note", "yellow")}
 
 
-def init(as_json: AsJson = False) -> None:
+def init(
+    datahub: Annotated[
+        bool,
+        typer.Option("--datahub", help="Also define tidegate's tags and properties in DataHub."),
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
     """Write a configuration to start from, in shadow mode."""
-    from importlib.resources import files
+    import asyncio
 
-    from tidegate.config.loading import config_path
+    from tidegate.config.loading import config_path, load_settings
 
     path = config_path()
+    written = _write_example(path)
+    if not (written or datahub):
+        raise BadInput(f"{path} already exists.", "Edit it, or move it away first.")
+    if written and not as_json:
+        say(f"Wrote {path}, in shadow mode. Fill in your services, then run: tidegate doctor")
+    report: dict[str, object] = {"config": path.absolute(), "mode": "shadow"}
+    if datahub:
+        settings = load_settings()
+        created = asyncio.run(_define(settings))
+        defined = [urn for urn in created if created[urn]]
+        present = [urn for urn in created if not created[urn]]
+        report |= {"mode": settings.mode, "defined": defined, "already_defined": present}
+        if not as_json:
+            for urn in defined:
+                say(f"Defined {urn}")
+            say(f"DataHub at {settings.datahub.url} has all {len(created)} tags and properties.")
+    if as_json:
+        print_json(report)
+
+
+def _write_example(path: Path) -> bool:
+    """False if there is a file already."""
+    from importlib.resources import files
+
     try:
         with path.open("xb") as file:
             file.write(files("starter").joinpath("tidegate.example.toml").read_bytes())
     except FileExistsError:
-        raise BadInput(f"{path} already exists.", "Edit it, or move it away first.") from None
+        return False
     except OSError as error:
         raise BadInput(
             f"{path} cannot be written ({error.strerror}).", "Choose another with TIDEGATE_CONFIG."
         ) from None
-    if as_json:
-        print_json({"config": path.absolute(), "mode": "shadow"})
-    else:
-        say(f"Wrote {path}, in shadow mode. Fill in your services, then run: tidegate doctor")
+    return True
+
+
+async def _define(settings: "Settings") -> dict[str, bool]:
+    from tidegate.clients.datahub import DataHubClient
+    from tidegate.clients.http import new_http_client
+    from tidegate.effects.definitions import define_all
+
+    async with new_http_client() as http:
+        return await define_all(DataHubClient(settings.datahub, http), settings)
 
 
 def doctor(

@@ -30,6 +30,11 @@ def grant_for(control: Control, grants: Sequence[Grant]) -> Grant | None:
     return _matching(control.target_urn, control.playbook_digest, grants)
 
 
+def unused_grants(controls: Iterable[Control], grants: Sequence[Grant]) -> list[Grant]:
+    used = {grant_for(control, grants) for control in controls}
+    return [grant for grant in grants if grant not in used]
+
+
 def _matching(target: str, digest: str, grants: Sequence[Grant]) -> Grant | None:
     for grant in grants:
         if (

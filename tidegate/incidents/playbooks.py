@@ -22,9 +22,10 @@ HOLDERS = (
     "mlFeature",
     "mlFeatureTable",
     "mlPrimaryKey",
-    "dataProcessInstance",
 )
 """The entity types that can hold a playbook."""
+NEWER_HOLDERS = ("api", "application", "metric")
+"""Those that not every supported server knows."""
 _LONGEST_ACTION = 200
 
 

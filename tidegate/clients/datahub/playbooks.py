@@ -1,57 +1,94 @@
 """The systems that read a dataset, and the playbooks that DataHub holds for them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import AsyncIterator, Sequence
+from contextlib import suppress
 
 from tidegate.clients.datahub.catalog import Catalog
 from tidegate.clients.datahub.client import DataHubClient
+from tidegate.clients.datahub.names import read_tables
 from tidegate.config import Settings
 from tidegate.config.incidents import IncidentSettings
-from tidegate.incidents.playbooks import HOLDERS, playbooks_of
+from tidegate.errors import Refused
+from tidegate.incidents.playbooks import HOLDERS, NEWER_HOLDERS, playbook_properties, playbooks_of
 from tidegate.model.catalog import Dataset
 from tidegate.model.incidents import ExposedAsset, Exposure
-from tidegate.model.lineage import Consumer
-from tidegate.model.urns import entity_type
+from tidegate.model.properties import Property
+from tidegate.model.urns import entity_type, platform_of, short_name
 
 _PROPERTIES = "structuredProperties"
+
+
+class PropertySearch(DataHubClient):
+    async def holders_of(self, held: Property, kinds: Sequence[str]) -> AsyncIterator[str]:
+        """From the search index, which can be minutes behind: confirm them by reading."""
+        criterion = {"field": f"{_PROPERTIES}.{held.qualified_name}", "condition": "EXISTS"}
+        where = {"and": [{"criteria": [{**criterion, "values": []}]}]}
+        async for entity in self._scroll(
+            "/openapi/v3/entity/scroll",
+            {"query": "*", "skipCache": True},
+            {"entities": list(kinds), "filter": where},
+            "entities",
+        ):
+            yield entity["urn"]
 
 
 async def read_exposure(client: DataHubClient, settings: Settings, dataset: Dataset) -> Exposure:
     """Raises if playbooks cannot be read, since that would pass for there being none."""
     impact = await Catalog(client, settings.datahub).downstream(dataset)
-    systems = _systems([each for each in impact.consumers if each.urn not in dataset.urns])
-    assets = await _with_playbooks(client, settings.incidents, systems)
+    consumers = {each.urn: each for each in impact.consumers if each.urn not in dataset.urns}
+    systems = {}
+    for each in consumers.values():
+        first, *others = _warehouse_first([each.urn, *(consumers.keys() & each.siblings)])
+        systems[first] = ExposedAsset(
+            urn=first, name=consumers[first].name, siblings=tuple(others), owners=each.owners
+        )
+    assets = await _with_playbooks(client, settings.incidents, list(systems.values()))
     return Exposure(assets=assets, gaps=impact.gaps)
 
 
-def _systems(consumers: Sequence[Consumer]) -> list[ExposedAsset]:
-    """One for each set of siblings, under the warehouse's URN."""
-    by_urn = {each.urn: each for each in consumers}
-    # A pair counts also where only one of the two names the other.
-    groups = {urn: {urn} for urn in by_urn}
-    for each in consumers:
-        joined = groups[each.urn].union(*(groups.get(urn, ()) for urn in each.siblings))
-        groups.update(dict.fromkeys(joined, joined))
-    systems = {}
-    for group in groups.values():
-        first, *others = members = sorted(
-            (by_urn[urn] for urn in group), key=lambda each: (each.platform == "dbt", each.urn)
-        )
-        systems[first.urn] = ExposedAsset(
-            urn=first.urn,
-            name=first.name,
-            siblings=tuple(each.urn for each in others),
-            owners=tuple(sorted({owner for each in members for owner in each.owners})),
-        )
-    return [systems[urn] for urn in sorted(systems)]
+async def read_all_playbooks(
+    client: PropertySearch, settings: Settings
+) -> tuple[ExposedAsset, ...]:
+    """Each live system with a playbook. Granted ones are read directly, whatever the index says."""
+    urns = {grant.target_urn for grant in settings.grants}
+    for held in playbook_properties(settings.incidents):
+        # DataHub refuses to filter on a property that is not defined.
+        if await client.read(held.urn, "propertyDefinition"):
+            urns |= {urn async for urn in client.holders_of(held, HOLDERS)}
+    urns = {urn for urn in urns if entity_type(urn) in (*HOLDERS, *NEWER_HOLDERS)}
+    datasets = {urn for urn in urns if entity_type(urn) == "dataset"}
+    tables = await read_tables(client, datasets)
+    groups = [[each.urn for each in table if not each.removed] for table in tables]
+    others = sorted(urns - datasets)
+    statuses = await client.read_many(dict.fromkeys(others, ("status",)))
+    removed = {
+        urn for urn in statuses if any(each.value.get("removed") for each in statuses[urn].values())
+    }
+    groups += ([urn] for urn in others if urn not in removed)
+    systems = [
+        ExposedAsset(urn=first, name=short_name(first), siblings=tuple(siblings))
+        for first, *siblings in map(_warehouse_first, filter(None, groups))
+    ]
+    assets = await _with_playbooks(client, settings.incidents, systems)
+    return tuple(each for each in assets if each.playbooks)
+
+
+def _warehouse_first(siblings: Sequence[str]) -> list[str]:
+    return sorted(siblings, key=lambda urn: (platform_of(urn) == "dbt", urn))
 
 
 async def _with_playbooks(
-    client: DataHubClient, settings: IncidentSettings, systems: Iterable[ExposedAsset]
+    client: DataHubClient, settings: IncidentSettings, systems: Sequence[ExposedAsset]
 ) -> tuple[ExposedAsset, ...]:
-    systems = list(systems)
-    # A server that does not know an entity's type refuses the whole batch.
-    holders = (urn for each in systems for urn in each.urns if entity_type(urn) in HOLDERS)
-    found = await client.read_many(dict.fromkeys(holders, (_PROPERTIES,)))
+    def of_types(kinds: Sequence[str]) -> dict[str, list[str]]:
+        urns = (urn for each in systems for urn in each.urns)
+        return {urn: [_PROPERTIES] for urn in urns if entity_type(urn) in kinds}
+
+    found = await client.read_many(of_types(HOLDERS))
+    # A server that does not know an entity's type refuses the whole batch, and holds none of them.
+    for kind in NEWER_HOLDERS:
+        with suppress(Refused):
+            found |= await client.read_many(of_types([kind]))
     held = {urn: each[_PROPERTIES].value for urn, each in found.items() if _PROPERTIES in each}
     return tuple(
         each.replace(playbooks=playbooks_of({urn: held.get(urn) for urn in each.urns}, settings))

@@ -1,0 +1,102 @@
+"""A stand-in for an order system that takes compensating controls and acts once for each key."""
+
+import hmac
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from pydantic import BaseModel, ValidationError
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import JSONResponse
+from starlette.routing import Route
+
+Json = dict[str, Any]
+
+
+@dataclass
+class Order:
+    placed_by: str
+    """The URN of the job that issued it."""
+    status: Literal["issued", "cancelled"] = "issued"
+
+
+class _Control(BaseModel):
+    incident_id: str
+    target_urn: str
+    action: Literal["REVERT_STATE"]
+    business_action: str
+    window: dict[str, str] | None = None
+
+
+class OrderSystem:
+    """`POST /cancel` cancels the open orders of the control's target, and `GET /orders` lists all.
+
+    Serve `app` with `serve_in_thread`. Orders are kept in memory.
+    """
+
+    def __init__(self, token: str | None = None) -> None:
+        self.orders: dict[str, Order] = {}
+        self.cancellations = 0
+        self.requests: list[tuple[str, Json]] = []
+        """The key and body of each well-formed control, repeats included."""
+        self.defer = False
+        """Answer 202, and act only at `finish`."""
+        self.lose_replies = 0
+        """So many times, act and then answer 503 as a gateway in front would."""
+        self._token = token
+        self._controls: dict[str, _Control] = {}
+        self._receipts: dict[str, Json] = {}
+        self.app = Starlette(
+            routes=[Route("/cancel", self._cancel, methods=["POST"]), Route("/orders", self._list)]
+        )
+
+    def place(self, number: str, placed_by: str) -> None:
+        self.orders[number] = Order(placed_by)
+
+    def finish(self) -> dict[str, Json]:
+        """Carry out what was deferred, and return those receipts by key."""
+        return {key: self._act(key) for key in list(self._controls) if key not in self._receipts}
+
+    async def _cancel(self, request: Request) -> JSONResponse:
+        presented = request.headers.get("Authorization", "").encode()
+        if self._token and not hmac.compare_digest(presented, f"Bearer {self._token}".encode()):
+            return _refusal(401, "The token is missing or wrong.")
+        if not (key := request.headers.get("Idempotency-Key")):
+            return _refusal(400, "The Idempotency-Key header is missing.")
+        try:
+            control = _Control.model_validate_json(await request.body())
+        except ValidationError:
+            return _refusal(422, "The body is not a control.")
+        self.requests.append((key, control.model_dump(exclude_none=True)))
+        if self._controls.setdefault(key, control).target_urn != control.target_urn:
+            return _refusal(422, "That key was used for another target.")
+        if self.defer and key not in self._receipts:
+            return JSONResponse({"receipt_version": 1, "status": "accepted"}, 202)
+        receipt = self._receipts.get(key) or self._act(key)
+        if self.lose_replies:
+            self.lose_replies -= 1
+            return _refusal(503, "The order system did not answer in time.")
+        return JSONResponse(receipt)
+
+    def _act(self, key: str) -> Json:
+        target = self._controls[key].target_urn
+        theirs = {number: each for number, each in self.orders.items() if each.placed_by == target}
+        cancelled = [number for number, order in theirs.items() if order.status == "issued"]
+        for number in cancelled:
+            theirs[number].status = "cancelled"
+        self.cancellations += len(cancelled)
+        self._receipts[key] = {
+            "receipt_version": 1,
+            "status": "succeeded" if theirs else "failed",
+            "receipt_id": f"cancellation-{len(self._receipts) + 1}",
+            "cancelled": cancelled,
+        }
+        return self._receipts[key]
+
+    async def _list(self, _: Request) -> JSONResponse:
+        orders = {number: order.status for number, order in self.orders.items()}
+        return JSONResponse({"stand_in": True, "orders": orders})
+
+
+def _refusal(status: int, message: str) -> JSONResponse:
+    return JSONResponse({"error": message}, status)

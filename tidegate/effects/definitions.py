@@ -1,0 +1,62 @@
+"""The tags and structured properties that DataHub must know before they can be used."""
+
+from dataclasses import replace
+
+from tidegate.clients.datahub import ABSENT, DataHubClient
+from tidegate.config import Settings
+from tidegate.effects import edits
+from tidegate.effects.aspects import AspectEdit
+from tidegate.effects.properties import ensure_properties
+from tidegate.effects.readiness import MET, READINESS, READINESS_RUN, TOTAL
+from tidegate.errors import Conflict, Refused
+from tidegate.incidents.playbooks import NEWER_HOLDERS, playbook_properties
+from tidegate.model.properties import DECISIONS, LAST_RISK, LAST_VERDICT, REVIEW_BY, Property
+
+_RECORDED = (DECISIONS, LAST_VERDICT, LAST_RISK, REVIEW_BY, READINESS, READINESS_RUN, MET, TOTAL)
+
+
+def our_properties(settings: Settings) -> tuple[Property, ...]:
+    return (*_RECORDED, *playbook_properties(settings.incidents))
+
+
+async def undefined_properties(client: DataHubClient, settings: Settings) -> list[Property]:
+    ours = our_properties(settings)
+    found = await client.read_many({each.urn: ["propertyDefinition"] for each in ours})
+    return [each for each in ours if not found.get(each.urn)]
+
+
+async def define_all(client: DataHubClient, settings: Settings) -> dict[str, bool]:
+    """For each URN, whether this call defined it. A definition that exists is left as it is."""
+    created: dict[str, bool] = {}
+
+    async def ensure(_transition: str, urn: str, aspect: str, edit: AspectEdit) -> None:
+        created[urn] = await _create(client, urn, aspect, edit)
+
+    tags = {
+        settings.datahub.pending_tag: "A column changed, and tidegate is repairing what reads it.",
+        settings.finops.notice_tag: "This table looks unused, and its retirement is under way.",
+    }
+    for name, description in tags.items():
+        definition = edits.create({"name": name, "description": description})
+        await ensure("define", f"urn:li:tag:{name}", "tagProperties", definition)
+    await ensure_properties(ensure, "define", (), dict.fromkeys(_RECORDED))
+    for each in playbook_properties(settings.incidents):
+        widest = replace(each, entity_types=(*each.entity_types, *NEWER_HOLDERS))
+        try:
+            await ensure_properties(ensure, "define", (), {widest: None})
+        except Refused:
+            await ensure_properties(ensure, "define", (), {each: None})
+    return created
+
+
+async def _create(client: DataHubClient, urn: str, aspect: str, edit: AspectEdit) -> bool:
+    """Creating only what is absent can be repeated, so it needs no ledger."""
+    current = await client.read(urn, aspect)
+    value = edit(current.value if current else None)
+    if value is None:
+        return False
+    try:
+        await client.write(urn, aspect, value, ABSENT)
+    except Conflict:
+        return False
+    return True
