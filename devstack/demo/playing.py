@@ -6,14 +6,14 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 
-from devstack.demo import change, drift, scenes
+from devstack.demo import change, drift, finops, scenes
 from devstack.demo.stage import CommandLine, Json, Narrator, Stage, Story, expect
 from devstack.demo.warehouse import Rows, Shop
 from devstack.stack import Stack
 from devstack.tools import ending_signals_as_interrupts
 from tidegate.errors import BadInput, did_you_mean
 
-STORIES = {"drift": drift.STORY, "change": change.STORY}
+STORIES = {"drift": drift.STORY, "change": change.STORY, "finops": finops.STORY}
 _PREFIX = "tidegate-demo-"
 
 
