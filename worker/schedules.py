@@ -31,6 +31,8 @@ def intervals(settings: Settings) -> dict[str, timedelta | None]:
     """By the type of a workflow that takes no argument. None turns its schedule off."""
     return {
         "review": settings.schedules.review,
+        "sweep": settings.schedules.sweep,
+        "scan": settings.schedules.scan,
     }
 
 

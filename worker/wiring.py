@@ -29,6 +29,7 @@ from activities.retirements import RetirementActivities
 from activities.reviews import ReviewActivities
 from activities.runs import RunActivities
 from activities.tickets import TicketActivities
+from activities.triggers import NewSweeper, TriggerActivities
 from tidegate.advising import worded_rationale
 from tidegate.clients.http import new_http_client
 from tidegate.config import Settings
@@ -37,9 +38,17 @@ from workflows.change import ChangeWorkflow
 from workflows.drift import DriftWorkflow
 from workflows.finops import FinOpsWorkflow
 from workflows.review import ReviewWorkflow
+from workflows.sweep import ScanWorkflow, SweepWorkflow
 from workflows.visibility import SEARCH_ATTRIBUTES
 
-WORKFLOWS = (DriftWorkflow, ChangeWorkflow, FinOpsWorkflow, ReviewWorkflow)
+WORKFLOWS = (
+    DriftWorkflow,
+    ChangeWorkflow,
+    FinOpsWorkflow,
+    ReviewWorkflow,
+    SweepWorkflow,
+    ScanWorkflow,
+)
 DRAIN = timedelta(seconds=20)
 
 log = structlog.get_logger()
@@ -53,7 +62,9 @@ def workflow_runner() -> SandboxedWorkflowRunner:
 
 
 @asynccontextmanager
-async def build_worker(client: Client, settings: Settings) -> AsyncIterator[Worker]:
+async def build_worker(
+    client: Client, settings: Settings, new_sweeper: NewSweeper | None = None
+) -> AsyncIterator[Worker]:
     store = Store(settings.store_url)
     store.database.check()
     async with new_http_client() as http:
@@ -69,6 +80,7 @@ async def build_worker(client: Client, settings: Settings) -> AsyncIterator[Work
             TicketActivities(resources),
             FootingActivities(resources),
             ReviewActivities(resources),
+            TriggerActivities(resources, new_sweeper),
         )
         try:
             yield Worker(

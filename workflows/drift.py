@@ -3,6 +3,7 @@
 from temporalio import workflow
 
 from activities.catalog import CatalogActivities
+from activities.triggers import TriggerActivities
 from tidegate.model.runs import Ending, Run, RunRequest
 from tidegate.runs import drift, ends
 from tidegate.runs.awaiting import waiting_for
@@ -16,6 +17,13 @@ class DriftWorkflow(Spine):
     @workflow.init
     def __init__(self, request: RunRequest) -> None:
         super().__init__(request)
+        self._cause_in_doubt = False
+
+    @workflow.signal
+    def reconsider(self, *_sent: object) -> None:
+        """Ask DataHub whether the change was reverted. The signal itself proves nothing."""
+        self._cause_in_doubt = True
+        self.context.wake()
 
     @workflow.run
     async def run(self, request: RunRequest) -> Run:
@@ -33,6 +41,7 @@ class DriftWorkflow(Spine):
                 return ends.shadow_ending(context.run)
             if not drift.needs_people(context.run):
                 return None
+            await self._stop_if_reverted()
             await self._publish()
         await waiting.wait_for_people(context, self.inbox, self._keep_current, self._walk_again)
         return None
@@ -54,11 +63,20 @@ class DriftWorkflow(Spine):
             await planning.replan(context)
         await waiting.describe_everywhere(context)
 
+    async def _stop_if_reverted(self) -> None:
+        context = self.context
+        if self._cause_in_doubt:
+            self._cause_in_doubt = False
+            if await context.call(TriggerActivities.is_cause_reverted, context.run):
+                context.stop(drift.REVERTED)
+                context.check_stop()
+
     async def _walk_again(self) -> None:
         await planning.walk_again(self.context)
 
     async def _keep_current(self) -> None:
         context = self.context
+        await self._stop_if_reverted()
         await ProposalSteps.offer_all(context)
         await planning.replan_if_outdated(context)
         plan = context.run.plan
