@@ -22,13 +22,14 @@ class Table:
     live: bool
     traits: Traits
     producer: Producer | None
-    dbt_ids: tuple[str, ...]
+    dbt_files: Mapping[str, str | None]
+    """By unique id, also of a node that DataHub has soft-deleted."""
 
     @property
     def names(self) -> set[str]:
         """What code may call it, without qualifiers: its own name, and those that dbt gives it."""
         names = {*name_parts(self.dataset.table)[-1:]}
-        for parts in (each.lower().split(".") for each in self.dbt_ids):
+        for parts in (each.lower().split(".") for each in self.dbt_files):
             names.update(parts[-1:] if parts[0] == "source" else parts[2:3])
         return names
 
@@ -123,5 +124,5 @@ def _table(group: list[Asset], traits: Mapping[str, Traits]) -> Table:
             deprecated_by=next(filter(None, (each.deprecated_by for each in every)), None),
         ),
         producer=next(producers, None),
-        dbt_ids=tuple(nodes),
+        dbt_files={unique_id: asset.source_path for unique_id, asset in nodes.items()},
     )

@@ -69,14 +69,14 @@ def references(
 
     Those are judged as tables, and keep this one only if they are used themselves.
     """
-    schema = name_parts(table.dataset.table)[-2:-1]
+    qualifiers = name_parts(table.dataset.table)[:-1]
     nodes = {node for each in (table, *fed) for node in _dbt_nodes(each)}
     created = {tuple(name_parts(each.dataset.table)[-n:]) for each in fed for n in (1, 2, 3)}
     places = (
         mention.place
         for name in sorted(table.names)
         for mention in mentions.get(name, ())
-        if not (mention.schema and schema and not schema[0].endswith(mention.schema))
+        if (not qualifiers or any(each.endswith(mention.schema) for each in qualifiers))
         and mention.defines not in nodes
         and tuple(name_parts(mention.defines)) not in created
     )
@@ -84,11 +84,12 @@ def references(
 
 
 def _dbt_nodes(table: Table) -> Iterator[str]:
-    for kind, _, rest in (each.lower().partition(".") for each in table.dbt_ids):
+    for unique_id, path in table.dbt_files.items():
+        kind, _, rest = unique_id.lower().partition(".")
         project, _, name = rest.partition(".")
         yield f"{project}/{name if kind == 'source' else name.partition('.')[0]}"
-        if kind != "source" and table.producer and table.producer.path:
-            yield f"{project}:{table.producer.path}".replace("\\", "/")
+        if kind != "source" and path:
+            yield f"{project}:{path}".replace("\\", "/")
 
 
 def _project(file: Path) -> str:

@@ -25,12 +25,13 @@ _COMMENT_LINE = re.compile(r"^[ \t]*(?:#(?!\{)|//).*", re.M)
 _STATEMENT = re.compile(r".*?(?:;|^go\s*?$|\Z)", re.S | re.M)
 _NAME = r"""(?P<name>[\w$."`\[\]-]+)"""
 _SUBJECT = re.compile(
-    r"\s*+(?:(?P<creates>create(?:\s+\w+){0,4}?\s+(?:table|view))"
+    r"\s*+(?:(?P<creates>create(?:\s+(?:or|replace|alter|temp|temporary|transient|unlogged"
+    r"|external|materialized|secure|dynamic|recursive))*\s+(?:table|view))"
     r"|(?:alter|drop)\s+(?:materialized\s+)?(?:table|view)|comment\s+on\s+\w+"
     r"|(?:grant|revoke|create(?:\s+unique)?\s+index)\s[^;]{0,300}?\son(?:\s+(?:table|view))?)"
     rf"(?:\s+if(?:\s+not)?\s+exists|\s+only)?\s+{_NAME}"
 )
-_DISABLED = re.compile(r"\A\s*\{\{-?\s*config\s*\([^{}]*\benabled\s*=\s*false\s*[,)]")
+_DISABLED = re.compile(r"\{\{-?\s*config\s*\([^{}]*\benabled\s*=\s*false\s*[,)]")
 _DBT_PROPERTIES = re.compile(r"^(models|sources|seeds|snapshots|exposures) *:", re.M)
 _BUILT_BY_DBT = ("models", "seeds", "snapshots")
 _DESCRIPTIVE = frozenset({"name", "description", "label", "tags", "schema", "database"})
@@ -47,7 +48,7 @@ def passages(text: str, path: PurePosixPath, project: str | None) -> Iterator[Pa
         code = _SQL_TOKEN.sub(_without_comment, text)
         if not project or "{" not in code:
             yield from _statements(code, model)
-        elif not _DISABLED.match(code):
+        elif not _is_disabled(code):
             yield Passage(code, defines=model)
     elif project and path.suffix in (".yml", ".yaml") and _DBT_PROPERTIES.search(text):
         yield from _properties(text, project)
@@ -55,11 +56,20 @@ def passages(text: str, path: PurePosixPath, project: str | None) -> Iterator[Pa
         yield Passage(_COMMENT_LINE.sub("", text), defines=model)
 
 
+def _is_disabled(model: str) -> bool:
+    """For good, and not inside a condition."""
+    found = _DISABLED.search(model)
+    before = model[: found.start()] if found else ""
+    return bool(found) and len(re.findall(r"\{%-?\s*if\b", before)) == before.count("endif")
+
+
 def _without_comment(token: re.Match[str]) -> str:
     comment = token["comment"]
     # dbt renders Jinja inside a SQL comment, as in `-- depends_on: {{ ref('x') }}`.
     if comment is None or (not comment.startswith("{#") and re.search(r"\{[{%]", comment)):
         return token[0]
+    if not comment.startswith("--") and not comment.endswith(("*/", "#}")):
+        return comment
     return "\n" * comment.count("\n") or " "
 
 
