@@ -16,6 +16,7 @@ import pytest
 from devstack.gitea_user import GiteaUser
 from tests.support.cli import tidegate
 from tidegate.config import load_settings
+from tidegate.config.login import login_name
 
 PROJECTS = Path(__file__).parents[1] / "fixtures" / "projects"
 
@@ -59,7 +60,7 @@ def test_up_twice_is_harmless_and_listens_only_on_loopback(folder, stack):
     sockets = [s for process in processes_in(folder) for s in process.net_connections()]
     assert {s.laddr.ip for s in sockets if s.status == psutil.CONN_LISTEN} == {"127.0.0.1"}
     settings = load_settings(Path(stack["config"]))
-    assert (settings.mode, settings.approval.approvers) == ("live", ("dev",))
+    assert (settings.mode, settings.approval.approvers) == ("live", ("dev", login_name()))
 
 
 def test_a_second_project_is_repaired_end_to_end(folder, stack, tmp_path):
