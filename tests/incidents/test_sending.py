@@ -193,6 +193,28 @@ async def test_the_hooks_surround_the_request_and_can_hold_it_back():
     assert (events, len(got), result.status) == ([0, "succeeded", 1], 1, "outcome_unknown")
 
 
+async def test_a_slow_or_failing_hook_puts_nothing_in_doubt():
+    recorded = []
+
+    async def slow(control):
+        await asyncio.sleep(0.02)
+
+    async def failing(control):
+        if control.target_urn == JOB:
+            raise OSError
+
+    async def after(control, result):
+        recorded.append(result.status)
+
+    async with receiver(reply(200, SUCCESS)) as (url, got):
+        settings, controls = granted(url, incidents={"deadline": "10ms"})
+        [late] = await dispatch(settings, "INC-1", controls, before=slow)
+        settings, controls = granted(url, targets=[JOB, JOB.replace("issue", "other")])
+        with pytest.raises(OSError, match=r"^$"):
+            await dispatch(settings, "INC-1", controls, before=failing, after=after)
+    assert (late.status, recorded, len(got)) == ("skipped", ["succeeded"], 1)
+
+
 async def test_the_request_is_what_a_dry_run_shows_and_no_secret_comes_back(monkeypatch, caplog):
     monkeypatch.setenv("ERP_TOKEN", "hidden-token")
     caplog.set_level(logging.DEBUG)

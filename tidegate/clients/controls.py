@@ -16,7 +16,6 @@ import httpx
 from tidegate.config import Settings
 from tidegate.config.incidents import Grant
 from tidegate.errors import SetupError
-from tidegate.impact.batches import gather
 from tidegate.incidents.endpoints import is_loopback, query_values
 from tidegate.incidents.grants import grant_for
 from tidegate.incidents.receipts import MOST_REPLY_BYTES, classify, in_doubt, receipt_for
@@ -28,6 +27,7 @@ Before = Callable[[Control], Awaitable[Receipt | None]]
 After = Callable[[Control, Receipt], Awaitable[None]]
 """Awaited with the outcome of each control that `Before` let through."""
 
+_TOO_LATE = "The deadline came before it could be sent."
 _GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
 _sending: ContextVar[bool] = ContextVar("sending a control", default=False)
 
@@ -56,8 +56,7 @@ async def dispatch(
             return receipt_for(incident_id, control, "skipped", reason)
         async with slots:
             if clock() >= deadline:
-                reason = "The deadline came before it could be sent."
-                return receipt_for(incident_id, control, "skipped", reason)
+                return receipt_for(incident_id, control, "skipped", _TOO_LATE)
             if before and (standing := await before(control)):
                 return standing
             receipt = await send(grant, incident_id, control, window, seconds=deadline - clock())
@@ -65,7 +64,10 @@ async def dispatch(
             await after(control, receipt)
         return receipt
 
-    return tuple(await gather(one(control) for control in controls))
+    # A hook that fails must not cut off the requests in flight, and so put them in doubt.
+    tasks = [asyncio.ensure_future(one(control)) for control in controls]
+    await asyncio.gather(*tasks, return_exceptions=True)
+    return tuple(task.result() for task in tasks)
 
 
 async def send(
@@ -76,6 +78,8 @@ async def send(
     def never_sent(why: str) -> Receipt:
         return receipt_for(incident_id, control, "failed", f"It was never sent. {why}")
 
+    if seconds <= 0:
+        return receipt_for(incident_id, control, "skipped", _TOO_LATE)
     try:
         token = grant.token.require("the receiver") if grant.token else None
     except SetupError as error:
