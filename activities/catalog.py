@@ -1,32 +1,27 @@
 """Reading from and writing to DataHub."""
 
-import asyncio
 from collections.abc import Awaitable, Callable
-from typing import get_args
 
 from temporalio import activity
 
 from activities.other_runs import is_open
+from activities.records import chain_of, facts_of
 from activities.resources import Resources
 from tidegate.assurance.decisions.documents import keeps
 from tidegate.assurance.decisions.precedents import terms_of
-from tidegate.audit.chain import AuditEntry, disagreement, first_break
 from tidegate.clients.datahub.decisions import read_decisions
-from tidegate.clients.datahub.facts import read_facts
 from tidegate.effects.decisions import DecisionWriter
-from tidegate.errors import BadInput, SetupError
 from tidegate.model.assessments import Check
 from tidegate.model.catalog import Dataset
 from tidegate.model.changes import Rename
 from tidegate.model.decisions import Advisory, Decision
-from tidegate.model.facts import Fact, FactName, Facts
 from tidegate.model.plans import Observation, Plan, Survey
 from tidegate.model.proposals import Examination
 from tidegate.model.prose import paragraph
 from tidegate.model.records import RunRecord
 from tidegate.model.runs import Run, State
 from tidegate.reports import notices
-from tidegate.reports.decision import columns_of, decision_of
+from tidegate.reports.decision import decision_of
 from tidegate.reports.story import story
 from tidegate.runs.allowlist import may_write
 from tidegate.runs.versions import columns_before
@@ -98,7 +93,7 @@ class CatalogActivities:
             if each.pull_request and each.is_merged and each.offered
         ]
         terms = terms_of((await resources.appraisal(run)).surroundings) if run.migration else {}
-        decision = decision_of(run, ending, plan, merged, await self._facts(run), terms)
+        decision = decision_of(run, ending, plan, merged, await facts_of(resources, run), terms)
         if self._advise:
             decision = decision.replace(advisory=await self._advise(decision, plan))
         writer = DecisionWriter(resources.writer(run), decision)
@@ -108,30 +103,10 @@ class CatalogActivities:
                 (await read_decisions(resources.datahub, run.dataset)).found
             )
         await writer.mark_assets()
-        chain = await self._chain(run)
+        chain = await chain_of(resources, run)
         told = story(run, ending, plan, merged, decision, chained=keeps(chain))
         # Last, because the document is the done mark.
         await writer.publish(RunRecord.of(run, ending), chain, told)
-
-    async def _facts(self, run: Run) -> Facts:
-        """Read after the run's own effects, which would otherwise make its decision stale."""
-        client, settings = self._resources.datahub, self._resources.settings.datahub
-        try:
-            return await read_facts(client, settings, run.dataset.urn, columns_of(run))
-        except SetupError:
-            raise
-        except BadInput:
-            unknown = Fact(fingerprint="", count=0, unknown="DataHub no longer had the dataset.")
-            return Facts(
-                dataset=run.dataset.urn, by_name=dict.fromkeys(get_args(FactName), unknown)
-            )
-
-    async def _chain(self, run: Run) -> tuple[AuditEntry, ...]:
-        """No entries if the store has lost or altered any: DataHub must not vouch for those."""
-        saved = await asyncio.to_thread(self._resources.store.journal.export, run.id)
-        entries = saved.entries[: run.chain.length] if saved else ()
-        faulty = first_break(run.id, entries) or disagreement(entries, run.chain, "the run")
-        return () if faulty else entries
 
     async def _confirmations(self, dataset: Dataset, run: Run) -> dict[str, Check]:
         warehouse = self._resources.settings.warehouse

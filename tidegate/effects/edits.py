@@ -98,6 +98,31 @@ def publish_document(
     )
 
 
+def rewrite_document(publish: AspectEdit, prefix: str, order: str) -> AspectEdit:
+    """`publish`, also over an earlier version, of which other people's additions stay.
+
+    Our properties start with `prefix`. The one named `order` tells which version is the later.
+    """
+    ours = publish(None)
+    assert ours, "publishing creates"
+
+    def edit(current: Json | None) -> Json | None:
+        if current is None:
+            return ours
+        held, related = current.get("customProperties", {}), current.get("relatedAssets", [])
+        if held.get(order, "") >= ours["customProperties"][order]:
+            return None
+        theirs = {name: value for name, value in held.items() if not name.startswith(prefix)}
+        return {
+            **current,
+            **{field: ours[field] for field in ("title", "contents", "lastModified")},
+            "relatedAssets": [*related, *(e for e in ours["relatedAssets"] if e not in related)],
+            "customProperties": theirs | ours["customProperties"],
+        }
+
+    return edit
+
+
 def mark_stale(staleness: Staleness, when: Json) -> AspectEdit:
     """For a decision's `documentInfo`. The first mark stays, and the decision is not touched."""
     lead = paragraph(f"This decision is stale since {staleness.at:%Y-%m-%d}.")

@@ -1,7 +1,7 @@
 """What one run writes to DataHub: the pending tag and the incident, and the way to write once."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 
 from tidegate.clients.datahub import DataHubClient
 from tidegate.config.settings import DataHubSettings
@@ -9,11 +9,15 @@ from tidegate.effects import edits
 from tidegate.effects.aspects import AspectEdit, Json, ensure_aspect
 from tidegate.markdown import to_markdown
 from tidegate.model.base import digest_of
+from tidegate.model.keys import document_urn
 from tidegate.model.prose import Prose
 from tidegate.model.runs import Ending, Run
 from tidegate.store import Store
 
 _TAG_DESCRIPTION = "A column of this dataset changed, and tidegate is repairing what reads it."
+_OURS = "tidegate."
+_STARTED = "tidegate.started_at"
+_LONGEST_STORY = 200_000
 
 
 class CatalogWriter:
@@ -63,6 +67,16 @@ class CatalogWriter:
     async def settle_incident(self, ending: Ending, message: str) -> None:
         edit = edits.settle_incident(resolved=ending.repaired, message=message, when=self.stamp)
         await self.ensure("settle", self.run.key.incident_urn, "incidentInfo", edit)
+
+    async def rewrite_document(
+        self, title: str, story: Prose, assets: Sequence[str], properties: Mapping[str, str]
+    ) -> None:
+        """For a run that can be replayed: the document is that of its latest execution."""
+        started = {_STARTED: self.run.started_at.isoformat(timespec="microseconds")}
+        text = to_markdown(story, limit=_LONGEST_STORY)
+        publish = edits.publish_document(title, text, assets, {**properties, **started}, self.stamp)
+        edit = edits.rewrite_document(publish, _OURS, _STARTED)
+        await self.ensure("publish", document_urn(self.run.id), "documentInfo", edit)
 
     @property
     def stamp(self) -> Json:

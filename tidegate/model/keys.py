@@ -8,7 +8,7 @@ from tidegate.model.base import Value, digest_of
 from tidegate.model.catalog import Dataset, Drift
 from tidegate.model.changes import Change
 
-Kind = Literal["drift", "change", "finops"]
+Kind = Literal["drift", "change", "finops", "incident"]
 
 
 class RunKey(Value):

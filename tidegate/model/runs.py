@@ -16,6 +16,7 @@ from tidegate.model.migrations import Migration
 from tidegate.model.plans import PlanSummary
 from tidegate.model.probes import Probes
 from tidegate.model.proposals import Proposal
+from tidegate.model.responses import Alarm, Response
 from tidegate.model.retirements import Retirement
 
 MEMO_KEY = "tidegate"
@@ -108,6 +109,7 @@ class Run(Value):
     proposals: tuple[Proposal, ...] = ()
     migration: Migration | None = None
     retirement: Retirement | None = None
+    response: Response | None = None
     ticket: Ticket | None = None
     published: bool = False
     """Outside writes have begun, so the end must tidy up."""
@@ -147,6 +149,8 @@ class Run(Value):
     def title(self) -> str:
         if self.key.kind == "finops":
             return f"{self.dataset.table}: retirement"
+        if self.response:
+            return f"{self.dataset.table}: incident {self.response.alarm.incident_id}"
         told = [*map(str, self.changes), *(f"{gone.column} is gone" for gone in self.ambiguities)]
         more = f" and {len(told) - 2} more" if len(told) > 2 else ""
         return f"{self.dataset.table}: {', '.join(told[:2])}{more}"
@@ -195,6 +199,7 @@ class RunRequest(Value):
     ambiguities: tuple[Ambiguity, ...] = ()
     probes: Probes = Probes()
     requested_by: str | None = None
+    alarm: Alarm | None = None
     carried: Run | None = None
     """The state so far. Believed only after continue-as-new."""
 
@@ -207,6 +212,7 @@ class RunRequest(Value):
             ambiguities=self.ambiguities,
             probes=self.probes,
             requested_by=self.requested_by,
+            response=self.alarm and Response(alarm=self.alarm),
             started_at=now,
             updated_at=now,
         )

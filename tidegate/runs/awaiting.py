@@ -4,12 +4,13 @@ from collections.abc import Callable
 
 from tidegate.model.keys import Kind
 from tidegate.model.runs import Run
-from tidegate.runs import change, drift, retirement
+from tidegate.runs import change, drift, incident, retirement
 
 _RULES: dict[Kind, Callable[[Run], list[str]]] = {
     "drift": drift.waiting_for,
     "change": change.waiting_for,
     "finops": retirement.waiting_for,
+    "incident": incident.waiting_for,
 }
 
 

@@ -46,7 +46,8 @@ def compose(
     is_due = run.migration is None or run.migration.phase in ("migrate", "contract")
     if run.changes and is_due:
         findings += lineage_findings(impact, covered)
-    subject = [run.dataset.urn, normalised(run.changes), sorted(affected)]
+    subject: list[object] = [run.dataset.urn, normalised(run.changes), sorted(affected)]
+    subject += run.response.terms if run.response else ()
     # An answer to the plan as it stood before its facts changed must not fit it any more.
     shifts = [run.footing.shifts] if run.footing and run.footing.shifts else []
     return Plan(

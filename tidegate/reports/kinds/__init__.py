@@ -5,12 +5,14 @@ from tidegate.model.runs import Run
 from tidegate.reports.kinds.change import ChangeVoice
 from tidegate.reports.kinds.drift import DriftVoice
 from tidegate.reports.kinds.finops import FinOpsVoice
+from tidegate.reports.kinds.incident import IncidentVoice
 from tidegate.reports.kinds.voice import Voice
 
 _VOICES: dict[Kind, type[Voice]] = {
     "drift": DriftVoice,
     "change": ChangeVoice,
     "finops": FinOpsVoice,
+    "incident": IncidentVoice,
 }
 
 

@@ -1,0 +1,112 @@
+"""Finding what an incident exposed, sending its controls, and keeping their receipts."""
+
+from temporalio import activity
+
+from activities.records import chain_of, facts_of
+from activities.resources import Resources
+from tidegate.assurance.decisions.documents import as_properties, keeps
+from tidegate.clients.datahub.playbooks import read_exposure
+from tidegate.clients.datahub.receipts import read_receipts
+from tidegate.effects.controls import ControlSender
+from tidegate.errors import BadInput
+from tidegate.incidents.deliveries import admit
+from tidegate.incidents.documents import receipt_properties
+from tidegate.incidents.grants import plan_controls
+from tidegate.incidents.playbooks import HOLDERS
+from tidegate.incidents.requests import idempotency_key
+from tidegate.model.base import Value
+from tidegate.model.catalog import Dataset
+from tidegate.model.incidents import Receipt
+from tidegate.model.plans import Survey
+from tidegate.model.properties import DECISIONS
+from tidegate.model.records import RunRecord
+from tidegate.model.responses import Delivery, Response
+from tidegate.model.runs import Run
+from tidegate.model.urns import entity_type
+from tidegate.reports.decision import decision_of
+from tidegate.reports.story import story
+from tidegate.runs import incident
+from tidegate.runs.allowlist import may_write
+from tidegate.runs.incident import response_of
+
+
+class Traced(Value):
+    dataset: Dataset
+    may_write: bool
+    survey: str
+    response: Response
+
+
+class Delivered(Value):
+    run: Run
+    delivery: Delivery
+
+
+class Admission(Value):
+    receipt: Receipt | None = None
+    refusal: str | None = None
+
+
+class IncidentActivities:
+    def __init__(self, resources: Resources) -> None:
+        self._resources = resources
+
+    @activity.defn
+    async def trace_exposure(self, run: Run) -> Traced:
+        resources, settings = self._resources, self._resources.settings
+        alarm = response_of(run).alarm
+        dataset = await resources.catalog.resolve(run.dataset.urn)
+        exposure = await read_exposure(resources.datahub, settings, dataset)
+        controls = plan_controls(exposure.assets, settings.grants)
+        recorded = await read_receipts(resources.datahub, run.key)
+        keys = [*recorded, *(idempotency_key(alarm.incident_id, each) for each in controls)]
+        earlier = await self._sender(run).recall(keys, recorded)
+        response = incident.respond(alarm, exposure, controls, earlier)
+        survey = Survey(impact=incident.impact_of(dataset.urn, exposure), schemas={})
+        return Traced(
+            dataset=dataset,
+            may_write=may_write(dataset, settings.datahub.write_allowlist),
+            survey=await resources.put(survey),
+            response=response.replace(receipt_wait=settings.incidents.receipt_wait),
+        )
+
+    @activity.defn
+    async def send_controls(self, run: Run) -> list[Receipt]:
+        self._resources.require_live(run)
+        return list(await self._sender(run).send(incident.ready(run)))
+
+    @activity.defn
+    async def recall_receipts(self, run: Run) -> dict[str, Receipt]:
+        """What is known of the due controls, which an attempt that never answered may have sent."""
+        due = [step for step in response_of(run).steps if step.due]
+        known = {step.key: step.receipt for step in due if step.receipt}
+        return await self._sender(run).recall((step.key for step in due), known)
+
+    @activity.defn
+    async def admit_receipt(self, delivered: Delivered) -> Admission:
+        try:
+            receipt = admit(delivered.run, delivered.delivery, self._resources.settings.grants)
+        except BadInput as refusal:
+            return Admission(refusal=str(refusal))
+        await self._sender(delivered.run).note_outcome(receipt)
+        return Admission(receipt=receipt)
+
+    @activity.defn
+    async def record_receipts(self, run: Run) -> None:
+        assert run.ending, "workflows conclude before they record"
+        resources, response = self._resources, response_of(run)
+        writer, plan = resources.writer(run), await resources.plan(run)
+        decision = decision_of(run, run.ending, plan, (), await facts_of(resources, run), ())
+        chain = await chain_of(resources, run)
+        exposed = (each.urn for each in response.exposed if entity_type(each.urn) in HOLDERS)
+        await writer.rewrite_document(
+            decision.title,
+            story(run, run.ending, plan, (), decision, chained=keeps(chain)),
+            [*await writer.assets(), *exposed, DECISIONS.urn],
+            RunRecord.of(run, run.ending).as_properties()
+            | as_properties(decision, chain)
+            | receipt_properties(response.alarm.incident_id, response.receipts),
+        )
+
+    def _sender(self, run: Run) -> ControlSender:
+        return ControlSender(self._resources.settings, self._resources.store, run)

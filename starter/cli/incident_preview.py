@@ -1,0 +1,87 @@
+"""`tidegate incident --dry-run`: what a run would send, from DataHub and the grants alone."""
+
+import asyncio
+import json
+
+from starter.cli.output import print_json, say
+from tidegate.clients.datahub import Catalog, DataHubClient
+from tidegate.clients.datahub.playbooks import read_exposure
+from tidegate.clients.datahub.receipts import read_receipts
+from tidegate.clients.http import new_http_client
+from tidegate.config import Settings, load_settings
+from tidegate.incidents.grants import plan_controls
+from tidegate.incidents.requests import preview, request_body
+from tidegate.model.catalog import Dataset
+from tidegate.model.incidents import Exposure
+from tidegate.model.responses import Alarm, Response, Step
+from tidegate.runs.allowlist import may_write
+from tidegate.runs.incident import incident_key, respond
+from tidegate.wording import count
+
+
+def preview_incident(dataset_name: str, alarm: Alarm, *, as_json: bool) -> None:
+    settings = load_settings()
+    dataset, exposure, response = asyncio.run(_plan(settings, dataset_name, alarm))
+    obstacle = _obstacle(settings, dataset)
+    if as_json:
+        print_json(
+            {
+                "run_id": None,
+                "dataset": dataset.urn,
+                "incident_id": alarm.incident_id,
+                "obstacle": obstacle,
+                "lineage_complete": exposure.complete,
+                "gaps": exposure.gaps,
+                "controls": [_status(alarm, step) for step in response.steps],
+                "unlisted_controls": response.unlisted_controls,
+                "exposed": response.exposed,
+            }
+        )
+        return
+    say(f"{dataset.table}: {count(len(exposure.assets), 'asset')} exposed.", style="bold")
+    for step in response.steps:
+        _print(alarm, step)
+    if others := [each.name for each in response.exposed if not each.has_playbook]:
+        say(f"\nNo playbook: {', '.join(others)}")
+    for warning in filter(None, (*exposure.gaps, obstacle)):
+        say(f"\n{warning}", style="yellow")
+    say("\nThis was a dry run: nothing was sent.", style="dim")
+
+
+async def _plan(settings: Settings, name: str, alarm: Alarm) -> tuple[Dataset, Exposure, Response]:
+    async with new_http_client() as http:
+        client = DataHubClient(settings.datahub, http)
+        dataset = await Catalog(client, settings.datahub).resolve(name)
+        exposure = await read_exposure(client, settings, dataset)
+        recorded = await read_receipts(client, incident_key(dataset, alarm))
+    controls = plan_controls(exposure.assets, settings.grants)
+    return dataset, exposure, respond(alarm, exposure, controls, recorded)
+
+
+def _obstacle(settings: Settings, dataset: Dataset) -> str | None:
+    if settings.mode != "live":
+        return 'The mode is "shadow", so a run would send nothing.'
+    if not may_write(dataset, settings.datahub.write_allowlist):
+        return "The dataset is not on datahub.write_allowlist, so a run would send nothing."
+    return None
+
+
+def _status(alarm: Alarm, step: Step) -> dict[str, object]:
+    status = preview(alarm.incident_id, step.control, alarm.window)
+    return status if step.due else status | {"would_send": False, "reason": _why_not(step)}
+
+
+def _why_not(step: Step) -> str:
+    assert step.receipt, "only a receipt keeps a step from being due"
+    return step.control.objection or f"It was sent before, and is {step.receipt.status}."
+
+
+def _print(alarm: Alarm, step: Step) -> None:
+    control = step.control
+    say(f"\n{control.name} {control.business_action}", style="bold")
+    if not step.due:
+        say(f"  Not sent. {_why_not(step)}", style="yellow")
+        return
+    say(f"  POST {control.endpoint}{', once approved' if control.requires_approval else ''}")
+    say(f"  Idempotency-Key: {step.key}")
+    say(f"  {json.dumps(request_body(alarm.incident_id, control, alarm.window))}")

@@ -1,0 +1,96 @@
+"""Starts or replays an incident run, and brings it the receipts that come late."""
+
+import uuid
+from datetime import datetime
+
+from temporalio.service import RPCError
+
+from starter.directory import Directory
+from starter.launch import Launch, launch_or_replay
+from starter.steering import watch
+from tidegate.errors import BadInput
+from tidegate.incidents.alarms import alarm_of, is_critical
+from tidegate.incidents.deliveries import proof_of
+from tidegate.incidents.endpoints import query_values
+from tidegate.incidents.grants import grant_for
+from tidegate.incidents.receipts import in_doubt, late_receipt
+from tidegate.model.responses import Acknowledgement, Delivery, Step
+from tidegate.model.runs import Run, RunRequest
+from tidegate.runs.incident import incident_key, response_of
+from worker.connection import is_unknown_workflow
+
+_ACKNOWLEDGEMENT_SECONDS = 8.0
+
+
+async def answer_incident(
+    directory: Directory,
+    dataset_name: str,
+    incident_id: str,
+    *,
+    severity: str = "critical",
+    since: datetime | None = None,
+    until: datetime | None = None,
+    raised_by: str | None = None,
+    needs_approval: bool = False,
+    by_person: bool = True,
+) -> Launch | None:
+    """None, before any call, if it is not critical. Only a person replays a run that has ended."""
+    if not is_critical(severity):
+        return None
+    alarm = alarm_of(incident_id, since, until, needs_approval=needs_approval)
+    dataset = await directory.catalog.resolve(dataset_name)
+    shadow = directory.settings.mode == "shadow"
+    request = RunRequest(
+        key=incident_key(dataset, alarm, shadow=shadow),
+        dataset_urn=dataset.urn,
+        table=dataset.table,
+        requested_by=raised_by,
+        alarm=alarm,
+    )
+    return await launch_or_replay(directory, request, by_person=by_person)
+
+
+async def deliver_receipt(
+    directory: Directory, run_id: str, control: str, body: bytes, token: str
+) -> Acknowledgement | None:
+    """`control` is an idempotency key or a target's URN. None means that the receipt is queued.
+
+    The worker judges the token, and gets only a proof that was made with it.
+    """
+    run = await directory.get(run_id)
+    step = _step_of(run, control)
+    grant = grant_for(step.control, directory.settings.grants)
+    secrets = {token, *(query_values(grant.endpoint) if grant else ())}
+    said = late_receipt(in_doubt(response_of(run).alarm.incident_id, step.control), body, secrets)
+    delivery = Delivery(
+        id=uuid.uuid4().hex, key=step.key, status=said.status, receipt_id=said.receipt_id
+    )
+    try:
+        proved = delivery.replace(proof=proof_of(run, delivery, token))
+        await directory.temporal.get_workflow_handle(run_id).signal("receipt", proved)
+    except RPCError as error:
+        if not is_unknown_workflow(error):
+            raise
+
+    def answer_in(run: Run) -> Acknowledgement | None:
+        answers = response_of(run).acknowledgements
+        return next((each for each in answers if each.delivery == delivery.id), None)
+
+    run = await watch(directory, run_id, answer_in, _ACKNOWLEDGEMENT_SECONDS)
+    if (answer := answer_in(run)) or not run.state.is_end:
+        return answer
+    refusal = f"The run has already ended {run.state}. A replay waits for the receipt again."
+    return Acknowledgement(delivery=delivery.id, refusal=refusal)
+
+
+def _step_of(run: Run, control: str) -> Step:
+    if run.response is None:
+        raise BadInput(f"{run.id} is a {run.key.kind} run.", "Only an incident run takes receipts.")
+    granted = (step for step in run.response.steps if step.control.granted)
+    found = [step for step in granted if control in (step.key, step.control.target_urn)]
+    if len(found) != 1:
+        raise BadInput(
+            f"{control[:200]!r} does not name one granted control of {run.id}.",
+            f"Give an idempotency_key from `tidegate show {run.id} --json`.",
+        )
+    return found[0]

@@ -1,0 +1,99 @@
+"""What an incident run says about itself."""
+
+from datetime import UTC
+from typing import Any
+
+from tidegate.model.assessments import Check
+from tidegate.model.incidents import Receipt
+from tidegate.model.plans import Plan
+from tidegate.model.prose import Code, Heading, Line, Prose, paragraph
+from tidegate.model.responses import Response, Step
+from tidegate.model.urns import short_name
+from tidegate.reports import sections
+from tidegate.reports.kinds.voice import Rows, Voice
+from tidegate.runs.incident import is_held, needs_approval, response_of
+
+_EXPOSED_SHOWN = 15
+
+
+class IncidentVoice(Voice):
+    @property
+    def _response(self) -> Response:
+        return response_of(self.run)
+
+    def heading(self) -> str:
+        return f"Incident {self._response.alarm.incident_id} on {self.run.dataset.table}"
+
+    def subject(self) -> Prose:
+        response, dataset = self._response, self.run.dataset
+        table = sections.asset(self.run, dataset.urn, dataset.table)
+        incident = Code(response.alarm.incident_id)
+        lines = [self._receipt_line(receipt) for receipt in response.receipts]
+        return (
+            Heading("What happened"),
+            paragraph("The critical incident ", incident, " on ", table, f"{self._window()}."),
+            *((Heading("Receipts"), *sections.bullets(lines, most=len(lines))) if lines else ()),
+        )
+
+    def rows(self) -> Rows:
+        response = self._response
+        others = [each.name for each in response.exposed if not each.has_playbook]
+        more = ["and more: --json lists them"] if len(others) > _EXPOSED_SHOWN else []
+        return [
+            ("Incident", [response.alarm.incident_id + self._window()]),
+            ("To send", [self._intent(step) for step in response.steps if step.due]),
+            ("Receipts", [f"{_name(each)}: {_outcome(each)}" for each in response.receipts]),
+            ("No playbook", [*others[:_EXPOSED_SHOWN], *more]),
+        ]
+
+    def status(self) -> dict[str, Any]:
+        response = self._response
+        return {
+            "incident_id": response.alarm.incident_id,
+            "window": response.alarm.window,
+            "receipts": response.receipts,
+            "unsent": [step.control for step in response.steps if step.due],
+            "unlisted_controls": response.unlisted_controls,
+            "exposed": response.exposed,
+        }
+
+    def evidence(self) -> tuple[Check, ...]:
+        return tuple(_check(receipt) for receipt in self._response.receipts)
+
+    def required_approvers(self, plan: Plan) -> list[str]:
+        controls = (step.control for step in self._response.steps if step.control.granted)
+        needed = any(needs_approval(self.run, control) for control in controls)
+        return ["an owner here or downstream, or a configured approver"] if needed else []
+
+    def _window(self) -> str:
+        ends = [
+            f"{end} {moment.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+            for end, moment in self._response.alarm.window
+            if moment
+        ]
+        return f", with bad data {' '.join(ends)}" if ends else ""
+
+    def _intent(self, step: Step) -> str:
+        control = step.control
+        held = ", once approved" if is_held(self.run, control) else ""
+        return f"{control.name} {control.business_action}: POST {control.endpoint}{held}"
+
+    def _receipt_line(self, receipt: Receipt) -> Line:
+        target = sections.asset(self.run, receipt.target_urn, short_name(receipt.target_urn))
+        proof: Line = (" Receipt ", Code(receipt.receipt_id), ".") if receipt.receipt_id else ()
+        said = f": {receipt.status}. {receipt.reason}"
+        return (target, " ", Code(receipt.business_action), said, *proof)
+
+
+def _name(receipt: Receipt) -> str:
+    return f"{short_name(receipt.target_urn)} {receipt.business_action}".strip()
+
+
+def _outcome(receipt: Receipt) -> str:
+    proof = f" Receipt {receipt.receipt_id}." if receipt.receipt_id else ""
+    return f"{receipt.status}. {receipt.reason}{proof}"
+
+
+def _check(receipt: Receipt) -> Check:
+    outcome = {"succeeded": "passed", "failed": "failed"}.get(receipt.status, "inconclusive")
+    return Check(name=_name(receipt), outcome=outcome, detail=_outcome(receipt))
