@@ -20,6 +20,7 @@ from starter.cli import (
     retire,
     review,
     runs,
+    services,
     setup,
     why,
 )
@@ -37,7 +38,8 @@ for command in (
     demo.demo,
     setup.init,
     setup.doctor,
-    setup.worker,
+    services.worker,
+    services.watch,
     patch.patch,
     check.check,
     impact.impact,

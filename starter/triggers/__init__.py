@@ -1,0 +1,1 @@
+"""Starts runs without a person: from the change feed, the sweep, or a DataHub Action."""

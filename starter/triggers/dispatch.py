@@ -1,0 +1,198 @@
+"""Looks into the cues that are due, and starts the runs that they call for."""
+
+import asyncio
+from datetime import UTC, datetime, timedelta
+from typing import get_args
+
+import structlog
+
+from starter.directory import Directory
+from starter.drifts import caused_by, request_for
+from starter.incidents import answer_incident
+from starter.launch import Launch, launch
+from starter.triggers.inbox import keep_cues
+from tidegate.errors import BadInput, SetupError
+from tidegate.impact.drift import find_drifts
+from tidegate.model.catalog import Dataset, Drift, SchemaVersion
+from tidegate.model.runs import Run
+from tidegate.model.triggers import Backlog, Cue, CueKind
+from tidegate.runs.allowlist import may_write
+from tidegate.store import Store
+from tidegate.triggers.incidents import endangered, needs_approval
+from tidegate.triggers.pacing import capped_until, is_flapping, scope_of
+from tidegate.triggers.schemas import is_reverted, lasting_drifts
+
+_CUES_PER_ROUND = 50
+_LONGEST_RETRY = timedelta(seconds=30)
+
+log = structlog.get_logger()
+
+
+class Dispatcher:
+    """Every step may be repeated, so several may work on one store, and die at any point."""
+
+    def __init__(self, directory: Directory, store: Store) -> None:
+        self._directory = directory
+        self._store = store
+        self._cues = store.cues
+        self._settings = directory.settings
+        self._watch = directory.settings.watch
+        self._capped: set[CueKind] = set()
+
+    async def round(self) -> Backlog:
+        started, times, waiting = [], [], 0
+        for kind in sorted(get_args(CueKind), key=lambda kind: kind != "incident"):
+            for cue in await asyncio.to_thread(self._cues.due, kind, _now(), _CUES_PER_ROUND):
+                if await self._capped_until(kind):
+                    break
+                started += await self._try(cue)
+            number, due_at = await asyncio.to_thread(self._cues.waiting, kind)
+            room_at = await self._capped_until(kind) if due_at else None
+            self._announce_cap(kind, number, room_at)
+            waiting += number
+            times += [max(due_at, room_at or due_at)] if due_at else []
+        return Backlog(
+            started=tuple(started),
+            waiting=waiting,
+            capped=tuple(sorted(self._capped)),
+            next_at=min(times, default=None),
+        )
+
+    async def _try(self, cue: Cue) -> list[str]:
+        """A cue that fails is kept for later, and holds up no other."""
+        try:
+            return await self._look_into(cue)
+        except Exception as error:
+            log.warning("cue_postponed", dataset=cue.dataset, reason=str(error) or repr(error))
+            later = _now() + min(self._watch.quiet, _LONGEST_RETRY)
+            await asyncio.to_thread(self._cues.postpone, cue, later)
+            return []
+
+    async def _look_into(self, cue: Cue) -> list[str]:
+        started = []
+        if dataset := await self._watched(cue.dataset):
+            answer = self._answer_incident if cue.incident else self._answer_schema
+            started = await answer(cue, dataset)
+        await asyncio.to_thread(self._cues.remove, cue)
+        return started
+
+    async def _watched(self, urn: str) -> Dataset | None:
+        try:
+            dataset = await self._directory.catalog.resolve(urn)
+        except SetupError:
+            raise
+        except BadInput as error:
+            log.info("cue_dropped", dataset=urn, reason=str(error))
+            return None
+        return dataset if may_write(dataset, scope_of(self._settings)) else None
+
+    async def _answer_incident(self, cue: Cue, dataset: Dataset) -> list[str]:
+        assert cue.incident, "chosen for having one"
+        info = await self._directory.datahub.read(cue.incident, "incidentInfo")
+        if info is None or cue.dataset not in endangered(cue.incident, info.value):
+            return []
+        launched = await answer_incident(
+            self._directory,
+            dataset.urn,
+            cue.incident,
+            raised_by=cue.actor,
+            needs_approval=needs_approval(cue.actor, self._watch.trusted_actors),
+            by_person=False,
+        )
+        return await self._counted(cue, launched)
+
+    async def _answer_schema(self, cue: Cue, dataset: Dataset) -> list[str]:
+        directory = self._directory
+        if await self._schema_holder(dataset) != cue.dataset:
+            return []
+        versions = await directory.catalog.schema_versions(dataset)
+        latest = versions[-1].version
+        if is_flapping(cue, latest, self._watch, _now()):
+            # Changed by the merge, the cue outlives this look.
+            await self._keep(cue.replace(last_version=latest, due_at=_now() + self._watch.quiet))
+            return []
+        runs = [run for run in await directory.open_runs_on(dataset.urn) if run.key.kind == "drift"]
+        reverted = [run for run in runs if is_reverted(run, versions)]
+        first = await self._first_unanswered(cue, reverted)
+        if first < cue.first_version:
+            # Saved before any run is closed, since a closed one can no longer tell us this.
+            await self._keep(cue.replace(first_version=first))
+            return []
+        started = []
+        for drift in await self._drifts(dataset, versions, first):
+            request = await request_for(directory, dataset, versions, drift)
+            if any(run.key.family == request.key.family for run in runs):
+                continue
+            if not await caused_by(directory, dataset, drift):
+                started += await self._counted(
+                    cue, await launch(directory, request, by_person=False)
+                )
+        for run in reverted:
+            await directory.temporal.get_workflow_handle(run.id).signal("reconsider")
+            log.info("cause_reverted", run_id=run.id)
+        await asyncio.to_thread(self._cues.mark, {cue.dataset: latest}, _now())
+        return started
+
+    async def _first_unanswered(self, cue: Cue, reverted: list[Run]) -> int:
+        """Back past versions that the feed missed, and past changes that no code has followed.
+
+        Undoing such a change breaks nothing, although it looks like a change of its own.
+        """
+        marks = await asyncio.to_thread(
+            self._cues.marks, [cue.dataset], _now() - self._watch.lookback
+        )
+        unfollowed = (r.key.version for r in reverted if not any(p.is_merged for p in r.proposals))
+        return min([cue.first_version, *(mark + 1 for mark in marks.values()), *unfollowed])
+
+    async def _drifts(
+        self, dataset: Dataset, versions: tuple[SchemaVersion, ...], first: int
+    ) -> list[Drift]:
+        """Code has followed a change whose run is done, so later ones are measured from there."""
+        drifts = lasting_drifts(versions, first)
+        for drift in reversed([each for each in find_drifts(versions) if each.version >= first]):
+            key = (await request_for(self._directory, dataset, versions, drift)).key
+            attempt = await self._directory.latest_attempt(key) or 1
+            state = await self._directory.state_of(key.run_id(attempt))
+            if state and state.is_done:
+                earlier = [each for each in drifts if each.version < drift.version]
+                return [*earlier, *lasting_drifts(versions, drift.version + 1)]
+        return drifts
+
+    async def _schema_holder(self, dataset: Dataset) -> str | None:
+        """The sibling whose schema runs go by. The others number their versions differently."""
+        for urn in dataset.urns:
+            schema = await self._directory.datahub.read(urn, "schemaMetadata")
+            if schema and schema.value.get("fields"):
+                return urn
+        return None
+
+    async def _keep(self, cue: Cue) -> None:
+        await asyncio.to_thread(keep_cues, self._store, self._settings, [cue])
+
+    async def _counted(self, cue: Cue, launched: Launch | None) -> list[str]:
+        if not (launched and launched.is_new):
+            return []
+        await asyncio.to_thread(self._cues.count_start, cue.kind, launched.run_id, _now())
+        log.info("run_started", run_id=launched.run_id, dataset=cue.dataset)
+        return [launched.run_id]
+
+    async def _capped_until(self, kind: CueKind) -> datetime | None:
+        starts = await asyncio.to_thread(self._cues.starts, kind, _now() - self._watch.max_runs_per)
+        return capped_until(starts, self._watch)
+
+    def _announce_cap(self, kind: CueKind, waiting: int, until: datetime | None) -> None:
+        if until is None:
+            self._capped.discard(kind)
+        elif kind not in self._capped:
+            self._capped.add(kind)
+            log.warning(
+                "storm_capped",
+                kind=kind,
+                waiting=waiting,
+                until=until.isoformat(timespec="seconds"),
+                remedy="They are kept, and start later. Raise watch.max_runs to go faster.",
+            )
+
+
+def _now() -> datetime:
+    return datetime.now(UTC)

@@ -1,0 +1,32 @@
+"""Turns events into cues, and keeps them."""
+
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from functools import partial
+
+import structlog
+
+from tidegate.config import Settings
+from tidegate.errors import BadInput
+from tidegate.model.triggers import Cue
+from tidegate.store import Store
+from tidegate.triggers.events import cues_in
+from tidegate.triggers.pacing import merged
+
+log = structlog.get_logger()
+
+
+def keep_cues(store: Store, settings: Settings, cues: Iterable[Cue]) -> None:
+    store.cues.add(cues, partial(merged, watch=settings.watch))
+
+
+def keep_events(store: Store, settings: Settings, events: Iterable[str]) -> None:
+    """Once this returns the events may be acknowledged. Keeping one twice does no harm."""
+    cues = []
+    for event in events:
+        try:
+            cues += cues_in(event, settings, datetime.now(UTC))
+        except BadInput as error:
+            log.warning("event_skipped", reason=str(error))
+    if cues:
+        keep_cues(store, settings, cues)

@@ -1,0 +1,119 @@
+"""Finds what the change feed missed by asking DataHub how things stand."""
+
+import asyncio
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from fnmatch import fnmatchcase
+
+from temporalio.client import Client
+
+from activities.resources import Resources
+from starter.directory import Directory
+from starter.triggers.dispatch import Dispatcher
+from starter.triggers.inbox import keep_cues
+from tidegate.impact.batches import chunks, gather
+from tidegate.model.triggers import Backlog, Cue
+from tidegate.triggers.incidents import endangered, is_recent
+from tidegate.triggers.pacing import scope_of
+from tidegate.triggers.schemas import is_reverted
+
+_SCHEMA = "schemaMetadata"
+_AT_ONCE = 200
+
+
+class Sweep:
+    """The worker's `Sweeper`."""
+
+    def __init__(self, temporal: Client, resources: Resources) -> None:
+        self._directory = Directory(resources.settings, temporal, resources.datahub)
+        self._datahub = resources.datahub
+        self._settings = resources.settings
+        self._store = resources.store
+
+    async def look(self) -> None:
+        if scope_of(self._settings):
+            now = datetime.now(UTC)
+            await self._look_at_incidents(now)
+            for urns in chunks(await self._datasets(), _AT_ONCE):
+                await self._look_at_schemas(urns, now)
+            await self._look_at_open_runs(now)
+
+    async def act(self) -> Backlog:
+        return await Dispatcher(self._directory, self._store).round()
+
+    async def _look_at_incidents(self, now: datetime) -> None:
+        """Due only after a while, so that the feed, which knows who raised them, comes first."""
+        watch = self._settings.watch
+        for urns in chunks([urn async for urn in self._datahub.search("incident")], _AT_ONCE):
+            found = await self._datahub.read_many(dict.fromkeys(urns, ("incidentInfo",)))
+            await self._keep(
+                [
+                    Cue(dataset=dataset, noticed_at=now, due_at=now + watch.quiet, incident=urn)
+                    for urn, aspects in found.items()
+                    for info in aspects.values()
+                    if is_recent(info.value, now - watch.lookback)
+                    for dataset in endangered(urn, info.value)
+                ]
+            )
+
+    async def _datasets(self) -> list[str]:
+        """Those in scope, and their siblings."""
+        scope = scope_of(self._settings)
+        urns = {
+            urn
+            async for urn in self._datahub.search("dataset")
+            if any(urn == pattern or fnmatchcase(urn, pattern) for pattern in scope)
+        }
+        found = await self._datahub.read_many(dict.fromkeys(urns, ("siblings",)))
+        siblings = (each.value["siblings"] for one in found.values() for each in one.values())
+        return sorted(urns.union(*siblings))
+
+    async def _look_at_schemas(self, urns: Sequence[str], now: datetime) -> None:
+        since = now - self._settings.watch.lookback
+        found = await self._datahub.read_many(dict.fromkeys(urns, (_SCHEMA,)))
+        latest = {urn: each.version for urn, aspects in found.items() for each in aspects.values()}
+        marks = await asyncio.to_thread(self._store.cues.marks, urns, since)
+        # A mark ahead of the schema is from before a hard delete, which restarts the count.
+        unknown = [urn for urn, version in latest.items() if marks.get(urn, version + 1) > version]
+        baselines = await gather(self._baseline(urn, latest[urn], since) for urn in unknown)
+        marks |= zip(unknown, baselines, strict=True)
+        await self._keep(
+            [
+                self._schema_cue(urn, marks[urn] + 1, version, now)
+                for urn, version in latest.items()
+                if marks[urn] < version
+            ]
+        )
+        await asyncio.to_thread(self._store.cues.mark, latest, now)
+
+    async def _baseline(self, urn: str, version: int, since: datetime) -> int:
+        """The version after which every change is provably recent.
+
+        Each ingestion renews a version's own time, so only that of the one before proves anything.
+        """
+        while version > 1:
+            observed = await self._datahub.last_observed(urn, _SCHEMA, version - 1)
+            if observed is None or observed < since:
+                break
+            version -= 1
+        return version
+
+    async def _look_at_open_runs(self, now: datetime) -> None:
+        for run in await self._directory.open_runs():
+            if run.key.kind != "drift":
+                continue
+            versions = await self._directory.catalog.schema_versions(run.dataset)
+            if is_reverted(run, versions):
+                latest = versions[-1].version
+                await self._keep(
+                    [self._schema_cue(urn, latest + 1, latest, now) for urn in run.dataset.urns]
+                )
+
+    def _schema_cue(self, urn: str, first: int, last: int, now: datetime) -> Cue:
+        due_at = now + self._settings.watch.quiet
+        return Cue(
+            dataset=urn, noticed_at=now, due_at=due_at, first_version=first, last_version=last
+        )
+
+    async def _keep(self, cues: list[Cue]) -> None:
+        await asyncio.to_thread(keep_cues, self._store, self._settings, cues)

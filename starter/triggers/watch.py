@@ -1,0 +1,108 @@
+"""The watcher: one loop keeps what the change feed says, and another acts on it."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import NoReturn
+
+import structlog
+
+from starter.directory import open_directory
+from starter.triggers.dispatch import Dispatcher
+from starter.triggers.inbox import keep_events
+from tidegate.clients.datahub import DataHubClient
+from tidegate.clients.http import new_http_client
+from tidegate.config import Settings
+from tidegate.errors import Refused, SetupError, TidegateError
+from tidegate.store import Store
+from tidegate.triggers.pacing import scope_of
+
+_ROUND_SECONDS = 0.5
+_RETRY_SECONDS = 3
+
+log = structlog.get_logger()
+
+
+async def watch(settings: Settings, stop: asyncio.Event) -> None:
+    """Until `stop` is set. A fault in the setup ends it only at the start; an outage never does."""
+    require_scope(settings)
+    store = Store(settings.store_url)
+    store.database.check()
+    try:
+        await until(stop, _follow(settings, store), dispatch(settings, store))
+    finally:
+        store.database.close()
+
+
+def require_scope(settings: Settings) -> None:
+    if not scope_of(settings):
+        raise SetupError(
+            "No dataset is in scope, so there is nothing to watch.",
+            "Set watch.scope or datahub.write_allowlist.",
+        )
+
+
+async def until(stop: asyncio.Event, *loops: Awaitable[object]) -> None:
+    """Cancelling is safe at any point: nothing is forgotten before it has been dealt with."""
+    tasks = [asyncio.ensure_future(each) for each in (stop.wait(), *loops)]
+    try:
+        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        for task in done:
+            task.result()
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+
+async def dispatch(settings: Settings, store: Store) -> NoReturn:
+    async def rounds() -> None:
+        async with open_directory(settings) as directory:
+            dispatcher = Dispatcher(directory, store)
+            while True:
+                await dispatcher.round()
+                await asyncio.sleep(_ROUND_SECONDS)
+
+    while True:
+        await _patiently(rounds, "dispatch_held_up")
+
+
+async def _follow(settings: Settings, store: Store) -> NoReturn:
+    async with new_http_client() as http:
+        page = partial(_read_page, DataHubClient(settings.datahub, http), settings, store)
+        await _patiently(page, "feed_held_up", unless=(SetupError,))
+        log.info("watching", mode=settings.mode, scope=scope_of(settings))
+        while True:
+            await _patiently(page, "feed_held_up")
+
+
+async def _read_page(datahub: DataHubClient, settings: Settings, store: Store) -> None:
+    feed = settings.datahub.url
+    offset = await asyncio.to_thread(store.cues.offset, feed)
+    try:
+        events, after = await datahub.changes(offset)
+    except Refused as refusal:
+        if offset is None:
+            raise
+        log.warning("offset_refused", reason=str(refusal), remedy="The sweep covers the gap.")
+        events, after = await datahub.changes(None)
+    await asyncio.to_thread(keep_events, store, settings, events)
+    if after and after != offset:
+        await asyncio.to_thread(store.cues.save_offset, feed, after)
+
+
+async def _patiently(
+    step: Callable[[], Awaitable[None]], event: str, unless: tuple[type[Exception], ...] = ()
+) -> None:
+    """Try until it works. Each fault is logged once, however long it lasts."""
+    said = None
+    while True:
+        try:
+            return await step()
+        except unless:
+            raise
+        except TidegateError as error:
+            if str(error) != said:
+                said = str(error)
+                log.warning(event, reason=said)
+        await asyncio.sleep(_RETRY_SECONDS)
