@@ -1,4 +1,4 @@
-"""`tidegate init`, `doctor` and `worker`."""
+"""`tidegate init` and `doctor`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -101,16 +101,3 @@ def doctor(
     if "misconfigured" in statuses:
         raise typer.Exit(Exit.BAD_INPUT)
     raise typer.Exit(Exit.FAILURE if "unreachable" in statuses else Exit.FINE)
-
-
-def worker() -> None:
-    """Carry out runs until stopped."""
-    import asyncio
-
-    from tidegate.config import load_settings
-
-    settings = load_settings()
-
-    from worker.process import serve
-
-    asyncio.run(serve(settings))
