@@ -22,6 +22,7 @@ from activities.changes import ChangeActivities
 from activities.evidence import EvidenceActivities
 from activities.failures import ActivityGuard
 from activities.footing import FootingActivities
+from activities.incidents import IncidentActivities
 from activities.pull_requests import PullRequestActivities
 from activities.repositories import RepositoryActivities
 from activities.resources import Resources
@@ -37,6 +38,7 @@ from tidegate.store import Store
 from workflows.change import ChangeWorkflow
 from workflows.drift import DriftWorkflow
 from workflows.finops import FinOpsWorkflow
+from workflows.incident import IncidentWorkflow
 from workflows.review import ReviewWorkflow
 from workflows.sweep import ScanWorkflow, SweepWorkflow
 from workflows.visibility import SEARCH_ATTRIBUTES
@@ -45,6 +47,7 @@ WORKFLOWS = (
     DriftWorkflow,
     ChangeWorkflow,
     FinOpsWorkflow,
+    IncidentWorkflow,
     ReviewWorkflow,
     SweepWorkflow,
     ScanWorkflow,
@@ -74,6 +77,7 @@ async def build_worker(
             CatalogActivities(resources, partial(worded_rationale, settings.model, store)),
             ChangeActivities(resources),
             RetirementActivities(resources),
+            IncidentActivities(resources),
             EvidenceActivities(resources),
             RepositoryActivities(resources),
             PullRequestActivities(resources),
