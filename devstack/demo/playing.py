@@ -6,14 +6,19 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 
-from devstack.demo import change, drift, finops, scenes
+from devstack.demo import change, drift, finops, incident, scenes
 from devstack.demo.stage import CommandLine, Json, Narrator, Stage, Story, expect
 from devstack.demo.warehouse import Rows, Shop
 from devstack.stack import Stack
 from devstack.tools import ending_signals_as_interrupts
 from tidegate.errors import BadInput, did_you_mean
 
-STORIES = {"drift": drift.STORY, "change": change.STORY, "finops": finops.STORY}
+STORIES = {
+    "drift": drift.STORY,
+    "change": change.STORY,
+    "finops": finops.STORY,
+    "incident": incident.STORY,
+}
 _PREFIX = "tidegate-demo-"
 
 
@@ -71,6 +76,12 @@ def deploy(stack_folder: Path, narrator: Narrator, command_line: CommandLine) ->
 def _set(stage: Stage, story: Story) -> dict[str, Rows]:
     """Returns the shop's results while all is well."""
     tell = stage.narrator.tell
+    if not story.needs_shop:
+        with stage.narrator.step("Start the local stack"):
+            tell("Temporal is real. DataHub is a stand-in.")
+            stage.shop.folder.mkdir()
+            stage.start_stack(story)
+        return {}
     with stage.narrator.step("Build a small shop with dbt, and start the local stack"):
         tell("Temporal, Gitea, dbt and DuckDB are real. DataHub and Jira are stand-ins.")
         stage.shop.create()

@@ -71,6 +71,8 @@ class Story:
     """Edits the text of tidegate.toml before the worker reads it."""
     needs_deployments: bool = False
     """Whether whoever takes over at the approval must also deploy what they merge."""
+    needs_shop: bool = True
+    """Without it, the stack starts empty and nothing is built."""
 
 
 @dataclass(frozen=True)
@@ -89,15 +91,30 @@ class Stage:
     def _workspace(self) -> Path:
         return self.stack.folder / "projects" / "shop"
 
+    @property
+    def _state_file(self) -> Path:
+        return self.stack.folder / "stack.json"
+
     def start_stack(self, story: Story) -> None:
         """Everything that needs no metadata: the servers, the repository and the worker."""
         self.stack.up(worker=False)
-        project = read_project(self.shop.folder, self.stack.folder)
-        self.stack.person.ensure_repository(project.name)
-        push(project, self.stack.person, REPOSITORY, self._workspace)
-        configuration.register(self.stack.config, REPOSITORY, self.stack.gitea.url, "duckdb")
+        if story.needs_shop:
+            project = read_project(self.shop.folder, self.stack.folder)
+            self.stack.person.ensure_repository(project.name)
+            push(project, self.stack.person, REPOSITORY, self._workspace)
+            configuration.register(self.stack.config, REPOSITORY, self.stack.gitea.url, "duckdb")
         write_private(self.stack.config, story.configure(self, read_text(self.stack.config)))
         self.stack.up(worker=True)
+
+    def start_beside(self, name: str, module: str, *options: str) -> processes.Process:
+        """Runs a server of the story's own, which then stops with the stack."""
+        command = [sys.executable, "-P", "-m", module, *options]
+        log = self.stack.folder / "logs" / f"{name}.log"
+        state = State.model_validate_json(self._state_file.read_bytes())
+        started = processes.Process.start(f"The {name}", command, log, tools.tool_environment())
+        state.processes[name] = started
+        write_private(self._state_file, state.model_dump_json(indent=2))
+        return started
 
     def describe_shop(self) -> Metadata:
         metadata = Metadata()
@@ -140,7 +157,7 @@ class Stage:
 
     def forget_runs(self) -> None:
         """Stops the worker and Temporal, and deletes all that they kept."""
-        state = State.model_validate_json((self.stack.folder / "stack.json").read_bytes())
+        state = State.model_validate_json(self._state_file.read_bytes())
         for name in ("worker", "temporal"):
             processes.stop([state.processes[name]])
         shutil.rmtree(self.stack.temporal.folder)

@@ -24,7 +24,8 @@ _INTERRUPTED = 130
 def demo(
     context: typer.Context,
     story: Annotated[
-        str, typer.Argument(metavar="[STORY]", help="What to show: drift, change or finops.")
+        str,
+        typer.Argument(metavar="[STORY]", help="What to show: drift, change, finops or incident."),
     ] = "drift",
     keep: Annotated[
         bool, typer.Option("--keep", help="Stop at the approval and leave everything running.")
