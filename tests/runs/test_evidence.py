@@ -106,7 +106,7 @@ def test_only_evidence_for_the_head_of_the_pull_request_makes_it_ready(world):
     assert submit(world, *(junit(world, each, revision=base) for each in (first, second))).code == 0
     world.until(lambda run: run["phase"] == "migrate")
     assert "demands no evidence" in world.decide("approve", "--run", "suite")["refusal"]
-    assert world.events().count("command_started") == 2
+    assert world.events().count("command_started") == 3
 
 
 def test_a_redefinition_always_needs_evidence_and_records_it_in_datahub(world):
