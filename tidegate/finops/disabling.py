@@ -44,10 +44,11 @@ def _builders(
     if producer and (named := _named(resolver, producer)):
         yield named, ""
         return
-    # Where DataHub names another project's node, only a certain match here counts.
     for key, doubt in resolver.changed.items():
-        if len(key) == 1 and not (doubt and producer):
-            yield resolver.buildables[key[0]], doubt
+        node = resolver.buildables[key[0]] if len(key) == 1 else None
+        # Where DataHub names another project's node, one here is only a namesake.
+        if node and (producer is None or f".{node.package.name}." in producer.unique_id):
+            yield node, doubt
 
 
 def _named(resolver: Resolver, producer: Producer) -> Buildable | None:

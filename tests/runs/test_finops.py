@@ -1,0 +1,120 @@
+"""The finops run, from the notice to the deprecation and back."""
+
+import pytest
+
+NOTICE = "urn:li:tag:pending-retirement"
+THEIRS = {"deprecated": True, "note": "Use the new one.", "actor": "urn:li:corpuser:steward"}
+MODEL = "select 1 as id\n"
+
+
+@pytest.fixture
+def idle(world):
+    world.config["finops"] = {"window": "2d", "minimum_age": "2d", "prices": {"postgres": 20}}
+    world.datahub.usage(world.urn, range(4))
+    return world
+
+
+def retire(world):
+    if not world._worker:
+        world.start_worker()
+    run = world.tidegate("finops", "retire", world.urn, "--wait", "--json").json
+    assert not run.get("error") and not run["trouble"], run
+    world.run_id = run["run_id"]
+    return run
+
+
+def restore(world):
+    result = world.tidegate("finops", "restore", world.urn, "--json")
+    return result.code, result.json.get("result")
+
+
+def deprecation(world, urn=None):
+    return world.datahub.aspect(urn or world.urn, "deprecation")
+
+
+def notices(world):
+    links = world.datahub.aspect(world.urn, "institutionalMemory")["elements"]
+    told = any("to be retired" in each["description"] for each in links)
+    return told, NOTICE in world.datahub.tags(world.urn)
+
+
+def dbt_repository(world):
+    path = f"models/{world.name}.sql"
+    return world.repository({"dbt_project.yml": "name: shop\n", path: MODEL}), path
+
+
+def test_a_table_is_deprecated_only_once_disabled_and_can_be_restored(idle):
+    world = idle
+    repository, path = dbt_repository(world)
+    properties = {"dbt_unique_id": f"model.shop.{world.name}", "dbt_file_path": path}
+    sibling = world.datahub.dataset(
+        world.table, platform="dbt", siblings=[world.urn], primary=True, properties=properties
+    )
+    world.datahub.put(sibling, deprecation=THEIRS)
+
+    run = retire(world)
+
+    assert (run["state"], run["pull_requests"], notices(world)) == ("waiting", [], (True, True))
+    assert world.owner.rpartition(":")[2] in world.jira.tickets()[0].description
+    assert world.decide("approve", "--as", world.owner)["accepted"]
+    pull = world.awaiting("the merge of")["pull_requests"][0]
+    sometimes = "{{ config(enabled=var('keep', false)) }}\n" + MODEL
+    world.gitea.commit(repository, {path: sometimes}, branch=pull["branch"])
+    world.gitea.merge(repository, pull["number"])
+    world.awaiting("to stop building the table")
+    assert world.decide("waive", "all", "--reason", "Good enough")["accepted"]
+    assert (world.show()["state"], deprecation(world)) == ("waiting", None)
+    world.gitea.commit(repository, {path: "{{ config(enabled=false) }}\n" + MODEL})
+    run = world.ended()
+
+    assert (run["state"], notices(world), world.tickets()) == ("completed", (False, False), [False])
+    assert deprecation(world)["decommissionTime"]
+    assert (world.datahub.version(world.urn, "deprecation"), world.incidents()) == (1, [])
+    assert f"drop table {world.table};" in world.jira.tickets()[0].description
+    assert world.events().count("gate_passed") == 3
+    assert retire(world)["started"] is False
+
+    world.config["mode"] = "shadow"
+    assert restore(world) == (0, "shadow")
+    world.config["mode"], world.config["datahub"]["write_allowlist"] = "live", []
+    assert (restore(world), deprecation(world)["deprecated"]) == ((2, None), True)
+    world.config["datahub"]["write_allowlist"] = ["*"]
+    assert (restore(world), deprecation(world)["deprecated"]) == ((0, "restored"), False)
+    assert (restore(world), deprecation(world, sibling)) == ((3, "not_ours"), THEIRS)
+    (ticket,) = world.jira.tickets()
+    assert (ticket.status, "drop table" in ticket.description) == ("Done", False)
+    assert world.documents()[0]["title"].startswith("[Stale]")
+
+    assert retire(world)["run_id"] != run["run_id"]
+    assert world.decide("reject")["accepted"]
+    assert (world.ended()["state"], notices(world)) == ("rejected", (False, False))
+    assert "Do not drop it" in world.jira.tickets()[1].description
+
+
+def test_a_late_reader_blocks_the_run_whatever_was_approved_or_merged(idle):
+    world = idle
+    repository, _ = dbt_repository(world)
+    first = retire(world)["run_id"]
+    assert not world.decide("override", "--reason", "Hurry")["accepted"]
+    assert world.decide("approve")["accepted"]
+    pull = world.awaiting("the merge of")["pull_requests"][0]
+    world.datahub.usage(world.urn, [0], users={"auditor": 1})
+    world.gitea.merge(repository, pull["number"])
+    run = world.ended()
+
+    assert (run["state"], deprecation(world), notices(world)) == ("blocked", None, (False, False))
+    assert "auditor" in run["summary"] and "revert" in run["summary"]
+    again = retire(world)
+    assert (again["run_id"], again["state"], again["ticket"]) == (f"{first}-2", "blocked", None)
+    assert (world.tickets(), world.incidents(), len(world.documents())) == ([True], [], 2)
+
+
+def test_a_shadow_run_writes_nothing(idle):
+    idle.config["mode"] = "shadow"
+    repository, _ = dbt_repository(idle)
+
+    run = retire(idle)
+
+    assert (run["state"], "open 1 pull request" in run["summary"]) == ("completed", True)
+    assert (idle.tickets(), idle.documents(), idle.pull_states(repository)) == ([], [], [])
+    assert (NOTICE in idle.datahub.tags(idle.urn), deprecation(idle)) == (False, None)
