@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from starter.cli.options import AsJson, AsUser, DatasetArgument, Drops, Renames, Retypes, Wait
+from starter.cli.output import note
 from tidegate.errors import BadInput
 
 
@@ -16,7 +17,9 @@ def change(
     retype: Retypes = None,
     redefine: Annotated[
         list[str] | None,
-        typer.Option(metavar="COLUMN", help="A column whose meaning changes. Repeatable."),
+        typer.Option(
+            metavar="COLUMN[:MEANING]", help="A column whose meaning changes. Repeatable."
+        ),
     ] = None,
     compare: Annotated[
         list[str] | None,
@@ -70,6 +73,8 @@ def change(
         if save_snapshot:
             await record_snapshot(directory.settings, dataset, stated, save_snapshot)
         launched = await propose(directory, dataset, stated, probes, requester)
+        if redefine and not launched.is_new:
+            note("If this is another redefinition, say what it is: --redefine COLUMN:MEANING.")
         await report_launch(directory, launched, wait=wait, as_json=as_json)
 
     with_directory(start)

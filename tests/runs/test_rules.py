@@ -3,7 +3,8 @@
 from datetime import UTC, datetime
 
 from tidegate.model.catalog import Dataset
-from tidegate.model.keys import run_key
+from tidegate.model.changes import parse_changes
+from tidegate.model.keys import normalised, run_key
 from tidegate.model.lineage import Consumer, Impact
 from tidegate.model.patches import PatchReport
 from tidegate.model.runs import Run
@@ -36,3 +37,13 @@ def test_code_that_builds_a_table_does_not_cover_its_namesake_on_another_platfor
     impact = Impact(dataset=TABLE.urn, consumers=(reader("postgres"), reader("tableau")))
     report = PatchReport(readers=("sales.sql",), builds=("sales",))
     assert covered_consumers(RUN, impact, {"acme/sql": report}) == {"postgres"}
+
+
+def test_a_second_redefinition_of_a_column_is_another_run():
+    def run_id(flag):
+        changes = parse_changes(redefinitions=[flag])
+        assert changes[0].column.lower() == "fee"
+        return run_key("change", TABLE, normalised(changes), 1, shadow=False).run_id()
+
+    assert run_id("fee") == run_id("FEE:")
+    assert len({run_id("fee"), run_id("fee:net of tax"), run_id("fee:in euros")}) == 3

@@ -87,7 +87,12 @@ class Verdicts:
             places = reader.code.places if reader.code else ()
             for each in reader.siblings:
                 yield ConsumerVerdict(
-                    urn=each.urn, name=each.name, verdict=verdict, why=why, places=places
+                    urn=each.urn,
+                    name=each.name,
+                    verdict=verdict,
+                    why=why,
+                    places=places,
+                    sibling_of=None if each is reader.first else reader.first.urn,
                 )
 
     def _sibling_groups(self) -> Iterable[tuple[Consumer, ...]]:

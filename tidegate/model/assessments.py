@@ -41,6 +41,8 @@ class ConsumerVerdict(Value):
     places: tuple[str, ...] = ()
     """Each as repository:path:line."""
     name: str = ""
+    sibling_of: str | None = None
+    """The consumer that it counts with."""
 
 
 class Check(Value):

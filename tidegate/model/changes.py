@@ -60,13 +60,15 @@ class Redefine(Value):
 
     kind: Literal["redefine"] = "redefine"
     column: str
+    meaning: str = ""
+    """Tells one redefinition of a column from the next, since no schema version does."""
 
     def __str__(self) -> str:
-        return f"{self.column} redefined"
+        return f"{self.column} redefined" + (f" as {self.meaning}" if self.meaning else "")
 
     @property
     def argument(self) -> str:
-        return self.column
+        return f"{self.column}:{self.meaning}" if self.meaning else self.column
 
 
 Change = Annotated[Rename | Drop | Retype | Redefine, Field(discriminator="kind")]
@@ -110,7 +112,10 @@ def parse_changes(
     for text in retypes:
         column, new_type = _pair(text, "--retype", "COLUMN:TYPE")
         changes.append(Retype(column=column, new_type=new_type))
-    changes += [Redefine(column=_name(text, "--redefine")) for text in redefinitions]
+    for text in redefinitions:
+        column, _, meaning = text.partition(":")
+        meaning = meaning.strip() and _name(meaning, "--redefine")
+        changes.append(Redefine(column=_name(column, "--redefine"), meaning=meaning))
     distinct = tuple(dict.fromkeys(changes))
     _refuse_contradictions(distinct)
     return distinct

@@ -38,11 +38,11 @@ def assessment_prose(assessment: Assessment) -> Prose:
 
 
 def tally(assessment: Assessment) -> str:
-    verdicts = Counter(each.verdict for each in assessment.consumers)
+    verdicts = Counter(each.verdict for each in assessment.consumers if not each.sibling_of)
     if not verdicts:
         return "Lineage shows no consumer."
     return (
-        f"Of {count(len(assessment.consumers), 'consumer')} (each sibling counts), "
+        f"Of {count(verdicts.total(), 'consumer')}, "
         f"{verdicts['breaks']:,} would break, {verdicts['unknown']:,} unknown, "
         f"{verdicts['unaffected']:,} proved unaffected."
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from tidegate.impact.siblings import by_asset
 from tidegate.model.assessments import Check, Risk
 from tidegate.model.changes import Rename
 from tidegate.model.decisions import Answer, Decision, Reference
@@ -37,8 +38,8 @@ def decision_of(
     evidence = [
         *voice.evidence(),
         *_failing_assertions(facts),
-        *(_of_the_plan(plan) if plan else ()),
-        *_of_merges(merged),
+        *(_of_the_plan(run, plan) if plan else ()),
+        *_of_merges(run, merged),
     ]
     is_blocked = ending.state == State.BLOCKED and bool(voice.blocks())
     answers = _answers(run)
@@ -76,21 +77,24 @@ def _failing_assertions(facts: Facts) -> Iterator[Check]:
             yield Check(name="assertion", outcome="failed", detail=each.name or each.key)
 
 
-def _of_the_plan(plan: Plan) -> Iterator[Check]:
+def _of_the_plan(run: Run, plan: Plan) -> Iterator[Check]:
     impact = plan.impact
+    assets = by_asset(impact.consumers, run.dataset.urns)
     walk = "The walk was complete." if impact.complete else " ".join(impact.gaps[:3])
     yield Check(
         name="lineage",
         outcome="passed" if impact.complete else "inconclusive",
-        detail=f"{count(len(impact.consumers), 'asset')} downstream. {walk}",
+        detail=f"{count(len(assets), 'asset')} downstream. {walk}",
     )
     yield from plan.assessment.validation if plan.assessment else ()
     for finding in plan.findings:
         yield Check(name=finding.place, outcome="inconclusive", detail=finding.reason)
 
 
-def _of_merges(merged: Merged) -> Iterator[Check]:
-    for pull, examination in merged:
+def _of_merges(run: Run, merged: Merged) -> Iterator[Check]:
+    phases = _phases_by_pull(run)
+    for number, examination in merged:
+        pull = f"{number} ({phases[number]})" if number in phases else number
         files = examination.report.patched
         proved = sum(file.assurance == "proved" for file in files)
         detail = f"{count(len(files), 'file')} edited, {proved:,} with a proof."
@@ -103,6 +107,18 @@ def _of_merges(merged: Merged) -> Iterator[Check]:
             )
         for check in examination.checks:
             yield check.replace(name=f"{check.name} in {pull}")
+
+
+def _phases_by_pull(run: Run) -> dict[str, str]:
+    if run.migration is None:
+        return {}
+    finished = ((each.phase, each.proposals) for each in run.migration.finished)
+    return {
+        f"{each.repository}#{each.pull_request.number}": phase
+        for phase, proposals in (*finished, (run.migration.phase, run.proposals))
+        for each in proposals
+        if each.pull_request
+    }
 
 
 def _worst_first(checks: Iterable[Check]) -> Iterator[Check]:

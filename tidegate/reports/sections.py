@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from tidegate.impact.siblings import by_asset
 from tidegate.model.changes import Change, Rename
 from tidegate.model.lessons import LearnedEdit, Origin
 from tidegate.model.lineage import Consumer
@@ -130,7 +131,8 @@ def _finding(run: Run, finding: RunFinding) -> Line:
 
 
 def downstream(run: Run, plan: Plan) -> Prose:
-    consumers = plan.impact.consumers
+    assets = by_asset(plan.impact.consumers, run.dataset.urns).values()
+    consumers = [next((e for e in siblings if e.owners), siblings[0]) for siblings in assets]
     nearest_first = sorted(consumers, key=lambda each: (not each.direct, len(each.route)))
     unowned = [(asset(run, each.urn, each.name),) for each in consumers if not each.owners]
     walk = "complete" if plan.impact.complete else f"partial. {' '.join(plan.impact.gaps[:3])}"

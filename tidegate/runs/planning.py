@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from tidegate.impact.siblings import by_asset
 from tidegate.model.assessments import Assessment
 from tidegate.model.base import digest_of
 from tidegate.model.keys import normalised
@@ -82,11 +83,12 @@ def _edits(run: Run, examinations: Examinations) -> list[list[str]]:
 
 def summarise(run: Run, plan: Plan, address: str) -> PlanSummary:
     declined = {each.repository for each in run.proposals if each.declined}
+    assets = by_asset(plan.impact.consumers, run.dataset.urns).values()
     return PlanSummary(
         address=address,
         digest=plan.digest,
-        consumers=len(plan.impact.consumers),
-        unowned=sum(1 for consumer in plan.impact.consumers if not consumer.owners),
+        consumers=len(assets),
+        unowned=sum(not any(each.owners for each in siblings) for siblings in assets),
         lineage_complete=plan.impact.complete,
         open_findings=len(plan.findings),
         awaited_findings=sum(1 for each in plan.findings if each.repository not in declined),

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from tidegate.impact.siblings import by_asset
 from tidegate.model.changes import Rename
 from tidegate.model.plans import Plan
 from tidegate.model.prose import Prose
@@ -41,7 +42,7 @@ class DriftVoice(Voice):
         return {"incident_urn": self.run.key.incident_urn if self.run.published else None}
 
     def grounds(self, plan: Plan) -> list[str]:
-        consumers = count(len(plan.impact.consumers), "consumer")
+        consumers = count(len(by_asset(plan.impact.consumers, self.run.dataset.urns)), "consumer")
         return [f"Lineage showed {consumers}{'' if plan.impact.complete else ', and was partial'}."]
 
     def required_approvers(self, plan: Plan) -> list[str]:
