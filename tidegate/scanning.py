@@ -159,7 +159,7 @@ class _Inquiry:
             return None
 
     async def _search(self, names: set[str]) -> tuple[dict[str, list[Mention]], list[str]]:
-        mentions = defaultdict(list)
+        mentions: dict[str, list[Mention]] = defaultdict(list)
         unsearched = []
         for repository in self.settings.repositories if names else ():
             try:

@@ -11,10 +11,10 @@ from rich.filesize import decimal
 
 from starter.cli.layout import plain, print_page
 from starter.cli.output import printable
-from tidegate.model.finops import Judgement, Scan
+from tidegate.model.finops import Judgement, Scan, Verdict
 from tidegate.wording import count
 
-_HEADINGS = {
+_HEADINGS: dict[Verdict, tuple[str, str]] = {
     "candidate": ("Unused", "bold green"),
     "unknown": ("Unknown", "bold yellow"),
     "in_use": ("In use", "bold"),
@@ -41,7 +41,7 @@ def as_json(scan: Scan, shown: Sequence[Judgement]) -> dict[str, object]:
     return {
         "scanned_at": scan.at,
         "currency": scan.currency,
-        "counts": {verdict: counts[verdict] for verdict in ("candidate", "unknown", "in_use")},
+        "counts": {verdict: counts[verdict] for verdict in _HEADINGS},
         "monthly_saving": _saving(scan),
         "datasets": [_entry(each) for each in shown],
     }

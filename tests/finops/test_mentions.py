@@ -26,6 +26,15 @@ USES = [
     ("dbt/models/a.sql", "-- depends_on: {{ ref('lending') }}\nselect 1", 1),
     ("dbt/models/a.sql", "select * from {{ source('mart', 'loans') }}", 1),
     ("dbt/models/a.sql", "{% if x %}{{ config(enabled=false) }}{% endif %}{{ ref('lending') }}", 1),
+    ("dbt/models/a.sql", "with loans as (\nselect * from loans) select {{ x }} from loans", 2),
+    ("dbt/models/a.sql", "with loans as (select {{ x }})\nselect * from mart.loans", 2),
+    ("dbt/models/a.sql", "select loans.id from\n{{ ref('lending') }} as loans", 2),
+    (
+        "dbt/snapshots/two.sql",
+        "{% snapshot a %}{{ config(enabled=false) }}{% endsnapshot %}\n"
+        "{% snapshot b %}select * from {{ ref('lending') }}{% endsnapshot %}",
+        2,
+    ),
     ("dbt/macros/m.sql", "{% macro m() %}{{ target.schema }}.loans{% endmacro %}", 1),
     ("dbt/models/e.yml", "exposures:\n- name: e\n  depends_on:\n  - ref('lending')", 4),
     ("dbt/models/s.yml", "sources:\n- name: s\n  tables:\n  - {name: x, identifier: loans}", 4),
@@ -47,6 +56,8 @@ USES = [
 NO_USES = [
     ("dbt/models/lending.sql", "{{ config(alias='loans') }} select 1 as loans"),
     ("dbt/models/fines.sql", "select * from {{ ref('lending') }}"),
+    ("dbt/models/a.sql", "with loans as (select * from {{ ref('b') }}) select * from loans"),
+    ("dbt/models/a.sql", "select loans.id from {{ ref('b') }} as loans"),
     ("dbt/models/off.sql", "{{ config(enabled=false) }} select * from {{ ref('lending') }}"),
     ("dbt/models/m.yml", "models:\n- name: lending\n  tests: [{to: ref('lending')}]"),
     ("dbt/models/m.yml", "models:\n- name: other\n  description: like loans"),

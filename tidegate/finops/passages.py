@@ -18,7 +18,7 @@ class Passage(NamedTuple):
 
 
 _SQL_TOKEN = re.compile(
-    r"""'(?:[^'\\]|\\.)*+'|"[^"\n]*+"|(?P<comment>--[^\n]*|/\*.*?(?:\*/|\Z)|\{\#.*?(?:\#\}|\Z))""",
+    r"""'(?:[^'\\]|\\.)*+'?|"[^"\n]*+"|(?P<comment>--[^\n]*|/\*.*?(?:\*/|\Z)|\{\#.*?(?:\#\}|\Z))""",
     re.S,
 )
 _COMMENT_LINE = re.compile(r"^[ \t]*(?:#(?!\{)|//).*", re.M)
@@ -31,7 +31,14 @@ _SUBJECT = re.compile(
     r"|(?:grant|revoke|create(?:\s+unique)?\s+index)\s[^;]{0,300}?\son(?:\s+(?:table|view))?)"
     rf"(?:\s+if(?:\s+not)?\s+exists|\s+only)?\s+{_NAME}"
 )
+_BLOCK = re.compile(r"\{%-?\s*(?:macro|snapshot|test)\b")
+_CONDITION = re.compile(r"\{%-?\s*if\b")
 _DISABLED = re.compile(r"\{\{-?\s*config\s*\([^{}]*\benabled\s*=\s*false\s*[,)]")
+_MODEL_TOKEN = re.compile(
+    r"""'[^']*+'?|"[^"]*+"?|\{[{%].*?(?:[}%]\}|\Z)|[();]|\.\w+|(?P<cte>\w++)\s++as\s*+\("""
+    r"|(?P<alias>as[ \t]++\w+)|(?P<word>\w+)(?P<qualifies>(?=\.))?",
+    re.S,
+)
 _DBT_PROPERTIES = re.compile(r"^(models|sources|seeds|snapshots|exposures) *:", re.M)
 _BUILT_BY_DBT = ("models", "seeds", "snapshots")
 _DESCRIPTIVE = frozenset({"name", "description", "label", "tags", "schema", "database"})
@@ -48,8 +55,11 @@ def passages(text: str, path: PurePosixPath, project: str | None) -> Iterator[Pa
         code = _SQL_TOKEN.sub(_without_comment, text)
         if not project or "{" not in code:
             yield from _statements(code, model)
+        elif len(_BLOCK.findall(code)) > 1:
+            # Of several nodes in one file, one being disabled or retired says nothing of the rest.
+            yield Passage(code)
         elif not _is_disabled(code):
-            yield Passage(code, defines=model)
+            yield Passage(_without_local_names(code), defines=model)
     elif project and path.suffix in (".yml", ".yaml") and _DBT_PROPERTIES.search(text):
         yield from _properties(text, project)
     else:
@@ -60,7 +70,29 @@ def _is_disabled(model: str) -> bool:
     """For good, and not inside a condition."""
     found = _DISABLED.search(model)
     before = model[: found.start()] if found else ""
-    return bool(found) and len(re.findall(r"\{%-?\s*if\b", before)) == before.count("endif")
+    return bool(found) and len(_CONDITION.findall(before)) == before.count("endif")
+
+
+def _without_local_names(model: str) -> str:
+    """dbt models like to name their CTEs and aliases after tables."""
+    if _BLOCK.search(model) or _CONDITION.search(model):
+        return model  # What is in scope where depends on how it is rendered.
+    aliases = set(re.findall(r"\bas\s+(\w+)", model))
+    ctes: set[str] = set()
+    opened: list[str] = []
+
+    def visit(token: re.Match[str]) -> str:
+        if token["cte"] or token[0] == "(":
+            opened.append(token["cte"] or "")
+        elif token[0] == ")" and opened and (name := opened.pop()) and not opened:
+            ctes.add(name)
+        elif token[0] == ";":
+            ctes.clear()
+        is_qualifier = token["qualifies"] is not None and token["word"] in aliases
+        is_local = token["cte"] or token["alias"] or token["word"] in ctes or is_qualifier
+        return re.sub(r"\w", " ", token[0]) if is_local else token[0]
+
+    return _MODEL_TOKEN.sub(visit, model)
 
 
 def _without_comment(token: re.Match[str]) -> str:
