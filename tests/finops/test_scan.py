@@ -116,7 +116,7 @@ EXPECTED = {
     "was_charted": ("candidate", "Nobody read"),
     "rebuilt": ("candidate", "Nobody read"),
     "read_view": ("in_use", "read by ada"),
-    "behind_view": ("in_use", "feeds the table read_view, which is in use (it was read by ada"),
+    "behind_view": ("in_use", "feeds the table read_view, which is in use. (It was read by ada"),
     "charted": ("in_use", "the dashboard Sales through Trend"),
     "learned": ("in_use", "the ML model churn"),
     "unpaired": ("in_use", "the dashboard Exposure"),

@@ -152,8 +152,7 @@ class Judge:
         through = "" if step == consumer else f" through {self._name(step)}"
         feeds = f"It feeds the {_KINDS.get(kind, kind)} {self._name(consumer)}{through}"
         if case := self._own.get(consumer):
-            why = (case.uses or case.doubts)[0]
-            return f"{feeds}, {state} ({why[0].lower()}{why[1:].removesuffix('.')})."
+            return f"{feeds}, {state}. ({(case.uses or case.doubts)[0]})"
         is_ghost = self._estate.others[consumer].ghost
         return f"{feeds}, of which DataHub knows only the name." if is_ghost else f"{feeds}."
 
