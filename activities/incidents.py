@@ -1,10 +1,14 @@
 """Finding what an incident exposed, sending its controls, and keeping their receipts."""
 
+import asyncio
+
 from temporalio import activity
 
 from activities.records import chain_of, facts_of
 from activities.resources import Resources
-from tidegate.assurance.decisions.documents import as_properties, keeps
+from tidegate.assurance.decisions.documents import as_properties, chain_in, keeps
+from tidegate.audit.chain import first_break
+from tidegate.clients.datahub.decisions import read_documents
 from tidegate.clients.datahub.playbooks import read_exposure
 from tidegate.clients.datahub.receipts import read_receipts
 from tidegate.effects.controls import ControlSender
@@ -17,11 +21,12 @@ from tidegate.incidents.requests import idempotency_key
 from tidegate.model.base import Value
 from tidegate.model.catalog import Dataset
 from tidegate.model.incidents import Receipt
+from tidegate.model.keys import document_urn
 from tidegate.model.plans import Survey
 from tidegate.model.properties import DECISIONS
 from tidegate.model.records import RunRecord
 from tidegate.model.responses import Delivery, Response
-from tidegate.model.runs import Run
+from tidegate.model.runs import ChainHead, Run
 from tidegate.model.urns import entity_type
 from tidegate.reports.decision import decision_of
 from tidegate.reports.story import story
@@ -50,6 +55,18 @@ class Admission(Value):
 class IncidentActivities:
     def __init__(self, resources: Resources) -> None:
         self._resources = resources
+
+    @activity.defn
+    async def take_up_chain(self, run: Run) -> ChainHead:
+        """Where earlier executions left it. A store that lost the entries gets DataHub's copy."""
+        journal, urn = self._resources.store.journal, document_urn(run.id)
+        if saved := await asyncio.to_thread(journal.run, run.id):
+            return saved.chain
+        entries = chain_in((await read_documents(self._resources.datahub, [urn])).get(urn, {}))
+        if not entries or first_break(run.id, entries):
+            return ChainHead()
+        await asyncio.to_thread(journal.save, run.replace(chain=entries[-1].head), entries)
+        return entries[-1].head
 
     @activity.defn
     async def trace_exposure(self, run: Run) -> Traced:

@@ -1,7 +1,9 @@
 """Data was bad: undo, once, what the systems downstream did with it."""
 
+from contextlib import suppress
+
 from temporalio import workflow
-from temporalio.exceptions import ActivityError
+from temporalio.exceptions import ActivityError, ApplicationError
 
 from activities.incidents import IncidentActivities
 from tidegate.audit.chain import CONCLUDED
@@ -27,7 +29,17 @@ class IncidentWorkflow(Spine):
 
     @workflow.run
     async def run(self, request: RunRequest) -> Run:
+        if request.alarm is None:
+            raise ApplicationError("The request names no incident.", non_retryable=True)
         return await self.carry_out()
+
+    async def begin(self) -> None:
+        """A replay extends the chain, which so keeps every approval. No control waits for that."""
+        context = self.context
+        with suppress(ActivityError):
+            head = await context.attempt(IncidentActivities.take_up_chain, context.run, "", CALL)
+            context.update(chain=head)
+        await super().begin()
 
     async def process(self) -> Ending | None:
         context, controls = self.context, self._controls

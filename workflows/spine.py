@@ -95,7 +95,7 @@ class Spine(ABC):
     async def _live(self) -> None:
         context = self.context
         if context.run.chain.length == 0:
-            await self._begin()
+            await self.begin()
         context.show()
         self.inbox.open()
         ending = None
@@ -109,7 +109,8 @@ class Spine(ABC):
         await self._end()
         context.show()
 
-    async def _begin(self) -> None:
+    async def begin(self) -> None:
+        """Fix the policy in history, and note the start in the audit chain."""
         context, request = self.context, self._request
         policy = await workflow.execute_local_activity_method(
             RunActivities.read_policy, start_to_close_timeout=timedelta(seconds=10)

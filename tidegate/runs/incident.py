@@ -139,7 +139,7 @@ def conclude(run: Run) -> Ending:
     response = response_of(run)
     statuses = Counter(receipt.status for receipt in response.receipts)
     statuses["skipped"] += response.unlisted_controls
-    if run.stop and statuses.total() == statuses["skipped"]:
+    if run.stop and (not run.published or statuses.total() == statuses["skipped"]):
         return run.stop
     assert run.plan, "only a stop ends a run that has no plan"
     issues = [f"{run.stop.reason} What was sent stays."] if run.stop else []
