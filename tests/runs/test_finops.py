@@ -1,7 +1,10 @@
 """The finops run, from the notice to the deprecation and back."""
 
+import time
+
 import pytest
 
+NOW = int(time.time() * 1000)
 NOTICE = "urn:li:tag:pending-retirement"
 THEIRS = {"deprecated": True, "note": "Use the new one.", "actor": "urn:li:corpuser:steward"}
 MODEL = "select 1 as id\n"
@@ -18,7 +21,7 @@ def retire(world):
     if not world._worker:
         world.start_worker()
     run = world.tidegate("finops", "retire", world.urn, "--wait", "--json").json
-    assert not run.get("error") and not run["trouble"], run
+    assert not (run.get("error") or run["trouble"]), run
     world.run_id = run["run_id"]
     return run
 
@@ -51,11 +54,13 @@ def test_a_table_is_deprecated_only_once_disabled_and_can_be_restored(idle):
         world.table, platform="dbt", siblings=[world.urn], primary=True, properties=properties
     )
     world.datahub.put(sibling, deprecation=THEIRS)
+    world.datahub.put(world.urn, datasetProfile={"timestampMillis": NOW, "sizeInBytes": 10**12})
 
     run = retire(world)
 
     assert (run["state"], run["pull_requests"], notices(world)) == ("waiting", [], (True, True))
     assert world.owner.rpartition(":")[2] in world.jira.tickets()[0].description
+    assert "saves 20.00 USD a month" in world.jira.tickets()[0].description
     assert world.decide("approve", "--as", world.owner)["accepted"]
     pull = world.awaiting("the merge of")["pull_requests"][0]
     sometimes = "{{ config(enabled=var('keep', false)) }}\n" + MODEL
@@ -103,7 +108,8 @@ def test_a_late_reader_blocks_the_run_whatever_was_approved_or_merged(idle):
     run = world.ended()
 
     assert (run["state"], deprecation(world), notices(world)) == ("blocked", None, (False, False))
-    assert "auditor" in run["summary"] and "revert" in run["summary"]
+    assert "auditor" in run["summary"]
+    assert "revert the merged pull request" in run["summary"]
     again = retire(world)
     assert (again["run_id"], again["state"], again["ticket"]) == (f"{first}-2", "blocked", None)
     assert (world.tickets(), world.incidents(), len(world.documents())) == ([True], [], 2)

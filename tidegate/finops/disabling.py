@@ -16,7 +16,7 @@ from tidegate.patching.dbt.yaml_nodes import text_of
 from tidegate.patching.files import Unreadable, read_source, walk
 from tidegate.patching.sql import Problem
 
-_METHOD = "The edited template was parsed, and its last word on `enabled` is false."
+_METHOD = "The edited template was parsed: it disables the model on every path."
 
 
 def disable_producer(

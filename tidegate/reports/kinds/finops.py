@@ -34,7 +34,7 @@ class FinOpsVoice(Voice):
             statement = retirement.statement if is_retired(self.run) else None
             rows += [
                 ("Gate", list(judgement.reasons) if judgement.may_retire else []),
-                ("Saving", [self._saving()] if judgement.may_retire else []),
+                ("Saving", self._saving()),
                 ("To drop it", [statement] if statement else []),
             ]
         return rows
@@ -51,7 +51,7 @@ class FinOpsVoice(Voice):
 
     def particulars(self, plan: Plan) -> Prose:
         notice = () if self.run.ending else self._notice()
-        return (*notice, Heading("The data"), paragraph(self._saving()), *self._drop())
+        return (*notice, Heading("The data"), *map(paragraph, self._saving()), *self._drop())
 
     def status(self) -> dict[str, Any]:
         retirement, retired = self.run.retirement, is_retired(self.run)
@@ -65,7 +65,7 @@ class FinOpsVoice(Voice):
 
     def grounds(self, plan: Plan) -> list[str]:
         judgement = retirement_of(self.run).judgement
-        return [*judgement.reasons, self._saving()] if judgement.may_retire else []
+        return [*judgement.reasons, *self._saving()] if judgement.may_retire else []
 
     def evidence(self) -> tuple[Check, ...]:
         if self.run.retirement is None:
@@ -80,17 +80,14 @@ class FinOpsVoice(Voice):
     def required_approvers(self, plan: Plan) -> list[str]:
         return ["an owner, or a configured approver"]
 
-    def _saving(self) -> str:
+    def _saving(self) -> list[str]:
+        """Where there is no figure, the gate's reasons say why."""
         retirement = retirement_of(self.run)
-        size, cost = retirement.judgement.size_bytes, retirement.judgement.monthly_cost
-        if retirement.judgement.is_view:
-            return "It is a view, so it stores nothing."
-        if size is None:
-            return "Its size is unknown, and so is the saving."
-        worth = "its platform has no price in finops.prices"
-        if cost is not None:
-            worth = f"dropping it saves {cost:,.2f} {retirement.currency} a month"
-        return f"It holds {size:,} bytes, and {worth}."
+        judgement = retirement.judgement
+        if judgement.monthly_cost is None or not judgement.may_retire:
+            return []
+        cost = f"{judgement.monthly_cost:,.2f} {retirement.currency}"
+        return [f"Dropping its {judgement.size_bytes:,} bytes saves {cost} a month."]
 
     def _notice(self) -> Prose:
         run, ends = self.run, retirement_of(self.run).notice_ends
@@ -123,7 +120,7 @@ class FinOpsVoice(Voice):
         run, retirement = self.run, retirement_of(self.run)
         if run.ending and not is_retired(run):
             return (paragraph("The table was not retired. Do not drop it."),)
-        when = "Not yet: only once this run has completed, and the deprecation's date has passed,"
+        when = "Only after this run has completed, and the deprecation's date has passed,"
         undo: Prose = ()
         if is_retired(run):
             when = f"After {retirement.drop_after:%Y-%m-%d %H:%M} UTC,"
