@@ -11,7 +11,7 @@ from starter.directory import open_directory
 from starter.launch import POLLER_LIFETIME, require_worker
 from tidegate.checkouts import git_repository
 from tidegate.clients.datahub import ABSENT, Catalog, DataHubClient
-from tidegate.clients.datahub.playbooks import PropertySearch, read_all_playbooks
+from tidegate.clients.datahub.playbooks import read_all_playbooks
 from tidegate.clients.forge import forge_for
 from tidegate.clients.http import new_http_client
 from tidegate.clients.jira import JiraClient
@@ -41,7 +41,7 @@ class Check(Value):
 
 async def diagnose(settings: Settings, *, write: bool) -> list[Check]:
     async with new_http_client() as http:
-        datahub = PropertySearch(settings.datahub, http)
+        datahub = DataHubClient(settings.datahub, http)
         probes = {
             "DataHub": _datahub(settings, datahub),
             **({"DataHub writes": _compare_and_set(datahub)} if write else {}),
@@ -73,7 +73,7 @@ def _failed(name: str, error: TidegateError) -> Check:
     return Check(name=name, status="unreachable", detail=str(error))
 
 
-async def catalog_notes(settings: Settings, client: PropertySearch) -> list[Check]:
+async def catalog_notes(settings: Settings, client: DataHubClient) -> list[Check]:
     """Where what DataHub holds and what the configuration expects do not fit together."""
     checks = []
     for name, probe in (("Properties", _properties), ("Playbooks", _playbooks)):
@@ -96,7 +96,7 @@ async def _properties(settings: Settings, client: DataHubClient) -> tuple[str, l
     return "DataHub defines all of tidegate's structured properties.", [worry] if missing else []
 
 
-async def _playbooks(settings: Settings, client: PropertySearch) -> tuple[str, list[str]]:
+async def _playbooks(settings: Settings, client: DataHubClient) -> tuple[str, list[str]]:
     controls = plan_controls(await read_all_playbooks(client, settings), settings.grants)
     worries = [
         f"The playbook on {each.target_urn} ({each.business_action or 'no action'} at "

@@ -12,8 +12,8 @@ import tidegate
 from starter.cli.app import app
 from starter.diagnosis import catalog_notes
 from tests.incidents.builders import ENDPOINT, grant
-from tidegate.clients.datahub import Catalog
-from tidegate.clients.datahub.playbooks import PropertySearch, read_exposure
+from tidegate.clients.datahub import Catalog, DataHubClient
+from tidegate.clients.datahub.playbooks import read_exposure
 from tidegate.clients.http import new_http_client
 from tidegate.config import Settings
 from tidegate.effects.definitions import define_all, our_properties
@@ -30,7 +30,7 @@ def hub(fresh_datahub, monkeypatch):
 @pytest.fixture
 async def client(hub):
     async with new_http_client() as http:
-        yield PropertySearch(Settings(datahub={"url": hub.url}).datahub, http)
+        yield DataHubClient(Settings(datahub={"url": hub.url}).datahub, http)
 
 
 async def test_exposed_systems_and_doctors_view_of_their_playbooks(hub, client):

@@ -161,6 +161,18 @@ class DataHubClient:
         except (AttributeError, KeyError, TypeError):
             raise self._wrong_server() from None
 
+    async def holders_of(self, property_name: str, kinds: Sequence[str]) -> AsyncIterator[str]:
+        """The entities with a structured property. From the search index, like `search`."""
+        field = f"structuredProperties.{property_name}"
+        where = {"and": [{"criteria": [{"field": field, "condition": "EXISTS", "values": []}]}]}
+        async for entity in self._scroll(
+            "/openapi/v3/entity/scroll",
+            {"query": "*", "skipCache": True},
+            {"entities": list(kinds), "filter": where},
+            "entities",
+        ):
+            yield entity["urn"]
+
     async def write(self, urn: str, aspect: str, value: dict[str, Any], if_version: int) -> int:
         """Replace the aspect if it is still at `if_version`, and return its version now.
 

@@ -1,6 +1,6 @@
 """The systems that read a dataset, and the playbooks that DataHub holds for them."""
 
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 
 from tidegate.clients.datahub.catalog import Catalog
@@ -12,24 +12,9 @@ from tidegate.errors import Refused
 from tidegate.incidents.playbooks import HOLDERS, NEWER_HOLDERS, playbook_properties, playbooks_of
 from tidegate.model.catalog import Dataset
 from tidegate.model.incidents import ExposedAsset, Exposure
-from tidegate.model.properties import Property
 from tidegate.model.urns import entity_type, platform_of, short_name
 
 _PROPERTIES = "structuredProperties"
-
-
-class PropertySearch(DataHubClient):
-    async def holders_of(self, held: Property, kinds: Sequence[str]) -> AsyncIterator[str]:
-        """From the search index, which can be minutes behind: confirm them by reading."""
-        criterion = {"field": f"{_PROPERTIES}.{held.qualified_name}", "condition": "EXISTS"}
-        where = {"and": [{"criteria": [{**criterion, "values": []}]}]}
-        async for entity in self._scroll(
-            "/openapi/v3/entity/scroll",
-            {"query": "*", "skipCache": True},
-            {"entities": list(kinds), "filter": where},
-            "entities",
-        ):
-            yield entity["urn"]
 
 
 async def read_exposure(client: DataHubClient, settings: Settings, dataset: Dataset) -> Exposure:
@@ -46,15 +31,13 @@ async def read_exposure(client: DataHubClient, settings: Settings, dataset: Data
     return Exposure(assets=assets, gaps=impact.gaps)
 
 
-async def read_all_playbooks(
-    client: PropertySearch, settings: Settings
-) -> tuple[ExposedAsset, ...]:
+async def read_all_playbooks(client: DataHubClient, settings: Settings) -> tuple[ExposedAsset, ...]:
     """Each live system with a playbook. Granted ones are read directly, whatever the index says."""
     urns = {grant.target_urn for grant in settings.grants}
     for held in playbook_properties(settings.incidents):
         # DataHub refuses to filter on a property that is not defined.
         if await client.read(held.urn, "propertyDefinition"):
-            urns |= {urn async for urn in client.holders_of(held, HOLDERS)}
+            urns |= {urn async for urn in client.holders_of(held.qualified_name, HOLDERS)}
     urns = {urn for urn in urns if entity_type(urn) in (*HOLDERS, *NEWER_HOLDERS)}
     datasets = {urn for urn in urns if entity_type(urn) == "dataset"}
     tables = await read_tables(client, datasets)
