@@ -11,8 +11,10 @@ from temporalio.client import Client
 
 from activities.resources import Resources
 from tidegate.errors import SetupError
+from tidegate.model.plans import PlanSummary
 from tidegate.model.runs import Run
 from tidegate.model.triggers import Backlog, Saving, ScanSummary
+from tidegate.runs.planning import summarise
 from tidegate.scanning import scan
 from tidegate.triggers.schemas import is_reverted
 
@@ -40,6 +42,11 @@ class TriggerActivities:
     @activity.defn
     async def is_cause_reverted(self, run: Run) -> bool:
         return is_reverted(run, await self._resources.catalog.schema_versions(run.dataset))
+
+    @activity.defn
+    async def drop_findings(self, run: Run) -> PlanSummary:
+        plan = (await self._resources.plan(run)).replace(findings=())
+        return summarise(run, plan, await self._resources.put(plan))
 
     @activity.defn
     async def look_for_missed(self) -> None:

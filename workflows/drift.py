@@ -47,9 +47,13 @@ class DriftWorkflow(Spine):
         return None
 
     async def conclude(self) -> Ending:
-        if self.context.run.published:
-            await waiting.withdraw_everything(self.context)
-        return drift.conclude(self.context.run)
+        context = self.context
+        if context.run.published:
+            await waiting.withdraw_everything(context)
+        if context.run.stop == drift.REVERTED:
+            # The columns are back, so the code that names them is no longer broken.
+            context.update(plan=await context.call(TriggerActivities.drop_findings, context.run))
+        return drift.conclude(context.run)
 
     async def _publish(self) -> None:
         context, table = self.context, self.context.run.dataset.table

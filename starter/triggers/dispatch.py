@@ -38,43 +38,44 @@ class Dispatcher:
         self._settings = directory.settings
         self._watch = directory.settings.watch
         self._capped: set[CueKind] = set()
+        self._started: list[str] = []
 
     async def round(self) -> Backlog:
-        started, times, waiting = [], [], 0
+        self._started.clear()
+        times, waiting = [], 0
         for kind in sorted(get_args(CueKind), key=lambda kind: kind != "incident"):
             for cue in await asyncio.to_thread(self._cues.due, kind, _now(), _CUES_PER_ROUND):
                 if await self._capped_until(kind):
                     break
-                started += await self._try(cue)
+                await self._look_into(cue)
             number, due_at = await asyncio.to_thread(self._cues.waiting, kind)
             room_at = await self._capped_until(kind) if due_at else None
             self._announce_cap(kind, number, room_at)
             waiting += number
             times += [max(due_at, room_at or due_at)] if due_at else []
         return Backlog(
-            started=tuple(started),
+            started=tuple(self._started),
             waiting=waiting,
             capped=tuple(sorted(self._capped)),
             next_at=min(times, default=None),
         )
 
-    async def _try(self, cue: Cue) -> list[str]:
+    async def _look_into(self, cue: Cue) -> None:
         """A cue that fails is kept for later, and holds up no other."""
+        again_in = None
         try:
-            return await self._look_into(cue)
+            if dataset := await self._watched(cue.dataset):
+                if cue.incident:
+                    await self._answer_incident(cue, cue.incident, dataset)
+                else:
+                    again_in = await self._answer_schema(cue, dataset)
         except Exception as error:
             log.warning("cue_postponed", dataset=cue.dataset, reason=str(error) or repr(error))
-            later = _now() + min(self._watch.quiet, _LONGEST_RETRY)
-            await asyncio.to_thread(self._cues.postpone, cue, later)
-            return []
-
-    async def _look_into(self, cue: Cue) -> list[str]:
-        started = []
-        if dataset := await self._watched(cue.dataset):
-            answer = self._answer_incident if cue.incident else self._answer_schema
-            started = await answer(cue, dataset)
-        await asyncio.to_thread(self._cues.remove, cue)
-        return started
+            again_in = min(self._watch.quiet, _LONGEST_RETRY)
+        if again_in is None:
+            await asyncio.to_thread(self._cues.remove, cue)
+        else:
+            await asyncio.to_thread(self._cues.postpone, cue, _now() + again_in)
 
     async def _watched(self, urn: str) -> Dataset | None:
         try:
@@ -86,52 +87,47 @@ class Dispatcher:
             return None
         return dataset if may_write(dataset, scope_of(self._settings)) else None
 
-    async def _answer_incident(self, cue: Cue, dataset: Dataset) -> list[str]:
-        assert cue.incident, "chosen for having one"
-        info = await self._directory.datahub.read(cue.incident, "incidentInfo")
-        if info is None or cue.dataset not in endangered(cue.incident, info.value):
-            return []
-        launched = await answer_incident(
-            self._directory,
-            dataset.urn,
-            cue.incident,
-            raised_by=cue.actor,
-            needs_approval=needs_approval(cue.actor, self._watch.trusted_actors),
-            by_person=False,
-        )
-        return await self._counted(cue, launched)
+    async def _answer_incident(self, cue: Cue, incident: str, dataset: Dataset) -> None:
+        info = await self._directory.datahub.read(incident, "incidentInfo")
+        if info and cue.dataset in endangered(incident, info.value):
+            launched = await answer_incident(
+                self._directory,
+                dataset.urn,
+                incident,
+                raised_by=cue.actor,
+                needs_approval=needs_approval(cue.actor, self._watch.trusted_actors),
+                by_person=False,
+            )
+            await self._count(cue, launched)
 
-    async def _answer_schema(self, cue: Cue, dataset: Dataset) -> list[str]:
-        directory = self._directory
+    async def _answer_schema(self, cue: Cue, dataset: Dataset) -> timedelta | None:
+        """How soon to look again, if at all."""
+        directory, quiet = self._directory, self._watch.quiet
         if await self._schema_holder(dataset) != cue.dataset:
-            return []
+            return None
         versions = await directory.catalog.schema_versions(dataset)
         latest = versions[-1].version
         if is_flapping(cue, latest, self._watch, _now()):
-            # Changed by the merge, the cue outlives this look.
-            await self._keep(cue.replace(last_version=latest, due_at=_now() + self._watch.quiet))
-            return []
+            await self._keep(cue.replace(last_version=latest))
+            return quiet
         runs = [run for run in await directory.open_runs_on(dataset.urn) if run.key.kind == "drift"]
         reverted = [run for run in runs if is_reverted(run, versions)]
         first = await self._first_unanswered(cue, reverted)
         if first < cue.first_version:
             # Saved before any run is closed, since a closed one can no longer tell us this.
             await self._keep(cue.replace(first_version=first))
-            return []
-        started = []
+            return timedelta(0)
         for drift in await self._drifts(dataset, versions, first):
             request = await request_for(directory, dataset, versions, drift)
-            if any(run.key.family == request.key.family for run in runs):
-                continue
-            if not await caused_by(directory, dataset, drift):
-                started += await self._counted(
-                    cue, await launch(directory, request, by_person=False)
-                )
+            is_open = any(run.key.family == request.key.family for run in runs)
+            if not is_open and not await caused_by(directory, dataset, drift):
+                await self._count(cue, await launch(directory, request, by_person=False))
         for run in reverted:
             await directory.temporal.get_workflow_handle(run.id).signal("reconsider")
             log.info("cause_reverted", run_id=run.id)
         await asyncio.to_thread(self._cues.mark, {cue.dataset: latest}, _now())
-        return started
+        # A closing run may find its repair merged, which the reversal then breaks.
+        return max(quiet, _now() - cue.noticed_at) if reverted else None
 
     async def _first_unanswered(self, cue: Cue, reverted: list[Run]) -> int:
         """Back past versions that the feed missed, and past changes that no code has followed.
@@ -169,12 +165,11 @@ class Dispatcher:
     async def _keep(self, cue: Cue) -> None:
         await asyncio.to_thread(keep_cues, self._store, self._settings, [cue])
 
-    async def _counted(self, cue: Cue, launched: Launch | None) -> list[str]:
-        if not (launched and launched.is_new):
-            return []
-        await asyncio.to_thread(self._cues.count_start, cue.kind, launched.run_id, _now())
-        log.info("run_started", run_id=launched.run_id, dataset=cue.dataset)
-        return [launched.run_id]
+    async def _count(self, cue: Cue, launched: Launch | None) -> None:
+        if launched and launched.is_new:
+            await asyncio.to_thread(self._cues.count_start, cue.kind, launched.run_id, _now())
+            log.info("run_started", run_id=launched.run_id, dataset=cue.dataset)
+            self._started.append(launched.run_id)
 
     async def _capped_until(self, kind: CueKind) -> datetime | None:
         starts = await asyncio.to_thread(self._cues.starts, kind, _now() - self._watch.max_runs_per)

@@ -27,7 +27,6 @@ async def watch(settings: Settings, stop: asyncio.Event) -> None:
     """Until `stop` is set. A fault in the setup ends it only at the start; an outage never does."""
     require_scope(settings)
     store = Store(settings.store_url)
-    store.database.check()
     try:
         await until(stop, _follow(settings, store), dispatch(settings, store))
     finally:
