@@ -21,7 +21,7 @@ def retire(world):
     if not world._worker:
         world.start_worker()
     run = world.tidegate("finops", "retire", world.urn, "--wait", "--json").json
-    assert not (run.get("error") or run["trouble"]), run
+    assert run.get("trouble", "it did not start") is None, run
     world.run_id = run["run_id"]
     return run
 
