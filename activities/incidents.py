@@ -14,7 +14,7 @@ from tidegate.clients.datahub.receipts import read_receipts
 from tidegate.effects.controls import ControlSender
 from tidegate.errors import BadInput
 from tidegate.incidents.deliveries import admit
-from tidegate.incidents.documents import receipt_properties
+from tidegate.incidents.documents import answers_in, receipt_properties
 from tidegate.incidents.grants import plan_controls
 from tidegate.incidents.playbooks import HOLDERS
 from tidegate.incidents.requests import idempotency_key
@@ -115,6 +115,7 @@ class IncidentActivities:
         writer, plan = resources.writer(run), await resources.plan(run)
         decision = decision_of(run, run.ending, plan, (), await facts_of(resources, run), ())
         chain = await chain_of(resources, run)
+        decision = decision.replace(answers=answers_in(chain) or decision.answers)
         exposed = (each.urn for each in response.exposed if entity_type(each.urn) in HOLDERS)
         await writer.rewrite_document(
             decision.title,

@@ -32,7 +32,8 @@ class Shop:
 
     def incident(self, *flags):
         run = self.command("--wait", *flags).json
-        assert "error" not in run and not run["trouble"], run
+        assert "error" not in run, run
+        assert not run["trouble"], run
         self.world.run_id = run["run_id"]
         return run
 
@@ -132,7 +133,11 @@ def test_approval_holds_only_its_own_control_and_a_receipt_may_come_late(world, 
     assert statuses(run) == {standing: "succeeded", held: "succeeded"}
     history = history_of(world)
     assert b"late-" in history
-    assert b"token-of-" not in history and b"query-secret" not in history
+    assert b"token-of-" not in history
+    assert b"query-secret" not in history
+
+    assert shop.incident()["state"] == "completed"  # with nothing to send, it asks nobody
+    assert "Approved by dev" in world.documents()[0]["contents"]["text"]
 
 
 def test_nothing_is_sent_in_shadow_off_the_allowlist_or_for_an_unapproved_feed(world, shop):
@@ -167,8 +172,9 @@ def test_nothing_is_sent_in_shadow_off_the_allowlist_or_for_an_unapproved_feed(w
     assert not world.temporal(from_the_feed).is_new
 
 
-def test_a_write_back_that_fails_is_an_issue_which_a_replay_mends(world, shop):
-    job = shop.job("job")
+def test_a_failed_write_back_and_a_receipt_that_never_comes_are_issues(world, shop):
+    job = shop.job("job", receipt_token_env="ERP_RECEIPTS")
+    world.config["incidents"] = {"receipt_wait": "1ms"}
     world.config["timing"]["settle"] = "1ms"
     world.start_worker()
     world.datahub.inject(path="/entity/document?", body=world.name, status=403)
@@ -180,3 +186,9 @@ def test_a_write_back_that_fails_is_an_issue_which_a_replay_mends(world, shop):
 
     assert shop.incident()["state"] == "completed"
     assert (shop.sent, len(world.documents())) == ([job], 1)
+
+    shop.orders.defer = True
+    world.run_id = shop.command("--id", "INC-8").json["run_id"]
+    run = world.ended()
+    assert (run["state"], statuses(run)) == ("completed_with_issues", {job: "accepted"})
+    assert "receipt_overdue" in world.events()

@@ -1,10 +1,12 @@
-"""Receipts as the custom properties of an incident's document, which outlives every store."""
+"""What an incident's document keeps across replays, since it outlives every store."""
 
 from collections.abc import Iterable, Mapping
 
 from pydantic import ValidationError
 
+from tidegate.audit.chain import AuditEntry
 from tidegate.errors import SetupError
+from tidegate.model.decisions import Answer
 from tidegate.model.incidents import Receipt
 
 _RECEIPT = "tidegate.receipt."
@@ -25,3 +27,13 @@ def receipts_in(urn: str, properties: Mapping[str, str]) -> dict[str, Receipt]:
             f"A receipt in {urn} was edited, so what was sent before is unknown.",
             "Restore the document's earlier version.",
         ) from None
+
+
+def answers_in(chain: Iterable[AuditEntry]) -> tuple[Answer, ...]:
+    """Those of every execution: a replay must not hide who approved what was sent before it."""
+    actions = {"approve_accepted": "approve", "reject_accepted": "reject"}
+    return tuple(
+        Answer.model_validate(entry.facts | {"action": actions[entry.event], "at": entry.at})
+        for entry in chain
+        if entry.event in actions
+    )
