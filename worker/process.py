@@ -22,7 +22,7 @@ def stop_on_signals() -> asyncio.Event:
     return stop
 
 
-async def serve(settings: Settings, new_sweeper: NewSweeper | None = None) -> None:
+async def serve(settings: Settings, new_sweeper: NewSweeper) -> None:
     configure_logs()
     stop = stop_on_signals()
     client = await connect(settings.temporal)

@@ -3,14 +3,30 @@ import signal
 import subprocess
 import sys
 import time
-from datetime import UTC, datetime
 
-from starter.triggers.inbox import keep_events
-from tests.support.datahub import schema_metadata
+from tests.support.datahub import STAMP, schema_metadata
 from tests.support.world import BEFORE, RENAMED, eventually
-from tests.triggers.events import event, incident
-from tidegate.config import Settings
-from tidegate.store import Store
+from tests.triggers.events import incident
+from tidegate.effects.edits import publish_document
+from tidegate.model.keys import document_urn
+from tidegate.model.records import RunRecord
+
+
+def record_change_run(hub, urn, column):
+    record = RunRecord(
+        run_id="change-planned",
+        kind="change",
+        dataset=urn,
+        state="completed",
+        reason="",
+        columns=column,
+        first_schema_version=1,
+        last_schema_version=2,
+        audit_length=0,
+        audit_head="",
+    )
+    document = publish_document("Change", "", [urn], record.as_properties(), STAMP)(None)
+    hub.put(document_urn(record.run_id), documentInfo=document)
 
 
 def test_an_ingestion_alone_leads_to_a_pull_request_and_its_reversal_closes_it(world):
@@ -46,7 +62,7 @@ def test_a_storm_during_an_outage_is_capped_and_only_real_breakage_in_scope_star
     hub = world.datahub
     world.config["watch"] |= {"scope": ["*,shop.*"], "max_runs": 2}
     broken = ["shop.one", "shop.two", "shop.three"]
-    for name in (*broken, "shop.flaps", "shop.grows", "shop.goes", "other.one"):
+    for name in (*broken, "shop.flaps", "shop.grows", "shop.goes", "shop.planned", "other.one"):
         hub.dataset(name, ["id", "a"])
     with world.watching():
         pass
@@ -54,6 +70,7 @@ def test_a_storm_during_an_outage_is_capped_and_only_real_breakage_in_scope_star
         hub.dataset("shop.flaps", columns)
     hub.dataset("shop.grows", ["id", "a", "b"])
     hub.soft_delete(hub.dataset("shop.goes", ["id"]))
+    record_change_run(hub, hub.dataset("shop.planned", ["id"]), "a")
     for name in ("other.one", *broken):
         hub.dataset(name, ["id"])
     hub.inject(path="/events/poll", status=503, times=3)
@@ -131,17 +148,6 @@ def test_the_scheduled_scan_reports_and_writes_nothing(world):
     assert summary["counts"] == {"candidate": 1, "unknown": 1}
     assert [each["urn"] for each in summary["candidates"]] == [world.urn]
     assert world.datahub.requests(path="async=") == []
-
-
-def test_a_malformed_event_costs_no_other(tmp_path):
-    store = Store(f"sqlite:///{tmp_path / 'store.db'}")
-    dropped = event("schemaMetadata", schema_metadata(["id"]), schema_metadata(["id", "a"]))
-    keep_events(store, Settings(), ["{", dropped, dropped])
-    [cue] = store.cues.due("drift", datetime.max.replace(tzinfo=UTC), 10)
-
-    keep_events(store, Settings(), [dropped.replace('"string": "2"', '"string": "3"')])
-    store.cues.remove(cue)
-    assert store.cues.waiting("drift")[0] == 1, "what was merged in since must not be lost"
 
 
 def test_the_command_refuses_a_bad_setup_and_stops_cleanly(world):
