@@ -41,6 +41,9 @@ poll_max = "3s"
 settle = "2s"
 notice = "5s"
 
+[watch]
+quiet = "2s"
+
 [jira]  # a stand-in
 url = "http://{host}:{jira}"
 project = "{project}"
