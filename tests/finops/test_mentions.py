@@ -39,6 +39,19 @@ USES = [
     ("dbt/models/e.yml", "exposures:\n- name: e\n  depends_on:\n  - ref('lending')", 4),
     ("dbt/models/s.yml", "sources:\n- name: s\n  tables:\n  - {name: x, identifier: loans}", 4),
     ("dbt/models/s.yml", "models: [\n ref('lending')", 2),
+    ("dbt/models/a.sql", "{{ config(enabled=false) if dev }} from {{ ref('lending') }}", 1),
+    ("dbt/models/a.sql", "{{ config(meta=dict(enabled=false)) }} from {{ ref('lending') }}", 1),
+    (
+        "dbt/models/a.sql",
+        "{{ config(enabled=false) }}{% if prod %}{{ config(enabled=true) }}{% endif %}\n"
+        "select * from {{ ref('lending') }}",
+        2,
+    ),
+    ("dbt/models/a.sql", "select * from {{ tables.loans }}", 1),
+    ("dbt/exports/job.yml", "sources:\n- mart.loans", 2),
+    ("dbt/exports/job.yml", "sources:\n- name: loans\n  schema: mart", 2),
+    ("price-lock.sql", "select * from loans", 1),
+    ("q.sql", "select * from `my--city.mart.loans`", 1),
     ("job.py", 'run("select 1 from\\nloans")', 1),
     ("job.py", "query(tables.loans)", 1),
     ("job.py", 'f"select 1 from {env}_mart.loans"', 1),
@@ -67,6 +80,8 @@ NO_USES = [
     ("q.sql", "create table if not exists mart.loans (id int); grant select on loans to bi"),
     ("q.sql", "create or replace view mart.fines as select * from mart.loans"),
     ("job.py", '# loans\nspark.table("raw.loans")'),
+    ("dbt/models/a.sql", "select {{ x }} from raw.loans"),
+    ("package-lock.json", '{"loans": 1}'),
     ("README.md", "select * from loans"),
 ]
 

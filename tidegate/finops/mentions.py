@@ -20,12 +20,14 @@ _WORD = re.compile(r"\w+")
 _ESCAPE = re.compile(r"(?<!\\)\\[nrt]")
 _NO_CODE = re.compile(
     r"\.(md|rst|adoc|csv|tsv|log|lock|svg|png|jpe?g|gif|pdf|parquet|avro|orc|zip|gz|duckdb)$"
-    r"|^(manifest|catalog|run_results)\.json$|[-.]lock\.|^(codeowners|\.gitignore)$"
+    r"|^(manifest|catalog|run_results)\.json$|[-.]lock\.(json|ya?ml|hcl)$"
+    r"|^(codeowners|\.gitignore)$"
     r"|^(readme|changelog|license)(\.txt)?$"
 )
 # Not after a placeholder, as in `${env}_raw.orders`, which could stand for any schema.
 _QUALIFIER = re.compile(r"""(?:^|[\s.,("'`\[=])(\w+)["`\]]?\.["`\[]?\Z""")
 _TABLE_POSITION = re.compile(r"""(["'`]|\b(from|join)\s+|sql_table_name:\s*)[\w."`\[\]-]+\Z""")
+_OPEN_JINJA = re.compile(r"\{[{%](?:(?![}%]\}).)*\Z", re.S)
 _PROJECT_NAME = re.compile(r"""^name *: *["']?(\w+)""", re.M)
 _CONTEXT = 200
 
@@ -137,4 +139,5 @@ def _schema(before: str, in_sql: bool) -> str:
     """Outside SQL, a name such as `tables.orders` may be an attribute that means any table."""
     if "." not in before[-2:] or not (qualifier := _QUALIFIER.search(before)):
         return ""
+    in_sql = in_sql and not _OPEN_JINJA.search(before)
     return qualifier[1] if in_sql or _TABLE_POSITION.search(before) else ""

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from ruamel.yaml.nodes import Node, ScalarNode
 
+from tidegate.finops.disabling_text import inline_setting
 from tidegate.patching.dbt import yaml_nodes as yaml
 
 
@@ -18,7 +19,8 @@ class Passage(NamedTuple):
 
 
 _SQL_TOKEN = re.compile(
-    r"""'(?:[^'\\]|\\.)*+'?|"[^"\n]*+"|(?P<comment>--[^\n]*|/\*.*?(?:\*/|\Z)|\{\#.*?(?:\#\}|\Z))""",
+    r"""'(?:[^'\\]|\\.)*+'?|"[^"\n]*+"|`[^`\n]*+`"""
+    r"""|(?P<comment>--[^\n]*|/\*.*?(?:\*/|\Z)|\{\#.*?(?:\#\}|\Z))""",
     re.S,
 )
 _COMMENT_LINE = re.compile(r"^[ \t]*(?:#(?!\{)|//).*", re.M)
@@ -33,7 +35,6 @@ _SUBJECT = re.compile(
 )
 _BLOCK = re.compile(r"\{%-?\s*(?:macro|snapshot|test)\b")
 _CONDITION = re.compile(r"\{%-?\s*if\b")
-_DISABLED = re.compile(r"\{\{-?\s*config\s*\([^{}]*\benabled\s*=\s*false\s*[,)]")
 _MODEL_TOKEN = re.compile(
     r"""'[^']*+'?|"[^"]*+"?|\{[{%].*?(?:[}%]\}|\Z)|[();]|\.\w+|(?P<cte>\w++)\s++as\s*+\("""
     r"|(?P<alias>as[ \t]++\w+)|(?P<word>\w+)(?P<qualifies>(?=\.))?",
@@ -58,19 +59,12 @@ def passages(text: str, path: PurePosixPath, project: str | None) -> Iterator[Pa
         elif len(_BLOCK.findall(code)) > 1:
             # Of several nodes in one file, one being disabled or retired says nothing of the rest.
             yield Passage(code)
-        elif not _is_disabled(code):
+        elif "enabled" not in code or inline_setting(code) != "off":
             yield Passage(_without_local_names(code), defines=model)
     elif project and path.suffix in (".yml", ".yaml") and _DBT_PROPERTIES.search(text):
         yield from _properties(text, project)
     else:
         yield Passage(_COMMENT_LINE.sub("", text), defines=model)
-
-
-def _is_disabled(model: str) -> bool:
-    """For good, and not inside a condition."""
-    found = _DISABLED.search(model)
-    before = model[: found.start()] if found else ""
-    return bool(found) and len(_CONDITION.findall(before)) == before.count("endif")
 
 
 def _without_local_names(model: str) -> str:
@@ -125,7 +119,10 @@ def _properties(text: str, project: str) -> Iterator[Passage]:
         return
     for key, section in yaml.pairs(root):
         for entry in yaml.items(section):
-            if key.value == "sources":
+            if key.value == "sources" and not yaml.child(entry, "tables"):
+                # Other tools use the key too, for the tables that they read.
+                yield from _values(entry, "", frozenset({"description"}))
+            elif key.value == "sources":
                 for table in yaml.items(yaml.child(entry, "tables")):
                     name = yaml.text_of(table, "name")
                     # Under a name of its own, a source hides the table from the search.
