@@ -14,6 +14,7 @@ from tidegate.errors import BadInput, SetupError
 from tidegate.incidents.documents import receipts_in
 from tidegate.incidents.grants import plan_controls
 from tidegate.incidents.playbooks import playbook_digest
+from tidegate.incidents.receipts import receipt_for
 from tidegate.model.catalog import Dataset
 from tidegate.model.incidents import ExposedAsset, Exposure, Playbook
 from tidegate.model.responses import Alarm
@@ -86,6 +87,23 @@ async def test_an_attempt_killed_in_mid_request(tmp_path, now_granted, requests,
     store.database.close()
 
     assert (len(received), receipt.status) == (requests, status)
+
+
+@pytest.mark.parametrize(
+    ("status", "is_due"), [("succeeded", False), ("outcome_unknown", False), ("failed", True)]
+)
+def test_a_grant_that_moves_to_a_sibling_repeats_nothing(status, is_due):
+    twin, url = TABLE.urn.replace("duckdb", "dbt"), "https://erp.example/"
+    exposure = Exposure(assets=(asset(TABLE.urn, url).replace(siblings=(twin,)),))
+
+    def controls(target):
+        grant = Grant(target_urn=target, entity_type="DATASET", business_action="BUY", endpoint=url)
+        return plan_controls(exposure.assets, [grant])
+
+    first = receipt_for(ALARM.incident_id, *controls(twin), status, "")
+    replay = incident.respond(ALARM, exposure, controls(TABLE.urn), {first.idempotency_key: first})
+    assert [step.due for step in replay.steps] == [is_due]
+    assert replay.receipts == (() if is_due else (first,))
 
 
 def test_partial_lineage_is_an_issue_even_with_nothing_to_send():

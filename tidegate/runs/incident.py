@@ -59,6 +59,7 @@ def respond(
 ) -> Response:
     """`earlier` holds, by idempotency key, what is known from before this execution."""
     steps = [_step(alarm.incident_id, control, earlier) for control in controls]
+    steps = _without_repeats(steps, exposure, earlier)
     skipped = [step.key for step in steps if step.receipt and step.receipt.status == "skipped"]
     unlisted = set(skipped[MOST_LISTED:]) - {step.key for step in steps if step.due}
     gone = (earlier[key] for key in sorted(earlier.keys() - {step.key for step in steps}))
@@ -80,6 +81,29 @@ def _step(incident_id: str, control: Control, earlier: Mapping[str, Receipt]) ->
     if control.objection:
         receipt = latest(receipt, receipt_for(incident_id, control, "skipped", control.objection))
     return Step(control=control, key=key, receipt=receipt, due=may_send(control, receipt))
+
+
+def _without_repeats(
+    steps: Sequence[Step], exposure: Exposure, earlier: Mapping[str, Receipt]
+) -> list[Step]:
+    """A playbook or grant that has moved to a sibling has a new key, and is the same control."""
+    system = {urn: asset.urn for asset in exposure.assets for urn in asset.urns}
+    keys = {step.key for step in steps}
+
+    def identity(of: Control | Receipt) -> tuple[str | None, str, str]:
+        return system.get(of.target_urn), of.business_action, of.endpoint
+
+    sent = {
+        identity(each): each
+        for key, each in earlier.items()
+        if key not in keys and (each.status == "succeeded" or each.unsettled)
+    }
+    return [
+        step.replace(key=before.idempotency_key, receipt=before, due=False)
+        if step.due and (before := sent.get(identity(step.control)))
+        else step
+        for step in steps
+    ]
 
 
 def needs_approval(run: Run, control: Control) -> bool:
