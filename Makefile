@@ -6,12 +6,16 @@ PACKAGES := --quiet --constraint constraints.txt --editable '.[demo,postgres,tes
 # Tests start many processes, and each would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint install
+.PHONY: demo test pytest lint install
 
 demo: $(INSTALLED)
 	$(BIN)/tidegate demo $(ARGS)
 
-test: lint
+# mypy keeps one core busy for a minute, so the tests do not wait for it.
+test: $(INSTALLED)
+	$(MAKE) --no-print-directory --jobs 2 lint pytest
+
+pytest: $(INSTALLED)
 	$(BIN)/pytest -n 3 --dist worksteal $(ARGS)
 
 lint: $(INSTALLED)

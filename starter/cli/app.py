@@ -60,8 +60,8 @@ for command in (
     review.review,
 ):
     app.command()(command)
-for command in (retire.retire, retire.restore):
-    finops.app.command()(command)
+finops.app.command()(retire.retire)
+finops.app.command()(retire.restore)
 app.add_typer(finops.app, name="finops")
 app.add_typer(audit.app, name="audit")
 app.add_typer(lessons.app, name="lessons")

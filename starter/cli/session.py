@@ -45,10 +45,10 @@ async def report_launch(directory: Directory, launch: Launch, *, wait: bool, as_
             lists: dict[str, list[object]] = {"pull_requests": [], "receipts": []}
             print_json({**record.model_dump(), **lists, "summary": record.reason, "started": False})
         else:
-            say(f"This change already had the run {record.run_id}: {record.state}. {record.reason}")
+            say(f"This already had the run {record.run_id}: {record.state}. {record.reason}")
         raise typer.Exit(3 if wait and record.state != State.COMPLETED else 0)
     if not as_json:
-        say(f"{'Started' if launch.is_new else 'This change already has'} the run {launch.run_id}.")
+        say(f"{'Started' if launch.is_new else 'This already has'} the run {launch.run_id}.")
     if not wait:
         if as_json:
             print_json(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 from datetime import UTC, datetime
+from typing import cast
 
 from sqlalchemy import Connection, delete, func, select, update
 
@@ -26,7 +27,7 @@ class Cues:
     def due(self, kind: CueKind, now: datetime, most: int) -> list[Cue]:
         query = select(cues.c.cue).filter_by(kind=kind).where(cues.c.due_ms <= _ms(now))
         with self._database.transaction() as connection:
-            saved = connection.scalars(query.order_by(cues.c.due_ms).limit(most))
+            saved: Iterable[str] = connection.scalars(query.order_by(cues.c.due_ms).limit(most))
             return [Cue.model_validate_json(each) for each in saved]
 
     def waiting(self, kind: CueKind) -> tuple[int, datetime | None]:
@@ -34,7 +35,7 @@ class Cues:
         query = select(func.count(), func.min(cues.c.due_ms)).where(cues.c.kind == kind)
         with self._database.transaction() as connection:
             number, first = connection.execute(query).one()
-        return number, _moment(first) if number else None
+        return cast(int, number), _moment(cast(int, first)) if number else None
 
     def postpone(self, cue: Cue, until: datetime) -> None:
         statement = update(cues).filter_by(subject=cue.subject)
@@ -91,7 +92,7 @@ class Cues:
         started = triggered_runs.c.started_ms
         query = select(started).filter_by(kind=kind).where(started > _ms(since))
         with self._database.transaction() as connection:
-            return [_moment(each) for each in connection.scalars(query)]
+            return list(map(_moment, connection.scalars(query)))
 
     def _add(self, connection: Connection, cue: Cue, merge: Merge) -> None:
         # Writing the row to itself locks it, so that nobody removes it under the merge.

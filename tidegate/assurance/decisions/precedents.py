@@ -26,7 +26,10 @@ def shortlist(seen: Surroundings, decisions: Iterable[Decision]) -> tuple[Earlie
     """Chosen without the kind of change, which a replay may vary."""
     terms = terms_of(seen)
     related = (
-        each for each in decisions if each.dataset in seen.dataset.urns or terms.keys() & each.terms
+        each
+        for each in decisions
+        if each.kind != "incident"  # bad data is no precedent for changing a schema
+        and (each.dataset in seen.dataset.urns or terms.keys() & each.terms)
     )
     return tuple(_ranked(seen, (), map(_earlier, related))[:_MOST_KEPT])
 
