@@ -10,7 +10,7 @@ from tidegate.assurance.decisions.documents import as_properties, chain_in, keep
 from tidegate.audit.chain import first_break
 from tidegate.clients.datahub.decisions import read_documents
 from tidegate.clients.datahub.playbooks import read_exposure
-from tidegate.clients.datahub.receipts import read_receipts
+from tidegate.clients.datahub.receipts import read_earlier
 from tidegate.effects.controls import ControlSender
 from tidegate.errors import BadInput
 from tidegate.incidents.deliveries import admit
@@ -71,11 +71,10 @@ class IncidentActivities:
     @activity.defn
     async def trace_exposure(self, run: Run) -> Traced:
         resources, settings = self._resources, self._resources.settings
-        alarm = response_of(run).alarm
         dataset = await resources.catalog.resolve(run.dataset.urn)
         exposure = await read_exposure(resources.datahub, settings, dataset)
         controls = plan_controls(exposure.assets, settings.grants)
-        recorded = await read_receipts(resources.datahub, run.key)
+        alarm, recorded = await read_earlier(resources.datahub, run.key, response_of(run).alarm)
         keys = [*recorded, *(idempotency_key(alarm.incident_id, each) for each in controls)]
         earlier = await self._sender(run).recall(keys, recorded)
         response = incident.respond(alarm, exposure, controls, earlier)
@@ -123,7 +122,7 @@ class IncidentActivities:
             [*await writer.assets(), *exposed, DECISIONS.urn],
             RunRecord.of(run, run.ending).as_properties()
             | as_properties(decision, chain)
-            | receipt_properties(response.alarm.incident_id, response.receipts),
+            | receipt_properties(response.alarm, response.receipts),
         )
 
     def _sender(self, run: Run) -> ControlSender:

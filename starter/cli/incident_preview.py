@@ -6,7 +6,7 @@ import json
 from starter.cli.output import print_json, say
 from tidegate.clients.datahub import Catalog, DataHubClient
 from tidegate.clients.datahub.playbooks import read_exposure
-from tidegate.clients.datahub.receipts import read_receipts
+from tidegate.clients.datahub.receipts import read_earlier
 from tidegate.clients.http import new_http_client
 from tidegate.config import Settings, load_settings
 from tidegate.incidents.grants import plan_controls
@@ -32,7 +32,7 @@ def preview_incident(dataset_name: str, alarm: Alarm, *, as_json: bool) -> None:
                 "obstacle": obstacle,
                 "lineage_complete": exposure.complete,
                 "gaps": exposure.gaps,
-                "controls": [_status(alarm, step) for step in response.steps],
+                "controls": [_status(response.alarm, step) for step in response.steps],
                 "unlisted_controls": response.unlisted_controls,
                 "exposed": response.exposed,
             }
@@ -40,7 +40,7 @@ def preview_incident(dataset_name: str, alarm: Alarm, *, as_json: bool) -> None:
         return
     say(f"{dataset.table}: {count(len(exposure.assets), 'asset')} exposed.", style="bold")
     for step in response.steps:
-        _print(alarm, step)
+        _print(response.alarm, step)
     if others := [each.name for each in response.exposed if not each.has_playbook]:
         say(f"\nNo playbook: {', '.join(others)}")
     for warning in filter(None, (*exposure.gaps, obstacle)):
@@ -53,7 +53,7 @@ async def _plan(settings: Settings, name: str, alarm: Alarm) -> tuple[Dataset, E
         client = DataHubClient(settings.datahub, http)
         dataset = await Catalog(client, settings.datahub).resolve(name)
         exposure = await read_exposure(client, settings, dataset)
-        recorded = await read_receipts(client, incident_key(dataset, alarm))
+        alarm, recorded = await read_earlier(client, incident_key(dataset, alarm), alarm)
     controls = plan_controls(exposure.assets, settings.grants)
     return dataset, exposure, respond(alarm, exposure, controls, recorded)
 

@@ -94,6 +94,7 @@ def test_replays_keep_one_document_and_repeat_only_what_is_safe(world, shop):
     assert statuses(third) == {doubtful: unknown, keyed: "succeeded", ungranted: "succeeded"}
     assert shop.sent == [doubtful, keyed, keyed, ungranted]
     assert shop.orders.cancellations == 3
+    assert shop.orders.requests[-1][1]["window"] == {"since": "2026-03-01T08:00:00Z"}
     assert not any(each["would_send"] for each in shop.command("--dry-run").json["controls"])
     [document] = world.documents()
     assert {chart, keyed} <= {each["asset"] for each in document["relatedAssets"]}

@@ -7,14 +7,30 @@ from pydantic import ValidationError
 from tidegate.audit.chain import AuditEntry
 from tidegate.errors import SetupError
 from tidegate.model.decisions import Answer
-from tidegate.model.incidents import Receipt
+from tidegate.model.incidents import Receipt, Window
+from tidegate.model.responses import Alarm
 
 _RECEIPT = "tidegate.receipt."
+_WINDOW = "tidegate.window"
+_RESTORE = "Restore the document's earlier version."
 
 
-def receipt_properties(incident_id: str, receipts: Iterable[Receipt]) -> dict[str, str]:
+def receipt_properties(alarm: Alarm, receipts: Iterable[Receipt]) -> dict[str, str]:
     held = {_RECEIPT + each.idempotency_key: each.model_dump_json() for each in receipts}
-    return {"tidegate.incident_id": incident_id, **held}
+    window = alarm.window.model_dump_json()
+    return {"tidegate.incident_id": alarm.incident_id, _WINDOW: window, **held}
+
+
+def with_recorded_window(alarm: Alarm, urn: str, properties: Mapping[str, str]) -> Alarm:
+    """A control without an end of its window asks the receiver to undo more, so each is kept."""
+    try:
+        recorded = Window.model_validate_json(properties.get(_WINDOW, "{}"))
+    except ValidationError:
+        raise SetupError(f"The bad-data window in {urn} was edited.", _RESTORE) from None
+    since, until = alarm.window.since or recorded.since, alarm.window.until or recorded.until
+    if since and until and until < since:
+        return alarm
+    return alarm.replace(window=Window(since=since, until=until))
 
 
 def receipts_in(urn: str, properties: Mapping[str, str]) -> dict[str, Receipt]:
@@ -25,7 +41,7 @@ def receipts_in(urn: str, properties: Mapping[str, str]) -> dict[str, Receipt]:
     except ValidationError:
         raise SetupError(
             f"A receipt in {urn} was edited, so what was sent before is unknown.",
-            "Restore the document's earlier version.",
+            _RESTORE,
         ) from None
 
 

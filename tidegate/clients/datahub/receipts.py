@@ -1,13 +1,17 @@
-"""The receipts that an incident's document holds from earlier executions of its run."""
+"""What an incident's document holds from earlier executions of its run."""
 
 from tidegate.clients.datahub.client import DataHubClient
 from tidegate.clients.datahub.decisions import read_documents
-from tidegate.incidents.documents import receipts_in
+from tidegate.incidents.documents import receipts_in, with_recorded_window
 from tidegate.model.incidents import Receipt
 from tidegate.model.keys import RunKey, document_urn
+from tidegate.model.responses import Alarm
 
 
-async def read_receipts(client: DataHubClient, key: RunKey) -> dict[str, Receipt]:
-    """By idempotency key. A shadow run reads those of the live one."""
+async def read_earlier(
+    client: DataHubClient, key: RunKey, alarm: Alarm
+) -> tuple[Alarm, dict[str, Receipt]]:
+    """The alarm with its whole window, and receipts by key. A shadow run reads the live one's."""
     urn = document_urn(key.replace(shadow=False).run_id())
-    return receipts_in(urn, (await read_documents(client, [urn])).get(urn, {}))
+    properties = (await read_documents(client, [urn])).get(urn, {})
+    return with_recorded_window(alarm, urn, properties), receipts_in(urn, properties)
