@@ -102,6 +102,8 @@ def _page(scan: Scan, shown: Sequence[Judgement], most: int | None) -> Iterator[
         if left_out := len(section) - len(rows):
             yield plain(f"  and {left_out:,} more: see --verdict {verdict}", "dim")
         yield plain("")
+    if scan.judgements and not shown:
+        yield plain("No table passes --verdict and --min-cost. The totals ignore both.")
     yield plain(_summary(scan), "bold")
     if first := next((each for each in shown if each.may_retire and not each.deprecated_by), None):
         yield plain(f"Start with: tidegate finops retire {quote(first.dataset.urn)}", "dim")

@@ -152,6 +152,7 @@ def test_filters_narrow_the_list_and_not_the_evidence(monkeypatch):
     assert list(by_name("built", "leaf", "--owner", "ada")) == ["built"]
     assert list(by_name("built", "leaf", "root", "--min-cost", "30", "--limit", "1")) == ["root"]
     assert list(by_name("new", "leaf", "--verdict", "unknown")) == ["new"]
+    assert "No table passes" in scan("leaf", "--min-cost", "999")
     assert "No dataset matches" in scan("--platform", "snowflake")
     monkeypatch.setenv("TIDEGATE_FINOPS__EXCLUDE", '["leaf"]')
     assert list(by_name("leaf", "root")) == ["root"]
