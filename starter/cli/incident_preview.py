@@ -14,6 +14,7 @@ from tidegate.incidents.requests import preview, request_body
 from tidegate.model.catalog import Dataset
 from tidegate.model.incidents import Exposure
 from tidegate.model.responses import Alarm, Response, Step
+from tidegate.model.urns import short_name
 from tidegate.runs.allowlist import may_write
 from tidegate.runs.incident import incident_key, respond
 from tidegate.wording import count
@@ -78,7 +79,7 @@ def _why_not(step: Step) -> str:
 
 def _print(alarm: Alarm, step: Step) -> None:
     control = step.control
-    say(f"\n{control.name} {control.business_action}", style="bold")
+    say(f"\n{short_name(control.target_urn)} {control.business_action}", style="bold")
     if not step.due:
         say(f"  Not sent. {_why_not(step)}", style="yellow")
         return

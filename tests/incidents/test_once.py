@@ -19,6 +19,7 @@ from tidegate.model.catalog import Dataset
 from tidegate.model.incidents import ExposedAsset, Exposure, Playbook
 from tidegate.model.responses import Alarm
 from tidegate.model.runs import Run
+from tidegate.reports.kinds.incident import IncidentVoice
 from tidegate.runs import incident
 from tidegate.runs.planning import compose, summarise
 from tidegate.store import Store
@@ -104,6 +105,17 @@ def test_a_grant_that_moves_to_a_sibling_repeats_nothing(status, is_due):
     replay = incident.respond(ALARM, exposure, controls(TABLE.urn), {first.idempotency_key: first})
     assert [step.due for step in replay.steps] == [is_due]
     assert replay.receipts == (() if is_due else (first,))
+
+
+def test_an_approver_sees_the_target_and_not_its_editable_title():
+    url = "https://erp.example/"
+    grant = Grant(target_urn=JOB, entity_type="DATA_JOB", business_action="BUY", endpoint=url)
+    first, retitled = (
+        planned(Exposure(assets=(asset(JOB, url).replace(name=title),)), [grant])
+        for title in ("orders", "harmless")
+    )
+    assert dict(IncidentVoice(retitled).rows())["To send"] == [f"buying.orders BUY: POST {url}"]
+    assert retitled.response.terms == first.response.terms
 
 
 def test_partial_lineage_is_an_issue_even_with_nothing_to_send():

@@ -50,7 +50,6 @@ def _control(asset: ExposedAsset, playbook: Playbook, grants: Sequence[Grant]) -
     control = Control(
         target_urn=playbook.holder,
         entity_type=grant_type(playbook.holder),
-        name=asset.name,
         business_action=playbook.business_action,
         endpoint=playbook.endpoint,
         playbook_digest=playbook.digest,

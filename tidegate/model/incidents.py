@@ -64,7 +64,6 @@ class Control(Value):
     target_urn: str
     entity_type: str
     """As grants spell it: `DATA_JOB`."""
-    name: str
     business_action: str
     endpoint: str
     playbook_digest: str

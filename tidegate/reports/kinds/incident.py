@@ -4,7 +4,7 @@ from datetime import UTC
 from typing import Any
 
 from tidegate.model.assessments import Check
-from tidegate.model.incidents import Receipt
+from tidegate.model.incidents import Control, Receipt
 from tidegate.model.plans import Plan
 from tidegate.model.prose import Code, Heading, Line, Prose, paragraph
 from tidegate.model.responses import Response, Step
@@ -76,7 +76,7 @@ class IncidentVoice(Voice):
     def _intent(self, step: Step) -> str:
         control = step.control
         held = ", once approved" if is_held(self.run, control) else ""
-        return f"{control.name} {control.business_action}: POST {control.endpoint}{held}"
+        return f"{_name(control)}: POST {control.endpoint}{held}"
 
     def _receipt_line(self, receipt: Receipt) -> Line:
         target = sections.asset(self.run, receipt.target_urn, short_name(receipt.target_urn))
@@ -85,8 +85,8 @@ class IncidentVoice(Voice):
         return (target, " ", Code(receipt.business_action), said, *proof)
 
 
-def _name(receipt: Receipt) -> str:
-    return f"{short_name(receipt.target_urn)} {receipt.business_action}".strip()
+def _name(of: Control | Receipt) -> str:
+    return f"{short_name(of.target_urn)} {of.business_action}".strip()
 
 
 def _outcome(receipt: Receipt) -> str:
