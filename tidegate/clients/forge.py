@@ -6,7 +6,7 @@ import httpx
 
 from tidegate.clients.gitea import Gitea
 from tidegate.config.settings import RepositorySettings
-from tidegate.model.forge import CommitStatus, PullRequest
+from tidegate.model.forge import ApprovingReview, CommitStatus, PullRequest
 from tidegate.model.prose import Prose
 
 
@@ -38,6 +38,12 @@ class Forge(Protocol):
         """
 
     async def pull_request(self, number: int) -> PullRequest: ...
+
+    async def approving_reviews(self, number: int) -> tuple[ApprovingReview, ...]:
+        """Each person's last verdict, if it approves and is neither dismissed nor stale."""
+
+    async def verified_email(self, account: str) -> str | None:
+        """The account's address, if the forge shows one that it has verified."""
 
     async def ensure_description(self, number: int, title: str, body: Prose) -> None: ...
 

@@ -12,7 +12,7 @@ from tidegate.clients.markers import topic_marker
 from tidegate.config.settings import RepositorySettings
 from tidegate.errors import SetupError
 from tidegate.markdown import to_markdown, without_references
-from tidegate.model.forge import CommitStatus, PullRequest
+from tidegate.model.forge import ApprovingReview, CommitStatus, PullRequest
 from tidegate.model.prose import Prose
 from tidegate.plaintext import headline
 
@@ -110,6 +110,40 @@ class Gitea:
 
     async def pull_request(self, number: int) -> PullRequest:
         return _pull_request(await self._pull(number))
+
+    async def approving_reviews(self, number: int) -> tuple[ApprovingReview, ...]:
+        reviews: list[Any] = []
+        address = f"{self._path}/pulls/{number}/reviews"
+        for page in count(1):
+            query = {"limit": _PAGE_SIZE, "page": page}
+            response = await self._api.read("GET", address, params=query)
+            listed = self._api.json(response)
+            reviews += listed
+            # This list sends no Link header.
+            if not listed or len(reviews) >= int(response.headers.get("X-Total-Count", 0)):
+                break
+        verdicts = {
+            review["user"]["login"]: review
+            for review in sorted(reviews, key=lambda review: review["id"])
+            if review["user"] and review["state"] in ("APPROVED", "REQUEST_CHANGES")
+        }
+        return tuple(
+            ApprovingReview(
+                id=review["id"],
+                account=login,
+                commit=review["commit_id"],
+                at=review["submitted_at"],
+            )
+            for login, review in verdicts.items()
+            if review["state"] == "APPROVED" and not (review["stale"] or review["dismissed"])
+        )
+
+    async def verified_email(self, account: str) -> str | None:
+        """Gitea makes only an activated address primary. A hidden one reads as a no-reply one."""
+        address = f"/users/{quote(account, safe='')}"
+        # 403: the token lacks read:user. A redirect: the account has been renamed.
+        response = await self._api.read("GET", address, also=(307, 403, 404))
+        return (self._api.json(response)["email"] or None) if response.is_success else None
 
     async def ensure_description(self, number: int, title: str, body: Prose) -> None:
         wanted = _description(title, body)
@@ -222,4 +256,5 @@ def _pull_request(pull: Any) -> PullRequest:
         head=pull["head"]["sha"] or None,
         merge_commit=pull["merge_commit_sha"],
         merged_by=(pull["merged_by"] or {}).get("login"),
+        merged_at=pull["merged_at"],
     )

@@ -9,6 +9,7 @@ from pydantic import Field, PositiveInt, model_validator
 from tidegate.config.evidence import EvidenceSettings
 from tidegate.config.fields import Duration, FilePath, Url
 from tidegate.config.finops import FinOpsSettings
+from tidegate.config.identities import IdentitySettings
 from tidegate.config.incidents import Grants, IncidentSettings
 from tidegate.config.model import ModelSettings
 from tidegate.config.risk import RiskSettings
@@ -55,6 +56,8 @@ class StoreSettings(Section):
 class ApprovalSettings(Section):
     approvers: tuple[str, ...] = ()
     accept_claims: bool = True
+    accept_reviews: bool = True
+    accept_merges: bool = True
 
 
 class TimingSettings(Section):
@@ -92,11 +95,22 @@ class JiraSettings(Authenticated):
     token_env: str = "JIRA_TOKEN"
     done_status: str | None = None
     """The status that closes a ticket. Without one, any status in the Done category."""
+    approve_status: str | None = None
+    """Whoever moves a run's ticket to this status approves its plan."""
+    reject_status: str | None = None
 
     @model_validator(mode="after")
     def _cloud_needs_an_email(self) -> Self:
         if self.deployment == "cloud" and not self.email:
             raise ValueError("Jira Cloud needs `email`, the address of the token's account")
+        return self
+
+    @model_validator(mode="after")
+    def _answers_differ(self) -> Self:
+        if self.approve_status and (
+            self.approve_status.casefold() == (self.reject_status or "").casefold()
+        ):
+            raise ValueError("`approve_status` and `reject_status` must name different statuses")
         return self
 
 
@@ -109,6 +123,7 @@ class Settings(Section):
     temporal: TemporalSettings = TemporalSettings()
     store: StoreSettings = StoreSettings()
     approval: ApprovalSettings = ApprovalSettings()
+    identities: IdentitySettings = IdentitySettings()
     timing: TimingSettings = TimingSettings()
     schedules: ScheduleSettings = ScheduleSettings()
     watch: WatchSettings = WatchSettings()

@@ -1,5 +1,6 @@
 """Pull requests and tickets, in words that fit every forge and tracker."""
 
+from datetime import datetime
 from typing import Literal
 
 from tidegate.model.base import Value
@@ -14,6 +15,16 @@ class PullRequest(Value):
     merge_commit: str | None = None
     merged_by: str | None = None
     """A forge login, not a principal."""
+    merged_at: datetime | None = None
+
+
+class ApprovingReview(Value):
+    id: int
+    account: str
+    """A forge login, not a principal."""
+    commit: str
+    """The head that was reviewed."""
+    at: datetime
 
 
 class CommitStatus(Value):
@@ -29,3 +40,14 @@ class Ticket(Value):
     key: str
     url: str
     done: bool = False
+
+
+class Transition(Value):
+    """A ticket's move to another status."""
+
+    id: str
+    status: str
+    account: str
+    """An account id on Jira Cloud, a user name on Data Center."""
+    email: str | None = None
+    at: datetime

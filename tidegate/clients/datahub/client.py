@@ -173,6 +173,17 @@ class DataHubClient:
         ):
             yield entity["urn"]
 
+    async def having(self, kind: str, field: str, value: str) -> AsyncIterator[str]:
+        """The entities whose field has this value, in any case. From the index, like `search`."""
+        criterion = {"field": field, "condition": "IEQUAL", "values": [value]}
+        async for entity in self._scroll(
+            "/openapi/v3/entity/scroll",
+            {"query": "*", "skipCache": True},
+            {"entities": [kind], "filter": {"and": [{"criteria": [criterion]}]}},
+            "entities",
+        ):
+            yield entity["urn"]
+
     async def write(self, urn: str, aspect: str, value: dict[str, Any], if_version: int) -> int:
         """Replace the aspect if it is still at `if_version`, and return its version now.
 

@@ -1,0 +1,38 @@
+"""Which DataHub user an account elsewhere belongs to."""
+
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator
+
+from tidegate.config.sections import Section
+from tidegate.model.urns import entity_type, short_name, user_urn
+
+IdentityService = Literal["gitea", "github", "jira", "slack", "sso"]
+
+
+def _accounts(table: dict[str, str]) -> dict[str, str]:
+    users: dict[str, str] = {}
+    for account, user in table.items():
+        urn = user_urn(user)
+        if not account.strip() or entity_type(urn) != "corpuser" or not short_name(urn):
+            raise ValueError(f"map the account {account!r} to one user's name or corpuser URN")
+        if users.setdefault(account.strip().casefold(), urn) != urn:
+            raise ValueError(f"the account {account!r} is mapped twice; case does not count")
+    return users
+
+
+_Accounts = Annotated[dict[str, str], AfterValidator(_accounts)]
+
+
+class IdentitySettings(Section):
+    by_email: bool = True
+    """Whether an account that no table lists is matched by its verified e-mail address."""
+    gitea: _Accounts = {}  # noqa: RUF012 - pydantic copies defaults
+    github: _Accounts = {}  # noqa: RUF012
+    jira: _Accounts = {}  # noqa: RUF012
+    slack: _Accounts = {}  # noqa: RUF012
+    sso: _Accounts = {}  # noqa: RUF012
+
+    def listed(self, service: IdentityService, account: str) -> str | None:
+        table: dict[str, str] = getattr(self, service)
+        return table.get(account.casefold())

@@ -1,0 +1,35 @@
+"""From an account on another service to the DataHub user whom it proves."""
+
+from tidegate.clients.datahub import DataHubClient
+from tidegate.config.identities import IdentityService, IdentitySettings
+
+
+async def identify(
+    datahub: DataHubClient,
+    identities: IdentitySettings,
+    service: IdentityService,
+    account: str,
+    email: str | None,
+) -> str | None:
+    """A corpuser URN, or None. Pass only an address that the service has verified.
+
+    A matching name is no identity: anybody may pick a name.
+    """
+    if listed := identities.listed(service, account):
+        return listed
+    if not (identities.by_email and email):
+        return None
+    # Users edit their own profile, which the index may hold too; only `corpUserInfo` counts.
+    candidates = [urn async for urn in datahub.having("corpuser", "email", email)]
+    found = await datahub.read_many(dict.fromkeys(candidates, ("corpUserInfo",)))
+    users = [
+        urn
+        for urn, aspects in found.items()
+        if (info := aspects.get("corpUserInfo")) and _same(info.value.get("email") or "", email)
+    ]
+    return users[0] if len(users) == 1 else None
+
+
+def _same(one: str, other: str) -> bool:
+    """Only ASCII letters are folded: Unicode's rules would equate different mailboxes."""
+    return one.encode().lower() == other.encode().lower()
