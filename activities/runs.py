@@ -9,7 +9,7 @@ from activities.resources import Resources
 from tidegate.audit.chain import AuditEntry
 from tidegate.model.approvals import Action, Message, Standing
 from tidegate.model.assessments import Assessment
-from tidegate.model.base import Value
+from tidegate.model.base import Value, digest_of
 from tidegate.model.coverage import Dossier
 from tidegate.model.lineage import Impact
 from tidegate.model.plans import PlanSummary, Survey
@@ -22,6 +22,7 @@ from tidegate.runs.approval import (
     name_the_missing,
     seats_of,
     select_findings,
+    voucher_digest,
 )
 from tidegate.runs.gate import evidence_of
 from tidegate.runs.planning import compose, summarise
@@ -76,10 +77,18 @@ class RunActivities:
 
     @activity.defn
     async def check_standing(self, hearing: Hearing) -> Standing:
-        policy = self._resources.settings.approval
-        message = hearing.message
-        if message.claimed and not policy.accept_claims:
+        run, resources = hearing.run, self._resources
+        via = await asyncio.to_thread(
+            resources.store.vouchers.spend,
+            voucher_digest(run.id, hearing.action, hearing.message),
+            digest_of([run.started_at, run.chain]),
+        )
+        if hearing.message.claimed and not (via or resources.settings.approval.accept_claims):
             return Standing(refusal="Claimed identities are refused (approval.accept_claims).")
+        return (await self._entitlement(hearing)).replace(via=via)
+
+    async def _entitlement(self, hearing: Hearing) -> Standing:
+        policy, message = self._resources.settings.approval, hearing.message
         if hearing.action == "evidence":  # it is judged by its bindings, whoever brings it
             return Standing()
         commands = self._resources.settings.evidence

@@ -4,7 +4,7 @@ import asyncio
 import time
 import uuid
 from collections.abc import AsyncIterator, Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from datetime import UTC, datetime
 
 from temporalio.service import RPCError
@@ -16,7 +16,7 @@ from tidegate.errors import BadInput, Unavailable
 from tidegate.model.approvals import Action, Message, Verdict
 from tidegate.model.coverage import Submission, Weighing
 from tidegate.model.runs import Run, State
-from tidegate.runs.approval import OWN_REQUEST, is_own_request, verdict_on
+from tidegate.runs.approval import OWN_REQUEST, is_own_request, verdict_on, voucher_digest
 from tidegate.runs.gate import none_demanded
 from worker.connection import is_unknown_workflow
 
@@ -67,17 +67,29 @@ async def tell(
     return await _await_verdict(directory, run_id, message, VERDICT_SECONDS)
 
 
+async def tell_as_verified(
+    directory: Directory, run_id: str, action: Action, message: Message, via: str
+) -> tuple[Run, Verdict | None]:
+    """As `tell`, for a principal whom the caller has authenticated in the way that `via` names."""
+    message = message.replace(id=message.id or uuid.uuid4().hex)
+    await _vouch(directory, run_id, action, message, via)
+    return await tell(directory, run_id, action, message)
+
+
 async def submit_evidence(
-    directory: Directory, run_id: str, submission: Submission, principal: str
+    directory: Directory, run_id: str, submission: Submission, principal: str, via: str = ""
 ) -> Weighing | None:
-    """None means that it is queued."""
+    """None means that it is queued. Without `via`, the principal is a claim."""
     from starter.details import open_store  # slow to import
 
     run = await directory.get(run_id)
     if run.key.kind != "change":
         raise BadInput(none_demanded(run), f"{run_id} is a {run.key.kind} run.")
     blobs = open_store(directory.settings).blobs
-    message = Message(id=uuid.uuid4().hex, principal=principal, submission=blobs.put(submission))
+    stored = await asyncio.to_thread(blobs.put, submission)
+    message = Message(id=uuid.uuid4().hex, principal=principal, submission=stored)
+    if via:
+        await _vouch(directory, run_id, "evidence", message, via)
     run, verdict = await tell(directory, run_id, "evidence", message)
     if verdict is None:
         with suppress(Unavailable):
@@ -94,12 +106,12 @@ async def submit_evidence(
             directory, run_id, lambda run: weighing_in(run) or run.trouble, _WEIGHING_SECONDS
         )
     if address := weighing_in(run):
-        return blobs.get(address, Weighing)
+        return await asyncio.to_thread(blobs.get, address, Weighing)
     return Weighing(refusal=f"The run has already ended {run.state}.") if run.state.is_end else None
 
 
 async def override_block(
-    directory: Directory, blocked: Run, message: Message
+    directory: Directory, blocked: Run, message: Message, via: str = ""
 ) -> tuple[Run, Verdict | None]:
     if is_own_request(blocked, message):  # certain already, so it need not cost an attempt
         refused = Verdict(
@@ -107,12 +119,25 @@ async def override_block(
         )
         return blocked, refused
     message = message.replace(id=uuid.uuid4().hex)
+    if via:
+        await _vouch(directory, blocked.key.run_id(blocked.attempt + 1), "override", message, via)
     launched = await start_again_despite(directory, blocked, message)
     if not launched.is_new:
         raise BadInput(
             f"This change has been started again as {launched.run_id}.", "Answer that run."
         )
     return await _await_verdict(directory, launched.run_id, message, _APPRAISAL_SECONDS)
+
+
+async def _vouch(
+    directory: Directory, run_id: str, action: Action, message: Message, via: str
+) -> None:
+    from starter.details import open_store  # slow to import
+
+    digest = voucher_digest(run_id, action, message)
+    store = open_store(directory.settings)
+    with closing(store.database):
+        await asyncio.to_thread(store.vouchers.issue, digest, via)
 
 
 async def _await_verdict(

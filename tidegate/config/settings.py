@@ -16,6 +16,7 @@ from tidegate.config.risk import RiskSettings
 from tidegate.config.schedules import ScheduleSettings
 from tidegate.config.secrets import Secret
 from tidegate.config.sections import Authenticated, Section
+from tidegate.config.service import ServiceSettings
 from tidegate.config.warehouse import WarehouseSettings
 from tidegate.config.watch import WatchSettings
 from tidegate.errors import SetupError, did_you_mean
@@ -127,6 +128,7 @@ class Settings(Section):
     timing: TimingSettings = TimingSettings()
     schedules: ScheduleSettings = ScheduleSettings()
     watch: WatchSettings = WatchSettings()
+    service: ServiceSettings = ServiceSettings()
     repositories: tuple[RepositorySettings, ...] = ()
     jira: JiraSettings | None = None
     risk: RiskSettings = RiskSettings()

@@ -17,6 +17,8 @@ class Message(Value):
     principal: str = ""
     claimed: bool = True
     """Nothing but the sender's word says who the principal is."""
+    via: str = ""
+    """How the principal was proved, if it was: `token`, `browser`, `slack` and so on."""
     plan_digest: str = ""
     finding: str = ""
     comment: str = ""
@@ -33,6 +35,8 @@ class Standing(Value):
     finding_ids: tuple[str, ...] = ()
     still_needed: tuple[str, ...] = ()
     """Whose approval the plan would lack even with this one."""
+    via: str = ""
+    """How the principal was proved. Empty for a claim."""
 
 
 class Verdict(Value):

@@ -14,6 +14,7 @@ from tidegate.model.approvals import (
     Waiver,
 )
 from tidegate.model.assessments import Seat
+from tidegate.model.base import digest_of
 from tidegate.model.plans import Plan, RunFinding
 from tidegate.model.runs import Ending, Run, State
 from tidegate.model.urns import short_name, user_urn
@@ -30,17 +31,22 @@ def read_message(sent: Sequence[object]) -> Message:
     """A signal's arguments as a message, cut to a size that state and history can carry.
 
     What cannot be read names nobody, and is refused for that. Whoever can signal can write any
-    field, so the principal is a claim whatever the message says.
+    field, so the principal is a claim until the worker finds a voucher for the message.
     """
     try:
         message = Message.model_validate(sent[0]) if len(sent) == 1 else Message()
     except ValidationError:
         message = Message()
     name = message.principal.strip()
-    message = message.replace(principal=name and user_urn(name), claimed=True)
+    message = message.replace(principal=name and user_urn(name), claimed=True, via="")
     fields = ("id", "principal", "plan_digest", "finding", "command", "submission")
     cut = {field: getattr(message, field)[:_LONGEST_FIELD] for field in fields}
     return message.replace(**cut, comment=message.comment[:MAX_COMMENT_LENGTH])
+
+
+def voucher_digest(run_id: str, action: Action, message: Message) -> str:
+    """What the store vouches for: this very message, to this run, as the run will read it."""
+    return digest_of([run_id, action, read_message([message])])
 
 
 def verdict_on(run: Run, message: Message) -> Verdict | None:
@@ -55,6 +61,8 @@ def already_judged(run: Run, message: Message) -> bool:
 def judge(
     run: Run, action: Action, message: Message, standing: Standing, now: datetime
 ) -> tuple[Run, Verdict]:
+    if standing.via:
+        message = message.replace(claimed=False, via=standing.via)
     refusal = _refusal(run, action, message, standing)
     verdict = Verdict(action=action, message=message, at=now, refusal=refusal)
     if action == "evidence" and run.migration:

@@ -8,6 +8,8 @@ from tidegate.store.holds import Holds
 from tidegate.store.journal import Journal
 from tidegate.store.ledger import Ledger
 from tidegate.store.lessons import LessonBook
+from tidegate.store.tokens import Tokens
+from tidegate.store.vouchers import Vouchers
 
 
 class Store:
@@ -20,3 +22,5 @@ class Store:
         self.claims = Claims(self.database)
         self.cues = Cues(self.database)
         self.lessons = LessonBook(self.database)
+        self.tokens = Tokens(self.database)
+        self.vouchers = Vouchers(self.database)

@@ -92,3 +92,29 @@ triggered_runs = Table(
     Column("kind", String(16), nullable=False),
     Column("started_ms", BigInteger, nullable=False, index=True),
 )
+
+tokens = Table(
+    "tokens",
+    metadata,
+    Column("id", String(64), primary_key=True),
+    Column("digest", String(64), nullable=False, unique=True),
+    Column("principal", String(1024), nullable=False),
+    Column("created_ms", BigInteger, nullable=False),
+    Column("revoked", Boolean, nullable=False),
+)
+
+sessions = Table(
+    "sessions",
+    metadata,
+    Column("digest", String(64), primary_key=True),
+    Column("token_id", String(64), nullable=False),
+    Column("expires_ms", BigInteger, nullable=False),
+)
+
+vouchers = Table(
+    "vouchers",
+    metadata,
+    Column("digest", String(64), primary_key=True),
+    Column("via", Text, nullable=False),
+    Column("spent_on", String(64), nullable=False),
+)

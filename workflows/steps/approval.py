@@ -68,7 +68,7 @@ class Inbox:
         taken = "received" if action == "evidence" else "accepted"  # it has yet to be weighed
         context.log(
             f"{action}_{taken if verdict.accepted else 'refused'}",
-            **message.model_dump(exclude={"id"}),
+            **verdict.message.model_dump(exclude={"id"}),
             refusal=verdict.refusal,
         )
         context.show()

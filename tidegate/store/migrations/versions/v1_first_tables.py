@@ -1,4 +1,4 @@
-"""Blobs, runs, audit entries, effects, holds, claims, lessons, and what the triggers keep."""
+"""The first tables: what runs, the triggers and the service keep."""
 
 from alembic import op
 from sqlalchemy import BigInteger, Boolean, Column, LargeBinary, String, Text
@@ -72,4 +72,24 @@ def upgrade() -> None:
         Column("run_id", String(255), primary_key=True),
         Column("kind", String(16), nullable=False),
         Column("started_ms", BigInteger, nullable=False, index=True),
+    )
+    op.create_table(
+        "tokens",
+        Column("id", String(64), primary_key=True),
+        Column("digest", String(64), nullable=False, unique=True),
+        Column("principal", String(1024), nullable=False),
+        Column("created_ms", BigInteger, nullable=False),
+        Column("revoked", Boolean, nullable=False),
+    )
+    op.create_table(
+        "sessions",
+        Column("digest", String(64), primary_key=True),
+        Column("token_id", String(64), nullable=False),
+        Column("expires_ms", BigInteger, nullable=False),
+    )
+    op.create_table(
+        "vouchers",
+        Column("digest", String(64), primary_key=True),
+        Column("via", Text, nullable=False),
+        Column("spent_on", String(64), nullable=False),
     )

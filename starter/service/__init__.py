@@ -1,0 +1,1 @@
+"""`tidegate serve`: the API, the webhooks and the review page."""

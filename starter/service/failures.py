@@ -1,0 +1,51 @@
+"""How errors leave: always `{"error": ...}`, and nothing about a dependency's trouble."""
+
+import json
+from collections.abc import Mapping
+
+import structlog
+from fastapi import FastAPI, HTTPException, Request, Response
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel
+from starlette.exceptions import HTTPException as AnyHttpError
+from temporalio.service import RPCError
+
+from tidegate.errors import BadInput, SetupError, TidegateError
+from tidegate.wording import clipped
+
+UNAVAILABLE = "The service cannot answer just now. Try again later."
+EXPECTED = (AnyHttpError, RequestValidationError, TidegateError, RPCError)
+_FAULTS_NAMED = 5
+
+
+class Failure(BaseModel):
+    error: str
+
+
+def unauthenticated() -> HTTPException:
+    return HTTPException(401, "Sign in, or send a valid token.", {"WWW-Authenticate": "Bearer"})
+
+
+def failure(status: int, text: str, headers: Mapping[str, str] | None = None) -> Response:
+    # In ASCII, since the text may quote input that UTF-8 cannot hold.
+    return Response(json.dumps({"error": text}), status, headers, "application/json")
+
+
+async def answer_to(request: Request, error: Exception) -> Response:
+    if isinstance(error, AnyHttpError):
+        return failure(error.status_code, error.detail, error.headers)
+    if isinstance(error, RequestValidationError):
+        faults = (
+            f"{clipped('.'.join(map(str, each['loc'])), 80)}: {each['msg']}."
+            for each in error.errors()[:_FAULTS_NAMED]
+        )
+        return failure(422, " ".join(faults))
+    if isinstance(error, BadInput) and not isinstance(error, SetupError):
+        return failure(422, str(error))
+    structlog.get_logger().warning("request_failed", path=request.url.path, reason=str(error))
+    return failure(503, UNAVAILABLE, {"Retry-After": "5"})
+
+
+def explain_failures(app: FastAPI) -> None:
+    for kind in EXPECTED:
+        app.add_exception_handler(kind, answer_to)

@@ -1,0 +1,92 @@
+"""Personal tokens and the browser sessions made from them. Only digests are kept.
+
+Both are 256 random bits, so a fast hash is as good as a slow one.
+"""
+
+import secrets
+import time
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from sqlalchemy import ColumnElement, Select, delete, insert, select, update
+
+from tidegate.model.base import Value, digest_of
+from tidegate.store.database import Database
+from tidegate.store.tables import sessions, tokens
+
+_PREFIX = "tg_"  # lets a secret scanner know one
+
+
+class Token(Value):
+    id: str
+    principal: str
+    created_at: datetime
+    revoked: bool = False
+
+
+class Tokens:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def create(self, principal: str) -> tuple[Token, str]:
+        """The token's record, and its secret, which cannot be had again."""
+        now, secret = _now_ms(), _PREFIX + secrets.token_urlsafe(32)
+        token = Token(id=secrets.token_hex(6), principal=principal, created_at=_moment(now))
+        row = {"id": token.id, "digest": _digest(secret), "principal": principal}
+        with self._database.transaction() as connection:
+            connection.execute(insert(tokens).values(**row, created_ms=now, revoked=False))
+        return token, secret
+
+    def revoke(self, token_id: str) -> None:
+        with self._database.transaction() as connection:
+            connection.execute(update(tokens).filter_by(id=token_id).values(revoked=True))
+
+    def all(self) -> list[Token]:
+        return self._read(select(tokens).order_by(tokens.c.created_ms, tokens.c.id))
+
+    def by_secret(self, secret: str) -> Token | None:
+        return self._valid(tokens.c.digest == _digest(secret))
+
+    def by_session(self, session: str) -> Token | None:
+        current = (sessions.c.digest == _digest(session)) & (sessions.c.expires_ms > _now_ms())
+        return self._valid(tokens.c.id.in_(select(sessions.c.token_id).where(current)))
+
+    def open_session(self, token: Token, lifetime: timedelta) -> str:
+        now, session = _now_ms(), secrets.token_urlsafe(32)
+        expires = now + lifetime // timedelta(milliseconds=1)
+        row = {"digest": _digest(session), "token_id": token.id, "expires_ms": expires}
+        with self._database.transaction() as connection:
+            connection.execute(delete(sessions).where(sessions.c.expires_ms <= now))
+            connection.execute(insert(sessions).values(**row))
+        return session
+
+    def close_session(self, session: str) -> None:
+        with self._database.transaction() as connection:
+            connection.execute(delete(sessions).filter_by(digest=_digest(session)))
+
+    def _valid(self, condition: ColumnElement[bool]) -> Token | None:
+        return next(iter(self._read(select(tokens).where(condition, ~tokens.c.revoked))), None)
+
+    def _read(self, query: Select[Any]) -> list[Token]:
+        with self._database.transaction() as connection:
+            return [
+                Token(
+                    id=row.id,
+                    principal=row.principal,
+                    created_at=_moment(row.created_ms),
+                    revoked=row.revoked,
+                )
+                for row in connection.execute(query)
+            ]
+
+
+def _digest(secret: str) -> str:
+    return digest_of(secret.encode(errors="replace"))
+
+
+def _now_ms() -> int:
+    return int(time.time() * 1000)
+
+
+def _moment(milliseconds: int) -> datetime:
+    return datetime.fromtimestamp(milliseconds / 1000, UTC)
