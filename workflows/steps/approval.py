@@ -25,6 +25,10 @@ class Inbox:
     def receive(self, action: Action, sent: Sequence[object]) -> None:
         self._messages.append((action, read_message(sent)))
 
+    def receive_proved(self, action: Action, message: Message) -> None:
+        """For what the run has learnt from a forge or Jira itself. No signal comes this way."""
+        self._messages.append((action, message))
+
     def open(self) -> None:
         self._judging = asyncio.create_task(self._judge_all())
 
