@@ -5,6 +5,7 @@ from typing import Protocol
 import httpx
 
 from tidegate.clients.gitea import Gitea
+from tidegate.clients.github import GitHub
 from tidegate.config.settings import RepositorySettings
 from tidegate.model.forge import ApprovingReview, CommitStatus, PullRequest
 from tidegate.model.prose import Prose
@@ -61,3 +62,5 @@ def forge_for(repository: RepositorySettings, http: httpx.AsyncClient) -> Forge:
     match repository.forge:
         case "gitea":
             return Gitea(repository, http)
+        case "github":
+            return GitHub(repository, http)

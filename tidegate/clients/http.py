@@ -1,7 +1,7 @@
 """One HTTP service: deadlines, retries of reads, and the meaning of its failures."""
 
 import asyncio
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -30,7 +30,7 @@ class Service:
     """Called for every request, so that a replaced token takes effect at once."""
 
     async def read(
-        self, method: str, path: str, *, also: Container[int] = (), **request: Any
+        self, method: str, path: str, *, also: Collection[int] = (), **request: Any
     ) -> httpx.Response:
         """A request with no effect, tried three times. Returns a 2xx or a status in `also`."""
         for pause in _READ_PAUSES:
@@ -43,7 +43,7 @@ class Service:
         return await self._send(method, path, also, Unavailable, request)
 
     async def write(
-        self, method: str, path: str, *, also: Container[int] = (), **request: Any
+        self, method: str, path: str, *, also: Collection[int] = (), **request: Any
     ) -> httpx.Response:
         """A request with an effect, sent once. Raises OutcomeUnknown if it may have landed."""
         return await self._send(method, path, also, OutcomeUnknown, request)
@@ -61,7 +61,7 @@ class Service:
         self,
         method: str,
         path: str,
-        also: Container[int],
+        also: Collection[int],
         in_doubt: type[Unavailable],
         request: Mapping[str, Any],
     ) -> httpx.Response:
@@ -79,9 +79,12 @@ class Service:
             raise in_doubt(
                 f"{self.name} at {self.url} did not answer ({_brief(error)}).", "Try again."
             ) from error
-        if response.is_success or response.status_code in also:
+        if self._expected(response, also):
             return response
         raise self.failure(response, in_doubt)
+
+    def _expected(self, response: httpx.Response, also: Collection[int]) -> bool:
+        return response.is_success or response.status_code in also
 
     def failure(
         self, response: httpx.Response, in_doubt: type[Unavailable] = Unavailable
@@ -107,7 +110,7 @@ class Service:
             return kind(
                 f"{self.name} answered {status} to {call}.",
                 "Try again later.",
-                retry_after=_retry_after(response),
+                retry_after=retry_after(response),
             )
         return Refused(f"{self.name} answered {status} to {call}: {_detail(response)}.")
 
@@ -120,6 +123,6 @@ def _detail(response: httpx.Response) -> str:
     return " ".join(response.text.split())[:300] or response.reason_phrase
 
 
-def _retry_after(response: httpx.Response) -> float | None:
+def retry_after(response: httpx.Response) -> float | None:
     value = response.headers.get("Retry-After", "")
     return float(value) if value.isdecimal() else None

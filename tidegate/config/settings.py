@@ -9,6 +9,7 @@ from pydantic import Field, PositiveInt, model_validator
 from tidegate.config.evidence import EvidenceSettings
 from tidegate.config.fields import Duration, FilePath, Url
 from tidegate.config.finops import FinOpsSettings
+from tidegate.config.github import GITHUB_DEFAULTS, PrivateKey
 from tidegate.config.identities import IdentitySettings
 from tidegate.config.incidents import Grants, IncidentSettings
 from tidegate.config.model import ModelSettings
@@ -74,9 +75,13 @@ class TimingSettings(Section):
 
 class RepositorySettings(Authenticated):
     name: str = Field(pattern=r"^\w[\w.-]*/[\w.-]*\w[\w.-]*$")
-    forge: Literal["gitea"] = "gitea"
+    forge: Literal["gitea", "github"] = "gitea"
     url: Url
     token_env: str = "GITEA_TOKEN"
+    app_id: PositiveInt | None = None
+    """A GitHub App to log in as, with its private key instead of a token."""
+    private_key_env: str = "GITHUB_APP_PRIVATE_KEY"
+    private_key_file: FilePath | None = None
     branch: str | None = None
     """The branch that pull requests go to. Without one, the repository's default branch."""
     dialect: str | None = None
@@ -85,6 +90,25 @@ class RepositorySettings(Authenticated):
     command_env: tuple[str, ...] = ()
     """Further variables that `prepare` and `verify` may see."""
     command_timeout: Duration = timedelta(minutes=15)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _github_has_its_own_defaults(cls, given: object) -> object:
+        if isinstance(given, dict) and given.get("forge") == "github":
+            return GITHUB_DEFAULTS | given
+        return given
+
+    @model_validator(mode="after")
+    def _an_app_is_complete(self) -> Self:
+        if self.app_id and self.forge != "github":
+            raise ValueError('`app_id` names a GitHub App; add forge = "github"')
+        if self.private_key_file and not self.app_id:
+            raise ValueError("`private_key_file` needs `app_id`, the number of the key's App")
+        return self
+
+    @property
+    def private_key(self) -> Secret:
+        return PrivateKey(self.private_key_env, self.private_key_file)
 
 
 class JiraSettings(Authenticated):
@@ -157,7 +181,8 @@ class Settings(Section):
     def secrets(self) -> tuple[Secret, ...]:
         services = (self.datahub, self.jira, self.warehouse, self.model, *self.repositories)
         granted = (secret for grant in self.grants for secret in grant.secrets)
-        return (*(service.token for service in services if service), *granted)
+        keys = (each.private_key for each in self.repositories if each.app_id)
+        return (*(service.token for service in services if service), *keys, *granted)
 
     def repository(self, name: str) -> RepositorySettings:
         by_name = {repository.name: repository for repository in self.repositories}

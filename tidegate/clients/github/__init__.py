@@ -1,0 +1,5 @@
+"""GitHub: github.com, Enterprise Cloud and Enterprise Server."""
+
+from tidegate.clients.github.client import GitHub
+
+__all__ = ["GitHub"]
