@@ -53,6 +53,8 @@ class RunActivities:
             repositories=tuple(repository.name for repository in settings.repositories),
             evidence=settings.evidence.policy,
             tickets=settings.jira is not None,
+            slack=settings.slack is not None,
+            teams=settings.teams is not None,
             search_attributes=self._search_attributes,
             datahub_ui=settings.datahub.frontend_url,
             temporal_ui=settings.temporal.namespace_url,

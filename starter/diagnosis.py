@@ -15,6 +15,8 @@ from tidegate.clients.datahub.playbooks import read_all_playbooks
 from tidegate.clients.forge import forge_for
 from tidegate.clients.http import new_http_client
 from tidegate.clients.jira import JiraClient
+from tidegate.clients.slack import SlackClient
+from tidegate.clients.teams import TeamsClient
 from tidegate.config import Settings
 from tidegate.config.settings import RepositorySettings
 from tidegate.effects.definitions import undefined_properties
@@ -49,6 +51,8 @@ async def diagnose(settings: Settings, *, write: bool) -> list[Check]:
             "Store": asyncio.to_thread(_store, settings),
             **{each.name: _repository(settings, each, http) for each in settings.repositories},
             **({"Jira": JiraClient(settings.jira, http).check()} if settings.jira else {}),
+            **({"Slack": SlackClient(settings.slack, http).check()} if settings.slack else {}),
+            **({"Teams": TeamsClient(settings.teams, http).check()} if settings.teams else {}),
         }
         if settings.warehouse:
             probes["Warehouse"] = asyncio.to_thread(check_login, settings.warehouse)
@@ -140,6 +144,8 @@ def _policy(settings: Settings) -> list[Check]:
         "queried.": settings.warehouse is not None and not settings.warehouse.allowlist,
         "risk.require_validation is set and no warehouse is, so every change is blocked. Add "
         "[warehouse].": settings.risk.require_validation and settings.warehouse is None,
+        "Teams cards cannot link to the review page. Set service.url.": settings.teams is not None
+        and settings.service.url is None,
         "A grant names a receipt token, but no run waits for late receipts. Set "
         "incidents.receipt_wait.": settings.incidents.receipt_wait is None
         and any(grant.receipt_token for grant in settings.grants),

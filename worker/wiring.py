@@ -19,6 +19,7 @@ from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxR
 
 from activities.catalog import CatalogActivities
 from activities.changes import ChangeActivities
+from activities.chat import ChatActivities
 from activities.evidence import EvidenceActivities
 from activities.failures import ActivityGuard
 from activities.footing import FootingActivities
@@ -82,6 +83,7 @@ async def build_worker(
             RepositoryActivities(resources),
             PullRequestActivities(resources),
             TicketActivities(resources),
+            ChatActivities(resources),
             FootingActivities(resources),
             ReviewActivities(resources),
             TriggerActivities(resources, new_sweeper),

@@ -11,11 +11,13 @@ from temporalio.exceptions import ApplicationError
 from activities.catalog import CatalogActivities
 from activities.runs import RunActivities
 from tidegate.audit.chain import CONCLUDED, LAST_EVENT
+from tidegate.model.chat import ChatState
 from tidegate.model.keys import document_urn
 from tidegate.model.runs import MEMO_KEY, Ending, Run, RunRequest, State
 from tidegate.runs.ends import CANCELLED
 from workflows.context import GaveUp, RunContext, Stopped
 from workflows.steps.approval import Inbox
+from workflows.steps.chat import Chat
 from workflows.steps.ticket import conclude_ticket
 from workflows.steps.waiting import HistoryFull
 
@@ -26,6 +28,7 @@ class Spine(ABC):
         self._request = request
         self.context = RunContext(carried or request.new_run(workflow.info().workflow_start_time))
         self.inbox = Inbox(self.context)
+        self._chat = Chat(self.context, request.said_in_chat if carried else ChatState())
 
     # Signals take whatever is sent: a call that did not fit would fail every workflow task.
     @workflow.signal
@@ -86,8 +89,9 @@ class Spine(ABC):
                 await life
         except HistoryFull:
             run = self.context.run
+            request = self._request.replace(carried=run, said_in_chat=self._chat.said)
             # Left out, the memo would be the one from the very start until a worker next ran.
-            workflow.continue_as_new(self._request.replace(carried=run), memo={MEMO_KEY: run})
+            workflow.continue_as_new(request, memo={MEMO_KEY: run})
         except GaveUp as trouble:
             await self._give_up(f"Gave up on tidying and recording: {trouble}")
         return self.context.run
@@ -98,6 +102,7 @@ class Spine(ABC):
             await self.begin()
         context.show()
         self.inbox.open()
+        self._chat.open()
         ending = None
         with suppress(Stopped):
             ending = await self.process()
@@ -108,6 +113,7 @@ class Spine(ABC):
         await self._record(ending or await self.conclude())
         await self._end()
         context.show()
+        await self._chat.close()
 
     async def begin(self) -> None:
         """Fix the policy in history, and note the start in the audit chain."""
@@ -147,6 +153,7 @@ class Spine(ABC):
         with suppress(GaveUp):
             await self._end()
         context.show()
+        await self._chat.close()
         if context.run.state == State.FAILED:
             raise ApplicationError(reason, non_retryable=True)
 

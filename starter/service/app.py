@@ -10,6 +10,7 @@ from starter.service import health, sessions
 from starter.service.backend import Backend
 from starter.service.failures import Failure, explain_failures
 from starter.service.gate import Gate
+from starter.service.slack import slack_router
 from tidegate.config import Settings
 
 
@@ -17,6 +18,8 @@ def _routers(settings: Settings) -> Iterator[APIRouter]:
     """A route whose secret is unset is not offered."""
     yield health.router
     yield sessions.router
+    if settings.slack:
+        yield slack_router(settings.slack)
 
 
 def create_app(settings: Settings) -> FastAPI:

@@ -6,6 +6,7 @@ from typing import Literal, Self
 
 from pydantic import Field, PositiveInt, model_validator
 
+from tidegate.config.chat import SlackSettings, TeamsSettings
 from tidegate.config.evidence import EvidenceSettings
 from tidegate.config.fields import Duration, FilePath, Url
 from tidegate.config.finops import FinOpsSettings
@@ -155,6 +156,8 @@ class Settings(Section):
     service: ServiceSettings = ServiceSettings()
     repositories: tuple[RepositorySettings, ...] = ()
     jira: JiraSettings | None = None
+    slack: SlackSettings | None = None
+    teams: TeamsSettings | None = None
     risk: RiskSettings = RiskSettings()
     evidence: EvidenceSettings = EvidenceSettings()
     finops: FinOpsSettings = FinOpsSettings()
@@ -180,9 +183,10 @@ class Settings(Section):
     @property
     def secrets(self) -> tuple[Secret, ...]:
         services = (self.datahub, self.jira, self.warehouse, self.model, *self.repositories)
+        chat = (secret for each in (self.slack, self.teams) if each for secret in each.secrets)
         granted = (secret for grant in self.grants for secret in grant.secrets)
         keys = (each.private_key for each in self.repositories if each.app_id)
-        return (*(service.token for service in services if service), *keys, *granted)
+        return (*(service.token for service in services if service), *keys, *chat, *granted)
 
     def repository(self, name: str) -> RepositorySettings:
         by_name = {repository.name: repository for repository in self.repositories}

@@ -8,6 +8,7 @@ from tidegate.model.approvals import Verdict, Waiver
 from tidegate.model.base import Value
 from tidegate.model.catalog import Dataset
 from tidegate.model.changes import Ambiguity, Change
+from tidegate.model.chat import ChatState
 from tidegate.model.coverage import EvidencePolicy
 from tidegate.model.facts import Footing
 from tidegate.model.forge import Ticket
@@ -67,6 +68,8 @@ class Policy(Value):
     repositories: tuple[str, ...] = ()
     evidence: EvidencePolicy = EvidencePolicy()
     tickets: bool = False
+    slack: bool = False
+    teams: bool = False
     search_attributes: bool = False
     datahub_ui: str | None = None
     temporal_ui: str | None = None
@@ -202,6 +205,8 @@ class RunRequest(Value):
     alarm: Alarm | None = None
     carried: Run | None = None
     """The state so far. Believed only after continue-as-new."""
+    said_in_chat: ChatState = ChatState()
+    """Likewise."""
 
     def new_run(self, now: datetime) -> Run:
         return Run(

@@ -35,9 +35,13 @@ def _outcome(run: Run, ending: Ending) -> str:
 
 
 def reminder(run: Run) -> Prose:
+    return (paragraph(reminder_text(run)),)
+
+
+def reminder_text(run: Run) -> str:
     expiry = f"{run.expires_at:%Y-%m-%d %H:%M} UTC"
     awaited = listed(waiting_for(run))
-    return (paragraph(f"Reminder: this run waits for {awaited}. It expires on {expiry}."),)
+    return f"Reminder: this run waits for {awaited}. It expires on {expiry}."
 
 
 def ticket_outcome(run: Run, ending: Ending, plan: Plan) -> Prose:

@@ -1,0 +1,75 @@
+"""The run's Slack message and Teams cards. Finding and posting are apart, as for tickets."""
+
+from temporalio import activity
+
+from activities.deadlines import before_deadline
+from activities.resources import Resources
+from tidegate.clients.slack import SlackClient
+from tidegate.clients.teams import TeamsClient
+from tidegate.errors import SetupError
+from tidegate.model.base import Value
+from tidegate.model.chat import Ballot, SlackMessage
+from tidegate.model.runs import Run
+from tidegate.reports.chat import slack, teams
+from tidegate.reports.chat.brief import Brief, brief_of
+from tidegate.reports.notices import reminder_text
+from tidegate.runs.chat import message_key, plan_to_approve
+
+
+class MessageTask(Value):
+    run: Run
+    message: SlackMessage
+
+
+class ChatActivities:
+    def __init__(self, resources: Resources) -> None:
+        self._resources = resources
+
+    @activity.defn
+    async def find_slack_messages(self, run: Run) -> list[SlackMessage]:
+        return await self._slack(run).find_messages(message_key(run), run.started_at)
+
+    @activity.defn
+    async def post_slack_message(self, run: Run) -> SlackMessage:
+        client, content = self._slack(run), await self._content(run)
+        async with before_deadline():
+            return await client.post(message_key(run), content)
+
+    @activity.defn
+    async def update_slack_message(self, task: MessageTask) -> None:
+        await self._slack(task.run).update(task.message, await self._content(task.run))
+
+    @activity.defn
+    async def delete_slack_message(self, task: MessageTask) -> None:
+        await self._slack(task.run).delete(task.message)
+
+    @activity.defn
+    async def remind_in_slack(self, task: MessageTask) -> None:
+        run = task.run
+        key = f"{message_key(run)}-reminder-{run.reminders_sent}"
+        await self._slack(run).ensure_reply(task.message, key, slack.note(reminder_text(run)))
+
+    @activity.defn
+    async def post_teams_card(self, run: Run) -> None:
+        resources = self._resources
+        resources.require_live(run)
+        if resources.settings.teams is None:
+            raise SetupError("This run posts to Teams, which is not configured.", "Add [teams].")
+        client = TeamsClient(resources.settings.teams, resources.http)
+        await client.post(teams.run_card(await self._brief(run)))
+
+    def _slack(self, run: Run) -> SlackClient:
+        resources = self._resources
+        resources.require_live(run)
+        if resources.settings.slack is None:
+            raise SetupError("This run posts to Slack, which is not configured.", "Add [slack].")
+        return SlackClient(resources.settings.slack, resources.http)
+
+    async def _content(self, run: Run) -> slack.Json:
+        digest = plan_to_approve(run)
+        ballot = Ballot(run_id=run.id, plan_digest=digest) if digest else None
+        return slack.run_message(await self._brief(run), ballot)
+
+    async def _brief(self, run: Run) -> Brief:
+        plan = await self._resources.plan(run) if run.plan else None
+        return brief_of(run, plan, self._resources.settings.service.run_url(run.id))

@@ -1,0 +1,57 @@
+"""When a run speaks in chat, and which clicks are one and the same."""
+
+from datetime import datetime
+
+from tidegate.model.approvals import Action
+from tidegate.model.base import digest_of
+from tidegate.model.chat import Ballot, ChatState
+from tidegate.model.keys import ticket_label
+from tidegate.model.runs import Run, State
+from tidegate.runs.awaiting import awaits_approval, waiting_for
+
+
+def message_key(run: Run) -> str:
+    """An id can be used again once Temporal has forgotten it, so the start counts too."""
+    return ticket_label(f"{run.id}@{run.started_at.timestamp()}")
+
+
+def needs_people(run: Run) -> bool:
+    if run.shadow or not run.may_write or run.state.is_end:
+        return False
+    return run.trouble is not None or (run.state == State.WAITING and bool(waiting_for(run)))
+
+
+def plan_to_approve(run: Run) -> str | None:
+    return run.plan.digest if run.plan and not run.stop and awaits_approval(run) else None
+
+
+def message_facts(run: Run) -> object:
+    """A message is rewritten when these change."""
+    pulls = [(each.pull_request, each.landed, each.taken_over) for each in run.proposals]
+    answers = (run.approvals, run.stop)
+    return (run.state, run.trouble, run.plan, waiting_for(run), answers, pulls, run.ticket)
+
+
+def is_card_due(run: Run, said: ChatState) -> bool:
+    """A card cannot be changed, so only a new question or a reminder is worth another."""
+    if not needs_people(run):
+        return False
+    asks_anew = run.state == State.WAITING and plan_to_approve(run) not in (None, said.plan_on_card)
+    return not said.cards or asks_anew or run.reminders_sent > said.reminders_on_card
+
+
+def click_id(run: Run, ballot: Ballot, action: Action, principal: str, at: datetime) -> str:
+    """The same for a double click and a replay, which the run therefore judges once.
+
+    A click made after a refusal, or after an approval has lapsed, is a new one.
+    """
+    intent = f"slack-{digest_of([ballot, action, principal])[:24]}"
+    spent = (
+        verdict.at
+        for verdict in run.verdicts
+        if verdict.message.id.startswith(intent)
+        and verdict.at < at
+        and (verdict.refusal or (action == "approve" and verdict not in run.approvals))
+    )
+    last = max(spent, default=None)
+    return f"{intent}-{last.timestamp()}" if last else intent
