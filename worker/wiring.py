@@ -17,6 +17,7 @@ from temporalio.service import RPCError, RPCStatusCode
 from temporalio.worker import Worker
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
 
+from activities.answers import AnswerActivities
 from activities.catalog import CatalogActivities
 from activities.changes import ChangeActivities
 from activities.chat import ChatActivities
@@ -83,6 +84,7 @@ async def build_worker(
             RepositoryActivities(resources),
             PullRequestActivities(resources),
             TicketActivities(resources),
+            AnswerActivities(resources),
             ChatActivities(resources),
             FootingActivities(resources),
             ReviewActivities(resources),

@@ -6,7 +6,7 @@ from importlib.metadata import version
 
 from fastapi import APIRouter, FastAPI
 
-from starter.service import health, sessions
+from starter.service import forge_webhooks, health, sessions
 from starter.service.backend import Backend
 from starter.service.failures import Failure, explain_failures
 from starter.service.gate import Gate
@@ -18,6 +18,7 @@ def _routers(settings: Settings) -> Iterator[APIRouter]:
     """A route whose secret is unset is not offered."""
     yield health.router
     yield sessions.router
+    yield from forge_webhooks.routers()
     if settings.slack:
         yield slack_router(settings.slack)
 

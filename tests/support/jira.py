@@ -55,6 +55,11 @@ class Jira:
             for issue in self.tracker.issues
         ]
 
+    def move(self, status, account, email=None):
+        """Somebody moves the latest ticket."""
+        author = {"accountId" if self.tracker.cloud else "name": account}
+        self.tracker.issues[-1].move(status, author | ({"emailAddress": email} if email else {}))
+
     def fail(self, **fault):
         from devstack.standins.faults import Fault
 

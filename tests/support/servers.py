@@ -107,6 +107,25 @@ class Gitea:
     def close(self, repository, number):
         self.call("PATCH", f"/repos/{repository}/pulls/{number}", json={"state": "closed"})
 
+    def colleague(self, repository):
+        """A new account that may write to the repository, with the address `name`@example.com."""
+        name = f"colleague-{uuid.uuid4().hex[:8]}"
+        account = {"username": name, "email": f"{name}@example.com", "password": uuid.uuid4().hex}
+        self.call("POST", "/admin/users", json=account | {"must_change_password": False})
+        self.call("PUT", f"/repos/{repository}/collaborators/{name}", json={"permission": "write"})
+        return name
+
+    def review(self, repository, number, event="APPROVED", *, by=None):
+        """Returns the review's id. `by` is another account than the human's."""
+        body = {"event": event, "body": "I have read it."}
+        path = f"/repos/{repository}/pulls/{number}/reviews"
+        return self.call("POST", path, json=body, params={"sudo": by} if by else {}).json()["id"]
+
+    def add_webhook(self, repository, url, secret):
+        config = {"url": url, "content_type": "json", "secret": secret}
+        hook = {"type": "gitea", "active": True, "events": ["pull_request", "push"]}
+        self.call("POST", f"/repos/{repository}/hooks", json=hook | {"config": config})
+
     def comments(self, repository, number):
         """The comments' texts, oldest first."""
         comments = self.call("GET", f"/repos/{repository}/issues/{number}/comments").json()

@@ -36,3 +36,6 @@ class IdentitySettings(Section):
     def listed(self, service: IdentityService, account: str) -> str | None:
         table: dict[str, str] = getattr(self, service)
         return table.get(account.casefold())
+
+    def needs_email(self, service: IdentityService, account: str) -> bool:
+        return self.by_email and not self.listed(service, account)

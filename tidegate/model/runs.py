@@ -4,6 +4,7 @@ from datetime import datetime, timedelta
 from enum import StrEnum
 from urllib.parse import quote
 
+from tidegate.model.answers import Question
 from tidegate.model.approvals import Verdict, Waiver
 from tidegate.model.base import Value
 from tidegate.model.catalog import Dataset
@@ -123,6 +124,7 @@ class Run(Value):
     approvals: tuple[Verdict, ...] = ()
     """All that were given to this plan."""
     still_needed: tuple[str, ...] = ()
+    question: Question | None = None
     verdicts: tuple[Verdict, ...] = ()
     """The most recent ones. The audit chain has them all."""
     waivers: tuple[Waiver, ...] = ()

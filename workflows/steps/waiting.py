@@ -6,7 +6,7 @@ from tidegate.model.runs import Run, State
 from tidegate.runs.awaiting import waiting_for
 from tidegate.runs.footing import why_asking_again
 from workflows.context import RunContext, together
-from workflows.steps import footing, planning, ticket
+from workflows.steps import answers, footing, planning, ticket
 from workflows.steps.approval import Inbox
 from workflows.steps.footing import Step
 from workflows.steps.proposals import ProposalSteps
@@ -24,12 +24,14 @@ async def wait_for_people(
     When a fact in DataHub has changed, `observe_again` renews what the plan is made from.
     """
     if waiting_for(context.run):
+        answers.note_question(context)
         before = context.run
         await footing.check(context, observe_again)
         await _describe_if_changed(context, before)
     timing = context.run.policy.timing
     interval = timing.poll
     while waiting_for(context.run) or context.is_woken or not inbox.is_empty:
+        answers.note_question(context)
         await _remind_if_due(context)
         await _rest(context)
         if workflow.info().is_continue_as_new_suggested() and inbox.is_empty and context.is_at_rest:
@@ -37,7 +39,7 @@ async def wait_for_people(
         until_reminder = context.run.next_reminder_at - workflow.now()
         woken = await context.pause(min(interval, until_reminder), "until the next poll")
         before = context.run
-        await _catch_up(context, act, observe_again)
+        await _catch_up(context, inbox, act, observe_again)
         stirred = woken or _public_facts(context.run) != _public_facts(before)
         interval = timing.poll if stirred else min(interval * 2, max(timing.poll, timing.poll_max))
 
@@ -74,10 +76,13 @@ async def _rest(context: RunContext) -> None:
     context.show()
 
 
-async def _catch_up(context: RunContext, act: Step, observe_again: Step | None) -> None:
+async def _catch_up(
+    context: RunContext, inbox: Inbox, act: Step, observe_again: Step | None
+) -> None:
     before = context.run
     await sweep_duplicates(context)
     await together(steps.follow() for steps in ProposalSteps.of(context))
+    await answers.collect(context, inbox)
     await footing.check(context, observe_again)
     await act()
     await footing.check(context, observe_again)

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Body, Depends, Query, Request, Response
 
 from devstack.standins.jira.tracker import (
+    ACCOUNT,
     CATEGORIES,
     ISSUE_TYPES,
     RESOLUTIONS,
@@ -77,8 +78,18 @@ async def create(request: Request, tracker: Tickets, fields: Member) -> Json:
 
 
 @router.get("/{id_or_key}")
-async def read(issue: Named, fields: str = "*all") -> Json:
-    return issue_json(issue, fields)
+async def read(issue: Named, fields: str = "*all", expand: str = "") -> Json:
+    found = issue_json(issue, fields)
+    if "changelog" in expand.split(","):
+        found["changelog"] = page("histories", issue.histories, slice(0, len(issue.histories)))
+    return found
+
+
+@router.get("/{id_or_key}/changelog")
+async def list_changes(tracker: Tickets, issue: Named, window: Window) -> Json:
+    if not tracker.cloud:
+        raise Rejection(404, "Data Center gives the changelog only through `expand`.")
+    return page("values", issue.histories, window)
 
 
 @router.put("/{id_or_key}", status_code=204)
@@ -158,7 +169,7 @@ async def move(
     accepted = [{"resolution": {"id": id_}} for id_ in RESOLUTIONS]
     if (fields or {}) not in (accepted if _screen(tracker, target) else [{}]):
         raise Rejection(400, resolution="Set exactly the fields on the transition's screen.")
-    issue.status = target
+    issue.move(target, ACCOUNT)
 
 
 def _screen(tracker: Tracker, target: str) -> Json:

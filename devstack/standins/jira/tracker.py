@@ -4,6 +4,7 @@ import re
 import time
 from collections.abc import Container
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -50,6 +51,20 @@ class Issue(BaseModel):
     searchable_at: float
     comments: list[Comment] = []
     links: list[dict[str, Any]] = []
+    histories: list[dict[str, Any]] = []
+
+    def move(self, status: str, author: dict[str, str]) -> None:
+        change = {"fromString": self.status, "toString": status}
+        now = datetime.now(UTC).isoformat(timespec="milliseconds")
+        self.status = status
+        self.histories.append(
+            {
+                "id": str(10_000 + len(self.histories)),
+                "author": author,
+                "created": now.replace("+00:00", "+0000"),
+                "items": [{"field": "status", "fieldtype": "jira", **change}],
+            }
+        )
 
 
 _SAVED = TypeAdapter(list[Issue])

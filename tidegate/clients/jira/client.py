@@ -1,6 +1,7 @@
 """Tickets: found by label, created once, and brought to a wanted state."""
 
 import re
+from datetime import datetime
 from hashlib import sha256
 from typing import Any
 
@@ -11,7 +12,7 @@ from tidegate.clients.jira.readiness import check_readiness
 from tidegate.clients.markers import topic_marker
 from tidegate.config.settings import JiraSettings
 from tidegate.errors import BadInput, Conflict, Refused, SetupError
-from tidegate.model.forge import Ticket
+from tidegate.model.forge import Ticket, Transition
 from tidegate.model.prose import Prose
 from tidegate.plaintext import headline
 
@@ -56,6 +57,31 @@ class JiraClient:
 
     async def ticket(self, ticket_id: str) -> Ticket:
         return self._ticket(await self._api.get(f"/issue/{ticket_id}", fields="status"))
+
+    async def transitions(self, ticket_id: str) -> tuple[Transition, ...]:
+        """The changes of status that have an author, oldest first."""
+        path = f"/issue/{ticket_id}"
+        if self._api.cloud:
+            # What `expand` gives is cut to the latest changes there.
+            histories = await self._api.listing(f"{path}/changelog", "values")
+        else:
+            issue = await self._api.get(path, fields="status", expand="changelog")
+            histories = issue["changelog"]["histories"]
+        key = "accountId" if self._api.cloud else "name"
+        return tuple(
+            Transition(
+                id=history["id"],
+                status=item["toString"],
+                account=author[key],
+                # Only Cloud verifies addresses. On Data Center, people may type any.
+                email=author.get("emailAddress") if self._api.cloud else None,
+                at=datetime.fromisoformat(history["created"]),
+            )
+            for history in sorted(histories, key=lambda history: int(history["id"]))
+            if (author := history.get("author") or {}).get(key)
+            for item in history["items"]
+            if item["field"] == "status" and item.get("fieldtype") == "jira"
+        )
 
     async def ensure_description(self, ticket_id: str, description: Prose) -> None:
         wanted = self._api.text(description)

@@ -1,0 +1,99 @@
+"""Which reviews, merges and ticket transitions answer the plan that is before people."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import NamedTuple
+
+from tidegate.model.answers import Answer, Question
+from tidegate.model.approvals import Action, Message
+from tidegate.model.forge import ApprovingReview, Ticket, Transition
+from tidegate.model.proposals import Proposal
+from tidegate.model.runs import Run
+
+
+class Deed(NamedTuple):
+    """What a service says that one of its accounts did."""
+
+    id: str
+    via: str
+    action: Action
+    account: str
+    at: datetime
+    comment: str
+    email: str | None = None
+
+    def answers(self, question: Question) -> bool:
+        is_recent = question.since is None or self.at > question.since
+        return is_recent and self.id not in question.heard
+
+    def as_answer(self, question: Question, principal: str) -> Answer:
+        message = Message(
+            id=self.id,
+            principal=principal,
+            claimed=False,
+            via=self.via,
+            plan_digest=question.plan_digest,
+            comment=self.comment,
+        )
+        return Answer(action=self.action, message=message)
+
+
+def question_of(run: Run, now: datetime) -> Question | None:
+    """For a run whose pull requests and ticket describe its current plan."""
+    if run.plan is None:
+        return None
+    question = run.question or Question(plan_digest=run.plan.digest)
+    if question.plan_digest != run.plan.digest:
+        question = question.replace(plan_digest=run.plan.digest, since=now)
+    heads = {
+        each.repository: each.head
+        for each in run.proposals
+        if each.head and (each.is_open or each.is_merged) and not each.needs_push
+    }
+    return question.replace(heads=heads)
+
+
+def by_review(
+    forge: str, question: Question, proposal: Proposal, reviews: Iterable[ApprovingReview]
+) -> list[Deed]:
+    name, via = _name(proposal), f"{forge} review"
+    return [
+        Deed(f"review:{name}:{each.id}", via, "approve", each.account, each.at, f"Reviewed {name}.")
+        for each in reviews
+        if each.commit == proposal.last_commit == question.heads.get(proposal.repository)
+    ]
+
+
+def by_merge(forge: str, proposal: Proposal) -> list[Deed]:
+    """Also with commits of other people's on the branch: whoever merges accepts it all."""
+    pull, name, via = proposal.pull_request, _name(proposal), f"{forge} merge"
+    if not (pull and pull.merged_by and pull.merged_at):
+        return []
+    return [
+        Deed(f"merge:{name}", via, "approve", pull.merged_by, pull.merged_at, f"Merged {name}.")
+    ]
+
+
+def by_transition(
+    ticket: Ticket, transitions: Iterable[Transition], approve: str | None, reject: str | None
+) -> list[Deed]:
+    meanings: tuple[tuple[str | None, Action], ...] = ((approve, "approve"), (reject, "reject"))
+    return [
+        Deed(
+            f"transition:{ticket.id}:{each.id}",
+            "jira",
+            action,
+            each.account,
+            each.at,
+            f"Moved {ticket.key} to {each.status}.",
+            each.email,
+        )
+        for each in transitions
+        for status, action in meanings
+        if status and status.casefold() == each.status.casefold()
+    ]
+
+
+def _name(proposal: Proposal) -> str:
+    assert proposal.pull_request, "only a pull request is reviewed or merged"
+    return f"{proposal.repository}#{proposal.pull_request.number}"
