@@ -23,6 +23,7 @@ from starter.cli import (
     runs,
     services,
     setup,
+    tokens,
     why,
 )
 from starter.cli.output import Exit, note, print_json
@@ -40,6 +41,7 @@ for command in (
     setup.init,
     setup.doctor,
     services.worker,
+    services.serve,
     services.watch,
     patch.patch,
     check.check,
@@ -65,6 +67,7 @@ finops.app.command()(retire.restore)
 app.add_typer(finops.app, name="finops")
 app.add_typer(audit.app, name="audit")
 app.add_typer(lessons.app, name="lessons")
+app.add_typer(tokens.app, name="token")
 app.add_typer(dev.app, name="dev")
 
 

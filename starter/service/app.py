@@ -6,7 +6,17 @@ from importlib.metadata import version
 
 from fastapi import APIRouter, FastAPI
 
-from starter.service import forge_webhooks, health, sessions
+from starter.service import (
+    alarms,
+    decisions,
+    events,
+    forge_webhooks,
+    health,
+    receipts,
+    runs,
+    sessions,
+    starts,
+)
 from starter.service.backend import Backend
 from starter.service.failures import Failure, explain_failures
 from starter.service.gate import Gate
@@ -17,7 +27,13 @@ from tidegate.config import Settings
 def _routers(settings: Settings) -> Iterator[APIRouter]:
     """A route whose secret is unset is not offered."""
     yield health.router
-    yield sessions.router
+    yield from (sessions.router, starts.router, runs.router, events.router, decisions.router)
+    if settings.service.webhook_token.read():
+        yield alarms.router_for(settings.service.webhook_token)
+    if grants := [
+        each for each in settings.grants if each.receipt_token and each.receipt_token.read()
+    ]:
+        yield receipts.router_for(grants)
     yield from forge_webhooks.routers()
     if settings.slack:
         yield slack_router(settings.slack)

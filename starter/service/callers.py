@@ -12,9 +12,9 @@ from fastapi.routing import APIRoute
 
 from starter.service.backend import Backend
 from starter.service.failures import unauthenticated
+from tidegate import identities
 from tidegate.config.secrets import Secret
 from tidegate.config.service import ProxySettings
-from tidegate.model.urns import user_urn
 
 SESSION_COOKIE = "tidegate_session"
 CSRF_HEADER = "X-CSRF-Token"
@@ -33,7 +33,7 @@ async def identify(request: Request, backend: Backend) -> Caller | None:
     tokens, proxy = backend.store.tokens, backend.settings.service.proxy
     if proxy and (name := _named_by(proxy, request)):
         # There is no session to bind a value to. Another site cannot send the header at all.
-        return Caller(user_urn(name), "proxy", csrf_token="proxy")
+        return Caller(await _user_called(name, backend), "proxy", csrf_token="proxy")
     if secret := bearer_token(request):
         token = await asyncio.to_thread(tokens.by_secret, secret)
         return token and Caller(token.principal, "token")
@@ -85,6 +85,13 @@ def guarded_by(admits: Callable[[Request], bool]) -> type[APIRoute]:
             return guarded
 
     return Guarded
+
+
+async def _user_called(name: str, backend: Backend) -> str:
+    email, known = name if "@" in name else None, backend.settings.identities
+    if user := await identities.identify(backend.datahub, known, "sso", name, email):
+        return user
+    raise HTTPException(403, "You are no known DataHub user. Ask to be added to [identities.sso].")
 
 
 def _named_by(proxy: ProxySettings, request: Request) -> str:

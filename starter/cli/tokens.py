@@ -1,0 +1,75 @@
+"""`tidegate token`: personal tokens for the service."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from starter.cli.options import AsJson
+from starter.cli.output import note, print_json, say
+from tidegate.errors import BadInput, did_you_mean
+
+if TYPE_CHECKING:
+    from tidegate.store.tokens import Tokens
+
+app = typer.Typer(
+    help="Give people access to `tidegate serve`.", no_args_is_help=True, rich_markup_mode=None
+)
+
+
+@app.command()
+def create(
+    user: Annotated[str, typer.Argument(metavar="USER", help="A DataHub user's name or URN.")],
+    as_json: AsJson = False,
+) -> None:
+    """Print a new token. It is stored hashed, so it cannot be shown again."""
+    from tidegate.model.urns import entity_type, user_urn
+
+    urn = user_urn(user)
+    name = urn.removeprefix("urn:li:corpuser:")
+    if entity_type(urn) != "corpuser" or not 0 < len(name) <= 400 or not name.isprintable():
+        raise BadInput(f"{name[:80]!r} is no user.", "Give a DataHub user's name or URN.")
+    token, secret = _tokens().create(urn)
+    if as_json:
+        print_json({**token.model_dump(), "token": secret})
+    else:
+        note(f"The token {token.id} of {name}. It is shown only this once.")
+        say(secret)
+
+
+@app.command()
+def revoke(
+    token_id: Annotated[str, typer.Argument(metavar="ID", help="From `tidegate token list`.")],
+    as_json: AsJson = False,
+) -> None:
+    """End a token, and the browser sessions that were made from it."""
+    tokens = _tokens()
+    known = {token.id: token for token in tokens.all()}
+    if token_id not in known:  # not quoted, since it may be the secret itself
+        remedy = did_you_mean(token_id, known, "`tidegate token list` shows the ids.")
+        raise BadInput("No token has that id.", remedy)
+    tokens.revoke(token_id)
+    if as_json:
+        print_json(known[token_id].replace(revoked=True))
+    else:
+        say(f"The token {token_id} of {known[token_id].principal} is revoked.")
+
+
+@app.command("list")
+def list_tokens(as_json: AsJson = False) -> None:
+    """List tokens, oldest first."""
+    tokens = _tokens().all()
+    if as_json:
+        print_json({"tokens": tokens})
+        return
+    for each in tokens:
+        state = "revoked" if each.revoked else "valid"
+        say(f"{each.id}  {each.created_at:%Y-%m-%d}  {state:<7}  {each.principal}")
+    if not tokens:
+        say("No tokens yet. Make one with: tidegate token create USER")
+
+
+def _tokens() -> "Tokens":
+    from tidegate.config import load_settings
+    from tidegate.store import Store
+
+    return Store(load_settings().store_url).tokens

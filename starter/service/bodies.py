@@ -1,0 +1,24 @@
+"""What the bodies of requests have in common."""
+
+from typing import Annotated
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, StringConstraints
+
+from tidegate.model.approvals import MAX_COMMENT_LENGTH
+from tidegate.plaintext import printable
+
+Line = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]
+Comment = Annotated[
+    str, StringConstraints(max_length=MAX_COMMENT_LENGTH), AfterValidator(printable)
+]
+Reason = Annotated[
+    str,
+    StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_COMMENT_LENGTH),
+    AfterValidator(printable),
+]
+
+
+class Body(BaseModel):
+    """A misspelt field is refused, since ignoring it would do something else than was asked."""
+
+    model_config = ConfigDict(extra="forbid")
