@@ -28,6 +28,8 @@ from tidegate.reports.readiness import readiness_status
 
 router = APIRouter(prefix="/api/runs/{run_id}", tags=["answering"])
 
+Claim = Annotated[tuple[Reason, ...], Field(min_length=1, max_length=500)]
+
 
 class Rejection(Body):
     comment: Comment = ""
@@ -53,7 +55,7 @@ class ReportFile(Body):
 
 class Evidence(Body):
     files: Annotated[list[ReportFile], Field(min_length=1, max_length=500)]
-    claims: dict[Binding, Annotated[tuple[Reason, ...], Field(min_length=1, max_length=500)]] = {}
+    claims: dict[Binding, Claim] = Field(default_factory=dict)
 
 
 class Outcome(BaseModel):

@@ -48,5 +48,10 @@ class ServiceSettings(Section):
     def webhook_token(self) -> Secret:
         return Secret(self.webhook_token_env, self.webhook_token_file)
 
+    @property
+    def secrets(self) -> tuple[Secret, ...]:
+        shared = self.proxy and self.proxy.secret
+        return (self.webhook_token, shared) if shared else (self.webhook_token,)
+
     def run_url(self, run_id: str) -> str | None:
         return self.url and f"{self.url}/runs/{run_id}"

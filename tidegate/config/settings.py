@@ -186,7 +186,8 @@ class Settings(Section):
         chat = (secret for each in (self.slack, self.teams) if each for secret in each.secrets)
         granted = (secret for grant in self.grants for secret in grant.secrets)
         keys = (each.private_key for each in self.repositories if each.app_id)
-        return (*(service.token for service in services if service), *keys, *chat, *granted)
+        tokens = (service.token for service in services if service)
+        return (*tokens, *self.service.secrets, *keys, *chat, *granted)
 
     def repository(self, name: str) -> RepositorySettings:
         by_name = {repository.name: repository for repository in self.repositories}
