@@ -20,6 +20,7 @@ from starter.service import (
 from starter.service.backend import Backend
 from starter.service.failures import Failure, explain_failures
 from starter.service.gate import Gate
+from starter.service.page import routes as page
 from starter.service.slack import slack_router
 from tidegate.config import Settings
 
@@ -27,6 +28,7 @@ from tidegate.config import Settings
 def _routers(settings: Settings) -> Iterator[APIRouter]:
     """A route whose secret is unset is not offered."""
     yield health.router
+    yield page.router
     yield from (sessions.router, starts.router, runs.router, events.router, decisions.router)
     if settings.service.webhook_token.read():
         yield alarms.router_for(settings.service.webhook_token)

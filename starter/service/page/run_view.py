@@ -1,0 +1,139 @@
+"""All that the page shows of a run, from one state of it, so that the digest fits the diff."""
+
+from typing import Any
+
+import structlog
+
+from starter.details import Details, load_details, load_dossier
+from starter.service.page.lineage_view import lineage_view
+from tidegate.audit.export import first_fault
+from tidegate.config import Settings
+from tidegate.errors import TidegateError
+from tidegate.model.approvals import Verdict
+from tidegate.model.assessments import Check
+from tidegate.model.keys import document_urn
+from tidegate.model.runs import Run
+from tidegate.model.urns import page_url, short_name
+from tidegate.patching.diff import unified_diff
+from tidegate.reports.kinds import voice_of
+from tidegate.reports.progress import headline
+from tidegate.store import Store
+
+Json = dict[str, Any]
+
+_STORE_IS_AWAY = "The plan cannot be read from the store just now, so it cannot be answered here."
+
+
+def view_of(settings: Settings, store: Store, run: Run, reader: str) -> Json:
+    view = _from_state(run, reader)
+    try:
+        view["audit"] = _audit(store, run)
+        if dossier := load_dossier(settings, run):
+            view["obligations"] = sorted(dossier.standings, key=lambda each: each.status == "met")
+        if details := load_details(settings, run):
+            view |= _from_plan(run, details)
+    except TidegateError as error:
+        structlog.get_logger().warning("plan_unreadable", run_id=run.id, reason=str(error))
+        view["notes"] = [_STORE_IS_AWAY]
+    return view
+
+
+def _from_state(run: Run, reader: str) -> Json:
+    rows = [*voice_of(run).rows(), ("Choices", [c for a in run.ambiguities for c in a.choices])]
+    receipts = run.response.receipts if run.response else ()
+    return {
+        "id": run.id,
+        "kind": run.key.kind,
+        "title": run.title,
+        "state": run.state,
+        "ended": run.state.is_end,
+        "shadow": run.shadow,
+        "summary": headline(run),
+        "trouble": bool(run.trouble),
+        "requested_by": run.requested_by and short_name(run.requested_by),
+        "started_at": run.started_at,
+        "expires_at": run.expires_at,
+        "approved": run.approval is not None,
+        "still_needed": run.still_needed,
+        "rows": [(label, lines) for label, lines in rows if lines and label != "Receipts"],
+        "links": _links(run),
+        "decisions": [_decision(run, verdict, reader) for verdict in run.verdicts],
+        "receipts": [{**e.model_dump(), "target": short_name(e.target_urn)} for e in receipts],
+        **dict.fromkeys(("digest", "lineage", "assessment", "audit")),
+        **dict.fromkeys(("findings", "files", "checks", "obligations", "notes"), ()),
+    }
+
+
+def _from_plan(run: Run, details: Details) -> Json:
+    plan, assessment = details.plan, details.plan.assessment
+    return {
+        "digest": plan.digest,
+        "lineage": lineage_view(run, plan),
+        "assessment": assessment
+        and {
+            "risk": assessment.risk,
+            "concerns": assessment.concerns,
+            "approvers": voice_of(run).required_approvers(plan),
+        },
+        "findings": [
+            {"id": each.id, "place": short_name(each.place), "reason": each.reason}
+            for each in plan.findings
+        ],
+        "files": [
+            {
+                "repository": repository,
+                "diff": unified_diff(file),
+                **file.model_dump(include={"path", "assurance", "method"}),
+            }
+            for repository, examination in details.examinations.items()
+            for file in examination.report.patched
+        ],
+        "checks": sorted(_checks(run, details), key=lambda each: each.outcome == "passed"),
+    }
+
+
+def _checks(run: Run, details: Details) -> list[Check]:
+    checks = list(details.plan.assessment.validation if details.plan.assessment else ())
+    for repository, examination in details.examinations.items():
+        checks += [each.replace(name=f"{repository}: {each.name}") for each in examination.checks]
+        if verified := examination.verification:
+            outcome = "passed" if verified.passed else "failed"
+            name = f"{repository}: verify"
+            checks.append(Check(name=name, outcome=outcome, detail=verified.summary))
+    return [*checks, *(voice_of(run).evidence() if run.retirement else ())]
+
+
+def _audit(store: Store, run: Run) -> Json | None:
+    chain = store.journal.export(run.id)
+    return chain and {"entries": chain.entries, "fault": first_fault(chain, {})}
+
+
+def _decision(run: Run, verdict: Verdict, reader: str) -> Json:
+    stands = verdict in run.all_approvals or (run.approval and verdict.at >= run.approval.at)
+    outcome = "void" if verdict.action == "approve" and not stands else "counted"
+    return {
+        "action": verdict.action,
+        "by": short_name(verdict.message.principal) or "nobody",
+        "mine": verdict.message.principal == reader,
+        "at": verdict.at,
+        "comment": verdict.message.comment,
+        "outcome": outcome if verdict.accepted else "refused",
+        "refusal": verdict.refusal,
+    }
+
+
+def _links(run: Run) -> list[Json]:
+    links: list[Json] = [
+        {"label": f"{each.repository} #{pull.number}", "url": pull.url, "state": pull.state}
+        for each in run.all_proposals
+        if (pull := each.pull_request)
+    ]
+    if run.ticket:
+        links.append({"label": f"Ticket {run.ticket.key}", "url": run.ticket.url})
+    if ui := run.policy.datahub_ui:
+        links.append({"label": "Dataset in DataHub", "url": page_url(ui, run.dataset.urn)})
+        if run.recorded:
+            links.append({"label": "Record in DataHub", "url": page_url(ui, document_urn(run.id))})
+    if run.temporal_url:
+        links.append({"label": "Workflow in Temporal", "url": run.temporal_url})
+    return links

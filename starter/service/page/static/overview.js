@@ -1,0 +1,30 @@
+// What a run is about, where it stands, and where else it can be seen.
+
+import { el, outsideLink } from "./dom.js";
+import { badge, card, facts, muted, notice, toneOf, when } from "./parts.js";
+
+const STEPS = { observing: "Observe", planning: "Plan", publishing: "Publish", waiting: "Wait", reconciling: "Reconcile", recording: "Record" };
+const KINDS = { drift: "Schema drift", change: "Proposed change", finops: "Retirement", incident: "Incident" };
+
+export const title = (run) =>
+  el("div", { class: "title" },
+    el("p", { class: "badges" }, el("span", { class: "kind" }, KINDS[run.kind] ?? run.kind), badge(run.state), run.shadow && badge("shadow")),
+    el("h1", {}, run.title),
+    muted(el("code", {}, run.id), " · started ", when(run.started_at), run.requested_by && ` by ${run.requested_by}`));
+
+export function progress(run) {
+  const now = Object.keys(STEPS).indexOf(run.state);
+  const steps = Object.values(STEPS).map((name, index) =>
+    el("li", { class: index < now && "done", "aria-current": index === now && "step" }, name));
+  return el("div", {},
+    !run.ended && el("ol", { class: "steps", "aria-label": "Progress" }, steps),
+    notice(run.trouble ? "bad" : toneOf(run.state), run.summary),
+    run.notes.map((note) => notice("warn", note)));
+}
+
+export const overviewCard = (rows) =>
+  rows.length > 0 && card("Summary", null, facts(rows.map(([label, lines]) => [label, lines.map((line) => el("div", {}, line))])));
+
+export const linksCard = (links) =>
+  links.length > 0 && card("Links", null,
+    el("ul", { class: "links" }, links.map((link) => el("li", {}, outsideLink(link.url, link.label), link.state && badge(link.state)))));

@@ -1,0 +1,74 @@
+// One run, kept current by its stream of events.
+
+import { follow, get } from "./api.js";
+import { auditCard, decisionsCard } from "./history.js";
+import { decisionPanel } from "./decision.js";
+import { diffCard } from "./diff.js";
+import { el, put } from "./dom.js";
+import { checksCard, findingsCard, obligationsCard, receiptsCard, riskCard } from "./evidence.js";
+import { lineageCard } from "./lineage.js";
+import { linksCard, overviewCard, progress, title } from "./overview.js";
+import { notice, region } from "./parts.js";
+
+// Not every change of state is an event, so the page also looks by itself.
+const [WORKING_MS, WAITING_MS] = [2000, 15000];
+
+const only = (...names) => (run) => Object.fromEntries(names.map((name) => [name, run[name]]));
+
+export async function showRun(main, runId) {
+  const load = () => get(`/page/runs/${encodeURIComponent(runId)}`);
+  const first = await load();
+  const trouble = el("div", { role: "status" });
+  const live = region(only("state", "ended", "summary", "trouble", "notes"), progress);
+  live.element.setAttribute("aria-live", "polite");
+  const top = [region(only("id", "kind", "title", "state", "shadow", "requested_by", "started_at"), title), live];
+  const side = [decisionPanel(runId, refresh), region((run) => run.decisions, decisionsCard), region((run) => run.links, linksCard)];
+  const body = [
+    region((run) => run.rows, overviewCard),
+    region((run) => run.findings, findingsCard),
+    region((run) => run.lineage, lineageCard),
+    region((run) => run.assessment, riskCard),
+    region((run) => run.files, diffCard),
+    region((run) => run.checks, checksCard),
+    region((run) => run.obligations, obligationsCard),
+    region((run) => run.receipts, receiptsCard),
+    region((run) => run.audit, auditCard),
+  ];
+  let loading = false, outdated = false, nextLook;
+
+  function lookAgainIn(delay) {
+    clearTimeout(nextLook);
+    nextLook = setTimeout(() => (document.hidden ? lookAgainIn(delay) : refresh()), delay);
+  }
+
+  function draw(run) {
+    document.title = `${run.title} · tidegate`;
+    [...top, ...side, ...body].forEach((part) => part.update(run));
+    if (!run.ended) lookAgainIn(run.state === "waiting" ? WAITING_MS : WORKING_MS);
+  }
+
+  // Events come in bursts. One request at a time keeps the answers in order.
+  async function refresh() {
+    outdated = true;
+    if (loading) return;
+    loading = true;
+    try {
+      while (outdated) {
+        outdated = false;
+        draw(await load());
+      }
+      put(trouble);
+    } catch (error) {
+      put(trouble, notice("warn", `This page may be out of date. ${error.message}`));
+      lookAgainIn(WAITING_MS);
+    } finally {
+      loading = false;
+    }
+  }
+
+  const elements = (parts) => parts.map((part) => part.element);
+  put(main, elements(top), trouble,
+    el("div", { class: "columns" }, el("div", {}, elements(body)), el("aside", { "aria-label": "Decision and links" }, elements(side))));
+  draw(first);
+  if (!first.ended) follow(runId, refresh);
+}
