@@ -1,0 +1,105 @@
+"""One repository: its commits in real git, everything else in memory."""
+
+import os
+import subprocess
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+Json = dict[str, Any]
+GIT_ENVIRONMENT = {
+    "PATH": os.environ.get("PATH", os.defpath),
+    "GIT_CONFIG_NOSYSTEM": "1",
+    "GIT_AUTHOR_NAME": "GitHub",
+    "GIT_AUTHOR_EMAIL": "noreply@example.com",
+    "GIT_COMMITTER_NAME": "GitHub",
+    "GIT_COMMITTER_EMAIL": "noreply@example.com",
+}
+
+
+def now() -> str:
+    return f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
+
+
+@dataclass
+class Pull:
+    number: int
+    branch: str
+    base: str
+    title: str
+    body: str | None
+    head: str
+    state: str = "open"
+    merge_commit: str | None = None
+    merged_by: str | None = None
+    merged_at: str | None = None
+    reviews: list[Json] = field(default_factory=list)
+    comments: list[Json] = field(default_factory=list)
+
+
+@dataclass
+class Repository:
+    id: int
+    name: str
+    folder: Path
+    default_branch: str
+    archived: bool = False
+    pulls: list[Pull] = field(default_factory=list)
+    statuses: dict[str, list[Json]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.folder.mkdir(parents=True)
+        self.git("init", "--bare", "--template=", f"--initial-branch={self.default_branch}")
+        self.git("config", "uploadpack.allowAnySHA1InWant", "true")
+
+    @property
+    def owner(self) -> str:
+        return self.name.partition("/")[0]
+
+    def git(self, *arguments: str, given: bytes = b"") -> bytes:
+        environment = GIT_ENVIRONMENT | {"GIT_DIR": str(self.folder)}
+        return subprocess.run(
+            ["git", *arguments], input=given, env=environment, capture_output=True, check=True
+        ).stdout
+
+    def branches(self) -> dict[str, str]:
+        listing = self.git(
+            "for-each-ref", "--format=%(refname:strip=2) %(objectname)", "refs/heads"
+        )
+        return dict(line.split() for line in listing.decode().splitlines())
+
+    def has_commit(self, commit: str) -> bool:
+        return b" commit " in self.git("cat-file", "--batch-check", given=commit.encode())
+
+    def commit(self, files: Mapping[str, str], branch: str, start: str) -> None:
+        """Writes `files` to `branch`, on top of the branch `start` if there is one."""
+        script = [f"commit refs/heads/{branch}", "committer A <a@example.com> now", _data("Edit")]
+        if parent := self.branches().get(start):
+            script.append(f"from {parent}")
+        script += [f"M 100644 inline {path}\n{_data(text)}" for path, text in files.items()]
+        self.git("fast-import", "--date-format=now", given="\n".join([*script, ""]).encode())
+        self.follow_branches()
+
+    def follow_branches(self) -> None:
+        """An open pull request moves with its branch, and closes when the branch is deleted."""
+        branches = self.branches()
+        for pull in self.pulls:
+            if pull.state == "open" and pull.branch in branches:
+                pull.head = branches[pull.branch]
+            else:
+                pull.state = "closed"
+
+    def merge(self, pull: Pull, by: str) -> None:
+        base = self.branches()[pull.base]
+        tree = self.git("merge-tree", "--write-tree", base, pull.head).decode().strip()
+        made = self.git("commit-tree", "-p", base, "-p", pull.head, "-m", "Merge", tree)
+        commit = made.decode().strip()
+        self.git("update-ref", f"refs/heads/{pull.base}", commit, base)
+        # In one step, because the server's thread may be reading it.
+        vars(pull).update(state="closed", merge_commit=commit, merged_by=by, merged_at=now())
+
+
+def _data(text: str) -> str:
+    return f"data {len(text.encode())}\n{text}"
