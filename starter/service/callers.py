@@ -36,10 +36,10 @@ async def identify(request: Request, backend: Backend) -> Caller | None:
         return Caller(await _user_called(name, backend), "proxy", csrf_token="proxy")
     if secret := bearer_token(request):
         token = await asyncio.to_thread(tokens.by_secret, secret)
-        return token and Caller(token.principal, "token")
+        return Caller(token.principal, "token") if token else None
     if session := request.cookies.get(SESSION_COOKIE):
         token = await asyncio.to_thread(tokens.by_session, session)
-        return token and browser_of(token.principal, session)
+        return browser_of(token.principal, session) if token else None
     return None
 
 

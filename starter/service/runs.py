@@ -49,8 +49,10 @@ async def show_run(
     run: TheRun, directory: TheDirectory, backend: TheBackend, caller: TheCaller
 ) -> dict[str, Any]:
     mine = await _awaiting(Rights(directory, backend.store, caller.urn), [run])
-    plan = run.plan and await asyncio.to_thread(backend.store.blobs.get, run.plan.address, Plan)
-    return _status(run, mine, plan.findings if plan else None)
+    if run.plan is None:
+        return _status(run, mine)
+    plan = await asyncio.to_thread(backend.store.blobs.get, run.plan.address, Plan)
+    return _status(run, mine, plan.findings)
 
 
 @router.get("/{run_id}/audit")
