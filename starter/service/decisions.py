@@ -32,6 +32,8 @@ Claim = Annotated[tuple[Reason, ...], Field(min_length=1, max_length=500)]
 
 
 class Rejection(Body):
+    plan_digest: Line | None = None
+    """With it, the answer counts only for that plan."""
     comment: Comment = ""
 
 
@@ -79,7 +81,8 @@ async def approve(
 async def reject(
     run: TheRun, directory: TheDirectory, caller: TheCaller, body: Rejection | None = None
 ) -> Outcome:
-    message = Message(comment=body.comment if body else "")
+    body = body or Rejection()
+    message = Message(plan_digest=(body.plan_digest or "").lower(), comment=body.comment)
     return await _tell(directory, run, caller, "reject", message)
 
 
