@@ -99,6 +99,8 @@ class Clicks:
         )
         verdict = verdict_on(run, message)
         if verdict is None and not run.state.is_end:
+            if run.plan and run.plan.digest != ballot.plan_digest:
+                return replies.OUTDATED
             run, verdict = await tell_as_verified(directory, run.id, action, message, "slack")
         return replies.to_click(run, action, verdict)
 

@@ -47,7 +47,7 @@ class Chat:
             with suppress(TimeoutError):
                 await workflow.wait_condition(
                     lambda: all(each.done() for each in self._followers),
-                    timeout=min(_LAST_WORD, self._context.run.policy.timing.settle),
+                    timeout=_LAST_WORD,
                     timeout_summary="for chat to show the end",
                 )
 

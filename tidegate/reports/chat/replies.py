@@ -6,6 +6,7 @@ from tidegate.model.urns import short_name
 from tidegate.wording import listed
 
 NO_SUCH_RUN = "That did not count: the run is no longer known."
+OUTDATED = "That did not count: the plan has changed. Read the updated message, and answer that."
 NOT_PASSED_ON = (
     "That may not have reached the run, because a service did not answer. Click again in a "
     "moment; it cannot count twice."
