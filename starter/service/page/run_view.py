@@ -39,7 +39,6 @@ def view_of(settings: Settings, store: Store, run: Run, reader: str) -> Json:
 
 
 def _from_state(run: Run, reader: str) -> Json:
-    rows = [*voice_of(run).rows(), ("Choices", [c for a in run.ambiguities for c in a.choices])]
     receipts = run.response.receipts if run.response else ()
     return {
         "id": run.id,
@@ -55,13 +54,23 @@ def _from_state(run: Run, reader: str) -> Json:
         "expires_at": run.expires_at,
         "approved": run.approval is not None,
         "still_needed": run.still_needed,
-        "rows": [(label, lines) for label, lines in rows if lines and label != "Receipts"],
+        "rows": _rows(run),
         "links": _links(run),
         "decisions": [_decision(run, verdict, reader) for verdict in run.verdicts],
         "receipts": [{**e.model_dump(), "target": short_name(e.target_urn)} for e in receipts],
         **dict.fromkeys(("digest", "lineage", "assessment", "audit")),
         **dict.fromkeys(("findings", "files", "checks", "obligations", "notes"), ()),
     }
+
+
+def _rows(run: Run) -> list[Json]:
+    choices = [choice for each in run.ambiguities for choice in each.choices]
+    sql = run.migration.statements if run.migration else run.retirement and run.retirement.statement
+    return [
+        {"label": label, "lines": lines, "is_sql": lines == (sql or "").splitlines()}
+        for label, lines in (*voice_of(run).rows(), ("Choices", choices))
+        if lines and label != "Receipts"  # they have a card of their own
+    ]
 
 
 def _from_plan(run: Run, details: Details) -> Json:

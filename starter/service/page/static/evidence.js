@@ -6,12 +6,12 @@ import { badge, bullets, card, count, muted, notice, paged, toneOf } from "./par
 const line = (word, name, ...details) =>
   [el("div", { class: "line" }, el("strong", {}, name), word && badge(word)), details.map((each) => each && muted(each))];
 
-const listCard = (title, items, aside, draw) => items.length > 0 && card(title, el("span", { class: "muted" }, aside), paged(items, draw, 10));
+const listCard = (title, items, aside, draw) => items.length > 0 && card(title, el("span", { class: "muted" }, aside), paged(items, draw, 5));
 
 const share = (items, test) => `${items.filter(test).length} of ${items.length}`;
 
-const withEvidence = (heading, evidence) =>
-  evidence.length ? el("details", {}, el("summary", {}, heading), bullets(evidence)) : el("p", { class: "leaf" }, heading);
+const withEvidence = (heading, evidence, open = false) =>
+  evidence.length ? el("details", { open }, el("summary", {}, heading), bullets(evidence)) : el("p", { class: "leaf" }, heading);
 
 export function riskCard(assessment) {
   if (!assessment) return null;
@@ -21,7 +21,7 @@ export function riskCard(assessment) {
       el("strong", {}, String(risk.score)), el("span", { class: "muted" }, "of 100"),
       el("progress", { max: 100, value: risk.score, "aria-hidden": "true" })),
     risk.unknowns.map((unknown) => notice("warn", unknown)),
-    risk.factors.map((factor) => withEvidence([el("code", {}, `${factor.points < 0 ? "" : "+"}${factor.points}`), " ", factor.name.replaceAll("_", " ")], factor.evidence)),
+    risk.factors.map((factor) => withEvidence([el("code", {}, `${factor.points < 0 ? "" : "+"}${factor.points}`), " ", factor.name.replaceAll("_", " ")], factor.evidence, factor.evidence.length <= 3)),
     concerns.length > 0 && el("h3", {}, "Impact"),
     concerns.map((concern) => withEvidence([el("strong", {}, concern.head), " ", badge(concern.severity), " ", concern.text], concern.evidence)),
     approvers.length > 0 && [el("h3", {}, "Who must approve"), bullets(approvers)]);

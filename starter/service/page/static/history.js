@@ -1,7 +1,7 @@
 // What people have said to a run, and its audit chain.
 
 import { el } from "./dom.js";
-import { badge, card, count, muted, notice, paged, when } from "./parts.js";
+import { badge, card, muted, notice, paged, when } from "./parts.js";
 
 export const decisionsCard = (decisions) =>
   decisions.length > 0 && card("Answers", null, paged(decisions.toReversed(), (each) => [
@@ -14,9 +14,9 @@ const entryView = (entry) =>
   el("details", {},
     el("summary", {}, `${entry.sequence}. `, el("strong", {}, entry.event.replaceAll("_", " ")), " ",
       el("small", { class: "muted" }, when(entry.at), " · ", el("code", {}, entry.digest.slice(0, 12)))),
-    el("pre", { class: "json" }, JSON.stringify(entry.facts, null, 2)));
+    el("pre", { class: "listing" }, JSON.stringify(entry.facts, null, 2)));
 
 export const auditCard = (audit) =>
   audit && card("Audit chain", badge(audit.fault ? "broken" : "intact"),
-    audit.fault ? notice("bad", audit.fault) : muted(`${count(audit.entries.length, "link")} in the store, newest first. Each holds the digest of the one before.`),
+    audit.fault ? notice("bad", audit.fault) : muted("Newest first. Each entry holds the digest of the one before."),
     paged(audit.entries.toReversed(), entryView, 6));

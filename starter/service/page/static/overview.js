@@ -23,7 +23,8 @@ export function progress(run) {
 }
 
 export const overviewCard = (rows) =>
-  rows.length > 0 && card("Summary", null, facts(rows.map(([label, lines]) => [label, lines.map((line) => el("div", {}, line))])));
+  rows.length > 0 && card("Summary", null, facts(rows.map(({ label, lines, is_sql: isSql }) =>
+    [label, isSql ? el("pre", { class: "listing" }, lines.join("\n")) : lines.map((line) => el("div", {}, line))])));
 
 export const linksCard = (links) =>
   links.length > 0 && card("Links", null,
