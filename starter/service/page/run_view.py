@@ -114,7 +114,7 @@ def _checks(run: Run, details: Details) -> list[Check]:
 
 def _audit(store: Store, run: Run) -> Json | None:
     chain = store.journal.export(run.id)
-    return chain and {"entries": chain.entries, "fault": first_fault(chain, {})}
+    return {"entries": chain.entries, "fault": first_fault(chain, {})} if chain else None
 
 
 def _decision(run: Run, verdict: Verdict, reader: str) -> Json:
