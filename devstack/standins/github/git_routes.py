@@ -36,9 +36,11 @@ async def serve_git(request: Request, hub: TheHub, owner: str, repo: str, rest: 
         "REQUEST_METHOD": request.method,
         "REMOTE_USER": grant.login,
     }
-    response = _backend(environment, await request.body())
-    if pushing:
-        repository.follow_branches()
+    body = await request.body()
+    with repository.lock:
+        response = _backend(environment, body)
+        if pushing:
+            repository.follow_branches()
     return response
 
 

@@ -140,5 +140,6 @@ def _listed(request: Request, repository: Repository, pull: Pull) -> Json:
 
 
 def _whole(request: Request, repository: Repository, pull: Pull) -> Json:
-    merge = {"merged": bool(pull.merged_by), "merged_by": pull.merged_by and user(pull.merged_by)}
-    return merge | _listed(request, repository, pull)
+    with repository.lock:
+        merger = user(pull.merged_by) if pull.merged_by else None
+        return _listed(request, repository, pull) | {"merged": bool(merger), "merged_by": merger}

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import threading
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -48,6 +49,8 @@ class Repository:
     archived: bool = False
     pulls: list[Pull] = field(default_factory=list)
     statuses: dict[str, list[Json]] = field(default_factory=dict)
+    lock: threading.Lock = field(default_factory=threading.Lock)
+    """People merge from another thread, and no request may see half of it."""
 
     def __post_init__(self) -> None:
         self.folder.mkdir(parents=True)
@@ -96,9 +99,10 @@ class Repository:
         tree = self.git("merge-tree", "--write-tree", base, pull.head).decode().strip()
         made = self.git("commit-tree", "-p", base, "-p", pull.head, "-m", "Merge", tree)
         commit = made.decode().strip()
-        self.git("update-ref", f"refs/heads/{pull.base}", commit, base)
-        # In one step, because the server's thread may be reading it.
-        vars(pull).update(state="closed", merge_commit=commit, merged_by=by, merged_at=now())
+        with self.lock:
+            self.git("update-ref", f"refs/heads/{pull.base}", commit, base)
+            pull.state, pull.merge_commit = "closed", commit
+            pull.merged_by, pull.merged_at = by, now()
 
 
 def _data(text: str) -> str:
