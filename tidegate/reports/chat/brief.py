@@ -33,7 +33,7 @@ class Brief:
 
 def brief_of(run: Run, plan: Plan | None, review_url: str | None) -> Brief:
     voice = voice_of(run)
-    subject, *standing = [(label, "; ".join(said)) for label, said in voice.rows()]
+    subject, *standing = [(label, "\n".join(said)) for label, said in voice.rows()]
     approvers = listed([short_name(each.message.principal) for each in run.approvals])
     rows = [subject, *(_reach(run, plan) if plan else ()), ("Approved by", approvers), *standing]
     facts = [(label, clipped(said, _LONGEST_FACT)) for label, said in dict(rows).items() if said]
