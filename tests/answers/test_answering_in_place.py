@@ -76,7 +76,7 @@ def test_a_merge_approves_and_a_refused_review_is_judged_once(world):
 
 def test_a_transition_answers_only_the_plan_under_which_it_was_made(world):
     repository = world.repository()
-    world.config["jira"] |= {"approve_status": "in progress", "reject_status": "Won't Do"}
+    world.config["jira"] |= {"approve_status": "In Progress", "reject_status": "Won't Do"}
     address = world.datahub.aspect(world.owner, "corpUserInfo")["email"]
     first = world.drift()["plan_digest"]
 

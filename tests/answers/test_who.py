@@ -11,6 +11,7 @@ from tidegate.clients.http import new_http_client
 from tidegate.clients.jira import JiraClient
 from tidegate.config.identities import IdentitySettings
 from tidegate.config.settings import DataHubSettings, JiraSettings, RepositorySettings
+from tidegate.errors import SetupError
 from tidegate.identities import identify
 from tidegate.model.prose import paragraph
 
@@ -96,3 +97,9 @@ async def test_the_changelog_says_who_moved_a_ticket(jira, http, monkeypatch):
     assert (first.status, first.account, first.email) == ("In Progress", "ada", verified)
     assert (last.status, last.account, last.email) == ("Done", "grace", None)
     assert abs(datetime.now(UTC) - last.at) < timedelta(minutes=5)
+
+
+async def test_a_misspelt_status_is_found_before_a_run_waits_for_it(jira, http):
+    settings = jira.settings.model_copy(update={"approve_status": "In Progres"})
+    with pytest.raises(SetupError, match=r"approve_status.*In Progress"):
+        await JiraClient(settings, http).check()

@@ -90,7 +90,7 @@ def by_transition(
         )
         for each in transitions
         for status, action in meanings
-        if status and status.casefold() == each.status.casefold()
+        if status == each.status
     ]
 
 

@@ -28,8 +28,9 @@ async def check_readiness(api: JiraApi) -> str:
         ) from None
     await _check_permissions(api)
     issue_type = _named(api.settings.issue_type, issue_types, "issue_type", api.project)
-    if api.settings.done_status:
-        _named(api.settings.done_status, issue_type["statuses"], "done_status", api.project)
+    for key in ("done_status", "approve_status", "reject_status"):
+        if status := getattr(api.settings, key):
+            _named(status, issue_type["statuses"], key, api.project)
     await _check_fields(api, issue_type)
     return (
         f"{account['displayName']} may file tickets of type {issue_type['name']} in {api.project}"
