@@ -41,6 +41,9 @@ poll_max = "3s"
 settle = "2s"
 notice = "5s"
 
+[service]
+url = "http://{host}:{service}"
+
 [watch]
 quiet = "2s"
 

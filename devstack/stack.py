@@ -18,6 +18,7 @@ from devstack.files import locked, write_private
 from devstack.gitea import BOT, PERSON, GiteaServer
 from devstack.gitea_user import GiteaUser
 from devstack.processes import Process, local_url, status_of
+from devstack.service import ensure_token
 from devstack.temporal import TemporalServer
 from devstack.tools import proxy_exemption, tool_environment
 from tidegate.config import load_settings
@@ -41,6 +42,7 @@ _ELSEWHERE = (
     "TIDEGATE_DATAHUB__URL",
     "TIDEGATE_DATAHUB__TOKEN",
     "TIDEGATE_JIRA__",
+    "TIDEGATE_SERVICE__",
     "TIDEGATE_STORE__",
     "TIDEGATE_TEMPORAL__",
 )
@@ -51,8 +53,8 @@ Report = Callable[[str], None]
 class State(BaseModel):
     ports: dict[str, int] = {}
     processes: dict[str, Process] = {}
-    worker_configuration: str = ""
-    """The digest of the file that the worker read."""
+    configurations: dict[str, str] = {}
+    """The digest of the file that the worker, and the service, read."""
 
 
 def default_folder() -> Path:
@@ -68,6 +70,7 @@ class Stack:
         self.folder = folder.expanduser().resolve()
         self.config = self.folder / "tidegate.toml"
         self._state_file = self.folder / _STATE_FILE
+        self._token_file = self.folder / "service.token"
         self._report = report
         self._state = State()
         self._abandoned = threading.Event()
@@ -119,27 +122,30 @@ class Stack:
             "gitea_password": self.gitea.password(PERSON),
             "gitea_token": self.gitea.token(PERSON),
             "jira_url": self._url("jira"),
+            **self._service_access(),
             "pids": {name: found.pid for name, found in self._running().items()},
         }
 
     def places(self) -> dict[str, str]:
         login = f"sign in as {PERSON}, password {self.gitea.password(PERSON)}"
+        access = self._service_access()
+        review = "{service_url} (sign in with {service_token})"
         return {
+            **({"Review page": review.format(**access)} if access else {}),
             "Temporal": self.temporal.ui_url,
             "Gitea": f"{self.gitea.url} ({login})",
             "DataHub stand-in": self.datahub_url,
             "Jira stand-in": self._url("jira"),
         }
 
-    def up(self, *, worker: bool = True) -> None:
+    def up(self, *, worker: bool = True, service: bool = False) -> None:
         """Starts whatever is not running. If any of that fails, all of it is stopped again."""
         self._claim_folder()
         with self._held():
             already = set(self._running().values())
             try:
                 self._start_servers()
-                if worker or "worker" in self._running():
-                    self._ensure_worker()
+                self._ensure_ours(worker=worker, service=service)
             except BaseException:
                 processes.stop(set(self._state.processes.values()) - already)
                 raise
@@ -164,7 +170,7 @@ class Stack:
 
     @contextmanager
     def in_use(self) -> Iterator[None]:
-        """Holds a running stack. Afterwards a running worker has the current configuration."""
+        """Holds a running stack. Afterwards its worker and service have the current settings."""
         not_up = SetupError(
             f"No stack is running in {self.folder}.",
             "Start it with `tidegate dev up`, or name its folder with --dir.",
@@ -175,8 +181,7 @@ class Stack:
             if not (self._running().keys() >= _PORTS_OF.keys() and self.config.exists()):
                 raise not_up
             yield
-            if "worker" in self._running():
-                self._ensure_worker()
+            self._ensure_ours()
 
     def _claim_folder(self) -> None:
         if self._state_file.is_file():
@@ -254,7 +259,8 @@ class Stack:
     def _choose_ports(self, servers: list[str]) -> None:
         """Keeps each port that is still free, so that links in earlier runs go on working."""
         ports, moved = self._state.ports, {}
-        for name in (port for server in servers for port in _PORTS_OF[server]):
+        idle = [] if "service" in self._running() else ["service"]
+        for name in (*(port for server in servers for port in _PORTS_OF[server]), *idle):
             old = ports.pop(name, None)
             ports[name] = processes.free_port(old, taken=ports.values())
             if old and old != ports[name]:
@@ -274,19 +280,41 @@ class Stack:
         command += ["--port", str(self._state.ports[name]), "--state", str(state)]
         return Process.start(f"The {name} stand-in", command, log, _inherited() | env)
 
-    def _ensure_worker(self) -> None:
-        digest = hashlib.sha256(self.config.read_bytes()).hexdigest()
-        if "worker" in self._running() and digest == self._state.worker_configuration:
+    def _ensure_ours(self, *, worker: bool = False, service: bool = False) -> None:
+        """Starts those asked for, and again those that run on an earlier configuration."""
+        digest, running = hashlib.sha256(self.config.read_bytes()).hexdigest(), self._running()
+        due = [
+            name
+            for name, wanted in {"worker": worker, "service": service}.items()
+            if (self._state.configurations.get(name) != digest if name in running else wanted)
+        ]
+        if not (due or service):
             return
-        load_settings(self.config)  # a faulty edit must not cost the worker that runs
-        self._report("Starting the worker")
-        if old := self._state.processes.get("worker"):
-            processes.stop([old])
-        self._state.worker_configuration = digest
-        command = [sys.executable, "-P", "-m", "starter", "worker"]
+        settings = load_settings(self.config)  # a faulty edit must not cost the worker that runs
+        processes.stop(old for name, old in self._state.processes.items() if name in due)
+        started = {name: self._start_ours(name, digest) for name in due}
+        if service:
+            ensure_token(self._token_file, settings.store_url)
+        if new := started.get("worker"):
+            self._await(new, lambda: "worker_ready" in started["worker"].output())
+        if new := started.get("service"):
+            self._await(new, lambda: status_of(f"{self._url('service')}/healthz") == 200)
+
+    def _start_ours(self, name: str, configuration_digest: str) -> Process:
+        self._report(f"Starting the {name}")
+        self._state.configurations[name] = configuration_digest
+        command = [sys.executable, "-P", "-m", "starter"]
+        if name == "service":
+            command += ["serve", "--port", str(self._state.ports[name])]
+        else:
+            command += ["worker"]
         env = self.command_environment()
-        worker = self._start("worker", partial(Process.start, "The worker", command, env=env))
-        self._await(worker, lambda: "worker_ready" in worker.output())
+        return self._start(name, partial(Process.start, f"The {name}", command, env=env))
+
+    def _service_access(self) -> dict[str, str]:
+        if "service" not in self._running():
+            return {}
+        return {"service_url": self._url("service"), "service_token": self._token_file.read_text()}
 
     def _await(self, process: Process, ready: Callable[[], bool]) -> None:
         process.wait_until(lambda: self._abandoned.is_set() or ready())

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from devstack.stack import Stack
 
 app = typer.Typer(
-    help="Run Temporal, Gitea, stand-ins for DataHub and Jira, and a worker on this machine.",
+    help="Run Temporal, Gitea, stand-ins for DataHub and Jira, a worker and the service locally.",
     no_args_is_help=True,
     rich_markup_mode=None,
 )
@@ -39,7 +39,7 @@ def up(
 
     stack = _stack(folder)
     with ending_signals_as_interrupts():
-        stack.up(worker=not no_worker)
+        stack.up(worker=not no_worker, service=True)
     if as_json:
         print_json(stack.summary())
         return

@@ -56,11 +56,16 @@ def stack(folder):
 
 def test_up_twice_is_harmless_and_listens_only_on_loopback(folder, stack):
     assert dev(folder, "up") == stack
-    assert set(stack["pids"]) == {"temporal", "gitea", "datahub", "jira", "worker"}
+    assert set(stack["pids"]) == {"temporal", "gitea", "datahub", "jira", "worker", "service"}
+    signed_in = {"Authorization": f"Bearer {stack['service_token']}"}
+    assert (
+        httpx.get(f"{stack['service_url']}/api/session", headers=signed_in).json()["name"] == "dev"
+    )
     sockets = [s for process in processes_in(folder) for s in process.net_connections()]
     assert {s.laddr.ip for s in sockets if s.status == psutil.CONN_LISTEN} == {"127.0.0.1"}
     settings = load_settings(Path(stack["config"]))
     assert (settings.mode, settings.approval.approvers) == ("live", ("dev", login_name()))
+    assert settings.service.url == stack["service_url"]
 
 
 def test_a_second_project_is_repaired_end_to_end(folder, stack, tmp_path):
@@ -105,9 +110,9 @@ def test_down_leaves_no_process_and_up_finds_the_data(folder, stack, tmp_path):
     GiteaUser(stack["gitea_url"], stack["gitea_token"]).ensure_repository("kept")
     running = processes_in(folder)
 
-    assert len(dev(folder, "down")["stopped"]) == 5
+    assert len(dev(folder, "down")["stopped"]) == 6
 
-    assert len(running) >= 5
+    assert len(running) >= 6
     assert not any(map(is_alive, running))
     assert dev(folder, "down")["stopped"] == []
     with socket.create_server(("127.0.0.1", urlsplit(stack["datahub_url"]).port)):

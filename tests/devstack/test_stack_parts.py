@@ -11,7 +11,14 @@ from devstack.processes import Process
 from tidegate.config import load_settings
 from tidegate.errors import Unavailable
 
-PORTS = {"datahub": 20001, "jira": 20002, "temporal": 20003, "temporal_ui": 20004, "gitea": 20005}
+PORTS = {
+    "datahub": 20001,
+    "jira": 20002,
+    "temporal": 20003,
+    "temporal_ui": 20004,
+    "gitea": 20005,
+    "service": 1009,
+}
 WITH_CHILD = """
 import subprocess, sys, time
 child = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(60)"])
