@@ -67,8 +67,8 @@ export async function showRun(main, runId) {
   }
 
   const elements = (parts) => parts.map((part) => part.element);
-  put(main, elements(top), trouble,
-    el("div", { class: "columns" }, el("div", {}, elements(body)), el("aside", { "aria-label": "Decision and links" }, elements(side))));
+  put(main, elements(top), trouble, el("a", { class: "jump", href: "#decision" }, "Go to your decision"),
+    el("div", { class: "columns" }, el("div", {}, elements(body)), el("aside", { id: "decision", "aria-label": "Decision and links" }, elements(side))));
   draw(first);
   if (!first.ended) follow(runId, refresh);
 }
