@@ -64,8 +64,9 @@ class GiteaUser:
             if pull_request["merged"]:
                 return str(pull_request["merge_commit_sha"])
             if pull_request["state"] == "closed" or time.monotonic() > deadline:
+                why = answer.json()["message"] if answer.content else "it is closed"
                 raise Refused(
-                    f"Gitea does not merge {repository}#{number} ({answer.json()['message']}).",
+                    f"Gitea does not merge {repository}#{number} ({why}).",
                     "Check that it is open and free of conflicts.",
                 )
             time.sleep(0.25)

@@ -142,6 +142,7 @@ def test_a_redefinition_always_needs_evidence_and_records_it_in_datahub(world):
     world.stop_worker()
     world.config["approval"]["accept_claims"] = False
     world.start_worker()
+    world.monkeypatch.setattr("starter.steering._BUSY_WORKER_SECONDS", 90)
     assert "accept_claims" in submit(world, good).json["refusal"]
     world.stop_worker()
     world.monkeypatch.setattr("starter.steering._BUSY_WORKER_SECONDS", 0)

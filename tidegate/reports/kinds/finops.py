@@ -3,6 +3,8 @@
 from shlex import quote
 from typing import Any
 
+from rich.filesize import decimal
+
 from tidegate.model.assessments import Check
 from tidegate.model.plans import Plan
 from tidegate.model.prose import Code, Heading, Listing, Prose, paragraph
@@ -87,7 +89,7 @@ class FinOpsVoice(Voice):
         if judgement.monthly_cost is None or not judgement.may_retire:
             return []
         cost = f"{judgement.monthly_cost:,.2f} {retirement.currency}"
-        return [f"Dropping its {judgement.size_bytes:,} bytes saves {cost} a month."]
+        return [f"Dropping its {decimal(judgement.size_bytes)} saves {cost} a month."]
 
     def _notice(self) -> Prose:
         run, ends = self.run, retirement_of(self.run).notice_ends
