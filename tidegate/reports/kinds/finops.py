@@ -86,7 +86,7 @@ class FinOpsVoice(Voice):
         """Where there is no figure, the gate's reasons say why."""
         retirement = retirement_of(self.run)
         judgement = retirement.judgement
-        if judgement.monthly_cost is None or not judgement.may_retire:
+        if judgement.monthly_cost is None or not (judgement.size_bytes and judgement.may_retire):
             return []
         cost = f"{judgement.monthly_cost:,.2f} {retirement.currency}"
         return [f"Dropping its {decimal(judgement.size_bytes)} saves {cost} a month."]
