@@ -44,6 +44,8 @@ class Approval(Rejection):
 
 class Override(Body):
     reason: Reason
+    plan_digest: Line | None = None
+    """With it, the answer to an open run counts only for that plan."""
 
 
 class Waiver(Override):
@@ -88,7 +90,8 @@ async def reject(
 
 @router.post("/waive")
 async def waive(body: Waiver, run: TheRun, directory: TheDirectory, caller: TheCaller) -> Outcome:
-    message = Message(finding=body.finding, comment=body.reason)
+    digest = (body.plan_digest or "").lower()
+    message = Message(plan_digest=digest, finding=body.finding, comment=body.reason)
     return await _tell(directory, run, caller, "waive", message)
 
 
@@ -100,6 +103,7 @@ async def override(
     message = Message(principal=caller.urn, comment=body.reason)
     if run.state.is_end and run.migration and run.migration.blocks:
         return _judged(*await override_block(directory, run, message, caller.via))
+    message = message.replace(plan_digest=(body.plan_digest or "").lower())
     return await _tell(directory, run, caller, "override", message)
 
 
