@@ -30,6 +30,6 @@ install: $(INSTALLED)
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt uv
-	$(BIN)/uv pip install --system-certs --compile-bytecode --python $(BIN)/python $(PACKAGES) \
+	$(BIN)/uv pip install --system-certs --python $(BIN)/python $(PACKAGES) \
 		|| $(BIN)/python -m pip install $(PACKAGES)
 	touch $@

@@ -38,7 +38,9 @@ class AppLogin:
         self._installation: Installation | None = None
 
     async def installation(self) -> Installation:
-        return self._fresh() or await asyncio.to_thread(self.installation_blocking)
+        if fresh := self._fresh():
+            return fresh
+        return await asyncio.to_thread(self.installation_blocking)
 
     def installation_blocking(self) -> Installation:
         """Call it from a thread."""
