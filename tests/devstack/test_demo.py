@@ -7,6 +7,7 @@ import sys
 import time
 
 import psutil
+import pytest
 
 from devstack.demo.warehouse import Shop, differences
 from tests.support.cli import tidegate
@@ -22,6 +23,7 @@ def test_the_demo_repairs_the_shop_and_cleans_up(tmp_path):
     assert list(tmp_path.glob("tidegate-demo-*")) == []
 
 
+@pytest.mark.slow
 def test_the_change_demo_blocks_one_proposal_and_carries_the_other_through(tmp_path):
     env = {"TMPDIR": str(tmp_path)}
     result = tidegate("demo", "change", "--json", env=env, cwd=tmp_path, timeout=290)

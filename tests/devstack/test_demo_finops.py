@@ -1,6 +1,9 @@
+import pytest
+
 from tests.support.cli import tidegate
 
 
+@pytest.mark.slow
 def test_the_finops_demo_retires_one_table_and_spares_the_one_that_gains_a_reader(tmp_path):
     env = {"TMPDIR": str(tmp_path)}
     result = tidegate("demo", "finops", "--json", env=env, cwd=tmp_path, timeout=290)
