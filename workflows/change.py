@@ -43,7 +43,7 @@ class ChangeWorkflow(Spine):
         while True:
             await EvidenceSteps(context).announce()
             await waiting.wait_for_people(context, self.inbox, phases.advance, phases.appraise)
-            if change.is_declined(context.run):
+            if ends.is_declined(context.run):
                 return None
             await phases.finish()
             if migration_of(context.run).is_finished:

@@ -7,7 +7,6 @@ from activities.retirements import RetirementActivities
 from tidegate.model.retirements import Retirement
 from tidegate.model.runs import Ending, Run, RunRequest
 from tidegate.runs import ends, retirement
-from tidegate.runs.change import is_declined
 from tidegate.runs.retirement import retirement_of, with_retirement
 from workflows.context import Activity
 from workflows.profiles import LONG
@@ -39,7 +38,7 @@ class FinOpsWorkflow(Spine):
                 return ends.shadow_ending(context.run)
             await self._give_notice()
         await waiting.wait_for_people(context, self.inbox, self._advance, self._look_again)
-        if not is_declined(context.run):
+        if not ends.is_declined(context.run):
             await self._deprecate()
         return None
 

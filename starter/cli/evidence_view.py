@@ -9,7 +9,11 @@ from tidegate.assurance.evidence.proposed_tests import proposed_test
 from tidegate.model.coverage import Dossier, Weighing
 from tidegate.model.evidence import Receipt, Standing
 from tidegate.model.runs import Run
-from tidegate.reports.readiness import binding_lines, readiness_status, status_of_evidence
+from tidegate.reports.readiness import (
+    binding_lines,
+    status_of_evidence,
+    weighing_status,
+)
 from tidegate.runs.gate import evidence_of, none_demanded
 from tidegate.wording import count
 
@@ -99,17 +103,7 @@ def print_gaps(
 def print_weighing(run_id: str, weighing: Weighing | None, *, as_json: bool) -> None:
     """No weighing means that the submission is queued."""
     if as_json:
-        known = weighing or Weighing()
-        counted = "counted" if known.all_counted else "not_counted"
-        print_json(
-            {
-                "run_id": run_id,
-                "result": "refused" if known.refusal else counted if weighing else "queued",
-                "refusal": known.refusal,
-                "readiness": readiness_status(known.readiness),
-                "receipts": known.receipts,
-            }
-        )
+        print_json(weighing_status(run_id, weighing))
     elif weighing is None:
         say("No verdict yet, so it is queued: the run will judge it when a worker gets to it.")
     elif weighing.refusal:

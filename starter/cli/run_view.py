@@ -18,6 +18,7 @@ from tidegate.reports.kinds import voice_of
 from tidegate.reports.progress import headline
 from tidegate.reports.sections import pull_request_state
 from tidegate.reports.status import status_of
+from tidegate.runs.approval import is_void
 from tidegate.runs.awaiting import awaits_approval
 from tidegate.runs.gate import evidence_of, is_ready
 from tidegate.wording import count
@@ -160,8 +161,7 @@ def _decisions(run: Run) -> list[str]:
     lines = []
     for verdict in run.verdicts:
         result = f"refused: {verdict.refusal}" if verdict.refusal else "accepted"
-        stands = verdict in run.all_approvals or (run.approval and verdict.at >= run.approval.at)
-        if verdict.accepted and verdict.action == "approve" and not stands:
+        if is_void(run, verdict):
             result = "void, because the plan has changed"
         who = short_name(verdict.message.principal) or "nobody"
         lines.append(f"{verdict.action} by {who}: {result}")

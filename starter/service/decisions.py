@@ -21,10 +21,10 @@ from starter.steering import (
 )
 from tidegate.assurance.evidence.reading import read_reports
 from tidegate.model.approvals import Action, Message, Verdict
-from tidegate.model.coverage import Submission, Weighing
+from tidegate.model.coverage import Submission
 from tidegate.model.evidence import Binding
 from tidegate.model.runs import Run, State
-from tidegate.reports.readiness import readiness_status
+from tidegate.reports.readiness import weighing_status
 
 router = APIRouter(prefix="/api/runs/{run_id}", tags=["answering"])
 
@@ -160,15 +160,3 @@ def _outcome(run: Run, *, heard: bool = False, refusal: str | None = None) -> Ou
         still_needed=run.still_needed,
         state=run.state,
     )
-
-
-def weighing_status(run_id: str, weighing: Weighing | None) -> dict[str, Any]:
-    known = weighing or Weighing()
-    counted = "counted" if known.all_counted else "not_counted"
-    return {
-        "run_id": run_id,
-        "result": "refused" if known.refusal else counted if weighing else "queued",
-        "refusal": known.refusal,
-        "readiness": readiness_status(known.readiness),
-        "receipts": known.receipts,
-    }

@@ -3,6 +3,7 @@
 from typing import Any
 
 from tidegate.model.assessments import Check
+from tidegate.model.coverage import Weighing
 from tidegate.model.evidence import Readiness
 from tidegate.model.runs import Run
 from tidegate.runs.gate import evidence_of, merged_without_readiness, remarks, unlocked
@@ -71,3 +72,15 @@ def evidence_checks(run: Run) -> tuple[Check, ...]:
         if evidence.coverage
         for now, heads in [(evidence.coverage.readiness, evidence.coverage.revisions)]
     )
+
+
+def weighing_status(run_id: str, weighing: Weighing | None) -> dict[str, Any]:
+    known = weighing or Weighing()
+    counted = "counted" if known.all_counted else "not_counted"
+    return {
+        "run_id": run_id,
+        "result": "refused" if known.refusal else counted if weighing else "queued",
+        "refusal": known.refusal,
+        "readiness": readiness_status(known.readiness),
+        "receipts": known.receipts,
+    }

@@ -180,3 +180,9 @@ def select_findings(findings: Iterable[RunFinding], selector: str) -> tuple[str,
         if selector in ("all", finding.id, finding.place)
         or (finding.path and selector in (finding.path, f"{finding.path}:{finding.line}"))
     )
+
+
+def is_void(run: Run, verdict: Verdict) -> bool:
+    """An approval that counted, until the plan changed."""
+    stands = verdict in run.all_approvals or (run.approval and verdict.at >= run.approval.at)
+    return verdict.accepted and verdict.action == "approve" and not stands

@@ -27,7 +27,7 @@ def migration_of(run: Run) -> Migration:
 
 def waiting_for(run: Run) -> list[str]:
     migration = migration_of(run)
-    if migration.is_finished or is_declined(run):
+    if migration.is_finished or ends.is_declined(run):
         return []
     awaited = [*_approval(run), *_conditions(run), *ends.merges_and_findings(run)]
     coverage = migration.evidence.coverage
@@ -49,12 +49,6 @@ def is_cleared(run: Run) -> bool:
 
 def is_released(run: Run) -> bool:
     return run.plan is not None and migration_of(run).released == run.plan.digest
-
-
-def is_declined(run: Run) -> bool:
-    """The next phase needs all of this one, so one closed pull request ends the run."""
-    proposals = run.proposals
-    return any(each.declined for each in proposals) and not any(each.is_open for each in proposals)
 
 
 def awaits_deployment(run: Run) -> bool:

@@ -45,6 +45,12 @@ def all_declined(run: Run) -> bool:
     return all(each.is_closed for each in offered) and any(each.declined for each in offered)
 
 
+def is_declined(run: Run) -> bool:
+    """Where what follows needs every pull request, one that is closed ends the run."""
+    proposals = run.proposals
+    return any(each.declined for each in proposals) and not any(each.is_open for each in proposals)
+
+
 def merges_and_findings(run: Run) -> list[str]:
     """What people have yet to do in the repositories."""
     awaited = [

@@ -6,7 +6,6 @@ from tidegate.model.retirements import Retirement
 from tidegate.model.runs import Ending, Run, State
 from tidegate.model.urns import short_name
 from tidegate.runs import ends
-from tidegate.runs.change import is_declined
 from tidegate.wording import clipped, listed
 
 _MOST_KEPT = 10
@@ -54,7 +53,7 @@ def is_cleared(run: Run) -> bool:
 
 def waiting_for(run: Run) -> list[str]:
     retirement = retirement_of(run)
-    if is_declined(run):
+    if ends.is_declined(run):
         return []
     awaited = [] if run.approval else ["approval"]
     if not retirement.notice_passed:

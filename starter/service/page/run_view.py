@@ -17,6 +17,7 @@ from tidegate.model.urns import page_url, short_name
 from tidegate.patching.diff import unified_diff
 from tidegate.reports.kinds import voice_of
 from tidegate.reports.progress import headline
+from tidegate.runs.approval import is_void
 from tidegate.store import Store
 
 Json = dict[str, Any]
@@ -118,8 +119,7 @@ def _audit(store: Store, run: Run) -> Json | None:
 
 
 def _decision(run: Run, verdict: Verdict, reader: str) -> Json:
-    stands = verdict in run.all_approvals or (run.approval and verdict.at >= run.approval.at)
-    outcome = "void" if verdict.action == "approve" and not stands else "counted"
+    outcome = "void" if is_void(run, verdict) else "counted"
     return {
         "action": verdict.action,
         "by": short_name(verdict.message.principal) or "nobody",
