@@ -18,6 +18,7 @@ from tidegate.model.keys import Kind, RunKey, document_urn, is_run_id
 from tidegate.model.records import RunRecord
 from tidegate.model.runs import MEMO_KEY, Ending, Run, RunRequest, State
 from worker.connection import connect, explained_failures, is_unknown_workflow
+from worker.encryption import Undecryptable
 
 _UNFINISHED = (WorkflowExecutionStatus.RUNNING, WorkflowExecutionStatus.CONTINUED_AS_NEW)
 _RECORDS_PROBED = 50
@@ -129,7 +130,10 @@ async def read_record(datahub: DataHubClient, run_id: str) -> RunRecord | None:
 
 
 async def _run_of(execution: WorkflowExecution) -> Run | None:
-    run: Run | None = await execution.memo_value(MEMO_KEY, None, type_hint=Run)
+    try:
+        run: Run | None = await execution.memo_value(MEMO_KEY, None, type_hint=Run)
+    except Undecryptable as error:
+        raise Undecryptable(f"The run {execution.id} cannot be read.", str(error)) from None
     if run is None or run.state.is_end or execution.status in _UNFINISHED:
         return run
     how = execution.status.name.lower().replace("_", " ") if execution.status else "closed"
@@ -144,5 +148,5 @@ def _cut_off(run: Run, reason: str) -> Run:
 async def open_directory(settings: Settings) -> AsyncIterator[Directory]:
     with explained_failures():
         async with new_http_client() as http:
-            temporal = await connect(settings.temporal)
+            temporal = await connect(settings)
             yield Directory(settings, temporal, DataHubClient(settings.datahub, http))

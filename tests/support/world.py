@@ -90,7 +90,7 @@ class World:
         settings, ready, stop = load_settings(), threading.Event(), threading.Event()
 
         async def serve():
-            async with build_worker(await connect(settings.temporal), settings) as worker, worker:
+            async with build_worker(await connect(settings), settings) as worker, worker:
                 ready.set()
                 while not stop.is_set():
                     await asyncio.sleep(0.05)
@@ -211,7 +211,7 @@ class World:
         from worker.connection import connect
 
         async def act():
-            return await action(await connect(load_settings().temporal))
+            return await action(await connect(load_settings()))
 
         return asyncio.run(act())
 

@@ -151,12 +151,14 @@ def _explain(fault: ErrorDetails, source: str) -> SetupError:
 
 def _suggest_key(location: Sequence[str | int]) -> str:
     unknown = str(location[-1])
-    if unknown in _SECRET_KEYS:
-        return "Secrets do not go in the configuration: name them with `token_env` or `token_file`."
     section: type[BaseModel] = Settings
     for part in location[:-1]:
         if isinstance(part, str):
             section = _section_of(section, part) or section
+    if f"{unknown}_file" in section.model_fields and unknown != "token":
+        return f"Secrets do not go in the configuration: name their file with `{unknown}_file`."
+    if unknown in _SECRET_KEYS:
+        return "Secrets do not go in the configuration: name them with `token_env` or `token_file`."
     for name in Settings.model_fields:
         home = _section_of(Settings, name)
         if home and unknown in home.model_fields:

@@ -3,6 +3,7 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar
 
 from tidegate.errors import SetupError
 from tidegate.patching.encoding import decode
@@ -12,6 +13,7 @@ from tidegate.patching.encoding import decode
 class Secret:
     variable: str
     file: Path | None = None
+    noun: ClassVar[str] = "token"
 
     @property
     def source(self) -> str:
@@ -41,6 +43,6 @@ class Secret:
             return decode(self.file.read_bytes())[0].strip()
         except OSError as error:
             raise SetupError(
-                f"The token file {self.file} cannot be read ({error.strerror}).",
+                f"The {self.noun} file {self.file} cannot be read ({error.strerror}).",
                 f"Create it, or set {self.variable}.",
             ) from error

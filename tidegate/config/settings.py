@@ -7,6 +7,7 @@ from typing import Literal, Self
 from pydantic import Field, PositiveInt, model_validator
 
 from tidegate.config.chat import SlackSettings, TeamsSettings
+from tidegate.config.encryption import EncryptionSettings
 from tidegate.config.evidence import EvidenceSettings
 from tidegate.config.fields import Duration, FilePath, Url
 from tidegate.config.finops import FinOpsSettings
@@ -19,8 +20,10 @@ from tidegate.config.schedules import ScheduleSettings
 from tidegate.config.secrets import Secret
 from tidegate.config.sections import Authenticated, Section
 from tidegate.config.service import ServiceSettings
+from tidegate.config.temporal import TemporalSettings
 from tidegate.config.warehouse import WarehouseSettings
 from tidegate.config.watch import WatchSettings
+from tidegate.config.worker import WorkerSettings
 from tidegate.errors import SetupError, did_you_mean
 from tidegate.model.runs import Timing
 
@@ -38,17 +41,6 @@ class DataHubSettings(Authenticated):
     pending_tag: str = Field("pending-migration", pattern=r"^[\w.-]+$")
     max_lineage_assets: PositiveInt = 50_000
     max_lineage_hops: PositiveInt = 1_000
-
-
-class TemporalSettings(Section):
-    address: str = Field("localhost:7233", min_length=1)
-    namespace: str = Field("default", min_length=1)
-    task_queue: str = Field("tidegate", min_length=1)
-    ui_url: Url | None = None
-
-    @property
-    def namespace_url(self) -> str | None:
-        return self.ui_url and f"{self.ui_url}/namespaces/{self.namespace}"
 
 
 class StoreSettings(Section):
@@ -144,9 +136,12 @@ class Settings(Section):
     mode: Literal["live", "shadow"] = "shadow"
     user: str | None = None
     """Whom the command line acts as when --as is not given."""
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
     data_dir: FilePath = Path(".tidegate")
     datahub: DataHubSettings = DataHubSettings()
     temporal: TemporalSettings = TemporalSettings()
+    encryption: EncryptionSettings = EncryptionSettings()
+    worker: WorkerSettings = WorkerSettings()
     store: StoreSettings = StoreSettings()
     approval: ApprovalSettings = ApprovalSettings()
     identities: IdentitySettings = IdentitySettings()
@@ -187,7 +182,8 @@ class Settings(Section):
         granted = (secret for grant in self.grants for secret in grant.secrets)
         keys = (each.private_key for each in self.repositories if each.app_id)
         tokens = (service.token for service in services if service)
-        return (*tokens, *self.service.secrets, *keys, *chat, *granted)
+        temporal = (self.temporal.api_key, self.encryption.keys)
+        return (*tokens, *temporal, *self.service.secrets, *keys, *chat, *granted)
 
     def repository(self, name: str) -> RepositorySettings:
         by_name = {repository.name: repository for repository in self.repositories}
