@@ -1,4 +1,4 @@
-# At https://api.slack.com/apps: Create New App, "From a manifest". See docs/chat.md.
+# At https://api.slack.com/apps: Create New App, "From a manifest". See docs/reference/approvals.md.
 display_information:
   name: tidegate
   description: Asks for approval of schema changes and their repairs.
