@@ -6,7 +6,7 @@ from activities.deadlines import before_deadline
 from activities.resources import Resources
 from tidegate.clients.slack import SlackClient
 from tidegate.clients.teams import TeamsClient
-from tidegate.errors import SetupError
+from tidegate.errors import SetupError, TidegateError
 from tidegate.model.base import Value
 from tidegate.model.chat import Ballot, SlackMessage
 from tidegate.model.runs import Run
@@ -52,7 +52,7 @@ class ChatActivities:
     @activity.defn
     async def post_teams_card(self, run: Run) -> None:
         resources = self._resources
-        resources.require_live(run)
+        resources.require_live_mode(run)
         if resources.settings.teams is None:
             raise SetupError("This run posts to Teams, which is not configured.", "Add [teams].")
         client = TeamsClient(resources.settings.teams, resources.http)
@@ -60,7 +60,7 @@ class ChatActivities:
 
     def _slack(self, run: Run) -> SlackClient:
         resources = self._resources
-        resources.require_live(run)
+        resources.require_live_mode(run)
         if resources.settings.slack is None:
             raise SetupError("This run posts to Slack, which is not configured.", "Add [slack].")
         return SlackClient(resources.settings.slack, resources.http)
@@ -71,5 +71,10 @@ class ChatActivities:
         return slack.run_message(await self._brief(run), ballot)
 
     async def _brief(self, run: Run) -> Brief:
-        plan = await self._resources.plan(run) if run.plan else None
+        try:
+            plan = await self._resources.plan(run) if run.plan else None
+        except TidegateError:
+            if not run.trouble:
+                raise
+            plan = None  # the store may be the very thing that people must hear about
         return brief_of(run, plan, self._resources.settings.service.run_url(run.id))

@@ -46,10 +46,13 @@ class Resources:
     def git(self, repository: str) -> GitRepository:
         return git_repository(self.forge(repository), self.settings.data_dir)
 
-    def require_live(self, run: Run) -> None:
-        """The last word before a write, for a worker whose policy changed in mid-run."""
+    def require_live_mode(self, run: Run) -> None:
         if run.shadow or self.settings.mode != "live":
             raise SetupError("The worker is in shadow mode.", 'Set mode = "live" to go on.')
+
+    def require_live(self, run: Run) -> None:
+        """The last word before a write, for a worker whose policy changed in mid-run."""
+        self.require_live_mode(run)
         if not may_write(run.dataset, self.settings.datahub.write_allowlist):
             raise SetupError(
                 f"{run.dataset.urn} is not on the write allow-list.",

@@ -62,7 +62,7 @@ class ChangeWorkflow(Spine):
         context = self.context
         if context.run.shadow:
             return None
-        rival = await context.call(ChangeActivities.claim_columns, context.run)
+        rival = await context.ask(ChangeActivities.claim_columns)
         if rival is None:
             return None
         return Ending(state=State.BLOCKED, reason=change.taken_by(rival, context.run.changes))

@@ -7,8 +7,7 @@ from datetime import datetime, timedelta
 from typing import Any, TypeVar
 
 from temporalio import workflow
-from temporalio.common import RetryPolicy
-from temporalio.exceptions import ActivityError, ApplicationError
+from temporalio.exceptions import ActivityError
 
 from activities.runs import Checkpoint, RunActivities
 from tidegate.audit.chain import LAST_EVENT, AuditEntry, next_entry
@@ -16,7 +15,8 @@ from tidegate.model.proposals import Proposal
 from tidegate.model.runs import Ending, Run, State
 from tidegate.runs.ends import EXPIRED
 from tidegate.wording import clipped
-from workflows.profiles import CALL, HEARTBEAT, Profile
+from workflows.profiles import CALL, CREATE, Profile, retry_pause
+from workflows.trouble import Trouble, asked_pause, explain
 from workflows.visibility import Display
 
 A = TypeVar("A")
@@ -39,7 +39,7 @@ class RunContext:
         """The state that the plan reflects."""
         self._display = Display()
         self._unsaved: list[AuditEntry] = []
-        self._troubles: list[str] = []
+        self._troubles: list[Trouble] = []
         self._woken = False
         self._give_up_at: datetime | None = None
 
@@ -111,6 +111,15 @@ class RunContext:
         self.check_stop()
         return woken
 
+    async def sleep(self, duration: timedelta, why: str) -> None:
+        """Only the end of the run cuts it short."""
+        await self._wait(lambda: False, duration, why)
+        self.check_stop()
+
+    async def ask(self, activity: Activity[Run, R], profile: Profile = CALL) -> R:
+        """`call`, for the many activities that take the run itself."""
+        return await self.call(activity, self.run, self.run.dataset.table, profile)
+
     async def call(
         self, activity: Activity[A, R], argument: A, about: str = "", profile: Profile = CALL
     ) -> R:
@@ -118,37 +127,66 @@ class RunContext:
         try:
             return await self.attempt(activity, argument, about, profile)
         except ActivityError as error:
-            why = explain(error)
-        with self.in_trouble(why):
-            self.check_stop()
-            retries = profile.until_fixed(self.run.policy.timing)
-            patient = _start(activity, argument, about, profile, retries)
-            await self._wait(patient.done, timedelta.max, "until the fault is fixed")
-            patient.cancel()
-            try:
-                return await patient
-            except (ActivityError, asyncio.CancelledError):
-                self.check_stop()
-                raise
+            failure = error
+        timing = self.run.policy.timing
+        with self.enduring() as trouble:
+            while True:  # in rounds, so that the reason stays current
+                await self.own_up(trouble, explain(failure))
+                duration = trouble.next_look(timing)
+                pause = max(retry_pause(timing, duration), asked_pause(failure))
+                await self.sleep(pause, "before retrying")
+                trying = _start(activity, argument, about, profile.for_a_while(timing, duration))
+                await self._wait(trying.done, timedelta.max, "until the fault is fixed")
+                trying.cancel()
+                try:
+                    return await trying
+                except ActivityError as error:
+                    self.check_stop()
+                    failure = error
+                except asyncio.CancelledError:
+                    self.check_stop()
+                    raise
 
     async def attempt(
         self, activity: Activity[A, R], argument: A, about: str, profile: Profile
     ) -> R:
-        retries = profile.at_first(self.run.policy.timing)
-        return await _start(activity, argument, about, profile, retries)
+        return await _start(activity, argument, about, profile.at_first(self.run.policy.timing))
 
     @contextmanager
-    def in_trouble(self, why: str) -> Iterator[None]:
-        self._troubles.append(why)
-        self.update(trouble=self._troubles[0])
-        self.log("held_up", reason=why)
-        self.show()
+    def enduring(self) -> Iterator[Trouble]:
+        """Whatever is owned up to within the block ends with it."""
+        trouble = Trouble()
+        self._troubles.append(trouble)
         try:
-            yield
+            yield trouble
         finally:
-            self._troubles.remove(why)
-            self.update(trouble=next(iter(self._troubles), None))
-        self.show()
+            self._troubles.remove(trouble)
+            self._note_troubles()
+        if trouble.why:
+            self.log("resumed")
+            self.show()
+
+    async def own_up(self, trouble: Trouble, why: str) -> None:
+        """Say why the run cannot go on, wherever people look."""
+        is_new = trouble.why is None
+        if why != trouble.why:
+            trouble.why = why
+            self._note_troubles()
+            self.log("held_up", reason=why)
+            self.show()
+        if is_new:
+            await self.try_to_save()
+
+    def _note_troubles(self) -> None:
+        why = next((each.why for each in self._troubles if each.why), None)
+        if why != self.run.trouble:
+            self.update(trouble=why)
+
+    async def try_to_save(self) -> None:
+        """Once, since the store may be the trouble. The next `save` repeats it."""
+        checkpoint = Checkpoint(run=self.run, entries=tuple(self._unsaved))
+        with suppress(ActivityError):
+            await self.attempt(RunActivities.save_run, checkpoint, "", CREATE)
 
     async def _wait(self, condition: Callable[[], bool], longest: timedelta, why: str) -> None:
         """Wait no longer than until `check_stop` would raise."""
@@ -165,24 +203,10 @@ class RunContext:
 
 
 def _start(
-    activity: Activity[A, R], argument: A, about: str, profile: Profile, retries: RetryPolicy
+    activity: Activity[A, R], argument: A, about: str, options: workflow.ActivityConfig
 ) -> workflow.ActivityHandle[R]:
-    return workflow.start_activity_method(
-        activity,
-        argument,
-        summary=clipped(about, 100) or None,
-        start_to_close_timeout=profile.start_to_close,
-        heartbeat_timeout=HEARTBEAT,
-        retry_policy=retries,
-        # Otherwise tidying up could overtake a write that is still under way.
-        cancellation_type=workflow.ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
-    )
-
-
-def explain(error: ActivityError) -> str:
-    if isinstance(error.cause, ApplicationError):
-        return clipped(error.cause.message, 600)
-    return f"The worker stopped answering during {error.activity_type}. Check its log."
+    options["summary"] = clipped(about, 100) or None
+    return workflow.start_activity_method(activity, argument, **options)
 
 
 async def together(steps: Iterable[Awaitable[R]]) -> list[R]:

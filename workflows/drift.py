@@ -52,16 +52,16 @@ class DriftWorkflow(Spine):
             await waiting.withdraw_everything(context)
         if context.run.stop == drift.REVERTED:
             # The columns are back, so the code that names them is no longer broken.
-            context.update(plan=await context.call(TriggerActivities.drop_findings, context.run))
+            context.update(plan=await context.ask(TriggerActivities.drop_findings))
         return drift.conclude(context.run)
 
     async def _publish(self) -> None:
-        context, table = self.context, self.context.run.dataset.table
+        context = self.context
         await self.begin_publishing()
         await ProposalSteps.offer_all(context)
         await ticket.open_ticket(context)
-        await context.call(CatalogActivities.tag_dataset, context.run, table)
-        await context.call(CatalogActivities.raise_incident, context.run, table)
+        await context.ask(CatalogActivities.tag_dataset)
+        await context.ask(CatalogActivities.raise_incident)
         context.log("flagged", incident=context.run.key.incident_urn)
         if any(proposal.taken_over for proposal in context.run.proposals):
             await planning.replan(context)
@@ -71,7 +71,7 @@ class DriftWorkflow(Spine):
         context = self.context
         if self._cause_in_doubt:
             self._cause_in_doubt = False
-            if await context.call(TriggerActivities.is_cause_reverted, context.run):
+            if await context.ask(TriggerActivities.is_cause_reverted):
                 context.stop(drift.REVERTED)
                 context.check_stop()
 

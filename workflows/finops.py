@@ -46,19 +46,15 @@ class FinOpsWorkflow(Spine):
         context = self.context
         if context.run.published:
             await waiting.withdraw_everything(context)
-            await context.call(RetirementActivities.take_notice_down, context.run, self._table)
+            await context.ask(RetirementActivities.take_notice_down)
         return retirement.conclude(context.run)
 
     async def write_back(self) -> bool:
         """The ticket outlives the run, so it must say whether the table may be dropped."""
         context = self.context
-        await context.call(CatalogActivities.record_decision, context.run, self._table)
+        await context.ask(CatalogActivities.record_decision)
         await ticket.describe_ticket(context)
         return True
-
-    @property
-    def _table(self) -> str:
-        return self.context.run.dataset.table
 
     async def _pass_gate(
         self, ask: Activity[Run, Retirement] = RetirementActivities.ask_gate
@@ -66,7 +62,7 @@ class FinOpsWorkflow(Spine):
         """Returns only if the table may be retired. Otherwise the run goes to its end."""
         context = self.context
         context.check_stop()
-        answer = await context.call(ask, context.run, self._table, LONG)
+        answer = await context.ask(ask, LONG)
         context.update(retirement=answer)
         context.log(
             "gate_passed" if answer.judgement.may_retire else "gate_refused",
@@ -82,7 +78,7 @@ class FinOpsWorkflow(Spine):
         await ticket.open_ticket(context)
         until = workflow.now() + context.run.policy.timing.notice
         context.run = with_retirement(context.run, notice_ends=until).replace(renewed_at=until)
-        await context.call(RetirementActivities.give_notice, context.run, self._table)
+        await context.ask(RetirementActivities.give_notice)
         await ticket.describe_ticket(context)
         context.log("notice_given", owners=context.run.dataset.owners, until=until)
 

@@ -9,11 +9,11 @@ from activities.incidents import IncidentActivities
 from tidegate.audit.chain import CONCLUDED
 from tidegate.model.runs import Ending, Run, RunRequest
 from tidegate.runs import incident
-from workflows.context import explain
 from workflows.profiles import CALL
 from workflows.spine import Spine
 from workflows.steps import planning, waiting
 from workflows.steps.controls import ControlSteps
+from workflows.trouble import explain
 
 
 @workflow.defn(name="incident")

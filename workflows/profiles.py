@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from temporalio.common import RetryPolicy
+from temporalio.workflow import ActivityCancellationType, ActivityConfig
 
 from activities.failures import NEEDS_FIX
 from tidegate.model.runs import Timing
 
-HEARTBEAT = timedelta(seconds=20)
 _LONGEST_PAUSE = timedelta(minutes=2)
 
 
@@ -18,17 +18,34 @@ class Profile:
     attempts: int
     """How often to try before the run says that it is in trouble."""
 
-    def at_first(self, timing: Timing) -> RetryPolicy:
-        return RetryPolicy(
+    def at_first(self, timing: Timing) -> ActivityConfig:
+        retries = RetryPolicy(
             initial_interval=min(timing.poll, timedelta(seconds=1)),
             maximum_attempts=self.attempts,
             non_retryable_error_types=[NEEDS_FIX],
         )
+        return self._options(timing, retries)
 
-    def until_fixed(self, timing: Timing) -> RetryPolicy:
-        """Retries add nothing to the history, however long the fix takes."""
-        longest = min(timing.poll_max, _LONGEST_PAUSE)
-        return RetryPolicy(initial_interval=min(timing.poll, longest), maximum_interval=longest)
+    def for_a_while(self, timing: Timing, duration: timedelta) -> ActivityConfig:
+        """Temporal's own retries add nothing to the history, so a fix is noticed soon."""
+        pause = retry_pause(timing, duration)
+        retries = RetryPolicy(
+            initial_interval=pause, backoff_coefficient=1, maximum_attempts=duration // pause
+        )
+        return self._options(timing, retries)
+
+    def _options(self, timing: Timing, retries: RetryPolicy) -> ActivityConfig:
+        return ActivityConfig(
+            start_to_close_timeout=self.start_to_close,
+            heartbeat_timeout=timing.heartbeat,
+            retry_policy=retries,
+            # Otherwise tidying up could overtake a write that is still under way.
+            cancellation_type=ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
+        )
+
+
+def retry_pause(timing: Timing, duration: timedelta) -> timedelta:
+    return min(duration, timing.poll_max, _LONGEST_PAUSE)
 
 
 CALL = Profile(start_to_close=timedelta(minutes=15), attempts=4)
@@ -36,3 +53,5 @@ LONG = Profile(start_to_close=timedelta(hours=12), attempts=3)
 """Walks and analyses. Their own limits end them, and heartbeats reveal a dead worker."""
 CREATE = Profile(start_to_close=timedelta(minutes=1), attempts=1)
 """Creates that the service would happily do twice."""
+SCHEDULED = LONG.at_first(Timing())
+"""For workflows that a schedule starts, which are no runs and have no policy."""

@@ -7,9 +7,8 @@ from temporalio.exceptions import ActivityError, is_cancelled_exception
 
 from activities.reviews import Batch, ReviewActivities
 from tidegate.model.reviews import Outcome, Progress
-from tidegate.model.runs import Timing
 from workflows.context import A, Activity, R
-from workflows.profiles import HEARTBEAT, LONG
+from workflows.profiles import SCHEDULED
 
 
 @workflow.defn(name="review")
@@ -36,10 +35,4 @@ async def _review(urns: tuple[str, ...]) -> Sequence[Outcome]:
 
 
 async def _call(activity: Activity[A, R], argument: A) -> R:
-    return await workflow.execute_activity_method(
-        activity,
-        argument,
-        start_to_close_timeout=LONG.start_to_close,
-        heartbeat_timeout=HEARTBEAT,
-        retry_policy=LONG.at_first(Timing()),
-    )
+    return await workflow.execute_activity_method(activity, argument, **SCHEDULED)

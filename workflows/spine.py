@@ -66,14 +66,13 @@ class Spine(ABC):
 
     async def write_back(self) -> bool:
         """Leave the outcome in DataHub. False if the run ends without that."""
-        run = self.context.run
-        await self.context.call(CatalogActivities.record_outcome, run, run.dataset.table)
+        await self.context.ask(CatalogActivities.record_outcome)
         return True
 
     async def begin_publishing(self) -> None:
         """From here on, the run's end has things to tidy up."""
         context = self.context
-        await context.call(RunActivities.check_services, context.run)
+        await context.ask(RunActivities.check_services)
         context.check_stop()
         context.update(published=True)
         context.enter(State.PUBLISHING)

@@ -132,6 +132,7 @@ def _rows(
             ],
         ),
         ("Ticket", [run.ticket.url] if run.ticket else []),
+        *((f"Not in {place}", [why]) for place, why in run.chat_faults.items()),
         ("Findings", [f"{each.id}  {each.place}  {each.reason}" for each in findings]),
         ("Decisions", _decisions(run)),
         ("Record", [page_url(ui, record) if ui else record] if run.recorded else []),

@@ -72,13 +72,15 @@ def test_only_a_live_run_that_needs_people_speaks():
     for quiet in (
         stuck.replace(trouble=None),
         stuck.replace(policy=Policy(shadow=True)),
-        stuck.replace(may_write=False),
         stuck.replace(state=State.FAILED),
     ):
         assert not needs_people(quiet)
+    assert needs_people(stuck.replace(may_write=False))
+    told = ChatState(cards=1, trouble_on_card=stuck.trouble)
     assert is_card_due(stuck, ChatState())
-    assert not is_card_due(stuck, ChatState(cards=1))
-    assert is_card_due(stuck.replace(reminders_sent=1), ChatState(cards=1))
+    assert is_card_due(stuck, ChatState(cards=1))
+    assert not is_card_due(stuck.replace(trouble="Gitea answered 503."), told)
+    assert is_card_due(stuck.replace(reminders_sent=1), told)
 
 
 def test_a_click_is_new_only_after_a_refusal_or_a_lapsed_approval():

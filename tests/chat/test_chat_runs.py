@@ -118,7 +118,7 @@ def test_a_run_outlasts_an_outage_and_is_rejected_over_the_socket(company, socke
     slack.fail(status=403, times=10**6)
 
     world.drift()
-    eventually(lambda: len(slack.faults.log) > 1)
+    world.until(lambda run: "does not permit" in run["chat_faults"].get("Slack", ""))
 
     assert world.show()["trouble"] is None
     assert "held_up" not in world.events()
@@ -138,6 +138,7 @@ def test_a_run_outlasts_an_outage_and_is_rejected_over_the_socket(company, socke
     assert json.loads(connection.recv(timeout=60)) == {"envelope_id": "e1"}
     run = world.ended()
     assert (run["state"], run["summary"]) == ("rejected", "Rejected by dev.")
+    assert run["chat_faults"] == {}
     assert eventually(lambda: slack.workspace.whispers)[0]["user"] == "ULISTED"
     assert eventually(lambda: "Rejected by dev." in message["text"])
     assert not slack.buttons()

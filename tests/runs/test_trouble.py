@@ -1,10 +1,14 @@
 """Bad input, policy, and services that misbehave."""
 
+import json
 import sys
+from datetime import timedelta
 
 import pytest
 
 from tests.support.world import RENAMED, eventually
+from tidegate.model.runs import Timing
+from tidegate.runs.patience import next_look
 
 
 def test_no_change_is_nothing_to_do(world):
@@ -52,17 +56,73 @@ def test_a_dataset_off_the_allow_list_is_never_written_to(world):
     assert (world.pull_states(repository), world.tickets(), world.documents()) == ([], [], [])
 
 
-def test_a_bad_token_holds_the_run_before_any_write_until_it_is_replaced(world):
+def shown_by_temporal(world):
+    """The text that the web UI puts at the top of a run."""
+
+    async def details(client):
+        handle = client.get_workflow_handle(world.run_id)
+        return (await handle.query("__temporal_workflow_metadata")).current_details
+
+    return world.temporal(details).replace("\\", "")
+
+
+def test_a_held_run_says_why_everywhere_and_goes_on_after_each_fix(world, slack, teams):
+    world.config |= {"slack": slack.config, "teams": {}}
     repository = world.repository()
     world.jira.settings.token_file.write_text("expired")
+    world.jira.fail(method="POST", path="/issue", body="labels", status=403, times=10**6)
 
-    run = world.drift(in_trouble=True)
+    def says(words):
+        world.until(lambda run: words in (run["trouble"] or ""))
+        assert words in " ".join(world.tidegate("show", world.run_id).stdout.split())
+        assert words in shown_by_temporal(world)
+        eventually(lambda: words in json.dumps(slack.messages()))
 
-    assert "token" in run["trouble"]
+    world.drift(in_trouble=True)
+    says("Jira did not accept the token")
+    eventually(lambda: "Jira did not accept the token" in json.dumps(teams.cards))
     assert list(world.gitea.branches(repository)) == ["main"]
+
     world.jira.settings.token_file.write_text(world.jira.token)
+    says("Jira does not permit POST")
+    published = world.gitea.branches(repository)
+
+    world.jira.faults.pending.clear()
     assert world.until(lambda run: run["state"] == "waiting")["trouble"] is None
+    eventually(lambda: "Waiting for approval" in json.dumps(teams.cards[-1]))
+    eventually(slack.buttons)
     assert (world.pull_states(repository), world.tickets()) == (["open"], [False])
+    assert (world.gitea.branches(repository), len(slack.messages())) == (published, 1)
+    told = [event for event in world.events() if event in ("held_up", "resumed")]
+    assert told == ["held_up", "resumed", "held_up", "resumed"]
+
+
+def test_trouble_before_the_first_read_reaches_chat_and_its_reason_stays_current(world, slack):
+    world.config["slack"] = slack.config
+    world.ingest(RENAMED)
+    token = world.folder / "datahub-token"
+    token.write_text("expired")
+    world.config["datahub"] |= {"token_env": "UNSET_TOKEN", "token_file": token}
+    world.start_worker()
+    world.config["datahub"]["token_env"] = "DATAHUB_GMS_TOKEN"  # for the command line alone
+
+    assert "did not accept the token" in world.drift(columns=None, in_trouble=True)["trouble"]
+    eventually(lambda: "DataHub did not accept the token" in json.dumps(slack.messages()))
+    token.unlink()
+    world.until(lambda run: "cannot be read" in run["trouble"])
+    token.write_text(world.datahub.token)
+
+    assert world.ended()["state"] == "completed"
+
+
+@pytest.mark.parametrize("expire", [timedelta(days=30), timedelta(days=365)])
+def test_a_fault_that_lasts_a_runs_whole_life_is_looked_at_a_bounded_number_of_times(expire):
+    held_for, looks = timedelta(0), 0
+    while held_for < expire:
+        held_for += next_look(held_for, Timing(expire=expire))
+        looks += 1
+    assert 100 < looks < 600
+    assert next_look(timedelta(minutes=4), Timing(expire=expire)) == timedelta(minutes=1)
 
 
 def test_a_run_in_trouble_can_be_cancelled(world):

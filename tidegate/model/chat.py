@@ -19,6 +19,7 @@ class ChatState(Value):
     reminders_in_thread: int = 0
     cards: int = 0
     plan_on_card: str | None = None
+    trouble_on_card: str | None = None
     reminders_on_card: int = 0
 
 

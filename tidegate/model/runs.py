@@ -59,6 +59,7 @@ class Timing(Value):
     give_up: timedelta = timedelta(days=7)
     notice: timedelta = timedelta(days=14)
     review: timedelta = timedelta(days=180)
+    heartbeat: timedelta = timedelta(seconds=20)
 
 
 class Policy(Value):
@@ -131,6 +132,8 @@ class Run(Value):
     reminders_sent: int = 0
     trouble: str | None = None
     """Why the run cannot go on for now."""
+    chat_faults: dict[str, str] = {}  # noqa: RUF012 - pydantic copies defaults
+    """Why Slack or Teams cannot be told. The run goes on without them."""
     stop: Ending | None = None
     """A rejection, an expiry or a cancellation that the run has yet to act on."""
     ending: Ending | None = None

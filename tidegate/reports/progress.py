@@ -48,6 +48,7 @@ def _facts(run: Run) -> list[Line]:
         lines.append(("Plan ", Code(run.plan.digest[:12]), f": {consumers}, {approved}"))
     if run.ticket:
         lines.append(("Ticket ", Link(run.ticket.key, run.ticket.url)))
+    lines += [(f"{place} cannot be told: {why}",) for place, why in run.chat_faults.items()]
     if run.recorded:
         lines.append((sections.asset(run, document_urn(run.id), "The record in DataHub"),))
     return lines

@@ -26,6 +26,7 @@ def status_of(run: Run, all_findings: Sequence[RunFinding] | None = None) -> dic
         "summary": headline(run),
         "waiting_for": waiting_for(run),
         "trouble": run.trouble,
+        "chat_faults": run.chat_faults,
         "dataset": run.dataset.urn,
         "changes": run.changes,
         "choices": [choice for ambiguity in run.ambiguities for choice in ambiguity.choices],

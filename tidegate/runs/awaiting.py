@@ -1,16 +1,24 @@
 """What a run of any kind still waits for."""
 
-from collections.abc import Callable
+from typing import Protocol
 
 from tidegate.model.keys import Kind
 from tidegate.model.runs import Run
 from tidegate.runs import change, drift, incident, retirement
 
-_RULES: dict[Kind, Callable[[Run], list[str]]] = {
-    "drift": drift.waiting_for,
-    "change": change.waiting_for,
-    "finops": retirement.waiting_for,
-    "incident": incident.waiting_for,
+
+class _Rules(Protocol):
+    def waiting_for(self, run: Run) -> list[str]: ...
+
+    def approval_awaited(self, run: Run) -> list[str]:
+        """That part of `waiting_for`."""
+
+
+_RULES: dict[Kind, _Rules] = {
+    "drift": drift,
+    "change": change,
+    "finops": retirement,
+    "incident": incident,
 }
 
 
@@ -18,8 +26,8 @@ def waiting_for(run: Run) -> tuple[str, ...]:
     """Empty once the run, or the phase that it is in, can end."""
     if run.plan is None or run.ending:
         return ()
-    return tuple(_RULES[run.key.kind](run))
+    return tuple(_RULES[run.key.kind].waiting_for(run))
 
 
 def awaits_approval(run: Run) -> bool:
-    return any(each.startswith("approval") for each in waiting_for(run))
+    return bool(waiting_for(run) and _RULES[run.key.kind].approval_awaited(run))

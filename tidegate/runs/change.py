@@ -29,7 +29,7 @@ def waiting_for(run: Run) -> list[str]:
     migration = migration_of(run)
     if migration.is_finished or ends.is_declined(run):
         return []
-    awaited = [*_approval(run), *_conditions(run), *ends.merges_and_findings(run)]
+    awaited = [*approval_awaited(run), *_conditions(run), *ends.merges_and_findings(run)]
     coverage = migration.evidence.coverage
     # Until there is a revision, nobody can give any.
     if not gate.is_ready(run) and (not awaited or (coverage and coverage.revisions)):
@@ -127,7 +127,7 @@ def conclude(run: Run) -> Ending:
     )
 
 
-def _approval(run: Run) -> list[str]:
+def approval_awaited(run: Run) -> list[str]:
     migration = migration_of(run)
     has_work = any(each.latest.offer or each.pull_request for each in run.proposals)
     never_approved = migration.phase != "pin" and not any(e.approvals for e in migration.finished)
@@ -152,9 +152,7 @@ def _conditions(run: Run) -> list[str]:
     awaited = ["the block to end or be overridden"] if migration.blocks else []
     if migration.phase == "contract" and migration.released is None:
         if migration.notice_ends and not migration.notice_passed:
-            awaited.append(
-                f"the notice period to end on {migration.notice_ends:%Y-%m-%d %H:%M} UTC"
-            )
+            awaited.append(ends.notice_period(migration.notice_ends))
         if migration.reads and migration.reads.verdict == "read":
             awaited.append("the old columns to fall idle")
     return awaited

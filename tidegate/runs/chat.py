@@ -16,9 +16,11 @@ def message_key(run: Run) -> str:
 
 
 def needs_people(run: Run) -> bool:
-    if run.shadow or not run.may_write or run.state.is_end:
+    """Trouble is told before the allow-list is known, since DataHub may be the trouble."""
+    if run.shadow or run.state.is_end:
         return False
-    return run.trouble is not None or (run.state == State.WAITING and bool(waiting_for(run)))
+    waits = run.may_write and run.state == State.WAITING and bool(waiting_for(run))
+    return waits or run.trouble is not None
 
 
 def plan_to_approve(run: Run) -> str | None:
@@ -33,11 +35,14 @@ def message_facts(run: Run) -> object:
 
 
 def is_card_due(run: Run, said: ChatState) -> bool:
-    """A card cannot be changed, so only a new question or a reminder is worth another."""
+    """A card cannot be changed, so only a new question, fault or reminder is worth another."""
     if not needs_people(run):
         return False
-    asks_anew = run.state == State.WAITING and plan_to_approve(run) not in (None, said.plan_on_card)
-    return not said.cards or asks_anew or run.reminders_sent > said.reminders_on_card
+    if run.trouble or said.trouble_on_card:
+        is_news = not (run.trouble and said.trouble_on_card)
+    else:
+        is_news = not said.cards or plan_to_approve(run) not in (None, said.plan_on_card)
+    return is_news or run.reminders_sent > said.reminders_on_card
 
 
 def click_id(run: Run, ballot: Ballot, action: Action, principal: str, at: datetime) -> str:

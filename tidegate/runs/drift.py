@@ -18,8 +18,12 @@ REVERTED = Ending(
 def waiting_for(run: Run) -> list[str]:
     if ends.all_declined(run):
         return []
+    return [*approval_awaited(run), *ends.merges_and_findings(run)]
+
+
+def approval_awaited(run: Run) -> list[str]:
     unapproved = run.approval is None and any(e.is_open or e.is_merged for e in run.proposals)
-    return [*(["approval"] if unapproved else []), *ends.merges_and_findings(run)]
+    return ["approval"] if unapproved else []
 
 
 def needs_people(run: Run) -> bool:

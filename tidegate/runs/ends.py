@@ -1,5 +1,7 @@
 """Ends that every kind of run can come to."""
 
+from datetime import datetime
+
 from tidegate.model.runs import Ending, Run, State
 from tidegate.wording import count
 
@@ -61,6 +63,10 @@ def merges_and_findings(run: Run) -> list[str]:
     if run.plan and run.plan.awaited_findings:
         awaited.append(f"{count(run.plan.awaited_findings, 'finding')} to be fixed or waived")
     return awaited
+
+
+def notice_period(ends: datetime | None) -> str:
+    return "the notice period to end" + (f" on {ends:%Y-%m-%d %H:%M} UTC" if ends else "")
 
 
 def merged_without_approval(run: Run) -> bool:

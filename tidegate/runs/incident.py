@@ -137,15 +137,17 @@ def unsent(run: Run, step: Step, known: Receipt | None, why: str) -> Step:
 
 
 def waiting_for(run: Run) -> list[str]:
-    steps = response_of(run).steps
-    held = sum(step.due and is_held(run, step.control) for step in steps)
-    awaited = sum(step.awaited_until is not None for step in steps)
+    awaited = sum(step.awaited_until is not None for step in response_of(run).steps)
     waits = (
-        (held, f"approval of {count(held, 'control')}"),
         (len(ready(run)), f"the sending of {count(len(ready(run)), 'control')}"),
         (awaited, count(awaited, "final receipt")),
     )
-    return [words for number, words in waits if number]
+    return [*approval_awaited(run), *(words for number, words in waits if number)]
+
+
+def approval_awaited(run: Run) -> list[str]:
+    held = sum(step.due and is_held(run, step.control) for step in response_of(run).steps)
+    return [f"approval of {count(held, 'control')}"] if held else []
 
 
 def held_back(run: Run) -> Ending | None:

@@ -55,16 +55,19 @@ def waiting_for(run: Run) -> list[str]:
     retirement = retirement_of(run)
     if ends.is_declined(run):
         return []
-    awaited = [] if run.approval else ["approval"]
+    awaited = approval_awaited(run)
     if not retirement.notice_passed:
-        date = f" on {retirement.notice_ends:%Y-%m-%d %H:%M} UTC" if retirement.notice_ends else ""
-        awaited.append(f"the notice period to end{date}")
+        awaited.append(ends.notice_period(retirement.notice_ends))
     awaited += ends.merges_and_findings(run)
     return awaited + [
         f"{each.repository} to stop building the table"
         for each in run.proposals
         if _surely_builds(each, retirement) and not each.is_open
     ]
+
+
+def approval_awaited(run: Run) -> list[str]:
+    return [] if run.approval else ["approval"]
 
 
 def _surely_builds(proposal: Proposal, retirement: Retirement) -> bool:

@@ -23,11 +23,19 @@ _LAST_WORD = timedelta(seconds=30)
 class _Aside(RunContext):
     """For calls whose troubles, doubts and pauses are not the run's."""
 
-    def __init__(self, run: Run) -> None:
-        super().__init__(run.replace(stop=None, in_doubt=False, renewed_at=workflow.now()))
+    def __init__(self, main: RunContext, place: str) -> None:
+        fresh = {"stop": None, "trouble": None, "in_doubt": False, "renewed_at": workflow.now()}
+        super().__init__(main.run.replace(**fresh))
+        self._main, self._place = main, place
 
     def show(self) -> None:
-        """Only the run's own context is shown."""
+        """The run says what keeps it from chat, and goes on."""
+        faults = {**self._main.run.chat_faults, self._place: self.run.trouble}
+        self._main.update(chat_faults={place: why for place, why in faults.items() if why})
+        self._main.show()
+
+    async def try_to_save(self) -> None:
+        """Only the run's own context is saved."""
 
 
 class Chat:
@@ -39,8 +47,10 @@ class Chat:
 
     def open(self) -> None:
         policy = self._context.run.policy
-        places = ((policy.slack, self._tell_slack), (policy.teams, self._tell_teams))
-        self._followers = [asyncio.create_task(self._follow(tell)) for on, tell in places if on]
+        if policy.slack:
+            self._followers.append(asyncio.create_task(self._follow("Slack", self._tell_slack)))
+        if policy.teams:
+            self._followers.append(asyncio.create_task(self._follow("Teams", self._tell_teams)))
 
     async def close(self) -> None:
         if self._followers:
@@ -51,12 +61,12 @@ class Chat:
                     timeout_summary="for chat to show the end",
                 )
 
-    async def _follow(self, tell: Callable[[_Aside, Run], Awaitable[None]]) -> None:
+    async def _follow(self, place: str, tell: Callable[[_Aside, Run], Awaitable[None]]) -> None:
         """Tell the latest state. Those that passed in the meantime are skipped."""
         while True:
             run = self._context.run
             try:
-                await tell(_Aside(run), run)
+                await tell(_Aside(self._context, place), run)
             except Stopped:  # the outage has outlasted the run's time limit
                 continue
             if run.state.is_end:
@@ -96,6 +106,7 @@ class Chat:
             self._note(
                 cards=self.said.cards + 1,
                 plan_on_card=None if run.trouble else plan_to_approve(run),
+                trouble_on_card=run.trouble,
                 reminders_on_card=run.reminders_sent,
             )
 

@@ -26,8 +26,8 @@ class ControlSteps:
         self._context.wake()
 
     async def trace(self) -> None:
-        context, table = self._context, self._context.run.dataset.table
-        traced = await context.call(IncidentActivities.trace_exposure, context.run, table, LONG)
+        context = self._context
+        traced = await context.ask(IncidentActivities.trace_exposure, LONG)
         context.update(**dict(traced))
         context.log(
             "observed",
@@ -55,7 +55,7 @@ class ControlSteps:
     async def skip_the_rest(self, why: str) -> None:
         context = self._context
         if due := [step for step in response_of(context.run).steps if step.due]:
-            known = await context.call(IncidentActivities.recall_receipts, context.run)
+            known = await context.ask(IncidentActivities.recall_receipts)
             self._settle([incident.unsent(context.run, s, known.get(s.key), why) for s in due])
 
     async def _send(self) -> None:

@@ -7,9 +7,10 @@ from tidegate.model.approvals import Verdict
 from tidegate.model.coverage import CommandRun, Docket
 from tidegate.runs import gate
 from tidegate.runs.change import migration_of
-from workflows.context import RunContext, explain, together
+from workflows.context import RunContext, together
 from workflows.profiles import LONG, Profile
 from workflows.steps.proposals import ProposalSteps
+from workflows.trouble import explain
 
 _ONCE = Profile(start_to_close=LONG.start_to_close, attempts=1)
 
@@ -39,7 +40,7 @@ class EvidenceSteps:
             before and before.basis == gate.basis(context.run)
         ):
             return
-        coverage = await context.call(EvidenceActivities.review_obligations, context.run)
+        coverage = await context.ask(EvidenceActivities.review_obligations)
         context.run = gate.with_evidence(context.run, coverage=coverage)
         if not before or before.dossier != coverage.dossier:
             context.log("readiness", **coverage.model_dump(exclude={"basis"}))
@@ -49,8 +50,8 @@ class EvidenceSteps:
         context, coverage = self._context, gate.evidence_of(self._context.run).coverage
         if not (coverage and context.run.published) or coverage.dossier == self._docket.announced:
             return
-        await context.call(EvidenceActivities.set_commit_statuses, context.run)
-        await context.call(EvidenceActivities.record_readiness, context.run, profile=LONG)
+        await context.ask(EvidenceActivities.set_commit_statuses)
+        await context.ask(EvidenceActivities.record_readiness, LONG)
         context.run = gate.with_docket(context.run, announced=coverage.dossier)
 
     async def _weigh(self, submission: Verdict) -> None:

@@ -19,7 +19,7 @@ async def check(context: RunContext, observe_again: Step | None) -> None:
     run = context.run
     if not (run.plan and is_time_to_look(run, workflow.now())):
         return
-    look = await context.call(FootingActivities.look_at_facts, run, run.dataset.table, LONG)
+    look = await context.ask(FootingActivities.look_at_facts, LONG)
     earlier, approved = run.footing, bool(context.run.approvals)
     footing = Footing(
         facts=look.facts,

@@ -1,17 +1,18 @@
 """Creates a thing that its service would happily create twice: find, create, settle."""
 
 from collections.abc import Callable, Sequence
-from datetime import timedelta
+from itertools import count
 
 from temporalio import workflow
-from temporalio.exceptions import ActivityError, ApplicationError
+from temporalio.exceptions import ActivityError
 
 from activities.failures import NEEDS_FIX, NOT_SENT
-from workflows.context import A, Activity, R, RunContext, explain
+from workflows.context import A, Activity, R, RunContext
 from workflows.profiles import CREATE
+from workflows.trouble import asked_pause, explain, kind_of
 
-# Each round adds to the history, so a fault that lasts for weeks must be tried rarely.
-_LONGEST_PAUSE = timedelta(hours=1)
+_QUIET_TRIES = 2
+"""A passing fault is nothing to tell people about."""
 
 
 async def ensure_one(
@@ -22,23 +23,28 @@ async def ensure_one(
     about: str,
     choose: Callable[[Sequence[R]], R] = lambda found: found[0],
 ) -> R:
-    timing = context.run.policy.timing
-    pause = min(timing.poll, timedelta(seconds=5))
+    timing, tries = context.run.policy.timing, count(1)
     found = await context.call(find, argument, about)
-    while not found:
-        try:
-            return await context.attempt(create, argument, about, CREATE)
-        except ActivityError as error:
-            cause, why = error.cause, explain(error)
-        if isinstance(cause, ApplicationError) and cause.type in (NEEDS_FIX, NOT_SENT):
-            with context.in_trouble(why):
-                await context.pause(max(pause, cause.next_retry_delay or pause), "before retrying")
-            pause = min(pause * 2, timing.poll_max * 4, _LONGEST_PAUSE)
+    with context.enduring() as trouble:
+        while not found:
+            try:
+                return await context.attempt(create, argument, about, CREATE)
+            except ActivityError as error:
+                failure = error
+            may_have_landed = kind_of(failure) not in (NEEDS_FIX, NOT_SENT)
+            if may_have_landed:
+                context.update(in_doubt=True)
+                context.log("outcome_unknown", about=about, reason=explain(failure))
+            if next(tries) > _QUIET_TRIES or kind_of(failure) == NEEDS_FIX:
+                await context.own_up(trouble, explain(failure))
+            pause = max(trouble.next_look(timing), asked_pause(failure))
+            if may_have_landed and not trouble.why:
+                found = await _settle(context, find, argument, about)
+                continue
+            if may_have_landed:
+                pause = max(pause, timing.settle)
+            await context.sleep(pause, "before retrying")
             found = await context.call(find, argument, about)
-        else:
-            context.update(in_doubt=True)
-            context.log("outcome_unknown", about=about, reason=why)
-            found = await _settle(context, find, argument, about)
     return choose(found)
 
 

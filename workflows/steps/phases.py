@@ -5,11 +5,11 @@ from temporalio import workflow
 from activities.catalog import CatalogActivities
 from activities.changes import ChangeActivities
 from tidegate.model.migrations import Migration
-from tidegate.model.runs import Run, State
+from tidegate.model.runs import State
 from tidegate.runs import change
 from tidegate.runs.appraisals import with_outlook
-from workflows.context import Activity, R, RunContext, together
-from workflows.profiles import CALL, LONG, Profile
+from workflows.context import RunContext, together
+from workflows.profiles import LONG
 from workflows.steps import footing, planning
 from workflows.steps.evidence import EvidenceSteps
 from workflows.steps.proposals import ProposalSteps
@@ -23,7 +23,7 @@ class PhaseSteps:
     async def appraise(self) -> None:
         """Read DataHub, the code and the warehouse, and score the change."""
         context = self._context
-        found = await self._call(ChangeActivities.appraise_change, LONG)
+        found = await self._context.ask(ChangeActivities.appraise_change, LONG)
         earlier, outlook = context.run.migration, found.outlook
         migration = (
             with_outlook(earlier, outlook)
@@ -81,7 +81,7 @@ class PhaseSteps:
             proposal.is_merged for proposal in self._context.run.proposals
         )
         if self._migration.notice_ends and not removed:
-            await self._call(ChangeActivities.withdraw_deprecation)
+            await self._context.ask(ChangeActivities.withdraw_deprecation)
             self._context.log("deprecation_withdrawn")
 
     async def _release(self) -> None:
@@ -91,9 +91,9 @@ class PhaseSteps:
         await self.appraise()
         await planning.replan(context)
         if context.run.plan and change.is_cleared(context.run):
-            await self._call(CatalogActivities.tag_dataset)
+            await self._context.ask(CatalogActivities.tag_dataset)
             if self._migration.notice_ends:  # a sibling may have got the new columns late
-                await self._call(ChangeActivities.deprecate_old_columns)
+                await self._context.ask(ChangeActivities.deprecate_old_columns)
             self._update(released=context.run.plan.digest)
             context.log(
                 "released",
@@ -112,7 +112,7 @@ class PhaseSteps:
             await planning.replan_if_outdated(context)
 
     async def _look_for_deployment(self) -> None:
-        seen = await self._call(ChangeActivities.look_for_deployment)
+        seen = await self._context.ask(ChangeActivities.look_for_deployment)
         self._update(deployed=seen.done, schema_version=seen.schema_version)
         if seen.done:
             self._context.log("deployed", schema_version=seen.schema_version)
@@ -120,7 +120,7 @@ class PhaseSteps:
     async def _give_notice(self) -> None:
         context = self._context
         self._update(notice_ends=workflow.now() + context.run.policy.timing.notice)
-        await self._call(ChangeActivities.deprecate_old_columns)
+        await self._context.ask(ChangeActivities.deprecate_old_columns)
         context.log("deprecated", until=self._migration.notice_ends)
 
     async def _watch_the_old_columns(self) -> None:
@@ -128,7 +128,7 @@ class PhaseSteps:
         if migration.phase != "contract" or migration.released or not migration.notice_ends:
             return
         passed = workflow.now() >= migration.notice_ends
-        reads = await self._call(ChangeActivities.look_for_reads)
+        reads = await self._context.ask(ChangeActivities.look_for_reads)
         blind = migration.without_usage or reads.verdict == "unknown"
         self._update(notice_passed=passed, reads=reads, without_usage=blind)
 
@@ -138,7 +138,3 @@ class PhaseSteps:
 
     def _update(self, **fields: object) -> None:
         self._context.update(migration=self._migration.replace(**fields))
-
-    async def _call(self, activity: Activity[Run, R], profile: Profile = CALL) -> R:
-        run = self._context.run
-        return await self._context.call(activity, run, run.dataset.table, profile)

@@ -9,8 +9,7 @@ from workflows.profiles import LONG
 
 async def observe(context: RunContext) -> None:
     """Read the dataset and all that is downstream."""
-    table = context.run.dataset.table
-    seen = await context.call(CatalogActivities.observe_dataset, context.run, table, LONG)
+    seen = await context.ask(CatalogActivities.observe_dataset, LONG)
     context.update(dataset=seen.dataset, survey=seen.survey, may_write=seen.may_write)
     context.log("observed", dataset=seen.dataset.urn, survey=seen.survey)
     if seen.confirmations:
@@ -20,14 +19,13 @@ async def observe(context: RunContext) -> None:
 
 async def walk_again(context: RunContext) -> None:
     """An edge can be indexed late, and a consumer can appear while the run waits."""
-    table = context.run.dataset.table
-    survey = await context.call(CatalogActivities.walk_lineage_again, context.run, table, LONG)
+    survey = await context.ask(CatalogActivities.walk_lineage_again, LONG)
     context.update(survey=survey)
 
 
 async def replan(context: RunContext) -> None:
     context.planned_for = context.run
-    plan = await context.call(RunActivities.compose_plan, context.run)
+    plan = await context.ask(RunActivities.compose_plan)
     if plan == context.run.plan:
         return
     earlier, approvals = context.run.plan, context.run.approvals

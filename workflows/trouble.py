@@ -1,0 +1,38 @@
+"""A fault that holds a run up, and what Temporal tells of it."""
+
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+from temporalio import workflow
+from temporalio.exceptions import ActivityError, ApplicationError
+
+from tidegate.model.runs import Timing
+from tidegate.runs.patience import next_look
+from tidegate.wording import clipped
+
+
+@dataclass(eq=False)
+class Trouble:
+    why: str | None = None
+    """None until the run has owned up to it."""
+    since: datetime = field(default_factory=workflow.now)
+
+    def next_look(self, timing: Timing) -> timedelta:
+        return next_look(workflow.now() - self.since, timing)
+
+
+def explain(error: ActivityError) -> str:
+    if isinstance(error.cause, ApplicationError):
+        return clipped(error.cause.message, 600)
+    return f"The worker stopped answering during {error.activity_type}. Check its log."
+
+
+def kind_of(error: ActivityError) -> str | None:
+    """One of those in `activities.failures`, unless the worker died or met a bug."""
+    return error.cause.type if isinstance(error.cause, ApplicationError) else None
+
+
+def asked_pause(error: ActivityError) -> timedelta:
+    """The service's Retry-After."""
+    asked = error.cause.next_retry_delay if isinstance(error.cause, ApplicationError) else None
+    return asked or timedelta(0)
