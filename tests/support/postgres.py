@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import tempfile
 import uuid
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,12 @@ _NOBODY = 65534
 
 @pytest.fixture(scope="session")
 def postgres_server():
+    with serving_postgres() as url:
+        yield url
+
+
+@contextmanager
+def serving_postgres():
     from devstack import binaries
     from devstack.processes import free_port
 
@@ -35,14 +42,19 @@ def postgres_server():
     control("init", "-o", "--auth=trust --username=postgres --encoding=UTF8 --no-locale --no-sync")
     options = f"-h 127.0.0.1 -p {port} -k '' -F"
     control("start", "--wait", "--log", folder / "log", "-o", options)
-    yield f"postgresql://postgres@127.0.0.1:{port}"
-    control("stop", "--mode", "immediate")
-    shutil.rmtree(folder)
+    try:
+        yield f"postgresql://postgres@127.0.0.1:{port}"
+    finally:
+        control("stop", "--mode", "immediate")
+        shutil.rmtree(folder)
 
 
 @pytest.fixture
 def postgres_url(postgres_server):
-    """An empty database."""
+    return empty_database(postgres_server)
+
+
+def empty_database(postgres_server):
     import psycopg
 
     name = f"test_{uuid.uuid4().hex}"

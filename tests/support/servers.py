@@ -10,7 +10,7 @@ import pytest
 
 
 @contextmanager
-def _serving(server, program):
+def serving(server, program):
     from devstack import binaries, processes
 
     process = server.start(binaries.find(program), server.folder / "server.log")
@@ -32,7 +32,7 @@ def temporal(tmp_path_factory):
     settings = {"limit.historyCount.suggestContinueAsNew": 200}
     folder = tmp_path_factory.mktemp("temporal")
     server = TemporalServer(folder, port, free_port(taken={port}), settings, durable=False)
-    with _serving(server, TEMPORAL):
+    with serving(server, TEMPORAL):
         yield server
 
 
@@ -42,7 +42,7 @@ def gitea(tmp_path_factory):
     from devstack.gitea import GiteaServer
     from devstack.processes import free_port
 
-    with _serving(GiteaServer(tmp_path_factory.mktemp("gitea"), free_port()), GITEA) as server:
+    with serving(GiteaServer(tmp_path_factory.mktemp("gitea"), free_port()), GITEA) as server:
         yield Gitea(server)
 
 
