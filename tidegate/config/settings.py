@@ -64,6 +64,7 @@ class TimingSettings(Section):
     give_up: Duration = _TIMING.give_up
     notice: Duration = _TIMING.notice
     review: Duration = _TIMING.review
+    heartbeat: Duration = _TIMING.heartbeat
 
 
 class RepositorySettings(Authenticated):
