@@ -1,5 +1,7 @@
 """`tidegate token`: personal tokens for the service."""
 
+from contextlib import suppress
+from datetime import timedelta
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -9,7 +11,7 @@ from starter.cli.output import note, print_json, say
 from tidegate.errors import BadInput, did_you_mean
 
 if TYPE_CHECKING:
-    from tidegate.store.tokens import Tokens
+    from tidegate.store.tokens import Token, Tokens
 
 app = typer.Typer(
     help="Give people access to `tidegate serve`.", no_args_is_help=True, rich_markup_mode=None
@@ -19,6 +21,10 @@ app = typer.Typer(
 @app.command()
 def create(
     user: Annotated[str, typer.Argument(metavar="USER", help="A DataHub user's name or URN.")],
+    expires: Annotated[
+        str | None,
+        typer.Option(metavar="DURATION", help="How long it lasts, such as 12h or 90d."),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Print a new token. It is stored hashed, so it cannot be shown again."""
@@ -28,11 +34,11 @@ def create(
     name = urn.removeprefix("urn:li:corpuser:")
     if entity_type(urn) != "corpuser" or not 0 < len(name) <= 400 or not name.isprintable():
         raise BadInput(f"{name[:80]!r} is no user.", "Give a DataHub user's name or URN.")
-    token, secret = _tokens().create(urn)
+    token, secret = _tokens().create(urn, None if expires is None else _lifetime(expires))
     if as_json:
         print_json({**token.model_dump(), "token": secret})
     else:
-        note(f"The token {token.id} of {name}. It is shown only this once.")
+        note(f"The token {token.id} of {name} ({_term(token)}). It is shown only this once.")
         say(secret)
 
 
@@ -59,13 +65,30 @@ def list_tokens(as_json: AsJson = False) -> None:
     """List tokens, oldest first."""
     tokens = _tokens().all()
     if as_json:
-        print_json({"tokens": tokens})
+        print_json({"tokens": [each.model_dump() | {"state": each.state} for each in tokens]})
         return
     for each in tokens:
-        state = "revoked" if each.revoked else "valid"
-        say(f"{each.id}  {each.created_at:%Y-%m-%d}  {state:<7}  {each.principal}")
+        made = f"{each.created_at:%Y-%m-%d}"
+        say(f"{each.id}  {made}  {each.state:<7}  {each.principal}  ({_term(each)})")
     if not tokens:
         say("No tokens yet. Make one with: tidegate token create USER")
+
+
+def _lifetime(written: str) -> timedelta:
+    from pydantic import TypeAdapter, ValidationError
+
+    from tidegate.config.fields import Duration
+
+    with suppress(ValidationError):
+        if not written.strip()[-1:].isdigit():  # a bare 90 would be seconds, and is meant as days
+            return TypeAdapter(Duration).validate_python(written)
+    raise BadInput(
+        f"--expires {written[:40]!r} is no duration of up to ten years.", "Write 12h or 90d, say."
+    )
+
+
+def _term(token: "Token") -> str:
+    return f"until {token.expires_at:%Y-%m-%d %H:%M} UTC" if token.expires_at else "no expiry"
 
 
 def _tokens() -> "Tokens":

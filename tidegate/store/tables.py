@@ -2,7 +2,7 @@
 
 from sqlalchemy import BigInteger, Boolean, Column, LargeBinary, MetaData, String, Table, Text
 
-REVISION = "1"
+REVISION = "2"
 
 metadata = MetaData()
 
@@ -101,6 +101,7 @@ tokens = Table(
     Column("principal", String(1024), nullable=False),
     Column("created_ms", BigInteger, nullable=False),
     Column("revoked", Boolean, nullable=False),
+    Column("expires_ms", BigInteger),
 )
 
 sessions = Table(

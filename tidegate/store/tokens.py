@@ -6,7 +6,7 @@ Both are 256 random bits, so a fast hash is as good as a slow one.
 import secrets
 import time
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from typing import Any, Literal
 
 from sqlalchemy import ColumnElement, Select, delete, insert, select, update
 
@@ -15,26 +15,40 @@ from tidegate.store.database import Database
 from tidegate.store.tables import sessions, tokens
 
 _PREFIX = "tg_"  # lets a secret scanner know one
+_MILLISECOND = timedelta(milliseconds=1)
 
 
 class Token(Value):
     id: str
     principal: str
     created_at: datetime
+    expires_at: datetime | None = None
     revoked: bool = False
+
+    @property
+    def state(self) -> Literal["valid", "expired", "revoked"]:
+        if self.revoked:
+            return "revoked"
+        return "expired" if self.expires_at and self.expires_at <= datetime.now(UTC) else "valid"
 
 
 class Tokens:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def create(self, principal: str) -> tuple[Token, str]:
+    def create(self, principal: str, lifetime: timedelta | None = None) -> tuple[Token, str]:
         """The token's record, and its secret, which cannot be had again."""
         now, secret = _now_ms(), _PREFIX + secrets.token_urlsafe(32)
-        token = Token(id=secrets.token_hex(6), principal=principal, created_at=_moment(now))
-        row = {"id": token.id, "digest": _digest(secret), "principal": principal}
+        expires = None if lifetime is None else now + lifetime // _MILLISECOND
+        token = Token(
+            id=secrets.token_hex(6),
+            principal=principal,
+            created_at=_moment(now),
+            expires_at=_moment(expires) if expires else None,
+        )
+        row = {"id": token.id, "digest": _digest(secret), "principal": principal, "revoked": False}
         with self._database.transaction() as connection:
-            connection.execute(insert(tokens).values(**row, created_ms=now, revoked=False))
+            connection.execute(insert(tokens).values(**row, created_ms=now, expires_ms=expires))
         return token, secret
 
     def revoke(self, token_id: str) -> None:
@@ -53,7 +67,7 @@ class Tokens:
 
     def open_session(self, token: Token, lifetime: timedelta) -> str:
         now, session = _now_ms(), secrets.token_urlsafe(32)
-        expires = now + lifetime // timedelta(milliseconds=1)
+        expires = now + lifetime // _MILLISECOND
         row = {"digest": _digest(session), "token_id": token.id, "expires_ms": expires}
         with self._database.transaction() as connection:
             connection.execute(delete(sessions).where(sessions.c.expires_ms <= now))
@@ -65,7 +79,8 @@ class Tokens:
             connection.execute(delete(sessions).filter_by(digest=_digest(session)))
 
     def _valid(self, condition: ColumnElement[bool]) -> Token | None:
-        return next(iter(self._read(select(tokens).where(condition, ~tokens.c.revoked))), None)
+        found = self._read(select(tokens).where(condition))
+        return next((token for token in found if token.state == "valid"), None)
 
     def _read(self, query: Select[Any]) -> list[Token]:
         with self._database.transaction() as connection:
@@ -74,6 +89,7 @@ class Tokens:
                     id=row.id,
                     principal=row.principal,
                     created_at=_moment(row.created_ms),
+                    expires_at=_moment(row.expires_ms) if row.expires_ms else None,
                     revoked=row.revoked,
                 )
                 for row in connection.execute(query)
