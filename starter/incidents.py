@@ -33,6 +33,7 @@ async def answer_incident(
     raised_by: str | None = None,
     needs_approval: bool = False,
     by_person: bool = True,
+    may_replay: bool = True,
 ) -> Launch | None:
     """None, before any call, if it is not critical. Only a person replays a run that has ended."""
     if not is_critical(severity):
@@ -47,6 +48,8 @@ async def answer_incident(
         requested_by=raised_by,
         alarm=alarm,
     )
+    if not may_replay and await directory.state_of(run_id := request.key.run_id()):
+        return Launch(run_id, is_new=False)
     return await launch_or_replay(directory, request, by_person=by_person)
 
 

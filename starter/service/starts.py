@@ -92,7 +92,10 @@ async def start_retirement(body: Subject, directory: TheDirectory, caller: TheCa
 async def start_incident(
     body: Incident, directory: TheDirectory, backend: TheBackend, caller: TheCaller
 ) -> Started:
-    """Its controls wait for approval unless an approver or a trusted actor reports it."""
+    """Its controls wait for approval unless an approver or a trusted actor reports it.
+
+    Only they replay one that has ended, since that reopens what somebody has decided.
+    """
     trusted = caller.urn in map(user_urn, backend.settings.watch.trusted_actors)
     trusted = trusted or await Rights(directory, backend.store, caller.urn).is_approver()
     launched = await answer_incident(
@@ -104,5 +107,11 @@ async def start_incident(
         until=body.until,
         raised_by=caller.urn,
         needs_approval=not trusted,
+        may_replay=trusted,
     )
-    return outcome_of(launched) if launched else Started(summary=NOT_CRITICAL)
+    if launched is None:
+        return Started(summary=NOT_CRITICAL)
+    outcome = outcome_of(launched)
+    if not (trusted or launched.is_new):
+        outcome.summary += " Only an approver or a trusted actor may replay it."
+    return outcome

@@ -95,6 +95,16 @@ def test_a_change_judges_evidence_and_its_requester_may_cancel_it(world, service
     assert weighed.json()["result"] in ("refused", "queued"), weighed.text
     (facts,) = eventually(lambda: facts_of(asker, path, "evidence_refused"))
     assert (facts["via"], "demands no evidence" in facts["refusal"]) == ("token", True)
+
+    plan = world.show()["plan_digest"]
+    answers = {"waive": {"finding": "f-0", "reason": "x"}, "override": {"reason": "They are away"}}
+    for digest in ("0" * 64, plan.upper()):
+        for action, body in answers.items():
+            service.client.post(f"{path}/{action}", json=body | {"plan_digest": digest})
+    *stale, waived, overridden = world.until(lambda run: len(run["verdicts"]) == 4)["verdicts"]
+    assert all("not the current plan" in verdict["refusal"] for verdict in stale)
+    assert ("No open finding" in waived["refusal"], overridden["accepted"]) == (True, True)
+
     assert asker.post(f"{path}/cancel").json()["refusal"] is None
     assert world.ended()["state"] == "cancelled"
 
@@ -131,6 +141,11 @@ def test_a_webhook_starts_an_incident_whose_receipt_comes_late(world, service, m
     assert report_receipt("another-key").status_code == 404
     assert report_receipt(sent["idempotency_key"]).status_code == 200
     assert [each["status"] for each in world.ended()["receipts"]] == ["succeeded"]
+
+    replay = {"dataset": world.urn, "incident_id": "INC-7"}
+    refused = service.client_for("stranger").post("/api/runs/incident", json=replay).json()
+    assert (refused["started"], "Only an approver" in refused["summary"]) == (False, True)
+    assert service.client.post("/api/runs/incident", json=replay).json()["started"]
 
 
 def test_a_voucher_serves_one_hearing_of_one_message(tmp_path):
