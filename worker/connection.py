@@ -42,7 +42,7 @@ _HANDSHAKE_FAULTS = (
     ),
     (r"CertificateRequired", "demands a client certificate", f"Set {CERTIFICATE_KEYS}."),
     (
-        r"AlertReceived\((UnknownCA|DecryptError|AccessDenied|\w*Certificate\w*)",
+        r"alert: (UnknownCA|DecryptError|AccessDenied|\w*Certificate\w*)",
         "refused the client certificate",
         "Use one from an authority that the namespace trusts.",
     ),
@@ -56,8 +56,6 @@ _HANDSHAKE_FAULTS = (
 
 async def connect(settings: Settings) -> Client:
     """The TEMPORAL_* variables beat tidegate.toml, which beats a profile of Temporal's CLI."""
-    if isinstance(settings, TemporalSettings):
-        settings = Settings(temporal=settings)
     ours = settings.temporal
     try:
         variables, profile = ClientConfigProfile.load(disable_file=True), ClientConfigProfile.load()
