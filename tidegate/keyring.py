@@ -39,18 +39,17 @@ class Key:
 def parse_keys(text: str, source: str) -> tuple[Key, ...]:
     """Entries are separated by lines, spaces or commas. No message quotes one."""
     keys = []
-    for number, line in enumerate(text.splitlines(), 1):
-        for entry in re.findall(r"[^\s,]+", line.partition("#")[0]):
-            written = _ENTRY.fullmatch(entry)
-            if not written:
-                raise SetupError(f"Line {number} of {source} is no encryption key.", _MAKE_ONE)
-            key = Key(base64.urlsafe_b64decode(written["material"] + "="))
-            if written["id"] not in (None, key.id):
-                raise SetupError(
-                    f"The key {written['id']} in line {number} of {source} does not match its id.",
-                    "Copy it again.",
-                )
-            keys.append(key)
+    uncommented = " ".join(line.partition("#")[0] for line in text.splitlines())
+    for number, entry in enumerate(re.findall(r"[^\s,]+", uncommented), 1):
+        written = _ENTRY.fullmatch(entry)
+        if not written:
+            raise SetupError(f"Entry {number} of {source} is no encryption key.", _MAKE_ONE)
+        key = Key(base64.urlsafe_b64decode(written["material"] + "="))
+        if written["id"] not in (None, key.id):
+            raise SetupError(
+                f"The key {written['id']} in {source} does not match its id.", "Copy it again."
+            )
+        keys.append(key)
     return tuple(dict.fromkeys(keys))
 
 

@@ -16,6 +16,7 @@ from starter.cli import (
     finops,
     impact,
     incident,
+    keys,
     lessons,
     patch,
     retire,
@@ -68,6 +69,7 @@ app.add_typer(finops.app, name="finops")
 app.add_typer(audit.app, name="audit")
 app.add_typer(lessons.app, name="lessons")
 app.add_typer(tokens.app, name="token")
+app.add_typer(keys.app, name="key")
 app.add_typer(dev.app, name="dev")
 
 

@@ -8,6 +8,7 @@ from fastapi import APIRouter, FastAPI
 
 from starter.service import (
     alarms,
+    codec,
     decisions,
     events,
     forge_webhooks,
@@ -23,6 +24,8 @@ from starter.service.gate import Gate
 from starter.service.page import routes as page
 from starter.service.slack import slack_router
 from tidegate.config import Settings
+from tidegate.keyring import Keyring
+from worker.encryption import EncryptionCodec
 
 
 def _routers(settings: Settings) -> Iterator[APIRouter]:
@@ -39,6 +42,8 @@ def _routers(settings: Settings) -> Iterator[APIRouter]:
     yield from forge_webhooks.routers()
     if settings.slack:
         yield slack_router(settings.slack)
+    if (keyring := Keyring(settings)).keys:
+        yield codec.router_for(EncryptionCodec(keyring))
 
 
 def create_app(settings: Settings) -> FastAPI:
@@ -63,6 +68,8 @@ def create_app(settings: Settings) -> FastAPI:
         app.include_router(router)
     explain_failures(app)
     app.add_middleware(Gate, backend=backend)
+    if settings.temporal.ui_url:
+        app.add_middleware(codec.OpenToTemporalUi, ui_url=settings.temporal.ui_url)
     app.openapi().update(security=[{"bearer": []}])
     app.openapi()["components"]["securitySchemes"] = {
         "bearer": {"type": "http", "scheme": "bearer"}

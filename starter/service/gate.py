@@ -10,6 +10,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from starter.service.backend import Backend
 from starter.service.callers import identify, refuse_forgery
+from starter.service.codec import DECODE_PATH
 from starter.service.failures import EXPECTED, answer_to, unauthenticated
 from starter.service.limits import RateLimit, read_body
 
@@ -75,7 +76,10 @@ class Gate:
             # Behind a proxy all share an address, and strangers must not use up a webhook's turn.
             self._rate.charge(caller.urn if caller else f"{address} {path if is_open else ''}")
         if caller:
-            refuse_forgery(request, caller)
+            # Temporal's UI cannot send a CSRF token. Decoding changes nothing, and CORS keeps
+            # the answer from other sites.
+            if path != DECODE_PATH:
+                refuse_forgery(request, caller)
         elif not is_open:
             if request.method != "GET" or "text/html" not in request.headers.get("Accept", ""):
                 raise unauthenticated()
