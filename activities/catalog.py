@@ -85,12 +85,9 @@ class CatalogActivities:
         assert ending, "workflows conclude before they record"
         plan = await resources.plan(run) if run.plan else None
         merged = [
-            (
-                f"{each.repository}#{each.pull_request.number}",
-                await resources.get(each.offered.examination, Examination),
-            )
+            (each.label, await resources.get(each.offered.examination, Examination))
             for each in run.all_proposals
-            if each.pull_request and each.is_merged and each.offered
+            if each.is_merged and each.offered
         ]
         terms = terms_of((await resources.appraisal(run)).surroundings) if run.migration else {}
         decision = decision_of(run, ending, plan, merged, await facts_of(resources, run), terms)

@@ -45,8 +45,7 @@ class TicketActivities:
         await jira.ensure_description(task.ticket.id, description)
         for proposal in run.all_proposals:
             if pull := proposal.pull_request:
-                title = f"{proposal.repository}#{pull.number}"
-                await jira.ensure_link(task.ticket.id, pull.url, title)
+                await jira.ensure_link(task.ticket.id, pull.url, proposal.label)
 
     @activity.defn
     async def remind_on_ticket(self, task: TicketTask) -> None:

@@ -13,6 +13,7 @@ from tidegate.model.keys import document_urn
 from tidegate.model.prose import Code, Line, Link, paragraph
 from tidegate.model.retirements import Deprecations
 from tidegate.model.urns import page_url
+from tidegate.wording import in_utc
 
 _SIGNATURE = "Retired by the tidegate run "
 _SIGNED = re.compile(rf"{_SIGNATURE}`([a-z0-9-]+)`")
@@ -54,7 +55,7 @@ class RetirementWriter:
         await self._edit("notice tag on", "globalTags", edits.add_tag(self._tag))
         record = page_url(run.policy.datahub_ui or "", document_urn(run.id))
         url = run.ticket.url if run.ticket else run.temporal_url or record
-        notice = f"Unused: to be retired after {until:%Y-%m-%d %H:%M} UTC. {self._objection}"
+        notice = f"Unused: to be retired after {in_utc(until)}. {self._objection}"
         await self._edit("notice", "institutionalMemory", edits.add_link(url, notice, writer.stamp))
 
     async def take_notice_down(self) -> None:

@@ -8,7 +8,7 @@ from tidegate.impact.risk import widens
 from tidegate.model.assessments import LEVELS, Check, Concern, Level
 from tidegate.model.changes import Change, Drop, Rename, Retype
 from tidegate.model.surroundings import Surroundings
-from tidegate.wording import count, listed
+from tidegate.wording import count, some_of
 
 _MONEY = (
     *("amount", "balance", "billing", "budget", "cents", "cost", "costs", "discount", "fee"),
@@ -183,6 +183,4 @@ def _alters_values(exposure: Exposure, columns: Sequence[str] | None = None) -> 
 
 
 def _some(names: Iterable[str]) -> str:
-    distinct = list(dict.fromkeys(names))
-    rest = [f"{len(distinct) - _MOST_NAMED:,} more"] if len(distinct) > _MOST_NAMED else []
-    return listed([*distinct[:_MOST_NAMED], *rest])
+    return some_of(list(dict.fromkeys(names)), _MOST_NAMED)

@@ -85,6 +85,12 @@ class Proposal(Value):
     superseded_since: datetime | None = None
 
     @property
+    def label(self) -> str:
+        """What people call its pull request: `acme/analytics#7`."""
+        assert self.pull_request, "only a pull request has a number"
+        return f"{self.repository}#{self.pull_request.number}"
+
+    @property
     def is_open(self) -> bool:
         return self.pull_request is not None and self.pull_request.state == "open"
 

@@ -114,7 +114,7 @@ def _phases_by_pull(run: Run) -> dict[str, str]:
         return {}
     finished = ((each.phase, each.proposals) for each in run.migration.finished)
     return {
-        f"{each.repository}#{each.pull_request.number}": phase
+        each.label: phase
         for phase, proposals in (*finished, (run.migration.phase, run.proposals))
         for each in proposals
         if each.pull_request
@@ -153,7 +153,7 @@ def _who_agreed(answers: Sequence[Answer]) -> Iterator[str]:
 def _links(run: Run) -> Iterator[Reference]:
     for proposal in run.all_proposals:
         if pull := proposal.pull_request:
-            label = f"{proposal.repository}#{pull.number}, {pull_request_state(proposal)}"
+            label = f"{proposal.label}, {pull_request_state(proposal)}"
             yield Reference(kind="pull_request", label=label, url=pull.url)
     if run.ticket:
         yield Reference(kind="ticket", label=run.ticket.key, url=run.ticket.url)

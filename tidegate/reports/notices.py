@@ -6,7 +6,7 @@ from tidegate.model.runs import Ending, Run
 from tidegate.reports import sections
 from tidegate.reports.kinds import voice_of
 from tidegate.runs.awaiting import awaits_approval, waiting_for
-from tidegate.wording import listed
+from tidegate.wording import in_utc, listed
 
 
 def ticket_description(run: Run, plan: Plan) -> Prose:
@@ -39,9 +39,8 @@ def reminder(run: Run) -> Prose:
 
 
 def reminder_text(run: Run) -> str:
-    expiry = f"{run.expires_at:%Y-%m-%d %H:%M} UTC"
     awaited = listed(waiting_for(run))
-    return f"Reminder: this run waits for {awaited}. It expires on {expiry}."
+    return f"Reminder: this run waits for {awaited}. It expires on {in_utc(run.expires_at)}."
 
 
 def ticket_outcome(run: Run, ending: Ending, plan: Plan) -> Prose:

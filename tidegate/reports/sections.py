@@ -153,7 +153,7 @@ def _consumer(run: Run, consumer: Consumer) -> Line:
 
 def pull_requests(run: Run) -> Prose:
     lines = [
-        (Link(f"{each.repository}#{pull.number}", pull.url), f": {pull_request_state(each)}")
+        (Link(each.label, pull.url), f": {pull_request_state(each)}")
         for each in run.all_proposals
         if (pull := each.pull_request)
     ]

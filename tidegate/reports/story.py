@@ -8,7 +8,7 @@ from tidegate.model.urns import short_name
 from tidegate.reports import sections
 from tidegate.reports.decision import Merged
 from tidegate.reports.kinds import voice_of
-from tidegate.wording import count
+from tidegate.wording import count, in_utc
 
 
 def story(
@@ -55,7 +55,7 @@ def _advisory(decision: Decision) -> Prose:
 
 def _who_decided(run: Run, ending: Ending, decision: Decision) -> list[Line]:
     starter = f" by {short_name(run.requested_by)}" if run.requested_by else ""
-    lines: list[Line] = [(f"Started{starter} on {run.started_at:%Y-%m-%d %H:%M} UTC.",)]
+    lines: list[Line] = [(f"Started{starter} on {in_utc(run.started_at)}.",)]
     lines += [_answer(each) for each in decision.answers if each.action != "waive"]
     if ending.merged_without_approval:
         lines.append(("Merged without approval.",))

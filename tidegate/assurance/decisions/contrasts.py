@@ -12,7 +12,7 @@ from tidegate.model.base import digest_of
 from tidegate.model.facts import Comparison, FactName, Facts, Item
 from tidegate.model.precedents import Earlier
 from tidegate.model.urns import short_name
-from tidegate.wording import listed
+from tidegate.wording import some_of
 
 _MOST_NAMED = 4
 _SUBJECTS: dict[FactName, str] = {
@@ -95,6 +95,4 @@ def _called(item: Item) -> str:
 
 
 def _few(members: Mapping[str, str]) -> str:
-    names = sorted(set(members.values()))
-    rest = [f"{len(names) - _MOST_NAMED:,} more"] if len(names) > _MOST_NAMED else []
-    return listed([*names[:_MOST_NAMED], *rest])
+    return some_of(sorted(set(members.values())), _MOST_NAMED)

@@ -10,7 +10,7 @@ from tidegate.model.urns import short_name
 from tidegate.reports.kinds import voice_of
 from tidegate.reports.progress import headline
 from tidegate.reports.sections import pull_request_state
-from tidegate.wording import clipped, count, listed
+from tidegate.wording import clipped, count, listed, some_of
 
 # With these, a message stays inside what both Slack and Teams take, whatever the names hold.
 _MOST_FACTS = 8
@@ -70,13 +70,12 @@ def _risk(run: Run, plan: Plan) -> str:
 
 
 def _some(names: list[str]) -> str:
-    more = [f"{len(names) - _MOST_NAMED:,} more"] if len(names) > _MOST_NAMED else []
-    return listed([*(clipped(name, 60) for name in names[:_MOST_NAMED]), *more])
+    return some_of([clipped(name, 60) for name in names], _MOST_NAMED)
 
 
 def _links(run: Run) -> tuple[Link, ...]:
     pulls = [
-        Link(f"{each.repository}#{pull.number} ({pull_request_state(each)})", pull.url)
+        Link(f"{each.label} ({pull_request_state(each)})", pull.url)
         for each in run.all_proposals
         if (pull := each.pull_request)
     ]

@@ -12,7 +12,7 @@ from tidegate.model.urns import short_name
 from tidegate.reports import sections
 from tidegate.reports.kinds.voice import Pitch, Rows, Voice
 from tidegate.runs.retirement import is_retired, retirement_of
-from tidegate.wording import listed
+from tidegate.wording import in_utc, listed
 
 
 class FinOpsVoice(Voice):
@@ -94,7 +94,7 @@ class FinOpsVoice(Voice):
     def _notice(self) -> Prose:
         run, ends = self.run, retirement_of(self.run).notice_ends
         owners = listed(sorted(map(short_name, run.dataset.owners)))
-        date = f"{ends:%Y-%m-%d %H:%M} UTC" if ends else "the notice period"
+        date = in_utc(ends) if ends else "the notice period"
         return (
             Heading("Notice to the owners"),
             paragraph(
@@ -124,8 +124,8 @@ class FinOpsVoice(Voice):
             return (paragraph("The table was not retired. Do not drop it."),)
         when = "Only after this run has completed, and the deprecation's date has passed,"
         undo: Prose = ()
-        if is_retired(run):
-            when = f"After {retirement.drop_after:%Y-%m-%d %H:%M} UTC,"
+        if is_retired(run) and retirement.drop_after:
+            when = f"After {in_utc(retirement.drop_after)},"
             command = Code(f"tidegate finops restore {quote(run.dataset.urn)}")
             undo = (paragraph("To keep the table after all: ", command),)
         lead = f"tidegate never drops data. {when} a person may"

@@ -1,6 +1,5 @@
 """What an incident run says about itself."""
 
-from datetime import UTC
 from typing import Any
 
 from tidegate.model.assessments import Check
@@ -12,6 +11,7 @@ from tidegate.model.urns import short_name
 from tidegate.reports import sections
 from tidegate.reports.kinds.voice import Rows, Voice
 from tidegate.runs.incident import is_held, needs_approval, response_of
+from tidegate.wording import in_utc
 
 _EXPOSED_SHOWN = 15
 
@@ -66,11 +66,7 @@ class IncidentVoice(Voice):
         return ["an owner here or downstream, or a configured approver"] if needed else []
 
     def _window(self) -> str:
-        ends = [
-            f"{end} {moment.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
-            for end, moment in self._response.alarm.window
-            if moment
-        ]
+        ends = [f"{end} {in_utc(moment)}" for end, moment in self._response.alarm.window if moment]
         return f", with bad data {' '.join(ends)}" if ends else ""
 
     def _intent(self, step: Step) -> str:
