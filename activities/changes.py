@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 from temporalio import activity
 
+from activities.marks import opens_repositories
 from activities.other_runs import is_open
 from activities.resources import Resources
 from tidegate.appraising import appraise, ddl_by_phase
@@ -38,6 +39,7 @@ class ChangeActivities:
         self._resources = resources
 
     @activity.defn
+    @opens_repositories
     async def appraise_change(self, run: Run) -> Appraised:
         resources, settings = self._resources, self._resources.settings
         dataset = await resources.catalog.resolve(run.dataset.urn)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pydantic import ValidationError
 from temporalio import activity
 
+from activities.marks import opens_repositories
 from activities.repositories import examiner_for
 from activities.resources import Resources
 from tidegate.assurance.evidence.bindings import variables
@@ -87,6 +88,7 @@ class EvidenceActivities:
         return await self._keep(run, ledger, receipts)
 
     @activity.defn
+    @opens_repositories
     async def run_command(self, task: EvidenceTask) -> Weighed:
         run, name, policy = (
             task.run,

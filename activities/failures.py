@@ -1,4 +1,4 @@
-"""Wraps every activity: heartbeats, one closing log event, and errors as Temporal failures."""
+"""Wraps every activity: heartbeats, its limits, one closing log event, and errors as failures."""
 
 import asyncio
 import time
@@ -10,6 +10,7 @@ from temporalio import activity
 from temporalio.exceptions import ApplicationError
 from temporalio.worker import ActivityInboundInterceptor, ExecuteActivityInput, Interceptor
 
+from tidegate.clients.processes import children_end_on_cancellation
 from tidegate.errors import BadInput, OutcomeUnknown, Refused, TidegateError, Unavailable
 
 NEEDS_FIX = "NeedsFix"
@@ -29,21 +30,33 @@ class ActivityGuard(Interceptor):
 class _Guarded(ActivityInboundInterceptor):
     async def execute_activity(self, input: ExecuteActivityInput) -> Any:  # noqa: A002
         info = activity.info()
-        event = log.bind(run_id=info.workflow_id, attempt=info.attempt)
+        name, event = info.activity_type, log.bind(attempt=info.attempt)
+        # Each activity has a context of its own, which its threads inherit.
+        structlog.contextvars.bind_contextvars(run_id=info.workflow_id)
         heartbeats = asyncio.create_task(_beat(info.heartbeat_timeout))
         started = time.monotonic()
         try:
-            result = await self.next.execute_activity(input)
+            with children_end_on_cancellation():
+                result = await self.next.execute_activity(input)
         except TidegateError as error:
-            event.warning(info.activity_type, error=str(error))
+            event.warning(name, error=str(error))
             raise _as_failure(error) from None
+        except asyncio.CancelledError:
+            event.warning(name, error=_why_cancelled())
+            raise
         except Exception:
-            event.exception(info.activity_type)
+            event.exception(name)
             raise
         finally:
             heartbeats.cancel()
-        event.info(info.activity_type, seconds=round(time.monotonic() - started, 3))
+        event.info(name, seconds=round(time.monotonic() - started, 3))
         return result
+
+
+def _why_cancelled() -> str:
+    if activity.is_worker_shutdown():
+        return "It outlasted worker.drain, and is left to another worker."
+    return "It was cancelled, or Temporal has given up on this attempt."
 
 
 async def _beat(allowance: timedelta | None) -> None:

@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 
 from temporalio import activity
 
+from activities.marks import opens_repositories
 from activities.resources import Resources
 from tidegate.effects.retirements import RetirementWriter, read_deprecations
 from tidegate.finops.dropping import drop_statement
@@ -18,6 +19,7 @@ class RetirementActivities:
         self._resources = resources
 
     @activity.defn
+    @opens_repositories
     async def ask_gate(self, run: Run) -> Retirement:
         resources, settings = self._resources, self._resources.settings
         dataset = await resources.catalog.resolve(run.dataset.urn)
@@ -33,6 +35,7 @@ class RetirementActivities:
         await self._writer(run).give_notice(until)
 
     @activity.defn
+    @opens_repositories
     async def deprecate_if_unused(self, run: Run) -> Retirement:
         """One activity, so that a retry after a long outage does not write on an old answer."""
         resources, writer = self._resources, self._writer(run)

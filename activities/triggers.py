@@ -9,6 +9,7 @@ import structlog
 from temporalio import activity
 from temporalio.client import Client
 
+from activities.marks import opens_repositories
 from activities.resources import Resources
 from tidegate.errors import SetupError
 from tidegate.model.plans import PlanSummary
@@ -57,6 +58,7 @@ class TriggerActivities:
         return await self._sweeper().act()
 
     @activity.defn
+    @opens_repositories
     async def scan_for_unused(self, now: datetime) -> ScanSummary:
         found = await scan(self._resources.settings, self._resources.http, now=now)
         summary = ScanSummary(

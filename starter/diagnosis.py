@@ -8,7 +8,7 @@ from typing import Literal
 import httpx
 
 from starter.directory import open_directory
-from starter.launch import POLLER_LIFETIME, require_worker
+from starter.launch import require_worker
 from tidegate.checkouts import git_repository
 from tidegate.clients.datahub import ABSENT, Catalog, DataHubClient
 from tidegate.clients.datahub.playbooks import read_all_playbooks
@@ -20,7 +20,7 @@ from tidegate.clients.teams import TeamsClient
 from tidegate.config import Settings
 from tidegate.config.settings import RepositorySettings
 from tidegate.effects.definitions import undefined_properties
-from tidegate.errors import BadInput, Conflict, SetupError, TidegateError
+from tidegate.errors import BadInput, Conflict, SetupError, TidegateError, Unavailable
 from tidegate.incidents.grants import plan_controls, unused_grants
 from tidegate.model.base import Value
 from tidegate.model.patches import PatchRequest
@@ -30,6 +30,8 @@ from tidegate.runs.approval import approver_urns
 from tidegate.store import Store
 from tidegate.validating import check_login
 from tidegate.wording import count, listed
+from worker.queues import POLLER_LIFETIME, count_workers
+from worker.roles import Role, queues_of
 
 SCRATCH_URN = "urn:li:tag:tidegate-doctor"
 _OUTSIDE_LINEAGE = ("dataFlow", "mlFeatureTable")
@@ -54,6 +56,8 @@ async def diagnose(settings: Settings, *, write: bool) -> list[Check]:
             **({"Slack": SlackClient(settings.slack, http).check()} if settings.slack else {}),
             **({"Teams": TeamsClient(settings.teams, http).check()} if settings.teams else {}),
         }
+        if queue := queues_of(settings.temporal).get(Role.REPOSITORIES):
+            probes["Repository queue"] = _repository_queue(settings, queue)
         if settings.warehouse:
             probes["Warehouse"] = asyncio.to_thread(check_login, settings.warehouse)
         if any(grant.secrets for grant in settings.grants):
@@ -199,8 +203,21 @@ async def _compare_and_set(client: DataHubClient) -> str:
 async def _temporal(settings: Settings) -> str:
     async with open_directory(settings) as directory:
         workers = await require_worker(directory, patience=1)
-    queue, seconds = settings.temporal.task_queue, POLLER_LIFETIME.seconds
-    return f"{count(workers, 'worker')} polled {queue!r} in the last {seconds} s."
+    return _polled(settings.temporal.task_queue, workers)
+
+
+async def _repository_queue(settings: Settings, queue: str) -> str:
+    async with open_directory(settings) as directory:
+        if workers := await count_workers(directory.temporal, queue, patience=1, activities=True):
+            return _polled(queue, workers)
+    raise Unavailable(
+        f"No worker is polling the repository queue {queue!r}, so runs stop before they patch.",
+        "Start one with `tidegate worker --role repositories`.",
+    )
+
+
+def _polled(queue: str, workers: int) -> str:
+    return f"{count(workers, 'worker')} polled {queue!r} in the last {POLLER_LIFETIME.seconds} s."
 
 
 def _store(settings: Settings) -> str:

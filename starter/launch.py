@@ -1,13 +1,9 @@
 """Starts a run, unless the same change already has one."""
 
-import asyncio
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from itertools import count
 
-from temporalio.api.enums.v1 import TaskQueueType
-from temporalio.api.taskqueue.v1 import TaskQueue
-from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
 from temporalio.common import WorkflowIDReusePolicy
 from temporalio.exceptions import WorkflowAlreadyStartedError
 
@@ -19,9 +15,8 @@ from tidegate.model.prose import paragraph
 from tidegate.model.runs import MEMO_KEY, RunRequest
 from tidegate.reports.kinds import voice_of
 from tidegate.wording import clipped
+from worker.queues import count_workers
 
-# A worker renews its poll about once a minute.
-POLLER_LIFETIME = timedelta(seconds=90)
 _WORKER_PATIENCE_SECONDS = 8
 
 
@@ -93,21 +88,10 @@ async def _start(
 
 async def require_worker(directory: Directory, patience: float = 0) -> int:
     """How many workers poll. Waits `patience` seconds for one that is just starting."""
-    request = DescribeTaskQueueRequest(
-        namespace=directory.temporal.namespace,
-        task_queue=TaskQueue(name=directory.settings.temporal.task_queue),
-        task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW,
-    )
-    deadline = datetime.now(UTC) + timedelta(seconds=patience)
-    while True:
-        queue = await directory.temporal.workflow_service.describe_task_queue(request)
-        now = datetime.now(UTC)
-        seen = [poller.last_access_time.ToDatetime(UTC) for poller in queue.pollers]
-        if workers := sum(1 for at in seen if now - at < POLLER_LIFETIME):
-            return workers
-        if now >= deadline:
-            raise no_worker(directory)
-        await asyncio.sleep(0.25)
+    queue = directory.settings.temporal.task_queue
+    if workers := await count_workers(directory.temporal, queue, patience):
+        return workers
+    raise no_worker(directory)
 
 
 def no_worker(directory: Directory, then: str = "") -> Unavailable:

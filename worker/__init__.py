@@ -1,1 +1,1 @@
-"""The worker process: wiring and shutdown."""
+"""The worker process: wiring, queues, probes, metrics, logs and shutdown."""

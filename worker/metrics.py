@@ -68,7 +68,7 @@ QUEUE_BACKLOG_SECONDS = _gauge(
     "tidegate_queue_backlog_age_seconds", "How long the oldest waiting task has waited.", "queue"
 )
 CENSUS_OK = _gauge(
-    "tidegate_census_ok", "1 if the last reading of the fleet's gauges succeeded.", "namespace"
+    "tidegate_census_ok", "1 if the last reading of the fleet's gauges succeeded.", "task_queue"
 )
 
 # A series that is born at 1 shows no increase, so the first failed run would raise no alert.

@@ -1,35 +1,116 @@
-"""The worker process: poll until told to stop, then let running activities finish."""
+"""The worker process: start, poll until told to stop, then let running activities finish."""
 
 import asyncio
-import signal
+import time
+from collections.abc import Coroutine, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AsyncExitStack, contextmanager
+from typing import Any, NoReturn
 
 import structlog
+from temporalio.client import Client
 
 from activities.triggers import NewSweeper
+from tidegate.clients import tally
 from tidegate.config import Settings
+from tidegate.errors import Unavailable
+from worker.census import keep_census
 from worker.connection import connect, explained_failures
-from worker.logs import configure_logs
+from worker.crew import Crew
+from worker.observing import count_request
+from worker.probes import Health, serving_probes
+from worker.roles import Role, queues_of
 from worker.schedules import ensure_schedules
+from worker.shutdown import exit_after
+from worker.telemetry import CoreMeasurements
 from worker.wiring import build_worker
+
+_RETRY_SECONDS = 2
 
 log = structlog.get_logger()
 
 
-def stop_on_signals() -> asyncio.Event:
-    stop = asyncio.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(number, stop.set)
-    return stop
+async def serve(
+    settings: Settings, new_sweeper: NewSweeper, role: Role, stop: asyncio.Event
+) -> None:
+    queues, health = queues_of(settings.temporal, role), Health()
+    # Python's own pool has a few threads. Long commands would take them all, and starve the store.
+    threads = settings.worker.max_activities + settings.worker.max_repository_activities
+    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(threads))
+    async with AsyncExitStack() as stack:
+        stack.enter_context(_monitored(settings, health))
+        opening = _open(stack, settings, new_sweeper, role)
+        with _background(opening) as opened, _background(stop.wait()) as stopped:
+            await asyncio.wait((opened, stopped), return_when=asyncio.FIRST_COMPLETED)
+        if stop.is_set():
+            return
+        client, crew = opened.result()
+        if Role.RUNS in queues:
+            stack.enter_context(_background(ensure_schedules(client, settings)))
+            if settings.worker.port is not None:
+                stack.enter_context(_background(keep_census(client, settings)))
+        async with crew:
+            health.enter("ok")
+            polled = list(queues.values())
+            log.info("worker_ready", mode=settings.mode, task_queue=polled[0], queues=polled)
+            await until_stopped(crew, stop, health)
+            if not stop.is_set():
+                exit_after(settings.worker.drain, 1)
+    log.info("worker_stopped")
 
 
-async def serve(settings: Settings, new_sweeper: NewSweeper) -> None:
-    configure_logs()
-    stop = stop_on_signals()
-    client = await connect(settings.temporal)
-    with explained_failures():
-        async with build_worker(client, settings, new_sweeper) as worker, worker:
-            log.info("worker_ready", mode=settings.mode, task_queue=worker.task_queue)
-            scheduling = asyncio.create_task(ensure_schedules(client, settings))
-            await stop.wait()
-            scheduling.cancel()
-            log.info("worker_draining")
+async def until_stopped(crew: Crew, stop: asyncio.Event, health: Health) -> None:
+    with _background(stop.wait()) as stopped, _background(crew.broken.wait()) as broken:
+        await asyncio.wait((stopped, broken), return_when=asyncio.FIRST_COMPLETED)
+    health.enter("dead" if crew.broken.is_set() else "draining")
+    log.info("worker_draining")
+
+
+async def _open(
+    stack: AsyncExitStack, settings: Settings, new_sweeper: NewSweeper, role: Role
+) -> tuple[Client, Crew]:
+    wait = settings.worker.startup_wait
+    deadline = time.monotonic() + (wait.total_seconds() if wait else 0)
+    said = None
+    while True:
+        try:
+            with explained_failures():
+                client = await connect(settings)
+                building = build_worker(client, settings, new_sweeper, role)
+                return client, await stack.enter_async_context(building)
+        except Unavailable as error:
+            if time.monotonic() >= deadline:
+                raise
+            if str(error) != said:
+                said = str(error)
+                log.warning("worker_waiting", reason=said)
+        await asyncio.sleep(_RETRY_SECONDS)
+
+
+@contextmanager
+def _monitored(settings: Settings, health: Health) -> Iterator[None]:
+    host, port = settings.worker.host, settings.worker.port
+    if port is None:
+        yield
+        return
+    tally.listeners.append(count_request)
+    core = CoreMeasurements(queues_of(settings.temporal))
+    with serving_probes(health, host, port) as port, _background(_tick(health, core)):
+        log.info("worker_listening", host=host, port=port)
+        yield
+
+
+async def _tick(health: Health, core: CoreMeasurements) -> NoReturn:
+    while True:
+        health.pulse()
+        core.collect()
+        await asyncio.sleep(1)
+
+
+@contextmanager
+def _background(work: Coroutine[Any, Any, Any]) -> Iterator[asyncio.Task[Any]]:
+    task = asyncio.create_task(work)
+    try:
+        yield task
+    finally:
+        task.cancel()

@@ -1,10 +1,12 @@
 """Builds a worker from the configuration. It decides nothing."""
 
+import asyncio
 import inspect
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, closing
 from datetime import timedelta
 from functools import partial
+from typing import Any
 
 import structlog
 from temporalio.api.enums.v1 import IndexedValueType
@@ -14,7 +16,6 @@ from temporalio.api.operatorservice.v1 import (
 )
 from temporalio.client import Client
 from temporalio.service import RPCError, RPCStatusCode
-from temporalio.worker import Worker
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
 
 from activities.answers import AnswerActivities
@@ -25,6 +26,7 @@ from activities.evidence import EvidenceActivities
 from activities.failures import ActivityGuard
 from activities.footing import FootingActivities
 from activities.incidents import IncidentActivities
+from activities.marks import may_open_repositories
 from activities.pull_requests import PullRequestActivities
 from activities.repositories import RepositoryActivities
 from activities.resources import Resources
@@ -37,6 +39,10 @@ from tidegate.advising import worded_rationale
 from tidegate.clients.http import new_http_client
 from tidegate.config import Settings
 from tidegate.store import Store
+from worker.crew import Crew
+from worker.observing import Observer
+from worker.roles import Role, queues_of
+from worker.routing import Router
 from workflows.change import ChangeWorkflow
 from workflows.drift import DriftWorkflow
 from workflows.finops import FinOpsWorkflow
@@ -54,7 +60,6 @@ WORKFLOWS = (
     SweepWorkflow,
     ScanWorkflow,
 )
-DRAIN = timedelta(seconds=20)
 
 log = structlog.get_logger()
 
@@ -68,47 +73,71 @@ def workflow_runner() -> SandboxedWorkflowRunner:
 
 @asynccontextmanager
 async def build_worker(
-    client: Client, settings: Settings, new_sweeper: NewSweeper | None = None
-) -> AsyncIterator[Worker]:
-    store = Store(settings.store_url)
-    store.database.check()
+    client: Client, settings: Settings, new_sweeper: NewSweeper | None = None, role: Role = Role.ALL
+) -> AsyncIterator[Crew]:
+    polled, limits = queues_of(settings.temporal, role), settings.worker
     async with new_http_client() as http:
-        resources = Resources(settings, http, store)
-        groups = (
-            RunActivities(resources, search_attributes=await _register_search_attributes(client)),
-            CatalogActivities(resources, partial(worded_rationale, settings.model, store)),
-            ChangeActivities(resources),
-            RetirementActivities(resources),
-            IncidentActivities(resources),
-            EvidenceActivities(resources),
-            RepositoryActivities(resources),
-            PullRequestActivities(resources),
-            TicketActivities(resources),
-            AnswerActivities(resources),
-            ChatActivities(resources),
-            FootingActivities(resources),
-            ReviewActivities(resources),
-            TriggerActivities(resources, new_sweeper),
-        )
-        try:
-            yield Worker(
-                client,
-                task_queue=settings.temporal.task_queue,
-                workflows=WORKFLOWS,
-                activities=[
-                    method
-                    for group in groups
-                    for name, method in inspect.getmembers(group, inspect.ismethod)
-                    if not name.startswith("_")
-                ],
-                workflow_runner=workflow_runner(),
-                interceptors=[ActivityGuard()],
-                graceful_shutdown_timeout=DRAIN,
-                # How long a run stays with a dead worker before another takes it.
-                sticky_queue_schedule_to_start_timeout=timedelta(seconds=3),
-            )
-        finally:
-            store.database.close()
+        with closing((store := Store(settings.store_url)).database):
+            await asyncio.to_thread(store.database.check)
+            indexed = Role.RUNS in polled and await _register_search_attributes(client)
+            everything = _activities(Resources(settings, http, store), new_sweeper, indexed)
+            apart = [each for each in everything if may_open_repositories(each)]
+            crew = Crew()
+            if queue := polled.get(Role.RUNS):
+                target = settings.temporal.repository_queue or queue
+                router = Router({each.__name__: target for each in apart})
+                crew.add(
+                    client,
+                    task_queue=queue,
+                    workflows=WORKFLOWS,
+                    # With the role `all`, also what was queued before the split was configured.
+                    activities=[a for a in everything if role == Role.ALL or a not in apart],
+                    workflow_runner=workflow_runner(),
+                    interceptors=[ActivityGuard(), Observer(Role.RUNS), router],
+                    graceful_shutdown_timeout=limits.drain,
+                    max_concurrent_activities=limits.max_activities,
+                    max_cached_workflows=limits.max_cached_runs,
+                    # How long a run stays with a dead worker before another takes it.
+                    sticky_queue_schedule_to_start_timeout=timedelta(seconds=3),
+                )
+            if queue := polled.get(Role.REPOSITORIES):
+                crew.add(
+                    client,
+                    task_queue=queue,
+                    activities=apart,
+                    interceptors=[ActivityGuard(), Observer(Role.REPOSITORIES)],
+                    graceful_shutdown_timeout=limits.drain,
+                    max_concurrent_activities=limits.max_repository_activities,
+                )
+            yield crew
+
+
+def _activities(
+    resources: Resources, new_sweeper: NewSweeper | None, search_attributes: bool
+) -> list[Callable[..., Any]]:
+    rationale = partial(worded_rationale, resources.settings.model, resources.store)
+    groups = (
+        RunActivities(resources, search_attributes=search_attributes),
+        CatalogActivities(resources, rationale),
+        ChangeActivities(resources),
+        RetirementActivities(resources),
+        IncidentActivities(resources),
+        EvidenceActivities(resources),
+        RepositoryActivities(resources),
+        PullRequestActivities(resources),
+        TicketActivities(resources),
+        AnswerActivities(resources),
+        ChatActivities(resources),
+        FootingActivities(resources),
+        ReviewActivities(resources),
+        TriggerActivities(resources, new_sweeper),
+    )
+    return [
+        method
+        for group in groups
+        for name, method in inspect.getmembers(group, inspect.ismethod)
+        if not name.startswith("_")
+    ]
 
 
 async def _register_search_attributes(client: Client) -> bool:

@@ -1,22 +1,39 @@
 """`tidegate worker`, `serve` and `watch`, which run until they are stopped."""
 
-from typing import Annotated
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from starter.cli.output import Exit
+from tidegate.errors import BadInput, TidegateError
+from worker.roles import Role
 
-def worker() -> None:
+if TYPE_CHECKING:
+    from tidegate.config import Settings
+
+
+def worker(
+    role: Annotated[
+        Role, typer.Option(help="Which queues to poll, if temporal.repository_queue is set.")
+    ] = Role.ALL,
+) -> None:
     """Carry out runs until stopped."""
     import asyncio
 
-    from tidegate.config import load_settings
+    from worker.shutdown import stop_on_signals
 
-    settings = load_settings()
+    async def main(settings: "Settings") -> None:
+        stop = stop_on_signals(settings.worker.drain)  # before the slow imports
 
-    from starter.triggers.sweep import Sweep
-    from worker.process import serve
+        from starter.triggers.sweep import Sweep
+        from worker.process import serve
 
-    asyncio.run(serve(settings, Sweep))
+        await serve(settings, Sweep, role, stop)
+
+    with _logging() as settings:
+        asyncio.run(main(settings))
 
 
 def serve(
@@ -24,29 +41,47 @@ def serve(
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 8765,
 ) -> None:
     """Serve the API, the webhooks and the review page until stopped."""
-    from tidegate.config import load_settings
+    with _logging() as settings:
+        from starter.service import process
 
-    settings = load_settings()
-
-    from starter.service import process
-
-    process.serve(settings, host.strip() or "127.0.0.1", port)  # empty would mean every address
+        process.serve(settings, host.strip() or "127.0.0.1", port)  # empty would mean every address
 
 
 def watch() -> None:
     """Start runs from DataHub's change feed until stopped."""
     import asyncio
 
+    from worker.shutdown import stop_on_signals
+
+    async def main(settings: "Settings") -> None:
+        stop = stop_on_signals()
+
+        from starter.triggers import watch as watcher
+
+        await watcher.watch(settings, stop)
+
+    with _logging() as settings:
+        asyncio.run(main(settings))
+
+
+@contextmanager
+def _logging() -> Iterator["Settings"]:
+    """All that these commands say is a log line, the error that ends them too."""
+    import structlog
+
     from tidegate.config import load_settings
-
-    settings = load_settings()
-
-    from starter.triggers import watch as watcher
     from worker.logs import configure_logs
-    from worker.process import stop_on_signals
-
-    async def main() -> None:
-        await watcher.watch(settings, stop_on_signals())
+    from worker.telemetry import install_runtime
 
     configure_logs()
-    asyncio.run(main())
+    try:
+        settings = load_settings()
+        configure_logs(settings)
+        install_runtime()
+        yield settings
+    except TidegateError as error:
+        structlog.get_logger().error("cannot_go_on", error=str(error))
+        raise typer.Exit(Exit.BAD_INPUT if isinstance(error, BadInput) else Exit.FAILURE) from None
+    except Exception:
+        structlog.get_logger().exception("crashed")
+        raise typer.Exit(Exit.FAILURE) from None

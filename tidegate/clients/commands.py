@@ -12,6 +12,7 @@ from collections.abc import Collection, Mapping, Sequence
 from datetime import timedelta
 from pathlib import Path
 
+from tidegate.clients.permits import require_repository_permit
 from tidegate.clients.processes import NETWORK_VARIABLES, inherited, process_group
 from tidegate.errors import SetupError
 from tidegate.model.base import Value
@@ -42,6 +43,7 @@ def run_repository_command(
     variables: Mapping[str, str] | None = None,
 ) -> CommandResult:
     """Runs `argv` in `folder` with no shell. `secret_names` are the variables with our tokens."""
+    require_repository_permit()
     if exposed := sorted(set(extra_env_names) & set(secret_names)):
         raise SetupError(
             f"`command_env` names {exposed[0]}, which holds one of tidegate's own tokens.",

@@ -5,6 +5,7 @@ import json
 
 import httpx
 
+from tidegate.clients.tally import counted
 from tidegate.config.model import ModelSettings
 from tidegate.errors import Refused, Unavailable
 
@@ -21,15 +22,19 @@ async def complete(settings: ModelSettings, instructions: str, question: str) ->
             {"role": "user", "content": question},
         ],
     }
+    with counted("model"):
+        return _text_of(await _post_in_time(settings, request))
+
+
+async def _post_in_time(settings: ModelSettings, request: object) -> bytes:
     seconds = settings.timeout.total_seconds()
     try:
         async with asyncio.timeout(seconds):
-            reply = await _post(settings, request)
+            return await _post(settings, request)
     except TimeoutError:
         raise Unavailable(f"The model did not answer within {seconds:g} s.") from None
     except httpx.RequestError as error:
         raise Unavailable(f"The model cannot be reached at {settings.url}.") from error
-    return _text_of(reply)
 
 
 async def _post(settings: ModelSettings, request: object) -> bytes:

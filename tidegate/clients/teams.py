@@ -8,6 +8,7 @@ from typing import Any
 import httpx
 
 from tidegate.clients.http import DEADLINE_SECONDS
+from tidegate.clients.tally import counted
 from tidegate.config.chat import TeamsSettings
 from tidegate.errors import SetupError, Unavailable
 
@@ -27,6 +28,10 @@ class TeamsClient:
 
     async def post(self, card: dict[str, Any]) -> None:
         """Returns once Teams has accepted the card, which is all that it ever tells."""
+        with counted("teams"):
+            await self._post(card)
+
+    async def _post(self, card: dict[str, Any]) -> None:
         url, sending = self._url(), _is_sending.set(True)
         try:
             async with asyncio.timeout(DEADLINE_SECONDS):

@@ -1,0 +1,105 @@
+"""/healthz, /readyz and /metrics, served from threads so that a stuck worker still answers."""
+
+import json
+import socket
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Literal
+
+import structlog
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+
+from tidegate.errors import SetupError
+from worker import metrics
+
+Phase = Literal["starting", "ok", "draining", "dead"]
+
+_STUCK_SECONDS = 60
+
+log = structlog.get_logger()
+
+
+class Health:
+    def __init__(self) -> None:
+        self._phase: Phase = "starting"
+        self._pulse = time.monotonic()
+
+    def enter(self, phase: Phase) -> None:
+        if self._phase != "dead":
+            self._phase = phase
+        metrics.READY.set(self._phase == "ok")
+
+    def pulse(self) -> None:
+        """The event loop is turning."""
+        self._pulse = time.monotonic()
+
+    @property
+    def phase(self) -> Phase:
+        return "dead" if time.monotonic() - self._pulse > _STUCK_SECONDS else self._phase
+
+
+@contextmanager
+def serving_probes(health: Health, host: str, port: int) -> Iterator[int]:
+    """Gives the port that it listens on."""
+    try:
+        server = _Server(health, host, port)
+    except (OSError, TypeError) as error:
+        raise SetupError(
+            f"The worker cannot listen on {host[:80]}:{port} ({error}).",
+            "Set another worker.host or worker.port.",
+        ) from None
+    with server:
+        threading.Thread(target=server.serve_forever, args=(0.1,), daemon=True).start()
+        try:
+            yield server.server_address[1]
+        finally:
+            server.shutdown()
+
+
+class _Server(ThreadingHTTPServer):
+    def __init__(self, health: Health, host: str, port: int) -> None:
+        self.health = health
+        self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        super().__init__((host, port), _Handler)
+
+    def handle_error(self, request: object, client_address: object) -> None:
+        log.exception("probe_failed")
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: _Server
+    timeout = 10
+
+    def handle(self) -> None:
+        with suppress(ConnectionError):  # a prober that has given up
+            super().handle()
+
+    def do_GET(self) -> None:
+        phase = self.server.health.phase
+        match self.path.partition("?")[0]:
+            case "/healthz":
+                self._verdict(phase != "dead", phase)
+            case "/readyz":
+                self._verdict(phase == "ok", phase)
+            case "/metrics":
+                self._answer(HTTPStatus.OK, CONTENT_TYPE_LATEST, generate_latest(metrics.REGISTRY))
+            case _:
+                self._answer(HTTPStatus.NOT_FOUND, "text/plain", b"/healthz, /readyz or /metrics\n")
+
+    def log_message(self, *_line: object) -> None:  # type: ignore[override]
+        """Probes come every few seconds."""
+
+    def _verdict(self, passes: bool, phase: Phase) -> None:
+        status = HTTPStatus.OK if passes else HTTPStatus.SERVICE_UNAVAILABLE
+        self._answer(status, "application/json", json.dumps({"status": phase}).encode())
+
+    def _answer(self, status: HTTPStatus, content_type: str, body: bytes) -> None:
+        self.send_response_only(status)
+        self.send_header("Content-Type", content_type)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)

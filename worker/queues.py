@@ -1,0 +1,51 @@
+"""What Temporal knows of a task queue: who polls it, and how long tasks have waited in it."""
+
+import asyncio
+import time
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+from temporalio.api.enums.v1 import TaskQueueType
+from temporalio.api.taskqueue.v1 import TaskQueue
+from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
+from temporalio.client import Client
+
+# A worker renews its poll about once a minute.
+POLLER_LIFETIME = timedelta(seconds=90)
+
+
+@dataclass(frozen=True)
+class QueueState:
+    workers: int
+    oldest_task: timedelta
+
+
+async def read_queue(client: Client, name: str, *, activities: bool = False) -> QueueState:
+    """A queue has two halves: workflow tasks, and activities."""
+    types = TaskQueueType
+    half = types.TASK_QUEUE_TYPE_ACTIVITY if activities else types.TASK_QUEUE_TYPE_WORKFLOW
+    found = await client.workflow_service.describe_task_queue(
+        DescribeTaskQueueRequest(
+            namespace=client.namespace,
+            task_queue=TaskQueue(name=name),
+            task_queue_type=half,
+            report_stats=True,
+        )
+    )
+    since = datetime.now(UTC) - POLLER_LIFETIME
+    return QueueState(
+        workers=sum(each.last_access_time.ToDatetime(UTC) > since for each in found.pollers),
+        oldest_task=found.stats.approximate_backlog_age.ToTimedelta(),
+    )
+
+
+async def count_workers(
+    client: Client, name: str, patience: float, *, activities: bool = False
+) -> int:
+    """Waits `patience` seconds for one that is just starting."""
+    deadline = time.monotonic() + patience
+    while True:
+        workers = (await read_queue(client, name, activities=activities)).workers
+        if workers or time.monotonic() >= deadline:
+            return workers
+        await asyncio.sleep(0.25)
