@@ -8,7 +8,7 @@ from activities.records import chain_of, facts_of
 from activities.resources import Resources
 from tidegate.assurance.decisions.documents import as_properties, chain_in, keeps
 from tidegate.audit.chain import first_break
-from tidegate.clients.datahub.decisions import read_documents
+from tidegate.clients.datahub.decisions import read_document
 from tidegate.clients.datahub.playbooks import read_exposure
 from tidegate.clients.datahub.receipts import read_earlier
 from tidegate.effects.controls import ControlSender
@@ -21,7 +21,6 @@ from tidegate.incidents.requests import idempotency_key
 from tidegate.model.base import Value
 from tidegate.model.catalog import Dataset
 from tidegate.model.incidents import Receipt
-from tidegate.model.keys import document_urn
 from tidegate.model.plans import Survey
 from tidegate.model.properties import DECISIONS
 from tidegate.model.records import RunRecord
@@ -59,10 +58,10 @@ class IncidentActivities:
     @activity.defn
     async def take_up_chain(self, run: Run) -> ChainHead:
         """Where earlier executions left it. A store that lost the entries gets DataHub's copy."""
-        journal, urn = self._resources.store.journal, document_urn(run.id)
+        journal = self._resources.store.journal
         if saved := await asyncio.to_thread(journal.run, run.id):
             return saved.chain
-        entries = chain_in((await read_documents(self._resources.datahub, [urn])).get(urn, {}))
+        entries = chain_in(await read_document(self._resources.datahub, run.id) or {})
         if not entries or first_break(run.id, entries):
             return ChainHead()
         await asyncio.to_thread(journal.save, run.replace(chain=entries[-1].head), entries)

@@ -47,7 +47,7 @@ class Resources:
         return git_repository(self.forge(repository), self.settings.data_dir)
 
     def require_live_mode(self, run: Run) -> None:
-        if run.shadow or self.settings.mode != "live":
+        if run.shadow or self.settings.shadow:
             raise SetupError("The worker is in shadow mode.", 'Set mode = "live" to go on.')
 
     def require_live(self, run: Run) -> None:

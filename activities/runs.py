@@ -48,7 +48,7 @@ class RunActivities:
     async def read_policy(self) -> Policy:
         settings = self._resources.settings
         return Policy(
-            shadow=settings.mode == "shadow",
+            shadow=settings.shadow,
             timing=Timing(**settings.timing.model_dump()),
             repositories=tuple(repository.name for repository in settings.repositories),
             evidence=settings.evidence.policy,

@@ -23,10 +23,8 @@ async def propose(
     requested_by: str,
 ) -> Launch:
     dataset = await directory.catalog.resolve(dataset_name)
-    versions = await directory.catalog.schema_versions(dataset, most=1)
-    version, columns = (versions[-1].version, versions[-1].columns) if versions else (0, ())
-    shadow = directory.settings.mode == "shadow"
-    key = run_key("change", dataset, normalised(stated), version, shadow=shadow)
+    schema, shadow = await directory.catalog.latest_schema(dataset), directory.settings.shadow
+    key = run_key("change", dataset, normalised(stated), schema.version, shadow=shadow)
     if existing := await _run_that_altered_the_schema(directory, dataset, key):
         return Launch(existing, is_new=False)
     request = RunRequest(
@@ -39,7 +37,7 @@ async def propose(
     if rivals := await directory.rivals_of(request):
         contested = (each for each in stated if each.column.casefold() in rivals[0].columns)
         raise BadInput(taken_by(rivals[0].id, contested))
-    changes, probes = check_proposal(dataset, columns, stated, probes)
+    changes, probes = check_proposal(dataset, schema.columns, stated, probes)
     return await launch(directory, request.replace(changes=changes, probes=probes))
 
 
@@ -53,9 +51,8 @@ async def start_again_despite(directory: Directory, blocked: Run, override: Mess
         probes=blocked.probes,
         requested_by=blocked.requested_by,
     )
-    versions = await directory.catalog.schema_versions(blocked.dataset, most=1)
-    columns = versions[-1].columns if versions else ()
-    check_proposal(blocked.dataset, columns, blocked.changes, blocked.probes)
+    schema = await directory.catalog.latest_schema(blocked.dataset)
+    check_proposal(blocked.dataset, schema.columns, blocked.changes, blocked.probes)
     return await launch(directory, request, override=override)
 
 

@@ -2,17 +2,17 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from typing import get_args
 
 from temporalio.client import Client, WorkflowExecution, WorkflowExecutionStatus
 from temporalio.service import RPCError
 
 from tidegate.clients.datahub import Catalog, DataHubClient
-from tidegate.clients.datahub.decisions import documents_of, read_documents
+from tidegate.clients.datahub.decisions import read_record, records_of
 from tidegate.clients.http import new_http_client
 from tidegate.config import Settings
-from tidegate.errors import BadInput, SetupError, did_you_mean
+from tidegate.errors import BadInput, did_you_mean
 from tidegate.model.catalog import Dataset
 from tidegate.model.keys import Kind, RunKey, document_urn, is_run_id
 from tidegate.model.records import RunRecord
@@ -105,13 +105,7 @@ class Directory:
         return [run for run in others if run.key != request.key and run.columns & columns]
 
     async def records_of(self, dataset: Dataset) -> list[RunRecord]:
-        """One that somebody has edited is left out, so that it stops no other run."""
-        documents = await read_documents(self.datahub, await documents_of(self.datahub, dataset))
-        records = []
-        for urn, properties in documents.items():
-            with suppress(SetupError):
-                records.append(RunRecord.from_properties(urn, properties))
-        return records
+        return await records_of(self.datahub, dataset)
 
     def _saved(self, run_id: str) -> Run | None:
         from tidegate.store import Store  # slow to import, and seldom needed
@@ -121,12 +115,6 @@ class Directory:
         if run is None or run.state.is_end:
             return run
         return _cut_off(run, f"Temporal no longer knows it, and it was last seen {run.state}.")
-
-
-async def read_record(datahub: DataHubClient, run_id: str) -> RunRecord | None:
-    urn = document_urn(run_id)
-    document = await datahub.read(urn, "documentInfo")
-    return document and RunRecord.from_properties(urn, document.value.get("customProperties", {}))
 
 
 async def _run_of(execution: WorkflowExecution) -> Run | None:

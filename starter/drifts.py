@@ -65,7 +65,7 @@ async def request_for(
 
 
 def _key(directory: Directory, dataset: Dataset, drift: Drift) -> RunKey:
-    return drift_key(dataset, drift, shadow=directory.settings.mode == "shadow")
+    return drift_key(dataset, drift, shadow=directory.settings.shadow)
 
 
 async def _known_key(

@@ -21,7 +21,7 @@ async def retire(directory: Directory, dataset_name: str, requested_by: str) -> 
 
 async def _key(directory: Directory, dataset: Dataset) -> RunKey:
     """Its version counts retirements, since a done mark holds only until the table is restored."""
-    key = run_key("finops", dataset, (), 1, shadow=directory.settings.mode == "shadow")
+    key = run_key("finops", dataset, (), 1, shadow=directory.settings.shadow)
     if key.shadow:
         return key
     while await directory.latest_attempt(following := key.replace(version=key.version + 1)):

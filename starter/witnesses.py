@@ -3,13 +3,11 @@
 from dataclasses import dataclass, field
 
 from tidegate.audit.export import AuditExport
-from tidegate.clients.datahub import DataHubClient
-from tidegate.clients.datahub.decisions import Properties, read_documents
-from tidegate.clients.http import new_http_client
+from tidegate.clients.datahub import open_catalog
+from tidegate.clients.datahub.decisions import Properties, read_document, read_record
 from tidegate.config import Settings
 from tidegate.errors import TidegateError
-from tidegate.model.keys import document_urn, is_run_id
-from tidegate.model.records import RunRecord
+from tidegate.model.keys import is_run_id
 from tidegate.model.runs import ChainHead, State
 
 
@@ -39,17 +37,15 @@ async def ask_witnesses(settings: Settings, chain: AuditExport) -> Testimony:
     return testimony
 
 
-async def read_document(settings: Settings, run_id: str) -> Properties | None:
-    urn = document_urn(run_id)
-    async with new_http_client() as http:
-        return (await read_documents(DataHubClient(settings.datahub, http), [urn])).get(urn)
+async def recorded_document(settings: Settings, run_id: str) -> Properties | None:
+    async with open_catalog(settings.datahub) as catalog:
+        return await read_document(catalog.client, run_id)
 
 
 async def _datahub(settings: Settings, run_id: str) -> ChainHead | None:
-    properties = await read_document(settings, run_id)
-    if properties is None:
-        return None
-    return RunRecord.from_properties(document_urn(run_id), properties).chain
+    async with open_catalog(settings.datahub) as catalog:
+        record = await read_record(catalog.client, run_id)
+    return record.chain if record else None
 
 
 async def _temporal(settings: Settings, run_id: str) -> ChainHead | None:

@@ -38,7 +38,7 @@ async def restore(
     restoration = Restoration(dataset=dataset, result="restored", before=before)
     if not before.ours:
         return restoration.replace(result="not_ours" if before.theirs else "not_deprecated")
-    if settings.mode != "live":
+    if settings.shadow:
         return restoration.replace(result="shadow")
     if not may_write(dataset, settings.datahub.write_allowlist):
         raise SetupError(

@@ -75,7 +75,7 @@ class Reviewer:
         return compare(then, self._facts[subject])
 
     async def _refusal(self, urn: str) -> str | None:
-        if self._settings.mode != "live":
+        if self._settings.shadow:
             return 'The mode is "shadow".'
         tables = map(as_dataset, await read_tables(self._client, [urn]))
         if not any(may_write(table, self._settings.datahub.write_allowlist) for table in tables):

@@ -14,7 +14,7 @@ from fnmatch import fnmatchcase
 import httpx
 
 from tidegate.checkouts import git_repository
-from tidegate.clients.datahub import DataHubClient
+from tidegate.clients.datahub import Catalog, DataHubClient
 from tidegate.clients.datahub.estate import read_estate, read_holds
 from tidegate.clients.datahub.usage import read_buckets, stored_bytes, written_before
 from tidegate.clients.forge import forge_for
@@ -26,7 +26,6 @@ from tidegate.finops.mentions import Mention, find_mentions
 from tidegate.finops.reads import Activity, activity_of
 from tidegate.finops.verdicts import Findings, Judge
 from tidegate.impact.batches import gather
-from tidegate.impact.walk import Budget
 from tidegate.model.catalog import Dataset
 from tidegate.model.finops import Judgement, Scan
 from tidegate.model.urns import platform_of, short_name
@@ -106,9 +105,9 @@ class _Inquiry:
         self.client = DataHubClient(self.settings.datahub, self.http)
 
     async def estate(self, urns: Sequence[str]) -> Estate:
-        limits = self.settings.datahub
-        budget = Budget(limits.max_lineage_assets, limits.max_lineage_hops)
-        return await read_estate(self.client, urns, budget)
+        return await read_estate(
+            self.client, urns, Catalog(self.client, self.settings.datahub).budget
+        )
 
     async def judge(self, estate: Estate, listed: Collection[str]) -> Judge:
         policy = self.settings.finops

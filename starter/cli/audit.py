@@ -76,7 +76,7 @@ def _find(settings: "Settings", run_id: str) -> "tuple[AuditExport, Mapping[str,
     """The store's chain, or else DataHub's with the properties of the document that holds it."""
     import asyncio
 
-    from starter.witnesses import read_document
+    from starter.witnesses import recorded_document
     from tidegate.audit.recorded import recorded_chain
     from tidegate.model.keys import is_run_id
     from tidegate.store import Store
@@ -89,7 +89,7 @@ def _find(settings: "Settings", run_id: str) -> "tuple[AuditExport, Mapping[str,
                 return chain, None
         except Unavailable as error:
             lack = str(error)
-        if (document := asyncio.run(read_document(settings, run_id))) is not None:
+        if (document := asyncio.run(recorded_document(settings, run_id))) is not None:
             note(f"{lack} Using DataHub's copy, which ends at the write-back.")
             return recorded_chain(run_id, document), document
     raise BadInput(

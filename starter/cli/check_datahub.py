@@ -26,17 +26,15 @@ def with_datahub(report: CheckReport) -> CheckReport:
 
 async def _ask(report: CheckReport, settings: "Settings") -> tuple[Catalogued, ...]:
     from tidegate.checking.outside import catalogued
-    from tidegate.clients.datahub import Catalog, DataHubClient
+    from tidegate.clients.datahub import open_catalog
     from tidegate.clients.datahub.surroundings import read_surroundings
-    from tidegate.clients.http import new_http_client
 
-    async with new_http_client() as http:
-        client = DataHubClient(settings.datahub, http)
+    async with open_catalog(settings.datahub) as catalog:
 
         async def about(table: ChangedTable) -> Catalogued:
-            dataset = await Catalog(client, settings.datahub).resolve(table.table)
+            dataset = await catalog.resolve(table.table)
             columns = [] if table.changes_whole else [each.column for each in table.changes]
-            seen = await read_surroundings(client, settings.datahub, dataset, columns)
+            seen = await read_surroundings(catalog.client, settings.datahub, dataset, columns)
             return catalogued(table, report, seen, settings.risk)
 
         found: list[Catalogued] = []

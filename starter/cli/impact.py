@@ -29,15 +29,12 @@ def impact(dataset: DatasetArgument, columns: Columns = None, as_json: AsJson = 
 
 async def _ask_datahub(text: str, columns: list[str]) -> "Report":
     from starter.cli.impact_report import Report
-    from tidegate.clients.datahub import Catalog, DataHubClient
+    from tidegate.clients.datahub import open_catalog
     from tidegate.clients.datahub.names import urn_in
-    from tidegate.clients.http import new_http_client
     from tidegate.config import load_settings
     from tidegate.impact.schemas import history_of, known_column
 
-    settings = load_settings().datahub
-    async with new_http_client() as http:
-        catalog = Catalog(DataHubClient(settings, http), settings)
+    async with open_catalog(load_settings().datahub) as catalog:
         dataset = await catalog.resolve(text)
         if columns and (history := history_of(await catalog.schema_versions(dataset))):
             columns = [known_column(history, column.strip()).name for column in columns]

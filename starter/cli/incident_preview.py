@@ -4,10 +4,9 @@ import asyncio
 import json
 
 from starter.cli.output import print_json, say
-from tidegate.clients.datahub import Catalog, DataHubClient
+from tidegate.clients.datahub import open_catalog
 from tidegate.clients.datahub.playbooks import read_exposure
 from tidegate.clients.datahub.receipts import read_earlier
-from tidegate.clients.http import new_http_client
 from tidegate.config import Settings, load_settings
 from tidegate.incidents.grants import plan_controls
 from tidegate.incidents.requests import preview, request_body
@@ -50,17 +49,16 @@ def preview_incident(dataset_name: str, alarm: Alarm, *, as_json: bool) -> None:
 
 
 async def _plan(settings: Settings, name: str, alarm: Alarm) -> tuple[Dataset, Exposure, Response]:
-    async with new_http_client() as http:
-        client = DataHubClient(settings.datahub, http)
-        dataset = await Catalog(client, settings.datahub).resolve(name)
-        exposure = await read_exposure(client, settings, dataset)
-        alarm, recorded = await read_earlier(client, incident_key(dataset, alarm), alarm)
+    async with open_catalog(settings.datahub) as catalog:
+        dataset = await catalog.resolve(name)
+        exposure = await read_exposure(catalog.client, settings, dataset)
+        alarm, recorded = await read_earlier(catalog.client, incident_key(dataset, alarm), alarm)
     controls = plan_controls(exposure.assets, settings.grants)
     return dataset, exposure, respond(alarm, exposure, controls, recorded)
 
 
 def _obstacle(settings: Settings, dataset: Dataset) -> str | None:
-    if settings.mode != "live":
+    if settings.shadow:
         return 'The mode is "shadow", so a run would send nothing.'
     if not may_write(dataset, settings.datahub.write_allowlist):
         return "The dataset is not on datahub.write_allowlist, so a run would send nothing."

@@ -4,14 +4,13 @@ import asyncio
 from collections.abc import Sequence
 from pathlib import Path
 
-import httpx
 import typer
 
 from starter.cli.output import Exit, print_json
 from starter.cli.preview_files import read_snapshot, write_file, write_patches
 from starter.cli.preview_report import Preview
 from tidegate.appraising import appraise, ddl_by_phase
-from tidegate.clients.datahub import Catalog, DataHubClient
+from tidegate.clients.datahub import open_catalog
 from tidegate.clients.datahub.surroundings import read_surroundings
 from tidegate.clients.http import new_http_client
 from tidegate.config import Settings, load_settings
@@ -47,9 +46,7 @@ def preview(
 async def record_snapshot(
     settings: Settings, dataset: str, stated: Sequence[Change], path: Path
 ) -> None:
-    async with new_http_client() as http:
-        seen = await _observe(settings, http, dataset, stated)
-    write_file(path, dump_snapshot(seen, stated))
+    write_file(path, dump_snapshot(await _observe(settings, dataset, stated), stated))
 
 
 async def _preview(
@@ -59,24 +56,22 @@ async def _preview(
     probes: Probes,
     snapshot: Path | None,
 ) -> Preview:
+    if snapshot:
+        seen = read_snapshot(snapshot)
+        require_recorded(seen, dataset, stated)
+    else:
+        seen = await _observe(settings, dataset, stated)
+    changes, probes = check_proposal(seen.dataset, seen.columns, stated, probes)
     async with new_http_client() as http:
-        if snapshot:
-            seen = read_snapshot(snapshot)
-            require_recorded(seen, dataset, stated)
-        else:
-            seen = await _observe(settings, http, dataset, stated)
-        changes, probes = check_proposal(seen.dataset, seen.columns, stated, probes)
         appraisal = await appraise(settings, http, seen, changes, probes)
     return Preview(appraisal, changes, ddl_by_phase(appraisal, changes), snapshot)
 
 
-async def _observe(
-    settings: Settings, http: httpx.AsyncClient, name: str, stated: Sequence[Change]
-) -> Surroundings:
+async def _observe(settings: Settings, name: str, stated: Sequence[Change]) -> Surroundings:
     """A proposal that cannot be made is refused before the walk, which may be long."""
-    client = DataHubClient(settings.datahub, http)
-    catalog = Catalog(client, settings.datahub)
-    dataset = await catalog.resolve(name)
-    versions = await catalog.schema_versions(dataset, most=1)
-    changes, _ = check_proposal(dataset, versions[-1].columns if versions else (), stated, Probes())
-    return await read_surroundings(client, settings.datahub, dataset, [c.column for c in changes])
+    async with open_catalog(settings.datahub) as catalog:
+        dataset = await catalog.resolve(name)
+        schema = await catalog.latest_schema(dataset)
+        changes, _ = check_proposal(dataset, schema.columns, stated, Probes())
+        columns = [change.column for change in changes]
+        return await read_surroundings(catalog.client, settings.datahub, dataset, columns)

@@ -45,21 +45,19 @@ def review(dataset: OneDataset = None, as_json: AsJson = False) -> None:
 async def _review(text: str | None) -> list["Review"]:
     from datetime import UTC, datetime
 
-    from tidegate.clients.datahub import DataHubClient
+    from tidegate.clients.datahub import open_catalog
     from tidegate.clients.datahub.decisions import all_documents, documents_of
-    from tidegate.clients.datahub.names import resolve
-    from tidegate.clients.http import new_http_client
     from tidegate.config import load_settings
     from tidegate.impact.batches import chunks
     from tidegate.reviewing import DOCUMENTS_AT_ONCE, Reviewer
 
     settings, reviews = load_settings(), []
-    async with new_http_client() as http:
-        client = DataHubClient(settings.datahub, http)
+    async with open_catalog(settings.datahub) as catalog:
+        client = catalog.client
         if text is None:
             urns = {urn async for urn in all_documents(client)}
         else:
-            urns = await documents_of(client, await resolve(client, text))
+            urns = await documents_of(client, await catalog.resolve(text))
         for some in chunks(sorted(urns), DOCUMENTS_AT_ONCE):
             reviews += await Reviewer(client, settings, datetime.now(UTC)).review(some)
     return reviews

@@ -8,9 +8,10 @@ import typer
 
 from starter.cli.output import console, print_json, say
 from starter.cli.run_view import exit_status, report
-from starter.directory import Directory, open_directory, read_record
+from starter.directory import Directory, open_directory
 from starter.launch import Launch
 from starter.steering import follow
+from tidegate.clients.datahub.decisions import read_record
 from tidegate.config import Settings, load_settings
 from tidegate.config.login import login_name
 from tidegate.errors import BadInput

@@ -65,12 +65,11 @@ def _write_example(path: Path) -> bool:
 
 
 async def _define(settings: "Settings") -> dict[str, bool]:
-    from tidegate.clients.datahub import DataHubClient
-    from tidegate.clients.http import new_http_client
+    from tidegate.clients.datahub import open_catalog
     from tidegate.effects.definitions import define_all
 
-    async with new_http_client() as http:
-        return await define_all(DataHubClient(settings.datahub, http), settings)
+    async with open_catalog(settings.datahub) as catalog:
+        return await define_all(catalog.client, settings)
 
 
 def doctor(

@@ -30,19 +30,15 @@ def why(dataset: DatasetArgument, column: Column = None, as_json: AsJson = False
 async def _ask_datahub(text: str, column: str | None) -> "History":
     from starter.cli.why_report import History
     from tidegate.assurance.decisions.columns import about_column
-    from tidegate.clients.datahub import Catalog, DataHubClient
+    from tidegate.clients.datahub import open_catalog
     from tidegate.clients.datahub.decisions import read_decisions
-    from tidegate.clients.datahub.names import resolve
-    from tidegate.clients.http import new_http_client
     from tidegate.config import load_settings
 
     settings = load_settings().datahub
-    async with new_http_client() as http:
-        client = DataHubClient(settings, http)
-        dataset = await resolve(client, text, or_removed=True)
-        decisions = await read_decisions(client, dataset)
+    async with open_catalog(settings) as catalog:
+        dataset = await catalog.resolve(text, or_removed=True)
+        decisions = await read_decisions(catalog.client, dataset)
         if column is not None:
-            versions = await Catalog(client, settings).schema_versions(dataset, most=1)
-            present = [each.name for version in versions for each in version.columns]
+            present = [each.name for each in (await catalog.latest_schema(dataset)).columns]
             decisions = decisions.replace(found=about_column(decisions.found, column, present))
     return History(dataset, column, decisions, settings.frontend_url)

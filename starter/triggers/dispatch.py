@@ -103,7 +103,8 @@ class Dispatcher:
     async def _answer_schema(self, cue: Cue, dataset: Dataset) -> timedelta | None:
         """How soon to look again, if at all."""
         directory, quiet = self._directory, self._watch.quiet
-        if await self._schema_holder(dataset) != cue.dataset:
+        holder, _ = await directory.catalog.schema_holder(dataset) or (None, None)
+        if holder != cue.dataset:
             return None
         versions = await directory.catalog.schema_versions(dataset)
         latest = versions[-1].version
@@ -153,14 +154,6 @@ class Dispatcher:
                 earlier = [each for each in drifts if each.version < drift.version]
                 return [*earlier, *lasting_drifts(versions, drift.version + 1)]
         return drifts
-
-    async def _schema_holder(self, dataset: Dataset) -> str | None:
-        """The sibling whose schema runs go by. The others number their versions differently."""
-        for urn in dataset.urns:
-            schema = await self._directory.datahub.read(urn, "schemaMetadata")
-            if schema and schema.value.get("fields"):
-                return urn
-        return None
 
     async def _keep(self, cue: Cue) -> None:
         await asyncio.to_thread(keep_cues, self._store, self._settings, [cue])

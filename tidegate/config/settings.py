@@ -173,6 +173,11 @@ class Settings(Section):
         return self
 
     @property
+    def shadow(self) -> bool:
+        """Runs plan everything and write nothing."""
+        return self.mode == "shadow"
+
+    @property
     def store_url(self) -> str:
         return self.store.url or f"sqlite:///{self.data_dir / 'store.db'}"
 

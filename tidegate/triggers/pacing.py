@@ -11,7 +11,7 @@ from tidegate.model.triggers import Cue
 def scope_of(settings: Settings) -> tuple[str, ...]:
     if settings.watch.scope is not None:
         return settings.watch.scope
-    return ("*",) if settings.mode == "shadow" else settings.datahub.write_allowlist
+    return ("*",) if settings.shadow else settings.datahub.write_allowlist
 
 
 def merged(kept: Cue, new: Cue, watch: WatchSettings) -> Cue:

@@ -66,6 +66,5 @@ async def suggest_datasets(backend: TheBackend, text: Name = "") -> list[dict[st
 @router.get("/page/columns")
 async def list_columns(dataset: Name, directory: TheDirectory) -> dict[str, object]:
     found = await directory.catalog.resolve(dataset)
-    versions = await directory.catalog.schema_versions(found, most=1)
-    columns = versions[-1].columns if versions else ()
+    columns = (await directory.catalog.latest_schema(found)).columns
     return {"urn": found.urn, "columns": [{"name": c.name, "type": c.type} for c in columns]}

@@ -1,9 +1,11 @@
 """The questions that tidegate asks of DataHub, answered in its own values."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import AsyncIterator, Iterable, Sequence
+from contextlib import asynccontextmanager
 
 from tidegate.clients.datahub import names
 from tidegate.clients.datahub.client import DataHubClient
+from tidegate.clients.http import new_http_client
 from tidegate.config.settings import DataHubSettings
 from tidegate.impact.assets import columns_of
 from tidegate.impact.batches import chunks, gather
@@ -11,7 +13,7 @@ from tidegate.impact.consumers import describe
 from tidegate.impact.edges import Direction
 from tidegate.impact.tables import as_dataset
 from tidegate.impact.walk import Budget, Graph, walk
-from tidegate.model.catalog import Dataset, SchemaVersion
+from tidegate.model.catalog import Aspect, Dataset, SchemaVersion
 from tidegate.model.lineage import Impact
 from tidegate.model.patches import Schemas
 from tidegate.model.urns import entity_type, user_urn
@@ -28,29 +30,38 @@ _USER_ASPECTS = ("corpUserInfo", "corpUserStatus", "status")
 
 class Catalog:
     def __init__(self, client: DataHubClient, settings: DataHubSettings) -> None:
-        self._client = client
-        self._budget = Budget(settings.max_lineage_assets, settings.max_lineage_hops)
+        self.client = client
+        self.budget = Budget(settings.max_lineage_assets, settings.max_lineage_hops)
 
-    async def resolve(self, text: str) -> Dataset:
+    async def resolve(self, text: str, *, or_removed: bool = False) -> Dataset:
         """The table that a URN, a page URL or a name means; the same for each of its siblings."""
-        return await names.resolve(self._client, text)
+        return await names.resolve(self.client, text, or_removed=or_removed)
+
+    async def schema_holder(self, dataset: Dataset) -> tuple[str, Aspect] | None:
+        """The first sibling with a schema, and that schema. The others count versions otherwise."""
+        found = await self.client.read_many(dict.fromkeys(dataset.urns, (_SCHEMA,)))
+        for urn in dataset.urns:
+            if (latest := found.get(urn, {}).get(_SCHEMA)) and latest.value.get("fields"):
+                return urn, latest
+        return None
+
+    async def latest_schema(self, dataset: Dataset) -> SchemaVersion:
+        """Version 0, with no columns, if DataHub has none."""
+        versions = await self.schema_versions(dataset, most=1)
+        return versions[-1] if versions else SchemaVersion(version=0, columns=())
 
     async def schema_versions(
         self, dataset: Dataset, *, most: int = _MOST_VERSIONS
     ) -> tuple[SchemaVersion, ...]:
-        """The `most` latest retained schemas, oldest first, of the first sibling that has one."""
-        found = await self._client.read_many(dict.fromkeys(dataset.urns, (_SCHEMA,)))
-        for urn in dataset.urns:
-            latest = found.get(urn, {}).get(_SCHEMA)
-            if latest and latest.value.get("fields"):
-                break
-        else:
+        """The `most` latest retained schemas, oldest first, of the sibling that holds them."""
+        if (holder := await self.schema_holder(dataset)) is None:
             return ()
+        urn, latest = holder
         history = [latest]
         # A batch holds one version for each URN, so each version takes a request.
         older = range(latest.version - 1, 0, -1)[: most - 1]
         for numbers in chunks(older, _VERSIONS_AT_ONCE):
-            stored = await gather(self._client.read(urn, _SCHEMA, number) for number in numbers)
+            stored = await gather(self.client.read(urn, _SCHEMA, number) for number in numbers)
             history += filter(None, stored)
             if stored[-1] is None:
                 break
@@ -65,22 +76,22 @@ class Catalog:
 
     async def downstream_graph(self, dataset: Dataset, *, columns: bool) -> Graph:
         return await walk(
-            self._client, dataset.urns, Direction.DOWNSTREAM, self._budget, columns=columns
+            self.client, dataset.urns, Direction.DOWNSTREAM, self.budget, columns=columns
         )
 
     async def upstream(self, dataset: Dataset) -> Impact:
         """Everything that feeds the table, at table level, in `consumers`."""
-        return describe(await walk(self._client, dataset.urns, Direction.UPSTREAM, self._budget))
+        return describe(await walk(self.client, dataset.urns, Direction.UPSTREAM, self.budget))
 
     async def schemas_near(self, dataset: Dataset, impact: Impact) -> Schemas:
         """The current schemas of the other tables that the direct consumers read."""
         readers = await names.read_tables(
-            self._client, (consumer.urn for consumer in impact.consumers if consumer.direct)
+            self.client, (consumer.urn for consumer in impact.consumers if consumer.direct)
         )
         inputs = {urn for table in readers for asset in table for urn in asset.inputs}
         others = {urn for urn in inputs if entity_type(urn) == "dataset"} - set(dataset.urns)
-        tables = [as_dataset(table) for table in await names.read_tables(self._client, others)]
-        found = await self._client.read_many(
+        tables = [as_dataset(table) for table in await names.read_tables(self.client, others)]
+        found = await self.client.read_many(
             {urn: [_SCHEMA] for table in tables for urn in table.urns}
         )
         schemas: Schemas = {}
@@ -95,7 +106,7 @@ class Catalog:
 
     async def owners(self, urns: Iterable[str]) -> frozenset[str]:
         """The users and groups that own any of these assets, soft-deleted ones aside."""
-        found = await self._client.read_many(dict.fromkeys(sorted(urns), ("ownership", "status")))
+        found = await self.client.read_many(dict.fromkeys(sorted(urns), ("ownership", "status")))
         assets = (
             {name: each.value for name, each in aspects.items()} for aspects in found.values()
         )
@@ -111,10 +122,10 @@ class Catalog:
         urns = set(map(user_urn, principals))
         groups = await self._live_groups({urn for urn in urns if entity_type(urn) == "corpGroup"})
         named = {urn for urn in urns if entity_type(urn) == "corpuser"}.union(*groups.values())
-        edges = self._client.relationships(list(_MEMBERSHIPS), sorted(groups))
+        edges = self.client.relationships(list(_MEMBERSHIPS), sorted(groups))
         indexed = {edge.source async for edge in edges}
         aspects = [*_USER_ASPECTS, *(aspect for aspect, _ in _MEMBERSHIPS.values())]
-        found = await self._client.read_many(dict.fromkeys(sorted(named | indexed), aspects))
+        found = await self.client.read_many(dict.fromkeys(sorted(named | indexed), aspects))
         members = set()
         for user in named | indexed:
             values = {name: aspect.value for name, aspect in found.get(user, {}).items()}
@@ -134,7 +145,7 @@ class Catalog:
 
     async def _live_groups(self, urns: set[str]) -> dict[str, list[str]]:
         """The groups that are not soft-deleted, each with the members that it lists itself."""
-        found = await self._client.read_many(
+        found = await self.client.read_many(
             dict.fromkeys(sorted(urns), ("corpGroupInfo", "status"))
         )
         groups = {}
@@ -143,3 +154,10 @@ class Catalog:
             if not (status and status.value.get("removed")):
                 groups[urn] = info.value.get("members", []) if info else []
         return groups
+
+
+@asynccontextmanager
+async def open_catalog(settings: DataHubSettings) -> AsyncIterator[Catalog]:
+    """For a command that talks to DataHub alone."""
+    async with new_http_client() as http:
+        yield Catalog(DataHubClient(settings, http), settings)

@@ -86,15 +86,11 @@ class DataHubClient:
                     edge["relationshipType"], edge["source"]["urn"], edge["destination"]["urn"]
                 )
 
-    async def search(
+    def search(
         self, kind: str, query: str = "*", *, include_removed: bool = False
     ) -> AsyncIterator[str]:
         """URNs from the search index, which can be minutes behind: confirm them by reading."""
-        params = {"query": query, "skipCache": True, "includeSoftDelete": include_removed}
-        async for entity in self._scroll(
-            "/openapi/v3/entity/scroll", params, {"entities": [kind]}, "entities"
-        ):
-            yield entity["urn"]
+        return self._search([kind], query=query, includeSoftDelete=include_removed)
 
     async def timeseries(
         self,
@@ -161,28 +157,14 @@ class DataHubClient:
         except (AttributeError, KeyError, TypeError):
             raise self._wrong_server() from None
 
-    async def holders_of(self, property_name: str, kinds: Sequence[str]) -> AsyncIterator[str]:
+    def holders_of(self, property_name: str, kinds: Sequence[str]) -> AsyncIterator[str]:
         """The entities with a structured property. From the search index, like `search`."""
         field = f"structuredProperties.{property_name}"
-        where = {"and": [{"criteria": [{"field": field, "condition": "EXISTS", "values": []}]}]}
-        async for entity in self._scroll(
-            "/openapi/v3/entity/scroll",
-            {"query": "*", "skipCache": True},
-            {"entities": list(kinds), "filter": where},
-            "entities",
-        ):
-            yield entity["urn"]
+        return self._search(kinds, {"field": field, "condition": "EXISTS", "values": []})
 
-    async def having(self, kind: str, field: str, value: str) -> AsyncIterator[str]:
+    def having(self, kind: str, field: str, value: str) -> AsyncIterator[str]:
         """The entities whose field has this value, in any case. From the index, like `search`."""
-        criterion = {"field": field, "condition": "IEQUAL", "values": [value]}
-        async for entity in self._scroll(
-            "/openapi/v3/entity/scroll",
-            {"query": "*", "skipCache": True},
-            {"entities": [kind], "filter": {"and": [{"criteria": [criterion]}]}},
-            "entities",
-        ):
-            yield entity["urn"]
+        return self._search([kind], {"field": field, "condition": "IEQUAL", "values": [value]})
 
     async def write(self, urn: str, aspect: str, value: dict[str, Any], if_version: int) -> int:
         """Replace the aspect if it is still at `if_version`, and return its version now.
@@ -262,6 +244,18 @@ class DataHubClient:
             }
         except (KeyError, TypeError, ValueError):
             raise self._wrong_server() from None
+
+    async def _search(
+        self, kinds: Sequence[str], criterion: Mapping[str, object] | None = None, **params: object
+    ) -> AsyncIterator[str]:
+        where = {"filter": {"and": [{"criteria": [criterion]}]}} if criterion else {}
+        async for entity in self._scroll(
+            "/openapi/v3/entity/scroll",
+            {"query": "*", "skipCache": True, **params},
+            {"entities": list(kinds), **where},
+            "entities",
+        ):
+            yield entity["urn"]
 
     async def _scroll(
         self, path: str, params: Mapping[str, object], body: object, items: str

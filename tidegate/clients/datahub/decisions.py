@@ -2,13 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from contextlib import suppress
 
 from tidegate.assurance.decisions.documents import decision_in
 from tidegate.clients.datahub.client import DataHubClient
+from tidegate.errors import SetupError
 from tidegate.model.catalog import Dataset
 from tidegate.model.decisions import Decision, Decisions, Unreadable
 from tidegate.model.keys import document_urn, is_run_id
 from tidegate.model.properties import DECISIONS
+from tidegate.model.records import RunRecord
 
 Properties = Mapping[str, str]
 
@@ -70,6 +73,28 @@ async def read_documents(
         for urn, aspects in sorted(found.items())
         if "documentInfo" in aspects and (include_removed or urn not in removed)
     }
+
+
+async def read_document(client: DataHubClient, run_id: str) -> Properties | None:
+    urn = document_urn(run_id)
+    return (await read_documents(client, [urn])).get(urn)
+
+
+async def read_record(client: DataHubClient, run_id: str) -> RunRecord | None:
+    """How the run ended, which DataHub knows long after Temporal has forgotten."""
+    if (properties := await read_document(client, run_id)) is None:
+        return None
+    return RunRecord.from_properties(document_urn(run_id), properties)
+
+
+async def records_of(client: DataHubClient, dataset: Dataset) -> list[RunRecord]:
+    """One that somebody has edited is left out, so that it stops no other run."""
+    documents = await read_documents(client, await documents_of(client, dataset))
+    records = []
+    for urn, properties in documents.items():
+        with suppress(SetupError):
+            records.append(RunRecord.from_properties(urn, properties))
+    return records
 
 
 def _is_ours(urn: str) -> bool:

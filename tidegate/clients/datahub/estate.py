@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 
 from tidegate.clients.datahub.client import DataHubClient
+from tidegate.clients.datahub.labels import read_names
 from tidegate.finops.estate import Estate, twins_of
 from tidegate.finops.traits import TRAIT_ASPECTS, Traits, is_hold
 from tidegate.impact.batches import chunks, gather
@@ -13,7 +14,6 @@ from tidegate.model.lineage import Relationship
 from tidegate.model.urns import entity_type, short_name
 
 _URNS_PER_READ = 100
-_LABEL_NAMES = {"tag": "tagProperties", "glossaryTerm": "glossaryTermInfo"}
 _BULKY = ("fineGrainedLineages", "description")
 
 
@@ -35,15 +35,12 @@ async def read_holds(
     client: DataHubClient, estate: Estate, hold_tags: Sequence[str]
 ) -> dict[str, str]:
     """The names of the holds among the tables' labels, by URN, which may be a random id."""
-    labels = sorted({urn for table in estate.tables.values() for urn in table.traits.labels})
-    found = await client.read_many({urn: [_LABEL_NAMES[entity_type(urn)]] for urn in labels})
-    holds = {}
-    for urn in labels:
-        shown = [aspect.value.get("name") for aspect in found.get(urn, {}).values()]
-        names = [*filter(None, shown), short_name(urn)]
-        if urn in hold_tags or is_hold(names, hold_tags):
-            holds[urn] = names[0]
-    return holds
+    labels = (urn for table in estate.tables.values() for urn in table.traits.labels)
+    return {
+        urn: name
+        for urn, name in (await read_names(client, labels)).items()
+        if urn in hold_tags or is_hold([name, short_name(urn)], hold_tags)
+    }
 
 
 class _TraitReader:

@@ -5,13 +5,14 @@ from datetime import UTC, datetime
 
 from tidegate.clients.datahub.catalog import Catalog
 from tidegate.clients.datahub.client import DataHubClient
+from tidegate.clients.datahub.labels import named_labels, read_names
 from tidegate.clients.datahub.names import read_tables
-from tidegate.clients.datahub.surroundings import named_labels, read_assertions, read_names
+from tidegate.clients.datahub.surroundings import read_assertions
 from tidegate.config.settings import DataHubSettings
 from tidegate.facts.taking import facts_of
 from tidegate.impact.labels import LABEL_ASPECTS, labels_in
 from tidegate.impact.tables import as_dataset
-from tidegate.model.catalog import Dataset, SchemaVersion
+from tidegate.model.catalog import Dataset
 from tidegate.model.facts import Facts
 from tidegate.model.surroundings import Label, Surroundings
 
@@ -31,8 +32,7 @@ async def read_facts(
     if table is None:
         return Facts(dataset=urn, columns=tuple(columns), by_name={}, deleted=True)
     dataset = as_dataset(table)
-    versions = await catalog.schema_versions(dataset, most=1)
-    schema = versions[-1] if versions else SchemaVersion(version=0, columns=())
+    schema = await catalog.latest_schema(dataset)
     seen = Surroundings(
         taken_at=datetime.now(UTC),
         dataset=dataset,

@@ -1,11 +1,18 @@
 """Reads the fields of a table's siblings, and the tags and terms on them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from tidegate.clients.datahub.client import DataHubClient
 from tidegate.impact.labels import LABEL_ASPECTS, SCHEMA_ASPECTS, Fields
 from tidegate.model.catalog import Dataset
 from tidegate.model.surroundings import Label
+from tidegate.model.urns import entity_type, short_name
+
+_NAMED_IN = {
+    "tag": "tagProperties",
+    "glossaryTerm": "glossaryTermInfo",
+    "domain": "domainProperties",
+}
 
 
 async def read_fields(client: DataHubClient, dataset: Dataset) -> list[Fields]:
@@ -28,3 +35,26 @@ async def read_labels(
     )
     labels = (label for sibling, name in fields for label in sibling.labels(name, entities))
     return list(dict.fromkeys(labels))
+
+
+async def named_labels(
+    client: DataHubClient, dataset: Dataset, columns: Sequence[str]
+) -> tuple[Label, ...]:
+    """A label on a nested field counts for the column that holds it."""
+    found = await read_labels(client, await read_fields(client, dataset), columns)
+    names = await read_names(client, (label.urn for label in found))
+    labels = {
+        label.replace(name=names[label.urn], column=column)
+        for label in found
+        for column in columns
+        if f"{label.column}.".startswith(f"{column}.")
+    }
+    return tuple(sorted(labels, key=lambda each: (each.column, each.urn, each.holder, each.edited)))
+
+
+async def read_names(client: DataHubClient, urns: Iterable[str]) -> dict[str, str]:
+    """What the UI calls these tags, terms and domains, whose ids are often opaque."""
+    wanted = {urn: [_NAMED_IN[entity_type(urn)]] for urn in sorted(set(urns))}
+    found = await client.read_many(wanted)
+    shown = {urn: each.value.get("name") for urn in found for each in found[urn].values()}
+    return {urn: shown.get(urn) or short_name(urn) for urn in wanted}

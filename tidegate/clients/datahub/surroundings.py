@@ -1,6 +1,6 @@
 """Gathers all that DataHub says about a table that is to change."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -8,7 +8,7 @@ from tidegate.assurance.decisions.precedents import shortlist, terms_of
 from tidegate.clients.datahub.catalog import Catalog
 from tidegate.clients.datahub.client import DataHubClient
 from tidegate.clients.datahub.decisions import read_decisions
-from tidegate.clients.datahub.labels import read_fields, read_labels
+from tidegate.clients.datahub.labels import named_labels, read_names
 from tidegate.clients.datahub.usage import latest_usage
 from tidegate.config.settings import DataHubSettings
 from tidegate.errors import Refused
@@ -16,20 +16,15 @@ from tidegate.impact.consumers import describe
 from tidegate.impact.edges import DECLARED_IN
 from tidegate.impact.production import ML_ASPECTS, in_production
 from tidegate.impact.schemas import Schema
-from tidegate.model.catalog import Aspect, Dataset, SchemaVersion
+from tidegate.model.catalog import Aspect, Dataset
 from tidegate.model.lineage import Impact
-from tidegate.model.surroundings import AssertionState, Domain, Label, Surroundings
-from tidegate.model.urns import entity_type, short_name
+from tidegate.model.surroundings import AssertionState, Domain, Surroundings
+from tidegate.model.urns import entity_type
 
 _Found = Mapping[str, Mapping[str, Aspect]]
 
 USAGE_WINDOW = timedelta(days=30)
 _OUR_ASSERTIONS = "urn:li:assertion:tidegate-"
-_NAMED_IN = {
-    "tag": "tagProperties",
-    "glossaryTerm": "glossaryTermInfo",
-    "domain": "domainProperties",
-}
 
 
 async def read_surroundings(
@@ -37,8 +32,7 @@ async def read_surroundings(
 ) -> Surroundings:
     """A column that the schema lacks is no error here: a run looks again after it has gone."""
     now, catalog = datetime.now(UTC), Catalog(client, settings)
-    versions = await catalog.schema_versions(dataset, most=1)
-    schema = Schema(versions[-1] if versions else SchemaVersion(version=0, columns=()))
+    schema = Schema(await catalog.latest_schema(dataset))
     spelled = (known.name if (known := schema.find(name)) else name for name in columns)
     columns = list(dict.fromkeys(spelled))
     graph = await catalog.downstream_graph(dataset, columns=bool(columns))
@@ -77,21 +71,6 @@ async def read_surroundings(
     except Refused:
         return seen.replace(usage_refused=True)
     return seen.replace(usage=usage)
-
-
-async def named_labels(
-    client: DataHubClient, dataset: Dataset, columns: Sequence[str]
-) -> tuple[Label, ...]:
-    """A label on a nested field counts for the column that holds it."""
-    found = await read_labels(client, await read_fields(client, dataset), columns)
-    names = await read_names(client, (label.urn for label in found))
-    labels = {
-        label.replace(name=names[label.urn], column=column)
-        for label in found
-        for column in columns
-        if f"{label.column}.".startswith(f"{column}.")
-    }
-    return tuple(sorted(labels, key=lambda each: (each.column, each.urn, each.holder, each.edited)))
 
 
 async def read_assertions(client: DataHubClient, dataset: Dataset) -> tuple[AssertionState, ...]:
@@ -144,16 +123,6 @@ def _production_ml(impact: Impact, found: _Found) -> tuple[str, ...]:
     return tuple(
         urn for urn in urns if in_production(urn, _value(found, urn, ML_ASPECTS[entity_type(urn)]))
     )
-
-
-async def read_names(client: DataHubClient, urns: Iterable[str]) -> dict[str, str]:
-    """What the UI calls these tags, terms and domains, whose ids are often opaque."""
-    aspects = {urn: _NAMED_IN[entity_type(urn)] for urn in sorted(set(urns))}
-    found = await client.read_many({urn: [aspect] for urn, aspect in aspects.items()})
-    return {
-        urn: _value(found, urn, aspect).get("name") or short_name(urn)
-        for urn, aspect in aspects.items()
-    }
 
 
 def _value(found: _Found, urn: str, aspect: str) -> dict[str, Any]:
