@@ -5,11 +5,11 @@ from typing import Literal
 
 import httpx
 
-from tidegate.clients.datahub import ABSENT, Catalog, DataHubClient
+from tidegate.clients.datahub import Catalog, DataHubClient
 from tidegate.clients.jira import JiraClient
 from tidegate.config import Settings
 from tidegate.effects import edits
-from tidegate.effects.aspects import AspectEdit
+from tidegate.effects.aspects import edit_aspect
 from tidegate.effects.retirements import read_deprecations, retiring_run
 from tidegate.errors import Refused, SetupError
 from tidegate.model.base import Value
@@ -51,11 +51,11 @@ async def restore(
     for run_id in sorted(set(before.ours.values())):
         if settings.jira:
             left_open += await _call_off_drop(JiraClient(settings.jira, http), run_id, news)
-        await _edit(client, document_urn(run_id), "documentInfo", stale)
+        await edit_aspect(client, document_urn(run_id), "documentInfo", stale)
     # Last, because a second try finds the ticket and the decision through the deprecation.
     undo = edits.undo_deprecation(lambda each: retiring_run(each, actor) is not None)
     for urn in before.ours:
-        await _edit(client, urn, "deprecation", undo)
+        await edit_aspect(client, urn, "deprecation", undo)
     return restoration.replace(tickets_left_open=tuple(left_open))
 
 
@@ -71,9 +71,3 @@ async def _call_off_drop(jira: JiraClient, run_id: str, news: str) -> list[str]:
         except Refused:
             left_open.append(ticket.key)
     return left_open
-
-
-async def _edit(client: DataHubClient, urn: str, aspect: str, edit: AspectEdit) -> None:
-    current = await client.read(urn, aspect)
-    if wanted := edit(current.value if current else None):
-        await client.write(urn, aspect, wanted, if_version=current.version if current else ABSENT)

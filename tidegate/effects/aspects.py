@@ -45,6 +45,15 @@ async def ensure_aspect(
     await asyncio.to_thread(ledger.finish, key)
 
 
+async def edit_aspect(client: DataHubClient, urn: str, aspect: str, edit: AspectEdit) -> bool:
+    """One round with no ledger, outside any run. False if the goal held; may raise Conflict."""
+    current = await client.read(urn, aspect)
+    if (wanted := edit(current.value if current else None)) is None:
+        return False
+    await client.write(urn, aspect, wanted, if_version=current.version if current else ABSENT)
+    return True
+
+
 async def _landed(
     client: DataHubClient,
     urn: str,

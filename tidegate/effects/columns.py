@@ -8,7 +8,6 @@ from tidegate.effects import edits
 from tidegate.effects.aspects import Json
 from tidegate.effects.writer import CatalogWriter
 from tidegate.impact.labels import Fields, field_urn
-from tidegate.markdown import to_markdown
 from tidegate.model.prose import Code, Line, paragraph
 
 _SIGNATURE = "Announced by the tidegate run "
@@ -42,12 +41,7 @@ class ColumnWriter:
         advice: Line = ("Use ", Code(successor), " instead. ") if successor else ()
         due = f"This column is to be removed after {until.astimezone(UTC).date()}. "
         note = paragraph(due, *advice, _SIGNATURE, Code(self._writer.run.id), ".")
-        notice = {
-            "deprecated": True,
-            "note": to_markdown((note,)).strip(),
-            "actor": self._writer.stamp["actor"],
-            "decommissionTime": int(until.timestamp() * 1000),
-        }
+        notice = edits.deprecation(note, self._writer.actor, until)
         for sibling in await self._siblings():
             if path := sibling.path_of(old):
                 new_path = successor and sibling.path_of(successor)
@@ -72,7 +66,7 @@ class ColumnWriter:
 
     def _is_from_any_run(self, notice: Json) -> bool:
         """The actor alone would not tell: it may be an account that others use too."""
-        return notice["actor"] == self._writer.stamp["actor"] and _SIGNATURE in notice["note"]
+        return notice["actor"] == self._writer.actor and _SIGNATURE in notice["note"]
 
     def _is_from_this_run(self, notice: Json) -> bool:
         return self._is_from_any_run(notice) and f"`{self._writer.run.id}`" in notice["note"]

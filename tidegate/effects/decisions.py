@@ -6,7 +6,7 @@ from tidegate.assurance.decisions.documents import as_properties
 from tidegate.audit.chain import AuditEntry
 from tidegate.effects import edits
 from tidegate.effects.properties import ensure_properties
-from tidegate.effects.writer import CatalogWriter
+from tidegate.effects.writer import LONGEST_STORY, CatalogWriter
 from tidegate.markdown import to_markdown
 from tidegate.model.decisions import Decision
 from tidegate.model.properties import DECISIONS, LAST_RISK, LAST_VERDICT, REVIEW_BY, Scalar
@@ -15,7 +15,6 @@ from tidegate.model.records import RunRecord
 from tidegate.model.urns import page_url
 
 _NAMED_ON_THE_ASSET = 20
-_LONGEST_STORY = 200_000
 
 
 class DecisionWriter:
@@ -76,7 +75,7 @@ class DecisionWriter:
         writer, decision = self._writer, self._decision
         edit = edits.publish_document(
             self._title,
-            to_markdown(story, limit=_LONGEST_STORY),
+            to_markdown(story, limit=LONGEST_STORY),
             [*await writer.assets(), *decision.terms, DECISIONS.urn],
             record.as_properties() | as_properties(decision, chain),
             writer.stamp,

@@ -2,15 +2,16 @@
 
 from dataclasses import replace
 
-from tidegate.clients.datahub import ABSENT, DataHubClient
+from tidegate.clients.datahub import DataHubClient
 from tidegate.config import Settings
 from tidegate.effects import edits
-from tidegate.effects.aspects import AspectEdit
+from tidegate.effects.aspects import AspectEdit, edit_aspect
 from tidegate.effects.properties import ensure_properties
 from tidegate.effects.readiness import MET, READINESS, READINESS_RUN, TOTAL
 from tidegate.errors import Conflict, Refused
 from tidegate.incidents.playbooks import NEWER_HOLDERS, playbook_properties
 from tidegate.model.properties import DECISIONS, LAST_RISK, LAST_VERDICT, REVIEW_BY, Property
+from tidegate.model.urns import tag_urn
 
 _RECORDED = (DECISIONS, LAST_VERDICT, LAST_RISK, REVIEW_BY, READINESS, READINESS_RUN, MET, TOTAL)
 
@@ -37,8 +38,7 @@ async def define_all(client: DataHubClient, settings: Settings) -> dict[str, boo
         settings.finops.notice_tag: "This table looks unused, and its retirement is under way.",
     }
     for name, description in tags.items():
-        definition = edits.create({"name": name, "description": description})
-        await ensure("define", f"urn:li:tag:{name}", "tagProperties", definition)
+        await ensure("define", tag_urn(name), "tagProperties", edits.define_tag(name, description))
     await ensure_properties(ensure, "define", (), dict.fromkeys(_RECORDED))
     for each in playbook_properties(settings.incidents):
         widest = replace(each, entity_types=(*each.entity_types, *NEWER_HOLDERS))
@@ -51,12 +51,7 @@ async def define_all(client: DataHubClient, settings: Settings) -> dict[str, boo
 
 async def _create(client: DataHubClient, urn: str, aspect: str, edit: AspectEdit) -> bool:
     """Creating only what is absent can be repeated, so it needs no ledger."""
-    current = await client.read(urn, aspect)
-    value = edit(current.value if current else None)
-    if value is None:
-        return False
     try:
-        await client.write(urn, aspect, value, ABSENT)
+        return await edit_aspect(client, urn, aspect, edit)
     except Conflict:
         return False
-    return True

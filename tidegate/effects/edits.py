@@ -8,7 +8,7 @@ from tidegate.effects.aspects import AspectEdit, Json
 from tidegate.impact.labels import labels_in
 from tidegate.markdown import to_markdown
 from tidegate.model.decisions import Staleness
-from tidegate.model.prose import Bullets, Heading, paragraph
+from tidegate.model.prose import Bullets, Heading, Paragraph, paragraph
 from tidegate.model.urns import entity_type
 
 
@@ -18,6 +18,10 @@ def stamp(at: datetime, actor: str) -> Json:
 
 def create(value: Json) -> AspectEdit:
     return lambda current: value if current is None else None
+
+
+def define_tag(name: str, description: str) -> AspectEdit:
+    return create({"name": name, "description": description})
 
 
 def add_tag(tag: str) -> AspectEdit:
@@ -179,6 +183,16 @@ def _labelled(entry: Json, labels: Sequence[str], when: Json) -> Json:
             held = entry.get("glossaryTerms") or {"terms": [], "auditStamp": when}
             entry = {**entry, "glossaryTerms": {**held, "terms": [*held["terms"], {"urn": urn}]}}
     return entry
+
+
+def deprecation(note: Paragraph, actor: str, until: datetime) -> Json:
+    """Of a table or of a column."""
+    return {
+        "deprecated": True,
+        "note": to_markdown((note,)).strip(),
+        "actor": actor,
+        "decommissionTime": int(until.timestamp() * 1000),
+    }
 
 
 def deprecate(notice: Json, is_ours: Callable[[Json], bool]) -> AspectEdit:

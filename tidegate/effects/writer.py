@@ -12,12 +12,13 @@ from tidegate.model.base import digest_of
 from tidegate.model.keys import document_urn
 from tidegate.model.prose import Prose
 from tidegate.model.runs import Ending, Run
+from tidegate.model.urns import tag_urn
 from tidegate.store import Store
 
 _TAG_DESCRIPTION = "A column of this dataset changed, and tidegate is repairing what reads it."
 _OURS = "tidegate."
 _STARTED = "tidegate.started_at"
-_LONGEST_STORY = 200_000
+LONGEST_STORY = 200_000
 
 
 class CatalogWriter:
@@ -30,13 +31,12 @@ class CatalogWriter:
         self._store = store
         self._settings = settings
         self.run = run
-        self._tag = f"urn:li:tag:{settings.pending_tag}"
+        self.actor = settings.actor
+        self._tag = tag_urn(settings.pending_tag)
 
     async def hold_pending_tag(self) -> None:
         await asyncio.to_thread(self._store.holds.take, self.run.dataset.urn, self.run.id)
-        definition = {"name": self._settings.pending_tag, "description": _TAG_DESCRIPTION}
-        await self.ensure("define tag", self._tag, "tagProperties", edits.create(definition))
-        await self._edit_tags("tag on", edits.add_tag(self._tag))
+        await self.put_tag_on("tag on", self._settings.pending_tag, _TAG_DESCRIPTION)
 
     async def release_pending_tag(self, is_open: Callable[[str], Awaitable[bool]]) -> None:
         """Take the tag off unless another run, which `is_open` vouches for, holds the dataset."""
@@ -47,12 +47,14 @@ class CatalogWriter:
 
         await asyncio.to_thread(self._store.holds.release, self.run.dataset.urn, self.run.id)
         if not await held_by_others():
-            await self._edit_tags("tag off", edits.remove_tag(self._tag))
+            await self.ensure_on_assets("tag off", "globalTags", edits.remove_tag(self._tag))
         # A run that began just now saw the tag still on, and wrote nothing.
         if await held_by_others():
-            await self._edit_tags("tag back on", edits.add_tag(self._tag))
+            await self.ensure_on_assets("tag back on", "globalTags", edits.add_tag(self._tag))
             if not await held_by_others():
-                await self._edit_tags("tag off again", edits.remove_tag(self._tag))
+                await self.ensure_on_assets(
+                    "tag off again", "globalTags", edits.remove_tag(self._tag)
+                )
 
     async def raise_incident(self, description: Prose) -> None:
         edit = edits.raise_incident(
@@ -73,14 +75,14 @@ class CatalogWriter:
     ) -> None:
         """For a run that can be replayed: the document is that of its latest execution."""
         started = {_STARTED: self.run.started_at.isoformat(timespec="microseconds")}
-        text = to_markdown(story, limit=_LONGEST_STORY)
+        text = to_markdown(story, limit=LONGEST_STORY)
         publish = edits.publish_document(title, text, assets, {**properties, **started}, self.stamp)
         edit = edits.rewrite_document(publish, _OURS, _STARTED)
         await self.ensure("publish", document_urn(self.run.id), "documentInfo", edit)
 
     @property
     def stamp(self) -> Json:
-        return edits.stamp(self.run.updated_at, self._settings.actor)
+        return edits.stamp(self.run.updated_at, self.actor)
 
     async def assets(self) -> list[str]:
         """The siblings that exist. Writing to one that does not would create it."""
@@ -88,9 +90,14 @@ class CatalogWriter:
         keys = await asyncio.gather(*(self.client.read(urn, "datasetKey") for urn in urns))
         return [urn for urn, key in zip(urns, keys, strict=True) if key]
 
-    async def _edit_tags(self, transition: str, edit: AspectEdit) -> None:
+    async def put_tag_on(self, transition: str, name: str, description: str) -> None:
+        tag = tag_urn(name)
+        await self.ensure("define tag", tag, "tagProperties", edits.define_tag(name, description))
+        await self.ensure_on_assets(transition, "globalTags", edits.add_tag(tag))
+
+    async def ensure_on_assets(self, transition: str, aspect: str, edit: AspectEdit) -> None:
         for urn in await self.assets():
-            await self.ensure(transition, urn, "globalTags", edit)
+            await self.ensure(transition, urn, aspect, edit)
 
     async def ensure(self, transition: str, urn: str, aspect: str, edit: AspectEdit) -> None:
         key = digest_of([self.run.id, self.run.started_at, transition, urn])

@@ -8,6 +8,7 @@ from tidegate.impact.siblings import by_asset
 from tidegate.model.base import canonical_json, digest_of
 from tidegate.model.facts import Fact, FactName, Facts, Item
 from tidegate.model.surroundings import Label, Surroundings
+from tidegate.model.urns import tag_urn
 from tidegate.wording import clipped
 
 MOST_ITEMS = 50
@@ -22,7 +23,7 @@ def facts_of(
     bounded: bool = True,
 ) -> Facts:
     """Surroundings lack the labels on the table itself: without them, that fact is left out."""
-    ours = f"urn:li:tag:{pending_tag}"
+    ours = tag_urn(pending_tag)
     assets = by_asset(seen.impact.consumers, seen.dataset.urns)
     consumers = (Item(key=urn, name=siblings[0].name) for urn, siblings in assets.items())
     found: dict[FactName, Fact] = {

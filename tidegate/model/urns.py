@@ -78,6 +78,10 @@ def user_urn(name_or_urn: str) -> str:
     return text if text.startswith(_PREFIX) else f"urn:li:corpuser:{text}"
 
 
+def tag_urn(name: str) -> str:
+    return f"urn:li:tag:{name}"
+
+
 def page_url(frontend_url: str, urn: str) -> str:
     kind = entity_type(urn)
     return f"{frontend_url.rstrip('/')}/{_PAGES.get(kind, kind)}/{quote(urn, safe='')}"
