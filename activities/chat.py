@@ -37,7 +37,10 @@ class ChatActivities:
 
     @activity.defn
     async def update_slack_message(self, task: MessageTask) -> None:
-        await self._slack(task.run).update(task.message, await self._content(task.run))
+        client = self._slack(task.run)
+        await client.update(task.message, await self._content(task.run))
+        if task.run.reminders_sent:
+            await client.delete_copied_replies(task.message)
 
     @activity.defn
     async def delete_slack_message(self, task: MessageTask) -> None:

@@ -67,7 +67,10 @@ async def test_only_our_own_message_is_found_and_a_reply_is_made_once(slack, cli
 
     for _ in range(2):
         await client.ensure_reply(ours, "reminder-1", note("still waiting"))
-    assert len(slack.thread()) == 1
+    [reply] = slack.thread()
+    slack.workspace.messages.append({**reply, "ts": f"{float(reply['ts']) + 1:.6f}"})
+    await client.delete_copied_replies(ours)
+    assert slack.thread() == [reply]
     await client.delete(ours)
     await client.update(ours, note("too late"))
     assert await client.find_messages("key", since) == []
@@ -118,6 +121,13 @@ def test_signatures_are_judged_by_secret_body_and_age(slack):
     for name in ("X-Slack-Signature", "X-Slack-Request-Timestamp"):
         for nonsense in ("", "²", "nan", "9" * 5000):
             assert not is_signed(secret, {**headers, name: nonsense}, body, now)
+
+
+async def test_teams_says_how_long_to_wait(teams, http):
+    teams.faults.add(Fault(status=429, retry_after=40))
+    with pytest.raises(Unavailable) as raised:
+        await TeamsClient(TeamsSettings(), http).post(CARD)
+    assert raised.value.retry_after == 40
 
 
 async def test_the_teams_url_reaches_no_log_and_no_error(teams, http, caplog, monkeypatch):

@@ -128,6 +128,16 @@ async def test_descriptions_and_comments_converge(host, repository, forge, perso
     assert endings == ["Changed", "Renamed", "Other"]
 
 
+async def test_a_copy_that_landed_late_goes_with_the_next_comment(host, repository, forge):
+    number = (await forge.create_pull_request(BRANCH, BASE, "Rename", BODY)).number
+    await forge.ensure_comment(number, "reminder-1", BODY)
+    [ours] = host.comments(repository, number)
+    thread = f"/repos/{repository}/issues/{number}/comments"
+    await forge._api.write("POST", thread, json={"body": ours})
+    await forge.ensure_comment(number, "closed", BODY)
+    assert len(host.comments(repository, number)) == 2
+
+
 async def test_commits_are_pushed_with_git_and_take_a_status_once(
     host, repository, forge, git, person
 ):

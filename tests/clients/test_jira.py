@@ -73,6 +73,15 @@ async def test_overlapping_comments_converge_to_one(jira, client, ticket):
     assert len(jira.tickets()[0].comments) == 1
 
 
+@both
+async def test_a_copy_that_landed_late_goes_with_the_next_comment(jira, client, ticket):
+    await client.ensure_comment(ticket.id, "reminder-1", BODY)
+    comments = jira.tracker.issues[0].comments
+    comments.append(comments[0].model_copy(update={"id": str(int(comments[0].id) + 1)}))
+    await client.ensure_comment(ticket.id, "end", (paragraph("Merged"),))
+    assert len(jira.tickets()[0].comments) == 2
+
+
 async def test_somebody_elses_copy_of_our_comment_is_left_alone(jira, client, ticket):
     await client.ensure_comment(ticket.id, "end", BODY)
     jira.tracker.issues[0].comments[0].author = {"accountId": "analyst"}

@@ -1,5 +1,6 @@
 """The routes and the habits that Gitea's API and GitHub's have in common."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Container, Iterable
 from typing import Any
@@ -8,7 +9,7 @@ from urllib.parse import quote
 import httpx
 
 from tidegate.clients.http import Service
-from tidegate.clients.markers import topic_marker
+from tidegate.clients.markers import is_marker, late_copies, topic_marker
 from tidegate.config.settings import RepositorySettings
 from tidegate.errors import SetupError
 from tidegate.markdown import to_markdown, without_references
@@ -79,19 +80,19 @@ class RestForge(ABC):
         return pull
 
     async def ensure_comment(self, number: int, topic: str, body: Prose) -> None:
-        marker = f"<!-- {topic_marker(topic)} -->"
-        text = f"{marker}\n\n{to_markdown(body, MAX_BODY)}".rstrip()
-        thread = f"{self._path}/issues/{number}/comments"
-        comments = await self._our_comments(thread, marker)
-        if not comments:
-            created = self._api.json(await self._api.write("POST", thread, json={"body": text}))
+        """Leaves one comment of ours on `topic`, and no copy of one on any other."""
+        marker = topic_marker(topic)
+        text = f"<!-- {marker} -->\n\n{to_markdown(body, MAX_BODY)}".rstrip()
+        thread, address = f"{self._path}/issues/{number}/comments", f"{self._path}/issues/comments"
+        comments = await self._our_comments(thread)
+        kept = next((each for each in comments if _marker_of(each) == marker), None)
+        if kept is None:
+            await self._api.write("POST", thread, json={"body": text})
             # An overlapping attempt may have posted too. Both keep the oldest.
-            comments = await self._our_comments(thread, marker) or [created]
-        kept, *copies = comments
-        address = f"{self._path}/issues/comments"
-        if kept["body"] != text:
+            comments = await self._our_comments(thread)
+        elif kept["body"] != text:
             await self._api.write("PATCH", f"{address}/{kept['id']}", json={"body": text})
-        for copy in copies:
+        for copy in late_copies(comments, _marker_of):
             await self._api.write("DELETE", f"{address}/{copy['id']}", also=(404,))
 
     def _is_duplicate(self, refusal: httpx.Response) -> bool:
@@ -103,8 +104,8 @@ class RestForge(ABC):
     @abstractmethod
     async def _written_by_us(self, comments: list[Any]) -> list[Any]: ...
 
-    async def _our_comments(self, thread: str, marker: str) -> list[Any]:
-        marked = [each for each in await self._comments(thread) if each["body"].startswith(marker)]
+    async def _our_comments(self, thread: str) -> list[Any]:
+        marked = [each for each in await self._comments(thread) if is_marker(_marker_of(each))]
         ours = await self._written_by_us(marked) if marked else []
         return sorted(ours, key=lambda comment: comment["id"])
 
@@ -171,6 +172,11 @@ def standing_approvals(
         and review["commit_id"]
         and not (review.get("stale") or review.get("dismissed"))
     )
+
+
+def _marker_of(comment: Any) -> str:
+    hidden = re.match(r"<!-- (\S+) -->", comment["body"])
+    return hidden[1] if hidden else ""
 
 
 def _description(title: str, body: Prose) -> dict[str, str]:

@@ -7,6 +7,7 @@ from typing import Any
 import httpx
 
 from tidegate.clients.http import Service
+from tidegate.clients.markers import late_copies
 from tidegate.config.chat import SlackSettings
 from tidegate.config.secrets import Secret
 from tidegate.errors import OutcomeUnknown, Refused, SetupError, Unavailable
@@ -38,8 +39,8 @@ class SlackClient:
     async def find_messages(self, key: str, since: datetime) -> list[SlackMessage]:
         """Our own with this key, oldest first."""
         oldest = f"{since.timestamp() - _CLOCK_MARGIN_SECONDS:.6f}"
-        stamps = await self._own(key, "conversations.history", channel=self._channel, oldest=oldest)
-        return [SlackMessage(channel=self._channel, ts=ts) for ts in sorted(stamps)]
+        keys = await self._own("conversations.history", channel=self._channel, oldest=oldest)
+        return [SlackMessage(channel=self._channel, ts=ts) for ts in keys if keys[ts] == key]
 
     async def post(self, key: str, content: Json) -> SlackMessage:
         answer = await self._post(key, content, channel=self._channel)
@@ -53,8 +54,13 @@ class SlackClient:
         await self._bot.write("chat.delete", message.model_dump(), _DELETED)
 
     async def ensure_reply(self, message: SlackMessage, key: str, content: Json) -> None:
-        if not await self._own(key, "conversations.replies", **message.model_dump()):
+        if key not in (await self._own("conversations.replies", **message.model_dump())).values():
             await self._post(key, content, channel=message.channel, thread_ts=message.ts)
+
+    async def delete_copied_replies(self, message: SlackMessage) -> None:
+        keys = await self._own("conversations.replies", **message.model_dump())
+        for ts in late_copies(keys, keys.get):
+            await self.delete(message.replace(ts=ts))
 
     async def whisper(self, channel: str, user: str, content: Json) -> None:
         await self._bot.write("chat.postEphemeral", {"channel": channel, "user": user, **content})
@@ -78,14 +84,16 @@ class SlackClient:
         body = {**place, **content, **inert, "metadata": metadata}
         return await self._bot.write("chat.postMessage", body)
 
-    async def _own(self, key: str, method: str, **query: str) -> list[str]:
+    async def _own(self, method: str, **query: str) -> dict[str, str]:
+        """The keys of our messages by their timestamps, oldest first."""
         bot_id = (await self._bot.read("auth.test"))["bot_id"]
-        return [
-            message["ts"]
+        keys = {
+            message["ts"]: key
             async for message in self._messages(method, query)
             if message.get("bot_id") == bot_id
-            and message.get("metadata", {}).get("event_payload", {}).get("key") == key
-        ]
+            and (key := message.get("metadata", {}).get("event_payload", {}).get("key"))
+        }
+        return dict(sorted(keys.items()))
 
     async def _messages(self, method: str, query: Mapping[str, str]) -> AsyncIterator[Json]:
         query = {**query, "include_all_metadata": "true", "limit": "200"}

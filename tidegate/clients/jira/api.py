@@ -3,6 +3,7 @@
 import json
 from base64 import b64encode
 from collections.abc import Container
+from html import unescape
 from typing import Any
 
 import httpx
@@ -85,10 +86,11 @@ class JiraApi:
         kept = fit(prose, MAX_TEXT, lambda body: len(json.dumps(render(body + ending))))
         return render(kept + ending)
 
-    def ends_in(self, text: Any, last_line: str) -> bool:
+    def last_line(self, text: Any) -> str:
+        """As it was given to `text`."""
         if self.cloud:
-            return [text_of(block) for block in text["content"][-1:]] == [last_line]
-        return str(text).strip().splitlines()[-1:] == [to_wiki((paragraph(last_line),))]
+            return "".join(text_of(block) for block in text["content"][-1:])
+        return unescape(str(text).strip().rpartition("\n")[2])
 
     async def _accepted(self, response: httpx.Response, also: Container[int]) -> httpx.Response:
         if response.is_success:

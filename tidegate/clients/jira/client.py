@@ -9,7 +9,7 @@ import httpx
 
 from tidegate.clients.jira.api import JiraApi
 from tidegate.clients.jira.readiness import check_readiness
-from tidegate.clients.markers import topic_marker
+from tidegate.clients.markers import is_marker, late_copies, topic_marker
 from tidegate.config.settings import JiraSettings
 from tidegate.errors import BadInput, Conflict, Refused, SetupError
 from tidegate.model.forge import Ticket, Transition
@@ -98,18 +98,19 @@ class JiraClient:
         await self._api.write("POST", f"/issue/{ticket_id}/remotelink", link)
 
     async def ensure_comment(self, ticket_id: str, topic: str, body: Prose) -> None:
-        """Leaves one comment of ours on `topic`, which says `body`."""
+        """Leaves one comment of ours on `topic`, which says `body`, and no copy on any topic."""
         marker = topic_marker(topic)
         wanted = {"body": self._api.text(body, last_line=marker)}
         thread = f"/issue/{ticket_id}/comment"
-        comments = await self._our_comments(thread, marker)
-        if not comments:
+        comments = await self._our_comments(thread)
+        kept = next((each for each in comments if self._marker_of(each) == marker), None)
+        if kept is None:
             await self._api.write("POST", thread, wanted)
             # An overlapping attempt may have posted too. Both keep the oldest.
-            comments = await self._our_comments(thread, marker)
-        elif comments[0]["body"] != wanted["body"]:
-            await self._api.write("PUT", f"{thread}/{comments[0]['id']}", wanted)
-        for copy in comments[1:]:
+            comments = await self._our_comments(thread)
+        elif kept["body"] != wanted["body"]:
+            await self._api.write("PUT", f"{thread}/{kept['id']}", wanted)
+        for copy in late_copies(comments, self._marker_of):
             # Where the account may not delete its comments, the copy stays.
             await self._api.write("DELETE", f"{thread}/{copy['id']}", also=(400, 403, 404))
 
@@ -137,14 +138,17 @@ class JiraClient:
             raise Conflict(f"Somebody else was moving {ticket.key}.", "Try again.")
         raise self._api.service.failure(response)
 
-    async def _our_comments(self, thread: str, marker: str) -> list[Any]:
+    async def _our_comments(self, thread: str) -> list[Any]:
         comments = await self._api.listing(thread, "comments")
-        marked = [comment for comment in comments if self._api.ends_in(comment["body"], marker)]
+        marked = [comment for comment in comments if is_marker(self._marker_of(comment))]
         if marked:
             key = "accountId" if self._api.cloud else "key"
             account = (await self._api.account())[key]
             marked = [c for c in marked if c.get("author", {}).get(key) == account]
         return sorted(marked, key=lambda comment: int(comment["id"]))
+
+    def _marker_of(self, comment: Any) -> str:
+        return self._api.last_line(comment["body"])
 
     def _closes(self, status: Any) -> bool:
         if self._settings.done_status:
