@@ -7,7 +7,7 @@ from typing import Any
 
 import httpx
 
-from tidegate.clients.http import DEADLINE_SECONDS
+from tidegate.clients.http import DEADLINE_SECONDS, retry_after
 from tidegate.clients.tally import counted
 from tidegate.config.chat import TeamsSettings
 from tidegate.errors import SetupError, Unavailable
@@ -46,7 +46,7 @@ class TeamsClient:
             return
         cause = f"The Teams webhook answered {response.status_code}."
         if response.status_code in (408, 429) or response.is_server_error:
-            raise Unavailable(cause, "Try again later.")
+            raise Unavailable(cause, "Try again later.", retry_after=retry_after(response))
         raise SetupError(cause, f"Turn the flow on, and put its URL in {self._webhook.source}.")
 
     def _url(self) -> httpx.URL:
