@@ -23,11 +23,12 @@ async def wait_for_people(
 
     When a fact in DataHub has changed, `observe_again` renews what the plan is made from.
     """
+    # An approval is judged beside this loop, at any moment, so compare with what was last said.
+    described = context.run
     if waiting_for(context.run):
         answers.note_question(context)
-        before = context.run
         await footing.check(context, observe_again)
-        await _describe_if_changed(context, before)
+        described = await _describe_if_changed(context, described)
     timing = context.run.policy.timing
     interval = timing.poll
     while waiting_for(context.run) or context.is_woken or not inbox.is_empty:
@@ -40,6 +41,7 @@ async def wait_for_people(
         woken = await context.pause(min(interval, until_reminder), "until the next poll")
         before = context.run
         await _catch_up(context, inbox, act, observe_again)
+        described = await _describe_if_changed(context, described)
         stirred = woken or _public_facts(context.run) != _public_facts(before)
         interval = timing.poll if stirred else min(interval * 2, max(timing.poll, timing.poll_max))
 
@@ -79,19 +81,20 @@ async def _rest(context: RunContext) -> None:
 async def _catch_up(
     context: RunContext, inbox: Inbox, act: Step, observe_again: Step | None
 ) -> None:
-    before = context.run
     await sweep_duplicates(context)
     await together(steps.follow() for steps in ProposalSteps.of(context))
     await answers.collect(context, inbox)
     await footing.check(context, observe_again)
     await act()
     await footing.check(context, observe_again)
-    await _describe_if_changed(context, before)
 
 
-async def _describe_if_changed(context: RunContext, before: Run) -> None:
-    if _public_facts(context.run) != _public_facts(before):
+async def _describe_if_changed(context: RunContext, described: Run) -> Run:
+    """Returns the state that the pull requests and the ticket now tell of."""
+    run = context.run
+    if _public_facts(run) != _public_facts(described):
         await describe_everywhere(context)
+    return run
 
 
 def _public_facts(run: Run) -> object:
