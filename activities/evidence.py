@@ -25,6 +25,7 @@ from tidegate.model.forge import CommitStatus
 from tidegate.model.runs import Run
 from tidegate.proving import run_for_reports
 from tidegate.reports.evidence import status_line
+from tidegate.reports.readiness import passing_tests
 from tidegate.runs import gate
 from tidegate.runs.change import migration_of
 from tidegate.wording import clipped, listed
@@ -71,6 +72,7 @@ class EvidenceActivities:
             readiness=readiness(found),
             schema_hash=demand.schema_hash,
             revisions=heads,
+            met_by=passing_tests(found),
         )
 
     @activity.defn

@@ -26,6 +26,7 @@ from tidegate.errors import BadInput, SetupError, Unavailable
 
 DEFAULT_FOLDER = Path(".tidegate/dev")
 _STATE_FILE = "stack.json"
+_WEBHOOK_TOKEN_FILE = "webhook.token"
 _PORTS_OF = {
     "datahub": ("datahub",),
     "jira": ("jira",),
@@ -102,7 +103,8 @@ class Stack:
             "TEMPORAL_ADDRESS": self.temporal.address,
             "TEMPORAL_NAMESPACE": "default",
             "GITEA_TOKEN": self.gitea.token(BOT),
-            "JIRA_TOKEN": self._jira_token(),
+            "JIRA_TOKEN": self._token(configuration.JIRA_TOKEN_FILE),
+            "TIDEGATE_WEBHOOK_TOKEN": self._token(_WEBHOOK_TOKEN_FILE),
             **proxy_exemption(),
         }
 
@@ -234,7 +236,7 @@ class Stack:
             find = partial(binaries.find, report=self._report)
             temporal, gitea = pool.map(find, (binaries.TEMPORAL, binaries.GITEA))
         self._choose_ports(missing)
-        jira = {"STANDIN_TOKEN": self._jira_token()}
+        jira = {"STANDIN_TOKEN": self._token(configuration.JIRA_TOKEN_FILE)}
         starters: dict[str, Callable[[Path], Process]] = {
             "datahub": partial(self._start_standin, "datahub", (), {}),
             "jira": partial(
@@ -326,8 +328,8 @@ class Stack:
         self._save()
         return process
 
-    def _jira_token(self) -> str:
-        path = self.folder / configuration.JIRA_TOKEN_FILE
+    def _token(self, file: str) -> str:
+        path = self.folder / file
         if not path.exists():
             write_private(path, secrets.token_hex(16))
         return path.read_text()

@@ -1,6 +1,7 @@
 """The checks behind `tidegate doctor`."""
 
 import asyncio
+import re
 import uuid
 from collections.abc import Awaitable
 from typing import Literal
@@ -18,6 +19,7 @@ from tidegate.clients.jira import JiraClient
 from tidegate.clients.slack import SlackClient
 from tidegate.clients.teams import TeamsClient
 from tidegate.config import Settings
+from tidegate.config.loading import config_path
 from tidegate.config.settings import RepositorySettings
 from tidegate.effects.definitions import undefined_properties
 from tidegate.errors import BadInput, Conflict, SetupError, TidegateError, Unavailable
@@ -29,7 +31,7 @@ from tidegate.patching.sql import SqlPatcher
 from tidegate.runs.approval import approver_urns
 from tidegate.store import Store
 from tidegate.validating import check_login
-from tidegate.wording import count, listed
+from tidegate.wording import count, some_of
 from worker.queues import POLLER_LIFETIME, count_workers
 from worker.roles import Role, queues_of
 
@@ -65,7 +67,7 @@ async def diagnose(settings: Settings, *, write: bool) -> list[Check]:
         checks = await asyncio.gather(*(_check(name, probe) for name, probe in probes.items()))
         if any(check.name == "DataHub" and check.status == "ok" for check in checks):
             checks += await catalog_notes(settings, datahub)
-    return [*_policy(settings), *checks]
+    return [*policy_notes(settings), *checks]
 
 
 async def _check(name: str, probe: Awaitable[str]) -> Check:
@@ -98,8 +100,8 @@ async def catalog_notes(settings: Settings, client: DataHubClient) -> list[Check
 async def _properties(settings: Settings, client: DataHubClient) -> tuple[str, list[str]]:
     missing = [each.qualified_name for each in await undefined_properties(client, settings)]
     worry = (
-        f"DataHub does not define {listed(missing)}. Run `tidegate init --datahub` with a token "
-        "that may manage structured properties; otherwise recording a run needs that right."
+        f"DataHub does not define {some_of(missing, 2)}. Before going live, run `tidegate init "
+        "--datahub` as an administrator, or else the worker's token must be allowed to define them."
     )
     return "DataHub defines all of tidegate's structured properties.", [worry] if missing else []
 
@@ -133,7 +135,7 @@ def _grant_tokens(settings: Settings) -> str:
     return "Each token that a grant names is set."
 
 
-def _policy(settings: Settings) -> list[Check]:
+def policy_notes(settings: Settings) -> list[Check]:
     live = settings.mode == "live"
     worries = {
         "datahub.write_allowlist is empty, so every run is blocked. List the URNs that it may "
@@ -154,15 +156,34 @@ def _policy(settings: Settings) -> list[Check]:
         "incidents.receipt_wait.": settings.incidents.receipt_wait is None
         and any(grant.receipt_token for grant in settings.grants),
     }
+    globs = {
+        "datahub.write_allowlist": settings.datahub.write_allowlist,
+        "watch.scope": settings.watch.scope or (),
+    }
+    worries |= {
+        f"{pattern!r} in {key} matches no dataset. It is a glob over the whole URN, such as "
+        "'urn:li:dataset:(urn:li:dataPlatform:snowflake,shop.*'.": not _fits_a_urn(pattern)
+        for key, patterns in globs.items()
+        for pattern in patterns
+    }
     mode = "Live mode." if live else "Shadow mode: runs plan everything and write nothing."
+    path = config_path()
+    source = f"From {path}." if path.exists() else f"There is no {path} here, so defaults apply."
     return [
-        Check(name="Configuration", status="ok", detail=mode),
+        Check(name="Configuration", status="ok", detail=f"{mode} {source}"),
         *(
             Check(name="Configuration", status="warning", detail=worry)
             for worry, applies in worries.items()
             if applies
         ),
     ]
+
+
+def _fits_a_urn(pattern: str) -> bool:
+    """Whether what stands before the first wildcard could begin a dataset's URN."""
+    literal, *wild = re.split(r"[*?\[]", pattern, maxsplit=1)
+    start = "urn:li:dataset:(urn:li:dataPlatform:"
+    return literal.startswith(start) or (bool(wild) and start.startswith(literal))
 
 
 async def _datahub(settings: Settings, client: DataHubClient) -> str:

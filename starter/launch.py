@@ -24,6 +24,8 @@ _WORKER_PATIENCE_SECONDS = 8
 class Launch:
     run_id: str
     is_new: bool
+    is_replay: bool = False
+    """It began again under the id of a run that had ended."""
 
 
 async def launch(
@@ -50,9 +52,11 @@ async def launch(
 async def launch_or_replay(directory: Directory, request: RunRequest, *, by_person: bool) -> Launch:
     """For a kind that has no attempts: after any end, a person runs it again under the same id."""
     run_id = request.key.run_id()
-    if not by_person and await directory.state_of(run_id):
+    existed = await directory.state_of(run_id) is not None
+    if existed and not by_person:
         return Launch(run_id, is_new=False)
-    return Launch(run_id, await _start(directory, request, by_person=by_person, replay=by_person))
+    started = await _start(directory, request, by_person=by_person, replay=by_person)
+    return Launch(run_id, started, is_replay=started and existed)
 
 
 async def _start(

@@ -1,8 +1,10 @@
 """The `tidegate` command: which commands there are, and how errors leave."""
 
 import sys
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from starter.cli import (
     audit,
@@ -30,7 +32,23 @@ from starter.cli import (
 from starter.cli.output import Exit, note, print_json
 from tidegate.errors import BadInput, TidegateError
 
+
+class _Commands(TyperGroup):
+    """Lists each command with its whole first paragraph, which Typer would cut at the margin."""
+
+    def __init__(self, **attributes: Any) -> None:
+        super().__init__(**attributes)
+        pending = list(self.commands.values())
+        while pending:
+            each = pending.pop()
+            each.short_help = (each.help or "").partition("\n\n")[0]
+            pending += getattr(each, "commands", {}).values()
+
+
 app = typer.Typer(
+    cls=_Commands,
+    epilog="New here? `tidegate patch` needs no server, and `tidegate demo` brings its own. For "
+    "your own DataHub, begin with `tidegate init`.",
     help="Repair what a schema change breaks, prove the repair, and record it in DataHub.",
     no_args_is_help=True,
     add_completion=False,
@@ -71,6 +89,24 @@ app.add_typer(lessons.app, name="lessons")
 app.add_typer(tokens.app, name="token")
 app.add_typer(keys.app, name="key")
 app.add_typer(dev.app, name="dev")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        typer.echo(f"tidegate {version('tidegate')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, help="Show the version and exit."),
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

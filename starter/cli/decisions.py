@@ -55,7 +55,8 @@ def reject(
 def waive(
     run_id: RunArgument,
     finding: Annotated[
-        str, typer.Argument(help="A finding's id, its FILE:LINE, FILE or URN, or `all`.")
+        str,
+        typer.Argument(metavar="FINDING", help="Its id, its FILE:LINE, FILE or URN, or `all`."),
     ],
     reason: Annotated[str, typer.Option(help="Why it needs no fix.")],
     user: AsUser = None,
@@ -127,7 +128,8 @@ def _decide(
             run, verdict = await override_block(directory, run, message)
         else:
             run, verdict = await tell(directory, run_id, action, message)
-        _report(run, verdict, message, action, as_json=as_json)
+        is_guess = user is None and directory.settings.user is None
+        _report(run, verdict, message, action, as_json=as_json, by_login_name=is_guess)
         if run.id != run_id and not (as_json or run.state.is_end):
             say(f"The change goes on as the run {run.id}.")
 
@@ -135,7 +137,13 @@ def _decide(
 
 
 def _report(
-    run: "Run", verdict: "Verdict | None", message: "Message", action: "Action", *, as_json: bool
+    run: "Run",
+    verdict: "Verdict | None",
+    message: "Message",
+    action: "Action",
+    *,
+    as_json: bool,
+    by_login_name: bool,
 ) -> None:
     from tidegate.model.urns import short_name
     from tidegate.wording import listed
@@ -158,6 +166,8 @@ def _report(
     elif refusal:
         where = f" by the run {run.id}" if action == "override" else ""
         say(f"Refused{where}. {refusal}", style="red")
+        if by_login_name and refusal.startswith(f"{short_name(message.principal)} "):
+            say("That is your login name. If DataHub knows you by another, give it with --as.")
     elif verdict:
         say(f"{_DONE[action]} as {short_name(message.principal)}: accepted.", style="green")
         if run.still_needed:

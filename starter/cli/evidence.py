@@ -23,7 +23,7 @@ def evidence(
     files: Annotated[
         list[Path] | None,
         typer.Argument(
-            metavar="FILE...", help="JUnit XML, or dbt's run_results.json and manifest.json."
+            metavar="FILE", help="JUnit XML, or dbt's run_results.json and manifest.json."
         ),
     ] = None,
     asset: Annotated[

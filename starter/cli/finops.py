@@ -25,7 +25,7 @@ class Verdict(StrEnum):
 
 Patterns = Annotated[
     list[str] | None,
-    typer.Argument(metavar="[PATTERN]...", help="Table names or URNs, with * for any text."),
+    typer.Argument(metavar="PATTERN", help="Table names or URNs, with * for any text."),
 ]
 Platforms = Annotated[
     list[str] | None,
@@ -36,7 +36,8 @@ Owners = Annotated[
     typer.Option("--owner", metavar="NAME", help="Only this user's or group's. Repeatable."),
 ]
 Verdicts = Annotated[
-    list[Verdict] | None, typer.Option("--verdict", help="Only this verdict. Repeatable.")
+    list[Verdict] | None,
+    typer.Option("--verdict", metavar="V", help="Only candidate, unknown or in_use. Repeatable."),
 ]
 MinCost = Annotated[
     float | None,

@@ -22,7 +22,8 @@ def incident(
         str, typer.Option("--id", metavar="ID", help="The incident's id, wherever it is tracked.")
     ],
     severity: Annotated[
-        str, typer.Option(metavar="S", help="critical, or high, medium or low, which are ignored.")
+        str,
+        typer.Option(metavar="S", help="critical, high, medium or low. Only critical is acted on."),
     ] = "critical",
     since: Annotated[
         str | None,

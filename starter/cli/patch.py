@@ -28,7 +28,7 @@ def patch(
     write: Annotated[bool, typer.Option("--write", help="Edit the files.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Repair the SQL and dbt code that a schema change breaks."""
+    """Repair the SQL, dbt, Python and LookML code that a schema change breaks."""
     from tidegate.errors import BadInput
     from tidegate.model.changes import for_the_patcher, parse_changes
     from tidegate.model.patches import PatchRequest
@@ -93,3 +93,5 @@ def _print_summary(report: "PatchReport", table: str, written: bool) -> None:
         note("Add --write to edit the files.")
     elif not report.files and not report.readers:
         note("No file reads that table. Check its name, and its schema if you gave one.")
+    elif not report.files:
+        note("Nothing needs an edit. If you expected one, check the column's old name.")

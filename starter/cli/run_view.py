@@ -170,6 +170,11 @@ def _decisions(run: Run) -> list[str]:
 
 
 def _next_steps(run: Run) -> list[str]:
+    if run.trouble and not run.state.is_end:
+        return [
+            "Mend that where the worker runs; a new variable or setting needs its restart.",
+            f"The run then goes on by itself: tidegate show {run.id}",
+        ]
     unpublished = run.shadow or run.state == State.BLOCKED
     if run.plan and unpublished and any(each.latest.offer for each in run.proposals):
         return [f"Read the edits:  tidegate show {run.id} --diff"]

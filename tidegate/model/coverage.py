@@ -61,6 +61,8 @@ class Coverage(Value):
     schema_hash: str
     revisions: dict[str, str]
     """By repository. There are none while a pull request has yet to open."""
+    met_by: str = ""
+    """The tests that meet obligations, in words: the first few, and how many more."""
 
 
 class CommandRun(Value):

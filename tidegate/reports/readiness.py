@@ -1,13 +1,17 @@
 """Where a change run's evidence stands, from its state alone."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from tidegate.model.assessments import Check
 from tidegate.model.coverage import Weighing
-from tidegate.model.evidence import Readiness
+from tidegate.model.evidence import Readiness, Standing
 from tidegate.model.runs import Run
 from tidegate.runs.gate import evidence_of, merged_without_readiness, remarks, unlocked
-from tidegate.wording import listed
+from tidegate.wording import clipped, listed, some_of
+
+_MOST_TESTS = 4
+_LONGEST_TEST = 100
 
 
 def readiness_status(readiness: Readiness | None) -> dict[str, Any] | None:
@@ -57,6 +61,11 @@ def binding_lines(run: Run) -> list[str]:
     ]
 
 
+def passing_tests(standings: Iterable[Standing]) -> str:
+    names = {each.result.test for each in standings if each.status == "met" and each.result}
+    return some_of([clipped(name, _LONGEST_TEST) for name in sorted(names)], _MOST_TESTS)
+
+
 def evidence_checks(run: Run) -> tuple[Check, ...]:
     by_phase = run.migration.evidence_by_phase if run.migration else {}
     late = merged_without_readiness(run)
@@ -65,7 +74,8 @@ def evidence_checks(run: Run) -> tuple[Check, ...]:
             name=f"obligations of the {phase} phase",
             outcome="passed" if now.ready else "failed" if now.failed else "inconclusive",
             detail=f"{now} met"
-            + (f" at {listed([head[:12] for head in heads.values()])}." if heads else ".")
+            + (f" at {listed([head[:12] for head in heads.values()])}" if heads else "")
+            + (f", by {evidence.coverage.met_by}." if evidence.coverage.met_by else ".")
             + (" It was merged before it was ready." if phase in late else ""),
         )
         for phase, evidence in by_phase.items()
