@@ -82,3 +82,10 @@ def _ended(info: workflow.Info, state: State) -> None:
 
 def count_request(service: str, outcome: Outcome) -> None:
     metrics.REQUESTS.labels(service, outcome).inc()
+
+
+def is_idle() -> bool:
+    """No activity is under way in this process."""
+    return not any(
+        each.value for kind in metrics.ACTIVITIES_RUNNING.collect() for each in kind.samples
+    )

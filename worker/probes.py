@@ -90,7 +90,7 @@ class _Handler(BaseHTTPRequestHandler):
             case _:
                 self._answer(HTTPStatus.NOT_FOUND, "text/plain", b"/healthz, /readyz or /metrics\n")
 
-    def log_message(self, *_line: object) -> None:  # type: ignore[override]
+    def log_message(self, *_line: object) -> None:
         """Probes come every few seconds."""
 
     def _verdict(self, passes: bool, phase: Phase) -> None:

@@ -17,6 +17,7 @@ from tidegate.errors import Unavailable
 from worker.census import keep_census
 from worker.connection import connect, explained_failures
 from worker.crew import Crew
+from worker.housekeeping import keep_house
 from worker.observing import count_request
 from worker.probes import Health, serving_probes
 from worker.roles import Role, queues_of
@@ -45,6 +46,7 @@ async def serve(
         if stop.is_set():
             return
         client, crew = opened.result()
+        stack.enter_context(_background(keep_house(settings)))
         if Role.RUNS in queues:
             stack.enter_context(_background(ensure_schedules(client, settings)))
             if settings.worker.port is not None:

@@ -21,5 +21,6 @@ class WorkerSettings(Section):
     """At once, from `temporal.repository_queue`."""
     max_cached_runs: int = Field(1000, ge=2)
     """Runs kept in memory. Any other is replayed from its history when it wakes."""
+    max_git_cache_bytes: PositiveInt = 2**31
     metrics_refresh: Duration = timedelta(seconds=30)
     """How often the gauges that describe the whole fleet are read from Temporal."""
