@@ -1,5 +1,6 @@
 """Serves the app until the process is stopped."""
 
+import signal
 import socket
 from contextlib import suppress
 
@@ -9,11 +10,9 @@ import uvicorn
 from starter.service.app import create_app
 from tidegate.config import Settings
 from tidegate.errors import SetupError
-from worker.logs import configure_logs
 
 
 def serve(settings: Settings, host: str, port: int) -> None:
-    configure_logs()
     config = uvicorn.Config(
         create_app(settings),
         ws="none",
@@ -26,6 +25,8 @@ def serve(settings: Settings, host: str, port: int) -> None:
     )
     with _listen(host, port) as listener:
         structlog.get_logger().info("service_listening", host=host, port=listener.getsockname()[1])
+        # uvicorn raises the signal again once it has stopped, which would end us with status 143.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
         with suppress(KeyboardInterrupt):
             uvicorn.Server(config).run([listener])
 
