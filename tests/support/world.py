@@ -36,6 +36,16 @@ def toml(value):
     return json.dumps(value if isinstance(value, bool | int) else str(value))
 
 
+def run_in_process(monkeypatch, *arguments):
+    from starter.cli.app import main
+
+    monkeypatch.setattr(sys, "argv", ["tidegate", *map(str, arguments)])
+    out, err = io.TextIOWrapper(io.BytesIO(), write_through=True), io.StringIO()
+    with redirect_stdout(out), redirect_stderr(err), pytest.raises(SystemExit) as leaving:
+        main()
+    return Result(leaving.value.code or 0, out.buffer.getvalue().decode(), err.getvalue())
+
+
 class World:
     def __init__(self, folder, monkeypatch, temporal, gitea, datahub, jira):
         self.folder, self.gitea, self.datahub, self.jira = folder, gitea, datahub, jira
@@ -108,14 +118,8 @@ class World:
             self._worker = None
 
     def tidegate(self, *arguments):
-        from starter.cli.app import main
-
         self.save_config()
-        self.monkeypatch.setattr(sys, "argv", ["tidegate", *map(str, arguments)])
-        out, err = io.TextIOWrapper(io.BytesIO(), write_through=True), io.StringIO()
-        with redirect_stdout(out), redirect_stderr(err), pytest.raises(SystemExit) as leaving:
-            main()
-        return Result(leaving.value.code or 0, out.buffer.getvalue().decode(), err.getvalue())
+        return run_in_process(self.monkeypatch, *arguments)
 
     def drift(self, *flags, columns=RENAMED, in_trouble=False):
         """Ingest the change, and run until the run ends or needs a person."""
