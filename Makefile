@@ -6,7 +6,7 @@ PACKAGES := --quiet --constraint constraints.txt --editable '.[demo,postgres,tes
 # Tests start many processes, and each would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test pytest lint install
+.PHONY: demo test pytest lint faults bench histories install
 
 demo: $(INSTALLED)
 	$(BIN)/tidegate demo $(ARGS)
@@ -23,6 +23,16 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
+
+faults: $(INSTALLED)
+	$(BIN)/python -m tests.faults $(ARGS)
+
+bench: $(INSTALLED)
+	$(BIN)/python -m tests.benchmarks $(ARGS)
+
+# Replaces the recordings of the version in pyproject.toml, so raise that after a release.
+histories: $(INSTALLED)
+	$(BIN)/pytest tests/upgrades/record.py
 
 install: $(INSTALLED)
 
