@@ -6,6 +6,7 @@ import structlog
 from temporalio import activity
 
 from activities.editors import editor_for
+from activities.marks import opens_repositories
 from activities.resources import Resources
 from tidegate.checkouts import Examiner, Unprepared
 from tidegate.errors import SetupError
@@ -51,12 +52,13 @@ class RepositoryActivities:
         self._cpu = asyncio.Semaphore(_ANALYSES_AT_ONCE)
 
     @activity.defn
+    @opens_repositories
     async def analyse_repository(self, task: RepositoryTask) -> Analysis:
         """At the base branch's head, so that a retry gets past a commit that cannot be prepared."""
         resources, run = self._resources, task.run
         proposal = next((p for p in run.proposals if p.repository == task.repository), None)
         base = proposal.latest.base if proposal else await self._base(task.repository)
-        commit = await self._base_commit(task.repository, base)
+        commit = (await self._heads(task.repository, base))[base]
         verify = not (run.shadow or run.stop) and (proposal is None or proposal.is_ours)
         lessons = None
         try:
@@ -76,6 +78,7 @@ class RepositoryActivities:
         return analysis.replace(lessons=lessons)
 
     @activity.defn
+    @opens_repositories
     async def learn_from_people(self, task: LearningTask) -> Learned:
         """Never fails: a run's outcome does not depend on what it teaches."""
         proposal = task.proposal
@@ -109,15 +112,13 @@ class RepositoryActivities:
 
     @activity.defn
     async def poll_repository(self, proposal: Proposal) -> Sighting:
-        pull, branch_head = proposal.pull_request, None
+        pull, base = proposal.pull_request, proposal.latest.base
         if pull and not proposal.is_merged:
             pull = await self._resources.forge(proposal.repository).pull_request(pull.number)
-        if pull and pull.state == "open":
-            git = self._resources.git(proposal.repository)
-            branch_head = await asyncio.to_thread(git.head, proposal.branch)
-        # Read last, so that a merge seen above is part of it.
-        base_commit = await self._base_commit(proposal.repository, proposal.latest.base)
-        return Sighting(base_commit=base_commit, branch_head=branch_head, pull_request=pull)
+        # Read last, so that a merge seen above is part of the base.
+        heads = await self._heads(proposal.repository, base, proposal.branch)
+        branch_head = heads.get(proposal.branch) if pull and pull.state == "open" else None
+        return Sighting(base_commit=heads[base], branch_head=branch_head, pull_request=pull)
 
     @activity.defn
     async def read_what_landed(self, proposal: Proposal) -> Landing:
@@ -177,9 +178,10 @@ class RepositoryActivities:
     async def _base(self, repository: str) -> str:
         return await self._resources.forge(repository).base_branch()
 
-    async def _base_commit(self, repository: str, base: str) -> str:
-        if commit := await asyncio.to_thread(self._resources.git(repository).head, base):
-            return commit
+    async def _heads(self, repository: str, base: str, *others: str) -> dict[str, str]:
+        heads = await asyncio.to_thread(self._resources.git(repository).heads, base, *others)
+        if base in heads:
+            return heads
         raise SetupError(
             f"{repository} has no branch {base}.", "Push one, or correct the repository's `branch`."
         )

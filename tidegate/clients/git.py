@@ -21,6 +21,7 @@ from tidegate.clients.git_tree import (
     stays_inside,
     write_tree,
 )
+from tidegate.clients.permits import require_repository_permit
 from tidegate.errors import BadInput, OutcomeUnknown, SetupError, TidegateError, Unavailable
 from tidegate.plaintext import printable
 
@@ -53,11 +54,15 @@ class GitRepository:
 
     def head(self, branch: str) -> str | None:
         """The commit at which the remote's branch stands now, or None if there is no branch."""
-        ref = _ref(branch)
+        return self.heads(branch).get(branch)
+
+    def heads(self, *branches: str) -> dict[str, str]:
+        """The commit of each of these branches that the remote has, from one request."""
+        wanted = {_ref(branch): branch for branch in branches}
         self._prepare()
-        listing = self._git.remote("ls-remote", "--heads", "--", self._git.url, ref)
+        listing = self._git.remote("ls-remote", "--heads", "--", self._git.url, *wanted)
         lines = (os.fsdecode(line).split("\t") for line in listing.splitlines())
-        return next((commit for commit, name in lines if name == ref), None)
+        return {wanted[ref]: commit for commit, ref in lines if ref in wanted}
 
     @contextmanager
     def checkout(self, commit: str) -> Iterator[Path]:
@@ -65,6 +70,7 @@ class GitRepository:
 
         It has no .git, no submodules, and no symbolic link that leads out of it.
         """
+        require_repository_permit()
         entries = [e for e in self._tree(commit) if e.mode != SUBMODULE and stays_inside(e.path)]
         wanted = "".join(f"{entry.object_id}\n" for entry in entries).encode()
         with TemporaryDirectory(prefix="tidegate-", ignore_cleanup_errors=True) as name:
@@ -163,7 +169,7 @@ class GitRepository:
         # git writes the ref last, so it proves that all of the commit's files have arrived.
         ref = _kept(commit)
         self._prepare()
-        if self._git.local("for-each-ref", ref):
+        if (self._git.folder / ref).exists():  # saves a process; git itself has the last word
             return
         with self._locked() as lock:
             if not self._git.local("for-each-ref", ref):

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from tidegate.clients.processes import NETWORK_VARIABLES, inherited, process_group
+from tidegate.clients.tally import counted
 from tidegate.errors import Refused, SetupError, TidegateError, Unavailable
 from tidegate.plaintext import headline
 
@@ -74,6 +75,7 @@ class Git:
             )
         return output
 
+    @counted("git")
     def remote(
         self, *arguments: str, in_doubt: type[Unavailable] = Unavailable, **options: Any
     ) -> bytes:

@@ -7,6 +7,7 @@ from typing import Any
 
 import httpx
 
+from tidegate.clients.tally import counted
 from tidegate.config.secrets import Secret
 from tidegate.errors import OutcomeUnknown, Refused, SetupError, TidegateError, Unavailable
 
@@ -65,23 +66,24 @@ class Service:
         in_doubt: type[Unavailable],
         request: Mapping[str, Any],
     ) -> httpx.Response:
-        options = {**request, "headers": {**self.headers(), **request.get("headers", {})}}
-        try:
-            # httpx limits each read and write; this limits their sum.
-            async with asyncio.timeout(DEADLINE_SECONDS):
-                response = await self.http.request(method, self.url + path, **options)
-        except _NEVER_SENT as error:
-            raise Unavailable(
-                f"{self.name} cannot be reached at {self.url} ({_brief(error)}).",
-                "Check the URL, and that the service is running.",
-            ) from error
-        except (httpx.RequestError, TimeoutError) as error:
-            raise in_doubt(
-                f"{self.name} at {self.url} did not answer ({_brief(error)}).", "Try again."
-            ) from error
-        if self._expected(response, also):
-            return response
-        raise self.failure(response, in_doubt)
+        with counted(self.name):
+            options = {**request, "headers": {**self.headers(), **request.get("headers", {})}}
+            try:
+                # httpx limits each read and write; this limits their sum.
+                async with asyncio.timeout(DEADLINE_SECONDS):
+                    response = await self.http.request(method, self.url + path, **options)
+            except _NEVER_SENT as error:
+                raise Unavailable(
+                    f"{self.name} cannot be reached at {self.url} ({_brief(error)}).",
+                    "Check the URL, and that the service is running.",
+                ) from error
+            except (httpx.RequestError, TimeoutError) as error:
+                raise in_doubt(
+                    f"{self.name} at {self.url} did not answer ({_brief(error)}).", "Try again."
+                ) from error
+            if self._expected(response, also):
+                return response
+            raise self.failure(response, in_doubt)
 
     def _expected(self, response: httpx.Response, also: Collection[int]) -> bool:
         return response.is_success or response.status_code in also
