@@ -16,7 +16,7 @@ def off_the_allowlist(run: Run) -> Ending | None:
     return Ending(
         state=State.BLOCKED,
         reason=f"{run.dataset.urn} is not on the write allow-list, so nothing was written. "
-        "Add it to datahub.write_allowlist and start again.",
+        "Add it to datahub.write_allowlist, restart the worker, and start again.",
     )
 
 
@@ -26,7 +26,7 @@ def shadow_ending(run: Run) -> Ending:
         return Ending(
             state=State.BLOCKED,
             reason="The worker is in shadow mode, so nothing was written. "
-            'Set mode = "live" for it and start again.',
+            'Set mode = "live" for it, restart it, and start again.',
         )
     offers = sum(1 for each in run.proposals if each.latest.offer)
     findings = run.plan.open_findings if run.plan else 0
