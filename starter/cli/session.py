@@ -49,7 +49,8 @@ async def report_launch(directory: Directory, launch: Launch, *, wait: bool, as_
             say(f"This already had the run {record.run_id}: {record.state}. {record.reason}")
         raise typer.Exit(3 if wait and record.state != State.COMPLETED else 0)
     if not as_json:
-        say(f"{'Started' if launch.is_new else 'This already has'} the run {launch.run_id}.")
+        verb = "Replaying" if launch.is_replay else "Started"
+        say(f"{verb if launch.is_new else 'This already has'} the run {launch.run_id}.")
     if not wait:
         if as_json:
             print_json(
