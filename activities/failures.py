@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from contextlib import nullcontext
 from datetime import timedelta
 from typing import Any
 
@@ -10,6 +11,8 @@ from temporalio import activity
 from temporalio.exceptions import ApplicationError
 from temporalio.worker import ActivityInboundInterceptor, ExecuteActivityInput, Interceptor
 
+from activities.marks import may_open_repositories
+from tidegate.clients.permits import barred_from_repositories
 from tidegate.clients.processes import children_end_on_cancellation
 from tidegate.errors import BadInput, OutcomeUnknown, Refused, TidegateError, Unavailable
 
@@ -33,10 +36,11 @@ class _Guarded(ActivityInboundInterceptor):
         name, event = info.activity_type, log.bind(attempt=info.attempt)
         # Each activity has a context of its own, which its threads inherit.
         structlog.contextvars.bind_contextvars(run_id=info.workflow_id)
+        bar = nullcontext() if may_open_repositories(input.fn) else barred_from_repositories(name)
         heartbeats = asyncio.create_task(_beat(info.heartbeat_timeout))
         started = time.monotonic()
         try:
-            with children_end_on_cancellation():
+            with bar, children_end_on_cancellation():
                 result = await self.next.execute_activity(input)
         except TidegateError as error:
             event.warning(name, error=str(error))

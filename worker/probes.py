@@ -7,7 +7,8 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from http import HTTPStatus
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
+from socketserver import ThreadingTCPServer
 from typing import Literal
 
 import structlog
@@ -60,7 +61,11 @@ def serving_probes(health: Health, host: str, port: int) -> Iterator[int]:
             server.shutdown()
 
 
-class _Server(ThreadingHTTPServer):
+class _Server(ThreadingTCPServer):
+    """Not an HTTPServer, which looks its own name up in DNS before it listens."""
+
+    allow_reuse_address = daemon_threads = True
+
     def __init__(self, health: Health, host: str, port: int) -> None:
         self.health = health
         self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET

@@ -1,8 +1,7 @@
-"""Real worker processes for the `world`, each with a disk of its own."""
+"""Real worker processes for the `world`, each on a new, empty disk."""
 
 import json
 import os
-import shutil
 import subprocess
 import sys
 
@@ -65,13 +64,6 @@ class WorkerProcess:
 
     def exit_status(self):
         return self.process.wait(90)
-
-    def stop(self):
-        """With SIGTERM, and its disk goes with it."""
-        self.process.terminate()
-        status = self.exit_status()
-        shutil.rmtree(self.disk)
-        return status
 
 
 class Fleet:
