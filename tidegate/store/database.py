@@ -8,8 +8,10 @@ from pathlib import Path
 
 from sqlalchemy import URL, Connection, Engine, Table, create_engine, inspect, make_url, text
 from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.event import listen
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
+from tidegate.config.secrets import Secret
 from tidegate.errors import SetupError, Unavailable
 from tidegate.store.tables import REVISION
 
@@ -74,13 +76,15 @@ class Database:
             return create_engine(self._url, connect_args={"timeout": 30})
         try:
             timeout = os.environ.get("PGCONNECT_TIMEOUT", "10")
-            return create_engine(
+            engine = create_engine(
                 self._url, pool_pre_ping=True, connect_args={"connect_timeout": timeout}
             )
         except ImportError:
             raise SetupError(
                 "The PostgreSQL driver is missing.", "Install tidegate with the `postgres` extra."
             ) from None
+        listen(engine, "do_connect", _add_password)
+        return engine
 
     def _migrate(self, engine: Engine) -> None:
         from alembic import command
@@ -104,6 +108,14 @@ class Database:
                     f"The store {self.name} was written by a newer tidegate or another program.",
                     "Upgrade tidegate, or give it a database of its own.",
                 ) from None
+
+
+def _add_password(
+    _dialect: object, _record: object, _args: object, options: dict[str, str]
+) -> None:
+    """Read for each new connection, so that it can be replaced. The driver reads PGPASSWORD."""
+    if (file := os.environ.get("PGPASSWORD_FILE")) and not os.environ.get("PGPASSWORD"):
+        options["password"] = Secret("PGPASSWORD", Path(file)).require("the store")
 
 
 def _revision(engine: Engine) -> str | None:
