@@ -15,6 +15,7 @@ import pytest
 
 from devstack.gitea_user import GiteaUser
 from tests.support.cli import tidegate
+from tests.support.datahub import dataset_urn
 from tidegate.config import load_settings
 from tidegate.config.login import login_name
 
@@ -61,6 +62,11 @@ def test_up_twice_is_harmless_and_listens_only_on_loopback(folder, stack):
     assert (
         httpx.get(f"{stack['service_url']}/api/session", headers=signed_in).json()["name"] == "dev"
     )
+    report = {"incident_id": "INC-1", "dataset_urn": dataset_urn("any"), "severity": "low"}
+    for token, status in ((stack["env"]["TIDEGATE_WEBHOOK_TOKEN"], 200), ("guess", 401)):
+        bearer = {"Authorization": f"Bearer {token}"}
+        answer = httpx.post(f"{stack['service_url']}/webhook/datahub", json=report, headers=bearer)
+        assert answer.status_code == status
     sockets = [s for process in processes_in(folder) for s in process.net_connections()]
     assert {s.laddr.ip for s in sockets if s.status == psutil.CONN_LISTEN} == {"127.0.0.1"}
     settings = load_settings(Path(stack["config"]))

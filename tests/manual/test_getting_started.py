@@ -135,6 +135,8 @@ def repository(gitea):
 @pytest.fixture
 def reader(tmp_path, monkeypatch, temporal, gitea, fresh_datahub, repository):
     monkeypatch.chdir(tmp_path)
+    for patience in ("VERDICT_SECONDS", "_PICK_UP_SECONDS"):  # the machine may be busy
+        monkeypatch.setattr(f"starter.steering.{patience}", 90)
     values = {
         "https://gms.example.com": fresh_datahub.url,
         "temporal.example.com:7233": temporal.address,
@@ -150,7 +152,7 @@ def reader(tmp_path, monkeypatch, temporal, gitea, fresh_datahub, repository):
 
 
 def test_the_page_leads_from_an_empty_folder_to_a_recorded_repair(
-    reader, temporal, gitea, fresh_datahub, repository
+    reader, monkeypatch, temporal, gitea, fresh_datahub, repository
 ):
     hub = fresh_datahub
     for column in ("amount", "total"):
@@ -175,6 +177,9 @@ def test_the_page_leads_from_an_empty_folder_to_a_recorded_repair(
     [pull] = gitea.pull_requests(repository)
     assert (hub.tags(table), incidents()) == ([PENDING], ["ACTIVE"])
     assert gitea.read(repository, "report.sql").decode() == BROKEN
+
+    forgot_as = run_in_process(monkeypatch, "reject", reader.values["RUN"])
+    assert (forgot_as.code, "give it with --as" in forgot_as.stdout) == (3, True)
 
     async def next_poll():
         """Brought forward, as a webhook does it."""

@@ -160,3 +160,6 @@ def test_a_redefinition_always_needs_evidence_and_records_it_in_datahub(world):
     properties = world.datahub.aspect(world.urn, "structuredProperties")
     assert (READINESS.values_in(properties), MET.values_in(properties)) == (["ready"], [1])
     assert theirs in properties["properties"]
+    [decision] = world.tidegate("why", world.urn, "--json").json["decisions"]
+    [met] = (each["detail"] for each in decision["evidence"] if "obligations" in each["name"])
+    assert met == f"1 of 1 met at {base[:12]}, by {view}."

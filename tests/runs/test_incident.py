@@ -103,6 +103,8 @@ def test_replays_keep_one_document_and_repeat_only_what_is_safe(world, shop):
     assert world.tidegate("audit", "verify", world.run_id, "--json").json["valid"]
     assert world.events().count("started") == 3
     assert world.incidents() == []
+    again = world.tidegate("incident", world.urn, "--id", third["incident_id"], "--wait")
+    assert again.stdout.startswith(f"Replaying the run {world.run_id}.")
 
 
 def test_approval_holds_only_its_own_control_and_a_receipt_may_come_late(world, shop, monkeypatch):

@@ -74,7 +74,8 @@ def test_a_held_run_says_why_everywhere_and_goes_on_after_each_fix(world, slack,
 
     def says(words):
         world.until(lambda run: words in (run["trouble"] or ""))
-        assert words in " ".join(world.tidegate("show", world.run_id).stdout.split())
+        shown = " ".join(world.tidegate("show", world.run_id).stdout.split())
+        assert (words in shown, "where the worker runs" in shown) == (True, True)
         assert words in shown_by_temporal(world)
         eventually(lambda: words in json.dumps(slack.messages()))
 
