@@ -30,7 +30,7 @@ class PullRequestActivities:
         self._resources.require_live(task.run)
         forge, proposal = self._resources.forge(task.repository), task.proposal
         title, body = pull_request.title(task.run), await self._body(task)
-        async with before_deadline():
+        async with self._resources.turns(task.repository).to_create(), before_deadline():
             return await forge.create_pull_request(
                 proposal.branch, proposal.latest.base, title, body
             )

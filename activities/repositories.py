@@ -9,6 +9,7 @@ from activities.editors import editor_for
 from activities.marks import opens_repositories
 from activities.resources import Resources
 from tidegate.checkouts import Examiner, Unprepared
+from tidegate.clients.git_refs import read_heads
 from tidegate.errors import SetupError
 from tidegate.model.base import Value
 from tidegate.model.changes import for_the_patcher
@@ -107,7 +108,8 @@ class RepositoryActivities:
             commit_message(task.run),
             task.run.updated_at,
         )
-        pushed = await asyncio.to_thread(git.push, proposal.branch, commit, proposal.head)
+        async with self._resources.turns(task.repository).to_push():
+            pushed = await asyncio.to_thread(git.push, proposal.branch, commit, proposal.head)
         return commit if pushed else None
 
     @activity.defn
@@ -179,7 +181,10 @@ class RepositoryActivities:
         return await self._resources.forge(repository).base_branch()
 
     async def _heads(self, repository: str, base: str, *others: str) -> dict[str, str]:
-        heads = await asyncio.to_thread(self._resources.git(repository).heads, base, *others)
+        resources, branches = self._resources, (base, *others)
+        heads = await read_heads(resources.http, resources.forge(repository), branches)
+        if heads is None:  # git copes with more servers, and says what is wrong
+            heads = await asyncio.to_thread(resources.git(repository).heads, *branches)
         if base in heads:
             return heads
         raise SetupError(

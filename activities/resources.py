@@ -5,6 +5,7 @@ from typing import TypeVar
 
 import httpx
 
+from activities.turns import Turns
 from tidegate.checkouts import git_repository
 from tidegate.clients.datahub import Catalog, DataHubClient
 from tidegate.clients.forge import Forge, forge_for
@@ -33,6 +34,7 @@ class Resources:
         self.catalog = Catalog(self.datahub, settings.datahub)
         self._jira = JiraClient(settings.jira, http) if settings.jira else None
         self._forges = {each.name: forge_for(each, http) for each in settings.repositories}
+        self._turns = {name: Turns(name) for name in self._forges}
 
     @property
     def jira(self) -> JiraClient:
@@ -42,6 +44,9 @@ class Resources:
 
     def forge(self, repository: str) -> Forge:
         return self._forges[self.settings.repository(repository).name]
+
+    def turns(self, repository: str) -> Turns:
+        return self._turns[self.settings.repository(repository).name]
 
     def git(self, repository: str) -> GitRepository:
         return git_repository(self.forge(repository), self.settings.data_dir)
