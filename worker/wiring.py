@@ -64,9 +64,10 @@ WORKFLOWS = (
 log = structlog.get_logger()
 
 
-def workflow_runner() -> SandboxedWorkflowRunner:
+def workflow_runner(*trusted: str) -> SandboxedWorkflowRunner:
+    """The sandbox imports any other package anew for each run, and guards what it calls."""
     passed_through = SandboxRestrictions.default.with_passthrough_modules(
-        "tidegate", "activities", "pydantic_core"
+        "tidegate", "activities", "pydantic_core", *trusted
     )
     return SandboxedWorkflowRunner(restrictions=passed_through)
 
@@ -92,7 +93,8 @@ async def build_worker(
                     workflows=WORKFLOWS,
                     # With the role `all`, also what was queued before the split was configured.
                     activities=[a for a in everything if role == Role.ALL or a not in apart],
-                    workflow_runner=workflow_runner(),
+                    # A copy costs each run a megabyte. The replay tests keep the guard on.
+                    workflow_runner=workflow_runner("workflows"),
                     interceptors=[ActivityGuard(), Observer(Role.RUNS), router],
                     graceful_shutdown_timeout=limits.drain,
                     max_concurrent_activities=limits.max_activities,
