@@ -76,8 +76,10 @@ class Directory:
                 return latest
             latest = max(recorded)
 
-    async def recent(self, limit: int, *, open_only: bool = False) -> list[Run]:
-        kinds = ", ".join(f"'{kind}'" for kind in get_args(Kind))
+    async def recent(
+        self, limit: int, *, open_only: bool = False, kind: Kind | None = None
+    ) -> list[Run]:
+        kinds = ", ".join(f"'{each}'" for each in ([kind] if kind else get_args(Kind)))
         status = "= 'Running'" if open_only else "!= 'ContinuedAsNew'"
         query = f"WorkflowType IN ({kinds}) AND ExecutionStatus {status}"
         runs: dict[str, Run] = {}
@@ -90,13 +92,13 @@ class Directory:
                     break
         return sorted(runs.values(), key=lambda run: run.started_at, reverse=True)
 
-    async def open_runs(self) -> list[Run]:
+    async def open_runs(self, kind: Kind | None = None) -> list[Run]:
         """Live ones only."""
-        runs = await self.recent(_OPEN_RUNS_SEARCHED, open_only=True)
+        runs = await self.recent(_OPEN_RUNS_SEARCHED, open_only=True, kind=kind)
         return [run for run in runs if not run.shadow]
 
-    async def open_runs_on(self, dataset_urn: str) -> list[Run]:
-        return [run for run in await self.open_runs() if run.dataset.urn == dataset_urn]
+    async def open_runs_on(self, dataset_urn: str, kind: Kind | None = None) -> list[Run]:
+        return [run for run in await self.open_runs(kind) if run.dataset.urn == dataset_urn]
 
     async def rivals_of(self, request: RunRequest) -> list[Run]:
         """Open runs for other sets of changes that touch some of the same columns."""
