@@ -1,0 +1,83 @@
+"""python -m tests.benchmarks [NAME...] Exits with 1 if a benchmark could not be measured."""
+
+import argparse
+import asyncio
+import importlib
+import signal
+import subprocess
+import sys
+import time
+import traceback
+from contextlib import AsyncExitStack
+
+from tests.benchmarks.runs.results import Result, Row, markdown
+
+OF_RUNS = ("latency", "lineage", "throughput", "waiting")
+SCRIPTS = ("help_time", "patch_speed", "check_speed", "finops_scan", "python_scripts")
+LIMIT_SECONDS = 30 * 60
+"""For one benchmark, and again for each further round that is asked for."""
+
+
+async def measure_all(names, options, results):
+    from tests.benchmarks.runs.stack import running_stack
+
+    # So that the servers are stopped, as they are after Ctrl-C.
+    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, asyncio.current_task().cancel)
+    async with AsyncExitStack() as servers:
+        reusable = None
+        for name in names:
+            began = time.monotonic()
+            print(f"Measuring {name}", file=sys.stderr)
+            benchmark = importlib.import_module(f"tests.benchmarks.runs.{name}")
+            stack, reusable = reusable if name == "waiting" else None, None
+            try:
+                async with asyncio.timeout(LIMIT_SECONDS * (options.rounds or 1)):
+                    if stack is None:
+                        await servers.aclose()
+                        stack = await servers.enter_async_context(running_stack())
+                    results.append(await benchmark.measure(stack, options))
+                # Its runs are still waiting, and `waiting` needs as many as it can get.
+                reusable = stack if name == "throughput" else None
+            except Exception as error:
+                traceback.print_exc()
+                if stack:
+                    print(stack.processes["worker"].output()[-3000:], file=sys.stderr)
+                results.append(Result(name, [Row("", "failed", None)], [repr(error)[:500]]))
+            took = time.monotonic() - began
+            print(f"{markdown(results[-1:])}\n\nThat took {took:.0f} s.\n", file=sys.stderr)
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m tests.benchmarks")
+    known = (*OF_RUNS, *SCRIPTS)
+    parser.add_argument(
+        "names", nargs="*", metavar="NAME", help=f"{', '.join(known)}; by default the first four"
+    )
+    parser.add_argument(
+        "--scale", type=float, default=1, help="of the first four's sizes: 0.05 is a quick trial"
+    )
+    parser.add_argument(
+        "--rounds", type=int, help="of latency, lineage and throughput; by default 9, 3 and 1"
+    )
+    options = parser.parse_args()
+    if unknown := [name for name in options.names if name not in known]:
+        parser.error(f"there is no benchmark {unknown[0]}; choose from {', '.join(known)}")
+    if not 0 < options.scale <= 1:
+        parser.error("--scale must be above 0 and at most 1")
+    if options.rounds is not None and options.rounds < 1:
+        parser.error("--rounds must be at least 1")
+    names, results = options.names or OF_RUNS, []
+    try:
+        if of_runs := [name for name in OF_RUNS if name in names]:
+            asyncio.run(measure_all(of_runs, options, results))
+    finally:
+        if results:
+            print(markdown(results), flush=True)
+    failed = [row.met is None for result in results for row in result.rows]
+    for name in (name for name in names if name in SCRIPTS):
+        failed.append(subprocess.call([sys.executable, "-m", f"tests.benchmarks.{name}"]) != 0)
+    return any(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,87 @@
+"""A run on a table with 10,000 consumers, against one on a table with 1,000."""
+
+import time
+from statistics import median
+
+from tests.benchmarks.runs.histories import payload_sizes, stretch
+from tests.benchmarks.runs.results import Result, Row
+from tests.benchmarks.runs.stack import orders_in
+from tests.support.datahub import dataset_urn, field_urn, schema_metadata
+from tests.support.world import RENAMED
+from tidegate.model.plans import Survey
+from tidegate.store import Store
+
+CONSUMERS, FAN_OUT, OWNERS, ROUNDS = 10_000, 10, 50, 3
+MOST_REQUESTS, MOST_TIMES, MOST_KIB = 300, 12, 256
+
+
+def plant(stack, size):
+    """A tree of owned tables under a new `raw.orders`, each with column lineage to its parent."""
+    [database] = stack.new_databases(1)
+    urns = [orders_in(database), *(dataset_urn(f"{database}.mart.t{n}") for n in range(size))]
+    aspects = {}
+    for number, urn in enumerate(urns[1:]):
+        parent = urns[number // FAN_OUT]
+        column = {
+            "upstreamType": "FIELD_SET",
+            "upstreams": [field_urn(parent, "amount")],
+            "downstreamType": "FIELD",
+            "downstreams": [field_urn(urn, "amount")],
+        }
+        upstreams = [{"dataset": parent, "type": "TRANSFORMED"}]
+        owner = {"owner": f"urn:li:corpuser:owner_{number % OWNERS}", "type": "TECHNICAL_OWNER"}
+        aspects[urn] = {
+            "upstreamLineage": {"upstreams": upstreams, "fineGrainedLineages": [column]},
+            "ownership": {"owners": [owner]},
+        }
+    stack.datahub.put_many(aspects)
+    return database
+
+
+async def one_run(stack, database, round_number):
+    """Seconds to the wait, requests to DataHub, the largest payload, and the consumers found."""
+    # A further rename is a new schema version, and so a new run over the same graph.
+    for columns in ({"amount": "numeric"}, {f"amount_{round_number}": "numeric"}):
+        others = {name: kind for name, kind in RENAMED.items() if not name.startswith("amount")}
+        stack.datahub.put(orders_in(database), schemaMetadata=schema_metadata(others | columns))
+    await stack.quiet()
+    began = time.time()
+    [drift] = await stack.run([database])
+    history = await stack.history(drift.run_id)
+    calls = stack.record.calls(database, drift.run_id)
+    requests = [c.step for c in calls if c.began >= began and c.url.startswith(stack.datahub.url)]
+    store = Store(stack.settings.store_url)
+    survey = store.blobs.get((await stack.directory.get(drift.run_id)).survey, Survey)
+    store.database.close()
+    largest = max(payload_sizes(history.events))
+    return stretch(history).ended - began, requests, largest, survey.impact
+
+
+async def measure(stack, options):
+    large, count = max(round(CONSUMERS * options.scale), 10), options.rounds or ROUNDS
+    small = large // 10
+    await stack.warm_up()
+    databases = [plant(stack, size) for size in (small, large)]
+    rounds = [[await one_run(stack, each, n) for each in databases] for n in range(count)]
+    few, many = zip(*rounds, strict=True)
+    seconds, requests, payloads, impacts = zip(*many, strict=True)
+    ours, base = median(seconds), median(each[0] for each in few)
+    found = min(len(impact.consumers) for impact in impacts)
+    complete = found == large and all(impact.complete for impact in impacts)
+    steps, kib = max(requests, key=len), max(payloads) / 1024
+    by_step = ", ".join(f"{step} {steps.count(step)}" for step in dict.fromkeys(steps))
+    times = f"{ours / base:.1f} times: {ours:.1f} s against {base:.1f} s"
+    return Result(
+        f"Lineage of {large:,} consumers",
+        [
+            Row("complete", f"{found:,} found" + ("" if complete else ", partial"), complete),
+            Row(f"under {MOST_REQUESTS} requests", str(len(steps)), len(steps) < MOST_REQUESTS),
+            Row(
+                f"at most {MOST_TIMES} times the time of {small:,}",
+                times,
+                ours <= MOST_TIMES * base,
+            ),
+            Row(f"no payload over {MOST_KIB} KiB", f"{kib:.1f} KiB", kib <= MOST_KIB),
+        ],
+        [f"medians of {count} rounds", f"requests to DataHub, by step: {by_step}"],
+    )
