@@ -1,0 +1,131 @@
+"""What a run has left in each service, in a form that is equal for two runs of one story."""
+
+import json
+from collections import Counter, defaultdict
+
+from tests.faults.writes import generalised, tells_an_end
+
+RIVAL = "rival"
+_DUPLICATE = "as a duplicate of"
+
+
+def read_effects(company):
+    readers = (_datahub, _gitea, _jira, _slack, _teams)
+    return {name: value for read in readers for name, value in read(company).items()}
+
+
+def _datahub(company):
+    """Every version of every aspect. A rival's versions and entries are left out."""
+    versions = defaultdict(list)
+    for change in company.catalog.store.versioned_log:
+        row, before = change.row, change.previous and change.previous.value
+        if RIVAL not in row.urn and _rivals_in(row.value) <= _rivals_in(before):
+            # A document holds the audit chain, which tells of the faults.
+            text = "written" if row.aspect == "documentInfo" else _text(_without_rivals(row.value))
+            versions[generalised(f"DataHub: {row.aspect} of {row.urn}")].append(text)
+    series = {(each.row.urn, each.row.aspect) for each in company.catalog.store.timeseries_log}
+    for urn, aspect in series:
+        points = company.catalog.timeseries.visible().newest_first(urn, aspect)
+        versions[generalised(f"DataHub: {aspect} of {urn}")] = [_text(e.value) for e in points]
+    return versions
+
+
+def _rivals_in(value):
+    return json.dumps(value).count(RIVAL)
+
+
+def _without_rivals(value):
+    def ours(entries):
+        return [entry for entry in entries if not _rivals_in(entry)]
+
+    return {name: ours(each) if isinstance(each, list) else each for name, each in value.items()}
+
+
+def _text(value):
+    return generalised(json.dumps(value, sort_keys=True))
+
+
+def _gitea(company):
+    if not (repository := company.repository):
+        return {}
+    gitea, effects = company.gitea, {}
+
+    def get(path, **query):
+        return gitea.call("GET", f"/repos/{repository}{path}", params=query).json()
+
+    for branch, head in gitea.branches(repository).items():
+        commits = get("/commits", sha=head, stat=False, verification=False, files=False)
+        subjects = (each["commit"]["message"].partition("\n")[0] for each in commits)
+        effects[generalised(f"Gitea: commits on {branch}")] = sorted(map(generalised, subjects))
+    pulls = gitea.pull_requests(repository)
+    effects["Gitea: pull requests"] = [
+        (generalised(pull["head"]["label"]), "merged" if pull["merged"] else pull["state"])
+        for pull in pulls
+    ]
+    for pull in pulls:
+        name = f"pull request {pull['number']}"
+        comments = gitea.comments(repository, pull["number"]) if pull["comments"] else []
+        effects[f"Gitea: comments on {name}"] = _copies(comments, lambda text: text.split()[1])
+        if "evidence" in company.config:
+            latest = get(f"/commits/{pull['head']['sha']}/status")["statuses"] or ()
+            effects[f"Gitea: status of {name}"] = [each["status"] for each in latest]
+    return effects
+
+
+def _jira(company):
+    tickets = company.jira.tickets()
+    closed_copies = [e for e in tickets if e.status == "Done" and _DUPLICATE in "".join(e.comments)]
+    return {
+        "Jira: tickets": [
+            {
+                "status": ticket.status,
+                "links": len(ticket.links),
+                "comments": _copies(ticket.comments, lambda text: text.split()[-1]),
+                "description": generalised(ticket.description),
+            }
+            for ticket in tickets
+            if ticket not in closed_copies
+        ],
+        "Jira: closed duplicates with several notes": sum(
+            len(e.comments) > 1 for e in closed_copies
+        ),
+    }
+
+
+def _slack(company):
+    def key(message):
+        return message["metadata"]["event_payload"]["key"]
+
+    messages = company.slack.messages
+    top = [each for each in messages if "thread_ts" not in each]
+    replies = [each for each in messages if "thread_ts" in each]
+    return {
+        # A replay that asks for approval has a message of its own.
+        "Slack: copies of the message": max(Counter(map(key, top)).values(), default=0),
+        "Slack: messages that do not tell the end": sum(not tells_an_end(e["text"]) for e in top),
+        "Slack: copies of a reminder": max(Counter(map(key, replies)).values(), default=0),
+    }
+
+
+def _teams(company):
+    told = [card["body"][1]["inlines"][0]["text"] for card in company.cards]
+    ends = [tells_an_end(f". {each}") for each in told]
+    return {"Teams: asked": not all(ends), "Teams: told the end": any(ends)}
+
+
+def _copies(comments, topic_of):
+    """By topic. How many reminders were due depends on the clock, so they count as one topic."""
+    most = Counter()
+    for topic, copies in Counter(map(topic_of, comments)).items():
+        most[generalised(topic)] = max(most[generalised(topic)], copies)
+    return dict(most)
+
+
+def count_repeats(company):
+    """What the promises allow to appear twice, for the report."""
+    cards = [json.dumps(card) for card in company.cards]
+    duplicates = sum(_DUPLICATE in "".join(each.comments) for each in company.jira.tickets())
+    return {
+        "Teams cards sent twice": len(cards) - len(set(cards)),
+        "tickets closed as duplicates": duplicates,
+    }

@@ -1,0 +1,366 @@
+"""Troubles other than the seven faults of a write. Each hooks into a play where it needs to."""
+
+import asyncio
+import random
+from base64 import b64decode, b64encode
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from urllib.parse import urlsplit
+
+from devstack import binaries, processes
+from devstack.standins.serving import serve_in_thread
+from devstack.temporal import TemporalServer
+from starter.service.app import create_app
+from tests.faults.company import entry_by
+from tests.faults.effects import RIVAL
+from tests.faults.plan import REPLY_LOST, Fault
+from tests.faults.proxy import Cable, Reply, forward, listening
+from tests.faults.stories import TICKET
+from tests.support.postgres import empty_database
+from tidegate.model.runs import State
+
+WEBHOOK_SECRET = "webhook-secret"
+_CHAT = ("slack", "teams")
+
+
+class Hazard:
+    """No trouble at all, and the hooks that the others override."""
+
+    name = ""
+    same_outcome = True
+    """Whether the run must leave what its reference left."""
+
+    def __init__(self, play):
+        self.play, self.detail = play, play.trial.detail
+        self.fired = False
+        self.complaints = []
+        self.entries = []
+        """What other people added to DataHub meanwhile."""
+
+    @classmethod
+    def details(cls, reference, chance):
+        """One for each trial of a story."""
+        return [""]
+
+    async def set_up(self):
+        pass
+
+    async def start(self, begin):
+        return (await begin()).run_id
+
+    async def signal(self, action, message):
+        await self.play.handle.signal(action, message)
+
+    async def wake(self):
+        await self.play.handle.signal("wake")
+
+    async def on_request(self, service, request):
+        return request
+
+    async def on_write(self, write, land):
+        return await land()
+
+    async def at_rest(self, step):
+        pass
+
+    def cuts_story_short(self):
+        return False
+
+    def later(self, coroutine):
+        task = asyncio.create_task(coroutine)
+        self.play.resources.callback(task.cancel)
+
+    async def until_noticed(self):
+        """Faults of chat, and of an incident's write-back, never count as the run's trouble."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(15):
+                while not (await self.play.look())[0].trouble:
+                    await asyncio.sleep(1)
+
+    def outlast_the_write_back(self):
+        """An incident gives up on DataHub after `timing.settle`."""
+        self.play.company.timing["settle"] = "40s"
+
+
+class Watching(Hazard):
+    """For references: notes the states in which a run can be held, by holding a request."""
+
+    def __init__(self, play):
+        super().__init__(play)
+        self.states = set()
+
+    async def on_request(self, service, request):
+        if service not in _CHAT:
+            await self.play.started.wait()
+            await self.in_state((await self.play.look())[0].state)
+        return request
+
+    async def at_rest(self, step):
+        await self.in_state(State.WAITING)
+
+    async def in_state(self, state):
+        self.states.add(state)
+
+
+class Cancellation(Watching):
+    name = "cancellation in each state"
+    same_outcome = False
+
+    @classmethod
+    def details(cls, reference, chance):
+        return sorted(reference.states)
+
+    async def in_state(self, state):
+        if state == self.detail and not self.fired:
+            self.fired = True
+            await self.play.handle.cancel()
+
+    def cuts_story_short(self):
+        return self.fired
+
+
+class AtOneWrite(Hazard):
+    trials = 2
+
+    @classmethod
+    def details(cls, reference, chance):
+        writes = sorted(str(each) for each in reference.writes if each.service not in _CHAT)
+        return chance.sample(writes, cls.trials)
+
+    async def on_write(self, write, land):
+        if str(write) != self.detail or self.fired:
+            return await land()
+        self.fired = True
+        return await self.strike(land)
+
+
+class StoreUnreachable(AtOneWrite):
+    """PostgreSQL goes away while a write is in flight, until the run says so."""
+
+    name = "store unreachable"
+
+    async def set_up(self):
+        self.outlast_the_write_back()
+        url = await asyncio.to_thread(empty_database, await self.play.stage.postgres())
+        port = urlsplit(url).port
+        self._cable = await self.play.resources.enter_async_context(Cable(port))
+        self.play.company.config["store"] = {
+            "url": url.replace(f":{port}/", f":{self._cable.port}/")
+        }
+
+    async def strike(self, land):
+        self._cable.pull_out()
+        self.later(self._mend())
+        return await land()
+
+    async def _mend(self):
+        await self.until_noticed()
+        self._cable.plug_in()
+
+
+class WorkersRacing(AtOneWrite):
+    """A worker freezes with a write in flight, another takes over, and then both go on."""
+
+    name = "two workers racing"
+    trials = 3
+
+    async def set_up(self):
+        self._overtaken = asyncio.Event()
+
+    async def on_write(self, write, land):
+        if self.fired and str(write) == self.detail:
+            self._overtaken.set()
+        return await super().on_write(write, land)
+
+    async def strike(self, land):
+        self.play.workers.freeze()
+        self.play.workers.start()
+        with suppress(TimeoutError):
+            # The frozen one may hold a lock, and a control in doubt is not sent again.
+            await asyncio.wait_for(self._overtaken.wait(), 25)
+        self.play.workers.thaw()
+        return await land()
+
+
+class TokenExpires(Hazard):
+    """From its first write on, a service refuses the token. A new one is then put in the file."""
+
+    name = "token expires and is replaced"
+
+    @classmethod
+    def details(cls, reference, chance):
+        return sorted({each.service for each in reference.writes} - {"teams", "receiver"})
+
+    async def set_up(self):
+        self.outlast_the_write_back()
+        self._swaps = {}
+
+    async def on_write(self, write, land):
+        if write.service == self.detail and not self._swaps:
+            token = self.play.company.tokens[self.detail]
+            self._swaps = {token: "expired", "renewed": token}
+            self.later(self._renew())
+        return await land()
+
+    async def on_request(self, service, request):
+        scheme, _, login = request.headers.get("authorization", "").partition(" ")
+        if service != self.detail or not self._swaps or not login:
+            return request
+        user, colon, token = (b64decode(login).decode() if scheme == "Basic" else login).rpartition(
+            ":"
+        )
+        self.fired |= self._swaps.get(token) == "expired"
+        login = user + colon + self._swaps.get(token, token)
+        login = b64encode(login.encode()).decode() if scheme == "Basic" else login
+        return replace(request, headers=request.headers | {"authorization": f"{scheme} {login}"})
+
+    async def _renew(self):
+        while not self.fired:
+            await asyncio.sleep(0.2)
+        await self.until_noticed()
+        self.play.company.token_file(self.detail).write_text("renewed")
+
+
+class RivalWriter(Hazard):
+    """Between our read of a shared aspect and our write, somebody else adds to it."""
+
+    name = "rival writer on the same aspect"
+
+    @classmethod
+    def details(cls, reference, chance):
+        return [""] if any(cls._aspect(each) for each in reference.writes) else []
+
+    @staticmethod
+    def _aspect(write):
+        aspect = write.name.split()[1]
+        return aspect if entry_by(RIVAL, aspect) else None
+
+    async def set_up(self):
+        self._beaten = set()
+
+    async def on_write(self, write, land):
+        # The write that follows a beaten one is its second try, and goes through.
+        if aspect := self._aspect(write):
+            self._beaten ^= {aspect}
+        if aspect in self._beaten:
+            self.fired = True
+            self.entries.append((f"{RIVAL}{len(self.entries)}", aspect))
+            await asyncio.to_thread(self.play.company.add_entry, *self.entries[-1])
+        return await land()
+
+
+class IndexLag(Hazard):
+    """DataHub's indexes never catch up, and Jira's search hides a ticket past `timing.settle`."""
+
+    name = "index lag"
+    _JIRA_SECONDS = 12
+
+    async def set_up(self):
+        company = self.play.company
+        await asyncio.to_thread(company.datahub.lag, graph=3600, search=3600, timeseries=3600)
+        company.jira.tracker.search_lag = self._JIRA_SECONDS
+        self.play.saboteur.armed[TICKET] = Fault(TICKET, REPLY_LOST)
+        self.fired = True
+
+    async def at_rest(self, step):
+        if step.name == "start" and self.play.run.ticket:
+            await asyncio.sleep(self._JIRA_SECONDS)
+
+
+class TemporalRestart(Hazard):
+    """A server of its own, with its state on disk, is killed and started again during a wait."""
+
+    name = "Temporal restarted mid-wait"
+
+    async def set_up(self):
+        port = processes.free_port()
+        folder = self.play.company.folder / "temporal"
+        self._server = TemporalServer(folder, port, processes.free_port(taken={port}))
+        self.play.temporal_address = self._server.address
+        self.play.resources.callback(self._kill)
+        await asyncio.to_thread(self._start)
+
+    async def at_rest(self, step):
+        if not self.fired:
+            self.fired = True
+            self._kill()
+            await asyncio.to_thread(self._start)
+
+    def _start(self):
+        log = self._server.folder / "server.log"
+        self._process = self._server.start(binaries.find(binaries.TEMPORAL), log)
+        self._process.wait_until(self._server.ready)
+
+    def _kill(self):
+        for member in self._process.family():
+            member.kill()
+        processes.stop([self._process])
+
+
+class Echoes(Hazard):
+    """All signals and Gitea's webhook deliveries so far are sent again and again, shuffled."""
+
+    name = "duplicate and reordered signals and webhooks"
+
+    async def set_up(self):
+        self._sent = []
+        self._service = None
+        company = self.play.company
+        if company.repository:
+            url = await self.play.resources.enter_async_context(listening(self._hoard))
+            hook = (company.repository, f"{url}/webhook/gitea", WEBHOOK_SECRET)
+            await asyncio.to_thread(company.gitea.add_webhook, *hook)
+
+    async def signal(self, action, message):
+        self._sent.append(partial(self.play.handle.signal, action, message))
+        await self._sent[-1]()
+        await self.wake()
+
+    async def wake(self):
+        echoes = [*self._sent, super().wake] * 3
+        random.Random(len(echoes)).shuffle(echoes)
+        # The run may end at any of them, and Temporal then refuses the rest.
+        await asyncio.gather(*(send() for send in echoes), return_exceptions=True)
+        self.fired = True
+
+    async def _hoard(self, delivery):
+        self._sent.append(partial(self._deliver, delivery))
+        return Reply(200)
+
+    async def _deliver(self, delivery):
+        play = self.play
+        if self._service is None:
+            self._service = play.resources.enter_context(serve_in_thread(create_app(play.settings)))
+        if (reply := await forward(play.session, self._service, delivery)).status != 200:
+            self.complaints.append(f"the service answered {reply.status} to a webhook")
+
+
+class FiftyStarts(Hazard):
+    name = "fifty identical starts"
+
+    async def start(self, begin):
+        if self.fired:
+            return await super().start(begin)
+        self.fired = True
+        launches = await asyncio.gather(*(begin() for _ in range(50)))
+        ids, new = {each.run_id for each in launches}, sum(each.is_new for each in launches)
+        if (len(ids), new) != (1, 1):
+            self.complaints.append(f"fifty starts named {len(ids)} runs, and began {new}")
+        return launches[0].run_id
+
+
+HAZARDS = {
+    hazard.name: hazard
+    for hazard in (
+        IndexLag,
+        RivalWriter,
+        TokenExpires,
+        TemporalRestart,
+        StoreUnreachable,
+        Echoes,
+        Cancellation,
+        WorkersRacing,
+        FiftyStarts,
+    )
+}
