@@ -5,21 +5,20 @@ from datetime import UTC, datetime
 
 from temporalio import activity
 
+from activities.groundwork import GroundworkCache
 from activities.marks import opens_repositories
 from activities.other_runs import is_open
 from activities.resources import Resources
 from tidegate.appraising import appraise, ddl_by_phase
-from tidegate.assurance.package import successors
 from tidegate.clients.datahub.surroundings import read_surroundings
 from tidegate.clients.datahub.usage import column_reads
 from tidegate.effects.columns import ColumnWriter
 from tidegate.model.base import Value, digest_of
 from tidegate.model.catalog import Dataset
 from tidegate.model.migrations import Outlook, Reads
-from tidegate.model.packages import PackageRequest
 from tidegate.model.runs import Run
 from tidegate.runs.allowlist import may_write
-from tidegate.runs.appraisals import graver, outlook_of, with_original_schema
+from tidegate.runs.appraisals import graver, outlook_of, unless_same, with_original_schema
 from tidegate.runs.change import migration_of
 
 
@@ -37,6 +36,7 @@ class Deployment(Value):
 class ChangeActivities:
     def __init__(self, resources: Resources) -> None:
         self._resources = resources
+        self._groundwork = GroundworkCache()
 
     @activity.defn
     @opens_repositories
@@ -48,9 +48,10 @@ class ChangeActivities:
         earlier = await resources.appraisal(run) if run.migration else None
         if earlier:
             seen = with_original_schema(seen, earlier.surroundings)
-        appraisal = await appraise(settings, resources.http, seen, run.changes, run.probes)
+        known = self._groundwork.of(run, seen.taken_at)
+        appraisal = await appraise(settings, resources.http, seen, run.changes, run.probes, known)
         if earlier:
-            appraisal = graver(earlier, appraisal)
+            appraisal = unless_same(earlier, graver(earlier, appraisal))
         ddl = ddl_by_phase(appraisal, run.changes)
         return Appraised(
             dataset=dataset,
@@ -117,7 +118,6 @@ class ChangeActivities:
 
     async def _moves(self, run: Run) -> dict[str, str | None]:
         """Each column that is to go, and the one that takes its place."""
-        seen = (await self._resources.appraisal(run)).surroundings
-        new_names = successors(PackageRequest.of(seen, run.changes, None))
+        new_names = await self._resources.successors(run)
         going = (change.column for change in run.changes if change.kind != "redefine")
         return {column: new_names.get(column) for column in going}

@@ -5,13 +5,11 @@ import asyncio
 from temporalio import activity
 
 from activities.resources import Resources
-from tidegate.assurance.package import successors
 from tidegate.clients.datahub.facts import read_facts
 from tidegate.facts.comparing import sentence
 from tidegate.model.base import Value
 from tidegate.model.changes import Rename
 from tidegate.model.facts import FactName, Facts
-from tidegate.model.packages import PackageRequest
 from tidegate.model.runs import Run
 from tidegate.runs.footing import Successors, next_baseline, surprises, watched_columns
 
@@ -50,6 +48,5 @@ class FootingActivities:
     async def _successors(self, run: Run) -> Successors:
         names = {each.column: each.new_name for each in run.changes if isinstance(each, Rename)}
         if run.migration:
-            seen = (await self._resources.appraisal(run)).surroundings
-            names = successors(PackageRequest.of(seen, run.changes, None))
+            names = await self._resources.successors(run)
         return {change.column: names.get(change.column) for change in run.changes}

@@ -6,6 +6,7 @@ from typing import TypeVar
 import httpx
 
 from activities.turns import Turns
+from tidegate.assurance.package import successors
 from tidegate.checkouts import git_repository
 from tidegate.clients.datahub import Catalog, DataHubClient
 from tidegate.clients.forge import Forge, forge_for
@@ -15,7 +16,7 @@ from tidegate.config import Settings
 from tidegate.effects.writer import CatalogWriter
 from tidegate.errors import SetupError
 from tidegate.model.base import Value
-from tidegate.model.packages import Appraisal
+from tidegate.model.packages import Appraisal, PackageRequest
 from tidegate.model.plans import Plan
 from tidegate.model.runs import Run
 from tidegate.runs.allowlist import may_write
@@ -77,6 +78,11 @@ class Resources:
     async def plan(self, run: Run) -> Plan:
         assert run.plan, "workflows make the plan before any step that reads it"
         return await self.get(run.plan.address, Plan)
+
+    async def successors(self, run: Run) -> dict[str, str]:
+        """The new name that a change run gives each renamed or retyped column."""
+        seen = (await self.appraisal(run)).surroundings
+        return successors(PackageRequest.of(seen, run.changes, None))
 
     async def appraisal(self, run: Run) -> Appraisal:
         return await self.get(migration_of(run).outlook.appraisal, Appraisal)

@@ -5,6 +5,8 @@ It reads the repositories and the warehouse, and writes nothing but git's cache.
 
 import asyncio
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import httpx
 
@@ -29,28 +31,51 @@ from tidegate.validating import validate
 _REPOSITORIES_AT_ONCE = 2
 
 
+class _Study(NamedTuple):
+    basis: tuple[str, str]
+    """The commit and the request, as JSON because the order of columns matters."""
+    report: PatchReport
+    package: Package
+
+
+@dataclass
+class Groundwork:
+    """The costly parts of one change's last appraisal. `appraise` keeps it up to date.
+
+    A repository is studied again once its head or the request differs. The warehouse is asked
+    again unless every check passed, since the data may have been mended.
+    """
+
+    passed: tuple[Check, ...] = ()
+    studies: dict[str, _Study] = field(default_factory=dict)
+
+
 async def appraise(
     settings: Settings,
     http: httpx.AsyncClient,
     surroundings: Surroundings,
     changes: Sequence[Change],
     probes: Probes,
+    groundwork: Groundwork | None = None,
 ) -> Appraisal:
-    validation = await _validation(settings, surroundings, changes, probes)
+    known = groundwork or Groundwork()
+    validation = known.passed or await _validation(settings, surroundings, changes, probes)
+    known.passed = validation if all(each.outcome == "passed" for each in validation) else ()
     turn = asyncio.Semaphore(_REPOSITORIES_AT_ONCE)
 
-    async def study(repository: RepositorySettings) -> tuple[str, PatchReport, Package]:
+    async def study(repository: RepositorySettings) -> tuple[str, _Study]:
         forge = forge_for(repository, http)
         secrets = [secret.variable for secret in settings.secrets]
         examiner = Examiner(git_repository(forge, settings.data_dir), repository, secrets)
         request = PackageRequest.of(surroundings, tuple(changes), repository.dialect)
         async with turn:
             base = await forge.base_branch()
-            return repository.name, *await asyncio.to_thread(_study, examiner, base, request)
+            last = known.studies.get(repository.name)
+            return repository.name, await asyncio.to_thread(_study, examiner, base, request, last)
 
-    studies = await gather(map(study, settings.repositories))
-    reports = {name: report for name, report, _ in studies}
-    packages = {name: package for name, _, package in studies}
+    known.studies = dict(await gather(map(study, settings.repositories)))
+    reports = {name: each.report for name, each in known.studies.items()}
+    packages = {name: each.package for name, each in known.studies.items()}
     assessment = assess(surroundings, changes, reports, validation, settings.risk)
     assessment = assessment.replace(
         blocks=(*assessment.blocks, *_package_blocks(packages)),
@@ -78,7 +103,7 @@ async def _validation(
     return ()
 
 
-def _study(examiner: Examiner, base: str, request: PackageRequest) -> tuple[PatchReport, Package]:
+def _study(examiner: Examiner, base: str, request: PackageRequest, last: _Study | None) -> _Study:
     """What the change would break at the head of `base`, and what would be opened there first."""
     repository = examiner.repository
     if not (commit := examiner.git.head(base)):
@@ -86,6 +111,9 @@ def _study(examiner: Examiner, base: str, request: PackageRequest) -> tuple[Patc
             f"{repository.name} has no branch {base}.",
             "Push one, or correct the repository's `branch`.",
         )
+    basis = (commit, request.model_dump_json())
+    if last and last.basis == basis:
+        return last
     search = PatchRequest(
         table=request.table,
         changes=for_the_patcher(request.changes),
@@ -94,7 +122,8 @@ def _study(examiner: Examiner, base: str, request: PackageRequest) -> tuple[Patc
     )
     has_untracked = bool(repository.prepare)
     with examiner.prepared(commit) as folder:
-        return (
+        return _Study(
+            basis,
             patch_folder(folder, search, honour_ignores=has_untracked),
             opening_package(folder, request, honour_ignores=has_untracked),
         )

@@ -27,6 +27,14 @@ def graver(earlier: Appraisal, later: Appraisal) -> Appraisal:
     return later.replace(assessment=before.replace(validation=now.validation, blocks=now.blocks))
 
 
+def unless_same(earlier: Appraisal, later: Appraisal) -> Appraisal:
+    """The earlier if only the time differs, so that a poll stores nothing and plans nothing."""
+    seen = later.surroundings.replace(taken_at=earlier.surroundings.taken_at)
+    # As JSON, because the order of a table's columns matters.
+    is_same = later.replace(surroundings=seen).model_dump_json() == earlier.model_dump_json()
+    return earlier if is_same else later
+
+
 def outlook_of(appraisal: Appraisal, address: str, statements: dict[Phase, str]) -> Outlook:
     assessment = appraisal.assessment
     of_packages = (check for each in appraisal.packages.values() for check in each.checks)

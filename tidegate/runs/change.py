@@ -51,6 +51,14 @@ def is_released(run: Run) -> bool:
     return run.plan is not None and migration_of(run).released == run.plan.digest
 
 
+def is_only_watching(run: Run) -> bool:
+    """A block or a gap in lineage has it appraised at every poll, and no release is due."""
+    if run.migration is None or run.plan is None:
+        return False
+    is_release_due = is_cleared(run) and not is_released(run)
+    return bool(run.migration.blocks or run.plan.lineage_findings) and not is_release_due
+
+
 def awaits_deployment(run: Run) -> bool:
     """Merged is not deployed: only DataHub says what the table is."""
     migration = migration_of(run)
