@@ -23,8 +23,11 @@ class Details:
 
 
 def open_store(settings: Settings) -> Store:
-    """The workers' store. Unlike a worker, this never creates one."""
-    store = Store(settings.store_url)
+    return existing(Store(settings.store_url))
+
+
+def existing(store: Store) -> Store:
+    """The workers' store. Unlike a worker, a reader never creates one."""
     if not store.database.exists:
         raise SetupError(
             f"There is no store at {store.database.name}.",
@@ -33,23 +36,23 @@ def open_store(settings: Settings) -> Store:
     return store
 
 
-def load_dossier(settings: Settings, run: Run) -> Dossier | None:
+def load_dossier(store: Store, run: Run) -> Dossier | None:
     """None unless the phase in hand demands evidence."""
     coverage = evidence_of(run).coverage
-    return open_store(settings).blobs.get(coverage.dossier, Dossier) if coverage else None
+    return existing(store).blobs.get(coverage.dossier, Dossier) if coverage else None
 
 
-def load_command_weighing(settings: Settings, run: Run) -> Weighing | None:
+def load_command_weighing(store: Store, run: Run) -> Weighing | None:
     """What became of the reports of the last command that the run was allowed."""
     ran = evidence_of(run).last_command
-    return open_store(settings).blobs.get(ran.weighing, Weighing) if ran and ran.weighing else None
+    return existing(store).blobs.get(ran.weighing, Weighing) if ran and ran.weighing else None
 
 
-def load_details(settings: Settings, run: Run) -> Details | None:
+def load_details(store: Store, run: Run) -> Details | None:
     """None while the run has no plan."""
     if run.plan is None:
         return None
-    blobs = open_store(settings).blobs
+    blobs = existing(store).blobs
     plan = blobs.get(run.plan.address, Plan)
     if run.migration and run.migration.blocks and not run.published:
         packages = blobs.get(run.migration.outlook.appraisal, Appraisal).packages

@@ -136,7 +136,7 @@ def _grant_tokens(settings: Settings) -> str:
 
 
 def policy_notes(settings: Settings) -> list[Check]:
-    live = settings.mode == "live"
+    live = not settings.shadow
     worries = {
         "datahub.write_allowlist is empty, so every run is blocked. List the URNs that it may "
         "write to.": live and not settings.datahub.write_allowlist,

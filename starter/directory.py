@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import get_args
+from typing import TYPE_CHECKING, get_args
 
 from temporalio.client import Client, WorkflowExecution, WorkflowExecutionStatus
 from temporalio.service import RPCError
@@ -20,6 +20,9 @@ from tidegate.model.runs import MEMO_KEY, Ending, Run, RunRequest, State
 from worker.connection import connect, explained_failures, is_unknown_workflow
 from worker.encryption import Undecryptable
 
+if TYPE_CHECKING:
+    from tidegate.store import Store
+
 _UNFINISHED = (WorkflowExecutionStatus.RUNNING, WorkflowExecutionStatus.CONTINUED_AS_NEW)
 _RECORDS_PROBED = 50
 _OPEN_RUNS_SEARCHED = 5000
@@ -28,11 +31,37 @@ _OPEN_RUNS_SEARCHED = 5000
 class Directory:
     """Nothing here needs a worker."""
 
-    def __init__(self, settings: Settings, temporal: Client, datahub: DataHubClient) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        temporal: Client,
+        datahub: DataHubClient,
+        store: "Store | None" = None,
+    ) -> None:
         self.settings = settings
         self.temporal = temporal
         self.datahub = datahub
         self.catalog = Catalog(datahub, settings.datahub)
+        self._store = store
+
+    @property
+    def store(self) -> "Store":
+        """It may not exist on this machine."""
+        if self._store is None:
+            from tidegate.store import Store  # slow to import, and seldom needed
+
+            self._store = Store(self.settings.store_url)
+        return self._store
+
+    async def signal(self, run_id: str, name: str, *arguments: object) -> bool:
+        """False if the run has ended, or Temporal does not know it."""
+        try:
+            await self.temporal.get_workflow_handle(run_id).signal(name, args=arguments)
+        except RPCError as error:
+            if is_unknown_workflow(error):
+                return False
+            raise
+        return True
 
     async def find(self, run_id: str) -> Run | None:
         """The run as Temporal has it."""
@@ -110,10 +139,7 @@ class Directory:
         return await records_of(self.datahub, dataset)
 
     def _saved(self, run_id: str) -> Run | None:
-        from tidegate.store import Store  # slow to import, and seldom needed
-
-        store = Store(self.settings.store_url)
-        run = store.journal.run(run_id) if store.database.exists else None
+        run = self.store.journal.run(run_id) if self.store.database.exists else None
         if run is None or run.state.is_end:
             return run
         return _cut_off(run, f"Temporal no longer knows it, and it was last seen {run.state}.")

@@ -3,8 +3,6 @@
 import uuid
 from datetime import datetime
 
-from temporalio.service import RPCError
-
 from starter.directory import Directory
 from starter.launch import Launch, launch_or_replay
 from starter.steering import watch
@@ -17,7 +15,6 @@ from tidegate.incidents.receipts import in_doubt, late_receipt
 from tidegate.model.responses import Acknowledgement, Delivery, Step
 from tidegate.model.runs import Run, RunRequest
 from tidegate.runs.incident import incident_key, response_of
-from worker.connection import is_unknown_workflow
 
 _ACKNOWLEDGEMENT_SECONDS = 8.0
 
@@ -40,9 +37,8 @@ async def answer_incident(
         return None
     alarm = alarm_of(incident_id, since, until, needs_approval=needs_approval)
     dataset = await directory.catalog.resolve(dataset_name)
-    shadow = directory.settings.mode == "shadow"
     request = RunRequest(
-        key=incident_key(dataset, alarm, shadow=shadow),
+        key=incident_key(dataset, alarm, shadow=directory.settings.shadow),
         dataset_urn=dataset.urn,
         table=dataset.table,
         requested_by=raised_by,
@@ -68,12 +64,9 @@ async def deliver_receipt(
     delivery = Delivery(
         id=uuid.uuid4().hex, key=step.key, status=said.status, receipt_id=said.receipt_id
     )
-    try:
-        proved = delivery.replace(proof=proof_of(run, delivery, token))
-        await directory.temporal.get_workflow_handle(run_id).signal("receipt", proved)
-    except RPCError as error:
-        if not is_unknown_workflow(error):
-            raise
+    await directory.signal(
+        run_id, "receipt", delivery.replace(proof=proof_of(run, delivery, token))
+    )
 
     def answer_in(run: Run) -> Acknowledgement | None:
         answers = response_of(run).acknowledgements

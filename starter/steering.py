@@ -4,10 +4,8 @@ import asyncio
 import time
 import uuid
 from collections.abc import AsyncIterator, Callable
-from contextlib import closing, suppress
+from contextlib import suppress
 from datetime import UTC, datetime
-
-from temporalio.service import RPCError
 
 from starter.changes import start_again_despite
 from starter.directory import Directory
@@ -18,7 +16,6 @@ from tidegate.model.coverage import Submission, Weighing
 from tidegate.model.runs import Run, State
 from tidegate.runs.approval import OWN_REQUEST, is_own_request, verdict_on, voucher_digest
 from tidegate.runs.gate import none_demanded
-from worker.connection import is_unknown_workflow
 
 VERDICT_SECONDS = 2.0
 _PICK_UP_SECONDS = 20.0
@@ -59,11 +56,7 @@ async def tell(
 ) -> tuple[Run, Verdict | None]:
     """Send a signal and wait briefly. No verdict on an open run means that it is queued."""
     message = message.replace(id=message.id or uuid.uuid4().hex)
-    try:
-        await directory.temporal.get_workflow_handle(run_id).signal(action, message)
-    except RPCError as error:
-        if not is_unknown_workflow(error):
-            raise
+    await directory.signal(run_id, action, message)
     return await _await_verdict(directory, run_id, message, VERDICT_SECONDS)
 
 
@@ -80,12 +73,12 @@ async def submit_evidence(
     directory: Directory, run_id: str, submission: Submission, principal: str, via: str = ""
 ) -> Weighing | None:
     """None means that it is queued. Without `via`, the principal is a claim."""
-    from starter.details import open_store  # slow to import
+    from starter.details import existing  # slow to import
 
     run = await directory.get(run_id)
     if run.key.kind != "change":
         raise BadInput(none_demanded(run), f"{run_id} is a {run.key.kind} run.")
-    blobs = open_store(directory.settings).blobs
+    blobs = existing(directory.store).blobs
     stored = await asyncio.to_thread(blobs.put, submission)
     message = Message(id=uuid.uuid4().hex, principal=principal, submission=stored)
     if via:
@@ -132,12 +125,10 @@ async def override_block(
 async def _vouch(
     directory: Directory, run_id: str, action: Action, message: Message, via: str
 ) -> None:
-    from starter.details import open_store  # slow to import
+    from starter.details import existing  # slow to import
 
     digest = voucher_digest(run_id, action, message)
-    store = open_store(directory.settings)
-    with closing(store.database):
-        await asyncio.to_thread(store.vouchers.issue, digest, via)
+    await asyncio.to_thread(existing(directory.store).vouchers.issue, digest, via)
 
 
 async def _await_verdict(

@@ -115,7 +115,7 @@ def _decide(
                 )
             digest = run.plan.digest if run.plan else None
             if not as_json:
-                report(directory.settings, run, as_json=False, next_steps=False)
+                report(directory, run, as_json=False, next_steps=False)
                 say()
         message = Message(
             principal=who,

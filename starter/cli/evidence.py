@@ -126,8 +126,8 @@ async def _list_gaps(directory: "Directory", run_id: str, draft: bool, as_json: 
     settings, run = directory.settings, await directory.get(run_id)
     if draft and settings.model is None:
         raise SetupError("No model is configured.", "Add [model] to the configuration.")
-    dossier = load_dossier(settings, run)
+    dossier = load_dossier(directory.store, run)
     lacking = [each.obligation.asset for each in gaps_in(dossier)]
     drafts = await advising.drafted_tests(settings.model, run, lacking) if draft else {}
-    print_gaps(run, dossier, drafts, load_command_weighing(settings, run), as_json=as_json)
+    print_gaps(run, dossier, drafts, load_command_weighing(directory.store, run), as_json=as_json)
     return is_ready(run)

@@ -7,7 +7,7 @@ from rich.text import Text
 
 from starter.cli import evidence_view
 from starter.cli.output import Exit, console, note, print_json, printable, say
-from tidegate.config import Settings
+from starter.directory import Directory
 from tidegate.errors import TidegateError
 from tidegate.model.coverage import Dossier
 from tidegate.model.keys import document_urn
@@ -39,9 +39,9 @@ def exit_status(run: Run) -> Exit:
 
 
 def report(
-    settings: Settings, run: Run, *, as_json: bool, next_steps: bool = True, **more: object
+    directory: Directory, run: Run, *, as_json: bool, next_steps: bool = True, **more: object
 ) -> None:
-    findings, dossier = _findings(settings, run), _dossier(settings, run)
+    findings, dossier = _findings(directory, run), _dossier(directory, run)
     if as_json:
         obligations = {"obligations": evidence_view.obligations_status(dossier)}
         print_json(status_of(run, findings) | obligations | more)
@@ -60,11 +60,11 @@ def report(
         say("\n" + "\n".join(steps))
 
 
-def print_edits(settings: Settings, run: Run) -> None:
+def print_edits(directory: Directory, run: Run) -> None:
     from starter.cli.diff_view import print_diff
     from starter.details import load_details
 
-    details = load_details(settings, run)
+    details = load_details(directory.store, run)
     examinations = details.examinations if details else {}
     if not any(each.report.patched for each in examinations.values()):
         note("The plan holds no edits." if details else "The run has no plan.")
@@ -89,26 +89,26 @@ def print_list(runs: Sequence[Run]) -> None:
     console().print(table, soft_wrap=False, crop=False)
 
 
-def _findings(settings: Settings, run: Run) -> Sequence[RunFinding]:
+def _findings(directory: Directory, run: Run) -> Sequence[RunFinding]:
     if run.plan is None or run.plan.open_findings == len(run.plan.first_findings):
         return run.plan.first_findings if run.plan else ()
     from starter.details import load_details
 
     try:
-        details = load_details(settings, run)
+        details = load_details(directory.store, run)
     except TidegateError as error:
         note(f"Only the first of {run.plan.open_findings} findings are shown. {error}")
         details = None
     return details.plan.findings if details else run.plan.first_findings
 
 
-def _dossier(settings: Settings, run: Run) -> Dossier | None:
+def _dossier(directory: Directory, run: Run) -> Dossier | None:
     if evidence_of(run).coverage is None:
         return None
     from starter.details import load_dossier
 
     try:
-        return load_dossier(settings, run)
+        return load_dossier(directory.store, run)
     except TidegateError as error:
         note(f"The obligations cannot be listed. {error}")
         return None

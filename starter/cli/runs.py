@@ -42,9 +42,9 @@ def show(
     async def look(directory: Directory) -> None:
         run = await directory.get(run_id)
         if diff and not as_json:
-            print_edits(directory.settings, run)
+            print_edits(directory, run)
         else:
-            report(directory.settings, run, as_json=as_json)
+            report(directory, run, as_json=as_json)
 
     with_directory(look)
 
@@ -72,7 +72,7 @@ def cancel(run_id: RunArgument, as_json: AsJson = False) -> None:
         if queued and not as_json:
             say("Queued: a worker will cancel the run and tidy up.")
         else:
-            report(directory.settings, run, as_json=as_json, queued=queued)
+            report(directory, run, as_json=as_json, queued=queued)
         raise typer.Exit(Exit.NEEDS_PERSON if too_late else Exit.FINE)
 
     with_directory(end)

@@ -14,9 +14,8 @@ from starter.steering import follow
 from tidegate.clients.datahub.decisions import read_record
 from tidegate.config import Settings, load_settings
 from tidegate.config.login import login_name
-from tidegate.errors import BadInput
 from tidegate.model.runs import State
-from tidegate.model.urns import entity_type, user_urn
+from tidegate.model.urns import person_urn
 from tidegate.reports.progress import headline
 
 T = TypeVar("T")
@@ -31,11 +30,8 @@ def with_directory(command: Callable[[Directory], Awaitable[T]]) -> T:
 
 
 def principal(settings: Settings, claimed: str | None) -> str:
-    urn = user_urn(claimed if claimed is not None else settings.user or login_name())
-    name = urn.removeprefix("urn:li:corpuser:")
-    if entity_type(urn) != "corpuser" or not 0 < len(name) <= 400 or not name.isprintable():
-        raise BadInput(f"{name[:80]!r} is no user.", "Give --as a DataHub user's name or URN.")
-    return urn
+    name = claimed if claimed is not None else settings.user or login_name()
+    return person_urn(name, "Give --as a DataHub user's name or URN.")
 
 
 async def report_launch(directory: Directory, launch: Launch, *, wait: bool, as_json: bool) -> None:
@@ -63,5 +59,5 @@ async def report_launch(directory: Directory, launch: Launch, *, wait: bool, as_
         async for run in follow(directory, launch.run_id):
             status.update(headline(run) if not (run.trouble or run.ending) else "")
     assert run, "a run that was followed exists"
-    report(directory.settings, run, as_json=as_json, started=launch.is_new)
+    report(directory, run, as_json=as_json, started=launch.is_new)
     raise typer.Exit(exit_status(run))

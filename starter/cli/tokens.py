@@ -28,12 +28,10 @@ def create(
     as_json: AsJson = False,
 ) -> None:
     """Print a new token. It is stored hashed, so it cannot be shown again."""
-    from tidegate.model.urns import entity_type, user_urn
+    from tidegate.model.urns import person_urn
 
-    urn = user_urn(user)
+    urn = person_urn(user, "Give a DataHub user's name or URN.")
     name = urn.removeprefix("urn:li:corpuser:")
-    if entity_type(urn) != "corpuser" or not 0 < len(name) <= 400 or not name.isprintable():
-        raise BadInput(f"{name[:80]!r} is no user.", "Give a DataHub user's name or URN.")
     token, secret = _tokens().create(urn, None if expires is None else _lifetime(expires))
     if as_json:
         print_json({**token.model_dump(), "token": secret})

@@ -33,7 +33,7 @@ class Backend:
         self.store.database.close()
 
     async def _connect(self) -> Directory:
-        return Directory(self.settings, await connect(self.settings), self.datahub)
+        return Directory(self.settings, await connect(self.settings), self.datahub, self.store)
 
 
 async def backend_of(request: Request) -> Backend:

@@ -7,7 +7,6 @@ from urllib.parse import parse_qs
 
 from fastapi import APIRouter, Request
 from pydantic import BaseModel, ValidationError
-from temporalio.service import RPCError
 
 from starter.directory import Directory
 from starter.service.backend import Backend, TheBackend
@@ -16,7 +15,6 @@ from tidegate.config.secrets import Secret
 from tidegate.errors import BadInput
 from tidegate.model.keys import branch_name
 from tidegate.model.runs import Run
-from worker.connection import is_unknown_workflow
 
 ForgeName = Literal["gitea", "github"]
 _SECRETS: dict[ForgeName, Secret] = {
@@ -117,10 +115,4 @@ async def _named_by(directory: Directory, branch: str) -> list[Run]:
 
 async def _wake(backend: Backend, run: Run) -> bool:
     """False if the run has ended meanwhile."""
-    try:
-        await (await backend.directory()).temporal.get_workflow_handle(run.id).signal("wake")
-    except RPCError as error:
-        if is_unknown_workflow(error):
-            return False
-        raise
-    return True
+    return await (await backend.directory()).signal(run.id, "wake")

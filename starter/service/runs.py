@@ -14,12 +14,12 @@ from starter.service.backend import TheBackend, TheDirectory
 from starter.service.callers import TheCaller
 from starter.service.lookup import Rights, TheRun
 from tidegate.audit.export import AuditExport
-from tidegate.config import Settings
 from tidegate.errors import TidegateError
 from tidegate.model.plans import Plan, RunFinding
 from tidegate.model.runs import Run
 from tidegate.patching.diff import git_patch
 from tidegate.reports.status import status_of
+from tidegate.store import Store
 from tidegate.wording import listed
 
 router = APIRouter(prefix="/api/runs", tags=["runs"])
@@ -65,12 +65,12 @@ def export_audit_chain(run: TheRun, backend: TheBackend) -> AuditExport:
 
 @router.get("/{run_id}/artifacts")
 def list_artifacts(run: TheRun, backend: TheBackend) -> dict[str, list[str]]:
-    return {"artifacts": list(_artifacts(backend.settings, run))}
+    return {"artifacts": list(_artifacts(backend.store, run))}
 
 
 @router.get("/{run_id}/artifacts/{name}")
 def show_artifact(run: TheRun, name: str, backend: TheBackend) -> Any:
-    artifacts = _artifacts(backend.settings, run)
+    artifacts = _artifacts(backend.store, run)
     if name not in artifacts:
         raise HTTPException(404, "The run has no such artifact.")
     return to_jsonable_python(artifacts[name])
@@ -79,7 +79,7 @@ def show_artifact(run: TheRun, name: str, backend: TheBackend) -> Any:
 @router.get("/{run_id}/patch", response_class=PlainTextResponse)
 def show_patch(run: TheRun, backend: TheBackend, repository: str | None = None) -> Response:
     """The planned edits, for `git apply`. Name the repository if there are edits in several."""
-    details = load_details(backend.settings, run)
+    details = load_details(backend.store, run)
     examinations = details.examinations if details else {}
     if repository is not None and repository not in examinations:
         raise HTTPException(404, "The run's plan has no such repository.")
@@ -94,8 +94,8 @@ def show_patch(run: TheRun, backend: TheBackend, repository: str | None = None) 
     return PlainTextResponse(patch)
 
 
-def _artifacts(settings: Settings, run: Run) -> dict[str, object]:
-    details, dossier = load_details(settings, run), load_dossier(settings, run)
+def _artifacts(store: Store, run: Run) -> dict[str, object]:
+    details, dossier = load_details(store, run), load_dossier(store, run)
     found: dict[str, object] = {
         "plan": details and details.plan,
         "examinations": details and details.examinations,

@@ -25,7 +25,9 @@ class Sweep:
     """The worker's `Sweeper`."""
 
     def __init__(self, temporal: Client, resources: Resources) -> None:
-        self._directory = Directory(resources.settings, temporal, resources.datahub)
+        self._directory = Directory(
+            resources.settings, temporal, resources.datahub, resources.store
+        )
         self._datahub = resources.datahub
         self._settings = resources.settings
         self._store = resources.store

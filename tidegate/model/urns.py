@@ -4,6 +4,8 @@ import re
 from typing import NamedTuple
 from urllib.parse import quote, unquote
 
+from tidegate.errors import BadInput
+
 _PREFIX = "urn:li:"
 _DATASET = re.compile(r"urn:li:dataset:\(urn:li:dataPlatform:([^,()]+),([^,]+),([A-Za-z_]+)\)")
 _FIELD = re.compile(r"urn:li:schemaField:\((urn:li:.+),([^,]+)\)")
@@ -76,6 +78,15 @@ def user_urn(name_or_urn: str) -> str:
     """A user's URN from their name. A URN, also a group's, stays as it is."""
     text = name_or_urn.strip()
     return text if text.startswith(_PREFIX) else f"urn:li:corpuser:{text}"
+
+
+def person_urn(name_or_urn: str, remedy: str) -> str:
+    """As `user_urn`, for what somebody typed: a group, or an impossible name, is refused."""
+    urn = user_urn(name_or_urn)
+    name = urn.removeprefix("urn:li:corpuser:")
+    if entity_type(urn) != "corpuser" or not 0 < len(name) <= 400 or not name.isprintable():
+        raise BadInput(f"{name[:80]!r} is no user.", remedy)
+    return urn
 
 
 def tag_urn(name: str) -> str:

@@ -56,7 +56,7 @@ def question_of(run: Run, now: datetime) -> Question | None:
 def by_review(
     forge: str, question: Question, proposal: Proposal, reviews: Iterable[ApprovingReview]
 ) -> list[Deed]:
-    name, via = _name(proposal), f"{forge} review"
+    name, via = proposal.label, f"{forge} review"
     return [
         Deed(f"review:{name}:{each.id}", via, "approve", each.account, each.at, f"Reviewed {name}.")
         for each in reviews
@@ -66,7 +66,7 @@ def by_review(
 
 def by_merge(forge: str, proposal: Proposal) -> list[Deed]:
     """Also with commits of other people's on the branch: whoever merges accepts it all."""
-    pull, name, via = proposal.pull_request, _name(proposal), f"{forge} merge"
+    pull, name, via = proposal.pull_request, proposal.label, f"{forge} merge"
     if not (pull and pull.merged_by and pull.merged_at):
         return []
     return [
@@ -92,8 +92,3 @@ def by_transition(
         for status, action in meanings
         if status == each.status
     ]
-
-
-def _name(proposal: Proposal) -> str:
-    assert proposal.pull_request, "only a pull request is reviewed or merged"
-    return f"{proposal.repository}#{proposal.pull_request.number}"

@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from tidegate.model.runs import Ending, Run, State
-from tidegate.wording import count
+from tidegate.wording import count, in_utc
 
 CANCELLED = Ending(state=State.CANCELLED, reason="Cancelled.")
 EXPIRED = Ending(state=State.EXPIRED, reason="Expired before people had finished with it.")
@@ -55,18 +55,14 @@ def is_declined(run: Run) -> bool:
 
 def merges_and_findings(run: Run) -> list[str]:
     """What people have yet to do in the repositories."""
-    awaited = [
-        f"the merge of {each.repository}#{each.pull_request.number}"
-        for each in run.proposals
-        if each.pull_request and each.is_open
-    ]
+    awaited = [f"the merge of {each.label}" for each in run.proposals if each.is_open]
     if run.plan and run.plan.awaited_findings:
         awaited.append(f"{count(run.plan.awaited_findings, 'finding')} to be fixed or waived")
     return awaited
 
 
 def notice_period(ends: datetime | None) -> str:
-    return "the notice period to end" + (f" on {ends:%Y-%m-%d %H:%M} UTC" if ends else "")
+    return "the notice period to end" + (f" on {in_utc(ends)}" if ends else "")
 
 
 def merged_without_approval(run: Run) -> bool:

@@ -47,7 +47,7 @@ async def static_file(name: str) -> Response:
 
 @router.get("/page/runs/{run_id}")
 async def run_view(run: TheRun, caller: TheCaller, backend: TheBackend) -> Response:
-    view = await asyncio.to_thread(view_of, backend.settings, backend.store, run, caller.urn)
+    view = await asyncio.to_thread(view_of, backend.store, run, caller.urn)
     return Response(to_json(view), media_type="application/json")
 
 

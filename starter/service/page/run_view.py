@@ -7,7 +7,6 @@ import structlog
 from starter.details import Details, load_details, load_dossier
 from starter.service.page.lineage_view import lineage_view
 from tidegate.audit.export import first_fault
-from tidegate.config import Settings
 from tidegate.errors import TidegateError
 from tidegate.model.approvals import Verdict
 from tidegate.model.assessments import Check
@@ -25,13 +24,13 @@ Json = dict[str, Any]
 _STORE_IS_AWAY = "The plan cannot be read from the store just now, so it cannot be answered here."
 
 
-def view_of(settings: Settings, store: Store, run: Run, reader: str) -> Json:
+def view_of(store: Store, run: Run, reader: str) -> Json:
     view = _from_state(run, reader)
     try:
         view["audit"] = _audit(store, run)
-        if dossier := load_dossier(settings, run):
+        if dossier := load_dossier(store, run):
             view["obligations"] = sorted(dossier.standings, key=lambda each: each.status == "met")
-        if details := load_details(settings, run):
+        if details := load_details(store, run):
             view |= _from_plan(run, details)
     except TidegateError as error:
         structlog.get_logger().warning("plan_unreadable", run_id=run.id, reason=str(error))
