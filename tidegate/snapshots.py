@@ -6,12 +6,12 @@ from typing import Any
 
 from tidegate.errors import BadInput
 from tidegate.impact.schemas import Schema
-from tidegate.impact.tables import name_parts
+from tidegate.impact.tables import is_called, path_parts
 from tidegate.model.base import digest_of
 from tidegate.model.catalog import Dataset, SchemaVersion
 from tidegate.model.changes import Change, as_flags
 from tidegate.model.surroundings import Surroundings
-from tidegate.model.urns import short_name, urn_in_page_url
+from tidegate.model.urns import urn_in_page_url
 from tidegate.wording import listed
 
 FORMAT = "tidegate-snapshot"
@@ -78,8 +78,8 @@ def require_recorded(recorded: Surroundings, dataset: str, changes: Sequence[Cha
 def _names(text: str, dataset: Dataset) -> bool:
     if text.lower().startswith(("urn:", "http://", "https://")):
         return text in dataset.urns or urn_in_page_url(text) in dataset.urns
-    wanted = name_parts(text)
-    return any(name_parts(short_name(urn))[-len(wanted) :] == wanted for urn in dataset.urns)
+    wanted = path_parts(text)
+    return any(is_called(urn, wanted) for urn in dataset.urns)
 
 
 def _parse(content: bytes) -> Any:

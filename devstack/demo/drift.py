@@ -2,10 +2,11 @@
 
 from devstack.demo import scenes
 from devstack.demo.stage import Json, Stage, Story, expect
+from devstack.demo.subject import dataset_urn
 from devstack.demo.warehouse import Rows
 from tidegate.wording import listed
 
-_DATASET = "urn:li:dataset:(urn:li:dataPlatform:duckdb,shop.raw.orders,PROD)"
+_DATASET = dataset_urn("shop.raw.orders")
 _RENAME = "alter table raw.orders rename column customer_id to buyer_id"
 _PENDING = "urn:li:tag:pending-migration"
 
@@ -18,7 +19,7 @@ def until_approval(stage: Stage) -> Json:
         expect(len(run["pull_requests"]) == 1, "the run did not open one pull request.")
         expect(run["ticket"], "the run did not open a ticket.")
         scenes.show_edits(stage, run["pull_requests"][0])
-        expect(_is_tagged(stage), "the table is not tagged pending-migration.")
+        expect(stage.has_tag(_DATASET, _PENDING), "the table is not tagged pending-migration.")
         expect(_incident_state(stage, run) == "ACTIVE", "no incident is active.")
         stage.narrator.tell(f"Pull request  {run['pull_requests'][0]['url']}")
         stage.narrator.tell(f"Ticket        {run['ticket']['url']}")
@@ -37,7 +38,9 @@ def after_approval(stage: Stage, run: Json, before: dict[str, Rows]) -> Json:
         scenes.expect_same_rows(stage, before, stage.shop.results())
     with stage.narrator.step("Read the record back from DataHub"):
         run = scenes.await_completion(stage, run)
-        expect(not _is_tagged(stage), "the table is still tagged pending-migration.")
+        expect(
+            not stage.has_tag(_DATASET, _PENDING), "the table is still tagged pending-migration."
+        )
         expect(_incident_state(stage, run) == "RESOLVED", "the incident is not resolved.")
         tell("The run completed: tag off, incident resolved.", "green")
         scenes.verify_record(stage, run)
@@ -59,12 +62,6 @@ def _break(stage: Stage) -> None:
         )
         tell(build.complaint, "dim")
         ingestion.result()
-
-
-def _is_tagged(stage: Stage) -> bool:
-    return any(
-        tag["tag"] == _PENDING for tag in stage.aspect(_DATASET, "globalTags").get("tags", ())
-    )
 
 
 def _incident_state(stage: Stage, run: Json) -> str | None:

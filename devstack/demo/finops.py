@@ -126,8 +126,7 @@ def _retire(stage: Stage, model: str) -> Json:
 
 
 def _is_on_notice(stage: Stage, model: str) -> bool:
-    tags = stage.aspect(_urn(model), "globalTags").get("tags", ())
-    return any(each["tag"] == _NOTICE_TAG for each in tags)
+    return stage.has_tag(_urn(model), _NOTICE_TAG)
 
 
 STORY = Story(until_approval, after_approval, lambda _, text: text + _CONFIGURATION)

@@ -196,6 +196,9 @@ class Stage:
         entities = self._ask_datahub(urn, "/batchGet", {name: {}})
         return dict(entities[0].get(name, {}).get("value", {})) if entities else {}
 
+    def has_tag(self, urn: str, tag: str) -> bool:
+        return any(each["tag"] == tag for each in self.aspect(urn, "globalTags").get("tags", ()))
+
     def edit_in_datahub(self, urn: str, name: str, value: Json) -> None:
         """Writes an aspect, as a person at DataHub's pages would."""
         self._ask_datahub(urn, "?async=false", {name: {"value": value}})

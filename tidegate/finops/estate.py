@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from tidegate.finops.traits import Traits
 from tidegate.impact.assets import Asset
-from tidegate.impact.tables import as_dataset, name_parts, sibling_groups
+from tidegate.impact.tables import as_dataset, path_parts, sibling_groups
 from tidegate.impact.walk import Graph
 from tidegate.model.catalog import Dataset
 from tidegate.model.finops import Producer
@@ -28,7 +28,7 @@ class Table:
     @property
     def names(self) -> set[str]:
         """What code may call it, without qualifiers: its own name, and those that dbt gives it."""
-        names = {*name_parts(self.dataset.table)[-1:]}
+        names = {*path_parts(self.dataset.table)[-1:]}
         for parts in (each.lower().split(".") for each in self.dbt_files):
             names.update(parts[-1:] if parts[0] == "source" else parts[2:3])
         return names
@@ -97,11 +97,11 @@ def twins_of(asset: Asset) -> list[str]:
     """Its inputs that are the same table in dbt, or the reverse, though nothing pairs them yet."""
     if entity_type(asset.urn) != "dataset":
         return []
-    in_dbt, name = platform_of(asset.urn) == "dbt", name_parts(short_name(asset.urn))[-3:]
+    in_dbt, name = platform_of(asset.urn) == "dbt", path_parts(short_name(asset.urn))[-3:]
     return [
         urn
         for urn in asset.inputs
-        if (platform_of(urn) == "dbt") != in_dbt and name_parts(short_name(urn))[-3:] == name
+        if (platform_of(urn) == "dbt") != in_dbt and path_parts(short_name(urn))[-3:] == name
     ]
 
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from tidegate.finops.estate import Table
 from tidegate.finops.passages import Passage, is_sql, passages
-from tidegate.impact.tables import name_parts
+from tidegate.impact.tables import path_parts
 from tidegate.patching.encoding import decode
 from tidegate.patching.files import MAX_FILE_BYTES, walk
 
@@ -71,16 +71,16 @@ def references(
 
     Those are judged as tables, and keep this one only if they are used themselves.
     """
-    qualifiers = name_parts(table.dataset.table)[:-1]
+    qualifiers = path_parts(table.dataset.table)[:-1]
     nodes = {node for each in (table, *fed) for node in _dbt_nodes(each)}
-    created = {tuple(name_parts(each.dataset.table)[-n:]) for each in fed for n in (1, 2, 3)}
+    created = {tuple(path_parts(each.dataset.table)[-n:]) for each in fed for n in (1, 2, 3)}
     places = (
         mention.place
         for name in sorted(table.names)
         for mention in mentions.get(name, ())
         if (not qualifiers or any(each.endswith(mention.schema) for each in qualifiers))
         and mention.defines not in nodes
-        and tuple(name_parts(mention.defines)) not in created
+        and tuple(path_parts(mention.defines)) not in created
     )
     return list(dict.fromkeys(places))
 

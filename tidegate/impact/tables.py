@@ -52,10 +52,15 @@ def owners_of(group: Sequence[Asset]) -> tuple[str, ...]:
     return tuple(sorted({owner for asset in group if not asset.removed for owner in asset.owners}))
 
 
-def name_parts(name: str) -> list[str]:
+def path_parts(name: str) -> list[str]:
     """A table name or path as it is compared: split, unquoted and case-folded."""
     parts = (part.strip('"`[] ') for part in re.split("[./]", name.casefold()))
     return [part for part in parts if part]
+
+
+def is_called(urn: str, wanted: list[str]) -> bool:
+    """Whether the dataset's name ends in these `path_parts`."""
+    return path_parts(short_name(urn))[-len(wanted) :] == wanted
 
 
 def _sql_name(asset: Asset) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 from tidegate.clients.datahub.client import DataHubClient
 from tidegate.errors import BadInput, did_you_mean
 from tidegate.impact.assets import Asset, aspects_of
-from tidegate.impact.tables import as_dataset, name_parts, sibling_groups
+from tidegate.impact.tables import as_dataset, is_called, path_parts, sibling_groups
 from tidegate.model.catalog import Dataset
 from tidegate.model.urns import parse_dataset, short_name, urn_in_page_url
 
@@ -36,7 +36,7 @@ async def resolve(client: DataHubClient, text: str, *, or_removed: bool = False)
 
 def urn_in(text: str) -> str | None:
     """The URN that the text is or links to, or None if it is a table name."""
-    if not name_parts(text) or len(text) > _LONGEST_TEXT or not text.isprintable():
+    if not path_parts(text) or len(text) > _LONGEST_TEXT or not text.isprintable():
         raise BadInput(
             f"{text[:80]!r} cannot name a dataset.", "Give a URN, a page URL or a table name."
         )
@@ -69,10 +69,10 @@ async def read_tables(client: DataHubClient, urns: Iterable[str]) -> list[list[A
 
 
 async def _search(client: DataHubClient, name: str) -> list[str]:
-    wanted = name_parts(name)
+    wanted = path_parts(name)
 
     def matching(urns: Iterable[str]) -> list[str]:
-        return [urn for urn in urns if name_parts(short_name(urn))[-len(wanted) :] == wanted]
+        return [urn for urn in urns if is_called(urn, wanted)]
 
     # Anything but letters and digits could be read as an operator of the query language.
     word = max(re.findall(r"\w+", wanted[-1]), key=len, default="*")
@@ -94,13 +94,13 @@ async def _datasets(client: DataHubClient, query: str, *, include_removed: bool)
 
 async def _suggestion(client: DataHubClient, text: str, urn: str | None) -> str:
     known = await _datasets(client, "*", include_removed=False)
-    wanted = name_parts(short_name(urn or text))
+    wanted = path_parts(short_name(urn or text))
     otherwise = "Check the spelling, and that it has been ingested."
     if urn:
-        namesakes = [other for other in known if name_parts(short_name(other))[-1:] == wanted[-1:]]
+        namesakes = [other for other in known if path_parts(short_name(other))[-1:] == wanted[-1:]]
         if near := did_you_mean(urn, namesakes):
             return near
-    names = {".".join(name_parts(short_name(other))[-len(wanted) :]) for other in known}
+    names = {".".join(path_parts(short_name(other))[-len(wanted) :]) for other in known}
     return did_you_mean(".".join(wanted), names, otherwise)
 
 

@@ -13,7 +13,7 @@ from tidegate.patching.lookml.syntax import Malformed, Node
 from tidegate.patching.lookml.template import Rendering, render
 from tidegate.patching.spans import Splice, apply_splices
 from tidegate.patching.sql import Problem, SqlPatcher
-from tidegate.patching.sql.catalog import name_parts
+from tidegate.patching.sql.catalog import written_parts
 from tidegate.patching.sql.dialects import rules_to_try
 from tidegate.patching.words import Words, changed_columns, table_name
 
@@ -56,7 +56,9 @@ class _Form:
 class FragmentPatcher:
     def __init__(self, request: PatchRequest, project: Project, engine: SqlPatcher) -> None:
         self._table = request.table
-        self._table_as_sql = rules_to_try(request.dialect)[0].write(name_parts(request.table)[-1])
+        self._table_as_sql = rules_to_try(request.dialect)[0].write(
+            written_parts(request.table)[-1]
+        )
         self._project = project
         self._engine = engine
         self._doubts = Doubts(request, project)

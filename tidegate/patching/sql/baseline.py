@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from sqlglot import exp
 
 from tidegate.patching.sql.analysis import Analysis, Reference, start_of
-from tidegate.patching.sql.catalog import Applied, Catalog, name_parts, same_table
+from tidegate.patching.sql.catalog import Applied, Catalog, same_table, written_parts
 from tidegate.patching.sql.outcome import Problem
 from tidegate.patching.sql.proof import rival_variables
 from tidegate.patching.sql.relations import ColumnChange
@@ -142,7 +142,7 @@ def _row_types(statement: Statement, catalog: Catalog) -> Iterator[Problem]:
     """PostgreSQL's `null::orders`, as given to `json_populate_record`."""
     for kind in statement.tree.find_all(exp.DataType) if statement.tree else ():
         name = kind.args.get("kind")
-        if name and catalog.is_target(name_parts(name if isinstance(name, str) else name.sql())):
+        if name and catalog.is_target(written_parts(name if isinstance(name, str) else name.sql())):
             reason = f"This uses {catalog.table} as a row type, whose fields have changed."
             yield Problem(start_of(kind) or statement.tokens[0].start, reason)
 

@@ -26,7 +26,8 @@ def is_placeholder(name: str) -> bool:
     return _PLACEHOLDER.match(name) is not None
 
 
-def name_parts(dotted: str) -> tuple[str, ...]:
+def written_parts(dotted: str) -> tuple[str, ...]:
+    """Unquoted, with their case and any empty part kept, since a dialect gives both meaning."""
     return tuple(part.strip(' "`[]') for part in dotted.split("."))
 
 
@@ -45,7 +46,7 @@ def _new_leaf(rename: Rename) -> str | None:
 class Catalog:
     def __init__(self, request: PatchRequest, rules: Rules, lookup: Lookup | None) -> None:
         self.table = request.table
-        self._path = name_parts(request.table)
+        self._path = written_parts(request.table)
         if not self._path[-1]:
             raise BadInput(f"{request.table[:80]!r} names no table.", "Write it as schema.table.")
         self._rules = rules
@@ -54,7 +55,7 @@ class Catalog:
         self._schemas = defaultdict(list)
         for name, columns in request.schemas.items():
             if columns:
-                path = name_parts(name)
+                path = written_parts(name)
                 self._schemas[path[-1].lower()].append((path, columns))
         self.schema = self._given(self._path) or self._looked_up(request)
         self.changes = self._gather(request)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from tidegate.patching.sql.analysis import Analysis, start_of
-from tidegate.patching.sql.catalog import is_placeholder, name_parts, same_table
+from tidegate.patching.sql.catalog import is_placeholder, same_table, written_parts
 from tidegate.patching.sql.outcome import Problem
 from tidegate.patching.sql.script import Statement
 from tidegate.patching.sql.sources import table_path
@@ -38,10 +38,10 @@ class Namespace:
             return replace(self, schema="" if first.lower() == "default" else first)
         if not (found := _USE.fullmatch(code)):
             return self
-        kind, names = (found[1] or "").lower(), name_parts(found[2])
+        kind, names = (found[1] or "").lower(), written_parts(found[2])
         if len(names) > 1:
             return Namespace(*names[-2:])
-        *_, database, schema, _ = ("", "", *name_parts(table.lower()))
+        *_, database, schema, _ = ("", "", *written_parts(table.lower()))
         family = statement.rules.family
         is_database = {
             "catalog": True,
@@ -54,7 +54,7 @@ class Namespace:
 
     def doubts(self, analysis: Analysis) -> Iterator[Problem]:
         ours = analysis.catalog.table
-        wanted = name_parts(ours)[:-1]
+        wanted = written_parts(ours)[:-1]
         for table in analysis.named:
             written = table_path(table)[:-1]
             place = (*(self.database, self.schema)[: max(2 - len(written), 0)], *written)

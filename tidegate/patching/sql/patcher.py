@@ -12,7 +12,7 @@ from tidegate.model.patches import PatchRequest
 from tidegate.patching.spans import Splice, apply_splices
 from tidegate.patching.sql.analysis import Analysis
 from tidegate.patching.sql.baseline import baseline
-from tidegate.patching.sql.catalog import Catalog, Lookup, Witnessed, name_parts
+from tidegate.patching.sql.catalog import Catalog, Lookup, Witnessed, written_parts
 from tidegate.patching.sql.dialects import rules_to_try
 from tidegate.patching.sql.edits import Editor
 from tidegate.patching.sql.findings import explain
@@ -56,7 +56,7 @@ class SqlPatcher:
         self._read = lru_cache(maxsize=4)(self._read_afresh)
 
     def is_target(self, dotted_name: str) -> bool:
-        return self._catalog.is_target(name_parts(dotted_name))
+        return self._catalog.is_target(written_parts(dotted_name))
 
     def patch(self, text: str) -> SqlOutcome:
         if not self._catalog.mention.search(text):

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from sqlglot import exp
 
 from tidegate.patching.sql.analysis import Analysis
-from tidegate.patching.sql.catalog import name_parts
+from tidegate.patching.sql.catalog import written_parts
 from tidegate.patching.sql.expressions import (
     QUERIES,
     listed_name,
@@ -59,7 +59,7 @@ def table_path(table: exp.Table) -> tuple[str, ...]:
     """The parts of the table's name; none for a function or a variable."""
     name = table.this
     if isinstance(name, exp.DynamicIdentifier) and name.this.is_string:
-        return name_parts(name.this.name)
+        return written_parts(name.this.name)
     if not isinstance(name, exp.Identifier | exp.Dot):
         return ()
     path = [part.name for part in table.parts]
@@ -166,7 +166,7 @@ def _tables_given_to(function: exp.Expr) -> Iterator[tuple[str, ...]]:
             if isinstance(call, exp.Anonymous) and call.name.lower() in ("table", "stream"):
                 yield tuple(part.name for part in node.parts)
         elif isinstance(call, exp.Anonymous | exp.TableFromRows | exp.DPipe):
-            yield name_parts(node.name)
+            yield written_parts(node.name)
 
 
 def _table(

@@ -5,7 +5,7 @@ import re
 from sqlglot import exp
 
 from tidegate.patching.sql.analysis import Analysis
-from tidegate.patching.sql.catalog import Applied, Catalog, name_parts
+from tidegate.patching.sql.catalog import Applied, Catalog, written_parts
 from tidegate.patching.sql.expressions import QUERIES, WRITES, other_terms, term
 from tidegate.patching.sql.limits import TOO_DEEP
 from tidegate.patching.sql.outcome import Problem
@@ -50,7 +50,7 @@ def is_upkeep(statement: Statement, catalog: Catalog) -> bool:
 
 def defines_table(statement: Statement, catalog: Catalog) -> bool:
     defined = _DEFINITION.match(_opening(statement))
-    return defined is not None and catalog.is_target(name_parts(defined[1]))
+    return defined is not None and catalog.is_target(written_parts(defined[1]))
 
 
 def makes_the_change(statement: Statement, catalog: Catalog) -> bool:
@@ -60,7 +60,8 @@ def makes_the_change(statement: Statement, catalog: Catalog) -> bool:
         return False
     table, column = filter(None, altered.groups())
     return (
-        catalog.is_target(name_parts(table)) and column.strip('"`[]').lower() in catalog.old_names
+        catalog.is_target(written_parts(table))
+        and column.strip('"`[]').lower() in catalog.old_names
     )
 
 
