@@ -18,6 +18,7 @@ from workflows.steps.once import ensure_one
 
 _LAST_WORD = timedelta(seconds=30)
 """How long a workflow whose run has ended stays open, so that chat can say so."""
+_LAST_WORDS = 3
 
 
 class _Aside(RunContext):
@@ -53,13 +54,18 @@ class Chat:
             self._followers.append(asyncio.create_task(self._follow("Teams", self._tell_teams)))
 
     async def close(self) -> None:
-        if self._followers:
+        """Waits in rounds, since a worker that dies or is away would use up a single wait."""
+
+        def all_told() -> bool:
+            return all(each.done() for each in self._followers)
+
+        for _ in range(_LAST_WORDS if self._followers else 0):
             with suppress(TimeoutError):
                 await workflow.wait_condition(
-                    lambda: all(each.done() for each in self._followers),
-                    timeout=_LAST_WORD,
-                    timeout_summary="for chat to show the end",
+                    all_told, timeout=_LAST_WORD, timeout_summary="for chat to show the end"
                 )
+            if all_told() or self._context.run.chat_faults:
+                return
 
     async def _follow(self, place: str, tell: Callable[[_Aside, Run], Awaitable[None]]) -> None:
         """Tell the latest state. Those that passed in the meantime are skipped."""
