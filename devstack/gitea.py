@@ -2,12 +2,13 @@
 
 import os
 import secrets
+import shlex
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
 from devstack.files import write_private
-from devstack.processes import HOST, Process, local_url, status_of
+from devstack.processes import HOST, THRIFTY_GO, Process, local_url, status_of
 from tidegate.errors import Unavailable
 
 BOT = "tidegate"
@@ -39,11 +40,40 @@ DISABLE_REGISTRATION = true
 DEFAULT_BRANCH = main
 [actions]
 ENABLED = false
+[packages]
+ENABLED = false
 [cron.update_checker]
 ENABLED = false
 [webhook]
 ALLOWED_HOST_LIST = loopback
+[indexer]
+ISSUE_INDEXER_TYPE = db
+[oauth2]
+; The default would spend seconds on making an RSA key.
+JWT_SIGNING_ALGORITHM = HS256
+[queue]
+TYPE = channel
+[git.config]
+core.hooksPath = `{folder}/hooks`
+init.templateDir = `{folder}/hooks/template`
+receive.autoGC = false
+maintenance.auto = false
 """
+# Gitea's own hooks start its large program three times for every push. These start it only where
+# it has something to do. It ignores its internal pushes, `update` only guards refs/pull/, and it
+# checks permissions and protected branches before it pushes an edit or a merge of its own.
+_HOOK = """\
+#!/bin/sh
+[ "$GITEA_INTERNAL_PUSH" = true ] && exit 0
+{precondition}
+GOGC=off exec {gitea} hook {name} "$@"
+"""
+_HOOK_PRECONDITIONS = {
+    "pre-receive": '[ "$SSH_ORIGINAL_COMMAND" = gitea-internal ] && exit 0',
+    "update": 'case "$1" in refs/pull/*) ;; *) exit 0 ;; esac',
+    "proc-receive": "",
+    "post-receive": "",
+}
 
 
 @dataclass(frozen=True)
@@ -72,6 +102,7 @@ class GiteaServer:
                 folder=self.folder, root=root, host=HOST, port=self.port, url=self.url
             ),
         )
+        self._write_hooks(program)
         if missing := [user for user in (BOT, PERSON) if not self.token_file(user).exists()]:
             self._run(program, "migrate")
             for user in missing:
@@ -80,6 +111,16 @@ class GiteaServer:
 
     def ready(self) -> bool:
         return status_of(f"{self.url}/api/healthz") == 200
+
+    def _write_hooks(self, program: Path) -> None:
+        hooks, gitea = self.folder / "hooks", shlex.join(self._command(program))
+        # An empty template spares every repository and scratch clone git's sample files.
+        (hooks / "template").mkdir(parents=True, exist_ok=True)
+        for name, precondition in _HOOK_PRECONDITIONS.items():
+            (hooks / name).write_text(
+                _HOOK.format(precondition=precondition, gitea=gitea, name=name)
+            )
+            (hooks / name).chmod(0o700)
 
     def _create_account(self, program: Path, user: str) -> None:
         password_file = self.folder / f"{user}.password"
@@ -127,4 +168,5 @@ class GiteaServer:
             "PATH": f"{program.parent}{os.pathsep}{os.environ.get('PATH', os.defpath)}",
             "HOME": str(self.folder),
             "USER": "gitea",
+            **THRIFTY_GO,
         }

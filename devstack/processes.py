@@ -17,6 +17,8 @@ import psutil
 from tidegate.errors import SetupError, Unavailable
 
 HOST = "127.0.0.1"
+THRIFTY_GO = {"GOGC": "300"}
+"""For servers written in Go, whose small heaps would otherwise be collected all the time."""
 _MARK_VARIABLE = "DEVSTACK_PROCESS"
 _READY_SECONDS = 120.0
 _GRACE_SECONDS = 10.0

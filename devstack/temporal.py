@@ -6,10 +6,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from devstack.processes import HOST, Process, local_url, status_of
+from devstack.processes import HOST, THRIFTY_GO, Process, local_url, status_of
 
-# By default the server stretches every short timer to a second.
-_SETTINGS = {"history.timerProcessorMaxTimeShift": "10ms"}
+_SETTINGS = {
+    # By default the server stretches every short timer to a second.
+    "history.timerProcessorMaxTimeShift": "10ms",
+    # On one machine, more partitions only pass tasks and polls on to each other.
+    "matching.numTaskqueueReadPartitions": 1,
+    "matching.numTaskqueueWritePartitions": 1,
+}
 
 
 @dataclass(frozen=True)
@@ -40,6 +45,7 @@ class TemporalServer:
             "PATH": os.environ.get("PATH", os.defpath),
             "HOME": str(self.folder),
             "TEMPORAL_VERSION_CHECK_DISABLED": "1",
+            **THRIFTY_GO,
         }
         return Process.start("Temporal", command, log, env)
 
