@@ -1,4 +1,7 @@
+import gc
 import os
+import runpy
+from itertools import groupby, islice
 from pathlib import Path
 
 import pytest
@@ -9,6 +12,7 @@ pytest_plugins = [
 
 OURS = ("TIDEGATE_", "TEMPORAL_", "DATAHUB_GMS_", "GITEA_", "JIRA_", "SLACK_", "TEAMS_")
 OURS += ("GITHUB_TOKEN", "GITHUB_APP_")
+LONGEST = ("test_demo", "test_dev.", "test_quick.", "test_rolling_restart.")
 
 # The developer's own services must never receive a test's requests.
 for name in list(os.environ):
@@ -17,10 +21,38 @@ for name in list(os.environ):
 os.environ["DATAHUB_TELEMETRY_ENABLED"] = "false"
 os.environ["DO_NOT_TRACK"] = "1"
 
+STARTUP = Path(__file__).parent / "support" / "startup"
+runpy.run_path(str(STARTUP / "sitecustomize.py"))
+os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [os.getenv("PYTHONPATH"), str(STARTUP)]))
 
+
+@pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(items):
-    """The longest first, so that no worker is left to finish them alone."""
-    items.sort(key=lambda item: not item.path.name.startswith("test_demo"))
+    """Each process starts with long tests and ends with short ones, so that all end together.
+
+    pytest-xdist cuts the list into equal shares, and an idle process takes from another's end.
+    """
+    files = [list(tests) for _, tests in groupby(items, key=lambda item: item.path)]
+    longest = [tests for tests in files if tests[0].path.name.startswith(LONGEST)]
+    runs = [tests for tests in files if tests not in longest and any(map(_is_a_run, tests))]
+    long = longest + runs
+    short = (item for tests in files if tests not in long for item in tests)
+    processes = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 1))
+    ordered = []
+    for number in range(processes):
+        size = (len(items) - len(ordered)) // (processes - number)
+        share = [item for tests in long[number::processes] for item in tests]
+        ordered += [*share, *islice(short, max(size - len(share), 0))]
+    items[:] = [*ordered, *short]
+
+
+def _is_a_run(item):
+    return "temporal" in item.fixturenames
+
+
+def pytest_collection_finish():
+    """All that is imported by now stays, so the garbage collector need not walk it again."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

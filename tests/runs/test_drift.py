@@ -134,9 +134,12 @@ def test_policy_can_refuse_claimed_identities(world):
 
 
 def test_reminders_then_expiry_tidy_up(world):
-    world.config["timing"] |= {"remind": "4s", "expire": "20s"}
+    world.config["timing"]["remind"] = "4s"
     repository = world.repository()
     world.drift()
+    eventually(lambda: "reminded" in world.events())
+
+    world.expire()
 
     assert world.ended()["state"] == "expired"
     comments = world.gitea.comments(repository, 1)

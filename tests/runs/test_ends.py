@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.world import BEFORE
+from tests.support.world import BEFORE, RENAMED
 
 DROPPED = {name: kind for name, kind in BEFORE.items() if name != "amount"}
 
@@ -134,12 +134,12 @@ def test_reject_and_cancel_tidy_up(world, command, state):
 
 @pytest.mark.parametrize("stop", ["reject", "cancel", "expiry"])
 def test_a_stop_after_a_merge_reverts_nothing(world, stop):
-    if stop == "expiry":
-        world.config["timing"]["expire"] = "25s"
     merged, still_open = world.repository(), world.repository()
     world.drift()
     world.gitea.merge(merged, 1)
-    if stop != "expiry":
+    if stop == "expiry":
+        world.expire()
+    else:
         world.tidegate(stop, world.run_id)
 
     run = world.ended()
@@ -148,6 +148,17 @@ def test_a_stop_after_a_merge_reverts_nothing(world, stop):
     assert world.gitea.read(merged, "report.sql").decode() == world.fixed
     assert (world.pull_states(still_open), world.incidents()) == (["closed"], ["ACTIVE"])
     assert "merged without approval" in world.documents()[0]["contents"]["text"]
+
+
+def test_the_deadline_wakes_a_run_that_would_sleep_for_longer(world):
+    world.config["timing"] |= {"expire": "4s", "poll": "1h", "poll_max": "1h"}
+    world.datahub.chart(world.name, [world.urn])
+    world.ingest(RENAMED)
+    world.start_worker()
+
+    started = world.tidegate("drift", world.urn, "--json").json
+
+    assert world.ended(started["run_id"])["state"] == "expired"
 
 
 def test_the_tag_stays_while_another_open_run_holds_the_dataset(world):

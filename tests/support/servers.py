@@ -29,7 +29,14 @@ def temporal(tmp_path_factory):
     from devstack.temporal import TemporalServer
 
     port = free_port()
-    settings = {"limit.historyCount.suggestContinueAsNew": 200}
+    settings = {
+        "limit.historyCount.suggestContinueAsNew": 200,
+        # Hands a worker its run's next activities at once, which spares a trip through the queue.
+        "system.enableActivityEagerExecution": True,
+        # Deleting a workflow waits for these checkpoints, by default for half a minute.
+        "history.transferProcessorUpdateAckInterval": "2s",
+        "history.visibilityProcessorUpdateAckInterval": "2s",
+    }
     folder = tmp_path_factory.mktemp("temporal")
     server = TemporalServer(folder, port, free_port(taken={port}), settings, durable=False)
     with serving(server, TEMPORAL):

@@ -10,6 +10,7 @@ import sys
 import threading
 import time
 from contextlib import AsyncExitStack, redirect_stderr, redirect_stdout
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -21,10 +22,12 @@ PENDING = "urn:li:tag:pending-migration"
 
 
 def eventually(probe, seconds=90):
-    deadline = time.monotonic() + seconds
+    """Probes ever less often, since probing slows down whatever it waits for."""
+    started = time.monotonic()
     while not (result := probe()):
-        assert time.monotonic() < deadline, "the condition never came true"
-        time.sleep(0.1)
+        waited = time.monotonic() - started
+        assert waited < seconds, "the condition never came true"
+        time.sleep(min(0.1 + waited / 8, 0.5))
     return result
 
 
@@ -162,6 +165,16 @@ class World:
             opening = self._open.enter_async_context(open_directory(load_settings()))
             self._directory = self._loop.run(opening)
         return to_jsonable_python(status_of(self._loop.run(self._directory.get(run_id))))
+
+    def expire(self):
+        """Brings the deadline of every run to a second from now.
+
+        A short `timing.expire` would race with whatever has to happen first.
+        """
+        from tidegate.model.runs import Run
+
+        deadline = datetime.now(UTC) + timedelta(seconds=1)
+        self.monkeypatch.setattr(Run, "expires_at", property(lambda _: deadline))
 
     def close(self):
         self.stop_worker()
