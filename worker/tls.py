@@ -63,7 +63,7 @@ def tls_config(
 
 
 def _read(what: str, sources: list[DataSource | None]) -> _Pem | None:
-    source = next(filter(None, sources), None)
+    source = next((each for each in sources if each), None)
     if source is None:
         return None
     if not isinstance(source, Path):
