@@ -13,7 +13,8 @@ from tests.support.world import eventually
 
 
 class WorkerProcess:
-    def __init__(self, folder, role, variables):
+    def __init__(self, folder, role, variables, http):
+        self._http = http
         self.role, self.disk, self._log = role, folder / "disk", folder / "stderr"
         for name in ("home", "tmp"):
             (self.disk / name).mkdir(parents=True)
@@ -46,7 +47,7 @@ class WorkerProcess:
 
     def get(self, path):
         port = self.says("worker_listening")["port"]
-        return httpx.get(f"http://127.0.0.1:{port}{path}", trust_env=False, timeout=30)
+        return self._http.get(f"http://127.0.0.1:{port}{path}")
 
     def probes(self):
         ready = self.get("/readyz")
@@ -67,13 +68,13 @@ class WorkerProcess:
 
 
 class Fleet:
-    def __init__(self, world):
-        self.world, self.everyone = world, []
+    def __init__(self, world, http):
+        self.world, self.everyone, self._http = world, [], http
 
     def start(self, role="all", **variables):
         self.world.save_config()
         folder = self.world.folder / f"worker-{len(self.everyone)}"
-        self.everyone.append(WorkerProcess(folder, role, variables))
+        self.everyone.append(WorkerProcess(folder, role, variables, self._http))
         return self.everyone[-1]
 
     def lines(self, event=None):
@@ -82,8 +83,9 @@ class Fleet:
 
 @pytest.fixture
 def fleet(world):
-    fleet = Fleet(world)
-    yield fleet
+    with httpx.Client(trust_env=False, timeout=30) as http:
+        fleet = Fleet(world, http)
+        yield fleet
     for worker in fleet.everyone:
         worker.process.kill()
         worker.process.wait()
