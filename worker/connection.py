@@ -3,8 +3,9 @@
 import asyncio
 import re
 import weakref
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 
 from temporalio.client import Client
 from temporalio.envconfig import ClientConfigProfile
@@ -22,6 +23,7 @@ API_KEY_SECONDS = 5.0
 # A run's memo is its whole state. The SDK would warn from 2 KiB on, which every run exceeds.
 MEMO_WARNING_BYTES = 256 * 1024
 _CONNECT_SECONDS = 15
+_REDIALS = 10
 
 # What the SDK's transport says, and what that means. It has no error types to go by.
 _HANDSHAKE_FAULTS = (
@@ -63,23 +65,35 @@ async def connect(settings: Settings) -> Client:
         raise SetupError(f"Temporal's settings cannot be read: {error}.", "Correct them.") from None
     address = _chosen(ours, "address", profile.address)
     api_key = ours.api_key.require("Temporal") if ours.api_key_file else ours.api_key.read()
-    tls = tls_config(variables.tls, ours, profile.tls)
+    dial = partial(
+        Client.connect,
+        address,
+        namespace=_chosen(ours, "namespace", profile.namespace),
+        api_key=api_key or profile.api_key or None,
+        tls=tls_config(variables.tls, ours, profile.tls),
+        rpc_metadata=profile.grpc_meta,
+        data_converter=data_converter(settings),
+        payload_limits=PayloadLimitsConfig(memo_warn_size=MEMO_WARNING_BYTES),
+    )
     try:
         async with asyncio.timeout(_CONNECT_SECONDS):
-            client = await Client.connect(
-                address,
-                namespace=_chosen(ours, "namespace", profile.namespace),
-                api_key=api_key or profile.api_key or None,
-                tls=tls,
-                rpc_metadata=profile.grpc_meta,
-                data_converter=data_converter(settings),
-                payload_limits=PayloadLimitsConfig(memo_warn_size=MEMO_WARNING_BYTES),
-            )
+            client = await _redialling(dial)
     except (RuntimeError, ValueError, TimeoutError) as error:
         raise _not_connected(address, str(error)) from None
     if ours.api_key_file:
         _follow_api_key(weakref.ref(client.service_client), ours.api_key)
     return client
+
+
+async def _redialling(dial: Callable[[], Awaitable[Client]]) -> Client:
+    """TLS 1.3 refuses a certificate after the handshake, and the SDK may miss the reason."""
+    for _ in range(_REDIALS):
+        try:
+            return await dial()
+        except RuntimeError as error:
+            if "connection closed" not in str(error):
+                raise
+    return await dial()
 
 
 def _chosen(settings: TemporalSettings, key: str, of_profile: str | None) -> str:
