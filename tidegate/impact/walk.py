@@ -18,7 +18,7 @@ from tidegate.model.lineage import Relationship
 from tidegate.model.urns import entity_type
 
 # A failed request costs the walk this many assets' details, or their neighbours.
-_ASSETS_PER_READ = 100
+_ASSETS_PER_READ = 200
 _ASSETS_PER_SCROLL = 500
 
 

@@ -23,7 +23,7 @@ ABSENT = -1
 """The version of an aspect that does not exist."""
 
 _CONCURRENT_READS = 6
-_URNS_PER_READ = 100
+_URNS_PER_READ = 200
 _URNS_PER_FILTER = 500
 _PAGE_SIZE = 1000
 _MOST_POINTS = 10_000
