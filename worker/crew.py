@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from importlib.metadata import version
 from typing import Any, Self
 
 from temporalio.worker import Worker
@@ -18,6 +19,8 @@ class Crew:
 
     def add(self, *arguments: Any, **options: Any) -> None:
         """Takes what Worker takes."""
+        # Without a name for the build, the SDK spends a second on hashing every loaded module.
+        options.setdefault("build_id", f"tidegate-{version('tidegate')}")
         self._workers.append(Worker(*arguments, **options, on_fatal_error=self._note_failure))
 
     async def __aenter__(self) -> Self:
