@@ -27,7 +27,7 @@ def stretch(history, until=None):
                 scheduled = event.activity_task_scheduled_event_attributes
                 names[event.event_id] = scheduled.activity_type.name
             case "activity_task_completed_event_attributes":
-                ended = event.event_time.ToDatetime(UTC).timestamp()
+                ended = _time_of(event)
                 done = event.activity_task_completed_event_attributes.scheduled_event_id
                 if names[done] == until:
                     return Stretch(local, len(names), ended)
@@ -37,6 +37,20 @@ def stretch(history, until=None):
                 break
     assert until is None, f"{history.workflow_id} never completed {until}"
     return Stretch(local, len(names), ended)
+
+
+def seconds_in(history, activity):
+    """From when its first call was scheduled until that had completed."""
+    scheduled = next(
+        event
+        for event in history.events
+        if event.activity_task_scheduled_event_attributes.activity_type.name == activity
+    )
+    return stretch(history, until=activity).ended - _time_of(scheduled)
+
+
+def _time_of(event):
+    return event.event_time.ToDatetime(UTC).timestamp()
 
 
 def payload_sizes(message):

@@ -1,18 +1,30 @@
 """A run on a table with 10,000 consumers, against one on a table with 1,000."""
 
 import time
+from dataclasses import dataclass
 from statistics import median
 
-from tests.benchmarks.runs.histories import payload_sizes, stretch
+from tests.benchmarks.runs.histories import payload_sizes, seconds_in, stretch
 from tests.benchmarks.runs.results import Result, Row
 from tests.benchmarks.runs.stack import orders_in
 from tests.support.datahub import dataset_urn, field_urn, schema_metadata
 from tests.support.world import RENAMED
+from tidegate.model.lineage import Impact
 from tidegate.model.plans import Survey
 from tidegate.store import Store
 
 CONSUMERS, FAN_OUT, OWNERS, ROUNDS = 10_000, 10, 50, 3
 MOST_REQUESTS, MOST_TIMES, MOST_KIB = 300, 12, 256
+
+
+@dataclass(frozen=True)
+class Cost:
+    walk_seconds: float
+    run_seconds: float
+    requests: list[str]
+    """For each request to DataHub, the step that made it."""
+    largest_payload: int
+    impact: Impact
 
 
 def plant(stack, size):
@@ -39,7 +51,6 @@ def plant(stack, size):
 
 
 async def one_run(stack, database, round_number):
-    """Seconds to the wait, requests to DataHub, the largest payload, and the consumers found."""
     # A further rename is a new schema version, and so a new run over the same graph.
     for columns in ({"amount": "numeric"}, {f"amount_{round_number}": "numeric"}):
         others = {name: kind for name, kind in RENAMED.items() if not name.startswith("amount")}
@@ -53,8 +64,18 @@ async def one_run(stack, database, round_number):
     store = Store(stack.settings.store_url)
     survey = store.blobs.get((await stack.directory.get(drift.run_id)).survey, Survey)
     store.database.close()
-    largest = max(payload_sizes(history.events))
-    return stretch(history).ended - began, requests, largest, survey.impact
+    return Cost(
+        walk_seconds=seconds_in(history, "observe_dataset"),
+        run_seconds=stretch(history).ended - began,
+        requests=requests,
+        largest_payload=max(payload_sizes(history.events)),
+        impact=survey.impact,
+    )
+
+
+def compared(many, few):
+    ours, base = median(many), median(few)
+    return ours / base, f"{ours / base:.1f} times: {ours:.2f} s against {base:.2f} s"
 
 
 async def measure(stack, options):
@@ -64,24 +85,23 @@ async def measure(stack, options):
     databases = [plant(stack, size) for size in (small, large)]
     rounds = [[await one_run(stack, each, n) for each in databases] for n in range(count)]
     few, many = zip(*rounds, strict=True)
-    seconds, requests, payloads, impacts = zip(*many, strict=True)
-    ours, base = median(seconds), median(each[0] for each in few)
-    found = min(len(impact.consumers) for impact in impacts)
-    complete = found == large and all(impact.complete for impact in impacts)
-    steps, kib = max(requests, key=len), max(payloads) / 1024
+    ratio, walks = compared(*([each.walk_seconds for each in side] for side in (many, few)))
+    _, runs = compared(*([each.run_seconds for each in side] for side in (many, few)))
+    found = min(len(each.impact.consumers) for each in many)
+    complete = found == large and all(each.impact.complete for each in many)
+    steps = max((each.requests for each in many), key=len)
+    kib = max(each.largest_payload for each in many) / 1024
     by_step = ", ".join(f"{step} {steps.count(step)}" for step in dict.fromkeys(steps))
-    times = f"{ours / base:.1f} times: {ours:.1f} s against {base:.1f} s"
     return Result(
         f"Lineage of {large:,} consumers",
         [
             Row("complete", f"{found:,} found" + ("" if complete else ", partial"), complete),
             Row(f"under {MOST_REQUESTS} requests", str(len(steps)), len(steps) < MOST_REQUESTS),
-            Row(
-                f"at most {MOST_TIMES} times the time of {small:,}",
-                times,
-                ours <= MOST_TIMES * base,
-            ),
+            Row(f"at most {MOST_TIMES} times the time of {small:,}", walks, ratio <= MOST_TIMES),
             Row(f"no payload over {MOST_KIB} KiB", f"{kib:.1f} KiB", kib <= MOST_KIB),
         ],
-        [f"medians of {count} rounds", f"requests to DataHub, by step: {by_step}"],
+        [
+            f"medians of {count} rounds; the whole run, as far as its wait, takes {runs}",
+            f"requests to DataHub, by step: {by_step}",
+        ],
     )

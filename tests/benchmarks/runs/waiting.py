@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from contextlib import contextmanager
 
 import psutil
 
@@ -14,24 +13,6 @@ MOST_MEGABYTES, MOST_OF_A_CORE = 500, 0.05
 STARTS_AT_ONCE, POLLS_AT_ONCE = 12, 2
 IDLE_SECONDS = 20
 _POLL_SECONDS = 120
-
-
-@contextmanager
-def cheap_pushes(stack):
-    """Most of what a run costs Gitea is starting its own program anew for each git hook.
-
-    While runs are only being set up, it is left with the one call that registers a new branch.
-    """
-    [hooks] = stack.folder.glob(f"gitea/**/{stack.repository}.git/hooks")
-    scripts = {
-        name: (hooks / name).read_text() for name in ("pre-receive", "update", "post-receive")
-    }
-    for name, script in scripts.items():
-        needless = '[ "$GITEA_INTERNAL_PUSH" = true ]' if name == "post-receive" else "true"
-        (hooks / name).write_text(script.replace("\n", f"\n{needless} && exit 0\n", 1))
-    yield
-    for name, script in scripts.items():
-        (hooks / name).write_text(script)
 
 
 async def in_lanes(lanes, step, items):
@@ -82,8 +63,7 @@ async def measure(stack, options):
 
     await stack.warm_up()
     missing = stack.new_databases(max(round(RUNS * options.scale) - len(stack.waiting), 0))
-    with cheap_pushes(stack):
-        await in_lanes(STARTS_AT_ONCE, lambda database: stack.run([database]), missing)
+    await in_lanes(STARTS_AT_ONCE, lambda database: stack.run([database]), missing)
     await stack.quiet()
 
     count, period = len(stack.waiting), Timing().poll_max.total_seconds()
