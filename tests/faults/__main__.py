@@ -4,6 +4,7 @@ import argparse
 import asyncio
 import os
 import shutil
+import signal
 import sys
 import tempfile
 import time
@@ -97,12 +98,16 @@ def cpu_seconds():
 
 def main():
     options = parse_arguments()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it stops its servers
     os.environ["TIDEGATE_GITEA_WEBHOOK_SECRET"] = WEBHOOK_SECRET
     folder = Path(tempfile.mkdtemp(prefix="tidegate-faults-"))
     with ExitStack() as stack:
         port = free_port()
         # As in the other tests, histories continue as new early, so that runs cross that too.
-        settings = {"limit.historyCount.suggestContinueAsNew": 200}
+        settings = {
+            "limit.historyCount.suggestContinueAsNew": 200,
+            "system.enableActivityEagerExecution": True,
+        }
         temporal = TemporalServer(
             folder / "temporal", port, free_port(taken={port}), settings, durable=False
         )

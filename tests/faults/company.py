@@ -117,15 +117,15 @@ class Company:
         grant = {"target_urn": urn, "entity_type": "DATA_JOB", "business_action": "ISSUE_PO"}
         self.config.setdefault("grants", []).append({**grant, "endpoint": endpoint, **terms})
 
-    def token_file(self, service):
-        return self.folder / f"{service}.token"
+    def token_file(self, name, service):
+        return self.folder / f"{name}-{service}.token"
 
     def configure(self, name, urls, temporal_address):
         """Writes NAME.toml for whoever reaches the services at `urls`, and returns its path."""
         at = {service: {"url": url} for service, url in urls.items()}
         for service, token in self.tokens.items():
-            self.token_file(service).write_text(token)
-            at[service]["token_file"] = self.token_file(service)
+            self.token_file(name, service).write_text(token)
+            at[service]["token_file"] = self.token_file(name, service)
         webhook = self.folder / f"{name}.webhook"
         webhook.write_text(urls["teams"] + teams.WEBHOOK_PATH)
         repository = {"name": self.repository, "dialect": "postgres", **at["gitea"]}

@@ -6,7 +6,6 @@ from collections import Counter, defaultdict
 from tests.faults.writes import generalised, tells_an_end
 
 RIVAL = "rival"
-_DUPLICATE = "as a duplicate of"
 
 
 def read_effects(company):
@@ -73,8 +72,6 @@ def _gitea(company):
 
 
 def _jira(company):
-    tickets = company.jira.tickets()
-    closed_copies = [e for e in tickets if e.status == "Done" and _DUPLICATE in "".join(e.comments)]
     return {
         "Jira: tickets": [
             {
@@ -83,13 +80,14 @@ def _jira(company):
                 "comments": _copies(ticket.comments, lambda text: text.split()[-1]),
                 "description": generalised(ticket.description),
             }
-            for ticket in tickets
-            if ticket not in closed_copies
+            for ticket in company.jira.tickets()
+            if not _is_closed_copy(ticket)
         ],
-        "Jira: closed duplicates with several notes": sum(
-            len(e.comments) > 1 for e in closed_copies
-        ),
     }
+
+
+def _is_closed_copy(ticket):
+    return ticket.status == "Done" and "as a duplicate of" in "".join(ticket.comments)
 
 
 def _slack(company):
@@ -124,8 +122,9 @@ def _copies(comments, topic_of):
 def count_repeats(company):
     """What the promises allow to appear twice, for the report."""
     cards = [json.dumps(card) for card in company.cards]
-    duplicates = sum(_DUPLICATE in "".join(each.comments) for each in company.jira.tickets())
+    copies = [each for each in company.jira.tickets() if _is_closed_copy(each)]
     return {
         "Teams cards sent twice": len(cards) - len(set(cards)),
-        "tickets closed as duplicates": duplicates,
+        "tickets closed as duplicates": len(copies),
+        "notes repeated on such a ticket": sum(len(each.comments) - 1 for each in copies),
     }

@@ -219,7 +219,7 @@ class TokenExpires(Hazard):
         while not self.fired:
             await asyncio.sleep(0.2)
         await self.until_noticed()
-        self.play.company.token_file(self.detail).write_text("renewed")
+        self.play.company.token_file("worker", self.detail).write_text("renewed")
 
 
 class RivalWriter(Hazard):

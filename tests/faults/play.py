@@ -78,15 +78,13 @@ class Play:
             await self.until(step.until)
             await self._wait_for_stragglers(step)
             await self.saboteur.release_delayed(finally_=False)
+            if not (step.ends or self.run.state.is_end):
+                await self.hazard.at_rest(step)
             if self.hazard.cuts_story_short():
                 await self.until(None)
                 break
-            if not step.ends:
-                if self.run.state.is_end:
-                    raise Stuck(
-                        f"it ended {self.run.state} in {step.name}: {self.run.ending.reason}"
-                    )
-                await self.hazard.at_rest(step)
+            if self.run.state.is_end and not step.ends:
+                raise Stuck(f"it ended {self.run.state} in {step.name}: {self.run.ending.reason}")
         await self.saboteur.release_delayed(finally_=True)
 
     async def start(self):
