@@ -72,6 +72,8 @@ class Sandboxed:
             self.outside(path).mkdir(parents=True)
             self._command += ["--bind", self.outside(path), path]
         self._command += self._mounted_files()
+        # Docker and Kubernetes give every container one, and dbt keeps its locks there.
+        self._command += ["--tmpfs", "/dev/shm"]
         self._command += ["--remount-ro", "/", "--remount-ro", "/dev", "--as-pid-1"]
         self._command += ["--chdir", IMAGE.one("WORKDIR")]
         self._env = container.env | {"PATH": f"{container.env['PATH']}:{_TOOLS}"}

@@ -54,6 +54,7 @@ def repository(world, compose_postgres):
     world.config["store"] = {"url": f"postgresql://tidegate@{compose_postgres}/tidegate"}
     world.config["watch"] = {"quiet": "1s", "scope": [world.urn]}
     world.config["worker"] = {"metrics_refresh": "1s"}
+    world.config["timing"] = {}
     world.config["schedules"] = {"sweep": "off"}
     return name
 
@@ -135,24 +136,25 @@ def test_a_confined_fleet_takes_a_rename_to_its_pull_request_and_stops_cleanly(
     eventually(lambda: all(map(is_ready, fleet.values())), seconds=240)
     assert worker.run("id", "-u").stdout == "10001\n"
     writable = worker.run("find", "/", "-maxdepth", "3", "-type", "d", "-writable", "-prune")
-    assert set(writable.stdout.split()) - {"/proc/1/fd"} == set(worker.container.writable)
+    folders = {path for path in writable.stdout.split() if not path.startswith(("/proc", "/dev"))}
+    assert folders == {"/tmp", "/var/lib/tidegate"}
     doctor = worker.run("tidegate", "doctor")
     assert doctor.returncode == 0, doctor.stdout + doctor.stderr
 
     world.ingest(RENAMED)
 
-    (pull,) = eventually(lambda: world.gitea.pull_requests(repository), seconds=240)
+    waiting = 'tidegate_runs_open{kind="drift",state="waiting"} 1.0'
+    eventually(lambda: waiting in get(worker, "/metrics").text, seconds=240)
+    (pull,) = world.gitea.pull_requests(repository)
     assert world.gitea.read(repository, "models/report.sql", pull["head"]["ref"]).decode() == (
         world.fixed
     )
-    assert "dbt compile passed" in pull["body"]
+    assert "`verify` command passed" in pull["body"]
     assert [each for each in fleet.values() if each.outside("/tmp/prepared").exists()] == [patcher]
     assert psutil.STATUS_ZOMBIE not in [child.status() for child in patcher.init.children()]
     token = service.run("tidegate", "token", "create", "dev").stdout.strip()
     assert world.name in get(service, "/api/runs", Authorization=f"Bearer {token}").text
     assert get(service, "/sign-in").status_code == 200
-    waiting = 'tidegate_runs_open{kind="drift",state="waiting"} 1.0'
-    eventually(lambda: waiting in get(worker, "/metrics").text)
 
     assert {name: each.stop() for name, each in fleet.items()} == dict.fromkeys(fleet, 0)
     for each in fleet.values():
