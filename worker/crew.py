@@ -19,7 +19,7 @@ class Crew:
 
     def add(self, *arguments: Any, **options: Any) -> None:
         """Takes what Worker takes."""
-        # Without a name for the build, the SDK spends a second on hashing every loaded module.
+        # Without a name for the build, the SDK hashes every loaded module.
         options.setdefault("build_id", f"tidegate-{version('tidegate')}")
         self._workers.append(Worker(*arguments, **options, on_fatal_error=self._note_failure))
 
