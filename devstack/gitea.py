@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from devstack.files import write_private
-from devstack.processes import HOST, THRIFTY_GO, Process, local_url, status_of
+from devstack.processes import HOST, Process, go_environment, local_url, status_of
 from tidegate.errors import Unavailable
 
 BOT = "tidegate"
@@ -164,9 +164,9 @@ class GiteaServer:
 
     def _env(self, program: Path) -> dict[str, str]:
         return {
-            # conda-forge puts a git of the right age beside the program.
-            "PATH": f"{program.parent}{os.pathsep}{os.environ.get('PATH', os.defpath)}",
+            # Gitea runs git dozens of times for one commit, and conda-forge's is slow to start.
+            "PATH": f"{os.environ.get('PATH', os.defpath)}{os.pathsep}{program.parent}",
             "HOME": str(self.folder),
             "USER": "gitea",
-            **THRIFTY_GO,
+            **go_environment(),
         }

@@ -17,8 +17,6 @@ import psutil
 from tidegate.errors import SetupError, Unavailable
 
 HOST = "127.0.0.1"
-THRIFTY_GO = {"GOGC": "300"}
-"""For servers written in Go, whose small heaps would otherwise be collected all the time."""
 _MARK_VARIABLE = "DEVSTACK_PROCESS"
 _READY_SECONDS = 120.0
 _GRACE_SECONDS = 10.0
@@ -42,6 +40,12 @@ def free_port(preferred: int | None = None, taken: Container[int] = ()) -> int:
 
 def local_url(port: int) -> str:
     return f"http://{HOST}:{port}"
+
+
+def go_environment() -> dict[str, str]:
+    """For servers written in Go, whose small heaps would otherwise be collected all the time."""
+    chosen = {name: os.environ[name] for name in ("GOGC", "GOMAXPROCS") if name in os.environ}
+    return {"GOGC": "300"} | chosen
 
 
 def status_of(url: str) -> int | None:

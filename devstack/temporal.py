@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from devstack.processes import HOST, THRIFTY_GO, Process, local_url, status_of
+from devstack.processes import HOST, Process, go_environment, local_url, status_of
 
 _SETTINGS = {
     # By default the server stretches every short timer to a second.
@@ -45,7 +45,7 @@ class TemporalServer:
             "PATH": os.environ.get("PATH", os.defpath),
             "HOME": str(self.folder),
             "TEMPORAL_VERSION_CHECK_DISABLED": "1",
-            **THRIFTY_GO,
+            **go_environment(),
         }
         return Process.start("Temporal", command, log, env)
 

@@ -20,6 +20,8 @@ for name in list(os.environ):
         del os.environ[name]
 os.environ["DATAHUB_TELEMETRY_ENABLED"] = "false"
 os.environ["DO_NOT_TRACK"] = "1"
+# The test processes already fill the cores, so further threads would only spin.
+os.environ["GOMAXPROCS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 STARTUP = Path(__file__).parent / "support" / "startup"
 runpy.run_path(str(STARTUP / "sitecustomize.py"))

@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 import sys
+from contextlib import suppress
 from dataclasses import dataclass
 
 
@@ -18,14 +19,27 @@ class Result:
 
 def tidegate(*arguments, env=None, cwd=None, timeout=240):
     """Run the command as a user would. No command may ever print a traceback."""
-    done = subprocess.run(
+    with subprocess.Popen(
         [sys.executable, "-m", "starter", *map(str, arguments)],
         env={**os.environ, **(env or {})},
         cwd=cwd,
-        capture_output=True,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
         text=True,
         errors="replace",
-        timeout=timeout,
-    )
-    assert "Traceback" not in done.stderr, done.stderr
-    return Result(done.returncode, done.stdout, done.stderr)
+    ) as process:
+        try:
+            stdout, stderr = process.communicate(timeout=timeout)
+        finally:
+            _end(process)
+    assert "Traceback" not in stderr, stderr
+    return Result(process.returncode, stdout, stderr)
+
+
+def _end(process):
+    """Gently at first: a killed demo would leave its servers to slow down every later test."""
+    if process.poll() is None:
+        process.terminate()
+        with suppress(subprocess.TimeoutExpired):
+            process.communicate(timeout=30)
+        process.kill()

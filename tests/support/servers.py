@@ -31,8 +31,6 @@ def temporal(tmp_path_factory):
     port = free_port()
     settings = {
         "limit.historyCount.suggestContinueAsNew": 200,
-        # Hands a worker its run's next activities at once, which spares a trip through the queue.
-        "system.enableActivityEagerExecution": True,
         # Deleting a workflow waits for these checkpoints, by default for half a minute.
         "history.transferProcessorUpdateAckInterval": "2s",
         "history.visibilityProcessorUpdateAckInterval": "2s",
