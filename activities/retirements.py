@@ -8,6 +8,7 @@ from activities.marks import opens_repositories
 from activities.resources import Resources
 from tidegate.effects.retirements import RetirementWriter, read_deprecations
 from tidegate.finops.dropping import drop_statement
+from tidegate.finops.verdicts import without_deprecation_by
 from tidegate.model.retirements import Retirement
 from tidegate.model.runs import Run
 from tidegate.runs.retirement import is_retired, judged, retirement_of
@@ -40,11 +41,15 @@ class RetirementActivities:
         """One activity, so that a retry after a long outage does not write on an old answer."""
         resources, writer = self._resources, self._writer(run)
         retirement = await self.ask_gate(run)
+        actor = resources.settings.datahub.actor
+        # A deprecation of ours that the last look did not see is an earlier attempt's.
+        if retirement_of(run).judgement.deprecated_by != actor:
+            judgement = without_deprecation_by(actor, retirement.judgement)
+            retirement = retirement.replace(judgement=judgement)
         if not retirement.judgement.may_retire:
             return retirement
         assert retirement.drop_after, "the date is fixed in history first"
         await writer.deprecate(retirement.drop_after)
-        actor = resources.settings.datahub.actor
         return retirement.replace(
             deprecations=await read_deprecations(resources.datahub, run.dataset, actor)
         )

@@ -82,7 +82,7 @@ class Judge:
         if after:
             reasons.insert(0, f"First retire what it feeds: {listed([*map(short_name, after)])}.")
         if actor := table.traits.deprecated_by:
-            reasons.append(f"It is already deprecated, by {short_name(actor)}.")
+            reasons.append(_already_deprecated(actor))
         size = self._found.sizes.get(urn)
         price = self._policy.prices.get(table.dataset.platform.lower())
         if verdict == "candidate":
@@ -170,6 +170,17 @@ class Judge:
         """Tables that feed each other have no leaf, so none of them waits for another."""
         below = self._standing.get(urn, {})
         return tuple(each for each in below if urn not in self._standing.get(each, {}))
+
+
+def without_deprecation_by(actor: str, judgement: Judgement) -> Judgement:
+    if judgement.deprecated_by != actor:
+        return judgement
+    reasons = tuple(each for each in judgement.reasons if each != _already_deprecated(actor))
+    return judgement.replace(deprecated_by=None, reasons=reasons)
+
+
+def _already_deprecated(actor: str) -> str:
+    return f"It is already deprecated, by {short_name(actor)}."
 
 
 def _why_no_cost(table: Table, size: int | None, price: float | None) -> Iterator[str]:
