@@ -9,12 +9,16 @@ from tidegate.audit.export import first_fault
 from tidegate.model.runs import State
 
 _DECISIONS = ("approve_accepted", "reject_accepted", "evidence_received", "pull_request_merged")
+_CHAT = ("Slack", "Teams")
 _SHOWN = 160
 
 
-def same_as_reference(effects, reference):
+def same_as_reference(effects, reference, chain):
+    was_held_up = any(entry.event == "held_up" for entry in chain.entries)
     for name in sorted(effects.keys() | reference.keys()):
-        if (found := effects.get(name)) != (wanted := reference.get(name)):
+        found, wanted = effects.get(name), reference.get(name)
+        # A run that is held up says so in chat, even if it would have had nothing to ask.
+        if found != wanted and not (was_held_up and not wanted and name.startswith(_CHAT)):
             yield f"{name}: {_difference(found, wanted)}"
 
 

@@ -110,6 +110,6 @@ async def _judge(play, outcome, reference):
     if hazard.same_outcome:
         outcome.violations += promises.ends_as_told(run, play.story, company)
         if reference:
-            outcome.violations += promises.same_as_reference(effects, reference.effects)
+            outcome.violations += promises.same_as_reference(effects, reference.effects, chain)
     elif run.state == State.FAILED:
         outcome.violations.append(f"it failed: {run.ending.reason}")

@@ -3,8 +3,6 @@
 import gc
 from importlib import import_module
 
-from temporalio.worker._worker import load_default_build_id
-
 for module in (
     "alembic.command",
     "datahub.emitter.serialization_helper",
@@ -18,5 +16,4 @@ for module in (
     "worker.wiring",
 ):
     import_module(module)
-load_default_build_id()  # hashes every module, and remembers the result
 gc.freeze()
