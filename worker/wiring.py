@@ -60,6 +60,9 @@ WORKFLOWS = (
     SweepWorkflow,
     ScanWorkflow,
 )
+# A task's ten seconds start when the worker takes it. In a burst, a worker that takes all there are
+# finishes none in time, and each is tried again. In Temporal's queue they can wait.
+_WORKFLOW_TASKS_AT_ONCE = 8
 
 log = structlog.get_logger()
 
@@ -77,6 +80,8 @@ async def build_worker(
     client: Client, settings: Settings, new_sweeper: NewSweeper | None = None, role: Role = Role.ALL
 ) -> AsyncIterator[Crew]:
     polled, limits = queues_of(settings.temporal, role), settings.worker
+    # By default the SDK holds a heartbeat back until a busy worker has only seconds to spare.
+    beat = settings.timing.heartbeat / 4
     async with new_http_client() as http:
         with closing((store := Store(settings.store_url)).database):
             await asyncio.to_thread(store.database.check)
@@ -97,8 +102,10 @@ async def build_worker(
                     workflow_runner=workflow_runner("workflows"),
                     interceptors=[ActivityGuard(), Observer(Role.RUNS), router],
                     graceful_shutdown_timeout=limits.drain,
+                    max_heartbeat_throttle_interval=beat,
                     max_concurrent_activities=limits.max_activities,
                     max_cached_workflows=limits.max_cached_runs,
+                    max_concurrent_workflow_tasks=_WORKFLOW_TASKS_AT_ONCE,
                     # How long a run stays with a dead worker before another takes it.
                     sticky_queue_schedule_to_start_timeout=timedelta(seconds=3),
                 )
@@ -109,6 +116,7 @@ async def build_worker(
                     activities=apart,
                     interceptors=[ActivityGuard(), Observer(Role.REPOSITORIES)],
                     graceful_shutdown_timeout=limits.drain,
+                    max_heartbeat_throttle_interval=beat,
                     max_concurrent_activities=limits.max_repository_activities,
                 )
             yield crew
