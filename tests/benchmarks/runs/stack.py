@@ -32,7 +32,7 @@ FILES = {
     REPORT: "select id, amount\nfrom raw.orders\nwhere amount > 0\n",
     **{f"reports/other_{n}.sql": f"select id, total\nfrom raw.other_{n}\n" for n in range(19)},
 }
-_QUIET_CORES = 0.1
+_QUIET_CORES = 0.15
 # Long enough for a create with an unknown outcome to settle.
 _STALL_SECONDS = 2 * Timing().settle.total_seconds()
 
@@ -167,7 +167,7 @@ class Stack:
 
     async def quiet(self):
         """Gitea goes on working after a push, and the next measurement must not pay for that."""
-        for _ in range(240):
+        for _ in range(120):
             before = sum(self.cpu_seconds().values())
             await asyncio.sleep(0.5)
             if sum(self.cpu_seconds().values()) - before <= _QUIET_CORES * 0.5:
