@@ -37,6 +37,8 @@ class RunContext:
         self.run = run
         self.planned_for: Run | None = None
         """The state that the plan reflects."""
+        self.speaking_in: set[str] = set()
+        """The chats that are being told something just now."""
         self._display = Display()
         self._unsaved: list[AuditEntry] = []
         self._troubles: list[Trouble] = []
@@ -80,8 +82,9 @@ class RunContext:
 
     @property
     def is_at_rest(self) -> bool:
-        """Nothing has happened that the run has yet to save or act on."""
-        return not (self._unsaved or self._woken or self.run.stop)
+        """Nothing is left to save or act on, and no post is in flight, unless its chat is down."""
+        speaking = any(place not in self.run.chat_faults for place in self.speaking_in)
+        return not (self._unsaved or self._woken or self.run.stop or speaking)
 
     def stop(self, why: Ending) -> None:
         if self.run.stop is None and self._give_up_at is None:

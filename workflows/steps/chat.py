@@ -71,10 +71,12 @@ class Chat:
         """Tell the latest state. Those that passed in the meantime are skipped."""
         while True:
             run = self._context.run
+            self._context.speaking_in.add(place)
             try:
                 await tell(_Aside(self._context, place), run)
             except Stopped:  # the outage has outlasted the run's time limit
                 continue
+            self._context.speaking_in.discard(place)
             if run.state.is_end:
                 return
             await self._until_changed(run)
