@@ -104,10 +104,7 @@ def main():
     with ExitStack() as stack:
         port = free_port()
         # As in the other tests, histories continue as new early, so that runs cross that too.
-        settings = {
-            "limit.historyCount.suggestContinueAsNew": 200,
-            "system.enableActivityEagerExecution": True,
-        }
+        settings = {"limit.historyCount.suggestContinueAsNew": 200}
         temporal = TemporalServer(
             folder / "temporal", port, free_port(taken={port}), settings, durable=False
         )

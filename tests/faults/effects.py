@@ -18,10 +18,11 @@ def _datahub(company):
     versions = defaultdict(list)
     for change in company.catalog.store.versioned_log:
         row, before = change.row, change.previous and change.previous.value
-        if RIVAL not in row.urn and _rivals_in(row.value) <= _rivals_in(before):
-            # A document holds the audit chain, which tells of the faults.
-            text = "written" if row.aspect == "documentInfo" else _text(_without_rivals(row.value))
-            versions[generalised(f"DataHub: {row.aspect} of {row.urn}")].append(text)
+        name = generalised(f"DataHub: {row.aspect} of {row.urn}")
+        if row.aspect == "documentInfo":  # it holds the audit chain, which tells of the faults
+            versions[name].append("written")
+        elif RIVAL not in row.urn and _rivals_in(row.value) <= _rivals_in(before):
+            versions[name].append(_text(_without_rivals(row.value)))
     series = {(each.row.urn, each.row.aspect) for each in company.catalog.store.timeseries_log}
     for urn, aspect in series:
         points = company.catalog.timeseries.visible().newest_first(urn, aspect)

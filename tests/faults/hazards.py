@@ -207,11 +207,10 @@ class TokenExpires(Hazard):
         scheme, _, login = request.headers.get("authorization", "").partition(" ")
         if service != self.detail or not self._swaps or not login:
             return request
-        user, colon, token = (b64decode(login).decode() if scheme == "Basic" else login).rpartition(
-            ":"
-        )
-        self.fired |= self._swaps.get(token) == "expired"
-        login = user + colon + self._swaps.get(token, token)
+        parts = (b64decode(login).decode() if scheme == "Basic" else login).split(":")
+        parts = [self._swaps.get(part, part) for part in parts]
+        self.fired |= "expired" in parts
+        login = ":".join(parts)
         login = b64encode(login.encode()).decode() if scheme == "Basic" else login
         return replace(request, headers=request.headers | {"authorization": f"{scheme} {login}"})
 

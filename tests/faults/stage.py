@@ -3,7 +3,6 @@
 import asyncio
 import itertools
 import logging
-import os
 import shutil
 import time
 from collections import Counter
@@ -86,7 +85,7 @@ class Stage:
                 outcome.writes = play.saboteur.tried
                 outcome.states = getattr(play.hazard, "states", set())
             outcome.seconds = round(time.monotonic() - began, 1)
-            if not outcome.violations and not os.environ.get("KEEP"):
+            if not outcome.violations:
                 shutil.rmtree(folder, ignore_errors=True)
             return outcome
 
