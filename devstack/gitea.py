@@ -1,6 +1,7 @@
 """A Gitea server on SQLite, with an account for tidegate and one for a person."""
 
 import os
+import re
 import secrets
 import shlex
 import subprocess
@@ -76,6 +77,13 @@ _HOOK_PRECONDITIONS = {
 }
 
 
+def token_in(printed: str) -> str:
+    """Gitea's log shares the stream, and may come before the token or after it."""
+    if token := re.search(r"^[0-9a-f]{40}$", printed, re.MULTILINE):
+        return token[0]
+    raise Unavailable("Gitea could not be set up (it printed no token).", "Try again.")
+
+
 @dataclass(frozen=True)
 class GiteaServer:
     folder: Path
@@ -139,7 +147,7 @@ class GiteaServer:
             *("admin", "user", "generate-access-token", *account, "--scopes", "all", "--raw"),
             *("--token-name", f"local-{secrets.token_hex(4)}"),
         )
-        write_private(self.token_file(user), printed.split()[-1])
+        write_private(self.token_file(user), token_in(printed))
 
     def _run(self, program: Path, *arguments: str, harmless: str | None = None) -> str:
         done = subprocess.run(
