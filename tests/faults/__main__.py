@@ -91,7 +91,6 @@ def cpu_seconds():
     total = 0
     for process in (psutil.Process(), *psutil.Process().children(recursive=True)):
         with suppress(psutil.NoSuchProcess):
-            print(process.cmdline()[-1][:40], process.cpu_times()[:4])  # TEMP
             total += sum(process.cpu_times()[:4])
     return total
 

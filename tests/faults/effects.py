@@ -64,6 +64,7 @@ def _gitea(company):
     ]
     for pull in pulls:
         name = f"pull request {pull['number']}"
+        effects[f"Gitea: text of {name}"] = generalised(f"{pull['title']}\n{pull['body']}")
         comments = gitea.comments(repository, pull["number"]) if pull["comments"] else []
         effects[f"Gitea: comments on {name}"] = _copies(comments, lambda text: text.split()[1])
         if "evidence" in company.config:
@@ -85,6 +86,10 @@ def _jira(company):
             if not _is_closed_copy(ticket)
         ],
     }
+
+
+def closed_copies(company):
+    return [each for each in company.jira.tickets() if _is_closed_copy(each)]
 
 
 def _is_closed_copy(ticket):
@@ -123,7 +128,7 @@ def _copies(comments, topic_of):
 def count_repeats(company):
     """What the promises allow to appear twice, for the report."""
     cards = [json.dumps(card) for card in company.cards]
-    copies = [each for each in company.jira.tickets() if _is_closed_copy(each)]
+    copies = closed_copies(company)
     return {
         "Teams cards sent twice": len(cards) - len(set(cards)),
         "tickets closed as duplicates": len(copies),

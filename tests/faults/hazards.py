@@ -30,6 +30,7 @@ class Hazard:
     name = ""
     same_outcome = True
     """Whether the run must leave what its reference left."""
+    hides_a_ticket = False
 
     def __init__(self, play):
         self.play, self.detail = play, play.trial.detail
@@ -164,6 +165,7 @@ class WorkersRacing(AtOneWrite):
 
     name = "two workers racing"
     trials = 3
+    hides_a_ticket = True
 
     async def set_up(self):
         self._overtaken = asyncio.Event()
@@ -253,6 +255,7 @@ class IndexLag(Hazard):
     """DataHub's indexes never catch up, and Jira's search hides a ticket past `timing.settle`."""
 
     name = "index lag"
+    hides_a_ticket = True
     _JIRA_SECONDS = 12
 
     async def set_up(self):

@@ -5,6 +5,9 @@ from itertools import takewhile
 
 from starter.witnesses import ask_witnesses
 from tests.faults.company import entry_by
+from tests.faults.effects import closed_copies
+from tests.faults.plan import DELAYED, Fault
+from tests.faults.stories import TICKET
 from tidegate.audit.export import first_fault
 from tidegate.model.runs import State
 
@@ -43,6 +46,13 @@ def nothing_twice(effects):
         for start, count in counts.items():
             if name.startswith(start) and max(count(value), default=0) > 1:
                 yield f"{name}: more than one in {str(value)[:_SHOWN]}"
+
+
+def no_needless_duplicate(company, faults, hazard):
+    """A second ticket is excused only where the first could not be seen during `timing.settle`."""
+    excused = Fault(TICKET, DELAYED) in faults or hazard.hides_a_ticket
+    if (copies := len(closed_copies(company))) > excused:
+        yield f"Jira has {copies} needless copies of the ticket"
 
 
 def nothing_left_behind(effects, company):

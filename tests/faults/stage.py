@@ -102,6 +102,7 @@ async def _judge(play, outcome, reference):
         *await promises.chain_faults(play.settings, run, chain),
         *promises.decisions_count_once(chain, Counter(play.decisions)),
         *promises.nothing_twice(effects),
+        *promises.no_needless_duplicate(company, play.saboteur.fired, hazard),
         *promises.nothing_left_behind(effects, company),
         *promises.others_work_survives(company, [*_THEIRS, *hazard.entries]),
         *(promises.controls_are_truthful(run, company) if run.response else ()),

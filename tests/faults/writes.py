@@ -14,8 +14,10 @@ _REF_UPDATE = re.compile(rb"[0-9a-f]{40} ([0-9a-f]{40}) refs/heads/([\w.-]+)")
 _ENDS = tuple(f". {state.replace('_', ' ').capitalize()}. " for state in State if state.is_end)
 _VARYING = (
     (r"(drift|change|finops|incident)-orders-\w+-\w+-v\d+", "RUN"),
-    (r"orders[_-][0-9a-f]{10}", "orders"),
-    (r"\b[0-9a-f]{7,}\b|\d+(\.\d+)?", "N"),
+    (r"orders\\*[_-][0-9a-f]{10}", "orders"),
+    (r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d[\d:.]*)?", "TIME"),
+    (r"\b[0-9a-f]{7,}\b", "N"),
+    (r"(127\.0\.0\.1:|DATA-|reminder-|/issues?/|/pulls/|/comments?/)\d+", r"\1N"),
 )
 
 
