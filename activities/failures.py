@@ -20,7 +20,11 @@ NEEDS_FIX = "NeedsFix"
 """Trying again is of no use until a person has changed something."""
 NOT_SENT = "NotSent"
 """The service was not reached, or asked us to wait. Nothing was written."""
+LONG_WAIT = "LongWait"
+"""As NOT_SENT, but the wait is too long to sit out without a word."""
 IN_DOUBT = "InDoubt"
+
+_QUIET_WAIT_SECONDS = 60
 
 log = structlog.get_logger()
 
@@ -73,8 +77,9 @@ def _as_failure(error: TidegateError) -> ApplicationError:
     if isinstance(error, BadInput | Refused):
         return ApplicationError(str(error), type=NEEDS_FIX)
     pause = error.retry_after if isinstance(error, Unavailable) else None
+    unsent = LONG_WAIT if pause and pause > _QUIET_WAIT_SECONDS else NOT_SENT
     return ApplicationError(
         str(error),
-        type=IN_DOUBT if isinstance(error, OutcomeUnknown) else NOT_SENT,
+        type=IN_DOUBT if isinstance(error, OutcomeUnknown) else unsent,
         next_retry_delay=timedelta(seconds=pause) if pause else None,
     )

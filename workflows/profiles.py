@@ -1,12 +1,13 @@
 """Time limits and retries for every activity, decided in one place."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
 from temporalio.common import RetryPolicy
 from temporalio.workflow import ActivityCancellationType, ActivityConfig
 
-from activities.failures import NEEDS_FIX
+from activities.failures import LONG_WAIT, NEEDS_FIX
 from tidegate.model.runs import Timing
 
 _LONGEST_PAUSE = timedelta(minutes=2)
@@ -18,11 +19,13 @@ class Profile:
     attempts: int
     """How often to try before the run says that it is in trouble."""
 
-    def at_first(self, timing: Timing) -> ActivityConfig:
+    def at_first(
+        self, timing: Timing, not_retried: Sequence[str] = (NEEDS_FIX, LONG_WAIT)
+    ) -> ActivityConfig:
         retries = RetryPolicy(
             initial_interval=min(timing.poll, timedelta(seconds=1)),
             maximum_attempts=self.attempts,
-            non_retryable_error_types=[NEEDS_FIX],
+            non_retryable_error_types=not_retried,
         )
         return self._options(timing, retries)
 
@@ -53,5 +56,5 @@ LONG = Profile(start_to_close=timedelta(hours=12), attempts=3)
 """Walks and analyses. Their own limits end them, and heartbeats reveal a dead worker."""
 CREATE = Profile(start_to_close=timedelta(minutes=1), attempts=1)
 """Creates that the service would happily do twice."""
-SCHEDULED = LONG.at_first(Timing())
+SCHEDULED = LONG.at_first(Timing(), not_retried=[NEEDS_FIX])
 """For workflows that a schedule starts, which are no runs and have no policy."""

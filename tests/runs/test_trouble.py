@@ -133,6 +133,18 @@ def test_a_run_in_trouble_can_be_cancelled(world):
     assert world.ended()["state"] == "cancelled"
 
 
+@pytest.mark.parametrize("call", [{}, {"method": "POST", "path": "/issue", "body": "labels"}])
+def test_a_run_that_is_told_to_wait_an_hour_says_so_and_can_be_cancelled(world, call):
+    world.jira.fail(**call, status=429, retry_after=3600)
+    world.repository()
+
+    assert "Jira answered 429" in world.drift(in_trouble=True)["trouble"]
+    world.tidegate("cancel", world.run_id)
+
+    assert (world.ended()["state"], world.tickets()) == ("cancelled", [])
+    assert "outcome_unknown" not in world.events()
+
+
 @pytest.mark.parametrize(("search_lag", "tickets"), [(0.5, [False]), (7, [True, False])])
 def test_a_ticket_whose_reply_was_lost_converges_to_one(world, search_lag, tickets):
     world.jira.tracker.search_lag = search_lag

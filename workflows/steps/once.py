@@ -6,7 +6,7 @@ from itertools import count
 from temporalio import workflow
 from temporalio.exceptions import ActivityError
 
-from activities.failures import NEEDS_FIX, NOT_SENT
+from activities.failures import LONG_WAIT, NEEDS_FIX, NOT_SENT
 from workflows.context import A, Activity, R, RunContext
 from workflows.profiles import CREATE
 from workflows.trouble import asked_pause, explain, kind_of
@@ -31,11 +31,11 @@ async def ensure_one(
                 return await context.attempt(create, argument, about, CREATE)
             except ActivityError as error:
                 failure = error
-            may_have_landed = kind_of(failure) not in (NEEDS_FIX, NOT_SENT)
+            may_have_landed = kind_of(failure) not in (NEEDS_FIX, NOT_SENT, LONG_WAIT)
             if may_have_landed:
                 context.update(in_doubt=True)
                 context.log("outcome_unknown", about=about, reason=explain(failure))
-            if next(tries) > _QUIET_TRIES or kind_of(failure) == NEEDS_FIX:
+            if next(tries) > _QUIET_TRIES or kind_of(failure) in (NEEDS_FIX, LONG_WAIT):
                 await context.own_up(trouble, explain(failure))
             pause = max(trouble.next_look(timing), asked_pause(failure))
             if may_have_landed and not trouble.why:
