@@ -17,6 +17,8 @@ from tidegate.reports.chat.brief import brief_of
 from tidegate.reports.chat.slack import run_message
 from tidegate.reports.chat.teams import run_card
 from tidegate.runs.chat import click_id, is_card_due, needs_people
+from workflows.context import RunContext
+from workflows.steps.chat import Chat
 
 NOW = datetime(2026, 1, 1, tzinfo=UTC)
 BALLOT = Ballot(run_id="run", plan_digest="d" * 64)
@@ -98,3 +100,9 @@ def test_a_click_is_new_only_after_a_refusal_or_a_lapsed_approval():
         after = run.replace(verdicts=(spent,))
         assert id_at(after, NOW) == first, "a replay"
         assert id_at(after, later) != first
+
+
+def test_a_fault_of_chat_does_not_outlive_the_execution_that_met_it():
+    context = RunContext(run_about("orders", chat_faults={"Slack": "It refused the token."}))
+    Chat(context, ChatState())
+    assert context.run.chat_faults == {}

@@ -45,6 +45,8 @@ class Chat:
         self._context = context
         self._followers: list[asyncio.Task[None]] = []
         self._in_slack: object = None
+        # One carried over a continue-as-new has no call left to end it. If it lasts, it comes back.
+        context.update(chat_faults={})
 
     def open(self) -> None:
         policy = self._context.run.policy
