@@ -11,11 +11,12 @@ from typing import NoReturn
 
 import structlog
 from pydantic import BaseModel
-from temporalio.client import Client
+from temporalio.client import Client, WorkflowExecution
 
 from tidegate.config import Settings
 from tidegate.model.runs import MEMO_KEY, State
 from worker import metrics
+from worker.encryption import Undecryptable
 from worker.queues import read_queue
 from worker.roles import Role, queues_of
 
@@ -64,12 +65,21 @@ async def _count_runs(client: Client, task_queue: str) -> None:
     held_up: Counter[str] = Counter()
     async for execution in client.list_workflows(query, page_size=100):
         if execution.task_queue in ("", task_queue):
-            run = await execution.memo_value(MEMO_KEY, _Glance(), type_hint=_Glance)
+            run = await _glance_at(execution)
             in_state[execution.workflow_type, run.state] += 1
             held_up[execution.workflow_type] += run.trouble is not None
     for kind, state in product(metrics.KINDS, (each for each in State if not each.is_end)):
         metrics.RUNS_OPEN.labels(kind, state.value).set(in_state[kind, state])
         metrics.RUNS_HELD_UP.labels(kind).set(held_up[kind])
+
+
+async def _glance_at(execution: WorkflowExecution) -> _Glance:
+    """A run that no key opens is held up, and must not hide all the others."""
+    try:
+        return await execution.memo_value(MEMO_KEY, _Glance(), type_hint=_Glance)
+    except Undecryptable as error:
+        log.warning("run_unreadable", run_id=execution.id, error=str(error))
+        return _Glance(trouble=str(error))
 
 
 async def _look_at_queues(client: Client, settings: Settings) -> None:

@@ -1,5 +1,6 @@
 """Every Prometheus metric. No label holds a run, a table or an address, so each is bounded."""
 
+from collections.abc import Iterable
 from itertools import product
 from typing import get_args
 
@@ -12,10 +13,12 @@ from prometheus_client import (
     disable_created_metrics,
 )
 
+from tidegate.clients.tally import Outcome
 from tidegate.model.keys import Kind
 from tidegate.model.runs import State
 
 KINDS: tuple[str, ...] = get_args(Kind)
+_SERVICES = ("datahub", "gitea", "github", "git", "jira", "slack", "teams", "model")
 _SECONDS = (0.01, 0.05, 0.25, 1, 5, 15, 60, 300, 900, 3600)
 
 disable_created_metrics()  # type: ignore[no-untyped-call]
@@ -71,7 +74,12 @@ CENSUS_OK = _gauge(
     "tidegate_census_ok", "1 if the last reading of the fleet's gauges succeeded.", "task_queue"
 )
 
-# A series that is born at 1 shows no increase, so the first failed run would raise no alert.
-for _kind, _end in product(KINDS, (state for state in State if state.is_end)):
-    RUNS_STARTED.labels(_kind)
-    RUNS_ENDED.labels(_kind, _end.value)
+
+def start_at_zero(activities: Iterable[str]) -> None:
+    """A series that is born at 1 shows no increase, so a first failure would raise no alert."""
+    for kind, end in product(KINDS, (state for state in State if state.is_end)):
+        RUNS_STARTED.labels(kind)
+        RUNS_ENDED.labels(kind, end.value)
+    for counter, names in ((ACTIVITIES, activities), (REQUESTS, _SERVICES)):
+        for name, outcome in product(names, get_args(Outcome)):
+            counter.labels(name, outcome)

@@ -40,6 +40,7 @@ from tidegate.clients.http import new_http_client
 from tidegate.config import Settings
 from tidegate.store import Store
 from worker.crew import Crew
+from worker.metrics import start_at_zero
 from worker.observing import Observer
 from worker.roles import Role, queues_of
 from worker.routing import Router
@@ -88,6 +89,7 @@ async def build_worker(
             indexed = Role.RUNS in polled and await _register_search_attributes(client)
             everything = _activities(Resources(settings, http, store), new_sweeper, indexed)
             apart = [each for each in everything if may_open_repositories(each)]
+            start_at_zero(each.__name__ for each in everything)
             crew = Crew()
             if queue := polled.get(Role.RUNS):
                 target = settings.temporal.repository_queue or queue

@@ -4,6 +4,7 @@ import httpx
 import pytest
 
 from activities.turns import Turns
+from tidegate.clients import tally
 from tidegate.clients.forge import forge_for
 from tidegate.clients.git_refs import read_heads
 from tidegate.config.settings import RepositorySettings
@@ -16,12 +17,15 @@ async def test_only_the_branches_asked_for_are_read(gitea, monkeypatch):
     name = gitea.create_repository({"a.sql": "1"})
     gitea.commit(name, {"a.sql": "2"}, new_branch="caf\u00e9/2")
     monkeypatch.setenv("GITEA_TOKEN", gitea.token)
+    outcomes = []
+    monkeypatch.setattr(tally, "listeners", [lambda _, outcome: outcomes.append(outcome)])
     async with httpx.AsyncClient() as http:
         forge = forge_for(RepositorySettings(name=name, url=gitea.url), http)
         assert await read_heads(http, forge, ["main", "caf\u00e9/2"]) == gitea.branches(name)
         assert await read_heads(http, forge, ["mai", "gone"]) == {}
         monkeypatch.setenv("GITEA_TOKEN", "expired")
         assert await read_heads(http, forge, ["main"]) is None
+    assert outcomes == ["ok", "ok"]  # git, which is asked next, counts its own failure
 
 
 @pytest.mark.parametrize(

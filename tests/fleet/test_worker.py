@@ -89,6 +89,10 @@ async def test_a_worker_that_stops_polling_is_not_alive(world, monkeypatch):
                 await until_stopped(crew, asyncio.Event(), health)
 
     assert health.phase == "dead"
+    # It has run nothing, yet a first failure would show as an increase.
+    value = metrics.REGISTRY.get_sample_value
+    assert value("tidegate_activities_total", {"activity": "save_run", "outcome": "error"}) == 0
+    assert value("tidegate_service_requests_total", {"service": "jira", "outcome": "error"}) == 0
 
 
 def test_an_open_run_follows_the_queue_and_doctor_misses_its_worker(world):

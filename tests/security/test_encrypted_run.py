@@ -9,6 +9,9 @@ from temporalio.api.common.v1 import Payload
 from temporalio.api.enums.v1 import EventType
 
 from tests.support.world import eventually
+from tidegate.config import load_settings
+from worker import metrics
+from worker.census import take_census
 from worker.encryption import KEY_ID
 
 UI = "https://temporal.example.com"
@@ -70,6 +73,8 @@ def test_a_run_stays_unreadable_and_outlives_rotation_and_a_missing_key(world, k
         refused = world.tidegate(*command)
         assert refused.code == 2
         assert f"{world.run_id} cannot be read. The encryption key {keys.new.id}" in refused.stderr
+    world.temporal(lambda client: take_census(client, load_settings()))
+    assert metrics.REGISTRY.get_sample_value("tidegate_runs_held_up", {"kind": "drift"}) == 1
     world.start_worker()
     eventually(lambda: any(f"key {keys.old.id} is not in" in each for each in failed_tasks(world)))
     world.stop_worker()

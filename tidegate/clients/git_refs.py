@@ -12,8 +12,7 @@ import httpx
 
 from tidegate.clients.forge import Forge
 from tidegate.clients.http import DEADLINE_SECONDS
-from tidegate.clients.tally import counted
-from tidegate.errors import Unavailable
+from tidegate.clients.tally import count
 
 _HEADERS = {
     "Git-Protocol": "version=2",
@@ -32,15 +31,13 @@ async def read_heads(
     prefixes = b"".join(_packet(f"ref-prefix refs/heads/{branch}") for branch in branches)
     request = _packet("command=ls-refs") + _DELIMITER + prefixes + _FLUSH
     try:
-        with counted("git"):
-            async with asyncio.timeout(DEADLINE_SECONDS):
-                url = f"{forge.clone_url}/git-upload-pack"
-                response = await http.post(url, content=request, headers=headers)
-            if response.status_code != 200:
-                raise Unavailable(f"{url} answered {response.status_code}.")
-            heads = dict(_heads(response.content))
-    except (httpx.RequestError, TimeoutError, Unavailable, ValueError):
-        return None
+        async with asyncio.timeout(DEADLINE_SECONDS):
+            url = f"{forge.clone_url}/git-upload-pack"
+            response = await http.post(url, content=request, headers=headers)
+        heads = dict(_heads(response.raise_for_status().content))
+    except (httpx.HTTPError, TimeoutError, ValueError):
+        return None  # not counted: a forge that only git can talk to is not failing
+    count("git", "ok")
     return {branch: commit for branch, commit in heads.items() if branch in branches}
 
 

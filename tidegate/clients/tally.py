@@ -21,8 +21,12 @@ def counted(service: str) -> Iterator[None]:
         outcome = outcome_of(error)
         raise
     finally:
-        for listener in listeners:
-            listener(service.lower(), outcome)
+        count(service, outcome)
+
+
+def count(service: str, outcome: Outcome) -> None:
+    for listener in listeners:
+        listener(service.lower(), outcome)
 
 
 def outcome_of(error: BaseException) -> Outcome:
