@@ -4,11 +4,13 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from pathlib import Path
 from urllib.parse import unquote
 
 from structlog.typing import EventDict
 
 from tidegate.config import Settings
+from tidegate.config.secrets import Secret
 from tidegate.errors import TidegateError
 
 MASK = "[redacted]"
@@ -21,7 +23,9 @@ class Redactor:
     """A structlog processor. It follows secrets that are replaced, and remembers the old ones."""
 
     def __init__(self, settings: Settings) -> None:
-        self._secrets = frozenset(settings.secrets)
+        self._secrets = set(settings.secrets)
+        if file := os.environ.get("PGPASSWORD_FILE"):
+            self._secrets.add(Secret("PGPASSWORD", Path(file)))
         self._known = frozenset(_store_passwords(settings.store_url))
 
     def __call__(self, _logger: object, _level: str, event: EventDict) -> EventDict:

@@ -63,6 +63,17 @@ def test_no_configured_secret_reaches_a_line(logs, monkeypatch, tmp_path):
     assert second["exception"].endswith("ValueError: [redacted] [redacted] me:[redacted]")
 
 
+def test_nor_does_the_stores_password_from_a_file(logs, monkeypatch, tmp_path):
+    (file := tmp_path / "password").write_text(f"{PASSWORD}\n")
+    monkeypatch.delenv("PGPASSWORD", raising=False)
+    monkeypatch.setenv("PGPASSWORD_FILE", str(file))
+    read = logs()
+
+    structlog.get_logger().info(f"sent {PASSWORD}")
+
+    assert [line["event"] for line in read()] == ["sent [redacted]"]
+
+
 def test_libraries_warnings_and_crashed_threads_speak_json(logs):
     read = logs()
     wrapped = RuntimeError("Failed decoding")

@@ -1,5 +1,6 @@
 """Who gets into the service, and what it does with bad requests."""
 
+import json
 import re
 import socket
 from datetime import timedelta
@@ -165,7 +166,9 @@ def test_the_webhook_says_nothing_of_a_dependency_that_is_down(world, service):
         assert client.get("/healthz").is_success
         deaf.listen()
         taken = world.tidegate("serve", "--port", port)
-        assert (taken.code, "cannot listen on 127.0.0.1" in taken.stderr) == (2, True)
+        [line] = map(json.loads, taken.stderr.splitlines())
+        assert (taken.code, line["event"], line["level"]) == (2, "cannot_go_on", "error")
+        assert "cannot listen on 127.0.0.1" in line["error"]
 
 
 @pytest.mark.usefixtures("secrets")
