@@ -50,6 +50,7 @@ def test_the_environment_beats_the_file(load, monkeypatch):
         ('[[repositories]]\nname = "a/b"', "lacks the key `repositories[0].url`"),
         ('[approval]\napprovers = "a"', "write a list"),
         ('[timing]\npoll = "soon"', '"30s"'),
+        ('[timing]\nheartbeat = "20ms"', '"2s" or more'),
         ('[datahub]\nurl = "localhost:8080"', "http://"),
         ('[datahub]\nurl = "http://user:secret-value@localhost"', "credentials"),
         ("mode = live", "line 1"),

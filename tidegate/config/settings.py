@@ -4,7 +4,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import Field, PositiveInt, model_validator
+from pydantic import Field, PositiveInt, field_validator, model_validator
 
 from tidegate.config.chat import SlackSettings, TeamsSettings
 from tidegate.config.encryption import EncryptionSettings
@@ -65,6 +65,14 @@ class TimingSettings(Section):
     notice: Duration = _TIMING.notice
     review: Duration = _TIMING.review
     heartbeat: Duration = _TIMING.heartbeat
+
+    @field_validator("heartbeat")
+    @classmethod
+    def _can_be_kept_up(cls, heartbeat: timedelta) -> timedelta:
+        """A run keeps the timing that it began with, so no later setting could mend it."""
+        if heartbeat < timedelta(seconds=2):
+            raise ValueError('write "2s" or more, or a busy worker passes for a dead one')
+        return heartbeat
 
 
 class RepositorySettings(Authenticated):
