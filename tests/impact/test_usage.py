@@ -69,6 +69,6 @@ def test_reading_a_struct_reads_its_fields():
 def test_a_summary_counts_each_day_once_and_unobserved_days_not_at_all():
     twice = [day(1, {"ann": 2}, {"a": 2}, unit="HOUR"), day(1, {"ann": 9}, {"a": 4})]
     usage = summarise("urn", [*twice, day(5), day(3, totalSqlQueries=None)])
-    assert (usage.days, usage.queries, usage.queries_of("A"), usage.queries_of("b")) == (2, 9, 4, 0)
-    assert summarise("urn", [day(1, {"ann": 1})]).queries_of("a") is None
+    assert (usage.days, usage.queries, usage.columns) == (2, 9, {"a": 4})
+    assert summarise("urn", [day(1, {"ann": 1})]).columns is None
     assert summarise("urn", [day(1, totalSqlQueries=None)]) is None

@@ -32,10 +32,3 @@ class Usage(Value):
     users: tuple[str, ...] = ()
     columns: dict[str, int] | None = None
     """Queries by column name, case-folded. None where the source does not count by column."""
-
-    @property
-    def queries_per_day(self) -> float:
-        return self.queries / self.days
-
-    def queries_of(self, column: str) -> int | None:
-        return None if self.columns is None else self.columns.get(column.casefold(), 0)

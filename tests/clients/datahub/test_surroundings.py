@@ -117,7 +117,7 @@ async def test_usage_is_of_the_days_that_were_observed(datahub, table, look, eve
     async def check():
         usage = (await look("id")).usage
         assert usage
-        assert (usage.days, usage.queries_per_day, usage.queries_of("id")) == (3, 10, 12)
+        assert (usage.days, usage.queries, usage.columns) == (3, 30, {"id": 12})
         assert usage.until - usage.since == timedelta(days=30)
 
     await eventually(check)
