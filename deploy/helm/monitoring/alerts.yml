@@ -70,8 +70,9 @@ groups:
         annotations:
           summary: Workers keep failing to advance a run.
           description: >-
-            After an upgrade, roll the workers back; the runs lose nothing. Otherwise read the
-            failed workflow task in Temporal's UI, and check that all have the same encryption keys.
+            The runs lose nothing. Read the failed workflow task in Temporal's UI, and check that all
+            workers have the same encryption keys. After an upgrade, roll the workers back, unless
+            it migrated the store: the older version would then refuse to start.
 
       - alert: TidegateActivityErrors
         expr: >-
