@@ -38,7 +38,7 @@ def parse_arguments():
     add("--replay", type=Trial.from_json, metavar="TRIAL", help="play one trial that failed")
     add("--list", action="store_true", help="print the writes of each story, and stop")
     add("--without-cas", action="store_true", help="strip the precondition from DataHub writes")
-    add("--lanes", type=int, default=5 * (os.cpu_count() or 2), help="how many runs at once")
+    add("--lanes", type=int, default=6 * (os.cpu_count() or 2), help="how many runs at once")
     return parser.parse_args()
 
 

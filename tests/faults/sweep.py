@@ -25,7 +25,9 @@ def plan(stories, references, runs, seed):
             trials += [Trial(story.name, hazard=name, detail=each) for each in details]
     # So that a sweep that is stopped early has seen something of everything.
     random.Random(seed).shuffle(trials)
-    return trials
+    # The longest must not be left to finish alone.
+    half = len(trials) // 2
+    return trials[:half] + sorted(trials[half:], key=lambda each: -len(each.faults))
 
 
 async def perform_all(stage, trials, note):
