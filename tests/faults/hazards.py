@@ -248,7 +248,15 @@ class RivalWriter(Hazard):
             self.fired = True
             self.entries.append((f"{RIVAL}{len(self.entries)}", aspect))
             await asyncio.to_thread(self.play.company.add_entry, *self.entries[-1])
+            if aspect == "globalTags" and write.step == "approve":
+                self.later(self._approve_again(self.play.run.plan.digest))
         return await land()
+
+    async def _approve_again(self, approved):
+        """A new tag on the table is a new fact, and voids the approval."""
+        while (plan := (await self.play.look())[0].plan).digest == approved:
+            await asyncio.sleep(0.5)
+        await self.play.tell("approve", plan_digest=plan.digest)
 
 
 class IndexLag(Hazard):
