@@ -130,7 +130,7 @@ def count_repeats(company):
     cards = [json.dumps(card) for card in company.cards]
     copies = closed_copies(company)
     return {
-        "Teams cards sent twice": len(cards) - len(set(cards)),
+        "Teams cards equal to an earlier one": len(cards) - len(set(cards)),
         "tickets closed as duplicates": len(copies),
         "notes repeated on such a ticket": sum(len(each.comments) - 1 for each in copies),
     }

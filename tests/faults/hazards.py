@@ -169,6 +169,9 @@ class WorkersRacing(AtOneWrite):
 
     async def set_up(self):
         self._overtaken = asyncio.Event()
+        # The frozen worker's open polls swallow several attempts.
+        if self.play.story.kind == "incident":
+            self.outlast_the_write_back()
 
     async def on_write(self, write, land):
         if self.fired and str(write) == self.detail:
