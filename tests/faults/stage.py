@@ -11,7 +11,8 @@ from dataclasses import dataclass, field
 
 from tests.faults import promises
 from tests.faults.effects import count_repeats, read_effects
-from tests.faults.hazards import HAZARDS, Hazard, Watching
+from tests.faults.hazards import HAZARDS
+from tests.faults.hooks import Hazard, Watching
 from tests.faults.plan import Trial
 from tests.faults.play import Play, Stuck
 from tests.support.postgres import serving_postgres
