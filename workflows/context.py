@@ -13,6 +13,7 @@ from activities.runs import Checkpoint, RunActivities
 from tidegate.audit.chain import LAST_EVENT, AuditEntry, next_entry
 from tidegate.model.proposals import Proposal
 from tidegate.model.runs import Ending, Run, State
+from tidegate.runs import patience
 from tidegate.runs.ends import EXPIRED
 from tidegate.wording import clipped
 from workflows.profiles import CALL, CREATE, Profile, retry_pause
@@ -135,7 +136,7 @@ class RunContext:
         with self.enduring() as trouble:
             while True:  # in rounds, so that the reason stays current
                 await self.own_up(trouble, explain(failure))
-                duration = trouble.next_look(timing)
+                duration = self.next_look(trouble)
                 pause = max(retry_pause(timing, duration), asked_pause(failure))
                 await self.sleep(pause, "before retrying")
                 trying = _start(activity, argument, about, profile.for_a_while(timing, duration))
@@ -179,6 +180,10 @@ class RunContext:
             self.show()
         if is_new:
             await self.try_to_save()
+
+    def next_look(self, trouble: Trouble) -> timedelta:
+        held_for = workflow.now() - trouble.since
+        return patience.next_look(held_for, self.run.policy.timing, len(self._troubles))
 
     def _note_troubles(self) -> None:
         why = next((each.why for each in self._troubles if each.why), None)

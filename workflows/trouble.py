@@ -6,8 +6,6 @@ from datetime import datetime, timedelta
 from temporalio import workflow
 from temporalio.exceptions import ActivityError, ApplicationError
 
-from tidegate.model.runs import Timing
-from tidegate.runs.patience import next_look
 from tidegate.wording import clipped
 
 
@@ -16,9 +14,6 @@ class Trouble:
     why: str | None = None
     """None until the run has owned up to it."""
     since: datetime = field(default_factory=workflow.now)
-
-    def next_look(self, timing: Timing) -> timedelta:
-        return next_look(workflow.now() - self.since, timing)
 
 
 def explain(error: ActivityError) -> str:

@@ -116,13 +116,13 @@ def test_trouble_before_the_first_read_reaches_chat_and_its_reason_stays_current
     assert world.ended()["state"] == "completed"
 
 
-@pytest.mark.parametrize("expire", [timedelta(days=30), timedelta(days=365)])
-def test_a_fault_that_lasts_a_runs_whole_life_is_looked_at_a_bounded_number_of_times(expire):
-    held_for, looks = timedelta(0), 0
+@pytest.mark.parametrize(("days", "faults"), [(30, 1), (365, 1), (90, 8)])
+def test_faults_that_last_a_runs_whole_life_are_looked_at_a_bounded_number_of_times(days, faults):
+    expire, held_for, looks = timedelta(days=days), timedelta(0), 0
     while held_for < expire:
-        held_for += next_look(held_for, Timing(expire=expire))
-        looks += 1
-    assert 100 < looks < 600
+        held_for += next_look(held_for, Timing(expire=expire), faults)
+        looks += faults
+    assert 500 < looks < 1000
     assert next_look(timedelta(minutes=4), Timing(expire=expire)) == timedelta(minutes=1)
 
 

@@ -37,7 +37,7 @@ async def ensure_one(
                 context.log("outcome_unknown", about=about, reason=explain(failure))
             if next(tries) > _QUIET_TRIES or kind_of(failure) in (NEEDS_FIX, LONG_WAIT):
                 await context.own_up(trouble, explain(failure))
-            pause = max(trouble.next_look(timing), asked_pause(failure))
+            pause = max(context.next_look(trouble), asked_pause(failure))
             if may_have_landed and not trouble.why:
                 found = await _settle(context, find, argument, about)
                 continue
