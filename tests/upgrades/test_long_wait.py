@@ -1,0 +1,90 @@
+"""A long wait, poll for poll, with the pauses between the polls cut short."""
+
+from datetime import timedelta
+from itertools import count
+
+import pytest
+
+from devstack.binaries import TEMPORAL
+from devstack.processes import free_port
+from devstack.temporal import TemporalServer
+from tests.support.servers import serving
+from tests.support.world import eventually
+from tidegate.model.approvals import Message
+from tidegate.model.runs import Timing
+from tidegate.runs.approval import VERDICTS_KEPT
+
+
+def approve(world, message):
+    world.temporal(
+        lambda client: client.get_workflow_handle(world.run_id).signal("approve", message)
+    )
+    world.until(lambda run: any(each["comment"] == message.id for each in run["verdicts"]))
+
+
+def executions(world):
+    """The histories that have ended in continue-as-new, oldest first."""
+
+    async def read(client):
+        query = f"WorkflowId = '{world.run_id}' AND ExecutionStatus = 'ContinuedAsNew'"
+        found = [each async for each in client.list_workflows(query).map_histories()]
+        return sorted((each.events for each in found), key=lambda e: e[0].event_time.ToDatetime())
+
+    return world.temporal(read)
+
+
+def polls_of(world):
+    return world._log.getvalue().count("poll_repository")
+
+
+def wait_through(world, polls, messages):
+    """One approval counts, and strangers' keep arriving at whatever point the run is at."""
+    world.config["timing"] |= {"poll": "10ms", "poll_max": "10ms"}
+    repository = world.repository()
+    digest = world.drift()["plan_digest"]
+    sent = count()
+
+    def message(principal):
+        name = f"message-{next(sent):06}"
+        return Message(id=name, comment=name, principal=principal, plan_digest=digest)
+
+    approve(world, message("dev"))
+    for number in range(1, messages + 1):
+        approve(world, message("stranger"))
+        due = max(polls * number // messages, polls_of(world) + 2)
+        eventually(lambda due=due: polls_of(world) >= due, seconds=600)
+    world.gitea.merge(repository, 1)
+
+    run = world.ended()
+    assert (run["state"], run["approval"]["comment"]) == ("completed", "message-000000")
+    events = world.events()
+    assert (events.count("approve_accepted"), events.count("approve_refused")) == (1, messages)
+    assert world.tidegate("audit", "verify", world.run_id, "--json").json["valid"]
+    return executions(world)
+
+
+def test_continuing_as_new_loses_no_message_and_carries_a_bounded_state(world):
+    histories = wait_through(world, polls=0, messages=VERDICTS_KEPT + 2)
+
+    assert len(histories) >= 3
+    assert max(map(len, histories)) < 2 * 200  # where the test server suggests continuing
+    carried = histories[-1][-1].workflow_execution_continued_as_new_event_attributes.input
+    assert carried.payloads[0].data.count(b'"refusal":"') <= VERDICTS_KEPT
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(3600)
+def test_the_polls_of_90_days_stay_far_inside_temporals_own_limits(world, tmp_path):
+    port = free_port()
+    server = TemporalServer(tmp_path / "temporal", port, free_port(taken={port}), durable=False)
+    with serving(server, TEMPORAL):
+        world.config["temporal"]["address"] = server.address
+        polls = timedelta(days=90) // Timing().poll_max
+        histories = wait_through(world, polls, messages=90)
+        world.stop_worker()
+
+    longest = max(map(len, histories))
+    largest = max(sum(event.ByteSize() for event in events) for events in histories)
+    print(f"{len(histories)} histories of at most {longest:,} events and {largest:,} bytes")
+    assert len(histories) > 1
+    assert (longest < 10_240, largest < 10 * 2**20) == (True, True)  # where Temporal warns
