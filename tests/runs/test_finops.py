@@ -96,6 +96,20 @@ def test_a_table_is_deprecated_only_once_disabled_and_can_be_restored(idle):
     assert "Do not drop it" in world.jira.tickets()[1].description
 
 
+def test_a_retried_deprecation_is_not_taken_for_an_earlier_one(idle):
+    world = idle
+    world.datahub.inject(body="decommissionTime", status=503, lose_reply=True)
+    retire(world)
+    assert world.decide("approve")["accepted"]
+
+    assert (world.ended()["state"], world.datahub.version(world.urn, "deprecation")) == (
+        "completed",
+        1,
+    )
+    assert world._log.getvalue().count("deprecate_if_unused") == 2
+    assert "already deprecated" not in world.tidegate("audit", "export", world.run_id).stdout
+
+
 def test_a_late_reader_blocks_the_run_whatever_was_approved_or_merged(idle):
     world = idle
     repository, _ = dbt_repository(world)

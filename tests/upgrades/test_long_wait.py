@@ -7,6 +7,7 @@ import pytest
 
 from devstack.binaries import TEMPORAL
 from devstack.processes import free_port
+from devstack.standins.faults import Fault
 from devstack.temporal import TemporalServer
 from tests.support.servers import serving
 from tests.support.world import eventually
@@ -70,6 +71,18 @@ def test_continuing_as_new_loses_no_message_and_carries_a_bounded_state(world):
     assert max(map(len, histories)) < 2 * 200  # where the test server suggests continuing
     carried = histories[-1][-1].workflow_execution_continued_as_new_event_attributes.input
     assert carried.payloads[0].data.count(b'"refusal":"') <= VERDICTS_KEPT
+
+
+def test_a_card_in_flight_is_not_sent_again_after_continuing_as_new(world, teams):
+    world.config["timing"] |= {"poll": "10ms", "poll_max": "10ms"}
+    world.config["teams"] = {}
+    world.repository()
+    teams.faults.add(Fault(delay=5))  # far longer than these polls take to fill a history
+
+    world.drift()
+    eventually(lambda: teams.cards and len(executions(world)) >= 2)
+
+    assert len(teams.faults.log) == 1, "posts received, answered or not"
 
 
 @pytest.mark.slow
