@@ -60,7 +60,7 @@ async def _run_that_altered_the_schema(
     directory: Directory, dataset: Dataset, key: RunKey
 ) -> str | None:
     """A run moves the schema past the version in its own key, and is still the same change."""
-    for run in await directory.open_runs_on(dataset.urn):
+    for run in await directory.open_runs_on(dataset.urn, dataset.table, "change"):
         if run.key.family == key.family:
             return run.id
     for record in await directory.records_of(dataset):

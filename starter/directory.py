@@ -14,7 +14,7 @@ from tidegate.clients.http import new_http_client
 from tidegate.config import Settings
 from tidegate.errors import BadInput, did_you_mean
 from tidegate.model.catalog import Dataset
-from tidegate.model.keys import Kind, RunKey, document_urn, is_run_id
+from tidegate.model.keys import Kind, RunKey, document_urn, is_run_id, name_in_ids
 from tidegate.model.records import RunRecord
 from tidegate.model.runs import MEMO_KEY, Ending, Run, RunRequest, State
 from worker.connection import connect, explained_failures, is_unknown_workflow
@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from tidegate.store import Store
 
 _UNFINISHED = (WorkflowExecutionStatus.RUNNING, WorkflowExecutionStatus.CONTINUED_AS_NEW)
+_OPEN = "ExecutionStatus = 'Running'"
+_LATEST_EXECUTION = "ExecutionStatus != 'ContinuedAsNew'"
 _RECORDS_PROBED = 50
 _OPEN_RUNS_SEARCHED = 5000
 
@@ -105,12 +107,36 @@ class Directory:
                 return latest
             latest = max(recorded)
 
-    async def recent(
-        self, limit: int, *, open_only: bool = False, kind: Kind | None = None
-    ) -> list[Run]:
-        kinds = ", ".join(f"'{each}'" for each in ([kind] if kind else get_args(Kind)))
-        status = "= 'Running'" if open_only else "!= 'ContinuedAsNew'"
-        query = f"WorkflowType IN ({kinds}) AND ExecutionStatus {status}"
+    async def recent(self, limit: int, *, open_only: bool = False) -> list[Run]:
+        return await self._listed(_OPEN if open_only else _LATEST_EXECUTION, limit)
+
+    async def open_runs(self) -> list[Run]:
+        """Live ones only."""
+        return [run for run in await self._listed(_OPEN, _OPEN_RUNS_SEARCHED) if not run.shadow]
+
+    async def open_runs_on(self, urn: str, table: str, kind: Kind | None = None) -> list[Run]:
+        """Live ones only. Asked for by their ids, so that other tables' runs cost nothing."""
+        ids = " OR ".join(
+            f"WorkflowId STARTS_WITH '{each}-{name_in_ids(table)}-'"
+            for each in ([kind] if kind else get_args(Kind))
+        )
+        namesakes = await self._listed(f"{_OPEN} AND ({ids})", _OPEN_RUNS_SEARCHED)
+        return [run for run in namesakes if run.dataset.urn == urn]
+
+    async def rivals_of(self, request: RunRequest) -> list[Run]:
+        """Open runs for other sets of changes that touch some of the same columns."""
+        if request.key.shadow:
+            return []
+        columns = {change.column.casefold() for change in request.changes}
+        others = await self.open_runs_on(request.dataset_urn, request.table)
+        return [run for run in others if run.key != request.key and run.columns & columns]
+
+    async def records_of(self, dataset: Dataset) -> list[RunRecord]:
+        return await records_of(self.datahub, dataset)
+
+    async def _listed(self, condition: str, limit: int) -> list[Run]:
+        kinds = ", ".join(f"'{each}'" for each in get_args(Kind))
+        query = f"WorkflowType IN ({kinds}) AND {condition}"
         runs: dict[str, Run] = {}
         async for execution in self.temporal.list_workflows(query, page_size=100):
             if execution.task_queue in ("", self.settings.temporal.task_queue) and (
@@ -120,23 +146,6 @@ class Directory:
                 if len(runs) == limit:
                     break
         return sorted(runs.values(), key=lambda run: run.started_at, reverse=True)
-
-    async def open_runs(self, kind: Kind | None = None) -> list[Run]:
-        """Live ones only."""
-        runs = await self.recent(_OPEN_RUNS_SEARCHED, open_only=True, kind=kind)
-        return [run for run in runs if not run.shadow]
-
-    async def open_runs_on(self, dataset_urn: str, kind: Kind | None = None) -> list[Run]:
-        return [run for run in await self.open_runs(kind) if run.dataset.urn == dataset_urn]
-
-    async def rivals_of(self, request: RunRequest) -> list[Run]:
-        """Open runs for other sets of changes that touch some of the same columns."""
-        columns = {change.column.casefold() for change in request.changes}
-        others = () if request.key.shadow else await self.open_runs_on(request.dataset_urn)
-        return [run for run in others if run.key != request.key and run.columns & columns]
-
-    async def records_of(self, dataset: Dataset) -> list[RunRecord]:
-        return await records_of(self.datahub, dataset)
 
     def _saved(self, run_id: str) -> Run | None:
         run = self.store.journal.run(run_id) if self.store.database.exists else None

@@ -84,7 +84,7 @@ async def _known_key(
 async def caused_by(directory: Directory, dataset: Dataset, drift: Drift) -> str | None:
     """A column that goes before its run's contract phase is real breakage."""
     gone = {each.column.casefold() for each in (*drift.changes, *drift.ambiguities)}
-    for run in await directory.open_runs_on(dataset.urn, "change"):
+    for run in await directory.open_runs_on(dataset.urn, dataset.table, "change"):
         contracting = run.migration and run.migration.phase == "contract" and run.migration.released
         if contracting and run.key.version < drift.version and gone <= run.columns:
             return run.id

@@ -111,7 +111,7 @@ class Dispatcher:
         if is_flapping(cue, latest, self._watch, _now()):
             await self._keep(cue.replace(last_version=latest))
             return quiet
-        runs = [run for run in await directory.open_runs_on(dataset.urn) if run.key.kind == "drift"]
+        runs = await directory.open_runs_on(dataset.urn, dataset.table, "drift")
         reverted = [run for run in runs if is_reverted(run, versions)]
         first = await self._first_unanswered(cue, reverted)
         if first < cue.first_version:

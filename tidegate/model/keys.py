@@ -51,11 +51,15 @@ def run_key(
     """`subject` is whatever tells two runs of this kind on this dataset apart."""
     return RunKey(
         kind=kind,
-        name=slug(dataset.table.rpartition(".")[2]),
+        name=name_in_ids(dataset.table),
         fingerprint=digest_of([dataset.urn, *subject])[:10],
         version=version,
         shadow=shadow,
     )
+
+
+def name_in_ids(table: str) -> str:
+    return slug(table.rpartition(".")[2])
 
 
 def normalised(changes: Iterable[Change]) -> list[list[str]]:
