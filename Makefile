@@ -25,10 +25,10 @@ lint: $(INSTALLED)
 	$(BIN)/lint-imports --no-logo
 
 faults: $(INSTALLED)
-	$(BIN)/python -m tests.faults $(ARGS)
+	@$(BIN)/python -m tests.faults $(ARGS)
 
 bench: $(INSTALLED)
-	$(BIN)/python -m tests.benchmarks $(ARGS)
+	@$(BIN)/python -m tests.benchmarks $(ARGS)
 
 # Replaces the recordings of the version in pyproject.toml, so raise that after a release.
 histories: $(INSTALLED)

@@ -96,10 +96,11 @@ class Record:
         with self.path.open("rb") as file:
             file.seek(self._read)
             for line in file:
-                if line.endswith(b"\n"):
-                    self._read += len(line)
-                    call = Call(**json.loads(line))
-                    self._calls[call.owner].append(call)
+                if not line.endswith(b"\n"):  # its rest would come as a line of its own
+                    break
+                self._read += len(line)
+                call = Call(**json.loads(line))
+                self._calls[call.owner].append(call)
         found = (call for owner in owners for call in self._calls[owner])
         return sorted(found, key=lambda call: call.began)
 
