@@ -90,6 +90,8 @@ class Stack:
             "approval": {"approvers": ["dev"]},
             # The interval that the default timing backs off to.
             "timing": {"poll": f"{Timing().poll_max.seconds}s"},
+            # As deployed: with a port, the worker also keeps counting the open runs.
+            "worker": {"port": 0},
             "repositories": [repository],
             "jira": {"url": jira, "project": "DATA", "email": "tidegate@example.com"},
         }
