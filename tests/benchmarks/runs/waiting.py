@@ -10,6 +10,7 @@ from tidegate.model.runs import Timing
 
 RUNS = 1000
 MOST_MEGABYTES, MOST_OF_A_CORE = 500, 0.05
+FIRST_POLLS, POLLS_IN_A_HISTORY = 6, 10
 STARTS_AT_ONCE, POLLS_AT_ONCE = 12, 2
 _POLL_SECONDS = 120
 
@@ -44,6 +45,13 @@ def is_last_of_a_poll(call):
     return call.step == "collect_answers"
 
 
+async def age(stack, number, drift):
+    """Gives it the polls of its first quarter of an hour, and so many more that the runs stand at
+    every point between one continue-as-new and the next."""
+    for _ in range(FIRST_POLLS + number % POLLS_IN_A_HISTORY):
+        await poll(stack, drift)
+
+
 async def cost_of(stack, awaitable):
     """The worker's CPU seconds with those of its children, the seconds, and its calls."""
     cpu, began = stack.cpu_seconds()["worker"], time.time()
@@ -60,26 +68,29 @@ async def measure(stack, options):
         await poll(stack, drift)
         resident.append(worker.memory_info().rss / 1e6)
 
-    def one_round():
-        return in_lanes(POLLS_AT_ONCE, poll_and_weigh, stack.waiting)
+    async def start_and_age(number):
+        if number < len(started):
+            drift = started[number]
+        else:
+            (drift,) = await stack.run([databases.pop()])
+        await age(stack, number, drift)
 
     await stack.warm_up()
-    missing = stack.new_databases(max(round(RUNS * options.scale) - len(stack.waiting), 0))
-    await in_lanes(STARTS_AT_ONCE, lambda database: stack.run([database]), missing)
+    started = list(stack.waiting)
+    databases = stack.new_databases(max(round(RUNS * options.scale) - len(started), 0))
+    await in_lanes(STARTS_AT_ONCE, start_and_age, range(len(started) + len(databases)))
     await stack.quiet()
 
     count, period = len(stack.waiting), Timing().poll_max.total_seconds()
-    # A run's first poll also makes its plan again, now with the pull request in it.
-    first_cpu, first_seconds, _ = await cost_of(stack, one_round())
-    cpu, seconds, calls = await cost_of(stack, one_round())
+    one_round = in_lanes(POLLS_AT_ONCE, poll_and_weigh, stack.waiting)
+    cpu, seconds, calls = await cost_of(stack, one_round)
     # More than `count` if timers came due meanwhile.
     polls = sum(map(is_last_of_a_poll, calls))
     # Each run has just set a new timer, so none is due.
-    two_censuses = 2 * stack.settings.worker.metrics_refresh.total_seconds()
-    idle_cpu, idle_seconds, _ = await cost_of(stack, asyncio.sleep(two_censuses))
+    one_census = stack.settings.worker.metrics_refresh.total_seconds()
+    idle_cpu, idle_seconds, _ = await cost_of(stack, asyncio.sleep(one_census))
     at_rest = idle_cpu / idle_seconds
     each = (cpu - at_rest * seconds) / polls
-    first = (first_cpu - at_rest * first_seconds) / count
     share, megabytes = at_rest + each * count / period, max(resident)
     commands = sum(1 for call in calls if call.git)
     return Result(
@@ -98,8 +109,7 @@ async def measure(stack, options):
         ],
         [
             f"a poll costs {each * 1000:.1f} ms of CPU time, from {polls:,} in {seconds:.0f} s",
-            f"a run's first poll costs {first * 1000:.1f} ms",
-            f"a poll makes {(len(calls) - commands) / polls:.1f} requests "
+            f"it makes {(len(calls) - commands) / polls:.1f} requests "
             f"and runs {commands / polls:.1f} git commands",
             f"between polls the worker uses {at_rest:.2%} of a core, over {idle_seconds:.0f} s",
             f"the share is that, plus {count:,} polls in {period:.0f} s",
