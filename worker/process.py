@@ -1,6 +1,7 @@
 """The worker process: start, poll until told to stop, then let running activities finish."""
 
 import asyncio
+import gc
 import time
 from collections.abc import Coroutine, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -46,6 +47,7 @@ async def serve(
         if stop.is_set():
             return
         client, crew = opened.result()
+        gc.freeze()  # what is loaded by now stays, so no collection need look at it again
         stack.enter_context(_background(keep_house(settings)))
         if Role.RUNS in queues:
             stack.enter_context(_background(ensure_schedules(client, settings)))

@@ -22,5 +22,5 @@ class WorkerSettings(Section):
     max_cached_runs: int = Field(1000, ge=2)
     """Runs kept in memory. Any other is replayed from its history when it wakes."""
     max_git_cache_bytes: PositiveInt = 2**31
-    metrics_refresh: Duration = timedelta(seconds=30)
+    metrics_refresh: Duration = timedelta(minutes=1)
     """How often the gauges that describe the whole fleet are read from Temporal."""
