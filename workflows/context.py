@@ -38,6 +38,8 @@ class RunContext:
         self.run = run
         self.planned_for: Run | None = None
         """The state that the plan reflects."""
+        self.carried_interval: timedelta | None = None
+        """How far the polls had backed off when the run continued as new."""
         self.speaking_in: set[str] = set()
         """The chats that are being told something just now."""
         self._display = Display()

@@ -27,6 +27,7 @@ class Spine(ABC):
         carried = request.carried if workflow.info().continued_run_id else None
         self._request = request
         self.context = RunContext(carried or request.new_run(workflow.info().workflow_start_time))
+        self.context.carried_interval = request.poll_interval if carried else None
         self.inbox = Inbox(self.context)
         self._chat = Chat(self.context, request.said_in_chat if carried else ChatState())
 
@@ -86,9 +87,11 @@ class Spine(ABC):
             except asyncio.CancelledError:
                 self.context.stop(CANCELLED)
                 await life
-        except HistoryFull:
+        except HistoryFull as full:
             run = self.context.run
-            request = self._request.replace(carried=run, said_in_chat=self._chat.said)
+            request = self._request.replace(
+                carried=run, said_in_chat=self._chat.said, poll_interval=full.poll_interval
+            )
             # Left out, the memo would be the one from the very start until a worker next ran.
             workflow.continue_as_new(request, memo={MEMO_KEY: run})
         except GaveUp as trouble:

@@ -102,11 +102,7 @@ def main():
     folder = Path(tempfile.mkdtemp(prefix="tidegate-faults-"))
     with ExitStack() as stack:
         port = free_port()
-        # As in the other tests, histories continue as new early, so that runs cross that too.
-        settings = {"limit.historyCount.suggestContinueAsNew": 200}
-        temporal = TemporalServer(
-            folder / "temporal", port, free_port(taken={port}), settings, durable=False
-        )
+        temporal = TemporalServer(folder / "temporal", port, free_port(taken={port}), durable=False)
         stack.enter_context(serving(temporal, TEMPORAL))
         gitea = stack.enter_context(serving(GiteaServer(folder / "gitea", free_port()), GITEA))
         stage = Stage(folder, temporal.address, Gitea(gitea), lanes=options.lanes)

@@ -23,14 +23,13 @@ def serving(server, program):
 
 @pytest.fixture(scope="session")
 def temporal(tmp_path_factory):
-    """Has `.address` and `.ui_url`. Suggests continue-as-new early, so that tests cross it."""
+    """Has `.address` and `.ui_url`."""
     from devstack.binaries import TEMPORAL
     from devstack.processes import free_port
     from devstack.temporal import TemporalServer
 
     port = free_port()
     settings = {
-        "limit.historyCount.suggestContinueAsNew": 200,
         # Deleting a workflow waits for these checkpoints, by default for half a minute.
         "history.transferProcessorUpdateAckInterval": "2s",
         "history.visibilityProcessorUpdateAckInterval": "2s",

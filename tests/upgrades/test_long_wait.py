@@ -5,15 +5,12 @@ from itertools import count
 
 import pytest
 
-from devstack.binaries import TEMPORAL
-from devstack.processes import free_port
 from devstack.standins.faults import Fault
-from devstack.temporal import TemporalServer
-from tests.support.servers import serving
 from tests.support.world import eventually
 from tidegate.model.approvals import Message
 from tidegate.model.runs import Timing
 from tidegate.runs.approval import VERDICTS_KEPT
+from workflows.steps.waiting import LONGEST_HISTORY
 
 
 def approve(world, message):
@@ -68,9 +65,21 @@ def test_continuing_as_new_loses_no_message_and_carries_a_bounded_state(world):
     histories = wait_through(world, polls=0, messages=VERDICTS_KEPT + 2)
 
     assert len(histories) >= 3
-    assert max(map(len, histories)) < 2 * 200  # where the test server suggests continuing
+    assert max(map(len, histories)) < 2 * LONGEST_HISTORY
     carried = histories[-1][-1].workflow_execution_continued_as_new_event_attributes.input
     assert carried.payloads[0].data.count(b'"refusal":"') <= VERDICTS_KEPT
+
+
+def test_polls_stay_backed_off_across_continuing_as_new(world):
+    world.config["timing"] |= {"poll": "1ms", "poll_max": "8ms"}
+    world.repository()
+    world.drift()
+
+    second = eventually(lambda: executions(world)[1:])[0]
+
+    timers = (e.timer_started_event_attributes for e in second)
+    pauses = {timer.start_to_fire_timeout.ToMilliseconds() for timer in timers if timer.timer_id}
+    assert pauses == {8 + 1}, "every wait has a millisecond added"
 
 
 def test_a_card_in_flight_is_not_sent_again_after_continuing_as_new(world, teams):
@@ -87,17 +96,10 @@ def test_a_card_in_flight_is_not_sent_again_after_continuing_as_new(world, teams
 
 @pytest.mark.slow
 @pytest.mark.timeout(3600)
-def test_the_polls_of_90_days_stay_far_inside_temporals_own_limits(world, tmp_path):
-    port = free_port()
-    server = TemporalServer(tmp_path / "temporal", port, free_port(taken={port}), durable=False)
-    with serving(server, TEMPORAL):
-        world.config["temporal"]["address"] = server.address
-        polls = timedelta(days=90) // Timing().poll_max
-        histories = wait_through(world, polls, messages=90)
-        world.stop_worker()
+def test_the_polls_of_90_days_leave_every_history_short(world):
+    histories = wait_through(world, timedelta(days=90) // Timing().poll_max, messages=90)
 
     longest = max(map(len, histories))
     largest = max(sum(event.ByteSize() for event in events) for events in histories)
     print(f"{len(histories)} histories of at most {longest:,} events and {largest:,} bytes")
-    assert len(histories) > 1
-    assert (longest < 10_240, largest < 10 * 2**20) == (True, True)  # where Temporal warns
+    assert longest < 2 * LONGEST_HISTORY

@@ -212,6 +212,8 @@ class RunRequest(Value):
     """The state so far. Believed only after continue-as-new."""
     said_in_chat: ChatState = ChatState()
     """Likewise."""
+    poll_interval: timedelta | None = None
+    """Likewise."""
 
     def new_run(self, now: datetime) -> Run:
         return Run(

@@ -1,5 +1,7 @@
 """Waits for people, for weeks if need be, and keeps pull requests and the plan current."""
 
+from datetime import timedelta
+
 from temporalio import workflow
 
 from tidegate.model.runs import Run, State
@@ -11,9 +13,15 @@ from workflows.steps.approval import Inbox
 from workflows.steps.footing import Step
 from workflows.steps.proposals import ProposalSteps
 
+# Far below Temporal's own suggestion, since a worker keeps some memory for every event of a run.
+LONGEST_HISTORY = 200
+
 
 class HistoryFull(Exception):
     """Time to continue as new. Everything is saved, and no message is waiting."""
+
+    def __init__(self, poll_interval: timedelta) -> None:
+        self.poll_interval = poll_interval
 
 
 async def wait_for_people(
@@ -30,18 +38,20 @@ async def wait_for_people(
         await footing.check(context, observe_again)
         described = await _describe_if_changed(context, described)
     timing = context.run.policy.timing
-    interval = timing.poll
+    interval, context.carried_interval = context.carried_interval or timing.poll, None
+    has_polled = False
     while waiting_for(context.run) or context.is_woken or not inbox.is_empty:
         answers.note_question(context)
         await _remind_if_due(context)
         await _rest(context)
-        if workflow.info().is_continue_as_new_suggested() and inbox.is_empty and context.is_at_rest:
-            raise HistoryFull
+        if _is_history_full(has_polled) and inbox.is_empty and context.is_at_rest:
+            raise HistoryFull(interval)
         until_reminder = context.run.next_reminder_at - workflow.now()
         woken = await context.pause(min(interval, until_reminder), "until the next poll")
         before = context.run
         await _catch_up(context, inbox, act, observe_again)
         described = await _describe_if_changed(context, described)
+        has_polled = True
         stirred = woken or _public_facts(context.run) != _public_facts(before)
         interval = timing.poll if stirred else min(interval * 2, max(timing.poll, timing.poll_max))
 
@@ -67,6 +77,13 @@ async def withdraw_everything(context: RunContext) -> None:
         await together(steps.follow() for steps in proposals)
         await planning.replan(context)
     await together(steps.delete_unused_branch() for steps in proposals)
+
+
+def _is_history_full(has_polled: bool) -> bool:
+    """Not before a poll, or a run that fills its history just by resuming would never make one."""
+    info = workflow.info()
+    is_long = has_polled and info.get_current_history_length() >= LONGEST_HISTORY
+    return is_long or info.is_continue_as_new_suggested()
 
 
 async def _rest(context: RunContext) -> None:
