@@ -95,9 +95,10 @@ def test_a_card_in_flight_is_not_sent_again_after_continuing_as_new(world, teams
 
 
 @pytest.mark.slow
-@pytest.mark.timeout(3600)
-def test_the_polls_of_90_days_leave_every_history_short(world):
-    histories = wait_through(world, timedelta(days=90) // Timing().poll_max, messages=90)
+@pytest.mark.timeout(2 * 3600)
+@pytest.mark.parametrize("pause", [timedelta(hours=1), Timing().poll_max], ids=["hourly", "usual"])
+def test_the_polls_of_90_days_leave_every_history_short(world, pause):
+    histories = wait_through(world, timedelta(days=90) // pause, messages=90)
 
     longest = max(map(len, histories))
     largest = max(sum(event.ByteSize() for event in events) for events in histories)
