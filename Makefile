@@ -6,7 +6,7 @@ PACKAGES := --quiet --constraint constraints.txt --editable '.[demo,postgres,tes
 # Tests start many processes, and each would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test pytest lint faults bench histories install
+.PHONY: demo test unit pytest lint faults bench histories install
 
 demo: $(INSTALLED)
 	$(BIN)/tidegate demo $(ARGS)
@@ -14,6 +14,9 @@ demo: $(INSTALLED)
 # mypy keeps one core busy for a minute, so the tests do not wait for it.
 test: $(INSTALLED)
 	$(MAKE) --no-print-directory --jobs 2 lint pytest
+
+unit: $(INSTALLED)
+	$(BIN)/pytest -n 2 tests/unit $(ARGS)
 
 pytest: $(INSTALLED)
 	$(BIN)/pytest -n 3 --dist worksteal $(ARGS)
@@ -32,7 +35,7 @@ bench: $(INSTALLED)
 
 # Replaces the recordings of the version in pyproject.toml, so raise that after a release.
 histories: $(INSTALLED)
-	$(BIN)/pytest tests/upgrades/record.py
+	$(BIN)/pytest tests/replay/record.py
 
 install: $(INSTALLED)
 

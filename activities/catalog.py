@@ -7,25 +7,25 @@ from temporalio import activity
 from activities.other_runs import is_open
 from activities.records import chain_of, facts_of
 from activities.resources import Resources
-from tidegate.assurance.decisions.documents import keeps
-from tidegate.assurance.decisions.precedents import terms_of
+from tidegate.catalog.impact.model import Check
+from tidegate.catalog.model import Dataset
 from tidegate.clients.datahub.decisions import read_decisions
-from tidegate.effects.decisions import DecisionWriter
-from tidegate.model.assessments import Check
-from tidegate.model.catalog import Dataset
-from tidegate.model.changes import Rename
-from tidegate.model.decisions import Advisory, Decision
-from tidegate.model.plans import Observation, Plan, Survey
-from tidegate.model.proposals import Examination
-from tidegate.model.prose import paragraph
-from tidegate.model.records import RunRecord
-from tidegate.model.runs import Run, State
+from tidegate.clients.datahub.writing.decisions import DecisionWriter
+from tidegate.clients.warehouse.validation import confirm_renames
+from tidegate.core.changes import Rename
+from tidegate.core.prose import paragraph
+from tidegate.drift.detection import columns_before
 from tidegate.reports import notices
 from tidegate.reports.decision import decision_of
 from tidegate.reports.story import story
 from tidegate.runs.allowlist import may_write
-from tidegate.runs.versions import columns_before
-from tidegate.validating import confirm_renames
+from tidegate.runs.decisions.documents import keeps
+from tidegate.runs.decisions.done_mark import RunRecord
+from tidegate.runs.decisions.model import Advisory, Decision
+from tidegate.runs.decisions.precedents import terms_of
+from tidegate.runs.plan import LineageSnapshot, Observation, Plan
+from tidegate.runs.repo_change import RepoAnalysis
+from tidegate.runs.state import Run, State
 
 Advise = Callable[[Decision, Plan | None], Awaitable[Advisory | None]]
 """Words a decision's rationale. It must answer soon and never raise."""
@@ -47,7 +47,7 @@ class CatalogActivities:
             schemas[dataset.table] = {column.name: column.type for column in columns}
         return Observation(
             dataset=dataset,
-            survey=await self._resources.put(Survey(impact=impact, schemas=schemas)),
+            survey=await self._resources.put(LineageSnapshot(impact=impact, schemas=schemas)),
             may_write=may_write(dataset, self._resources.settings.datahub.write_allowlist),
             confirmations=await self._confirmations(dataset, run),
         )
@@ -56,7 +56,7 @@ class CatalogActivities:
     async def walk_lineage_again(self, run: Run) -> str:
         """The address of a survey with today's lineage and the schemas as the run found them."""
         assert run.survey, "workflows observe first"
-        survey = await self._resources.get(run.survey, Survey)
+        survey = await self._resources.get(run.survey, LineageSnapshot)
         impact = await self._resources.catalog.downstream(run.dataset, _columns(run))
         return await self._resources.put(survey.replace(impact=impact))
 
@@ -85,7 +85,7 @@ class CatalogActivities:
         assert ending, "workflows conclude before they record"
         plan = await resources.plan(run) if run.plan else None
         merged = [
-            (each.label, await resources.get(each.offered.examination, Examination))
+            (each.label, await resources.get(each.offered.examination, RepoAnalysis))
             for each in run.all_proposals
             if each.is_merged and each.offered
         ]

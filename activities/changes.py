@@ -5,27 +5,28 @@ from datetime import UTC, datetime
 
 from temporalio import activity
 
-from activities.groundwork import GroundworkCache
+from activities.analysis_cache import AnalysisCaches
 from activities.marks import opens_repositories
 from activities.other_runs import is_open
 from activities.resources import Resources
-from tidegate.appraising import appraise, ddl_by_phase
-from tidegate.clients.datahub.surroundings import read_surroundings
+from tidegate.catalog.model import Dataset
+from tidegate.catalog.usage import ColumnReads
+from tidegate.change.datahub import ColumnWriter
+from tidegate.change.model import ChangeAnalysisSummary
+from tidegate.change.reanalysis import graver, outlook_of, unless_same, with_original_schema
+from tidegate.change.rules import migration_of
+from tidegate.change.service import analyze_change, ddl_by_phase
+from tidegate.clients.datahub.snapshot import read_catalog_snapshot
 from tidegate.clients.datahub.usage import column_reads
-from tidegate.effects.columns import ColumnWriter
-from tidegate.model.base import Value, digest_of
-from tidegate.model.catalog import Dataset
-from tidegate.model.migrations import Outlook, Reads
-from tidegate.model.runs import Run
+from tidegate.core.value import Value, digest_of
 from tidegate.runs.allowlist import may_write
-from tidegate.runs.appraisals import graver, outlook_of, unless_same, with_original_schema
-from tidegate.runs.change import migration_of
+from tidegate.runs.state import Run
 
 
 class Appraised(Value):
     dataset: Dataset
     may_write: bool
-    outlook: Outlook
+    outlook: ChangeAnalysisSummary
 
 
 class Deployment(Value):
@@ -36,7 +37,7 @@ class Deployment(Value):
 class ChangeActivities:
     def __init__(self, resources: Resources) -> None:
         self._resources = resources
-        self._groundwork = GroundworkCache()
+        self._groundwork = AnalysisCaches()
 
     @activity.defn
     @opens_repositories
@@ -44,12 +45,14 @@ class ChangeActivities:
         resources, settings = self._resources, self._resources.settings
         dataset = await resources.catalog.resolve(run.dataset.urn)
         columns = [change.column for change in run.changes]
-        seen = await read_surroundings(resources.datahub, settings.datahub, dataset, columns)
+        seen = await read_catalog_snapshot(resources.datahub, settings.datahub, dataset, columns)
         earlier = await resources.appraisal(run) if run.migration else None
         if earlier:
             seen = with_original_schema(seen, earlier.surroundings)
         known = self._groundwork.of(run, seen.taken_at)
-        appraisal = await appraise(settings, resources.http, seen, run.changes, run.probes, known)
+        appraisal = await analyze_change(
+            settings, resources.http, seen, run.changes, run.probes, known
+        )
         if earlier:
             appraisal = unless_same(earlier, graver(earlier, appraisal))
         ddl = ddl_by_phase(appraisal, run.changes)
@@ -86,7 +89,7 @@ class ChangeActivities:
         return Deployment(schema_version=versions[-1].version, done=done)
 
     @activity.defn
-    async def look_for_reads(self, run: Run) -> Reads:
+    async def look_for_reads(self, run: Run) -> ColumnReads:
         resources, now = self._resources, datetime.now(UTC)
         return await column_reads(
             resources.datahub,

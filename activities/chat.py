@@ -4,16 +4,16 @@ from temporalio import activity
 
 from activities.deadlines import before_deadline
 from activities.resources import Resources
-from tidegate.clients.slack import SlackClient
-from tidegate.clients.teams import TeamsClient
-from tidegate.errors import SetupError, TidegateError
-from tidegate.model.base import Value
-from tidegate.model.chat import Ballot, SlackMessage
-from tidegate.model.runs import Run
+from tidegate.clients.chat.slack import SlackClient
+from tidegate.clients.chat.teams import TeamsClient
+from tidegate.core.errors import SetupError, TidegateError
+from tidegate.core.value import Value
 from tidegate.reports.chat import slack, teams
 from tidegate.reports.chat.brief import Brief, brief_of
 from tidegate.reports.notices import reminder_text
 from tidegate.runs.chat import message_key, plan_to_approve
+from tidegate.runs.chat_state import ButtonValue, SlackMessage
+from tidegate.runs.state import Run
 
 
 class MessageTask(Value):
@@ -70,7 +70,7 @@ class ChatActivities:
 
     async def _content(self, run: Run) -> slack.Json:
         digest = plan_to_approve(run)
-        ballot = Ballot(run_id=run.id, plan_digest=digest) if digest else None
+        ballot = ButtonValue(run_id=run.id, plan_digest=digest) if digest else None
         return slack.run_message(await self._brief(run), ballot)
 
     async def _brief(self, run: Run) -> Brief:

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 
 from temporalio import activity
 
-from tidegate.errors import OutcomeUnknown, Unavailable
+from tidegate.core.errors import OutcomeUnknown, Unavailable
 
 
 @asynccontextmanager

@@ -4,15 +4,15 @@ from collections.abc import Callable
 from pathlib import Path
 
 from activities.resources import Resources
-from tidegate.assurance.package import edit_phase
+from tidegate.change.analysis import PackageRequest
+from tidegate.change.migration.package import edit_phase
+from tidegate.change.rules import migration_of
 from tidegate.finops.disabling import disable_producer
-from tidegate.model.packages import PackageRequest
-from tidegate.model.proposals import Examination
-from tidegate.model.runs import Run
-from tidegate.runs.change import migration_of
-from tidegate.runs.retirement import retirement_of
+from tidegate.finops.rules import retirement_of
+from tidegate.runs.repo_change import RepoAnalysis
+from tidegate.runs.state import Run
 
-Editor = Callable[[Path], Examination]
+Editor = Callable[[Path], RepoAnalysis]
 
 
 async def editor_for(resources: Resources, run: Run, repository: str) -> Editor:
@@ -24,7 +24,7 @@ async def editor_for(resources: Resources, run: Run, repository: str) -> Editor:
 def _disabler(resources: Resources, run: Run, repository: str) -> Editor:
     table, producer = run.dataset.table, retirement_of(run).producer
     prepared = bool(resources.settings.repository(repository).prepare)
-    return lambda folder: Examination(
+    return lambda folder: RepoAnalysis(
         report=disable_producer(folder, table, producer, honour_ignores=prepared)
     )
 
@@ -35,8 +35,8 @@ async def _migrator(resources: Resources, run: Run, repository: str) -> Editor:
     request = PackageRequest.of(seen, run.changes, settings.dialect)
     phase = migration_of(run).phase
 
-    def edit(folder: Path) -> Examination:
+    def edit(folder: Path) -> RepoAnalysis:
         package = edit_phase(folder, request, phase, honour_ignores=bool(settings.prepare))
-        return Examination(report=package.report, checks=package.checks)
+        return RepoAnalysis(report=package.report, checks=package.checks)
 
     return edit

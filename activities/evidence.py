@@ -10,25 +10,35 @@ from temporalio import activity
 from activities.marks import opens_repositories
 from activities.repositories import examiner_for
 from activities.resources import Resources
-from tidegate.assurance.evidence.bindings import variables
-from tidegate.assurance.evidence.judging import judge
-from tidegate.assurance.evidence.obligations import obligations_of, schema_hash
-from tidegate.assurance.evidence.reading import read_reports
-from tidegate.assurance.evidence.standing import readiness, standings
-from tidegate.effects.readiness import ReadinessWriter
-from tidegate.errors import BadInput, SetupError
-from tidegate.model.approvals import Verdict
-from tidegate.model.base import Value
-from tidegate.model.coverage import Coverage, Dossier, Submission, Weighing
-from tidegate.model.evidence import Bindings, Demand, Ledger, Readiness, Receipt
-from tidegate.model.forge import CommitStatus
-from tidegate.model.runs import Run
-from tidegate.proving import run_for_reports
+from tidegate.change.datahub import ReadinessWriter
+from tidegate.change.evidence import gate
+from tidegate.change.evidence.cases import variables
+from tidegate.change.evidence.judging import judge
+from tidegate.change.evidence.model import (
+    Bindings,
+    EvidenceRequirements,
+    Readiness,
+    ReportSummary,
+    ResultHistory,
+)
+from tidegate.change.evidence.obligations import obligations_of, readiness, schema_hash, standings
+from tidegate.change.evidence.reading import read_reports
+from tidegate.change.evidence.state import (
+    EvidenceReport,
+    EvidenceSummary,
+    Submission,
+    SubmissionResult,
+)
+from tidegate.change.rules import migration_of
+from tidegate.change.service import run_for_reports
+from tidegate.core.errors import BadInput, SetupError
+from tidegate.core.value import Value
+from tidegate.core.wording import clipped, listed
 from tidegate.reports.evidence import status_line
 from tidegate.reports.readiness import passing_tests
-from tidegate.runs import gate
-from tidegate.runs.change import migration_of
-from tidegate.wording import clipped, listed
+from tidegate.runs.forge import CommitStatus
+from tidegate.runs.messages import JudgedMessage
+from tidegate.runs.state import Run
 
 STATUS_CONTEXT = "tidegate/readiness"
 _OUR_ENVIRONMENT = "tidegate"
@@ -37,7 +47,7 @@ _ARTIFACTS_LOGGED = 20
 
 class EvidenceTask(Value):
     run: Run
-    verdict: Verdict
+    verdict: JudgedMessage
     """On the submission, or on the approval that unlocked the command."""
 
 
@@ -56,18 +66,20 @@ class EvidenceActivities:
         self._resources = resources
 
     @activity.defn
-    async def review_obligations(self, run: Run) -> Coverage:
+    async def review_obligations(self, run: Run) -> EvidenceSummary:
         appraisal, heads = await self._resources.appraisal(run), gate.revisions(run)
         obligations = obligations_of(appraisal.assessment, appraisal.surroundings, run.changes)
-        demand = Demand(
+        demand = EvidenceRequirements(
             obligations=obligations,
             schema_hash=schema_hash(appraisal.surroundings.columns),
             revisions={e.id: head for e in obligations if (head := gate.revision_for(e, heads))},
             environments=tuple(filter(None, [run.policy.evidence.environment])),
         )
         found = standings(await self._ledger(run), demand)
-        return Coverage(
-            dossier=await self._resources.put(Dossier(demand=demand, heads=heads, standings=found)),
+        return EvidenceSummary(
+            dossier=await self._resources.put(
+                EvidenceReport(demand=demand, heads=heads, standings=found)
+            ),
             basis=gate.basis(run),
             readiness=readiness(found),
             schema_hash=demand.schema_hash,
@@ -144,14 +156,14 @@ class EvidenceActivities:
         await ReadinessWriter(resources.writer(run), resources.store.ledger).record(
             gate.coverage_of(run).readiness,
             (await self._dossier(run)).standings,
-            before=(await resources.get(earlier, Dossier)).standings if earlier else (),
+            before=(await resources.get(earlier, EvidenceReport)).standings if earlier else (),
         )
 
     async def _keep(
         self,
         run: Run,
-        ledger: Ledger,
-        receipts: Sequence[Receipt] = (),
+        ledger: ResultHistory,
+        receipts: Sequence[ReportSummary] = (),
         *,
         refusal: str | None = None,
         lead: str = "",
@@ -160,7 +172,9 @@ class EvidenceActivities:
         now: Readiness | None = None
         if gate.evidence_of(run).coverage:
             now = readiness(standings(ledger, (await self._dossier(run)).demand))
-        weighing = Weighing(receipts=tuple(receipts), refusal=refusal, readiness=now, output=output)
+        weighing = SubmissionResult(
+            receipts=tuple(receipts), refusal=refusal, readiness=now, output=output
+        )
         counts = sum((Counter(each.counts) for each in receipts), Counter())
         tally = listed([f"{number:,} {ruling}" for ruling, number in counts.items()])
         summary = [refusal, clipped(lead, 600), tally and f"Cases: {tally}."]
@@ -171,17 +185,17 @@ class EvidenceActivities:
             summary=" ".join(filter(None, summary)),
         )
 
-    async def _dossier(self, run: Run) -> Dossier:
-        return await self._resources.get(gate.coverage_of(run).dossier, Dossier)
+    async def _dossier(self, run: Run) -> EvidenceReport:
+        return await self._resources.get(gate.coverage_of(run).dossier, EvidenceReport)
 
-    async def _ledger(self, run: Run) -> Ledger:
+    async def _ledger(self, run: Run) -> ResultHistory:
         address = migration_of(run).docket.ledger
-        return await self._resources.get(address, Ledger) if address else Ledger()
+        return await self._resources.get(address, ResultHistory) if address else ResultHistory()
 
 
 def _judge_all(
-    ledger: Ledger, demand: Demand, sent: Submission, task: EvidenceTask
-) -> tuple[Ledger, list[Receipt]]:
+    ledger: ResultHistory, demand: EvidenceRequirements, sent: Submission, task: EvidenceTask
+) -> tuple[ResultHistory, list[ReportSummary]]:
     receipts, by, at = [], task.verdict.message.principal, task.run.updated_at
     for report in sent.reports:
         ledger, receipt = judge(ledger, demand, report, claims=sent.claims, by=by, at=at)
@@ -189,7 +203,7 @@ def _judge_all(
     return ledger, receipts
 
 
-def _known_first_hand(demand: Demand, commit: str) -> Bindings:
+def _known_first_hand(demand: EvidenceRequirements, commit: str) -> Bindings:
     """What a command's report need not repeat, because we ran it."""
     return {
         "schema_hash": (demand.schema_hash,),

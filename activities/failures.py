@@ -14,7 +14,7 @@ from temporalio.worker import ActivityInboundInterceptor, ExecuteActivityInput, 
 from activities.marks import may_open_repositories
 from tidegate.clients.permits import barred_from_repositories
 from tidegate.clients.processes import children_end_on_cancellation
-from tidegate.errors import BadInput, OutcomeUnknown, Refused, TidegateError, Unavailable
+from tidegate.core.errors import BadInput, OutcomeUnknown, Refused, TidegateError, Unavailable
 
 NEEDS_FIX = "NeedsFix"
 """Trying again is of no use until a person has changed something."""

@@ -6,39 +6,37 @@ from temporalio import activity
 
 from activities.records import chain_of, facts_of
 from activities.resources import Resources
-from tidegate.assurance.decisions.documents import as_properties, chain_in, keeps
-from tidegate.audit.chain import first_break
+from tidegate.catalog.model import Dataset
+from tidegate.catalog.properties import DECISIONS
 from tidegate.clients.datahub.decisions import read_document
-from tidegate.clients.datahub.playbooks import read_exposure
-from tidegate.clients.datahub.receipts import read_earlier
-from tidegate.effects.controls import ControlSender
-from tidegate.errors import BadInput
-from tidegate.incidents.deliveries import admit
-from tidegate.incidents.documents import answers_in, receipt_properties
-from tidegate.incidents.grants import plan_controls
-from tidegate.incidents.playbooks import HOLDERS
-from tidegate.incidents.requests import idempotency_key
-from tidegate.model.base import Value
-from tidegate.model.catalog import Dataset
-from tidegate.model.incidents import Receipt
-from tidegate.model.plans import Survey
-from tidegate.model.properties import DECISIONS
-from tidegate.model.records import RunRecord
-from tidegate.model.responses import Delivery, Response
-from tidegate.model.runs import ChainHead, Run
-from tidegate.model.urns import entity_type
+from tidegate.core.errors import BadInput
+from tidegate.core.urns import entity_type
+from tidegate.core.value import Value
+from tidegate.incident import rules
+from tidegate.incident.datahub import read_earlier, read_exposure
+from tidegate.incident.deliveries import admit
+from tidegate.incident.documents import answers_in, receipt_properties
+from tidegate.incident.grants import plan_controls
+from tidegate.incident.model import Delivery, IncidentState, Receipt
+from tidegate.incident.playbooks import HOLDERS
+from tidegate.incident.requests import idempotency_key
+from tidegate.incident.rules import response_of
+from tidegate.incident.service import ControlSender
 from tidegate.reports.decision import decision_of
 from tidegate.reports.story import story
-from tidegate.runs import incident
 from tidegate.runs.allowlist import may_write
-from tidegate.runs.incident import response_of
+from tidegate.runs.audit import first_break
+from tidegate.runs.decisions.documents import as_properties, chain_in, keeps
+from tidegate.runs.decisions.done_mark import RunRecord
+from tidegate.runs.plan import LineageSnapshot
+from tidegate.runs.state import ChainHead, Run
 
 
 class Traced(Value):
     dataset: Dataset
     may_write: bool
     survey: str
-    response: Response
+    response: IncidentState
 
 
 class Delivered(Value):
@@ -76,8 +74,8 @@ class IncidentActivities:
         alarm, recorded = await read_earlier(resources.datahub, run.key, response_of(run).alarm)
         keys = [*recorded, *(idempotency_key(alarm.incident_id, each) for each in controls)]
         earlier = await self._sender(run).recall(keys, recorded)
-        response = incident.respond(alarm, exposure, controls, earlier)
-        survey = Survey(impact=incident.impact_of(dataset.urn, exposure), schemas={})
+        response = rules.respond(alarm, exposure, controls, earlier)
+        survey = LineageSnapshot(impact=rules.impact_of(dataset.urn, exposure), schemas={})
         return Traced(
             dataset=dataset,
             may_write=may_write(dataset, settings.datahub.write_allowlist),
@@ -88,7 +86,7 @@ class IncidentActivities:
     @activity.defn
     async def send_controls(self, run: Run) -> list[Receipt]:
         self._resources.require_live(run)
-        return list(await self._sender(run).send(incident.ready(run)))
+        return list(await self._sender(run).send(rules.ready(run)))
 
     @activity.defn
     async def recall_receipts(self, run: Run) -> dict[str, Receipt]:

@@ -5,10 +5,10 @@ from temporalio import activity
 from activities.deadlines import before_deadline
 from activities.repositories import RepositoryTask
 from activities.resources import Resources
-from tidegate.model.forge import PullRequest
-from tidegate.model.proposals import Examination
-from tidegate.model.prose import Prose, paragraph
+from tidegate.core.prose import Prose, paragraph
 from tidegate.reports import notices, pull_request
+from tidegate.runs.forge import PullRequest
+from tidegate.runs.repo_change import RepoAnalysis
 
 
 class Closure(RepositoryTask):
@@ -64,6 +64,6 @@ class PullRequestActivities:
 
     async def _body(self, task: RepositoryTask) -> Prose:
         assert task.proposal.offered, "a pull request follows a push"
-        offered = await self._resources.get(task.proposal.offered.examination, Examination)
+        offered = await self._resources.get(task.proposal.offered.examination, RepoAnalysis)
         plan = await self._resources.plan(task.run)
         return pull_request.body(task.run, plan, task.repository, offered)

@@ -4,24 +4,26 @@ import asyncio
 from typing import get_args
 
 from activities.resources import Resources
-from tidegate.audit.chain import AuditEntry, disagreement, first_break
-from tidegate.clients.datahub.facts import read_facts
-from tidegate.errors import BadInput, SetupError
-from tidegate.model.facts import Fact, FactName, Facts
-from tidegate.model.runs import Run
+from tidegate.catalog.fingerprints.model import CatalogFingerprint, Fact, FactName
+from tidegate.clients.datahub.fingerprint import read_fingerprint
+from tidegate.core.errors import BadInput, SetupError
 from tidegate.reports.decision import columns_of
+from tidegate.runs.audit import AuditEntry, disagreement, first_break
+from tidegate.runs.state import Run
 
 
-async def facts_of(resources: Resources, run: Run) -> Facts:
+async def facts_of(resources: Resources, run: Run) -> CatalogFingerprint:
     """Read after the run's own effects, which would otherwise make its decision stale."""
     client, settings = resources.datahub, resources.settings.datahub
     try:
-        return await read_facts(client, settings, run.dataset.urn, columns_of(run))
+        return await read_fingerprint(client, settings, run.dataset.urn, columns_of(run))
     except SetupError:
         raise
     except BadInput:
         unknown = Fact(fingerprint="", count=0, unknown="DataHub no longer had the dataset.")
-        return Facts(dataset=run.dataset.urn, by_name=dict.fromkeys(get_args(FactName), unknown))
+        return CatalogFingerprint(
+            dataset=run.dataset.urn, by_name=dict.fromkeys(get_args(FactName), unknown)
+        )
 
 
 async def chain_of(resources: Resources, run: Run) -> tuple[AuditEntry, ...]:

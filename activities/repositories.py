@@ -8,19 +8,25 @@ from temporalio import activity
 from activities.editors import editor_for
 from activities.marks import opens_repositories
 from activities.resources import Resources
-from tidegate.checkouts import Examiner, Unprepared
-from tidegate.clients.git_refs import read_heads
-from tidegate.errors import SetupError
-from tidegate.model.base import Value
-from tidegate.model.changes import for_the_patcher
-from tidegate.model.lessons import Learned, Lessons
-from tidegate.model.patches import PatchRequest
-from tidegate.model.plans import Survey
-from tidegate.model.proposals import Analysis, Examination, Landing, Proposal, Sighting
-from tidegate.model.runs import Run
+from tidegate.clients.git.analyzer import PrepareFailed, RepoAnalyzer
+from tidegate.clients.git.refs import read_heads
+from tidegate.core.changes import for_the_patcher
+from tidegate.core.errors import SetupError
+from tidegate.core.value import Value
+from tidegate.drift.service import Teacher
+from tidegate.patching.lessons import Learned, Lessons
+from tidegate.patching.model import PatchRequest
 from tidegate.reports.pull_request import commit_message
+from tidegate.runs.plan import LineageSnapshot
 from tidegate.runs.planning import brief
-from tidegate.teaching import Teacher
+from tidegate.runs.repo_change import (
+    Landing,
+    PollResult,
+    RepoAnalysis,
+    RepoAnalysisSummary,
+    RepoChange,
+)
+from tidegate.runs.state import Run
 
 _ANALYSES_AT_ONCE = 2
 
@@ -32,19 +38,19 @@ class RepositoryTask(Value):
     repository: str
 
     @property
-    def proposal(self) -> Proposal:
+    def proposal(self) -> RepoChange:
         return self.run.proposal(self.repository)
 
 
 class LearningTask(RepositoryTask):
-    earlier: Analysis
+    earlier: RepoAnalysisSummary
     """The analysis before the proposal's latest."""
 
 
-def examiner_for(resources: Resources, repository: str) -> Examiner:
+def examiner_for(resources: Resources, repository: str) -> RepoAnalyzer:
     settings = resources.settings
     secrets = [secret.variable for secret in settings.secrets]
-    return Examiner(resources.git(repository), settings.repository(repository), secrets)
+    return RepoAnalyzer(resources.git(repository), settings.repository(repository), secrets)
 
 
 class RepositoryActivities:
@@ -54,7 +60,7 @@ class RepositoryActivities:
 
     @activity.defn
     @opens_repositories
-    async def analyse_repository(self, task: RepositoryTask) -> Analysis:
+    async def analyse_repository(self, task: RepositoryTask) -> RepoAnalysisSummary:
         """At the base branch's head, so that a retry gets past a commit that cannot be prepared."""
         resources, run = self._resources, task.run
         proposal = next((p for p in run.proposals if p.repository == task.repository), None)
@@ -71,7 +77,7 @@ class RepositoryActivities:
                     examine = self._examiner(task.repository).examine
                     edit = await editor_for(resources, run, task.repository)
                     examination = await asyncio.to_thread(examine, commit, edit, verify=verify)
-        except Unprepared:
+        except PrepareFailed:
             if run.stop and proposal:  # a run that is told to end does so on what it last knew
                 return proposal.latest
             raise
@@ -113,17 +119,17 @@ class RepositoryActivities:
         return commit if pushed else None
 
     @activity.defn
-    async def poll_repository(self, proposal: Proposal) -> Sighting:
+    async def poll_repository(self, proposal: RepoChange) -> PollResult:
         pull, base = proposal.pull_request, proposal.latest.base
         if pull and not proposal.is_merged:
             pull = await self._resources.forge(proposal.repository).pull_request(pull.number)
         # Read last, so that a merge seen above is part of the base.
         heads = await self._heads(proposal.repository, base, proposal.branch)
         branch_head = heads.get(proposal.branch) if pull and pull.state == "open" else None
-        return Sighting(base_commit=heads[base], branch_head=branch_head, pull_request=pull)
+        return PollResult(base_commit=heads[base], branch_head=branch_head, pull_request=pull)
 
     @activity.defn
-    async def read_what_landed(self, proposal: Proposal) -> Landing:
+    async def read_what_landed(self, proposal: RepoChange) -> Landing:
         assert proposal.pull_request, "only a pull request is merged"
         assert proposal.offered, "a pull request follows a push"
         commit = proposal.pull_request.merge_commit or proposal.latest.commit
@@ -138,7 +144,7 @@ class RepositoryActivities:
             git = self._resources.git(task.repository)
             await asyncio.to_thread(git.delete_branch, task.proposal.branch, head)
 
-    async def _lessons(self, proposal: Proposal | None) -> str:
+    async def _lessons(self, proposal: RepoChange | None) -> str:
         """Fixed at the first analysis: what other runs teach meanwhile would change the plan."""
         return (proposal and proposal.latest.lessons) or await self._resources.put(
             await asyncio.to_thread(self._resources.store.lessons.on_offer)
@@ -147,11 +153,11 @@ class RepositoryActivities:
     async def _repair(
         self,
         task: RepositoryTask,
-        proposal: Proposal | None,
+        proposal: RepoChange | None,
         commit: str,
         lessons: str,
         verify: bool,
-    ) -> Examination:
+    ) -> RepoAnalysis:
         offered = proposal and proposal.offered
         return await asyncio.to_thread(
             self._examiner(task.repository).repair,
@@ -168,14 +174,14 @@ class RepositoryActivities:
             table=task.run.dataset.table,
             changes=for_the_patcher(task.run.changes),
             dialect=self._resources.settings.repository(task.repository).dialect,
-            schemas=(await self._resources.get(task.run.survey, Survey)).schemas,
+            schemas=(await self._resources.get(task.run.survey, LineageSnapshot)).schemas,
         )
 
-    def _examiner(self, repository: str) -> Examiner:
+    def _examiner(self, repository: str) -> RepoAnalyzer:
         return examiner_for(self._resources, repository)
 
-    async def _examination(self, analysis: Analysis) -> Examination:
-        return await self._resources.get(analysis.examination, Examination)
+    async def _examination(self, analysis: RepoAnalysisSummary) -> RepoAnalysis:
+        return await self._resources.get(analysis.examination, RepoAnalysis)
 
     async def _base(self, repository: str) -> str:
         return await self._resources.forge(repository).base_branch()

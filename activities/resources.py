@@ -5,22 +5,22 @@ from typing import TypeVar
 
 import httpx
 
-from activities.turns import Turns
-from tidegate.assurance.package import successors
-from tidegate.checkouts import git_repository
-from tidegate.clients.datahub import Catalog, DataHubClient
-from tidegate.clients.forge import Forge, forge_for
-from tidegate.clients.git import GitRepository
+from activities.forge_limiter import ForgeLimiter
+from tidegate.change.analysis import ChangeAnalysis, PackageRequest
+from tidegate.change.migration.package import successors
+from tidegate.change.rules import migration_of
+from tidegate.clients.datahub import DataHubClient, DataHubReader
+from tidegate.clients.datahub.writing.writer import CatalogWriter
+from tidegate.clients.forges.forge import Forge, forge_for
+from tidegate.clients.git.analyzer import git_repository
+from tidegate.clients.git.repository import GitRepository
 from tidegate.clients.jira import JiraClient
 from tidegate.config import Settings
-from tidegate.effects.writer import CatalogWriter
-from tidegate.errors import SetupError
-from tidegate.model.base import Value
-from tidegate.model.packages import Appraisal, PackageRequest
-from tidegate.model.plans import Plan
-from tidegate.model.runs import Run
+from tidegate.core.errors import SetupError
+from tidegate.core.value import Value
 from tidegate.runs.allowlist import may_write
-from tidegate.runs.change import migration_of
+from tidegate.runs.plan import Plan
+from tidegate.runs.state import Run
 from tidegate.store import Store
 
 V = TypeVar("V", bound=Value)
@@ -32,10 +32,10 @@ class Resources:
         self.http = http
         self.store = store
         self.datahub = DataHubClient(settings.datahub, http)
-        self.catalog = Catalog(self.datahub, settings.datahub)
+        self.catalog = DataHubReader(self.datahub, settings.datahub)
         self._jira = JiraClient(settings.jira, http) if settings.jira else None
         self._forges = {each.name: forge_for(each, http) for each in settings.repositories}
-        self._turns = {name: Turns(name) for name in self._forges}
+        self._turns = {name: ForgeLimiter(name) for name in self._forges}
 
     @property
     def jira(self) -> JiraClient:
@@ -46,7 +46,7 @@ class Resources:
     def forge(self, repository: str) -> Forge:
         return self._forges[self.settings.repository(repository).name]
 
-    def turns(self, repository: str) -> Turns:
+    def turns(self, repository: str) -> ForgeLimiter:
         return self._turns[self.settings.repository(repository).name]
 
     def git(self, repository: str) -> GitRepository:
@@ -84,5 +84,5 @@ class Resources:
         seen = (await self.appraisal(run)).surroundings
         return successors(PackageRequest.of(seen, run.changes, None))
 
-    async def appraisal(self, run: Run) -> Appraisal:
-        return await self.get(migration_of(run).outlook.appraisal, Appraisal)
+    async def appraisal(self, run: Run) -> ChangeAnalysis:
+        return await self.get(migration_of(run).outlook.appraisal, ChangeAnalysis)

@@ -6,13 +6,13 @@ from temporalio import activity
 
 from activities.marks import opens_repositories
 from activities.resources import Resources
-from tidegate.effects.retirements import RetirementWriter, read_deprecations
+from tidegate.finops.datahub import RetirementWriter, read_deprecations
 from tidegate.finops.dropping import drop_statement
+from tidegate.finops.model import Retirement
+from tidegate.finops.rules import is_retired, judged, retirement_of
+from tidegate.finops.service import judge
 from tidegate.finops.verdicts import without_deprecation_by
-from tidegate.model.retirements import Retirement
-from tidegate.model.runs import Run
-from tidegate.runs.retirement import is_retired, judged, retirement_of
-from tidegate.scanning import judge
+from tidegate.runs.state import Run
 
 
 class RetirementActivities:

@@ -7,10 +7,10 @@ from temporalio import activity
 
 from activities.resources import Resources
 from tidegate.clients.datahub.decisions import all_documents
-from tidegate.impact.batches import chunks
-from tidegate.model.base import Value
-from tidegate.model.reviews import Outcome
-from tidegate.reviewing import DOCUMENTS_AT_ONCE, Reviewer
+from tidegate.clients.datahub.review import DOCUMENTS_AT_ONCE, Reviewer
+from tidegate.core.batches import chunks
+from tidegate.core.value import Value
+from tidegate.runs.decisions.model import ReviewOutcome
 
 BATCHES_PER_PAGE = 50
 
@@ -42,7 +42,7 @@ class ReviewActivities:
         )
 
     @activity.defn
-    async def review_decisions(self, batch: Batch) -> list[Outcome]:
+    async def review_decisions(self, batch: Batch) -> list[ReviewOutcome]:
         reviewer = Reviewer(self._resources.datahub, self._resources.settings, batch.now)
         reviews = await reviewer.review(batch.urns)
         for review in reviews:

@@ -6,16 +6,13 @@ from collections.abc import Iterable
 from temporalio import activity
 
 from activities.resources import Resources
-from tidegate.audit.chain import AuditEntry
-from tidegate.model.approvals import Action, Message, Standing
-from tidegate.model.assessments import Assessment
-from tidegate.model.base import Value, digest_of
-from tidegate.model.coverage import Dossier
-from tidegate.model.lineage import Impact
-from tidegate.model.plans import PlanSummary, Survey
-from tidegate.model.proposals import Examination
-from tidegate.model.runs import Policy, Run, Timing
-from tidegate.model.urns import short_name
+from tidegate.catalog.impact.model import Assessment
+from tidegate.catalog.lineage import Impact
+from tidegate.change.evidence.gate import evidence_of
+from tidegate.change.evidence.state import EvidenceReport
+from tidegate.config.settings import Timing
+from tidegate.core.urns import short_name
+from tidegate.core.value import Value, digest_of
 from tidegate.runs.approval import (
     approver_urns,
     is_own_request,
@@ -24,8 +21,12 @@ from tidegate.runs.approval import (
     select_findings,
     voucher_digest,
 )
-from tidegate.runs.gate import evidence_of
+from tidegate.runs.audit import AuditEntry
+from tidegate.runs.messages import Action, Authorization, Message
+from tidegate.runs.plan import LineageSnapshot, PlanSummary
 from tidegate.runs.planning import compose, summarise
+from tidegate.runs.repo_change import RepoAnalysis
+from tidegate.runs.state import Policy, Run
 
 
 class Checkpoint(Value):
@@ -33,7 +34,7 @@ class Checkpoint(Value):
     entries: tuple[AuditEntry, ...]
 
 
-class Hearing(Value):
+class AuthorizationRequest(Value):
     run: Run
     action: Action
     message: Message
@@ -70,15 +71,17 @@ class RunActivities:
             for analysis in (proposal.latest, proposal.offered)
             if analysis
         }
-        examinations = {address: await resources.get(address, Examination) for address in addresses}
+        examinations = {
+            address: await resources.get(address, RepoAnalysis) for address in addresses
+        }
         earlier = await resources.plan(run) if run.plan else None
         plan = await asyncio.to_thread(compose, run, impact, examinations, earlier, assessment)
         if coverage := evidence_of(run).coverage:
-            plan = plan.replace(dossier=await resources.get(coverage.dossier, Dossier))
+            plan = plan.replace(dossier=await resources.get(coverage.dossier, EvidenceReport))
         return summarise(run, plan, await resources.put(plan))
 
     @activity.defn
-    async def check_standing(self, hearing: Hearing) -> Standing:
+    async def check_standing(self, hearing: AuthorizationRequest) -> Authorization:
         run, resources = hearing.run, self._resources
         via = await asyncio.to_thread(
             resources.store.vouchers.spend,
@@ -86,34 +89,34 @@ class RunActivities:
             digest_of([run.started_at, run.chain]),
         )
         if hearing.message.claimed and not (via or resources.settings.approval.accept_claims):
-            return Standing(refusal="Claimed identities are refused (approval.accept_claims).")
+            return Authorization(refusal="Claimed identities are refused (approval.accept_claims).")
         return (await self._entitlement(hearing)).replace(via=via)
 
-    async def _entitlement(self, hearing: Hearing) -> Standing:
+    async def _entitlement(self, hearing: AuthorizationRequest) -> Authorization:
         policy, message = self._resources.settings.approval, hearing.message
         if hearing.action == "evidence":  # it is judged by its bindings, whoever brings it
-            return Standing()
+            return Authorization()
         commands = self._resources.settings.evidence
         if message.command and (objection := commands.objection_to(message.command)):
-            return Standing(refusal=objection)
+            return Authorization(refusal=objection)
         if hearing.action == "reject" and is_own_request(hearing.run, message):
-            return Standing()
+            return Authorization()
         plan = await self._resources.plan(hearing.run)
         finding_ids = select_findings(plan.findings, message.finding)
         if message.principal in await self._members(approver_urns(policy.approvers)):
-            return Standing(finding_ids=finding_ids)
+            return Authorization(finding_ids=finding_ids)
         # By today's owners, since a run can wait for weeks.
         seats = seats_of(hearing.run, plan)
         owners = await asyncio.gather(*(self._resources.catalog.owners(s.assets) for s in seats))
         holders = await asyncio.gather(*map(self._members, owners))
         if not any(message.principal in each for each in holders):
-            return Standing(
+            return Authorization(
                 refusal=f"{short_name(message.principal)} is neither an owner, in "
                 "DataHub, of the dataset or what is downstream, nor in approval.approvers."
             )
         heard = {message.principal, *(each.message.principal for each in hearing.run.approvals)}
         lacking = [each for each, users in zip(owners, holders, strict=True) if not users & heard]
-        return Standing(finding_ids=finding_ids, still_needed=name_the_missing(lacking))
+        return Authorization(finding_ids=finding_ids, still_needed=name_the_missing(lacking))
 
     @activity.defn
     async def check_services(self, run: Run) -> None:
@@ -135,4 +138,4 @@ class RunActivities:
             appraisal = await self._resources.appraisal(run)
             return appraisal.surroundings.impact, appraisal.assessment
         assert run.survey, "workflows observe before they plan"
-        return (await self._resources.get(run.survey, Survey)).impact, None
+        return (await self._resources.get(run.survey, LineageSnapshot)).impact, None

@@ -5,15 +5,15 @@ from temporalio import activity
 from activities.deadlines import before_deadline
 from activities.resources import Resources
 from tidegate.clients.jira import JiraClient
-from tidegate.errors import Refused
-from tidegate.model.base import Value
-from tidegate.model.forge import Ticket
-from tidegate.model.keys import ticket_label
-from tidegate.model.prose import Link, paragraph
-from tidegate.model.runs import Run
+from tidegate.core.errors import Refused
+from tidegate.core.prose import Link, paragraph
+from tidegate.core.value import Value
 from tidegate.reports import notices
-from tidegate.reports.kinds import voice_of
-from tidegate.runs.ends import closes_ticket
+from tidegate.reports.kinds import presenter_of
+from tidegate.runs.endings import closes_ticket
+from tidegate.runs.forge import Ticket
+from tidegate.runs.keys import ticket_label
+from tidegate.runs.state import Run
 
 
 class TicketTask(Value):
@@ -35,7 +35,7 @@ class TicketActivities:
         description = notices.ticket_description(run, await self._resources.plan(run))
         async with before_deadline():
             return await jira.create_ticket(
-                ticket_label(run.id), voice_of(run).heading(), description
+                ticket_label(run.id), presenter_of(run).heading(), description
             )
 
     @activity.defn

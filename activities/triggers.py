@@ -11,13 +11,14 @@ from temporalio.client import Client
 
 from activities.marks import opens_repositories
 from activities.resources import Resources
-from tidegate.errors import SetupError
-from tidegate.model.plans import PlanSummary
-from tidegate.model.runs import Run
-from tidegate.model.triggers import Backlog, Saving, ScanSummary
+from tidegate.core.errors import SetupError
+from tidegate.drift.detection import is_reverted
+from tidegate.finops.model import Saving, ScanSummary
+from tidegate.finops.service import scan
+from tidegate.runs.plan import PlanSummary
 from tidegate.runs.planning import summarise
-from tidegate.scanning import scan
-from tidegate.triggers.schemas import is_reverted
+from tidegate.runs.state import Run
+from tidegate.runs.triggers import Backlog
 
 _CANDIDATES_REPORTED = 100
 

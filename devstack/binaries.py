@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from devstack.files import locked
-from tidegate.errors import SetupError, Unavailable
+from tidegate.core.errors import SetupError, Unavailable
 
 DEMO_EXTRA_REMEDY = "Install tidegate with its `demo` extra, as `tidegate[demo]`"
 _INSTALL_SECONDS = 1800

@@ -12,7 +12,7 @@ from devstack.gitea import BOT, PERSON
 from devstack.processes import HOST
 from tidegate.config import load_settings
 from tidegate.config.login import login_name
-from tidegate.errors import SetupError
+from tidegate.core.errors import SetupError
 
 JIRA_PROJECT = "DATA"
 JIRA_EMAIL = f"{BOT}@example.com"

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from tidegate.patching.encoding import decode
+from tidegate.core.encoding import decode
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from devstack.files import write_private
 from devstack.processes import HOST, Process, go_environment, local_url, status_of
-from tidegate.errors import Unavailable
+from tidegate.core.errors import Unavailable
 
 BOT = "tidegate"
 PERSON = "dev"

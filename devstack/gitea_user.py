@@ -7,7 +7,7 @@ from typing import Any
 import httpx
 
 from devstack.gitea import BOT, PERSON
-from tidegate.errors import Refused, Unavailable
+from tidegate.core.errors import Refused, Unavailable
 
 _MERGE_SECONDS = 20.0
 

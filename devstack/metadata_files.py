@@ -20,7 +20,7 @@ from devstack.standins.datahub.proposals import Proposal, propose
 from devstack.standins.datahub.registry import Json
 from devstack.standins.datahub.rejections import Rejected
 from devstack.standins.datahub.wire import Payload, SystemMetadata, sent_metadata
-from tidegate.errors import BadInput, OutcomeUnknown, Refused, SetupError, Unavailable
+from tidegate.core.errors import BadInput, OutcomeUnknown, Refused, SetupError, Unavailable
 
 MAX_FILE_MIB = 256
 _EXPECTED = "Give a JSON list of metadata changes, as DataHub's file sink writes it."

@@ -14,7 +14,7 @@ from pathlib import Path
 import httpx
 import psutil
 
-from tidegate.errors import SetupError, Unavailable
+from tidegate.core.errors import SetupError, Unavailable
 
 HOST = "127.0.0.1"
 _MARK_VARIABLE = "DEVSTACK_PROCESS"

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from devstack.files import write_private
 from devstack.gitea import PERSON
-from tidegate.model.urns import user_urn
+from tidegate.core.urns import user_urn
 
 
 def ensure_token(file: Path, store_url: str) -> None:

@@ -22,7 +22,7 @@ from devstack.service import ensure_token
 from devstack.temporal import TemporalServer
 from devstack.tools import proxy_exemption, tool_environment
 from tidegate.config import load_settings
-from tidegate.errors import BadInput, SetupError, Unavailable
+from tidegate.core.errors import BadInput, SetupError, Unavailable
 
 DEFAULT_FOLDER = Path(".tidegate/dev")
 _STATE_FILE = "stack.json"

@@ -13,7 +13,7 @@ from urllib.request import getproxies_environment
 
 from devstack.binaries import DEMO_EXTRA_REMEDY
 from devstack.processes import HOST
-from tidegate.errors import Refused, SetupError
+from tidegate.core.errors import Refused, SetupError
 
 Finished = subprocess.CompletedProcess[str]
 _NO_TELEMETRY = {

@@ -14,7 +14,7 @@ from temporalio.service import PayloadLimitsConfig, RPCError, RPCStatusCode, Ser
 from tidegate.config import Settings
 from tidegate.config.secrets import Secret
 from tidegate.config.temporal import TemporalSettings
-from tidegate.errors import SetupError, TidegateError, Unavailable
+from tidegate.core.errors import SetupError, TidegateError, Unavailable
 from worker.encryption import data_converter
 from worker.tls import CA_KEYS, CERTIFICATE_KEYS, tls_config
 

@@ -17,8 +17,8 @@ from temporalio.converter import (
 )
 
 from tidegate.config import Settings
-from tidegate.errors import SetupError
-from tidegate.keyring import Key, Keyring
+from tidegate.config.keyring import Key, Keyring
+from tidegate.core.errors import SetupError
 
 ENCODING = b"binary/encrypted"
 KEY_ID = "encryption-key-id"

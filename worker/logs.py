@@ -14,7 +14,7 @@ import structlog
 from temporalio.exceptions import ApplicationError
 
 from tidegate.config import Settings
-from tidegate.errors import TidegateError
+from tidegate.core.errors import TidegateError
 from worker.redaction import Redactor
 
 _LOGGED_BY_THE_GUARD = (ApplicationError, asyncio.CancelledError)

@@ -14,8 +14,8 @@ from prometheus_client import (
 )
 
 from tidegate.clients.tally import Outcome
-from tidegate.model.keys import Kind
-from tidegate.model.runs import State
+from tidegate.runs.keys import Kind
+from tidegate.runs.state import State
 
 KINDS: tuple[str, ...] = get_args(Kind)
 _SERVICES = ("datahub", "gitea", "github", "git", "jira", "slack", "teams", "model")

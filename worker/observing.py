@@ -15,7 +15,7 @@ from temporalio.worker import (
 )
 
 from tidegate.clients.tally import Outcome, outcome_of
-from tidegate.model.runs import Run, State
+from tidegate.runs.state import Run, State
 from worker import metrics
 
 log = structlog.get_logger()

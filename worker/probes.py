@@ -14,7 +14,7 @@ from typing import Literal
 import structlog
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from tidegate.errors import SetupError
+from tidegate.core.errors import SetupError
 from worker import metrics
 
 Phase = Literal["starting", "ok", "draining", "dead"]

@@ -14,10 +14,10 @@ from temporalio.client import Client
 from activities.triggers import NewSweeper
 from tidegate.clients import tally
 from tidegate.config import Settings
-from tidegate.errors import Unavailable
-from worker.census import keep_census
+from tidegate.core.errors import Unavailable
 from worker.connection import connect, explained_failures
-from worker.crew import Crew
+from worker.fleet_metrics import keep_census
+from worker.group import WorkerGroup
 from worker.housekeeping import keep_house
 from worker.observing import count_request
 from worker.probes import Health, serving_probes
@@ -63,7 +63,7 @@ async def serve(
     log.info("worker_stopped")
 
 
-async def until_stopped(crew: Crew, stop: asyncio.Event, health: Health) -> None:
+async def until_stopped(crew: WorkerGroup, stop: asyncio.Event, health: Health) -> None:
     with _background(stop.wait()) as stopped, _background(crew.broken.wait()) as broken:
         await asyncio.wait((stopped, broken), return_when=asyncio.FIRST_COMPLETED)
     health.enter("dead" if crew.broken.is_set() else "draining")
@@ -72,7 +72,7 @@ async def until_stopped(crew: Crew, stop: asyncio.Event, health: Health) -> None
 
 async def _open(
     stack: AsyncExitStack, settings: Settings, new_sweeper: NewSweeper, role: Role
-) -> tuple[Client, Crew]:
+) -> tuple[Client, WorkerGroup]:
     wait = settings.worker.startup_wait
     deadline = time.monotonic() + (wait.total_seconds() if wait else 0)
     said = None

@@ -11,7 +11,7 @@ from structlog.typing import EventDict
 
 from tidegate.config import Settings
 from tidegate.config.secrets import Secret
-from tidegate.errors import TidegateError
+from tidegate.core.errors import TidegateError
 
 MASK = "[redacted]"
 _SHORTEST = 6  # a shorter value also occurs in ordinary words

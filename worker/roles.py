@@ -3,7 +3,7 @@
 from enum import StrEnum
 from typing import TYPE_CHECKING
 
-from tidegate.errors import SetupError
+from tidegate.core.errors import SetupError
 
 if TYPE_CHECKING:
     from tidegate.config.temporal import TemporalSettings

@@ -9,8 +9,8 @@ from temporalio.envconfig import ClientConfigTLS, DataSource
 from temporalio.service import TLSConfig
 
 from tidegate.config.temporal import TemporalSettings
-from tidegate.errors import SetupError
-from tidegate.patching.encoding import decode
+from tidegate.core.encoding import decode
+from tidegate.core.errors import SetupError
 
 if TYPE_CHECKING:
     from cryptography.x509 import Certificate

@@ -18,13 +18,13 @@ from temporalio.client import Client
 from temporalio.service import RPCError, RPCStatusCode
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
 
-from activities.answers import AnswerActivities
+from activities.approval_baseline import FootingActivities
 from activities.catalog import CatalogActivities
 from activities.changes import ChangeActivities
 from activities.chat import ChatActivities
 from activities.evidence import EvidenceActivities
+from activities.external_approvals import AnswerActivities
 from activities.failures import ActivityGuard
-from activities.footing import FootingActivities
 from activities.incidents import IncidentActivities
 from activities.marks import may_open_repositories
 from activities.pull_requests import PullRequestActivities
@@ -35,11 +35,11 @@ from activities.reviews import ReviewActivities
 from activities.runs import RunActivities
 from activities.tickets import TicketActivities
 from activities.triggers import NewSweeper, TriggerActivities
-from tidegate.advising import worded_rationale
+from tidegate.clients.advice import worded_rationale
 from tidegate.clients.http import new_http_client
 from tidegate.config import Settings
 from tidegate.store import Store
-from worker.crew import Crew
+from worker.group import WorkerGroup
 from worker.metrics import start_at_zero
 from worker.observing import Observer
 from worker.roles import Role, queues_of
@@ -79,7 +79,7 @@ def workflow_runner(*trusted: str) -> SandboxedWorkflowRunner:
 @asynccontextmanager
 async def build_worker(
     client: Client, settings: Settings, new_sweeper: NewSweeper | None = None, role: Role = Role.ALL
-) -> AsyncIterator[Crew]:
+) -> AsyncIterator[WorkerGroup]:
     polled, limits = queues_of(settings.temporal, role), settings.worker
     # By default the SDK holds a heartbeat back until a busy worker has only seconds to spare.
     beat = settings.timing.heartbeat / 4
@@ -90,7 +90,7 @@ async def build_worker(
             everything = _activities(Resources(settings, http, store), new_sweeper, indexed)
             apart = [each for each in everything if may_open_repositories(each)]
             start_at_zero(each.__name__ for each in everything)
-            crew = Crew()
+            crew = WorkerGroup()
             if queue := polled.get(Role.RUNS):
                 target = settings.temporal.repository_queue or queue
                 router = Router({each.__name__: target for each in apart})

@@ -3,17 +3,18 @@
 from temporalio import workflow
 
 from activities.changes import ChangeActivities
-from tidegate.model.runs import Ending, Run, RunRequest, State
-from tidegate.runs import change, ends
-from tidegate.runs.change import migration_of
-from workflows.spine import Spine
+from tidegate.change import rules
+from tidegate.change.rules import migration_of
+from tidegate.runs import endings
+from tidegate.runs.state import Ending, Run, RunRequest, State
+from workflows.base import BaseRunWorkflow
 from workflows.steps import ticket, waiting
 from workflows.steps.evidence import EvidenceSteps
 from workflows.steps.phases import PhaseSteps
 
 
 @workflow.defn(name="change")
-class ChangeWorkflow(Spine):
+class ChangeWorkflow(BaseRunWorkflow):
     @workflow.init
     def __init__(self, request: RunRequest) -> None:
         super().__init__(request)
@@ -30,20 +31,20 @@ class ChangeWorkflow(Spine):
         context, phases = self.context, PhaseSteps(self.context)
         if not context.run.published:
             await phases.appraise()
-            if refused := ends.off_the_allowlist(context.run) or await self._rival():
+            if refused := endings.off_the_allowlist(context.run) or await self._rival():
                 return refused
             await phases.plan()
             await self.inbox.until_judged()  # an override may have come with the start
-            if blocked := change.blocked(context.run):
+            if blocked := rules.blocked(context.run):
                 return blocked
             if context.run.shadow:
-                return ends.shadow_ending(context.run)
+                return endings.shadow_ending(context.run)
             await self.begin_publishing()
             await ticket.open_ticket(context)
         while True:
             await EvidenceSteps(context).announce()
             await waiting.wait_for_people(context, self.inbox, phases.advance, phases.appraise)
-            if ends.is_declined(context.run):
+            if endings.is_declined(context.run):
                 return None
             await phases.finish()
             if migration_of(context.run).is_finished:
@@ -56,7 +57,7 @@ class ChangeWorkflow(Spine):
         if context.run.published and not migration_of(context.run).is_finished:
             await waiting.withdraw_everything(context)
             await PhaseSteps(context).withdraw_notice()
-        return change.conclude(context.run)
+        return rules.conclude(context.run)
 
     async def _rival(self) -> Ending | None:
         context = self.context
@@ -65,4 +66,4 @@ class ChangeWorkflow(Spine):
         rival = await context.ask(ChangeActivities.claim_columns)
         if rival is None:
             return None
-        return Ending(state=State.BLOCKED, reason=change.taken_by(rival, context.run.changes))
+        return Ending(state=State.BLOCKED, reason=rules.taken_by(rival, context.run.changes))

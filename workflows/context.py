@@ -10,12 +10,12 @@ from temporalio import workflow
 from temporalio.exceptions import ActivityError
 
 from activities.runs import Checkpoint, RunActivities
-from tidegate.audit.chain import LAST_EVENT, AuditEntry, next_entry
-from tidegate.model.proposals import Proposal
-from tidegate.model.runs import Ending, Run, State
-from tidegate.runs import patience
-from tidegate.runs.ends import EXPIRED
-from tidegate.wording import clipped
+from tidegate.core.wording import clipped
+from tidegate.runs import backoff
+from tidegate.runs.audit import LAST_EVENT, AuditEntry, next_entry
+from tidegate.runs.endings import EXPIRED
+from tidegate.runs.repo_change import RepoChange
+from tidegate.runs.state import Ending, Run, State
 from workflows.profiles import CALL, CREATE, Profile, retry_pause
 from workflows.trouble import Trouble, asked_pause, explain
 from workflows.visibility import Display
@@ -51,7 +51,7 @@ class RunContext:
     def update(self, **fields: Any) -> None:
         self.run = self.run.replace(**fields)
 
-    def update_proposal(self, repository: str, **fields: Any) -> Proposal:
+    def update_proposal(self, repository: str, **fields: Any) -> RepoChange:
         proposal = self.run.proposal(repository).replace(**fields)
         self.run = self.run.with_proposal(proposal)
         return proposal
@@ -185,7 +185,7 @@ class RunContext:
 
     def next_look(self, trouble: Trouble) -> timedelta:
         held_for = workflow.now() - trouble.since
-        return patience.next_look(held_for, self.run.policy.timing, len(self._troubles))
+        return backoff.next_look(held_for, self.run.policy.timing, len(self._troubles))
 
     def _note_troubles(self) -> None:
         why = next((each.why for each in self._troubles if each.why), None)

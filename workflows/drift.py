@@ -4,16 +4,17 @@ from temporalio import workflow
 
 from activities.catalog import CatalogActivities
 from activities.triggers import TriggerActivities
-from tidegate.model.runs import Ending, Run, RunRequest
-from tidegate.runs import drift, ends
-from tidegate.runs.awaiting import waiting_for
-from workflows.spine import Spine
+from tidegate.drift import rules
+from tidegate.reports.awaiting import waiting_for
+from tidegate.runs import endings
+from tidegate.runs.state import Ending, Run, RunRequest
+from workflows.base import BaseRunWorkflow
 from workflows.steps import planning, ticket, waiting
-from workflows.steps.proposals import ProposalSteps
+from workflows.steps.repositories import ProposalSteps
 
 
 @workflow.defn(name="drift")
-class DriftWorkflow(Spine):
+class DriftWorkflow(BaseRunWorkflow):
     @workflow.init
     def __init__(self, request: RunRequest) -> None:
         super().__init__(request)
@@ -33,13 +34,13 @@ class DriftWorkflow(Spine):
         context = self.context
         if not context.run.published:
             await planning.observe(context)
-            if blocked := drift.blocked_before_planning(context.run):
+            if blocked := rules.blocked_before_planning(context.run):
                 return blocked
             await ProposalSteps.analyse_all(context)
             await planning.replan(context)
             if context.run.shadow:
-                return ends.shadow_ending(context.run)
-            if not drift.needs_people(context.run):
+                return endings.shadow_ending(context.run)
+            if not rules.needs_people(context.run):
                 return None
             await self._stop_if_reverted()
             await self._publish()
@@ -50,10 +51,10 @@ class DriftWorkflow(Spine):
         context = self.context
         if context.run.published:
             await waiting.withdraw_everything(context)
-        if context.run.stop == drift.REVERTED:
+        if context.run.stop == rules.REVERTED:
             # The columns are back, so the code that names them is no longer broken.
             context.update(plan=await context.ask(TriggerActivities.drop_findings))
-        return drift.conclude(context.run)
+        return rules.conclude(context.run)
 
     async def _publish(self) -> None:
         context = self.context
@@ -72,7 +73,7 @@ class DriftWorkflow(Spine):
         if self._cause_in_doubt:
             self._cause_in_doubt = False
             if await context.ask(TriggerActivities.is_cause_reverted):
-                context.stop(drift.REVERTED)
+                context.stop(rules.REVERTED)
                 context.check_stop()
 
     async def _walk_again(self) -> None:

@@ -4,19 +4,20 @@ from temporalio import workflow
 
 from activities.catalog import CatalogActivities
 from activities.retirements import RetirementActivities
-from tidegate.model.retirements import Retirement
-from tidegate.model.runs import Ending, Run, RunRequest
-from tidegate.runs import ends, retirement
-from tidegate.runs.retirement import retirement_of, with_retirement
+from tidegate.finops import rules
+from tidegate.finops.model import Retirement
+from tidegate.finops.rules import retirement_of, with_retirement
+from tidegate.runs import endings
+from tidegate.runs.state import Ending, Run, RunRequest
+from workflows.base import BaseRunWorkflow
 from workflows.context import Activity
 from workflows.profiles import LONG
-from workflows.spine import Spine
 from workflows.steps import planning, ticket, waiting
-from workflows.steps.proposals import ProposalSteps
+from workflows.steps.repositories import ProposalSteps
 
 
 @workflow.defn(name="finops")
-class FinOpsWorkflow(Spine):
+class FinOpsWorkflow(BaseRunWorkflow):
     @workflow.init
     def __init__(self, request: RunRequest) -> None:
         super().__init__(request)
@@ -29,16 +30,16 @@ class FinOpsWorkflow(Spine):
         context = self.context
         if not context.run.published:
             await planning.observe(context)
-            if refused := ends.off_the_allowlist(context.run):
+            if refused := endings.off_the_allowlist(context.run):
                 return refused
             await self._pass_gate()
             await ProposalSteps.analyse_all(context)
             await planning.replan(context)
             if context.run.shadow:
-                return ends.shadow_ending(context.run)
+                return endings.shadow_ending(context.run)
             await self._give_notice()
         await waiting.wait_for_people(context, self.inbox, self._advance, self._look_again)
-        if not ends.is_declined(context.run):
+        if not endings.is_declined(context.run):
             await self._deprecate()
         return None
 
@@ -47,7 +48,7 @@ class FinOpsWorkflow(Spine):
         if context.run.published:
             await waiting.withdraw_everything(context)
             await context.ask(RetirementActivities.take_notice_down)
-        return retirement.conclude(context.run)
+        return rules.conclude(context.run)
 
     async def write_back(self) -> bool:
         """The ticket outlives the run, so it must say whether the table may be dropped."""
@@ -68,7 +69,7 @@ class FinOpsWorkflow(Spine):
             "gate_passed" if answer.judgement.may_retire else "gate_refused",
             **answer.judgement.model_dump(include={"verdict", "reasons", "after"}),
         )
-        if blocked := retirement.blocked(context.run):
+        if blocked := rules.blocked(context.run):
             context.stop(blocked)
         context.check_stop()
 
@@ -89,7 +90,7 @@ class FinOpsWorkflow(Spine):
             context.run = with_retirement(context.run, notice_passed=True)
             context.log("notice_passed")
         await planning.replan_if_outdated(context)
-        if retirement.is_cleared(context.run) and any(e.needs_push for e in context.run.proposals):
+        if rules.is_cleared(context.run) and any(e.needs_push for e in context.run.proposals):
             await self._pass_gate()
             await ProposalSteps.offer_all(context)
             await planning.replan_if_outdated(context)

@@ -6,18 +6,18 @@ from temporalio import workflow
 from temporalio.exceptions import ActivityError, ApplicationError
 
 from activities.incidents import IncidentActivities
-from tidegate.audit.chain import CONCLUDED
-from tidegate.model.runs import Ending, Run, RunRequest
-from tidegate.runs import incident
+from tidegate.incident import rules
+from tidegate.runs.audit import CONCLUDED
+from tidegate.runs.state import Ending, Run, RunRequest
+from workflows.base import BaseRunWorkflow
 from workflows.profiles import CALL
-from workflows.spine import Spine
 from workflows.steps import planning, waiting
 from workflows.steps.controls import ControlSteps
 from workflows.trouble import explain
 
 
 @workflow.defn(name="incident")
-class IncidentWorkflow(Spine):
+class IncidentWorkflow(BaseRunWorkflow):
     @workflow.init
     def __init__(self, request: RunRequest) -> None:
         super().__init__(request)
@@ -48,7 +48,7 @@ class IncidentWorkflow(Spine):
             context.update(policy=context.run.policy.replace(tickets=False))
             await controls.trace()
             await planning.replan(context)
-            if held_back := incident.held_back(context.run):
+            if held_back := rules.held_back(context.run):
                 await controls.skip_the_rest(held_back.reason)
                 return held_back
             await self.begin_publishing()
@@ -60,7 +60,7 @@ class IncidentWorkflow(Spine):
     async def conclude(self) -> Ending:
         if stop := self.context.run.stop:
             await self._controls.skip_the_rest(stop.reason)
-        return incident.conclude(self.context.run)
+        return rules.conclude(self.context.run)
 
     async def write_back(self) -> bool:
         """The controls have had their effect, so a DataHub that stays down fails no run."""
@@ -75,7 +75,7 @@ class IncidentWorkflow(Spine):
                 await context.attempt(IncidentActivities.record_receipts, context.run, table, CALL)
                 return True
             except ActivityError as error:
-                ending = incident.unrecorded(context.run.ending, explain(error))
+                ending = rules.unrecorded(context.run.ending, explain(error))
             if workflow.now() >= until:
                 context.update(ending=ending)
                 context.log(CONCLUDED, **ending.model_dump())

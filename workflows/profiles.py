@@ -8,7 +8,7 @@ from temporalio.common import RetryPolicy
 from temporalio.workflow import ActivityCancellationType, ActivityConfig
 
 from activities.failures import LONG_WAIT, NEEDS_FIX
-from tidegate.model.runs import Timing
+from tidegate.config.settings import Timing
 
 _LONGEST_PAUSE = timedelta(minutes=2)
 

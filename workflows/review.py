@@ -6,7 +6,7 @@ from temporalio import workflow
 from temporalio.exceptions import ActivityError, is_cancelled_exception
 
 from activities.reviews import Batch, ReviewActivities
-from tidegate.model.reviews import Outcome, Progress
+from tidegate.runs.decisions.model import ReviewOutcome, ReviewProgress
 from workflows.context import A, Activity, R
 from workflows.profiles import SCHEDULED
 
@@ -14,8 +14,8 @@ from workflows.profiles import SCHEDULED
 @workflow.defn(name="review")
 class ReviewWorkflow:
     @workflow.run
-    async def run(self, progress: Progress | None = None) -> Progress:
-        progress = progress or Progress()
+    async def run(self, progress: ReviewProgress | None = None) -> ReviewProgress:
+        progress = progress or ReviewProgress()
         page = await _call(ReviewActivities.list_decisions, progress.after)
         for urns in page.batches:
             progress = progress.past(urns[-1], await _review(urns))
@@ -24,7 +24,7 @@ class ReviewWorkflow:
         return progress
 
 
-async def _review(urns: tuple[str, ...]) -> Sequence[Outcome]:
+async def _review(urns: tuple[str, ...]) -> Sequence[ReviewOutcome]:
     """A batch that keeps failing is left to the next review."""
     try:
         return await _call(ReviewActivities.review_decisions, Batch(urns=urns, now=workflow.now()))

@@ -5,7 +5,8 @@ from datetime import timedelta
 from temporalio import workflow
 
 from activities.triggers import TriggerActivities
-from tidegate.model.triggers import Backlog, ScanSummary
+from tidegate.finops.model import ScanSummary
+from tidegate.runs.triggers import Backlog
 from workflows.profiles import SCHEDULED
 
 _MOST_ROUNDS = 100

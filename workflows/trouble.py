@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from temporalio import workflow
 from temporalio.exceptions import ActivityError, ApplicationError
 
-from tidegate.wording import clipped
+from tidegate.core.wording import clipped
 
 
 @dataclass(eq=False)

@@ -3,9 +3,9 @@
 from temporalio import workflow
 from temporalio.common import SearchAttributeKey
 
-from tidegate.markdown import to_markdown
-from tidegate.model.runs import MEMO_KEY, Run
+from tidegate.core.markdown import to_markdown
 from tidegate.reports.progress import live_details
+from tidegate.runs.state import MEMO_KEY, Run
 
 KIND = SearchAttributeKey.for_keyword("TidegateKind")
 STATE = SearchAttributeKey.for_keyword("TidegateState")

@@ -8,8 +8,8 @@ from devstack.demo.subject import DATASET, MODEL, NEW, OLD, TABLE, TAG, TERM, TE
 from devstack.demo.warehouse import Rows
 from devstack.gitea import PERSON
 from devstack.projects.metadata import Metadata
-from tidegate.impact.labels import field_urn
-from tidegate.wording import listed
+from tidegate.catalog.labels import field_urn
+from tidegate.core.wording import listed
 
 _NET = "net_total"
 _REQUESTER = "analyst"

@@ -4,7 +4,7 @@ from devstack.demo import scenes
 from devstack.demo.stage import Json, Stage, Story, expect
 from devstack.demo.subject import dataset_urn
 from devstack.demo.warehouse import Rows
-from tidegate.wording import listed
+from tidegate.core.wording import listed
 
 _DATASET = dataset_urn("shop.raw.orders")
 _RENAME = "alter table raw.orders rename column customer_id to buyer_id"

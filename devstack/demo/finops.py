@@ -7,7 +7,7 @@ from devstack.demo.stage import Json, Stage, Story, expect
 from devstack.demo.subject import dataset_urn
 from devstack.demo.warehouse import Rows
 from devstack.gitea import PERSON
-from tidegate.wording import listed
+from tidegate.core.wording import listed
 
 _UNUSED, _WANTED = "channel_reach", "product_ratings"
 _GIGABYTES = {_UNUSED: 4200, _WANTED: 900}

@@ -2,7 +2,7 @@
 
 from devstack.demo.stage import Json, Stage, expect
 from devstack.demo.subject import DATASET, NEW, TABLE, TERM, TERM_NAME, dataset_urn
-from tidegate.model.precedents import Precedent
+from tidegate.catalog.precedents import Precedent
 from tidegate.reports.precedents import headline, points
 
 _SIMILAR_TABLE, _SIMILAR_COLUMN = "shop.analytics.customer_value", "revenue"

@@ -11,7 +11,7 @@ from devstack.demo.stage import CommandLine, Json, Narrator, Stage, Story, expec
 from devstack.demo.warehouse import Rows, Shop
 from devstack.stack import Stack
 from devstack.tools import ending_signals_as_interrupts
-from tidegate.errors import BadInput, did_you_mean
+from tidegate.core.errors import BadInput, did_you_mean
 
 STORIES = {
     "drift": drift.STORY,

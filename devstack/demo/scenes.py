@@ -7,7 +7,7 @@ from devstack.demo.stage import REPOSITORY, Json, Stage, expect
 from devstack.demo.warehouse import Rows, differences
 from devstack.gitea import PERSON
 from devstack.projects.pushing import BRANCH
-from tidegate.wording import count, listed
+from tidegate.core.wording import count, listed
 
 
 def approve(stage: Stage, run: Json) -> None:

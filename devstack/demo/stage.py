@@ -30,8 +30,8 @@ from devstack.projects.metadata import Metadata
 from devstack.projects.pushing import BRANCH, push
 from devstack.stack import Stack, State
 from tidegate.config import Settings
-from tidegate.errors import TidegateError
-from tidegate.model.urns import entity_type
+from tidegate.core.errors import TidegateError
+from tidegate.core.urns import entity_type
 from tidegate.reports.status import status_of
 from tidegate.store import Store
 

@@ -11,7 +11,7 @@ from unittest.mock import patch
 
 import duckdb
 
-from tidegate.errors import TidegateError
+from tidegate.core.errors import TidegateError
 
 _HERE = Path(__file__).parent
 _BINDING = "DBT_ENV_CUSTOM_ENV_TIDEGATE_"

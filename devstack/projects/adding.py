@@ -14,8 +14,8 @@ from devstack.projects.ingestion import ingest
 from devstack.projects.metadata import Metadata
 from devstack.projects.pushing import push
 from devstack.stack import Report, Stack
-from tidegate.errors import Refused
-from tidegate.patching.sql.dialects import rules_to_try
+from tidegate.code.sql.dialects import rules_to_try
+from tidegate.core.errors import Refused
 
 
 @dataclass(frozen=True)

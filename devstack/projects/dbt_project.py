@@ -12,7 +12,7 @@ from devstack.files import read_text, write_private
 from devstack.projects.dbt_profile import Profile, dialect_of, read_profile
 from devstack.projects.folder import TOOL_FOLDERS
 from devstack.projects.metadata import DbtArtifacts, Metadata, Table, dataset_urn, platform_of
-from tidegate.model.catalog import Column
+from tidegate.catalog.model import Column
 
 Report = Callable[[str], None]
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from sqlglot import exp
 
 from devstack.projects.metadata import dataset_urn, platform_of
-from tidegate.model.catalog import Column
+from tidegate.catalog.model import Column
 
 
 @dataclass

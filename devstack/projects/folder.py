@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from devstack import tools
-from tidegate.errors import BadInput
+from tidegate.core.errors import BadInput
 
 MAX_FILES = 50_000
 MAX_FILE_BYTES = 50 * 1024 * 1024

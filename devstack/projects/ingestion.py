@@ -8,7 +8,7 @@ from devstack import tools
 from devstack.files import write_private
 from devstack.projects.metadata import DbtArtifacts, Metadata, proposals
 from devstack.stack import Stack
-from tidegate.errors import Refused
+from tidegate.core.errors import Refused
 
 
 def ingest(metadata: Metadata, stack: Stack, workspace: Path) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tidegate.model.catalog import Column
+from tidegate.catalog.model import Column
 
 
 @dataclass(frozen=True)

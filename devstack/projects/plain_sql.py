@@ -13,10 +13,10 @@ from devstack.files import read_text
 from devstack.projects.definitions import Definition, replay, table_urn
 from devstack.projects.folder import Project
 from devstack.projects.metadata import Metadata, Table, platform_of
-from tidegate.model.catalog import Column
-from tidegate.patching.sql.dialects import LIKELY_DIALECTS, rules_to_try
-from tidegate.patching.sql.script import Statement, read_script
-from tidegate.wording import clipped, listed
+from tidegate.catalog.model import Column
+from tidegate.code.sql.dialects import LIKELY_DIALECTS, rules_to_try
+from tidegate.code.sql.script import Statement, read_script
+from tidegate.core.wording import clipped, listed
 
 # Most engines' plain SQL is also PostgreSQL's, so it is the first guess.
 _GUESSES = tuple(dict.fromkeys(("postgres", *LIKELY_DIALECTS)))

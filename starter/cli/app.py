@@ -30,7 +30,7 @@ from starter.cli import (
     why,
 )
 from starter.cli.output import Exit, note, print_json
-from tidegate.errors import BadInput, TidegateError
+from tidegate.core.errors import BadInput, TidegateError
 
 
 class _Commands(TyperGroup):

@@ -8,11 +8,11 @@ import typer
 
 from starter.cli.options import AsJson, RunArgument
 from starter.cli.output import Exit, note, print_json, say
-from tidegate.errors import BadInput, Unavailable
+from tidegate.core.errors import BadInput, Unavailable
 
 if TYPE_CHECKING:
-    from tidegate.audit.export import AuditExport
     from tidegate.config import Settings
+    from tidegate.runs.audit import AuditExport
 
 app = typer.Typer(help="Export and check a run's audit chain.", no_args_is_help=True)
 
@@ -35,12 +35,12 @@ def verify(
     """Check that no entry was altered, dropped, reordered or cut off."""
     import asyncio
 
-    from starter.witnesses import ask_witnesses
-    from tidegate.audit.export import first_fault, read_export
-    from tidegate.audit.recorded import decision_fault
+    from starter.client.audit_verification import ask_witnesses
     from tidegate.config import load_settings
-    from tidegate.model.keys import is_run_id
-    from tidegate.wording import listed
+    from tidegate.core.wording import listed
+    from tidegate.runs.audit import first_fault, read_export
+    from tidegate.runs.decisions.documents import decision_fault
+    from tidegate.runs.keys import is_run_id
 
     settings = load_settings()
     is_run = is_run_id(subject) and not Path(subject).is_file()
@@ -76,9 +76,9 @@ def _find(settings: "Settings", run_id: str) -> "tuple[AuditExport, Mapping[str,
     """The store's chain, or else DataHub's with the properties of the document that holds it."""
     import asyncio
 
-    from starter.witnesses import recorded_document
-    from tidegate.audit.recorded import recorded_chain
-    from tidegate.model.keys import is_run_id
+    from starter.client.audit_verification import recorded_document
+    from tidegate.runs.decisions.documents import recorded_chain
+    from tidegate.runs.keys import is_run_id
     from tidegate.store import Store
 
     store = Store(settings.store_url)

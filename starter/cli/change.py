@@ -7,7 +7,7 @@ import typer
 
 from starter.cli.options import AsJson, AsUser, DatasetArgument, Drops, Renames, Retypes, Wait
 from starter.cli.output import note
-from tidegate.errors import BadInput
+from tidegate.core.errors import BadInput
 
 
 def change(
@@ -49,8 +49,8 @@ def change(
     as_json: AsJson = False,
 ) -> None:
     """Assess a proposed change, and carry it through expand, migrate and contract."""
-    from tidegate.model.changes import parse_changes
-    from tidegate.model.probes import parse_probes
+    from tidegate.catalog.validation.probes import parse_probes
+    from tidegate.core.changes import parse_changes
 
     stated = parse_changes(rename or (), drop or (), retype or (), redefine or ())
     if not stated:
@@ -63,12 +63,12 @@ def change(
         preview(dataset, stated, probes, as_json=as_json, **files)
         return
 
-    from starter.changes import propose
     from starter.cli.preview import record_snapshot
     from starter.cli.session import principal, report_launch, with_directory
-    from starter.directory import Directory
+    from starter.client.changes import propose
+    from starter.client.runs import RunClient
 
-    async def start(directory: Directory) -> None:
+    async def start(directory: RunClient) -> None:
         requester = principal(directory.settings, user)
         if save_snapshot:
             await record_snapshot(directory.settings, dataset, stated, save_snapshot)

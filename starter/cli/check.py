@@ -8,10 +8,10 @@ import typer
 
 from starter.cli.options import AsJson
 from starter.cli.output import Exit, print_json, say
-from tidegate.errors import BadInput
+from tidegate.core.errors import BadInput
 
 if TYPE_CHECKING:
-    from tidegate.model.prose import Line, Prose
+    from tidegate.core.prose import Line, Prose
 
 _MAX_MARKDOWN = 60_000  # a GitHub comment holds 65,536 characters
 
@@ -35,8 +35,8 @@ def check(
     """Say which consumers a branch's changes to columns would break."""
     from starter.cli.check_datahub import with_datahub
     from tidegate.checking.folder import check_folder, scope_of
-    from tidegate.clients.git_working_tree import read_base
-    from tidegate.markdown import to_markdown
+    from tidegate.clients.git.working_tree import read_base
+    from tidegate.core.markdown import to_markdown
     from tidegate.reports.check import check_prose
 
     if markdown and as_json:
@@ -57,7 +57,7 @@ def check(
 
 
 def _show(prose: "Prose") -> None:
-    from tidegate.model.prose import Bullets, Heading, Paragraph
+    from tidegate.core.prose import Bullets, Heading, Paragraph
 
     for index, block in enumerate(prose):
         match block:

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import httpx
 
-from tidegate.clients.pull_comment import PullComment
-from tidegate.errors import TidegateError
+from tidegate.clients.forges.pull_comment import PullComment
+from tidegate.core.errors import TidegateError
 
 _ALL_CLEAR = "This branch no longer changes a table in a way that could break a consumer."
 

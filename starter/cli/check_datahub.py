@@ -5,7 +5,7 @@ import os
 from typing import TYPE_CHECKING
 
 from tidegate.checking.results import Catalogued, ChangedTable, CheckReport
-from tidegate.errors import BadInput, Refused, SetupError, Unavailable
+from tidegate.core.errors import BadInput, Refused, SetupError, Unavailable
 
 if TYPE_CHECKING:
     from tidegate.config.settings import Settings
@@ -27,14 +27,14 @@ def with_datahub(report: CheckReport) -> CheckReport:
 async def _ask(report: CheckReport, settings: "Settings") -> tuple[Catalogued, ...]:
     from tidegate.checking.outside import catalogued
     from tidegate.clients.datahub import open_catalog
-    from tidegate.clients.datahub.surroundings import read_surroundings
+    from tidegate.clients.datahub.snapshot import read_catalog_snapshot
 
     async with open_catalog(settings.datahub) as catalog:
 
         async def about(table: ChangedTable) -> Catalogued:
             dataset = await catalog.resolve(table.table)
             columns = [] if table.changes_whole else [each.column for each in table.changes]
-            seen = await read_surroundings(catalog.client, settings.datahub, dataset, columns)
+            seen = await read_catalog_snapshot(catalog.client, settings.datahub, dataset, columns)
             return catalogued(table, report, seen, settings.risk)
 
         found: list[Catalogued] = []

@@ -6,11 +6,11 @@ import typer
 
 from starter.cli.options import AsJson, AsUser, RunArgument
 from starter.cli.output import Exit, print_json, say
-from tidegate.errors import BadInput
+from tidegate.core.errors import BadInput
 
 if TYPE_CHECKING:
-    from tidegate.model.approvals import Action, Message, Verdict
-    from tidegate.model.runs import Run
+    from tidegate.runs.messages import Action, JudgedMessage, Message
+    from tidegate.runs.state import Run
 
 _PLAN_SECONDS = 30
 _DONE = {"approve": "Approved", "reject": "Rejected", "waive": "Waived", "override": "Overridden"}
@@ -94,17 +94,17 @@ def _decide(
     finding: str = "",
     command: str = "",
 ) -> None:
-    from starter.cli.run_view import report
     from starter.cli.session import principal, with_directory
-    from starter.directory import Directory
-    from starter.steering import override_block, tell, watch
-    from tidegate.model.approvals import MAX_COMMENT_LENGTH, Message
-    from tidegate.plaintext import printable
+    from starter.cli.views.run import report
+    from starter.client.runs import RunClient
+    from starter.client.signals import override_block, tell, watch
+    from tidegate.core.plaintext import printable
+    from tidegate.runs.messages import MAX_COMMENT_LENGTH, Message
 
     if len(comment) > MAX_COMMENT_LENGTH:
         raise BadInput(f"The text is longer than {MAX_COMMENT_LENGTH} characters.", "Shorten it.")
 
-    async def send(directory: Directory) -> None:
+    async def send(directory: RunClient) -> None:
         who, digest = principal(directory.settings, user), plan
         run = await directory.get(run_id)
         if action == "approve" and plan is None and not run.state.is_end:
@@ -138,15 +138,15 @@ def _decide(
 
 def _report(
     run: "Run",
-    verdict: "Verdict | None",
+    verdict: "JudgedMessage | None",
     message: "Message",
     action: "Action",
     *,
     as_json: bool,
     by_login_name: bool,
 ) -> None:
-    from tidegate.model.urns import short_name
-    from tidegate.wording import listed
+    from tidegate.core.urns import short_name
+    from tidegate.core.wording import listed
 
     refusal = verdict.refusal if verdict else None
     if verdict is None and run.state.is_end:

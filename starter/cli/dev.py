@@ -64,7 +64,7 @@ def add(
 ) -> None:
     """Push a project to Gitea, ingest it into DataHub, and register it. Repeat after a change."""
     from devstack.projects import adding
-    from tidegate.wording import count
+    from tidegate.core.wording import count
 
     added = adding.add(_stack(folder), project, dialect, note)
     if as_json:
@@ -87,7 +87,7 @@ def load(
     as_json: AsJson = False,
 ) -> None:
     """Load metadata files into the DataHub stand-in."""
-    from tidegate.wording import count
+    from tidegate.core.wording import count
 
     stack = _stack(folder)
     with stack.in_use():
@@ -106,7 +106,7 @@ def load(
 @app.command()
 def down(folder: Folder = None, as_json: AsJson = False) -> None:
     """Stop every process of the stack. Its data stays for the next `up`."""
-    from tidegate.wording import listed
+    from tidegate.core.wording import listed
 
     stack = _stack(folder)
     stopped = stack.down()

@@ -18,14 +18,14 @@ def drift(
     Without flags, the change is read from the dataset's schema versions in DataHub.
     """
     from starter.cli.session import principal, report_launch, with_directory
-    from starter.directory import Directory
-    from starter.drifts import detect_drift
-    from starter.launch import Launch, launch
-    from tidegate.model.changes import as_flags, parse_changes
+    from starter.client.drifts import detect_drift
+    from starter.client.launch import Launch, launch
+    from starter.client.runs import RunClient
+    from tidegate.core.changes import as_flags, parse_changes
 
     stated = parse_changes(rename or (), drop or (), retype or ())
 
-    async def start(directory: Directory) -> None:
+    async def start(directory: RunClient) -> None:
         found = await detect_drift(directory, dataset, stated, principal(directory.settings, user))
         if found.caused_by:
             await report_launch(

@@ -7,12 +7,12 @@ import typer
 
 from starter.cli.options import AsJson, AsUser, RunArgument
 from starter.cli.output import Exit
-from tidegate.errors import BadInput, SetupError
+from tidegate.core.errors import BadInput, SetupError
 
 if TYPE_CHECKING:
-    from starter.directory import Directory
-    from tidegate.model.coverage import Submission
-    from tidegate.model.evidence import Binding, Bindings
+    from starter.client.runs import RunClient
+    from tidegate.change.evidence.model import Binding, Bindings
+    from tidegate.change.evidence.state import Submission
 
 _MOST_FILES = 500
 _LONGEST_CLAIM = 1000
@@ -85,10 +85,10 @@ def _claims(flags: "dict[Binding, list[str] | list[str | None]]") -> "Bindings":
 
 
 def _read(files: list[Path], claims: "Bindings") -> "Submission":
-    from tidegate.assurance.evidence.reading import read_reports
-    from tidegate.model.coverage import Submission
-    from tidegate.plaintext import printable
-    from tidegate.proving import read_bounded
+    from tidegate.change.evidence.reading import read_reports
+    from tidegate.change.evidence.state import Submission
+    from tidegate.change.service import read_bounded
+    from tidegate.core.plaintext import printable
 
     if len(files) > _MOST_FILES:
         raise BadInput(f"That is more than {_MOST_FILES} files.", "Send them in several goes.")
@@ -104,11 +104,11 @@ def _read(files: list[Path], claims: "Bindings") -> "Submission":
 
 
 async def _send(
-    directory: "Directory", run_id: str, submission: "Submission", user: str | None, as_json: bool
+    directory: "RunClient", run_id: str, submission: "Submission", user: str | None, as_json: bool
 ) -> bool:
-    from starter.cli.evidence_view import print_weighing
     from starter.cli.session import principal
-    from starter.steering import submit_evidence
+    from starter.cli.views.evidence import print_weighing
+    from starter.client.signals import submit_evidence
 
     weighing = await submit_evidence(
         directory, run_id, submission, principal(directory.settings, user)
@@ -117,17 +117,17 @@ async def _send(
     return weighing is not None and weighing.all_counted
 
 
-async def _list_gaps(directory: "Directory", run_id: str, draft: bool, as_json: bool) -> bool:
-    from starter.cli.evidence_view import gaps_in, print_gaps
-    from starter.details import load_command_weighing, load_dossier
-    from tidegate import advising
-    from tidegate.runs.gate import is_ready
+async def _list_gaps(directory: "RunClient", run_id: str, draft: bool, as_json: bool) -> bool:
+    from starter.cli.views.evidence import gaps_in, print_gaps
+    from starter.client.details import load_command_weighing, load_dossier
+    from tidegate.change.evidence.gate import is_ready
+    from tidegate.clients import advice
 
     settings, run = directory.settings, await directory.get(run_id)
     if draft and settings.model is None:
         raise SetupError("No model is configured.", "Add [model] to the configuration.")
     dossier = load_dossier(directory.store, run)
     lacking = [each.obligation.asset for each in gaps_in(dossier)]
-    drafts = await advising.drafted_tests(settings.model, run, lacking) if draft else {}
+    drafts = await advice.drafted_tests(settings.model, run, lacking) if draft else {}
     print_gaps(run, dossier, drafts, load_command_weighing(directory.store, run), as_json=as_json)
     return is_ready(run)

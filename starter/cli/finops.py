@@ -7,10 +7,10 @@ import typer
 
 from starter.cli.options import AsJson
 from starter.cli.output import console, print_json
-from tidegate.errors import BadInput
+from tidegate.core.errors import BadInput
 
 if TYPE_CHECKING:
-    from tidegate.model.finops import Scan
+    from tidegate.finops.model import Scan
 
 app = typer.Typer(help="Find unused tables, and retire them safely.", no_args_is_help=True)
 
@@ -62,8 +62,8 @@ def scan(
     """Rank unused tables by monthly cost. Changes nothing."""
     import asyncio
 
-    from starter.cli import finops_report
-    from tidegate.model.urns import short_name
+    from starter.cli.views import finops
+    from tidegate.core.urns import short_name
 
     if as_json and as_csv:
         raise BadInput("--json and --csv exclude each other.", "Give one of them.")
@@ -83,11 +83,11 @@ def scan(
         and (not min_cost or (each.monthly_cost or 0) >= min_cost)
     ][:limit]
     if as_json:
-        print_json(finops_report.as_json(found, shown))
+        print_json(finops.as_json(found, shown))
     elif as_csv:
-        finops_report.print_csv(found, shown)
+        finops.print_csv(found, shown)
     else:
-        finops_report.show(found, shown, None if verdicts or limit else _OTHERS_SHOWN)
+        finops.show(found, shown, None if verdicts or limit else _OTHERS_SHOWN)
 
 
 async def _scan(patterns: list[str], platforms: list[str]) -> "Scan":
@@ -95,9 +95,9 @@ async def _scan(patterns: list[str], platforms: list[str]) -> "Scan":
 
     from rich.progress import MofNCompleteColumn, Progress
 
-    from tidegate import scanning
     from tidegate.clients.http import new_http_client
     from tidegate.config import load_settings
+    from tidegate.finops import service
 
     settings, screen = load_settings(), console(stderr=True)
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
@@ -109,7 +109,7 @@ async def _scan(patterns: list[str], platforms: list[str]) -> "Scan":
             bar.update(task, description=doing, completed=done, total=total)
 
         async with new_http_client() as http:
-            return await scanning.scan(
+            return await service.scan(
                 settings,
                 http,
                 now=datetime.now(UTC),

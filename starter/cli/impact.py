@@ -8,7 +8,7 @@ from starter.cli.options import AsJson, DatasetArgument
 from starter.cli.output import print_json
 
 if TYPE_CHECKING:
-    from starter.cli.impact_report import Report
+    from starter.cli.views.impact import Report
 
 Columns = Annotated[
     list[str] | None,
@@ -28,11 +28,11 @@ def impact(dataset: DatasetArgument, columns: Columns = None, as_json: AsJson = 
 
 
 async def _ask_datahub(text: str, columns: list[str]) -> "Report":
-    from starter.cli.impact_report import Report
+    from starter.cli.views.impact import Report
+    from tidegate.catalog.schemas import history_of, known_column
     from tidegate.clients.datahub import open_catalog
     from tidegate.clients.datahub.names import urn_in
     from tidegate.config import load_settings
-    from tidegate.impact.schemas import history_of, known_column
 
     async with open_catalog(load_settings().datahub) as catalog:
         dataset = await catalog.resolve(text)

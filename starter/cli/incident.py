@@ -8,10 +8,10 @@ import typer
 
 from starter.cli.options import AsJson, AsUser, DatasetArgument, RunArgument, Wait
 from starter.cli.output import Exit, print_json, say
-from tidegate.errors import BadInput
+from tidegate.core.errors import BadInput
 
 if TYPE_CHECKING:
-    from tidegate.model.responses import Alarm
+    from tidegate.incident.model import IncidentReport
 
 _TOKEN_VARIABLE = "RECEIPT_TOKEN"
 
@@ -43,7 +43,7 @@ def incident(
 
     The same command again is a replay: it repeats no control that succeeded.
     """
-    from tidegate.incidents.alarms import alarm_of, is_critical
+    from tidegate.incident.reporting import alarm_of, is_critical
 
     alarm = alarm_of(incident_id, _moment("--since", since), _moment("--until", until))
     if not is_critical(severity):
@@ -53,19 +53,21 @@ def incident(
         else:
             say(summary)
     elif dry_run:
-        from starter.cli.incident_preview import preview_incident
+        from starter.cli.views.incident import preview_incident
 
         preview_incident(dataset, alarm, as_json=as_json)
     else:
         _start(dataset, alarm, user, wait=wait, as_json=as_json)
 
 
-def _start(dataset: str, alarm: "Alarm", user: str | None, *, wait: bool, as_json: bool) -> None:
+def _start(
+    dataset: str, alarm: "IncidentReport", user: str | None, *, wait: bool, as_json: bool
+) -> None:
     from starter.cli.session import principal, report_launch, with_directory
-    from starter.directory import Directory
-    from starter.incidents import answer_incident
+    from starter.client.incidents import answer_incident
+    from starter.client.runs import RunClient
 
-    async def start(directory: Directory) -> None:
+    async def start(directory: RunClient) -> None:
         launched = await answer_incident(
             directory,
             dataset,
@@ -98,7 +100,7 @@ def receipt(
 ) -> None:
     """Report a control's final receipt, with its grant's receipt token in RECEIPT_TOKEN."""
     from starter.cli.session import with_directory
-    from starter.incidents import deliver_receipt
+    from starter.client.incidents import deliver_receipt
     from tidegate.config.secrets import Secret
 
     if status not in ("succeeded", "failed"):

@@ -11,7 +11,7 @@ app = typer.Typer(help="Encrypt what Temporal keeps.", no_args_is_help=True, ric
 @app.command()
 def create(as_json: AsJson = False) -> None:
     """Print a new key, as a line for the key file. Nothing is saved."""
-    from tidegate.keyring import Key
+    from tidegate.config.keyring import Key
 
     key = Key.create()
     if as_json:
@@ -25,7 +25,7 @@ def create(as_json: AsJson = False) -> None:
 def list_keys(as_json: AsJson = False) -> None:
     """List the ids of the keys that this configuration has, and which one encrypts."""
     from tidegate.config import load_settings
-    from tidegate.keyring import Keyring
+    from tidegate.config.keyring import Keyring
 
     keyring = Keyring(load_settings())
     keys, first = keyring.keys, keyring.encrypting

@@ -6,7 +6,7 @@ import typer
 
 from starter.cli.options import AsJson
 from starter.cli.output import print_json, say
-from tidegate.errors import BadInput
+from tidegate.core.errors import BadInput
 
 if TYPE_CHECKING:
     from tidegate.store.lessons import Entry, LessonBook
@@ -52,7 +52,7 @@ def forget(
 
 
 def _book() -> "LessonBook":
-    from starter.details import open_store
+    from starter.client.details import open_store
     from tidegate.config import load_settings
 
     return open_store(load_settings()).lessons

@@ -9,7 +9,7 @@ from starter.cli.options import AsJson, Drops, Renames, Retypes
 from starter.cli.output import Exit, note, print_json
 
 if TYPE_CHECKING:
-    from tidegate.model.patches import PatchReport
+    from tidegate.patching.model import PatchReport
 
 
 def patch(
@@ -29,11 +29,11 @@ def patch(
     as_json: AsJson = False,
 ) -> None:
     """Repair the SQL, dbt, Python and LookML code that a schema change breaks."""
-    from tidegate.errors import BadInput
-    from tidegate.model.changes import for_the_patcher, parse_changes
-    from tidegate.model.patches import PatchRequest
+    from tidegate.code.schema_file import read_schemas
+    from tidegate.core.changes import for_the_patcher, parse_changes
+    from tidegate.core.errors import BadInput
     from tidegate.patching.folder import patch_folder
-    from tidegate.patching.schema_file import read_schemas
+    from tidegate.patching.model import PatchRequest
     from tidegate.patching.writing import write_patches
 
     request = PatchRequest(
@@ -69,7 +69,7 @@ def _as_json(report: "PatchReport", written: bool) -> dict[str, object]:
 
 
 def _print_diff(report: "PatchReport", folder: Path) -> None:
-    from starter.cli.diff_view import print_diff
+    from starter.cli.views.diff import print_diff
 
     # Paths lead from the current folder where they can, since that is where the pipe's end runs.
     below = folder.is_relative_to(Path.cwd()) and folder != Path.cwd()

@@ -8,17 +8,17 @@ import typer
 
 from starter.cli.output import Exit, print_json
 from starter.cli.preview_files import read_snapshot, write_file, write_patches
-from starter.cli.preview_report import Preview
-from tidegate.appraising import appraise, ddl_by_phase
+from starter.cli.views.preview import Preview
+from tidegate.catalog.snapshot import CatalogSnapshot
+from tidegate.catalog.snapshot_file import dump_snapshot, require_recorded
+from tidegate.catalog.validation.probes import Probes
+from tidegate.change.proposal import check_proposal
+from tidegate.change.service import analyze_change, ddl_by_phase
 from tidegate.clients.datahub import open_catalog
-from tidegate.clients.datahub.surroundings import read_surroundings
+from tidegate.clients.datahub.snapshot import read_catalog_snapshot
 from tidegate.clients.http import new_http_client
 from tidegate.config import Settings, load_settings
-from tidegate.impact.proposed import check_proposal
-from tidegate.model.changes import Change
-from tidegate.model.probes import Probes
-from tidegate.model.surroundings import Surroundings
-from tidegate.snapshots import dump_snapshot, require_recorded
+from tidegate.core.changes import Change
 
 
 def preview(
@@ -63,15 +63,15 @@ async def _preview(
         seen = await _observe(settings, dataset, stated)
     changes, probes = check_proposal(seen.dataset, seen.columns, stated, probes)
     async with new_http_client() as http:
-        appraisal = await appraise(settings, http, seen, changes, probes)
+        appraisal = await analyze_change(settings, http, seen, changes, probes)
     return Preview(appraisal, changes, ddl_by_phase(appraisal, changes), snapshot)
 
 
-async def _observe(settings: Settings, name: str, stated: Sequence[Change]) -> Surroundings:
+async def _observe(settings: Settings, name: str, stated: Sequence[Change]) -> CatalogSnapshot:
     """A proposal that cannot be made is refused before the walk, which may be long."""
     async with open_catalog(settings.datahub) as catalog:
         dataset = await catalog.resolve(name)
         schema = await catalog.latest_schema(dataset)
         changes, _ = check_proposal(dataset, schema.columns, stated, Probes())
         columns = [change.column for change in changes]
-        return await read_surroundings(catalog.client, settings.datahub, dataset, columns)
+        return await read_catalog_snapshot(catalog.client, settings.datahub, dataset, columns)

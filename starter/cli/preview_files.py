@@ -4,15 +4,15 @@ import re
 from pathlib import Path
 
 from starter.cli.output import note
-from starter.cli.preview_report import Preview
-from tidegate.errors import BadInput
-from tidegate.model.patches import FilePatch
-from tidegate.model.surroundings import Surroundings
+from starter.cli.views.preview import Preview
+from tidegate.catalog.snapshot import CatalogSnapshot
+from tidegate.catalog.snapshot_file import MAX_BYTES, load_snapshot
+from tidegate.core.errors import BadInput
 from tidegate.patching.diff import git_patch
-from tidegate.snapshots import MAX_BYTES, load_snapshot
+from tidegate.patching.model import FilePatch
 
 
-def read_snapshot(path: Path) -> Surroundings:
+def read_snapshot(path: Path) -> CatalogSnapshot:
     try:
         with path.open("rb") as file:
             return load_snapshot(file.read(MAX_BYTES + 1))

@@ -8,7 +8,7 @@ from starter.cli.options import AsJson, AsUser, DatasetArgument, Wait
 from starter.cli.output import Exit, print_json, say
 
 if TYPE_CHECKING:
-    from tidegate.restoring import Restoration
+    from tidegate.finops.service import Restoration
 
 
 def retire(
@@ -18,11 +18,11 @@ def retire(
 
     A table that is used, or may be, ends the run as blocked. No data is ever dropped.
     """
-    from starter import retirements
     from starter.cli.session import principal, report_launch, with_directory
-    from starter.directory import Directory
+    from starter.client import retirements
+    from starter.client.runs import RunClient
 
-    async def start(directory: Directory) -> None:
+    async def start(directory: RunClient) -> None:
         launched = await retirements.retire(directory, dataset, principal(directory.settings, user))
         await report_launch(directory, launched, wait=wait, as_json=as_json)
 
@@ -35,16 +35,16 @@ def restore(dataset: DatasetArgument, user: AsUser = None, as_json: AsJson = Fal
     from datetime import UTC, datetime
 
     from starter.cli.session import principal
-    from tidegate import restoring
     from tidegate.clients.http import new_http_client
     from tidegate.config import load_settings
+    from tidegate.finops import service
 
     settings = load_settings()
     by = principal(settings, user)
 
     async def undo() -> "Restoration":
         async with new_http_client() as http:
-            return await restoring.restore(settings, http, dataset, by=by, now=datetime.now(UTC))
+            return await service.restore(settings, http, dataset, by=by, now=datetime.now(UTC))
 
     done = asyncio.run(undo())
     if as_json:
@@ -64,8 +64,8 @@ def restore(dataset: DatasetArgument, user: AsUser = None, as_json: AsJson = Fal
 
 
 def _summary(done: "Restoration") -> str:
-    from tidegate.model.urns import short_name
-    from tidegate.wording import listed
+    from tidegate.core.urns import short_name
+    from tidegate.core.wording import listed
 
     table = done.dataset.table
     said = {

@@ -9,7 +9,7 @@ from starter.cli.options import AsJson
 from starter.cli.output import Exit, print_json, say
 
 if TYPE_CHECKING:
-    from tidegate.model.reviews import Review
+    from tidegate.runs.decisions.model import Review
 
 OneDataset = Annotated[
     str | None,
@@ -47,9 +47,9 @@ async def _review(text: str | None) -> list["Review"]:
 
     from tidegate.clients.datahub import open_catalog
     from tidegate.clients.datahub.decisions import all_documents, documents_of
+    from tidegate.clients.datahub.review import DOCUMENTS_AT_ONCE, Reviewer
     from tidegate.config import load_settings
-    from tidegate.impact.batches import chunks
-    from tidegate.reviewing import DOCUMENTS_AT_ONCE, Reviewer
+    from tidegate.core.batches import chunks
 
     settings, reviews = load_settings(), []
     async with open_catalog(settings.datahub) as catalog:
@@ -64,7 +64,7 @@ async def _review(text: str | None) -> list["Review"]:
 
 
 def _show(reviews: list["Review"], *, every_one: bool) -> None:
-    from tidegate.wording import count
+    from tidegate.core.wording import count
 
     for each in reviews:
         if every_one or each.outcome not in ("holds", "already_stale"):

@@ -16,8 +16,8 @@ def runs(
     as_json: AsJson = False,
 ) -> None:
     """List runs, newest first."""
-    from starter.cli.run_view import print_list
     from starter.cli.session import with_directory
+    from starter.cli.views.run import print_list
     from tidegate.reports.status import status_of
 
     found = with_directory(lambda directory: directory.recent(limit, open_only=open_only))
@@ -35,11 +35,11 @@ def show(
     as_json: AsJson = False,
 ) -> None:
     """Show where a run stands and what it waits for."""
-    from starter.cli.run_view import print_edits, report
     from starter.cli.session import with_directory
-    from starter.directory import Directory
+    from starter.cli.views.run import print_edits, report
+    from starter.client.runs import RunClient
 
-    async def look(directory: Directory) -> None:
+    async def look(directory: RunClient) -> None:
         run = await directory.get(run_id)
         if diff and not as_json:
             print_edits(directory, run)
@@ -51,13 +51,13 @@ def show(
 
 def cancel(run_id: RunArgument, as_json: AsJson = False) -> None:
     """End a run and close what it opened. What was merged stays."""
-    from starter.cli.run_view import report
     from starter.cli.session import with_directory
-    from starter.directory import Directory
-    from starter.steering import VERDICT_SECONDS, watch
-    from tidegate.model.runs import State
+    from starter.cli.views.run import report
+    from starter.client.runs import RunClient
+    from starter.client.signals import VERDICT_SECONDS, watch
+    from tidegate.runs.state import State
 
-    async def end(directory: Directory) -> None:
+    async def end(directory: RunClient) -> None:
         run = await directory.get(run_id)
         was_over = run.state.is_end
         if not was_over:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from starter.cli.output import Exit
-from tidegate.errors import BadInput, TidegateError
+from tidegate.core.errors import BadInput, TidegateError
 from worker.roles import Role
 
 if TYPE_CHECKING:

@@ -7,23 +7,23 @@ from typing import TypeVar
 import typer
 
 from starter.cli.output import console, print_json, say
-from starter.cli.run_view import exit_status, report
-from starter.directory import Directory, open_directory
-from starter.launch import Launch
-from starter.steering import follow
+from starter.cli.views.run import exit_status, report
+from starter.client.launch import Launch
+from starter.client.runs import RunClient, open_run_client
+from starter.client.signals import follow
 from tidegate.clients.datahub.decisions import read_record
 from tidegate.config import Settings, load_settings
 from tidegate.config.login import login_name
-from tidegate.model.runs import State
-from tidegate.model.urns import person_urn
+from tidegate.core.urns import person_urn
 from tidegate.reports.progress import headline
+from tidegate.runs.state import State
 
 T = TypeVar("T")
 
 
-def with_directory(command: Callable[[Directory], Awaitable[T]]) -> T:
+def with_directory(command: Callable[[RunClient], Awaitable[T]]) -> T:
     async def main() -> T:
-        async with open_directory(load_settings()) as directory:
+        async with open_run_client(load_settings()) as directory:
             return await command(directory)
 
     return asyncio.run(main())
@@ -34,7 +34,7 @@ def principal(settings: Settings, claimed: str | None) -> str:
     return person_urn(name, "Give --as a DataHub user's name or URN.")
 
 
-async def report_launch(directory: Directory, launch: Launch, *, wait: bool, as_json: bool) -> None:
+async def report_launch(directory: RunClient, launch: Launch, *, wait: bool, as_json: bool) -> None:
     run = await directory.find(launch.run_id)
     if run is None and (record := await read_record(directory.datahub, launch.run_id)):
         # Temporal has forgotten it; the done mark remains.

@@ -7,7 +7,7 @@ import typer
 
 from starter.cli.options import AsJson
 from starter.cli.output import Exit, console, print_json, printable, say
-from tidegate.errors import BadInput
+from tidegate.core.errors import BadInput
 
 if TYPE_CHECKING:
     from tidegate.config import Settings
@@ -65,8 +65,8 @@ def _write_example(path: Path) -> bool:
 
 
 async def _define(settings: "Settings") -> dict[str, bool]:
+    from starter.client.definitions import define_all
     from tidegate.clients.datahub import open_catalog
-    from tidegate.effects.definitions import define_all
 
     async with open_catalog(settings.datahub) as catalog:
         return await define_all(catalog.client, settings)
@@ -83,7 +83,7 @@ def doctor(
 
     from rich.text import Text
 
-    from starter.diagnosis import diagnose
+    from starter.cli.doctor_checks import diagnose
     from tidegate.config import load_settings
 
     checks = asyncio.run(diagnose(load_settings(), write=write))

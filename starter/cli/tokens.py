@@ -8,7 +8,7 @@ import typer
 
 from starter.cli.options import AsJson
 from starter.cli.output import note, print_json, say
-from tidegate.errors import BadInput, did_you_mean
+from tidegate.core.errors import BadInput, did_you_mean
 
 if TYPE_CHECKING:
     from tidegate.store.tokens import Token, Tokens
@@ -28,7 +28,7 @@ def create(
     as_json: AsJson = False,
 ) -> None:
     """Print a new token. It is stored hashed, so it cannot be shown again."""
-    from tidegate.model.urns import person_urn
+    from tidegate.core.urns import person_urn
 
     urn = person_urn(user, "Give a DataHub user's name or URN.")
     name = urn.removeprefix("urn:li:corpuser:")
@@ -75,7 +75,7 @@ def list_tokens(as_json: AsJson = False) -> None:
 def _lifetime(written: str) -> timedelta:
     from pydantic import TypeAdapter, ValidationError
 
-    from tidegate.config.fields import Duration
+    from tidegate.config.base import Duration
 
     with suppress(ValidationError):
         if not written.strip()[-1:].isdigit():  # a bare 90 would be seconds, and is meant as days

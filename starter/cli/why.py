@@ -8,7 +8,7 @@ from starter.cli.options import AsJson, DatasetArgument
 from starter.cli.output import print_json
 
 if TYPE_CHECKING:
-    from starter.cli.why_report import History
+    from starter.cli.views.why import History
 
 Column = Annotated[
     str | None,
@@ -28,11 +28,11 @@ def why(dataset: DatasetArgument, column: Column = None, as_json: AsJson = False
 
 
 async def _ask_datahub(text: str, column: str | None) -> "History":
-    from starter.cli.why_report import History
-    from tidegate.assurance.decisions.columns import about_column
+    from starter.cli.views.why import History
     from tidegate.clients.datahub import open_catalog
     from tidegate.clients.datahub.decisions import read_decisions
     from tidegate.config import load_settings
+    from tidegate.runs.decisions.model import about_column
 
     settings = load_settings().datahub
     async with open_catalog(settings) as catalog:

@@ -5,14 +5,14 @@ from typing import Annotated
 from fastapi import APIRouter, Response
 from pydantic import AfterValidator, BaseModel
 
-from starter.incidents import answer_incident
+from starter.client.incidents import answer_incident
 from starter.service.backend import TheBackend
 from starter.service.bodies import Line
 from starter.service.callers import bearer_token, guarded_by, matches
 from starter.service.starts import NOT_CRITICAL, Started, outcome_of
 from tidegate.config.secrets import Secret
-from tidegate.incidents.alarms import alarm_of, is_critical
-from tidegate.model.urns import parse_dataset
+from tidegate.core.urns import parse_dataset
+from tidegate.incident.reporting import alarm_of, is_critical
 
 
 def _dataset_urn(text: str) -> str:

@@ -24,7 +24,7 @@ from starter.service.gate import Gate
 from starter.service.page import routes as page
 from starter.service.slack import slack_router
 from tidegate.config import Settings
-from tidegate.keyring import Keyring
+from tidegate.config.keyring import Keyring
 from worker.encryption import EncryptionCodec
 
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from fastapi import Depends, Request
 
-from starter.directory import Directory
+from starter.client.runs import RunClient
 from tidegate.clients.datahub import DataHubClient
 from tidegate.clients.http import new_http_client
 from tidegate.config import Settings
@@ -19,9 +19,9 @@ class Backend:
         self.store = Store(settings.store_url)
         self.http = new_http_client()
         self.datahub = DataHubClient(settings.datahub, self.http)
-        self._connecting: asyncio.Task[Directory] | None = None
+        self._connecting: asyncio.Task[RunClient] | None = None
 
-    async def directory(self) -> Directory:
+    async def directory(self) -> RunClient:
         """Requests share one attempt to connect, and the next one after a failure tries again."""
         attempt = self._connecting
         if attempt is None or (attempt.done() and attempt.exception()):
@@ -32,8 +32,8 @@ class Backend:
         await self.http.aclose()
         self.store.database.close()
 
-    async def _connect(self) -> Directory:
-        return Directory(self.settings, await connect(self.settings), self.datahub, self.store)
+    async def _connect(self) -> RunClient:
+        return RunClient(self.settings, await connect(self.settings), self.datahub, self.store)
 
 
 async def backend_of(request: Request) -> Backend:
@@ -41,9 +41,9 @@ async def backend_of(request: Request) -> Backend:
     return backend
 
 
-async def _directory(request: Request) -> Directory:
+async def _directory(request: Request) -> RunClient:
     return await (await backend_of(request)).directory()
 
 
 TheBackend = Annotated[Backend, Depends(backend_of)]
-TheDirectory = Annotated[Directory, Depends(_directory)]
+TheDirectory = Annotated[RunClient, Depends(_directory)]

@@ -12,7 +12,7 @@ from fastapi.routing import APIRoute
 
 from starter.service.backend import Backend
 from starter.service.failures import unauthenticated
-from tidegate import identities
+from tidegate.clients.datahub import identities
 from tidegate.config.secrets import Secret
 from tidegate.config.service import ProxySettings
 

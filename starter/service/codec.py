@@ -12,7 +12,7 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp, Receive, Scope, Send
 from temporalio.api.common.v1 import Payloads
 
-from tidegate.errors import BadInput
+from tidegate.core.errors import BadInput
 from worker.encryption import EncryptionCodec, Undecryptable
 
 DECODE_PATH = "/codec/decode"

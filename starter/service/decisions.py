@@ -7,24 +7,24 @@ import structlog
 from fastapi import APIRouter
 from pydantic import Base64Bytes, BaseModel, Field
 
-from starter.directory import Directory
-from starter.service.backend import TheBackend, TheDirectory
-from starter.service.bodies import Body, Comment, Line, Reason
-from starter.service.callers import Caller, TheCaller
-from starter.service.lookup import Rights, TheRun
-from starter.steering import (
+from starter.client.runs import RunClient
+from starter.client.signals import (
     VERDICT_SECONDS,
     override_block,
     submit_evidence,
     tell_as_verified,
     watch,
 )
-from tidegate.assurance.evidence.reading import read_reports
-from tidegate.model.approvals import Action, Message, Verdict
-from tidegate.model.coverage import Submission
-from tidegate.model.evidence import Binding
-from tidegate.model.runs import Run, State
+from starter.service.backend import TheBackend, TheDirectory
+from starter.service.bodies import Body, Comment, Line, Reason
+from starter.service.callers import Caller, TheCaller
+from starter.service.lookup import Rights, TheRun
+from tidegate.change.evidence.model import Binding
+from tidegate.change.evidence.reading import read_reports
+from tidegate.change.evidence.state import Submission
 from tidegate.reports.readiness import weighing_status
+from tidegate.runs.messages import Action, JudgedMessage, Message
+from tidegate.runs.state import Run, State
 
 router = APIRouter(prefix="/api/runs/{run_id}", tags=["answering"])
 
@@ -139,13 +139,13 @@ async def submit(
 
 
 async def _tell(
-    directory: Directory, run: Run, caller: Caller, action: Action, message: Message
+    directory: RunClient, run: Run, caller: Caller, action: Action, message: Message
 ) -> Outcome:
     message = message.replace(principal=caller.urn)
     return _judged(*await tell_as_verified(directory, run.id, action, message, caller.via))
 
 
-def _judged(run: Run, verdict: Verdict | None) -> Outcome:
+def _judged(run: Run, verdict: JudgedMessage | None) -> Outcome:
     if verdict:
         return _outcome(run, heard=True, refusal=verdict.refusal)
     too_late = f"The run has already ended {run.state}."

@@ -14,8 +14,8 @@ from starter.service.backend import Backend, TheBackend
 from starter.service.callers import identify
 from starter.service.failures import EXPECTED
 from starter.service.lookup import TheRun
-from tidegate.audit.chain import AuditEntry
-from tidegate.model.runs import State
+from tidegate.runs.audit import AuditEntry
+from tidegate.runs.state import State
 from tidegate.store.journal import Journal
 
 router = APIRouter(prefix="/api/runs", tags=["runs"])

@@ -10,8 +10,8 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException as AnyHttpError
 from temporalio.service import RPCError
 
-from tidegate.errors import BadInput, SetupError, TidegateError
-from tidegate.wording import clipped
+from tidegate.core.errors import BadInput, SetupError, TidegateError
+from tidegate.core.wording import clipped
 
 UNAVAILABLE = "The service cannot answer just now. Try again later."
 EXPECTED = (AnyHttpError, RequestValidationError, TidegateError, RPCError)

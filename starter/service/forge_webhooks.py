@@ -8,13 +8,13 @@ from urllib.parse import parse_qs
 from fastapi import APIRouter, Request
 from pydantic import BaseModel, ValidationError
 
-from starter.directory import Directory
+from starter.client.runs import RunClient
 from starter.service.backend import Backend, TheBackend
 from starter.service.failures import unauthenticated
 from tidegate.config.secrets import Secret
-from tidegate.errors import BadInput
-from tidegate.model.keys import branch_name
-from tidegate.model.runs import Run
+from tidegate.core.errors import BadInput
+from tidegate.runs.keys import branch_name
+from tidegate.runs.state import Run
 
 ForgeName = Literal["gitea", "github"]
 _SECRETS: dict[ForgeName, Secret] = {
@@ -106,7 +106,7 @@ async def _concerned(backend: Backend, forge: ForgeName, delivery: _Delivery) ->
     return [run for run in runs if any(e.repository == repository.name for e in run.proposals)]
 
 
-async def _named_by(directory: Directory, branch: str) -> list[Run]:
+async def _named_by(directory: RunClient, branch: str) -> list[Run]:
     """By id, since Temporal's list of runs lags. A branch's name may end in a phase."""
     name = branch.removeprefix(_OUR_BRANCHES)
     run = await directory.find(name) or await directory.find(name.rpartition("-")[0])

@@ -5,15 +5,15 @@ from typing import Annotated
 
 from fastapi import Depends, HTTPException
 
-from starter.directory import Directory
+from starter.client.runs import RunClient
 from starter.service.backend import TheDirectory
-from tidegate.errors import BadInput, SetupError
-from tidegate.model.approvals import Message
-from tidegate.model.keys import is_run_id
-from tidegate.model.plans import Plan
-from tidegate.model.runs import Run
+from tidegate.core.errors import BadInput, SetupError
+from tidegate.reports.awaiting import awaits_approval
 from tidegate.runs.approval import approver_urns, is_own_request, seats_of
-from tidegate.runs.awaiting import awaits_approval
+from tidegate.runs.keys import is_run_id
+from tidegate.runs.messages import Message
+from tidegate.runs.plan import Plan
+from tidegate.runs.state import Run
 from tidegate.store import Store
 
 
@@ -34,7 +34,7 @@ TheRun = Annotated[Run, Depends(_run)]
 class Rights:
     """One user's, for the length of a request. Answers themselves are judged by the worker."""
 
-    def __init__(self, directory: Directory, store: Store, user: str) -> None:
+    def __init__(self, directory: RunClient, store: Store, user: str) -> None:
         self._directory, self._store, self._user = directory, store, user
         self._known: dict[frozenset[str], bool] = {}
 

@@ -9,7 +9,7 @@ import uvicorn
 
 from starter.service.app import create_app
 from tidegate.config import Settings
-from tidegate.errors import SetupError
+from tidegate.core.errors import SetupError
 
 
 def serve(settings: Settings, host: str, port: int) -> None:

@@ -7,15 +7,15 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Header, HTTPException, Request
 from pydantic import BaseModel
 
-from starter.directory import Directory
-from starter.incidents import deliver_receipt
+from starter.client.incidents import deliver_receipt
+from starter.client.runs import RunClient
 from starter.service.backend import TheDirectory
 from starter.service.bodies import Line
 from starter.service.callers import bearer_token, guarded_by, matches
 from tidegate.config.incidents import Grant
-from tidegate.errors import BadInput
-from tidegate.incidents.grants import grant_for
-from tidegate.runs.incident import response_of
+from tidegate.core.errors import BadInput
+from tidegate.incident.grants import grant_for
+from tidegate.incident.rules import response_of
 
 
 class LateReceipt(BaseModel):
@@ -64,7 +64,7 @@ def router_for(grants: Sequence[Grant]) -> APIRouter:
 
 
 async def _controls(
-    directory: Directory, receipt: LateReceipt, key: str | None, grants: Sequence[Grant]
+    directory: RunClient, receipt: LateReceipt, key: str | None, grants: Sequence[Grant]
 ) -> list[tuple[str, str]]:
     """Runs and keys. One incident on several datasets has a run for each, which share a key."""
     found = []

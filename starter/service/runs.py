@@ -9,18 +9,18 @@ from fastapi import APIRouter, HTTPException, Query, Response
 from fastapi.responses import PlainTextResponse
 from pydantic_core import to_jsonable_python
 
-from starter.details import load_details, load_dossier
+from starter.client.details import load_details, load_dossier
 from starter.service.backend import TheBackend, TheDirectory
 from starter.service.callers import TheCaller
 from starter.service.lookup import Rights, TheRun
-from tidegate.audit.export import AuditExport
-from tidegate.errors import TidegateError
-from tidegate.model.plans import Plan, RunFinding
-from tidegate.model.runs import Run
+from tidegate.core.errors import TidegateError
+from tidegate.core.wording import listed
 from tidegate.patching.diff import git_patch
 from tidegate.reports.status import status_of
+from tidegate.runs.audit import AuditExport
+from tidegate.runs.plan import Plan, RunFinding
+from tidegate.runs.state import Run
 from tidegate.store import Store
-from tidegate.wording import listed
 
 router = APIRouter(prefix="/api/runs", tags=["runs"])
 

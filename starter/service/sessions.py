@@ -12,7 +12,7 @@ from starter.service.callers import (
     refuse_other_sites,
 )
 from starter.service.failures import unauthenticated
-from tidegate.model.urns import short_name
+from tidegate.core.urns import short_name
 
 router = APIRouter(prefix="/api/session", tags=["session"])
 

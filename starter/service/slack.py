@@ -15,7 +15,7 @@ from starter.service.failures import unauthenticated
 from starter.service.slack_clicks import Clicks
 from starter.service.slack_socket import listen
 from tidegate.config.chat import SlackSettings
-from tidegate.errors import BadInput
+from tidegate.core.errors import BadInput
 
 _OLDEST_SECONDS = 300
 

@@ -8,17 +8,17 @@ import structlog
 from pydantic import BaseModel, Field, Json, ValidationError
 from temporalio.service import RPCError
 
+from starter.client.signals import tell_as_verified
 from starter.service.backend import Backend
-from starter.steering import tell_as_verified
-from tidegate.clients.slack import SlackClient
-from tidegate.errors import TidegateError
-from tidegate.identities import identify
-from tidegate.model.approvals import Message
-from tidegate.model.chat import Ballot
+from tidegate.clients.chat.slack import SlackClient
+from tidegate.clients.datahub.identities import identify
+from tidegate.core.errors import TidegateError
 from tidegate.reports.chat import replies
 from tidegate.reports.chat.slack import note
 from tidegate.runs.approval import verdict_on
 from tidegate.runs.chat import click_id
+from tidegate.runs.chat_state import ButtonValue
+from tidegate.runs.messages import Message
 
 _ACKNOWLEDGE_SECONDS = 1.5
 """Slack allows three, the network included."""
@@ -33,7 +33,7 @@ class _Named(BaseModel):
 
 class _Button(BaseModel):
     action_id: Literal["approve", "reject"]
-    value: Json[Ballot]
+    value: Json[ButtonValue]
     action_ts: float = Field(ge=0, lt=2**33)
 
 

@@ -8,7 +8,7 @@ from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import WebSocketException
 
 from starter.service.slack_clicks import Clicks
-from tidegate.errors import TidegateError
+from tidegate.core.errors import TidegateError
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.5, 60.0
 

@@ -6,19 +6,19 @@ from typing import Annotated
 from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
-from starter.changes import propose
-from starter.drifts import detect_drift
-from starter.incidents import answer_incident
-from starter.launch import Launch, launch
-from starter.retirements import retire
+from starter.client.changes import propose
+from starter.client.drifts import detect_drift
+from starter.client.incidents import answer_incident
+from starter.client.launch import Launch, launch
+from starter.client.retirements import retire
 from starter.service.backend import TheBackend, TheDirectory
 from starter.service.bodies import Body, Line
 from starter.service.callers import TheCaller
 from starter.service.lookup import Rights
-from tidegate.errors import BadInput
-from tidegate.model.changes import parse_changes
-from tidegate.model.probes import parse_probes
-from tidegate.model.urns import user_urn
+from tidegate.catalog.validation.probes import parse_probes
+from tidegate.core.changes import parse_changes
+from tidegate.core.errors import BadInput
+from tidegate.core.urns import user_urn
 
 router = APIRouter(prefix="/api/runs", tags=["starting"])
 

@@ -13,7 +13,7 @@ from datahub_actions.pipeline.pipeline_context import PipelineContext
 from starter.triggers.inbox import keep_events
 from starter.triggers.watch import dispatch, require_scope, until
 from tidegate.config import Settings, load_settings
-from tidegate.errors import SetupError
+from tidegate.core.errors import SetupError
 from tidegate.store import Store
 
 

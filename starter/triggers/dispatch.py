@@ -6,21 +6,26 @@ from typing import get_args
 
 import structlog
 
-from starter.directory import Directory
-from starter.drifts import caused_by, request_for
-from starter.incidents import answer_incident
-from starter.launch import Launch, launch
+from starter.client.drifts import caused_by, request_for
+from starter.client.incidents import answer_incident
+from starter.client.launch import Launch, launch
+from starter.client.runs import RunClient
 from starter.triggers.inbox import keep_cues
-from tidegate.errors import BadInput, SetupError
-from tidegate.impact.drift import find_drifts
-from tidegate.model.catalog import Dataset, Drift, SchemaVersion
-from tidegate.model.runs import Run
-from tidegate.model.triggers import Backlog, Cue, CueKind
+from tidegate.catalog.model import Dataset, Drift, SchemaVersion
+from tidegate.core.errors import BadInput, SetupError
+from tidegate.drift.detection import find_drifts, is_reverted, lasting_drifts
+from tidegate.incident.reporting import endangered, needs_approval
 from tidegate.runs.allowlist import may_write
+from tidegate.runs.state import Run
+from tidegate.runs.triggers import (
+    Backlog,
+    PendingTrigger,
+    TriggerKind,
+    capped_until,
+    is_flapping,
+    scope_of,
+)
 from tidegate.store import Store
-from tidegate.triggers.incidents import endangered, needs_approval
-from tidegate.triggers.pacing import capped_until, is_flapping, scope_of
-from tidegate.triggers.schemas import is_reverted, lasting_drifts
 
 _CUES_PER_ROUND = 50
 _LONGEST_RETRY = timedelta(seconds=30)
@@ -31,19 +36,19 @@ log = structlog.get_logger()
 class Dispatcher:
     """Every step may be repeated, so several may work on one store, and die at any point."""
 
-    def __init__(self, directory: Directory, store: Store) -> None:
+    def __init__(self, directory: RunClient, store: Store) -> None:
         self._directory = directory
         self._store = store
         self._cues = store.cues
         self._settings = directory.settings
         self._watch = directory.settings.watch
-        self._capped: set[CueKind] = set()
+        self._capped: set[TriggerKind] = set()
         self._started: list[str] = []
 
     async def round(self) -> Backlog:
         self._started.clear()
         times, waiting = [], 0
-        for kind in sorted(get_args(CueKind), key=lambda kind: kind != "incident"):
+        for kind in sorted(get_args(TriggerKind), key=lambda kind: kind != "incident"):
             for cue in await asyncio.to_thread(self._cues.due, kind, _now(), _CUES_PER_ROUND):
                 if await self._capped_until(kind):
                     break
@@ -60,7 +65,7 @@ class Dispatcher:
             next_at=min(times, default=None),
         )
 
-    async def _look_into(self, cue: Cue) -> None:
+    async def _look_into(self, cue: PendingTrigger) -> None:
         """A cue that fails is kept for later, and holds up no other."""
         again_in = None
         try:
@@ -87,7 +92,7 @@ class Dispatcher:
             return None
         return dataset if may_write(dataset, scope_of(self._settings)) else None
 
-    async def _answer_incident(self, cue: Cue, incident: str, dataset: Dataset) -> None:
+    async def _answer_incident(self, cue: PendingTrigger, incident: str, dataset: Dataset) -> None:
         info = await self._directory.datahub.read(incident, "incidentInfo")
         if info and cue.dataset in endangered(incident, info.value):
             launched = await answer_incident(
@@ -100,7 +105,7 @@ class Dispatcher:
             )
             await self._count(cue, launched)
 
-    async def _answer_schema(self, cue: Cue, dataset: Dataset) -> timedelta | None:
+    async def _answer_schema(self, cue: PendingTrigger, dataset: Dataset) -> timedelta | None:
         """How soon to look again, if at all."""
         directory, quiet = self._directory, self._watch.quiet
         holder, _ = await directory.catalog.schema_holder(dataset) or (None, None)
@@ -130,7 +135,7 @@ class Dispatcher:
         # A closing run may find its repair merged, which the reversal then breaks.
         return max(quiet, _now() - cue.noticed_at) if reverted else None
 
-    async def _first_unanswered(self, cue: Cue, reverted: list[Run]) -> int:
+    async def _first_unanswered(self, cue: PendingTrigger, reverted: list[Run]) -> int:
         """Back past versions that the feed missed, and past changes that no code has followed.
 
         Undoing such a change breaks nothing, although it looks like a change of its own.
@@ -155,20 +160,20 @@ class Dispatcher:
                 return [*earlier, *lasting_drifts(versions, drift.version + 1)]
         return drifts
 
-    async def _keep(self, cue: Cue) -> None:
+    async def _keep(self, cue: PendingTrigger) -> None:
         await asyncio.to_thread(keep_cues, self._store, self._settings, [cue])
 
-    async def _count(self, cue: Cue, launched: Launch | None) -> None:
+    async def _count(self, cue: PendingTrigger, launched: Launch | None) -> None:
         if launched and launched.is_new:
             await asyncio.to_thread(self._cues.count_start, cue.kind, launched.run_id, _now())
             log.info("run_started", run_id=launched.run_id, dataset=cue.dataset)
             self._started.append(launched.run_id)
 
-    async def _capped_until(self, kind: CueKind) -> datetime | None:
+    async def _capped_until(self, kind: TriggerKind) -> datetime | None:
         starts = await asyncio.to_thread(self._cues.starts, kind, _now() - self._watch.max_runs_per)
         return capped_until(starts, self._watch)
 
-    def _announce_cap(self, kind: CueKind, waiting: int, until: datetime | None) -> None:
+    def _announce_cap(self, kind: TriggerKind, waiting: int, until: datetime | None) -> None:
         if until is None:
             self._capped.discard(kind)
         elif kind not in self._capped:

@@ -6,17 +6,16 @@ from functools import partial
 
 import structlog
 
+from starter.triggers.change_feed import cues_in
 from tidegate.config import Settings
-from tidegate.errors import BadInput
-from tidegate.model.triggers import Cue
+from tidegate.core.errors import BadInput
+from tidegate.runs.triggers import PendingTrigger, merged
 from tidegate.store import Store
-from tidegate.triggers.events import cues_in
-from tidegate.triggers.pacing import merged
 
 log = structlog.get_logger()
 
 
-def keep_cues(store: Store, settings: Settings, cues: Iterable[Cue]) -> None:
+def keep_cues(store: Store, settings: Settings, cues: Iterable[PendingTrigger]) -> None:
     store.cues.add(cues, partial(merged, watch=settings.watch))
 
 

@@ -8,14 +8,13 @@ from fnmatch import fnmatchcase
 from temporalio.client import Client
 
 from activities.resources import Resources
-from starter.directory import Directory
+from starter.client.runs import RunClient
 from starter.triggers.dispatch import Dispatcher
 from starter.triggers.inbox import keep_cues
-from tidegate.impact.batches import chunks, gather
-from tidegate.model.triggers import Backlog, Cue
-from tidegate.triggers.incidents import endangered, is_recent
-from tidegate.triggers.pacing import scope_of
-from tidegate.triggers.schemas import is_reverted
+from tidegate.core.batches import chunks, gather
+from tidegate.drift.detection import is_reverted
+from tidegate.incident.reporting import endangered, is_recent
+from tidegate.runs.triggers import Backlog, PendingTrigger, scope_of
 
 _SCHEMA = "schemaMetadata"
 _AT_ONCE = 200
@@ -25,7 +24,7 @@ class Sweep:
     """The worker's `Sweeper`."""
 
     def __init__(self, temporal: Client, resources: Resources) -> None:
-        self._directory = Directory(
+        self._directory = RunClient(
             resources.settings, temporal, resources.datahub, resources.store
         )
         self._datahub = resources.datahub
@@ -50,7 +49,9 @@ class Sweep:
             found = await self._datahub.read_many(dict.fromkeys(urns, ("incidentInfo",)))
             await self._keep(
                 [
-                    Cue(dataset=dataset, noticed_at=now, due_at=now + watch.quiet, incident=urn)
+                    PendingTrigger(
+                        dataset=dataset, noticed_at=now, due_at=now + watch.quiet, incident=urn
+                    )
                     for urn, aspects in found.items()
                     for info in aspects.values()
                     if is_recent(info.value, now - watch.lookback)
@@ -111,11 +112,11 @@ class Sweep:
                     [self._schema_cue(urn, latest + 1, latest, now) for urn in run.dataset.urns]
                 )
 
-    def _schema_cue(self, urn: str, first: int, last: int, now: datetime) -> Cue:
+    def _schema_cue(self, urn: str, first: int, last: int, now: datetime) -> PendingTrigger:
         due_at = now + self._settings.watch.quiet
-        return Cue(
+        return PendingTrigger(
             dataset=urn, noticed_at=now, due_at=due_at, first_version=first, last_version=last
         )
 
-    async def _keep(self, cues: list[Cue]) -> None:
+    async def _keep(self, cues: list[PendingTrigger]) -> None:
         await asyncio.to_thread(keep_cues, self._store, self._settings, cues)

@@ -7,15 +7,15 @@ from typing import NoReturn
 
 import structlog
 
-from starter.directory import open_directory
+from starter.client.runs import open_run_client
 from starter.triggers.dispatch import Dispatcher
 from starter.triggers.inbox import keep_events
 from tidegate.clients.datahub import DataHubClient
 from tidegate.clients.http import new_http_client
 from tidegate.config import Settings
-from tidegate.errors import Refused, SetupError, TidegateError
+from tidegate.core.errors import Refused, SetupError, TidegateError
+from tidegate.runs.triggers import scope_of
 from tidegate.store import Store
-from tidegate.triggers.pacing import scope_of
 
 _ROUND_SECONDS = 0.5
 _RETRY_SECONDS = 3
@@ -56,7 +56,7 @@ async def until(stop: asyncio.Event, *loops: Awaitable[object]) -> None:
 
 async def dispatch(settings: Settings, store: Store) -> NoReturn:
     async def rounds() -> None:
-        async with open_directory(settings) as directory:
+        async with open_run_client(settings) as directory:
             dispatcher = Dispatcher(directory, store)
             while True:
                 await dispatcher.round()

@@ -3,7 +3,7 @@
 import asyncio
 from contextlib import suppress
 
-from tidegate.model.runs import State
+from tidegate.runs.state import State
 
 CHAT = ("slack", "teams")
 

@@ -9,15 +9,15 @@ from functools import partial
 from temporalio.client import WorkflowExecutionStatus
 from temporalio.service import RPCError
 
-from starter.directory import open_directory
+from starter.client.runs import open_run_client
 from tests.faults.company import Company
 from tests.faults.proxy import forward, listening, new_session
 from tests.faults.saboteur import Saboteur
 from tests.faults.stories import BY_NAME, STARTS
 from tests.faults.workers import Workers
-from tidegate.model.approvals import Message
-from tidegate.model.runs import MEMO_KEY, Run
-from tidegate.runs.awaiting import waiting_for
+from tidegate.reports.awaiting import waiting_for
+from tidegate.runs.messages import Message
+from tidegate.runs.state import MEMO_KEY, Run
 from tidegate.store import Store
 
 _STEP_SECONDS = 240
@@ -66,7 +66,7 @@ class Play:
         self.settings = company.settings(self.temporal_address)
         self.store = Store(self.settings.store_url)
         self.resources.callback(self.store.database.close)
-        self.directory = await keep(open_directory(self.settings))
+        self.directory = await keep(open_run_client(self.settings))
         self.resources.push_async_callback(self._abandon)
         self.resources.callback(self.workers.stop)
         self.workers.start()

@@ -3,13 +3,13 @@
 from collections import Counter
 from itertools import takewhile
 
-from starter.witnesses import ask_witnesses
+from starter.client.audit_verification import ask_witnesses
 from tests.faults.company import entry_by
 from tests.faults.effects import closed_copies
 from tests.faults.plan import DELAYED, Fault
 from tests.faults.stories import TICKET
-from tidegate.audit.export import first_fault
-from tidegate.model.runs import State
+from tidegate.runs.audit import first_fault
+from tidegate.runs.state import State
 
 _DECISIONS = ("approve_accepted", "reject_accepted", "evidence_received", "pull_request_merged")
 _CHAT = ("Slack", "Teams")

@@ -6,7 +6,7 @@ from typing import get_args
 
 from tests.faults.hazards import HAZARDS
 from tests.faults.plan import WRITE_FAULTS
-from tidegate.model.keys import Kind
+from tidegate.runs.keys import Kind
 
 KINDS = get_args(Kind)
 

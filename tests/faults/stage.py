@@ -16,7 +16,7 @@ from tests.faults.hooks import Hazard, Watching
 from tests.faults.plan import Trial
 from tests.faults.play import Play, Stuck
 from tests.support.postgres import serving_postgres
-from tidegate.model.runs import State
+from tidegate.runs.state import State
 
 _THEIRS = [
     ("theirs", each) for each in ("globalTags", "institutionalMemory", "structuredProperties")

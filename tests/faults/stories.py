@@ -4,20 +4,20 @@ from asyncio import to_thread
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from starter.changes import propose
-from starter.drifts import detect_drift
-from starter.incidents import answer_incident
-from starter.launch import launch
-from starter.retirements import retire
+from starter.client.changes import propose
+from starter.client.drifts import detect_drift
+from starter.client.incidents import answer_incident
+from starter.client.launch import launch
+from starter.client.retirements import retire
 from tests.faults.plan import DELAYED, Fault, Write
 from tests.support.world import BEFORE, RENAMED
-from tidegate.assurance.evidence.reading import read_reports
-from tidegate.model.changes import Rename
-from tidegate.model.coverage import Submission
-from tidegate.model.probes import Probes
-from tidegate.model.runs import State
-from tidegate.runs.awaiting import waiting_for
-from tidegate.runs.gate import evidence_of
+from tidegate.catalog.validation.probes import Probes
+from tidegate.change.evidence.gate import evidence_of
+from tidegate.change.evidence.reading import read_reports
+from tidegate.change.evidence.state import Submission
+from tidegate.core.changes import Rename
+from tidegate.reports.awaiting import waiting_for
+from tidegate.runs.state import State
 
 ASKER = "urn:li:corpuser:asker"
 TICKET = Write("start", "jira POST /issue (fields)")

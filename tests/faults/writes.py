@@ -7,7 +7,7 @@ import json
 import re
 from urllib.parse import unquote
 
-from tidegate.model.runs import State
+from tidegate.runs.state import State
 
 _READ_BY_POST = re.compile(r"/(batchGet|scroll|git-upload-pack)(\?|$)|\?action=get")
 _REF_UPDATE = re.compile(rb"[0-9a-f]{40} ([0-9a-f]{40}) refs/heads/([\w.-]+)")

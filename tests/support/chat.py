@@ -11,7 +11,7 @@ class Slack:
     signing_secret = "slack-signing-secret"
 
     def __init__(self, app, url):
-        from devstack.standins.slack import CHANNEL
+        from tests.fakes.slack import CHANNEL
         from tidegate.config.chat import SlackSettings
 
         self.workspace, self.faults = app.state.workspace, app.state.faults
@@ -64,7 +64,7 @@ class Slack:
 @pytest.fixture
 def slack(monkeypatch):
     from devstack.standins.serving import serve_in_thread
-    from devstack.standins.slack import BOT_TOKEN, create_app
+    from tests.fakes.slack import BOT_TOKEN, create_app
 
     monkeypatch.setenv("SLACK_BOT_TOKEN", BOT_TOKEN)
     monkeypatch.setenv("SLACK_SIGNING_SECRET", Slack.signing_secret)
@@ -78,7 +78,7 @@ def slack(monkeypatch):
 def teams(monkeypatch):
     """Has `cards` and `faults`."""
     from devstack.standins.serving import serve_in_thread
-    from devstack.standins.teams import WEBHOOK_PATH, create_app
+    from tests.fakes.teams import WEBHOOK_PATH, create_app
 
     app = create_app()
     with serve_in_thread(app) as url:

@@ -7,8 +7,8 @@ import pytest
 
 @pytest.fixture
 def github(tmp_path_factory):
-    from devstack.standins.github import create_app
     from devstack.standins.serving import serve_in_thread
+    from tests.fakes.github import create_app
 
     app = create_app(tmp_path_factory.mktemp("github"))
     with serve_in_thread(app) as url:
@@ -32,7 +32,7 @@ class GitHub:
         self.token = self.issue(self.bot)
 
     def issue(self, login, **permissions):
-        from devstack.standins.github.hub import WRITE, Grant
+        from tests.fakes.github.hub import WRITE, Grant
 
         return self.hub.issue(Grant(login, WRITE | permissions))
 
@@ -40,7 +40,7 @@ class GitHub:
         """Returns the settings with which to log in as the App."""
         from cryptography.hazmat.primitives import serialization as forms
 
-        from devstack.standins.github.hub import WRITE, App
+        from tests.fakes.github.hub import WRITE, App
 
         pem = forms.Encoding.PEM
         public = key.public_key().public_bytes(pem, forms.PublicFormat.SubjectPublicKeyInfo)

@@ -27,7 +27,7 @@ class Service:
         return self
 
     def token_for(self, user):
-        from tidegate.model.urns import user_urn
+        from tidegate.core.urns import user_urn
 
         return self.store.tokens.create(user_urn(user))[1]
 

@@ -157,12 +157,12 @@ class World:
         """What `show` gives, over a connection that lasts: polling the command is costly."""
         from pydantic_core import to_jsonable_python
 
-        from starter.directory import open_directory
+        from starter.client.runs import open_run_client
         from tidegate.config import load_settings
         from tidegate.reports.status import status_of
 
         if self._directory is None:
-            opening = self._open.enter_async_context(open_directory(load_settings()))
+            opening = self._open.enter_async_context(open_run_client(load_settings()))
             self._directory = self._loop.run(opening)
         return to_jsonable_python(status_of(self._loop.run(self._directory.get(run_id))))
 
@@ -171,7 +171,7 @@ class World:
 
         A short `timing.expire` would race with whatever has to happen first.
         """
-        from tidegate.model.runs import Run
+        from tidegate.runs.state import Run
 
         deadline = datetime.now(UTC) + timedelta(seconds=1)
         self.monkeypatch.setattr(Run, "expires_at", property(lambda _: deadline))

@@ -12,7 +12,7 @@ from tidegate.checking.evaluation import Evaluation, evaluate
 from tidegate.checking.expressions import Note
 from tidegate.checking.results import Verdict
 from tidegate.checking.shapes import Shape, digest
-from tidegate.patching.dbt.macros import computes_a_table
+from tidegate.code.dbt.macros import computes_a_table
 
 
 @dataclass

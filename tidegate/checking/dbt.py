@@ -11,23 +11,23 @@ from tidegate.checking.declared import seed_body, source_shape
 from tidegate.checking.definitions import MODELS, SOURCES, Body, Definition, Key, Query, tokens
 from tidegate.checking.expressions import Note
 from tidegate.checking.generators import with_stand_in
-from tidegate.checking.revisions import Revision
 from tidegate.checking.shapes import digest
-from tidegate.model.patches import PatchRequest
-from tidegate.patching.dbt.macros import Macros, blocks, without_comments
+from tidegate.code.dbt.macros import Macros, blocks, without_comments
+from tidegate.code.dbt.project import DbtProject, Package
+from tidegate.code.dbt.relations import Relation
+from tidegate.code.dbt.render import Model, Renderer, Rendering
+from tidegate.code.dbt.resolver import Buildable, Resolver
+from tidegate.code.dbt.sandbox import UNKNOWN, Sandbox
+from tidegate.code.dbt.source_map import offset_in
+from tidegate.code.dbt.traced import plain
+from tidegate.code.dbt.world import World
+from tidegate.code.dbt.yaml_nodes import as_mapping, child, items, text_of
+from tidegate.code.files import walk
+from tidegate.code.revisions import Revision
+from tidegate.code.sql.dialects import rules_to_try
+from tidegate.code.sql.script import Statement
 from tidegate.patching.dbt.patcher import models_in
-from tidegate.patching.dbt.project import Package, Project
-from tidegate.patching.dbt.relations import Relation
-from tidegate.patching.dbt.render import Model, Renderer, Rendering
-from tidegate.patching.dbt.resolver import Buildable, Resolver
-from tidegate.patching.dbt.sandbox import UNKNOWN, Sandbox
-from tidegate.patching.dbt.source_map import offset_in
-from tidegate.patching.dbt.traced import plain
-from tidegate.patching.dbt.world import World
-from tidegate.patching.dbt.yaml_nodes import as_mapping, child, items, text_of
-from tidegate.patching.files import walk
-from tidegate.patching.sql.dialects import rules_to_try
-from tidegate.patching.sql.script import Statement
+from tidegate.patching.model import PatchRequest
 
 _NO_TABLE = "tidegate_no_table"
 _CALL = re.compile(r"""\b(ref|source)\s*\(\s*["']([^"']+)["'](?:\s*,\s*["']([^"']+)["'])?""")
@@ -49,7 +49,7 @@ class _RevisedPackage(Package):
         return self.revision.text(location)
 
 
-class _RevisedProject(Project):
+class _RevisedProject(DbtProject):
     def __init__(
         self, folder: Path, locations: Iterable[Path], boundary: Path, revision: Revision
     ) -> None:

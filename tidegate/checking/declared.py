@@ -10,9 +10,9 @@ from ruamel.yaml.nodes import Node
 from tidegate.checking.definitions import Body, Key
 from tidegate.checking.expressions import Note, type_name
 from tidegate.checking.shapes import Field, Rest, Shape, digest
-from tidegate.patching.dbt.yaml_nodes import child, items, text_of
-from tidegate.patching.sql.casts import read_type
-from tidegate.patching.sql.dialects import rules_to_try
+from tidegate.code.dbt.yaml_nodes import child, items, text_of
+from tidegate.code.sql.casts import read_type
+from tidegate.code.sql.dialects import rules_to_try
 
 _CELL_TYPES = {
     "int": re.compile(r"[-+]?\d+"),

@@ -12,7 +12,7 @@ from sqlglot import exp
 
 from tidegate.checking.expressions import Note
 from tidegate.checking.shapes import Shape
-from tidegate.patching.sql.catalog import same_table
+from tidegate.code.sql.tables import same_table
 
 Key = tuple[str, ...]
 """The lower-case parts of the name by which SQL reads a table."""

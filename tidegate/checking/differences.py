@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, replace
 
+from tidegate.catalog.likeness import alike
 from tidegate.checking.shapes import Field, Shape, digest
-from tidegate.impact.likeness import alike
-from tidegate.model.changes import Change, Drop, Redefine, Rename, Retype
+from tidegate.core.changes import Change, Drop, Redefine, Rename, Retype
 
 _UNNAMED_TYPE = "another type"
 

@@ -9,8 +9,8 @@ from tidegate.checking.definitions import Body, Key, Query, key_of
 from tidegate.checking.expressions import Note, Notes
 from tidegate.checking.queries import Reducer
 from tidegate.checking.shapes import Shape, digest
-from tidegate.patching.sql.analysis import start_of
-from tidegate.patching.sql.limits import TOO_DEEP
+from tidegate.code.sql.analysis import start_of
+from tidegate.code.sql.limits import TOO_DEEP
 
 
 @dataclass

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from sqlglot import exp
 
 from tidegate.checking.shapes import Field, Shape, digest
-from tidegate.patching.sql.analysis import start_of
+from tidegate.code.sql.analysis import start_of
 
 _CONSTANT_PARTS = (exp.Literal, exp.Null, exp.Boolean, exp.Cast, exp.DataType, exp.DataTypeParam)
 

@@ -8,10 +8,8 @@ from pathlib import Path
 
 from tidegate.checking.comparison import Comparison, Outcome
 from tidegate.checking.dbt import DbtRevision, Parse
-from tidegate.checking.ddl import DEFINES, Schema
 from tidegate.checking.definitions import MODELS, SOURCES, Key, Side
 from tidegate.checking.expressions import Note
-from tidegate.checking.migrations import MIGRATION, in_running_order, unread_steps
 from tidegate.checking.other_files import judge_other_files
 from tidegate.checking.properties import judge_properties, unlisted_in_contract
 from tidegate.checking.results import (
@@ -22,20 +20,21 @@ from tidegate.checking.results import (
     Coverage,
     Verdict,
 )
-from tidegate.checking.revisions import Revision, following_moves
 from tidegate.checking.writers import broken_inserts
-from tidegate.model.changes import Drop
-from tidegate.model.patches import Finding
-from tidegate.patching.dbt.discovery import find_projects
+from tidegate.code.dbt.project import PROJECT_FILE, YAML_SUFFIXES, DbtProject, find_projects
+from tidegate.code.dbt.sandbox import Sandbox
+from tidegate.code.dbt.yaml_nodes import InvalidYaml, compose
+from tidegate.code.ddl.migrations import MIGRATION, in_running_order, unread_steps
+from tidegate.code.ddl.replay import DEFINES, Schema
+from tidegate.code.edits import line_of
+from tidegate.code.files import walk
+from tidegate.code.revisions import Revision, following_moves
+from tidegate.code.sql.dialects import rules_to_try
+from tidegate.code.sql.script import read_script
+from tidegate.code.words import Words
+from tidegate.core.changes import Drop
 from tidegate.patching.dbt.patcher import profile_dialect
-from tidegate.patching.dbt.project import PROJECT_FILE, YAML_SUFFIXES, Project
-from tidegate.patching.dbt.sandbox import Sandbox
-from tidegate.patching.dbt.yaml_nodes import InvalidYaml, compose
-from tidegate.patching.files import walk
-from tidegate.patching.spans import line_of
-from tidegate.patching.sql.dialects import rules_to_try
-from tidegate.patching.sql.script import read_script
-from tidegate.patching.words import Words
+from tidegate.patching.model import Finding
 
 _SQL_SUFFIX = re.compile(r"\.(ddl|hql|\w*sql)", re.I)
 _NO_CODE = {".md", ".rst", ".txt", ".csv", ".lock", ".png", ".jpg", ".pdf", ".parquet", ".duckdb"}
@@ -152,7 +151,7 @@ class _Check:
                 schema.run(location, texts[location])
         return schema
 
-    def _compare(self, project: Project | None, old: Schema, new: Schema) -> list[Outcome]:
+    def _compare(self, project: DbtProject | None, old: Schema, new: Schema) -> list[Outcome]:
         olds, news = list(old.taking_for_granted(new)), list(new.tables.values())
         if project is None:
             return Comparison(Side(olds), Side(news), set, set()).outcomes()

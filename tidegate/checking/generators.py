@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from tidegate.checking.definitions import tokens
 from tidegate.checking.shapes import digest
-from tidegate.patching.dbt.render import Model
+from tidegate.code.dbt.render import Model
 
 _EXPRESSION = re.compile(r"{{.*?}}", re.S)
 _READS = re.compile(r"\b(ref|source|var|this)\b")

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from tidegate.checking.results import ChangedTable, Consumer, Verdict
-from tidegate.model.changes import Change, Drop, Redefine
-from tidegate.model.patches import FilePatch, Finding, PatchReport, PatchRequest
+from tidegate.code.edits import line_of
+from tidegate.code.words import Words
+from tidegate.core.changes import Change, Drop, Redefine
 from tidegate.patching.folder import patch_folder
-from tidegate.patching.spans import line_of
-from tidegate.patching.words import Words
+from tidegate.patching.model import FilePatch, Finding, PatchReport, PatchRequest
 
 _UNSURE = re.compile(
     r"\bmay\b(?! not restore)|cannot be (parsed|read|rendered)|not analysed|unknown\b(?!;)"

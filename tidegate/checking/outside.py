@@ -1,19 +1,19 @@
 """Joins the verdicts on the folder's code to what DataHub knows about a changed table."""
 
+from tidegate.catalog.impact.assessment import assess
+from tidegate.catalog.impact.code_readings import CodeReadings, Reading
+from tidegate.catalog.lineage import Consumer
+from tidegate.catalog.snapshot import CatalogSnapshot
 from tidegate.checking.results import Catalogued, ChangedTable, CheckReport, OutsideConsumer
 from tidegate.config.risk import RiskSettings
-from tidegate.impact.assessment import assess
-from tidegate.impact.code_readings import CodeReadings, Reading
-from tidegate.model.changes import Change, Drop, Redefine
-from tidegate.model.lineage import Consumer
-from tidegate.model.patches import FilePatch, PatchReport
-from tidegate.model.surroundings import Surroundings
+from tidegate.core.changes import Change, Drop, Redefine
+from tidegate.patching.model import FilePatch, PatchReport
 
 _REPOSITORY = "branch"
 
 
 def catalogued(
-    table: ChangedTable, report: CheckReport, seen: Surroundings, rules: RiskSettings
+    table: ChangedTable, report: CheckReport, seen: CatalogSnapshot, rules: RiskSettings
 ) -> Catalogued:
     changes = _changes(table, seen)
     reports = {_REPOSITORY: _as_patch_report(table, report)}
@@ -50,7 +50,7 @@ def catalogued(
     )
 
 
-def _changes(table: ChangedTable, seen: Surroundings) -> list[Change]:
+def _changes(table: ChangedTable, seen: CatalogSnapshot) -> list[Change]:
     """A change to the whole table counts as one to each of its columns."""
     named = {change.column.lower() for change in table.changes}
     others = [each.name for each in seen.columns if each.name.lower() not in named]

@@ -10,9 +10,8 @@ from ruamel.yaml.nodes import Node
 from tidegate.checking.definitions import SOURCES, Key
 from tidegate.checking.expressions import Note
 from tidegate.checking.results import ChangedTable, Verdict
-from tidegate.model.changes import Drop, Rename, Retype
-from tidegate.patching.dbt.project import YAML_SUFFIXES, Project
-from tidegate.patching.dbt.yaml_nodes import (
+from tidegate.code.dbt.project import YAML_SUFFIXES, DbtProject
+from tidegate.code.dbt.yaml_nodes import (
     InvalidYaml,
     child,
     descendants,
@@ -21,7 +20,8 @@ from tidegate.patching.dbt.yaml_nodes import (
     span_of,
     text_of,
 )
-from tidegate.patching.words import Words
+from tidegate.code.words import Words
+from tidegate.core.changes import Drop, Rename, Retype
 
 _TESTS = ("tests", "data_tests", "constraints")
 _PROSE = frozenset({"description", "meta", "tags", "label"})
@@ -30,7 +30,7 @@ _ELSEWHERE = _PROSE | {"to", "field", "values", "name", "compare_model"}
 
 
 def judge_properties(
-    project: Project, key: Key, table: ChangedTable
+    project: DbtProject, key: Key, table: ChangedTable
 ) -> Iterator[tuple[Path, Verdict, Note]]:
     """dbt passes over a column that is only described, and so does this."""
     name = Words([key[-1]])
@@ -48,7 +48,7 @@ def judge_properties(
 
 
 def unlisted_in_contract(
-    project: Project, model: str, columns: Sequence[str]
+    project: DbtProject, model: str, columns: Sequence[str]
 ) -> Iterator[tuple[Path, Note]]:
     """dbt refuses to build a model that gives a column which its enforced contract lacks."""
     for location in project.files(["model"], *YAML_SUFFIXES):

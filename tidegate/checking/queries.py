@@ -7,8 +7,8 @@ from sqlglot import exp
 
 from tidegate.checking.expressions import Note, Notes, Scope, Terms
 from tidegate.checking.shapes import Field, Rest, Shape, digest
-from tidegate.patching.dbt.sandbox import UNKNOWN
-from tidegate.patching.sql.analysis import start_of
+from tidegate.code.dbt.sandbox import UNKNOWN
+from tidegate.code.sql.analysis import start_of
 
 _NO_CLAUSES = ("expressions", "from_", "joins", "with_", "alias", "this", "expression", "hint")
 _MULTIPLIES_ROWS = (exp.Explode, exp.Unnest, exp.GenerateSeries, exp.Inline)

@@ -2,10 +2,10 @@
 
 from typing import Literal
 
-from tidegate.model.assessments import Assessment
-from tidegate.model.base import Value
-from tidegate.model.changes import Change
-from tidegate.model.patches import Finding
+from tidegate.catalog.impact.model import Assessment
+from tidegate.core.changes import Change
+from tidegate.core.value import Value
+from tidegate.patching.model import Finding
 
 Verdict = Literal["breaks", "unknown", "unaffected"]
 VERDICTS: tuple[Verdict, ...] = ("breaks", "unknown", "unaffected")

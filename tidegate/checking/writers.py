@@ -11,9 +11,9 @@ from tidegate.checking.dbt import Parse
 from tidegate.checking.definitions import key_of
 from tidegate.checking.expressions import Note
 from tidegate.checking.shapes import Shape
-from tidegate.patching.sql.analysis import start_of
-from tidegate.patching.sql.catalog import same_table
-from tidegate.patching.words import Words
+from tidegate.code.sql.analysis import start_of
+from tidegate.code.sql.tables import same_table
+from tidegate.code.words import Words
 
 _INSERTS = re.compile(r"\binsert\b", re.I)
 # These fill the columns that an INSERT leaves out at the end with their defaults.

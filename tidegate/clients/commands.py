@@ -14,9 +14,9 @@ from pathlib import Path
 
 from tidegate.clients.permits import require_repository_permit
 from tidegate.clients.processes import NETWORK_VARIABLES, inherited, process_group
-from tidegate.errors import SetupError
-from tidegate.model.base import Value
-from tidegate.plaintext import printable
+from tidegate.core.errors import SetupError
+from tidegate.core.plaintext import printable
+from tidegate.core.value import Value
 
 MAX_OUTPUT = 4_000
 _KEPT_BYTES = 64 * 1024

@@ -9,7 +9,7 @@ import httpx
 
 from tidegate.clients.tally import counted
 from tidegate.config.secrets import Secret
-from tidegate.errors import OutcomeUnknown, Refused, SetupError, TidegateError, Unavailable
+from tidegate.core.errors import OutcomeUnknown, Refused, SetupError, TidegateError, Unavailable
 
 DEADLINE_SECONDS = 30.0
 _READ_PAUSES = (0.2, 1.0)

@@ -7,7 +7,7 @@ import httpx
 
 from tidegate.clients.tally import counted
 from tidegate.config.model import ModelSettings
-from tidegate.errors import Refused, Unavailable
+from tidegate.core.errors import Refused, Unavailable
 
 MAX_REPLY_BYTES = 256 * 1024
 

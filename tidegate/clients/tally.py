@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Literal
 
-from tidegate.errors import BadInput, Conflict, OutcomeUnknown, Refused, Unavailable
+from tidegate.core.errors import BadInput, Conflict, OutcomeUnknown, Refused, Unavailable
 
 Outcome = Literal["ok", "needs_fix", "unavailable", "in_doubt", "conflict", "cancelled", "error"]
 

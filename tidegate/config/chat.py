@@ -2,9 +2,8 @@
 
 from pydantic import field_validator
 
-from tidegate.config.fields import FilePath, Url
+from tidegate.config.base import Authenticated, FilePath, Section, Url
 from tidegate.config.secrets import Secret
-from tidegate.config.sections import Authenticated, Section
 
 
 class SlackSettings(Authenticated):

@@ -2,9 +2,8 @@
 
 from pydantic import Field
 
-from tidegate.config.fields import FilePath
+from tidegate.config.base import FilePath, Section
 from tidegate.config.secrets import Secret
-from tidegate.config.sections import Section
 
 
 class KeyList(Secret):

@@ -5,11 +5,18 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from tidegate.config.sections import Section
-from tidegate.errors import did_you_mean
-from tidegate.model.assessments import Level
-from tidegate.model.coverage import EvidencePolicy
-from tidegate.model.packages import Phase
+from tidegate.config.base import Section
+from tidegate.config.risk import Level
+from tidegate.core.changes import Phase
+from tidegate.core.errors import did_you_mean
+from tidegate.core.value import Value
+
+
+class EvidencePolicy(Value):
+    from_level: Level = "high"
+    phases: tuple[Phase, ...] = ("migrate", "contract")
+    environment: str | None = None
+
 
 _USUAL = EvidencePolicy()
 

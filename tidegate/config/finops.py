@@ -5,8 +5,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
-from tidegate.config.fields import Duration
-from tidegate.config.sections import Section
+from tidegate.config.base import Duration, Section
 
 Price = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]

@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator
 
-from tidegate.config.sections import Section
-from tidegate.model.urns import entity_type, short_name, user_urn
+from tidegate.config.base import Section
+from tidegate.core.urns import entity_type, short_name, user_urn
 
 IdentityService = Literal["gitea", "github", "jira", "slack", "sso"]
 

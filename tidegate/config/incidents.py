@@ -5,11 +5,10 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, PositiveInt, StringConstraints, model_validator
 
-from tidegate.config.fields import Duration, FilePath
+from tidegate.config.base import Duration, FilePath, Section
+from tidegate.config.endpoints import endpoint_fault
 from tidegate.config.secrets import Secret
-from tidegate.config.sections import Section
-from tidegate.incidents.endpoints import endpoint_fault
-from tidegate.model.urns import entity_type
+from tidegate.core.urns import entity_type
 
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 PropertyName = Annotated[str, StringConstraints(pattern=r"^[\w.-]+$")]

@@ -10,8 +10,8 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from tidegate.config.settings import Settings
-from tidegate.errors import SetupError, did_you_mean
-from tidegate.patching.encoding import decode
+from tidegate.core.encoding import decode
+from tidegate.core.errors import SetupError, did_you_mean
 
 DEFAULT_PATH = Path("tidegate.toml")
 MAX_BYTES = 1024 * 1024

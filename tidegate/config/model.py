@@ -5,8 +5,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from tidegate.config.fields import Duration, Url
-from tidegate.config.sections import Authenticated
+from tidegate.config.base import Authenticated, Duration, Url
 
 _LONGEST_WAIT = timedelta(seconds=60)
 

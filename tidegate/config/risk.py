@@ -1,12 +1,15 @@
 """The rule table that scores a change."""
 
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, PositiveInt, StringConstraints, model_validator
 
-from tidegate.config.sections import Section
-from tidegate.model.assessments import Level
-from tidegate.model.base import digest_of
+from tidegate.config.base import Section
+from tidegate.core.value import digest_of
+
+Level = Literal["low", "medium", "high", "critical"]
+LEVELS: tuple[Level, ...] = ("low", "medium", "high", "critical")
+
 
 VERSION = "v1"
 """Raise it when a default below, or what makes a factor fire, changes."""

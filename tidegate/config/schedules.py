@@ -5,8 +5,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BeforeValidator
 
-from tidegate.config.fields import Duration
-from tidegate.config.sections import Section
+from tidegate.config.base import Duration, Section
 
 
 def _none_if_off(value: object) -> object:

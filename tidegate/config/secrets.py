@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
-from tidegate.errors import SetupError
-from tidegate.patching.encoding import decode
+from tidegate.core.encoding import decode
+from tidegate.core.errors import SetupError
 
 
 @dataclass(frozen=True)

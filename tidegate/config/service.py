@@ -5,9 +5,8 @@ from typing import Self
 
 from pydantic import Field, IPvAnyNetwork, PositiveInt, model_validator
 
-from tidegate.config.fields import Duration, FilePath, Url
+from tidegate.config.base import Duration, FilePath, Section, Url
 from tidegate.config.secrets import Secret
-from tidegate.config.sections import Section
 
 _HEADER_NAME = r"^[A-Za-z][A-Za-z0-9-]*$"
 

@@ -6,26 +6,37 @@ from typing import Literal, Self
 
 from pydantic import Field, PositiveInt, field_validator, model_validator
 
+from tidegate.config.base import Authenticated, Duration, FilePath, Section, Url
 from tidegate.config.chat import SlackSettings, TeamsSettings
 from tidegate.config.encryption import EncryptionSettings
 from tidegate.config.evidence import EvidenceSettings
-from tidegate.config.fields import Duration, FilePath, Url
 from tidegate.config.finops import FinOpsSettings
-from tidegate.config.github import GITHUB_DEFAULTS, PrivateKey
 from tidegate.config.identities import IdentitySettings
 from tidegate.config.incidents import Grants, IncidentSettings
 from tidegate.config.model import ModelSettings
 from tidegate.config.risk import RiskSettings
 from tidegate.config.schedules import ScheduleSettings
 from tidegate.config.secrets import Secret
-from tidegate.config.sections import Authenticated, Section
 from tidegate.config.service import ServiceSettings
 from tidegate.config.temporal import TemporalSettings
 from tidegate.config.warehouse import WarehouseSettings
 from tidegate.config.watch import WatchSettings
 from tidegate.config.worker import WorkerSettings
-from tidegate.errors import SetupError, did_you_mean
-from tidegate.model.runs import Timing
+from tidegate.core.errors import SetupError, did_you_mean
+from tidegate.core.value import Value
+
+
+class Timing(Value):
+    poll: timedelta = timedelta(seconds=30)
+    poll_max: timedelta = timedelta(minutes=15)
+    remind: timedelta = timedelta(days=3)
+    expire: timedelta = timedelta(days=30)
+    settle: timedelta = timedelta(minutes=5)
+    give_up: timedelta = timedelta(days=7)
+    notice: timedelta = timedelta(days=14)
+    review: timedelta = timedelta(days=180)
+    heartbeat: timedelta = timedelta(seconds=20)
+
 
 _TIMING = Timing()
 
@@ -207,3 +218,13 @@ class Settings(Section):
                 did_you_mean(name, by_name, "Add it under [[repositories]]."),
             )
         return by_name[name]
+
+
+GITHUB_DEFAULTS = {"url": "https://github.com", "token_env": "GITHUB_TOKEN"}
+
+
+class PrivateKey(Secret):
+    """Unlike a token, it spans lines. In a variable, the line breaks may be written as \\n."""
+
+    def read(self) -> str | None:
+        return (self._from_environment() or self._from_file()).replace("\\n", "\n") or None

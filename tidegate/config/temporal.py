@@ -4,9 +4,8 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from tidegate.config.fields import FilePath, Url
+from tidegate.config.base import FilePath, Section, Url
 from tidegate.config.secrets import Secret
-from tidegate.config.sections import Section
 
 
 class TemporalSettings(Section):

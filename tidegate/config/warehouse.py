@@ -5,9 +5,8 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from tidegate.config.fields import Duration, FilePath
-from tidegate.config.sections import Authenticated
-from tidegate.wording import listed
+from tidegate.config.base import Authenticated, Duration, FilePath
+from tidegate.core.wording import listed
 
 _NEEDED = {
     "duckdb": ("database_file",),

@@ -4,8 +4,7 @@ from datetime import timedelta
 
 from pydantic import PositiveInt
 
-from tidegate.config.fields import Duration
-from tidegate.config.sections import Section
+from tidegate.config.base import Duration, Section
 
 
 class WatchSettings(Section):

@@ -1,19 +1,21 @@
 """Finds the dbt node that still builds a table, and the edit that disables it."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Literal
 
-from tidegate.assurance.migration.dbt_settings import inherited
-from tidegate.assurance.migration.patches import edited, manual
-from tidegate.finops.disabling_text import disabled, inline_setting
-from tidegate.model.finops import Producer
-from tidegate.model.patches import FilePatch, Finding, PatchReport
-from tidegate.patching.dbt.discovery import find_projects
-from tidegate.patching.dbt.project import Project
-from tidegate.patching.dbt.resolver import Buildable, Resolver
-from tidegate.patching.dbt.sandbox import Sandbox
-from tidegate.patching.dbt.yaml_nodes import text_of
-from tidegate.patching.files import Unreadable, read_source, walk
+from jinja2 import Environment, TemplateSyntaxError, nodes
+
+from tidegate.change.migration.dbt_settings import inherited
+from tidegate.change.migration.patches import edited, line_end, manual
+from tidegate.code.dbt.project import DbtProject, find_projects
+from tidegate.code.dbt.resolver import Buildable, Resolver
+from tidegate.code.dbt.sandbox import Sandbox
+from tidegate.code.dbt.yaml_nodes import text_of
+from tidegate.code.files import Unreadable, read_source, walk
+from tidegate.finops.model import Producer
+from tidegate.patching.model import FilePatch, Finding, PatchReport
 from tidegate.patching.sql import Problem
 
 _METHOD = "The edited template was parsed: it disables the model on every path."
@@ -37,7 +39,7 @@ def disable_producer(
 
 
 def _builders(
-    project: Project, table: str, producer: Producer | None
+    project: DbtProject, table: str, producer: Producer | None
 ) -> Iterator[tuple[Buildable, str]]:
     """Each with any doubt that it builds this table, and not a namesake."""
     resolver = Resolver(project, table, Sandbox(), '"')
@@ -64,7 +66,7 @@ def _named(resolver: Resolver, producer: Producer) -> Buildable | None:
     return next(by_name, None) if kind == "snapshot" else next(by_path, None) or next(by_name, None)
 
 
-def _is_off(project: Project, node: Buildable) -> bool:
+def _is_off(project: DbtProject, node: Buildable) -> bool:
     """As dbt ranks them: the node's own text, then its YAML, then dbt_project.yml."""
     text = "" if node.kind == "seed" else node.package.text(node.location)
     if inline := inline_setting(text, is_sql_model=_is_sql_model(node)):
@@ -78,7 +80,7 @@ def _is_sql_model(node: Buildable) -> bool:
     return node.kind == "model" and node.location.suffix.lower() == ".sql"
 
 
-def _patch(root: Path, project: Project, node: Buildable, doubt: str) -> FilePatch:
+def _patch(root: Path, project: DbtProject, node: Buildable, doubt: str) -> FilePatch:
     path = node.location.relative_to(root).as_posix()
     where = "dbt_project.yml" if node.location in project.installed_models else "its YAML"
     by_hand = f"Set `enabled: false` for the {node.kind} {node.name} in {where}, or remove it."
@@ -93,3 +95,62 @@ def _patch(root: Path, project: Project, node: Buildable, doubt: str) -> FilePat
     if is_editable and (text := disabled(file.text)):
         return edited(path, file, text, _METHOD)
     return manual(path, file, Problem(0, f"This builds the table. {by_hand}"))
+
+
+Setting = Literal["off", "maybe_on"]
+
+_OFF = "{{ config(enabled=false) }}"
+_LITERALLY_ON = re.compile(r"""(\benabled["']?\s*[=:]\s*)[Tt]rue\b""")
+_ANY_SETTING = re.compile(r"""\benabled["']?\s*[=:]\s*([Ff]alse(?=\s*[,)}]))?""")
+_COMMENT = re.compile(r"(?s:{#.*?#})|#.*")
+# Only ever parses.
+_JINJA = Environment(extensions=["jinja2.ext.do", "jinja2.ext.loopcontrols"], autoescape=True)
+
+
+def inline_setting(text: str, *, is_sql_model: bool = True) -> Setting | None:
+    """None if the text says nothing. Whatever depends on a variable or a branch may be on."""
+    if not is_sql_model:
+        values = _ANY_SETTING.findall(_COMMENT.sub("", text))
+        return ("off" if all(values) else "maybe_on") if values else None
+    try:
+        template = _JINJA.parse(text)
+    except (TemplateSyntaxError, RecursionError):
+        return "maybe_on"
+    setting: Setting | None = None
+    for statement in template.body:
+        for call in statement.find_all(nodes.Call):
+            for value in _values_of_enabled(call):
+                always = isinstance(statement, nodes.Output) and call in statement.nodes
+                is_false = isinstance(value, nodes.Const) and value.value is False
+                setting = "off" if is_false and (always or setting == "off") else "maybe_on"
+    return setting
+
+
+def disabled(text: str) -> str | None:
+    """A SQL model with one word changed or one line added, or None if neither disables it."""
+    return next((each for each in _attempts(text) if inline_setting(each) == "off"), None)
+
+
+def _attempts(text: str) -> Iterator[str]:
+    ending = line_end(text)
+    for found in _LITERALLY_ON.finditer(text):
+        yield f"{text[: found.end(1)]}false{text[found.end() :]}"
+    yield f"{_OFF}{ending}{text}"
+    # Of several calls, the last one wins.
+    yield f"{text}{_OFF}{ending}" if text.endswith("\n") else f"{text}{ending}{_OFF}"
+
+
+def _values_of_enabled(call: nodes.Call) -> Iterator[nodes.Node]:
+    """A computed argument may hold the setting, so it counts as one."""
+    if not (isinstance(call.node, nodes.Name) and call.node.name == "config"):
+        return
+    for argument in filter(None, (*call.args, call.dyn_args, call.dyn_kwargs)):
+        if not isinstance(argument, nodes.Dict):
+            yield argument
+            continue
+        for pair in argument.items:
+            if not isinstance(pair.key, nodes.Const):
+                yield pair.key
+            elif pair.key.value == "enabled":
+                yield pair.value
+    yield from (keyword.value for keyword in call.kwargs if keyword.key == "enabled")

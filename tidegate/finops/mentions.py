@@ -10,11 +10,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from tidegate.finops.estate import Table
+from tidegate.catalog.siblings import path_parts
+from tidegate.code.files import MAX_FILE_BYTES, walk
+from tidegate.core.encoding import decode
 from tidegate.finops.passages import Passage, is_sql, passages
-from tidegate.impact.tables import path_parts
-from tidegate.patching.encoding import decode
-from tidegate.patching.files import MAX_FILE_BYTES, walk
+from tidegate.finops.table_graph import Table
 
 _WORD = re.compile(r"\w+")
 _ESCAPE = re.compile(r"(?<!\\)\\[nrt]")

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from ruamel.yaml.nodes import Node, ScalarNode
 
-from tidegate.finops.disabling_text import inline_setting
-from tidegate.patching.dbt import yaml_nodes as yaml
+from tidegate.code.dbt import yaml_nodes as yaml
+from tidegate.finops.disabling import inline_setting
 
 
 class Passage(NamedTuple):

@@ -4,12 +4,11 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+from tidegate.catalog.usage import DAY, Bucket, queries_in
 from tidegate.config.finops import FinOpsSettings
-from tidegate.impact.usage import DAY, queries_in
-from tidegate.model.finops import Observed, Verdict
-from tidegate.model.urns import short_name, user_urn
-from tidegate.model.usage import Bucket
-from tidegate.wording import count, listed
+from tidegate.core.urns import short_name, user_urn
+from tidegate.core.wording import count, listed
+from tidegate.finops.model import ObservedPeriod, UsageVerdict
 
 _MOST_NAMED = 3
 
@@ -18,11 +17,11 @@ _MOST_NAMED = 3
 class Activity:
     """All that is kept of a table's buckets, which are too many to hold for a whole catalog."""
 
-    verdict: Verdict
+    verdict: UsageVerdict
     reason: str
     readers: tuple[str, ...] = ()
     """The latest first."""
-    observed: Observed | None = None
+    observed: ObservedPeriod | None = None
     first_counted: datetime | None = None
     first_active: datetime | None = None
     """The earliest query or write. Idle days can be filled in for a table that did not exist."""
@@ -60,7 +59,7 @@ def end_of_day(moment: datetime) -> datetime:
 
 def _reads(
     busy: Sequence[Bucket], readers: Sequence[str], ignored: Collection[str]
-) -> tuple[Verdict, str] | None:
+) -> tuple[UsageVerdict, str] | None:
     for bucket in busy:
         if _people(bucket, ignored) or not any((bucket.users or {}).values()):
             names = [short_name(user) for user in readers[:_MOST_NAMED]]
@@ -81,10 +80,10 @@ def _reads(
 def _coverage(
     buckets: Sequence[Bucket],
     busy: Sequence[Bucket],
-    observed: Observed,
+    observed: ObservedPeriod,
     policy: FinOpsSettings,
     now: datetime,
-) -> tuple[Verdict, str]:
+) -> tuple[UsageVerdict, str]:
     days, last = count(observed.days, "day"), day(observed.until - DAY / 86_400)
     has_older = buckets[0].start < observed.since
     if now - observed.until > policy.stale_after:
@@ -105,11 +104,11 @@ def _people(bucket: Bucket, ignored: Collection[str]) -> list[str]:
     return sorted(user for user, queries in users if queries and user.casefold() not in ignored)
 
 
-def _newest_stretch(oldest_first: Sequence[Bucket], now: datetime) -> Observed:
+def _newest_stretch(oldest_first: Sequence[Bucket], now: datetime) -> ObservedPeriod:
     since = until = oldest_first[0].start
     for bucket in oldest_first:
         if bucket.start > until:
             since = bucket.start
         until = max(until, bucket.end)
     # A weekly or monthly bucket has not seen the days that are still to come.
-    return Observed(since=since, until=min(until, end_of_day(now)))
+    return ObservedPeriod(since=since, until=min(until, end_of_day(now)))

@@ -5,16 +5,15 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from tidegate.config.finops import FinOpsSettings
-from tidegate.finops.estate import MOST_NAMED, Estate, Table
+from tidegate.core.urns import entity_type, short_name
+from tidegate.core.wording import count, listed
 from tidegate.finops.mentions import Mention, references
+from tidegate.finops.model import Dependent, UsageAssessment, UsageVerdict
 from tidegate.finops.reads import Activity, day, end_of_day
-from tidegate.finops.traits import Traits
-from tidegate.model.finops import Dependent, Judgement, Verdict
-from tidegate.model.urns import entity_type, short_name
-from tidegate.wording import count, listed
+from tidegate.finops.table_graph import MOST_NAMED, Estate, Table, Traits
 
 _TERABYTE = 10**12
-_ORDER: tuple[Verdict, ...] = ("candidate", "unknown", "in_use")
+_ORDER: tuple[UsageVerdict, ...] = ("candidate", "unknown", "in_use")
 _KINDS = {
     "dataset": "table",
     "dataJob": "job",
@@ -48,7 +47,7 @@ class _Case:
     consumers: list[Dependent] = field(default_factory=list)
 
 
-class Judge:
+class UsageAssessor:
     def __init__(self, findings: Findings, policy: FinOpsSettings, now: datetime) -> None:
         self._found, self._policy, self._now = findings, policy, now
         self._estate = estate = findings.estate
@@ -63,17 +62,17 @@ class Judge:
             urn for urn, table in live.items() if not table.traits.deprecated_by
         )
 
-    def ranked(self, urns: Sequence[str]) -> tuple[Judgement, ...]:
+    def ranked(self, urns: Sequence[str]) -> tuple[UsageAssessment, ...]:
         """Candidates first and the dearest first, but none before a candidate that it feeds."""
         judged = sorted(map(self.judgement, urns), key=_rank)
         offered = {each.dataset.urn: each for each in judged if each.verdict == "candidate"}
         chains = (offered[urn] for urn in self._estate.leaves_first(offered) if urn in offered)
         return (*chains, *judged[len(offered) :])
 
-    def judgement(self, urn: str) -> Judgement:
+    def judgement(self, urn: str) -> UsageAssessment:
         table = self._estate.tables[urn]
         case = self._whole_case(urn) if table.live else _Case(doubts=["It is soft-deleted."])
-        verdict: Verdict = "in_use" if case.uses else "unknown" if case.doubts else "candidate"
+        verdict: UsageVerdict = "in_use" if case.uses else "unknown" if case.doubts else "candidate"
         reasons = [*case.uses, *case.doubts]
         activity = self._found.activity.get(urn)
         if activity and activity.verdict == "candidate":
@@ -87,7 +86,7 @@ class Judge:
         price = self._policy.prices.get(table.dataset.platform.lower())
         if verdict == "candidate":
             reasons += _why_no_cost(table, size, price)
-        return Judgement(
+        return UsageAssessment(
             dataset=table.dataset,
             verdict=verdict,
             reasons=tuple(reasons),
@@ -172,7 +171,7 @@ class Judge:
         return tuple(each for each in below if urn not in self._standing.get(each, {}))
 
 
-def without_deprecation_by(actor: str, judgement: Judgement) -> Judgement:
+def without_deprecation_by(actor: str, judgement: UsageAssessment) -> UsageAssessment:
     if judgement.deprecated_by != actor:
         return judgement
     reasons = tuple(each for each in judgement.reasons if each != _already_deprecated(actor))
@@ -192,6 +191,6 @@ def _why_no_cost(table: Table, size: int | None, price: float | None) -> Iterato
         yield f"Its cost is unknown: finops.prices has no price for {table.dataset.platform}."
 
 
-def _rank(each: Judgement) -> tuple[int, float, int, str]:
+def _rank(each: UsageAssessment) -> tuple[int, float, int, str]:
     cost = -1 if each.monthly_cost is None else each.monthly_cost
     return _ORDER.index(each.verdict), -cost, -(each.size_bytes or 0), each.dataset.urn

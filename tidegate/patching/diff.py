@@ -3,8 +3,8 @@
 import re
 from difflib import unified_diff as diff_lines
 
-from tidegate.model.patches import FilePatch
-from tidegate.patching.encoding import decode
+from tidegate.core.encoding import decode
+from tidegate.patching.model import FilePatch
 
 _ABSENT = "/dev/null"
 

@@ -3,20 +3,20 @@
 from collections.abc import Container, Iterable, Iterator, Sequence
 from pathlib import Path
 
-from tidegate.errors import BadInput
-from tidegate.model.patches import Edit, FilePatch, Finding, PatchReport, PatchRequest
-from tidegate.patching.dbt.discovery import find_projects
+from tidegate.code.dbt.project import find_projects
+from tidegate.code.edits import Splice, apply_splices, line_of
+from tidegate.code.files import SourceFile, Unreadable, may_contain, read_source, walk
+from tidegate.code.words import name_parts, table_name
+from tidegate.core.errors import BadInput
 from tidegate.patching.dbt.patcher import DbtPatcher
-from tidegate.patching.files import SourceFile, Unreadable, may_contain, read_source, walk
 from tidegate.patching.lookml.patcher import LookmlPatcher
+from tidegate.patching.model import Edit, FilePatch, Finding, PatchReport, PatchRequest
 from tidegate.patching.other_code import OtherCodePatcher
-from tidegate.patching.patcher import Patcher, Verdict
+from tidegate.patching.patcher import FileResult, Patcher
 from tidegate.patching.plain_sql import PlainSqlPatcher
 from tidegate.patching.python.notebooks import NotebookPatcher
 from tidegate.patching.python.patcher import PythonPatcher
-from tidegate.patching.spans import Splice, apply_splices, line_of
 from tidegate.patching.sql import Problem
-from tidegate.patching.words import name_parts, table_name
 
 _MAX_CODE_LENGTH = 300
 
@@ -103,7 +103,7 @@ def assign(
             yield location, plain_sql
 
 
-def file_patch(path: str, file: SourceFile, verdict: Verdict) -> FilePatch:
+def file_patch(path: str, file: SourceFile, verdict: FileResult) -> FilePatch:
     if verdict.problems:
         return _manual(path, file.text, verdict.problems)
     splices = sorted(verdict.splices, key=lambda splice: (splice.start, splice.end))

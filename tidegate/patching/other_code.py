@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from tidegate.model.changes import Rename
-from tidegate.model.patches import PatchRequest
-from tidegate.patching.files import SourceFile
-from tidegate.patching.patcher import Verdict
+from tidegate.code.files import SourceFile
+from tidegate.code.words import Words, changed_columns, table_name
+from tidegate.core.changes import Rename
+from tidegate.patching.model import PatchRequest
+from tidegate.patching.patcher import FileResult
 from tidegate.patching.sql import Problem
-from tidegate.patching.words import Words, changed_columns, table_name
 
 _CODE = re.compile(
     r"\.(ipynb|sqlx|j2|jinja2?|tpl|tmpl|r|rmd|qmd|jl|sas|scala|java|kt|groovy|go|rs"
@@ -44,14 +44,14 @@ class OtherCodePatcher:
         is_code = suffix in _CONFIGURATION or _CODE.fullmatch(suffix)
         return bool(is_code) and not _GENERATED.search(location.name)
 
-    def patch(self, file: SourceFile) -> Verdict:
+    def patch(self, file: SourceFile) -> FileResult:
         if not self._table.occur_in(file.text):
-            return Verdict()
+            return FileResult()
         code = _COMMENT.sub(lambda found: re.sub(".", " ", found[0]), file.text)
         if file.location.suffix.lower() in _CONFIGURATION and not self._queried.search(code):
-            return Verdict()
+            return FileResult()
         if not self._table.occur_in(code):
-            return Verdict()
+            return FileResult()
         uses = list(self._uses(code))
         if not self._columns.occur_in(code):
             uses += [(found.start(1), "all its columns") for found in self._star.finditer(code)]
@@ -60,7 +60,7 @@ class OtherCodePatcher:
             "Check this use by hand."
         )
         problems = tuple(Problem(offset, reason.format(what)) for offset, what in uses)
-        return Verdict(problems=problems, reads_table=True)
+        return FileResult(problems=problems, reads_table=True)
 
     def _uses(self, code: str) -> Iterator[tuple[int, str]]:
         repaired = [

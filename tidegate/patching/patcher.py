@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol
 
-from tidegate.patching.files import SourceFile
-from tidegate.patching.spans import Splice
+from tidegate.code.edits import Splice
+from tidegate.code.files import SourceFile
 from tidegate.patching.sql import Problem
 
 
 @dataclass(frozen=True)
-class Verdict:
+class FileResult:
     """One file's analysis. With any problem, the file is left as it is."""
 
     splices: tuple[Splice, ...] = ()
@@ -26,4 +26,4 @@ class Patcher(Protocol):
     def claims(self, location: Path) -> bool:
         """Whether the file is this patcher's. The first to claim a file gets it."""
 
-    def patch(self, file: SourceFile) -> Verdict: ...
+    def patch(self, file: SourceFile) -> FileResult: ...

@@ -5,16 +5,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from tidegate.model.patches import PatchRequest
-from tidegate.patching.embedded.jinja import expand, is_template
-from tidegate.patching.embedded.judge import Judge
+from tidegate.code.edits import Splice, apply_splices
+from tidegate.code.embedded.jinja import expand, is_template
+from tidegate.code.embedded.text import Chars, TooComplex, fixed, spell, verbatim
+from tidegate.code.files import SourceFile
+from tidegate.code.python.neighbours import read_all
+from tidegate.patching.embedded.analysis import EmbeddedSqlAnalyzer
 from tidegate.patching.embedded.repair import Assembled, repair
-from tidegate.patching.embedded.text import Chars, TooComplex, fixed, spell, verbatim
-from tidegate.patching.files import SourceFile
-from tidegate.patching.patcher import Verdict
-from tidegate.patching.python.neighbours import read_all
+from tidegate.patching.model import PatchRequest
+from tidegate.patching.patcher import FileResult
 from tidegate.patching.python.patcher import PythonPatcher
-from tidegate.patching.spans import Splice, apply_splices
 from tidegate.patching.sql import Problem
 
 _SUFFIX = re.compile(r"\.(ddl|dml|hql|bq|(p|pg|t|bq|my|pl|plpg|snow|spark|db)?sql)", re.I)
@@ -26,20 +26,20 @@ class PlainSqlPatcher:
     def __init__(self, request: PatchRequest, locations: Sequence[Path] = ()) -> None:
         """`locations` are the folder's files, among which a template's operators are looked up."""
         scripts = (text for _, text in read_all(filter(self.claims, locations)))
-        self._judge = Judge(request, scripts)
+        self._judge = EmbeddedSqlAnalyzer(request, scripts)
         self._operators = PythonPatcher(request, locations)
 
     def claims(self, location: Path) -> bool:
         return _SUFFIX.fullmatch(location.suffix) is not None
 
-    def patch(self, file: SourceFile) -> Verdict:
+    def patch(self, file: SourceFile) -> FileResult:
         if _PLACEHOLDER.search(file.text) and _PLACEHOLDER.search(_INERT.sub("", file.text)):
             try:
                 return self._template(file)
             except TooComplex as error:
-                return Verdict(problems=(Problem(0, f"{error} Check it by hand."),))
+                return FileResult(problems=(Problem(0, f"{error} Check it by hand."),))
         outcome = self._judge.engine.patch(file.text)
-        return Verdict(
+        return FileResult(
             splices=outcome.splices,
             problems=outcome.problems,
             method=outcome.method,
@@ -48,11 +48,11 @@ class PlainSqlPatcher:
             builds=outcome.builds,
         )
 
-    def _template(self, file: SourceFile) -> Verdict:
+    def _template(self, file: SourceFile) -> FileResult:
         judge, text = self._judge, file.text
         takes_params = is_template(text) and "params" in text
         if not (takes_params or judge.table.occur_in(text) or judge.columns.occur_in(text)):
-            return Verdict()
+            return FileResult()
         params = self._operators.params_for(file.location) if takes_params else {}
         # The values are written in another file, so they cannot be edited from this one.
         place = max(text.find("params"), 0)

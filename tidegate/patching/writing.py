@@ -6,8 +6,8 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from tidegate.errors import Conflict, SetupError
-from tidegate.model.patches import FilePatch
+from tidegate.core.errors import Conflict, SetupError
+from tidegate.patching.model import FilePatch
 
 
 def write_patches(folder: Path, files: Sequence[FilePatch]) -> None:

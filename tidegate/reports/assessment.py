@@ -3,11 +3,17 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from tidegate.model.assessments import Assessment, Concern, ConsumerVerdict, Factor, Seat
-from tidegate.model.prose import Code, Heading, Line, Prose, paragraph
-from tidegate.model.urns import short_name
+from tidegate.catalog.impact.model import (
+    Assessment,
+    Concern,
+    ConsumerVerdict,
+    Factor,
+    RequiredApproval,
+)
+from tidegate.core.prose import Code, Heading, Line, Prose, paragraph
+from tidegate.core.urns import short_name
+from tidegate.core.wording import clipped, count
 from tidegate.reports.sections import bullets
-from tidegate.wording import clipped, count
 
 _MOST_LINES = 12
 _MOST_IN_A_LINE = 3
@@ -54,7 +60,7 @@ def worst_first(assessment: Assessment) -> list[ConsumerVerdict]:
     return [each for verdict in worst for each in assessment.consumers if each.verdict == verdict]
 
 
-def who_fills(seat: Seat) -> str:
+def who_fills(seat: RequiredApproval) -> str:
     names = ", ".join(map(short_name, seat.owners))
     return f"one of {names}" if len(seat.owners) > 1 else names or "a configured approver"
 

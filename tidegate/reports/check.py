@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from tidegate.checking.results import Catalogued, ChangedTable, CheckReport, Consumer
-from tidegate.model.prose import Block, Bullets, Code, Heading, Line, Prose, paragraph
-from tidegate.model.urns import short_name
+from tidegate.core.prose import Block, Bullets, Code, Heading, Line, Prose, paragraph
+from tidegate.core.urns import short_name
+from tidegate.core.wording import count
 from tidegate.reports.assessment import assessment_prose
-from tidegate.wording import count
 
 _HEADLINES = {
     "breaks": "This branch breaks consumers",

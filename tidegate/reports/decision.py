@@ -2,25 +2,25 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from tidegate.impact.siblings import by_asset
-from tidegate.model.assessments import Check, Risk
-from tidegate.model.changes import Rename
-from tidegate.model.decisions import Answer, Decision, Reference
-from tidegate.model.facts import Facts
-from tidegate.model.plans import Plan
-from tidegate.model.proposals import Examination
-from tidegate.model.runs import Ending, Run, State
-from tidegate.model.urns import short_name
-from tidegate.reports.kinds import voice_of
+from tidegate.catalog.fingerprints.model import CatalogFingerprint
+from tidegate.catalog.impact.model import Check, Risk
+from tidegate.catalog.siblings import by_asset
+from tidegate.core.changes import Rename
+from tidegate.core.urns import short_name
+from tidegate.core.wording import clipped, count, listed
+from tidegate.reports.kinds import presenter_of
 from tidegate.reports.sections import pull_request_state
-from tidegate.wording import clipped, count, listed
+from tidegate.runs.decisions.model import Decision, DecisionLink, RecordedAnswer
+from tidegate.runs.plan import Plan
+from tidegate.runs.repo_change import RepoAnalysis
+from tidegate.runs.state import Ending, Run, State
 
 _MOST_ITEMS = 100
 _MOST_PER_FACTOR = 10
 _LONGEST_TEXT = 600
 _LONGEST_RATIONALE = 6000
 
-Merged = Sequence[tuple[str, Examination]]
+Merged = Sequence[tuple[str, RepoAnalysis]]
 """Each merged pull request, as repository#number, and what it offered."""
 
 
@@ -31,10 +31,15 @@ def columns_of(run: Run) -> tuple[str, ...]:
 
 
 def decision_of(
-    run: Run, ending: Ending, plan: Plan | None, merged: Merged, facts: Facts, terms: Iterable[str]
+    run: Run,
+    ending: Ending,
+    plan: Plan | None,
+    merged: Merged,
+    facts: CatalogFingerprint,
+    terms: Iterable[str],
 ) -> Decision:
     """`terms` are those that the columns had at the start: a dropped one has none at the end."""
-    voice, assessment = voice_of(run), plan.assessment if plan else None
+    voice, assessment = presenter_of(run), plan.assessment if plan else None
     evidence = [
         *voice.evidence(),
         *_failing_assertions(facts),
@@ -71,7 +76,7 @@ def decision_of(
     )
 
 
-def _failing_assertions(facts: Facts) -> Iterator[Check]:
+def _failing_assertions(facts: CatalogFingerprint) -> Iterator[Check]:
     for each in facts.by_name["assertions"].items:
         if each.state == "failing":
             yield Check(name="assertion", outcome="failed", detail=each.name or each.key)
@@ -132,17 +137,17 @@ def _worst_first(checks: Iterable[Check]) -> Iterator[Check]:
         yield Check(name="further evidence", outcome=rest[0].outcome, detail=detail)
 
 
-def _answers(run: Run) -> tuple[Answer, ...]:
+def _answers(run: Run) -> tuple[RecordedAnswer, ...]:
     overrides = run.migration.overrides if run.migration else ()
     others = (each for each in run.verdicts if each.accepted and each.action != "approve")
     verdicts = dict.fromkeys((*run.all_approvals, *overrides, *others))
     return tuple(
-        Answer(action=each.action, at=each.at, **each.message.model_dump())
+        RecordedAnswer(action=each.action, at=each.at, **each.message.model_dump())
         for each in sorted(verdicts, key=lambda each: each.at)
     )
 
 
-def _who_agreed(answers: Sequence[Answer]) -> Iterator[str]:
+def _who_agreed(answers: Sequence[RecordedAnswer]) -> Iterator[str]:
     if approvers := {short_name(each.principal) for each in answers if each.action == "approve"}:
         yield f"Approved by {listed(sorted(approvers))}."
     for each in answers:
@@ -150,15 +155,15 @@ def _who_agreed(answers: Sequence[Answer]) -> Iterator[str]:
             yield f"Overridden by {short_name(each.principal)}: {each.comment.rstrip('.')}."
 
 
-def _links(run: Run) -> Iterator[Reference]:
+def _links(run: Run) -> Iterator[DecisionLink]:
     for proposal in run.all_proposals:
         if pull := proposal.pull_request:
             label = f"{proposal.label}, {pull_request_state(proposal)}"
-            yield Reference(kind="pull_request", label=label, url=pull.url)
+            yield DecisionLink(kind="pull_request", label=label, url=pull.url)
     if run.ticket:
-        yield Reference(kind="ticket", label=run.ticket.key, url=run.ticket.url)
+        yield DecisionLink(kind="ticket", label=run.ticket.key, url=run.ticket.url)
     if run.temporal_url:
-        yield Reference(kind="run", label="in Temporal", url=run.temporal_url)
+        yield DecisionLink(kind="run", label="in Temporal", url=run.temporal_url)
 
 
 def _bounded(risk: Risk) -> Risk:

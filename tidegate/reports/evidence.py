@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from tidegate.assurance.evidence.proposed_tests import proposed_test
-from tidegate.assurance.evidence.standing import readiness
-from tidegate.model.evidence import Demand, Readiness, Standing
-from tidegate.model.prose import Code, Heading, Line, Listing, Prose, paragraph
+from tidegate.change.evidence.model import EvidenceRequirements, ObligationStatus, Readiness
+from tidegate.change.evidence.obligations import readiness
+from tidegate.change.evidence.proposed_tests import proposed_test
+from tidegate.core.prose import Code, Heading, Line, Listing, Prose, paragraph
+from tidegate.core.wording import clipped, count, listed
 from tidegate.reports.sections import bullets
-from tidegate.wording import clipped, count, listed
 
 _WORST_FIRST = ("failed", "voided", "missing", "met")
 _MOST_LINES = 20
@@ -24,7 +24,7 @@ def status_line(readiness: Readiness) -> str:
     return f"{state}: {readiness.met:,} of {count(readiness.total, 'obligation')} met{failed}"
 
 
-def evidence_prose(standings: Sequence[Standing], demand: Demand) -> Prose:
+def evidence_prose(standings: Sequence[ObligationStatus], demand: EvidenceRequirements) -> Prose:
     ordered = sorted(standings, key=lambda each: _WORST_FIRST.index(each.status))
     gaps = [each for each in ordered if each.status != "met"]
     return (
@@ -36,7 +36,7 @@ def evidence_prose(standings: Sequence[Standing], demand: Demand) -> Prose:
     )
 
 
-def _standing(standing: Standing, demand: Demand) -> Line:
+def _standing(standing: ObligationStatus, demand: EvidenceRequirements) -> Line:
     obligation, result = standing.obligation, standing.result
     lead = (f"{standing.status}: ", _code(obligation.name), " with ", _code(obligation.field), ". ")
     revision = demand.revisions.get(obligation.id)
@@ -58,7 +58,7 @@ def _standing(standing: Standing, demand: Demand) -> Line:
     )
 
 
-def _how_to_bind(demand: Demand) -> Prose:
+def _how_to_bind(demand: EvidenceRequirements) -> Prose:
     names = " or ".join(demand.environments)
     return (
         paragraph(
@@ -72,7 +72,7 @@ def _how_to_bind(demand: Demand) -> Prose:
     )
 
 
-def _proposals(gaps: Sequence[Standing]) -> Prose:
+def _proposals(gaps: Sequence[ObligationStatus]) -> Prose:
     prose: Prose = ()
     for gap in gaps[:_MOST_TESTS]:
         test = proposed_test(gap.obligation)

@@ -1,16 +1,16 @@
 """The ticket, the incident, and the short messages that follow them."""
 
-from tidegate.model.plans import Plan
-from tidegate.model.prose import Prose, paragraph
-from tidegate.model.runs import Ending, Run
+from tidegate.core.prose import Prose, paragraph
+from tidegate.core.wording import in_utc, listed
 from tidegate.reports import sections
-from tidegate.reports.kinds import voice_of
-from tidegate.runs.awaiting import awaits_approval, waiting_for
-from tidegate.wording import in_utc, listed
+from tidegate.reports.awaiting import awaits_approval, waiting_for
+from tidegate.reports.kinds import presenter_of
+from tidegate.runs.plan import Plan
+from tidegate.runs.state import Ending, Run
 
 
 def ticket_description(run: Run, plan: Plan) -> Prose:
-    voice = voice_of(run)
+    voice = presenter_of(run)
     return (
         *voice.subject(),
         *sections.pull_requests(run),
@@ -23,7 +23,7 @@ def ticket_description(run: Run, plan: Plan) -> Prose:
 
 
 def incident_description(run: Run) -> Prose:
-    return (*voice_of(run).subject(), *sections.pull_requests(run), *sections.footer(run))
+    return (*presenter_of(run).subject(), *sections.pull_requests(run), *sections.footer(run))
 
 
 def incident_outcome(run: Run, ending: Ending) -> str:

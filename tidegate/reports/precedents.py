@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from tidegate.model.precedents import Precedent
-from tidegate.model.prose import Heading, Prose, paragraph
-from tidegate.model.runs import Run
+from tidegate.catalog.precedents import Precedent
+from tidegate.core.prose import Heading, Prose, paragraph
+from tidegate.core.wording import listed
 from tidegate.reports import sections
-from tidegate.wording import listed
+from tidegate.runs.state import Run
 
 MOST_SHOWN = 3
 _OUTCOMES = {"changed": "differs", "unknown": "unknown", "same": "still applies"}

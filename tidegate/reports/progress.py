@@ -1,13 +1,13 @@
 """Where a run stands, for `show` and Temporal's web UI."""
 
-from tidegate.model.keys import document_urn
-from tidegate.model.prose import Code, Line, Link, Prose, paragraph
-from tidegate.model.runs import Run, State
+from tidegate.core.prose import Code, Line, Link, Prose, paragraph
+from tidegate.core.wording import count, listed
 from tidegate.reports import sections
-from tidegate.reports.kinds import voice_of
-from tidegate.runs.awaiting import waiting_for
-from tidegate.runs.footing import why_asking_again
-from tidegate.wording import count, listed
+from tidegate.reports.awaiting import waiting_for
+from tidegate.reports.kinds import presenter_of
+from tidegate.runs.approval_baseline import why_asking_again
+from tidegate.runs.keys import document_urn
+from tidegate.runs.state import Run, State
 
 _DOING = {
     State.OBSERVING: "Reading the schema and lineage from DataHub.",
@@ -33,14 +33,14 @@ def live_details(run: Run) -> Prose:
     return (
         paragraph(Code(run.state), f" {headline(run)}"),
         *sections.bullets(_facts(run)),
-        *voice_of(run).subject(),
+        *presenter_of(run).subject(),
         *sections.pull_requests(run),
         *sections.what_remains(run, run.plan.first_findings if run.plan else ()),
     )
 
 
 def _facts(run: Run) -> list[Line]:
-    _subject, *standing = voice_of(run).rows()
+    _subject, *standing = presenter_of(run).rows()
     lines: list[Line] = [(f"{label}: {' '.join(said)}",) for label, said in standing if said]
     if run.plan:
         approved = f"approved by {run.approval.message.principal}" if run.approval else "unapproved"

@@ -2,28 +2,28 @@
 
 import textwrap
 
-from tidegate.markdown import without_references
-from tidegate.model.plans import Plan
-from tidegate.model.proposals import Examination
-from tidegate.model.prose import Bullets, Code, Heading, Prose, paragraph
-from tidegate.model.runs import Run
-from tidegate.plaintext import one_line
+from tidegate.core.markdown import without_references
+from tidegate.core.plaintext import one_line
+from tidegate.core.prose import Bullets, Code, Heading, Prose, paragraph
+from tidegate.core.wording import clipped, listed
 from tidegate.reports import sections
-from tidegate.reports.kinds import voice_of
-from tidegate.wording import clipped, listed
+from tidegate.reports.kinds import presenter_of
+from tidegate.runs.plan import Plan
+from tidegate.runs.repo_change import RepoAnalysis
+from tidegate.runs.state import Run
 
 
 def title(run: Run) -> str:
-    return clipped(without_references(one_line(voice_of(run).pitch().title)), 200)
+    return clipped(without_references(one_line(presenter_of(run).pitch().title)), 200)
 
 
 def commit_message(run: Run) -> str:
-    aim = textwrap.fill(voice_of(run).pitch().aim, 72)
+    aim = textwrap.fill(presenter_of(run).pitch().aim, 72)
     return f"{title(run)}\n\n{aim}\n\nTidegate-Run: {run.id}\n"
 
 
-def body(run: Run, plan: Plan, repository: str, offered: Examination) -> Prose:
-    voice = voice_of(run)
+def body(run: Run, plan: Plan, repository: str, offered: RepoAnalysis) -> Prose:
+    voice = presenter_of(run)
     pitch = voice.pitch()
     findings = [each for each in plan.findings if each.repository in (repository, None)]
     verified: Prose = ()

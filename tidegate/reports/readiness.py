@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 from typing import Any
 
-from tidegate.model.assessments import Check
-from tidegate.model.coverage import Weighing
-from tidegate.model.evidence import Readiness, Standing
-from tidegate.model.runs import Run
-from tidegate.runs.gate import evidence_of, merged_without_readiness, remarks, unlocked
-from tidegate.wording import clipped, listed, some_of
+from tidegate.catalog.impact.model import Check
+from tidegate.change.evidence.gate import evidence_of, merged_without_readiness, remarks, unlocked
+from tidegate.change.evidence.model import ObligationStatus, Readiness
+from tidegate.change.evidence.state import SubmissionResult
+from tidegate.core.wording import clipped, listed, some_of
+from tidegate.runs.state import Run
 
 _MOST_TESTS = 4
 _LONGEST_TEST = 100
@@ -61,7 +61,7 @@ def binding_lines(run: Run) -> list[str]:
     ]
 
 
-def passing_tests(standings: Iterable[Standing]) -> str:
+def passing_tests(standings: Iterable[ObligationStatus]) -> str:
     names = {each.result.test for each in standings if each.status == "met" and each.result}
     return some_of([clipped(name, _LONGEST_TEST) for name in sorted(names)], _MOST_TESTS)
 
@@ -84,8 +84,8 @@ def evidence_checks(run: Run) -> tuple[Check, ...]:
     )
 
 
-def weighing_status(run_id: str, weighing: Weighing | None) -> dict[str, Any]:
-    known = weighing or Weighing()
+def weighing_status(run_id: str, weighing: SubmissionResult | None) -> dict[str, Any]:
+    known = weighing or SubmissionResult()
     counted = "counted" if known.all_counted else "not_counted"
     return {
         "run_id": run_id,

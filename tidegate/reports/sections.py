@@ -2,14 +2,11 @@
 
 from collections.abc import Sequence
 
-from tidegate.impact.siblings import by_asset
-from tidegate.model.changes import Change, Rename
-from tidegate.model.lessons import LearnedEdit, Origin
-from tidegate.model.lineage import Consumer
-from tidegate.model.patches import FilePatch
-from tidegate.model.plans import Plan, RunFinding
-from tidegate.model.proposals import Proposal
-from tidegate.model.prose import (
+from tidegate.catalog.lineage import Consumer
+from tidegate.catalog.siblings import by_asset
+from tidegate.core.changes import Change, Rename
+from tidegate.core.plaintext import one_line
+from tidegate.core.prose import (
     Bullets,
     Code,
     Heading,
@@ -20,11 +17,14 @@ from tidegate.model.prose import (
     Prose,
     paragraph,
 )
-from tidegate.model.runs import Run
-from tidegate.model.urns import page_url, short_name
-from tidegate.plaintext import one_line
-from tidegate.runs.footing import why_asking_again
-from tidegate.wording import clipped, count, listed
+from tidegate.core.urns import page_url, short_name
+from tidegate.core.wording import clipped, count, listed
+from tidegate.patching.lessons import LearnedEdit, LessonOrigin
+from tidegate.patching.model import FilePatch
+from tidegate.runs.approval_baseline import why_asking_again
+from tidegate.runs.plan import Plan, RunFinding
+from tidegate.runs.repo_change import RepoChange
+from tidegate.runs.state import Run
 
 ASKING_AGAIN = "The facts changed after the last approval, so it no longer counts."
 _LONGEST_LIST = 40
@@ -79,7 +79,7 @@ def edited_file(file: FilePatch) -> Line:
     )
 
 
-def _learned(lesson: str, origin: Origin) -> Line:
+def _learned(lesson: str, origin: LessonOrigin) -> Line:
     return (" Learned from ", *_origin(origin), " (lesson ", Code(lesson), ").")
 
 
@@ -96,7 +96,7 @@ def _suggestion(edit: LearnedEdit) -> Line:
     return (" Suggestion, not proved and not applied: ", *advice, ".", *learned)
 
 
-def _origin(origin: Origin) -> Line:
+def _origin(origin: LessonOrigin) -> Line:
     place: Inline = origin.repository
     if origin.url:
         place = Link(f"{origin.repository}#{origin.pull_request}", origin.url)
@@ -160,7 +160,7 @@ def pull_requests(run: Run) -> Prose:
     return (Heading("Pull requests"), *bullets(lines)) if lines else ()
 
 
-def pull_request_state(proposal: Proposal) -> str:
+def pull_request_state(proposal: RepoChange) -> str:
     pull = proposal.pull_request
     if pull is None:
         return "not opened"

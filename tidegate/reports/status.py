@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from typing import Any
 
-from tidegate.model.approvals import Verdict
-from tidegate.model.keys import document_urn
-from tidegate.model.plans import RunFinding
-from tidegate.model.runs import Run
-from tidegate.reports.kinds import voice_of
+from tidegate.reports.awaiting import waiting_for
+from tidegate.reports.kinds import presenter_of
 from tidegate.reports.progress import headline
-from tidegate.runs.awaiting import waiting_for
-from tidegate.runs.footing import why_asking_again
+from tidegate.runs.approval_baseline import why_asking_again
+from tidegate.runs.keys import document_urn
+from tidegate.runs.messages import JudgedMessage
+from tidegate.runs.plan import RunFinding
+from tidegate.runs.state import Run
 
 
 def status_of(run: Run, all_findings: Sequence[RunFinding] | None = None) -> dict[str, Any]:
@@ -71,11 +71,11 @@ def status_of(run: Run, all_findings: Sequence[RunFinding] | None = None) -> dic
         "started_at": run.started_at,
         "updated_at": run.updated_at,
         "expires_at": None if run.state.is_end else run.expires_at,
-        **voice_of(run).status(),
+        **presenter_of(run).status(),
     }
 
 
-def verdict_status(verdict: Verdict) -> dict[str, Any]:
+def verdict_status(verdict: JudgedMessage) -> dict[str, Any]:
     return {
         "action": verdict.action,
         "accepted": verdict.accepted,

@@ -1,14 +1,14 @@
 """A finished run, told for whoever finds it in DataHub months later."""
 
-from tidegate.model.decisions import Answer, Decision
-from tidegate.model.plans import Plan
-from tidegate.model.prose import Code, Heading, Line, Prose, paragraph
-from tidegate.model.runs import Ending, Run
-from tidegate.model.urns import short_name
+from tidegate.core.prose import Code, Heading, Line, Prose, paragraph
+from tidegate.core.urns import short_name
+from tidegate.core.wording import count, in_utc
 from tidegate.reports import sections
 from tidegate.reports.decision import Merged
-from tidegate.reports.kinds import voice_of
-from tidegate.wording import count, in_utc
+from tidegate.reports.kinds import presenter_of
+from tidegate.runs.decisions.model import Decision, RecordedAnswer
+from tidegate.runs.plan import Plan
+from tidegate.runs.state import Ending, Run
 
 
 def story(
@@ -30,13 +30,13 @@ def story(
     return (
         paragraph("Ended ", Code(ending.state), f". {decision.rationale}"),
         *_advisory(decision),
-        *voice_of(run).subject(),
+        *presenter_of(run).subject(),
         *sections.pull_requests(run),
         *((Heading("What tidegate edited"), *sections.bullets(edits)) if edits else ()),
         *((Heading("Evidence"), *sections.bullets(evidence)) if evidence else ()),
         Heading("Who decided"),
         *sections.bullets(_who_decided(run, ending, decision)),
-        *(voice_of(run).particulars(plan) if plan else ()),
+        *(presenter_of(run).particulars(plan) if plan else ()),
         *(sections.what_remains(run, plan.findings) if plan else ()),
         *(sections.downstream(run, plan) if plan else ()),
         *_facts(decision),
@@ -66,7 +66,7 @@ def _who_decided(run: Run, ending: Ending, decision: Decision) -> list[Line]:
     return lines
 
 
-def _answer(answer: Answer) -> Line:
+def _answer(answer: RecordedAnswer) -> Line:
     who = short_name(answer.principal) + (" (a claimed identity)" if answer.claimed else "")
     comment = f": {answer.comment}" if answer.comment else "."
     if answer.action == "approve":

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
-from tidegate.model.catalog import Dataset
+from tidegate.catalog.model import Dataset
 
 
 def may_write(dataset: Dataset, allowlist: Sequence[str]) -> bool:

@@ -5,20 +5,20 @@ from datetime import datetime
 
 from pydantic import ValidationError
 
-from tidegate.model.approvals import (
+from tidegate.catalog.impact.model import RequiredApproval
+from tidegate.change.evidence import gate
+from tidegate.core.urns import short_name, user_urn
+from tidegate.core.value import digest_of
+from tidegate.runs.messages import (
     MAX_COMMENT_LENGTH,
     Action,
+    Authorization,
+    JudgedMessage,
     Message,
-    Standing,
-    Verdict,
     Waiver,
 )
-from tidegate.model.assessments import Seat
-from tidegate.model.base import digest_of
-from tidegate.model.plans import Plan, RunFinding
-from tidegate.model.runs import Ending, Run, State
-from tidegate.model.urns import short_name, user_urn
-from tidegate.runs import gate
+from tidegate.runs.plan import Plan, RunFinding
+from tidegate.runs.state import Ending, Run, State
 
 VERDICTS_KEPT = 20
 SHORTEST_DIGEST = 8
@@ -49,7 +49,7 @@ def voucher_digest(run_id: str, action: Action, message: Message) -> str:
     return digest_of([run_id, action, read_message([message])])
 
 
-def verdict_on(run: Run, message: Message) -> Verdict | None:
+def verdict_on(run: Run, message: Message) -> JudgedMessage | None:
     verdicts = (*run.verdicts, *(run.migration.docket.verdicts if run.migration else ()))
     return next((each for each in verdicts if each.message.id == message.id), None)
 
@@ -59,12 +59,12 @@ def already_judged(run: Run, message: Message) -> bool:
 
 
 def judge(
-    run: Run, action: Action, message: Message, standing: Standing, now: datetime
-) -> tuple[Run, Verdict]:
+    run: Run, action: Action, message: Message, standing: Authorization, now: datetime
+) -> tuple[Run, JudgedMessage]:
     if standing.via:
         message = message.replace(claimed=False, via=standing.via)
     refusal = _refusal(run, action, message, standing)
-    verdict = Verdict(action=action, message=message, at=now, refusal=refusal)
+    verdict = JudgedMessage(action=action, message=message, at=now, refusal=refusal)
     if action == "evidence" and run.migration:
         kept = (*run.migration.docket.verdicts, verdict)[-VERDICTS_KEPT:]
         run = gate.with_docket(run, verdicts=kept)
@@ -93,7 +93,7 @@ def judge(
     return run, verdict
 
 
-def _approved(run: Run, verdict: Verdict, still_needed: tuple[str, ...]) -> Run:
+def _approved(run: Run, verdict: JudgedMessage, still_needed: tuple[str, ...]) -> Run:
     if run.approval:
         return run
     others = (e for e in run.approvals if e.message.principal != verdict.message.principal)
@@ -104,7 +104,7 @@ def _approved(run: Run, verdict: Verdict, still_needed: tuple[str, ...]) -> Run:
     )
 
 
-def _overridden(run: Run, verdict: Verdict) -> Run:
+def _overridden(run: Run, verdict: JudgedMessage) -> Run:
     """It lifts a block if there is one, and otherwise stands in for the missing approvals."""
     assert run.migration, "only a change takes an override"
     migration = run.migration.replace(overrides=(*run.migration.overrides, verdict))
@@ -113,7 +113,7 @@ def _overridden(run: Run, verdict: Verdict) -> Run:
     return _approved(run.replace(migration=migration), verdict, ())
 
 
-def _refusal(run: Run, action: Action, message: Message, standing: Standing) -> str | None:
+def _refusal(run: Run, action: Action, message: Message, standing: Authorization) -> str | None:
     if run.stop or run.ending or run.plan is None:
         return "The run is already ending."
     if not message.principal:
@@ -146,12 +146,12 @@ def is_own_request(run: Run, message: Message) -> bool:
     return run.key.kind == "change" and message.principal.casefold() == requester.casefold()
 
 
-def seats_of(run: Run, plan: Plan) -> tuple[Seat, ...]:
+def seats_of(run: Run, plan: Plan) -> tuple[RequiredApproval, ...]:
     """Without an assessment, one approval is enough, from any owner here or downstream."""
     if plan.assessment:
         return plan.assessment.seats
     downstream = (urn for each in plan.impact.consumers for urn in (each.urn, *each.siblings))
-    return (Seat(owners=(), assets=(*run.dataset.urns, *downstream)),)
+    return (RequiredApproval(owners=(), assets=(*run.dataset.urns, *downstream)),)
 
 
 def name_the_missing(owners_by_seat: Iterable[Iterable[str]]) -> tuple[str, ...]:
@@ -182,7 +182,7 @@ def select_findings(findings: Iterable[RunFinding], selector: str) -> tuple[str,
     )
 
 
-def is_void(run: Run, verdict: Verdict) -> bool:
+def is_void(run: Run, verdict: JudgedMessage) -> bool:
     """An approval that counted, until the plan changed."""
     stands = verdict in run.all_approvals or (run.approval and verdict.at >= run.approval.at)
     return verdict.accepted and verdict.action == "approve" and not stands

@@ -2,12 +2,12 @@
 
 from datetime import datetime
 
-from tidegate.model.approvals import Action
-from tidegate.model.base import digest_of
-from tidegate.model.chat import Ballot, ChatState
-from tidegate.model.keys import ticket_label
-from tidegate.model.runs import Run, State
-from tidegate.runs.awaiting import awaits_approval, waiting_for
+from tidegate.core.value import digest_of
+from tidegate.reports.awaiting import awaits_approval, waiting_for
+from tidegate.runs.chat_state import ButtonValue, ChatState
+from tidegate.runs.keys import ticket_label
+from tidegate.runs.messages import Action
+from tidegate.runs.state import Run, State
 
 
 def message_key(run: Run) -> str:
@@ -45,7 +45,7 @@ def is_card_due(run: Run, said: ChatState) -> bool:
     return is_news or run.reminders_sent > said.reminders_on_card
 
 
-def click_id(run: Run, ballot: Ballot, action: Action, principal: str, at: datetime) -> str:
+def click_id(run: Run, ballot: ButtonValue, action: Action, principal: str, at: datetime) -> str:
     """The same for a double click and a replay, which the run therefore judges once.
 
     A click made after a refusal, or after an approval has lapsed, is a new one.

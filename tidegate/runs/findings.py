@@ -3,16 +3,16 @@
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 
-from tidegate.impact.code_readings import CodeReadings
-from tidegate.model.base import digest_of
-from tidegate.model.lineage import Consumer, Impact
-from tidegate.model.patches import Finding, PatchReport
-from tidegate.model.plans import RunFinding
-from tidegate.model.proposals import Examination, Proposal
-from tidegate.model.runs import Run
+from tidegate.catalog.impact.code_readings import CodeReadings
+from tidegate.catalog.lineage import Consumer, Impact
+from tidegate.core.value import digest_of
+from tidegate.patching.model import Finding, PatchReport
+from tidegate.runs.plan import RunFinding
+from tidegate.runs.repo_change import RepoAnalysis, RepoChange
+from tidegate.runs.state import Run
 
 
-def code_findings(proposal: Proposal, latest: Examination) -> Iterator[RunFinding]:
+def code_findings(proposal: RepoChange, latest: RepoAnalysis) -> Iterator[RunFinding]:
     """Broken references on the base branch that no pull request is on its way to repair."""
     unrepaired = _why_unrepaired(proposal, latest)
     for file in latest.report.files:
@@ -37,7 +37,7 @@ def code_findings(proposal: Proposal, latest: Examination) -> Iterator[RunFindin
             )
 
 
-def _why_unrepaired(proposal: Proposal, latest: Examination) -> str | None:
+def _why_unrepaired(proposal: RepoChange, latest: RepoAnalysis) -> str | None:
     if proposal.is_merged:
         return "This is still broken after the merge."
     if proposal.is_closed:

@@ -2,26 +2,26 @@
 
 from collections.abc import Mapping
 
-from tidegate.impact.siblings import by_asset
-from tidegate.model.assessments import Assessment
-from tidegate.model.base import digest_of
-from tidegate.model.keys import normalised
-from tidegate.model.lineage import Impact
-from tidegate.model.migrations import Migration
-from tidegate.model.plans import Plan, PlanSummary
-from tidegate.model.proposals import Analysis, Examination, Proposal
-from tidegate.model.runs import Run
+from tidegate.catalog.impact.model import Assessment
+from tidegate.catalog.lineage import Impact
+from tidegate.catalog.siblings import by_asset
+from tidegate.change.model import Migration
+from tidegate.core.value import digest_of
+from tidegate.core.wording import clipped
 from tidegate.runs.findings import code_findings, covered_consumers, lineage_findings
-from tidegate.wording import clipped
+from tidegate.runs.keys import normalised
+from tidegate.runs.plan import Plan, PlanSummary
+from tidegate.runs.repo_change import RepoAnalysis, RepoAnalysisSummary, RepoChange
+from tidegate.runs.state import Run
 
 FINDINGS_IN_SUMMARY = 20
 _REASON_IN_SUMMARY = 400
 
-Examinations = Mapping[str, Examination]
+Examinations = Mapping[str, RepoAnalysis]
 """By their address in the store."""
 
 
-def planned_analysis(proposal: Proposal) -> Analysis | None:
+def planned_analysis(proposal: RepoChange) -> RepoAnalysisSummary | None:
     """The analysis whose edits are, or are about to be, on the branch."""
     return proposal.latest if proposal.needs_push else proposal.offered
 
@@ -100,12 +100,12 @@ def summarise(run: Run, plan: Plan, address: str) -> PlanSummary:
     )
 
 
-def brief(examination: Examination, address: str, base: str, commit: str) -> Analysis:
+def brief(examination: RepoAnalysis, address: str, base: str, commit: str) -> RepoAnalysisSummary:
     report = examination.report
     files = [
         [each.path, digest_of(each.original), digest_of(each.patched)] for each in report.patched
     ]
-    return Analysis(
+    return RepoAnalysisSummary(
         base=base,
         commit=commit,
         examination=address,

@@ -2,13 +2,13 @@
 
 from tidegate.store.blobs import Blobs
 from tidegate.store.claims import Claims
-from tidegate.store.cues import Cues
 from tidegate.store.database import Database
 from tidegate.store.holds import Holds
 from tidegate.store.journal import Journal
 from tidegate.store.ledger import Ledger
 from tidegate.store.lessons import LessonBook
 from tidegate.store.tokens import Tokens
+from tidegate.store.triggers import PendingTriggers
 from tidegate.store.vouchers import Vouchers
 
 
@@ -20,7 +20,7 @@ class Store:
         self.ledger = Ledger(self.database)
         self.holds = Holds(self.database)
         self.claims = Claims(self.database)
-        self.cues = Cues(self.database)
+        self.cues = PendingTriggers(self.database)
         self.lessons = LessonBook(self.database)
         self.tokens = Tokens(self.database)
         self.vouchers = Vouchers(self.database)

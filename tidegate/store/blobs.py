@@ -5,8 +5,8 @@ from typing import TypeVar
 
 from sqlalchemy import select
 
-from tidegate.errors import SetupError
-from tidegate.model.base import Value, digest_of
+from tidegate.core.errors import SetupError
+from tidegate.core.value import Value, digest_of
 from tidegate.store.database import Database
 from tidegate.store.tables import blobs
 

@@ -12,7 +12,7 @@ from sqlalchemy.event import listen
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from tidegate.config.secrets import Secret
-from tidegate.errors import SetupError, Unavailable
+from tidegate.core.errors import SetupError, Unavailable
 from tidegate.store.tables import REVISION
 
 _MIGRATION_LOCK = 0x7469646567617465  # any number that other programs do not use

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from pydantic import ValidationError
 from sqlalchemy import select, tuple_
 
-from tidegate.audit.chain import AuditEntry
-from tidegate.audit.export import AuditExport
-from tidegate.model.runs import Run
+from tidegate.runs.audit import AuditEntry, AuditExport
+from tidegate.runs.state import Run
 from tidegate.store.database import Database
 from tidegate.store.tables import audit_entries, runs
 

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from pydantic import ValidationError
 from sqlalchemy import select, update
 
-from tidegate.model.lessons import Lesson, Lessons
+from tidegate.patching.lessons import Lesson, Lessons
 from tidegate.store.database import Database
 from tidegate.store.tables import lessons
 

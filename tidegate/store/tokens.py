@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from sqlalchemy import ColumnElement, Select, delete, insert, select, update
 
-from tidegate.model.base import Value, digest_of
+from tidegate.core.value import Value, digest_of
 from tidegate.store.database import Database
 from tidegate.store.tables import sessions, tokens
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from temporalio import workflow
 
-from activities.runs import Hearing, RunActivities
-from tidegate.model.approvals import Action, Message, Standing
+from activities.runs import AuthorizationRequest, RunActivities
 from tidegate.runs.approval import already_judged, judge, read_message
+from tidegate.runs.messages import Action, Authorization, Message
 from workflows.context import RunContext, Stopped
 
 
@@ -43,7 +43,7 @@ class Inbox:
 
     def refuse_the_rest(self) -> None:
         while self._messages:
-            self._decide(Standing(refusal="The run is already ending."))
+            self._decide(Authorization(refusal="The run is already ending."))
 
     async def _judge_all(self) -> None:
         context = self._context
@@ -54,7 +54,7 @@ class Inbox:
             if self._closed:
                 return
             action, message = self._messages[0]
-            hearing = Hearing(run=context.run, action=action, message=message)
+            hearing = AuthorizationRequest(run=context.run, action=action, message=message)
             try:
                 standing = await context.call(
                     RunActivities.check_standing, hearing, hearing.message.principal
@@ -63,7 +63,7 @@ class Inbox:
                 return
             self._decide(standing)
 
-    def _decide(self, standing: Standing) -> None:
+    def _decide(self, standing: Authorization) -> None:
         context = self._context
         action, message = self._messages.pop(0)
         if already_judged(context.run, message):

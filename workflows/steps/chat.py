@@ -9,10 +9,10 @@ from typing import Any
 from temporalio import workflow
 
 from activities.chat import ChatActivities, MessageTask
-from tidegate.model.chat import ChatState, SlackMessage
-from tidegate.model.runs import Run
-from tidegate.runs.awaiting import waiting_for
+from tidegate.reports.awaiting import waiting_for
 from tidegate.runs.chat import is_card_due, message_facts, needs_people, plan_to_approve
+from tidegate.runs.chat_state import ChatState, SlackMessage
+from tidegate.runs.state import Run
 from workflows.context import RunContext, Stopped
 from workflows.steps.once import ensure_one
 

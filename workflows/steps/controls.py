@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from temporalio import workflow
 
 from activities.incidents import Delivered, IncidentActivities
-from tidegate.incidents.deliveries import read_delivery
-from tidegate.model.responses import Acknowledgement, Delivery, Step
-from tidegate.model.runs import State
-from tidegate.runs import incident
+from tidegate.core.wording import count
+from tidegate.incident import rules
+from tidegate.incident.deliveries import read_delivery
+from tidegate.incident.model import Acknowledgement, ControlStep, Delivery
+from tidegate.incident.rules import response_of
 from tidegate.runs.approval import VERDICTS_KEPT
-from tidegate.runs.incident import response_of
-from tidegate.wording import count
+from tidegate.runs.state import State
 from workflows.context import RunContext
 from workflows.profiles import LONG
 
@@ -41,14 +41,14 @@ class ControlSteps:
         """An earlier execution's control is not sent again, but its receiver may yet report."""
         run, now = self._context.run, workflow.now()
         settled = (step for step in response_of(run).steps if not step.due)
-        self._update([incident.answered(run, step, step.receipt, now) for step in settled])
+        self._update([rules.answered(run, step, step.receipt, now) for step in settled])
 
     async def advance(self) -> None:
         context = self._context
         await self._send()
         while self._deliveries:
             await self._admit(self._deliveries.pop(0))
-        for step in incident.overdue(context.run, workflow.now()):
+        for step in rules.overdue(context.run, workflow.now()):
             self._update([step.replace(awaited_until=None)])
             context.log("receipt_overdue", key=step.key)
 
@@ -56,18 +56,18 @@ class ControlSteps:
         context = self._context
         if due := [step for step in response_of(context.run).steps if step.due]:
             known = await context.ask(IncidentActivities.recall_receipts)
-            self._settle([incident.unsent(context.run, s, known.get(s.key), why) for s in due])
+            self._settle([rules.unsent(context.run, s, known.get(s.key), why) for s in due])
 
     async def _send(self) -> None:
         context = self._context
         context.check_stop()
-        if not (steps := incident.ready(context.run)):
+        if not (steps := rules.ready(context.run)):
             return
         context.enter(State.PUBLISHING)
         about = count(len(steps), "control")
         receipts = await context.call(IncidentActivities.send_controls, context.run, about, LONG)
         answers = zip(steps, receipts, strict=True)
-        self._settle([incident.answered(context.run, *each, workflow.now()) for each in answers])
+        self._settle([rules.answered(context.run, *each, workflow.now()) for each in answers])
 
     async def _admit(self, delivery: Delivery) -> None:
         context = self._context
@@ -75,18 +75,18 @@ class ControlSteps:
         admission = await context.call(IncidentActivities.admit_receipt, delivered)
         response = response_of(context.run)
         if admission.receipt and (step := response.step(delivery.key)):
-            self._settle([incident.answered(context.run, step, admission.receipt, workflow.now())])
+            self._settle([rules.answered(context.run, step, admission.receipt, workflow.now())])
         else:
             context.log("receipt_refused", key=delivery.key, refusal=admission.refusal)
         answer = Acknowledgement(delivery=delivery.id, refusal=admission.refusal)
         kept = (*response.acknowledgements, answer)[-VERDICTS_KEPT:]
-        context.run = incident.with_response(context.run, acknowledgements=kept)
+        context.run = rules.with_response(context.run, acknowledgements=kept)
         context.show()
 
-    def _settle(self, steps: Sequence[Step]) -> None:
+    def _settle(self, steps: Sequence[ControlStep]) -> None:
         self._update(steps)
         for step in steps:
             self._context.log("receipt", receipt=step.receipt)
 
-    def _update(self, steps: Sequence[Step]) -> None:
-        self._context.run = incident.with_steps(self._context.run, steps)
+    def _update(self, steps: Sequence[ControlStep]) -> None:
+        self._context.run = rules.with_steps(self._context.run, steps)

@@ -3,13 +3,13 @@
 from temporalio.exceptions import ActivityError
 
 from activities.evidence import EvidenceActivities, EvidenceTask, Weighed
-from tidegate.model.approvals import Verdict
-from tidegate.model.coverage import CommandRun, Docket
-from tidegate.runs import gate
-from tidegate.runs.change import migration_of
+from tidegate.change.evidence import gate
+from tidegate.change.evidence.state import CommandRun, Submissions
+from tidegate.change.rules import migration_of
+from tidegate.runs.messages import JudgedMessage
 from workflows.context import RunContext, together
 from workflows.profiles import LONG, Profile
-from workflows.steps.proposals import ProposalSteps
+from workflows.steps.repositories import ProposalSteps
 from workflows.trouble import explain
 
 _ONCE = Profile(start_to_close=LONG.start_to_close, attempts=1)
@@ -54,7 +54,7 @@ class EvidenceSteps:
         await context.ask(EvidenceActivities.record_readiness, LONG)
         context.run = gate.with_docket(context.run, announced=coverage.dossier)
 
-    async def _weigh(self, submission: Verdict) -> None:
+    async def _weigh(self, submission: JudgedMessage) -> None:
         context, message = self._context, submission.message
         task = EvidenceTask(run=context.run, verdict=submission)
         weighed = await context.call(EvidenceActivities.weigh_submission, task, message.principal)
@@ -66,7 +66,7 @@ class EvidenceSteps:
             weighed=dict(latest[-gate.MOST_PENDING :]),
         )
 
-    async def _run_command(self, unlock: Verdict) -> None:
+    async def _run_command(self, unlock: JudgedMessage) -> None:
         """The approval is spent first and the activity has one attempt, so it never runs twice."""
         context, name = self._context, unlock.message.command
         context.check_stop()
@@ -88,7 +88,7 @@ class EvidenceSteps:
         context.run = gate.with_evidence(context.run, last_command=ran)
         context.log("command_ended", **ran.model_dump())
 
-    async def _take_in(self, weighed: Weighed, source: Verdict) -> None:
+    async def _take_in(self, weighed: Weighed, source: JudgedMessage) -> None:
         context = self._context
         context.run = gate.with_docket(context.run, ledger=weighed.ledger)
         context.log("evidence_weighed", principal=source.message.principal, **weighed.model_dump())
@@ -105,5 +105,5 @@ class EvidenceSteps:
         await self.review()
 
     @property
-    def _docket(self) -> Docket:
+    def _docket(self) -> Submissions:
         return migration_of(self._context.run).docket

@@ -4,15 +4,15 @@ from temporalio import workflow
 
 from activities.catalog import CatalogActivities
 from activities.changes import ChangeActivities
-from tidegate.model.migrations import Migration
-from tidegate.model.runs import State
-from tidegate.runs import change
-from tidegate.runs.appraisals import with_outlook
+from tidegate.change import rules
+from tidegate.change.model import Migration
+from tidegate.change.reanalysis import with_outlook
+from tidegate.runs.state import State
 from workflows.context import RunContext, together
 from workflows.profiles import LONG
-from workflows.steps import footing, planning
+from workflows.steps import approval_baseline, planning
 from workflows.steps.evidence import EvidenceSteps
-from workflows.steps.proposals import ProposalSteps
+from workflows.steps.repositories import ProposalSteps
 
 
 class PhaseSteps:
@@ -30,7 +30,7 @@ class PhaseSteps:
             if earlier
             else Migration(
                 outlook=outlook,
-                phases=change.phases_of(context.run.changes),
+                phases=rules.phases_of(context.run.changes),
                 schema_version=context.run.key.version,
             )
         )
@@ -44,7 +44,7 @@ class PhaseSteps:
         if self._migration.phase == "pin" and not any(
             p.latest.broken for p in context.run.proposals
         ):
-            context.run = change.with_phase_finished(context.run)
+            context.run = rules.with_phase_finished(context.run)
             await ProposalSteps.analyse_all(context)
         context.log("phase_planned", phase=self._migration.phase)
         await self._watch_the_old_columns()
@@ -58,22 +58,22 @@ class PhaseSteps:
         if self._migration.blocks or (context.run.plan and context.run.plan.lineage_findings):
             await self.appraise()
         await planning.replan_if_outdated(context)
-        if change.is_cleared(context.run) and not change.is_released(context.run):
+        if rules.is_cleared(context.run) and not rules.is_released(context.run):
             await self._release()
-        if change.is_cleared(context.run) and change.is_released(context.run):
+        if rules.is_cleared(context.run) and rules.is_released(context.run):
             await self._publish()
         await self._evidence.gather()
         await planning.replan_if_outdated(context)
-        if change.awaits_deployment(context.run):
+        if rules.awaits_deployment(context.run):
             await self._look_for_deployment()
-        if change.is_time_for_notice(context.run):
+        if rules.is_time_for_notice(context.run):
             await self._give_notice()
 
     async def finish(self) -> None:
         context = self._context
         await together(steps.delete_unused_branch() for steps in ProposalSteps.of(context))
         context.log("phase_finished", phase=self._migration.phase)
-        context.run = change.with_phase_finished(context.run)
+        context.run = rules.with_phase_finished(context.run)
 
     async def withdraw_notice(self) -> None:
         """A removal date that nobody is working towards would mislead."""
@@ -87,10 +87,10 @@ class PhaseSteps:
     async def _release(self) -> None:
         """The approval may be days old, so look again before acting on it."""
         context = self._context
-        await footing.check(context, self.appraise)
+        await approval_baseline.check(context, self.appraise)
         await self.appraise()
         await planning.replan(context)
-        if context.run.plan and change.is_cleared(context.run):
+        if context.run.plan and rules.is_cleared(context.run):
             await self._context.ask(CatalogActivities.tag_dataset)
             if self._migration.notice_ends:  # a sibling may have got the new columns late
                 await self._context.ask(ChangeActivities.deprecate_old_columns)
@@ -134,7 +134,7 @@ class PhaseSteps:
 
     @property
     def _migration(self) -> Migration:
-        return change.migration_of(self._context.run)
+        return rules.migration_of(self._context.run)
 
     def _update(self, **fields: object) -> None:
         self._context.update(migration=self._migration.replace(**fields))

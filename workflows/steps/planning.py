@@ -2,7 +2,7 @@
 
 from activities.catalog import CatalogActivities
 from activities.runs import RunActivities
-from tidegate.runs.drift import with_confirmations
+from tidegate.drift.rules import with_confirmations
 from workflows.context import RunContext
 from workflows.profiles import LONG
 

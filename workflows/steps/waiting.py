@@ -4,14 +4,14 @@ from datetime import timedelta
 
 from temporalio import workflow
 
-from tidegate.model.runs import Run, State
-from tidegate.runs.awaiting import waiting_for
-from tidegate.runs.footing import why_asking_again
+from tidegate.reports.awaiting import waiting_for
+from tidegate.runs.approval_baseline import why_asking_again
+from tidegate.runs.state import Run, State
 from workflows.context import RunContext, together
-from workflows.steps import answers, footing, planning, ticket
+from workflows.steps import approval_baseline, external_approvals, planning, ticket
 from workflows.steps.approval import Inbox
-from workflows.steps.footing import Step
-from workflows.steps.proposals import ProposalSteps
+from workflows.steps.approval_baseline import Step
+from workflows.steps.repositories import ProposalSteps
 
 # Far below Temporal's own suggestion, since a worker keeps some memory for every event of a run.
 LONGEST_HISTORY = 200
@@ -34,14 +34,14 @@ async def wait_for_people(
     # An approval is judged beside this loop, at any moment, so compare with what was last said.
     described = context.run
     if waiting_for(context.run):
-        answers.note_question(context)
-        await footing.check(context, observe_again)
+        external_approvals.note_question(context)
+        await approval_baseline.check(context, observe_again)
         described = await _describe_if_changed(context, described)
     timing = context.run.policy.timing
     interval, context.carried_interval = context.carried_interval or timing.poll, None
     has_polled = False
     while waiting_for(context.run) or context.is_woken or not inbox.is_empty:
-        answers.note_question(context)
+        external_approvals.note_question(context)
         await _remind_if_due(context)
         await _rest(context)
         if _is_history_full(has_polled) and inbox.is_empty and context.is_at_rest:
@@ -100,10 +100,10 @@ async def _catch_up(
 ) -> None:
     await sweep_duplicates(context)
     await together(steps.follow() for steps in ProposalSteps.of(context))
-    await answers.collect(context, inbox)
-    await footing.check(context, observe_again)
+    await external_approvals.collect(context, inbox)
+    await approval_baseline.check(context, observe_again)
     await act()
-    await footing.check(context, observe_again)
+    await approval_baseline.check(context, observe_again)
 
 
 async def _describe_if_changed(context: RunContext, described: Run) -> Run:

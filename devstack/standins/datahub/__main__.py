@@ -4,7 +4,7 @@ from pathlib import Path
 
 from devstack.standins.datahub import create_app
 from devstack.standins.serving import serve
-from tidegate.errors import TidegateError
+from tidegate.core.errors import TidegateError
 
 
 def main() -> None:

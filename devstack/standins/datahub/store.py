@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from devstack.standins.datahub import registry
 from devstack.standins.datahub.registry import Json
-from tidegate.errors import SetupError
+from tidegate.core.errors import SetupError
 
 RETAINED_VERSIONS = 20
 ACTOR = "urn:li:corpuser:datahub"

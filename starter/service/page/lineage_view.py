@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from tidegate.impact.siblings import by_asset
-from tidegate.model.lineage import Consumer
-from tidegate.model.plans import Plan
-from tidegate.model.runs import Run
-from tidegate.model.urns import page_url, short_name
+from tidegate.catalog.lineage import Consumer
+from tidegate.catalog.siblings import by_asset
+from tidegate.core.urns import page_url, short_name
+from tidegate.runs.plan import Plan
+from tidegate.runs.state import Run
 
 _WORST_FIRST = ("breaks", "needs a person", "unknown", "code found", "not judged", "unaffected")
 _SHARPEST_FIRST = ("column", "endpoint", "dataset")

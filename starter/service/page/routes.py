@@ -13,7 +13,7 @@ from starter.service.gate import SIGN_IN_PAGE
 from starter.service.lookup import TheRun
 from starter.service.page.files import Folder
 from starter.service.page.run_view import view_of
-from tidegate.model.urns import platform_of, short_name
+from tidegate.core.urns import platform_of, short_name
 
 _SUGGESTIONS = 20
 _PUBLIC, _STATIC = Folder("public"), Folder("static")

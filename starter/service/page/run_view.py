@@ -4,19 +4,19 @@ from typing import Any
 
 import structlog
 
-from starter.details import Details, load_details, load_dossier
+from starter.client.details import Details, load_details, load_dossier
 from starter.service.page.lineage_view import lineage_view
-from tidegate.audit.export import first_fault
-from tidegate.errors import TidegateError
-from tidegate.model.approvals import Verdict
-from tidegate.model.assessments import Check
-from tidegate.model.keys import document_urn
-from tidegate.model.runs import Run
-from tidegate.model.urns import page_url, short_name
+from tidegate.catalog.impact.model import Check
+from tidegate.core.errors import TidegateError
+from tidegate.core.urns import page_url, short_name
 from tidegate.patching.diff import unified_diff
-from tidegate.reports.kinds import voice_of
+from tidegate.reports.kinds import presenter_of
 from tidegate.reports.progress import headline
 from tidegate.runs.approval import is_void
+from tidegate.runs.audit import first_fault
+from tidegate.runs.keys import document_urn
+from tidegate.runs.messages import JudgedMessage
+from tidegate.runs.state import Run
 from tidegate.store import Store
 
 Json = dict[str, Any]
@@ -68,7 +68,7 @@ def _rows(run: Run) -> list[Json]:
     sql = run.migration.statements if run.migration else run.retirement and run.retirement.statement
     return [
         {"label": label, "lines": lines, "is_sql": lines == (sql or "").splitlines()}
-        for label, lines in (*voice_of(run).rows(), ("Choices", choices))
+        for label, lines in (*presenter_of(run).rows(), ("Choices", choices))
         if lines and label != "Receipts"  # they have a card of their own
     ]
 
@@ -82,7 +82,7 @@ def _from_plan(run: Run, details: Details) -> Json:
         and {
             "risk": assessment.risk,
             "concerns": assessment.concerns,
-            "approvers": voice_of(run).required_approvers(plan),
+            "approvers": presenter_of(run).required_approvers(plan),
         },
         "findings": [
             {"id": each.id, "place": short_name(each.place), "reason": each.reason}
@@ -109,7 +109,7 @@ def _checks(run: Run, details: Details) -> list[Check]:
             outcome = "passed" if verified.passed else "failed"
             name = f"{repository}: verify"
             checks.append(Check(name=name, outcome=outcome, detail=verified.summary))
-    return [*checks, *(voice_of(run).evidence() if run.retirement else ())]
+    return [*checks, *(presenter_of(run).evidence() if run.retirement else ())]
 
 
 def _audit(store: Store, run: Run) -> Json | None:
@@ -117,7 +117,7 @@ def _audit(store: Store, run: Run) -> Json | None:
     return {"entries": chain.entries, "fault": first_fault(chain, {})} if chain else None
 
 
-def _decision(run: Run, verdict: Verdict, reader: str) -> Json:
+def _decision(run: Run, verdict: JudgedMessage, reader: str) -> Json:
     outcome = "void" if is_void(run, verdict) else "counted"
     return {
         "action": verdict.action,

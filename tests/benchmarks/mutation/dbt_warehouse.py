@@ -13,7 +13,7 @@ from dbt.compilation import Compiler
 from dbt_common.exceptions import DbtBaseException
 
 from tests.benchmarks.mutation.subject import Result
-from tidegate.patching.dbt.project import Project
+from tidegate.code.dbt.project import DbtProject
 
 
 class Warehouse:
@@ -117,7 +117,7 @@ def quoted(name: str) -> str:
 
 def _profile(folder: Path, database: Path) -> dict:
     """The project's own target and schema, but never its own database."""
-    project = Project(folder, [], boundary=folder)
+    project = DbtProject(folder, [], boundary=folder)
     given = next(iter(project.outputs), {})
     target = given.get("name", "dev")
     output = {"type": "duckdb", "path": str(database), "schema": given.get("schema", "main")}

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from enum import Enum
 
 from tests.benchmarks.mutation.subject import Mutation, Result, Subject
-from tidegate.model.patches import FilePatch, PatchRequest
 from tidegate.patching.folder import patch_folder
+from tidegate.patching.model import FilePatch, PatchRequest
 
 
 class Verdict(Enum):

@@ -11,8 +11,8 @@ from pathlib import Path
 import duckdb
 
 from tests.benchmarks.mutation.subject import Mutation, Result, Results, mutations_of
-from tidegate.model.patches import Schemas
-from tidegate.patching.encoding import decode
+from tidegate.core.changes import Schemas
+from tidegate.core.encoding import decode
 
 SETUP = "setup.sql"
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
-from tidegate.model.changes import Rename
-from tidegate.model.patches import PatchRequest, Schemas
+from tidegate.core.changes import Rename, Schemas
+from tidegate.patching.model import PatchRequest
 
 
 @dataclass(frozen=True)

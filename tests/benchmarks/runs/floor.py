@@ -17,11 +17,11 @@ from tests.benchmarks.runs import bare
 from tests.benchmarks.runs.histories import Stretch
 from tests.benchmarks.runs.recording import Call, created_by
 from tests.benchmarks.runs.stack import REPORT
-from tidegate.clients.forge import forge_for
-from tidegate.clients.git import GitRepository
-from tidegate.clients.git_process import Git
-from tidegate.errors import TidegateError
-from tidegate.model.keys import ticket_label
+from tidegate.clients.forges.forge import forge_for
+from tidegate.clients.git.process import Git
+from tidegate.clients.git.repository import GitRepository
+from tidegate.core.errors import TidegateError
+from tidegate.runs.keys import ticket_label
 
 _LANES = 8
 """Twins that make their calls at one time. More would only queue at the servers."""

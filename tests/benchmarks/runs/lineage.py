@@ -9,8 +9,8 @@ from tests.benchmarks.runs.results import Result, Row
 from tests.benchmarks.runs.stack import orders_in
 from tests.support.datahub import dataset_urn, field_urn, schema_metadata
 from tests.support.world import RENAMED
-from tidegate.model.lineage import Impact
-from tidegate.model.plans import Survey
+from tidegate.catalog.lineage import Impact
+from tidegate.runs.plan import LineageSnapshot
 from tidegate.store import Store
 
 CONSUMERS, FAN_OUT, OWNERS, ROUNDS = 10_000, 10, 50, 3
@@ -62,7 +62,7 @@ async def one_run(stack, database, round_number):
     calls = stack.record.calls(database, drift.run_id)
     requests = [c.step for c in calls if c.began >= began and c.url.startswith(stack.datahub.url)]
     store = Store(stack.settings.store_url)
-    survey = store.blobs.get((await stack.directory.get(drift.run_id)).survey, Survey)
+    survey = store.blobs.get((await stack.directory.get(drift.run_id)).survey, LineageSnapshot)
     store.database.close()
     return Cost(
         walk_seconds=seconds_in(history, "observe_dataset"),

@@ -14,7 +14,7 @@ from unittest.mock import patch
 import httpx
 from temporalio import activity
 
-from tidegate.clients.git_process import Git
+from tidegate.clients.git.process import Git
 
 starting = ContextVar("starting", default=None)
 """The table for which this task starts a run."""

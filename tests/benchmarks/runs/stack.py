@@ -16,15 +16,15 @@ from devstack import binaries, processes
 from devstack.gitea import GiteaServer
 from devstack.processes import Process, free_port, local_url, status_of
 from devstack.temporal import TemporalServer
-from starter.directory import open_directory
-from starter.drifts import detect_drift
-from starter.launch import launch
+from starter.client.drifts import detect_drift
+from starter.client.launch import launch
+from starter.client.runs import open_run_client
 from tests.benchmarks.runs.recording import Record, recording, starting
 from tests.support.datahub import TOKEN, DataHub, dataset_urn, schema_metadata
 from tests.support.servers import Gitea
 from tests.support.world import BEFORE, RENAMED, toml
 from tidegate.config import load_settings
-from tidegate.model.runs import Timing
+from tidegate.config.settings import Timing
 
 ROOT = Path(__file__).parents[3]
 REPORT = "reports/orders.sql"
@@ -195,5 +195,5 @@ async def running_stack():
         worker.wait_until(lambda: "worker_ready" in worker.output())
         for each in recording(stack.record.path):
             undo.enter_context(each)
-        stack.directory = await undo.enter_async_context(open_directory(stack.settings))
+        stack.directory = await undo.enter_async_context(open_run_client(stack.settings))
         yield stack

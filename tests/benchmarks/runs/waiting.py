@@ -6,7 +6,7 @@ import time
 import psutil
 
 from tests.benchmarks.runs.results import Result, Row
-from tidegate.model.runs import Timing
+from tidegate.config.settings import Timing
 
 RUNS = 1000
 MOST_MEGABYTES, MOST_OF_A_CORE = 500, 0.05

@@ -1,7 +1,7 @@
 """DataHub: its HTTP API, and the questions that tidegate asks of it."""
 
-from tidegate.clients.datahub.catalog import Catalog, open_catalog
+from tidegate.catalog.model import Aspect
 from tidegate.clients.datahub.client import ABSENT, DataHubClient
-from tidegate.model.catalog import Aspect
+from tidegate.clients.datahub.reader import DataHubReader, open_catalog
 
-__all__ = ["ABSENT", "Aspect", "Catalog", "DataHubClient", "open_catalog"]
+__all__ = ["ABSENT", "Aspect", "DataHubClient", "DataHubReader", "open_catalog"]

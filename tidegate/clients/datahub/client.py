@@ -10,14 +10,14 @@ from typing import Any
 
 import httpx
 
+from tidegate.catalog.lineage import Relationship
+from tidegate.catalog.model import Aspect
 from tidegate.clients.datahub.validation import validate
 from tidegate.clients.http import Service
 from tidegate.config.settings import DataHubSettings
-from tidegate.errors import Conflict, OutcomeUnknown, Refused, SetupError, Unavailable
-from tidegate.impact.batches import chunks, gather
-from tidegate.model.catalog import Aspect
-from tidegate.model.lineage import Relationship
-from tidegate.model.urns import entity_type
+from tidegate.core.batches import chunks, gather
+from tidegate.core.errors import Conflict, OutcomeUnknown, Refused, SetupError, Unavailable
+from tidegate.core.urns import entity_type
 
 ABSENT = -1
 """The version of an aspect that does not exist."""

@@ -4,14 +4,14 @@ from collections import defaultdict
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import suppress
 
-from tidegate.assurance.decisions.documents import decision_in
+from tidegate.catalog.model import Dataset
+from tidegate.catalog.properties import DECISIONS
 from tidegate.clients.datahub.client import DataHubClient
-from tidegate.errors import SetupError
-from tidegate.model.catalog import Dataset
-from tidegate.model.decisions import Decision, Decisions, Unreadable
-from tidegate.model.keys import document_urn, is_run_id
-from tidegate.model.properties import DECISIONS
-from tidegate.model.records import RunRecord
+from tidegate.core.errors import SetupError
+from tidegate.runs.decisions.documents import decision_in
+from tidegate.runs.decisions.done_mark import RunRecord
+from tidegate.runs.decisions.model import Decision, Decisions, UnreadableDecision
+from tidegate.runs.keys import document_urn, is_run_id
 
 Properties = Mapping[str, str]
 
@@ -39,7 +39,7 @@ async def read_decisions_at(client: DataHubClient, urns: Iterable[str]) -> Decis
     found = (each for each in read if isinstance(each, Decision))
     return Decisions(
         found=tuple(sorted(found, key=lambda each: (each.decided_at, each.run_id), reverse=True)),
-        unreadable=tuple(each for each in read if isinstance(each, Unreadable)),
+        unreadable=tuple(each for each in read if isinstance(each, UnreadableDecision)),
     )
 
 

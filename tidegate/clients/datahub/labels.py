@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 
+from tidegate.catalog.labels import LABEL_ASPECTS, SCHEMA_ASPECTS, Fields
+from tidegate.catalog.model import Dataset
+from tidegate.catalog.snapshot import Label
 from tidegate.clients.datahub.client import DataHubClient
-from tidegate.impact.labels import LABEL_ASPECTS, SCHEMA_ASPECTS, Fields
-from tidegate.model.catalog import Dataset
-from tidegate.model.surroundings import Label
-from tidegate.model.urns import entity_type, short_name
+from tidegate.core.urns import entity_type, short_name
 
 _NAMED_IN = {
     "tag": "tagProperties",

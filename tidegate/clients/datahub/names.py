@@ -3,12 +3,12 @@
 import re
 from collections.abc import Collection, Iterable
 
+from tidegate.catalog.assets import Asset, aspects_of
+from tidegate.catalog.model import Dataset
+from tidegate.catalog.siblings import as_dataset, is_called, path_parts, sibling_groups
 from tidegate.clients.datahub.client import DataHubClient
-from tidegate.errors import BadInput, did_you_mean
-from tidegate.impact.assets import Asset, aspects_of
-from tidegate.impact.tables import as_dataset, is_called, path_parts, sibling_groups
-from tidegate.model.catalog import Dataset
-from tidegate.model.urns import parse_dataset, short_name, urn_in_page_url
+from tidegate.core.errors import BadInput, did_you_mean
+from tidegate.core.urns import parse_dataset, short_name, urn_in_page_url
 
 _LONGEST_TEXT = 2000
 _MOST_SEARCH_RESULTS = 20_000

@@ -3,13 +3,11 @@
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
+from tidegate.catalog.model import Dataset
+from tidegate.catalog.usage import Bucket, ColumnReads, Usage, bucket_of, judge_reads, summarise
 from tidegate.clients.datahub.client import DataHubClient
-from tidegate.errors import Refused
-from tidegate.impact.batches import gather
-from tidegate.impact.usage import bucket_of, judge_reads, summarise
-from tidegate.model.catalog import Dataset
-from tidegate.model.migrations import Reads
-from tidegate.model.usage import Bucket, Usage
+from tidegate.core.batches import gather
+from tidegate.core.errors import Refused
 
 _USAGE = "datasetUsageStatistics"
 # A bucket is filed under its start, which may lie before the period that it reaches into.
@@ -69,14 +67,14 @@ async def column_reads(
     since: datetime,
     until: datetime,
     ignoring: Sequence[str],
-) -> Reads:
+) -> ColumnReads:
     """A read on any sibling counts. Otherwise the first sibling with statistics decides."""
     try:
         found = await gather(
             read_buckets(client, urn, since=since, until=until) for urn in dataset.urns
         )
     except Refused as error:
-        return Reads(verdict="unknown", detail=str(error))
+        return ColumnReads(verdict="unknown", detail=str(error))
     answers = [
         judge_reads(buckets, columns, since=since, until=until, ignoring=ignoring)
         for buckets in [each for each in found if each] or [[]]

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tidegate.errors import Refused
+from tidegate.core.errors import Refused
 
 
 def validate(aspect: str, value: dict[str, Any]) -> None:

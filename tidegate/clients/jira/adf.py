@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from tidegate.model.prose import Block, Bullets, Code, Heading, Inline, Line, Link, Listing, Prose
-from tidegate.plaintext import one_line, printable, web_address
+from tidegate.core.plaintext import one_line, printable, web_address
+from tidegate.core.prose import Block, Bullets, Code, Heading, Inline, Line, Link, Listing, Prose
 
 Node = dict[str, Any]
 

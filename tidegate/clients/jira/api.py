@@ -12,9 +12,9 @@ from tidegate.clients.http import Service
 from tidegate.clients.jira.adf import text_of, to_adf
 from tidegate.clients.jira.wiki import to_wiki
 from tidegate.config.settings import JiraSettings
-from tidegate.errors import SetupError
-from tidegate.model.prose import Prose, paragraph
-from tidegate.plaintext import fit
+from tidegate.core.errors import SetupError
+from tidegate.core.plaintext import fit
+from tidegate.core.prose import Prose, paragraph
 
 MAX_TEXT = 32_767
 _PAGE_SIZE = 50

@@ -11,10 +11,10 @@ from tidegate.clients.jira.api import JiraApi
 from tidegate.clients.jira.readiness import check_readiness
 from tidegate.clients.markers import is_marker, late_copies, topic_marker
 from tidegate.config.settings import JiraSettings
-from tidegate.errors import BadInput, Conflict, Refused, SetupError
-from tidegate.model.forge import Ticket, Transition
-from tidegate.model.prose import Prose
-from tidegate.plaintext import headline
+from tidegate.core.errors import BadInput, Conflict, Refused, SetupError
+from tidegate.core.plaintext import headline
+from tidegate.core.prose import Prose
+from tidegate.runs.forge import Ticket, Transition
 
 MAX_SUMMARY = 254
 # The Done category also holds the likes of "Won't do", which are the last choice.

@@ -3,7 +3,7 @@
 from typing import Any
 
 from tidegate.clients.jira.api import JiraApi
-from tidegate.errors import Refused, SetupError, did_you_mean
+from tidegate.core.errors import Refused, SetupError, did_you_mean
 
 _PERMISSIONS = {
     "CREATE_ISSUES": "Create issues",

@@ -2,8 +2,8 @@
 
 import re
 
-from tidegate.model.prose import Block, Bullets, Code, Heading, Inline, Line, Link, Listing, Prose
-from tidegate.plaintext import one_line, printable, web_address
+from tidegate.core.plaintext import one_line, printable, web_address
+from tidegate.core.prose import Block, Bullets, Code, Heading, Inline, Line, Link, Listing, Prose
 
 # Character references, because a backslash cannot escape a backslash or every emoticon.
 _MARKUP = re.compile(

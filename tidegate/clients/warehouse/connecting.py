@@ -5,7 +5,7 @@ from importlib import import_module
 
 from tidegate.clients.warehouse.session import Session
 from tidegate.config.warehouse import WarehouseSettings
-from tidegate.errors import SetupError
+from tidegate.core.errors import SetupError
 
 
 def connect(settings: WarehouseSettings) -> closing[Session]:

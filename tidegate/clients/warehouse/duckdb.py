@@ -8,7 +8,7 @@ import duckdb
 
 from tidegate.clients.warehouse.session import Fault, Row, Session, Unanswered, first_line
 from tidegate.config.warehouse import WarehouseSettings
-from tidegate.errors import SetupError, Unavailable
+from tidegate.core.errors import SetupError, Unavailable
 
 _BAD_VALUES = (duckdb.ConversionException, duckdb.OutOfRangeException)
 

@@ -7,7 +7,7 @@ import psycopg
 
 from tidegate.clients.warehouse.session import LOGIN_SECONDS, Row, Session, by_sqlstate, first_line
 from tidegate.config.warehouse import WarehouseSettings
-from tidegate.errors import SetupError, Unavailable
+from tidegate.core.errors import SetupError, Unavailable
 
 _LIMITS = """
     select set_config('statement_timeout', %s, true),

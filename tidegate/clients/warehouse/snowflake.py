@@ -10,8 +10,8 @@ from snowflake.connector import SnowflakeConnection, errors
 
 from tidegate.clients.warehouse.session import LOGIN_SECONDS, Row, Session, by_sqlstate, first_line
 from tidegate.config.warehouse import WarehouseSettings
-from tidegate.errors import SetupError, Unavailable
-from tidegate.patching.encoding import decode
+from tidegate.core.encoding import decode
+from tidegate.core.errors import SetupError, Unavailable
 
 _NETWORK_FAULTS = (errors.OperationalError, errors.InterfaceError)
 _NO_COMPUTE = "57P03"

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Sequence
 
-from tidegate.model.changes import Change, Drop, Rename
-from tidegate.patching.patcher import Verdict
-from tidegate.patching.spans import Splice
+from tidegate.code.edits import Splice
+from tidegate.code.words import cased_like
+from tidegate.core.changes import Change, Drop, Rename
+from tidegate.patching.patcher import FileResult
 from tidegate.patching.sql import Problem
-from tidegate.patching.words import cased_like
 
 METHOD = "Edited where the file describes, tests or mocks the changed table; no query proves it."
 _CELL = re.compile(r"""[^,"'\s](?:[^,"'\r\n]*[^,"'\s])?""")
@@ -25,7 +25,7 @@ def is_dropped(name: str, changes: Sequence[Change]) -> bool:
     return any(isinstance(each, Drop) and each.column.lower() == name.lower() for each in changes)
 
 
-def header_verdict(header: str, start: int, changes: Sequence[Change]) -> Verdict:
+def header_verdict(header: str, start: int, changes: Sequence[Change]) -> FileResult:
     """For a header line that stands at `start`. In a YAML string, an escape may end it."""
     cells = list(_CELL.finditer(header.partition("\\n")[0]))
     splices = tuple(
@@ -38,4 +38,4 @@ def header_verdict(header: str, start: int, changes: Sequence[Change]) -> Verdic
         for cell in cells
         if is_dropped(cell[0], changes)
     )
-    return Verdict(splices, problems, "checked", METHOD)
+    return FileResult(splices, problems, "checked", METHOD)

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from tidegate.model.changes import Rename
-from tidegate.patching.dbt.instrument import Excerpt
-from tidegate.patching.dbt.macros import BUILT_IN
-from tidegate.patching.dbt.traced import Piece, Traced, pieces_of, plain
-from tidegate.patching.spans import Splice, apply_splices
-from tidegate.patching.words import Words
+from tidegate.code.dbt.instrument import Excerpt
+from tidegate.code.dbt.macros import BUILT_IN
+from tidegate.code.dbt.traced import Piece, Traced, pieces_of, plain
+from tidegate.code.edits import Splice, apply_splices
+from tidegate.code.words import Words
+from tidegate.core.changes import Rename
 
 _STAR_CALL = re.compile(r"\bstar\s*\((.*?[^\s,])[\s,]*\)\s*-?}}\Z", re.S)
 # Our stand-ins for these write what dbt's own macros write. The others' SQL is made up.

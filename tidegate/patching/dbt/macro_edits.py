@@ -4,19 +4,19 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from tidegate.model.patches import PatchRequest
-from tidegate.patching.dbt.instrument import Excerpt
+from tidegate.code.dbt.instrument import Excerpt
+from tidegate.code.dbt.macros import Block, without_comments
+from tidegate.code.dbt.render import Model, Renderer
+from tidegate.code.dbt.source_map import map_splices
+from tidegate.code.dbt.world import World
+from tidegate.code.edits import Splice
+from tidegate.code.words import Words, changed_columns
 from tidegate.patching.dbt.listings import apply_within
-from tidegate.patching.dbt.macros import Block, without_comments
 from tidegate.patching.dbt.proposals import disjoint
-from tidegate.patching.dbt.render import Model, Renderer
-from tidegate.patching.dbt.source_map import map_splices
 from tidegate.patching.dbt.template import TemplatePatch
-from tidegate.patching.dbt.world import World
-from tidegate.patching.patcher import Verdict
-from tidegate.patching.spans import Splice
+from tidegate.patching.model import PatchRequest
+from tidegate.patching.patcher import FileResult
 from tidegate.patching.sql import Problem
-from tidegate.patching.words import Words, changed_columns
 
 _METHOD = "Every caller was rendered before and after the change, and its SQL is the same."
 _NO_PARAMETERS = re.compile(r"{%[-+]?\s*macro\s+\w+\s*\(\s*\)")
@@ -55,7 +55,7 @@ class MacroEdits:
         while failed := [each for each in self._edits if not self._holds(each)]:
             self._adopt({each: edits for each, edits in self._edits.items() if each not in failed})
 
-    def verdict(self, file: str) -> Verdict:
+    def verdict(self, file: str) -> FileResult:
         macros = [each for each in self._suspects if each.excerpt.file == file]
         problems = [
             Problem(
@@ -68,7 +68,7 @@ class MacroEdits:
             for found in self._columns.find(_without_aliases(macro.excerpt.text))
         ]
         splices = [splice for macro in macros for splice in self._edits.get(macro, ())]
-        return Verdict(tuple(splices), tuple(problems), method=_METHOD)
+        return FileResult(tuple(splices), tuple(problems), method=_METHOD)
 
     def _is_suspect(self, macro: Block) -> bool:
         code = without_comments(macro.excerpt.text)

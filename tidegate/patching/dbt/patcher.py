@@ -5,24 +5,24 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from tidegate.model.patches import PatchRequest
+from tidegate.code.dbt.instrument import Excerpt
+from tidegate.code.dbt.macros import Macros, blocks
+from tidegate.code.dbt.project import PROJECT_FILE, YAML_SUFFIXES, DbtProject, Package
+from tidegate.code.dbt.render import Model, Renderer
+from tidegate.code.dbt.resolver import Resolver
+from tidegate.code.dbt.sandbox import Sandbox
+from tidegate.code.dbt.world import World
+from tidegate.code.dbt.yaml_nodes import InvalidYaml, child, items, text_of
+from tidegate.code.files import SourceFile
+from tidegate.code.words import changed_columns
 from tidegate.patching.dbt.column_names import header_verdict
-from tidegate.patching.dbt.instrument import Excerpt
 from tidegate.patching.dbt.macro_edits import MacroEdits
-from tidegate.patching.dbt.macros import Macros, blocks
-from tidegate.patching.dbt.project import PROJECT_FILE, YAML_SUFFIXES, Package, Project
 from tidegate.patching.dbt.properties import PropertiesPatch
-from tidegate.patching.dbt.render import Model, Renderer
-from tidegate.patching.dbt.resolver import Resolver
-from tidegate.patching.dbt.sandbox import Sandbox
 from tidegate.patching.dbt.template import TemplatePatch
-from tidegate.patching.dbt.world import World
-from tidegate.patching.dbt.yaml_nodes import InvalidYaml, child, items, text_of
-from tidegate.patching.files import SourceFile
-from tidegate.patching.patcher import Verdict
+from tidegate.patching.model import PatchRequest
+from tidegate.patching.patcher import FileResult
 from tidegate.patching.python.patcher import PythonPatcher
 from tidegate.patching.sql import Problem
-from tidegate.patching.words import changed_columns
 
 _DIALECT_OF_ADAPTER = {"sqlserver": "tsql", "synapse": "tsql", "fabric": "tsql", "athena": "trino"}
 _ADAPTERS_NAMED_AS_DIALECTS = {
@@ -33,7 +33,7 @@ _BACKTICK_DIALECTS = {"bigquery", "databricks", "spark", "mysql"}
 
 
 class DbtPatcher:
-    def __init__(self, project: Project, request: PatchRequest) -> None:
+    def __init__(self, project: DbtProject, request: PatchRequest) -> None:
         self._project = project
         self._request = request.replace(dialect=request.dialect or profile_dialect(project))
         self._columns = changed_columns(request)
@@ -65,7 +65,7 @@ class DbtPatcher:
         is_settings = location.name == PROJECT_FILE and location.parent == self._project.folder
         return is_settings or location in self._project.installed_models
 
-    def patch(self, file: SourceFile) -> Verdict:
+    def patch(self, file: SourceFile) -> FileResult:
         self._settle_macros()
         location = file.location
         if location.suffix.lower() in YAML_SUFFIXES:
@@ -79,10 +79,10 @@ class DbtPatcher:
         if self._defines_macros(location, file.text):
             return self._macro_edits.verdict(str(location))
         if location.suffix.lower() != ".sql":
-            return Verdict()
+            return FileResult()
         return self._templates(location, file.text, self._project)
 
-    def prove(self, file: SourceFile, edited: str) -> Verdict | None:
+    def prove(self, file: SourceFile, edited: str) -> FileResult | None:
         """How an edit from elsewhere was proved; None if it was not. Only for one whole query."""
         location = file.location
         is_query = self._project.kinds.get(location) in ("model", "test", "analysis")
@@ -102,13 +102,13 @@ class DbtPatcher:
         kind = self._project.kinds[location]
         return kind == "macro" or (kind == "test" and any(blocks(text, "")))
 
-    def _templates(self, location: Path, text: str, package: Package) -> Verdict:
+    def _templates(self, location: Path, text: str, package: Package) -> FileResult:
         models = models_in(location, text, package)
         return _combined([self._template(model, package.kinds[location]) for model in models])
 
-    def _template(self, model: Model, kind: str) -> Verdict:
+    def _template(self, model: Model, kind: str) -> FileResult:
         if not self.world.may_reach_table(model.excerpt.text):
-            return Verdict()
+            return FileResult()
         patch = TemplatePatch(self.world, self.renderer, self._request, model)
         verdict = patch.verdict()
         self._macro_edits.note(model, patch)
@@ -118,30 +118,30 @@ class DbtPatcher:
             return replace(verdict, builds=(alias,))
         return verdict
 
-    def _properties(self, location: Path, text: str) -> Verdict:
+    def _properties(self, location: Path, text: str) -> FileResult:
         if not self.world.leads.occur_in(text) and "column_types" not in text:
-            return Verdict()
+            return FileResult()
         if not self._columns.occur_in(text) and not re.search(
             "hook|on-run-|relation:|sources:|tests:", text
         ):
-            return Verdict()
+            return FileResult()
         try:
             root = self._project.tree(location)
         except InvalidYaml as error:
-            return Verdict(problems=(Problem(error.offset, f"{error} It may use the table."),))
+            return FileResult(problems=(Problem(error.offset, f"{error} It may use the table."),))
 
-        def patch_sql(sql: str, start: int) -> Verdict:
+        def patch_sql(sql: str, start: int) -> FileResult:
             excerpt = Excerpt(sql, str(location), start)
             return self._template(Model("hook", self._project, excerpt), "hook")
 
         patch = PropertiesPatch(self.world, self.renderer, self._request, text, patch_sql)
         return patch.verdict(root)
 
-    def _python_model(self, file: SourceFile) -> Verdict:
+    def _python_model(self, file: SourceFile) -> FileResult:
         verdict = PythonPatcher(self._request).patch_model(file, self.world.resolver.changed)
         return replace(verdict, builds=(file.location.stem,))
 
-    def _fixture(self, file: SourceFile) -> Verdict:
+    def _fixture(self, file: SourceFile) -> FileResult:
         name = file.location.stem
         uses = {
             self.world.resolver.is_named_in(text_of(given, "input"))
@@ -151,12 +151,12 @@ class DbtPatcher:
         }
         found = self._columns.first(file.text)
         if True not in uses or found is None:
-            return Verdict()
+            return FileResult()
         certain = uses == {True} and not any(self.world.resolver.changed.values())
         if certain and file.location.suffix.lower() == ".csv":
             return header_verdict(file.text.partition("\n")[0], 0, self._request.changes)
         reason = "This fixture mocks the changed table with the old column."
-        return Verdict(problems=(Problem(found, reason),))
+        return FileResult(problems=(Problem(found, reason),))
 
     def _visit_templates(self) -> None:
         project = self._project
@@ -184,10 +184,10 @@ def models_in(location: Path, text: str, package: Package) -> list[Model]:
     return [Model(location.stem, package, Excerpt(text, file))]
 
 
-def _combined(verdicts: list[Verdict]) -> Verdict:
+def _combined(verdicts: list[FileResult]) -> FileResult:
     if len(verdicts) == 1:
         return verdicts[0]
-    return Verdict(
+    return FileResult(
         splices=tuple(splice for each in verdicts for splice in each.splices),
         problems=tuple(problem for each in verdicts for problem in each.problems),
         assurance="checked" if any(each.assurance == "checked" for each in verdicts) else "proved",
@@ -198,7 +198,7 @@ def _combined(verdicts: list[Verdict]) -> Verdict:
     )
 
 
-def _read_only(verdict: Verdict, package: Package) -> Verdict:
+def _read_only(verdict: FileResult, package: Package) -> FileResult:
     reason = (
         f"The change breaks this model of the installed package {package.name}. "
         "Upgrade the package, or point its source at a view with the old columns."
@@ -209,6 +209,6 @@ def _read_only(verdict: Verdict, package: Package) -> Verdict:
     return replace(verdict, splices=(), problems=problems)
 
 
-def profile_dialect(project: Project) -> str | None:
+def profile_dialect(project: DbtProject) -> str | None:
     adapter = next((str(output.get("type")) for output in project.outputs), "")
     return adapter if adapter in _ADAPTERS_NAMED_AS_DIALECTS else _DIALECT_OF_ADAPTER.get(adapter)

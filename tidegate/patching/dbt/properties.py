@@ -5,13 +5,9 @@ from collections.abc import Callable
 
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
 
-from tidegate.model.changes import Rename, Retype
-from tidegate.model.patches import PatchRequest
-from tidegate.patching.dbt.column_names import METHOD, header_verdict, is_dropped, renamed
-from tidegate.patching.dbt.render import Renderer
-from tidegate.patching.dbt.seed_types import inherited_types
-from tidegate.patching.dbt.world import World
-from tidegate.patching.dbt.yaml_nodes import (
+from tidegate.code.dbt.render import Renderer
+from tidegate.code.dbt.world import World
+from tidegate.code.dbt.yaml_nodes import (
     as_scalar,
     child,
     descendants,
@@ -20,10 +16,14 @@ from tidegate.patching.dbt.yaml_nodes import (
     span_of,
     text_of,
 )
-from tidegate.patching.patcher import Verdict
-from tidegate.patching.spans import Splice
+from tidegate.code.edits import Splice
+from tidegate.code.words import Words, changed_columns
+from tidegate.core.changes import Rename, Retype
+from tidegate.patching.dbt.column_names import METHOD, header_verdict, is_dropped, renamed
+from tidegate.patching.dbt.seed_types import inherited_types
+from tidegate.patching.model import PatchRequest
+from tidegate.patching.patcher import FileResult
 from tidegate.patching.sql import Problem
-from tidegate.patching.words import Words, changed_columns
 
 _PROSE = frozenset({"description", "meta", "tags", "docs", "label"})
 _NOT_COLUMNS = _PROSE | {"name", "test_name", "values", "value_set", "severity", "alias", "regex"}
@@ -47,7 +47,7 @@ class PropertiesPatch:
         renderer: Renderer,
         request: PatchRequest,
         text: str,
-        patch_sql: Callable[[str, int], Verdict],
+        patch_sql: Callable[[str, int], FileResult],
     ) -> None:
         self._resolver = world.resolver
         self._macros = world.macros
@@ -62,7 +62,7 @@ class PropertiesPatch:
         self._own: list[Node] = []
         self._handled: set[int] = set()
 
-    def verdict(self, root: Node | None) -> Verdict:
+    def verdict(self, root: Node | None) -> FileResult:
         for source in items(child(root, "sources")):
             self._source(source)
         for section in ("models", "seeds", "snapshots"):
@@ -89,7 +89,7 @@ class PropertiesPatch:
         if reused and self._splices:
             reason = "One column takes another's name, so it is unclear if this was edited already."
             self._problems += [Problem(each.start, reason) for each in self._splices]
-        return Verdict(tuple(self._splices), tuple(self._problems), "checked", METHOD)
+        return FileResult(tuple(self._splices), tuple(self._problems), "checked", METHOD)
 
     def _source(self, source: Node) -> None:
         tables = items(child(source, "tables"))
@@ -314,7 +314,7 @@ class PropertiesPatch:
             place = places[each.start, each.end]
             self._splices[Splice(start + place.start(), start + place.end(), each.text)] = None
 
-    def _take(self, verdict: Verdict) -> None:
+    def _take(self, verdict: FileResult) -> None:
         self._splices |= dict.fromkeys(verdict.splices)
         self._problems += verdict.problems
 

@@ -6,8 +6,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 
-from tidegate.model.changes import Rename
-from tidegate.patching.dbt.instrument import Constant, Excerpt
+from tidegate.code.dbt.instrument import Constant, Excerpt
+from tidegate.code.dbt.relations import Relation
+from tidegate.code.dbt.render import Renderer
+from tidegate.code.dbt.source_map import map_splices
+from tidegate.code.dbt.traced import Piece, plain
+from tidegate.code.edits import Splice, apply_splices
+from tidegate.code.words import Words, cased_like
+from tidegate.core.changes import Rename
 from tidegate.patching.dbt.listings import (
     as_stars,
     listings,
@@ -16,13 +22,7 @@ from tidegate.patching.dbt.listings import (
     spelt_as_listed,
     written_out,
 )
-from tidegate.patching.dbt.relations import Relation
-from tidegate.patching.dbt.render import Renderer
-from tidegate.patching.dbt.source_map import map_splices
-from tidegate.patching.dbt.traced import Piece, plain
-from tidegate.patching.spans import Splice, apply_splices
 from tidegate.patching.sql import Candidate, SqlOutcome
-from tidegate.patching.words import Words, cased_like
 
 _MAX_SINGLE_LITERALS = 8
 

@@ -5,19 +5,19 @@ from collections.abc import Iterator, Sequence
 
 from ruamel.yaml.nodes import MappingNode, Node
 
-from tidegate.model.changes import Change
+from tidegate.code.dbt.resolver import Buildable, Resolver
+from tidegate.code.dbt.yaml_nodes import as_scalar, child, pairs, span_of, text_of
+from tidegate.code.edits import Splice
+from tidegate.code.words import Words
+from tidegate.core.changes import Change
 from tidegate.patching.dbt.column_names import METHOD, renamed
-from tidegate.patching.dbt.resolver import Buildable, Resolver
-from tidegate.patching.dbt.yaml_nodes import as_scalar, child, pairs, span_of, text_of
-from tidegate.patching.patcher import Verdict
-from tidegate.patching.spans import Splice
+from tidegate.patching.patcher import FileResult
 from tidegate.patching.sql import Problem
-from tidegate.patching.words import Words
 
 
 def inherited_types(
     section: Node | None, resolver: Resolver, changes: Sequence[Change], text: str
-) -> Verdict:
+) -> FileResult:
     """Other seeds may still need the old entry, so the new name gets one beside it."""
     seeds = [each for each in resolver.buildables.values() if each.kind == "seed"]
     changed = [each for each in seeds if (each.name,) in resolver.changed]
@@ -36,7 +36,7 @@ def inherited_types(
             separator = ", " if types.flow_style else line_end + " " * key.start_mark.column
             entry = f"{as_scalar(new_name)}: {text[slice(*span_of(value))]}{separator}"
             splices.append(Splice(span_of(key)[0], span_of(key)[0], entry))
-    return Verdict(tuple(splices), tuple(problems), "checked", METHOD)
+    return FileResult(tuple(splices), tuple(problems), "checked", METHOD)
 
 
 def _levels_above(seed: Buildable, level: Node | None) -> Iterator[MappingNode]:

@@ -7,22 +7,22 @@ from functools import cached_property
 from itertools import chain
 from pathlib import Path
 
-from tidegate.model.changes import Rename
-from tidegate.model.patches import PatchRequest
-from tidegate.patching.dbt.instrument import Constant
+from tidegate.code.dbt.instrument import Constant
+from tidegate.code.dbt.macros import BUILT_IN, computes_a_table, without_comments
+from tidegate.code.dbt.render import MAX_VARIANTS, Model, Renderer, Rendering
+from tidegate.code.dbt.sandbox import UNKNOWN
+from tidegate.code.dbt.source_map import foreign_origin, offset_in
+from tidegate.code.dbt.traced import pieces_of, plain
+from tidegate.code.dbt.world import World
+from tidegate.code.edits import Splice, apply_splices, line_of
+from tidegate.code.words import Words, changed_columns, name_parts
+from tidegate.core.changes import Rename
 from tidegate.patching.dbt.listings import apply_within
-from tidegate.patching.dbt.macros import BUILT_IN, computes_a_table, without_comments
 from tidegate.patching.dbt.proposals import Proposals, Statement
-from tidegate.patching.dbt.render import MAX_VARIANTS, Model, Renderer, Rendering
-from tidegate.patching.dbt.sandbox import UNKNOWN
-from tidegate.patching.dbt.source_map import foreign_origin, offset_in
-from tidegate.patching.dbt.traced import pieces_of, plain
 from tidegate.patching.dbt.unset_names import pattern_that_fits, unset_columns, unset_tables
-from tidegate.patching.dbt.world import World
-from tidegate.patching.patcher import Verdict
-from tidegate.patching.spans import Splice, apply_splices, line_of
+from tidegate.patching.model import PatchRequest
+from tidegate.patching.patcher import FileResult
 from tidegate.patching.sql import Candidate, Problem, SqlOutcome
-from tidegate.patching.words import Words, changed_columns, name_parts
 
 _SQL_COMMENT = re.compile(r"--[^\n]*|/\*.*?\*/", re.S)
 _LISTS_COLUMNS = re.compile(r"information_schema\W+columns|^\s*(desc|describe|show|pragma)\b", re.I)
@@ -51,17 +51,17 @@ class TemplatePatch:
         self._reached = [place for each in self.renderings for place in each.effects.reached]
         self._inspected = sorted({at for each in self._rendered for at in each.effects.inspected})
 
-    def verdict(self) -> Verdict:
+    def verdict(self) -> FileResult:
         reads = bool(self._reached) or any(each.outcome.reads_table for each in self.statements)
         problems = list(self._blind_spots(reads))
         if problems:
-            return Verdict(problems=tuple(problems), reads_table=reads)
+            return FileResult(problems=tuple(problems), reads_table=reads)
         if not (reads or self._runs_edited_macro) or self._unaffected():
-            return Verdict(reads_table=reads)
+            return FileResult(reads_table=reads)
         for relation, offset in self._reached:
             if relation.doubt:
                 reason = f"The change breaks this if it reads the changed table. {relation.doubt}"
-                return Verdict(problems=(Problem(offset, reason),), reads_table=True)
+                return FileResult(problems=(Problem(offset, reason),), reads_table=True)
         tried = set()
         for candidate in self._proposals.repairs():
             if candidate.splices and candidate.splices not in tried:
@@ -69,9 +69,9 @@ class TemplatePatch:
                 if self._holds(self._rendered, self._edited(candidate.splices)):
                     return self._patched(candidate)
         unexplained = Problem(self._excerpt.start, "The change alters this template's SQL.")
-        return Verdict(problems=tuple(self._obstacles()) or (unexplained,), reads_table=True)
+        return FileResult(problems=tuple(self._obstacles()) or (unexplained,), reads_table=True)
 
-    def prove(self, text: str) -> Verdict | None:
+    def prove(self, text: str) -> FileResult | None:
         """A verdict without splices, if `text` is a sound replacement for the template."""
         if any(self._blind_spots(reads=True)) or any(each.doubt for each, _ in self._reached):
             return None
@@ -241,7 +241,7 @@ class TemplatePatch:
             return True  # the SQL patcher has proved just this
         return self._engine.prove(old, new) is None
 
-    def _patched(self, candidate: Candidate) -> Verdict:
+    def _patched(self, candidate: Candidate) -> FileResult:
         count = len({tuple(map(plain, each.statements)) for each in self._rendered})
         method = (
             f"Rendered {'once' if count == 1 else f'in {count} variants'} before and after the "
@@ -253,7 +253,7 @@ class TemplatePatch:
         sampled = len(self.renderings) > MAX_VARIANTS
         if sampled:
             method += " Its conditions were combined in every pair, but not in every way."
-        return Verdict(
+        return FileResult(
             splices=candidate.splices,
             assurance="checked" if assumed or sampled else "proved",
             method=method,

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
-from tidegate.patching.dbt.sandbox import UNKNOWN, UNSET
+from tidegate.code.dbt.sandbox import UNKNOWN, UNSET
 
 _NAME = rf"[\"`]?\w*{UNSET}\w*[\"`]?"
 _TABLE = re.compile(rf"\b(?:from|join)\s+(?:[\w\"`-]+\.)*({_NAME})(?![\w\"`.])", re.I)

@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from tidegate.patching.embedded.judge import Judge, Judgement
-from tidegate.patching.embedded.text import Chars, spell
-from tidegate.patching.patcher import Verdict
-from tidegate.patching.spans import Splice
+from tidegate.code.edits import Splice
+from tidegate.code.embedded.text import Chars, spell
+from tidegate.patching.embedded.analysis import EmbeddedSqlAnalysis, EmbeddedSqlAnalyzer
+from tidegate.patching.patcher import FileResult
 from tidegate.patching.sql import Problem
 
 _MAX_ATTEMPTS = 8
@@ -28,17 +28,19 @@ Reassemble = Callable[[Sequence[Splice]], Sequence[Chars] | None]
 @dataclass(frozen=True)
 class Assembled:
     chars: Chars
-    judgement: Judgement | None
+    judgement: EmbeddedSqlAnalysis | None
     """None if it is not SQL."""
 
 
-def repair(judge: Judge, texts: Sequence[Assembled], reassemble: Reassemble) -> Verdict:
+def repair(
+    judge: EmbeddedSqlAnalyzer, texts: Sequence[Assembled], reassemble: Reassemble
+) -> FileResult:
     judged = {index: text.judgement for index, text in enumerate(texts) if text.judgement}
     if problems := tuple(problem for each in judged.values() for problem in each.problems):
-        return Verdict(problems=problems)
+        return FileResult(problems=problems)
     left = {i: list(each.repairs) for i, each in judged.items() if each.broken_at is not None}
     if not left:
-        return Verdict()
+        return FileResult()
     culprits = [index for index, repairs in left.items() if not repairs]
     for _ in range(_MAX_ATTEMPTS):
         if not all(left.values()):
@@ -48,7 +50,7 @@ def repair(judge: Judge, texts: Sequence[Assembled], reassemble: Reassemble) -> 
         culprits = _clashing(chosen) or _at_fault(judge, texts, chosen, reassemble(splices))
         if not culprits:
             assumed = any(judged[index].assumes_values for index in left)
-            return Verdict(
+            return FileResult(
                 splices=splices,
                 assurance="checked" if assumed else "proved",
                 method=_METHOD + _ASSUMPTION * assumed,
@@ -56,7 +58,7 @@ def repair(judge: Judge, texts: Sequence[Assembled], reassemble: Reassemble) -> 
             )
         for index in culprits:
             del left[index][0]
-    return Verdict(problems=tuple(Problem(judged[i].broken_at or 0, _NO_EDIT) for i in culprits))
+    return FileResult(problems=tuple(Problem(judged[i].broken_at or 0, _NO_EDIT) for i in culprits))
 
 
 def _clashing(chosen: dict[int, tuple[Splice, ...]]) -> list[int]:
@@ -68,7 +70,7 @@ def _clashing(chosen: dict[int, tuple[Splice, ...]]) -> list[int]:
 
 
 def _at_fault(
-    judge: Judge,
+    judge: EmbeddedSqlAnalyzer,
     texts: Sequence[Assembled],
     chosen: dict[int, tuple[Splice, ...]],
     edited: Sequence[Chars] | None,

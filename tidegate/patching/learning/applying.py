@@ -6,16 +6,16 @@ from difflib import SequenceMatcher
 from itertools import accumulate, islice
 from pathlib import Path
 
-from tidegate.model.lessons import LearnedEdit, Lesson
-from tidegate.model.patches import FilePatch, PatchReport, PatchRequest
-from tidegate.patching.files import SourceFile, Unreadable, read_source
+from tidegate.code.edits import Splice, apply_splices, line_of
+from tidegate.code.files import SourceFile, Unreadable, read_source
 from tidegate.patching.folder import file_patch
-from tidegate.patching.learning.judges import Judge
+from tidegate.patching.learning.proof import EditProver
 from tidegate.patching.learning.shapes import occasion_of
 from tidegate.patching.learning.sites import Finder, Site
 from tidegate.patching.learning.subjects import subjects_of
 from tidegate.patching.learning.tree import Tree
-from tidegate.patching.spans import Splice, apply_splices, line_of
+from tidegate.patching.lessons import LearnedEdit, Lesson
+from tidegate.patching.model import FilePatch, PatchReport, PatchRequest
 
 MAX_ATTEMPTS = 16
 MAX_SITES = 300
@@ -30,7 +30,7 @@ def apply_lessons(
     if not lessons:
         return report
     root = root.resolve()
-    judge = Judge(root, request)
+    judge = EditProver(root, request)
 
     def improved(patch: FilePatch) -> FilePatch:
         fitting = [each for each in lessons if each.shape.occasion == occasion_of(patch)]
@@ -68,7 +68,7 @@ def _sites(
 
 
 def _proved(
-    patch: FilePatch, file: SourceFile, sites: list[Site], judge: Judge, request: PatchRequest
+    patch: FilePatch, file: SourceFile, sites: list[Site], judge: EditProver, request: PatchRequest
 ) -> FilePatch | None:
     for chosen in islice(_selections([s for s in sites if s.is_runnable]), MAX_ATTEMPTS):
         edited = apply_splices(file.text, [site.splice for site in chosen])

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from tidegate.model.lessons import LearnedEdit, Shape
-from tidegate.model.patches import FilePatch, PatchReport, PatchRequest
-from tidegate.patching.encoding import decode
+from tidegate.core.encoding import decode
 from tidegate.patching.learning.shapes import shapes_taught
 from tidegate.patching.learning.tokens import tokenize
+from tidegate.patching.lessons import EditShape, LearnedEdit
+from tidegate.patching.model import FilePatch, PatchReport, PatchRequest
 from tidegate.patching.plain_sql import PlainSqlPatcher
 
 Reader = Callable[[str], bytes | None]
@@ -16,11 +16,11 @@ Reader = Callable[[str], bytes | None]
 
 def taught(
     request: PatchRequest, earlier: PatchReport, later: PatchReport, was: Reader, now: Reader
-) -> list[Shape]:
+) -> list[EditShape]:
     """From the files that two analyses of the base branch show to be repaired, or partly so."""
     remaining = {file.path: file for file in later.files}
     is_sql = PlainSqlPatcher(request).claims
-    shapes: dict[str, Shape] = {}
+    shapes: dict[str, EditShape] = {}
     for file in earlier.files:
         left = remaining.get(file.path)
         is_better = left is None or len(left.findings) < len(file.findings)

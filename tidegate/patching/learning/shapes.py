@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
-from tidegate.model.lessons import Occasion, Shape
-from tidegate.model.patches import FilePatch, PatchRequest
-from tidegate.patching.encoding import decode
+from tidegate.core.encoding import decode
 from tidegate.patching.learning import subjects as slot
 from tidegate.patching.learning.differences import Comparison, Difference
 from tidegate.patching.learning.subjects import Subject, subjects_of
 from tidegate.patching.learning.tokens import Token, is_balanced, tokenize
 from tidegate.patching.learning.tree import Tree
+from tidegate.patching.lessons import EditShape, Occasion
+from tidegate.patching.model import FilePatch, PatchRequest
 
 _LONGEST_SHAPE = 60
 _LONGEST_TYPE = 7
@@ -27,11 +27,11 @@ def occasion_of(file: FilePatch) -> Occasion:
 
 def shapes_taught(
     file: FilePatch, original: bytes, theirs: bytes, request: PatchRequest
-) -> list[Shape]:
+) -> list[EditShape]:
     """The edits from `original` to `theirs` that our own patch of `file` did not make."""
     before, occasion = Tree(decode(original)[0]), occasion_of(file)
 
-    def shapes(data: bytes) -> dict[str, Shape]:
+    def shapes(data: bytes) -> dict[str, EditShape]:
         found = _shapes(before, Tree(decode(data)[0]), subjects_of(request), occasion)
         return {shape.id: shape for shape in found}
 
@@ -39,7 +39,7 @@ def shapes_taught(
     return [shape for key, shape in shapes(theirs).items() if key not in ours and _is_useful(shape)]
 
 
-def _is_useful(shape: Shape) -> bool:
+def _is_useful(shape: EditShape) -> bool:
     after = [piece.strip() for piece in shape.after]
     is_plain_rename = shape.place == "expression" and after == [slot.NEW_COLUMN]
     # Where our patch was right, an edit that removes code or brings its own is about other things.
@@ -51,7 +51,7 @@ def _is_useful(shape: Shape) -> bool:
 
 def _shapes(
     before: Tree, after: Tree, subjects: Sequence[Subject], occasion: Occasion
-) -> Iterator[Shape]:
+) -> Iterator[EditShape]:
     comparison = Comparison(before, after, lambda token: any(s.anchor(token) for s in subjects))
     for difference in comparison.differences() if after.tokens else ():
         names = [token.name for token in (*difference.before, *difference.after)]
@@ -63,7 +63,7 @@ def _shapes(
             yield _Abstraction(subject, difference, after.text).shape(occasion)
         elif slot.COLUMN in map(subject.anchor, difference.before):
             place = difference.item.clause
-            yield Shape(
+            yield EditShape(
                 change=subject.kind, occasion=occasion, place=place, before=(slot.COLUMN,), after=()
             )
 
@@ -73,7 +73,7 @@ class _Abstraction:
         self._subject, self._difference, self._text = subject, difference, edited_text
         self._slots: dict[str, str] = {}
 
-    def shape(self, occasion: Occasion) -> Shape:
+    def shape(self, occasion: Occasion) -> EditShape:
         tokens = self._difference.before
         before = [
             _gap(tokens, index) + self._pattern_piece(token) for index, token in enumerate(tokens)
@@ -87,7 +87,7 @@ class _Abstraction:
             after, place = after[:-2], "expression"
         elif before == [slot.TABLE] and ending[0] in ("as", ")") and ending[-1] == slot.TABLE_NAME:
             after = after[: -2 if ending[0] == "as" else -1]
-        return Shape(
+        return EditShape(
             change=self._subject.kind,
             occasion=occasion,
             place=place,

@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from tidegate.model.lessons import LearnedEdit, Lesson, Shape
+from tidegate.code.edits import Splice, line_of
+from tidegate.code.words import cased_like
 from tidegate.patching.learning import subjects as slot
 from tidegate.patching.learning.subjects import Subject
 from tidegate.patching.learning.tokens import Token, is_balanced
 from tidegate.patching.learning.tree import Item, Tree
-from tidegate.patching.spans import Splice, line_of
-from tidegate.patching.words import cased_like
+from tidegate.patching.lessons import EditShape, LearnedEdit, Lesson
 
 _NUMBERED = re.compile(r"<(name|value) \d+>")
 
@@ -136,7 +136,7 @@ class Finder:
         follows_comment = "--" in head.rstrip().rpartition("\n")[2]
         return Splice(len(head if follows_comment else head.rstrip()), end, "")
 
-    def _has_syntax(self, shape: Shape) -> bool:
+    def _has_syntax(self, shape: EditShape) -> bool:
         """The proof cannot tell: its parser reads `x::int` and `* rename` in any dialect."""
         family = self._subject.rules.family
         # MySQL casts only to a few types of its own.

@@ -4,13 +4,13 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
-from tidegate.model.changes import Drop, Rename, Retype
-from tidegate.model.lessons import ChangeKind
-from tidegate.model.patches import PatchRequest
+from tidegate.code.sql.casts import read_type
+from tidegate.code.sql.dialects import Rules, rules_to_try
+from tidegate.code.words import columns_of, table_name
+from tidegate.core.changes import Drop, Rename, Retype
 from tidegate.patching.learning.tokens import Token
-from tidegate.patching.sql.casts import read_type
-from tidegate.patching.sql.dialects import Rules, rules_to_try
-from tidegate.patching.words import columns_of, table_name
+from tidegate.patching.lessons import ChangeKind
+from tidegate.patching.model import PatchRequest
 
 SLOT = re.compile(r"<\w[\w ]*>")
 COLUMN = "<column>"

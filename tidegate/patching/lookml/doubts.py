@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from tidegate.model.changes import Rename
-from tidegate.model.patches import PatchRequest
-from tidegate.patching.lookml.project import Project
-from tidegate.patching.lookml.settings import Setting
-from tidegate.patching.lookml.syntax import Node
-from tidegate.patching.lookml.template import TABLE, UNKNOWN, Rendering
+from tidegate.code.lookml.project import LookmlProject
+from tidegate.code.lookml.settings import Setting
+from tidegate.code.lookml.syntax import Node
+from tidegate.code.lookml.template import TABLE, UNKNOWN, Rendering
+from tidegate.code.words import Words, changed_columns
+from tidegate.core.changes import Rename
+from tidegate.patching.model import PatchRequest
 from tidegate.patching.sql import Problem
-from tidegate.patching.words import Words, changed_columns
 
 _PARAMETER = re.compile(r"parameter\s+(?:\w+\.)?(\w+)|(\w+)\._parameter_value")
 _NAME = re.compile(r"""(\b(?:from|join)\s+)?([\w."`\[\]-]+)""", re.I)
@@ -19,7 +19,7 @@ _INERT = re.compile(r"'[^']*'|--[^\r\n]*|/\*.*?\*/", re.S)
 
 
 class Doubts:
-    def __init__(self, request: PatchRequest, project: Project) -> None:
+    def __init__(self, request: PatchRequest, project: LookmlProject) -> None:
         self._table = request.table
         self._project = project
         self._columns = changed_columns(request)

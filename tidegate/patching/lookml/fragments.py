@@ -4,18 +4,18 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from tidegate.model.patches import PatchRequest
+from tidegate.code.edits import Splice, apply_splices
+from tidegate.code.lookml.frames import Frame, frames
+from tidegate.code.lookml.project import LookmlProject
+from tidegate.code.lookml.settings import Setting
+from tidegate.code.lookml.syntax import Malformed, Node
+from tidegate.code.lookml.template import Rendering, render
+from tidegate.code.sql.dialects import rules_to_try
+from tidegate.code.sql.tables import written_parts
+from tidegate.code.words import Words, changed_columns, table_name
 from tidegate.patching.lookml.doubts import Doubts
-from tidegate.patching.lookml.frames import Frame, frames
-from tidegate.patching.lookml.project import Project
-from tidegate.patching.lookml.settings import Setting
-from tidegate.patching.lookml.syntax import Malformed, Node
-from tidegate.patching.lookml.template import Rendering, render
-from tidegate.patching.spans import Splice, apply_splices
+from tidegate.patching.model import PatchRequest
 from tidegate.patching.sql import Problem, SqlPatcher
-from tidegate.patching.sql.catalog import written_parts
-from tidegate.patching.sql.dialects import rules_to_try
-from tidegate.patching.words import Words, changed_columns, table_name
 
 _WHOLE_ROW = re.compile(r"\$\{TABLE\}(?!\s*\.\s*[\w\"`\[])")
 _INDIRECT = re.compile(r"@\{|\{%|\{\{|SQL_TABLE_NAME|\.\*")
@@ -54,7 +54,7 @@ class _Form:
 
 
 class FragmentPatcher:
-    def __init__(self, request: PatchRequest, project: Project, engine: SqlPatcher) -> None:
+    def __init__(self, request: PatchRequest, project: LookmlProject, engine: SqlPatcher) -> None:
         self._table = request.table
         self._table_as_sql = rules_to_try(request.dialect)[0].write(
             written_parts(request.table)[-1]

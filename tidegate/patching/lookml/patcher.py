@@ -5,16 +5,16 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 
-from tidegate.model.patches import PatchRequest
-from tidegate.patching.files import SourceFile, Unreadable, read_source
+from tidegate.code.edits import Splice, apply_splices
+from tidegate.code.files import SourceFile, Unreadable, read_source
+from tidegate.code.lookml.project import LookmlProject
+from tidegate.code.lookml.settings import Settings
+from tidegate.code.lookml.syntax import Malformed, Node, parse
+from tidegate.code.words import Words, changed_columns, table_name
 from tidegate.patching.lookml.fragments import FragmentPatcher, Result
-from tidegate.patching.lookml.project import Project
-from tidegate.patching.lookml.settings import Settings
-from tidegate.patching.lookml.syntax import Malformed, Node, parse
-from tidegate.patching.patcher import Verdict
-from tidegate.patching.spans import Splice, apply_splices
+from tidegate.patching.model import PatchRequest
+from tidegate.patching.patcher import FileResult
 from tidegate.patching.sql import Problem, SqlPatcher
-from tidegate.patching.words import Words, changed_columns, table_name
 
 METHOD = (
     "Each piece of SQL was put into a query like Looker's, for every view, explore and Liquid "
@@ -32,9 +32,9 @@ class LookmlPatcher:
     def claims(self, location: Path) -> bool:
         return _is_lookml(location) or _is_dashboard(location)
 
-    def patch(self, file: SourceFile) -> Verdict:
+    def patch(self, file: SourceFile) -> FileResult:
         if _is_dashboard(file.location):  # it names fields, and those keep their names
-            return Verdict()
+            return FileResult()
         if file.location in self._folder.files:
             return self._folder.patch(file)
         return _Folder(self._request, [*self._locations, file.location]).patch(file)
@@ -50,11 +50,11 @@ class _Folder:
         self.files = {location: _read(location) for location in locations}
         roots = [root for root in self.files.values() if isinstance(root, Node)]
         engine = SqlPatcher(request)
-        project = Project(roots, request.table, engine.is_target)
+        project = LookmlProject(roots, request.table, engine.is_target)
         self._settings = Settings(project)
         self._fragments = FragmentPatcher(request, project, engine)
 
-    def patch(self, file: SourceFile) -> Verdict:
+    def patch(self, file: SourceFile) -> FileResult:
         root = self.files[file.location]
         if isinstance(root, Malformed):
             return self._unparsed(file, root)
@@ -67,7 +67,7 @@ class _Folder:
                 f"{', '.join(view.missing)}, which these files do not settle. Check them by hand."
             )
             problems += [Problem(view.origin.start, reason)] if view.missing else []
-        return Verdict(
+        return FileResult(
             splices=tuple(splice for result in results for splice in result.splices),
             problems=tuple(dict.fromkeys(problems)),
             assurance="checked",
@@ -94,15 +94,15 @@ class _Folder:
                     result.splices = [_append(parameter, node, node.body, text)]
                 yield result
 
-    def _unparsed(self, file: SourceFile, error: Malformed) -> Verdict:
+    def _unparsed(self, file: SourceFile, error: Malformed) -> FileResult:
         words = (Words([table_name(self._request)]), changed_columns(self._request))
         if not any(each.occur_in(file.text) for each in words):
-            return Verdict()
+            return FileResult()
         reason = (
             f"This LookML cannot be parsed: {error}. "
             f"It may use {self._request.table}, so check it by hand."
         )
-        return Verdict(problems=(Problem(error.offset, reason),), reads_table=True)
+        return FileResult(problems=(Problem(error.offset, reason),), reads_table=True)
 
 
 def _is_lookml(location: Path) -> bool:

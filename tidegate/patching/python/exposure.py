@@ -5,8 +5,8 @@ from collections.abc import Callable, Collection, Iterator
 
 import libcst as cst
 
-from tidegate.patching.python.loads import CONVERSIONS, Library
-from tidegate.patching.python.syntax import Syntax, last_name
+from tidegate.code.python.loads import CONVERSIONS, Library
+from tidegate.code.python.syntax import Syntax, last_name
 
 COMBINES = re.compile(r"""(?<!["']\.)\b(merge\w*|join\w*|concat|union\w*)\(""")
 _QUERIES_FRAMES = re.compile(r"duckdb|\b(pl|polars)\.sql\(|SQLContext|sqldf")

@@ -5,22 +5,22 @@ from collections.abc import Iterator, Sequence
 
 import libcst as cst
 
-from tidegate.model.changes import Change, Drop, Rename, Retype
-from tidegate.model.patches import PatchRequest
-from tidegate.patching.embedded.source_edits import escaped
-from tidegate.patching.embedded.text import has_hole
-from tidegate.patching.patcher import Verdict
+from tidegate.code.edits import Splice
+from tidegate.code.embedded.source_edits import escaped
+from tidegate.code.embedded.text import has_hole
+from tidegate.code.python.interpreter import Interpreter
+from tidegate.code.python.loads import Load
+from tidegate.code.python.recognition import is_statement
+from tidegate.code.python.syntax import Syntax
+from tidegate.code.python.values import Entries, Text, Values, texts_in, union
+from tidegate.code.sql.dialects import rules_to_try
+from tidegate.code.words import Words, cased_like, columns_of, table_name
+from tidegate.core.changes import Change, Drop, Rename, Retype
+from tidegate.patching.model import PatchRequest
+from tidegate.patching.patcher import FileResult
 from tidegate.patching.python.exposure import COMBINES, Exposure
-from tidegate.patching.python.interpreter import Interpreter
-from tidegate.patching.python.loads import Load
 from tidegate.patching.python.mentions import Mention, effect, mentions
-from tidegate.patching.python.recognition import is_statement
-from tidegate.patching.python.syntax import Syntax
-from tidegate.patching.python.values import Entries, Text, Values, texts_in, union
-from tidegate.patching.spans import Splice
 from tidegate.patching.sql import Problem
-from tidegate.patching.sql.dialects import rules_to_try
-from tidegate.patching.words import Words, cased_like, columns_of, table_name
 
 METHOD = (
     "The frame is loaded straight from the table, and the column is given its old name in the "
@@ -61,22 +61,22 @@ class Frames:
     def is_renamed_back(self, load: Load) -> bool:
         return bool(self._renames) and all(self._undoes(load, each) for each in self._renames)
 
-    def verdict(self, load: Load) -> Verdict:
+    def verdict(self, load: Load) -> FileResult:
         if not self.is_affected(load):
-            return Verdict()
+            return FileResult()
         lost = [c for c in self._request.changes if not isinstance(c, Rename) or "." in c.column]
         if problems := tuple(problem for change in lost for problem in self._uses(load, change)):
-            return Verdict(problems=problems)
+            return FileResult(problems=problems)
         renames = [each for each in self._renames if not self._undoes(load, each)]
         adopted = [each for each in renames if self._reads_new_name(each)]
         if adopted and COMBINES.search(self._syntax.source):
             return self._refusal(load, f"{adopted[0].new_name} may be its column or another's")
         if not (renames := [each for each in renames if each not in adopted]):
-            return Verdict()
+            return FileResult()
         spellings = (pair for each in renames for pair in self._spellings(load, each))
         return self._renamed_back(load, dict(spellings))
 
-    def _renamed_back(self, load: Load, back: dict[str, str]) -> Verdict:
+    def _renamed_back(self, load: Load, back: dict[str, str]) -> FileResult:
         if load.library is None:
             return self._refusal(load, "its library is not known")
         if self._reuses_names and load.library in ("spark", "snowpark"):
@@ -101,7 +101,7 @@ class Frames:
             method = "alias" if load.library == "spark" else "set_alias"
             suffix += f".{method}({quote}{escaped(qualifiers[0], quote)}{quote})"
         splices.append(Splice(end, end, suffix))
-        return Verdict(splices=tuple(splices), assurance="checked", method=METHOD)
+        return FileResult(splices=tuple(splices), assurance="checked", method=METHOD)
 
     def _qualifiers(self, load: Load) -> list[str]:
         """A renamed column no longer answers to `orders.amount`, unless the frame is so named."""
@@ -124,12 +124,12 @@ class Frames:
                 new_name = escaped(forth[text.string], first.quoting or "")
                 yield Splice(first.start, last.end, new_name)
 
-    def _refusal(self, load: Load, cause: str) -> Verdict:
+    def _refusal(self, load: Load, cause: str) -> FileResult:
         reason = (
             f"This loads {self._request.table}, and the column cannot be renamed back here: "
             f"{cause}. Rename it by hand."
         )
-        return Verdict(problems=(Problem(self._syntax.start(load.node), reason),))
+        return FileResult(problems=(Problem(self._syntax.start(load.node), reason),))
 
     def _spellings(self, load: Load, rename: Rename) -> list[tuple[str, str]]:
         """The new and the old name. Frames tell cases apart, so the code's own spelling leads."""

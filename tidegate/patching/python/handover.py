@@ -5,17 +5,17 @@ from collections.abc import Collection, Iterator
 
 import libcst as cst
 
-from tidegate.model.changes import Rename
-from tidegate.model.patches import PatchRequest
-from tidegate.patching.embedded.judge import Judge
-from tidegate.patching.embedded.text import HOLE
+from tidegate.code.embedded.text import HOLE
+from tidegate.code.python.interpreter import Interpreter
+from tidegate.code.python.loads import qualified
+from tidegate.code.python.recognition import holds_query, is_fragment, is_statement
+from tidegate.code.python.syntax import last_name
+from tidegate.code.python.values import Call, Use, constant
+from tidegate.core.changes import Rename
+from tidegate.patching.embedded.analysis import EmbeddedSqlAnalyzer
+from tidegate.patching.model import PatchRequest
 from tidegate.patching.python.frames import renames_back
-from tidegate.patching.python.interpreter import Interpreter
-from tidegate.patching.python.loads import qualified
 from tidegate.patching.python.mentions import Mention, effect, keys_given_to, mentions
-from tidegate.patching.python.recognition import holds_query, is_fragment, is_statement
-from tidegate.patching.python.syntax import last_name
-from tidegate.patching.python.values import Call, Use, constant
 from tidegate.patching.sql import Problem
 
 _HARMLESS_CALLS = re.compile(
@@ -34,7 +34,9 @@ _NOTEBOOK_CELL = re.compile(r"(?:^# MAGIC\b.*\n?)+", re.M)
 
 
 class Handover:
-    def __init__(self, module: Interpreter, request: PatchRequest, judge: Judge) -> None:
+    def __init__(
+        self, module: Interpreter, request: PatchRequest, judge: EmbeddedSqlAnalyzer
+    ) -> None:
         self._module = module
         self._syntax = module.syntax
         self._request = request

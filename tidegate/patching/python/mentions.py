@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import libcst as cst
 
-from tidegate.patching.python.recognition import is_statement
-from tidegate.patching.python.syntax import Syntax, last_name
-from tidegate.patching.python.values import Use
-from tidegate.patching.words import Words
+from tidegate.code.python.recognition import is_statement
+from tidegate.code.python.syntax import Syntax, last_name
+from tidegate.code.python.values import Use
+from tidegate.code.words import Words
 
 _KEYED_BY_COLUMN = re.compile(
     r"agg(regate)?|rename|astype|cast|fillna|with_?[cC]olumns\w*|insert\w*|upsert|values|update"

@@ -4,21 +4,21 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import libcst as cst
 
-from tidegate.model.patches import PatchRequest
-from tidegate.patching.embedded.judge import Judge, Judgement
-from tidegate.patching.embedded.masking import mask
+from tidegate.code.edits import Splice, apply_splices
+from tidegate.code.embedded.masking import mask
+from tidegate.code.embedded.text import HOLE, Chars, TooComplex, fixed
+from tidegate.code.python.interpreter import Interpreter
+from tidegate.code.python.loads import Load, Loads
+from tidegate.code.python.queries import Found, texts_of, without_star
+from tidegate.code.python.syntax import Unparseable, compiles
+from tidegate.code.python.values import Call, constant
+from tidegate.patching.embedded.analysis import EmbeddedSqlAnalysis, EmbeddedSqlAnalyzer
 from tidegate.patching.embedded.repair import Assembled, repair
-from tidegate.patching.embedded.text import HOLE, Chars, TooComplex, fixed
-from tidegate.patching.patcher import Verdict
+from tidegate.patching.model import PatchRequest
+from tidegate.patching.patcher import FileResult
 from tidegate.patching.python.frames import Frames
 from tidegate.patching.python.handover import Handover
-from tidegate.patching.python.interpreter import Interpreter
-from tidegate.patching.python.loads import Load, Loads
-from tidegate.patching.python.queries import Found, texts_of, without_star
 from tidegate.patching.python.shadows import Shadows
-from tidegate.patching.python.syntax import Unparseable, compiles
-from tidegate.patching.python.values import Call, constant
-from tidegate.patching.spans import Splice, apply_splices
 from tidegate.patching.sql import Problem
 
 ChangedModels = Mapping[tuple[str, ...], str]
@@ -31,7 +31,7 @@ class ModulePatch:
         source: str,
         read: Callable[[str], Interpreter],
         request: PatchRequest,
-        judge: Judge,
+        judge: EmbeddedSqlAnalyzer,
         models: ChangedModels,
     ) -> None:
         self._source = source
@@ -50,7 +50,7 @@ class ModulePatch:
         self._starless: set[int] = set()
         self._suspicions: list[Problem] = []
 
-    def verdict(self, is_configured: Callable[[], bool]) -> Verdict:
+    def verdict(self, is_configured: Callable[[], bool]) -> FileResult:
         """`is_configured` tells whether a settings file may give the module the table's name."""
         problems = list(self._find_loads())
         texts = [self._assembled(i, found) for i, found in enumerate(texts_of(self._module))]
@@ -67,7 +67,7 @@ class ModulePatch:
             problems += self._shadows.doubts() or self._unsound(splices)
         reads = self._handover.reads_table or any(each.reads_table for each in judgements)
         edited = [part for part in parts if part.splices]
-        return Verdict(
+        return FileResult(
             splices=() if problems else splices,
             problems=tuple(problems),
             assurance="checked" if any(p.assurance == "checked" for p in edited) else "proved",
@@ -91,7 +91,7 @@ class ModulePatch:
             return Assembled(starless, self._judge.judge(starless))
         return Assembled(found.chars, judgement)
 
-    def _is_left_to_the_frame(self, load: Load, judgement: Judgement) -> bool:
+    def _is_left_to_the_frame(self, load: Load, judgement: EmbeddedSqlAnalysis) -> bool:
         """`select *` is as good as loading the table, where the call never runs another query."""
         calls = [call for call in self._module.trace.calls if call.node is load.call.node]
         queries = {constant(call.argument(0, "sql", "query")) for call in calls}

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from tidegate.patching.files import SourceFile
-from tidegate.patching.patcher import Patcher, Verdict
-from tidegate.patching.spans import Splice
+from tidegate.code.edits import Splice
+from tidegate.code.files import SourceFile
+from tidegate.patching.patcher import FileResult, Patcher
 from tidegate.patching.sql import Problem
 
 _STRING = r'"(?:[^"\\]|\\.)*+"'
@@ -28,7 +28,7 @@ class NotebookPatcher:
     def claims(self, location: Path) -> bool:
         return location.suffix.lower() == ".ipynb"
 
-    def patch(self, file: SourceFile) -> Verdict:
+    def patch(self, file: SourceFile) -> FileResult:
         cells = _code_cells(file.text)
         if cells is None:
             return self._fallback.patch(file)

@@ -7,18 +7,18 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tidegate.model.patches import PatchRequest
-from tidegate.patching.embedded.jinja import Params
-from tidegate.patching.embedded.judge import Judge
-from tidegate.patching.embedded.text import TooComplex
-from tidegate.patching.files import SourceFile
-from tidegate.patching.patcher import Verdict
-from tidegate.patching.python.neighbours import Neighbours, imported_words, module_name
+from tidegate.code.embedded.jinja import Params
+from tidegate.code.embedded.text import TooComplex
+from tidegate.code.files import SourceFile
+from tidegate.code.python.neighbours import Neighbours, imported_words, module_name
+from tidegate.code.words import changed_columns, table_name
+from tidegate.patching.embedded.analysis import EmbeddedSqlAnalyzer
+from tidegate.patching.model import PatchRequest
+from tidegate.patching.patcher import FileResult
 from tidegate.patching.sql import Problem
-from tidegate.patching.words import changed_columns, table_name
 
 if TYPE_CHECKING:
-    from tidegate.patching.python.program import Program
+    from tidegate.code.python.program import Program
 
 _COMPUTED_TABLE = re.compile(
     r"""\b(from|join|update|into)\s+[\w."`]*(\{|%[s(]|\$|["']\s*[+,])"""
@@ -41,13 +41,13 @@ class PythonPatcher:
     def claims(self, location: Path) -> bool:
         return location.suffix.lower() in (".py", ".pyw")
 
-    def patch(self, file: SourceFile) -> Verdict:
-        return self.patch_model(file, {}) if self._deserves_a_look(file.text) else Verdict()
+    def patch(self, file: SourceFile) -> FileResult:
+        return self.patch_model(file, {}) if self._deserves_a_look(file.text) else FileResult()
 
-    def patch_model(self, file: SourceFile, changed: Mapping[tuple[str, ...], str]) -> Verdict:
+    def patch_model(self, file: SourceFile, changed: Mapping[tuple[str, ...], str]) -> FileResult:
         """`changed` has the arguments of `ref` and `source` that name the table, with any doubt."""
+        from tidegate.code.python.syntax import Unparseable
         from tidegate.patching.python.module_patch import ModulePatch
-        from tidegate.patching.python.syntax import Unparseable
 
         read = partial(self._program.read, file.location)
         try:
@@ -65,12 +65,12 @@ class PythonPatcher:
         return self._program.params_for(template)
 
     @cached_property
-    def _judge(self) -> Judge:
-        return Judge(self._request)
+    def _judge(self) -> EmbeddedSqlAnalyzer:
+        return EmbeddedSqlAnalyzer(self._request)
 
     @cached_property
     def _program(self) -> "Program":
-        from tidegate.patching.python.program import Program
+        from tidegate.code.python.program import Program
 
         return Program(self._neighbours, self._may_hold_names)
 
@@ -106,7 +106,7 @@ class PythonPatcher:
             imported_words(source) & self._modules_naming_table
         )
 
-    def _not_understood(self, source: str, offset: int, cause: str, is_model: bool) -> Verdict:
+    def _not_understood(self, source: str, offset: int, cause: str, is_model: bool) -> FileResult:
         names_table = self._judge.table.occur_in(source)
         if (
             is_model
@@ -114,11 +114,11 @@ class PythonPatcher:
             or (names_table and _READS_DATA.search(source))
         ):
             reason = f"{cause} It may use {self._request.table}, so check it by hand."
-            return Verdict(problems=(Problem(offset, reason),), reads_table=True)
-        return Verdict()
+            return FileResult(problems=(Problem(offset, reason),), reads_table=True)
+        return FileResult()
 
 
-def _within_declared_coding(source: str, verdict: Verdict) -> Verdict:
+def _within_declared_coding(source: str, verdict: FileResult) -> FileResult:
     """Bytes alone cannot show which one-byte encoding a file's first lines declare."""
     cookie = _COOKIE.match(source)
     foreign = [splice for splice in verdict.splices if not splice.text.isascii()]

@@ -4,8 +4,8 @@ import re
 
 import libcst as cst
 
-from tidegate.patching.python.interpreter import Interpreter
-from tidegate.patching.python.values import Call, constant
+from tidegate.code.python.interpreter import Interpreter
+from tidegate.code.python.values import Call, constant
 from tidegate.patching.sql import Problem
 
 _REGISTERS_A_VIEW = re.compile(r"register(TempTable)?|create\w*Temp(orary)?View|create_view")

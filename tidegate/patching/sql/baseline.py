@@ -9,24 +9,24 @@ from collections.abc import Iterator
 
 from sqlglot import exp
 
-from tidegate.patching.sql.analysis import Analysis, Reference, start_of
-from tidegate.patching.sql.catalog import Applied, Catalog, same_table, written_parts
-from tidegate.patching.sql.outcome import Problem
+from tidegate.code.problems import Problem
+from tidegate.code.sql.analysis import Analysis, Reference, start_of
+from tidegate.code.sql.relations import ColumnChange
+from tidegate.code.sql.script import Statement
+from tidegate.code.sql.sources import table_path
+from tidegate.code.sql.statements import analyse
+from tidegate.code.sql.tables import Applied, KnownTables, same_table, written_parts
 from tidegate.patching.sql.proof import rival_variables
-from tidegate.patching.sql.relations import ColumnChange
-from tidegate.patching.sql.script import Statement
-from tidegate.patching.sql.sources import table_path
-from tidegate.patching.sql.statements import analyse
 
 
-def marker(catalog: Catalog) -> str:
+def marker(catalog: KnownTables) -> str:
     """After a swap the old and the new code are both valid, so only a note tells them apart."""
     renames = sorted(f"{c.old_name} is now {c.new_name}" for c in catalog.changes if c.renamed)
     note = re.sub(r"[^\w ,]", "_", ", ".join(renames).lower())
     return f"/* tidegate: {note} */"
 
 
-def baseline(statement: Statement, catalog: Catalog) -> Analysis:
+def baseline(statement: Statement, catalog: KnownTables) -> Analysis:
     """The statement as its author meant it."""
     if catalog.reuses_names and marker(catalog) in statement.text:
         return analyse(statement, catalog, catalog.everything)
@@ -138,7 +138,7 @@ def _rival_tables(analysis: Analysis) -> Iterator[Problem]:
             )
 
 
-def _row_types(statement: Statement, catalog: Catalog) -> Iterator[Problem]:
+def _row_types(statement: Statement, catalog: KnownTables) -> Iterator[Problem]:
     """PostgreSQL's `null::orders`, as given to `json_populate_record`."""
     for kind in statement.tree.find_all(exp.DataType) if statement.tree else ():
         name = kind.args.get("kind")
@@ -147,7 +147,7 @@ def _row_types(statement: Statement, catalog: Catalog) -> Iterator[Problem]:
             yield Problem(start_of(kind) or statement.tokens[0].start, reason)
 
 
-def _sql_in_strings(statement: Statement, catalog: Catalog) -> Iterator[Problem]:
+def _sql_in_strings(statement: Statement, catalog: KnownTables) -> Iterator[Problem]:
     """Function bodies and dynamic SQL."""
     for token in statement.tokens:
         if "STRING" in token.token_type.name and (found := catalog.mention.search(token.text)):

@@ -5,15 +5,15 @@ from collections.abc import Iterator
 from sqlglot import exp
 from sqlglot.tokenizer_core import TokenType
 
-from tidegate.patching.spans import Splice
-from tidegate.patching.sql.analysis import Analysis, Reference, span_of, start_of
+from tidegate.code.edits import Splice
+from tidegate.code.sql.analysis import Analysis, Reference, span_of, start_of
+from tidegate.code.sql.expressions import names_a_field
+from tidegate.code.sql.projections import SIMPLE_AGGREGATE, naming_identifier
+from tidegate.code.sql.relations import Column, ColumnChange, called
+from tidegate.code.sql.scope import Match
+from tidegate.code.sql.script import Statement
 from tidegate.patching.sql.baseline import marker
-from tidegate.patching.sql.expressions import names_a_field
 from tidegate.patching.sql.outcome import Candidate
-from tidegate.patching.sql.projections import SIMPLE_AGGREGATE, naming_identifier
-from tidegate.patching.sql.relations import Column, ColumnChange, called
-from tidegate.patching.sql.scope import Match
-from tidegate.patching.sql.script import Statement
 from tidegate.patching.sql.spelling import Speller
 from tidegate.patching.sql.stars import StarEditor
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from tidegate.patching.sql.analysis import Analysis, start_of
-from tidegate.patching.sql.outcome import Problem
-from tidegate.patching.sql.relations import ColumnChange
+from tidegate.code.problems import Problem
+from tidegate.code.sql.analysis import Analysis, start_of
+from tidegate.code.sql.relations import ColumnChange
 from tidegate.patching.sql.spelling import Speller
 
 _EFFECTS = {

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from tidegate.patching.sql.analysis import Analysis, start_of
-from tidegate.patching.sql.catalog import is_placeholder, same_table, written_parts
-from tidegate.patching.sql.outcome import Problem
-from tidegate.patching.sql.script import Statement
-from tidegate.patching.sql.sources import table_path
+from tidegate.code.problems import Problem
+from tidegate.code.sql.analysis import Analysis, start_of
+from tidegate.code.sql.script import Statement
+from tidegate.code.sql.sources import table_path
+from tidegate.code.sql.tables import is_placeholder, same_table, written_parts
 
 _USE = re.compile(r"use (?:(schema|database|catalog|namespace) )?(\S+(?: \. \S+)?)", re.I)
 _SET = re.compile(

@@ -2,13 +2,8 @@
 
 from dataclasses import dataclass
 
-from tidegate.patching.spans import Splice
-
-
-@dataclass(frozen=True, slots=True)
-class Problem:
-    offset: int
-    reason: str
+from tidegate.code.edits import Splice
+from tidegate.code.problems import Problem
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,21 +8,22 @@ from itertools import pairwise
 
 from sqlglot import exp
 
-from tidegate.model.patches import PatchRequest
-from tidegate.patching.spans import Splice, apply_splices
-from tidegate.patching.sql.analysis import Analysis
+from tidegate.code.edits import Splice, apply_splices
+from tidegate.code.problems import Problem
+from tidegate.code.sql.analysis import Analysis
+from tidegate.code.sql.dialects import rules_to_try
+from tidegate.code.sql.script import Statement, read_script, reread
+from tidegate.code.sql.statements import defines_table, is_upkeep, makes_the_change
+from tidegate.code.sql.tables import KnownTables, Lookup, Witnessed, written_parts
+from tidegate.patching.model import PatchRequest
 from tidegate.patching.sql.baseline import baseline
-from tidegate.patching.sql.catalog import Catalog, Lookup, Witnessed, written_parts
-from tidegate.patching.sql.dialects import rules_to_try
 from tidegate.patching.sql.edits import Editor
 from tidegate.patching.sql.findings import explain
+from tidegate.patching.sql.inferred_columns import lacks_a_witness, witness
 from tidegate.patching.sql.namespaces import Namespace
-from tidegate.patching.sql.outcome import Candidate, Problem, SqlOutcome
+from tidegate.patching.sql.outcome import Candidate, SqlOutcome
 from tidegate.patching.sql.proof import METHOD, breakage, disprove
-from tidegate.patching.sql.script import Statement, read_script, reread
 from tidegate.patching.sql.spelling import Speller
-from tidegate.patching.sql.statements import defines_table, is_upkeep, makes_the_change
-from tidegate.patching.sql.witnesses import lacks_a_witness, witness
 
 _STRATEGIES = (Editor.at_each_use, Editor.at_first_stars, Editor.at_the_table)
 _ENDS_A_STRING = re.compile(r"['\\]|\$\w*\$")
@@ -51,7 +52,7 @@ class SqlPatcher:
     ) -> None:
         self._neighbours = neighbours
         self._dialects = rules_to_try(request.dialect)
-        self._catalog = Catalog(request, self._dialects[0], lookup)
+        self._catalog = KnownTables(request, self._dialects[0], lookup)
         # Callers ask several questions about one text in a row.
         self._read = lru_cache(maxsize=4)(self._read_afresh)
 

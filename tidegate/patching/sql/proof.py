@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from tidegate.patching.sql.analysis import Analysis, Reference, start_of
-from tidegate.patching.sql.outcome import Problem
-from tidegate.patching.sql.script import Statement
-from tidegate.patching.sql.statements import analyse
+from tidegate.code.problems import Problem
+from tidegate.code.sql.analysis import Analysis, Reference, start_of
+from tidegate.code.sql.script import Statement
+from tidegate.code.sql.statements import analyse
 
 METHOD = (
     "With every name resolved to its source, the patched SQL under the new schema is the same "

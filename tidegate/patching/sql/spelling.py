@@ -3,10 +3,10 @@
 from sqlglot import exp
 from sqlglot.tokenizer_core import TokenType
 
-from tidegate.patching.sql.analysis import Analysis, span_of
-from tidegate.patching.sql.casts import casts_back_exactly, read_type
-from tidegate.patching.sql.relations import ColumnChange
-from tidegate.patching.sql.script import Statement
+from tidegate.code.sql.analysis import Analysis, span_of
+from tidegate.code.sql.casts import casts_back_exactly, read_type
+from tidegate.code.sql.relations import ColumnChange
+from tidegate.code.sql.script import Statement
 
 _TELLING = (TokenType.SELECT, TokenType.FROM, TokenType.UPDATE, TokenType.INSERT, TokenType.MERGE)
 

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from sqlglot import exp
 from sqlglot.tokenizer_core import TokenType
 
-from tidegate.patching.spans import Splice
-from tidegate.patching.sql.analysis import Analysis, span_of, start_of
-from tidegate.patching.sql.expressions import present
-from tidegate.patching.sql.relations import Column, ColumnChange, Source
-from tidegate.patching.sql.script import Statement
+from tidegate.code.edits import Splice
+from tidegate.code.sql.analysis import Analysis, span_of, start_of
+from tidegate.code.sql.expressions import present
+from tidegate.code.sql.relations import Column, ColumnChange, Source
+from tidegate.code.sql.script import Statement
 from tidegate.patching.sql.spelling import Speller
 
 _MODIFIERS = ("exclude", "except", "replace")

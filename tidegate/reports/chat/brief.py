@@ -2,15 +2,15 @@
 
 from dataclasses import dataclass
 
-from tidegate.impact.siblings import by_asset
-from tidegate.model.plans import Plan
-from tidegate.model.prose import Link
-from tidegate.model.runs import Run
-from tidegate.model.urns import short_name
-from tidegate.reports.kinds import voice_of
+from tidegate.catalog.siblings import by_asset
+from tidegate.core.prose import Link
+from tidegate.core.urns import short_name
+from tidegate.core.wording import clipped, count, listed, some_of
+from tidegate.reports.kinds import presenter_of
 from tidegate.reports.progress import headline
 from tidegate.reports.sections import pull_request_state
-from tidegate.wording import clipped, count, listed, some_of
+from tidegate.runs.plan import Plan
+from tidegate.runs.state import Run
 
 # With these, a message stays inside what both Slack and Teams take, whatever the names hold.
 _MOST_FACTS = 8
@@ -32,7 +32,7 @@ class Brief:
 
 
 def brief_of(run: Run, plan: Plan | None, review_url: str | None) -> Brief:
-    voice = voice_of(run)
+    voice = presenter_of(run)
     subject, *standing = [(label, "\n".join(said)) for label, said in voice.rows()]
     approvers = listed([short_name(each.message.principal) for each in run.approvals])
     rows = [subject, *(_reach(run, plan) if plan else ()), ("Approved by", approvers), *standing]

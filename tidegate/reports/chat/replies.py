@@ -1,9 +1,9 @@
 """What only the person who clicked is told."""
 
-from tidegate.model.approvals import Action, Verdict
-from tidegate.model.runs import Run
-from tidegate.model.urns import short_name
-from tidegate.wording import listed
+from tidegate.core.urns import short_name
+from tidegate.core.wording import listed
+from tidegate.runs.messages import Action, JudgedMessage
+from tidegate.runs.state import Run
 
 NO_SUCH_RUN = "That did not count: the run is no longer known."
 OUTDATED = "That did not count: the plan has changed. Read the updated message, and answer that."
@@ -20,7 +20,7 @@ def to_stranger(slack_user: str) -> str:
     )
 
 
-def to_click(run: Run, action: Action, verdict: Verdict | None) -> str:
+def to_click(run: Run, action: Action, verdict: JudgedMessage | None) -> str:
     answer = "approval" if action == "approve" else "rejection"
     if verdict is None and run.state.is_end:
         return f"That did not count: the run has already ended {run.state}."

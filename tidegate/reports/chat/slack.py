@@ -3,17 +3,17 @@
 from typing import Any
 from urllib.parse import quote
 
-from tidegate.model.chat import Ballot
-from tidegate.model.prose import Link
+from tidegate.core.prose import Link
+from tidegate.core.wording import clipped
 from tidegate.reports.chat.brief import Brief
-from tidegate.wording import clipped
+from tidegate.runs.chat_state import ButtonValue
 
 Json = dict[str, Any]
 _LONGEST_NOTE = 700
 """Escaping can make it five times as long, and Slack takes 4,000 characters."""
 
 
-def run_message(brief: Brief, ballot: Ballot | None) -> Json:
+def run_message(brief: Brief, ballot: ButtonValue | None) -> Json:
     review = [Link("Review page", brief.review_url)] if brief.review_url else []
     blocks: list[Json] = [
         {"type": "header", "text": _plain(brief.title)},
@@ -38,7 +38,7 @@ def _message(fallback: str, blocks: list[Json]) -> Json:
     return {"text": text, "blocks": blocks, "parse": "none", "link_names": False}
 
 
-def _buttons(ballot: Ballot) -> list[Json]:
+def _buttons(ballot: ButtonValue) -> list[Json]:
     button = {"type": "button", "value": ballot.model_dump_json()}
     confirm = {
         "title": _plain("Reject this plan?"),

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tidegate.model.prose import Link
+from tidegate.core.prose import Link
 from tidegate.reports.chat.brief import Brief
 
 Json = dict[str, Any]

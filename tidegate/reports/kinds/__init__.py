@@ -1,20 +1,20 @@
 """What each kind of run says about itself. The reports supply all that the kinds share."""
 
-from tidegate.model.keys import Kind
-from tidegate.model.runs import Run
-from tidegate.reports.kinds.change import ChangeVoice
-from tidegate.reports.kinds.drift import DriftVoice
-from tidegate.reports.kinds.finops import FinOpsVoice
-from tidegate.reports.kinds.incident import IncidentVoice
-from tidegate.reports.kinds.voice import Voice
+from tidegate.reports.kinds.change import ChangePresenter
+from tidegate.reports.kinds.drift import DriftPresenter
+from tidegate.reports.kinds.finops import FinOpsPresenter
+from tidegate.reports.kinds.incident import IncidentPresenter
+from tidegate.reports.kinds.presenter import RunPresenter
+from tidegate.runs.keys import Kind
+from tidegate.runs.state import Run
 
-_VOICES: dict[Kind, type[Voice]] = {
-    "drift": DriftVoice,
-    "change": ChangeVoice,
-    "finops": FinOpsVoice,
-    "incident": IncidentVoice,
+_VOICES: dict[Kind, type[RunPresenter]] = {
+    "drift": DriftPresenter,
+    "change": ChangePresenter,
+    "finops": FinOpsPresenter,
+    "incident": IncidentPresenter,
 }
 
 
-def voice_of(run: Run) -> Voice:
+def presenter_of(run: Run) -> RunPresenter:
     return _VOICES[run.key.kind](run)

@@ -2,19 +2,19 @@
 
 from typing import Any
 
-from tidegate.model.assessments import Check
-from tidegate.model.packages import Phase
-from tidegate.model.plans import Plan
-from tidegate.model.prose import Heading, Listing, Prose, paragraph
-from tidegate.model.urns import short_name
+from tidegate.catalog.impact.model import Check
+from tidegate.change.evidence.gate import is_ready
+from tidegate.change.rules import blocks_of, is_released, migration_of
+from tidegate.core.changes import Phase
+from tidegate.core.prose import Heading, Listing, Prose, paragraph
+from tidegate.core.urns import short_name
 from tidegate.reports import sections
 from tidegate.reports.assessment import assessment_prose
 from tidegate.reports.evidence import evidence_prose
-from tidegate.reports.kinds.voice import Pitch, Rows, Voice
+from tidegate.reports.kinds.presenter import PullRequestText, Rows, RunPresenter
 from tidegate.reports.precedents import precedent_lines, precedent_prose
 from tidegate.reports.readiness import evidence_checks, evidence_rows, status_of_evidence
-from tidegate.runs.change import blocks_of, is_released, migration_of
-from tidegate.runs.gate import is_ready
+from tidegate.runs.plan import Plan
 
 _PITCHES: dict[Phase, tuple[str, str, str]] = {
     "pin": (
@@ -42,7 +42,7 @@ _PITCHES: dict[Phase, tuple[str, str, str]] = {
 }
 
 
-class ChangeVoice(Voice):
+class ChangePresenter(RunPresenter):
     def heading(self) -> str:
         return f"Proposed change to {self.run.title}"
 
@@ -69,9 +69,9 @@ class ChangeVoice(Voice):
             ]
         return rows
 
-    def pitch(self) -> Pitch:
+    def pitch(self) -> PullRequestText:
         verb, aim, merging = _PITCHES[migration_of(self.run).phase]
-        return Pitch(
+        return PullRequestText(
             title=f"{verb} {self.run.title}",
             aim=aim,
             merging=merging,

@@ -2,16 +2,16 @@
 
 from typing import Any
 
-from tidegate.impact.siblings import by_asset
-from tidegate.model.changes import Rename
-from tidegate.model.plans import Plan
-from tidegate.model.prose import Prose
+from tidegate.catalog.siblings import by_asset
+from tidegate.core.changes import Rename
+from tidegate.core.prose import Prose
+from tidegate.core.wording import count
 from tidegate.reports import sections
-from tidegate.reports.kinds.voice import Pitch, Rows, Voice
-from tidegate.wording import count
+from tidegate.reports.kinds.presenter import PullRequestText, Rows, RunPresenter
+from tidegate.runs.plan import Plan
 
 
-class DriftVoice(Voice):
+class DriftPresenter(RunPresenter):
     def heading(self) -> str:
         return f"Schema drift in {self.run.title}"
 
@@ -27,8 +27,8 @@ class DriftVoice(Voice):
         ]
         return [("Change", changes + [f"{each.column} is gone" for each in self.run.ambiguities])]
 
-    def pitch(self) -> Pitch:
-        return Pitch(
+    def pitch(self) -> PullRequestText:
+        return PullRequestText(
             title=f"Repair readers of {self.run.title}",
             aim="Absorb the change where the table is read, so that every consumer keeps the same "
             "columns, in the same order, with the same rows.",

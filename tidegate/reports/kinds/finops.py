@@ -5,17 +5,17 @@ from typing import Any
 
 from rich.filesize import decimal
 
-from tidegate.model.assessments import Check
-from tidegate.model.plans import Plan
-from tidegate.model.prose import Code, Heading, Listing, Prose, paragraph
-from tidegate.model.urns import short_name
+from tidegate.catalog.impact.model import Check
+from tidegate.core.prose import Code, Heading, Listing, Prose, paragraph
+from tidegate.core.urns import short_name
+from tidegate.core.wording import in_utc, listed
+from tidegate.finops.rules import is_retired, retirement_of
 from tidegate.reports import sections
-from tidegate.reports.kinds.voice import Pitch, Rows, Voice
-from tidegate.runs.retirement import is_retired, retirement_of
-from tidegate.wording import in_utc, listed
+from tidegate.reports.kinds.presenter import PullRequestText, Rows, RunPresenter
+from tidegate.runs.plan import Plan
 
 
-class FinOpsVoice(Voice):
+class FinOpsPresenter(RunPresenter):
     def heading(self) -> str:
         return f"Retire {self.run.dataset.table}"
 
@@ -41,8 +41,8 @@ class FinOpsVoice(Voice):
             ]
         return rows
 
-    def pitch(self) -> Pitch:
-        return Pitch(
+    def pitch(self) -> PullRequestText:
+        return PullRequestText(
             title=f"Stop building {self.run.dataset.table}",
             aim="Disable the model, and with it its tests, in every dbt target. Its code stays, "
             "and so does the table.",

@@ -2,23 +2,22 @@
 
 from typing import Any
 
-from tidegate.model.assessments import Check
-from tidegate.model.incidents import Control, Receipt
-from tidegate.model.plans import Plan
-from tidegate.model.prose import Code, Heading, Line, Prose, paragraph
-from tidegate.model.responses import Response, Step
-from tidegate.model.urns import short_name
+from tidegate.catalog.impact.model import Check
+from tidegate.core.prose import Code, Heading, Line, Prose, paragraph
+from tidegate.core.urns import short_name
+from tidegate.core.wording import in_utc
+from tidegate.incident.model import Control, ControlStep, IncidentState, Receipt
+from tidegate.incident.rules import is_held, needs_approval, response_of
 from tidegate.reports import sections
-from tidegate.reports.kinds.voice import Rows, Voice
-from tidegate.runs.incident import is_held, needs_approval, response_of
-from tidegate.wording import in_utc
+from tidegate.reports.kinds.presenter import Rows, RunPresenter
+from tidegate.runs.plan import Plan
 
 _EXPOSED_SHOWN = 15
 
 
-class IncidentVoice(Voice):
+class IncidentPresenter(RunPresenter):
     @property
-    def _response(self) -> Response:
+    def _response(self) -> IncidentState:
         return response_of(self.run)
 
     def heading(self) -> str:
@@ -69,7 +68,7 @@ class IncidentVoice(Voice):
         ends = [f"{end} {in_utc(moment)}" for end, moment in self._response.alarm.window if moment]
         return f", with bad data {' '.join(ends)}" if ends else ""
 
-    def _intent(self, step: Step) -> str:
+    def _intent(self, step: ControlStep) -> str:
         control = step.control
         held = ", once approved" if is_held(self.run, control) else ""
         return f"{_name(control)}: POST {control.endpoint}{held}"

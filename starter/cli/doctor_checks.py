@@ -1,0 +1,263 @@
+"""The checks behind `tidegate doctor`."""
+
+import asyncio
+import re
+import uuid
+from collections.abc import Awaitable
+from typing import Literal
+
+import httpx
+
+from starter.client.definitions import undefined_properties
+from starter.client.launch import require_worker
+from starter.client.runs import open_run_client
+from tidegate.clients.chat.slack import SlackClient
+from tidegate.clients.chat.teams import TeamsClient
+from tidegate.clients.datahub import ABSENT, DataHubClient, DataHubReader
+from tidegate.clients.forges.forge import forge_for
+from tidegate.clients.git.analyzer import git_repository
+from tidegate.clients.http import new_http_client
+from tidegate.clients.jira import JiraClient
+from tidegate.clients.warehouse.validation import check_login
+from tidegate.config import Settings
+from tidegate.config.loading import config_path
+from tidegate.config.settings import RepositorySettings
+from tidegate.core.errors import BadInput, Conflict, SetupError, TidegateError, Unavailable
+from tidegate.core.urns import entity_type
+from tidegate.core.value import Value
+from tidegate.core.wording import count, some_of
+from tidegate.incident.datahub import read_all_playbooks
+from tidegate.incident.grants import plan_controls, unused_grants
+from tidegate.patching.model import PatchRequest
+from tidegate.patching.sql import SqlPatcher
+from tidegate.runs.approval import approver_urns
+from tidegate.store import Store
+from worker.queues import POLLER_LIFETIME, count_workers
+from worker.roles import Role, queues_of
+
+SCRATCH_URN = "urn:li:tag:tidegate-doctor"
+_OUTSIDE_LINEAGE = ("dataFlow", "mlFeatureTable")
+
+
+class Check(Value):
+    name: str
+    status: Literal["ok", "warning", "misconfigured", "unreachable"]
+    detail: str
+
+
+async def diagnose(settings: Settings, *, write: bool) -> list[Check]:
+    async with new_http_client() as http:
+        datahub = DataHubClient(settings.datahub, http)
+        probes = {
+            "DataHub": _datahub(settings, datahub),
+            **({"DataHub writes": _compare_and_set(datahub)} if write else {}),
+            "Temporal": _temporal(settings),
+            "Store": asyncio.to_thread(_store, settings),
+            **{each.name: _repository(settings, each, http) for each in settings.repositories},
+            **({"Jira": JiraClient(settings.jira, http).check()} if settings.jira else {}),
+            **({"Slack": SlackClient(settings.slack, http).check()} if settings.slack else {}),
+            **({"Teams": TeamsClient(settings.teams, http).check()} if settings.teams else {}),
+        }
+        if queue := queues_of(settings.temporal).get(Role.REPOSITORIES):
+            probes["Repository queue"] = _repository_queue(settings, queue)
+        if settings.warehouse:
+            probes["Warehouse"] = asyncio.to_thread(check_login, settings.warehouse)
+        if any(grant.secrets for grant in settings.grants):
+            probes["Grant tokens"] = asyncio.to_thread(_grant_tokens, settings)
+        checks = await asyncio.gather(*(_check(name, probe) for name, probe in probes.items()))
+        if any(check.name == "DataHub" and check.status == "ok" for check in checks):
+            checks += await catalog_notes(settings, datahub)
+    return [*policy_notes(settings), *checks]
+
+
+async def _check(name: str, probe: Awaitable[str]) -> Check:
+    try:
+        return Check(name=name, status="ok", detail=await probe)
+    except TidegateError as error:
+        return _failed(name, error)
+
+
+def _failed(name: str, error: TidegateError) -> Check:
+    if isinstance(error, BadInput):
+        return Check(name=name, status="misconfigured", detail=str(error))
+    return Check(name=name, status="unreachable", detail=str(error))
+
+
+async def catalog_notes(settings: Settings, client: DataHubClient) -> list[Check]:
+    """Where what DataHub holds and what the configuration expects do not fit together."""
+    checks = []
+    for name, probe in (("Properties", _properties), ("Playbooks", _playbooks)):
+        try:
+            summary, worries = await probe(settings, client)
+        except TidegateError as error:
+            checks.append(_failed(name, error))
+            continue
+        warnings = [Check(name=name, status="warning", detail=worry) for worry in worries]
+        checks += warnings or [Check(name=name, status="ok", detail=summary)]
+    return checks
+
+
+async def _properties(settings: Settings, client: DataHubClient) -> tuple[str, list[str]]:
+    missing = [each.qualified_name for each in await undefined_properties(client, settings)]
+    worry = (
+        f"DataHub does not define {some_of(missing, 2)}. Before going live, run `tidegate init "
+        "--datahub` as an administrator, or else the worker's token must be allowed to define them."
+    )
+    return "DataHub defines all of tidegate's structured properties.", [worry] if missing else []
+
+
+async def _playbooks(settings: Settings, client: DataHubClient) -> tuple[str, list[str]]:
+    controls = plan_controls(await read_all_playbooks(client, settings), settings.grants)
+    worries = [
+        f"The playbook on {each.target_urn} ({each.business_action or 'no action'} at "
+        f"{each.endpoint or 'no endpoint'}) would be skipped. {each.objection}"
+        for each in controls
+        if not each.granted
+    ]
+    worries += (
+        f"Lineage never leads to {each.target_urn}, so no incident finds its playbook. Put it on "
+        "the job or feature that reads the data."
+        for each in controls
+        if entity_type(each.target_urn) in _OUTSIDE_LINEAGE
+    )
+    worries += (
+        f"The grant of {grant.business_action} on {grant.target_urn} matches no playbook. Correct "
+        "one of them, or remove the grant."
+        for grant in unused_grants(controls, settings.grants)
+    )
+    return f"{count(len(controls), 'playbook')}, and none lacks a grant.", worries
+
+
+def _grant_tokens(settings: Settings) -> str:
+    for grant in settings.grants:
+        for secret in grant.secrets:
+            secret.require(f"the grant of {grant.business_action} on {grant.target_urn}")
+    return "Each token that a grant names is set."
+
+
+def policy_notes(settings: Settings) -> list[Check]:
+    live = not settings.shadow
+    worries = {
+        "datahub.write_allowlist is empty, so every run is blocked. List the URNs that it may "
+        "write to.": live and not settings.datahub.write_allowlist,
+        "No repository is configured, so nothing can be patched. Add [[repositories]].": (
+            not settings.repositories
+        ),
+        "Only owners in DataHub can approve. Add approval.approvers for unowned datasets.": (
+            not settings.approval.approvers
+        ),
+        "warehouse.allowlist is empty, so nothing is measured. List the relations that may be "
+        "queried.": settings.warehouse is not None and not settings.warehouse.allowlist,
+        "risk.require_validation is set and no warehouse is, so every change is blocked. Add "
+        "[warehouse].": settings.risk.require_validation and settings.warehouse is None,
+        "Teams cards cannot link to the review page. Set service.url.": settings.teams is not None
+        and settings.service.url is None,
+        "A grant names a receipt token, but no run waits for late receipts. Set "
+        "incidents.receipt_wait.": settings.incidents.receipt_wait is None
+        and any(grant.receipt_token for grant in settings.grants),
+    }
+    globs = {
+        "datahub.write_allowlist": settings.datahub.write_allowlist,
+        "watch.scope": settings.watch.scope or (),
+    }
+    worries |= {
+        f"{pattern!r} in {key} matches no dataset. It is a glob over the whole URN, such as "
+        "'urn:li:dataset:(urn:li:dataPlatform:snowflake,shop.*'.": not _fits_a_urn(pattern)
+        for key, patterns in globs.items()
+        for pattern in patterns
+    }
+    mode = "Live mode." if live else "Shadow mode: runs plan everything and write nothing."
+    path = config_path()
+    source = f"From {path}." if path.exists() else f"There is no {path} here, so defaults apply."
+    return [
+        Check(name="Configuration", status="ok", detail=f"{mode} {source}"),
+        *(
+            Check(name="Configuration", status="warning", detail=worry)
+            for worry, applies in worries.items()
+            if applies
+        ),
+    ]
+
+
+def _fits_a_urn(pattern: str) -> bool:
+    """Whether what stands before the first wildcard could begin a dataset's URN."""
+    literal, *wild = re.split(r"[*?\[]", pattern, maxsplit=1)
+    start = "urn:li:dataset:(urn:li:dataPlatform:"
+    return literal.startswith(start) or (bool(wild) and start.startswith(literal))
+
+
+async def _datahub(settings: Settings, client: DataHubClient) -> str:
+    version = await client.server_version()
+    await client.read(SCRATCH_URN, "tagProperties")
+    async for _ in client.relationships(["DownstreamOf"], [SCRATCH_URN]):
+        break
+    await DataHubReader(client, settings.datahub).members(
+        approver_urns(settings.approval.approvers)
+    )
+    return f"{version} at {settings.datahub.url}; aspects and lineage can be read."
+
+
+async def _compare_and_set(client: DataHubClient) -> str:
+    async def write(if_version: int) -> int:
+        value = {"name": "tidegate-doctor", "description": f"Scratch {uuid.uuid4().hex}"}
+        return await client.write(SCRATCH_URN, "tagProperties", value, if_version)
+
+    found = await client.read(SCRATCH_URN, "tagProperties")
+    stale = await write(found.version if found else ABSENT)
+    status = await client.read(SCRATCH_URN, "status")
+    await client.write(
+        SCRATCH_URN, "status", {"removed": True}, status.version if status else ABSENT
+    )
+    await write(stale)
+    try:
+        await write(stale)
+    except Conflict:
+        if await client.read(SCRATCH_URN, "tagProperties", stale):
+            return f"A stale write to the soft-deleted scratch tag {SCRATCH_URN} was refused."
+        raise SetupError(
+            "DataHub keeps no earlier versions of aspects.", "Let its retention keep several."
+        ) from None
+    raise SetupError(
+        "DataHub accepted a write with a stale version, so a write could land twice.",
+        "Upgrade it, or remove the proxy that drops If-Version-Match from request bodies.",
+    )
+
+
+async def _temporal(settings: Settings) -> str:
+    async with open_run_client(settings) as directory:
+        workers = await require_worker(directory, patience=1)
+    return _polled(settings.temporal.task_queue, workers)
+
+
+async def _repository_queue(settings: Settings, queue: str) -> str:
+    async with open_run_client(settings) as directory:
+        if workers := await count_workers(directory.temporal, queue, patience=1, activities=True):
+            return _polled(queue, workers)
+    raise Unavailable(
+        f"No worker is polling the repository queue {queue!r}, so runs stop before they patch.",
+        "Start one with `tidegate worker --role repositories`.",
+    )
+
+
+def _polled(queue: str, workers: int) -> str:
+    return f"{count(workers, 'worker')} polled {queue!r} in the last {POLLER_LIFETIME.seconds} s."
+
+
+def _store(settings: Settings) -> str:
+    database = Store(settings.store_url).database
+    if not database.exists:
+        return f"The first worker here will create {database.name}."
+    database.check()
+    return f"{database.name} opens."
+
+
+async def _repository(
+    settings: Settings, repository: RepositorySettings, http: httpx.AsyncClient
+) -> str:
+    SqlPatcher(PatchRequest(table="any", changes=(), dialect=repository.dialect))
+    forge = forge_for(repository, http)
+    rights = await forge.check()
+    base = await forge.base_branch()
+    if not await asyncio.to_thread(git_repository(forge, settings.data_dir).head, base):
+        raise SetupError(f"It has no branch {base}.", "Push one, or correct its `branch`.")
+    return rights

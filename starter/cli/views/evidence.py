@@ -1,0 +1,150 @@
+"""Obligations and submitted evidence, on a terminal and for programs."""
+
+from collections.abc import Mapping
+from textwrap import indent
+
+from starter.cli.output import print_json, say
+from tidegate.change.evidence.gate import evidence_of, none_demanded
+from tidegate.change.evidence.model import ObligationStatus, ReportSummary
+from tidegate.change.evidence.proposed_tests import proposed_test
+from tidegate.change.evidence.state import EvidenceReport, SubmissionResult
+from tidegate.core.wording import count
+from tidegate.reports.readiness import (
+    binding_lines,
+    status_of_evidence,
+    weighing_status,
+)
+from tidegate.runs.advice import LABEL
+from tidegate.runs.state import Run
+
+_OBLIGATIONS_SHOWN = 40
+_TESTS_SHOWN = 3
+_COLOURS = {"accepted": "green", "failed": "red", "refused": "red"}
+
+
+def gaps_in(dossier: EvidenceReport | None) -> list[ObligationStatus]:
+    return [each for each in dossier.standings if each.status != "met"] if dossier else []
+
+
+def obligations_status(
+    dossier: EvidenceReport | None, drafts: Mapping[str, str] | None = None
+) -> list[dict[str, object]]:
+    if dossier is None:
+        return []
+    return [
+        {
+            **each.obligation.model_dump(),
+            "status": each.status,
+            "revision": dossier.demand.revisions.get(each.obligation.id),
+            "result": each.result,
+            "proposed_test": None
+            if each.status == "met"
+            else proposed_test(each.obligation)._asdict(),
+            **({"draft": drafts.get(each.obligation.asset)} if drafts else {}),
+        }
+        for each in dossier.standings
+    ]
+
+
+def obligation_lines(dossier: EvidenceReport | None) -> list[str]:
+    standings = sorted(dossier.standings if dossier else (), key=lambda each: each.status == "met")
+    lines = [
+        f"{each.status:<8}{_subject(each)}" + (f"  {each.result.test}" if each.result else "")
+        for each in standings[:_OBLIGATIONS_SHOWN]
+    ]
+    rest = len(standings) - len(lines)
+    return [*lines, f"and {rest:,} more"] if rest else lines
+
+
+def print_first_tests(run: Run, dossier: EvidenceReport | None) -> None:
+    gaps = gaps_in(dossier)
+    for gap in gaps[:_TESTS_SHOWN]:
+        _print_gap(gap)
+    if rest := gaps[_TESTS_SHOWN:]:
+        say(f"\nFor {count(len(rest), 'more gap')}: tidegate evidence {run.id}", style="dim")
+
+
+def print_gaps(
+    run: Run,
+    dossier: EvidenceReport | None,
+    drafts: Mapping[str, str],
+    command: SubmissionResult | None,
+    *,
+    as_json: bool,
+) -> None:
+    if as_json:
+        obligations = obligations_status(dossier, drafts)
+        print_json(
+            {
+                "run_id": run.id,
+                **status_of_evidence(run),
+                "obligations": obligations,
+                "command": command,
+            }
+        )
+    elif dossier is None:
+        say(none_demanded(run))
+    else:
+        gaps, total = gaps_in(dossier), len(dossier.standings)
+        say(f"{total - len(gaps):,} of {count(total, 'obligation')} met. Evidence is bound to:")
+        say(indent("\n".join(binding_lines(run)), "  "))
+        if command and (ran := evidence_of(run).last_command):
+            say(f"\nThe last command, {ran.name}: {ran.summary}")
+            say(indent(command.output, "    "), style="dim")
+            for receipt in command.receipts:
+                print_receipt(receipt)
+        for gap in gaps:
+            _print_gap(gap)
+            if draft := drafts.get(gap.obligation.asset):
+                say(f"{LABEL}:", style="dim")
+                say(indent(draft.rstrip(), "    "))
+
+
+def print_weighing(run_id: str, weighing: SubmissionResult | None, *, as_json: bool) -> None:
+    """No weighing means that the submission is queued."""
+    if as_json:
+        print_json(weighing_status(run_id, weighing))
+    elif weighing is None:
+        say("No verdict yet, so it is queued: the run will judge it when a worker gets to it.")
+    elif weighing.refusal:
+        say(f"Refused. {weighing.refusal}", style="red")
+    else:
+        for receipt in weighing.receipts:
+            print_receipt(receipt)
+        if now := weighing.readiness:
+            verdict, colour = ("Ready", "green") if now.ready else ("Not ready", "yellow")
+            say(f"{verdict}: {now} obligations met.", style=colour)
+
+
+def print_receipt(receipt: ReportSummary) -> None:
+    say(f"{receipt.artifact.name}  sha256 {receipt.artifact.sha256[:12]}", style="bold")
+    if not any(receipt.counts.values()):
+        say("  It holds no test.")
+    for ruling, number in receipt.counts.items():
+        remarks = [each for each in receipt.remarks if each.ruling == ruling]
+        for remark in remarks:
+            line = f"  {ruling:<10}{remark.test}  {remark.reason}"
+            say(line.rstrip(), style=_COLOURS.get(ruling, "yellow"))
+        if number > len(remarks):
+            say(f"  {ruling:<10}and {number - len(remarks):,} more", style="dim")
+
+
+def _print_gap(gap: ObligationStatus) -> None:
+    """Where a test exists, a new one is no remedy: it could not clear another's failure."""
+    if result := gap.result:
+        remedy = (
+            "passed for an earlier revision or schema. Run it again."
+            if result.passed
+            else "failed. Only a later pass of that test, or a new revision, clears it."
+        )
+        say(f"\nFor {_subject(gap)}, {result.test} {remedy}", style="bold")
+        if result.detail:
+            say(indent(result.detail, "    "))
+        return
+    test = proposed_test(gap.obligation)
+    say(f"\nA test for {_subject(gap)}, as {test.path}:", style="bold")
+    say(indent(test.text.rstrip(), "    "))
+
+
+def _subject(standing: ObligationStatus) -> str:
+    return f"{standing.obligation.name} ({standing.obligation.field})"

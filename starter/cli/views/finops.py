@@ -1,0 +1,140 @@
+"""A scan as a page, as JSON and as CSV."""
+
+import csv
+import sys
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from shlex import quote
+
+from rich.console import RenderableType
+from rich.filesize import decimal
+
+from starter.cli.output import printable
+from starter.cli.views.layout import plain, print_page
+from tidegate.core.wording import count
+from tidegate.finops.model import Scan, UsageAssessment, UsageVerdict
+
+_HEADINGS: dict[UsageVerdict, tuple[str, str]] = {
+    "candidate": ("Unused", "bold green"),
+    "unknown": ("Unknown", "bold yellow"),
+    "in_use": ("In use", "bold"),
+}
+_CSV_COLUMNS = (
+    "urn",
+    "table",
+    "platform",
+    "verdict",
+    "monthly_cost",
+    "currency",
+    "size_bytes",
+    "observed_days",
+    "owners",
+    "consumers",
+    "after",
+    "reasons",
+)
+_WIDEST_NAME = 60
+
+
+def as_json(scan: Scan, shown: Sequence[UsageAssessment]) -> dict[str, object]:
+    counts = Counter(each.verdict for each in scan.judgements)
+    return {
+        "scanned_at": scan.at,
+        "currency": scan.currency,
+        "counts": {verdict: counts[verdict] for verdict in _HEADINGS},
+        "monthly_saving": _saving(scan),
+        "datasets": [_entry(each) for each in shown],
+    }
+
+
+def print_csv(scan: Scan, shown: Sequence[UsageAssessment]) -> None:
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    writer.writerow(_CSV_COLUMNS)
+    for each in shown:
+        row = _entry(each) | {
+            "currency": scan.currency,
+            "consumers": tuple(consumer.name for consumer in each.consumers),
+            "reasons": " ".join(each.reasons),
+        }
+        writer.writerow(_cell(row[column]) for column in _CSV_COLUMNS)
+
+
+def show(scan: Scan, shown: Sequence[UsageAssessment], most_of_others: int | None) -> None:
+    """Every candidate, and of each other verdict at most `most_of_others`."""
+    print_page(_page(scan, shown, most_of_others))
+
+
+def _entry(each: UsageAssessment) -> dict[str, object]:
+    return {
+        **each.dataset.model_dump(),
+        **each.model_dump(exclude={"dataset"}),
+        "observed_days": each.observed.days if each.observed else 0,
+    }
+
+
+def _cell(value: object) -> object:
+    """A spreadsheet would run text that starts like a formula."""
+    if isinstance(value, tuple):
+        value = " | ".join(value)
+    if not isinstance(value, str):
+        return value
+    text = " ".join(printable(value).split())
+    return f"'{text}" if text.startswith(("=", "+", "-", "@")) else text
+
+
+def _saving(scan: Scan) -> float:
+    return round(sum(each.monthly_cost or 0 for each in scan.candidates), 2)
+
+
+def _page(
+    scan: Scan, shown: Sequence[UsageAssessment], most: int | None
+) -> Iterator[RenderableType]:
+    for verdict, (heading, style) in _HEADINGS.items():
+        section = [each for each in shown if each.verdict == verdict]
+        rows = section if verdict == "candidate" else section[:most]
+        if not rows:
+            continue
+        width = min(max(len(each.dataset.table) for each in rows), _WIDEST_NAME)
+        titles = _figures("Platform", f"{scan.currency}/month", "Size", "Observed")
+        yield plain(f"{f'{heading} ({len(section):,})':<{width + 2}}{titles}", style)
+        for each in rows:
+            yield plain(f"  {each.dataset.table:<{width}}{_figures_of(each)}")
+            for reason in each.reasons if verdict == "candidate" else each.reasons[:1]:
+                yield plain(f"    {reason}", "dim")
+        if left_out := len(section) - len(rows):
+            yield plain(f"  and {left_out:,} more: see --verdict {verdict}", "dim")
+        yield plain("")
+    if scan.judgements and not shown:
+        yield plain("No table passes --verdict and --min-cost. The totals ignore both.")
+    yield plain(_summary(scan), "bold")
+    if first := next((each for each in shown if each.may_retire and not each.deprecated_by), None):
+        yield plain(f"Start with: tidegate finops retire {quote(first.dataset.urn)}", "dim")
+
+
+def _figures_of(each: UsageAssessment) -> str:
+    absent = "view" if each.is_view else "unknown"
+    return _figures(
+        each.dataset.platform,
+        absent if each.monthly_cost is None else f"{each.monthly_cost:,.2f}",
+        absent if each.size_bytes is None else decimal(each.size_bytes),
+        count(each.observed.days, "day") if each.observed else "never",
+    )
+
+
+def _figures(platform: str, cost: str, size: str, observed: str) -> str:
+    return f"  {platform:<10} {cost:>10} {size:>10} {observed:>9}"
+
+
+def _summary(scan: Scan) -> str:
+    if not scan.judgements:
+        return "No dataset matches. Check the filters, finops.scope and finops.exclude."
+    unused = scan.candidates
+    unknown = sum(each.verdict == "unknown" for each in scan.judgements)
+    summary = (
+        f"Of {count(len(scan.judgements), 'table')}: {len(unused):,} unused, {unknown:,} unknown."
+    )
+    if any(each.monthly_cost is not None for each in unused):
+        summary += f" The unused ones cost {_saving(scan):,.2f} {scan.currency} a month."
+    if unpriced := sum(each.monthly_cost is None and not each.is_view for each in unused):
+        summary += f" The cost of {count(unpriced, 'unused table')} is unknown."
+    return summary

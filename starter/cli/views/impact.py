@@ -1,0 +1,117 @@
+"""The answer of `tidegate impact`, as trees for people and as JSON for programs."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from rich.text import Text
+
+from starter.cli.output import console, printable
+from tidegate.catalog.lineage import Consumer, Impact
+from tidegate.catalog.model import Dataset
+from tidegate.core.urns import short_name
+
+_PRECISION_STYLES = {"column": "bold red", "endpoint": "yellow", "dataset": "dim"}
+_PRECISION_MEANINGS = {
+    "column": "every step is a column edge",
+    "endpoint": "the column is known at the end, but a step has no mapping",
+    "dataset": "table level only, so the column may or may not be used",
+}
+_DEEPEST_INDENT = 20
+
+
+@dataclass(frozen=True)
+class Report:
+    dataset: Dataset
+    downstream: Impact
+    upstream: Impact
+
+    def as_json(self) -> dict[str, object]:
+        return {
+            "dataset": self.dataset,
+            "columns": self.downstream.columns,
+            "complete": self.downstream.complete,
+            "gaps": self.downstream.gaps,
+            "consumers": self.downstream.consumers,
+            "unowned": [consumer.urn for consumer in self.downstream.unowned],
+            "removed": self.downstream.removed,
+            "upstreams": self.upstream.consumers,
+            "upstreams_complete": self.upstream.complete,
+            "upstream_gaps": self.upstream.gaps,
+        }
+
+    def show(self) -> None:
+        console().print(Text("\n").join(self._lines()))
+
+    def _lines(self) -> Iterator[Text]:
+        dataset, downstream = self.dataset, self.downstream
+        yield _text(dataset.table, "bold") + _text(f"  {dataset.platform}", "dim")
+        yield from (_text(urn, "dim") for urn in dataset.urns)
+        yield _text(f"Owners: {_names(dataset.owners) or 'none'}")
+        yield from _section("Upstream", self.upstream, precision=False)
+        yield from _section("Downstream", downstream, precision=True)
+        if downstream.columns and downstream.consumers:
+            yield Text()
+            yield _text(f"Precision for {', '.join(downstream.columns)}", "bold")
+            counts = Counter[str](consumer.precision for consumer in downstream.consumers)
+            for precision, meaning in _PRECISION_MEANINGS.items():
+                yield _text(f"{counts[precision]:>5} {precision}: {meaning}")
+        if downstream.unowned:
+            yield Text()
+            yield _text(f"Without an owner: {len(downstream.unowned)}", "bold")
+            yield from (_text("  ") + _label(consumer) for consumer in downstream.unowned)
+
+
+def _section(title: str, impact: Impact, *, precision: bool) -> Iterator[Text]:
+    kinds = Counter(consumer.entity_type for consumer in impact.consumers)
+    counts = [f"{count} {kind}{'s' * (count > 1)}" for kind, count in kinds.most_common()]
+    nothing = "none in DataHub" if impact.complete else "unknown"
+    yield Text()
+    yield _text(f"{title}: {', '.join(counts) or nothing}", "bold")
+    for branch, consumer in _tree(impact.consumers):
+        line = _text(branch, "dim") + _label(consumer)
+        if precision:
+            columns = f": {', '.join(consumer.columns)}" if consumer.columns else ""
+            line += _text(
+                f"  [{consumer.precision}{columns}]", _PRECISION_STYLES[consumer.precision]
+            )
+        yield line + _text(f"  {_names(consumer.owners) or 'no owner'}", "cyan")
+    if impact.removed:
+        yield _text(f"Soft-deleted, so not shown: {_names(impact.removed)}", "dim")
+    for gap in impact.gaps:
+        yield _text(f"This walk is partial; there may be more. {gap}", "yellow")
+
+
+def _tree(consumers: Sequence[Consumer]) -> Iterator[tuple[str, Consumer]]:
+    """Each consumer once, under the last one on its route, with the lines that lead to it."""
+    depths = {consumer.urn: len(consumer.route) for consumer in consumers}
+    children = defaultdict(list)
+    for consumer in sorted(consumers, key=lambda each: (each.name.casefold(), each.urn)):
+        # Routes of different precision can cross; hanging under a shorter one rules out a loop.
+        limit = len(consumer.route)
+        above = (urn for urn in reversed(consumer.route[1:-1]) if depths.get(urn, limit) < limit)
+        children[next(above, None)].append(consumer)
+    # A stack and not recursion, since a chain may be longer than Python's recursion limit.
+    stack = [("", consumer) for consumer in reversed(children[None])]
+    last = {group[-1].urn for group in children.values() if group}
+    while stack:
+        indent, consumer = stack.pop()
+        yield indent + ("└─ " if consumer.urn in last else "├─ "), consumer
+        deeper = indent + ("   " if consumer.urn in last else "│  ")
+        stack += (
+            (deeper[: 3 * _DEEPEST_INDENT], each) for each in reversed(children[consumer.urn])
+        )
+
+
+def _label(consumer: Consumer) -> Text:
+    kind = f"{consumer.platform} {consumer.entity_type}".strip()
+    ghost = ", named by lineage but not in DataHub" if consumer.ghost else ""
+    return _text(consumer.name) + _text(f"  ({kind}{ghost})", "dim")
+
+
+def _names(urns: Sequence[str]) -> str:
+    return ", ".join(map(short_name, urns))
+
+
+def _text(content: str, style: str = "") -> Text:
+    return Text.assemble((printable(content).replace("\n", "\\n"), style))

@@ -1,0 +1,192 @@
+"""A run on a terminal."""
+
+from collections.abc import Sequence
+
+from rich.table import Table
+from rich.text import Text
+
+from starter.cli.output import Exit, console, note, print_json, printable, say
+from starter.cli.views import evidence
+from starter.client.runs import RunClient
+from tidegate.change.evidence.gate import evidence_of, is_ready
+from tidegate.change.evidence.state import EvidenceReport
+from tidegate.core.errors import TidegateError
+from tidegate.core.urns import page_url, short_name
+from tidegate.core.wording import count
+from tidegate.reports.awaiting import awaits_approval
+from tidegate.reports.kinds import presenter_of
+from tidegate.reports.progress import headline
+from tidegate.reports.sections import pull_request_state
+from tidegate.reports.status import status_of
+from tidegate.runs.approval import is_void
+from tidegate.runs.keys import document_urn
+from tidegate.runs.plan import RunFinding
+from tidegate.runs.state import Run, State
+
+_COLOURS = {
+    State.COMPLETED: "green",
+    State.COMPLETED_WITH_ISSUES: "yellow",
+    State.WAITING: "cyan",
+    State.BLOCKED: "red",
+    State.FAILED: "red",
+}
+
+
+def exit_status(run: Run) -> Exit:
+    return {State.COMPLETED: Exit.FINE, State.FAILED: Exit.FAILURE}.get(
+        run.state, Exit.NEEDS_PERSON
+    )
+
+
+def report(
+    directory: RunClient, run: Run, *, as_json: bool, next_steps: bool = True, **more: object
+) -> None:
+    findings, dossier = _findings(directory, run), _dossier(directory, run)
+    if as_json:
+        obligations = {"obligations": evidence.obligations_status(dossier)}
+        print_json(status_of(run, findings) | obligations | more)
+        return
+    state = Text(run.state, style=f"bold {_COLOURS.get(run.state, '')}")
+    console().print(Text.assemble((run.id, "bold"), "  ", state))
+    say(headline(run), style="red" if run.trouble else None)
+    say()
+    for label, lines in _rows(run, findings, dossier):
+        for index, line in enumerate(lines):
+            heading = f"  {label if index == 0 else '':<14}"
+            console().print(Text.assemble((heading, "dim"), printable(line)))
+    if next_steps and not run.state.is_end:
+        evidence.print_first_tests(run, dossier)
+    if next_steps and (steps := _next_steps(run)):
+        say("\n" + "\n".join(steps))
+
+
+def print_edits(directory: RunClient, run: Run) -> None:
+    from starter.cli.views.diff import print_diff
+    from starter.client.details import load_details
+
+    details = load_details(directory.store, run)
+    examinations = details.examinations if details else {}
+    if not any(each.report.patched for each in examinations.values()):
+        note("The plan holds no edits." if details else "The run has no plan.")
+    for repository, examination in examinations.items():
+        if examination.report.patched:
+            note(f"\nEdits in {repository}", style="bold")
+            print_diff(examination.report.patched)
+        if (verification := examination.verification) and not verification.passed:
+            note(f"{verification.summary}\n{verification.output}", style="red")
+
+
+def print_list(runs: Sequence[Run]) -> None:
+    table = Table(box=None, pad_edge=False, header_style="dim")
+    table.add_column("Run", no_wrap=True, min_width=max(len(run.id) for run in runs))
+    table.add_column("State", no_wrap=True, min_width=max(len(run.state) for run in runs))
+    table.add_column("Started")
+    table.add_column("About", overflow="fold")
+    for run in runs:
+        state = Text(run.state, style="red" if run.trouble else _COLOURS.get(run.state, ""))
+        started = f"{run.started_at.astimezone():%Y-%m-%d %H:%M}"
+        table.add_row(run.id, state, started, Text(printable(run.title)))
+    console().print(table, soft_wrap=False, crop=False)
+
+
+def _findings(directory: RunClient, run: Run) -> Sequence[RunFinding]:
+    if run.plan is None or run.plan.open_findings == len(run.plan.first_findings):
+        return run.plan.first_findings if run.plan else ()
+    from starter.client.details import load_details
+
+    try:
+        details = load_details(directory.store, run)
+    except TidegateError as error:
+        note(f"Only the first of {run.plan.open_findings} findings are shown. {error}")
+        details = None
+    return details.plan.findings if details else run.plan.first_findings
+
+
+def _dossier(directory: RunClient, run: Run) -> EvidenceReport | None:
+    if evidence_of(run).coverage is None:
+        return None
+    from starter.client.details import load_dossier
+
+    try:
+        return load_dossier(directory.store, run)
+    except TidegateError as error:
+        note(f"The obligations cannot be listed. {error}")
+        return None
+
+
+def _rows(
+    run: Run, findings: Sequence[RunFinding], dossier: EvidenceReport | None
+) -> list[tuple[str, list[str]]]:
+    ui, record = run.policy.datahub_ui, document_urn(run.id)
+    return [
+        ("Dataset", [run.dataset.table]),
+        *presenter_of(run).rows(),
+        ("Obligations", evidence.obligation_lines(dossier)),
+        ("Plan", _plan(run)),
+        (
+            "Pull request",
+            [
+                f"{each.pull_request.url}  {pull_request_state(each)}"
+                for each in run.all_proposals
+                if each.pull_request
+            ],
+        ),
+        ("Ticket", [run.ticket.url] if run.ticket else []),
+        *((f"Not in {place}", [why]) for place, why in run.chat_faults.items()),
+        ("Findings", [f"{each.id}  {each.place}  {each.reason}" for each in findings]),
+        ("Decisions", _decisions(run)),
+        ("Record", [page_url(ui, record) if ui else record] if run.recorded else []),
+        ("Temporal", [run.temporal_url] if run.temporal_url else []),
+    ]
+
+
+def _plan(run: Run) -> list[str]:
+    if run.plan is None:
+        return []
+    partial = "" if run.plan.lineage_complete else ", from a partial walk"
+    unowned = f", {run.plan.unowned} unowned" if run.plan.unowned else ""
+    consumers = count(run.plan.consumers, "downstream asset")
+    return [
+        f"{run.plan.digest[:12]}  {consumers}{unowned}{partial}",
+        *(
+            f"{each.repository}: {count(analysis.files_to_patch, 'file')} patched, "
+            f"{analysis.files_for_people} for a person, at {analysis.commit[:8]}"
+            for each in run.proposals
+            for analysis in [each.offered or each.latest]
+            if analysis.broken or not run.migration
+        ),
+    ]
+
+
+def _decisions(run: Run) -> list[str]:
+    lines = []
+    for verdict in run.verdicts:
+        result = f"refused: {verdict.refusal}" if verdict.refusal else "accepted"
+        if is_void(run, verdict):
+            result = "void, because the plan has changed"
+        who = short_name(verdict.message.principal) or "nobody"
+        lines.append(f"{verdict.action} by {who}: {result}")
+    return lines
+
+
+def _next_steps(run: Run) -> list[str]:
+    if run.trouble and not run.state.is_end:
+        return [
+            "Mend that where the worker runs; a new variable or setting needs its restart.",
+            f"The run then goes on by itself: tidegate show {run.id}",
+        ]
+    unpublished = run.shadow or run.state == State.BLOCKED
+    if run.plan and unpublished and any(each.latest.offer for each in run.proposals):
+        return [f"Read the edits:  tidegate show {run.id} --diff"]
+    if run.state != State.WAITING or run.plan is None:
+        return []
+    steps = []
+    if any(each.latest.files_to_patch for each in run.proposals):
+        steps.append(f"Read the edits:  tidegate show {run.id} --diff")
+    if awaits_approval(run):
+        steps.append(f"Approve:         tidegate approve {run.id} --plan {run.plan.digest[:12]}")
+    if not is_ready(run):
+        steps.append(f"Give evidence:   tidegate evidence {run.id} FILE...")
+    if run.plan.open_findings:
+        steps.append(f"Waive a finding: tidegate waive {run.id} FINDING --reason WHY")
+    return steps

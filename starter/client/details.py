@@ -1,0 +1,69 @@
+"""The parts of a run that only the store holds."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from tidegate.change.analysis import ChangeAnalysis
+from tidegate.change.evidence.gate import evidence_of
+from tidegate.change.evidence.state import EvidenceReport, SubmissionResult
+from tidegate.config import Settings
+from tidegate.core.errors import SetupError
+from tidegate.runs.plan import Plan
+from tidegate.runs.planning import planned_analysis
+from tidegate.runs.repo_change import RepoAnalysis
+from tidegate.runs.state import Run
+from tidegate.store import Store
+
+
+@dataclass(frozen=True)
+class Details:
+    plan: Plan
+    examinations: Mapping[str, RepoAnalysis]
+    """By repository: the one behind its pull request, or else the latest."""
+
+
+def open_store(settings: Settings) -> Store:
+    return existing(Store(settings.store_url))
+
+
+def existing(store: Store) -> Store:
+    """The workers' store. Unlike a worker, a reader never creates one."""
+    if not store.database.exists:
+        raise SetupError(
+            f"There is no store at {store.database.name}.",
+            "Run this beside the worker, or point store.url at the workers' database.",
+        )
+    return store
+
+
+def load_dossier(store: Store, run: Run) -> EvidenceReport | None:
+    """None unless the phase in hand demands evidence."""
+    coverage = evidence_of(run).coverage
+    return existing(store).blobs.get(coverage.dossier, EvidenceReport) if coverage else None
+
+
+def load_command_weighing(store: Store, run: Run) -> SubmissionResult | None:
+    """What became of the reports of the last command that the run was allowed."""
+    ran = evidence_of(run).last_command
+    return (
+        existing(store).blobs.get(ran.weighing, SubmissionResult) if ran and ran.weighing else None
+    )
+
+
+def load_details(store: Store, run: Run) -> Details | None:
+    """None while the run has no plan."""
+    if run.plan is None:
+        return None
+    blobs = existing(store).blobs
+    plan = blobs.get(run.plan.address, Plan)
+    if run.migration and run.migration.blocks and not run.published:
+        packages = blobs.get(run.migration.outlook.appraisal, ChangeAnalysis).packages
+        return Details(plan, {name: RepoAnalysis(report=e.report) for name, e in packages.items()})
+    analyses = {each.repository: planned_analysis(each) or each.latest for each in run.proposals}
+    return Details(
+        plan,
+        {
+            name: blobs.get(analysis.examination, RepoAnalysis)
+            for name, analysis in analyses.items()
+        },
+    )

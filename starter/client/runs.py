@@ -1,0 +1,177 @@
+"""Finds runs: in Temporal while it remembers them, then in the store and in DataHub."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import TYPE_CHECKING, get_args
+
+from temporalio.client import Client, WorkflowExecution, WorkflowExecutionStatus
+from temporalio.service import RPCError
+
+from tidegate.catalog.model import Dataset
+from tidegate.clients.datahub import DataHubClient, DataHubReader
+from tidegate.clients.datahub.decisions import read_record, records_of
+from tidegate.clients.http import new_http_client
+from tidegate.config import Settings
+from tidegate.core.errors import BadInput, did_you_mean
+from tidegate.runs.decisions.done_mark import RunRecord
+from tidegate.runs.keys import Kind, RunKey, document_urn, is_run_id, name_in_ids
+from tidegate.runs.state import MEMO_KEY, Ending, Run, RunRequest, State
+from worker.connection import connect, explained_failures, is_unknown_workflow
+from worker.encryption import Undecryptable
+
+if TYPE_CHECKING:
+    from tidegate.store import Store
+
+_UNFINISHED = (WorkflowExecutionStatus.RUNNING, WorkflowExecutionStatus.CONTINUED_AS_NEW)
+_OPEN = "ExecutionStatus = 'Running'"
+_LATEST_EXECUTION = "ExecutionStatus != 'ContinuedAsNew'"
+_RECORDS_PROBED = 50
+_OPEN_RUNS_SEARCHED = 5000
+
+
+class RunClient:
+    """Nothing here needs a worker."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        temporal: Client,
+        datahub: DataHubClient,
+        store: "Store | None" = None,
+    ) -> None:
+        self.settings = settings
+        self.temporal = temporal
+        self.datahub = datahub
+        self.catalog = DataHubReader(datahub, settings.datahub)
+        self._store = store
+
+    @property
+    def store(self) -> "Store":
+        """It may not exist on this machine."""
+        if self._store is None:
+            from tidegate.store import Store  # slow to import, and seldom needed
+
+            self._store = Store(self.settings.store_url)
+        return self._store
+
+    async def signal(self, run_id: str, name: str, *arguments: object) -> bool:
+        """False if the run has ended, or Temporal does not know it."""
+        try:
+            await self.temporal.get_workflow_handle(run_id).signal(name, args=arguments)
+        except RPCError as error:
+            if is_unknown_workflow(error):
+                return False
+            raise
+        return True
+
+    async def find(self, run_id: str) -> Run | None:
+        """The run as Temporal has it."""
+        if not is_run_id(run_id):
+            return None
+        try:
+            return await _run_of(await self.temporal.get_workflow_handle(run_id).describe())
+        except RPCError as error:
+            if is_unknown_workflow(error):
+                return None
+            raise
+
+    async def get(self, run_id: str) -> Run:
+        if run := await self.find(run_id) or await asyncio.to_thread(self._saved, run_id):
+            return run
+        known = [run.id for run in await self.recent(200)]
+        raise BadInput(
+            f"There is no run {run_id[:200]!r}.",
+            did_you_mean(run_id, known, "`tidegate runs` lists them."),
+        )
+
+    async def state_of(self, run_id: str) -> State | None:
+        """None if no such run was ever started, as far as Temporal and DataHub know."""
+        found = await self.find(run_id) or await read_record(self.datahub, run_id)
+        return found.state if found else None
+
+    async def latest_attempt(self, key: RunKey) -> int:
+        """The highest attempt that Temporal lists or DataHub has a record of; 0 if there is none.
+
+        Counting up from 1 would stop at a gap: an attempt that was blocked or terminated leaves
+        no record, and Temporal forgets it while a later one is still open or done.
+        """
+        listed = self.temporal.list_workflows(f"WorkflowId STARTS_WITH '{key.run_id()}'")
+        latest = max([key.attempt_of(each.id) or 0 async for each in listed], default=0)
+        while True:
+            attempts = range(latest + 1, latest + 1 + _RECORDS_PROBED)
+            records = {document_urn(key.run_id(attempt)): attempt for attempt in attempts}
+            found = await self.datahub.read_many(dict.fromkeys(records, ("documentInfo",)))
+            recorded = [records[urn] for urn, aspects in found.items() if aspects]
+            if not recorded:
+                return latest
+            latest = max(recorded)
+
+    async def recent(self, limit: int, *, open_only: bool = False) -> list[Run]:
+        return await self._listed(_OPEN if open_only else _LATEST_EXECUTION, limit)
+
+    async def open_runs(self) -> list[Run]:
+        """Live ones only."""
+        return [run for run in await self._listed(_OPEN, _OPEN_RUNS_SEARCHED) if not run.shadow]
+
+    async def open_runs_on(self, urn: str, table: str, kind: Kind | None = None) -> list[Run]:
+        """Live ones only. Asked for by their ids, so that other tables' runs cost nothing."""
+        ids = " OR ".join(
+            f"WorkflowId STARTS_WITH '{each}-{name_in_ids(table)}-'"
+            for each in ([kind] if kind else get_args(Kind))
+        )
+        namesakes = await self._listed(f"{_OPEN} AND ({ids})", _OPEN_RUNS_SEARCHED)
+        return [run for run in namesakes if run.dataset.urn == urn]
+
+    async def rivals_of(self, request: RunRequest) -> list[Run]:
+        """Open runs for other sets of changes that touch some of the same columns."""
+        if request.key.shadow:
+            return []
+        columns = {change.column.casefold() for change in request.changes}
+        others = await self.open_runs_on(request.dataset_urn, request.table)
+        return [run for run in others if run.key != request.key and run.columns & columns]
+
+    async def records_of(self, dataset: Dataset) -> list[RunRecord]:
+        return await records_of(self.datahub, dataset)
+
+    async def _listed(self, condition: str, limit: int) -> list[Run]:
+        kinds = ", ".join(f"'{each}'" for each in get_args(Kind))
+        query = f"WorkflowType IN ({kinds}) AND {condition}"
+        runs: dict[str, Run] = {}
+        async for execution in self.temporal.list_workflows(query, page_size=100):
+            if execution.task_queue in ("", self.settings.temporal.task_queue) and (
+                run := await _run_of(execution)
+            ):
+                runs.setdefault(run.id, run)
+                if len(runs) == limit:
+                    break
+        return sorted(runs.values(), key=lambda run: run.started_at, reverse=True)
+
+    def _saved(self, run_id: str) -> Run | None:
+        run = self.store.journal.run(run_id) if self.store.database.exists else None
+        if run is None or run.state.is_end:
+            return run
+        return _cut_off(run, f"Temporal no longer knows it, and it was last seen {run.state}.")
+
+
+async def _run_of(execution: WorkflowExecution) -> Run | None:
+    try:
+        run: Run | None = await execution.memo_value(MEMO_KEY, None, type_hint=Run)
+    except Undecryptable as error:
+        raise Undecryptable(f"The run {execution.id} cannot be read.", str(error)) from None
+    if run is None or run.state.is_end or execution.status in _UNFINISHED:
+        return run
+    how = execution.status.name.lower().replace("_", " ") if execution.status else "closed"
+    return _cut_off(run, f"Temporal says that it was {how}, so it did not tidy up.")
+
+
+def _cut_off(run: Run, reason: str) -> Run:
+    return run.replace(state=State.FAILED, ending=Ending(state=State.FAILED, reason=reason))
+
+
+@asynccontextmanager
+async def open_run_client(settings: Settings) -> AsyncIterator[RunClient]:
+    with explained_failures():
+        async with new_http_client() as http:
+            temporal = await connect(settings)
+            yield RunClient(settings, temporal, DataHubClient(settings.datahub, http))

@@ -1,0 +1,88 @@
+"""Which events of DataHub's change log are worth a look."""
+
+import json
+from contextlib import suppress
+from datetime import datetime
+from typing import Any
+
+from tidegate.catalog.assets import columns_of
+from tidegate.config import Settings
+from tidegate.core.errors import BadInput
+from tidegate.core.urns import parse_dataset
+from tidegate.incident.reporting import endangered
+from tidegate.runs.triggers import PendingTrigger
+
+Json = dict[str, Any]
+_AVRO_BRANCHES = ("string", "com.linkedin.")
+
+
+def cues_in(text: str, settings: Settings, now: datetime) -> list[PendingTrigger]:
+    """`text` is one MetadataChangeLog as Avro JSON. Raises BadInput if it cannot be read."""
+    try:
+        event = _fields(json.loads(text))
+        if event["changeType"] in ("DELETE", "RESTATE"):
+            return []
+        if event.get("aspectName") == "schemaMetadata":
+            return _schema_cues(event, settings, now)
+        if event.get("aspectName") == "incidentInfo":
+            return _incident_cues(event, settings, now)
+    except (AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
+        raise BadInput(
+            f"An event of the change log cannot be read ({type(error).__name__}).",
+            "The sweep finds whatever it was about.",
+        ) from None
+    return []
+
+
+def _schema_cues(event: Json, settings: Settings, now: datetime) -> list[PendingTrigger]:
+    """An addition breaks nothing, but it may bring back a column that an open run is about."""
+    before, after = _aspect(event, "previousAspectValue"), _aspect(event, "aspect")
+    if not parse_dataset(event["entityUrn"]) or not before or _shape(before) == _shape(after):
+        return []
+    version = int(_fields(event["systemMetadata"])["version"])
+    cue = PendingTrigger(
+        dataset=event["entityUrn"],
+        noticed_at=now,
+        due_at=now + settings.watch.quiet,
+        first_version=version,
+        last_version=version,
+    )
+    return [cue]
+
+
+def _incident_cues(event: Json, settings: Settings, now: datetime) -> list[PendingTrigger]:
+    # DataHub stamps the event with whoever it authenticated. The aspect says what its writer likes.
+    urn, actor = event["entityUrn"], (event.get("created") or {}).get("actor")
+    if actor == settings.datahub.actor:
+        return []
+    before = endangered(urn, _aspect(event, "previousAspectValue"))
+    return [
+        PendingTrigger(dataset=dataset, noticed_at=now, due_at=now, incident=urn, actor=actor)
+        for dataset in sorted(endangered(urn, _aspect(event, "aspect")) - before)
+    ]
+
+
+def _shape(schema: Json) -> dict[str, str]:
+    return {column.name: column.type for column in columns_of(schema)}
+
+
+def _fields(record: Json) -> Json:
+    """Avro wraps each optional value in the name of its type."""
+    fields = dict(record)
+    for name, value in record.items():
+        if isinstance(value, dict) and len(value) == 1:
+            [(branch, inner)] = value.items()
+            if branch.startswith(_AVRO_BRANCHES):
+                fields[name] = inner
+    return fields
+
+
+def _aspect(event: Json, field: str) -> Json:
+    if not event.get(field):
+        return {}
+    text = event[field]["value"]
+    # Avro writes a character for each byte; the Actions framework has decoded them already.
+    with suppress(UnicodeError):
+        text = text.encode("latin-1").decode()
+    aspect: Json = json.loads(text)
+    return aspect

@@ -1,0 +1,105 @@
+"""Which DataHub user an account stands for, and what the forge and Jira say that it did."""
+
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from pydantic import ValidationError
+
+from tidegate.clients.datahub import DataHubClient
+from tidegate.clients.datahub.identities import identify
+from tidegate.clients.forges.gitea import Gitea
+from tidegate.clients.http import new_http_client
+from tidegate.clients.jira import JiraClient
+from tidegate.config.identities import IdentitySettings
+from tidegate.config.settings import DataHubSettings, JiraSettings, RepositorySettings
+from tidegate.core.errors import SetupError
+from tidegate.core.prose import paragraph
+
+
+@pytest.fixture
+async def http():
+    async with new_http_client() as http:
+        yield http
+
+
+async def test_an_account_is_known_by_the_table_or_by_one_users_address(datahub, http, monkeypatch):
+    monkeypatch.setenv("DATAHUB_GMS_TOKEN", datahub.token or "")
+    client = DataHubClient(DataHubSettings(url=datahub.url), http)
+    ada, twin, editor = (datahub.unique(name) for name in ("ada", "twin", "editor"))
+    urn = datahub.user(ada)
+    datahub.user(twin)
+    datahub.user(f"{twin}-2", email=f"{twin.upper()}@example.com")
+    datahub.user(editor, corpUserEditableInfo={"email": f"{editor}@elsewhere.example"})
+
+    async def who(service, account, email, **settings):
+        identities = IdentitySettings(gitea={"Listed": "grace"}, **settings)
+        return await identify(client, identities, service, account, email)
+
+    assert await who("gitea", "listed", f"{ada}@example.com") == "urn:li:corpuser:grace"
+    assert await who("github", "listed", None) is None
+    assert await who("slack", "U1", f"{ada.upper()}@Example.com") == urn
+    assert await who("slack", "U1", f"{ada}@example.com", by_email=False) is None
+    assert await who("sso", ada, None) is None
+    assert await who("sso", ada, f"{ada}@example.co") is None
+    assert await who("sso", twin, f"{twin}@example.com") is None
+    assert await who("sso", editor, f"{editor}@elsewhere.example") is None
+
+
+@pytest.mark.parametrize(
+    "table", [{"a": "urn:li:corpGroup:all"}, {"a": " "}, {"": "ada"}, {"a": "ada", "A": "grace"}]
+)
+def test_an_account_maps_to_exactly_one_user(table):
+    with pytest.raises(ValidationError, match="account"):
+        IdentitySettings(slack=table)
+
+
+def test_one_status_cannot_both_approve_and_reject():
+    jira = {"url": "https://jira.example", "project": "D", "deployment": "datacenter"}
+    with pytest.raises(ValidationError, match="different statuses"):
+        JiraSettings(**jira, approve_status="Done", reject_status="done")
+
+
+async def test_only_a_persons_last_verdict_on_the_current_code_approves(gitea, http, monkeypatch):
+    monkeypatch.setenv("GITEA_TOKEN", gitea.token)
+    monkeypatch.setattr("tidegate.clients.forges.gitea._PAGE_SIZE", 2)
+    name = gitea.create_repository({"a.sql": "select 1"})
+    head = gitea.commit(name, {"a.sql": "select 2"}, new_branch="fix")
+    forge = Gitea(RepositorySettings(name=name, url=gitea.url), http)
+    number = (await forge.create_pull_request("fix", "main", "Fix", (paragraph("Why"),))).number
+
+    gitea.review(name, number)
+    gitea.review(name, number, "REQUEST_CHANGES")
+    assert await forge.approving_reviews(number) == ()
+    approval = gitea.review(name, number)
+    gitea.review(name, number, "COMMENT")
+    [review] = await forge.approving_reviews(number)
+    assert (review.id, review.account, review.commit) == (approval, gitea.human, head)
+
+    dismissal = f"/repos/{name}/pulls/{number}/reviews/{approval}/dismissals"
+    gitea.call("POST", dismissal, json={"message": "Not yet."})
+    assert await forge.approving_reviews(number) == ()
+    assert await forge.verified_email(gitea.human) == f"{gitea.human}@example.com"
+    assert await forge.verified_email("nobody-at-all") is None
+
+
+@pytest.mark.parametrize("jira", ["cloud", "datacenter"], indirect=True)
+async def test_the_changelog_says_who_moved_a_ticket(jira, http, monkeypatch):
+    monkeypatch.setattr("tidegate.clients.jira.api._PAGE_SIZE", 2)
+    client = JiraClient(jira.settings, http)
+    ticket = await client.create_ticket("tg-1", "Fix", (paragraph("Why"),))
+    jira.move("In Progress", "ada", "ada@example.com")
+    jira.move("To Do", "")  # by nobody, as after an import
+    jira.move("Done", "grace")
+
+    first, last = await client.transitions(ticket.id)
+
+    verified = "ada@example.com" if jira.tracker.cloud else None
+    assert (first.status, first.account, first.email) == ("In Progress", "ada", verified)
+    assert (last.status, last.account, last.email) == ("Done", "grace", None)
+    assert abs(datetime.now(UTC) - last.at) < timedelta(minutes=5)
+
+
+async def test_a_misspelt_status_is_found_before_a_run_waits_for_it(jira, http):
+    settings = jira.settings.model_copy(update={"approve_status": "In Progres"})
+    with pytest.raises(SetupError, match=r"approve_status.*In Progress"):
+        await JiraClient(settings, http).check()

@@ -1,0 +1,147 @@
+"""Whatever a release left in Temporal and in its store opens whole in today's code."""
+
+import json
+import lzma
+import sqlite3
+import zlib
+from contextlib import closing
+from typing import get_type_hints
+
+import pytest
+from pydantic import TypeAdapter
+from pydantic_core import to_jsonable_python
+from temporalio.contrib.pydantic import pydantic_data_converter
+from temporalio.worker import Replayer, UnsandboxedWorkflowRunner
+from temporalio.workflow import NondeterminismError
+
+from tests.replay.releases import releases
+from tidegate.reports.status import status_of
+from tidegate.runs.audit import first_fault
+from tidegate.runs.state import MEMO_KEY, Run
+from tidegate.store import Store
+from worker import wiring
+
+each_release = pytest.mark.parametrize("release", releases(), ids=lambda each: each.version)
+
+
+def lost(stored, read, place=""):
+    """Where `read` lacks something of `stored`. New fields are no loss."""
+    if isinstance(stored, dict) and isinstance(read, dict):
+        pairs = [(key, value, read.get(key, "(missing)")) for key, value in stored.items()]
+    elif isinstance(stored, list) and isinstance(read, list) and len(stored) == len(read):
+        pairs = zip(range(len(read)), stored, read, strict=True)
+    else:
+        return [] if stored == read else [place]
+    return [each for key, old, new in pairs for each in lost(old, new, f"{place}/{key}")]
+
+
+def reopened(kind, data):
+    adapter = TypeAdapter(kind)
+    value = adapter.validate_json(data)
+    assert lost(json.loads(data), json.loads(adapter.dump_json(value))) == [], kind
+    return value
+
+
+def replayer(runner):
+    return Replayer(
+        workflows=wiring.WORKFLOWS, workflow_runner=runner, data_converter=pydantic_data_converter
+    )
+
+
+@each_release
+async def test_every_history_replays(release):
+    names = list(release.manifest["histories"])
+
+    async def histories():
+        for name in names:
+            yield release.history(name)
+
+    runner = wiring.workflow_runner()
+    async with replayer(runner).workflow_replay_iterator(histories()) as results:
+        failures = [each.replay_failure async for each in results]
+
+    assert dict(zip(names, failures, strict=True)) == dict.fromkeys(names)
+
+
+async def test_a_step_taken_out_of_a_workflow_fails_the_replay(monkeypatch):
+    async def no_ticket(_context):
+        pass
+
+    monkeypatch.setattr("workflows.steps.ticket.open_ticket", no_ticket)
+    history = releases()[-1].history("drift-in-doubt")
+    with pytest.raises(NondeterminismError):
+        await replayer(UnsandboxedWorkflowRunner()).replay_workflow(history)
+
+
+@each_release
+def test_a_parked_run_still_shows_what_it_waits_for(release):
+    for name, recorded in release.manifest["histories"].items():
+        if recorded["status"] is None:
+            continue
+        memos = [
+            memo.fields[MEMO_KEY].data
+            for event in release.history(name).events
+            for memo in (
+                event.workflow_execution_started_event_attributes.memo,
+                event.workflow_properties_modified_event_attributes.upserted_memo,
+            )
+            if MEMO_KEY in memo.fields
+        ]
+        status = to_jsonable_python(status_of(reopened(Run, memos[-1])))
+        assert lost(recorded["status"], status) == [], name
+
+
+@each_release
+def test_an_activity_that_the_release_queued_can_still_be_run(release):
+    methods = {
+        name: method
+        for value in vars(wiring).values()
+        if isinstance(value, type) and value.__name__.endswith("Activities")
+        for name, method in vars(value).items()
+    }
+    queued = {
+        (scheduled.activity_type.name, payload.data)
+        for name in release.manifest["histories"]
+        for event in release.history(name).events
+        for scheduled in [event.activity_task_scheduled_event_attributes]
+        for payload in scheduled.input.payloads
+    }
+    assert len({name for name, _ in queued}) > 40
+    for name, data in queued:
+        reopened(next(iter(get_type_hints(methods[name]).values())), data)
+
+
+@each_release
+def test_the_store_opens_whole(release, tmp_path):
+    path = tmp_path / "store.db"
+    path.write_bytes(lzma.decompress(release.store.read_bytes()))
+    before = rows_in(path)
+
+    store = Store(f"sqlite:///{path}")
+    with closing(store.database):
+        for row in before["runs"]:
+            assert store.journal.run(row["run_id"]) == reopened(Run, row["run"])
+            assert first_fault(store.journal.export(row["run_id"]), {}) is None
+        for row in before["blobs"]:
+            kind = release.blob_class(row["address"])
+            value = reopened(kind, zlib.decompress(row["deflated"]))
+            assert store.blobs.get(row["address"], kind) == value
+        for row in before["effects"]:
+            assert store.ledger.get(row["key"]).version == row["version"]
+        for secret, principal in release.manifest["tokens"].items():
+            assert store.tokens.by_secret(secret).principal == principal
+        assert len(store.lessons.entries()) == len(before["lessons"])
+
+    assert all(before[table] for table in ("runs", "blobs", "effects", "lessons", "tokens"))
+    assert lost(before, rows_in(path)) == []
+
+
+def rows_in(path):
+    with closing(sqlite3.connect(path)) as database:
+        database.row_factory = sqlite3.Row
+        tables = database.execute("select name from sqlite_master where type = 'table'").fetchall()
+        return {
+            name: [dict(row) for row in database.execute(f"select * from {name} order by 1")]
+            for [name] in tables
+            if name != "alembic_version"
+        }

@@ -1,0 +1,116 @@
+"""Tables that plain SQL builds, or that nothing builds. DuckDB runs what is generated."""
+
+import duckdb
+import pytest
+
+from tests.unit.change.migration.repositories import findings, merge, request
+from tests.unit.patching.folders import write
+from tidegate.change.migration.package import edit_phase, statements
+
+TABLE = "create table orders (\n    id integer,\n    amount integer,\n    status text\n);\n"
+ROWS = "insert into orders values (1, 5, 'new'), (2, null, 'paid');\n"
+VIEW = "create view orders as select 1 as id, 5 as amount, 'new' as status;\n"
+
+
+def result(warehouse, table):
+    relation = warehouse.sql(f"from {table} order by all")
+    return relation.columns, relation.fetchall()
+
+
+@pytest.mark.parametrize("definition", [TABLE + ROWS, VIEW])
+@pytest.mark.parametrize(
+    ("name", "following"),
+    [
+        ("db/migrations/{:03}_step.sql", "db/migrations/010_pin_orders_amount_to_total.sql"),
+        ("sql/V{}__step.sql", "sql/V10__pin_orders_amount_to_total.sql"),
+        ("db/{:04}_step.up.sql", "db/0010_pin_orders_amount_to_total.up.sql"),
+    ],
+)
+def test_numbered_migrations_are_followed_and_never_edited(tmp_path, definition, name, following):
+    applied = {
+        name.format(1): definition,
+        name.format(9): "create view copy as select * from orders;",
+    }
+    write(tmp_path, applied)
+    warehouse = duckdb.connect()
+    warehouse.execute("\n".join(applied.values()))
+    before, written = result(warehouse, "copy"), []
+    for phase in ("expand", "migrate", "contract"):
+        texts = merge(tmp_path, request(), phase)
+        for path in sorted(path for path in texts if not path.startswith("docs/")):
+            written.append(path)
+            warehouse.execute(texts[path])
+        for path in tmp_path.glob("docs/**/*_compatibility.sql"):
+            assert warehouse.sql(path.read_text()).fetchall() == []
+        assert result(warehouse, "copy") == before
+    assert (written[0], len(written)) == (following, 4)
+    assert not applied.keys() & written
+    assert sorted(result(warehouse, "orders")[0]) == ["id", "status", "total"]
+
+
+def test_a_definition_that_is_no_migration_is_edited_in_place(tmp_path):
+    write(tmp_path, {"tables/orders.sql": TABLE})
+    texts = merge(tmp_path, request(), "expand")
+    assert texts["tables/orders.sql"] == TABLE.replace("text\n", "text,\n    total integer\n")
+    notes = texts["docs/migrations/orders_amount_to_total/expand/notes.md"]
+    assert "alter table orders add column total integer;" in notes
+    texts = merge(tmp_path, request(), "contract")
+    assert texts["tables/orders.sql"] == (
+        "create table orders (\n    id integer,\n    status text,\n    total integer\n);\n"
+    )
+
+
+def test_a_view_and_its_consumer_may_share_a_file(tmp_path):
+    write(tmp_path, {"views.sql": f"{VIEW}\ncreate view copy as select * from orders;\n"})
+    for phase in ("expand", "migrate", "contract"):
+        merge(tmp_path, request(), phase)
+        warehouse = duckdb.connect()
+        warehouse.execute((tmp_path / "views.sql").read_text())
+        assert result(warehouse, "copy") == (["id", "amount", "status"], [(1, 5, "new")])
+
+
+def test_a_key_on_the_old_column_needs_a_person(tmp_path):
+    write(tmp_path, {"orders.sql": TABLE.replace("text", "text,\n    primary key (amount)")})
+    merge(tmp_path, request(), "expand")
+    assert [each[:2] for each in findings(tmp_path, request(), "contract")] == [("orders.sql", 1)]
+
+
+def test_a_test_fixture_does_not_build_the_table(tmp_path):
+    write(tmp_path, {"tests/setup.sql": TABLE})
+    assert not edit_phase(tmp_path, request(), "pin").builds_table
+
+
+def test_the_statements_for_people_run_whatever_the_names():
+    name = 'x"; drop table orders; --'
+    asked = request([f"amount:{name}"], drops=["status"], retypes=["id:varchar(9)"])
+    warehouse = duckdb.connect()
+    warehouse.execute(TABLE + ROWS)
+    for phase in ("expand", "contract"):
+        warehouse.execute(statements(asked, phase, "duckdb"))
+    assert result(warehouse, "orders") == ([name, "id_varchar"], [(5, "1"), (None, "2")])
+
+
+@pytest.mark.parametrize(
+    ("platform", "line"),
+    [
+        ("snowflake", 'alter table main.orders add column "ORDER" integer;'),
+        ("postgres", 'alter table main.orders add column "order" integer;'),
+        ("bigquery", "alter table main.orders add column `order` integer;"),
+        ("mssql", "alter table main.orders add [order] integer;"),
+    ],
+)
+def test_statements_are_in_the_platform_s_dialect(platform, line):
+    assert line in statements(request(["amount:order"]), "expand", platform)
+
+
+@pytest.mark.parametrize("phase", ["pin", "expand", "migrate"])
+def test_a_drop_has_statements_only_for_contract(phase):
+    assert statements(request((), drops=["amount"]), phase, "postgres") == ""
+
+
+@pytest.mark.parametrize(
+    ("kind", "written"), [("VARCHAR(length=9)", "VARCHAR(9)"), ("", "<the type of the old column>")]
+)
+def test_the_catalog_s_type_is_never_guessed(kind, written):
+    asked = request(schemas={"main.orders": {"amount": kind}})
+    assert f"add column total {written};" in statements(asked, "expand", "postgres")

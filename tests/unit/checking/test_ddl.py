@@ -1,0 +1,174 @@
+import pytest
+
+from tests.unit.checking.branches import PROJECT, changes, check, verdicts
+
+TABLE = "create table shop.orders (id int, amount int, note text);"
+BASE = {
+    "schema.sql": TABLE,
+    "migrations/1_fill.sql": "update shop.orders set amount = 0",
+    "views/sums.sql": "create view shop.sums as\nselect sum(amount) as total from shop.orders",
+    "queries/big.sql": "select id from orders\nwhere amount > 9",
+    "queries/ids.sql": "select id from shop.orders",
+}
+EXPECTED = {"sums": ("breaks", 2), "big": ("breaks", 2), "ids": ("unaffected",)}
+RENAMED, RETYPED = "amount renamed to gross", "amount changed type from int to text"
+
+
+@pytest.mark.parametrize(
+    ("dialect", "statement", "change"),
+    [
+        (None, "alter table shop.orders rename column amount to gross", RENAMED),
+        ("postgres", "alter table orders rename amount to gross", RENAMED),
+        ("mysql", "alter table shop.orders change amount gross int", RENAMED),
+        ("tsql", "exec sp_rename 'shop.orders.amount', 'gross', 'COLUMN'", RENAMED),
+        (None, "alter table shop.orders drop column amount", "amount dropped"),
+        (None, "alter table shop.orders drop amount", "amount dropped"),
+        (
+            None,
+            "alter table orders drop amount; alter table orders add amount int",
+            "amount redefined",
+        ),
+        ("postgres", "alter table shop.orders alter column amount type text", RETYPED),
+        ("mysql", "alter table shop.orders modify amount text", RETYPED),
+    ],
+)
+def test_a_new_migration(tmp_path, dialect, statement, change):
+    report = check(tmp_path, BASE, {"migrations/2_change.sql": statement}, dialect)
+    assert changes(report)["shop.orders"] == [change]
+    assert verdicts(report) == EXPECTED
+
+
+def test_an_edited_create_table(tmp_path):
+    edited = TABLE.replace("amount", "gross").replace(", note text", "")
+    report = check(tmp_path, BASE, {"schema.sql": edited})
+    assert changes(report) == {"shop.orders": [RENAMED, "note dropped"]}
+    assert verdicts(report) == EXPECTED
+
+
+def test_an_edited_view(tmp_path):
+    base = BASE | {"queries/total.sql": "select total from shop.sums"}
+    report = check(
+        tmp_path, base, {"views/sums.sql": BASE["views/sums.sql"].replace("sum(", "avg(")}
+    )
+    assert changes(report) == {"shop.sums": ["total redefined"]}
+    assert verdicts(report) == {"total": ("breaks", 1)}
+
+
+@pytest.mark.parametrize(
+    "edits",
+    [
+        {
+            "schema.sql": "-- Orders\nCREATE TABLE shop.orders ("
+            "\nID integer, day date, amount int, note text)"
+        },
+        {"migrations/2.sql": "alter table shop.orders add day date; create index i on t (a)"},
+        {"migrations/2.sql": "drop table if exists t; create table t (a int)"},
+        {"migrations/2.down.sql": "alter table shop.orders drop column amount"},
+        {"migrations/2.sql": "select 1;\n-- +goose Down\ndrop table shop.orders"},
+    ],
+)
+def test_harmless_ddl(tmp_path, edits):
+    assert check(tmp_path, BASE, edits).verdict == "harmless"
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "alter table raw.orders rename column amount to gross",
+        "alter table raw.orders drop column amount",
+        "alter table raw.orders alter column amount type text",
+        "alter table raw.orders rename to sales",
+        "rename table raw.orders to raw.sales",
+        "drop table raw.orders",
+    ],
+)
+def test_a_migration_of_a_table_that_dbt_reads_and_no_file_creates(tmp_path, statement):
+    base = PROJECT | {
+        "models/sources.yml": "sources: [{name: raw, tables: [{name: orders}]}]",
+        "models/m.sql": "select amount from {{ source('raw', 'orders') }}",
+    }
+    assert verdicts(check(tmp_path, base, {"db/1.sql": statement})) == {"m": ("breaks", 1)}
+
+
+@pytest.mark.parametrize(
+    "statement",
+    ["alter table shop.orders swap with (((", "do $$ begin alter table orders drop note; end $$"],
+)
+def test_ddl_that_is_not_understood_is_unknown(tmp_path, statement):
+    report = check(tmp_path, BASE, {"new.sql": f"\n{statement}"})
+    assert verdicts(report) == {"new": ("unknown", 2)}
+
+
+def test_a_bare_name_in_a_subquery_may_be_the_outer_tables(tmp_path):
+    view = "create view v as select id from orders where exists (select 1 from p where p.k = note)"
+    report = check(tmp_path, BASE | {"v.sql": view}, {"new.sql": "alter table orders drop note"})
+    assert verdicts(report)["v"] == ("unknown", 1)
+
+
+@pytest.mark.parametrize(
+    ("statement", "expected"),
+    [
+        ("alter amount type int using amount * 100", ["amount redefined"]),
+        ("alter amount type text using (amount::text)", [RETYPED]),
+        ("drop column note, alter column amount type text", [RETYPED, "note dropped"]),
+        ("set schema archive", ["removed"]),
+    ],
+)
+def test_postgres_alterations(tmp_path, statement, expected):
+    report = check(tmp_path, BASE, {"2.sql": f"alter table shop.orders {statement}"}, "postgres")
+    assert changes(report)["shop.orders"] == expected
+    assert verdicts(report)["sums"][0] == "breaks"
+
+
+@pytest.mark.parametrize("statement", ["drop schema shop cascade", "alter schema shop rename to s"])
+def test_a_schema_that_goes_is_unknown(tmp_path, statement):
+    assert verdicts(check(tmp_path, BASE, {"new.sql": statement})) == {"new": ("unknown", 1)}
+
+
+def test_a_removed_table_is_not_reported_column_by_column(tmp_path):
+    report = check(tmp_path, BASE, {"new.sql": "drop table shop.orders"})
+    reasons = {finding.reason for each in report.consumers for finding in each.findings}
+    assert reasons == {"This reads shop.orders, which is removed."}
+
+
+@pytest.mark.parametrize(
+    ("files", "verdict"),
+    [
+        (["V2__scale_down.sql"], "breaks"),
+        (["2_scale_down.sql", "2_scale_up.sql"], "harmless"),
+        (["rollback/2_scale.sql"], "harmless"),
+    ],
+)
+def test_which_migrations_only_undo(tmp_path, files, verdict):
+    edits = dict.fromkeys(files, "select 1") | {files[0]: "alter table shop.orders drop amount"}
+    assert check(tmp_path, BASE, edits).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("up", "down", "expected"),
+    [("drop", "add", {"2": ("unknown", 2)}), ("add", "drop", {})],
+)
+def test_a_migration_in_python(tmp_path, up, down, expected):
+    script = f"def upgrade():\n  op.{up}_column('a')\ndef downgrade():\n  op.{down}_column('a')\n"
+    assert verdicts(check(tmp_path, BASE, {"alembic/versions/2.py": script})) == expected
+
+
+@pytest.mark.parametrize(
+    ("dialect", "columns", "broken"),
+    [
+        ("duckdb", "id int, amount int, day date", {"placed"}),
+        ("postgres", "id int, amount int, day date", set()),
+        ("postgres", "amount int, id int", {"placed"}),
+        ("postgres", "id int, amount int, day date not null", {"placed", "named"}),
+        ("postgres", "id int, amount int, n int not null default 0", set()),
+    ],
+)
+def test_inserts_that_a_new_or_moved_column_breaks(tmp_path, dialect, columns, broken):
+    base = {
+        "schema.sql": "create table orders (id int, amount int)",
+        "placed.sql": "insert into orders values (1, 2)",
+        "named.sql": "insert into orders (id, amount) select 1, 2",
+        "migrations/1.sql": "insert into orders values (1, 2)",
+    }
+    report = check(tmp_path, base, {"schema.sql": f"create table orders ({columns})"}, dialect)
+    assert verdicts(report) == dict.fromkeys(broken, ("breaks", 1))

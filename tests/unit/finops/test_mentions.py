@@ -1,0 +1,106 @@
+import pytest
+
+from tidegate.catalog.model import Dataset
+from tidegate.finops.mentions import find_mentions, references
+from tidegate.finops.table_graph import Table, Traits
+
+
+def table(name, **dbt_files):
+    return Table(Dataset(urn=name, table=name, platform="x"), True, Traits(), None, dbt_files)
+
+
+LOANS = table("city.mart.loans", **{"model.lib.lending": "models/lending.sql"})
+FINES = table("city.mart.fines", **{"model.lib.fines": "models/fines.sql"})
+
+
+def found(folder, files, subject=LOANS, fed=(FINES,)):
+    for path, content in {"dbt/dbt_project.yml": "name: lib", **files}.items():
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        (folder / path).write_bytes(content.encode() if isinstance(content, str) else content)
+    return references(subject, fed, find_mentions(folder, "r", subject.names))
+
+
+USES = [
+    ("dbt/models/a.sql", "select 1\nfrom {{ ref('lending') }}", 2),
+    ("dbt/models/a.sql", "-- depends_on: {{ ref('lending') }}\nselect 1", 1),
+    ("dbt/models/a.sql", "select * from {{ source('mart', 'loans') }}", 1),
+    ("dbt/models/a.sql", "{% if x %}{{ config(enabled=false) }}{% endif %}{{ ref('lending') }}", 1),
+    ("dbt/models/a.sql", "with loans as (\nselect * from loans) select {{ x }} from loans", 2),
+    ("dbt/models/a.sql", "with loans as (select {{ x }})\nselect * from mart.loans", 2),
+    ("dbt/models/a.sql", "select loans.id from\n{{ ref('lending') }} as loans", 2),
+    (
+        "dbt/snapshots/two.sql",
+        "{% snapshot a %}{{ config(enabled=false) }}{% endsnapshot %}\n"
+        "{% snapshot b %}select * from {{ ref('lending') }}{% endsnapshot %}",
+        2,
+    ),
+    ("dbt/macros/m.sql", "{% macro m() %}{{ target.schema }}.loans{% endmacro %}", 1),
+    ("dbt/models/e.yml", "exposures:\n- name: e\n  depends_on:\n  - ref('lending')", 4),
+    ("dbt/models/s.yml", "sources:\n- name: s\n  tables:\n  - {name: x, identifier: loans}", 4),
+    ("dbt/models/s.yml", "models: [\n ref('lending')", 2),
+    ("dbt/models/a.sql", "{{ config(enabled=false) if dev }} from {{ ref('lending') }}", 1),
+    ("dbt/models/a.sql", "{{ config(meta=dict(enabled=false)) }} from {{ ref('lending') }}", 1),
+    (
+        "dbt/models/a.sql",
+        "{{ config(enabled=false) }}{% if prod %}{{ config(enabled=true) }}{% endif %}\n"
+        "select * from {{ ref('lending') }}",
+        2,
+    ),
+    ("dbt/models/a.sql", "select * from {{ tables.loans }}", 1),
+    ("dbt/exports/job.yml", "sources:\n- mart.loans", 2),
+    ("dbt/exports/job.yml", "sources:\n- name: loans\n  schema: mart", 2),
+    ("price-lock.sql", "select * from loans", 1),
+    ("q.sql", "select * from `my--city.mart.loans`", 1),
+    ("job.py", 'run("select 1 from\\nloans")', 1),
+    ("job.py", "query(tables.loans)", 1),
+    ("job.py", 'f"select 1 from {env}_mart.loans"', 1),
+    ("l.view.lkml", "view: l {\n  sql_table_name: `my-city.mart.loans` ;;\n}", 2),
+    ("q.sql", "select '--', '/*' from \"MART\".\"LOANS\" where x = '*/'", 1),
+    ("q.sql", "select '\\', '/*' from loans", 1),
+    ("q.sql", "select 1 from ${schema}.loans", 1),
+    ("q.sql", "create view fines as select 1 from loans;\nselect 2 from loans", 2),
+    ("q.sql", "create stream changes on table mart.loans", 1),
+    ("q.sql", "create view loans as select * from mart.loans", 1),
+    ("q.sql", "-- é\r\nselect 1 from loans".encode("utf-16"), 2),
+    ("q.sql", "-- é\rselect 1 from loans".encode("latin-1"), 2),
+    ("dump.sql", b"\n" * (3 << 20) + b"select 1 from loans", (3 << 20) + 1),
+]
+NO_USES = [
+    ("dbt/models/lending.sql", "{{ config(alias='loans') }} select 1 as loans"),
+    ("dbt/models/fines.sql", "select * from {{ ref('lending') }}"),
+    ("dbt/models/a.sql", "with loans as (select * from {{ ref('b') }}) select * from loans"),
+    ("dbt/models/a.sql", "select loans.id from {{ ref('b') }} as loans"),
+    ("dbt/models/off.sql", "{{ config(enabled=false) }} select * from {{ ref('lending') }}"),
+    ("dbt/models/m.yml", "models:\n- name: lending\n  tests: [{to: ref('lending')}]"),
+    ("dbt/models/m.yml", "models:\n- name: other\n  description: like loans"),
+    ("dbt/models/s.yml", "sources:\n- name: s\n  tables:\n  - name: loans"),
+    ("dbt/dbt_project.yml", "name: lib\nmodels:\n  lib:\n    lending: {+materialized: table}"),
+    ("q.sql", "select 1 from loans_v2, old_loans, raw.loans -- loans\n/* loans */"),
+    ("q.sql", "create table if not exists mart.loans (id int); grant select on loans to bi"),
+    ("q.sql", "create or replace view mart.fines as select * from mart.loans"),
+    ("job.py", '# loans\nspark.table("raw.loans")'),
+    ("dbt/models/a.sql", "select {{ x }} from raw.loans"),
+    ("package-lock.json", '{"loans": 1}'),
+    ("README.md", "select * from loans"),
+]
+
+
+@pytest.mark.parametrize(("path", "content", "line"), USES, ids=range(len(USES)))
+def test_a_use_is_found(tmp_path, path, content, line):
+    assert found(tmp_path, {path: content}) == [f"r:{path}:{line}"]
+
+
+@pytest.mark.parametrize(("path", "content"), NO_USES)
+def test_comments_namesakes_and_definitions_are_no_use(tmp_path, path, content):
+    assert found(tmp_path, {path: content}) == []
+
+
+def test_a_model_uses_the_source_that_it_is_named_after(tmp_path):
+    source = table("city.raw.loans", **{"source.lib.raw.loans": "models/s.yml"})
+    files = {"dbt/models/loans.sql": "select * from {{ source('raw', 'loans') }}"}
+    assert found(tmp_path, files, source, ()) == ["r:dbt/models/loans.sql:1"]
+
+
+def test_a_name_of_several_words(tmp_path):
+    files = {"a.sql": "select 1 from [Loan Items]", "b.sql": "select 1 from items"}
+    assert found(tmp_path, files, table("dbo.Loan Items")) == ["r:a.sql:1"]

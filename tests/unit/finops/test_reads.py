@@ -1,0 +1,53 @@
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from tidegate.catalog.usage import Bucket
+from tidegate.config.finops import FinOpsSettings
+from tidegate.finops.reads import activity_of
+from tidegate.finops.table_graph import is_hold
+
+TODAY = datetime(2026, 6, 1, tzinfo=UTC)
+ETL, ADA = "urn:li:corpuser:ETL", "urn:li:corpuser:ada"
+
+
+def days(ago, length=1, **counts):
+    starts = (TODAY - timedelta(days=each) for each in ago)
+    counts = {"queries": 0} | counts
+    return [Bucket(start=start, end=start + timedelta(days=length), **counts) for start in starts]
+
+
+IDLE = days(range(1, 91))
+
+
+@pytest.mark.parametrize(
+    ("siblings", "verdict", "says"),
+    [
+        ([IDLE], "candidate", "Nobody read it in the 90 days observed, 2026-03-03 to 2026-05-31"),
+        ([IDLE + IDLE], "candidate", "90 days"),
+        ([IDLE + days([200])], "candidate", "patchy statistics back to 2025-11-13"),
+        ([IDLE + days([5], queries=2, users={ETL: 2})], "candidate", "Only service accounts"),
+        ([[], []], "unknown", "no usage statistics"),
+        ([days(range(120), queries=None)], "unknown", "no usage statistics"),
+        ([days(range(1, 90))], "unknown", "only 89 days observed, of the 90 needed"),
+        ([days(set(range(1, 200)) - {30})], "unknown", "gap before 2026-05-03: only 29 days"),
+        ([days(range(10, 200))], "unknown", "end on 2026-05-22"),
+        ([days([2], length=365)], "unknown", "only 3 days"),
+        ([days(range(5)), IDLE], "unknown", "only 5 days"),
+        ([IDLE + days([5], queries=3, users={ETL: 2})], "unknown", "explain only some"),
+        ([IDLE + days([5], queries=2, users={ETL: 2}, user_count=2)], "unknown", "only some"),
+        ([IDLE + days([360], users={ADA: 1})], "in_use", "by ada, last on 2025-06-06"),
+        ([IDLE + days([5], queries=1)], "in_use", "whom DataHub does not name"),
+        ([IDLE + days([5], columns={"id": 1})], "in_use", "2026-05-27"),
+        ([IDLE, days([5], users={ADA: 1, ETL: 4})], "in_use", "by ada,"),
+    ],
+)
+def test_what_statistics_prove(siblings, verdict, says):
+    activity = activity_of(siblings, FinOpsSettings(), ["etl"], TODAY + timedelta(hours=9))
+    assert activity.verdict == verdict
+    assert says in activity.reason
+
+
+def test_a_hold_is_known_however_it_is_spelt():
+    names = ["Legal Hold", "dbt:legal_hold", "gov.legal_hold:true", "household", "legal"]
+    assert [is_hold([name], ["legal-hold", "hold"]) for name in names] == [1, 1, 1, 0, 0]

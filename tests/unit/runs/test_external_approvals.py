@@ -1,0 +1,85 @@
+"""Which reviews, merges and transitions answer the current plan."""
+
+from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
+
+import pytest
+
+from activities.external_approvals import AnswerActivities, Canvass
+from tidegate.config import Settings
+from tidegate.runs.external_approvals import by_merge, by_review, question_of
+from tidegate.runs.forge import ApprovingReview, PullRequest
+from tidegate.runs.repo_change import RepoAnalysisSummary, RepoChange
+
+NOON = datetime(2026, 3, 2, 12, tzinfo=UTC)
+MINUTE = timedelta(minutes=1)
+EDITS = RepoAnalysisSummary(
+    base="main", commit="base", examination="e", files_to_patch=1, files_for_people=0, offer="one"
+)
+PULL = PullRequest(number=1, url="https://forge.example/1", state="open")
+OPEN = RepoChange(
+    repository="a/b", branch="fix", latest=EDITS, offered=EDITS, head="ours", pull_request=PULL
+)
+MERGED = OPEN.replace(
+    pull_request=PULL.replace(state="merged", head="ours", merged_by="grace", merged_at=NOON)
+)
+REVIEW = ApprovingReview(id=7, account="ada", commit="ours", at=NOON)
+
+
+def asked(digest, proposal=OPEN, *, after=None, at=NOON):
+    run = SimpleNamespace(plan=SimpleNamespace(digest=digest), proposals=[proposal], question=after)
+    return question_of(run, at)
+
+
+@pytest.mark.parametrize(
+    ("proposal", "review", "counts"),
+    [
+        (OPEN, REVIEW, True),
+        (MERGED, REVIEW, True),
+        (OPEN.replace(head="newer"), REVIEW, False),
+        (OPEN.replace(latest=EDITS.replace(offer="yet to be pushed")), REVIEW, False),
+        (OPEN.replace(taken_over=True, their_head="theirs"), REVIEW, False),
+        (OPEN.replace(taken_over=True, their_head="x"), REVIEW.replace(commit="x"), False),
+        (OPEN.replace(pull_request=PULL.replace(state="closed")), REVIEW, False),
+    ],
+)
+def test_a_review_counts_only_on_the_head_that_holds_the_plans_edits(proposal, review, counts):
+    assert bool(by_review("gitea", asked("first", proposal), proposal, [review])) == counts
+
+
+def test_what_was_done_before_a_plan_or_was_judged_already_does_not_answer_it():
+    first = asked("first", at=NOON + MINUTE)
+    for deed in (*by_review("gitea", first, OPEN, [REVIEW]), *by_merge("gitea", MERGED)):
+        second = asked("second", after=first, at=NOON + MINUTE)
+        assert deed.answers(first)
+        assert not deed.answers(second)
+        assert not deed.answers(asked("first", after=second, at=NOON + MINUTE))
+        later = deed._replace(at=NOON + 2 * MINUTE)
+        assert later.answers(asked("second", after=second, at=NOON + 3 * MINUTE))
+        assert not later.answers(asked("second", after=first.replace(heard=(deed.id,))))
+
+
+@pytest.mark.parametrize(
+    ("policy", "heard"),
+    [
+        ({}, {"ada", "grace"}),
+        ({"accept_reviews": False}, {"grace"}),
+        ({"accept_merges": False}, {"ada"}),
+    ],
+)
+async def test_policy_turns_reviews_and_merges_off_separately(policy, heard):
+    async def approving_reviews(number):
+        return [REVIEW]
+
+    settings = Settings(
+        approval=policy,
+        identities={"gitea": {"ada": "ada", "grace": "grace"}},
+        repositories=[{"name": "a/b", "url": "https://forge.example"}],
+    )
+    forge = SimpleNamespace(approving_reviews=approving_reviews)
+    resources = SimpleNamespace(settings=settings, datahub=None, forge=lambda name: forge)
+    canvass = Canvass(question=asked("first"), proposals=(MERGED,), ticket=None)
+
+    answers = await AnswerActivities(resources).collect_answers(canvass)
+
+    assert {each.message.principal for each in answers} == {f"urn:li:corpuser:{n}" for n in heard}

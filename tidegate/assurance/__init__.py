@@ -1,1 +1,0 @@
-"""What makes a proposed change safe to carry out."""

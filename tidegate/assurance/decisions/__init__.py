@@ -1,1 +1,0 @@
-"""Decisions: how they are drawn up, kept, and found again."""

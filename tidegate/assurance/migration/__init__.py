@@ -1,1 +1,0 @@
-"""The edits of each phase of a migration, and the package that opens it."""

@@ -1,1 +1,0 @@
-"""The hash chain that every run extends."""

@@ -1,0 +1,1 @@
+"""What DataHub says about tables: schemas, lineage and usage. Nothing here connects."""

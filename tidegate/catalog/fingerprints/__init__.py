@@ -1,0 +1,1 @@
+"""Fingerprints of what DataHub says about a table, and how two of them differ."""

@@ -1,0 +1,89 @@
+"""What DataHub said about a table when something was decided, in a form that can be compared."""
+
+from datetime import datetime
+from typing import Literal
+
+from tidegate.core.value import Value
+
+FactName = Literal["schema", "terms", "table_terms", "lineage", "owners", "assertions"]
+"""`terms` are the terms and tags on the columns, and `table_terms` those on the table itself."""
+
+
+class FactItem(Value):
+    """One column, label, consumer, owner or assertion."""
+
+    key: str
+    """A URN, or a column's name."""
+    column: str = ""
+    """The one that carries a label."""
+    state: str = ""
+    """A column's type, or `failing` for an assertion."""
+    name: str = ""
+    """What people call it. It is no part of the fact, so a new name changes nothing."""
+
+
+class Fact(Value):
+    fingerprint: str
+    count: int
+    items: tuple[FactItem, ...] = ()
+    """All of them, unless there is a sketch."""
+    sketch: tuple[str, ...] = ()
+    """Stands in for a long list, at a fixed size: see `tidegate.facts.sketches`."""
+    unknown: str | None = None
+    """Why the list may be incomplete."""
+
+
+class CatalogFingerprint(Value):
+    version: Literal[1] = 1
+    dataset: str
+    columns: tuple[str, ...] = ()
+    """Whose terms and tags count. None means every column."""
+    by_name: dict[FactName, Fact]
+    deleted: bool = False
+    """DataHub no longer has the table, so there are no facts."""
+
+    @property
+    def fingerprints(self) -> dict[FactName, str]:
+        return {name: fact.fingerprint for name, fact in self.by_name.items()}
+
+    @property
+    def terms(self) -> tuple[str, ...]:
+        """The URNs of the glossary terms on the columns, without the tags."""
+        labels = self.by_name.get("terms")
+        keys = {item.key for item in labels.items} if labels else set()
+        return tuple(sorted(key for key in keys if key.startswith("urn:li:glossaryTerm:")))
+
+
+class FactDifference(Value):
+    fact: FactName
+    how: Literal["added", "removed", "changed"]
+    item: FactItem | None
+    """None stands for those that a sketch could not name."""
+    text: str
+    """A clause such as `the term PII was removed from email`."""
+
+
+class FactComparison(Value):
+    """One fact, then and now."""
+
+    fact: FactName
+    outcome: Literal["same", "changed", "unknown"]
+    text: str
+    """One sentence of bounded length. It quotes names from the catalog, unescaped."""
+    differences: tuple[FactDifference, ...] = ()
+
+
+class ApprovalBaseline(Value):
+    """The facts under a waiting run's plan, as it last saw them."""
+
+    facts: str
+    """Their address in the store."""
+    plan: str
+    looked_at: datetime
+    occasion: str
+    approved: bool
+    """An approval stood then."""
+    shifts: int = 0
+    """How often they changed under an approval. It is part of the plan's digest."""
+    changed: str | None = None
+    """What changed, until the plan is approved again."""

@@ -1,0 +1,49 @@
+"""Datasets and their schemas, as DataHub describes them."""
+
+from typing import Any, NamedTuple
+
+from tidegate.core.changes import Ambiguity, Change
+from tidegate.core.value import Value
+
+
+class Aspect(NamedTuple):
+    value: dict[str, Any]
+    """As DataHub sent it, so that fields we do not know survive a rewrite."""
+    version: int
+
+
+class Column(Value):
+    name: str
+    """The field path without v2 annotations, in the stored case."""
+    type: str
+    description: str = ""
+
+
+class SchemaVersion(Value):
+    version: int
+    columns: tuple[Column, ...]
+
+
+class Dataset(Value):
+    """One table, whichever of its siblings was asked for."""
+
+    urn: str
+    """The warehouse sibling, or the only one. Runs are keyed by it."""
+    siblings: tuple[str, ...] = ()
+    table: str
+    """The dotted name that SQL uses, without a platform instance."""
+    platform: str
+    owners: tuple[str, ...] = ()
+
+    @property
+    def urns(self) -> tuple[str, ...]:
+        return (self.urn, *self.siblings)
+
+
+class Drift(Value):
+    """Breaking changes, and the schema version in which they first appeared."""
+
+    version: int
+    changes: tuple[Change, ...] = ()
+    ambiguities: tuple[Ambiguity, ...] = ()
+    columns_before: tuple[Column, ...] = ()

@@ -1,0 +1,197 @@
+"""Each measure is one query of aggregates, and a rule that judges its one row.
+
+A check gives counts and shares only. A total would give a cell away where the table has one row.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from decimal import Decimal, InvalidOperation
+
+from sqlglot import exp
+
+from tidegate.catalog.impact.model import Check
+from tidegate.catalog.validation.relations import Operand
+from tidegate.core.wording import count
+
+_NO_VALUES = "the column is empty or all null, which proves nothing"
+
+
+def inconclusive(name: str, reason: str, **figures: float) -> Check:
+    return Check(name=name, outcome="inconclusive", detail=f"Not shown: {reason}.", figures=figures)
+
+
+@dataclass(frozen=True)
+class Measure(ABC):
+    name: str
+    column: Operand
+
+    def aggregates(self) -> list[exp.Expr]:
+        return [exp.Count(this=exp.Star()), _count(self.column.sql), *self._aggregates()]
+
+    def judge(self, row: Sequence[float | None]) -> Check:
+        rows, values, *rest = (float(figure or 0) for figure in row)
+        if not values:
+            return inconclusive(self.name, _NO_VALUES, rows=rows)
+        return self._judge(int(rows), int(values), rest)
+
+    def judge_bad_value(self) -> Check | None:
+        """What it means that the query failed on a value, if it means anything."""
+        return None
+
+    @abstractmethod
+    def _aggregates(self) -> list[exp.Expr]: ...
+
+    @abstractmethod
+    def _judge(self, rows: int, values: int, figures: Sequence[float]) -> Check: ...
+
+    def _check(self, holds: bool, detail: str, **figures: float) -> Check:
+        outcome = "passed" if holds else "failed"
+        return Check(name=self.name, outcome=outcome, detail=detail, figures=figures)
+
+
+@dataclass(frozen=True)
+class Counts(Measure):
+    def _aggregates(self) -> list[exp.Expr]:
+        return [_count(exp.Distinct(expressions=[self.column.comparable]))]
+
+    def _judge(self, rows: int, values: int, figures: Sequence[float]) -> Check:
+        nulls, distinct = rows - values, int(figures[0])
+        detail = f"{count(rows, 'row')}, {nulls:,} null, {count(distinct, 'distinct value')}."
+        return self._check(True, detail, rows=rows, nulls=nulls, distinct=distinct)
+
+
+@dataclass(frozen=True)
+class RoundTrip(Measure):
+    there: Operand
+    back: Operand
+
+    def judge_bad_value(self) -> Check:
+        return self._check(False, "At least one value cannot be cast to the new type and back.")
+
+    def _aggregates(self) -> list[exp.Expr]:
+        return [_count(self.there.sql), _count_where(_differ(self.column, self.back))]
+
+    def _judge(self, rows: int, values: int, figures: Sequence[float]) -> Check:
+        uncastable = values - int(figures[0])
+        altered = int(figures[1]) - uncastable
+        detail = f"Of {count(values, 'value')}, {uncastable:,} cannot be cast to the new type"
+        detail += f" and {altered:,} would be altered by it."
+        holds = not uncastable and not altered
+        return self._check(holds, detail, values=values, uncastable=uncastable, altered=altered)
+
+
+@dataclass(frozen=True)
+class Shift(Measure):
+    """How far the total moves, or where there is none, how many rows change."""
+
+    successor: Operand
+    tolerance: float
+    is_copy: bool = False
+    """Rows must agree too: shuffled keys have the same total."""
+
+    @property
+    def _has_total(self) -> bool:
+        return self.column.is_number and self.successor.is_number
+
+    def _aggregates(self) -> list[exp.Expr]:
+        totals = [_total(self.column), _total(self.successor)] if self._has_total else []
+        differing = _count_where(_differ(self.column, self.successor))
+        return [_count(self.successor.sql), differing, *totals]
+
+    def _judge(self, rows: int, values: int, figures: Sequence[float]) -> Check:
+        new_values, differing, *totals = figures
+        if not new_values:
+            return inconclusive(self.name, "the new column is all null", rows=rows)
+        known = {"rows": rows, "differing": differing, "tolerance": self.tolerance}
+        share, limit = differing / rows, f"The tolerance is {_percent(self.tolerance)}."
+        changed = f"{differing:,.0f} of {count(rows, 'row')} differ"
+        if not totals or not differing:
+            detail = f"{changed} ({_percent(share)}). {limit}"
+            return self._check(share <= self.tolerance, detail, shift=share, **known)
+        old, new = totals
+        if not (math.isfinite(old) and math.isfinite(new)):
+            return inconclusive(self.name, "a total is not a finite number", **known)
+        if not old:
+            return self._check(False, f"{changed}, and the total was zero. {limit}", **known)
+        shift = round((new - old) / abs(old), 12)
+        holds = max(abs(shift), share if self.is_copy else 0) <= self.tolerance
+        moved = f"{'falls' if shift < 0 else 'rises'} by {_percent(abs(shift))}"
+        detail = f"The total {moved if shift else 'stays'}, and {changed}. {limit}"
+        return self._check(holds, detail, shift=shift, **known)
+
+
+@dataclass(frozen=True)
+class Succession(Measure):
+    """Whether a new column took over. Rows written since may leave the old one null."""
+
+    successor: Operand
+    tolerance: float
+
+    def _aggregates(self) -> list[exp.Expr]:
+        lost = exp.and_(_has_value(self.column), _differ(self.column, self.successor))
+        return [_count(self.successor.sql), _count_where(lost)]
+
+    def _judge(self, rows: int, values: int, figures: Sequence[float]) -> Check:
+        new_values, differing = figures
+        if not new_values:
+            return inconclusive(self.name, "the new column is all null", rows=rows)
+        detail = f"The new column repeats {values - differing:,.0f} of the old one's "
+        detail += f"{count(values, 'value')}."
+        holds = differing / values <= self.tolerance
+        return self._check(holds, detail, values=values, differing=differing)
+
+
+@dataclass(frozen=True)
+class Strays(Measure):
+    vocabulary: tuple[str, ...]
+
+    def _aggregates(self) -> list[exp.Expr]:
+        if self.column.is_number:
+            value = self.column.comparable
+            allowed = [exp.Literal.number(n) for n in map(_number, self.vocabulary) if n]
+        else:
+            value = self.column.as_text
+            allowed = [exp.Literal.string(word) for word in self.vocabulary]
+        return [_count_where(exp.In(this=value, expressions=allowed) if allowed else exp.false())]
+
+    def _judge(self, rows: int, values: int, figures: Sequence[float]) -> Check:
+        outside = values - int(figures[0])
+        detail = f"{outside:,} of {count(values, 'value')} are outside the vocabulary."
+        return self._check(not outside, detail, values=values, outside=outside)
+
+
+def _count(value: exp.Expr) -> exp.Expr:
+    return exp.Count(this=value.copy())
+
+
+def _count_where(condition: exp.Expr) -> exp.Expr:
+    return exp.Count(this=exp.case().when(condition, exp.Literal.number(1)))
+
+
+def _total(operand: Operand) -> exp.Expr:
+    return exp.Sum(this=exp.Cast(this=operand.sql.copy(), to=exp.DataType.build("double")))
+
+
+def _has_value(operand: Operand) -> exp.Expr:
+    return exp.not_(exp.Is(this=operand.sql.copy(), expression=exp.Null()))
+
+
+def _differ(one: Operand, other: Operand) -> exp.Expr:
+    if (one.is_number and other.is_number) or (one.is_time and other.is_time):
+        return exp.NullSafeNEQ(this=one.sql.copy(), expression=other.sql.copy())
+    return exp.NullSafeNEQ(this=one.as_text, expression=other.as_text)
+
+
+def _number(text: str) -> str | None:
+    try:
+        number = Decimal(text)
+    except InvalidOperation:
+        return None
+    return str(number) if number.is_finite() else None
+
+
+def _percent(share: float) -> str:
+    percent = share * 100
+    return f"{percent:,.0f}%" if percent >= 1000 else f"{percent:.4g}%"

@@ -1,0 +1,1 @@
+"""Change runs: a proposed change goes through expand, migrate and contract."""

@@ -1,0 +1,172 @@
+"""What a migration writes to DataHub about columns: labels on the new, a notice on the old."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from tidegate.catalog.labels import Fields, field_urn
+from tidegate.catalog.properties import Property
+from tidegate.change.evidence.model import Obligation, ObligationState, ObligationStatus, Readiness
+from tidegate.clients.datahub.labels import read_fields, read_labels
+from tidegate.clients.datahub.writing import edits
+from tidegate.clients.datahub.writing.once import Json
+from tidegate.clients.datahub.writing.properties import ensure_properties
+from tidegate.clients.datahub.writing.writer import CatalogWriter
+from tidegate.core.batches import chunks, gather
+from tidegate.core.prose import Code, Line, paragraph
+from tidegate.core.value import digest_of
+from tidegate.store.ledger import Ledger
+
+_SIGNATURE = "Announced by the tidegate run "
+
+
+class ColumnWriter:
+    """Writes only where a sibling's schema has the column, and under the path stored there."""
+
+    def __init__(self, writer: CatalogWriter) -> None:
+        self._writer = writer
+
+    async def carry_labels(self, old: str, new: str) -> None:
+        """Each sibling gets those of all, since one may be ingested long after the other."""
+        siblings = await self._siblings()
+        wanted = await read_labels(self._writer.client, siblings, [old])
+        present = await read_labels(self._writer.client, siblings, [new])
+        held = {(label.holder, label.column, label.urn) for label in present}
+        for sibling in siblings:
+            missing = defaultdict(list)
+            for label in wanted:
+                name = new + label.column.removeprefix(old)
+                if (path := sibling.path_of(name)) and (sibling.urn, name, label.urn) not in held:
+                    missing[path].append(label.urn)
+            if sibling.path_of(new):
+                edit = edits.add_field_labels(missing, self._writer.stamp)
+                await self._writer.ensure(
+                    f"label {new}", sibling.urn, "editableSchemaMetadata", edit
+                )
+
+    async def deprecate(self, old: str, *, successor: str | None, until: datetime) -> None:
+        advice: Line = ("Use ", Code(successor), " instead. ") if successor else ()
+        due = f"This column is to be removed after {until.astimezone(UTC).date()}. "
+        note = paragraph(due, *advice, _SIGNATURE, Code(self._writer.run.id), ".")
+        notice = edits.deprecation(note, self._writer.actor, until)
+        for sibling in await self._siblings():
+            if path := sibling.path_of(old):
+                new_path = successor and sibling.path_of(successor)
+                link = {"replacement": field_urn(sibling.urn, new_path)} if new_path else {}
+                await self._writer.ensure(
+                    f"deprecate until {notice['decommissionTime']}",
+                    field_urn(sibling.urn, path),
+                    "deprecation",
+                    edits.deprecate(notice | link, self._is_from_any_run),
+                )
+
+    async def undo_deprecation(self, old: str) -> None:
+        edit = edits.undo_deprecation(self._is_from_this_run)
+        for sibling in await self._siblings():
+            path = sibling.path_of(old) or old
+            await self._writer.ensure(
+                "undo deprecation", field_urn(sibling.urn, path), "deprecation", edit
+            )
+
+    async def _siblings(self) -> list[Fields]:
+        return await read_fields(self._writer.client, self._writer.run.dataset)
+
+    def _is_from_any_run(self, notice: Json) -> bool:
+        """The actor alone would not tell: it may be an account that others use too."""
+        return notice["actor"] == self._writer.actor and _SIGNATURE in notice["note"]
+
+    def _is_from_this_run(self, notice: Json) -> bool:
+        return self._is_from_any_run(notice) and f"`{self._writer.run.id}`" in notice["note"]
+
+
+READINESS = Property("readiness", "Readiness", "Whether the latest change has all its evidence.")
+READINESS_RUN = Property("readinessRun", "Readiness run", "The run that readiness refers to.")
+MET = Property("obligationsMet", "Obligations met", "Those with valid evidence.", type="number")
+TOTAL = Property("obligations", "Obligations", "What the latest change must prove.", type="number")
+
+_RESULTS: dict[ObligationState, str] = {
+    "met": "SUCCESS",
+    "failed": "FAILURE",
+    "voided": "INIT",
+    "missing": "INIT",
+}
+_AT_ONCE = 6
+
+
+def assertion_urn(run_id: str, obligation: Obligation) -> str:
+    return f"urn:li:assertion:tidegate-{run_id}-{digest_of(obligation.id)[:12]}"
+
+
+class ReadinessWriter:
+    """Assertions are on the changing table: its consumers may be off the allow-list."""
+
+    def __init__(self, writer: CatalogWriter, ledger: Ledger) -> None:
+        self._writer = writer
+        self._ledger = ledger
+        self._run = writer.run
+
+    async def record(
+        self,
+        readiness: Readiness,
+        standings: Sequence[ObligationStatus],
+        before: Sequence[ObligationStatus],
+    ) -> None:
+        """`before` is what was last recorded. Only what differs from it gets a new result."""
+        told = {each.obligation.id: _result(each) for each in before}
+        news = [each for each in standings if told.get(each.obligation.id) != _result(each)]
+        siblings = await read_fields(self._writer.client, self._run.dataset)
+        table = next((each for each in siblings if each.urn == self._run.dataset.urn), None)
+        for some in chunks(news, _AT_ONCE):
+            await gather(
+                self._assert(each, table.path_of(each.obligation.field) if table else None)
+                for each in some
+            )
+        await ensure_properties(
+            self._writer.ensure,
+            f"readiness {self._run.chain.length}",
+            await self._writer.assets(),
+            {
+                READINESS: "ready" if readiness.ready else "not_ready",
+                READINESS_RUN: self._run.id,
+                MET: readiness.met,
+                TOTAL: readiness.total,
+            },
+        )
+
+    async def _assert(self, standing: ObligationStatus, path: str | None) -> None:
+        run, obligation = self._run, standing.obligation
+        urn, dataset = assertion_urn(run.id, obligation), run.dataset.urn
+        field = {"field": field_urn(dataset, path)} if path else {}
+        info = {
+            "type": "CUSTOM",
+            "description": f"{obligation.name} still works when {obligation.field} changes.",
+            "customAssertion": {"type": "tidegate obligation", "entity": dataset, **field},
+            "customProperties": {"run": run.id, "consumer": obligation.asset},
+        }
+        await self._writer.ensure("define", urn, "assertionInfo", edits.create(info))
+        # A point takes no precondition. One with the same time and id replaces its earlier self.
+        key = digest_of([run.id, run.started_at, "result", run.chain.length, urn])
+        if await asyncio.to_thread(self._ledger.get, key):
+            return
+        point = {
+            "timestampMillis": self._writer.stamp["time"],
+            "messageId": key,
+            "runId": run.id,
+            "assertionUrn": urn,
+            "asserteeUrn": dataset,
+            "status": "COMPLETE",
+            "result": _result(standing),
+        }
+        await self._writer.client.add_point(urn, "assertionRunEvent", point)
+        await asyncio.to_thread(self._ledger.finish, key)
+
+
+def _result(standing: ObligationStatus) -> Json:
+    facts: dict[str, str] = {"status": standing.status}
+    if result := standing.result:
+        facts |= result.model_dump(
+            include={"test", "schema_hash", "revision", "environment", "ci_run", "submitted_by"}
+        )
+        facts |= {"artifact_sha256": result.artifact.sha256, "claimed": ", ".join(result.claimed)}
+    return {"type": _RESULTS[standing.status], "nativeResults": facts}

@@ -1,0 +1,92 @@
+"""From who is affected to what must be shown."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+
+from tidegate.catalog.impact.model import Assessment, ConsumerVerdict
+from tidegate.catalog.lineage import Consumer
+from tidegate.catalog.model import Column
+from tidegate.catalog.siblings import by_asset
+from tidegate.catalog.snapshot import CatalogSnapshot
+from tidegate.change.evidence.model import (
+    EvidenceRequirements,
+    Obligation,
+    ObligationResult,
+    ObligationStatus,
+    Readiness,
+    ResultHistory,
+)
+from tidegate.core.changes import Change, Rename
+from tidegate.core.value import digest_of
+
+
+def obligations_of(
+    assessment: Assessment, seen: CatalogSnapshot, changes: Sequence[Change]
+) -> tuple[Obligation, ...]:
+    """One for each changing column and each consumer that is not proved unaffected."""
+    affected = {each.urn: each for each in assessment.consumers if each.verdict != "unaffected"}
+    tables = by_asset((e for e in seen.impact.consumers if e.urn in affected), seen.dataset.urns)
+    new_names = {each.column: each.new_name for each in changes if isinstance(each, Rename)}
+    return tuple(
+        _obligation(asset, siblings, affected[siblings[0].urn], column, new_names.get(column))
+        for asset, siblings in tables.items()
+        for column in sorted({each.column for each in changes})
+    )
+
+
+def schema_hash(columns: Iterable[Column]) -> str:
+    """Of names and types alone, so that a new description voids no evidence."""
+    return digest_of(sorted((each.name, each.type) for each in columns))[:16]
+
+
+def _obligation(
+    asset: str,
+    siblings: Sequence[Consumer],
+    verdict: ConsumerVerdict,
+    field: str,
+    new_field: str | None,
+) -> Obligation:
+    urns = {urn for each in siblings for urn in (each.urn, *each.siblings)}
+    return Obligation(
+        id=digest_of((asset, field))[:12],
+        asset=asset,
+        name=siblings[0].name,
+        field=field,
+        new_field=new_field,
+        siblings=tuple(sorted(urns - {asset})),
+        dbt_unique_id=next(filter(None, (each.dbt_unique_id for each in siblings)), None),
+        repositories=tuple(sorted({place.partition(":")[0] for place in verdict.places})),
+        owners=tuple(sorted({owner for each in siblings for owner in each.owners})),
+        why=verdict.why,
+    )
+
+
+def standings(ledger: ResultHistory, demand: EvidenceRequirements) -> tuple[ObligationStatus, ...]:
+    results: dict[str, list[ObligationResult]] = defaultdict(list)
+    for result in ledger.results:
+        results[result.obligation].append(result)
+    return tuple(_standing(each, results[each.id], demand) for each in demand.obligations)
+
+
+def readiness(standings: Sequence[ObligationStatus]) -> Readiness:
+    statuses = Counter(each.status for each in standings)
+    return Readiness(met=statuses["met"], total=len(standings), failed=statuses["failed"])
+
+
+def is_current(result: ObligationResult, demand: EvidenceRequirements) -> bool:
+    revision = demand.revisions.get(result.obligation)
+    return (result.revision, result.schema_hash) == (revision, demand.schema_hash)
+
+
+def _standing(
+    obligation: Obligation, results: Sequence[ObligationResult], demand: EvidenceRequirements
+) -> ObligationStatus:
+    """Met when the latest result of every test is a pass: one test cannot excuse another."""
+    latest = list({each.test: each for each in results if is_current(each, demand)}.values())
+    if failure := next((each for each in latest if not each.passed), None):
+        return ObligationStatus(obligation=obligation, status="failed", result=failure)
+    if latest:
+        return ObligationStatus(obligation=obligation, status="met", result=latest[-1])
+    if passed := next((each for each in reversed(results) if each.passed), None):
+        return ObligationStatus(obligation=obligation, status="voided", result=passed)
+    return ObligationStatus(obligation=obligation, status="missing")

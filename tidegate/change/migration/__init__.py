@@ -1,0 +1,1 @@
+"""The migration package: the edits that each phase makes to a repository."""

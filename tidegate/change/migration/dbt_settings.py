@@ -1,0 +1,117 @@
+"""A model's `config()`, and its reads of its own table."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+
+from tidegate.change.migration import ddl
+from tidegate.change.migration.builder import Alteration
+from tidegate.change.migration.checkout import Checkout
+from tidegate.change.migration.patches import NeedsPerson, line_end
+from tidegate.change.migration.select_list import THIS, config_calls, masked
+from tidegate.code.dbt.project import DbtProject
+from tidegate.code.dbt.resolver import Buildable
+from tidegate.code.dbt.yaml_nodes import as_mapping
+from tidegate.code.edits import Splice, apply_splices
+from tidegate.code.words import Words
+from tidegate.core.changes import Drop, Rename
+from tidegate.patching.sql import SqlPatcher
+
+_APPEND, _SYNC = "append_new_columns", "sync_all_columns"
+_ABOUT_COLUMNS = re.compile(r"_(key|by|columns|predicates|time)$|hook$|^(sort|dist|indexes)$")
+_NOTE = "{# Until the old columns go: add the new ones, and fill them in rows loaded earlier. #}"
+
+
+def inherited(project: DbtProject, node: Buildable, own: Mapping[str, object]) -> dict[str, object]:
+    """From dbt_project.yml, outermost first, and then from the model's YAML."""
+    found: dict[str, object] = {}
+    level = as_mapping(project.settings.get("models"))
+    folders = node.location.relative_to(node.package.folder).parts[1:-1]
+    for step in (node.package.name, *folders, node.name, ""):
+        found |= {str(key).removeprefix("+"): value for key, value in level.items()}
+        level = as_mapping(level.get(step))
+    return found | dict(own)
+
+
+def refuse_inherited_uses(project: DbtProject, node: Buildable, checkout: Checkout) -> None:
+    """Other models may share a setting of dbt_project.yml."""
+    old = Words(move.old for move in checkout.moves)
+    for key, value in inherited(project, node, {}).items():
+        if _ABOUT_COLUMNS.search(key) and old.occur_in(str(value)):
+            raise NeedsPerson(f"The model's {key} in dbt_project.yml still uses an old column.")
+
+
+def for_incremental(
+    text: str, phase: Alteration, settings: Mapping[str, object], checkout: Checkout
+) -> str:
+    """By default dbt ignores a new column of an incremental model, and fails on a missing one."""
+    arguments = []
+    adapts = settings.get("on_schema_change") in (_APPEND, _SYNC)
+    if not adapts:
+        # dbt refuses to drop columns by itself under an enforced contract.
+        enforced = as_mapping(settings.get("contract")).get("enforced")
+        mode = _APPEND if phase == "expand" or enforced else _SYNC
+        arguments.append(f'on_schema_change="{mode}"')
+    if phase == "expand":
+        hook = ddl.backfill("{{ this }}", checkout.kept, checkout.rules)
+        arguments.append(f"post_hook={json.dumps(hook, ensure_ascii=False)}")
+    elif not as_mapping(settings.get("contract")).get("enforced"):
+        ours = f'{{{{ config(on_schema_change="{_APPEND}") }}}}'
+        text = text.replace(ours, ours.replace(_APPEND, _SYNC))
+    if not arguments:
+        return text
+    ending, calls = line_end(text), config_calls(text)
+    lines = [_NOTE] if phase == "expand" else []
+    lines += [f"{{{{ config({', '.join(arguments)}) }}}}"]
+    if not calls:
+        return ending.join([*lines, text])
+    return text[: calls[-1].end()] + ending.join(["", *lines]) + text[calls[-1].end() :]
+
+
+def without_old_columns(text: str, checkout: Checkout) -> str:
+    """Drops the backfill, and points keys and reads of `this` at the new columns."""
+    original = text
+    new_names = "|".join(re.escape(move.new) for move in checkout.kept) or "(?!)"
+    hook = rf"""(, )?post_hook=(["'])update {{{{ this }}}} set \W*({new_names})\b.*?(?<!\\)\2"""
+    text = re.sub(hook, "", text)
+    text = re.sub(rf"({re.escape(_NOTE)}|{{{{ config\(\) }}}})\r?\n", "", text)
+    try:
+        return apply_splices(text, [*_in_config(text, checkout), *_in_own_reads(text, checkout)])
+    except NeedsPerson as error:
+        offset = error.problem.offset + len(original) - len(text)
+        raise NeedsPerson(error.problem.reason, offset) from error
+
+
+def _in_config(text: str, checkout: Checkout) -> list[Splice]:
+    successors = {move.old.lower(): move.new for move in checkout.moves}
+    splices = []
+    for call in config_calls(text):
+        for found in Words(successors).find(call[0]):
+            start, end = call.start() + found.start(), call.start() + found.end()
+            new = successors[found[0].lower()]
+            if re.search(r"\b(alias|schema|tags)\W+$", text[:start]) or re.match(
+                r"\s*=", text[end:]
+            ):
+                continue
+            if not new.isidentifier() or text[start - 1] not in "'\"" or text[end] not in "'\"":
+                raise NeedsPerson(f"The model's settings still use {found[0]}.", start)
+            splices.append(Splice(start, end, new))
+    return splices
+
+
+def _in_own_reads(text: str, checkout: Checkout) -> list[Splice]:
+    changes = tuple(
+        Rename(column=move.old, new_name=move.new) if move.new else Drop(column=move.old)
+        for move in checkout.moves
+    )
+    request = checkout.probe.replace(table=THIS, changes=changes, schemas={THIS: checkout.columns})
+    sql = masked(text)
+    outcome = SqlPatcher(request).patch(sql)
+    # The table's real name is not known here, so a column of it cannot be qualified.
+    written = " ".join(each.text for each in outcome.splices)
+    is_joined = re.search(rf"(join|,)\s*{THIS}|{THIS}\s*(,|(\w+\s+){{0,2}}join)", sql, re.I)
+    if outcome.problems or "*" in written or (THIS in written and is_joined):
+        reason = "The model reads its own table here, and may need an old column. Edit it by hand."
+        raise NeedsPerson(reason, sql.find(THIS))
+    return [replace(each, text=each.text.replace(f"{THIS}.", "")) for each in outcome.splices]

@@ -1,0 +1,214 @@
+"""The YAML that describes the model: an entry for each new column, and none for an old one."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from textwrap import indent
+
+from ruamel.yaml.nodes import Node, ScalarNode
+
+from tidegate.change.migration.builder import Alteration
+from tidegate.change.migration.checkout import Checkout
+from tidegate.change.migration.moves import Move
+from tidegate.change.migration.patches import NeedsPerson, created, edited, manual
+from tidegate.change.migration.yaml_text import append_to, block_of, remove_from
+from tidegate.code.dbt.project import YAML_SUFFIXES, DbtProject
+from tidegate.code.dbt.resolver import Buildable
+from tidegate.code.dbt.yaml_nodes import (
+    InvalidYaml,
+    as_mapping,
+    as_scalar,
+    child,
+    compose,
+    descendants,
+    items,
+    load_mapping,
+    pairs,
+    span_of,
+    text_of,
+)
+from tidegate.code.edits import Splice, apply_splices
+from tidegate.code.files import read_source
+from tidegate.code.words import Words
+from tidegate.patching.model import FilePatch
+from tidegate.patching.sql import Problem
+
+_METHOD = "The columns' entries were edited in place, and the file was read again as YAML."
+_NOT_COLUMNS = frozenset({"description", "meta", "tags", "docs", "name", "values", "data_type"})
+
+
+class ModelYaml:
+    def __init__(self, checkout: Checkout, project: DbtProject, node: Buildable) -> None:
+        self._checkout = checkout
+        self._project = project
+        self._node = node
+        self._name = node.name
+        self.reference = f"ref({node.name!r})"
+        versioned = re.fullmatch(r"(.+)_v(\d+)", node.name)
+        self._version = ""
+        if versioned and child(project.entry("models", versioned[1]), "versions"):
+            self._name, self._version = versioned.groups()
+            self.reference = f"ref({self._name!r}, v={self._version})"
+
+    def _files(self) -> Iterator[Path]:
+        for location in self._project.files(["model", "test"], *YAML_SUFFIXES):
+            if self._name in self._project.text(location):
+                with suppress(InvalidYaml):
+                    self._project.tree(location)
+                    yield location
+
+    def _entry(self, text: str) -> Node | None:
+        return _named(child(compose(text), "models"), self._name)
+
+    @property
+    def config(self) -> dict[str, object]:
+        for location in self._files():
+            with suppress(InvalidYaml):
+                for model in load_mapping(self._project.text(location)).get("models") or ():
+                    if as_mapping(model).get("name") == self._name:
+                        return as_mapping(model.get("config"))
+        return {}
+
+    def edits(self, phase: Alteration) -> Iterator[FilePatch]:
+        described = False
+        for location in self._files():
+            file, path = read_source(location), self._checkout.path(location)
+            described |= self._entry(file.text) is not None
+            text = file.text
+            try:
+                for move in self._checkout.kept if phase == "expand" else self._checkout.moves:
+                    text = (self._expanded if phase == "expand" else self._contracted)(text, move)
+            except NeedsPerson as error:
+                yield manual(path, file, error.problem)
+                continue
+            except InvalidYaml:
+                yield manual(path, file, Problem(0, "Edit the changed columns' entries by hand."))
+                continue
+            if text != file.text:
+                yield edited(path, file, text, _METHOD)
+        if phase == "expand" and not described:
+            yield self._new_file()
+
+    def _new_file(self) -> FilePatch:
+        stem = self._node.location.with_suffix("")
+        names = (Path(f"{stem}{ending}.yml") for ending in ("", "_columns"))
+        location = next((each for each in names if not each.exists()), stem.with_suffix(".yaml"))
+        entries = indent("\n".join(map(self._new_entry, self._checkout.kept)), " " * 6)
+        text = (
+            f"version: 2\n\nmodels:\n  - name: {as_scalar(self._name)}\n    columns:\n{entries}\n"
+        )
+        return created(self._checkout.path(location), text, "The file was read again as YAML.")
+
+    def _new_entry(self, move: Move) -> str:
+        description = json.dumps(f"Takes the place of {move.old}.", ensure_ascii=False)
+        lines = [f"- name: {as_scalar(move.new)}", f"  description: {description}"]
+        labels = {
+            label.name
+            for label in self._checkout.request.labels
+            if label.column.lower() == move.old.lower() and "{" not in label.name
+        }
+        if labels:
+            lines += [
+                "  config:",
+                "    meta:",
+                f"      labels: [{', '.join(map(as_scalar, sorted(labels)))}]",
+            ]
+        return "\n".join(lines)
+
+    def _holder(self, entry: Node | None) -> Node | None:
+        """Where the columns are listed. A version lists only how it differs from the model."""
+        versions = items(child(entry, "versions"))
+        return next((each for each in versions if text_of(each, "v") == self._version), entry)
+
+    def _expanded(self, text: str, move: Move) -> str:
+        entry = self._entry(text)
+        holder = self._holder(entry)
+        if holder is None or _named(child(holder, "columns"), move.new):
+            return text
+        old = _named(child(holder, "columns"), move.old) or _named(
+            child(entry, "columns"), move.old
+        )
+        new = _copy(text, old, move) if old else self._new_entry(move)
+        return apply_splices(text, [append_to(text, holder, "columns", new)])
+
+    def _contracted(self, text: str, move: Move) -> str:
+        entry = self._entry(text)
+        old = _named(child(entry, "columns"), move.old)
+        new = _named(child(entry, "columns"), move.new)
+        if entry and self._version and Words([move.old]).occur_in(text[slice(*span_of(entry))]):
+            reason = f"Leave {move.old} out of version {self._version}; others may still have it."
+            raise NeedsPerson(reason, span_of(entry)[0])
+        if entry and old and new and block_of(text, new) == _copy(text, old, move):
+            # Nobody edited the copy, so the old entry lives on, with what a copy cannot share.
+            splices = [remove_from(text, entry, "columns", new), *_renaming(text, old, move)]
+            text = apply_splices(text, splices)
+        elif entry and old:
+            if old.anchor or re.search(r"\s&\w", block_of(text, old)):
+                raise NeedsPerson(f"Others share {move.old}'s entry by an anchor.", span_of(old)[0])
+            text = apply_splices(text, [remove_from(text, entry, "columns", old)])
+        uses = [*_uses(text, self._entry(text), move), *self._expectations(text, move)]
+        return apply_splices(text, uses)
+
+    def _expectations(self, text: str, move: Move) -> Iterator[Splice]:
+        """Unit tests give rows of the model itself: those expected, and those loaded earlier."""
+        tests = items(child(compose(text), "unit_tests"))
+        for test in (each for each in tests if text_of(each, "model") == self._name):
+            own = (each for each in items(child(test, "given")) if text_of(each, "input") == "this")
+            for fixture in (child(test, "expect"), *own):
+                rows = child(fixture, "rows")
+                keys = [key for row in items(rows) for key, _ in pairs(row)]
+                for node in [rows] if isinstance(rows, ScalarNode) else keys:
+                    yield from _replacing(text, node, move)
+
+
+def _named(entries: Node | None, name: str) -> Node | None:
+    found = (each for each in items(entries) if text_of(each, "name").lower() == name.lower())
+    return next(found, None) if name else None
+
+
+def _copy(text: str, column: Node, move: Move) -> str:
+    """The old column's entry as the new one's, without what can exist only once."""
+    block = block_of(text, column)
+    if not any(
+        key.value == "name" and span_of(key) > span_of(column)[:1] for key, _ in pairs(column)
+    ):
+        raise NeedsPerson(f"Copy the entry of {move.old} for {move.new}.", span_of(column)[0])
+    # An anchor can be defined only once, and the copy needs none.
+    block = re.sub(r"(?<=[:-]) &[\w-]+", "", block)
+    anchors = "".join(f"- &{name} {{}}\n" for name in sorted(set(re.findall(r"\*([\w-]+)", block))))
+    whole = anchors + block
+    node = items(compose(whole))[-1]
+    splices = list(_renaming(whole, node, move))
+    for under, part in descendants(node, _NOT_COLUMNS):
+        if under == "constraints" and text_of(part, "type") == "primary_key":
+            splices.append(Splice(*span_of(child(part, "type") or part), "not_null"))
+        elif part is not node and (name := child(part, "name")):
+            splices.append(Splice(*span_of(name), as_scalar(f"{text_of(name)}_{move.new}")))
+    return apply_splices(whole, splices).removeprefix(anchors)
+
+
+def _renaming(text: str, column: Node, move: Move) -> Iterator[Splice]:
+    name, kind = child(column, "name"), child(column, "data_type")
+    assert name
+    yield Splice(*span_of(name), as_scalar(move.new))
+    if kind and move.new_type:
+        yield Splice(*span_of(kind), as_scalar(move.new_type))
+    yield from _uses(text, column, move)
+
+
+def _uses(text: str, node: Node | None, move: Move) -> Iterator[Splice]:
+    """In tests, constraints and settings. A test's `field` is a column of another table."""
+    other_table = {"to", "field", "to_columns", "to_condition", "compare_model", "alias"}
+    for _, part in descendants(node, _NOT_COLUMNS | other_table):
+        if isinstance(part, ScalarNode):
+            yield from _replacing(text, part, move)
+
+
+def _replacing(text: str, node: Node, move: Move) -> Iterator[Splice]:
+    start, end = span_of(node)
+    for found in Words([move.old]).find(text[start:end]):
+        if not move.new.isidentifier():
+            raise NeedsPerson(f"This still uses {move.old}.", start)
+        yield Splice(start + found.start(), start + found.end(), move.new)

@@ -1,0 +1,105 @@
+"""The columns that are to go, and the ones that take their place."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, count
+
+from tidegate.change.analysis import PackageRequest
+from tidegate.code.sql.dialects import Rules
+from tidegate.code.words import columns_of, name_parts
+from tidegate.core.changes import Rename, Retype
+from tidegate.core.value import digest_of
+
+_MAX_SLUG_LENGTH = 60
+
+
+@dataclass(frozen=True)
+class Move:
+    old: str
+    new: str = ""
+    """Empty for a drop."""
+    old_type: str = ""
+    new_type: str = ""
+    """Empty if the type stays."""
+
+    def value(self, expression: str) -> str:
+        """The new column's value, given the old one's."""
+        return f"cast({expression} as {self.new_type})" if self.new_type else expression
+
+    def copy(self, rules: Rules) -> str:
+        return self.value(rules.write(self.old))
+
+
+def catalog_columns(request: PackageRequest) -> dict[str, str]:
+    """Without the fields of structs, which DataHub lists under dotted names."""
+    columns = columns_of(request.table, request.schemas) or {}
+    return {
+        name: kind
+        for name, kind in columns.items()
+        if "." not in name or name.split(".")[0] not in columns
+    }
+
+
+def moves_of(request: PackageRequest) -> tuple[Move, ...]:
+    columns = catalog_columns(request)
+    spelling = {name.lower(): name for name in columns}
+    changes = [change for change in request.changes if change.kind != "redefine"]
+    names = {each.column.lower(): each.new_name for each in changes if isinstance(each, Rename)}
+    retypes = {each.column.lower(): each for each in changes if isinstance(each, Retype)}
+    taken = {*spelling, *map(str.lower, names.values())}
+    moves = []
+    for key, asked in {change.column.lower(): change.column for change in changes}.items():
+        old, new, retype = spelling.get(key, asked), names.get(key, ""), retypes.get(key)
+        if retype and not new:
+            new = _second_name(old, retype.new_type, taken)
+            taken.add(new.lower())
+        old_type = (retype and retype.old_type) or columns.get(old, "")
+        # Some of DataHub's sources give a type as Python writes it: `VARCHAR(length=9)`.
+        old_type = re.sub(r"\b(length|precision|scale)=|\(\)$", "", old_type)
+        moves.append(Move(old, new, old_type, retype.new_type if retype else ""))
+    return tuple(moves)
+
+
+def _second_name(column: str, new_type: str, taken: set[str]) -> str:
+    word = re.search(r"[A-Za-z]\w*", new_type)
+    kind = word[0] if word else "new"
+    stem = f"{column}_{kind.upper() if column.isupper() else kind.lower()}"
+    names = chain([stem], (f"{stem}_{number}" for number in count(2)))
+    return next(name for name in names if name.lower() not in taken)
+
+
+def obstacles(request: PackageRequest) -> Iterator[str]:
+    """Why the table, as the catalog has it, cannot serve old and new side by side."""
+    known = folded(list(catalog_columns(request)))
+    for move in moves_of(request):
+        if move.old.lower() not in known:
+            yield f"The catalog has no top-level column {move.old} in {request.table}."
+        if move.new.lower() in known:
+            yield f"{request.table} already has a column {move.new}. Free that name first."
+        if re.search(r"{[{%#]", move.old + move.new):
+            yield f"A template would run the name {move.new or move.old} as code."
+        if move.new_type and not is_type(move.new_type):
+            yield f"{move.new_type} is not a type."
+
+
+def is_type(text: str) -> bool:
+    """Whether the text can stand in SQL as a type without ending the expression around it."""
+    return bool(re.fullmatch(r"\w[\w ]*(<[\w ,:<>()]+>|\([\w ,]+\))?[\w ]*(\[\d*\])*", text))
+
+
+def folded(names: Sequence[str] | None) -> list[str]:
+    return [name.lower() for name in names or ()]
+
+
+def slug(request: PackageRequest) -> str:
+    """Names the migration in paths. The same request always gives the same one."""
+    steps = (
+        f"{move.old}_to_{move.new}" if move.new else f"drop_{move.old}"
+        for move in moves_of(request)
+    )
+    whole = "_".join([name_parts(request.table)[-1], *sorted(steps)]).lower()
+    safe = re.sub(r"[^a-z0-9]+", "_", whole).strip("_")
+    if safe == whole and len(safe) <= _MAX_SLUG_LENGTH:
+        return safe
+    return f"{safe[: _MAX_SLUG_LENGTH - 9]}_{digest_of([whole])[-8:]}"

@@ -1,0 +1,64 @@
+"""The edits that carry a proposed change through a repository. Nothing here writes."""
+
+from pathlib import Path
+
+from tidegate.catalog.impact.model import Check
+from tidegate.change.analysis import MigrationPackage, PackageRequest
+from tidegate.change.migration import ddl
+from tidegate.change.migration.checkout import Checkout
+from tidegate.change.migration.checks import MATCHES
+from tidegate.change.migration.moves import moves_of, obstacles
+from tidegate.change.migration.phases import PhaseEditor
+from tidegate.core.changes import Phase
+from tidegate.patching.model import PatchReport
+
+
+def edit_phase(
+    root: Path, request: PackageRequest, phase: Phase, *, honour_ignores: bool = True
+) -> MigrationPackage:
+    """What is left to do for a phase in one checkout: no files once it has landed."""
+    checkout = Checkout(root, request, honour_ignores)
+    return _refusal(root, request) or PhaseEditor(checkout).package(phase)
+
+
+def opening_package(
+    root: Path, request: PackageRequest, *, honour_ignores: bool = True
+) -> MigrationPackage:
+    """What would be opened first in a checkout."""
+    if refusal := _refusal(root, request):
+        return refusal
+    migration = PhaseEditor(Checkout(root, request, honour_ignores))
+    if not successors(request):
+        return migration.package("contract")
+    return migration.package("expand" if migration.builder else "pin")
+
+
+def successors(request: PackageRequest) -> dict[str, str]:
+    """The new name of each renamed or retyped column, by the name that the request uses."""
+    names = {move.old.lower(): move.new for move in moves_of(request) if move.new}
+    columns = (change.column for change in request.changes)
+    return {column: names[column.lower()] for column in columns if column.lower() in names}
+
+
+def statements(request: PackageRequest, phase: Phase, platform: str) -> str:
+    """The DDL that people run for a phase where no repository builds the table; "" if none."""
+    rules = ddl.platform_rules(platform, request.dialect)
+    table, moves = ddl.table_sql(request.table, rules), moves_of(request)
+    kept = [move for move in moves if move.new]
+    if phase == "expand" and kept:
+        return f"-- {ddl.CAUTIONS['expand']}\n{ddl.additions(table, kept, rules)}"
+    if phase == "contract" and moves:
+        caution = f"-- {ddl.CAUTIONS['contract']}\n" if kept else ""
+        return caution + ddl.removals(table, [move.old for move in moves], rules)
+    return ""
+
+
+def _refusal(root: Path, request: PackageRequest) -> MigrationPackage | None:
+    if not (faults := " ".join(obstacles(request))):
+        return None
+    unchanged = PhaseEditor(Checkout(root, request.replace(changes=())))
+    return MigrationPackage(
+        report=PatchReport(),
+        builds_table=unchanged.builder is not None,
+        checks=(Check(name=MATCHES, outcome="failed", detail=faults),),
+    )

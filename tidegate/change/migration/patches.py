@@ -1,0 +1,105 @@
+"""Whole texts as the patches that a report holds."""
+
+from collections.abc import Iterable, Iterator
+from difflib import SequenceMatcher
+from functools import reduce
+from itertools import groupby
+from pathlib import Path
+from typing import Literal
+
+from tidegate.code.edits import Splice, apply_splices
+from tidegate.code.files import SourceFile
+from tidegate.core.encoding import decode
+from tidegate.patching.dbt.proposals import disjoint
+from tidegate.patching.folder import file_patch
+from tidegate.patching.model import Edit, FilePatch
+from tidegate.patching.patcher import FileResult
+from tidegate.patching.sql import Problem
+
+
+class NeedsPerson(Exception):
+    """No sound edit exists at this offset of the text that is being edited."""
+
+    def __init__(self, reason: str, offset: int = 0) -> None:
+        super().__init__(reason)
+        self.problem = Problem(offset, reason)
+
+
+def line_end(text: str) -> str:
+    return "\r\n" if "\r\n" in text else "\n"
+
+
+def edited(
+    path: str,
+    file: SourceFile,
+    text: str,
+    method: str,
+    assurance: Literal["proved", "checked"] = "checked",
+) -> FilePatch:
+    splices = tuple(_differences(file.text, text))
+    return file_patch(path, file, FileResult(splices, assurance=assurance, method=method))
+
+
+def manual(path: str, file: SourceFile, *problems: Problem) -> FilePatch:
+    return file_patch(path, file, FileResult(problems=problems))
+
+
+def created(path: str, text: str, method: str) -> FilePatch:
+    return FilePatch(
+        path=path,
+        status="patched",
+        action="create",
+        edits=(Edit(line=1, before="", after=text.rstrip("\n")),),
+        assurance="checked",
+        method=method,
+        patched=text.encode(),
+    )
+
+
+def deleted(path: str, file: SourceFile, method: str) -> FilePatch:
+    return FilePatch(
+        path=path,
+        status="patched",
+        action="delete",
+        edits=(Edit(line=1, before=file.text.rstrip("\r\n"), after=""),),
+        assurance="checked",
+        method=method,
+        original=file.encoding.encode(file.text),
+    )
+
+
+def _differences(before: str, after: str) -> Iterator[Splice]:
+    """Splices that stop short of their last line's end, as those of the patchers do."""
+    ending = line_end(before)
+    old, new = before.split(ending), after.split(ending)
+    starts = [0]
+    for line in old:
+        starts.append(starts[-1] + len(line) + len(ending))
+    for group in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
+        kind, first, last, new_first, new_last = group
+        text = ending.join(new[new_first:new_last])
+        if kind == "replace":
+            yield Splice(starts[first], starts[last] - len(ending), text)
+        elif kind != "equal" and first:
+            start, end = starts[first] - len(ending), starts[last] - len(ending)
+            yield Splice(start, end, ending + text if kind == "insert" else "")
+        elif kind != "equal":
+            yield Splice(0, starts[last], text + ending if kind == "insert" else "")
+
+
+def merged(files: Iterable[FilePatch]) -> tuple[FilePatch, ...]:
+    """One patch for each path, in the paths' order."""
+    ordered = sorted(files, key=lambda file: file.path)
+    return tuple(reduce(_both, group) for _, group in groupby(ordered, lambda file: file.path))
+
+
+def _both(one: FilePatch, other: FilePatch) -> FilePatch:
+    if findings := sorted((*one.findings, *other.findings), key=lambda each: each.line):
+        return FilePatch(path=one.path, status="manual", findings=tuple(findings))
+    file = SourceFile(Path(one.path), *decode(one.original))
+    splices = disjoint(
+        [s for each in (one, other) for s in _differences(file.text, decode(each.patched)[0])]
+    )
+    if not splices:
+        return manual(one.path, file, Problem(0, "Two edits meet on one line. Make them by hand."))
+    return edited(one.path, file, apply_splices(file.text, splices), f"{one.method} {other.method}")

@@ -1,0 +1,118 @@
+"""Proposes texts in which stars and column-listing macros give today's columns, by name."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby
+
+from sqlglot import exp
+
+from tidegate.change.migration.checkout import UNUSED_NAME, Checkout
+from tidegate.change.migration.patches import line_end
+from tidegate.change.migration.select_list import indent_at, masked
+from tidegate.code.dbt.render import Model, Renderer
+from tidegate.code.dbt.source_map import map_splices
+from tidegate.code.dbt.traced import plain
+from tidegate.code.edits import Splice, apply_splices
+from tidegate.code.files import SourceFile
+from tidegate.code.sql.analysis import Analysis, span_of, start_of
+from tidegate.code.sql.expressions import present
+from tidegate.code.sql.script import read_script
+from tidegate.code.sql.tables import KnownTables
+from tidegate.patching.dbt.listings import listings, written_out
+from tidegate.patching.dbt.proposals import disjoint
+from tidegate.patching.sql.baseline import baseline
+from tidegate.patching.sql.spelling import Speller
+
+_LINE_LENGTH = 100
+Strategy = Callable[[Analysis, Speller], Iterator[Splice]]
+
+
+def pinned_texts(checkout: Checkout, file: SourceFile) -> Iterator[str]:
+    """From the smallest edit to the broadest. None of them is trusted yet."""
+    templates = checkout.templates(file.location, file.text)
+    if not templates and file.location.suffix.lower() not in (".sql", ".ddl"):
+        return
+    for strategy in (_at_stars, _at_the_table):
+        if templates:
+            splices = [each for found in templates for each in _mapped(checkout, *found, strategy)]
+        else:
+            splices = list(_in_sql(checkout, masked(file.text), strategy))
+        if ordered := disjoint(splices):
+            yield apply_splices(file.text, [_laid_out(file.text, each) for each in ordered])
+
+
+def _in_sql(checkout: Checkout, sql: str, strategy: Strategy) -> Iterator[Splice]:
+    catalog = KnownTables(checkout.probe, checkout.rules, None)
+    for statement in read_script(sql, checkout.dialects, catalog.mention):
+        if statement.tree:
+            analysis = baseline(statement, catalog)
+            yield from strategy(analysis, Speller(statement, analysis))
+
+
+def _mapped(
+    checkout: Checkout, renderer: Renderer, model: Model, strategy: Strategy
+) -> Iterator[Splice]:
+    for wider in renderer.variants(model):
+        today = renderer.render(model, wider.trail.forced, after=True)
+        for text in today.statements:
+            lists = listings(model.excerpt, text, wider.statements)
+            for piece in lists:
+                if sql := written_out(text, piece, (), today.effects.calls):
+                    lines = filter(None, map(str.strip, sql.splitlines()))
+                    yield Splice(piece.origin.start, piece.origin.end, "\n".join(lines))
+            splices = list(_in_sql(checkout, plain(text), strategy))
+            yield from map_splices(model.excerpt, text, splices) or ()
+
+
+def _at_stars(analysis: Analysis, speller: Speller) -> Iterator[Splice]:
+    for node, columns in analysis.stars.values():
+        star = node if isinstance(node, exp.Star) else node.this
+        span = span_of(star)
+        groups = [(key, list(group)) for key, group in groupby(columns, lambda each: each.source)]
+        is_alone = len(groups) == 1 and node is star
+        aliases = [source.alias if source else None for source, _ in groups]
+        if not span or present(star) or any(column.merged_by for column in columns):
+            continue
+        if not is_alone and not all(aliases):
+            continue
+        items = []
+        for alias, (_, group) in zip(aliases, groups, strict=True):
+            owner = f"{speller.written(alias)}." if alias and not is_alone else ""
+            is_ours = any(column.change for column in group)
+            names = _written(analysis, [each.spelling for each in group]) if is_ours else ["*"]
+            items += [owner + name for name in names]
+        yield Splice(start_of(node), span[1], ",\n".join(items))
+
+
+def _at_the_table(analysis: Analysis, speller: Speller) -> Iterator[Splice]:
+    columns = ", ".join(_written(analysis, list(analysis.catalog.schema or ())))
+    keyword = speller.keyword
+    for table in analysis.reads:
+        if spans := [span for part in table.parts if (span := span_of(part))]:
+            alias = "" if table.alias else f" {keyword('as')} {speller.written(table.this)}"
+            start, end = min(spans)[0], max(spans)[1]
+            yield Splice(start, start, f"({keyword('select')} {columns} {keyword('from')} ")
+            yield Splice(end, end, f"){alias}")
+
+
+def _written(analysis: Analysis, names: Sequence[str]) -> list[str]:
+    return [analysis.rules.write(name) for name in names if name != UNUSED_NAME]
+
+
+def _laid_out(text: str, splice: Splice) -> Splice:
+    """A list stays on its line if it fits there, and otherwise gets a line for each item."""
+    before = text[: splice.start].rpartition("\n")[2]
+    flat = splice.text.replace("\n", " ")
+    fits = len(before) + len(flat) <= _LINE_LENGTH and "--" not in flat
+    if before.strip() and fits:
+        return Splice(splice.start, splice.end, flat)
+    indent = indent_at(text, splice.start) + ("    " if before.strip() else "")
+    lines = splice.text.replace("\n", line_end(text) + indent)
+    start, end = splice.start, splice.end
+    if "\n" in splice.text and re.search(r"(?i)\bselect $", before):
+        start, lines = start - 1, line_end(text) + indent + lines
+        if text.startswith(", ", end):
+            end, lines = end + 2, f"{lines},{line_end(text)}{indent}"
+        elif text[end : end + 5].lower() == " from":
+            end, lines = end + 1, lines + line_end(text) + indent_at(text, start)
+    return Splice(start, end, lines)

@@ -1,0 +1,1 @@
+"""Posts to Slack and Teams."""

@@ -1,0 +1,163 @@
+"""The questions that tidegate asks of DataHub, answered in its own values."""
+
+from collections.abc import AsyncIterator, Iterable, Sequence
+from contextlib import asynccontextmanager
+
+from tidegate.catalog.assets import columns_of
+from tidegate.catalog.consumers import describe
+from tidegate.catalog.edges import Direction
+from tidegate.catalog.lineage import Impact
+from tidegate.catalog.model import Aspect, Dataset, SchemaVersion
+from tidegate.catalog.siblings import as_dataset
+from tidegate.catalog.walk import Budget, Graph, walk
+from tidegate.clients.datahub import names
+from tidegate.clients.datahub.client import DataHubClient
+from tidegate.clients.http import new_http_client
+from tidegate.config.settings import DataHubSettings
+from tidegate.core.batches import chunks, gather
+from tidegate.core.changes import Schemas
+from tidegate.core.urns import entity_type, user_urn
+
+_SCHEMA = "schemaMetadata"
+_MOST_VERSIONS = 200
+_VERSIONS_AT_ONCE = 10
+_MEMBERSHIPS = {
+    "IsMemberOfGroup": ("groupMembership", "groups"),
+    "IsMemberOfNativeGroup": ("nativeGroupMembership", "nativeGroups"),
+}
+_USER_ASPECTS = ("corpUserInfo", "corpUserStatus", "status")
+
+
+class DataHubReader:
+    def __init__(self, client: DataHubClient, settings: DataHubSettings) -> None:
+        self.client = client
+        self.budget = Budget(settings.max_lineage_assets, settings.max_lineage_hops)
+
+    async def resolve(self, text: str, *, or_removed: bool = False) -> Dataset:
+        """The table that a URN, a page URL or a name means; the same for each of its siblings."""
+        return await names.resolve(self.client, text, or_removed=or_removed)
+
+    async def schema_holder(self, dataset: Dataset) -> tuple[str, Aspect] | None:
+        """The first sibling with a schema, and that schema. The others count versions otherwise."""
+        found = await self.client.read_many(dict.fromkeys(dataset.urns, (_SCHEMA,)))
+        for urn in dataset.urns:
+            if (latest := found.get(urn, {}).get(_SCHEMA)) and latest.value.get("fields"):
+                return urn, latest
+        return None
+
+    async def latest_schema(self, dataset: Dataset) -> SchemaVersion:
+        """Version 0, with no columns, if DataHub has none."""
+        versions = await self.schema_versions(dataset, most=1)
+        return versions[-1] if versions else SchemaVersion(version=0, columns=())
+
+    async def schema_versions(
+        self, dataset: Dataset, *, most: int = _MOST_VERSIONS
+    ) -> tuple[SchemaVersion, ...]:
+        """The `most` latest retained schemas, oldest first, of the sibling that holds them."""
+        if (holder := await self.schema_holder(dataset)) is None:
+            return ()
+        urn, latest = holder
+        history = [latest]
+        # A batch holds one version for each URN, so each version takes a request.
+        older = range(latest.version - 1, 0, -1)[: most - 1]
+        for numbers in chunks(older, _VERSIONS_AT_ONCE):
+            stored = await gather(self.client.read(urn, _SCHEMA, number) for number in numbers)
+            history += filter(None, stored)
+            if stored[-1] is None:
+                break
+        return tuple(
+            SchemaVersion(version=schema.version, columns=columns_of(schema.value))
+            for schema in reversed(history)
+        )
+
+    async def downstream(self, dataset: Dataset, columns: Sequence[str] = ()) -> Impact:
+        """Every consumer of the table. `columns` sharpens precision and leaves nobody out."""
+        return describe(await self.downstream_graph(dataset, columns=bool(columns)), columns)
+
+    async def downstream_graph(self, dataset: Dataset, *, columns: bool) -> Graph:
+        return await walk(
+            self.client, dataset.urns, Direction.DOWNSTREAM, self.budget, columns=columns
+        )
+
+    async def upstream(self, dataset: Dataset) -> Impact:
+        """Everything that feeds the table, at table level, in `consumers`."""
+        return describe(await walk(self.client, dataset.urns, Direction.UPSTREAM, self.budget))
+
+    async def schemas_near(self, dataset: Dataset, impact: Impact) -> Schemas:
+        """The current schemas of the other tables that the direct consumers read."""
+        readers = await names.read_tables(
+            self.client, (consumer.urn for consumer in impact.consumers if consumer.direct)
+        )
+        inputs = {urn for table in readers for asset in table for urn in asset.inputs}
+        others = {urn for urn in inputs if entity_type(urn) == "dataset"} - set(dataset.urns)
+        tables = [as_dataset(table) for table in await names.read_tables(self.client, others)]
+        found = await self.client.read_many(
+            {urn: [_SCHEMA] for table in tables for urn in table.urns}
+        )
+        schemas: Schemas = {}
+        # Where two platforms have a table of one name, SQL means the one beside the dataset.
+        for table in sorted(tables, key=lambda table: table.platform != dataset.platform):
+            for urn in table.urns:
+                schema = found.get(urn, {}).get(_SCHEMA)
+                if schema and (columns := columns_of(schema.value)):
+                    schemas.setdefault(table.table, {each.name: each.type for each in columns})
+        schemas.pop(dataset.table, None)
+        return schemas
+
+    async def owners(self, urns: Iterable[str]) -> frozenset[str]:
+        """The users and groups that own any of these assets, soft-deleted ones aside."""
+        found = await self.client.read_many(dict.fromkeys(sorted(urns), ("ownership", "status")))
+        assets = (
+            {name: each.value for name, each in aspects.items()} for aspects in found.values()
+        )
+        return frozenset(
+            entry["owner"]
+            for asset in assets
+            if not asset.get("status", {}).get("removed")
+            for entry in asset.get("ownership", {}).get("owners", ())
+        )
+
+    async def members(self, principals: Iterable[str]) -> frozenset[str]:
+        """The active users among these users and in these groups, as URNs."""
+        urns = set(map(user_urn, principals))
+        groups = await self._live_groups({urn for urn in urns if entity_type(urn) == "corpGroup"})
+        named = {urn for urn in urns if entity_type(urn) == "corpuser"}.union(*groups.values())
+        edges = self.client.relationships(list(_MEMBERSHIPS), sorted(groups))
+        indexed = {edge.source async for edge in edges}
+        aspects = [*_USER_ASPECTS, *(aspect for aspect, _ in _MEMBERSHIPS.values())]
+        found = await self.client.read_many(dict.fromkeys(sorted(named | indexed), aspects))
+        members = set()
+        for user in named | indexed:
+            values = {name: aspect.value for name, aspect in found.get(user, {}).items()}
+            # The index may still list somebody who has left the group; their own aspect does not.
+            belongs = user in named or any(
+                groups.keys() & values.get(aspect, {}).get(field, ())
+                for aspect, field in _MEMBERSHIPS.values()
+            )
+            if (
+                belongs
+                and values.get("corpUserInfo", {}).get("active", True)
+                and values.get("corpUserStatus", {}).get("status") != "SUSPENDED"
+                and not values.get("status", {}).get("removed")
+            ):
+                members.add(user)
+        return frozenset(members)
+
+    async def _live_groups(self, urns: set[str]) -> dict[str, list[str]]:
+        """The groups that are not soft-deleted, each with the members that it lists itself."""
+        found = await self.client.read_many(
+            dict.fromkeys(sorted(urns), ("corpGroupInfo", "status"))
+        )
+        groups = {}
+        for urn in urns:
+            status, info = (found.get(urn, {}).get(name) for name in ("status", "corpGroupInfo"))
+            if not (status and status.value.get("removed")):
+                groups[urn] = info.value.get("members", []) if info else []
+        return groups
+
+
+@asynccontextmanager
+async def open_catalog(settings: DataHubSettings) -> AsyncIterator[DataHubReader]:
+    """For a command that talks to DataHub alone."""
+    async with new_http_client() as http:
+        yield DataHubReader(DataHubClient(settings, http), settings)

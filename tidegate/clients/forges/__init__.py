@@ -1,0 +1,1 @@
+"""Pull requests, reviews and commit statuses on GitHub and Gitea."""

@@ -1,0 +1,136 @@
+"""Pull requests and commit statuses on Gitea."""
+
+from base64 import b64encode
+from itertools import count
+from typing import Any
+from urllib.parse import quote
+
+import httpx
+
+from tidegate.clients.forges.rest_forge import MAX_STATUS, RestForge, standing_approvals
+from tidegate.clients.http import Service
+from tidegate.config.settings import RepositorySettings
+from tidegate.core.errors import SetupError
+from tidegate.core.plaintext import headline
+from tidegate.runs.forge import ApprovingReview, CommitStatus, PullRequest
+
+_PAGE_SIZE = 50
+
+
+class Gitea(RestForge):
+    _DUPLICATE = 409
+    _UNCLOSABLE = 412  # also when it depends on an open issue
+
+    def __init__(self, repository: RepositorySettings, http: httpx.AsyncClient) -> None:
+        site = repository.url.removesuffix("/api/v1")
+        api = Service(
+            http,
+            "Gitea",
+            f"{site}/api/v1",
+            repository.token,
+            lambda: {"Authorization": f"token {repository.token.require('Gitea')}"},
+        )
+        super().__init__(repository, site, api)
+
+    def git_authorization(self) -> str:
+        login = f"{self._settings.token.require('Gitea')}:x-oauth-basic"
+        return f"Basic {b64encode(login.encode()).decode()}"
+
+    async def check(self) -> str:
+        name = self._settings.name
+        repository = await self._repository()
+        self._require_writable(
+            empty=repository["empty"],
+            read_only=repository["archived"] or repository["mirror"],
+            takes_pulls=repository["has_pull_requests"],
+        )
+        if not repository["permissions"]["push"]:
+            raise SetupError(
+                f"The account of the token in {self._settings.token.source} may not push "
+                f"to {name}.",
+                "Give it write access to the repository.",
+            )
+        base = await self._existing_base(repository)
+        await self._require_scope("write:repository", "/pulls")
+        await self._require_scope("write:issue", "/issues/0/comments")
+        return f"may push to {name}, open pull requests into {base} and comment on them"
+
+    async def find_pull_requests(self, branch: str, base: str) -> tuple[PullRequest, ...]:
+        # This look-up gives only the oldest. It tells how far back the list must be read.
+        targets = f"{quote(base, safe='')}/{quote(branch)}"
+        response = await self._api.read("GET", f"{self._path}/pulls/{targets}", also=(404,))
+        if response.status_code == 404:
+            await self._repository()  # a repository that we may not see answers 404 too
+            return ()
+        oldest = self._api.json(response)
+        numbers = {oldest["number"]}
+        for page in count(1):
+            query = {"state": "all", "base_branch": base, "limit": _PAGE_SIZE, "page": page}
+            response = await self._api.read("GET", f"{self._path}/pulls", params=query)
+            pulls = self._api.json(response)
+            numbers |= {pull["number"] for pull in pulls if _joins(pull, branch, base)}
+            if "next" not in response.links or any(p["number"] < oldest["number"] for p in pulls):
+                break
+        # The list does not say who merged, so each is read by itself.
+        return tuple([await self.pull_request(number) for number in sorted(numbers)])
+
+    async def approving_reviews(self, number: int) -> tuple[ApprovingReview, ...]:
+        reviews: list[Any] = []
+        address = f"{self._path}/pulls/{number}/reviews"
+        for page in count(1):
+            query = {"limit": _PAGE_SIZE, "page": page}
+            response = await self._api.read("GET", address, params=query)
+            listed = self._api.json(response)
+            reviews += listed
+            # This list sends no Link header.
+            if not listed or len(reviews) >= int(response.headers.get("X-Total-Count", 0)):
+                break
+        return standing_approvals(reviews, ("REQUEST_CHANGES",))
+
+    async def verified_email(self, account: str) -> str | None:
+        """Gitea makes only an activated address primary. A hidden one reads as a no-reply one."""
+        address = f"/users/{quote(account, safe='')}"
+        # 403: the token lacks read:user. A redirect: the account has been renamed.
+        response = await self._api.read("GET", address, also=(307, 403, 404))
+        return (self._api.json(response)["email"] or None) if response.is_success else None
+
+    async def ensure_status(self, commit: str, status: CommitStatus) -> None:
+        wanted = {
+            "context": status.context,
+            "description": headline(status.description, MAX_STATUS),
+            "target_url": status.url or "",
+        }
+        address = f"{self._path}/commits/{commit}/status"
+        combined = await self._api.read("GET", address, params={"limit": _PAGE_SIZE})
+        # Each POST adds a row. What is sent as `state` comes back as `status`.
+        shown = (wanted | {"status": status.state}).items()
+        if not any(shown <= each.items() for each in self._api.json(combined)["statuses"] or ()):
+            request = wanted | {"state": status.state}
+            await self._api.write("POST", f"{self._path}/statuses/{commit}", json=request)
+
+    async def _comments(self, thread: str) -> list[Any]:
+        return list(self._api.json(await self._api.read("GET", thread)))
+
+    async def _written_by_us(self, comments: list[Any]) -> list[Any]:
+        account = await self._api.read("GET", "/user", also=(403,))
+        if not account.is_success:
+            # A token without the read:user scope cannot learn its account; the marker must do.
+            return comments
+        ours = self._api.json(account)["id"]
+        return [comment for comment in comments if comment["user"]["id"] == ours]
+
+    async def _require_scope(self, scope: str, path: str) -> None:
+        """Gitea checks the scope before the body, so an empty request tests it harmlessly."""
+        response = await self._api.read("POST", self._path + path, json={}, also=(403, 404, 422))
+        if response.status_code == 403:
+            raise SetupError(
+                f"The token in {self._settings.token.source} lacks the scope {scope}.",
+                "Create one with write:repository, write:issue and read:user.",
+            )
+
+
+def _joins(pull: Any, branch: str, base: str) -> bool:
+    # `label` keeps the branch's name after it is deleted; `ref` does not.
+    source, target = pull["head"], pull["base"]
+    from_fork = source["repo_id"] != target["repo_id"]
+    return not from_fork and (source["label"], target["label"]) == (branch, base)

@@ -1,0 +1,142 @@
+"""Pull requests, reviews and commit statuses on GitHub."""
+
+import re
+from base64 import b64encode
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+from urllib.parse import quote
+
+import httpx
+
+from tidegate.clients.forges.github.api import HEADERS, GitHubService, addresses
+from tidegate.clients.forges.github.app_login import AppLogin, AppService
+from tidegate.clients.forges.rest_forge import MAX_STATUS, RestForge, standing_approvals
+from tidegate.config.settings import RepositorySettings
+from tidegate.core.errors import SetupError
+from tidegate.core.plaintext import headline
+from tidegate.runs.forge import ApprovingReview, CommitStatus, PullRequest
+
+_APP_PERMISSIONS = {"contents": "Contents", "pull_requests": "Pull requests"}
+_FOUR_BYTE_CHARACTER = re.compile("[\U00010000-\U0010ffff]")
+
+
+class GitHub(RestForge):
+    _DUPLICATE = _UNCLOSABLE = 422
+    _api: GitHubService
+
+    def __init__(self, repository: RepositorySettings, http: httpx.AsyncClient) -> None:
+        site, url = addresses(repository.url)
+        self._app = AppLogin(repository, url) if repository.app_id else None
+        api = (
+            AppService(http, "GitHub", url, repository.private_key, lambda: HEADERS, self._app)
+            if self._app
+            else GitHubService(http, "GitHub", url, repository.token, self._token_headers)
+        )
+        super().__init__(repository, site, api)
+
+    def git_authorization(self) -> str:
+        return _basic(self._app.installation_blocking().token if self._app else self._token())
+
+    async def check(self) -> str:
+        repository = await self._repository()
+        branches = await self._api.read("GET", f"{self._path}/branches", params={"per_page": 1})
+        self._require_writable(
+            empty=not self._api.json(branches),
+            read_only=repository["archived"] or bool(repository["mirror_url"]),
+            takes_pulls=repository.get("has_pull_requests", True),
+        )
+        base = await self._existing_base(repository)
+        if self._app:
+            self._require_permissions((await self._app.installation()).permissions)
+            return f"may push to {self._settings.name} and open pull requests into {base}"
+        await self._require_push()
+        await self._api.read("GET", f"{self._path}/pulls", params={"per_page": 1})
+        return f"may push to {self._settings.name} and read its pull requests into {base}"
+
+    async def find_pull_requests(self, branch: str, base: str) -> tuple[PullRequest, ...]:
+        repository = await self._repository()
+        # Without the owner, GitHub ignores the filter.
+        head = f"{repository['owner']['login']}:{branch}"
+        pulls = await self._api.listing(f"{self._path}/pulls", state="all", head=head, base=base)
+        numbers = {
+            pull["number"]
+            for pull in pulls
+            if (pull["head"]["ref"], pull["base"]["ref"]) == (branch, base)
+            and (pull["head"]["repo"] or {}).get("id") == repository["id"]
+        }
+        # The list does not say who merged, so each is read by itself.
+        return tuple([await self.pull_request(number) for number in sorted(numbers)])
+
+    async def approving_reviews(self, number: int) -> tuple[ApprovingReview, ...]:
+        reviews = await self._api.listing(f"{self._path}/pulls/{number}/reviews")
+        return standing_approvals(reviews, ("CHANGES_REQUESTED", "DISMISSED"))
+
+    async def verified_email(self, account: str) -> str | None:
+        """A profile can show only an address that GitHub has verified."""
+        response = await self._api.read("GET", f"/users/{quote(account, safe='')}", also=(404,))
+        return (self._api.json(response).get("email") or None) if response.is_success else None
+
+    async def ensure_status(self, commit: str, status: CommitStatus) -> None:
+        # GitHub refuses a description with an emoji in it.
+        description = _FOUR_BYTE_CHARACTER.sub("\ufffd", status.description)
+        wanted = {
+            "context": status.context,
+            "state": status.state,
+            "description": headline(description, MAX_STATUS) or None,
+            "target_url": status.url,
+        }
+        # Each POST adds a row, and a commit takes only 1,000 under one context.
+        pages = self._api.pages(f"{self._path}/commits/{commit}/status")
+        latest = [each async for page in pages for each in page["statuses"]]
+        if not any(wanted.items() <= each.items() for each in latest):
+            await self._api.write("POST", f"{self._path}/statuses/{commit}", json=wanted)
+
+    def _is_duplicate(self, refusal: httpx.Response) -> bool:
+        return "A pull request already exists" in refusal.text
+
+    async def _comments(self, thread: str) -> list[Any]:
+        return await self._api.listing(thread)
+
+    async def _written_by_us(self, comments: list[Any]) -> list[Any]:
+        authored = [(comment, comment["user"]) for comment in comments if comment["user"]]
+        if self._app:
+            login = (await self._app.installation()).account
+        elif (account := await self._api.read("GET", "/user", also=(403,))).is_success:
+            login = self._api.json(account)["login"]
+        else:
+            # An installation's token, such as a workflow's, cannot learn which bot it is.
+            return [comment for comment, author in authored if author["type"] == "Bot"]
+        return [comment for comment, author in authored if author["login"] == login]
+
+    def _token(self) -> str:
+        return self._settings.token.require("GitHub")
+
+    def _token_headers(self) -> dict[str, str]:
+        return {**HEADERS, "Authorization": f"Bearer {self._token()}"}
+
+    def _require_permissions(self, granted: Mapping[str, str]) -> None:
+        for key, label in _APP_PERMISSIONS.items():
+            if granted.get(key) != "write":
+                raise SetupError(
+                    f"The App {self._settings.app_id} lacks the permission {label}: write.",
+                    "Add it in the App's settings, and accept it in the installation.",
+                )
+
+    async def _require_push(self) -> None:
+        """The API tells the account's rights, not the token's. The start of a push tells both."""
+        git = replace(
+            self._api, url=self.clone_url, headers=lambda: {"Authorization": _basic(self._token())}
+        )
+        response = await git.read(
+            "GET", "/info/refs", params={"service": "git-receive-pack"}, also=(403,)
+        )
+        if not response.is_success:
+            raise SetupError(
+                f"The token in {self._api.token.source} may not push to {self._settings.name}.",
+                "Give its account write access, and the token Contents: write or the scope repo.",
+            )
+
+
+def _basic(token: str) -> str:
+    return f"Basic {b64encode(f'x-access-token:{token}'.encode()).decode()}"

@@ -1,0 +1,261 @@
+"""A remote repository, read and written through a cache that threads and processes can share."""
+
+import fcntl
+import os
+import re
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from hashlib import sha256
+from pathlib import Path, PurePosixPath
+from tempfile import TemporaryDirectory, TemporaryFile
+
+from tidegate.clients.git.process import Git
+from tidegate.clients.git.tree import (
+    EXECUTABLE,
+    FILE,
+    SUBMODULE,
+    Entry,
+    parse_tree,
+    stays_inside,
+    write_tree,
+)
+from tidegate.clients.permits import require_repository_permit
+from tidegate.core.errors import BadInput, OutcomeUnknown, SetupError, TidegateError, Unavailable
+from tidegate.core.plaintext import printable
+
+TIMEOUT_SECONDS = 300.0
+AUTHOR_NAME, AUTHOR_EMAIL = "tidegate", "tidegate@noreply.invalid"
+_LOCK_POLL_SECONDS = 0.02
+_NOT_IN_A_BRANCH = re.compile(
+    r"[\x00-\x20\x7f~^:?*\[\\] | \.\. | @\{ | (^|/)(\.|/|$) | \.lock(/|$) | \.$", re.VERBOSE
+)
+
+
+class GitRepository:
+    """Blocking: call it from a thread. `timeout` limits each git command.
+
+    `authorization` gives the value of the Authorization header and is asked anew for each
+    request. The cache holds single commits without their history, and may be deleted whenever
+    no worker runs.
+    """
+
+    def __init__(
+        self,
+        url: str,
+        authorization: Callable[[], str | None],
+        cache: Path,
+        *,
+        timeout: float = TIMEOUT_SECONDS,
+    ) -> None:
+        folder = cache.absolute() / f"{sha256(url.encode()).hexdigest()[:16]}.git"
+        self._git = Git(folder, url, authorization, timeout)
+
+    def head(self, branch: str) -> str | None:
+        """The commit at which the remote's branch stands now, or None if there is no branch."""
+        return self.heads(branch).get(branch)
+
+    def heads(self, *branches: str) -> dict[str, str]:
+        """The commit of each of these branches that the remote has, from one request."""
+        wanted = {_ref(branch): branch for branch in branches}
+        self._prepare()
+        listing = self._git.remote("ls-remote", "--heads", "--", self._git.url, *wanted)
+        lines = (os.fsdecode(line).split("\t") for line in listing.splitlines())
+        return {wanted[ref]: commit for commit, ref in lines if ref in wanted}
+
+    @contextmanager
+    def checkout(self, commit: str) -> Iterator[Path]:
+        """A throwaway folder with the commit's files exactly as they are stored.
+
+        It has no .git, no submodules, and no symbolic link that leads out of it.
+        """
+        require_repository_permit()
+        entries = [e for e in self._tree(commit) if e.mode != SUBMODULE and stays_inside(e.path)]
+        wanted = "".join(f"{entry.object_id}\n" for entry in entries).encode()
+        with TemporaryDirectory(prefix="tidegate-", ignore_cleanup_errors=True) as name:
+            folder = Path(name).resolve()
+            try:
+                with TemporaryFile() as contents:
+                    self._git.local(
+                        "cat-file", "--batch", "--buffer", input=wanted, stdout=contents
+                    )
+                    contents.seek(0)
+                    write_tree(entries, contents, folder)
+            except OSError as error:
+                raise SetupError(
+                    f"The files of {self._git.url} cannot be written out ({error}).",
+                    "Point TMPDIR at a case-sensitive disk with enough free space.",
+                ) from error
+            yield folder
+
+    def read(self, commit: str, path: str) -> bytes | None:
+        """The file's bytes, or None if the commit has no regular file at `path`."""
+        self._fetch(commit)
+        if stays_inside(path):
+            for entry in parse_tree(self._git.local("ls-tree", "-z", commit, "--", path)):
+                if entry.mode in (FILE, EXECUTABLE):
+                    return self._git.local("cat-file", "blob", entry.object_id)
+        return None
+
+    def commit(
+        self, parent: str, files: Mapping[str, bytes | None], message: str, when: datetime
+    ) -> str:
+        """A commit in the cache that writes `files` over `parent`. None deletes a file.
+
+        The same arguments give the same id on any machine, so a worker that has to push another
+        worker's commit simply makes it again.
+        """
+        modes = _modes(files, self._tree(parent))
+        with TemporaryDirectory(prefix="tidegate-") as scratch:
+            copies = [Path(scratch, str(number)) for number in range(len(files))]
+            for copy, content in zip(copies, files.values(), strict=True):
+                copy.write_bytes(content or b"")
+            names = b"".join(bytes(copy) + b"\n" for copy in copies)
+            blobs = self._git.local(
+                "hash-object", "-w", "--no-filters", "--stdin-paths", input=names
+            )
+            changes = b"".join(
+                os.fsencode(f"{0 if files[path] is None else modes[path]} {blob}\t{path}\0")
+                for path, blob in zip(files, blobs.decode().split(), strict=True)
+            )
+            index = {"GIT_INDEX_FILE": str(Path(scratch, "index"))}
+            self._git.local("read-tree", parent, env=index)
+            self._git.local("update-index", "-z", "--index-info", input=changes, env=index)
+            tree = self._git.local("write-tree", env=index).decode().strip()
+        text = f"{printable(message).strip()}\n".encode()
+        made = self._git.local("commit-tree", "-p", parent, tree, input=text, env=_identity(when))
+        commit = made.decode().strip()
+        with self._locked():
+            self._git.local("update-ref", _kept(commit), commit)
+        return commit
+
+    def push(self, branch: str, commit: str, expected: str | None) -> bool:
+        """Moves the branch to `commit` if it stands at `expected`; None means "does not exist".
+
+        True if the branch is now at `commit`, whoever pushed it. False if somebody moved it.
+        """
+        return self._move(branch, commit, expected)
+
+    def delete_branch(self, branch: str, expected: str) -> bool:
+        """True if the branch is now gone. False, and untouched, if it is not at `expected`."""
+        return self._move(branch, None, expected)
+
+    def _move(self, branch: str, wanted: str | None, expected: str | None) -> bool:
+        current = self.head(branch)
+        if current == wanted or current != expected:
+            return current == wanted
+        if wanted:
+            self._fetch(wanted)
+        ref = _ref(branch)
+        lease = f"--force-with-lease={ref}:{expected or ''}"
+        try:
+            self._git.remote(
+                "push", lease, "--", self._git.url, f"{wanted or ''}:{ref}", in_doubt=OutcomeUnknown
+            )
+        except TidegateError:
+            # A lost race and a lost answer both fail here; the branch tells what happened.
+            with suppress(TidegateError):
+                if (current := self.head(branch)) != expected:
+                    return current == wanted
+            raise
+        return True
+
+    def _tree(self, commit: str) -> list[Entry]:
+        self._fetch(commit)
+        return parse_tree(self._git.local("ls-tree", "-r", "-z", commit))
+
+    def _fetch(self, commit: str) -> None:
+        # git writes the ref last, so it proves that all of the commit's files have arrived.
+        ref = _kept(commit)
+        self._prepare()
+        if (self._git.folder / ref).exists():  # saves a process; git itself has the last word
+            return
+        with self._locked() as lock:
+            if not self._git.local("for-each-ref", ref):
+                options = ("--quiet", "--depth=1", "--no-tags", "--no-write-fetch-head")
+                # git shares the lock, so that it stays held if git outlives this process.
+                self._git.remote(
+                    "fetch", *options, "--", self._git.url, f"{commit}:{ref}", pass_fds=[lock]
+                )
+
+    def _prepare(self) -> None:
+        ready = self._git.folder / "tidegate-ready"
+        if not ready.exists():
+            with self._locked():
+                if not ready.exists():
+                    self._git.initialise()
+                    ready.touch()
+
+    @contextmanager
+    def _locked(self) -> Iterator[int]:
+        folder = self._git.folder
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            file = (folder / "tidegate-mutex").open("ab")
+        except OSError as error:
+            raise SetupError(
+                f"The git cache {folder} cannot be written ({error.strerror}).",
+                "Set `data_dir` to a folder that the worker may write.",
+            ) from error
+        with file:
+            deadline = time.monotonic() + self._git.timeout
+            while not _try_lock(file.fileno()):
+                if time.monotonic() > deadline:
+                    raise Unavailable(f"Another worker is using {folder}.", "Try again.")
+                time.sleep(_LOCK_POLL_SECONDS)
+            # Only the holder makes git's own lock files, so these were left by a killed git.
+            for stale in (*folder.glob("*.lock"), *folder.glob("refs/tidegate/*.lock")):
+                stale.unlink(missing_ok=True)
+            yield file.fileno()
+
+
+def _try_lock(descriptor: int) -> bool:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def _ref(branch: str) -> str:
+    if _NOT_IN_A_BRANCH.search(branch):
+        raise BadInput(f"{branch!r} cannot be the name of a branch.", "Correct the name.")
+    return f"refs/heads/{branch}"
+
+
+def _kept(commit: str) -> str:
+    if not re.fullmatch("[0-9a-f]{40}", commit):
+        raise BadInput(
+            f"{commit!r} is not a commit's full SHA-1 id.",
+            "Repositories in the SHA-256 format are not supported.",
+        )
+    return f"refs/tidegate/{commit}"
+
+
+def _modes(files: Mapping[str, bytes | None], tree: list[Entry]) -> dict[str, str]:
+    """The mode of each file to write. None may replace a link, a submodule or a folder."""
+    modes = dict.fromkeys(files, FILE) | {entry.path: entry.mode for entry in tree}
+    folders = {str(folder) for path in modes for folder in PurePosixPath(path).parents}
+    for path in files:
+        below_a_file = any(str(folder) in modes for folder in PurePosixPath(path).parents)
+        regular = modes[path] in (FILE, EXECUTABLE) and path not in folders
+        if below_a_file or not regular or not stays_inside(path):
+            raise BadInput(
+                f"{path!r} is not the path of a regular file in the repository.",
+                "Make this change by hand.",
+            )
+    return modes
+
+
+def _identity(when: datetime) -> dict[str, str]:
+    details = {
+        "NAME": AUTHOR_NAME,
+        "EMAIL": AUTHOR_EMAIL,
+        "DATE": f"@{int(when.timestamp())} +0000",
+    }
+    return {
+        f"GIT_{role}_{key}": value
+        for role in ("AUTHOR", "COMMITTER")
+        for key, value in details.items()
+    }

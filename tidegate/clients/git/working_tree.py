@@ -1,0 +1,76 @@
+"""Reads, from the user's own checkout, what the files were before a branch changed them."""
+
+import io
+import os
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from tidegate.clients.git.tree import EXECUTABLE, FILE
+from tidegate.core.errors import BadInput, SetupError, did_you_mean
+from tidegate.core.plaintext import headline
+
+_FETCH_REMEDY = "Fetch it first; in GitHub Actions, check out with `fetch-depth: 0`."
+
+
+@dataclass(frozen=True)
+class Base:
+    commit: str
+    files: dict[Path, bytes | None]
+    """The content of each file that differs in the working tree; None if the base had none."""
+
+
+def read_base(folder: Path, ref: str) -> Base:
+    """The merge base of `ref` and HEAD, so that what `ref` gained since is not held against us."""
+    commit = _merge_base(folder, ref)
+    diff = ("diff", "--raw", "-z", "--no-abbrev", "--no-renames", "--relative", commit, "--")
+    records = _git(folder, *diff).split(b"\0")
+    untracked = _git(folder, "ls-files", "-z", "--others", "--exclude-standard").split(b"\0")
+    files: dict[Path, bytes | None] = {folder / os.fsdecode(each): None for each in untracked[:-1]}
+    blobs = {}
+    for details, name in zip(records[::2], records[1::2], strict=False):
+        mode, _, blob, *_ = details.decode().lstrip(":").split()
+        files[folder / os.fsdecode(name)] = None
+        if mode in (FILE, EXECUTABLE):
+            blobs[folder / os.fsdecode(name)] = blob
+    wanted = "".join(f"{blob}\n" for blob in blobs.values()).encode()
+    contents = io.BytesIO(_git(folder, "cat-file", "--batch", given=wanted))
+    for location in blobs:
+        size = contents.readline().split()[-1]
+        if not size.isdigit():
+            raise BadInput(f"The clone lacks the base's {location.name}.", _FETCH_REMEDY)
+        files[location] = contents.read(int(size) + 1)[:-1]
+    return Base(commit, files)
+
+
+def _merge_base(folder: Path, ref: str) -> str:
+    names = _git(folder, "for-each-ref", "--format=%(refname:short)").decode(errors="replace")
+    verify = ("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
+    commit = _git(folder, *verify, may_fail=True).decode().strip()
+    if not commit:
+        known = names.split()
+        remote = f"Did you mean 'origin/{ref}'?" if f"origin/{ref}" in known else ""
+        raise BadInput(
+            f"--base {ref[:80]!r} is no branch, tag or commit of this repository.",
+            remote or did_you_mean(ref, known, _FETCH_REMEDY),
+        )
+    shared = _git(folder, "merge-base", commit, "HEAD", may_fail=True).decode().strip()
+    if not shared:
+        raise BadInput(
+            f"{ref[:80]} and HEAD have no commit in common.",
+            "If the clone is shallow, run `git fetch --unshallow` or use `fetch-depth: 0`.",
+        )
+    return shared
+
+
+def _git(folder: Path, *arguments: str, given: bytes = b"", may_fail: bool = False) -> bytes:
+    """With the user's configuration, since it decides what counts as ignored or changed."""
+    command = ["git", "--no-optional-locks", "-C", str(folder), *arguments]
+    try:
+        done = subprocess.run(command, input=given, capture_output=True, check=False)
+    except FileNotFoundError:
+        raise SetupError("git is not on the PATH.", "Install git 2.31 or later.") from None
+    if done.returncode and not may_fail:
+        complaint = headline(done.stderr.decode(errors="replace"), 300).rstrip(".")
+        raise BadInput(f"git cannot read {folder} ({complaint}).", "Run this in a git checkout.")
+    return b"" if done.returncode else done.stdout

@@ -1,0 +1,1 @@
+"""Reads and renders dbt projects, with no warehouse and without dbt itself."""

@@ -1,0 +1,214 @@
+"""Jinja's sandbox, with limits on time and size, and the hooks of an instrumented template."""
+
+import re
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, cast
+
+from jinja2 import Template, Undefined, pass_context
+from jinja2.runtime import Context
+from jinja2.sandbox import SandboxedEnvironment
+
+from tidegate.code.dbt.instrument import Constant, Excerpt, Instrumenter
+from tidegate.code.dbt.traced import LimitExceeded, Origin, check_size, concatenate, trace
+
+MAX_SECONDS = 10
+MAX_STEPS = 500_000
+MAX_INTEGER_BITS = 4096
+UNKNOWN = "tidegate_unknown"
+"""Stands for any value that only a real run has."""
+UNSET = f"{UNKNOWN}_setting"
+"""Stands for an `env_var` or `var` that the repository gives no value."""
+
+_PADDING = {"center", "ljust", "rjust", "zfill", "expandtabs", "indent", "batch", "slice"}
+_WIDE_FIELD = re.compile(r"[%:][-+ #<>^=.]*(\d{7}|\*)")
+
+
+@dataclass
+class Trail:
+    """What one rendering was told to assume, and what it met."""
+
+    file: str = ""
+    forced: Mapping[str, bool] = field(default_factory=dict)
+    conditions: dict[str, bool] = field(default_factory=dict)
+    evaluated: set[Origin] = field(default_factory=set)
+    unknown_macros: dict[str, int] = field(default_factory=dict)
+    unknown_arguments: set[str] = field(default_factory=set)
+    """The strings that were passed to unknown macros."""
+    position: int = 0
+    """The last offset reached in `file`."""
+    steps: int = 0
+    started: float = field(default_factory=time.thread_time)
+
+    def decide(self, key: str, natural: bool) -> bool:
+        outcome = self.forced.get(key, natural)
+        self.conditions.setdefault(key, outcome)
+        return outcome
+
+    def step(self) -> None:
+        self.steps += 1
+        if self.steps > MAX_STEPS:
+            raise LimitExceeded(f"it runs past the limit of {MAX_STEPS:,} steps")
+        if self.steps % 64 == 0 and time.thread_time() - self.started > MAX_SECONDS:
+            raise LimitExceeded(f"it runs past the limit of {MAX_SECONDS} seconds")
+
+
+@dataclass(frozen=True)
+class Compiled:
+    template: Template
+    constants: tuple[Constant, ...]
+
+    def run(self, names: Mapping[str, Any]) -> tuple[str, Context]:
+        context = self.template.new_context(cast(dict[str, Any], names), shared=True)
+        return concatenate(self.template.root_render_func(context)), context
+
+
+class Missing(Undefined):
+    """An undefined name. Its attributes are undefined too, and remember the dotted path."""
+
+    __slots__ = ()
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or name in ("unsafe_callable", "alters_data", "jinja_pass_arg"):
+            raise AttributeError(name)
+        return Missing(name=f"{self._undefined_name}.{name}")
+
+
+class Sandbox(SandboxedEnvironment):
+    """Holds the trail of the rendering in progress, so each thread needs its own."""
+
+    intercepted_binops = frozenset({"*", "**", "+", "%"})
+    concat = staticmethod(concatenate)
+
+    def __init__(self) -> None:
+        super().__init__(
+            extensions=["jinja2.ext.do", "jinja2.ext.loopcontrols"],
+            undefined=Missing,
+            keep_trailing_newline=True,
+            optimized=False,
+        )
+        self.trail = Trail()
+        self._constants: list[Constant] = []
+        self._compiled: dict[tuple[Excerpt, bool], Compiled] = {}
+        del self.globals["lipsum"], self.filters["random"]
+        hooks: dict[str, Callable[..., Any]] = {
+            "<constant>": self._constant,
+            "<expression>": self._expression,
+            "<concatenate>": lambda parts: concatenate(map(str, parts)),
+            "<loop>": self._loop,
+            "<condition>": self._condition,
+        }
+        self.filters.update({name: _at_run_time(hook) for name, hook in hooks.items()})
+        for name in self.filters.keys() & _PADDING:
+            self.filters[name] = _at_run_time(self._size_checked(name))
+        self.filters.update(as_text=str, as_bool=_same, as_number=_same, as_native=_same)
+        self.filters["format"] = _at_run_time(self._format)
+
+    def begin(self, trail: Trail | None = None) -> Trail:
+        """Start a rendering. Returns the trail to put back afterwards, since renderings nest."""
+        outer, self.trail = self.trail, trail or Trail()
+        return outer
+
+    def prepare(self, excerpt: Excerpt, *, steer: bool) -> Compiled:
+        """With `steer`, the trail decides the conditions that depend on how dbt is run."""
+        if (excerpt, steer) not in self._compiled:
+            first = len(self._constants)
+            tree = Instrumenter(excerpt, self._constants, steer=steer).parse(self)
+            constants = tuple(self._constants[first:])
+            self._compiled[excerpt, steer] = Compiled(self.from_string(tree), constants)
+        return self._compiled[excerpt, steer]
+
+    def call(self, context: Context, function: Any, /, *arguments: Any, **options: Any) -> Any:
+        self.trail.step()
+        if isinstance(function, Undefined):
+            self.trail.unknown_macros.setdefault(str(function._undefined_name), self.trail.position)
+            for given in (*arguments, *options.values()):
+                values = given if isinstance(given, list | tuple) else [given]
+                self.trail.unknown_arguments.update(v.lower() for v in values if isinstance(v, str))
+            return UNKNOWN
+        _check_growth(getattr(function, "__name__", ""), function, arguments)
+        return _sized(super().call(context, function, *arguments, **options))
+
+    def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
+        if isinstance(left, int) and isinstance(right, int):
+            if left.bit_length() * (right if operator == "**" else 1) > MAX_INTEGER_BITS:
+                raise LimitExceeded(f"a number is over the limit of {MAX_INTEGER_BITS} bits")
+        elif operator == "*":
+            for sequence, times in ((left, right), (right, left)):
+                if isinstance(sequence, str | list | tuple) and isinstance(times, int):
+                    check_size(len(sequence) * times)
+        elif operator == "%" and isinstance(left, str):
+            _check_fields(left)
+        return _sized(super().call_binop(context, operator, left, right))
+
+    def wrap_str_format(self, value: Any) -> Callable[..., str] | None:
+        wrapped = super().wrap_str_format(value)
+        if wrapped:
+            _check_fields(value.__self__)
+        return wrapped
+
+    def _format(self, text: Any, *arguments: Any, **options: Any) -> Any:
+        _check_fields(str(text))
+        return str(text) % (options or arguments)
+
+    def _size_checked(self, name: str) -> Callable[..., Any]:
+        function: Callable[..., Any] = self.filters[name]
+
+        def checked(value: Any, *arguments: Any, **options: Any) -> Any:
+            _check_growth(name, function, (*arguments, *options.values()))
+            return _sized(function(value, *arguments, **options))
+
+        return checked
+
+    def _constant(self, index: int) -> str:
+        constant = self._constants[index]
+        self.trail.evaluated.add(constant.origin)
+        if constant.origin.file == self.trail.file:
+            text = constant.origin.kind == "text"
+            self.trail.position = constant.origin.end if text else constant.origin.start
+        return constant.text
+
+    def _expression(self, value: object, span: tuple[Any, ...]) -> str:
+        origin = Origin(*span)
+        return trace(str(value), origin) if origin.file == self.trail.file else str(value)
+
+    def _loop(self, items: Iterable[Any]) -> Iterator[Any]:
+        # A list that only a real run has would otherwise be walked letter by letter.
+        for item in [items] if items == UNSET else items:
+            self.trail.step()
+            yield item
+
+    def _condition(self, value: object, key: str, negated: bool) -> bool:
+        return self.trail.decide(key, bool(value) != negated) != negated
+
+
+def _at_run_time(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Jinja evaluates a filter of constants while compiling, unless it takes the context."""
+    return pass_context(lambda _, *arguments, **options: function(*arguments, **options))
+
+
+def _same(value: object) -> object:
+    return value
+
+
+def _sized(value: Any) -> Any:
+    if isinstance(value, str | list | tuple):
+        check_size(len(value))
+    return value
+
+
+def _check_fields(pattern: str) -> None:
+    if _WIDE_FIELD.search(pattern):
+        raise LimitExceeded("a format's field is wider than the limit of 999,999 characters")
+
+
+def _check_growth(name: object, function: Any, arguments: tuple[Any, ...]) -> None:
+    """Refuse, before it is made, a value that one call would blow up."""
+    owner = getattr(function, "__self__", None)
+    if name in _PADDING:
+        check_size(max((each for each in arguments if isinstance(each, int)), default=0))
+    elif name == "replace" and isinstance(owner, str) and len(arguments) > 1:
+        check_size(owner.count(arguments[0]) * len(arguments[1]))
+    elif name == "extend" and isinstance(owner, list):
+        check_size(len(owner))

@@ -1,0 +1,1 @@
+"""Reads folders of DDL and migrations: their order, and the tables that they leave."""

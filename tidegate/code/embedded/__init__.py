@@ -1,0 +1,1 @@
+"""SQL that a program or a template puts together, traced back to its source."""

@@ -1,0 +1,112 @@
+"""Makes assembled text parseable, and notes what its unknown parts might hide."""
+
+import re
+from dataclasses import dataclass, field
+
+from tidegate.code.embedded.text import HOLE, VALUE, Char, Chars, fixed, has_hole, spell
+
+MASK = "_tidegate"
+_HOLES = HOLE + VALUE
+_FIELD = r"\$?\{\w*\}"
+_TOKEN = re.compile(
+    rf"""(?P<inert>--[^\n]*|/\*.*?(?:\*/|\Z)|'(?:[^'\\]|\\.)*'|'[^']*'
+            |\bdistinct\s+from\b|\bextract\s*\(\s*\w+\s+from\b)
+        |\b(?:from|join|update|into|table|view|exists)\s+
+            (?P<relation>(?:[\w.{_HOLES}"`\[\]]|(?<=\w)-(?=\w)|{_FIELD}|%s)+)
+        |(?P<bind>%(?:\(\w+\))?[sdf]\b|(?<![:\w\[]):\d+|\?(?![|&?]))
+        |(?P<percent>%%)
+        |(?P<word>(?<!\w)\w*(?:[{_HOLES}]|{_FIELD})[\w{_HOLES}]*)""",
+    re.I | re.S | re.X,
+)
+_UNKNOWN = re.compile(rf"[{_HOLES}]|{_FIELD}|%s")
+_TAKES_A_LIST = re.compile(r"\b(in|values)\s*$", re.I)
+_TAKES_A_VALUE = re.compile(
+    r"([=<>+/-]|[\w)]\s*(?<!select )\*|\b(i?like|between|limit|offset|interval|top|date|timestamp"
+    r"|then|else|as)|\bbetween\s+\S+\s+and|\b(in|values)\s*\(([^()]*,)?|\b(any|all)\s*\()\s*$",
+    re.I,
+)
+_TAKES_A_DIRECTION = re.compile(r"\border\s+by\s[^()]*[\w\"`)](?<!\bby)\s+$", re.I)
+_LOOK_BACK = 300
+
+
+@dataclass
+class Masked:
+    chars: list[Char] = field(default_factory=list)
+    dynamic: list[int] = field(default_factory=list)
+    """Where SQL enters that could name any column."""
+    guessed: list[int] = field(default_factory=list)
+    """Where a table's name is unknown, and could be that of the changed table."""
+    assumes_values: bool = False
+
+    @property
+    def sql(self) -> str:
+        return spell(self.chars)
+
+
+def mask(chars: Chars, table: tuple[str, ...], *, assume_table: bool = False) -> Masked:
+    """With `assume_table`, a relation that could be `table` is written as if it were."""
+    masked = Masked()
+    position = 0
+    for token in _TOKEN.finditer(spell(chars)):
+        kind = token.lastgroup or "inert"
+        start, end = token.span(kind)
+        if kind == "inert" or (kind == "relation" and not _UNKNOWN.search(token[kind])):
+            continue
+        masked.chars += chars[position:start]
+        position = end
+        if kind == "relation":
+            _relation(masked, chars[start:end], table, assume_table)
+        elif kind == "percent":
+            masked.chars.append(chars[start]._replace(end=chars[start + 1].end))
+        else:
+            _operand(masked, chars[start:end], is_value=kind == "bind" or token[kind] == VALUE)
+    masked.chars += chars[position:]
+    return masked
+
+
+def _relation(masked: Masked, chars: Chars, table: tuple[str, ...], assume_table: bool) -> None:
+    text = spell(chars)
+    parts = list(re.finditer(r'[^."`\[\]]+', text))
+    position = 0
+    for index, part in enumerate(parts):
+        if not _UNKNOWN.search(part[0]):
+            continue
+        level = len(parts) - index
+        wanted = table[-level] if level <= len(table) else ""
+        pattern = ".*".join(map(re.escape, _UNKNOWN.split(part[0])))
+        offset = _place(chars[part.start()])
+        name = MASK
+        if wanted and re.fullmatch(pattern, wanted, re.I):
+            # Code that leaves only the database open runs against each environment's copy.
+            if level <= 2:
+                masked.guessed.append(offset)
+            if assume_table or level > 2:
+                name = wanted
+        masked.chars += (*chars[position : part.start()], *_stand_in(name, chars[part.start()]))
+        position = part.end()
+    masked.chars += chars[position:]
+
+
+def _operand(masked: Masked, chars: Chars, *, is_value: bool) -> None:
+    before = spell(masked.chars[-_LOOK_BACK:])
+    is_alone = len(chars) == 1 or not has_hole(spell(chars))
+    if _TAKES_A_LIST.search(before):
+        text = f"(:{MASK})"
+    elif re.search(r"\bas\s+[\"`]?$", before, re.I):
+        text = MASK
+    elif is_value or (is_alone and _TAKES_A_VALUE.search(before)):
+        text = "1" if re.search(r"\b(top|interval)\s*$", before, re.I) else f":{MASK}"
+    else:
+        masked.dynamic.append(_place(next((c for c in chars if c.value == HOLE), chars[0])))
+        text = "asc" if _TAKES_A_DIRECTION.search(before) else MASK
+    masked.assumes_values |= not is_value
+    masked.chars += _stand_in(text, chars[0])
+
+
+def _place(hole: Char) -> int:
+    """Where the unknown text enters the query, rather than where it comes from."""
+    return (hole.site or hole).start
+
+
+def _stand_in(text: str, first: Char) -> Chars:
+    return tuple(char._replace(site=first.site) for char in fixed(text, first.start))

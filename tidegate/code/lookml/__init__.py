@@ -1,0 +1,1 @@
+"""Reads LookML projects, and the SQL that Looker would run for them."""

@@ -1,0 +1,1 @@
+"""Works out which SQL a Python module builds, without running it."""

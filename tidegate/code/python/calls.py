@@ -1,0 +1,207 @@
+"""Follows calls into the module's own functions and classes, and records the others."""
+
+import re
+from abc import abstractmethod
+
+import libcst as cst
+
+from tidegate.code.embedded.text import VALUE
+from tidegate.code.python import library, strings
+from tidegate.code.python.expressions import Expressions, parameters
+from tidegate.code.python.syntax import Syntax, last_name
+from tidegate.code.python.values import (
+    Call,
+    Entries,
+    Function,
+    Items,
+    Scope,
+    Text,
+    Value,
+    Values,
+    is_unknown,
+    union,
+    unknown,
+)
+
+_MAX_DEPTH = 6
+_GROWING = ("append", "extend", "add", "insert", "update")
+_MESSAGES = re.compile(
+    r"p?print|debug|info|warn(ing)?|error|exception|critical|log|s?echo|exit|add_argument"
+    r"|ArgumentParser|\w+(Error|Exception)"
+)
+_PROSE_KEYWORDS = re.compile(r"help|description|doc(_\w+)?|title|subject|label|comment")
+_VALUE_TYPES = re.compile(r"(\w+\.)?(int|float|bool|date|datetime|Decimal)( \| None)?")
+
+
+class Calls(Expressions):
+    def __init__(self, syntax: Syntax) -> None:
+        super().__init__(syntax)
+        self.functions: list[Function] = []
+        self.called: set[Function] = set()
+        self._stack: list[cst.CSTNode] = []
+        self._callers: list[Scope] = []
+        self._results: dict[object, Values] = {}
+        self._instances: dict[object, Scope] = {}
+
+    @abstractmethod
+    def run_body(self, node: cst.FunctionDef, scope: Scope) -> Values: ...
+
+    def call(self, node: cst.Call, scope: Scope) -> Values:
+        function, offset = node.func, self.syntax.start(node)
+        receivers: Values = ()
+        if isinstance(function, cst.Attribute):
+            receivers = self.evaluate(function.value, scope)
+            callees = self.attribute(receivers, function.attr)
+        else:
+            callees = self.evaluate(function, scope)
+        call = self._arguments(node, scope)
+        if all(isinstance(callee, Function | Scope) for callee in callees):
+            self._callers.append(scope)
+            values = union(self._enter(callee, call) for callee in callees)
+            self._callers.pop()
+            return values
+        is_collection = receivers and all(isinstance(each, Items | Entries) for each in receivers)
+        if isinstance(function, cst.Attribute) and is_collection and call.name in _GROWING:
+            added = call.args[-1] if call.args else ()
+            grown = union(library.grown(each, call.name, added, offset) for each in receivers)
+            self._update_aliases(receivers, grown, scope)
+            self.assign(function.value, grown or receivers, scope)
+            return self.unknown(node)
+        results = [library.call_method(self.trace, each, call, offset) for each in receivers]
+        if results and None not in results:
+            return union(filter(None, results)) or self.unknown(node)
+        callee = self.syntax.code(function)[-60:]
+        if known := library.call_function(self.trace, call, callee, offset):
+            return known
+        self.trace.escape(receivers + callees)
+        self._record(call)
+        return union([*filter(None, results), self.unknown(node)])
+
+    def _update_aliases(self, before: Values, grown: Values, scope: Scope) -> None:
+        """Other variables that hold the same list, here or in a caller, may see it grown."""
+        pending = [scope, *self._callers]
+        while pending:
+            each = pending.pop()
+            pending += [each.parent] if each.parent else []
+            self.trace.step(len(each.names) // 20)
+            for name, values in each.names.items():
+                if not set(before).isdisjoint(values):
+                    each.names[name] = union([values, grown])
+
+    def _arguments(self, node: cst.Call, scope: Scope) -> Call:
+        call = Call(node, last_name(node), [], {})
+        for argument in node.args:
+            values = self.evaluate(argument.value, scope)
+            if argument.keyword:
+                call.keywords[argument.keyword.value] = values
+            elif argument.star == "**":
+                call.keywords |= strings.keywords_of(values)
+            elif argument.star:
+                call.args += strings.elements(values, self.syntax.start(argument))
+            else:
+                call.args.append(values)
+        return call
+
+    def _record(self, call: Call) -> None:
+        self.trace.calls.append(call)
+        for keyword, values in [*(("", each) for each in call.args), *call.keywords.items()]:
+            is_prose = _MESSAGES.fullmatch(call.name) or _PROSE_KEYWORDS.fullmatch(keyword)
+            self.trace.escape(values, "message" if is_prose else "argument", call, keyword)
+
+    def _enter(self, callee: Value, call: Call) -> Values:
+        if isinstance(callee, Scope):
+            return (self.instantiate(callee, call),)
+        return self.invoke(callee, call) if isinstance(callee, Function) else ()
+
+    def instantiate(self, class_: Scope, call: Call | None) -> Scope:
+        key = (class_, _signature(call))
+        if key not in self._instances:
+            instance = self._instances[key] = Scope("instance", names=dict(class_.names))
+            methods = [
+                Function(value.node, value.closure, instance)
+                for values in class_.names.values()
+                for value in values
+                if isinstance(value, Function)
+            ]
+            self.functions += methods
+            starts = [method for method in methods if method.node.name.value == "__init__"]
+            if call and not starts:
+                self._record(call)
+                fields = [name for name in class_.names if not name.startswith("__")]
+                instance.names |= dict(zip(fields, call.args, strict=False)) | call.keywords
+            for method in starts:
+                self.invoke(method, call)
+        return self._instances[key]
+
+    def is_instantiated(self, class_: Scope) -> bool:
+        return any(isinstance(key, tuple) and key[0] is class_ for key in self._instances)
+
+    def invoke(self, function: Function, call: Call | None, *, defaults: bool = True) -> Values:
+        """Without a call, a parameter has its default, or is unknown."""
+        node = function.node
+        key = (function, _signature(call), defaults)
+        if node in self._stack or len(self._stack) >= _MAX_DEPTH:
+            self.trace.callbacks.add(function)
+            if call:
+                self._record(call)
+            return self.unknown(node)
+        self.called.add(function)
+        if key not in self._results:
+            self._stack.append(node)
+            scope = Scope("call", function.closure, self._bind(function, call, defaults))
+            self._results[key] = self.run_body(node, scope)
+            self._stack.pop()
+        return self._results[key]
+
+    def _bind(self, function: Function, call: Call | None, defaults: bool) -> dict[str, Values]:
+        params = function.node.params
+        args, keywords = (list(call.args), dict(call.keywords)) if call else ([], {})
+        decorators = [last_name(each.decorator) for each in function.node.decorators]
+        if function.owner and "staticmethod" not in decorators:
+            args.insert(0, (function.owner,))
+        names: dict[str, Values] = {}
+        for each in parameters(params):
+            is_positional = args and each not in params.kwonly_params
+            values = args.pop(0) if is_positional else keywords.pop(each.name.value, ())
+            if not values and each.default and defaults:
+                values = self.evaluate(each.default, function.closure)
+                values = values if call else self._assumed(values)
+            if all(map(is_unknown, values)):
+                values = self._unknown_parameter(each)
+            names[each.name.value] = values
+        if isinstance(params.star_arg, cst.Param):
+            rest = (Items(tuple(args)),) if call else self.unknown(params.star_arg)
+            names[params.star_arg.name.value] = rest
+        if params.star_kwarg:
+            names[params.star_kwarg.name.value] = self.unknown(params.star_kwarg)
+        if call and keywords:
+            self._record(Call(call.node, call.name, [], keywords))
+        return names
+
+    def _assumed(self, default: Values) -> Values:
+        """An empty default says nothing of what callers out of sight give."""
+        return tuple(
+            library.as_setting(self.trace, value)
+            if isinstance(value, Text) and " " not in value.string
+            else value
+            for value in default
+            if _has_content(value)
+        )
+
+    def _unknown_parameter(self, parameter: cst.Param) -> Values:
+        kind = self.syntax.code(parameter.annotation.annotation) if parameter.annotation else ""
+        if _VALUE_TYPES.fullmatch(kind) or isinstance(parameter.default, cst.Integer | cst.Float):
+            return unknown(self.syntax.start(parameter), VALUE)
+        return self.unknown(parameter)
+
+
+def _has_content(value: Value) -> bool:
+    return bool(value.chars if isinstance(value, Text) else getattr(value, "items", True))
+
+
+def _signature(call: Call | None) -> object:
+    """Equal for calls that give the same known values."""
+    if call is None:
+        return None
+    given = [*enumerate(call.args), *call.keywords.items()]
+    return tuple((name, () if all(map(is_unknown, values)) else values) for name, values in given)

@@ -1,0 +1,246 @@
+"""Works out what an expression may be."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import libcst as cst
+
+from tidegate.code.embedded.text import VALUE, Char, Chars, concatenations, fixed, through
+from tidegate.code.python import library, strings
+from tidegate.code.python.syntax import Syntax
+from tidegate.code.python.trace import Trace
+from tidegate.code.python.values import (
+    Entries,
+    Function,
+    Items,
+    Scope,
+    Text,
+    Value,
+    Values,
+    is_unknown,
+    narrowed,
+    union,
+    unknown,
+)
+
+
+class Expressions(ABC):
+    def __init__(self, syntax: Syntax) -> None:
+        self.syntax = syntax
+        self.trace = Trace()
+        self._literals: dict[cst.CSTNode, Values] = {}
+
+    @abstractmethod
+    def call(self, node: cst.Call, scope: Scope) -> Values: ...
+
+    @abstractmethod
+    def assign(self, target: cst.BaseExpression, values: Values, scope: Scope) -> None: ...
+
+    @abstractmethod
+    def variable(self, node: cst.Name, scope: Scope) -> Values: ...
+
+    def evaluate(self, node: cst.CSTNode, scope: Scope) -> Values:
+        self.trace.step()
+        match node:
+            case cst.Name():
+                return self.variable(node, scope)
+            case cst.Call():
+                return self.call(node, scope)
+            case cst.BaseString() | cst.Integer() | cst.Float():
+                return self._string(node, scope)
+            case cst.Attribute():
+                return self.attribute(self.evaluate(node.value, scope), node.attr)
+            case cst.Subscript():
+                return self._subscript(node, scope)
+            case cst.BinaryOperation():
+                left, right = self.evaluate(node.left, scope), self.evaluate(node.right, scope)
+                return self.operate(type(node.operator).__name__, left, right, node)
+            case cst.List() | cst.Tuple() | cst.Set():
+                return self._items(node, scope)
+            case cst.Dict():
+                return self._entries(node, scope)
+        return self._compound(node, scope)
+
+    def _compound(self, node: cst.CSTNode, scope: Scope) -> Values:
+        match node:
+            case cst.IfExp():
+                self.test(node.test, scope)
+                return union(
+                    self.evaluate(branch, Scope("call", scope, facts(node.test, scope, truth)))
+                    for branch, truth in ((node.body, True), (node.orelse, False))
+                )
+            case cst.BooleanOperation():
+                return union(self.evaluate(side, scope) for side in (node.left, node.right))
+            case cst.NamedExpr():
+                self.assign(node.target, values := self.evaluate(node.value, scope), scope)
+                return values
+            case cst.Await():
+                return self.evaluate(node.expression, scope)
+            case cst.ListComp() | cst.GeneratorExp() | cst.SetComp():
+                inner = Scope("call", scope)
+                items = (self.evaluate(node.elt, inner) for _ in self._rounds(node.for_in, inner))
+                return (Items(tuple(items)),)
+            case cst.DictComp():
+                inner = Scope("call", scope)
+                rounds = self._rounds(node.for_in, inner)
+                return (Entries(tuple(self._entry(node.key, node.value, inner) for _ in rounds)),)
+            case cst.Lambda():
+                self.trace.escape(self.evaluate(node.body, self._with_parameters(node, scope)))
+            case _:
+                self.visit_children(node, scope)
+        return self.unknown(node)
+
+    def visit_children(self, node: cst.CSTNode, scope: Scope) -> None:
+        for child in node.children:
+            if isinstance(child, cst.BaseExpression):
+                self.trace.escape(self.evaluate(child, scope))
+            else:
+                self.visit_children(child, scope)
+
+    def test(self, node: cst.BaseExpression, scope: Scope) -> None:
+        """Asking whether a string or a list is empty is no use of what it says."""
+        self.evaluate(node.expression if isinstance(node, cst.UnaryOperation) else node, scope)
+
+    def unknown(self, node: cst.CSTNode) -> Values:
+        if node not in self._literals:
+            self._literals[node] = unknown(self.syntax.start(node))
+        return self._literals[node]
+
+    def attribute(self, owners: Values, name: cst.Name) -> Values:
+        found: list[Values] = []
+        for owner in owners:
+            if isinstance(owner, Scope):
+                values = owner.names.get(name.value) or self.unknown(name)
+                found.append(tuple(_bound(value, owner) for value in values))
+            else:
+                is_enum_value = isinstance(owner, Text) and name.value == "value"
+                found.append((owner,) if is_enum_value else self.unknown(name))
+        return union(found)
+
+    def operate(self, operator: str, left: Values, right: Values, node: cst.CSTNode) -> Values:
+        offset = self.syntax.start(node)
+        if all(is_unknown(value) for value in left + right):
+            return self.unknown(node)
+        if operator == "Add" and any(isinstance(value, Items) for value in left + right):
+            lists = (Items(tuple(strings.elements((value,), offset))) for value in left)
+            return union(library.grown(each, "extend", right, offset) for each in lists)
+        if operator == "Add":
+            parts = [self.trace.consume(side, offset) for side in (left, right)]
+            return self.trace.build(concatenations(parts))
+        texts = [value for value in left if isinstance(value, Text)]
+        if operator == "Modulo" and any("%" in text.string for text in texts):
+            return union(strings.percent(self.trace, text, right) for text in texts)
+        if operator == "Multiply" and not any(re.match(r"\d", text.string) for text in texts):
+            return left
+        self.trace.escape(left + right)
+        is_number = any(isinstance(v, Text) and re.match(r"\d", v.string) for v in left + right)
+        return unknown(offset, VALUE) if is_number else self.unknown(node)
+
+    def _string(self, node: cst.BaseExpression, scope: Scope) -> Values:
+        if isinstance(node, cst.Integer | cst.Float):
+            return (Text(fixed(node.value.replace("_", ""), self.syntax.start(node))),)
+        if node in self._literals:
+            return self._literals[node]
+        pieces, rest = [], node
+        while isinstance(rest, cst.ConcatenatedString):
+            pieces.append(rest.left)
+            rest = rest.right
+        literals = [*pieces, rest]
+        parts = [part for literal in literals for part in self._parts(literal, scope)]
+        values = self.trace.build(concatenations(parts))
+        if all(isinstance(literal, cst.SimpleString) for literal in literals):
+            self._literals[node] = values
+        return values
+
+    def _parts(self, node: cst.CSTNode, scope: Scope) -> list[Sequence[Chars]]:
+        if isinstance(node, cst.SimpleString):
+            return [[self.syntax.literal(node, node.prefix + node.quote)]]
+        parts: list[Sequence[Chars]] = []
+        for part in node.parts if isinstance(node, cst.FormattedString) else ():
+            quoting = cst.ensure_type(node, cst.FormattedString).start.lower()
+            if isinstance(part, cst.FormattedStringText):
+                parts.append([self.syntax.literal(part, quoting)])
+            elif isinstance(part, cst.FormattedStringExpression):
+                start, end = self.syntax.span(part)
+                options = self.trace.consume(self.evaluate(part.expression, scope), start)
+                spec = part.conversion or "".join(map(self.syntax.code, part.format_spec or ()))
+                field = [Char("", start, end, quoting)]
+                parts.append([through(field, o) for o in strings.formatted(options, spec, start)])
+        return parts
+
+    def _subscript(self, node: cst.Subscript, scope: Scope) -> Values:
+        containers = self.evaluate(node.value, scope)
+        index = node.slice[0].slice
+        if len(node.slice) > 1 or not isinstance(index, cst.Index):
+            self.trace.escape(containers)
+            for element in node.slice:
+                self.visit_children(element, scope)
+            return self.unknown(node)
+        keys = self.evaluate(index.value, scope)
+        is_dict = all(isinstance(container, Entries) for container in containers)
+        self.trace.escape(keys, "key" if is_dict else "other")
+        self.trace.escape(tuple(each for each in containers if isinstance(each, Text)))
+        return union(library.look_up(each, keys, self.syntax.start(node)) for each in containers)
+
+    def _items(self, node: cst.List | cst.Tuple | cst.Set, scope: Scope) -> Values:
+        items: list[Values] = []
+        for element in node.elements:
+            values = self.evaluate(element.value, scope)
+            is_spread = isinstance(element, cst.StarredElement)
+            items += strings.elements(values, self.syntax.start(node)) if is_spread else [values]
+        return (Items(tuple(items)),)
+
+    def _entries(self, node: cst.Dict, scope: Scope) -> Values:
+        result: Values = (Entries(()),)
+        for element in node.elements:
+            if isinstance(element, cst.DictElement):
+                added: Values = (Entries((self._entry(element.key, element.value, scope),)),)
+            else:
+                added = self.evaluate(element.value, scope)
+            result = library.grown(result[0], "update", added, self.syntax.start(node))
+        return result
+
+    def _entry(self, key: cst.CSTNode, value: cst.CSTNode, scope: Scope) -> tuple[Values, Values]:
+        self.trace.escape(keys := self.evaluate(key, scope), "key")
+        return keys, self.evaluate(value, scope)
+
+    def _rounds(self, clause: cst.CompFor, scope: Scope) -> Iterator[None]:
+        """Binds a comprehension's variables for each of its rounds in turn."""
+        for item in self.elements(clause.iter, scope):
+            self.assign(clause.target, item, scope)
+            for condition in clause.ifs:
+                self.test(condition.test, scope)
+            if clause.inner_for_in:
+                yield from self._rounds(clause.inner_for_in, scope)
+            else:
+                yield None
+
+    def elements(self, node: cst.BaseExpression, scope: Scope) -> list[Values]:
+        values = self.evaluate(node, scope)
+        self.trace.escape(tuple(value for value in values if isinstance(value, Text)))
+        return strings.elements(values, self.syntax.start(node)) or [self.unknown(node)]
+
+    def _with_parameters(self, node: cst.Lambda, scope: Scope) -> Scope:
+        names = {each.name.value: self.unknown(each) for each in parameters(node.params)}
+        return Scope("call", scope, names)
+
+
+def parameters(params: cst.Parameters) -> list[cst.Param]:
+    return [*params.posonly_params, *params.params, *params.kwonly_params]
+
+
+def facts(test: cst.BaseExpression, scope: Scope, truth: bool) -> dict[str, Values]:
+    """What `if name:` or `if not name:` shows about the name in one of its branches."""
+    if isinstance(test, cst.UnaryOperation) and isinstance(test.operator, cst.Not):
+        return facts(test.expression, scope, not truth)
+    if isinstance(test, cst.Name) and (values := scope.get(test.value)):
+        return {test.value: narrowed(values, truth)}
+    return {}
+
+
+def _bound(value: Value, owner: Scope) -> Value:
+    if isinstance(value, Function) and owner.kind != "module":
+        return replace(value, owner=owner)
+    return value

@@ -1,0 +1,267 @@
+"""Goes through a module's statements, taking every branch, to find the texts that it builds."""
+
+from collections.abc import Callable, Sequence
+
+import libcst as cst
+from libcst.helpers import get_full_name_for_node
+
+from tidegate.code.embedded.text import fixed
+from tidegate.code.python import library
+from tidegate.code.python.calls import Calls
+from tidegate.code.python.expressions import facts
+from tidegate.code.python.syntax import Syntax
+from tidegate.code.python.values import (
+    Entries,
+    Function,
+    Items,
+    Scope,
+    Text,
+    Value,
+    Values,
+    union,
+    unknown,
+)
+
+Importer = Callable[[str], Scope | None]
+"""The variables of another module of the repository, by its name as an import spells it."""
+
+
+class Interpreter(Calls):
+    def __init__(
+        self, syntax: Syntax, importer: Importer, is_exported: Callable[[str], bool]
+    ) -> None:
+        super().__init__(syntax)
+        self.globals = Scope("module")
+        self._importer = importer
+        self.is_exported = is_exported
+        self.classes: dict[cst.ClassDef, Scope] = {}
+        self._returns: list[list[Values]] = []
+        self._rebound = {
+            item.name.value
+            for node in syntax.parents
+            if isinstance(node, cst.Global | cst.Nonlocal)
+            for item in node.names
+        }
+
+    def run(self) -> None:
+        """The top level first, then each function that code out of sight may call."""
+        self._block(self.syntax.module.body, self.globals)
+        for name, values in self.globals.names.items():
+            if self.is_exported(name):
+                self.trace.escape(values)
+        done: set[Function] = set()
+        while function := self._next_entry(done):
+            done.add(function)
+            is_exported = self.is_exported(function.node.name.value)
+            self.trace.escape(self.invoke(function, None, defaults=not is_exported))
+
+    def _next_entry(self, done: set[Function]) -> Function | None:
+        """Callers come before what they call, whose parameters are then known."""
+        waiting = [
+            function
+            for function in self.functions
+            if function not in done
+            and (
+                function not in self.called
+                or function in self.trace.callbacks
+                or self.is_exported(function.node.name.value)
+            )
+        ]
+        self.trace.step(len(self.functions) // 50)
+        unnamed = (f for f in waiting if len(self.syntax.names[f.node.name.value]) == 1)
+        if function := next(unnamed, None):
+            return function
+        if waiting:
+            return waiting[-1]
+        idle = [each for each in self.classes.values() if not self.is_instantiated(each)]
+        for class_ in idle:
+            self.instantiate(class_, None)
+        return self._next_entry(done) if idle else None
+
+    def run_body(self, node: cst.FunctionDef, scope: Scope) -> Values:
+        self._returns.append([])
+        self._block(node.body.body, scope)
+        return union(self._returns.pop()) or self.unknown(node)
+
+    def variable(self, node: cst.Name, scope: Scope) -> Values:
+        values = scope.get(node.value)
+        if not values or node.value in self._rebound:
+            return values + self.unknown(node)
+        return values
+
+    def assign(self, target: cst.BaseExpression, values: Values, scope: Scope) -> None:
+        if isinstance(target, cst.Name):
+            scope.names[target.value] = values
+        elif isinstance(target, cst.Tuple | cst.List):
+            for index, element in enumerate(target.elements):
+                parts = (self._unpacked(value, index, target) for value in values)
+                self.assign(element.value, union(parts), scope)
+        elif isinstance(target, cst.Attribute):
+            for owner in self.evaluate(target.value, scope):
+                if isinstance(owner, Scope):
+                    # Methods run in any order, so an attribute may have any value it is ever given.
+                    earlier = owner.names.get(target.attr.value, ())
+                    owner.names[target.attr.value] = union([earlier, values])
+                else:
+                    self.trace.escape(values)
+        elif isinstance(target, cst.Subscript):
+            self._store(target, values, scope)
+
+    def _unpacked(self, value: Value, index: int, target: cst.Tuple | cst.List) -> Values:
+        if isinstance(value, Items) and len(value.items) == len(target.elements):
+            return value.items[index]
+        self.trace.escape((value,))
+        return self.unknown(target)
+
+    def _store(self, target: cst.Subscript, values: Values, scope: Scope) -> None:
+        containers, index = self.evaluate(target.value, scope), target.slice[0].slice
+        if isinstance(index, cst.Index) and all(isinstance(c, Entries) for c in containers):
+            self.trace.escape(keys := self.evaluate(index.value, scope), "key")
+            added = (Entries(((keys, values),)),)
+            grown = union(library.grown(each, "update", added, 0) for each in containers)
+            self.assign(target.value, grown, scope)
+        else:
+            self.trace.escape(values)
+            self.evaluate(target, scope)
+
+    def _block(self, statements: Sequence[cst.CSTNode], scope: Scope) -> bool:
+        """Whether control can reach the end."""
+        return all([self._statement(statement, scope) for statement in statements])  # noqa: C419
+
+    def _statement(self, node: cst.CSTNode, scope: Scope) -> bool:
+        match node:
+            case cst.SimpleStatementLine() | cst.BaseSuite():
+                return self._block(node.body, scope)
+            case cst.Else() | cst.Finally() | cst.ExceptHandler() | cst.ExceptStarHandler():
+                return self._statement(node.body, scope)
+            case cst.If():
+                self.test(node.test, scope)
+                branches = [(node.body, True), (node.orelse, False)]
+                return self._either(scope, [(b, facts(node.test, scope, t)) for b, t in branches])
+            case cst.For() | cst.While():
+                self._loop(node, scope)
+            case cst.Try() | cst.TryStar():
+                self._either(scope, [(branch, {}) for branch in (node.body, *node.handlers)])
+                self._block([part for part in (node.orelse, node.finalbody) if part], scope)
+            case cst.With():
+                for item in node.items:
+                    values = self.evaluate(item.item, scope)
+                    if item.asname:
+                        self.assign(item.asname.name, values, scope)
+                return self._statement(node.body, scope)
+            case cst.Match():
+                self.trace.escape(self.evaluate(node.subject, scope))
+                self._either(scope, [(None, {}), *((case.body, {}) for case in node.cases)])
+            case cst.FunctionDef() | cst.ClassDef():
+                self._define(node, scope)
+            case _:
+                self._simple(node, scope)
+        return not isinstance(node, cst.Return | cst.Raise)
+
+    def _simple(self, node: cst.CSTNode, scope: Scope) -> None:
+        match node:
+            case cst.Assign():
+                values = self.evaluate(node.value, scope)
+                for target in node.targets:
+                    self.assign(target.target, values, scope)
+            case cst.AnnAssign():
+                values = self.evaluate(node.value, scope) if node.value else self.unknown(node)
+                self.assign(node.target, values, scope)
+            case cst.AugAssign():
+                left, right = self.evaluate(node.target, scope), self.evaluate(node.value, scope)
+                operator = type(node.operator).__name__.removesuffix("Assign")
+                self.assign(node.target, self.operate(operator, left, right, node), scope)
+            case cst.Return(value=cst.BaseExpression() as value) if self._returns:
+                self._returns[-1].append(self.evaluate(value, scope))
+            case cst.Expr(value=cst.BaseString()):
+                pass  # a docstring
+            case cst.Expr():
+                self.evaluate(node.value, scope)
+            case cst.Import() | cst.ImportFrom():
+                self._import(node, scope)
+            case _:
+                self.visit_children(node, scope)
+
+    def _either(
+        self, scope: Scope, branches: Sequence[tuple[cst.CSTNode | None, dict[str, Values]]]
+    ) -> bool:
+        before, outcomes = scope.names, []
+        for branch, known in branches:
+            scope.names = before | known
+            if branch is None or self._statement(branch, scope):
+                outcomes.append(scope.names)
+        self.trace.step(len(before) // 20)
+        names = dict.fromkeys(name for outcome in outcomes for name in outcome)
+        scope.names = before | {
+            name: union(each.get(name) or scope.get(name) for each in outcomes)
+            for name in names
+            if any(each.get(name) is not before.get(name) for each in outcomes)
+        }
+        return bool(outcomes)
+
+    def _loop(self, node: cst.For | cst.While, scope: Scope) -> None:
+        if isinstance(node, cst.While):
+            self.test(node.test, scope)
+            self._either(scope, [(None, {}), (node.body, {})])
+        else:
+            for item in self.elements(node.iter, scope):
+                self.assign(node.target, item, scope)
+                self._statement(node.body, scope)
+        if node.orelse:
+            self._either(scope, [(None, {}), (node.orelse, {})])
+
+    def _define(self, node: cst.FunctionDef | cst.ClassDef, scope: Scope) -> None:
+        for decorator in node.decorators:
+            self.evaluate(decorator.decorator, scope)
+        if isinstance(node, cst.FunctionDef):
+            is_method = scope.kind == "class"
+            function = Function(node, (scope.parent if is_method else None) or scope)
+            scope.names[node.name.value] = (function,)
+            self.functions += [] if is_method else [function]
+            return
+        class_ = Scope("class", scope)
+        for base in reversed(node.bases):
+            for value in self.evaluate(base.value, scope):
+                class_.names |= value.names if isinstance(value, Scope) else {}
+        self._statement(node.body, class_)
+        self.classes[node] = class_
+        scope.names[node.name.value] = (class_,)
+
+    def _import(self, node: cst.Import | cst.ImportFrom, scope: Scope) -> None:
+        offset, package = self.syntax.start(node), ""
+        if isinstance(node, cst.ImportFrom):
+            package = "." * len(node.relative) + (get_full_name_for_node(node.module or "") or "")
+        source = self._importer(package) if package else None
+        if isinstance(node.names, cst.ImportStar):
+            for name, values in source.names.items() if source else ():
+                scope.names[name] = _imported(values, offset)
+            return
+        for alias in node.names:
+            name = alias.evaluated_name
+            values = source.names.get(name, ()) if source else ()
+            dotted = f"{package}.{name}" if package.strip(".") else package + name
+            if not values and (module := self._importer(dotted)):
+                values = (module,)
+            scope.names[alias.evaluated_alias or name] = _imported(values, offset)
+
+
+def _imported(values: Values, offset: int, depth: int = 4) -> Values:
+    """Another module's constants, which cannot be edited from here."""
+    found: list[Value] = []
+    for value in values if depth else ():
+        if isinstance(value, Text):
+            found.append(Text(fixed(value.string, offset), is_imported=True))
+        elif isinstance(value, Items):
+            found.append(Items(tuple(_imported(item, offset, depth - 1) for item in value.items)))
+        elif isinstance(value, Entries):
+            pairs = (
+                (_imported(keys, offset, depth - 1), _imported(item, offset, depth - 1))
+                for keys, item in value.entries
+            )
+            found.append(Entries(tuple(pairs)))
+        elif isinstance(value, Scope):
+            names = {name: _imported(each, offset, depth - 1) for name, each in value.names.items()}
+            found.append(Scope("module", names=names))
+        else:
+            found += unknown(offset)
+    return tuple(found) or unknown(offset)

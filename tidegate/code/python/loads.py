@@ -1,0 +1,130 @@
+"""Recognises the calls that load a table into a frame, and the library that the frame is from."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import libcst as cst
+
+from tidegate.code.python.neighbours import imported_words
+from tidegate.code.python.syntax import Syntax, last_name
+from tidegate.code.python.values import Call, Text, Values, constant
+
+Library = Literal["pandas", "polars", "spark", "snowpark", "duckdb", "ibis"]
+
+CONVERSIONS: dict[str, Library] = {
+    **dict.fromkeys(("df", "fetchdf", "fetch_df", "to_df", "to_pandas", "toPandas"), "pandas"),
+    **dict.fromkeys(("to_dataframe", "fetch_pandas_all"), "pandas"),
+    **dict.fromkeys(("pl", "from_pandas"), "polars"),
+}
+_QUERY_READERS: dict[str, Library] = {
+    **dict.fromkeys(("read_sql", "read_sql_query", "read_gbq", "get_pandas_df"), "pandas"),
+    **dict.fromkeys(("read_database", "read_database_uri"), "polars"),
+}
+_BY_IMPORT: dict[str, Library] = {
+    "snowpark": "snowpark",
+    "pyspark": "spark",
+    "spark": "spark",
+    "ibis": "ibis",
+    "duckdb": "duckdb",
+}
+_BY_DIALECT: dict[str | None, Library] = {
+    "snowflake": "snowpark",
+    "databricks": "spark",
+    "spark": "spark",
+    "bigquery": "spark",
+    "duckdb": "duckdb",
+}
+_SESSION = re.compile(
+    r"(duckdb|ibis)\b.*|([\w.]*[._])?"
+    r"(con|conn|connection|cx|db|duck\w*|session|ss|\w*context)(\.read)?",
+    re.I | re.S,
+)
+_NOT_A_SESSION = {"sa", "sqlalchemy", "sql", "st", "dlt", "dp", "pa", "pyarrow", "exp", "ibis"}
+
+
+@dataclass(frozen=True)
+class Load:
+    call: Call
+    node: cst.Call
+    """The expression that gives the frame."""
+    library: Library | None
+    tables: tuple[str, ...] = ()
+    """Each name that the table may have. Empty if the frame is the result of a query."""
+
+
+class Loads:
+    def __init__(self, syntax: Syntax, dialect: str | None) -> None:
+        self._syntax = syntax
+        self._dialect = dialect
+        self._imports = imported_words(syntax.source)
+
+    def of_table(self, call: Call) -> Load | None:
+        name, function = call.name, call.node.func
+        if name == "read_sql_table":
+            tables = qualified(call.argument(0, "table_name", "table"), call.argument(2, "schema"))
+            return Load(call, call.node, "pandas", tables)
+        if name in ("read_sql", "read_gbq"):
+            tables = qualified(call.argument(0, "sql", "query_or_table"))
+            return Load(call, call.node, "pandas", tables) if tables else None
+        if not isinstance(function, cst.Attribute):
+            return None
+        receiver = self._syntax.code(function.value)
+        if name == "table" and receiver not in _NOT_A_SESSION:
+            tables = qualified(call.argument(0, "tableName"), call.keywords.get("database", ()))
+            return self._converted(Load(call, call.node, self._session(receiver), tables))
+        if not re.search(r"\.\s*read(Stream)?\b", receiver):
+            return None
+        if name == "jdbc":
+            return Load(call, call.node, "spark", qualified(call.argument(1, "table")))
+        is_option = name == "option" and constant(call.argument(0)) in ("dbtable", "table")
+        tables = qualified(call.argument(1) if is_option else call.keywords.get("dbtable", ()))
+        end = next((each for each in self.chain(call.node) if last_name(each) == "load"), None)
+        return Load(call, end, "spark", tables) if tables and end else None
+
+    def of_model(self, call: Call) -> Load:
+        """`dbt.ref` and `dbt.source` give a frame of the warehouse's own library."""
+        library = "pandas" if "bigframes" in self._syntax.source else _BY_DIALECT.get(self._dialect)
+        return self._converted(Load(call, call.node, library or self._session("")))
+
+    def of_query(self, call: Call) -> Load | None:
+        if call.name in _QUERY_READERS:
+            return Load(call, call.node, _QUERY_READERS[call.name])
+        if call.name == "sql" and "spark" in self._syntax.code(call.node.func).lower():
+            return Load(call, call.node, "spark")
+        load = self._converted(Load(call, call.node, None))
+        return load if load.library else None
+
+    def chain(self, node: cst.CSTNode) -> Iterator[cst.Call]:
+        """The method calls that follow an expression."""
+        parents = self._syntax.parents
+        while isinstance(method := parents[node], cst.Attribute):
+            call = parents[method]
+            if not isinstance(call, cst.Call):
+                return
+            yield call
+            node = call
+
+    def _session(self, receiver: str) -> Library | None:
+        if "spark" in receiver.lower():
+            return "spark"
+        # Other libraries have a `table` method too, whose result is no frame.
+        if receiver and not _SESSION.fullmatch(receiver):
+            return None
+        return next((kind for word, kind in _BY_IMPORT.items() if word in self._imports), None)
+
+    def _converted(self, load: Load) -> Load:
+        following = next(self.chain(load.node), None)
+        # Snowflake's driver gives pandas the names in capitals, whatever the code says.
+        keeps_case = load.library == "duckdb" or (not load.library and self._dialect != "snowflake")
+        if following and keeps_case and last_name(following) in CONVERSIONS:
+            return replace(load, node=following, library=CONVERSIONS[last_name(following)])
+        return load
+
+
+def qualified(tables: Values, schemas: Values = ()) -> tuple[str, ...]:
+    """The dotted names that the values can make. A query is not one."""
+    names = [each.string for each in tables if isinstance(each, Text)]
+    prefixes = [f"{each.string}." for each in schemas if isinstance(each, Text)] or [""]
+    return tuple(p + name for p in prefixes for name in names if name and len(name.split()) == 1)

@@ -1,0 +1,77 @@
+"""The folder's other files, searched by spelling and only when a question comes up."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+
+from tidegate.code.files import Unreadable, read_source
+
+_SETTINGS = (".json", ".yml", ".yaml", ".toml", ".ini", ".cfg", ".conf", ".env")
+_IMPORT = re.compile(r"^[ \t]*(?:from[ \t]+([\w.]+)[ \t]+)?import[ \t]+(\([^)]*\)|.*)", re.M)
+
+
+def imported_words(source: str) -> set[str]:
+    """The packages, modules and names in a module's import statements."""
+    return {w for found in _IMPORT.findall(source) for w in re.findall(r"\w+|\*", " ".join(found))}
+
+
+def read_all(locations: Iterable[Path]) -> Iterator[tuple[Path, str]]:
+    for location in locations:
+        try:
+            yield location, read_source(location).text
+        except Unreadable:
+            continue  # the folder engine reports it when its own turn comes
+
+
+def module_name(location: Path) -> str:
+    return location.parent.name if location.stem == "__init__" else location.stem
+
+
+class Neighbours:
+    def __init__(self, locations: Sequence[Path]) -> None:
+        self._locations = locations
+
+    @cached_property
+    def sources(self) -> dict[Path, str]:
+        return dict(read_all(each for each in self._locations if each.name.endswith(".py")))
+
+    def settings(self) -> Iterator[tuple[Path, str]]:
+        return read_all(each for each in self._locations if each.name.endswith(_SETTINGS))
+
+    @cached_property
+    def _imports(self) -> dict[Path, set[str]]:
+        return {location: imported_words(source) for location, source in self.sources.items()}
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[Path]]:
+        found: dict[str, list[Path]] = {}
+        for location in self.sources:
+            found.setdefault(module_name(location), []).append(location)
+        return found
+
+    def find(self, importer: Path, dotted: str) -> Path | None:
+        """The one file that an import can mean."""
+        parts = tuple(filter(None, dotted.split(".")))
+        dots = len(dotted) - len(dotted.lstrip("."))
+        if not parts or dots > len(importer.parents):
+            return None
+        matches = {}
+        for location in self._by_name.get(parts[-1], ()):
+            path = location.parent if location.stem == "__init__" else location.with_suffix("")
+            if path.parts[-len(parts) :] == parts and location != importer:
+                matches[Path(*path.parts[: -len(parts)])] = location
+        if nearest := matches.get(importer.parents[max(dots - 1, 0)]):
+            return nearest
+        return next(iter(matches.values())) if len(matches) == 1 and not dots else None
+
+    def exports_of(self, location: Path) -> Callable[[str], bool]:
+        """Whether a file that imports this module spells a given name."""
+        name = module_name(location)
+        words = {
+            word
+            for other, imported in self._imports.items()
+            if name in imported and other != location
+            for word in re.findall(r"\w+", self.sources[other])
+        }
+        return lambda word: word in words and not word.startswith("__")

@@ -1,0 +1,129 @@
+"""A parsed module, with each node's parent and its place in the text."""
+
+import ast
+import re
+import warnings
+from collections import defaultdict
+from collections.abc import Iterator
+
+import libcst as cst
+from libcst.metadata import MetadataWrapper, PositionProvider
+
+from tidegate.code.embedded.text import Char, Chars
+from tidegate.code.python.limits import refuse_past_limits
+
+_ESCAPE = r"\\(?:\r\n|x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|N\{[^}]*\}|[0-7]{1,3}"
+_ESCAPE += r"|[\\'\"abfnrtv\n\r])|"
+
+
+_LEAVES = (cst.Name, cst.Comma, cst.Dot, cst.EmptyLine, cst.TrailingWhitespace, cst.AssignEqual)
+
+
+class Unparseable(Exception):
+    def __init__(self, offset: int, reason: str) -> None:
+        super().__init__(reason)
+        self.offset = offset
+
+
+class Syntax:
+    def __init__(self, source: str) -> None:
+        self.source = source
+        self._lines = [0, *(found.end() for found in re.finditer(r"\r\n?|\n", source))]
+        refuse_past_limits(source)
+        try:
+            self.module = cst.parse_module(source)
+        except cst.ParserSyntaxError as error:
+            line = min(max(error.raw_line, 1), len(self._lines))
+            raise Unparseable(self._lines[line - 1], "It cannot be parsed as Python.") from error
+        except (cst.CSTValidationError, cst.CSTLogicError, SyntaxError, ValueError) as error:
+            raise Unparseable(0, "It cannot be parsed as Python.") from error
+        wrapper = MetadataWrapper(self.module, unsafe_skip_copy=True)
+        self._ranges = wrapper.resolve(PositionProvider)
+        index = _Index()
+        self.module.visit(index)
+        self.parents = index.parents
+        self.names = index.names
+
+    def span(self, node: cst.CSTNode) -> tuple[int, int]:
+        start, end = self._ranges[node].start, self._ranges[node].end
+        return self._lines[start.line - 1] + start.column, self._lines[end.line - 1] + end.column
+
+    def start(self, node: cst.CSTNode) -> int:
+        return self.span(node)[0]
+
+    def code(self, node: cst.CSTNode) -> str:
+        return self.source[slice(*self.span(node))]
+
+    def node_at(self, offset: int) -> cst.CSTNode:
+        """The innermost node around an offset."""
+        node: cst.CSTNode = self.module
+        while True:
+            spans = ((child, *self.span(child)) for child in node.children if child in self._ranges)
+            inner = next((child for child, start, end in spans if start <= offset < end), None)
+            if inner is None:
+                return node
+            node = inner
+
+    def ancestors(self, node: cst.CSTNode) -> Iterator[cst.CSTNode]:
+        while node in self.parents:
+            node = self.parents[node]
+            yield node
+
+    def literal(self, node: cst.SimpleString | cst.FormattedStringText, quoting: str) -> Chars:
+        """The characters that a literal, or a stretch of an f-string, stands for."""
+        start, end = self.span(node)
+        if self.source[start:end] != node.value:
+            raise Unparseable(start, "The parser does not keep this line as it is written.")
+        if isinstance(node, cst.SimpleString):
+            start, end = start + len(quoting), end - len(node.quote)
+        unit = ("" if "r" in quoting else _ESCAPE) + r"\{\{|\}\}|" * ("f" in quoting) + r"\r\n|."
+        is_name = isinstance(node, cst.SimpleString) and not re.search(r"\s|\\n", node.value)
+        return tuple(
+            Char(value, *found.span(), quoting, "name" if is_name else "text")
+            for found in re.compile(unit, re.S).finditer(self.source, start, end)
+            for value in _unescaped(found[0])
+        )
+
+
+class _Index(cst.CSTVisitor):
+    def __init__(self) -> None:
+        self.parents: dict[cst.CSTNode, cst.CSTNode] = {}
+        self.names: dict[str, list[cst.Name]] = defaultdict(list)
+        self._path: list[cst.CSTNode] = []
+
+    def on_visit(self, node: cst.CSTNode) -> bool:
+        if self._path:
+            self.parents[node] = self._path[-1]
+        if isinstance(node, cst.Name):
+            self.names[node.value].append(node)
+        self._path.append(node)
+        return not isinstance(node, _LEAVES)
+
+    def on_leave(self, original_node: cst.CSTNode) -> None:
+        self._path.pop()
+
+
+def _unescaped(unit: str) -> str:
+    if len(unit) == 1 or not unit.startswith("\\"):
+        return unit[-1]
+    try:
+        return "" if unit[1] in "\r\n" else unit.encode().decode("unicode_escape")
+    except UnicodeError:
+        return unit
+
+
+def compiles(source: str) -> bool:
+    """Whether this Python accepts it. LibCST also accepts the f-strings of later versions."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            ast.parse(source)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return False
+    return True
+
+
+def last_name(node: cst.CSTNode) -> str:
+    """`c` of `a.b.c` or of `a.b.c()`."""
+    node = node.func if isinstance(node, cst.Call) else node
+    node = node.attr if isinstance(node, cst.Attribute) else node
+    return node.value if isinstance(node, cst.Name) else ""

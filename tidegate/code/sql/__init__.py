@@ -1,0 +1,1 @@
+"""Parses SQL and resolves each name in it to a table or a column."""

@@ -1,0 +1,310 @@
+"""The canonical term of an expression: its tree, with each name replaced by what it means."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from sqlglot import exp
+
+from tidegate.code.problems import Problem
+from tidegate.code.sql.analysis import Analysis, Reference, start_of
+from tidegate.code.sql.casts import read_type
+from tidegate.code.sql.fields import dotted_parts, follow_fields
+from tidegate.code.sql.keywords import DATE_PARTS, PSEUDO_COLUMNS
+from tidegate.code.sql.relations import RETYPED, Column, ColumnChange, called, digest, layout
+from tidegate.code.sql.scope import Aliases, Match, Scope, find_among
+
+QUERIES = (exp.Select, exp.SetOperation, exp.Subquery)
+WRITES = (exp.Insert, exp.Update, exp.Delete, exp.Merge)
+_PICKERS = (exp.Columns, exp.DynamicIdentifier, exp.PositionalColumn)
+_HOLDS_NAMES = (
+    *(exp.Column, exp.Identifier, exp.Cast, exp.Star, exp.PropertyEQ, exp.Table, exp.Schema),
+    *(exp.Var, exp.Lambda, *QUERIES, *_PICKERS),
+)
+
+
+def term(analysis: Analysis, node: Any, scope: Scope) -> str:
+    """Walks with a stack of its own, since a long chain of ANDs is as deep as it is long."""
+    parts: list[str] = []
+    pending = [node]
+    while pending:
+        item = pending.pop()
+        if isinstance(item, list):
+            parts.append(f"[{len(item)}")
+            pending += reversed(item)
+        elif not isinstance(item, exp.Expr):
+            parts.append(repr(item))
+        elif (resolved := _resolve(analysis, item, scope)) is not None:
+            parts.append("=" + resolved)
+        else:
+            arguments = present(item)
+            parts.append(f"{item.key}({','.join(arguments)})")
+            pending += reversed(arguments.values())
+    return parts[0][1:] if len(parts) == 1 and parts[0][0] == "=" else "$" + digest(parts)
+
+
+def present(node: exp.Expr, *handled: str) -> dict[str, Any]:
+    """The arguments that the node has, but for those that the caller handles."""
+    return {
+        key: value
+        for key, value in node.args.items()
+        if value is not None and value != [] and key not in handled and value is not False
+    }
+
+
+def other_terms(analysis: Analysis, node: exp.Expr, scope: Scope, *handled: str) -> list[str]:
+    arguments = present(node, *handled)
+    return [f"{key}:{term(analysis, value, scope)}" for key, value in arguments.items()]
+
+
+def plain_value(analysis: Analysis, node: exp.Expr, scope: Scope) -> str | None:
+    """The term of a column, also of one that is cast to the type that it used to have."""
+    if isinstance(node, exp.Column) and isinstance(node.this, exp.Identifier):
+        is_bound = analysis.is_watched(node.table or node.name) and _is_bound(node)
+        return None if is_bound else resolve_column(analysis, node.parts, scope)[0]
+    operand = node.this if type(node) is exp.Cast else None
+    if not (isinstance(operand, exp.Column) and analysis.is_watched(operand.name)):
+        return None
+    if len(present(node)) > 2 or _is_bound(operand):
+        return None
+    noted = len(analysis.references)
+    value, change = resolve_column(analysis, operand.parts, scope)
+    if change and change.retyped and node.args["to"] == read_type(change.old_type, analysis.rules):
+        for reference in analysis.references[noted:]:
+            reference.is_shielded = True
+        return value.removesuffix(RETYPED)
+    del analysis.references[noted:]
+    return None
+
+
+def listed_name(analysis: Analysis, node: exp.Expr, columns: Sequence[Column], role: str) -> Match:
+    """Resolve a name that stands in a list, such as INSERT's, USING's or EXCLUDE's."""
+    identifier = node.this if isinstance(node, exp.Column) else node
+    if isinstance(node, exp.Column) and node.table:
+        table = (node.table.lower(),)
+        columns = [c for c in columns if c.source and c.source.path[-1:] == table] or columns
+    match = find_among(columns, analysis.rules.key_of(identifier))
+    analysis.note(Reference(identifier, match, role, is_value=False))
+    return match
+
+
+def star_columns(analysis: Analysis, node: exp.Expr, scope: Scope) -> Sequence[Column] | None:
+    """What `*` or `t.*` stands for; None for the fields of a struct."""
+    if isinstance(node, exp.Star):
+        return scope.columns
+    source = scope.source([part.name for part in node.parts[:-1]])  # type: ignore[attr-defined]
+    return source.columns if source else None
+
+
+def _resolve(analysis: Analysis, node: exp.Expr, scope: Scope) -> str | None:
+    """The term of a node that holds names; None for one that is only its parts."""
+    if analysis.catalog.has_nested_changes and (parts := dotted_parts(node)):
+        return resolve_column(analysis, parts, scope)[0]
+    if not isinstance(node, _HOLDS_NAMES):
+        return None
+    if isinstance(node, exp.Star) or (isinstance(node, exp.Column) and node.is_star):
+        return _star(analysis, node, scope)
+    if field := _struct_field(node):
+        name, value = field
+        resolved = plain_value(analysis, value, scope) or term(analysis, value, scope)
+        return digest([analysis.rules.key_of(name), resolved])
+    if isinstance(node, exp.Column | exp.Cast):
+        return plain_value(analysis, node, scope)
+    if isinstance(node, exp.Identifier):
+        return _identifier(analysis, node, scope)
+    if isinstance(node, QUERIES):
+        return _subquery(analysis, node, scope)
+    if isinstance(node, _PICKERS):
+        # These choose columns by pattern, string or position, so the whole row must stay.
+        row = layout(scope.columns, named=not isinstance(node, exp.PositionalColumn))
+        return digest([node.key, row, *other_terms(analysis, node, scope)])
+    if isinstance(node, exp.Table | exp.Schema):
+        return _table(analysis, node, scope)
+    _note_misreading(analysis, node, scope)
+    return None
+
+
+def names_a_field(node: exp.Expr) -> bool:
+    """Whether this is the `a` of `struct(a)`, which gives the field its name as well."""
+    holder = node.parent
+    if not isinstance(node, exp.Column) or holder is None:
+        return False
+    if isinstance(holder, exp.Anonymous):
+        return holder.name.lower() in ("struct_pack", "struct_insert", "union_value", "xmlforest")
+    # `STRUCT<b INT64>(a)` parses as a cast, with the names in the type.
+    return isinstance(holder, exp.Struct) and not isinstance(holder.parent, exp.Cast)
+
+
+def _struct_field(node: exp.Expr) -> tuple[exp.Expr, exp.Expr] | None:
+    if isinstance(node, exp.PropertyEQ) and isinstance(node.this, exp.Identifier):
+        return node.this, node.expression
+    return (node.this, node) if names_a_field(node) else None
+
+
+def resolve_column(
+    analysis: Analysis, parts: Sequence[exp.Expr], scope: Scope
+) -> tuple[str, ColumnChange | None]:
+    """Resolve `schema.table.column.field`, of which only the column has to be there."""
+    names = [part.name for part in parts]
+    for at in range(len(parts) - 1, 0, -1):
+        if source := scope.source(names[:at]):
+            match = find_among(source.columns, analysis.rules.key_of(parts[at]))
+            reference = Reference(parts[at], match, scope.role)
+            break
+    else:
+        at = 0
+        match = scope.find(analysis.rules.key_of(parts[0]), _alias_rank(parts[0], scope))
+        reference = Reference(parts[0], match, scope.role, scope)
+        row = scope.source(names) if len(parts) == 1 else None
+        if row and not any(
+            called(s.columns + s.outputs, analysis.rules.key_of(parts[0])) for s in scope.outwards()
+        ):
+            return _whole_row(analysis, parts[0], row.columns, scope), None
+    reference.fields = tuple(name.lower() for name in names[at + 1 :])
+    value = match.term(names[at].lower())
+    change = reference.column.change if reference.column else None
+    if reference.column and (struct := reference.column.struct):
+        follow_fields(reference, struct, parts[at + 1 :], is_applied=struct in analysis.applied)
+        if reference.is_shielded and not struct.retyped:
+            value = value.removesuffix(RETYPED)
+    analysis.note(reference)
+    if names[at].lower().startswith(PSEUDO_COLUMNS) and not (
+        reference.column and reference.column.spelling
+    ):
+        value += scope.storage()
+    return value + "".join(f".{field!r}" for field in reference.fields), change
+
+
+def _whole_row(analysis: Analysis, node: exp.Expr, columns: Sequence[Column], scope: Scope) -> str:
+    """`to_json(t)`, though without a schema `t` may be a column. Comparisons go by position."""
+    holder = node.parent.parent if node.parent else None
+    name = analysis.rules.key_of(node)
+    row = layout(columns, named=not isinstance(holder, exp.Predicate | exp.Sum | exp.Avg))
+    return digest([row, scope.find(name, Aliases.HIDDEN).term(name)])
+
+
+def _alias_rank(identifier: exp.Expr, scope: Scope) -> Aliases:
+    if scope.aliases in (Aliases.FIRST, Aliases.DISPUTED):
+        column = identifier.parent
+        holder = column.parent if column else None
+        if scope.aliases is Aliases.FIRST and _is_sort_key(holder):
+            return Aliases.FIRST
+        within = identifier.find_ancestor(exp.AggFunc, exp.Select)
+        return Aliases.LAST if isinstance(within, exp.AggFunc) else Aliases.DISPUTED
+    return scope.aliases
+
+
+def _is_sort_key(holder: exp.Expr | None) -> bool:
+    """Whether a column held by this node is a whole key of the query's ORDER BY or DISTINCT ON."""
+    clause = holder.parent if isinstance(holder, exp.Ordered | exp.Tuple) else None
+    return isinstance(clause, exp.Order | exp.Distinct) and isinstance(clause.parent, QUERIES)
+
+
+def _is_bound(node: exp.Expr) -> bool:
+    """Whether a lambda or a list comprehension around the node declares its name."""
+    name = (node.parts[0] if isinstance(node, exp.Column) else node).name.lower()
+    child, parent = node, node.parent
+    while parent is not None and not isinstance(parent, exp.Select):
+        if isinstance(parent, exp.Lambda):
+            if any(parameter.name.lower() == name for parameter in parent.expressions):
+                return True
+        elif isinstance(parent, exp.Comprehension) and parent.expression.name.lower() == name:
+            return child.arg_key != "iterator"
+        child, parent = parent, parent.parent
+    return False
+
+
+def _identifier(analysis: Analysis, node: exp.Identifier, scope: Scope) -> str:
+    """The parser leaves bare the columns in `a.lower()`, `t.a.lower()` and MySQL's `VALUES(a)`."""
+    parent = node.parent
+    parts: list[exp.Expr] = []
+    if isinstance(parent, exp.Anonymous) and node.arg_key == "expressions":
+        parts = [node]
+    elif isinstance(parent, exp.Dot) and not isinstance(parent.parent, exp.DataType):
+        if node.arg_key == "this":
+            parts = [] if _is_qualifier(parent, scope) else [node]
+        elif _is_qualifier(parent, scope):
+            parts = [parent.this, node]
+    if parts and not _is_bound(parts[0]):
+        return resolve_column(analysis, parts, scope)[0]
+    return "name " + analysis.rules.key_of(node)
+
+
+def _is_qualifier(dot: exp.Dot, scope: Scope) -> bool:
+    both_names = isinstance(dot.this, exp.Identifier) and isinstance(dot.expression, exp.Identifier)
+    return both_names and scope.source([dot.this.name]) is not None
+
+
+def _star(analysis: Analysis, node: exp.Expr, scope: Scope) -> str:
+    if isinstance(node.parent, exp.Count):
+        return "*" if isinstance(node, exp.Star) else "rows " + node.text("table").lower()
+    star = node if isinstance(node, exp.Star) else node.this
+    columns = star_columns(analysis, node, scope)
+    if columns is None:
+        row = resolve_column(analysis, node.parts[:-1], scope)[0]  # type: ignore[attr-defined]
+    else:
+        row = layout(columns, named=True)
+    return digest([row, *other_terms(analysis, star, scope)])
+
+
+def _subquery(analysis: Analysis, node: exp.Expr, scope: Scope) -> str:
+    relation = analysis.query(node, scope, scope.ctes)
+    if isinstance(node.parent, exp.Exists):
+        return relation.rows
+    select = node.unnest()
+    is_statement = not scope.sources and node.find_ancestor(exp.Select, *WRITES) is None
+    named = is_statement or bool(select.args.get("kind") or select.args.get("for_"))
+    if named:
+        analysis.outputs += relation.columns
+    return digest([relation.rows, layout(relation.columns, named=named)])
+
+
+def _table(analysis: Analysis, node: exp.Expr, scope: Scope) -> str | None:
+    """The table outside a FROM clause: `REFERENCES t (a)`, `COPY t`, `CLONE t`, `x IN t`."""
+    table = node.this if isinstance(node, exp.Schema) else node
+    if not isinstance(table, exp.Table) or not table.parts:
+        return None
+    path = [part.name for part in table.parts]
+    if len(path) == 1 and (cte := scope.ctes.get(analysis.rules.key_of(table.parts[0]))):
+        return digest([cte.rows, layout(cte.columns, named=True)])
+    if not analysis.catalog.is_target(path):
+        return None
+    analysis.touches_table = True
+    columns = analysis.catalog.target_columns(analysis.applied)
+    if isinstance(node, exp.Schema) and node.expressions:
+        matches = [listed_name(analysis, name, columns, "write") for name in node.expressions]
+        return digest([*path, *(match.term("") for match in matches)])
+    if isinstance(node.parent, exp.Reference | exp.Lock | exp.Hint | exp.JoinHint):
+        return digest(path)
+    row = layout(columns, named=not _copies_by_position(analysis, node.parent))
+    return digest([*path, row, *other_terms(analysis, table, scope)])
+
+
+def _copies_by_position(analysis: Analysis, node: exp.Expr | None) -> bool:
+    is_copy = isinstance(node, exp.Copy) and analysis.rules.family == "postgres"
+    return is_copy and node is not None and "header" not in node.sql().lower()
+
+
+def _note_misreading(analysis: Analysis, node: exp.Expr, scope: Scope) -> None:
+    """The parser can take a column for a unit, and `a -> 'key'` for a lambda."""
+    if isinstance(node, exp.Var) and isinstance(node.parent, exp.Func):
+        name = "" if node.name.lower() in DATE_PARTS else node.name
+    elif isinstance(node, exp.Lambda) and node.expressions and _starts_with_literal(node.this):
+        name = node.expressions[0].name if not _uses_parameter(node) else ""
+    else:
+        return
+    if name.lower() in analysis.catalog.old_names:
+        match = scope.find(analysis.rules.key(name, quoted=False), Aliases.HIDDEN)
+        if any(column.change for column in match.columns):
+            reason = f"{name} may be the changed column here, but it does not parse as a column."
+            analysis.doubts.append(Problem(start_of(node.parent or node), reason))
+
+
+def _starts_with_literal(node: exp.Expr) -> bool:
+    while isinstance(node, exp.Binary | exp.Cast):
+        node = node.this
+    return isinstance(node, exp.Literal)
+
+
+def _uses_parameter(node: exp.Lambda) -> bool:
+    name = node.expressions[0].name
+    return any(identifier.name == name for identifier in node.this.find_all(exp.Identifier))

@@ -1,0 +1,196 @@
+"""Queries: selects, set operations and the CTEs in front of them."""
+
+from collections import Counter
+
+from sqlglot import exp
+
+from tidegate.code.sql.analysis import Analysis
+from tidegate.code.sql.expressions import WRITES, other_terms, present, term
+from tidegate.code.sql.projections import project
+from tidegate.code.sql.relations import Column, Relation, digest, layout, placed, unknown_columns
+from tidegate.code.sql.scope import Aliases, Scope
+from tidegate.code.sql.sources import add_joins, add_source, rename_columns
+from tidegate.code.sql.writes import resolve_write
+
+Ctes = dict[str, Relation]
+
+_CLAUSES = {
+    "where": ("filter", Aliases.LAST),
+    "prewhere": ("filter", Aliases.LAST),
+    "connect": ("filter", Aliases.HIDDEN),
+    "group": ("grouping", Aliases.LAST),
+    "having": ("result filter", Aliases.DISPUTED),
+    "qualify": ("result filter", Aliases.DISPUTED),
+    "windows": ("output", Aliases.LAST),
+    "distinct": ("distinct", Aliases.FIRST),
+    "order": ("ordering", Aliases.FIRST),
+}
+_EXCEPTIONS = {
+    ("group", "bigquery"): Aliases.DISPUTED,
+    ("group", "trino"): Aliases.HIDDEN,
+    ("group", "tsql"): Aliases.HIDDEN,
+    ("having", "postgres"): Aliases.HIDDEN,
+    ("having", "trino"): Aliases.HIDDEN,
+    ("having", "tsql"): Aliases.HIDDEN,
+}
+_SELECT_PARTS = ("with_", "from_", "joins", "laterals", "expressions")
+
+
+def resolve_query(analysis: Analysis, node: exp.Expr, parent: Scope | None, ctes: Ctes) -> Relation:
+    ctes = _with_ctes(analysis, node, parent, ctes)
+    scope = Scope(parent, ctes)
+    if isinstance(node, exp.Select):
+        return _select(analysis, node, scope)
+    if isinstance(node, exp.SetOperation):
+        return _set_operation(analysis, node, scope)
+    if isinstance(node, exp.Subquery):
+        inner = resolve_query(analysis, node.this, parent, ctes)
+        return _with_clauses(analysis, node, scope, inner, "this", "alias", "with_")
+    if isinstance(node, WRITES):
+        return resolve_write(analysis, node, scope)
+    if isinstance(node, exp.Table):
+        return Relation(add_source(analysis, node, scope), scope.columns)
+    parts = [node.key]
+    if isinstance(node, exp.Pivot):
+        # DuckDB's PIVOT statement names its outputs after its inputs.
+        parts += [add_source(analysis, node.this, scope), layout(scope.columns, named=True)]
+        parts += other_terms(analysis, node, scope, "this", "with_")
+    else:
+        parts += other_terms(analysis, node, scope, "with_")
+    return Relation(digest(parts), [unknown_columns()])
+
+
+def _with_ctes(analysis: Analysis, node: exp.Expr, parent: Scope | None, ctes: Ctes) -> Ctes:
+    clause = node.args.get("with_")
+    if not clause:
+        return ctes
+    ctes = dict(ctes)
+    # These engines need no RECURSIVE.
+    may_recur = clause.args.get("recursive") or analysis.rules.family in ("tsql", "snowflake")
+    for cte in clause.expressions:
+        name = analysis.rules.key_of(cte.args["alias"].this)
+        body = cte.this.unnest()
+        if may_recur and isinstance(body, exp.SetOperation):
+            relation = _set_operation(
+                analysis, body, Scope(parent, _with_ctes(analysis, body, parent, ctes)), cte
+            )
+        else:
+            relation = resolve_query(analysis, cte.this, parent, ctes)
+        if isinstance(body, WRITES):
+            analysis.effects.append(relation.rows)
+        ctes[name] = rename_columns(analysis, relation, cte)
+    return ctes
+
+
+def _select(analysis: Analysis, node: exp.Select, scope: Scope) -> Relation:
+    parts = []
+    if clause := node.args.get("from_"):
+        parts.append(add_source(analysis, clause.this, scope))
+    parts += add_joins(analysis, node, scope)
+    if node.args.get("match"):
+        # MATCH_RECOGNIZE qualifies columns by pattern variables, which are no sources.
+        parts.append(layout(scope.columns, named=True))
+    computed = project(analysis, node.expressions, scope)
+    clauses = _clauses(analysis, node, scope, *_SELECT_PARTS)
+    if analysis.rules.family in ("mysql", "tsql") and node.parent:
+        # These engines refuse a subquery that has one name twice.
+        names = Counter(c.name for c in scope.outputs if c.spelling and not c.gone)
+        clauses += ["repeated name" for count in names.values() if count > 1]
+    if len(parts) == len(scope.sources) == 1 and not computed and not clauses:
+        prefix = scope.sources[0].prefix
+        if all(column.value.startswith(prefix) for column in scope.outputs):
+            # A select that only picks and renames is its source under other names.
+            inlined = [c._replace(value=c.value.removeprefix(prefix)) for c in scope.outputs]
+            return Relation(parts[0], inlined)
+    return Relation(digest([*parts, *computed, *clauses]), scope.outputs)
+
+
+def _clauses(analysis: Analysis, node: exp.Expr, scope: Scope, *handled: str) -> list[str]:
+    parts = []
+    for key, clause in sorted(present(node, *handled).items()):
+        scope.role, scope.aliases = _CLAUSES.get(key, ("ordering", Aliases.DISPUTED))
+        scope.aliases = _EXCEPTIONS.get((key, analysis.rules.family), scope.aliases)
+        if key in ("where", "windows") and not analysis.rules.has_lateral_aliases:
+            scope.aliases = Aliases.HIDDEN
+        if key == "group" and _leans_on_a_key(analysis, node):
+            parts.append(scope.storage())
+        if key == "into":
+            analysis.builds.append(exp.table_name(clause.this) if clause.this else "")
+            parts.append(clause.sql())
+        else:
+            parts.append(f"{key}:{term(analysis, clause, scope)}")
+        if key in ("group", "order", "distinct"):
+            parts += _by_position(clause, scope.outputs)
+    return parts
+
+
+def _leans_on_a_key(analysis: Analysis, select: exp.Expr) -> bool:
+    """PostgreSQL and MySQL let a query group by a table's key and select its other columns."""
+    if analysis.rules.family not in ("postgres", "mysql"):
+        return False
+    keys = select.args["group"].expressions
+    grouped = {column.name.lower() for key in keys for column in key.find_all(exp.Column)}
+    return any(
+        column.name.lower() not in grouped and not column.find_ancestor(exp.AggFunc, exp.Filter)
+        for place, projection in enumerate(select.expressions, 1)
+        if exp.Literal.number(place) not in keys and projection.alias.lower() not in grouped
+        for column in projection.find_all(exp.Column)
+    )
+
+
+def _by_position(clause: exp.Expr, outputs: list[Column]) -> list[str]:
+    """The outputs that DISTINCT, `BY ALL` or `BY 2` use without naming them."""
+    row = [layout(outputs, named=False)]
+    if clause.args.get("all") or (isinstance(clause, exp.Distinct) and not clause.args.get("on")):
+        return row
+    known = placed(outputs)
+    parts = []
+    holders = (exp.Ordered, exp.Tuple, exp.Rollup, exp.Cube, exp.GroupingSets, exp.Paren)
+    for key in clause.walk(prune=lambda part: part is not clause and not isinstance(part, holders)):
+        if isinstance(key, exp.Var):
+            parts += row
+        elif isinstance(key, exp.Literal) and key.is_int:
+            parts += [c.value for c in known[int(key.name) - 1 : int(key.name)]] or row
+    return parts
+
+
+def _with_clauses(
+    analysis: Analysis, node: exp.Expr, scope: Scope, relation: Relation, *handled: str
+) -> Relation:
+    """ORDER BY and LIMIT after brackets or a set operation, which see only the outputs."""
+    scope.columns = scope.outputs = list(relation.columns)
+    clauses = _clauses(analysis, node, scope, *handled)
+    return relation._replace(rows=digest([relation.rows, *clauses])) if clauses else relation
+
+
+def _set_operation(
+    analysis: Analysis, node: exp.SetOperation, scope: Scope, cte: exp.Expr | None = None
+) -> Relation:
+    # A long UNION leans left, so it is walked in a loop.
+    chain = [node]
+    while isinstance(chain[-1].this, exp.SetOperation) and not chain[-1].this.args.get("with_"):
+        chain.append(chain[-1].this)
+    left = resolve_query(analysis, chain[-1].this, scope.parent, scope.ctes)
+    ctes = scope.ctes
+    if cte is not None:
+        so_far = rename_columns(analysis, Relation("recursion", _positional(left)), cte)
+        ctes = {**ctes, analysis.rules.key_of(cte.args["alias"].this): so_far}
+    for step in reversed(chain):
+        right = resolve_query(analysis, step.expression, scope.parent, ctes)
+        by_name = bool(step.args.get("by_name"))
+        parts = [step.key, str(step.args.get("distinct")), left.rows, right.rows]
+        parts += [layout(arm.columns, named=by_name) for arm in (left, right)]
+        columns = _positional(left)
+        if by_name:
+            analysis.outputs += [*left.columns, *right.columns]
+            extra = [
+                c for c in right.columns if c.is_unknown or c.name not in {k.name for k in columns}
+            ]
+            columns = _positional(Relation("", [*columns, *extra]))
+        handled = ("this", "expression", "with_", "distinct")
+        left = _with_clauses(analysis, step, scope, Relation(digest(parts), columns), *handled)
+    return left
+
+
+def _positional(relation: Relation) -> list[Column]:
+    return [c._replace(value=f"#{index}", source=None) for index, c in enumerate(relation.columns)]

@@ -1,0 +1,279 @@
+"""FROM clauses: tables, subqueries, table functions, pivots and the joins between them."""
+
+from collections.abc import Iterator, Sequence
+
+from sqlglot import exp
+
+from tidegate.code.sql.analysis import Analysis
+from tidegate.code.sql.expressions import QUERIES, listed_name, other_terms, resolve_column, term
+from tidegate.code.sql.relations import (
+    Column,
+    Relation,
+    Source,
+    called,
+    digest,
+    layout,
+    placed,
+    unknown_columns,
+)
+from tidegate.code.sql.scope import Match, Scope, find_among
+from tidegate.code.sql.tables import written_parts
+
+_ATTACHED = ("alias", "joins", "laterals", "pivots")
+
+
+def add_source(analysis: Analysis, node: exp.Expr, scope: Scope, *, written: bool = False) -> str:
+    """Bring one item of a FROM clause, and the joins attached to it, into scope."""
+    if _is_bracketed_join(node) and not node.alias:
+        rows = add_source(analysis, node.this, scope)
+    else:
+        relation = rename_columns(analysis, _relation(analysis, node, scope, written), node)
+        source = _source(relation, node, scope)
+        for pivot in node.args.get("pivots") or ():
+            relation = rename_columns(analysis, _pivot(analysis, pivot, source, scope), pivot)
+            source = _source(relation, pivot if pivot.alias else node, scope)
+        scope.sources.append(source)
+        scope.columns = scope.columns + source.columns
+        rows = relation.rows
+    attached = add_joins(analysis, node, scope)
+    return digest([rows, *attached]) if attached else rows
+
+
+def add_joins(analysis: Analysis, node: exp.Expr, scope: Scope) -> list[str]:
+    items = [*(node.args.get("laterals") or ()), *(node.args.get("joins") or ())]
+    return [
+        _join(analysis, item, scope)
+        if isinstance(item, exp.Join)
+        else add_source(analysis, item, scope)
+        for item in items
+    ]
+
+
+def table_path(table: exp.Table) -> tuple[str, ...]:
+    """The parts of the table's name; none for a function or a variable."""
+    name = table.this
+    if isinstance(name, exp.DynamicIdentifier) and name.this.is_string:
+        return written_parts(name.this.name)
+    if not isinstance(name, exp.Identifier | exp.Dot):
+        return ()
+    path = [part.name for part in table.parts]
+    if table.catalog and not table.db:
+        path.insert(1, "")
+    if name.args.get("temporary") or name.args.get("global_"):
+        path[-1] = "#" + path[-1]
+    return tuple(path)
+
+
+def rename_columns(analysis: Analysis, relation: Relation, node: exp.Expr) -> Relation:
+    """Apply the column list of `AS t (a, b)`, which goes by position."""
+    alias = node.args.get("alias")
+    if not isinstance(alias, exp.TableAlias) or not alias.columns:
+        return relation
+    names = [analysis.rules.key_of(name) for name in alias.columns]
+    columns = [column for column in relation.columns if not column.gone]
+    if len(placed(columns)) >= len(names):
+        values, rest = [column.value for column in columns], columns[len(names) :]
+    else:
+        row = layout(columns, named=False)
+        values = [f"{row}#{index}" for index in range(len(names))]
+        rest = [column for column in columns if column.name not in names]
+        if _lists_every_column(analysis, node):
+            rest = []
+    renamed = [
+        Column(name, value, spelling=written.name)
+        for name, value, written in zip(names, values, alias.columns, strict=False)
+    ]
+    return Relation(relation.rows, renamed + rest)
+
+
+def _lists_every_column(analysis: Analysis, node: exp.Expr) -> bool:
+    # In BigQuery the fields of unnested structs are columns too.
+    is_function = isinstance(node, exp.Unnest | exp.Values) or isinstance(node.this, exp.Func)
+    return is_function and analysis.rules.family != "bigquery"
+
+
+def _is_bracketed_join(node: exp.Expr) -> bool:
+    inner = node.this if isinstance(node, exp.Subquery) else None
+    if isinstance(inner, exp.Subquery):
+        return bool(inner.alias or inner.args.get("joins")) or _is_bracketed_join(inner)
+    return isinstance(inner, exp.Table)
+
+
+def _source(relation: Relation, node: exp.Expr, scope: Scope) -> Source:
+    prefix = f"{scope.depth}.{len(scope.sources)}/"
+    holder = node.this if isinstance(node, exp.Lateral) and not node.alias else node
+    alias = holder.args.get("alias")
+    if isinstance(alias, exp.TableAlias) and alias.this:
+        return Source(relation, prefix, (alias.name.lower(),), alias.this)
+    if isinstance(node, exp.Table):
+        return Source(relation, prefix, tuple(p.lower() for p in table_path(node)), node.this)
+    return Source(relation, prefix, (), None)
+
+
+def _relation(analysis: Analysis, node: exp.Expr, scope: Scope, written: bool) -> Relation:
+    if isinstance(node, exp.Table) and _is_array_column(analysis, node, scope):
+        return Relation(resolve_column(analysis, node.parts, scope)[0], [unknown_columns()])
+    if isinstance(node, exp.Table) and (path := table_path(node)):
+        relation = _table(analysis, node, path, scope, written)
+        handled = ("this", "db", "catalog")
+    elif _is_bracketed_join(node):
+        inner = Scope(scope.parent, scope.ctes)
+        relation = Relation(add_source(analysis, node.this, inner), inner.columns)
+        handled = ("this", "db", "catalog")
+    elif isinstance(node, exp.Subquery | exp.Lateral) and isinstance(
+        node.this, (*QUERIES, exp.Pivot)
+    ):
+        so_far = Scope(scope.parent, scope.ctes, list(scope.sources), scope.columns)
+        so_far.last_resort = isinstance(node, exp.Subquery)
+        relation = analysis.query(node.this, so_far, scope.ctes)
+        handled = ("this", "db", "catalog")
+    else:
+        return _function(analysis, node, scope)
+    extras = other_terms(analysis, node, scope, *handled, *_ATTACHED)
+    return (
+        relation._replace(rows=digest([relation.rows, node.key, *extras])) if extras else relation
+    )
+
+
+def _is_array_column(analysis: Analysis, table: exp.Table, scope: Scope) -> bool:
+    """`FROM orders o, o.items`, where the dialect's parser has not already made it an UNNEST."""
+    path = table_path(table)
+    source = scope.source(path[:1]) if len(path) > 1 else None
+    return source is not None and not source.is_table and analysis.is_watched(path[1])
+
+
+def _function(analysis: Analysis, node: exp.Expr, scope: Scope) -> Relation:
+    parts = [node.key, *other_terms(analysis, node, scope, *_ATTACHED)]
+    if any(map(analysis.catalog.is_target, _tables_given_to(node))):
+        # `query_table('orders')` may do anything with the table's columns.
+        analysis.touches_table = True
+        parts.append(layout(analysis.catalog.target_columns(analysis.applied), named=True))
+    return Relation(digest(parts), [unknown_columns()])
+
+
+def _tables_given_to(function: exp.Expr) -> Iterator[tuple[str, ...]]:
+    for node in function.find_all(exp.Literal, exp.Column):
+        if isinstance(node.find_ancestor(exp.Select, exp.From, exp.Join), exp.Select):
+            continue
+        call = node.parent
+        if isinstance(node, exp.Column):
+            if isinstance(call, exp.Anonymous) and call.name.lower() in ("table", "stream"):
+                yield tuple(part.name for part in node.parts)
+        elif isinstance(call, exp.Anonymous | exp.TableFromRows | exp.DPipe):
+            yield written_parts(node.name)
+
+
+def _table(
+    analysis: Analysis, node: exp.Table, path: tuple[str, ...], scope: Scope, written: bool
+) -> Relation:
+    if len(path) == 1 and (cte := scope.ctes.get(analysis.rules.key_of(node.this))):
+        return cte
+    rows = repr([part.lower() for part in path])
+    if not analysis.catalog.is_target(path):
+        return Relation(rows, analysis.catalog.other_columns(path), path=path)
+    analysis.touches_table = True
+    analysis.named.append(node)
+    if not written:
+        analysis.reads.append(node)
+    return Relation(rows, analysis.catalog.target_columns(analysis.applied), is_stored=True)
+
+
+def _pivot(analysis: Analysis, pivot: exp.Expr, source: Source, outer: Scope) -> Relation:
+    """The columns that a pivot does not mention pass through it, and group its rows."""
+    scope = Scope(outer.parent, outer.ctes, [source], source.columns)
+    parts = [source.relation.rows, *other_terms(analysis, pivot, scope, "alias", "columns")]
+    used = {column.name.lower() for column in pivot.find_all(exp.Column)}
+    if pivot.args.get("unpivot"):
+        parts += sorted(used)  # the names become values
+    kept = [] if pivot.args.get("group") else source.columns
+    if group := pivot.args.get("group"):
+        keys = [analysis.rules.key_of(key.this) for key in group.find_all(exp.Column)]
+        kept = [column for key in keys for column in find_among(source.columns, key).columns]
+    else:
+        kept = [c for c in kept if c.name.lower() not in used and c.former not in used]
+    rows = digest([*parts, layout(kept, named=False)])
+    return Relation(rows, [*kept, unknown_columns("pivoted")])
+
+
+def _join(analysis: Analysis, join: exp.Join, scope: Scope) -> str:
+    role, scope.role = scope.role, "join"
+    left, sources = scope.columns, len(scope.sources)
+    parts = [add_source(analysis, join.this, scope)]
+    right = scope.columns[len(left) :]
+    if using := join.args.get("using"):
+        for name in using:
+            ours, theirs = (listed_name(analysis, name, side, "join") for side in (left, right))
+            analysis.usings.append((name, ours, theirs))
+            key = analysis.rules.key_of(name.this if isinstance(name, exp.Column) else name)
+            parts.append(_join_key(analysis, key, ours, theirs))
+            left, right = _merge(analysis, join, key, (left, ours), (right, theirs))
+        scope.columns = left + right
+    elif join.method == "NATURAL":
+        parts += _natural(analysis, join, left, right, scope)
+    elif on := join.args.get("on"):
+        if isinstance(on, exp.EQ):
+            parts.append(_equality(*(term(analysis, side, scope) for side in (on.left, on.right))))
+        else:
+            parts.append(term(analysis, on, scope))
+    parts += other_terms(analysis, join, scope, "this", "using", "on")
+    if join.kind in ("SEMI", "ANTI"):
+        scope.columns = left
+        for source in scope.sources[sources:]:
+            source.path = ()
+    scope.role = role
+    return digest(parts)
+
+
+def _equality(left: str, right: str) -> str:
+    return digest(["=", left, right])
+
+
+def _join_key(analysis: Analysis, name: str, ours: Match, theirs: Match) -> str:
+    key = _equality(ours.term(name), theirs.term(name))
+    if len(ours.columns) > 1 or len(theirs.columns) > 1:
+        analysis.effects.append(key)
+    return key
+
+
+def _natural(
+    analysis: Analysis, join: exp.Join, left: list[Column], right: list[Column], scope: Scope
+) -> list[str]:
+    parts = []
+    if any(column.is_unknown for column in left + right):
+        # Any name on one side may have a partner among the other side's unknown columns.
+        parts += [layout(left, named=True), layout(right, named=True)]
+        analysis.effects += parts
+    for name in [c.name for c in left if c.name and not c.gone and called(right, c.name)]:
+        ours, theirs = Match(called(left, name)), Match(called(right, name))
+        parts.append(_join_key(analysis, name, ours, theirs))
+        left, right = _merge(analysis, join, name, (left, ours), (right, theirs))
+    scope.columns = left + right
+    return parts
+
+
+def _merge(
+    analysis: Analysis,
+    join: exp.Join,
+    name: str,
+    left: tuple[list[Column], Match],
+    right: tuple[list[Column], Match],
+) -> tuple[list[Column], list[Column]]:
+    """Both sides' columns once USING has made one column of their two."""
+    (ours, our_match), (theirs, their_match) = left, right
+    match = their_match if join.side == "RIGHT" else our_match
+    merged = match.columns[0] if len(match.columns) == 1 else Column(name, match.term(name))
+    if join.side == "FULL":
+        merged = merged._replace(value=digest([our_match.term(name), their_match.term(name)]))
+    merged = merged._replace(merged_by=join)
+    theirs = _without(theirs, their_match, name)
+    if analysis.rules.family == "duckdb" and any(
+        c is our_match.columns[0] for c in ours if our_match.columns
+    ):
+        return [merged if c is our_match.columns[0] else c for c in ours], theirs
+    return [merged._replace(floating=False), *_without(ours, our_match, name)], theirs
+
+
+def _without(columns: Sequence[Column], match: Match, name: str) -> list[Column]:
+    taken = [id(column) for column in match.columns]
+    is_known = bool(called(columns, name)) or match.stale
+    return [c if is_known else c.without(name) for c in columns if id(c) not in taken]

@@ -1,0 +1,63 @@
+"""Finds names by spelling. This decides which files deserve a look, never what is edited."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from tidegate.core.changes import Schemas
+from tidegate.patching.model import PatchRequest
+
+
+class Words:
+    """Whole words, in any case."""
+
+    def __init__(self, words: Iterable[str]) -> None:
+        self._words = sorted({word.lower() for word in words if word})
+        alternatives = "|".join(map(re.escape, self._words)) or "(?!)"
+        # In a string of a host language, a word may follow an escape such as \n directly.
+        self._pattern = re.compile(rf"(?:(?<!\w)|(?<=\\[nrt]))(?:{alternatives})(?!\w)", re.I)
+
+    def find(self, text: str) -> Iterator[re.Match[str]]:
+        lowered = text.lower()
+        if any(word in lowered for word in self._words):
+            yield from self._pattern.finditer(text)
+
+    def first(self, text: str) -> int | None:
+        return next((found.start() for found in self.find(text)), None)
+
+    def occur_in(self, text: str) -> bool:
+        return self.first(text) is not None
+
+
+def name_parts(dotted: str) -> tuple[str, ...]:
+    """`"Raw".orders` gives `("raw", "orders")`."""
+    parts = re.findall(r'"([^"]+)"|`([^`.]+)`|\[([^\]]+)\]|([^."`\[]+)', dotted)
+    return tuple("".join(part).strip().lower() for part in parts)
+
+
+def columns_of(table: str, schemas: Schemas) -> dict[str, str] | None:
+    """The columns of the one entry that names `table`, with more or fewer qualifiers."""
+    wanted = name_parts(table)
+    matches = []
+    for name, columns in schemas.items():
+        parts = name_parts(name)
+        if parts == wanted:
+            return columns
+        if all(one == other for one, other in zip(parts[::-1], wanted[::-1], strict=False)):
+            matches.append(columns)
+    return matches[0] if len(matches) == 1 else None
+
+
+def table_name(request: PatchRequest) -> str:
+    return name_parts(request.table)[-1]
+
+
+def changed_columns(request: PatchRequest) -> Words:
+    """The changed columns' names; of a nested field, its own."""
+    return Words(change.column.rpartition(".")[2] for change in request.changes)
+
+
+def cased_like(new_name: str, written: str, old_name: str) -> str:
+    """Code that spells the old name in capitals, or without them, gets the new one likewise."""
+    if written == old_name or new_name.lower() == old_name.lower():
+        return new_name
+    return new_name.upper() if written.isupper() else new_name.lower()

@@ -1,0 +1,1 @@
+"""What every other package uses: errors, frozen values, names, URNs and text."""

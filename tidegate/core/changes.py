@@ -1,0 +1,168 @@
+"""What can happen to a column."""
+
+import shlex
+from collections.abc import Iterable, Sequence
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from tidegate.core.errors import BadInput
+from tidegate.core.value import Value
+
+Phase = Literal["pin", "expand", "migrate", "contract"]
+"""`pin` is the part of expand that lies in repositories which do not build the table."""
+
+
+# Table name (dotted, as qualified as is known) to column name to type, in column order.
+Schemas = dict[str, dict[str, str]]
+
+
+MAX_NAME_LENGTH = 255
+
+
+class Rename(Value):
+    kind: Literal["rename"] = "rename"
+    column: str
+    new_name: str
+    inferred_because: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.column} renamed to {self.new_name}"
+
+    @property
+    def argument(self) -> str:
+        return f"{self.column}:{self.new_name}"
+
+
+class Drop(Value):
+    kind: Literal["drop"] = "drop"
+    column: str
+
+    def __str__(self) -> str:
+        return f"{self.column} dropped"
+
+    @property
+    def argument(self) -> str:
+        return self.column
+
+
+class Retype(Value):
+    """`column` is the name before the change, also where the column is renamed as well."""
+
+    kind: Literal["retype"] = "retype"
+    column: str
+    new_type: str
+    old_type: str | None = None
+
+    def __str__(self) -> str:
+        before = f" from {self.old_type}" if self.old_type else ""
+        return f"{self.column} changed type{before} to {self.new_type}"
+
+    @property
+    def argument(self) -> str:
+        return f"{self.column}:{self.new_type}"
+
+
+class Redefine(Value):
+    """The name and the type stay, and the meaning changes. Only a proposal can say so."""
+
+    kind: Literal["redefine"] = "redefine"
+    column: str
+    meaning: str = ""
+    """Tells one redefinition of a column from the next, since no schema version does."""
+
+    def __str__(self) -> str:
+        return f"{self.column} redefined" + (f" as {self.meaning}" if self.meaning else "")
+
+    @property
+    def argument(self) -> str:
+        return f"{self.column}:{self.meaning}" if self.meaning else self.column
+
+
+Change = Annotated[Rename | Drop | Retype | Redefine, Field(discriminator="kind")]
+SchemaChange = Annotated[Rename | Drop | Retype, Field(discriminator="kind")]
+
+
+def for_the_patcher(changes: Iterable[Change]) -> tuple[SchemaChange, ...]:
+    """A redefinition touches every use of its column, just as a drop does."""
+    return tuple(Drop(column=c.column) if isinstance(c, Redefine) else c for c in changes)
+
+
+class Ambiguity(Value):
+    """A column that is gone, and the new columns that could each be it under another name."""
+
+    column: str
+    candidates: tuple[str, ...]
+
+    @property
+    def choices(self) -> tuple[str, ...]:
+        renames = [Rename(column=self.column, new_name=name) for name in self.candidates]
+        return (*(as_flags([rename]) for rename in renames), as_flags([Drop(column=self.column)]))
+
+
+def as_flags(changes: Iterable[Change]) -> str:
+    """The changes as one would type them in a shell."""
+    return " ".join(f"--{change.kind} {shlex.quote(change.argument)}" for change in changes)
+
+
+def parse_changes(
+    renames: Sequence[str] = (),
+    drops: Sequence[str] = (),
+    retypes: Sequence[str] = (),
+    redefinitions: Sequence[str] = (),
+) -> tuple[Change, ...]:
+    """Read the values of --rename, --drop, --retype and --redefine."""
+    changes: list[Change] = []
+    for text in renames:
+        column, new_name = _pair(text, "--rename", "OLD:NEW")
+        changes.append(Rename(column=column, new_name=new_name))
+    changes += [Drop(column=_name(text, "--drop")) for text in drops]
+    for text in retypes:
+        column, new_type = _pair(text, "--retype", "COLUMN:TYPE")
+        changes.append(Retype(column=column, new_type=new_type))
+    for text in redefinitions:
+        column, _, meaning = text.partition(":")
+        meaning = meaning.strip() and _name(meaning, "--redefine")
+        changes.append(Redefine(column=_name(column, "--redefine"), meaning=meaning))
+    distinct = tuple(dict.fromkeys(changes))
+    _refuse_contradictions(distinct)
+    return distinct
+
+
+def _pair(text: str, flag: str, shape: str) -> tuple[str, str]:
+    left, _, right = text.partition(":")
+    if not left.strip() or not right.strip() or (flag == "--rename" and ":" in right):
+        raise BadInput(f"{flag} cannot read {text[:80]!r}.", f"Write it as {flag} {shape}.")
+    return _name(left, flag), _name(right, flag)
+
+
+def _name(text: str, flag: str) -> str:
+    name = text.strip()
+    if not name or len(name) > MAX_NAME_LENGTH or not name.isprintable():
+        raise BadInput(
+            f"{flag} cannot use {name[:80]!r}.",
+            f"Give a name of 1 to {MAX_NAME_LENGTH} printable characters.",
+        )
+    return name
+
+
+def _refuse_contradictions(changes: Sequence[Change]) -> None:
+    for index, change in enumerate(changes):
+        if isinstance(change, Rename) and change.column == change.new_name:
+            raise BadInput(f"{as_flags([change])} changes nothing.", "Give the column's new name.")
+        for earlier in changes[:index]:
+            if _contradict(earlier, change):
+                raise BadInput(
+                    f"{as_flags([earlier])} and {as_flags([change])} contradict each other.",
+                    "Keep one of them.",
+                )
+
+
+def _contradict(one: Change, other: Change) -> bool:
+    if one.column.casefold() == other.column.casefold():
+        return {one.kind, other.kind} != {"rename", "retype"}
+    return (
+        isinstance(one, Rename)
+        and isinstance(other, Rename)
+        and one.new_name.casefold() == other.new_name.casefold()
+    )

@@ -1,0 +1,105 @@
+"""Prose as Markdown in which text stays text: it formats, mentions and closes nothing."""
+
+import re
+from collections.abc import Iterator
+from itertools import groupby
+
+from tidegate.core.plaintext import fit, one_line, printable, web_address
+from tidegate.core.prose import Block, Bullets, Code, Heading, Line, Link, Listing, Prose
+
+# Forges look for these after rendering, so a backslash does not stop them. A code span does.
+_ACTED_ON = re.compile(
+    r"@\w | [#!]\d | \bGH-\d | :// | \bwww\. | \[\[ | :[a-z_+-][\w+-]*:", re.VERBOSE | re.IGNORECASE
+)
+# An underscore inside a word, as in a column's name, is not emphasis.
+_MARKUP = re.compile(r"[\\`*\[\]<>~|$] | &(?=[#\w]|$) | (?<![^\W_])_ | _(?![^\W_])", re.VERBOSE)
+_BLOCK_OPENER = re.compile(r"^(?=[#+=:-])|^\d+(?=[.)](?: |$))")
+
+
+def to_markdown(prose: Prose, limit: int | None = None) -> str:
+    """With a `limit`, at most that many characters, with a note wherever something was cut."""
+    if limit is not None:
+        prose = fit(prose, limit, lambda candidate: len(to_markdown(candidate)))
+    return "\n\n".join(filter(None, map(_block, prose)))
+
+
+def without_references(text: str) -> str:
+    """For titles and commit messages, which have no code spans but may mention and close."""
+    return re.sub(r"@(?=\w)|[#!](?=\d)|\bGH-(?=\d)|:(?=//)", "\\g<0>\u200b", text)
+
+
+def _block(block: Block) -> str:
+    match block:
+        case Heading(text):
+            # Hashes at a heading's end are markup, and so are attributes in braces.
+            return "### " + re.sub(r"[#}]$", r"\\\g<0>", _inline((text,)).strip())
+        case Bullets(items):
+            return "\n".join(f"- {_line(item)}" for item in items)
+        case Listing(text):
+            fence = _backticks(text, at_least=3)
+            body = printable(text).rstrip("\n")
+            return f"{fence}\n{body}\n{fence}"
+        case _:
+            return _line(block.line)
+
+
+def _line(line: Line) -> str:
+    return _BLOCK_OPENER.sub(r"\g<0>\\", _inline(line).strip())
+
+
+def _inline(line: Line) -> str:
+    written: list[str] = []
+    # Neighbouring code spans are joined, because their backticks would run together.
+    for is_code, parts in groupby(_pieces(line), lambda part: isinstance(part, Code)):
+        if is_code:
+            written.append(_code("".join(part.text for part in parts if isinstance(part, Code))))
+            continue
+        for part in parts:
+            if isinstance(part, Link):
+                if written and written[-1].endswith("!"):  # would make the link an image
+                    written[-1] = written[-1][:-1] + "\\!"
+                # Even inside a code span, "]:" would turn the line into a link's definition.
+                label = _inline((part.text or part.url,)).replace("]:", "]\u200b:")
+                written.append(f"[{label}]({part.url})")
+            elif isinstance(part, str):
+                written.append(_MARKUP.sub(r"\\\g<0>", part))
+    return "".join(written)
+
+
+def _pieces(line: Line) -> Iterator[str | Code | Link]:
+    """The line's parts, none empty, with each word that a forge would act on as code."""
+    text = ""
+    for part in line:
+        if isinstance(part, str):
+            text += part
+        elif isinstance(part, Link) and not web_address(part.url):
+            text += part.text
+        elif isinstance(part, Link) or part.text:
+            yield from _words(text)
+            text = ""
+            yield Link(part.text, web_address(part.url)) if isinstance(part, Link) else part
+    yield from _words(text)
+
+
+def _words(text: str) -> Iterator[str | Code]:
+    plain: list[str] = []
+    for word in re.split("( )", one_line(text)):
+        if _ACTED_ON.search(word):
+            core = word.rstrip(".,;?!")
+            yield from filter(None, ["".join(plain)])
+            yield Code(core)
+            plain = [word[len(core) :]]
+        else:
+            plain.append(word)
+    yield from filter(None, ["".join(plain)])
+
+
+def _code(text: str) -> str:
+    text = one_line(text)
+    ticks = _backticks(text, at_least=1)
+    padding = " " if text.strip(" ") and text.strip("` ") != text else ""
+    return f"{ticks}{padding}{text}{padding}{ticks}"
+
+
+def _backticks(text: str, at_least: int) -> str:
+    return "`" * max([at_least, *(len(run) + 1 for run in re.findall("`+", text))])

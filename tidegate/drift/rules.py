@@ -1,0 +1,85 @@
+"""What a drift run waits for, and how it ends."""
+
+from collections.abc import Mapping
+
+from tidegate.catalog.impact.model import Check
+from tidegate.core.changes import Ambiguity, Change, Rename, as_flags
+from tidegate.core.wording import count
+from tidegate.runs import endings
+from tidegate.runs.state import Ending, Run, State
+
+REVERTED = Ending(
+    state=State.CANCELLED,
+    reason="The change was reverted: DataHub shows the columns as they were before.",
+    repaired=True,
+)
+
+
+def waiting_for(run: Run) -> list[str]:
+    if endings.all_declined(run):
+        return []
+    return [*approval_awaited(run), *endings.merges_and_findings(run)]
+
+
+def approval_awaited(run: Run) -> list[str]:
+    unapproved = run.approval is None and any(e.is_open or e.is_merged for e in run.proposals)
+    return ["approval"] if unapproved else []
+
+
+def needs_people(run: Run) -> bool:
+    """Whether the plan holds anything to merge or to fix."""
+    findings = run.plan.open_findings if run.plan else 0
+    return findings > 0 or any(each.latest.offer for each in run.proposals)
+
+
+def with_confirmations(run: Run, checks: Mapping[str, Check]) -> Run:
+    """An inferred rename that the data contradicts is left for a person to decide."""
+    changes: list[Change] = []
+    doubts = []
+    for change in run.changes:
+        check = checks.get(change.column)
+        if check is None or not isinstance(change, Rename):
+            changes.append(change)
+        elif check.outcome == "failed":
+            doubts.append(Ambiguity(column=change.column, candidates=(change.new_name,)))
+        else:
+            guess = (change.inferred_because or "").rstrip(".")
+            changes.append(change.replace(inferred_because=f"{guess}. Measured: {check.detail}"))
+    return run.replace(changes=tuple(changes), ambiguities=(*run.ambiguities, *doubts))
+
+
+def blocked_before_planning(run: Run) -> Ending | None:
+    if run.ambiguities:
+        choices = " ".join(f"For {a.column}: {' or '.join(a.choices)}." for a in run.ambiguities)
+        others = f" Repeat the other changes: {as_flags(run.changes)}." if run.changes else ""
+        reason = f"What was renamed is not certain. Start again with flags. {choices}"
+        return Ending(state=State.BLOCKED, reason=reason + others)
+    return endings.off_the_allowlist(run)
+
+
+def conclude(run: Run) -> Ending:
+    """The end of a run that has no pull request open any more."""
+    unoffered = any(e.latest.offer and e.is_ours and not e.pull_request for e in run.proposals)
+    repaired = run.plan is not None and run.plan.open_findings == 0 and not unoffered
+    if not run.published:
+        nothing = "Nothing that reads the dataset is broken by the change."
+        return run.stop or Ending(state=State.COMPLETED, reason=nothing, repaired=True)
+    merged = any(each.is_merged for each in run.proposals)
+    if run.stop and not merged:
+        return run.stop.replace(repaired=repaired or run.stop.repaired)
+    if endings.all_declined(run):
+        return endings.ALL_DECLINED
+    issues = endings.issues(run)
+    return Ending(
+        state=State.COMPLETED_WITH_ISSUES if issues else State.COMPLETED,
+        reason=" ".join(issues) or _success(run, merged),
+        repaired=repaired,
+        merged_without_approval=endings.merged_without_approval(run),
+    )
+
+
+def _success(run: Run, merged: bool) -> str:
+    how = "The repair was merged, and no" if merged else "No"
+    waived = len({finding for waiver in run.waivers for finding in waiver.finding_ids})
+    but = f", apart from {count(waived, 'waived finding')}" if waived else ""
+    return f"{how} broken reference remains{but}."

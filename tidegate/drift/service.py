@@ -1,0 +1,56 @@
+"""Keeps the store's lessons in step with what people commit during a run. Every call blocks."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+
+from tidegate.clients.git.repository import GitRepository
+from tidegate.patching.learning.review import Reader, reverted, taught
+from tidegate.patching.lessons import Learned, Lesson, LessonOrigin
+from tidegate.patching.model import PatchReport, PatchRequest
+from tidegate.runs.repo_change import RepoAnalysisSummary, RepoChange
+from tidegate.runs.state import Run
+from tidegate.store.lessons import LessonBook
+
+
+@dataclass(frozen=True)
+class Teacher:
+    git: GitRepository
+    book: LessonBook
+    run: Run
+
+    def review(
+        self,
+        proposal: RepoChange,
+        earlier: RepoAnalysisSummary,
+        reports: Mapping[str, PatchReport],
+        request: PatchRequest,
+    ) -> Learned:
+        """Safe to repeat. `reports` are those of the analyses, by their examination's address."""
+        latest, offered, pull = proposal.latest, proposal.offered, proposal.pull_request
+        undone: set[str] = set()
+        # The base's head, since the latest analysis may be from before the merge.
+        commit = self.git.head(latest.base) if proposal.is_merged else proposal.their_head
+        if offered and commit:
+            undone = reverted(reports[offered.examination], self._files_at(commit))
+            self.book.retire(undone, f"reverted in {proposal.repository}, run {self.run.id}")
+        # Only what reaches the base branch teaches: until then it is a draft.
+        shapes = taught(
+            request,
+            reports[earlier.examination],
+            reports[latest.examination],
+            self._files_at(earlier.commit),
+            self._files_at(latest.commit),
+        )
+        origin = LessonOrigin(
+            run_id=self.run.id,
+            repository=proposal.repository,
+            pull_request=pull.number if pull else None,
+            url=pull.url if pull else None,
+        )
+        for shape in shapes:
+            self.book.add(Lesson(shape=shape, origin=origin), self.run.updated_at)
+        return Learned(taught=tuple(shape.id for shape in shapes), reverted=tuple(sorted(undone)))
+
+    def _files_at(self, commit: str) -> Reader:
+        return partial(self.git.read, commit)

@@ -1,1 +1,0 @@
-"""The facts that a decision relies on: taking them, and telling what changed."""

@@ -1,0 +1,154 @@
+"""Reads tables, with everything downstream of them, in one walk."""
+
+import re
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from datetime import datetime
+
+from tidegate.catalog.edges import Direction
+from tidegate.catalog.lineage import Relationship
+from tidegate.catalog.model import Aspect, Dataset
+from tidegate.catalog.walk import Budget, walk
+from tidegate.clients.datahub import DataHubClient
+from tidegate.clients.datahub.labels import read_names
+from tidegate.clients.datahub.writing import edits
+from tidegate.clients.datahub.writing.once import Json
+from tidegate.clients.datahub.writing.writer import CatalogWriter
+from tidegate.core.batches import chunks, gather
+from tidegate.core.prose import Code, Line, Link, paragraph
+from tidegate.core.urns import entity_type, page_url, short_name, tag_urn
+from tidegate.core.wording import in_utc
+from tidegate.finops.model import Deprecations
+from tidegate.finops.table_graph import TRAIT_ASPECTS, Estate, Traits, is_hold, twins_of
+from tidegate.runs.keys import document_urn
+
+_URNS_PER_READ = 100
+_BULKY = ("fineGrainedLineages", "description")
+
+
+async def read_estate(client: DataHubClient, urns: Iterable[str], budget: Budget) -> Estate:
+    reader = _TraitReader(client)
+    roots = set(urns)
+    while True:
+        graph = await walk(reader, sorted(roots), Direction.DOWNSTREAM, budget)
+        # The walk follows only the siblings that an asset names itself.
+        datasets = [urn for urn in graph.assets if entity_type(urn) == "dataset"]
+        missed = {edge.source async for edge in client.relationships(["SiblingOf"], datasets)}
+        missed.update(twin for urn in datasets for twin in twins_of(graph.assets[urn]))
+        if graph.gaps or missed <= graph.assets.keys():
+            return Estate(graph, reader.traits)
+        roots |= missed
+
+
+async def read_holds(
+    client: DataHubClient, estate: Estate, hold_tags: Sequence[str]
+) -> dict[str, str]:
+    """The names of the holds among the tables' labels, by URN, which may be a random id."""
+    labels = (urn for table in estate.tables.values() for urn in table.traits.labels)
+    return {
+        urn: name
+        for urn, name in (await read_names(client, labels)).items()
+        if urn in hold_tags or is_hold([name, short_name(urn)], hold_tags)
+    }
+
+
+class _TraitReader:
+    """Notes traits from the walk's own requests, and drops bulk before it piles up."""
+
+    def __init__(self, client: DataHubClient) -> None:
+        self._client = client
+        self.traits: dict[str, Traits] = {}
+
+    def relationships(
+        self, types: Sequence[str], urns: Sequence[str], *, outgoing: bool = False
+    ) -> AsyncIterator[Relationship]:
+        return self._client.relationships(types, urns, outgoing=outgoing)
+
+    async def read_many(self, wanted: Mapping[str, Sequence[str]]) -> dict[str, dict[str, Aspect]]:
+        batches = await gather(
+            self._read({urn: wanted[urn] for urn in urns})
+            for urns in chunks(list(wanted), _URNS_PER_READ)
+        )
+        return {urn: aspects for batch in batches for urn, aspects in batch.items()}
+
+    async def _read(self, wanted: Mapping[str, Sequence[str]]) -> dict[str, dict[str, Aspect]]:
+        found = await self._client.read_many(
+            {
+                urn: [*names, *TRAIT_ASPECTS] if entity_type(urn) == "dataset" else names
+                for urn, names in wanted.items()
+            }
+        )
+        for urn, aspects in found.items():
+            self.traits[urn] = Traits.from_aspects(aspects)
+            for name in TRAIT_ASPECTS:
+                aspects.pop(name, None)
+            for aspect in aspects.values():
+                for field in _BULKY:
+                    aspect.value.pop(field, None)
+        return found
+
+
+_SIGNATURE = "Retired by the tidegate run "
+_SIGNED = re.compile(rf"{_SIGNATURE}`([a-z0-9-]+)`")
+_TAG_DESCRIPTION = "Nobody seems to use this table, and it is about to be retired."
+
+
+def retiring_run(deprecation: Json, actor: str) -> str | None:
+    """None for somebody else's. The actor alone would not tell: others may use that account."""
+    signed = _SIGNED.search(deprecation.get("note", ""))
+    return signed[1] if signed and deprecation.get("actor") == actor else None
+
+
+async def read_deprecations(client: DataHubClient, dataset: Dataset, actor: str) -> Deprecations:
+    found = await client.read_many(dict.fromkeys(dataset.urns, ("datasetKey", "deprecation")))
+    ours, theirs, unmarked = {}, {}, []
+    for urn in filter(found.get, dataset.urns):
+        aspect = found[urn].get("deprecation")
+        if not (aspect and aspect.value["deprecated"]):
+            unmarked.append(urn)
+        elif run_id := retiring_run(aspect.value, actor):
+            ours[urn] = run_id
+        else:
+            theirs[urn] = aspect.value["actor"]
+    return Deprecations(ours=ours, theirs=theirs, unmarked=tuple(unmarked))
+
+
+class RetirementWriter:
+    def __init__(self, writer: CatalogWriter, tag: str) -> None:
+        self._writer = writer
+        self._run = writer.run
+        self._tag = tag
+        self._objection = f"To object: tidegate reject {writer.run.id} --reason WHY"
+
+    async def give_notice(self, until: datetime) -> None:
+        run, writer = self._run, self._writer
+        await writer.put_tag_on("notice tag on", self._tag, _TAG_DESCRIPTION)
+        record = page_url(run.policy.datahub_ui or "", document_urn(run.id))
+        url = run.ticket.url if run.ticket else run.temporal_url or record
+        notice = f"Unused: to be retired after {in_utc(until)}. {self._objection}"
+        link = edits.add_link(url, notice, writer.stamp)
+        await writer.ensure_on_assets("notice", "institutionalMemory", link)
+
+    async def take_notice_down(self) -> None:
+        ensure = self._writer.ensure_on_assets
+        await ensure("notice tag off", "globalTags", edits.remove_tag(tag_urn(self._tag)))
+        await ensure("notice down", "institutionalMemory", self._without_notice)
+
+    async def deprecate(self, drop_after: datetime) -> None:
+        """A deprecation that is there already stays, whoever made it."""
+        ticket = self._run.ticket
+        where: Line = ("See ", Link(ticket.key, ticket.url), ". ") if ticket else ()
+        due = f"This table is unused, and may be dropped after {drop_after:%Y-%m-%d}. "
+        note = paragraph(due, *where, _SIGNATURE, Code(self._run.id), ".")
+        deprecation = edits.deprecation(note, self._writer.actor, drop_after)
+        edit = edits.deprecate(deprecation, lambda _: False)
+        await self._writer.ensure_on_assets("retire", "deprecation", edit)
+
+    async def undo_deprecation(self) -> None:
+        actor = self._writer.actor
+        edit = edits.undo_deprecation(lambda each: retiring_run(each, actor) == self._run.id)
+        await self._writer.ensure_on_assets("undo retirement", "deprecation", edit)
+
+    def _without_notice(self, memory: Json | None) -> Json | None:
+        links = (memory or {}).get("elements", [])
+        others = [link for link in links if not link["description"].endswith(self._objection)]
+        return None if others == links else {**(memory or {}), "elements": others}

@@ -1,0 +1,115 @@
+"""Whether a table is still used, how that is known, and what keeping it costs."""
+
+from datetime import datetime
+from typing import Literal
+
+from tidegate.catalog.model import Dataset
+from tidegate.core.value import Value
+
+UsageVerdict = Literal["candidate", "in_use", "unknown"]
+
+
+class ObservedPeriod(Value):
+    """The newest stretch of time that a table's usage statistics cover without a gap."""
+
+    since: datetime
+    until: datetime
+
+    @property
+    def days(self) -> int:
+        return (self.until - self.since).days
+
+
+class Dependent(Value):
+    """Somebody or something that still uses a table."""
+
+    kind: Literal["user", "asset", "code"]
+    name: str
+    """A user, an asset, or `repository:path:line`."""
+    urn: str | None = None
+
+
+class Producer(Value):
+    """The dbt node that builds a table."""
+
+    unique_id: str
+    """Such as `model.shop.orders`."""
+    path: str | None = None
+    """Relative to the dbt project."""
+
+
+class UsageAssessment(Value):
+    """What is known about one table and all its siblings."""
+
+    dataset: Dataset
+    verdict: UsageVerdict
+    reasons: tuple[str, ...]
+    """Whole sentences, the deciding ones first."""
+    consumers: tuple[Dependent, ...] = ()
+    observed: ObservedPeriod | None = None
+    after: tuple[str, ...] = ()
+    """The unused tables downstream of a candidate, which have to be retired before it."""
+    size_bytes: int | None = None
+    monthly_cost: float | None = None
+    """In `finops.currency`. None where the size is unknown, or the platform has no price."""
+    is_view: bool = False
+    producer: Producer | None = None
+    deprecated_by: str | None = None
+
+    @property
+    def may_retire(self) -> bool:
+        """The gate: only a candidate at the end of its chain passes."""
+        return self.verdict == "candidate" and not self.after
+
+
+class Scan(Value):
+    at: datetime
+    currency: str
+    judgements: tuple[UsageAssessment, ...]
+    """Candidates first and the dearest first, but no candidate before those that it feeds."""
+
+    @property
+    def candidates(self) -> tuple[UsageAssessment, ...]:
+        return tuple(each for each in self.judgements if each.verdict == "candidate")
+
+
+class Deprecations(Value):
+    """A table's siblings, by who has deprecated them."""
+
+    ours: dict[str, str] = {}  # noqa: RUF012 - pydantic copies defaults
+    """The run that did it, by URN."""
+    theirs: dict[str, str] = {}  # noqa: RUF012
+    """The actor, by URN."""
+    unmarked: tuple[str, ...] = ()
+
+    @property
+    def is_retired(self) -> bool:
+        return bool(self.ours) or not self.unmarked
+
+
+class Retirement(Value):
+    judgement: UsageAssessment
+    """The gate's latest answer, with its lists cut short."""
+    currency: str = ""
+    producer: Producer | None = None
+    """The last that DataHub named. It may forget a model that is disabled."""
+    statement: str | None = None
+    """Drops the table, for a person to run. None on a platform whose SQL is not known."""
+    notice_ends: datetime | None = None
+    notice_passed: bool = False
+    drop_after: datetime | None = None
+    """The deprecation's date. It is fixed before the first attempt to write it."""
+    deprecations: Deprecations | None = None
+    """As read back once the run had written its own."""
+
+
+class Saving(Value):
+    urn: str
+    monthly_cost: float | None
+
+
+class ScanSummary(Value):
+    counts: dict[UsageVerdict, int]
+    currency: str
+    candidates: tuple[Saving, ...]
+    """The first of the scan's ranking."""

@@ -1,0 +1,252 @@
+"""Finds out which tables are unused: one table for the gate, or all of them for a scan.
+
+It reads DataHub and the repositories, and writes nothing but git's cache.
+"""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from fnmatch import fnmatchcase
+from typing import Literal
+
+import httpx
+
+from tidegate.catalog.model import Dataset
+from tidegate.clients.datahub import DataHubClient, DataHubReader
+from tidegate.clients.datahub.usage import read_buckets, stored_bytes, written_before
+from tidegate.clients.datahub.writing import edits
+from tidegate.clients.datahub.writing.once import edit_aspect
+from tidegate.clients.forges.forge import forge_for
+from tidegate.clients.git.analyzer import git_repository
+from tidegate.clients.git.repository import GitRepository
+from tidegate.clients.jira import JiraClient
+from tidegate.config.settings import Settings
+from tidegate.core.batches import gather
+from tidegate.core.errors import Refused, SetupError, TidegateError, Unavailable
+from tidegate.core.prose import Code, paragraph
+from tidegate.core.urns import platform_of, short_name
+from tidegate.core.value import Value
+from tidegate.finops.datahub import read_deprecations, read_estate, read_holds, retiring_run
+from tidegate.finops.mentions import Mention, find_mentions
+from tidegate.finops.model import Deprecations, Scan, UsageAssessment
+from tidegate.finops.reads import Activity, activity_of
+from tidegate.finops.table_graph import Estate, Table
+from tidegate.finops.verdicts import Findings, UsageAssessor
+from tidegate.runs.allowlist import may_write
+from tidegate.runs.decisions.model import Staleness
+from tidegate.runs.keys import document_urn, ticket_label
+
+Progress = Callable[[int, int], None]
+"""Is told how many tables have been read, and of how many."""
+
+_TABLES_AT_ONCE = 6
+# A scan leaves a few tables unknown rather than fail. More than these in a row are an outage.
+_FAILURES_TOLERATED = 20
+
+
+async def judge(
+    settings: Settings, http: httpx.AsyncClient, dataset: Dataset, *, now: datetime
+) -> UsageAssessment:
+    """One table, from fresh reads. An outage raises Unavailable, so that a caller can try again.
+
+    The dbt model that builds the table is no consumer, and neither the notice tag nor a
+    deprecation changes the verdict.
+    """
+    inquiry = _Inquiry(settings, http, now, failures_tolerated=0)
+    estate = await inquiry.estate(dataset.urns)
+    if (urn := estate.node_of[dataset.urn]) not in estate.tables:
+        return UsageAssessment(
+            dataset=dataset, verdict="unknown", reasons=("DataHub does not have it.",)
+        )
+    return (await inquiry.judge(estate, {urn})).judgement(urn)
+
+
+async def scan(
+    settings: Settings,
+    http: httpx.AsyncClient,
+    *,
+    now: datetime,
+    only: Sequence[str] = (),
+    platforms: Sequence[str] = (),
+    progress: Progress | None = None,
+) -> Scan:
+    """Every table in scope, once. `only` and `platforms` narrow the scope, never the evidence."""
+    policy = settings.finops
+    inquiry = _Inquiry(settings, http, now, _FAILURES_TOLERATED, progress)
+    wanted = [
+        urn
+        async for urn in inquiry.client.search("dataset")
+        if _matches(urn, policy.scope)
+        and (not only or _matches(urn, only))
+        and (not platforms or platform_of(urn).lower() in map(str.lower, platforms))
+    ]
+    estate = await inquiry.estate(wanted)
+    tables = (estate.tables.get(estate.node_of[urn]) for urn in wanted)
+    listed = {
+        table.dataset.urn
+        for table in tables
+        if table and table.live
+        if not any(_matches(urn, policy.exclude) for urn in table.dataset.urns)
+    }
+    judgements = (await inquiry.judge(estate, listed)).ranked(sorted(listed))
+    return Scan(at=now, currency=policy.currency, judgements=judgements)
+
+
+def _matches(urn: str, globs: Sequence[str]) -> bool:
+    """By the URN, or by the name with any number of its qualifiers."""
+    parts = short_name(urn).lower().split(".")
+    spellings = [urn.lower(), *(".".join(parts[start:]) for start in range(len(parts)))]
+    return any(fnmatchcase(each, glob.lower()) for glob in globs for each in spellings)
+
+
+@dataclass
+class _Inquiry:
+    settings: Settings
+    http: httpx.AsyncClient
+    now: datetime
+    failures_tolerated: int
+    progress: Progress | None = None
+    client: DataHubClient = field(init=False)
+    _failures: int = 0
+
+    def __post_init__(self) -> None:
+        self.client = DataHubClient(self.settings.datahub, self.http)
+
+    async def estate(self, urns: Sequence[str]) -> Estate:
+        return await read_estate(
+            self.client, urns, DataHubReader(self.client, self.settings.datahub).budget
+        )
+
+    async def judge(self, estate: Estate, listed: Collection[str]) -> UsageAssessor:
+        policy = self.settings.finops
+        live = {urn: table for urn, table in estate.tables.items() if table.live}
+        holds = await read_holds(self.client, estate, policy.hold_tags)
+        activity: dict[str, Activity] = {}
+        sizes: dict[str, int] = {}
+        queue = iter(live.items())
+
+        async def work() -> None:
+            for urn, table in queue:
+                activity[urn] = await self._activity(table)
+                if urn in listed and (size := await self._size(urn)) is not None:
+                    sizes[urn] = size
+                if self.progress:
+                    self.progress(len(activity), len(live))
+
+        await gather(work() for _ in range(_TABLES_AT_ONCE))
+        unread = (table for urn, table in live.items() if activity[urn].verdict != "in_use")
+        mentions, unsearched = await self._search({name for each in unread for name in each.names})
+        findings = Findings(estate, activity, sizes, holds, mentions, unsearched)
+        return UsageAssessor(findings, policy, self.now)
+
+    async def _activity(self, table: Table) -> Activity:
+        policy, now = self.settings.finops, self.now
+        try:
+            buckets = [
+                await read_buckets(self.client, urn, since=now - policy.reach, until=now)
+                for urn in table.dataset.urns
+            ]
+            activity = activity_of(buckets, policy, self.settings.datahub.service_accounts, now)
+            if activity.verdict == "candidate" and table.producer and table.traits.created:
+                cutoff = now - policy.minimum_age
+                with suppress(Refused):
+                    if await written_before(self.client, table.dataset.urn, cutoff):
+                        activity = replace(activity, first_active=cutoff)
+        except (Refused, Unavailable) as error:
+            self._tolerate(error)
+            return Activity("unknown", f"Its usage could not be read: {error}")
+        self._failures = 0
+        return activity
+
+    async def _size(self, urn: str) -> int | None:
+        try:
+            return await stored_bytes(self.client, urn)
+        except (Refused, Unavailable) as error:
+            self._tolerate(error)
+            return None
+
+    async def _search(self, names: set[str]) -> tuple[dict[str, list[Mention]], list[str]]:
+        mentions: dict[str, list[Mention]] = defaultdict(list)
+        unsearched = []
+        for repository in self.settings.repositories if names else ():
+            try:
+                forge = forge_for(repository, self.http)
+                git = git_repository(forge, self.settings.data_dir)
+                branch = await forge.base_branch()
+                found = await asyncio.to_thread(_mentions, git, repository.name, branch, names)
+            except TidegateError as error:
+                self._tolerate(error)
+                unsearched.append(f"The code of {repository.name} could not be searched: {error}")
+            else:
+                for name, places in found.items():
+                    mentions[name] += places
+        return mentions, unsearched
+
+    def _tolerate(self, error: TidegateError) -> None:
+        if isinstance(error, Unavailable):
+            self._failures += 1
+            if self._failures > self.failures_tolerated:
+                raise error
+
+
+def _mentions(
+    git: GitRepository, repository: str, branch: str, names: set[str]
+) -> dict[str, list[Mention]]:
+    if not (commit := git.head(branch)):
+        raise SetupError(f"It has no branch {branch}.", "Correct the repository's `branch`.")
+    with git.checkout(commit) as folder:
+        return find_mentions(folder, repository, names)
+
+
+class Restoration(Value):
+    dataset: Dataset
+    result: Literal["restored", "shadow", "not_deprecated", "not_ours"]
+    before: Deprecations
+    tickets_left_open: tuple[str, ...] = ()
+
+
+async def restore(
+    settings: Settings, http: httpx.AsyncClient, dataset_name: str, *, by: str, now: datetime
+) -> Restoration:
+    client, actor = DataHubClient(settings.datahub, http), settings.datahub.actor
+    dataset = await DataHubReader(client, settings.datahub).resolve(dataset_name)
+    before = await read_deprecations(client, dataset, actor)
+    restoration = Restoration(dataset=dataset, result="restored", before=before)
+    if not before.ours:
+        return restoration.replace(result="not_ours" if before.theirs else "not_deprecated")
+    if settings.shadow:
+        return restoration.replace(result="shadow")
+    if not may_write(dataset, settings.datahub.write_allowlist):
+        raise SetupError(
+            f"{dataset.urn} is not on the write allow-list, so nothing was written.",
+            "Add it to datahub.write_allowlist and try again.",
+        )
+    news = f"{short_name(by)} restored {dataset.table} on {now:%Y-%m-%d}."
+    stale = edits.mark_stale(Staleness(at=now, reasons=(news,)), edits.stamp(now, actor))
+    left_open: list[str] = []
+    for run_id in sorted(set(before.ours.values())):
+        if settings.jira:
+            left_open += await _call_off_drop(JiraClient(settings.jira, http), run_id, news)
+        await edit_aspect(client, document_urn(run_id), "documentInfo", stale)
+    # Last, because a second try finds the ticket and the decision through the deprecation.
+    undo = edits.undo_deprecation(lambda each: retiring_run(each, actor) is not None)
+    for urn in before.ours:
+        await edit_aspect(client, urn, "deprecation", undo)
+    return restoration.replace(tickets_left_open=tuple(left_open))
+
+
+async def _call_off_drop(jira: JiraClient, run_id: str, news: str) -> list[str]:
+    """Returns the keys of the tickets that Jira would not close."""
+    text = (paragraph(f"Do not drop the table: {news} This undoes the run ", Code(run_id), "."),)
+    left_open = []
+    for ticket in await jira.find_tickets(ticket_label(run_id)):
+        await jira.ensure_comment(ticket.id, "restored", text)
+        try:
+            await jira.ensure_description(ticket.id, text)
+            await jira.ensure_closed(ticket.id)
+        except Refused:
+            left_open.append(ticket.key)
+    return left_open

@@ -1,1 +1,0 @@
-"""What changed in a schema, and who is downstream of it."""

@@ -1,0 +1,1 @@
+"""Incident runs: data was bad, and downstream systems must undo what they did with it."""

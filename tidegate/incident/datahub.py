@@ -1,0 +1,91 @@
+"""The systems that read a dataset, and the playbooks that DataHub holds for them."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from tidegate.catalog.model import Dataset
+from tidegate.clients.datahub.client import DataHubClient
+from tidegate.clients.datahub.decisions import read_document
+from tidegate.clients.datahub.names import read_tables
+from tidegate.clients.datahub.reader import DataHubReader
+from tidegate.config import Settings
+from tidegate.config.incidents import IncidentSettings
+from tidegate.core.errors import Refused
+from tidegate.core.urns import entity_type, platform_of, short_name
+from tidegate.incident.documents import receipts_in, with_recorded_window
+from tidegate.incident.model import ExposedAsset, Exposure, IncidentReport, Receipt
+from tidegate.incident.playbooks import HOLDERS, NEWER_HOLDERS, playbook_properties, playbooks_of
+from tidegate.runs.keys import RunKey, document_urn
+
+_PROPERTIES = "structuredProperties"
+
+
+async def read_exposure(client: DataHubClient, settings: Settings, dataset: Dataset) -> Exposure:
+    """Raises if playbooks cannot be read, since that would pass for there being none."""
+    impact = await DataHubReader(client, settings.datahub).downstream(dataset)
+    consumers = {each.urn: each for each in impact.consumers if each.urn not in dataset.urns}
+    systems = {}
+    for each in consumers.values():
+        first, *others = _warehouse_first([each.urn, *(consumers.keys() & each.siblings)])
+        systems[first] = ExposedAsset(
+            urn=first, name=consumers[first].name, siblings=tuple(others), owners=each.owners
+        )
+    assets = await _with_playbooks(client, settings.incidents, list(systems.values()))
+    return Exposure(assets=assets, gaps=impact.gaps)
+
+
+async def read_all_playbooks(client: DataHubClient, settings: Settings) -> tuple[ExposedAsset, ...]:
+    """Each live system with a playbook. Granted ones are read directly, whatever the index says."""
+    urns = {grant.target_urn for grant in settings.grants}
+    for held in playbook_properties(settings.incidents):
+        # DataHub refuses to filter on a property that is not defined.
+        if await client.read(held.urn, "propertyDefinition"):
+            urns |= {urn async for urn in client.holders_of(held.qualified_name, HOLDERS)}
+    urns = {urn for urn in urns if entity_type(urn) in (*HOLDERS, *NEWER_HOLDERS)}
+    datasets = {urn for urn in urns if entity_type(urn) == "dataset"}
+    tables = await read_tables(client, datasets)
+    groups = [[each.urn for each in table if not each.removed] for table in tables]
+    others = sorted(urns - datasets)
+    statuses = await client.read_many(dict.fromkeys(others, ("status",)))
+    removed = {
+        urn for urn in statuses if any(each.value.get("removed") for each in statuses[urn].values())
+    }
+    groups += ([urn] for urn in others if urn not in removed)
+    systems = [
+        ExposedAsset(urn=first, name=short_name(first), siblings=tuple(siblings))
+        for first, *siblings in map(_warehouse_first, filter(None, groups))
+    ]
+    assets = await _with_playbooks(client, settings.incidents, systems)
+    return tuple(each for each in assets if each.playbooks)
+
+
+def _warehouse_first(siblings: Sequence[str]) -> list[str]:
+    return sorted(siblings, key=lambda urn: (platform_of(urn) == "dbt", urn))
+
+
+async def _with_playbooks(
+    client: DataHubClient, settings: IncidentSettings, systems: Sequence[ExposedAsset]
+) -> tuple[ExposedAsset, ...]:
+    def of_types(kinds: Sequence[str]) -> dict[str, list[str]]:
+        urns = (urn for each in systems for urn in each.urns)
+        return {urn: [_PROPERTIES] for urn in urns if entity_type(urn) in kinds}
+
+    found = await client.read_many(of_types(HOLDERS))
+    # A server that does not know an entity's type refuses the whole batch, and holds none of them.
+    for kind in NEWER_HOLDERS:
+        with suppress(Refused):
+            found |= await client.read_many(of_types([kind]))
+    held = {urn: each[_PROPERTIES].value for urn, each in found.items() if _PROPERTIES in each}
+    return tuple(
+        each.replace(playbooks=playbooks_of({urn: held.get(urn) for urn in each.urns}, settings))
+        for each in systems
+    )
+
+
+async def read_earlier(
+    client: DataHubClient, key: RunKey, alarm: IncidentReport
+) -> tuple[IncidentReport, dict[str, Receipt]]:
+    """The alarm with its whole window, and receipts by key. A shadow run reads the live one's."""
+    run_id = key.replace(shadow=False).run_id()
+    urn, properties = document_urn(run_id), await read_document(client, run_id) or {}
+    return with_recorded_window(alarm, urn, properties), receipts_in(urn, properties)

@@ -1,0 +1,201 @@
+"""The rules of an incident run: what is sent when, what it waits for, and how it ends."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
+from typing import Any
+
+from tidegate.catalog.lineage import Consumer, Impact
+from tidegate.catalog.model import Dataset
+from tidegate.core.urns import entity_type, platform_of
+from tidegate.core.wording import count, listed
+from tidegate.incident.model import (
+    Control,
+    ControlStep,
+    ExposedAssetSummary,
+    Exposure,
+    IncidentReport,
+    IncidentState,
+    Receipt,
+)
+from tidegate.incident.receipts import latest, may_send, receipt_for
+from tidegate.incident.requests import idempotency_key
+from tidegate.runs import endings
+from tidegate.runs.keys import RunKey, run_key
+from tidegate.runs.state import Ending, Run, State
+
+MOST_LISTED = 200
+"""Of exposed assets and of skipped controls, whose number is up to whoever edits the catalog."""
+
+
+def incident_key(dataset: Dataset, alarm: IncidentReport, *, shadow: bool = False) -> RunKey:
+    return run_key("incident", dataset, [alarm.incident_id], 0, shadow=shadow)
+
+
+def response_of(run: Run) -> IncidentState:
+    assert run.response, "an incident run starts with one"
+    return run.response
+
+
+def with_response(run: Run, **fields: Any) -> Run:
+    return run.replace(response=response_of(run).replace(**fields))
+
+
+def with_steps(run: Run, changed: Iterable[ControlStep]) -> Run:
+    by_key = {step.key: step for step in (*response_of(run).steps, *changed)}
+    return with_response(run, steps=tuple(by_key.values()))
+
+
+def impact_of(dataset: str, exposure: Exposure) -> Impact:
+    """The exposed systems as a plan's consumers, whose owners may then approve it."""
+    consumers = (
+        Consumer(
+            **asset.model_dump(exclude={"playbooks"}),
+            entity_type=entity_type(asset.urn),
+            platform=platform_of(asset.urn),
+            route=(dataset, asset.urn),
+            precision="dataset",
+        )
+        for asset in exposure.assets
+    )
+    return Impact(dataset=dataset, consumers=tuple(consumers), gaps=exposure.gaps)
+
+
+def respond(
+    alarm: IncidentReport,
+    exposure: Exposure,
+    controls: Sequence[Control],
+    earlier: Mapping[str, Receipt],
+) -> IncidentState:
+    """`earlier` holds, by idempotency key, what is known from before this execution."""
+    steps = [_step(alarm.incident_id, control, earlier) for control in controls]
+    steps = _without_repeats(steps, exposure, earlier)
+    skipped = [step.key for step in steps if step.receipt and step.receipt.status == "skipped"]
+    unlisted = set(skipped[MOST_LISTED:]) - {step.key for step in steps if step.due}
+    gone = (earlier[key] for key in sorted(earlier.keys() - {step.key for step in steps}))
+    assets = sorted(exposure.assets, key=lambda asset: not asset.playbooks)[:MOST_LISTED]
+    return IncidentState(
+        alarm=alarm,
+        steps=tuple(step for step in steps if step.key not in unlisted),
+        unlisted_controls=len(unlisted),
+        former=tuple(each for each in gone if each.status == "succeeded" or each.unsettled),
+        exposed=tuple(
+            ExposedAssetSummary(urn=a.urn, name=a.name, has_playbook=bool(a.playbooks))
+            for a in assets
+        ),
+    )
+
+
+def _step(incident_id: str, control: Control, earlier: Mapping[str, Receipt]) -> ControlStep:
+    key = idempotency_key(incident_id, control)
+    receipt = earlier.get(key)
+    if control.objection:
+        receipt = latest(receipt, receipt_for(incident_id, control, "skipped", control.objection))
+    return ControlStep(control=control, key=key, receipt=receipt, due=may_send(control, receipt))
+
+
+def _without_repeats(
+    steps: Sequence[ControlStep], exposure: Exposure, earlier: Mapping[str, Receipt]
+) -> list[ControlStep]:
+    """A playbook or grant that has moved to a sibling has a new key, and is the same control."""
+    system = {urn: asset.urn for asset in exposure.assets for urn in asset.urns}
+    keys = {step.key for step in steps}
+
+    def identity(of: Control | Receipt) -> tuple[str | None, str, str]:
+        return system.get(of.target_urn), of.business_action, of.endpoint
+
+    sent = {
+        identity(each): each
+        for key, each in earlier.items()
+        if key not in keys and (each.status == "succeeded" or each.unsettled)
+    }
+    return [
+        step.replace(key=before.idempotency_key, receipt=before, due=False)
+        if step.due and (before := sent.get(identity(step.control)))
+        else step
+        for step in steps
+    ]
+
+
+def needs_approval(run: Run, control: Control) -> bool:
+    return control.requires_approval or response_of(run).alarm.needs_approval
+
+
+def is_held(run: Run, control: Control) -> bool:
+    return needs_approval(run, control) and run.approval is None
+
+
+def ready(run: Run) -> tuple[ControlStep, ...]:
+    return tuple(s for s in response_of(run).steps if s.due and not is_held(run, s.control))
+
+
+def answered(run: Run, step: ControlStep, receipt: Receipt | None, now: datetime) -> ControlStep:
+    """The step once it has had its turn. The time for a final receipt counts from then."""
+    wait = response_of(run).receipt_wait
+    is_awaited = receipt and receipt.unsettled and step.control.reports_late
+    until = now + wait if wait and is_awaited else None
+    return step.replace(receipt=receipt, due=False, awaited_until=until)
+
+
+def overdue(run: Run, now: datetime) -> list[ControlStep]:
+    return [s for s in response_of(run).steps if s.awaited_until and s.awaited_until <= now]
+
+
+def unsent(run: Run, step: ControlStep, known: Receipt | None, why: str) -> ControlStep:
+    """A due step when the run ends."""
+    skipped = receipt_for(response_of(run).alarm.incident_id, step.control, "skipped", why)
+    return step.replace(receipt=latest(known, skipped), due=False)
+
+
+def waiting_for(run: Run) -> list[str]:
+    awaited = sum(step.awaited_until is not None for step in response_of(run).steps)
+    waits = (
+        (len(ready(run)), f"the sending of {count(len(ready(run)), 'control')}"),
+        (awaited, count(awaited, "final receipt")),
+    )
+    return [*approval_awaited(run), *(words for number, words in waits if number)]
+
+
+def approval_awaited(run: Run) -> list[str]:
+    held = sum(step.due and is_held(run, step.control) for step in response_of(run).steps)
+    return [f"approval of {count(held, 'control')}"] if held else []
+
+
+def held_back(run: Run) -> Ending | None:
+    """The end of a run that may send nothing at all."""
+    if not run.shadow:
+        return endings.off_the_allowlist(run)
+    if not run.key.shadow:
+        return endings.shadow_ending(run)
+    due = count(sum(step.due for step in response_of(run).steps), "control")
+    reason = f"Shadow run: nothing was sent or written. A live run would send {due}."
+    return Ending(state=State.COMPLETED, reason=reason)
+
+
+def conclude(run: Run) -> Ending:
+    response = response_of(run)
+    statuses = Counter(receipt.status for receipt in response.receipts)
+    statuses["skipped"] += response.unlisted_controls
+    if run.stop and (not run.published or statuses.total() == statuses["skipped"]):
+        return run.stop
+    assert run.plan, "only a stop ends a run that has no plan"
+    issues = [f"{run.stop.reason} What was sent stays."] if run.stop else []
+    if not run.plan.lineage_complete:
+        issues.append("The lineage is partial, so more systems may be exposed.")
+    clean = not issues and statuses.total() == statuses["succeeded"]
+    outcome = "None has a playbook, so there was nothing to send."
+    if statuses.total():
+        tally = [f"{n:,} {status}" for status, n in sorted(statuses.items()) if n]
+        outcome = f"Controls: {listed(tally)}."
+    return Ending(
+        state=State.COMPLETED if clean else State.COMPLETED_WITH_ISSUES,
+        reason=" ".join([f"{count(run.plan.consumers, 'asset')} exposed.", outcome, *issues]),
+    )
+
+
+def unrecorded(ending: Ending, why: str) -> Ending:
+    return Ending(
+        state=State.COMPLETED_WITH_ISSUES if ending.state.is_done else ending.state,
+        reason=f"{ending.reason} The record in DataHub could not be written: {why} "
+        "The same command writes it, once that is mended.",
+    )

@@ -1,1 +1,0 @@
-"""The rules of an incident: which controls may be sent, and what a reply proves."""

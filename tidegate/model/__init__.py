@@ -1,1 +1,0 @@
-"""Frozen values, ids and keys. Workflows import these, so they import nothing heavy."""

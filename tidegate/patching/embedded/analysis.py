@@ -1,0 +1,114 @@
+"""Decides what the change does to one assembled text, and lists the edits that could repair it."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+from tidegate.code.edits import apply_splices
+from tidegate.code.embedded.masking import MASK, Masked, mask
+from tidegate.code.embedded.source_edits import to_source
+from tidegate.code.embedded.text import Chars
+from tidegate.code.words import Words, changed_columns, name_parts
+from tidegate.patching.model import PatchRequest
+from tidegate.patching.sql import Candidate, Problem, SqlOutcome, SqlPatcher
+
+_DYNAMIC = "This part of a query on {table} is only known at run time, and may use {columns}."
+_UNKNOWN_TABLE = (
+    "This table's name is only known at run time. If it is {table}, the change breaks the query."
+)
+_STAR = re.compile(r"(\bselect|\bdistinct|[,.])\s*\*", re.I)
+
+
+@dataclass(frozen=True)
+class EmbeddedSqlAnalysis:
+    """Offsets are in the source."""
+
+    sql: str = ""
+    reads_table: bool = False
+    builds: tuple[str, ...] = ()
+    problems: tuple[Problem, ...] = ()
+    suspicions: tuple[Problem, ...] = ()
+    """Problems if the file gives any other sign that it has to do with the change."""
+    broken_at: int | None = None
+    """Set if the SQL needs an edit, and the SQL patcher has proved one."""
+    repairs: tuple[Candidate, ...] = ()
+    assumes_values: bool = False
+
+
+class EmbeddedSqlAnalyzer:
+    def __init__(self, request: PatchRequest, neighbours: Iterable[str] = ()) -> None:
+        self.engine = SqlPatcher(request, neighbours=neighbours)
+        self.path = name_parts(request.table)
+        self.table = Words(self.path[-1:])
+        self.columns = changed_columns(request)
+        self._names = {
+            "table": request.table,
+            "columns": " or ".join(dict.fromkeys(change.column for change in request.changes)),
+        }
+        self._outcome = lru_cache(maxsize=256)(self.engine.patch)
+
+    def judge(self, chars: Chars) -> EmbeddedSqlAnalysis:
+        masked = mask(chars, self.path)
+        outcome = self._outcome(masked.sql)
+        judgement = EmbeddedSqlAnalysis(
+            masked.sql,
+            outcome.reads_table,
+            tuple(name for name in outcome.builds if MASK not in name),
+            tuple(self._problems(masked, outcome)),
+            assumes_values=masked.assumes_values,
+        )
+        if masked.guessed and self._is_worse_if_ours(chars, outcome):
+            doubt = (Problem(masked.guessed[0], _UNKNOWN_TABLE.format(**self._names)),)
+            if self.columns.occur_in(masked.sql) or self.table.occur_in(masked.sql):
+                return replace(judgement, problems=judgement.problems + doubt)
+            return replace(judgement, suspicions=doubt)
+        if outcome.splices and not judgement.problems:
+            broken_at = _locate(masked, outcome.splices[0].start)
+            repairs = tuple(dict.fromkeys(self._repairs(masked, outcome)))
+            return replace(judgement, broken_at=broken_at, repairs=repairs)
+        return judgement
+
+    def holds(self, before: EmbeddedSqlAnalysis, after: Chars) -> bool:
+        """Whether `after` does under the new schema what the judged text did under the old."""
+        sql = mask(after, self.path).sql
+        if sql == before.sql:
+            return before.broken_at is None
+        if sql == apply_splices(before.sql, self._outcome(before.sql).splices):
+            return True  # the SQL patcher has proved just this
+        return self.engine.prove(before.sql, sql) is None
+
+    def _problems(self, masked: Masked, outcome: SqlOutcome) -> Iterator[Problem]:
+        if outcome.reads_table and masked.dynamic:
+            yield from (Problem(at, _DYNAMIC.format(**self._names)) for at in masked.dynamic)
+            uses = (found.start() for found in self.columns.find(masked.sql))
+            reason = "This query needs an edit here, but part of it is only known at run time."
+            yield from (Problem(_locate(masked, at), reason) for at in uses)
+        else:
+            for problem in outcome.problems:
+                yield Problem(_locate(masked, problem.offset), problem.reason)
+
+    def _is_worse_if_ours(self, chars: Chars, outcome: SqlOutcome) -> bool:
+        assumed = mask(chars, self.path, assume_table=True)
+        worst = self._outcome(assumed.sql)
+        if worst.reads_table and assumed.dynamic:
+            return True
+        exposed = self.columns.occur_in(assumed.sql) or _STAR.search(assumed.sql)
+        return bool(exposed) and (
+            len(worst.problems) > len(outcome.problems) or len(worst.splices) > len(outcome.splices)
+        )
+
+    def _repairs(self, masked: Masked, outcome: SqlOutcome) -> Iterator[Candidate]:
+        chars = tuple(masked.chars)
+        proved = Candidate(outcome.splices, outcome.broad)
+        for candidate in (proved, *self.engine.candidates(masked.sql)):
+            # An alias that keeps an implicit name, such as "sum(a * ?)", must not quote a mask.
+            if any(MASK in splice.text for splice in candidate.splices):
+                continue
+            for edit_names in (False, True):
+                if splices := to_source(chars, candidate.splices, edit_names=edit_names):
+                    yield Candidate(splices, candidate.broad)
+
+
+def _locate(masked: Masked, offset: int) -> int:
+    return masked.chars[min(offset, len(masked.chars) - 1)].start

@@ -1,0 +1,91 @@
+"""What the patcher is asked, and what it answers."""
+
+from typing import Literal
+
+from pydantic import ConfigDict
+
+from tidegate.core.changes import SchemaChange, Schemas
+from tidegate.core.findings import Certainty, FindingKind
+from tidegate.core.value import Value
+from tidegate.patching.lessons import LearnedEdit
+
+
+class PatchRequest(Value):
+    table: str
+    changes: tuple[SchemaChange, ...]
+    dialect: str | None = None
+    schemas: Schemas = {}  # noqa: RUF012 - pydantic copies defaults
+    """The tables as they were before the change."""
+
+
+class Finding(Value):
+    """A place that needs a person."""
+
+    line: int
+    reason: str
+    code: str = ""
+    """The line's text, stripped. It identifies the finding when lines above it move."""
+    suggestions: tuple[LearnedEdit, ...] = ()
+    """What people did in such a place before. The proof does not accept it here."""
+    kind: FindingKind = FindingKind.UNSUPPORTED
+    certainty: Certainty = Certainty.UNKNOWN
+    """Findings that 0.1.0 stored have neither, and read as these defaults."""
+
+
+class Edit(Value):
+    """Whole lines before and after one edit, starting at `line` of the original."""
+
+    line: int
+    before: str
+    after: str
+
+
+class FilePatch(Value):
+    """A file that the change affects. A `manual` file has findings and is left as it is."""
+
+    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+
+    path: str
+    status: Literal["patched", "manual"]
+    findings: tuple[Finding, ...] = ()
+    edits: tuple[Edit, ...] = ()
+    assurance: Literal["proved", "checked"] | None = None
+    method: str = ""
+    """How the edit was proved or checked, as a sentence for the reviewer."""
+    broad: bool = False
+    """Whether the relation had to be wrapped because no smaller edit could be proved."""
+    learned: tuple[LearnedEdit, ...] = ()
+    """The edits that came from lessons."""
+    suggestions: tuple[LearnedEdit, ...] = ()
+    """What people preferred to such a patch before. The proof does not accept it here."""
+    original: bytes = b""
+    patched: bytes = b""
+    action: Literal["edit", "create", "delete"] = "edit"
+
+    @property
+    def content_before(self) -> bytes | None:
+        """None for a file that does not exist."""
+        return None if self.action == "create" else self.original
+
+    @property
+    def content_after(self) -> bytes | None:
+        return None if self.action == "delete" else self.patched
+
+
+class PatchReport(Value):
+    files: tuple[FilePatch, ...] = ()
+    files_searched: int = 0
+    readers: tuple[str, ...] = ()
+    """Paths of all files that read the table, whether or not the change affects them."""
+    builds: tuple[str, ...] = ()
+    """The relations that those files create or fill, as the code names them."""
+    affected_builds: tuple[str, ...] = ()
+    """Those of them whose file needs an edit or a person."""
+
+    @property
+    def patched(self) -> tuple[FilePatch, ...]:
+        return tuple(file for file in self.files if file.status == "patched")
+
+    @property
+    def manual(self) -> tuple[FilePatch, ...]:
+        return tuple(file for file in self.files if file.status == "manual")

@@ -1,0 +1,71 @@
+"""What the reports ask of a kind of run."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+from tidegate.catalog.impact.model import Check
+from tidegate.core.prose import Prose
+from tidegate.reports.assessment import tally, who_fills
+from tidegate.runs.plan import Plan
+from tidegate.runs.state import Run
+
+Rows = list[tuple[str, list[str]]]
+"""Labelled lines of plain text, for a terminal or a page."""
+
+
+@dataclass(frozen=True)
+class PullRequestText:
+    """A pull request's own words."""
+
+    title: str
+    aim: str
+    merging: str
+    closing: str
+
+
+@dataclass(frozen=True)
+class RunPresenter(ABC):
+    run: Run
+
+    @abstractmethod
+    def heading(self) -> str:
+        """One line that names the run, as a ticket's summary does."""
+
+    @abstractmethod
+    def subject(self) -> Prose:
+        """What the run is about."""
+
+    @abstractmethod
+    def rows(self) -> Rows:
+        """The subject and where it stands, in brief."""
+
+    def pitch(self) -> PullRequestText:
+        raise NotImplementedError(f"A run of the kind {self.run.key.kind} opens no pull request.")
+
+    def particulars(self, plan: Plan) -> Prose:
+        """What a reviewer should know beyond the edits, the findings and the consumers."""
+        return ()
+
+    def status(self) -> dict[str, Any]:
+        """Further fields for programs."""
+        return {}
+
+    def grounds(self, plan: Plan) -> list[str]:
+        """The sentences of the decision's rationale, between how it ended and who agreed."""
+        if not (assessment := plan.assessment):
+            return []
+        risk = assessment.risk
+        return [f"The risk was {risk.level}, {risk.score} of 100.", tally(assessment)]
+
+    def evidence(self) -> tuple[Check, ...]:
+        """What the decision rests on, beside lineage, validation and the merged edits."""
+        return ()
+
+    def required_approvers(self, plan: Plan) -> list[str]:
+        """One for each approval that the plan needed."""
+        return [who_fills(seat) for seat in plan.assessment.seats] if plan.assessment else []
+
+    def blocks(self) -> tuple[str, ...]:
+        """What stands against the run. One that ends blocked by any of it raises an incident."""
+        return self.run.migration.blocks if self.run.migration else ()

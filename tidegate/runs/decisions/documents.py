@@ -1,0 +1,106 @@
+"""A decision and its audit chain as the custom properties of a DataHub document."""
+
+import json
+from collections.abc import Mapping, Sequence
+from itertools import count, takewhile
+
+from pydantic import TypeAdapter, ValidationError
+
+from tidegate.core.errors import BadInput
+from tidegate.core.value import canonical_json, digest_of
+from tidegate.runs.audit import AuditEntry, AuditExport
+from tidegate.runs.decisions.done_mark import RunRecord
+from tidegate.runs.decisions.model import FORMAT_VERSION, Decision, Staleness, UnreadableDecision
+from tidegate.runs.keys import document_urn
+
+MAX_CHAIN_BYTES = 1024 * 1024
+"""An edit's change event holds a document twice, and DataHub's Kafka takes 5 MB by default."""
+STALE = "tidegate.stale"
+
+_DECISION = "tidegate.decision"
+_CHECKSUM = "tidegate.decision_checksum"
+_CHAIN = "tidegate.audit_chain"
+# A custom property is indexed as one term, which holds 32,766 bytes with its key.
+_PART_BYTES = 30_000
+_ENTRIES = TypeAdapter(tuple[AuditEntry, ...])
+
+
+def as_properties(decision: Decision, chain: Sequence[AuditEntry]) -> dict[str, str]:
+    """A chain past the limit is left out; the decision still holds its head."""
+    body = canonical_json(decision.model_dump(exclude={"stale"}))
+    entries = canonical_json(chain)
+    return {
+        **_split(_DECISION, body),
+        _CHECKSUM: digest_of(body),
+        **(_split(_CHAIN, entries) if keeps(chain) else {}),
+    }
+
+
+def keeps(chain: Sequence[AuditEntry]) -> bool:
+    return bool(chain) and len(canonical_json(chain)) <= MAX_CHAIN_BYTES
+
+
+def decision_in(urn: str, properties: Mapping[str, str]) -> Decision | UnreadableDecision:
+    """The checksum shows accidents. It is no signature."""
+    body = _join(_DECISION, properties)
+    if not body:
+        return UnreadableDecision(urn=urn, reason="It holds no decision.")
+    if digest_of(body) != properties.get(_CHECKSUM):
+        return UnreadableDecision(urn=urn, reason="It was edited: its checksum does not match.")
+    try:
+        fields = json.loads(body)
+        if fields["format_version"] > FORMAT_VERSION:
+            return UnreadableDecision(urn=urn, reason="It is in a newer format. Upgrade tidegate.")
+        decision = Decision.model_validate(fields)
+        mark = properties.get(STALE)
+        stale = Staleness.model_validate_json(mark) if mark else None
+    except (KeyError, RecursionError, TypeError, ValueError):
+        return UnreadableDecision(
+            urn=urn, reason="It was edited: it does not hold what a decision does."
+        )
+    if decision.urn != urn:
+        return UnreadableDecision(urn=urn, reason=f"It is a copy of {decision.urn}.")
+    return decision.replace(stale=stale)
+
+
+def chain_in(properties: Mapping[str, str]) -> tuple[AuditEntry, ...] | None:
+    """None if the chain was left out, and no entries if they cannot be read."""
+    if not (entries := _join(_CHAIN, properties)):
+        return None
+    try:
+        return _ENTRIES.validate_json(entries)
+    except ValidationError:
+        return ()
+
+
+def _split(name: str, content: bytes) -> dict[str, str]:
+    starts = range(0, len(content), _PART_BYTES)
+    return {f"{name}.{n}": content[at : at + _PART_BYTES].decode() for n, at in enumerate(starts)}
+
+
+def _join(name: str, properties: Mapping[str, str]) -> bytes:
+    keys = takewhile(properties.__contains__, (f"{name}.{n}" for n in count()))
+    return "".join(properties[key] for key in keys).encode(errors="replace")
+
+
+def recorded_chain(run_id: str, properties: Mapping[str, str]) -> AuditExport:
+    record = RunRecord.from_properties(document_urn(run_id), properties)
+    entries = chain_in(properties)
+    if entries is None:
+        raise BadInput(
+            f"DataHub holds the head of the audit chain of {run_id}, but not its entries.",
+            "Run this beside the store, or verify a file that was exported from it.",
+        )
+    return AuditExport(
+        run_id=run_id, source="datahub", state=record.state, head=record.chain, entries=entries
+    )
+
+
+def decision_fault(export: AuditExport, properties: Mapping[str, str]) -> str | None:
+    """How the decision in the same document departs from the chain, if it does."""
+    decision = decision_in(document_urn(export.run_id), properties)
+    if isinstance(decision, UnreadableDecision):
+        return f"The decision beside it cannot be trusted. {decision.reason}"
+    if (decision.audit, decision.verdict) != (export.head, export.state):
+        return "The decision beside it names another head or another verdict."
+    return None

@@ -1,0 +1,160 @@
+"""What a finished run decided, on what grounds, as its DataHub document keeps it."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from typing import Literal, Self
+
+from tidegate.catalog.fingerprints.model import CatalogFingerprint
+from tidegate.catalog.impact.model import Check, Risk
+from tidegate.core.changes import Change, Rename
+from tidegate.core.errors import BadInput, did_you_mean
+from tidegate.core.value import Value
+from tidegate.runs.keys import document_urn
+from tidegate.runs.state import ChainHead, State
+
+FORMAT_VERSION = 1
+
+
+class RecordedAnswer(Value):
+    """What one person said, and the run accepted."""
+
+    action: Literal["approve", "reject", "waive", "override"]
+    principal: str
+    claimed: bool
+    at: datetime
+    plan_digest: str = ""
+    comment: str = ""
+
+
+class DecisionLink(Value):
+    kind: Literal["pull_request", "ticket", "run"]
+    label: str
+    url: str
+
+
+class Advisory(Value):
+    """A model's wording of the rationale. Nothing is decided by it."""
+
+    text: str
+    model: str
+
+
+class Staleness(Value):
+    at: datetime
+    reasons: tuple[str, ...]
+    """One sentence for each fact that changed, or for the review date."""
+
+
+class Decision(Value):
+    format_version: int = FORMAT_VERSION
+    run_id: str
+    kind: str
+    title: str
+    dataset: str
+    table: str
+    changes: tuple[Change, ...] = ()
+    columns: tuple[str, ...] = ()
+    """Those decided on, under their old and their new names. None means the whole table."""
+    terms: tuple[str, ...] = ()
+    """The glossary terms through which a change to another asset finds this decision."""
+    verdict: State
+    rationale: str
+    advisory: Advisory | None = None
+    evidence: tuple[Check, ...] = ()
+    risk: Risk | None = None
+    requested_by: str | None = None
+    required_approvers: tuple[str, ...] = ()
+    """One for each approval that was needed, in words."""
+    answers: tuple[RecordedAnswer, ...] = ()
+    links: tuple[DecisionLink, ...] = ()
+    incident: str | None = None
+    """The one that was raised because the run was blocked."""
+    facts: CatalogFingerprint
+    """As they stood when the run ended, so after its own effects."""
+    decided_at: datetime
+    review_by: datetime
+    audit: ChainHead
+    stale: Staleness | None = None
+    """The only field that is written later. It is kept apart from the rest."""
+
+    @property
+    def urn(self) -> str:
+        return document_urn(self.run_id)
+
+    @property
+    def approvers(self) -> tuple[str, ...]:
+        agreeing = (each for each in self.answers if each.action in ("approve", "override"))
+        return tuple(dict.fromkeys(each.principal for each in agreeing))
+
+
+class UnreadableDecision(Value):
+    """A document of ours that no longer holds a decision."""
+
+    urn: str
+    reason: str
+
+
+class Decisions(Value):
+    found: tuple[Decision, ...] = ()
+    """Newest first."""
+    unreadable: tuple[UnreadableDecision, ...] = ()
+
+
+ReviewOutcome = Literal["holds", "marked", "not_marked", "already_stale", "unknown", "failed"]
+"""`not_marked` is stale, where policy forbids the write."""
+
+
+class Review(Value):
+    document_urn: str
+    outcome: ReviewOutcome
+    run_id: str | None = None
+    dataset: str | None = None
+    reasons: tuple[str, ...] = ()
+    """Why it is stale, or why that cannot be told."""
+    remark: str | None = None
+    """Why it was not marked."""
+
+
+class ReviewProgress(Value):
+    """How far a review of all decisions has come. It is as small after a million as after ten."""
+
+    after: str = ""
+    """The last document looked at, in the order of their URNs."""
+    counts: dict[ReviewOutcome, int] = {}  # noqa: RUF012 - pydantic copies defaults
+
+    def past(self, urn: str, outcomes: Iterable[ReviewOutcome]) -> Self:
+        return self.replace(after=urn, counts=dict(Counter(self.counts) + Counter(outcomes)))
+
+
+def about_column(
+    decisions: Sequence[Decision], column: str, present: Sequence[str]
+) -> tuple[Decision, ...]:
+    """`present` are the table's columns now. A decision on the whole table is about each."""
+    known = {*present, *(name for each in decisions for name in each.columns)}
+    if column.casefold() not in map(str.casefold, known):
+        raise BadInput(
+            f"Neither the table nor any of its decisions has a column {column[:80]!r}.",
+            did_you_mean(column, known, "Leave --column out to see every decision."),
+        )
+    names = _names_of(decisions, column)
+    return tuple(
+        each
+        for each in decisions
+        if not each.columns or not names.isdisjoint(map(str.casefold, each.columns))
+    )
+
+
+def _names_of(decisions: Sequence[Decision], column: str) -> set[str]:
+    """In lower case. A rename that was only proposed gives the column no other name."""
+    renames = [
+        {change.column.casefold(), change.new_name.casefold()}
+        for each in decisions
+        if each.verdict.is_done or each.kind == "drift"
+        for change in each.changes
+        if isinstance(change, Rename)
+    ]
+    names = {column.casefold()}
+    while more := {name for pair in renames if pair & names for name in pair} - names:
+        names |= more
+    return names

@@ -1,0 +1,53 @@
+"""Pull requests and tickets, in words that fit every forge and tracker."""
+
+from datetime import datetime
+from typing import Literal
+
+from tidegate.core.value import Value
+
+
+class PullRequest(Value):
+    number: int
+    url: str
+    state: Literal["open", "closed", "merged"]
+    head: str | None = None
+    """The last commit of its branch, once it is merged."""
+    merge_commit: str | None = None
+    merged_by: str | None = None
+    """A forge login, not a principal."""
+    merged_at: datetime | None = None
+
+
+class ApprovingReview(Value):
+    id: int
+    account: str
+    """A forge login, not a principal."""
+    commit: str
+    """The head that was reviewed."""
+    at: datetime
+
+
+class CommitStatus(Value):
+    context: str
+    """Its name, which branch protection can require."""
+    state: Literal["pending", "success", "failure"]
+    description: str
+    url: str | None = None
+
+
+class Ticket(Value):
+    id: str
+    key: str
+    url: str
+    done: bool = False
+
+
+class Transition(Value):
+    """A ticket's move to another status."""
+
+    id: str
+    status: str
+    account: str
+    """An account id on Jira Cloud, a user name on Data Center."""
+    email: str | None = None
+    at: datetime

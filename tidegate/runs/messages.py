@@ -1,0 +1,73 @@
+"""What people tell a run, and what the run makes of it."""
+
+from datetime import datetime
+from typing import Literal
+
+from tidegate.core.value import Value
+
+Action = Literal["approve", "reject", "waive", "override", "evidence"]
+MAX_COMMENT_LENGTH = 2000
+
+
+class Message(Value):
+    """The body of the `approve`, `reject`, `waive`, `override` and `evidence` signals."""
+
+    id: str = ""
+    """Chosen by the sender, to find the verdict by. A repeated id is judged once."""
+    principal: str = ""
+    claimed: bool = True
+    """Nothing but the sender's word says who the principal is."""
+    via: str = ""
+    """How the principal was proved, if it was: `token`, `browser`, `slack` and so on."""
+    plan_digest: str = ""
+    finding: str = ""
+    comment: str = ""
+    command: str = ""
+    """The configured command that an approval unlocks."""
+    submission: str = ""
+    """The address of the evidence in the store."""
+
+
+class Authorization(Value):
+    """What the worker's policy and DataHub say about a message."""
+
+    refusal: str | None = None
+    finding_ids: tuple[str, ...] = ()
+    still_needed: tuple[str, ...] = ()
+    """Whose approval the plan would lack even with this one."""
+    via: str = ""
+    """How the principal was proved. Empty for a claim."""
+
+
+class JudgedMessage(Value):
+    action: Action
+    message: Message
+    at: datetime
+    refusal: str | None = None
+
+    @property
+    def accepted(self) -> bool:
+        return self.refusal is None
+
+
+class Waiver(Value):
+    finding_ids: tuple[str, ...]
+    by: str
+    reason: str
+
+
+class ApprovalRequest(Value):
+    """The plan that a run's pull requests and ticket put to people."""
+
+    plan_digest: str
+    since: datetime | None = None
+    """When it took the place of another plan. What people did before answered that one."""
+    heads: dict[str, str] = {}  # noqa: RUF012 - pydantic copies defaults
+    """By repository, our commit, where a pull request holds this plan's edits."""
+    heard: tuple[str, ...] = ()
+    """The ids of the answers that have been judged, under any plan."""
+
+
+class ExternalApproval(Value):
+    action: Action
+    message: Message

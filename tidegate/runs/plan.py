@@ -1,0 +1,71 @@
+"""What a run intends to do, in full for the store and in brief for the workflow."""
+
+from tidegate.catalog.impact.model import Assessment, Check
+from tidegate.catalog.lineage import Impact
+from tidegate.catalog.model import Dataset
+from tidegate.change.evidence.state import EvidenceReport
+from tidegate.core.changes import Schemas
+from tidegate.core.value import Value
+from tidegate.patching.lessons import LearnedEdit
+
+
+class LineageSnapshot(Value):
+    """What DataHub said about a dataset's surroundings."""
+
+    impact: Impact
+    schemas: Schemas
+
+
+class Observation(Value):
+    dataset: Dataset
+    survey: str
+    """Its address in the store."""
+    may_write: bool
+    confirmations: dict[str, Check] = {}  # noqa: RUF012 - pydantic copies defaults
+    """What the warehouse says of each inferred rename, by the old name."""
+
+
+class RunFinding(Value):
+    """Something that needs a person: a line of code, a consumer, or a gap in the lineage."""
+
+    id: str
+    reason: str
+    repository: str | None = None
+    path: str | None = None
+    line: int | None = None
+    urn: str | None = None
+    suggestions: tuple[LearnedEdit, ...] = ()
+    """They quote code, so a summary leaves them out."""
+
+    @property
+    def place(self) -> str:
+        if self.path:
+            return f"{self.repository}:{self.path}:{self.line}"
+        return self.repository or self.urn or "lineage"
+
+
+class Plan(Value):
+    digest: str
+    impact: Impact
+    affected: tuple[str, ...]
+    """Every consumer seen since the run began. One that goes away voids no approval."""
+    covered: tuple[str, ...]
+    """The direct consumers whose code was found in a configured repository."""
+    findings: tuple[RunFinding, ...]
+    """Those not waived."""
+    assessment: Assessment | None = None
+    dossier: EvidenceReport | None = None
+    """A change's obligations, and where each stands. No part of the digest."""
+
+
+class PlanSummary(Value):
+    address: str
+    digest: str
+    consumers: int
+    unowned: int
+    lineage_complete: bool
+    open_findings: int
+    awaited_findings: int
+    """The open findings outside repositories whose pull request was declined."""
+    lineage_findings: int
+    first_findings: tuple[RunFinding, ...]

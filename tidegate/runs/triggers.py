@@ -1,0 +1,75 @@
+"""What may call for a run, kept until it has been looked into."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Literal
+
+from tidegate.config import Settings
+from tidegate.config.watch import WatchSettings
+from tidegate.core.value import Value, digest_of
+
+TriggerKind = Literal["drift", "incident"]
+
+
+class PendingTrigger(Value):
+    """A reason to look at a dataset. What is then done rests on what DataHub says by that time."""
+
+    format_version: int = 1
+    dataset: str
+    noticed_at: datetime
+    due_at: datetime
+    first_version: int = 0
+    """The earliest version of the schema that has not been looked into."""
+    last_version: int = 0
+    incident: str | None = None
+    actor: str | None = None
+    """Who made the incident a critical one of this dataset. Only an event can say."""
+
+    @property
+    def kind(self) -> TriggerKind:
+        return "incident" if self.incident else "drift"
+
+    @property
+    def subject(self) -> str:
+        return digest_of([self.dataset, self.incident])
+
+
+class Backlog(Value):
+    """How the cues stand after a round."""
+
+    started: tuple[str, ...] = ()
+    waiting: int = 0
+    capped: tuple[TriggerKind, ...] = ()
+    next_at: datetime | None = None
+    """When another round has something to do."""
+
+
+def scope_of(settings: Settings) -> tuple[str, ...]:
+    if settings.watch.scope is not None:
+        return settings.watch.scope
+    return ("*",) if settings.shadow else settings.datahub.write_allowlist
+
+
+def merged(kept: PendingTrigger, new: PendingTrigger, watch: WatchSettings) -> PendingTrigger:
+    """Two cues about one subject. Each new version of a schema starts the wait again."""
+    if kept.incident:
+        # An event knows who raised it, and the sweep does not.
+        return new if new.actor else kept
+    both = kept.replace(first_version=min(kept.first_version, new.first_version))
+    if new.last_version <= kept.last_version:
+        return both
+    due_at = min(new.due_at, kept.noticed_at + watch.patience)
+    return both.replace(last_version=new.last_version, due_at=due_at)
+
+
+def is_flapping(
+    cue: PendingTrigger, latest_version: int, watch: WatchSettings, now: datetime
+) -> bool:
+    return latest_version > cue.last_version and now < cue.noticed_at + watch.patience
+
+
+def capped_until(starts: Sequence[datetime], watch: WatchSettings) -> datetime | None:
+    """Given the starts of the last `max_runs_per`, when there is room for another. None: now."""
+    if len(starts) < watch.max_runs:
+        return None
+    return sorted(starts)[-watch.max_runs] + watch.max_runs_per

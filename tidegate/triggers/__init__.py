@@ -1,1 +1,0 @@
-"""The rules by which runs start, and stop, without a person."""

@@ -1,0 +1,169 @@
+"""What all kinds of run share: signals, exits, and recording the end."""
+
+import asyncio
+from abc import ABC, abstractmethod
+from contextlib import suppress
+from datetime import timedelta
+
+from temporalio import workflow
+from temporalio.exceptions import ApplicationError
+
+from activities.catalog import CatalogActivities
+from activities.runs import RunActivities
+from tidegate.runs.audit import CONCLUDED, LAST_EVENT
+from tidegate.runs.chat_state import ChatState
+from tidegate.runs.endings import CANCELLED
+from tidegate.runs.keys import document_urn
+from tidegate.runs.state import MEMO_KEY, Ending, Run, RunRequest, State
+from workflows.context import GaveUp, RunContext, Stopped
+from workflows.steps.approval import Inbox
+from workflows.steps.chat import Chat
+from workflows.steps.ticket import conclude_ticket
+from workflows.steps.waiting import HistoryFull
+
+
+class BaseRunWorkflow(ABC):
+    def __init__(self, request: RunRequest) -> None:
+        carried = request.carried if workflow.info().continued_run_id else None
+        self._request = request
+        self.context = RunContext(carried or request.new_run(workflow.info().workflow_start_time))
+        self.context.carried_interval = request.poll_interval if carried else None
+        self.inbox = Inbox(self.context)
+        self._chat = Chat(self.context, request.said_in_chat if carried else ChatState())
+
+    # Signals take whatever is sent: a call that did not fit would fail every workflow task.
+    @workflow.signal
+    def approve(self, *sent: object) -> None:
+        self.inbox.receive("approve", sent)
+
+    @workflow.signal
+    def reject(self, *sent: object) -> None:
+        self.inbox.receive("reject", sent)
+
+    @workflow.signal
+    def waive(self, *sent: object) -> None:
+        self.inbox.receive("waive", sent)
+
+    @workflow.signal
+    def override(self, *sent: object) -> None:
+        self.inbox.receive("override", sent)
+
+    @workflow.signal
+    def wake(self, *_sent: object) -> None:
+        """Poll now. State always comes from the services, never from this signal."""
+        self.context.wake()
+
+    @workflow.query
+    def status(self) -> Run:
+        return self.context.run
+
+    @abstractmethod
+    async def process(self) -> Ending | None:
+        """The business process. Returns an ending if it is cut short by a rule."""
+
+    @abstractmethod
+    async def conclude(self) -> Ending:
+        """Withdraw whatever is still open, and say how the run ends."""
+
+    async def write_back(self) -> bool:
+        """Leave the outcome in DataHub. False if the run ends without that."""
+        await self.context.ask(CatalogActivities.record_outcome)
+        return True
+
+    async def begin_publishing(self) -> None:
+        """From here on, the run's end has things to tidy up."""
+        context = self.context
+        await context.ask(RunActivities.check_services)
+        context.check_stop()
+        context.update(published=True)
+        context.enter(State.PUBLISHING)
+
+    async def carry_out(self) -> Run:
+        # Cancellation only sets a flag, so that it never lands in the middle of a write.
+        life = asyncio.create_task(self._live())
+        try:
+            try:
+                await asyncio.shield(life)
+            except asyncio.CancelledError:
+                self.context.stop(CANCELLED)
+                await life
+        except HistoryFull as full:
+            run = self.context.run
+            request = self._request.replace(
+                carried=run, said_in_chat=self._chat.said, poll_interval=full.poll_interval
+            )
+            # Left out, the memo would be the one from the very start until a worker next ran.
+            workflow.continue_as_new(request, memo={MEMO_KEY: run})
+        except GaveUp as trouble:
+            await self._give_up(f"Gave up on tidying and recording: {trouble}")
+        return self.context.run
+
+    async def _live(self) -> None:
+        context = self.context
+        if context.run.chain.length == 0:
+            await self.begin()
+        context.show()
+        self.inbox.open()
+        self._chat.open()
+        ending = None
+        with suppress(Stopped):
+            ending = await self.process()
+        await self.inbox.close()
+        context.begin_ending()
+        if context.run.stop:
+            context.log("stopped", reason=context.run.stop.reason)
+        await self._record(ending or await self.conclude())
+        await self._end()
+        context.show()
+        await self._chat.close()
+
+    async def begin(self) -> None:
+        """Fix the policy in history, and note the start in the audit chain."""
+        context, request = self.context, self._request
+        policy = await workflow.execute_local_activity_method(
+            RunActivities.read_policy, start_to_close_timeout=timedelta(seconds=10)
+        )
+        context.update(policy=policy)
+        context.log(
+            "started",
+            dataset=request.dataset_urn,
+            changes=request.changes,
+            schema_version=request.key.version,
+            requested_by=request.requested_by,
+            shadow=context.run.shadow,
+        )
+
+    async def _record(self, ending: Ending) -> None:
+        context = self.context
+        context.update(ending=ending)
+        context.log(CONCLUDED, **ending.model_dump())
+        if context.run.shadow or not context.run.may_write:
+            return
+        context.enter(State.RECORDING)
+        await context.save()
+        if await self.write_back():
+            context.update(recorded=True)
+            context.log("recorded", document=document_urn(context.run.id))
+        await conclude_ticket(context)
+
+    async def _give_up(self, reason: str) -> None:
+        context = self.context
+        context.log("gave_up", reason=reason)
+        # Once DataHub has the outcome, that is how the run ended, whatever is left untidy.
+        if not context.run.recorded:
+            context.update(ending=Ending(state=State.FAILED, reason=reason))
+        with suppress(GaveUp):
+            await self._end()
+        context.show()
+        await self._chat.close()
+        if context.run.state == State.FAILED:
+            raise ApplicationError(reason, non_retryable=True)
+
+    async def _end(self) -> None:
+        context = self.context
+        assert context.run.ending, "recorded just before"
+        if not context.run.state.is_end:
+            self.inbox.refuse_the_rest()
+            context.update(state=context.run.ending.state)
+            context.log(LAST_EVENT, state=context.run.state)
+        await context.save()
