@@ -9,9 +9,11 @@ from tidegate.code.edits import apply_splices
 from tidegate.code.embedded.masking import MASK, Masked, mask
 from tidegate.code.embedded.source_edits import to_source
 from tidegate.code.embedded.text import Chars
+from tidegate.code.problems import Problem
 from tidegate.code.words import Words, changed_columns, name_parts
+from tidegate.core.findings import FindingKind
 from tidegate.patching.model import PatchRequest
-from tidegate.patching.sql import Candidate, Problem, SqlOutcome, SqlPatcher
+from tidegate.patching.sql import Candidate, SqlOutcome, SqlPatcher
 
 _DYNAMIC = "This part of a query on {table} is only known at run time, and may use {columns}."
 _UNKNOWN_TABLE = (
@@ -59,7 +61,11 @@ class EmbeddedSqlAnalyzer:
             assumes_values=masked.assumes_values,
         )
         if masked.guessed and self._is_worse_if_ours(chars, outcome):
-            doubt = (Problem(masked.guessed[0], _UNKNOWN_TABLE.format(**self._names)),)
+            doubt = (
+                Problem.unknown(
+                    FindingKind.TABLE, masked.guessed[0], _UNKNOWN_TABLE.format(**self._names)
+                ),
+            )
             if self.columns.occur_in(masked.sql) or self.table.occur_in(masked.sql):
                 return replace(judgement, problems=judgement.problems + doubt)
             return replace(judgement, suspicions=doubt)
@@ -80,13 +86,18 @@ class EmbeddedSqlAnalyzer:
 
     def _problems(self, masked: Masked, outcome: SqlOutcome) -> Iterator[Problem]:
         if outcome.reads_table and masked.dynamic:
-            yield from (Problem(at, _DYNAMIC.format(**self._names)) for at in masked.dynamic)
+            yield from (
+                Problem.unknown(FindingKind.RUNTIME, at, _DYNAMIC.format(**self._names))
+                for at in masked.dynamic
+            )
             uses = (found.start() for found in self.columns.find(masked.sql))
             reason = "This query needs an edit here, but part of it is only known at run time."
-            yield from (Problem(_locate(masked, at), reason) for at in uses)
+            yield from (
+                Problem.breaks(FindingKind.COLUMN, _locate(masked, at), reason) for at in uses
+            )
         else:
             for problem in outcome.problems:
-                yield Problem(_locate(masked, problem.offset), problem.reason)
+                yield problem.at(_locate(masked, problem.offset))
 
     def _is_worse_if_ours(self, chars: Chars, outcome: SqlOutcome) -> bool:
         assumed = mask(chars, self.path, assume_table=True)

@@ -6,9 +6,10 @@ from itertools import pairwise
 
 from tidegate.code.edits import Splice
 from tidegate.code.embedded.text import Chars, spell
+from tidegate.code.problems import Problem
+from tidegate.core.findings import FindingKind
 from tidegate.patching.embedded.analysis import EmbeddedSqlAnalysis, EmbeddedSqlAnalyzer
 from tidegate.patching.patcher import FileResult
-from tidegate.patching.sql import Problem
 
 _MAX_ATTEMPTS = 8
 _NO_EDIT = (
@@ -58,7 +59,11 @@ def repair(
             )
         for index in culprits:
             del left[index][0]
-    return FileResult(problems=tuple(Problem(judged[i].broken_at or 0, _NO_EDIT) for i in culprits))
+    return FileResult(
+        problems=tuple(
+            Problem.breaks(FindingKind.COLUMN, judged[i].broken_at or 0, _NO_EDIT) for i in culprits
+        )
+    )
 
 
 def _clashing(chosen: dict[int, tuple[Splice, ...]]) -> list[int]:

@@ -7,10 +7,11 @@ from tidegate.code.lookml.project import LookmlProject
 from tidegate.code.lookml.settings import Setting
 from tidegate.code.lookml.syntax import Node
 from tidegate.code.lookml.template import TABLE, UNKNOWN, Rendering
+from tidegate.code.problems import Problem
 from tidegate.code.words import Words, changed_columns
 from tidegate.core.changes import Rename
+from tidegate.core.findings import FindingKind
 from tidegate.patching.model import PatchRequest
-from tidegate.patching.sql import Problem
 
 _PARAMETER = re.compile(r"parameter\s+(?:\w+\.)?(\w+)|(\w+)\._parameter_value")
 _NAME = re.compile(r"""(\b(?:from|join)\s+)?([\w."`\[\]-]+)""", re.I)
@@ -36,7 +37,7 @@ class Doubts:
                     f"{tag[:80]} may write the name of a changed column of {self._table} when the "
                     "query runs. Check its values by hand."
                 )
-                yield Problem(piece.start, reason)
+                yield Problem.unknown(FindingKind.RUNTIME, piece.start, reason)
             written += piece.text
 
     def about_tables(self, rendering: Rendering) -> Iterator[Problem]:
@@ -53,7 +54,9 @@ class Doubts:
                     f"This table is only known when the query runs, and may be {self._table}. "
                     "Check its columns by hand."
                 )
-                yield Problem(rendering.source_offset(found.start(2)), reason)
+                yield Problem.unknown(
+                    FindingKind.TABLE, rendering.source_offset(found.start(2)), reason
+                )
 
     def about_bare_names(
         self, rendering: Rendering, settings: Sequence[Setting]
@@ -78,7 +81,9 @@ class Doubts:
                     f"{found[0]} has no qualifier, and {self._table} is in the same explore with "
                     "that name before or after the change. Qualify it."
                 )
-                yield Problem(rendering.source_offset(found.start()), reason)
+                yield Problem.breaks(
+                    FindingKind.CLASH, rendering.source_offset(found.start()), reason
+                )
 
     def _may_write_a_column(self, tag: str, stand_in: str, is_column: bool, node: Node) -> bool:
         if re.match(r"\W*(assign|for)\b", tag):

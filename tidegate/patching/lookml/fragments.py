@@ -10,12 +10,14 @@ from tidegate.code.lookml.project import LookmlProject
 from tidegate.code.lookml.settings import Setting
 from tidegate.code.lookml.syntax import Malformed, Node
 from tidegate.code.lookml.template import Rendering, render
+from tidegate.code.problems import Problem
 from tidegate.code.sql.dialects import rules_to_try
 from tidegate.code.sql.tables import written_parts
 from tidegate.code.words import Words, changed_columns, table_name
+from tidegate.core.findings import FindingKind
 from tidegate.patching.lookml.doubts import Doubts
 from tidegate.patching.model import PatchRequest
-from tidegate.patching.sql import Problem, SqlPatcher
+from tidegate.patching.sql import SqlPatcher
 
 _WHOLE_ROW = re.compile(r"\$\{TABLE\}(?!\s*\.\s*[\w\"`\[])")
 _INDIRECT = re.compile(r"@\{|\{%|\{\{|SQL_TABLE_NAME|\.\*")
@@ -75,7 +77,10 @@ class FragmentPatcher:
             names_table = self._table_name.occur_in(text) or "SQL_TABLE_NAME" in text
             if names_table or (is_ours and self._columns.occur_in(text)):
                 reason = f"This SQL may use {self._table}, but {error}. Check it by hand."
-                return Result(problems=[Problem(error.offset, reason)], reads_table=True)
+                return Result(
+                    problems=[Problem.unknown(FindingKind.UNREADABLE, error.offset, reason)],
+                    reads_table=True,
+                )
             return Result()
         result = Result()
         forms = list(self._forms(renderings, node, settings))
@@ -118,7 +123,7 @@ class FragmentPatcher:
         if self._is_of_interest(sql) or "*" in sql or _WHOLE_ROW.search(text):
             outcome = self._engine.patch(form.query)
             reads_table = outcome.reads_table
-            problems = [Problem(form.source_offset(p.offset), p.reason) for p in outcome.problems]
+            problems = [p.at(form.source_offset(p.offset)) for p in outcome.problems]
             for splice in outcome.splices:
                 if mapped := form.to_source(splice):
                     result.splices.append(mapped)
@@ -127,14 +132,21 @@ class FragmentPatcher:
                         f"This needs an edit for {self._table}, but it would fall in a constant, "
                         "a Liquid tag or SQL that Looker writes. Edit it by hand."
                     )
-                    problems.append(Problem(form.source_offset(splice.start), reason))
+                    problems.append(
+                        Problem.breaks(
+                            FindingKind.UNSUPPORTED, form.source_offset(splice.start), reason
+                        )
+                    )
             if form.frame.is_guess and (outcome.problems or outcome.splices):
                 offsets = [p.offset for p in outcome.problems] + [s.start for s in outcome.splices]
                 reason = (
                     f"These files do not show which table {form.frame.owner} reads here. "
                     f"If it is {self._table}, this use needs an edit."
                 )
-                problems = [Problem(form.source_offset(offset), reason) for offset in offsets]
+                problems = [
+                    Problem.unknown(FindingKind.TABLE, form.source_offset(offset), reason)
+                    for offset in offsets
+                ]
             result.problems += problems
             result.broad |= outcome.broad
         if reads_table and not form.frame.is_guess:
@@ -148,10 +160,16 @@ class FragmentPatcher:
         try:
             patched = self._render(apply_splices(text, splices), node)
         except (ValueError, Malformed):
-            yield Problem(start, "The forms that this SQL takes need different edits.")
+            yield Problem.breaks(
+                FindingKind.UNSUPPORTED,
+                start,
+                "The forms that this SQL takes need different edits.",
+            )
             return
         if any(mark in splice.text for splice in splices for mark in (";;", "{%", "{{", "@{")):
-            yield Problem(start, "The new name cannot be written in LookML.")
+            yield Problem.breaks(
+                FindingKind.UNSUPPORTED, start, "The new name cannot be written in LookML."
+            )
             return
         for form in forms:
             query = form.frame.around(patched[form.path].text)
@@ -161,5 +179,5 @@ class FragmentPatcher:
                     f"This SQL needs an edit for {self._table}, but it also runs{where} where that "
                     "edit would be wrong. Give each table its own SQL."
                 )
-                yield Problem(start, reason)
+                yield Problem.breaks(FindingKind.UNSUPPORTED, start, reason)
                 return

@@ -10,11 +10,13 @@ from tidegate.code.files import SourceFile, Unreadable, read_source
 from tidegate.code.lookml.project import LookmlProject
 from tidegate.code.lookml.settings import Settings
 from tidegate.code.lookml.syntax import Malformed, Node, parse
+from tidegate.code.problems import Problem
 from tidegate.code.words import Words, changed_columns, table_name
+from tidegate.core.findings import FindingKind
 from tidegate.patching.lookml.fragments import FragmentPatcher, Result
 from tidegate.patching.model import PatchRequest
 from tidegate.patching.patcher import FileResult
-from tidegate.patching.sql import Problem, SqlPatcher
+from tidegate.patching.sql import SqlPatcher
 
 METHOD = (
     "Each piece of SQL was put into a query like Looker's, for every view, explore and Liquid "
@@ -66,7 +68,11 @@ class _Folder:
                 f"View {view.name} reads {self._request.table} and inherits fields from "
                 f"{', '.join(view.missing)}, which these files do not settle. Check them by hand."
             )
-            problems += [Problem(view.origin.start, reason)] if view.missing else []
+            problems += (
+                [Problem.unknown(FindingKind.UNSUPPORTED, view.origin.start, reason)]
+                if view.missing
+                else []
+            )
         return FileResult(
             splices=tuple(splice for result in results for splice in result.splices),
             problems=tuple(dict.fromkeys(problems)),
@@ -83,12 +89,12 @@ class _Folder:
                 result = self._fragments.patch(node.value, node, settings)
                 at = node.value_start
                 result.splices = [Splice(at + s.start, at + s.end, s.text) for s in result.splices]
-                result.problems = [Problem(at + p.offset, p.reason) for p in result.problems]
+                result.problems = [p.at(at + p.offset) for p in result.problems]
                 yield result
             elif settings and node.body:
                 implied = f"${{TABLE}}.{node.value}"
                 result = self._fragments.patch(implied, node, settings)
-                result.problems = [Problem(node.start, p.reason) for p in result.problems]
+                result.problems = [p.at(node.start) for p in result.problems]
                 if result.splices and not result.problems:
                     parameter = f"sql: {apply_splices(implied, result.splices)} ;;"
                     result.splices = [_append(parameter, node, node.body, text)]
@@ -102,7 +108,10 @@ class _Folder:
             f"This LookML cannot be parsed: {error}. "
             f"It may use {self._request.table}, so check it by hand."
         )
-        return FileResult(problems=(Problem(error.offset, reason),), reads_table=True)
+        return FileResult(
+            problems=(Problem.unknown(FindingKind.UNREADABLE, error.offset, reason),),
+            reads_table=True,
+        )
 
 
 def _is_lookml(location: Path) -> bool:

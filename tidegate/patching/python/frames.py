@@ -8,6 +8,7 @@ import libcst as cst
 from tidegate.code.edits import Splice
 from tidegate.code.embedded.source_edits import escaped
 from tidegate.code.embedded.text import has_hole
+from tidegate.code.problems import Problem
 from tidegate.code.python.interpreter import Interpreter
 from tidegate.code.python.loads import Load
 from tidegate.code.python.recognition import is_statement
@@ -16,11 +17,11 @@ from tidegate.code.python.values import Entries, Text, Values, texts_in, union
 from tidegate.code.sql.dialects import rules_to_try
 from tidegate.code.words import Words, cased_like, columns_of, table_name
 from tidegate.core.changes import Change, Drop, Rename, Retype
+from tidegate.core.findings import FindingKind
 from tidegate.patching.model import PatchRequest
 from tidegate.patching.patcher import FileResult
 from tidegate.patching.python.exposure import COMBINES, Exposure
 from tidegate.patching.python.mentions import Mention, effect, mentions
-from tidegate.patching.sql import Problem
 
 METHOD = (
     "The frame is loaded straight from the table, and the column is given its old name in the "
@@ -129,7 +130,11 @@ class Frames:
             f"This loads {self._request.table}, and the column cannot be renamed back here: "
             f"{cause}. Rename it by hand."
         )
-        return FileResult(problems=(Problem(self._syntax.start(load.node), reason),))
+        return FileResult(
+            problems=(
+                Problem.breaks(FindingKind.UNSUPPORTED, self._syntax.start(load.node), reason),
+            )
+        )
 
     def _spellings(self, load: Load, rename: Rename) -> list[tuple[str, str]]:
         """The new and the old name. Frames tell cases apart, so the code's own spelling leads."""
@@ -188,10 +193,14 @@ class Frames:
         found = self._mentions(Words([name]))
         for mention in found:
             what = effect(self._syntax, mention)
-            yield Problem(mention.offset, f"Column {change}: this use affects {what}. {remedy}")
+            yield Problem.breaks(
+                FindingKind.COLUMN,
+                mention.offset,
+                f"Column {change}: this use affects {what}. {remedy}",
+            )
         if not found:
             reason = f"Column {change}: this frame may pass it to the output. {remedy}"
-            yield Problem(self._syntax.start(load.node), reason)
+            yield Problem.unknown(FindingKind.STAR, self._syntax.start(load.node), reason)
 
     def _mentions(self, words: Words) -> Sequence[Mention]:
         return mentions(self._syntax, self._module.trace.uses, words)

@@ -2,21 +2,23 @@
 
 import re
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 
 import libcst as cst
 
 from tidegate.code.embedded.text import HOLE
+from tidegate.code.problems import Problem
 from tidegate.code.python.interpreter import Interpreter
 from tidegate.code.python.loads import qualified
 from tidegate.code.python.recognition import holds_query, is_fragment, is_statement
 from tidegate.code.python.syntax import last_name
 from tidegate.code.python.values import Call, Use, constant
 from tidegate.core.changes import Rename
+from tidegate.core.findings import FindingKind
 from tidegate.patching.embedded.analysis import EmbeddedSqlAnalyzer
 from tidegate.patching.model import PatchRequest
 from tidegate.patching.python.frames import renames_back
 from tidegate.patching.python.mentions import Mention, effect, keys_given_to, mentions
-from tidegate.patching.sql import Problem
 
 _HARMLESS_CALLS = re.compile(
     r"get|pop|setdefault|getLogger|Path|open|route|post|put|startswith|endswith|join|append|DAG"
@@ -91,7 +93,7 @@ class Handover:
             renames = [each for each in self._request.changes if isinstance(each, Rename)]
             if not renames or any(each.new_name not in self._syntax.source for each in renames):
                 reason = f"{call.name} moves the table's columns by name, and they have changed."
-                yield Problem(start, f"{reason} Check it by hand.")
+                yield Problem.breaks(FindingKind.STAR, start, f"{reason} Check it by hand.")
 
     def _is_adapted(self, code: str) -> bool:
         return all(
@@ -101,7 +103,8 @@ class Handover:
         )
 
     def _problem(self, mention: Mention, cause: str) -> Problem:
-        return Problem(
+        return Problem.unknown(
+            FindingKind.UNSUPPORTED,
             mention.offset,
             f"{cause}, which tidegate cannot follow. If {mention.word} is its column, this use "
             f"affects {effect(self._syntax, mention)}. Check it by hand.",
@@ -135,7 +138,8 @@ class Handover:
             names = [field[1] or field[2], *re.findall(r"""["'](\w+)["']""", field[0])]
             names += [f"{names[0]}_id"] * ("ForeignKey(" in field[0])
             if any(map(self._judge.columns.occur_in, names)):
-                yield Problem(
+                yield Problem.breaks(
+                    FindingKind.COLUMN,
                     start + field.start(),
                     f"The class {model.name.value} maps the table, and this names a changed "
                     "column. Map the attribute to the new column by hand.",
@@ -158,7 +162,7 @@ class Handover:
             found = found or [table] * bool(re.search(r"(?i)\b(from|join)\s+\S*$", text[:table]))
         for index in found:
             reason = "This is part of a query that could not be put together. Check it by hand."
-            yield Problem(use.text.chars[index].start, reason)
+            yield Problem.unknown(FindingKind.RUNTIME, use.text.chars[index].start, reason)
 
     def _magic_cells(self) -> Iterator[Problem]:
         """Databricks keeps a notebook's SQL cells in comments."""
@@ -167,9 +171,11 @@ class Handover:
                 sql = re.sub(r"# MAGIC|%sql", lambda found: " " * len(found[0]), cell[0])
                 outcome = self._judge.engine.patch(sql)
                 self.reads_table |= outcome.reads_table
-                offsets = [each.start for each in outcome.splices]
-                for offset in offsets + [each.offset for each in outcome.problems]:
-                    yield Problem(cell.start() + offset, "The change breaks this SQL cell.")
+                reason = "The change breaks this SQL cell."
+                for splice in outcome.splices:
+                    yield Problem.breaks(FindingKind.COLUMN, cell.start() + splice.start, reason)
+                for problem in outcome.problems:
+                    yield replace(problem, offset=cell.start() + problem.offset, reason=reason)
 
 
 def _mapped(rename: Rename) -> str:

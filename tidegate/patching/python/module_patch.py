@@ -7,11 +7,13 @@ import libcst as cst
 from tidegate.code.edits import Splice, apply_splices
 from tidegate.code.embedded.masking import mask
 from tidegate.code.embedded.text import HOLE, Chars, TooComplex, fixed
+from tidegate.code.problems import Problem
 from tidegate.code.python.interpreter import Interpreter
 from tidegate.code.python.loads import Load, Loads
 from tidegate.code.python.queries import Found, texts_of, without_star
 from tidegate.code.python.syntax import Unparseable, compiles
 from tidegate.code.python.values import Call, constant
+from tidegate.core.findings import FindingKind
 from tidegate.patching.embedded.analysis import EmbeddedSqlAnalysis, EmbeddedSqlAnalyzer
 from tidegate.patching.embedded.repair import Assembled, repair
 from tidegate.patching.model import PatchRequest
@@ -19,7 +21,6 @@ from tidegate.patching.patcher import FileResult
 from tidegate.patching.python.frames import Frames
 from tidegate.patching.python.handover import Handover
 from tidegate.patching.python.shadows import Shadows
-from tidegate.patching.sql import Problem
 
 ChangedModels = Mapping[tuple[str, ...], str]
 """The arguments of `dbt.source` and `dbt.ref` that name the table, each with any doubt."""
@@ -125,7 +126,8 @@ class ModulePatch:
             if answers == {True}:
                 self._ours[node] = load
             elif answers - {False} and self._frames.is_affected(load):
-                doubt = Problem(
+                doubt = Problem.unknown(
+                    FindingKind.TABLE,
                     self._syntax.start(node),
                     f"This may load {self._request.table} or another table, so the column cannot "
                     "be renamed back here. Check the frame's uses by hand.",
@@ -152,13 +154,23 @@ class ModulePatch:
                 self._ours[load.node] = load
             elif self._frames.is_affected(load):
                 reason = f"The change breaks this if it reads the table. {self._models[key]}"
-                yield Problem(self._syntax.start(call.node), reason)
+                yield Problem.unknown(FindingKind.TABLE, self._syntax.start(call.node), reason)
 
     def _unsound(self, splices: Sequence[Splice]) -> list[Problem]:
         try:
             patched = apply_splices(self._source, splices)
         except ValueError:
-            return [Problem(splices[0].start, "Two edits are needed in one place.")]
+            return [
+                Problem.breaks(
+                    FindingKind.UNSUPPORTED, splices[0].start, "Two edits are needed in one place."
+                )
+            ]
         if compiles(self._source) and not compiles(patched):
-            return [Problem(splices[0].start, "The edit cannot be written inside this string.")]
+            return [
+                Problem.breaks(
+                    FindingKind.UNSUPPORTED,
+                    splices[0].start,
+                    "The edit cannot be written inside this string.",
+                )
+            ]
         return []

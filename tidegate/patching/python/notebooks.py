@@ -9,7 +9,6 @@ from pathlib import Path
 from tidegate.code.edits import Splice
 from tidegate.code.files import SourceFile
 from tidegate.patching.patcher import FileResult, Patcher
-from tidegate.patching.sql import Problem
 
 _STRING = r'"(?:[^"\\]|\\.)*+"'
 _SOURCE_OR_STRING = re.compile(
@@ -53,7 +52,7 @@ class NotebookPatcher:
                 for s in verdict.splices
             ),
             problems=tuple(
-                Problem(offsets[min(each.offset, len(offsets) - 1)], each.reason)
+                each.at(offsets[min(each.offset, len(offsets) - 1)])
                 for each in verdict.problems + rest.problems
             ),
             reads_table=verdict.reads_table or rest.reads_table,

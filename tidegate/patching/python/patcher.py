@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING
 from tidegate.code.embedded.jinja import Params
 from tidegate.code.embedded.text import TooComplex
 from tidegate.code.files import SourceFile
+from tidegate.code.problems import Problem
 from tidegate.code.python.neighbours import Neighbours, imported_words, module_name
 from tidegate.code.words import changed_columns, table_name
+from tidegate.core.findings import FindingKind
 from tidegate.patching.embedded.analysis import EmbeddedSqlAnalyzer
 from tidegate.patching.model import PatchRequest
 from tidegate.patching.patcher import FileResult
-from tidegate.patching.sql import Problem
 
 if TYPE_CHECKING:
     from tidegate.code.python.program import Program
@@ -114,7 +115,10 @@ class PythonPatcher:
             or (names_table and _READS_DATA.search(source))
         ):
             reason = f"{cause} It may use {self._request.table}, so check it by hand."
-            return FileResult(problems=(Problem(offset, reason),), reads_table=True)
+            return FileResult(
+                problems=(Problem.unknown(FindingKind.UNREADABLE, offset, reason),),
+                reads_table=True,
+            )
         return FileResult()
 
 
@@ -124,5 +128,9 @@ def _within_declared_coding(source: str, verdict: FileResult) -> FileResult:
     foreign = [splice for splice in verdict.splices if not splice.text.isascii()]
     if foreign and cookie and not re.fullmatch(r"utf[-_]?8(-sig)?", cookie[1], re.I):
         reason = f"The file declares {cookie[1]}, and the new name is not ASCII. Save it as UTF-8."
-        return replace(verdict, splices=(), problems=(Problem(foreign[0].start, reason),))
+        return replace(
+            verdict,
+            splices=(),
+            problems=(Problem.breaks(FindingKind.UNSUPPORTED, foreign[0].start, reason),),
+        )
     return verdict

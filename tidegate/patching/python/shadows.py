@@ -4,9 +4,10 @@ import re
 
 import libcst as cst
 
+from tidegate.code.problems import Problem
 from tidegate.code.python.interpreter import Interpreter
 from tidegate.code.python.values import Call, constant
-from tidegate.patching.sql import Problem
+from tidegate.core.findings import FindingKind
 
 _REGISTERS_A_VIEW = re.compile(r"register(TempTable)?|create\w*Temp(orary)?View|create_view")
 _SCANS_VARIABLES = re.compile(r"duckdb\.(sql|query)|pl\.sql|.*sqldf")
@@ -35,7 +36,7 @@ class Shadows:
             "clear which queries the change breaks."
         )
         return [
-            Problem(self._syntax.start(call.node), reason)
+            Problem.unknown(FindingKind.TABLE, self._syntax.start(call.node), reason)
             for call in self._module.trace.calls
             if self._registers(call)
             or (self._scans_variable(call) and not self.hides_table_from(call))
