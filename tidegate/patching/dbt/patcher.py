@@ -7,13 +7,20 @@ from pathlib import Path
 
 from tidegate.code.dbt.instrument import Excerpt
 from tidegate.code.dbt.macros import Macros, blocks
-from tidegate.code.dbt.project import PROJECT_FILE, YAML_SUFFIXES, DbtProject, Package
+from tidegate.code.dbt.project import (
+    PROJECT_FILE,
+    YAML_SUFFIXES,
+    DbtProject,
+    Package,
+    find_projects,
+)
 from tidegate.code.dbt.render import Model, Renderer
 from tidegate.code.dbt.resolver import Resolver
 from tidegate.code.dbt.sandbox import Sandbox
 from tidegate.code.dbt.world import World
 from tidegate.code.dbt.yaml_nodes import InvalidYaml, child, items, text_of
 from tidegate.code.files import SourceFile
+from tidegate.code.index import ProjectIndex
 from tidegate.code.words import changed_columns
 from tidegate.patching.dbt.column_names import header_verdict
 from tidegate.patching.dbt.macro_edits import MacroEdits
@@ -168,6 +175,12 @@ class DbtPatcher:
         properties = project.files(["model", "snapshot", "seed"], *YAML_SUFFIXES)
         for location in (project.folder / PROJECT_FILE, *properties):
             self._properties(location, project.text(location))
+
+
+def dbt_patchers(index: ProjectIndex, request: PatchRequest) -> list[DbtPatcher]:
+    """One patcher for each dbt project, the innermost first."""
+    projects = find_projects(index.files.root, index.files.locations)
+    return [DbtPatcher(project, request) for project in projects]
 
 
 def models_in(location: Path, text: str, package: Package) -> list[Model]:

@@ -1,0 +1,62 @@
+"""Tells from a file's name what it holds. Inside a dbt project, dbt's own rules come first."""
+
+import re
+from enum import Enum, auto
+from pathlib import PurePath
+
+
+class FileKind(Enum):
+    """What a file holds."""
+
+    SQL = auto()
+    PYTHON = auto()
+    NOTEBOOK = auto()
+    LOOKML = auto()
+    LOOKML_DASHBOARD = auto()
+    YAML = auto()
+    SETTINGS = auto()
+    """JSON, TOML and the like."""
+    OTHER_CODE = auto()
+    """Code in a language that tidegate does not parse."""
+    NOT_CODE = auto()
+    """Prose, data, pictures, and what tools generate."""
+    UNKNOWN = auto()
+
+
+_BY_NAME = {
+    FileKind.NOT_CODE: r".*[-.]lock\.(json|ya?ml|hcl)|(manifest|catalog|run_results)\.json"
+    r"|codeowners|\.gitignore|(readme|changelog|license)(\.txt)?",
+    FileKind.LOOKML_DASHBOARD: r".*\.dashboard\.(lookml|lkml)",
+    FileKind.OTHER_CODE: "makefile|gnumakefile|justfile|dockerfile|jenkinsfile|crontab",
+    FileKind.UNKNOWN: r".*\.min\.js",  # it may run, but nobody edits it
+}
+_BY_SUFFIX = {
+    FileKind.SQL: r"\w*sql|ddl|dml|hql|bq",
+    FileKind.PYTHON: "pyw?",
+    FileKind.NOTEBOOK: "ipynb",
+    FileKind.LOOKML: "lkml",
+    FileKind.YAML: "ya?ml",
+    FileKind.SETTINGS: "json|toml|xml|ini|cfg|conf|properties",
+    FileKind.OTHER_CODE: "sqlx|j2|jinja2?|tpl|tmpl|r|rmd|qmd|jl|sas|scala|java|kt|groovy|go|rs"
+    "|rb|php|pl|cs|[cm]?js|jsx|tsx?|sh|bash|zsh|ps1|bat|tf|prql|malloy|pks|pkb|prc|tmdl|twb|tds"
+    "|c|cc|cpp|h|hpp|exs?|clj|kts|sc|fs|vb|vbs|bas|swift|dart|lua|ksh|cmd|mk|rake|erb|vue|hcl|pq"
+    "|rdl|dtsx|ktr",
+    FileKind.NOT_CODE: "md|rst|adoc|csv|tsv|log|lock|svg|png|jpe?g|gif|pdf|parquet|avro|orc|zip"
+    "|gz|duckdb",
+}
+_NAMES = [(kind, re.compile(pattern, re.I)) for kind, pattern in _BY_NAME.items()]
+_SUFFIXES = [(kind, re.compile(rf"\.({pattern})", re.I)) for kind, pattern in _BY_SUFFIX.items()]
+
+
+def kind_of(path: PurePath) -> FileKind:
+    """Classify a file by its whole name, or else by its suffix."""
+    for text, patterns in ((path.name, _NAMES), (path.suffix, _SUFFIXES)):
+        for kind, pattern in patterns:
+            if pattern.fullmatch(text):
+                return kind
+    return FileKind.UNKNOWN
+
+
+def is_sql(path: PurePath) -> bool:
+    """Whether the file is a SQL script, of any dialect."""
+    return kind_of(path) is FileKind.SQL
