@@ -12,6 +12,10 @@ class Splice:
     end: int
     text: str
 
+    def shifted(self, by: int) -> "Splice":
+        """The same edit, `by` characters further on."""
+        return Splice(self.start + by, self.end + by, self.text)
+
 
 def apply_splices(text: str, splices: Iterable[Splice]) -> str:
     """Insertions at one offset land in the order given. Overlapping splices are a ValueError."""

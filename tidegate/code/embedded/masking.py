@@ -2,8 +2,19 @@
 
 import re
 from dataclasses import dataclass, field
+from functools import cached_property
 
-from tidegate.code.embedded.text import HOLE, VALUE, Char, Chars, fixed, has_hole, spell
+from tidegate.code.embedded.text import (
+    HOLE,
+    VALUE,
+    Char,
+    Chars,
+    fixed,
+    has_hole,
+    source_map_of,
+    spell,
+)
+from tidegate.code.source_map import SourceMap
 
 MASK = "_tidegate"
 _HOLES = HOLE + VALUE
@@ -41,6 +52,10 @@ class Masked:
     @property
     def sql(self) -> str:
         return spell(self.chars)
+
+    @cached_property
+    def source_map(self) -> SourceMap:
+        return source_map_of(tuple(self.chars))
 
 
 def mask(chars: Chars, table: tuple[str, ...], *, assume_table: bool = False) -> Masked:

@@ -2,7 +2,11 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import partial
+from itertools import groupby
 from typing import Literal, NamedTuple
+
+from tidegate.code.source_map import Escape, Slice, SourceMap
 
 # Two private-use characters stand for what is only known at run time.
 HOLE = "\ue000"
@@ -94,3 +98,47 @@ def covering(variants: Sequence[Chars]) -> list[int]:
             kept.add(index)
             seen |= starts
     return sorted(kept)
+
+
+def source_map_of(chars: Chars) -> SourceMap:
+    """Join the characters' origins into a source map."""
+    slices = []
+    for _, run in groupby(enumerate(chars), _run_key):
+        (start, first), *rest = run
+        source_end = rest[-1][1].end if rest else first.end
+        end = start + 1 + len(rest)
+        slices.append(
+            Slice(start, end, first.start, source_end, first.kind, _escape(first.quoting))
+        )
+    start = 0
+    for field, inside in groupby(chars, lambda char: char.site):
+        end = start + len(list(inside))
+        if field:
+            slices.append(
+                Slice(start, end, field.start, field.end, "field", _escape(field.quoting))
+            )
+        start = end
+    return SourceMap(spell(chars), slices, seams="cross")
+
+
+def escaped(text: str, quoting: str) -> str:
+    """`text` as it is written inside a Python literal that opens with `quoting`."""
+    if "f" in quoting:
+        text = text.replace("{", "{{").replace("}", "}}")
+    if not quoting or "r" in quoting:
+        return text
+    quote = quoting[-1]
+    text = text.replace("\\", "\\\\")
+    if quoting.endswith(quote * 3):
+        return text
+    return text.replace(quote, "\\" + quote).replace("\n", "\\n").replace("\r", "\\r")
+
+
+def _escape(quoting: str | None) -> Escape | None:
+    return None if quoting is None else partial(escaped, quoting=quoting)
+
+
+def _run_key(numbered: tuple[int, Char]) -> object:
+    """Equal for neighbours that one literal spells one for one. An escape sequence stands alone."""
+    index, char = numbered
+    return (char.start - index, char.quoting, char.kind) if char.end == char.start + 1 else index

@@ -1,11 +1,11 @@
 """Turns a LookML parameter into plain SQL, once for each way through its Liquid branches."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from tidegate.code.edits import Splice
 from tidegate.code.lookml.syntax import Malformed
+from tidegate.code.source_map import Slice, SourceMap
 
 MAX_RENDERINGS = 128
 TABLE = "looker_table"
@@ -37,7 +37,7 @@ Substitute = Callable[[str], str]
 
 
 @dataclass(frozen=True)
-class Piece:
+class _Piece:
     start: int
     end: int
     text: str
@@ -48,58 +48,37 @@ class Piece:
 class _Branching:
     question: list[str]
     """Its tags. Branchings that ask the same thing go the same way."""
-    arms: list[list["Piece | _Branching"]] = field(default_factory=lambda: [[]])
+    arms: list[list["_Piece | _Branching"]] = field(default_factory=lambda: [[]])
 
 
-@dataclass(frozen=True)
-class Rendering:
-    pieces: Sequence[Piece]
-
-    @property
-    def text(self) -> str:
-        return "".join(piece.text for piece in self.pieces)
-
-    def source_offset(self, offset: int) -> int:
-        """Where the rendered character came from, or the start of the tag that wrote it."""
-        for piece in self.pieces:
-            if offset < len(piece.text):
-                return piece.start + (max(offset, 0) if piece.is_verbatim else 0)
-            offset -= len(piece.text)
-        return self.pieces[-1].end if self.pieces else 0
-
-    def to_source(self, splice: Splice) -> Splice | None:
-        """None if the splice touches what a tag wrote, or lies outside the text."""
-        starts, ends = list(self._places(splice.start)), list(self._places(splice.end))
-        if not starts or not ends:
-            return None
-        start = starts[0] if splice.start == splice.end else starts[-1]
-        tags = (p for p in self.pieces if not p.is_verbatim and start <= p.start < ends[0])
-        if any(tag.text != TABLE for tag in tags):
-            return None
-        return Splice(start, ends[0], splice.text.replace(TABLE, "${TABLE}"))
-
-    def _places(self, offset: int) -> Iterator[int]:
-        for piece in self.pieces:
-            if piece.is_verbatim and 0 <= offset <= len(piece.text):
-                yield piece.start + offset
-            elif piece.text and offset in (0, len(piece.text)):
-                yield piece.end if offset else piece.start
-            offset -= len(piece.text)
+def render(text: str, substitute: Substitute) -> list[SourceMap]:
+    """Render each way through the Liquid branches. `substitute` fills `${…}` and `@{…}`."""
+    return [_source_map(pieces) for _, pieces in _ways(_read(text, substitute), [({}, [])])]
 
 
-def render(text: str, substitute: Substitute) -> list[Rendering]:
-    """`substitute` gives the text for `${…}` and `@{…}`."""
-    ways = _ways(_read(text, substitute), [({}, [])])
-    return [Rendering(pieces) for _, pieces in ways]
+def _source_map(pieces: list[_Piece]) -> SourceMap:
+    slices, end = [], 0
+    for piece in pieces:
+        start, end = end, end + len(piece.text)
+        # `${TABLE}` is the one tag that an edit may replace, since `_escaped` writes it again.
+        is_text = piece.is_verbatim or piece.text == TABLE
+        slices.append(
+            Slice(start, end, piece.start, piece.end, "text" if is_text else "tag", _escaped)
+        )
+    return SourceMap("".join(piece.text for piece in pieces), slices, seams="left")
 
 
-def _read(text: str, substitute: Substitute) -> list[Piece | _Branching]:
+def _escaped(sql: str) -> str:
+    return sql.replace(TABLE, "${TABLE}")
+
+
+def _read(text: str, substitute: Substitute) -> list[_Piece | _Branching]:
     top = _Branching([])
     open_branchings = [top]
     position = 0
     while tag := _TAG.search(text, position):
         current, word = open_branchings[-1], tag["word"]
-        current.arms[-1].append(Piece(position, tag.start(), text[position : tag.start()]))
+        current.arms[-1].append(_Piece(position, tag.start(), text[position : tag.start()]))
         position = tag.end()
         if tag["unclosed"] or word == "comment":
             raise Malformed(tag.start(), "this Liquid tag is never closed")
@@ -120,18 +99,18 @@ def _read(text: str, substitute: Substitute) -> list[Piece | _Branching]:
             )
         else:
             stand_in = _stand_in(tag, substitute)
-            current.arms[-1].append(Piece(tag.start(), tag.end(), stand_in, is_verbatim=False))
+            current.arms[-1].append(_Piece(tag.start(), tag.end(), stand_in, is_verbatim=False))
         if len(open_branchings) > MAX_RENDERINGS:
             raise _too_many_ways()
     if len(open_branchings) > 1:
         raise Malformed(0, "a Liquid if is never closed")
-    return [*top.arms[0], Piece(position, len(text), text[position:])]
+    return [*top.arms[0], _Piece(position, len(text), text[position:])]
 
 
-def _shifted(parts: list[Piece | _Branching], by: int) -> list[Piece | _Branching]:
+def _shifted(parts: list[_Piece | _Branching], by: int) -> list[_Piece | _Branching]:
     return [
-        Piece(part.start + by, part.end + by, part.text, part.is_verbatim)
-        if isinstance(part, Piece)
+        _Piece(part.start + by, part.end + by, part.text, part.is_verbatim)
+        if isinstance(part, _Piece)
         else _Branching(part.question, [_shifted(arm, by) for arm in part.arms])
         for part in parts
     ]
@@ -152,12 +131,12 @@ def _stand_in(tag: re.Match[str], substitute: Substitute) -> str:
     return _FIXED.get(tag["word"], UNKNOWN)
 
 
-_Way = tuple[dict[str, int], list[Piece]]
+_Way = tuple[dict[str, int], list[_Piece]]
 
 
-def _ways(parts: list[Piece | _Branching], ways: list[_Way]) -> list[_Way]:
+def _ways(parts: list[_Piece | _Branching], ways: list[_Way]) -> list[_Way]:
     for part in parts:
-        if isinstance(part, Piece):
+        if isinstance(part, _Piece):
             for _, pieces in ways:
                 pieces.append(part)
             continue

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
-from tidegate.code.edits import apply_splices
+from tidegate.code.edits import Splice, apply_splices
 from tidegate.code.embedded.masking import MASK, Masked, mask
-from tidegate.code.embedded.source_edits import to_source
 from tidegate.code.embedded.text import Chars
 from tidegate.code.problems import Problem
+from tidegate.code.source_map import SourceMap
 from tidegate.code.words import Words, changed_columns, name_parts
 from tidegate.core.findings import FindingKind
 from tidegate.patching.model import PatchRequest
@@ -110,16 +110,27 @@ class EmbeddedSqlAnalyzer:
         )
 
     def _repairs(self, masked: Masked, outcome: SqlOutcome) -> Iterator[Candidate]:
-        chars = tuple(masked.chars)
+        source_map = masked.source_map
         proved = Candidate(outcome.splices, outcome.broad)
         for candidate in (proved, *self.engine.candidates(masked.sql)):
             # An alias that keeps an implicit name, such as "sum(a * ?)", must not quote a mask.
             if any(MASK in splice.text for splice in candidate.splices):
                 continue
+            parts = [part for splice in candidate.splices for part in _narrowed(source_map, splice)]
             for edit_names in (False, True):
-                if splices := to_source(chars, candidate.splices, edit_names=edit_names):
-                    yield Candidate(splices, candidate.broad)
+                if splices := source_map.to_source(parts, edit_names=edit_names):
+                    yield Candidate(tuple(splices), candidate.broad)
 
 
 def _locate(masked: Masked, offset: int) -> int:
-    return masked.chars[min(offset, len(masked.chars) - 1)].start
+    return masked.source_map.source_offset(min(offset, len(masked.chars) - 1))
+
+
+def _narrowed(source_map: SourceMap, splice: Splice) -> list[Splice]:
+    """The same edit without the text that it leaves as it is, which may not be editable."""
+    old, new = source_map.text[splice.start : splice.end], splice.text
+    kept = list(re.finditer(rf'(?<![\w"`(]){re.escape(old)}(?![\w"`])', new)) if old else []
+    if not kept:
+        return [source_map.inside_quotes(splice) or splice]
+    sides = ((splice.start, new[: kept[-1].start()]), (splice.end, new[kept[-1].end() :]))
+    return [Splice(at, at, text) for at, text in sides if text]

@@ -7,6 +7,7 @@ from itertools import accumulate, islice
 from pathlib import Path
 
 from tidegate.code.edits import Splice, apply_splices, line_of
+from tidegate.code.file_kinds import is_sql
 from tidegate.code.files import SourceFile, Unreadable, read_source
 from tidegate.patching.folder import file_patch
 from tidegate.patching.learning.proof import EditProver
@@ -34,7 +35,7 @@ def apply_lessons(
 
     def improved(patch: FilePatch) -> FilePatch:
         fitting = [each for each in lessons if each.shape.occasion == occasion_of(patch)]
-        if not (fitting and judge.reads(root / patch.path)):
+        if not (fitting and is_sql(root / patch.path)):
             return patch
         try:
             file = read_source(root / patch.path)

@@ -4,10 +4,11 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from tidegate.code.dbt.project import find_projects
 from tidegate.code.edits import apply_splices
-from tidegate.code.files import SourceFile, walk
-from tidegate.patching.dbt.patcher import DbtPatcher
+from tidegate.code.file_view import FileView
+from tidegate.code.files import SourceFile
+from tidegate.code.index import ProjectIndex
+from tidegate.patching.dbt.patcher import DbtPatcher, dbt_patchers
 from tidegate.patching.model import PatchRequest
 from tidegate.patching.patcher import FileResult
 from tidegate.patching.plain_sql import PlainSqlPatcher
@@ -20,10 +21,6 @@ class EditProver:
         self._root, self._request = root, request
         self._plain = PlainSqlPatcher(request)
         self._engine = SqlPatcher(request)
-
-    def reads(self, location: Path) -> bool:
-        """Whether the file is SQL, in a dbt project or not."""
-        return self._plain.claims(location)
 
     def accepted(self, file: SourceFile, edited: str) -> tuple[str, FileResult] | None:
         """The proved text: `edited`, with the patcher's own edits for what it leaves broken."""
@@ -46,5 +43,5 @@ class EditProver:
 
     @cached_property
     def _dbt_patchers(self) -> list[DbtPatcher]:
-        projects = find_projects(self._root, list(walk(self._root)))
-        return [DbtPatcher(project, self._request) for project in projects]
+        index = ProjectIndex(FileView.of(self._root), self._request.dialect)
+        return dbt_patchers(index, self._request)

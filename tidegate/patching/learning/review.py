@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from tidegate.code.file_kinds import is_sql
 from tidegate.core.encoding import decode
 from tidegate.patching.learning.shapes import shapes_taught
 from tidegate.patching.learning.tokens import tokenize
 from tidegate.patching.lessons import EditShape, LearnedEdit
 from tidegate.patching.model import FilePatch, PatchReport, PatchRequest
-from tidegate.patching.plain_sql import PlainSqlPatcher
 
 Reader = Callable[[str], bytes | None]
 """A file's bytes at one commit, by its path."""
@@ -19,7 +19,6 @@ def taught(
 ) -> list[EditShape]:
     """From the files that two analyses of the base branch show to be repaired, or partly so."""
     remaining = {file.path: file for file in later.files}
-    is_sql = PlainSqlPatcher(request).claims
     shapes: dict[str, EditShape] = {}
     for file in earlier.files:
         left = remaining.get(file.path)

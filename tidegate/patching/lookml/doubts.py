@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 from tidegate.code.lookml.project import LookmlProject
 from tidegate.code.lookml.settings import Setting
 from tidegate.code.lookml.syntax import Node
-from tidegate.code.lookml.template import TABLE, UNKNOWN, Rendering
+from tidegate.code.lookml.template import TABLE, UNKNOWN
 from tidegate.code.problems import Problem
+from tidegate.code.source_map import SourceMap
 from tidegate.code.words import Words, changed_columns
 from tidegate.core.changes import Rename
 from tidegate.core.findings import FindingKind
@@ -26,21 +27,25 @@ class Doubts:
         self._columns = changed_columns(request)
         self.new_names = Words(c.new_name for c in request.changes if isinstance(c, Rename))
 
-    def about_liquid(self, text: str, rendering: Rendering, node: Node) -> Iterator[Problem]:
+    def about_liquid(self, text: str, rendering: SourceMap, node: Node) -> Iterator[Problem]:
         """For SQL that reads the changed table: tags that may write a column's name."""
-        written = ""
-        for piece in rendering.pieces:
-            tag = "" if piece.is_verbatim else text[piece.start : piece.end]
-            is_column = re.search(rf"{TABLE}\.\W?\w*$", written[-200:]) is not None
-            if tag and self._may_write_a_column(tag, piece.text, is_column, node):
+        for piece in rendering.slices:
+            if piece.is_literal:
+                continue
+            tag = text[piece.source_start : piece.source_end]
+            stand_in, before = (
+                rendering.text[piece.start : piece.end],
+                rendering.text[: piece.start],
+            )
+            is_column = re.search(rf"{TABLE}\.\W?\w*$", before[-200:]) is not None
+            if self._may_write_a_column(tag, stand_in, is_column, node):
                 reason = (
                     f"{tag[:80]} may write the name of a changed column of {self._table} when the "
                     "query runs. Check its values by hand."
                 )
-                yield Problem.unknown(FindingKind.RUNTIME, piece.start, reason)
-            written += piece.text
+                yield Problem.unknown(FindingKind.RUNTIME, piece.source_start, reason)
 
-    def about_tables(self, rendering: Rendering) -> Iterator[Problem]:
+    def about_tables(self, rendering: SourceMap) -> Iterator[Problem]:
         sql = rendering.text
         if not self._columns.occur_in(sql) and not _STAR.search(sql):
             return
@@ -59,7 +64,7 @@ class Doubts:
                 )
 
     def about_bare_names(
-        self, rendering: Rendering, settings: Sequence[Setting]
+        self, rendering: SourceMap, settings: Sequence[Setting]
     ) -> Iterator[Problem]:
         """Bare names in a view or a join that is not the changed table's, but stands beside it."""
         sql = _INERT.sub(lambda inert: " " * len(inert[0]), rendering.text)

@@ -9,12 +9,13 @@ from tidegate.code.lookml.frames import Frame, frames
 from tidegate.code.lookml.project import LookmlProject
 from tidegate.code.lookml.settings import Setting
 from tidegate.code.lookml.syntax import Malformed, Node
-from tidegate.code.lookml.template import Rendering, render
+from tidegate.code.lookml.template import render
 from tidegate.code.problems import Problem
+from tidegate.code.source_map import SourceMap
 from tidegate.code.sql.dialects import rules_to_try
-from tidegate.code.sql.tables import written_parts
 from tidegate.code.words import Words, changed_columns, table_name
 from tidegate.core.findings import FindingKind
+from tidegate.core.table_name import TableName
 from tidegate.patching.lookml.doubts import Doubts
 from tidegate.patching.model import PatchRequest
 from tidegate.patching.sql import SqlPatcher
@@ -38,7 +39,7 @@ class _Form:
     """The fragment on one Liquid path, in one setting."""
 
     path: int
-    rendering: Rendering
+    rendering: SourceMap
     frame: Frame
 
     @property
@@ -46,20 +47,20 @@ class _Form:
         return self.frame.around(self.rendering.text)
 
     def source_offset(self, offset: int) -> int:
-        return self.rendering.source_offset(offset - len(self.frame.before))
+        """A place in the query as one in the fragment; the nearer end for what Looker writes."""
+        offset -= len(self.frame.before)
+        end = self.rendering.slices[-1].source_end
+        return self.rendering.source_offset(offset, default=0 if offset < 0 else end)
 
-    def to_source(self, splice: Splice) -> Splice | None:
-        shift = len(self.frame.before)
-        return self.rendering.to_source(
-            Splice(splice.start - shift, splice.end - shift, splice.text)
-        )
+    def to_source(self, splice: Splice) -> list[Splice] | None:
+        return self.rendering.to_source([splice.shifted(-len(self.frame.before))])
 
 
 class FragmentPatcher:
     def __init__(self, request: PatchRequest, project: LookmlProject, engine: SqlPatcher) -> None:
         self._table = request.table
         self._table_as_sql = rules_to_try(request.dialect)[0].write(
-            written_parts(request.table)[-1]
+            TableName.parse(request.table).table
         )
         self._project = project
         self._engine = engine
@@ -98,11 +99,11 @@ class FragmentPatcher:
         words = (self._table_name, self._columns, self._doubts.new_names)
         return any(each.occur_in(text) for each in words) or bool(_WHOLE_ROW.search(text))
 
-    def _render(self, text: str, node: Node) -> list[Rendering]:
+    def _render(self, text: str, node: Node) -> list[SourceMap]:
         return render(text, lambda reference: self._project.substitute(reference, node))
 
     def _forms(
-        self, renderings: Sequence[Rendering], node: Node, settings: Sequence[Setting]
+        self, renderings: Sequence[SourceMap], node: Node, settings: Sequence[Setting]
     ) -> Iterator[_Form]:
         seen = set()
         for path, rendering in enumerate(renderings):
@@ -126,7 +127,7 @@ class FragmentPatcher:
             problems = [p.at(form.source_offset(p.offset)) for p in outcome.problems]
             for splice in outcome.splices:
                 if mapped := form.to_source(splice):
-                    result.splices.append(mapped)
+                    result.splices += mapped
                 else:
                     reason = (
                         f"This needs an edit for {self._table}, but it would fall in a constant, "

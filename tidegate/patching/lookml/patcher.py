@@ -88,7 +88,7 @@ class _Folder:
             if node.is_sql:
                 result = self._fragments.patch(node.value, node, settings)
                 at = node.value_start
-                result.splices = [Splice(at + s.start, at + s.end, s.text) for s in result.splices]
+                result.splices = [splice.shifted(at) for splice in result.splices]
                 result.problems = [p.at(at + p.offset) for p in result.problems]
                 yield result
             elif settings and node.body:

@@ -6,8 +6,7 @@ from collections.abc import Iterator, Sequence
 import libcst as cst
 
 from tidegate.code.edits import Splice
-from tidegate.code.embedded.source_edits import escaped
-from tidegate.code.embedded.text import has_hole
+from tidegate.code.embedded.text import escaped, has_hole
 from tidegate.code.problems import Problem
 from tidegate.code.python.interpreter import Interpreter
 from tidegate.code.python.loads import Load
