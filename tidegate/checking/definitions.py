@@ -12,7 +12,7 @@ from sqlglot import exp
 
 from tidegate.checking.expressions import Note
 from tidegate.checking.shapes import Shape
-from tidegate.code.sql.tables import same_table
+from tidegate.core.table_name import TableName
 
 Key = tuple[str, ...]
 """The lower-case parts of the name by which SQL reads a table."""
@@ -111,6 +111,6 @@ class Side:
     def _stored(self, name: Key, kinds: Iterable[str]) -> Key | None:
         for kind in kinds:
             for each in self._by_name.get(name[-1], ()):
-                if each.kind == kind and same_table(name, each.table().split(".")):
+                if each.kind == kind and TableName.parse(each.table()).matches(name):
                     return each.key
         return None

@@ -2,19 +2,20 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any
 
 from sqlglot import exp
 
 from tidegate.checking.shapes import Field, Shape, digest
+from tidegate.code.problems import Problem
 from tidegate.code.sql.analysis import start_of
 
 _CONSTANT_PARTS = (exp.Literal, exp.Null, exp.Boolean, exp.Cast, exp.DataType, exp.DataTypeParam)
 
 
-class Note(NamedTuple):
-    offset: int
-    reason: str
+class Note(Problem):
+    def __iter__(self) -> Iterator[Any]:
+        return iter((self.offset, self.reason))
 
 
 @dataclass

@@ -12,8 +12,8 @@ from tidegate.checking.definitions import key_of
 from tidegate.checking.expressions import Note
 from tidegate.checking.shapes import Shape
 from tidegate.code.sql.analysis import start_of
-from tidegate.code.sql.tables import same_table
 from tidegate.code.words import Words
+from tidegate.core.table_name import TableName
 
 _INSERTS = re.compile(r"\binsert\b", re.I)
 # These fill the columns that an INSERT leaves out at the end with their defaults.
@@ -31,7 +31,7 @@ def broken_inserts(
         for statement in parse(text) if _INSERTS.search(text) and name.occur_in(text) else ():
             for insert in statement.tree.find_all(exp.Insert) if statement.tree else ():
                 table = insert.this.this if isinstance(insert.this, exp.Schema) else insert.this
-                if not (isinstance(table, exp.Table) and same_table(key_of(table), key)):
+                if not (isinstance(table, exp.Table) and TableName(key).matches(key_of(table))):
                     continue
                 pads = statement.rules.name in _PADDING
                 if reason := _fault(insert, outcome.definition.table(), before, after, pads=pads):

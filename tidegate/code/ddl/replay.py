@@ -12,7 +12,7 @@ from tidegate.checking.definitions import Body, Definition, Key, Query, key_of, 
 from tidegate.checking.expressions import Note, type_name
 from tidegate.checking.shapes import Field, Rest, Shape, digest
 from tidegate.code.sql.script import Statement
-from tidegate.code.sql.tables import same_table
+from tidegate.core.table_name import TableName
 
 DEFINES = re.compile(
     r"\b(create|alter|drop|rename)\s+(\w+\s+){0,4}?(table|view|schema|database)\b|sp_rename", re.I
@@ -173,7 +173,9 @@ class Schema:
         return True
 
     def _known(self, name: Key) -> Key:
-        fitting = (key for key in self.tables if key[-1] == name[-1] and same_table(key, name))
+        fitting = (
+            key for key in self.tables if key[-1] == name[-1] and TableName(key).matches(name)
+        )
         return name if name in self.tables else next(fitting, name)
 
     def _body(self, key: Key) -> Body:

@@ -1,7 +1,7 @@
 """What differs between engines in how names are matched, written and given to outputs."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Literal
 
@@ -97,6 +97,11 @@ class Rules:
         if self.needs_quotes(name) or self.keeps_case(name):
             return self.quote(self.catalog_key(name) if self.folds_to else name)
         return name
+
+
+def lenient_rules() -> Rules:
+    """Rules that resolve a name wherever some engine would, in any case. Not for writing SQL."""
+    return replace(_rules("duckdb", guessed=True), family="any")
 
 
 def rules_to_try(dialect: str | None) -> tuple[Rules, ...]:

@@ -5,13 +5,10 @@ from typing import Any
 
 from sqlglot import exp
 
-from tidegate.code.problems import Problem
-from tidegate.code.sql.analysis import Analysis, Reference, start_of
-from tidegate.code.sql.casts import read_type
-from tidegate.code.sql.fields import dotted_parts, follow_fields
+from tidegate.code.sql.analysis import Analysis, Reference
 from tidegate.code.sql.keywords import DATE_PARTS, PSEUDO_COLUMNS
-from tidegate.code.sql.relations import RETYPED, Column, ColumnChange, called, digest, layout
-from tidegate.code.sql.scope import Aliases, Match, Scope, find_among
+from tidegate.code.sql.relations import Column, called, digest, layout
+from tidegate.code.sql.scope import Aliases, Match, Role, Scope, find_among
 
 QUERIES = (exp.Select, exp.SetOperation, exp.Subquery)
 WRITES = (exp.Insert, exp.Update, exp.Delete, exp.Merge)
@@ -67,16 +64,14 @@ def plain_value(analysis: Analysis, node: exp.Expr, scope: Scope) -> str | None:
     if len(present(node)) > 2 or _is_bound(operand):
         return None
     noted = len(analysis.references)
-    value, change = resolve_column(analysis, operand.parts, scope)
-    if change and change.retyped and node.args["to"] == read_type(change.old_type, analysis.rules):
-        for reference in analysis.references[noted:]:
-            reference.is_shielded = True
-        return value.removesuffix(RETYPED)
+    value, reference = resolve_column(analysis, operand.parts, scope)
+    if reference and (plain := analysis.value_of_cast(reference, value, node.args["to"])):
+        return plain
     del analysis.references[noted:]
     return None
 
 
-def listed_name(analysis: Analysis, node: exp.Expr, columns: Sequence[Column], role: str) -> Match:
+def listed_name(analysis: Analysis, node: exp.Expr, columns: Sequence[Column], role: Role) -> Match:
     """Resolve a name that stands in a list, such as INSERT's, USING's or EXCLUDE's."""
     identifier = node.this if isinstance(node, exp.Column) else node
     if isinstance(node, exp.Column) and node.table:
@@ -97,7 +92,7 @@ def star_columns(analysis: Analysis, node: exp.Expr, scope: Scope) -> Sequence[C
 
 def _resolve(analysis: Analysis, node: exp.Expr, scope: Scope) -> str | None:
     """The term of a node that holds names; None for one that is only its parts."""
-    if analysis.catalog.has_nested_changes and (parts := dotted_parts(node)):
+    if analysis.catalog.follows_fields and (parts := _dotted_parts(node)):
         return resolve_column(analysis, parts, scope)[0]
     if not isinstance(node, _HOLDS_NAMES):
         return None
@@ -115,11 +110,26 @@ def _resolve(analysis: Analysis, node: exp.Expr, scope: Scope) -> str | None:
         return _subquery(analysis, node, scope)
     if isinstance(node, _PICKERS):
         # These choose columns by pattern, string or position, so the whole row must stay.
-        row = layout(scope.columns, named=not isinstance(node, exp.PositionalColumn))
+        row = analysis.whole_row(
+            node, scope.columns, named=not isinstance(node, exp.PositionalColumn)
+        )
         return digest([node.key, row, *other_terms(analysis, node, scope)])
     if isinstance(node, exp.Table | exp.Schema):
         return _table(analysis, node, scope)
     _note_misreading(analysis, node, scope)
+    return None
+
+
+def _dotted_parts(node: exp.Expr) -> list[exp.Expr] | None:
+    """The names in PostgreSQL's `(a).b`, or in a path too long to parse as one column."""
+    fields: list[exp.Expr] = []
+    while isinstance(node, exp.Dot) and isinstance(node.expression, exp.Identifier):
+        fields.insert(0, node.expression)
+        node = node.this
+        while isinstance(node, exp.Paren):
+            node = node.this
+    if fields and isinstance(node, exp.Column) and not node.is_star:
+        return [*node.parts, *fields]
     return None
 
 
@@ -142,7 +152,7 @@ def _struct_field(node: exp.Expr) -> tuple[exp.Expr, exp.Expr] | None:
 
 def resolve_column(
     analysis: Analysis, parts: Sequence[exp.Expr], scope: Scope
-) -> tuple[str, ColumnChange | None]:
+) -> tuple[str, Reference | None]:
     """Resolve `schema.table.column.field`, of which only the column has to be there."""
     names = [part.name for part in parts]
     for at in range(len(parts) - 1, 0, -1):
@@ -159,26 +169,23 @@ def resolve_column(
             called(s.columns + s.outputs, analysis.rules.key_of(parts[0])) for s in scope.outwards()
         ):
             return _whole_row(analysis, parts[0], row.columns, scope), None
-    reference.fields = tuple(name.lower() for name in names[at + 1 :])
-    value = match.term(names[at].lower())
-    change = reference.column.change if reference.column else None
-    if reference.column and (struct := reference.column.struct):
-        follow_fields(reference, struct, parts[at + 1 :], is_applied=struct in analysis.applied)
-        if reference.is_shielded and not struct.retyped:
-            value = value.removesuffix(RETYPED)
+    reference.fields, reference.depth = parts[at + 1 :], scope.depth
+    value = analysis.value_of(reference)
     analysis.note(reference)
     if names[at].lower().startswith(PSEUDO_COLUMNS) and not (
         reference.column and reference.column.spelling
     ):
         value += scope.storage()
-    return value + "".join(f".{field!r}" for field in reference.fields), change
+    return value, reference
 
 
 def _whole_row(analysis: Analysis, node: exp.Expr, columns: Sequence[Column], scope: Scope) -> str:
     """`to_json(t)`, though without a schema `t` may be a column. Comparisons go by position."""
     holder = node.parent.parent if node.parent else None
     name = analysis.rules.key_of(node)
-    row = layout(columns, named=not isinstance(holder, exp.Predicate | exp.Sum | exp.Avg))
+    row = analysis.whole_row(
+        node, columns, named=not isinstance(holder, exp.Predicate | exp.Sum | exp.Avg)
+    )
     return digest([row, scope.find(name, Aliases.HIDDEN).term(name)])
 
 
@@ -242,12 +249,12 @@ def _star(analysis: Analysis, node: exp.Expr, scope: Scope) -> str:
     if columns is None:
         row = resolve_column(analysis, node.parts[:-1], scope)[0]  # type: ignore[attr-defined]
     else:
-        row = layout(columns, named=True)
+        row = analysis.whole_row(node, columns)
     return digest([row, *other_terms(analysis, star, scope)])
 
 
 def _subquery(analysis: Analysis, node: exp.Expr, scope: Scope) -> str:
-    relation = analysis.query(node, scope, scope.ctes)
+    relation = analysis.subqueries[id(node)] = analysis.query(node, scope, scope.ctes)
     if isinstance(node.parent, exp.Exists):
         return relation.rows
     select = node.unnest()
@@ -269,13 +276,13 @@ def _table(analysis: Analysis, node: exp.Expr, scope: Scope) -> str | None:
     if not analysis.catalog.is_target(path):
         return None
     analysis.touches_table = True
-    columns = analysis.catalog.target_columns(analysis.applied)
+    columns = analysis.catalog.target_columns()
     if isinstance(node, exp.Schema) and node.expressions:
-        matches = [listed_name(analysis, name, columns, "write") for name in node.expressions]
+        matches = [listed_name(analysis, name, columns, Role.WRITE) for name in node.expressions]
         return digest([*path, *(match.term("") for match in matches)])
     if isinstance(node.parent, exp.Reference | exp.Lock | exp.Hint | exp.JoinHint):
         return digest(path)
-    row = layout(columns, named=not _copies_by_position(analysis, node.parent))
+    row = analysis.whole_row(node, columns, named=not _copies_by_position(analysis, node.parent))
     return digest([*path, row, *other_terms(analysis, table, scope)])
 
 
@@ -292,11 +299,10 @@ def _note_misreading(analysis: Analysis, node: exp.Expr, scope: Scope) -> None:
         name = node.expressions[0].name if not _uses_parameter(node) else ""
     else:
         return
-    if name.lower() in analysis.catalog.old_names:
+    if analysis.is_watched(name):
         match = scope.find(analysis.rules.key(name, quoted=False), Aliases.HIDDEN)
-        if any(column.change for column in match.columns):
-            reason = f"{name} may be the changed column here, but it does not parse as a column."
-            analysis.doubts.append(Problem(start_of(node.parent or node), reason))
+        if any(column.label for column in match.columns):
+            analysis.misread.append((name, node.parent or node, match))
 
 
 def _starts_with_literal(node: exp.Expr) -> bool:

@@ -3,6 +3,7 @@
 from sqlglot.tokenizer_core import Token, TokenType
 
 from tidegate.code.problems import Problem
+from tidegate.core.findings import FindingKind
 
 MAX_NESTING = 60
 # The parser's time doubles with each one, since it may be the start of a nested join.
@@ -24,6 +25,11 @@ _ENDS_A_CHAIN = _kinds("AND COMMA DASH DPIPE JOIN OR PLUS SELECT STAR WHEN")
 _CLOSES_JOINS = _kinds("COMMA CROSS NATURAL ON SELECT USING")
 
 
+def unreadable(offset: int, reason: str) -> Problem:
+    """The problem of SQL that cannot be parsed."""
+    return Problem.unknown(FindingKind.UNREADABLE, offset, reason)
+
+
 def past_a_limit(tokens: list[Token]) -> Problem | None:
     depth = prefixes = links = joins = 0
     for token in tokens:
@@ -33,7 +39,7 @@ def past_a_limit(tokens: list[Token]) -> Problem | None:
         links = 0 if kind in _ENDS_A_CHAIN else links + (kind in _LINKS)
         joins = 0 if kind in _CLOSES_JOINS else joins + (kind is TokenType.JOIN)
         if depth + prefixes + links > MAX_NESTING:
-            return Problem(token.start, TOO_DEEP)
+            return unreadable(token.start, TOO_DEEP)
         if joins > MAX_OPEN_JOINS:
-            return Problem(token.start, TOO_MANY_JOINS)
+            return unreadable(token.start, TOO_MANY_JOINS)
     return None

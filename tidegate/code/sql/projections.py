@@ -5,12 +5,11 @@ from collections.abc import Sequence
 
 from sqlglot import exp
 
-from tidegate.code.sql.analysis import Analysis
+from tidegate.code.sql.analysis import Analysis, Reference
 from tidegate.code.sql.expressions import listed_name, plain_value, present, star_columns, term
-from tidegate.code.sql.fields import whole_struct
 from tidegate.code.sql.keywords import DUCKDB_KEYWORDS
-from tidegate.code.sql.relations import Column, digest, unknown_columns
-from tidegate.code.sql.scope import Aliases, Scope
+from tidegate.code.sql.relations import Column, Computed, Passed, digest, unknown_columns
+from tidegate.code.sql.scope import Aliases, Role, Scope
 
 SIMPLE_AGGREGATE = re.compile(
     r"(sum|avg|min|max|count)\(\s*(distinct\s+)?((?:[a-z_]\w*\.)?([a-z_]\w*))\s*\)", re.I | re.A
@@ -19,30 +18,39 @@ SIMPLE_AGGREGATE = re.compile(
 
 def project(analysis: Analysis, nodes: Sequence[exp.Expr], scope: Scope) -> list[str]:
     """Fill the scope's outputs. Returns the terms of those that are computed, not passed on."""
-    scope.role = "output"
+    scope.role = Role.OUTPUT
     scope.aliases = Aliases.LAST if analysis.rules.has_lateral_aliases else Aliases.HIDDEN
     computed: list[str] = []
     for node in nodes:
         if isinstance(node, exp.Star | exp.Column) and node.is_star:
             scope.outputs += _star(analysis, node, scope, computed)
             continue
+        if analysis.catalog.stands_for_columns(node.alias_or_name):
+            scope.outputs.append(unknown_columns(analysis.whole_row(node, scope.columns), node))
+            continue
         inner = node.this if isinstance(node, exp.Alias) else node
         noted = len(analysis.references)
         value = _value(analysis, inner, scope, computed)
         if isinstance(inner, exp.Aliases):
+            whole = Column("", value, origin=Computed(node))
             scope.outputs += [
-                Column(analysis.rules.key_of(name), f"{value}#{index}", spelling=name.name)
+                Column(
+                    analysis.rules.key_of(name),
+                    f"{value}#{index}",
+                    spelling=name.name,
+                    origin=Passed(whole, index),
+                )
                 for index, name in enumerate(inner.expressions)
             ]
         elif isinstance(inner, exp.Column) or not _gives_many_columns(inner):
             column = _named(analysis, node, value)
-            if isinstance(inner, exp.Column) and analysis.catalog.has_nested_changes:
-                column = column._replace(struct=whole_struct(analysis.references[noted:]))
+            if isinstance(inner, exp.Column) and analysis.catalog.follows_fields:
+                column = column._replace(struct_label=_struct_label(analysis.references[noted:]))
             scope.outputs.append(column)
             if not isinstance(inner, exp.Column) and _is_aggregate(inner):
                 scope.aggregates.add(column.name)
         else:
-            scope.outputs.append(unknown_columns(value + node.alias))
+            scope.outputs.append(unknown_columns(value + node.alias, node))
     return computed
 
 
@@ -53,6 +61,12 @@ def _value(analysis: Analysis, node: exp.Expr, scope: Scope, computed: list[str]
         value = f"{term(analysis, node, scope)}@{len(computed)}"
         computed.append(value)
     return value
+
+
+def _struct_label(references: Sequence[Reference]) -> object:
+    """The label of the struct that a projection with these references passes on whole."""
+    column = references[0].column if len(references) == 1 and not references[0].fields else None
+    return column.struct_label if column else None
 
 
 def _gives_many_columns(node: exp.Expr) -> bool:
@@ -67,14 +81,14 @@ def _is_aggregate(node: exp.Expr) -> bool:
 def _named(analysis: Analysis, node: exp.Expr, value: str) -> Column:
     name = node.args["alias"] if isinstance(node, exp.Alias) else naming_identifier(analysis, node)
     if name is not None:
-        column = Column(analysis.rules.key_of(name), value, spelling=name.name)
-    elif spelling := _name_from_text(analysis, node):
-        column = Column(analysis.rules.key(spelling, quoted=True), value, spelling=spelling)
+        key, spelling = analysis.rules.key_of(name), name.name
+    elif spelling := _name_from_text(analysis, node) or "":
+        key = analysis.rules.key(spelling, quoted=True)
     elif analysis.rules.names_outputs_by_text:
-        written = [part.name for part in node.find_all(exp.Identifier, exp.Cast)]
-        column = Column("?" + digest(written), value)
+        key = "?" + digest(part.name for part in node.find_all(exp.Identifier, exp.Cast))
     else:
-        column = Column("?", value)
+        key = "?"
+    column = Column(key, value, spelling=spelling, origin=Computed(node))
     if not isinstance(node, exp.Alias | exp.Column):
         analysis.implicit_names.append((node, column))
     return column
@@ -82,7 +96,7 @@ def _named(analysis: Analysis, node: exp.Expr, value: str) -> Column:
 
 def naming_identifier(analysis: Analysis, node: exp.Expr) -> exp.Expr | None:
     """The name in a projection with no alias that the output is called after."""
-    looks_deeper = analysis.rules.family in ("postgres", "redshift")
+    looks_deeper = analysis.rules.family in ("postgres", "redshift", "any")
     inner: exp.Expr | None = node
     while inner is not None:
         if isinstance(inner, exp.Column | exp.Dot | exp.Alias):
@@ -126,19 +140,21 @@ def _star(analysis: Analysis, node: exp.Expr, scope: Scope, computed: list[str])
     star = node if isinstance(node, exp.Star) else node.this
     found = star_columns(analysis, node, scope)
     if found is None or present(star, "except_", "replace", "rename"):
-        return [unknown_columns(_value(analysis, node, scope, computed))]
+        return [unknown_columns(_value(analysis, node, scope, computed), node)]
     columns = list(found)
     for name in star.args.get("except_") or ():
         columns = _modify(analysis, columns, name, computed)
     for item in star.args.get("replace") or ():
         value = _value(analysis, item.unalias(), scope, computed)
-        columns = _modify(analysis, columns, item.args.get("alias") or item, computed, value)
+        name = item.args.get("alias") or item
+        new = Column(analysis.rules.key_of(name), value, floating=True, origin=Computed(item))
+        columns = _modify(analysis, columns, name, computed, new)
     columns = _rename(analysis, columns, star.args.get("rename") or (), computed)
-    if any(column.change and column.star is None for column in columns):
+    if any(column.label and column.star is None for column in columns):
         analysis.stars[id(node)] = (node, columns)
     return [
         column._replace(star=node, merged_by=None)
-        if column.change and column.star is None
+        if column.label and column.star is None
         else column._replace(merged_by=None)
         if column.merged_by
         else column
@@ -151,24 +167,23 @@ def _modify(
     columns: list[Column],
     name: exp.Expr,
     computed: list[str],
-    value: str | None = None,
+    new: Column | None = None,
 ) -> list[Column]:
-    """Take the named column out or, given a value, put that in its place."""
-    match = listed_name(analysis, name, columns, "output")
+    """Take the named column out or, given a new one, put its value in that place."""
+    match = listed_name(analysis, name, columns, Role.OUTPUT)
     taken = [c for c in columns if any(c is found for found in match.columns)]
     if len(match.columns) != 1:
         computed.append(match.term(name.name))
     if not taken:
         key = name.name.lower()
         rest = [column.without(key) for column in columns]
-        return (
-            rest
-            if value is None
-            else [*rest, Column(analysis.rules.key_of(name), value, floating=True)]
-        )
-    if value is None:
+        return rest if new is None else [*rest, new]
+    if new is None:
         return [column for column in columns if not any(column is t for t in taken)]
-    return [c._replace(value=value) if any(c is t for t in taken) else c for c in columns]
+    return [
+        c._replace(value=new.value, origin=new.origin) if any(c is t for t in taken) else c
+        for c in columns
+    ]
 
 
 def _rename(
@@ -178,8 +193,13 @@ def _rename(
     renamed = list(columns)
     for item in items:
         old, new = item.unalias(), item.args.get("alias") or item
-        match = listed_name(analysis, old, columns, "output")
-        column = Column(analysis.rules.key_of(new), match.term(old.name), spelling=new.name)
+        match = listed_name(analysis, old, columns, Role.OUTPUT)
+        column = Column(
+            analysis.rules.key_of(new),
+            match.term(old.name),
+            spelling=new.name,
+            origin=Computed(item),
+        )
         places = [i for i, c in enumerate(columns) if any(c is found for found in match.columns)]
         for place in places:
             was = columns[place]

@@ -1,29 +1,41 @@
 """Queries: selects, set operations and the CTEs in front of them."""
 
 from collections import Counter
+from collections.abc import Iterable, Iterator
 
 from sqlglot import exp
 
 from tidegate.code.sql.analysis import Analysis
 from tidegate.code.sql.expressions import WRITES, other_terms, present, term
 from tidegate.code.sql.projections import project
-from tidegate.code.sql.relations import Column, Relation, digest, layout, placed, unknown_columns
-from tidegate.code.sql.scope import Aliases, Scope
-from tidegate.code.sql.sources import add_joins, add_source, rename_columns
+from tidegate.code.sql.relations import (
+    Column,
+    Combined,
+    Origin,
+    Passed,
+    Relation,
+    Unplaced,
+    digest,
+    layout,
+    placed,
+    unknown_columns,
+)
+from tidegate.code.sql.scope import Aliases, Role, Scope, find_among
+from tidegate.code.sql.sources import add_joins, add_source, joined, rename_columns
 from tidegate.code.sql.writes import resolve_write
 
 Ctes = dict[str, Relation]
 
 _CLAUSES = {
-    "where": ("filter", Aliases.LAST),
-    "prewhere": ("filter", Aliases.LAST),
-    "connect": ("filter", Aliases.HIDDEN),
-    "group": ("grouping", Aliases.LAST),
-    "having": ("result filter", Aliases.DISPUTED),
-    "qualify": ("result filter", Aliases.DISPUTED),
-    "windows": ("output", Aliases.LAST),
-    "distinct": ("distinct", Aliases.FIRST),
-    "order": ("ordering", Aliases.FIRST),
+    "where": (Role.FILTER, Aliases.LAST),
+    "prewhere": (Role.FILTER, Aliases.LAST),
+    "connect": (Role.FILTER, Aliases.HIDDEN),
+    "group": (Role.GROUPING, Aliases.LAST),
+    "having": (Role.RESULT_FILTER, Aliases.DISPUTED),
+    "qualify": (Role.RESULT_FILTER, Aliases.DISPUTED),
+    "windows": (Role.OUTPUT, Aliases.LAST),
+    "distinct": (Role.DISTINCT, Aliases.FIRST),
+    "order": (Role.ORDERING, Aliases.FIRST),
 }
 _EXCEPTIONS = {
     ("group", "bigquery"): Aliases.DISPUTED,
@@ -33,6 +45,8 @@ _EXCEPTIONS = {
     ("having", "trino"): Aliases.HIDDEN,
     ("having", "tsql"): Aliases.HIDDEN,
 }
+# The position of a source that is no item of a FROM clause: the rows of a recursive CTE so far.
+_RECURSION = -1
 _SELECT_PARTS = ("with_", "from_", "joins", "laterals", "expressions")
 
 
@@ -45,19 +59,20 @@ def resolve_query(analysis: Analysis, node: exp.Expr, parent: Scope | None, ctes
         return _set_operation(analysis, node, scope)
     if isinstance(node, exp.Subquery):
         inner = resolve_query(analysis, node.this, parent, ctes)
-        return _with_clauses(analysis, node, scope, inner, "this", "alias", "with_")
+        whole = _with_clauses(analysis, node, scope, inner, "this", "alias", "with_")
+        return whole if whole is inner else analysis.derive(node, whole, [inner])
     if isinstance(node, WRITES):
         return resolve_write(analysis, node, scope)
     if isinstance(node, exp.Table):
-        return Relation(add_source(analysis, node, scope), scope.columns)
+        return joined(analysis, node, scope, add_source(analysis, node, scope), scope.columns)
     parts = [node.key]
     if isinstance(node, exp.Pivot):
         # DuckDB's PIVOT statement names its outputs after its inputs.
-        parts += [add_source(analysis, node.this, scope), layout(scope.columns, named=True)]
+        parts += [add_source(analysis, node.this, scope), analysis.whole_row(node, scope.columns)]
         parts += other_terms(analysis, node, scope, "this", "with_")
     else:
         parts += other_terms(analysis, node, scope, "with_")
-    return Relation(digest(parts), [unknown_columns()])
+    return joined(analysis, node, scope, digest(parts), [unknown_columns(node=node)])
 
 
 def _with_ctes(analysis: Analysis, node: exp.Expr, parent: Scope | None, ctes: Ctes) -> Ctes:
@@ -66,7 +81,11 @@ def _with_ctes(analysis: Analysis, node: exp.Expr, parent: Scope | None, ctes: C
         return ctes
     ctes = dict(ctes)
     # These engines need no RECURSIVE.
-    may_recur = clause.args.get("recursive") or analysis.rules.family in ("tsql", "snowflake")
+    may_recur = clause.args.get("recursive") or analysis.rules.family in (
+        "tsql",
+        "snowflake",
+        "any",
+    )
     for cte in clause.expressions:
         name = analysis.rules.key_of(cte.args["alias"].this)
         body = cte.this.unnest()
@@ -89,7 +108,7 @@ def _select(analysis: Analysis, node: exp.Select, scope: Scope) -> Relation:
     parts += add_joins(analysis, node, scope)
     if node.args.get("match"):
         # MATCH_RECOGNIZE qualifies columns by pattern variables, which are no sources.
-        parts.append(layout(scope.columns, named=True))
+        parts.append(analysis.whole_row(node.args["match"], scope.columns))
     computed = project(analysis, node.expressions, scope)
     clauses = _clauses(analysis, node, scope, *_SELECT_PARTS)
     if analysis.rules.family in ("mysql", "tsql") and node.parent:
@@ -101,14 +120,14 @@ def _select(analysis: Analysis, node: exp.Select, scope: Scope) -> Relation:
         if all(column.value.startswith(prefix) for column in scope.outputs):
             # A select that only picks and renames is its source under other names.
             inlined = [c._replace(value=c.value.removeprefix(prefix)) for c in scope.outputs]
-            return Relation(parts[0], inlined)
-    return Relation(digest([*parts, *computed, *clauses]), scope.outputs)
+            return joined(analysis, node, scope, parts[0], inlined)
+    return joined(analysis, node, scope, digest([*parts, *computed, *clauses]), scope.outputs)
 
 
 def _clauses(analysis: Analysis, node: exp.Expr, scope: Scope, *handled: str) -> list[str]:
     parts = []
     for key, clause in sorted(present(node, *handled).items()):
-        scope.role, scope.aliases = _CLAUSES.get(key, ("ordering", Aliases.DISPUTED))
+        scope.role, scope.aliases = _CLAUSES.get(key, (Role.ORDERING, Aliases.DISPUTED))
         scope.aliases = _EXCEPTIONS.get((key, analysis.rules.family), scope.aliases)
         if key in ("where", "windows") and not analysis.rules.has_lateral_aliases:
             scope.aliases = Aliases.HIDDEN
@@ -173,24 +192,55 @@ def _set_operation(
     left = resolve_query(analysis, chain[-1].this, scope.parent, scope.ctes)
     ctes = scope.ctes
     if cte is not None:
-        so_far = rename_columns(analysis, Relation("recursion", _positional(left)), cte)
+        anchor = _positional((c, Passed(c, _RECURSION)) for c in left.columns)
+        so_far = rename_columns(analysis, Relation("recursion", anchor), cte)
         ctes = {**ctes, analysis.rules.key_of(cte.args["alias"].this): so_far}
     for step in reversed(chain):
         right = resolve_query(analysis, step.expression, scope.parent, ctes)
         by_name = bool(step.args.get("by_name"))
         parts = [step.key, str(step.args.get("distinct")), left.rows, right.rows]
         parts += [layout(arm.columns, named=by_name) for arm in (left, right)]
-        columns = _positional(left)
         if by_name:
             analysis.outputs += [*left.columns, *right.columns]
-            extra = [
-                c for c in right.columns if c.is_unknown or c.name not in {k.name for k in columns}
-            ]
-            columns = _positional(Relation("", [*columns, *extra]))
+        columns = _positional((_paired_by_name if by_name else _paired_by_position)(left, right))
         handled = ("this", "expression", "with_", "distinct")
-        left = _with_clauses(analysis, step, scope, Relation(digest(parts), columns), *handled)
+        both = _with_clauses(analysis, step, scope, Relation(digest(parts), columns), *handled)
+        left = analysis.derive(step, both, [left, right])
     return left
 
 
-def _positional(relation: Relation) -> list[Column]:
-    return [c._replace(value=f"#{index}", source=None) for index, c in enumerate(relation.columns)]
+def _paired_by_position(left: Relation, right: Relation) -> Iterator[tuple[Column, Origin]]:
+    """Each column of a set operation, which is named by its left side, and where it comes from."""
+    both = [*left.columns, *right.columns]
+    is_placed = not any(column.is_unknown for column in both)
+    partners = iter(placed(right.columns))
+    for column in left.columns:
+        if column.gone:
+            yield column, Passed(column)
+        elif is_placed:
+            yield column, Combined([column, next(partners, None)])
+        else:
+            yield column, Unplaced(column, both)
+
+
+def _paired_by_name(left: Relation, right: Relation) -> Iterator[tuple[Column, Origin]]:
+    """The same for `UNION BY NAME`, which adds the columns that only its right side has."""
+
+    def on(side: Relation, name: str) -> Column | None:
+        return next((c for c in find_among(side.columns, name).columns if not c.gone), None)
+
+    names = {column.name for column in left.columns if not column.gone}
+    extra = [column for column in right.columns if column.is_unknown or column.name not in names]
+    for position, columns in enumerate((left.columns, extra)):
+        for column in columns:
+            if column.is_unknown or column.gone:
+                yield column, Passed(column, position)
+            else:
+                yield column, Combined([on(left, column.name), on(right, column.name)])
+
+
+def _positional(columns: Iterable[tuple[Column, Origin]]) -> list[Column]:
+    return [
+        column._replace(value=f"#{index}", source=None, origin=origin)
+        for index, (column, origin) in enumerate(columns)
+    ]

@@ -2,44 +2,18 @@
 
 A term is a string that says where a value comes from, with no column name that a query chose.
 `0.1/'id'` is the base column `id` of the second source of the outermost query, whatever aliases
-and stars it passed through.
+and stars it passed through. Terms compare whole statements. To follow one column or one relation
+back to its inputs, use its `origin` or its `derivation`.
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from hashlib import blake2b
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sqlglot import exp
 
-from tidegate.core.changes import Change
-
-# Ends the term of a column whose type has changed, until a cast to the old type takes it off.
-RETYPED = "~"
-
-
-@dataclass(eq=False)
-class ColumnChange:
-    """Everything that happens to one column of the table."""
-
-    old_name: str
-    new_name: str
-    changes: tuple[Change, ...] = ()
-    dropped: bool = False
-    retyped: bool = False
-    old_type: str | None = None
-    new_type: str | None = None
-    fields: tuple[tuple[str, ...], ...] = ()
-    """Paths of the nested fields that change, where the column itself stays."""
-    field_names: dict[tuple[str, ...], str] = field(default_factory=dict)
-    """The new names of those that are only renamed."""
-
-    @property
-    def renamed(self) -> bool:
-        return self.old_name != self.new_name
-
-    def __str__(self) -> str:
-        return " and ".join(map(str, self.changes))
+from tidegate.core.table_name import TableName
 
 
 class Column(NamedTuple):
@@ -51,21 +25,28 @@ class Column(NamedTuple):
     spelling: str = ""
     lacks: frozenset[str] | None = None
     """Lower-case names known not to be among the unknown columns."""
-    change: ColumnChange | None = None
-    """Set as long as the column goes by the name that the table gives it."""
+    label: Any = None
+    """What the caller put on a table's column. It stays until a select list names the column."""
     star: exp.Expr | None = None
-    """The first star that passed the changed column on."""
+    """The first star that passed a labelled column on."""
     from_catalog: bool = False
     """A catalog's spelling may differ in case from the engine's."""
     floating: bool = False
     """Its place among the unknown columns is unknown too."""
     former: str | None = None
-    """The lower-case name that it lost in the change."""
+    """A lower-case name that it no longer goes by. A use of that name is a stale match."""
     gone: bool = False
+    """It does not exist, and is only listed so that a use of it can be recognised."""
     merged_by: exp.Expr | None = None
     """The join whose USING made one column out of two."""
-    struct: ColumnChange | None = None
-    """Set, under any alias, for a column whose nested fields change."""
+    struct_label: Any = None
+    """The caller's label for a struct whose fields it follows. It stays under any alias."""
+    origin: "Origin | None" = None
+    """Where its values come from; None for a column that the caller supplied."""
+
+    @property
+    def change(self) -> Any:
+        return self.label
 
     @property
     def is_unknown(self) -> bool:
@@ -76,42 +57,118 @@ class Column(NamedTuple):
 
     def pick(self, name: str) -> "Column":
         """The column called `name` among these unknown ones."""
-        return Column(name, self.value + repr(name.lower()), self.source)
+        return Column(name, self.value + repr(name.lower()), self.source, origin=Picked(self, name))
 
     def without(self, name: str) -> "Column":
         return self if self.lacks is None else self._replace(lacks=self.lacks | {name.lower()})
 
 
+@dataclass(eq=False, slots=True)
+class Passed:
+    """Another column's values, as the item of a FROM clause at `position` gives them."""
+
+    column: Column
+    position: int = 0
+
+
+@dataclass(eq=False, slots=True)
+class Computed:
+    """The values of an item in a select list, or of a table function or a pivot."""
+
+    node: exp.Expr
+
+
+@dataclass(eq=False, slots=True)
+class Picked:
+    """The column of this name among unknown ones."""
+
+    among: Column
+    name: str
+
+
+@dataclass(eq=False, slots=True)
+class Combined:
+    """The values of several columns, as in a UNION. None stands for a side that lacks it."""
+
+    columns: Sequence[Column | None]
+
+
+@dataclass(eq=False, slots=True)
+class Unplaced:
+    """Values that go by position in a row whose order is unknown, so may be any of `among`."""
+
+    place: Column | int
+    among: Sequence[Column]
+
+
+Origin = Passed | Computed | Picked | Combined | Unplaced
+
+
+class Join(NamedTuple):
+    """One join, with the columns that USING or NATURAL pairs."""
+
+    node: exp.Join
+    position: int
+    """How many sources stand to its left."""
+    keys: list[Column]
+
+
+@dataclass(eq=False, slots=True)
+class Derivation:
+    """How a query, or a pivot, a function or a sample in FROM, makes its rows from others."""
+
+    node: exp.Expr
+    inputs: Sequence["Relation"]
+    columns: Sequence[Column]
+    joins: Sequence[Join] = ()
+
+
 class Relation(NamedTuple):
+    """What a table or a query holds: its rows and its columns."""
+
     rows: str
     """The term for which rows there are."""
     columns: Sequence[Column]
     is_stored: bool = False
-    path: tuple[str, ...] = ()
-    """Set for a table other than the changed one."""
+    path: TableName | None = None
+    """Set for a table other than the target."""
+    derivation: Derivation | None = None
+    """None for a table that the caller supplied."""
 
 
 class Source:
     """A relation in a FROM clause."""
 
     def __init__(
-        self, relation: Relation, prefix: str, path: tuple[str, ...], alias: exp.Expr | None
+        self,
+        relation: Relation,
+        prefix: str,
+        path: Sequence[str],
+        alias: exp.Expr | None = None,
+        *,
+        depth: int = 0,
+        position: int = 0,
     ) -> None:
         self.relation = relation
         self.prefix = prefix
-        self.path = path
+        self.depth = depth
+        """How many queries enclose the one that it stands in."""
+        self.path = TableName(path)
         """The lower-case alias, or the parts of the table's name where it has none."""
         self.alias = alias
         self.is_table = alias is not None and isinstance(alias.parent, exp.Table)
         """Whether it goes by its table's own name."""
         self.columns = [
-            Column(column.name, prefix + column.value, self, *column[3:])
+            Column(
+                column.name, prefix + column.value, self, *column[3:-1], Passed(column, position)
+            )
             for column in relation.columns
         ]
 
 
-def unknown_columns(value: str = "") -> Column:
-    return Column("", value, lacks=frozenset())
+def unknown_columns(value: str = "", node: exp.Expr | None = None) -> Column:
+    """Stand for all the columns of a table that has no schema, or that `node` gives."""
+    return Column("", value, lacks=frozenset(), origin=Computed(node) if node else None)
 
 
 def digest(parts: Iterable[str]) -> str:

@@ -2,11 +2,29 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from enum import Enum
+from enum import Enum, StrEnum
 from typing import NamedTuple
 
-from tidegate.code.sql.relations import Column, Relation, Source, called, digest
-from tidegate.code.sql.tables import same_table
+from tidegate.code.sql.relations import Column, Join, Relation, Source, called, digest
+
+
+class Role(StrEnum):
+    """What a statement uses a table or a column for."""
+
+    READ = "read"
+    WRITE = "write"
+    STAR = "star"
+    """A `*`, or anything else that takes the whole row."""
+    OUTPUT = "output"
+    FILTER = "filter"
+    RESULT_FILTER = "result filter"
+    """HAVING or QUALIFY."""
+    JOIN = "join"
+    GROUPING = "grouping"
+    DISTINCT = "distinct"
+    ORDERING = "ordering"
+    UNREADABLE = "unreadable"
+    """It stands in code that cannot be parsed."""
 
 
 class Aliases(Enum):
@@ -23,7 +41,7 @@ class Match(NamedTuple):
 
     columns: Sequence[Column] = ()
     stale: bool = False
-    """It only matches the name that a column lost in the change."""
+    """It only matches a column's former name."""
     ambiguous: bool = False
 
     def term(self, name: str) -> str:
@@ -40,11 +58,12 @@ class Scope:
     sources: list[Source] = field(default_factory=list)
     columns: list[Column] = field(default_factory=list)
     """What an unqualified name or a bare star can see."""
+    joins: list[Join] = field(default_factory=list)
     outputs: list[Column] = field(default_factory=list)
     aggregates: set[str] = field(default_factory=set)
     """The names of the outputs that WHERE cannot use."""
     aliases: Aliases = Aliases.HIDDEN
-    role: str = "output"
+    role: Role = Role.OUTPUT
     last_resort: bool = False
     """The neighbours of a subquery in FROM, which only some engines let it see without LATERAL."""
 
@@ -67,7 +86,7 @@ class Scope:
             for source in scope.sources:
                 # A name may be qualified further than its table is, but an alias may not.
                 fits = len(path) == 1 or source.is_table
-                if fits and source.path and same_table(source.path, path):
+                if fits and source.path and source.path.matches(path):
                     return source
         return None
 
@@ -85,7 +104,7 @@ class Scope:
 
     def _find_here(self, name: str, aliases: Aliases) -> tuple[Match, bool]:
         outputs = [] if aliases is Aliases.HIDDEN else called(self.outputs, name)
-        if self.role in ("filter", "grouping") and name in self.aggregates:
+        if self.role in (Role.FILTER, Role.GROUPING) and name in self.aggregates:
             outputs = []
         if outputs and aliases is Aliases.FIRST:
             return _among(outputs), True
@@ -102,7 +121,7 @@ class Scope:
 def find_among(columns: Sequence[Column], name: str) -> Match:
     guesses = [column.pick(name) for column in columns if column.may_hold(name)]
     if known := called(columns, name):
-        # The query was valid, so no other source had this name. A new name has no such alibi.
+        # The query was valid, so no other source has this name, unless the name is a new one.
         if guesses and any(column.former for column in known):
             return Match([*known, *guesses])
         merged = [column for column in known if column.merged_by]

@@ -15,10 +15,14 @@ from tidegate.code.problems import Problem
 from tidegate.code.sql import procedures
 from tidegate.code.sql.client_commands import without_client_commands
 from tidegate.code.sql.dialects import Rules
-from tidegate.code.sql.limits import TOO_DEEP, past_a_limit
+from tidegate.code.sql.limits import TOO_DEEP, past_a_limit, unreadable
 from tidegate.code.sql.substitutions import with_stand_ins
+from tidegate.core.findings import FindingKind
+from tidegate.core.table_name import TableName
 
 _RUNS_TEXT = re.compile(r"\b(exec|execute|prepare|sp_\w+|identifier)\b|\btable\s*\(\s*[$:]", re.I)
+SPACED_NAME = r"""((?:(?:"[^"]*"|\S+) \. )*(?:"[^"]*"|\S+))"""
+"""A pattern that captures a table's name in `Statement.spaced`, for `TableName.parse`."""
 _MESSAGES = ("exception", "info", "log", "notice", "print", "raiserror", "return", "warning")
 
 # sqlglot warns about each statement that it keeps as text. We report those ourselves.
@@ -45,7 +49,20 @@ class Statement:
 
     @property
     def words(self) -> list[str]:
+        """The text of each token, without its quotes."""
         return [token.text for token in self.tokens]
+
+    def spaced(self, limit: int | None = None) -> str:
+        """The first tokens with spaces between them, for patterns to match.
+
+        A quoted name keeps its quotes only if it holds a dot, which then does not split it.
+        """
+        return " ".join(
+            str(TableName([token.text]))
+            if token.token_type is TokenType.IDENTIFIER and self.script[token.start] != "`"
+            else token.text
+            for token in self.tokens[:limit]
+        )
 
 
 def read_script(
@@ -69,7 +86,7 @@ def _read(text: str, rules: Rules, mention: re.Pattern[str] | None) -> list[Stat
     except SqlglotError:
         found = mention.search(text) if mention else None
         reason = "It cannot be parsed: a quote or a comment is never closed."
-        failure = Problem(found.start() if found else 0, reason)
+        failure = unreadable(found.start() if found else 0, reason)
         return [Statement(text, [], rules, failure=failure, text=text)]
     statements: list[Statement] = []
     for start, end, chunk in _split(tokens, 0, len(text)):
@@ -161,9 +178,15 @@ def _use_in_scaffolding(part: Statement, mention: re.Pattern[str]) -> Problem | 
     for token in part.tokens:
         if _mentions([token], mention):
             if "STRING" not in token.token_type.name:
-                return Problem(token.start, "Procedural code around statements is not analysed.")
+                return Problem.unknown(
+                    FindingKind.UNSUPPORTED,
+                    token.start,
+                    "Procedural code around statements is not analysed.",
+                )
             if not is_message and (" " in token.text or _RUNS_TEXT.search(part.script)):
-                return Problem(token.start, "SQL inside this string is not analysed.")
+                return Problem.unknown(
+                    FindingKind.RUNTIME, token.start, "SQL inside this string is not analysed."
+                )
         is_message = token.text.lower() in _MESSAGES or (is_message and token.text == "(")
     return None
 
@@ -208,10 +231,10 @@ def _parse(statement: Statement) -> None:
     except ParseError as error:
         statement.failure = _parse_problem(statement, error)
     except RecursionError:
-        statement.failure = Problem(start, TOO_DEEP)
+        statement.failure = unreadable(start, TOO_DEEP)
     except (SqlglotError, AttributeError, IndexError, KeyError, TypeError, ValueError):
         # The parser's builders raise these on arguments that they do not expect.
-        statement.failure = Problem(start, "It cannot be parsed.")
+        statement.failure = unreadable(start, "It cannot be parsed.")
     else:
         # A lone expression is the parser's reading of a statement that it does not know.
         is_statement = isinstance(tree, exp.Query) or not isinstance(
@@ -226,7 +249,7 @@ def _parse(statement: Statement) -> None:
                 _place_implied_stars(tree, tokens)
         else:
             reason = f"This {statement.tokens[0].text[:40].upper()} statement cannot be parsed."
-            statement.failure = Problem(start, reason)
+            statement.failure = unreadable(start, reason)
 
 
 def _place_implied_stars(tree: exp.Expr, tokens: list[Token]) -> None:
@@ -243,4 +266,4 @@ def _parse_problem(statement: Statement, error: ParseError) -> Problem:
     place = (detail.get("line"), detail.get("col"))
     token = next((t for t in statement.tokens if (t.line, t.col) == place), statement.tokens[0])
     dialect = f" as {statement.rules.family} SQL" if statement.rules.family else ""
-    return Problem(token.start, f"It cannot be parsed{dialect}, near {token.text[:40]!r}.")
+    return unreadable(token.start, f"It cannot be parsed{dialect}, near {token.text[:40]!r}.")

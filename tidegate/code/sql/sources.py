@@ -8,16 +8,21 @@ from tidegate.code.sql.analysis import Analysis
 from tidegate.code.sql.expressions import QUERIES, listed_name, other_terms, resolve_column, term
 from tidegate.code.sql.relations import (
     Column,
+    Combined,
+    Join,
+    Origin,
+    Passed,
     Relation,
     Source,
+    Unplaced,
     called,
     digest,
     layout,
     placed,
     unknown_columns,
 )
-from tidegate.code.sql.scope import Match, Scope, find_among
-from tidegate.code.sql.tables import written_parts
+from tidegate.code.sql.scope import Match, Role, Scope, find_among
+from tidegate.core.table_name import TableName
 
 _ATTACHED = ("alias", "joins", "laterals", "pivots")
 
@@ -49,19 +54,27 @@ def add_joins(analysis: Analysis, node: exp.Expr, scope: Scope) -> list[str]:
     ]
 
 
-def table_path(table: exp.Table) -> tuple[str, ...]:
+def joined(
+    analysis: Analysis, node: exp.Expr, scope: Scope, rows: str, columns: Sequence[Column]
+) -> Relation:
+    """The relation that `node` makes from the sources and joins in its scope."""
+    inputs = [source.relation for source in scope.sources]
+    return analysis.derive(node, Relation(rows, columns), inputs, scope.joins)
+
+
+def table_path(table: exp.Table) -> TableName:
     """The parts of the table's name; none for a function or a variable."""
     name = table.this
     if isinstance(name, exp.DynamicIdentifier) and name.this.is_string:
-        return written_parts(name.this.name)
+        return TableName.parse(name.this.name)
     if not isinstance(name, exp.Identifier | exp.Dot):
-        return ()
+        return TableName()
     path = [part.name for part in table.parts]
     if table.catalog and not table.db:
         path.insert(1, "")
     if name.args.get("temporary") or name.args.get("global_"):
         path[-1] = "#" + path[-1]
-    return tuple(path)
+    return TableName(path)
 
 
 def rename_columns(analysis: Analysis, relation: Relation, node: exp.Expr) -> Relation:
@@ -71,19 +84,22 @@ def rename_columns(analysis: Analysis, relation: Relation, node: exp.Expr) -> Re
         return relation
     names = [analysis.rules.key_of(name) for name in alias.columns]
     columns = [column for column in relation.columns if not column.gone]
+    origins: list[Origin]
     if len(placed(columns)) >= len(names):
+        origins = [Passed(column) for column in columns]
         values, rest = [column.value for column in columns], columns[len(names) :]
     else:
+        origins = [Unplaced(index, columns) for index in range(len(names))]
         row = layout(columns, named=False)
         values = [f"{row}#{index}" for index in range(len(names))]
         rest = [column for column in columns if column.name not in names]
         if _lists_every_column(analysis, node):
             rest = []
     renamed = [
-        Column(name, value, spelling=written.name)
-        for name, value, written in zip(names, values, alias.columns, strict=False)
+        Column(name, value, spelling=written.name, origin=origin)
+        for name, value, origin, written in zip(names, values, origins, alias.columns, strict=False)
     ]
-    return Relation(relation.rows, renamed + rest)
+    return Relation(relation.rows, renamed + rest, derivation=relation.derivation)
 
 
 def _lists_every_column(analysis: Analysis, node: exp.Expr) -> bool:
@@ -100,14 +116,17 @@ def _is_bracketed_join(node: exp.Expr) -> bool:
 
 
 def _source(relation: Relation, node: exp.Expr, scope: Scope) -> Source:
-    prefix = f"{scope.depth}.{len(scope.sources)}/"
+    depth, position = scope.depth, len(scope.sources)
     holder = node.this if isinstance(node, exp.Lateral) and not node.alias else node
     alias = holder.args.get("alias")
     if isinstance(alias, exp.TableAlias) and alias.this:
-        return Source(relation, prefix, (alias.name.lower(),), alias.this)
-    if isinstance(node, exp.Table):
-        return Source(relation, prefix, tuple(p.lower() for p in table_path(node)), node.this)
-    return Source(relation, prefix, (), None)
+        path, name = TableName([alias.name]), alias.this
+    elif isinstance(node, exp.Table):
+        path, name = table_path(node), node.this
+    else:
+        path, name = TableName(), None
+    prefix = f"{depth}.{position}/"
+    return Source(relation, prefix, path.folded(), name, depth=depth, position=position)
 
 
 def _relation(analysis: Analysis, node: exp.Expr, scope: Scope, written: bool) -> Relation:
@@ -115,24 +134,23 @@ def _relation(analysis: Analysis, node: exp.Expr, scope: Scope, written: bool) -
         return Relation(resolve_column(analysis, node.parts, scope)[0], [unknown_columns()])
     if isinstance(node, exp.Table) and (path := table_path(node)):
         relation = _table(analysis, node, path, scope, written)
-        handled = ("this", "db", "catalog")
     elif _is_bracketed_join(node):
         inner = Scope(scope.parent, scope.ctes)
-        relation = Relation(add_source(analysis, node.this, inner), inner.columns)
-        handled = ("this", "db", "catalog")
+        rows = add_source(analysis, node.this, inner)
+        relation = joined(analysis, node, inner, rows, inner.columns)
     elif isinstance(node, exp.Subquery | exp.Lateral) and isinstance(
         node.this, (*QUERIES, exp.Pivot)
     ):
         so_far = Scope(scope.parent, scope.ctes, list(scope.sources), scope.columns)
         so_far.last_resort = isinstance(node, exp.Subquery)
         relation = analysis.query(node.this, so_far, scope.ctes)
-        handled = ("this", "db", "catalog")
     else:
         return _function(analysis, node, scope)
-    extras = other_terms(analysis, node, scope, *handled, *_ATTACHED)
-    return (
-        relation._replace(rows=digest([relation.rows, node.key, *extras])) if extras else relation
-    )
+    extras = other_terms(analysis, node, scope, "this", "db", "catalog", *_ATTACHED)
+    if not extras:
+        return relation
+    rows = digest([relation.rows, node.key, *extras])
+    return analysis.derive(node, relation._replace(rows=rows), [relation])
 
 
 def _is_array_column(analysis: Analysis, table: exp.Table, scope: Scope) -> bool:
@@ -147,8 +165,8 @@ def _function(analysis: Analysis, node: exp.Expr, scope: Scope) -> Relation:
     if any(map(analysis.catalog.is_target, _tables_given_to(node))):
         # `query_table('orders')` may do anything with the table's columns.
         analysis.touches_table = True
-        parts.append(layout(analysis.catalog.target_columns(analysis.applied), named=True))
-    return Relation(digest(parts), [unknown_columns()])
+        parts.append(analysis.whole_row(node, analysis.catalog.target_columns()))
+    return analysis.derive(node, Relation(digest(parts), [unknown_columns(node=node)]))
 
 
 def _tables_given_to(function: exp.Expr) -> Iterator[tuple[str, ...]]:
@@ -160,22 +178,21 @@ def _tables_given_to(function: exp.Expr) -> Iterator[tuple[str, ...]]:
             if isinstance(call, exp.Anonymous) and call.name.lower() in ("table", "stream"):
                 yield tuple(part.name for part in node.parts)
         elif isinstance(call, exp.Anonymous | exp.TableFromRows | exp.DPipe):
-            yield written_parts(node.name)
+            yield TableName.parse(node.name)
 
 
 def _table(
-    analysis: Analysis, node: exp.Table, path: tuple[str, ...], scope: Scope, written: bool
+    analysis: Analysis, node: exp.Table, path: TableName, scope: Scope, written: bool
 ) -> Relation:
     if len(path) == 1 and (cte := scope.ctes.get(analysis.rules.key_of(node.this))):
         return cte
-    rows = repr([part.lower() for part in path])
     if not analysis.catalog.is_target(path):
-        return Relation(rows, analysis.catalog.other_columns(path), path=path)
+        return analysis.catalog.relation(path)
     analysis.touches_table = True
     analysis.named.append(node)
     if not written:
         analysis.reads.append(node)
-    return Relation(rows, analysis.catalog.target_columns(analysis.applied), is_stored=True)
+    return Relation(repr(path.folded()), analysis.catalog.target_columns(), is_stored=True)
 
 
 def _pivot(analysis: Analysis, pivot: exp.Expr, source: Source, outer: Scope) -> Relation:
@@ -185,27 +202,31 @@ def _pivot(analysis: Analysis, pivot: exp.Expr, source: Source, outer: Scope) ->
     used = {column.name.lower() for column in pivot.find_all(exp.Column)}
     if pivot.args.get("unpivot"):
         parts += sorted(used)  # the names become values
-    kept = [] if pivot.args.get("group") else source.columns
     if group := pivot.args.get("group"):
         keys = [analysis.rules.key_of(key.this) for key in group.find_all(exp.Column)]
         kept = [column for key in keys for column in find_among(source.columns, key).columns]
     else:
-        kept = [c for c in kept if c.name.lower() not in used and c.former not in used]
+        kept = [c for c in source.columns if c.name.lower() not in used and c.former not in used]
     rows = digest([*parts, layout(kept, named=False)])
-    return Relation(rows, [*kept, unknown_columns("pivoted")])
+    analysis.whole_rows[id(pivot)] = (pivot, source.columns)
+    columns = [*kept, unknown_columns("pivoted", pivot)]
+    return analysis.derive(pivot, Relation(rows, columns), [source.relation])
 
 
 def _join(analysis: Analysis, join: exp.Join, scope: Scope) -> str:
-    role, scope.role = scope.role, "join"
+    role, scope.role = scope.role, Role.JOIN
     left, sources = scope.columns, len(scope.sources)
     parts = [add_source(analysis, join.this, scope)]
     right = scope.columns[len(left) :]
+    keys: list[Column] = []
+    scope.joins.append(Join(join, sources, keys))
     if using := join.args.get("using"):
         for name in using:
-            ours, theirs = (listed_name(analysis, name, side, "join") for side in (left, right))
+            ours, theirs = (listed_name(analysis, name, side, Role.JOIN) for side in (left, right))
             analysis.usings.append((name, ours, theirs))
             key = analysis.rules.key_of(name.this if isinstance(name, exp.Column) else name)
             parts.append(_join_key(analysis, key, ours, theirs))
+            keys += [*ours.columns, *theirs.columns]
             left, right = _merge(analysis, join, key, (left, ours), (right, theirs))
         scope.columns = left + right
     elif join.method == "NATURAL":
@@ -219,7 +240,7 @@ def _join(analysis: Analysis, join: exp.Join, scope: Scope) -> str:
     if join.kind in ("SEMI", "ANTI"):
         scope.columns = left
         for source in scope.sources[sources:]:
-            source.path = ()
+            source.path = TableName()
     scope.role = role
     return digest(parts)
 
@@ -246,6 +267,7 @@ def _natural(
     for name in [c.name for c in left if c.name and not c.gone and called(right, c.name)]:
         ours, theirs = Match(called(left, name)), Match(called(right, name))
         parts.append(_join_key(analysis, name, ours, theirs))
+        scope.joins[-1].keys.extend([*ours.columns, *theirs.columns])
         left, right = _merge(analysis, join, name, (left, ours), (right, theirs))
     scope.columns = left + right
     return parts
@@ -261,12 +283,14 @@ def _merge(
     """Both sides' columns once USING has made one column of their two."""
     (ours, our_match), (theirs, their_match) = left, right
     match = their_match if join.side == "RIGHT" else our_match
-    merged = match.columns[0] if len(match.columns) == 1 else Column(name, match.term(name))
+    either = Column(name, match.term(name), origin=Combined(match.columns))
+    merged = match.columns[0] if len(match.columns) == 1 else either
     if join.side == "FULL":
-        merged = merged._replace(value=digest([our_match.term(name), their_match.term(name)]))
+        value = digest([our_match.term(name), their_match.term(name)])
+        merged = merged._replace(value=value, origin=Combined([merged, *their_match.columns]))
     merged = merged._replace(merged_by=join)
     theirs = _without(theirs, their_match, name)
-    if analysis.rules.family == "duckdb" and any(
+    if analysis.rules.family in ("duckdb", "any") and any(
         c is our_match.columns[0] for c in ours if our_match.columns
     ):
         return [merged if c is our_match.columns[0] else c for c in ours], theirs

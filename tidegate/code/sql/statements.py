@@ -1,19 +1,19 @@
-"""Resolves a whole statement against one version of the schema."""
+"""Resolves a whole statement, and tells statements that use a table from those that maintain it."""
 
 import re
 
 from sqlglot import exp
 
-from tidegate.code.problems import Problem
 from tidegate.code.sql.analysis import Analysis
 from tidegate.code.sql.expressions import QUERIES, WRITES, other_terms, term
-from tidegate.code.sql.limits import TOO_DEEP
+from tidegate.code.sql.limits import TOO_DEEP, unreadable
 from tidegate.code.sql.queries import resolve_query
 from tidegate.code.sql.relations import digest, layout
+from tidegate.code.sql.schemas import Tables
 from tidegate.code.sql.scope import Scope
-from tidegate.code.sql.script import Statement
+from tidegate.code.sql.script import SPACED_NAME, Statement
 from tidegate.code.sql.sources import table_path
-from tidegate.code.sql.tables import Applied, KnownTables, written_parts
+from tidegate.core.table_name import TableName
 
 _UPKEEP = re.compile(
     r"(alter (?!(materialized )?view|proc|function|task|trigger)|drop |truncate |comment "
@@ -22,12 +22,11 @@ _UPKEEP = re.compile(
     r"|create (schema|database|sequence) )",
     re.I,
 )
-_NAME = r"((?:\S+ \. )*\S+)"
 _DEFINITION = re.compile(
-    rf"create (?:(?!on |for )\w+ ){{0,4}}?(?:table|view) (?:if not exists )?{_NAME}", re.I
+    rf"create (?:(?!on |for )\w+ ){{0,4}}?(?:table|view) (?:if not exists )?{SPACED_NAME}", re.I
 )
 _ALTERATION = re.compile(
-    rf"alter table (?:if exists )?{_NAME} (?:rename|change|drop) (?:column )?(\S+)"
+    rf"alter table (?:if exists )?{SPACED_NAME} (?:rename|change|drop) (?:column )?(\S+)"
     r"|exec(?:ute)? sp_rename (\S+)\.(\S+)",
     re.I,
 )
@@ -36,9 +35,9 @@ _QUERY_WORD = re.compile(r"(?<!on )\b(select|insert|update|delete|merge)\b", re.
 _RESOLVED_WHOLE = (*QUERIES, *WRITES, exp.Pivot)
 
 
-def is_upkeep(statement: Statement, catalog: KnownTables) -> bool:
+def is_upkeep(statement: Statement, catalog: Tables) -> bool:
     """Whether the statement defines or maintains tables without consuming this one."""
-    if not (defines_table(statement, catalog) or _UPKEEP.match(_opening(statement))):
+    if not (defines_table(statement, catalog) or _UPKEEP.match(statement.spaced(16) + " ")):
         return False
     code = " ".join(t.text for t in statement.tokens if "STRING" not in t.token_type.name)
     keyed = re.search(r"\breferences\b(.*)", code, re.I | re.S)
@@ -48,36 +47,36 @@ def is_upkeep(statement: Statement, catalog: KnownTables) -> bool:
     return not _QUERY_WORD.search(_PRIVILEGES.sub("", code))
 
 
-def defines_table(statement: Statement, catalog: KnownTables) -> bool:
-    defined = _DEFINITION.match(_opening(statement))
-    return defined is not None and catalog.is_target(written_parts(defined[1]))
+def defines_table(statement: Statement, catalog: Tables) -> bool:
+    defined = _DEFINITION.match(statement.spaced(16) + " ")
+    return defined is not None and catalog.is_target(TableName.parse(defined[1]))
 
 
-def makes_the_change(statement: Statement, catalog: KnownTables) -> bool:
-    """Whether this is the ALTER TABLE of a migration that renames or drops a changed column."""
-    altered = _ALTERATION.match(" ".join(statement.words))
+def altered_column(statement: Statement, catalog: Tables) -> str | None:
+    """The lower-case name of the target's column that this statement renames or drops."""
+    altered = _ALTERATION.match(statement.spaced())
     if altered is None:
-        return False
+        return None
     table, column = filter(None, altered.groups())
-    return (
-        catalog.is_target(written_parts(table))
-        and column.strip('"`[]').lower() in catalog.old_names
-    )
+    return column.strip('"`[]').lower() if catalog.is_target(TableName.parse(table)) else None
 
 
-def _opening(statement: Statement) -> str:
-    return " ".join(token.text for token in statement.tokens[:16]) + " "
+def resolve(statement: Statement, catalog: Tables) -> Analysis:
+    """Resolve every name in a statement to the tables and columns that it may mean."""
+    analysis = Analysis(catalog, statement.rules, statement.script, resolve_query)
+    resolve_into(analysis, statement)
+    return analysis
 
 
-def analyse(statement: Statement, catalog: KnownTables, applied: Applied) -> Analysis:
-    analysis = Analysis(catalog, statement.rules, applied, statement.script, resolve_query)
+def resolve_into(analysis: Analysis, statement: Statement) -> None:
+    """Resolve a statement, and record what is found in an analysis that the caller made."""
     try:
         parts = _resolve(analysis, statement.tree) if statement.tree else statement.words
     except RecursionError:
-        analysis.doubts.append(Problem(statement.tokens[0].start, TOO_DEEP))
+        start = statement.tokens[0].start
+        analysis.doubts.append(unreadable(start, TOO_DEEP))
     else:
         analysis.form = digest([*parts, *analysis.effects])
-    return analysis
 
 
 def _resolve(analysis: Analysis, tree: exp.Expr) -> list[str]:
@@ -87,7 +86,7 @@ def _resolve(analysis: Analysis, tree: exp.Expr) -> list[str]:
         return [term(analysis, tree, Scope())]
     names = tree.this.expressions if isinstance(tree.this, exp.Schema) else []
     table = tree.this.this if isinstance(tree.this, exp.Schema) else tree.this
-    analysis.builds.append(".".join(table_path(table)))
+    analysis.builds.append(str(table_path(table)))
     parts = [table.sql(), term(analysis, names, Scope())]
     if tree.expression:
         # A column list that is shorter than the select list leaves the other names showing.
@@ -99,7 +98,7 @@ def _resolve(analysis: Analysis, tree: exp.Expr) -> list[str]:
 
 def _result(analysis: Analysis, query: exp.Expr, *, named: bool) -> list[str]:
     relation = analysis.query(query, None, {})
-    analysis.result = relation.columns
+    analysis.result = relation
     if named:
         analysis.outputs += relation.columns
     return [relation.rows, layout(relation.columns, named=named)]

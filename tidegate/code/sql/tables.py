@@ -1,29 +1,51 @@
 """The changed table and the other known tables, before or after any of the changes."""
 
 import copy
-import re
-from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Self
 
 from tidegate.code.sql.casts import read_type
 from tidegate.code.sql.dialects import Rules
-from tidegate.code.sql.relations import RETYPED, Column, ColumnChange, unknown_columns
-from tidegate.core.changes import Drop, Rename, Retype
+from tidegate.code.sql.relations import Column, Relation
+from tidegate.code.sql.schemas import Lookup, Tables, among_unknown, schema_lookup
+from tidegate.core.changes import Change, Drop, Rename, Retype
 from tidegate.core.errors import BadInput, did_you_mean
+from tidegate.core.table_name import TableName
 from tidegate.patching.model import PatchRequest
 
-Lookup = Callable[[str], Mapping[str, str] | None]
+# Ends the term of a column whose type has changed, until a cast to the old type takes it off.
+RETYPED = "~"
+
+
+@dataclass(eq=False)
+class ColumnChange:
+    """Everything that happens to one column of the table."""
+
+    old_name: str
+    new_name: str
+    changes: tuple[Change, ...] = ()
+    dropped: bool = False
+    retyped: bool = False
+    old_type: str | None = None
+    new_type: str | None = None
+    fields: tuple[tuple[str, ...], ...] = ()
+    """Paths of the nested fields that change, where the column itself stays."""
+    field_names: dict[tuple[str, ...], str] = field(default_factory=dict)
+    """The new names of those that are only renamed."""
+
+    @property
+    def renamed(self) -> bool:
+        return self.old_name != self.new_name
+
+    def __str__(self) -> str:
+        return " and ".join(map(str, self.changes))
+
+
 Applied = frozenset[ColumnChange]
-# Pairs of a table's path and a lower-case name that it is known to have.
-Witnessed = frozenset[tuple[tuple[str, ...], str]]
-_PLACEHOLDER = re.compile(r"[:&{<]|[$#][({]")
-# BigQuery's partition decorator, and Delta Lake's version.
-_SNAPSHOT_SUFFIX = re.compile(r"(\$\d{4,10}|@v?\d+)$")
-
-
-def is_placeholder(name: str) -> bool:
-    """Whether a client fills this part of a table's name in, as with psql's `:schema`."""
-    return _PLACEHOLDER.match(name) is not None
+"""The changes that have been made so far."""
+InferredColumns = frozenset[tuple[TableName, str]]
+"""Pairs of a table and a lower-case column name that queries show it to have."""
 
 
 def written_parts(dotted: str) -> tuple[str, ...]:
@@ -31,66 +53,52 @@ def written_parts(dotted: str) -> tuple[str, ...]:
     return tuple(part.strip(' "`[]') for part in dotted.split("."))
 
 
-def same_table(one: Sequence[str], other: Sequence[str]) -> bool:
-    """Whether the names agree as far as both go. T-SQL's `db..t` leaves a part empty."""
-    pairs = zip(reversed(one), reversed(other), strict=False)
-    return all(a.lower() == b.lower() or not a or not b for a, b in pairs)
+class KnownTables(Tables):
+    """The tables of a request, with the changed one as the target, after the `applied` changes."""
 
-
-def _new_leaf(rename: Rename) -> str | None:
-    """The `c` of `a.b:a.c` or `a.b:c`; None if the field moves to another struct."""
-    parent, _, leaf = rename.new_name.rpartition(".")
-    return leaf if parent.lower() in ("", rename.column.rpartition(".")[0].lower()) else None
-
-
-class KnownTables:
     def __init__(self, request: PatchRequest, rules: Rules, lookup: Lookup | None) -> None:
-        self.table = request.table
-        self._path = written_parts(request.table)
-        if not self._path[-1]:
+        if not TableName.parse(request.table).table:
             raise BadInput(f"{request.table[:80]!r} names no table.", "Write it as schema.table.")
-        self._rules = rules
-        self._lookup = lookup
-        self._schemas: dict[str, list[tuple[tuple[str, ...], Mapping[str, str]]]]
-        self._schemas = defaultdict(list)
-        for name, columns in request.schemas.items():
-            if columns:
-                path = written_parts(name)
-                self._schemas[path[-1].lower()].append((path, columns))
-        self.schema = self._given(self._path) or self._looked_up(request)
+        given = schema_lookup(request.schemas)
+        super().__init__(rules, given, request.table)
+        if lookup:
+            self.schema = self.schema or _schema_before(request, lookup)
+            self._lookup = lambda name: given(name) or lookup(name)
+        self._spellings = {TableName.parse(name).table for name, c in request.schemas.items() if c}
         self.changes = self._gather(request)
+        self.applied: Applied = frozenset()
         self.everything: Applied = frozenset(self.changes)
         self.new_names = {c.new_name.lower(): c for c in self.changes if c.renamed}
         self.old_names = {c.old_name.lower(): c for c in self.changes}
-        self.has_nested_changes = any(change.fields for change in self.changes)
+        self.watched = {*self.old_names, *self.new_names}
+        self.follows_fields = any(change.fields for change in self.changes)
         self.reuses_names = bool(self.new_names.keys() & self.old_names.keys())
         """Whether a name means one column before the change and another after it."""
         self._refuse_taken_names()
-        wildcard = r"|\w\*`" if rules.family in ("bigquery", "") else ""
-        self.mention = re.compile(rf"(?<!\w){re.escape(self._path[-1])}(?!\w){wildcard}", re.I)
-        self._witnessed: Witnessed = frozenset()
-        self._other_columns: dict[tuple[str, ...], list[Column]] = {}
+        self._inferred: InferredColumns = frozenset()
         self._target_columns: dict[Applied, list[Column]] = {}
 
-    def knowing(self, witnessed: Witnessed) -> "KnownTables":
+    def after(self, applied: Applied) -> Self:
+        """The same tables once these changes are made."""
+        changed = copy.copy(self)
+        changed.applied = applied
+        return changed
+
+    def knowing(self, inferred: InferredColumns) -> Self:
+        """The same tables, with the columns that queries show some of them to have."""
         informed = copy.copy(self)
-        informed._witnessed = witnessed
+        informed._inferred = inferred
         return informed
 
     def is_target(self, path: Sequence[str]) -> bool:
-        qualifiers = ["" if is_placeholder(part) else part for part in path[:-1]]
-        name = _SNAPSHOT_SUFFIX.sub("", path[-1])
-        ours = self._path[-1]
-        if name.endswith("*") and f"{ours}_".lower().startswith(name[:-1].lower()):
-            name = ours
-        twins = {known[-1] for known, _ in self._schemas.get(ours.lower(), ())}
-        if not name:
-            return False
-        if name != ours and {name, ours} <= twins:
-            return False
-        return same_table((*qualifiers, name), self._path)
+        """Whether this may be the changed table, and not a given one that differs only in case."""
+        name, ours = path[-1], self._name.table
+        is_twin = name != ours and name.lower() == ours.lower() and {name, ours} <= self._spellings
+        return not is_twin and super().is_target(path)
 
-    def target_columns(self, applied: Applied) -> list[Column]:
+    def target_columns(self) -> list[Column]:
+        """The changed table's columns, each labelled with its `ColumnChange` if it has one."""
+        applied = self.applied
         if applied not in self._target_columns:
             by_name = {change.old_name: change for change in self.changes}
             columns = [
@@ -100,41 +108,21 @@ class KnownTables:
                 for column in self._columns(list(self.schema or by_name))
             ]
             if not self.schema:
-                rest = Column("", "", lacks=frozenset(self.old_names | self.new_names))
-                columns = [*(column._replace(floating=True) for column in columns), rest]
+                columns = among_unknown(columns, self.watched)
             self._target_columns[applied] = columns
         return self._target_columns[applied]
 
-    def other_columns(self, path: Sequence[str]) -> list[Column]:
-        schema = self._given(path) or (self._lookup and self._lookup(".".join(path)))
-        if not schema:
-            # Only under the very same name: `raw.budgets` says nothing about `budgets`.
-            seen = sorted(
-                {n for t, n in self._witnessed if len(t) == len(path) and same_table(t, path)}
-            )
-            known = [column._replace(floating=True) for column in self._columns(seen)]
-            return [*known, unknown_columns()._replace(lacks=frozenset(seen))]
-        names = tuple(schema)
-        if names not in self._other_columns:
-            self._other_columns[names] = self._columns(list(names))
-        return self._other_columns[names]
-
-    def _columns(self, names: list[str]) -> list[Column]:
-        # DataHub lists the fields of a struct beside the struct, under dotted names.
-        known = set(names)
-        names = [name for name in names if "." not in name or name.split(".")[0] not in known]
-        spellings = Counter(name.lower() for name in names)
-        return [
-            Column(name, repr(name), spelling=name)
-            if spellings[name.lower()] > 1
-            else Column(
-                self._rules.catalog_key(name), repr(name.lower()), None, name, from_catalog=True
-            )
-            for name in names
-        ]
+    def relation(self, name: TableName) -> Relation:
+        """Another table, with its inferred columns if it has no schema."""
+        relation = super().relation(name)
+        if not (self._inferred and relation.columns[0].is_unknown):
+            return relation
+        # Only under the very same name: `raw.budgets` says nothing about `budgets`.
+        seen = sorted({n for t, n in self._inferred if len(t) == len(name) and t.matches(name)})
+        return relation._replace(columns=among_unknown(self._columns(seen), seen))
 
     def _changed(self, column: Column, change: ColumnChange, applied: bool) -> Column:
-        column = column._replace(change=change, struct=change if change.fields else None)
+        column = column._replace(label=change, struct_label=change if change.fields else None)
         if applied and (change.retyped or change.fields):
             column = column._replace(value=column.value + RETYPED)
         if applied and (change.renamed or change.dropped):
@@ -142,33 +130,16 @@ class KnownTables:
             column = column._replace(name=name, former=change.old_name.lower(), gone=change.dropped)
         return column
 
-    def _given(self, path: Sequence[str]) -> Mapping[str, str] | None:
-        named = self._schemas.get(path[-1].lower(), ())
-        matches = [(known, columns) for known, columns in named if same_table(known, path)]
-        if len(matches) > 1:
-            matches = [match for match in matches if match[0] == tuple(path)] or [
-                match for match in matches if len(match[0]) == len(path)
-            ]
-        return matches[0][1] if len(matches) == 1 else None
-
-    def _looked_up(self, request: PatchRequest) -> Mapping[str, str] | None:
-        """A lookup may already show the table as it is after the change; then it is no use."""
-        schema = self._lookup(request.table) if self._lookup else None
-        names = {name.lower() for name in schema or ()}
-        old = {change.column.lower() for change in request.changes}
-        new = {change.new_name.lower() for change in request.changes if isinstance(change, Rename)}
-        return schema if old <= names and not new & names else None
-
     def _gather(self, request: PatchRequest) -> tuple[ColumnChange, ...]:
         gathered: dict[str, ColumnChange] = {}
         for change in request.changes:
-            name, field = self._locate(change.column)
+            name, nested = self._locate(change.column)
             column = gathered.setdefault(name.lower(), ColumnChange(name, name))
             column.changes += (change,)
-            if field:
-                column.fields += (field,)
+            if nested:
+                column.fields += (nested,)
                 if isinstance(change, Rename) and (leaf := _new_leaf(change)):
-                    column.field_names[field] = leaf
+                    column.field_names[nested] = leaf
             elif isinstance(change, Drop):
                 column.dropped = True
             elif isinstance(change, Retype):
@@ -191,12 +162,12 @@ class KnownTables:
 
     def _locate(self, wanted: str) -> tuple[str, tuple[str, ...]]:
         """The column as the schema spells it, and the path of the nested field that is meant."""
-        root, *field = wanted.split(".")
+        root, *nested = wanted.split(".")
         if not self.schema:
-            return root, tuple(part.lower() for part in field)
+            return root, tuple(part.lower() for part in nested)
         by_lower = {name.lower(): name for name in self.schema}
-        if field and root.lower() in by_lower:
-            return by_lower[root.lower()], tuple(part.lower() for part in field)
+        if nested and root.lower() in by_lower:
+            return by_lower[root.lower()], tuple(part.lower() for part in nested)
         if wanted.lower() not in by_lower:
             raise BadInput(
                 f"The schema of {self.table} has no column {wanted!r}.",
@@ -214,3 +185,18 @@ class KnownTables:
                     f"{self.table} already has a column {name!r}.",
                     "Give the schema as it was before the change, or drop or rename that column.",
                 )
+
+
+def _schema_before(request: PatchRequest, lookup: Lookup) -> Mapping[str, str] | None:
+    """Look the table up. A lookup that already shows it as it is after the change is no use."""
+    schema = lookup(request.table)
+    names = {name.lower() for name in schema or ()}
+    old = {change.column.lower() for change in request.changes}
+    new = {change.new_name.lower() for change in request.changes if isinstance(change, Rename)}
+    return schema if old <= names and not new & names else None
+
+
+def _new_leaf(rename: Rename) -> str | None:
+    """The `c` of `a.b:a.c` or `a.b:c`; None if the field moves to another struct."""
+    parent, _, leaf = rename.new_name.rpartition(".")
+    return leaf if parent.lower() in ("", rename.column.rpartition(".")[0].lower()) else None

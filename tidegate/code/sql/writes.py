@@ -8,7 +8,7 @@ from tidegate.code.sql.analysis import Analysis
 from tidegate.code.sql.expressions import listed_name, other_terms, term
 from tidegate.code.sql.projections import project
 from tidegate.code.sql.relations import Column, Relation, Source, digest, layout
-from tidegate.code.sql.scope import Scope
+from tidegate.code.sql.scope import Role, Scope
 from tidegate.code.sql.sources import add_source, table_path
 
 
@@ -22,7 +22,7 @@ def resolve_write(analysis: Analysis, node: exp.Expr, scope: Scope) -> Relation:
         parts, written = _update_or_delete(analysis, node, scope)
     if returning := node.args.get("returning"):
         for name in ("inserted", "deleted"):
-            scope.sources.append(Source(written.relation, f"{name}/", (name,), None))
+            scope.sources.append(Source(written.relation, f"{name}/", (name,)))
         parts += project(analysis, returning.expressions, scope)
         parts += other_terms(analysis, returning, scope, "expressions")
     return Relation(digest([node.key, *parts]), scope.outputs)
@@ -36,7 +36,7 @@ def _add_written(analysis: Analysis, table: exp.Expr, scope: Scope) -> tuple[str
     rows = add_source(analysis, table, scope, written=True)
     scope.ctes = ctes
     if isinstance(table, exp.Table):
-        analysis.builds.append(".".join(table_path(table)))
+        analysis.builds.append(str(table_path(table)))
     return rows + table.key, scope.sources[first]
 
 
@@ -61,13 +61,13 @@ def _insert(analysis: Analysis, node: exp.Insert, scope: Scope) -> tuple[list[st
             analysis.outputs += rows.columns
     target, written = _add_written(analysis, table, scope)
     parts += [target, *_written_names(analysis, names, written.columns, by_name=by_name)]
-    scope.role = "write"
+    scope.role = Role.WRITE
     parts.append(term(analysis, partitions, scope))
     if conflict := node.args.get("conflict"):
         # MySQL's `VALUES (...) AS new` is PostgreSQL's `excluded`.
         row = node.expression if isinstance(node.expression, exp.Values) else None
         name = row.alias.lower() if row and row.alias and not row.alias_column_names else "excluded"
-        scope.sources.append(Source(written.relation, "excluded/", (name,), None))
+        scope.sources.append(Source(written.relation, "excluded/", (name,)))
         parts += _assignments(analysis, conflict.expressions, written.columns, scope)
         parts += other_terms(analysis, conflict, scope, "expressions")
     handled = ("this", "expression", "with_", "conflict", "returning")
@@ -79,13 +79,13 @@ def _written_names(
 ) -> list[str]:
     if not names:
         return [layout(columns, named=by_name)]
-    return [listed_name(analysis, name, columns, "write").term(name.name) for name in names]
+    return [listed_name(analysis, name, columns, Role.WRITE).term(name.name) for name in names]
 
 
 def _assignments(
     analysis: Analysis, items: Sequence[exp.Expr], columns: Sequence[Column], scope: Scope
 ) -> list[str]:
-    scope.role = "write"
+    scope.role = Role.WRITE
     parts = []
     for item in items:
         left = item.this if isinstance(item, exp.EQ) else None
@@ -120,7 +120,7 @@ def _update_or_delete(analysis: Analysis, node: exp.Expr, scope: Scope) -> tuple
         parts = [rows, *(add_source(analysis, other, scope) for other in others)]
     parts += _assignments(analysis, node.expressions, columns, scope)
     parts += [deleted.name.lower() for deleted in node.args.get("tables") or ()]
-    scope.role = "filter"
+    scope.role = Role.FILTER
     handled = ("this", "from_", "using", "tables", "expressions", "with_", "returning")
     return parts + other_terms(analysis, node, scope, *handled), written
 
@@ -137,16 +137,16 @@ def _merge(analysis: Analysis, node: exp.Merge, scope: Scope) -> tuple[list[str]
     parts = [rows, add_source(analysis, node.args["using"], scope)]
     incoming = scope.columns[len(written.columns) :]
     both = scope.columns
-    scope.role = "join"
+    scope.role = Role.JOIN
     parts += other_terms(analysis, node, scope, "this", "using", "whens", "with_", "returning")
     for name in node.args.get("using_cond") or ():
         parts += [
-            listed_name(analysis, name, c, "join").term("") for c in (written.columns, incoming)
+            listed_name(analysis, name, c, Role.JOIN).term("") for c in (written.columns, incoming)
         ]
     for when in node.args["whens"].expressions:
         if not when.args.get("matched"):
             scope.columns = written.columns if when.args.get("source") else incoming
-        scope.role = "filter"
+        scope.role = Role.FILTER
         parts += other_terms(analysis, when, scope, "then")
         parts += _merge_action(analysis, when.args["then"], written, incoming, scope)
         scope.columns = both
@@ -156,7 +156,7 @@ def _merge(analysis: Analysis, node: exp.Merge, scope: Scope) -> tuple[list[str]
 def _merge_action(
     analysis: Analysis, action: exp.Expr, written: Source, incoming: list[Column], scope: Scope
 ) -> list[str]:
-    scope.role = "write"
+    scope.role = Role.WRITE
     if not isinstance(action, exp.Insert | exp.Update):
         return [term(analysis, action, scope)]
     if isinstance(action, exp.Insert) and action.expression:

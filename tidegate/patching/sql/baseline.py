@@ -10,12 +10,13 @@ from collections.abc import Iterator
 from sqlglot import exp
 
 from tidegate.code.problems import Problem
-from tidegate.code.sql.analysis import Analysis, Reference, start_of
-from tidegate.code.sql.relations import ColumnChange
+from tidegate.code.sql.analysis import Reference, start_of
 from tidegate.code.sql.script import Statement
 from tidegate.code.sql.sources import table_path
-from tidegate.code.sql.statements import analyse
-from tidegate.code.sql.tables import Applied, KnownTables, same_table, written_parts
+from tidegate.code.sql.tables import Applied, ColumnChange, KnownTables
+from tidegate.core.findings import FindingKind
+from tidegate.core.table_name import TableName
+from tidegate.patching.sql.analysis import PatchAnalysis, analyse, changes_of
 from tidegate.patching.sql.proof import rival_variables
 
 
@@ -26,7 +27,7 @@ def marker(catalog: KnownTables) -> str:
     return f"/* tidegate: {note} */"
 
 
-def baseline(statement: Statement, catalog: KnownTables) -> Analysis:
+def baseline(statement: Statement, catalog: KnownTables) -> PatchAnalysis:
     """The statement as its author meant it."""
     if catalog.reuses_names and marker(catalog) in statement.text:
         return analyse(statement, catalog, catalog.everything)
@@ -45,7 +46,7 @@ def baseline(statement: Statement, catalog: KnownTables) -> Analysis:
     return analysis
 
 
-def _adopted(statement: Statement, before: Analysis) -> Applied:
+def _adopted(statement: Statement, before: PatchAnalysis) -> Applied:
     """The renames whose new name is used where only the renamed column can be meant."""
     catalog = before.catalog
     signs = {
@@ -57,7 +58,9 @@ def _adopted(statement: Statement, before: Analysis) -> Applied:
     if not signs:
         return frozenset()
     after = analyse(statement, catalog, catalog.everything)
-    return frozenset(c for r in after.references if id(r.identifier) in signs for c in r.changes)
+    return frozenset(
+        c for r in after.references if id(r.identifier) in signs for c in changes_of(r)
+    )
 
 
 def _had_no_meaning(reference: Reference, change: ColumnChange) -> bool:
@@ -69,22 +72,24 @@ def _had_no_meaning(reference: Reference, change: ColumnChange) -> bool:
     return not any(output.name.lower() == name and output.value != value for output in outputs)
 
 
-def _new_names_of_unknown_age(analysis: Analysis) -> Iterator[Problem]:
+def _new_names_of_unknown_age(analysis: PatchAnalysis) -> Iterator[Problem]:
     catalog = analysis.catalog
-    in_use = {change for reference in analysis.references for change in reference.changes}
+    in_use = {change for reference in analysis.references for change in changes_of(reference)}
     for reference in analysis.references:
         name = reference.identifier.name
         change = catalog.new_names.get(name.lower())
         if change is None:
             continue
-        if reference.changes and _is_aliased_to(reference, change.old_name):
-            yield Problem(
+        if changes_of(reference) and _is_aliased_to(reference, change.old_name):
+            yield Problem.unknown(
+                FindingKind.CLASH,
                 start_of(reference.identifier),
                 f"{name} names one column before the change and another after it, and this looks "
                 f"already adapted. If it is, add the comment {marker(catalog)} to the statement.",
             )
         elif change not in in_use and _is_guess_beside(reference, change):
-            yield Problem(
+            yield Problem.unknown(
+                FindingKind.CLASH,
                 start_of(reference.identifier),
                 f"{name} is either the renamed column of {catalog.table} or another table's "
                 "column that it now clashes with. Qualify it, or give the schemas.",
@@ -102,38 +107,40 @@ def _is_guess_beside(reference: Reference, change: ColumnChange) -> bool:
     if reference.scope is None or any(column.spelling for column in reference.match.columns):
         return False
     for scope in reference.scope.outwards():
-        if any(column.change is change for column in scope.columns):
+        if any(column.label is change for column in scope.columns):
             return True
         if any(column.source in scope.sources for column in reference.match.columns):
             break
     return False
 
 
-def _rival_spellings(analysis: Analysis) -> Iterator[Problem]:
+def _rival_spellings(analysis: PatchAnalysis) -> Iterator[Problem]:
     """In PostgreSQL `a` and `"A"` are two columns, and only a schema can say which one changed."""
     spellings: dict[ColumnChange, set[str]] = defaultdict(set)
     for reference in analysis.references:
         column, name = reference.column, reference.identifier.name
-        if column and column.change and name.lower() == column.change.old_name.lower():
-            spellings[column.change].add(analysis.rules.key_of(reference.identifier))
-            if len(spellings[column.change]) > 1:
-                yield Problem(
+        if column and column.label and name.lower() == column.label.old_name.lower():
+            spellings[column.label].add(analysis.rules.key_of(reference.identifier))
+            if len(spellings[column.label]) > 1:
+                yield Problem.breaks(
+                    FindingKind.CLASH,
                     start_of(reference.identifier),
-                    f"Two columns here differ from {column.change.old_name} only in case. "
+                    f"Two columns here differ from {column.label.old_name} only in case. "
                     "Give a schema that lists both.",
                 )
                 return
 
 
-def _rival_tables(analysis: Analysis) -> Iterator[Problem]:
-    if not analysis.stars and not any(reference.changes for reference in analysis.references):
+def _rival_tables(analysis: PatchAnalysis) -> Iterator[Problem]:
+    if not analysis.stars and not any(changes_of(reference) for reference in analysis.references):
         return
-    longest = max((table_path(table) for table in analysis.reads), key=len, default=())
+    longest = max((table_path(table) for table in analysis.reads), key=len, default=TableName())
     for table in analysis.reads:
-        if not same_table(table_path(table)[:-1], longest[:-1]):
-            yield Problem(
+        if not TableName(table_path(table)[:-1]).matches(longest[:-1]):
+            yield Problem.unknown(
+                FindingKind.TABLE,
                 start_of(table),
-                f"Both {'.'.join(longest)} and {'.'.join(table_path(table))} could be "
+                f"Both {longest} and {table_path(table)} could be "
                 f"{analysis.catalog.table}. Name the table with its schema.",
             )
 
@@ -142,9 +149,13 @@ def _row_types(statement: Statement, catalog: KnownTables) -> Iterator[Problem]:
     """PostgreSQL's `null::orders`, as given to `json_populate_record`."""
     for kind in statement.tree.find_all(exp.DataType) if statement.tree else ():
         name = kind.args.get("kind")
-        if name and catalog.is_target(written_parts(name if isinstance(name, str) else name.sql())):
+        if name and catalog.is_target(
+            TableName.parse(name if isinstance(name, str) else name.sql())
+        ):
             reason = f"This uses {catalog.table} as a row type, whose fields have changed."
-            yield Problem(start_of(kind) or statement.tokens[0].start, reason)
+            yield Problem.breaks(
+                FindingKind.STAR, start_of(kind) or statement.tokens[0].start, reason
+            )
 
 
 def _sql_in_strings(statement: Statement, catalog: KnownTables) -> Iterator[Problem]:
@@ -159,4 +170,4 @@ def _sql_in_strings(statement: Statement, catalog: KnownTables) -> Iterator[Prob
             text = statement.text.lower()
             if reads and is_sql and ("*" in text or any(n in text for n in catalog.old_names)):
                 reason = f"SQL inside this string uses {catalog.table}, and is not analysed."
-                yield Problem(token.start, reason)
+                yield Problem.unknown(FindingKind.RUNTIME, token.start, reason)

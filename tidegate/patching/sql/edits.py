@@ -6,12 +6,14 @@ from sqlglot import exp
 from sqlglot.tokenizer_core import TokenType
 
 from tidegate.code.edits import Splice
-from tidegate.code.sql.analysis import Analysis, Reference, span_of, start_of
+from tidegate.code.sql.analysis import Reference, span_of, start_of
 from tidegate.code.sql.expressions import names_a_field
 from tidegate.code.sql.projections import SIMPLE_AGGREGATE, naming_identifier
-from tidegate.code.sql.relations import Column, ColumnChange, called
+from tidegate.code.sql.relations import Column, called
 from tidegate.code.sql.scope import Match
 from tidegate.code.sql.script import Statement
+from tidegate.code.sql.tables import ColumnChange
+from tidegate.patching.sql.analysis import PatchAnalysis, change_of
 from tidegate.patching.sql.baseline import marker
 from tidegate.patching.sql.outcome import Candidate
 from tidegate.patching.sql.spelling import Speller
@@ -21,7 +23,7 @@ _ENDS_A_PROJECTION = (TokenType.COMMA, TokenType.FROM, TokenType.INTO, TokenType
 
 
 class Editor:
-    def __init__(self, statement: Statement, analysis: Analysis) -> None:
+    def __init__(self, statement: Statement, analysis: PatchAnalysis) -> None:
         self._statement = statement
         self._analysis = analysis
         self._speller = Speller(statement, analysis)
@@ -57,8 +59,8 @@ class Editor:
         for reference in self._analysis.references:
             if id(reference.identifier.parent) not in rewritten:
                 splices += self._reference(reference, restored, rewritten)
-            if reference.renamed_field:
-                splices += self._field(*reference.renamed_field)
+            if renamed := self._analysis.renamed_fields.get(reference):
+                splices += self._field(*renamed)
         splices += list(self._keep_implicit_names(splices))
         if splices and self._note:
             last = _in_order(splices)[-1]
@@ -67,7 +69,7 @@ class Editor:
 
     def _pending(self, column: Column | None, restored: set[int]) -> ColumnChange | None:
         """The change that is still to be absorbed where this column is used."""
-        return None if column is None or id(column.star) in restored else column.change
+        return None if column is None or id(column.star) in restored else change_of(column)
 
     def _reference(
         self, reference: Reference, restored: set[int], rewritten: set[int]
@@ -77,7 +79,7 @@ class Editor:
         if span is None or column is None:
             return
         change = self._pending(column, restored)
-        if change in self._analysis.applied and not reference.match.stale:
+        if change in self._analysis.catalog.applied and not reference.match.stale:
             change = None
         name = speller.new_name(change, identifier) if change else speller.written(identifier)
         is_split = id(column.merged_by) in rewritten and reference.scope is not None
@@ -85,7 +87,11 @@ class Editor:
         if is_split or self._is_contested(reference, column, plain, restored):
             name = self._qualified(column, name)
         before, after = "", ""
-        if change and reference.is_value and not (reference.is_shielded or reference.fields):
+        if (
+            change
+            and reference.is_value
+            and not (reference in self._analysis.shielded or reference.fields)
+        ):
             before, after = speller.cast_around(change)
         node = identifier.parent
         if (

@@ -1,35 +1,45 @@
 """Tells a person where a statement breaks, when no edit could be proved."""
 
-from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
 
 from tidegate.code.problems import Problem
-from tidegate.code.sql.analysis import Analysis, start_of
-from tidegate.code.sql.relations import ColumnChange
+from tidegate.code.sql.analysis import start_of
+from tidegate.code.sql.scope import Role
+from tidegate.code.sql.tables import ColumnChange
+from tidegate.core.findings import FindingKind
+from tidegate.patching.sql.analysis import PatchAnalysis, changes_of
 from tidegate.patching.sql.spelling import Speller
 
 _EFFECTS = {
-    "output": "the output",
-    "filter": "a filter",
-    "result filter": "a filter",
-    "join": "a join",
-    "grouping": "the grouping",
-    "distinct": "which rows are distinct",
-    "ordering": "the ordering",
-    "write": "what is written",
+    Role.OUTPUT: "the output",
+    Role.FILTER: "a filter",
+    Role.RESULT_FILTER: "a filter",
+    Role.JOIN: "a join",
+    Role.GROUPING: "the grouping",
+    Role.DISTINCT: "which rows are distinct",
+    Role.ORDERING: "the ordering",
+    Role.WRITE: "what is written",
 }
 
 
-def explain(analysis: Analysis, speller: Speller, failure: Problem) -> list[Problem]:
-    """Every use of a column that cannot be restored or, if there is none, of a renamed one."""
+class _Use(NamedTuple):
+    change: ColumnChange
+    problem: Problem
+    """Its reason says only what the use affects."""
+
+
+def explain(analysis: PatchAnalysis, speller: Speller, failure: Problem) -> list[Problem]:
+    """List every use of a column that cannot be restored or, if there is none, of a renamed one."""
     uses = list(dict.fromkeys(_uses(analysis)))
-    lost = [use for use in uses if _is_lost(use[1], speller)]
+    lost = [use for use in uses if _is_lost(use.change, speller)]
     problems = [
-        Problem(offset, f"Column {change}: {effect}. {_remedy(change, analysis, speller)}")
-        for offset, change, effect in lost or uses
+        replace(use, reason=f"Column {change}: {use.reason}. {_remedy(change, analysis, speller)}")
+        for change, use in lost or uses
     ]
     changes = ", ".join(map(str, analysis.catalog.changes))
     general = f"{failure.reason} It depends on the columns of {analysis.catalog.table} ({changes})."
-    return problems or [Problem(failure.offset, general)]
+    return problems or [replace(failure, reason=general)]
 
 
 def _is_lost(change: ColumnChange, speller: Speller) -> bool:
@@ -37,27 +47,32 @@ def _is_lost(change: ColumnChange, speller: Speller) -> bool:
     return change.dropped or is_retyped or bool(change.fields)
 
 
-def _uses(analysis: Analysis) -> Iterator[tuple[int, ColumnChange, str]]:
-    named = set()
+def _uses(analysis: PatchAnalysis) -> list[_Use]:
+    uses = []
     for reference in analysis.references:
-        for change in reference.changes:
-            if not reference.is_shielded or change.renamed:
-                named.add(change)
-                verb = "affects" if reference.column else "may affect"
-                effect = f"this use {verb} {_EFFECTS[reference.role]}"
-                yield start_of(reference.identifier), change, effect
+        start, what = start_of(reference.identifier), _EFFECTS[reference.role]
+        if reference.column:
+            problem = Problem.breaks(FindingKind.COLUMN, start, f"this use affects {what}")
+        else:
+            problem = Problem.unknown(FindingKind.COLUMN, start, f"this use may affect {what}")
+        is_shielded = reference in analysis.shielded
+        uses += [_Use(c, problem) for c in changes_of(reference) if c.renamed or not is_shielded]
     for column in analysis.outputs:
-        if column.change and column.star:
-            named.add(column.change)
-            yield start_of(column.star), column.change, "this * passes it to the output"
-    if not named:
-        for star, columns in analysis.stars.values():
-            for column in columns:
-                if column.change:
-                    yield start_of(star), column.change, "this * may pass it to the output"
+        if column.label and column.star:
+            start, effect = start_of(column.star), "this * passes it to the output"
+            uses.append(_Use(column.label, Problem.breaks(FindingKind.STAR, start, effect)))
+    if uses:
+        return uses
+    effect = "this * may pass it to the output"
+    return [
+        _Use(column.label, Problem.unknown(FindingKind.STAR, start_of(star), effect))
+        for star, columns in analysis.stars.values()
+        for column in columns
+        if column.label
+    ]
 
 
-def _remedy(change: ColumnChange, analysis: Analysis, speller: Speller) -> str:
+def _remedy(change: ColumnChange, analysis: PatchAnalysis, speller: Speller) -> str:
     if change.dropped:
         return "Remove the use, or take the value from elsewhere."
     if change.field_names:

@@ -7,14 +7,14 @@ rests on what the proof assumes anyway: that the code was valid.
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from tidegate.code.sql.analysis import Analysis
 from tidegate.code.sql.dialects import Rules
 from tidegate.code.sql.script import read_script
-from tidegate.code.sql.statements import analyse
-from tidegate.code.sql.tables import KnownTables, Witnessed
+from tidegate.code.sql.tables import InferredColumns, KnownTables
+from tidegate.core.table_name import TableName
+from tidegate.patching.sql.analysis import PatchAnalysis, analyse
 
 
-def lacks_a_witness(analysis: Analysis) -> bool:
+def needs_inference(analysis: PatchAnalysis) -> bool:
     """Whether a new name stands bare where only tables of unknown columns could have had it."""
     return any(
         reference.scope is not None
@@ -24,22 +24,24 @@ def lacks_a_witness(analysis: Analysis) -> bool:
     )
 
 
-def witness(texts: Iterable[str], dialects: Sequence[Rules], catalog: KnownTables) -> Witnessed:
+def infer_columns(
+    texts: Iterable[str], dialects: Sequence[Rules], catalog: KnownTables
+) -> InferredColumns:
     names = "|".join(map(re.escape, catalog.new_names))
     mention = re.compile(rf"(?<!\w)(?:{names})(?!\w)", re.I)
-    seen: set[tuple[tuple[str, ...], str]] = set()
+    seen: set[tuple[TableName, str]] = set()
     altered: set[str] = set()
     for text in filter(mention.search, texts):
         for statement in read_script(text, dialects, mention):
             if statement.tokens and statement.tokens[0].text.lower() == "alter":
-                # Among migrations, an old query is no witness to today's columns.
+                # Among migrations, an old query says nothing about today's columns.
                 altered.update(name.lower() for name in mention.findall(statement.text))
             elif statement.tree and not statement.variables & catalog.new_names.keys():
                 seen.update(_owners(analyse(statement, catalog, catalog.everything)))
     return frozenset((table, name) for table, name in seen if name not in altered)
 
 
-def _owners(analysis: Analysis) -> Iterator[tuple[tuple[str, ...], str]]:
+def _owners(analysis: PatchAnalysis) -> Iterator[tuple[TableName, str]]:
     for reference in analysis.references:
         column, name = reference.column, reference.identifier.name.lower()
         source = column.source if column and not column.spelling and not column.merged_by else None

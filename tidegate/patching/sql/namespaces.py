@@ -5,10 +5,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from tidegate.code.problems import Problem
-from tidegate.code.sql.analysis import Analysis, start_of
+from tidegate.code.sql.analysis import start_of
+from tidegate.code.sql.schemas import is_placeholder
 from tidegate.code.sql.script import Statement
 from tidegate.code.sql.sources import table_path
-from tidegate.code.sql.tables import is_placeholder, same_table, written_parts
+from tidegate.core.findings import FindingKind
+from tidegate.core.table_name import TableName
+from tidegate.patching.sql.analysis import PatchAnalysis
 
 _USE = re.compile(r"use (?:(schema|database|catalog|namespace) )?(\S+(?: \. \S+)?)", re.I)
 _SET = re.compile(
@@ -31,17 +34,17 @@ class Namespace:
     def after(self, statement: Statement, table: str) -> "Namespace":
         if not statement.tokens or statement.words[0].lower() not in ("use", "set", "alter"):
             return self
-        code = " ".join(statement.words)
+        code = statement.spaced()
         if found := _SET.fullmatch(code):
             schemas = (each.strip(" '\"") for each in found[1].split(","))
             first = next((each for each in schemas if each not in ("$user", "pg_catalog")), "")
             return replace(self, schema="" if first.lower() == "default" else first)
         if not (found := _USE.fullmatch(code)):
             return self
-        kind, names = (found[1] or "").lower(), written_parts(found[2])
+        kind, names = (found[1] or "").lower(), TableName.parse(found[2])
         if len(names) > 1:
             return Namespace(*names[-2:])
-        *_, database, schema, _ = ("", "", *written_parts(table.lower()))
+        *_, database, schema, _ = ("", "", *TableName.parse(table.lower()))
         family = statement.rules.family
         is_database = {
             "catalog": True,
@@ -52,16 +55,22 @@ class Namespace:
         }.get(kind)
         return Namespace(names[0]) if is_database else replace(self, schema=names[0])
 
-    def doubts(self, analysis: Analysis) -> Iterator[Problem]:
+    def doubts(self, analysis: PatchAnalysis) -> Iterator[Problem]:
         ours = analysis.catalog.table
-        wanted = written_parts(ours)[:-1]
+        wanted = TableName.parse(ours)[:-1]
         for table in analysis.named:
             written = table_path(table)[:-1]
             place = (*(self.database, self.schema)[: max(2 - len(written), 0)], *written)
             if wanted and is_placeholder(place[-1]):
                 cause = "This table's schema is only known at run time"
-            elif not same_table(["" if is_placeholder(part) else part for part in place], wanted):
+            elif not TableName("" if is_placeholder(part) else part for part in place).matches(
+                wanted
+            ):
                 cause = f"The script looks for this table in {'.'.join(filter(None, place))}"
             else:
                 continue
-            yield Problem(start_of(table), f"{cause}. If this is {ours}, the change breaks it.")
+            yield Problem.unknown(
+                FindingKind.TABLE,
+                start_of(table),
+                f"{cause}. If this is {ours}, the change breaks it.",
+            )

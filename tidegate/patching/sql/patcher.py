@@ -10,16 +10,19 @@ from sqlglot import exp
 
 from tidegate.code.edits import Splice, apply_splices
 from tidegate.code.problems import Problem
-from tidegate.code.sql.analysis import Analysis
 from tidegate.code.sql.dialects import rules_to_try
+from tidegate.code.sql.schemas import Lookup
 from tidegate.code.sql.script import Statement, read_script, reread
-from tidegate.code.sql.statements import defines_table, is_upkeep, makes_the_change
-from tidegate.code.sql.tables import KnownTables, Lookup, Witnessed, written_parts
+from tidegate.code.sql.statements import altered_column, defines_table, is_upkeep
+from tidegate.code.sql.tables import InferredColumns, KnownTables
+from tidegate.core.findings import FindingKind
+from tidegate.core.table_name import TableName
 from tidegate.patching.model import PatchRequest
+from tidegate.patching.sql.analysis import PatchAnalysis
 from tidegate.patching.sql.baseline import baseline
 from tidegate.patching.sql.edits import Editor
 from tidegate.patching.sql.findings import explain
-from tidegate.patching.sql.inferred_columns import lacks_a_witness, witness
+from tidegate.patching.sql.inferred_columns import infer_columns, needs_inference
 from tidegate.patching.sql.namespaces import Namespace
 from tidegate.patching.sql.outcome import Candidate, SqlOutcome
 from tidegate.patching.sql.proof import METHOD, breakage, disprove
@@ -34,7 +37,7 @@ class _Reading:
     """One statement of the original text, and what the change does to it."""
 
     statement: Statement
-    analysis: Analysis | None = None
+    analysis: PatchAnalysis | None = None
     """None where there is nothing to resolve, or no way to."""
     doubts: Sequence[Problem] = ()
     """Reasons why no proof about it is possible."""
@@ -57,7 +60,7 @@ class SqlPatcher:
         self._read = lru_cache(maxsize=4)(self._read_afresh)
 
     def is_target(self, dotted_name: str) -> bool:
-        return self._catalog.is_target(written_parts(dotted_name))
+        return self._catalog.is_target(TableName.parse(dotted_name))
 
     def patch(self, text: str) -> SqlOutcome:
         if not self._catalog.mention.search(text):
@@ -108,7 +111,12 @@ class SqlPatcher:
         statements = read_script(patched, dialects, self._catalog.mention)
         if len(statements) != len(readings):
             failures = (statement.failure for statement in statements if statement.failure)
-            return next(failures, Problem(0, "The edit changes the number of statements."))
+            return next(
+                failures,
+                Problem.unknown(
+                    FindingKind.UNSUPPORTED, 0, "The edit changes the number of statements."
+                ),
+            )
         problems = (
             _compare(r, statement) for r, statement in zip(readings, statements, strict=True)
         )
@@ -119,18 +127,23 @@ class SqlPatcher:
         statements = read_script(text, self._dialects, None)
         if not statements or not isinstance(statements[-1].tree, exp.Query):
             return None
-        analysis = baseline(statements[-1], self._catalog)
-        columns = [column for column in analysis.result if not column.gone]
+        result = baseline(statements[-1], self._catalog).result
+        columns = [column for column in result.columns if not column.gone] if result else []
         if not columns or not all(column.spelling for column in columns):
             return None
-        return tuple(c.change.new_name if c.change and c.former else c.spelling for c in columns)
+        return tuple(c.label.new_name if c.label and c.former else c.spelling for c in columns)
 
     def _read_afresh(self, text: str) -> list[_Reading]:
         statements = read_script(text, self._dialects, self._catalog.mention)
         catalog = self._catalog
         # What a migration does before it makes the change rightly uses the old names.
         changed_at = max(
-            (i for i, s in enumerate(statements) if makes_the_change(s, catalog)), default=0
+            (
+                i
+                for i, s in enumerate(statements)
+                if altered_column(s, catalog) in catalog.old_names
+            ),
+            default=0,
         )
         readings = [_Reading(statement) for statement in statements[:changed_at]]
         has_own_table = False
@@ -145,7 +158,10 @@ class SqlPatcher:
                     f"This script creates its own {catalog.table}, without the change. "
                     "If that is the changed table, edit the two together."
                 )
-                reading = _Reading(statement, doubts=[Problem(reading.breakage.offset, reason)])
+                reading = _Reading(
+                    statement,
+                    doubts=[Problem.unknown(FindingKind.TABLE, reading.breakage.offset, reason)],
+                )
             if defines_table(statement, catalog):
                 has_own_table = not any(
                     word.lower() in catalog.new_names for word in statement.words
@@ -158,19 +174,19 @@ class SqlPatcher:
             return _Reading(statement)
         if failure := statement.failure:
             reason = f"{failure.reason} It may use {self._catalog.table}, so check it by hand."
-            return _Reading(statement, doubts=[Problem(failure.offset, reason)])
+            return _Reading(statement, doubts=[replace(failure, reason=reason)])
         analysis = baseline(statement, self._catalog)
-        if analysis.touches_table and lacks_a_witness(analysis) and self._witnessed:
-            analysis = baseline(statement, self._catalog.knowing(self._witnessed))
+        if analysis.touches_table and needs_inference(analysis) and self._inferred:
+            analysis = baseline(statement, self._catalog.knowing(self._inferred))
         if analysis.doubts or not analysis.touches_table:
             return _Reading(statement, analysis, analysis.doubts)
         return _Reading(statement, analysis, breakage=breakage(analysis, statement))
 
     @cached_property
-    def _witnessed(self) -> Witnessed:
-        return witness(self._neighbours, self._dialects, self._catalog)
+    def _inferred(self) -> InferredColumns:
+        return infer_columns(self._neighbours, self._dialects, self._catalog)
 
-    def _first_proved(self, statement: Statement, analysis: Analysis) -> Candidate | None:
+    def _first_proved(self, statement: Statement, analysis: PatchAnalysis) -> Candidate | None:
         for candidate in _proposals([Editor(statement, analysis)]):
             shift = statement.start
             local = [Splice(s.start - shift, s.end - shift, s.text) for s in candidate.splices]
@@ -201,4 +217,6 @@ def _compare(reading: _Reading, patched: Statement) -> Problem | None:
     tokens = [[(t.token_type, t.text) for t in s.tokens] for s in (reading.statement, patched)]
     if tokens[0] == tokens[1]:
         return None
-    return patched.failure or Problem(patched.start, "The edit changes what this statement does.")
+    return patched.failure or Problem.unknown(
+        FindingKind.UNSUPPORTED, patched.start, "The edit changes what this statement does."
+    )

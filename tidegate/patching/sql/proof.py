@@ -4,9 +4,10 @@ from collections import Counter
 from collections.abc import Iterator
 
 from tidegate.code.problems import Problem
-from tidegate.code.sql.analysis import Analysis, Reference, start_of
+from tidegate.code.sql.analysis import Reference, start_of
 from tidegate.code.sql.script import Statement
-from tidegate.code.sql.statements import analyse
+from tidegate.core.findings import FindingKind
+from tidegate.patching.sql.analysis import PatchAnalysis, analyse, change_of, changes_of
 
 METHOD = (
     "With every name resolved to its source, the patched SQL under the new schema is the same "
@@ -14,19 +15,18 @@ METHOD = (
 )
 
 
-def breakage(before: Analysis, statement: Statement) -> Problem | None:
+def breakage(before: PatchAnalysis, statement: Statement) -> Problem | None:
     """Why the statement, left as it is, may not survive the change; None if it does."""
     for reference in before.references:
-        column = reference.column
-        change = column.change if column else None
+        change = change_of(reference.column)
         # The usual case needs no second analysis.
-        if change and (change.renamed or change.dropped) and change not in before.applied:
+        if change and (change.renamed or change.dropped) and change not in before.catalog.applied:
             reason = f"{reference.identifier.name} is no longer this column's name."
-            return Problem(start_of(reference.identifier), reason)
+            return Problem.breaks(FindingKind.COLUMN, start_of(reference.identifier), reason)
     return disprove(before, statement)
 
 
-def disprove(before: Analysis, patched: Statement) -> Problem | None:
+def disprove(before: PatchAnalysis, patched: Statement) -> Problem | None:
     """Why `patched` may not do what the statement analysed in `before` did; None if it does."""
     after = analyse(patched, before.catalog, before.catalog.everything)
     after.doubts += rival_variables(patched, after)
@@ -37,27 +37,38 @@ def disprove(before: Analysis, patched: Statement) -> Problem | None:
     for reference in after.references:
         name = reference.identifier.name
         if reference.match.stale:
-            return Problem(start_of(reference.identifier), f"{name} is no longer a column here.")
+            return Problem.breaks(
+                FindingKind.COLUMN,
+                start_of(reference.identifier),
+                f"{name} is no longer a column here.",
+            )
         if _is_unresolved(reference):
             tolerated[name.lower()] -= 1
             if tolerated[name.lower()] < 0:
                 fault = "ambiguous" if reference.match.ambiguous else "not a column"
-                return Problem(start_of(reference.identifier), f"{name} is {fault} here.")
+                return Problem.breaks(
+                    FindingKind.CLASH, start_of(reference.identifier), f"{name} is {fault} here."
+                )
     for name, identifier in after.taken_on_trust.items():
         if name not in before.taken_on_trust:
-            return Problem(start_of(identifier), f"{identifier.name} is not known to be a column.")
+            return Problem.unknown(
+                FindingKind.COLUMN,
+                start_of(identifier),
+                f"{identifier.name} is not known to be a column.",
+            )
     if after.form == before.form:
         return None
-    suspects = [start_of(r.identifier) for r in after.references if r.changes]
+    suspects = [start_of(r.identifier) for r in after.references if changes_of(r)]
     suspects += [start_of(star) for star, _ in after.stars.values()]
     suspects += [start_of(table) for table in after.reads]
-    return Problem(
+    return Problem.unknown(
+        FindingKind.STAR,
         next(iter(suspects), patched.tokens[0].start),
         "After the change this may give other columns or rows than it did before.",
     )
 
 
-def rival_variables(statement: Statement, analysis: Analysis) -> Iterator[Problem]:
+def rival_variables(statement: Statement, analysis: PatchAnalysis) -> Iterator[Problem]:
     """Engines differ on whether a bare name is the variable or the column, or refuse it."""
     variables = statement.variables
     if analysis.rules.family in ("postgres", "bigquery") and "use_variable" not in variables:
@@ -65,8 +76,9 @@ def rival_variables(statement: Statement, analysis: Analysis) -> Iterator[Proble
         variables = variables.intersection(analysis.catalog.new_names)
     for reference in analysis.references if variables else ():
         name = reference.identifier.name
-        if reference.scope and reference.changes and name.lower() in variables:
-            yield Problem(
+        if reference.scope and changes_of(reference) and name.lower() in variables:
+            yield Problem.unknown(
+                FindingKind.CLASH,
                 start_of(reference.identifier),
                 f"{name} may be a variable of this script as well as a column of "
                 f"{analysis.catalog.table}. Qualify the column, or rename the variable.",

@@ -5,14 +5,15 @@ from sqlglot.tokenizer_core import TokenType
 
 from tidegate.code.sql.analysis import Analysis, span_of
 from tidegate.code.sql.casts import casts_back_exactly, read_type
-from tidegate.code.sql.relations import ColumnChange
 from tidegate.code.sql.script import Statement
+from tidegate.code.sql.tables import ColumnChange
+from tidegate.patching.sql.analysis import changes_of
 
 _TELLING = (TokenType.SELECT, TokenType.FROM, TokenType.UPDATE, TokenType.INSERT, TokenType.MERGE)
 
 
 class Speller:
-    def __init__(self, statement: Statement, analysis: Analysis) -> None:
+    def __init__(self, statement: Statement, analysis: Analysis | None = None) -> None:
         self._rules = statement.rules
         self._text = statement.script
         tokens = (token for token in statement.tokens if token.token_type in _TELLING)
@@ -20,8 +21,8 @@ class Speller:
         self._shouts = self._text[first.start : first.end + 1].isupper()
         self._seen = {
             change: reference.identifier
-            for reference in reversed(analysis.references)
-            for change in reference.changes
+            for reference in reversed(analysis.references if analysis else ())
+            for change in changes_of(reference)
             if reference.identifier.name.lower() == change.old_name.lower()
         }
 

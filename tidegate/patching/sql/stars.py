@@ -6,17 +6,19 @@ from sqlglot import exp
 from sqlglot.tokenizer_core import TokenType
 
 from tidegate.code.edits import Splice
-from tidegate.code.sql.analysis import Analysis, span_of, start_of
+from tidegate.code.sql.analysis import span_of, start_of
 from tidegate.code.sql.expressions import present
-from tidegate.code.sql.relations import Column, ColumnChange, Source
+from tidegate.code.sql.relations import Column, Source
 from tidegate.code.sql.script import Statement
+from tidegate.code.sql.tables import ColumnChange
+from tidegate.patching.sql.analysis import PatchAnalysis, change_of
 from tidegate.patching.sql.spelling import Speller
 
 _MODIFIERS = ("exclude", "except", "replace")
 
 
 class StarEditor:
-    def __init__(self, statement: Statement, analysis: Analysis, speller: Speller) -> None:
+    def __init__(self, statement: Statement, analysis: PatchAnalysis, speller: Speller) -> None:
         self._statement = statement
         self._analysis = analysis
         self._rules = statement.rules
@@ -57,7 +59,7 @@ class StarEditor:
         spans = [span for part in table.parts if (span := span_of(part))]
         if not spans or not isinstance(table.this, exp.Identifier):
             return []
-        columns = self._analysis.catalog.target_columns(self._analysis.applied)
+        columns = self._analysis.catalog.target_columns()
         select_list = self._select_list(columns, "") or self._appended(columns)
         keyword = self._speller.keyword
         alias = "" if table.alias else f" {keyword('as')} {self._speller.written(table.this)}"
@@ -71,12 +73,12 @@ class StarEditor:
         return [
             change
             for column in columns
-            if column.star is None and (change := column.change) and self._is_pending(change)
+            if column.star is None and (change := change_of(column)) and self._is_pending(change)
         ]
 
     def _is_pending(self, change: ColumnChange) -> bool:
         is_restorable = change.renamed or self._speller.can_cast_back(change)
-        return is_restorable and change not in self._analysis.applied
+        return is_restorable and change not in self._analysis.catalog.applied
 
     def _select_list(self, columns: Sequence[Column], qualifier: str) -> str | None:
         pending = self._pending(columns)
@@ -87,17 +89,17 @@ class StarEditor:
         if any(column.is_unknown or not column.spelling for column in columns):
             return None
         return ", ".join(
-            self._speller.restored(column.change, qualifier)
-            if column.change in pending and column.change
+            self._speller.restored(column.label, qualifier)
+            if column.label in pending and column.label
             else qualifier + self._current_name(column)
             for column in columns
-            if not (column.change and column.change.dropped)
+            if not (column.label and column.label.dropped)
         )
 
     def _current_name(self, column: Column) -> str:
-        is_renamed = column.change and column.former
+        is_renamed = column.label and column.former
         return self._rules.write(
-            column.change.new_name if column.change and is_renamed else column.spelling
+            column.label.new_name if column.label and is_renamed else column.spelling
         )
 
     def _modifier(

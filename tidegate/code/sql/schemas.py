@@ -1,0 +1,123 @@
+"""The tables that a statement is resolved against. The caller supplies their columns."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+from tidegate.code.sql.dialects import Rules
+from tidegate.code.sql.relations import Column, Relation, unknown_columns
+from tidegate.core.changes import Schemas
+from tidegate.core.table_name import TableName
+
+Lookup = Callable[[str], Mapping[str, str] | None]
+"""Gives all the columns of the table with this dotted name, and their types; None if unknown."""
+
+_PLACEHOLDER = re.compile(r"[:&{<]|[$#][({]")
+# BigQuery's partition decorator, and Delta Lake's version.
+_SNAPSHOT_SUFFIX = re.compile(r"(\$\d{4,10}|@v?\d+)$")
+
+
+class Tables:
+    """The tables that SQL may name, one of which may be the target of a question.
+
+    The resolver records where the target is used, and each use of the names in `watched`. The
+    target's watched columns carry a label; all of its columns do if none is watched.
+    """
+
+    records_every_name = False
+    follows_fields = False
+    """Whether some columns have a `struct_label`."""
+
+    def __init__(
+        self,
+        rules: Rules,
+        lookup: Lookup | None = None,
+        table: str = "",
+        watched: Iterable[str] = (),
+    ) -> None:
+        self.table = table
+        self.schema = lookup(table) if lookup and table else None
+        self.watched = {name.lower() for name in watched}
+        self._name = TableName.parse(table)
+        self._rules = rules
+        self._lookup = lookup
+        self._listed: dict[tuple[str, ...], list[Column]] = {}
+        wildcard = r"|\w\*`" if rules.family in ("bigquery", "") else ""
+        self.mention = re.compile(rf"(?<!\w){re.escape(self._name.table)}(?!\w){wildcard}", re.I)
+        """Finds the text that may name the target."""
+
+    def is_target(self, path: Sequence[str]) -> bool:
+        qualifiers = ["" if is_placeholder(part) else part for part in path[:-1]]
+        name = _SNAPSHOT_SUFFIX.sub("", path[-1])
+        ours = self._name.table
+        if name.endswith("*") and f"{ours}_".lower().startswith(name[:-1].lower()):
+            name = ours
+        return bool(name and ours) and self._name.matches((*qualifiers, name))
+
+    def target_columns(self) -> list[Column]:
+        """The target's columns. Without a schema, it is taken to have the watched ones."""
+        columns = self._columns(list(self.schema or sorted(self.watched)))
+        if not self.schema:
+            columns = among_unknown(columns, self.watched)
+        return [
+            column._replace(label=self.table)
+            if not self.watched or column.spelling.lower() in self.watched
+            else column
+            for column in columns
+        ]
+
+    def relation(self, name: TableName) -> Relation:
+        """The rows and columns of a table other than the target."""
+        schema = self._lookup(str(name)) if self._lookup else None
+        names = tuple(schema or ())
+        if names not in self._listed:
+            self._listed[names] = self._columns(list(names)) or [unknown_columns()]
+        return Relation(repr(name.folded()), self._listed[names], path=name)
+
+    def stands_for_columns(self, name: str) -> bool:
+        """Whether an output of this name is a stand-in for any number of unknown columns."""
+        return False
+
+    def _columns(self, names: list[str]) -> list[Column]:
+        # DataHub lists the fields of a struct beside the struct, under dotted names.
+        known = set(names)
+        names = [name for name in names if "." not in name or name.split(".")[0] not in known]
+        spellings = Counter(name.lower() for name in names)
+        return [
+            Column(name, repr(name), spelling=name)
+            if spellings[name.lower()] > 1
+            else Column(
+                self._rules.catalog_key(name), repr(name.lower()), None, name, from_catalog=True
+            )
+            for name in names
+        ]
+
+
+def schema_lookup(schemas: Schemas) -> Lookup:
+    """Find a table among `schemas`, which may qualify its name more or less than the code does."""
+    by_table = defaultdict(list)
+    for dotted, columns in schemas.items():
+        if columns:
+            name = TableName.parse(dotted)
+            by_table[name.table.lower()].append((name, columns))
+
+    def lookup(dotted: str) -> Mapping[str, str] | None:
+        wanted = TableName.parse(dotted)
+        found = [each for each in by_table.get(wanted.table.lower(), ()) if wanted.matches(each[0])]
+        if len(found) > 1:
+            exact = [each for each in found if each[0] == wanted]
+            found = exact or [each for each in found if len(each[0]) == len(wanted)]
+        return found[0][1] if len(found) == 1 else None
+
+    return lookup
+
+
+def among_unknown(columns: Sequence[Column], lacks: Iterable[str]) -> list[Column]:
+    """The columns of a table that has these in some place, and others not called as in `lacks`."""
+    rest = Column("", "", lacks=frozenset(lacks))
+    return [*(column._replace(floating=True) for column in columns), rest]
+
+
+def is_placeholder(name: str) -> bool:
+    """Whether a client fills this part of a table's name in, as with psql's `:schema`."""
+    return _PLACEHOLDER.match(name) is not None
