@@ -1,4 +1,4 @@
-# From the project's root: docker build --file deploy/Dockerfile --tag tidegate:0.1.0 .
+# From the project's root: docker build --file deploy/Dockerfile --tag tidegate:0.2.0 .
 
 ARG PYTHON_IMAGE=python:3.11-slim-bookworm
 

@@ -19,7 +19,7 @@ x-often: &often
 
 x-tidegate: &tidegate
   <<: *confined
-  image: ${IMAGE:-tidegate:0.1.0}
+  image: ${IMAGE:-tidegate:0.2.0}
   pull_policy: never
   environment: &environment
     TEMPORAL_ADDRESS: temporal:7233
