@@ -57,7 +57,10 @@ _HANDSHAKE_FAULTS = (
 
 
 async def connect(settings: Settings) -> Client:
-    """The TEMPORAL_* variables beat tidegate.toml, which beats a profile of Temporal's CLI."""
+    """Connect to Temporal.
+
+    The TEMPORAL_* variables beat tidegate.toml, which beats a profile of Temporal's CLI.
+    """
     ours = settings.temporal
     try:
         variables, profile = ClientConfigProfile.load(disable_file=True), ClientConfigProfile.load()
@@ -86,7 +89,7 @@ async def connect(settings: Settings) -> Client:
 
 
 async def _redialling(dial: Callable[[], Awaitable[Client]]) -> Client:
-    """TLS 1.3 refuses a certificate after the handshake, and the SDK may miss the reason."""
+    """Retry a closed connection: TLS 1.3 refuses a certificate late, and the SDK may miss why."""
     for _ in range(_REDIALS):
         try:
             return await dial()
@@ -102,18 +105,18 @@ def _chosen(settings: TemporalSettings, key: str, of_profile: str | None) -> str
 
 
 def _follow_api_key(connection: weakref.ref[ServiceClient], api_key: Secret) -> None:
-    """For as long as the connection is in use. While the file is broken, the last key stays."""
+    """Reread the API key while the connection is in use. A broken file leaves the last key."""
     if service := connection():
         with suppress(SetupError):
             service.update_api_key(api_key.require("Temporal"))
         asyncio.get_running_loop().call_later(API_KEY_SECONDS, _follow_api_key, connection, api_key)
 
 
-def _not_connected(address: str, said: str) -> TidegateError:
-    if status := re.search(r"code: (Unauthenticated|PermissionDenied)", said):
+def _not_connected(address: str, message: str) -> TidegateError:
+    if status := re.search(r"code: (Unauthenticated|PermissionDenied)", message):
         return _refused(status[1])
     for pattern, fault, remedy in _HANDSHAKE_FAULTS:
-        if re.search(pattern, said):
+        if re.search(pattern, message):
             return SetupError(f"Temporal at {address} {fault}.", remedy)
     return Unavailable(
         f"Temporal cannot be reached at {address}.",
@@ -131,6 +134,7 @@ def _refused(reason: str) -> SetupError:
 
 @contextmanager
 def explained_failures() -> Iterator[None]:
+    """Turn Temporal's RPC errors into ours, each with a remedy."""
     try:
         yield
     except RPCError as error:
@@ -145,4 +149,5 @@ def explained_failures() -> Iterator[None]:
 
 
 def is_unknown_workflow(error: RPCError) -> bool:
+    """Whether the error says that the workflow, and not the namespace, does not exist."""
     return error.status == RPCStatusCode.NOT_FOUND and "amespace" not in error.message

@@ -29,10 +29,12 @@ _NONCE_BYTES = 12
 
 
 class Undecryptable(SetupError):
-    """The payload stays where it is, for a process that has its key."""
+    """This process cannot decrypt a payload. It stays where it is, for one that can."""
 
 
 class EncryptionCodec(PayloadCodec):
+    """Encrypts payloads with the current key, and decrypts them with any configured key."""
+
     def __init__(self, keyring: Keyring) -> None:
         self._keyring = keyring
 
@@ -61,7 +63,9 @@ class EncryptionCodec(PayloadCodec):
             )
         nonce, ciphertext = payload.data[:_NONCE_BYTES], payload.data[_NONCE_BYTES:]
         try:
-            return Payload.FromString(AESGCM(key.material).decrypt(nonce, ciphertext, _bound(key)))
+            return Payload.FromString(
+                AESGCM(key.material).decrypt(nonce, ciphertext, _associated_data(key))
+            )
         except (InvalidTag, ValueError):
             raise Undecryptable(
                 f"The data was altered after it was encrypted with the key {key_id}.",
@@ -71,12 +75,14 @@ class EncryptionCodec(PayloadCodec):
 
 def _encrypt(payload: Payload, key: Key) -> Payload:
     nonce = secrets.token_bytes(_NONCE_BYTES)
-    ciphertext = AESGCM(key.material).encrypt(nonce, payload.SerializeToString(), _bound(key))
+    ciphertext = AESGCM(key.material).encrypt(
+        nonce, payload.SerializeToString(), _associated_data(key)
+    )
     metadata = {"encoding": ENCODING, FORMAT: VERSION, KEY_ID: key.id.encode()}
     return Payload(metadata=metadata, data=nonce + ciphertext)
 
 
-def _bound(key: Key) -> bytes:
+def _associated_data(key: Key) -> bytes:
     return b" ".join((VERSION, key.id.encode()))
 
 
@@ -103,7 +109,10 @@ class _EncodedFailures(_ClearFailures):
 
 
 def data_converter(settings: Settings) -> DataConverter:
-    """It has the codec even without keys: the SDK would drop an encrypted signal unread."""
+    """Build the converter between our values and Temporal's payloads.
+
+    It has the codec even without keys, since the SDK would drop an encrypted signal unread.
+    """
     keyring = Keyring(settings)
     return replace(
         pydantic_data_converter,

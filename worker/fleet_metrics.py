@@ -1,4 +1,4 @@
-"""The gauges that describe the whole fleet.
+"""Reads the gauges that describe the whole fleet: open runs and task queues.
 
 They come from Temporal, not from the store: a run cannot save that the store is what holds it up,
 and one that was terminated never saves its end.
@@ -31,25 +31,27 @@ _GAUGES = (
 log = structlog.get_logger()
 
 
-class _Glance(BaseModel):
+class _MemoSummary(BaseModel):
     """As much of a run's memo as is counted."""
 
     state: State = State.OBSERVING
     trouble: str | None = None
 
 
-async def keep_census(client: Client, settings: Settings) -> NoReturn:
+async def refresh_fleet_metrics_forever(client: Client, settings: Settings) -> NoReturn:
+    """Refresh the gauges at every `worker.metrics_refresh`."""
     while True:
         await take_census(client, settings)
         await asyncio.sleep(settings.worker.metrics_refresh.total_seconds())
 
 
 async def take_census(client: Client, settings: Settings) -> None:
-    succeeded = metrics.CENSUS_OK.labels(settings.temporal.task_queue)
+    """Read the gauges from Temporal once. If that fails, they are cleared."""
+    succeeded = metrics.FLEET_READING_OK.labels(settings.temporal.task_queue)
     try:
         async with asyncio.timeout(_DEADLINE_SECONDS):
             await _count_runs(client, settings.temporal.task_queue)
-            await _look_at_queues(client, settings)
+            await _measure_queues(client, settings)
         succeeded.set(1)
     except Exception as error:  # runs do not need it, so no fault of its own stops a worker
         log.warning("census_failed", reason=str(error) or type(error).__name__)
@@ -65,7 +67,7 @@ async def _count_runs(client: Client, task_queue: str) -> None:
     held_up: Counter[str] = Counter()
     async for execution in client.list_workflows(query, page_size=100):
         if execution.task_queue in ("", task_queue):
-            run = await _glance_at(execution)
+            run = await _read_memo(execution)
             in_state[execution.workflow_type, run.state] += 1
             held_up[execution.workflow_type] += run.trouble is not None
     for kind, state in product(metrics.KINDS, (each for each in State if not each.is_end)):
@@ -73,16 +75,16 @@ async def _count_runs(client: Client, task_queue: str) -> None:
         metrics.RUNS_HELD_UP.labels(kind).set(held_up[kind])
 
 
-async def _glance_at(execution: WorkflowExecution) -> _Glance:
-    """A run that no key opens is held up, and must not hide all the others."""
+async def _read_memo(execution: WorkflowExecution) -> _MemoSummary:
+    """Read a run's state. One that no key opens counts as held up, and hides no other."""
     try:
-        return await execution.memo_value(MEMO_KEY, _Glance(), type_hint=_Glance)
+        return await execution.memo_value(MEMO_KEY, _MemoSummary(), type_hint=_MemoSummary)
     except Undecryptable as error:
         log.warning("run_unreadable", run_id=execution.id, error=str(error))
-        return _Glance(trouble=str(error))
+        return _MemoSummary(trouble=str(error))
 
 
-async def _look_at_queues(client: Client, settings: Settings) -> None:
+async def _measure_queues(client: Client, settings: Settings) -> None:
     for role, name in queues_of(settings.temporal).items():
         halves = [await read_queue(client, name, activities=True)]
         if role == Role.RUNS:

@@ -11,6 +11,8 @@ from tidegate.core.errors import Unavailable
 
 
 class WorkerGroup:
+    """Runs its workers for the length of an `async with` block."""
+
     def __init__(self) -> None:
         self._workers: list[Worker] = []
         self._polling: Sequence[asyncio.Task[None]] = ()
@@ -18,7 +20,7 @@ class WorkerGroup:
         """Set as soon as one of them has stopped polling for good."""
 
     def add(self, *arguments: Any, **options: Any) -> None:
-        """Takes what Worker takes."""
+        """Add a worker. The arguments are those of Temporal's `Worker`."""
         # Without a name for the build, the SDK hashes every loaded module.
         options.setdefault("build_id", f"tidegate-{version('tidegate')}")
         self._workers.append(Worker(*arguments, **options, on_fatal_error=self._note_failure))
@@ -30,7 +32,7 @@ class WorkerGroup:
         return self
 
     async def __aexit__(self, *_error: object) -> None:
-        """Drains all of them at the same time, then raises whatever broke one."""
+        """Drain all of them at the same time, then raise whatever broke one."""
         await asyncio.gather(*(worker.shutdown() for worker in self._workers))
         for failure in await asyncio.gather(*self._polling, return_exceptions=True):
             if isinstance(failure, BaseException):

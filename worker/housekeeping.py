@@ -20,7 +20,8 @@ _DROPPED = "dropped-"
 log = structlog.get_logger()
 
 
-async def keep_house(settings: Settings) -> NoReturn:
+async def trim_git_cache_forever(settings: Settings) -> NoReturn:
+    """Trim the cache every ten minutes. A failure is only logged."""
     while True:
         try:
             await trim_git_cache(settings.data_dir / "git", settings.worker.max_git_cache_bytes)
@@ -30,7 +31,7 @@ async def keep_house(settings: Settings) -> NoReturn:
 
 
 async def trim_git_cache(cache: Path, limit: int) -> None:
-    """Drops whole repositories, the largest first."""
+    """Drop whole repositories, the largest first, until the cache is within `limit` bytes."""
     sizes = await asyncio.to_thread(_sizes, cache)
     while sum(sizes.values()) > limit:
         largest = max(sizes, key=sizes.__getitem__)

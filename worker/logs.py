@@ -1,29 +1,39 @@
-"""Logs go to stderr: readable on a terminal, JSON lines anywhere else.
+"""Sends logs to stderr, without secrets: readable on a terminal, JSON lines anywhere else.
 
 Whatever libraries say, and whatever Python would print by itself, takes the same way.
 """
 
 import asyncio
 import logging
+import os
+import re
 import sys
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import structlog
+from structlog.typing import EventDict
 from temporalio.exceptions import ApplicationError
 
 from tidegate.config import Settings
+from tidegate.config.secrets import Secret
 from tidegate.core.errors import TidegateError
-from worker.redaction import Redactor
 
+MASK = "[redacted]"
+_SHORTEST = 6  # a shorter value also occurs in ordinary words
+_LONG_PART = 24
+_PASSWORD_IN_URL = re.compile(r"://[^:/]*:(.+)@|[?&]password=([^&]+)")
 _LOGGED_BY_THE_GUARD = (ApplicationError, asyncio.CancelledError)
 
 log = structlog.get_logger()
 
 
 def configure_logs(settings: Settings | None = None) -> None:
-    """Without settings, it serves to report that they cannot be read."""
+    """Set up all logging. Call it without settings to report that they cannot be read."""
     renderer: structlog.typing.Processor = structlog.processors.JSONRenderer()
     if sys.stderr.isatty():
         # The default formatter prints local variables, and those may hold tokens.
@@ -62,7 +72,7 @@ class _Forwarder(logging.Handler):
 
 
 def _fault(error: BaseException | None) -> dict[str, Any]:
-    """One of our own errors explains itself, also where a library has wrapped it."""
+    """Return an error's log fields. One of ours needs no traceback, even if it was wrapped."""
     for each in (error, error and error.__cause__):
         if isinstance(each, TidegateError):
             return {"error": str(each)}
@@ -70,10 +80,56 @@ def _fault(error: BaseException | None) -> dict[str, Any]:
 
 
 def _context(record: logging.LogRecord) -> dict[str, Any]:
-    """What Temporal calls a workflow id is our run id. Its own run id is an execution's."""
+    """Return the run's log fields. Our run id is what Temporal calls a workflow id."""
     details: Mapping[str, Any] = {}
     if core := getattr(record, "temporal_log", None):
         details = core.fields
     about = getattr(record, "temporal_workflow", None) or getattr(record, "temporal_activity", None)
     run_id = (about or details).get("workflow_id")
     return {key: value for key, value in (("run_id", run_id), ("temporal", details)) if value}
+
+
+class Redactor:
+    """A structlog processor that masks the configured secrets, as a last resort.
+
+    It follows secrets that are replaced, and remembers the old ones.
+    """
+
+    def __init__(self, settings: Settings) -> None:
+        self._secrets = set(settings.secrets)
+        if file := os.environ.get("PGPASSWORD_FILE"):
+            self._secrets.add(Secret("PGPASSWORD", Path(file)))
+        self._known = frozenset(_store_passwords(settings.store_url))
+
+    def __call__(self, _logger: object, _level: str, event: EventDict) -> EventDict:
+        self._known |= frozenset(self._current())
+        values = sorted((v for v in self._known if len(v) >= _SHORTEST), key=len, reverse=True)
+        return {key: _masked(value, values) for key, value in event.items()}
+
+    def _current(self) -> Iterator[str]:
+        for secret in self._secrets:
+            with suppress(TidegateError):  # a process need not hold the secrets of another role
+                yield (value := secret.read() or "")
+                # A private key or a list of keys may be quoted line by line, or key by key.
+                yield from (part for part in re.split(r"[\s,:]", value) if len(part) >= _LONG_PART)
+
+
+def _store_passwords(url: str) -> Iterator[str]:
+    yield os.environ.get("PGPASSWORD", "")
+    for found in _PASSWORD_IN_URL.finditer(url):
+        written = found[1] or found[2]
+        yield from (written, unquote(written))
+
+
+def _masked(value: object, secrets: list[str]) -> object:
+    match value:
+        case None | bool() | int() | float():
+            return value
+        case Mapping():
+            return {_masked(str(k), secrets): _masked(v, secrets) for k, v in value.items()}
+        case list() | tuple():
+            return [_masked(each, secrets) for each in value]
+    text = str(value)
+    for secret in secrets:
+        text = text.replace(secret, MASK)
+    return text

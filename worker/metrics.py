@@ -70,13 +70,13 @@ QUEUE_WORKERS = _gauge("tidegate_queue_workers", "Workers that polled lately.", 
 QUEUE_BACKLOG_SECONDS = _gauge(
     "tidegate_queue_backlog_age_seconds", "How long the oldest waiting task has waited.", "queue"
 )
-CENSUS_OK = _gauge(
+FLEET_READING_OK = _gauge(
     "tidegate_census_ok", "1 if the last reading of the fleet's gauges succeeded.", "task_queue"
 )
 
 
 def start_at_zero(activities: Iterable[str]) -> None:
-    """A series that is born at 1 shows no increase, so a first failure would raise no alert."""
+    """Create each counter at zero: one that starts at 1 shows no increase, and raises no alert."""
     for kind, end in product(KINDS, (state for state in State if state.is_end)):
         RUNS_STARTED.labels(kind)
         RUNS_ENDED.labels(kind, end.value)

@@ -1,4 +1,4 @@
-"""Counts runs and activities as they pass through this worker."""
+"""Feeds the metrics: counts runs and activities, and forwards what the SDK's Rust core reports."""
 
 from typing import Any
 
@@ -22,7 +22,7 @@ log = structlog.get_logger()
 
 
 class Observer(Interceptor):
-    """It must come after the ActivityGuard, to see errors before they become failures."""
+    """Counts runs and activities. It must follow ActivityGuard, to see errors unconverted."""
 
     def __init__(self, queue: str) -> None:
         self._queue = queue
@@ -56,7 +56,7 @@ class _ObservedActivity(ActivityInboundInterceptor):
 
 
 class _ObservedRun(WorkflowInboundInterceptor):
-    """Silent on replay, so that a run counts once however many workers have held it."""
+    """Counts starts and ends, but not on replay, so that a run counts once on all workers."""
 
     async def execute_workflow(self, input: ExecuteWorkflowInput) -> Any:  # noqa: A002
         info = workflow.info()
@@ -81,11 +81,12 @@ def _ended(info: workflow.Info, state: State) -> None:
 
 
 def count_request(service: str, outcome: Outcome) -> None:
+    """Count one request to an outside service."""
     metrics.REQUESTS.labels(service, outcome).inc()
 
 
 def is_idle() -> bool:
-    """No activity is under way in this process."""
+    """Whether no activity is under way in this process."""
     return not any(
         each.value for kind in metrics.ACTIVITIES_RUNNING.collect() for each in kind.samples
     )

@@ -25,17 +25,20 @@ log = structlog.get_logger()
 
 
 class Health:
+    """What the probes report: the worker's phase, and whether its event loop still runs."""
+
     def __init__(self) -> None:
         self._phase: Phase = "starting"
         self._pulse = time.monotonic()
 
     def enter(self, phase: Phase) -> None:
+        """Move to another phase. A dead worker stays dead."""
         if self._phase != "dead":
             self._phase = phase
         metrics.READY.set(self._phase == "ok")
 
     def pulse(self) -> None:
-        """The event loop is turning."""
+        """Note that the event loop is running."""
         self._pulse = time.monotonic()
 
     @property
@@ -45,7 +48,7 @@ class Health:
 
 @contextmanager
 def serving_probes(health: Health, host: str, port: int) -> Iterator[int]:
-    """Gives the port that it listens on."""
+    """Serve the probes for the length of the block, and yield the port."""
     try:
         server = _Server(health, host, port)
     except (OSError, TypeError) as error:
@@ -96,7 +99,7 @@ class _Handler(BaseHTTPRequestHandler):
                 self._answer(HTTPStatus.NOT_FOUND, "text/plain", b"/healthz, /readyz or /metrics\n")
 
     def log_message(self, *_line: object) -> None:
-        """Probes come every few seconds."""
+        """Log nothing, since probes come every few seconds."""
 
     def _verdict(self, passes: bool, phase: Phase) -> None:
         status = HTTPStatus.OK if passes else HTTPStatus.SERVICE_UNAVAILABLE

@@ -16,9 +16,9 @@ from tidegate.clients import tally
 from tidegate.config import Settings
 from tidegate.core.errors import Unavailable
 from worker.connection import connect, explained_failures
-from worker.fleet_metrics import keep_census
+from worker.fleet_metrics import refresh_fleet_metrics_forever
 from worker.group import WorkerGroup
-from worker.housekeeping import keep_house
+from worker.housekeeping import trim_git_cache_forever
 from worker.observing import count_request
 from worker.probes import Health, serving_probes
 from worker.roles import Role, queues_of
@@ -35,6 +35,7 @@ log = structlog.get_logger()
 async def serve(
     settings: Settings, new_sweeper: NewSweeper, role: Role, stop: asyncio.Event
 ) -> None:
+    """Run a worker until `stop` is set, with its probes, schedules and cache trimming."""
     queues, health = queues_of(settings.temporal, role), Health()
     # Python's own pool has a few threads. Long commands would take them all, and starve the store.
     threads = settings.worker.max_activities + settings.worker.max_repository_activities
@@ -46,27 +47,28 @@ async def serve(
             await asyncio.wait((opened, stopped), return_when=asyncio.FIRST_COMPLETED)
         if stop.is_set():
             return
-        client, crew = opened.result()
+        client, workers = opened.result()
         gc.freeze()  # what is loaded by now stays, so no collection need look at it again
-        stack.enter_context(_background(keep_house(settings)))
+        stack.enter_context(_background(trim_git_cache_forever(settings)))
         if Role.RUNS in queues:
             stack.enter_context(_background(ensure_schedules(client, settings)))
             if settings.worker.port is not None:
-                stack.enter_context(_background(keep_census(client, settings)))
-        async with crew:
+                stack.enter_context(_background(refresh_fleet_metrics_forever(client, settings)))
+        async with workers:
             health.enter("ok")
             polled = list(queues.values())
             log.info("worker_ready", mode=settings.mode, task_queue=polled[0], queues=polled)
-            await until_stopped(crew, stop, health)
+            await until_stopped(workers, stop, health)
             if not stop.is_set():
                 exit_after(settings.worker.drain, 1)
     log.info("worker_stopped")
 
 
-async def until_stopped(crew: WorkerGroup, stop: asyncio.Event, health: Health) -> None:
-    with _background(stop.wait()) as stopped, _background(crew.broken.wait()) as broken:
+async def until_stopped(workers: WorkerGroup, stop: asyncio.Event, health: Health) -> None:
+    """Wait until `stop` is set or a worker breaks, and tell the probes which it was."""
+    with _background(stop.wait()) as stopped, _background(workers.broken.wait()) as broken:
         await asyncio.wait((stopped, broken), return_when=asyncio.FIRST_COMPLETED)
-    health.enter("dead" if crew.broken.is_set() else "draining")
+    health.enter("dead" if workers.broken.is_set() else "draining")
     log.info("worker_draining")
 
 
@@ -75,7 +77,7 @@ async def _open(
 ) -> tuple[Client, WorkerGroup]:
     wait = settings.worker.startup_wait
     deadline = time.monotonic() + (wait.total_seconds() if wait else 0)
-    said = None
+    last_reason = None
     while True:
         try:
             with explained_failures():
@@ -85,9 +87,9 @@ async def _open(
         except Unavailable as error:
             if time.monotonic() >= deadline:
                 raise
-            if str(error) != said:
-                said = str(error)
-                log.warning("worker_waiting", reason=said)
+            if str(error) != last_reason:
+                last_reason = str(error)
+                log.warning("worker_waiting", reason=last_reason)
         await asyncio.sleep(_RETRY_SECONDS)
 
 

@@ -1,4 +1,4 @@
-"""What Temporal knows of a task queue: who polls it, and how long tasks have waited in it."""
+"""Task queues: who polls one, how long its tasks wait, and which activities go to which."""
 
 import asyncio
 import time
@@ -16,12 +16,14 @@ POLLER_LIFETIME = timedelta(seconds=90)
 
 @dataclass(frozen=True)
 class QueueState:
+    """How many workers polled a queue lately, and the age of its oldest task."""
+
     workers: int
     oldest_task: timedelta
 
 
 async def read_queue(client: Client, name: str, *, activities: bool = False) -> QueueState:
-    """A queue has two halves: workflow tasks, and activities."""
+    """Describe one half of a queue: its workflow tasks, or else its activities."""
     types = TaskQueueType
     half = types.TASK_QUEUE_TYPE_ACTIVITY if activities else types.TASK_QUEUE_TYPE_WORKFLOW
     found = await client.workflow_service.describe_task_queue(
@@ -42,7 +44,7 @@ async def read_queue(client: Client, name: str, *, activities: bool = False) -> 
 async def count_workers(
     client: Client, name: str, patience: float, *, activities: bool = False
 ) -> int:
-    """Waits `patience` seconds for one that is just starting."""
+    """Count a queue's workers, waiting up to `patience` seconds for one that is just starting."""
     deadline = time.monotonic() + patience
     while True:
         workers = (await read_queue(client, name, activities=activities)).workers

@@ -10,13 +10,15 @@ if TYPE_CHECKING:
 
 
 class Role(StrEnum):
+    """Which task queues a worker polls."""
+
     ALL = "all"
     RUNS = "runs"
     REPOSITORIES = "repositories"
 
 
 def queues_of(settings: "TemporalSettings", role: Role = Role.ALL) -> dict[str, str]:
-    """Each queue's name, by the role that is there for it."""
+    """Return the names of the queues that a role polls, each under the role that serves it."""
     queues = {Role.RUNS.value: settings.task_queue}
     if settings.repository_queue not in (None, settings.task_queue):
         queues[Role.REPOSITORIES.value] = str(settings.repository_queue)

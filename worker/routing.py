@@ -18,6 +18,12 @@ from temporalio.worker import (
 
 
 class Router(Interceptor):
+    """Sends the activities that open repositories to their own queue.
+
+    The queue is not fixed in a run's history, since replay does not compare it. So a changed
+    setting applies to the next activity of runs that are already open.
+    """
+
     def __init__(self, queue_by_activity: Mapping[str, str]) -> None:
         class Outbound(WorkflowOutboundInterceptor):
             def start_activity(self, input: StartActivityInput) -> workflow.ActivityHandle[Any]:  # noqa: A002

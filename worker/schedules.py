@@ -27,21 +27,16 @@ _RETRY_SECONDS = 60
 log = structlog.get_logger()
 
 
-def intervals(settings: Settings) -> dict[str, timedelta | None]:
-    """By the type of a workflow that takes no argument. None turns its schedule off."""
-    return {
-        "review": settings.schedules.review,
-        "sweep": settings.schedules.sweep,
-        "scan": settings.schedules.scan,
-    }
-
-
 def schedule_id(task_queue: str, workflow: str) -> str:
+    """Return the id of the queue's schedule for this type of workflow."""
     return f"{task_queue}-{workflow}"
 
 
 async def ensure_schedules(client: Client, settings: Settings) -> None:
-    """Returns once all are in place. Runs do not need them, so a refusal is only logged."""
+    """Create, retime or remove each schedule, and return once all are right.
+
+    Runs do not need them, so a refusal is only logged and tried again.
+    """
     queue = settings.temporal.task_queue
 
     async def until_ensured(workflow: str, every: timedelta | None) -> None:
@@ -52,7 +47,7 @@ async def ensure_schedules(client: Client, settings: Settings) -> None:
                 log.warning("schedule_not_ensured", workflow=workflow, reason=error.message)
                 await asyncio.sleep(_RETRY_SECONDS)
 
-    await asyncio.gather(*(until_ensured(*each) for each in intervals(settings).items()))
+    await asyncio.gather(*(until_ensured(*each) for each in settings.schedules))
 
 
 async def _ensure(client: Client, queue: str, workflow: str, every: timedelta | None) -> None:

@@ -17,7 +17,10 @@ log = structlog.get_logger()
 
 
 def stop_on_signals(allowance: timedelta = timedelta(0)) -> asyncio.Event:
-    """Five seconds after `allowance` the process is gone, whatever it is doing."""
+    """Return an event that the first SIGINT or SIGTERM sets.
+
+    Five seconds after `allowance` has passed, the process ends whatever it is doing.
+    """
     stop = asyncio.Event()
 
     def received(number: signal.Signals) -> None:
@@ -32,7 +35,10 @@ def stop_on_signals(allowance: timedelta = timedelta(0)) -> asyncio.Event:
 
 
 def exit_after(allowance: timedelta, status: int) -> None:
-    """Python waits for its threads, and one that is parsing cannot be interrupted."""
+    """End the process by force five seconds after `allowance`.
+
+    Python would wait for its threads, and one that is parsing cannot be interrupted.
+    """
     seconds = (allowance + _TIDYING).total_seconds()
     timer = threading.Timer(seconds, _exit_now, (status, f"still busy after {seconds:g} s"))
     timer.daemon = True

@@ -23,7 +23,7 @@ _FAILURE = "temporal_workflow_task_execution_failed"
 
 
 def install_runtime(measurements: MetricBuffer | None = None) -> None:
-    """For every client that connects from now on."""
+    """Forward the core's logs to Python's, for every client that connects from now on."""
     forwarding = LogForwardingConfig(
         logging.getLogger("temporalio"),
         prepend_target_on_message=False,
@@ -35,7 +35,7 @@ def install_runtime(measurements: MetricBuffer | None = None) -> None:
 
 
 class CoreMeasurements:
-    """What only the core sees: how long tasks waited, and workflow code that failed."""
+    """Reports what only the core sees: how long tasks waited, and workflow code that failed."""
 
     def __init__(self, queues: Mapping[str, str]) -> None:
         self._labels = {name: label for label, name in queues.items()}
@@ -43,7 +43,7 @@ class CoreMeasurements:
         install_runtime(self._buffer)
 
     def collect(self) -> None:
-        """Call it every second or so: a full buffer drops what comes next."""
+        """Update the metrics. Call it every second or so: a full buffer drops what comes next."""
         for update in self._buffer.retrieve_updates():
             name = update.metric.name
             if name == _FAILURE:

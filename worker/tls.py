@@ -29,7 +29,7 @@ class _Pem:
 def tls_config(
     variables: ClientConfigTLS | None, settings: TemporalSettings, profile: ClientConfigTLS | None
 ) -> TLSConfig | bool | None:
-    """Each value comes from the first of the three that has it. None if none speaks of TLS."""
+    """Build the TLS settings, each from the first source that has it. None if none mentions TLS."""
     ours = ClientConfigTLS(
         disabled=None if settings.tls is None else not settings.tls,
         server_name=settings.tls_server_name,

@@ -1,4 +1,4 @@
-"""What an entity's aspects say about it. The aspects themselves are large, and are not kept."""
+"""Reduces an entity's DataHub aspects, which are large, to the `Asset` that lineage needs."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -24,24 +24,32 @@ _COLUMN_ASPECTS = {
 _PATH_PROPERTIES = ("dbt_file_path", "looker.file.path", "looker.explore.file")
 
 
-class Field(NamedTuple):
+class ColumnRef(NamedTuple):
+    """One column of one asset."""
+
     asset: str
     column: str
     """Empty where lineage names the asset as a whole."""
 
 
 class ColumnMapping(NamedTuple):
-    """Each target is made from the sources. Without targets, the holder just reads them."""
+    """Column lineage: each target is made from the sources.
 
-    sources: tuple[Field, ...]
-    targets: tuple[Field, ...] = ()
+    Without targets, the asset that declares the mapping only reads them.
+    """
+
+    sources: tuple[ColumnRef, ...]
+    targets: tuple[ColumnRef, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
 class Asset:
+    """A dataset, job, dashboard or other entity in the lineage graph."""
+
     urn: str
     title: str = ""
     ghost: bool = False
+    """An edge names it, but DataHub holds nothing about it."""
     removed: bool = False
     lineage_known: bool = False
     """Whether `inputs` and `outputs` are the truth, against which the index can be checked."""
@@ -59,12 +67,14 @@ class Asset:
 
     @property
     def live(self) -> bool:
+        """Whether it exists in DataHub and is not soft-deleted."""
         return not (self.ghost or self.removed)
 
     @classmethod
     def from_aspects(
         cls, urn: str, aspects: Mapping[str, Aspect], *, columns: bool = False
     ) -> Self:
+        """Build an asset from its aspects, with its column lineage if `columns` is set."""
         kind = entity_type(urn)
         if not aspects:
             # For a type that we do not know, the key aspect's name was only a guess.
@@ -97,7 +107,7 @@ class Asset:
 
 
 def aspects_of(urn: str, *, columns: bool = False) -> list[str]:
-    """The aspects from which an Asset is made."""
+    """Return the names of the aspects from which an `Asset` is built."""
     kind = entity_type(urn)
     names = [f"{kind}Key", "status", "ownership", *DECLARED_IN.get(kind, ())]
     if kind in _DESCRIBED_IN:
@@ -110,7 +120,7 @@ def aspects_of(urn: str, *, columns: bool = False) -> list[str]:
 
 
 def columns_of(schema: Mapping[str, Any]) -> tuple[Column, ...]:
-    """The columns of a `schemaMetadata` value. A union's branches share one name and count once."""
+    """Return the columns of a `schemaMetadata` value. A union's branches count as one column."""
     columns: dict[str, Column] = {}
     for field in schema.get("fields", ()):
         name = column_name(field["fieldPath"])
@@ -135,5 +145,5 @@ def _mappings(values: Mapping[str, Any]) -> Iterator[ColumnMapping]:
         yield ColumnMapping(_fields(read))
 
 
-def _fields(urns: list[str] | None) -> tuple[Field, ...]:
-    return tuple(Field(*(parse_field(urn) or (urn, ""))) for urn in urns or () if urn)
+def _fields(urns: list[str] | None) -> tuple[ColumnRef, ...]:
+    return tuple(ColumnRef(*(parse_field(urn) or (urn, ""))) for urn in urns or () if urn)

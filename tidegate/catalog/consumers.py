@@ -1,10 +1,10 @@
-"""From a walked graph to the list of who is affected, how, and who answers for it."""
+"""Turns a lineage graph into the list of a table's consumers, with their routes and owners."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tidegate.catalog.assets import Asset
-from tidegate.catalog.columns import trace
+from tidegate.catalog.column_lineage import trace
 from tidegate.catalog.lineage import Consumer, Impact
 from tidegate.catalog.siblings import owners_of, sibling_groups
 from tidegate.catalog.walk import Graph
@@ -14,7 +14,8 @@ from tidegate.core.urns import entity_type, platform_of, short_name
 _NAMED_BY_TITLE = frozenset({"looker", "powerbi", "tableau"})
 
 
-def describe(graph: Graph, columns: Sequence[str] = ()) -> Impact:
+def impact_of(graph: Graph, columns: Sequence[str] = ()) -> Impact:
+    """List every consumer in the graph, and say which of them `columns` are known to reach."""
     tables = {asset.urn: group for group in sibling_groups(graph.assets) for asset in group}
     siblings = {
         urn: tuple(other.urn for other in group if other.urn != urn)
@@ -24,7 +25,7 @@ def describe(graph: Graph, columns: Sequence[str] = ()) -> Impact:
     routes = _routes(graph)
     consumers = []
     for urn, table_route in routes.items():
-        asset, reach = graph.assets[urn], reached.get(urn)
+        asset, traced = graph.assets[urn], reached.get(urn)
         if asset.removed:
             continue
         is_root = urn in graph.roots
@@ -36,9 +37,9 @@ def describe(graph: Graph, columns: Sequence[str] = ()) -> Impact:
                 entity_type=entity_type(urn),
                 name=_name(asset),
                 platform=platform_of(urn),
-                route=reach.route if reach and not is_root else table_route,
-                precision=reach.precision if reach else "dataset",
-                columns=tuple(sorted(reach.columns)) if reach else (),
+                route=traced.route if traced and not is_root else table_route,
+                precision=traced.precision if traced else "dataset",
+                columns=tuple(sorted(traced.columns)) if traced else (),
                 owners=owners_of(tables[urn]),
                 siblings=siblings[urn],
                 direct=not is_root and not graph.parents.get(urn, set()).isdisjoint(graph.roots),
@@ -79,6 +80,6 @@ _PRODUCTION = ("PROD", "PRD")
 
 
 def in_production(urn: str, properties: Mapping[str, Any]) -> bool:
-    """Its URN, or that of one of its deployments, names a production environment."""
+    """Whether an ML asset's URN, or one of its deployments', names a production environment."""
     urns = (urn, *properties.get("deployments", ()))
     return any(each.removesuffix(")").rpartition(",")[2].upper() in _PRODUCTION for each in urns)

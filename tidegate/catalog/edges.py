@@ -9,6 +9,8 @@ from tidegate.core.urns import entity_type
 
 
 class Direction(Enum):
+    """Which way to follow lineage."""
+
     DOWNSTREAM = "downstream"
     UPSTREAM = "upstream"
 
@@ -83,7 +85,7 @@ def is_lineage(edge: Relationship) -> bool:
 
 
 def declared(urn: str, values: Mapping[str, Any], types: tuple[str, ...]) -> frozenset[str]:
-    """The entities that an entity's own aspects name in relationships of these types."""
+    """Return the entities that an entity's own aspects name in relationships of these types."""
     return frozenset(
         target
         for aspect, fields_by_type in DECLARED_IN.get(entity_type(urn), {}).items()

@@ -29,24 +29,27 @@ class Fields:
         self._spellings = Counter(column.name.casefold() for column in columns_of(schema))
 
     def path_of(self, column: str) -> str | None:
-        """The stored path, if this sibling has the column."""
+        """Return the column's stored field path, if this sibling has the column."""
         return next((field["fieldPath"] for field in self._entries(self._ingested, column)), None)
 
     def inside(self, column: str) -> list[str]:
-        """What follows the column's name in each field nested in it, such as `.zip`."""
+        """Return what follows the column's name in each field nested in it, such as `.zip`."""
         near = self._ingested.get(column.casefold(), ())
         names = (self._inner_name(field["fieldPath"], column) for field in near)
         return list(dict.fromkeys(filter(None, names)))
 
     def entities(self, column: str) -> list[str]:
-        """The schemaField URNs that may stand for the column. Sources differ in how they spell."""
+        """Return the schemaField URNs that may stand for the column, in each source's spelling."""
         stored = [field["fieldPath"] for field in self._entries(self._ingested, column)]
         names = [*map(column_name, stored), column, column.lower()]
         paths = (path for path in (*stored, *names) if self._inner_name(path, column) == "")
         return [field_urn(self.urn, path) for path in dict.fromkeys(paths)]
 
     def labels(self, column: str, entities: Mapping[str, Mapping[str, Aspect]]) -> Iterator[Label]:
-        """Each is named by its URN's id. `entities` holds the aspects of schemaFields."""
+        """Yield the column's tags and terms, each named by its URN's id.
+
+        `entities` holds the aspects of schemaFields.
+        """
         own = [
             {name: aspect.value for name, aspect in entities.get(urn, {}).items()}
             for urn in self.entities(column)
@@ -65,7 +68,7 @@ class Fields:
         return [field for field in near if self._inner_name(field["fieldPath"], column) == ""]
 
     def _inner_name(self, path: str, column: str) -> str | None:
-        """Empty for the column itself, and None for a field that is no part of it."""
+        """Return the path's rest after the column: empty for itself, None for another column."""
         name = column_name(path)
         start, rest = name[: len(column)], name[len(column) :]
         if self._spellings[column.casefold()] < 2:
@@ -83,11 +86,13 @@ def _by_column(fields: Iterable[dict[str, Any]]) -> _Index:
 
 
 def labels_in(holder: Mapping[str, Any]) -> list[str]:
+    """Return the URNs of the tags and terms on a field or an entity."""
     tags = (holder.get("globalTags") or {}).get("tags", ())
     terms = (holder.get("glossaryTerms") or {}).get("terms", ())
     return [*(tag["tag"] for tag in tags), *(term["urn"] for term in terms)]
 
 
 def field_urn(dataset: str, path: str) -> str:
+    """Return the URN of a dataset's field."""
     escaped = re.sub("[,()\u241f]", lambda found: quote(found[0]), path)
     return f"urn:li:schemaField:({dataset},{escaped})"

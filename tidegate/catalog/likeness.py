@@ -1,4 +1,4 @@
-"""Whether two column names could be two ways of saying one thing."""
+"""Tells whether two column names could mean the same thing."""
 
 import re
 from functools import lru_cache
@@ -11,7 +11,7 @@ _GENERIC = frozenset(
 
 
 def alike(one: str, other: str) -> bool:
-    """One name is the other with words added, joined, shortened or reordered."""
+    """Whether one name is the other with words added, joined, shortened or reordered."""
     fewer, more = sorted((_words(one), _words(other)), key=len)
     short, long = sorted(("".join(fewer), "".join(more)), key=len)
     if short == long or (2 * len(short) > len(long) and _shortens(short, long)):
@@ -22,6 +22,7 @@ def alike(one: str, other: str) -> bool:
 
 
 def share_a_word(one: str, other: str) -> bool:
+    """Whether one name holds all the other's words, or both have a word that is not generic."""
     first, second = _words(one), _words(other)
     if set(first) <= set(second) or set(second) <= set(first):
         return True
@@ -45,7 +46,7 @@ def _same_word(one: str, other: str) -> bool:
 
 
 def _shortens(short: str, long: str) -> bool:
-    """As `cust` does `customer`, and `qty` does `quantity`. Numbers are never shortened."""
+    """Whether one abbreviates the other, as `qty` does `quantity`. Digits must be the same."""
     if len(short) < 2 or short[0] != long[0] or _digits(short) != _digits(long):
         return False
     letters = iter(long)

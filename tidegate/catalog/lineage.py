@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple, Self
 from tidegate.core.value import Value
 
 Precision = Literal["column", "endpoint", "dataset"]
+"""How far column lineage reaches a consumer: every step, with a step unmapped, or not at all."""
 
 
 class Relationship(NamedTuple):
@@ -16,6 +17,8 @@ class Relationship(NamedTuple):
 
 
 class Consumer(Value):
+    """One asset downstream of a dataset, and the route that leads to it."""
+
     urn: str
     entity_type: str
     name: str
@@ -38,6 +41,8 @@ class Consumer(Value):
 
 
 class Impact(Value):
+    """All the consumers of a dataset that a lineage walk found."""
+
     dataset: str
     columns: tuple[str, ...] = ()
     consumers: tuple[Consumer, ...] = ()
@@ -55,4 +60,5 @@ class Impact(Value):
         return tuple(consumer for consumer in self.consumers if not consumer.owners)
 
     def without(self, urn: str | None) -> Self:
+        """Return a copy that lacks this consumer."""
         return self.replace(consumers=tuple(each for each in self.consumers if each.urn != urn))

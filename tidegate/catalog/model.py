@@ -7,12 +7,16 @@ from tidegate.core.value import Value
 
 
 class Aspect(NamedTuple):
+    """One versioned part of an entity's metadata, such as its schema or its owners."""
+
     value: dict[str, Any]
     """As DataHub sent it, so that fields we do not know survive a rewrite."""
     version: int
 
 
 class Column(Value):
+    """One column, or one field nested in a column."""
+
     name: str
     """The field path without v2 annotations, in the stored case."""
     type: str
@@ -20,6 +24,8 @@ class Column(Value):
 
 
 class SchemaVersion(Value):
+    """A table's columns in one version of its schema."""
+
     version: int
     columns: tuple[Column, ...]
 
@@ -37,6 +43,7 @@ class Dataset(Value):
 
     @property
     def urns(self) -> tuple[str, ...]:
+        """The URNs of all its siblings, the warehouse's first."""
         return (self.urn, *self.siblings)
 
 

@@ -7,7 +7,7 @@ from tidegate.core.value import Value
 
 
 class Citation(Value):
-    """A decision in brief. Its size has a bound."""
+    """A summary of a decision, of bounded size."""
 
     run_id: str
     document: str
@@ -32,6 +32,8 @@ class EarlierDecision(Value):
 
 
 class Precedent(Citation):
+    """An earlier decision, with how much it resembles the new change."""
+
     likeness: int
     """From 0 to 100."""
     alike_in: tuple[str, ...]

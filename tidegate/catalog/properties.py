@@ -9,6 +9,8 @@ Scalar = str | float
 
 @dataclass(frozen=True)
 class Property:
+    """The definition of one structured property in DataHub."""
+
     name: str
     title: str
     description: str
@@ -25,7 +27,7 @@ class Property:
         return f"urn:li:structuredProperty:{self.qualified_name}"
 
     def values_in(self, aspect: Mapping[str, Any] | None) -> list[Scalar]:
-        """What a `structuredProperties` aspect holds for this property."""
+        """Return the values that a `structuredProperties` aspect holds for this property."""
         return [
             content
             for entry in (aspect or {}).get("properties", ())

@@ -1,4 +1,4 @@
-"""Looking columns up and comparing their types, across ingestions that spell them differently."""
+"""Looks up columns and compares their types, across ingestions that spell them differently."""
 
 import re
 from collections import defaultdict
@@ -42,14 +42,14 @@ class Schema:
             self._children[self._parent(column.name)].append(column)
 
     def find(self, name: str) -> Column | None:
-        """The column of exactly that name, or else the only one that differs in case alone."""
+        """Return the column of exactly that name, or else the only one that differs in case."""
         if name in self.position:
             return self.columns[self.position[name]]
         same = self._by_folded.get(name.casefold(), [])
         return same[0] if len(same) == 1 else None
 
     def children(self, parent: Column | None) -> list[Column]:
-        """The fields directly inside a column or, given None, the top-level columns."""
+        """Return the fields directly inside a column or, given None, the top-level columns."""
         return self._children.get(parent.name if parent else "", [])
 
     def _parent(self, name: str) -> str:
@@ -60,12 +60,12 @@ class Schema:
 
 
 def history_of(versions: Iterable[SchemaVersion]) -> list[Schema]:
-    """A version without columns is an ingestion that saw nothing, not a table that lost all."""
+    """Index the versions that have columns. One without is an ingestion that saw nothing."""
     return [Schema(version) for version in versions if version.columns]
 
 
 def known_column(history: Sequence[Schema], name: str) -> Column:
-    """The column in the newest version that has it."""
+    """Return the column from the newest version that has it, or raise BadInput."""
     for schema in reversed(history):
         if column := schema.find(name):
             return column
@@ -79,7 +79,7 @@ def known_column(history: Sequence[Schema], name: str) -> Column:
 
 
 def same_type(one: str, other: str) -> bool:
-    """A type that ingestion could not tell differs from none."""
+    """Whether two spellings mean one type. A type that ingestion could not tell matches any."""
     first, second = _normalised(one), _normalised(other)
     return first == second or first[0] in _UNKNOWN_TYPES or second[0] in _UNKNOWN_TYPES
 
@@ -90,6 +90,7 @@ def fits_type(typed: str, stored: str) -> bool:
 
 
 def type_family(native: str) -> str:
+    """Return `number`, `text` or `time`, or else the type's own base name."""
     base = _normalised(native)[0]
     return next((name for name, pattern in _FAMILIES.items() if pattern.match(base)), base)
 

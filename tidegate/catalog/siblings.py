@@ -1,12 +1,12 @@
 """Siblings: several datasets in DataHub that describe one table."""
 
-import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from tidegate.catalog.assets import Asset
 from tidegate.catalog.lineage import Consumer
 from tidegate.catalog.model import Dataset
+from tidegate.core.table_name import TableName
 from tidegate.core.urns import platform_of, short_name
 
 # On these, whatever precedes database.schema.table is a platform instance, declared or not.
@@ -16,7 +16,7 @@ _THREE_LEVELS = frozenset(
 
 
 def sibling_groups(assets: Mapping[str, Asset]) -> list[list[Asset]]:
-    """The assets by table. It is enough that one of two siblings names the other."""
+    """Group the assets by table. It is enough that one of two siblings names the other."""
     linked = defaultdict(set)
     for asset in assets.values():
         for sibling in filter(assets.__contains__, asset.siblings):
@@ -36,6 +36,7 @@ def sibling_groups(assets: Mapping[str, Asset]) -> list[list[Asset]]:
 
 
 def as_dataset(group: Sequence[Asset]) -> Dataset:
+    """Describe a group of siblings as one table, under the warehouse sibling's URN."""
     warehouse, *others = sorted(
         group,
         key=lambda each: (platform_of(each.urn) == "dbt", each.removed, not each.primary, each.urn),
@@ -50,29 +51,35 @@ def as_dataset(group: Sequence[Asset]) -> Dataset:
 
 
 def owners_of(group: Sequence[Asset]) -> tuple[str, ...]:
+    """Return the owners of the siblings that are not soft-deleted."""
     return tuple(sorted({owner for asset in group if not asset.removed for owner in asset.owners}))
 
 
 def path_parts(name: str) -> list[str]:
-    """A table name or path as it is compared: split, unquoted and case-folded."""
-    parts = (part.strip('"`[] ') for part in re.split("[./]", name.casefold()))
-    return [part for part in parts if part]
+    """Split a table name or a storage path into case-folded parts, for comparing."""
+    return [part for part in TableName.parse(name.casefold().replace("/", ".")) if part]
 
 
-def is_called(urn: str, wanted: list[str]) -> bool:
-    """Whether the dataset's name ends in these `path_parts`."""
-    return path_parts(short_name(urn))[-len(wanted) :] == wanted
+def name_ends_in(urn: str, wanted: list[str]) -> bool:
+    """Whether the dataset's name ends in these parts."""
+    # Compared as text, since a URN seldom quotes a part that holds a dot.
+    return ".".join(["", *path_parts(short_name(urn))]).endswith(".".join(["", *wanted]))
 
 
 def _sql_name(asset: Asset) -> str:
     name = short_name(asset.urn)
     if asset.instance and name.lower().startswith(f"{asset.instance.lower()}."):
         return name[len(asset.instance) + 1 :]
-    return ".".join(name.split(".")[-3:]) if platform_of(asset.urn) in _THREE_LEVELS else name
+    parts = TableName.parse(name)
+    has_instance = len(parts) > 3 and platform_of(asset.urn) in _THREE_LEVELS
+    return str(TableName(parts[-3:])) if has_instance else name
 
 
 def by_asset(consumers: Iterable[Consumer], own: Collection[str]) -> dict[str, list[Consumer]]:
-    """Siblings, under the warehouse's URN and with its entry first. `own` are no consumers."""
+    """Group consumers with their siblings, under the warehouse's URN and with its entry first.
+
+    The URNs in `own` are left out.
+    """
     groups: dict[str, list[Consumer]] = defaultdict(list)
     for each in consumers:
         if each.urn not in own:

@@ -1,4 +1,4 @@
-"""All that DataHub says about a table that is to change. A snapshot holds exactly this."""
+"""The catalog snapshot: all that DataHub says about a table that is to change."""
 
 from datetime import datetime
 
@@ -23,6 +23,8 @@ class Label(Value):
 
 
 class AssertionState(Value):
+    """A data quality assertion on the table, and its latest result."""
+
     urn: str
     description: str = ""
     failing: bool
@@ -31,11 +33,15 @@ class AssertionState(Value):
 
 
 class Domain(Value):
+    """A DataHub domain, such as Finance."""
+
     urn: str
     name: str
 
 
 class CatalogSnapshot(Value):
+    """A table's schema, lineage, labels, usage and earlier decisions at one moment."""
+
     taken_at: datetime
     dataset: Dataset
     schema_version: int

@@ -1,4 +1,4 @@
-"""A table's surroundings as one file, so that an assessment can be replayed without DataHub."""
+"""Saves a catalog snapshot as a file, so that an assessment can be replayed without DataHub."""
 
 import json
 from collections.abc import Sequence
@@ -6,7 +6,7 @@ from typing import Any
 
 from tidegate.catalog.model import Dataset, SchemaVersion
 from tidegate.catalog.schemas import Schema
-from tidegate.catalog.siblings import is_called, path_parts
+from tidegate.catalog.siblings import name_ends_in, path_parts
 from tidegate.catalog.snapshot import CatalogSnapshot
 from tidegate.core.changes import Change, as_flags
 from tidegate.core.errors import BadInput
@@ -21,9 +21,9 @@ MAX_BYTES = 64 * 1024 * 1024
 _RECORD_AGAIN = "Record it again with --save-snapshot."
 
 
-def dump_snapshot(surroundings: CatalogSnapshot, changes: Sequence[Change]) -> bytes:
-    """ASCII, so that no editor's choice of encoding can change what it says."""
-    recorded = surroundings.model_dump(mode="json")
+def dump_snapshot(snapshot: CatalogSnapshot, changes: Sequence[Change]) -> bytes:
+    """Encode a snapshot as JSON in ASCII, so that no editor's choice of encoding can alter it."""
+    recorded = snapshot.model_dump(mode="json")
     # The order of a table's columns matters, and a formatter may sort an object's keys.
     recorded["schemas"] = {t: list(columns.items()) for t, columns in recorded["schemas"].items()}
     body = {"format": FORMAT, "format_version": FORMAT_VERSION, "recorded_for": as_flags(changes)}
@@ -34,7 +34,10 @@ def dump_snapshot(surroundings: CatalogSnapshot, changes: Sequence[Change]) -> b
 
 
 def load_snapshot(content: bytes) -> CatalogSnapshot:
-    """The checksum is of the values, not the bytes. It shows accidents, and is no signature."""
+    """Decode a snapshot file, or raise BadInput.
+
+    The checksum is of the values, not the bytes. It shows accidents, and is no signature.
+    """
     _refuse_if_large(content, "Give a file written by --save-snapshot.")
     try:
         document = _parse(content)
@@ -60,7 +63,7 @@ def require_recorded(recorded: CatalogSnapshot, dataset: str, changes: Sequence[
 
     `dataset` is as a person typed it. What happens to the columns may differ from the recording.
     """
-    if not _names(dataset.strip(), recorded.dataset):
+    if not _is_name_of(dataset.strip(), recorded.dataset):
         raise BadInput(
             f"The snapshot is of {recorded.dataset.table}, not of {dataset[:200]!r}.",
             "Name that table, or record the other with --save-snapshot.",
@@ -75,15 +78,15 @@ def require_recorded(recorded: CatalogSnapshot, dataset: str, changes: Sequence[
         )
 
 
-def _names(text: str, dataset: Dataset) -> bool:
+def _is_name_of(text: str, dataset: Dataset) -> bool:
     if text.lower().startswith(("urn:", "http://", "https://")):
         return text in dataset.urns or urn_in_page_url(text) in dataset.urns
     wanted = path_parts(text)
-    return any(is_called(urn, wanted) for urn in dataset.urns)
+    return any(name_ends_in(urn, wanted) for urn in dataset.urns)
 
 
 def _parse(content: bytes) -> Any:
-    """`json` detects UTF-16 and byte order marks. Formatters write 30.0 as 30, so we do too."""
+    """Read JSON in any UTF encoding. Formatters write 30.0 as 30, so we do too."""
     return json.loads(content, parse_float=lambda t: int(n) if (n := float(t)).is_integer() else n)
 
 

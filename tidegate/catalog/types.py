@@ -1,4 +1,4 @@
-"""A column's type as its platform reads it, and whether another type holds all its values."""
+"""Parses a column's type as its platform would, and tells whether another type is wider."""
 
 import re
 
@@ -28,7 +28,7 @@ _TEXT = ("CHAR", "NCHAR", "VARCHAR", "NVARCHAR", "TEXT")
 
 
 def dialects_of(platform: str | None) -> tuple[Rules, ...]:
-    """The platform's own, or the likely ones where it is no SQL engine that we know."""
+    """Return the platform's SQL dialect, or the likely ones if it is no engine that we know."""
     try:
         dialects = rules_to_try(platform)
     except BadInput:
@@ -40,10 +40,11 @@ def dialects_of(platform: str | None) -> tuple[Rules, ...]:
 
 
 def parse_type(text: str | None, rules: Rules) -> exp.DataType | None:
-    """None unless all of the text is one built-in type. Only inside a cast is the parser strict."""
+    """Parse text that is exactly one built-in type, or return None."""
     if not text or not _TYPE_TEXT.fullmatch(text.strip()) or text.count("(") != text.count(")"):
         return None
     try:
+        # Only inside a cast is the parser strict.
         cast = parse_one(f"CAST(x AS {text})", dialect=rules.parser)
     except (SqlglotError, ValueError, RecursionError):
         return None

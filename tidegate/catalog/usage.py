@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from tidegate.core.urns import column_name, short_name, user_urn
 from tidegate.core.value import Value
-from tidegate.core.wording import listed
+from tidegate.core.wording import listed, some_of
 
 
 class ColumnReads(Value):
@@ -62,7 +62,7 @@ _MOST_NAMED = 3
 
 
 def bucket_of(point: Mapping[str, Any]) -> Bucket:
-    """From a `datasetUsageStatistics` value."""
+    """Convert one `datasetUsageStatistics` value."""
     start = datetime.fromtimestamp(point["timestampMillis"] / 1000, UTC)
     size = point.get("eventGranularity") or {}
     users: Counter[str] = Counter()
@@ -82,7 +82,7 @@ def bucket_of(point: Mapping[str, Any]) -> Bucket:
 
 
 def summarise(urn: str, buckets: Iterable[Bucket]) -> Usage | None:
-    """None if no bucket counts anything. Time that two ingestions both saw counts once."""
+    """Add up the buckets, or return None if none counts anything. Overlaps count once."""
     counted: list[Bucket] = []
     telling = (bucket for bucket in buckets if queries_in(bucket) is not None)
     for bucket in sorted(telling, key=_longest_and_busiest_first):
@@ -105,7 +105,7 @@ def summarise(urn: str, buckets: Iterable[Bucket]) -> Usage | None:
 
 
 def queries_in(bucket: Bucket) -> int | None:
-    """The most that any of its counts shows, since a source may leave some of them out."""
+    """Return the most queries that any of the bucket's counts shows; a source may omit some."""
     counts = [*(bucket.columns or {}).values()] if bucket.queries in (None, 0) else []
     if bucket.users:
         counts.append(sum(bucket.users.values()))
@@ -114,7 +114,7 @@ def queries_in(bucket: Bucket) -> int | None:
 
 
 def first_gap(buckets: Iterable[Bucket], since: datetime, until: datetime) -> datetime | None:
-    """The first moment of the period that no bucket covers. Today's may be still to come."""
+    """Return the first moment that no bucket covers, if any. Today's may be still to come."""
     covered = since
     for bucket in sorted(buckets, key=lambda bucket: bucket.start):
         if bucket.start <= covered:
@@ -123,7 +123,7 @@ def first_gap(buckets: Iterable[Bucket], since: datetime, until: datetime) -> da
     return None if covered > since and covered >= today else covered
 
 
-def judge_reads(
+def assess_reads(
     buckets: Iterable[Bucket],
     columns: Sequence[str],
     *,
@@ -131,7 +131,10 @@ def judge_reads(
     until: datetime,
     ignoring: Sequence[str],
 ) -> ColumnReads:
-    """A bucket that the period only touches counts whole, since it does not say when."""
+    """Say whether anybody outside `ignoring` read these columns in the period.
+
+    A bucket that the period only touches counts whole, since it does not say when.
+    """
     seen = [bucket for bucket in buckets if bucket.end > since and bucket.start <= until]
     seen.sort(key=lambda bucket: bucket.start)
     ignored = {user_urn(user).casefold() for user in ignoring}
@@ -166,7 +169,7 @@ def judge_reads(
 def _finding(
     bucket: Bucket, columns: Sequence[str], ignored: set[str]
 ) -> Literal["idle", "read", "uncounted", "unattributed"]:
-    """Users and columns are counted apart, so who read a column can only be deduced."""
+    """Classify one bucket. Users and columns are counted apart, so who read what is deduced."""
     queries = queries_in(bucket)
     if queries == 0:
         return "idle"
@@ -184,7 +187,7 @@ def _finding(
 
 
 def _reads(bucket: Bucket, column: str) -> int:
-    """Reading a struct reads its fields, and reading a field reads its struct."""
+    """Count a column's reads, including those of its fields and of the struct that holds it."""
     wanted = f"{column.casefold()}."
     counts = (
         count
@@ -200,9 +203,7 @@ def _active(bucket: Bucket) -> dict[str, int]:
 
 def _readers(bucket: Bucket, ignored: set[str]) -> str:
     names = sorted(short_name(user) for user in _active(bucket) if user.casefold() not in ignored)
-    if len(names) > _MOST_NAMED:
-        names[_MOST_NAMED:] = [f"{len(names) - _MOST_NAMED} more"]
-    return listed(names) or "somebody"
+    return some_of(names, _MOST_NAMED) or "somebody"
 
 
 def _longest_and_busiest_first(bucket: Bucket) -> tuple[datetime, timedelta, int]:

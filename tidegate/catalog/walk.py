@@ -23,6 +23,8 @@ _ASSETS_PER_SCROLL = 500
 
 
 class LineageReader(Protocol):
+    """The two reads that a walk needs. `DataHubClient` provides them."""
+
     async def read_many(
         self, wanted: Mapping[str, Sequence[str]]
     ) -> dict[str, dict[str, Aspect]]: ...
@@ -33,6 +35,8 @@ class LineageReader(Protocol):
 
 
 class Budget(NamedTuple):
+    """The most assets and hops that one walk may cover."""
+
     assets: int
     hops: int
 
@@ -44,6 +48,8 @@ class _Step(NamedTuple):
 
 @dataclass
 class Graph:
+    """The assets and edges that a walk found. `gaps` say why it may have missed some."""
+
     roots: tuple[str, ...]
     assets: dict[str, Asset] = field(default_factory=dict)
     """Everything reached, the roots included, nearest first."""
@@ -54,6 +60,7 @@ class Graph:
     gaps: list[str] = field(default_factory=list)
 
     def route_to(self, urn: str) -> tuple[str, ...]:
+        """Return a shortest route from a root to this asset."""
         route = [urn]
         while route[-1] in self.reached_from:
             route.append(self.reached_from[route[-1]])
@@ -68,7 +75,10 @@ async def walk(
     *,
     columns: bool = False,
 ) -> Graph:
-    """Raises if the roots cannot be read. Any later failure is a gap in the graph."""
+    """Follow lineage from the roots.
+
+    Raises if the roots cannot be read. Any later failure is a gap in the graph.
+    """
     return await _Walk(reader, Graph(tuple(roots)), direction, budget, columns).run()
 
 
@@ -97,11 +107,11 @@ class _Walk:
         indexed = await self._indexed_steps(frontier)
         own = [_Step(urn, far) for urn in frontier for far in self._onward(graph.assets[urn])]
         siblings = [_Step(urn, far) for urn in frontier for far in graph.assets[urn].siblings]
-        await self._learn(step.far for step in (*indexed, *own, *siblings))
+        await self._read_new(step.far for step in (*indexed, *own, *siblings))
         steps = sorted({*own, *filter(self._still_declared, indexed)})
         reached = []
         for near, far in (*steps, *siblings):
-            if far not in graph.assets and self._affordable(hops):
+            if far not in graph.assets and self._within_budget(hops):
                 graph.assets[far] = self.known.get(far) or Asset(far)
                 graph.reached_from[far] = near
                 reached.append(far)
@@ -110,7 +120,7 @@ class _Walk:
                 graph.parents[far].add(near)
         return reached
 
-    def _affordable(self, hops: int) -> bool:
+    def _within_budget(self, hops: int) -> bool:
         if hops > self.budget.hops:
             self._gap(f"The walk stopped at datahub.max_lineage_hops ({self.budget.hops}).")
             return False
@@ -159,7 +169,7 @@ class _Walk:
             self._gap(f"Some lineage could not be read: {error}")
         return steps
 
-    async def _learn(self, urns: Iterable[str]) -> None:
+    async def _read_new(self, urns: Iterable[str]) -> None:
         unread = sorted({urn for urn in urns if urn not in self.known})
         # The slack is for those that turn out to hang on a stale edge.
         room = self.budget.assets - len(self.graph.reached_from) + _ASSETS_PER_READ

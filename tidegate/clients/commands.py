@@ -27,6 +27,8 @@ _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
 
 class CommandResult(Value):
+    """How a repository's command ended."""
+
     ok: bool
     summary: str
     """One sentence, such as "dbt build exited with status 1."."""
@@ -42,7 +44,10 @@ def run_repository_command(
     secret_names: Collection[str] = (),
     variables: Mapping[str, str] | None = None,
 ) -> CommandResult:
-    """Runs `argv` in `folder` with no shell. `secret_names` are the variables with our tokens."""
+    """Run `argv` in `folder`, with no shell and few variables.
+
+    `secret_names` are the variables that hold our own tokens, which it is never given.
+    """
     require_repository_permit()
     if exposed := sorted(set(extra_env_names) & set(secret_names)):
         raise SetupError(
@@ -77,7 +82,7 @@ def run_repository_command(
 
 
 def _search_path() -> str:
-    """PATH without relative entries, which would find the repository's files, then our own."""
+    """Return PATH and our own folder. Relative entries go: they find the repository's files."""
     folders = [*os.get_exec_path(), str(Path(sys.executable).parent)]
     return os.pathsep.join(folder for folder in folders if Path(folder).is_absolute())
 
@@ -94,7 +99,7 @@ def _locate(program: str, folder: Path) -> str:
 
 
 def _follow(process: subprocess.Popen[bytes], timeout: timedelta) -> bytes:
-    """The last output, once the process has ended or the time is up."""
+    """Wait until the process ends or the time is up, and return the end of its output."""
     assert process.stdout is not None
     deadline = time.monotonic() + timeout.total_seconds()
     tail = b""

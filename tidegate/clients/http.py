@@ -1,4 +1,4 @@
-"""One HTTP service: deadlines, retries of reads, and the meaning of its failures."""
+"""Requests to an HTTP service: deadlines, retries of reads, and what its failures mean."""
 
 import asyncio
 from collections.abc import Callable, Collection, Mapping
@@ -18,11 +18,14 @@ _NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
 
 
 def new_http_client() -> httpx.AsyncClient:
+    """Create an HTTP client with our deadline and user agent."""
     return httpx.AsyncClient(timeout=DEADLINE_SECONDS, headers={"User-Agent": "tidegate"})
 
 
 @dataclass(frozen=True)
-class Service:
+class HttpService:
+    """One HTTP API. Its failures become our errors, each with a remedy."""
+
     http: httpx.AsyncClient
     name: str
     url: str
@@ -33,7 +36,10 @@ class Service:
     async def read(
         self, method: str, path: str, *, also: Collection[int] = (), **request: Any
     ) -> httpx.Response:
-        """A request with no effect, tried three times. Returns a 2xx or a status in `also`."""
+        """Send a request that has no effect, up to three times.
+
+        Returns a 2xx response or one whose status is in `also`, and raises for any other.
+        """
         for pause in _READ_PAUSES:
             try:
                 return await self._send(method, path, also, Unavailable, request)
@@ -46,10 +52,11 @@ class Service:
     async def write(
         self, method: str, path: str, *, also: Collection[int] = (), **request: Any
     ) -> httpx.Response:
-        """A request with an effect, sent once. Raises OutcomeUnknown if it may have landed."""
+        """Send a request that has an effect, once. Raises OutcomeUnknown if it may have landed."""
         return await self._send(method, path, also, OutcomeUnknown, request)
 
     def json(self, response: httpx.Response) -> Any:
+        """Decode a response, or raise SetupError if it is not JSON."""
         try:
             return response.json()
         except ValueError:
@@ -91,7 +98,7 @@ class Service:
     def failure(
         self, response: httpx.Response, in_doubt: type[Unavailable] = Unavailable
     ) -> TidegateError:
-        """The error that an unwanted response stands for."""
+        """Return the error that an unwanted response stands for."""
         status = response.status_code
         call = f"{response.request.method} {response.request.url.path}"
         if status == 401:
@@ -126,5 +133,6 @@ def _detail(response: httpx.Response) -> str:
 
 
 def retry_after(response: httpx.Response) -> float | None:
+    """Return the seconds that the Retry-After header asks for, if it gives a number."""
     value = response.headers.get("Retry-After", "")
     return float(value) if value.isdecimal() else None

@@ -1,4 +1,4 @@
-"""One question to an OpenAI-compatible endpoint, with a limit on the time and on the answer."""
+"""Asks an OpenAI-compatible endpoint one question, with limits on the time and the answer."""
 
 import asyncio
 import json
@@ -13,7 +13,7 @@ MAX_REPLY_BYTES = 256 * 1024
 
 
 async def complete(settings: ModelSettings, instructions: str, question: str) -> str:
-    """Asks once. Errors quote nothing of the answer, which nobody has vetted yet."""
+    """Ask once, and return the answer. Errors quote none of it, since nobody has vetted it."""
     # No temperature or token limit: endpoints disagree on their names, and some refuse them.
     request = {
         "model": settings.name,

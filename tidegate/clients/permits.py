@@ -9,7 +9,7 @@ _barred: ContextVar[str | None] = ContextVar("barred", default=None)
 
 @contextmanager
 def barred_from_repositories(work: str) -> Iterator[None]:
-    """Also in the threads and tasks that the block starts."""
+    """Forbid checkouts and repository commands in this block, and in its threads and tasks."""
     before = _barred.set(work)
     try:
         yield
@@ -18,5 +18,6 @@ def barred_from_repositories(work: str) -> Iterator[None]:
 
 
 def require_repository_permit() -> None:
+    """Raise if called inside `barred_from_repositories`."""
     if work := _barred.get():
         raise RuntimeError(f"{work} reached a repository's code, but is not marked as doing so")

@@ -1,4 +1,4 @@
-"""Child processes that leave nothing running behind them."""
+"""Starts child processes that leave nothing running, and bars them where they do not belong."""
 
 import asyncio
 import os
@@ -19,6 +19,7 @@ NETWORK_VARIABLES = (
 
 
 def inherited(*names: str) -> dict[str, str]:
+    """Return those of these environment variables that are set."""
     return {name: os.environ[name] for name in names if name in os.environ}
 
 
@@ -27,52 +28,56 @@ class Abandoned(BaseException):
 
 
 @dataclass
-class _Family:
-    children: set[int] = field(default_factory=set)
+class _Children:
+    pids: set[int] = field(default_factory=set)
     abandoned: bool = False
 
 
-_everyone = _Family()
-_family: ContextVar[_Family] = ContextVar("family", default=_everyone)
+_all_children = _Children()
+_task_children: ContextVar[_Children] = ContextVar("task_children", default=_all_children)
 
 
 @contextmanager
 def process_group(argv: Sequence[str], **options: Any) -> Iterator[subprocess.Popen[bytes]]:
-    """A process with no terminal to prompt on. Leaving the block kills it and its children."""
-    family = _family.get()
-    if family.abandoned:
+    """Start a process with no terminal to prompt on. Leaving the block kills all its group."""
+    children = _task_children.get()
+    if children.abandoned:
         raise Abandoned
     with subprocess.Popen(argv, start_new_session=True, **options) as process:
         try:
-            family.children.add(process.pid)
-            _everyone.children.add(process.pid)
-            if not family.abandoned:
+            children.pids.add(process.pid)
+            _all_children.pids.add(process.pid)
+            if not children.abandoned:
                 yield process
         finally:
-            family.children.discard(process.pid)
-            _everyone.children.discard(process.pid)
+            children.pids.discard(process.pid)
+            _all_children.pids.discard(process.pid)
             _kill([process.pid])
-    if family.abandoned:  # we killed it, so how it ended says nothing
+    if children.abandoned:  # we killed it, so how it ended says nothing
         raise Abandoned
 
 
 @contextmanager
 def children_end_on_cancellation() -> Iterator[None]:
-    """A cancelled task leaves its threads running. This ends what they started, and so them."""
-    family = _Family()
-    before = _family.set(family)
+    """Kill the processes started in this block if its task is cancelled.
+
+    Cancelling a task leaves its threads running. This frees those that wait for a process.
+    """
+    children = _Children()
+    before = _task_children.set(children)
     try:
         yield
     except asyncio.CancelledError:
-        family.abandoned = True
-        _kill(family.children)
+        children.abandoned = True
+        _kill(children.pids)
         raise
     finally:
-        _family.reset(before)
+        _task_children.reset(before)
 
 
 def kill_all_children() -> None:
-    _kill(_everyone.children)
+    """Kill every process group that is still running."""
+    _kill(_all_children.pids)
 
 
 def _kill(groups: Iterable[int]) -> None:

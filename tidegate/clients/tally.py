@@ -1,4 +1,4 @@
-"""Tells whoever keeps count how each request to an outside service ended."""
+"""Reports how each request to an outside service ended, for the metrics."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -13,7 +13,7 @@ listeners: list[Callable[[str, Outcome], None]] = []
 
 @contextmanager
 def counted(service: str) -> Iterator[None]:
-    """`service` is a kind, such as "jira", never an address."""
+    """Count the block as one request. `service` is a kind, such as "jira", never an address."""
     outcome: Outcome = "ok"
     try:
         yield
@@ -25,11 +25,13 @@ def counted(service: str) -> Iterator[None]:
 
 
 def count(service: str, outcome: Outcome) -> None:
+    """Tell the listeners of one request."""
     for listener in listeners:
         listener(service.lower(), outcome)
 
 
 def outcome_of(error: BaseException) -> Outcome:
+    """Return the outcome under which an error is counted."""
     match error:
         case BadInput() | Refused():
             return "needs_fix"

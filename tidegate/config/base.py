@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Annotated
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, StringConstraints
 
 from tidegate.config.secrets import Secret
 
@@ -40,16 +40,21 @@ def _home_expanded(path: Path) -> Path:
         raise ValueError(f"{path.parts[0]} is nobody's home folder; write the path out") from None
 
 
+Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Duration = Annotated[timedelta, BeforeValidator(_duration)]
 Url = Annotated[str, AfterValidator(_url)]
 FilePath = Annotated[Path, AfterValidator(_home_expanded)]
 
 
 class Section(BaseModel):
+    """One table of the configuration. It is frozen, and an unknown key is an error."""
+
     model_config = ConfigDict(frozen=True, extra="forbid")
 
 
 class Authenticated(Section):
+    """A table for a service that takes a token, from a variable or else from a file."""
+
     token_env: str
     token_file: FilePath | None = None
 

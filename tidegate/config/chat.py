@@ -7,6 +7,8 @@ from tidegate.config.secrets import Secret
 
 
 class SlackSettings(Authenticated):
+    """[slack]: the channel in which runs ask for people, and the app's credentials."""
+
     channel: str
     url: Url = "https://slack.com/api"
     token_env: str = "SLACK_BOT_TOKEN"
@@ -37,12 +39,14 @@ class SlackSettings(Authenticated):
 
 
 class TeamsSettings(Section):
+    """[teams]: the webhook of the channel in which runs ask for people."""
+
     webhook_env: str = "TEAMS_WEBHOOK_URL"
     webhook_file: FilePath | None = None
 
     @property
     def webhook(self) -> Secret:
-        """The whole URL is the credential."""
+        """The webhook's URL, all of which is a credential."""
         return Secret(self.webhook_env, self.webhook_file)
 
     @property

@@ -12,7 +12,10 @@ _PLAIN = re.compile(r"[!-\[\]-~]+")
 
 
 def endpoint_fault(endpoint: str) -> str | None:
-    """What is wrong, to follow "the endpoint". It quotes no part of the address."""
+    """Say what is wrong with a control's URL, in words that follow "the endpoint".
+
+    Returns None if nothing is. The words quote no part of the address.
+    """
     if len(endpoint) > _LONGEST:
         return f"is longer than {_LONGEST:,} characters"
     if not _PLAIN.fullmatch(endpoint):
@@ -33,6 +36,7 @@ def endpoint_fault(endpoint: str) -> str | None:
 
 
 def is_loopback(host: str) -> bool:
+    """Whether the host is this machine's own address."""
     try:
         return ip_address(host).is_loopback
     except ValueError:
@@ -40,7 +44,7 @@ def is_loopback(host: str) -> bool:
 
 
 def shown(endpoint: str) -> str:
-    """Without user info, query or fragment, also where the text is no valid URL."""
+    """Return the URL without user info, query or fragment, even if it is malformed."""
     address, *hidden = re.split("[?#]", endpoint, maxsplit=1)
     if endpoint_fault(endpoint) and "@" in endpoint:
         # A password may itself hold "/", "?" or "#", so only what follows the last "@" is safe.
@@ -49,6 +53,6 @@ def shown(endpoint: str) -> str:
 
 
 def query_values(endpoint: str) -> set[str]:
-    """In each spelling that a receiver might echo."""
+    """Return the values in the URL's query, in each spelling that a receiver might echo."""
     written = (pair.split("=", 1)[-1] for pair in urlsplit(endpoint).query.split("&"))
     return {form for each in written for form in (each, unquote(each), unquote_plus(each)) if form}

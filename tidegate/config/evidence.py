@@ -13,6 +13,8 @@ from tidegate.core.value import Value
 
 
 class EvidencePolicy(Value):
+    """From which risk level, and in which phases, a change needs test evidence."""
+
     from_level: Level = "high"
     phases: tuple[Phase, ...] = ("migrate", "contract")
     environment: str | None = None
@@ -31,6 +33,8 @@ def _inside_the_checkout(pattern: str) -> str:
 
 
 class EvidenceCommand(Section):
+    """[evidence.commands.NAME]: a test command that the worker may run."""
+
     run: tuple[str, ...] = Field(min_length=1)
     reports: tuple[Annotated[str, AfterValidator(_inside_the_checkout)], ...] = Field(min_length=1)
     """Globs for the files that it writes."""
@@ -39,6 +43,8 @@ class EvidenceCommand(Section):
 
 
 class EvidenceSettings(Section):
+    """[evidence]: the policy, and the test commands by name."""
+
     from_level: Level = _USUAL.from_level
     phases: tuple[Phase, ...] = _USUAL.phases
     environment: str | None = Field(None, min_length=1)
@@ -49,6 +55,7 @@ class EvidenceSettings(Section):
         return EvidencePolicy(**self.model_dump(exclude={"commands"}))
 
     def objection_to(self, command: str) -> str | None:
+        """Say why this command cannot be run, or return None if it is configured."""
         if command in self.commands:
             return None
         remedy = did_you_mean(command, self.commands, "Add it under [evidence.commands].")

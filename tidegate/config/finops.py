@@ -5,13 +5,14 @@ from typing import Annotated, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
-from tidegate.config.base import Duration, Section
+from tidegate.config.base import Duration, Section, Text
 
 Price = Annotated[float, Field(ge=0, allow_inf_nan=False)]
-Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 
 class FinOpsSettings(Section):
+    """[finops]: what storage costs, and the rules by which a table counts as unused."""
+
     prices: dict[Annotated[str, StringConstraints(to_lower=True)], Price] = Field(
         default_factory=dict
     )

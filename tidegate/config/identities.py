@@ -1,4 +1,4 @@
-"""Which DataHub user an account elsewhere belongs to."""
+"""Who people are: the DataHub user behind an account elsewhere, and the local login name."""
 
 from typing import Annotated, Literal
 
@@ -25,6 +25,8 @@ _Accounts = Annotated[dict[str, str], AfterValidator(_accounts)]
 
 
 class IdentitySettings(Section):
+    """[identities]: for each service, a table from an account to a DataHub user."""
+
     by_email: bool = True
     """Whether an account that no table lists is matched by its verified e-mail address."""
     gitea: _Accounts = {}  # noqa: RUF012 - pydantic copies defaults
@@ -34,8 +36,10 @@ class IdentitySettings(Section):
     sso: _Accounts = {}  # noqa: RUF012
 
     def listed(self, service: IdentityService, account: str) -> str | None:
+        """Return the URN of the user whom the account is mapped to, if it is mapped."""
         table: dict[str, str] = getattr(self, service)
         return table.get(account.casefold())
 
     def needs_email(self, service: IdentityService, account: str) -> bool:
+        """Whether this account can only be identified by its e-mail address."""
         return self.by_email and not self.listed(service, account)

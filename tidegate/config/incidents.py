@@ -5,12 +5,11 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, PositiveInt, StringConstraints, model_validator
 
-from tidegate.config.base import Duration, FilePath, Section
+from tidegate.config.base import Duration, FilePath, Section, Text
 from tidegate.config.endpoints import endpoint_fault
 from tidegate.config.secrets import Secret
 from tidegate.core.urns import entity_type
 
-Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 PropertyName = Annotated[str, StringConstraints(pattern=r"^[\w.-]+$")]
 
 
@@ -33,12 +32,14 @@ def _endpoint(value: str) -> str:
 
 
 class Grant(Section):
+    """[[grants]]: permission to send one business action for one asset to one endpoint."""
+
     target_urn: Annotated[Text, AfterValidator(_urn)]
     entity_type: Annotated[Text, AfterValidator(_entity_type)]
     business_action: Text
     endpoint: Annotated[Text, AfterValidator(_endpoint)] = Field(repr=False)
     requires_approval: bool = False
-    """Without it, the grant is the standing approval."""
+    """If false, the grant itself counts as the approval."""
     honours_key: bool = False
     """The receiver acts once for each Idempotency-Key, so a control may be sent again."""
     token_env: Text | None = None
@@ -49,7 +50,7 @@ class Grant(Section):
     receipt_token_file: FilePath | None = None
 
     @model_validator(mode="after")
-    def _files_stand_behind_variables(self) -> Self:
+    def _each_file_has_a_variable(self) -> Self:
         for name in ("token", "receipt_token"):
             if getattr(self, f"{name}_file") and not getattr(self, f"{name}_env"):
                 raise ValueError(f"`{name}_file` needs `{name}_env`, the variable that beats it")
@@ -70,7 +71,7 @@ class Grant(Section):
 
 
 def _distinct(grants: tuple[Grant, ...]) -> tuple[Grant, ...]:
-    """Of two equal grants, one could ask for an approval that the other waives."""
+    """Refuse two equal grants, since one could ask for an approval that the other waives."""
     seen = set()
     for grant in grants:
         terms = (grant.target_urn, grant.entity_type, grant.business_action, grant.endpoint)
@@ -87,6 +88,8 @@ Grants = Annotated[tuple[Grant, ...], AfterValidator(_distinct)]
 
 
 class IncidentSettings(Section):
+    """[incidents]: where an asset names its control, and the limits on sending controls."""
+
     action_property: PropertyName = "tidegate.businessAction"
     webhook_property: PropertyName = "tidegate.remediationWebhook"
     concurrency: PositiveInt = 8

@@ -19,25 +19,29 @@ _MAKE_ONE = "`tidegate key create` prints one."
 
 @dataclass(frozen=True)
 class Key:
+    """One AES-256 key."""
+
     material: bytes = field(repr=False)
 
     @classmethod
     def create(cls) -> "Key":
+        """Generate a random key."""
         return cls(secrets.token_bytes(KEY_BYTES))
 
     @property
     def id(self) -> str:
-        """Derived from the key, so no two processes can mean different keys by one id."""
+        """A short id derived from the key, so that one id never means two keys."""
         return hmac.digest(self.material, b"tidegate key id", "sha256")[:4].hex()
 
     @property
     def entry(self) -> str:
+        """The key as it is written in a key list."""
         return f"{self.id}:{base64.b64encode(self.material).decode()}"
 
 
 @lru_cache(maxsize=4)
 def parse_keys(text: str, source: str) -> tuple[Key, ...]:
-    """Entries are separated by lines, spaces or commas. No message quotes one."""
+    """Read a list of keys, separated by lines, spaces or commas. No error quotes an entry."""
     keys = []
     uncommented = " ".join(line.partition("#")[0] for line in text.splitlines())
     for number, entry in enumerate(re.findall(r"[^\s,]+", uncommented), 1):
@@ -54,7 +58,7 @@ def parse_keys(text: str, source: str) -> tuple[Key, ...]:
 
 
 class Keyring:
-    """Reads the keys at each use, so that a replaced file counts at once."""
+    """The configured keys, read again at each use so that a replaced file counts at once."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings.encryption
@@ -65,11 +69,12 @@ class Keyring:
 
     @property
     def source(self) -> str:
+        """The variable or file that holds the keys."""
         return self._settings.keys.source
 
     @property
     def keys(self) -> tuple[Key, ...]:
-        """While the file is half written or broken, the last good ones."""
+        """The current keys or, while the file is half written or broken, the last good ones."""
         try:
             self._keys, self._fault = self._read(), ""
         except SetupError as error:
@@ -80,6 +85,7 @@ class Keyring:
 
     @property
     def encrypting(self) -> Key | None:
+        """The key that encrypts new data: the first one, unless encryption is off."""
         return next(iter(self.keys), None) if self._settings.encrypt else None
 
     def _read(self) -> tuple[Key, ...]:

@@ -28,11 +28,15 @@ Key = tuple[str, ...]
 
 
 def config_path() -> Path:
+    """Return the file that TIDEGATE_CONFIG names, or else ./tidegate.toml."""
     return Path(os.environ.get("TIDEGATE_CONFIG") or DEFAULT_PATH)
 
 
 def load_settings(path: Path | None = None) -> Settings:
-    """The file at `path` or TIDEGATE_CONFIG, else ./tidegate.toml if there is one."""
+    """Read the configuration file and apply the environment's overrides.
+
+    Only ./tidegate.toml may be missing. A SetupError names the file or variable at fault.
+    """
     path = path or config_path()
     values = _read(path) if path != DEFAULT_PATH or path.exists() else {}
     _anchor_paths(values, path.absolute().parent)
@@ -68,7 +72,7 @@ def _read(path: Path) -> dict[str, Any]:
 
 
 def _anchor_paths(values: dict[str, Any], folder: Path) -> None:
-    """Relative paths start at the file, so that every process finds the same store."""
+    """Make relative paths start at the file, so that every process finds the same store."""
     values.setdefault("data_dir", str(Settings.model_fields["data_dir"].default))
     pending: list[object] = [values]
     while pending:
@@ -92,7 +96,7 @@ def _anchored(key: str, value: str, folder: Path) -> str:
 
 
 def _overrides(environ: Mapping[str, str]) -> dict[Key, str]:
-    """Which variable overrides which key."""
+    """Return the name of the variable that overrides each key."""
     overrides = {key: name for name, key in _FOREIGN_VARIABLES.items() if environ.get(name)}
     ours: dict[Key, str] = {}
     for name in sorted(environ):
@@ -105,7 +109,7 @@ def _overrides(environ: Mapping[str, str]) -> dict[Key, str]:
 
 
 def _refuse_single_underscore(name: str) -> None:
-    """Ignoring it would leave a default in force, such as another server's address."""
+    """Refuse TIDEGATE_SECTION_KEY: ignored, it would leave a default such as a URL in force."""
     section, _, key = name.removeprefix(_PREFIX).lower().partition("_")
     known = section in Settings.model_fields and _section_of(Settings, section)
     if known and key in known.model_fields:

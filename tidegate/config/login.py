@@ -4,6 +4,7 @@ import getpass
 
 
 def login_name() -> str:
+    """Return the operating system's name for the current user, or `unknown`."""
     try:
         return getpass.getuser()
     except (KeyError, OSError):

@@ -20,6 +20,8 @@ Name = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"[^\W_]"
 
 
 class Points(Section):
+    """[risk.points]: what each factor adds to the score."""
+
     rename: Score = 25
     drop: Score = 40
     incompatible_type: Score = 35
@@ -37,7 +39,7 @@ class Points(Section):
 
 
 class Levels(Section):
-    """The score at which each level starts."""
+    """[risk.levels]: the score at which each level starts."""
 
     medium: Score = 30
     high: Score = 60
@@ -56,6 +58,8 @@ class Levels(Section):
 
 
 class RiskSettings(Section):
+    """[risk]: how a change is scored, and what its level demands."""
+
     points: Points = Points()
     levels: Levels = Levels()
     governed_names: tuple[Name, ...] = (

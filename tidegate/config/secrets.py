@@ -11,16 +11,19 @@ from tidegate.core.errors import SetupError
 
 @dataclass(frozen=True)
 class Secret:
+    """Where a credential is kept: in a variable or, if that is empty, in a file."""
+
     variable: str
     file: Path | None = None
     noun: ClassVar[str] = "token"
 
     @property
     def source(self) -> str:
-        """Where a person must put a new value."""
+        """The variable or file in which a person must put a new value."""
         return self.variable if self.file is None or self._from_environment() else str(self.file)
 
     def read(self) -> str | None:
+        """Return the current value, or None if there is none."""
         value = self._from_environment() or self._from_file()
         if not (value.isascii() and value.isprintable()):
             raise SetupError(
@@ -29,6 +32,7 @@ class Secret:
         return value or None
 
     def require(self, service: str) -> str:
+        """Return the current value, or raise a SetupError that names the service."""
         if value := self.read():
             return value
         raise SetupError(f"There is no token for {service}.", f"Put one in {self.source}.")
@@ -46,3 +50,19 @@ class Secret:
                 f"The {self.noun} file {self.file} cannot be read ({error.strerror}).",
                 f"Create it, or set {self.variable}.",
             ) from error
+
+
+class KeyList(Secret):
+    """Encryption keys. Unlike a token, they may span lines."""
+
+    noun = "key"
+
+    def read(self) -> str | None:
+        return self._from_environment() or self._from_file() or None
+
+
+class PrivateKey(Secret):
+    """A PEM key, which spans lines. In a variable, the line breaks may be written as \\n."""
+
+    def read(self) -> str | None:
+        return (self._from_environment() or self._from_file()).replace("\\n", "\n") or None

@@ -12,7 +12,7 @@ _HEADER_NAME = r"^[A-Za-z][A-Za-z0-9-]*$"
 
 
 class ProxySettings(Section):
-    """A single-sign-on proxy. With both a secret and addresses, a request must pass both."""
+    """[service.proxy]: a single-sign-on proxy. Given a secret and addresses, both must match."""
 
     user_header: str = Field(pattern=_HEADER_NAME)
     secret_header: str = Field("X-Proxy-Secret", pattern=_HEADER_NAME)
@@ -20,7 +20,7 @@ class ProxySettings(Section):
     addresses: tuple[IPvAnyNetwork, ...] = ()
 
     @model_validator(mode="after")
-    def _can_be_told_from_a_stranger(self) -> Self:
+    def _has_secret_or_addresses(self) -> Self:
         if not (self.secret_env or self.addresses):
             raise ValueError("anybody can send a header, so give `secret_env` or `addresses`")
         return self
@@ -31,6 +31,8 @@ class ProxySettings(Section):
 
 
 class ServiceSettings(Section):
+    """[service]: the address, secrets and limits of `tidegate serve`."""
+
     url: Url | None = None
     """Where people reach the service. Links in chat use it."""
     webhook_token_env: str = "TIDEGATE_WEBHOOK_TOKEN"
@@ -53,4 +55,5 @@ class ServiceSettings(Section):
         return (self.webhook_token, shared) if shared else (self.webhook_token,)
 
     def run_url(self, run_id: str) -> str | None:
+        """Return the address of a run's review page, if the service has an address."""
         return self.url and f"{self.url}/runs/{run_id}"

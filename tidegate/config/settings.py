@@ -1,4 +1,4 @@
-"""Every configuration key, with its default."""
+"""The whole configuration, and its main tables: DataHub, the store, timing and repositories."""
 
 from datetime import timedelta
 from pathlib import Path
@@ -8,25 +8,26 @@ from pydantic import Field, PositiveInt, field_validator, model_validator
 
 from tidegate.config.base import Authenticated, Duration, FilePath, Section, Url
 from tidegate.config.chat import SlackSettings, TeamsSettings
-from tidegate.config.encryption import EncryptionSettings
 from tidegate.config.evidence import EvidenceSettings
 from tidegate.config.finops import FinOpsSettings
 from tidegate.config.identities import IdentitySettings
 from tidegate.config.incidents import Grants, IncidentSettings
+from tidegate.config.integrations import WarehouseSettings
 from tidegate.config.model import ModelSettings
 from tidegate.config.risk import RiskSettings
-from tidegate.config.schedules import ScheduleSettings
-from tidegate.config.secrets import Secret
+from tidegate.config.secrets import PrivateKey, Secret
 from tidegate.config.service import ServiceSettings
-from tidegate.config.temporal import TemporalSettings
-from tidegate.config.warehouse import WarehouseSettings
-from tidegate.config.watch import WatchSettings
-from tidegate.config.worker import WorkerSettings
+from tidegate.config.temporal import EncryptionSettings, TemporalSettings, WorkerSettings
+from tidegate.config.watch import ScheduleSettings, WatchSettings
 from tidegate.core.errors import SetupError, did_you_mean
 from tidegate.core.value import Value
 
+GITHUB_DEFAULTS = {"url": "https://github.com", "token_env": "GITHUB_TOKEN"}
+
 
 class Timing(Value):
+    """The durations of [timing], as a run keeps them from its start."""
+
     poll: timedelta = timedelta(seconds=30)
     poll_max: timedelta = timedelta(minutes=15)
     remind: timedelta = timedelta(days=3)
@@ -42,6 +43,8 @@ _TIMING = Timing()
 
 
 class DataHubSettings(Authenticated):
+    """[datahub]: where DataHub is, what may be written to it, and how far lineage is walked."""
+
     url: Url = "http://localhost:8080"
     frontend_url: Url | None = None
     token_env: str = "DATAHUB_GMS_TOKEN"
@@ -55,11 +58,15 @@ class DataHubSettings(Authenticated):
 
 
 class StoreSettings(Section):
+    """[store]: the database that workers share."""
+
     url: str | None = None
     """A SQLAlchemy URL. Without one, the store is a SQLite file in `data_dir`."""
 
 
 class ApprovalSettings(Section):
+    """[approval]: who may approve beside the owners, and which kinds of approval count."""
+
     approvers: tuple[str, ...] = ()
     accept_claims: bool = True
     accept_reviews: bool = True
@@ -67,6 +74,8 @@ class ApprovalSettings(Section):
 
 
 class TimingSettings(Section):
+    """[timing]: how often runs poll and remind, and how long they wait."""
+
     poll: Duration = _TIMING.poll
     poll_max: Duration = _TIMING.poll_max
     remind: Duration = _TIMING.remind
@@ -79,14 +88,16 @@ class TimingSettings(Section):
 
     @field_validator("heartbeat")
     @classmethod
-    def _can_be_kept_up(cls, heartbeat: timedelta) -> timedelta:
-        """A run keeps the timing that it began with, so no later setting could mend it."""
+    def _heartbeat_is_long_enough(cls, heartbeat: timedelta) -> timedelta:
+        """Refuse it now: a run keeps its timing, so no later setting could mend it."""
         if heartbeat < timedelta(seconds=2):
             raise ValueError('write "2s" or more, or a busy worker passes for a dead one')
         return heartbeat
 
 
 class RepositorySettings(Authenticated):
+    """[[repositories]]: one repository, its forge, and the commands to run in a checkout."""
+
     name: str = Field(pattern=r"^\w[\w.-]*/[\w.-]*\w[\w.-]*$")
     forge: Literal["gitea", "github"] = "gitea"
     url: Url
@@ -125,6 +136,8 @@ class RepositorySettings(Authenticated):
 
 
 class JiraSettings(Authenticated):
+    """[jira]: the project in which tickets are filed, and what its statuses mean."""
+
     url: Url
     deployment: Literal["cloud", "datacenter"] = "cloud"
     project: str = Field(pattern=r"^[A-Za-z]\w*$")
@@ -153,6 +166,8 @@ class JiraSettings(Authenticated):
 
 
 class Settings(Section):
+    """The whole configuration. docs/configuration.md describes each key."""
+
     mode: Literal["live", "shadow"] = "shadow"
     user: str | None = None
     """Whom the command line acts as when --as is not given."""
@@ -193,7 +208,7 @@ class Settings(Section):
 
     @property
     def shadow(self) -> bool:
-        """Runs plan everything and write nothing."""
+        """Whether runs plan everything and write nothing."""
         return self.mode == "shadow"
 
     @property
@@ -202,6 +217,7 @@ class Settings(Section):
 
     @property
     def secrets(self) -> tuple[Secret, ...]:
+        """Every configured secret, so that it can be kept out of logs and commands."""
         services = (self.datahub, self.jira, self.warehouse, self.model, *self.repositories)
         chat = (secret for each in (self.slack, self.teams) if each for secret in each.secrets)
         granted = (secret for grant in self.grants for secret in grant.secrets)
@@ -211,6 +227,7 @@ class Settings(Section):
         return (*tokens, *temporal, *self.service.secrets, *keys, *chat, *granted)
 
     def repository(self, name: str) -> RepositorySettings:
+        """Return the repository of that name, or raise SetupError."""
         by_name = {repository.name: repository for repository in self.repositories}
         if name not in by_name:
             raise SetupError(
@@ -218,13 +235,3 @@ class Settings(Section):
                 did_you_mean(name, by_name, "Add it under [[repositories]]."),
             )
         return by_name[name]
-
-
-GITHUB_DEFAULTS = {"url": "https://github.com", "token_env": "GITHUB_TOKEN"}
-
-
-class PrivateKey(Secret):
-    """Unlike a token, it spans lines. In a variable, the line breaks may be written as \\n."""
-
-    def read(self) -> str | None:
-        return (self._from_environment() or self._from_file()).replace("\\n", "\n") or None

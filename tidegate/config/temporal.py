@@ -1,14 +1,17 @@
-"""Where Temporal is, and how we prove ourselves to it."""
+"""The tables about Temporal: the connection, the worker process, and encryption."""
 
+from datetime import timedelta
 from typing import Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, PositiveInt, model_validator
 
-from tidegate.config.base import FilePath, Section, Url
-from tidegate.config.secrets import Secret
+from tidegate.config.base import Duration, FilePath, Section, Url
+from tidegate.config.secrets import KeyList, Secret
 
 
 class TemporalSettings(Section):
+    """[temporal]: where Temporal is, which queues to use, and how to authenticate."""
+
     address: str = Field("localhost:7233", min_length=1)
     namespace: str = Field("default", min_length=1)
     task_queue: str = Field("tidegate", min_length=1)
@@ -36,4 +39,38 @@ class TemporalSettings(Section):
 
     @property
     def namespace_url(self) -> str | None:
+        """The namespace's page in Temporal's web UI, if that is configured."""
         return self.ui_url and f"{self.ui_url}/namespaces/{self.namespace}"
+
+
+class WorkerSettings(Section):
+    """[worker]: the worker's probes and limits, and how it starts and stops."""
+
+    host: str = Field("127.0.0.1", pattern=r"^\S+$")
+    port: int | None = Field(None, ge=0, le=65535)
+    """For /healthz, /readyz and /metrics. Without one, nothing listens; 0 picks a free one."""
+    startup_wait: Duration | None = None
+    """How long to wait for Temporal and the store. Without it, a worker that lacks one exits."""
+    drain: Duration = timedelta(seconds=20)
+    """How long activities may go on after SIGTERM before they are left to another worker."""
+    max_activities: PositiveInt = 100
+    max_repository_activities: PositiveInt = 4
+    """At once, from `temporal.repository_queue`."""
+    max_cached_runs: int = Field(1000, ge=2)
+    """Runs kept in memory. Any other is replayed from its history when it wakes."""
+    max_git_cache_bytes: PositiveInt = 2**31
+    metrics_refresh: Duration = timedelta(minutes=1)
+    """How often the gauges that describe the whole fleet are read from Temporal."""
+
+
+class EncryptionSettings(Section):
+    """[encryption]: where the keys are that encrypt what Temporal keeps."""
+
+    keys_env: str = Field("TIDEGATE_ENCRYPTION_KEYS", min_length=1)
+    keys_file: FilePath | None = None
+    encrypt: bool = True
+    """False only decrypts, as a fleet must while it turns encryption on or off."""
+
+    @property
+    def keys(self) -> Secret:
+        return KeyList(self.keys_env, self.keys_file)

@@ -1,4 +1,4 @@
-"""What can happen to a column."""
+"""The kinds of schema change, and how they are written on the command line."""
 
 import shlex
 from collections.abc import Iterable, Sequence
@@ -21,6 +21,8 @@ MAX_NAME_LENGTH = 255
 
 
 class Rename(Value):
+    """A column gets another name."""
+
     kind: Literal["rename"] = "rename"
     column: str
     new_name: str
@@ -35,6 +37,8 @@ class Rename(Value):
 
 
 class Drop(Value):
+    """A column is removed."""
+
     kind: Literal["drop"] = "drop"
     column: str
 
@@ -47,7 +51,7 @@ class Drop(Value):
 
 
 class Retype(Value):
-    """`column` is the name before the change, also where the column is renamed as well."""
+    """A column gets another type. If it is also renamed, `column` is its old name."""
 
     kind: Literal["retype"] = "retype"
     column: str
@@ -64,7 +68,7 @@ class Retype(Value):
 
 
 class Redefine(Value):
-    """The name and the type stay, and the meaning changes. Only a proposal can say so."""
+    """A column keeps its name and type, and changes its meaning. Only a proposal can say so."""
 
     kind: Literal["redefine"] = "redefine"
     column: str
@@ -84,7 +88,7 @@ SchemaChange = Annotated[Rename | Drop | Retype, Field(discriminator="kind")]
 
 
 def for_the_patcher(changes: Iterable[Change]) -> tuple[SchemaChange, ...]:
-    """A redefinition touches every use of its column, just as a drop does."""
+    """Turn each redefinition into a drop, since both touch every use of the column."""
     return tuple(Drop(column=c.column) if isinstance(c, Redefine) else c for c in changes)
 
 
@@ -96,12 +100,13 @@ class Ambiguity(Value):
 
     @property
     def choices(self) -> tuple[str, ...]:
+        """The command-line flags for each way to settle it."""
         renames = [Rename(column=self.column, new_name=name) for name in self.candidates]
         return (*(as_flags([rename]) for rename in renames), as_flags([Drop(column=self.column)]))
 
 
 def as_flags(changes: Iterable[Change]) -> str:
-    """The changes as one would type them in a shell."""
+    """Write the changes as one would type them in a shell."""
     return " ".join(f"--{change.kind} {shlex.quote(change.argument)}" for change in changes)
 
 

@@ -21,33 +21,35 @@ class TidegateError(Exception):
 
 
 class BadInput(TidegateError):
-    pass
+    """The input is wrong, and a person must correct it."""
 
 
 class SetupError(BadInput):
-    pass
+    """The configuration, a token or a permission is wrong."""
 
 
 class Unavailable(TidegateError):
+    """A service failed for now, and nothing was written. `retry_after` is in seconds."""
+
     def __init__(self, cause: str, remedy: str = "", *, retry_after: float | None = None) -> None:
         super().__init__(cause, remedy)
         self.retry_after = retry_after
 
 
 class OutcomeUnknown(Unavailable):
-    pass
+    """A write got no clear answer, so it may have landed."""
 
 
 class Conflict(TidegateError):
-    pass
+    """Somebody else wrote first."""
 
 
 class Refused(TidegateError):
-    pass
+    """A service understood the request and said no."""
 
 
 def did_you_mean(wanted: str, known: Iterable[str], otherwise: str = "") -> str:
-    """A remedy that names the nearest known spellings, or `otherwise` if none is near."""
+    """Suggest the nearest known spellings, or return `otherwise` if none is near."""
     by_folded = {name.casefold(): name for name in known}
     near = get_close_matches(wanted.casefold(), by_folded, n=3, cutoff=0.6)
     if not near:

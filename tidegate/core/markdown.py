@@ -1,11 +1,11 @@
-"""Prose as Markdown in which text stays text: it formats, mentions and closes nothing."""
+"""Renders prose as Markdown in which no text can format, mention or close anything."""
 
 import re
 from collections.abc import Iterator
 from itertools import groupby
 
-from tidegate.core.plaintext import fit, one_line, printable, web_address
-from tidegate.core.prose import Block, Bullets, Code, Heading, Line, Link, Listing, Prose
+from tidegate.core.plaintext import one_line, printable, web_address
+from tidegate.core.prose import Block, Bullets, Code, Heading, Line, Link, Listing, Prose, fit
 
 # Forges look for these after rendering, so a backslash does not stop them. A code span does.
 _ACTED_ON = re.compile(
@@ -17,14 +17,14 @@ _BLOCK_OPENER = re.compile(r"^(?=[#+=:-])|^\d+(?=[.)](?: |$))")
 
 
 def to_markdown(prose: Prose, limit: int | None = None) -> str:
-    """With a `limit`, at most that many characters, with a note wherever something was cut."""
+    """Render prose in at most `limit` characters, with a note wherever something was cut."""
     if limit is not None:
         prose = fit(prose, limit, lambda candidate: len(to_markdown(candidate)))
     return "\n\n".join(filter(None, map(_block, prose)))
 
 
 def without_references(text: str) -> str:
-    """For titles and commit messages, which have no code spans but may mention and close."""
+    """Disarm mentions, issue numbers and URLs where there are no code spans, as in a title."""
     return re.sub(r"@(?=\w)|[#!](?=\d)|\bGH-(?=\d)|:(?=//)", "\\g<0>\u200b", text)
 
 

@@ -1,15 +1,23 @@
 """Text with structure and no markup, so that each destination can escape it in its own way."""
 
+from bisect import bisect_right
+from collections.abc import Callable
 from dataclasses import dataclass
+
+_SHORTEST_BLOCK = 200
 
 
 @dataclass(frozen=True)
 class Code:
+    """Inline code, such as a column's name."""
+
     text: str
 
 
 @dataclass(frozen=True)
 class Link:
+    """Text that links to a URL."""
+
     text: str
     url: str
 
@@ -20,21 +28,29 @@ Line = tuple[Inline, ...]
 
 @dataclass(frozen=True)
 class Heading:
+    """A section's title."""
+
     text: str
 
 
 @dataclass(frozen=True)
 class Paragraph:
+    """A run of text, code and links."""
+
     line: Line
 
 
 @dataclass(frozen=True)
 class Bullets:
+    """A bulleted list."""
+
     items: tuple[Line, ...]
 
 
 @dataclass(frozen=True)
 class Listing:
+    """A block of preformatted text, such as a diff."""
+
     text: str
 
 
@@ -43,4 +59,69 @@ Prose = tuple[Block, ...]
 
 
 def paragraph(*parts: Inline) -> Paragraph:
+    """Build a paragraph from its parts."""
     return Paragraph(parts)
+
+
+def fit(prose: Prose, limit: int, size: Callable[[Prose], int]) -> Prose:
+    """Shorten prose until its `size` is within `limit`, with a note wherever something was cut.
+
+    The longest blocks are shortened first, so that a long list does not push out the closing
+    paragraphs. Blocks are dropped from the end only when that is not enough.
+    """
+    if size(prose) <= limit:
+        return prose
+
+    def shortened(budget: int) -> Prose:
+        return tuple(part for block in prose for part in _shorten(block, budget))
+
+    budgets = range(_SHORTEST_BLOCK, limit + 1)
+    if fitting := bisect_right(budgets, limit, key=lambda budget: size(shortened(budget))):
+        return shortened(budgets[fitting - 1])
+
+    def opening(count: int) -> Prose:
+        kept = (part for block in prose[:count] for part in _shorten(block, _SHORTEST_BLOCK))
+        return (*kept, _note(len(prose) - count, "section"))
+
+    fitting = bisect_right(range(len(prose)), limit, key=lambda count: size(opening(count)))
+    return opening(fitting - 1) if fitting else ()
+
+
+def _shorten(block: Block, budget: int) -> Prose:
+    match block:
+        case Heading(text) if len(text) > budget:
+            return (Heading(text[:budget] + "…"),)
+        case Listing(text) if len(text) > budget:
+            kept = text[:budget].rpartition("\n")[0] or text[:budget]
+            return (Listing(kept), _note(len(text) - len(kept), "character"))
+        case Paragraph(line) if _length(line) > budget:
+            return (Paragraph(_start(line, budget)), _note(_length(line) - budget, "character"))
+        case Bullets(items):
+            for count, item in enumerate(items):
+                if _length(item) >= budget:
+                    rest = len(items) - max(count, 1)
+                    first = Bullets(items[:count] or (_start(item, budget),))
+                    return (first, _note(rest, "item")) if rest else (first,)
+                budget -= _length(item) + 1
+    return (block,)
+
+
+def _start(line: Line, budget: int) -> Line:
+    for count, part in enumerate(line):
+        if len(_text(part)) > budget:
+            cut = _text(part)[:budget]
+            return (*line[:count], Code(cut) if isinstance(part, Code) else cut, "…")
+        budget -= len(_text(part))
+    return line
+
+
+def _length(line: Line) -> int:
+    return sum(len(_text(part)) for part in line)
+
+
+def _text(part: Inline) -> str:
+    return part.text if isinstance(part, Code | Link) else part
+
+
+def _note(count: int, unit: str) -> Paragraph:
+    return paragraph(f"({count:,} more {unit}{'' if count == 1 else 's'} left out for length.)")

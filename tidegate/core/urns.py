@@ -24,40 +24,46 @@ _PAGES = {
 
 
 class DatasetUrn(NamedTuple):
+    """The parts of a dataset's URN."""
+
     platform: str
     name: str
     env: str
 
 
 class FieldUrn(NamedTuple):
+    """The parts of a schema field's URN."""
+
     parent: str
     column: str
 
 
 def parse_dataset(urn: str) -> DatasetUrn | None:
+    """Split a dataset's URN, or return None for any other text."""
     found = _DATASET.fullmatch(urn)
     return DatasetUrn(found[1], _unescape(found[2]), found[3]) if found else None
 
 
 def parse_field(urn: str) -> FieldUrn | None:
+    """Split a schema field's URN, or return None for any other text."""
     found = _FIELD.fullmatch(urn)
     return FieldUrn(found[1], column_name(_unescape(found[2]))) if found else None
 
 
 def column_name(field_path: str) -> str:
-    """`a.b`, whether the path is that or `[version=2.0].[type=struct].a.[type=int].b`."""
+    """Strip a field path's annotations: `[version=2.0].[type=struct].a.[type=int].b` is `a.b`."""
     if not field_path.startswith("[version="):
         return field_path
     return _V2_ANNOTATION.sub("", field_path).rstrip(".")
 
 
 def entity_type(urn: str) -> str:
-    """`dataset`, `dataJob`, `corpuser` and so on; empty for text that is no URN."""
+    """Return the URN's type, such as `dataset` or `corpuser`; empty for text that is no URN."""
     return urn.removeprefix(_PREFIX).partition(":")[0] if urn.startswith(_PREFIX) else ""
 
 
 def short_name(urn: str) -> str:
-    """The part of a URN that a person would call the thing by."""
+    """Return the part of a URN that a person would call the thing by."""
     kind, parts = entity_type(urn), _key_parts(urn)
     if len(parts) == 1:
         return _unescape(parts[0])
@@ -67,7 +73,7 @@ def short_name(urn: str) -> str:
 
 
 def platform_of(urn: str) -> str:
-    """The platform or tool that the URN names, if it names one."""
+    """Return the platform or tool that the URN names; empty if it names none."""
     kind, first = entity_type(urn), _key_parts(urn)[0]
     if kind in ("chart", "dashboard", "dataFlow") or entity_type(first) == "dataPlatform":
         return short_name(first)
@@ -75,13 +81,13 @@ def platform_of(urn: str) -> str:
 
 
 def user_urn(name_or_urn: str) -> str:
-    """A user's URN from their name. A URN, also a group's, stays as it is."""
+    """Turn a user's name into a URN. A URN, also a group's, stays as it is."""
     text = name_or_urn.strip()
     return text if text.startswith(_PREFIX) else f"urn:li:corpuser:{text}"
 
 
 def person_urn(name_or_urn: str, remedy: str) -> str:
-    """As `user_urn`, for what somebody typed: a group, or an impossible name, is refused."""
+    """Turn a typed name into a user's URN, refusing a group or an impossible name."""
     urn = user_urn(name_or_urn)
     name = urn.removeprefix("urn:li:corpuser:")
     if entity_type(urn) != "corpuser" or not 0 < len(name) <= 400 or not name.isprintable():
@@ -90,16 +96,18 @@ def person_urn(name_or_urn: str, remedy: str) -> str:
 
 
 def tag_urn(name: str) -> str:
+    """Return the URN of the tag with this name."""
     return f"urn:li:tag:{name}"
 
 
 def page_url(frontend_url: str, urn: str) -> str:
+    """Return the address of the entity's page in DataHub's web app."""
     kind = entity_type(urn)
     return f"{frontend_url.rstrip('/')}/{_PAGES.get(kind, kind)}/{quote(urn, safe='')}"
 
 
 def urn_in_page_url(url: str) -> str | None:
-    """The dataset that a DataHub page shows, whichever tab is open."""
+    """Return the URN of the dataset that a DataHub page shows, whichever tab is open."""
     path = re.split("[?#]", url, maxsplit=1)[0]
     found = _DATASET.search(unquote(path))
     return found[0] if found else None

@@ -1,18 +1,18 @@
 """What runs keep outside Temporal. Every call blocks: call it from a thread in async code."""
 
 from tidegate.store.blobs import Blobs
-from tidegate.store.claims import Claims
+from tidegate.store.coordination import Claims, Holds, Vouchers
 from tidegate.store.database import Database
-from tidegate.store.holds import Holds
 from tidegate.store.journal import Journal
 from tidegate.store.ledger import Ledger
 from tidegate.store.lessons import LessonBook
 from tidegate.store.tokens import Tokens
 from tidegate.store.triggers import PendingTriggers
-from tidegate.store.vouchers import Vouchers
 
 
 class Store:
+    """The database, with one attribute for each kind of record. It connects on first use."""
+
     def __init__(self, url: str) -> None:
         self.database = Database(url)
         self.blobs = Blobs(self.database)

@@ -14,18 +14,20 @@ V = TypeVar("V", bound=Value)
 
 
 class Blobs:
+    """Stores each value once, compressed, under the digest of its JSON."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
     def put(self, value: Value) -> str:
+        """Store a value and return its address."""
         data = value.model_dump_json().encode()
         address = digest_of(data)
-        row = self._database.insert(blobs).values(address=address, deflated=zlib.compress(data, 1))
-        with self._database.transaction() as connection:
-            connection.execute(row.on_conflict_do_nothing())
+        self._database.insert_if_absent(blobs, address=address, deflated=zlib.compress(data, 1))
         return address
 
     def get(self, address: str, kind: type[V]) -> V:
+        """Load a value, or raise SetupError if it is missing or was altered."""
         with self._database.transaction() as connection:
             deflated = connection.scalar(select(blobs.c.deflated).where(blobs.c.address == address))
         try:

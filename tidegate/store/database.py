@@ -6,7 +6,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from sqlalchemy import URL, Connection, Engine, Table, create_engine, inspect, make_url, text
+from sqlalchemy import (
+    URL,
+    Connection,
+    Engine,
+    Executable,
+    Table,
+    create_engine,
+    inspect,
+    make_url,
+    text,
+)
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.event import listen
 from sqlalchemy.exc import ArgumentError, DBAPIError
@@ -19,6 +29,8 @@ _MIGRATION_LOCK = 0x7469646567617465  # any number that other programs do not us
 
 
 class Database:
+    """The store's database, which is opened and migrated on first use."""
+
     def __init__(self, url: str) -> None:
         self._url = _parse(url)
         self._engine: Engine | None = None
@@ -26,14 +38,17 @@ class Database:
 
     @property
     def name(self) -> str:
+        """Its file or URL, without the password, for messages."""
         return str(self._file or self._url.render_as_string(hide_password=True))
 
     @property
     def exists(self) -> bool:
+        """Whether the SQLite file is there. PostgreSQL is taken to exist."""
         return self._file is None or self._file.exists()
 
     @contextmanager
     def transaction(self) -> Iterator[Connection]:
+        """Open a transaction. A failure of the database is raised as Unavailable."""
         try:
             with self._open().begin() as connection:
                 yield connection
@@ -44,13 +59,22 @@ class Database:
                 "Check store.url or data_dir, and that the database is up.",
             ) from error
 
+    def execute(self, statement: Executable) -> None:
+        """Run one statement in a transaction of its own."""
+        with self.transaction() as connection:
+            connection.execute(statement)
+
+    def insert_if_absent(self, table: Table, **row: object) -> None:
+        """Add a row, unless its key is taken."""
+        self.execute(self.insert(table).values(**row).on_conflict_do_nothing())
+
     def check(self) -> None:
         """Open the store now, creating or migrating it if need be."""
         with self.transaction():
             pass
 
     def insert(self, table: Table) -> postgresql.Insert | sqlite.Insert:
-        """An INSERT that can say what happens on a conflict."""
+        """Build an INSERT that can say what happens on a conflict."""
         return sqlite.insert(table) if self._file else postgresql.insert(table)
 
     def close(self) -> None:
@@ -113,7 +137,7 @@ class Database:
 def _add_password(
     _dialect: object, _record: object, _args: object, options: dict[str, str]
 ) -> None:
-    """Read for each new connection, so that it can be replaced. The driver reads PGPASSWORD."""
+    """Read PGPASSWORD_FILE for each connection, as it may change. The driver reads PGPASSWORD."""
     if (file := os.environ.get("PGPASSWORD_FILE")) and not os.environ.get("PGPASSWORD"):
         options["password"] = Secret("PGPASSWORD", Path(file)).require("the store")
 

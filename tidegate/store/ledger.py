@@ -10,12 +10,16 @@ from tidegate.store.tables import effects
 
 @dataclass(frozen=True)
 class Intent:
+    """One write to DataHub: about to be sent, or done."""
+
     version: int
     """The version of the aspect that the write expects."""
     done: bool = False
 
 
 class Ledger:
+    """Notes each DataHub write before it is sent, so that no retry makes it twice."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
@@ -25,7 +29,7 @@ class Ledger:
         return Intent(row.version, row.done) if row else None
 
     def intend(self, key: str, version: int, *, replacing: Intent | None) -> bool:
-        """False if another attempt has changed the entry since `replacing` was read."""
+        """Note a write. Returns False if another attempt changed the entry since `replacing`."""
         statement = self._database.insert(effects).values(key=key, version=version, done=False)
         if replacing is None:
             statement = statement.on_conflict_do_nothing()
@@ -38,9 +42,8 @@ class Ledger:
             return connection.execute(statement.returning(effects.c.key)).first() is not None
 
     def finish(self, key: str) -> None:
-        """From now on no attempt sends this write."""
+        """Mark the write done, so that no attempt sends it again."""
         statement = self._database.insert(effects).values(key=key, version=0, done=True)
-        with self._database.transaction() as connection:
-            connection.execute(
-                statement.on_conflict_do_update(index_elements=["key"], set_={"done": True})
-            )
+        self._database.execute(
+            statement.on_conflict_do_update(index_elements=["key"], set_={"done": True})
+        )

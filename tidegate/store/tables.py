@@ -1,8 +1,11 @@
 """The store's tables. A change here needs a migration beside it."""
 
+from datetime import UTC, datetime
+
 from sqlalchemy import BigInteger, Boolean, Column, LargeBinary, MetaData, String, Table, Text
 
 REVISION = "2"
+"""The newest migration."""
 
 metadata = MetaData()
 
@@ -119,3 +122,13 @@ vouchers = Table(
     Column("via", Text, nullable=False),
     Column("spent_on", String(64), nullable=False),
 )
+
+
+def to_ms(moment: datetime) -> int:
+    """Convert a time to what the `_ms` columns hold: milliseconds since the epoch."""
+    return int(moment.timestamp() * 1000)
+
+
+def from_ms(milliseconds: int) -> datetime:
+    """Convert the value of an `_ms` column to a time in UTC."""
+    return datetime.fromtimestamp(milliseconds / 1000, UTC)

@@ -12,13 +12,15 @@ from sqlalchemy import ColumnElement, Select, delete, insert, select, update
 
 from tidegate.core.value import Value, digest_of
 from tidegate.store.database import Database
-from tidegate.store.tables import sessions, tokens
+from tidegate.store.tables import from_ms, sessions, tokens
 
 _PREFIX = "tg_"  # lets a secret scanner know one
 _MILLISECOND = timedelta(milliseconds=1)
 
 
 class Token(Value):
+    """A personal token's record, without its secret."""
+
     id: str
     principal: str
     created_at: datetime
@@ -33,39 +35,42 @@ class Token(Value):
 
 
 class Tokens:
+    """Creates, finds and revokes personal tokens and browser sessions."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
     def create(self, principal: str, lifetime: timedelta | None = None) -> tuple[Token, str]:
-        """The token's record, and its secret, which cannot be had again."""
+        """Create a token, and return its record and its secret, which cannot be had again."""
         now, secret = _now_ms(), _PREFIX + secrets.token_urlsafe(32)
         expires = None if lifetime is None else now + lifetime // _MILLISECOND
         token = Token(
             id=secrets.token_hex(6),
             principal=principal,
-            created_at=_moment(now),
-            expires_at=_moment(expires) if expires else None,
+            created_at=from_ms(now),
+            expires_at=from_ms(expires) if expires else None,
         )
         row = {"id": token.id, "digest": _digest(secret), "principal": principal, "revoked": False}
-        with self._database.transaction() as connection:
-            connection.execute(insert(tokens).values(**row, created_ms=now, expires_ms=expires))
+        self._database.execute(insert(tokens).values(**row, created_ms=now, expires_ms=expires))
         return token, secret
 
     def revoke(self, token_id: str) -> None:
-        with self._database.transaction() as connection:
-            connection.execute(update(tokens).filter_by(id=token_id).values(revoked=True))
+        self._database.execute(update(tokens).filter_by(id=token_id).values(revoked=True))
 
     def all(self) -> list[Token]:
         return self._read(select(tokens).order_by(tokens.c.created_ms, tokens.c.id))
 
     def by_secret(self, secret: str) -> Token | None:
+        """Return the token with this secret, if it is valid."""
         return self._valid(tokens.c.digest == _digest(secret))
 
     def by_session(self, session: str) -> Token | None:
+        """Return the token behind this session, if both are valid."""
         current = (sessions.c.digest == _digest(session)) & (sessions.c.expires_ms > _now_ms())
         return self._valid(tokens.c.id.in_(select(sessions.c.token_id).where(current)))
 
     def open_session(self, token: Token, lifetime: timedelta) -> str:
+        """Start a browser session and return its secret. Expired sessions are deleted."""
         now, session = _now_ms(), secrets.token_urlsafe(32)
         expires = now + lifetime // _MILLISECOND
         row = {"digest": _digest(session), "token_id": token.id, "expires_ms": expires}
@@ -75,8 +80,7 @@ class Tokens:
         return session
 
     def close_session(self, session: str) -> None:
-        with self._database.transaction() as connection:
-            connection.execute(delete(sessions).filter_by(digest=_digest(session)))
+        self._database.execute(delete(sessions).filter_by(digest=_digest(session)))
 
     def _valid(self, condition: ColumnElement[bool]) -> Token | None:
         found = self._read(select(tokens).where(condition))
@@ -88,8 +92,8 @@ class Tokens:
                 Token(
                     id=row.id,
                     principal=row.principal,
-                    created_at=_moment(row.created_ms),
-                    expires_at=_moment(row.expires_ms) if row.expires_ms else None,
+                    created_at=from_ms(row.created_ms),
+                    expires_at=from_ms(row.expires_ms) if row.expires_ms else None,
                     revoked=row.revoked,
                 )
                 for row in connection.execute(query)
@@ -102,7 +106,3 @@ def _digest(secret: str) -> str:
 
 def _now_ms() -> int:
     return int(time.time() * 1000)
-
-
-def _moment(milliseconds: int) -> datetime:
-    return datetime.fromtimestamp(milliseconds / 1000, UTC)

@@ -17,7 +17,7 @@ from tidegate.catalog.validation.probes import ColumnComparison, Probes, Vocabul
 from tidegate.clients.warehouse import Unanswered, connect
 from tidegate.clients.warehouse.validation import check_login, confirm_renames, validate
 from tidegate.config import load_settings
-from tidegate.config.warehouse import WarehouseSettings
+from tidegate.config.integrations import WarehouseSettings
 from tidegate.core.changes import Rename, parse_changes
 from tidegate.core.errors import SetupError, Unavailable
 

@@ -241,7 +241,7 @@ def test_unaffected_needs_proof_on_every_route(searched):
     assert assessment.uncatalogued == ("a/b:loose.sql:1",)
 
 
-def test_what_is_proved_unaffected_adds_no_points_and_no_seat(searched):
+def test_what_is_proved_unaffected_adds_no_points_and_no_approval(searched):
     seen = around(consumer("clean", owners=()), consumer(BOARD, "clean", owners=("urn:li:x:y",)))
     assessment = judged(seen, reports=searched(VIEWS))
     assert points(assessment) == {"change": 25}
@@ -308,7 +308,7 @@ def test_siblings_are_one_consumer_and_the_tables_own_is_none(searched):
     assert set(assessment.seats[0].assets) == {TABLE, TWIN, urn("mail"), dataset_urn("mail", "dbt")}
 
 
-def test_seats():
+def test_required_approvals():
     a, b = "urn:li:corpGroup:a", "urn:li:corpuser:b"
     owners = [(a,), (a,), (a, b), OWNER, ()]
     seen = around(*(consumer(f"t{n}", owners=each) for n, each in enumerate(owners)))

@@ -2,7 +2,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from tidegate.catalog.usage import bucket_of, judge_reads, summarise
+from tidegate.catalog.usage import assess_reads, bucket_of, summarise
 
 TODAY = datetime(2026, 3, 10, tzinfo=UTC)
 NOW = TODAY + timedelta(hours=15)
@@ -22,7 +22,7 @@ def day(ago, users=None, columns=None, *, unit="DAY", **fields):
 
 
 def judge(*buckets, period=timedelta(days=2), columns=("a",)):
-    return judge_reads(buckets, columns, since=NOW - period, until=NOW, ignoring=["ETL"])
+    return assess_reads(buckets, columns, since=NOW - period, until=NOW, ignoring=["ETL"])
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,8 @@
-"""Says, fact by fact and in plain words, what still holds and what differs."""
+"""Compares two catalog fingerprints, and describes the differences in plain words."""
 
 from collections.abc import Iterator, Sequence
 
-from tidegate.catalog.fingerprints.list_digest import differing
+from tidegate.catalog.fingerprints.list_digest import differing_entries
 from tidegate.catalog.fingerprints.model import (
     CatalogFingerprint,
     Fact,
@@ -11,7 +11,7 @@ from tidegate.catalog.fingerprints.model import (
     FactItem,
     FactName,
 )
-from tidegate.catalog.fingerprints.taking import entry_of, item_in, sketched
+from tidegate.catalog.fingerprints.taking import entry_of, item_from_entry, list_digest_of
 from tidegate.catalog.schemas import same_type
 from tidegate.core.urns import entity_type, short_name
 from tidegate.core.wording import clipped, listed
@@ -29,7 +29,7 @@ _SUBJECTS: dict[FactName, str] = {
 
 
 def compare(before: CatalogFingerprint, now: CatalogFingerprint) -> tuple[FactComparison, ...]:
-    """One for each fact that both hold. A list that may be incomplete is unknown, not changed."""
+    """Compare each fact that both hold. A list that may be incomplete is unknown, not changed."""
     if before.deleted != now.deleted:
         text = f"the table {'was deleted from' if now.deleted else 'is back in'} DataHub"
         only = (FactDifference(fact="schema", how="changed", item=None, text=text),)
@@ -46,6 +46,7 @@ def compare(before: CatalogFingerprint, now: CatalogFingerprint) -> tuple[FactCo
 
 
 def sentence(differences: Sequence[FactDifference]) -> str:
+    """Describe the differences in one sentence, naming only the first few."""
     clauses = [each.text for each in differences[:_MOST_NAMED]]
     if len(differences) > _MOST_NAMED:
         clauses.append(f"there are {len(differences) - _MOST_NAMED:,} more differences")
@@ -58,7 +59,7 @@ def _has_columns(facts: CatalogFingerprint) -> bool:
 
 
 def _without_schema(facts: CatalogFingerprint) -> CatalogFingerprint:
-    """An ingestion that saw nothing, not a table that lost all."""
+    """Mark the columns unknown: an empty schema is a failed ingestion, not an empty table."""
     doubted = {
         name: fact.replace(unknown="DataHub's latest schema has no columns.")
         for name, fact in facts.by_name.items()
@@ -86,26 +87,26 @@ def _differences(name: FactName, before: Fact, now: Fact) -> Iterator[FactDiffer
     old, new = ({entry_of(item): item for item in fact.items} for fact in (before, now))
     found: list[tuple[bytes | None, bool]]
     if before.sketch or now.sketch:
-        found = list(differing(sketched(before), sketched(now)))
+        found = list(differing_entries(list_digest_of(before), list_digest_of(now)))
     else:
         found = [(entry, entry in new) for entry in old.keys() ^ new.keys()]
     gone: dict[tuple[str, str], FactItem] = {}
     come: dict[tuple[str, str], FactItem] = {}
     for entry, added in found:
         if entry:
-            item = new.get(entry) or old.get(entry) or item_in(entry)
+            item = new.get(entry) or old.get(entry) or item_from_entry(entry)
             (come if added else gone)[item.key, item.column] = item
     for key in sorted(gone.keys() | come.keys()):
         if key not in come:
             yield FactDifference(
-                fact=name, how="removed", item=gone[key], text=_went(name, gone[key])
+                fact=name, how="removed", item=gone[key], text=_describe_removed(name, gone[key])
             )
         elif key not in gone:
             yield FactDifference(
-                fact=name, how="added", item=come[key], text=_came(name, come[key])
+                fact=name, how="added", item=come[key], text=_describe_added(name, come[key])
             )
         elif name != "schema" or not same_type(gone[key].state, come[key].state):
-            text = _became(name, gone[key], come[key])
+            text = _describe_changed(name, gone[key], come[key])
             yield FactDifference(fact=name, how="changed", item=come[key], text=text)
     if not (found and all(entry for entry, _ in found)):
         several = "other" if gone or come else "several"
@@ -113,26 +114,26 @@ def _differences(name: FactName, before: Fact, now: Fact) -> Iterator[FactDiffer
         yield FactDifference(fact=name, how="changed", item=None, text=text)
 
 
-def _came(fact: FactName, item: FactItem) -> str:
+def _describe_added(fact: FactName, item: FactItem) -> str:
     if fact in ("terms", "table_terms"):
-        return f"{_called(fact, item)} was added to {item.column or 'the table'}"
-    return f"{_called(fact, item)} {'appeared' if fact == 'lineage' else 'was added'}"
+        return f"{_name(fact, item)} was added to {item.column or 'the table'}"
+    return f"{_name(fact, item)} {'appeared' if fact == 'lineage' else 'was added'}"
 
 
-def _went(fact: FactName, item: FactItem) -> str:
+def _describe_removed(fact: FactName, item: FactItem) -> str:
     if fact in ("terms", "table_terms"):
-        return f"{_called(fact, item)} was removed from {item.column or 'the table'}"
-    return f"{_called(fact, item)} {'is gone' if fact == 'lineage' else 'was removed'}"
+        return f"{_name(fact, item)} was removed from {item.column or 'the table'}"
+    return f"{_name(fact, item)} {'is gone' if fact == 'lineage' else 'was removed'}"
 
 
-def _became(fact: FactName, old: FactItem, new: FactItem) -> str:
+def _describe_changed(fact: FactName, old: FactItem, new: FactItem) -> str:
     if fact == "schema":
         was, now = (clipped(each.state, _LONGEST_NAME) for each in (old, new))
-        return f"{_called(fact, new)} changed from {was} to {now}"
-    return f"{_called(fact, new)} {'now fails' if new.state else 'no longer fails'}"
+        return f"{_name(fact, new)} changed from {was} to {now}"
+    return f"{_name(fact, new)} {'now fails' if new.state else 'no longer fails'}"
 
 
-def _called(fact: FactName, item: FactItem) -> str:
+def _name(fact: FactName, item: FactItem) -> str:
     nouns = {"schema": "column", "lineage": "consumer", "owners": "owner"}
     kinds = {"glossaryTerm": "term"}
     noun = nouns.get(fact) or kinds.get(entity_type(item.key), entity_type(item.key))

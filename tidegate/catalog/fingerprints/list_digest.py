@@ -1,4 +1,4 @@
-"""A summary of a list, the same size however long the list, that can still name what changed.
+"""A list digest: a summary of fixed size that can still name the entries that changed.
 
 Each entry falls into one cell, which holds the XOR of its entries. XOR the cells of two lists and
 what they share cancels out. Where one entry is left it can be read, and its checksum says so.
@@ -12,8 +12,8 @@ _CELLS = 64
 _CHECKSUM_BYTES = 8
 
 
-def sketch_of(entries: Iterable[bytes]) -> tuple[str, ...]:
-    """The entries are distinct, and none ends in a zero byte."""
+def list_digest(entries: Iterable[bytes]) -> tuple[str, ...]:
+    """Summarise the entries, which must be distinct and not end in a zero byte."""
     counts, cells = [0] * _CELLS, [0] * _CELLS
     for entry in entries:
         checksum = _checksum(entry)
@@ -25,8 +25,10 @@ def sketch_of(entries: Iterable[bytes]) -> tuple[str, ...]:
     )
 
 
-def differing(before: Sequence[str], after: Sequence[str]) -> Iterator[tuple[bytes | None, bool]]:
-    """Each entry that only one list has, and whether that is the later list.
+def differing_entries(
+    before: Sequence[str], after: Sequence[str]
+) -> Iterator[tuple[bytes | None, bool]]:
+    """Yield each entry that only one list has, and whether that is the later list.
 
     None stands for a cell in which several entries differ.
     """

@@ -15,7 +15,7 @@ class FactItem(Value):
     key: str
     """A URN, or a column's name."""
     column: str = ""
-    """The one that carries a label."""
+    """The column that carries the label."""
     state: str = ""
     """A column's type, or `failing` for an assertion."""
     name: str = ""
@@ -23,21 +23,25 @@ class FactItem(Value):
 
 
 class Fact(Value):
+    """One list that DataHub holds about a table, such as its columns or its owners."""
+
     fingerprint: str
     count: int
     items: tuple[FactItem, ...] = ()
-    """All of them, unless there is a sketch."""
+    """All of them, or only the first if there is a list digest in `sketch`."""
     sketch: tuple[str, ...] = ()
-    """Stands in for a long list, at a fixed size: see `tidegate.facts.sketches`."""
+    """The digest of a list that is too long to keep: see `list_digest`."""
     unknown: str | None = None
     """Why the list may be incomplete."""
 
 
 class CatalogFingerprint(Value):
+    """The facts about one table at one moment."""
+
     version: Literal[1] = 1
     dataset: str
     columns: tuple[str, ...] = ()
-    """Whose terms and tags count. None means every column."""
+    """Whose terms and tags count. Empty means every column."""
     by_name: dict[FactName, Fact]
     deleted: bool = False
     """DataHub no longer has the table, so there are no facts."""
@@ -55,16 +59,18 @@ class CatalogFingerprint(Value):
 
 
 class FactDifference(Value):
+    """One item that was added, removed or changed."""
+
     fact: FactName
     how: Literal["added", "removed", "changed"]
     item: FactItem | None
-    """None stands for those that a sketch could not name."""
+    """None stands for those that a list digest could not name."""
     text: str
     """A clause such as `the term PII was removed from email`."""
 
 
 class FactComparison(Value):
-    """One fact, then and now."""
+    """The result of comparing one fact between two fingerprints."""
 
     fact: FactName
     outcome: Literal["same", "changed", "unknown"]
@@ -74,16 +80,16 @@ class FactComparison(Value):
 
 
 class ApprovalBaseline(Value):
-    """The facts under a waiting run's plan, as it last saw them."""
+    """The catalog fingerprint on which a waiting run's plan rests, as the run last read it."""
 
     facts: str
-    """Their address in the store."""
+    """The fingerprint's address in the store."""
     plan: str
     looked_at: datetime
     occasion: str
     approved: bool
-    """An approval stood then."""
+    """Whether the plan was approved at that time."""
     shifts: int = 0
-    """How often they changed under an approval. It is part of the plan's digest."""
+    """How often the facts changed under an approval. It is part of the plan's digest."""
     changed: str | None = None
     """What changed, until the plan is approved again."""

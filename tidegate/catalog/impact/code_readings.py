@@ -9,12 +9,13 @@ from typing import Generic, NamedTuple, TypeVar
 from tidegate.catalog.lineage import Consumer, Impact
 from tidegate.catalog.model import Dataset
 from tidegate.core.encoding import decode
+from tidegate.core.table_name import TableName
 from tidegate.core.urns import platform_of
 from tidegate.patching.model import FilePatch, PatchReport
 
 T = TypeVar("T")
 
-_DECLARATIONS = (".yml", ".yaml", ".csv")
+_DECLARATION_SUFFIXES = (".yml", ".yaml", ".csv")
 _CREATES = re.compile(
     r"^[ \t]*create\s+(?:\w+\s+){0,4}?(?:table|view)\s+(?:if\s+not\s+exists\s+)?([^\s(;]+)"
     r"(?:(?!\n\s*create\s)[^;])*",
@@ -23,6 +24,8 @@ _CREATES = re.compile(
 
 
 class AffectedFile(NamedTuple):
+    """The places in one file that a change affects, each as repository:path:line."""
+
     places: tuple[str, ...]
     doubt: str
     """Why it may still work. Empty if it surely uses a changed column."""
@@ -48,6 +51,8 @@ class Reading(NamedTuple):
 
 
 class CodeReadings:
+    """What the patch reports show about each consumer's code."""
+
     def __init__(
         self,
         dataset: Dataset,
@@ -57,20 +62,23 @@ class CodeReadings:
     ) -> None:
         names = "|".join(map(re.escape, columns))
         self._use = re.compile(rf"(?<!\w)({names})(?!\w)|(select\s+|\.|^)\*", re.IGNORECASE)
-        self._files: _Suffixes[Reading] = _Suffixes()
-        self._relations: _Suffixes[Reading] = _Suffixes()
+        self._files: _SuffixIndex[Reading] = _SuffixIndex()
+        self._relations: _SuffixIndex[Reading] = _SuffixIndex()
         self._platforms = set(map(platform_of, dataset.urns))
-        self._namesakes: _Suffixes[Consumer] = _Suffixes()
+        self._by_name: _SuffixIndex[Consumer] = _SuffixIndex()
         for each in impact.consumers:
             if each.direct and each.platform in self._platforms and not each.source_path:
-                self._namesakes.add(_parts(each.name), each)
+                self._by_name.add(_parts(each.name), each)
         self.places: list[str] = []
         """Every affected place, whoever it belongs to."""
         for repository, report in sorted(reports.items()):
             self._index(repository, report)
 
     def of(self, siblings: Sequence[Consumer]) -> Reading | None:
-        """None if no repository holds this table's code. Of several matches, the worst counts."""
+        """Return what this table's code showed, or None if no repository holds it.
+
+        Of several matches, the worst counts.
+        """
         if paths := [each.source_path for each in siblings if each.source_path]:
             return _worst([r for path in paths for r in self._files.find(re.split(r"[\\/]", path))])
         tables = [each for each in siblings if each.entity_type == "dataset"]
@@ -82,16 +90,17 @@ class CodeReadings:
         return reading
 
     def has_code_of(self, consumer: Consumer) -> bool:
+        """Whether a repository holds code that is known to be this consumer's."""
         is_named = consumer.source_path or self._is_identified_by_name(consumer)
         return bool(is_named) and self.of([consumer]) is not None
 
     def _is_identified_by_name(self, table: Consumer) -> bool:
-        """Code rarely spells out the whole name, and never the platform."""
+        """Whether no other table can be meant. Code omits the platform, and often more."""
         own = (table.urn, *table.siblings)
         return table.platform in self._platforms and not any(
             other.urn not in own
             for name in self._relations.names_like(_parts(table.name))
-            for other in self._namesakes.find(name)
+            for other in self._by_name.find(name)
         )
 
     def _index(self, repository: str, report: PatchReport) -> None:
@@ -105,7 +114,7 @@ class CodeReadings:
             self._relations.add(_parts(relation), untouched)
         by_stem = defaultdict(list)
         for path in sorted(affected.keys() & set(report.readers)):
-            if not path.lower().endswith(_DECLARATIONS):
+            if not path.lower().endswith(_DECLARATION_SUFFIXES):
                 by_stem[PurePosixPath(path).stem.casefold()].append(affected[path])
         by_statement = defaultdict(list)
         for file in report.files:
@@ -148,19 +157,19 @@ def _worst(readings: Sequence[Reading]) -> Reading | None:
 
 
 def _shared_doubt(report: PatchReport) -> str:
-    """A macro's edit leaves its callers as they are, though they break without it."""
+    """Name a patched macro, if any: its callers need no edit, yet break without the patch."""
     readers = set(report.readers)
     for file in report.patched:
-        if file.path not in readers and not file.path.lower().endswith(_DECLARATIONS):
+        if file.path not in readers and not file.path.lower().endswith(_DECLARATION_SUFFIXES):
             return f"Its own file needs no edit, but it may call {file.path}, which does."
     return ""
 
 
-def _parts(relation: str) -> list[str]:
-    return [part.strip('"`[]') for part in relation.casefold().split(".")]
+def _parts(relation: str) -> TableName:
+    return TableName.parse(relation.casefold())
 
 
-class _Suffixes(Generic[T]):
+class _SuffixIndex(Generic[T]):
     """Values by name. Two names match when one is the other with leading parts left out."""
 
     def __init__(self) -> None:

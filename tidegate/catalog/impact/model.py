@@ -8,12 +8,16 @@ from tidegate.core.value import Value
 
 
 class Factor(Value):
+    """One reason for risk, with the points that it adds to the score."""
+
     name: str
     points: int
     evidence: tuple[str, ...]
 
 
 class Risk(Value):
+    """A change's risk score and level, and the factors that add up to it."""
+
     rules: str
     """Which rule table gave the score."""
     score: int
@@ -24,7 +28,7 @@ class Risk(Value):
 
 
 class Concern(Value):
-    """The impact under one head, in plain words."""
+    """The impact under one heading, such as privacy, in plain words."""
 
     head: str
     severity: Level | Literal["none"]
@@ -33,6 +37,8 @@ class Concern(Value):
 
 
 class ConsumerVerdict(Value):
+    """Whether a change breaks one consumer, and why."""
+
     urn: str
     verdict: Literal["breaks", "unaffected", "unknown"]
     why: str
@@ -40,7 +46,7 @@ class ConsumerVerdict(Value):
     """Each as repository:path:line."""
     name: str = ""
     sibling_of: str | None = None
-    """The consumer that it counts with."""
+    """The sibling with which it is counted as one consumer."""
 
 
 class Check(Value):
@@ -61,6 +67,8 @@ class RequiredApproval(Value):
 
 
 class Assessment(Value):
+    """All that is concluded about a proposed change. `seats` are the approvals that it needs."""
+
     risk: Risk
     consumers: tuple[ConsumerVerdict, ...]
     concerns: tuple[Concern, ...]
@@ -79,4 +87,5 @@ class Assessment(Value):
 
     @property
     def affected(self) -> tuple[str, ...]:
+        """The URNs of the consumers that are not proved unaffected."""
         return tuple(each.urn for each in self.consumers if each.verdict != "unaffected")

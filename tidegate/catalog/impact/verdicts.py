@@ -11,11 +11,11 @@ from tidegate.catalog.lineage import Consumer
 from tidegate.catalog.snapshot import CatalogSnapshot
 from tidegate.core.urns import short_name
 
-Verdict = Literal["breaks", "unaffected", "unknown"]
+_Verdict = Literal["breaks", "unaffected", "unknown"]
 
 
 @dataclass(frozen=True)
-class Reader:
+class ConsumerGroup:
     """One consumer with its siblings, which are the same table and so share one verdict."""
 
     siblings: tuple[Consumer, ...]
@@ -24,8 +24,11 @@ class Reader:
     """Every other asset with a lineage edge to one of the siblings."""
 
     @classmethod
-    def of(cls, siblings: tuple[Consumer, ...], seen: CatalogSnapshot, code: CodeReadings) -> Self:
-        parents = frozenset(urn for each in siblings for urn in seen.parents.get(each.urn, ()))
+    def of(
+        cls, siblings: tuple[Consumer, ...], snapshot: CatalogSnapshot, code: CodeReadings
+    ) -> Self:
+        """Group these siblings, with what their code showed and what feeds them."""
+        parents = frozenset(urn for each in siblings for urn in snapshot.parents.get(each.urn, ()))
         return cls(siblings, code.of(siblings), parents.difference(e.urn for e in siblings))
 
     @property
@@ -51,48 +54,50 @@ class Reader:
         return any(each.precision == "column" for each in self.siblings)
 
 
-class Verdicts:
-    """Harm spreads along every lineage edge. Only code that was read stops it, at the first hop.
+class ConsumerVerdicts:
+    """Gives each consumer its verdict.
 
-    A `gentle` change, such as a wider type, may well do no harm even where the column arrives.
+    Harm spreads along every lineage edge. Only code that was read stops it, at the first hop. A
+    change that `only_widens` types may well do no harm even where the column arrives.
     """
 
-    def __init__(self, seen: CatalogSnapshot, code: CodeReadings, *, gentle: bool) -> None:
-        self._impact = seen.impact
-        self._table = frozenset(seen.dataset.urns)
-        self._gentle = gentle
-        self._readers = {
-            group[0].urn: Reader.of(group, seen, code) for group in self._sibling_groups()
+    def __init__(self, snapshot: CatalogSnapshot, code: CodeReadings, *, only_widens: bool) -> None:
+        self._impact = snapshot.impact
+        self._table = frozenset(snapshot.dataset.urns)
+        self._only_widens = only_widens
+        self._groups = {
+            siblings[0].urn: ConsumerGroup.of(siblings, snapshot, code)
+            for siblings in self._sibling_groups()
         }
-        self._key = {e.urn: key for key, reader in self._readers.items() for e in reader.siblings}
+        self._key = {e.urn: key for key, group in self._groups.items() for e in group.siblings}
         self._children: dict[str, list[str]] = defaultdict(list)
-        for key, reader in self._readers.items():
-            for parent in sorted(reader.parents & self._key.keys()):
+        for key, group in self._groups.items():
+            for parent in sorted(group.parents & self._key.keys()):
                 self._children[self._key[parent]].append(key)
         self._exposed = self._spread(self._own_doubts())
         self._broken = self._spread(self._own_breaks(), mapped_only=True)
 
     @property
-    def affected(self) -> tuple[Reader, ...]:
-        """Nearest first."""
-        return tuple(each for key, each in self._readers.items() if key in self._exposed)
+    def affected(self) -> tuple[ConsumerGroup, ...]:
+        """The consumers that are not proved unaffected, nearest first."""
+        return tuple(each for key, each in self._groups.items() if key in self._exposed)
 
     @property
-    def broken(self) -> tuple[Reader, ...]:
-        return tuple(each for key, each in self._readers.items() if key in self._broken)
+    def broken(self) -> tuple[ConsumerGroup, ...]:
+        return tuple(each for key, each in self._groups.items() if key in self._broken)
 
     def __iter__(self) -> Iterator[ConsumerVerdict]:
-        for key, reader in self._readers.items():
-            verdict, why = self._verdict(key, reader)
-            places = reader.code.places if reader.code else ()
-            for each in reader.siblings:
+        for key, group in self._groups.items():
+            verdict, why = self._verdict(key, group)
+            places = group.code.places if group.code else ()
+            for each in group.siblings:
                 yield ConsumerVerdict(
                     urn=each.urn,
                     name=each.name,
                     verdict=verdict,
                     why=why,
                     places=places,
-                    sibling_of=None if each is reader.first else reader.first.urn,
+                    sibling_of=None if each is group.first else group.first.urn,
                 )
 
     def _sibling_groups(self) -> Iterable[tuple[Consumer, ...]]:
@@ -103,33 +108,33 @@ class Verdicts:
         return groups.values()
 
     def _own_breaks(self) -> Iterator[tuple[str, str]]:
-        for key, reader in self._readers.items():
-            if reader.code and reader.code.breaks:
+        for key, group in self._groups.items():
+            if group.code and group.code.breaks:
                 yield key, "Its code uses a column that changes."
-            elif reader.direct and reader.mapped and not self._gentle and not _clean(reader):
+            elif group.direct and group.mapped and not self._only_widens and not _clean(group):
                 yield key, "Column lineage shows that it reads a column that changes."
 
     def _own_doubts(self) -> Iterator[tuple[str, str]]:
-        for key, reader in self._readers.items():
-            if doubt := self._doubt(reader):
+        for key, group in self._groups.items():
+            if doubt := self._doubt(group):
                 yield key, doubt
 
-    def _doubt(self, reader: Reader) -> str:
+    def _doubt(self, group: ConsumerGroup) -> str:
         """What stands against `unaffected`, whatever the verdicts on its parents are."""
-        if (code := reader.code) and not code.is_clean:
+        if (code := group.code) and not code.is_clean:
             reasons = (*(file.doubt for file in code.files), code.doubt)
             return next(filter(None, reasons), "Its code uses a column that changes.")
-        if reader.direct and not code:
-            if reader.first.ghost:
+        if group.direct and not code:
+            if group.first.ghost:
                 return "Lineage says that it reads the table; DataHub knows nothing else about it."
-            reads = "a column that changes" if reader.mapped else "the table"
+            reads = "a column that changes" if group.mapped else "the table"
             return f"It reads {reads}, and its code is in no configured repository."
-        if reader.mapped:
+        if group.mapped:
             clean = ", though its code does not use it" if code else ""
             return f"Column lineage carries a column that changes to it{clean}."
-        if unseen := [u for u in reader.parents if u not in self._key and u not in self._table]:
+        if unseen := [u for u in group.parents if u not in self._key and u not in self._table]:
             return f"It is reached through {short_name(min(unseen))}, whose code was not read."
-        if not (reader.direct or reader.parents):
+        if not (group.direct or group.parents):
             return "Lineage does not show all the routes to it."
         if not self._impact.complete:
             return "Lineage is partial, so a route that was not seen may lead to it."
@@ -142,28 +147,28 @@ class Verdicts:
         reached = dict(starts)
         queue = list(reached)
         for key in queue:
-            parent = self._readers[key].first.name
+            parent = self._groups[key].first.name
             for child in self._children[key]:
                 if child in reached:
                     continue
                 if not mapped_only:
                     reached[child] = f"It reads {parent}, which may be affected."
-                elif self._readers[child].mapped and not self._gentle:
+                elif self._groups[child].mapped and not self._only_widens:
                     reached[child] = f"Column lineage carries the column to it, through {parent}."
                 else:
                     continue
                 queue.append(child)
         return reached
 
-    def _verdict(self, key: str, reader: Reader) -> tuple[Verdict, str]:
+    def _verdict(self, key: str, group: ConsumerGroup) -> tuple[_Verdict, str]:
         if key in self._broken:
             return "breaks", self._broken[key]
         if key in self._exposed:
             return "unknown", self._exposed[key]
-        if reader.direct:
+        if group.direct:
             return "unaffected", "Its code was read, and uses no column that changes."
         return "unaffected", "Every route to it passes through code that is not affected."
 
 
-def _clean(reader: Reader) -> bool:
-    return reader.code is not None and reader.code.is_clean
+def _clean(group: ConsumerGroup) -> bool:
+    return group.code is not None and group.code.is_clean

@@ -1,4 +1,4 @@
-"""Each measure is one query of aggregates, and a rule that judges its one row.
+"""What is measured in the warehouse: each measure is a query of aggregates, and a rule.
 
 A check gives counts and shares only. A total would give a cell away where the table has one row.
 """
@@ -19,25 +19,30 @@ _NO_VALUES = "the column is empty or all null, which proves nothing"
 
 
 def inconclusive(name: str, reason: str, **figures: float) -> Check:
+    """Return a check that proved nothing, with the reason."""
     return Check(name=name, outcome="inconclusive", detail=f"Not shown: {reason}.", figures=figures)
 
 
 @dataclass(frozen=True)
 class Measure(ABC):
+    """One query about a column, and the rule that turns its one row into a check."""
+
     name: str
     column: Operand
 
     def aggregates(self) -> list[exp.Expr]:
+        """Return what to select: the counts of rows and of values, then the measure's own."""
         return [exp.Count(this=exp.Star()), _count(self.column.sql), *self._aggregates()]
 
     def judge(self, row: Sequence[float | None]) -> Check:
+        """Turn the row that `aggregates` selected into a check."""
         rows, values, *rest = (float(figure or 0) for figure in row)
         if not values:
             return inconclusive(self.name, _NO_VALUES, rows=rows)
         return self._judge(int(rows), int(values), rest)
 
     def judge_bad_value(self) -> Check | None:
-        """What it means that the query failed on a value, if it means anything."""
+        """Return the check for a query that failed on a value, if that proves anything."""
         return None
 
     @abstractmethod
@@ -52,7 +57,9 @@ class Measure(ABC):
 
 
 @dataclass(frozen=True)
-class Counts(Measure):
+class CountMeasure(Measure):
+    """Counts a column's rows, nulls and distinct values."""
+
     def _aggregates(self) -> list[exp.Expr]:
         return [_count(exp.Distinct(expressions=[self.column.comparable]))]
 
@@ -63,15 +70,17 @@ class Counts(Measure):
 
 
 @dataclass(frozen=True)
-class RoundTrip(Measure):
-    there: Operand
-    back: Operand
+class CastMeasure(Measure):
+    """Tests that every value survives a cast to the new type and back."""
+
+    cast: Operand
+    cast_back: Operand
 
     def judge_bad_value(self) -> Check:
         return self._check(False, "At least one value cannot be cast to the new type and back.")
 
     def _aggregates(self) -> list[exp.Expr]:
-        return [_count(self.there.sql), _count_where(_differ(self.column, self.back))]
+        return [_count(self.cast.sql), _count_where(_differ(self.column, self.cast_back))]
 
     def _judge(self, rows: int, values: int, figures: Sequence[float]) -> Check:
         uncastable = values - int(figures[0])
@@ -83,8 +92,8 @@ class RoundTrip(Measure):
 
 
 @dataclass(frozen=True)
-class Shift(Measure):
-    """How far the total moves, or where there is none, how many rows change."""
+class ShiftMeasure(Measure):
+    """Measures how far a column's total moves or, if it has none, how many rows change."""
 
     successor: Operand
     tolerance: float
@@ -123,8 +132,8 @@ class Shift(Measure):
 
 
 @dataclass(frozen=True)
-class Succession(Measure):
-    """Whether a new column took over. Rows written since may leave the old one null."""
+class RenameMeasure(Measure):
+    """Tests that a new column repeats the old one. Newer rows may leave the old one null."""
 
     successor: Operand
     tolerance: float
@@ -144,7 +153,9 @@ class Succession(Measure):
 
 
 @dataclass(frozen=True)
-class Strays(Measure):
+class VocabularyMeasure(Measure):
+    """Tests that a column holds only the allowed values."""
+
     vocabulary: tuple[str, ...]
 
     def _aggregates(self) -> list[exp.Expr]:

@@ -1,4 +1,4 @@
-"""Which measures a change calls for. One that cannot be taken is a check already."""
+"""Chooses the measures that a change calls for."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -6,38 +6,43 @@ from dataclasses import dataclass
 from tidegate.catalog.impact.model import Check
 from tidegate.catalog.model import Column
 from tidegate.catalog.validation.measures import (
-    Counts,
+    CastMeasure,
+    CountMeasure,
     Measure,
-    RoundTrip,
-    Shift,
-    Strays,
-    Succession,
+    RenameMeasure,
+    ShiftMeasure,
+    VocabularyMeasure,
     inconclusive,
 )
 from tidegate.catalog.validation.probes import Probes
-from tidegate.catalog.validation.relations import Operand, Relation, read_type
+from tidegate.catalog.validation.relations import Operand, WarehouseTable, read_type
 from tidegate.core.changes import Change, Redefine, Rename, Retype
 
-Step = Measure | Check
+ValidationStep = Measure | Check
+"""A measure to take or, where it cannot be taken, the check that says why."""
 
 
 def steps_for(
-    relation: Relation,
+    relation: WarehouseTable,
     columns: Sequence[Column],
     changes: Sequence[Change],
     probes: Probes,
     tolerance: float,
-) -> list[Step]:
+) -> list[ValidationStep]:
+    """Return the steps that validate these changes and probes, one of each name."""
     planner = _Planner(relation, {column.name.casefold() for column in columns}, tolerance)
     steps = [step for change in changes for step in planner.of_change(change, probes)]
     steps += (planner.shift(each.column, each.candidate) for each in probes.comparisons)
-    steps += (planner.strays(each.column, each.values) for each in probes.vocabularies)
+    steps += (planner.vocabulary(each.column, each.values) for each in probes.vocabularies)
     return list({step.name: step for step in reversed(steps)}.values())[::-1]
 
 
-def successions(relation: Relation, renames: Sequence[Rename], tolerance: float) -> list[Step]:
+def rename_steps(
+    relation: WarehouseTable, renames: Sequence[Rename], tolerance: float
+) -> list[ValidationStep]:
+    """Return a step for each rename whose old and new columns are both in the table."""
     return [
-        Succession(f"rename of {rename.column} to {rename.new_name}", old, new, tolerance)
+        RenameMeasure(f"rename of {rename.column} to {rename.new_name}", old, new, tolerance)
         for rename in renames
         if (old := relation.column(rename.column))
         and (new := relation.column(rename.new_name))
@@ -47,13 +52,13 @@ def successions(relation: Relation, renames: Sequence[Rename], tolerance: float)
 
 @dataclass(frozen=True)
 class _Planner:
-    relation: Relation
+    relation: WarehouseTable
     catalogued: set[str]
     tolerance: float
 
-    def of_change(self, change: Change, probes: Probes) -> Iterator[Step]:
+    def of_change(self, change: Change, probes: Probes) -> Iterator[ValidationStep]:
         name = change.column
-        yield self._on(f"counts of {name}", Counts, name)
+        yield self._on(f"counts of {name}", CountMeasure, name)
         compared = {each.column.casefold() for each in probes.comparisons}
         match change:
             case Retype():
@@ -64,21 +69,21 @@ class _Planner:
                 reason = f"no column holds the new values; name one with --compare {name}:CANDIDATE"
                 yield inconclusive(f"shift of {name}", reason)
 
-    def shift(self, column: str, successor: str, *, is_copy: bool = False) -> Step:
-        def measure(name: str, old: Operand, new: Operand) -> Step:
+    def shift(self, column: str, successor: str, *, is_copy: bool = False) -> ValidationStep:
+        def measure(name: str, old: Operand, new: Operand) -> ValidationStep:
             if old == new:
                 return inconclusive(name, "a column is compared with itself")
-            return Shift(name, old, new, self.tolerance, is_copy)
+            return ShiftMeasure(name, old, new, self.tolerance, is_copy)
 
         return self._on(f"shift of {column} to {successor}", measure, column, successor)
 
-    def strays(self, column: str, vocabulary: tuple[str, ...]) -> Step:
-        def measure(name: str, operand: Operand) -> Step:
-            return Strays(name, operand, vocabulary)
+    def vocabulary(self, column: str, vocabulary: tuple[str, ...]) -> ValidationStep:
+        def measure(name: str, operand: Operand) -> ValidationStep:
+            return VocabularyMeasure(name, operand, vocabulary)
 
         return self._on(f"vocabulary of {column}", measure, column)
 
-    def _casts(self, retype: Retype) -> Iterator[Step]:
+    def _casts(self, retype: Retype) -> Iterator[ValidationStep]:
         name, old = f"cast of {retype.column}", self.relation.column(retype.column)
         new_type = read_type(retype.new_type, self.relation.dialect)
         if old is None:
@@ -88,11 +93,13 @@ class _Planner:
             yield inconclusive(name, f"the {which} type is not built into {self.relation.dialect}")
         else:
             new = self.relation.cast(old, new_type)
-            yield RoundTrip(name, old, new, self.relation.cast(new, old.type))
+            yield CastMeasure(name, old, new, self.relation.cast(new, old.type))
             if old.is_number and new.is_number:
-                yield Shift(f"shift of {retype.column}", old, new, self.tolerance)
+                yield ShiftMeasure(f"shift of {retype.column}", old, new, self.tolerance)
 
-    def _on(self, name: str, measure: Callable[..., Step], *columns: str) -> Step:
+    def _on(
+        self, name: str, measure: Callable[..., ValidationStep], *columns: str
+    ) -> ValidationStep:
         operands = [self.relation.column(column) for column in columns]
         if None in operands:
             return self._absent(name, columns[operands.index(None)])

@@ -10,18 +10,22 @@ MAX_VALUES = 1000
 
 
 class ColumnComparison(Value):
-    """`candidate` already holds what `column` is to become."""
+    """A --compare value: `candidate` already holds what `column` is to become."""
 
     column: str
     candidate: str
 
 
 class Vocabulary(Value):
+    """A --vocabulary value: the only values that a column may hold."""
+
     column: str
     values: tuple[str, ...]
 
 
 class Probes(Value):
+    """The extra measurements that a requester asked for."""
+
     comparisons: tuple[ColumnComparison, ...] = ()
     vocabularies: tuple[Vocabulary, ...] = ()
 

@@ -10,7 +10,8 @@ from sqlglot.errors import SqlglotError
 
 from tidegate.catalog.model import Dataset
 from tidegate.code.sql.dialects import rules_to_try
-from tidegate.config.warehouse import WarehouseSettings
+from tidegate.config.integrations import WarehouseSettings
+from tidegate.core.table_name import TableName
 
 # Each gives database, schema, table, column and type.
 _CATALOGS = {
@@ -67,14 +68,16 @@ class Operand:
 
     @property
     def comparable(self) -> exp.Expr:
-        """Not every type has equality: PostgreSQL's json has none."""
+        """The value in a form that can be tested for equality, which PostgreSQL's json cannot."""
         return self.sql.copy() if self.is_number or self.is_time else self.as_text
 
 
 @dataclass(frozen=True)
-class Relation:
+class WarehouseTable:
+    """A table or view, with its name and its columns' types as the warehouse spells them."""
+
     dialect: str
-    parts: tuple[str, ...]
+    name: TableName
     types: dict[str, str]
 
     def column(self, name: str) -> Operand | None:
@@ -85,28 +88,30 @@ class Relation:
         return Operand(exp.column(spelling, quoted=True), kind)
 
     def cast(self, operand: Operand, to: exp.DataType) -> Operand:
-        """Only DuckDB can turn every failed cast into a null. The others fail the query."""
+        """Cast an operand. Only DuckDB turns a failed cast into a null; the others fail."""
         node = exp.TryCast if self.dialect == "duckdb" else exp.Cast
         return Operand(node(this=operand.sql.copy(), to=to.copy()), to)
 
     def select(self, aggregates: Iterable[exp.Expr]) -> exp.Select:
-        database, schema, name = (exp.to_identifier(part, quoted=True) for part in self.parts)
+        database, schema, name = (exp.to_identifier(part, quoted=True) for part in self.name)
         return exp.select(*aggregates).from_(exp.Table(this=name, db=schema, catalog=database))
 
 
-def why_off_limits(dataset: Dataset, warehouse: WarehouseSettings) -> str | None:
+def why_not_measurable(dataset: Dataset, warehouse: WarehouseSettings) -> str | None:
+    """Say why the table may not be queried in this warehouse, or return None if it may."""
     table = dataset.table
     if dataset.platform not in (warehouse.platform, "dbt"):
         return f"{table} is on {dataset.platform}, and the warehouse is {warehouse.platform}"
     if not any(fnmatchcase(table.casefold(), glob.casefold()) for glob in warehouse.allowlist):
         return f"{table} is not in warehouse.allowlist"
-    if table.count(".") != 2:
+    if len(TableName.parse(table)) != 3:
         return f"{table} is not named as database.schema.table"
     return None
 
 
 def catalog_query(table: str, dialect: str) -> exp.Select:
-    database, schema, name = table.split(".")
+    """Build the query that lists a table's columns and their types."""
+    database, schema, name = TableName.parse(table)
     query = parse_one(_CATALOGS[dialect], read=dialect)
     if dialect == "snowflake":
         spelling = rules_to_try(dialect)[0].catalog_key(database)
@@ -117,16 +122,17 @@ def catalog_query(table: str, dialect: str) -> exp.Select:
     return query
 
 
-def relation_in(catalog: Iterable[Sequence[str]], table: str, dialect: str) -> Relation | None:
+def table_in(catalog: Iterable[Sequence[str]], table: str, dialect: str) -> WarehouseTable | None:
+    """Find the table in the rows of `catalog_query`, or return None unless just one fits."""
     found: dict[str, dict[str, str]] = defaultdict(dict)
     for *parts, column, kind in catalog:
-        found[".".join(parts)][column] = kind
-    name = _spelling(table, found)
-    return None if name is None else Relation(dialect, tuple(name.split(".")), found[name])
+        found[str(TableName(parts))][column] = kind
+    name = _spelling(str(TableName.parse(table)), found)
+    return None if name is None else WarehouseTable(dialect, TableName.parse(name), found[name])
 
 
 def read_type(text: str, dialect: str) -> exp.DataType | None:
-    """None unless the text is a type and nothing more."""
+    """Parse text that is a type and nothing more, or return None."""
     try:
         kind = exp.DataType.build(text, dialect=dialect, udt=False)
     except (SqlglotError, TypeError, ValueError, RecursionError):
@@ -135,7 +141,7 @@ def read_type(text: str, dialect: str) -> exp.DataType | None:
 
 
 def _spelling(name: str, known: Collection[str]) -> str | None:
-    """DataHub may have lowered the case, so the only match in another case counts too."""
+    """Find the name, or else its only match in another case: DataHub may have lowered it."""
     if name in known:
         return name
     alike = [each for each in known if each.casefold() == name.casefold()]

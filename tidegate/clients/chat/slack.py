@@ -1,4 +1,4 @@
-"""Slack's Web API, which reports most failures as 200 with `ok: false`."""
+"""A client of Slack's Web API, which reports most failures as 200 with `ok: false`."""
 
 from collections.abc import AsyncIterator, Container, Mapping
 from datetime import datetime
@@ -6,8 +6,8 @@ from typing import Any
 
 import httpx
 
-from tidegate.clients.http import Service
-from tidegate.clients.markers import late_copies
+from tidegate.clients.comment_markers import late_copies
+from tidegate.clients.http import HttpService
 from tidegate.config.chat import SlackSettings
 from tidegate.config.secrets import Secret
 from tidegate.core.errors import OutcomeUnknown, Refused, SetupError, Unavailable
@@ -25,48 +25,61 @@ _DELETED = ("message_not_found", "thread_not_found")
 
 
 class SlackClient:
+    """Posts, finds and updates our messages in the configured channel."""
+
     def __init__(self, settings: SlackSettings, http: httpx.AsyncClient) -> None:
         self._channel = settings.channel
         self._bot = _Api(http, settings.url, settings.token)
         self._app = _Api(http, settings.url, settings.app_token)
 
     async def check(self) -> str:
+        """Say what works, or raise SetupError with the remedy. Changes nothing."""
         own = await self._bot.read("auth.test")
         await self._bot.read("conversations.history", channel=self._channel, limit=1)
         await self._bot.read("users.info", user=own["user_id"])
         return f"{own['user']} in {own['team']} can read {self._channel} and look up people."
 
     async def find_messages(self, key: str, since: datetime) -> list[SlackMessage]:
-        """Our own with this key, oldest first."""
+        """Return our messages with this key, oldest first."""
         oldest = f"{since.timestamp() - _CLOCK_MARGIN_SECONDS:.6f}"
-        keys = await self._own("conversations.history", channel=self._channel, oldest=oldest)
+        keys = await self._our_keys("conversations.history", channel=self._channel, oldest=oldest)
         return [SlackMessage(channel=self._channel, ts=ts) for ts in keys if keys[ts] == key]
 
     async def post(self, key: str, content: Json) -> SlackMessage:
+        """Post a message that `find_messages` can find again by its key."""
         answer = await self._post(key, content, channel=self._channel)
         return SlackMessage(channel=answer["channel"], ts=answer["ts"])
 
     async def update(self, message: SlackMessage, content: Json) -> None:
-        """A message that somebody has deleted stays deleted."""
+        """Replace a message's content. One that somebody has deleted stays deleted."""
         await self._bot.write("chat.update", {**message.model_dump(), **content}, _DELETED)
 
     async def delete(self, message: SlackMessage) -> None:
         await self._bot.write("chat.delete", message.model_dump(), _DELETED)
 
     async def ensure_reply(self, message: SlackMessage, key: str, content: Json) -> None:
-        if key not in (await self._own("conversations.replies", **message.model_dump())).values():
+        """Reply in the message's thread, unless a reply of ours has this key."""
+        if (
+            key
+            not in (await self._our_keys("conversations.replies", **message.model_dump())).values()
+        ):
             await self._post(key, content, channel=message.channel, thread_ts=message.ts)
 
     async def delete_copied_replies(self, message: SlackMessage) -> None:
-        keys = await self._own("conversations.replies", **message.model_dump())
+        """Delete all but the oldest of our replies with each key."""
+        keys = await self._our_keys("conversations.replies", **message.model_dump())
         for ts in late_copies(keys, keys.get):
             await self.delete(message.replace(ts=ts))
 
     async def whisper(self, channel: str, user: str, content: Json) -> None:
+        """Post a message that only this user sees."""
         await self._bot.write("chat.postEphemeral", {"channel": channel, "user": user, **content})
 
     async def verified_email(self, user_id: str) -> str | None:
-        """Only of this workspace's own people: another workspace can vouch for any address."""
+        """Return a user's confirmed address, if they belong to our workspace.
+
+        Another workspace could vouch for any address.
+        """
         answer = await self._bot.read("users.info", ("user_not_found",), user=user_id)
         user = answer.get("user", {})
         if user.get("deleted") or user.get("is_bot") or not user.get("is_email_confirmed"):
@@ -75,7 +88,7 @@ class SlackClient:
         return user.get("profile", {}).get("email") if is_ours else None
 
     async def socket_url(self) -> str:
-        """For one Socket Mode connection. It holds a credential."""
+        """Return the URL for one Socket Mode connection. It holds a credential."""
         return str((await self._app.write("apps.connections.open", {}))["url"])
 
     async def _post(self, key: str, content: Json, **place: str) -> Json:
@@ -84,8 +97,8 @@ class SlackClient:
         body = {**place, **content, **inert, "metadata": metadata}
         return await self._bot.write("chat.postMessage", body)
 
-    async def _own(self, method: str, **query: str) -> dict[str, str]:
-        """The keys of our messages by their timestamps, oldest first."""
+    async def _our_keys(self, method: str, **query: str) -> dict[str, str]:
+        """Return the keys of our messages by their timestamps, oldest first."""
         bot_id = (await self._bot.read("auth.test"))["bot_id"]
         keys = {
             message["ts"]: key
@@ -108,7 +121,7 @@ class SlackClient:
 
 class _Api:
     def __init__(self, http: httpx.AsyncClient, url: str, token: Secret) -> None:
-        self._service = Service(
+        self._service = HttpService(
             http, "Slack", url, token, lambda: {"Authorization": f"Bearer {token.require('Slack')}"}
         )
 

@@ -1,4 +1,4 @@
-"""A Teams Workflows webhook. Its URL is the credential, so nothing here may repeat it."""
+"""A client of a Teams Workflows webhook. Its URL is the credential, so it is never shown."""
 
 import asyncio
 import logging
@@ -18,16 +18,19 @@ logging.getLogger("httpx").addFilter(lambda _record: not _is_sending.get())
 
 
 class TeamsClient:
+    """Posts cards to the configured channel."""
+
     def __init__(self, settings: TeamsSettings, http: httpx.AsyncClient) -> None:
         self._webhook = settings.webhook
         self._http = http
 
     async def check(self) -> str:
+        """Check the form of the webhook's URL, without calling it."""
         self._url()
         return f"{self._webhook.source} holds a URL. It was not called: any call posts a card."
 
     async def post(self, card: dict[str, Any]) -> None:
-        """Returns once Teams has accepted the card, which is all that it ever tells."""
+        """Post a card. Teams tells only that it has accepted it."""
         with counted("teams"):
             await self._post(card)
 

@@ -12,8 +12,7 @@ import httpx
 
 from tidegate.catalog.lineage import Relationship
 from tidegate.catalog.model import Aspect
-from tidegate.clients.datahub.validation import validate
-from tidegate.clients.http import Service
+from tidegate.clients.http import HttpService
 from tidegate.config.settings import DataHubSettings
 from tidegate.core.batches import chunks, gather
 from tidegate.core.errors import Conflict, OutcomeUnknown, Refused, SetupError, Unavailable
@@ -33,17 +32,19 @@ _VERSION_CONFLICT = re.compile(r"Expected version -?\d+, actual version (-?\d+)"
 
 
 class DataHubClient:
+    """Reads and writes aspects, and queries the indexes, in DataHub's own terms."""
+
     def __init__(self, settings: DataHubSettings, http: httpx.AsyncClient) -> None:
         def headers() -> dict[str, str]:
             token = settings.token.read()
             return {"Authorization": f"Bearer {token}"} if token else {}
 
-        self._service = Service(http, "DataHub", settings.url, settings.token, headers)
+        self._service = HttpService(http, "DataHub", settings.url, settings.token, headers)
         self._read_slots = asyncio.Semaphore(_CONCURRENT_READS)
 
     async def server_version(self) -> str:
-        """Such as `v1.7.0`, or `unknown`. DataHub answers this without checking the token."""
-        config = await self._ask("GET", "/config")
+        """Return a version such as `v1.7.0`, or `unknown`. This does not test the token."""
+        config = await self._read_json("GET", "/config")
         if "noCode" not in config:
             raise self._wrong_server()
         return str(
@@ -51,7 +52,7 @@ class DataHubClient:
         )
 
     async def read(self, urn: str, aspect: str, version: int | None = None) -> Aspect | None:
-        """The latest value, or the given version while DataHub retains it."""
+        """Read an aspect's latest value, or the given version while DataHub retains it."""
         if version is not None:
             request = {aspect: {"headers": {"If-Version-Match": str(version)}}}
             stored = (await self._batch_get({urn: request}, version)).get(urn, {}).get(aspect)
@@ -62,7 +63,7 @@ class DataHubClient:
         return latest if latest and version in (None, latest.version) else None
 
     async def read_many(self, wanted: Mapping[str, Sequence[str]]) -> dict[str, dict[str, Aspect]]:
-        """The named aspects of each URN. What does not exist is left out."""
+        """Read the named aspects of each URN. What does not exist is left out."""
         batches = await gather(
             self._batch_get({urn: {name: {} for name in wanted[urn]} for urn in urns})
             for urns in chunks(list(wanted), _URNS_PER_READ)
@@ -72,7 +73,7 @@ class DataHubClient:
     async def relationships(
         self, types: Sequence[str], urns: Sequence[str], *, outgoing: bool = False
     ) -> AsyncIterator[Relationship]:
-        """The edges into these entities, or out of them. The index lags behind writes."""
+        """Yield the edges into these entities, or out of them. The index lags behind writes."""
         for some in chunks(urns, _URNS_PER_FILTER):
             criterion = {"field": "urn", "values": list(some), "condition": "EQUAL"}
             side = "sourceFilter" if outgoing else "destinationFilter"
@@ -89,7 +90,7 @@ class DataHubClient:
     def search(
         self, kind: str, query: str = "*", *, include_removed: bool = False
     ) -> AsyncIterator[str]:
-        """URNs from the search index, which can be minutes behind: confirm them by reading."""
+        """Yield URNs from the search index. It can be minutes behind: confirm them by reading."""
         return self._search([kind], query=query, includeSoftDelete=include_removed)
 
     async def timeseries(
@@ -101,7 +102,7 @@ class DataHubClient:
         until: datetime | None = None,
         most: int = _MOST_POINTS,
     ) -> list[dict[str, Any]]:
-        """The `most` newest points of the period, oldest first. The index lags behind writes.
+        """Read the `most` newest points of the period, oldest first. The index lags writes.
 
         Raises Refused if the token lacks the privilege that this aspect has to itself.
         """
@@ -127,9 +128,9 @@ class DataHubClient:
             raise self._wrong_server() from None
 
     async def last_observed(self, urn: str, aspect: str, version: int) -> datetime | None:
-        """When an ingestion last sent this version. None if it is not retained, or does not say."""
+        """Return when an ingestion last sent this version, if DataHub retains it and says."""
         kind, wanted = entity_type(urn), {"headers": {"If-Version-Match": str(version)}}
-        reply = await self._ask(
+        reply = await self._read_json(
             "POST",
             "/openapi/v3/entity/generic/batchGet",
             params={"systemMetadata": True},
@@ -141,7 +142,7 @@ class DataHubClient:
         return None
 
     async def changes(self, offset: str | None, seconds: int = 1) -> tuple[list[str], str]:
-        """The change log's next events as Avro JSON, and the offset after them.
+        """Read the change log's next events as Avro JSON, and the offset after them.
 
         Without an offset it starts at the end. DataHub waits `seconds` for the page to fill.
         """
@@ -151,19 +152,19 @@ class DataHubClient:
             "pollTimeoutSeconds": seconds,
             **({"offsetId": offset} if offset else {}),
         }
-        page = await self._ask("GET", "/openapi/v1/events/poll", params=params)
+        page = await self._read_json("GET", "/openapi/v1/events/poll", params=params)
         try:
             return [each.get("value") or "" for each in page.get("events") or ()], page["offsetId"]
         except (AttributeError, KeyError, TypeError):
             raise self._wrong_server() from None
 
     def holders_of(self, property_name: str, kinds: Sequence[str]) -> AsyncIterator[str]:
-        """The entities with a structured property. From the search index, like `search`."""
+        """Yield the entities that have a structured property. It lags, like `search`."""
         field = f"structuredProperties.{property_name}"
         return self._search(kinds, {"field": field, "condition": "EXISTS", "values": []})
 
     def having(self, kind: str, field: str, value: str) -> AsyncIterator[str]:
-        """The entities whose field has this value, in any case. From the index, like `search`."""
+        """Yield the entities whose field has this value, in any case. It lags, like `search`."""
         return self._search([kind], {"field": field, "condition": "IEQUAL", "values": [value]})
 
     async def write(self, urn: str, aspect: str, value: dict[str, Any], if_version: int) -> int:
@@ -171,7 +172,7 @@ class DataHubClient:
 
         Sent once. Raises Conflict if it is at another, and OutcomeUnknown if no answer came.
         """
-        await asyncio.to_thread(validate, aspect, value)
+        await asyncio.to_thread(_validate, aspect, value)
         # DataHub honours the precondition only inside the body, and only when not async.
         proposal = {"value": value, "headers": {"If-Version-Match": str(if_version)}}
         response = await self._service.write(
@@ -200,7 +201,7 @@ class DataHubClient:
 
     async def add_point(self, urn: str, aspect: str, value: dict[str, Any]) -> None:
         """Add to a timeseries. The same timestamp and `messageId` overwrite the earlier point."""
-        await asyncio.to_thread(validate, aspect, value)
+        await asyncio.to_thread(_validate, aspect, value)
         await self._service.write(
             "POST",
             f"/openapi/v3/entity/{entity_type(urn)}",
@@ -214,7 +215,7 @@ class DataHubClient:
         body = defaultdict(list)
         for urn, aspects in requests.items():
             body[entity_type(urn)].append({"urn": urn, **aspects})
-        reply = await self._ask(
+        reply = await self._read_json(
             "POST",
             "/openapi/v3/entity/generic/batchGet",
             params={"systemMetadata": True},
@@ -229,7 +230,7 @@ class DataHubClient:
         }
 
     def _entities(self, reply: Any, unnumbered: int = 1) -> dict[str, dict[str, Aspect]]:
-        """`unnumbered` is the version of rows from before DataHub 0.14, which carry none."""
+        """Parse a reply's aspects. Rows from before DataHub 0.14 get the version `unnumbered`."""
         try:
             return {
                 entity["urn"]: {
@@ -262,7 +263,7 @@ class DataHubClient:
     ) -> AsyncIterator[Any]:
         position: dict[str, str] = {}
         while True:
-            page = await self._ask(
+            page = await self._read_json(
                 "POST", path, params={**params, "count": _PAGE_SIZE, **position}, json=body
             )
             if not isinstance(page.get(items), list):
@@ -275,7 +276,7 @@ class DataHubClient:
                 raise Unavailable(f"DataHub keeps sending the same page of {path}.", "Try again.")
             position = {"scrollId": page["scrollId"]}
 
-    async def _ask(self, method: str, path: str, **request: Any) -> dict[str, Any]:
+    async def _read_json(self, method: str, path: str, **request: Any) -> dict[str, Any]:
         async with self._read_slots:
             response = await self._service.read(method, path, also=(404, 405), **request)
         return self._reply(response)
@@ -291,3 +292,19 @@ class DataHubClient:
             f"{self._service.url} does not answer as DataHub 1.6 or later does.",
             "Set datahub.url or DATAHUB_GMS_URL to the metadata service (GMS), not the web app.",
         )
+
+
+def _validate(aspect: str, value: dict[str, Any]) -> None:
+    """Check a value against DataHub's schema. The first call blocks for a second, on imports."""
+    from datahub.emitter.serialization_helper import post_json_transform
+    from datahub.metadata.schema_classes import ASPECT_NAME_MAP
+
+    if aspect not in ASPECT_NAME_MAP:
+        raise Refused(f"DataHub has no aspect called {aspect!r}.", "Nothing was written.")
+    invalid = Refused(f"The value is not a valid {aspect} aspect.", "Nothing was written.")
+    try:
+        valid = ASPECT_NAME_MAP[aspect].from_obj(post_json_transform(value)).validate()
+    except Exception as error:  # The SDK's Avro layer has no common base for its errors.
+        raise invalid from error
+    if not valid:
+        raise invalid

@@ -25,26 +25,30 @@ async def read_fingerprint(
     *,
     bounded: bool = True,
 ) -> CatalogFingerprint:
-    """With no columns, of the whole table. A column that the schema lacks is no error."""
-    catalog = DataHubReader(client, settings)
+    """Read the table's catalog fingerprint as it is now.
+
+    It covers the labels on `columns` or, given none, on all. A column that the schema lacks is no
+    error.
+    """
+    reader = DataHubReader(client, settings)
     tables = await read_tables(client, [urn])
     table = next((each for each in tables if any(asset.live for asset in each)), None)
     if table is None:
         return CatalogFingerprint(dataset=urn, columns=tuple(columns), by_name={}, deleted=True)
     dataset = as_dataset(table)
-    schema = await catalog.latest_schema(dataset)
-    seen = CatalogSnapshot(
+    schema = await reader.latest_schema(dataset)
+    snapshot = CatalogSnapshot(
         taken_at=datetime.now(UTC),
         dataset=dataset,
         schema_version=schema.version,
         columns=schema.columns,
-        impact=(await catalog.downstream(dataset)).replace(columns=tuple(columns)),
+        impact=(await reader.downstream(dataset)).replace(columns=tuple(columns)),
         schemas={},
         labels=await named_labels(client, dataset, columns or [c.name for c in schema.columns]),
         assertions=await read_assertions(client, dataset),
     )
     on_table = await _table_labels(client, dataset)
-    return fingerprint_of(seen, settings.pending_tag, table_labels=on_table, bounded=bounded)
+    return fingerprint_of(snapshot, settings.pending_tag, table_labels=on_table, bounded=bounded)
 
 
 async def _table_labels(client: DataHubClient, dataset: Dataset) -> list[Label]:

@@ -1,4 +1,4 @@
-"""From an account on another service to the DataHub user whom it proves."""
+"""Finds the DataHub user behind an account on another service."""
 
 from tidegate.clients.datahub import DataHubClient
 from tidegate.config.identities import IdentityService, IdentitySettings
@@ -11,9 +11,10 @@ async def identify(
     account: str,
     email: str | None,
 ) -> str | None:
-    """A corpuser URN, or None. Pass only an address that the service has verified.
+    """Return the account's corpuser URN, from [identities] or by its e-mail address, or None.
 
-    A matching name is no identity: anybody may pick a name.
+    Pass only an address that the service has verified. A matching name proves nothing, since
+    anybody may pick a name.
     """
     if listed := identities.listed(service, account):
         return listed
@@ -25,11 +26,12 @@ async def identify(
     users = [
         urn
         for urn, aspects in found.items()
-        if (info := aspects.get("corpUserInfo")) and _same(info.value.get("email") or "", email)
+        if (info := aspects.get("corpUserInfo"))
+        and _same_address(info.value.get("email") or "", email)
     ]
     return users[0] if len(users) == 1 else None
 
 
-def _same(one: str, other: str) -> bool:
-    """Only ASCII letters are folded: Unicode's rules would equate different mailboxes."""
+def _same_address(one: str, other: str) -> bool:
+    """Compare addresses, folding only ASCII: Unicode's rules would equate different mailboxes."""
     return one.encode().lower() == other.encode().lower()

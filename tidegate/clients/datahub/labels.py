@@ -16,6 +16,7 @@ _NAMED_IN = {
 
 
 async def read_fields(client: DataHubClient, dataset: Dataset) -> list[Fields]:
+    """Read the fields of each of the table's siblings."""
     found = await client.read_many(dict.fromkeys(dataset.urns, SCHEMA_ASPECTS))
     return [Fields(urn, found[urn]) for urn in dataset.urns if urn in found]
 
@@ -23,7 +24,7 @@ async def read_fields(client: DataHubClient, dataset: Dataset) -> list[Fields]:
 async def read_labels(
     client: DataHubClient, siblings: Sequence[Fields], columns: Sequence[str]
 ) -> list[Label]:
-    """On the columns and on the fields nested in them, each under its own field's name."""
+    """Read the labels on these columns and on their nested fields, each under its field's name."""
     fields = [
         (sibling, column + inner)
         for sibling in siblings
@@ -40,7 +41,7 @@ async def read_labels(
 async def named_labels(
     client: DataHubClient, dataset: Dataset, columns: Sequence[str]
 ) -> tuple[Label, ...]:
-    """A label on a nested field counts for the column that holds it."""
+    """Read the columns' labels with their display names. A nested field's count as its column's."""
     found = await read_labels(client, await read_fields(client, dataset), columns)
     names = await read_names(client, (label.urn for label in found))
     labels = {
@@ -53,7 +54,7 @@ async def named_labels(
 
 
 async def read_names(client: DataHubClient, urns: Iterable[str]) -> dict[str, str]:
-    """What the UI calls these tags, terms and domains, whose ids are often opaque."""
+    """Read the display names of these tags, terms and domains, whose ids are often opaque."""
     wanted = {urn: [_NAMED_IN[entity_type(urn)]] for urn in sorted(set(urns))}
     found = await client.read_many(wanted)
     shown = {urn: each.value.get("name") for urn in found for each in found[urn].values()}

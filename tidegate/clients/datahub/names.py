@@ -1,11 +1,11 @@
-"""From what a person typed to the one table that it means."""
+"""Resolves a URN, a page URL or a table name to one dataset."""
 
 import re
 from collections.abc import Collection, Iterable
 
 from tidegate.catalog.assets import Asset, aspects_of
 from tidegate.catalog.model import Dataset
-from tidegate.catalog.siblings import as_dataset, is_called, path_parts, sibling_groups
+from tidegate.catalog.siblings import as_dataset, name_ends_in, path_parts, sibling_groups
 from tidegate.clients.datahub.client import DataHubClient
 from tidegate.core.errors import BadInput, did_you_mean
 from tidegate.core.urns import parse_dataset, short_name, urn_in_page_url
@@ -16,7 +16,10 @@ _MOST_LISTED = 10
 
 
 async def resolve(client: DataHubClient, text: str, *, or_removed: bool = False) -> Dataset:
-    """With `or_removed`, a soft-deleted table will do where no live one fits."""
+    """Return the one table that the text means, or raise BadInput.
+
+    With `or_removed`, a soft-deleted table will do where no live one fits.
+    """
     text = text.strip()
     urn = urn_in(text)
     tables = await read_tables(client, [urn] if urn else await _search(client, text))
@@ -35,7 +38,7 @@ async def resolve(client: DataHubClient, text: str, *, or_removed: bool = False)
 
 
 def urn_in(text: str) -> str | None:
-    """The URN that the text is or links to, or None if it is a table name."""
+    """Return the URN that the text is or links to, or None if it is a table name."""
     if not path_parts(text) or len(text) > _LONGEST_TEXT or not text.isprintable():
         raise BadInput(
             f"{text[:80]!r} cannot name a dataset.", "Give a URN, a page URL or a table name."
@@ -55,7 +58,7 @@ def urn_in(text: str) -> str | None:
 
 
 async def read_tables(client: DataHubClient, urns: Iterable[str]) -> list[list[Asset]]:
-    """These datasets and all their siblings, grouped by the table that they describe."""
+    """Read these datasets and all their siblings, grouped by the table that they describe."""
     assets: dict[str, Asset] = {}
     unread = sorted(set(urns))
     while unread:
@@ -72,7 +75,7 @@ async def _search(client: DataHubClient, name: str) -> list[str]:
     wanted = path_parts(name)
 
     def matching(urns: Iterable[str]) -> list[str]:
-        return [urn for urn in urns if is_called(urn, wanted)]
+        return [urn for urn in urns if name_ends_in(urn, wanted)]
 
     # Anything but letters and digits could be read as an operator of the query language.
     word = max(re.findall(r"\w+", wanted[-1]), key=len, default="*")

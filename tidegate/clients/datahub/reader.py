@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager
 
 from tidegate.catalog.assets import columns_of
-from tidegate.catalog.consumers import describe
+from tidegate.catalog.consumers import impact_of
 from tidegate.catalog.edges import Direction
 from tidegate.catalog.lineage import Impact
 from tidegate.catalog.model import Aspect, Dataset, SchemaVersion
@@ -29,16 +29,18 @@ _USER_ASPECTS = ("corpUserInfo", "corpUserStatus", "status")
 
 
 class DataHubReader:
+    """Reads tables, schemas, lineage, owners and groups from DataHub."""
+
     def __init__(self, client: DataHubClient, settings: DataHubSettings) -> None:
         self.client = client
         self.budget = Budget(settings.max_lineage_assets, settings.max_lineage_hops)
 
     async def resolve(self, text: str, *, or_removed: bool = False) -> Dataset:
-        """The table that a URN, a page URL or a name means; the same for each of its siblings."""
+        """Return the table that a URN, a page URL or a name means, whichever sibling it names."""
         return await names.resolve(self.client, text, or_removed=or_removed)
 
     async def schema_holder(self, dataset: Dataset) -> tuple[str, Aspect] | None:
-        """The first sibling with a schema, and that schema. The others count versions otherwise."""
+        """Return the first sibling with a schema, and that schema. Each has its own versions."""
         found = await self.client.read_many(dict.fromkeys(dataset.urns, (_SCHEMA,)))
         for urn in dataset.urns:
             if (latest := found.get(urn, {}).get(_SCHEMA)) and latest.value.get("fields"):
@@ -46,14 +48,14 @@ class DataHubReader:
         return None
 
     async def latest_schema(self, dataset: Dataset) -> SchemaVersion:
-        """Version 0, with no columns, if DataHub has none."""
+        """Read the current schema: version 0, with no columns, if DataHub has none."""
         versions = await self.schema_versions(dataset, most=1)
         return versions[-1] if versions else SchemaVersion(version=0, columns=())
 
     async def schema_versions(
         self, dataset: Dataset, *, most: int = _MOST_VERSIONS
     ) -> tuple[SchemaVersion, ...]:
-        """The `most` latest retained schemas, oldest first, of the sibling that holds them."""
+        """Read the `most` latest retained schemas, oldest first, from `schema_holder`."""
         if (holder := await self.schema_holder(dataset)) is None:
             return ()
         urn, latest = holder
@@ -71,20 +73,21 @@ class DataHubReader:
         )
 
     async def downstream(self, dataset: Dataset, columns: Sequence[str] = ()) -> Impact:
-        """Every consumer of the table. `columns` sharpens precision and leaves nobody out."""
-        return describe(await self.downstream_graph(dataset, columns=bool(columns)), columns)
+        """List every consumer. `columns` shows which of them they reach, and leaves nobody out."""
+        return impact_of(await self.downstream_graph(dataset, columns=bool(columns)), columns)
 
     async def downstream_graph(self, dataset: Dataset, *, columns: bool) -> Graph:
+        """Walk the table's downstream lineage, with column lineage if `columns` is set."""
         return await walk(
             self.client, dataset.urns, Direction.DOWNSTREAM, self.budget, columns=columns
         )
 
     async def upstream(self, dataset: Dataset) -> Impact:
-        """Everything that feeds the table, at table level, in `consumers`."""
-        return describe(await walk(self.client, dataset.urns, Direction.UPSTREAM, self.budget))
+        """List everything that feeds the table, at table level, in the result's `consumers`."""
+        return impact_of(await walk(self.client, dataset.urns, Direction.UPSTREAM, self.budget))
 
     async def schemas_near(self, dataset: Dataset, impact: Impact) -> Schemas:
-        """The current schemas of the other tables that the direct consumers read."""
+        """Read the current schemas of the other tables that the direct consumers read."""
         readers = await names.read_tables(
             self.client, (consumer.urn for consumer in impact.consumers if consumer.direct)
         )
@@ -105,7 +108,7 @@ class DataHubReader:
         return schemas
 
     async def owners(self, urns: Iterable[str]) -> frozenset[str]:
-        """The users and groups that own any of these assets, soft-deleted ones aside."""
+        """Return the users and groups that own any of these assets, soft-deleted ones aside."""
         found = await self.client.read_many(dict.fromkeys(sorted(urns), ("ownership", "status")))
         assets = (
             {name: each.value for name, each in aspects.items()} for aspects in found.values()
@@ -118,7 +121,7 @@ class DataHubReader:
         )
 
     async def members(self, principals: Iterable[str]) -> frozenset[str]:
-        """The active users among these users and in these groups, as URNs."""
+        """Return the URNs of the active users among these users and in these groups."""
         urns = set(map(user_urn, principals))
         groups = await self._live_groups({urn for urn in urns if entity_type(urn) == "corpGroup"})
         named = {urn for urn in urns if entity_type(urn) == "corpuser"}.union(*groups.values())
@@ -158,6 +161,6 @@ class DataHubReader:
 
 @asynccontextmanager
 async def open_catalog(settings: DataHubSettings) -> AsyncIterator[DataHubReader]:
-    """For a command that talks to DataHub alone."""
+    """Open a reader with its own HTTP client, for a command that talks to DataHub alone."""
     async with new_http_client() as http:
         yield DataHubReader(DataHubClient(settings, http), settings)

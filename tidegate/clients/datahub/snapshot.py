@@ -1,10 +1,10 @@
-"""Gathers all that DataHub says about a table that is to change."""
+"""Reads a table's catalog snapshot, and its fingerprint, from DataHub."""
 
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from tidegate.catalog.consumers import ML_ASPECTS, describe, in_production
+from tidegate.catalog.consumers import ML_ASPECTS, impact_of, in_production
 from tidegate.catalog.edges import DECLARED_IN
 from tidegate.catalog.lineage import Impact
 from tidegate.catalog.model import Aspect, Dataset
@@ -29,20 +29,23 @@ _OUR_ASSERTIONS = "urn:li:assertion:tidegate-"
 async def read_catalog_snapshot(
     client: DataHubClient, settings: DataHubSettings, dataset: Dataset, columns: Sequence[str]
 ) -> CatalogSnapshot:
-    """A column that the schema lacks is no error here: a run looks again after it has gone."""
-    now, catalog = datetime.now(UTC), DataHubReader(client, settings)
-    schema = Schema(await catalog.latest_schema(dataset))
+    """Read all that is needed to assess a change to these columns.
+
+    A column that the schema lacks is no error, since a run reads again after it has gone.
+    """
+    now, reader = datetime.now(UTC), DataHubReader(client, settings)
+    schema = Schema(await reader.latest_schema(dataset))
     spelled = (known.name if (known := schema.find(name)) else name for name in columns)
     columns = list(dict.fromkeys(spelled))
-    graph = await catalog.downstream_graph(dataset, columns=bool(columns))
-    impact = describe(graph, columns)
+    graph = await reader.downstream_graph(dataset, columns=bool(columns))
+    impact = impact_of(graph, columns)
     # A server that does not know an entity's type refuses the whole batch.
     familiar = sorted(urn for urn in graph.assets if entity_type(urn) in DECLARED_IN)
     assets = await client.read_many({urn: _aspects_of(urn) for urn in familiar})
-    schemas = await catalog.schemas_near(dataset, impact)
+    schemas = await reader.schemas_near(dataset, impact)
     if schema.columns:
         schemas[dataset.table] = {column.name: column.type for column in schema.columns}
-    seen = CatalogSnapshot(
+    snapshot = CatalogSnapshot(
         taken_at=now,
         dataset=dataset,
         schema_version=schema.version,
@@ -63,16 +66,17 @@ async def read_catalog_snapshot(
             for urn in sorted(graph.assets.keys() & graph.parents)
         },
     )
-    decisions = await read_decisions(client, dataset, sorted(terms_of(seen)))
-    seen = seen.replace(earlier=shortlist(seen, decisions.found))
+    decisions = await read_decisions(client, dataset, sorted(terms_of(snapshot)))
+    snapshot = snapshot.replace(earlier=shortlist(snapshot, decisions.found))
     try:
         usage = await latest_usage(client, dataset, window=USAGE_WINDOW, until=now)
     except Refused:
-        return seen.replace(usage_refused=True)
-    return seen.replace(usage=usage)
+        return snapshot.replace(usage_refused=True)
+    return snapshot.replace(usage=usage)
 
 
 async def read_assertions(client: DataHubClient, dataset: Dataset) -> tuple[AssertionState, ...]:
+    """Read the table's assertions and their latest results, leaving out our own."""
     urns = {edge.source async for edge in client.relationships(["Asserts"], dataset.urns)}
     theirs = sorted(urn for urn in urns if not urn.startswith(_OUR_ASSERTIONS))
     found = await client.read_many(

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from tidegate.catalog.model import Dataset
-from tidegate.catalog.usage import Bucket, ColumnReads, Usage, bucket_of, judge_reads, summarise
+from tidegate.catalog.usage import Bucket, ColumnReads, Usage, assess_reads, bucket_of, summarise
 from tidegate.clients.datahub.client import DataHubClient
 from tidegate.core.batches import gather
 from tidegate.core.errors import Refused
@@ -20,7 +20,7 @@ _PROFILES_TRIED = 10
 async def read_buckets(
     client: DataHubClient, urn: str, *, since: datetime, until: datetime
 ) -> list[Bucket]:
-    """Those that touch the period, oldest first. Raises Refused if the token may not view them."""
+    """Read the usage buckets that touch the period, oldest first. Raises Refused if forbidden."""
     buckets: list[Bucket] = []
     while True:
         points = await client.timeseries(
@@ -35,7 +35,7 @@ async def read_buckets(
 
 
 async def stored_bytes(client: DataHubClient, urn: str) -> int | None:
-    """From the newest profile of the whole table that gives a size."""
+    """Return the table's size, from the newest profile of the whole table that gives one."""
     for profile in reversed(await client.timeseries(urn, "datasetProfile", most=_PROFILES_TRIED)):
         is_whole = (profile.get("partitionSpec") or {}).get("type", "FULL_TABLE") == "FULL_TABLE"
         if is_whole and isinstance(size := profile.get("sizeInBytes"), int) and size >= 0:
@@ -44,13 +44,14 @@ async def stored_bytes(client: DataHubClient, urn: str) -> int | None:
 
 
 async def written_before(client: DataHubClient, urn: str, moment: datetime) -> bool:
+    """Whether DataHub records an operation on the table before this moment."""
     return bool(await client.timeseries(urn, "operation", until=moment, most=1))
 
 
 async def latest_usage(
     client: DataHubClient, dataset: Dataset, *, window: timedelta, until: datetime
 ) -> Usage | None:
-    """The window that ends with the newest statistics, of the first sibling that has any."""
+    """Sum the `window` that ends with the newest statistics, of the first sibling with any."""
     for urn in dataset.urns:
         for newest in await client.timeseries(urn, _USAGE, until=until, most=1):
             since = bucket_of(newest).end - window
@@ -68,7 +69,10 @@ async def column_reads(
     until: datetime,
     ignoring: Sequence[str],
 ) -> ColumnReads:
-    """A read on any sibling counts. Otherwise the first sibling with statistics decides."""
+    """Say whether anybody read these columns in the period.
+
+    A read on any sibling counts. Otherwise the first sibling with statistics decides.
+    """
     try:
         found = await gather(
             read_buckets(client, urn, since=since, until=until) for urn in dataset.urns
@@ -76,7 +80,7 @@ async def column_reads(
     except Refused as error:
         return ColumnReads(verdict="unknown", detail=str(error))
     answers = [
-        judge_reads(buckets, columns, since=since, until=until, ignoring=ignoring)
+        assess_reads(buckets, columns, since=since, until=until, ignoring=ignoring)
         for buckets in [each for each in found if each] or [[]]
     ]
     return next((answer for answer in answers if answer.verdict == "read"), answers[0])

@@ -7,8 +7,8 @@ from urllib.parse import quote
 
 import httpx
 
-from tidegate.clients.forges.rest_forge import MAX_STATUS, RestForge, standing_approvals
-from tidegate.clients.http import Service
+from tidegate.clients.forges.rest_forge import MAX_STATUS, RestForge, current_approvals
+from tidegate.clients.http import HttpService
 from tidegate.config.settings import RepositorySettings
 from tidegate.core.errors import SetupError
 from tidegate.core.plaintext import headline
@@ -18,12 +18,14 @@ _PAGE_SIZE = 50
 
 
 class Gitea(RestForge):
+    """The `Forge` for a repository on Gitea."""
+
     _DUPLICATE = 409
     _UNCLOSABLE = 412  # also when it depends on an open issue
 
     def __init__(self, repository: RepositorySettings, http: httpx.AsyncClient) -> None:
         site = repository.url.removesuffix("/api/v1")
-        api = Service(
+        api = HttpService(
             http,
             "Gitea",
             f"{site}/api/v1",
@@ -68,7 +70,7 @@ class Gitea(RestForge):
             query = {"state": "all", "base_branch": base, "limit": _PAGE_SIZE, "page": page}
             response = await self._api.read("GET", f"{self._path}/pulls", params=query)
             pulls = self._api.json(response)
-            numbers |= {pull["number"] for pull in pulls if _joins(pull, branch, base)}
+            numbers |= {pull["number"] for pull in pulls if _is_between(pull, branch, base)}
             if "next" not in response.links or any(p["number"] < oldest["number"] for p in pulls):
                 break
         # The list does not say who merged, so each is read by itself.
@@ -85,10 +87,10 @@ class Gitea(RestForge):
             # This list sends no Link header.
             if not listed or len(reviews) >= int(response.headers.get("X-Total-Count", 0)):
                 break
-        return standing_approvals(reviews, ("REQUEST_CHANGES",))
+        return current_approvals(reviews, ("REQUEST_CHANGES",))
 
     async def verified_email(self, account: str) -> str | None:
-        """Gitea makes only an activated address primary. A hidden one reads as a no-reply one."""
+        # Gitea makes only an activated address primary. A hidden one reads as a no-reply one.
         address = f"/users/{quote(account, safe='')}"
         # 403: the token lacks read:user. A redirect: the account has been renamed.
         response = await self._api.read("GET", address, also=(307, 403, 404))
@@ -120,7 +122,7 @@ class Gitea(RestForge):
         return [comment for comment in comments if comment["user"]["id"] == ours]
 
     async def _require_scope(self, scope: str, path: str) -> None:
-        """Gitea checks the scope before the body, so an empty request tests it harmlessly."""
+        """Test a scope with an empty request, which is harmless: the scope is checked first."""
         response = await self._api.read("POST", self._path + path, json={}, also=(403, 404, 422))
         if response.status_code == 403:
             raise SetupError(
@@ -129,7 +131,7 @@ class Gitea(RestForge):
             )
 
 
-def _joins(pull: Any, branch: str, base: str) -> bool:
+def _is_between(pull: Any, branch: str, base: str) -> bool:
     # `label` keeps the branch's name after it is deleted; `ref` does not.
     source, target = pull["head"], pull["base"]
     from_fork = source["repo_id"] != target["repo_id"]

@@ -9,7 +9,10 @@ from tidegate.core.errors import Refused, SetupError, Unavailable
 
 
 class PullComment:
-    """`http` carries the API's address and the token. `marker` opens the comment's text."""
+    """Our comment on one pull request, which is known by the `marker` that opens it.
+
+    `http` carries the API's address and the token.
+    """
 
     def __init__(self, http: httpx.Client, repository: str, number: int, marker: str) -> None:
         self._http, self._marker = http, marker
@@ -17,17 +20,17 @@ class PullComment:
         self._comments = f"{self._issues}/{number}/comments"
 
     def ensure(self, text: str, *, create: bool) -> None:
-        """Without `create`, only an earlier comment is brought up to date."""
+        """Make our comment say `text`. Without `create`, only an existing one is updated."""
         body = f"{self._marker}\n{text.strip()}"
-        first, *extra = self._ours() or [None]
-        if first is None and create:
+        ours = self._ours()
+        if not ours and create:
             self._call("POST", self._comments, json={"body": body})
-        elif first and first["body"] != body:
-            self._call("PATCH", f"{self._issues}/comments/{first['id']}", json={"body": body})
-        for comment in filter(None, extra):  # left by two runs at once
+        elif ours and ours[0]["body"] != body:
+            self._call("PATCH", f"{self._issues}/comments/{ours[0]['id']}", json={"body": body})
+        for comment in ours[1:]:  # left by two runs at once
             self._call("DELETE", f"{self._issues}/comments/{comment['id']}")
 
-    def _ours(self) -> list[dict[str, Any] | None]:
+    def _ours(self) -> list[dict[str, Any]]:
         marked = [each for each in self._all() if each["body"].startswith(self._marker)]
         if not marked:
             return []

@@ -1,4 +1,4 @@
-"""The routes and the habits that Gitea's API and GitHub's have in common."""
+"""What Gitea's REST API and GitHub's have in common."""
 
 import re
 from abc import ABC, abstractmethod
@@ -8,8 +8,8 @@ from urllib.parse import quote
 
 import httpx
 
-from tidegate.clients.http import Service
-from tidegate.clients.markers import is_marker, late_copies, topic_marker
+from tidegate.clients.comment_markers import is_marker, late_copies, topic_marker
+from tidegate.clients.http import HttpService
 from tidegate.config.settings import RepositorySettings
 from tidegate.core.errors import SetupError
 from tidegate.core.markdown import to_markdown, without_references
@@ -23,12 +23,14 @@ MAX_STATUS = 140
 
 
 class RestForge(ABC):
+    """The shared part of both forges. `Forge` describes the public methods."""
+
     _DUPLICATE: int
     """The status that refuses a second pull request for the same branches."""
     _UNCLOSABLE: int
     """The status that refuses to close a pull request, as when it was merged meanwhile."""
 
-    def __init__(self, repository: RepositorySettings, site: str, api: Service) -> None:
+    def __init__(self, repository: RepositorySettings, site: str, api: HttpService) -> None:
         self._settings = repository
         self._site = site
         self._api = api
@@ -80,7 +82,7 @@ class RestForge(ABC):
         return pull
 
     async def ensure_comment(self, number: int, topic: str, body: Prose) -> None:
-        """Leaves one comment of ours on `topic`, and no copy of one on any other."""
+        """Leave one comment of ours on `topic`, and delete late copies on every topic."""
         marker = topic_marker(topic)
         text = f"<!-- {marker} -->\n\n{to_markdown(body, MAX_BODY)}".rstrip()
         thread, address = f"{self._path}/issues/{number}/comments", f"{self._path}/issues/comments"
@@ -153,10 +155,10 @@ class RestForge(ABC):
             )
 
 
-def standing_approvals(
+def current_approvals(
     reviews: Iterable[Any], withdrawing: Container[str]
 ) -> tuple[ApprovingReview, ...]:
-    """Each person's approval, unless a later review of theirs is in a `withdrawing` state."""
+    """Return each person's approval, unless a later review of theirs is `withdrawing`."""
     verdicts = {
         review["user"]["login"]: review
         for review in sorted(reviews, key=lambda review: review["id"])

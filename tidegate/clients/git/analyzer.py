@@ -1,4 +1,4 @@
-"""Examines one commit of a repository: prepare, patch, verify. Every call blocks."""
+"""Analyses one commit of a repository: prepare, patch, verify. Every call blocks."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -12,6 +12,7 @@ from tidegate.clients.forges.forge import Forge
 from tidegate.clients.git.repository import GitRepository
 from tidegate.config.settings import RepositorySettings
 from tidegate.core.errors import SetupError
+from tidegate.core.findings import Certainty, FindingKind
 from tidegate.core.value import digest_of
 from tidegate.patching.folder import patch_folder
 from tidegate.patching.learning.applying import apply_lessons
@@ -27,12 +28,15 @@ class PrepareFailed(SetupError):
 
 
 def git_repository(forge: Forge, data_dir: Path) -> GitRepository:
+    """Return the forge's repository, with its cache under `data_dir`."""
     cache = data_dir / "git" / digest_of(forge.clone_url)[:16]
     return GitRepository(forge.clone_url, forge.git_authorization, cache)
 
 
 @dataclass(frozen=True)
 class RepoAnalyzer:
+    """Works out edits in throwaway checkouts of one repository, and runs its commands there."""
+
     git: GitRepository
     repository: RepositorySettings
     secret_variables: Sequence[str]
@@ -46,43 +50,49 @@ class RepoAnalyzer:
         offered: PatchReport | None,
         verify: bool,
     ) -> RepoAnalysis:
+        """Patch the commit for a schema change. `offered` is the patch that we proposed before."""
+
         def edit(folder: Path) -> RepoAnalysis:
             # A checkout holds only committed files, until `prepare` adds some.
             found = patch_folder(folder, request, honour_ignores=bool(self.repository.prepare))
             report = _without_our_own(found, offered, folder)
             return RepoAnalysis(report=_with_lessons(folder, request, report, lessons))
 
-        examination = self.examine(commit, edit, verify=verify)
-        if examination.objection and any(file.learned for file in examination.report.patched):
+        analysis = self.examine(commit, edit, verify=verify)
+        if analysis.objection and any(file.learned for file in analysis.report.patched):
             # A lesson must not hold back the edits that would have passed without it.
             return self.repair(commit, request, (), offered=offered, verify=verify)
-        return examination
+        return analysis
 
     def examine(
         self, commit: str, edit: Callable[[Path], RepoAnalysis], *, verify: bool
     ) -> RepoAnalysis:
-        """`edit` says what it would change in a checkout, and writes nothing."""
+        """Ask `edit` for a checkout's edits and, with `verify`, run that command on the result.
+
+        `edit` only says what it would change, and writes nothing.
+        """
         with self.prepared(commit) as folder:
-            examination = edit(folder)
+            analysis = edit(folder)
             if self.repository.prepare:
-                files = tuple(self._if_committed(commit, examination.report))
-                examination = examination.replace(report=examination.report.replace(files=files))
-            if not (verify and self.repository.verify and examination.may_be_offered):
-                return examination
-            for file in examination.report.patched:
+                files = tuple(self._if_committed(commit, analysis.report))
+                analysis = analysis.replace(report=analysis.report.replace(files=files))
+            if not (verify and self.repository.verify and analysis.may_be_offered):
+                return analysis
+            for file in analysis.report.patched:
                 _write(folder / file.path, file.content_after)
             result = self._run(self.repository.verify, folder)
         verification = Verification(passed=result.ok, summary=result.summary, output=result.output)
-        return examination.replace(verification=verification)
+        return analysis.replace(verification=verification)
 
     @contextmanager
     def prepared(self, commit: str) -> Iterator[Path]:
+        """Check the commit out, and run the repository's `prepare` command in it."""
         with self.git.checkout(commit) as folder:
             self._prepare(folder)
             yield folder
 
     def landing(self, merge_commit: str, offered: PatchReport) -> Landing:
-        """Whether the files that we patched are, after the merge, byte for byte our own."""
+        """Say whether the files that we patched are, after the merge, byte for byte our own."""
         same = all(self.git.read(merge_commit, f.path) == f.content_after for f in offered.patched)
         return "unchanged" if same else "edited"
 
@@ -104,7 +114,7 @@ class RepoAnalyzer:
         )
 
     def _if_committed(self, commit: str, report: PatchReport) -> list[FilePatch]:
-        """An edit to a file that `prepare` wrote cannot be committed."""
+        """Hand to a person each file that `prepare` wrote, since its edit cannot be committed."""
         reason = "`prepare` wrote this file, so the edit belongs in whatever it is made from."
         return [
             file
@@ -113,7 +123,13 @@ class RepoAnalyzer:
                 path=file.path,
                 status="manual",
                 findings=tuple(
-                    Finding(line=edit.line, reason=reason, code=edit.before.strip())
+                    Finding(
+                        line=edit.line,
+                        reason=reason,
+                        code=edit.before.strip(),
+                        kind=FindingKind.UNSUPPORTED,
+                        certainty=Certainty.BREAKS,
+                    )
                     for edit in file.edits
                 ),
             )
@@ -140,7 +156,7 @@ def _with_lessons(
 
 
 def _without_our_own(report: PatchReport, offered: PatchReport | None, folder: Path) -> PatchReport:
-    """Files that hold our proved patch are right, even where two names were swapped."""
+    """Leave out files that hold our proved patch: they are right, even if two names swapped."""
     ours = {file.path: file.patched for file in offered.patched} if offered else {}
     return report.replace(
         files=tuple(

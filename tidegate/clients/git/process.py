@@ -55,22 +55,26 @@ _REMOTE_FAULTS: tuple[tuple[str, type[TidegateError], str], ...] = (
 
 @dataclass(frozen=True)
 class Git:
+    """Runs git commands on one bare repository, `folder`, whose remote is `url`."""
+
     folder: Path
     url: str
     authorization: Callable[[], str | None]
     timeout: float
 
     def initialise(self) -> None:
+        """Check git's version, and create the bare repository."""
         version = self.local("version").decode().strip()
         if tuple(map(int, re.findall(r"\d+", version)[:2])) < _OLDEST_VERSION:
             raise SetupError(f"{version} is too old.", _INSTALL_REMEDY)
         self.local("init", "--quiet", "--bare", "--template=")
 
     def local(self, *arguments: str, env: Mapping[str, str] | None = None, **options: Any) -> bytes:
-        status, output, complaint = self._run(arguments, {}, env or {}, options)
+        """Run a command that needs no network, and return its output."""
+        status, output, stderr = self._run(arguments, {}, env or {}, options)
         if status != 0:
             raise Unavailable(
-                f"git {arguments[0]} failed in {self.folder} ({_brief(complaint)}).",
+                f"git {arguments[0]} failed in {self.folder} ({_brief(stderr)}).",
                 "Check the disk's free space, or delete that folder: it is only a cache.",
             )
         return output
@@ -79,19 +83,22 @@ class Git:
     def remote(
         self, *arguments: str, in_doubt: type[Unavailable] = Unavailable, **options: Any
     ) -> bytes:
-        """Raises `in_doubt` when the failure does not show what the server did."""
+        """Run a command that talks to the remote, and return its output.
+
+        Raises `in_doubt` when a failure does not show what the server did.
+        """
         header = self.authorization()
         settings = {"http.extraHeader": f"Authorization: {header}"} if header else {}
         trust = {_TRUST[name]: path for name, path in inherited(*_TRUST).items()}
         environment = trust | inherited(*NETWORK_VARIABLES)
-        status, output, complaint = self._run(arguments, settings, environment, options)
+        status, output, stderr = self._run(arguments, settings, environment, options)
         if status == 0:
             return output
         if header:
-            complaint = complaint.replace(header.split()[-1], "***")
-        cause = f"git {arguments[0]} failed for {self.url} ({_brief(complaint)})."
+            stderr = stderr.replace(header.split()[-1], "***")
+        cause = f"git {arguments[0]} failed for {self.url} ({_brief(stderr)})."
         for pattern, kind, remedy in _REMOTE_FAULTS:
-            if re.search(pattern, complaint.replace(self.url, ""), re.IGNORECASE):
+            if re.search(pattern, stderr.replace(self.url, ""), re.IGNORECASE):
                 raise kind(cause, remedy)
         raise in_doubt(cause, "Try again.")
 
@@ -113,13 +120,13 @@ class Git:
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         try:
             with process_group(["git", *arguments], env=environment, **pipes | options) as process:
-                output, complaint = process.communicate(given, self.timeout)
+                output, stderr = process.communicate(given, self.timeout)
         except subprocess.TimeoutExpired:
             return None, b"", f"no result within {self.timeout:g} s"
         except FileNotFoundError:
             raise SetupError("git is not on the PATH.", _INSTALL_REMEDY) from None
-        return process.returncode, output or b"", complaint.decode(errors="replace")
+        return process.returncode, output or b"", stderr.decode(errors="replace")
 
 
-def _brief(complaint: str) -> str:
-    return headline(" ".join(complaint.split()), 400).rstrip(".")
+def _brief(stderr: str) -> str:
+    return headline(" ".join(stderr.split()), 400).rstrip(".")

@@ -16,7 +16,7 @@ from tidegate.clients.git.tree import (
     EXECUTABLE,
     FILE,
     SUBMODULE,
-    Entry,
+    TreeEntry,
     parse_tree,
     stays_inside,
     write_tree,
@@ -34,11 +34,11 @@ _NOT_IN_A_BRANCH = re.compile(
 
 
 class GitRepository:
-    """Blocking: call it from a thread. `timeout` limits each git command.
+    """Reads, commits to and pushes one remote repository. Every call blocks.
 
-    `authorization` gives the value of the Authorization header and is asked anew for each
-    request. The cache holds single commits without their history, and may be deleted whenever
-    no worker runs.
+    `timeout` limits each git command. `authorization` gives the Authorization header, and is asked
+    anew for each request. The cache holds single commits without their history, and may be deleted
+    whenever no worker runs.
     """
 
     def __init__(
@@ -53,11 +53,11 @@ class GitRepository:
         self._git = Git(folder, url, authorization, timeout)
 
     def head(self, branch: str) -> str | None:
-        """The commit at which the remote's branch stands now, or None if there is no branch."""
+        """Return the commit of the remote's branch, or None if there is no such branch."""
         return self.heads(branch).get(branch)
 
     def heads(self, *branches: str) -> dict[str, str]:
-        """The commit of each of these branches that the remote has, from one request."""
+        """Return the commit of each of these branches that the remote has, by `git ls-remote`."""
         wanted = {_ref(branch): branch for branch in branches}
         self._prepare()
         listing = self._git.remote("ls-remote", "--heads", "--", self._git.url, *wanted)
@@ -66,7 +66,7 @@ class GitRepository:
 
     @contextmanager
     def checkout(self, commit: str) -> Iterator[Path]:
-        """A throwaway folder with the commit's files exactly as they are stored.
+        """Write the commit's files, exactly as they are stored, to a throwaway folder.
 
         It has no .git, no submodules, and no symbolic link that leads out of it.
         """
@@ -90,7 +90,7 @@ class GitRepository:
             yield folder
 
     def read(self, commit: str, path: str) -> bytes | None:
-        """The file's bytes, or None if the commit has no regular file at `path`."""
+        """Return a file's bytes, or None if the commit has no regular file at `path`."""
         self._fetch(commit)
         if stays_inside(path):
             for entry in parse_tree(self._git.local("ls-tree", "-z", commit, "--", path)):
@@ -101,7 +101,7 @@ class GitRepository:
     def commit(
         self, parent: str, files: Mapping[str, bytes | None], message: str, when: datetime
     ) -> str:
-        """A commit in the cache that writes `files` over `parent`. None deletes a file.
+        """Make a commit in the cache that writes `files` over `parent`. None deletes a file.
 
         The same arguments give the same id on any machine, so a worker that has to push another
         worker's commit simply makes it again.
@@ -127,18 +127,18 @@ class GitRepository:
         made = self._git.local("commit-tree", "-p", parent, tree, input=text, env=_identity(when))
         commit = made.decode().strip()
         with self._locked():
-            self._git.local("update-ref", _kept(commit), commit)
+            self._git.local("update-ref", _cache_ref(commit), commit)
         return commit
 
     def push(self, branch: str, commit: str, expected: str | None) -> bool:
-        """Moves the branch to `commit` if it stands at `expected`; None means "does not exist".
+        """Move the branch to `commit` if it is at `expected`; None means "does not exist".
 
         True if the branch is now at `commit`, whoever pushed it. False if somebody moved it.
         """
         return self._move(branch, commit, expected)
 
     def delete_branch(self, branch: str, expected: str) -> bool:
-        """True if the branch is now gone. False, and untouched, if it is not at `expected`."""
+        """Delete the branch if it is at `expected`, and return whether it is now gone."""
         return self._move(branch, None, expected)
 
     def _move(self, branch: str, wanted: str | None, expected: str | None) -> bool:
@@ -161,13 +161,13 @@ class GitRepository:
             raise
         return True
 
-    def _tree(self, commit: str) -> list[Entry]:
+    def _tree(self, commit: str) -> list[TreeEntry]:
         self._fetch(commit)
         return parse_tree(self._git.local("ls-tree", "-r", "-z", commit))
 
     def _fetch(self, commit: str) -> None:
         # git writes the ref last, so it proves that all of the commit's files have arrived.
-        ref = _kept(commit)
+        ref = _cache_ref(commit)
         self._prepare()
         if (self._git.folder / ref).exists():  # saves a process; git itself has the last word
             return
@@ -224,7 +224,7 @@ def _ref(branch: str) -> str:
     return f"refs/heads/{branch}"
 
 
-def _kept(commit: str) -> str:
+def _cache_ref(commit: str) -> str:
     if not re.fullmatch("[0-9a-f]{40}", commit):
         raise BadInput(
             f"{commit!r} is not a commit's full SHA-1 id.",
@@ -233,8 +233,8 @@ def _kept(commit: str) -> str:
     return f"refs/tidegate/{commit}"
 
 
-def _modes(files: Mapping[str, bytes | None], tree: list[Entry]) -> dict[str, str]:
-    """The mode of each file to write. None may replace a link, a submodule or a folder."""
+def _modes(files: Mapping[str, bytes | None], tree: list[TreeEntry]) -> dict[str, str]:
+    """Return each file's mode, refusing to write over a link, a submodule or a folder."""
     modes = dict.fromkeys(files, FILE) | {entry.path: entry.mode for entry in tree}
     folders = {str(folder) for path in modes for folder in PurePosixPath(path).parents}
     for path in files:

@@ -9,29 +9,32 @@ FILE, EXECUTABLE, SYMLINK, SUBMODULE = "100644", "100755", "120000", "160000"
 _CHUNK = 1024 * 1024
 
 
-class Entry(NamedTuple):
+class TreeEntry(NamedTuple):
+    """One file, link or submodule in a commit."""
+
     mode: str
     object_id: str
     path: str
 
 
-def parse_tree(listing: bytes) -> list[Entry]:
-    """The entries in the output of `git ls-tree -z`."""
+def parse_tree(listing: bytes) -> list[TreeEntry]:
+    """Parse the output of `git ls-tree -z`."""
     entries = []
     for record in listing.split(b"\0")[:-1]:
         details, _, path = os.fsdecode(record).partition("\t")
         mode, _, object_id = details.split()
-        entries.append(Entry(mode, object_id, path))
+        entries.append(TreeEntry(mode, object_id, path))
     return entries
 
 
 def stays_inside(path: str) -> bool:
+    """Whether a path from a commit leads neither out of the checkout nor into .git."""
     parts = set(path.casefold().split("/"))
     return "\0" not in path and parts.isdisjoint(("", ".", "..", ".git"))
 
 
-def write_tree(entries: Sequence[Entry], contents: IO[bytes], folder: Path) -> None:
-    """`contents` is what `git cat-file --batch` printed for the entries."""
+def write_tree(entries: Sequence[TreeEntry], contents: IO[bytes], folder: Path) -> None:
+    """Write the entries into `folder`. `contents` is what `git cat-file --batch` gave for them."""
     # With every folder made first and the links last, nothing is written through a link.
     for parent in {entry.path.rpartition("/")[0] for entry in entries}:
         (folder / parent).mkdir(parents=True, exist_ok=True)
@@ -55,7 +58,7 @@ def _write_file(path: Path, contents: IO[bytes], size: int, executable: bool) ->
 
 
 def _link_inside(links: Sequence[tuple[Path, str]], folder: Path) -> None:
-    """Links that lead out are left out. One may lead out through another, so all exist first."""
+    """Make the links, then remove those that lead out, perhaps through one another."""
     made = [(path, target) for path, target in links if target and "\0" not in target]
     for path, target in made:
         path.symlink_to(target)

@@ -14,14 +14,16 @@ _FETCH_REMEDY = "Fetch it first; in GitHub Actions, check out with `fetch-depth:
 
 
 @dataclass(frozen=True)
-class Base:
+class MergeBase:
+    """The commit from which a branch started, and the files that have changed since."""
+
     commit: str
     files: dict[Path, bytes | None]
     """The content of each file that differs in the working tree; None if the base had none."""
 
 
-def read_base(folder: Path, ref: str) -> Base:
-    """The merge base of `ref` and HEAD, so that what `ref` gained since is not held against us."""
+def read_base(folder: Path, ref: str) -> MergeBase:
+    """Read the merge base of `ref` and HEAD, so that later commits on `ref` do not count."""
     commit = _merge_base(folder, ref)
     diff = ("diff", "--raw", "-z", "--no-abbrev", "--no-renames", "--relative", commit, "--")
     records = _git(folder, *diff).split(b"\0")
@@ -40,7 +42,7 @@ def read_base(folder: Path, ref: str) -> Base:
         if not size.isdigit():
             raise BadInput(f"The clone lacks the base's {location.name}.", _FETCH_REMEDY)
         files[location] = contents.read(int(size) + 1)[:-1]
-    return Base(commit, files)
+    return MergeBase(commit, files)
 
 
 def _merge_base(folder: Path, ref: str) -> str:
@@ -64,13 +66,13 @@ def _merge_base(folder: Path, ref: str) -> str:
 
 
 def _git(folder: Path, *arguments: str, given: bytes = b"", may_fail: bool = False) -> bytes:
-    """With the user's configuration, since it decides what counts as ignored or changed."""
+    """Run git with the user's configuration, which decides what counts as ignored or changed."""
     command = ["git", "--no-optional-locks", "-C", str(folder), *arguments]
     try:
         done = subprocess.run(command, input=given, capture_output=True, check=False)
     except FileNotFoundError:
         raise SetupError("git is not on the PATH.", "Install git 2.31 or later.") from None
     if done.returncode and not may_fail:
-        complaint = headline(done.stderr.decode(errors="replace"), 300).rstrip(".")
-        raise BadInput(f"git cannot read {folder} ({complaint}).", "Run this in a git checkout.")
+        stderr = headline(done.stderr.decode(errors="replace"), 300).rstrip(".")
+        raise BadInput(f"git cannot read {folder} ({stderr}).", "Run this in a git checkout.")
     return b"" if done.returncode else done.stdout

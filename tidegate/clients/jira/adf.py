@@ -1,4 +1,4 @@
-"""Prose in the Atlassian Document Format, which Jira Cloud takes. Its text is always literal."""
+"""Renders prose in the Atlassian Document Format, for Jira Cloud. Its text is always literal."""
 
 from typing import Any
 
@@ -9,11 +9,13 @@ Node = dict[str, Any]
 
 
 def to_adf(prose: Prose) -> Node:
+    """Render prose as a document, leaving out empty blocks."""
     blocks = [node for node in map(_block, prose) if node["content"]]
     return {"type": "doc", "version": 1, "content": blocks}
 
 
 def text_of(node: Node) -> str:
+    """Return all the text in a node, without its formatting."""
     return str(node.get("text", "")) + "".join(map(text_of, node.get("content", ())))
 
 
@@ -48,5 +50,5 @@ def _inline(part: Inline) -> list[Node]:
 
 
 def _text(text: str, **more: object) -> list[Node]:
-    """Jira refuses a whole document for one empty text node."""
+    """Return a text node, or none for empty text: one would make Jira refuse the document."""
     return [{"type": "text", "text": text, **more}] if text else []

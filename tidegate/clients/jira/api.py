@@ -8,13 +8,12 @@ from typing import Any
 
 import httpx
 
-from tidegate.clients.http import Service
+from tidegate.clients.http import HttpService
 from tidegate.clients.jira.adf import text_of, to_adf
 from tidegate.clients.jira.wiki import to_wiki
 from tidegate.config.settings import JiraSettings
 from tidegate.core.errors import SetupError
-from tidegate.core.plaintext import fit
-from tidegate.core.prose import Prose, paragraph
+from tidegate.core.prose import Prose, fit, paragraph
 
 MAX_TEXT = 32_767
 _PAGE_SIZE = 50
@@ -23,25 +22,29 @@ _MAYBE_ANONYMOUS = (400, 401, 403, 404)
 
 
 class JiraApi:
+    """Sends requests to Jira Cloud or Data Center, and tells a bad login from other refusals."""
+
     def __init__(self, settings: JiraSettings, http: httpx.AsyncClient) -> None:
         self.settings = settings
         self.cloud = settings.deployment == "cloud"
         self.project = settings.project.upper()
         url = f"{settings.url}/rest/api/{3 if self.cloud else 2}"
-        self.service = Service(http, "Jira", url, settings.token, self._headers)
+        self.service = HttpService(http, "Jira", url, settings.token, self._headers)
 
     async def get(self, path: str, **query: str | int) -> Any:
+        """Read a path and return its JSON."""
         response = await self.service.read("GET", path, params=query, also=_MAYBE_ANONYMOUS)
         return self.service.json(await self._accepted(response, ()))
 
     async def write(
         self, method: str, path: str, body: object = None, *, also: Container[int] = ()
     ) -> httpx.Response:
+        """Send a write once. Returns a 2xx response, or one whose status is in `also`."""
         response = await self.service.write(method, path, json=body, also=(*_MAYBE_ANONYMOUS, 409))
         return await self._accepted(response, also)
 
     async def account(self) -> Any:
-        """The token's account. This is the one call that proves the login."""
+        """Read the token's account. This is the one call that proves the login."""
         response = await self.service.read("GET", "/myself", also=_MAYBE_ANONYMOUS)
         if response.is_success:
             return self.service.json(response)
@@ -57,7 +60,7 @@ class JiraApi:
         )
 
     async def listing(self, path: str, *keys: str, **query: str) -> list[Any]:
-        """Every item of a list that is paged by offset and held under one of `keys`."""
+        """Read every item of a list that is paged by offset and held under one of `keys`."""
         items: list[Any] = []
         while True:
             page = await self.get(path, **query, startAt=len(items), maxResults=_PAGE_SIZE)
@@ -67,6 +70,7 @@ class JiraApi:
                 return items
 
     async def search(self, jql: str, fields: str) -> list[Any]:
+        """Read every issue that the query finds, with these fields."""
         if not self.cloud:
             return await self.listing("/search", "issues", jql=jql, fields=fields)
         issues: list[Any] = []
@@ -79,7 +83,7 @@ class JiraApi:
             cursor = {"nextPageToken": page["nextPageToken"]}
 
     def text(self, prose: Prose, last_line: str = "") -> object:
-        """A description or a comment that fits, and that ends in `last_line` whatever is cut."""
+        """Render a description or a comment that fits, and ends in `last_line` whatever is cut."""
         ending = (paragraph(last_line),) if last_line else ()
         render = to_adf if self.cloud else to_wiki
         # As JSON, with everything beyond ASCII escaped, it is longer than by any count of Jira's.
@@ -87,7 +91,7 @@ class JiraApi:
         return render(kept + ending)
 
     def last_line(self, text: Any) -> str:
-        """As it was given to `text`."""
+        """Return the `last_line` with which `text` rendered this."""
         if self.cloud:
             return "".join(text_of(block) for block in text["content"][-1:])
         return unescape(str(text).strip().rpartition("\n")[2])

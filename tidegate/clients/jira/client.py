@@ -7,9 +7,9 @@ from typing import Any
 
 import httpx
 
+from tidegate.clients.comment_markers import is_marker, late_copies, topic_marker
 from tidegate.clients.jira.api import JiraApi
 from tidegate.clients.jira.readiness import check_readiness
-from tidegate.clients.markers import is_marker, late_copies, topic_marker
 from tidegate.config.settings import JiraSettings
 from tidegate.core.errors import BadInput, Conflict, Refused, SetupError
 from tidegate.core.plaintext import headline
@@ -22,16 +22,18 @@ _USUAL_ENDINGS = ("done", "fixed", "resolved", "closed")
 
 
 class JiraClient:
+    """Finds, files, updates and closes the tickets of runs."""
+
     def __init__(self, settings: JiraSettings, http: httpx.AsyncClient) -> None:
         self._settings = settings
         self._api = JiraApi(settings, http)
 
     async def check(self) -> str:
-        """Says what works, or raises SetupError with the remedy. Changes nothing."""
+        """Say what works, or raise SetupError with the remedy. Changes nothing."""
         return await check_readiness(self._api)
 
     async def find_tickets(self, label: str) -> tuple[Ticket, ...]:
-        """The tickets with the label, oldest first. The search can lag minutes behind a write."""
+        """Find the tickets with the label, oldest first. The search can be minutes behind."""
         jql = f'project = "{self._api.project}" AND labels = "{_valid(label)}" ORDER BY created ASC'
         issues = await self._api.search(jql, fields="status")
         if not issues:
@@ -39,7 +41,7 @@ class JiraClient:
         return tuple(map(self._ticket, issues))
 
     async def create_ticket(self, label: str, summary: str, description: Prose) -> Ticket:
-        """Sends one request. Jira never refuses a duplicate: find first."""
+        """File a ticket, with one request. Jira never refuses a duplicate, so find first."""
         fields = {
             "project": {"key": self._api.project},
             "issuetype": {"name": self._settings.issue_type},
@@ -59,7 +61,7 @@ class JiraClient:
         return self._ticket(await self._api.get(f"/issue/{ticket_id}", fields="status"))
 
     async def transitions(self, ticket_id: str) -> tuple[Transition, ...]:
-        """The changes of status that have an author, oldest first."""
+        """Return the ticket's changes of status that have an author, oldest first."""
         path = f"/issue/{ticket_id}"
         if self._api.cloud:
             # What `expand` gives is cut to the latest changes there.
@@ -84,12 +86,14 @@ class JiraClient:
         )
 
     async def ensure_description(self, ticket_id: str, description: Prose) -> None:
+        """Set the ticket's description, if it differs."""
         wanted = self._api.text(description)
         issue = await self._api.get(f"/issue/{ticket_id}", fields="description")
         if issue["fields"]["description"] != wanted:
             await self._api.write("PUT", f"/issue/{ticket_id}", {"fields": {"description": wanted}})
 
     async def ensure_link(self, ticket_id: str, url: str, title: str) -> None:
+        """Give the ticket one link to this URL."""
         link = {
             # Jira keeps one link for each globalId, which has room for 255 characters.
             "globalId": f"tidegate:{sha256(url.encode()).hexdigest()}",
@@ -98,7 +102,7 @@ class JiraClient:
         await self._api.write("POST", f"/issue/{ticket_id}/remotelink", link)
 
     async def ensure_comment(self, ticket_id: str, topic: str, body: Prose) -> None:
-        """Leaves one comment of ours on `topic`, which says `body`, and no copy on any topic."""
+        """Leave one comment of ours on `topic`, and delete late copies on every topic."""
         marker = topic_marker(topic)
         wanted = {"body": self._api.text(body, last_line=marker)}
         thread = f"/issue/{ticket_id}/comment"
@@ -115,7 +119,7 @@ class JiraClient:
             await self._api.write("DELETE", f"{thread}/{copy['id']}", also=(400, 403, 404))
 
     async def ensure_closed(self, ticket_id: str) -> Ticket:
-        """Raises Refused if no single transition leads from the ticket's status to a closed one."""
+        """Close the ticket. Raises Refused if no single transition leads to a closed status."""
         path = f"/issue/{ticket_id}/transitions"
         # Read in this order, a ticket that is closed between the two reads is seen as closed.
         offered = (await self._api.get(path, expand="transitions.fields"))["transitions"]

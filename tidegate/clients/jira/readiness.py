@@ -18,6 +18,7 @@ _FIELDS_ALWAYS_SET = ("project", "issuetype", "reporter")
 
 
 async def check_readiness(api: JiraApi) -> str:
+    """Check the project, permissions, issue type and statuses, and say what works."""
     account = await api.account()
     try:
         issue_types = await api.get(f"/project/{api.project}/statuses")

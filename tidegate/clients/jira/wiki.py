@@ -1,4 +1,4 @@
-"""Prose in wiki markup, which Jira Data Center takes, with the text in it escaped."""
+"""Renders prose in wiki markup, for Jira Data Center."""
 
 import re
 
@@ -19,6 +19,7 @@ _MARKUP = re.compile(
 
 
 def to_wiki(prose: Prose) -> str:
+    """Render prose, escaping all in its text that Jira would take for markup."""
     return "\n\n".join(filter(None, map(_block, prose)))
 
 

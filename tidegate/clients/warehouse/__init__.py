@@ -1,6 +1,5 @@
 """Read-only sessions with a warehouse. Each driver is imported when it is first needed."""
 
-from tidegate.clients.warehouse.connecting import connect
-from tidegate.clients.warehouse.session import Fault, Session, Unanswered
+from tidegate.clients.warehouse.session import QueryFault, Unanswered, WarehouseSession, connect
 
-__all__ = ["Fault", "Session", "Unanswered", "connect"]
+__all__ = ["QueryFault", "Unanswered", "WarehouseSession", "connect"]

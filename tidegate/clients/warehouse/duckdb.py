@@ -1,4 +1,4 @@
-"""DuckDB. The file is locked against writers only while a session is open."""
+"""Sessions with DuckDB. The file is locked against writers only while a session is open."""
 
 import threading
 from collections.abc import Iterator
@@ -6,14 +6,21 @@ from contextlib import contextmanager
 
 import duckdb
 
-from tidegate.clients.warehouse.session import Fault, Row, Session, Unanswered, first_line
-from tidegate.config.warehouse import WarehouseSettings
+from tidegate.clients.warehouse.session import (
+    QueryFault,
+    Row,
+    Unanswered,
+    WarehouseSession,
+    first_line,
+)
+from tidegate.config.integrations import WarehouseSettings
 from tidegate.core.errors import SetupError, Unavailable
 
 _BAD_VALUES = (duckdb.ConversionException, duckdb.OutOfRangeException)
 
 
-def open_session(settings: WarehouseSettings) -> Session:
+def open_session(settings: WarehouseSettings) -> WarehouseSession:
+    """Open the database file read-only."""
     file = settings.database_file
     if file is None or not file.is_file():
         raise SetupError(f"There is no DuckDB file {file}.", "Correct warehouse.database_file.")
@@ -32,7 +39,7 @@ def open_session(settings: WarehouseSettings) -> Session:
     return _DuckDb(settings, connection)
 
 
-class _DuckDb(Session):
+class _DuckDb(WarehouseSession):
     def __init__(self, settings: WarehouseSettings, connection: duckdb.DuckDBPyConnection) -> None:
         super().__init__(settings)
         self._connection = connection
@@ -45,9 +52,9 @@ class _DuckDb(Session):
             with self._interrupted_after(seconds):
                 return self._connection.execute(sql).fetchall()
         except duckdb.InterruptException:
-            raise Unanswered(Fault.TIMEOUT) from None
+            raise Unanswered(QueryFault.TIMEOUT) from None
         except duckdb.Error as error:
-            fault = Fault.BAD_VALUE if isinstance(error, _BAD_VALUES) else Fault.REFUSED
+            fault = QueryFault.BAD_VALUE if isinstance(error, _BAD_VALUES) else QueryFault.REFUSED
             raise Unanswered(fault, type(error).__name__) from None
 
     @contextmanager

@@ -1,12 +1,18 @@
-"""PostgreSQL. Limits are set in each transaction, so that they also hold behind a pooler."""
+"""Sessions with PostgreSQL. Limits are set in each transaction, so they hold behind a pooler."""
 
 import math
 import re
 
 import psycopg
 
-from tidegate.clients.warehouse.session import LOGIN_SECONDS, Row, Session, by_sqlstate, first_line
-from tidegate.config.warehouse import WarehouseSettings
+from tidegate.clients.warehouse.session import (
+    LOGIN_SECONDS,
+    Row,
+    WarehouseSession,
+    error_for_sqlstate,
+    first_line,
+)
+from tidegate.config.integrations import WarehouseSettings
 from tidegate.core.errors import SetupError, Unavailable
 
 _LIMITS = """
@@ -15,11 +21,12 @@ _LIMITS = """
 """
 _LONGEST_MILLISECONDS = 2**31 - 1
 # libpq gives no SQLSTATE for a failed login.
-_TURNED_AWAY = re.compile(r"FATAL|password|certificate|SSL was required")
+_LOGIN_REFUSED = re.compile(r"FATAL|password|certificate|SSL was required")
 _BUSY = re.compile(r"the database system is|too many|connection slots")
 
 
-def open_session(settings: WarehouseSettings) -> Session:
+def open_session(settings: WarehouseSettings) -> WarehouseSession:
+    """Log in, with read-only transactions."""
     port = settings.port or 5432
     try:
         connection = psycopg.connect(
@@ -38,7 +45,7 @@ def open_session(settings: WarehouseSettings) -> Session:
     except psycopg.Error as error:
         said, where = first_line(error), f"PostgreSQL at {settings.host}:{port}"
         reason = said.rpartition("failed: ")[2]
-        if _TURNED_AWAY.search(said) and not _BUSY.search(said):
+        if _LOGIN_REFUSED.search(said) and not _BUSY.search(said):
             raise SetupError(
                 f"{where} refused the login: {reason}.",
                 f"Check [warehouse], and the password in {settings.token.source}.",
@@ -50,7 +57,7 @@ def open_session(settings: WarehouseSettings) -> Session:
     return _Postgres(settings, connection)
 
 
-class _Postgres(Session):
+class _Postgres(WarehouseSession):
     def __init__(self, settings: WarehouseSettings, connection: psycopg.Connection[Row]) -> None:
         super().__init__(settings)
         self._connection = connection
@@ -67,4 +74,4 @@ class _Postgres(Session):
         except psycopg.Error as error:
             if self._connection.broken:
                 raise Unavailable("The connection to PostgreSQL was lost.", "Try again.") from None
-            raise by_sqlstate(error.sqlstate) from None
+            raise error_for_sqlstate(error.sqlstate) from None

@@ -1,4 +1,4 @@
-"""Snowflake, with a key pair. It has no read-only session: the role must be one that only reads."""
+"""Sessions with Snowflake. It has no read-only session, so the role must be one that only reads."""
 
 import math
 from contextlib import suppress
@@ -8,8 +8,14 @@ from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 from snowflake.connector import SnowflakeConnection, errors
 
-from tidegate.clients.warehouse.session import LOGIN_SECONDS, Row, Session, by_sqlstate, first_line
-from tidegate.config.warehouse import WarehouseSettings
+from tidegate.clients.warehouse.session import (
+    LOGIN_SECONDS,
+    Row,
+    WarehouseSession,
+    error_for_sqlstate,
+    first_line,
+)
+from tidegate.config.integrations import WarehouseSettings
 from tidegate.core.encoding import decode
 from tidegate.core.errors import SetupError, Unavailable
 
@@ -17,7 +23,8 @@ _NETWORK_FAULTS = (errors.OperationalError, errors.InterfaceError)
 _NO_COMPUTE = "57P03"
 
 
-def open_session(settings: WarehouseSettings) -> Session:
+def open_session(settings: WarehouseSettings) -> WarehouseSession:
+    """Log in with the configured key pair."""
     try:
         connection = snowflake.connector.connect(
             account=settings.account,
@@ -69,7 +76,7 @@ def _private_key(settings: WarehouseSettings) -> bytes:
     )
 
 
-class _Snowflake(Session):
+class _Snowflake(WarehouseSession):
     def __init__(self, settings: WarehouseSettings, connection: SnowflakeConnection) -> None:
         super().__init__(settings)
         self._connection = connection
@@ -91,4 +98,4 @@ class _Snowflake(Session):
                 ) from None
             if isinstance(error, _NETWORK_FAULTS) and error.sqlstate != "57014":
                 raise Unavailable("The connection to Snowflake was lost.", "Try again.") from None
-            raise by_sqlstate(error.sqlstate) from None
+            raise error_for_sqlstate(error.sqlstate) from None

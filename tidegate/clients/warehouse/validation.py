@@ -7,22 +7,22 @@ from sqlglot import exp
 
 from tidegate.catalog.impact.model import Check
 from tidegate.catalog.model import Column, Dataset
-from tidegate.catalog.validation.measures import Counts, Measure, inconclusive
-from tidegate.catalog.validation.planning import Step, steps_for, successions
+from tidegate.catalog.validation.measures import CountMeasure, Measure, inconclusive
+from tidegate.catalog.validation.planning import ValidationStep, rename_steps, steps_for
 from tidegate.catalog.validation.probes import Probes
 from tidegate.catalog.validation.relations import (
-    Relation,
+    WarehouseTable,
     catalog_query,
-    relation_in,
-    why_off_limits,
+    table_in,
+    why_not_measurable,
 )
-from tidegate.clients.warehouse import Fault, Session, Unanswered, connect
-from tidegate.config.warehouse import WarehouseSettings
+from tidegate.clients.warehouse import QueryFault, Unanswered, WarehouseSession, connect
+from tidegate.config.integrations import WarehouseSettings
 from tidegate.core.changes import Change, Rename
 from tidegate.core.errors import Unavailable
 
 
-class _OutOfReach(Exception):
+class _NotMeasurable(Exception):
     """Why nothing about the relation can be measured."""
 
 
@@ -33,31 +33,33 @@ async def validate(
     changes: Sequence[Change],
     probes: Probes,
 ) -> tuple[Check, ...]:
-    def plan(relation: Relation) -> list[Step]:
+    """Measure the changes and probes. A table that cannot be read gives an inconclusive check."""
+
+    def plan(relation: WarehouseTable) -> list[ValidationStep]:
         return steps_for(relation, columns, changes, probes, warehouse.tolerance)
 
     try:
         return await asyncio.to_thread(_measure, warehouse, dataset, plan)
-    except _OutOfReach as reason:
+    except _NotMeasurable as reason:
         return (inconclusive("access to the table", str(reason)),)
 
 
 async def confirm_renames(
     warehouse: WarehouseSettings, dataset: Dataset, renames: Sequence[Rename]
 ) -> tuple[Check, ...]:
-    """One check for each rename whose old and new columns are both seen in the warehouse."""
+    """Return a check for each rename whose old and new columns are both in the warehouse."""
 
-    def plan(relation: Relation) -> list[Step]:
-        return successions(relation, renames, warehouse.tolerance)
+    def plan(relation: WarehouseTable) -> list[ValidationStep]:
+        return rename_steps(relation, renames, warehouse.tolerance)
 
     try:
         return await asyncio.to_thread(_measure, warehouse, dataset, plan) if renames else ()
-    except _OutOfReach:
+    except _NotMeasurable:
         return ()
 
 
 def check_login(warehouse: WarehouseSettings) -> str:
-    """For `doctor`. It reads no relation."""
+    """Log in and run a query that reads no table, for `doctor`."""
     with connect(warehouse) as session:
         try:
             session.rows(exp.select("1"))
@@ -67,10 +69,12 @@ def check_login(warehouse: WarehouseSettings) -> str:
 
 
 def _measure(
-    warehouse: WarehouseSettings, dataset: Dataset, plan: Callable[[Relation], list[Step]]
+    warehouse: WarehouseSettings,
+    dataset: Dataset,
+    plan: Callable[[WarehouseTable], list[ValidationStep]],
 ) -> tuple[Check, ...]:
-    if reason := why_off_limits(dataset, warehouse):
-        raise _OutOfReach(reason)
+    if reason := why_not_measurable(dataset, warehouse):
+        raise _NotMeasurable(reason)
     with connect(warehouse) as session:
         relation = _find(session, dataset.table, warehouse.platform)
         return tuple(
@@ -79,22 +83,25 @@ def _measure(
         )
 
 
-def _find(session: Session, table: str, dialect: str) -> Relation:
+def _find(session: WarehouseSession, table: str, dialect: str) -> WarehouseTable:
     try:
-        relation = relation_in(session.rows(catalog_query(table, dialect)), table, dialect)
+        relation = table_in(session.rows(catalog_query(table, dialect)), table, dialect)
     except Unanswered as reason:
-        raise _OutOfReach(str(reason)) from None
+        raise _NotMeasurable(str(reason)) from None
     if relation is None:
-        raise _OutOfReach(f"the warehouse shows this account no single relation {table}")
+        raise _NotMeasurable(f"the warehouse shows this account no single relation {table}")
     return relation
 
 
-def _take(session: Session, relation: Relation, measure: Measure) -> Check:
+def _take(session: WarehouseSession, relation: WarehouseTable, measure: Measure) -> Check:
     try:
         return measure.judge(session.rows(relation.select(measure.aggregates()))[0])
     except Unanswered as reason:
-        verdict = measure.judge_bad_value() if reason.fault is Fault.BAD_VALUE else None
+        verdict = measure.judge_bad_value() if reason.fault is QueryFault.BAD_VALUE else None
         # A view can fail on a value by itself, which says nothing about the change.
-        if verdict and _take(session, relation, Counts("", measure.column)).outcome == "passed":
+        if (
+            verdict
+            and _take(session, relation, CountMeasure("", measure.column)).outcome == "passed"
+        ):
             return verdict
         return inconclusive(measure.name, str(reason))

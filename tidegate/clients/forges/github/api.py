@@ -1,4 +1,4 @@
-"""How GitHub's API is spoken: its addresses, its version, paging and rate limits."""
+"""GitHub's REST API: its addresses, its version, paging and rate limits."""
 
 import time
 from collections.abc import AsyncIterator, Collection, Mapping
@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 import httpx
 
-from tidegate.clients.http import Service, retry_after
+from tidegate.clients.http import HttpService, retry_after
 from tidegate.core.errors import SetupError, TidegateError, Unavailable
 
 # The next version, 2026-03-10, no longer says which commit merged a pull request.
@@ -19,7 +19,7 @@ _UNSTATED_WAIT = 60.0
 
 
 def addresses(url: str) -> tuple[str, str]:
-    """The site's address and the API's, given either."""
+    """Return the site's address and the API's, given either."""
     host = (urlsplit(url).hostname or "").removeprefix("www.")
     if host in ("github.com", "api.github.com") or host.endswith(".ghe.com"):
         host = host.removeprefix("api.")
@@ -29,8 +29,11 @@ def addresses(url: str) -> tuple[str, str]:
 
 
 @dataclass(frozen=True)
-class GitHubService(Service):
+class GitHubService(HttpService):
+    """An `HttpService` that follows GitHub's pages and recognises its rate limits."""
+
     async def pages(self, path: str, **query: str) -> AsyncIterator[Any]:
+        """Yield each page's JSON, following the Link header."""
         response = await self.read("GET", path, params={**query, "per_page": _PAGE_SIZE})
         yield self.json(response)
         while following := response.links.get("next", {}).get("url"):
@@ -38,22 +41,23 @@ class GitHubService(Service):
             yield self.json(response)
 
     async def listing(self, path: str, **query: str) -> list[Any]:
+        """Return the entries of all pages."""
         return [entry async for page in self.pages(path, **query) for entry in page]
 
     def failure(
         self, response: httpx.Response, in_doubt: type[Unavailable] = Unavailable
     ) -> TidegateError:
-        if (seconds := _wait(response)) is None:
+        if (seconds := _rate_limit_wait(response)) is None:
             return super().failure(response, in_doubt)
         return Unavailable(
             "GitHub's rate limit is used up.", f"Try again in {seconds:.0f} s.", retry_after=seconds
         )
 
     def _expected(self, response: httpx.Response, also: Collection[int]) -> bool:
-        return super()._expected(response, also) and _wait(response) is None
+        return super()._expected(response, also) and _rate_limit_wait(response) is None
 
     def _own_path(self, link: str) -> str:
-        """The token goes to the configured API alone."""
+        """Return a link's path, refusing any other address: the token goes to this API alone."""
         root, target = f"{httpx.URL(self.url)}/", str(httpx.URL(link))
         if not target.startswith(root):
             raise SetupError(
@@ -63,8 +67,8 @@ class GitHubService(Service):
         return f"/{target.removeprefix(root)}"
 
 
-def _wait(response: httpx.Response) -> float | None:
-    """The seconds to wait if this is a rate limit. Any other 403 is a missing permission."""
+def _rate_limit_wait(response: httpx.Response) -> float | None:
+    """Return the seconds to wait if this is a rate limit. Any other 403 is a missing permission."""
     if response.status_code not in (403, 429):
         return None
     if (stated := retry_after(response)) is not None:

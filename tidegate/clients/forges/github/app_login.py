@@ -1,4 +1,4 @@
-"""Logs in as a GitHub App: its private key buys a token that lasts an hour."""
+"""Logs in as a GitHub App, exchanging its private key for a token that lasts an hour."""
 
 import asyncio
 import threading
@@ -21,6 +21,8 @@ _KEY_REMEDY = "Generate one in the App's settings, and give the whole .pem file.
 
 @dataclass(frozen=True)
 class Installation:
+    """An App's token for one repository, and what it permits."""
+
     token: str = field(repr=False)
     account: str
     permissions: Mapping[str, str]
@@ -28,7 +30,7 @@ class Installation:
 
 
 class AppLogin:
-    """One for the event loop and the threads that run git, which share its token."""
+    """Keeps an App's token fresh, for the event loop and for the threads that run git."""
 
     def __init__(self, repository: RepositorySettings, api_url: str) -> None:
         self._settings = repository
@@ -38,17 +40,19 @@ class AppLogin:
         self._installation: Installation | None = None
 
     async def installation(self) -> Installation:
+        """Return the current token, logging in if it is missing or old."""
         if fresh := self._fresh():
             return fresh
         return await asyncio.to_thread(self.installation_blocking)
 
     def installation_blocking(self) -> Installation:
-        """Call it from a thread."""
+        """Do as `installation` does, from a thread."""
         with self._lock:
             self._installation = installation = self._fresh() or asyncio.run(self._log_in())
             return installation
 
     def forget(self, installation: Installation) -> None:
+        """Drop a token that GitHub refused, unless it has been replaced already."""
         if self._installation is installation:
             self._installation = None
 
@@ -109,6 +113,8 @@ class AppLogin:
 
 @dataclass(frozen=True)
 class AppService(GitHubService):
+    """A `GitHubService` that signs each request with the App's token."""
+
     login: AppLogin
 
     async def _send(

@@ -11,7 +11,7 @@ import httpx
 
 from tidegate.clients.forges.github.api import HEADERS, GitHubService, addresses
 from tidegate.clients.forges.github.app_login import AppLogin, AppService
-from tidegate.clients.forges.rest_forge import MAX_STATUS, RestForge, standing_approvals
+from tidegate.clients.forges.rest_forge import MAX_STATUS, RestForge, current_approvals
 from tidegate.config.settings import RepositorySettings
 from tidegate.core.errors import SetupError
 from tidegate.core.plaintext import headline
@@ -22,6 +22,8 @@ _FOUR_BYTE_CHARACTER = re.compile("[\U00010000-\U0010ffff]")
 
 
 class GitHub(RestForge):
+    """The `Forge` for a repository on GitHub, with a token or as an App."""
+
     _DUPLICATE = _UNCLOSABLE = 422
     _api: GitHubService
 
@@ -70,10 +72,10 @@ class GitHub(RestForge):
 
     async def approving_reviews(self, number: int) -> tuple[ApprovingReview, ...]:
         reviews = await self._api.listing(f"{self._path}/pulls/{number}/reviews")
-        return standing_approvals(reviews, ("CHANGES_REQUESTED", "DISMISSED"))
+        return current_approvals(reviews, ("CHANGES_REQUESTED", "DISMISSED"))
 
     async def verified_email(self, account: str) -> str | None:
-        """A profile can show only an address that GitHub has verified."""
+        # A profile can show only an address that GitHub has verified.
         response = await self._api.read("GET", f"/users/{quote(account, safe='')}", also=(404,))
         return (self._api.json(response).get("email") or None) if response.is_success else None
 
@@ -124,7 +126,7 @@ class GitHub(RestForge):
                 )
 
     async def _require_push(self) -> None:
-        """The API tells the account's rights, not the token's. The start of a push tells both."""
+        """Test the token by starting a push. The API would tell only the account's rights."""
         git = replace(
             self._api, url=self.clone_url, headers=lambda: {"Authorization": _basic(self._token())}
         )

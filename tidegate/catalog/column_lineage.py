@@ -1,7 +1,7 @@
-"""Follows columns through a walked graph, along declared mappings only.
+"""Follows columns through a lineage graph, along declared mappings only.
 
-Two columns are never linked because their names match. The one exception is between siblings,
-which are one table; past the first table that counts as a step without a mapping.
+Two columns are never linked because their names match. The one exception is between siblings, which
+are one table; past the first table that counts as a step without a mapping.
 """
 
 from collections import defaultdict, deque
@@ -9,15 +9,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from tidegate.catalog.assets import Asset, Field
+from tidegate.catalog.assets import Asset, ColumnRef
 from tidegate.catalog.lineage import Precision
 from tidegate.catalog.walk import Graph
 from tidegate.core.urns import entity_type
 
 
 @dataclass
-class Reach:
-    """How the columns asked about arrive at one asset."""
+class ColumnRoute:
+    """How the traced columns arrive at one asset."""
 
     precision: Precision
     route: tuple[str, ...]
@@ -25,21 +25,24 @@ class Reach:
 
 
 class _Link(NamedTuple):
-    source: Field
+    source: ColumnRef
     holder: str
-    targets: tuple[Field, ...]
+    targets: tuple[ColumnRef, ...]
 
 
 class _Arrival(NamedTuple):
-    field: Field
+    field: ColumnRef
     route: tuple[str, ...]
 
 
 def trace(
     graph: Graph, columns: Sequence[str], siblings: Mapping[str, Sequence[str]]
-) -> dict[str, Reach]:
+) -> dict[str, ColumnRoute]:
+    """Return the route to each asset that these columns of the graph's roots reach."""
     tracer = _Tracer(graph, siblings)
-    start = [_Arrival(Field(root, column), (root,)) for root in graph.roots for column in columns]
+    start = [
+        _Arrival(ColumnRef(root, column), (root,)) for root in graph.roots for column in columns
+    ]
     # Fully mapped routes go first, so that an asset keeps the best precision that it has.
     tracer.follow(start, "column")
     while tracer.unmapped:
@@ -52,12 +55,12 @@ def trace(
 
 class _Tracer:
     def __init__(self, graph: Graph, siblings: Mapping[str, Sequence[str]]) -> None:
-        self.reached: dict[str, Reach] = {}
+        self.reached: dict[str, ColumnRoute] = {}
         self.unmapped: list[_Arrival] = []
         """Arrivals whose last step has no mapping."""
         self._graph = graph
         self._siblings = siblings
-        self._followed: set[Field] = set()
+        self._followed: set[ColumnRef] = set()
         self._links: dict[tuple[str, str], list[_Link]] = defaultdict(list)
         for asset in graph.assets.values():
             for link in _links_of(asset):
@@ -80,10 +83,12 @@ class _Tracer:
                 self._pass_to_siblings(here, route)
 
     def record(self, arrival: _Arrival, precision: Precision) -> None:
-        reach = self.reached.setdefault(arrival.field.asset, Reach(precision, arrival.route))
+        column_route = self.reached.setdefault(
+            arrival.field.asset, ColumnRoute(precision, arrival.route)
+        )
         column = arrival.field.column
-        if column and column.casefold() not in map(str.casefold, reach.columns):
-            reach.columns.add(column)
+        if column and column.casefold() not in map(str.casefold, column_route.columns):
+            column_route.columns.add(column)
 
     def _cross(self, link: _Link, route: tuple[str, ...], precision: Precision) -> list[_Arrival]:
         arrivals = self._arrivals(link, route)
@@ -105,7 +110,7 @@ class _Tracer:
     def _arrivals(self, link: _Link, route: tuple[str, ...]) -> list[_Arrival]:
         at_holder = _extend(route, link.holder)
         return [
-            _Arrival(Field(link.holder, ""), at_holder),
+            _Arrival(ColumnRef(link.holder, ""), at_holder),
             *(
                 _Arrival(target, _extend(at_holder, target.asset))
                 for target in link.targets
@@ -113,14 +118,14 @@ class _Tracer:
             ),
         ]
 
-    def _pass_to_siblings(self, here: Field, route: tuple[str, ...]) -> None:
+    def _pass_to_siblings(self, here: ColumnRef, route: tuple[str, ...]) -> None:
         self.unmapped += (
-            _Arrival(Field(sibling, here.column), (*route, sibling))
+            _Arrival(ColumnRef(sibling, here.column), (*route, sibling))
             for sibling in self._siblings.get(here.asset, ())
             if sibling not in route
         )
 
-    def _overlap(self, here: Field, other: str) -> bool:
+    def _overlap(self, here: ColumnRef, other: str) -> bool:
         """Whether two paths are one column, or one is a part of the other."""
         one = here.column
         if one.casefold() not in self._graph.assets[here.asset].case_sensitive:
@@ -135,7 +140,7 @@ def _links_of(asset: Asset) -> Iterator[_Link]:
     for urn in neighbours:
         spellings[urn.casefold()].append(urn)
 
-    def respelt(end: Field) -> Field:
+    def respelt(end: ColumnRef) -> ColumnRef:
         same = spellings.get(end.asset.casefold(), [])
         return end._replace(asset=same[0]) if len(same) == 1 else end
 
@@ -146,7 +151,7 @@ def _links_of(asset: Asset) -> Iterator[_Link]:
                 yield _Link(source, asset.urn, targets)
 
 
-def _bucket(end: Field) -> tuple[str, str]:
+def _bucket(end: ColumnRef) -> tuple[str, str]:
     return end.asset, end.column.casefold().partition(".")[0]
 
 

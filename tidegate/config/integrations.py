@@ -1,4 +1,4 @@
-"""The warehouse that changes are validated against."""
+"""The tables of the optional integrations: warehouse, Jira, chat and a language model."""
 
 from datetime import timedelta
 from typing import Literal, Self
@@ -18,6 +18,8 @@ _OF_A_PLATFORM = {key for keys in (*_NEEDED.values(), *_OPTIONAL.values()) for k
 
 
 class WarehouseSettings(Authenticated):
+    """[warehouse]: the warehouse that changes are validated against."""
+
     platform: Literal["duckdb", "postgres", "snowflake"]
     allowlist: tuple[str, ...] = ()
     """Globs over database.schema.table. Nothing else is queried."""
