@@ -63,7 +63,8 @@ def path_parts(name: str) -> list[str]:
 def name_ends_in(urn: str, wanted: list[str]) -> bool:
     """Whether the dataset's name ends in these parts."""
     # Compared as text, since a URN seldom quotes a part that holds a dot.
-    return ".".join(["", *path_parts(short_name(urn))]).endswith(".".join(["", *wanted]))
+    name = ".".join(path_parts(short_name(urn)))
+    return f".{name}".endswith(f".{'.'.join(wanted)}")
 
 
 def _sql_name(asset: Asset) -> str:

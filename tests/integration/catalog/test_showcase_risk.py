@@ -42,14 +42,14 @@ async def test_every_column_of_the_showcase_can_be_assessed(
         dataset = await catalog.resolve(ORDER_DETAILS)
         for column in (await catalog.schema_versions(dataset))[-1].columns:
             name = column.name
-            seen = await read_catalog_snapshot(client, settings.datahub, dataset, [name])
+            snapshot = await read_catalog_snapshot(client, settings.datahub, dataset, [name])
             for change in (
                 Rename(column=name, new_name=f"{name}_v2"),
                 Drop(column=name),
                 Retype(column=name, new_type="binary"),
             ):
-                checked = check_proposal(dataset, seen.columns, [change], Probes())
-                assessment = (await analyze_change(settings, http, seen, *checked)).assessment
+                checked = check_proposal(dataset, snapshot.columns, [change], Probes())
+                assessment = (await analyze_change(settings, http, snapshot, *checked)).assessment
                 assert len(assessment.affected) == 34  # none of their code is at hand
                 risks[name.casefold(), change.kind] = assessment.risk
 

@@ -28,24 +28,24 @@ OURS = b"select total as amount from orders"
 
 
 @pytest.fixture
-def examine(tmp_path):
+def analyze(tmp_path):
     def checkout(commit):
         return nullcontext(write(tmp_path, {"a.sql": "select amount from orders"}))
 
-    def examination(**settings):
+    def analyze(**settings):
         repository = RepositorySettings(name="acme/taxis", url="http://forge.invalid", **settings)
-        examiner = analyzer.RepoAnalyzer(SimpleNamespace(checkout=checkout), repository, ())
-        return examiner.repair("head", REQUEST, [WITHOUT_AS], offered=None, verify=True)
+        repo_analyzer = analyzer.RepoAnalyzer(SimpleNamespace(checkout=checkout), repository, ())
+        return repo_analyzer.repair("head", REQUEST, [WITHOUT_AS], offered=None, verify=True)
 
-    return examination
+    return analyze
 
 
-def test_a_learned_edit_that_fails_verify_gives_way_to_our_own(examine):
-    assert examine().report.patched[0].patched == b"select total amount from orders"
-    found = examine(verify=[sys.executable, "-c", "assert ' as ' in open('a.sql').read()"])
+def test_a_learned_edit_that_fails_verify_gives_way_to_our_own(analyze):
+    assert analyze().report.patched[0].patched == b"select total amount from orders"
+    found = analyze(verify=[sys.executable, "-c", "assert ' as ' in open('a.sql').read()"])
     assert (found.may_be_offered, found.report.patched[0].patched) == (True, OURS)
 
 
-def test_a_fault_in_applying_lessons_leaves_our_own_patch(examine, monkeypatch):
+def test_a_fault_in_applying_lessons_leaves_our_own_patch(analyze, monkeypatch):
     monkeypatch.setattr(analyzer, "apply_lessons", lambda *_: 1 / 0)
-    assert examine().report.patched[0].patched == OURS
+    assert analyze().report.patched[0].patched == OURS

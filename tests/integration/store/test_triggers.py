@@ -33,11 +33,11 @@ def test_nothing_is_lost_to_a_malformed_event_or_to_a_look_that_was_under_way(st
     keep_events(store, Settings(), [dropped(3)])
     store.cues.remove(being_looked_into)
 
-    [cue] = store.cues.due("drift", NOW + DAY, 10)
-    assert (cue.first_version, cue.last_version) == (2, 3)
-    store.cues.postpone(cue, NOW + 2 * DAY)
+    [pending] = store.cues.due("drift", NOW + DAY, 10)
+    assert (pending.first_version, pending.last_version) == (2, 3)
+    store.cues.postpone(pending, NOW + 2 * DAY)
     assert store.cues.waiting("drift") == (1, NOW + 2 * DAY)
-    store.cues.remove(cue)
+    store.cues.remove(pending)
     assert store.cues.waiting("drift") == (0, None)
 
 

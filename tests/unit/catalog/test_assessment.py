@@ -59,8 +59,8 @@ def around(*consumers, gaps=(), owners=OWNER, **fields):
     )
 
 
-def judged(seen, *changes, reports=None, validation=(), **rules):
-    return assess(seen, changes or (RENAME,), reports or {}, validation, RiskSettings(**rules))
+def judged(snapshot, *changes, reports=None, validation=(), **rules):
+    return assess(snapshot, changes or (RENAME,), reports or {}, validation, RiskSettings(**rules))
 
 
 def points(assessment):
@@ -126,7 +126,7 @@ def test_the_gravest_change_gives_the_points(changes, expected, level):
 
 
 def test_every_factor_fires_with_its_urn_and_the_score_is_capped():
-    seen = around(
+    snapshot = around(
         *(consumer(f"t{n}") for n in range(5)),
         consumer(BOARD, "t0", owners=()),
         consumer(MODEL, "t1"),
@@ -135,7 +135,7 @@ def test_every_factor_fires_with_its_urn_and_the_score_is_capped():
         production_ml=(MODEL,),
         domains={TABLE: domain("Sales"), urn("t2"): domain("Finance")},
     )
-    assessment = judged(seen)
+    assessment = judged(snapshot)
     assert points(assessment) == {
         "change": 25,
         "downstream": 25,
@@ -164,13 +164,13 @@ def test_a_dataset_that_is_a_report_counts_as_one():
 
 
 def test_near_misses_fire_nothing():
-    seen = around(
+    snapshot = around(
         consumer(MODEL),
         labels=(label("PII", column="id"),),
         usage=usage(99),
         domains={TABLE: domain("Sales"), MODEL: domain("Ads") + domain("Sales")},
     )
-    assert points(judged(seen)) == {"change": 25, "downstream": 5}
+    assert points(judged(snapshot)) == {"change": 25, "downstream": 5}
 
 
 @pytest.mark.parametrize(
@@ -194,11 +194,11 @@ def test_governed_names_match_by_whole_words(name, key, fires):
 
 
 def test_an_overridden_table_scores_differently_and_has_its_own_id():
-    seen = around(consumer("t"), labels=(label("Tier 1"),))
-    own = judged(seen, governed_names=["tier 1"], points={"downstream": 0})
+    snapshot = around(consumer("t"), labels=(label("Tier 1"),))
+    own = judged(snapshot, governed_names=["tier 1"], points={"downstream": 0})
     assert points(own) == {"change": 25, "governed_field": 10}
-    assert len({own.risk.rules, judged(seen, high_usage_queries=5).risk.rules, "v1"}) == 3
-    assert judged(seen, points={"rename": 25}).risk.rules == "v1"
+    assert len({own.risk.rules, judged(snapshot, high_usage_queries=5).risk.rules, "v1"}) == 3
+    assert judged(snapshot, points={"rename": 25}).risk.rules == "v1"
 
 
 @pytest.mark.parametrize(
@@ -210,8 +210,8 @@ def test_a_senseless_table_is_refused(rules):
 
 
 def test_incomplete_lineage_is_never_low_and_proves_nothing(searched):
-    seen = around(consumer("clean"), gaps=("The walk stopped.",))
-    assessment = judged(seen, reports=searched(VIEWS), points={"rename": 1})
+    snapshot = around(consumer("clean"), gaps=("The walk stopped.",))
+    assessment = judged(snapshot, reports=searched(VIEWS), points={"rename": 1})
     assert points(assessment) == {"change": 1, "downstream": 5, "incomplete_lineage": 24}
     assert assessment.risk.level == "medium"
     assert "Lineage is incomplete" in assessment.risk.unknowns[0]
@@ -219,7 +219,7 @@ def test_incomplete_lineage_is_never_low_and_proves_nothing(searched):
 
 
 def test_unaffected_needs_proof_on_every_route(searched):
-    seen = around(
+    snapshot = around(
         consumer("clean"),
         consumer("mail"),
         consumer("outside"),
@@ -231,7 +231,9 @@ def test_unaffected_needs_proof_on_every_route(searched):
         consumer("no_column_edge", "mail"),
         consumer("column_edge", "mail", precision="column"),
     )
-    assessment = judged(seen, reports=searched(VIEWS | {"loose.sql": "select * from raw.orders"}))
+    assessment = judged(
+        snapshot, reports=searched(VIEWS | {"loose.sql": "select * from raw.orders"})
+    )
     assert verdicts(assessment) == {
         **dict.fromkeys(("clean", "behind_clean", "loop"), "unaffected"),
         **dict.fromkeys(("mail", "mapped", "column_edge"), "breaks"),
@@ -242,10 +244,12 @@ def test_unaffected_needs_proof_on_every_route(searched):
 
 
 def test_what_is_proved_unaffected_adds_no_points_and_no_approval(searched):
-    seen = around(consumer("clean", owners=()), consumer(BOARD, "clean", owners=("urn:li:x:y",)))
-    assessment = judged(seen, reports=searched(VIEWS))
+    snapshot = around(
+        consumer("clean", owners=()), consumer(BOARD, "clean", owners=("urn:li:x:y",))
+    )
+    assessment = judged(snapshot, reports=searched(VIEWS))
     assert points(assessment) == {"change": 25}
-    assert [seat.owners for seat in assessment.seats] == [OWNER]
+    assert [approval.owners for approval in assessment.seats] == [OWNER]
 
 
 @pytest.mark.parametrize(
@@ -257,8 +261,8 @@ def test_what_is_proved_unaffected_adds_no_points_and_no_approval(searched):
     ],
 )
 def test_clean_code_is_no_proof_against_other_evidence(searched, reader):
-    seen = around(reader, consumer("outside"))
-    assert verdicts(judged(seen, reports=searched(VIEWS)))["clean"] == "unknown"
+    snapshot = around(reader, consumer("outside"))
+    assert verdicts(judged(snapshot, reports=searched(VIEWS)))["clean"] == "unknown"
 
 
 @pytest.mark.parametrize(
@@ -268,8 +272,8 @@ def test_clean_code_is_no_proof_against_other_evidence(searched, reader):
 )
 def test_a_star_is_never_unaffected(searched, change):
     reports = searched({"all.sql": "create view every as select * from raw.orders"}, change)
-    seen = around(consumer("every"), consumer("by_path", source_path="all.sql"))
-    assert len(judged(seen, change, reports=reports).affected) == 2
+    snapshot = around(consumer("every"), consumer("by_path", source_path="all.sql"))
+    assert len(judged(snapshot, change, reports=reports).affected) == 2
 
 
 @pytest.mark.parametrize(
@@ -277,8 +281,8 @@ def test_a_star_is_never_unaffected(searched, change):
     [(["a.clean"], 0), (["a.clean", "b.clean"], 2), ([dataset_urn("clean", "powerbi")], 1)],
 )
 def test_a_name_proves_nothing_if_it_may_be_another_tables(searched, names, affected):
-    seen = around(*map(consumer, names))
-    assert len(judged(seen, reports=searched(VIEWS)).affected) == affected
+    snapshot = around(*map(consumer, names))
+    assert len(judged(snapshot, reports=searched(VIEWS)).affected) == affected
 
 
 def test_a_model_that_breaks_through_a_macro_is_not_unaffected(searched):
@@ -288,8 +292,8 @@ def test_a_model_that_breaks_through_a_macro_is_not_unaffected(searched):
         "macros/domain.sql": "{% macro domain() %}lower(email){% endmacro %}",
         "models/hosts.sql": "select {{ domain() }} as host from {{ source('raw', 'orders') }}",
     }
-    seen = around(consumer("hosts", source_path="models/hosts.sql"))
-    assert judged(seen, reports=searched(project)).affected == (urn("hosts"),)
+    snapshot = around(consumer("hosts", source_path="models/hosts.sql"))
+    assert judged(snapshot, reports=searched(project)).affected == (urn("hosts"),)
 
 
 def test_siblings_are_one_consumer_and_the_tables_own_is_none(searched):
@@ -300,8 +304,8 @@ def test_siblings_are_one_consumer_and_the_tables_own_is_none(searched):
             consumer(name, model, siblings=(model,)),
         )
 
-    seen = around(consumer(TWIN, TABLE, siblings=(TABLE,)), *pair("mail"), *pair("clean"))
-    assessment = judged(seen, reports=searched(VIEWS))
+    snapshot = around(consumer(TWIN, TABLE, siblings=(TABLE,)), *pair("mail"), *pair("clean"))
+    assessment = judged(snapshot, reports=searched(VIEWS))
     assert [each.verdict for each in assessment.consumers] == ["breaks"] * 2 + ["unaffected"] * 2
     assert str(assessment_prose(assessment)).count("(breaks)") == 1
     assert points(assessment) == {"change": 25, "downstream": 5}
@@ -311,16 +315,16 @@ def test_siblings_are_one_consumer_and_the_tables_own_is_none(searched):
 def test_required_approvals():
     a, b = "urn:li:corpGroup:a", "urn:li:corpuser:b"
     owners = [(a,), (a,), (a, b), OWNER, ()]
-    seen = around(*(consumer(f"t{n}", owners=each) for n, each in enumerate(owners)))
-    assert [(seat.owners, len(seat.assets)) for seat in judged(seen).seats] == [
+    snapshot = around(*(consumer(f"t{n}", owners=each) for n, each in enumerate(owners)))
+    assert [(approval.owners, len(approval.assets)) for approval in judged(snapshot).seats] == [
         (OWNER, 3),
         ((a,), 2),
         ((a, b), 1),
     ]
-    [seat] = judged(seen, every_owner_from="critical").seats
-    assert (seat.owners, len(seat.assets)) == ((a, b, *OWNER), 7)
-    [seat] = judged(around(owners=()), every_owner_from="low").seats
-    assert (seat.owners, seat.assets) == ((), (TABLE, TWIN))
+    [approval] = judged(snapshot, every_owner_from="critical").seats
+    assert (approval.owners, len(approval.assets)) == ((a, b, *OWNER), 7)
+    [approval] = judged(around(owners=()), every_owner_from="low").seats
+    assert (approval.owners, approval.assets) == ((), (TABLE, TWIN))
 
 
 @pytest.mark.parametrize(
@@ -371,8 +375,8 @@ def test_views_in_a_migration_are_matched_by_their_statements(searched):
         "create view mail as\nselect email from raw.orders;\n"
         "create view ids as select id from raw.orders;"
     )
-    seen = around(consumer("mail"), consumer("ids"))
-    assessment = judged(seen, reports=searched({"V2__views.sql": views}))
+    snapshot = around(consumer("mail"), consumer("ids"))
+    assessment = judged(snapshot, reports=searched({"V2__views.sql": views}))
     assert verdicts(assessment) == {"mail": "breaks", "ids": "unknown"}
     assert assessment.consumers[0].places == ("a/b:V2__views.sql:2",)
     assert not assessment.uncatalogued

@@ -40,7 +40,7 @@ def facts(
     ]
     people = [f"urn:li:corpuser:{name}" for name in owners]
     tests = [] if failing is None else [AssertionState(urn="urn:li:assertion:ids", failing=failing)]
-    seen = CatalogSnapshot(
+    snapshot = CatalogSnapshot(
         taken_at=NOW,
         dataset=Dataset(urn=URN, table="shop.orders", platform="postgres", owners=people),
         schema_version=1,
@@ -50,7 +50,7 @@ def facts(
         labels=[Label(urn=urn, name="", column=column, holder=URN) for urn, column in labels],
         assertions=tests,
     )
-    return fingerprint_of(seen, "pending")
+    return fingerprint_of(snapshot, "pending")
 
 
 def told(before, now, outcome="changed"):
@@ -135,10 +135,10 @@ def test_a_run_looks_only_under_an_approval_and_at_a_bounded_rate():
     later = NOW + run.policy.timing.poll_max
 
     def looked(run):
-        seen = ApprovalBaseline(
+        baseline = ApprovalBaseline(
             facts="", plan="p", looked_at=NOW, occasion=occasion_of(run), approved=False
         )
-        return run.replace(footing=seen)
+        return run.replace(footing=baseline)
 
     assert is_time_to_look(run, NOW)
     assert not is_time_to_look(looked(run), later)

@@ -16,7 +16,7 @@ from tidegate.core.urns import page_url
 
 URN, MODEL = dataset_urn("db.s.orders"), dataset_urn("db.s.orders", "dbt")
 NOW = datetime(2026, 3, 10, tzinfo=UTC)
-SEEN = CatalogSnapshot(
+SNAPSHOT = CatalogSnapshot(
     taken_at=NOW,
     dataset=Dataset(urn=URN, siblings=(MODEL,), table="db.s.orders", platform="postgres"),
     schema_version=3,
@@ -25,7 +25,7 @@ SEEN = CatalogSnapshot(
     schemas={"db.s.orders": {"zip": "text", "id": "int"}},
     usage=Usage(urn=URN, since=NOW, until=NOW, days=30.0, queries=5),
 )
-CONTENT = dump_snapshot(SEEN, [Drop(column="zip")])
+CONTENT = dump_snapshot(SNAPSHOT, [Drop(column="zip")])
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -33,7 +33,7 @@ def test_a_snapshot_survives_a_formatter_and_an_editor(encoding):
     text = json.dumps(json.loads(CONTENT), indent=4, sort_keys=True, ensure_ascii=False)
     text = text.replace('"days": 30', '"days": 30.0').replace("\n", "\r\n")
     loaded = load_snapshot(text.encode(encoding))
-    assert loaded == SEEN
+    assert loaded == SNAPSHOT
     assert list(loaded.schemas["db.s.orders"]) == ["zip", "id"]
 
 
@@ -60,14 +60,14 @@ def test_what_is_too_large_is_neither_read_nor_written(monkeypatch):
     with pytest.raises(BadInput, match="larger than"):
         load_snapshot(CONTENT)
     with pytest.raises(BadInput, match="larger than"):
-        dump_snapshot(SEEN, [])
+        dump_snapshot(SNAPSHOT, [])
 
 
 def test_a_replay_is_of_the_recorded_table_and_columns():
     for name in (URN, MODEL, "S.Orders", page_url("https://hub.example.com", MODEL)):
-        require_recorded(SEEN, name, [Rename(column="ZIP", new_name="code")])
+        require_recorded(SNAPSHOT, name, [Rename(column="ZIP", new_name="code")])
     for name in ("other.orders", dataset_urn("db.s.orders", env="DEV"), ""):
         with pytest.raises(BadInput, match="The snapshot is of"):
-            require_recorded(SEEN, name, [Drop(column="zip")])
+            require_recorded(SNAPSHOT, name, [Drop(column="zip")])
     with pytest.raises(BadInput, match="recorded for zip, not for id and zip"):
-        require_recorded(SEEN, URN, [Drop(column="zip"), Drop(column="id")])
+        require_recorded(SNAPSHOT, URN, [Drop(column="zip"), Drop(column="id")])

@@ -42,15 +42,15 @@ async def test_labels_come_from_every_place_that_holds_them_for_that_column(data
     datahub.label(urn, "email_sent", other)
     datahub.put(urn, **label_aspects([other]))
 
-    seen = await look("Email")
+    snapshot = await look("Email")
 
-    assert sorted((x.name, x.column, x.holder, x.edited) for x in seen.labels) == [
+    assert sorted((x.name, x.column, x.holder, x.edited) for x in snapshot.labels) == [
         ("Edited", "email", model, True),
         ("Ingested", "email", urn, False),
         ("On the field", "email", urn, True),
         ("undefined", "email", model, True),
     ]
-    assert seen.schemas == {table.table: {"id": "text", "email": "text", "email_sent": "text"}}
+    assert snapshot.schemas == {table.table: {"id": "text", "email": "text", "email_sent": "text"}}
     assert (await look("id")).labels == ()
 
 
@@ -99,13 +99,13 @@ async def test_what_is_known_of_the_consumers(datahub, table, look, eventually):
     datahub.domain("Finance", report)
 
     async def check():
-        seen = await look("id")
-        names = {asset: [each.name for each in own] for asset, own in seen.domains.items()}
+        snapshot = await look("id")
+        names = {asset: [each.name for each in own] for asset, own in snapshot.domains.items()}
         assert names == {urn: ["Sales"], model: ["Sales"], report: ["Finance"]}
-        assert seen.production_ml == tuple(sorted(live))
-        assert seen.subtypes == {report: ("Report",)}
-        assert seen.parents[report] == tuple(sorted([urn, view]))
-        assert load_snapshot(dump_snapshot(seen, [Drop(column="id")])) == seen
+        assert snapshot.production_ml == tuple(sorted(live))
+        assert snapshot.subtypes == {report: ("Report",)}
+        assert snapshot.parents[report] == tuple(sorted([urn, view]))
+        assert load_snapshot(dump_snapshot(snapshot, [Drop(column="id")])) == snapshot
 
     await eventually(check)
 
@@ -146,8 +146,8 @@ async def test_reads_of_a_column(datahub, table, reads, eventually):
 async def test_usage_that_the_token_may_not_view_is_unknown(datahub, table, look, reads):
     datahub.usage(table.urn, [1, 2])
     datahub.inject(path="getTimeseriesAspectValues", body=table.urn, status=403, times=2)
-    seen, answer = await look("id"), await reads()
-    assert (seen.usage, seen.usage_refused, answer.verdict) == (None, True, "unknown")
+    snapshot, answer = await look("id"), await reads()
+    assert (snapshot.usage, snapshot.usage_refused, answer.verdict) == (None, True, "unknown")
     assert "does not let this token view" in answer.detail
 
 
@@ -181,11 +181,13 @@ async def test_the_showcase(showcase_dir, connect):
             "b2fd91.ORDER_ENTRY_DB.analytics.order_details,PROD)"
         )
         columns = ["cust_email", "order_status"]
-        seen = await read_catalog_snapshot(client, DataHubSettings(url=hub.url), dataset, columns)
+        snapshot = await read_catalog_snapshot(
+            client, DataHubSettings(url=hub.url), dataset, columns
+        )
 
-    assert {label.column for label in seen.labels} == {"cust_email"}
-    assert "PII" in {label.name for label in seen.labels}
-    assert len(seen.columns) == 55
-    for name in (column.name for column in seen.columns):
+    assert {label.column for label in snapshot.labels} == {"cust_email"}
+    assert "PII" in {label.name for label in snapshot.labels}
+    assert len(snapshot.columns) == 55
+    for name in (column.name for column in snapshot.columns):
         changes = [Rename(column=name, new_name="x"), Retype(column=name, new_type="boolean")]
-        assert check_proposal(dataset, seen.columns, changes, Probes())[0][1].old_type
+        assert check_proposal(dataset, snapshot.columns, changes, Probes())[0][1].old_type
