@@ -16,15 +16,21 @@ from tidegate.core.errors import SetupError, Unavailable
 DEMO_EXTRA_REMEDY = "Install tidegate with its `demo` extra, as `tidegate[demo]`"
 _INSTALL_SECONDS = 1800
 
+Progress = Callable[[str], None]
+"""Tells the user what is happening."""
+
 
 @dataclass(frozen=True)
 class Program:
+    """A server's executable, and the conda-forge package that has it."""
+
     name: str
     package: str
     versions: str
 
     @property
     def spec(self) -> str:
+        """The package and its versions, as conda writes them."""
         return f"{self.package} {self.versions}"
 
 
@@ -33,11 +39,12 @@ GITEA = Program("gitea", "gitea", ">=1.25,<1.26")
 
 
 def cache_folder() -> Path:
+    """Where installed programs are kept."""
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "tidegate"
 
 
-def find(program: Program, report: Callable[[str], None] = lambda _: None) -> Path:
-    """The program's path, after installing it if need be. Safe beside other callers."""
+def find(program: Program, report: Progress = lambda _: None) -> Path:
+    """Find the program, installing it first if need be. Several callers may do so at once."""
     if on_path := shutil.which(program.name):
         return Path(on_path).absolute()
     digest = hashlib.sha256(program.spec.encode()).hexdigest()[:8]

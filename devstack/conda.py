@@ -14,6 +14,7 @@ CHANNEL = "conda-forge"
 
 
 async def install(spec: str, prefix: Path) -> None:
+    """Install a package and its dependencies into `prefix`."""
     records = await rattler.solve(
         [CHANNEL],
         [spec],
@@ -26,6 +27,7 @@ async def install(spec: str, prefix: Path) -> None:
 
 
 def main() -> None:
+    """Install, and exit with 1 and the reason on failure."""
     status = 0
     try:
         asyncio.run(install(sys.argv[1], Path(sys.argv[2])))

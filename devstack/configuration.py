@@ -63,12 +63,15 @@ token_file = "gitea/{bot}.token"
 
 
 def create(path: Path, ports: Mapping[str, int]) -> None:
+    """Write the first tidegate.toml of a stack whose servers have these ports."""
     jira = {"project": JIRA_PROJECT, "email": JIRA_EMAIL, "token_file": JIRA_TOKEN_FILE}
     people = {"person": PERSON, "login": json.dumps(login_name(), ensure_ascii=False)}
     write_private(path, _FIRST_TEXT.format(host=HOST, **people, **jira, **ports))
 
 
 def move_ports(path: Path, moved: Mapping[int, int]) -> None:
+    """Replace the local ports that have changed, given as old to new."""
+
     def new_address(found: re.Match[str]) -> str:
         port = int(found[1])
         return f"{HOST}:{moved.get(port, port)}"
@@ -77,6 +80,7 @@ def move_ports(path: Path, moved: Mapping[int, int]) -> None:
 
 
 def registered_dialect(path: Path, name: str) -> str | None:
+    """The dialect that the configuration gives a repository, if any."""
     repositories = load_settings(path).repositories
     return next((found.dialect for found in repositories if found.name == name), None)
 

@@ -11,7 +11,7 @@ from tidegate.core.encoding import decode
 
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
-    """Waits for other holders. The system frees the lock if its holder dies."""
+    """Hold a file lock, waiting for other holders. The system frees it if its holder dies."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("a") as file:
         fcntl.flock(file, fcntl.LOCK_EX)

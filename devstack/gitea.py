@@ -78,7 +78,7 @@ _HOOK_PRECONDITIONS = {
 
 
 def token_in(printed: str) -> str:
-    """Gitea's log shares the stream, and may come before the token or after it."""
+    """Find the token in Gitea's output, where log lines may come before it or after it."""
     if token := re.search(r"^[0-9a-f]{40}$", printed, re.MULTILINE):
         return token[0]
     raise Unavailable("Gitea could not be set up (it printed no token).", "Try again.")
@@ -86,6 +86,8 @@ def token_in(printed: str) -> str:
 
 @dataclass(frozen=True)
 class GiteaServer:
+    """A Gitea server that keeps its data and its accounts' secrets in `folder`."""
+
     folder: Path
     port: int
 
@@ -103,6 +105,7 @@ class GiteaServer:
         return (self.folder / f"{user}.password").read_text()
 
     def start(self, program: Path, log: Path) -> Process:
+        """Write the configuration, create any missing account, and start the server."""
         root = str(os.geteuid() == 0).lower()
         write_private(
             self.folder / "app.ini",

@@ -14,6 +14,8 @@ _MERGE_SECONDS = 20.0
 
 @dataclass(frozen=True)
 class GiteaUser:
+    """A client of Gitea's API, signed in as the person."""
+
     url: str
     token: str
 
@@ -42,7 +44,7 @@ class GiteaUser:
         )
 
     def ensure_repository(self, name: str, *, private: bool = False, branch: str = "main") -> str:
-        """The full name of the person's repository, in which the bot may write."""
+        """Create the person's repository, let the bot write to it, and return its full name."""
         wanted = {"name": name, "private": private, "default_branch": branch}
         self.call("POST", "/user/repos", json=wanted, also=(409,))
         repository = f"{PERSON}/{name}"

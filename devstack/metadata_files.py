@@ -14,6 +14,7 @@ from datahub.emitter.serialization_helper import pre_json_transform
 from datahub.metadata import schema_classes as sdk
 from pydantic import Field, ValidationError
 
+from devstack.files import read_text
 from devstack.standins.datahub import properties, registry, urns
 from devstack.standins.datahub.patches import Patch
 from devstack.standins.datahub.proposals import Proposal, propose
@@ -29,6 +30,8 @@ _UNTOUCHED = "Nothing was loaded."
 
 @dataclass(frozen=True)
 class LoadSummary:
+    """How much `load_files` loaded."""
+
     files: int
     entities: int
     aspects: int
@@ -37,11 +40,15 @@ class LoadSummary:
 
 
 class _Content(Payload):
+    """An aspect's value, as inline JSON or as a string of JSON."""
+
     inline: Any = Field(alias="json", default=None)
     value: str = ""
 
 
 class _Record(Payload):
+    """One change proposal, as a file holds it."""
+
     entity_type: str
     entity_urn: str
     change_type: str = "UPSERT"
@@ -78,14 +85,11 @@ def _read_json(path: Path) -> object:
     try:
         if path.stat().st_size > MAX_FILE_MIB << 20:
             raise BadInput(f"{path} is larger than {MAX_FILE_MIB} MiB.", "Split it.")
-        data = path.read_bytes()
+        text = read_text(path)
     except OSError as error:
         raise BadInput(f"Cannot read {path}: {error.strerror}.", "Check the path.") from None
     try:
-        try:
-            return json.loads(data)  # detects UTF-8, UTF-16 and UTF-32, with or without a BOM
-        except UnicodeDecodeError:
-            return json.loads(data.decode("cp1252"))
+        return json.loads(text)
     except (ValueError, RecursionError) as error:
         raise BadInput(f"{path} is not valid JSON: {error}.", f"{_EXPECTED} {_UNTOUCHED}") from None
 
@@ -162,7 +166,7 @@ def _snapshot_records(snapshot: Json, metadata: object, skipped: Counter[str]) -
         case _:
             raise Rejected("the snapshot needs a `urn` and a list of `aspects`")
     for name, value in (pair for member in members for pair in member.items()):
-        aspect = registry.aspects_by_record_name().get(name.replace(".pegasus2avro", ""))
+        aspect = registry.aspects_by_record_name().get(registry.pegasus_name(name))
         if aspect is None:
             skipped[f"{entity_type}.{name.rpartition('.')[2]}"] += 1
             continue
@@ -196,7 +200,7 @@ def _assigned_properties(proposals: Iterable[Proposal]) -> set[str]:
 
 
 def _server_definitions(url: str, token: str | None, wanted: set[str]) -> dict[str, Json]:
-    """Also proves, before anything is written, that the server is there and takes the token."""
+    """Read property definitions, which also tests the server and token before any write."""
     try:
         reply = httpx.post(
             f"{url.rstrip('/')}/openapi/v3/entity/structuredProperty/batchGet",

@@ -28,6 +28,7 @@ _children: dict[str, subprocess.Popen[bytes]] = {}
 
 
 def free_port(preferred: int | None = None, taken: Container[int] = ()) -> int:
+    """Find an unused local port, trying `preferred` first."""
     candidates = random.SystemRandom().sample(_PORTS, 200)
     for port in [preferred, *candidates] if preferred else candidates:
         with socket.socket() as probe, suppress(OSError):
@@ -39,11 +40,12 @@ def free_port(preferred: int | None = None, taken: Container[int] = ()) -> int:
 
 
 def local_url(port: int) -> str:
+    """The HTTP address of a local port."""
     return f"http://{HOST}:{port}"
 
 
 def go_environment() -> dict[str, str]:
-    """For servers written in Go, whose small heaps would otherwise be collected all the time."""
+    """Variables for servers written in Go, which would collect their small heaps all the time."""
     chosen = {name: os.environ[name] for name in ("GOGC", "GOMAXPROCS") if name in os.environ}
     return {"GOGC": "300"} | chosen
 
@@ -71,6 +73,7 @@ class Process:
     def start(
         cls, name: str, command: Sequence[str | Path], log: Path, env: Mapping[str, str]
     ) -> "Process":
+        """Start a command in a session of its own, appending its output to `log`."""
         mark = secrets.token_hex(8)
         log.parent.mkdir(parents=True, exist_ok=True)
         with log.open("ab") as output:
@@ -105,6 +108,7 @@ class Process:
             return file.read().decode(errors="replace")
 
     def wait_until(self, ready: Callable[[], bool]) -> None:
+        """Wait until `ready()` holds. Fails if the server stops or takes too long."""
         deadline = time.monotonic() + _READY_SECONDS
         while not ready():
             if not self.running:
@@ -118,7 +122,7 @@ class Process:
                 )
             time.sleep(0.1)
 
-    def family(self) -> set[psutil.Process]:
+    def tree(self) -> set[psutil.Process]:
         """The server and its descendants, also those that it left behind by dying."""
         found: set[psutil.Process] = set()
         for pid in psutil.pids():
@@ -144,7 +148,7 @@ def stop(processes: Iterable[Process]) -> None:
     processes = list(processes)
     members: set[psutil.Process] = set()
     for end in (psutil.Process.terminate, psutil.Process.kill):
-        members = members.union(*(process.family() for process in processes))
+        members = members.union(*(process.tree() for process in processes))
         for member in members:
             with suppress(psutil.NoSuchProcess):
                 end(member)

@@ -7,22 +7,23 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
 from devstack import binaries, configuration, processes
+from devstack.binaries import Progress
 from devstack.files import locked, write_private
 from devstack.gitea import BOT, PERSON, GiteaServer
 from devstack.gitea_user import GiteaUser
 from devstack.processes import Process, local_url, status_of
-from devstack.service import ensure_token
 from devstack.temporal import TemporalServer
 from devstack.tools import proxy_exemption, tool_environment
 from tidegate.config import load_settings
 from tidegate.core.errors import BadInput, SetupError, Unavailable
+from tidegate.core.urns import user_urn
 
 DEFAULT_FOLDER = Path(".tidegate/dev")
 _STATE_FILE = "stack.json"
@@ -33,8 +34,8 @@ _PORTS_OF = {
     "temporal": ("temporal", "temporal_ui"),
     "gitea": ("gitea",),
 }
-# What would lead a command on the stack to the user's real services.
-_ELSEWHERE = (
+# These would lead a command on the stack to the user's real services.
+_REAL_SERVICE_VARIABLES = (
     "TEMPORAL_",
     "DATAHUB_GMS_",
     "STANDIN_",
@@ -48,10 +49,10 @@ _ELSEWHERE = (
     "TIDEGATE_TEMPORAL__",
 )
 
-Report = Callable[[str], None]
-
 
 class State(BaseModel):
+    """What a stack saves between commands: its ports and processes."""
+
     ports: dict[str, int] = {}
     processes: dict[str, Process] = {}
     configurations: dict[str, str] = {}
@@ -67,7 +68,9 @@ def default_folder() -> Path:
 
 
 class Stack:
-    def __init__(self, folder: Path, report: Report = lambda _: None) -> None:
+    """Starts, stops and describes the local stack that is kept in one folder."""
+
+    def __init__(self, folder: Path, report: Progress = lambda _: None) -> None:
         self.folder = folder.expanduser().resolve()
         self.config = self.folder / "tidegate.toml"
         self._state_file = self.folder / _STATE_FILE
@@ -87,6 +90,7 @@ class Stack:
 
     @property
     def person(self) -> GiteaUser:
+        """Gitea's API, signed in as the person."""
         return GiteaUser(self.gitea.url, self.gitea.token(PERSON))
 
     @property
@@ -110,9 +114,10 @@ class Stack:
 
     def command_environment(self) -> dict[str, str]:
         """The whole environment of a tidegate command that works on the stack."""
-        return _inherited() | self.env
+        return _inherited_environment() | self.env
 
     def summary(self) -> dict[str, object]:
+        """The stack's addresses, logins and process ids, for --json."""
         return {
             "dir": str(self.folder),
             "config": str(self.config),
@@ -129,6 +134,7 @@ class Stack:
         }
 
     def places(self) -> dict[str, str]:
+        """The addresses to open in a browser, by name, with how to sign in."""
         login = f"sign in as {PERSON}, password {self.gitea.password(PERSON)}"
         access = self._service_access()
         review = "{service_url} (sign in with {service_token})"
@@ -143,11 +149,11 @@ class Stack:
     def up(self, *, worker: bool = True, service: bool = False) -> None:
         """Starts whatever is not running. If any of that fails, all of it is stopped again."""
         self._claim_folder()
-        with self._held():
+        with self._locked():
             already = set(self._running().values())
             try:
                 self._start_servers()
-                self._ensure_ours(worker=worker, service=service)
+                self._ensure_tidegate(worker=worker, service=service)
             except BaseException:
                 processes.stop(set(self._state.processes.values()) - already)
                 raise
@@ -160,7 +166,7 @@ class Stack:
         """Stops everything, keeps the data, and returns the names of what was running."""
         if not self._state_file.is_file():
             return []
-        with self._held():
+        with self._locked():
             running = list(self._running())
             # The worker goes first, so that it can hand its work back to Temporal.
             if worker := self._state.processes.get("worker"):
@@ -179,18 +185,18 @@ class Stack:
         )
         if not self._state_file.is_file():
             raise not_up
-        with self._held():
+        with self._locked():
             if not (self._running().keys() >= _PORTS_OF.keys() and self.config.exists()):
                 raise not_up
             yield
-            self._ensure_ours()
+            self._ensure_tidegate()
 
     def _claim_folder(self) -> None:
         if self._state_file.is_file():
             return
-        ours = ("tidegate.toml", "data", "logs", "projects", *_PORTS_OF)
+        reserved = ("tidegate.toml", "data", "logs", "projects", *_PORTS_OF)
         try:
-            if clash := next((name for name in ours if (self.folder / name).exists()), None):
+            if clash := next((name for name in reserved if (self.folder / name).exists()), None):
                 if self._state_file.is_file():
                     return  # another `up` got there first
                 raise BadInput(
@@ -204,7 +210,7 @@ class Stack:
             raise self._unwritable(error) from error
 
     @contextmanager
-    def _held(self) -> Iterator[None]:
+    def _locked(self) -> Iterator[None]:
         with ExitStack() as held:
             try:
                 held.enter_context(locked(self.folder / "stack.lock"))
@@ -280,10 +286,10 @@ class Stack:
         state.parent.mkdir(exist_ok=True)
         command = [sys.executable, "-P", "-m", f"devstack.standins.{name}", *options]
         command += ["--port", str(self._state.ports[name]), "--state", str(state)]
-        return Process.start(f"The {name} stand-in", command, log, _inherited() | env)
+        return Process.start(f"The {name} stand-in", command, log, _inherited_environment() | env)
 
-    def _ensure_ours(self, *, worker: bool = False, service: bool = False) -> None:
-        """Starts those asked for, and again those that run on an earlier configuration."""
+    def _ensure_tidegate(self, *, worker: bool = False, service: bool = False) -> None:
+        """Start the worker or service if asked to, or if it runs on an earlier configuration."""
         digest, running = hashlib.sha256(self.config.read_bytes()).hexdigest(), self._running()
         due = [
             name
@@ -294,15 +300,15 @@ class Stack:
             return
         settings = load_settings(self.config)  # a faulty edit must not cost the worker that runs
         processes.stop(old for name, old in self._state.processes.items() if name in due)
-        started = {name: self._start_ours(name, digest) for name in due}
+        started = {name: self._start_tidegate(name, digest) for name in due}
         if service:
-            ensure_token(self._token_file, settings.store_url)
+            self._ensure_service_token(settings.store_url)
         if new := started.get("worker"):
             self._await(new, lambda: "worker_ready" in started["worker"].output())
         if new := started.get("service"):
             self._await(new, lambda: status_of(f"{self._url('service')}/healthz") == 200)
 
-    def _start_ours(self, name: str, configuration_digest: str) -> Process:
+    def _start_tidegate(self, name: str, configuration_digest: str) -> Process:
         self._report(f"Starting the {name}")
         self._state.configurations[name] = configuration_digest
         command = [sys.executable, "-P", "-m", "starter"]
@@ -312,6 +318,15 @@ class Stack:
             command += ["worker"]
         env = self.command_environment()
         return self._start(name, partial(Process.start, f"The {name}", command, env=env))
+
+    def _ensure_service_token(self, store_url: str) -> None:
+        """Give the person a token for the service, unless the store still honours the last."""
+        from tidegate.store import Store  # slow to import, and the demos never get here
+
+        store, file = Store(store_url), self._token_file
+        with closing(store.database):
+            if not (file.exists() and store.tokens.by_secret(file.read_text())):
+                write_private(file, store.tokens.create(user_urn(PERSON))[1])
 
     def _service_access(self) -> dict[str, str]:
         if "service" not in self._running():
@@ -341,7 +356,9 @@ class Stack:
         write_private(self._state_file, self._state.model_dump_json(indent=2))
 
 
-def _inherited() -> dict[str, str]:
+def _inherited_environment() -> dict[str, str]:
     return {
-        name: value for name, value in tool_environment().items() if not name.startswith(_ELSEWHERE)
+        name: value
+        for name, value in tool_environment().items()
+        if not name.startswith(_REAL_SERVICE_VARIABLES)
     }

@@ -19,6 +19,8 @@ _SETTINGS = {
 
 @dataclass(frozen=True)
 class TemporalServer:
+    """A development server that keeps its state in `folder`, or in memory if not `durable`."""
+
     folder: Path
     port: int
     ui_port: int
@@ -34,6 +36,7 @@ class TemporalServer:
         return local_url(self.ui_port)
 
     def start(self, program: Path, log: Path) -> Process:
+        """Start the server, without waiting for it to be ready."""
         self.folder.mkdir(parents=True, exist_ok=True)
         command = [str(program), "server", "start-dev", "--ip", HOST, "--port", str(self.port)]
         command += ["--ui-port", str(self.ui_port)]

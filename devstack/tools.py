@@ -35,12 +35,12 @@ def proxy_exemption() -> dict[str, str]:
 
 
 def stay_local() -> None:
-    """For DataHub's SDK in this process, which reads such settings only from the environment."""
+    """Turn off proxies and telemetry for DataHub's SDK, which reads only the environment."""
     os.environ.update(proxy_exemption() | _NO_TELEMETRY)
 
 
 def tool_environment() -> dict[str, str]:
-    """Ours, with telemetry off, no proxy for loopback, and the `demo` extra's programs on PATH."""
+    """The environment for tools: no telemetry, no proxy for loopback, our programs on PATH."""
     path = f"{os.environ.get('PATH', os.defpath)}{os.pathsep}{Path(sys.executable).parent}"
     return {**os.environ, **proxy_exemption(), **_NO_TELEMETRY, "PATH": path}
 
@@ -67,6 +67,7 @@ def ending_signals_as_interrupts() -> Iterator[None]:
 
 
 def has_dbt() -> bool:
+    """Whether dbt and its DuckDB adapter are installed."""
     try:
         return importlib.util.find_spec("dbt.adapters.duckdb") is not None
     except ModuleNotFoundError:
@@ -74,11 +75,13 @@ def has_dbt() -> bool:
 
 
 def require_dbt() -> None:
+    """Fail with a remedy unless dbt and its DuckDB adapter are installed."""
     if not has_dbt():
         raise SetupError("dbt and DuckDB are not installed.", f"{DEMO_EXTRA_REMEDY}.")
 
 
 def run(command: Sequence[str | Path], cwd: Path, env: Mapping[str, str]) -> Finished:
+    """Run a program to its end and capture its output, whatever its exit status."""
     try:
         return subprocess.run(
             command,
@@ -109,7 +112,7 @@ def dbt(*arguments: str, project: Path, profiles: Path) -> Finished:
     return run([sys.executable, "-P", "-c", start, "--no-use-colors", *arguments], project, env)
 
 
-def dbt_complaint(finished: Finished) -> str:
+def dbt_error(finished: Finished) -> str:
     """The first error that dbt printed, on one line."""
     text = _CLOCK.sub("", _COLOUR.sub("", finished.stdout + finished.stderr))
     found = re.search(r"(?:\w+ Error\b|Encountered an error:).*?(?=\n\s*\n|\Z)", text, re.DOTALL)
@@ -126,5 +129,6 @@ def git(*arguments: str | Path, cwd: Path, env: Mapping[str, str] | None = None)
 
 
 def git_environment() -> dict[str, str]:
+    """The tools' environment without the user's GIT_ variables, and with no prompts."""
     kept = {name: value for name, value in tool_environment().items() if name[:4] != "GIT_"}
     return kept | {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0"}

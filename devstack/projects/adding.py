@@ -8,18 +8,21 @@ from pathlib import Path
 from sqlglot.dialects import DIALECT_MODULE_NAMES
 
 from devstack import configuration
+from devstack.binaries import Progress
 from devstack.projects.dbt_project import describe_dbt
-from devstack.projects.folder import Project, read_project
+from devstack.projects.folder import ProjectFolder, read_project
 from devstack.projects.ingestion import ingest
 from devstack.projects.metadata import Metadata
 from devstack.projects.pushing import push
-from devstack.stack import Report, Stack
+from devstack.stack import Stack
 from tidegate.code.sql.dialects import rules_to_try
 from tidegate.core.errors import Refused
 
 
 @dataclass(frozen=True)
-class Added:
+class AddedProject:
+    """What `dev add` pushed and ingested."""
+
     repository: str
     url: str
     commit: str
@@ -31,7 +34,8 @@ class Added:
     notes: list[str]
 
 
-def add(stack: Stack, folder: Path, dialect: str | None, report: Report) -> Added:
+def add(stack: Stack, folder: Path, dialect: str | None, report: Progress) -> AddedProject:
+    """Push a project to the stack's Gitea, register it, and ingest its metadata."""
     if dialect:
         dialect = type(rules_to_try(dialect)[0].parser).__name__.lower()
     project = read_project(folder, stack.folder)
@@ -52,7 +56,7 @@ def add(stack: Stack, folder: Path, dialect: str | None, report: Report) -> Adde
             except Refused as error:
                 ingested = False
                 metadata.notes.append(str(error))
-    return Added(
+    return AddedProject(
         repository=repository,
         url=f"{stack.gitea.url}/{repository}",
         commit=commit,
@@ -64,7 +68,7 @@ def add(stack: Stack, folder: Path, dialect: str | None, report: Report) -> Adde
     )
 
 
-def workspace_of(project: Project, stack: Stack) -> Path:
+def workspace_of(project: ProjectFolder, stack: Stack) -> Path:
     """The project's folder in the stack. Its name is the repository's, and no other's."""
     source = os.fsencode(project.folder)
     for number in count(1):
@@ -77,7 +81,7 @@ def workspace_of(project: Project, stack: Stack) -> Path:
     return marker.parent
 
 
-def _describe(project: Project, workspace: Path, into: Metadata, report: Report) -> None:
+def _describe(project: ProjectFolder, workspace: Path, into: Metadata, report: Progress) -> None:
     for root in project.dbt_roots:
         own = workspace / "-".join(("dbt", *root.parts))
         describe_dbt(project.folder / root, own, into, report)

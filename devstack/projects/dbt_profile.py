@@ -17,7 +17,9 @@ _DIALECTS = {"sqlserver": "tsql", "synapse": "tsql", "glue": "spark", "motherduc
 
 
 @dataclass(frozen=True)
-class Profile:
+class DbtProfile:
+    """The default target of a dbt profile."""
+
     name: str
     target: str
     output: dict[str, Any]
@@ -28,10 +30,11 @@ class Profile:
 
 
 def dialect_of(adapter: str) -> str:
+    """The SQL dialect of a dbt adapter."""
     return _DIALECTS.get(adapter, adapter)
 
 
-def read_profile(root: Path) -> Profile | None:
+def read_profile(root: Path) -> DbtProfile | None:
     """The default target, from the first profiles.yml in dbt's order of search that has it."""
     for folder in (os.environ.get("DBT_PROFILES_DIR"), root, Path.home() / ".dbt"):
         try:
@@ -52,7 +55,7 @@ def read_profile(root: Path) -> Profile | None:
         ):
             continue
         remote = (path and path != ":memory:" and ":" in path) or "remote" in output
-        return Profile(name, target, output, adapter, None if remote else path)
+        return DbtProfile(name, target, output, adapter, None if remote else path)
     return None
 
 

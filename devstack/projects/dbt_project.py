@@ -2,22 +2,20 @@
 
 import json
 import shutil
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from devstack import tools
-from devstack.binaries import DEMO_EXTRA_REMEDY
+from devstack.binaries import DEMO_EXTRA_REMEDY, Progress
 from devstack.files import read_text, write_private
-from devstack.projects.dbt_profile import Profile, dialect_of, read_profile
+from devstack.projects.dbt_profile import DbtProfile, dialect_of, read_profile
 from devstack.projects.folder import TOOL_FOLDERS
 from devstack.projects.metadata import DbtArtifacts, Metadata, Table, dataset_urn, platform_of
 from tidegate.catalog.model import Column
 
-Report = Callable[[str], None]
 
-
-def describe_dbt(root: Path, workspace: Path, into: Metadata, report: Report) -> None:
+def describe_dbt(root: Path, workspace: Path, into: Metadata, report: Progress) -> None:
+    """Add a dbt project's tables and artifacts to `into`, or a note on why not."""
     profile = read_profile(root)
     if profile is None:
         obstacle = "no profiles.yml that can be read names its target"
@@ -81,7 +79,7 @@ def _table(entry: dict[str, Any], platform: str) -> Table:
 
 
 def _generate(
-    root: Path, profile: Profile, workspace: Path, notes: list[str], report: Report
+    root: Path, profile: DbtProfile, workspace: Path, notes: list[str], report: Progress
 ) -> str:
     """Runs dbt on copies of the project and its warehouse. Returns what stopped it, if anything."""
     copy = workspace / "project"
@@ -94,9 +92,7 @@ def _generate(
     def dbt(*arguments: str) -> str:
         report(f"Running `dbt {' '.join(arguments[:2])}` on a copy of {root}")
         done = tools.dbt(*arguments, project=copy, profiles=workspace)
-        return (
-            f"`dbt {arguments[0]}` failed ({tools.dbt_complaint(done)})" if done.returncode else ""
-        )
+        return f"`dbt {arguments[0]}` failed ({tools.dbt_error(done)})" if done.returncode else ""
 
     declared = any((root / name).exists() for name in ("packages.yml", "dependencies.yml"))
     if declared and not any(copy.glob("dbt_packages/*")) and (failure := dbt("deps")):
@@ -133,7 +129,7 @@ def _copy_project(root: Path, copy: Path) -> None:
         folder.chmod(0o700)
 
 
-def _copy_warehouse(root: Path, profile: Profile, workspace: Path) -> bool:
+def _copy_warehouse(root: Path, profile: DbtProfile, workspace: Path) -> bool:
     """Writes a profile that leads to the copy. False if there is no warehouse to copy."""
     in_memory = profile.duckdb_path == ":memory:"
     original = root / Path(profile.duckdb_path or "").expanduser()

@@ -10,7 +10,9 @@ from tidegate.catalog.model import Column
 
 
 @dataclass
-class Definition:
+class TableDefinition:
+    """A table or view, as the statements so far have left it."""
+
     is_view: bool
     columns: list[Column]
     column_names: list[str]
@@ -20,11 +22,13 @@ class Definition:
 
 
 def table_urn(table: exp.Table, dialect: str) -> str:
+    """The URN of a table that a statement names."""
     return dataset_urn(platform_of(dialect), [part.name for part in table.parts])
 
 
-def replay(statements: Iterable[exp.Expr], dialect: str) -> dict[str, Definition]:
-    definitions: dict[str, Definition] = {}
+def replay(statements: Iterable[exp.Expr], dialect: str) -> dict[str, TableDefinition]:
+    """Apply the statements, and return the tables that remain, by URN."""
+    definitions: dict[str, TableDefinition] = {}
     # The order of the files need not be the order in which they are run.
     early = [statement for statement in statements if not _apply(statement, definitions, dialect)]
     for statement in early:
@@ -32,8 +36,8 @@ def replay(statements: Iterable[exp.Expr], dialect: str) -> dict[str, Definition
     return definitions
 
 
-def _apply(statement: exp.Expr, definitions: dict[str, Definition], dialect: str) -> bool:
-    """False if the statement changes a table that is not defined yet."""
+def _apply(statement: exp.Expr, definitions: dict[str, TableDefinition], dialect: str) -> bool:
+    """Apply one statement. False if it changes a table that is not defined yet."""
     subject = statement.this
     table = subject.this if isinstance(subject, exp.Schema) else subject
     if not isinstance(table, exp.Table) or not table.name:
@@ -46,7 +50,7 @@ def _apply(statement: exp.Expr, definitions: dict[str, Definition], dialect: str
                 names = [
                     name.name for name in subject.expressions if isinstance(name, exp.Identifier)
                 ]
-                definitions[urn] = Definition(
+                definitions[urn] = TableDefinition(
                     kind == "VIEW", _declared(subject, dialect), names, queries
                 )
         case exp.Drop() if kind in ("TABLE", "VIEW"):
@@ -61,7 +65,7 @@ def _apply(statement: exp.Expr, definitions: dict[str, Definition], dialect: str
 
 
 def _alter(
-    statement: exp.Alter, urn: str, definitions: dict[str, Definition], dialect: str
+    statement: exp.Alter, urn: str, definitions: dict[str, TableDefinition], dialect: str
 ) -> None:
     definition = definitions[urn]
     for action in statement.actions:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from devstack import tools
+from tidegate.code.file_kinds import is_sql
 from tidegate.core.errors import BadInput
 
 MAX_FILES = 50_000
@@ -18,7 +19,9 @@ _WAREHOUSE_SUFFIXES = {".duckdb", ".ddb", ".db", ".sqlite", ".sqlite3", ".wal"}
 
 
 @dataclass(frozen=True)
-class Project:
+class ProjectFolder:
+    """A user's folder, and those of its files that are to be pushed."""
+
     folder: Path
     files: tuple[PurePosixPath, ...]
     notes: tuple[str, ...] = ()
@@ -36,12 +39,13 @@ class Project:
 
     @property
     def plain_sql(self) -> list[PurePosixPath]:
+        """The SQL files outside any dbt project."""
         roots = set(self.dbt_roots)
-        sql = (path for path in self.files if path.suffix.lower() in (".sql", ".ddl"))
-        return [path for path in sql if roots.isdisjoint(path.parents)]
+        return [path for path in self.files if is_sql(path) and roots.isdisjoint(path.parents)]
 
 
-def read_project(folder: Path, stack_folder: Path) -> Project:
+def read_project(folder: Path, stack_folder: Path) -> ProjectFolder:
+    """List a folder's code, leaving out ignored files, tools' output and the stack itself."""
     folder = folder.expanduser().resolve()
     if not folder.is_dir() or not os.access(folder, os.R_OK | os.X_OK):
         raise BadInput(
@@ -62,7 +66,7 @@ def read_project(folder: Path, stack_folder: Path) -> Project:
             "Name the project's own folder, or list the rest in .gitignore.",
         )
     reasons = {path: _why_left_out(folder / path) for path in wanted}
-    project = Project(
+    project = ProjectFolder(
         folder,
         files=tuple(path for path, reason in reasons.items() if not reason),
         notes=tuple(f"{path} was not pushed: {why}." for path, why in reasons.items() if why),

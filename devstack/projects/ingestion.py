@@ -12,6 +12,7 @@ from tidegate.core.errors import Refused
 
 
 def ingest(metadata: Metadata, stack: Stack, workspace: Path) -> None:
+    """Send the tables and the dbt artifacts to the stack's DataHub."""
     # DataHub's SDK takes seconds to import, which a mistyped command should not wait for.
     from devstack.metadata_files import load_files
 

@@ -21,6 +21,8 @@ class Table:
 
 @dataclass(frozen=True)
 class DbtArtifacts:
+    """The files that DataHub's dbt connector reads."""
+
     manifest: Path
     catalog: Path | None
     platform: str
@@ -28,6 +30,8 @@ class DbtArtifacts:
 
 @dataclass
 class Metadata:
+    """All that is known of a project's tables."""
+
     dialect: str | None = None
     tables: list[Table] = field(default_factory=list)
     dbt: list[DbtArtifacts] = field(default_factory=list)
@@ -36,12 +40,14 @@ class Metadata:
 
 
 def dataset_urn(platform: str, name_parts: Sequence[str | None]) -> str:
+    """The URN that DataHub's connectors give a table, with its name in lower case."""
     from datahub.metadata.urns import DatasetUrn
 
     return str(DatasetUrn(platform, ".".join(filter(None, name_parts)).lower()))
 
 
 def platform_of(dialect: str) -> str:
+    """DataHub's name for a dialect's platform."""
     return {"tsql": "mssql"}.get(dialect, dialect)
 
 

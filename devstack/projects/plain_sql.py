@@ -10,8 +10,8 @@ from datahub.sql_parsing.sqlglot_lineage import sqlglot_lineage
 from sqlglot import exp
 
 from devstack.files import read_text
-from devstack.projects.definitions import Definition, replay, table_urn
-from devstack.projects.folder import Project
+from devstack.projects.definitions import TableDefinition, replay, table_urn
+from devstack.projects.folder import ProjectFolder
 from devstack.projects.metadata import Metadata, Table, platform_of
 from tidegate.catalog.model import Column
 from tidegate.code.sql.dialects import LIKELY_DIALECTS, rules_to_try
@@ -22,7 +22,8 @@ from tidegate.core.wording import clipped, listed
 _GUESSES = tuple(dict.fromkeys(("postgres", *LIKELY_DIALECTS)))
 
 
-def describe_sql(project: Project, into: Metadata) -> None:
+def describe_sql(project: ProjectFolder, into: Metadata) -> None:
+    """Add the tables that a project's SQL files create to `into`, with their lineage."""
     for library in ("sqlglot", "datahub"):  # they log each statement that they cannot read
         logging.getLogger(library).setLevel(logging.CRITICAL)
     paths = [path for path in project.plain_sql if (project.folder / path).is_file()]
@@ -63,7 +64,7 @@ def _parse(text: str, dialect: str) -> list[Statement]:
 
 
 def _tables(
-    definitions: dict[str, Definition], known: dict[str, Table], dialect: str
+    definitions: dict[str, TableDefinition], known: dict[str, Table], dialect: str
 ) -> Iterator[Table]:
     resolver = SchemaResolver(platform=platform_of(dialect))
     for urn, found in (known | definitions).items():
@@ -77,7 +78,7 @@ def _tables(
     resolver.close()
 
 
-def _sources_first(definitions: dict[str, Definition], dialect: str) -> list[str]:
+def _sources_first(definitions: dict[str, TableDefinition], dialect: str) -> list[str]:
     """Each table after those that it reads, since `select *` needs their columns."""
     waiting = {
         urn: {
@@ -97,7 +98,7 @@ def _sources_first(definitions: dict[str, Definition], dialect: str) -> list[str
     return order
 
 
-def _table(urn: str, definition: Definition, resolver: SchemaResolver, dialect: str) -> Table:
+def _table(urn: str, definition: TableDefinition, resolver: SchemaResolver, dialect: str) -> Table:
     upstreams: set[str] = set()
     sources: dict[str, list[tuple[str, str]]] = {}
     inferred = []

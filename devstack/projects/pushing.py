@@ -12,15 +12,15 @@ from devstack import tools
 from devstack.files import write_private
 from devstack.gitea import PERSON
 from devstack.gitea_user import GiteaUser
-from devstack.projects.folder import Project
+from devstack.projects.folder import ProjectFolder
 
 BRANCH = "main"
 
 
-def push(project: Project, person: GiteaUser, repository: str, workspace: Path) -> str:
-    """Returns the branch's new head."""
+def push(project: ProjectFolder, person: GiteaUser, repository: str, workspace: Path) -> str:
+    """Commit and push the files that changed since the last push. Returns the branch's head."""
     clone, record = workspace / "clone", workspace / "pushed.json"
-    git = partial(tools.git, cwd=clone, env=_as(person))
+    git = partial(tools.git, cwd=clone, env=_signed_in_as(person))
     remote = f"{person.url}/{repository}.git"
     shutil.rmtree(clone, ignore_errors=True)
     (clone / ".git" / "info").mkdir(parents=True)
@@ -36,9 +36,9 @@ def push(project: Project, person: GiteaUser, repository: str, workspace: Path) 
 
     now = {str(path): _fingerprint(project.folder / path) for path in project.files}
     for name in before.keys() - now.keys():
-        _make_way(clone, name)
+        _clear_path(clone, name)
     for name, _ in now.items() - before.items():
-        _make_way(clone, name)
+        _clear_path(clone, name)
         (clone / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(project.folder / name, clone / name, follow_symlinks=False)
     git("add", "--all", "--force")
@@ -49,7 +49,7 @@ def push(project: Project, person: GiteaUser, repository: str, workspace: Path) 
     return git("rev-parse", "HEAD").strip()
 
 
-def _as(person: GiteaUser) -> dict[str, str]:
+def _signed_in_as(person: GiteaUser) -> dict[str, str]:
     settings = {
         "user.name": PERSON,
         "user.email": f"{PERSON}@example.com",
@@ -68,7 +68,7 @@ def _fingerprint(path: Path) -> str:
     return f"{stat.filemode(path.lstat().st_mode)[:4]} {hashlib.sha256(content).hexdigest()}"
 
 
-def _make_way(clone: Path, name: str) -> None:
+def _clear_path(clone: Path, name: str) -> None:
     """Removes what is at `name`, or the file or link that is where a folder above it must be."""
     path = clone
     for part in Path(name).parts:

@@ -1,8 +1,6 @@
 """Makes a stand-in fail on request, and keeps a log of what it was asked.
 
     POST   /_standin/faults     add a `Fault`
-    GET    /_standin/faults     those not used up yet
-    DELETE /_standin/faults
     GET    /_standin/requests   the log, oldest first; takes `method`, `path` and `body`
     DELETE /_standin/requests
 
@@ -27,6 +25,8 @@ LOGGED_BODY_CHARACTERS = 20_000
 
 @dataclass
 class LoggedRequest:
+    """A request that a stand-in received."""
+
     method: str
     path: str
     """Decoded, with the query string."""
@@ -69,6 +69,8 @@ class Fault(Match):
 
 
 class Faults:
+    """The faults that are still to happen, and the log of requests."""
+
     def __init__(self) -> None:
         self.pending: list[Fault] = []
         self.log: deque[LoggedRequest] = deque(maxlen=LOGGED_REQUESTS)
@@ -94,6 +96,8 @@ class Faults:
 
 
 class FaultMiddleware:
+    """Logs each request, and applies the first fault that selects it."""
+
     def __init__(self, app: ASGIApp, faults: Faults) -> None:
         self._app = app
         self._faults = faults
@@ -146,21 +150,13 @@ def _failure(fault: Fault, status: int) -> JSONResponse:
 
 
 def install_faults(app: FastAPI) -> Faults:
-    """Call this after adding other middleware, so that refused requests are logged too."""
+    """Add the faults to an app. Do so last, so that refused requests are logged too."""
     faults = app.state.faults = Faults()
     app.add_middleware(FaultMiddleware, faults=faults)
 
     @app.post(f"{CONTROL_PREFIX}faults", status_code=204)
     async def add_fault(fault: Fault) -> None:
         faults.add(fault)
-
-    @app.get(f"{CONTROL_PREFIX}faults")
-    async def list_faults() -> list[Fault]:
-        return faults.pending
-
-    @app.delete(f"{CONTROL_PREFIX}faults", status_code=204)
-    async def clear_faults() -> None:
-        faults.pending.clear()
 
     @app.get(f"{CONTROL_PREFIX}requests")
     async def list_requests(match: Annotated[Match, Query()]) -> list[LoggedRequest]:

@@ -15,12 +15,16 @@ Json = dict[str, Any]
 
 @dataclass
 class Order:
+    """A purchase order."""
+
     placed_by: str
     """The URN of the job that issued it."""
     status: Literal["issued", "cancelled"] = "issued"
 
 
 class _Control(BaseModel):
+    """The body of a request to cancel."""
+
     incident_id: str
     target_urn: str
     action: Literal["REVERT_STATE"]
@@ -29,7 +33,7 @@ class _Control(BaseModel):
 
 
 class OrderSystem:
-    """`POST /cancel` cancels the open orders of the control's target, and `GET /orders` lists all.
+    """An order system: `POST /cancel` cancels a target's open orders, and `GET /orders` lists all.
 
     Serve `app` with `serve_in_thread`. Orders are kept in memory.
     """

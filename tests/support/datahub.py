@@ -337,7 +337,7 @@ class DataHub:
         return self.put(urn, **{"status": {"removed": False}} | aspects)
 
     def inject(self, **fault):
-        """Takes the fields of `devstack.standins.faults.Fault`."""
+        """Takes the fields of a `Fault`."""
         self._control("POST", "faults", json=fault)
 
     def requests(self, **match):
@@ -359,8 +359,8 @@ class DataHub:
 
 @contextmanager
 def datahub_standin(token=TOKEN, state_file=None):
-    from devstack.standins.datahub import create_app
     from devstack.standins.serving import serve_in_thread
+    from tests.fakes.datahub import create_app
 
     with serve_in_thread(create_app(token, state_file)) as url:
         hub = DataHub(url, token, is_standin=True)

@@ -15,10 +15,12 @@ def jira(request, tmp_path_factory):
 
 @contextmanager
 def serving_jira(folder, deployment="cloud"):
+    from devstack.standins.faults import install_faults
     from devstack.standins.jira import create_app
     from devstack.standins.serving import serve_in_thread
 
     app = create_app(deployment, token=Jira.token, project=Jira.project, search_lag=0)
+    install_faults(app)
     with serve_in_thread(app) as url:
         yield Jira(app, url, deployment, folder / "token")
 

@@ -1,3 +1,5 @@
+"""`python -m devstack.standins.datahub` serves the DataHub stand-in."""
+
 import argparse
 import os
 from pathlib import Path
@@ -8,6 +10,7 @@ from tidegate.core.errors import TidegateError
 
 
 def main() -> None:
+    """Serve until the process is stopped."""
     parser = argparse.ArgumentParser(
         prog="python -m devstack.standins.datahub",
         description="Serve a DataHub stand-in on loopback. Set STANDIN_TOKEN to require a token.",

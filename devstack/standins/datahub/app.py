@@ -6,7 +6,7 @@ from secrets import compare_digest
 from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse
-from pydantic import BaseModel, ConfigDict, NonNegativeFloat, ValidationError
+from pydantic import ValidationError
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -20,8 +20,7 @@ from devstack.standins.datahub import (
 )
 from devstack.standins.datahub.catalog import Catalog
 from devstack.standins.datahub.rejections import Invalid, NotFound, PreconditionFailed, Rejected
-from devstack.standins.datahub.wire import TheCatalog, reply
-from devstack.standins.faults import CONTROL_PREFIX, install_faults
+from devstack.standins.datahub.wire import reply
 
 MAX_BODY_BYTES = 16 * 1024 * 1024
 _CONFIG = {
@@ -42,35 +41,19 @@ _UNAUTHORIZED = (
 router = APIRouter()
 
 
-class IndexLag(BaseModel):
-    """Seconds by which each index trails the writes. Lowering one releases what it held back."""
-
-    model_config = ConfigDict(extra="forbid")
-
-    graph: NonNegativeFloat = 0
-    search: NonNegativeFloat = 0
-    timeseries: NonNegativeFloat = 0
-
-
 @router.get("/config")
 async def config() -> Response:
+    """Describe the server, as the SDK expects before its first call."""
     return reply(_CONFIG)
 
 
 @router.get("/health")
 async def health() -> Response:
+    """Answer that the server is up."""
     return Response()
 
 
-@router.put(f"{CONTROL_PREFIX}index-lag", status_code=204)
-async def set_index_lag(catalog: TheCatalog, lag: IndexLag) -> None:
-    for name, seconds in lag:
-        index = getattr(catalog, name)
-        index.visible()  # what is due already must not be held back again
-        index.seconds = seconds
-
-
-class Gate:
+class AccessCheck:
     """Turns away a request without the token, or with too large a body."""
 
     def __init__(self, app: ASGIApp, token: str | None) -> None:
@@ -83,7 +66,7 @@ class Gate:
 
     def _refusal(self, scope: Scope) -> Response | None:
         path, headers = scope["path"], Headers(scope=scope)
-        if path in ("/config", "/health") or path.startswith(CONTROL_PREFIX) or pages.is_page(path):
+        if path in ("/config", "/health") or pages.is_page(path):
             return None
         sent = headers.get("authorization", "").encode("latin-1")
         if self._authorization and not compare_digest(sent, self._authorization):
@@ -123,7 +106,7 @@ async def _internal_error(request: Request, error: Exception) -> Response:
 
 
 def create_app(token: str | None = None, state_file: Path | None = None) -> FastAPI:
-    """Without a token, every request is let in. Without a state file, nothing is kept."""
+    """Build the stand-in. It lets anybody in without a token, and keeps nothing without a file."""
     app = FastAPI(openapi_url=None, redirect_slashes=False)
     app.state.catalog = Catalog(state_file)
     app.include_router(router)
@@ -132,6 +115,5 @@ def create_app(token: str | None = None, state_file: Path | None = None) -> Fast
     for kind in (Rejected, NotFound, HTTPException, RequestValidationError, ValidationError):
         app.add_exception_handler(kind, _explain)
     app.add_exception_handler(Exception, _internal_error)
-    app.add_middleware(Gate, token=token)
-    install_faults(app)
+    app.add_middleware(AccessCheck, token=token)
     return app

@@ -7,13 +7,13 @@ from pathlib import Path
 
 from devstack.standins.datahub import properties, registry, siblings, urns
 from devstack.standins.datahub.graph import GraphIndex
-from devstack.standins.datahub.lag import Lagging
+from devstack.standins.datahub.lag import LaggingIndex
 from devstack.standins.datahub.patches import Patch, patched
 from devstack.standins.datahub.proposals import Proposal, propose
 from devstack.standins.datahub.registry import Json
 from devstack.standins.datahub.rejections import Invalid, PreconditionFailed, Rejected
 from devstack.standins.datahub.search import SearchIndex
-from devstack.standins.datahub.store import Row, Store
+from devstack.standins.datahub.store import AspectStore, Row
 from devstack.standins.datahub.timeseries import TimeseriesIndex
 from devstack.standins.datahub.validation import validated
 
@@ -23,27 +23,31 @@ _NO_RUN = "no-run-id-provided"
 
 
 class Catalog:
-    """Used from the event loop only, and never awaits, so each write is atomic without a lock."""
+    """The stand-in's metadata: the store, and the indexes over it.
+
+    It is used from the event loop only, and never awaits, so each write is atomic without a lock.
+    """
 
     def __init__(self, state_file: Path | None = None) -> None:
-        self.graph = Lagging(GraphIndex())
-        self.search = Lagging(SearchIndex())
-        self.timeseries = Lagging(TimeseriesIndex())
-        self.store = Store(state_file, self._index)
+        self.graph = LaggingIndex(GraphIndex())
+        self.search = LaggingIndex(SearchIndex())
+        self.timeseries = LaggingIndex(TimeseriesIndex())
+        self.store = AspectStore(state_file, self._index)
 
     def read(self, urn: str, aspect: str, version: int = 0) -> Row | None:
+        """Read an aspect's version, where 0 is the latest, or the newest point of a timeseries."""
         if registry.is_timeseries(aspect):
             return next(iter(self.timeseries.visible().newest_first(urn, aspect)), None)
         return self.store.row(urn, aspect, version)
 
     def write(self, proposals: Sequence[Proposal]) -> list[Row]:
-        """All or nothing, except that timeseries points go out first and on their own."""
+        """Write all proposals or none, except that timeseries points go first and on their own."""
         points = [each for each in proposals if registry.is_timeseries(each.aspect)]
         versioned = [each for each in proposals if not registry.is_timeseries(each.aspect)]
         return self._transact(points) + self._transact(versioned)
 
     def write_async(self, proposals: Sequence[Proposal]) -> None:
-        """As from a queue: one by one, and the caller never learns of a failure."""
+        """Write one by one, as from a queue. The caller never learns of a failure."""
         for proposal in proposals:
             try:
                 self._transact([proposal])

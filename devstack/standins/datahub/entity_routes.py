@@ -14,9 +14,10 @@ from devstack.standins.datahub.registry import Json
 from devstack.standins.datahub.rejections import NotFound, Rejected
 from devstack.standins.datahub.store import ACTOR, Row
 from devstack.standins.datahub.wire import (
+    AppCatalog,
     Payload,
     SystemMetadata,
-    TheCatalog,
+    comma_separated,
     cursor,
     page_size,
     path_segments,
@@ -36,19 +37,23 @@ IncludeRemoved = Annotated[bool, Query(alias="includeSoftDelete")]
 
 
 class AspectBody(Payload):
+    """One aspect in a request."""
+
     value: Any = None
     headers: dict[str, str] | None = None
     system_metadata: SystemMetadata | None = None
 
 
 class EntityBody(Payload):
+    """One entity in a request: its URN, and its aspects by name."""
+
     model_config = ConfigDict(extra="allow")
     __pydantic_extra__: dict[str, AspectBody] = Field(init=False)
 
     urn: str
 
     def known_aspects(self) -> dict[str, AspectBody]:
-        """Names that the registry lacks are skipped without a word, on reads and writes alike."""
+        """The aspects that the registry has. Others are skipped silently, in reads and writes."""
         entity_type = _type_of(self.urn)
         return {
             aspect: body
@@ -58,6 +63,8 @@ class EntityBody(Payload):
 
 
 class ScrollBody(Payload):
+    """What a search asks for."""
+
     entities: list[str] | None = None
     aspects: list[str] | None = None
     filter: Filter | None = None
@@ -65,7 +72,7 @@ class ScrollBody(Payload):
 
 @router.post("/scroll")
 async def scroll(
-    catalog: TheCatalog,
+    catalog: AppCatalog,
     body: ScrollBody,
     count: Count = 10,
     query: str = "*",
@@ -73,6 +80,7 @@ async def scroll(
     include_removed: IncludeRemoved = False,
     with_metadata: WithMetadata = False,
 ) -> Response:
+    """Search, one page at a time, in the order of URNs."""
     types = {registry.entity_type_named(name) for name in body.entities or ()}
     found = catalog.search.visible().find(types, query, body.filter or Filter(), include_removed)
     after = position_of(scroll_id, str) if scroll_id else ""
@@ -87,8 +95,9 @@ async def scroll(
 
 @router.post("/generic/batchGet")
 async def batch_get_mixed(
-    catalog: TheCatalog, body: dict[str, list[EntityBody]], with_metadata: WithMetadata = False
+    catalog: AppCatalog, body: dict[str, list[EntityBody]], with_metadata: WithMetadata = False
 ) -> Response:
+    """Read entities of several types."""
     return reply(
         {name: _batch_get(catalog, name, each, with_metadata) for name, each in body.items()}
     )
@@ -96,21 +105,23 @@ async def batch_get_mixed(
 
 @router.post("/{entity_type}/batchGet")
 async def batch_get(
-    catalog: TheCatalog,
+    catalog: AppCatalog,
     entity_type: str,
     body: list[EntityBody],
     with_metadata: WithMetadata = False,
 ) -> Response:
+    """Read entities of one type."""
     return reply(_batch_get(catalog, entity_type, body, with_metadata))
 
 
 @router.post("/generic")
 async def write_mixed(
-    catalog: TheCatalog,
+    catalog: AppCatalog,
     body: dict[str, list[EntityBody]],
     queued: Async = True,
     with_metadata: WithMetadata = False,
 ) -> Response:
+    """Write entities of several types."""
     written = {
         name: _write(catalog, _proposals(name, entities, "UPSERT"), queued, with_metadata)
         for name, entities in body.items()
@@ -121,19 +132,20 @@ async def write_mixed(
 @router.api_route("/{entity_type}", methods=["POST", "PATCH"])
 async def write(
     request: Request,
-    catalog: TheCatalog,
+    catalog: AppCatalog,
     entity_type: str,
     body: list[EntityBody],
     queued: Async = True,
     with_metadata: WithMetadata = False,
 ) -> Response:
+    """Write or patch entities of one type."""
     proposals = _proposals(entity_type, body, "PATCH" if request.method == "PATCH" else "UPSERT")
     return reply(_write(catalog, proposals, queued, with_metadata), 202 if queued else 200)
 
 
 @router.get("/{entity_type}")
 async def list_entities(
-    catalog: TheCatalog,
+    catalog: AppCatalog,
     entity_type: str,
     aspects: Aspects = None,
     count: Count = 10,
@@ -142,21 +154,23 @@ async def list_entities(
     include_removed: IncludeRemoved = False,
     with_metadata: WithMetadata = False,
 ) -> Response:
-    body = ScrollBody(entities=[entity_type], aspects=_names(aspects))
+    """Search the entities of one type."""
+    body = ScrollBody(entities=[entity_type], aspects=comma_separated(aspects))
     return await scroll(catalog, body, count, query, scroll_id, include_removed, with_metadata)
 
 
 @router.get("/{entity_type}/{target:path}")
 async def get_one(
     request: Request,
-    catalog: TheCatalog,
+    catalog: AppCatalog,
     aspects: Aspects = None,
     version: int = 0,
     with_metadata: WithMetadata = False,
 ) -> Response:
+    """Read one entity, or one of its aspects."""
     urn, aspect = _target(request)
     if aspect is None:
-        if entities := _entities(_latest(catalog, [urn], _names(aspects)), with_metadata):
+        if entities := _entities(_latest(catalog, [urn], comma_separated(aspects)), with_metadata):
             return reply(entities[0])
     elif row := catalog.read(urn, aspect, version):
         return reply(_aspect(row, with_metadata))
@@ -165,8 +179,9 @@ async def get_one(
 
 @router.head("/{entity_type}/{target:path}")
 async def exists(
-    request: Request, catalog: TheCatalog, include_removed: IncludeRemoved = False
+    request: Request, catalog: AppCatalog, include_removed: IncludeRemoved = False
 ) -> Response:
+    """Answer whether an entity or an aspect exists."""
     urn, aspect = _target(request)
     present = urn in catalog.store.entities if include_removed else catalog.store.is_live(urn)
     if not present or (aspect and not catalog.read(urn, aspect)):
@@ -175,7 +190,8 @@ async def exists(
 
 
 @router.delete("/{entity_type}/{target:path}")
-async def delete(request: Request, catalog: TheCatalog) -> Response:
+async def delete(request: Request, catalog: AppCatalog) -> Response:
+    """Hard-delete an entity or an aspect."""
     catalog.delete(*_target(request))
     return Response()
 
@@ -183,13 +199,14 @@ async def delete(request: Request, catalog: TheCatalog) -> Response:
 @router.api_route("/{entity_type}/{target:path}", methods=["POST", "PATCH"])
 async def write_one(
     request: Request,
-    catalog: TheCatalog,
+    catalog: AppCatalog,
     entity_type: str,
     body: Annotated[Json, Body()],
     create_only: Annotated[bool, Query(alias="createIfNotExists")] = True,
     queued: Async = False,
     with_metadata: WithMetadata = False,
 ) -> Response:
+    """Write or patch one aspect."""
     urn, aspect = _target(request)
     if aspect is None:
         raise Rejected("The path names no aspect")
@@ -212,10 +229,6 @@ def _target(request: Request) -> tuple[str, str | None]:
     registry.entity_type_named(entity_type)
     own_type = _type_of(urn)
     return urn, registry.aspect_named(own_type, "/".join(rest)) if rest else None
-
-
-def _names(parameters: list[str] | None) -> list[str]:
-    return [name for parameter in parameters or () for name in parameter.split(",")]
 
 
 def _rows(catalog: Catalog, urn: str, versions: Mapping[str, int]) -> list[Row]:

@@ -11,10 +11,10 @@ from pydantic import Field
 
 from devstack.standins.datahub import registry, urns
 from devstack.standins.datahub.registry import Json
-from devstack.standins.datahub.store import ACTOR, Change
+from devstack.standins.datahub.store import ACTOR, LoggedChange
 from devstack.standins.datahub.wire import (
+    AppCatalog,
     Payload,
-    TheCatalog,
     cursor,
     generic_aspect,
     position_of,
@@ -28,7 +28,9 @@ _MAX_WAIT_SECONDS = 60
 _SECONDS_A_DAY = 86_400
 
 
-class Poll(Payload):
+class PollQuery(Payload):
+    """The query of a poll."""
+
     topic: str
     offset_id: str = ""
     limit: int = Field(default=100, ge=1)
@@ -37,7 +39,8 @@ class Poll(Payload):
 
 
 @router.get("/poll")
-async def poll_events(catalog: TheCatalog, poll: Annotated[Poll, Query()]) -> Response:
+async def poll_events(catalog: AppCatalog, poll: Annotated[PollQuery, Query()]) -> Response:
+    """Return the next page of changes, waiting for it to fill."""
     log = {
         "MetadataChangeLog_Versioned_v1": catalog.store.versioned_log,
         "MetadataChangeLog_Timeseries_v1": catalog.store.timeseries_log,
@@ -59,7 +62,7 @@ async def poll_events(catalog: TheCatalog, poll: Annotated[Poll, Query()]) -> Re
     return reply({"offsetId": cursor(start + len(events)), "count": len(events), "events": events})
 
 
-def _start(poll: Poll, log: list[Change]) -> int:
+def _start(poll: PollQuery, log: list[LoggedChange]) -> int:
     if poll.offset_id:
         return position_of(poll.offset_id, int)
     if poll.lookback_window_days is None:
@@ -68,7 +71,7 @@ def _start(poll: Poll, log: list[Change]) -> int:
     return bisect_left(log, since, key=lambda change: change.row.time)
 
 
-def _event(change: Change) -> Any:
+def _event(change: LoggedChange) -> Any:
     row, previous = change.row, change.previous
     event: Json = {
         "entityType": urns.type_of(row.urn),
@@ -86,7 +89,7 @@ def _event(change: Change) -> Any:
 
 
 def _avro_json(value: Any, schema: Json) -> Any:
-    """Every field is present, and an optional one is wrapped in the name of its type."""
+    """Encode as Avro JSON: every field present, and an optional one wrapped in its type's name."""
     if schema["type"] != "record":
         return value
     record: Json = dict.fromkeys(field["name"] for field in schema["fields"])

@@ -34,6 +34,8 @@ _TESTS: dict[str, Callable[[str, str], bool]] = {
 
 
 class Criterion(BaseModel):
+    """One condition on a field."""
+
     field: str
     values: list[str] = []
     negated: bool = False
@@ -53,6 +55,7 @@ class Criterion(BaseModel):
 
     @cached_property
     def wanted(self) -> frozenset[str]:
+        """The values, as a set."""
         return frozenset(self.values)
 
     def accepts(self, values_of: FieldValues) -> bool:
@@ -68,11 +71,13 @@ class Criterion(BaseModel):
 
 
 class Clause(BaseModel):
+    """Criteria that must all hold."""
+
     criteria: list[Criterion] = Field(validation_alias=AliasChoices("criteria", "and"))
 
 
 class Filter(BaseModel):
-    """Any one clause must hold in full. Rest.li calls the list `or`; OpenAPI calls it `and`."""
+    """Clauses of which any one must hold. Rest.li calls the list `or`; OpenAPI calls it `and`."""
 
     clauses: list[Clause] = Field(default=[], validation_alias=AliasChoices("and", "or"))
 
@@ -91,4 +96,5 @@ class Filter(BaseModel):
 
 
 def as_text(value: object) -> str:
+    """A value as the indexes hold it."""
     return str(value).lower() if isinstance(value, bool) else str(value)

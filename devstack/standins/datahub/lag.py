@@ -8,13 +8,17 @@ from devstack.standins.datahub.store import Row
 
 
 class Index(Protocol):
+    """Anything that is kept up to date from stored rows."""
+
     def update(self, row: Row) -> None: ...
 
 
 IndexT = TypeVar("IndexT", bound=Index)
 
 
-class Lagging(Generic[IndexT]):
+class LaggingIndex(Generic[IndexT]):
+    """An index that sees each row only `seconds` after it was stored."""
+
     def __init__(self, index: IndexT) -> None:
         self.seconds = 0.0
         self._index = index

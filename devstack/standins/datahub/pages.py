@@ -11,7 +11,7 @@ from jinja2 import Environment
 from devstack.standins.datahub import urns
 from devstack.standins.datahub.filters import Filter
 from devstack.standins.datahub.registry import Json
-from devstack.standins.datahub.wire import TheCatalog, path_segments
+from devstack.standins.datahub.wire import AppCatalog, path_segments
 
 router = APIRouter()
 
@@ -73,13 +73,15 @@ def _page(status: int, **content: object) -> HTMLResponse:
 
 
 def is_page(path: str) -> bool:
+    """Whether a path is a web page's, which needs no token."""
     section, _, rest = path[1:].partition("/")
     api = section in ("aspects", "entities", "entitiesV2", "openapi")
     return path == "/" or (not api and rest.startswith("urn:"))
 
 
 @router.get("/")
-async def index(catalog: TheCatalog) -> HTMLResponse:
+async def index(catalog: AppCatalog) -> HTMLResponse:
+    """List the entities by type."""
     groups = defaultdict(list)
     for urn in filter(catalog.store.is_live, catalog.store.entities):
         groups[urns.type_of(urn)].append(urn)
@@ -87,7 +89,8 @@ async def index(catalog: TheCatalog) -> HTMLResponse:
 
 
 @router.get("/{section}/urn:{rest:path}")
-async def entity(request: Request, catalog: TheCatalog) -> HTMLResponse:
+async def entity(request: Request, catalog: AppCatalog) -> HTMLResponse:
+    """Show an entity's aspects, and what points at it."""
     urn = path_segments(request)[1]  # anything after it names a tab
     aspects = catalog.store.entities.get(urn)
     if aspects is None:

@@ -29,22 +29,28 @@ _TEMPLATE_KEYS: dict[str, list[str]] = {
 }
 
 
-class Operation(BaseModel):
+class PatchOperation(BaseModel):
+    """One step of a patch."""
+
     op: Literal["add", "remove", "replace"]
     path: str = Field(pattern="^/")
     value: Any = None
 
     @property
     def steps(self) -> list[str]:
+        """The path's unescaped segments."""
         return [step.replace("~1", "/").replace("~0", "~") for step in self.path.split("/")[1:]]
 
 
 class Patch(BaseModel):
-    operations: list[Operation] = Field(alias="patch")
+    """The operations, and the keys that identify the items of each list."""
+
+    operations: list[PatchOperation] = Field(alias="patch")
     keys: dict[str, list[str]] = Field(alias="arrayPrimaryKeys", default={})
 
 
 def parse_patch(payload: object) -> Patch:
+    """Read a patch, given as a bare list of operations or with its keys."""
     try:
         return Patch.model_validate({"patch": payload} if isinstance(payload, list) else payload)
     except ValidationError as error:
@@ -52,6 +58,7 @@ def parse_patch(payload: object) -> Patch:
 
 
 def patched(aspect: str, current: Json | None, patch: Patch) -> Json:
+    """A copy of an aspect's value with the patch applied."""
     value: Json = _blank(registry.aspect_schema(aspect)) if current is None else deepcopy(current)
     keys = _TEMPLATE_KEYS | patch.keys
     column_operations = []
@@ -80,7 +87,7 @@ def _blank(schema: Json) -> Any:
 
 
 def _apply(
-    holder: Json, steps: list[str], operation: Operation, keys: Mapping[str, list[str]]
+    holder: Json, steps: list[str], operation: PatchOperation, keys: Mapping[str, list[str]]
 ) -> None:
     name, *rest = steps
     removing = operation.op == "remove"
@@ -102,7 +109,7 @@ def _apply_to_list(
     items: list[Any],
     item_keys: list[str],
     steps: list[str],
-    operation: Operation,
+    operation: PatchOperation,
     keys: Mapping[str, list[str]],
 ) -> None:
     wanted, rest = dict(zip(item_keys, steps, strict=False)), steps[len(item_keys) :]
@@ -131,8 +138,8 @@ def _key(item: Any, key: str) -> str:
     return str(found[0]) if found else ""
 
 
-def _patch_columns(entries: list[Json], operations: list[Operation]) -> list[Json]:
-    """Entries are addressed as /OPERATION/DOWNSTREAM/QUERY/UPSTREAM, and rebuilt from that."""
+def _patch_columns(entries: list[Json], operations: list[PatchOperation]) -> list[Json]:
+    """Patch column lineage, whose entries are addressed as /OPERATION/DOWNSTREAM/QUERY/UPSTREAM."""
     scores: dict[tuple[str, str, str], dict[str, float]] = {}
     for entry in entries:
         for downstream in entry.get("downstreams", ()):

@@ -17,6 +17,7 @@ _MEMBER_BY_DATA_TYPE = {
 
 
 def check_definition(urn: str, definition: Json, existing: Mapping[str, Json]) -> None:
+    """Refuse a definition that is invalid, or that conflicts with an existing one."""
     name = definition["qualifiedName"]
     if " " in name:
         raise Invalid("Qualified names cannot have spaces")
@@ -42,6 +43,7 @@ def _check_compatible(old: Json, new: Json) -> None:
 
 
 def check_assignments(aspect: Json, definition_of: Callable[[str], Json | None]) -> None:
+    """Refuse values that their property's definition does not allow."""
     for assignment in aspect["properties"]:
         urn, values = assignment["propertyUrn"], assignment["values"]
         definition = definition_of(urn)

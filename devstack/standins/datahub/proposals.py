@@ -14,6 +14,8 @@ _CHANGE_TYPES = ("UPSERT", "UPDATE", "CREATE", "CREATE_ENTITY", "PATCH")
 
 @dataclass(frozen=True)
 class Proposal:
+    """A write of one aspect, checked but not yet applied."""
+
     urn: str
     aspect: str
     content: Json | Patch
@@ -33,6 +35,7 @@ def propose(
     headers: dict[str, str] | None = None,
     system_metadata: Json | None = None,
 ) -> Proposal:
+    """Check a write against the schemas, and make it a proposal."""
     urns.check_storable(urn)
     entity_type = registry.entity_type_named(entity_type)
     if urns.type_of(urn) != entity_type:

@@ -18,6 +18,7 @@ _ENTITY_TYPES = {name.lower(): name for name in KEY_ASPECTS}
 
 
 def is_entity_type(name: str) -> bool:
+    """Whether DataHub has this entity type, in any case."""
     return name.lower() in _ENTITY_TYPES
 
 
@@ -29,6 +30,7 @@ def entity_type_named(name: str) -> str:
 
 
 def key_aspect(entity_type: str) -> str:
+    """The name of the aspect that holds the parts of a type's URNs."""
     return KEY_ASPECTS[entity_type].ASPECT_NAME
 
 
@@ -39,31 +41,37 @@ def _aspects_of(entity_type: str) -> dict[str, str]:
 
 
 def aspects_of(entity_type: str) -> list[str]:
+    """The names of all aspects that an entity type may have."""
     return list(_aspects_of(entity_type).values())
 
 
 def find_aspect(entity_type: str, name: str) -> str | None:
+    """The registry's spelling of an aspect, or None if the entity type lacks it."""
     return _aspects_of(entity_type).get(name.lower())
 
 
 def aspect_named(entity_type: str, name: str) -> str:
+    """The registry's spelling of an aspect. Rejects one that the entity type lacks."""
     if aspect := find_aspect(entity_type, name):
         return aspect
     raise Rejected(f"Unknown aspect {name} for entity {entity_type}")
 
 
 def is_timeseries(aspect: str) -> bool:
+    """Whether an aspect is kept as points in time, and not as versions."""
     return ASPECT_NAME_MAP[aspect].ASPECT_TYPE == "timeseries"
 
 
 def aspect_schema(aspect: str) -> Json:
+    """The schema of an aspect's value."""
     return record_schema(ASPECT_NAME_MAP[aspect].RECORD_SCHEMA.name)
 
 
 @cache
 def aspects_by_record_name() -> dict[str, str]:
+    """Each aspect's name, by the Pegasus name of its record."""
     return {
-        _pegasus(record.RECORD_SCHEMA.fullname): aspect
+        pegasus_name(record.RECORD_SCHEMA.fullname): aspect
         for aspect, record in ASPECT_NAME_MAP.items()
     }
 
@@ -96,19 +104,22 @@ def _link(schema: Any, named: dict[str, Json]) -> Json:
 
 
 def avro_name(schema: Json) -> str:
+    """The full name of a named type, or else its kind."""
     return f"{schema['namespace']}.{schema['name']}" if "name" in schema else str(schema["type"])
 
 
 def member_name(schema: Json) -> str:
     """The key under which Pegasus JSON holds a union member of this type."""
-    return _pegasus(avro_name(schema))
+    return pegasus_name(avro_name(schema))
 
 
-def _pegasus(name: str) -> str:
+def pegasus_name(name: str) -> str:
+    """The Pegasus name of a type, given its Avro name."""
     return name.replace(".pegasus2avro", "")
 
 
 def is_required(field: Json) -> bool:
+    """Whether a record must have this field."""
     # The discriminator exists only in Avro's rendering of a union with aliases.
     return not ("default" in field or field["nullable"] or field["name"] == "fieldDiscriminator")
 

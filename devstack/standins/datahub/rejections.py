@@ -1,4 +1,4 @@
-"""The ways in which DataHub says no. Each API dresses them in its own shape."""
+"""The errors with which DataHub refuses a request. Each API has its own shape for them."""
 
 
 class Rejected(Exception):
@@ -10,8 +10,8 @@ class Invalid(Rejected):
 
 
 class PreconditionFailed(Invalid):
-    pass
+    """The aspect is not at the version that the request expects."""
 
 
 class NotFound(Exception):
-    pass
+    """There is no such entity or aspect."""

@@ -8,11 +8,12 @@ from pydantic import Field
 
 from devstack.standins.datahub import urns
 from devstack.standins.datahub.filters import Filter
-from devstack.standins.datahub.graph import Edge
+from devstack.standins.datahub.graph import GraphEdge
 from devstack.standins.datahub.registry import Json
 from devstack.standins.datahub.wire import (
+    AppCatalog,
     Payload,
-    TheCatalog,
+    comma_separated,
     cursor,
     page_size,
     position_of,
@@ -22,7 +23,9 @@ from devstack.standins.datahub.wire import (
 router = APIRouter(prefix="/openapi/v3/relationship")
 
 
-class Parameters(Payload):
+class ScrollQuery(Payload):
+    """The query of a scroll."""
+
     relationship_types: list[str] = Field(default=[])
     source_types: list[str] = Field(default=[])
     destination_types: list[str] = Field(default=[])
@@ -31,7 +34,9 @@ class Parameters(Payload):
     scroll_id: str = ""
 
 
-class Filters(Payload):
+class EdgeFilters(Payload):
+    """The body of a scroll."""
+
     source_filter: Filter | None = None
     destination_filter: Filter | None = None
     edge_filter: Filter | None = None
@@ -39,17 +44,22 @@ class Filters(Payload):
 
 @router.post("/scroll")
 async def scroll(
-    catalog: TheCatalog, parameters: Annotated[Parameters, Query()], body: Filters
+    catalog: AppCatalog, parameters: Annotated[ScrollQuery, Query()], body: EdgeFilters
 ) -> Response:
+    """List the matching edges, one page at a time."""
     ends = [
-        (body.source_filter or Filter(), _listed(parameters.source_types)),
-        (body.destination_filter or Filter(), _listed(parameters.destination_types)),
+        (body.source_filter or Filter(), comma_separated(parameters.source_types)),
+        (body.destination_filter or Filter(), comma_separated(parameters.destination_types)),
     ]
     if parameters.direction == "INCOMING":
         ends.reverse()
     (sources, source_types), (destinations, destination_types) = ends
-    types = _listed(parameters.relationship_types)
-    after = position_of(parameters.scroll_id, Edge) if parameters.scroll_id else Edge("", "", "")
+    types = comma_separated(parameters.relationship_types)
+    after = (
+        position_of(parameters.scroll_id, GraphEdge)
+        if parameters.scroll_id
+        else GraphEdge("", "", "")
+    )
     size = page_size(parameters.count)
     page = heapq.nsmallest(
         size,
@@ -67,17 +77,13 @@ async def scroll(
     return reply({**more, "results": [_result(edge) for edge in page]})
 
 
-def _listed(parameters: list[str]) -> set[str]:
-    return {name for parameter in parameters for name in parameter.split(",")}
-
-
-def _passes(edge: Edge, where: Filter | None) -> bool:
+def _passes(edge: GraphEdge, where: Filter | None) -> bool:
     return not where or where.accepts(
         lambda name: [edge.type] if name == "relationshipType" else []
     )
 
 
-def _result(edge: Edge) -> Json:
+def _result(edge: GraphEdge) -> Json:
     return {
         "relationshipType": edge.type,
         "source": {"urn": edge.source, "entityType": urns.type_of(edge.source)},

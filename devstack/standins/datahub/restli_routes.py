@@ -15,9 +15,9 @@ from devstack.standins.datahub.registry import Json
 from devstack.standins.datahub.rejections import NotFound, Rejected
 from devstack.standins.datahub.store import ACTOR, Row
 from devstack.standins.datahub.wire import (
+    AppCatalog,
     Payload,
     SystemMetadata,
-    TheCatalog,
     generic_aspect,
     path_segments,
     reply,
@@ -28,10 +28,13 @@ router = APIRouter()
 
 
 class GenericAspect(Payload):
+    """An aspect's value, as JSON inside a string of bytes."""
+
     value: str
     content_type: str
 
     def parsed(self) -> Any:
+        """The value that the string holds."""
         try:
             return json.loads(self.value.encode("latin-1"))
         except ValueError as error:
@@ -39,6 +42,8 @@ class GenericAspect(Payload):
 
 
 class ChangeProposal(Payload):
+    """A metadata change proposal, as it is sent."""
+
     entity_type: str
     entity_urn: str
     change_type: str
@@ -48,6 +53,7 @@ class ChangeProposal(Payload):
     system_metadata: SystemMetadata | None = None
 
     def checked(self) -> Proposal:
+        """Check it against the schemas, and make it a proposal."""
         return propose(
             self.entity_type,
             self.entity_urn,
@@ -59,12 +65,16 @@ class ChangeProposal(Payload):
         )
 
 
-class Ingest(Payload):
+class IngestProposals(Payload):
+    """The body of a request to ingest proposals."""
+
     proposals: list[ChangeProposal]
     queued: str = Field(alias="async", default="false")
 
 
 class TimeseriesQuery(Payload):
+    """The body of a request for timeseries points."""
+
     urn: str
     entity: str
     aspect: str
@@ -74,6 +84,8 @@ class TimeseriesQuery(Payload):
     filter: Filter | None = None
 
     def selects(self, row: Row) -> bool:
+        """Whether a point is in the time range and passes the filter."""
+
         def values_of(field: str) -> list[str]:
             return [as_text(each) for each in registry.values_at(row.value, (*field.split("."),))]
 
@@ -81,31 +93,38 @@ class TimeseriesQuery(Payload):
         return in_range and (not self.filter or self.filter.accepts(values_of))
 
 
-class Snapshot(Payload):
+class EntitySnapshot(Payload):
+    """An entity with several aspects, in the older form of ingestion."""
+
     urn: str
     aspects: list[Json]
 
 
 class SnapshotUnion(Payload):
-    value: dict[str, Snapshot]
+    """A snapshot, under the name of its type."""
+
+    value: dict[str, EntitySnapshot]
 
 
 class IngestSnapshot(Payload):
+    """The body of a request to ingest a snapshot."""
+
     entity: SnapshotUnion
     system_metadata: SystemMetadata | None = None
 
 
 @router.post("/aspects")
 async def aspect_action(
-    catalog: TheCatalog, action: str, body: Annotated[Json, Body()]
+    catalog: AppCatalog, action: str, body: Annotated[Json, Body()]
 ) -> Response:
+    """Ingest proposals, or read a timeseries."""
     if action == "getTimeseriesAspectValues":
         return reply({"value": _timeseries(catalog, TimeseriesQuery.model_validate(body))})
     if action == "ingestProposal":
         body["proposals"] = [body.get("proposal")]
     elif action != "ingestProposalBatch":
         raise _unsupported(action)
-    ingest = Ingest.model_validate(body)
+    ingest = IngestProposals.model_validate(body)
     proposals = [proposal.checked() for proposal in ingest.proposals]
     if ingest.queued == "true":
         catalog.write_async(proposals)
@@ -116,8 +135,9 @@ async def aspect_action(
 
 @router.post("/entities")
 async def entity_action(
-    catalog: TheCatalog, action: str, body: Annotated[Json, Body()]
+    catalog: AppCatalog, action: str, body: Annotated[Json, Body()]
 ) -> Response:
+    """Ingest a snapshot, or delete an entity."""
     if action == "delete":
         urn = str(body.get("urn"))
         rows = catalog.delete(urn, body.get("aspectName"))
@@ -143,7 +163,8 @@ async def entity_action(
 
 
 @router.get("/aspects/{urn:path}")
-async def get_aspect(catalog: TheCatalog, urn: str, aspect: str, version: int = 0) -> Response:
+async def get_aspect(catalog: AppCatalog, urn: str, aspect: str, version: int = 0) -> Response:
+    """Read one version of one aspect."""
     urns.key_of(urn)
     row = catalog.store.row(urn, aspect, version)
     if row is None:
@@ -153,7 +174,8 @@ async def get_aspect(catalog: TheCatalog, urn: str, aspect: str, version: int = 
 
 
 @router.get("/entitiesV2/{urn:path}")
-async def get_entity(request: Request, catalog: TheCatalog, aspects: str = "") -> Response:
+async def get_entity(request: Request, catalog: AppCatalog, aspects: str = "") -> Response:
+    """Read an entity's aspects."""
     urn = "/".join(path_segments(request)[1:])
     # The key is made up from the URN, so any well-formed entity seems to exist.
     key, entity_type = urns.key_of(urn), urns.type_of(urn)

@@ -22,7 +22,9 @@ _TERM = re.compile(r'(?:([\w.]+):)?(?:"((?:\\.|[^"\\])*)"|((?:\\.|[^\s"\\])+))|(
 _WORD = re.compile(r"[^\W_]+")
 
 
-class Document:
+class SearchDocument:
+    """The searchable fields of one entity."""
+
     def __init__(self, urn: str, aspects: dict[str, Json]) -> None:
         self.urn = urn
         self.aspects = aspects
@@ -46,6 +48,7 @@ class Document:
         return self._fields.get(field, [])
 
     def matches(self, field: str, term: str) -> bool:
+        """Whether a field has all of the term's words, or fits its wildcards."""
         texts = [text.lower() for text in self.values(field)]
         words = {word for text in texts for word in _WORD.findall(text)}
         if "*" in term or "?" in term:
@@ -63,8 +66,10 @@ def _field_names(path: registry.FieldPath, annotation: Json) -> list[str]:
 
 
 class SearchIndex:
+    """One document for each entity."""
+
     def __init__(self) -> None:
-        self._documents: dict[str, Document] = {}
+        self._documents: dict[str, SearchDocument] = {}
 
     def update(self, row: Row) -> None:
         old = self._documents.pop(row.urn, None)
@@ -72,11 +77,12 @@ class SearchIndex:
         if row.deleted:
             del aspects[row.aspect]
         if aspects:
-            self._documents[row.urn] = Document(row.urn, aspects)
+            self._documents[row.urn] = SearchDocument(row.urn, aspects)
 
     def find(
         self, entity_types: Collection[str], query: str, where: Filter, include_removed: bool
     ) -> list[str]:
+        """The sorted URNs that match the query and pass the filter."""
         alternatives = _parse(query)
         return sorted(
             urn

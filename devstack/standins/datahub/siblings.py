@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from devstack.standins.datahub import urns
 from devstack.standins.datahub.registry import Json
-from devstack.standins.datahub.store import Row, Store
+from devstack.standins.datahub.store import AspectStore, Row
 
 
-def associations(changed: Row, store: Store) -> Iterator[tuple[str, Json]]:
+def associations(changed: Row, store: AspectStore) -> Iterator[tuple[str, Json]]:
     """The `siblings` aspects to write after a change."""
     if changed.aspect not in ("upstreamLineage", "subTypes"):
         return
@@ -22,7 +22,7 @@ def associations(changed: Row, store: Store) -> Iterator[tuple[str, Json]]:
     yield table, {"siblings": existing, "primary": False}
 
 
-def _pair(changed: Row, store: Store) -> tuple[str, str] | None:
+def _pair(changed: Row, store: AspectStore) -> tuple[str, str] | None:
     urn = changed.urn
     upstreams = [
         each["dataset"] for each in store.value(urn, "upstreamLineage").get("upstreams", ())

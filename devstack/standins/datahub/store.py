@@ -16,6 +16,8 @@ _JOURNAL_HEADER = b'"DataHub stand-in journal, format 1"\n'
 
 
 class Row(NamedTuple):
+    """One version of one aspect, or its deletion."""
+
     urn: str
     aspect: str
     value: Json
@@ -29,16 +31,20 @@ class Row(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Change:
+class LoggedChange:
+    """An entry of the change log: a row, and the one that it replaced."""
+
     row: Row
     previous: Row | None
 
 
-class Store:
+class AspectStore:
+    """Keeps the latest versions of each aspect, and logs every change."""
+
     def __init__(self, journal: Path | None, on_change: Callable[[Row], None]) -> None:
         self.entities: dict[str, dict[str, list[Row]]] = {}
-        self.versioned_log: list[Change] = []
-        self.timeseries_log: list[Change] = []
+        self.versioned_log: list[LoggedChange] = []
+        self.timeseries_log: list[LoggedChange] = []
         self._journal = journal
         self._on_change = on_change
         if journal:
@@ -51,6 +57,7 @@ class Store:
                 ) from None
 
     def row(self, urn: str, aspect: str, version: int = 0) -> Row | None:
+        """One version of an aspect, where 0 is the latest."""
         rows = self.entities.get(urn, {}).get(aspect, [])
         return next((row for row in reversed(rows) if version in (0, row.version)), None)
 
@@ -60,6 +67,7 @@ class Store:
         return row.value if row else {}
 
     def is_live(self, urn: str) -> bool:
+        """Whether the entity exists and is not soft-deleted."""
         return urn in self.entities and not self.value(urn, "status").get("removed")
 
     def commit(self, rows: Sequence[Row]) -> list[Row]:
@@ -71,7 +79,7 @@ class Store:
 
     def _apply(self, row: Row) -> bool:
         if registry.is_timeseries(row.aspect):
-            self.timeseries_log.append(Change(row, None))
+            self.timeseries_log.append(LoggedChange(row, None))
             self._on_change(row)
             return True
         aspects = self.entities.setdefault(row.urn, {})
@@ -87,7 +95,7 @@ class Store:
         else:
             versions.append(row)
             del versions[:-RETAINED_VERSIONS]
-        self.versioned_log.append(Change(row, previous))
+        self.versioned_log.append(LoggedChange(row, previous))
         self._on_change(row)
         return True
 

@@ -9,6 +9,8 @@ _WHOLE_TABLE = {"partitionSpec": {"type": "FULL_TABLE", "partition": "FULL_TABLE
 
 
 class TimeseriesIndex:
+    """The points of each entity's timeseries aspects."""
+
     def __init__(self) -> None:
         self._points: dict[tuple[str, str], dict[str, Row]] = {}
 

@@ -38,10 +38,12 @@ def _tuple_parts(key: str) -> tuple[str, ...]:
 
 
 def type_of(urn: str) -> str:
+    """The entity type of a URN."""
     return split(urn)[0]
 
 
 def key_of(urn: str) -> Json:
+    """The value of a URN's key aspect. Rejects a URN that does not fit its type."""
     entity_type, parts = split(urn)
     if registry.entity_type_named(entity_type) != entity_type:
         raise Rejected(f"Invalid urn: {urn}")
@@ -62,6 +64,7 @@ def key_of(urn: str) -> Json:
 
 
 def check_storable(urn: str) -> None:
+    """Reject a URN that the server would not write to."""
     key_of(urn)
     if urn != urn.strip():
         raise Rejected("Error: cannot provide an URN with leading or trailing whitespace")
@@ -74,4 +77,5 @@ def check_storable(urn: str) -> None:
 
 
 def escape(part: str) -> str:
+    """Encode the characters that would end a part of a URN."""
     return part.replace("(", "%28").replace(")", "%29").replace(",", "%2C")

@@ -1,3 +1,5 @@
+"""`python -m devstack.standins.jira` serves the Jira stand-in."""
+
 import argparse
 import os
 from pathlib import Path
@@ -8,6 +10,7 @@ from devstack.standins.serving import serve
 
 
 def main() -> None:
+    """Serve until the process is stopped."""
     parser = argparse.ArgumentParser(
         prog="python -m devstack.standins.jira",
         description="Serves a stand-in for Jira on loopback. Its token is read from STANDIN_TOKEN.",

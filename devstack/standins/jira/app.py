@@ -10,9 +10,8 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 
-from devstack.standins.faults import install_faults
 from devstack.standins.jira import issues, lookups, pages
-from devstack.standins.jira.tracker import Rejection, Tracker
+from devstack.standins.jira.tracker import JiraError, Tracker
 
 DEFAULT_PROJECT = "DATA"
 
@@ -25,7 +24,7 @@ def create_app(
     state_file: Path | None = None,
     search_lag: float = 0.2,
 ) -> FastAPI:
-    """A search finds a new ticket only after `search_lag` seconds."""
+    """Build the stand-in. A search finds a new ticket only after `search_lag` seconds."""
     app = FastAPI(title="Jira stand-in", openapi_url=None)
     cloud = deployment == "cloud"
     tracker = app.state.tracker = Tracker(cloud, project.upper(), state_file, search_lag)
@@ -47,16 +46,15 @@ def create_app(
             tracker.save()
         return response
 
-    @app.exception_handler(Rejection)
-    async def reject(request: Request, rejection: Rejection) -> Response:
+    @app.exception_handler(JiraError)
+    async def reject(request: Request, rejection: JiraError) -> Response:
         return JSONResponse(rejection.body, rejection.status)
 
     @app.exception_handler(RequestValidationError)
     async def reject_malformed(request: Request, error: RequestValidationError) -> Response:
         faults = (f"{fault['loc'][-1]}: {fault['msg']}" for fault in error.errors())
-        return await reject(request, Rejection(400, *faults))
+        return await reject(request, JiraError(400, *faults))
 
-    install_faults(app)
     return app
 
 

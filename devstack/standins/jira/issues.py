@@ -13,7 +13,7 @@ from devstack.standins.jira.tracker import (
     TRANSITIONS,
     Comment,
     Issue,
-    Rejection,
+    JiraError,
     Tracker,
 )
 from devstack.standins.jira.validation import check_comment, check_fields
@@ -27,10 +27,10 @@ async def _tracker(request: Request) -> Tracker:
     return tracker
 
 
-Tickets = Annotated[Tracker, Depends(_tracker)]
+AppTracker = Annotated[Tracker, Depends(_tracker)]
 
 
-async def _issue(request: Request, tracker: Tickets, id_or_key: str) -> Issue:
+async def _issue(request: Request, tracker: AppTracker, id_or_key: str) -> Issue:
     return tracker.issue(id_or_key if request.state.logged_in else "")
 
 
@@ -41,23 +41,26 @@ async def _window(
     return slice(start, start + min(size, _LARGEST_PAGE))
 
 
-Named = Annotated[Issue, Depends(_issue)]
+IssueInPath = Annotated[Issue, Depends(_issue)]
 Window = Annotated[slice, Depends(_window)]
-Member = Annotated[Json, Body(embed=True)]
-Text = Annotated[Any, Body(embed=True)]
+JsonField = Annotated[Json, Body(embed=True)]
+TextField = Annotated[Any, Body(embed=True)]
 router = APIRouter(prefix="/issue")
 
 
 def page(key: str, items: list[Any], window: slice) -> Json:
+    """One page of a list, with the items under `key`."""
     size = window.stop - window.start
     return {"startAt": window.start, "maxResults": size, "total": len(items), key: items[window]}
 
 
 def status_json(name: str) -> Json:
+    """A status with its category."""
     return {"name": name, "statusCategory": {"key": CATEGORIES[name]}}
 
 
 def issue_json(issue: Issue, fields: str) -> Json:
+    """An issue with the fields that a request names."""
     values = issue.model_dump(include={"summary", "description", "labels"})
     values["status"] = status_json(issue.status)
     wanted = values if fields.startswith("*") else fields.split(",")
@@ -66,19 +69,21 @@ def issue_json(issue: Issue, fields: str) -> Json:
 
 
 @router.post("", status_code=201)
-async def create(request: Request, tracker: Tickets, fields: Member) -> Json:
+async def create(request: Request, tracker: AppTracker, fields: JsonField) -> Json:
+    """Create an issue."""
     if fields.pop("project", None) != {"key": tracker.project} or not request.state.logged_in:
-        raise Rejection(400, project="Name a project in which you may create issues.")
+        raise JiraError(400, project="Name a project in which you may create issues.")
     known = [form for id_, name in ISSUE_TYPES.items() for form in ({"id": id_}, {"name": name})]
     if fields.pop("issuetype", None) not in known:
-        raise Rejection(400, issuetype="Name one of the project's issue types.")
+        raise JiraError(400, issuetype="Name one of the project's issue types.")
     check_fields({"summary": None, **fields}, tracker.cloud)
     issue = tracker.create(fields)
     return {"id": issue.id, "key": issue.key, "self": f"{request.url}/{issue.id}"}
 
 
 @router.get("/{id_or_key}")
-async def read(issue: Named, fields: str = "*all", expand: str = "") -> Json:
+async def read(issue: IssueInPath, fields: str = "*all", expand: str = "") -> Json:
+    """Read an issue, with its changelog if that is asked for."""
     found = issue_json(issue, fields)
     if "changelog" in expand.split(","):
         found["changelog"] = page("histories", issue.histories, slice(0, len(issue.histories)))
@@ -86,33 +91,40 @@ async def read(issue: Named, fields: str = "*all", expand: str = "") -> Json:
 
 
 @router.get("/{id_or_key}/changelog")
-async def list_changes(tracker: Tickets, issue: Named, window: Window) -> Json:
+async def list_changes(tracker: AppTracker, issue: IssueInPath, window: Window) -> Json:
+    """List an issue's changes of status. Only Cloud has this call."""
     if not tracker.cloud:
-        raise Rejection(404, "Data Center gives the changelog only through `expand`.")
+        raise JiraError(404, "Data Center gives the changelog only through `expand`.")
     return page("values", issue.histories, window)
 
 
 @router.put("/{id_or_key}", status_code=204)
-async def edit(tracker: Tickets, issue: Named, fields: Member) -> None:
+async def edit(tracker: AppTracker, issue: IssueInPath, fields: JsonField) -> None:
+    """Set an issue's fields."""
     check_fields(fields, tracker.cloud)
     for name, value in fields.items():
         setattr(issue, name, value)
 
 
 @router.get("/{id_or_key}/comment")
-async def list_comments(issue: Named, window: Window) -> Json:
+async def list_comments(issue: IssueInPath, window: Window) -> Json:
+    """List an issue's comments, oldest first."""
     return page("comments", issue.comments, window)
 
 
 @router.post("/{id_or_key}/comment", status_code=201)
-async def add_comment(tracker: Tickets, issue: Named, body: Text) -> Comment:
+async def add_comment(tracker: AppTracker, issue: IssueInPath, body: TextField) -> Comment:
+    """Add a comment to an issue."""
     check_comment(body, tracker.cloud)
     issue.comments.append(Comment(id=str(time.time_ns() // 1000), body=body))
     return issue.comments[-1]
 
 
 @router.put("/{id_or_key}/comment/{comment_id}")
-async def edit_comment(tracker: Tickets, issue: Named, comment_id: str, body: Text) -> Comment:
+async def edit_comment(
+    tracker: AppTracker, issue: IssueInPath, comment_id: str, body: TextField
+) -> Comment:
+    """Replace a comment's text."""
     check_comment(body, tracker.cloud)
     comment = _comment(issue, comment_id)
     comment.body = body
@@ -120,22 +132,25 @@ async def edit_comment(tracker: Tickets, issue: Named, comment_id: str, body: Te
 
 
 @router.delete("/{id_or_key}/comment/{comment_id}", status_code=204)
-async def delete_comment(issue: Named, comment_id: str) -> None:
+async def delete_comment(issue: IssueInPath, comment_id: str) -> None:
+    """Delete a comment."""
     issue.comments.remove(_comment(issue, comment_id))
 
 
 @router.get("/{id_or_key}/remotelink")
-async def list_links(issue: Named) -> list[Json]:
+async def list_links(issue: IssueInPath) -> list[Json]:
+    """List an issue's remote links."""
     return issue.links
 
 
 @router.post("/{id_or_key}/remotelink")
-async def put_link(issue: Named, link: Json, response: Response) -> Json:
+async def put_link(issue: IssueInPath, link: Json, response: Response) -> Json:
+    """Add a remote link, or replace the one with the same global id."""
     target, global_id = link.get("object"), link.get("globalId")
     if not isinstance(target, dict) or not (target.get("url") and target.get("title")):
-        raise Rejection(400, object="A link needs a url and a title.")
+        raise JiraError(400, object="A link needs a url and a title.")
     if max(len(str(global_id)), len(str(target["title"]))) > 255:
-        raise Rejection(400, "A link's globalId and title hold 255 characters each.")
+        raise JiraError(400, "A link's globalId and title hold 255 characters each.")
     for existing in issue.links:
         if global_id and existing["globalId"] == global_id:
             existing["object"] = target
@@ -146,7 +161,8 @@ async def put_link(issue: Named, link: Json, response: Response) -> Json:
 
 
 @router.get("/{id_or_key}/transitions")
-async def list_transitions(tracker: Tickets, issue: Named, expand: str = "") -> Json:
+async def list_transitions(tracker: AppTracker, issue: IssueInPath, expand: str = "") -> Json:
+    """List the transitions that an issue's status offers."""
     offered: list[Json] = []
     for id_, (sources, target) in TRANSITIONS.items():
         if issue.status in sources:
@@ -158,22 +174,23 @@ async def list_transitions(tracker: Tickets, issue: Named, expand: str = "") -> 
 
 @router.post("/{id_or_key}/transitions", status_code=204)
 async def move(
-    tracker: Tickets,
-    issue: Named,
-    transition: Member,
+    tracker: AppTracker,
+    issue: IssueInPath,
+    transition: JsonField,
     fields: Annotated[Json | None, Body(embed=True)] = None,
 ) -> None:
+    """Take an issue through a transition."""
     sources, target = TRANSITIONS.get(str(transition.get("id")), ((), ""))
     if issue.status not in sources:
-        raise Rejection(400, "That transition is not offered in the issue's status.")
+        raise JiraError(400, "That transition is not offered in the issue's status.")
     accepted = [{"resolution": {"id": id_}} for id_ in RESOLUTIONS]
     if (fields or {}) not in (accepted if _screen(tracker, target) else [{}]):
-        raise Rejection(400, resolution="Set exactly the fields on the transition's screen.")
+        raise JiraError(400, resolution="Set exactly the fields on the transition's screen.")
     issue.move(target, ACCOUNT)
 
 
 def _screen(tracker: Tracker, target: str) -> Json:
-    """The Data Center project asks for a resolution on closing, as classic workflows do."""
+    """The fields of a transition. Data Center asks for a resolution, as classic workflows do."""
     if tracker.cloud or CATEGORIES[target] != "done":
         return {}
     choices = [{"id": id_, "name": name} for id_, name in RESOLUTIONS.items()]
@@ -184,4 +201,4 @@ def _comment(issue: Issue, comment_id: str) -> Comment:
     for comment in issue.comments:
         if comment.id == comment_id:
             return comment
-    raise Rejection(404, "The issue has no such comment.")
+    raise JiraError(404, "The issue has no such comment.")

@@ -4,8 +4,8 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request
 
-from devstack.standins.jira.issues import Json, Tickets, Window, issue_json, page, status_json
-from devstack.standins.jira.tracker import ACCOUNT, CATEGORIES, ISSUE_TYPES, Rejection
+from devstack.standins.jira.issues import AppTracker, Json, Window, issue_json, page, status_json
+from devstack.standins.jira.tracker import ACCOUNT, CATEGORIES, ISSUE_TYPES, JiraError
 
 _REQUIRED_FIELDS = ("project", "issuetype", "summary")
 router = APIRouter()
@@ -13,17 +13,19 @@ router = APIRouter()
 
 @router.get("/myself")
 async def myself(request: Request) -> Json:
+    """Describe the account."""
     if not request.state.logged_in:
-        raise Rejection(401, "Log in first.")
+        raise JiraError(401, "Log in first.")
     return ACCOUNT
 
 
 @router.get("/search")
 async def search_by_offset(
-    request: Request, tracker: Tickets, window: Window, jql: str = "", fields: str = "*navigable"
+    request: Request, tracker: AppTracker, window: Window, jql: str = "", fields: str = "*navigable"
 ) -> Json:
+    """Search, as Data Center does."""
     if tracker.cloud:
-        raise Rejection(410, "This call was removed. Use /rest/api/3/search/jql.")
+        raise JiraError(410, "This call was removed. Use /rest/api/3/search/jql.")
     found = tracker.search(jql) if request.state.logged_in else []
     return page("issues", [issue_json(issue, fields) for issue in found], window)
 
@@ -31,14 +33,15 @@ async def search_by_offset(
 @router.get("/search/jql")
 async def search_by_cursor(
     request: Request,
-    tracker: Tickets,
+    tracker: AppTracker,
     window: Window,
     jql: str = "",
     fields: str = "",
     start: Annotated[int, Query(alias="nextPageToken", ge=0)] = 0,
 ) -> Json:
+    """Search, as Cloud does."""
     if not tracker.cloud:
-        raise Rejection(404, "Data Center has no such call.")
+        raise JiraError(404, "Data Center has no such call.")
     found = tracker.search(jql, request.query_params.getlist("reconcileIssues"))
     found = found if request.state.logged_in else []
     end = start + window.stop - window.start
@@ -49,24 +52,27 @@ async def search_by_cursor(
 
 @router.get("/mypermissions")
 async def permissions(request: Request, permissions: str) -> Json:
+    """Grant whichever permissions are asked about, to whoever has logged in."""
     held = {"havePermission": request.state.logged_in}
     return {"permissions": dict.fromkeys(permissions.split(","), held)}
 
 
 @router.get("/project/{project}/statuses")
-async def statuses(request: Request, tracker: Tickets, project: str) -> list[Json]:
+async def statuses(request: Request, tracker: AppTracker, project: str) -> list[Json]:
+    """List the project's issue types with their statuses."""
     if project != tracker.project or not request.state.logged_in:
-        raise Rejection(404, "There is no such project.")
+        raise JiraError(404, "There is no such project.")
     every = [status_json(name) for name in CATEGORIES]
     return [{"id": id_, "name": name, "statuses": every} for id_, name in ISSUE_TYPES.items()]
 
 
 @router.get("/issue/createmeta/{project}/issuetypes/{type_id}")
 async def create_screen(
-    request: Request, tracker: Tickets, window: Window, project: str, type_id: str
+    request: Request, tracker: AppTracker, window: Window, project: str, type_id: str
 ) -> Json:
+    """List the fields with which an issue can be created."""
     if project != tracker.project or type_id not in ISSUE_TYPES or not request.state.logged_in:
-        raise Rejection(404, "There is no such project or issue type.")
+        raise JiraError(404, "There is no such project or issue type.")
     fields = [
         {"fieldId": name, "name": name.title(), "required": name in _REQUIRED_FIELDS}
         for name in (*_REQUIRED_FIELDS, "description", "labels")

@@ -6,7 +6,7 @@ from fastapi import APIRouter
 from fastapi.responses import HTMLResponse
 from jinja2 import Environment
 
-from devstack.standins.jira.issues import Tickets
+from devstack.standins.jira.issues import AppTracker
 
 _TAGS = {
     "paragraph": "p",
@@ -64,12 +64,14 @@ router = APIRouter()
 
 
 @router.get("/")
-async def index(tracker: Tickets) -> HTMLResponse:
+async def index(tracker: AppTracker) -> HTMLResponse:
+    """List the tickets, newest first."""
     return _page(f"Project {tracker.project}", issues=tracker.issues[::-1])
 
 
 @router.get("/browse/{key}")
-async def browse(tracker: Tickets, key: str) -> HTMLResponse:
+async def browse(tracker: AppTracker, key: str) -> HTMLResponse:
+    """Show one ticket."""
     for issue in tracker.issues:
         if issue.key == key:
             return _page(f"{key}: {issue.summary}", issue=issue)

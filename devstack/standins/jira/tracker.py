@@ -27,7 +27,7 @@ _QUERY = re.compile(r"(?P<clauses>.*?)\s*(?:ORDER BY created(?: (?P<order>ASC|DE
 _CLAUSE = re.compile(r'(project|labels)\s*=\s*(?:"([^"\\]*)"|(\w+))', re.I)
 
 
-class Rejection(Exception):
+class JiraError(Exception):
     """An error in Jira's form: general messages, and messages by field."""
 
     def __init__(self, status: int, /, *messages: str, **by_field: str) -> None:
@@ -36,12 +36,16 @@ class Rejection(Exception):
 
 
 class Comment(BaseModel):
+    """A comment on an issue."""
+
     id: str
     body: Any
     author: dict[str, str] = ACCOUNT
 
 
 class Issue(BaseModel):
+    """A ticket, with its comments, links and history."""
+
     id: str
     key: str
     summary: str
@@ -54,6 +58,7 @@ class Issue(BaseModel):
     histories: list[dict[str, Any]] = []
 
     def move(self, status: str, author: dict[str, str]) -> None:
+        """Set the status, and record who did so."""
         change = {"fromString": self.status, "toString": status}
         now = datetime.now(UTC).isoformat(timespec="milliseconds")
         self.status = status
@@ -72,6 +77,8 @@ _SAVED = TypeAdapter(list[Issue])
 
 @dataclass
 class Tracker:
+    """The issues of the one project."""
+
     cloud: bool
     project: str
     state_file: Path | None
@@ -83,6 +90,7 @@ class Tracker:
             self.issues = _SAVED.validate_json(self.state_file.read_bytes())
 
     def save(self) -> None:
+        """Write the issues to the state file, if there is one."""
         if self.state_file:
             write_private(self.state_file, _SAVED.dump_json(self.issues).decode())
 
@@ -98,23 +106,24 @@ class Tracker:
         return issue
 
     def issue(self, id_or_key: str) -> Issue:
+        """Find an issue by its id or key, or answer 404."""
         for issue in self.issues:
             if id_or_key in (issue.id, issue.key):
                 return issue
-        raise Rejection(404, "The issue does not exist, or you may not see it.")
+        raise JiraError(404, "The issue does not exist, or you may not see it.")
 
     def search(self, jql: str, reconciled: Container[str] = ()) -> list[Issue]:
-        """Understands `project` and `labels` joined by AND, ordered by `created`."""
+        """Run JQL made of `project` and `labels` joined by AND, and ordered by `created`."""
         query = _QUERY.fullmatch(" ".join(jql.split()))
         assert query is not None
         clauses = re.split(" AND ", query["clauses"], flags=re.I) if query["clauses"] else []
         if self.cloud and not clauses:
-            raise Rejection(400, "A query must have a clause that restricts it.")
+            raise JiraError(400, "A query must have a clause that restricts it.")
         now = time.time()
         found = [i for i in self.issues if i.searchable_at <= now or i.id in reconciled]
         for text in clauses:
             if not (clause := _CLAUSE.fullmatch(text)):
-                raise Rejection(400, f"The stand-in does not understand the JQL {text!r}.")
+                raise JiraError(400, f"The stand-in does not understand the JQL {text!r}.")
             value = clause[2] or clause[3] or ""
             if clause[1].lower() == "labels":
                 found = [issue for issue in found if value in issue.labels]

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from devstack.standins.jira.tracker import Rejection
+from devstack.standins.jira.tracker import JiraError
 
 MAX_TEXT = 32_767
 _CHILDREN = {
@@ -18,14 +18,16 @@ _CHILDREN = {
 
 
 def check_fields(fields: dict[str, Any], cloud: bool) -> None:
+    """Reject fields that Jira would not accept."""
     faults = {name: _field_fault(name, value, cloud) for name, value in fields.items()}
     if any(faults.values()):
-        raise Rejection(400, **{name: fault for name, fault in faults.items() if fault})
+        raise JiraError(400, **{name: fault for name, fault in faults.items() if fault})
 
 
 def check_comment(body: Any, cloud: bool) -> None:
+    """Reject a comment that Jira would not accept."""
     if fault := _text_fault(body, cloud) if body else "A comment cannot be empty.":
-        raise Rejection(400, comment=fault)
+        raise JiraError(400, comment=fault)
 
 
 def _field_fault(name: str, value: Any, cloud: bool) -> str | None:
@@ -45,7 +47,7 @@ def _short_text(value: Any) -> bool:
 
 
 def _length(text: str) -> int:
-    """As Java counts."""
+    """The length in UTF-16 units, as Java counts it."""
     return len(text.encode("utf-16-le", "replace")) // 2
 
 

@@ -57,11 +57,11 @@ def test_the_children_of_a_dead_server_are_stopped(start):
     psutil.Process(server.pid).kill()
     with pytest.raises(Unavailable):
         server.wait_until(lambda: False)
-    assert server.family() == {child}
+    assert server.tree() == {child}
 
     processes.stop([server])
 
-    assert server.family() == set()
+    assert server.tree() == set()
 
 
 def test_a_server_that_dies_is_quoted(start):
