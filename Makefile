@@ -6,7 +6,7 @@ PACKAGES := --quiet --constraint constraints.txt --editable '.[demo,postgres,tes
 # Tests start many processes, and each would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test unit pytest lint faults bench histories install
+.PHONY: demo test unit pytest lint faults bench upgrade histories samples install
 
 demo: $(INSTALLED)
 	$(BIN)/tidegate demo $(ARGS)
@@ -33,9 +33,16 @@ faults: $(INSTALLED)
 bench: $(INSTALLED)
 	@$(BIN)/python -m tests.benchmarks $(ARGS)
 
-# Replaces the recordings of the version in pyproject.toml, so raise that after a release.
+# Starts runs with 0.1.0, taken from git's history, and finishes them with today's code.
+upgrade: $(INSTALLED)
+	$(BIN)/pytest -m slow tests/replay/test_live_upgrade.py $(ARGS)
+
+# These two replace the recordings of the version in pyproject.toml, so raise that after a release.
 histories: $(INSTALLED)
 	$(BIN)/pytest tests/replay/record.py
+
+samples: $(INSTALLED)
+	$(BIN)/pytest tests/replay/record_samples.py
 
 install: $(INSTALLED)
 
