@@ -1,15 +1,13 @@
 """Checks a folder against its base: which tables change, and what that does to each consumer."""
 
-import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache, partial
 from pathlib import Path
 
 from tidegate.checking.comparison import Comparison, Outcome
-from tidegate.checking.dbt import DbtRevision, Parse
+from tidegate.checking.dbt import UNREADABLE_FILE, DbtDefinitions, Parse
 from tidegate.checking.definitions import MODELS, SOURCES, Key, Side
-from tidegate.checking.expressions import Note
 from tidegate.checking.other_files import judge_other_files
 from tidegate.checking.properties import judge_properties, unlisted_in_contract
 from tidegate.checking.results import (
@@ -18,31 +16,28 @@ from tidegate.checking.results import (
     CheckReport,
     Consumer,
     Coverage,
-    Verdict,
 )
 from tidegate.checking.writers import broken_inserts
-from tidegate.code.dbt.project import PROJECT_FILE, YAML_SUFFIXES, DbtProject, find_projects
-from tidegate.code.dbt.sandbox import Sandbox
+from tidegate.code.dbt.manifest import Manifest
+from tidegate.code.dbt.project import PROJECT_FILE, YAML_SUFFIXES
 from tidegate.code.dbt.yaml_nodes import InvalidYaml, compose
 from tidegate.code.ddl.migrations import MIGRATION, in_running_order, unread_steps
 from tidegate.code.ddl.replay import DEFINES, Schema
-from tidegate.code.edits import line_of
+from tidegate.code.file_kinds import FileKind, is_sql, kind_of
+from tidegate.code.file_view import FileView, Overlay
 from tidegate.code.files import walk
-from tidegate.code.revisions import Revision, following_moves
+from tidegate.code.index import ProjectIndex
+from tidegate.code.problems import Problem
 from tidegate.code.sql.dialects import rules_to_try
 from tidegate.code.sql.script import read_script
 from tidegate.code.words import Words
 from tidegate.core.changes import Drop
-from tidegate.patching.dbt.patcher import profile_dialect
-from tidegate.patching.model import Finding
-
-_SQL_SUFFIX = re.compile(r"\.(ddl|hql|\w*sql)", re.I)
-_NO_CODE = {".md", ".rst", ".txt", ".csv", ".lock", ".png", ".jpg", ".pdf", ".parquet", ".duckdb"}
-_MAX_CODE_LENGTH = 300
+from tidegate.core.findings import Certainty, FindingKind
+from tidegate.patching.folder import finding_for
 
 
 def scope_of(path: Path) -> Path:
-    """Part of a dbt project is checked with the whole, since its consumers are anywhere in it."""
+    """The folder to check: the whole dbt project, if any, since consumers are anywhere in it."""
     folder = path.resolve() if path.is_dir() else path.resolve().parent
     for each in (folder, *folder.parents):
         if (each / PROJECT_FILE).is_file():
@@ -52,41 +47,37 @@ def scope_of(path: Path) -> Path:
     return folder
 
 
-def check_folder(
-    root: Path, base_files: Mapping[Path, bytes | None], dialect: str | None = None
-) -> CheckReport:
-    """`base_files` holds the base's content of each file that differs; None if it had none."""
+def check_folder(root: Path, base_files: Overlay, dialect: str | None = None) -> CheckReport:
+    """Compare a folder with its base, and judge each consumer of a table that changes.
+
+    `base_files` holds the base's content of each file that differs; None if it had none.
+    """
     rules_to_try(dialect)
     if not base_files:
         return CheckReport()
-    return _Check(root, following_moves(base_files), dialect).report()
+    return _Check(root, _following_moves(base_files), dialect).report()
 
 
 class _Check:
-    def __init__(
-        self, root: Path, base_files: Mapping[Path, bytes | None], dialect: str | None
-    ) -> None:
-        self._root = root
-        self._branch = Revision({})
+    """One comparison of a branch with its base."""
+
+    def __init__(self, root: Path, base_files: Overlay, dialect: str | None) -> None:
         # A file that git tracks counts, whatever .gitignore says.
-        found = sorted({*walk(root), *filter(Path.is_file, base_files)}, key=str)
-        self._projects = find_projects(root, found)
-        generated = tuple(each for one in self._projects for each in one.generated_prefixes)
-        self._locations = [each for each in found if not str(each).startswith(generated)]
-        overlay = {
+        files = FileView(root, sorted({*walk(root), *filter(Path.is_file, base_files)}, key=str))
+        self._branch = ProjectIndex(files, dialect)
+        self._edited = {
             each: content
             for each, content in base_files.items()
-            if content is not None or not str(each).startswith(generated)
+            if content is not None or not self._branch.is_generated(each)
         }
-        self._base = Revision(overlay, self._branch.on_disk)
-        self._in_dbt = {each for project in self._projects for each in project.kinds}
-        self._given_dialect = dialect
-        self._dialect = dialect or next(filter(None, map(profile_dialect, self._projects)), None)
+        self._base = ProjectIndex(files.overlaid(self._edited), dialect)
+        self._projects = [each.project for each in self._branch.dbt]
+        self._path = files.path
 
     def report(self) -> CheckReport:
-        parse = _parser(self._dialect)
+        parse = _parser(self._branch.dialect)
         old, new = self._schema(self._base, parse), self._schema(self._branch, parse)
-        runs = [self._compare(project, old, new) for project in self._projects]
+        runs = [self._compare(manifest, old, new) for manifest in self._branch.dbt]
         runs = runs or [self._compare(None, old, new)]
         outcomes = list(
             {(o.definition.location, o.definition.key): o for r in runs for o in r}.values()
@@ -107,140 +98,138 @@ class _Check:
             if each.former_name
         ]
         reshaped = [e for e in outcomes if e.before and e.after and e.before != e.after]
-        others = self._other_texts(new.only_defining) if changed or moved or reshaped else {}
+        others = self._other_files(new.only_defining) if changed or moved or reshaped else []
         for outcome in reshaped:
-            consumers += self._outgrown(outcome, others, parse)
+            consumers += self._broken_by_additions(outcome, others, parse)
         tables = [self._table(each) for each in changed]
         for outcome, table in zip(changed, tables, strict=True):
             before = outcome.before
             listed = before.live if before and not before.rests else []
             columns = {each.name: each.type for each in listed}
-            consumers += judge_other_files(self._root, table, columns, others, self._dialect)
+            consumers += judge_other_files(self._branch, table, columns, others)
             consumers += self._properties(outcome.definition.key, table)
-        edited = self._base.overlay
+        edited = set(map(self._path, self._edited))
         for table in moved:
             tables.append(table)
             # Schemas are not compared, so a reader that the branch edits may well have followed.
             consumers += (
-                each.replace(verdict="unknown") if self._root / each.path in edited else each
-                for each in judge_other_files(self._root, table, {}, others, self._dialect)
+                each.replace(verdict="unknown") if each.path in edited else each
+                for each in judge_other_files(self._branch, table, {}, others)
             )
         merged = _by_file(consumers)
         coverage = Coverage(
-            files_changed=len(self._base.overlay),
-            files_searched=len(self._locations),
+            files_changed=len(self._edited),
+            files_searched=len(self._branch.own_files),
             consumers=len(merged),
             decided=sum(each.verdict != "unknown" for each in merged),
-            not_compared=tuple(
-                sorted(map(self._path, filter(self._is_foreign, self._base.overlay)))
-            ),
+            not_compared=tuple(sorted(map(self._path, filter(self._is_foreign, self._edited)))),
         )
         tables.sort(key=lambda table: (table.inherited, table.table))
         return CheckReport(tables=tuple(tables), consumers=merged, coverage=coverage)
 
-    def _schema(self, revision: Revision, parse: Parse) -> Schema:
+    def _schema(self, index: ProjectIndex, parse: Parse) -> Schema:
         schema = Schema(parse)
-        texts = {
-            each: revision.text(each)
-            for each in revision.listing(self._root, self._locations)
-            if each not in self._in_dbt and _SQL_SUFFIX.fullmatch(each.suffix)
-        }
-        new = (each for each, content in self._base.overlay.items() if content is None)
+        texts = {each: index.files.text(each) for each in index.scripts}
+        new = (each for each, content in self._edited.items() if content is None)
         for location in in_running_order(texts, new):
             if DEFINES.search(texts[location]):
                 schema.run(location, texts[location])
         return schema
 
-    def _compare(self, project: DbtProject | None, old: Schema, new: Schema) -> list[Outcome]:
+    def _compare(self, branch: Manifest | None, old: Schema, new: Schema) -> list[Outcome]:
         olds, news = list(old.taking_for_granted(new)), list(new.tables.values())
-        if project is None:
+        if branch is None:
             return Comparison(Side(olds), Side(news), set, set()).outcomes()
-        dialect = self._given_dialect or profile_dialect(project)
-        sandbox, parse = Sandbox(), _parser(dialect)
-        inside = [each for each in self._locations if str(each).startswith(project.prefix("."))]
-        base, branch = (
-            DbtRevision(project.folder, inside, self._root, revision, sandbox, dialect, parse)
-            for revision in (self._base, self._branch)
-        )
-        self._in_dbt |= {*base.project.kinds, project.folder / PROJECT_FILE}
+        base, parse = self._base.dbt_at(branch.project.folder), _parser(branch.dialect)
+        olds += DbtDefinitions(base, self._base.files, parse)
+        news += DbtDefinitions(branch, self._branch.files, parse)
 
         def reaching(names: set[str]) -> set[str]:
             names = names | {name.partition("__")[2] for name in names}
             return names | branch.macros.leading_to(Words(names).occur_in)
 
-        settings = {name for name, _ in base.settings() ^ branch.settings()}
-        sides = Side([*olds, *base.definitions()]), Side([*news, *branch.definitions()])
-        return Comparison(*sides, reaching, settings).outcomes()
+        settings = branch.macros.differing_from(base.macros)
+        return Comparison(Side(olds), Side(news), reaching, settings).outcomes()
 
-    def _other_texts(self, understood: set[Path]) -> dict[Path, str | None]:
-        queries = ["model", "snapshot", "analysis", "test", "macro", "seed"]
-        judged = understood.union(
-            *(each.files(queries, ".sql", *YAML_SUFFIXES) for each in self._projects)
-        )
+    def _other_files(self, understood: set[Path]) -> list[Path]:
+        """The code that may read a table, and that the comparison has not judged."""
+        judged = set(understood)
         for project in self._projects:
-            judged |= {project.folder / PROJECT_FILE, *project.files(["model"], ".py")}
-        return {
-            each: self._branch.readable(each)
-            for each in self._locations
-            if each not in judged and each.suffix.lower() not in _NO_CODE
+            judged.update(project.files(set(project.kinds.values()), ".sql", *YAML_SUFFIXES))
+            judged.update([project.folder / PROJECT_FILE, *project.files(["model"], ".py")])
+        return [
+            each
+            for each in self._branch.own_files
+            if each not in judged and kind_of(each) is not FileKind.NOT_CODE
             # A migration that the base has already ran on the schema of its time.
-            if each in self._base.overlay or not MIGRATION.search(self._path(each))
-        }
+            if each in self._edited or not MIGRATION.search(self._path(each))
+        ]
 
     def _properties(self, key: Key, table: ChangedTable) -> Iterator[Consumer]:
         for project in self._projects if key[0] in (MODELS, SOURCES) else ():
-            for location, verdict, note in judge_properties(project, key, table):
-                yield self._noted(location, verdict, note, table.table)
+            for location, problem in judge_properties(project, key, table):
+                yield self._consumer_with(location, problem, table.table)
 
-    def _outgrown(
-        self, outcome: Outcome, others: Mapping[Path, str | None], parse: Parse
+    def _broken_by_additions(
+        self, outcome: Outcome, others: Sequence[Path], parse: Parse
     ) -> Iterator[Consumer]:
         """What a column breaks by being added: a contract, or an INSERT."""
         definition, before, after = outcome.definition, outcome.before, outcome.after
-        found: list[tuple[Path, Note]] = []
+        found: list[tuple[Path, Problem]] = []
         if definition.kind == "ddl" and definition.body.declared:
-            scripts = {
-                e: text or "" for e, text in others.items() if _SQL_SUFFIX.fullmatch(e.suffix)
-            }
-            found += broken_inserts(outcome, scripts, parse)
+            scripts = {each: self._branch.files.text(each) for each in filter(is_sql, others)}
+            for location, each in broken_inserts(outcome, scripts, parse):
+                found.append(
+                    (location, Problem.breaks(FindingKind.COLUMN, each.offset, each.reason))
+                )
         if definition.kind == "model" and before and after:
             added = [each.name for each in after.live if not before.named(each.name)]
             for project in self._projects if added else ():
                 found += unlisted_in_contract(project, definition.key[-1], added)
-        return (self._noted(place, "breaks", note, definition.table()) for place, note in found)
+        return (self._consumer_with(place, problem, definition.table()) for place, problem in found)
 
-    def _noted(self, location: Path, verdict: Verdict, note: Note, *reads: str) -> Consumer:
-        findings = _findings(self._branch.text(location), [note])
-        return Consumer(path=self._path(location), verdict=verdict, findings=findings, reads=reads)
+    def _consumer_with(self, location: Path, problem: Problem, *reads: str) -> Consumer:
+        return Consumer(
+            path=self._path(location),
+            verdict="breaks" if problem.certainty is Certainty.BREAKS else "unknown",
+            findings=(finding_for(self._branch.files.text(location), problem),),
+            reads=reads,
+        )
 
-    def _unreadable(self, statements: list[tuple[Path, Note]]) -> Iterator[Consumer]:
+    def _unreadable(self, statements: list[tuple[Path, Problem]]) -> Iterator[Consumer]:
         """Edits whose effect cannot be told."""
-        gone = (e for e in self._base.overlay if e.name == PROJECT_FILE and not e.exists())
+        gone = (e for e in self._edited if e.name == PROJECT_FILE and not e.exists())
         reason = "This dbt project is gone, and its models were not compared."
-        found = [*statements, *((each, Note(0, reason)) for each in gone)]
-        for location in filter(Path.is_file, self._base.overlay):
-            text = self._branch.readable(location)
+        not_compared = Problem.unknown(FindingKind.TABLE, 0, reason)
+        found = [*statements, *((each, not_compared) for each in gone)]
+        for location in filter(Path.is_file, self._edited):
+            text = self._branch.files.text_or_none(location)
             if self._is_foreign(location):
-                notes = unread_steps(self._path(location), self._base.text(location), text or "")
-                found += ((location, note) for note in notes)
+                before = self._base.files.text(location)
+                notes = unread_steps(self._path(location), before, text or "")
+                found += ((location, problem) for problem in notes)
             elif text is None:
-                found.append((location, Note(0, "The file cannot be read, or is too large.")))
-            elif location.suffix.lower() in YAML_SUFFIXES:
+                found.append((location, UNREADABLE_FILE))
+            elif kind_of(location) is FileKind.YAML:
                 try:
                     compose(text)
                 except InvalidYaml as error:
-                    found.append((location, Note(error.offset, str(error))))
-        return (self._noted(location, "unknown", note) for location, note in found)
+                    invalid = Problem.unknown(FindingKind.UNREADABLE, error.offset, str(error))
+                    found.append((location, invalid))
+        return (self._consumer_with(location, problem) for location, problem in found)
 
     def _is_foreign(self, location: Path) -> bool:
-        return location not in self._in_dbt and not _SQL_SUFFIX.fullmatch(location.suffix)
+        """Whether the file is neither SQL nor dbt's, in either revision."""
+        is_settings = any(location == each.folder / PROJECT_FILE for each in self._projects)
+        in_dbt = self._branch.dbt_holding(location) or self._base.dbt_holding(location)
+        return not (is_settings or in_dbt or is_sql(location))
 
     def _consumer(self, outcome: Outcome) -> Consumer:
         definition = outcome.definition
         return Consumer(
             path=self._path(definition.location),
             verdict=outcome.verdict or "unaffected",
-            findings=_findings(definition.text, outcome.notes),
+            findings=tuple(finding_for(definition.text, each) for each in outcome.notes),
             reads=tuple(each.definition.table() for each in outcome.reads),
             builds=() if definition.kind == "test" else (definition.table(),),
         )
@@ -260,21 +249,25 @@ class _Check:
             inherited=not outcome.edited,
         )
 
-    def _path(self, location: Path) -> str:
-        return location.as_posix().removeprefix(f"{self._root.as_posix()}/")
-
 
 def _parser(dialect: str | None) -> Parse:
     return cache(partial(read_script, dialects=rules_to_try(dialect), mention=None))
 
 
-def _findings(text: str, notes: Iterable[Note]) -> tuple[Finding, ...]:
-    lines = text.split("\n")
-    numbered = ((min(line_of(text, offset), len(lines)), reason) for offset, reason in notes)
-    return tuple(
-        Finding(line=line, reason=reason, code=lines[line - 1].strip()[:_MAX_CODE_LENGTH])
-        for line, reason in numbered
-    )
+def _following_moves(base_files: Overlay) -> Overlay:
+    """The base as if a dbt project that the branch moves had been in its new folder already."""
+    projects = [each for each in base_files if each.name == PROJECT_FILE]
+    left = [each.parent for each in projects if not each.exists()]
+    arrived = [each.parent for each in projects if base_files[each] is None]
+    if len(left) != 1 or len(arrived) != 1:
+        return base_files
+    moved = {
+        each: arrived[0] / each.relative_to(left[0])
+        for each, content in base_files.items()
+        if content is not None and each.is_relative_to(left[0]) and not each.exists()
+    }
+    stayed = {each: content for each, content in base_files.items() if each not in moved}
+    return stayed | {new: base_files[old] for old, new in moved.items()}
 
 
 def _by_file(consumers: Sequence[Consumer]) -> tuple[Consumer, ...]:

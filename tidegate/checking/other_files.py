@@ -1,42 +1,43 @@
 """Asks the patchers about consumers that define no table: queries, Python and LookML."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from tidegate.checking.results import ChangedTable, Consumer, Verdict
 from tidegate.code.edits import line_of
+from tidegate.code.index import ProjectIndex
 from tidegate.code.words import Words
 from tidegate.core.changes import Change, Drop, Redefine
-from tidegate.patching.folder import patch_folder
-from tidegate.patching.model import FilePatch, Finding, PatchReport, PatchRequest
+from tidegate.core.findings import Certainty, FindingKind
+from tidegate.patching.folder import patch_project
+from tidegate.patching.model import MAX_CODE_LENGTH, FilePatch, Finding, PatchReport, PatchRequest
 
-_UNSURE = re.compile(
-    r"\bmay\b(?! not restore)|cannot be (parsed|read|rendered)|not analysed|unknown\b(?!;)"
-)
+_ABOUT_REMOVAL = re.compile(r" Remove the use.*")
+_DROPPED = re.compile(r"\bdropped\b")
 
 
 def judge_other_files(
-    root: Path,
+    index: ProjectIndex,
     table: ChangedTable,
     columns: Mapping[str, str],
-    texts: Mapping[Path, str | None],
-    dialect: str | None,
+    candidates: Iterable[Path],
 ) -> Iterator[Consumer]:
-    """`columns` are all those that the table had, or none. A text is None if it is unreadable."""
-    name = Words([table.table.rpartition(".")[2]])
+    """Judge those of the candidates that name a changed table.
+
+    `columns` are all that the table had, or none.
+    """
     structural = [each for each in table.changes if not isinstance(each, Redefine)]
     redefined = [Drop(column=each.column) for each in table.changes if isinstance(each, Redefine)]
-    naming = {
-        each: text or "" for each, text in texts.items() if text is None or name.occur_in(text)
-    }
+    naming = index.mentions(table.table, candidates)
 
     def ask(changes: Sequence[Change]) -> PatchReport:
         schemas = {table.table: dict(columns)} if columns else {}
         request = PatchRequest(
-            table=table.table, changes=tuple(changes), dialect=dialect, schemas=schemas
+            table=table.table, changes=tuple(changes), dialect=index.dialect, schemas=schemas
         )
-        return patch_folder(root, request, only=naming) if naming else PatchReport()
+        return patch_project(index, request, only=naming) if naming else PatchReport()
 
     def consumer(path: str, verdict: Verdict, findings: Sequence[Finding] = ()) -> Consumer:
         return Consumer(path=path, verdict=verdict, findings=tuple(findings), reads=(table.table,))
@@ -45,29 +46,29 @@ def judge_other_files(
     for file in report.files:
         if not (table.removed and file.path in report.readers):
             yield consumer(file.path, _verdict(file), _findings(file, table))
+    # The uses of a redefined column are those that dropping it would break.
     for file in ask(redefined).files if redefined else ():
         findings = [
-            each.replace(
-                reason=re.sub(r" Remove the use.*", "", each.reason).replace("dropped", "redefined")
-            )
+            each.replace(reason=_DROPPED.sub("redefined", _ABOUT_REMOVAL.sub("", each.reason)))
             for each in _findings(file, table)
         ]
         yield consumer(file.path, _verdict(file), findings)
     for path in report.readers:
-        text = naming.get(root / path, "")
-        line = line_of(text, name.first(text) or 0)
+        location = index.files.root / path
+        line = line_of(index.files.text(location), naming.get(location, 0))
+        read = partial(Finding, line=line, kind=FindingKind.TABLE)
         if table.removed:
             reason = f"This reads {table.table}, which is {table.descriptions[0]}."
-            yield consumer(path, "breaks", [Finding(line=line, reason=reason)])
+            yield consumer(path, "breaks", [read(reason=reason, certainty=Certainty.BREAKS)])
         elif table.changes_whole:
             reason = f"{table.table} may have other rows or columns. {table.doubt}".strip()
-            yield consumer(path, "unknown", [Finding(line=line, reason=reason)])
+            yield consumer(path, "unknown", [read(reason=reason, certainty=Certainty.UNKNOWN)])
         else:
             yield consumer(path, "unaffected")
 
 
 def _verdict(file: FilePatch) -> Verdict:
-    is_sure = file.edits or not all(_UNSURE.search(each.reason) for each in file.findings)
+    is_sure = file.edits or any(each.certainty is Certainty.BREAKS for each in file.findings)
     return "breaks" if is_sure else "unknown"
 
 
@@ -76,5 +77,13 @@ def _findings(file: FilePatch, table: ChangedTable) -> list[Finding]:
     for edit in file.edits:
         used = [each for each in table.changes if Words([each.column]).occur_in(edit.before)]
         reason = f"This depends on {table.table}: {', '.join(map(str, used or table.changes))}."
-        found.append(Finding(line=edit.line, reason=reason, code=edit.before.strip()[:300]))
+        found.append(
+            Finding(
+                line=edit.line,
+                reason=reason,
+                code=edit.before.strip()[:MAX_CODE_LENGTH],
+                kind=FindingKind.COLUMN,
+                certainty=Certainty.BREAKS,
+            )
+        )
     return found

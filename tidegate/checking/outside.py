@@ -15,6 +15,7 @@ _REPOSITORY = "branch"
 def catalogued(
     table: ChangedTable, report: CheckReport, seen: CatalogSnapshot, rules: RiskSettings
 ) -> Catalogued:
+    """Assess a changed table with DataHub's lineage, and list the consumers outside the folder."""
     changes = _changes(table, seen)
     reports = {_REPOSITORY: _as_patch_report(table, report)}
     code = CodeReadings(seen.dataset, seen.impact, reports, (change.column for change in changes))

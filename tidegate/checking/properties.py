@@ -8,8 +8,7 @@ from pathlib import Path
 from ruamel.yaml.nodes import Node
 
 from tidegate.checking.definitions import SOURCES, Key
-from tidegate.checking.expressions import Note
-from tidegate.checking.results import ChangedTable, Verdict
+from tidegate.checking.results import ChangedTable
 from tidegate.code.dbt.project import YAML_SUFFIXES, DbtProject
 from tidegate.code.dbt.yaml_nodes import (
     InvalidYaml,
@@ -20,8 +19,10 @@ from tidegate.code.dbt.yaml_nodes import (
     span_of,
     text_of,
 )
+from tidegate.code.problems import Problem
 from tidegate.code.words import Words
 from tidegate.core.changes import Drop, Rename, Retype
+from tidegate.core.findings import FindingKind
 
 _TESTS = ("tests", "data_tests", "constraints")
 _PROSE = frozenset({"description", "meta", "tags", "label"})
@@ -31,8 +32,8 @@ _ELSEWHERE = _PROSE | {"to", "field", "values", "name", "compare_model"}
 
 def judge_properties(
     project: DbtProject, key: Key, table: ChangedTable
-) -> Iterator[tuple[Path, Verdict, Note]]:
-    """dbt passes over a column that is only described, and so does this."""
+) -> Iterator[tuple[Path, Problem]]:
+    """Find the YAML that a table's change breaks. Like dbt, pass over mere descriptions."""
     name = Words([key[-1]])
     for location in project.files(["model", "seed", "snapshot", "test"], *YAML_SUFFIXES):
         if not name.occur_in(project.text(location)):
@@ -40,17 +41,17 @@ def judge_properties(
         try:
             root = project.tree(location)
         except InvalidYaml as error:
-            yield location, "unknown", Note(error.offset, f"{error} It may use {table.table}.")
+            reason = f"{error} It may use {table.table}."
+            yield location, Problem.unknown(FindingKind.UNREADABLE, error.offset, reason)
             continue
         search = _Search(key, table)
-        yield from ((location, "breaks", note) for note in search.broken(root))
-        yield from ((location, "unknown", note) for note in search.exposed(root))
+        yield from ((location, each) for each in (*search.broken(root), *search.exposed(root)))
 
 
 def unlisted_in_contract(
     project: DbtProject, model: str, columns: Sequence[str]
-) -> Iterator[tuple[Path, Note]]:
-    """dbt refuses to build a model that gives a column which its enforced contract lacks."""
+) -> Iterator[tuple[Path, Problem]]:
+    """Find the new columns that a model's enforced contract lacks; dbt refuses to build it."""
     for location in project.files(["model"], *YAML_SUFFIXES):
         if "enforced" not in project.text(location):
             continue
@@ -60,7 +61,10 @@ def unlisted_in_contract(
                     listed = set(map(_name, items(child(entry, "columns"))))
                     for column in (each for each in columns if each.lower() not in listed):
                         reason = f"The contract of {model} lacks its new column {column}."
-                        yield location, Note(span_of(entry)[0], reason)
+                        yield (
+                            location,
+                            Problem.breaks(FindingKind.COLUMN, span_of(entry)[0], reason),
+                        )
 
 
 def _is_enforced(entry: Node) -> bool:
@@ -68,6 +72,8 @@ def _is_enforced(entry: Node) -> bool:
 
 
 class _Search:
+    """Searches YAML for what depends on one changed table."""
+
     def __init__(self, key: Key, table: ChangedTable) -> None:
         self._key, self._table = key, table
         self._gone = {c.column.lower(): c for c in table.changes if isinstance(c, Rename | Drop)}
@@ -76,7 +82,7 @@ class _Search:
         function = "source" if key[0] == SOURCES else "ref"
         self._call = re.compile(rf"""\b{function}\s*\([^()]*["']{arguments}["']""", re.I)
 
-    def broken(self, root: Node | None) -> Iterator[Note]:
+    def broken(self, root: Node | None) -> Iterator[Problem]:
         for entry in () if self._table.removed else self._entries(root):
             yield from self._own(entry)
         for under, node in descendants(root, _PROSE):
@@ -90,14 +96,16 @@ class _Search:
                 for _, part in descendants(node, _PROSE):
                     yield from self._uses(child(part, "expr") or child(part, "name"))
             elif self._table.removed and self._call.search(text_of(node)):
-                yield Note(span_of(node)[0], f"This reads {self._table.table}, which is removed.")
+                reason = f"This reads {self._table.table}, which is removed."
+                yield Problem.breaks(FindingKind.TABLE, span_of(node)[0], reason)
 
-    def exposed(self, root: Node | None) -> Iterator[Note]:
+    def exposed(self, root: Node | None) -> Iterator[Problem]:
         for exposure in items(child(root, "exposures")):
             for node in items(child(exposure, "depends_on")):
                 if self._call.search(text_of(node)):
                     reason = f"The exposure {text_of(exposure, 'name')} reads {self._table.table}"
-                    yield Note(span_of(node)[0], f"{reason}, and does not say which columns.")
+                    reason += ", and does not say which columns."
+                    yield Problem.unknown(FindingKind.TABLE, span_of(node)[0], reason)
 
     def _entries(self, root: Node | None) -> Iterator[Node]:
         if self._key[0] == SOURCES:
@@ -107,7 +115,7 @@ class _Search:
             lists = [child(root, section) for section in ("models", "seeds", "snapshots")]
         return (each for listed in lists for each in items(listed) if _name(each) == self._key[-1])
 
-    def _own(self, entry: Node) -> Iterator[Note]:
+    def _own(self, entry: Node) -> Iterator[Problem]:
         enforced = _is_enforced(entry)
         columns = items(child(entry, "columns"))
         for column in columns:
@@ -115,22 +123,24 @@ class _Search:
                 yield from self._uses(child(column, "name"))
             retype = self._retyped.get(_name(column))
             if enforced and retype and text_of(column, "data_type").lower() == retype.old_type:
-                yield Note(span_of(column)[0], f"The contract has the old type: {retype}.")
+                reason = f"The contract has the old type: {retype}."
+                yield Problem.breaks(FindingKind.COLUMN, span_of(column)[0], reason)
         tests = (child(each, part) for each in (entry, *columns) for part in _TESTS)
         for holder in (*tests, child(entry, "loaded_at_field"), child(entry, "freshness")):
             for _, node in descendants(holder, _ELSEWHERE):
                 yield from self._uses(node)
 
-    def _rows(self, fixture: Node | None) -> Iterator[Note]:
+    def _rows(self, fixture: Node | None) -> Iterator[Problem]:
         for row in items(child(fixture, "rows")):
             for node in (row, *(column for column, _ in pairs(row))):
                 yield from self._uses(node)
 
-    def _uses(self, node: Node | None) -> Iterator[Note]:
+    def _uses(self, node: Node | None) -> Iterator[Problem]:
         for found in Words(self._gone).find(text_of(node)):
             change = self._gone[found[0].lower()]
             offset = span_of(node)[0] if node else 0
-            yield Note(offset, f"This names a column of {self._table.table}: {change}.")
+            reason = f"This names a column of {self._table.table}: {change}."
+            yield Problem.breaks(FindingKind.COLUMN, offset, reason)
 
 
 def _name(node: Node) -> str:

@@ -12,6 +12,8 @@ VERDICTS: tuple[Verdict, ...] = ("breaks", "unknown", "unaffected")
 
 
 class ChangedTable(Value):
+    """A table that the branch changes, and how."""
+
     table: str
     path: str
     changes: tuple[Change, ...] = ()
@@ -32,6 +34,7 @@ class ChangedTable(Value):
 
     @property
     def descriptions(self) -> tuple[str, ...]:
+        """Each change in a few words."""
         if self.removed:
             return (self.fate or "removed",)
         rows = ["its rows may differ"] if self.rows_change else []
@@ -40,6 +43,8 @@ class ChangedTable(Value):
 
 
 class Consumer(Value):
+    """A file that reads a changed table, and what becomes of it."""
+
     path: str
     verdict: Verdict
     findings: tuple[Finding, ...] = ()
@@ -49,6 +54,8 @@ class Consumer(Value):
 
 
 class Coverage(Value):
+    """How much was looked at, and how much of that was decided."""
+
     files_changed: int = 0
     files_searched: int = 0
     consumers: int = 0
@@ -59,7 +66,7 @@ class Coverage(Value):
 
 
 class OutsideConsumer(Value):
-    """It reads a changed table directly, and its code is not in the folder."""
+    """A direct reader of a changed table whose code is not in the folder."""
 
     urn: str
     name: str
@@ -80,11 +87,14 @@ class Catalogued(Value):
 
     @property
     def needs_person(self) -> bool:
+        """Whether DataHub shows a reason not to merge unseen."""
         is_blocked = self.assessment is not None and self.assessment.verdict == "blocked"
         return is_blocked or bool(self.doubt or self.outside)
 
 
 class CheckReport(Value):
+    """The changed tables, and the verdict on each consumer."""
+
     tables: tuple[ChangedTable, ...] = ()
     consumers: tuple[Consumer, ...] = ()
     coverage: Coverage = Coverage()
@@ -93,6 +103,7 @@ class CheckReport(Value):
 
     @property
     def verdict(self) -> Literal["harmless", "breaks", "unknown", "unaffected"]:
+        """The worst verdict; `harmless` if no table changes."""
         catalogued = self.datahub or ()
         outside = (each.verdict for table in catalogued for each in table.outside)
         if self.having("breaks") or "breaks" in outside:
@@ -102,4 +113,5 @@ class CheckReport(Value):
         return "unaffected" if self.tables else "harmless"
 
     def having(self, verdict: Verdict) -> tuple[Consumer, ...]:
+        """The consumers with this verdict."""
         return tuple(each for each in self.consumers if each.verdict == verdict)

@@ -14,24 +14,27 @@ from tidegate.core.encoding import Encoding, decode
 MAX_FILE_BYTES = 2 * 1024 * 1024
 _CHUNK_BYTES = 4 * 1024 * 1024
 _NEVER_CODE = {".git", ".hg", ".svn", "node_modules", "__pycache__", "site-packages"}
-Ignores = tuple[tuple[str, GitIgnoreSpec], ...]
+_Ignores = tuple[tuple[str, GitIgnoreSpec], ...]
 """Each folder with the rules of its .gitignore, the nearest first."""
 _LIST_FILES = ("git", "-c", "core.fsmonitor=false", "ls-files", "-z")
 _GIT_SECONDS = 60
 
 
 class Unreadable(Exception):
-    """The message says why, as a finding's reason."""
+    """A file cannot be read. The message says why, as a finding's reason."""
 
 
 @dataclass(frozen=True)
 class SourceFile:
+    """A file's text, and the encoding that gives its bytes back."""
+
     location: Path
     text: str
     encoding: Encoding
 
 
 def read_source(location: Path) -> SourceFile:
+    """Read and decode a file. Raises Unreadable, also for one over the size limit."""
     try:
         with location.open("rb") as stream:
             oversized = os.fstat(stream.fileno()).st_size > MAX_FILE_BYTES
@@ -60,11 +63,11 @@ def may_contain(location: Path, word: str) -> bool:
 
 
 def walk(folder: Path, *, honour_ignores: bool = True) -> Iterator[Path]:
-    """Regular files in name order, and folders that cannot be listed. Links are not followed."""
-    tracked = Tracked(folder)
+    """List regular files in name order, and folders that cannot be listed. Links are skipped."""
+    tracked = _Tracked(folder)
 
-    def is_wanted(path: str, ignores: Ignores) -> bool:
-        return not matches(path, ignores) or path in tracked
+    def is_wanted(path: str, ignores: _Ignores) -> bool:
+        return not _is_ignored(path, ignores) or path in tracked
 
     pending = [(str(folder), _inherited_ignores(folder) if honour_ignores else ())]
     while pending:
@@ -91,28 +94,28 @@ def walk(folder: Path, *, honour_ignores: bool = True) -> Iterator[Path]:
         ]
 
 
-def _inherited_ignores(folder: Path) -> Ignores:
-    """None where they rule out the folder itself, since that was asked for by name."""
-    ignores = tuple((str(each), _read_ignores(each)) for each in folders_above(folder))
-    return () if matches(f"{folder}/", ignores) else ignores
+def _inherited_ignores(folder: Path) -> _Ignores:
+    """The rules from above; none if they rule out the folder, which was asked for by name."""
+    ignores = tuple((str(each), _read_ignores(each)) for each in _folders_above(folder))
+    return () if _is_ignored(f"{folder}/", ignores) else ignores
 
 
 def _read_ignores(folder: Path) -> GitIgnoreSpec:
     location = folder / ".gitignore"
     try:
-        return parse_ignores(
+        return _parse_ignores(
             () if location.is_symlink() else read_source(location).text.splitlines()
         )
     except Unreadable:
-        return parse_ignores(())
+        return _parse_ignores(())
 
 
-def parse_ignores(lines: Iterable[str]) -> GitIgnoreSpec:
+def _parse_ignores(lines: Iterable[str]) -> GitIgnoreSpec:
     return GitIgnoreSpec.from_lines(filter(_is_pattern, lines))
 
 
 def _is_pattern(line: str) -> bool:
-    """Git passes over a malformed line, where pathspec raises."""
+    """Whether a line is well formed. Git passes over the others, where pathspec raises."""
     try:
         GitIgnoreSpec.from_lines([line])
     except ValueError:
@@ -120,8 +123,8 @@ def _is_pattern(line: str) -> bool:
     return True
 
 
-def matches(path: str, ignores: Ignores) -> bool:
-    """A folder's path ends in a slash."""
+def _is_ignored(path: str, ignores: _Ignores) -> bool:
+    """Whether the nearest rule that matches ignores the path. A folder's path ends in a slash."""
     for folder, spec in ignores:
         verdict = spec.check_file(path[len(folder) + 1 :]).include
         if verdict is not None:
@@ -129,15 +132,15 @@ def matches(path: str, ignores: Ignores) -> bool:
     return False
 
 
-def folders_above(folder: Path) -> list[Path]:
-    """Up to the top of the repository, the nearest first. None outside a repository."""
+def _folders_above(folder: Path) -> list[Path]:
+    """The folders up to the top of the repository, the nearest first; none outside one."""
     chain = [folder, *folder.parents]
     top = next((index for index, each in enumerate(chain) if os.access(each / ".git", os.F_OK)), 0)
     return chain[1 : top + 1]
 
 
-class Tracked:
-    """A file that is committed runs whatever .gitignore says, as `*.sql` meant for dumps may."""
+class _Tracked:
+    """The paths that git tracks. They count whatever .gitignore says, such as `*.sql` for dumps."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder

@@ -1,11 +1,95 @@
-"""One model of a project's code, which knows nothing of any change to it."""
+"""One model of a project's code, which knows nothing of any change to it.
 
+Patching, checking, planning a migration and retiring a table all start here:
+
+    index = ProjectIndex(FileView.of(folder))
+    for lookup in index.lookups("analytics.orders"):    # one for each dbt project
+        for node in lookup.builders:                    # what defines the table
+            lookup.manifest.config(node, "materialized")
+            Renderer(Resolver(lookup.manifest)).columns_built_by(node.name)
+        lookup.may_be_reached_by(template_text)         # what is worth rendering
+"""
+
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path
+
+from tidegate.code.dbt.lookup import TableLookup
+from tidegate.code.dbt.manifest import Manifest
+from tidegate.code.dbt.project import DbtProject, find_projects
+from tidegate.code.ddl.history import History
+from tidegate.code.file_kinds import is_sql
 from tidegate.code.file_view import FileView
+from tidegate.code.sql.dialects import Rules, rules_to_try
+from tidegate.code.words import Words
+from tidegate.core.table_name import TableName
 
 
 class ProjectIndex:
-    """Answers questions about the code in `files`, and reads only what a question needs."""
+    """Answers questions about the code in `files`, and reads only what a question needs.
+
+    It keeps its answers, so ask one index about many tables or changes. It is for one thread;
+    parsed YAML and compiled templates are shared between indexes by their content.
+    """
 
     def __init__(self, files: FileView, dialect: str | None = None) -> None:
         self.files = files
-        self.dialect = dialect
+        self._given_dialect = dialect
+        self._lookups: dict[TableName, list[TableLookup]] = {}
+
+    @cached_property
+    def dbt(self) -> list[Manifest]:
+        """What each dbt project defines, the innermost project first."""
+        return [Manifest(project, self._given_dialect) for project in find_projects(self.files)]
+
+    @cached_property
+    def dialect(self) -> str | None:
+        """The dialect that was given, or else that of a dbt project's profile."""
+        return self._given_dialect or next(filter(None, (each.dialect for each in self.dbt)), None)
+
+    @property
+    def dialects(self) -> tuple[Rules, ...]:
+        """The dialects in which to read SQL outside dbt, the likeliest first."""
+        return rules_to_try(self.dialect)
+
+    @cached_property
+    def own_files(self) -> list[Path]:
+        """All files except those that dbt generates or installs."""
+        return [each for each in self.files.locations if not self.is_generated(each)]
+
+    @cached_property
+    def scripts(self) -> list[Path]:
+        """The SQL files outside dbt."""
+        return [each for each in self.own_files if not self.dbt_holding(each) and is_sql(each)]
+
+    @cached_property
+    def migrations(self) -> History:
+        """The scripts that are numbered migrations, in the order in which they ran."""
+        return History(self.scripts, self.dialects)
+
+    def is_generated(self, location: Path) -> bool:
+        """Whether dbt writes the file, as it does those in `target/` and `dbt_packages/`."""
+        return any(each.project.is_generated(location) for each in self.dbt)
+
+    def dbt_holding(self, location: Path) -> Manifest | None:
+        """The dbt project that has the file among its models, seeds, macros and the like."""
+        return next((each for each in self.dbt if location in each.project.kinds), None)
+
+    def dbt_at(self, folder: Path) -> Manifest:
+        """The dbt project in a folder; with dbt's defaults if this revision has none there."""
+        found = next((each for each in self.dbt if each.project.folder == folder), None)
+        return found or Manifest(DbtProject(self.files, folder), self._given_dialect)
+
+    def lookups(self, table: str) -> list[TableLookup]:
+        """How each dbt project knows a table: what defines it, and which code may read it."""
+        name = TableName.parse(table).folded()
+        if name not in self._lookups:
+            self._lookups[name] = [TableLookup(manifest, name) for manifest in self.dbt]
+        return self._lookups[name]
+
+    def mentions(self, table: str, among: Iterable[Path]) -> dict[Path, int]:
+        """The offset at which each file first spells a table's name; 0 in an unreadable file."""
+        name = Words([TableName.parse(table).table])
+        texts = ((each, self.files.text_or_none(each)) for each in among)
+        offsets = ((each, 0 if text is None else name.first(text)) for each, text in texts)
+        return {each: offset for each, offset in offsets if offset is not None}

@@ -15,6 +15,7 @@ _REMEDY = 'Give JSON such as {"raw.orders": {"id": "integer"}}, or dbt\'s catalo
 
 
 def read_schemas(path: Path) -> Schemas:
+    """Read each table's columns and their types. Raises BadInput."""
     try:
         if path.stat().st_size > MAX_SCHEMA_BYTES:
             raise BadInput(f"{path} is over the limit of {MAX_SCHEMA_BYTES >> 20} MiB.", _REMEDY)

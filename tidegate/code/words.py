@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterable, Iterator
 
 from tidegate.core.changes import Schemas
+from tidegate.core.table_name import TableName
 from tidegate.patching.model import PatchRequest
 
 
 class Words:
-    """Whole words, in any case."""
+    """A search for any of some whole words, in any case."""
 
     def __init__(self, words: Iterable[str]) -> None:
         self._words = sorted({word.lower() for word in words if word})
@@ -17,11 +18,13 @@ class Words:
         self._pattern = re.compile(rf"(?:(?<!\w)|(?<=\\[nrt]))(?:{alternatives})(?!\w)", re.I)
 
     def find(self, text: str) -> Iterator[re.Match[str]]:
+        """Each occurrence, in order."""
         lowered = text.lower()
         if any(word in lowered for word in self._words):
             yield from self._pattern.finditer(text)
 
     def first(self, text: str) -> int | None:
+        """The offset of the first occurrence."""
         return next((found.start() for found in self.find(text)), None)
 
     def occur_in(self, text: str) -> bool:
@@ -36,19 +39,20 @@ def name_parts(dotted: str) -> tuple[str, ...]:
 
 def columns_of(table: str, schemas: Schemas) -> dict[str, str] | None:
     """The columns of the one entry that names `table`, with more or fewer qualifiers."""
-    wanted = name_parts(table)
+    wanted = TableName.parse(table).folded()
     matches = []
     for name, columns in schemas.items():
-        parts = name_parts(name)
+        parts = TableName.parse(name).folded()
         if parts == wanted:
             return columns
-        if all(one == other for one, other in zip(parts[::-1], wanted[::-1], strict=False)):
+        if parts.matches(wanted):
             matches.append(columns)
     return matches[0] if len(matches) == 1 else None
 
 
 def table_name(request: PatchRequest) -> str:
-    return name_parts(request.table)[-1]
+    """The changed table's own name, in lower case."""
+    return TableName.parse(request.table).table.lower()
 
 
 def changed_columns(request: PatchRequest) -> Words:
@@ -57,7 +61,7 @@ def changed_columns(request: PatchRequest) -> Words:
 
 
 def cased_like(new_name: str, written: str, old_name: str) -> str:
-    """Code that spells the old name in capitals, or without them, gets the new one likewise."""
+    """Spell the new name in capitals, or without them, if the code spells the old one so."""
     if written == old_name or new_name.lower() == old_name.lower():
         return new_name
     return new_name.upper() if written.isupper() else new_name.lower()

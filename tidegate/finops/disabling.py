@@ -7,57 +7,66 @@ from typing import Literal
 
 from jinja2 import Environment, TemplateSyntaxError, nodes
 
-from tidegate.change.migration.dbt_settings import inherited
 from tidegate.change.migration.patches import edited, line_end, manual
-from tidegate.code.dbt.project import DbtProject, find_projects
-from tidegate.code.dbt.resolver import Buildable, Resolver
-from tidegate.code.dbt.sandbox import Sandbox
-from tidegate.code.dbt.yaml_nodes import text_of
-from tidegate.code.files import Unreadable, read_source, walk
+from tidegate.code.dbt.lookup import TableLookup
+from tidegate.code.dbt.manifest import DbtNode, Manifest
+from tidegate.code.file_view import FileView
+from tidegate.code.files import Unreadable
+from tidegate.code.index import ProjectIndex
+from tidegate.code.problems import Problem
+from tidegate.core.findings import FindingKind
 from tidegate.finops.model import Producer
-from tidegate.patching.model import FilePatch, Finding, PatchReport
-from tidegate.patching.sql import Problem
+from tidegate.patching.folder import unreadable
+from tidegate.patching.model import FilePatch, PatchReport
 
 _METHOD = "The edited template was parsed: it disables the model on every path."
+_OFF = "{{ config(enabled=false) }}"
+_LITERALLY_ON = re.compile(r"""(\benabled["']?\s*[=:]\s*)[Tt]rue\b""")
+_ANY_SETTING = re.compile(r"""\benabled["']?\s*[=:]\s*([Ff]alse(?=\s*[,)}]))?""")
+_COMMENT = re.compile(r"(?s:{#.*?#})|#.*")
+# Only ever parses.
+_JINJA = Environment(extensions=["jinja2.ext.do", "jinja2.ext.loopcontrols"], autoescape=True)
+
+Setting = Literal["off", "maybe_on"]
 
 
 def disable_producer(
     folder: Path, table: str, producer: Producer | None, *, honour_ignores: bool = True
 ) -> PatchReport:
-    """Writes nothing. A report without files confirms that no dbt node here builds the table."""
-    root = folder.resolve()
-    locations = list(walk(root, honour_ignores=honour_ignores))
-    files = {
-        node.location: _patch(root, project, node, doubt)
-        for project in find_projects(root, locations)
-        for node, doubt in _builders(project, table, producer)
-        if not _is_off(project, node)
+    """Propose the edits that stop dbt from building a table. Nothing is written.
+
+    A report without files confirms that no dbt node here builds it.
+    """
+    index = ProjectIndex(FileView.of(folder, honour_ignores=honour_ignores))
+    patches = {
+        node.location: _patch(index.files, lookup.manifest, node, doubt)
+        for lookup in index.lookups(table)
+        for node, doubt in _builders(lookup, producer).items()
+        if not _is_off(lookup.manifest, node)
     }
     return PatchReport(
-        files=tuple(files[location] for location in sorted(files)), files_searched=len(locations)
+        files=tuple(patches[location] for location in sorted(patches)),
+        files_searched=len(index.files.locations),
     )
 
 
-def _builders(
-    project: DbtProject, table: str, producer: Producer | None
-) -> Iterator[tuple[Buildable, str]]:
-    """Each with any doubt that it builds this table, and not a namesake."""
-    resolver = Resolver(project, table, Sandbox(), '"')
-    if producer and (named := _named(resolver, producer)):
-        yield named, ""
-        return
-    for key, doubt in resolver.changed.items():
-        node = resolver.buildables[key[0]] if len(key) == 1 else None
-        # Where DataHub names another project's node, one here is only a namesake.
-        if node and (producer is None or f".{node.package.name}." in producer.unique_id):
-            yield node, doubt
+def _builders(lookup: TableLookup, producer: Producer | None) -> dict[DbtNode, str]:
+    """The nodes that build the table, each with any doubt that it is not just a namesake."""
+    if producer and (named := _named(lookup.manifest, producer)):
+        return {named: ""}
+    # Where DataHub names another project's node, one here is only a namesake.
+    return {
+        node: doubt
+        for node, doubt in lookup.builders.items()
+        if producer is None or f".{node.package.name}." in producer.unique_id
+    }
 
 
-def _named(resolver: Resolver, producer: Producer) -> Buildable | None:
+def _named(manifest: Manifest, producer: Producer) -> DbtNode | None:
     kind, package, *name = (*producer.unique_id.split("."), "")
     nodes = [
         node
-        for node in resolver.buildables.values()
+        for node in manifest.nodes.values()
         if (node.kind, node.package.name) == (kind, package)
     ]
     by_name = (node for node in nodes if node.name == "_".join(filter(None, name)))
@@ -66,49 +75,34 @@ def _named(resolver: Resolver, producer: Producer) -> Buildable | None:
     return next(by_name, None) if kind == "snapshot" else next(by_path, None) or next(by_name, None)
 
 
-def _is_off(project: DbtProject, node: Buildable) -> bool:
-    """As dbt ranks them: the node's own text, then its YAML, then dbt_project.yml."""
-    text = "" if node.kind == "seed" else node.package.text(node.location)
-    if inline := inline_setting(text, is_sql_model=_is_sql_model(node)):
-        return inline == "off"
-    if in_yaml := text_of(node.package.entry(f"{node.kind}s", node.name), "config", "enabled"):
-        return in_yaml.lower() == "false"
-    return node.kind == "model" and inherited(project, node, {}).get("enabled") is False
+def _is_off(manifest: Manifest, node: DbtNode) -> bool:
+    own = inline_setting(node.code, is_sql_model=node.is_sql_model)
+    return manifest.config(node, "enabled", {"enabled": own != "off"} if own else {}) is False
 
 
-def _is_sql_model(node: Buildable) -> bool:
-    return node.kind == "model" and node.location.suffix.lower() == ".sql"
-
-
-def _patch(root: Path, project: DbtProject, node: Buildable, doubt: str) -> FilePatch:
-    path = node.location.relative_to(root).as_posix()
-    where = "dbt_project.yml" if node.location in project.installed_models else "its YAML"
+def _patch(files: FileView, manifest: Manifest, node: DbtNode, doubt: str) -> FilePatch:
+    path = files.path(node.location)
+    is_installed = node.location in manifest.project.installed_models
+    where = "dbt_project.yml" if is_installed else "its YAML"
     by_hand = f"Set `enabled: false` for the {node.kind} {node.name} in {where}, or remove it."
     try:
-        file = read_source(node.location)
+        file = files.read(node.location)
     except Unreadable as why:
-        finding = Finding(line=1, reason=f"{why} {by_hand}")
-        return FilePatch(path=path, status="manual", findings=(finding,))
+        return unreadable(path, f"{why} {by_hand}")
     if doubt:
-        return manual(path, file, Problem(0, f"This may build the table. {doubt} {by_hand}"))
-    is_editable = _is_sql_model(node) and node.location not in project.installed_models
-    if is_editable and (text := disabled(file.text)):
+        reason = f"This may build the table. {doubt} {by_hand}"
+        return manual(path, file, Problem.unknown(FindingKind.TABLE, 0, reason))
+    if node.is_sql_model and not is_installed and (text := disabled(file.text)):
         return edited(path, file, text, _METHOD)
-    return manual(path, file, Problem(0, f"This builds the table. {by_hand}"))
-
-
-Setting = Literal["off", "maybe_on"]
-
-_OFF = "{{ config(enabled=false) }}"
-_LITERALLY_ON = re.compile(r"""(\benabled["']?\s*[=:]\s*)[Tt]rue\b""")
-_ANY_SETTING = re.compile(r"""\benabled["']?\s*[=:]\s*([Ff]alse(?=\s*[,)}]))?""")
-_COMMENT = re.compile(r"(?s:{#.*?#})|#.*")
-# Only ever parses.
-_JINJA = Environment(extensions=["jinja2.ext.do", "jinja2.ext.loopcontrols"], autoescape=True)
+    reason = f"This builds the table. {by_hand}"
+    return manual(path, file, Problem.breaks(FindingKind.TABLE, 0, reason))
 
 
 def inline_setting(text: str, *, is_sql_model: bool = True) -> Setting | None:
-    """None if the text says nothing. Whatever depends on a variable or a branch may be on."""
+    """What a node's own text says about `enabled`; None if nothing.
+
+    Whatever depends on a variable or a branch may be on.
+    """
     if not is_sql_model:
         values = _ANY_SETTING.findall(_COMMENT.sub("", text))
         return ("off" if all(values) else "maybe_on") if values else None
@@ -141,7 +135,7 @@ def _attempts(text: str) -> Iterator[str]:
 
 
 def _values_of_enabled(call: nodes.Call) -> Iterator[nodes.Node]:
-    """A computed argument may hold the setting, so it counts as one."""
+    """What a `config` call gives `enabled`. A computed argument may hold it, so it counts."""
     if not (isinstance(call.node, nodes.Name) and call.node.name == "config"):
         return
     for argument in filter(None, (*call.args, call.dyn_args, call.dyn_kwargs)):

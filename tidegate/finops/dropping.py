@@ -5,7 +5,10 @@ from tidegate.change.migration.ddl import platform_rules, table_sql
 
 
 def drop_statement(dataset: Dataset, *, is_view: bool) -> str | None:
-    """Without CASCADE, so that the warehouse can still refuse. None where quoting is a guess."""
+    """The DROP for a person to run; None where quoting would be a guess.
+
+    It has no CASCADE, so that the warehouse can still refuse.
+    """
     rules = platform_rules(dataset.platform, None)
     if not rules.family or not dataset.table.isprintable() or "\\" in dataset.table:
         return None

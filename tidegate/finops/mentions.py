@@ -11,19 +11,15 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from tidegate.catalog.siblings import path_parts
+from tidegate.code.dbt.project import PROJECT_FILE
+from tidegate.code.file_kinds import FileKind, is_sql, kind_of
 from tidegate.code.files import MAX_FILE_BYTES, walk
 from tidegate.core.encoding import decode
-from tidegate.finops.passages import Passage, is_sql, passages
+from tidegate.finops.passages import Passage, passages
 from tidegate.finops.table_graph import Table
 
 _WORD = re.compile(r"\w+")
 _ESCAPE = re.compile(r"(?<!\\)\\[nrt]")
-_NO_CODE = re.compile(
-    r"\.(md|rst|adoc|csv|tsv|log|lock|svg|png|jpe?g|gif|pdf|parquet|avro|orc|zip|gz|duckdb)$"
-    r"|^(manifest|catalog|run_results)\.json$|[-.]lock\.(json|ya?ml|hcl)$"
-    r"|^(codeowners|\.gitignore)$"
-    r"|^(readme|changelog|license)(\.txt)?$"
-)
 # Not after a placeholder, as in `${env}_raw.orders`, which could stand for any schema.
 _QUALIFIER = re.compile(r"""(?:^|[\s.,("'`\[=])(\w+)["`\]]?\.["`\[]?\Z""")
 _TABLE_POSITION = re.compile(r"""(["'`]|\b(from|join)\s+|sql_table_name:\s*)[\w."`\[\]-]+\Z""")
@@ -33,6 +29,8 @@ _CONTEXT = 200
 
 
 class Mention(NamedTuple):
+    """A place where code spells a table's name."""
+
     place: str
     """`repository:path:line`."""
     schema: str = ""
@@ -41,16 +39,16 @@ class Mention(NamedTuple):
 
 
 def find_mentions(folder: Path, repository: str, names: Iterable[str]) -> dict[str, list[Mention]]:
-    """By name, in lower case: each file's first mention with each qualifier."""
+    """Find each file's first mention of each lower-case name, once for each qualifier."""
     by_word = defaultdict(list)
     for name in names:
         if words := _WORD.findall(name):
             by_word[max(words, key=len)].append(name)
     files = [each for each in walk(folder, honour_ignores=False) if each.is_file()]
-    projects = {each.parent: _project(each) for each in files if each.name == "dbt_project.yml"}
+    projects = {each.parent: _project(each) for each in files if each.name == PROJECT_FILE}
     found = defaultdict(list)
     for file in files:
-        if _NO_CODE.search(file.name.lower()):
+        if kind_of(file) is FileKind.NOT_CODE:
             continue
         root = next(filter(projects.__contains__, file.parents), folder)
         path = PurePosixPath(file.relative_to(root).as_posix())
@@ -111,7 +109,7 @@ def _passages(
 
 
 def _pieces(file: Path) -> Iterator[Passage]:
-    """A large file is searched as it is, comments included, in pieces that overlap."""
+    """Cut a large file into overlapping pieces, comments included."""
     line, tail = 1, ""
     with file.open("rb") as stream:
         while data := stream.read(MAX_FILE_BYTES):
@@ -136,7 +134,7 @@ def _occurrences(
 
 
 def _schema(before: str, in_sql: bool) -> str:
-    """Outside SQL, a name such as `tables.orders` may be an attribute that means any table."""
+    """The qualifier before a name. Outside SQL, `tables.orders` may mean any table."""
     if "." not in before[-2:] or not (qualifier := _QUALIFIER.search(before)):
         return ""
     in_sql = in_sql and not _OPEN_JINJA.search(before)

@@ -8,10 +8,14 @@ from typing import NamedTuple
 from ruamel.yaml.nodes import Node, ScalarNode
 
 from tidegate.code.dbt import yaml_nodes as yaml
+from tidegate.code.dbt.manifest import NODE_SECTIONS
+from tidegate.code.file_kinds import FileKind, is_sql, kind_of
 from tidegate.finops.disabling import inline_setting
 
 
 class Passage(NamedTuple):
+    """A part of a file to search, and the line on which it starts."""
+
     text: str
     line: int = 1
     defines: str = ""
@@ -41,16 +45,11 @@ _MODEL_TOKEN = re.compile(
     re.S,
 )
 _DBT_PROPERTIES = re.compile(r"^(models|sources|seeds|snapshots|exposures) *:", re.M)
-_BUILT_BY_DBT = ("models", "seeds", "snapshots")
 _DESCRIPTIVE = frozenset({"name", "description", "label", "tags", "schema", "database"})
 
 
-def is_sql(path: PurePosixPath) -> bool:
-    return path.suffix.lower() in (".sql", ".ddl", ".hql")
-
-
 def passages(text: str, path: PurePosixPath, project: str | None) -> Iterator[Passage]:
-    """`text` is in lower case. Inside the dbt `project`, `path` is relative to it."""
+    """Split a file's lower-case text into passages. In a dbt `project`, `path` is within it."""
     model = f"{project}:{path}" if project else ""
     if is_sql(path):
         code = _SQL_TOKEN.sub(_without_comment, text)
@@ -61,14 +60,14 @@ def passages(text: str, path: PurePosixPath, project: str | None) -> Iterator[Pa
             yield Passage(code)
         elif "enabled" not in code or inline_setting(code) != "off":
             yield Passage(_without_local_names(code), defines=model)
-    elif project and path.suffix in (".yml", ".yaml") and _DBT_PROPERTIES.search(text):
+    elif project and kind_of(path) is FileKind.YAML and _DBT_PROPERTIES.search(text):
         yield from _properties(text, project)
     else:
         yield Passage(_COMMENT_LINE.sub("", text), defines=model)
 
 
 def _without_local_names(model: str) -> str:
-    """dbt models like to name their CTEs and aliases after tables."""
+    """Blank out a model's CTEs and aliases, which are often named after tables."""
     if _BLOCK.search(model) or _CONDITION.search(model):
         return model  # What is in scope where depends on how it is rendered.
     aliases = set(re.findall(r"\bas\s+(\w+)", model))
@@ -100,7 +99,7 @@ def _without_comment(token: re.Match[str]) -> str:
 
 
 def _statements(code: str, model: str) -> Iterator[Passage]:
-    """To create, alter, index or grant a table is not to use it."""
+    """Each statement without its subject: to create, alter or grant a table is not to use it."""
     line = 1
     for statement in _STATEMENT.findall(code):
         if subject := _SUBJECT.match(statement):
@@ -131,7 +130,7 @@ def _properties(text: str, project: str) -> Iterator[Passage]:
                     yield from _values(
                         table, f"{project}/{yaml.text_of(entry, 'name')}.{name}", skip
                     )
-            elif key.value in _BUILT_BY_DBT:
+            elif key.value in NODE_SECTIONS:
                 yield from _values(entry, f"{project}/{yaml.text_of(entry, 'name')}", _DESCRIPTIVE)
             elif key.value not in _DESCRIPTIVE:
                 yield from _values(entry, "", _DESCRIPTIVE)

@@ -10,12 +10,12 @@ _ABSENT = "/dev/null"
 
 
 def unified_diff(file: FilePatch) -> str:
-    """For people to read, whatever the file's encoding. Empty for a `manual` file."""
+    """A diff for people to read, whatever the file's encoding; empty for a `manual` file."""
     return _diff(file.action, file.path, decode(file.original)[0], decode(file.patched)[0])
 
 
 def git_patch(file: FilePatch, folder: str = "") -> bytes:
-    """The file's own bytes, for `git apply`. `folder` leads from the repository's top to it."""
+    """A diff of the file's own bytes, for `git apply`. `folder` leads from the top to it."""
     path = (folder + file.path).encode("utf-8", "surrogateescape")
     # Latin-1 carries any bytes through difflib unchanged.
     texts = (part.decode("latin-1") for part in (path, file.original, file.patched))
@@ -24,7 +24,7 @@ def git_patch(file: FilePatch, folder: str = "") -> bytes:
 
 
 def _git_header(file: FilePatch, path: str) -> str:
-    """An empty file has no hunk, so only git's own header can create or delete it."""
+    """Git's own header, which alone can create or delete an empty file."""
     if file.action == "edit" or file.original or file.patched:
         return ""
     old, new = (_header(f"{side}/{path}").rstrip("\t") for side in "ab")
@@ -42,7 +42,7 @@ def _diff(action: str, path: str, before: str, after: str) -> str:
 
 
 def _lines(text: str) -> list[str]:
-    """Only a line feed ends a line for git, unlike for `str.splitlines`."""
+    """Split at line feeds only, as git does and `str.splitlines` does not."""
     return re.findall(r"[^\n]*\n|[^\n]+", text)
 
 

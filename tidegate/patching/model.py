@@ -9,8 +9,13 @@ from tidegate.core.findings import Certainty, FindingKind
 from tidegate.core.value import Value
 from tidegate.patching.lessons import LearnedEdit
 
+MAX_CODE_LENGTH = 300
+"""How much of a line a finding quotes."""
+
 
 class PatchRequest(Value):
+    """The changes to one table that code is to be patched for."""
+
     table: str
     changes: tuple[SchemaChange, ...]
     dialect: str | None = None
@@ -64,15 +69,18 @@ class FilePatch(Value):
 
     @property
     def content_before(self) -> bytes | None:
-        """None for a file that does not exist."""
+        """The file's bytes before the patch; None if it is created."""
         return None if self.action == "create" else self.original
 
     @property
     def content_after(self) -> bytes | None:
+        """The file's bytes after the patch; None if it is deleted."""
         return None if self.action == "delete" else self.patched
 
 
 class PatchReport(Value):
+    """What a change does to a folder's code."""
+
     files: tuple[FilePatch, ...] = ()
     files_searched: int = 0
     readers: tuple[str, ...] = ()
@@ -84,8 +92,10 @@ class PatchReport(Value):
 
     @property
     def patched(self) -> tuple[FilePatch, ...]:
+        """The files that were fixed."""
         return tuple(file for file in self.files if file.status == "patched")
 
     @property
     def manual(self) -> tuple[FilePatch, ...]:
+        """The files that need a person."""
         return tuple(file for file in self.files if file.status == "manual")

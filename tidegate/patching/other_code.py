@@ -4,28 +4,24 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from tidegate.code.file_kinds import FileKind, kind_of
 from tidegate.code.files import SourceFile
+from tidegate.code.problems import Problem
 from tidegate.code.words import Words, changed_columns, table_name
 from tidegate.core.changes import Rename
+from tidegate.core.findings import FindingKind
 from tidegate.patching.model import PatchRequest
 from tidegate.patching.patcher import FileResult
-from tidegate.patching.sql import Problem
 
-_CODE = re.compile(
-    r"\.(ipynb|sqlx|j2|jinja2?|tpl|tmpl|r|rmd|qmd|jl|sas|scala|java|kt|groovy|go|rs"
-    r"|rb|php|pl|cs|[cm]?js|jsx|tsx?|sh|bash|zsh|ps1|bat|tf|prql|malloy|pks|pkb|prc|tmdl|twb|tds"
-    r"|c|cc|cpp|h|hpp|exs?|clj|kts|sc|fs|vb|vbs|bas|swift|dart|lua|ksh|cmd|mk|rake|erb|vue|hcl|pq"
-    r"|rdl|dtsx|ktr)"
-)
-_SCRIPT_NAMES = {"makefile", "gnumakefile", "justfile", "dockerfile", "jenkinsfile", "crontab"}
 # These are mostly data, so they count only where they name the table as a query or a setting does.
-_CONFIGURATION = {".yml", ".yaml", ".json", ".toml", ".xml", ".ini", ".cfg", ".conf", ".properties"}
-_GENERATED = re.compile(r"[-.]lock\.|\.min\.js$|^(manifest|catalog|run_results)\.json$")
+_CONFIGURATION = (FileKind.YAML, FileKind.SETTINGS)
 # A line that begins with `* ` may as well be a product, so only those of a doc comment count.
 _COMMENT = re.compile(r"^[ \t]*(?:/\*.*(?:\n[ \t]*\*.*)*|(?:#|//|--(?![a-z]+[ =][\"'])).*)", re.M)
 
 
 class OtherCodePatcher:
+    """Reports each line that names a changed column, in a file that also names the table."""
+
     def __init__(self, request: PatchRequest) -> None:
         name = table_name(request)
         self._table = Words([name])
@@ -38,37 +34,38 @@ class OtherCodePatcher:
         self._star = re.compile(rf"\bselect\s+(?:\w+\.)?(\*)(?:\s|\\n)+from\s+{table}", re.I)
 
     def claims(self, location: Path) -> bool:
-        suffix = location.suffix.lower()
-        if not suffix:
-            return location.name.lower() in _SCRIPT_NAMES or _has_shebang(location)
-        is_code = suffix in _CONFIGURATION or _CODE.fullmatch(suffix)
-        return bool(is_code) and not _GENERATED.search(location.name)
+        """Whether the file is code or configuration, or a script with a shebang."""
+        kind = kind_of(location)
+        is_script = not location.suffix and _has_shebang(location)
+        return is_script or kind in (FileKind.OTHER_CODE, FileKind.NOTEBOOK, *_CONFIGURATION)
 
     def patch(self, file: SourceFile) -> FileResult:
+        """Find the uses outside comments. Nothing is ever edited."""
         if not self._table.occur_in(file.text):
             return FileResult()
         code = _COMMENT.sub(lambda found: re.sub(".", " ", found[0]), file.text)
-        if file.location.suffix.lower() in _CONFIGURATION and not self._queried.search(code):
+        if kind_of(file.location) in _CONFIGURATION and not self._queried.search(code):
             return FileResult()
         if not self._table.occur_in(code):
             return FileResult()
-        uses = list(self._uses(code))
+        uses = [(FindingKind.COLUMN, each.start(), each[0]) for each in self._uses(code)]
         if not self._columns.occur_in(code):
-            uses += [(found.start(1), "all its columns") for found in self._star.finditer(code)]
+            stars = self._star.finditer(code)
+            uses += [(FindingKind.STAR, each.start(1), "all its columns") for each in stars]
         reason = (
             "This file names the table and {}, and tidegate cannot edit its language. "
             "Check this use by hand."
         )
-        problems = tuple(Problem(offset, reason.format(what)) for offset, what in uses)
+        problems = tuple(Problem.breaks(kind, at, reason.format(what)) for kind, at, what in uses)
         return FileResult(problems=problems, reads_table=True)
 
-    def _uses(self, code: str) -> Iterator[tuple[int, str]]:
+    def _uses(self, code: str) -> Iterator[re.Match[str]]:
         repaired = [
             range(*found.span()) for each in self._renames for found in _repair(each).finditer(code)
         ]
         for found in self._columns.find(code):
             if not any(found.start() in span for span in repaired):
-                yield found.start(), found[0]
+                yield found
 
 
 def _repair(rename: Rename) -> re.Pattern[str]:

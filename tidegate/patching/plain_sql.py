@@ -8,36 +8,40 @@ from pathlib import Path
 from tidegate.code.edits import Splice, apply_splices
 from tidegate.code.embedded.jinja import expand, is_template
 from tidegate.code.embedded.text import Chars, TooComplex, fixed, spell, verbatim
+from tidegate.code.file_kinds import is_sql
 from tidegate.code.files import SourceFile
+from tidegate.code.problems import Problem
 from tidegate.code.python.neighbours import read_all
+from tidegate.core.findings import FindingKind
 from tidegate.patching.embedded.analysis import EmbeddedSqlAnalyzer
 from tidegate.patching.embedded.repair import Assembled, repair
 from tidegate.patching.model import PatchRequest
 from tidegate.patching.patcher import FileResult
 from tidegate.patching.python.patcher import PythonPatcher
-from tidegate.patching.sql import Problem
 
-_SUFFIX = re.compile(r"\.(ddl|dml|hql|bq|(p|pg|t|bq|my|pl|plpg|snow|spark|db)?sql)", re.I)
 _INERT = re.compile(r"--[^\n]*|/\*.*?\*/|'[^']*'", re.S)
 _PLACEHOLDER = re.compile(r"\{[{%#]|\{\w*\}|%\(\w+\)s|(?<![\w%])%s\b")
 
 
 class PlainSqlPatcher:
+    """Patches SQL scripts. A template's Airflow operators are looked up among `locations`."""
+
     def __init__(self, request: PatchRequest, locations: Sequence[Path] = ()) -> None:
-        """`locations` are the folder's files, among which a template's operators are looked up."""
         scripts = (text for _, text in read_all(filter(self.claims, locations)))
         self._judge = EmbeddedSqlAnalyzer(request, scripts)
         self._operators = PythonPatcher(request, locations)
 
     def claims(self, location: Path) -> bool:
-        return _SUFFIX.fullmatch(location.suffix) is not None
+        return is_sql(location)
 
     def patch(self, file: SourceFile) -> FileResult:
+        """Patch the file as a template if it has placeholders, and otherwise as it stands."""
         if _PLACEHOLDER.search(file.text) and _PLACEHOLDER.search(_INERT.sub("", file.text)):
             try:
                 return self._template(file)
             except TooComplex as error:
-                return FileResult(problems=(Problem(0, f"{error} Check it by hand."),))
+                problem = Problem.unknown(FindingKind.UNREADABLE, 0, f"{error} Check it by hand.")
+                return FileResult(problems=(problem,))
         outcome = self._judge.engine.patch(file.text)
         return FileResult(
             splices=outcome.splices,
@@ -66,9 +70,9 @@ class PlainSqlPatcher:
 
         texts = [Assembled(chars, judge.judge(chars)) for chars in variants(())]
         judgements = [each.judgement for each in texts if each.judgement]
-        verdict = repair(judge, texts, variants)
+        result = repair(judge, texts, variants)
         return replace(
-            verdict,
-            reads_table=bool(verdict.problems) or any(each.reads_table for each in judgements),
+            result,
+            reads_table=bool(result.problems) or any(each.reads_table for each in judgements),
             builds=tuple(dict.fromkeys(name for each in judgements for name in each.builds)),
         )

@@ -11,6 +11,7 @@ from tidegate.patching.model import FilePatch
 
 
 def write_patches(folder: Path, files: Sequence[FilePatch]) -> None:
+    """Write the patched files. Raises Conflict if one has changed since it was read."""
     staged: dict[Path, Path] = {}
     location = folder
     try:

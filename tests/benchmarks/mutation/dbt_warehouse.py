@@ -14,6 +14,7 @@ from dbt_common.exceptions import DbtBaseException
 
 from tests.benchmarks.mutation.subject import Result
 from tidegate.code.dbt.project import DbtProject
+from tidegate.code.file_view import FileView
 
 
 class Warehouse:
@@ -117,7 +118,7 @@ def quoted(name: str) -> str:
 
 def _profile(folder: Path, database: Path) -> dict:
     """The project's own target and schema, but never its own database."""
-    project = DbtProject(folder, [], boundary=folder)
+    project = DbtProject(FileView(folder, []), folder)
     given = next(iter(project.outputs), {})
     target = given.get("name", "dev")
     output = {"type": "duckdb", "path": str(database), "schema": given.get("schema", "main")}

@@ -172,3 +172,15 @@ def test_inserts_that_a_new_or_moved_column_breaks(tmp_path, dialect, columns, b
     }
     report = check(tmp_path, base, {"schema.sql": f"create table orders ({columns})"}, dialect)
     assert verdicts(report) == dict.fromkeys(broken, ("breaks", 1))
+
+
+def test_a_columns_name_has_no_bearing_on_the_verdict(tmp_path):
+    base = {
+        "schema.sql": "create table sales (id int, apr int, may int);",
+        "april.sql": "select apr from sales",
+        "may.sql": "select may from sales",
+    }
+    report = check(tmp_path, base, {"schema.sql": "create table sales (id int);"})
+    assert verdicts(report) == {"april": ("breaks", 1), "may": ("breaks", 1)}
+    found = {(each.kind, each.certainty) for file in report.consumers for each in file.findings}
+    assert found == {("column", "breaks")}

@@ -13,6 +13,8 @@ Alteration = Literal["expand", "contract"]
 
 
 class Builder(Protocol):
+    """The code that builds the table: a dbt node, or SQL that creates it."""
+
     file: SourceFile
     """Where the table is defined."""
     home: Path
@@ -29,7 +31,7 @@ class Builder(Protocol):
         """The names that it gives with the patches applied; None if the code does not tell."""
 
     def edits(self, phase: Alteration) -> list[FilePatch]:
-        """May raise NeedsPerson, about `file`."""
+        """The patches that make the phase's change. May raise NeedsPerson, about `file`."""
 
     def deployment(self, phase: Alteration) -> list[Block]:
         """How to deploy the edits."""
@@ -39,5 +41,6 @@ class Builder(Protocol):
 
 
 def text_after(patches: Sequence[FilePatch], path: str, default: str) -> str:
+    """A file's text with the patches applied; `default` if none edits it."""
     found = (each for each in patches if each.path == path and each.status == "patched")
     return next((decode(each.patched)[0] for each in found), default)

@@ -6,18 +6,13 @@ from pathlib import Path
 
 from tidegate.change.analysis import PackageRequest
 from tidegate.change.migration.moves import catalog_columns, moves_of
-from tidegate.code.dbt.instrument import Excerpt
-from tidegate.code.dbt.project import find_projects
-from tidegate.code.dbt.render import Model, Renderer
-from tidegate.code.dbt.world import World
+from tidegate.code.dbt.render import Template, templates_in
 from tidegate.code.ddl.history import History
-from tidegate.code.files import walk
-from tidegate.code.sql.dialects import rules_to_try
+from tidegate.code.index import ProjectIndex
 from tidegate.code.words import columns_of
 from tidegate.core.changes import Drop, Rename, Retype, SchemaChange
-from tidegate.core.errors import BadInput
-from tidegate.patching.dbt.patcher import DbtPatcher, models_in, profile_dialect
-from tidegate.patching.folder import assign
+from tidegate.patching.dbt.renderer import ChangeRenderer
+from tidegate.patching.folder import assign_patchers
 from tidegate.patching.model import PatchRequest
 from tidegate.patching.patcher import Patcher
 
@@ -28,30 +23,27 @@ Patchers = Mapping[Path, Patcher]
 
 
 class Checkout:
-    def __init__(self, root: Path, request: PackageRequest, honour_ignores: bool = True) -> None:
-        if not root.is_dir():
-            raise BadInput(f"{root} is not a folder.", "Give the path of a checkout.")
-        self.root = root.resolve()
+    """One repository's index, with the migration that is planned in it."""
+
+    def __init__(self, index: ProjectIndex, request: PackageRequest) -> None:
+        self.index = index
+        self.root = index.files.root
         self.request = request
-        self._honours_ignores = honour_ignores
         self.moves = moves_of(request)
         self.kept = tuple(move for move in self.moves if move.new)
         """The moves that have a successor."""
         self.columns = catalog_columns(request)
-        self.locations = list(walk(self.root, honour_ignores=honour_ignores))
-        self.projects = find_projects(self.root, self.locations)
-        profiles = filter(None, map(profile_dialect, self.projects))
-        self.dialects = rules_to_try(request.dialect or next(profiles, None))
+        self.dialects = index.dialects
         self.rules = self.dialects[0]
         self._added = {move.new: move.new_type or move.old_type for move in self.kept}
 
     @property
     def probe(self) -> PatchRequest:
-        """Before this change the table has a column more than today, and after it is as today."""
+        """A request that drops a made-up column, so that only stars and listings are affected."""
         return self._supposing([Drop(column=UNUSED_NAME)], {UNUSED_NAME: "text"})
 
     def with_columns(self, built: Sequence[str]) -> "Checkout":
-        """The code that builds the table may have gained or lost columns since the request."""
+        """The checkout with the columns that the code builds, which the request may predate."""
         names = {name.lower(): name for name in built}
         for move in self.moves:
             names.pop(move.new.lower(), None)
@@ -59,53 +51,47 @@ class Checkout:
         known = {name.lower(): name for name in self.columns}
         if names.keys() == known.keys():
             return self
-        current = Checkout(self.root, self.request, self._honours_ignores)
+        current = Checkout(self.index, self.request)
         spellings = (known.get(key, name) for key, name in names.items())
         current.columns = {name: self.columns.get(name, "") for name in spellings}
         return current
 
     def path(self, location: Path) -> str:
-        return location.relative_to(self.root).as_posix()
+        """The location as reports show it."""
+        return self.index.files.path(location)
 
-    @cached_property
+    @property
     def plain_sql(self) -> list[Path]:
         """The SQL files outside dbt."""
-        generated = tuple(each for project in self.projects for each in project.generated_prefixes)
-        return [
-            location
-            for location in self.locations
-            if location.suffix.lower() in (".sql", ".ddl")
-            and not str(location).startswith(generated)
-            and not any(location in project.kinds for project in self.projects)
-        ]
+        return self.index.scripts
 
-    @cached_property
+    @property
     def history(self) -> History:
-        return History(self.plain_sql, self.dialects)
+        """The numbered migrations."""
+        return self.index.migrations
 
     @cached_property
-    def dbt(self) -> list[tuple[World, Renderer]]:
-        patchers = [DbtPatcher(project, self.probe) for project in self.projects]
-        return [(patcher.world, patcher.renderer) for patcher in patchers]
+    def renderers(self) -> list[ChangeRenderer]:
+        """A renderer for each dbt project, under the probe."""
+        return [ChangeRenderer(each, self.probe) for each in self.index.lookups(self.request.table)]
 
-    def templates(self, location: Path, text: str) -> list[tuple[Renderer, Model]]:
+    def templates(self, location: Path, text: str) -> list[tuple[ChangeRenderer, Template]]:
         """What dbt makes of `text` at a place, which may be new. Empty outside dbt."""
-        for world, renderer in self.dbt if location.suffix.lower() == ".sql" else ():
-            project = world.project
-            if location in project.kinds:
-                return [(renderer, model) for model in models_in(location, text, project)]
-            if location.parent == tests_folder(world) and not location.exists():
-                return [(renderer, Model(location.stem, project, Excerpt(text, str(location))))]
+        for renderer in self.renderers if location.suffix.lower() == ".sql" else ():
+            project = renderer.manifest.project
+            is_new_test = location.parent == project.tests_folder and not location.exists()
+            if location in project.kinds or is_new_test:
+                return [(renderer, each) for each in templates_in(location, text, project)]
         return []
 
     @cached_property
     def on_any_addition(self) -> Patchers:
-        """Find the code that depends on how many columns there are."""
+        """Patchers that find the code that depends on how many columns there are."""
         return self._patchers(self.probe)
 
     @cached_property
     def on_new_names(self) -> Patchers:
-        """Qualify the names that the new columns would capture or make ambiguous."""
+        """Patchers that qualify the names that the new columns would capture or make ambiguous."""
         renames = [
             Rename(column=f"{UNUSED_NAME}_{index}", new_name=move.new)
             for index, move in enumerate(self.kept)
@@ -114,12 +100,13 @@ class Checkout:
 
     @cached_property
     def on_rollback(self) -> Patchers:
-        """Find the code that depends on the new columns, once they exist."""
+        """Patchers that find the code that depends on the new columns, once they exist."""
         drops = [Drop(column=move.new) for move in self.kept]
         return self._patchers(self._supposing(drops, self._added))
 
     @cached_property
     def on_migration(self) -> Patchers:
+        """Patchers that move readers from the old columns to the new."""
         changes: list[SchemaChange] = []
         for move in self.moves:
             old = move.old
@@ -132,12 +119,12 @@ class Checkout:
 
     @cached_property
     def on_contraction(self) -> Patchers:
-        """Find the code that still resolves to an old column, with the new ones beside it."""
+        """Patchers that find the code that still reads an old column, beside the new ones."""
         drops = [Drop(column=move.old) for move in self.moves]
         return self._patchers(self._supposing(drops, self._added))
 
     def _patchers(self, request: PatchRequest) -> Patchers:
-        return dict(assign(self.root, self.locations, request))
+        return dict(assign_patchers(self.index, request))
 
     def _supposing(self, changes: Sequence[SchemaChange], added: dict[str, str]) -> PatchRequest:
         table, schemas = self.request.table, self.request.schemas
@@ -149,8 +136,3 @@ class Checkout:
             dialect=self.request.dialect,
             schemas={**others, table: self.columns | added},
         )
-
-
-def tests_folder(world: World) -> Path:
-    given = world.project.settings.get("test-paths") or "tests"
-    return Path(world.project.prefix(given[0] if isinstance(given, list) else given))

@@ -18,9 +18,11 @@ from tidegate.change.migration.moves import folded, obstacles
 from tidegate.code.dbt.project import YAML_SUFFIXES
 from tidegate.code.dbt.traced import plain
 from tidegate.code.dbt.yaml_nodes import InvalidYaml, child, compose, items, text_of
+from tidegate.code.file_kinds import is_sql
 from tidegate.code.sql.script import Statement, read_script
-from tidegate.code.words import Words, name_parts
+from tidegate.code.words import Words
 from tidegate.core.encoding import decode
+from tidegate.core.table_name import TableName
 from tidegate.core.wording import listed
 from tidegate.patching.model import FilePatch
 
@@ -41,7 +43,7 @@ class _Sql:
 
 
 class Inspection:
-    """Each check yields what is wrong."""
+    """Checks one package. Each private check yields what is wrong."""
 
     def __init__(self, documents: Documents, files: Sequence[FilePatch]) -> None:
         self._documents = documents
@@ -52,6 +54,7 @@ class Inspection:
         self._written = [f for f in files if f.status == "patched" and f.action != "delete"]
 
     def checks(self) -> tuple[Check, ...]:
+        """Run every check that applies to the phase."""
         every: dict[str, Callable[[], Iterator[str]] | None] = {
             "paths confined": self._paths,
             "SQL parses": self._parsing,
@@ -75,7 +78,7 @@ class Inspection:
     def _sql(self) -> list[_Sql]:
         checkout, found = self._checkout, []
         for file in self._written:
-            if file.path.lower().endswith((".sql", ".ddl")):
+            if is_sql(PurePosixPath(file.path)):
                 location = checkout.root / file.path
                 after = _statements(checkout, location, self._text(file.path))
                 if file.action == "create":
@@ -169,8 +172,8 @@ class Inspection:
 
     def _relations(self) -> Iterator[str]:
         checkout = self._checkout
-        known = {name_parts(name)[-1] for name in checkout.probe.schemas}
-        known |= {name.lower() for world, _ in checkout.dbt for name in world.resolver.buildables}
+        known = {TableName.parse(name).table.lower() for name in checkout.probe.schemas}
+        known |= {name.lower() for manifest in checkout.index.dbt for name in manifest.nodes}
         for sql in self._sql:
             for name in sorted(_tables(sql.after) - _tables(sql.before) - known):
                 yield f"{sql.path} reads {name}, which neither the catalog nor the code knows."

@@ -14,12 +14,13 @@ from tidegate.change.migration.patches import created, edited, manual
 from tidegate.change.migration.pins import pinned_texts
 from tidegate.code.ddl.history import replacing
 from tidegate.code.edits import Splice, apply_splices, line_of
-from tidegate.code.files import SourceFile, Unreadable, may_contain, read_source
+from tidegate.code.files import SourceFile, Unreadable, may_contain
+from tidegate.code.problems import Problem
 from tidegate.code.words import table_name
-from tidegate.patching.folder import file_patch
-from tidegate.patching.model import FilePatch, Finding, PatchReport
+from tidegate.core.findings import FindingKind
+from tidegate.patching.folder import ReportBuilder, file_patch, unreadable
+from tidegate.patching.model import FilePatch, PatchReport
 from tidegate.patching.patcher import FileResult
-from tidegate.patching.sql import Problem
 
 _PINNED = (
     "The catalog's columns were written out. With every name resolved to its source, "
@@ -44,12 +45,12 @@ def pin(checkout: Checkout, file: SourceFile) -> FileResult:
     first = _judge(checkout.on_any_addition, file)
     if not first.reads_table and not first.problems:
         return first
-    if first.problems and _is_clear(_judge(checkout.on_rollback, file)):
+    if first.problems and _judge(checkout.on_rollback, file).is_clear:
         return replace(first, problems=())
     texts = [] if first.problems else [file.text]
     for text in chain(texts, pinned_texts(checkout, file)):
         candidate = replace(file, text=text)
-        if text != file.text and not _is_clear(_judge(checkout.on_any_addition, candidate)):
+        if text != file.text and not _judge(checkout.on_any_addition, candidate).is_clear:
             continue
         names = _judge(checkout.on_new_names, candidate)
         if not names.problems and not any(UNUSED_NAME in each.text for each in names.splices):
@@ -60,41 +61,43 @@ def pin(checkout: Checkout, file: SourceFile) -> FileResult:
 
 def migrate(checkout: Checkout, file: SourceFile) -> FileResult:
     """Read the new columns under the old names, in a way that holds with or without the old."""
-    verdict = _judge(checkout.on_migration, file)
+    result = _judge(checkout.on_migration, file)
     if uses := list(semantic_layer.semantic_uses(checkout, file)):
         # The patcher edits those of a source or a seed itself, and waits for a model to change.
-        edits = [edit for _, edit in uses if edit and not _is_touched(file.text, edit, verdict)]
+        edits = [edit for _, edit in uses if edit and not _is_touched(file.text, edit, result)]
         return replace(
-            verdict,
-            splices=(*verdict.splices, *edits),
-            problems=(*verdict.problems, *(problem for problem, edit in uses if not edit)),
+            result,
+            splices=(*result.splices, *edits),
+            problems=(*result.problems, *(problem for problem, edit in uses if not edit)),
             assurance="checked",
-            method=f"{verdict.method} {semantic_layer.METHOD}".strip(),
+            method=f"{result.method} {semantic_layer.METHOD}".strip(),
         )
-    if _is_clear(verdict):
-        return verdict
-    if not _DEFINES_MACROS.search(file.text) and _is_clear(_judge(checkout.on_contraction, file)):
-        return replace(verdict, splices=(), problems=())
-    if not _renames_back(verdict):
-        return verdict
+    if result.is_clear:
+        return result
+    if not _DEFINES_MACROS.search(file.text) and _judge(checkout.on_contraction, file).is_clear:
+        return replace(result, splices=(), problems=())
+    if not _renames_back(result):
+        return result
     for text in pinned_texts(checkout, file):
         candidate = replace(file, text=text)
         second = _judge(checkout.on_migration, candidate)
         if second.splices and not second.problems and not _renames_back(second):
-            return _after(file, candidate, second, verdict)
-    return replace(verdict, splices=(), problems=(Problem(verdict.splices[0].start, _BOTH_EXIST),))
+            return _after(file, candidate, second, result)
+    problem = Problem.breaks(FindingKind.STAR, result.splices[0].start, _BOTH_EXIST)
+    return replace(result, splices=(), problems=(problem,))
 
 
 def find_uses(checkout: Checkout, file: SourceFile) -> FileResult:
     """Report whatever still resolves to an old column."""
-    verdict = _judge(checkout.on_contraction, file)
-    edits = (Problem(each.start, "This depends on an old column.") for each in verdict.splices)
+    result = _judge(checkout.on_contraction, file)
+    reason = "This depends on an old column."
+    edits = (Problem.breaks(FindingKind.COLUMN, each.start, reason) for each in result.splices)
     fields = (problem for problem, _ in semantic_layer.semantic_uses(checkout, file))
     problems = (
-        Problem(each.offset, re.sub(r"(?: was)? dropped\b", " is to go", each.reason))
-        for each in (*verdict.problems, *edits, *fields)
+        replace(each, reason=re.sub(r"(?: was)? dropped\b", " is to go", each.reason))
+        for each in (*result.problems, *edits, *fields)
     )
-    return replace(verdict, splices=(), problems=tuple(problems))
+    return replace(result, splices=(), problems=tuple(problems))
 
 
 def leave(checkout: Checkout, file: SourceFile) -> FileResult:
@@ -112,46 +115,40 @@ class ConsumerScan:
     """Whether a file is the table's own definition or our test of it, and so no consumer."""
 
     def report(self) -> PatchReport:
+        """The edits and problems of all consumers."""
         checkout = self.checkout
-        files: list[FilePatch] = []
-        verdicts: list[tuple[str, FileResult]] = []
+        report = ReportBuilder()
         for location in checkout.on_any_addition:
             path = checkout.path(location)
             try:
-                file = read_source(location)
+                file = checkout.index.files.read(location)
             except Unreadable as error:
                 if self.rule is not leave and may_contain(location, table_name(checkout.probe)):
-                    finding = Finding(line=1, reason=f"{error} It may use the table.")
-                    files.append(FilePatch(path=path, status="manual", findings=(finding,)))
+                    report.files.append(unreadable(path, f"{error} It may use the table."))
                 continue
             if location not in checkout.history and not self.is_own(file):
-                verdict = self.rule(checkout, file)
-                verdicts.append((path, verdict))
-                files += [] if _is_clear(verdict) else [_patch(path, file, verdict)]
-        files += self._views(verdicts)
-        readers = [(path, verdict) for path, verdict in verdicts if verdict.reads_table]
-        affected = [verdict for _, verdict in readers if not _is_clear(verdict)]
-        return PatchReport(
-            files=tuple(files),
-            files_searched=len(checkout.on_any_addition),
-            readers=tuple(sorted({path for path, _ in readers})),
-            builds=tuple(sorted({name for _, verdict in readers for name in verdict.builds})),
-            affected_builds=tuple(sorted({name for each in affected for name in each.builds})),
-        )
+                result = self.rule(checkout, file)
+                report.note(path, result)
+                if not result.is_clear:
+                    report.files.append(_patch(path, file, result))
+        report.files += self._views(report)
+        return report.build(len(checkout.on_any_addition))
 
-    def _views(self, verdicts: list[tuple[str, FileResult]]) -> Iterator[FilePatch]:
-        """Views that applied migrations define are defined again in a new one."""
+    def _views(self, report: ReportBuilder) -> Iterator[FilePatch]:
+        """Apply the rule to the views of applied migrations, and define them again in a new one."""
         checkout = self.checkout
         definitions: dict[Path, list[str]] = defaultdict(list)
         problems: dict[SourceFile, list[Problem]] = defaultdict(list)
         for view in checkout.history.views:
-            verdict = self.rule(checkout, replace(view.file, text=view.text))
-            verdicts.append((checkout.path(view.file.location), verdict))
-            for each in verdict.problems:
+            result = self.rule(checkout, replace(view.file, text=view.text))
+            report.note(checkout.path(view.file.location), result)
+            for each in result.problems:
                 reason = f"{each.reason} Define the view again in a new migration."
-                problems[view.file].append(Problem(view.start + each.offset, reason))
-            if verdict.splices and not verdict.problems:
-                text = replacing(apply_splices(view.text, verdict.splices), checkout.rules)
+                problems[view.file].append(
+                    replace(each, offset=view.start + each.offset, reason=reason)
+                )
+            if result.splices and not result.problems:
+                text = replacing(apply_splices(view.text, result.splices), checkout.rules)
                 definitions[view.file.location.parent].append(f"{text};\n")
         for file, found in problems.items():
             yield manual(checkout.path(file.location), file, *found)
@@ -165,38 +162,40 @@ def _judge(patchers: Patchers, file: SourceFile) -> FileResult:
     return patchers[file.location].patch(file)
 
 
-def _is_clear(verdict: FileResult) -> bool:
-    return not verdict.splices and not verdict.problems
+def _is_touched(text: str, edit: Splice, result: FileResult) -> bool:
+    return any(line_of(text, each.start) == line_of(text, edit.start) for each in result.splices)
 
 
-def _is_touched(text: str, edit: Splice, verdict: FileResult) -> bool:
-    return any(line_of(text, each.start) == line_of(text, edit.start) for each in verdict.splices)
-
-
-def _renames_back(verdict: FileResult) -> bool:
-    return not verdict.problems and any(_RENAMES_BACK.search(s.text) for s in verdict.splices)
+def _renames_back(result: FileResult) -> bool:
+    return not result.problems and any(_RENAMES_BACK.search(s.text) for s in result.splices)
 
 
 def _after(
-    file: SourceFile, pinned: SourceFile, verdict: FileResult, first: FileResult
+    file: SourceFile, pinned: SourceFile, result: FileResult, first: FileResult
 ) -> FileResult:
-    """The verdict on a pinned text, as one on the file."""
+    """The result on a pinned text, as one on the file."""
     if pinned.text == file.text:
-        return verdict
-    whole = Splice(0, len(file.text), apply_splices(pinned.text, verdict.splices))
+        return result
+    whole = Splice(0, len(file.text), apply_splices(pinned.text, result.splices))
     return replace(first, splices=(whole,), problems=(), assurance="checked", method=_PINNED)
 
 
-def _patch(path: str, file: SourceFile, verdict: FileResult) -> FilePatch:
-    if verdict.method == _PINNED:
-        return edited(path, file, verdict.splices[0].text, _PINNED)
-    return file_patch(path, file, verdict)
+def _patch(path: str, file: SourceFile, result: FileResult) -> FilePatch:
+    if result.method == _PINNED:
+        return edited(path, file, result.splices[0].text, _PINNED)
+    return file_patch(path, file, result)
 
 
 def _name_clashes(checkout: Checkout, file: SourceFile) -> tuple[Problem, ...]:
-    verdict = _judge(checkout.on_new_names, file)
-    return verdict.problems or tuple(Problem(each.start, _UNPINNED) for each in verdict.splices)
+    result = _judge(checkout.on_new_names, file)
+    return result.problems or tuple(
+        Problem.breaks(FindingKind.STAR, each.start, _UNPINNED) for each in result.splices
+    )
 
 
 def _about_additions(problem: Problem) -> Problem:
-    return Problem(problem.offset, _UNPINNED) if UNUSED_NAME in problem.reason else problem
+    return (
+        replace(problem, reason=_UNPINNED, kind=FindingKind.STAR)
+        if UNUSED_NAME in problem.reason
+        else problem
+    )

@@ -7,16 +7,14 @@ from pathlib import Path
 
 from tidegate.change.migration import dbt_settings, ddl
 from tidegate.change.migration.builder import Alteration, text_after
-from tidegate.change.migration.checkout import Checkout, tests_folder
+from tidegate.change.migration.checkout import Checkout
 from tidegate.change.migration.dbt_yaml import ModelYaml
 from tidegate.change.migration.patches import NeedsPerson, edited
 from tidegate.change.migration.projection import METHOD, Projection
 from tidegate.change.migration.select_list import select_list
 from tidegate.code.dbt.instrument import Excerpt
-from tidegate.code.dbt.render import Model, Renderer
-from tidegate.code.dbt.resolver import Buildable
-from tidegate.code.dbt.traced import plain
-from tidegate.code.dbt.world import World
+from tidegate.code.dbt.manifest import DbtNode
+from tidegate.code.dbt.render import Renderer, Template
 from tidegate.code.files import SourceFile, Unreadable, read_source
 from tidegate.code.words import Words
 from tidegate.core.encoding import Encoding
@@ -25,31 +23,30 @@ from tidegate.patching.model import FilePatch
 
 
 def dbt_builders(checkout: Checkout) -> Iterator["DbtBuilder"]:
-    for world, renderer in checkout.dbt:
-        for key, doubt in world.resolver.changed.items():
-            node = world.resolver.buildables[key[0]] if len(key) == 1 else None
-            if node and node.location.is_relative_to(checkout.root):
-                yield DbtBuilder(checkout, world, renderer, node, doubt)
+    """The dbt nodes in the checkout that build the table."""
+    for renderer in checkout.renderers:
+        for node, doubt in renderer.lookup.builders.items():
+            if node.location.is_relative_to(checkout.root):
+                yield DbtBuilder(checkout, renderer, node, doubt)
 
 
 class DbtBuilder:
-    def __init__(
-        self, checkout: Checkout, world: World, renderer: Renderer, node: Buildable, doubt: str
-    ) -> None:
+    """The `Builder` for a dbt node. Only a SQL model of the project itself can be edited."""
+
+    def __init__(self, checkout: Checkout, renderer: Renderer, node: DbtNode, doubt: str) -> None:
         self._checkout = checkout
-        self._world = world
+        self._manifest = renderer.manifest
         self._renderer = renderer
         self._node = node
         self._doubt = doubt
         self._path = checkout.path(node.location)
-        self._is_query = node.kind == "model" and node.location.suffix.lower() == ".sql"
         try:
             self.file = read_source(node.location)
         except Unreadable:
             self.file = SourceFile(node.location, "", Encoding())
-        self.home = world.project.folder
-        self.tests: Path | None = tests_folder(world)
-        self._yaml = ModelYaml(checkout, world.project, node)
+        self.home = self._manifest.project.folder
+        self.tests: Path | None = self._manifest.project.tests_folder
+        self._yaml = ModelYaml(checkout, self._manifest.project, node)
         self.relation = f"{{{{ {self._yaml.reference} }}}}"
 
     def is_only_definition(self, file: SourceFile) -> bool:
@@ -57,18 +54,17 @@ class DbtBuilder:
 
     def columns(self, patches: Sequence[FilePatch] = ()) -> Sequence[str] | None:
         text = text_after(patches, self._path, self.file.text)
-        if self._is_query:
+        if self._node.is_sql_model:
             return self._outputs(text) or self._by_spelling(text)
-        return [*(self._renderer.columns_built_by(self._node.name) or ())] or self._by_spelling(
-            text
-        )
+        built = self._renderer.columns_built_by(self._node.name)
+        return list(built) if built else self._by_spelling(text)
 
     def _by_spelling(self, text: str) -> list[str] | None:
-        """For an edit that a person made in code whose columns cannot be resolved."""
+        """Guess the columns after a person's edit of code whose columns cannot be resolved."""
         names = list(self._checkout.columns)
         for move in self._checkout.moves:
             old, new = re.escape(move.old), re.escape(move.new)
-            gives = rf"\bas\s+\W?{new}(?!\w)" if self._is_query else rf"(?<!\w){new}(?!\w)"
+            gives = rf"\bas\s+\W?{new}(?!\w)" if self._node.is_sql_model else rf"(?<!\w){new}(?!\w)"
             if move.new and re.search(gives, text, re.I):
                 names.append(move.new)
             left_out = rf"\b(exclude|except|drop)\b[^)\]]*(?<!\w){old}(?!\w)"
@@ -77,8 +73,10 @@ class DbtBuilder:
                 names.remove(move.old)
         return None if names == list(self._checkout.columns) else names
 
-    def _model(self, text: str) -> Model:
-        return Model(self._node.name, self._node.package, Excerpt(text, str(self._node.location)))
+    def _model(self, text: str) -> Template:
+        return Template(
+            self._node.name, self._node.package, Excerpt(text, str(self._node.location))
+        )
 
     def _outputs(self, text: str) -> tuple[str, ...] | None:
         variants = [each for each in self._renderer.variants(self._model(text)) if not each.refused]
@@ -86,19 +84,19 @@ class DbtBuilder:
             # A macro that needs the warehouse cannot hide the names of a list that is written out.
             listed = select_list(text, self._checkout.rules)
             return listed.names if listed else None
-        queries = dict.fromkeys(plain(each.statements[0]) for each in variants)
-        outputs = {self._renderer.engine.output_columns(query) for query in queries}
-        found = outputs.pop() if len(outputs) == 1 else None
+        found = self._renderer.output_columns(variants)
         return None if not found or "tidegate" in "".join(found).lower() else found
 
     @cached_property
-    def _settings(self) -> dict[str, object]:
-        inline = self._renderer.render(self._model(self.file.text), {}).effects.config
-        return dbt_settings.inherited(self._world.project, self._node, self._yaml.config) | inline
+    def _inline_config(self) -> dict[str, object]:
+        return self._renderer.render(self._model(self.file.text), {}).effects.config
+
+    def _config(self, key: str) -> object:
+        return self._manifest.config(self._node, key, self._inline_config)
 
     @property
     def _is_incremental(self) -> bool:
-        return self._settings.get("materialized") == "incremental"
+        return self._config("materialized") == "incremental"
 
     def edits(self, phase: Alteration) -> list[FilePatch]:
         checkout = self._checkout
@@ -106,7 +104,7 @@ class DbtBuilder:
         assumed = self.columns() or list(checkout.columns)
         text = self.file.text
         if phase == "contract":
-            dbt_settings.refuse_inherited_uses(self._world.project, self._node, checkout)
+            dbt_settings.refuse_inherited_uses(self._manifest.project_config(self._node), checkout)
             text = dbt_settings.without_old_columns(text, checkout)
         projection = Projection(text, checkout.rules, self._outputs, assumed)
         if phase == "expand":
@@ -114,7 +112,7 @@ class DbtBuilder:
         else:
             text = projection.contracted(checkout.moves)
         if self._is_incremental:
-            text = dbt_settings.for_incremental(text, phase, self._settings, checkout)
+            text = dbt_settings.for_incremental(text, phase, self._config, checkout)
         return [edited(self._path, self.file, text, METHOD), *self._yaml.edits(phase)]
 
     def _refuse_other_kinds(self, phase: Alteration) -> None:
@@ -123,9 +121,9 @@ class DbtBuilder:
         )
         if self._doubt:
             raise NeedsPerson(f"{self._doubt} {task} here if this builds the changed table.")
-        if self._node.package is not self._world.project:
+        if self._node.package is not self._manifest.project:
             raise NeedsPerson(f"An installed package builds the table. {task} in that package.")
-        if not self._is_query or not self.file.text:
+        if not self._node.is_sql_model or not self.file.text:
             raise NeedsPerson(f"This builds the table, and is no readable SQL model. {task} here.")
 
     def deployment(self, phase: Alteration) -> list[Block]:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from tidegate.change.migration import ddl
@@ -10,8 +10,6 @@ from tidegate.change.migration.builder import Alteration
 from tidegate.change.migration.checkout import Checkout
 from tidegate.change.migration.patches import NeedsPerson, line_end
 from tidegate.change.migration.select_list import THIS, config_calls, masked
-from tidegate.code.dbt.project import DbtProject
-from tidegate.code.dbt.resolver import Buildable
 from tidegate.code.dbt.yaml_nodes import as_mapping
 from tidegate.code.edits import Splice, apply_splices
 from tidegate.code.words import Words
@@ -23,40 +21,31 @@ _ABOUT_COLUMNS = re.compile(r"_(key|by|columns|predicates|time)$|hook$|^(sort|di
 _NOTE = "{# Until the old columns go: add the new ones, and fill them in rows loaded earlier. #}"
 
 
-def inherited(project: DbtProject, node: Buildable, own: Mapping[str, object]) -> dict[str, object]:
-    """From dbt_project.yml, outermost first, and then from the model's YAML."""
-    found: dict[str, object] = {}
-    level = as_mapping(project.settings.get("models"))
-    folders = node.location.relative_to(node.package.folder).parts[1:-1]
-    for step in (node.package.name, *folders, node.name, ""):
-        found |= {str(key).removeprefix("+"): value for key, value in level.items()}
-        level = as_mapping(level.get(step))
-    return found | dict(own)
-
-
-def refuse_inherited_uses(project: DbtProject, node: Buildable, checkout: Checkout) -> None:
-    """Other models may share a setting of dbt_project.yml."""
+def refuse_inherited_uses(inherited: Mapping[str, object], checkout: Checkout) -> None:
+    """Raise NeedsPerson if dbt_project.yml uses an old column; other models may share that."""
     old = Words(move.old for move in checkout.moves)
-    for key, value in inherited(project, node, {}).items():
+    for key, value in inherited.items():
         if _ABOUT_COLUMNS.search(key) and old.occur_in(str(value)):
             raise NeedsPerson(f"The model's {key} in dbt_project.yml still uses an old column.")
 
 
 def for_incremental(
-    text: str, phase: Alteration, settings: Mapping[str, object], checkout: Checkout
+    text: str, phase: Alteration, config: Callable[[str], object], checkout: Checkout
 ) -> str:
-    """By default dbt ignores a new column of an incremental model, and fails on a missing one."""
+    """Configure an incremental model to follow the phase's columns, and to backfill new ones.
+
+    By default dbt ignores a new column of such a model, and fails on a missing one.
+    """
     arguments = []
-    adapts = settings.get("on_schema_change") in (_APPEND, _SYNC)
-    if not adapts:
+    enforced = as_mapping(config("contract")).get("enforced")
+    if config("on_schema_change") not in (_APPEND, _SYNC):
         # dbt refuses to drop columns by itself under an enforced contract.
-        enforced = as_mapping(settings.get("contract")).get("enforced")
         mode = _APPEND if phase == "expand" or enforced else _SYNC
         arguments.append(f'on_schema_change="{mode}"')
     if phase == "expand":
         hook = ddl.backfill("{{ this }}", checkout.kept, checkout.rules)
         arguments.append(f"post_hook={json.dumps(hook, ensure_ascii=False)}")
-    elif not as_mapping(settings.get("contract")).get("enforced"):
+    elif not enforced:
         ours = f'{{{{ config(on_schema_change="{_APPEND}") }}}}'
         text = text.replace(ours, ours.replace(_APPEND, _SYNC))
     if not arguments:
@@ -70,7 +59,7 @@ def for_incremental(
 
 
 def without_old_columns(text: str, checkout: Checkout) -> str:
-    """Drops the backfill, and points keys and reads of `this` at the new columns."""
+    """Drop the backfill, and point keys and reads of `this` at the new columns."""
     original = text
     new_names = "|".join(re.escape(move.new) for move in checkout.kept) or "(?!)"
     hook = rf"""(, )?post_hook=(["'])update {{{{ this }}}} set \W*({new_names})\b.*?(?<!\\)\2"""

@@ -14,33 +14,34 @@ from tidegate.change.migration.checkout import Checkout
 from tidegate.change.migration.moves import Move
 from tidegate.change.migration.patches import NeedsPerson, created, edited, manual
 from tidegate.change.migration.yaml_text import append_to, block_of, remove_from
+from tidegate.code.dbt.manifest import DbtNode
 from tidegate.code.dbt.project import YAML_SUFFIXES, DbtProject
-from tidegate.code.dbt.resolver import Buildable
 from tidegate.code.dbt.yaml_nodes import (
     InvalidYaml,
-    as_mapping,
     as_scalar,
     child,
     compose,
     descendants,
     items,
-    load_mapping,
     pairs,
     span_of,
     text_of,
 )
 from tidegate.code.edits import Splice, apply_splices
 from tidegate.code.files import read_source
+from tidegate.code.problems import Problem
 from tidegate.code.words import Words
+from tidegate.core.findings import FindingKind
 from tidegate.patching.model import FilePatch
-from tidegate.patching.sql import Problem
 
 _METHOD = "The columns' entries were edited in place, and the file was read again as YAML."
 _NOT_COLUMNS = frozenset({"description", "meta", "tags", "docs", "name", "values", "data_type"})
 
 
 class ModelYaml:
-    def __init__(self, checkout: Checkout, project: DbtProject, node: Buildable) -> None:
+    """Edits the YAML entries of one model. `reference` is the `ref` call that names it."""
+
+    def __init__(self, checkout: Checkout, project: DbtProject, node: DbtNode) -> None:
         self._checkout = checkout
         self._project = project
         self._node = node
@@ -62,16 +63,8 @@ class ModelYaml:
     def _entry(self, text: str) -> Node | None:
         return _named(child(compose(text), "models"), self._name)
 
-    @property
-    def config(self) -> dict[str, object]:
-        for location in self._files():
-            with suppress(InvalidYaml):
-                for model in load_mapping(self._project.text(location)).get("models") or ():
-                    if as_mapping(model).get("name") == self._name:
-                        return as_mapping(model.get("config"))
-        return {}
-
     def edits(self, phase: Alteration) -> Iterator[FilePatch]:
+        """The phase's patches. A model that no YAML describes gets a new file."""
         described = False
         for location in self._files():
             file, path = read_source(location), self._checkout.path(location)
@@ -84,7 +77,8 @@ class ModelYaml:
                 yield manual(path, file, error.problem)
                 continue
             except InvalidYaml:
-                yield manual(path, file, Problem(0, "Edit the changed columns' entries by hand."))
+                reason = "Edit the changed columns' entries by hand."
+                yield manual(path, file, Problem.unknown(FindingKind.UNSUPPORTED, 0, reason))
                 continue
             if text != file.text:
                 yield edited(path, file, text, _METHOD)
@@ -152,7 +146,7 @@ class ModelYaml:
         return apply_splices(text, uses)
 
     def _expectations(self, text: str, move: Move) -> Iterator[Splice]:
-        """Unit tests give rows of the model itself: those expected, and those loaded earlier."""
+        """Rename the column in unit tests' rows of the model itself, expected or loaded earlier."""
         tests = items(child(compose(text), "unit_tests"))
         for test in (each for each in tests if text_of(each, "model") == self._name):
             own = (each for each in items(child(test, "given")) if text_of(each, "input") == "this")
@@ -199,7 +193,7 @@ def _renaming(text: str, column: Node, move: Move) -> Iterator[Splice]:
 
 
 def _uses(text: str, node: Node | None, move: Move) -> Iterator[Splice]:
-    """In tests, constraints and settings. A test's `field` is a column of another table."""
+    """Rename the column in tests, constraints and settings, but not another table's `field`."""
     other_table = {"to", "field", "to_columns", "to_condition", "compare_model", "alias"}
     for _, part in descendants(node, _NOT_COLUMNS | other_table):
         if isinstance(part, ScalarNode):

@@ -71,7 +71,7 @@ class Documents:
     def _file(self, location: Path, text: str) -> FilePatch:
         """An earlier attempt may have left its own."""
         path = self.checkout.path(location)
-        if location in self.checkout.locations:
+        if location in self.checkout.index.files.locations:
             return edited(path, read_source(location), text, _GENERATED)
         return created(path, text, _GENERATED)
 

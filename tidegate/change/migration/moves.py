@@ -7,8 +7,9 @@ from itertools import chain, count
 
 from tidegate.change.analysis import PackageRequest
 from tidegate.code.sql.dialects import Rules
-from tidegate.code.words import columns_of, name_parts
+from tidegate.code.words import columns_of
 from tidegate.core.changes import Rename, Retype
+from tidegate.core.table_name import TableName
 from tidegate.core.value import digest_of
 
 _MAX_SLUG_LENGTH = 60
@@ -16,6 +17,8 @@ _MAX_SLUG_LENGTH = 60
 
 @dataclass(frozen=True)
 class Move:
+    """A column that is to go, and the one that takes its place."""
+
     old: str
     new: str = ""
     """Empty for a drop."""
@@ -28,11 +31,12 @@ class Move:
         return f"cast({expression} as {self.new_type})" if self.new_type else expression
 
     def copy(self, rules: Rules) -> str:
+        """The SQL that fills the new column from the old."""
         return self.value(rules.write(self.old))
 
 
 def catalog_columns(request: PackageRequest) -> dict[str, str]:
-    """Without the fields of structs, which DataHub lists under dotted names."""
+    """The table's columns and types, without the struct fields that DataHub lists too."""
     columns = columns_of(request.table, request.schemas) or {}
     return {
         name: kind
@@ -42,6 +46,7 @@ def catalog_columns(request: PackageRequest) -> dict[str, str]:
 
 
 def moves_of(request: PackageRequest) -> tuple[Move, ...]:
+    """One move for each changed column. One that is only retyped gets a second name."""
     columns = catalog_columns(request)
     spelling = {name.lower(): name for name in columns}
     changes = [change for change in request.changes if change.kind != "redefine"]
@@ -89,16 +94,17 @@ def is_type(text: str) -> bool:
 
 
 def folded(names: Sequence[str] | None) -> list[str]:
+    """The names in lower case."""
     return [name.lower() for name in names or ()]
 
 
 def slug(request: PackageRequest) -> str:
-    """Names the migration in paths. The same request always gives the same one."""
+    """The migration's name in paths. The same request always gives the same one."""
     steps = (
         f"{move.old}_to_{move.new}" if move.new else f"drop_{move.old}"
         for move in moves_of(request)
     )
-    whole = "_".join([name_parts(request.table)[-1], *sorted(steps)]).lower()
+    whole = "_".join([TableName.parse(request.table).table, *sorted(steps)]).lower()
     safe = re.sub(r"[^a-z0-9]+", "_", whole).strip("_")
     if safe == whole and len(safe) <= _MAX_SLUG_LENGTH:
         return safe

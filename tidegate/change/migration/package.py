@@ -9,7 +9,10 @@ from tidegate.change.migration.checkout import Checkout
 from tidegate.change.migration.checks import MATCHES
 from tidegate.change.migration.moves import moves_of, obstacles
 from tidegate.change.migration.phases import PhaseEditor
+from tidegate.code.file_view import FileView
+from tidegate.code.index import ProjectIndex
 from tidegate.core.changes import Phase
+from tidegate.core.errors import BadInput
 from tidegate.patching.model import PatchReport
 
 
@@ -17,17 +20,18 @@ def edit_phase(
     root: Path, request: PackageRequest, phase: Phase, *, honour_ignores: bool = True
 ) -> MigrationPackage:
     """What is left to do for a phase in one checkout: no files once it has landed."""
-    checkout = Checkout(root, request, honour_ignores)
-    return _refusal(root, request) or PhaseEditor(checkout).package(phase)
+    index = _index(root, request, honour_ignores)
+    return _refusal(index, request) or PhaseEditor(Checkout(index, request)).package(phase)
 
 
 def opening_package(
     root: Path, request: PackageRequest, *, honour_ignores: bool = True
 ) -> MigrationPackage:
     """What would be opened first in a checkout."""
-    if refusal := _refusal(root, request):
+    index = _index(root, request, honour_ignores)
+    if refusal := _refusal(index, request):
         return refusal
-    migration = PhaseEditor(Checkout(root, request, honour_ignores))
+    migration = PhaseEditor(Checkout(index, request))
     if not successors(request):
         return migration.package("contract")
     return migration.package("expand" if migration.builder else "pin")
@@ -53,10 +57,16 @@ def statements(request: PackageRequest, phase: Phase, platform: str) -> str:
     return ""
 
 
-def _refusal(root: Path, request: PackageRequest) -> MigrationPackage | None:
+def _index(root: Path, request: PackageRequest, honour_ignores: bool) -> ProjectIndex:
+    if not root.is_dir():
+        raise BadInput(f"{root} is not a folder.", "Give the path of a checkout.")
+    return ProjectIndex(FileView.of(root, honour_ignores=honour_ignores), request.dialect)
+
+
+def _refusal(index: ProjectIndex, request: PackageRequest) -> MigrationPackage | None:
     if not (faults := " ".join(obstacles(request))):
         return None
-    unchanged = PhaseEditor(Checkout(root, request.replace(changes=())))
+    unchanged = PhaseEditor(Checkout(index, request.replace(changes=())))
     return MigrationPackage(
         report=PatchReport(),
         builds_table=unchanged.builder is not None,

@@ -1,4 +1,4 @@
-"""Whole texts as the patches that a report holds."""
+"""Makes the patches that a report holds: from results, from whole texts, and from each other."""
 
 from collections.abc import Iterable, Iterator
 from difflib import SequenceMatcher
@@ -9,12 +9,13 @@ from typing import Literal
 
 from tidegate.code.edits import Splice, apply_splices
 from tidegate.code.files import SourceFile
+from tidegate.code.problems import Problem
 from tidegate.core.encoding import decode
+from tidegate.core.findings import FindingKind
 from tidegate.patching.dbt.proposals import disjoint
 from tidegate.patching.folder import file_patch
 from tidegate.patching.model import Edit, FilePatch
 from tidegate.patching.patcher import FileResult
-from tidegate.patching.sql import Problem
 
 
 class NeedsPerson(Exception):
@@ -22,10 +23,11 @@ class NeedsPerson(Exception):
 
     def __init__(self, reason: str, offset: int = 0) -> None:
         super().__init__(reason)
-        self.problem = Problem(offset, reason)
+        self.problem = Problem.unknown(FindingKind.UNSUPPORTED, offset, reason)
 
 
 def line_end(text: str) -> str:
+    """The line ending that a text uses."""
     return "\r\n" if "\r\n" in text else "\n"
 
 
@@ -36,15 +38,18 @@ def edited(
     method: str,
     assurance: Literal["proved", "checked"] = "checked",
 ) -> FilePatch:
+    """The patch that turns a file into `text`."""
     splices = tuple(_differences(file.text, text))
     return file_patch(path, file, FileResult(splices, assurance=assurance, method=method))
 
 
 def manual(path: str, file: SourceFile, *problems: Problem) -> FilePatch:
+    """Hand a file over to a person."""
     return file_patch(path, file, FileResult(problems=problems))
 
 
 def created(path: str, text: str, method: str) -> FilePatch:
+    """The patch that adds a file."""
     return FilePatch(
         path=path,
         status="patched",
@@ -57,6 +62,7 @@ def created(path: str, text: str, method: str) -> FilePatch:
 
 
 def deleted(path: str, file: SourceFile, method: str) -> FilePatch:
+    """The patch that removes a file."""
     return FilePatch(
         path=path,
         status="patched",
@@ -101,5 +107,6 @@ def _both(one: FilePatch, other: FilePatch) -> FilePatch:
         [s for each in (one, other) for s in _differences(file.text, decode(each.patched)[0])]
     )
     if not splices:
-        return manual(one.path, file, Problem(0, "Two edits meet on one line. Make them by hand."))
+        reason = "Two edits meet on one line. Make them by hand."
+        return manual(one.path, file, Problem.unknown(FindingKind.UNSUPPORTED, 0, reason))
     return edited(one.path, file, apply_splices(file.text, splices), f"{one.method} {other.method}")

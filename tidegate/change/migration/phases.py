@@ -13,6 +13,7 @@ from tidegate.change.migration.documents import Documents
 from tidegate.change.migration.moves import folded
 from tidegate.change.migration.patches import NeedsPerson, deleted, manual, merged
 from tidegate.change.migration.sql_builder import sql_builders
+from tidegate.code.file_kinds import is_sql
 from tidegate.code.files import SourceFile, Unreadable, read_source
 from tidegate.code.words import Words, table_name
 from tidegate.core.changes import Phase
@@ -24,6 +25,8 @@ def _builder_in(checkout: Checkout) -> Builder | None:
 
 
 class PhaseEditor:
+    """Makes each phase's package for one checkout. `builder` is None if it only has readers."""
+
     def __init__(self, checkout: Checkout) -> None:
         found = _builder_in(checkout)
         built = found.columns() if found else None
@@ -31,39 +34,40 @@ class PhaseEditor:
         self.builder = found if self._checkout is checkout else _builder_in(self._checkout)
 
     def package(self, phase: Phase) -> MigrationPackage:
+        """The edits that a phase still needs here."""
         checkout, builder = self._checkout, self.builder
         if phase == "migrate" and checkout.moves:
-            return self._plain(consumers.migrate)
+            return self._for_consumers(consumers.migrate)
         if phase == "pin" and checkout.kept and not builder:
-            return self._plain(consumers.pin)
+            return self._for_consumers(consumers.pin)
         if phase == "expand" and checkout.kept and builder and not self._has_landed(builder, phase):
-            return self._altering(builder, phase, consumers.pin)
+            return self._for_builder(builder, phase, consumers.pin)
         if phase == "contract" and checkout.moves:
             if builder and not self._has_landed(builder, phase):
-                return self._altering(builder, phase, consumers.find_uses)
-            return self._plain(consumers.find_uses, *self._test_removals())
-        return self._plain(consumers.leave)
+                return self._for_builder(builder, phase, consumers.find_uses)
+            return self._for_consumers(consumers.find_uses, *self._test_removals())
+        return self._for_consumers(consumers.leave)
 
     def _has_landed(self, builder: Builder, phase: Alteration) -> bool:
-        """Judged by the columns that the code gives, so that people may reword the edit."""
+        """Whether the code gives the phase's columns, however people have reworded the edit."""
         columns = folded(builder.columns() or list(self._checkout.columns))
         if phase == "expand":
             return all(move.new.lower() in columns for move in self._checkout.kept)
         return all(move.old.lower() not in columns for move in self._checkout.moves)
 
-    def _survey(self, rule: consumers.Rule) -> PatchReport:
+    def _scan(self, rule: consumers.Rule) -> PatchReport:
         return consumers.ConsumerScan(self._checkout, rule, self._is_own).report()
 
-    def _plain(self, rule: consumers.Rule, *more: FilePatch) -> MigrationPackage:
-        report = self._survey(rule)
+    def _for_consumers(self, rule: consumers.Rule, *more: FilePatch) -> MigrationPackage:
+        report = self._scan(rule)
         report = report.replace(files=merged([*report.files, *more]))
         return MigrationPackage(report=report, builds_table=self.builder is not None)
 
-    def _altering(
+    def _for_builder(
         self, builder: Builder, phase: Alteration, rule: consumers.Rule
     ) -> MigrationPackage:
         documents = Documents(self._checkout, builder, phase)
-        report = self._survey(rule)
+        report = self._scan(rule)
         try:
             own = builder.edits(phase)
         except NeedsPerson as error:
@@ -87,7 +91,7 @@ class PhaseEditor:
         return builder is not None and (builder.is_only_definition(file) or self._is_test(file))
 
     def _is_test(self, file: SourceFile) -> bool:
-        """People may have moved it, or reworded it."""
+        """Whether the file is our compatibility test, which people may have moved or reworded."""
         checkout, builder = self._checkout, self.builder
         if builder and file.location == Documents(checkout, builder, "expand").test_location:
             return True
@@ -102,7 +106,7 @@ class PhaseEditor:
 
     def _test_removals(self) -> Iterator[FilePatch]:
         checkout = self._checkout
-        for location in checkout.locations if self.builder else ():
+        for location in checkout.index.own_files if self.builder else ():
             with suppress(Unreadable):
-                if location.suffix == ".sql" and self._is_test(file := read_source(location)):
+                if is_sql(location) and self._is_test(file := read_source(location)):
                     yield deleted(checkout.path(location), file, "It compares the old columns.")

@@ -9,10 +9,11 @@ from sqlglot import exp
 from tidegate.change.migration.checkout import UNUSED_NAME, Checkout
 from tidegate.change.migration.patches import line_end
 from tidegate.change.migration.select_list import indent_at, masked
-from tidegate.code.dbt.render import Model, Renderer
-from tidegate.code.dbt.source_map import map_splices
+from tidegate.code.dbt.render import Template
+from tidegate.code.dbt.source_map import source_map_of
 from tidegate.code.dbt.traced import plain
 from tidegate.code.edits import Splice, apply_splices
+from tidegate.code.file_kinds import is_sql
 from tidegate.code.files import SourceFile
 from tidegate.code.sql.analysis import Analysis, span_of, start_of
 from tidegate.code.sql.expressions import present
@@ -20,6 +21,7 @@ from tidegate.code.sql.script import read_script
 from tidegate.code.sql.tables import KnownTables
 from tidegate.patching.dbt.listings import listings, written_out
 from tidegate.patching.dbt.proposals import disjoint
+from tidegate.patching.dbt.renderer import ChangeRenderer
 from tidegate.patching.sql.baseline import baseline
 from tidegate.patching.sql.spelling import Speller
 
@@ -28,9 +30,9 @@ Strategy = Callable[[Analysis, Speller], Iterator[Splice]]
 
 
 def pinned_texts(checkout: Checkout, file: SourceFile) -> Iterator[str]:
-    """From the smallest edit to the broadest. None of them is trusted yet."""
+    """Propose pinned texts of a file, the smallest edit first. None of them is proved yet."""
     templates = checkout.templates(file.location, file.text)
-    if not templates and file.location.suffix.lower() not in (".sql", ".ddl"):
+    if not templates and not is_sql(file.location):
         return
     for strategy in (_at_stars, _at_the_table):
         if templates:
@@ -50,10 +52,10 @@ def _in_sql(checkout: Checkout, sql: str, strategy: Strategy) -> Iterator[Splice
 
 
 def _mapped(
-    checkout: Checkout, renderer: Renderer, model: Model, strategy: Strategy
+    checkout: Checkout, renderer: ChangeRenderer, model: Template, strategy: Strategy
 ) -> Iterator[Splice]:
     for wider in renderer.variants(model):
-        today = renderer.render(model, wider.trail.forced, after=True)
+        today = renderer.render_after(model, wider.trail.forced)
         for text in today.statements:
             lists = listings(model.excerpt, text, wider.statements)
             for piece in lists:
@@ -61,7 +63,7 @@ def _mapped(
                     lines = filter(None, map(str.strip, sql.splitlines()))
                     yield Splice(piece.origin.start, piece.origin.end, "\n".join(lines))
             splices = list(_in_sql(checkout, plain(text), strategy))
-            yield from map_splices(model.excerpt, text, splices) or ()
+            yield from source_map_of(model.excerpt, text).to_source(splices) or ()
 
 
 def _at_stars(analysis: Analysis, speller: Speller) -> Iterator[Splice]:
@@ -78,7 +80,7 @@ def _at_stars(analysis: Analysis, speller: Speller) -> Iterator[Splice]:
         items = []
         for alias, (_, group) in zip(aliases, groups, strict=True):
             owner = f"{speller.written(alias)}." if alias and not is_alone else ""
-            is_ours = any(column.change for column in group)
+            is_ours = any(column.label for column in group)
             names = _written(analysis, [each.spelling for each in group]) if is_ours else ["*"]
             items += [owner + name for name in names]
         yield Splice(start_of(node), span[1], ",\n".join(items))

@@ -21,8 +21,9 @@ from tidegate.code.dbt.yaml_nodes import (
 )
 from tidegate.code.edits import Splice
 from tidegate.code.files import SourceFile
+from tidegate.code.problems import Problem
 from tidegate.code.words import Words
-from tidegate.patching.sql import Problem
+from tidegate.core.findings import FindingKind
 
 METHOD = "Each field keeps its name, and gets the new column as its `expr`."
 
@@ -34,17 +35,19 @@ def semantic_uses(checkout: Checkout, file: SourceFile) -> Iterator[tuple[Proble
         for move in checkout.moves:
             if source and Words([move.old]).occur_in(text_of(source)):
                 remedy = f"Give it an `expr` that reads {move.new}." if move.new else "Remove it."
-                problem = Problem(span_of(source)[0], f"This field reads {move.old}. {remedy}")
+                reason = f"This field reads {move.old}. {remedy}"
+                problem = Problem.breaks(FindingKind.COLUMN, span_of(source)[0], reason)
                 yield problem, _edit(file.text, field, source, move)
 
 
 def _fields(checkout: Checkout, file: SourceFile) -> Iterator[Node]:
     if file.location.suffix not in YAML_SUFFIXES or "semantic_models" not in file.text:
         return
-    worlds = [world for world, _ in checkout.dbt if file.location in world.project.kinds]
+    lookups = checkout.index.lookups(checkout.request.table)
+    holding = [each for each in lookups if file.location in each.manifest.project.kinds]
     with suppress(InvalidYaml):  # the file's own patcher reports that
         for model in items(child(compose(file.text), "semantic_models")):
-            if any(world.resolver.is_named_in(text_of(model, "model")) for world in worlds):
+            if any(each.is_named_in(text_of(model, "model")) for each in holding):
                 for kind in ("entities", "dimensions", "measures"):
                     yield from items(child(model, kind))
 

@@ -14,9 +14,9 @@ from tidegate.code.dbt.instrument import Excerpt
 from tidegate.code.dbt.macros import BUILT_IN, Block
 from tidegate.code.dbt.project import Package
 from tidegate.code.dbt.relations import Column, Relation, Result
-from tidegate.code.dbt.sandbox import UNKNOWN, UNSET, Missing, Trail
+from tidegate.code.dbt.resolver import Resolver
+from tidegate.code.dbt.sandbox import SANDBOX, UNKNOWN, UNSET, Missing, compile_template
 from tidegate.code.dbt.traced import plain
-from tidegate.code.dbt.world import World
 from tidegate.code.dbt.yaml_nodes import as_mapping, load_mapping
 
 INCREMENTAL = "is_incremental()"
@@ -48,9 +48,9 @@ class Effects:
     config: dict[str, Any] = field(default_factory=dict)
     queries: list[str] = field(default_factory=list)
     reached: list[tuple[Relation, int]] = field(default_factory=list)
-    """Each time that it asked for the changed table, and where."""
+    """Each time that it asked for the target table, and where."""
     inspected: list[int] = field(default_factory=list)
-    """Where it asked for the changed table's columns."""
+    """Where it asked for the target table's columns."""
     macros: set[Block] = field(default_factory=set)
     calls: dict[str, str] = field(default_factory=dict)
     """The `ref` or `source` call behind each relation's rendered name."""
@@ -108,50 +108,49 @@ class RenderContext:
 
     def __init__(
         self,
-        world: World,
+        resolver: Resolver,
         package: Package,
         name: str,
         columns: Callable[[Relation], Mapping[str, str]],
         edited_macros: Mapping[Block, Excerpt],
     ) -> None:
         self._edited_macros = edited_macros
-        self._world = world
+        self._resolver = resolver
+        self._manifest = resolver.manifest
+        self._adapter = self._manifest.dialect or "default"
         self._package = package
         self._columns = columns
-        self._variables = world.project.variables(package)
+        self._variables = self._manifest.project.variables(package)
         self._loaded: dict[Block, Any] = {}
         self.effects = Effects()
-        self._names = world.sandbox.globals | _PURE_NAMES | self._dbt_names(name)
-
-    @property
-    def _trail(self) -> Trail:
-        return self._world.sandbox.trail
+        self._names = SANDBOX.globals | _PURE_NAMES | self._dbt_names(name)
 
     def render(self, excerpt: Excerpt) -> str:
-        compiled = self._world.sandbox.prepare(excerpt, steer=True)
+        """Render a piece of the model: its own text, a hook or a var."""
+        compiled = compile_template(excerpt, steer=True)
         return compiled.run(self._scope(self._package.name))[0]
 
     def _scope(self, package: str) -> _Scope:
-        order = (self._package.name, self._world.project.name, package, BUILT_IN)
+        order = (self._package.name, self._manifest.project.name, package, BUILT_IN)
 
         def find(name: str) -> Any:
             if macro := self._macro(name, order):
                 return macro
-            if name not in self._names and name in self._world.macros.packages:
+            if name not in self._names and name in self._manifest.macros.packages:
                 return _Namespace(name, lambda macro: self._macro(macro, [name]))
             return self._names.get(name)
 
         return _Scope(find)
 
     def _macro(self, name: str, packages: Any) -> Callable[..., Any] | None:
-        block = self._world.macros.find(name, packages)
+        block = self._manifest.macros.find(name, packages)
         return partial(self._call, block) if block else None
 
     def _call(self, block: Block, /, *arguments: Any, **options: Any) -> Any:
         if block not in self._loaded:
-            own = block.package == self._world.project.name
+            own = block.package == self._manifest.project.name
             excerpt = self._edited_macros.get(block, block.excerpt)
-            compiled = self._world.sandbox.prepare(excerpt, steer=own)
+            compiled = compile_template(excerpt, steer=own)
             self._loaded[block] = compiled.run(self._scope(block.package))[1].vars[block.name]
             self.effects.macros.add(block)
         try:
@@ -160,25 +159,23 @@ class RenderContext:
             return returned.args[0]
 
     def _dispatch(self, macro_name: str, macro_namespace: Any = None, **_: Any) -> Any:
-        project = self._world.project
+        project = self._manifest.project
         order = [project.name, macro_namespace or self._package.name, BUILT_IN]
         for rule in project.settings.get("dispatch") or []:
             if as_mapping(rule).get("macro_namespace") == macro_namespace:
                 order = rule["search_order"]
-        adapter = self._world.adapter_type
         for package in order:
-            for prefix in (adapter, *_ADAPTER_PARENTS.get(adapter, ()), "default"):
+            for prefix in (self._adapter, *_ADAPTER_PARENTS.get(self._adapter, ()), "default"):
                 if macro := self._macro(f"{prefix}__{macro_name}", [package]):
                     return macro
         return self._macro(macro_name, [BUILT_IN]) or Missing(name=macro_name)
 
     def _dbt_names(self, name: str) -> dict[str, Any]:
-        resolver, mark = self._world.resolver, self._world.quote_mark
+        resolver, mark = self._resolver, self._manifest.quote_mark
         source, ref = self._noting(resolver.source), self._noting(resolver.ref)
         at = self._noting(resolver.at)
         this = resolver.built_by(name)
-        output = next(iter(self._world.project.outputs), {})
-        database = resolver.database or UNKNOWN
+        output = next(iter(self._manifest.project.outputs), {})
         return {
             "source": source,
             "ref": ref,
@@ -186,14 +183,14 @@ class RenderContext:
             "this": this,
             "config": _Config(self.effects.config),
             "model": {"name": name, "alias": name, "config": self.effects.config, "columns": {}},
-            "project_name": self._world.project.name,
+            "project_name": self._manifest.project.name,
             "var": self._var,
-            "is_incremental": lambda: self._trail.decide(INCREMENTAL, False),
+            "is_incremental": lambda: SANDBOX.trail.decide(INCREMENTAL, False),
             "run_query": self._query,
             "target": {
                 "name": output.get("name", "default"),
-                "type": self._world.adapter_type,
-                **dict.fromkeys(("database", "project", "catalog", "dbname"), database),
+                "type": self._adapter,
+                **dict.fromkeys(("database", "project", "catalog", "dbname"), resolver.database),
                 **dict.fromkeys(("schema", "dataset", "user", "role", "warehouse"), UNKNOWN),
             },
             "adapter": SimpleNamespace(
@@ -201,7 +198,7 @@ class RenderContext:
                 get_relation=at,
                 get_columns_in_relation=self._inspect,
                 quote=lambda identifier: mark + identifier + mark,
-                type=lambda: self._world.adapter_type,
+                type=lambda: self._adapter,
                 check_schema_exists=lambda *_, **__: True,
             ),
             "api": {
@@ -217,8 +214,8 @@ class RenderContext:
     def _noting(self, resolve: Callable[..., Relation]) -> Callable[..., Relation]:
         def noted(*arguments: Any, **options: Any) -> Relation:
             relation = resolve(*arguments, **options)
-            if relation.is_changed:
-                self.effects.reached.append((relation, self._trail.position))
+            if relation.is_target:
+                self.effects.reached.append((relation, SANDBOX.trail.position))
             if resolve.__name__ in ("ref", "source") and not options:
                 call = f"{resolve.__name__}({', '.join(map(repr, arguments))})"
                 self.effects.calls[str(relation)] = call
@@ -240,10 +237,10 @@ class RenderContext:
         if not isinstance(relation, Relation):
             # A var such as "{{ ref('orders') }}" gives the relation's text.
             parts = ["", "", *re.sub('["`]', "", str(relation)).split(".")]
-            relation = self._world.resolver.at(*parts[-3:])
-        if relation.is_changed:
-            self.effects.inspected.append(self._trail.position)
-        mark = self._world.quote_mark
+            relation = self._resolver.at(*parts[-3:])
+        if relation.is_target:
+            self.effects.inspected.append(SANDBOX.trail.position)
+        mark = self._manifest.quote_mark
         columns = self._columns(relation).items()
         return [Column(name, dtype or UNKNOWN, mark) for name, dtype in columns]
 

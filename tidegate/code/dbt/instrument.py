@@ -23,6 +23,8 @@ _DECIDED_ELSEWHERE = {"is_incremental", "execute"}
 
 
 class Unparsable(Exception):
+    """The template is not valid Jinja at `offset`."""
+
     def __init__(self, message: str, offset: int) -> None:
         super().__init__(message)
         self.offset = offset
@@ -46,9 +48,11 @@ class Constant:
 
 
 class Instrumenter(NodeTransformer):
-    def __init__(self, excerpt: Excerpt, constants: list[Constant], *, steer: bool) -> None:
+    """Parses one template, and wraps its text, expressions, loops and conditions in hooks."""
+
+    def __init__(self, excerpt: Excerpt, *, steer: bool) -> None:
         self._excerpt = excerpt
-        self._constants = constants
+        self.constants: list[Constant] = []
         self._steer = steer
         self._origins: dict[int, Origin] = {}
         self._expressions: list[Origin] = []
@@ -57,6 +61,7 @@ class Instrumenter(NodeTransformer):
         self._reached = 0
 
     def parse(self, environment: Environment) -> nodes.Template:
+        """Return the instrumented tree, and fill `constants`. Raises Unparsable."""
         parser = Parser(environment, "")
         try:
             tokens = environment.lexer.wrap(self._tokens(environment))
@@ -100,10 +105,8 @@ class Instrumenter(NodeTransformer):
         written = self._excerpt.text[start : start + origin.end - origin.start]
         if origin.kind == "text":
             value = written  # with its line ends as they were saved
-        self._constants.append(
-            Constant(trace(value, origin) if value == written else value, origin)
-        )
-        return _hook("constant", nodes.Const(len(self._constants) - 1))
+        self.constants.append(Constant(trace(value, origin) if value == written else value, origin))
+        return _hook("constant", nodes.Const(len(self.constants) - 1))
 
     def visit_Output(self, node: nodes.Output) -> nodes.Output:  # noqa: N802
         for index, child in enumerate(node.nodes):

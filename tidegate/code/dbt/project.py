@@ -1,7 +1,9 @@
 """A dbt project on disk: its settings, its files and its installed packages."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -17,7 +19,7 @@ from tidegate.code.dbt.yaml_nodes import (
     load_mapping,
     text_of,
 )
-from tidegate.code.files import Unreadable, read_source, walk
+from tidegate.code.file_view import FileView
 
 PROJECT_FILE = "dbt_project.yml"
 YAML_SUFFIXES = (".yml", ".yaml")
@@ -30,16 +32,21 @@ _FOLDERS = {
     "test": (("test-paths",), ["tests"]),
     "macro": (("macro-paths",), ["macros"]),
 }
+_DIALECT_OF_ADAPTER = {"sqlserver": "tsql", "synapse": "tsql", "fabric": "tsql", "athena": "trino"}
+_ADAPTERS_NAMED_AS_DIALECTS = {
+    *("snowflake", "bigquery", "postgres", "redshift", "databricks", "spark"),
+    *("trino", "duckdb", "mysql", "clickhouse", "oracle", "sqlite"),
+}
 
 
 class Package:
     """The files under one dbt_project.yml."""
 
-    def __init__(self, folder: Path, locations: Iterable[Path]) -> None:
+    def __init__(self, files: FileView, folder: Path, locations: Iterable[Path]) -> None:
         self.folder = folder
-        self._texts: dict[Path, str] = {}
+        self._files = files
         self._trees: dict[Path, Node | None] = {}
-        self.settings = self.load(PROJECT_FILE)
+        self.settings = self._load(PROJECT_FILE)
         self.name = str(self.settings.get("name", folder.name))
         prefixes = [
             (kind, self.prefix(relative))
@@ -47,11 +54,13 @@ class Package:
             for relative in self._folders(keys, default)
         ]
         prefixes.sort(key=lambda entry: -len(entry[1]))
+        own = self.prefix(".")
         self.kinds: dict[Path, str] = {}
+        """For each of dbt's files, whether it is among the models, seeds, macros and so on."""
         for location in locations:
             path = str(location)
-            kind = next((kind for kind, prefix in prefixes if path.startswith(prefix)), None)
-            if kind:
+            kinds = (kind for kind, prefix in prefixes if path.startswith(prefix))
+            if path.startswith(own) and (kind := next(kinds, None)):
                 self.kinds[location] = kind
 
     def _folders(self, keys: tuple[str, ...], default: list[str]) -> list[Any]:
@@ -59,29 +68,27 @@ class Package:
         return given if isinstance(given, list) else [given]
 
     def prefix(self, relative: object) -> str:
+        """How the paths under one of the package's folders begin."""
         return os.path.normpath(self.folder / str(relative)) + os.sep
 
     def text(self, location: Path) -> str:
-        """Empty if unreadable: the folder engine reports such a file when its own turn comes."""
-        if location not in self._texts:
-            try:
-                self._texts[location] = "" if location.is_symlink() else read_source(location).text
-            except Unreadable:
-                self._texts[location] = ""
-        return self._texts[location]
+        """A file's text; empty if it is unreadable."""
+        return self._files.text(location)
 
-    def load(self, relative: str) -> dict[str, Any]:
+    def _load(self, relative: str) -> dict[str, Any]:
         try:
             return load_mapping(self.text(self.folder / relative))
         except InvalidYaml:
             return {}
 
     def tree(self, location: Path) -> Node | None:
+        """A YAML file's nodes. Raises InvalidYaml."""
         if location not in self._trees:
             self._trees[location] = compose(self.text(location))
         return self._trees[location]
 
     def files(self, kinds: Iterable[str], *suffixes: str) -> list[Path]:
+        """The files of these kinds that have one of the suffixes."""
         return [
             location
             for location, kind in self.kinds.items()
@@ -94,31 +101,51 @@ class Package:
 
     def entries(self, section: str, mentioning: str) -> Iterator[Node]:
         """The items of a top-level list such as `sources`, in the files that hold a word."""
+        return (entry for _, entry in self.located_entries(section, mentioning))
+
+    def located_entries(
+        self, section: str, mentioning: str, *, as_key: bool = False
+    ) -> Iterator[tuple[Path, Node]]:
+        """Like `entries`, each with its file. With `as_key`, a colon must follow the word."""
+        word = mentioning.lower()
         for location, lowered in self._yaml_texts:
-            if mentioning.lower() in lowered and section in lowered:
-                try:
-                    yield from items(child(self.tree(location), section))
-                except InvalidYaml:
-                    continue
+            if word not in lowered or section not in lowered:
+                continue
+            if not as_key or re.search(rf"{re.escape(word)}\W{{0,9}}:", lowered):
+                with suppress(InvalidYaml):
+                    for entry in items(child(self.tree(location), section)):
+                        yield location, entry
 
     def entry(self, section: str, name: str) -> Node | None:
+        """The item of a top-level list that has this name."""
         found = self.entries(section, name)
         return next((node for node in found if text_of(node, "name") == name), None)
 
 
 class DbtProject(Package):
-    """The package that dbt is run in. Nothing outside `boundary` is read."""
+    """The package that dbt is run in. Nothing outside it or the view's root is read."""
 
-    def __init__(self, folder: Path, locations: Iterable[Path], boundary: Path) -> None:
-        super().__init__(folder, locations)
-        self._boundary = boundary
+    def __init__(self, files: FileView, folder: Path) -> None:
+        is_in_view = folder.is_relative_to(files.root)
+        super().__init__(files, folder, files.locations if is_in_view else files.walk(folder))
+        self._boundary = files.root if is_in_view else folder
         installed = self.settings.get("packages-install-path", "dbt_packages")
         self._install_folders = sorted({str(installed), "dbt_packages", "dbt_modules"})
         generated = [*self._install_folders, self.settings.get("target-path", "target"), "logs"]
         own = self.prefix(".")
-        self.generated_prefixes = [
+        self._generated_prefixes = tuple(
             prefix for prefix in map(self.prefix, generated) if not own.startswith(prefix)
-        ]
+        )
+
+    def is_generated(self, location: Path) -> bool:
+        """Whether the file is in a folder that dbt fills: its output, logs or packages."""
+        return str(location).startswith(self._generated_prefixes)
+
+    @property
+    def tests_folder(self) -> Path:
+        """Where a new singular test goes."""
+        given = self.settings.get("test-paths") or "tests"
+        return Path(self.prefix(given[0] if isinstance(given, list) else given))
 
     @cached_property
     def packages(self) -> list[Package]:
@@ -130,14 +157,15 @@ class DbtProject(Package):
             for folder in sorted((self.folder / name).glob("*"))
         ]
         for listing in ("packages.yml", "dependencies.yml"):
-            listed = self.load(listing).get("packages")
+            listed = self._load(listing).get("packages")
             for entry in listed if isinstance(listed, list) else []:
                 if "local" in as_mapping(entry):
                     folders.append(self.folder / str(entry["local"]))
         found: dict[str, Package] = {self.name: self}
         for folder in folders:
             if self._inside(folder) and (folder / PROJECT_FILE).is_file():
-                package = Package(folder.resolve(), walk(folder.resolve(), honour_ignores=False))
+                locations = self._files.walk(folder.resolve(), honour_ignores=False)
+                package = Package(self._files, folder.resolve(), locations)
                 found.setdefault(package.name, package)
         return list(found.values())
 
@@ -146,12 +174,12 @@ class DbtProject(Package):
 
     @cached_property
     def installed_models(self) -> dict[Path, Package]:
-        """These run with the project's own models, so a change can break them too."""
+        """The models of installed packages, which run with the project's own."""
         return {
             location: package
             for package in self.packages[1:]
             for location in package.files(["model", "snapshot"], ".sql")
-            if str(location).startswith(tuple(self.generated_prefixes))
+            if self.is_generated(location)
         }
 
     @cached_property
@@ -159,7 +187,7 @@ class DbtProject(Package):
         """The targets of a profiles.yml kept in the project, the default one first."""
         for folder in (".", "profiles", ".dbt", "config", "ci"):
             if self._inside(self.folder / folder):
-                profiles = self.load(f"{folder}/profiles.yml")
+                profiles = self._load(f"{folder}/profiles.yml")
                 profile = as_mapping(profiles.get(str(self.settings.get("profile"))))
                 outputs = as_mapping(profile.get("outputs"))
                 if outputs:
@@ -167,8 +195,15 @@ class DbtProject(Package):
                     return [{**as_mapping(outputs[name]), "name": name} for name in names]
         return []
 
+    @property
+    def profile_dialect(self) -> str | None:
+        """The SQL dialect of the default target's adapter."""
+        adapter = next((str(output.get("type")) for output in self.outputs), "")
+        is_dialect = adapter in _ADAPTERS_NAMED_AS_DIALECTS
+        return adapter if is_dialect else _DIALECT_OF_ADAPTER.get(adapter)
+
     def variables(self, package: Package) -> dict[str, Any]:
-        """As dbt ranks them: the project's values beat the package's own defaults."""
+        """The vars that a package sees. The project's values beat the package's own defaults."""
         found: dict[str, Any] = {}
         for owner in (package, self):
             declared = as_mapping(owner.settings.get("vars"))
@@ -176,26 +211,23 @@ class DbtProject(Package):
         return found
 
 
-def find_projects(root: Path, locations: Sequence[Path]) -> list[DbtProject]:
-    """Innermost first, so that a nested project claims its own files."""
-    projects = _surrounding(root)
-    folders = [location.parent for location in locations if location.name == PROJECT_FILE]
-    for folder in sorted(folders):
-        prefix = f"{folder}{os.sep}"
-        generated = tuple(each for project in projects for each in project.generated_prefixes)
-        if not prefix.startswith(generated):
-            inside = [location for location in locations if str(location).startswith(prefix)]
-            projects.append(DbtProject(folder, inside, boundary=root if root.is_dir() else folder))
+def find_projects(files: FileView) -> list[DbtProject]:
+    """The dbt projects in view, the innermost first, so that each claims its own files."""
+    projects = _surrounding(files)
+    for folder in sorted(each.parent for each in files.locations if each.name == PROJECT_FILE):
+        if not any(project.is_generated(folder / PROJECT_FILE) for project in projects):
+            projects.append(DbtProject(files, folder))
     return projects[::-1]
 
 
-def _surrounding(root: Path) -> list[DbtProject]:
-    """The project of which `root` is a model, or a folder of models."""
+def _surrounding(files: FileView) -> list[DbtProject]:
+    """The project of which the view's root is a model, or a folder of models."""
+    root = files.root
     for folder in (root, *root.parents):
         if (folder / PROJECT_FILE).is_file():
             if folder == root:
                 break
-            project = DbtProject(folder, walk(folder), boundary=folder)
+            project = DbtProject(files, folder)
             return [project] if any(each.is_relative_to(root) for each in project.kinds) else []
         if (folder / ".git").exists():
             break

@@ -10,14 +10,14 @@ from tidegate.code.dbt.sandbox import UNKNOWN
 
 @dataclass(frozen=True, repr=False)
 class Relation(Mapping[str, Any]):
-    """A mapping, as in dbt: dbt_utils recognises a relation by its `metadata` entry."""
+    """dbt's Relation. It is a mapping, since dbt_utils recognises one by its `metadata` entry."""
 
     database: str | None = None
     schema: str | None = None
     identifier: str | None = None
     quote_mark: str = '"'
-    is_changed: bool = False
-    """Whether this is the table that changed."""
+    is_target: bool = False
+    """Whether this is the table that the caller of the rendering asks about."""
     doubt: str = ""
     """Why it may, after all, be another table of the same name."""
     node: str = ""
@@ -68,11 +68,13 @@ class Relation(Mapping[str, Any]):
         return self
 
     def incorporate(self, path: dict[str, Any] | None = None, **_: object) -> Self:
-        return replace(self, **path, is_changed=False, node="") if path else self
+        return replace(self, **path, is_target=False, node="") if path else self
 
 
 @dataclass(frozen=True)
 class Column:
+    """dbt's Column, with the methods that macros use to tell types apart."""
+
     name: str
     dtype: str = "text"
     quote_mark: str = '"'
@@ -127,7 +129,7 @@ class Cells:
 
 
 class Result(Cells):
-    """What the warehouse would have answered."""
+    """A query's result, with placeholders for what the warehouse would have answered."""
 
     column_names = (UNKNOWN,)
 

@@ -1,24 +1,24 @@
-"""Renders a template in each way that dbt might, under the old schema or the new."""
+"""Renders a template in each way that dbt might, and works out a node's columns from that."""
 
 import csv
 import re
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from pathlib import Path
 
 from tidegate.code.dbt.context import Effects, Refusal, RenderContext
 from tidegate.code.dbt.instrument import Excerpt, Unparsable
-from tidegate.code.dbt.macros import Block
+from tidegate.code.dbt.macros import Block, blocks
 from tidegate.code.dbt.project import Package
 from tidegate.code.dbt.relations import Relation
-from tidegate.code.dbt.sandbox import UNKNOWN, Trail
+from tidegate.code.dbt.resolver import Resolver
+from tidegate.code.dbt.sandbox import UNKNOWN, Trail, recording
 from tidegate.code.dbt.traced import pieces_of, plain
-from tidegate.code.dbt.world import World
-from tidegate.code.words import columns_of
-from tidegate.core.changes import Drop, Rename, Retype
-from tidegate.patching.model import PatchRequest
-from tidegate.patching.sql import Problem, SqlPatcher
+from tidegate.code.problems import Problem
+from tidegate.code.sql.dialects import rules_to_try
+from tidegate.code.sql.references import output_columns
+from tidegate.core.findings import FindingKind
 
 MAX_VARIANTS = 64
 _MAX_LOOKUP_DEPTH = 8
@@ -27,7 +27,7 @@ Columns = Mapping[str, str]
 
 
 @dataclass(frozen=True)
-class Model:
+class Template:
     """Any template that gives SQL: a model, a snapshot, a test, an analysis or a hook."""
 
     name: str
@@ -37,6 +37,8 @@ class Model:
 
 @dataclass
 class Rendering:
+    """What one run of a template gave, or why it failed."""
+
     trail: Trail
     effects: Effects
     statements: list[str] = field(default_factory=list)
@@ -46,26 +48,21 @@ class Rendering:
 
     @property
     def config(self) -> dict[str, str]:
+        """What it passed to `config()`, as text and without the hooks."""
         return {key: str(each) for key, each in self.effects.config.items() if key not in _HOOKS}
 
 
 class Renderer:
-    def __init__(self, world: World, request: PatchRequest) -> None:
-        self._world = world
-        self._request = request
+    """Renders the templates of one dbt project, with no warehouse behind them."""
+
+    def __init__(self, resolver: Resolver) -> None:
+        self.resolver = resolver
+        self.manifest = resolver.manifest
         self._inferred: dict[str, Columns | None] = {}
         self._depth = 0
-        self.edited_macros: Mapping[Block, Excerpt] = {}
-        """How macros read after the change, where that differs."""
-        self.engine = SqlPatcher(request, self._lookup)
-        self.old_columns: Columns | None = columns_of(request.table, request.schemas)
-        if self.old_columns is None and (produced := self._produced_columns()):
-            self.old_columns = produced
-            schemas = {**request.schemas, request.table: dict(self.old_columns)}
-            self.engine = SqlPatcher(request.replace(schemas=schemas), self._lookup)
 
-    def variants(self, model: Model) -> list[Rendering]:
-        """Every combination of the open conditions, fewest departures from the default first.
+    def variants(self, template: Template) -> list[Rendering]:
+        """Render every combination of the open conditions, the default one first.
 
         Past the limit, a few more follow, so that any two conditions meet in all four ways.
         """
@@ -75,7 +72,7 @@ class Renderer:
         seen: set[tuple[str, bool]] = set()
         while pending and len(found) < MAX_VARIANTS:
             forced = pending.popleft()
-            found.append(self.render(model, forced))
+            found.append(self.render(template, forced))
             for key, outcome in found[-1].trail.conditions.items():
                 other = {**forced, key: not outcome}
                 if key not in forced and frozenset(other.items()) not in queued:
@@ -85,100 +82,84 @@ class Renderer:
                     seen.add((key, not outcome))
         if pending:
             keys = sorted({key for key, _ in seen})
-            found += [self.render(model, forced) for forced in _pairwise(keys)]
+            found += [self.render(template, forced) for forced in _pairwise(keys)]
         return found
 
-    def render(self, model: Model, forced: Mapping[str, bool], *, after: bool = False) -> Rendering:
-        columns = partial(self._inspect, after=after)
-        macros = self.edited_macros if after else {}
-        run = RenderContext(self._world, model.package, model.name, columns, macros)
-        trail = Trail(model.excerpt.file, forced, position=model.excerpt.start)
-        rendering = Rendering(trail, run.effects)
-        outer = self._world.sandbox.begin(trail)
-        try:
-            text = run.render(model.excerpt)
-            hooks = [run.render(hook) for hook in _hooks(run.effects.config)]
-            rendering.statements = [text, *hooks, *run.effects.queries]
-        except Exception as error:  # a template can raise anything
-            rendering.refused = isinstance(error, Refusal)
-            rendering.failure = _failure(error, trail)
-        finally:
-            self._world.sandbox.trail = outer
-        return rendering
-
-    def _inspect(self, relation: Relation, after: bool) -> Columns:
-        if not relation.is_changed:
-            return self._lookup(relation.dotted) or {UNKNOWN: "text"}
-        assumed = {UNKNOWN: "text"} | {change.column: "text" for change in self._request.changes}
-        columns = self.old_columns or assumed
-        return self._after_change(columns) if after else columns
-
-    def _after_change(self, columns: Columns) -> Columns:
-        changed = {}
-        for name, dtype in columns.items():
-            own = [each for each in self._request.changes if each.column.lower() == name.lower()]
-            if not any(isinstance(change, Drop) for change in own):
-                new_name = next((each.new_name for each in own if isinstance(each, Rename)), name)
-                new_type = next((each.new_type for each in own if isinstance(each, Retype)), dtype)
-                changed[new_name] = new_type
-        return changed
-
-    def _produced_columns(self) -> Columns | None:
-        """The changed table's old columns, from a seed or model that may be changed already."""
-        changed = self._world.resolver.changed
-        names = (key[0] for key, doubt in changed.items() if len(key) == 1 and not doubt)
-        columns = next(filter(None, map(self.columns_built_by, names)), {})
-        changes = self._request.changes
-        old = {change.column.lower() for change in changes}
-        back = {each.new_name.lower(): each.column for each in changes if isinstance(each, Rename)}
-        if old & back.keys():
-            return None  # with names swapped, nothing tells before from after
-        restored = [back.get(name.lower(), name) for name in columns]
-        distinct = {name.lower() for name in restored}
-        return (
-            dict.fromkeys(restored, "")
-            if old <= distinct and len(distinct) == len(restored)
-            else None
-        )
-
-    def _lookup(self, dotted: str) -> Columns | None:
-        name = self._world.resolver.model_behind(dotted)
-        if not name:
-            return columns_of(dotted, self._request.schemas)
-        built = self.columns_built_by(name)
-        listed = columns_of(name, self._request.schemas)
-        # A table of the model's name may be another one, so it only lends its types.
-        same = built and listed and [*map(str.lower, built)] == [*map(str.lower, listed)]
-        return listed if same else built
+    def render(self, template: Template, forced: Mapping[str, bool]) -> Rendering:
+        """Render once, with the given outcomes for open conditions."""
+        return self._render(template, forced, self._listed_columns, {})
 
     def columns_built_by(self, name: str) -> Columns | None:
-        """Only what the code shows in full. YAML often lists some columns only."""
-        node = self._world.resolver.buildables.get(name)
+        """A node's columns, if its code shows them all. YAML is not asked: it often lists some."""
+        node = self.manifest.nodes.get(name)
         if name not in self._inferred and node and self._depth < _MAX_LOOKUP_DEPTH:
             self._inferred[name] = None  # ends a cycle
             self._depth += 1
-            text = node.package.text(node.location)
-            columns: tuple[str, ...] | None = None
-            if node.kind == "seed":
-                columns = _header(text)
-            elif node.kind == "model" and node.location.suffix == ".sql":
-                columns = self._output(Model(name, node.package, Excerpt(text, str(node.location))))
+            columns = _header(node.text) if node.kind == "seed" else None
+            if node.is_sql_model:
+                [template] = templates_in(node.location, node.text, node.package)
+                variants = [each for each in self.variants(template) if not each.refused]
+                if not any(each.failure or each.trail.unknown_macros for each in variants):
+                    columns = self.output_columns(variants)
             self._depth -= 1
             if columns and UNKNOWN not in "".join(columns).lower():
                 self._inferred[name] = dict.fromkeys(columns, "")
         return self._inferred.get(name)
 
-    def _output(self, model: Model) -> tuple[str, ...] | None:
-        variants = [each for each in self.variants(model) if not each.refused]
-        if any(each.failure or each.trail.unknown_macros for each in variants):
-            return None
-        texts = dict.fromkeys(plain(each.statements[0]) for each in variants)
-        outputs = {self.engine.output_columns(text) for text in texts}
+    def output_columns(self, renderings: Sequence[Rendering]) -> tuple[str, ...] | None:
+        """The names that a model gives, if they are known and the same in every rendering."""
+        queries = dict.fromkeys(plain(each.statements[0]) for each in renderings)
+        outputs = set(map(self._query_columns, queries))
         return outputs.pop() if len(outputs) == 1 else None
+
+    def _render(
+        self,
+        template: Template,
+        forced: Mapping[str, bool],
+        columns: Callable[[Relation], Columns],
+        macros: Mapping[Block, Excerpt],
+    ) -> Rendering:
+        run = RenderContext(self.resolver, template.package, template.name, columns, macros)
+        trail = Trail(template.excerpt.file, forced, position=template.excerpt.start)
+        rendering = Rendering(trail, run.effects)
+        try:
+            with recording(trail):
+                text = run.render(template.excerpt)
+                hooks = [run.render(hook) for hook in _hooks(run.effects.config)]
+            rendering.statements = [text, *hooks, *run.effects.queries]
+        except Exception as error:  # a template can raise anything
+            rendering.refused = isinstance(error, Refusal)
+            rendering.failure = _failure(error, trail)
+        return rendering
+
+    def _listed_columns(self, relation: Relation) -> Columns:
+        """What a macro gets when it asks the warehouse for a relation's columns."""
+        return self._columns_of(relation.dotted) or {UNKNOWN: "text"}
+
+    def _columns_of(self, dotted: str) -> Columns | None:
+        name = self.resolver.node_behind(dotted)
+        return self.columns_built_by(name) if name else None
+
+    def _query_columns(self, sql: str) -> tuple[str, ...] | None:
+        return output_columns(sql, rules_to_try(self.manifest.dialect), self._columns_of)
+
+
+def templates_in(location: Path, text: str, package: Package) -> list[Template]:
+    """The templates in a file: each snapshot block, or else the whole text."""
+    snapshots = []
+    for block in blocks(text, str(location)) if package.kinds.get(location) == "snapshot" else ():
+        whole = block.excerpt.text
+        start, end = whole.find("%}") + 2, whole.rfind("{%")
+        body = Excerpt(whole[start:end], str(location), block.excerpt.start + start)
+        snapshots.append(Template(block.name, package, body))
+    return snapshots or [Template(location.stem, package, Excerpt(text, str(location)))]
 
 
 def _pairwise(keys: Sequence[str]) -> Iterator[dict[str, bool]]:
-    """Two indexes differ in some bit, and all agree in the one above the highest."""
+    """Outcomes in which any two conditions meet in all four ways.
+
+    Two indexes differ in some bit, and all agree in the one above the highest.
+    """
     for bit in range(len(keys).bit_length() + 1):
         for side in (0, 1):
             yield {key: index >> bit & 1 == side for index, key in enumerate(keys)}
@@ -190,7 +171,7 @@ def _header(seed: str) -> tuple[str, ...]:
 
 
 def _hooks(config: Mapping[str, object]) -> Iterator[Excerpt]:
-    """dbt renders a hook a second time. One that is a single string literal can be edited."""
+    """The hooks, which dbt renders a second time. One that is a string literal can be edited."""
     for key in _HOOKS:
         given = config.get(key) or []
         for hook in given if isinstance(given, list | tuple) else [given]:
@@ -208,4 +189,6 @@ def _failure(error: Exception, trail: Trail) -> Problem:
     if isinstance(error, Unparsable) and not trail.evaluated:
         offset = error.offset
     cause = " ".join(cause.split())[:200].rstrip(".")
-    return Problem(offset, f"The template cannot be rendered: {cause}.")
+    return Problem.unknown(
+        FindingKind.UNREADABLE, offset, f"The template cannot be rendered: {cause}."
+    )

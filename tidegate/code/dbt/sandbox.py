@@ -3,9 +3,13 @@
 import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
+from threading import Lock
 from typing import Any, cast
 
+from cachetools import LRUCache, cached
 from jinja2 import Template, Undefined, pass_context
 from jinja2.runtime import Context
 from jinja2.sandbox import SandboxedEnvironment
@@ -21,6 +25,9 @@ UNKNOWN = "tidegate_unknown"
 UNSET = f"{UNKNOWN}_setting"
 """Stands for an `env_var` or `var` that the repository gives no value."""
 
+_CACHED_CHARACTERS = 2_000_000
+_CONSTANTS = "<constants>"
+_TRAIL: "ContextVar[Trail]" = ContextVar("trail")
 _PADDING = {"center", "ljust", "rjust", "zfill", "expandtabs", "indent", "batch", "slice"}
 _WIDE_FIELD = re.compile(r"[%:][-+ #<>^=.]*(\d{7}|\*)")
 
@@ -42,11 +49,13 @@ class Trail:
     started: float = field(default_factory=time.thread_time)
 
     def decide(self, key: str, natural: bool) -> bool:
+        """Settle an open condition: as forced, or else as it naturally comes out."""
         outcome = self.forced.get(key, natural)
         self.conditions.setdefault(key, outcome)
         return outcome
 
     def step(self) -> None:
+        """Count one call or loop turn against the limits."""
         self.steps += 1
         if self.steps > MAX_STEPS:
             raise LimitExceeded(f"it runs past the limit of {MAX_STEPS:,} steps")
@@ -56,11 +65,16 @@ class Trail:
 
 @dataclass(frozen=True)
 class Compiled:
+    """An instrumented template, with its text and string literals."""
+
     template: Template
     constants: tuple[Constant, ...]
+    length: int
 
     def run(self, names: Mapping[str, Any]) -> tuple[str, Context]:
+        """Render with these names; return the text, and the context with any macros defined."""
         context = self.template.new_context(cast(dict[str, Any], names), shared=True)
+        context.vars[_CONSTANTS] = self.constants
         return concatenate(self.template.root_render_func(context)), context
 
 
@@ -76,7 +90,7 @@ class Missing(Undefined):
 
 
 class Sandbox(SandboxedEnvironment):
-    """Holds the trail of the rendering in progress, so each thread needs its own."""
+    """The Jinja environment in which every dbt template runs. Threads may share it."""
 
     intercepted_binops = frozenset({"*", "**", "+", "%"})
     concat = staticmethod(concatenate)
@@ -88,38 +102,27 @@ class Sandbox(SandboxedEnvironment):
             keep_trailing_newline=True,
             optimized=False,
         )
-        self.trail = Trail()
-        self._constants: list[Constant] = []
-        self._compiled: dict[tuple[Excerpt, bool], Compiled] = {}
         del self.globals["lipsum"], self.filters["random"]
         hooks: dict[str, Callable[..., Any]] = {
-            "<constant>": self._constant,
             "<expression>": self._expression,
             "<concatenate>": lambda parts: concatenate(map(str, parts)),
             "<loop>": self._loop,
             "<condition>": self._condition,
         }
         self.filters.update({name: _at_run_time(hook) for name, hook in hooks.items()})
+        self.filters["<constant>"] = self._constant
         for name in self.filters.keys() & _PADDING:
             self.filters[name] = _at_run_time(self._size_checked(name))
         self.filters.update(as_text=str, as_bool=_same, as_number=_same, as_native=_same)
         self.filters["format"] = _at_run_time(self._format)
 
-    def begin(self, trail: Trail | None = None) -> Trail:
-        """Start a rendering. Returns the trail to put back afterwards, since renderings nest."""
-        outer, self.trail = self.trail, trail or Trail()
-        return outer
-
-    def prepare(self, excerpt: Excerpt, *, steer: bool) -> Compiled:
-        """With `steer`, the trail decides the conditions that depend on how dbt is run."""
-        if (excerpt, steer) not in self._compiled:
-            first = len(self._constants)
-            tree = Instrumenter(excerpt, self._constants, steer=steer).parse(self)
-            constants = tuple(self._constants[first:])
-            self._compiled[excerpt, steer] = Compiled(self.from_string(tree), constants)
-        return self._compiled[excerpt, steer]
+    @property
+    def trail(self) -> Trail:
+        """The trail of this thread's rendering in progress."""
+        return _TRAIL.get()
 
     def call(self, context: Context, function: Any, /, *arguments: Any, **options: Any) -> Any:
+        """Call a function within the limits. An unknown macro is noted, and gives UNKNOWN."""
         self.trail.step()
         if isinstance(function, Undefined):
             self.trail.unknown_macros.setdefault(str(function._undefined_name), self.trail.position)
@@ -131,6 +134,7 @@ class Sandbox(SandboxedEnvironment):
         return _sized(super().call(context, function, *arguments, **options))
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
+        """Apply an operator, unless its result would be too large."""
         if isinstance(left, int) and isinstance(right, int):
             if left.bit_length() * (right if operator == "**" else 1) > MAX_INTEGER_BITS:
                 raise LimitExceeded(f"a number is over the limit of {MAX_INTEGER_BITS} bits")
@@ -143,6 +147,7 @@ class Sandbox(SandboxedEnvironment):
         return _sized(super().call_binop(context, operator, left, right))
 
     def wrap_str_format(self, value: Any) -> Callable[..., str] | None:
+        """Sandbox `str.format`, and refuse fields that are too wide."""
         wrapped = super().wrap_str_format(value)
         if wrapped:
             _check_fields(value.__self__)
@@ -161,8 +166,9 @@ class Sandbox(SandboxedEnvironment):
 
         return checked
 
-    def _constant(self, index: int) -> str:
-        constant = self._constants[index]
+    @pass_context
+    def _constant(self, context: Context, index: int) -> str:
+        constant: Constant = context[_CONSTANTS][index]
         self.trail.evaluated.add(constant.origin)
         if constant.origin.file == self.trail.file:
             text = constant.origin.kind == "text"
@@ -212,3 +218,27 @@ def _check_growth(name: object, function: Any, arguments: tuple[Any, ...]) -> No
         check_size(owner.count(arguments[0]) * len(arguments[1]))
     elif name == "extend" and isinstance(owner, list):
         check_size(len(owner))
+
+
+SANDBOX = Sandbox()
+
+
+@cached(LRUCache(_CACHED_CHARACTERS, lambda compiled: compiled.length + 1), lock=Lock())
+def compile_template(excerpt: Excerpt, *, steer: bool) -> Compiled:
+    """Compile a template once for its content. Raises Unparsable.
+
+    With `steer`, the trail decides the conditions that depend on how dbt is run.
+    """
+    instrumenter = Instrumenter(excerpt, steer=steer)
+    template = SANDBOX.from_string(instrumenter.parse(SANDBOX))
+    return Compiled(template, tuple(instrumenter.constants), len(excerpt.text))
+
+
+@contextmanager
+def recording(trail: Trail) -> Iterator[None]:
+    """Make `trail` that of the templates run in this block. Renderings may nest."""
+    token = _TRAIL.set(trail)
+    try:
+        yield
+    finally:
+        _TRAIL.reset(token)

@@ -4,16 +4,18 @@ import re
 from collections.abc import Sequence
 
 from tidegate.code.edits import Splice
+from tidegate.code.problems import Problem
 from tidegate.code.words import cased_like
 from tidegate.core.changes import Change, Drop, Rename
+from tidegate.core.findings import FindingKind
 from tidegate.patching.patcher import FileResult
-from tidegate.patching.sql import Problem
 
 METHOD = "Edited where the file describes, tests or mocks the changed table; no query proves it."
 _CELL = re.compile(r"""[^,"'\s](?:[^,"'\r\n]*[^,"'\s])?""")
 
 
 def renamed(name: str, changes: Sequence[Change]) -> str | None:
+    """A column's new name, cased as `name` is; None if it keeps its name."""
     for change in changes:
         if isinstance(change, Rename) and change.column.lower() == name.lower():
             new_name = cased_like(change.new_name, name, change.column)
@@ -22,11 +24,12 @@ def renamed(name: str, changes: Sequence[Change]) -> str | None:
 
 
 def is_dropped(name: str, changes: Sequence[Change]) -> bool:
+    """Whether one of the changes drops this column."""
     return any(isinstance(each, Drop) and each.column.lower() == name.lower() for each in changes)
 
 
-def header_verdict(header: str, start: int, changes: Sequence[Change]) -> FileResult:
-    """For a header line that stands at `start`. In a YAML string, an escape may end it."""
+def patch_header(header: str, start: int, changes: Sequence[Change]) -> FileResult:
+    """Patch a CSV header that stands at `start`. In a YAML string, an escape may end it."""
     cells = list(_CELL.finditer(header.partition("\\n")[0]))
     splices = tuple(
         Splice(start + cell.start(), start + cell.end(), new_name)
@@ -34,7 +37,11 @@ def header_verdict(header: str, start: int, changes: Sequence[Change]) -> FileRe
         if (new_name := renamed(cell[0], changes))
     )
     problems = tuple(
-        Problem(start + cell.start(), f"{cell[0]} was dropped, and this fixture still has it.")
+        Problem.breaks(
+            FindingKind.COLUMN,
+            start + cell.start(),
+            f"{cell[0]} was dropped, and this fixture still has it.",
+        )
         for cell in cells
         if is_dropped(cell[0], changes)
     )

@@ -45,13 +45,13 @@ def listings(template: Excerpt, before: str, after: Sequence[str]) -> list[Piece
 
 
 def as_stars(text: str, lists: Sequence[Piece]) -> str:
-    """A list of whatever columns there are behaves like `*`, which the SQL patcher understands."""
+    """Put `*` for each list of whatever columns there are, which the SQL patcher understands."""
     stars = [Splice(start, end, "*".ljust(end - start)) for start, end, _ in lists if start < end]
     return Traced(apply_splices(plain(text), stars), pieces_of(text))
 
 
 def spelt_as_listed(edit: Splice, text: str, lists: Sequence[Piece]) -> Splice:
-    """Unlike `*`, a macro may have changed the case of the name that the edit restores."""
+    """Spell the name that an edit restores as the macro did, which may have changed its case."""
     alias = re.search(r"(?i)\bas (\w+)$", edit.text)
     listed = " ".join(text[start:end] for start, end, _ in lists)
     if alias and (spellings := [each[0] for each in Words([alias[1]]).find(listed)]):
@@ -62,7 +62,7 @@ def spelt_as_listed(edit: Splice, text: str, lists: Sequence[Piece]) -> Splice:
 def rename_arguments(
     template: Excerpt, lists: Sequence[Piece], renames: Sequence[Rename]
 ) -> Iterator[Splice]:
-    """Recent versions of `dbt_utils.star` can rename a column back themselves."""
+    """Add `rename=` to calls of `dbt_utils.star`, which recent versions accept."""
     for _, _, origin in lists:
         span = origin.start - template.start, origin.end - template.start
         if call := _STAR_CALL.search(template.text, *span):
@@ -71,6 +71,7 @@ def rename_arguments(
 
 
 def rename_argument(renames: Sequence[Rename]) -> str:
+    """The argument with which `dbt_utils.star` gives the columns their old names."""
     return f", rename={ {each.new_name: each.column for each in renames}!r}"
 
 
@@ -100,6 +101,4 @@ def written_out(
 
 def apply_within(text: str, start: int, splices: Sequence[Splice]) -> str:
     """Apply splices to a text that stands at `start` of what their offsets count."""
-    return apply_splices(
-        text, [Splice(each.start - start, each.end - start, each.text) for each in splices]
-    )
+    return apply_splices(text, [each.shifted(-start) for each in splices])

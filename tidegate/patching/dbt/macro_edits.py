@@ -6,37 +6,38 @@ from dataclasses import replace
 
 from tidegate.code.dbt.instrument import Excerpt
 from tidegate.code.dbt.macros import Block, without_comments
-from tidegate.code.dbt.render import Model, Renderer
-from tidegate.code.dbt.source_map import map_splices
-from tidegate.code.dbt.world import World
+from tidegate.code.dbt.render import Template
+from tidegate.code.dbt.sandbox import compile_template
+from tidegate.code.dbt.source_map import source_map_of
 from tidegate.code.edits import Splice
+from tidegate.code.problems import Problem
 from tidegate.code.words import Words, changed_columns
+from tidegate.core.findings import FindingKind
 from tidegate.patching.dbt.listings import apply_within
 from tidegate.patching.dbt.proposals import disjoint
+from tidegate.patching.dbt.renderer import ChangeRenderer
 from tidegate.patching.dbt.template import TemplatePatch
-from tidegate.patching.model import PatchRequest
 from tidegate.patching.patcher import FileResult
-from tidegate.patching.sql import Problem
 
 _METHOD = "Every caller was rendered before and after the change, and its SQL is the same."
 _NO_PARAMETERS = re.compile(r"{%[-+]?\s*macro\s+\w+\s*\(\s*\)")
 
 
 class MacroEdits:
-    """A macro is edited only if all its callers can then be proved. Else each is on its own."""
+    """Edits a macro if all of its callers can then be proved; otherwise each is patched alone."""
 
-    def __init__(self, world: World, renderer: Renderer, request: PatchRequest) -> None:
-        self._world = world
+    def __init__(self, renderer: ChangeRenderer) -> None:
         self._renderer = renderer
-        self._request = request
-        self._columns = changed_columns(request)
-        self._macros = world.macros.defined_in(world.project.name)
+        self._project = renderer.manifest.project
+        self._columns = changed_columns(renderer.request)
+        self._macros = renderer.manifest.macros.defined_in(self._project.name)
         self._suspects = list(filter(self._is_suspect, self._macros))
-        self._callers: dict[Model, TemplatePatch] = {}
-        self._operations: dict[Block, Model] = {}
+        self._callers: dict[Template, TemplatePatch] = {}
+        self._operations: dict[Block, Template] = {}
         self._edits: dict[Block, tuple[Splice, ...]] = {}
 
-    def note(self, model: Model, patch: TemplatePatch) -> None:
+    def note(self, model: Template, patch: TemplatePatch) -> None:
+        """Remember a template if it runs a macro that may need an edit."""
         if not patch.macros.isdisjoint(self._suspects):
             self._callers[model] = patch
 
@@ -48,17 +49,19 @@ class MacroEdits:
         for macro in self._suspects:
             if not self._callers_of(macro) and _NO_PARAMETERS.match(macro.excerpt.text):
                 # What `dbt run-operation` would do.
-                call = Model(macro.name, self._world.project, Excerpt(f"{{{{ {macro.name}() }}}}"))
+                call = Template(macro.name, self._project, Excerpt(f"{{{{ {macro.name}() }}}}"))
                 self._operations[macro] = call
                 self.note(call, self._patch(call))
         self._adopt({each: edits for each in self._suspects if (edits := self._proposal(each))})
         while failed := [each for each in self._edits if not self._holds(each)]:
             self._adopt({each: edits for each, edits in self._edits.items() if each not in failed})
 
-    def verdict(self, file: str) -> FileResult:
+    def result(self, file: str) -> FileResult:
+        """The edits and problems of the macros in one file."""
         macros = [each for each in self._suspects if each.excerpt.file == file]
         problems = [
-            Problem(
+            Problem.unknown(
+                FindingKind.UNSUPPORTED,
                 macro.excerpt.start + found.start(),
                 f"{macro.name} names the table and this column, and no model calls it, "
                 "so its SQL could not be checked.",
@@ -72,10 +75,10 @@ class MacroEdits:
 
     def _is_suspect(self, macro: Block) -> bool:
         code = without_comments(macro.excerpt.text)
-        return self._columns.occur_in(code) and self._world.resolver.is_read_in(code)
+        return self._columns.occur_in(code) and self._renderer.lookup.is_read_in(code)
 
-    def _patch(self, model: Model) -> TemplatePatch:
-        return TemplatePatch(self._world, self._renderer, self._request, model)
+    def _patch(self, model: Template) -> TemplatePatch:
+        return TemplatePatch(self._renderer, model)
 
     def _callers_of(self, macro: Block) -> list[TemplatePatch]:
         return [patch for patch in self._callers.values() if macro in patch.macros]
@@ -90,7 +93,7 @@ class MacroEdits:
             for each in caller.statements
             if not each.outcome.broad
             for splice in each.outcome.splices
-            for mapped in map_splices(macro.excerpt, each.text, [splice]) or ()
+            for mapped in source_map_of(macro.excerpt, each.text).to_source([splice]) or ()
         ]
         # Where one caller needs a qualifier or an alias, the longer edit may serve them all.
         found.sort(key=lambda splice: len(splice.text))
@@ -109,7 +112,7 @@ class MacroEdits:
         seen = {
             at for caller in callers for each in caller.renderings for at in each.trail.evaluated
         }
-        constants = self._world.sandbox.prepare(macro.excerpt, steer=True).constants
+        constants = compile_template(macro.excerpt, steer=True).constants
         return all(each.origin in seen for each in constants if self._columns.occur_in(each.text))
 
     def _adopt(self, edits: dict[Block, tuple[Splice, ...]]) -> None:
@@ -117,21 +120,21 @@ class MacroEdits:
         self._renderer.edited_macros = {each: _edited(each, edits[each]) for each in edits}
 
     def _holds(self, macro: Block) -> bool:
-        """Also needs the rest of its file to be in order, since a file is patched whole or not."""
+        """Whether every caller is proved, and the rest of the file, which is patched whole."""
         for model, patch in self._callers.items():
             if macro in patch.macros:
-                verdict = self._patch(model).verdict()
-                if verdict.problems or (verdict.splices and model in self._operations.values()):
+                result = self._patch(model).result()
+                if result.problems or (result.splices and model in self._operations.values()):
                     return False
-        return not self.verdict(macro.excerpt.file).problems
+        return not self.result(macro.excerpt.file).problems
 
     def _is_checked(self, macro: Block) -> bool:
         calls = [model for model, patch in self._callers.items() if macro in patch.macros]
         if any(model not in self._operations.values() for model in calls):
-            return True  # the caller's own verdict covers it
-        verdicts = (self._patch(model).verdict() for model in calls)
+            return True  # the caller's own result covers it
+        results = (self._patch(model).result() for model in calls)
         return self._is_seen_whole(macro) and all(
-            each.reads_table and not each.splices and not each.problems for each in verdicts
+            each.reads_table and not each.splices and not each.problems for each in results
         )
 
 
@@ -141,6 +144,6 @@ def _edited(macro: Block, splices: Sequence[Splice]) -> Excerpt:
 
 
 def _without_aliases(template: str) -> str:
-    """`new AS old` is the repair, so a name after AS is no use of the column."""
+    """Blank out the names after AS, since `new AS old` is the repair and no use of the column."""
     code = without_comments(template)
     return re.sub(r"(?i)\bas\s+\w+", lambda found: " " * len(found[0]), code)

@@ -5,8 +5,7 @@ from collections.abc import Callable
 
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
 
-from tidegate.code.dbt.render import Renderer
-from tidegate.code.dbt.world import World
+from tidegate.code.dbt.manifest import NODE_SECTIONS
 from tidegate.code.dbt.yaml_nodes import (
     as_scalar,
     child,
@@ -17,13 +16,14 @@ from tidegate.code.dbt.yaml_nodes import (
     text_of,
 )
 from tidegate.code.edits import Splice
+from tidegate.code.problems import Problem
 from tidegate.code.words import Words, changed_columns
 from tidegate.core.changes import Rename, Retype
-from tidegate.patching.dbt.column_names import METHOD, header_verdict, is_dropped, renamed
+from tidegate.core.findings import FindingKind
+from tidegate.patching.dbt.column_names import METHOD, is_dropped, patch_header, renamed
+from tidegate.patching.dbt.renderer import ChangeRenderer
 from tidegate.patching.dbt.seed_types import inherited_types
-from tidegate.patching.model import PatchRequest
 from tidegate.patching.patcher import FileResult
-from tidegate.patching.sql import Problem
 
 _PROSE = frozenset({"description", "meta", "tags", "docs", "label"})
 _NOT_COLUMNS = _PROSE | {"name", "test_name", "values", "value_set", "severity", "alias", "regex"}
@@ -39,22 +39,19 @@ _HOOK = re.compile(r"\+?((pre|post)[-_]hook|on-run-(start|end))|sql|loaded_at_qu
 
 
 class PropertiesPatch:
-    """`patch_sql(text, start)` patches a piece of templated SQL that stands at `start`."""
+    """Patches one YAML file.
+
+    `patch_sql(text, start)` patches a piece of templated SQL that stands at `start`.
+    """
 
     def __init__(
-        self,
-        world: World,
-        renderer: Renderer,
-        request: PatchRequest,
-        text: str,
-        patch_sql: Callable[[str, int], FileResult],
+        self, renderer: ChangeRenderer, text: str, patch_sql: Callable[[str, int], FileResult]
     ) -> None:
-        self._resolver = world.resolver
-        self._macros = world.macros
-        self._project_name = world.project.name
         self._renderer = renderer
-        self._changes = request.changes
-        self._columns = changed_columns(request)
+        self._lookup = renderer.lookup
+        self._manifest = renderer.manifest
+        self._changes = renderer.request.changes
+        self._columns = changed_columns(renderer.request)
         self._text = text
         self._patch_sql = patch_sql
         self._splices: dict[Splice, None] = {}
@@ -62,12 +59,13 @@ class PropertiesPatch:
         self._own: list[Node] = []
         self._handled: set[int] = set()
 
-    def verdict(self, root: Node | None) -> FileResult:
+    def result(self, root: Node | None) -> FileResult:
+        """The edits and problems of the file whose nodes are under `root`."""
         for source in items(child(root, "sources")):
             self._source(source)
-        for section in ("models", "seeds", "snapshots"):
+        for section in NODE_SECTIONS:
             for entry in items(child(root, section)):
-                self._buildable(entry)
+                self._node(entry)
         self._column_types(child(root, "seeds"))
         for semantic_model in items(child(root, "semantic_models")):
             self._semantic_model(semantic_model)
@@ -76,10 +74,12 @@ class PropertiesPatch:
                 self._fixture(given)
         self._everything_else(root)
         self._refuse_shared(root)
-        doubt = next(filter(None, self._resolver.changed.values()), "")
+        doubt = next(filter(None, self._lookup.keys.values()), "")
         if doubt and self._splices:
             reason = f"This needs an edit if it is about the changed table. {doubt}"
-            self._problems.append(Problem(next(iter(self._splices)).start, reason))
+            self._problems.append(
+                Problem.unknown(FindingKind.TABLE, next(iter(self._splices)).start, reason)
+            )
         renames = [each for each in self._changes if isinstance(each, Rename)]
         reused = any(
             one is not other and one.new_name.lower() == other.column.lower()
@@ -88,13 +88,15 @@ class PropertiesPatch:
         )
         if reused and self._splices:
             reason = "One column takes another's name, so it is unclear if this was edited already."
-            self._problems += [Problem(each.start, reason) for each in self._splices]
+            self._problems += [
+                Problem.unknown(FindingKind.CLASH, each.start, reason) for each in self._splices
+            ]
         return FileResult(tuple(self._splices), tuple(self._problems), "checked", METHOD)
 
     def _source(self, source: Node) -> None:
         tables = items(child(source, "tables"))
         for table in tables:
-            changed = (text_of(source, "name"), text_of(table, "name")) in self._resolver.changed
+            changed = (text_of(source, "name"), text_of(table, "name")) in self._lookup.keys
             self._tests_of(table, changed)
             if not changed:
                 continue
@@ -108,12 +110,12 @@ class PropertiesPatch:
                     self._override(table, path, inherited)
 
     def _override(self, table: Node, path: tuple[str, ...], inherited: Node) -> None:
-        """The source's other tables still need the old value, so this table gets its own."""
+        """Give the table a value of its own, since the source's others still need the old one."""
         if path != ("loaded_at_field",) or not self._add_new_name(table, path[0], inherited):
             self._flag(inherited, "The changed table inherits this; give it a value of its own.")
 
     def _add_new_name(self, entry: Node, setting: str, column: Node) -> bool:
-        """On a line below the entry's name. False if there is no such place or new name."""
+        """Set the new name on a line below the entry's name; False if that cannot be done."""
         key, name = next(pair for pair in pairs(entry) if pair[0].value == "name")
         new_name = self._new_name(column)
         line_end = re.compile(r"\r?\n|\Z").search(self._text, span_of(name)[1])
@@ -125,16 +127,16 @@ class PropertiesPatch:
         return True
 
     def _has_changed(self, name: str) -> bool:
-        if (name,) not in self._resolver.changed:
+        if (name,) not in self._lookup.keys:
             return False
-        if self._resolver.buildables[name].kind == "seed":
+        if self._manifest.nodes[name].kind == "seed":
             return True
         # While the model still builds the old column, its YAML is right as it is.
         built = self._renderer.columns_built_by(name)
         return built is not None and not any(map(self._columns.occur_in, built))
 
     def _semantic_model(self, entry: Node) -> None:
-        """Its fields keep their names. One without `expr` reads the column of its own name."""
+        """Patch its fields, which keep their names. One without `expr` reads its own name."""
         if not any(map(self._has_changed, re.findall(r"\w+", text_of(entry, "model")))):
             return
         for section in ("entities", "dimensions", "measures"):
@@ -145,15 +147,16 @@ class PropertiesPatch:
                 if name and reads_it and not self._add_new_name(field, "expr", name):
                     self._flag(name, "This field reads the changed column; give it an `expr`.")
 
-    def _buildable(self, entry: Node) -> None:
+    def _node(self, entry: Node) -> None:
         changed = self._has_changed(text_of(entry, "name"))
         self._tests_of(entry, changed)
         if changed:
             self._describe(entry)
             self._expression(child(entry, "config", "event_time"))
         relation = child(entry, "relation")
-        if relation and self._resolver.is_named_in(text_of(relation)):
-            self._flag(relation, "This snapshot copies every column, so its columns change too.")
+        if relation and self._lookup.is_named_in(text_of(relation)):
+            reason = "This snapshot copies every column, so its columns change too."
+            self._flag(relation, reason, FindingKind.STAR)
 
     def _describe(self, table: Node) -> None:
         self._own.append(table)
@@ -176,10 +179,10 @@ class PropertiesPatch:
     def _column_types(self, section: Node | None) -> None:
         """In dbt_project.yml, a seed's settings stand under its name."""
         for under, node in descendants(section, _PROSE) if isinstance(section, MappingNode) else ():
-            if (under,) in self._resolver.changed:
+            if (under,) in self._lookup.keys:
                 for key, _ in pairs(child(node, "+column_types") or child(node, "column_types")):
                     self._name(key)
-        self._take(inherited_types(section, self._resolver, self._changes, self._text))
+        self._take(inherited_types(section, self._lookup, self._changes, self._text))
 
     def _tests_of(self, table: Node, changed: bool) -> None:
         for holder in (table, *items(child(table, "columns"))):
@@ -191,7 +194,7 @@ class PropertiesPatch:
         name = name or next((text_of(key) for key, _ in pairs(test)), "")
         arguments = [each for each in descendants(test, _NOT_COLUMNS) if text_of(each[1])]
         other = next((text_of(node) for key, node in arguments if key in _OTHER_TABLE), None)
-        other_changed = other is not None and self._resolver.is_named_in(other)
+        other_changed = other is not None and self._lookup.is_named_in(other)
         for key, node in arguments:
             of_other = other is not None and _OF_OTHER_TABLE.fullmatch(key)
             if key in (*_OTHER_TABLE, "") or not self._columns.occur_in(text_of(node)):
@@ -202,25 +205,28 @@ class PropertiesPatch:
                 if of_other or _SQL_ARGUMENT.fullmatch(key):
                     self._expression(node)
                 else:
-                    self._flag(node, f"The test argument {key} may name the changed column.")
+                    self._doubt(node, f"The test argument {key} may name the changed column.")
         listed = any(key == "compare_columns" for key, _ in arguments)
         if name.endswith("equality") and changed != other_changed and not listed:
-            self._flag(test, "This test compares every column by name with another table's.")
-        definition = self._macros.generic_test(name.rpartition(".")[2]) if changed else None
-        own = definition and definition.package == self._project_name
+            reason = "This test compares every column by name with another table's."
+            self._flag(test, reason, FindingKind.STAR)
+        definition = (
+            self._manifest.macros.generic_test(name.rpartition(".")[2]) if changed else None
+        )
+        own = definition and definition.package == self._manifest.project.name
         if definition and own and self._columns.occur_in(definition.excerpt.text):
             self._flag(test, f"The SQL of the test {name} names the changed column.")
 
     def _fixture(self, given: Node) -> None:
         rows = child(given, "rows")
-        if not rows or not self._resolver.is_named_in(text_of(given, "input")):
+        if not rows or not self._lookup.is_named_in(text_of(given, "input")):
             return
         self._own.append(rows)
         if text_of(given, "format") == "csv":
             header = re.compile(r"[|>].*\n\s*(.*)|(.*)").match(self._text, span_of(rows)[0])
             assert header
             group = header.lastindex or 0
-            self._take(header_verdict(header[group], header.start(group), self._changes))
+            self._take(patch_header(header[group], header.start(group), self._changes))
         elif isinstance(rows, ScalarNode):
             if self._columns.occur_in(rows.value):
                 self._flag(rows, "This fixture mocks the changed table with the old column.")
@@ -230,7 +236,7 @@ class PropertiesPatch:
                     self._name(key)
 
     def _everything_else(self, root: Node | None) -> None:
-        table = Words(self._resolver.spellings)
+        table = Words(self._lookup.spellings)
         for under, node in descendants(root, _PROSE):
             value = text_of(node)
             if id(node) in self._handled or not value:
@@ -242,22 +248,22 @@ class PropertiesPatch:
                 (under == "loaded_at_query" and self._within_own(node))
                 or (table.occur_in(value) and re.search(r"\b(from|join)\s", value, re.I))
             ):
-                self._flag(node, "This SQL may read the changed column.")
+                self._doubt(node, "This SQL may read the changed column.")
 
     def _hook(self, node: Node, value: str, start: int) -> None:
-        verdict = self._patch_sql(value, max(start, 0))
+        result = self._patch_sql(value, max(start, 0))
         mark = self._text[span_of(node)[0]]
-        needs_escapes = mark in "'\"" and any(mark in each.text for each in verdict.splices)
+        needs_escapes = mark in "'\"" and any(mark in each.text for each in result.splices)
         if start >= 0 and not needs_escapes:
-            self._take(verdict)
-        elif verdict.splices or verdict.problems:
+            self._take(result)
+        elif result.splices or result.problems:
             self._flag(node, "The change breaks this hook.")
 
     def _within_own(self, node: Node) -> bool:
         return any(span_of(own)[0] <= span_of(node)[0] < span_of(own)[1] for own in self._own)
 
     def _refuse_shared(self, root: Node | None) -> None:
-        """An edit under an anchor would also change each place that refers to the anchor."""
+        """Flag edits under an anchor, which would also change each place that refers to it."""
         for _, node in descendants(root, frozenset()) if "&" in self._text else ():
             start, end = span_of(node)
             edited = any(start <= splice.start < end for splice in self._splices)
@@ -296,7 +302,7 @@ class PropertiesPatch:
             return
         # dbt_utils puts the column before an expression such as ">= 0".
         operand = "1 " if re.match(r"\s*([<>=!]|(is|in|between|like)\b)", value, re.I) else ""
-        prefix = f"select 1 from {self._resolver.changed_relation()} where {operand}"
+        prefix = f"select 1 from {self._renderer.resolver.changed_relation()} where {operand}"
         outcome = self._renderer.engine.patch(prefix + value)
         # Folding and escapes move offsets, but leave the words and their order.
         start, end = span_of(node)
@@ -314,10 +320,14 @@ class PropertiesPatch:
             place = places[each.start, each.end]
             self._splices[Splice(start + place.start(), start + place.end(), each.text)] = None
 
-    def _take(self, verdict: FileResult) -> None:
-        self._splices |= dict.fromkeys(verdict.splices)
-        self._problems += verdict.problems
+    def _take(self, result: FileResult) -> None:
+        self._splices |= dict.fromkeys(result.splices)
+        self._problems += result.problems
 
-    def _flag(self, node: Node, reason: str) -> None:
+    def _flag(self, node: Node, reason: str, kind: FindingKind = FindingKind.COLUMN) -> None:
         self._handled.add(id(node))
-        self._problems.append(Problem(span_of(node)[0], reason))
+        self._problems.append(Problem.breaks(kind, span_of(node)[0], reason))
+
+    def _doubt(self, node: Node, reason: str) -> None:
+        self._handled.add(id(node))
+        self._problems.append(Problem.unknown(FindingKind.COLUMN, span_of(node)[0], reason))

@@ -8,8 +8,7 @@ from itertools import pairwise
 
 from tidegate.code.dbt.instrument import Constant, Excerpt
 from tidegate.code.dbt.relations import Relation
-from tidegate.code.dbt.render import Renderer
-from tidegate.code.dbt.source_map import map_splices
+from tidegate.code.dbt.source_map import source_map_of
 from tidegate.code.dbt.traced import Piece, plain
 from tidegate.code.edits import Splice, apply_splices
 from tidegate.code.words import Words, cased_like
@@ -22,6 +21,7 @@ from tidegate.patching.dbt.listings import (
     spelt_as_listed,
     written_out,
 )
+from tidegate.patching.dbt.renderer import ChangeRenderer
 from tidegate.patching.sql import Candidate, SqlOutcome
 
 _MAX_SINGLE_LITERALS = 8
@@ -37,6 +37,8 @@ class Statement:
 
 @dataclass(frozen=True)
 class Proposals:
+    """Proposes unproved edits of one template."""
+
     template: Excerpt
     statements: Sequence[Statement]
     strings: Sequence[Constant]
@@ -45,9 +47,10 @@ class Proposals:
     calls: Mapping[str, str]
     renames: Sequence[Rename]
     table: Relation
-    renderer: Renderer
+    renderer: ChangeRenderer
 
     def repairs(self) -> Iterator[Candidate]:
+        """Edits that may absorb the change, the smallest first. Some are empty."""
         affected = [each for each in self.statements if each.outcome.splices]
         if not any(each.outcome.broad for each in affected):
             yield self._mapped([(each.text, each.outcome.splices) for each in affected])
@@ -82,7 +85,7 @@ class Proposals:
                 yield Splice(start, start + len(opening), ""), Splice(end - len(closing), end, "")
 
     def _old_names_back(self) -> Iterator[tuple[Splice, ...]]:
-        """Not for a name that the template defines itself: a use of that may just be captured."""
+        """Put the old names back, except where the template defines the new name itself."""
         text, start = self.template.text, self.template.start
         splices = [
             Splice(start + found.start(), start + found.end(), each.column)
@@ -121,16 +124,16 @@ class Proposals:
             yield replace(self._mapped(chosen), broad=broad)
 
     def _mapped(self, edits: Sequence[tuple[str, Sequence[Splice]]]) -> Candidate:
-        """Empty if an edit has no place in the template."""
+        """Carry edits of rendered SQL to the template; empty if one has no place there."""
         found: list[Splice] = []
         for text, splices in edits:
-            macros = [each.excerpt for each in self.renderer.edited_macros]
+            macros = [source_map_of(each.excerpt, text) for each in self.renderer.edited_macros]
             own = [
                 splice
                 for splice in splices
-                if not any(map_splices(macro, text, [splice]) for macro in macros)
+                if not any(macro.to_source([splice]) for macro in macros)
             ]
-            mapped = map_splices(self.template, text, own)
+            mapped = source_map_of(self.template, text).to_source(own)
             if mapped is None:
                 return Candidate(())
             found += mapped
@@ -210,6 +213,6 @@ def _within(edit: Splice, pieces: Sequence[Piece]) -> bool:
 
 
 def disjoint(splices: Sequence[Splice]) -> tuple[Splice, ...]:
-    """In order and without repeats; empty if two of them collide."""
+    """Sort splices and drop repeats; empty if two of them collide."""
     ordered = sorted(dict.fromkeys(splices), key=lambda splice: (splice.start, splice.end))
     return () if any(one.end > two.start for one, two in pairwise(ordered)) else tuple(ordered)

@@ -5,22 +5,24 @@ from collections.abc import Iterator, Sequence
 
 from ruamel.yaml.nodes import MappingNode, Node
 
-from tidegate.code.dbt.resolver import Buildable, Resolver
+from tidegate.code.dbt.lookup import TableLookup
+from tidegate.code.dbt.manifest import DbtNode
 from tidegate.code.dbt.yaml_nodes import as_scalar, child, pairs, span_of, text_of
 from tidegate.code.edits import Splice
+from tidegate.code.problems import Problem
 from tidegate.code.words import Words
 from tidegate.core.changes import Change
+from tidegate.core.findings import FindingKind
 from tidegate.patching.dbt.column_names import METHOD, renamed
 from tidegate.patching.patcher import FileResult
-from tidegate.patching.sql import Problem
 
 
 def inherited_types(
-    section: Node | None, resolver: Resolver, changes: Sequence[Change], text: str
+    section: Node | None, lookup: TableLookup, changes: Sequence[Change], text: str
 ) -> FileResult:
-    """Other seeds may still need the old entry, so the new name gets one beside it."""
-    seeds = [each for each in resolver.buildables.values() if each.kind == "seed"]
-    changed = [each for each in seeds if (each.name,) in resolver.changed]
+    """Add an entry for the new name beside the old, which other seeds may still need."""
+    seeds = [each for each in lookup.manifest.nodes.values() if each.kind == "seed"]
+    changed = [each for each in seeds if (each.name,) in lookup.keys]
     splices, problems = [], []
     for types in (each for seed in changed for each in _levels_above(seed, section)):
         for key, value in pairs(types):
@@ -30,7 +32,7 @@ def inherited_types(
             headers = (_header(each) for each in seeds if each not in changed)
             if child(types, new_name) or any(map(Words([new_name]).occur_in, headers)):
                 reason = "The seed inherits this type. Set it for the new name, on that seed alone."
-                problems.append(Problem(span_of(key)[0], reason))
+                problems.append(Problem.breaks(FindingKind.COLUMN, span_of(key)[0], reason))
                 continue
             line_end = "\r\n" if "\r\n" in text else "\n"
             separator = ", " if types.flow_style else line_end + " " * key.start_mark.column
@@ -39,14 +41,13 @@ def inherited_types(
     return FileResult(tuple(splices), tuple(problems), "checked", METHOD)
 
 
-def _levels_above(seed: Buildable, level: Node | None) -> Iterator[MappingNode]:
-    folders = seed.location.relative_to(seed.package.folder).parts[1:-1]
-    for step in (seed.package.name, *folders, ""):
+def _levels_above(seed: DbtNode, level: Node | None) -> Iterator[MappingNode]:
+    for step in seed.config_path:
         types = child(level, "+column_types") or child(level, "column_types")
         if isinstance(types, MappingNode):
             yield types
         level = child(level, step)
 
 
-def _header(seed: Buildable) -> str:
-    return re.split("[\r\n]", seed.package.text(seed.location), maxsplit=1)[0]
+def _header(seed: DbtNode) -> str:
+    return re.split("[\r\n]", seed.text, maxsplit=1)[0]

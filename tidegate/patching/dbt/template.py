@@ -9,20 +9,22 @@ from pathlib import Path
 
 from tidegate.code.dbt.instrument import Constant
 from tidegate.code.dbt.macros import BUILT_IN, computes_a_table, without_comments
-from tidegate.code.dbt.render import MAX_VARIANTS, Model, Renderer, Rendering
-from tidegate.code.dbt.sandbox import UNKNOWN
-from tidegate.code.dbt.source_map import foreign_origin, offset_in
+from tidegate.code.dbt.render import MAX_VARIANTS, Rendering, Template
+from tidegate.code.dbt.sandbox import UNKNOWN, compile_template
+from tidegate.code.dbt.source_map import foreign_origin, source_map_of
 from tidegate.code.dbt.traced import pieces_of, plain
-from tidegate.code.dbt.world import World
 from tidegate.code.edits import Splice, apply_splices, line_of
-from tidegate.code.words import Words, changed_columns, name_parts
+from tidegate.code.problems import Problem
+from tidegate.code.words import Words, changed_columns
 from tidegate.core.changes import Rename
+from tidegate.core.findings import FindingKind
+from tidegate.core.table_name import TableName
 from tidegate.patching.dbt.listings import apply_within
 from tidegate.patching.dbt.proposals import Proposals, Statement
+from tidegate.patching.dbt.renderer import ChangeRenderer
 from tidegate.patching.dbt.unset_names import pattern_that_fits, unset_columns, unset_tables
-from tidegate.patching.model import PatchRequest
 from tidegate.patching.patcher import FileResult
-from tidegate.patching.sql import Candidate, Problem, SqlOutcome
+from tidegate.patching.sql import Candidate, SqlOutcome
 
 _SQL_COMMENT = re.compile(r"--[^\n]*|/\*.*?\*/", re.S)
 _LISTS_COLUMNS = re.compile(r"information_schema\W+columns|^\s*(desc|describe|show|pragma)\b", re.I)
@@ -32,17 +34,18 @@ _STAR = re.compile(r"(?<!\()\*")
 
 
 class TemplatePatch:
-    def __init__(
-        self, world: World, renderer: Renderer, request: PatchRequest, model: Model
-    ) -> None:
-        self._world = world
+    """One template's renderings before the change, and the edit that keeps their results."""
+
+    def __init__(self, renderer: ChangeRenderer, model: Template) -> None:
+        request, table = renderer.request, renderer.lookup.table
+        self._lookup = renderer.lookup
         self._renderer = renderer
         self._engine = renderer.engine
         self._model = model
         self._excerpt = model.excerpt
         self._columns = changed_columns(request)
-        self._table = Words([world.resolver.table, f"{world.resolver.table}_"])
-        self._path = name_parts(request.table)
+        self._table = Words([table, f"{table}_"])
+        self._path = TableName.parse(request.table).folded()
         self._renames = [change for change in request.changes if isinstance(change, Rename)]
         self._outcomes: dict[str, SqlOutcome] = {}
         self.renderings = renderer.variants(model)
@@ -51,7 +54,8 @@ class TemplatePatch:
         self._reached = [place for each in self.renderings for place in each.effects.reached]
         self._inspected = sorted({at for each in self._rendered for at in each.effects.inspected})
 
-    def verdict(self) -> FileResult:
+    def result(self) -> FileResult:
+        """Return the first proposed edit that is proved, or else the problems."""
         reads = bool(self._reached) or any(each.outcome.reads_table for each in self.statements)
         problems = list(self._blind_spots(reads))
         if problems:
@@ -61,18 +65,20 @@ class TemplatePatch:
         for relation, offset in self._reached:
             if relation.doubt:
                 reason = f"The change breaks this if it reads the changed table. {relation.doubt}"
-                return FileResult(problems=(Problem(offset, reason),), reads_table=True)
+                doubt = Problem.unknown(FindingKind.TABLE, offset, reason)
+                return FileResult(problems=(doubt,), reads_table=True)
         tried = set()
         for candidate in self._proposals.repairs():
             if candidate.splices and candidate.splices not in tried:
                 tried.add(candidate.splices)
                 if self._holds(self._rendered, self._edited(candidate.splices)):
                     return self._patched(candidate)
-        unexplained = Problem(self._excerpt.start, "The change alters this template's SQL.")
+        reason = "The change alters this template's SQL."
+        unexplained = Problem.breaks(FindingKind.COLUMN, self._excerpt.start, reason)
         return FileResult(problems=tuple(self._obstacles()) or (unexplained,), reads_table=True)
 
     def prove(self, text: str) -> FileResult | None:
-        """A verdict without splices, if `text` is a sound replacement for the template."""
+        """A result without splices if `text` is a sound replacement for the template, else None."""
         if any(self._blind_spots(reads=True)) or any(each.doubt for each, _ in self._reached):
             return None
         edited = replace(self._model, excerpt=replace(self._excerpt, text=text))
@@ -81,6 +87,7 @@ class TemplatePatch:
 
     @cached_property
     def statements(self) -> list[Statement]:
+        """Each distinct rendered statement that names the table, as the SQL patcher judges it."""
         texts = {
             (plain(text), pieces_of(text)): text
             for rendering in self._rendered
@@ -96,23 +103,24 @@ class TemplatePatch:
 
     @cached_property
     def _constants(self) -> Sequence[Constant]:
-        return self._world.sandbox.prepare(self._excerpt, steer=True).constants
+        return compile_template(self._excerpt, steer=True).constants
 
     def _blind_spots(self, reads: bool) -> Iterator[Problem]:
         """Places where the renderings may not show everything that dbt would send."""
         code = without_comments(self._excerpt.text)
         names_column = self._columns.occur_in(code)
-        may_read = reads or self._world.seems_to_read_table(code)
+        may_read = reads or self._lookup.seems_read_by(code)
         for rendering in self.renderings:
             # A template may reject a setting that we made up.
             excused = rendering.refused and self._rendered
             if rendering.failure and not excused and (may_read or names_column):
                 yield rendering.failure
                 return
-            given_table = rendering.trail.unknown_arguments & self._world.resolver.spellings
+            given_table = rendering.trail.unknown_arguments & self._lookup.spellings
             if may_read or given_table:
                 for name, offset in rendering.trail.unknown_macros.items():
-                    yield Problem(
+                    yield Problem.unknown(
+                        FindingKind.UNREADABLE,
                         offset,
                         f"The macro {name} is unknown and can reach the table. "
                         "If it comes from a package, run `dbt deps` first.",
@@ -138,46 +146,58 @@ class TemplatePatch:
                     found = self._table.first(text)
                 if found is not None:
                     reason = "This is in a branch or loop that tidegate could not render."
-                    yield Problem(constant.origin.start + found, reason)
+                    yield Problem.unknown(
+                        FindingKind.RUNTIME, constant.origin.start + found, reason
+                    )
 
     def _unknown_schemas(self) -> Iterator[Problem]:
-        table = re.escape(self._world.resolver.table)
+        table = re.escape(self._lookup.table)
         for each in self.statements:
             found = re.search(rf"{UNKNOWN}\w*\W?\.\W?{table}\b", each.text, re.I)
             exposed = self._columns.occur_in(each.text) or _STAR.search(each.text)
             if found and exposed and not self._engine.is_target(found[0]):
                 reason = "This may be the changed table: its schema is only known when dbt runs."
-                yield Problem(self._locate(each.text, found.end() - 1), reason)
+                yield Problem.unknown(
+                    FindingKind.TABLE, self._locate(each.text, found.end() - 1), reason
+                )
 
     def _unset_names(self, reads: bool) -> Iterator[Problem]:
         reason = "This may be the changed {}: its name is only known when dbt runs."
         for text in (text for each in self._rendered for text in each.statements):
             for offset in unset_tables(text) if self._columns.occur_in(text) else ():
-                yield self._explain(text, offset, reason.format("table"))
+                yield self._located(
+                    text, Problem.unknown(FindingKind.RUNTIME, offset, reason.format("table"))
+                )
             for offset in unset_columns(text) if reads else ():
-                yield self._explain(text, offset, reason.format("column"))
+                yield self._located(
+                    text, Problem.unknown(FindingKind.RUNTIME, offset, reason.format("column"))
+                )
 
     def _tables_found_at_run_time(self, code: str) -> Iterator[Problem]:
         reason = "This looks tables up when dbt runs, and may find the changed one."
         for query in (query for each in self._rendered for query in each.effects.queries):
             if (offset := pattern_that_fits(query, self._path)) is not None:
-                yield Problem(self._locate(query, offset), reason)
+                yield Problem.unknown(FindingKind.RUNTIME, self._locate(query, offset), reason)
         texts = (code, *(without_comments(macro.excerpt.text) for macro in self.macros))
         if any(_GRAPH.search(text) and computes_a_table(text) for text in texts):
             for found in (*self._columns.find(code), *_SELECTED_STAR.finditer(code)):
-                yield Problem(self._excerpt.start + found.start(), reason)
+                yield Problem.unknown(
+                    FindingKind.RUNTIME, self._excerpt.start + found.start(), reason
+                )
 
     def _catalog_queries(self, reads: bool) -> Iterator[Problem]:
         for rendering in self._rendered if reads else ():
             for query in rendering.effects.queries:
                 if (found := _LISTS_COLUMNS.search(query)) and self._table.occur_in(query):
                     reason = "This asks the warehouse for the table's columns, which have changed."
-                    yield self._explain(query, found.start(), reason)
+                    yield self._located(
+                        query, Problem.breaks(FindingKind.STAR, found.start(), reason)
+                    )
 
     @cached_property
     def _proposals(self) -> Proposals:
         after = [
-            self._renderer.render(self._model, each.trail.forced, after=True)
+            self._renderer.render_after(self._model, each.trail.forced)
             for each in (self._rendered if self._inspected else ())
         ]
         calls = (each.effects.calls.items() for each in self._rendered)
@@ -188,7 +208,7 @@ class TemplatePatch:
             unedited_after=[text for each in after for text in each.statements],
             calls=dict(chain.from_iterable(calls)),
             renames=self._renames,
-            table=self._world.resolver.changed_relation(),
+            table=self._renderer.resolver.changed_relation(),
             renderer=self._renderer,
         )
 
@@ -211,15 +231,15 @@ class TemplatePatch:
                 return True
         return False
 
-    def _edited(self, splices: Sequence[Splice]) -> Model:
+    def _edited(self, splices: Sequence[Splice]) -> Template:
         text = apply_within(self._excerpt.text, self._excerpt.start, splices)
         return replace(self._model, excerpt=replace(self._excerpt, text=text))
 
-    def _holds(self, before: Sequence[Rendering], edited: Model) -> bool:
+    def _holds(self, before: Sequence[Rendering], edited: Template) -> bool:
         """Whether `edited` under the new schema does what each rendering did under the old."""
         proved: set[tuple[str, str]] = set()
         for old in before:
-            new = self._renderer.render(edited, old.trail.forced, after=True)
+            new = self._renderer.render_after(edited, old.trail.forced)
             if (
                 new.failure
                 or new.config != old.config
@@ -264,14 +284,15 @@ class TemplatePatch:
     def _obstacles(self) -> Iterator[Problem]:
         problems = [(each.text, one) for each in self.statements for one in each.outcome.problems]
         for text, problem in problems:
-            yield self._explain(text, problem.offset, problem.reason)
+            yield self._located(text, problem)
         if problems:
             return
         for offset in self._inspected:
             remedy = (
                 "" if self._renderer.old_columns else " The table's schema may let it be fixed."
             )
-            yield Problem(
+            yield Problem.breaks(
+                FindingKind.STAR,
                 offset,
                 "A macro here lists the table's columns, so its SQL changes with them, "
                 f"possibly without an error.{remedy}",
@@ -279,16 +300,19 @@ class TemplatePatch:
         reason = "The changed column is used here, and no edit of the template could be proved."
         for each in () if self._inspected else self.statements:
             for splice in each.outcome.splices:
-                yield self._explain(each.text, splice.start, reason)
+                yield self._located(
+                    each.text, Problem.breaks(FindingKind.COLUMN, splice.start, reason)
+                )
 
-    def _explain(self, text: str, offset: int, reason: str) -> Problem:
+    def _located(self, text: str, problem: Problem) -> Problem:
+        """Move a problem from rendered SQL to the template, and name the macro that wrote it."""
+        offset, reason = problem.offset, problem.reason
         origin = foreign_origin(self._excerpt, text, offset)
         if origin and origin.file != BUILT_IN:
-            line = line_of(self._world.project.text(Path(origin.file)), origin.start)
+            line = line_of(self._lookup.manifest.project.text(Path(origin.file)), origin.start)
             reason += f" The SQL comes from {Path(origin.file).name}, line {line}."
-        return Problem(self._locate(text, offset), reason)
+        return replace(problem, offset=self._locate(text, offset), reason=reason)
 
     def _locate(self, text: str, offset: int) -> int:
-        found = offset_in(self._excerpt, text, offset)
         fallback = self._reached[0][1] if self._reached else self._excerpt.start
-        return fallback if found is None else found
+        return source_map_of(self._excerpt, text).source_offset(offset, fallback)

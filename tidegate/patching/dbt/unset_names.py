@@ -20,10 +20,12 @@ _STRING_OR_COMMENT = re.compile(r"'[^']*'|--[^\n]*|/\*.*?\*/", re.S)
 
 
 def unset_tables(sql: str) -> Iterator[int]:
+    """The offsets of table names that come from an unset `var` or `env_var`."""
     return (found.start(1) for found in _TABLE.finditer(_code(sql)))
 
 
 def unset_columns(sql: str) -> Iterator[int]:
+    """The offsets of likely column names that come from an unset `var` or `env_var`."""
     tables = set(unset_tables(sql))
     starts = (found.start(found.lastindex or 0) for found in _COLUMN.finditer(_code(sql)))
     return (start for start in starts if start not in tables)

@@ -11,6 +11,8 @@ from tidegate.change.migration.documents import Documents
 from tidegate.change.migration.package import edit_phase
 from tidegate.change.migration.patches import created
 from tidegate.change.migration.phases import PhaseEditor
+from tidegate.code.file_view import FileView
+from tidegate.code.index import ProjectIndex
 from tidegate.patching.diff import git_patch
 
 FAULTS = [
@@ -33,7 +35,8 @@ FAULTS = [
 
 @pytest.fixture(scope="module")
 def inspected(tmp_path_factory):
-    checkout = Checkout(dbt_project(tmp_path_factory.mktemp("checks")), request())
+    files = FileView.of(dbt_project(tmp_path_factory.mktemp("checks")))
+    checkout = Checkout(ProjectIndex(files), request())
     migration = PhaseEditor(checkout)
     return Documents(checkout, migration.builder, "expand"), migration.package("expand")
 

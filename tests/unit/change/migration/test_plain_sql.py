@@ -114,3 +114,9 @@ def test_a_drop_has_statements_only_for_contract(phase):
 def test_the_catalog_s_type_is_never_guessed(kind, written):
     asked = request(schemas={"main.orders": {"amount": kind}})
     assert f"add column total {written};" in statements(asked, "expand", "postgres")
+
+
+def test_a_star_is_pinned_whatever_the_scripts_suffix(tmp_path):
+    write(tmp_path, dict.fromkeys(("a.sql", "b.psql"), "select * from orders\n"))
+    pinned = "select id, amount, status from orders\n"
+    assert merge(tmp_path, request(), "pin") == {"a.sql": pinned, "b.psql": pinned}

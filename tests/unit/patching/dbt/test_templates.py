@@ -3,10 +3,11 @@ import re
 import pytest
 
 from tests.unit.patching.folders import ORDERS, SCHEMAS, findings, patch, patched, project
-from tidegate.code.dbt.project import find_projects
-from tidegate.code.files import read_source, walk
+from tidegate.code.file_view import FileView
+from tidegate.code.files import read_source
+from tidegate.code.index import ProjectIndex
 from tidegate.core.changes import Rename
-from tidegate.patching.dbt.patcher import DbtPatcher
+from tidegate.patching.dbt.patcher import dbt_patchers
 from tidegate.patching.model import PatchRequest
 
 RENAME = Rename(column="amount", new_name="total")
@@ -194,8 +195,8 @@ def test_past_the_limit_on_variants_every_two_conditions_still_meet(tmp_path):
 
 def test_an_edit_from_elsewhere_goes_through_the_proof(tmp_path):
     folder = model(tmp_path, "select amount from ORDERS")
-    [found] = find_projects(folder, list(walk(folder)))
-    patcher = DbtPatcher(found, PatchRequest(table="raw.orders", changes=[RENAME]))
+    index = ProjectIndex(FileView.of(folder))
+    [patcher] = dbt_patchers(index, PatchRequest(table="raw.orders", changes=[RENAME]))
     file = read_source(folder / "models/a.sql")
     assert patcher.prove(file, f"select o.total as amount from {ORDERS} o").assurance == "proved"
     assert patcher.prove(file, f"select total from {ORDERS}") is None

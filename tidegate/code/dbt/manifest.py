@@ -1,0 +1,228 @@
+"""What a dbt project defines: its nodes and sources, their names and their config."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from ruamel.yaml.nodes import Node
+
+from tidegate.code.dbt.instrument import Excerpt
+from tidegate.code.dbt.macros import Macros
+from tidegate.code.dbt.project import DbtProject, Package
+from tidegate.code.dbt.sandbox import UNKNOWN, Trail, compile_template, recording
+from tidegate.code.dbt.yaml_nodes import as_mapping, child, items, text_of, value_of
+from tidegate.code.sql.dialects import rules_to_try
+
+NODE_SECTIONS = ("models", "seeds", "snapshots")
+_SNAPSHOT_NAME = re.compile(r"{%-?\s*snapshot\s+(\w+)")
+
+
+@dataclass(frozen=True)
+class DbtNode:
+    """A model, seed or snapshot."""
+
+    name: str
+    kind: str
+    location: Path
+    package: Package
+
+    @property
+    def text(self) -> str:
+        """The contents of its file."""
+        return self.package.text(self.location)
+
+    @property
+    def code(self) -> str:
+        """Its text; empty for a seed, which holds only data."""
+        return "" if self.kind == "seed" else self.text
+
+    @property
+    def is_sql_model(self) -> bool:
+        return self.kind == "model" and self.location.suffix.lower() == ".sql"
+
+    @property
+    def config_path(self) -> tuple[str, ...]:
+        """The keys under which dbt_project.yml configures it, the outermost first."""
+        folders = self.location.relative_to(self.package.folder).parts[1:-1]
+        file = [self.location.stem] if self.kind == "snapshot" else []
+        return (self.package.name, *folders, *file, self.name)
+
+
+@dataclass(frozen=True)
+class SourceTable:
+    """One table of a source. Its database, schema and identifier may still hold Jinja."""
+
+    key: tuple[str, str]
+    """The arguments of the `source` call that names it."""
+    database: str
+    schema: str
+    identifier: str
+    entry: Node
+    location: Path
+    package: Package
+
+
+@dataclass(frozen=True)
+class ModelVersion:
+    """One version of a model, with a file and a table of its own."""
+
+    model: str
+    number: str
+    is_latest: bool
+    node_name: str
+    entry: Node
+
+
+class Manifest:
+    """The nodes and sources of a project and its packages. YAML is parsed only where needed."""
+
+    def __init__(self, project: DbtProject, dialect: str | None) -> None:
+        self.project = project
+        self.dialect = dialect or project.profile_dialect
+        self._yaml_configs: dict[tuple[Package, str, str], dict[str, object]] = {}
+        self._project_configs: dict[DbtNode, dict[str, object]] = {}
+
+    @cached_property
+    def quote_mark(self) -> str:
+        """The character with which dbt quotes a name on this warehouse."""
+        return "`" if rules_to_try(self.dialect)[0].parser.IDENTIFIER_START == "`" else '"'
+
+    @cached_property
+    def macros(self) -> Macros:
+        return Macros(self.project)
+
+    @cached_property
+    def nodes(self) -> dict[str, DbtNode]:
+        """Each model, seed and snapshot by name. The project's own hide those of its packages."""
+        found: dict[str, DbtNode] = {}
+        for package in self.project.packages:
+            files = package.files(["model"], ".sql", ".py") + package.files(["seed"], ".csv")
+            named = [(location.stem, location) for location in files] + [
+                (name, location)
+                for location in package.files(["snapshot"], ".sql")
+                for name in _SNAPSHOT_NAME.findall(package.text(location))
+            ]
+            for name, location in named:
+                found.setdefault(name, DbtNode(name, package.kinds[location], location, package))
+        return found
+
+    @cached_property
+    def versions(self) -> list[ModelVersion]:
+        """The versions of the project's versioned models."""
+        entries = self.project.entries("models", "versions")
+        return [each for entry in entries for each in self._versions_in(entry)]
+
+    def sources(self, mentioning: str = "") -> Iterator[SourceTable]:
+        """The source tables that are declared in the files that hold a word."""
+        for package in self.project.packages:
+            for location, source in package.located_entries("sources", mentioning):
+                name = text_of(source, "name")
+                database = text_of(source, "database") or text_of(source, "project")
+                schema = text_of(source, "schema") or text_of(source, "dataset") or name
+                for table in items(child(source, "tables")):
+                    key = name, text_of(table, "name")
+                    identifier = text_of(table, "identifier") or key[1]
+                    yield SourceTable(key, database, schema, identifier, table, location, package)
+
+    def node_name(self, model: str, version: object) -> str:
+        """The node that `ref(model, version=version)` means."""
+        for each in self.versions:
+            wanted = each.is_latest if version is None else each.number == str(version)
+            if each.model == model and wanted:
+                return each.node_name
+        return f"{model}_v{version}" if f"{model}_v{version}" in self.nodes else model
+
+    def alias(self, node: DbtNode) -> str:
+        """The name of the node's table in the warehouse."""
+        versions = (each for each in self.versions if each.node_name == node.name)
+        default = next((f"{each.model}_v{each.number}" for each in versions), node.name)
+        return self.config_text(node, "alias") or default
+
+    def config(self, node: DbtNode, key: str, inline: Mapping[str, object] | None = None) -> object:
+        """A config as dbt ranks it: the node's `config()`, then its YAML, then dbt_project.yml.
+
+        Mappings are merged. `inline` is what `config()` was given, if the caller knows that;
+        otherwise a string is read from the node's text, and any other value there is UNKNOWN.
+        """
+        found = self.project_config(node).get(key)
+        own = _inline_config(node.code, key) if inline is None else inline.get(key)
+        for value in (self._yaml_config(node, key), own):
+            if isinstance(value, dict):
+                found = as_mapping(found) | value
+            elif value is not None:
+                found = value
+        return found
+
+    def config_text(self, node: DbtNode, key: str) -> str:
+        """A config that is a string, with its Jinja evaluated; empty if there is none."""
+        value = self.config(node, key)
+        return self.evaluate(node.package, value) if isinstance(value, str) else ""
+
+    def project_config(self, node: DbtNode) -> dict[str, object]:
+        """All that a node inherits from its package's dbt_project.yml and then the project's."""
+        if node not in self._project_configs:
+            found = self._project_configs[node] = {}
+            for owner in dict.fromkeys((node.package, self.project)):
+                level = as_mapping(owner.settings.get(f"{node.kind}s"))
+                for step in (*node.config_path, "") if level else ():
+                    for key, value in level.items():
+                        # A folder may have the name of a config, such as `schema`.
+                        if not (isinstance(value, dict) and isinstance(found.get(key), str)):
+                            found[str(key).removeprefix("+")] = value
+                    level = as_mapping(level.get(step))
+        return self._project_configs[node]
+
+    def configured_in_yaml(self, package: Package, section: str, key: str) -> dict[str, object]:
+        """The value that a package's YAML gives one config, by node. Versions inherit it."""
+        if (package, section, key) not in self._yaml_configs:
+            found: dict[str, object] = {}
+            for _, entry in package.located_entries(section, key, as_key=True):
+                shared = child(entry, "config", key)
+                given = {text_of(entry, "name"): shared} | {
+                    each.node_name: child(each.entry, "config", key) or shared
+                    for each in self._versions_in(entry)
+                }
+                found |= {name: value_of(value) for name, value in given.items() if value}
+            self._yaml_configs[package, section, key] = found
+        return self._yaml_configs[package, section, key]
+
+    def evaluate(self, package: Package, setting: str) -> str:
+        """Evaluate a value from YAML, where Jinja may use variables but no macros."""
+        if "{" not in setting:
+            return setting.strip('"`')
+        variables = self.project.variables(package)
+        names = {
+            "var": lambda name, default=UNKNOWN: variables.get(name, default),
+            "env_var": lambda name, default=UNKNOWN: default,
+            "target": dict.fromkeys(("name", "schema", "dataset", "database", "project"), UNKNOWN),
+        }
+        try:
+            with recording(Trail()):
+                text, _ = compile_template(Excerpt(setting), steer=False).run(names)
+        except Exception:  # a template can raise anything
+            return UNKNOWN
+        return text.strip(' \n"`')
+
+    def _yaml_config(self, node: DbtNode, key: str) -> object:
+        for owner in (self.project, node.package):
+            if node.name in (values := self.configured_in_yaml(owner, f"{node.kind}s", key)):
+                return values[node.name]
+        return None
+
+    def _versions_in(self, entry: Node) -> Iterator[ModelVersion]:
+        model, versions = text_of(entry, "name"), items(child(entry, "versions"))
+        numbers = [text_of(each, "v") for each in versions]
+        newest = max(numbers, key=lambda number: (len(number), number), default="")
+        latest = text_of(entry, "latest_version") or newest
+        for number, version in zip(numbers, versions, strict=True):
+            name = text_of(version, "defined_in") or f"{model}_v{number}"
+            if number == latest and name not in self.nodes:
+                name = model
+            yield ModelVersion(model, number, number == latest, name, version)
+
+
+def _inline_config(code: str, key: str) -> str | None:
+    found = re.search(rf"""\bconfig\s*\([^}}]*?\b{key}["']?\s*[=:]\s*(["']([^"']*))?""", code)
+    return found[2] or UNKNOWN if found else None
