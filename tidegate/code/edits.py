@@ -18,7 +18,10 @@ class Splice:
 
 
 def apply_splices(text: str, splices: Iterable[Splice]) -> str:
-    """Insertions at one offset land in the order given. Overlapping splices are a ValueError."""
+    """Return the text with the splices made.
+
+    Insertions at one offset land in the order given. Overlapping splices are a ValueError.
+    """
     pieces: list[str] = []
     position = 0
     for splice in sorted(splices, key=lambda splice: (splice.start, splice.end)):

@@ -34,6 +34,8 @@ class EditShape(Value):
 
 
 class LessonOrigin(Value):
+    """The run and the pull request in which a person made the edit."""
+
     run_id: str
     repository: str
     pull_request: int | None = None
@@ -41,6 +43,8 @@ class LessonOrigin(Value):
 
 
 class Lesson(Value):
+    """The shape of an edit, and where it was learned."""
+
     format_version: Literal[1] = 1
     shape: EditShape
     origin: LessonOrigin

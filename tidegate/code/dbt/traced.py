@@ -1,4 +1,4 @@
-"""Strings that remember which parts of a template they came from: the source map."""
+"""Strings that remember, through Jinja's rendering, which parts of a template wrote them."""
 
 from collections.abc import Iterable
 from typing import Literal, NamedTuple, Self
@@ -7,7 +7,7 @@ MAX_OUTPUT_CHARACTERS = 4_000_000
 
 
 class LimitExceeded(Exception):
-    """The message names the limit."""
+    """Rendering went past a limit, which the message names."""
 
 
 class Origin(NamedTuple):
@@ -20,13 +20,18 @@ class Origin(NamedTuple):
 
 
 class Piece(NamedTuple):
+    """A span of a string, and its origin."""
+
     start: int
     end: int
     origin: Origin
 
 
 class Traced(str):
-    """Behaves as `str`. An operation that is not overridden here merely forgets the origins."""
+    """A `str` that carries its origins.
+
+    An operation that is not overridden here works as usual, and forgets them.
+    """
 
     _pieces: tuple[Piece, ...]  # the underscore hides it from templates
 
@@ -58,19 +63,22 @@ class Traced(str):
 
 
 def pieces_of(text: str) -> tuple[Piece, ...]:
+    """The origins that a string carries, the inner ones first."""
     return text._pieces if isinstance(text, Traced) else ()
 
 
 def plain(text: str) -> str:
-    """An exact `str`, which compiled libraries insist on."""
+    """The text as an exact `str`, which compiled libraries insist on."""
     return str.__str__(text)
 
 
 def trace(text: str, origin: Origin) -> Traced:
+    """Record that `origin` wrote all of the text."""
     return Traced(text, [*pieces_of(text), Piece(0, len(text), origin)])
 
 
 def concatenate(parts: Iterable[str]) -> Traced:
+    """Join strings and keep their origins."""
     texts: list[str] = []
     pieces: list[Piece] = []
     length = 0
@@ -83,5 +91,6 @@ def concatenate(parts: Iterable[str]) -> Traced:
 
 
 def check_size(size: int) -> None:
+    """Raise LimitExceeded if the output is too long."""
     if size > MAX_OUTPUT_CHARACTERS:
         raise LimitExceeded(f"its output is over the limit of {MAX_OUTPUT_CHARACTERS:,} characters")

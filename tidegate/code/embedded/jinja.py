@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from tidegate.code.embedded.text import HOLE, VALUE, Chars, concatenations, fixed, spell, through
+from tidegate.code.embedded.text import HOLE, VALUE, Chars, concatenations, fixed, in_field, spell
 
 Params = Mapping[str, Sequence[Chars]]
 
@@ -32,11 +32,15 @@ class _Block:
 
 
 def is_template(text: str) -> bool:
+    """Whether the text holds Jinja."""
     return "{{" in text or "{%" in text or "{#" in text
 
 
 def expand(chars: Chars, params: Params) -> list[Chars]:
-    """A loop's body counts once, and whatever is not a constant becomes a hole."""
+    """List each text that the template can give.
+
+    A loop's body counts once, and whatever is not a constant becomes a hole.
+    """
     text = spell(chars)
     if not is_template(text):
         return [chars]
@@ -50,7 +54,7 @@ def expand(chars: Chars, params: Params) -> list[Chars]:
         source, code = chars[tag.start() : tag.end()], (tag[2] or "").strip()
         if tag[1] == "{":
             options = _lookup(code, params, variables) or [_hole(code, source)]
-            parts.append([through(source, option) for option in options])
+            parts.append([in_field(source, option) for option in options])
         elif assigned := _ASSIGNMENT.match(code):
             start = text.index(code, tag.start())
             value = chars[start + assigned.start(3) : start + assigned.end(3)]

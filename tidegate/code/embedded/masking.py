@@ -15,6 +15,7 @@ from tidegate.code.embedded.text import (
     spell,
 )
 from tidegate.code.source_map import SourceMap
+from tidegate.core.table_name import TableName
 
 MASK = "_tidegate"
 _HOLES = HOLE + VALUE
@@ -41,7 +42,9 @@ _LOOK_BACK = 300
 
 
 @dataclass
-class Masked:
+class MaskedSql:
+    """SQL in which each unknown part has a placeholder that parses."""
+
     chars: list[Char] = field(default_factory=list)
     dynamic: list[int] = field(default_factory=list)
     """Where SQL enters that could name any column."""
@@ -58,9 +61,12 @@ class Masked:
         return source_map_of(tuple(self.chars))
 
 
-def mask(chars: Chars, table: tuple[str, ...], *, assume_table: bool = False) -> Masked:
-    """With `assume_table`, a relation that could be `table` is written as if it were."""
-    masked = Masked()
+def mask(chars: Chars, table: TableName, *, assume_table: bool = False) -> MaskedSql:
+    """Put placeholders in place of holes and bind parameters.
+
+    With `assume_table`, a relation that could be `table` is written as if it were.
+    """
+    masked = MaskedSql()
     position = 0
     for token in _TOKEN.finditer(spell(chars)):
         kind = token.lastgroup or "inert"
@@ -79,7 +85,7 @@ def mask(chars: Chars, table: tuple[str, ...], *, assume_table: bool = False) ->
     return masked
 
 
-def _relation(masked: Masked, chars: Chars, table: tuple[str, ...], assume_table: bool) -> None:
+def _relation(masked: MaskedSql, chars: Chars, table: TableName, assume_table: bool) -> None:
     text = spell(chars)
     parts = list(re.finditer(r'[^."`\[\]]+', text))
     position = 0
@@ -97,12 +103,12 @@ def _relation(masked: Masked, chars: Chars, table: tuple[str, ...], assume_table
                 masked.guessed.append(offset)
             if assume_table or level > 2:
                 name = wanted
-        masked.chars += (*chars[position : part.start()], *_stand_in(name, chars[part.start()]))
+        masked.chars += (*chars[position : part.start()], *_placeholder(name, chars[part.start()]))
         position = part.end()
     masked.chars += chars[position:]
 
 
-def _operand(masked: Masked, chars: Chars, *, is_value: bool) -> None:
+def _operand(masked: MaskedSql, chars: Chars, *, is_value: bool) -> None:
     before = spell(masked.chars[-_LOOK_BACK:])
     is_alone = len(chars) == 1 or not has_hole(spell(chars))
     if _TAKES_A_LIST.search(before):
@@ -115,13 +121,13 @@ def _operand(masked: Masked, chars: Chars, *, is_value: bool) -> None:
         masked.dynamic.append(_place(next((c for c in chars if c.value == HOLE), chars[0])))
         text = "asc" if _TAKES_A_DIRECTION.search(before) else MASK
     masked.assumes_values |= not is_value
-    masked.chars += _stand_in(text, chars[0])
+    masked.chars += _placeholder(text, chars[0])
 
 
 def _place(hole: Char) -> int:
     """Where the unknown text enters the query, rather than where it comes from."""
-    return (hole.site or hole).start
+    return (hole.field or hole).start
 
 
-def _stand_in(text: str, first: Char) -> Chars:
-    return tuple(char._replace(site=first.site) for char in fixed(text, first.start))
+def _placeholder(text: str, first: Char) -> Chars:
+    return tuple(char._replace(field=first.field) for char in fixed(text, first.start))

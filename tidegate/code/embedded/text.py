@@ -1,4 +1,4 @@
-"""Text whose every character knows where the source writes it."""
+"""Assembles text in which every character knows where the source writes it."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -17,10 +17,10 @@ MAX_CHARACTERS = 1_000_000
 
 
 class TooComplex(Exception):
-    """The message names the limit, as a finding's reason."""
+    """The code is past a limit. The message names it, as a finding's reason."""
 
 
-class Site(NamedTuple):
+class TemplateField(NamedTuple):
     """A field such as `{column}`, through which text enters a template."""
 
     start: int
@@ -29,20 +29,23 @@ class Site(NamedTuple):
 
 
 class Char(NamedTuple):
+    """One character of assembled text, and the span of the source that writes it."""
+
     value: str
     start: int
     end: int
     quoting: str | None = None
     """The literal's prefix and opening quotes; empty in a plain file; None if not editable."""
     kind: Literal["text", "name", "item"] = "text"
-    """A name is a literal of one word. An item is one of several that its field may hold."""
-    site: Site | None = None
+    """As in `SliceKind`."""
+    field: TemplateField | None = None
 
 
 Chars = tuple[Char, ...]
 
 
 def spell(chars: Iterable[Char]) -> str:
+    """The characters as a string."""
     return "".join([char.value for char in chars])
 
 
@@ -52,16 +55,18 @@ def fixed(text: str, offset: int) -> Chars:
 
 
 def verbatim(text: str, start: int = 0, quoting: str = "") -> Chars:
+    """Text that the source holds as it is, from `start` on."""
     return tuple(Char(value, at, at + 1, quoting) for at, value in enumerate(text, start))
 
 
-def through(field: Sequence[Char], chars: Chars) -> Chars:
-    """`chars` as they stand in place of a template's field."""
-    site = Site(field[0].start, field[-1].end, field[0].quoting)
-    return tuple(char if char.site else char._replace(site=site) for char in chars)
+def in_field(placeholder: Sequence[Char], chars: Chars) -> Chars:
+    """Mark `chars` as filling a template's placeholder."""
+    field = TemplateField(placeholder[0].start, placeholder[-1].end, placeholder[0].quoting)
+    return tuple(char if char.field else char._replace(field=field) for char in chars)
 
 
 def has_hole(text: str) -> bool:
+    """Whether some of the text is only known at run time."""
     return HOLE in text or VALUE in text
 
 
@@ -73,12 +78,13 @@ def substitute(
     position = 0
     for found, options in zip(pattern.finditer(spell(chars)), fills, strict=True):
         field = chars[found.start() : found.end()]
-        parts += ([chars[position : found.start()]], [through(field, each) for each in options])
+        parts += ([chars[position : found.start()]], [in_field(field, each) for each in options])
         position = found.end()
     return concatenations([*parts, [chars[position:]]])
 
 
 def concatenations(parts: Iterable[Sequence[Chars]]) -> list[Chars]:
+    """Every way of joining one option of each part; past a limit, only those of `covering`."""
     variants: list[Chars] = [()]
     for options in parts:
         variants = [head + option for head in variants for option in options]
@@ -111,7 +117,7 @@ def source_map_of(chars: Chars) -> SourceMap:
             Slice(start, end, first.start, source_end, first.kind, _escape(first.quoting))
         )
     start = 0
-    for field, inside in groupby(chars, lambda char: char.site):
+    for field, inside in groupby(chars, lambda char: char.field):
         end = start + len(list(inside))
         if field:
             slices.append(

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import product
 from math import prod
 
-from tidegate.code.lookml.syntax import Node
+from tidegate.code.lookml.syntax import LookmlNode
 
 _MAX_GENERATIONS = 40
 _MAX_ANCESTRIES = 64
@@ -15,25 +15,27 @@ _SOURCES = ("sql_table_name", "derived_table")
 
 
 @dataclass
-class Block:
+class MergedBlock:
     """A block with its layers merged. Later layers win, parameter by parameter."""
 
-    layers: list[Node] = field(default_factory=list)
-    parameters: dict[str, Node] = field(default_factory=dict)
-    parts: dict[tuple[str, str], "Block"] = field(default_factory=dict)
-    sql: list[Node] = field(default_factory=list)
+    layers: list[LookmlNode] = field(default_factory=list)
+    parameters: dict[str, LookmlNode] = field(default_factory=dict)
+    parts: dict[tuple[str, str], "MergedBlock"] = field(default_factory=dict)
+    sql: list[LookmlNode] = field(default_factory=list)
     """The SQL parameters in force, and those that one of them takes in with `${EXTENDED}`."""
 
     def value(self, key: str) -> str:
+        """A parameter's value; empty if it is not set."""
         return self.parameters[key].value.strip() if key in self.parameters else ""
 
-    def add(self, layer: Node) -> None:
+    def add(self, layer: LookmlNode) -> None:
+        """Lay a declaration over the earlier ones."""
         self.layers.append(layer)
         for child in layer.children:
             if child.key in _SOURCES:
                 self.parameters["source"] = child
             if child.body and child.value:
-                self.parts.setdefault((child.key, child.value), Block()).add(child)
+                self.parts.setdefault((child.key, child.value), MergedBlock()).add(child)
                 continue
             if child.is_sql and "${EXTENDED}" not in child.value:
                 self.sql = [node for node in self.sql if node.key != child.key]
@@ -42,12 +44,12 @@ class Block:
 
 
 @dataclass
-class Definition:
+class LookmlDefinition:
     """One form that a view or an explore can take."""
 
     name: str
-    origin: Node
-    block: Block
+    origin: LookmlNode
+    block: MergedBlock
     missing: Sequence[str]
     """What it extends or refines that is not among the files, or is there too many times."""
     is_final: bool
@@ -56,17 +58,17 @@ class Definition:
 
 @dataclass(frozen=True)
 class _Stack:
-    layers: tuple[Node, ...] = ()
+    layers: tuple[LookmlNode, ...] = ()
     missing: tuple[str, ...] = ()
 
 
-class Family:
-    """All the views, or all the explores."""
+class Inheritance:
+    """Resolves `extends` and refinements among all the views, or all the explores."""
 
-    def __init__(self, nodes: Iterable[Node]) -> None:
-        self._named: dict[str, list[Node]] = defaultdict(list)
-        self._refinements: dict[Node, list[Node]] = defaultdict(list)
-        self._as_parent: dict[Node, list[_Stack]] = {}
+    def __init__(self, nodes: Iterable[LookmlNode]) -> None:
+        self._named: dict[str, list[LookmlNode]] = defaultdict(list)
+        self._refinements: dict[LookmlNode, list[LookmlNode]] = defaultdict(list)
+        self._as_parent: dict[LookmlNode, list[_Stack]] = {}
         ordered = sorted(nodes, key=lambda node: node.value.startswith("+"))
         for node in ordered:
             name = node.value.removeprefix("+")
@@ -76,27 +78,32 @@ class Family:
             else:
                 self._named[name].append(node)
 
-    def definitions(self) -> Iterator[Definition]:
-        """A definition that only serves to be extended appears in those that extend it."""
+    def definitions(self) -> Iterator[LookmlDefinition]:
+        """Every form of every view or explore.
+
+        A definition that only serves to be extended appears in those that extend it.
+        """
         origins = [(name, node) for name, nodes in self._named.items() for node in nodes]
         found = []
         for name, origin in origins:
             own = [origin, *self._refinements[origin]]
             for count in range(1, len(own) + 1):
                 for stack in self._stacks(own[:count], ()):
-                    block = Block()
+                    block = MergedBlock()
                     for layer in stack.layers:
                         block.add(layer)
-                    found.append(Definition(name, origin, block, stack.missing, count == len(own)))
+                    found.append(
+                        LookmlDefinition(name, origin, block, stack.missing, count == len(own))
+                    )
         for definition in found:
             is_abstract = any(child.key == "extension" for child in definition.origin.children)
             if not (is_abstract and definition.origin in self._as_parent):
                 yield definition
 
-    def _stacks(self, own: list[Node], heirs: tuple[Node, ...]) -> list[_Stack]:
+    def _stacks(self, own: list[LookmlNode], descendants: tuple[LookmlNode, ...]) -> list[_Stack]:
         origin = own[0]
         names = [n for layer in own for c in layer.children if c.key == "extends" for n in c.items]
-        choices = [self._parent(name, (*heirs, origin)) for name in names]
+        choices = [self._parent(name, (*descendants, origin)) for name in names]
         if prod(map(len, choices)) > _MAX_ANCESTRIES:
             choices = [[_Stack(missing=tuple(names))]]
         lacking = (origin.value[1:],) if origin.value.startswith("+") else ()
@@ -108,18 +115,20 @@ class Family:
             for parents in product(*choices)
         ]
 
-    def _parent(self, name: str, heirs: tuple[Node, ...]) -> list[_Stack]:
-        candidates = [node for node in self._named.get(name, ()) if node not in heirs]
-        if not candidates or len(heirs) > _MAX_GENERATIONS:
+    def _parent(self, name: str, descendants: tuple[LookmlNode, ...]) -> list[_Stack]:
+        candidates = [node for node in self._named.get(name, ()) if node not in descendants]
+        if not candidates or len(descendants) > _MAX_GENERATIONS:
             return [_Stack(missing=(name,))]
-        parents = nearest(candidates, heirs[-1])
+        parents = nearest(candidates, descendants[-1])
         for parent in parents:
             if parent not in self._as_parent:
-                self._as_parent[parent] = self._stacks([parent, *self._refinements[parent]], heirs)
+                self._as_parent[parent] = self._stacks(
+                    [parent, *self._refinements[parent]], descendants
+                )
         return [stack for parent in parents for stack in self._as_parent[parent]]
 
 
-def nearest(candidates: Sequence[Node], user: Node) -> list[Node]:
+def nearest(candidates: Sequence[LookmlNode], user: LookmlNode) -> list[LookmlNode]:
     """Of several definitions with one name, those closest in the tree of folders."""
     if len(candidates) < 2:
         return list(candidates)
@@ -129,5 +138,5 @@ def nearest(candidates: Sequence[Node], user: Node) -> list[Node]:
     ]
 
 
-def _last_of_each(layers: list[Node]) -> tuple[Node, ...]:
+def _last_of_each(layers: list[LookmlNode]) -> tuple[LookmlNode, ...]:
     return tuple(dict.fromkeys(reversed(layers)))[::-1]

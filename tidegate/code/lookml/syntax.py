@@ -16,14 +16,16 @@ _ATOM = re.compile(r'"((?:[^"\\]|\\.)*+)"|([^\s{}\[\],:;"#]+)', re.S)
 _ENDS_WITH_SEMICOLONS = re.compile(r"sql(_\w+)?|html|expression(_custom_filter)?")
 
 
-class Malformed(Exception):
+class LookmlSyntaxError(Exception):
+    """LookML or its Liquid cannot be read at `offset`."""
+
     def __init__(self, offset: int, reason: str) -> None:
         super().__init__(reason)
         self.offset = offset
 
 
 @dataclass(eq=False)
-class Node:
+class LookmlNode:
     """`key: value`, `key: [items]` or `key: value { children }`."""
 
     location: Path
@@ -32,7 +34,7 @@ class Node:
     value: str = ""
     value_start: int = 0
     items: list[str] = field(default_factory=list)
-    children: list["Node"] = field(default_factory=list)
+    children: list["LookmlNode"] = field(default_factory=list)
     body: tuple[int, int] | None = None
     """The span between a block's braces."""
 
@@ -40,17 +42,18 @@ class Node:
     def is_sql(self) -> bool:
         return self.key == "sql" or self.key.startswith("sql_")
 
-    def descendants(self) -> Iterator["Node"]:
+    def descendants(self) -> Iterator["LookmlNode"]:
         for child in self.children:
             yield child
             yield from child.descendants()
 
 
-def parse(location: Path, text: str) -> Node:
+def parse(location: Path, text: str) -> LookmlNode:
+    """Parse a file into a root node without a key. Raises LookmlSyntaxError."""
     reader = _Reader(location, text)
-    root = Node(location, "", 0, children=reader.pairs(depth=0))
+    root = LookmlNode(location, "", 0, children=reader.pairs(depth=0))
     if reader.at < len(text):
-        raise Malformed(reader.at, "this brace closes nothing")
+        raise LookmlSyntaxError(reader.at, "this brace closes nothing")
     return root
 
 
@@ -60,21 +63,21 @@ class _Reader:
         self._text = text
         self.at = 0
 
-    def pairs(self, depth: int) -> list[Node]:
+    def pairs(self, depth: int) -> list[LookmlNode]:
         if depth > MAX_NESTING:
-            raise Malformed(self.at, f"it is nested past the limit of {MAX_NESTING} levels")
+            raise LookmlSyntaxError(self.at, f"it is nested past the limit of {MAX_NESTING} levels")
         nodes = []
         while self._peek() not in ("", "}"):
             nodes.append(self._pair(depth))
         return nodes
 
-    def _pair(self, depth: int) -> Node:
+    def _pair(self, depth: int) -> LookmlNode:
         key = self._take(_KEY, "a parameter")
-        node = Node(self._location, key[1], key.start())
+        node = LookmlNode(self._location, key[1], key.start())
         if _ENDS_WITH_SEMICOLONS.fullmatch(node.key):
             end = self._text.find(";;", self.at)
             if end < 0:
-                raise Malformed(node.start, f"{node.key} does not end with ;;")
+                raise LookmlSyntaxError(node.start, f"{node.key} does not end with ;;")
             node.value, node.value_start = self._text[self.at : end], self.at
             self.at = end + 2
         elif self._peek() == "[":
@@ -86,11 +89,11 @@ class _Reader:
                 self._block(node, depth)
         return node
 
-    def _block(self, node: Node, depth: int) -> None:
+    def _block(self, node: LookmlNode, depth: int) -> None:
         self.at = start = self.at + 1
         node.children = self.pairs(depth + 1)
         if self._peek() != "}":
-            raise Malformed(node.start, f"this {node.key} is never closed")
+            raise LookmlSyntaxError(node.start, f"this {node.key} is never closed")
         node.body = (start, self.at)
         self.at += 1
 
@@ -112,7 +115,7 @@ class _Reader:
     def _take(self, pattern: re.Pattern[str], expected: str) -> re.Match[str]:
         found = pattern.match(self._text, self.at)
         if not found:
-            raise Malformed(self.at, f"{expected} was expected here")
+            raise LookmlSyntaxError(self.at, f"{expected} was expected here")
         self.at = found.end()
         return found
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from tidegate.code.lookml.syntax import Malformed
+from tidegate.code.lookml.syntax import LookmlSyntaxError
 from tidegate.code.source_map import Slice, SourceMap
 
 MAX_RENDERINGS = 128
@@ -38,6 +38,8 @@ Substitute = Callable[[str], str]
 
 @dataclass(frozen=True)
 class _Piece:
+    """A span of the parameter, and the text that it gives."""
+
     start: int
     end: int
     text: str
@@ -46,14 +48,16 @@ class _Piece:
 
 @dataclass
 class _Branching:
-    question: list[str]
+    """A Liquid `if`, `unless` or `case`, or a line for one of Looker's modes."""
+
+    condition: list[str]
     """Its tags. Branchings that ask the same thing go the same way."""
-    arms: list[list["_Piece | _Branching"]] = field(default_factory=lambda: [[]])
+    branches: list[list["_Piece | _Branching"]] = field(default_factory=lambda: [[]])
 
 
 def render(text: str, substitute: Substitute) -> list[SourceMap]:
     """Render each way through the Liquid branches. `substitute` fills `${…}` and `@{…}`."""
-    return [_source_map(pieces) for _, pieces in _ways(_read(text, substitute), [({}, [])])]
+    return [_source_map(pieces) for _, pieces in _paths(_read(text, substitute), [({}, [])])]
 
 
 def _source_map(pieces: list[_Piece]) -> SourceMap:
@@ -78,52 +82,55 @@ def _read(text: str, substitute: Substitute) -> list[_Piece | _Branching]:
     position = 0
     while tag := _TAG.search(text, position):
         current, word = open_branchings[-1], tag["word"]
-        current.arms[-1].append(_Piece(position, tag.start(), text[position : tag.start()]))
+        current.branches[-1].append(_Piece(position, tag.start(), text[position : tag.start()]))
         position = tag.end()
         if tag["unclosed"] or word == "comment":
-            raise Malformed(tag.start(), "this Liquid tag is never closed")
+            raise LookmlSyntaxError(tag.start(), "this Liquid tag is never closed")
         if word in _OPENS:
             open_branchings.append(_Branching([tag[0]]))
-            current.arms[-1].append(open_branchings[-1])
+            current.branches[-1].append(open_branchings[-1])
         elif word in _CONTINUES + _CLOSES and current is top:
-            raise Malformed(tag.start(), f"this Liquid {word} belongs to no if")
+            raise LookmlSyntaxError(tag.start(), f"this Liquid {word} belongs to no if")
         elif word in _CONTINUES:
-            current.question.append(tag[0])
-            current.arms.append([])
+            current.condition.append(tag[0])
+            current.branches.append([])
         elif word in _CLOSES:
             _close(open_branchings.pop())
         elif mode := _MODE.match(tag[0]):
             line = _shifted(_read(tag[0][mode.end() :], substitute), tag.start() + mode.end())
-            current.arms[-1].append(
+            current.branches[-1].append(
                 _Branching(["mode"], [line, []][:: 1 if mode[1] == "dev" else -1])
             )
         else:
-            stand_in = _stand_in(tag, substitute)
-            current.arms[-1].append(_Piece(tag.start(), tag.end(), stand_in, is_verbatim=False))
+            placeholder = _placeholder(tag, substitute)
+            current.branches[-1].append(
+                _Piece(tag.start(), tag.end(), placeholder, is_verbatim=False)
+            )
         if len(open_branchings) > MAX_RENDERINGS:
-            raise _too_many_ways()
+            raise _too_many_paths()
     if len(open_branchings) > 1:
-        raise Malformed(0, "a Liquid if is never closed")
-    return [*top.arms[0], _Piece(position, len(text), text[position:])]
+        raise LookmlSyntaxError(0, "a Liquid if is never closed")
+    return [*top.branches[0], _Piece(position, len(text), text[position:])]
 
 
 def _shifted(parts: list[_Piece | _Branching], by: int) -> list[_Piece | _Branching]:
     return [
         _Piece(part.start + by, part.end + by, part.text, part.is_verbatim)
         if isinstance(part, _Piece)
-        else _Branching(part.question, [_shifted(arm, by) for arm in part.arms])
+        else _Branching(part.condition, [_shifted(branch, by) for branch in part.branches])
         for part in parts
     ]
 
 
 def _close(branching: _Branching) -> None:
-    if re.match(r"\W*case\b", branching.question[0]) and len(branching.arms) > 1:
-        del branching.arms[0]
-    if not re.match(r"\W*else\b", branching.question[-1]):
-        branching.arms.append([])
+    """Drop what precedes a `case`'s first `when`, and add the `else` that is left out."""
+    if re.match(r"\W*case\b", branching.condition[0]) and len(branching.branches) > 1:
+        del branching.branches[0]
+    if not re.match(r"\W*else\b", branching.condition[-1]):
+        branching.branches.append([])
 
 
-def _stand_in(tag: re.Match[str], substitute: Substitute) -> str:
+def _placeholder(tag: re.Match[str], substitute: Substitute) -> str:
     if tag[0][0] in "$@":
         return substitute(tag[0])
     if tag["word"] is None and tag[0].startswith("{%"):
@@ -131,27 +138,27 @@ def _stand_in(tag: re.Match[str], substitute: Substitute) -> str:
     return _FIXED.get(tag["word"], UNKNOWN)
 
 
-_Way = tuple[dict[str, int], list[_Piece]]
+_Path = tuple[dict[str, int], list[_Piece]]
 
 
-def _ways(parts: list[_Piece | _Branching], ways: list[_Way]) -> list[_Way]:
+def _paths(parts: list[_Piece | _Branching], paths: list[_Path]) -> list[_Path]:
     for part in parts:
         if isinstance(part, _Piece):
-            for _, pieces in ways:
+            for _, pieces in paths:
                 pieces.append(part)
             continue
-        question = "".join(part.question)
-        ways = [
-            way
-            for answers, pieces in ways
-            for index, arm in enumerate(part.arms)
-            if answers.get(question, index) == index
-            for way in _ways(arm, [({**answers, question: index}, list(pieces))])
+        condition = "".join(part.condition)
+        paths = [
+            path
+            for taken, pieces in paths
+            for index, branch in enumerate(part.branches)
+            if taken.get(condition, index) == index
+            for path in _paths(branch, [({**taken, condition: index}, list(pieces))])
         ]
-        if len(ways) > MAX_RENDERINGS:
-            raise _too_many_ways()
-    return ways
+        if len(paths) > MAX_RENDERINGS:
+            raise _too_many_paths()
+    return paths
 
 
-def _too_many_ways() -> Malformed:
-    return Malformed(0, f"its Liquid has more paths than the limit of {MAX_RENDERINGS}")
+def _too_many_paths() -> LookmlSyntaxError:
+    return LookmlSyntaxError(0, f"its Liquid has more paths than the limit of {MAX_RENDERINGS}")

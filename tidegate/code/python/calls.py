@@ -7,16 +7,16 @@ import libcst as cst
 
 from tidegate.code.embedded.text import VALUE
 from tidegate.code.python import library, strings
-from tidegate.code.python.expressions import Expressions, parameters
-from tidegate.code.python.syntax import Syntax, last_name
+from tidegate.code.python.expressions import ExpressionEvaluator, parameters
+from tidegate.code.python.syntax import ParsedModule, last_name
 from tidegate.code.python.values import (
+    AnyValue,
     Call,
-    Entries,
+    DictValue,
     Function,
-    Items,
-    Scope,
+    ListValue,
+    Namespace,
     Text,
-    Value,
     Values,
     is_unknown,
     union,
@@ -33,20 +33,24 @@ _PROSE_KEYWORDS = re.compile(r"help|description|doc(_\w+)?|title|subject|label|c
 _VALUE_TYPES = re.compile(r"(\w+\.)?(int|float|bool|date|datetime|Decimal)( \| None)?")
 
 
-class Calls(Expressions):
-    def __init__(self, syntax: Syntax) -> None:
+class CallEvaluator(ExpressionEvaluator):
+    """Evaluates calls, on top of the other expressions."""
+
+    def __init__(self, syntax: ParsedModule) -> None:
         super().__init__(syntax)
         self.functions: list[Function] = []
         self.called: set[Function] = set()
         self._stack: list[cst.CSTNode] = []
-        self._callers: list[Scope] = []
+        self._callers: list[Namespace] = []
         self._results: dict[object, Values] = {}
-        self._instances: dict[object, Scope] = {}
+        self._instances: dict[object, Namespace] = {}
 
     @abstractmethod
-    def run_body(self, node: cst.FunctionDef, scope: Scope) -> Values: ...
+    def run_body(self, node: cst.FunctionDef, scope: Namespace) -> Values:
+        """Run a function's statements, and return what it may return."""
 
-    def call(self, node: cst.Call, scope: Scope) -> Values:
+    def call(self, node: cst.Call, scope: Namespace) -> Values:
+        """Follow a call of the module's own code or of a known function; record any other."""
         function, offset = node.func, self.syntax.start(node)
         receivers: Values = ()
         if isinstance(function, cst.Attribute):
@@ -55,12 +59,14 @@ class Calls(Expressions):
         else:
             callees = self.evaluate(function, scope)
         call = self._arguments(node, scope)
-        if all(isinstance(callee, Function | Scope) for callee in callees):
+        if all(isinstance(callee, Function | Namespace) for callee in callees):
             self._callers.append(scope)
             values = union(self._enter(callee, call) for callee in callees)
             self._callers.pop()
             return values
-        is_collection = receivers and all(isinstance(each, Items | Entries) for each in receivers)
+        is_collection = receivers and all(
+            isinstance(each, ListValue | DictValue) for each in receivers
+        )
         if isinstance(function, cst.Attribute) and is_collection and call.name in _GROWING:
             added = call.args[-1] if call.args else ()
             grown = union(library.grown(each, call.name, added, offset) for each in receivers)
@@ -77,7 +83,7 @@ class Calls(Expressions):
         self._record(call)
         return union([*filter(None, results), self.unknown(node)])
 
-    def _update_aliases(self, before: Values, grown: Values, scope: Scope) -> None:
+    def _update_aliases(self, before: Values, grown: Values, scope: Namespace) -> None:
         """Other variables that hold the same list, here or in a caller, may see it grown."""
         pending = [scope, *self._callers]
         while pending:
@@ -88,7 +94,7 @@ class Calls(Expressions):
                 if not set(before).isdisjoint(values):
                     each.names[name] = union([values, grown])
 
-    def _arguments(self, node: cst.Call, scope: Scope) -> Call:
+    def _arguments(self, node: cst.Call, scope: Namespace) -> Call:
         call = Call(node, last_name(node), [], {})
         for argument in node.args:
             values = self.evaluate(argument.value, scope)
@@ -108,15 +114,16 @@ class Calls(Expressions):
             is_prose = _MESSAGES.fullmatch(call.name) or _PROSE_KEYWORDS.fullmatch(keyword)
             self.trace.escape(values, "message" if is_prose else "argument", call, keyword)
 
-    def _enter(self, callee: Value, call: Call) -> Values:
-        if isinstance(callee, Scope):
+    def _enter(self, callee: AnyValue, call: Call) -> Values:
+        if isinstance(callee, Namespace):
             return (self.instantiate(callee, call),)
         return self.invoke(callee, call) if isinstance(callee, Function) else ()
 
-    def instantiate(self, class_: Scope, call: Call | None) -> Scope:
+    def instantiate(self, class_: Namespace, call: Call | None) -> Namespace:
+        """The instance that a class gives for these arguments, made only once."""
         key = (class_, _signature(call))
         if key not in self._instances:
-            instance = self._instances[key] = Scope("instance", names=dict(class_.names))
+            instance = self._instances[key] = Namespace("instance", names=dict(class_.names))
             methods = [
                 Function(value.node, value.closure, instance)
                 for values in class_.names.values()
@@ -133,11 +140,14 @@ class Calls(Expressions):
                 self.invoke(method, call)
         return self._instances[key]
 
-    def is_instantiated(self, class_: Scope) -> bool:
+    def is_instantiated(self, class_: Namespace) -> bool:
         return any(isinstance(key, tuple) and key[0] is class_ for key in self._instances)
 
     def invoke(self, function: Function, call: Call | None, *, defaults: bool = True) -> Values:
-        """Without a call, a parameter has its default, or is unknown."""
+        """Run a function for what it may return.
+
+        Without a call, a parameter has its default, or is unknown.
+        """
         node = function.node
         key = (function, _signature(call), defaults)
         if node in self._stack or len(self._stack) >= _MAX_DEPTH:
@@ -148,7 +158,7 @@ class Calls(Expressions):
         self.called.add(function)
         if key not in self._results:
             self._stack.append(node)
-            scope = Scope("call", function.closure, self._bind(function, call, defaults))
+            scope = Namespace("call", function.closure, self._bind(function, call, defaults))
             self._results[key] = self.run_body(node, scope)
             self._stack.pop()
         return self._results[key]
@@ -170,7 +180,7 @@ class Calls(Expressions):
                 values = self._unknown_parameter(each)
             names[each.name.value] = values
         if isinstance(params.star_arg, cst.Param):
-            rest = (Items(tuple(args)),) if call else self.unknown(params.star_arg)
+            rest = (ListValue(tuple(args)),) if call else self.unknown(params.star_arg)
             names[params.star_arg.name.value] = rest
         if params.star_kwarg:
             names[params.star_kwarg.name.value] = self.unknown(params.star_kwarg)
@@ -195,7 +205,7 @@ class Calls(Expressions):
         return self.unknown(parameter)
 
 
-def _has_content(value: Value) -> bool:
+def _has_content(value: AnyValue) -> bool:
     return bool(value.chars if isinstance(value, Text) else getattr(value, "items", True))
 
 

@@ -7,17 +7,17 @@ from dataclasses import replace
 
 import libcst as cst
 
-from tidegate.code.embedded.text import VALUE, Char, Chars, concatenations, fixed, through
+from tidegate.code.embedded.text import VALUE, Char, Chars, concatenations, fixed, in_field
 from tidegate.code.python import library, strings
-from tidegate.code.python.syntax import Syntax
+from tidegate.code.python.syntax import ParsedModule
 from tidegate.code.python.trace import Trace
 from tidegate.code.python.values import (
-    Entries,
+    AnyValue,
+    DictValue,
     Function,
-    Items,
-    Scope,
+    ListValue,
+    Namespace,
     Text,
-    Value,
     Values,
     is_unknown,
     narrowed,
@@ -26,22 +26,28 @@ from tidegate.code.python.values import (
 )
 
 
-class Expressions(ABC):
-    def __init__(self, syntax: Syntax) -> None:
+class ExpressionEvaluator(ABC):
+    """Evaluates expressions. Subclasses supply calls, assignments and variables."""
+
+    def __init__(self, syntax: ParsedModule) -> None:
         self.syntax = syntax
         self.trace = Trace()
         self._literals: dict[cst.CSTNode, Values] = {}
 
     @abstractmethod
-    def call(self, node: cst.Call, scope: Scope) -> Values: ...
+    def call(self, node: cst.Call, scope: Namespace) -> Values:
+        """What a call may return."""
 
     @abstractmethod
-    def assign(self, target: cst.BaseExpression, values: Values, scope: Scope) -> None: ...
+    def assign(self, target: cst.BaseExpression, values: Values, scope: Namespace) -> None:
+        """Bind the target of an assignment."""
 
     @abstractmethod
-    def variable(self, node: cst.Name, scope: Scope) -> Values: ...
+    def variable(self, node: cst.Name, scope: Namespace) -> Values:
+        """What a variable may hold."""
 
-    def evaluate(self, node: cst.CSTNode, scope: Scope) -> Values:
+    def evaluate(self, node: cst.CSTNode, scope: Namespace) -> Values:
+        """Every value that an expression may have."""
         self.trace.step()
         match node:
             case cst.Name():
@@ -63,12 +69,14 @@ class Expressions(ABC):
                 return self._entries(node, scope)
         return self._compound(node, scope)
 
-    def _compound(self, node: cst.CSTNode, scope: Scope) -> Values:
+    def _compound(self, node: cst.CSTNode, scope: Namespace) -> Values:
         match node:
             case cst.IfExp():
                 self.test(node.test, scope)
                 return union(
-                    self.evaluate(branch, Scope("call", scope, facts(node.test, scope, truth)))
+                    self.evaluate(
+                        branch, Namespace("call", scope, narrowed_by(node.test, scope, truth))
+                    )
                     for branch, truth in ((node.body, True), (node.orelse, False))
                 )
             case cst.BooleanOperation():
@@ -79,39 +87,42 @@ class Expressions(ABC):
             case cst.Await():
                 return self.evaluate(node.expression, scope)
             case cst.ListComp() | cst.GeneratorExp() | cst.SetComp():
-                inner = Scope("call", scope)
+                inner = Namespace("call", scope)
                 items = (self.evaluate(node.elt, inner) for _ in self._rounds(node.for_in, inner))
-                return (Items(tuple(items)),)
+                return (ListValue(tuple(items)),)
             case cst.DictComp():
-                inner = Scope("call", scope)
+                inner = Namespace("call", scope)
                 rounds = self._rounds(node.for_in, inner)
-                return (Entries(tuple(self._entry(node.key, node.value, inner) for _ in rounds)),)
+                return (DictValue(tuple(self._entry(node.key, node.value, inner) for _ in rounds)),)
             case cst.Lambda():
                 self.trace.escape(self.evaluate(node.body, self._with_parameters(node, scope)))
             case _:
                 self.visit_children(node, scope)
         return self.unknown(node)
 
-    def visit_children(self, node: cst.CSTNode, scope: Scope) -> None:
+    def visit_children(self, node: cst.CSTNode, scope: Namespace) -> None:
+        """Evaluate the parts of a node that is not understood, and let their texts escape."""
         for child in node.children:
             if isinstance(child, cst.BaseExpression):
                 self.trace.escape(self.evaluate(child, scope))
             else:
                 self.visit_children(child, scope)
 
-    def test(self, node: cst.BaseExpression, scope: Scope) -> None:
-        """Asking whether a string or a list is empty is no use of what it says."""
+    def test(self, node: cst.BaseExpression, scope: Namespace) -> None:
+        """Evaluate a condition. Asking whether a text is empty is no use of what it says."""
         self.evaluate(node.expression if isinstance(node, cst.UnaryOperation) else node, scope)
 
     def unknown(self, node: cst.CSTNode) -> Values:
+        """The value of a node that is only known at run time."""
         if node not in self._literals:
             self._literals[node] = unknown(self.syntax.start(node))
         return self._literals[node]
 
     def attribute(self, owners: Values, name: cst.Name) -> Values:
+        """What `owner.name` may be, for any of the owners."""
         found: list[Values] = []
         for owner in owners:
-            if isinstance(owner, Scope):
+            if isinstance(owner, Namespace):
                 values = owner.names.get(name.value) or self.unknown(name)
                 found.append(tuple(_bound(value, owner) for value in values))
             else:
@@ -120,11 +131,12 @@ class Expressions(ABC):
         return union(found)
 
     def operate(self, operator: str, left: Values, right: Values, node: cst.CSTNode) -> Values:
+        """Apply a binary operator, given by LibCST's name for it."""
         offset = self.syntax.start(node)
         if all(is_unknown(value) for value in left + right):
             return self.unknown(node)
-        if operator == "Add" and any(isinstance(value, Items) for value in left + right):
-            lists = (Items(tuple(strings.elements((value,), offset))) for value in left)
+        if operator == "Add" and any(isinstance(value, ListValue) for value in left + right):
+            lists = (ListValue(tuple(strings.elements((value,), offset))) for value in left)
             return union(library.grown(each, "extend", right, offset) for each in lists)
         if operator == "Add":
             parts = [self.trace.consume(side, offset) for side in (left, right)]
@@ -138,7 +150,7 @@ class Expressions(ABC):
         is_number = any(isinstance(v, Text) and re.match(r"\d", v.string) for v in left + right)
         return unknown(offset, VALUE) if is_number else self.unknown(node)
 
-    def _string(self, node: cst.BaseExpression, scope: Scope) -> Values:
+    def _string(self, node: cst.BaseExpression, scope: Namespace) -> Values:
         if isinstance(node, cst.Integer | cst.Float):
             return (Text(fixed(node.value.replace("_", ""), self.syntax.start(node))),)
         if node in self._literals:
@@ -154,7 +166,7 @@ class Expressions(ABC):
             self._literals[node] = values
         return values
 
-    def _parts(self, node: cst.CSTNode, scope: Scope) -> list[Sequence[Chars]]:
+    def _parts(self, node: cst.CSTNode, scope: Namespace) -> list[Sequence[Chars]]:
         if isinstance(node, cst.SimpleString):
             return [[self.syntax.literal(node, node.prefix + node.quote)]]
         parts: list[Sequence[Chars]] = []
@@ -167,10 +179,10 @@ class Expressions(ABC):
                 options = self.trace.consume(self.evaluate(part.expression, scope), start)
                 spec = part.conversion or "".join(map(self.syntax.code, part.format_spec or ()))
                 field = [Char("", start, end, quoting)]
-                parts.append([through(field, o) for o in strings.formatted(options, spec, start)])
+                parts.append([in_field(field, o) for o in strings.formatted(options, spec, start)])
         return parts
 
-    def _subscript(self, node: cst.Subscript, scope: Scope) -> Values:
+    def _subscript(self, node: cst.Subscript, scope: Namespace) -> Values:
         containers = self.evaluate(node.value, scope)
         index = node.slice[0].slice
         if len(node.slice) > 1 or not isinstance(index, cst.Index):
@@ -179,34 +191,36 @@ class Expressions(ABC):
                 self.visit_children(element, scope)
             return self.unknown(node)
         keys = self.evaluate(index.value, scope)
-        is_dict = all(isinstance(container, Entries) for container in containers)
+        is_dict = all(isinstance(container, DictValue) for container in containers)
         self.trace.escape(keys, "key" if is_dict else "other")
         self.trace.escape(tuple(each for each in containers if isinstance(each, Text)))
         return union(library.look_up(each, keys, self.syntax.start(node)) for each in containers)
 
-    def _items(self, node: cst.List | cst.Tuple | cst.Set, scope: Scope) -> Values:
+    def _items(self, node: cst.List | cst.Tuple | cst.Set, scope: Namespace) -> Values:
         items: list[Values] = []
         for element in node.elements:
             values = self.evaluate(element.value, scope)
             is_spread = isinstance(element, cst.StarredElement)
             items += strings.elements(values, self.syntax.start(node)) if is_spread else [values]
-        return (Items(tuple(items)),)
+        return (ListValue(tuple(items)),)
 
-    def _entries(self, node: cst.Dict, scope: Scope) -> Values:
-        result: Values = (Entries(()),)
+    def _entries(self, node: cst.Dict, scope: Namespace) -> Values:
+        result: Values = (DictValue(()),)
         for element in node.elements:
             if isinstance(element, cst.DictElement):
-                added: Values = (Entries((self._entry(element.key, element.value, scope),)),)
+                added: Values = (DictValue((self._entry(element.key, element.value, scope),)),)
             else:
                 added = self.evaluate(element.value, scope)
             result = library.grown(result[0], "update", added, self.syntax.start(node))
         return result
 
-    def _entry(self, key: cst.CSTNode, value: cst.CSTNode, scope: Scope) -> tuple[Values, Values]:
+    def _entry(
+        self, key: cst.CSTNode, value: cst.CSTNode, scope: Namespace
+    ) -> tuple[Values, Values]:
         self.trace.escape(keys := self.evaluate(key, scope), "key")
         return keys, self.evaluate(value, scope)
 
-    def _rounds(self, clause: cst.CompFor, scope: Scope) -> Iterator[None]:
+    def _rounds(self, clause: cst.CompFor, scope: Namespace) -> Iterator[None]:
         """Binds a comprehension's variables for each of its rounds in turn."""
         for item in self.elements(clause.iter, scope):
             self.assign(clause.target, item, scope)
@@ -217,30 +231,32 @@ class Expressions(ABC):
             else:
                 yield None
 
-    def elements(self, node: cst.BaseExpression, scope: Scope) -> list[Values]:
+    def elements(self, node: cst.BaseExpression, scope: Namespace) -> list[Values]:
+        """The items that a loop over the expression goes through."""
         values = self.evaluate(node, scope)
         self.trace.escape(tuple(value for value in values if isinstance(value, Text)))
         return strings.elements(values, self.syntax.start(node)) or [self.unknown(node)]
 
-    def _with_parameters(self, node: cst.Lambda, scope: Scope) -> Scope:
+    def _with_parameters(self, node: cst.Lambda, scope: Namespace) -> Namespace:
         names = {each.name.value: self.unknown(each) for each in parameters(node.params)}
-        return Scope("call", scope, names)
+        return Namespace("call", scope, names)
 
 
 def parameters(params: cst.Parameters) -> list[cst.Param]:
+    """The named parameters, in order."""
     return [*params.posonly_params, *params.params, *params.kwonly_params]
 
 
-def facts(test: cst.BaseExpression, scope: Scope, truth: bool) -> dict[str, Values]:
+def narrowed_by(test: cst.BaseExpression, scope: Namespace, truth: bool) -> dict[str, Values]:
     """What `if name:` or `if not name:` shows about the name in one of its branches."""
     if isinstance(test, cst.UnaryOperation) and isinstance(test.operator, cst.Not):
-        return facts(test.expression, scope, not truth)
+        return narrowed_by(test.expression, scope, not truth)
     if isinstance(test, cst.Name) and (values := scope.get(test.value)):
         return {test.value: narrowed(values, truth)}
     return {}
 
 
-def _bound(value: Value, owner: Scope) -> Value:
+def _bound(value: AnyValue, owner: Namespace) -> AnyValue:
     if isinstance(value, Function) and owner.kind != "module":
         return replace(value, owner=owner)
     return value

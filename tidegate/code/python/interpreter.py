@@ -7,34 +7,36 @@ from libcst.helpers import get_full_name_for_node
 
 from tidegate.code.embedded.text import fixed
 from tidegate.code.python import library
-from tidegate.code.python.calls import Calls
-from tidegate.code.python.expressions import facts
-from tidegate.code.python.syntax import Syntax
+from tidegate.code.python.calls import CallEvaluator
+from tidegate.code.python.expressions import narrowed_by
+from tidegate.code.python.syntax import ParsedModule
 from tidegate.code.python.values import (
-    Entries,
+    AnyValue,
+    DictValue,
     Function,
-    Items,
-    Scope,
+    ListValue,
+    Namespace,
     Text,
-    Value,
     Values,
     union,
     unknown,
 )
 
-Importer = Callable[[str], Scope | None]
+Importer = Callable[[str], Namespace | None]
 """The variables of another module of the repository, by its name as an import spells it."""
 
 
-class Interpreter(Calls):
+class Interpreter(CallEvaluator):
+    """Runs one module in the abstract. `trace` then has its texts and calls."""
+
     def __init__(
-        self, syntax: Syntax, importer: Importer, is_exported: Callable[[str], bool]
+        self, syntax: ParsedModule, importer: Importer, is_exported: Callable[[str], bool]
     ) -> None:
         super().__init__(syntax)
-        self.globals = Scope("module")
+        self.globals = Namespace("module")
         self._importer = importer
         self.is_exported = is_exported
-        self.classes: dict[cst.ClassDef, Scope] = {}
+        self.classes: dict[cst.ClassDef, Namespace] = {}
         self._returns: list[list[Values]] = []
         self._rebound = {
             item.name.value
@@ -44,7 +46,7 @@ class Interpreter(Calls):
         }
 
     def run(self) -> None:
-        """The top level first, then each function that code out of sight may call."""
+        """Run the top level, then each function that code out of sight may call."""
         self._block(self.syntax.module.body, self.globals)
         for name, values in self.globals.names.items():
             if self.is_exported(name):
@@ -78,18 +80,18 @@ class Interpreter(Calls):
             self.instantiate(class_, None)
         return self._next_entry(done) if idle else None
 
-    def run_body(self, node: cst.FunctionDef, scope: Scope) -> Values:
+    def run_body(self, node: cst.FunctionDef, scope: Namespace) -> Values:
         self._returns.append([])
         self._block(node.body.body, scope)
         return union(self._returns.pop()) or self.unknown(node)
 
-    def variable(self, node: cst.Name, scope: Scope) -> Values:
+    def variable(self, node: cst.Name, scope: Namespace) -> Values:
         values = scope.get(node.value)
         if not values or node.value in self._rebound:
             return values + self.unknown(node)
         return values
 
-    def assign(self, target: cst.BaseExpression, values: Values, scope: Scope) -> None:
+    def assign(self, target: cst.BaseExpression, values: Values, scope: Namespace) -> None:
         if isinstance(target, cst.Name):
             scope.names[target.value] = values
         elif isinstance(target, cst.Tuple | cst.List):
@@ -98,7 +100,7 @@ class Interpreter(Calls):
                 self.assign(element.value, union(parts), scope)
         elif isinstance(target, cst.Attribute):
             for owner in self.evaluate(target.value, scope):
-                if isinstance(owner, Scope):
+                if isinstance(owner, Namespace):
                     # Methods run in any order, so an attribute may have any value it is ever given.
                     earlier = owner.names.get(target.attr.value, ())
                     owner.names[target.attr.value] = union([earlier, values])
@@ -107,28 +109,28 @@ class Interpreter(Calls):
         elif isinstance(target, cst.Subscript):
             self._store(target, values, scope)
 
-    def _unpacked(self, value: Value, index: int, target: cst.Tuple | cst.List) -> Values:
-        if isinstance(value, Items) and len(value.items) == len(target.elements):
+    def _unpacked(self, value: AnyValue, index: int, target: cst.Tuple | cst.List) -> Values:
+        if isinstance(value, ListValue) and len(value.items) == len(target.elements):
             return value.items[index]
         self.trace.escape((value,))
         return self.unknown(target)
 
-    def _store(self, target: cst.Subscript, values: Values, scope: Scope) -> None:
+    def _store(self, target: cst.Subscript, values: Values, scope: Namespace) -> None:
         containers, index = self.evaluate(target.value, scope), target.slice[0].slice
-        if isinstance(index, cst.Index) and all(isinstance(c, Entries) for c in containers):
+        if isinstance(index, cst.Index) and all(isinstance(c, DictValue) for c in containers):
             self.trace.escape(keys := self.evaluate(index.value, scope), "key")
-            added = (Entries(((keys, values),)),)
+            added = (DictValue(((keys, values),)),)
             grown = union(library.grown(each, "update", added, 0) for each in containers)
             self.assign(target.value, grown, scope)
         else:
             self.trace.escape(values)
             self.evaluate(target, scope)
 
-    def _block(self, statements: Sequence[cst.CSTNode], scope: Scope) -> bool:
-        """Whether control can reach the end."""
+    def _block(self, statements: Sequence[cst.CSTNode], scope: Namespace) -> bool:
+        """Run the statements, and tell whether control can reach their end."""
         return all([self._statement(statement, scope) for statement in statements])  # noqa: C419
 
-    def _statement(self, node: cst.CSTNode, scope: Scope) -> bool:
+    def _statement(self, node: cst.CSTNode, scope: Namespace) -> bool:
         match node:
             case cst.SimpleStatementLine() | cst.BaseSuite():
                 return self._block(node.body, scope)
@@ -137,7 +139,9 @@ class Interpreter(Calls):
             case cst.If():
                 self.test(node.test, scope)
                 branches = [(node.body, True), (node.orelse, False)]
-                return self._either(scope, [(b, facts(node.test, scope, t)) for b, t in branches])
+                return self._either(
+                    scope, [(b, narrowed_by(node.test, scope, t)) for b, t in branches]
+                )
             case cst.For() | cst.While():
                 self._loop(node, scope)
             case cst.Try() | cst.TryStar():
@@ -158,7 +162,7 @@ class Interpreter(Calls):
                 self._simple(node, scope)
         return not isinstance(node, cst.Return | cst.Raise)
 
-    def _simple(self, node: cst.CSTNode, scope: Scope) -> None:
+    def _simple(self, node: cst.CSTNode, scope: Namespace) -> None:
         match node:
             case cst.Assign():
                 values = self.evaluate(node.value, scope)
@@ -183,8 +187,9 @@ class Interpreter(Calls):
                 self.visit_children(node, scope)
 
     def _either(
-        self, scope: Scope, branches: Sequence[tuple[cst.CSTNode | None, dict[str, Values]]]
+        self, scope: Namespace, branches: Sequence[tuple[cst.CSTNode | None, dict[str, Values]]]
     ) -> bool:
+        """Run each branch from the same state, and merge the variables that they leave."""
         before, outcomes = scope.names, []
         for branch, known in branches:
             scope.names = before | known
@@ -199,7 +204,7 @@ class Interpreter(Calls):
         }
         return bool(outcomes)
 
-    def _loop(self, node: cst.For | cst.While, scope: Scope) -> None:
+    def _loop(self, node: cst.For | cst.While, scope: Namespace) -> None:
         if isinstance(node, cst.While):
             self.test(node.test, scope)
             self._either(scope, [(None, {}), (node.body, {})])
@@ -210,7 +215,7 @@ class Interpreter(Calls):
         if node.orelse:
             self._either(scope, [(None, {}), (node.orelse, {})])
 
-    def _define(self, node: cst.FunctionDef | cst.ClassDef, scope: Scope) -> None:
+    def _define(self, node: cst.FunctionDef | cst.ClassDef, scope: Namespace) -> None:
         for decorator in node.decorators:
             self.evaluate(decorator.decorator, scope)
         if isinstance(node, cst.FunctionDef):
@@ -219,15 +224,15 @@ class Interpreter(Calls):
             scope.names[node.name.value] = (function,)
             self.functions += [] if is_method else [function]
             return
-        class_ = Scope("class", scope)
+        class_ = Namespace("class", scope)
         for base in reversed(node.bases):
             for value in self.evaluate(base.value, scope):
-                class_.names |= value.names if isinstance(value, Scope) else {}
+                class_.names |= value.names if isinstance(value, Namespace) else {}
         self._statement(node.body, class_)
         self.classes[node] = class_
         scope.names[node.name.value] = (class_,)
 
-    def _import(self, node: cst.Import | cst.ImportFrom, scope: Scope) -> None:
+    def _import(self, node: cst.Import | cst.ImportFrom, scope: Namespace) -> None:
         offset, package = self.syntax.start(node), ""
         if isinstance(node, cst.ImportFrom):
             package = "." * len(node.relative) + (get_full_name_for_node(node.module or "") or "")
@@ -247,21 +252,23 @@ class Interpreter(Calls):
 
 def _imported(values: Values, offset: int, depth: int = 4) -> Values:
     """Another module's constants, which cannot be edited from here."""
-    found: list[Value] = []
+    found: list[AnyValue] = []
     for value in values if depth else ():
         if isinstance(value, Text):
             found.append(Text(fixed(value.string, offset), is_imported=True))
-        elif isinstance(value, Items):
-            found.append(Items(tuple(_imported(item, offset, depth - 1) for item in value.items)))
-        elif isinstance(value, Entries):
+        elif isinstance(value, ListValue):
+            found.append(
+                ListValue(tuple(_imported(item, offset, depth - 1) for item in value.items))
+            )
+        elif isinstance(value, DictValue):
             pairs = (
                 (_imported(keys, offset, depth - 1), _imported(item, offset, depth - 1))
                 for keys, item in value.entries
             )
-            found.append(Entries(tuple(pairs)))
-        elif isinstance(value, Scope):
+            found.append(DictValue(tuple(pairs)))
+        elif isinstance(value, Namespace):
             names = {name: _imported(each, offset, depth - 1) for name, each in value.names.items()}
-            found.append(Scope("module", names=names))
+            found.append(Namespace("module", names=names))
         else:
             found += unknown(offset)
     return tuple(found) or unknown(offset)

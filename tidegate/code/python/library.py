@@ -5,11 +5,11 @@ from tidegate.code.python import strings
 from tidegate.code.python.recognition import is_statement
 from tidegate.code.python.trace import Trace
 from tidegate.code.python.values import (
+    AnyValue,
     Call,
-    Entries,
-    Items,
+    DictValue,
+    ListValue,
     Text,
-    Value,
     Values,
     constant,
     is_unknown,
@@ -29,7 +29,7 @@ _STYLES = {
 
 
 def call_function(trace: Trace, call: Call, callee: str, offset: int) -> Values | None:
-    """None if the function is not one of those known here."""
+    """The result of a well-known function; None for any other."""
     if call.name in _WRAPPERS and len(call.args) == 1 and not call.keywords:
         is_sql = call.name != "text" or callee in ("text", "sa.text", "db.text") or "sql" in callee
         return call.args[0] if is_sql else None
@@ -38,9 +38,11 @@ def call_function(trace: Trace, call: Call, callee: str, offset: int) -> Values 
         return unknown(offset, VALUE)
     if callee == "dict" and not call.args:
         pairs = call.keywords.items()
-        return (Entries(tuple(((Text(fixed(key, offset)),), value) for key, value in pairs)),)
+        return (DictValue(tuple(((Text(fixed(key, offset)),), value) for key, value in pairs)),)
     if call.name == "Identifier" and call.args:
-        dotted = strings.join(trace, Text(fixed('"."', offset)), (Items(tuple(call.args)),), offset)
+        dotted = strings.join(
+            trace, Text(fixed('"."', offset)), (ListValue(tuple(call.args)),), offset
+        )
         quote = fixed('"', offset)
         return trace.build(quote + name + quote for name in trace.consume(dotted, offset))
     if callee.endswith(("getenv", "environ.get", "Variable.get")):
@@ -50,28 +52,28 @@ def call_function(trace: Trace, call: Call, callee: str, offset: int) -> Values 
     return None
 
 
-def as_setting(trace: Trace, default: Value) -> Value:
-    """A default may be overridden, so neither it nor the field that takes it can be edited."""
+def as_setting(trace: Trace, default: AnyValue) -> AnyValue:
+    """Mark a default that may be overridden: neither it nor its field can be edited."""
     if not isinstance(default, Text):
         return default
     [chars] = trace.consume((default,), 0)
     return Text(tuple(char._replace(quoting=None, kind="item") for char in chars))
 
 
-def call_method(trace: Trace, receiver: Value, call: Call, offset: int) -> Values | None:
-    """None if the method is not one of those known here."""
+def call_method(trace: Trace, receiver: AnyValue, call: Call, offset: int) -> Values | None:
+    """The result of a well-known method; None for any other."""
     if is_unknown(receiver):
         return None
     if call.name in _UNCHANGING:
         return (receiver,)
     if isinstance(receiver, Text):
         return _string_method(trace, receiver, call, offset)
-    if not isinstance(receiver, Entries):
+    if not isinstance(receiver, DictValue):
         return None
     if call.name == "items":
-        return (Items(tuple((Items(entry),) for entry in receiver.entries)),)
+        return (ListValue(tuple((ListValue(entry),) for entry in receiver.entries)),)
     if call.name in ("keys", "values"):
-        return (Items(tuple(entry[call.name == "values"] for entry in receiver.entries)),)
+        return (ListValue(tuple(entry[call.name == "values"] for entry in receiver.entries)),)
     if call.name == "get" and call.args:
         trace.escape(call.args[0], "key")
         return union([look_up(receiver, call.args[0], offset), *call.args[1:]])
@@ -96,27 +98,28 @@ def _string_method(trace: Trace, text: Text, call: Call, offset: int) -> Values 
     return None
 
 
-def look_up(container: Value, keys: Values, offset: int) -> Values:
+def look_up(container: AnyValue, keys: Values, offset: int) -> Values:
+    """What `container[key]` may be."""
     key = constant(keys) or HOLE
-    if isinstance(container, Entries):
+    if isinstance(container, DictValue):
         found = container.get(key) if HOLE not in key else ()
         is_open = HOLE in key or any(HOLE in (constant(k) or HOLE) for k, _ in container.entries)
         options = union(item for _, item in container.entries) if is_open else ()
         return found or options or unknown(offset)
-    if isinstance(container, Items):
+    if isinstance(container, ListValue):
         if key.isdecimal() and int(key) < len(container.items):
             return container.items[int(key)]
         return union(container.items) or unknown(offset)
     return unknown(offset)
 
 
-def grown(container: Value, method: str, added: Values, offset: int) -> Values:
+def grown(container: AnyValue, method: str, added: Values, offset: int) -> Values:
     """A list or a dict after `append`, `extend` or `update`."""
-    if isinstance(container, Entries):
-        extra = tuple(e for each in added if isinstance(each, Entries) for e in each.entries)
-        return (Entries(container.entries + (extra or ((unknown(offset), unknown(offset)),))),)
-    if not isinstance(container, Items):
+    if isinstance(container, DictValue):
+        extra = tuple(e for each in added if isinstance(each, DictValue) for e in each.entries)
+        return (DictValue(container.entries + (extra or ((unknown(offset), unknown(offset)),))),)
+    if not isinstance(container, ListValue):
         return (container,)
     if method in ("extend", "update"):
-        return tuple(Items((*container.items, *strings.elements((v,), offset))) for v in added)
-    return (Items((*container.items, added)),)
+        return tuple(ListValue((*container.items, *strings.elements((v,), offset))) for v in added)
+    return (ListValue((*container.items, added)),)

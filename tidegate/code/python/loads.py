@@ -8,7 +8,7 @@ from typing import Literal
 import libcst as cst
 
 from tidegate.code.python.neighbours import imported_words
-from tidegate.code.python.syntax import Syntax, last_name
+from tidegate.code.python.syntax import ParsedModule, last_name
 from tidegate.code.python.values import Call, Text, Values, constant
 
 Library = Literal["pandas", "polars", "spark", "snowpark", "duckdb", "ibis"]
@@ -45,7 +45,9 @@ _NOT_A_SESSION = {"sa", "sqlalchemy", "sql", "st", "dlt", "dp", "pa", "pyarrow",
 
 
 @dataclass(frozen=True)
-class Load:
+class FrameLoad:
+    """A call that loads a table, or a query's result, into a frame."""
+
     call: Call
     node: cst.Call
     """The expression that gives the frame."""
@@ -54,46 +56,50 @@ class Load:
     """Each name that the table may have. Empty if the frame is the result of a query."""
 
 
-class Loads:
-    def __init__(self, syntax: Syntax, dialect: str | None) -> None:
+class LoadFinder:
+    """Tells which of a module's calls load a frame."""
+
+    def __init__(self, syntax: ParsedModule, dialect: str | None) -> None:
         self._syntax = syntax
         self._dialect = dialect
         self._imports = imported_words(syntax.source)
 
-    def of_table(self, call: Call) -> Load | None:
+    def of_table(self, call: Call) -> FrameLoad | None:
+        """The load, if the call reads a table by its name."""
         name, function = call.name, call.node.func
         if name == "read_sql_table":
             tables = qualified(call.argument(0, "table_name", "table"), call.argument(2, "schema"))
-            return Load(call, call.node, "pandas", tables)
+            return FrameLoad(call, call.node, "pandas", tables)
         if name in ("read_sql", "read_gbq"):
             tables = qualified(call.argument(0, "sql", "query_or_table"))
-            return Load(call, call.node, "pandas", tables) if tables else None
+            return FrameLoad(call, call.node, "pandas", tables) if tables else None
         if not isinstance(function, cst.Attribute):
             return None
         receiver = self._syntax.code(function.value)
         if name == "table" and receiver not in _NOT_A_SESSION:
             tables = qualified(call.argument(0, "tableName"), call.keywords.get("database", ()))
-            return self._converted(Load(call, call.node, self._session(receiver), tables))
+            return self._converted(FrameLoad(call, call.node, self._session(receiver), tables))
         if not re.search(r"\.\s*read(Stream)?\b", receiver):
             return None
         if name == "jdbc":
-            return Load(call, call.node, "spark", qualified(call.argument(1, "table")))
+            return FrameLoad(call, call.node, "spark", qualified(call.argument(1, "table")))
         is_option = name == "option" and constant(call.argument(0)) in ("dbtable", "table")
         tables = qualified(call.argument(1) if is_option else call.keywords.get("dbtable", ()))
         end = next((each for each in self.chain(call.node) if last_name(each) == "load"), None)
-        return Load(call, end, "spark", tables) if tables and end else None
+        return FrameLoad(call, end, "spark", tables) if tables and end else None
 
-    def of_model(self, call: Call) -> Load:
-        """`dbt.ref` and `dbt.source` give a frame of the warehouse's own library."""
+    def of_model(self, call: Call) -> FrameLoad:
+        """The load for `dbt.ref` or `dbt.source`, in the warehouse's own library."""
         library = "pandas" if "bigframes" in self._syntax.source else _BY_DIALECT.get(self._dialect)
-        return self._converted(Load(call, call.node, library or self._session("")))
+        return self._converted(FrameLoad(call, call.node, library or self._session("")))
 
-    def of_query(self, call: Call) -> Load | None:
+    def of_query(self, call: Call) -> FrameLoad | None:
+        """The load, if the call makes a frame of a query's result."""
         if call.name in _QUERY_READERS:
-            return Load(call, call.node, _QUERY_READERS[call.name])
+            return FrameLoad(call, call.node, _QUERY_READERS[call.name])
         if call.name == "sql" and "spark" in self._syntax.code(call.node.func).lower():
-            return Load(call, call.node, "spark")
-        load = self._converted(Load(call, call.node, None))
+            return FrameLoad(call, call.node, "spark")
+        load = self._converted(FrameLoad(call, call.node, None))
         return load if load.library else None
 
     def chain(self, node: cst.CSTNode) -> Iterator[cst.Call]:
@@ -114,7 +120,7 @@ class Loads:
             return None
         return next((kind for word, kind in _BY_IMPORT.items() if word in self._imports), None)
 
-    def _converted(self, load: Load) -> Load:
+    def _converted(self, load: FrameLoad) -> FrameLoad:
         following = next(self.chain(load.node), None)
         # Snowflake's driver gives pandas the names in capitals, whatever the code says.
         keeps_case = load.library == "duckdb" or (not load.library and self._dialect != "snowflake")

@@ -1,13 +1,15 @@
-"""The folder's other files, searched by spelling and only when a question comes up."""
+"""Finds what a module imports from its folder, by spelling and only when it is asked."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 
+from tidegate.code.file_kinds import FileKind, kind_of
+from tidegate.code.file_view import FileView
 from tidegate.code.files import Unreadable, read_source
 
-_SETTINGS = (".json", ".yml", ".yaml", ".toml", ".ini", ".cfg", ".conf", ".env")
+_SETTINGS = (FileKind.SETTINGS, FileKind.YAML)
 _IMPORT = re.compile(r"^[ \t]*(?:from[ \t]+([\w.]+)[ \t]+)?import[ \t]+(\([^)]*\)|.*)", re.M)
 
 
@@ -25,19 +27,27 @@ def read_all(locations: Iterable[Path]) -> Iterator[tuple[Path, str]]:
 
 
 def module_name(location: Path) -> str:
+    """The name by which a file is imported, without its package."""
     return location.parent.name if location.stem == "__init__" else location.stem
 
 
-class Neighbours:
-    def __init__(self, locations: Sequence[Path]) -> None:
-        self._locations = locations
+class PythonFolder:
+    """The Python and settings files of a folder."""
+
+    def __init__(self, files: FileView) -> None:
+        self._files = files
 
     @cached_property
     def sources(self) -> dict[Path, str]:
-        return dict(read_all(each for each in self._locations if each.name.endswith(".py")))
+        """The text of each Python file. An unreadable one is empty, and reported elsewhere."""
+        modules = (each for each in self._files.locations if kind_of(each) is FileKind.PYTHON)
+        return {location: self._files.text(location) for location in modules}
 
     def settings(self) -> Iterator[tuple[Path, str]]:
-        return read_all(each for each in self._locations if each.name.endswith(_SETTINGS))
+        """Each settings file, with its text."""
+        for location in self._files.locations:
+            if kind_of(location) in _SETTINGS or location.name.endswith(".env"):
+                yield location, self._files.text(location)
 
     @cached_property
     def _imports(self) -> dict[Path, set[str]]:
@@ -66,7 +76,7 @@ class Neighbours:
         return next(iter(matches.values())) if len(matches) == 1 and not dots else None
 
     def exports_of(self, location: Path) -> Callable[[str], bool]:
-        """Whether a file that imports this module spells a given name."""
+        """A test of whether any file that imports this module spells a given name."""
         name = module_name(location)
         words = {
             word

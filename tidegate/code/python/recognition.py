@@ -26,13 +26,15 @@ _QUERY_INSIDE = re.compile(
 
 
 def is_statement(text: str) -> bool:
+    """Whether the text is a whole SQL statement."""
     return _STATEMENT.match(text) is not None
 
 
 def is_fragment(text: str) -> bool:
+    """Whether the text starts like a clause or a condition."""
     return _FRAGMENT.match(text) is not None
 
 
 def holds_query(text: str) -> bool:
-    """As a shell command may."""
+    """Whether a query stands anywhere in the text, as it may in a shell command."""
     return _QUERY_INSIDE.search(text) is not None

@@ -14,7 +14,7 @@ from tidegate.code.embedded.text import (
     substitute,
 )
 from tidegate.code.python.trace import Trace
-from tidegate.code.python.values import Entries, Items, Text, Values, constant, unknown
+from tidegate.code.python.values import DictValue, ListValue, Text, Values, constant, unknown
 
 _BRACES = re.compile(r"(?P<escape>\{\{|\}\})|\{(?P<name>[^{}!:]*)(?P<spec>[!:][^{}]*)?\}")
 _PERCENT = re.compile(
@@ -39,6 +39,7 @@ def fill(
     args: Sequence[Values],
     keywords: Mapping[str, Values],
 ) -> Values:
+    """Fill a template's fields, in one of the styles of `FIELDS`."""
     [chars] = trace.consume((template,), 0)
     positional = iter(args)
     fills: list[Sequence[Chars]] = []
@@ -57,29 +58,33 @@ def fill(
 
 
 def percent(trace: Trace, template: Text, operands: Values) -> Values:
+    """Evaluate `template % operands`."""
     results: Values = ()
     for operand in operands:
-        args = operand.items if isinstance(operand, Items) else [(operand,)]
+        args = operand.items if isinstance(operand, ListValue) else [(operand,)]
         results += fill(trace, template, "%", args, keywords_of((operand,)))
     return results
 
 
 def keywords_of(values: Values) -> dict[str, Values]:
+    """The keyword arguments that `**values` gives."""
     keywords: dict[str, Values] = {}
     for value in values:
-        for keys, item in value.entries if isinstance(value, Entries) else ():
+        for keys, item in value.entries if isinstance(value, DictValue) else ():
             name = constant(keys) or ""
             keywords[name] = keywords.get(name, ()) + item
     return keywords
 
 
 def replace(trace: Trace, text: Text, old: str, new: Values, offset: int) -> Values:
+    """Evaluate `text.replace(old, new)`."""
     [chars] = trace.consume((text,), offset)
     fills = [trace.consume(new, offset)] * text.string.count(old)
     return trace.build(substitute(chars, re.compile(re.escape(old)), fills))
 
 
 def join(trace: Trace, separator: Text, sequences: Values, offset: int) -> Values:
+    """Evaluate `separator.join(sequence)`."""
     [between] = trace.consume((separator,), offset)
     # An edit of the separator would land between all the items.
     between = tuple(char._replace(quoting=None) for char in between)
@@ -98,17 +103,19 @@ def join(trace: Trace, separator: Text, sequences: Values, offset: int) -> Value
 
 
 def _as_item(chars: Chars) -> Chars:
-    return tuple(c._replace(kind="item") if c.kind == "name" and not c.site else c for c in chars)
+    return tuple(c._replace(kind="item") if c.kind == "name" and not c.field else c for c in chars)
 
 
-def split(trace: Trace, text: Text, separator: str | None) -> Items:
+def split(trace: Trace, text: Text, separator: str | None) -> ListValue:
+    """Evaluate `text.split(separator)`."""
     [chars] = trace.consume((text,), 0)
     pattern = rf"(?:(?!{re.escape(separator)}).)+" if separator else r"\S+"
     spans = (found.span() for found in re.finditer(pattern, text.string, re.S))
-    return Items(tuple(trace.build([chars[start:end]]) for start, end in spans))
+    return ListValue(tuple(trace.build([chars[start:end]]) for start, end in spans))
 
 
 def recased(trace: Trace, text: Text, method: str) -> Values:
+    """Evaluate `text.upper()` or `text.lower()`."""
     [chars] = trace.consume((text,), 0)
     change = str.upper if method == "upper" else str.lower
     return trace.build([tuple(char._replace(value=change(char.value)[0]) for char in chars)])
@@ -118,9 +125,9 @@ def elements(values: Values, offset: int) -> list[Values]:
     """What a loop over any of the values goes through."""
     found: list[Values] = []
     for value in values:
-        if isinstance(value, Items):
+        if isinstance(value, ListValue):
             found += value.items
-        elif isinstance(value, Entries):
+        elif isinstance(value, DictValue):
             found += [keys for keys, _ in value.entries]
         else:
             found.append(unknown(offset))

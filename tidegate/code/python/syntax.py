@@ -1,31 +1,42 @@
-"""A parsed module, with each node's parent and its place in the text."""
+"""Parses a module, and knows each node's parent and its place in the text."""
 
 import ast
+import io
 import re
+import tokenize
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 
 import libcst as cst
 from libcst.metadata import MetadataWrapper, PositionProvider
 
-from tidegate.code.embedded.text import Char, Chars
-from tidegate.code.python.limits import refuse_past_limits
+from tidegate.code.embedded.text import Char, Chars, TooComplex
 
 _ESCAPE = r"\\(?:\r\n|x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|N\{[^}]*\}|[0-7]{1,3}"
 _ESCAPE += r"|[\\'\"abfnrtv\n\r])|"
-
-
 _LEAVES = (cst.Name, cst.Comma, cst.Dot, cst.EmptyLine, cst.TrailingWhitespace, cst.AssignEqual)
+MAX_NESTING = 40
+MAX_CHAIN = 250
+MAX_TOKENS = 200_000
+_TOO_DEEP = f"It is nested more deeply than the limit of {MAX_NESTING} levels."
+_TOO_LONG = f"It chains more operators, strings or branches than the limit of {MAX_CHAIN}."
+_NESTING_WORDS = {"not", "and", "or", "if", "else", "await", "for"}
+_INSIDE_A_FIELD = re.compile(r"\{[^}]*")
 
 
-class Unparseable(Exception):
+class PythonSyntaxError(Exception):
+    """The module cannot be parsed at `offset`."""
+
     def __init__(self, offset: int, reason: str) -> None:
         super().__init__(reason)
         self.offset = offset
 
 
-class Syntax:
+class ParsedModule:
+    """A module's LibCST tree, with `parents` by node and `names` by spelling."""
+
     def __init__(self, source: str) -> None:
         self.source = source
         self._lines = [0, *(found.end() for found in re.finditer(r"\r\n?|\n", source))]
@@ -34,9 +45,11 @@ class Syntax:
             self.module = cst.parse_module(source)
         except cst.ParserSyntaxError as error:
             line = min(max(error.raw_line, 1), len(self._lines))
-            raise Unparseable(self._lines[line - 1], "It cannot be parsed as Python.") from error
+            raise PythonSyntaxError(
+                self._lines[line - 1], "It cannot be parsed as Python."
+            ) from error
         except (cst.CSTValidationError, cst.CSTLogicError, SyntaxError, ValueError) as error:
-            raise Unparseable(0, "It cannot be parsed as Python.") from error
+            raise PythonSyntaxError(0, "It cannot be parsed as Python.") from error
         wrapper = MetadataWrapper(self.module, unsafe_skip_copy=True)
         self._ranges = wrapper.resolve(PositionProvider)
         index = _Index()
@@ -45,6 +58,7 @@ class Syntax:
         self.names = index.names
 
     def span(self, node: cst.CSTNode) -> tuple[int, int]:
+        """The offsets at which a node starts and ends."""
         start, end = self._ranges[node].start, self._ranges[node].end
         return self._lines[start.line - 1] + start.column, self._lines[end.line - 1] + end.column
 
@@ -52,6 +66,7 @@ class Syntax:
         return self.span(node)[0]
 
     def code(self, node: cst.CSTNode) -> str:
+        """A node's source text."""
         return self.source[slice(*self.span(node))]
 
     def node_at(self, offset: int) -> cst.CSTNode:
@@ -73,7 +88,7 @@ class Syntax:
         """The characters that a literal, or a stretch of an f-string, stands for."""
         start, end = self.span(node)
         if self.source[start:end] != node.value:
-            raise Unparseable(start, "The parser does not keep this line as it is written.")
+            raise PythonSyntaxError(start, "The parser does not keep this line as it is written.")
         if isinstance(node, cst.SimpleString):
             start, end = start + len(quoting), end - len(node.quote)
         unit = ("" if "r" in quoting else _ESCAPE) + r"\{\{|\}\}|" * ("f" in quoting) + r"\r\n|."
@@ -83,6 +98,49 @@ class Syntax:
             for found in re.compile(unit, re.S).finditer(self.source, start, end)
             for value in _unescaped(found[0])
         )
+
+
+def compiles(source: str) -> bool:
+    """Whether this Python accepts it. LibCST also accepts the f-strings of later versions."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            ast.parse(source)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return False
+    return True
+
+
+def last_name(node: cst.CSTNode) -> str:
+    """`c` of `a.b.c` or of `a.b.c()`."""
+    node = node.func if isinstance(node, cst.Call) else node
+    node = node.attr if isinstance(node, cst.Attribute) else node
+    return node.value if isinstance(node, cst.Name) else ""
+
+
+def refuse_past_limits(source: str) -> None:
+    """Raise TooComplex for a module that is too deep or too long to parse.
+
+    LibCST's compiled parser would overflow the stack on it, and not raise.
+    """
+    chains = [0]
+    """For each open bracket, the operators since the last comma."""
+    branches: dict[int, int] = {}
+    lambdas = 0
+    # What cannot be tokenized cannot be parsed either, and the parser says where.
+    with suppress(tokenize.TokenError, SyntaxError):
+        lines = io.StringIO(source, newline=None)
+        for count, token in enumerate(tokenize.generate_tokens(lines.readline)):
+            _count(token, chains)
+            lambdas = 0 if token.type == tokenize.NEWLINE else lambdas + (token.string == "lambda")
+            column = token.start[1]
+            if token.string in ("if", "elif"):
+                branches[column] = branches.get(column, 0) + 1 if token.string == "elif" else 0
+            if len(chains) > MAX_NESTING or (token.type == tokenize.INDENT and token.end[1] > 400):
+                raise TooComplex(_TOO_DEEP)
+            if max(sum(chains), lambdas, branches.get(column, 0)) > MAX_CHAIN:
+                raise TooComplex(_TOO_LONG)
+            if count > MAX_TOKENS:
+                raise TooComplex(f"It is longer than the limit of {MAX_TOKENS:,} tokens.")
 
 
 class _Index(cst.CSTVisitor):
@@ -112,18 +170,20 @@ def _unescaped(unit: str) -> str:
         return unit
 
 
-def compiles(source: str) -> bool:
-    """Whether this Python accepts it. LibCST also accepts the f-strings of later versions."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            ast.parse(source)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return False
-    return True
-
-
-def last_name(node: cst.CSTNode) -> str:
-    """`c` of `a.b.c` or of `a.b.c()`."""
-    node = node.func if isinstance(node, cst.Call) else node
-    node = node.attr if isinstance(node, cst.Attribute) else node
-    return node.value if isinstance(node, cst.Name) else ""
+def _count(token: tokenize.TokenInfo, chains: list[int]) -> None:
+    text = token.string
+    if token.type == tokenize.NEWLINE or text in (",", ";"):
+        chains[-1] = 0
+    elif text in (")", "]", "}"):
+        del chains[max(len(chains) - 1, 1) :]
+    elif token.type in (tokenize.OP, tokenize.STRING) or text in _NESTING_WORDS:
+        chains[-1] += 1
+        if text in ("(", "[", "{"):
+            chains.append(0)
+    # Python 3.11 gives an f-string as one token, with the code in its fields.
+    if token.type == tokenize.STRING and re.match("r?f", text, re.I):
+        for field in _INSIDE_A_FIELD.findall(text):
+            if sum(map(field.count, "([{")) > MAX_NESTING:
+                raise TooComplex(_TOO_DEEP)
+            if len(re.findall(r"\w+|\S", field)) > 2 * MAX_CHAIN:
+                raise TooComplex(_TOO_LONG)

@@ -6,10 +6,10 @@ from typing import Literal
 from tidegate.code.embedded.text import HOLE, Chars, TooComplex, fixed
 from tidegate.code.python.values import (
     Call,
-    Entries,
+    DictValue,
     Function,
     Text,
-    Use,
+    TextUse,
     Values,
     is_unknown,
     texts_in,
@@ -19,31 +19,36 @@ MAX_STEPS = 300_000
 
 
 class Trace:
+    """The texts that a module builds, and the calls that it makes to outside code."""
+
     def __init__(self) -> None:
         self.calls: list[Call] = []
         self.callbacks: set[Function] = set()
         """Functions that code out of sight may call, with any arguments."""
-        self._uses: dict[Use, None] = {}
+        self._uses: dict[TextUse, None] = {}
         self._unused: dict[Text, None] = {}
         self._steps = 0
 
     @property
-    def uses(self) -> list[Use]:
-        return [*self._uses, *(Use(text, "unused") for text in self._unused)]
+    def uses(self) -> list[TextUse]:
+        """Each text that escaped, then each that was built and never used."""
+        return [*self._uses, *(TextUse(text, "unused") for text in self._unused)]
 
     def step(self, cost: int = 1) -> None:
+        """Count work, and raise TooComplex past the limit."""
         self._steps += cost
         if self._steps > MAX_STEPS:
             raise TooComplex(f"Following its strings takes more than {MAX_STEPS:,} steps.")
 
     def build(self, variants: Iterable[Chars]) -> Values:
+        """Record new texts, as yet unused."""
         texts = tuple(Text(chars) for chars in variants)
         self.step(sum(len(text.chars) for text in texts) // 50)
         self._unused |= dict.fromkeys(texts)
         return texts
 
     def consume(self, values: Values, offset: int) -> Sequence[Chars]:
-        """The values as part of a longer text."""
+        """Use the values as part of a longer text, and return their characters."""
         variants = []
         for value in values:
             if isinstance(value, Text):
@@ -61,12 +66,13 @@ class Trace:
         call: Call | None = None,
         keyword: str = "",
     ) -> None:
+        """Record that the values go where the analysis cannot follow them."""
         self.callbacks.update(value for value in values if isinstance(value, Function))
         for text in texts_in(values):
             self.step()
             self._unused.pop(text, None)
             if not is_unknown(text):
-                self._uses[Use(text, role, call, keyword)] = None
+                self._uses[TextUse(text, role, call, keyword)] = None
         for value in values:
-            for keys, _ in value.entries if isinstance(value, Entries) else ():
+            for keys, _ in value.entries if isinstance(value, DictValue) else ():
                 self.escape(keys, "argument" if call and role == "argument" else "key", call, "{}")

@@ -23,12 +23,16 @@ class Text:
 
 
 @dataclass(eq=False)
-class Items:
+class ListValue:
+    """A list, a tuple or a set."""
+
     items: tuple["Values", ...]
 
 
 @dataclass(eq=False)
-class Entries:
+class DictValue:
+    """A dict, as pairs of possible keys and possible values."""
+
     entries: tuple[tuple["Values", "Values"], ...]
 
     def get(self, key: str) -> "Values":
@@ -37,11 +41,11 @@ class Entries:
 
 
 @dataclass(eq=False)
-class Scope:
+class Namespace:
     """The variables of a module or a call, or the attributes of a class or an instance."""
 
     kind: Literal["module", "call", "class", "instance"]
-    parent: "Scope | None" = None
+    parent: "Namespace | None" = None
     names: dict[str, "Values"] = field(default_factory=dict)
 
     def get(self, name: str) -> "Values":
@@ -50,14 +54,16 @@ class Scope:
 
 @dataclass(frozen=True)
 class Function:
+    """A function of the module; a method if it has an `owner`."""
+
     node: cst.FunctionDef
-    closure: Scope
-    owner: Scope | None = None
+    closure: Namespace
+    owner: Namespace | None = None
 
 
-Value = Text | Items | Entries | Scope | Function
-Values = tuple[Value, ...]
-"""The alternatives."""
+AnyValue = Text | ListValue | DictValue | Namespace | Function
+Values = tuple[AnyValue, ...]
+"""The alternatives: each value that an expression may have."""
 
 
 @dataclass(eq=False)
@@ -70,12 +76,13 @@ class Call:
     keywords: dict[str, Values]
 
     def argument(self, position: int, *names: str) -> Values:
+        """What is passed under one of the names, or else at the position."""
         given = (self.keywords[name] for name in names if name in self.keywords)
         return next(given, self.args[position] if position < len(self.args) else ())
 
 
 @dataclass(frozen=True)
-class Use:
+class TextUse:
     """A text that leaves the reach of the analysis, and so must keep its meaning."""
 
     text: Text
@@ -85,18 +92,22 @@ class Use:
 
 
 def unknown(offset: int, hole: str = HOLE) -> Values:
+    """A value that is only known at run time, and that enters at `offset`."""
     return (Text(fixed(hole, offset)),)
 
 
-def is_unknown(value: Value) -> bool:
+def is_unknown(value: AnyValue) -> bool:
+    """Whether nothing at all is known of the value."""
     return isinstance(value, Text) and value.string == HOLE
 
 
 def constant(values: Values) -> str | None:
+    """The text, if that is the only alternative."""
     return values[0].string if len(values) == 1 and isinstance(values[0], Text) else None
 
 
 def texts_in(values: Values) -> Iterator[Text]:
+    """Every text among the values, also inside lists and the values of dicts."""
     pending, seen = list(reversed(values)), set()
     while pending:
         value = pending.pop()
@@ -105,20 +116,25 @@ def texts_in(values: Values) -> Iterator[Text]:
         seen.add(value)
         if isinstance(value, Text):
             yield value
-        elif isinstance(value, Items):
+        elif isinstance(value, ListValue):
             pending += [each for item in reversed(value.items) for each in item]
-        elif isinstance(value, Entries):
+        elif isinstance(value, DictValue):
             pending += [each for _, item in reversed(value.entries) for each in item]
 
 
 def union(alternatives: Iterable[Values]) -> Values:
-    """Past a limit, only enough alternatives are kept for each literal to be in one of them."""
+    """Merge alternatives.
+
+    Past a limit, only enough alternatives are kept for each literal to be in one of them.
+    """
     values = tuple(dict.fromkeys(value for values in alternatives for value in values))
     if len(values) <= MAX_VARIANTS:
         return values
     spelt = [tuple(char for text in texts_in((value,)) for char in text.chars) for value in values]
     kept = set(covering(spelt))
-    return tuple(v for i, v in enumerate(values) if i in kept or isinstance(v, Scope | Function))
+    return tuple(
+        v for i, v in enumerate(values) if i in kept or isinstance(v, Namespace | Function)
+    )
 
 
 def narrowed(values: Values, truth: bool) -> Values:
@@ -126,7 +142,7 @@ def narrowed(values: Values, truth: bool) -> Values:
     return tuple(value for value in values if _truth(value) in (truth, None)) or values
 
 
-def _truth(value: Value) -> bool | None:
+def _truth(value: AnyValue) -> bool | None:
     if isinstance(value, Text):
         return None if len(value.chars) == 1 else bool(value.chars)
-    return bool(value.items) if isinstance(value, Items) else None
+    return bool(value.items) if isinstance(value, ListValue) else None

@@ -1,1 +1,1 @@
-"""SQL that a program or a template puts together, traced character by character to its source."""
+"""Patches SQL that a program or a template puts together."""

@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from tidegate.code.edits import Splice, apply_splices
-from tidegate.code.embedded.masking import MASK, Masked, mask
+from tidegate.code.embedded.masking import MASK, MaskedSql, mask
 from tidegate.code.embedded.text import Chars
 from tidegate.code.problems import Problem
 from tidegate.code.source_map import SourceMap
-from tidegate.code.words import Words, changed_columns, name_parts
+from tidegate.code.words import Words, changed_columns
 from tidegate.core.findings import FindingKind
+from tidegate.core.table_name import TableName
 from tidegate.patching.model import PatchRequest
 from tidegate.patching.sql import Candidate, SqlOutcome, SqlPatcher
 
@@ -24,13 +25,13 @@ _STAR = re.compile(r"(\bselect|\bdistinct|[,.])\s*\*", re.I)
 
 @dataclass(frozen=True)
 class EmbeddedSqlAnalysis:
-    """Offsets are in the source."""
+    """What the change does to one text. Offsets are in the source."""
 
     sql: str = ""
     reads_table: bool = False
     builds: tuple[str, ...] = ()
     problems: tuple[Problem, ...] = ()
-    suspicions: tuple[Problem, ...] = ()
+    possible_problems: tuple[Problem, ...] = ()
     """Problems if the file gives any other sign that it has to do with the change."""
     broken_at: int | None = None
     """Set if the SQL needs an edit, and the SQL patcher has proved one."""
@@ -39,55 +40,60 @@ class EmbeddedSqlAnalysis:
 
 
 class EmbeddedSqlAnalyzer:
+    """Asks the SQL patcher about assembled texts, with their unknown parts masked."""
+
     def __init__(self, request: PatchRequest, neighbours: Iterable[str] = ()) -> None:
         self.engine = SqlPatcher(request, neighbours=neighbours)
-        self.path = name_parts(request.table)
-        self.table = Words(self.path[-1:])
+        self.name = TableName(filter(None, TableName.parse(request.table).folded()))
+        self.table = Words([self.name.table])
         self.columns = changed_columns(request)
-        self._names = {
+        self._wording = {
             "table": request.table,
             "columns": " or ".join(dict.fromkeys(change.column for change in request.changes)),
         }
         self._outcome = lru_cache(maxsize=256)(self.engine.patch)
 
-    def judge(self, chars: Chars) -> EmbeddedSqlAnalysis:
-        masked = mask(chars, self.path)
+    def analyze(self, chars: Chars) -> EmbeddedSqlAnalysis:
+        """Find the text's problems, or else the edits of the source that could repair it."""
+        masked = mask(chars, self.name)
         outcome = self._outcome(masked.sql)
-        judgement = EmbeddedSqlAnalysis(
+        analysis = EmbeddedSqlAnalysis(
             masked.sql,
             outcome.reads_table,
             tuple(name for name in outcome.builds if MASK not in name),
             tuple(self._problems(masked, outcome)),
             assumes_values=masked.assumes_values,
         )
-        if masked.guessed and self._is_worse_if_ours(chars, outcome):
-            doubt = (
+        if masked.guessed and self._is_worse_if_target(chars, outcome):
+            problem = (
                 Problem.unknown(
-                    FindingKind.TABLE, masked.guessed[0], _UNKNOWN_TABLE.format(**self._names)
+                    FindingKind.TABLE, masked.guessed[0], _UNKNOWN_TABLE.format(**self._wording)
                 ),
             )
             if self.columns.occur_in(masked.sql) or self.table.occur_in(masked.sql):
-                return replace(judgement, problems=judgement.problems + doubt)
-            return replace(judgement, suspicions=doubt)
-        if outcome.splices and not judgement.problems:
+                return replace(analysis, problems=analysis.problems + problem)
+            return replace(analysis, possible_problems=problem)
+        if outcome.splices and not analysis.problems:
             broken_at = _locate(masked, outcome.splices[0].start)
             repairs = tuple(dict.fromkeys(self._repairs(masked, outcome)))
-            return replace(judgement, broken_at=broken_at, repairs=repairs)
-        return judgement
+            return replace(analysis, broken_at=broken_at, repairs=repairs)
+        return analysis
 
-    def holds(self, before: EmbeddedSqlAnalysis, after: Chars) -> bool:
-        """Whether `after` does under the new schema what the judged text did under the old."""
-        sql = mask(after, self.path).sql
+    judge = analyze
+
+    def is_equivalent(self, before: EmbeddedSqlAnalysis, after: Chars) -> bool:
+        """Whether `after` does under the new schema what the text did under the old."""
+        sql = mask(after, self.name).sql
         if sql == before.sql:
             return before.broken_at is None
         if sql == apply_splices(before.sql, self._outcome(before.sql).splices):
             return True  # the SQL patcher has proved just this
         return self.engine.prove(before.sql, sql) is None
 
-    def _problems(self, masked: Masked, outcome: SqlOutcome) -> Iterator[Problem]:
+    def _problems(self, masked: MaskedSql, outcome: SqlOutcome) -> Iterator[Problem]:
         if outcome.reads_table and masked.dynamic:
             yield from (
-                Problem.unknown(FindingKind.RUNTIME, at, _DYNAMIC.format(**self._names))
+                Problem.unknown(FindingKind.RUNTIME, at, _DYNAMIC.format(**self._wording))
                 for at in masked.dynamic
             )
             uses = (found.start() for found in self.columns.find(masked.sql))
@@ -99,8 +105,8 @@ class EmbeddedSqlAnalyzer:
             for problem in outcome.problems:
                 yield problem.at(_locate(masked, problem.offset))
 
-    def _is_worse_if_ours(self, chars: Chars, outcome: SqlOutcome) -> bool:
-        assumed = mask(chars, self.path, assume_table=True)
+    def _is_worse_if_target(self, chars: Chars, outcome: SqlOutcome) -> bool:
+        assumed = mask(chars, self.name, assume_table=True)
         worst = self._outcome(assumed.sql)
         if worst.reads_table and assumed.dynamic:
             return True
@@ -109,7 +115,7 @@ class EmbeddedSqlAnalyzer:
             len(worst.problems) > len(outcome.problems) or len(worst.splices) > len(outcome.splices)
         )
 
-    def _repairs(self, masked: Masked, outcome: SqlOutcome) -> Iterator[Candidate]:
+    def _repairs(self, masked: MaskedSql, outcome: SqlOutcome) -> Iterator[Candidate]:
         source_map = masked.source_map
         proved = Candidate(outcome.splices, outcome.broad)
         for candidate in (proved, *self.engine.candidates(masked.sql)):
@@ -122,7 +128,7 @@ class EmbeddedSqlAnalyzer:
                     yield Candidate(tuple(splices), candidate.broad)
 
 
-def _locate(masked: Masked, offset: int) -> int:
+def _locate(masked: MaskedSql, offset: int) -> int:
     return masked.source_map.source_offset(min(offset, len(masked.chars) - 1))
 
 

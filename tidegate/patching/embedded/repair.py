@@ -1,7 +1,7 @@
 """Chooses one edit for each broken query, such that together they change nothing else."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from tidegate.code.edits import Splice
@@ -28,40 +28,60 @@ Reassemble = Callable[[Sequence[Splice]], Sequence[Chars] | None]
 
 @dataclass(frozen=True)
 class Assembled:
+    """One text that the source builds, and what the change does to it."""
+
     chars: Chars
-    judgement: EmbeddedSqlAnalysis | None
+    analysis: EmbeddedSqlAnalysis | None
     """None if it is not SQL."""
+
+    @property
+    def judgement(self) -> EmbeddedSqlAnalysis | None:
+        return self.analysis
 
 
 def repair(
-    judge: EmbeddedSqlAnalyzer, texts: Sequence[Assembled], reassemble: Reassemble
+    analyzer: EmbeddedSqlAnalyzer, texts: Sequence[Assembled], reassemble: Reassemble
 ) -> FileResult:
-    judged = {index: text.judgement for index, text in enumerate(texts) if text.judgement}
-    if problems := tuple(problem for each in judged.values() for problem in each.problems):
+    """Edit the source so that every broken query is repaired and no other text changes."""
+    result = _choose_edits(analyzer, texts, reassemble)
+    analyses = [text.analysis for text in texts if text.analysis]
+    return replace(
+        result,
+        reads_table=bool(result.problems) or any(each.reads_table for each in analyses),
+        builds=tuple(dict.fromkeys(name for each in analyses for name in each.builds)),
+    )
+
+
+def _choose_edits(
+    analyzer: EmbeddedSqlAnalyzer, texts: Sequence[Assembled], reassemble: Reassemble
+) -> FileResult:
+    analyses = {index: text.analysis for index, text in enumerate(texts) if text.analysis}
+    if problems := tuple(problem for each in analyses.values() for problem in each.problems):
         return FileResult(problems=problems)
-    left = {i: list(each.repairs) for i, each in judged.items() if each.broken_at is not None}
+    left = {i: list(each.repairs) for i, each in analyses.items() if each.broken_at is not None}
     if not left:
         return FileResult()
-    culprits = [index for index, repairs in left.items() if not repairs]
+    failing = [index for index, repairs in left.items() if not repairs]
     for _ in range(_MAX_ATTEMPTS):
         if not all(left.values()):
             break
         chosen = {index: repairs[0].splices for index, repairs in left.items()}
         splices = tuple(dict.fromkeys(splice for edit in chosen.values() for splice in edit))
-        culprits = _clashing(chosen) or _at_fault(judge, texts, chosen, reassemble(splices))
-        if not culprits:
-            assumed = any(judged[index].assumes_values for index in left)
+        failing = _clashing(chosen) or _unproved(analyzer, texts, chosen, reassemble(splices))
+        if not failing:
+            assumed = any(analyses[index].assumes_values for index in left)
             return FileResult(
                 splices=splices,
                 assurance="checked" if assumed else "proved",
                 method=_METHOD + _ASSUMPTION * assumed,
                 broad=any(repairs[0].broad for repairs in left.values()),
             )
-        for index in culprits:
+        for index in failing:
             del left[index][0]
     return FileResult(
         problems=tuple(
-            Problem.breaks(FindingKind.COLUMN, judged[i].broken_at or 0, _NO_EDIT) for i in culprits
+            Problem.breaks(FindingKind.COLUMN, analyses[i].broken_at or 0, _NO_EDIT)
+            for i in failing
         )
     )
 
@@ -74,25 +94,26 @@ def _clashing(chosen: dict[int, tuple[Splice, ...]]) -> list[int]:
     return [index for index, edit in chosen.items() if clashes.intersection(edit)]
 
 
-def _at_fault(
-    judge: EmbeddedSqlAnalyzer,
+def _unproved(
+    analyzer: EmbeddedSqlAnalyzer,
     texts: Sequence[Assembled],
     chosen: dict[int, tuple[Splice, ...]],
     edited: Sequence[Chars] | None,
 ) -> list[int]:
+    """The queries whose edits break a text, their own or another."""
     if edited is None or len(edited) != len(texts):
         return list(chosen)
     # A message that quotes a whole query may change with it.
     quoted = {spell(texts[index].chars): spell(edited[index]) for index in chosen}
-    culprits: set[int] = set()
+    failing: set[int] = set()
     for index, (text, after) in enumerate(zip(texts, edited, strict=True)):
-        if text.judgement and text.judgement.reads_table:
-            is_sound = judge.holds(text.judgement, after)
+        if text.analysis and text.analysis.reads_table:
+            is_sound = analyzer.is_equivalent(text.analysis, after)
         else:
             old, new = spell(text.chars), spell(after)
             is_sound = old == new or any(old.replace(*pair) == new for pair in quoted.items())
         if not is_sound:
             edges = {edge for char in text.chars for edge in (char.start, char.end)}
             touching = {i for i, edit in chosen.items() if any(s.start in edges for s in edit)}
-            culprits |= touching | ({index} & chosen.keys()) or chosen.keys()
-    return sorted(culprits)
+            failing |= touching | ({index} & chosen.keys()) or chosen.keys()
+    return sorted(failing)

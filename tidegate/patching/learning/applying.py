@@ -10,16 +10,16 @@ from tidegate.code.edits import Splice, apply_splices, line_of
 from tidegate.code.file_kinds import is_sql
 from tidegate.code.files import SourceFile, Unreadable, read_source
 from tidegate.patching.folder import file_patch
+from tidegate.patching.learning.matching import LessonMatch, LessonMatcher
 from tidegate.patching.learning.proof import EditProver
 from tidegate.patching.learning.shapes import occasion_of
-from tidegate.patching.learning.sites import Finder, Site
-from tidegate.patching.learning.subjects import subjects_of
-from tidegate.patching.learning.tree import Tree
+from tidegate.patching.learning.slots import columns_changed_by
+from tidegate.patching.learning.syntax import SyntaxTree
 from tidegate.patching.lessons import LearnedEdit, Lesson
 from tidegate.patching.model import FilePatch, PatchReport, PatchRequest
 
 MAX_ATTEMPTS = 16
-MAX_SITES = 300
+MAX_MATCHES = 300
 _SUGGESTIONS_PER_PLACE = 2
 _CAST_CAVEAT = " The cast restores the old type; values that do not fit it are not restored."
 
@@ -27,11 +27,11 @@ _CAST_CAVEAT = " The cast restores the old type; values that do not fit it are n
 def apply_lessons(
     root: Path, request: PatchRequest, report: PatchReport, lessons: Sequence[Lesson]
 ) -> PatchReport:
-    """`report` is `patch_folder`'s on the folder `root`. Earlier lessons are preferred."""
+    """Improve `patch_folder`'s report on `root` with the lessons, preferring earlier ones."""
     if not lessons:
         return report
     root = root.resolve()
-    judge = EditProver(root, request)
+    prover = EditProver(root, request)
 
     def improved(patch: FilePatch) -> FilePatch:
         fitting = [each for each in lessons if each.shape.occasion == occasion_of(patch)]
@@ -41,95 +41,107 @@ def apply_lessons(
             file = read_source(root / patch.path)
         except Unreadable:
             return patch
-        sites = _sites(patch, Tree(file.text), request, fitting)
-        return _proved(patch, file, sites, judge, request) or _with_suggestions(patch, sites)
+        matches = _matches(patch, SyntaxTree(file.text), request, fitting)
+        return _proved(patch, file, matches, prover, request) or _with_suggestions(patch, matches)
 
     return report.replace(files=tuple(map(improved, report.files)))
 
 
-def _sites(
-    patch: FilePatch, tree: Tree, request: PatchRequest, lessons: Sequence[Lesson]
-) -> list[Site]:
-    """Only where the patcher saw a need: on its lines or, for the table, in their statements."""
+def _matches(
+    patch: FilePatch, tree: SyntaxTree, request: PatchRequest, lessons: Sequence[Lesson]
+) -> list[LessonMatch]:
+    """Match the lessons where the patcher saw a need.
+
+    That is on its lines or, for the table, in their statements.
+    """
     lines = {finding.line for finding in patch.findings}
     for edit in patch.edits:
         lines.update(range(edit.line, edit.line + edit.before.count("\n") + 1))
     ends = [line_of(tree.text, token.start) for token in tree.tokens if token.key == ";"]
 
-    def is_needed(site: Site) -> bool:
-        first, last = site.edit.line, site.last_line
-        if site.wraps_table:
+    def is_needed(match: LessonMatch) -> bool:
+        first, last = match.edit.line, match.last_line
+        if match.wraps_table:
             first = max((end + 1 for end in ends if end < first), default=1)
             last = min((end for end in ends if end >= last), default=max(lines, default=0))
         return any(first <= line <= last for line in lines)
 
-    finders = [Finder(tree, subject) for subject in subjects_of(request)]
-    found = (site for lesson in lessons for finder in finders for site in finder.sites(lesson))
-    return list(dict.fromkeys(filter(is_needed, found)))[:MAX_SITES]
+    matchers = [LessonMatcher(tree, changed) for changed in columns_changed_by(request)]
+    found = (
+        match for lesson in lessons for matcher in matchers for match in matcher.matches(lesson)
+    )
+    return list(dict.fromkeys(filter(is_needed, found)))[:MAX_MATCHES]
 
 
 def _proved(
-    patch: FilePatch, file: SourceFile, sites: list[Site], judge: EditProver, request: PatchRequest
+    patch: FilePatch,
+    file: SourceFile,
+    matches: list[LessonMatch],
+    prover: EditProver,
+    request: PatchRequest,
 ) -> FilePatch | None:
-    for chosen in islice(_selections([s for s in sites if s.is_runnable]), MAX_ATTEMPTS):
-        edited = apply_splices(file.text, [site.splice for site in chosen])
-        if not (accepted := judge.accepted(file, edited)):
+    for chosen in islice(_selections([s for s in matches if s.is_runnable]), MAX_ATTEMPTS):
+        edited = apply_splices(file.text, [match.splice for match in chosen])
+        if not (accepted := prover.accepted(file, edited)):
             continue
-        text, verdict = accepted
+        text, result = accepted
         is_retyped = any(change.kind == "retype" for change in request.changes)
-        verdict = replace(
-            verdict,
+        result = replace(
+            result,
             splices=tuple(_splices(file.text, text)),
-            broad=verdict.broad or any(site.wraps_table for site in chosen),
-            method=verdict.method + (_CAST_CAVEAT if is_retyped and patch.findings else ""),
+            broad=result.broad or any(match.wraps_table for match in chosen),
+            method=result.method + (_CAST_CAVEAT if is_retyped and patch.findings else ""),
         )
-        learned = file_patch(patch.path, file, verdict)
+        learned = file_patch(patch.path, file, result)
         if learned.patched == patch.patched or not learned.edits:
             return patch
-        edits = sorted((site.edit for site in chosen), key=lambda edit: edit.line)
+        edits = sorted((match.edit for match in chosen), key=lambda edit: edit.line)
         return learned.replace(learned=tuple(edits))
     return None
 
 
-def _selections(sites: list[Site]) -> Iterator[tuple[Site, ...]]:
-    """Sets of sites to try: all lessons, then each alone, then all but one lesson or one site.
+def _selections(matches: list[LessonMatch]) -> Iterator[tuple[LessonMatch, ...]]:
+    """The sets to try: all lessons, then each alone, then all but one lesson or one match.
 
-    A site may be wrong because it is another table's column of the same name.
+    A match may be wrong because it is another table's column of the same name.
     """
-    lessons = list(dict.fromkeys(site.edit.lesson for site in sites))
+    lessons = list(dict.fromkeys(match.edit.lesson for match in matches))
     options = [
-        sites,
-        *([site for site in sites if site.edit.lesson == lesson] for lesson in lessons),
-        *([site for site in sites if site.edit.lesson != lesson] for lesson in lessons),
-        *([site for site in sites if site is not odd] for odd in sites[:MAX_ATTEMPTS]),
+        matches,
+        *([match for match in matches if match.edit.lesson == lesson] for lesson in lessons),
+        *([match for match in matches if match.edit.lesson != lesson] for lesson in lessons),
+        *(
+            [match for match in matches if match is not left_out]
+            for left_out in matches[:MAX_ATTEMPTS]
+        ),
     ]
     return filter(None, dict.fromkeys(map(_without_overlaps, options)))
 
 
-def _without_overlaps(sites: list[Site]) -> tuple[Site, ...]:
-    kept: list[Site] = []
-    for site in sites:
-        new = site.splice
+def _without_overlaps(matches: list[LessonMatch]) -> tuple[LessonMatch, ...]:
+    kept: list[LessonMatch] = []
+    for match in matches:
+        new = match.splice
         if all(new.end <= old.splice.start or old.splice.end <= new.start for old in kept):
-            kept.append(site)
+            kept.append(match)
     return tuple(kept)
 
 
-def _with_suggestions(patch: FilePatch, sites: list[Site]) -> FilePatch:
-    def first_few(candidates: list[Site]) -> tuple[LearnedEdit, ...]:
-        distinct = {(site.edit.before, site.edit.after): site.edit for site in candidates}
+def _with_suggestions(patch: FilePatch, matches: list[LessonMatch]) -> FilePatch:
+    def first_few(candidates: list[LessonMatch]) -> tuple[LearnedEdit, ...]:
+        distinct = {(match.edit.before, match.edit.after): match.edit for match in candidates}
         return tuple(distinct.values())[:_SUGGESTIONS_PER_PLACE]
 
     if patch.status == "patched":
-        return patch.replace(suggestions=first_few([s for s in sites if s.is_runnable]))
+        return patch.replace(suggestions=first_few([s for s in matches if s.is_runnable]))
     findings = [
         finding.replace(
             suggestions=first_few(
                 [
-                    site
-                    for site in sites
-                    if site.edit.line <= finding.line <= site.last_line
-                    or (site.wraps_table and finding is patch.findings[0])
+                    match
+                    for match in matches
+                    if match.edit.line <= finding.line <= match.last_line
+                    or (match.wraps_table and finding is patch.findings[0])
                 ]
             )
         )

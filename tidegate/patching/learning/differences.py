@@ -4,33 +4,38 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 
-from tidegate.patching.learning.tokens import Token
-from tidegate.patching.learning.tree import Item, Node, Tree
+from tidegate.patching.learning.syntax import ClauseItem, SyntaxNode, SyntaxTree, Token
 
 _LONGEST_REWRITE = 50
 """Past this many items in a row, the code was rewritten and not repaired."""
 
 
 @dataclass(frozen=True)
-class Difference:
+class TreeDifference:
+    """Tokens that were rewritten or removed, and the item that held them."""
+
     before: list[Token]
     after: list[Token]
     """Empty if a whole item was removed."""
-    item: Item
+    item: ClauseItem
 
     @property
     def is_output(self) -> bool:
         return self.item.clause == "select" and self.before == self.item.tokens
 
 
-class Comparison:
-    def __init__(self, before: Tree, after: Tree, is_anchor: Callable[[Token], object]) -> None:
+class TreeDiff:
+    """Compares two trees around their anchors, the tokens that the change bears on."""
+
+    def __init__(
+        self, before: SyntaxTree, after: SyntaxTree, is_anchor: Callable[[Token], object]
+    ) -> None:
         self._before, self._after, self._is_anchor = before, after, is_anchor
 
-    def differences(self) -> Iterator[Difference]:
+    def differences(self) -> Iterator[TreeDifference]:
         return self._in_lists(self._before.items, self._after.items)
 
-    def _in_lists(self, old: list[Item], new: list[Item]) -> Iterator[Difference]:
+    def _in_lists(self, old: list[ClauseItem], new: list[ClauseItem]) -> Iterator[TreeDifference]:
         for i, i_end, j, j_end in _unequal(old, new):
             gone, come = old[i:i_end], new[j:j_end]
             if len(gone) > _LONGEST_REWRITE:
@@ -38,28 +43,33 @@ class Comparison:
             for index, item in enumerate(gone):
                 if not any(map(self._is_anchor, item.tokens)):
                     continue
-                rivals = [each for each in come if each.clause == item.clause]
+                candidates = [each for each in come if each.clause == item.clause]
                 if len(gone) == len(come) and come[index].clause == item.clause:
                     yield from self._in_items(item, come[index])
-                elif item.tokens[-1].is_star and rivals:
-                    run = _first_run(rivals)
+                elif item.tokens[-1].is_star and candidates:
+                    run = _first_run(candidates)
                     after = self._after.between(run[0].tokens[0], run[-1].tokens[-1])
-                    yield Difference(item.tokens, after, item)
-                elif successor := _most_alike(item, rivals):
+                    yield TreeDifference(item.tokens, after, item)
+                elif successor := _most_alike(item, candidates):
                     yield from self._in_items(item, successor)
                 elif not any(each.key == item.key for each in new):
-                    yield Difference(item.tokens, [], item)
+                    yield TreeDifference(item.tokens, [], item)
 
-    def _in_items(self, old: Item, new: Item) -> Iterator[Difference]:
+    def _in_items(self, old: ClauseItem, new: ClauseItem) -> Iterator[TreeDifference]:
         for i, i_end, j, j_end in self._windows(old.nodes, new.nodes):
             gone, come = old.nodes[i:i_end], new.nodes[j:j_end]
             if len(gone) == len(come) == 1 and _same_bracket(gone[0], come[0]):
                 yield from self._in_lists(gone[0].items, come[0].items)
             elif come:
-                yield Difference(_tokens(gone), _tokens(come), old)
+                yield TreeDifference(_tokens(gone), _tokens(come), old)
 
-    def _windows(self, old: list[Node], new: list[Node]) -> list[tuple[int, int, int, int]]:
-        """Text that was only put beside an anchor, as in `x::int`, takes the anchor in."""
+    def _windows(
+        self, old: list[SyntaxNode], new: list[SyntaxNode]
+    ) -> list[tuple[int, int, int, int]]:
+        """The ranges that differ at an anchor.
+
+        Text that was only put beside an anchor, as in `x::int`, takes the anchor in.
+        """
         windows: list[tuple[int, int, int, int]] = []
         for i, i_end, j, j_end in _unequal(old, new):
             if self._anchored(old[i:i_end]):
@@ -76,36 +86,36 @@ class Comparison:
             windows.append(window)
         return windows
 
-    def _anchored(self, nodes: list[Node]) -> bool:
+    def _anchored(self, nodes: list[SyntaxNode]) -> bool:
         return any(map(self._is_anchor, _tokens(nodes)))
 
 
 def _unequal(
-    old: Sequence[Item | Node], new: Sequence[Item | Node]
+    old: Sequence[ClauseItem | SyntaxNode], new: Sequence[ClauseItem | SyntaxNode]
 ) -> list[tuple[int, int, int, int]]:
     matcher = SequenceMatcher(None, [x.key for x in old], [x.key for x in new], autojunk=False)
     return [opcode[1:] for opcode in matcher.get_opcodes() if opcode[0] != "equal"]
 
 
-def _first_run(items: list[Item]) -> list[Item]:
+def _first_run(items: list[ClauseItem]) -> list[ClauseItem]:
     end = next((i for i, item in enumerate(items) if i and not item.continues), len(items))
     return items[:end]
 
 
-def _most_alike(item: Item, rivals: list[Item]) -> Item | None:
-    def shared_names(rival: Item) -> int:
-        return len(_names(item) & _names(rival))
+def _most_alike(item: ClauseItem, candidates: list[ClauseItem]) -> ClauseItem | None:
+    def shared_names(candidate: ClauseItem) -> int:
+        return len(_names(item) & _names(candidate))
 
-    return max(filter(shared_names, rivals), key=shared_names, default=None)
+    return max(filter(shared_names, candidates), key=shared_names, default=None)
 
 
-def _names(item: Item) -> set[str]:
+def _names(item: ClauseItem) -> set[str]:
     return {token.name for token in item.tokens if token.kind in ("name", "relation")}
 
 
-def _same_bracket(old: Node, new: Node) -> bool:
+def _same_bracket(old: SyntaxNode, new: SyntaxNode) -> bool:
     return bool(old.items and new.items) and old.key[0] == new.key[0]
 
 
-def _tokens(nodes: list[Node]) -> list[Token]:
+def _tokens(nodes: list[SyntaxNode]) -> list[Token]:
     return [token for node in nodes for token in node.tokens]

@@ -1,4 +1,4 @@
-"""Puts an edit that no patcher proposed before the proof of the patcher that owns the file."""
+"""Proves an edit from a lesson, with the proof of the patcher that owns the file."""
 
 from dataclasses import replace
 from functools import cached_property
@@ -17,6 +17,8 @@ from tidegate.patching.sql.proof import METHOD
 
 
 class EditProver:
+    """Proves edits of the SQL files in one folder, in a dbt project or not."""
+
     def __init__(self, root: Path, request: PatchRequest) -> None:
         self._root, self._request = root, request
         self._plain = PlainSqlPatcher(request)
@@ -24,14 +26,14 @@ class EditProver:
 
     def accepted(self, file: SourceFile, edited: str) -> tuple[str, FileResult] | None:
         """The proved text: `edited`, with the patcher's own edits for what it leaves broken."""
-        if verdict := self._prove(file, edited):
-            return edited, verdict
+        if result := self._prove(file, edited):
+            return edited, result
         rest = (self._dbt_patcher(file) or self._plain).patch(replace(file, text=edited))
         if rest.problems or not rest.splices:
             return None
         finished = apply_splices(edited, rest.splices)
-        verdict = self._prove(file, finished)
-        return (finished, replace(verdict, broad=rest.broad)) if verdict else None
+        result = self._prove(file, finished)
+        return (finished, replace(result, broad=rest.broad)) if result else None
 
     def _prove(self, file: SourceFile, edited: str) -> FileResult | None:
         if dbt := self._dbt_patcher(file):

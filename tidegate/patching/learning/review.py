@@ -1,4 +1,4 @@
-"""What people's commits say about our work: which edits they teach, and which they take back."""
+"""Reads people's commits for the edits that they teach, and those that they take back."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 from tidegate.code.file_kinds import is_sql
 from tidegate.core.encoding import decode
 from tidegate.patching.learning.shapes import shapes_taught
-from tidegate.patching.learning.tokens import tokenize
+from tidegate.patching.learning.syntax import tokenize
 from tidegate.patching.lessons import EditShape, LearnedEdit
 from tidegate.patching.model import FilePatch, PatchReport, PatchRequest
 
@@ -17,7 +17,10 @@ Reader = Callable[[str], bytes | None]
 def taught(
     request: PatchRequest, earlier: PatchReport, later: PatchReport, was: Reader, now: Reader
 ) -> list[EditShape]:
-    """From the files that two analyses of the base branch show to be repaired, or partly so."""
+    """The shapes of people's edits in the files that they repaired, or partly so.
+
+    `earlier` and `later` are two analyses of the base branch.
+    """
     remaining = {file.path: file for file in later.files}
     shapes: dict[str, EditShape] = {}
     for file in earlier.files:
@@ -32,7 +35,7 @@ def taught(
 
 
 def reverted(offered: PatchReport, now: Reader) -> set[str]:
-    """The lessons of which a file that we edited by them holds no edit any more."""
+    """The ids of the lessons whose edits people have all taken out of some file."""
     lessons = set()
     for file in offered.patched:
         if file.learned and (data := now(file.path)) is not None:
@@ -42,7 +45,10 @@ def reverted(offered: PatchReport, now: Reader) -> set[str]:
 
 
 def _survives(edit: LearnedEdit, file: FilePatch, data: bytes) -> bool:
-    """By tokens, so that formatting the edit or moving it is not taken for a revert."""
+    """Whether the file still has the edit.
+
+    It goes by tokens, so that formatting the edit or moving it is not taken for a revert.
+    """
     part = edit.after or edit.before
     original, patched, now = (_count(part, each) for each in (file.original, file.patched, data))
     if original == patched:

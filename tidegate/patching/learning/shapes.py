@@ -3,11 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from tidegate.core.encoding import decode
-from tidegate.patching.learning import subjects as slot
-from tidegate.patching.learning.differences import Comparison, Difference
-from tidegate.patching.learning.subjects import Subject, subjects_of
-from tidegate.patching.learning.tokens import Token, is_balanced, tokenize
-from tidegate.patching.learning.tree import Tree
+from tidegate.patching.learning import slots as slot
+from tidegate.patching.learning.differences import TreeDiff, TreeDifference
+from tidegate.patching.learning.slots import ChangedColumn, columns_changed_by
+from tidegate.patching.learning.syntax import SyntaxTree, Token, is_balanced, tokenize
 from tidegate.patching.lessons import EditShape, Occasion
 from tidegate.patching.model import FilePatch, PatchRequest
 
@@ -29,10 +28,10 @@ def shapes_taught(
     file: FilePatch, original: bytes, theirs: bytes, request: PatchRequest
 ) -> list[EditShape]:
     """The edits from `original` to `theirs` that our own patch of `file` did not make."""
-    before, occasion = Tree(decode(original)[0]), occasion_of(file)
+    before, occasion = SyntaxTree(decode(original)[0]), occasion_of(file)
 
     def shapes(data: bytes) -> dict[str, EditShape]:
-        found = _shapes(before, Tree(decode(data)[0]), subjects_of(request), occasion)
+        found = _shapes(before, SyntaxTree(decode(data)[0]), columns_changed_by(request), occasion)
         return {shape.id: shape for shape in found}
 
     ours = shapes(file.patched) if file.status == "patched" else {}
@@ -50,27 +49,36 @@ def _is_useful(shape: EditShape) -> bool:
 
 
 def _shapes(
-    before: Tree, after: Tree, subjects: Sequence[Subject], occasion: Occasion
+    before: SyntaxTree,
+    after: SyntaxTree,
+    changed_columns: Sequence[ChangedColumn],
+    occasion: Occasion,
 ) -> Iterator[EditShape]:
-    comparison = Comparison(before, after, lambda token: any(s.anchor(token) for s in subjects))
+    comparison = TreeDiff(
+        before, after, lambda token: any(s.anchor(token) for s in changed_columns)
+    )
     for difference in comparison.differences() if after.tokens else ():
         names = [token.name for token in (*difference.before, *difference.after)]
-        named = (each for name in names for each in subjects if name == each.old.lower())
-        subject = next(named, subjects[0])
+        named = (each for name in names for each in changed_columns if name == each.old.lower())
+        changed = next(named, changed_columns[0])
         if not is_balanced(difference.after):
             continue
         if difference.after:
-            yield _Abstraction(subject, difference, after.text).shape(occasion)
-        elif slot.COLUMN in map(subject.anchor, difference.before):
+            yield _ShapeBuilder(changed, difference, after.text).shape(occasion)
+        elif slot.COLUMN in map(changed.anchor, difference.before):
             place = difference.item.clause
             yield EditShape(
-                change=subject.kind, occasion=occasion, place=place, before=(slot.COLUMN,), after=()
+                change=changed.kind, occasion=occasion, place=place, before=(slot.COLUMN,), after=()
             )
 
 
-class _Abstraction:
-    def __init__(self, subject: Subject, difference: Difference, edited_text: str) -> None:
-        self._subject, self._difference, self._text = subject, difference, edited_text
+class _ShapeBuilder:
+    """Turns one difference into a shape."""
+
+    def __init__(
+        self, changed: ChangedColumn, difference: TreeDifference, edited_text: str
+    ) -> None:
+        self._changed, self._difference, self._text = changed, difference, edited_text
         self._slots: dict[str, str] = {}
 
     def shape(self, occasion: Occasion) -> EditShape:
@@ -82,29 +90,29 @@ class _Abstraction:
         place = "output" if self._difference.is_output else "expression"
         # Whether an alias is needed depends on the place, so it is added where the shape is used.
         ending = [piece.strip() for piece in after[-2:]]
-        keeps_name = ending == ["as", slot.OLD_NAME] and self._subject.kind != "drop"
+        keeps_name = ending == ["as", slot.OLD_NAME] and self._changed.kind != "drop"
         if before == [slot.COLUMN] and place == "output" and keeps_name:
             after, place = after[:-2], "expression"
         elif before == [slot.TABLE] and ending[0] in ("as", ")") and ending[-1] == slot.TABLE_NAME:
             after = after[: -2 if ending[0] == "as" else -1]
         return EditShape(
-            change=self._subject.kind,
+            change=self._changed.kind,
             occasion=occasion,
             place=place,
             before=tuple(before),
             after=tuple(after),
-            dialect=None if _is_portable(after) else self._subject.rules.family or "unknown",
+            dialect=None if _is_portable(after) else self._changed.rules.family or "unknown",
         )
 
     def _pattern_piece(self, token: Token) -> str:
         if token.kind in ("word", "mark"):
             return token.key
         numbered = f"<{_blank(token)[1:-1]} {len(self._slots) + 1}>"
-        return self._slots.setdefault(token.key, self._subject.anchor(token) or numbered)
+        return self._slots.setdefault(token.key, self._changed.anchor(token) or numbered)
 
     def _template_pieces(self) -> Iterator[str]:
         tokens, index = self._difference.after, 0
-        columns = [token.name for token in tokenize(",".join(self._subject.all_columns("")))]
+        columns = [token.name for token in tokenize(",".join(self._changed.all_columns("")))]
         while index < len(tokens):
             previous = tokens[index - 1] if index else None
             if columns and [t.name for t in tokens[index : index + len(columns)]] == columns:
@@ -124,14 +132,14 @@ class _Abstraction:
         for length in range(1, len(tokens) + 1):
             is_whole = is_balanced(tokens[:length]) and keys[length : length + 1] != ["("]
             text = self._text[tokens[0].start : tokens[length - 1].end]
-            if is_whole and self._subject.is_old_type(text):
+            if is_whole and self._changed.is_old_type(text):
                 return length
         return 0
 
     def _template_piece(self, token: Token, previous: Token | None) -> str:
         if token.kind in ("word", "mark"):
             return token.key
-        old, new = self._subject.old.lower(), self._subject.new.lower()
+        old, new = self._changed.old.lower(), self._changed.new.lower()
         if token.kind == "value" and token.in_jinja and token.name in (old, new):
             return slot.OLD_STRING if token.name == old else slot.NEW_STRING
         is_alias = previous is not None and (previous.key in ("as", ")") or previous.kind == "name")
@@ -139,7 +147,7 @@ class _Abstraction:
             if is_alias or slot.COLUMN not in self._slots.values():
                 return slot.OLD_NAME if token.name == old else slot.NEW_NAME
             return slot.NEW_COLUMN if token.name == new else slot.COLUMN
-        if is_alias and token.name == self._subject.table:
+        if is_alias and token.name == self._changed.table:
             return slot.TABLE_NAME
         return self._slots.get(token.key) or ("*" if token.text == "*" else _blank(token))
 

@@ -5,10 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from tidegate.code.edits import Splice, apply_splices
-from tidegate.code.lookml.frames import Frame, frames
+from tidegate.code.lookml.contexts import EnclosingQuery, SqlContext, enclosing_queries
 from tidegate.code.lookml.project import LookmlProject
-from tidegate.code.lookml.settings import Setting
-from tidegate.code.lookml.syntax import Malformed, Node
+from tidegate.code.lookml.syntax import LookmlNode, LookmlSyntaxError
 from tidegate.code.lookml.template import render
 from tidegate.code.problems import Problem
 from tidegate.code.source_map import SourceMap
@@ -16,7 +15,7 @@ from tidegate.code.sql.dialects import rules_to_try
 from tidegate.code.words import Words, changed_columns, table_name
 from tidegate.core.findings import FindingKind
 from tidegate.core.table_name import TableName
-from tidegate.patching.lookml.doubts import Doubts
+from tidegate.patching.lookml.hidden_uses import HiddenUses
 from tidegate.patching.model import PatchRequest
 from tidegate.patching.sql import SqlPatcher
 
@@ -25,8 +24,8 @@ _INDIRECT = re.compile(r"@\{|\{%|\{\{|SQL_TABLE_NAME|\.\*")
 
 
 @dataclass
-class Result:
-    """Offsets count from the start of the fragment."""
+class FragmentResult:
+    """The edits and problems of one fragment. Offsets count from its start."""
 
     splices: list[Splice] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
@@ -36,27 +35,29 @@ class Result:
 
 @dataclass(frozen=True)
 class _Form:
-    """The fragment on one Liquid path, in one setting."""
+    """The fragment on one Liquid path, in one context."""
 
     path: int
     rendering: SourceMap
-    frame: Frame
+    enclosing: EnclosingQuery
 
     @property
     def query(self) -> str:
-        return self.frame.around(self.rendering.text)
+        return self.enclosing.around(self.rendering.text)
 
     def source_offset(self, offset: int) -> int:
         """A place in the query as one in the fragment; the nearer end for what Looker writes."""
-        offset -= len(self.frame.before)
+        offset -= len(self.enclosing.before)
         end = self.rendering.slices[-1].source_end
         return self.rendering.source_offset(offset, default=0 if offset < 0 else end)
 
     def to_source(self, splice: Splice) -> list[Splice] | None:
-        return self.rendering.to_source([splice.shifted(-len(self.frame.before))])
+        return self.rendering.to_source([splice.shifted(-len(self.enclosing.before))])
 
 
 class FragmentPatcher:
+    """Patches the text of one SQL parameter."""
+
     def __init__(self, request: PatchRequest, project: LookmlProject, engine: SqlPatcher) -> None:
         self._table = request.table
         self._table_as_sql = rules_to_try(request.dialect)[0].write(
@@ -64,64 +65,69 @@ class FragmentPatcher:
         )
         self._project = project
         self._engine = engine
-        self._doubts = Doubts(request, project)
+        self._hidden_uses = HiddenUses(request, project)
         self._table_name = Words([table_name(request)])
         self._columns = changed_columns(request)
 
-    def patch(self, text: str, node: Node, settings: Sequence[Setting]) -> Result:
-        if not settings or not (self._is_of_interest(text) or _INDIRECT.search(text)):
-            return Result()
+    def patch(self, text: str, node: LookmlNode, contexts: Sequence[SqlContext]) -> FragmentResult:
+        """Collect the edits that each form needs, then prove them together in every form."""
+        if not contexts or not (self._may_be_affected(text) or _INDIRECT.search(text)):
+            return FragmentResult()
         try:
             renderings = self._render(text, node)
-        except Malformed as error:
-            is_ours = any(setting.own != "other" for setting in settings)
+        except LookmlSyntaxError as error:
+            may_be_target = any(context.own != "other" for context in contexts)
             names_table = self._table_name.occur_in(text) or "SQL_TABLE_NAME" in text
-            if names_table or (is_ours and self._columns.occur_in(text)):
+            if names_table or (may_be_target and self._columns.occur_in(text)):
                 reason = f"This SQL may use {self._table}, but {error}. Check it by hand."
-                return Result(
+                return FragmentResult(
                     problems=[Problem.unknown(FindingKind.UNREADABLE, error.offset, reason)],
                     reads_table=True,
                 )
-            return Result()
-        result = Result()
-        forms = list(self._forms(renderings, node, settings))
+            return FragmentResult()
+        result = FragmentResult()
+        forms = list(self._forms(renderings, node, contexts))
         for rendering in renderings:
-            result.problems += self._doubts.about_tables(rendering)
-            result.problems += self._doubts.about_bare_names(rendering, settings)
+            result.problems += self._hidden_uses.in_unknown_tables(rendering)
+            result.problems += self._hidden_uses.in_bare_names(rendering, contexts)
         for form in forms:
             self._propose(form, text, node, result)
         result.splices = sorted(set(result.splices), key=lambda splice: (splice.start, splice.end))
         if result.splices and not result.problems:
-            result.problems += self._disprove(forms, text, node, result.splices)
+            result.problems += self._proof_problems(forms, text, node, result.splices)
         return result
 
-    def _is_of_interest(self, text: str) -> bool:
-        words = (self._table_name, self._columns, self._doubts.new_names)
+    def _may_be_affected(self, text: str) -> bool:
+        words = (self._table_name, self._columns, self._hidden_uses.new_names)
         return any(each.occur_in(text) for each in words) or bool(_WHOLE_ROW.search(text))
 
-    def _render(self, text: str, node: Node) -> list[SourceMap]:
+    def _render(self, text: str, node: LookmlNode) -> list[SourceMap]:
         return render(text, lambda reference: self._project.substitute(reference, node))
 
     def _forms(
-        self, renderings: Sequence[SourceMap], node: Node, settings: Sequence[Setting]
+        self, renderings: Sequence[SourceMap], node: LookmlNode, contexts: Sequence[SqlContext]
     ) -> Iterator[_Form]:
         seen = set()
         for path, rendering in enumerate(renderings):
             sql = rendering.text
-            for setting in settings:
+            for context in contexts:
                 # Only a subquery in `sql_table_name` has columns to keep.
-                if not sql.strip() or (setting.role == "table" and "select" not in sql.lower()):
+                if not sql.strip() or (context.role == "table" and "select" not in sql.lower()):
                     continue
-                for frame in frames(sql, setting, node, self._project, self._table_as_sql):
-                    if (key := (path, frame.before, frame.after, frame.is_guess)) not in seen:
+                for enclosing in enclosing_queries(
+                    sql, context, node, self._project, self._table_as_sql
+                ):
+                    if (
+                        key := (path, enclosing.before, enclosing.after, enclosing.is_guess)
+                    ) not in seen:
                         seen.add(key)
-                        yield _Form(path, rendering, frame)
+                        yield _Form(path, rendering, enclosing)
 
-    def _propose(self, form: _Form, text: str, node: Node, result: Result) -> None:
+    def _propose(self, form: _Form, text: str, node: LookmlNode, result: FragmentResult) -> None:
         sql = form.rendering.text
-        is_framed = self._table_name.occur_in(form.frame.around(""))
-        reads_table = is_framed
-        if self._is_of_interest(sql) or "*" in sql or _WHOLE_ROW.search(text):
+        is_enclosed_with_table = self._table_name.occur_in(form.enclosing.around(""))
+        reads_table = is_enclosed_with_table
+        if self._may_be_affected(sql) or "*" in sql or _WHOLE_ROW.search(text):
             outcome = self._engine.patch(form.query)
             reads_table = outcome.reads_table
             problems = [p.at(form.source_offset(p.offset)) for p in outcome.problems]
@@ -138,10 +144,10 @@ class FragmentPatcher:
                             FindingKind.UNSUPPORTED, form.source_offset(splice.start), reason
                         )
                     )
-            if form.frame.is_guess and (outcome.problems or outcome.splices):
+            if form.enclosing.is_guess and (outcome.problems or outcome.splices):
                 offsets = [p.offset for p in outcome.problems] + [s.start for s in outcome.splices]
                 reason = (
-                    f"These files do not show which table {form.frame.owner} reads here. "
+                    f"These files do not show which table {form.enclosing.owner} reads here. "
                     f"If it is {self._table}, this use needs an edit."
                 )
                 problems = [
@@ -150,17 +156,17 @@ class FragmentPatcher:
                 ]
             result.problems += problems
             result.broad |= outcome.broad
-        if reads_table and not form.frame.is_guess:
+        if reads_table and not form.enclosing.is_guess:
             result.reads_table = True
-            result.problems += self._doubts.about_liquid(text, form.rendering, node)
+            result.problems += self._hidden_uses.in_liquid_tags(text, form.rendering, node)
 
-    def _disprove(
-        self, forms: Sequence[_Form], text: str, node: Node, splices: Sequence[Splice]
+    def _proof_problems(
+        self, forms: Sequence[_Form], text: str, node: LookmlNode, splices: Sequence[Splice]
     ) -> Iterator[Problem]:
         start = splices[0].start
         try:
             patched = self._render(apply_splices(text, splices), node)
-        except (ValueError, Malformed):
+        except (ValueError, LookmlSyntaxError):
             yield Problem.breaks(
                 FindingKind.UNSUPPORTED,
                 start,
@@ -173,9 +179,9 @@ class FragmentPatcher:
             )
             return
         for form in forms:
-            query = form.frame.around(patched[form.path].text)
+            query = form.enclosing.around(patched[form.path].text)
             if query != form.query and self._engine.prove(form.query, query):
-                where = f" in {form.frame.owner}" if form.frame.owner else ""
+                where = f" in {form.enclosing.owner}" if form.enclosing.owner else ""
                 reason = (
                     f"This SQL needs an edit for {self._table}, but it also runs{where} where that "
                     "edit would be wrong. Give each table its own SQL."

@@ -1,19 +1,21 @@
-"""LookML files: each piece of SQL is patched in the light of the whole project."""
+"""Patches LookML files, each in the light of the whole project."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
 from tidegate.code.edits import Splice, apply_splices
-from tidegate.code.files import SourceFile, Unreadable, read_source
+from tidegate.code.file_kinds import FileKind, kind_of
+from tidegate.code.file_view import FileView
+from tidegate.code.files import SourceFile, Unreadable
+from tidegate.code.lookml.contexts import SqlContexts
 from tidegate.code.lookml.project import LookmlProject
-from tidegate.code.lookml.settings import Settings
-from tidegate.code.lookml.syntax import Malformed, Node, parse
+from tidegate.code.lookml.syntax import LookmlNode, LookmlSyntaxError, parse
 from tidegate.code.problems import Problem
 from tidegate.code.words import Words, changed_columns, table_name
 from tidegate.core.findings import FindingKind
-from tidegate.patching.lookml.fragments import FragmentPatcher, Result
+from tidegate.patching.lookml.fragments import FragmentPatcher, FragmentResult
 from tidegate.patching.model import PatchRequest
 from tidegate.patching.patcher import FileResult
 from tidegate.patching.sql import SqlPatcher
@@ -25,42 +27,52 @@ METHOD = (
 
 
 class LookmlPatcher:
-    """`locations` are the folder's files. The LookML among them is read when first needed."""
+    """Patches the SQL parameters of LookML files."""
 
-    def __init__(self, request: PatchRequest, locations: Iterable[Path] = ()) -> None:
+    def __init__(self, request: PatchRequest, files: FileView | Sequence[Path]) -> None:
+        """The LookML among `files` is read when it is first needed."""
+        files = files if isinstance(files, FileView) else FileView(Path(), list(files or ()))
         self._request = request
-        self._locations = [location for location in locations if _is_lookml(location)]
+        self._files = files
 
     def claims(self, location: Path) -> bool:
-        return _is_lookml(location) or _is_dashboard(location)
+        return kind_of(location) in (FileKind.LOOKML, FileKind.LOOKML_DASHBOARD)
 
     def patch(self, file: SourceFile) -> FileResult:
-        if _is_dashboard(file.location):  # it names fields, and those keep their names
-            return FileResult()
-        if file.location in self._folder.files:
-            return self._folder.patch(file)
-        return _Folder(self._request, [*self._locations, file.location]).patch(file)
+        if kind_of(file.location) is FileKind.LOOKML_DASHBOARD:
+            return FileResult()  # it names fields, and those keep their names
+        if file.location in self._project.files:
+            return self._project.patch(file)
+        return _ProjectPatcher(
+            self._request, self._project.files | self._parsed([file.location])
+        ).patch(file)
 
     @cached_property
-    def _folder(self) -> "_Folder":
-        return _Folder(self._request, self._locations)
+    def _project(self) -> "_ProjectPatcher":
+        lookml = (each for each in self._files.locations if kind_of(each) is FileKind.LOOKML)
+        return _ProjectPatcher(self._request, self._parsed(lookml))
+
+    def _parsed(self, locations: Iterable[Path]) -> dict[Path, LookmlNode | LookmlSyntaxError]:
+        return {location: _read(self._files, location) for location in locations}
 
 
-class _Folder:
-    def __init__(self, request: PatchRequest, locations: Iterable[Path]) -> None:
+class _ProjectPatcher:
+    def __init__(
+        self, request: PatchRequest, files: dict[Path, LookmlNode | LookmlSyntaxError]
+    ) -> None:
         self._request = request
-        self.files = {location: _read(location) for location in locations}
-        roots = [root for root in self.files.values() if isinstance(root, Node)]
+        self.files = files
+        roots = [root for root in files.values() if isinstance(root, LookmlNode)]
         engine = SqlPatcher(request)
         project = LookmlProject(roots, request.table, engine.is_target)
-        self._settings = Settings(project)
+        self._contexts = SqlContexts(project)
         self._fragments = FragmentPatcher(request, project, engine)
 
     def patch(self, file: SourceFile) -> FileResult:
         root = self.files[file.location]
-        if isinstance(root, Malformed):
+        if isinstance(root, LookmlSyntaxError):
             return self._unparsed(file, root)
-        views = [view for view in self._settings.readers if view.origin.location == file.location]
+        views = [view for view in self._contexts.readers if view.origin.location == file.location]
         results = list(self._results(root, file.text))
         problems = [problem for result in results for problem in result.problems]
         for view in views:
@@ -82,25 +94,25 @@ class _Folder:
             reads_table=bool(views or problems) or any(result.reads_table for result in results),
         )
 
-    def _results(self, root: Node, text: str) -> Iterator[Result]:
+    def _results(self, root: LookmlNode, text: str) -> Iterator[FragmentResult]:
         for node in root.descendants():
-            settings = self._settings.of(node)
+            contexts = self._contexts.of(node)
             if node.is_sql:
-                result = self._fragments.patch(node.value, node, settings)
+                result = self._fragments.patch(node.value, node, contexts)
                 at = node.value_start
                 result.splices = [splice.shifted(at) for splice in result.splices]
                 result.problems = [p.at(at + p.offset) for p in result.problems]
                 yield result
-            elif settings and node.body:
+            elif contexts and node.body:
                 implied = f"${{TABLE}}.{node.value}"
-                result = self._fragments.patch(implied, node, settings)
+                result = self._fragments.patch(implied, node, contexts)
                 result.problems = [p.at(node.start) for p in result.problems]
                 if result.splices and not result.problems:
                     parameter = f"sql: {apply_splices(implied, result.splices)} ;;"
                     result.splices = [_append(parameter, node, node.body, text)]
                 yield result
 
-    def _unparsed(self, file: SourceFile, error: Malformed) -> FileResult:
+    def _unparsed(self, file: SourceFile, error: LookmlSyntaxError) -> FileResult:
         words = (Words([table_name(self._request)]), changed_columns(self._request))
         if not any(each.occur_in(file.text) for each in words):
             return FileResult()
@@ -114,24 +126,16 @@ class _Folder:
         )
 
 
-def _is_lookml(location: Path) -> bool:
-    return location.suffix.lower() == ".lkml" and not _is_dashboard(location)
-
-
-def _is_dashboard(location: Path) -> bool:
-    return location.name.lower().endswith((".dashboard.lookml", ".dashboard.lkml"))
-
-
-def _read(location: Path) -> Node | Malformed:
+def _read(files: FileView, location: Path) -> LookmlNode | LookmlSyntaxError:
     try:
-        return parse(location, read_source(location).text)
-    except Malformed as error:
+        return parse(location, files.read(location).text)
+    except LookmlSyntaxError as error:
         return error
     except Unreadable as error:
-        return Malformed(0, str(error))
+        return LookmlSyntaxError(0, str(error))
 
 
-def _append(parameter: str, field: Node, body: tuple[int, int], text: str) -> Splice:
+def _append(parameter: str, field: LookmlNode, body: tuple[int, int], text: str) -> Splice:
     """Add a last parameter to a field, laid out like the rest of it."""
     inside = text[slice(*body)]
     end = body[0] + len(inside.rstrip())

@@ -8,19 +8,19 @@ import libcst as cst
 from tidegate.code.edits import Splice
 from tidegate.code.embedded.text import escaped, has_hole
 from tidegate.code.problems import Problem
+from tidegate.code.python.frame_flow import COMBINES, FrameFlow
 from tidegate.code.python.interpreter import Interpreter
-from tidegate.code.python.loads import Load
+from tidegate.code.python.loads import FrameLoad
+from tidegate.code.python.mentions import ColumnMention, effect, mentions
 from tidegate.code.python.recognition import is_statement
-from tidegate.code.python.syntax import Syntax
-from tidegate.code.python.values import Entries, Text, Values, texts_in, union
+from tidegate.code.python.syntax import ParsedModule
+from tidegate.code.python.values import DictValue, Text, Values, texts_in, union
 from tidegate.code.sql.dialects import rules_to_try
 from tidegate.code.words import Words, cased_like, columns_of, table_name
 from tidegate.core.changes import Change, Drop, Rename, Retype
 from tidegate.core.findings import FindingKind
 from tidegate.patching.model import PatchRequest
 from tidegate.patching.patcher import FileResult
-from tidegate.patching.python.exposure import COMBINES, Exposure
-from tidegate.patching.python.mentions import Mention, effect, mentions
 
 METHOD = (
     "The frame is loaded straight from the table, and the column is given its old name in the "
@@ -35,7 +35,9 @@ _MAKES_A_COLUMN = (
 )
 
 
-class Frames:
+class FramePatcher:
+    """Patches the calls that load the changed table into a frame."""
+
     def __init__(self, module: Interpreter, request: PatchRequest) -> None:
         self._module = module
         self._syntax = module.syntax
@@ -47,21 +49,24 @@ class Frames:
         self._reuses_names = bool(old & new)
         self._schema = columns_of(request.table, request.schemas) or {}
         others = [name for name in self._schema if name.lower() not in old]
-        self._exposure = Exposure(self._syntax, old | new, others, module.is_exported)
+        self._flow = FrameFlow(self._syntax, old | new, others, module.is_exported)
 
-    def is_affected(self, load: Load) -> bool:
+    def is_affected(self, load: FrameLoad) -> bool:
+        """Whether the load's options or later code may use a changed column."""
         options = [load.call.keywords.get(name, ()) for name in _COLUMN_OPTIONS]
         if any(self._old.occur_in(text.string) for text in _names_in(union(options))):
             return True
         picked = [text.string for text in texts_in(options[0])]
         if picked and not has_hole("".join(picked)):
             return False
-        return self._exposure.shows(load.node, load.library)
+        return self._flow.may_expose(load.node, load.library)
 
-    def is_renamed_back(self, load: Load) -> bool:
+    def is_renamed_back(self, load: FrameLoad) -> bool:
+        """Whether the code already gives each renamed column its old name."""
         return bool(self._renames) and all(self._undoes(load, each) for each in self._renames)
 
-    def verdict(self, load: Load) -> FileResult:
+    def patch(self, load: FrameLoad) -> FileResult:
+        """Rename the columns back at the load, or report the uses that need a person."""
         if not self.is_affected(load):
             return FileResult()
         lost = [c for c in self._request.changes if not isinstance(c, Rename) or "." in c.column]
@@ -76,7 +81,7 @@ class Frames:
         spellings = (pair for each in renames for pair in self._spellings(load, each))
         return self._renamed_back(load, dict(spellings))
 
-    def _renamed_back(self, load: Load, back: dict[str, str]) -> FileResult:
+    def _renamed_back(self, load: FrameLoad, back: dict[str, str]) -> FileResult:
         if load.library is None:
             return self._refusal(load, "its library is not known")
         if self._reuses_names and load.library in ("spark", "snowpark"):
@@ -103,8 +108,11 @@ class Frames:
         splices.append(Splice(end, end, suffix))
         return FileResult(splices=tuple(splices), assurance="checked", method=METHOD)
 
-    def _qualifiers(self, load: Load) -> list[str]:
-        """A renamed column no longer answers to `orders.amount`, unless the frame is so named."""
+    def _qualifiers(self, load: FrameLoad) -> list[str]:
+        """The table names with which later code qualifies the column.
+
+        A renamed column no longer answers to `orders.amount`, unless the frame is so named.
+        """
         if load.library not in ("spark", "snowpark", "duckdb"):
             return []
         pattern = re.compile(
@@ -116,7 +124,7 @@ class Frames:
             {name for name, column in found if column == "*" or self._old.occur_in(column)}
         )
 
-    def _option_edits(self, load: Load, back: dict[str, str]) -> Iterator[Splice]:
+    def _option_edits(self, load: FrameLoad, back: dict[str, str]) -> Iterator[Splice]:
         forth = {old: new for new, old in back.items()}
         for text in _names_in(union(load.call.keywords.get(n, ()) for n in _COLUMN_OPTIONS)):
             if text.string in forth:
@@ -124,7 +132,7 @@ class Frames:
                 new_name = escaped(forth[text.string], first.quoting or "")
                 yield Splice(first.start, last.end, new_name)
 
-    def _refusal(self, load: Load, cause: str) -> FileResult:
+    def _refusal(self, load: FrameLoad, cause: str) -> FileResult:
         reason = (
             f"This loads {self._request.table}, and the column cannot be renamed back here: "
             f"{cause}. Rename it by hand."
@@ -135,7 +143,7 @@ class Frames:
             )
         )
 
-    def _spellings(self, load: Load, rename: Rename) -> list[tuple[str, str]]:
+    def _spellings(self, load: FrameLoad, rename: Rename) -> list[tuple[str, str]]:
         """The new and the old name. Frames tell cases apart, so the code's own spelling leads."""
         old = rename.column
         stored = [name for name in self._schema if name.lower() == old.lower()]
@@ -148,13 +156,13 @@ class Frames:
             spelt += [old.lower(), old.upper()]
         return [(cased_like(rename.new_name, each, old), each) for each in dict.fromkeys(spelt)]
 
-    def _undoes(self, load: Load, rename: Rename) -> bool:
+    def _undoes(self, load: FrameLoad, rename: Rename) -> bool:
         """Whether the frame's own expression, or a later line about its variable, renames back."""
         lines = [self._syntax.source[self._syntax.span(load.node)[1] : self._line_end(load.node)]]
         holder = self._statement(load.node)
         if isinstance(holder, cst.Assign) and not self._reuses_names:
             target = holder.targets[0].target
-            readers = self._exposure.readers(target) if isinstance(target, cst.Name) else ()
+            readers = self._flow.readers(target) if isinstance(target, cst.Name) else ()
             later = (each for each in readers if self._syntax.start(each) > self._line_end(holder))
             lines += [self._syntax.code(self._statement(each)) for each in later][:1]
         return any(renames_back(rename, line) for line in lines)
@@ -178,7 +186,7 @@ class Frames:
             and not re.search(makes, self._syntax.source, re.I)
         )
 
-    def _uses(self, load: Load, change: Change) -> Iterator[Problem]:
+    def _uses(self, load: FrameLoad, change: Change) -> Iterator[Problem]:
         name = change.column.rpartition(".")[2]
         cast = rf"(?i)^(?=.*\b(astype|cast)\().*\b{re.escape(name)}\b"
         if isinstance(change, Retype) and any(
@@ -201,11 +209,12 @@ class Frames:
             reason = f"Column {change}: this frame may pass it to the output. {remedy}"
             yield Problem.unknown(FindingKind.STAR, self._syntax.start(load.node), reason)
 
-    def _mentions(self, words: Words) -> Sequence[Mention]:
+    def _mentions(self, words: Words) -> Sequence[ColumnMention]:
         return mentions(self._syntax, self._module.trace.uses, words)
 
 
 def renames_back(rename: Rename, code: str) -> bool:
+    """Whether the code maps the column's new name to its old one."""
     new, old = re.escape(rename.new_name), re.escape(rename.column)
     return bool(
         re.search(
@@ -221,11 +230,11 @@ def renames_back(rename: Rename, code: str) -> bool:
 def _names_in(values: Values) -> Iterator[Text]:
     yield from texts_in(values)
     for value in values:
-        for keys, _ in value.entries if isinstance(value, Entries) else ():
+        for keys, _ in value.entries if isinstance(value, DictValue) else ():
             yield from texts_in(keys)
 
 
-def _quote_at(syntax: Syntax, node: cst.CSTNode) -> str:
+def _quote_at(syntax: ParsedModule, node: cst.CSTNode) -> str:
     """The quote that the call uses, which is also the one that an f-string around it allows."""
     around = (each for each in syntax.ancestors(node) if isinstance(each, cst.FormattedString))
     if outer := next(around, None):
@@ -234,7 +243,7 @@ def _quote_at(syntax: Syntax, node: cst.CSTNode) -> str:
     return found[0] if found else '"'
 
 
-def _suffix(load: Load, back: dict[str, str], index: set[str], quote: str) -> str:
+def _suffix(load: FrameLoad, back: dict[str, str], index: set[str], quote: str) -> str:
     def literal(text: str) -> str:
         return quote + escaped(text, quote) + quote
 

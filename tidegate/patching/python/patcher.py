@@ -1,4 +1,4 @@
-"""Python files. LibCST is loaded only once a file may have to do with the table."""
+"""Patches Python files. LibCST is loaded only once a file may have to do with the table."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING
 
 from tidegate.code.embedded.jinja import Params
 from tidegate.code.embedded.text import TooComplex
+from tidegate.code.file_kinds import FileKind, kind_of
+from tidegate.code.file_view import FileView
 from tidegate.code.files import SourceFile
 from tidegate.code.problems import Problem
-from tidegate.code.python.neighbours import Neighbours, imported_words, module_name
+from tidegate.code.python.neighbours import PythonFolder, imported_words, module_name
 from tidegate.code.words import changed_columns, table_name
 from tidegate.core.findings import FindingKind
 from tidegate.patching.embedded.analysis import EmbeddedSqlAnalyzer
@@ -19,7 +21,7 @@ from tidegate.patching.model import PatchRequest
 from tidegate.patching.patcher import FileResult
 
 if TYPE_CHECKING:
-    from tidegate.code.python.program import Program
+    from tidegate.code.python.modules import ModuleReader
 
 _COMPUTED_TABLE = re.compile(
     r"""\b(from|join|update|into)\s+[\w."`]*(\{|%[s(]|\$|["']\s*[+,])"""
@@ -32,61 +34,69 @@ _COOKIE = re.compile(r"\A(?:.*\n)??[ \t\f]*#.*?coding[:=][ \t]*([-\w.]+)")
 
 
 class PythonPatcher:
-    def __init__(self, request: PatchRequest, locations: Sequence[Path] = ()) -> None:
-        """`locations` are the folder's files, among which imports are looked up."""
+    """Patches the SQL strings and the frames of Python files."""
+
+    def __init__(
+        self, request: PatchRequest, files: FileView | Sequence[Path] | None = None
+    ) -> None:
+        """Imports and settings are looked up among `files`."""
+        files = files if isinstance(files, FileView) else FileView(Path(), list(files or ()))
         self._request = request
         self._table = table_name(request)
         self._columns = changed_columns(request)
-        self._neighbours = Neighbours(locations)
+        self._folder = PythonFolder(files)
 
     def claims(self, location: Path) -> bool:
-        return location.suffix.lower() in (".py", ".pyw")
+        return kind_of(location) is FileKind.PYTHON
 
     def patch(self, file: SourceFile) -> FileResult:
-        return self.patch_model(file, {}) if self._deserves_a_look(file.text) else FileResult()
+        return self.patch_model(file, {}) if self._may_use_table(file.text) else FileResult()
 
     def patch_model(self, file: SourceFile, changed: Mapping[tuple[str, ...], str]) -> FileResult:
-        """`changed` has the arguments of `ref` and `source` that name the table, with any doubt."""
-        from tidegate.code.python.syntax import Unparseable
-        from tidegate.patching.python.module_patch import ModulePatch
+        """Patch a module that may be a dbt model.
 
-        read = partial(self._program.read, file.location)
+        `changed` has the arguments of `ref` and `source` that name the table, with any doubt.
+        """
+        from tidegate.code.python.syntax import PythonSyntaxError
+        from tidegate.patching.python.module import ModulePatcher
+
+        read = partial(self._reader.read, file.location)
         try:
-            patch = ModulePatch(file.text, read, self._request, self._judge, changed)
-            verdict = patch.verdict(partial(self._is_configured, file.text))
-        except Unparseable as error:
+            patcher = ModulePatcher(file.text, read, self._request, self._analyzer, changed)
+            result = patcher.patch(partial(self._is_configured, file.text))
+        except PythonSyntaxError as error:
             return self._not_understood(file.text, error.offset, str(error), bool(changed))
         except TooComplex as error:
             offset = self._columns.first(file.text) or 0
             return self._not_understood(file.text, offset, str(error), bool(changed))
-        return _within_declared_coding(file.text, verdict)
+        return _within_declared_coding(file.text, result)
 
     def params_for(self, template: Path) -> Params:
         """What the folder's Airflow operators pass to a template file."""
-        return self._program.params_for(template)
+        return self._reader.params_for(template)
 
     @cached_property
-    def _judge(self) -> EmbeddedSqlAnalyzer:
+    def _analyzer(self) -> EmbeddedSqlAnalyzer:
         return EmbeddedSqlAnalyzer(self._request)
 
     @cached_property
-    def _program(self) -> "Program":
-        from tidegate.code.python.program import Program
+    def _reader(self) -> "ModuleReader":
+        from tidegate.code.python.modules import ModuleReader
 
-        return Program(self._neighbours, self._may_hold_names)
+        return ModuleReader(self._folder, self._may_hold_names)
 
     def _may_hold_names(self, source: str) -> bool:
         return self._table in source.lower() or self._columns.occur_in(source)
 
     @cached_property
     def _modules_naming_table(self) -> set[str]:
-        sources = self._neighbours.sources.items()
-        return {module_name(path) for path, text in sources if self._judge.table.occur_in(text)}
+        sources = self._folder.sources.items()
+        return {module_name(path) for path, text in sources if self._analyzer.table.occur_in(text)}
 
     @cached_property
     def _settings_naming_table(self) -> dict[Path, str]:
-        settings = self._neighbours.settings()
-        return {path: text for path, text in settings if self._judge.table.occur_in(text)}
+        settings = self._folder.settings()
+        return {path: text for path, text in settings if self._analyzer.table.occur_in(text)}
 
     def _is_configured(self, source: str) -> bool:
         """Whether the module may take the table's name from a settings file."""
@@ -97,8 +107,8 @@ class PythonPatcher:
             for path, text in self._settings_naming_table.items()
         )
 
-    def _deserves_a_look(self, source: str) -> bool:
-        if self._judge.table.occur_in(source):
+    def _may_use_table(self, source: str) -> bool:
+        if self._analyzer.table.occur_in(source):
             return True
         names_column = self._columns.occur_in(source)
         if _COMPUTED_TABLE.search(source) and (names_column or self._is_configured(source)):
@@ -108,7 +118,7 @@ class PythonPatcher:
         )
 
     def _not_understood(self, source: str, offset: int, cause: str, is_model: bool) -> FileResult:
-        names_table = self._judge.table.occur_in(source)
+        names_table = self._analyzer.table.occur_in(source)
         if (
             is_model
             or self._columns.occur_in(source)
@@ -122,15 +132,18 @@ class PythonPatcher:
         return FileResult()
 
 
-def _within_declared_coding(source: str, verdict: FileResult) -> FileResult:
-    """Bytes alone cannot show which one-byte encoding a file's first lines declare."""
+def _within_declared_coding(source: str, result: FileResult) -> FileResult:
+    """Refuse an edit outside ASCII in a file that declares another encoding than UTF-8.
+
+    Bytes alone cannot show which one-byte encoding a file's first lines declare.
+    """
     cookie = _COOKIE.match(source)
-    foreign = [splice for splice in verdict.splices if not splice.text.isascii()]
+    foreign = [splice for splice in result.splices if not splice.text.isascii()]
     if foreign and cookie and not re.fullmatch(r"utf[-_]?8(-sig)?", cookie[1], re.I):
         reason = f"The file declares {cookie[1]}, and the new name is not ASCII. Save it as UTF-8."
         return replace(
-            verdict,
+            result,
             splices=(),
             problems=(Problem.breaks(FindingKind.UNSUPPORTED, foreign[0].start, reason),),
         )
-    return verdict
+    return result

@@ -6,6 +6,7 @@ import pytest
 
 from tests.unit.patching.folders import SCHEMAS, patch, write
 from tidegate.code.edits import apply_splices, line_of
+from tidegate.code.file_view import FileView
 from tidegate.code.files import read_source
 from tidegate.core.changes import parse_changes
 from tidegate.patching.lookml.patcher import LookmlPatcher
@@ -30,7 +31,7 @@ def verdicts(folder, files, renames=("amount:total",), drops=(), retypes=(), **f
     write(folder, files)
     changes = parse_changes(renames, drops, retypes)
     request = PatchRequest(table="raw.orders", changes=changes, **{"dialect": "duckdb", **fields})
-    patcher = LookmlPatcher(request, [folder / path for path in files])
+    patcher = LookmlPatcher(request, FileView(folder, [folder / path for path in files]))
     return {path: patcher.patch(read_source(folder / path)) for path in files}
 
 

@@ -1,11 +1,11 @@
-"""Uses of a changed column that the rendered SQL does not show."""
+"""Finds uses of a changed column that the rendered SQL does not show."""
 
 import re
 from collections.abc import Iterator, Sequence
 
+from tidegate.code.lookml.contexts import SqlContext
 from tidegate.code.lookml.project import LookmlProject
-from tidegate.code.lookml.settings import Setting
-from tidegate.code.lookml.syntax import Node
+from tidegate.code.lookml.syntax import LookmlNode
 from tidegate.code.lookml.template import TABLE, UNKNOWN
 from tidegate.code.problems import Problem
 from tidegate.code.source_map import SourceMap
@@ -20,41 +20,42 @@ _STAR = re.compile(r"(?:select|distinct|[,.])\s*\*", re.I)
 _INERT = re.compile(r"'[^']*'|--[^\r\n]*|/\*.*?\*/", re.S)
 
 
-class Doubts:
+class HiddenUses:
+    """Checks Liquid tags, tables named at run time, and bare names in an explore."""
+
     def __init__(self, request: PatchRequest, project: LookmlProject) -> None:
         self._table = request.table
         self._project = project
         self._columns = changed_columns(request)
         self.new_names = Words(c.new_name for c in request.changes if isinstance(c, Rename))
 
-    def about_liquid(self, text: str, rendering: SourceMap, node: Node) -> Iterator[Problem]:
-        """For SQL that reads the changed table: tags that may write a column's name."""
+    def in_liquid_tags(
+        self, text: str, rendering: SourceMap, node: LookmlNode
+    ) -> Iterator[Problem]:
+        """Report tags that may write a column's name, in SQL that reads the changed table."""
         for piece in rendering.slices:
             if piece.is_literal:
                 continue
             tag = text[piece.source_start : piece.source_end]
-            stand_in, before = (
+            placeholder, before = (
                 rendering.text[piece.start : piece.end],
                 rendering.text[: piece.start],
             )
             is_column = re.search(rf"{TABLE}\.\W?\w*$", before[-200:]) is not None
-            if self._may_write_a_column(tag, stand_in, is_column, node):
+            if self._may_write_a_column(tag, placeholder, is_column, node):
                 reason = (
                     f"{tag[:80]} may write the name of a changed column of {self._table} when the "
                     "query runs. Check its values by hand."
                 )
                 yield Problem.unknown(FindingKind.RUNTIME, piece.source_start, reason)
 
-    def about_tables(self, rendering: SourceMap) -> Iterator[Problem]:
+    def in_unknown_tables(self, rendering: SourceMap) -> Iterator[Problem]:
+        """Report tables whose name is only known at run time, and may be the changed one."""
         sql = rendering.text
         if not self._columns.occur_in(sql) and not _STAR.search(sql):
             return
         for found in _NAME.finditer(sql):
-            if (
-                UNKNOWN in found[2]
-                and _is_a_table(found)
-                and self._project.may_be_changed(found[2])
-            ):
+            if UNKNOWN in found[2] and _is_a_table(found) and self._project.may_be_target(found[2]):
                 reason = (
                     f"This table is only known when the query runs, and may be {self._table}. "
                     "Check its columns by hand."
@@ -63,22 +64,22 @@ class Doubts:
                     FindingKind.TABLE, rendering.source_offset(found.start(2)), reason
                 )
 
-    def about_bare_names(
-        self, rendering: SourceMap, settings: Sequence[Setting]
+    def in_bare_names(
+        self, rendering: SourceMap, contexts: Sequence[SqlContext]
     ) -> Iterator[Problem]:
-        """Bare names in a view or a join that is not the changed table's, but stands beside it."""
+        """Report bare names in another table's view or join that may mean the changed table."""
         sql = _INERT.sub(lambda inert: " " * len(inert[0]), rendering.text)
         beside = [
-            setting
-            for setting in settings
-            if setting.own == "other"
-            and setting.role not in ("statement", "table")
-            and any("changed" in each for aliases in setting.explores for each in aliases.values())
+            context
+            for context in contexts
+            if context.own == "other"
+            and context.role not in ("statement", "table")
+            and any("target" in each for aliases in context.explores for each in aliases.values())
         ]
         if not beside or re.search(r"\bselect\b", sql, re.I):
             return
         # A field's bare name is its own view's, but an explore's may belong to any of its views.
-        in_explore = any(setting.own_alias for setting in beside)
+        in_explore = any(context.own_alias for context in beside)
         for found in (*self.new_names.find(sql), *(self._columns.find(sql) if in_explore else ())):
             before, after = sql[: found.start()].rstrip('"`[ '), sql[found.end() :].lstrip('"`] ')
             if not before.endswith(".") and not after.startswith(("(", ".")):
@@ -90,10 +91,12 @@ class Doubts:
                     FindingKind.CLASH, rendering.source_offset(found.start()), reason
                 )
 
-    def _may_write_a_column(self, tag: str, stand_in: str, is_column: bool, node: Node) -> bool:
+    def _may_write_a_column(
+        self, tag: str, placeholder: str, is_column: bool, node: LookmlNode
+    ) -> bool:
         if re.match(r"\W*(assign|for)\b", tag):
             return any(map(self._columns.occur_in, re.findall(r"""["'][^"']*["']""", tag)))
-        if UNKNOWN not in stand_in or tag.startswith("$"):
+        if UNKNOWN not in placeholder or tag.startswith("$"):
             return False
         if tag.startswith("@"):
             values = self._project.constants_in(tag, node) or [UNKNOWN]

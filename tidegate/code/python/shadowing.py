@@ -1,20 +1,20 @@
-"""A frame that goes by the table's name takes the table's place in SQL."""
+"""Finds queries in which a table's name means a frame of that name instead."""
 
 import re
 
 import libcst as cst
 
-from tidegate.code.problems import Problem
 from tidegate.code.python.interpreter import Interpreter
 from tidegate.code.python.values import Call, constant
-from tidegate.core.findings import FindingKind
 
 _REGISTERS_A_VIEW = re.compile(r"register(TempTable)?|create\w*Temp(orary)?View|create_view")
 _SCANS_VARIABLES = re.compile(r"duckdb\.(sql|query)|pl\.sql|.*sqldf")
 _OPENS_A_DATABASE = re.compile(r"\battach\b|set_default_connection|connection=", re.I)
 
 
-class Shadows:
+class TableShadowing:
+    """Tells where a variable or a registered view hides the table."""
+
     def __init__(self, module: Interpreter, table: str) -> None:
         self._module = module
         self._syntax = module.syntax
@@ -30,13 +30,10 @@ class Shadows:
             and not qualified.search(constant(call.argument(0)) or "")
         )
 
-    def doubts(self) -> list[Problem]:
-        reason = (
-            f"This may query a frame called {self._table} instead of the table, so it is not "
-            "clear which queries the change breaks."
-        )
+    def ambiguous_calls(self) -> list[Call]:
+        """The calls that leave it unclear whether a query means the table or a frame."""
         return [
-            Problem.unknown(FindingKind.TABLE, self._syntax.start(call.node), reason)
+            call
             for call in self._module.trace.calls
             if self._registers(call)
             or (self._scans_variable(call) and not self.hides_table_from(call))

@@ -1,4 +1,4 @@
-"""Code that may use the column in a way that is not understood, and so goes to a person."""
+"""Reports code that may use the column in a way that tidegate does not follow."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -6,19 +6,20 @@ from dataclasses import replace
 
 import libcst as cst
 
+from tidegate.code.edits import line_of
 from tidegate.code.embedded.text import HOLE
 from tidegate.code.problems import Problem
 from tidegate.code.python.interpreter import Interpreter
 from tidegate.code.python.loads import qualified
+from tidegate.code.python.mentions import ColumnMention, effect, keys_given_to, mentions
 from tidegate.code.python.recognition import holds_query, is_fragment, is_statement
 from tidegate.code.python.syntax import last_name
-from tidegate.code.python.values import Call, Use, constant
+from tidegate.code.python.values import Call, TextUse, constant
 from tidegate.core.changes import Rename
 from tidegate.core.findings import FindingKind
 from tidegate.patching.embedded.analysis import EmbeddedSqlAnalyzer
 from tidegate.patching.model import PatchRequest
 from tidegate.patching.python.frames import renames_back
-from tidegate.patching.python.mentions import Mention, effect, keys_given_to, mentions
 
 _HARMLESS_CALLS = re.compile(
     r"get|pop|setdefault|getLogger|Path|open|route|post|put|startswith|endswith|join|append|DAG"
@@ -35,19 +36,22 @@ _DECLARES_COLUMNS = re.compile(r"\b[cC]olumn\(")
 _NOTEBOOK_CELL = re.compile(r"(?:^# MAGIC\b.*\n?)+", re.M)
 
 
-class Handover:
+class UntrackedUses:
+    """Looks at ORM models, SQL cells, loose SQL, and calls that are given the table's name."""
+
     def __init__(
-        self, module: Interpreter, request: PatchRequest, judge: EmbeddedSqlAnalyzer
+        self, module: Interpreter, request: PatchRequest, analyzer: EmbeddedSqlAnalyzer
     ) -> None:
         self._module = module
         self._syntax = module.syntax
         self._request = request
-        self._judge = judge
+        self._analyzer = analyzer
         self._uses = module.trace.uses
-        self._mentions = mentions(self._syntax, self._uses, judge.columns)
+        self._mentions = mentions(self._syntax, self._uses, analyzer.columns)
         self.reads_table = False
 
     def problems(self, understood: Collection[cst.Call]) -> Iterator[Problem]:
+        """Find the uses, apart from those in `understood` calls. Also sets `reads_table`."""
         yield from self._classes()
         yield from self._magic_cells()
         for use in self._uses:
@@ -67,9 +71,9 @@ class Handover:
 
     def _is_target(self, name: str) -> bool:
         known = ".".join(part for part in name.split(".") if HOLE not in part)
-        return len(name.split()) == 1 and bool(known) and self._judge.engine.is_target(known)
+        return len(name.split()) == 1 and bool(known) and self._analyzer.engine.is_target(known)
 
-    def _is_table(self, use: Use, call: Call) -> bool:
+    def _is_table(self, use: TextUse, call: Call) -> bool:
         if use.role != "argument" or _HARMLESS_KEYWORDS.fullmatch(use.keyword):
             return False
         if _HARMLESS_CALLS.fullmatch(call.name) or _FILE_NAME.fullmatch(use.text.string):
@@ -82,10 +86,10 @@ class Handover:
         is_definition = bool(_DECLARES_COLUMNS.search(code))
         found = [each for each in self._mentions if start <= each.offset < end or not is_definition]
         if with_keys:
-            found += keys_given_to(call.node, self._uses, self._judge.columns)
+            found += keys_given_to(call.node, self._uses, self._analyzer.columns)
         if self._is_adapted(self._syntax.source):
             return
-        line = self._syntax.source.count("\n", 0, start) + 1
+        line = line_of(self._syntax.source, start)
         for mention in found:
             yield self._problem(mention, f"Line {line} gives the table to {call.name or 'a call'}")
         replaces = constant(call.keywords.get("if_exists", ())) == "replace"
@@ -102,7 +106,7 @@ class Handover:
             for change in self._request.changes
         )
 
-    def _problem(self, mention: Mention, cause: str) -> Problem:
+    def _problem(self, mention: ColumnMention, cause: str) -> Problem:
         return Problem.unknown(
             FindingKind.UNSUPPORTED,
             mention.offset,
@@ -111,7 +115,7 @@ class Handover:
         )
 
     def _classes(self) -> Iterator[Problem]:
-        """SQLAlchemy's, Django's and Peewee's models."""
+        """Check the models of SQLAlchemy, Django and Peewee."""
         for node, scope in self._module.classes.items():
             owners = (n for n in self._syntax.ancestors(node) if isinstance(n, cst.ClassDef))
             model = next(owners, node) if node.name.value == "Meta" else node
@@ -127,7 +131,7 @@ class Handover:
 
     def _is_named_by_default(self, node: cst.ClassDef, code: str) -> bool:
         is_model = any(last_name(base.value) in ("Model", "SQLModel") for base in node.bases)
-        name, table = node.name.value.lower(), self._judge.path[-1]
+        name, table = node.name.value.lower(), self._analyzer.name.table
         is_explicit = re.search(r"__tablename__|db_table|table_name", code)
         return is_model and not is_explicit and f"_{table}".endswith(f"_{name}")
 
@@ -137,7 +141,7 @@ class Handover:
         for field in re.finditer(r"""^[ \t]+(\w+)[ \t]*[:=].*|["'](\w+)["']""", code, re.M):
             names = [field[1] or field[2], *re.findall(r"""["'](\w+)["']""", field[0])]
             names += [f"{names[0]}_id"] * ("ForeignKey(" in field[0])
-            if any(map(self._judge.columns.occur_in, names)):
+            if any(map(self._analyzer.columns.occur_in, names)):
                 yield Problem.breaks(
                     FindingKind.COLUMN,
                     start + field.start(),
@@ -145,18 +149,18 @@ class Handover:
                     "column. Map the attribute to the new column by hand.",
                 )
 
-    def _loose_sql(self, use: Use) -> Iterator[Problem]:
+    def _loose_sql(self, use: TextUse) -> Iterator[Problem]:
         """SQL that is no whole statement: inside a shell command, or a clause by itself."""
-        text, judge = use.text.string, self._judge
+        text, analyzer = use.text.string, self._analyzer
         if use.role in ("message", "key") or is_statement(text):
             return
-        found = [each.start() for each in judge.columns.find(text)]
-        table = judge.table.first(text)
+        found = [each.start() for each in analyzer.columns.find(text)]
+        table = analyzer.table.first(text)
         is_buffered = use.call is not None and use.call.name in ("write", "append", "extend")
-        is_adrift = use.role == "unused" or is_buffered or text.lstrip().startswith(HOLE)
+        is_detached = use.role == "unused" or is_buffered or text.lstrip().startswith(HOLE)
         if table is not None and holds_query(text):
             found = found or [table] * ("*" in text or HOLE in text)
-        elif not is_fragment(text) or (table is None and not is_adrift):
+        elif not is_fragment(text) or (table is None and not is_detached):
             return
         elif table is not None and text.lstrip().startswith(HOLE):
             found = found or [table] * bool(re.search(r"(?i)\b(from|join)\s+\S*$", text[:table]))
@@ -165,11 +169,11 @@ class Handover:
             yield Problem.unknown(FindingKind.RUNTIME, use.text.chars[index].start, reason)
 
     def _magic_cells(self) -> Iterator[Problem]:
-        """Databricks keeps a notebook's SQL cells in comments."""
+        """Check the SQL cells that Databricks keeps in comments."""
         for cell in _NOTEBOOK_CELL.finditer(self._syntax.source):
-            if "%sql" in cell[0] and self._judge.table.occur_in(cell[0]):
+            if "%sql" in cell[0] and self._analyzer.table.occur_in(cell[0]):
                 sql = re.sub(r"# MAGIC|%sql", lambda found: " " * len(found[0]), cell[0])
-                outcome = self._judge.engine.patch(sql)
+                outcome = self._analyzer.engine.patch(sql)
                 self.reads_table |= outcome.reads_table
                 reason = "The change breaks this SQL cell."
                 for splice in outcome.splices:

@@ -1,4 +1,4 @@
-"""Places outside SQL where code names a column, for a person to look at."""
+"""Finds the places outside SQL where code names a column."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import libcst as cst
 
 from tidegate.code.python.recognition import is_statement
-from tidegate.code.python.syntax import Syntax, last_name
-from tidegate.code.python.values import Use
+from tidegate.code.python.syntax import ParsedModule, last_name
+from tidegate.code.python.values import TextUse
 from tidegate.code.words import Words
 
 _KEYED_BY_COLUMN = re.compile(
@@ -25,26 +25,34 @@ _EFFECTS = {
 
 
 @dataclass(frozen=True)
-class Mention:
+class ColumnMention:
+    """A column's name as the code spells it, and where."""
+
     offset: int
     word: str
 
 
-def keys_given_to(call: cst.Call, uses: Sequence[Use], words: Words) -> Iterator[Mention]:
-    """Beside the table's name, a dict's keys are likely to be its columns."""
+def keys_given_to(call: cst.Call, uses: Sequence[TextUse], words: Words) -> Iterator[ColumnMention]:
+    """The dict keys in a call that are among `words`.
+
+    Beside a table's name, a dict's keys are likely to be its columns.
+    """
     for use in uses:
         if use.keyword == "{}" and use.call and use.call.node is call:
             for found in words.find(use.text.string):
-                yield Mention(use.text.chars[found.start()].start, found[0])
+                yield ColumnMention(use.text.chars[found.start()].start, found[0])
 
 
-def mentions(syntax: Syntax, uses: Sequence[Use], words: Words) -> list[Mention]:
-    """A key of a plain dict, a variable and a message that share the spelling do not count."""
+def mentions(syntax: ParsedModule, uses: Sequence[TextUse], words: Words) -> list[ColumnMention]:
+    """The strings, attributes and keyword arguments that spell one of `words`.
+
+    A key of a plain dict, a variable and a message that share the spelling do not count.
+    """
     found = [*_in_strings(uses, words), *_in_names(syntax, words)]
     return sorted({each.offset: each for each in found}.values(), key=lambda each: each.offset)
 
 
-def _in_strings(uses: Sequence[Use], words: Words) -> Iterator[Mention]:
+def _in_strings(uses: Sequence[TextUse], words: Words) -> Iterator[ColumnMention]:
     for use in uses:
         if use.role not in ("argument", "other") or is_statement(use.text.string):
             continue
@@ -52,10 +60,10 @@ def _in_strings(uses: Sequence[Use], words: Words) -> Iterator[Mention]:
             continue
         for found in words.find(use.text.string):
             offset = use.text.chars[found.start()].start
-            yield Mention(offset, found[0])
+            yield ColumnMention(offset, found[0])
 
 
-def _in_names(syntax: Syntax, words: Words) -> Iterator[Mention]:
+def _in_names(syntax: ParsedModule, words: Words) -> Iterator[ColumnMention]:
     for spelling, names in syntax.names.items():
         # Django writes a condition as `amount__gt=0`.
         word = spelling.partition("__")[0]
@@ -64,10 +72,11 @@ def _in_names(syntax: Syntax, words: Words) -> Iterator[Mention]:
             is_attribute = isinstance(parent, cst.Attribute) and parent.attr is name
             is_keyword = isinstance(parent, cst.Arg) and parent.keyword is name
             if is_attribute or is_keyword:
-                yield Mention(syntax.start(name), word)
+                yield ColumnMention(syntax.start(name), word)
 
 
-def effect(syntax: Syntax, mention: Mention) -> str:
+def effect(syntax: ParsedModule, mention: ColumnMention) -> str:
+    """Say what a mention bears on, such as "a filter", for a message."""
     inner, compared = syntax.node_at(mention.offset), False
     for node in syntax.ancestors(inner):
         compared |= isinstance(node, cst.Comparison)

@@ -9,64 +9,70 @@ from tidegate.code.embedded.masking import mask
 from tidegate.code.embedded.text import HOLE, Chars, TooComplex, fixed
 from tidegate.code.problems import Problem
 from tidegate.code.python.interpreter import Interpreter
-from tidegate.code.python.loads import Load, Loads
-from tidegate.code.python.queries import Found, texts_of, without_star
-from tidegate.code.python.syntax import Unparseable, compiles
+from tidegate.code.python.loads import FrameLoad, LoadFinder
+from tidegate.code.python.modules import ModuleText, texts_of, without_star
+from tidegate.code.python.shadowing import TableShadowing
+from tidegate.code.python.syntax import PythonSyntaxError, compiles
 from tidegate.code.python.values import Call, constant
 from tidegate.core.findings import FindingKind
 from tidegate.patching.embedded.analysis import EmbeddedSqlAnalysis, EmbeddedSqlAnalyzer
 from tidegate.patching.embedded.repair import Assembled, repair
 from tidegate.patching.model import PatchRequest
 from tidegate.patching.patcher import FileResult
-from tidegate.patching.python.frames import Frames
-from tidegate.patching.python.handover import Handover
-from tidegate.patching.python.shadows import Shadows
+from tidegate.patching.python.frames import FramePatcher
+from tidegate.patching.python.untracked_uses import UntrackedUses
 
 ChangedModels = Mapping[tuple[str, ...], str]
 """The arguments of `dbt.source` and `dbt.ref` that name the table, each with any doubt."""
 
 
-class ModulePatch:
+class ModulePatcher:
+    """Works out the edits and problems of one module. It is used once."""
+
     def __init__(
         self,
         source: str,
         read: Callable[[str], Interpreter],
         request: PatchRequest,
-        judge: EmbeddedSqlAnalyzer,
+        analyzer: EmbeddedSqlAnalyzer,
         models: ChangedModels,
     ) -> None:
         self._source = source
         self._read = read
         self._request = request
-        self._judge = judge
+        self._analyzer = analyzer
         self._models = models
         self._module = read(source)
         self._syntax = self._module.syntax
-        self._loads = Loads(self._syntax, request.dialect)
-        self._frames = Frames(self._module, request)
-        self._handover = Handover(self._module, request, judge)
-        self._shadows = Shadows(self._module, judge.path[-1])
-        self._ours: dict[cst.Call, Load] = {}
+        self._loads = LoadFinder(self._syntax, request.dialect)
+        self._frames = FramePatcher(self._module, request)
+        self._untracked = UntrackedUses(self._module, request, analyzer)
+        self._shadowing = TableShadowing(self._module, analyzer.name.table)
+        self._table_loads: dict[cst.Call, FrameLoad] = {}
         self._understood: set[cst.Call] = set()
-        self._starless: set[int] = set()
-        self._suspicions: list[Problem] = []
+        self._without_star: set[int] = set()
+        self._possible_problems: list[Problem] = []
 
-    def verdict(self, is_configured: Callable[[], bool]) -> FileResult:
-        """`is_configured` tells whether a settings file may give the module the table's name."""
+    def patch(self, is_configured: Callable[[], bool]) -> FileResult:
+        """Patch the module.
+
+        `is_configured` tells whether a settings file may give the module the table's name.
+        """
         problems = list(self._find_loads())
         texts = [self._assembled(i, found) for i, found in enumerate(texts_of(self._module))]
-        judgements = [text.judgement for text in texts if text.judgement]
-        parts = [repair(self._judge, texts, self._reassemble)]
-        parts += map(self._frames.verdict, self._ours.values())
+        analyses = [text.analysis for text in texts if text.analysis]
+        sql = repair(self._analyzer, texts, self._reassemble)
+        parts = [sql, *map(self._frames.patch, self._table_loads.values())]
         problems += [problem for part in parts for problem in part.problems]
-        problems += self._handover.problems(self._understood)
-        suspicions = self._suspicions + [p for each in judgements for p in each.suspicions]
-        if suspicions and (self._handover.has_other_signs() or is_configured()):
-            problems += suspicions
+        problems += self._untracked.problems(self._understood)
+        possible_problems = self._possible_problems + [
+            p for each in analyses for p in each.possible_problems
+        ]
+        if possible_problems and (self._untracked.has_other_signs() or is_configured()):
+            problems += possible_problems
         splices = tuple(dict.fromkeys(splice for part in parts for splice in part.splices))
         if splices:
-            problems += self._shadows.doubts() or self._unsound(splices)
-        reads = self._handover.reads_table or any(each.reads_table for each in judgements)
+            problems += self._ambiguous_queries() or self._unwritable(splices)
         edited = [part for part in parts if part.splices]
         return FileResult(
             splices=() if problems else splices,
@@ -74,46 +80,53 @@ class ModulePatch:
             assurance="checked" if any(p.assurance == "checked" for p in edited) else "proved",
             method=" ".join(dict.fromkeys(part.method for part in edited)),
             broad=any(part.broad for part in edited),
-            reads_table=reads or bool(self._ours or problems),
-            builds=tuple(dict.fromkeys(name for each in judgements for name in each.builds)),
+            reads_table=sql.reads_table
+            or self._untracked.reads_table
+            or bool(self._table_loads or problems),
+            builds=sql.builds,
         )
 
-    def _assembled(self, index: int, found: Found) -> Assembled:
-        if not found.is_sql or (found.use.call and self._shadows.hides_table_from(found.use.call)):
+    def _assembled(self, index: int, found: ModuleText) -> Assembled:
+        if not found.is_sql or (
+            found.use.call and self._shadowing.hides_table_from(found.use.call)
+        ):
             return Assembled(found.chars, None)
-        judgement = self._judge.judge(found.chars)
-        if found.use.role == "message" and judgement.broken_at is None:
+        analysis = self._analyzer.analyze(found.chars)
+        if found.use.role == "message" and analysis.broken_at is None:
             return Assembled(found.chars, None)
-        starless = without_star(found.chars) if judgement.reads_table else None
-        load = self._loads.of_query(found.use.call) if starless and found.use.call else None
-        if starless and load and self._is_left_to_the_frame(load, judgement):
-            self._starless.add(index)
-            self._ours[load.node] = load
-            return Assembled(starless, self._judge.judge(starless))
-        return Assembled(found.chars, judgement)
+        rest = without_star(found.chars) if analysis.reads_table else None
+        load = self._loads.of_query(found.use.call) if rest and found.use.call else None
+        if rest and load and self._is_whole_table_load(load, analysis):
+            self._without_star.add(index)
+            self._table_loads[load.node] = load
+            return Assembled(rest, self._analyzer.analyze(rest))
+        return Assembled(found.chars, analysis)
 
-    def _is_left_to_the_frame(self, load: Load, judgement: EmbeddedSqlAnalysis) -> bool:
-        """`select *` is as good as loading the table, where the call never runs another query."""
+    def _is_whole_table_load(self, load: FrameLoad, analysis: EmbeddedSqlAnalysis) -> bool:
+        """Whether a `select *` is treated as a load of the table.
+
+        It is as good as one where the call never runs another query.
+        """
         calls = [call for call in self._module.trace.calls if call.node is load.call.node]
         queries = {constant(call.argument(0, "sql", "query")) for call in calls}
         if len(queries) > 1 or None in queries:
             return False
         is_harmless = not self._frames.is_affected(load)
-        return bool(judgement.problems) or is_harmless or self._frames.is_renamed_back(load)
+        return bool(analysis.problems) or is_harmless or self._frames.is_renamed_back(load)
 
     def _reassemble(self, splices: Sequence[Splice]) -> list[Chars] | None:
         try:
             module = self._read(apply_splices(self._source, splices))
-        except (Unparseable, TooComplex):
+        except (PythonSyntaxError, TooComplex):
             return None
         return [
-            (without_star(found.chars) if index in self._starless else None) or found.chars
+            (without_star(found.chars) if index in self._without_star else None) or found.chars
             for index, found in enumerate(texts_of(module))
         ]
 
     def _find_loads(self) -> Iterator[Problem]:
         tables: dict[cst.Call, list[str]] = {}
-        loads: dict[cst.Call, Load] = {}
+        loads: dict[cst.Call, FrameLoad] = {}
         for call in self._module.trace.calls:
             if call.name in ("ref", "source") and self._models:
                 yield from self._model_input(call)
@@ -122,26 +135,25 @@ class ModulePatch:
                 loads[load.node] = load
                 tables.setdefault(load.node, []).extend(load.tables)
         for node, load in loads.items():
-            answers = {self._is_ours(name) for name in tables[node]}
+            answers = {self._is_target(name) for name in tables[node]}
             if answers == {True}:
-                self._ours[node] = load
+                self._table_loads[node] = load
             elif answers - {False} and self._frames.is_affected(load):
-                doubt = Problem.unknown(
+                problem = Problem.unknown(
                     FindingKind.TABLE,
                     self._syntax.start(node),
                     f"This may load {self._request.table} or another table, so the column cannot "
                     "be renamed back here. Check the frame's uses by hand.",
                 )
-                if True in answers or any(map(self._judge.table.occur_in, tables[node])):
-                    yield doubt
+                if True in answers or any(map(self._analyzer.table.occur_in, tables[node])):
+                    yield problem
                 else:
-                    self._suspicions.append(doubt)
+                    self._possible_problems.append(problem)
 
-    def _is_ours(self, name: str) -> bool | None:
-        """None if that is only known at run time."""
-        clause, path = fixed(f"from {name}", 0), self._judge.path
-        assumed = mask(clause, path, assume_table=True)
-        if not self._judge.engine.is_target(assumed.sql.removeprefix("from ")):
+    def _is_target(self, name: str) -> bool | None:
+        """Whether the name is the changed table's; None if that is only known at run time."""
+        assumed = mask(fixed(f"from {name}", 0), self._analyzer.name, assume_table=True)
+        if not self._analyzer.engine.is_target(assumed.sql.removeprefix("from ")):
             return False
         return None if assumed.guessed else True
 
@@ -151,12 +163,22 @@ class ModulePatch:
         if key in self._models:
             load = self._loads.of_model(call)
             if not self._models[key]:
-                self._ours[load.node] = load
+                self._table_loads[load.node] = load
             elif self._frames.is_affected(load):
                 reason = f"The change breaks this if it reads the table. {self._models[key]}"
                 yield Problem.unknown(FindingKind.TABLE, self._syntax.start(call.node), reason)
 
-    def _unsound(self, splices: Sequence[Splice]) -> list[Problem]:
+    def _ambiguous_queries(self) -> list[Problem]:
+        reason = (
+            f"This may query a frame called {self._analyzer.name.table} instead of the table, "
+            "so it is not clear which queries the change breaks."
+        )
+        return [
+            Problem.unknown(FindingKind.TABLE, self._syntax.start(call.node), reason)
+            for call in self._shadowing.ambiguous_calls()
+        ]
+
+    def _unwritable(self, splices: Sequence[Splice]) -> list[Problem]:
         try:
             patched = apply_splices(self._source, splices)
         except ValueError:

@@ -1,4 +1,4 @@
-"""The names that a change involves: what a shape's slots stand for."""
+"""The slots of an edit's shape, and the names that a change gives them."""
 
 import re
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from tidegate.code.sql.casts import read_type
 from tidegate.code.sql.dialects import Rules, rules_to_try
 from tidegate.code.words import columns_of, table_name
 from tidegate.core.changes import Drop, Rename, Retype
-from tidegate.patching.learning.tokens import Token
+from tidegate.patching.learning.syntax import Token
 from tidegate.patching.lessons import ChangeKind
 from tidegate.patching.model import PatchRequest
 
@@ -28,8 +28,8 @@ BLANKS = ("<name>", "<value>")
 
 
 @dataclass(frozen=True)
-class Subject:
-    """One changed column."""
+class ChangedColumn:
+    """One column that the request changes, with its old and new name."""
 
     request: PatchRequest
     old: str
@@ -56,6 +56,7 @@ class Subject:
         return STAR if token.is_star else None
 
     def is_old_type(self, text: str) -> bool:
+        """Whether the text spells the type that the column had."""
         old = read_type(self.old_type, self.rules)
         return old is not None and read_type(text, self.rules) == old
 
@@ -73,14 +74,17 @@ class Subject:
         ]
 
 
-def subjects_of(request: PatchRequest) -> list[Subject]:
+def columns_changed_by(request: PatchRequest) -> list[ChangedColumn]:
+    """Each changed column once, with its rename and its new type taken together."""
     schema = columns_of(request.table, request.schemas) or {}
     types = {name.lower(): kind for name, kind in schema.items()}
-    subjects = []
+    changed_columns = []
     for column in dict.fromkeys(change.column for change in request.changes):
         changes = [change for change in request.changes if change.column == column]
         new = next((c.new_name for c in changes if isinstance(c, Rename)), column)
         retype = next((c for c in changes if isinstance(c, Retype)), None)
         old_type = (retype.old_type if retype else None) or types.get(column.lower())
-        subjects.append(Subject(request, column, new, (retype or changes[0]).kind, old_type))
-    return subjects
+        changed_columns.append(
+            ChangedColumn(request, column, new, (retype or changes[0]).kind, old_type)
+        )
+    return changed_columns

@@ -1,4 +1,4 @@
-"""Follows a frame through the code, to see whether the changed columns can make a difference."""
+"""Follows a frame through the code, to see whether some of its columns can make a difference."""
 
 import re
 from collections.abc import Callable, Collection, Iterator
@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterator
 import libcst as cst
 
 from tidegate.code.python.loads import CONVERSIONS, Library
-from tidegate.code.python.syntax import Syntax, last_name
+from tidegate.code.python.syntax import ParsedModule, last_name
 
 COMBINES = re.compile(r"""(?<!["']\.)\b(merge\w*|join\w*|concat|union\w*)\(""")
 _QUERIES_FRAMES = re.compile(r"duckdb|\b(pl|polars)\.sql\(|SQLContext|sqldf")
@@ -40,10 +40,12 @@ _INDIRECT = re.compile(
 )
 
 
-class Exposure:
+class FrameFlow:
+    """Follows frames for the `watched` columns. `other_columns` are known to be different ones."""
+
     def __init__(
         self,
-        syntax: Syntax,
+        syntax: ParsedModule,
         watched: Collection[str],
         other_columns: Collection[str],
         is_exported: Callable[[str], bool],
@@ -55,8 +57,11 @@ class Exposure:
         self._other_columns = other_columns
         self._is_exported = is_exported
 
-    def shows(self, frame: cst.CSTNode, library: Library | None) -> bool:
-        """False only if every path from the frame ends in a choice of other columns."""
+    def may_expose(self, frame: cst.CSTNode, library: Library | None) -> bool:
+        """Whether the code may see a watched column of the frame.
+
+        False only if every path from the frame ends in a choice of other columns.
+        """
         pending: list[tuple[cst.CSTNode, Library | None]] = [(frame, library)]
         seen = set()
         while pending:

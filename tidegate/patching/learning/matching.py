@@ -6,17 +6,18 @@ from dataclasses import dataclass, replace
 
 from tidegate.code.edits import Splice, line_of
 from tidegate.code.words import cased_like
-from tidegate.patching.learning import subjects as slot
-from tidegate.patching.learning.subjects import Subject
-from tidegate.patching.learning.tokens import Token, is_balanced
-from tidegate.patching.learning.tree import Item, Tree
+from tidegate.patching.learning import slots as slot
+from tidegate.patching.learning.slots import ChangedColumn
+from tidegate.patching.learning.syntax import ClauseItem, SyntaxTree, Token, is_balanced
 from tidegate.patching.lessons import EditShape, LearnedEdit, Lesson
 
 _NUMBERED = re.compile(r"<(name|value) \d+>")
 
 
 @dataclass(frozen=True)
-class Site:
+class LessonMatch:
+    """A place where a lesson applies, and the edit that it gives there."""
+
     edit: LearnedEdit
     splice: Splice
     last_line: int
@@ -25,13 +26,18 @@ class Site:
     """It has no blanks to fill in, and the engine is known to have its syntax."""
 
 
-class Finder:
-    def __init__(self, tree: Tree, subject: Subject) -> None:
-        self._tree, self._subject = tree, subject
-        self._shouts = next((t.text.isupper() for t in tree.tokens if t.kind == "word"), False)
+class LessonMatcher:
+    """Matches lessons in one text, for one changed column."""
 
-    def sites(self, lesson: Lesson) -> Iterator[Site]:
-        if lesson.shape.change != self._subject.kind:
+    def __init__(self, tree: SyntaxTree, changed: ChangedColumn) -> None:
+        self._tree, self._changed = tree, changed
+        self._uses_capitals = next(
+            (t.text.isupper() for t in tree.tokens if t.kind == "word"), False
+        )
+
+    def matches(self, lesson: Lesson) -> Iterator[LessonMatch]:
+        """Every place where the lesson's shape appears."""
+        if lesson.shape.change != self._changed.kind:
             return
         for items in self._tree.lists():
             for index, item in enumerate(items):
@@ -39,11 +45,11 @@ class Finder:
                     yield from self._rewrites(lesson, item)
                 elif item.clause == lesson.shape.place and self._uses_column(item):
                     splice = self._removal(items, index)
-                    site = self._site(lesson, item.tokens, splice, after="")
+                    match = self._match(lesson, item.tokens, splice, after="")
                     is_only_output = item.clause == "select" and _is_alone(items, index)
-                    yield replace(site, is_runnable=not is_only_output)
+                    yield replace(match, is_runnable=not is_only_output)
 
-    def _rewrites(self, lesson: Lesson, item: Item) -> Iterator[Site]:
+    def _rewrites(self, lesson: Lesson, item: ClauseItem) -> Iterator[LessonMatch]:
         shape, tokens, offset = lesson.shape, item.tokens, 0
         pattern = [piece.strip() for piece in shape.before]
         is_output = item.clause == "select" and len(tokens) == len(pattern)
@@ -60,7 +66,7 @@ class Finder:
             elif pattern == [slot.TABLE] and text.endswith(")") and not following:
                 text += self._write(" as", bound) + self._write(f" {slot.TABLE_NAME}", bound)
             splice = Splice(matched[0].start, matched[-1].end, text)
-            yield self._site(lesson, matched, splice, after=text)
+            yield self._match(lesson, matched, splice, after=text)
 
     def _bind(self, pattern: list[str], tokens: list[Token]) -> dict[str, Token] | None:
         if len(tokens) != len(pattern) or not is_balanced(tokens):
@@ -69,7 +75,7 @@ class Finder:
         for piece, token in zip(pattern, tokens, strict=True):
             if token.kind in ("word", "mark"):
                 fits = piece == token.key
-            elif anchor := self._subject.anchor(token):
+            elif anchor := self._changed.anchor(token):
                 fits = piece == anchor
             else:
                 numbered = _NUMBERED.fullmatch(piece)
@@ -82,27 +88,27 @@ class Finder:
         name = piece.strip()
         gap = piece.removesuffix(name)
         if not slot.SLOT.fullmatch(name):
-            return gap + (name.upper() if self._shouts and "." not in name else name)
+            return gap + (name.upper() if self._uses_capitals and "." not in name else name)
         return gap + (bound[name].text if name in bound else self._fill(name, bound) or name)
 
     def _fill(self, name: str, bound: dict[str, Token]) -> str | None:
-        subject, write = self._subject, self._subject.rules.write
+        changed, write = self._changed, self._changed.rules.write
         column = bound.get(slot.COLUMN)
         qualifier = column.qualifier if column else ""
-        old = column.text.removeprefix(qualifier) if column else write(subject.old)
-        new = old if subject.new == subject.old else write(subject.new)
+        old = column.text.removeprefix(qualifier) if column else write(changed.old)
+        new = old if changed.new == changed.old else write(changed.new)
         if old.isidentifier() and new.isidentifier():
-            new = cased_like(new, old, subject.old)
+            new = cased_like(new, old, changed.old)
         if name == slot.ALL_COLUMNS:
             return self._all_columns(bound.get(slot.STAR))
         return {
             slot.NEW_COLUMN: qualifier + new,
             slot.OLD_NAME: old,
             slot.NEW_NAME: new,
-            slot.OLD_STRING: f"'{subject.old}'",
-            slot.NEW_STRING: f"'{subject.new}'",
-            slot.OLD_TYPE: subject.old_type and self._write(subject.old_type.lower(), {}),
-            slot.TABLE_NAME: write(subject.table),
+            slot.OLD_STRING: f"'{changed.old}'",
+            slot.NEW_STRING: f"'{changed.new}'",
+            slot.OLD_TYPE: changed.old_type and self._write(changed.old_type.lower(), {}),
+            slot.TABLE_NAME: write(changed.table),
         }.get(name)
 
     def _all_columns(self, star: Token | None) -> str:
@@ -113,15 +119,15 @@ class Finder:
             if not indent.strip():
                 separator = (",\r\n" if "\r\n" in text else ",\n") + indent
         qualifier = star.qualifier if star else ""
-        return separator.join(self._subject.all_columns(qualifier, self._write("as", {})))
+        return separator.join(self._changed.all_columns(qualifier, self._write("as", {})))
 
-    def _uses_column(self, item: Item) -> bool:
-        """Not by way of a subquery, which has items of its own."""
+    def _uses_column(self, item: ClauseItem) -> bool:
+        """Whether the item uses the column, other than in a subquery, which has its own items."""
         tokens = item.tokens
         is_query = any(token.key == "select" for token in tokens)
-        return not is_query and slot.COLUMN in map(self._subject.anchor, tokens)
+        return not is_query and slot.COLUMN in map(self._changed.anchor, tokens)
 
-    def _removal(self, items: list[Item], index: int) -> Splice:
+    def _removal(self, items: list[ClauseItem], index: int) -> Splice:
         """The item with one separator, or with its keyword if it is the clause's only one."""
         item, text = items[index], self._tree.text
         start, end = item.tokens[0].start, item.tokens[-1].end
@@ -137,14 +143,19 @@ class Finder:
         return Splice(len(head if follows_comment else head.rstrip()), end, "")
 
     def _has_syntax(self, shape: EditShape) -> bool:
-        """The proof cannot tell: its parser reads `x::int` and `* rename` in any dialect."""
-        family = self._subject.rules.family
+        """Whether the dialect is known to have the shape's syntax.
+
+        The proof cannot tell: its parser reads `x::int` and `* rename` in any dialect.
+        """
+        family = self._changed.rules.family
         # MySQL casts only to a few types of its own.
         if family == "mysql" and slot.OLD_TYPE in map(str.strip, shape.after):
             return False
         return shape.dialect in (None, family)
 
-    def _site(self, lesson: Lesson, tokens: list[Token], splice: Splice, after: str) -> Site:
+    def _match(
+        self, lesson: Lesson, tokens: list[Token], splice: Splice, after: str
+    ) -> LessonMatch:
         text, start, end = self._tree.text, tokens[0].start, tokens[-1].end
         edit = LearnedEdit(
             lesson=lesson.shape.id,
@@ -154,7 +165,7 @@ class Finder:
             before=text[start:end],
             after=after,
         )
-        return Site(
+        return LessonMatch(
             edit,
             splice,
             last_line=line_of(text, end),
@@ -163,8 +174,11 @@ class Finder:
         )
 
 
-def _may_stand(first_piece: str, item: Item, position: int) -> bool:
-    """The proof's parser is lenient: it reads a subquery or a cast where engines want a name."""
+def _may_stand(first_piece: str, item: ClauseItem, position: int) -> bool:
+    """Whether an expression or a subquery may stand here.
+
+    The proof's parser is lenient: it reads one also where engines want a name.
+    """
     if first_piece == slot.TABLE:
         return item.clause in ("from", "join") and position == 0
     is_alias = position > 0 and item.tokens[position - 1].key == "as"
@@ -172,5 +186,5 @@ def _may_stand(first_piece: str, item: Item, position: int) -> bool:
     return not (is_alias or is_target or item.clause in ("names", "insert", "update", "delete"))
 
 
-def _is_alone(items: list[Item], index: int) -> bool:
+def _is_alone(items: list[ClauseItem], index: int) -> bool:
     return not any(item.continues for item in items[index : index + 2])
