@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable, Sequence
 from functools import partial
 from itertools import groupby
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-from tidegate.code.source_map import Escape, Slice, SourceMap
+from tidegate.code.source_map import Escape, Slice, SliceKind, SourceMap
 
 # Two private-use characters stand for what is only known at run time.
 HOLE = "\ue000"
@@ -36,8 +36,7 @@ class Char(NamedTuple):
     end: int
     quoting: str | None = None
     """The literal's prefix and opening quotes; empty in a plain file; None if not editable."""
-    kind: Literal["text", "name", "item"] = "text"
-    """As in `SliceKind`."""
+    kind: SliceKind = "text"
     field: TemplateField | None = None
 
 

@@ -12,18 +12,8 @@ COMBINES = re.compile(r"""(?<!["']\.)\b(merge\w*|join\w*|concat|union\w*)\(""")
 _QUERIES_FRAMES = re.compile(r"duckdb|\b(pl|polars)\.sql\(|SQLContext|sqldf")
 _JOINING = ("merge", "join")
 _FUNCTIONS = {
-    "F",
-    "sf",
-    "functions",
-    "pl",
-    "col",
-    "lit",
-    "sum",
-    "avg",
-    "min",
-    "max",
-    "count",
-    "desc",
+    *("F", "sf", "functions", "pl"),
+    *("col", "lit", "sum", "avg", "min", "max", "count", "desc"),
 }
 _PICKING = {"select", "selectExpr", "project", "agg", "aggregate", "get_column"}
 _PASSING = {

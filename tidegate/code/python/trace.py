@@ -1,7 +1,6 @@
 """Records which texts a module builds, and where each one goes."""
 
 from collections.abc import Iterable, Sequence
-from typing import Literal
 
 from tidegate.code.embedded.text import HOLE, Chars, TooComplex, fixed
 from tidegate.code.python.values import (
@@ -10,6 +9,7 @@ from tidegate.code.python.values import (
     Function,
     Text,
     TextUse,
+    UseRole,
     Values,
     is_unknown,
     texts_in,
@@ -60,11 +60,7 @@ class Trace:
         return list(dict.fromkeys(variants)) or [fixed(HOLE, offset)]
 
     def escape(
-        self,
-        values: Values,
-        role: Literal["argument", "message", "key", "other"] = "other",
-        call: Call | None = None,
-        keyword: str = "",
+        self, values: Values, role: UseRole = "other", call: Call | None = None, keyword: str = ""
     ) -> None:
         """Record that the values go where the analysis cannot follow them."""
         self.callbacks.update(value for value in values if isinstance(value, Function))

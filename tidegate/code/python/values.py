@@ -81,12 +81,15 @@ class Call:
         return next(given, self.args[position] if position < len(self.args) else ())
 
 
+UseRole = Literal["argument", "message", "key", "other", "unused"]
+
+
 @dataclass(frozen=True)
 class TextUse:
     """A text that leaves the reach of the analysis, and so must keep its meaning."""
 
     text: Text
-    role: Literal["argument", "message", "key", "other", "unused"]
+    role: UseRole
     call: Call | None = None
     keyword: str = ""
 

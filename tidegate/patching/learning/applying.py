@@ -67,9 +67,7 @@ def _matches(
         return any(first <= line <= last for line in lines)
 
     matchers = [LessonMatcher(tree, changed) for changed in columns_changed_by(request)]
-    found = (
-        match for lesson in lessons for matcher in matchers for match in matcher.matches(lesson)
-    )
+    found = (match for lesson in lessons for each in matchers for match in each.matches(lesson))
     return list(dict.fromkeys(filter(is_needed, found)))[:MAX_MATCHES]
 
 
@@ -80,7 +78,7 @@ def _proved(
     prover: EditProver,
     request: PatchRequest,
 ) -> FilePatch | None:
-    for chosen in islice(_selections([s for s in matches if s.is_runnable]), MAX_ATTEMPTS):
+    for chosen in islice(_selections([m for m in matches if m.is_runnable]), MAX_ATTEMPTS):
         edited = apply_splices(file.text, [match.splice for match in chosen])
         if not (accepted := prover.accepted(file, edited)):
             continue
@@ -110,10 +108,7 @@ def _selections(matches: list[LessonMatch]) -> Iterator[tuple[LessonMatch, ...]]
         matches,
         *([match for match in matches if match.edit.lesson == lesson] for lesson in lessons),
         *([match for match in matches if match.edit.lesson != lesson] for lesson in lessons),
-        *(
-            [match for match in matches if match is not left_out]
-            for left_out in matches[:MAX_ATTEMPTS]
-        ),
+        *([each for each in matches if each is not one] for one in matches[:MAX_ATTEMPTS]),
     ]
     return filter(None, dict.fromkeys(map(_without_overlaps, options)))
 
@@ -133,7 +128,7 @@ def _with_suggestions(patch: FilePatch, matches: list[LessonMatch]) -> FilePatch
         return tuple(distinct.values())[:_SUGGESTIONS_PER_PLACE]
 
     if patch.status == "patched":
-        return patch.replace(suggestions=first_few([s for s in matches if s.is_runnable]))
+        return patch.replace(suggestions=first_few([m for m in matches if m.is_runnable]))
     findings = [
         finding.replace(
             suggestions=first_few(

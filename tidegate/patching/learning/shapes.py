@@ -49,18 +49,13 @@ def _is_useful(shape: EditShape) -> bool:
 
 
 def _shapes(
-    before: SyntaxTree,
-    after: SyntaxTree,
-    changed_columns: Sequence[ChangedColumn],
-    occasion: Occasion,
+    before: SyntaxTree, after: SyntaxTree, changes: Sequence[ChangedColumn], occasion: Occasion
 ) -> Iterator[EditShape]:
-    comparison = TreeDiff(
-        before, after, lambda token: any(s.anchor(token) for s in changed_columns)
-    )
-    for difference in comparison.differences() if after.tokens else ():
+    diff = TreeDiff(before, after, lambda token: any(each.anchor(token) for each in changes))
+    for difference in diff.differences() if after.tokens else ():
         names = [token.name for token in (*difference.before, *difference.after)]
-        named = (each for name in names for each in changed_columns if name == each.old.lower())
-        changed = next(named, changed_columns[0])
+        named = (each for name in names for each in changes if name == each.old.lower())
+        changed = next(named, changes[0])
         if not is_balanced(difference.after):
             continue
         if difference.after:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from tidegate.code.edits import Splice, apply_splices
 from tidegate.code.lookml.contexts import EnclosingQuery, SqlContext, enclosing_queries
@@ -21,6 +22,7 @@ from tidegate.patching.sql import SqlPatcher
 
 _WHOLE_ROW = re.compile(r"\$\{TABLE\}(?!\s*\.\s*[\w\"`\[])")
 _INDIRECT = re.compile(r"@\{|\{%|\{\{|SQL_TABLE_NAME|\.\*")
+_uneditable = partial(Problem.breaks, FindingKind.UNSUPPORTED)
 
 
 @dataclass
@@ -60,9 +62,7 @@ class FragmentPatcher:
 
     def __init__(self, request: PatchRequest, project: LookmlProject, engine: SqlPatcher) -> None:
         self._table = request.table
-        self._table_as_sql = rules_to_try(request.dialect)[0].write(
-            TableName.parse(request.table).table
-        )
+        self._as_sql = rules_to_try(request.dialect)[0].write(TableName.parse(request.table).table)
         self._project = project
         self._engine = engine
         self._hidden_uses = HiddenUses(request, project)
@@ -80,10 +80,8 @@ class FragmentPatcher:
             names_table = self._table_name.occur_in(text) or "SQL_TABLE_NAME" in text
             if names_table or (may_be_target and self._columns.occur_in(text)):
                 reason = f"This SQL may use {self._table}, but {error}. Check it by hand."
-                return FragmentResult(
-                    problems=[Problem.unknown(FindingKind.UNREADABLE, error.offset, reason)],
-                    reads_table=True,
-                )
+                problem = Problem.unknown(FindingKind.UNREADABLE, error.offset, reason)
+                return FragmentResult(problems=[problem], reads_table=True)
             return FragmentResult()
         result = FragmentResult()
         forms = list(self._forms(renderings, node, contexts))
@@ -114,19 +112,14 @@ class FragmentPatcher:
                 # Only a subquery in `sql_table_name` has columns to keep.
                 if not sql.strip() or (context.role == "table" and "select" not in sql.lower()):
                     continue
-                for enclosing in enclosing_queries(
-                    sql, context, node, self._project, self._table_as_sql
-                ):
-                    if (
-                        key := (path, enclosing.before, enclosing.after, enclosing.is_guess)
-                    ) not in seen:
+                for each in enclosing_queries(sql, context, node, self._project, self._as_sql):
+                    if (key := (path, each.before, each.after, each.is_guess)) not in seen:
                         seen.add(key)
-                        yield _Form(path, rendering, enclosing)
+                        yield _Form(path, rendering, each)
 
     def _propose(self, form: _Form, text: str, node: LookmlNode, result: FragmentResult) -> None:
         sql = form.rendering.text
-        is_enclosed_with_table = self._table_name.occur_in(form.enclosing.around(""))
-        reads_table = is_enclosed_with_table
+        reads_table = self._table_name.occur_in(form.enclosing.around(""))
         if self._may_be_affected(sql) or "*" in sql or _WHOLE_ROW.search(text):
             outcome = self._engine.patch(form.query)
             reads_table = outcome.reads_table
@@ -139,11 +132,7 @@ class FragmentPatcher:
                         f"This needs an edit for {self._table}, but it would fall in a constant, "
                         "a Liquid tag or SQL that Looker writes. Edit it by hand."
                     )
-                    problems.append(
-                        Problem.breaks(
-                            FindingKind.UNSUPPORTED, form.source_offset(splice.start), reason
-                        )
-                    )
+                    problems.append(_uneditable(form.source_offset(splice.start), reason))
             if form.enclosing.is_guess and (outcome.problems or outcome.splices):
                 offsets = [p.offset for p in outcome.problems] + [s.start for s in outcome.splices]
                 reason = (
@@ -167,16 +156,10 @@ class FragmentPatcher:
         try:
             patched = self._render(apply_splices(text, splices), node)
         except (ValueError, LookmlSyntaxError):
-            yield Problem.breaks(
-                FindingKind.UNSUPPORTED,
-                start,
-                "The forms that this SQL takes need different edits.",
-            )
+            yield _uneditable(start, "The forms that this SQL takes need different edits.")
             return
         if any(mark in splice.text for splice in splices for mark in (";;", "{%", "{{", "@{")):
-            yield Problem.breaks(
-                FindingKind.UNSUPPORTED, start, "The new name cannot be written in LookML."
-            )
+            yield _uneditable(start, "The new name cannot be written in LookML.")
             return
         for form in forms:
             query = form.enclosing.around(patched[form.path].text)
@@ -186,5 +169,5 @@ class FragmentPatcher:
                     f"This SQL needs an edit for {self._table}, but it also runs{where} where that "
                     "edit would be wrong. Give each table its own SQL."
                 )
-                yield Problem.breaks(FindingKind.UNSUPPORTED, start, reason)
+                yield _uneditable(start, reason)
                 return

@@ -1,7 +1,7 @@
 """Patches LookML files, each in the light of the whole project."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -41,35 +41,7 @@ class LookmlPatcher:
     def patch(self, file: SourceFile) -> FileResult:
         if kind_of(file.location) is FileKind.LOOKML_DASHBOARD:
             return FileResult()  # it names fields, and those keep their names
-        if file.location in self._project.files:
-            return self._project.patch(file)
-        return _ProjectPatcher(
-            self._request, self._project.files | self._parsed([file.location])
-        ).patch(file)
-
-    @cached_property
-    def _project(self) -> "_ProjectPatcher":
-        lookml = (each for each in self._files.locations if kind_of(each) is FileKind.LOOKML)
-        return _ProjectPatcher(self._request, self._parsed(lookml))
-
-    def _parsed(self, locations: Iterable[Path]) -> dict[Path, LookmlNode | LookmlSyntaxError]:
-        return {location: _read(self._files, location) for location in locations}
-
-
-class _ProjectPatcher:
-    def __init__(
-        self, request: PatchRequest, files: dict[Path, LookmlNode | LookmlSyntaxError]
-    ) -> None:
-        self._request = request
-        self.files = files
-        roots = [root for root in files.values() if isinstance(root, LookmlNode)]
-        engine = SqlPatcher(request)
-        project = LookmlProject(roots, request.table, engine.is_target)
-        self._contexts = SqlContexts(project)
-        self._fragments = FragmentPatcher(request, project, engine)
-
-    def patch(self, file: SourceFile) -> FileResult:
-        root = self.files[file.location]
+        root = self._roots[file.location]
         if isinstance(root, LookmlSyntaxError):
             return self._unparsed(file, root)
         views = [view for view in self._contexts.readers if view.origin.location == file.location]
@@ -80,11 +52,8 @@ class _ProjectPatcher:
                 f"View {view.name} reads {self._request.table} and inherits fields from "
                 f"{', '.join(view.missing)}, which these files do not settle. Check them by hand."
             )
-            problems += (
-                [Problem.unknown(FindingKind.UNSUPPORTED, view.origin.start, reason)]
-                if view.missing
-                else []
-            )
+            if view.missing:
+                problems.append(Problem.unknown(FindingKind.UNSUPPORTED, view.origin.start, reason))
         return FileResult(
             splices=tuple(splice for result in results for splice in result.splices),
             problems=tuple(dict.fromkeys(problems)),
@@ -94,18 +63,37 @@ class _ProjectPatcher:
             reads_table=bool(views or problems) or any(result.reads_table for result in results),
         )
 
+    @cached_property
+    def _roots(self) -> dict[Path, LookmlNode | LookmlSyntaxError]:
+        lookml = (each for each in self._files.locations if kind_of(each) is FileKind.LOOKML)
+        return {location: _read(self._files, location) for location in lookml}
+
+    @cached_property
+    def _engine(self) -> SqlPatcher:
+        return SqlPatcher(self._request)
+
+    @cached_property
+    def _project(self) -> LookmlProject:
+        roots = [root for root in self._roots.values() if isinstance(root, LookmlNode)]
+        return LookmlProject(roots, self._request.table, self._engine.is_target)
+
+    @cached_property
+    def _contexts(self) -> SqlContexts:
+        return SqlContexts(self._project)
+
     def _results(self, root: LookmlNode, text: str) -> Iterator[FragmentResult]:
+        fragments = FragmentPatcher(self._request, self._project, self._engine)
         for node in root.descendants():
             contexts = self._contexts.of(node)
             if node.is_sql:
-                result = self._fragments.patch(node.value, node, contexts)
+                result = fragments.patch(node.value, node, contexts)
                 at = node.value_start
                 result.splices = [splice.shifted(at) for splice in result.splices]
                 result.problems = [p.at(at + p.offset) for p in result.problems]
                 yield result
             elif contexts and node.body:
                 implied = f"${{TABLE}}.{node.value}"
-                result = self._fragments.patch(implied, node, contexts)
+                result = fragments.patch(implied, node, contexts)
                 result.problems = [p.at(node.start) for p in result.problems]
                 if result.splices and not result.problems:
                     parameter = f"sql: {apply_splices(implied, result.splices)} ;;"
@@ -120,10 +108,8 @@ class _ProjectPatcher:
             f"This LookML cannot be parsed: {error}. "
             f"It may use {self._request.table}, so check it by hand."
         )
-        return FileResult(
-            problems=(Problem.unknown(FindingKind.UNREADABLE, error.offset, reason),),
-            reads_table=True,
-        )
+        problem = Problem.unknown(FindingKind.UNREADABLE, error.offset, reason)
+        return FileResult(problems=(problem,), reads_table=True)
 
 
 def _read(files: FileView, location: Path) -> LookmlNode | LookmlSyntaxError:

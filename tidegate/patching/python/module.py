@@ -65,14 +65,13 @@ class ModulePatcher:
         parts = [sql, *map(self._frames.patch, self._table_loads.values())]
         problems += [problem for part in parts for problem in part.problems]
         problems += self._untracked.problems(self._understood)
-        possible_problems = self._possible_problems + [
-            p for each in analyses for p in each.possible_problems
-        ]
-        if possible_problems and (self._untracked.has_other_signs() or is_configured()):
-            problems += possible_problems
+        self._possible_problems += [p for each in analyses for p in each.possible_problems]
+        if self._possible_problems and (self._untracked.has_other_signs() or is_configured()):
+            problems += self._possible_problems
         splices = tuple(dict.fromkeys(splice for part in parts for splice in part.splices))
         if splices:
             problems += self._ambiguous_queries() or self._unwritable(splices)
+        reads_table = sql.reads_table or self._untracked.reads_table
         edited = [part for part in parts if part.splices]
         return FileResult(
             splices=() if problems else splices,
@@ -80,22 +79,19 @@ class ModulePatcher:
             assurance="checked" if any(p.assurance == "checked" for p in edited) else "proved",
             method=" ".join(dict.fromkeys(part.method for part in edited)),
             broad=any(part.broad for part in edited),
-            reads_table=sql.reads_table
-            or self._untracked.reads_table
-            or bool(self._table_loads or problems),
+            reads_table=reads_table or bool(self._table_loads or problems),
             builds=sql.builds,
         )
 
     def _assembled(self, index: int, found: ModuleText) -> Assembled:
-        if not found.is_sql or (
-            found.use.call and self._shadowing.hides_table_from(found.use.call)
-        ):
+        call = found.use.call
+        if not found.is_sql or (call and self._shadowing.hides_table_from(call)):
             return Assembled(found.chars, None)
         analysis = self._analyzer.analyze(found.chars)
         if found.use.role == "message" and analysis.broken_at is None:
             return Assembled(found.chars, None)
         rest = without_star(found.chars) if analysis.reads_table else None
-        load = self._loads.of_query(found.use.call) if rest and found.use.call else None
+        load = self._loads.of_query(call) if rest and call else None
         if rest and load and self._is_whole_table_load(load, analysis):
             self._without_star.add(index)
             self._table_loads[load.node] = load
@@ -182,17 +178,9 @@ class ModulePatcher:
         try:
             patched = apply_splices(self._source, splices)
         except ValueError:
-            return [
-                Problem.breaks(
-                    FindingKind.UNSUPPORTED, splices[0].start, "Two edits are needed in one place."
-                )
-            ]
-        if compiles(self._source) and not compiles(patched):
-            return [
-                Problem.breaks(
-                    FindingKind.UNSUPPORTED,
-                    splices[0].start,
-                    "The edit cannot be written inside this string.",
-                )
-            ]
-        return []
+            reason = "Two edits are needed in one place."
+        else:
+            if not compiles(self._source) or compiles(patched):
+                return []
+            reason = "The edit cannot be written inside this string."
+        return [Problem.breaks(FindingKind.UNSUPPORTED, splices[0].start, reason)]
