@@ -1,11 +1,9 @@
 """Makes a source map from the origins that dbt's rendered SQL carries."""
 
-from collections.abc import Iterable
 from functools import partial
 
 from tidegate.code.dbt.instrument import Excerpt
 from tidegate.code.dbt.traced import Origin, pieces_of, plain
-from tidegate.code.edits import Splice
 from tidegate.code.source_map import Escape, Slice, SourceMap
 
 
@@ -31,17 +29,6 @@ def foreign_origin(template: Excerpt, rendered: str, offset: int) -> Origin | No
         if start <= offset < end and origin.file not in (template.file, ""):
             return origin._replace(start=origin.start + offset - start)
     return None
-
-
-def offset_in(template: Excerpt, rendered: str, offset: int) -> int | None:
-    """Where the template writes a rendered character, if it does."""
-    found = source_map_of(template, rendered).source_offset(offset, -1)
-    return None if found < 0 else found
-
-
-def map_splices(template: Excerpt, rendered: str, splices: Iterable[Splice]) -> list[Splice] | None:
-    """Turn edits of rendered SQL into edits of the template, if it writes all of that text."""
-    return source_map_of(template, rendered).to_source(splices)
 
 
 def _escaped(text: str, quote: str) -> str:

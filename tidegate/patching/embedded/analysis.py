@@ -65,14 +65,11 @@ class EmbeddedSqlAnalyzer:
             assumes_values=masked.assumes_values,
         )
         if masked.guessed and self._is_worse_if_target(chars, outcome):
-            problem = (
-                Problem.unknown(
-                    FindingKind.TABLE, masked.guessed[0], _UNKNOWN_TABLE.format(**self._wording)
-                ),
-            )
+            reason = _UNKNOWN_TABLE.format(**self._wording)
+            problem = Problem.unknown(FindingKind.TABLE, masked.guessed[0], reason)
             if self.columns.occur_in(masked.sql) or self.table.occur_in(masked.sql):
-                return replace(analysis, problems=analysis.problems + problem)
-            return replace(analysis, possible_problems=problem)
+                return replace(analysis, problems=(*analysis.problems, problem))
+            return replace(analysis, possible_problems=(problem,))
         if outcome.splices and not analysis.problems:
             broken_at = _locate(masked, outcome.splices[0].start)
             repairs = tuple(dict.fromkeys(self._repairs(masked, outcome)))
@@ -92,15 +89,11 @@ class EmbeddedSqlAnalyzer:
 
     def _problems(self, masked: MaskedSql, outcome: SqlOutcome) -> Iterator[Problem]:
         if outcome.reads_table and masked.dynamic:
-            yield from (
-                Problem.unknown(FindingKind.RUNTIME, at, _DYNAMIC.format(**self._wording))
-                for at in masked.dynamic
-            )
-            uses = (found.start() for found in self.columns.find(masked.sql))
+            reason = _DYNAMIC.format(**self._wording)
+            yield from (Problem.unknown(FindingKind.RUNTIME, at, reason) for at in masked.dynamic)
             reason = "This query needs an edit here, but part of it is only known at run time."
-            yield from (
-                Problem.breaks(FindingKind.COLUMN, _locate(masked, at), reason) for at in uses
-            )
+            for found in self.columns.find(masked.sql):
+                yield Problem.breaks(FindingKind.COLUMN, _locate(masked, found.start()), reason)
         else:
             for problem in outcome.problems:
                 yield problem.at(_locate(masked, problem.offset))

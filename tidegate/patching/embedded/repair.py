@@ -78,12 +78,9 @@ def _choose_edits(
             )
         for index in failing:
             del left[index][0]
-    return FileResult(
-        problems=tuple(
-            Problem.breaks(FindingKind.COLUMN, analyses[i].broken_at or 0, _NO_EDIT)
-            for i in failing
-        )
-    )
+    offsets = (analyses[index].broken_at or 0 for index in failing)
+    problems = tuple(Problem.breaks(FindingKind.COLUMN, at, _NO_EDIT) for at in offsets)
+    return FileResult(problems=problems)
 
 
 def _clashing(chosen: dict[int, tuple[Splice, ...]]) -> list[int]:

@@ -60,9 +60,8 @@ class HiddenUses:
                     f"This table is only known when the query runs, and may be {self._table}. "
                     "Check its columns by hand."
                 )
-                yield Problem.unknown(
-                    FindingKind.TABLE, rendering.source_offset(found.start(2)), reason
-                )
+                offset = rendering.source_offset(found.start(2))
+                yield Problem.unknown(FindingKind.TABLE, offset, reason)
 
     def in_bare_names(
         self, rendering: SourceMap, contexts: Sequence[SqlContext]
@@ -87,9 +86,8 @@ class HiddenUses:
                     f"{found[0]} has no qualifier, and {self._table} is in the same explore with "
                     "that name before or after the change. Qualify it."
                 )
-                yield Problem.breaks(
-                    FindingKind.CLASH, rendering.source_offset(found.start()), reason
-                )
+                offset = rendering.source_offset(found.start())
+                yield Problem.breaks(FindingKind.CLASH, offset, reason)
 
     def _may_write_a_column(
         self, tag: str, placeholder: str, is_column: bool, node: LookmlNode

@@ -137,11 +137,8 @@ class FramePatcher:
             f"This loads {self._request.table}, and the column cannot be renamed back here: "
             f"{cause}. Rename it by hand."
         )
-        return FileResult(
-            problems=(
-                Problem.breaks(FindingKind.UNSUPPORTED, self._syntax.start(load.node), reason),
-            )
-        )
+        problem = Problem.breaks(FindingKind.UNSUPPORTED, self._syntax.start(load.node), reason)
+        return FileResult(problems=(problem,))
 
     def _spellings(self, load: FrameLoad, rename: Rename) -> list[tuple[str, str]]:
         """The new and the old name. Frames tell cases apart, so the code's own spelling leads."""
@@ -200,11 +197,8 @@ class FramePatcher:
         found = self._mentions(Words([name]))
         for mention in found:
             what = effect(self._syntax, mention)
-            yield Problem.breaks(
-                FindingKind.COLUMN,
-                mention.offset,
-                f"Column {change}: this use affects {what}. {remedy}",
-            )
+            reason = f"Column {change}: this use affects {what}. {remedy}"
+            yield Problem.breaks(FindingKind.COLUMN, mention.offset, reason)
         if not found:
             reason = f"Column {change}: this frame may pass it to the output. {remedy}"
             yield Problem.unknown(FindingKind.STAR, self._syntax.start(load.node), reason)

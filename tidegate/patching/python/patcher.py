@@ -125,10 +125,8 @@ class PythonPatcher:
             or (names_table and _READS_DATA.search(source))
         ):
             reason = f"{cause} It may use {self._request.table}, so check it by hand."
-            return FileResult(
-                problems=(Problem.unknown(FindingKind.UNREADABLE, offset, reason),),
-                reads_table=True,
-            )
+            problem = Problem.unknown(FindingKind.UNREADABLE, offset, reason)
+            return FileResult(problems=(problem,), reads_table=True)
         return FileResult()
 
 
@@ -141,9 +139,6 @@ def _within_declared_coding(source: str, result: FileResult) -> FileResult:
     foreign = [splice for splice in result.splices if not splice.text.isascii()]
     if foreign and cookie and not re.fullmatch(r"utf[-_]?8(-sig)?", cookie[1], re.I):
         reason = f"The file declares {cookie[1]}, and the new name is not ASCII. Save it as UTF-8."
-        return replace(
-            result,
-            splices=(),
-            problems=(Problem.breaks(FindingKind.UNSUPPORTED, foreign[0].start, reason),),
-        )
+        problem = Problem.breaks(FindingKind.UNSUPPORTED, foreign[0].start, reason)
+        return replace(result, splices=(), problems=(problem,))
     return result
