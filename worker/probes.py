@@ -43,6 +43,7 @@ class Health:
 
     @property
     def phase(self) -> Phase:
+        """The current phase, or `dead` if the event loop has been stuck for a minute."""
         return "dead" if time.monotonic() - self._pulse > _STUCK_SECONDS else self._phase
 
 

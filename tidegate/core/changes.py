@@ -33,6 +33,7 @@ class Rename(Value):
 
     @property
     def argument(self) -> str:
+        """The value of its command-line flag."""
         return f"{self.column}:{self.new_name}"
 
 

@@ -33,6 +33,7 @@ class Holds:
         self._database = database
 
     def take(self, dataset_urn: str, run_id: str) -> None:
+        """Record that the run needs the tag."""
         self._database.insert_if_absent(holds, dataset_urn=dataset_urn, run_id=run_id)
 
     def release(self, dataset_urn: str, run_id: str) -> None:

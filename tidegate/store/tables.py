@@ -64,7 +64,7 @@ lessons = Table(
     Column("retired_because", Text),
 )
 
-cues = Table(
+triggers = Table(
     "cues",
     metadata,
     Column("subject", String(64), primary_key=True),

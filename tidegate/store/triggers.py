@@ -8,7 +8,14 @@ from sqlalchemy import Connection, delete, func, select, update
 
 from tidegate.runs.triggers import PendingTrigger, TriggerKind
 from tidegate.store.database import Database
-from tidegate.store.tables import cues, feed_offsets, from_ms, schema_marks, to_ms, triggered_runs
+from tidegate.store.tables import (
+    feed_offsets,
+    from_ms,
+    schema_marks,
+    to_ms,
+    triggered_runs,
+    triggers,
+)
 
 Merge = Callable[[PendingTrigger, PendingTrigger], PendingTrigger]
 """Combines the stored trigger with a new one about the same subject."""
@@ -29,25 +36,28 @@ class PendingTriggers:
 
     def due(self, kind: TriggerKind, now: datetime, most: int) -> list[PendingTrigger]:
         """Return up to `most` of the triggers that are due, the earliest first."""
-        query = select(cues.c.cue).filter_by(kind=kind).where(cues.c.due_ms <= to_ms(now))
+        query = select(triggers.c.cue).filter_by(kind=kind).where(triggers.c.due_ms <= to_ms(now))
         with self._database.transaction() as connection:
-            saved: Iterable[str] = connection.scalars(query.order_by(cues.c.due_ms).limit(most))
+            saved: Iterable[str] = connection.scalars(query.order_by(triggers.c.due_ms).limit(most))
             return [PendingTrigger.model_validate_json(each) for each in saved]
 
     def waiting(self, kind: TriggerKind) -> tuple[int, datetime | None]:
         """Return how many triggers there are, and when the first is due."""
-        query = select(func.count(), func.min(cues.c.due_ms)).where(cues.c.kind == kind)
+        query = select(func.count(), func.min(triggers.c.due_ms)).where(triggers.c.kind == kind)
         with self._database.transaction() as connection:
             number, first = connection.execute(query).one()
         return cast(int, number), from_ms(cast(int, first)) if number else None
 
     def postpone(self, trigger: PendingTrigger, until: datetime) -> None:
-        statement = update(cues).filter_by(subject=trigger.subject)
+        """Make the trigger due at a later time."""
+        statement = update(triggers).filter_by(subject=trigger.subject)
         self._database.execute(statement.values(due_ms=to_ms(until)))
 
     def remove(self, trigger: PendingTrigger) -> None:
         """Delete a trigger, unless another has been merged into it since it was read."""
-        statement = delete(cues).filter_by(subject=trigger.subject, cue=trigger.model_dump_json())
+        statement = delete(triggers).filter_by(
+            subject=trigger.subject, cue=trigger.model_dump_json()
+        )
         self._database.execute(statement)
 
     def offset(self, feed: str) -> str | None:
@@ -99,14 +109,18 @@ class PendingTriggers:
 
     def _add(self, connection: Connection, trigger: PendingTrigger, merge: Merge) -> None:
         # Writing the row to itself locks it, so that nobody removes it under the merge.
-        insert = self._database.insert(cues).values(subject=trigger.subject, **_columns(trigger))
-        lock = insert.on_conflict_do_update(index_elements=["subject"], set_={"cue": cues.c.cue})
+        insert = self._database.insert(triggers).values(
+            subject=trigger.subject, **_columns(trigger)
+        )
+        lock = insert.on_conflict_do_update(
+            index_elements=["subject"], set_={"cue": triggers.c.cue}
+        )
         kept = PendingTrigger.model_validate_json(
-            connection.execute(lock.returning(cues.c.cue)).scalar_one()
+            connection.execute(lock.returning(triggers.c.cue)).scalar_one()
         )
         if (both := merge(kept, trigger)) != kept:
             connection.execute(
-                update(cues).filter_by(subject=trigger.subject).values(**_columns(both))
+                update(triggers).filter_by(subject=trigger.subject).values(**_columns(both))
             )
 
 

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 import pytest
 
+from tidegate.clients import tally
 from tidegate.clients.forges.forge import forge_for
 from tidegate.clients.git.repository import GitRepository
 from tidegate.config.settings import RepositorySettings
@@ -77,6 +78,19 @@ def test_files_come_out_as_stored_and_the_token_stays_off_the_disk(
     cached = b"".join(path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
     assert gitea.token.encode() not in cached
     assert b"Authorization" not in cached
+
+
+def test_only_the_branches_asked_for_are_read(gitea, repository, connect, monkeypatch):
+    gitea.commit(repository, {"a.sql": "2"}, new_branch="caf\u00e9/2")
+    outcomes = []
+    monkeypatch.setattr(tally, "listeners", [lambda _, outcome: outcomes.append(outcome)])
+    git = connect(repository)
+    assert git.heads("main", "caf\u00e9/2") == gitea.branches(repository)
+    assert git.heads("mai", "2", "gone") == {}
+    monkeypatch.setenv("GITEA_TOKEN", "expired")
+    with pytest.raises(SetupError, match="valid token"):
+        git.heads("main")
+    assert outcomes == ["ok", "ok", "needs_fix"]
 
 
 def test_a_branch_moves_only_from_where_we_left_it(gitea, repository, connect):

@@ -43,6 +43,7 @@ class Reading(NamedTuple):
 
     @property
     def breaks(self) -> bool:
+        """Whether a file surely uses a column that changes."""
         return any(not file.doubt for file in self.files)
 
     @property

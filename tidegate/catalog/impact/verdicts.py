@@ -33,6 +33,7 @@ class ConsumerGroup:
 
     @property
     def first(self) -> Consumer:
+        """The sibling that stands for the group in messages."""
         return self.siblings[0]
 
     @property
@@ -46,6 +47,7 @@ class ConsumerGroup:
 
     @property
     def direct(self) -> bool:
+        """Whether it reads the table itself."""
         return any(each.direct for each in self.siblings)
 
     @property

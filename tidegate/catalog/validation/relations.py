@@ -81,6 +81,7 @@ class WarehouseTable:
     types: dict[str, str]
 
     def column(self, name: str) -> Operand | None:
+        """Return the column as an operand, or None if the table has no such column."""
         spelling = _spelling(name, self.types)
         if spelling is None:
             return None

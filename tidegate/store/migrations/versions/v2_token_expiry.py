@@ -8,4 +8,5 @@ down_revision = "1"
 
 
 def upgrade() -> None:
+    """Add the column for a token's expiry."""
     op.add_column("tokens", Column("expires_ms", BigInteger))
