@@ -3,16 +3,18 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Set
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from tidegate.checking.definitions import Definition, Key, Side
 from tidegate.checking.differences import Difference, compare
 from tidegate.checking.evaluation import Evaluation, evaluate
-from tidegate.checking.expressions import Note
 from tidegate.checking.results import Verdict
 from tidegate.checking.shapes import Shape, digest
 from tidegate.code.dbt.macros import computes_a_table
+from tidegate.code.problems import Problem
+from tidegate.core.findings import Certainty, FindingKind
+from tidegate.core.table_name import TableName
 
 
 @dataclass
@@ -28,7 +30,7 @@ class Outcome:
     fate: str = ""
     verdict: Verdict | None = None
     """None for a definition that reads no change."""
-    notes: list[Note] = field(default_factory=list)
+    notes: list[Problem] = field(default_factory=list)
     reads: list["Outcome"] = field(default_factory=list)
 
     @property
@@ -71,14 +73,14 @@ class Comparison:
                 outcome = self._settle(key)
                 if outcome.before != outcome.after:
                     names |= {key[-1], re.sub(r"_v\d+$", "", key[-1])}
-                    names.add(outcome.definition.table().rpartition(".")[2])
+                    names.add(TableName.parse(outcome.definition.table()).table)
             wave = (self._that_name(names) | self._computing) - seen if names else set()
             seen |= wave
         return [self._outcomes[key] for key in sorted(self._outcomes)]
 
     def _that_name(self, names: set[str]) -> set[Key]:
         sources = (each for each in self._branch.definitions.values() if each.kind == "source")
-        names |= {each.key[-1] for each in sources if each.table().rpartition(".")[2] in names}
+        names |= {each.key[-1] for each in sources if TableName.parse(each.table()).table in names}
         words = re.findall(r"\w+", " ".join(self._reaching(names) if names else ()).lower())
         return {key for word in words for key in self._naming.get(word, ())}
 
@@ -140,9 +142,9 @@ class Comparison:
             declared = bool(new.body.declared and old and old.body.declared)
             doubts = [each.doubt for each in differing.values() if each.doubt]
             doubts += [each.reason for each in (was.doubt, now.doubt) if each]
-            blurred = bool(doubts) and not now.notes.uses
+            is_approximate = bool(doubts) and not now.uses
             outcome.difference = compare(
-                new.table(), was.shape, now.shape, declared=declared, blurred=blurred
+                new.table(), was.shape, now.shape, declared=declared, is_approximate=is_approximate
             )
             outcome.after = outcome.difference.shape
             if outcome.difference.unlisted:
@@ -171,36 +173,44 @@ def _verdict(
     now: Evaluation,
     changed: dict[Key, Outcome],
     differing: Set[Key],
-) -> tuple[Verdict | None, list[Note]]:
-    def at_reads(names: Iterable[Key], reason: Callable[[str], str]) -> list[Note]:
+) -> tuple[Verdict | None, list[Problem]]:
+    def at_reads(names: Iterable[Key], reason: str, certainty: Certainty) -> list[Problem]:
+        places = ((now.places.get(name, 0), changed[name].definition.table()) for name in names)
         return [
-            Note(now.places.get(name, 0), reason(changed[name].definition.table()))
-            for name in names
+            Problem(at, reason.format(table), FindingKind.TABLE, certainty) for at, table in places
         ]
 
     removed = [name for name, each in changed.items() if each.removed]
-    errors = now.notes.missing + at_reads(removed, "This reads {}, which is removed.".format)
+    errors = now.missing + at_reads(removed, "This reads {}, which is removed.", Certainty.BREAKS)
     if differing and (was or changed):
-        known = {note.reason for note in was.notes.faults} if was else set()
-        errors += [note for note in now.notes.faults if note.reason not in known]
+        known = {note.reason for note in was.faults} if was else set()
+        errors += [note for note in now.faults if note.reason not in known]
     if errors:
         return "breaks", errors + now.passed_on
-    doubt = now.doubt or (was and was.doubt and Note(0, f"In the base: {was.doubt.reason}"))
+    doubt = now.doubt or (
+        was
+        and was.doubt
+        and replace(was.doubt, offset=0, reason=f"In the base: {was.doubt.reason}")
+    )
     is_table = outcome.definition.kind != "test"
     if doubt and (changed or (is_table and outcome.edited and outcome.difference)):
         return "unknown", [doubt]
     blind = [name for name in outcome.definition.body.blind_reads if name in changed]
     if blind:
-        return "unknown", at_reads(blind, "A hook or a macro's query uses {}.".format)
+        return "unknown", at_reads(blind, "A hook or a macro's query uses {}.", Certainty.UNKNOWN)
     if not outcome.difference:
         return ("unaffected" if changed else None), []
-    if now.passed_on or (now.notes.uses and not outcome.edited):
-        return "breaks", now.passed_on + now.notes.uses
-    if now.notes.uses:
+    if now.passed_on or (now.uses and not outcome.edited):
+        return "breaks", now.passed_on + now.uses
+    if now.uses:
         tail = " The file is edited too, but not so that its output can be shown to stay the same."
-        return "unknown", [Note(offset, reason + tail) for offset, reason in now.notes.uses]
+        return "unknown", [Problem.unknown(e.kind, e.offset, e.reason + tail) for e in now.uses]
     doubts = [
-        Note(now.places.get(name, 0), f"{each.definition.table()} {_why_unsure(each)}")
+        Problem.unknown(
+            FindingKind.TABLE,
+            now.places.get(name, 0),
+            f"{each.definition.table()} {_why_unsure(each)}",
+        )
         for name, each in changed.items()
         if each.difference and (each.difference.rows or each.difference.unlisted)
     ]
@@ -211,8 +221,9 @@ def _verdict(
     place = min((now.places[name] for name in differing if name in now.places), default=0)
     effects = ", ".join(map(str, outcome.difference.changes)) or "its rows may differ"
     reason = f"Its output depends on which columns it is given here: {effects}."
-    is_certain = any(change.kind != "redefine" for change in outcome.difference.changes)
-    return ("breaks" if is_certain else "unknown"), [Note(place, reason)]
+    if any(change.kind != "redefine" for change in outcome.difference.changes):
+        return "breaks", [Problem.breaks(FindingKind.STAR, place, reason)]
+    return "unknown", [Problem.unknown(FindingKind.STAR, place, reason)]
 
 
 def _why_unsure(read: Outcome) -> str:

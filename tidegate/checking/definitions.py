@@ -1,17 +1,18 @@
 """A table as one side of the diff defines it."""
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
 from sqlglot import exp
 
-from tidegate.checking.expressions import Note
 from tidegate.checking.shapes import Shape
+from tidegate.code.problems import Problem
+from tidegate.code.sql.script import rough_tokens
+from tidegate.code.sql.sources import table_path
 from tidegate.core.table_name import TableName
 
 Key = tuple[str, ...]
@@ -19,16 +20,9 @@ Key = tuple[str, ...]
 
 MODELS = "tidegate_model"
 SOURCES = "tidegate_sources"
-_TOKEN = re.compile(r"""('[^']*'|"[^"]*")|--[^\n]*|/\*.*?\*/|{#.*?#}|(\w+|\S)""", re.S)
 
 
-def tokens(code: str) -> list[str]:
-    """What is left of code that cannot be parsed, without its comments and layout."""
-    return [quoted or plain for quoted, plain in _TOKEN.findall(code) if quoted or plain]
-
-
-def key_of(table: exp.Table) -> Key:
-    return tuple(name for part in table.parts for name in part.name.lower().split("."))
+tokens = rough_tokens
 
 
 @dataclass(frozen=True)
@@ -45,7 +39,7 @@ class Body:
     queries: tuple[Query, ...] = ()
     declared: Shape | None = None
     """For a table whose columns are listed, not computed."""
-    doubt: Note | None = None
+    doubt: Problem | None = None
     """Why its output cannot be worked out."""
     hidden: str = ""
     """A term for the code that bears on the output and is not in the queries."""
@@ -59,7 +53,11 @@ class Body:
         for query in self.queries:
             ctes = {cte.alias.lower() for cte in query.tree.find_all(exp.CTE)}
             tables = query.tree.find_all(exp.Table)
-            found += [key_of(each) for each in tables if each.db or each.name.lower() not in ctes]
+            found += [
+                table_path(each).folded()
+                for each in tables
+                if each.db or each.name.lower() not in ctes
+            ]
         return [key for key in dict.fromkeys(found) if key]
 
     @property
@@ -78,7 +76,7 @@ class Definition:
     read: Callable[[], Body]
     identity: object = None
     """Differs between the two sides if the diff may have edited it."""
-    words: str = field(default="")
+    words: str = ""
     """The code in which it names other tables."""
     home: Callable[[], object] = str
     """A term for the database and schema that it is built in; None if it is not built."""
@@ -102,7 +100,7 @@ class Side:
         """A source stands for the seed or the DDL that makes its table, if there is one."""
         exact = self.definitions.get(name)
         if exact and exact.kind == "source":
-            stored = self._stored(tuple(exact.table().lower().split(".")), ("ddl", "seed"))
+            stored = self._stored(TableName.parse(exact.table()).folded(), ("ddl", "seed"))
             return stored or name
         if exact or MODELS in name or SOURCES in name:
             return name if exact else None

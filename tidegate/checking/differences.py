@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from tidegate.catalog.likeness import alike
-from tidegate.checking.shapes import Field, Shape, digest
+from tidegate.checking.shapes import Shape, ShapeColumn, digest
 from tidegate.core.changes import Change, Drop, Redefine, Rename, Retype
 
 _UNNAMED_TYPE = "another type"
@@ -13,7 +13,7 @@ _UNNAMED_TYPE = "another type"
 class Difference:
     changes: tuple[Change, ...]
     shape: Shape
-    """The new shape as its readers see it, with the news on each changed column."""
+    """The new shape as its readers see it, with each changed column saying what happened."""
     rows: bool = False
     unlisted: bool = False
     """Columns that the code does not list may have changed too."""
@@ -23,11 +23,12 @@ class Difference:
 
 
 def compare(
-    table: str, before: Shape, after: Shape, *, declared: bool, blurred: bool = False
+    table: str, before: Shape, after: Shape, *, declared: bool, is_approximate: bool = False
 ) -> Difference:
-    """In a `declared` table, such as a source, a column that is no longer listed is gone.
+    """Find the columns that were renamed, dropped, retyped or redefined, and whether rows differ.
 
-    In a `blurred` one, a term may differ only because some code could not be followed.
+    In a `declared` table, such as a source, a column that is no longer listed is gone.
+    In one that `is_approximate`, a term may differ only because some code could not be followed.
     """
     unlisted = False
     olds = {each.key: each for each in reversed(before.live)}
@@ -38,28 +39,28 @@ def compare(
             # Nothing says that an unlisted column existed, unless the new code takes it out.
             if new is None or name.lower() in lacking:
                 olds[name.lower()] = guess
-    news = {
+    successors = {
         key: next(iter(after.named(key)), None) if declared else after.find(key) for key in olds
     }
     added = [each for each in after.live if each.key not in olds]
-    fields = {each.key: each for each in reversed(after.live)}
+    columns = {each.key: each for each in reversed(after.live)}
     changes: list[Change] = []
-    lost: list[Field] = []
-    gone = [old for key, old in olds.items() if news[key] is None]
+    lost: list[ShapeColumn] = []
+    gone = [old for key, old in olds.items() if successors[key] is None]
     for old in sorted(olds.values(), key=lambda each: _place(before, each)):
-        new = news[old.key] or _successor(old, gone, added, before, after, declared)
+        new = successors[old.key] or _successor(old, gone, added, before, after, declared)
         own: list[Change] = []
         if new is None or new.key != old.key:
             own.append(Rename(column=old.name, new_name=new.name) if new else Drop(column=old.name))
-            lost.append(replace(old, gone=True, news=_news(table, own[0]), star=None))
+            lost.append(replace(old, gone=True, change=_clause(table, own[0]), star=None))
         if new and new.key != old.key:
             added.remove(new)
             if declared and new.core != old.core:
                 new = replace(new, term=old.term, uncast=old.uncast)
         if new:
-            new = replace(new, news="", star=None)
+            new = replace(new, change="", star=None)
             change = _altered(old, new)
-            if isinstance(change, Redefine) and (blurred or not after.named(new.name)):
+            if isinstance(change, Redefine) and (is_approximate or not after.named(new.name)):
                 unlisted = True
             elif change:
                 own.append(change)
@@ -67,19 +68,19 @@ def compare(
                 former = old if isinstance(change, Retype) else None
                 uncast = new.core if former else new.uncast
                 new = replace(new, term=term, uncast=uncast, former=former)
-                new = replace(new, news=_news(table, change))
-            fields[new.key] = new
+                new = replace(new, change=_clause(table, change))
+            columns[new.key] = new
         changes += own
-    order = dict.fromkeys((*(each.key for each in after.live), *fields))
+    order = dict.fromkeys((*(each.key for each in after.live), *columns))
     shape = Shape(
-        after.rows, (*(replace(fields[key], star=None) for key in order), *lost), after.rests
+        after.rows, (*(replace(columns[key], star=None) for key in order), *lost), after.rests
     )
     kept = {(rest.term, rest.places) for rest in after.rests}
     unlisted |= any((rest.term, rest.places) not in kept for rest in before.rests)
     return Difference(tuple(changes), shape, before.rows != after.rows, unlisted)
 
 
-def _altered(old: Field, new: Field) -> Change | None:
+def _altered(old: ShapeColumn, new: ShapeColumn) -> Change | None:
     retyped = old.type and new.type and old.type != new.type
     if old.term == new.term and not retyped:
         return None
@@ -91,8 +92,13 @@ def _altered(old: Field, new: Field) -> Change | None:
 
 
 def _successor(
-    old: Field, gone: list[Field], added: list[Field], before: Shape, after: Shape, declared: bool
-) -> Field | None:
+    old: ShapeColumn,
+    gone: list[ShapeColumn],
+    added: list[ShapeColumn],
+    before: Shape,
+    after: Shape,
+    declared: bool,
+) -> ShapeColumn | None:
     """The new column with the same value or, where values are not shown, in the same place."""
     for same in (
         [e for e in added if e.term == old.term],
@@ -108,11 +114,11 @@ def _successor(
     return None
 
 
-def _place(shape: Shape, field: Field) -> int:
-    return next((at for at, each in enumerate(shape.live) if each.key == field.key), -1)
+def _place(shape: Shape, column: ShapeColumn) -> int:
+    return next((at for at, each in enumerate(shape.live) if each.key == column.key), -1)
 
 
-def _news(table: str, change: Change) -> str:
+def _clause(table: str, change: Change) -> str:
     column = f"{table}.{change.column}"
     match change:
         case Rename():

@@ -1,85 +1,190 @@
-"""Works out what one definition gives, from the shapes of the tables that it reads."""
+"""Works out what one definition gives, and where it uses what the branch changed."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from sqlglot import exp
 
-from tidegate.checking.definitions import Body, Key, Query, key_of
-from tidegate.checking.expressions import Note, Notes
-from tidegate.checking.queries import Reducer
-from tidegate.checking.shapes import Shape, digest
-from tidegate.code.sql.analysis import start_of
-from tidegate.code.sql.limits import TOO_DEEP
+from tidegate.checking.definitions import Body, Key, Query
+from tidegate.checking.shapes import Shape, ShapeColumn, digest
+from tidegate.checking.terms import Terms
+from tidegate.code.dbt.sandbox import UNKNOWN
+from tidegate.code.problems import Problem
+from tidegate.code.sql.analysis import Analysis, Reference, start_of
+from tidegate.code.sql.dialects import lenient_rules
+from tidegate.code.sql.limits import TOO_DEEP, unreadable
+from tidegate.code.sql.relations import Column, Relation
+from tidegate.code.sql.schemas import Tables
+from tidegate.code.sql.sources import table_path
+from tidegate.code.sql.statements import resolve_tree
+from tidegate.core.findings import FindingKind
+from tidegate.core.table_name import TableName
 
 
 @dataclass
 class Evaluation:
-    """Offsets are in the definition's file."""
+    """A definition's output and problems. Offsets are in its file."""
 
     shape: Shape
-    notes: Notes = field(default_factory=Notes)
+    missing: list[Problem] = field(default_factory=list)
+    """Uses of what the branch took away."""
+    faults: list[Problem] = field(default_factory=list)
+    """What an engine may refuse. It counts only if the base did not have it too."""
+    uses: list[Problem] = field(default_factory=list)
+    """Uses of columns that are still there, with another type or meaning."""
+    passed_on: list[Problem] = field(default_factory=list)
+    """Stars that pass a change on to the output."""
     places: dict[Key, int] = field(default_factory=dict)
     """Where it first reads each table."""
-    passed_on: list[Note] = field(default_factory=list)
-    doubt: Note | None = None
+    doubt: Problem | None = None
+    """Why its output cannot be worked out."""
 
 
 def evaluate(body: Body, shape_of: Callable[[Key], Shape], *, trusts_casts: bool) -> Evaluation:
+    """Evaluate a definition against the shapes of the tables that it reads.
+
+    With `trusts_casts`, a cast to a column's former type counts as its repair.
+    """
     if body.declared:
         return Evaluation(body.declared)
     result = Evaluation(Shape(""), doubt=body.doubt)
+    outputs: list[Shape] = []
+    aside: list[Shape] = []
     try:
-        shapes = [(each, _reduce(each, shape_of, trusts_casts, result)) for each in body.queries]
+        for query in body.queries:
+            tables = _ShapeTables(shape_of)
+            analysis = resolve_tree(query.tree, tables)
+            terms = Terms(analysis, trusts_casts=trusts_casts)
+            assert analysis.result
+            shape = terms.shape(analysis.result)
+            (outputs if query.is_output else aside).append(shape)
+            _Findings(result, query, analysis, terms).record(shape, tables.read)
     except RecursionError:
-        shapes, result.doubt = [], Note(0, TOO_DEEP)
-    outputs = [shape for query, shape in shapes if query.is_output]
+        outputs, result.doubt = [], unreadable(0, TOO_DEEP)
     if not outputs:
         inputs = [shape_of(key) for key in body.reads]
         read = [([each.key for each in shape.live], shape.content) for shape in inputs]
         result.shape = Shape.unlisted(digest(body.hidden, len(body.queries), read))
         return result
     result.shape = _merged(outputs)
-    aside = [shape.content for query, shape in shapes if not query.is_output]
     if aside or body.hidden:
-        result.shape = replace(result.shape, rows=digest(result.shape.rows, aside, body.hidden))
+        rows = digest(result.shape.rows, [each.content for each in aside], body.hidden)
+        result.shape = replace(result.shape, rows=rows)
     return result
 
 
-def _reduce(
-    query: Query, shape_of: Callable[[Key], Shape], trusts_casts: bool, result: Evaluation
-) -> Shape:
-    def table(node: exp.Table) -> Shape:
-        result.places.setdefault(key_of(node), query.locate(start_of(node.this)))
-        return shape_of(key_of(node))
+class _ShapeTables(Tables):
+    """Supplies the resolver with tables' shapes. Each column is labelled with its terms."""
 
-    def located(notes: list[Note]) -> list[Note]:
-        return [Note(query.locate(offset), reason) for offset, reason in notes]
+    records_every_name = True
 
-    reducer = Reducer(table, trusts_casts=trusts_casts)
-    shape = reducer.shape(query.tree)
-    result.notes.missing += located(reducer.notes.missing)
-    result.notes.faults += located(reducer.notes.faults)
-    result.notes.uses += located(reducer.notes.uses)
-    result.passed_on += [
-        Note(query.locate(each.star), f"This * changes the output: {each.news}.")
-        for each in shape.fields
-        if each.star is not None and query.is_output and not (each.gone and shape.named(each.name))
-    ]
-    return shape
+    def __init__(self, shape_of: Callable[[Key], Shape]) -> None:
+        super().__init__(lenient_rules())
+        self._shape_of = shape_of
+        self.read: set[Key] = set()
+
+    def relation(self, name: TableName) -> Relation:
+        self.read.add(name.folded())
+        shape = self._shape_of(name.folded())
+        listed = [
+            Column(
+                e.key, e.term, None, e.name, label=e, gone=e.gone, former=e.key if e.gone else None
+            )
+            for e in shape.columns
+        ]
+        keys = {each.key for each in shape.columns}
+        rests = [
+            Column("", f"{at}:", lacks=e.lacks | keys, label=e) for at, e in enumerate(shape.rests)
+        ]
+        return Relation(shape.rows, listed + rests)
+
+    def stands_for_columns(self, name: str) -> bool:
+        # A macro lists columns here that the code does not show.
+        return UNKNOWN in name.lower()
+
+
+@dataclass
+class _Findings:
+    """Adds the problems of one resolved query to an evaluation."""
+
+    result: Evaluation
+    query: Query
+    analysis: Analysis
+    terms: Terms
+
+    def record(self, output: Shape, read: set[Key]) -> None:
+        result = self.result
+        for table in sorted(self.query.tree.find_all(exp.Table), key=start_of):
+            name = table_path(table).folded()
+            if name in read and name not in result.places:
+                result.places[name] = self.query.locate(start_of(table.this))
+        for reference in self.analysis.references:
+            self._reference(reference)
+        for node, columns in self.analysis.whole_rows.values():
+            for change in filter(None, (each.change for each in self.terms.row(columns).columns)):
+                reason = f"This uses the whole row, and {change}."
+                result.uses.append(self._at(start_of(node), FindingKind.STAR, reason))
+        for join in (join for each in self.analysis.derivations for join in each.joins):
+            for key in join.keys if join.node.method == "NATURAL" else ():
+                self._use(start_of(join.node), key.spelling, self.terms.column(key))
+        result.faults += self._uneven_set_operations()
+        for each in output.columns if self.query.is_output else ():
+            if each.star is not None and not (each.gone and output.named(each.name)):
+                reason = f"This * changes the output: {each.change}."
+                result.passed_on.append(self._at(each.star, FindingKind.STAR, reason))
+
+    def _reference(self, reference: Reference) -> None:
+        identifier, faults = reference.identifier, self.result.faults
+        node = identifier.parent if isinstance(identifier.parent, exp.Column) else identifier
+        name = identifier.name.lower() if reference.is_value else identifier.name
+        columns = [self.terms.column(each) for each in self.terms.candidates(reference)]
+        if not columns:
+            # A bare name in an expression may also be a function's schema, as in `net.host(a)`.
+            if node is not identifier or not reference.is_value:
+                faults.append(
+                    self._at(start_of(node), FindingKind.COLUMN, f"{name} is not a column here.")
+                )
+            return
+        if len({each.term for each in columns}) > 1:
+            if not reference.match.ambiguous:
+                return  # a table whose columns are unknown may have the name
+            faults.append(
+                self._at(start_of(node), FindingKind.CLASH, f"{name} is now ambiguous here.")
+            )
+        column = columns[0]
+        is_harmless = node.arg_key == "except_" or self.terms.is_cast_back(reference, column)
+        if column.gone or (column.change and not is_harmless):
+            self._use(start_of(node), name, column)
+
+    def _use(self, offset: int, name: str, column: ShapeColumn) -> None:
+        if column.change:
+            problems = self.result.missing if column.gone else self.result.uses
+            reason = f"This uses {name}, {'but' if column.gone else 'and'} {column.change}."
+            problems.append(self._at(offset, FindingKind.COLUMN, reason))
+
+    def _uneven_set_operations(self) -> Iterator[Problem]:
+        for each in self.analysis.derivations:
+            if isinstance(each.node, exp.SetOperation) and not each.node.args.get("by_name"):
+                left, right = (self.terms.row(side.columns) for side in each.inputs)
+                if not (left.rests or right.rests) and len(left.live) != len(right.live):
+                    reason = "The two sides of this set operation no longer have as many columns."
+                    yield self._at(start_of(each.node.expression), FindingKind.STAR, reason)
+
+    def _at(self, offset: int, kind: FindingKind, reason: str) -> Problem:
+        return Problem.breaks(kind, self.query.locate(offset), reason)
 
 
 def _merged(variants: Sequence[Shape]) -> Shape:
     """One shape for all the renderings of a template, which changes if any of them does."""
     if len(variants) == 1:
         return variants[0]
-    fields = []
+    columns = []
     for first in {each.key: each for shape in variants for each in shape.live}.values():
         found = [each for shape in variants if (each := shape.find(first.name))]
         terms = list(dict.fromkeys(each.term for each in found))
-        fields.append(replace(first, term=digest(terms), uncast="") if terms[1:] else first)
+        columns.append(replace(first, term=digest(terms), uncast="") if terms[1:] else first)
     return Shape(
         digest(*dict.fromkeys(shape.rows for shape in variants)),
-        (*fields, *(each for each in variants[0].fields if each.gone)),
+        (*columns, *(each for each in variants[0].columns if each.gone)),
         tuple(dict.fromkeys(rest for shape in variants for rest in shape.rests)),
     )

@@ -7,13 +7,13 @@ from pathlib import Path
 from sqlglot import exp
 
 from tidegate.checking.comparison import Outcome
-from tidegate.checking.dbt import Parse
-from tidegate.checking.definitions import key_of
-from tidegate.checking.expressions import Note
 from tidegate.checking.shapes import Shape
+from tidegate.code.ddl.schema import Parser
+from tidegate.code.problems import Problem
 from tidegate.code.sql.analysis import start_of
+from tidegate.code.sql.sources import table_path
 from tidegate.code.words import Words
-from tidegate.core.table_name import TableName
+from tidegate.core.findings import FindingKind
 
 _INSERTS = re.compile(r"\binsert\b", re.I)
 # These fill the columns that an INSERT leaves out at the end with their defaults.
@@ -21,8 +21,8 @@ _PADDING = ("postgres", "redshift")
 
 
 def broken_inserts(
-    outcome: Outcome, texts: Mapping[Path, str], parse: Parse
-) -> Iterator[tuple[Path, Note]]:
+    outcome: Outcome, texts: Mapping[Path, str], parse: Parser
+) -> Iterator[tuple[Path, Problem]]:
     key, before, after = outcome.definition.key, outcome.before, outcome.after
     if not (before and after):
         return
@@ -31,11 +31,12 @@ def broken_inserts(
         for statement in parse(text) if _INSERTS.search(text) and name.occur_in(text) else ():
             for insert in statement.tree.find_all(exp.Insert) if statement.tree else ():
                 table = insert.this.this if isinstance(insert.this, exp.Schema) else insert.this
-                if not (isinstance(table, exp.Table) and TableName(key).matches(key_of(table))):
+                written = table_path(table) if isinstance(table, exp.Table) else None
+                if not (written and written.matches(key)):
                     continue
                 pads = statement.rules.name in _PADDING
                 if reason := _fault(insert, outcome.definition.table(), before, after, pads=pads):
-                    yield location, Note(start_of(table), reason)
+                    yield location, Problem.breaks(FindingKind.COLUMN, start_of(table), reason)
 
 
 def _fault(insert: exp.Insert, table: str, before: Shape, after: Shape, *, pads: bool) -> str:

@@ -184,3 +184,24 @@ def test_a_columns_name_has_no_bearing_on_the_verdict(tmp_path):
     assert verdicts(report) == {"april": ("breaks", 1), "may": ("breaks", 1)}
     found = {(each.kind, each.certainty) for file in report.consumers for each in file.findings}
     assert found == {("column", "breaks")}
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        'alter table "my.db".orders rename column amount to gross',
+        'alter table "my.db".orders drop amount',
+        'alter table "my.db".orders set schema archive',
+    ],
+)
+def test_a_dot_in_quotes_does_not_split_a_name(tmp_path, statement):
+    base = {
+        "schema.sql": 'create table "my.db".orders (id int, amount int)',
+        "view.sql": 'create view v as select amount from "my.db".orders',
+        "query.sql": 'select amount from "my.db".orders',
+        "other_view.sql": "create view w as select amount from my.db.orders",
+        "other_query.sql": "select amount from my.db.orders",
+    }
+    report = check(tmp_path, base, {"new.sql": statement}, "postgres")
+    assert list(changes(report)) == ['"my.db".orders']
+    assert verdicts(report) == {"view": ("breaks", 1), "query": ("breaks", 1)}

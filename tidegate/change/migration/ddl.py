@@ -4,7 +4,8 @@ import re
 from collections.abc import Sequence
 
 from tidegate.change.migration.moves import Move, is_type
-from tidegate.code.sql.dialects import Rules, rules_to_try
+from tidegate.code.sql import dialects
+from tidegate.code.sql.dialects import Rules
 from tidegate.core.errors import BadInput
 
 MARK = "tidegate compatibility test"
@@ -12,20 +13,9 @@ CAUTIONS = {
     "expand": "Until the old columns go, whatever writes the table must fill both old and new.",
     "contract": "First move keys, indexes, defaults and NOT NULL from the old columns to the new.",
 }
-_DIALECT_OF_PLATFORM = {"mssql": "tsql", "mariadb": "mysql", "delta-lake": "databricks"}
+platform_rules, table_sql = dialects.platform_rules, dialects.table_sql
 _UNKNOWN_TYPE = "<the type of the old column>"
 _NO_EQUALITY = re.compile(r"json\b|xml|array|struct|map|geo|point|variant|object|super", re.I)
-
-
-def platform_rules(platform: str, dialect: str | None) -> Rules:
-    try:
-        return rules_to_try(_DIALECT_OF_PLATFORM.get(platform, platform))[0]
-    except BadInput:
-        return rules_to_try(dialect)[0]
-
-
-def table_sql(dotted: str, rules: Rules) -> str:
-    return ".".join(rules.write(part) for part in dotted.split("."))
 
 
 def additions(table: str, moves: Sequence[Move], rules: Rules) -> str:

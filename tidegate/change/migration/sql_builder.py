@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import pairwise
+from functools import partial
+from itertools import filterfalse, pairwise
 from pathlib import Path
 
 from sqlglot import exp
@@ -16,16 +17,19 @@ from tidegate.change.migration.moves import slug
 from tidegate.change.migration.patches import NeedsPerson, created, edited
 from tidegate.change.migration.projection import METHOD, Projection
 from tidegate.change.migration.select_list import Items, bracketed, split
-from tidegate.code.ddl.history import Step, replacing, steps_of
+from tidegate.code.ddl.history import replacing
+from tidegate.code.ddl.schema import Schema, steps_of
+from tidegate.code.ddl.tables import Step
 from tidegate.code.edits import apply_splices
 from tidegate.code.files import SourceFile
-from tidegate.code.sql.sources import table_path
+from tidegate.code.sql.dialects import table_sql
+from tidegate.code.sql.references import output_columns
+from tidegate.code.sql.schemas import Tables, schema_lookup
+from tidegate.code.sql.script import read_script
 from tidegate.code.sql.statements import defines_table
-from tidegate.code.sql.tables import KnownTables
 from tidegate.core.encoding import Encoding, decode
 from tidegate.core.prose import Block, Listing, paragraph
 from tidegate.patching.model import FilePatch
-from tidegate.patching.sql import SqlPatcher
 
 _NAME = re.compile(r"""\b(table|view)\s+(?:if\s+not\s+exists\s+)?((?:"[^"]*"|[^\s("])+)""", re.I)
 _NOT_PRODUCTION = re.compile(r"(^|/)(tests?|fixtures?|examples?|docs)/", re.I)
@@ -33,7 +37,7 @@ _NOT_PRODUCTION = re.compile(r"(^|/)(tests?|fixtures?|examples?|docs)/", re.I)
 
 def sql_builders(checkout: Checkout) -> Iterator["SqlBuilder"]:
     """Migrations come first: a file beside them that creates the table is usually their dump."""
-    catalog, history = KnownTables(checkout.probe, checkout.rules, None), checkout.history
+    catalog, history = Tables(checkout.rules, table=checkout.request.table), checkout.history
     others = ([each] for each in checkout.plain_sql if each not in history)
     for locations in (history.forward(), *others):
         steps = [
@@ -46,13 +50,17 @@ def sql_builders(checkout: Checkout) -> Iterator["SqlBuilder"]:
             yield SqlBuilder(checkout, catalog, steps)
 
 
-def _defines(step: Step, catalog: KnownTables) -> bool:
-    is_temporary = {"temp", "temporary"} & {word.lower() for word in step.statement.words[:4]}
-    return defines_table(step.statement, catalog) and not is_temporary
+def _defines(step: Step, catalog: Tables) -> bool:
+    return defines_table(step.statement, catalog) and not _is_temporary(step)
+
+
+def _is_temporary(step: Step) -> bool:
+    words = [word.lower() for word in step.statement.words[:4]]
+    return words[0] == "create" and bool({"temp", "temporary"} & set(words))
 
 
 class SqlBuilder:
-    def __init__(self, checkout: Checkout, catalog: KnownTables, steps: Sequence[Step]) -> None:
+    def __init__(self, checkout: Checkout, catalog: Tables, steps: Sequence[Step]) -> None:
         self._checkout = checkout
         self._catalog = catalog
         self._steps = steps
@@ -60,10 +68,11 @@ class SqlBuilder:
         self.file = self._definition.file
         self._path = checkout.path(self.file.location)
         self._in_history = self.file.location in checkout.history
-        self._engine = SqlPatcher(checkout.probe)
+        lookup = schema_lookup(checkout.request.schemas)
+        self._outputs = partial(output_columns, dialects=checkout.dialects, lookup=lookup)
         named = _NAME.search(self._definition.text)
         self._is_view = named is not None and named[1].lower() == "view"
-        self.relation = named[2] if named else ddl.table_sql(catalog.table, checkout.rules)
+        self.relation = named[2] if named else table_sql(catalog.table, checkout.rules)
         self.home = checkout.root
         self.tests: Path | None = None
 
@@ -79,26 +88,21 @@ class SqlBuilder:
             texts = [decode(each.patched)[0] for each in sorted(new, key=lambda each: each.path)]
         else:
             steps, texts = [], [text_after(patches, self._path, self.file.text)]
+        parse = partial(read_script, dialects=checkout.dialects, mention=self._catalog.mention)
         for text in texts:
-            file = SourceFile(self.file.location, text, Encoding())
-            steps += steps_of(file, checkout.dialects, self._catalog.mention)
-        names: list[str] | None = None
-        for step in steps:
-            tree = step.statement.tree
-            if _defines(step, self._catalog):
-                names = self._created(step)
-            elif isinstance(tree, exp.Alter) and self._catalog.is_target(table_path(tree.this)):
-                names = _altered(list(checkout.columns) if names is None else names, tree)
-        return names
-
-    def _created(self, step: Step) -> list[str] | None:
-        tree = step.statement.tree
-        if not isinstance(tree, exp.Create):
+            steps += steps_of(SourceFile(self.file.location, text, Encoding()), parse)
+        schema = Schema(parse)
+        for step in filterfalse(_is_temporary, steps):
+            schema.apply(step)
+        tables = [each for name, each in schema.tables.items() if self._catalog.is_target(name)]
+        if not tables:
             return None
-        if isinstance(tree.this, exp.Schema):
-            parts = tree.this.expressions
-            return [each.name for each in parts if isinstance(each, exp.ColumnDef | exp.Identifier)]
-        return [*(self._engine.output_columns(step.text[_query_start(step) :]) or ())] or None
+        table = next((each for each in reversed(tables) if each.definition), tables[-1])
+        created = table.definition if table.query else None
+        selected = created and self._outputs(created.text[_query_start(created) :])
+        # Where neither a list nor a query shows what was altered, the catalog's columns stand in.
+        is_altered = table.columns or table.former_names
+        return table.names(selected or list(checkout.columns)) if selected or is_altered else None
 
     def edits(self, phase: Alteration) -> list[FilePatch]:
         checkout, step = self._checkout, self._definition
@@ -144,9 +148,7 @@ class SqlBuilder:
         if has_list:
             return self._with_definitions(phase)
         start = _query_start(step)
-        query = Projection(
-            step.text[start:], checkout.rules, self._engine.output_columns, list(checkout.columns)
-        )
+        query = Projection(step.text[start:], checkout.rules, self._outputs, list(checkout.columns))
         try:
             if phase == "expand":
                 return step.text[:start] + query.expanded(checkout.kept)
@@ -207,17 +209,3 @@ def _query_start(step: Step) -> int:
         if previous.token_type is TokenType.ALIAS and token.token_type in openers:
             return token.start - step.start
     return 0
-
-
-def _altered(names: list[str], tree: exp.Alter) -> list[str]:
-    for action in tree.args.get("actions") or ():
-        if isinstance(action, exp.ColumnDef | exp.Schema):
-            added = [each.name for each in action.find_all(exp.ColumnDef)]
-            names = [*names, *(name for name in added if name not in names)]
-        elif isinstance(action, exp.Drop) and action.kind == "COLUMN":
-            gone = {each.name.lower() for each in action.find_all(exp.Identifier)}
-            names = [name for name in names if name.lower() not in gone]
-        elif isinstance(action, exp.RenameColumn):
-            old, new = action.this.name.lower(), action.args["to"].name
-            names = [new if name.lower() == old else name for name in names]
-    return names

@@ -1,101 +1,76 @@
 """Folders of numbered SQL migrations. An applied migration is never edited: a new one follows."""
 
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
-from tidegate.code.files import SourceFile, Unreadable, read_source
+from tidegate.code.ddl.migrations import forward, is_migration, is_numbered, next_name
+from tidegate.code.ddl.schema import Schema, steps_of
+from tidegate.code.ddl.tables import Step
+from tidegate.code.files import Unreadable, read_source
 from tidegate.code.sql.dialects import Rules
-from tidegate.code.sql.script import Statement, read_script
-from tidegate.code.words import name_parts
+from tidegate.code.sql.script import read_script
 
-_NUMBERED = re.compile(r"(?P<mark>[VU]?)(?P<version>\d+(?:[._]\d+)*)(?P<gap>__|[_-]).+", re.S)
-_SAYS_MIGRATIONS = re.compile(r"migrat|changelog|flyway|versions", re.I)
-_UNDO = re.compile(r"^U\d|[._]down\.sql$")
-_UNDO_SECTION = re.compile(r"^--\s*(\+goose down|migrate:down|\+migrate down)", re.I | re.M)
 _OPENING = re.compile(r"^--\s*(\+goose up|migrate:up|\+migrate up|liquibase formatted sql)", re.I)
-_VIEW = re.compile(r"(create|drop) (?:\w+ ){0,4}?view (?:if (?:not )?exists )?((?:\S+ \. )*\S+)")
-_NOTHING = re.compile("(?!)")
-
-
-@dataclass(frozen=True)
-class Step:
-    """One statement of a file."""
-
-    file: SourceFile
-    statement: Statement
-
-    @property
-    def start(self) -> int:
-        return self.statement.tokens[0].start
-
-    @property
-    def end(self) -> int:
-        return self.statement.tokens[-1].end + 1
-
-    @property
-    def text(self) -> str:
-        return self.file.text[self.start : self.end]
+_VIEW = re.compile(r"\bview\b", re.I)
 
 
 class History:
-    def __init__(self, locations: Sequence[Path], dialects: Sequence[Rules]) -> None:
+    """The numbered migrations among the SQL files under `root`."""
+
+    def __init__(
+        self, locations: Sequence[Path], dialects: Sequence[Rules], root: Path | None = None
+    ) -> None:
         self._dialects = dialects
-        self._applied = sorted(filter(_is_migration, locations), key=_order)
-        self._members = set(self._applied)
-        self._issued: Counter[Path] = Counter()
+        self._members = {
+            each
+            for each in locations
+            if is_numbered(each.name)
+            and is_migration(each.relative_to(root or each.parent.parent).as_posix())
+        }
+        self._issued: dict[Path, list[str]] = defaultdict(list)
 
     def __contains__(self, location: Path) -> bool:
         return location in self._members
 
     def forward(self) -> list[Path]:
-        return [each for each in self._applied if not _UNDO.search(each.name)]
+        """The migrations that undo no other, in their order."""
+        return forward(self._members)
 
-    def steps(self, location: Path, mention: re.Pattern[str] = _NOTHING) -> Iterator[Step]:
-        """The file's statements, those that match parsed, without its section that undoes them."""
+    def steps(self, location: Path, mention: re.Pattern[str]) -> Iterator[Step]:
+        """The statements of a file that holds `mention`. Only those that hold it are parsed."""
         with suppress(Unreadable):
             file = read_source(location)
-            if mention is _NOTHING or mention.search(file.text):
-                yield from steps_of(file, self._dialects, mention)
+            if mention.search(file.text):
+                yield from steps_of(
+                    file, partial(read_script, dialects=self._dialects, mention=mention)
+                )
 
     @cached_property
     def views(self) -> list[Step]:
         """The last definition of each view that has not been dropped."""
-        found: dict[tuple[str, ...], Step] = {}
-        for step in (step for location in self.forward() for step in self.steps(location)):
-            if view := _VIEW.match(" ".join(step.statement.words[:16]).lower()):
-                name = name_parts(view[2])
-                found.pop(name, None)
-                if view[1] == "create":
-                    found[name] = step
-        return list(found.values())
+        schema = Schema(partial(read_script, dialects=self._dialects, mention=None))
+        for location in self.forward():
+            with suppress(Unreadable):
+                file = read_source(location)
+                if _VIEW.search(file.text):
+                    schema.run(file)
+        views = (each for each in schema.tables.values() if each.is_view and not each.is_dropped)
+        return [each.definition for each in views if each.definition]
 
     def issue(self, folder: Path, title: str, sql: str) -> tuple[Path, str]:
-        """The next migration of a folder, named and headed like the last one."""
+        """The place and the text of a folder's next migration, named and headed like its last."""
         last = [each for each in self.forward() if each.parent == folder][-1]
-        parts = _NUMBERED.fullmatch(last.name)
-        assert parts
-        self._issued[folder] += 1
-        version = re.sub(
-            r"\d+$",
-            lambda digits: str(int(digits[0]) + self._issued[folder]).zfill(len(digits[0])),
-            parts["version"],
-        )
-        suffix = re.search(r"([._]up)?\.\w+$", last.name)
-        assert suffix
+        taken = [*(each.name for each in folder.iterdir()), *self._issued[folder]]
+        name, version = next_name(last.name, taken, title)
+        self._issued[folder].append(name)
         with suppress(Unreadable):
             if opening := _OPENING.match(read_source(last).text):
                 sql = _headed(opening[0], version, sql)
-        return folder / f"{parts['mark']}{version}{parts['gap']}{title}{suffix[0]}", sql
-
-
-def steps_of(file: SourceFile, dialects: Sequence[Rules], mention: re.Pattern[str]) -> list[Step]:
-    text = _UNDO_SECTION.split(file.text)[0]
-    return [Step(file, each) for each in read_script(text, dialects, mention) if each.tokens]
+        return folder / name, sql
 
 
 def replacing(definition: str, rules: Rules) -> str:
@@ -111,19 +86,3 @@ def _headed(opening: str, version: str, sql: str) -> str:
         return f"{opening}\n--changeset tidegate:{version}\n{sql}"
     closing = "\n-- migrate:down\n" if "migrate:up" in opening else ""  # dbmate insists on one
     return f"{opening}\n{sql}{closing}"
-
-
-def _is_migration(location: Path) -> bool:
-    """Scripts of a pipeline are often numbered too, but they are run again and again."""
-    parts = _NUMBERED.fullmatch(location.name)
-    if not parts:
-        return False
-    is_flyway = parts["mark"] and parts["gap"] == "__"
-    is_paired = re.search(r"[._](up|down)\.sql$", location.name)
-    return bool(is_flyway or is_paired or _SAYS_MIGRATIONS.search(location.parent.name))
-
-
-def _order(location: Path) -> tuple[Path, list[int], str]:
-    parts = _NUMBERED.fullmatch(location.name)
-    assert parts
-    return location.parent, [*map(int, re.findall(r"\d+", parts["version"]))], location.name

@@ -1,69 +1,147 @@
-"""Which files are migrations, and in which order those that run are run."""
+"""Which files are migrations, which of them only undo, and how they are ordered and numbered."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from pathlib import Path
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from pathlib import Path, PurePosixPath
 
-from tidegate.checking.expressions import Note
+from tidegate.code.file_kinds import FileKind, kind_of
+from tidegate.code.problems import Problem
+from tidegate.core.findings import FindingKind
 
-MIGRATION = re.compile(
-    r"(^|/)((\w*migrat\w*|alembic|changelogs?|liquibase)/|V\d[\d._]*__|[\w.-]*changelog[\w.-]*$)",
-    re.I,
-)
+_VERSIONED = re.compile(r"(?P<mark>[VU]?)(?P<version>\d+(?:[._]\d+)*)(?P<gap>__|[_-]|(?=\.))")
+_MIGRATION_FOLDER = re.compile(r"\w*migrat\w*|alembic|changelogs?|liquibase", re.I)
+# These only count as the folder of a numbered file.
+_LIKELY_FOLDER = re.compile(r"migrat|changelog|flyway|versions", re.I)
+_FLYWAY = re.compile(r"[VU]\d[\d._]*__", re.I)
+_PAIRED = re.compile(r"[._](up|down)\.sql$")
 _ALTERS = re.compile(r"\balter\s+table\b|sp_rename", re.I)
 _UNDO = re.compile(r"(^|\.)(down|rollback|undo)\.\w+$|^U\d[\d._]*__", re.I)
 _UNDO_FOLDER = re.compile(r"down|rollbacks?|undo|revert", re.I)
+_UNDO_SECTION = re.compile(r"^--\s*(\+goose\s+|\+migrate\s+|migrate:)down\b", re.I | re.M)
 _DIRECTION = re.compile(r"[_-](up|(down|rollback|undo))$", re.I)
-_HOST_SUFFIXES = {".py", ".rb", ".js", ".ts", ".java", ".kt", ".cs", ".go", ".php"}
-_CHANGELOG_SUFFIXES = {".xml", ".yml", ".yaml", ".json"}
+_NOT_SQL = (FileKind.PYTHON, FileKind.OTHER_CODE, FileKind.YAML, FileKind.SETTINGS)
 _TAKES_AWAY = re.compile(
     r"(drop|remove|delete|rename|alter|change|modify)[ _]?(column|field|table|model|view|datatype)"
     r"(?![ \w.\"]+ add\b)",
     re.I,
 )
-_WAY_BACK = re.compile(
+_UNDO_IN_CODE = re.compile(
     r"\bdef (downgrade|down)\b.*?(?=\n\s*def |\Z)|<rollback>.*?</rollback>", re.S
 )
 
 
+def is_migration(path: str) -> bool:
+    """Whether the file at this path in a repository is run once, and never again.
+
+    A number is not enough: the scripts of a pipeline often have one too.
+    """
+    file = PurePosixPath(path)
+    if _FLYWAY.match(file.name) or any(map(_MIGRATION_FOLDER.fullmatch, file.parts[:-1])):
+        return True
+    if is_numbered(file.name):
+        return bool(_PAIRED.search(file.name) or _LIKELY_FOLDER.search(file.parent.name))
+    return "changelog" in file.name.lower()
+
+
+class MIGRATION:
+    search = staticmethod(is_migration)
+
+
+def is_numbered(name: str) -> bool:
+    """Whether a file's name has a version and then a title, as `V3__x.sql` and `003_x.sql` do."""
+    found = _VERSIONED.match(name)
+    return bool(found and found["gap"])
+
+
+def forward(locations: Collection[Path]) -> list[Path]:
+    """The files that undo no other, by folder and then by version."""
+    return sorted(set(locations) - set(_undoing(locations)), key=_place)
+
+
 def in_running_order(texts: Mapping[Path, str], new: Iterable[Path]) -> list[Path]:
-    """Plain definitions, then migrations by their numbers, and last the files that are new."""
-    fresh = set(new)
+    """The forward files: definitions, then those that alter tables, and last the new ones.
 
-    def order(location: Path) -> tuple[bool, bool, str]:
-        padded = re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(location))
-        return location in fresh, bool(_ALTERS.search(texts[location])), padded
+    A numbered file never runs before an older one in its folder that has a lower number.
+    """
+    fresh, altering = set(new), set()
+    stages = {}
+    for each in forward(texts):
+        series = (each.parent, each in fresh) if _VERSIONED.match(each.name) else each
+        if _ALTERS.search(texts[each]):
+            altering.add(series)
+        stages[each] = (each in fresh, series in altering)
+    return sorted(stages, key=stages.__getitem__)
 
-    return sorted(texts.keys() - set(_undoing(texts)), key=order)
+
+def without_undo_section(text: str) -> str:
+    """A migration up to the `-- migrate:down`, or the like, after which it undoes itself."""
+    return _UNDO_SECTION.split(text)[0]
+
+
+def next_name(last: str, taken: Collection[str], title: str) -> tuple[str, str]:
+    """The file name and the version of a new migration, in the style of the `last` one.
+
+    It follows all the code among the `taken` names, and has a number that none of them has.
+    """
+    parts, suffix = _VERSIONED.match(last), re.search(r"([._]up)?\.\w+$", last)
+    assert parts
+    assert suffix
+    numbers = {name: found for name in (last, *taken) if (found := _numbers(name))}
+    code = [numbers[name] for name in numbers if kind_of(Path(name)) in (FileKind.SQL, *_NOT_SQL)]
+    # Beside `001_init`, the 2020 of `002_2020_sales` is a part of the title.
+    is_delimited = parts["gap"] == "__" or "." in parts["version"]
+    size = len(numbers[last]) if is_delimited else min(map(len, code))
+    *major, minor = highest = (*max(code), *[0] * size)[:size]
+    while (*major, minor) in {highest, *(each[:size] for each in numbers.values())}:
+        minor += 1
+    pieces = re.split("([._])", parts["version"])[: 2 * size - 1]
+    pieces[::2] = (
+        str(n).zfill(len(old)) for n, old in zip((*major, minor), pieces[::2], strict=True)
+    )
+    version = "".join(pieces)
+    return f"{parts['mark']}{version}{parts['gap']}{title}{suffix[0]}", version
+
+
+def unread_steps(path: str, before: str, after: str) -> Iterator[Problem]:
+    """The new lines of a migration that is not SQL, where their words say that something goes."""
+    if not is_migration(path) or kind_of(Path(path)) not in _NOT_SQL:
+        return
+    known = [found[0] for found in _TAKES_AWAY.finditer(_without_undo_code(before))]
+    for found in _TAKES_AWAY.finditer(_without_undo_code(after)):
+        if found[0] in known:
+            known.remove(found[0])
+        else:
+            reason = "This migration may change a table, and only SQL is read."
+            yield Problem.unknown(FindingKind.UNSUPPORTED, found.start(), reason)
 
 
 def _undoing(locations: Iterable[Path]) -> Iterator[Path]:
     """`3_scale_down.sql` undoes something only beside `3_scale_up.sql` or `3_scale.sql`."""
-    forward, backward = set(), {}
+    forwards, backwards = set(), {}
     for each in locations:
         direction = _DIRECTION.search(each.stem)
         step = each.parent, _DIRECTION.sub("", each.stem)
         if _UNDO.search(each.name) or _UNDO_FOLDER.fullmatch(each.parent.name):
             yield each
         elif direction and direction[2]:
-            backward[each] = step
+            backwards[each] = step
         else:
-            forward.add(step)
-    yield from (each for each, step in backward.items() if step in forward)
+            forwards.add(step)
+    yield from (each for each, step in backwards.items() if step in forwards)
 
 
-def unread_steps(path: str, before: str, after: str) -> Iterator[Note]:
-    """The new lines of a migration that is no SQL, where their words say that something goes."""
-    suffixes = _HOST_SUFFIXES | _CHANGELOG_SUFFIXES
-    if not MIGRATION.search(path) or Path(path).suffix.lower() not in suffixes:
-        return
-    known = [found[0] for found in _TAKES_AWAY.finditer(_forward(before))]
-    for found in _TAKES_AWAY.finditer(_forward(after)):
-        if found[0] in known:
-            known.remove(found[0])
-        else:
-            yield Note(found.start(), "This migration may change a table, and only SQL is read.")
+def _numbers(name: str) -> tuple[int, ...]:
+    found = _VERSIONED.match(name)
+    return tuple(map(int, re.findall(r"\d+", found["version"]))) if found else ()
 
 
-def _forward(text: str) -> str:
-    return _WAY_BACK.sub(lambda found: " " * len(found[0]), text)
+def _place(location: Path) -> str:
+    """A key that sorts 9 before 10, and version 1 before 1.1."""
+    name = location.name
+    if found := _VERSIONED.match(name):
+        name = f"{found['mark']}{'.'.join(map(str, _numbers(name)))} {name}"
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), f"{location.parent}/{name}")
+
+
+def _without_undo_code(text: str) -> str:
+    return _UNDO_IN_CODE.sub(lambda found: " " * len(found[0]), text)

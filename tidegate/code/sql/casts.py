@@ -18,6 +18,11 @@ def read_type(text: str | None, rules: Rules) -> exp.DataType | None:
         return None
 
 
+def type_name(kind: exp.Expr) -> str:
+    """A type in one spelling, whatever the dialect."""
+    return kind.sql(comments=False).lower()
+
+
 def casts_back_exactly(old: exp.DataType | None, new: exp.DataType | None) -> bool:
     """Whether `new` is `old` with a smaller range.
 

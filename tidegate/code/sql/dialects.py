@@ -12,6 +12,7 @@ from sqlglot.tokenizer_core import Token
 
 from tidegate.code.sql.keywords import RESERVED, TSQL_RESERVED
 from tidegate.core.errors import BadInput, did_you_mean
+from tidegate.core.table_name import TableName
 
 # Tried in this order when the request names no dialect.
 LIKELY_DIALECTS = ("duckdb", "snowflake", "postgres", "bigquery", "tsql", "mysql", "databricks")
@@ -97,6 +98,17 @@ class Rules:
         if self.needs_quotes(name) or self.keeps_case(name):
             return self.quote(self.catalog_key(name) if self.folds_to else name)
         return name
+
+
+def platform_rules(platform: str, dialect: str | None) -> Rules:
+    try:
+        return rules_to_try("databricks" if platform == "delta-lake" else platform)[0]
+    except BadInput:
+        return rules_to_try(dialect)[0]
+
+
+def table_sql(dotted: str, rules: Rules) -> str:
+    return ".".join(rules.write(part) for part in TableName.parse(dotted))
 
 
 def lenient_rules() -> Rules:

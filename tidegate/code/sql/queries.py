@@ -108,7 +108,7 @@ def _select(analysis: Analysis, node: exp.Select, scope: Scope) -> Relation:
     parts += add_joins(analysis, node, scope)
     if node.args.get("match"):
         # MATCH_RECOGNIZE qualifies columns by pattern variables, which are no sources.
-        parts.append(analysis.whole_row(node.args["match"], scope.columns))
+        parts.append(layout(scope.columns, named=True))
     computed = project(analysis, node.expressions, scope)
     clauses = _clauses(analysis, node, scope, *_SELECT_PARTS)
     if analysis.rules.family in ("mysql", "tsql") and node.parent:

@@ -45,10 +45,6 @@ class Column(NamedTuple):
     """Where its values come from; None for a column that the caller supplied."""
 
     @property
-    def change(self) -> Any:
-        return self.label
-
-    @property
     def is_unknown(self) -> bool:
         return self.lacks is not None
 

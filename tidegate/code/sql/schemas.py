@@ -39,7 +39,7 @@ class Tables:
         self.schema = lookup(table) if lookup and table else None
         self.watched = {name.lower() for name in watched}
         self._name = TableName.parse(table)
-        self._rules = rules
+        self.rules = rules
         self._lookup = lookup
         self._listed: dict[tuple[str, ...], list[Column]] = {}
         wildcard = r"|\w\*`" if rules.family in ("bigquery", "") else ""
@@ -87,7 +87,7 @@ class Tables:
             Column(name, repr(name), spelling=name)
             if spellings[name.lower()] > 1
             else Column(
-                self._rules.catalog_key(name), repr(name.lower()), None, name, from_catalog=True
+                self.rules.catalog_key(name), repr(name.lower()), None, name, from_catalog=True
             )
             for name in names
         ]

@@ -23,6 +23,7 @@ from tidegate.core.table_name import TableName
 _RUNS_TEXT = re.compile(r"\b(exec|execute|prepare|sp_\w+|identifier)\b|\btable\s*\(\s*[$:]", re.I)
 SPACED_NAME = r"""((?:(?:"[^"]*"|\S+) \. )*(?:"[^"]*"|\S+))"""
 """A pattern that captures a table's name in `Statement.spaced`, for `TableName.parse`."""
+_ROUGH_TOKEN = re.compile(r"""('[^']*'|"[^"]*")|--[^\n]*|/\*.*?\*/|{#.*?#}|(\w+|\S)""", re.S)
 _MESSAGES = ("exception", "info", "log", "notice", "print", "raiserror", "return", "warning")
 
 # sqlglot warns about each statement that it keeps as text. We report those ourselves.
@@ -77,6 +78,11 @@ def read_script(
             return statements
         attempts.append((failures, statements))
     return min(attempts, key=lambda attempt: attempt[0])[1]
+
+
+def rough_tokens(code: str) -> list[str]:
+    """Split code that may not parse into words, strings and signs, without comments or layout."""
+    return [quoted or plain for quoted, plain in _ROUGH_TOKEN.findall(code) if quoted or plain]
 
 
 def _read(text: str, rules: Rules, mention: re.Pattern[str] | None) -> list[Statement]:

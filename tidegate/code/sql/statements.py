@@ -23,12 +23,7 @@ _UPKEEP = re.compile(
     re.I,
 )
 _DEFINITION = re.compile(
-    rf"create (?:(?!on |for )\w+ ){{0,4}}?(?:table|view) (?:if not exists )?{SPACED_NAME}", re.I
-)
-_ALTERATION = re.compile(
-    rf"alter table (?:if exists )?{SPACED_NAME} (?:rename|change|drop) (?:column )?(\S+)"
-    r"|exec(?:ute)? sp_rename (\S+)\.(\S+)",
-    re.I,
+    rf"create (?:(?!on |for )\w+ ){{0,4}}?(table|view) (?:if not exists )?{SPACED_NAME}", re.I
 )
 _PRIVILEGES = re.compile(r"^(grant|revoke) .*? on ", re.I)
 _QUERY_WORD = re.compile(r"(?<!on )\b(select|insert|update|delete|merge)\b", re.I)
@@ -47,24 +42,29 @@ def is_upkeep(statement: Statement, catalog: Tables) -> bool:
     return not _QUERY_WORD.search(_PRIVILEGES.sub("", code))
 
 
+def created_by(statement: Statement) -> tuple[str, TableName] | None:
+    """The kind ("table" or "view") and name of what a statement creates, parsed or not."""
+    found = _DEFINITION.match(statement.spaced(16))
+    return (found[1].lower(), TableName.parse(found[2])) if found else None
+
+
 def defines_table(statement: Statement, catalog: Tables) -> bool:
-    defined = _DEFINITION.match(statement.spaced(16) + " ")
-    return defined is not None and catalog.is_target(TableName.parse(defined[1]))
-
-
-def altered_column(statement: Statement, catalog: Tables) -> str | None:
-    """The lower-case name of the target's column that this statement renames or drops."""
-    altered = _ALTERATION.match(statement.spaced())
-    if altered is None:
-        return None
-    table, column = filter(None, altered.groups())
-    return column.strip('"`[]').lower() if catalog.is_target(TableName.parse(table)) else None
+    """Whether a statement creates the target."""
+    created = created_by(statement)
+    return created is not None and catalog.is_target(created[1])
 
 
 def resolve(statement: Statement, catalog: Tables) -> Analysis:
     """Resolve every name in a statement to the tables and columns that it may mean."""
     analysis = Analysis(catalog, statement.rules, statement.script, resolve_query)
     resolve_into(analysis, statement)
+    return analysis
+
+
+def resolve_tree(query: exp.Expr, catalog: Tables) -> Analysis:
+    """Resolve a query that is already parsed. One that is too deep raises RecursionError."""
+    analysis = Analysis(catalog, catalog.rules, "", resolve_query)
+    analysis.result = analysis.query(query, None, {})
     return analysis
 
 

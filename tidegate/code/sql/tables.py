@@ -48,11 +48,6 @@ InferredColumns = frozenset[tuple[TableName, str]]
 """Pairs of a table and a lower-case column name that queries show it to have."""
 
 
-def written_parts(dotted: str) -> tuple[str, ...]:
-    """Unquoted, with their case and any empty part kept, since a dialect gives both meaning."""
-    return tuple(part.strip(' "`[]') for part in dotted.split("."))
-
-
 class KnownTables(Tables):
     """The tables of a request, with the changed one as the target, after the `applied` changes."""
 
@@ -126,7 +121,7 @@ class KnownTables(Tables):
         if applied and (change.retyped or change.fields):
             column = column._replace(value=column.value + RETYPED)
         if applied and (change.renamed or change.dropped):
-            name = self._rules.catalog_key(change.new_name)
+            name = self.rules.catalog_key(change.new_name)
             column = column._replace(name=name, former=change.old_name.lower(), gone=change.dropped)
         return column
 
@@ -145,9 +140,9 @@ class KnownTables(Tables):
             elif isinstance(change, Retype):
                 column.old_type = change.old_type or (self.schema or {}).get(name)
                 column.new_type = change.new_type
-                old, new = (read_type(t, self._rules) for t in (column.old_type, column.new_type))
+                old, new = (read_type(t, self.rules) for t in (column.old_type, column.new_type))
                 column.retyped = old is None or old != new
-            elif self._rules.catalog_key(change.new_name) != self._rules.catalog_key(name):
+            elif self.rules.catalog_key(change.new_name) != self.rules.catalog_key(name):
                 column.new_name = change.new_name
         for column in gathered.values():
             # A field that also changes type, or takes another's name, is left to a person.

@@ -8,12 +8,13 @@ from itertools import pairwise
 
 from sqlglot import exp
 
+from tidegate.code.ddl.schema import removed_columns
 from tidegate.code.edits import Splice, apply_splices
 from tidegate.code.problems import Problem
 from tidegate.code.sql.dialects import rules_to_try
 from tidegate.code.sql.schemas import Lookup
 from tidegate.code.sql.script import Statement, read_script, reread
-from tidegate.code.sql.statements import altered_column, defines_table, is_upkeep
+from tidegate.code.sql.statements import defines_table, is_upkeep
 from tidegate.code.sql.tables import InferredColumns, KnownTables
 from tidegate.core.findings import FindingKind
 from tidegate.core.table_name import TableName
@@ -141,7 +142,7 @@ class SqlPatcher:
             (
                 i
                 for i, s in enumerate(statements)
-                if altered_column(s, catalog) in catalog.old_names
+                if removed_columns(s, catalog) & catalog.old_names.keys()
             ),
             default=0,
         )

@@ -48,6 +48,30 @@ def test_numbered_migrations_are_followed_and_never_edited(tmp_path, definition,
     assert sorted(result(warehouse, "orders")[0]) == ["id", "status", "total"]
 
 
+@pytest.mark.parametrize(
+    ("others", "number"),
+    [
+        (["002_scale_down.sql"], "003"),
+        (["002_scale.down.sql"], "003"),
+        (["002.sql"], "003"),
+        (["003_fill.py"], "004"),
+        (["002_notes.md", "2024_plans.md"], "003"),
+        (["002_2020_sales.sql"], "003"),
+    ],
+)
+def test_a_new_migration_takes_no_number_that_a_file_has(tmp_path, others, number):
+    files = {"001_init.sql": TABLE} | dict.fromkeys(others, "")
+    write(tmp_path, {f"migrations/{name}": text for name, text in files.items()})
+    written = [path for path in merge(tmp_path, request(), "expand") if "docs/" not in path]
+    assert written == [f"migrations/{number}_expand_orders_amount_to_total.sql"]
+
+
+def test_columns_are_added_to_a_table_that_a_migration_made_from_a_query(tmp_path):
+    write(tmp_path, {"migrations/1_init.sql": VIEW.replace("view", "table")})
+    texts = merge(tmp_path, request(), "expand")
+    assert "add column total" in texts["migrations/2_expand_orders_amount_to_total.sql"]
+
+
 def test_a_definition_that_is_no_migration_is_edited_in_place(tmp_path):
     write(tmp_path, {"tables/orders.sql": TABLE})
     texts = merge(tmp_path, request(), "expand")

@@ -1,0 +1,49 @@
+from pathlib import Path
+
+import pytest
+
+from tidegate.code.ddl.migrations import forward, in_running_order, is_migration, next_name
+
+
+@pytest.mark.parametrize(
+    ("path", "expected"),
+    [
+        ("db/migrations/v2/add.sql", True),
+        ("db-migrations/001_add.sql", True),
+        ("sql/V1.2__add.sql", True),
+        ("db/0001_add.up.sql", True),
+        ("db.changelog-master.xml", True),
+        ("pipeline/01_stage.sql", False),
+        ("pipeline/02_build_changelog.sql", False),
+    ],
+)
+def test_which_files_are_migrations(path, expected):
+    assert is_migration(path) is expected
+
+
+def test_forward_files_are_in_the_order_of_their_versions():
+    names = ["V1__a.sql", "V1.1__b.sql", "V2__scale_down.sql", "V10__c.sql"]
+    undoing = ["U2__scale_down.sql", "V10__c_down.sql", "rollback/V1__a.sql"]
+    assert forward([Path(name) for name in (*undoing, *names[::-1])]) == [*map(Path, names)]
+
+
+def test_definitions_run_first_and_migrations_keep_their_order():
+    texts = {
+        Path("tables.sql"): "create table t (a int)",
+        Path("db/1_a.sql"): "alter table t drop a",
+        Path("db/2_b.sql"): "create or replace table t (b int)",
+        Path("db/0_new.sql"): "drop table t",
+    }
+    assert in_running_order(texts, [Path("db/0_new.sql")]) == list(texts)
+
+
+@pytest.mark.parametrize(
+    ("last", "others", "name"),
+    [
+        ("009_a.up.sql", [], "010_new.up.sql"),
+        ("V1_2__a.sql", ["V1__a.sql", "U1_3__b.sql"], "V1_4__new.sql"),
+        ("2024_01_15_a.sql", ["2023_12_30_a.sql"], "2024_01_16_new.sql"),
+    ],
+)
+def test_the_next_name_is_in_the_style_of_the_last(last, others, name):
+    assert next_name(last, others, "new")[0] == name

@@ -1,0 +1,284 @@
+"""Replays DDL, to find the tables and views that it leaves."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from sqlglot import exp
+
+from tidegate.code.ddl.migrations import in_running_order, without_undo_section
+from tidegate.code.ddl.tables import Step, Table, TableColumn
+from tidegate.code.files import SourceFile
+from tidegate.code.problems import Problem
+from tidegate.code.sql.casts import type_name
+from tidegate.code.sql.schemas import Tables
+from tidegate.code.sql.script import SPACED_NAME, Statement, read_script, rough_tokens
+from tidegate.code.sql.sources import table_path
+from tidegate.code.sql.statements import created_by
+from tidegate.core.encoding import Encoding
+from tidegate.core.findings import FindingKind
+from tidegate.core.table_name import TableName
+
+Parser = Callable[[str], list[Statement]]
+
+_DEFINES = re.compile(
+    r"\b(create|alter|drop|rename)\s+(\w+\s+){0,4}?(table|view|schema|database)\b|sp_rename", re.I
+)
+_SP_RENAME = re.compile(r"sp_rename\W+(?:@\w+\W+)?N?'?([^']+)'[^']*'([^']+)'(.*)", re.I | re.S)
+# PostgreSQL's form without COLUMN, which the parser takes for a rename of the table.
+_SHORT_RENAME = re.compile(r" rename (\S+) to (\S+)$", re.I)
+# Forms that the parser keeps as text.
+_SHORT_DROP = re.compile(
+    rf"alter table {SPACED_NAME} drop (?:column )?((?:\w+ , )*\w+)(?: cascade| restrict)?"
+)
+_RENAME_TABLE = re.compile(rf"rename table {SPACED_NAME} to {SPACED_NAME}")
+_SET_SCHEMA = re.compile(
+    rf"alter (?:materialized )?\w+ (?:if exists )?{SPACED_NAME} set schema (\w+)"
+)
+_ALTER_TABLE = re.compile(rf"alter table (?:if exists )?(?:only )?{SPACED_NAME} ", re.I)
+_ACTION = re.compile(r"(add|drop|alter|rename|modify|change)\b", re.I)
+# Statements that may touch a column or a table's existence, as far as their first words show.
+_MAY_MATTER = re.compile(
+    r"^(create( \w+){0,4}? (table|view)|(drop|rename)( \w+)? (table|view))\b"
+    r"|^drop (schema|database)\b|^alter (schema|database) .*\b(rename|swap|transfer)\b"
+    r"|\balter( \w+)? (table|view) .*\b(rename|swap|type|modify|change|alter column|set schema"
+    r"|drop(?! (constraint|index|default|not|partition|primary|foreign)\b))\b",
+    re.I,
+)
+_FILLED_IN = (
+    exp.DefaultColumnConstraint,
+    exp.AutoIncrementColumnConstraint,
+    exp.GeneratedAsIdentityColumnConstraint,
+    exp.ComputedColumnConstraint,
+)
+
+
+class Schema:
+    """The tables that the statements applied so far leave, by their lower-case names."""
+
+    def __init__(self, parse: Parser) -> None:
+        self._parse = parse
+        self.tables: dict[TableName, Table] = {}
+        """In the order of their creation. One that is dropped or renamed stays, and says so."""
+        self.assumed: set[TableName] = set()
+        """Tables that are altered or dropped, although no DDL here creates them."""
+        self.unread: dict[tuple[str, ...], tuple[Path, Problem]] = {}
+        """Statements that may change a table and are not understood, by their words."""
+        self.only_defining: set[Path] = set()
+        """Files with nothing but statements that are understood here."""
+
+    def run(self, file: SourceFile) -> None:
+        """Apply a file's statements, and record those that are not understood."""
+        self.only_defining.add(file.location)
+        for statement in self._parse(without_undo_section(file.text)):
+            if self.apply(Step(file, statement)):
+                continue
+            self.only_defining.discard(file.location)
+            words = tuple(rough_tokens(statement.text))
+            if _MAY_MATTER.search(" ".join(words)) or not statement.tokens:
+                start = statement.tokens[0].start if statement.tokens else 0
+                reason = "This statement may change a table, and is not understood."
+                problem = Problem.unknown(FindingKind.UNSUPPORTED, start, reason)
+                self.unread[words] = (file.location, problem)
+
+    def apply(self, step: Step) -> bool:
+        """Apply one statement. Returns whether it is DDL that is fully understood."""
+        tree = step.statement.tree
+        if (understood := self._apply_by_words(step)) is not None:
+            return understood
+        if not isinstance(tree, exp.Alter) and (actions := _one_by_one(step.statement)):
+            steps = [Step(step.file, each) for text in actions for each in self._parse(text)]
+            return False not in [self.apply(each) for each in steps]
+        if tree is None and (created := created_by(step.statement)):
+            name = created[1].folded()
+            self._create(name, Table(name, step.file, step, is_view=created[0] == "view"))
+        if tree is None or tree.text("kind").upper() not in ("TABLE", "VIEW"):
+            return False
+        names = [table_path(table).folded() for table in tree.find_all(exp.Table)]
+        if isinstance(tree, exp.Create) and names:
+            return self._apply_create(tree, step)
+        if isinstance(tree, exp.Drop):
+            for name in filter(None, names):
+                self._edit(name, step, partial(replace, is_dropped=True))
+            return True
+        if isinstance(tree, exp.Alter) and (name := table_path(tree.this).folded()):
+            return False not in [self._apply_action(name, each, step) for each in tree.actions]
+        return False
+
+    def _apply_by_words(self, step: Step) -> bool | None:
+        """Apply a form that the parser keeps as text. None if it is no such form."""
+        if renamed := _SP_RENAME.search(step.statement.text):
+            name = TableName.parse(renamed[1]).folded()
+            owner = TableName(name[:-1])
+            if "column" in renamed[3].lower():
+                self._edit(owner, step, lambda t: t.altering(name.table, new_name=renamed[2]))
+            elif "index" not in renamed[3].lower():
+                self._move(name, TableName([*owner, renamed[2].lower()]), step)
+            return True
+        words = " ".join(rough_tokens(step.statement.text)).lower()
+        if dropped := _SHORT_DROP.fullmatch(words):
+            columns = dropped[2].split(" , ")
+            return self._edit(TableName.parse(dropped[1]), step, lambda t: t.dropping(columns))
+        if moved := _RENAME_TABLE.fullmatch(words):
+            self._move(TableName.parse(moved[1]), TableName.parse(moved[2]), step)
+        elif moved := _SET_SCHEMA.fullmatch(words):
+            name = TableName.parse(moved[1])
+            self._move(name, TableName([moved[2], name.table]), step)
+        return True if moved else None
+
+    def _apply_create(self, tree: exp.Create, step: Step) -> bool:
+        listed = tree.this.expressions if isinstance(tree.this, exp.Schema) else []
+        name = table_path(
+            tree.this.this if isinstance(tree.this, exp.Schema) else tree.this
+        ).folded()
+        if not name:
+            return False
+        if tree.args.get("exists") and name in self.tables and not self.tables[name].is_dropped:
+            return True
+        columns = tuple(
+            _column(name, c) for c in listed if isinstance(c, exp.ColumnDef | exp.Identifier)
+        )
+        query = tree.expression if isinstance(tree.expression, exp.Query) else None
+        if query and listed:
+            alias = exp.TableAlias(this="t", columns=[exp.column(c.name).this for c in listed])
+            query = exp.select("*").from_(exp.Subquery(this=query.copy(), alias=alias))
+        is_complete = bool(columns) and not tree.find(exp.LikeProperty, exp.InheritsProperty)
+        is_view = tree.kind == "VIEW"
+        self._create(
+            name, Table(name, step.file, step, query, columns, is_complete, is_view=is_view)
+        )
+        return bool(query or columns)
+
+    def _apply_action(self, name: TableName, action: exp.Expr, step: Step) -> bool:
+        name = self._known(name)
+        if short := _SHORT_RENAME.search(" ".join(step.statement.words)):
+            return self._edit(name, step, lambda t: t.altering(short[1], new_name=short[2]))
+        if isinstance(action, exp.Query):
+            self._create(name, Table(name, step.file, step, action, is_view=True))
+        elif isinstance(action, exp.AlterRename):
+            new = table_path(action.this).folded()
+            self._move(name, TableName([*name[: -len(new)], *new]), step)
+        elif isinstance(action, exp.ColumnDef | exp.Schema):
+            added = [_column(name, each) for each in action.find_all(exp.ColumnDef)]
+            self._edit(name, step, lambda table: table.adding(added))
+        elif (
+            isinstance(action, exp.AlterColumn)
+            and action.args.get("allow_null") is False
+            and not action.args.get("dtype")
+        ):
+            self._edit(name, step, lambda table: table.altering(action.this.name, required=True))
+        elif edit := _column_edit(action):
+            return self._edit(name, step, edit)
+        else:
+            return isinstance(action, exp.AlterColumn | exp.AddConstraint | exp.Drop | exp.AlterSet)
+        return True
+
+    def _known(self, name: TableName) -> TableName:
+        """The name that a table is kept under, which may be qualified more or less."""
+        fitting = (key for key in self.tables if key.table == name.table and key.matches(name))
+        return name if name in self.tables else next(fitting, name)
+
+    def _create(self, name: TableName, table: Table) -> None:
+        self.assumed.discard(name)  # as after DROP TABLE IF EXISTS
+        self.tables.pop(name, None)
+        self.tables[name] = table
+
+    def _edit(self, name: TableName, step: Step, edit: Callable[[Table], Table]) -> bool:
+        """Change a table. Returns whether it has columns of its own, and not a query's."""
+        name = self._known(name)
+        if name not in self.tables:
+            self.assumed.add(name)
+        old = self.tables.get(name) or Table(name, step.file)
+        new = edit(old)
+        # The places in a query are in the file that holds it.
+        self.tables[name] = (
+            new if new.query and not new.is_dropped else replace(new, file=step.file)
+        )
+        return not (old.query or old.is_dropped)
+
+    def _move(self, name: TableName, new_name: TableName, step: Step) -> None:
+        name = self._known(name)
+        table = self.tables.get(name) or Table(name, step.file)
+        self._edit(name, step, partial(replace, is_dropped=True))
+        self.tables[new_name] = table if table.query else replace(table, file=step.file)
+
+
+def replay(texts: Mapping[Path, str], parse: Parser, new: Iterable[Path] = ()) -> Schema:
+    """Run the DDL in these files in its order, with the `new` files last."""
+    schema = Schema(parse)
+    for location in in_running_order(texts, new):
+        if _DEFINES.search(texts[location]):
+            schema.run(SourceFile(location, texts[location], Encoding()))
+    return schema
+
+
+def steps_of(file: SourceFile, parse: Parser) -> list[Step]:
+    """A file's statements, without the section that undoes them."""
+    return [Step(file, each) for each in parse(without_undo_section(file.text)) if each.tokens]
+
+
+def removed_columns(statement: Statement, catalog: Tables) -> set[str]:
+    """The lower-case names of the target's columns that a statement renames or drops."""
+    if not statement.tokens or statement.tokens[0].text.lower() not in ("alter", "exec", "execute"):
+        return set()
+    schema = Schema(partial(read_script, dialects=[statement.rules], mention=None))
+    schema.apply(Step(SourceFile(Path(), statement.script, Encoding()), statement))
+    tables = (table for name, table in schema.tables.items() if name and catalog.is_target(name))
+    return {name for table in tables for name in table.former_names if not table.column(name)}
+
+
+def _column_edit(action: exp.Expr) -> Callable[[Table], Table] | None:
+    """What an action of ALTER TABLE does, if it drops, renames or retypes a column."""
+    if isinstance(action, exp.Drop) and action.text("kind").upper() == "COLUMN":
+        return partial(
+            Table.dropping, names=[each.name for each in action.find_all(exp.Identifier)]
+        )
+    if isinstance(action, exp.RenameColumn):
+        return partial(Table.altering, name=action.this.name, new_name=action.args["to"].name)
+    if isinstance(action, exp.ModifyColumn):
+        new = action.this
+        old, kind = action.args.get("rename_from") or new, type_name(new.args["kind"])
+        return partial(Table.altering, name=old.name, new_name=new.name, new_type=kind)
+    if isinstance(action, exp.AlterColumn) and (dtype := action.args.get("dtype")):
+        name, using = action.this.name, action.args.get("using")
+        formula = _formula(using) if using and not _is_only_cast(using, name) else ""
+        return partial(Table.altering, name=name, new_type=type_name(dtype), formula=formula)
+    return None
+
+
+def _column(table: TableName, node: exp.Expr) -> TableColumn:
+    kind = type_name(node.args["kind"]) if node.args.get("kind") else ""
+    not_null, computed = map(node.find, (exp.NotNullColumnConstraint, exp.ComputedColumnConstraint))
+    is_filled = "serial" in kind or node.find(*_FILLED_IN)
+    required = bool(not_null and not not_null.args.get("allow_null") and not is_filled)
+    rewrites = (_formula(computed),) if computed else ()
+    return TableColumn(node.name, (table, node.name.lower()), kind, required, rewrites)
+
+
+def _formula(node: exp.Expr) -> str:
+    return node.sql(comments=False, normalize=True)
+
+
+def _is_only_cast(value: exp.Expr, column: str) -> bool:
+    while isinstance(value, exp.Cast | exp.Paren):
+        value = value.this
+    return isinstance(value, exp.Column) and value.name.lower() == column.lower()
+
+
+def _one_by_one(statement: Statement) -> list[str]:
+    """An ALTER TABLE for each action of one that mixes kinds, which the parser cannot read."""
+    words = rough_tokens(statement.text)
+    head = _ALTER_TABLE.match(" ".join(words))
+    if not head:
+        return []
+    actions, depth = [""], 0
+    for word in words[len(rough_tokens(head[0])) :]:
+        depth += (word == "(") - (word == ")")
+        if word == "," and not depth:
+            actions.append("")
+        else:
+            actions[-1] += word if word == ":" else f" {word} "
+    is_list = actions[1:] and all(_ACTION.match(each.strip()) for each in actions)
+    return [head[0] + each for each in actions] if is_list else []
