@@ -359,10 +359,13 @@ class DataHub:
 
 @contextmanager
 def datahub_standin(token=TOKEN, state_file=None):
+    from devstack.standins.datahub import create_app
+    from devstack.standins.faults import install_faults
     from devstack.standins.serving import serve_in_thread
-    from tests.fakes.datahub import create_app
 
-    with serve_in_thread(create_app(token, state_file)) as url:
+    app = create_app(token, state_file)
+    install_faults(app)
+    with serve_in_thread(app) as url:
         hub = DataHub(url, token, is_standin=True)
         try:
             yield hub
