@@ -55,13 +55,13 @@ class Instrumenter(NodeTransformer):
         self.constants: list[Constant] = []
         self._steer = steer
         self._origins: dict[int, Origin] = {}
-        self._expressions: list[Origin] = []
+        self.expressions: list[Origin] = []
         self._varying: set[str] = {"loop"}
         self._in_macro = False
         self._reached = 0
 
     def parse(self, environment: Environment) -> nodes.Template:
-        """Return the instrumented tree, and fill `constants`. Raises Unparsable."""
+        """Return the tree, and fill `constants` and `expressions`. Raises Unparsable."""
         parser = Parser(environment, "")
         try:
             tokens = environment.lexer.wrap(self._tokens(environment))
@@ -87,7 +87,7 @@ class Instrumenter(NodeTransformer):
                 opened = start
             elif kind == "variable_end":
                 end = start + len(value.rstrip())
-                self._expressions.append(Origin("expression", file, base + opened, base + end))
+                self.expressions.append(Origin("expression", file, base + opened, base + end))
             self._reached = position if kind == "data" else start
             yield start + 1, kind, value
 
@@ -111,9 +111,9 @@ class Instrumenter(NodeTransformer):
     def visit_Output(self, node: nodes.Output) -> nodes.Output:  # noqa: N802
         for index, child in enumerate(node.nodes):
             offset = self._excerpt.start + child.lineno - 1
-            span = next((at for at in self._expressions if at.start <= offset < at.end), None)
-            visited = self.visit(child)
-            node.nodes[index] = _hook("expression", visited, tuple(span)) if span else visited
+            around = (n for n, at in enumerate(self.expressions) if at.start <= offset < at.end)
+            number, visited = next(around, None), self.visit(child)
+            node.nodes[index] = visited if number is None else _hook("expression", visited, number)
         return node
 
     def visit_Concat(self, node: nodes.Concat) -> nodes.Expr:  # noqa: N802

@@ -10,7 +10,7 @@ from threading import Lock
 from typing import Any, cast
 
 from cachetools import LRUCache, cached
-from jinja2 import Template, Undefined, pass_context
+from jinja2 import Template, Undefined, nodes, pass_context
 from jinja2.runtime import Context
 from jinja2.sandbox import SandboxedEnvironment
 
@@ -26,7 +26,8 @@ UNSET = f"{UNKNOWN}_setting"
 """Stands for an `env_var` or `var` that the repository gives no value."""
 
 _CACHED_CHARACTERS = 2_000_000
-_CONSTANTS = "<constants>"
+_CACHED_TREES = 256
+_COMPILED = "<compiled>"
 _TRAIL: "ContextVar[Trail]" = ContextVar("trail")
 _PADDING = {"center", "ljust", "rjust", "zfill", "expandtabs", "indent", "batch", "slice"}
 _WIDE_FIELD = re.compile(r"[%:][-+ #<>^=.]*(\d{7}|\*)")
@@ -69,12 +70,13 @@ class Compiled:
 
     template: Template
     constants: tuple[Constant, ...]
+    expressions: tuple[Origin, ...]
     length: int
 
     def run(self, names: Mapping[str, Any]) -> tuple[str, Context]:
         """Render with these names; return the text, and the context with any macros defined."""
         context = self.template.new_context(cast(dict[str, Any], names), shared=True)
-        context.vars[_CONSTANTS] = self.constants
+        context.vars[_COMPILED] = self
         return concatenate(self.template.root_render_func(context)), context
 
 
@@ -104,13 +106,12 @@ class Sandbox(SandboxedEnvironment):
         )
         del self.globals["lipsum"], self.filters["random"]
         hooks: dict[str, Callable[..., Any]] = {
-            "<expression>": self._expression,
             "<concatenate>": lambda parts: concatenate(map(str, parts)),
             "<loop>": self._loop,
             "<condition>": self._condition,
         }
         self.filters.update({name: _at_run_time(hook) for name, hook in hooks.items()})
-        self.filters["<constant>"] = self._constant
+        self.filters.update({"<constant>": self._constant, "<expression>": self._expression})
         for name in self.filters.keys() & _PADDING:
             self.filters[name] = _at_run_time(self._size_checked(name))
         self.filters.update(as_text=str, as_bool=_same, as_number=_same, as_native=_same)
@@ -168,15 +169,16 @@ class Sandbox(SandboxedEnvironment):
 
     @pass_context
     def _constant(self, context: Context, index: int) -> str:
-        constant: Constant = context[_CONSTANTS][index]
+        constant: Constant = context[_COMPILED].constants[index]
         self.trail.evaluated.add(constant.origin)
         if constant.origin.file == self.trail.file:
             text = constant.origin.kind == "text"
             self.trail.position = constant.origin.end if text else constant.origin.start
         return constant.text
 
-    def _expression(self, value: object, span: tuple[Any, ...]) -> str:
-        origin = Origin(*span)
+    @pass_context
+    def _expression(self, context: Context, value: object, index: int) -> str:
+        origin: Origin = context[_COMPILED].expressions[index]
         return trace(str(value), origin) if origin.file == self.trail.file else str(value)
 
     def _loop(self, items: Iterable[Any]) -> Iterator[Any]:
@@ -230,8 +232,15 @@ def compile_template(excerpt: Excerpt, *, steer: bool) -> Compiled:
     With `steer`, the trail decides the conditions that depend on how dbt is run.
     """
     instrumenter = Instrumenter(excerpt, steer=steer)
-    template = SANDBOX.from_string(instrumenter.parse(SANDBOX))
-    return Compiled(template, tuple(instrumenter.constants), len(excerpt.text))
+    template = _compile_tree(instrumenter.parse(SANDBOX))
+    constants, expressions = tuple(instrumenter.constants), tuple(instrumenter.expressions)
+    return Compiled(template, constants, expressions, len(excerpt.text))
+
+
+@cached(LRUCache(_CACHED_TREES), key=repr, lock=Lock())
+def _compile_tree(tree: nodes.Template) -> Template:
+    """Compile once for all templates that differ only in their text, which the tree leaves out."""
+    return SANDBOX.from_string(tree)
 
 
 @contextmanager
