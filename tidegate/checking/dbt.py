@@ -1,7 +1,7 @@
 """The tables that one revision of a dbt project defines."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -9,7 +9,7 @@ from pathlib import Path
 from sqlglot import exp
 
 from tidegate.checking.declared import seed_body, source_shape
-from tidegate.checking.definitions import MODELS, SOURCES, Body, Definition, Key, Query, tokens
+from tidegate.checking.definitions import MODELS, SOURCES, Body, Definition, Key, Query
 from tidegate.checking.shapes import digest
 from tidegate.code.dbt.macros import blocks, without_comments
 from tidegate.code.dbt.manifest import DbtNode, Manifest, SourceTable
@@ -20,9 +20,10 @@ from tidegate.code.dbt.sandbox import UNKNOWN
 from tidegate.code.dbt.source_map import source_map_of
 from tidegate.code.dbt.traced import plain
 from tidegate.code.dbt.yaml_nodes import as_mapping
+from tidegate.code.ddl.schema import Parser
 from tidegate.code.file_view import FileView
 from tidegate.code.problems import Problem
-from tidegate.code.sql.script import Statement
+from tidegate.code.sql.script import rough_tokens
 from tidegate.core.findings import FindingKind
 
 _CALL = re.compile(r"""\b(ref|source)\s*\(\s*["']([^"']+)["'](?:\s*,\s*["']([^"']+)["'])?""")
@@ -38,13 +39,12 @@ _PLACING = (*_HOME, "alias", "materialized")
 UNREADABLE_FILE = Problem.unknown(
     FindingKind.UNREADABLE, 0, "The file cannot be read, or is too large."
 )
-Parse = Callable[[str], list[Statement]]
 
 
 class DbtDefinitions:
     """Turns a project's nodes, sources and tests into definitions, rendered only when read."""
 
-    def __init__(self, manifest: Manifest, files: FileView, parse: Parse) -> None:
+    def __init__(self, manifest: Manifest, files: FileView, parse: Parser) -> None:
         self._manifest = manifest
         self._project = manifest.project
         self._files = files
@@ -135,11 +135,11 @@ class DbtDefinitions:
                 elif rendering is variants[0]:
                     reason = "The template gives no query."
                     return Problem.unknown(FindingKind.UNREADABLE, model.excerpt.start, reason)
-        hidden = [tokens(text) for text in sorted(set(unparsed)) if _WRITES.match(text)]
+        hidden = [rough_tokens(text) for text in sorted(set(unparsed)) if _WRITES.match(text)]
         if any(UNKNOWN in text.lower() for text in queries):
             # What only a real run knows may depend on any of the template's Jinja.
             jinja = _JINJA.findall(without_comments(model.excerpt.text))
-            hidden += map(tokens, (*jinja, *_macro_code(variants)))
+            hidden += map(rough_tokens, (*jinja, *_macro_code(variants)))
         config = variants[0].config
         hidden += [[config[key]] for key in ("unique_key", "check_cols") if key in config]
         return Body(
@@ -171,11 +171,13 @@ def _with_stand_in(model: Template, failed_at: int, macros: Sequence[str]) -> Te
     call = next((each for each in _EXPRESSION.finditer(text) if each.end() > at), None)
     if call is None or call.start() > at or any(map(_CALLS_A_TABLE.search, macros)):
         return None
-    before, after = tokens(text[: call.start()]), tokens(text[call.end() :])
+    before, after = rough_tokens(text[: call.start()]), rough_tokens(text[call.end() :])
     is_query = before[-1:] in ([], ["("], ["}"]) and after[:1] in ([], [")"])
     if not is_query or _READS.search(call[0]) or "{% set" in text or "select" in call[0].lower():
         return None
-    query = f"select * from t{digest(tokens(call[0]), [tokens(each) for each in macros])}"
+    query = (
+        f"select * from t{digest(rough_tokens(call[0]), [rough_tokens(each) for each in macros])}"
+    )
     edited = text[: call.start()] + query.ljust(len(call[0])) + text[call.end() :]
     return replace(model, excerpt=replace(model.excerpt, text=edited))
 
@@ -189,7 +191,7 @@ def _locate(model: Template, rendered: str, offset: int) -> int:
 
 
 def _opaque(code: str, doubt: Problem) -> Body:
-    return Body(doubt=doubt, hidden=digest(tokens(code)), blind_reads=_named_in(code))
+    return Body(doubt=doubt, hidden=digest(rough_tokens(code)), blind_reads=_named_in(code))
 
 
 def _named_in(code: str) -> tuple[Key, ...]:

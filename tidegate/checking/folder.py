@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import cache, partial
 from pathlib import Path
 
 from tidegate.checking.comparison import Comparison, Outcome
-from tidegate.checking.dbt import UNREADABLE_FILE, DbtDefinitions, Parse
+from tidegate.checking.dbt import UNREADABLE_FILE, DbtDefinitions
+from tidegate.checking.declared import ddl_definitions
 from tidegate.checking.definitions import MODELS, SOURCES, Key, Side
 from tidegate.checking.other_files import judge_other_files
 from tidegate.checking.properties import judge_properties, unlisted_in_contract
@@ -21,15 +21,14 @@ from tidegate.checking.writers import broken_inserts
 from tidegate.code.dbt.manifest import Manifest
 from tidegate.code.dbt.project import PROJECT_FILE, YAML_SUFFIXES
 from tidegate.code.dbt.yaml_nodes import InvalidYaml, compose
-from tidegate.code.ddl.migrations import MIGRATION, in_running_order, unread_steps
-from tidegate.code.ddl.replay import DEFINES, Schema
+from tidegate.code.ddl.migrations import is_migration, unread_steps
+from tidegate.code.ddl.schema import Schema
 from tidegate.code.file_kinds import FileKind, is_sql, kind_of
 from tidegate.code.file_view import FileView, Overlay
 from tidegate.code.files import walk
 from tidegate.code.index import ProjectIndex
 from tidegate.code.problems import Problem
 from tidegate.code.sql.dialects import rules_to_try
-from tidegate.code.sql.script import read_script
 from tidegate.code.words import Words
 from tidegate.core.changes import Drop
 from tidegate.core.findings import Certainty, FindingKind
@@ -70,13 +69,14 @@ class _Check:
             for each, content in base_files.items()
             if content is not None or not self._branch.is_generated(each)
         }
-        self._base = ProjectIndex(files.overlaid(self._edited), dialect)
+        self._base = self._branch.overlaid(self._edited)
         self._projects = [each.project for each in self._branch.dbt]
         self._path = files.path
 
     def report(self) -> CheckReport:
-        parse = _parser(self._branch.dialect)
-        old, new = self._schema(self._base, parse), self._schema(self._branch, parse)
+        added = [each for each, content in self._edited.items() if content is None]
+        old = self._base.ddl_schema(self._branch.dialect)
+        new = self._branch.ddl_schema(self._branch.dialect, added)
         runs = [self._compare(manifest, old, new) for manifest in self._branch.dbt]
         runs = runs or [self._compare(None, old, new)]
         outcomes = list(
@@ -100,7 +100,7 @@ class _Check:
         reshaped = [e for e in outcomes if e.before and e.after and e.before != e.after]
         others = self._other_files(new.only_defining) if changed or moved or reshaped else []
         for outcome in reshaped:
-            consumers += self._broken_by_additions(outcome, others, parse)
+            consumers += self._broken_by_additions(outcome, others)
         tables = [self._table(each) for each in changed]
         for outcome, table in zip(changed, tables, strict=True):
             before = outcome.before
@@ -127,20 +127,12 @@ class _Check:
         tables.sort(key=lambda table: (table.inherited, table.table))
         return CheckReport(tables=tuple(tables), consumers=merged, coverage=coverage)
 
-    def _schema(self, index: ProjectIndex, parse: Parse) -> Schema:
-        schema = Schema(parse)
-        texts = {each: index.files.text(each) for each in index.scripts}
-        new = (each for each, content in self._edited.items() if content is None)
-        for location in in_running_order(texts, new):
-            if DEFINES.search(texts[location]):
-                schema.run(location, texts[location])
-        return schema
-
     def _compare(self, branch: Manifest | None, old: Schema, new: Schema) -> list[Outcome]:
-        olds, news = list(old.taking_for_granted(new)), list(new.tables.values())
+        olds, news = map(list, ddl_definitions(old, new))
         if branch is None:
             return Comparison(Side(olds), Side(news), set, set()).outcomes()
-        base, parse = self._base.dbt_at(branch.project.folder), _parser(branch.dialect)
+        base = self._base.dbt_at(branch.project.folder)
+        parse = self._branch.parser(branch.dialect)
         olds += DbtDefinitions(base, self._base.files, parse)
         news += DbtDefinitions(branch, self._branch.files, parse)
 
@@ -162,7 +154,7 @@ class _Check:
             for each in self._branch.own_files
             if each not in judged and kind_of(each) is not FileKind.NOT_CODE
             # A migration that the base has already ran on the schema of its time.
-            if each in self._edited or not MIGRATION.search(self._path(each))
+            if each in self._edited or not is_migration(self._path(each))
         ]
 
     def _properties(self, key: Key, table: ChangedTable) -> Iterator[Consumer]:
@@ -170,18 +162,13 @@ class _Check:
             for location, problem in judge_properties(project, key, table):
                 yield self._consumer_with(location, problem, table.table)
 
-    def _broken_by_additions(
-        self, outcome: Outcome, others: Sequence[Path], parse: Parse
-    ) -> Iterator[Consumer]:
+    def _broken_by_additions(self, outcome: Outcome, others: Sequence[Path]) -> Iterator[Consumer]:
         """What a column breaks by being added: a contract, or an INSERT."""
         definition, before, after = outcome.definition, outcome.before, outcome.after
         found: list[tuple[Path, Problem]] = []
         if definition.kind == "ddl" and definition.body.declared:
             scripts = {each: self._branch.files.text(each) for each in filter(is_sql, others)}
-            for location, each in broken_inserts(outcome, scripts, parse):
-                found.append(
-                    (location, Problem.breaks(FindingKind.COLUMN, each.offset, each.reason))
-                )
+            found += broken_inserts(outcome, scripts, self._branch.parser(self._branch.dialect))
         if definition.kind == "model" and before and after:
             added = [each.name for each in after.live if not before.named(each.name)]
             for project in self._projects if added else ():
@@ -248,10 +235,6 @@ class _Check:
             doubt=outcome.doubt,
             inherited=not outcome.edited,
         )
-
-
-def _parser(dialect: str | None) -> Parse:
-    return cache(partial(read_script, dialects=rules_to_try(dialect), mention=None))
 
 
 def _following_moves(base_files: Overlay) -> Overlay:

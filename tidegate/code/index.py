@@ -11,16 +11,18 @@ Patching, checking, planning a migration and retiring a table all start here:
 """
 
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 
 from tidegate.code.dbt.lookup import TableLookup
 from tidegate.code.dbt.manifest import Manifest
 from tidegate.code.dbt.project import DbtProject, find_projects
 from tidegate.code.ddl.history import History
+from tidegate.code.ddl.schema import Parser, Schema, replay
 from tidegate.code.file_kinds import is_sql
-from tidegate.code.file_view import FileView
+from tidegate.code.file_view import FileView, Overlay
 from tidegate.code.sql.dialects import Rules, rules_to_try
+from tidegate.code.sql.script import read_script
 from tidegate.code.words import Words
 from tidegate.core.table_name import TableName
 
@@ -36,6 +38,13 @@ class ProjectIndex:
         self.files = files
         self._given_dialect = dialect
         self._lookups: dict[TableName, list[TableLookup]] = {}
+        self._parsers: dict[str | None, Parser] = {}
+
+    def overlaid(self, overlay: Overlay) -> "ProjectIndex":
+        """The index of another revision of the folder. The two parse the same SQL only once."""
+        other = ProjectIndex(self.files.overlaid(overlay), self._given_dialect)
+        other._parsers = self._parsers
+        return other
 
     @cached_property
     def dbt(self) -> list[Manifest]:
@@ -65,7 +74,17 @@ class ProjectIndex:
     @cached_property
     def migrations(self) -> History:
         """The scripts that are numbered migrations, in the order in which they ran."""
-        return History(self.scripts, self.dialects)
+        return History(self.scripts, self.dialects, self.files.root)
+
+    def ddl_schema(self, dialect: str | None, new: Iterable[Path] = ()) -> Schema:
+        """The tables and views that the scripts leave behind, with the `new` ones run last."""
+        texts = {each: self.files.text(each) for each in self.scripts}
+        return replay(texts, self.parser(dialect), new)
+
+    def parser(self, dialect: str | None) -> Parser:
+        """A SQL parser that reads each text once. Callers share its trees."""
+        parse = cache(partial(read_script, dialects=rules_to_try(dialect), mention=None))
+        return self._parsers.setdefault(dialect, parse)
 
     def is_generated(self, location: Path) -> bool:
         """Whether dbt writes the file, as it does those in `target/` and `dbt_packages/`."""

@@ -31,12 +31,6 @@ class Words:
         return self.first(text) is not None
 
 
-def name_parts(dotted: str) -> tuple[str, ...]:
-    """`"Raw".orders` gives `("raw", "orders")`."""
-    parts = re.findall(r'"([^"]+)"|`([^`.]+)`|\[([^\]]+)\]|([^."`\[]+)', dotted)
-    return tuple("".join(part).strip().lower() for part in parts)
-
-
 def columns_of(table: str, schemas: Schemas) -> dict[str, str] | None:
     """The columns of the one entry that names `table`, with more or fewer qualifiers."""
     wanted = TableName.parse(table).folded()

@@ -1,7 +1,7 @@
 """The statement that drops a retired table. tidegate never runs it."""
 
 from tidegate.catalog.model import Dataset
-from tidegate.change.migration.ddl import platform_rules, table_sql
+from tidegate.code.sql.dialects import platform_rules, table_sql
 
 
 def drop_statement(dataset: Dataset, *, is_view: bool) -> str | None:

@@ -75,15 +75,14 @@ def patch_project(
 
 def assign_patchers(index: ProjectIndex, request: PatchRequest) -> Iterator[tuple[Path, Patcher]]:
     """Pair each file that can hold code with the first patcher that claims it."""
-    locations = index.files.locations
-    plain_sql = PlainSqlPatcher(request, locations)
-    python, other_code = PythonPatcher(request, locations), OtherCodePatcher(request)
+    plain_sql = PlainSqlPatcher(request, index.files)
+    python, other_code = PythonPatcher(request, index.files), OtherCodePatcher(request)
     patchers: list[Patcher] = [
         *dbt_patchers(index, request),
         plain_sql,
         python,
         NotebookPatcher(python, other_code),
-        LookmlPatcher(request, locations),
+        LookmlPatcher(request, index.files),
         other_code,
     ]
     installed = [

@@ -2,16 +2,15 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from tidegate.code.edits import Splice, apply_splices
 from tidegate.code.embedded.jinja import expand, is_template
 from tidegate.code.embedded.text import Chars, TooComplex, fixed, spell, verbatim
 from tidegate.code.file_kinds import is_sql
+from tidegate.code.file_view import FileView
 from tidegate.code.files import SourceFile
 from tidegate.code.problems import Problem
-from tidegate.code.python.neighbours import read_all
 from tidegate.core.findings import FindingKind
 from tidegate.patching.embedded.analysis import EmbeddedSqlAnalyzer
 from tidegate.patching.embedded.repair import Assembled, repair
@@ -24,12 +23,12 @@ _PLACEHOLDER = re.compile(r"\{[{%#]|\{\w*\}|%\(\w+\)s|(?<![\w%])%s\b")
 
 
 class PlainSqlPatcher:
-    """Patches SQL scripts. A template's Airflow operators are looked up among `locations`."""
+    """Patches SQL scripts. A template's Airflow operators are looked up among `files`."""
 
-    def __init__(self, request: PatchRequest, locations: Sequence[Path] = ()) -> None:
-        scripts = (text for _, text in read_all(filter(self.claims, locations)))
-        self._judge = EmbeddedSqlAnalyzer(request, scripts)
-        self._operators = PythonPatcher(request, locations)
+    def __init__(self, request: PatchRequest, files: FileView | None = None) -> None:
+        scripts = map(files.text, filter(is_sql, files.locations)) if files else ()
+        self._analyzer = EmbeddedSqlAnalyzer(request, scripts)
+        self._operators = PythonPatcher(request, files)
 
     def claims(self, location: Path) -> bool:
         return is_sql(location)
@@ -42,7 +41,7 @@ class PlainSqlPatcher:
             except TooComplex as error:
                 problem = Problem.unknown(FindingKind.UNREADABLE, 0, f"{error} Check it by hand.")
                 return FileResult(problems=(problem,))
-        outcome = self._judge.engine.patch(file.text)
+        outcome = self._analyzer.engine.patch(file.text)
         return FileResult(
             splices=outcome.splices,
             problems=outcome.problems,
@@ -53,9 +52,9 @@ class PlainSqlPatcher:
         )
 
     def _template(self, file: SourceFile) -> FileResult:
-        judge, text = self._judge, file.text
+        analyzer, text = self._analyzer, file.text
         takes_params = is_template(text) and "params" in text
-        if not (takes_params or judge.table.occur_in(text) or judge.columns.occur_in(text)):
+        if not (takes_params or analyzer.table.occur_in(text) or analyzer.columns.occur_in(text)):
             return FileResult()
         params = self._operators.params_for(file.location) if takes_params else {}
         # The values are written in another file, so they cannot be edited from this one.
@@ -68,11 +67,5 @@ class PlainSqlPatcher:
         def variants(splices: Sequence[Splice]) -> list[Chars]:
             return expand(verbatim(apply_splices(text, splices)), params)
 
-        texts = [Assembled(chars, judge.judge(chars)) for chars in variants(())]
-        judgements = [each.judgement for each in texts if each.judgement]
-        result = repair(judge, texts, variants)
-        return replace(
-            result,
-            reads_table=bool(result.problems) or any(each.reads_table for each in judgements),
-            builds=tuple(dict.fromkeys(name for each in judgements for name in each.builds)),
-        )
+        texts = [Assembled(chars, analyzer.analyze(chars)) for chars in variants(())]
+        return repair(analyzer, texts, variants)

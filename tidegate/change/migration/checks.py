@@ -42,7 +42,7 @@ class _Sql:
     after: Sequence[Statement]
 
 
-class Inspection:
+class PackageChecker:
     """Checks one package. Each private check yields what is wrong."""
 
     def __init__(self, documents: Documents, files: Sequence[FilePatch]) -> None:
@@ -91,7 +91,7 @@ class Inspection:
     def _earlier_definitions(self, statements: Sequence[Statement]) -> Iterator[Statement]:
         trees = [each.tree for each in statements if isinstance(each.tree, exp.Create)]
         names = {table.name.lower() for tree in trees if (table := tree.find(exp.Table))}
-        for view in self._checkout.history.views:
+        for view in self._checkout.index.migrations.views:
             if names & {word.lower() for word in view.statement.words[:12]}:
                 yield from read_script(view.text, self._checkout.dialects, None)
 

@@ -126,7 +126,7 @@ class ConsumerScan:
                 if self.rule is not leave and may_contain(location, table_name(checkout.probe)):
                     report.files.append(unreadable(path, f"{error} It may use the table."))
                 continue
-            if location not in checkout.history and not self.is_own(file):
+            if location not in checkout.index.migrations and not self.is_own(file):
                 result = self.rule(checkout, file)
                 report.note(path, result)
                 if not result.is_clear:
@@ -139,7 +139,7 @@ class ConsumerScan:
         checkout = self.checkout
         definitions: dict[Path, list[str]] = defaultdict(list)
         problems: dict[SourceFile, list[Problem]] = defaultdict(list)
-        for view in checkout.history.views:
+        for view in checkout.index.migrations.views:
             result = self.rule(checkout, replace(view.file, text=view.text))
             report.note(checkout.path(view.file.location), result)
             for each in result.problems:
@@ -154,7 +154,7 @@ class ConsumerScan:
             yield manual(checkout.path(file.location), file, *found)
         title = f"{self.rule.__name__}_{slug(checkout.request)}"
         for folder, texts in definitions.items():
-            location, sql = checkout.history.issue(folder, title, "\n".join(texts))
+            location, sql = checkout.index.migrations.issue(folder, title, "\n".join(texts))
             yield created(checkout.path(location), sql, "Each view was patched as a query is.")
 
 

@@ -16,6 +16,7 @@ from tidegate.code.dbt.instrument import Excerpt
 from tidegate.code.dbt.manifest import DbtNode
 from tidegate.code.dbt.render import Renderer, Template
 from tidegate.code.files import SourceFile, Unreadable, read_source
+from tidegate.code.sql.dialects import table_sql
 from tidegate.code.words import Words
 from tidegate.core.encoding import Encoding
 from tidegate.core.prose import Block, Code, Listing, paragraph
@@ -141,7 +142,7 @@ class DbtBuilder:
             )
         elif self._is_incremental:
             names = [move.old for move in self._checkout.moves]
-            table = ddl.table_sql(self._checkout.request.table, self._checkout.rules)
+            table = table_sql(self._checkout.request.table, self._checkout.rules)
             blocks += [
                 paragraph(
                     "The model is incremental. Unless its ",
@@ -158,7 +159,7 @@ class DbtBuilder:
         checkout = self._checkout
         blocks: list[Block] = []
         if self._is_incremental and phase == "expand":
-            table = ddl.table_sql(checkout.request.table, checkout.rules)
+            table = table_sql(checkout.request.table, checkout.rules)
             names = [move.new for move in checkout.kept]
             blocks += [
                 paragraph("The model is incremental, so drop the new columns from its table:"),

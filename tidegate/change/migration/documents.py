@@ -113,7 +113,7 @@ class Documents:
         blocks: list[Block] = [Heading(f"Rolling back {self.phase}: {self.checkout.request.table}")]
         if self.phase == "expand":
             blocks.append(paragraph("First revert every consumer that reads a new column."))
-        if self.builder.file.location in self.checkout.history:
+        if self.builder.file.location in self.checkout.index.migrations:
             blocks.append(paragraph("Keep applied migrations, and put the steps in a new one."))
         else:
             blocks += [paragraph("Revert this change:"), Listing("git revert COMMIT")]

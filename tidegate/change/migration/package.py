@@ -11,6 +11,7 @@ from tidegate.change.migration.moves import moves_of, obstacles
 from tidegate.change.migration.phases import PhaseEditor
 from tidegate.code.file_view import FileView
 from tidegate.code.index import ProjectIndex
+from tidegate.code.sql.dialects import platform_rules, table_sql
 from tidegate.core.changes import Phase
 from tidegate.core.errors import BadInput
 from tidegate.patching.model import PatchReport
@@ -46,8 +47,8 @@ def successors(request: PackageRequest) -> dict[str, str]:
 
 def statements(request: PackageRequest, phase: Phase, platform: str) -> str:
     """The DDL that people run for a phase where no repository builds the table; "" if none."""
-    rules = ddl.platform_rules(platform, request.dialect)
-    table, moves = ddl.table_sql(request.table, rules), moves_of(request)
+    rules = platform_rules(platform, request.dialect)
+    table, moves = table_sql(request.table, rules), moves_of(request)
     kept = [move for move in moves if move.new]
     if phase == "expand" and kept:
         return f"-- {ddl.CAUTIONS['expand']}\n{ddl.additions(table, kept, rules)}"

@@ -7,7 +7,7 @@ from tidegate.change.analysis import MigrationPackage
 from tidegate.change.migration import consumers, ddl
 from tidegate.change.migration.builder import Alteration, Builder
 from tidegate.change.migration.checkout import Checkout
-from tidegate.change.migration.checks import Inspection
+from tidegate.change.migration.checks import PackageChecker
 from tidegate.change.migration.dbt_builder import dbt_builders
 from tidegate.change.migration.documents import Documents
 from tidegate.change.migration.moves import folded
@@ -79,7 +79,7 @@ class PhaseEditor:
         report = report.replace(files=merged([*report.files, *own]))
         files = merged([*report.files, *documents.prose(report)])
         files = merged([*files, documents.manifest(files)])
-        checks = Inspection(documents, files).checks()
+        checks = PackageChecker(documents, files).checks()
         # An earlier attempt may have left documents that are still right.
         files = tuple(each for each in files if each.findings or each.original != each.patched)
         return MigrationPackage(

@@ -11,9 +11,9 @@ from types import SimpleNamespace
 from typing import Any, NoReturn
 
 from tidegate.code.dbt.instrument import Excerpt
-from tidegate.code.dbt.macros import BUILT_IN, Block
+from tidegate.code.dbt.macros import BUILT_IN, JinjaBlock
 from tidegate.code.dbt.project import Package
-from tidegate.code.dbt.relations import Column, Relation, Result
+from tidegate.code.dbt.relations import DbtColumn, DbtRelation, QueryResult
 from tidegate.code.dbt.resolver import Resolver
 from tidegate.code.dbt.sandbox import SANDBOX, UNKNOWN, UNSET, Missing, compile_template
 from tidegate.code.dbt.traced import plain
@@ -23,7 +23,7 @@ INCREMENTAL = "is_incremental()"
 _ADAPTER_PARENTS = {"redshift": ["postgres"], "databricks": ["spark"]}
 
 
-class Refusal(Exception):
+class CompilerError(Exception):
     """The template raised a compiler error, as it would in dbt."""
 
 
@@ -47,11 +47,11 @@ class Effects:
 
     config: dict[str, Any] = field(default_factory=dict)
     queries: list[str] = field(default_factory=list)
-    reached: list[tuple[Relation, int]] = field(default_factory=list)
+    reached: list[tuple[DbtRelation, int]] = field(default_factory=list)
     """Each time that it asked for the target table, and where."""
     inspected: list[int] = field(default_factory=list)
     """Where it asked for the target table's columns."""
-    macros: set[Block] = field(default_factory=set)
+    macros: set[JinjaBlock] = field(default_factory=set)
     calls: dict[str, str] = field(default_factory=dict)
     """The `ref` or `source` call behind each relation's rendered name."""
 
@@ -111,8 +111,8 @@ class RenderContext:
         resolver: Resolver,
         package: Package,
         name: str,
-        columns: Callable[[Relation], Mapping[str, str]],
-        edited_macros: Mapping[Block, Excerpt],
+        columns: Callable[[DbtRelation], Mapping[str, str]],
+        edited_macros: Mapping[JinjaBlock, Excerpt],
     ) -> None:
         self._edited_macros = edited_macros
         self._resolver = resolver
@@ -121,7 +121,7 @@ class RenderContext:
         self._package = package
         self._columns = columns
         self._variables = self._manifest.project.variables(package)
-        self._loaded: dict[Block, Any] = {}
+        self._loaded: dict[JinjaBlock, Any] = {}
         self.effects = Effects()
         self._names = SANDBOX.globals | _PURE_NAMES | self._dbt_names(name)
 
@@ -146,7 +146,7 @@ class RenderContext:
         block = self._manifest.macros.find(name, packages)
         return partial(self._call, block) if block else None
 
-    def _call(self, block: Block, /, *arguments: Any, **options: Any) -> Any:
+    def _call(self, block: JinjaBlock, /, *arguments: Any, **options: Any) -> Any:
         if block not in self._loaded:
             own = block.package == self._manifest.project.name
             excerpt = self._edited_macros.get(block, block.excerpt)
@@ -211,8 +211,8 @@ class RenderContext:
             },
         }
 
-    def _noting(self, resolve: Callable[..., Relation]) -> Callable[..., Relation]:
-        def noted(*arguments: Any, **options: Any) -> Relation:
+    def _noting(self, resolve: Callable[..., DbtRelation]) -> Callable[..., DbtRelation]:
+        def noted(*arguments: Any, **options: Any) -> DbtRelation:
             relation = resolve(*arguments, **options)
             if relation.is_target:
                 self.effects.reached.append((relation, SANDBOX.trail.position))
@@ -229,12 +229,12 @@ class RenderContext:
             return self.render(Excerpt(value))
         return copy.copy(value) if isinstance(value, list | dict) else value
 
-    def _query(self, sql: str) -> Result:
+    def _query(self, sql: str) -> QueryResult:
         self.effects.queries.append(str(sql))
-        return Result()
+        return QueryResult()
 
-    def _inspect(self, relation: Any) -> list[Column]:
-        if not isinstance(relation, Relation):
+    def _inspect(self, relation: Any) -> list[DbtColumn]:
+        if not isinstance(relation, DbtRelation):
             # A var such as "{{ ref('orders') }}" gives the relation's text.
             parts = ["", "", *re.sub('["`]', "", str(relation)).split(".")]
             relation = self._resolver.at(*parts[-3:])
@@ -242,7 +242,7 @@ class RenderContext:
             self.effects.inspected.append(SANDBOX.trail.position)
         mark = self._manifest.quote_mark
         columns = self._columns(relation).items()
-        return [Column(name, dtype or UNKNOWN, mark) for name, dtype in columns]
+        return [DbtColumn(name, dtype or UNKNOWN, mark) for name, dtype in columns]
 
 
 def _return(value: Any) -> NoReturn:
@@ -250,7 +250,7 @@ def _return(value: Any) -> NoReturn:
 
 
 def _refuse(message: object = "", *_: Any) -> NoReturn:
-    raise Refusal(message)
+    raise CompilerError(message)
 
 
 def _nothing(*_: Any, **__: Any) -> str:
@@ -262,7 +262,11 @@ _PURE_NAMES: dict[str, Any] = {
     "return": _return,
     "execute": True,
     "env_var": lambda name, default=UNSET: default,
-    "load_result": lambda name: {"data": Result(), "table": Result(), "response": UNKNOWN},
+    "load_result": lambda name: {
+        "data": QueryResult(),
+        "table": QueryResult(),
+        "response": UNKNOWN,
+    },
     "exceptions": {"raise_compiler_error": _refuse, "warn": _nothing},
     "log": _nothing,
     "print": _nothing,

@@ -25,7 +25,7 @@ _SETTING_AS_TABLE = re.compile(
 
 
 @dataclass(frozen=True)
-class Block:
+class JinjaBlock:
     """A macro, generic test or snapshot, from its opening tag to its closing one."""
 
     kind: str
@@ -39,7 +39,7 @@ def without_comments(template: str) -> str:
     return _COMMENT.sub(lambda found: " " * len(found[0]), template)
 
 
-def blocks(text: str, file: str, package: str = "") -> Iterator[Block]:
+def blocks(text: str, file: str, package: str = "") -> Iterator[JinjaBlock]:
     """The outermost macros, generic tests and snapshots in a file."""
     opened: list[re.Match[str]] = []
     for tag in _BLOCK_TAG.finditer(without_comments(text)):
@@ -47,7 +47,7 @@ def blocks(text: str, file: str, package: str = "") -> Iterator[Block]:
             opened.append(tag)
         elif opened and (first := opened.pop()) and not opened:
             excerpt = Excerpt(text[first.start() : tag.end()], file, first.start())
-            yield Block(first[1], first[2], excerpt, package)
+            yield JinjaBlock(first[1], first[2], excerpt, package)
 
 
 def computes_a_table(template: str) -> bool:
@@ -72,15 +72,15 @@ class Macros:
         }
         self.packages = {BUILT_IN, *(package.name for package in project.packages)}
 
-    def find(self, name: str, packages: Iterable[str]) -> Block | None:
+    def find(self, name: str, packages: Iterable[str]) -> JinjaBlock | None:
         """The macro of this name in the first of the packages that has one."""
         return next(filter(None, (self._macros.get((each, name)) for each in packages)), None)
 
-    def defined_in(self, package: str) -> list[Block]:
+    def defined_in(self, package: str) -> list[JinjaBlock]:
         """A package's macros and generic tests."""
         return [each for each in self._all if each.package == package]
 
-    def generic_test(self, name: str) -> Block | None:
+    def generic_test(self, name: str) -> JinjaBlock | None:
         """The definition of a generic test, in either of dbt's two styles."""
         wanted = {("test", name), ("macro", f"test_{name}")}
         return next((each for each in self._all if (each.kind, each.name) in wanted), None)

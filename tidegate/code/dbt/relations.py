@@ -9,7 +9,7 @@ from tidegate.code.dbt.sandbox import UNKNOWN
 
 
 @dataclass(frozen=True, repr=False)
-class Relation(Mapping[str, Any]):
+class DbtRelation(Mapping[str, Any]):
     """dbt's Relation. It is a mapping, since dbt_utils recognises one by its `metadata` entry."""
 
     database: str | None = None
@@ -72,7 +72,7 @@ class Relation(Mapping[str, Any]):
 
 
 @dataclass(frozen=True)
-class Column:
+class DbtColumn:
     """dbt's Column, with the methods that macros use to tell types apart."""
 
     name: str
@@ -128,7 +128,7 @@ class Cells:
         return (UNKNOWN,)
 
 
-class Result(Cells):
+class QueryResult(Cells):
     """A query's result, with placeholders for what the warehouse would have answered."""
 
     column_names = (UNKNOWN,)

@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tidegate.code.dbt.context import Effects, Refusal, RenderContext
+from tidegate.code.dbt.context import CompilerError, Effects, RenderContext
 from tidegate.code.dbt.instrument import Excerpt, Unparsable
-from tidegate.code.dbt.macros import Block, blocks
+from tidegate.code.dbt.macros import JinjaBlock, blocks
 from tidegate.code.dbt.project import Package
-from tidegate.code.dbt.relations import Relation
+from tidegate.code.dbt.relations import DbtRelation
 from tidegate.code.dbt.resolver import Resolver
 from tidegate.code.dbt.sandbox import UNKNOWN, Trail, recording
 from tidegate.code.dbt.traced import pieces_of, plain
@@ -116,8 +116,8 @@ class Renderer:
         self,
         template: Template,
         forced: Mapping[str, bool],
-        columns: Callable[[Relation], Columns],
-        macros: Mapping[Block, Excerpt],
+        columns: Callable[[DbtRelation], Columns],
+        macros: Mapping[JinjaBlock, Excerpt],
     ) -> Rendering:
         run = RenderContext(self.resolver, template.package, template.name, columns, macros)
         trail = Trail(template.excerpt.file, forced, position=template.excerpt.start)
@@ -128,11 +128,11 @@ class Renderer:
                 hooks = [run.render(hook) for hook in _hooks(run.effects.config)]
             rendering.statements = [text, *hooks, *run.effects.queries]
         except Exception as error:  # a template can raise anything
-            rendering.refused = isinstance(error, Refusal)
+            rendering.refused = isinstance(error, CompilerError)
             rendering.failure = _failure(error, trail)
         return rendering
 
-    def _listed_columns(self, relation: Relation) -> Columns:
+    def _listed_columns(self, relation: DbtRelation) -> Columns:
         """What a macro gets when it asks the warehouse for a relation's columns."""
         return self._columns_of(relation.dotted) or {UNKNOWN: "text"}
 

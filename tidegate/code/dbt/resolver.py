@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from tidegate.code.dbt.manifest import Manifest
-from tidegate.code.dbt.relations import Relation
+from tidegate.code.dbt.relations import DbtRelation
 from tidegate.code.dbt.sandbox import UNKNOWN
 from tidegate.core.table_name import TableName
 
@@ -21,24 +21,24 @@ class Resolver:
         self.manifest = manifest
         self.database = database or UNKNOWN
 
-    def source(self, source_name: str, table_name: str) -> Relation:
+    def source(self, source_name: str, table_name: str) -> DbtRelation:
         """dbt's `source`."""
-        return Relation(
+        return DbtRelation(
             SOURCE_DATABASE, str(source_name), str(table_name), self.manifest.quote_mark
         )
 
-    def ref(self, *names: str, v: object = None, version: object = None) -> Relation:
+    def ref(self, *names: str, v: object = None, version: object = None) -> DbtRelation:
         """dbt's `ref`."""
         name = self.manifest.node_name(str(names[-1]), v or version)
         if len(names) > 1 and all(names[0] != each.name for each in self.manifest.project.packages):
             return self._of_another_project(str(names[0]), name)
         return self._referenced(name)
 
-    def at(self, database: Any = None, schema: Any = None, identifier: Any = None) -> Relation:
+    def at(self, database: Any = None, schema: Any = None, identifier: Any = None) -> DbtRelation:
         """The relation that a template names by its parts."""
         return self._relation(str(schema), str(identifier))
 
-    def built_by(self, name: str) -> Relation:
+    def built_by(self, name: str) -> DbtRelation:
         """The relation that a node builds: its `this`."""
         return replace(self._relation(MODEL_SCHEMA, name), node=name)
 
@@ -52,12 +52,12 @@ class Resolver:
         names = self.manifest.nodes
         return {str(self._relation(MODEL_SCHEMA, name).name).lower(): name for name in names}
 
-    def _referenced(self, name: str) -> Relation:
+    def _referenced(self, name: str) -> DbtRelation:
         return self.built_by(name)
 
-    def _of_another_project(self, project: str, name: str) -> Relation:
+    def _of_another_project(self, project: str, name: str) -> DbtRelation:
         """Only its name is known here, as in dbt Mesh or before `dbt deps`."""
         return self._relation(f"tidegate_{project}", name)
 
-    def _relation(self, schema: str, identifier: str) -> Relation:
-        return Relation(None, schema, identifier, self.manifest.quote_mark)
+    def _relation(self, schema: str, identifier: str) -> DbtRelation:
+        return DbtRelation(None, schema, identifier, self.manifest.quote_mark)

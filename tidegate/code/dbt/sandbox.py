@@ -65,7 +65,7 @@ class Trail:
 
 
 @dataclass(frozen=True)
-class Compiled:
+class CompiledTemplate:
     """An instrumented template, with its text and string literals."""
 
     template: Template
@@ -226,7 +226,7 @@ SANDBOX = Sandbox()
 
 
 @cached(LRUCache(_CACHED_CHARACTERS, lambda compiled: compiled.length + 1), lock=Lock())
-def compile_template(excerpt: Excerpt, *, steer: bool) -> Compiled:
+def compile_template(excerpt: Excerpt, *, steer: bool) -> CompiledTemplate:
     """Compile a template once for its content. Raises Unparsable.
 
     With `steer`, the trail decides the conditions that depend on how dbt is run.
@@ -234,7 +234,7 @@ def compile_template(excerpt: Excerpt, *, steer: bool) -> Compiled:
     instrumenter = Instrumenter(excerpt, steer=steer)
     template = _compile_tree(instrumenter.parse(SANDBOX))
     constants, expressions = tuple(instrumenter.constants), tuple(instrumenter.expressions)
-    return Compiled(template, constants, expressions, len(excerpt.text))
+    return CompiledTemplate(template, constants, expressions, len(excerpt.text))
 
 
 @cached(LRUCache(_CACHED_TREES), key=repr, lock=Lock())

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from tidegate.code.dbt.instrument import Excerpt
-from tidegate.code.dbt.macros import Block, without_comments
+from tidegate.code.dbt.macros import JinjaBlock, without_comments
 from tidegate.code.dbt.render import Template
 from tidegate.code.dbt.sandbox import compile_template
 from tidegate.code.dbt.source_map import source_map_of
@@ -33,8 +33,8 @@ class MacroEdits:
         self._macros = renderer.manifest.macros.defined_in(self._project.name)
         self._suspects = list(filter(self._is_suspect, self._macros))
         self._callers: dict[Template, TemplatePatch] = {}
-        self._operations: dict[Block, Template] = {}
-        self._edits: dict[Block, tuple[Splice, ...]] = {}
+        self._operations: dict[JinjaBlock, Template] = {}
+        self._edits: dict[JinjaBlock, tuple[Splice, ...]] = {}
 
     def note(self, model: Template, patch: TemplatePatch) -> None:
         """Remember a template if it runs a macro that may need an edit."""
@@ -73,17 +73,17 @@ class MacroEdits:
         splices = [splice for macro in macros for splice in self._edits.get(macro, ())]
         return FileResult(tuple(splices), tuple(problems), method=_METHOD)
 
-    def _is_suspect(self, macro: Block) -> bool:
+    def _is_suspect(self, macro: JinjaBlock) -> bool:
         code = without_comments(macro.excerpt.text)
         return self._columns.occur_in(code) and self._renderer.lookup.is_read_in(code)
 
     def _patch(self, model: Template) -> TemplatePatch:
         return TemplatePatch(self._renderer, model)
 
-    def _callers_of(self, macro: Block) -> list[TemplatePatch]:
+    def _callers_of(self, macro: JinjaBlock) -> list[TemplatePatch]:
         return [patch for patch in self._callers.values() if macro in patch.macros]
 
-    def _proposal(self, macro: Block) -> tuple[Splice, ...]:
+    def _proposal(self, macro: JinjaBlock) -> tuple[Splice, ...]:
         """Of the edits that its callers' SQL needs, those in text that the macro wrote."""
         if not self._is_seen_whole(macro):
             return ()
@@ -99,7 +99,7 @@ class MacroEdits:
         found.sort(key=lambda splice: len(splice.text))
         return disjoint(list({(each.start, each.end): each for each in found}.values()))
 
-    def _is_seen_whole(self, macro: Block) -> bool:
+    def _is_seen_whole(self, macro: JinjaBlock) -> bool:
         """Whether each mention of the column was rendered, and each macro that calls this one."""
         callers = self._callers_of(macro)
         run = {each for caller in callers for each in caller.macros}
@@ -115,11 +115,11 @@ class MacroEdits:
         constants = compile_template(macro.excerpt, steer=True).constants
         return all(each.origin in seen for each in constants if self._columns.occur_in(each.text))
 
-    def _adopt(self, edits: dict[Block, tuple[Splice, ...]]) -> None:
+    def _adopt(self, edits: dict[JinjaBlock, tuple[Splice, ...]]) -> None:
         self._edits = edits
         self._renderer.edited_macros = {each: _edited(each, edits[each]) for each in edits}
 
-    def _holds(self, macro: Block) -> bool:
+    def _holds(self, macro: JinjaBlock) -> bool:
         """Whether every caller is proved, and the rest of the file, which is patched whole."""
         for model, patch in self._callers.items():
             if macro in patch.macros:
@@ -128,7 +128,7 @@ class MacroEdits:
                     return False
         return not self.result(macro.excerpt.file).problems
 
-    def _is_checked(self, macro: Block) -> bool:
+    def _is_checked(self, macro: JinjaBlock) -> bool:
         calls = [model for model, patch in self._callers.items() if macro in patch.macros]
         if any(model not in self._operations.values() for model in calls):
             return True  # the caller's own result covers it
@@ -138,7 +138,7 @@ class MacroEdits:
         )
 
 
-def _edited(macro: Block, splices: Sequence[Splice]) -> Excerpt:
+def _edited(macro: JinjaBlock, splices: Sequence[Splice]) -> Excerpt:
     excerpt = macro.excerpt
     return replace(excerpt, text=apply_within(excerpt.text, excerpt.start, splices))
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import pairwise
 
 from tidegate.code.dbt.instrument import Constant, Excerpt
-from tidegate.code.dbt.relations import Relation
+from tidegate.code.dbt.relations import DbtRelation
 from tidegate.code.dbt.source_map import source_map_of
 from tidegate.code.dbt.traced import Piece, plain
 from tidegate.code.edits import Splice, apply_splices
@@ -28,7 +28,7 @@ _MAX_SINGLE_LITERALS = 8
 
 
 @dataclass(frozen=True)
-class Statement:
+class RenderedStatement:
     """One distinct piece of rendered SQL, and what the SQL patcher makes of it."""
 
     text: str
@@ -40,13 +40,13 @@ class Proposals:
     """Proposes unproved edits of one template."""
 
     template: Excerpt
-    statements: Sequence[Statement]
+    statements: Sequence[RenderedStatement]
     strings: Sequence[Constant]
     unedited_after: Sequence[str]
     """If it asks for the changed table's columns: its SQL under the new schema."""
     calls: Mapping[str, str]
     renames: Sequence[Rename]
-    table: Relation
+    table: DbtRelation
     renderer: ChangeRenderer
 
     def repairs(self) -> Iterator[Candidate]:
@@ -155,7 +155,7 @@ class Proposals:
             yield from ((splice,) for splice in splices[:_MAX_SINGLE_LITERALS])
 
     @cached_property
-    def _listings(self) -> list[tuple[Statement, list[Piece]]]:
+    def _listings(self) -> list[tuple[RenderedStatement, list[Piece]]]:
         return [
             (each, listings(self.template, each.text, self.unedited_after))
             for each in (self.statements if self.unedited_after else ())

@@ -6,8 +6,8 @@ from typing import Any
 
 from tidegate.code.dbt.instrument import Excerpt
 from tidegate.code.dbt.lookup import CallKey, TableLookup
-from tidegate.code.dbt.macros import Block
-from tidegate.code.dbt.relations import Relation
+from tidegate.code.dbt.macros import JinjaBlock
+from tidegate.code.dbt.relations import DbtRelation
 from tidegate.code.dbt.render import Columns, Renderer, Rendering, Template
 from tidegate.code.dbt.resolver import MODEL_SCHEMA, Resolver
 from tidegate.code.dbt.sandbox import UNKNOWN
@@ -26,15 +26,15 @@ class ChangeResolver(Resolver):
     def __init__(self, lookup: TableLookup) -> None:
         super().__init__(lookup.manifest, lookup.database)
         self._lookup = lookup
-        self._sources: dict[CallKey, Relation] = {}
+        self._sources: dict[CallKey, DbtRelation] = {}
 
-    def changed_relation(self, doubt: str = "") -> Relation:
+    def changed_relation(self, doubt: str = "") -> DbtRelation:
         """The changed table, with any doubt that the template means it."""
         lookup = self._lookup
         database, schema = lookup.database or "tidegate_database", lookup.schema or _CHANGED_SCHEMA
-        return Relation(database, schema, lookup.table, self.manifest.quote_mark, True, doubt)
+        return DbtRelation(database, schema, lookup.table, self.manifest.quote_mark, True, doubt)
 
-    def source(self, source_name: str, table_name: str) -> Relation:
+    def source(self, source_name: str, table_name: str) -> DbtRelation:
         """dbt's `source`, under its name in the warehouse, by which given schemas list it."""
         key = (str(source_name), str(table_name))
         if key in self._lookup.keys:
@@ -50,7 +50,7 @@ class ChangeResolver(Resolver):
                     self._sources[key] = self._relation(schema, identifier)
         return self._sources[key]
 
-    def at(self, database: Any = None, schema: Any = None, identifier: Any = None) -> Relation:
+    def at(self, database: Any = None, schema: Any = None, identifier: Any = None) -> DbtRelation:
         """The relation that a template names by its parts, which may be the changed table."""
         lookup = self._lookup
         if str(identifier).lower() == lookup.table and schema != MODEL_SCHEMA:
@@ -60,12 +60,12 @@ class ChangeResolver(Resolver):
                 return self.changed_relation("Its schema is only known when dbt runs.")
         return super().at(database, schema, identifier)
 
-    def _referenced(self, name: str) -> Relation:
+    def _referenced(self, name: str) -> DbtRelation:
         if (name,) in self._lookup.keys:
             return replace(self.changed_relation(self._lookup.keys[name,]), node=name)
         return super()._referenced(name)
 
-    def _of_another_project(self, project: str, name: str) -> Relation:
+    def _of_another_project(self, project: str, name: str) -> DbtRelation:
         lookup = self._lookup
         is_a_source = any(len(key) == 2 for key in lookup.keys)
         if name.lower() != lookup.table or is_a_source:
@@ -73,7 +73,7 @@ class ChangeResolver(Resolver):
         doubt = f"Only the project {project} knows the schema of its {name}."
         return self.changed_relation(doubt if lookup.schema or lookup.keys else "")
 
-    def _relation(self, schema: str, identifier: str) -> Relation:
+    def _relation(self, schema: str, identifier: str) -> DbtRelation:
         """Disguise a namesake, so that the SQL patcher does not take it for the changed table."""
         if identifier.lower() == self._lookup.table:
             if not self._lookup.schema:
@@ -92,7 +92,7 @@ class ChangeRenderer(Renderer):
         super().__init__(ChangeResolver(lookup))
         self.lookup = lookup
         self.request = request = request.replace(dialect=request.dialect or self.manifest.dialect)
-        self.edited_macros: Mapping[Block, Excerpt] = {}
+        self.edited_macros: Mapping[JinjaBlock, Excerpt] = {}
         """How macros read after the change, where that differs."""
         self.engine = SqlPatcher(request, self._columns_of)
         self.old_columns: Columns | None = columns_of(request.table, request.schemas)
@@ -105,13 +105,13 @@ class ChangeRenderer(Renderer):
         """Render under the new schema, with the edited macros."""
         return self._render(template, forced, self._listed_columns_after, self.edited_macros)
 
-    def _listed_columns(self, relation: Relation) -> Columns:
+    def _listed_columns(self, relation: DbtRelation) -> Columns:
         if not relation.is_target:
             return super()._listed_columns(relation)
         assumed = {UNKNOWN: "text"} | {change.column: "text" for change in self.request.changes}
         return self.old_columns or assumed
 
-    def _listed_columns_after(self, relation: Relation) -> Columns:
+    def _listed_columns_after(self, relation: DbtRelation) -> Columns:
         changes = self.request.changes if relation.is_target else ()
         columns = {}
         for name, dtype in self._listed_columns(relation).items():

@@ -20,7 +20,7 @@ from tidegate.core.changes import Rename
 from tidegate.core.findings import FindingKind
 from tidegate.core.table_name import TableName
 from tidegate.patching.dbt.listings import apply_within
-from tidegate.patching.dbt.proposals import Proposals, Statement
+from tidegate.patching.dbt.proposals import Proposals, RenderedStatement
 from tidegate.patching.dbt.renderer import ChangeRenderer
 from tidegate.patching.dbt.unset_names import pattern_that_fits, unset_columns, unset_tables
 from tidegate.patching.patcher import FileResult
@@ -86,7 +86,7 @@ class TemplatePatch:
         return self._patched(Candidate(())) if holds else None
 
     @cached_property
-    def statements(self) -> list[Statement]:
+    def statements(self) -> list[RenderedStatement]:
         """Each distinct rendered statement that names the table, as the SQL patcher judges it."""
         texts = {
             (plain(text), pieces_of(text)): text
@@ -94,7 +94,7 @@ class TemplatePatch:
             for text in rendering.statements
             if self._table.occur_in(text)
         }
-        return [Statement(text, self._outcome(text)) for text in texts.values()]
+        return [RenderedStatement(text, self._outcome(text)) for text in texts.values()]
 
     def _outcome(self, text: str) -> SqlOutcome:
         if text not in self._outcomes:

@@ -6,7 +6,7 @@ import pytest
 
 from tests.unit.change.migration.repositories import dbt_project, merge, request
 from tidegate.change.migration.checkout import Checkout
-from tidegate.change.migration.checks import Inspection
+from tidegate.change.migration.checks import PackageChecker
 from tidegate.change.migration.documents import Documents
 from tidegate.change.migration.package import edit_phase
 from tidegate.change.migration.patches import created
@@ -58,7 +58,7 @@ def test_a_fault_fails_its_check(inspected, name, ending, fault):
         return file.replace(**fields)
 
     files = [spoilt(each) if each.path.endswith(ending) else each for each in package.report.files]
-    outcomes = {check.name: check.outcome for check in Inspection(documents, files).checks()}
+    outcomes = {check.name: check.outcome for check in PackageChecker(documents, files).checks()}
     assert outcomes[name] == "failed"
 
 
