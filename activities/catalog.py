@@ -1,43 +1,35 @@
-"""Reading from and writing to DataHub."""
-
-from collections.abc import Awaitable, Callable
+"""Reads a dataset and its lineage from DataHub, and flags the dataset there."""
 
 from temporalio import activity
 
-from activities.other_runs import is_open
-from activities.records import chain_of, facts_of
 from activities.resources import Resources
 from tidegate.catalog.impact.model import Check
 from tidegate.catalog.model import Dataset
-from tidegate.clients.datahub.decisions import read_decisions
-from tidegate.clients.datahub.writing.decisions import DecisionWriter
 from tidegate.clients.warehouse.validation import confirm_renames
 from tidegate.core.changes import Rename
-from tidegate.core.prose import paragraph
-from tidegate.drift.detection import columns_before
+from tidegate.drift.detection import columns_before, is_reverted
+from tidegate.drift.run import DriftRun
 from tidegate.reports import notices
-from tidegate.reports.decision import decision_of
-from tidegate.reports.story import story
 from tidegate.runs.allowlist import may_write
-from tidegate.runs.decisions.documents import keeps
-from tidegate.runs.decisions.done_mark import RunRecord
-from tidegate.runs.decisions.model import Advisory, Decision
-from tidegate.runs.decisions.precedents import terms_of
-from tidegate.runs.plan import LineageSnapshot, Observation, Plan
-from tidegate.runs.repo_change import RepoAnalysis
-from tidegate.runs.state import Run, State
+from tidegate.runs.plan import LineageSnapshot, Observation
+from tidegate.runs.state import ChangesView, RunHeader
 
-Advise = Callable[[Decision, Plan | None], Awaitable[Advisory | None]]
-"""Words a decision's rationale. It must answer soon and never raise."""
+
+class LineageView(ChangesView):
+    """A run's changes, and the address of the lineage that it last read."""
+
+    survey: str
 
 
 class CatalogActivities:
-    def __init__(self, resources: Resources, advise: Advise | None = None) -> None:
-        self._resources = resources
-        self._advise = advise
+    """Reads from DataHub, and writes what shows there that a run is under way."""
 
-    @activity.defn
-    async def observe_dataset(self, run: Run) -> Observation:
+    def __init__(self, resources: Resources) -> None:
+        self._resources = resources
+
+    @activity.defn(name="observe_dataset")
+    async def observe_dataset(self, run: ChangesView) -> Observation:
+        """Read the dataset, all that is downstream, and the schemas from before the change."""
         catalog = self._resources.catalog
         dataset = await catalog.resolve(run.dataset.urn)
         impact = await catalog.downstream(dataset, _columns(run))
@@ -52,60 +44,30 @@ class CatalogActivities:
             confirmations=await self._confirmations(dataset, run),
         )
 
-    @activity.defn
-    async def walk_lineage_again(self, run: Run) -> str:
-        """The address of a survey with today's lineage and the schemas as the run found them."""
-        assert run.survey, "workflows observe first"
-        survey = await self._resources.get(run.survey, LineageSnapshot)
+    @activity.defn(name="walk_lineage_again")
+    async def refresh_lineage(self, run: LineageView) -> str:
+        """Store today's lineage with the schemas as the run found them, and give the address."""
+        snapshot = await self._resources.get(run.survey, LineageSnapshot)
         impact = await self._resources.catalog.downstream(run.dataset, _columns(run))
-        return await self._resources.put(survey.replace(impact=impact))
+        return await self._resources.put(snapshot.replace(impact=impact))
 
-    @activity.defn
-    async def tag_dataset(self, run: Run) -> None:
+    @activity.defn(name="is_cause_reverted")
+    async def is_change_reverted(self, run: ChangesView) -> bool:
+        """Whether DataHub shows the changed columns as they were before."""
+        return is_reverted(run, await self._resources.catalog.schema_versions(run.dataset))
+
+    @activity.defn(name="tag_dataset")
+    async def tag_dataset(self, run: RunHeader) -> None:
+        """Put the pending tag on the dataset, and hold it there for this run."""
         await self._resources.writer(run).hold_pending_tag()
 
-    @activity.defn
-    async def raise_incident(self, run: Run) -> None:
-        await self._resources.writer(run).raise_incident(notices.incident_description(run))
+    @activity.defn(name="raise_incident")
+    async def raise_incident(self, run: DriftRun) -> None:
+        """Raise the DataHub incident that tells of the drift and its repair."""
+        description = notices.incident_description(run)
+        await self._resources.writer(run).raise_incident(run.title, description)
 
-    @activity.defn
-    async def record_outcome(self, run: Run) -> None:
-        assert run.ending, "workflows conclude before they record"
-        writer = self._resources.writer(run)
-        if run.published:
-            await writer.release_pending_tag(is_open)
-        # The incident of an earlier attempt that was blocked is no breakage for this one to report.
-        if (run.published or run.ending.repaired) and not run.migration:
-            await writer.settle_incident(run.ending, notices.incident_outcome(run, run.ending))
-        await self.record_decision(run)
-
-    @activity.defn
-    async def record_decision(self, run: Run) -> None:
-        resources, ending = self._resources, run.ending
-        assert ending, "workflows conclude before they record"
-        plan = await resources.plan(run) if run.plan else None
-        merged = [
-            (each.label, await resources.get(each.offered.examination, RepoAnalysis))
-            for each in run.all_proposals
-            if each.is_merged and each.offered
-        ]
-        terms = terms_of((await resources.appraisal(run)).surroundings) if run.migration else {}
-        decision = decision_of(run, ending, plan, merged, await facts_of(resources, run), terms)
-        if self._advise:
-            decision = decision.replace(advisory=await self._advise(decision, plan))
-        writer = DecisionWriter(resources.writer(run), decision)
-        await writer.raise_block((paragraph(ending.reason), *notices.incident_description(run)))
-        if ending.state == State.COMPLETED:
-            await writer.resolve_blocks(
-                (await read_decisions(resources.datahub, run.dataset)).found
-            )
-        await writer.mark_assets()
-        chain = await chain_of(resources, run)
-        told = story(run, ending, plan, merged, decision, chained=keeps(chain))
-        # Last, because the document is the done mark.
-        await writer.publish(RunRecord.of(run, ending), chain, told)
-
-    async def _confirmations(self, dataset: Dataset, run: Run) -> dict[str, Check]:
+    async def _confirmations(self, dataset: Dataset, run: ChangesView) -> dict[str, Check]:
         warehouse = self._resources.settings.warehouse
         return {
             change.column: check
@@ -115,7 +77,7 @@ class CatalogActivities:
         }
 
 
-def _columns(run: Run) -> list[str]:
+def _columns(run: ChangesView) -> list[str]:
     """New names too: lineage that was ingested since the change no longer has the old ones."""
     new_names = [change.new_name for change in run.changes if isinstance(change, Rename)]
     return list(dict.fromkeys([*(change.column for change in run.changes), *new_names]))

@@ -1,70 +1,104 @@
-"""Appraising a proposed change, and following its columns in DataHub."""
+"""Analyzes a proposed change, and follows its columns in DataHub."""
 
 import asyncio
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from temporalio import activity
 
-from activities.analysis_cache import AnalysisCaches
-from activities.marks import opens_repositories
-from activities.other_runs import is_open
 from activities.resources import Resources
+from activities.runtime import is_open, opens_repositories
 from tidegate.catalog.model import Dataset
 from tidegate.catalog.usage import ColumnReads
 from tidegate.change.datahub import ColumnWriter
 from tidegate.change.model import ChangeAnalysisSummary
 from tidegate.change.reanalysis import graver, outlook_of, unless_same, with_original_schema
-from tidegate.change.rules import migration_of
-from tidegate.change.service import analyze_change, ddl_by_phase
+from tidegate.change.rules import is_deployed
+from tidegate.change.run import ChangeRun, MigrationView, migration_of
+from tidegate.change.service import AnalysisCache, analyze_change, ddl_by_phase
+from tidegate.change.stages import is_only_watching
 from tidegate.clients.datahub.snapshot import read_catalog_snapshot
 from tidegate.clients.datahub.usage import column_reads
 from tidegate.core.value import Value, digest_of
 from tidegate.runs.allowlist import may_write
-from tidegate.runs.state import Run
+from tidegate.runs.state import ChangesView
+
+# What `prepare` fetches, and the warehouse's rows, can change under the same commit.
+_KEPT_FOR = timedelta(hours=6)
+_MOST_RUNS = 50
 
 
-class Appraised(Value):
+class AnalysisResult(Value):
+    """The dataset as DataHub has it now, and the analysis in brief."""
+
     dataset: Dataset
     may_write: bool
     outlook: ChangeAnalysisSummary
 
 
 class Deployment(Value):
+    """The table's latest schema version, and whether it shows the phase's work."""
+
     schema_version: int
     done: bool
 
 
+class AnalysisCaches:
+    """Spares a change that is analyzed at every poll from reading all its code and data each time.
+
+    They are in one worker's memory, so no other version or configuration can have made them.
+    """
+
+    def __init__(self) -> None:
+        self._by_run: dict[tuple[str, datetime], tuple[datetime, AnalysisCache]] = {}
+
+    def of(self, run: ChangeRun, now: datetime) -> AnalysisCache:
+        """The run's cache. A run that is about to act on the analysis gets an empty one."""
+        key = (run.id, run.started_at)
+        kept = self._by_run.pop(key, None)
+        if not is_only_watching(run):
+            return AnalysisCache()
+        if kept is None or now - kept[0] > _KEPT_FOR:
+            kept = (now, AnalysisCache())
+        if len(self._by_run) >= _MOST_RUNS:
+            del self._by_run[next(iter(self._by_run))]
+        self._by_run[key] = kept
+        return kept[1]
+
+
 class ChangeActivities:
+    """What only a change run does, apart from evidence."""
+
     def __init__(self, resources: Resources) -> None:
         self._resources = resources
-        self._groundwork = AnalysisCaches()
+        self._caches = AnalysisCaches()
 
-    @activity.defn
+    @activity.defn(name="appraise_change")
     @opens_repositories
-    async def appraise_change(self, run: Run) -> Appraised:
+    async def analyze(self, run: ChangeRun) -> AnalysisResult:
+        """Read DataHub, the code and the warehouse, and score the change."""
         resources, settings = self._resources, self._resources.settings
         dataset = await resources.catalog.resolve(run.dataset.urn)
         columns = [change.column for change in run.changes]
         seen = await read_catalog_snapshot(resources.datahub, settings.datahub, dataset, columns)
-        earlier = await resources.appraisal(run) if run.migration else None
+        earlier = await resources.analysis(run) if run.migration else None
         if earlier:
             seen = with_original_schema(seen, earlier.surroundings)
-        known = self._groundwork.of(run, seen.taken_at)
-        appraisal = await analyze_change(
+        known = self._caches.of(run, seen.taken_at)
+        analysis = await analyze_change(
             settings, resources.http, seen, run.changes, run.probes, known
         )
         if earlier:
-            appraisal = unless_same(earlier, graver(earlier, appraisal))
-        ddl = ddl_by_phase(appraisal, run.changes)
-        return Appraised(
+            analysis = unless_same(earlier, graver(earlier, analysis))
+        ddl = ddl_by_phase(analysis, run.changes)
+        return AnalysisResult(
             dataset=dataset,
             may_write=may_write(dataset, settings.datahub.write_allowlist),
-            outlook=outlook_of(appraisal, await resources.put(appraisal), ddl),
+            outlook=outlook_of(analysis, await resources.put(analysis), ddl),
         )
 
-    @activity.defn
-    async def claim_columns(self, run: Run) -> str | None:
-        """The open run that is already changing one of the columns, if there is one."""
+    @activity.defn(name="claim_columns")
+    async def claim_columns(self, run: ChangesView) -> str | None:
+        """Claim the changed columns. Returns the id of an open run that has one of them already."""
         claim = self._resources.store.claims.claim
         for column in sorted(run.columns):
             subject = digest_of([run.dataset.urn, column])
@@ -75,21 +109,18 @@ class ChangeActivities:
                 return claimant
         return None
 
-    @activity.defn
-    async def look_for_deployment(self, run: Run) -> Deployment:
+    @activity.defn(name="look_for_deployment")
+    async def check_deployment(self, run: MigrationView) -> Deployment:
+        """Ask DataHub whether the table has been altered as this phase intends."""
         versions = await self._resources.catalog.schema_versions(run.dataset, most=1)
         if not versions:
             return Deployment(schema_version=migration_of(run).schema_version, done=False)
-        present = {column.name.casefold() for column in versions[-1].columns}
-        moves = await self._moves(run)
-        if migration_of(run).phase == "expand":
-            done = all(new.casefold() in present for new in moves.values() if new)
-        else:
-            done = present.isdisjoint(old.casefold() for old in moves)
+        done = is_deployed(migration_of(run).phase, await self._moves(run), versions[-1])
         return Deployment(schema_version=versions[-1].version, done=done)
 
-    @activity.defn
-    async def look_for_reads(self, run: Run) -> ColumnReads:
+    @activity.defn(name="look_for_reads")
+    async def check_reads(self, run: MigrationView) -> ColumnReads:
+        """Ask DataHub whether anybody has read the old columns within the notice period."""
         resources, now = self._resources, datetime.now(UTC)
         return await column_reads(
             resources.datahub,
@@ -103,8 +134,9 @@ class ChangeActivities:
             ),
         )
 
-    @activity.defn
-    async def deprecate_old_columns(self, run: Run) -> None:
+    @activity.defn(name="deprecate_old_columns")
+    async def deprecate_old_columns(self, run: MigrationView) -> None:
+        """Give the new columns the old ones' tags and terms, and mark the old ones deprecated."""
         until = migration_of(run).notice_ends
         assert until, "the date is fixed in history first"
         writer = ColumnWriter(self._resources.writer(run))
@@ -113,13 +145,14 @@ class ChangeActivities:
                 await writer.carry_labels(old, new)
             await writer.deprecate(old, successor=new, until=until)
 
-    @activity.defn
-    async def withdraw_deprecation(self, run: Run) -> None:
+    @activity.defn(name="withdraw_deprecation")
+    async def withdraw_deprecation(self, run: MigrationView) -> None:
+        """Take this run's deprecation off the old columns."""
         writer = ColumnWriter(self._resources.writer(run))
         for old in await self._moves(run):
             await writer.undo_deprecation(old)
 
-    async def _moves(self, run: Run) -> dict[str, str | None]:
+    async def _moves(self, run: MigrationView) -> dict[str, str | None]:
         """Each column that is to go, and the one that takes its place."""
         new_names = await self._resources.successors(run)
         going = (change.column for change in run.changes if change.kind != "redefine")

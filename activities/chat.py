@@ -2,58 +2,76 @@
 
 from temporalio import activity
 
-from activities.deadlines import before_deadline
 from activities.resources import Resources
+from activities.runtime import before_deadline
 from tidegate.clients.chat.slack import SlackClient
 from tidegate.clients.chat.teams import TeamsClient
 from tidegate.core.errors import SetupError, TidegateError
 from tidegate.core.value import Value
+from tidegate.kinds import AnyRun
 from tidegate.reports.chat import slack, teams
 from tidegate.reports.chat.brief import Brief, brief_of
 from tidegate.reports.notices import reminder_text
 from tidegate.runs.chat import message_key, plan_to_approve
 from tidegate.runs.chat_state import ButtonValue, SlackMessage
-from tidegate.runs.state import Run
+from tidegate.runs.state import Run, RunHeader
 
 
 class MessageTask(Value):
-    run: Run
+    """A run and its Slack message."""
+
+    run: AnyRun
+    message: SlackMessage
+
+
+class MessageRemoval(Value):
+    """A Slack message that is one too many."""
+
+    run: RunHeader
     message: SlackMessage
 
 
 class ChatActivities:
+    """Tells Slack and Teams about a run."""
+
     def __init__(self, resources: Resources) -> None:
         self._resources = resources
 
-    @activity.defn
-    async def find_slack_messages(self, run: Run) -> list[SlackMessage]:
+    @activity.defn(name="find_slack_messages")
+    async def find_slack_messages(self, run: RunHeader) -> list[SlackMessage]:
+        """Find the messages that were posted for this run."""
         return await self._slack(run).find_messages(message_key(run), run.started_at)
 
-    @activity.defn
-    async def post_slack_message(self, run: Run) -> SlackMessage:
+    @activity.defn(name="post_slack_message")
+    async def post_slack_message(self, run: AnyRun) -> SlackMessage:
+        """Post the run's message. Calling it twice posts two."""
         client, content = self._slack(run), await self._content(run)
         async with before_deadline():
             return await client.post(message_key(run), content)
 
-    @activity.defn
+    @activity.defn(name="update_slack_message")
     async def update_slack_message(self, task: MessageTask) -> None:
+        """Rewrite the message to show the run's state, and delete doubled reminders under it."""
         client = self._slack(task.run)
         await client.update(task.message, await self._content(task.run))
         if task.run.reminders_sent:
             await client.delete_copied_replies(task.message)
 
-    @activity.defn
-    async def delete_slack_message(self, task: MessageTask) -> None:
+    @activity.defn(name="delete_slack_message")
+    async def delete_slack_message(self, task: MessageRemoval) -> None:
+        """Delete a duplicate message."""
         await self._slack(task.run).delete(task.message)
 
-    @activity.defn
+    @activity.defn(name="remind_in_slack")
     async def remind_in_slack(self, task: MessageTask) -> None:
+        """Put the latest reminder in the message's thread."""
         run = task.run
         key = f"{message_key(run)}-reminder-{run.reminders_sent}"
         await self._slack(run).ensure_reply(task.message, key, slack.note(reminder_text(run)))
 
-    @activity.defn
-    async def post_teams_card(self, run: Run) -> None:
+    @activity.defn(name="post_teams_card")
+    async def post_teams_card(self, run: AnyRun) -> None:
+        """Post a card with the run's state."""
         resources = self._resources
         resources.require_live_mode(run)
         if resources.settings.teams is None:
@@ -61,7 +79,7 @@ class ChatActivities:
         client = TeamsClient(resources.settings.teams, resources.http)
         await client.post(teams.run_card(await self._brief(run)))
 
-    def _slack(self, run: Run) -> SlackClient:
+    def _slack(self, run: RunHeader) -> SlackClient:
         resources = self._resources
         resources.require_live_mode(run)
         if resources.settings.slack is None:
@@ -70,8 +88,8 @@ class ChatActivities:
 
     async def _content(self, run: Run) -> slack.Json:
         digest = plan_to_approve(run)
-        ballot = ButtonValue(run_id=run.id, plan_digest=digest) if digest else None
-        return slack.run_message(await self._brief(run), ballot)
+        button = ButtonValue(run_id=run.id, plan_digest=digest) if digest else None
+        return slack.run_message(await self._brief(run), button)
 
     async def _brief(self, run: Run) -> Brief:
         try:

@@ -11,7 +11,7 @@ from temporalio import activity
 from temporalio.exceptions import ApplicationError
 from temporalio.worker import ActivityInboundInterceptor, ExecuteActivityInput, Interceptor
 
-from activities.marks import may_open_repositories
+from activities.runtime import may_open_repositories
 from tidegate.clients.permits import barred_from_repositories
 from tidegate.clients.processes import children_end_on_cancellation
 from tidegate.core.errors import BadInput, OutcomeUnknown, Refused, TidegateError, Unavailable
@@ -23,6 +23,7 @@ NOT_SENT = "NotSent"
 LONG_WAIT = "LongWait"
 """As NOT_SENT, but the wait is too long to sit out without a word."""
 IN_DOUBT = "InDoubt"
+"""A request was sent and no answer came, so it may have been carried out."""
 
 _QUIET_WAIT_SECONDS = 60
 
@@ -30,6 +31,8 @@ log = structlog.get_logger()
 
 
 class ActivityGuard(Interceptor):
+    """The interceptor that a worker puts around every activity."""
+
     def intercept_activity(self, next: ActivityInboundInterceptor) -> ActivityInboundInterceptor:  # noqa: A002
         return _Guarded(next)
 

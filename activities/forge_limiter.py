@@ -14,6 +14,8 @@ _WRITES_AT_ONCE, _PUSHES_AT_ONCE = 4, 3
 
 
 class ForgeLimiter:
+    """Limits how many pushes and creates one worker has under way in one repository."""
+
     def __init__(self, repository: str) -> None:
         self._repository = repository
         self._writes = asyncio.Semaphore(_WRITES_AT_ONCE)
@@ -21,12 +23,16 @@ class ForgeLimiter:
 
     @asynccontextmanager
     async def to_push(self) -> AsyncIterator[None]:
+        """Wait for a turn to push, however long that takes."""
         async with self._pushes, self._writes:
             yield
 
     @asynccontextmanager
     async def to_create(self, patience: float = 20) -> AsyncIterator[None]:
-        """Gives up after `patience` seconds, so that the request still has time for its answer."""
+        """Wait for a turn to create a pull request.
+
+        Gives up after `patience` seconds, so that the request still has time for its answer.
+        """
         try:
             async with asyncio.timeout(patience):
                 await self._writes.acquire()

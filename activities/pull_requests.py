@@ -2,58 +2,70 @@
 
 from temporalio import activity
 
-from activities.deadlines import before_deadline
-from activities.repositories import RepositoryTask
+from activities.repositories import BranchTask, RepositoryTask
 from activities.resources import Resources
+from activities.runtime import before_deadline
 from tidegate.core.prose import Prose, paragraph
+from tidegate.core.value import Value
 from tidegate.reports import notices, pull_request
 from tidegate.runs.forge import PullRequest
 from tidegate.runs.repo_change import RepoAnalysis
+from tidegate.runs.state import RunHeader
 
 
-class Closure(RepositoryTask):
+class Closure(Value):
+    """A pull request to close, and why."""
+
+    run: RunHeader
+    repository: str
     number: int
     reason: str
 
 
 class PullRequestActivities:
+    """Opens, describes and closes a run's pull requests."""
+
     def __init__(self, resources: Resources) -> None:
         self._resources = resources
 
-    @activity.defn
-    async def find_pull_requests(self, task: RepositoryTask) -> list[PullRequest]:
+    @activity.defn(name="find_pull_requests")
+    async def find_pull_requests(self, task: BranchTask) -> list[PullRequest]:
+        """Find every pull request from the run's branch, in whatever state."""
         forge, proposal = self._resources.forge(task.repository), task.proposal
         return list(await forge.find_pull_requests(proposal.branch, proposal.latest.base))
 
-    @activity.defn
+    @activity.defn(name="create_pull_request")
     async def create_pull_request(self, task: RepositoryTask) -> PullRequest:
+        """Open a pull request. Calling it twice may open two."""
         self._resources.require_live(task.run)
         forge, proposal = self._resources.forge(task.repository), task.proposal
         title, body = pull_request.title(task.run), await self._body(task)
-        async with self._resources.turns(task.repository).to_create(), before_deadline():
+        async with self._resources.limiter(task.repository).to_create(), before_deadline():
             return await forge.create_pull_request(
                 proposal.branch, proposal.latest.base, title, body
             )
 
-    @activity.defn
+    @activity.defn(name="describe_pull_request")
     async def describe_pull_request(self, task: RepositoryTask) -> None:
+        """Bring the title and the body up to date."""
         self._resources.require_live(task.run)
         if pull := task.proposal.pull_request:
             await self._resources.forge(task.repository).ensure_description(
                 pull.number, pull_request.title(task.run), await self._body(task)
             )
 
-    @activity.defn
+    @activity.defn(name="remind_on_pull_request")
     async def remind_on_pull_request(self, task: RepositoryTask) -> None:
+        """Comment on what the run still waits for."""
         self._resources.require_live(task.run)
         if pull := task.proposal.pull_request:
             await self._resources.forge(task.repository).ensure_comment(
                 pull.number, f"reminder-{task.run.reminders_sent + 1}", notices.reminder(task.run)
             )
 
-    @activity.defn
+    @activity.defn(name="close_pull_request")
     async def close_pull_request(self, closure: Closure) -> PullRequest:
-        """A pull request that was merged meanwhile comes back as merged."""
+        """Close a pull request and say why. One that was merged meanwhile comes back as merged."""
         self._resources.require_live(closure.run)
         forge = self._resources.forge(closure.repository)
         pull = await forge.ensure_closed(closure.number)

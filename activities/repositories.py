@@ -1,19 +1,26 @@
-"""Reading, patching and pushing code."""
+"""Reads, patches and pushes code."""
 
 import asyncio
+from pathlib import Path
 
 import structlog
 from temporalio import activity
 
-from activities.editors import editor_for
-from activities.marks import opens_repositories
+from activities.catalog import LineageView
 from activities.resources import Resources
-from tidegate.clients.git.analyzer import PrepareFailed, RepoAnalyzer
+from activities.runtime import opens_repositories
+from tidegate.change.analysis import PackageRequest
+from tidegate.change.migration.package import edit_phase
+from tidegate.change.run import ChangeRun, migration_of
+from tidegate.clients.git.analyzer import PrepareFailed
 from tidegate.clients.git.refs import read_heads
 from tidegate.core.changes import for_the_patcher
 from tidegate.core.errors import SetupError
 from tidegate.core.value import Value
 from tidegate.drift.service import Teacher
+from tidegate.finops.disabling import disable_producer
+from tidegate.finops.run import FinOpsRun, retirement_of
+from tidegate.kinds import AnyRun
 from tidegate.patching.lessons import Learned, Lessons
 from tidegate.patching.model import PatchRequest
 from tidegate.reports.pull_request import commit_message
@@ -26,42 +33,69 @@ from tidegate.runs.repo_change import (
     RepoAnalysisSummary,
     RepoChange,
 )
-from tidegate.runs.state import Run
+from tidegate.runs.state import RunHeader
 
 _ANALYSES_AT_ONCE = 2
 
 log = structlog.get_logger()
 
 
-class RepositoryTask(Value):
-    run: Run
+class RepositoriesView(RunHeader):
+    """A run's work in all its repositories."""
+
+    proposals: tuple[RepoChange, ...]
+
+
+class LearningView(RepositoriesView, LineageView):
+    """The part of a drift run that learning from people's edits needs."""
+
+
+class BranchTask(Value):
+    """One repository of a run."""
+
+    run: RepositoriesView
     repository: str
 
     @property
     def proposal(self) -> RepoChange:
-        return self.run.proposal(self.repository)
+        """The run's work in that repository."""
+        return next(each for each in self.run.proposals if each.repository == self.repository)
 
 
-class LearningTask(RepositoryTask):
+class LearningTask(BranchTask):
+    """One repository of a drift run, in which people may have edited something."""
+
+    run: LearningView
     earlier: RepoAnalysisSummary
     """The analysis before the proposal's latest."""
 
 
-def examiner_for(resources: Resources, repository: str) -> RepoAnalyzer:
-    settings = resources.settings
-    secrets = [secret.variable for secret in settings.secrets]
-    return RepoAnalyzer(resources.git(repository), settings.repository(repository), secrets)
+class RepositoryTask(Value):
+    """One repository, with the whole run: its kind decides the edits and the words."""
+
+    run: AnyRun
+    repository: str
+
+    @property
+    def proposal(self) -> RepoChange:
+        """The run's work in that repository."""
+        return self.run.proposal(self.repository)
 
 
 class RepositoryActivities:
+    """Works on a repository's code and branches."""
+
     def __init__(self, resources: Resources) -> None:
         self._resources = resources
         self._cpu = asyncio.Semaphore(_ANALYSES_AT_ONCE)
 
-    @activity.defn
+    @activity.defn(name="analyse_repository")
     @opens_repositories
-    async def analyse_repository(self, task: RepositoryTask) -> RepoAnalysisSummary:
-        """At the base branch's head, so that a retry gets past a commit that cannot be prepared."""
+    async def analyze_repository(self, task: RepositoryTask) -> RepoAnalysisSummary:
+        """Work out the run's edits to one repository, and what is left for people.
+
+        It reads the base branch's head, so that a retry gets past a commit that cannot be prepared.
+        """
         resources, run = self._resources, task.run
         proposal = next((p for p in run.proposals if p.repository == task.repository), None)
         base = proposal.latest.base if proposal else await self._base(task.repository)
@@ -70,43 +104,45 @@ class RepositoryActivities:
         lessons = None
         try:
             async with self._cpu:
-                if run.key.kind == "drift":
-                    lessons = await self._lessons(proposal)
-                    examination = await self._repair(task, proposal, commit, lessons, verify)
+                if isinstance(run, ChangeRun):
+                    found = await self._migrate(run, task.repository, commit, verify)
+                elif isinstance(run, FinOpsRun):
+                    found = await self._disable(run, task.repository, commit, verify)
                 else:
-                    examine = self._examiner(task.repository).examine
-                    edit = await editor_for(resources, run, task.repository)
-                    examination = await asyncio.to_thread(examine, commit, edit, verify=verify)
+                    lessons = await self._lessons(proposal)
+                    found = await self._repair(task, proposal, commit, lessons, verify)
         except PrepareFailed:
             if run.stop and proposal:  # a run that is told to end does so on what it last knew
                 return proposal.latest
             raise
-        analysis = brief(examination, await resources.put(examination), base, commit)
-        return analysis.replace(lessons=lessons)
+        return brief(found, await resources.put(found), base, commit).replace(lessons=lessons)
 
-    @activity.defn
+    @activity.defn(name="learn_from_people")
     @opens_repositories
-    async def learn_from_people(self, task: LearningTask) -> Learned:
-        """Never fails: a run's outcome does not depend on what it teaches."""
+    async def learn_from_edits(self, task: LearningTask) -> Learned:
+        """Keep the repairs that people made as lessons, and retire those that they took back.
+
+        It never fails: a run's outcome does not depend on what it teaches.
+        """
         proposal = task.proposal
         try:
             teacher = Teacher(
                 self._resources.git(task.repository), self._resources.store.lessons, task.run
             )
             analyses = filter(None, (task.earlier, proposal.latest, proposal.offered))
-            reports = {a.examination: (await self._examination(a)).report for a in analyses}
-            request = await self._request(task)
+            reports = {a.examination: (await self._analysis(a)).report for a in analyses}
+            request = await self._request(task.run, task.repository)
             return await asyncio.to_thread(teacher.review, proposal, task.earlier, reports, request)
         except Exception:
             log.exception("nothing_learned", run_id=task.run.id, repository=task.repository)
             return Learned()
 
-    @activity.defn
+    @activity.defn(name="push_patch")
     async def push_patch(self, task: RepositoryTask) -> str | None:
-        """The new head of our branch, or None if the branch is not where we left it."""
+        """Commit and push the edits. Returns the commit, or None if somebody moved the branch."""
         self._resources.require_live(task.run)
         proposal, git = task.proposal, self._resources.git(task.repository)
-        report = (await self._examination(proposal.latest)).report
+        report = (await self._analysis(proposal.latest)).report
         commit = await asyncio.to_thread(
             git.commit,
             proposal.latest.commit,
@@ -114,12 +150,13 @@ class RepositoryActivities:
             commit_message(task.run),
             task.run.updated_at,
         )
-        async with self._resources.turns(task.repository).to_push():
+        async with self._resources.limiter(task.repository).to_push():
             pushed = await asyncio.to_thread(git.push, proposal.branch, commit, proposal.head)
         return commit if pushed else None
 
-    @activity.defn
+    @activity.defn(name="poll_repository")
     async def poll_repository(self, proposal: RepoChange) -> PollResult:
+        """Read the pull request, and the heads of its branch and of the base."""
         pull, base = proposal.pull_request, proposal.latest.base
         if pull and not proposal.is_merged:
             pull = await self._resources.forge(proposal.repository).pull_request(pull.number)
@@ -128,21 +165,51 @@ class RepositoryActivities:
         branch_head = heads.get(proposal.branch) if pull and pull.state == "open" else None
         return PollResult(base_commit=heads[base], branch_head=branch_head, pull_request=pull)
 
-    @activity.defn
-    async def read_what_landed(self, proposal: RepoChange) -> Landing:
+    @activity.defn(name="read_what_landed")
+    async def compare_merge(self, proposal: RepoChange) -> Landing:
+        """Say whether our edits were merged as we offered them."""
         assert proposal.pull_request, "only a pull request is merged"
         assert proposal.offered, "a pull request follows a push"
         commit = proposal.pull_request.merge_commit or proposal.latest.commit
-        report = (await self._examination(proposal.offered)).report
-        return await asyncio.to_thread(self._examiner(proposal.repository).landing, commit, report)
+        report = (await self._analysis(proposal.offered)).report
+        return await asyncio.to_thread(
+            self._resources.analyzer(proposal.repository).landing, commit, report
+        )
 
-    @activity.defn
-    async def delete_branch(self, task: RepositoryTask) -> None:
-        """Only if the branch is still as we pushed it."""
+    @activity.defn(name="delete_branch")
+    async def delete_branch(self, task: BranchTask) -> None:
+        """Delete the run's branch, if it is still as we pushed it."""
         self._resources.require_live(task.run)
         if head := task.proposal.head:
             git = self._resources.git(task.repository)
             await asyncio.to_thread(git.delete_branch, task.proposal.branch, head)
+
+    async def _migrate(
+        self, run: ChangeRun, repository: str, commit: str, verify: bool
+    ) -> RepoAnalysis:
+        seen = (await self._resources.analysis(run)).surroundings
+        settings, phase = self._resources.settings.repository(repository), migration_of(run).phase
+        request = PackageRequest.of(seen, run.changes, settings.dialect)
+
+        def edit(folder: Path) -> RepoAnalysis:
+            package = edit_phase(folder, request, phase, honour_ignores=bool(settings.prepare))
+            return RepoAnalysis(report=package.report, checks=package.checks)
+
+        analyzer = self._resources.analyzer(repository)
+        return await asyncio.to_thread(analyzer.examine, commit, edit, verify=verify)
+
+    async def _disable(
+        self, run: FinOpsRun, repository: str, commit: str, verify: bool
+    ) -> RepoAnalysis:
+        table, producer = run.dataset.table, retirement_of(run).producer
+        prepared = bool(self._resources.settings.repository(repository).prepare)
+
+        def edit(folder: Path) -> RepoAnalysis:
+            report = disable_producer(folder, table, producer, honour_ignores=prepared)
+            return RepoAnalysis(report=report)
+
+        analyzer = self._resources.analyzer(repository)
+        return await asyncio.to_thread(analyzer.examine, commit, edit, verify=verify)
 
     async def _lessons(self, proposal: RepoChange | None) -> str:
         """Fixed at the first analysis: what other runs teach meanwhile would change the plan."""
@@ -160,28 +227,24 @@ class RepositoryActivities:
     ) -> RepoAnalysis:
         offered = proposal and proposal.offered
         return await asyncio.to_thread(
-            self._examiner(task.repository).repair,
+            self._resources.analyzer(task.repository).repair,
             commit,
-            await self._request(task),
+            await self._request(LineageView.of(task.run), task.repository),
             (await self._resources.get(lessons, Lessons)).lessons,
-            offered=(await self._examination(offered)).report if offered else None,
+            offered=(await self._analysis(offered)).report if offered else None,
             verify=verify,
         )
 
-    async def _request(self, task: RepositoryTask) -> PatchRequest:
-        assert task.run.survey, "workflows observe before they plan"
+    async def _request(self, run: LineageView, repository: str) -> PatchRequest:
         return PatchRequest(
-            table=task.run.dataset.table,
-            changes=for_the_patcher(task.run.changes),
-            dialect=self._resources.settings.repository(task.repository).dialect,
-            schemas=(await self._resources.get(task.run.survey, LineageSnapshot)).schemas,
+            table=run.dataset.table,
+            changes=for_the_patcher(run.changes),
+            dialect=self._resources.settings.repository(repository).dialect,
+            schemas=(await self._resources.get(run.survey, LineageSnapshot)).schemas,
         )
 
-    def _examiner(self, repository: str) -> RepoAnalyzer:
-        return examiner_for(self._resources, repository)
-
-    async def _examination(self, analysis: RepoAnalysisSummary) -> RepoAnalysis:
-        return await self._resources.get(analysis.examination, RepoAnalysis)
+    async def _analysis(self, summary: RepoAnalysisSummary) -> RepoAnalysis:
+        return await self._resources.get(summary.examination, RepoAnalysis)
 
     async def _base(self, repository: str) -> str:
         return await self._resources.forge(repository).base_branch()

@@ -8,11 +8,11 @@ import httpx
 from activities.forge_limiter import ForgeLimiter
 from tidegate.change.analysis import ChangeAnalysis, PackageRequest
 from tidegate.change.migration.package import successors
-from tidegate.change.rules import migration_of
+from tidegate.change.run import MigrationView, migration_of
 from tidegate.clients.datahub import DataHubClient, DataHubReader
 from tidegate.clients.datahub.writing.writer import CatalogWriter
 from tidegate.clients.forges.forge import Forge, forge_for
-from tidegate.clients.git.analyzer import git_repository
+from tidegate.clients.git.analyzer import RepoAnalyzer, git_repository
 from tidegate.clients.git.repository import GitRepository
 from tidegate.clients.jira import JiraClient
 from tidegate.config import Settings
@@ -20,13 +20,15 @@ from tidegate.core.errors import SetupError
 from tidegate.core.value import Value
 from tidegate.runs.allowlist import may_write
 from tidegate.runs.plan import Plan
-from tidegate.runs.state import Run
+from tidegate.runs.state import Run, RunHeader
 from tidegate.store import Store
 
 V = TypeVar("V", bound=Value)
 
 
 class Resources:
+    """One worker's configuration, clients and store, shared by all its activities."""
+
     def __init__(self, settings: Settings, http: httpx.AsyncClient, store: Store) -> None:
         self.settings = settings
         self.http = http
@@ -35,29 +37,39 @@ class Resources:
         self.catalog = DataHubReader(self.datahub, settings.datahub)
         self._jira = JiraClient(settings.jira, http) if settings.jira else None
         self._forges = {each.name: forge_for(each, http) for each in settings.repositories}
-        self._turns = {name: ForgeLimiter(name) for name in self._forges}
+        self._limiters = {name: ForgeLimiter(name) for name in self._forges}
 
     @property
     def jira(self) -> JiraClient:
+        """The Jira client. Raises if Jira is not configured."""
         if self._jira is None:
             raise SetupError("This run has a ticket, but Jira is not configured.", "Add [jira].")
         return self._jira
 
     def forge(self, repository: str) -> Forge:
+        """The client of the forge that hosts the repository."""
         return self._forges[self.settings.repository(repository).name]
 
-    def turns(self, repository: str) -> ForgeLimiter:
-        return self._turns[self.settings.repository(repository).name]
+    def limiter(self, repository: str) -> ForgeLimiter:
+        """What keeps this worker's runs from swamping the repository's forge."""
+        return self._limiters[self.settings.repository(repository).name]
 
     def git(self, repository: str) -> GitRepository:
+        """The worker's copy of the repository."""
         return git_repository(self.forge(repository), self.settings.data_dir)
 
-    def require_live_mode(self, run: Run) -> None:
+    def analyzer(self, repository: str) -> RepoAnalyzer:
+        """What checks the repository out and runs its commands, which never see our secrets."""
+        secrets = [secret.variable for secret in self.settings.secrets]
+        return RepoAnalyzer(self.git(repository), self.settings.repository(repository), secrets)
+
+    def require_live_mode(self, run: RunHeader) -> None:
+        """Raise if the run or the worker is in shadow mode."""
         if run.shadow or self.settings.shadow:
             raise SetupError("The worker is in shadow mode.", 'Set mode = "live" to go on.')
 
-    def require_live(self, run: Run) -> None:
-        """The last word before a write, for a worker whose policy changed in mid-run."""
+    def require_live(self, run: RunHeader) -> None:
+        """Raise unless the run may write. Call it before each write, since policy can change."""
         self.require_live_mode(run)
         if not may_write(run.dataset, self.settings.datahub.write_allowlist):
             raise SetupError(
@@ -65,24 +77,29 @@ class Resources:
                 "Add it to datahub.write_allowlist to go on.",
             )
 
-    def writer(self, run: Run) -> CatalogWriter:
+    def writer(self, run: RunHeader) -> CatalogWriter:
+        """What writes to DataHub for the run. Raises unless the run may write."""
         self.require_live(run)
         return CatalogWriter(self.datahub, self.store, self.settings.datahub, run)
 
     async def put(self, value: Value) -> str:
+        """Store a value, and return its address."""
         return await asyncio.to_thread(self.store.blobs.put, value)
 
     async def get(self, address: str, kind: type[V]) -> V:
+        """Load a stored value."""
         return await asyncio.to_thread(self.store.blobs.get, address, kind)
 
     async def plan(self, run: Run) -> Plan:
+        """Load the run's whole plan."""
         assert run.plan, "workflows make the plan before any step that reads it"
         return await self.get(run.plan.address, Plan)
 
-    async def successors(self, run: Run) -> dict[str, str]:
+    async def successors(self, run: MigrationView) -> dict[str, str]:
         """The new name that a change run gives each renamed or retyped column."""
-        seen = (await self.appraisal(run)).surroundings
+        seen = (await self.analysis(run)).surroundings
         return successors(PackageRequest.of(seen, run.changes, None))
 
-    async def appraisal(self, run: Run) -> ChangeAnalysis:
+    async def analysis(self, run: MigrationView) -> ChangeAnalysis:
+        """Load a change's whole analysis."""
         return await self.get(migration_of(run).outlook.appraisal, ChangeAnalysis)

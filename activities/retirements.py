@@ -1,27 +1,30 @@
-"""Asking the gate about a table, and marking its retirement in DataHub."""
+"""Checks that a table is unused, and marks its retirement in DataHub."""
 
 from datetime import UTC, datetime
 
 from temporalio import activity
 
-from activities.marks import opens_repositories
 from activities.resources import Resources
+from activities.runtime import opens_repositories
 from tidegate.finops.datahub import RetirementWriter, read_deprecations
 from tidegate.finops.dropping import drop_statement
 from tidegate.finops.model import Retirement
-from tidegate.finops.rules import is_retired, judged, retirement_of
+from tidegate.finops.rules import is_retired, judged
+from tidegate.finops.run import RetirementView, retirement_of
 from tidegate.finops.service import judge
 from tidegate.finops.verdicts import without_deprecation_by
-from tidegate.runs.state import Run
 
 
 class RetirementActivities:
+    """What only a finops run does."""
+
     def __init__(self, resources: Resources) -> None:
         self._resources = resources
 
-    @activity.defn
+    @activity.defn(name="ask_gate")
     @opens_repositories
-    async def ask_gate(self, run: Run) -> Retirement:
+    async def check_usage(self, run: RetirementView) -> Retirement:
+        """Judge from fresh reads whether the table may be retired."""
         resources, settings = self._resources, self._resources.settings
         dataset = await resources.catalog.resolve(run.dataset.urn)
         judgement = await judge(settings, resources.http, dataset, now=datetime.now(UTC))
@@ -29,18 +32,22 @@ class RetirementActivities:
         retirement = judged(run.retirement, judgement, statement)
         return retirement.replace(currency=settings.finops.currency)
 
-    @activity.defn
-    async def give_notice(self, run: Run) -> None:
+    @activity.defn(name="give_notice")
+    async def give_notice(self, run: RetirementView) -> None:
+        """Tag the table in DataHub, and link to where its owners can object."""
         until = retirement_of(run).notice_ends
         assert until, "the date is fixed in history first"
         await self._writer(run).give_notice(until)
 
-    @activity.defn
+    @activity.defn(name="deprecate_if_unused")
     @opens_repositories
-    async def deprecate_if_unused(self, run: Run) -> Retirement:
-        """One activity, so that a retry after a long outage does not write on an old answer."""
+    async def deprecate_if_unused(self, run: RetirementView) -> Retirement:
+        """Check the usage once more, and deprecate the table if it is still unused.
+
+        It is one activity, so that a retry after a long outage does not write on an old answer.
+        """
         resources, writer = self._resources, self._writer(run)
-        retirement = await self.ask_gate(run)
+        retirement = await self.check_usage(run)
         actor = resources.settings.datahub.actor
         # A deprecation of ours that the last look did not see is an earlier attempt's.
         if retirement_of(run).judgement.deprecated_by != actor:
@@ -54,14 +61,14 @@ class RetirementActivities:
             deprecations=await read_deprecations(resources.datahub, run.dataset, actor)
         )
 
-    @activity.defn
-    async def take_notice_down(self, run: Run) -> None:
-        """And whatever a run that was stopped at the last moment has deprecated."""
+    @activity.defn(name="take_notice_down")
+    async def take_notice_down(self, run: RetirementView) -> None:
+        """Remove the notice, and any deprecation by a run that was stopped at the last moment."""
         writer = self._writer(run)
         if retirement_of(run).drop_after and not is_retired(run):
             await writer.undo_deprecation()
         await writer.take_notice_down()
 
-    def _writer(self, run: Run) -> RetirementWriter:
+    def _writer(self, run: RetirementView) -> RetirementWriter:
         resources = self._resources
-        return RetirementWriter(resources.writer(run), resources.settings.finops.notice_tag)
+        return RetirementWriter(resources.writer(run), run, resources.settings.finops.notice_tag)

@@ -1,4 +1,4 @@
-"""Reviewing the decisions that DataHub holds."""
+"""Reviews the decisions that DataHub holds."""
 
 from datetime import datetime
 
@@ -17,32 +17,39 @@ BATCHES_PER_PAGE = 50
 log = structlog.get_logger()
 
 
-class Page(Value):
+class DecisionPage(Value):
+    """The URNs of some decisions, in batches."""
+
     batches: tuple[tuple[str, ...], ...]
     is_last: bool
 
 
-class Batch(Value):
+class ReviewBatch(Value):
+    """The decisions that one activity reviews."""
+
     urns: tuple[str, ...]
     now: datetime
     """From history, so that every attempt writes the same mark."""
 
 
 class ReviewActivities:
+    """What the scheduled review does."""
+
     def __init__(self, resources: Resources) -> None:
         self._resources = resources
 
-    @activity.defn
-    async def list_decisions(self, after: str) -> Page:
-        """By URN, since DataHub's own cursors expire within minutes."""
+    @activity.defn(name="list_decisions")
+    async def list_decisions(self, after: str) -> DecisionPage:
+        """List the next decisions after that URN. DataHub's own cursors expire within minutes."""
         urns = sorted({urn async for urn in all_documents(self._resources.datahub) if urn > after})
         batches = [tuple(each) for each in chunks(urns, DOCUMENTS_AT_ONCE)]
-        return Page(
+        return DecisionPage(
             batches=tuple(batches[:BATCHES_PER_PAGE]), is_last=len(batches) <= BATCHES_PER_PAGE
         )
 
-    @activity.defn
-    async def review_decisions(self, batch: Batch) -> list[ReviewOutcome]:
+    @activity.defn(name="review_decisions")
+    async def review_decisions(self, batch: ReviewBatch) -> list[ReviewOutcome]:
+        """Mark each decision in the batch whose facts have changed, or whose date has come."""
         reviewer = Reviewer(self._resources.datahub, self._resources.settings, batch.now)
         reviews = await reviewer.review(batch.urns)
         for review in reviews:

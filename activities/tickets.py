@@ -2,35 +2,55 @@
 
 from temporalio import activity
 
-from activities.deadlines import before_deadline
 from activities.resources import Resources
+from activities.runtime import before_deadline
 from tidegate.clients.jira import JiraClient
 from tidegate.core.errors import Refused
 from tidegate.core.prose import Link, paragraph
 from tidegate.core.value import Value
+from tidegate.kinds import AnyRun
 from tidegate.reports import notices
 from tidegate.reports.kinds import presenter_of
 from tidegate.runs.endings import closes_ticket
 from tidegate.runs.forge import Ticket
 from tidegate.runs.keys import ticket_label
-from tidegate.runs.state import Run
+from tidegate.runs.state import RunHeader
 
 
 class TicketTask(Value):
-    run: Run
+    """A run and its ticket."""
+
+    run: AnyRun
+    ticket: Ticket
+
+
+class TicketView(RunHeader):
+    """A run, and the ticket that it keeps."""
+
+    ticket: Ticket
+
+
+class DuplicateTicket(Value):
+    """A ticket that is one too many."""
+
+    run: TicketView
     ticket: Ticket
 
 
 class TicketActivities:
+    """Opens, describes and closes a run's Jira ticket."""
+
     def __init__(self, resources: Resources) -> None:
         self._resources = resources
 
-    @activity.defn
-    async def find_tickets(self, run: Run) -> list[Ticket]:
+    @activity.defn(name="find_tickets")
+    async def find_tickets(self, run: RunHeader) -> list[Ticket]:
+        """Find the tickets that carry the run's label."""
         return list(await self._resources.jira.find_tickets(ticket_label(run.id)))
 
-    @activity.defn
-    async def create_ticket(self, run: Run) -> Ticket:
+    @activity.defn(name="create_ticket")
+    async def create_ticket(self, run: AnyRun) -> Ticket:
+        """Create the ticket. Calling it twice creates two."""
         jira = self._jira(run)
         description = notices.ticket_description(run, await self._resources.plan(run))
         async with before_deadline():
@@ -38,8 +58,9 @@ class TicketActivities:
                 ticket_label(run.id), presenter_of(run).heading(), description
             )
 
-    @activity.defn
+    @activity.defn(name="describe_ticket")
     async def describe_ticket(self, task: TicketTask) -> None:
+        """Bring the description and the links to pull requests up to date."""
         run, jira = task.run, self._jira(task.run)
         description = notices.ticket_description(run, await self._resources.plan(run))
         await jira.ensure_description(task.ticket.id, description)
@@ -47,28 +68,30 @@ class TicketActivities:
             if pull := proposal.pull_request:
                 await jira.ensure_link(task.ticket.id, pull.url, proposal.label)
 
-    @activity.defn
+    @activity.defn(name="remind_on_ticket")
     async def remind_on_ticket(self, task: TicketTask) -> None:
+        """Comment on what the run still waits for."""
         topic = f"reminder-{task.run.reminders_sent + 1}"
         await self._jira(task.run).ensure_comment(task.ticket.id, topic, notices.reminder(task.run))
 
-    @activity.defn
+    @activity.defn(name="conclude_ticket")
     async def conclude_ticket(self, task: TicketTask) -> Ticket:
+        """Comment on how the run ended, and close the ticket unless work remains."""
         run, jira = task.run, self._jira(task.run)
         assert run.ending, "workflows conclude before they record"
         outcome = notices.ticket_outcome(run, run.ending, await self._resources.plan(run))
         await jira.ensure_comment(task.ticket.id, "outcome", outcome)
         return await _close(jira, task.ticket) if closes_ticket(run.ending) else task.ticket
 
-    @activity.defn
-    async def close_duplicate_ticket(self, task: TicketTask) -> None:
+    @activity.defn(name="close_duplicate_ticket")
+    async def close_duplicate_ticket(self, task: DuplicateTicket) -> None:
+        """Close a duplicate, with a link to the ticket that is kept."""
         jira, kept = self._jira(task.run), task.run.ticket
-        assert kept, "a duplicate has an original"
         why = paragraph("Closed by tidegate as a duplicate of ", Link(kept.key, kept.url), ".")
         await jira.ensure_comment(task.ticket.id, "duplicate", (why,))
         await _close(jira, task.ticket)
 
-    def _jira(self, run: Run) -> JiraClient:
+    def _jira(self, run: RunHeader) -> JiraClient:
         self._resources.require_live(run)
         return self._resources.jira
 

@@ -1,4 +1,4 @@
-"""What runs on a schedule, and whether a drift run still has a cause."""
+"""The work of the scheduled sweep and scan."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -9,15 +9,11 @@ import structlog
 from temporalio import activity
 from temporalio.client import Client
 
-from activities.marks import opens_repositories
 from activities.resources import Resources
+from activities.runtime import opens_repositories
 from tidegate.core.errors import SetupError
-from tidegate.drift.detection import is_reverted
 from tidegate.finops.model import Saving, ScanSummary
 from tidegate.finops.service import scan
-from tidegate.runs.plan import PlanSummary
-from tidegate.runs.planning import summarise
-from tidegate.runs.state import Run
 from tidegate.runs.triggers import Backlog
 
 _CANDIDATES_REPORTED = 100
@@ -26,41 +22,39 @@ log = structlog.get_logger()
 
 
 class Sweeper(Protocol):
-    """Starting runs is the starter's business, so the `worker` command passes one in."""
+    """Finds missed changes and starts runs. The `worker` command passes in the starter's own."""
 
-    async def look(self) -> None: ...
+    async def look(self) -> None:
+        """Keep a trigger for each change that the feed missed."""
 
-    async def act(self) -> Backlog: ...
+    async def act(self) -> Backlog:
+        """Start a run for each trigger that is due."""
 
 
 NewSweeper = Callable[[Client, Resources], Sweeper]
 
 
 class TriggerActivities:
+    """What the sweep and the scan do."""
+
     def __init__(self, resources: Resources, new_sweeper: NewSweeper | None) -> None:
         self._resources = resources
         self._new_sweeper = new_sweeper
 
-    @activity.defn
-    async def is_cause_reverted(self, run: Run) -> bool:
-        return is_reverted(run, await self._resources.catalog.schema_versions(run.dataset))
-
-    @activity.defn
-    async def drop_findings(self, run: Run) -> PlanSummary:
-        plan = (await self._resources.plan(run)).replace(findings=())
-        return summarise(run, plan, await self._resources.put(plan))
-
-    @activity.defn
-    async def look_for_missed(self) -> None:
+    @activity.defn(name="look_for_missed")
+    async def find_missed_changes(self) -> None:
+        """Keep a trigger for each change that the feed missed."""
         await self._sweeper().look()
 
-    @activity.defn
-    async def act_on_cues(self) -> Backlog:
+    @activity.defn(name="act_on_cues")
+    async def start_due_runs(self) -> Backlog:
+        """Start a run for each trigger that is due."""
         return await self._sweeper().act()
 
-    @activity.defn
+    @activity.defn(name="scan_for_unused")
     @opens_repositories
     async def scan_for_unused(self, now: datetime) -> ScanSummary:
+        """Judge the usage of every table in scope, and report the candidates for retirement."""
         found = await scan(self._resources.settings, self._resources.http, now=now)
         summary = ScanSummary(
             counts=Counter(each.verdict for each in found.judgements),

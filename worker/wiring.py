@@ -18,21 +18,22 @@ from temporalio.client import Client
 from temporalio.service import RPCError, RPCStatusCode
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
 
-from activities.approval_baseline import FootingActivities
+from activities.approval_baseline import BaselineActivities
 from activities.catalog import CatalogActivities
 from activities.changes import ChangeActivities
 from activities.chat import ChatActivities
 from activities.evidence import EvidenceActivities
-from activities.external_approvals import AnswerActivities
+from activities.external_approvals import ExternalApprovalActivities
 from activities.failures import ActivityGuard
 from activities.incidents import IncidentActivities
-from activities.marks import may_open_repositories
+from activities.outcomes import OutcomeActivities
 from activities.pull_requests import PullRequestActivities
 from activities.repositories import RepositoryActivities
 from activities.resources import Resources
 from activities.retirements import RetirementActivities
 from activities.reviews import ReviewActivities
 from activities.runs import RunActivities
+from activities.runtime import may_open_repositories, name_of
 from activities.tickets import TicketActivities
 from activities.triggers import NewSweeper, TriggerActivities
 from tidegate.clients.advice import worded_rationale
@@ -89,12 +90,12 @@ async def build_worker(
             indexed = Role.RUNS in polled and await _register_search_attributes(client)
             everything = _activities(Resources(settings, http, store), new_sweeper, indexed)
             apart = [each for each in everything if may_open_repositories(each)]
-            start_at_zero(each.__name__ for each in everything)
-            crew = WorkerGroup()
+            start_at_zero(map(name_of, everything))
+            group = WorkerGroup()
             if queue := polled.get(Role.RUNS):
                 target = settings.temporal.repository_queue or queue
-                router = Router({each.__name__: target for each in apart})
-                crew.add(
+                router = Router({name_of(each): target for each in apart})
+                group.add(
                     client,
                     task_queue=queue,
                     workflows=WORKFLOWS,
@@ -112,7 +113,7 @@ async def build_worker(
                     sticky_queue_schedule_to_start_timeout=timedelta(seconds=3),
                 )
             if queue := polled.get(Role.REPOSITORIES):
-                crew.add(
+                group.add(
                     client,
                     task_queue=queue,
                     activities=apart,
@@ -121,7 +122,7 @@ async def build_worker(
                     max_heartbeat_throttle_interval=beat,
                     max_concurrent_activities=limits.max_repository_activities,
                 )
-            yield crew
+            yield group
 
 
 def _activities(
@@ -130,7 +131,8 @@ def _activities(
     rationale = partial(worded_rationale, resources.settings.model, resources.store)
     groups = (
         RunActivities(resources, search_attributes=search_attributes),
-        CatalogActivities(resources, rationale),
+        CatalogActivities(resources),
+        OutcomeActivities(resources, rationale),
         ChangeActivities(resources),
         RetirementActivities(resources),
         IncidentActivities(resources),
@@ -138,9 +140,9 @@ def _activities(
         RepositoryActivities(resources),
         PullRequestActivities(resources),
         TicketActivities(resources),
-        AnswerActivities(resources),
+        ExternalApprovalActivities(resources),
         ChatActivities(resources),
-        FootingActivities(resources),
+        BaselineActivities(resources),
         ReviewActivities(resources),
         TriggerActivities(resources, new_sweeper),
     )

@@ -4,89 +4,108 @@ import asyncio
 from abc import ABC, abstractmethod
 from contextlib import suppress
 from datetime import timedelta
+from typing import Generic, cast
 
 from temporalio import workflow
 from temporalio.exceptions import ApplicationError
 
-from activities.catalog import CatalogActivities
+from activities.outcomes import OutcomeActivities
+from activities.repositories import RepositoriesView
 from activities.runs import RunActivities
+from tidegate.kinds import AnyRun, RunRequest
 from tidegate.runs.audit import CONCLUDED, LAST_EVENT
 from tidegate.runs.chat_state import ChatState
 from tidegate.runs.endings import CANCELLED
 from tidegate.runs.keys import document_urn
-from tidegate.runs.state import MEMO_KEY, Ending, Run, RunRequest, State
+from tidegate.runs.state import MEMO_KEY, Ending, RunT, State
 from workflows.context import GaveUp, RunContext, Stopped
-from workflows.steps.approval import Inbox
 from workflows.steps.chat import Chat
+from workflows.steps.inbox import Inbox
 from workflows.steps.ticket import conclude_ticket
 from workflows.steps.waiting import HistoryFull
 
 
-class BaseRunWorkflow(ABC):
+class BaseRunWorkflow(ABC, Generic[RunT]):
+    """Every run's life: `begin`, `process`, `conclude`, `write_back`.
+
+    A kind of run supplies `process` and `conclude`. A rejection, an expiry or a cancellation
+    raises `Stopped` out of `process`, and the run goes on to `conclude` all the same.
+    """
+
     def __init__(self, request: RunRequest) -> None:
         carried = request.carried if workflow.info().continued_run_id else None
         self._request = request
-        self.context = RunContext(carried or request.new_run(workflow.info().workflow_start_time))
+        run = carried or request.new_run(workflow.info().workflow_start_time)
+        self.context = RunContext(cast(RunT, run))  # the key's kind names the workflow too
         self.context.carried_interval = request.poll_interval if carried else None
         self.inbox = Inbox(self.context)
         self._chat = Chat(self.context, request.said_in_chat if carried else ChatState())
 
     # Signals take whatever is sent: a call that did not fit would fail every workflow task.
-    @workflow.signal
+    @workflow.signal(name="approve")
     def approve(self, *sent: object) -> None:
+        """Agree to the plan that the message names."""
         self.inbox.receive("approve", sent)
 
-    @workflow.signal
+    @workflow.signal(name="reject")
     def reject(self, *sent: object) -> None:
+        """End the run, and close its pull requests."""
         self.inbox.receive("reject", sent)
 
-    @workflow.signal
+    @workflow.signal(name="waive")
     def waive(self, *sent: object) -> None:
+        """Accept a finding as it is."""
         self.inbox.receive("waive", sent)
 
-    @workflow.signal
+    @workflow.signal(name="override")
     def override(self, *sent: object) -> None:
+        """Lift a change's block, or stand in for its missing approvals."""
         self.inbox.receive("override", sent)
 
-    @workflow.signal
+    @workflow.signal(name="wake")
     def wake(self, *_sent: object) -> None:
         """Poll now. State always comes from the services, never from this signal."""
         self.context.wake()
 
-    @workflow.query
-    def status(self) -> Run:
+    @workflow.query(name="status")
+    def status(self) -> AnyRun:
+        """The run's whole state."""
         return self.context.run
 
     @abstractmethod
     async def process(self) -> Ending | None:
-        """The business process. Returns an ending if it is cut short by a rule."""
+        """Do the run's work. Returns an ending if a rule cuts it short.
+
+        It starts again from the top after continue-as-new, with the state so far.
+        """
 
     @abstractmethod
     async def conclude(self) -> Ending:
         """Withdraw whatever is still open, and say how the run ends."""
 
     async def write_back(self) -> bool:
-        """Leave the outcome in DataHub. False if the run ends without that."""
-        await self.context.ask(CatalogActivities.record_outcome)
+        """Leave the outcome in DataHub. Returns False if the run ends without that."""
+        await self.context.call(OutcomeActivities.record_outcome, self.context.run)
         return True
 
     async def begin_publishing(self) -> None:
-        """From here on, the run's end has things to tidy up."""
+        """Check the tokens, and note that from here on the run's end has things to tidy up."""
         context = self.context
-        await context.ask(RunActivities.check_services)
+        await context.call(RunActivities.check_services, RepositoriesView.of(context.run))
         context.check_stop()
         context.update(published=True)
         context.enter(State.PUBLISHING)
 
-    async def carry_out(self) -> Run:
+    async def run_to_end(self) -> RunT:
+        """Take the run through its life, continuing as new whenever its history is full."""
         # Cancellation only sets a flag, so that it never lands in the middle of a write.
-        life = asyncio.create_task(self._live())
+        lifecycle = asyncio.create_task(self._lifecycle())
         try:
             try:
-                await asyncio.shield(life)
+                await asyncio.shield(lifecycle)
             except asyncio.CancelledError:
                 self.context.stop(CANCELLED)
-                await life
+                await lifecycle
         except HistoryFull as full:
             run = self.context.run
             request = self._request.replace(
@@ -98,7 +117,7 @@ class BaseRunWorkflow(ABC):
             await self._give_up(f"Gave up on tidying and recording: {trouble}")
         return self.context.run
 
-    async def _live(self) -> None:
+    async def _lifecycle(self) -> None:
         context = self.context
         if context.run.chain.length == 0:
             await self.begin()

@@ -1,69 +1,118 @@
-"""A change is proposed: appraise it, then carry it through expand, migrate and contract."""
+"""A change is proposed: analyze it, then carry it through expand, migrate and contract."""
+
+from typing import assert_never
 
 from temporalio import workflow
 
 from activities.changes import ChangeActivities
 from tidegate.change import rules
-from tidegate.change.rules import migration_of
+from tidegate.change.run import ChangeRun, migration_of
+from tidegate.change.stages import Step, next_step
+from tidegate.kinds import RunRequest
 from tidegate.runs import endings
-from tidegate.runs.state import Ending, Run, RunRequest, State
+from tidegate.runs.state import ChangesView, Ending, State
 from workflows.base import BaseRunWorkflow
-from workflows.steps import ticket, waiting
+from workflows.steps import planning, ticket, waiting
 from workflows.steps.evidence import EvidenceSteps
 from workflows.steps.phases import PhaseSteps
+from workflows.steps.waiting import Event, wait_for_people
 
 
 @workflow.defn(name="change")
-class ChangeWorkflow(BaseRunWorkflow):
+class ChangeWorkflow(BaseRunWorkflow[ChangeRun]):
+    """Takes one phase after another. `tidegate.change.stages` decides the steps within each."""
+
     @workflow.init
     def __init__(self, request: RunRequest) -> None:
         super().__init__(request)
+        self._phase = PhaseSteps(self.context)
+        self._evidence = EvidenceSteps(self.context)
 
-    @workflow.signal
+    @workflow.signal(name="evidence")
     def evidence(self, *sent: object) -> None:
+        """Submit test reports, which the sender has put in the store."""
         self.inbox.receive("evidence", sent)
 
     @workflow.run
-    async def run(self, request: RunRequest) -> Run:
-        return await self.carry_out()
+    async def run(self, request: RunRequest) -> ChangeRun:
+        """Run `process`, then `conclude`, and record the outcome."""
+        return await self.run_to_end()
 
     async def process(self) -> Ending | None:
-        context, phases = self.context, PhaseSteps(self.context)
-        if not context.run.published:
-            await phases.appraise()
-            if refused := endings.off_the_allowlist(context.run) or await self._rival():
-                return refused
-            await phases.plan()
-            await self.inbox.until_judged()  # an override may have come with the start
-            if blocked := rules.blocked(context.run):
-                return blocked
-            if context.run.shadow:
-                return endings.shadow_ending(context.run)
-            await self.begin_publishing()
-            await ticket.open_ticket(context)
+        """Analyze the change, then see each phase through, from its plan to its deployment."""
+        context, phase = self.context, self._phase
+        if not context.run.published and (ending := await self._open()):
+            return ending
         while True:
-            await EvidenceSteps(context).announce()
-            await waiting.wait_for_people(context, self.inbox, phases.advance, phases.appraise)
+            await self._evidence.announce()
+            async for event in wait_for_people(context, self.inbox):
+                match event:
+                    case Event.CATALOG_CHANGED:
+                        await phase.analyze()
+                    case Event.POLLED:
+                        step = None
+                        while step := next_step(context.run, after=step):
+                            await self._take(step)
             if endings.is_declined(context.run):
                 return None
-            await phases.finish()
+            await phase.finish()
             if migration_of(context.run).is_finished:
                 return None
-            await phases.plan()
+            await phase.plan()
             await ticket.describe_ticket(context)
 
+    async def _take(self, step: Step) -> None:
+        match step:
+            case Step.CHECK_READS:
+                await self._phase.check_reads()
+            case Step.REANALYZE:
+                await self._phase.analyze()
+            case Step.UPDATE_PLAN:
+                await planning.replan_if_outdated(self.context)
+            case Step.RELEASE:
+                await self._phase.release()
+            case Step.PUBLISH:
+                await self._phase.publish()
+            case Step.JUDGE_EVIDENCE:
+                await self._evidence.catch_up()
+                await planning.replan_if_outdated(self.context)
+            case Step.CHECK_DEPLOYMENT:
+                await self._phase.check_deployment()
+            case Step.GIVE_NOTICE:
+                await self._phase.give_notice()
+            case _:
+                assert_never(step)
+
     async def conclude(self) -> Ending:
+        """Withdraw an unfinished migration's pull requests and notice, and say how far it got."""
         context = self.context
         if context.run.published and not migration_of(context.run).is_finished:
             await waiting.withdraw_everything(context)
-            await PhaseSteps(context).withdraw_notice()
+            await self._phase.withdraw_notice()
         return rules.conclude(context.run)
 
-    async def _rival(self) -> Ending | None:
+    async def _open(self) -> Ending | None:
+        """Plan the first phase and open the ticket. Returns an ending if the run may not go on."""
+        context = self.context
+        await self._phase.analyze()
+        if refused := endings.off_the_allowlist(context.run) or await self._claim_columns():
+            return refused
+        await self._phase.plan()
+        await self.inbox.until_judged()  # an override may have come with the start
+        if blocked := rules.blocked(context.run):
+            return blocked
+        if context.run.shadow:
+            return endings.shadow_ending(context.run)
+        await self.begin_publishing()
+        await ticket.open_ticket(context)
+        return None
+
+    async def _claim_columns(self) -> Ending | None:
+        """Returns an ending if another run is already changing one of them."""
         context = self.context
         if context.run.shadow:
             return None
-        rival = await context.ask(ChangeActivities.claim_columns)
+        rival = await context.call(ChangeActivities.claim_columns, ChangesView.of(context.run))
         if rival is None:
             return None
         return Ending(state=State.BLOCKED, reason=rules.taken_by(rival, context.run.changes))

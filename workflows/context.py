@@ -4,24 +4,29 @@ import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime, timedelta
-from typing import Any, TypeVar
+from typing import Any, Generic, TypedDict, TypeVar, Unpack
 
 from temporalio import workflow
 from temporalio.exceptions import ActivityError
 
 from activities.runs import Checkpoint, RunActivities
+from tidegate.catalog.fingerprints.model import ApprovalBaseline
+from tidegate.catalog.model import Dataset
 from tidegate.core.wording import clipped
 from tidegate.runs import backoff
 from tidegate.runs.audit import LAST_EVENT, AuditEntry, next_entry
 from tidegate.runs.endings import EXPIRED
-from tidegate.runs.repo_change import RepoChange
-from tidegate.runs.state import Ending, Run, State
+from tidegate.runs.forge import Ticket
+from tidegate.runs.messages import ApprovalRequest, JudgedMessage
+from tidegate.runs.plan import PlanSummary
+from tidegate.runs.state import ChainHead, Ending, Policy, Run, State
 from workflows.profiles import CALL, CREATE, Profile, retry_pause
 from workflows.trouble import Trouble, asked_pause, explain
 from workflows.visibility import Display
 
 A = TypeVar("A")
 R = TypeVar("R")
+RunT_co = TypeVar("RunT_co", bound=Run, covariant=True)
 Activity = Callable[[Any, A], Awaitable[R]]
 
 
@@ -33,14 +38,47 @@ class GaveUp(Exception):
     """A service stayed unusable for so long that the run cannot even end properly."""
 
 
-class RunContext:
-    def __init__(self, run: Run) -> None:
+class SharedFields(TypedDict, total=False):
+    """The fields of `Run` that a workflow sets, so that mypy checks each `RunContext.update`."""
+
+    dataset: Dataset
+    updated_at: datetime
+    renewed_at: datetime
+    state: State
+    policy: Policy
+    survey: str
+    may_write: bool
+    plan: PlanSummary
+    footing: ApprovalBaseline
+    ticket: Ticket
+    published: bool
+    in_doubt: bool
+    approval: JudgedMessage | None
+    approvals: tuple[JudgedMessage, ...]
+    still_needed: tuple[str, ...]
+    question: ApprovalRequest | None
+    reminders_sent: int
+    trouble: str | None
+    chat_faults: dict[str, str]
+    stop: Ending
+    ending: Ending
+    recorded: bool
+    chain: ChainHead
+
+
+class RunContext(Generic[RunT_co]):
+    """One run's state, and the ways to change it, wait, and call activities.
+
+    Steps run side by side, so read `run` again after every `await`.
+    """
+
+    def __init__(self, run: RunT_co) -> None:
         self.run = run
-        self.planned_for: Run | None = None
-        """The state that the plan reflects."""
+        self.planned_for: tuple[object, ...] | None = None
+        """The `plan_inputs` that the plan reflects."""
         self.carried_interval: timedelta | None = None
         """How far the polls had backed off when the run continued as new."""
-        self.speaking_in: set[str] = set()
+        self.posting_in: set[str] = set()
         """The chats that are being told something just now."""
         self._display = Display()
         self._unsaved: list[AuditEntry] = []
@@ -48,13 +86,9 @@ class RunContext:
         self._woken = False
         self._give_up_at: datetime | None = None
 
-    def update(self, **fields: Any) -> None:
+    def update(self, **fields: Unpack[SharedFields]) -> None:
+        """Change fields that all kinds of run share."""
         self.run = self.run.replace(**fields)
-
-    def update_proposal(self, repository: str, **fields: Any) -> RepoChange:
-        proposal = self.run.proposal(repository).replace(**fields)
-        self.run = self.run.with_proposal(proposal)
-        return proposal
 
     def log(self, event: str, **facts: object) -> None:
         """Extend the audit chain, unless it has had its last entry."""
@@ -65,12 +99,14 @@ class RunContext:
         self.update(chain=entry.head, updated_at=workflow.now())
 
     def enter(self, state: State) -> None:
+        """Move to a state, note that in the audit chain, and show it."""
         if self.run.state != state:
             self.update(state=state)
             self.log(state.value)
         self.show()
 
     def show(self) -> None:
+        """Publish the state in the memo, the search attributes and the live details."""
         self._display.show(self.run)
 
     async def save(self) -> None:
@@ -81,15 +117,17 @@ class RunContext:
 
     @property
     def is_woken(self) -> bool:
+        """Whether something has asked for a poll since the last pause."""
         return self._woken
 
     @property
     def is_at_rest(self) -> bool:
-        """Nothing is left to save or act on, and no post is in flight, unless its chat is down."""
-        speaking = any(place not in self.run.chat_faults for place in self.speaking_in)
-        return not (self._unsaved or self._woken or self.run.stop or speaking)
+        """Whether nothing is left to save or act on, and no post to a working chat is under way."""
+        posting = any(place not in self.run.chat_faults for place in self.posting_in)
+        return not (self._unsaved or self._woken or self.run.stop or posting)
 
     def stop(self, why: Ending) -> None:
+        """Tell the run to go to its end. Only the first reason counts."""
         if self.run.stop is None and self._give_up_at is None:
             self.update(stop=why)
 
@@ -104,44 +142,46 @@ class RunContext:
             raise GaveUp(self.run.trouble)
 
     def begin_ending(self) -> None:
-        """From here on nothing interrupts the run."""
+        """Start the time limit for tidying up. From here on nothing else interrupts the run."""
         self._give_up_at = workflow.now() + self.run.policy.timing.give_up
 
     def wake(self) -> None:
+        """Cut the present or the next pause short."""
         self._woken = True
 
     async def pause(self, longest: timedelta, why: str) -> bool:
-        """Sleep. True if something woke the run early."""
+        """Sleep until the run is woken, or for `longest`. Returns whether it was woken."""
         await self._wait(lambda: self._woken, longest, why)
         woken, self._woken = self._woken, False
         self.check_stop()
         return woken
 
     async def sleep(self, duration: timedelta, why: str) -> None:
-        """Only the end of the run cuts it short."""
+        """Sleep for the whole duration, unless the run must go to its end."""
         await self._wait(lambda: False, duration, why)
         self.check_stop()
 
-    async def ask(self, activity: Activity[Run, R], profile: Profile = CALL) -> R:
-        """`call`, for the many activities that take the run itself."""
-        return await self.call(activity, self.run, self.run.dataset.table, profile)
-
     async def call(
-        self, activity: Activity[A, R], argument: A, about: str = "", profile: Profile = CALL
+        self, activity: Activity[A, R], argument: A, profile: Profile = CALL, about: str = ""
     ) -> R:
-        """Run an activity. If it keeps failing, say why and keep trying until that is fixed."""
+        """Run an activity. If it keeps failing, say why and keep trying until that is fixed.
+
+        `about` is its summary in Temporal's web UI, by default the table's name.
+        """
         try:
-            return await self.attempt(activity, argument, about, profile)
+            return await self.attempt(activity, argument, profile, about)
         except ActivityError as error:
             failure = error
         timing = self.run.policy.timing
-        with self.enduring() as trouble:
+        with self.held_up() as trouble:
             while True:  # in rounds, so that the reason stays current
-                await self.own_up(trouble, explain(failure))
-                duration = self.next_look(trouble)
+                await self.report_trouble(trouble, explain(failure))
+                duration = self.retry_interval(trouble)
                 pause = max(retry_pause(timing, duration), asked_pause(failure))
                 await self.sleep(pause, "before retrying")
-                trying = _start(activity, argument, about, profile.for_a_while(timing, duration))
+                trying = self._start(
+                    activity, argument, about, profile.for_a_while(timing, duration)
+                )
                 await self._wait(trying.done, timedelta.max, "until the fault is fixed")
                 trying.cancel()
                 try:
@@ -154,13 +194,16 @@ class RunContext:
                     raise
 
     async def attempt(
-        self, activity: Activity[A, R], argument: A, about: str, profile: Profile
+        self, activity: Activity[A, R], argument: A, profile: Profile = CALL, about: str = ""
     ) -> R:
-        return await _start(activity, argument, about, profile.at_first(self.run.policy.timing))
+        """Run an activity, and raise once the profile's attempts are spent."""
+        return await self._start(
+            activity, argument, about, profile.at_first(self.run.policy.timing)
+        )
 
     @contextmanager
-    def enduring(self) -> Iterator[Trouble]:
-        """Whatever is owned up to within the block ends with it."""
+    def held_up(self) -> Iterator[Trouble]:
+        """Track one fault. What is reported of it within the block is cleared when that ends."""
         trouble = Trouble()
         self._troubles.append(trouble)
         try:
@@ -172,7 +215,7 @@ class RunContext:
             self.log("resumed")
             self.show()
 
-    async def own_up(self, trouble: Trouble, why: str) -> None:
+    async def report_trouble(self, trouble: Trouble, why: str) -> None:
         """Say why the run cannot go on, wherever people look."""
         is_new = trouble.why is None
         if why != trouble.why:
@@ -183,7 +226,8 @@ class RunContext:
         if is_new:
             await self.try_to_save()
 
-    def next_look(self, trouble: Trouble) -> timedelta:
+    def retry_interval(self, trouble: Trouble) -> timedelta:
+        """How long to go on with one round of retries. It grows as the fault lasts."""
         held_for = workflow.now() - trouble.since
         return backoff.next_look(held_for, self.run.policy.timing, len(self._troubles))
 
@@ -193,10 +237,10 @@ class RunContext:
             self.update(trouble=why)
 
     async def try_to_save(self) -> None:
-        """Once, since the store may be the trouble. The next `save` repeats it."""
+        """Try once to save, since the store may be the trouble. The next `save` repeats it."""
         checkpoint = Checkpoint(run=self.run, entries=tuple(self._unsaved))
         with suppress(ActivityError):
-            await self.attempt(RunActivities.save_run, checkpoint, "", CREATE)
+            await self.attempt(RunActivities.save_run, checkpoint, CREATE)
 
     async def _wait(self, condition: Callable[[], bool], longest: timedelta, why: str) -> None:
         """Wait no longer than until `check_stop` would raise."""
@@ -211,12 +255,11 @@ class RunContext:
                     timeout_summary=why,
                 )
 
-
-def _start(
-    activity: Activity[A, R], argument: A, about: str, options: workflow.ActivityConfig
-) -> workflow.ActivityHandle[R]:
-    options["summary"] = clipped(about, 100) or None
-    return workflow.start_activity_method(activity, argument, **options)
+    def _start(
+        self, activity: Activity[A, R], argument: A, about: str, options: workflow.ActivityConfig
+    ) -> workflow.ActivityHandle[R]:
+        options["summary"] = clipped(about or self.run.dataset.table, 100)
+        return workflow.start_activity_method(activity, argument, **options)
 
 
 async def together(steps: Iterable[Awaitable[R]]) -> list[R]:

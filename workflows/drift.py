@@ -3,40 +3,45 @@
 from temporalio import workflow
 
 from activities.catalog import CatalogActivities
-from activities.triggers import TriggerActivities
+from activities.runs import PlanView, RunActivities
 from tidegate.drift import rules
-from tidegate.reports.awaiting import waiting_for
+from tidegate.drift.run import DriftRun
+from tidegate.kinds import RunRequest
 from tidegate.runs import endings
-from tidegate.runs.state import Ending, Run, RunRequest
+from tidegate.runs.state import ChangesView, Ending, RunHeader
 from workflows.base import BaseRunWorkflow
-from workflows.steps import planning, ticket, waiting
-from workflows.steps.repositories import ProposalSteps
+from workflows.steps import planning, repositories, ticket, waiting
+from workflows.steps.waiting import Event, wait_for_people
 
 
 @workflow.defn(name="drift")
-class DriftWorkflow(BaseRunWorkflow):
+class DriftWorkflow(BaseRunWorkflow[DriftRun]):
+    """Opens pull requests that repair the readers, and waits until nothing is broken."""
+
     @workflow.init
     def __init__(self, request: RunRequest) -> None:
         super().__init__(request)
-        self._cause_in_doubt = False
+        self._may_be_reverted = False
 
-    @workflow.signal
+    @workflow.signal(name="reconsider")
     def reconsider(self, *_sent: object) -> None:
         """Ask DataHub whether the change was reverted. The signal itself proves nothing."""
-        self._cause_in_doubt = True
+        self._may_be_reverted = True
         self.context.wake()
 
     @workflow.run
-    async def run(self, request: RunRequest) -> Run:
-        return await self.carry_out()
+    async def run(self, request: RunRequest) -> DriftRun:
+        """Run `process`, then `conclude`, and record the outcome."""
+        return await self.run_to_end()
 
     async def process(self) -> Ending | None:
+        """Observe, plan and publish, then keep the repair current until people have finished."""
         context = self.context
         if not context.run.published:
             await planning.observe(context)
             if blocked := rules.blocked_before_planning(context.run):
                 return blocked
-            await ProposalSteps.analyse_all(context)
+            await repositories.analyze_all(context)
             await planning.replan(context)
             if context.run.shadow:
                 return endings.shadow_ending(context.run)
@@ -44,25 +49,33 @@ class DriftWorkflow(BaseRunWorkflow):
                 return None
             await self._stop_if_reverted()
             await self._publish()
-        await waiting.wait_for_people(context, self.inbox, self._keep_current, self._walk_again)
+        async for event in wait_for_people(context, self.inbox):
+            match event:
+                case Event.CATALOG_CHANGED:
+                    await planning.refresh_lineage(context)
+                case Event.POLLED:
+                    await self._stop_if_reverted()
+                    await self._keep_repair_current()
         return None
 
     async def conclude(self) -> Ending:
+        """Close what is still open, and say whether anything is still broken."""
         context = self.context
         if context.run.published:
             await waiting.withdraw_everything(context)
         if context.run.stop == rules.REVERTED:
             # The columns are back, so the code that names them is no longer broken.
-            context.update(plan=await context.ask(TriggerActivities.drop_findings))
+            plan = await context.call(RunActivities.drop_findings, PlanView.of(context.run))
+            context.update(plan=plan)
         return rules.conclude(context.run)
 
     async def _publish(self) -> None:
         context = self.context
         await self.begin_publishing()
-        await ProposalSteps.offer_all(context)
+        await repositories.offer_all(context)
         await ticket.open_ticket(context)
-        await context.ask(CatalogActivities.tag_dataset)
-        await context.ask(CatalogActivities.raise_incident)
+        await context.call(CatalogActivities.tag_dataset, RunHeader.of(context.run))
+        await context.call(CatalogActivities.raise_incident, context.run)
         context.log("flagged", incident=context.run.key.incident_urn)
         if any(proposal.taken_over for proposal in context.run.proposals):
             await planning.replan(context)
@@ -70,21 +83,19 @@ class DriftWorkflow(BaseRunWorkflow):
 
     async def _stop_if_reverted(self) -> None:
         context = self.context
-        if self._cause_in_doubt:
-            self._cause_in_doubt = False
-            if await context.ask(TriggerActivities.is_cause_reverted):
+        if self._may_be_reverted:
+            self._may_be_reverted = False
+            changes = ChangesView.of(context.run)
+            if await context.call(CatalogActivities.is_change_reverted, changes):
                 context.stop(rules.REVERTED)
                 context.check_stop()
 
-    async def _walk_again(self) -> None:
-        await planning.walk_again(self.context)
-
-    async def _keep_current(self) -> None:
+    async def _keep_repair_current(self) -> None:
         context = self.context
-        await self._stop_if_reverted()
-        await ProposalSteps.offer_all(context)
+        await repositories.offer_all(context)
         await planning.replan_if_outdated(context)
         plan = context.run.plan
-        if (plan and plan.lineage_findings) or not waiting_for(context.run):
-            await self._walk_again()
+        # Only lineage can clear a finding of its own, and it gets a last look before the end.
+        if (plan and plan.lineage_findings) or not context.run.waiting_for:
+            await planning.refresh_lineage(context)
             await planning.replan_if_outdated(context)

@@ -2,107 +2,131 @@
 
 from temporalio import workflow
 
-from activities.catalog import CatalogActivities
+from activities.outcomes import OutcomeActivities
 from activities.retirements import RetirementActivities
 from tidegate.finops import rules
 from tidegate.finops.model import Retirement
-from tidegate.finops.rules import retirement_of, with_retirement
+from tidegate.finops.run import FinOpsRun, RetirementView, retirement_of
+from tidegate.kinds import RunRequest
 from tidegate.runs import endings
-from tidegate.runs.state import Ending, Run, RunRequest
+from tidegate.runs.state import Ending
 from workflows.base import BaseRunWorkflow
-from workflows.context import Activity
 from workflows.profiles import LONG
-from workflows.steps import planning, ticket, waiting
-from workflows.steps.repositories import ProposalSteps
+from workflows.steps import planning, repositories, ticket, waiting
+from workflows.steps.waiting import Event, wait_for_people
 
 
 @workflow.defn(name="finops")
-class FinOpsWorkflow(BaseRunWorkflow):
+class FinOpsWorkflow(BaseRunWorkflow[FinOpsRun]):
+    """Retires a table, and checks before each step that nobody has begun to use it."""
+
     @workflow.init
     def __init__(self, request: RunRequest) -> None:
         super().__init__(request)
 
     @workflow.run
-    async def run(self, request: RunRequest) -> Run:
-        return await self.carry_out()
+    async def run(self, request: RunRequest) -> FinOpsRun:
+        """Run `process`, then `conclude`, and record the outcome."""
+        return await self.run_to_end()
 
     async def process(self) -> Ending | None:
+        """Give notice, disable the table's model once that has passed, then deprecate the table."""
         context = self.context
         if not context.run.published:
             await planning.observe(context)
             if refused := endings.off_the_allowlist(context.run):
                 return refused
-            await self._pass_gate()
-            await ProposalSteps.analyse_all(context)
+            await self._stop_unless_unused()
+            await repositories.analyze_all(context)
             await planning.replan(context)
             if context.run.shadow:
                 return endings.shadow_ending(context.run)
             await self._give_notice()
-        await waiting.wait_for_people(context, self.inbox, self._advance, self._look_again)
+        async for event in wait_for_people(context, self.inbox):
+            match event:
+                case Event.CATALOG_CHANGED:
+                    await planning.refresh_lineage(context)
+                    await self._stop_unless_unused()
+                case Event.POLLED:
+                    self._note_end_of_notice()
+                    await planning.replan_if_outdated(context)
+                    await self._publish_if_cleared()
         if not endings.is_declined(context.run):
             await self._deprecate()
         return None
 
     async def conclude(self) -> Ending:
+        """Close what is still open, take the notice down, and say whether the table is retired."""
         context = self.context
         if context.run.published:
             await waiting.withdraw_everything(context)
-            await context.ask(RetirementActivities.take_notice_down)
+            await context.call(RetirementActivities.take_notice_down, self._view)
         return rules.conclude(context.run)
 
     async def write_back(self) -> bool:
-        """The ticket outlives the run, so it must say whether the table may be dropped."""
+        """Record the decision, and say on the ticket, which outlives the run, whether to drop."""
         context = self.context
-        await context.ask(CatalogActivities.record_decision)
+        await context.call(OutcomeActivities.record_decision, context.run)
         await ticket.describe_ticket(context)
         return True
 
-    async def _pass_gate(
-        self, ask: Activity[Run, Retirement] = RetirementActivities.ask_gate
-    ) -> None:
-        """Returns only if the table may be retired. Otherwise the run goes to its end."""
+    async def _stop_unless_unused(self) -> None:
         context = self.context
         context.check_stop()
-        answer = await context.ask(ask, LONG)
-        context.update(retirement=answer)
-        context.log(
-            "gate_passed" if answer.judgement.may_retire else "gate_refused",
-            **answer.judgement.model_dump(include={"verdict", "reasons", "after"}),
-        )
-        if blocked := rules.blocked(context.run):
-            context.stop(blocked)
-        context.check_stop()
+        self._act_on_usage(await context.call(RetirementActivities.check_usage, self._view, LONG))
 
     async def _give_notice(self) -> None:
         context = self.context
         await self.begin_publishing()
         await ticket.open_ticket(context)
         until = workflow.now() + context.run.policy.timing.notice
-        context.run = with_retirement(context.run, notice_ends=until).replace(renewed_at=until)
-        await context.ask(RetirementActivities.give_notice)
+        self._set(self._retirement.replace(notice_ends=until))
+        context.update(renewed_at=until)
+        await context.call(RetirementActivities.give_notice, self._view)
         await ticket.describe_ticket(context)
         context.log("notice_given", owners=context.run.dataset.owners, until=until)
 
-    async def _advance(self) -> None:
-        context = self.context
-        now = retirement_of(context.run)
-        if not now.notice_passed and now.notice_ends and workflow.now() >= now.notice_ends:
-            context.run = with_retirement(context.run, notice_passed=True)
-            context.log("notice_passed")
-        await planning.replan_if_outdated(context)
-        if rules.is_cleared(context.run) and any(e.needs_push for e in context.run.proposals):
-            await self._pass_gate()
-            await ProposalSteps.offer_all(context)
-            await planning.replan_if_outdated(context)
+    def _note_end_of_notice(self) -> None:
+        ends = self._retirement.notice_ends
+        if not self._retirement.notice_passed and ends and workflow.now() >= ends:
+            self._set(self._retirement.replace(notice_passed=True))
+            self.context.log("notice_passed")
 
-    async def _look_again(self) -> None:
-        await planning.walk_again(self.context)
-        await self._pass_gate()
+    async def _publish_if_cleared(self) -> None:
+        context = self.context
+        if rules.is_cleared(context.run) and any(e.needs_push for e in context.run.proposals):
+            await self._stop_unless_unused()
+            await repositories.offer_all(context)
+            await planning.replan_if_outdated(context)
 
     async def _deprecate(self) -> None:
         context = self.context
         drop_after = workflow.now() + context.run.policy.timing.notice
-        context.run = with_retirement(context.run, drop_after=drop_after)
-        await self._pass_gate(RetirementActivities.deprecate_if_unused)
-        written = retirement_of(context.run).deprecations
-        context.log("deprecated", drop_after=drop_after, deprecations=written)
+        self._set(self._retirement.replace(drop_after=drop_after))
+        context.check_stop()
+        retirement = await context.call(RetirementActivities.deprecate_if_unused, self._view, LONG)
+        self._act_on_usage(retirement)
+        context.log("deprecated", drop_after=drop_after, deprecations=retirement.deprecations)
+
+    def _act_on_usage(self, retirement: Retirement) -> None:
+        """Returns only if the table may be retired. Otherwise the run goes to its end."""
+        context = self.context
+        self._set(retirement)
+        context.log(
+            "gate_passed" if retirement.judgement.may_retire else "gate_refused",
+            **retirement.judgement.model_dump(include={"verdict", "reasons", "after"}),
+        )
+        if blocked := rules.blocked(context.run):
+            context.stop(blocked)
+        context.check_stop()
+
+    @property
+    def _view(self) -> RetirementView:
+        return RetirementView.of(self.context.run)
+
+    @property
+    def _retirement(self) -> Retirement:
+        return retirement_of(self.context.run)
+
+    def _set(self, retirement: Retirement) -> None:
+        self.context.run = self.context.run.replace(retirement=retirement)

@@ -6,42 +6,53 @@ from temporalio import workflow
 from temporalio.exceptions import ActivityError, ApplicationError
 
 from activities.incidents import IncidentActivities
+from activities.outcomes import OutcomeActivities
 from tidegate.incident import rules
+from tidegate.incident.run import IncidentRun
+from tidegate.kinds import RunRequest
 from tidegate.runs.audit import CONCLUDED
-from tidegate.runs.state import Ending, Run, RunRequest
+from tidegate.runs.state import Ending
 from workflows.base import BaseRunWorkflow
-from workflows.profiles import CALL
-from workflows.steps import planning, waiting
+from workflows.steps import planning
 from workflows.steps.controls import ControlSteps
+from workflows.steps.waiting import Event, wait_for_people
 from workflows.trouble import explain
 
 
 @workflow.defn(name="incident")
-class IncidentWorkflow(BaseRunWorkflow):
+class IncidentWorkflow(BaseRunWorkflow[IncidentRun]):
+    """Sends the compensating controls that grants allow, and collects their receipts."""
+
     @workflow.init
     def __init__(self, request: RunRequest) -> None:
+        if request.alarm is None:
+            raise ApplicationError("The request names no incident.", non_retryable=True)
         super().__init__(request)
         self._controls = ControlSteps(self.context)
 
-    @workflow.signal
+    @workflow.signal(name="receipt")
     def receipt(self, *sent: object) -> None:
+        """Deliver a control's final receipt."""
         self._controls.receive(sent)
 
     @workflow.run
-    async def run(self, request: RunRequest) -> Run:
-        if request.alarm is None:
-            raise ApplicationError("The request names no incident.", non_retryable=True)
-        return await self.carry_out()
+    async def run(self, request: RunRequest) -> IncidentRun:
+        """Run `process`, then `conclude`, and record the outcome."""
+        return await self.run_to_end()
 
     async def begin(self) -> None:
-        """A replay extends the chain, which so keeps every approval. No control waits for that."""
+        """Take up an earlier execution's audit chain, which so keeps every approval.
+
+        If that fails the run goes on, since no control may wait for it.
+        """
         context = self.context
         with suppress(ActivityError):
-            head = await context.attempt(IncidentActivities.take_up_chain, context.run, "", CALL)
+            head = await context.attempt(IncidentActivities.resume_audit_chain, context.run)
             context.update(chain=head)
         await super().begin()
 
     async def process(self) -> Ending | None:
+        """Trace the exposure and send the controls, then wait for approvals and late receipts."""
         context, controls = self.context, self._controls
         if not context.run.published:
             # It opens no ticket, so Jira being down must not hold up a control.
@@ -53,26 +64,37 @@ class IncidentWorkflow(BaseRunWorkflow):
                 return held_back
             await self.begin_publishing()
             controls.await_earlier_receipts()
-            await controls.advance()
-        await waiting.wait_for_people(context, self.inbox, controls.advance)
+            await controls.send_ready()
+            await controls.collect_receipts()
+        async for event in wait_for_people(context, self.inbox):
+            match event:
+                case Event.CATALOG_CHANGED:
+                    pass  # the approval is asked for again, but the controls stay as traced
+                case Event.POLLED:
+                    await controls.send_ready()
+                    await controls.collect_receipts()
         return None
 
     async def conclude(self) -> Ending:
+        """Skip the controls that a stopped run has not sent, and count the receipts."""
         if stop := self.context.run.stop:
             await self._controls.skip_the_rest(stop.reason)
         return rules.conclude(self.context.run)
 
     async def write_back(self) -> bool:
-        """The controls have had their effect, so a DataHub that stays down fails no run."""
+        """Write the receipts to DataHub, for a limited time.
+
+        The controls have had their effect, so a DataHub that stays down fails no run.
+        """
         context = self.context
         assert context.run.ending, "concluded just before"
         if not context.run.published:
             return False  # it has nothing to add to the record of an earlier execution
-        settle, table = context.run.policy.timing.settle, context.run.dataset.table
+        settle = context.run.policy.timing.settle
         until = workflow.now() + settle
         while True:
             try:
-                await context.attempt(IncidentActivities.record_receipts, context.run, table, CALL)
+                await context.attempt(OutcomeActivities.record_receipts, context.run)
                 return True
             except ActivityError as error:
                 ending = rules.unrecorded(context.run.ending, explain(error))

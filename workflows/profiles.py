@@ -15,6 +15,8 @@ _LONGEST_PAUSE = timedelta(minutes=2)
 
 @dataclass(frozen=True)
 class Profile:
+    """How long an activity may take, and how often it is tried."""
+
     start_to_close: timedelta
     attempts: int
     """How often to try before the run says that it is in trouble."""
@@ -22,6 +24,7 @@ class Profile:
     def at_first(
         self, timing: Timing, not_retried: Sequence[str] = (NEEDS_FIX, LONG_WAIT)
     ) -> ActivityConfig:
+        """The options for the first attempts, before the run says that it is in trouble."""
         retries = RetryPolicy(
             initial_interval=min(timing.poll, timedelta(seconds=1)),
             maximum_attempts=self.attempts,
@@ -30,7 +33,10 @@ class Profile:
         return self._options(timing, retries)
 
     def for_a_while(self, timing: Timing, duration: timedelta) -> ActivityConfig:
-        """Temporal's own retries add nothing to the history, so a fix is noticed soon."""
+        """The options for one round of retries during a fault.
+
+        Temporal's own retries add nothing to the history, so a fix is noticed soon.
+        """
         pause = retry_pause(timing, duration)
         retries = RetryPolicy(
             initial_interval=pause, backoff_coefficient=1, maximum_attempts=duration // pause
@@ -48,6 +54,7 @@ class Profile:
 
 
 def retry_pause(timing: Timing, duration: timedelta) -> timedelta:
+    """The pause between two attempts in a round of that duration."""
     return min(duration, timing.poll_max, _LONGEST_PAUSE)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from temporalio import workflow
 from temporalio.exceptions import ActivityError, is_cancelled_exception
 
-from activities.reviews import Batch, ReviewActivities
+from activities.reviews import ReviewActivities, ReviewBatch
 from tidegate.runs.decisions.model import ReviewOutcome, ReviewProgress
 from workflows.context import A, Activity, R
 from workflows.profiles import SCHEDULED
@@ -13,8 +13,11 @@ from workflows.profiles import SCHEDULED
 
 @workflow.defn(name="review")
 class ReviewWorkflow:
+    """Reviews all decisions, a page in each execution."""
+
     @workflow.run
     async def run(self, progress: ReviewProgress | None = None) -> ReviewProgress:
+        """Review the page after `progress`, and continue as new if there is another."""
         progress = progress or ReviewProgress()
         page = await _call(ReviewActivities.list_decisions, progress.after)
         for urns in page.batches:
@@ -25,9 +28,11 @@ class ReviewWorkflow:
 
 
 async def _review(urns: tuple[str, ...]) -> Sequence[ReviewOutcome]:
-    """A batch that keeps failing is left to the next review."""
+    """Review one batch. A batch that keeps failing is left to the next review."""
     try:
-        return await _call(ReviewActivities.review_decisions, Batch(urns=urns, now=workflow.now()))
+        return await _call(
+            ReviewActivities.review_decisions, ReviewBatch(urns=urns, now=workflow.now())
+        )
     except ActivityError as error:
         if is_cancelled_exception(error):
             raise

@@ -16,15 +16,20 @@ _SHORTEST_PAUSE = timedelta(seconds=1)
 
 @workflow.defn(name="sweep")
 class SweepWorkflow:
+    """Starts the runs that the change feed missed."""
+
     @workflow.run
     async def run(self) -> Backlog:
-        """Whatever still waits at the end is in the store, for a watcher or the next sweep."""
-        await workflow.execute_activity_method(TriggerActivities.look_for_missed, **SCHEDULED)
+        """Look for missed changes, then start their runs as they become due.
+
+        Whatever still waits at the end is in the store, for a watcher or the next sweep.
+        """
+        await workflow.execute_activity_method(TriggerActivities.find_missed_changes, **SCHEDULED)
         deadline = workflow.now() + _LONGEST_SWEEP
         started: list[str] = []
         for _ in range(_MOST_ROUNDS):
             backlog = await workflow.execute_activity_method(
-                TriggerActivities.act_on_cues, **SCHEDULED
+                TriggerActivities.start_due_runs, **SCHEDULED
             )
             started += backlog.started
             if backlog.next_at is None or backlog.next_at > deadline:
@@ -35,9 +40,11 @@ class SweepWorkflow:
 
 @workflow.defn(name="scan")
 class ScanWorkflow:
+    """Looks for tables that nobody uses."""
+
     @workflow.run
     async def run(self) -> ScanSummary:
-        """Only reports. Retiring a table takes a person."""
+        """Report the unused tables. Retiring one takes a person."""
         return await workflow.execute_activity_method(
             TriggerActivities.scan_for_unused, workflow.now(), **SCHEDULED
         )

@@ -11,23 +11,26 @@ from tidegate.core.wording import clipped
 
 @dataclass(eq=False)
 class Trouble:
+    """One fault, for as long as it lasts."""
+
     why: str | None = None
-    """None until the run has owned up to it."""
+    """None until the run has reported it."""
     since: datetime = field(default_factory=workflow.now)
 
 
 def explain(error: ActivityError) -> str:
+    """Why the activity failed, in words for people."""
     if isinstance(error.cause, ApplicationError):
         return clipped(error.cause.message, 600)
     return f"The worker stopped answering during {error.activity_type}. Check its log."
 
 
 def kind_of(error: ActivityError) -> str | None:
-    """One of those in `activities.failures`, unless the worker died or met a bug."""
+    """The failure's type: one in `activities.failures`, unless the worker died or met a bug."""
     return error.cause.type if isinstance(error.cause, ApplicationError) else None
 
 
 def asked_pause(error: ActivityError) -> timedelta:
-    """The service's Retry-After."""
+    """How long the service asked us to wait, by Retry-After."""
     asked = error.cause.next_retry_delay if isinstance(error.cause, ApplicationError) else None
     return asked or timedelta(0)

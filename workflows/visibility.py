@@ -15,11 +15,14 @@ _LONGEST_KEYWORD = 255
 
 
 class Display:
+    """Keeps what Temporal shows of a run in step with the run's state."""
+
     def __init__(self) -> None:
         self._shown: Run | None = None
         self._indexed: tuple[str, ...] = ()
 
     def show(self, run: Run) -> None:
+        """Update whatever differs from what was last shown."""
         if run == self._shown:
             return
         self._shown = run

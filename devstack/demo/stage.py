@@ -32,6 +32,7 @@ from devstack.stack import Stack, State
 from tidegate.config import Settings
 from tidegate.core.errors import TidegateError
 from tidegate.core.urns import entity_type
+from tidegate.kinds import read_run
 from tidegate.reports.status import status_of
 from tidegate.store import Store
 
@@ -168,7 +169,7 @@ class Stage:
         journal = Store(Settings(data_dir=self.data_folder).store_url).journal
         deadline = time.monotonic() + _RUN_SECONDS
         while time.monotonic() < deadline:
-            if saved := journal.run(run_id):
+            if saved := journal.run(run_id, read_run):
                 run: Json = to_jsonable_python(status_of(saved))
                 if reached(run):
                     return run

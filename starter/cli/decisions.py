@@ -124,7 +124,7 @@ def _decide(
             comment=printable(comment),
             command=printable(command),
         )
-        if action == "override" and run.state.is_end and run.migration and run.migration.blocks:
+        if action == "override" and run.state.is_end and run.blocks:
             run, verdict = await override_block(directory, run, message)
         else:
             run, verdict = await tell(directory, run_id, action, message)

@@ -120,7 +120,7 @@ async def _send(
 async def _list_gaps(directory: "RunClient", run_id: str, draft: bool, as_json: bool) -> bool:
     from starter.cli.views.evidence import gaps_in, print_gaps
     from starter.client.details import load_command_weighing, load_dossier
-    from tidegate.change.evidence.gate import is_ready
+    from tidegate.change.run import ChangeRun
     from tidegate.clients import advice
 
     settings, run = directory.settings, await directory.get(run_id)
@@ -130,4 +130,4 @@ async def _list_gaps(directory: "RunClient", run_id: str, draft: bool, as_json: 
     lacking = [each.obligation.asset for each in gaps_in(dossier)]
     drafts = await advice.drafted_tests(settings.model, run, lacking) if draft else {}
     print_gaps(run, dossier, drafts, load_command_weighing(directory.store, run), as_json=as_json)
-    return is_ready(run)
+    return not isinstance(run, ChangeRun) or run.is_ready

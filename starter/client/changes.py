@@ -10,9 +10,10 @@ from tidegate.change.proposal import check_proposal
 from tidegate.change.rules import taken_by
 from tidegate.core.changes import Change
 from tidegate.core.errors import BadInput
+from tidegate.kinds import RunRequest
 from tidegate.runs.keys import RunKey, normalised, run_key
 from tidegate.runs.messages import Message
-from tidegate.runs.state import Run, RunRequest
+from tidegate.runs.state import Run
 
 
 async def propose(

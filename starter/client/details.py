@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from tidegate.change.analysis import ChangeAnalysis
-from tidegate.change.evidence.gate import evidence_of
 from tidegate.change.evidence.state import EvidenceReport, SubmissionResult
+from tidegate.change.run import ChangeRun, migration_of
 from tidegate.config import Settings
 from tidegate.core.errors import SetupError
 from tidegate.runs.plan import Plan
@@ -38,13 +38,13 @@ def existing(store: Store) -> Store:
 
 def load_dossier(store: Store, run: Run) -> EvidenceReport | None:
     """None unless the phase in hand demands evidence."""
-    coverage = evidence_of(run).coverage
+    coverage = run.evidence.coverage if isinstance(run, ChangeRun) else None
     return existing(store).blobs.get(coverage.dossier, EvidenceReport) if coverage else None
 
 
 def load_command_weighing(store: Store, run: Run) -> SubmissionResult | None:
     """What became of the reports of the last command that the run was allowed."""
-    ran = evidence_of(run).last_command
+    ran = run.evidence.last_command if isinstance(run, ChangeRun) else None
     return (
         existing(store).blobs.get(ran.weighing, SubmissionResult) if ran and ran.weighing else None
     )
@@ -56,8 +56,8 @@ def load_details(store: Store, run: Run) -> Details | None:
         return None
     blobs = existing(store).blobs
     plan = blobs.get(run.plan.address, Plan)
-    if run.migration and run.migration.blocks and not run.published:
-        packages = blobs.get(run.migration.outlook.appraisal, ChangeAnalysis).packages
+    if isinstance(run, ChangeRun) and run.blocks and not run.published:
+        packages = blobs.get(migration_of(run).outlook.appraisal, ChangeAnalysis).packages
         return Details(plan, {name: RepoAnalysis(report=e.report) for name, e in packages.items()})
     analyses = {each.repository: planned_analysis(each) or each.latest for each in run.proposals}
     return Details(

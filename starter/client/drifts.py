@@ -9,8 +9,9 @@ from starter.client.runs import RunClient
 from tidegate.catalog.model import Dataset, Drift, SchemaVersion
 from tidegate.core.changes import Change
 from tidegate.drift.detection import earlier_guesses, find_drifts, locate
+from tidegate.kinds import RunRequest
 from tidegate.runs.keys import RunKey, drift_key
-from tidegate.runs.state import RunRequest, State
+from tidegate.runs.state import State
 
 _EARLIER_DRIFTS_CHECKED = 5
 
@@ -84,7 +85,7 @@ async def caused_by(directory: RunClient, dataset: Dataset, drift: Drift) -> str
     """A column that goes before its run's contract phase is real breakage."""
     gone = {each.column.casefold() for each in (*drift.changes, *drift.ambiguities)}
     for run in await directory.open_runs_on(dataset.urn, dataset.table, "change"):
-        contracting = run.migration and run.migration.phase == "contract" and run.migration.released
+        contracting = run.released_plan and run.old_columns_may_go
         if contracting and run.key.version < drift.version and gone <= run.columns:
             return run.id
     for record in await directory.records_of(dataset):

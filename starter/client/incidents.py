@@ -13,8 +13,10 @@ from tidegate.incident.grants import grant_for
 from tidegate.incident.model import Acknowledgement, ControlStep, Delivery
 from tidegate.incident.receipts import in_doubt, late_receipt
 from tidegate.incident.reporting import alarm_of, is_critical
-from tidegate.incident.rules import incident_key, response_of
-from tidegate.runs.state import Run, RunRequest
+from tidegate.incident.rules import incident_key
+from tidegate.incident.run import IncidentRun
+from tidegate.kinds import RunRequest
+from tidegate.runs.state import Run
 
 _ACKNOWLEDGEMENT_SECONDS = 8.0
 
@@ -56,11 +58,11 @@ async def deliver_receipt(
 
     The worker judges the token, and gets only a proof that was made with it.
     """
-    run = await directory.get(run_id)
+    run = _incident(await directory.get(run_id))
     step = _step_of(run, control)
     grant = grant_for(step.control, directory.settings.grants)
     secrets = {token, *(query_values(grant.endpoint) if grant else ())}
-    said = late_receipt(in_doubt(response_of(run).alarm.incident_id, step.control), body, secrets)
+    said = late_receipt(in_doubt(run.response.alarm.incident_id, step.control), body, secrets)
     delivery = Delivery(
         id=uuid.uuid4().hex, key=step.key, status=said.status, receipt_id=said.receipt_id
     )
@@ -69,19 +71,23 @@ async def deliver_receipt(
     )
 
     def answer_in(run: Run) -> Acknowledgement | None:
-        answers = response_of(run).acknowledgements
+        answers = _incident(run).response.acknowledgements
         return next((each for each in answers if each.delivery == delivery.id), None)
 
-    run = await watch(directory, run_id, answer_in, _ACKNOWLEDGEMENT_SECONDS)
+    run = _incident(await watch(directory, run_id, answer_in, _ACKNOWLEDGEMENT_SECONDS))
     if (answer := answer_in(run)) or not run.state.is_end:
         return answer
     refusal = f"The run has already ended {run.state}. A replay waits for the receipt again."
     return Acknowledgement(delivery=delivery.id, refusal=refusal)
 
 
-def _step_of(run: Run, control: str) -> ControlStep:
-    if run.response is None:
+def _incident(run: Run) -> IncidentRun:
+    if not isinstance(run, IncidentRun):
         raise BadInput(f"{run.id} is a {run.key.kind} run.", "Only an incident run takes receipts.")
+    return run
+
+
+def _step_of(run: IncidentRun, control: str) -> ControlStep:
     granted = (step for step in run.response.steps if step.control.granted)
     found = [step for step in granted if control in (step.key, step.control.target_urn)]
     if len(found) != 1:

@@ -12,9 +12,10 @@ from tidegate.core.errors import Unavailable
 from tidegate.core.markdown import to_markdown
 from tidegate.core.prose import paragraph
 from tidegate.core.wording import clipped
+from tidegate.kinds import RunRequest
 from tidegate.reports.kinds import presenter_of
 from tidegate.runs.messages import Message
-from tidegate.runs.state import MEMO_KEY, RunRequest
+from tidegate.runs.state import MEMO_KEY
 from worker.queues import count_workers
 
 _WORKER_PATIENCE_SECONDS = 8

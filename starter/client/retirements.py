@@ -4,8 +4,9 @@ from starter.client.launch import Launch, launch
 from starter.client.runs import RunClient
 from tidegate.catalog.model import Dataset
 from tidegate.finops.datahub import read_deprecations
+from tidegate.kinds import RunRequest
 from tidegate.runs.keys import RunKey, run_key
-from tidegate.runs.state import RunRequest, State
+from tidegate.runs.state import State
 
 
 async def retire(directory: RunClient, dataset_name: str, requested_by: str) -> Launch:

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import TYPE_CHECKING, get_args
+from typing import TYPE_CHECKING, cast, get_args
 
 from temporalio.client import Client, WorkflowExecution, WorkflowExecutionStatus
 from temporalio.service import RPCError
@@ -14,9 +14,10 @@ from tidegate.clients.datahub.decisions import read_record, records_of
 from tidegate.clients.http import new_http_client
 from tidegate.config import Settings
 from tidegate.core.errors import BadInput, did_you_mean
+from tidegate.kinds import AnyRun, RunRequest, read_run
 from tidegate.runs.decisions.done_mark import RunRecord
 from tidegate.runs.keys import Kind, RunKey, document_urn, is_run_id, name_in_ids
-from tidegate.runs.state import MEMO_KEY, Ending, Run, RunRequest, State
+from tidegate.runs.state import MEMO_KEY, Ending, Run, State
 from worker.connection import connect, explained_failures, is_unknown_workflow
 from worker.encryption import Undecryptable
 
@@ -148,7 +149,7 @@ class RunClient:
         return sorted(runs.values(), key=lambda run: run.started_at, reverse=True)
 
     def _saved(self, run_id: str) -> Run | None:
-        run = self.store.journal.run(run_id) if self.store.database.exists else None
+        run = self.store.journal.run(run_id, read_run) if self.store.database.exists else None
         if run is None or run.state.is_end:
             return run
         return _cut_off(run, f"Temporal no longer knows it, and it was last seen {run.state}.")
@@ -156,7 +157,9 @@ class RunClient:
 
 async def _run_of(execution: WorkflowExecution) -> Run | None:
     try:
-        run: Run | None = await execution.memo_value(MEMO_KEY, None, type_hint=Run)
+        run: Run | None = await execution.memo_value(
+            MEMO_KEY, None, type_hint=cast(type[Run], AnyRun)
+        )
     except Undecryptable as error:
         raise Undecryptable(f"The run {execution.id} cannot be read.", str(error)) from None
     if run is None or run.state.is_end or execution.status in _UNFINISHED:

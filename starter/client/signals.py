@@ -10,12 +10,12 @@ from datetime import UTC, datetime
 from starter.client.changes import start_again_despite
 from starter.client.launch import no_worker, require_worker
 from starter.client.runs import RunClient
-from tidegate.change.evidence.gate import none_demanded
 from tidegate.change.evidence.state import Submission, SubmissionResult
+from tidegate.change.run import ChangeRun
 from tidegate.core.errors import BadInput, Unavailable
-from tidegate.runs.approval import OWN_REQUEST, is_own_request, verdict_on, voucher_digest
+from tidegate.runs.approval import OWN_REQUEST, verdict_on, voucher_digest
 from tidegate.runs.messages import Action, JudgedMessage, Message
-from tidegate.runs.state import Run, State
+from tidegate.runs.state import NOT_A_CHANGE, Run, State
 
 VERDICT_SECONDS = 2.0
 _PICK_UP_SECONDS = 20.0
@@ -76,8 +76,8 @@ async def submit_evidence(
     from starter.client.details import existing  # slow to import
 
     run = await directory.get(run_id)
-    if run.key.kind != "change":
-        raise BadInput(none_demanded(run), f"{run_id} is a {run.key.kind} run.")
+    if not isinstance(run, ChangeRun):
+        raise BadInput(NOT_A_CHANGE, f"{run_id} is a {run.key.kind} run.")
     blobs = existing(directory.store).blobs
     stored = await asyncio.to_thread(blobs.put, submission)
     message = Message(id=uuid.uuid4().hex, principal=principal, submission=stored)
@@ -92,7 +92,7 @@ async def submit_evidence(
         return SubmissionResult(refusal=verdict.refusal)
 
     def weighing_in(run: Run) -> str | None:
-        return run.migration.docket.weighed.get(message.id) if run.migration else None
+        return run.submissions.weighed.get(message.id) if isinstance(run, ChangeRun) else None
 
     if verdict:
         run = await watch(
@@ -110,7 +110,7 @@ async def submit_evidence(
 async def override_block(
     directory: RunClient, blocked: Run, message: Message, via: str = ""
 ) -> tuple[Run, JudgedMessage | None]:
-    if is_own_request(blocked, message):  # certain already, so it need not cost an attempt
+    if blocked.is_own_request(message):  # certain already, so it need not cost an attempt
         refused = JudgedMessage(
             action="override", message=message, at=datetime.now(UTC), refusal=OWN_REQUEST
         )

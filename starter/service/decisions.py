@@ -101,7 +101,7 @@ async def override(
 ) -> Outcome:
     """A run that has ended blocked is started again, and the answer names its next attempt."""
     message = Message(principal=caller.urn, comment=body.reason)
-    if run.state.is_end and run.migration and run.migration.blocks:
+    if run.state.is_end and run.blocks:
         return _judged(*await override_block(directory, run, message, caller.via))
     message = message.replace(plan_digest=(body.plan_digest or "").lower())
     return await _tell(directory, run, caller, "override", message)

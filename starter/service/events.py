@@ -14,6 +14,7 @@ from starter.service.backend import Backend, TheBackend
 from starter.service.callers import identify
 from starter.service.failures import EXPECTED
 from starter.service.lookup import TheRun
+from tidegate.kinds import read_run
 from tidegate.runs.audit import AuditEntry
 from tidegate.runs.state import State
 from tidegate.store.journal import Journal
@@ -63,7 +64,7 @@ async def _events(request: Request, backend: Backend, run_id: str, seen: int) ->
 
 def _after(journal: Journal, run_id: str, seen: int) -> tuple[list[AuditEntry], bool]:
     """The entries that follow, and whether they are the last."""
-    saved = journal.run(run_id)
+    saved = journal.run(run_id, read_run)
     chain = journal.export(run_id) if saved and saved.chain.length > seen else None
     entries = [each for each in chain.entries if each.sequence > seen] if chain else []
     return entries, bool(saved and saved.state.is_end)

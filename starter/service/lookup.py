@@ -8,8 +8,7 @@ from fastapi import Depends, HTTPException
 from starter.client.runs import RunClient
 from starter.service.backend import TheDirectory
 from tidegate.core.errors import BadInput, SetupError
-from tidegate.reports.awaiting import awaits_approval
-from tidegate.runs.approval import approver_urns, is_own_request, seats_of
+from tidegate.runs.approval import approver_urns, seats_of
 from tidegate.runs.keys import is_run_id
 from tidegate.runs.messages import Message
 from tidegate.runs.plan import Plan
@@ -53,8 +52,8 @@ class Rights:
 
     async def is_awaited_by(self, run: Run) -> bool:
         return (
-            awaits_approval(run)
-            and not is_own_request(run, Message(principal=self._user))
+            run.awaits_approval
+            and not run.is_own_request(Message(principal=self._user))
             and all(each.message.principal != self._user for each in run.approvals)
             and await self.may_answer(run)
         )

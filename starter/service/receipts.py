@@ -15,7 +15,7 @@ from starter.service.callers import bearer_token, guarded_by, matches
 from tidegate.config.incidents import Grant
 from tidegate.core.errors import BadInput
 from tidegate.incident.grants import grant_for
-from tidegate.incident.rules import response_of
+from tidegate.incident.run import IncidentRun
 
 
 class LateReceipt(BaseModel):
@@ -69,11 +69,14 @@ async def _controls(
     """Runs and keys. One incident on several datasets has a run for each, which share a key."""
     found = []
     for listed in await directory.open_runs():
-        if listed.response and listed.response.alarm.incident_id == receipt.incident_id:
+        if not isinstance(listed, IncidentRun):
+            continue
+        if listed.response.alarm.incident_id == receipt.incident_id:
             run = await directory.get(listed.id)  # the list lags behind
+            assert isinstance(run, IncidentRun), "an id names its kind"
             found += [
                 (run.id, step.key)
-                for step in response_of(run).steps
+                for step in run.response.steps
                 if key in (None, step.key)
                 and receipt.target_urn in (None, step.control.target_urn)
                 and grant_for(step.control, grants)

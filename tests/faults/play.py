@@ -15,9 +15,9 @@ from tests.faults.proxy import forward, listening, new_session
 from tests.faults.saboteur import Saboteur
 from tests.faults.stories import BY_NAME, STARTS
 from tests.faults.workers import Workers
-from tidegate.reports.awaiting import waiting_for
+from tidegate.kinds import AnyRun
 from tidegate.runs.messages import Message
-from tidegate.runs.state import MEMO_KEY, Run
+from tidegate.runs.state import MEMO_KEY
 from tidegate.store import Store
 
 _STEP_SECONDS = 240
@@ -107,7 +107,7 @@ class Play:
         raw = found.raw_description
         busy = raw.pending_activities or raw.HasField("pending_workflow_task")
         closed = found.status != WorkflowExecutionStatus.RUNNING
-        return await found.memo_value(MEMO_KEY, type_hint=Run), closed, not busy
+        return await found.memo_value(MEMO_KEY, type_hint=AnyRun), closed, not busy
 
     async def until(self, condition):
         """Returns once the run rests and `condition` holds, or it has ended."""
@@ -119,7 +119,7 @@ class Play:
             if self.workers.crashed:
                 raise Stuck("a worker died by itself")
             if time.monotonic() > deadline:
-                why = self.run.trouble or ", ".join(waiting_for(self.run))
+                why = self.run.trouble or ", ".join(self.run.waiting_for)
                 raise Stuck(f"it stayed {self.run.state} in {self.saboteur.step.name} ({why})")
             await asyncio.sleep(_LOOK_SECONDS)
 

@@ -95,7 +95,7 @@ def controls_are_truthful(run, company):
 
 def ends_as_told(run, story, company):
     """A control that is in doubt, and unsafe to send again, is an issue by design."""
-    receipts = run.response.receipts if run.response else ()
+    receipts = run.response.receipts if run.key.kind == "incident" else ()
     doubts = [
         e for e in receipts if e.status == "outcome_unknown" and not company.jobs[e.target_urn]
     ]

@@ -106,7 +106,7 @@ async def _judge(play, outcome, reference):
         *promises.no_needless_duplicate(company, play.saboteur.fired, hazard),
         *promises.nothing_left_behind(effects, company),
         *promises.others_work_survives(company, [*_THEIRS, *hazard.entries]),
-        *(promises.controls_are_truthful(run, company) if run.response else ()),
+        *(promises.controls_are_truthful(run, company) if run.key.kind == "incident" else ()),
     ]
     if hazard.same_outcome:
         outcome.violations += promises.ends_as_told(run, play.story, company)

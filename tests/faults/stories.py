@@ -12,11 +12,9 @@ from starter.client.retirements import retire
 from tests.faults.plan import DELAYED, Fault, Write
 from tests.support.world import BEFORE, RENAMED
 from tidegate.catalog.validation.probes import Probes
-from tidegate.change.evidence.gate import evidence_of
 from tidegate.change.evidence.reading import read_reports
 from tidegate.change.evidence.state import Submission
 from tidegate.core.changes import Rename
-from tidegate.reports.awaiting import waiting_for
 from tidegate.runs.state import State
 
 ASKER = "urn:li:corpuser:asker"
@@ -55,7 +53,7 @@ class Story:
 
 
 def awaits(words):
-    return lambda run: run.state == State.WAITING and words in "".join(waiting_for(run)[:1])
+    return lambda run: run.state == State.WAITING and words in "".join(run.waiting_for[:1])
 
 
 def _report(company):
@@ -153,7 +151,7 @@ def deploy(columns):
 
 
 async def give_evidence(play):
-    coverage = evidence_of(play.run).coverage
+    coverage = play.run.evidence.coverage
     case = (
         f'<testcase name="reader"><properties>'
         f'<property name="tidegate.asset" value="{play.company.reader}"/>'
@@ -251,7 +249,7 @@ STORIES = (
         (
             START,
             APPROVE,
-            Step("prove", give_evidence, lambda run: evidence_of(run).coverage.readiness.ready),
+            Step("prove", give_evidence, lambda run: run.evidence.coverage.readiness.ready),
             *UP_TO_MIGRATE,
             Step("cancel", cancel),
         ),

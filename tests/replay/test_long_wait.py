@@ -8,8 +8,8 @@ import pytest
 from devstack.standins.faults import Fault
 from tests.support.world import eventually
 from tidegate.config.settings import Timing
-from tidegate.runs.approval import VERDICTS_KEPT
 from tidegate.runs.messages import Message
+from tidegate.runs.state import VERDICTS_KEPT
 from workflows.steps.waiting import LONGEST_HISTORY
 
 

@@ -11,15 +11,25 @@ import pytest
 from pydantic import TypeAdapter
 from pydantic_core import to_jsonable_python
 from temporalio.contrib.pydantic import pydantic_data_converter
-from temporalio.worker import Replayer, UnsandboxedWorkflowRunner
+from temporalio.worker import (
+    Interceptor,
+    Replayer,
+    UnsandboxedWorkflowRunner,
+    WorkflowInboundInterceptor,
+    WorkflowOutboundInterceptor,
+)
 from temporalio.workflow import NondeterminismError
 
+from activities.runtime import name_of
 from tests.replay.releases import releases
+from tidegate.kinds import AnyRun, read_run
 from tidegate.reports.status import status_of
 from tidegate.runs.audit import first_fault
-from tidegate.runs.state import MEMO_KEY, Run
+from tidegate.runs.state import MEMO_KEY
 from tidegate.store import Store
 from worker import wiring
+
+OWN_FIELDS = {"migration", "retirement", "response"}
 
 each_release = pytest.mark.parametrize("release", releases(), ids=lambda each: each.version)
 
@@ -38,13 +48,20 @@ def lost(stored, read, place=""):
 def reopened(kind, data):
     adapter = TypeAdapter(kind)
     value = adapter.validate_json(data)
-    assert lost(json.loads(data), json.loads(adapter.dump_json(value))) == [], kind
+    stored = json.loads(data)
+    if kind is AnyRun:  # 0.1.0 stored a null in the field of each other kind
+        others = OWN_FIELDS - type(value).model_fields.keys()
+        assert {stored.pop(field, None) for field in others} == {None}
+    assert lost(stored, json.loads(adapter.dump_json(value))) == [], kind
     return value
 
 
-def replayer(runner):
+def replayer(runner, *interceptors):
     return Replayer(
-        workflows=wiring.WORKFLOWS, workflow_runner=runner, data_converter=pydantic_data_converter
+        workflows=wiring.WORKFLOWS,
+        workflow_runner=runner,
+        data_converter=pydantic_data_converter,
+        interceptors=interceptors,
     )
 
 
@@ -87,28 +104,68 @@ def test_a_parked_run_still_shows_what_it_waits_for(release):
             )
             if MEMO_KEY in memo.fields
         ]
-        status = to_jsonable_python(status_of(reopened(Run, memos[-1])))
+        status = to_jsonable_python(status_of(reopened(AnyRun, memos[-1])))
         assert lost(recorded["status"], status) == [], name
+
+
+def scheduled_in(history):
+    """The name and the input of each activity that takes one, in order."""
+    return [
+        (scheduled.activity_type.name, payload.data)
+        for event in history.events
+        for scheduled in [event.activity_task_scheduled_event_attributes]
+        for payload in scheduled.input.payloads
+    ]
 
 
 @each_release
 def test_an_activity_that_the_release_queued_can_still_be_run(release):
-    methods = {
-        name: method
+    inputs = {
+        name_of(method): next(iter(get_type_hints(method).values()))
         for value in vars(wiring).values()
         if isinstance(value, type) and value.__name__.endswith("Activities")
         for name, method in vars(value).items()
+        if not name.startswith("_")
     }
-    queued = {
-        (scheduled.activity_type.name, payload.data)
-        for name in release.manifest["histories"]
-        for event in release.history(name).events
-        for scheduled in [event.activity_task_scheduled_event_attributes]
-        for payload in scheduled.input.payloads
-    }
+    names = release.manifest["histories"]
+    queued = {each for name in names for each in scheduled_in(release.history(name))}
     assert len({name for name, _ in queued}) > 40
     for name, data in queued:
-        reopened(next(iter(get_type_hints(methods[name]).values())), data)
+        adapter = TypeAdapter(inputs[name])
+        taken = json.loads(adapter.dump_json(adapter.validate_json(data)))
+        assert lost(taken, json.loads(data)) == [], name
+
+
+class InputRecorder(Interceptor):
+    """Notes what the workflows pass to activities, which a replay does not compare."""
+
+    def __init__(self):
+        self.sent = []
+
+    def workflow_interceptor_class(self, _input):
+        sent = self.sent
+
+        class Outbound(WorkflowOutboundInterceptor):
+            def start_activity(self, call):
+                sent.extend((call.activity, to_jsonable_python(each)) for each in call.args)
+                return super().start_activity(call)
+
+        class Inbound(WorkflowInboundInterceptor):
+            def init(self, outbound):
+                super().init(Outbound(outbound))
+
+        return Inbound
+
+
+@each_release
+async def test_a_replayed_run_has_the_state_and_the_audit_chain_that_it_had(release):
+    for name in release.manifest["histories"]:
+        history, recorder = release.history(name), InputRecorder()
+        await replayer(UnsandboxedWorkflowRunner(), recorder).replay_workflow(history)
+        recorded = scheduled_in(history)
+        pairs = zip(recorded, recorder.sent[: len(recorded)], strict=True)
+        for (activity, data), (called, sent) in pairs:
+            assert (called, lost(sent, json.loads(data))) == (activity, []), name
 
 
 @each_release
@@ -120,7 +177,7 @@ def test_the_store_opens_whole(release, tmp_path):
     store = Store(f"sqlite:///{path}")
     with closing(store.database):
         for row in before["runs"]:
-            assert store.journal.run(row["run_id"]) == reopened(Run, row["run"])
+            assert store.journal.run(row["run_id"], read_run) == reopened(AnyRun, row["run"])
             assert first_fault(store.journal.export(row["run_id"]), {}) is None
         for row in before["blobs"]:
             kind = release.blob_class(row["address"])

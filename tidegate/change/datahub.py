@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from tidegate.catalog.labels import Fields, field_urn
 from tidegate.catalog.properties import Property
 from tidegate.change.evidence.model import Obligation, ObligationState, ObligationStatus, Readiness
+from tidegate.change.run import EvidenceView
 from tidegate.clients.datahub.labels import read_fields, read_labels
 from tidegate.clients.datahub.writing import edits
 from tidegate.clients.datahub.writing.once import Json
@@ -101,10 +102,10 @@ def assertion_urn(run_id: str, obligation: Obligation) -> str:
 class ReadinessWriter:
     """Assertions are on the changing table: its consumers may be off the allow-list."""
 
-    def __init__(self, writer: CatalogWriter, ledger: Ledger) -> None:
+    def __init__(self, writer: CatalogWriter, ledger: Ledger, run: EvidenceView) -> None:
         self._writer = writer
         self._ledger = ledger
-        self._run = writer.run
+        self._run = run
 
     async def record(
         self,

@@ -1,24 +1,44 @@
-"""From what DataHub says to an appraisal: the one way for dry runs, replays and live runs.
+"""Analyzes a change, in one way for dry runs, replays and live runs, and judges its evidence.
 
-It reads the repositories and the warehouse, and writes nothing but git's cache.
+It reads the repositories and the warehouse, and writes nothing but git's cache and the store.
 """
 
 import asyncio
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 import httpx
+from pydantic import ValidationError
 
 from tidegate.catalog.impact.assessment import assess
 from tidegate.catalog.impact.model import Check
 from tidegate.catalog.snapshot import CatalogSnapshot
 from tidegate.catalog.validation.probes import Probes
+from tidegate.change import gate
 from tidegate.change.analysis import ChangeAnalysis, MigrationPackage, PackageRequest
-from tidegate.change.evidence.reading import MAX_BYTES
+from tidegate.change.evidence.cases import variables as binding_variables
+from tidegate.change.evidence.judging import judge
+from tidegate.change.evidence.model import (
+    Bindings,
+    EvidenceRequirements,
+    ObligationStatus,
+    ReportSummary,
+    ResultHistory,
+)
+from tidegate.change.evidence.obligations import obligations_of, readiness, schema_hash, standings
+from tidegate.change.evidence.reading import MAX_BYTES, read_reports
+from tidegate.change.evidence.state import (
+    EvidenceReport,
+    EvidenceSummary,
+    Submission,
+    SubmissionResult,
+    SubmissionSummary,
+)
 from tidegate.change.migration.package import opening_package, statements
-from tidegate.change.rules import ALTERS_TABLE
+from tidegate.change.run import ALTERS_TABLE, EvidenceView, migration_of, no_evidence_demanded
 from tidegate.clients.commands import CommandResult, run_repository_command
 from tidegate.clients.forges.forge import forge_for
 from tidegate.clients.git.analyzer import RepoAnalyzer, git_repository
@@ -27,12 +47,19 @@ from tidegate.config.evidence import EvidenceCommand
 from tidegate.config.settings import RepositorySettings, Settings
 from tidegate.core.batches import gather
 from tidegate.core.changes import Change, Phase, for_the_patcher
-from tidegate.core.errors import SetupError
+from tidegate.core.errors import BadInput, SetupError
+from tidegate.core.wording import clipped, listed, some_of
 from tidegate.patching.folder import patch_folder
 from tidegate.patching.model import PatchReport, PatchRequest
 from tidegate.runs.decisions.precedents import precedents_for
+from tidegate.runs.messages import Message
+from tidegate.store.blobs import Blobs
 
 _REPOSITORIES_AT_ONCE = 2
+_OUR_ENVIRONMENT = "tidegate"
+_ARTIFACTS_LOGGED = 20
+_MOST_TESTS = 4
+_LONGEST_TEST = 100
 
 
 class _Study(NamedTuple):
@@ -140,6 +167,130 @@ def _package_blocks(packages: Mapping[str, MigrationPackage]) -> Iterator[str]:
         for check in package.checks:
             if check.outcome == "failed":
                 yield f"The package for {repository} failed the check {check.name}: {check.detail}"
+
+
+@dataclass(frozen=True)
+class EvidenceService:
+    """Judges one run's evidence, and keeps the results in the store. Plain methods block."""
+
+    blobs: Blobs
+    run: EvidenceView
+
+    def review_obligations(self) -> EvidenceSummary:
+        """Work out what the phase must prove, and where each obligation stands."""
+        run, heads = self.run, gate.revisions(self.run)
+        analysis = self.blobs.get(migration_of(run).outlook.appraisal, ChangeAnalysis)
+        obligations = obligations_of(analysis.assessment, analysis.surroundings, run.changes)
+        demand = EvidenceRequirements(
+            obligations=obligations,
+            schema_hash=schema_hash(analysis.surroundings.columns),
+            revisions={e.id: head for e in obligations if (head := gate.revision_for(e, heads))},
+            environments=tuple(filter(None, [run.policy.evidence.environment])),
+        )
+        found = standings(self._history(), demand)
+        return EvidenceSummary(
+            dossier=self.blobs.put(EvidenceReport(demand=demand, heads=heads, standings=found)),
+            basis=gate.basis(run),
+            readiness=readiness(found),
+            schema_hash=demand.schema_hash,
+            revisions=heads,
+            met_by=_passing_tests(found),
+        )
+
+    def judge_submission(self, message: Message) -> SubmissionSummary:
+        """Judge the reports that an `evidence` message points to."""
+        history = self._history()
+        if self.run.evidence.coverage is None:
+            return self._keep(history, refusal=no_evidence_demanded(self.run))
+        try:
+            sent = self.blobs.get(message.submission, Submission)
+        except (SetupError, ValidationError):
+            lost = "The worker's store lacks the reports. Point store.url at it, and send again."
+            return self._keep(history, refusal=lost)
+        return self._keep(*self._judge(history, self._report().demand, sent, message.principal))
+
+    async def run_command(
+        self, command: EvidenceCommand, by: str, analyzer_for: Callable[[str], RepoAnalyzer]
+    ) -> SubmissionSummary:
+        """Run a test command wherever evidence is expected from, and judge its reports."""
+        report = await asyncio.to_thread(self._report)
+        history, receipts, said, output = await asyncio.to_thread(self._history), [], [], ""
+        demand = report.demand.replace(
+            ci_run=f"{self.run.id}#{self.run.chain.length}",
+            environments=report.demand.environments or (_OUR_ENVIRONMENT,),
+        )
+        for repository, commit in gate.places_to_run(report, command.repository).items():
+            variables = binding_variables(demand, commit)
+            result, files = await asyncio.to_thread(
+                run_for_reports, analyzer_for(repository), commit, command, variables
+            )
+            said.append(result.summary if files else f"{result.summary} It wrote no report.")
+            output += result.output
+            try:
+                reports = await asyncio.to_thread(read_reports, files) if files else ()
+            except BadInput as unreadable:
+                said.append(str(unreadable))
+                continue
+            sent = Submission(reports=reports, claims=_known_first_hand(demand, commit))
+            history, more = await asyncio.to_thread(self._judge, history, demand, sent, by)
+            receipts += more
+        lead = " ".join(said) or "It did not run: no evidence is expected from its repository."
+        return await asyncio.to_thread(self._keep, history, receipts, lead=lead, output=output)
+
+    def _judge(
+        self, history: ResultHistory, demand: EvidenceRequirements, sent: Submission, by: str
+    ) -> tuple[ResultHistory, list[ReportSummary]]:
+        receipts, at = [], self.run.updated_at
+        for report in sent.reports:
+            history, receipt = judge(history, demand, report, claims=sent.claims, by=by, at=at)
+            receipts.append(receipt)
+        return history, receipts
+
+    def _keep(
+        self,
+        history: ResultHistory,
+        receipts: Sequence[ReportSummary] = (),
+        *,
+        refusal: str | None = None,
+        lead: str = "",
+        output: str = "",
+    ) -> SubmissionSummary:
+        is_demanded = self.run.evidence.coverage is not None
+        now = readiness(standings(history, self._report().demand)) if is_demanded else None
+        result = SubmissionResult(
+            receipts=tuple(receipts), refusal=refusal, readiness=now, output=output
+        )
+        counts = sum((Counter(each.counts) for each in receipts), Counter())
+        tally = listed([f"{number:,} {ruling}" for ruling, number in counts.items()])
+        summary = [refusal, clipped(lead, 600), tally and f"Cases: {tally}."]
+        return SubmissionSummary(
+            weighing=self.blobs.put(result),
+            ledger=self.blobs.put(history),
+            artifacts=tuple(each.artifact.sha256 for each in receipts[:_ARTIFACTS_LOGGED]),
+            summary=" ".join(filter(None, summary)),
+        )
+
+    def _report(self) -> EvidenceReport:
+        return self.blobs.get(gate.coverage_of(self.run).dossier, EvidenceReport)
+
+    def _history(self) -> ResultHistory:
+        address = self.run.submissions.ledger
+        return self.blobs.get(address, ResultHistory) if address else ResultHistory()
+
+
+def _passing_tests(statuses: Sequence[ObligationStatus]) -> str:
+    names = {each.result.test for each in statuses if each.status == "met" and each.result}
+    return some_of([clipped(name, _LONGEST_TEST) for name in sorted(names)], _MOST_TESTS)
+
+
+def _known_first_hand(demand: EvidenceRequirements, commit: str) -> Bindings:
+    """What a command's report need not repeat, because we ran it."""
+    return {
+        "schema_hash": (demand.schema_hash,),
+        "revision": (commit,),
+        "environment": demand.environments,
+        "ci_run": tuple(filter(None, [demand.ci_run])),
+    }
 
 
 def run_for_reports(

@@ -12,7 +12,7 @@ from tidegate.core.errors import BadInput
 from tidegate.drift.renames import pair_up
 from tidegate.drift.stated import place
 from tidegate.runs.keys import normalised
-from tidegate.runs.state import Run
+from tidegate.runs.state import ChangesView
 
 
 def find_drifts(versions: Sequence[SchemaVersion]) -> tuple[Drift, ...]:
@@ -157,7 +157,7 @@ def lasting_drifts(versions: Sequence[SchemaVersion], first_version: int) -> lis
     return sorted(drifts, key=lambda drift: drift.version)
 
 
-def is_reverted(run: Run, versions: Sequence[SchemaVersion]) -> bool:
+def is_reverted(run: ChangesView, versions: Sequence[SchemaVersion]) -> bool:
     """Whether DataHub has shown the run's changes, and now shows every column as it was before.
 
     A run that was started ahead of the ingestion has not been reverted.

@@ -1,4 +1,4 @@
-"""What a drift run waits for, and how it ends."""
+"""Whether a drift run has anything to publish, and how it ends."""
 
 from collections.abc import Mapping
 
@@ -6,7 +6,7 @@ from tidegate.catalog.impact.model import Check
 from tidegate.core.changes import Ambiguity, Change, Rename, as_flags
 from tidegate.core.wording import count
 from tidegate.runs import endings
-from tidegate.runs.state import Ending, Run, State
+from tidegate.runs.state import Ending, Run, RunT, State
 
 REVERTED = Ending(
     state=State.CANCELLED,
@@ -15,24 +15,13 @@ REVERTED = Ending(
 )
 
 
-def waiting_for(run: Run) -> list[str]:
-    if endings.all_declined(run):
-        return []
-    return [*approval_awaited(run), *endings.merges_and_findings(run)]
-
-
-def approval_awaited(run: Run) -> list[str]:
-    unapproved = run.approval is None and any(e.is_open or e.is_merged for e in run.proposals)
-    return ["approval"] if unapproved else []
-
-
 def needs_people(run: Run) -> bool:
     """Whether the plan holds anything to merge or to fix."""
     findings = run.plan.open_findings if run.plan else 0
     return findings > 0 or any(each.latest.offer for each in run.proposals)
 
 
-def with_confirmations(run: Run, checks: Mapping[str, Check]) -> Run:
+def with_confirmations(run: RunT, checks: Mapping[str, Check]) -> RunT:
     """An inferred rename that the data contradicts is left for a person to decide."""
     changes: list[Change] = []
     doubts = []

@@ -9,7 +9,7 @@ from tidegate.patching.learning.review import Reader, reverted, taught
 from tidegate.patching.lessons import Learned, Lesson, LessonOrigin
 from tidegate.patching.model import PatchReport, PatchRequest
 from tidegate.runs.repo_change import RepoAnalysisSummary, RepoChange
-from tidegate.runs.state import Run
+from tidegate.runs.state import RunHeader
 from tidegate.store.lessons import LessonBook
 
 
@@ -17,7 +17,7 @@ from tidegate.store.lessons import LessonBook
 class Teacher:
     git: GitRepository
     book: LessonBook
-    run: Run
+    run: RunHeader
 
     def review(
         self,

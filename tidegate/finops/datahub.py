@@ -18,6 +18,7 @@ from tidegate.core.prose import Code, Line, Link, paragraph
 from tidegate.core.urns import entity_type, page_url, short_name, tag_urn
 from tidegate.core.wording import in_utc
 from tidegate.finops.model import Deprecations
+from tidegate.finops.run import RetirementView
 from tidegate.finops.table_graph import TRAIT_ASPECTS, Estate, Traits, is_hold, twins_of
 from tidegate.runs.keys import document_urn
 
@@ -113,9 +114,9 @@ async def read_deprecations(client: DataHubClient, dataset: Dataset, actor: str)
 
 
 class RetirementWriter:
-    def __init__(self, writer: CatalogWriter, tag: str) -> None:
+    def __init__(self, writer: CatalogWriter, run: RetirementView, tag: str) -> None:
         self._writer = writer
-        self._run = writer.run
+        self._run = run
         self._tag = tag
         self._objection = f"To object: tidegate reject {writer.run.id} --reason WHY"
 

@@ -1,24 +1,15 @@
-"""A finops run's rules: what stops it, what it waits for, and how it ends."""
+"""A finops run's rules: what stops it, and how it ends."""
 
 from tidegate.core.urns import short_name
 from tidegate.core.wording import clipped, listed
 from tidegate.finops.model import Retirement, UsageAssessment
+from tidegate.finops.run import FinOpsRun, RetirementView, retirement_of
 from tidegate.runs import endings
-from tidegate.runs.repo_change import RepoChange
-from tidegate.runs.state import Ending, Run, State
+from tidegate.runs.state import Ending, State
 
 _MOST_KEPT = 10
 _LONGEST_TEXT = 600
 _NOT_BUILT = "dbt no longer builds the table: revert the merged pull request if it is to stay."
-
-
-def retirement_of(run: Run) -> Retirement:
-    assert run.retirement, "the gate is asked before anything else"
-    return run.retirement
-
-
-def with_retirement(run: Run, **fields: object) -> Run:
-    return run.replace(retirement=retirement_of(run).replace(**fields))
 
 
 def judged(
@@ -36,7 +27,7 @@ def judged(
     )
 
 
-def blocked(run: Run) -> Ending | None:
+def blocked(run: FinOpsRun) -> Ending | None:
     """Only the judgement counts: nothing that people send to a run is looked at here."""
     judgement = retirement_of(run).judgement
     if judgement.may_retire:
@@ -48,41 +39,16 @@ def blocked(run: Run) -> Ending | None:
     return Ending(state=State.BLOCKED, reason=f"{run.dataset.table} may not be retired. {why}")
 
 
-def is_cleared(run: Run) -> bool:
+def is_cleared(run: FinOpsRun) -> bool:
     return run.approval is not None and retirement_of(run).notice_passed
 
 
-def waiting_for(run: Run) -> list[str]:
-    retirement = retirement_of(run)
-    if endings.is_declined(run):
-        return []
-    awaited = approval_awaited(run)
-    if not retirement.notice_passed:
-        awaited.append(endings.notice_period(retirement.notice_ends))
-    awaited += endings.merges_and_findings(run)
-    return awaited + [
-        f"{each.repository} to stop building the table"
-        for each in run.proposals
-        if _surely_builds(each, retirement) and not each.is_open
-    ]
-
-
-def approval_awaited(run: Run) -> list[str]:
-    return [] if run.approval else ["approval"]
-
-
-def _surely_builds(proposal: RepoChange, retirement: Retirement) -> bool:
-    """Read from the base branch, so neither a merge nor a waiver can stand in for it."""
-    latest = proposal.latest
-    return latest.broken if retirement.producer else latest.files_to_patch > 0
-
-
-def is_retired(run: Run) -> bool:
+def is_retired(run: RetirementView) -> bool:
     """A stop that arrives during the deprecation still wins."""
     return bool(run.retirement and run.retirement.deprecations) and run.stop is None
 
 
-def conclude(run: Run) -> Ending:
+def conclude(run: FinOpsRun) -> Ending:
     """The end of a run that has no pull request open any more."""
     if is_retired(run):
         return Ending(state=State.COMPLETED, reason=_how_retired(run))
@@ -99,7 +65,7 @@ def conclude(run: Run) -> Ending:
     )
 
 
-def _how_retired(run: Run) -> str:
+def _how_retired(run: FinOpsRun) -> str:
     retirement = retirement_of(run)
     assert retirement.deprecations, "only said of a retired table"
     others = sorted(set(map(short_name, retirement.deprecations.theirs.values())))

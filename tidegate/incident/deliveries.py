@@ -11,11 +11,10 @@ from tidegate.core.value import canonical_json
 from tidegate.incident.grants import grant_for
 from tidegate.incident.model import Delivery, Receipt
 from tidegate.incident.receipts import late_receipt, token_matches
-from tidegate.incident.rules import response_of
-from tidegate.runs.state import Run
+from tidegate.incident.run import ControlsView
 
 
-def proof_of(run: Run, delivery: Delivery, token: str) -> str:
+def proof_of(run: ControlsView, delivery: Delivery, token: str) -> str:
     """It holds for this receipt in this execution, so one read from a history proves no other."""
     said = [run.id, run.started_at, delivery.key, delivery.status, delivery.receipt_id]
     return hmac.new(token.encode(errors="replace"), canonical_json(said), "sha256").hexdigest()
@@ -29,9 +28,9 @@ def read_delivery(sent: Sequence[object]) -> Delivery:
         return Delivery()
 
 
-def admit(run: Run, delivery: Delivery, grants: Sequence[Grant]) -> Receipt:
+def admit(run: ControlsView, delivery: Delivery, grants: Sequence[Grant]) -> Receipt:
     """The control's receipt after this delivery. Raises `BadInput` to refuse it."""
-    step = response_of(run).step(delivery.key)
+    step = run.response.step(delivery.key)
     grant = step and grant_for(step.control, grants)
     token = grant.receipt_token.read() if grant and grant.receipt_token else None
     if not (step and token and token_matches(delivery.proof, proof_of(run, delivery, token))):

@@ -1,9 +1,8 @@
-"""The rules of an incident run: what is sent when, what it waits for, and how it ends."""
+"""The rules of an incident run: which controls are due, and how it ends."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
-from typing import Any
 
 from tidegate.catalog.lineage import Consumer, Impact
 from tidegate.catalog.model import Dataset
@@ -20,9 +19,10 @@ from tidegate.incident.model import (
 )
 from tidegate.incident.receipts import latest, may_send, receipt_for
 from tidegate.incident.requests import idempotency_key
+from tidegate.incident.run import IncidentRun
 from tidegate.runs import endings
 from tidegate.runs.keys import RunKey, run_key
-from tidegate.runs.state import Ending, Run, State
+from tidegate.runs.state import Ending, State
 
 MOST_LISTED = 200
 """Of exposed assets and of skipped controls, whose number is up to whoever edits the catalog."""
@@ -30,20 +30,6 @@ MOST_LISTED = 200
 
 def incident_key(dataset: Dataset, alarm: IncidentReport, *, shadow: bool = False) -> RunKey:
     return run_key("incident", dataset, [alarm.incident_id], 0, shadow=shadow)
-
-
-def response_of(run: Run) -> IncidentState:
-    assert run.response, "an incident run starts with one"
-    return run.response
-
-
-def with_response(run: Run, **fields: Any) -> Run:
-    return run.replace(response=response_of(run).replace(**fields))
-
-
-def with_steps(run: Run, changed: Iterable[ControlStep]) -> Run:
-    by_key = {step.key: step for step in (*response_of(run).steps, *changed)}
-    return with_response(run, steps=tuple(by_key.values()))
 
 
 def impact_of(dataset: str, exposure: Exposure) -> Impact:
@@ -117,63 +103,39 @@ def _without_repeats(
     ]
 
 
-def needs_approval(run: Run, control: Control) -> bool:
-    return control.requires_approval or response_of(run).alarm.needs_approval
-
-
-def is_held(run: Run, control: Control) -> bool:
-    return needs_approval(run, control) and run.approval is None
-
-
-def ready(run: Run) -> tuple[ControlStep, ...]:
-    return tuple(s for s in response_of(run).steps if s.due and not is_held(run, s.control))
-
-
-def answered(run: Run, step: ControlStep, receipt: Receipt | None, now: datetime) -> ControlStep:
+def answered(
+    run: IncidentRun, step: ControlStep, receipt: Receipt | None, now: datetime
+) -> ControlStep:
     """The step once it has had its turn. The time for a final receipt counts from then."""
-    wait = response_of(run).receipt_wait
+    wait = run.response.receipt_wait
     is_awaited = receipt and receipt.unsettled and step.control.reports_late
     until = now + wait if wait and is_awaited else None
     return step.replace(receipt=receipt, due=False, awaited_until=until)
 
 
-def overdue(run: Run, now: datetime) -> list[ControlStep]:
-    return [s for s in response_of(run).steps if s.awaited_until and s.awaited_until <= now]
+def overdue(run: IncidentRun, now: datetime) -> list[ControlStep]:
+    return [s for s in run.response.steps if s.awaited_until and s.awaited_until <= now]
 
 
-def unsent(run: Run, step: ControlStep, known: Receipt | None, why: str) -> ControlStep:
+def unsent(run: IncidentRun, step: ControlStep, known: Receipt | None, why: str) -> ControlStep:
     """A due step when the run ends."""
-    skipped = receipt_for(response_of(run).alarm.incident_id, step.control, "skipped", why)
+    skipped = receipt_for(run.response.alarm.incident_id, step.control, "skipped", why)
     return step.replace(receipt=latest(known, skipped), due=False)
 
 
-def waiting_for(run: Run) -> list[str]:
-    awaited = sum(step.awaited_until is not None for step in response_of(run).steps)
-    waits = (
-        (len(ready(run)), f"the sending of {count(len(ready(run)), 'control')}"),
-        (awaited, count(awaited, "final receipt")),
-    )
-    return [*approval_awaited(run), *(words for number, words in waits if number)]
-
-
-def approval_awaited(run: Run) -> list[str]:
-    held = sum(step.due and is_held(run, step.control) for step in response_of(run).steps)
-    return [f"approval of {count(held, 'control')}"] if held else []
-
-
-def held_back(run: Run) -> Ending | None:
+def held_back(run: IncidentRun) -> Ending | None:
     """The end of a run that may send nothing at all."""
     if not run.shadow:
         return endings.off_the_allowlist(run)
     if not run.key.shadow:
         return endings.shadow_ending(run)
-    due = count(sum(step.due for step in response_of(run).steps), "control")
+    due = count(sum(step.due for step in run.response.steps), "control")
     reason = f"Shadow run: nothing was sent or written. A live run would send {due}."
     return Ending(state=State.COMPLETED, reason=reason)
 
 
-def conclude(run: Run) -> Ending:
-    response = response_of(run)
+def conclude(run: IncidentRun) -> Ending:
+    response = run.response
     statuses = Counter(receipt.status for receipt in response.receipts)
     statuses["skipped"] += response.unlisted_controls
     if run.stop and (not run.published or statuses.total() == statuses["skipped"]):

@@ -13,8 +13,7 @@ from tidegate.incident.http import dispatch
 from tidegate.incident.model import Control, ControlStep, Receipt
 from tidegate.incident.receipts import in_doubt, latest, may_send, receipt_for
 from tidegate.incident.requests import idempotency_key
-from tidegate.incident.rules import is_held, response_of
-from tidegate.runs.state import Run
+from tidegate.incident.run import ControlsView
 from tidegate.store import Store
 from tidegate.store.tables import claims
 
@@ -47,13 +46,13 @@ class Dispatches:
 
 
 class ControlSender:
-    def __init__(self, settings: Settings, store: Store, run: Run) -> None:
+    def __init__(self, settings: Settings, store: Store, run: ControlsView) -> None:
         self._settings = settings
         self._dispatches = Dispatches(store)
         self._run = run
-        self._alarm = response_of(run).alarm
+        self._alarm = run.response.alarm
         self._execution = f"{run.id} {run.started_at.isoformat()}"
-        self._known = {step.key: step.receipt for step in response_of(run).steps if step.receipt}
+        self._known = {step.key: step.receipt for step in run.response.steps if step.receipt}
         self._in_flight: dict[str, Note] = {}
 
     async def recall(self, keys: Iterable[str], known: Mapping[str, Receipt]) -> dict[str, Receipt]:
@@ -90,7 +89,7 @@ class ControlSender:
         """None once the store says that the control may have been sent; else why it is not."""
         incident_id, control = self._alarm.incident_id, self._as_granted_now(planned)
         key = idempotency_key(incident_id, control)
-        if is_held(self._run, control):
+        if self._run.is_held(control):
             why = "Its grant has come to ask for approval since the run planned it."
             return receipt_for(incident_id, control, "skipped", why)
         while True:

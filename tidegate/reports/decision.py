@@ -97,7 +97,7 @@ def _of_the_plan(run: Run, plan: Plan) -> Iterator[Check]:
 
 
 def _of_merges(run: Run, merged: Merged) -> Iterator[Check]:
-    phases = _phases_by_pull(run)
+    phases = presenter_of(run).phases_by_pull_request()
     for number, examination in merged:
         pull = f"{number} ({phases[number]})" if number in phases else number
         files = examination.report.patched
@@ -114,18 +114,6 @@ def _of_merges(run: Run, merged: Merged) -> Iterator[Check]:
             yield check.replace(name=f"{check.name} in {pull}")
 
 
-def _phases_by_pull(run: Run) -> dict[str, str]:
-    if run.migration is None:
-        return {}
-    finished = ((each.phase, each.proposals) for each in run.migration.finished)
-    return {
-        each.label: phase
-        for phase, proposals in (*finished, (run.migration.phase, run.proposals))
-        for each in proposals
-        if each.pull_request
-    }
-
-
 def _worst_first(checks: Iterable[Check]) -> Iterator[Check]:
     distinct = {(each.name, each.outcome, each.detail): each for each in checks}
     order = ("failed", "inconclusive", "passed")
@@ -138,9 +126,8 @@ def _worst_first(checks: Iterable[Check]) -> Iterator[Check]:
 
 
 def _answers(run: Run) -> tuple[RecordedAnswer, ...]:
-    overrides = run.migration.overrides if run.migration else ()
     others = (each for each in run.verdicts if each.accepted and each.action != "approve")
-    verdicts = dict.fromkeys((*run.all_approvals, *overrides, *others))
+    verdicts = dict.fromkeys((*run.all_approvals, *run.overrides, *others))
     return tuple(
         RecordedAnswer(action=each.action, at=each.at, **each.message.model_dump())
         for each in sorted(verdicts, key=lambda each: each.at)

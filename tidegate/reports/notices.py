@@ -3,7 +3,6 @@
 from tidegate.core.prose import Prose, paragraph
 from tidegate.core.wording import in_utc, listed
 from tidegate.reports import sections
-from tidegate.reports.awaiting import awaits_approval, waiting_for
 from tidegate.reports.kinds import presenter_of
 from tidegate.runs.plan import Plan
 from tidegate.runs.state import Ending, Run
@@ -14,7 +13,7 @@ def ticket_description(run: Run, plan: Plan) -> Prose:
     return (
         *voice.subject(),
         *sections.pull_requests(run),
-        *(sections.how_to_approve(run, plan) if run.approval or awaits_approval(run) else ()),
+        *(sections.how_to_approve(run, plan) if run.approval or run.awaits_approval else ()),
         *voice.particulars(plan),
         *sections.needs_a_person(run, plan.findings),
         *sections.downstream(run, plan),
@@ -39,7 +38,7 @@ def reminder(run: Run) -> Prose:
 
 
 def reminder_text(run: Run) -> str:
-    awaited = listed(waiting_for(run))
+    awaited = listed(run.waiting_for)
     return f"Reminder: this run waits for {awaited}. It expires on {in_utc(run.expires_at)}."
 
 

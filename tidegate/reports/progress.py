@@ -3,7 +3,6 @@
 from tidegate.core.prose import Code, Line, Link, Prose, paragraph
 from tidegate.core.wording import count, listed
 from tidegate.reports import sections
-from tidegate.reports.awaiting import waiting_for
 from tidegate.reports.kinds import presenter_of
 from tidegate.runs.approval_baseline import why_asking_again
 from tidegate.runs.keys import document_urn
@@ -23,7 +22,7 @@ def headline(run: Run) -> str:
         return run.ending.reason
     if run.trouble:
         return f"Cannot go on, and keeps trying: {run.trouble}"
-    awaited = waiting_for(run)
+    awaited = run.waiting_for
     if run.state == State.WAITING and awaited and (why := why_asking_again(run)):
         return f"Waiting for {listed(awaited)}. {sections.ASKING_AGAIN} {why}"
     return _DOING.get(run.state) or (f"Waiting for {listed(awaited)}." if awaited else "Finishing.")

@@ -1,17 +1,14 @@
 """Where a change run's evidence stands, from its state alone."""
 
-from collections.abc import Iterable
 from typing import Any
 
 from tidegate.catalog.impact.model import Check
-from tidegate.change.evidence.gate import evidence_of, merged_without_readiness, remarks, unlocked
-from tidegate.change.evidence.model import ObligationStatus, Readiness
-from tidegate.change.evidence.state import SubmissionResult
-from tidegate.core.wording import clipped, listed, some_of
+from tidegate.change.evidence.model import Readiness
+from tidegate.change.evidence.state import PhaseEvidence, SubmissionResult
+from tidegate.change.gate import merged_without_readiness, remarks, unlocked
+from tidegate.change.run import ChangeRun
+from tidegate.core.wording import listed
 from tidegate.runs.state import Run
-
-_MOST_TESTS = 4
-_LONGEST_TEST = 100
 
 
 def readiness_status(readiness: Readiness | None) -> dict[str, Any] | None:
@@ -19,7 +16,8 @@ def readiness_status(readiness: Readiness | None) -> dict[str, Any] | None:
 
 
 def status_of_evidence(run: Run) -> dict[str, Any]:
-    evidence = evidence_of(run)
+    """The evidence as programs read it. The fields are empty for a run that is no change."""
+    evidence = run.evidence if isinstance(run, ChangeRun) else PhaseEvidence()
     coverage = evidence.coverage
     return {
         "readiness": readiness_status(coverage.readiness if coverage else None),
@@ -30,12 +28,14 @@ def status_of_evidence(run: Run) -> dict[str, Any]:
             "revisions": coverage.revisions,
         },
         "last_command": evidence.last_command,
-        "merged_without_readiness": merged_without_readiness(run),
+        "merged_without_readiness": merged_without_readiness(run)
+        if isinstance(run, ChangeRun)
+        else [],
     }
 
 
-def evidence_rows(run: Run) -> list[tuple[str, list[str]]]:
-    evidence = evidence_of(run)
+def evidence_rows(run: ChangeRun) -> list[tuple[str, list[str]]]:
+    evidence = run.evidence
     coverage, ran = evidence.coverage, evidence.last_command
     readiness = remarks(run)
     if coverage:
@@ -46,8 +46,8 @@ def evidence_rows(run: Run) -> list[tuple[str, list[str]]]:
     return [("Readiness", readiness), ("Bindings", binding_lines(run)), ("Command", commands)]
 
 
-def binding_lines(run: Run) -> list[str]:
-    coverage = evidence_of(run).coverage
+def binding_lines(run: ChangeRun) -> list[str]:
+    coverage = run.evidence.coverage
     if coverage is None:
         return []
     revisions = [
@@ -61,12 +61,7 @@ def binding_lines(run: Run) -> list[str]:
     ]
 
 
-def passing_tests(standings: Iterable[ObligationStatus]) -> str:
-    names = {each.result.test for each in standings if each.status == "met" and each.result}
-    return some_of([clipped(name, _LONGEST_TEST) for name in sorted(names)], _MOST_TESTS)
-
-
-def evidence_checks(run: Run) -> tuple[Check, ...]:
+def evidence_checks(run: ChangeRun) -> tuple[Check, ...]:
     by_phase = run.migration.evidence_by_phase if run.migration else {}
     late = merged_without_readiness(run)
     return tuple(

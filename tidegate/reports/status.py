@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-from tidegate.reports.awaiting import waiting_for
 from tidegate.reports.kinds import presenter_of
 from tidegate.reports.progress import headline
 from tidegate.runs.approval_baseline import why_asking_again
@@ -24,7 +23,7 @@ def status_of(run: Run, all_findings: Sequence[RunFinding] | None = None) -> dic
         "shadow": run.shadow,
         "state": run.state,
         "summary": headline(run),
-        "waiting_for": waiting_for(run),
+        "waiting_for": run.waiting_for,
         "trouble": run.trouble,
         "chat_faults": run.chat_faults,
         "dataset": run.dataset.urn,

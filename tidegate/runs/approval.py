@@ -6,7 +6,6 @@ from datetime import datetime
 from pydantic import ValidationError
 
 from tidegate.catalog.impact.model import RequiredApproval
-from tidegate.change.evidence import gate
 from tidegate.core.urns import short_name, user_urn
 from tidegate.core.value import digest_of
 from tidegate.runs.messages import (
@@ -18,9 +17,8 @@ from tidegate.runs.messages import (
     Waiver,
 )
 from tidegate.runs.plan import Plan, RunFinding
-from tidegate.runs.state import Ending, Run, State
+from tidegate.runs.state import Ending, Run, RunT, State
 
-VERDICTS_KEPT = 20
 SHORTEST_DIGEST = 8
 OWN_REQUEST = "Whoever asked for a change cannot also agree to it. Ask another approver."
 _LONGEST_FIELD = 600
@@ -50,8 +48,7 @@ def voucher_digest(run_id: str, action: Action, message: Message) -> str:
 
 
 def verdict_on(run: Run, message: Message) -> JudgedMessage | None:
-    verdicts = (*run.verdicts, *(run.migration.docket.verdicts if run.migration else ()))
-    return next((each for each in verdicts if each.message.id == message.id), None)
+    return next((each for each in run.all_verdicts if each.message.id == message.id), None)
 
 
 def already_judged(run: Run, message: Message) -> bool:
@@ -59,28 +56,18 @@ def already_judged(run: Run, message: Message) -> bool:
 
 
 def judge(
-    run: Run, action: Action, message: Message, standing: Authorization, now: datetime
-) -> tuple[Run, JudgedMessage]:
+    run: RunT, action: Action, message: Message, standing: Authorization, now: datetime
+) -> tuple[RunT, JudgedMessage]:
     if standing.via:
         message = message.replace(claimed=False, via=standing.via)
     refusal = _refusal(run, action, message, standing)
     verdict = JudgedMessage(action=action, message=message, at=now, refusal=refusal)
-    if action == "evidence" and run.migration:
-        kept = (*run.migration.docket.verdicts, verdict)[-VERDICTS_KEPT:]
-        run = gate.with_docket(run, verdicts=kept)
-    else:
-        run = run.replace(verdicts=(*run.verdicts, verdict)[-VERDICTS_KEPT:])
+    run = run.with_verdict(verdict)
     if refusal:
         return run, verdict
     match action:
         case "approve":
-            run = _approved(run, verdict, standing.still_needed)
-            if message.command:
-                run = gate.with_unlocked(run, verdict)
-        case "evidence":
-            run = gate.with_docket(run, pending=(*gate.pending(run), verdict))
-        case "override":
-            run = _overridden(run, verdict)
+            run = run.with_approval(verdict, standing.still_needed)
         case "reject":
             why = f": {message.comment.rstrip('.')}" if message.comment else ""
             reason = f"Rejected by {short_name(message.principal)}{why}."
@@ -93,26 +80,6 @@ def judge(
     return run, verdict
 
 
-def _approved(run: Run, verdict: JudgedMessage, still_needed: tuple[str, ...]) -> Run:
-    if run.approval:
-        return run
-    others = (e for e in run.approvals if e.message.principal != verdict.message.principal)
-    return run.replace(
-        approvals=(*others, verdict),
-        still_needed=still_needed,
-        approval=None if still_needed else verdict,
-    )
-
-
-def _overridden(run: Run, verdict: JudgedMessage) -> Run:
-    """It lifts a block if there is one, and otherwise stands in for the missing approvals."""
-    assert run.migration, "only a change takes an override"
-    migration = run.migration.replace(overrides=(*run.migration.overrides, verdict))
-    if migration.blocks:
-        return run.replace(migration=migration.replace(lifted=True))
-    return _approved(run.replace(migration=migration), verdict, ())
-
-
 def _refusal(run: Run, action: Action, message: Message, standing: Authorization) -> str | None:
     if run.stop or run.ending or run.plan is None:
         return "The run is already ending."
@@ -120,11 +87,10 @@ def _refusal(run: Run, action: Action, message: Message, standing: Authorization
         return 'The message names nobody. Send one JSON object, with a "principal".'
     if standing.refusal:
         return standing.refusal
-    if (action == "evidence" or message.command) and not gate.is_demanded(run):
-        return gate.none_demanded(run)
     if action == "evidence":
-        crowded = len(gate.pending(run)) >= gate.MOST_PENDING
-        return "Too many submissions are waiting. Send it again later." if crowded else None
+        return run.evidence_refusal(action)
+    if message.command and (refusal := run.evidence_refusal(action)):
+        return refusal
     names_plan = len(message.plan_digest) >= SHORTEST_DIGEST and run.plan.digest.startswith(
         message.plan_digest
     )
@@ -134,16 +100,11 @@ def _refusal(run: Run, action: Action, message: Message, standing: Authorization
         return f"To {action}, give a reason."
     if action == "waive" and not standing.finding_ids:
         return f"No open finding is called {message.finding!r}. `tidegate show` lists them."
-    if action == "override" and not (run.migration and (run.migration.blocks or not run.approval)):
+    if action == "override" and not run.may_be_overridden:
         return "This run has nothing that can be overridden."
-    if action != "reject" and is_own_request(run, message):
+    if action != "reject" and run.is_own_request(message):
         return OWN_REQUEST
     return None
-
-
-def is_own_request(run: Run, message: Message) -> bool:
-    requester = run.requested_by or ""
-    return run.key.kind == "change" and message.principal.casefold() == requester.casefold()
 
 
 def seats_of(run: Run, plan: Plan) -> tuple[RequiredApproval, ...]:
@@ -154,7 +115,24 @@ def seats_of(run: Run, plan: Plan) -> tuple[RequiredApproval, ...]:
     return (RequiredApproval(owners=(), assets=(*run.dataset.urns, *downstream)),)
 
 
-def name_the_missing(owners_by_seat: Iterable[Iterable[str]]) -> tuple[str, ...]:
+def authorize_owner(
+    run: Run, principal: str, owners: Sequence[Iterable[str]], users: Sequence[frozenset[str]]
+) -> Authorization:
+    """Whether the principal can give one of the required approvals, and whose would still lack.
+
+    `owners` has the owners for each required approval, and `users` the people whom they stand for.
+    """
+    if not any(principal in each for each in users):
+        return Authorization(
+            refusal=f"{short_name(principal)} is neither an owner, in "
+            "DataHub, of the dataset or what is downstream, nor in approval.approvers."
+        )
+    heard = {principal, *(each.message.principal for each in run.approvals)}
+    lacking = [each for each, people in zip(owners, users, strict=True) if not people & heard]
+    return Authorization(still_needed=_name_the_missing(lacking))
+
+
+def _name_the_missing(owners_by_seat: Iterable[Iterable[str]]) -> tuple[str, ...]:
     names = {
         " or ".join(sorted(map(short_name, owners))[:3]) or "a configured approver"
         for owners in owners_by_seat

@@ -6,7 +6,6 @@ from datetime import datetime
 from tidegate.catalog.fingerprints.comparing import compare
 from tidegate.catalog.fingerprints.model import CatalogFingerprint, FactDifference, FactItem
 from tidegate.core.value import digest_of
-from tidegate.reports.awaiting import awaits_approval
 from tidegate.runs.state import Run
 
 Successors = Mapping[str, str | None]
@@ -30,7 +29,7 @@ def is_time_to_look(run: Run, now: datetime) -> bool:
 
 
 def why_asking_again(run: Run) -> str | None:
-    return run.footing.changed if run.footing and awaits_approval(run) else None
+    return run.footing.changed if run.footing and run.awaits_approval else None
 
 
 def watched_columns(successors: Successors) -> list[str]:
@@ -69,7 +68,7 @@ class _Forecast:
         self._retyped = [change.column for change in run.changes if change.kind == "retype"]
         self._successors = successors
         # In drift the columns have changed already, though DataHub may be yet to show it.
-        self._old_may_go = run.migration is None or run.migration.phase == "contract"
+        self._old_may_go = run.old_columns_may_go
 
     def predicts(self, difference: FactDifference) -> bool:
         item, how = difference.item, difference.how

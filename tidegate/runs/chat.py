@@ -3,14 +3,13 @@
 from datetime import datetime
 
 from tidegate.core.value import digest_of
-from tidegate.reports.awaiting import awaits_approval, waiting_for
 from tidegate.runs.chat_state import ButtonValue, ChatState
 from tidegate.runs.keys import ticket_label
 from tidegate.runs.messages import Action
-from tidegate.runs.state import Run, State
+from tidegate.runs.state import Run, RunHeader, State
 
 
-def message_key(run: Run) -> str:
+def message_key(run: RunHeader) -> str:
     """An id can be used again once Temporal has forgotten it, so the start counts too."""
     return ticket_label(f"{run.id}@{run.started_at.timestamp()}")
 
@@ -19,19 +18,19 @@ def needs_people(run: Run) -> bool:
     """Trouble is told before the allow-list is known, since DataHub may be the trouble."""
     if run.shadow or run.state.is_end:
         return False
-    waits = run.may_write and run.state == State.WAITING and bool(waiting_for(run))
+    waits = run.may_write and run.state == State.WAITING and bool(run.waiting_for)
     return waits or run.trouble is not None
 
 
 def plan_to_approve(run: Run) -> str | None:
-    return run.plan.digest if run.plan and not run.stop and awaits_approval(run) else None
+    return run.plan.digest if run.plan and not run.stop and run.awaits_approval else None
 
 
 def message_facts(run: Run) -> object:
     """A message is rewritten when these change."""
     pulls = [(each.pull_request, each.landed, each.taken_over) for each in run.proposals]
     answers = (run.approvals, run.stop)
-    return (run.state, run.trouble, run.plan, waiting_for(run), answers, pulls, run.ticket)
+    return (run.state, run.trouble, run.plan, run.waiting_for, answers, pulls, run.ticket)
 
 
 def is_card_due(run: Run, said: ChatState) -> bool:

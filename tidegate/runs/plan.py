@@ -1,9 +1,10 @@
 """What a run intends to do, in full for the store and in brief for the workflow."""
 
+from typing import Any
+
 from tidegate.catalog.impact.model import Assessment, Check
 from tidegate.catalog.lineage import Impact
 from tidegate.catalog.model import Dataset
-from tidegate.change.evidence.state import EvidenceReport
 from tidegate.core.changes import Schemas
 from tidegate.core.value import Value
 from tidegate.patching.lessons import LearnedEdit
@@ -54,8 +55,8 @@ class Plan(Value):
     findings: tuple[RunFinding, ...]
     """Those not waived."""
     assessment: Assessment | None = None
-    dossier: EvidenceReport | None = None
-    """A change's obligations, and where each stands. No part of the digest."""
+    dossier: dict[str, Any] | None = None
+    """A report that only the kind of run can read, as JSON. No part of the digest."""
 
 
 class PlanSummary(Value):

@@ -1,11 +1,11 @@
 """Puts lineage, patches and waivers together into the plan that people approve."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from tidegate.catalog.impact.model import Assessment
 from tidegate.catalog.lineage import Impact
+from tidegate.catalog.model import Dataset
 from tidegate.catalog.siblings import by_asset
-from tidegate.change.model import Migration
 from tidegate.core.value import digest_of
 from tidegate.core.wording import clipped
 from tidegate.runs.findings import code_findings, covered_consumers, lineage_findings
@@ -42,31 +42,19 @@ def compose(
         covered.update(earlier.covered)
     waived = {finding for waiver in run.waivers for finding in waiver.finding_ids}
     findings = [finding for each, found in latest for finding in code_findings(each, found)]
-    # Until there is a new column to move to, outside consumers can do nothing.
-    # A run that changes no column has nothing to ask of them.
-    is_due = run.migration is None or run.migration.phase in ("migrate", "contract")
-    if run.changes and is_due:
+    if run.readers_must_move:
         findings += lineage_findings(impact, covered)
     subject: list[object] = [run.dataset.urn, normalised(run.changes), sorted(affected)]
-    subject += run.response.terms if run.response else ()
     # An answer to the plan as it stood before its facts changed must not fit it any more.
     shifts = [run.footing.shifts] if run.footing and run.footing.shifts else []
     return Plan(
-        digest=digest_of(
-            [*subject, _edits(run, examinations), *_phase_terms(run.migration), *shifts]
-        ),
+        digest=digest_of([*subject, *run.approval_terms(_edits(run, examinations)), *shifts]),
         impact=impact,
         affected=tuple(sorted(affected)),
         covered=tuple(sorted(covered)),
         findings=tuple(finding for finding in findings if finding.id not in waived),
         assessment=assessment,
     )
-
-
-def _phase_terms(migration: Migration | None) -> list[object]:
-    if migration is None:
-        return []
-    return [migration.phase, migration.outlook.level, migration.statements, migration.without_usage]
 
 
 def _edits(run: Run, examinations: Examinations) -> list[list[str]]:
@@ -81,9 +69,11 @@ def _edits(run: Run, examinations: Examinations) -> list[list[str]]:
     ]
 
 
-def summarise(run: Run, plan: Plan, address: str) -> PlanSummary:
-    declined = {each.repository for each in run.proposals if each.declined}
-    assets = by_asset(plan.impact.consumers, run.dataset.urns).values()
+def summarise(
+    dataset: Dataset, proposals: Iterable[RepoChange], plan: Plan, address: str
+) -> PlanSummary:
+    declined = {each.repository for each in proposals if each.declined}
+    assets = by_asset(plan.impact.consumers, dataset.urns).values()
     return PlanSummary(
         address=address,
         digest=plan.digest,

@@ -1,27 +1,26 @@
 """A run's whole state in one value: carried over continue-as-new, and shown by `show`."""
 
-from datetime import datetime, timedelta
+from datetime import datetime
 from enum import StrEnum
+from typing import Self, TypeVar
 from urllib.parse import quote
 
 from tidegate.catalog.fingerprints.model import ApprovalBaseline
 from tidegate.catalog.model import Dataset
 from tidegate.catalog.validation.probes import Probes
-from tidegate.change.model import Migration
 from tidegate.config.evidence import EvidencePolicy
 from tidegate.config.settings import Timing
 from tidegate.core.changes import Ambiguity, Change
 from tidegate.core.value import Value
-from tidegate.finops.model import Retirement
-from tidegate.incident.model import IncidentReport, IncidentState
-from tidegate.runs.chat_state import ChatState
 from tidegate.runs.forge import Ticket
-from tidegate.runs.keys import RunKey
-from tidegate.runs.messages import ApprovalRequest, JudgedMessage, Waiver
+from tidegate.runs.keys import RunKey, branch_name
+from tidegate.runs.messages import Action, ApprovalRequest, JudgedMessage, Message, Waiver
 from tidegate.runs.plan import PlanSummary
 from tidegate.runs.repo_change import RepoChange
 
 MEMO_KEY = "tidegate"
+VERDICTS_KEPT = 20
+NOT_A_CHANGE = "Only a change takes evidence."
 
 
 class State(StrEnum):
@@ -79,30 +78,72 @@ class Ending(Value):
     merged_without_approval: bool = False
 
 
-class Run(Value):
-    format_version: int = 1
+class RunHeader(Value):
+    """Which run this is, and under what policy: all that many activities need to know.
+
+    An activity that needs more declares a subclass with those fields, named as in `Run`.
+    """
+
     key: RunKey
     attempt: int = 1
     dataset: Dataset
+    started_at: datetime
+    updated_at: datetime
+    policy: Policy = Policy()
+
+    @classmethod
+    def of(cls, run: "Run") -> Self:
+        """Copy this class's fields out of a whole run."""
+        return cls(**{name: getattr(run, name) for name in cls.model_fields})
+
+    @property
+    def id(self) -> str:
+        """The run's id, which is also its workflow's."""
+        return self.key.run_id(self.attempt)
+
+    @property
+    def shadow(self) -> bool:
+        """Whether the run must write nothing outside tidegate."""
+        return self.key.shadow or self.policy.shadow
+
+    @property
+    def temporal_url(self) -> str | None:
+        """The run's page in Temporal's web UI, if that is configured."""
+        page = self.policy.temporal_ui
+        return page and f"{page}/workflows/{quote(self.id)}"
+
+
+class ChangesView(RunHeader):
+    """A run's header, and the changes that it is about."""
+
     changes: tuple[Change, ...] = ()
+
+    @property
+    def columns(self) -> frozenset[str]:
+        """The changed columns, in lower case."""
+        return frozenset(change.column.casefold() for change in self.changes)
+
+
+class Run(ChangesView):
+    """The state that all kinds of run share. Each kind's `run.py` has its subclass.
+
+    A field or argument that is decoded from JSON must be typed `tidegate.kinds.AnyRun`, or as one
+    kind's class: typed `Run`, it loses what the kind adds.
+    """
+
+    format_version: int = 1
     ambiguities: tuple[Ambiguity, ...] = ()
     probes: Probes = Probes()
     requested_by: str | None = None
-    started_at: datetime
-    updated_at: datetime
     renewed_at: datetime | None = None
     """Expiry counts from here, so that each phase, and the time after a notice, gets its own."""
     state: State = State.OBSERVING
-    policy: Policy = Policy()
     survey: str | None = None
     may_write: bool = False
     """The dataset is on the write allow-list."""
     plan: PlanSummary | None = None
     footing: ApprovalBaseline | None = None
     proposals: tuple[RepoChange, ...] = ()
-    migration: Migration | None = None
-    retirement: Retirement | None = None
-    response: IncidentState | None = None
     ticket: Ticket | None = None
     published: bool = False
     """Outside writes have begun, so the end must tidy up."""
@@ -129,90 +170,136 @@ class Run(Value):
     chain: ChainHead = ChainHead()
 
     @property
-    def id(self) -> str:
-        return self.key.run_id(self.attempt)
+    def expires_at(self) -> datetime:
+        """When the run stops waiting for people."""
+        return (self.renewed_at or self.started_at) + self.policy.timing.expire
 
     @property
-    def shadow(self) -> bool:
-        return self.key.shadow or self.policy.shadow
+    def next_reminder_at(self) -> datetime:
+        """When people are next reminded of what the run waits for."""
+        return self.started_at + self.policy.timing.remind * (self.reminders_sent + 1)
 
     @property
-    def columns(self) -> frozenset[str]:
-        """The changed ones, in lower case."""
-        return frozenset(change.column.casefold() for change in self.changes)
+    def waiting_for(self) -> tuple[str, ...]:
+        """What the run waits for, in words. Empty once it, or the phase that it is in, can end."""
+        return () if self.plan is None or self.ending else tuple(self._awaited())
+
+    @property
+    def awaits_approval(self) -> bool:
+        """Whether an approval is among the things that the run waits for."""
+        return bool(self.waiting_for and self._awaited_approval())
+
+    def proposal(self, repository: str) -> RepoChange:
+        """The run's work in that repository."""
+        return next(each for each in self.proposals if each.repository == repository)
+
+    def with_proposal(self, proposal: RepoChange) -> Self:
+        """Add or replace the run's work in one repository."""
+        by_name = {each.repository: each for each in (*self.proposals, proposal)}
+        return self.replace(proposals=tuple(by_name[name] for name in sorted(by_name)))
+
+    def with_approval(self, verdict: JudgedMessage, still_needed: tuple[str, ...]) -> Self:
+        """Count an approval. The plan is approved once nobody else's is needed."""
+        if self.approval:
+            return self
+        others = (e for e in self.approvals if e.message.principal != verdict.message.principal)
+        return self.replace(
+            approvals=(*others, verdict),
+            still_needed=still_needed,
+            approval=None if still_needed else verdict,
+        )
+
+    # What follows is for a kind of run to override.
 
     @property
     def title(self) -> str:
-        if self.key.kind == "finops":
-            return f"{self.dataset.table}: retirement"
-        if self.response:
-            return f"{self.dataset.table}: incident {self.response.alarm.incident_id}"
+        """The table and what the run is about, in one line."""
         told = [*map(str, self.changes), *(f"{gone.column} is gone" for gone in self.ambiguities)]
         more = f" and {len(told) - 2} more" if len(told) > 2 else ""
         return f"{self.dataset.table}: {', '.join(told[:2])}{more}"
 
     @property
-    def expires_at(self) -> datetime:
-        return (self.renewed_at or self.started_at) + self.policy.timing.expire
+    def branch(self) -> str:
+        """The branch that the run pushes its edits to."""
+        return branch_name(self.id)
 
     @property
-    def next_reminder_at(self) -> datetime:
-        return self.started_at + self.policy.timing.remind * (self.reminders_sent + 1)
-
-    @property
-    def temporal_url(self) -> str | None:
-        page = self.policy.temporal_ui
-        return page and f"{page}/workflows/{quote(self.id)}"
+    def blocks(self) -> tuple[str, ...]:
+        """What stands against the run until it ends or is overridden."""
+        return ()
 
     @property
     def all_proposals(self) -> tuple[RepoChange, ...]:
-        """Those of finished phases too."""
-        phases = self.migration.finished if self.migration else ()
-        return (*(proposal for phase in phases for proposal in phase.proposals), *self.proposals)
+        """The work in the repositories, that of finished phases included."""
+        return self.proposals
 
     @property
     def all_approvals(self) -> tuple[JudgedMessage, ...]:
-        phases = self.migration.finished if self.migration else ()
-        earlier = (verdict for phase in phases for verdict in phase.approvals)
-        return tuple(dict.fromkeys((*earlier, *self.approvals)))
+        """The approvals that count, those of finished phases included."""
+        return self.approvals
 
-    def proposal(self, repository: str) -> RepoChange:
-        return next(each for each in self.proposals if each.repository == repository)
+    @property
+    def all_verdicts(self) -> tuple[JudgedMessage, ...]:
+        """The most recently judged messages, evidence included."""
+        return self.verdicts
 
-    def with_proposal(self, proposal: RepoChange) -> "Run":
-        by_name = {each.repository: each for each in (*self.proposals, proposal)}
-        return self.replace(proposals=tuple(by_name[name] for name in sorted(by_name)))
+    @property
+    def overrides(self) -> tuple[JudgedMessage, ...]:
+        """The overrides that the run has accepted."""
+        return ()
+
+    @property
+    def may_be_overridden(self) -> bool:
+        """Whether an override would lift a block or stand in for an approval."""
+        return False
+
+    @property
+    def released_plan(self) -> str | None:
+        """The digest of the plan that was checked again after its approval, where a kind does."""
+        return None
+
+    @property
+    def readers_must_move(self) -> bool:
+        """Whether consumers outside the repositories have something to do by now."""
+        return bool(self.changes)
+
+    @property
+    def old_columns_may_go(self) -> bool:
+        """Whether the run expects DataHub to show the changed columns gone or retyped."""
+        return True
+
+    @property
+    def last_schema_version(self) -> int:
+        """The latest version of the table's schema that the run accounts for."""
+        return self.key.version
+
+    @property
+    def plan_inputs(self) -> tuple[object, ...]:
+        """The parts of the state whose change makes the plan out of date."""
+        return (self.survey, self.proposals, self.waivers)
+
+    def approval_terms(self, edits: object) -> list[object]:
+        """What an approval agrees to, the `edits` among it. The plan's digest covers this."""
+        return [edits]
+
+    def evidence_refusal(self, action: Action) -> str | None:
+        """Why the run takes no evidence, nor an approval that names a test command, just now."""
+        return NOT_A_CHANGE
+
+    def is_own_request(self, message: Message) -> bool:
+        """Whether the sender asked for what the run does, and so may not agree to it."""
+        return False
+
+    def with_verdict(self, verdict: JudgedMessage) -> Self:
+        """Keep a judged message, and act on whatever in it only this kind of run understands."""
+        return self.replace(verdicts=(*self.verdicts, verdict)[-VERDICTS_KEPT:])
+
+    def _awaited(self) -> list[str]:
+        return []
+
+    def _awaited_approval(self) -> list[str]:
+        """That part of `_awaited` which is an approval."""
+        return []
 
 
-class RunRequest(Value):
-    """A workflow's input. It says what happened, never what is allowed."""
-
-    key: RunKey
-    attempt: int = 1
-    dataset_urn: str
-    table: str
-    changes: tuple[Change, ...] = ()
-    ambiguities: tuple[Ambiguity, ...] = ()
-    probes: Probes = Probes()
-    requested_by: str | None = None
-    alarm: IncidentReport | None = None
-    carried: Run | None = None
-    """The state so far. Believed only after continue-as-new."""
-    said_in_chat: ChatState = ChatState()
-    """Likewise."""
-    poll_interval: timedelta | None = None
-    """Likewise."""
-
-    def new_run(self, now: datetime) -> Run:
-        return Run(
-            key=self.key,
-            attempt=self.attempt,
-            dataset=Dataset(urn=self.dataset_urn, table=self.table, platform=""),
-            changes=self.changes,
-            ambiguities=self.ambiguities,
-            probes=self.probes,
-            requested_by=self.requested_by,
-            response=self.alarm and IncidentState(alarm=self.alarm),
-            started_at=now,
-            updated_at=now,
-        )
+RunT = TypeVar("RunT", bound=Run)

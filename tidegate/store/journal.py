@@ -1,6 +1,6 @@
 """Each run's last saved state and its audit chain. They outlive Temporal's retention."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from pydantic import ValidationError
 from sqlalchemy import select, tuple_
@@ -40,17 +40,18 @@ class Journal:
                 .on_conflict_do_update(index_elements=["run_id"], set_=state, where=is_later)
             )
 
-    def run(self, run_id: str) -> Run | None:
+    def run(self, run_id: str, decode: Callable[[str], Run]) -> Run | None:
+        """The last saved state. To get it whole, pass `tidegate.kinds.read_run` as `decode`."""
         with self._database.transaction() as connection:
             saved = connection.scalar(select(runs.c.run).where(runs.c.run_id == run_id))
-        return Run.model_validate_json(saved) if saved else None
+        return decode(saved) if saved else None
 
     def export(self, run_id: str) -> AuditExport | None:
         """The chain as far back from its head as it can be followed.
 
         Following it, and not listing it, leaves out the branch that a workflow reset abandons.
         """
-        run = self.run(run_id)
+        run = self.run(run_id, Run.model_validate_json)
         if run is None:
             return None
         query = select(audit_entries.c.digest, audit_entries.c.entry)

@@ -1,1 +1,1 @@
-"""The steps that all kinds of run share."""
+"""The steps that workflows are made of. Only phases, evidence and controls are for one kind."""

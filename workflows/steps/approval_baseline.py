@@ -1,28 +1,28 @@
-"""Asks for approval again when the facts under a plan have changed."""
-
-from collections.abc import Awaitable, Callable
+"""Asks for approval again when what DataHub says under a plan has changed."""
 
 from temporalio import workflow
 
-from activities.approval_baseline import FootingActivities
+from activities.approval_baseline import BaselineActivities
 from tidegate.catalog.fingerprints.model import ApprovalBaseline
 from tidegate.runs.approval_baseline import is_time_to_look, occasion_of
+from tidegate.runs.state import Run
 from workflows.context import RunContext
 from workflows.profiles import LONG
 from workflows.steps import planning
 
-Step = Callable[[], Awaitable[None]]
 
+async def has_catalog_changed(context: RunContext[Run]) -> bool:
+    """Compare DataHub with the baseline, if that is due, and renew the baseline.
 
-async def check(context: RunContext, observe_again: Step | None) -> None:
-    """Costs nothing unless a look is due. `observe_again` renews what the plan is made from."""
+    After True, read again whatever the plan is made from, and then call `replan`.
+    """
     run = context.run
     if not (run.plan and is_time_to_look(run, workflow.now())):
-        return
-    look = await context.ask(FootingActivities.look_at_facts, LONG)
+        return False
+    check = await context.call(BaselineActivities.compare_with_baseline, run, LONG)
     earlier, approved = run.footing, bool(context.run.approvals)
-    footing = ApprovalBaseline(
-        facts=look.facts,
+    baseline = ApprovalBaseline(
+        facts=check.facts,
         plan=run.plan.digest,
         looked_at=workflow.now(),
         occasion=occasion_of(run),
@@ -31,15 +31,20 @@ async def check(context: RunContext, observe_again: Step | None) -> None:
         changed=earlier.changed if earlier and not run.approval else None,
     )
     # A kind's own look at lineage may have voided the approval first, without saying why.
-    if look.how and (approved or (earlier and earlier.approved)):
-        footing = footing.replace(
-            changed=look.how, shifts=footing.shifts + approved, approved=False
+    if check.how and (approved or (earlier and earlier.approved)):
+        baseline = baseline.replace(
+            changed=check.how, shifts=baseline.shifts + approved, approved=False
         )
-    context.update(footing=footing)
-    if look.how:
-        context.log("facts_changed", facts=look.changed, how=look.how, now=look.facts)
-        if observe_again:
-            await observe_again()
-        await planning.replan(context)
-        assert context.run.plan, "made just before"
-        context.update(footing=footing.replace(plan=context.run.plan.digest))
+    context.update(footing=baseline)
+    if check.how:
+        context.log("facts_changed", facts=check.changed, how=check.how, now=check.facts)
+    return bool(check.how)
+
+
+async def replan(context: RunContext[Run]) -> None:
+    """Plan again after the catalog has changed, and let the baseline stand for the new plan."""
+    await planning.replan(context)
+    plan, baseline = context.run.plan, context.run.footing
+    assert plan, "made just before"
+    assert baseline, "`has_catalog_changed` comes first"
+    context.update(footing=baseline.replace(plan=plan.digest))

@@ -4,31 +4,35 @@ from collections.abc import Sequence
 
 from temporalio import workflow
 
-from activities.incidents import Delivered, IncidentActivities
+from activities.incidents import IncidentActivities, ReceiptTask
 from tidegate.core.wording import count
 from tidegate.incident import rules
 from tidegate.incident.deliveries import read_delivery
 from tidegate.incident.model import Acknowledgement, ControlStep, Delivery
-from tidegate.incident.rules import response_of
-from tidegate.runs.approval import VERDICTS_KEPT
-from tidegate.runs.state import State
+from tidegate.incident.run import ControlsView, IncidentRun
+from tidegate.runs.state import VERDICTS_KEPT, State
 from workflows.context import RunContext
 from workflows.profiles import LONG
 
 
 class ControlSteps:
-    def __init__(self, context: RunContext) -> None:
+    """The steps of an incident run."""
+
+    def __init__(self, context: RunContext[IncidentRun]) -> None:
         self._context = context
         self._deliveries: list[Delivery] = []
 
     def receive(self, sent: Sequence[object]) -> None:
+        """Queue a `receipt` signal's arguments, and wake the run."""
         self._deliveries.append(read_delivery(sent))
         self._context.wake()
 
     async def trace(self) -> None:
+        """Find the exposed systems, and which controls are due."""
         context = self._context
-        traced = await context.ask(IncidentActivities.trace_exposure, LONG)
-        context.update(**dict(traced))
+        traced = await context.call(IncidentActivities.trace_exposure, self._view, LONG)
+        context.update(dataset=traced.dataset, may_write=traced.may_write, survey=traced.survey)
+        context.run = context.run.replace(response=traced.response)
         context.log(
             "observed",
             dataset=traced.dataset.urn,
@@ -38,14 +42,26 @@ class ControlSteps:
         )
 
     def await_earlier_receipts(self) -> None:
-        """An earlier execution's control is not sent again, but its receiver may yet report."""
+        """Wait for the receipts of an earlier execution's controls, which are not sent again."""
         run, now = self._context.run, workflow.now()
-        settled = (step for step in response_of(run).steps if not step.due)
+        settled = (step for step in run.response.steps if not step.due)
         self._update([rules.answered(run, step, step.receipt, now) for step in settled])
 
-    async def advance(self) -> None:
+    async def send_ready(self) -> None:
+        """Send the controls that are due and need no further approval."""
         context = self._context
-        await self._send()
+        context.check_stop()
+        if not (steps := context.run.ready_steps):
+            return
+        context.enter(State.PUBLISHING)
+        about = count(len(steps), "control")
+        receipts = await context.call(IncidentActivities.send_controls, self._view, LONG, about)
+        answers = zip(steps, receipts, strict=True)
+        self._settle([rules.answered(context.run, *each, workflow.now()) for each in answers])
+
+    async def collect_receipts(self) -> None:
+        """Take in the receipts that were delivered, and stop waiting for those that are overdue."""
+        context = self._context
         while self._deliveries:
             await self._admit(self._deliveries.pop(0))
         for step in rules.overdue(context.run, workflow.now()):
@@ -53,34 +69,26 @@ class ControlSteps:
             context.log("receipt_overdue", key=step.key)
 
     async def skip_the_rest(self, why: str) -> None:
+        """Mark the controls that are still due as skipped, unless one was sent after all."""
         context = self._context
-        if due := [step for step in response_of(context.run).steps if step.due]:
-            known = await context.ask(IncidentActivities.recall_receipts)
+        if due := [step for step in context.run.response.steps if step.due]:
+            known = await context.call(IncidentActivities.recall_receipts, self._view)
             self._settle([rules.unsent(context.run, s, known.get(s.key), why) for s in due])
-
-    async def _send(self) -> None:
-        context = self._context
-        context.check_stop()
-        if not (steps := rules.ready(context.run)):
-            return
-        context.enter(State.PUBLISHING)
-        about = count(len(steps), "control")
-        receipts = await context.call(IncidentActivities.send_controls, context.run, about, LONG)
-        answers = zip(steps, receipts, strict=True)
-        self._settle([rules.answered(context.run, *each, workflow.now()) for each in answers])
 
     async def _admit(self, delivery: Delivery) -> None:
         context = self._context
-        delivered = Delivered(run=context.run, delivery=delivery)
-        admission = await context.call(IncidentActivities.admit_receipt, delivered)
-        response = response_of(context.run)
-        if admission.receipt and (step := response.step(delivery.key)):
-            self._settle([rules.answered(context.run, step, admission.receipt, workflow.now())])
+        task = ReceiptTask(run=self._view, delivery=delivery)
+        check = await context.call(IncidentActivities.admit_receipt, task)
+        response = context.run.response
+        if check.receipt and (step := response.step(delivery.key)):
+            self._settle([rules.answered(context.run, step, check.receipt, workflow.now())])
         else:
-            context.log("receipt_refused", key=delivery.key, refusal=admission.refusal)
-        answer = Acknowledgement(delivery=delivery.id, refusal=admission.refusal)
+            context.log("receipt_refused", key=delivery.key, refusal=check.refusal)
+        answer = Acknowledgement(delivery=delivery.id, refusal=check.refusal)
         kept = (*response.acknowledgements, answer)[-VERDICTS_KEPT:]
-        context.run = rules.with_response(context.run, acknowledgements=kept)
+        context.run = context.run.replace(
+            response=context.run.response.replace(acknowledgements=kept)
+        )
         context.show()
 
     def _settle(self, steps: Sequence[ControlStep]) -> None:
@@ -89,4 +97,8 @@ class ControlSteps:
             self._context.log("receipt", receipt=step.receipt)
 
     def _update(self, steps: Sequence[ControlStep]) -> None:
-        self._context.run = rules.with_steps(self._context.run, steps)
+        self._context.run = self._context.run.with_steps(steps)
+
+    @property
+    def _view(self) -> ControlsView:
+        return ControlsView.of(self._context.run)

@@ -1,4 +1,4 @@
-"""One phase of a change: plan it, release it once approved, and see it proved and deployed."""
+"""One phase of a change: plan it, release it once approved, and see it deployed."""
 
 from temporalio import workflow
 
@@ -6,95 +6,66 @@ from activities.catalog import CatalogActivities
 from activities.changes import ChangeActivities
 from tidegate.change import rules
 from tidegate.change.model import Migration
-from tidegate.change.reanalysis import with_outlook
-from tidegate.runs.state import State
-from workflows.context import RunContext, together
+from tidegate.change.run import ChangeRun, MigrationView, migration_of
+from tidegate.change.stages import Step, is_cleared, is_due
+from tidegate.runs.state import RunHeader, State
+from workflows.context import RunContext
 from workflows.profiles import LONG
-from workflows.steps import approval_baseline, planning
+from workflows.steps import approval_baseline, planning, repositories
 from workflows.steps.evidence import EvidenceSteps
-from workflows.steps.repositories import ProposalSteps
 
 
 class PhaseSteps:
-    def __init__(self, context: RunContext) -> None:
-        self._context = context
-        self._evidence = EvidenceSteps(context)
+    """The steps of a change's phase. Each acts at once: the caller decides that it is due."""
 
-    async def appraise(self) -> None:
+    def __init__(self, context: RunContext[ChangeRun]) -> None:
+        self._context = context
+
+    async def analyze(self) -> None:
         """Read DataHub, the code and the warehouse, and score the change."""
         context = self._context
-        found = await self._context.ask(ChangeActivities.appraise_change, LONG)
-        earlier, outlook = context.run.migration, found.outlook
-        migration = (
-            with_outlook(earlier, outlook)
-            if earlier
-            else Migration(
-                outlook=outlook,
-                phases=rules.phases_of(context.run.changes),
-                schema_version=context.run.key.version,
-            )
-        )
-        context.update(dataset=found.dataset, may_write=found.may_write, migration=migration)
-        if not earlier or earlier.outlook.replace(appraisal=outlook.appraisal) != outlook:
-            context.log("appraised", **outlook.model_dump(exclude={"statements"}))
+        found = await context.call(ChangeActivities.analyze, context.run, LONG)
+        earlier, summary = context.run.migration, found.outlook
+        context.update(dataset=found.dataset, may_write=found.may_write)
+        self._set(rules.migration_with(context.run, summary))
+        if not earlier or earlier.outlook.replace(appraisal=summary.appraisal) != summary:
+            context.log("appraised", **summary.model_dump(exclude={"statements"}))
 
     async def plan(self) -> None:
+        """Work out the phase's edits and obligations. A pin phase with no work is skipped."""
         context = self._context
-        await ProposalSteps.analyse_all(context)
-        if self._migration.phase == "pin" and not any(
-            p.latest.broken for p in context.run.proposals
-        ):
+        await repositories.analyze_all(context)
+        has_work = any(each.latest.broken for each in context.run.proposals)
+        if self._migration.phase == "pin" and not has_work:
             context.run = rules.with_phase_finished(context.run)
-            await ProposalSteps.analyse_all(context)
+            await repositories.analyze_all(context)
         context.log("phase_planned", phase=self._migration.phase)
-        await self._watch_the_old_columns()
-        await self._evidence.review()
+        if is_due(context.run, Step.CHECK_READS):
+            await self.check_reads()
+        await EvidenceSteps(context).review()
         await planning.replan(context)
 
-    async def advance(self) -> None:
-        """Do whatever has become due since the last poll."""
-        context = self._context
-        await self._watch_the_old_columns()
-        if self._migration.blocks or (context.run.plan and context.run.plan.lineage_findings):
-            await self.appraise()
-        await planning.replan_if_outdated(context)
-        if rules.is_cleared(context.run) and not rules.is_released(context.run):
-            await self._release()
-        if rules.is_cleared(context.run) and rules.is_released(context.run):
-            await self._publish()
-        await self._evidence.gather()
-        await planning.replan_if_outdated(context)
-        if rules.awaits_deployment(context.run):
-            await self._look_for_deployment()
-        if rules.is_time_for_notice(context.run):
-            await self._give_notice()
+    async def check_reads(self) -> None:
+        """See whether the notice period has ended, and whether the old columns are still read."""
+        before = self._migration
+        passed = before.notice_ends is not None and workflow.now() >= before.notice_ends
+        reads = await self._context.call(ChangeActivities.check_reads, self._view)
+        blind = before.without_usage or reads.verdict == "unknown"
+        self._set(self._migration.replace(notice_passed=passed, reads=reads, without_usage=blind))
 
-    async def finish(self) -> None:
+    async def release(self) -> None:
+        """Analyze again, since the approval may be days old, and release the plan if it holds."""
         context = self._context
-        await together(steps.delete_unused_branch() for steps in ProposalSteps.of(context))
-        context.log("phase_finished", phase=self._migration.phase)
-        context.run = rules.with_phase_finished(context.run)
-
-    async def withdraw_notice(self) -> None:
-        """A removal date that nobody is working towards would mislead."""
-        removed = self._migration.phase == "contract" and any(
-            proposal.is_merged for proposal in self._context.run.proposals
-        )
-        if self._migration.notice_ends and not removed:
-            await self._context.ask(ChangeActivities.withdraw_deprecation)
-            self._context.log("deprecation_withdrawn")
-
-    async def _release(self) -> None:
-        """The approval may be days old, so look again before acting on it."""
-        context = self._context
-        await approval_baseline.check(context, self.appraise)
-        await self.appraise()
+        if await approval_baseline.has_catalog_changed(context):
+            await self.analyze()
+            await approval_baseline.replan(context)
+        await self.analyze()
         await planning.replan(context)
-        if context.run.plan and rules.is_cleared(context.run):
-            await self._context.ask(CatalogActivities.tag_dataset)
+        if context.run.plan and is_cleared(context.run):
+            await context.call(CatalogActivities.tag_dataset, RunHeader.of(context.run))
             if self._migration.notice_ends:  # a sibling may have got the new columns late
-                await self._context.ask(ChangeActivities.deprecate_old_columns)
-            self._update(released=context.run.plan.digest)
+                await context.call(ChangeActivities.deprecate_old_columns, self._view)
+            self._set(self._migration.replace(released=context.run.plan.digest))
             context.log(
                 "released",
                 phase=self._migration.phase,
@@ -103,38 +74,51 @@ class PhaseSteps:
                 without_usage=self._migration.without_usage,
             )
 
-    async def _publish(self) -> None:
+    async def publish(self) -> None:
+        """Push the phase's edits, and open their pull requests."""
         context = self._context
-        if any(proposal.needs_push for proposal in context.run.proposals):
-            context.check_stop()
-            context.enter(State.PUBLISHING)
-            await ProposalSteps.offer_all(context)
-            await planning.replan_if_outdated(context)
+        context.check_stop()
+        context.enter(State.PUBLISHING)
+        await repositories.offer_all(context)
+        await planning.replan_if_outdated(context)
 
-    async def _look_for_deployment(self) -> None:
-        seen = await self._context.ask(ChangeActivities.look_for_deployment)
-        self._update(deployed=seen.done, schema_version=seen.schema_version)
+    async def check_deployment(self) -> None:
+        """See whether DataHub shows the table as this phase leaves it."""
+        seen = await self._context.call(ChangeActivities.check_deployment, self._view)
+        self._set(self._migration.replace(deployed=seen.done, schema_version=seen.schema_version))
         if seen.done:
             self._context.log("deployed", schema_version=seen.schema_version)
 
-    async def _give_notice(self) -> None:
+    async def give_notice(self) -> None:
+        """Mark the old columns deprecated, which starts the notice period."""
         context = self._context
-        self._update(notice_ends=workflow.now() + context.run.policy.timing.notice)
-        await self._context.ask(ChangeActivities.deprecate_old_columns)
-        context.log("deprecated", until=self._migration.notice_ends)
+        until = workflow.now() + context.run.policy.timing.notice
+        self._set(self._migration.replace(notice_ends=until))
+        await context.call(ChangeActivities.deprecate_old_columns, self._view)
+        context.log("deprecated", until=until)
 
-    async def _watch_the_old_columns(self) -> None:
-        migration = self._migration
-        if migration.phase != "contract" or migration.released or not migration.notice_ends:
-            return
-        passed = workflow.now() >= migration.notice_ends
-        reads = await self._context.ask(ChangeActivities.look_for_reads)
-        blind = migration.without_usage or reads.verdict == "unknown"
-        self._update(notice_passed=passed, reads=reads, without_usage=blind)
+    async def finish(self) -> None:
+        """Tidy up after the phase, and move on to the next."""
+        context = self._context
+        await repositories.delete_unused_branches(context)
+        context.log("phase_finished", phase=self._migration.phase)
+        context.run = rules.with_phase_finished(context.run)
+
+    async def withdraw_notice(self) -> None:
+        """Take the deprecation back, since a date that nobody is working towards would mislead."""
+        context = self._context
+        merged = any(each.is_merged for each in context.run.proposals)
+        if self._migration.notice_ends and not (self._migration.phase == "contract" and merged):
+            await context.call(ChangeActivities.withdraw_deprecation, self._view)
+            context.log("deprecation_withdrawn")
 
     @property
     def _migration(self) -> Migration:
-        return rules.migration_of(self._context.run)
+        return migration_of(self._context.run)
 
-    def _update(self, **fields: object) -> None:
-        self._context.update(migration=self._migration.replace(**fields))
+    @property
+    def _view(self) -> MigrationView:
+        return MigrationView.of(self._context.run)
+
+    def _set(self, migration: Migration) -> None:
+        self._context.run = self._context.run.replace(migration=migration)

@@ -1,15 +1,16 @@
 """Makes the plan, and keeps it true as code and lineage move."""
 
-from activities.catalog import CatalogActivities
+from activities.catalog import CatalogActivities, LineageView
 from activities.runs import RunActivities
 from tidegate.drift.rules import with_confirmations
+from tidegate.runs.state import ChangesView, Run
 from workflows.context import RunContext
 from workflows.profiles import LONG
 
 
-async def observe(context: RunContext) -> None:
+async def observe(context: RunContext[Run]) -> None:
     """Read the dataset and all that is downstream."""
-    seen = await context.ask(CatalogActivities.observe_dataset, LONG)
+    seen = await context.call(CatalogActivities.observe_dataset, ChangesView.of(context.run), LONG)
     context.update(dataset=seen.dataset, survey=seen.survey, may_write=seen.may_write)
     context.log("observed", dataset=seen.dataset.urn, survey=seen.survey)
     if seen.confirmations:
@@ -17,15 +18,18 @@ async def observe(context: RunContext) -> None:
         context.log("renames_measured", checks=seen.confirmations)
 
 
-async def walk_again(context: RunContext) -> None:
-    """An edge can be indexed late, and a consumer can appear while the run waits."""
-    survey = await context.ask(CatalogActivities.walk_lineage_again, LONG)
-    context.update(survey=survey)
+async def refresh_lineage(context: RunContext[Run]) -> None:
+    """Walk the lineage again: an edge can be indexed late, and a consumer can appear."""
+    address = await context.call(
+        CatalogActivities.refresh_lineage, LineageView.of(context.run), LONG
+    )
+    context.update(survey=address)
 
 
-async def replan(context: RunContext) -> None:
-    context.planned_for = context.run
-    plan = await context.ask(RunActivities.compose_plan)
+async def replan(context: RunContext[Run]) -> None:
+    """Make the plan. If its digest has changed, the approvals of the earlier one are void."""
+    context.planned_for = context.run.plan_inputs
+    plan = await context.call(RunActivities.compose_plan, context.run)
     if plan == context.run.plan:
         return
     earlier, approvals = context.run.plan, context.run.approvals
@@ -43,8 +47,7 @@ async def replan(context: RunContext) -> None:
             context.log("approval_voided", principal=void.message.principal, digest=earlier.digest)
 
 
-async def replan_if_outdated(context: RunContext) -> None:
-    run, planned_for = context.run, context.planned_for
-    inputs = ("survey", "migration", "proposals", "waivers")
-    if planned_for is None or any(getattr(run, e) != getattr(planned_for, e) for e in inputs):
+async def replan_if_outdated(context: RunContext[Run]) -> None:
+    """Make the plan again, if anything that it was made from has changed."""
+    if context.run.plan_inputs != context.planned_for:
         await replan(context)

@@ -1,154 +1,169 @@
-"""One repository's part of a run: analyse, push, open the pull request, follow it, tidy up."""
+"""One repository's part of a run: analyze, push, open the pull request, follow it, tidy up."""
 
 from collections.abc import Sequence
+from typing import Self
 
 from temporalio import workflow
 
 from activities.pull_requests import Closure, PullRequestActivities
-from activities.repositories import LearningTask, RepositoryActivities, RepositoryTask
+from activities.repositories import (
+    BranchTask,
+    LearningTask,
+    LearningView,
+    RepositoriesView,
+    RepositoryActivities,
+    RepositoryTask,
+)
 from tidegate.runs.forge import PullRequest
-from tidegate.runs.keys import branch_name
 from tidegate.runs.repo_change import RepoAnalysisSummary, RepoChange
-from tidegate.runs.state import State
-from workflows.context import RunContext, together
-from workflows.profiles import LONG
-from workflows.steps.once import ensure_one
+from tidegate.runs.state import Run, RunHeader, State
+from workflows.context import A, Activity, R, RunContext, together
+from workflows.profiles import CALL, LONG, Profile
+from workflows.steps.create_once import create_once
 
 
-class ProposalSteps:
-    def __init__(self, context: RunContext, repository: str) -> None:
+async def analyze_all(context: RunContext[Run]) -> None:
+    """Work out the edits to every configured repository."""
+    context.check_stop()
+    context.enter(State.PLANNING)
+    names = context.run.policy.repositories
+    await together(RepositorySteps(context, name).analyze_base() for name in names)
+
+
+async def offer_all(context: RunContext[Run]) -> None:
+    """Push the latest edits, and open a pull request, wherever that is yet to be done."""
+    await together(steps.offer() for steps in RepositorySteps.of(context))
+
+
+async def follow_all(context: RunContext[Run]) -> None:
+    """Catch up with the forge in every repository."""
+    await together(steps.follow() for steps in RepositorySteps.of(context))
+
+
+async def delete_unused_branches(context: RunContext[Run]) -> None:
+    """Delete our branches that were neither merged nor taken over."""
+    await together(steps.delete_unused_branch() for steps in RepositorySteps.of(context))
+
+
+class RepositorySteps:
+    """The steps of a run in one repository."""
+
+    def __init__(self, context: RunContext[Run], repository: str) -> None:
         self._context = context
         self._repository = repository
 
     @classmethod
-    def of(cls, context: RunContext) -> list["ProposalSteps"]:
+    def of(cls, context: RunContext[Run]) -> list[Self]:
+        """One for each repository that the run has analyzed."""
         return [cls(context, proposal.repository) for proposal in context.run.proposals]
 
-    @classmethod
-    async def analyse_all(cls, context: RunContext) -> None:
-        context.check_stop()
-        context.enter(State.PLANNING)
-        names = context.run.policy.repositories
-        await together(cls(context, name).analyse_base() for name in names)
-
-    @classmethod
-    async def offer_all(cls, context: RunContext) -> None:
-        await together(steps.offer() for steps in cls.of(context))
-
-    async def analyse_base(self) -> None:
-        context = self._context
-        latest = await self._analyse()
-        migration = context.run.migration
-        branch = branch_name(context.run.id, migration.phase if migration else None)
-        proposal = RepoChange(repository=self._repository, branch=branch, latest=latest)
-        context.run = context.run.with_proposal(proposal)
+    async def analyze_base(self) -> None:
+        """Start afresh from the head of the base branch."""
+        latest = await self._analyze()
+        branch = self._context.run.branch
+        self._set(RepoChange(repository=self._repository, branch=branch, latest=latest))
 
     async def offer(self) -> None:
         """Put the latest edits on our branch, behind one pull request."""
         if not self._proposal.needs_push:
             return
-        head = await self._context.call(RepositoryActivities.push_patch, *self._task)
+        head = await self._call(RepositoryActivities.push_patch, self._task)
         if head is None:
-            self._take_note_of(self._proposal.replace(taken_over=True))
+            self._set_and_log(self._proposal.replace(taken_over=True))
             return
-        self._update(head=head, offered=self._proposal.latest)
+        self._set(self._proposal.replace(head=head, offered=self._proposal.latest))
         self._log("pushed", branch=self._proposal.branch, commit=head)
         if self._proposal.pull_request is None:
-            pull = await ensure_one(
+            pull = await create_once(
                 self._context,
-                PullRequestActivities.find_pull_requests,
-                PullRequestActivities.create_pull_request,
-                *self._task,
-                choose=_keeper,
+                find=(PullRequestActivities.find_pull_requests, self._branch_task),
+                create=(PullRequestActivities.create_pull_request, self._task),
+                about=self._repository,
+                choose=_one_to_keep,
             )
-            self._take_note_of(self._proposal.replace(pull_request=pull))
+            self._set_and_log(self._proposal.replace(pull_request=pull))
 
     async def follow(self) -> None:
         """Catch up with the forge: the pull request, our branch and the base branch."""
-        context, before = self._context, self._proposal
-        sighting = await context.call(
-            RepositoryActivities.poll_repository, self._proposal, self._repository
-        )
-        self._take_note_of(self._proposal.sighted(sighting))
-        just_merged = self._proposal.is_merged and not self._proposal.landed
-        if just_merged:
-            context.enter(State.RECONCILING)
-        if sighting.base_commit != self._proposal.latest.commit:
-            self._update(latest=await self._analyse())
+        before = self._proposal
+        polled = await self._call(RepositoryActivities.poll_repository, before)
+        self._set_and_log(self._proposal.sighted(polled))
+        if self._proposal.is_merged and not self._proposal.landed:
+            self._context.enter(State.RECONCILING)
+        if polled.base_commit != self._proposal.latest.commit:
+            latest = await self._analyze()
+            self._set(self._proposal.replace(latest=latest))
         await self._withdraw_if_superseded()
         if self._proposal.is_merged and not self._proposal.landed:
-            landed = await context.call(
-                RepositoryActivities.read_what_landed, self._proposal, self._repository
-            )
-            self._update(landed=landed)
+            landed = await self._call(RepositoryActivities.compare_merge, self._proposal)
+            self._set(self._proposal.replace(landed=landed))
             self._log("reconciled", landed=landed, still_broken=self._proposal.latest.broken)
         if self._proposal.latest.lessons:
             await self._learn(since=before)
 
     async def describe(self) -> None:
+        """Bring an open pull request's title and body up to date."""
         if self._proposal.is_open:
-            await self._context.call(PullRequestActivities.describe_pull_request, *self._task)
+            await self._call(PullRequestActivities.describe_pull_request, self._task)
 
     async def remind(self) -> None:
+        """Say on an open pull request what the run still waits for."""
         if self._proposal.is_open:
-            await self._context.call(PullRequestActivities.remind_on_pull_request, *self._task)
+            await self._call(PullRequestActivities.remind_on_pull_request, self._task)
 
     async def withdraw(self, reason: str) -> None:
+        """Close the pull request, if it is open."""
         if self._proposal.is_open and (pull := self._proposal.pull_request):
             closed = await self._close(pull, reason)
-            self._take_note_of(self._proposal.replace(pull_request=closed))
+            self._set_and_log(self._proposal.replace(pull_request=closed))
 
-    async def sweep(self) -> None:
+    async def close_duplicates(self) -> None:
         """Keep one pull request of those on our branch, and close the others."""
         if self._proposal.head is None:
             return
-        found = await self._context.call(PullRequestActivities.find_pull_requests, *self._task)
+        found = await self._call(PullRequestActivities.find_pull_requests, self._branch_task)
         if not found:
             return
-        kept = _keeper(found, self._proposal.pull_request)
-        self._take_note_of(self._proposal.replace(pull_request=kept))
+        kept = _one_to_keep(found, self._proposal.pull_request)
+        self._set_and_log(self._proposal.replace(pull_request=kept))
         for pull in found:
             if pull.state == "open" and pull.number != kept.number:
                 await self._close(pull, f"It is a duplicate of number {kept.number}.")
                 self._log("duplicate_closed", number=pull.number)
 
     async def delete_unused_branch(self) -> None:
+        """Delete our branch, unless it was merged or taken over."""
         proposal = self._proposal
         if proposal.head and not (proposal.is_merged or proposal.taken_over):
-            await self._context.call(RepositoryActivities.delete_branch, *self._task)
+            await self._call(RepositoryActivities.delete_branch, self._branch_task)
 
     @property
     def _proposal(self) -> RepoChange:
         return self._context.run.proposal(self._repository)
 
     @property
-    def _task(self) -> tuple[RepositoryTask, str]:
-        """An activity's argument, and its summary for the web UI."""
-        return RepositoryTask(run=self._context.run, repository=self._repository), self._repository
+    def _task(self) -> RepositoryTask:
+        return RepositoryTask(run=self._context.run, repository=self._repository)
 
-    async def _analyse(self) -> RepoAnalysisSummary:
-        analysis = await self._context.call(
-            RepositoryActivities.analyse_repository, *self._task, LONG
-        )
+    @property
+    def _branch_task(self) -> BranchTask:
+        return BranchTask(run=RepositoriesView.of(self._context.run), repository=self._repository)
+
+    async def _analyze(self) -> RepoAnalysisSummary:
+        analysis = await self._call(RepositoryActivities.analyze_repository, self._task, LONG)
         self._log("analysed", **analysis.model_dump(exclude={"offer"}))
         return analysis
 
     async def _learn(self, since: RepoChange) -> None:
         """Keep the edits that people made, and retire the learned ones that they took back."""
         now = self._proposal
-        moved = (now.latest, now.their_head, now.landed) != (
-            since.latest,
-            since.their_head,
-            since.landed,
-        )
+        before = (since.latest, since.their_head, since.landed)
+        moved = (now.latest, now.their_head, now.landed) != before
         if not moved or not (since.latest.broken or now.offered):
             return
-        task = LearningTask(
-            run=self._context.run, repository=self._repository, earlier=since.latest
-        )
-        learned = await self._context.call(
-            RepositoryActivities.learn_from_people, task, self._repository, LONG
-        )
+        run = LearningView.of(self._context.run)
+        task = LearningTask(run=run, repository=self._repository, earlier=since.latest)
+        learned = await self._call(RepositoryActivities.learn_from_edits, task, LONG)
         if learned.taught or learned.reverted:
             self._log("learned", **learned.model_dump())
 
@@ -156,36 +171,36 @@ class ProposalSteps:
         """Only after a while: a merge reaches the base before the forge calls it merged."""
         now, since = workflow.now(), self._proposal.superseded_since
         if not self._proposal.superseded:
-            self._update(superseded_since=None)
+            self._set(self._proposal.replace(superseded_since=None))
         elif since is None:
-            self._update(superseded_since=now)
+            self._set(self._proposal.replace(superseded_since=now))
         elif now - since >= self._context.run.policy.timing.settle:
             await self.withdraw("The base branch no longer needs these edits.")
 
     async def _close(self, pull: PullRequest, reason: str) -> PullRequest:
-        closure = Closure(
-            run=self._context.run, repository=self._repository, number=pull.number, reason=reason
-        )
-        return await self._context.call(
-            PullRequestActivities.close_pull_request, closure, self._repository
-        )
+        run = RunHeader.of(self._context.run)
+        closure = Closure(run=run, repository=self._repository, number=pull.number, reason=reason)
+        return await self._call(PullRequestActivities.close_pull_request, closure)
 
-    def _take_note_of(self, seen: RepoChange) -> None:
+    async def _call(self, activity: Activity[A, R], argument: A, profile: Profile = CALL) -> R:
+        return await self._context.call(activity, argument, profile, self._repository)
+
+    def _set(self, proposal: RepoChange) -> None:
+        self._context.run = self._context.run.with_proposal(proposal)
+
+    def _set_and_log(self, seen: RepoChange) -> None:
         before = self._proposal
-        self._context.run = self._context.run.with_proposal(seen)
+        self._set(seen)
         if seen.taken_over and not before.taken_over:
             self._log("branch_taken_over", branch=seen.branch)
         if (pull := seen.pull_request) and pull != before.pull_request:
             self._log(f"pull_request_{pull.state}", **pull.model_dump(exclude={"state"}))
 
-    def _update(self, **fields: object) -> None:
-        self._context.update_proposal(self._repository, **fields)
-
     def _log(self, event: str, **facts: object) -> None:
         self._context.log(event, repository=self._repository, **facts)
 
 
-def _keeper(found: Sequence[PullRequest], recorded: PullRequest | None = None) -> PullRequest:
+def _one_to_keep(found: Sequence[PullRequest], recorded: PullRequest | None = None) -> PullRequest:
     """A copy that a person has merged wins; then the one on record; then the oldest."""
     number = recorded.number if recorded else None
     return min(found, key=lambda pull: (pull.state != "merged", pull.number != number, pull.number))

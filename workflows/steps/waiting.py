@@ -1,17 +1,17 @@
 """Waits for people, for weeks if need be, and keeps pull requests and the plan current."""
 
+from collections.abc import AsyncIterator
 from datetime import timedelta
+from enum import Enum, auto
 
 from temporalio import workflow
 
-from tidegate.reports.awaiting import waiting_for
 from tidegate.runs.approval_baseline import why_asking_again
 from tidegate.runs.state import Run, State
 from workflows.context import RunContext, together
-from workflows.steps import approval_baseline, external_approvals, planning, ticket
-from workflows.steps.approval import Inbox
-from workflows.steps.approval_baseline import Step
-from workflows.steps.repositories import ProposalSteps
+from workflows.steps import approval_baseline, external_approvals, planning, repositories, ticket
+from workflows.steps.inbox import Inbox
+from workflows.steps.repositories import RepositorySteps
 
 # Far below Temporal's own suggestion, since a worker keeps some memory for every event of a run.
 LONGEST_HISTORY = 200
@@ -24,59 +24,86 @@ class HistoryFull(Exception):
         self.poll_interval = poll_interval
 
 
-async def wait_for_people(
-    context: RunContext, inbox: Inbox, act: Step, observe_again: Step | None = None
-) -> None:
-    """Returns when nothing is left to wait for. At each poll, `act` does what has become due.
+class Event(Enum):
+    """Why a waiting run hands control to its workflow."""
 
-    When a fact in DataHub has changed, `observe_again` renews what the plan is made from.
+    POLLED = auto()
+    """The pull requests and people's answers are up to date: do whatever has become due."""
+    CATALOG_CHANGED = auto()
+    """DataHub no longer says what the plan rests on: read that again. A new plan follows."""
+
+
+async def wait_for_people(context: RunContext[Run], inbox: Inbox) -> AsyncIterator[Event]:
+    """Poll, less often while nothing happens, until the run has nothing left to wait for.
+
+    Raises `Stopped` if the run must go to its end, and `HistoryFull` if it must continue as new.
     """
     # An approval is judged beside this loop, at any moment, so compare with what was last said.
     described = context.run
-    if waiting_for(context.run):
-        external_approvals.note_question(context)
-        await approval_baseline.check(context, observe_again)
+    if context.run.waiting_for:
+        external_approvals.note_plan_shown(context)
+        async for event in _check_catalog(context):
+            yield event
         described = await _describe_if_changed(context, described)
     timing = context.run.policy.timing
     interval, context.carried_interval = context.carried_interval or timing.poll, None
     has_polled = False
-    while waiting_for(context.run) or context.is_woken or not inbox.is_empty:
-        external_approvals.note_question(context)
+    while context.run.waiting_for or context.is_woken or not inbox.is_empty:
+        external_approvals.note_plan_shown(context)
         await _remind_if_due(context)
-        await _rest(context)
+        await _enter_waiting(context)
         if _is_history_full(has_polled) and inbox.is_empty and context.is_at_rest:
             raise HistoryFull(interval)
         until_reminder = context.run.next_reminder_at - workflow.now()
         woken = await context.pause(min(interval, until_reminder), "until the next poll")
         before = context.run
-        await _catch_up(context, inbox, act, observe_again)
+        async for event in _poll(context, inbox):
+            yield event
         described = await _describe_if_changed(context, described)
         has_polled = True
-        stirred = woken or _public_facts(context.run) != _public_facts(before)
-        interval = timing.poll if stirred else min(interval * 2, max(timing.poll, timing.poll_max))
+        active = woken or _public_facts(context.run) != _public_facts(before)
+        interval = timing.poll if active else min(interval * 2, max(timing.poll, timing.poll_max))
 
 
-async def describe_everywhere(context: RunContext) -> None:
-    descriptions = [steps.describe() for steps in ProposalSteps.of(context)]
+async def describe_everywhere(context: RunContext[Run]) -> None:
+    """Bring the pull requests and the ticket up to date."""
+    descriptions = [steps.describe() for steps in RepositorySteps.of(context)]
     await together([*descriptions, ticket.describe_ticket(context)])
 
 
-async def sweep_duplicates(context: RunContext) -> None:
-    if context.run.in_doubt:
-        sweeps = [steps.sweep() for steps in ProposalSteps.of(context)]
-        await together([*sweeps, ticket.sweep_tickets(context)])
-
-
-async def withdraw_everything(context: RunContext) -> None:
+async def withdraw_everything(context: RunContext[Run]) -> None:
     """Leave no pull request open, and no branch that nobody needs."""
     context.enter(State.RECONCILING)
-    await sweep_duplicates(context)
-    proposals = ProposalSteps.of(context)
+    await _close_duplicates(context)
     if (stop := context.run.stop) and context.run.plan:
-        await together(steps.withdraw(stop.reason) for steps in proposals)
-        await together(steps.follow() for steps in proposals)
+        await together(steps.withdraw(stop.reason) for steps in RepositorySteps.of(context))
+        await repositories.follow_all(context)
         await planning.replan(context)
-    await together(steps.delete_unused_branch() for steps in proposals)
+    await repositories.delete_unused_branches(context)
+
+
+async def _poll(context: RunContext[Run], inbox: Inbox) -> AsyncIterator[Event]:
+    await _close_duplicates(context)
+    await repositories.follow_all(context)
+    await external_approvals.collect(context, inbox)
+    async for event in _check_catalog(context):
+        yield event
+    yield Event.POLLED
+    # Again, since the workflow may have made another plan, or an approval may have come.
+    async for event in _check_catalog(context):
+        yield event
+
+
+async def _check_catalog(context: RunContext[Run]) -> AsyncIterator[Event]:
+    if await approval_baseline.has_catalog_changed(context):
+        yield Event.CATALOG_CHANGED
+        await approval_baseline.replan(context)
+
+
+async def _close_duplicates(context: RunContext[Run]) -> None:
+    if context.run.in_doubt:
+        pulls = [steps.close_duplicates() for steps in RepositorySteps.of(context)]
+        await together([*pulls, ticket.close_duplicates(context)])
 
 
 def _is_history_full(has_polled: bool) -> bool:
@@ -86,27 +113,16 @@ def _is_history_full(has_polled: bool) -> bool:
     return is_long or info.is_continue_as_new_suggested()
 
 
-async def _rest(context: RunContext) -> None:
+async def _enter_waiting(context: RunContext[Run]) -> None:
     """Save first, so that whoever sees the run waiting can export its whole chain."""
     if context.run.state != State.WAITING:
         context.update(state=State.WAITING)
-        context.log(State.WAITING.value, awaited=waiting_for(context.run))
+        context.log(State.WAITING.value, awaited=context.run.waiting_for)
     await context.save()
     context.show()
 
 
-async def _catch_up(
-    context: RunContext, inbox: Inbox, act: Step, observe_again: Step | None
-) -> None:
-    await sweep_duplicates(context)
-    await together(steps.follow() for steps in ProposalSteps.of(context))
-    await external_approvals.collect(context, inbox)
-    await approval_baseline.check(context, observe_again)
-    await act()
-    await approval_baseline.check(context, observe_again)
-
-
-async def _describe_if_changed(context: RunContext, described: Run) -> Run:
+async def _describe_if_changed(context: RunContext[Run], described: Run) -> Run:
     """Returns the state that the pull requests and the ticket now tell of."""
     run = context.run
     if _public_facts(run) != _public_facts(described):
@@ -117,22 +133,16 @@ async def _describe_if_changed(context: RunContext, described: Run) -> Run:
 def _public_facts(run: Run) -> object:
     """What the pull requests and the ticket say."""
     offers = [(p.pull_request, p.offered, p.taken_over, p.landed) for p in run.proposals]
-    return (
-        run.plan,
-        run.approval,
-        why_asking_again(run),
-        offers,
-        run.migration and run.migration.released,
-    )
+    return (run.plan, run.approval, why_asking_again(run), offers, run.released_plan)
 
 
-async def _remind_if_due(context: RunContext) -> None:
+async def _remind_if_due(context: RunContext[Run]) -> None:
     run = context.run
-    if workflow.now() < run.next_reminder_at or not waiting_for(run):
+    if workflow.now() < run.next_reminder_at or not run.waiting_for:
         return
     context.check_stop()
-    reminders = [steps.remind() for steps in ProposalSteps.of(context)]
+    reminders = [steps.remind() for steps in RepositorySteps.of(context)]
     await together([*reminders, ticket.remind_on_ticket(context)])
     # After an outage, one reminder stands for all that were missed.
     context.update(reminders_sent=(workflow.now() - run.started_at) // run.policy.timing.remind)
-    context.log("reminded", awaited=waiting_for(run))
+    context.log("reminded", awaited=run.waiting_for)

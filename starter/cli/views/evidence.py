@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from textwrap import indent
 
 from starter.cli.output import print_json, say
-from tidegate.change.evidence.gate import evidence_of, none_demanded
 from tidegate.change.evidence.model import ObligationStatus, ReportSummary
 from tidegate.change.evidence.proposed_tests import proposed_test
 from tidegate.change.evidence.state import EvidenceReport, SubmissionResult
+from tidegate.change.run import ChangeRun, no_evidence_demanded
 from tidegate.core.wording import count
 from tidegate.reports.readiness import (
     binding_lines,
@@ -15,7 +15,7 @@ from tidegate.reports.readiness import (
     weighing_status,
 )
 from tidegate.runs.advice import LABEL
-from tidegate.runs.state import Run
+from tidegate.runs.state import NOT_A_CHANGE, Run
 
 _OBLIGATIONS_SHOWN = 40
 _TESTS_SHOWN = 3
@@ -82,13 +82,15 @@ def print_gaps(
                 "command": command,
             }
         )
+    elif not (isinstance(run, ChangeRun) and run.migration):
+        say(NOT_A_CHANGE)
     elif dossier is None:
-        say(none_demanded(run))
+        say(no_evidence_demanded(run))
     else:
         gaps, total = gaps_in(dossier), len(dossier.standings)
         say(f"{total - len(gaps):,} of {count(total, 'obligation')} met. Evidence is bound to:")
         say(indent("\n".join(binding_lines(run)), "  "))
-        if command and (ran := evidence_of(run).last_command):
+        if command and (ran := run.evidence.last_command):
             say(f"\nThe last command, {ran.name}: {ran.summary}")
             say(indent(command.output, "    "), style="dim")
             for receipt in command.receipts:

@@ -8,12 +8,11 @@ from rich.text import Text
 from starter.cli.output import Exit, console, note, print_json, printable, say
 from starter.cli.views import evidence
 from starter.client.runs import RunClient
-from tidegate.change.evidence.gate import evidence_of, is_ready
 from tidegate.change.evidence.state import EvidenceReport
+from tidegate.change.run import ChangeRun
 from tidegate.core.errors import TidegateError
 from tidegate.core.urns import page_url, short_name
 from tidegate.core.wording import count
-from tidegate.reports.awaiting import awaits_approval
 from tidegate.reports.kinds import presenter_of
 from tidegate.reports.progress import headline
 from tidegate.reports.sections import pull_request_state
@@ -103,7 +102,7 @@ def _findings(directory: RunClient, run: Run) -> Sequence[RunFinding]:
 
 
 def _dossier(directory: RunClient, run: Run) -> EvidenceReport | None:
-    if evidence_of(run).coverage is None:
+    if not (isinstance(run, ChangeRun) and run.evidence.coverage):
         return None
     from starter.client.details import load_dossier
 
@@ -153,7 +152,7 @@ def _plan(run: Run) -> list[str]:
             f"{analysis.files_for_people} for a person, at {analysis.commit[:8]}"
             for each in run.proposals
             for analysis in [each.offered or each.latest]
-            if analysis.broken or not run.migration
+            if analysis.broken or not isinstance(run, ChangeRun)
         ),
     ]
 
@@ -183,9 +182,9 @@ def _next_steps(run: Run) -> list[str]:
     steps = []
     if any(each.latest.files_to_patch for each in run.proposals):
         steps.append(f"Read the edits:  tidegate show {run.id} --diff")
-    if awaits_approval(run):
+    if run.awaits_approval:
         steps.append(f"Approve:         tidegate approve {run.id} --plan {run.plan.digest[:12]}")
-    if not is_ready(run):
+    if isinstance(run, ChangeRun) and not run.is_ready:
         steps.append(f"Give evidence:   tidegate evidence {run.id} FILE...")
     if run.plan.open_findings:
         steps.append(f"Waive a finding: tidegate waive {run.id} FINDING --reason WHY")

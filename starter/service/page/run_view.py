@@ -9,6 +9,8 @@ from starter.service.page.lineage_view import lineage_view
 from tidegate.catalog.impact.model import Check
 from tidegate.core.errors import TidegateError
 from tidegate.core.urns import page_url, short_name
+from tidegate.finops.run import FinOpsRun
+from tidegate.incident.run import IncidentRun
 from tidegate.patching.diff import unified_diff
 from tidegate.reports.kinds import presenter_of
 from tidegate.reports.progress import headline
@@ -39,7 +41,7 @@ def view_of(store: Store, run: Run, reader: str) -> Json:
 
 
 def _from_state(run: Run, reader: str) -> Json:
-    receipts = run.response.receipts if run.response else ()
+    receipts = run.response.receipts if isinstance(run, IncidentRun) else ()
     return {
         "id": run.id,
         "kind": run.key.kind,
@@ -65,9 +67,9 @@ def _from_state(run: Run, reader: str) -> Json:
 
 def _rows(run: Run) -> list[Json]:
     choices = [choice for each in run.ambiguities for choice in each.choices]
-    sql = run.migration.statements if run.migration else run.retirement and run.retirement.statement
+    sql = presenter_of(run).sql()
     return [
-        {"label": label, "lines": lines, "is_sql": lines == (sql or "").splitlines()}
+        {"label": label, "lines": lines, "is_sql": lines == sql.splitlines()}
         for label, lines in (*presenter_of(run).rows(), ("Choices", choices))
         if lines and label != "Receipts"  # they have a card of their own
     ]
@@ -109,7 +111,7 @@ def _checks(run: Run, details: Details) -> list[Check]:
             outcome = "passed" if verified.passed else "failed"
             name = f"{repository}: verify"
             checks.append(Check(name=name, outcome=outcome, detail=verified.summary))
-    return [*checks, *(presenter_of(run).evidence() if run.retirement else ())]
+    return [*checks, *(presenter_of(run).evidence() if isinstance(run, FinOpsRun) else ())]
 
 
 def _audit(store: Store, run: Run) -> Json | None:

@@ -10,7 +10,7 @@ from temporalio.testing import ActivityEnvironment
 from temporalio.worker import ActivityInboundInterceptor, ExecuteActivityInput
 
 from activities.failures import ActivityGuard
-from activities.marks import opens_repositories
+from activities.runtime import opens_repositories
 from tests.support.world import RENAMED, eventually
 from tidegate.clients.commands import run_repository_command
 from tidegate.clients.git.repository import GitRepository

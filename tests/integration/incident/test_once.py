@@ -17,10 +17,10 @@ from tidegate.incident.grants import plan_controls
 from tidegate.incident.model import ExposedAsset, Exposure, IncidentReport, Playbook
 from tidegate.incident.playbooks import playbook_digest
 from tidegate.incident.receipts import receipt_for
+from tidegate.incident.run import IncidentRun
 from tidegate.incident.service import ControlSender
 from tidegate.reports.kinds.incident import IncidentPresenter
 from tidegate.runs.planning import compose, summarise
-from tidegate.runs.state import Run
 from tidegate.store import Store
 
 JOB = "urn:li:dataJob:(urn:li:dataFlow:(airflow,buying,PROD),orders)"
@@ -30,7 +30,7 @@ ALARM = IncidentReport(incident_id="INC-1")
 
 def planned(exposure, grants=()):
     now = datetime.now(UTC)
-    run = Run(
+    run = IncidentRun(
         key=rules.incident_key(TABLE, ALARM),
         dataset=TABLE,
         started_at=now,
@@ -39,7 +39,7 @@ def planned(exposure, grants=()):
         response=rules.respond(ALARM, exposure, plan_controls(exposure.assets, grants), {}),
     )
     plan = compose(run, rules.impact_of(TABLE.urn, exposure), {}, None)
-    return run.replace(plan=summarise(run, plan, ""))
+    return run.replace(plan=summarise(run.dataset, run.proposals, plan, ""))
 
 
 def asset(urn, endpoint):
@@ -77,7 +77,7 @@ async def test_an_attempt_killed_in_mid_request(tmp_path, now_granted, requests,
         run = planned(Exposure(assets=(asset(JOB, url),)), [grant])
 
         def attempt(*grants):
-            return ControlSender(Settings(grants=grants), store, run).send(rules.ready(run))
+            return ControlSender(Settings(grants=grants), store, run).send(run.ready_steps)
 
         first = asyncio.create_task(attempt(grant))
         await arrived.wait()

@@ -7,10 +7,10 @@ from alembic.migration import MigrationContext
 from sqlalchemy import text
 
 from tidegate.core.errors import SetupError, Unavailable
+from tidegate.kinds import RunRequest
 from tidegate.runs.audit import first_fault, next_entry
 from tidegate.runs.forge import Ticket
 from tidegate.runs.keys import RunKey
-from tidegate.runs.state import RunRequest
 from tidegate.store import Store
 from tidegate.store.ledger import Intent
 from tidegate.store.tables import metadata

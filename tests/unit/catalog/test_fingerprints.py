@@ -11,11 +11,12 @@ from tidegate.catalog.lineage import Consumer, Impact
 from tidegate.catalog.model import Column, Dataset
 from tidegate.catalog.snapshot import AssertionState, CatalogSnapshot, Label
 from tidegate.change.model import ChangeAnalysisSummary, Migration
+from tidegate.change.run import ChangeRun
 from tidegate.core.changes import Rename
+from tidegate.drift.run import DriftRun
 from tidegate.runs.approval_baseline import is_time_to_look, next_baseline, occasion_of, surprises
 from tidegate.runs.messages import JudgedMessage, Message
 from tidegate.runs.plan import PlanSummary
-from tidegate.runs.state import Run
 
 NOW = datetime(2026, 1, 1, tzinfo=UTC)
 URN = "urn:li:dataset:(urn:li:dataPlatform:postgres,shop.orders,PROD)"
@@ -99,7 +100,7 @@ def test_ten_thousand_consumers_take_little_room_and_a_change_is_still_named():
 
 def run_in(phase):
     outlook = ChangeAnalysisSummary(appraisal="", score=0, level="low")
-    return Run.model_construct(
+    return (ChangeRun if phase else DriftRun).model_construct(
         changes=(Rename(column="amount", new_name="amount_eur"),),
         migration=phase and Migration(outlook=outlook, phases=(phase,)),
     )

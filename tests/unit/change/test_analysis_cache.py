@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from activities.analysis_cache import AnalysisCaches
+from activities.changes import AnalysisCaches
 from tidegate.catalog.impact.model import Check
 from tidegate.catalog.lineage import Impact
 from tidegate.catalog.model import Column, Dataset
@@ -18,10 +18,10 @@ from tidegate.change.model import ChangeAnalysisSummary, Migration
 from tidegate.change.reanalysis import unless_same
 from tidegate.config import Settings
 from tidegate.core.changes import Drop
+from tidegate.kinds import RunRequest
 from tidegate.runs.keys import RunKey
 from tidegate.runs.messages import JudgedMessage, Message
 from tidegate.runs.plan import PlanSummary
-from tidegate.runs.state import RunRequest
 
 NOW = datetime(2026, 3, 1, tzinfo=UTC)
 SEEN = CatalogSnapshot(
@@ -96,7 +96,9 @@ def test_nothing_is_reused_for_a_release_or_after_six_hours():
     outlook = ChangeAnalysisSummary(appraisal="", score=1, level="low")
     run = new.replace(
         migration=Migration(outlook=outlook, phases=("migrate",)),
-        plan=PlanSummary.model_construct(digest="d", lineage_findings=1, open_findings=1),
+        plan=PlanSummary.model_construct(
+            digest="d", lineage_findings=1, open_findings=1, awaited_findings=1
+        ),
     )
     approval = JudgedMessage(action="approve", message=Message(principal="p"), at=NOW)
     cache = AnalysisCaches()

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from activities.external_approvals import AnswerActivities, Canvass
+from activities.external_approvals import ApprovalSources, ExternalApprovalActivities
 from tidegate.config import Settings
 from tidegate.runs.external_approvals import by_merge, by_review, question_of
 from tidegate.runs.forge import ApprovingReview, PullRequest
@@ -78,8 +78,8 @@ async def test_policy_turns_reviews_and_merges_off_separately(policy, heard):
     )
     forge = SimpleNamespace(approving_reviews=approving_reviews)
     resources = SimpleNamespace(settings=settings, datahub=None, forge=lambda name: forge)
-    canvass = Canvass(question=asked("first"), proposals=(MERGED,), ticket=None)
+    sources = ApprovalSources(question=asked("first"), proposals=(MERGED,), ticket=None)
 
-    answers = await AnswerActivities(resources).collect_answers(canvass)
+    answers = await ExternalApprovalActivities(resources).collect_external_approvals(sources)
 
     assert {each.message.principal for each in answers} == {f"urn:li:corpuser:{n}" for n in heard}

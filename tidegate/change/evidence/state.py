@@ -93,3 +93,15 @@ class Submissions(Value):
     ledger: str | None = None
     announced: str | None = None
     """The dossier that DataHub and the pull requests were last told of."""
+
+
+class SubmissionSummary(Value):
+    """A `SubmissionResult` in brief."""
+
+    weighing: str
+    """Its address in the store."""
+    ledger: str
+    """The address of the result history, with this submission in it."""
+    artifacts: tuple[str, ...]
+    """The digests of the first few."""
+    summary: str

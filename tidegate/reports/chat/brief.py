@@ -64,9 +64,7 @@ def _reach(run: Run, plan: Plan) -> list[tuple[str, str]]:
 def _risk(run: Run, plan: Plan) -> str:
     if plan.assessment:
         return f"{plan.assessment.risk.level}, {plan.assessment.risk.score} of 100"
-    if run.key.kind != "drift":
-        return ""
-    return f"Not scored: the change has already happened. {count(len(plan.findings), 'finding')}."
+    return presenter_of(run).unscored_risk(plan)
 
 
 def _some(names: list[str]) -> str:

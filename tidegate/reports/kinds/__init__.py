@@ -1,5 +1,7 @@
 """What each kind of run says about itself. The reports supply all that the kinds share."""
 
+from typing import Any
+
 from tidegate.reports.kinds.change import ChangePresenter
 from tidegate.reports.kinds.drift import DriftPresenter
 from tidegate.reports.kinds.finops import FinOpsPresenter
@@ -8,7 +10,7 @@ from tidegate.reports.kinds.presenter import RunPresenter
 from tidegate.runs.keys import Kind
 from tidegate.runs.state import Run
 
-_VOICES: dict[Kind, type[RunPresenter]] = {
+_VOICES: dict[Kind, type[RunPresenter[Any]]] = {
     "drift": DriftPresenter,
     "change": ChangePresenter,
     "finops": FinOpsPresenter,
@@ -16,5 +18,5 @@ _VOICES: dict[Kind, type[RunPresenter]] = {
 }
 
 
-def presenter_of(run: Run) -> RunPresenter:
+def presenter_of(run: Run) -> RunPresenter[Run]:
     return _VOICES[run.key.kind](run)

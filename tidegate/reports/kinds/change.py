@@ -3,8 +3,10 @@
 from typing import Any
 
 from tidegate.catalog.impact.model import Check
-from tidegate.change.evidence.gate import is_ready
-from tidegate.change.rules import blocks_of, is_released, migration_of
+from tidegate.change.evidence.state import EvidenceReport
+from tidegate.change.rules import blocks_of
+from tidegate.change.run import ChangeRun, migration_of
+from tidegate.change.stages import is_released
 from tidegate.core.changes import Phase
 from tidegate.core.prose import Heading, Listing, Prose, paragraph
 from tidegate.core.urns import short_name
@@ -42,7 +44,7 @@ _PITCHES: dict[Phase, tuple[str, str, str]] = {
 }
 
 
-class ChangePresenter(RunPresenter):
+class ChangePresenter(RunPresenter[ChangeRun]):
     def heading(self) -> str:
         return f"Proposed change to {self.run.title}"
 
@@ -86,8 +88,9 @@ class ChangePresenter(RunPresenter):
         if migration.statements:
             lead = f"No configured repository builds the table. {self._ddl_label()}:"
             progress += (paragraph(lead), Listing(migration.statements))
-        if dossier := plan.dossier:
-            progress += evidence_prose(dossier.standings, dossier.demand)
+        if plan.dossier:
+            report = EvidenceReport.model_validate(plan.dossier)
+            progress += evidence_prose(report.standings, report.demand)
         return (
             *progress,
             *(assessment_prose(plan.assessment) if plan.assessment else ()),
@@ -100,6 +103,20 @@ class ChangePresenter(RunPresenter):
 
     def blocks(self) -> tuple[str, ...]:
         return blocks_of(self.run)
+
+    def sql(self) -> str:
+        return self.run.migration.statements if self.run.migration else ""
+
+    def phases_by_pull_request(self) -> dict[str, str]:
+        if (migration := self.run.migration) is None:
+            return {}
+        finished = ((each.phase, each.proposals) for each in migration.finished)
+        return {
+            each.label: phase
+            for phase, proposals in (*finished, (migration.phase, self.run.proposals))
+            for each in proposals
+            if each.pull_request
+        }
 
     def status(self) -> dict[str, Any]:
         migration = self.run.migration
@@ -130,6 +147,6 @@ class ChangePresenter(RunPresenter):
         )
 
     def _ddl_label(self) -> str:
-        if not is_ready(self.run):
+        if not self.run.is_ready:
             return "Once ready" if is_released(self.run) else "Once approved"
         return "Run now" if is_released(self.run) else "Once approved"

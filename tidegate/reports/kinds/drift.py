@@ -6,12 +6,13 @@ from tidegate.catalog.siblings import by_asset
 from tidegate.core.changes import Rename
 from tidegate.core.prose import Prose
 from tidegate.core.wording import count
+from tidegate.drift.run import DriftRun
 from tidegate.reports import sections
 from tidegate.reports.kinds.presenter import PullRequestText, Rows, RunPresenter
 from tidegate.runs.plan import Plan
 
 
-class DriftPresenter(RunPresenter):
+class DriftPresenter(RunPresenter[DriftRun]):
     def heading(self) -> str:
         return f"Schema drift in {self.run.title}"
 
@@ -37,6 +38,10 @@ class DriftPresenter(RunPresenter):
             closing="this declines the repair. It is not proposed again, and the incident stays "
             "open unless the base branch already holds a fix.",
         )
+
+    def unscored_risk(self, plan: Plan) -> str:
+        findings = count(len(plan.findings), "finding")
+        return f"Not scored: the change has already happened. {findings}."
 
     def status(self) -> dict[str, Any]:
         return {"incident_urn": self.run.key.incident_urn if self.run.published else None}

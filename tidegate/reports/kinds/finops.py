@@ -9,13 +9,14 @@ from tidegate.catalog.impact.model import Check
 from tidegate.core.prose import Code, Heading, Listing, Prose, paragraph
 from tidegate.core.urns import short_name
 from tidegate.core.wording import in_utc, listed
-from tidegate.finops.rules import is_retired, retirement_of
+from tidegate.finops.rules import is_retired
+from tidegate.finops.run import FinOpsRun, retirement_of
 from tidegate.reports import sections
 from tidegate.reports.kinds.presenter import PullRequestText, Rows, RunPresenter
 from tidegate.runs.plan import Plan
 
 
-class FinOpsPresenter(RunPresenter):
+class FinOpsPresenter(RunPresenter[FinOpsRun]):
     def heading(self) -> str:
         return f"Retire {self.run.dataset.table}"
 
@@ -54,6 +55,9 @@ class FinOpsPresenter(RunPresenter):
     def particulars(self, plan: Plan) -> Prose:
         notice = () if self.run.ending else self._notice()
         return (*notice, Heading("The data"), *map(paragraph, self._saving()), *self._drop())
+
+    def sql(self) -> str:
+        return (self.run.retirement and self.run.retirement.statement) or ""
 
     def status(self) -> dict[str, Any]:
         retirement, retired = self.run.retirement, is_retired(self.run)

@@ -6,8 +6,8 @@ from tidegate.catalog.impact.model import Check
 from tidegate.core.prose import Code, Heading, Line, Prose, paragraph
 from tidegate.core.urns import short_name
 from tidegate.core.wording import in_utc
-from tidegate.incident.model import Control, ControlStep, IncidentState, Receipt
-from tidegate.incident.rules import is_held, needs_approval, response_of
+from tidegate.incident.model import Control, ControlStep, Receipt
+from tidegate.incident.run import IncidentRun
 from tidegate.reports import sections
 from tidegate.reports.kinds.presenter import Rows, RunPresenter
 from tidegate.runs.plan import Plan
@@ -15,16 +15,12 @@ from tidegate.runs.plan import Plan
 _EXPOSED_SHOWN = 15
 
 
-class IncidentPresenter(RunPresenter):
-    @property
-    def _response(self) -> IncidentState:
-        return response_of(self.run)
-
+class IncidentPresenter(RunPresenter[IncidentRun]):
     def heading(self) -> str:
-        return f"Incident {self._response.alarm.incident_id} on {self.run.dataset.table}"
+        return f"Incident {self.run.response.alarm.incident_id} on {self.run.dataset.table}"
 
     def subject(self) -> Prose:
-        response, dataset = self._response, self.run.dataset
+        response, dataset = self.run.response, self.run.dataset
         table = sections.asset(self.run, dataset.urn, dataset.table)
         incident = Code(response.alarm.incident_id)
         lines = [self._receipt_line(receipt) for receipt in response.receipts]
@@ -35,7 +31,7 @@ class IncidentPresenter(RunPresenter):
         )
 
     def rows(self) -> Rows:
-        response = self._response
+        response = self.run.response
         others = [each.name for each in response.exposed if not each.has_playbook]
         more = ["and more: --json lists them"] if len(others) > _EXPOSED_SHOWN else []
         return [
@@ -46,7 +42,7 @@ class IncidentPresenter(RunPresenter):
         ]
 
     def status(self) -> dict[str, Any]:
-        response = self._response
+        response = self.run.response
         return {
             "incident_id": response.alarm.incident_id,
             "window": response.alarm.window,
@@ -57,20 +53,22 @@ class IncidentPresenter(RunPresenter):
         }
 
     def evidence(self) -> tuple[Check, ...]:
-        return tuple(_check(receipt) for receipt in self._response.receipts)
+        return tuple(_check(receipt) for receipt in self.run.response.receipts)
 
     def required_approvers(self, plan: Plan) -> list[str]:
-        controls = (step.control for step in self._response.steps if step.control.granted)
-        needed = any(needs_approval(self.run, control) for control in controls)
+        controls = (step.control for step in self.run.response.steps if step.control.granted)
+        needed = any(self.run.needs_approval(control) for control in controls)
         return ["an owner here or downstream, or a configured approver"] if needed else []
 
     def _window(self) -> str:
-        ends = [f"{end} {in_utc(moment)}" for end, moment in self._response.alarm.window if moment]
+        ends = [
+            f"{end} {in_utc(moment)}" for end, moment in self.run.response.alarm.window if moment
+        ]
         return f", with bad data {' '.join(ends)}" if ends else ""
 
     def _intent(self, step: ControlStep) -> str:
         control = step.control
-        held = ", once approved" if is_held(self.run, control) else ""
+        held = ", once approved" if self.run.is_held(control) else ""
         return f"{_name(control)}: POST {control.endpoint}{held}"
 
     def _receipt_line(self, receipt: Receipt) -> Line:

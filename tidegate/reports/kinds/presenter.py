@@ -2,13 +2,13 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Generic
 
 from tidegate.catalog.impact.model import Check
 from tidegate.core.prose import Prose
 from tidegate.reports.assessment import tally, who_fills
 from tidegate.runs.plan import Plan
-from tidegate.runs.state import Run
+from tidegate.runs.state import RunT
 
 Rows = list[tuple[str, list[str]]]
 """Labelled lines of plain text, for a terminal or a page."""
@@ -25,8 +25,8 @@ class PullRequestText:
 
 
 @dataclass(frozen=True)
-class RunPresenter(ABC):
-    run: Run
+class RunPresenter(ABC, Generic[RunT]):
+    run: RunT
 
     @abstractmethod
     def heading(self) -> str:
@@ -68,4 +68,16 @@ class RunPresenter(ABC):
 
     def blocks(self) -> tuple[str, ...]:
         """What stands against the run. One that ends blocked by any of it raises an incident."""
-        return self.run.migration.blocks if self.run.migration else ()
+        return ()
+
+    def sql(self) -> str:
+        """The statements that the run leaves for a person to run."""
+        return ""
+
+    def phases_by_pull_request(self) -> dict[str, str]:
+        """The phase that each pull request belongs to, by its label."""
+        return {}
+
+    def unscored_risk(self, plan: Plan) -> str:
+        """What chat says of the risk where the plan has no assessment."""
+        return ""

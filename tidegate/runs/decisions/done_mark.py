@@ -38,7 +38,7 @@ class RunRecord(Value):
             reason=ending.reason,
             columns="\n".join(sorted(run.columns)),
             first_schema_version=run.key.version,
-            last_schema_version=run.migration.schema_version if run.migration else run.key.version,
+            last_schema_version=run.last_schema_version,
             plan_digest=run.plan.digest if run.plan else "",
             approved_by=run.approval.message.principal if run.approval else "",
             audit_length=run.chain.length,

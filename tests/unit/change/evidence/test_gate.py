@@ -4,17 +4,18 @@ from datetime import UTC, datetime
 
 import pytest
 
-from tidegate.change.evidence import gate
+from tidegate.change import gate
 from tidegate.change.evidence.model import Obligation, Readiness
-from tidegate.change.evidence.state import EvidenceSummary
+from tidegate.change.evidence.state import EvidenceSummary, PhaseEvidence
 from tidegate.change.model import ChangeAnalysisSummary, Migration
 from tidegate.change.rules import blocked, taken_by
 from tidegate.config.evidence import EvidencePolicy
+from tidegate.kinds import RunRequest
 from tidegate.reports.kinds import presenter_of
 from tidegate.runs.forge import PullRequest
 from tidegate.runs.keys import RunKey
 from tidegate.runs.repo_change import RepoAnalysisSummary, RepoChange
-from tidegate.runs.state import Policy, RunRequest
+from tidegate.runs.state import Policy
 
 
 def change(phase="migrate", level="high", kind="drop", proposals=(), **policy):
@@ -50,7 +51,7 @@ def proposal(name, state=None, *, merged_head=None, **fields):
     ],
 )
 def test_policy_says_which_phases_need_evidence(facts, demanded):
-    assert gate.is_ready(change(**facts)) is not demanded
+    assert change(**facts).is_ready is not demanded
 
 
 def test_each_obligation_is_bound_to_the_pull_request_that_holds_its_code():
@@ -81,7 +82,7 @@ def test_a_blocked_change_is_told_in_sentences_and_lists_no_obligations():
     coverage = EvidenceSummary(
         dossier="", basis="", readiness=lacking, schema_hash="", revisions={}
     )
-    run = gate.with_evidence(change(), coverage=coverage)
+    run = change().with_evidence(PhaseEvidence(coverage=coverage))
     outlook = run.migration.outlook.replace(blocks=("A check failed: one differs", "So did two."))
     run = run.replace(migration=run.migration.replace(outlook=outlook))
 

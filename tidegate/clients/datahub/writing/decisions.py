@@ -18,17 +18,18 @@ _NAMED_ON_THE_ASSET = 20
 
 
 class DecisionWriter:
-    def __init__(self, writer: CatalogWriter, decision: Decision) -> None:
+    def __init__(self, writer: CatalogWriter, decision: Decision, run_title: str) -> None:
         self._writer = writer
         self._decision = decision
-        self._title = f"{writer.run.title} ({decision.verdict.replace('_', ' ')})"
+        self._run_title = run_title
+        self._title = f"{run_title} ({decision.verdict.replace('_', ' ')})"
 
     async def raise_block(self, description: Prose) -> None:
         """Attempts at one change share the incident."""
         writer, decision = self._writer, self._decision
         if decision.incident:
             edit = edits.raise_incident(
-                f"Blocked: {writer.run.title}",
+                f"Blocked: {self._run_title}",
                 to_markdown(description),
                 await writer.assets(),
                 f"The run {decision.run_id} was blocked.",

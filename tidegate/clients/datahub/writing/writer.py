@@ -12,7 +12,7 @@ from tidegate.core.prose import Prose
 from tidegate.core.urns import tag_urn
 from tidegate.core.value import digest_of
 from tidegate.runs.keys import document_urn
-from tidegate.runs.state import Ending, Run
+from tidegate.runs.state import Ending, RunHeader
 from tidegate.store import Store
 
 _TAG_DESCRIPTION = "A column of this dataset changed, and tidegate is repairing what reads it."
@@ -25,7 +25,7 @@ class CatalogWriter:
     """Timestamps come from the run, so that every attempt writes the same bytes."""
 
     def __init__(
-        self, client: DataHubClient, store: Store, settings: DataHubSettings, run: Run
+        self, client: DataHubClient, store: Store, settings: DataHubSettings, run: RunHeader
     ) -> None:
         self.client = client
         self._store = store
@@ -56,9 +56,9 @@ class CatalogWriter:
                     "tag off again", "globalTags", edits.remove_tag(self._tag)
                 )
 
-    async def raise_incident(self, description: Prose) -> None:
+    async def raise_incident(self, title: str, description: Prose) -> None:
         edit = edits.raise_incident(
-            self.run.title,
+            title,
             to_markdown(description),
             await self.assets(),
             f"Being repaired by the run {self.run.id}.",

@@ -8,11 +8,14 @@ from temporalio import workflow
 from activities.runs import AuthorizationRequest, RunActivities
 from tidegate.runs.approval import already_judged, judge, read_message
 from tidegate.runs.messages import Action, Authorization, Message
+from tidegate.runs.state import Run
 from workflows.context import RunContext, Stopped
 
 
 class Inbox:
-    def __init__(self, context: RunContext) -> None:
+    """The messages that people sent to a run, judged one at a time and in order."""
+
+    def __init__(self, context: RunContext[Run]) -> None:
         self._context = context
         self._messages: list[tuple[Action, Message]] = []
         self._closed = False
@@ -20,19 +23,23 @@ class Inbox:
 
     @property
     def is_empty(self) -> bool:
+        """Whether every message has been judged."""
         return not self._messages
 
     def receive(self, action: Action, sent: Sequence[object]) -> None:
+        """Queue a signal's arguments as a message."""
         self._messages.append((action, read_message(sent)))
 
-    def receive_proved(self, action: Action, message: Message) -> None:
-        """For what the run has learnt from a forge or Jira itself. No signal comes this way."""
+    def receive_verified(self, action: Action, message: Message) -> None:
+        """Queue what the run has learnt from a forge or Jira itself. No signal comes this way."""
         self._messages.append((action, message))
 
     def open(self) -> None:
+        """Start judging. Messages wait until the run has a plan."""
         self._judging = asyncio.create_task(self._judge_all())
 
     async def until_judged(self) -> None:
+        """Wait until every message has been judged, or the run is told to stop."""
         await workflow.wait_condition(lambda: self.is_empty or self._context.run.stop is not None)
 
     async def close(self) -> None:
@@ -42,6 +49,7 @@ class Inbox:
             await self._judging
 
     def refuse_the_rest(self) -> None:
+        """Refuse every message that is still queued."""
         while self._messages:
             self._decide(Authorization(refusal="The run is already ending."))
 
@@ -54,22 +62,22 @@ class Inbox:
             if self._closed:
                 return
             action, message = self._messages[0]
-            hearing = AuthorizationRequest(run=context.run, action=action, message=message)
+            request = AuthorizationRequest(run=context.run, action=action, message=message)
             try:
-                standing = await context.call(
-                    RunActivities.check_standing, hearing, hearing.message.principal
+                authorization = await context.call(
+                    RunActivities.authorize, request, about=message.principal
                 )
             except Stopped:
                 return
-            self._decide(standing)
+            self._decide(authorization)
 
-    def _decide(self, standing: Authorization) -> None:
+    def _decide(self, authorization: Authorization) -> None:
         context = self._context
         action, message = self._messages.pop(0)
         if already_judged(context.run, message):
             return
-        context.run, verdict = judge(context.run, action, message, standing, workflow.now())
-        taken = "received" if action == "evidence" else "accepted"  # it has yet to be weighed
+        context.run, verdict = judge(context.run, action, message, authorization, workflow.now())
+        taken = "received" if action == "evidence" else "accepted"  # its reports are judged later
         context.log(
             f"{action}_{taken if verdict.accepted else 'refused'}",
             **verdict.message.model_dump(exclude={"id"}),

@@ -1,0 +1,128 @@
+"""Leaves a finished run's outcome in DataHub: its decision, its story and its audit chain."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import get_args
+
+from temporalio import activity
+
+from activities.resources import Resources
+from activities.runtime import is_open
+from tidegate.catalog.fingerprints.model import CatalogFingerprint, Fact, FactName
+from tidegate.catalog.properties import DECISIONS
+from tidegate.change.run import ChangeRun
+from tidegate.clients.datahub.decisions import read_decisions
+from tidegate.clients.datahub.fingerprint import read_fingerprint
+from tidegate.clients.datahub.writing.decisions import DecisionWriter
+from tidegate.core.errors import BadInput, SetupError
+from tidegate.core.prose import paragraph
+from tidegate.core.urns import entity_type
+from tidegate.drift.run import DriftRun
+from tidegate.incident.documents import answers_in, receipt_properties
+from tidegate.incident.playbooks import HOLDERS
+from tidegate.incident.run import IncidentRun
+from tidegate.kinds import AnyRun
+from tidegate.reports import notices
+from tidegate.reports.decision import columns_of, decision_of
+from tidegate.reports.story import story
+from tidegate.runs.audit import AuditEntry, disagreement, first_break
+from tidegate.runs.decisions.documents import as_properties, keeps
+from tidegate.runs.decisions.done_mark import RunRecord
+from tidegate.runs.decisions.model import Advisory, Decision
+from tidegate.runs.decisions.precedents import terms_of
+from tidegate.runs.plan import Plan
+from tidegate.runs.repo_change import RepoAnalysis
+from tidegate.runs.state import Run, State
+
+Advise = Callable[[Decision, Plan | None], Awaitable[Advisory | None]]
+"""Words a decision's rationale. It must answer soon and never raise."""
+
+
+class OutcomeActivities:
+    """Writes back how a run ended."""
+
+    def __init__(self, resources: Resources, advise: Advise) -> None:
+        self._resources = resources
+        self._advise = advise
+
+    @activity.defn(name="record_outcome")
+    async def record_outcome(self, run: AnyRun) -> None:
+        """Take the pending tag off, settle a drift's incident, and record the decision."""
+        assert run.ending, "workflows conclude before they record"
+        writer = self._resources.writer(run)
+        if run.published:
+            await writer.release_pending_tag(is_open)
+        # The incident of an earlier attempt that was blocked is no breakage for this one to report.
+        if isinstance(run, DriftRun) and (run.published or run.ending.repaired):
+            await writer.settle_incident(run.ending, notices.incident_outcome(run, run.ending))
+        await self.record_decision(run)
+
+    @activity.defn(name="record_decision")
+    async def record_decision(self, run: AnyRun) -> None:
+        """Mark the dataset with the run's decision, and publish the document that tells of it."""
+        resources, ending = self._resources, run.ending
+        assert ending, "workflows conclude before they record"
+        plan = await resources.plan(run) if run.plan else None
+        merged = [
+            (each.label, await resources.get(each.offered.examination, RepoAnalysis))
+            for each in run.all_proposals
+            if each.is_merged and each.offered
+        ]
+        terms, facts = await self._terms(run), await self._fingerprint(run)
+        decision = decision_of(run, ending, plan, merged, facts, terms)
+        decision = decision.replace(advisory=await self._advise(decision, plan))
+        writer = DecisionWriter(resources.writer(run), decision, run.title)
+        await writer.raise_block((paragraph(ending.reason), *notices.incident_description(run)))
+        if ending.state == State.COMPLETED:
+            earlier = await read_decisions(resources.datahub, run.dataset)
+            await writer.resolve_blocks(earlier.found)
+        await writer.mark_assets()
+        chain = await self._chain(run)
+        told = story(run, ending, plan, merged, decision, chained=keeps(chain))
+        # Last, because the document is the done mark.
+        await writer.publish(RunRecord.of(run, ending), chain, told)
+
+    @activity.defn(name="record_receipts")
+    async def record_receipts(self, run: IncidentRun) -> None:
+        """Write an incident's document with its receipts, in place of an earlier execution's."""
+        assert run.ending, "workflows conclude before they record"
+        resources, response = self._resources, run.response
+        writer, plan = resources.writer(run), await resources.plan(run)
+        decision = decision_of(run, run.ending, plan, (), await self._fingerprint(run), ())
+        chain = await self._chain(run)
+        decision = decision.replace(answers=answers_in(chain) or decision.answers)
+        exposed = (each.urn for each in response.exposed if entity_type(each.urn) in HOLDERS)
+        await writer.rewrite_document(
+            decision.title,
+            story(run, run.ending, plan, (), decision, chained=keeps(chain)),
+            [*await writer.assets(), *exposed, DECISIONS.urn],
+            RunRecord.of(run, run.ending).as_properties()
+            | as_properties(decision, chain)
+            | receipt_properties(response.alarm, response.receipts),
+        )
+
+    async def _terms(self, run: Run) -> list[str]:
+        """The glossary terms that a change's columns had when it was analyzed."""
+        if isinstance(run, ChangeRun) and run.migration:
+            return list(terms_of((await self._resources.analysis(run)).surroundings))
+        return []
+
+    async def _fingerprint(self, run: Run) -> CatalogFingerprint:
+        """Read after the run's own effects, which would otherwise make its decision stale."""
+        client, settings = self._resources.datahub, self._resources.settings.datahub
+        try:
+            return await read_fingerprint(client, settings, run.dataset.urn, columns_of(run))
+        except SetupError:
+            raise
+        except BadInput:
+            unknown = Fact(fingerprint="", count=0, unknown="DataHub no longer had the dataset.")
+            return CatalogFingerprint(
+                dataset=run.dataset.urn, by_name=dict.fromkeys(get_args(FactName), unknown)
+            )
+
+    async def _chain(self, run: Run) -> tuple[AuditEntry, ...]:
+        """The audit entries, or none if the store lost or altered any: DataHub vouches for them."""
+        saved = await asyncio.to_thread(self._resources.store.journal.export, run.id)
+        entries = saved.entries[: run.chain.length] if saved else ()
+        faulty = first_break(run.id, entries) or disagreement(entries, run.chain, "the run")
+        return () if faulty else entries

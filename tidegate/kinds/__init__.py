@@ -1,0 +1,80 @@
+"""The four kinds of run together: a workflow's input, and decoding a run as its own kind."""
+
+from datetime import datetime, timedelta
+from typing import Annotated
+
+from pydantic import BeforeValidator, SerializeAsAny, TypeAdapter
+from typing_extensions import TypeAliasType
+
+from tidegate.catalog.model import Dataset
+from tidegate.catalog.validation.probes import Probes
+from tidegate.change.run import ChangeRun
+from tidegate.core.changes import Ambiguity, Change
+from tidegate.core.value import Value
+from tidegate.drift.run import DriftRun
+from tidegate.finops.run import FinOpsRun
+from tidegate.incident.model import IncidentReport, IncidentState
+from tidegate.incident.run import IncidentRun
+from tidegate.runs.chat_state import ChatState
+from tidegate.runs.keys import Kind, RunKey
+from tidegate.runs.state import Run
+
+_CLASSES: dict[Kind, type[Run]] = {
+    "drift": DriftRun,
+    "change": ChangeRun,
+    "finops": FinOpsRun,
+    "incident": IncidentRun,
+}
+
+
+def _as_its_kind(value: object) -> object:
+    if isinstance(value, dict):
+        return _CLASSES[RunKey.model_validate(value.get("key")).kind].model_validate(value)
+    return value
+
+
+# A plain alias would not do: Temporal strips `Annotated` from the type of an argument.
+AnyRun = TypeAliasType("AnyRun", Annotated[SerializeAsAny[Run], BeforeValidator(_as_its_kind)])
+"""A `Run` that is decoded as the class of its kind, and encoded with all of that class's fields."""
+
+_ADAPTER: TypeAdapter[Run] = TypeAdapter(AnyRun)
+
+
+def read_run(text: str) -> Run:
+    """Decode a stored run as the class of its kind."""
+    return _ADAPTER.validate_json(text)
+
+
+class RunRequest(Value):
+    """A workflow's input. It says what happened, never what is allowed."""
+
+    key: RunKey
+    attempt: int = 1
+    dataset_urn: str
+    table: str
+    changes: tuple[Change, ...] = ()
+    ambiguities: tuple[Ambiguity, ...] = ()
+    probes: Probes = Probes()
+    requested_by: str | None = None
+    alarm: IncidentReport | None = None
+    carried: AnyRun | None = None
+    """The state so far. Believed only after continue-as-new."""
+    said_in_chat: ChatState = ChatState()
+    """Likewise."""
+    poll_interval: timedelta | None = None
+    """Likewise."""
+
+    def new_run(self, now: datetime) -> Run:
+        """The state in which a run of this request begins."""
+        return _CLASSES[self.key.kind](
+            key=self.key,
+            attempt=self.attempt,
+            dataset=Dataset(urn=self.dataset_urn, table=self.table, platform=""),
+            changes=self.changes,
+            ambiguities=self.ambiguities,
+            probes=self.probes,
+            requested_by=self.requested_by,
+            started_at=now,
+            updated_at=now,
+            **({"response": IncidentState(alarm=self.alarm)} if self.alarm else {}),
+        )
