@@ -13,7 +13,6 @@ from tidegate.change.analysis import PackageRequest
 from tidegate.change.migration.package import edit_phase
 from tidegate.change.run import ChangeRun, migration_of
 from tidegate.clients.git.analyzer import PrepareFailed
-from tidegate.clients.git.refs import read_heads
 from tidegate.core.changes import for_the_patcher
 from tidegate.core.errors import SetupError
 from tidegate.core.value import Value
@@ -250,10 +249,7 @@ class RepositoryActivities:
         return await self._resources.forge(repository).base_branch()
 
     async def _heads(self, repository: str, base: str, *others: str) -> dict[str, str]:
-        resources, branches = self._resources, (base, *others)
-        heads = await read_heads(resources.http, resources.forge(repository), branches)
-        if heads is None:  # git copes with more servers, and says what is wrong
-            heads = await asyncio.to_thread(resources.git(repository).heads, *branches)
+        heads = await asyncio.to_thread(self._resources.git(repository).heads, base, *others)
         if base in heads:
             return heads
         raise SetupError(

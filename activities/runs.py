@@ -1,4 +1,4 @@
-"""A run's own affairs: its policy, its plan, its journal, and who may speak for it."""
+"""What every run needs: its policy, its plan, its journal, and who may send it messages."""
 
 import asyncio
 from collections.abc import Iterable

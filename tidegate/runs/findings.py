@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Mapping
 
 from tidegate.catalog.impact.code_readings import CodeReadings
 from tidegate.catalog.lineage import Consumer, Impact
+from tidegate.core.findings import Certainty, FindingKind
 from tidegate.core.value import digest_of
 from tidegate.patching.model import Finding, PatchReport
 from tidegate.runs.plan import RunFinding
@@ -19,7 +20,13 @@ def code_findings(proposal: RepoChange, latest: RepoAnalysis) -> Iterator[RunFin
         findings = file.findings
         if file.status == "patched":
             findings = tuple(
-                Finding(line=edit.line, reason=unrepaired, code=edit.before.strip())
+                Finding(
+                    line=edit.line,
+                    reason=unrepaired,
+                    code=edit.before.strip(),
+                    kind=FindingKind.COLUMN,
+                    certainty=Certainty.BREAKS,
+                )
                 for edit in file.edits
                 if unrepaired
             )

@@ -59,6 +59,7 @@ def run_key(
 
 
 def name_in_ids(table: str) -> str:
+    # Not `TableName`, which reads a quoted dot in another way: an id must never change.
     return slug(table.rpartition(".")[2])
 
 

@@ -79,16 +79,14 @@ class ControlSteps:
         context = self._context
         task = ReceiptTask(run=self._view, delivery=delivery)
         check = await context.call(IncidentActivities.admit_receipt, task)
-        response = context.run.response
-        if check.receipt and (step := response.step(delivery.key)):
+        if check.receipt and (step := context.run.response.step(delivery.key)):
             self._settle([rules.answered(context.run, step, check.receipt, workflow.now())])
         else:
             context.log("receipt_refused", key=delivery.key, refusal=check.refusal)
+        response = context.run.response
         answer = Acknowledgement(delivery=delivery.id, refusal=check.refusal)
         kept = (*response.acknowledgements, answer)[-VERDICTS_KEPT:]
-        context.run = context.run.replace(
-            response=context.run.response.replace(acknowledgements=kept)
-        )
+        context.run = context.run.replace(response=response.replace(acknowledgements=kept))
         context.show()
 
     def _settle(self, steps: Sequence[ControlStep]) -> None:
