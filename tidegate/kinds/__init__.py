@@ -1,7 +1,7 @@
 """The four kinds of run together: a workflow's input, and decoding a run as its own kind."""
 
 from datetime import datetime, timedelta
-from typing import Annotated
+from typing import Annotated, cast
 
 from pydantic import BeforeValidator, SerializeAsAny, TypeAdapter
 from typing_extensions import TypeAliasType
@@ -37,7 +37,7 @@ def _as_its_kind(value: object) -> object:
 AnyRun = TypeAliasType("AnyRun", Annotated[SerializeAsAny[Run], BeforeValidator(_as_its_kind)])
 """A `Run` that is decoded as the class of its kind, and encoded with all of that class's fields."""
 
-_ADAPTER: TypeAdapter[Run] = TypeAdapter(AnyRun)
+_ADAPTER = TypeAdapter(cast(type[Run], AnyRun))
 
 
 def read_run(text: str) -> Run:
