@@ -1,13 +1,12 @@
 """Finds what a module imports from its folder, by spelling and only when it is asked."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from pathlib import Path
 
 from tidegate.code.file_kinds import FileKind, kind_of
 from tidegate.code.file_view import FileView
-from tidegate.code.files import Unreadable, read_source
 
 _SETTINGS = (FileKind.SETTINGS, FileKind.YAML)
 _IMPORT = re.compile(r"^[ \t]*(?:from[ \t]+([\w.]+)[ \t]+)?import[ \t]+(\([^)]*\)|.*)", re.M)
@@ -16,14 +15,6 @@ _IMPORT = re.compile(r"^[ \t]*(?:from[ \t]+([\w.]+)[ \t]+)?import[ \t]+(\([^)]*\
 def imported_words(source: str) -> set[str]:
     """The packages, modules and names in a module's import statements."""
     return {w for found in _IMPORT.findall(source) for w in re.findall(r"\w+|\*", " ".join(found))}
-
-
-def read_all(locations: Iterable[Path]) -> Iterator[tuple[Path, str]]:
-    for location in locations:
-        try:
-            yield location, read_source(location).text
-        except Unreadable:
-            continue  # the folder engine reports it when its own turn comes
 
 
 def module_name(location: Path) -> str:

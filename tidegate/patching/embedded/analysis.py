@@ -76,8 +76,6 @@ class EmbeddedSqlAnalyzer:
             return replace(analysis, broken_at=broken_at, repairs=repairs)
         return analysis
 
-    judge = analyze
-
     def is_equivalent(self, before: EmbeddedSqlAnalysis, after: Chars) -> bool:
         """Whether `after` does under the new schema what the text did under the old."""
         sql = mask(after, self.name).sql

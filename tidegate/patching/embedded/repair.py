@@ -34,10 +34,6 @@ class Assembled:
     analysis: EmbeddedSqlAnalysis | None
     """None if it is not SQL."""
 
-    @property
-    def judgement(self) -> EmbeddedSqlAnalysis | None:
-        return self.analysis
-
 
 def repair(
     analyzer: EmbeddedSqlAnalyzer, texts: Sequence[Assembled], reassemble: Reassemble

@@ -1,7 +1,7 @@
 """Patches LookML files, each in the light of the whole project."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 
@@ -29,9 +29,8 @@ METHOD = (
 class LookmlPatcher:
     """Patches the SQL parameters of LookML files."""
 
-    def __init__(self, request: PatchRequest, files: FileView | Sequence[Path]) -> None:
+    def __init__(self, request: PatchRequest, files: FileView) -> None:
         """The LookML among `files` is read when it is first needed."""
-        files = files if isinstance(files, FileView) else FileView(Path(), list(files or ()))
         self._request = request
         self._files = files
 

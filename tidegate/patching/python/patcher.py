@@ -1,7 +1,7 @@
 """Patches Python files. LibCST is loaded only once a file may have to do with the table."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -36,15 +36,12 @@ _COOKIE = re.compile(r"\A(?:.*\n)??[ \t\f]*#.*?coding[:=][ \t]*([-\w.]+)")
 class PythonPatcher:
     """Patches the SQL strings and the frames of Python files."""
 
-    def __init__(
-        self, request: PatchRequest, files: FileView | Sequence[Path] | None = None
-    ) -> None:
+    def __init__(self, request: PatchRequest, files: FileView | None = None) -> None:
         """Imports and settings are looked up among `files`."""
-        files = files if isinstance(files, FileView) else FileView(Path(), list(files or ()))
         self._request = request
         self._table = table_name(request)
         self._columns = changed_columns(request)
-        self._folder = PythonFolder(files)
+        self._folder = PythonFolder(files or FileView(Path(), []))
 
     def claims(self, location: Path) -> bool:
         return kind_of(location) is FileKind.PYTHON
