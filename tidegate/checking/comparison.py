@@ -19,6 +19,8 @@ from tidegate.core.table_name import TableName
 
 @dataclass
 class Outcome:
+    """What the branch does to one definition, and the verdict on it as a consumer."""
+
     definition: Definition
     before: Shape | None = None
     after: Shape | None = None
@@ -35,6 +37,7 @@ class Outcome:
 
     @property
     def removed(self) -> bool:
+        """Whether the base has it and the branch does not."""
         return self.before is not None and self.after is None
 
     @property
@@ -44,7 +47,11 @@ class Outcome:
 
 
 class Comparison:
-    """`reaching` adds to some names those of the macros and vars that use them."""
+    """Compares the definitions of a base and a branch, evaluating only those that may differ.
+
+    `reaching` adds to some names those of the macros and vars that use them. `settings` are the
+    names of the macros and vars that the branch edits.
+    """
 
     def __init__(
         self, base: Side, branch: Side, reaching: Callable[[set[str]], set[str]], settings: set[str]
@@ -66,11 +73,12 @@ class Comparison:
         self._outcomes: dict[Key, Outcome] = {}
 
     def outcomes(self) -> list[Outcome]:
+        """The outcome of each edited definition, of all downstream of it, and of their inputs."""
         wave, seen = set(self._touched), set(self._touched)
         while wave:
             names: set[str] = set()
             for key in sorted(wave):
-                outcome = self._settle(key)
+                outcome = self._judge_with_inputs(key)
                 if outcome.before != outcome.after:
                     names |= {key[-1], re.sub(r"_v\d+$", "", key[-1])}
                     names.add(TableName.parse(outcome.definition.table()).table)
@@ -87,8 +95,8 @@ class Comparison:
     def _resolve(self, name: Key) -> Key | None:
         return self._branch.resolve(name) or self._base.resolve(name)
 
-    def _settle(self, wanted: Key) -> Outcome:
-        """Inputs come first. A loop, since a chain of models may be longer than the stack."""
+    def _judge_with_inputs(self, wanted: Key) -> Outcome:
+        """Judge a definition after its inputs. It loops, since a chain may outgrow the stack."""
         pending, opened = [wanted], set()
         while pending:
             key = pending[-1]
@@ -158,6 +166,7 @@ class Comparison:
 
 
 def _fate(old: Definition, new: Definition) -> str:
+    """What became of a table's place in the warehouse; empty if it is where it was."""
     if old.home() is None:
         return ""
     if new.home() is None:
@@ -174,6 +183,8 @@ def _verdict(
     changed: dict[Key, Outcome],
     differing: Set[Key],
 ) -> tuple[Verdict | None, list[Problem]]:
+    """Judge a definition as a consumer of the inputs that differ, with the reasons."""
+
     def at_reads(names: Iterable[Key], reason: str, certainty: Certainty) -> list[Problem]:
         places = ((now.places.get(name, 0), changed[name].definition.table()) for name in names)
         return [

@@ -29,7 +29,7 @@ _CELL_TYPES = {
 
 
 def source_shape(key: Key, stored_as: Sequence[str], table: Node) -> Shape:
-    """YAML seldom lists every column."""
+    """The shape of a source's table. It stays open, since YAML seldom lists every column."""
     rest = UnlistedColumns(digest(key))
     columns = tuple(
         _typed(rest, text_of(column, "name"), text_of(column, "data_type"))
@@ -39,7 +39,7 @@ def source_shape(key: Key, stored_as: Sequence[str], table: Node) -> Shape:
 
 
 def seed_body(name: str, text: str, types: Mapping[str, object]) -> Body:
-    """A seed's rows are data, as a source's are, so only its columns and their types count."""
+    """Read a seed's columns and their types. Its rows are data, and do not count."""
     header = re.split("[\r\n]", text, maxsplit=1)[0]
     try:
         delimiter = max(",;\t|", key=header.count)

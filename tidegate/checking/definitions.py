@@ -1,4 +1,4 @@
-"""A table as one side of the diff defines it."""
+"""The tables that the base, or the branch, defines."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
@@ -27,6 +27,8 @@ tokens = rough_tokens
 
 @dataclass(frozen=True)
 class Query:
+    """One parsed query of a definition."""
+
     tree: exp.Expr
     locate: Callable[[int], int]
     """From an offset in the SQL to one in the file."""
@@ -36,6 +38,8 @@ class Query:
 
 @dataclass(frozen=True)
 class Body:
+    """What a definition's code says about its table: its queries, or its listed columns."""
+
     queries: tuple[Query, ...] = ()
     declared: Shape | None = None
     """For a table whose columns are listed, not computed."""
@@ -49,6 +53,7 @@ class Body:
 
     @cached_property
     def reads(self) -> list[Key]:
+        """The tables that it may read."""
         found = list(self.blind_reads)
         for query in self.queries:
             ctes = {cte.alias.lower() for cte in query.tree.find_all(exp.CTE)}
@@ -62,11 +67,14 @@ class Body:
 
     @property
     def code(self) -> object:
+        """A value that is equal for two bodies that differ only in layout and comments."""
         return [query.tree for query in self.queries], self.hidden
 
 
 @dataclass
 class Definition:
+    """A model, seed, source, test or DDL table, whose body is read only when it is needed."""
+
     key: Key
     kind: Literal["model", "seed", "source", "test", "ddl"]
     location: Path
@@ -83,6 +91,7 @@ class Definition:
 
     @cached_property
     def body(self) -> Body:
+        """What its code says."""
         return self.read()
 
 
@@ -97,7 +106,10 @@ class Side:
                 self._by_name[each.key[-1]].append(each)
 
     def resolve(self, name: Key) -> Key | None:
-        """A source stands for the seed or the DDL that makes its table, if there is one."""
+        """Find the definition of a table that SQL names.
+
+        A source stands for the seed or the DDL that makes its table, if there is one.
+        """
         exact = self.definitions.get(name)
         if exact and exact.kind == "source":
             stored = self._stored(TableName.parse(exact.table()).folded(), ("ddl", "seed"))

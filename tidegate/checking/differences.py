@@ -11,6 +11,8 @@ _UNNAMED_TYPE = "another type"
 
 @dataclass(frozen=True)
 class Difference:
+    """What changed in one table. It is false if columns were only added or moved."""
+
     changes: tuple[Change, ...]
     shape: Shape
     """The new shape as its readers see it, with each changed column saying what happened."""

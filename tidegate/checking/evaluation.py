@@ -77,6 +77,7 @@ class _ShapeTables(Tables):
     """Supplies the resolver with tables' shapes. Each column is labelled with its terms."""
 
     records_every_name = True
+    lists_partly = True
 
     def __init__(self, shape_of: Callable[[Key], Shape]) -> None:
         super().__init__(lenient_rules())
@@ -84,22 +85,26 @@ class _ShapeTables(Tables):
         self.read: set[Key] = set()
 
     def relation(self, name: TableName) -> Relation:
+        """A table's shape as columns. Beside unlisted ones, the others' positions are unknown."""
         self.read.add(name.folded())
         shape = self._shape_of(name.folded())
         listed = [
             Column(
-                e.key, e.term, None, e.name, label=e, gone=e.gone, former=e.key if e.gone else None
+                each.key,
+                each.term,
+                spelling=each.name,
+                label=each,
+                floating=bool(shape.rests),
+                former=each.key if each.gone else None,
+                gone=each.gone,
             )
-            for e in shape.columns
+            for each in shape.columns
         ]
-        keys = {each.key for each in shape.columns}
-        rests = [
-            Column("", f"{at}:", lacks=e.lacks | keys, label=e) for at, e in enumerate(shape.rests)
-        ]
+        rests = [Column("", f"{at}:", lacks=e.lacks, label=e) for at, e in enumerate(shape.rests)]
         return Relation(shape.rows, listed + rests)
 
     def stands_for_columns(self, name: str) -> bool:
-        # A macro lists columns here that the code does not show.
+        """Whether a macro lists columns here that the code does not show."""
         return UNKNOWN in name.lower()
 
 
@@ -113,6 +118,7 @@ class _Findings:
     terms: Terms
 
     def record(self, output: Shape, read: set[Key]) -> None:
+        """Add the places where the query reads tables, uses a change, or may be refused."""
         result = self.result
         for table in sorted(self.query.tree.find_all(exp.Table), key=start_of):
             name = table_path(table).folded()

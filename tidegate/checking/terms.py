@@ -78,7 +78,7 @@ class Terms:
         """The columns that a name may mean. Where engines disagree, a source's beats an alias."""
         columns = list(reference.match.columns)
         origin = columns[-1].origin if columns else None
-        # An output that only repeats a column is no rival to it.
+        # An output that only repeats a column does not compete with it.
         repeated = self._reference_in(origin.node) if isinstance(origin, Computed) else None
         if repeated and not repeated.fields:
             columns[-1:] = self.candidates(repeated)

@@ -1,4 +1,4 @@
-"""INSERT statements, which a column that is only added or moved can break."""
+"""Finds the INSERT statements that a column breaks merely by being added or moved."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -23,6 +23,7 @@ _PADDING = ("postgres", "redshift")
 def broken_inserts(
     outcome: Outcome, texts: Mapping[Path, str], parse: Parser
 ) -> Iterator[tuple[Path, Problem]]:
+    """The INSERTs in these texts that no longer fit the table of `outcome`."""
     key, before, after = outcome.definition.key, outcome.before, outcome.after
     if not (before and after):
         return

@@ -19,6 +19,7 @@ _NO_EQUALITY = re.compile(r"json\b|xml|array|struct|map|geo|point|variant|object
 
 
 def additions(table: str, moves: Sequence[Move], rules: Rules) -> str:
+    """The statements that add the new columns and fill them from the old."""
     add = "add" if rules.family in ("tsql", "oracle") else "add column"
     lines = []
     for move in moves:
@@ -32,6 +33,7 @@ def additions(table: str, moves: Sequence[Move], rules: Rules) -> str:
 
 
 def backfill(table: str, moves: Sequence[Move], rules: Rules) -> str:
+    """The UPDATE that fills the new columns where they are still empty."""
     values = ", ".join(f"{rules.write(move.new)} = {move.copy(rules)}" for move in moves)
     empty = " or ".join(
         f"({rules.write(move.new)} is null and {rules.write(move.old)} is not null)"
@@ -41,11 +43,15 @@ def backfill(table: str, moves: Sequence[Move], rules: Rules) -> str:
 
 
 def removals(table: str, names: Sequence[str], rules: Rules) -> str:
+    """The statements that drop these columns."""
     return "".join(f"alter table {table} drop column {rules.write(name)};\n" for name in names)
 
 
 def compatibility_test(table: str, moves: Sequence[Move], rules: Rules) -> str:
-    """It gives a count, so that no value of a sensitive column reaches a log."""
+    """A query that returns a row if an old and a new column disagree.
+
+    It gives only a count, so that no value of a sensitive column reaches a log.
+    """
     differences = []
     for move in moves:
         old, new = rules.write(move.old), rules.write(move.new)

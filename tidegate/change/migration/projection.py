@@ -32,6 +32,8 @@ _MAKES_ROWS = re.compile(
 
 @dataclass(frozen=True)
 class Projection:
+    """The query, or the template of a query, that builds the table."""
+
     text: str
     rules: Rules
     outputs: Callable[[str], Sequence[str] | None]
@@ -41,11 +43,13 @@ class Projection:
 
     @property
     def columns(self) -> list[str]:
+        """The names that it gives now."""
         if known := self.outputs(self.text):
             return list(known)
         return list(self.assumed)
 
     def expanded(self, moves: Sequence[Move]) -> str:
+        """The text with each new column beside the old ones. Raises NeedsPerson."""
         columns = self.columns
         copies = [self._aliased(move.copy(self.rules), move.new) for move in moves]
         items = [*map(self.rules.write, columns), *copies]
@@ -53,6 +57,7 @@ class Projection:
         return self._first_giving(wanted, self._with_copies(moves), *self._listing(items))
 
     def contracted(self, moves: Sequence[Move]) -> str:
+        """The text without the old columns. Raises NeedsPerson."""
         gone = {move.old.lower() for move in moves}
         wanted = [name for name in self.columns if name.lower() not in gone]
         if not wanted:
@@ -121,7 +126,7 @@ class Projection:
 
 
 def _shapes_rows(found: SelectList, value: str) -> bool:
-    """An aggregate with no GROUP BY may be all that makes one row of many."""
+    """Whether an item decides the rows, as an unnest or an aggregate with no GROUP BY may."""
     try:
         is_aggregate = sqlglot.parse_one(masked(value)).find(exp.AggFunc) is not None
     except SqlglotError:
@@ -131,7 +136,7 @@ def _shapes_rows(found: SelectList, value: str) -> bool:
 
 
 def _removal(found: SelectList, move: Move) -> list[Splice] | None:
-    """None where the rows, or the rest of the query, may depend on the old item."""
+    """Remove an old column's item. None where the rows or the rest of the query may need it."""
     old, new = found.named(move.old), found.named(move.new) if move.new else None
     if not old or len(found.items) == 1 or (move.new and not new):
         return None

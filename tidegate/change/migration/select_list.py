@@ -20,7 +20,7 @@ _SET_OPERATORS = ("union", "intersect", "except", "minus")
 
 
 def masked(template: str) -> str:
-    """SQL of the same length: an expression becomes a name, and other Jinja becomes spaces."""
+    """Turn a template into SQL of the same length: expressions become names, other Jinja spaces."""
 
     def mask(found: re.Match[str]) -> str:
         code = found[0]
@@ -32,45 +32,55 @@ def masked(template: str) -> str:
 
 
 def config_calls(template: str) -> list[re.Match[str]]:
+    """Find the `{{ config(...) }}` calls in a template."""
     return [each for each in _JINJA.finditer(template) if re.match(r"{{-?\s*config\b", each[0])]
 
 
 def indent_at(text: str, offset: int) -> str:
+    """The indentation of the line that holds `offset`."""
     line = text[:offset].rpartition("\n")[2]
     return line[: len(line) - len(line.lstrip())]
 
 
 @dataclass(frozen=True)
 class Item:
+    """One item of a list with commas."""
+
     tokens: Sequence[Token]
 
     @property
     def start(self) -> int:
+        """The offset of its first token."""
         return self.tokens[0].start
 
     @property
     def end(self) -> int:
+        """The offset after its last token."""
         return self.tokens[-1].end + 1
 
     @property
     def is_star(self) -> bool:
+        """Whether it is a bare `*`."""
         return len(self.tokens) == 1 and self.tokens[0].token_type is TokenType.STAR
 
     @property
     def is_column(self) -> bool:
+        """Whether it is only a name, qualified or not."""
         return len(self.tokens) % 2 == 1 and all(each.text == "." for each in self.tokens[1::2])
 
     @property
     def is_aliased(self) -> bool:
+        """Whether it ends in `AS name`."""
         return len(self.tokens) > 2 and self.tokens[-2].token_type is TokenType.ALIAS
 
     @property
     def name(self) -> str:
-        """In lower case; empty if it takes a parser to tell."""
+        """Its output name in lower case; empty if it takes a parser to tell."""
         return self.tokens[-1].text.lower() if self.is_aliased or self.is_column else ""
 
     @property
     def value(self) -> "Item":
+        """The item without its alias."""
         return Item(self.tokens[:-2]) if self.is_aliased else self
 
 
@@ -82,10 +92,11 @@ class Items:
     items: Sequence[Item]
 
     def source(self, item: Item) -> str:
+        """An item as the text has it."""
         return self.text[item.start : item.end]
 
     def appended(self, additions: Sequence[str]) -> list[Splice]:
-        """In the list's own layout. A comment after the last item stays with it."""
+        """Add items in the list's own layout. A comment after the last item stays with it."""
         text, last = self.text, self.items[-1]
         before = text[: last.start].rpartition("\n")[2]
         rest = re.compile(r"[ \t]*(,?)[ \t]*(--[^\r\n]*)?(?=\r?\n)").match(text, last.end)
@@ -98,7 +109,7 @@ class Items:
         return [comma, Splice(rest.end(), rest.end(), ",".join(lines) + rest[1])]
 
     def removed(self, item: Item) -> list[Splice]:
-        """With one comma, and with its lines and their comment if it has them to itself."""
+        """Remove an item and one comma, with its lines and their comment if it has them to itself."""
         text, index = self.text, self.items.index(item)
         before = text[: item.start].rpartition("\n")[2]
         rest = re.compile(r"[ \t]*(,?)[ \t]*(--[^\r\n]*)?\r?\n").match(text, item.end)
@@ -118,21 +129,25 @@ class Items:
 
 @dataclass(frozen=True)
 class SelectList(Items):
+    """The outermost select list of a query."""
+
     is_distinct: bool
     clauses: Sequence[Token]
     """From FROM on."""
 
     def named(self, name: str) -> Item | None:
+        """The item with this output name."""
         return next((item for item in self.items if item.name == name.lower()), None)
 
     @property
     def names(self) -> tuple[str, ...] | None:
-        """None unless every item shows its own."""
+        """The output names; None unless every item shows its own."""
         is_plain = all(item.name.strip("_*") for item in self.items)
         return tuple(item.tokens[-1].text for item in self.items) if is_plain else None
 
     @property
     def words(self) -> list[str]:
+        """The tokens of the list and of the clauses after it, in lower case."""
         tokens = (*(token for item in self.items for token in item.tokens), *self.clauses)
         return [token.text.lower() for token in tokens]
 
@@ -147,7 +162,10 @@ class SelectList(Items):
 
 
 def select_list(text: str, rules: Rules) -> SelectList | None:
-    """None for a set operation, and for a list that Jinja's loops or conditions write."""
+    """Find the outermost select list.
+
+    None for a set operation, and for a list that Jinja's loops or conditions write.
+    """
     try:
         tokens = rules.parser.tokenize(masked(text))
     except SqlglotError:
@@ -174,6 +192,7 @@ def select_list(text: str, rules: Rules) -> SelectList | None:
 
 
 def split(tokens: Sequence[Token]) -> list[Item]:
+    """Split tokens at the commas outside brackets."""
     commas = {id(each) for each in _outermost(tokens) if each.token_type is TokenType.COMMA}
     edges = [-1, *(i for i, token in enumerate(tokens) if id(token) in commas), len(tokens)]
     return [Item(tokens[a + 1 : b]) for a, b in pairwise(edges) if a + 1 < b]

@@ -1,4 +1,4 @@
-"""A table or view that plain SQL creates, in a file of its own or in numbered migrations."""
+"""Edits the plain SQL that creates a table or a view, in its own file or by a new migration."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -36,7 +36,10 @@ _NOT_PRODUCTION = re.compile(r"(^|/)(tests?|fixtures?|examples?|docs)/", re.I)
 
 
 def sql_builders(checkout: Checkout) -> Iterator["SqlBuilder"]:
-    """Migrations come first: a file beside them that creates the table is usually their dump."""
+    """Find the plain SQL that creates the table.
+
+    Migrations come first: a file beside them that creates the table is usually their dump.
+    """
     catalog, history = Tables(checkout.rules, table=checkout.request.table), checkout.history
     others = ([each] for each in checkout.plain_sql if each not in history)
     for locations in (history.forward(), *others):
@@ -60,6 +63,8 @@ def _is_temporary(step: Step) -> bool:
 
 
 class SqlBuilder:
+    """The statements that create and alter the table, in one file or in numbered migrations."""
+
     def __init__(self, checkout: Checkout, catalog: Tables, steps: Sequence[Step]) -> None:
         self._checkout = checkout
         self._catalog = catalog
@@ -77,10 +82,12 @@ class SqlBuilder:
         self.tests: Path | None = None
 
     def is_only_definition(self, file: SourceFile) -> bool:
+        """Whether this file creates the table, and nothing else in it uses the table."""
         readers = [step for step in self._steps if self._catalog.mention.search(step.text)]
         return file.location == self.file.location and len(readers) == 1
 
     def columns(self, patches: Sequence[FilePatch] = ()) -> Sequence[str] | None:
+        """The table's columns once the patches are applied; None if the code does not show them."""
         checkout, steps = self._checkout, list(self._steps)
         if self._in_history:
             folder = self.file.location.parent
@@ -105,6 +112,7 @@ class SqlBuilder:
         return table.names(selected or list(checkout.columns)) if selected or is_altered else None
 
     def edits(self, phase: Alteration) -> list[FilePatch]:
+        """The edited definition, or the new migration, for this phase."""
         checkout, step = self._checkout, self._definition
         if not self._in_history:
             text = self.file.text[: step.start] + self._edited(phase) + self.file.text[step.end :]
@@ -179,6 +187,7 @@ class SqlBuilder:
         return not self._is_view and (self._in_history or not (tree and tree.expression))
 
     def deployment(self, phase: Alteration) -> list[Block]:
+        """Tell people how to deploy this phase."""
         blocks: list[Block]
         if self._in_history:
             blocks = [paragraph("Apply the new migrations in their order.")]
@@ -191,6 +200,7 @@ class SqlBuilder:
         return blocks
 
     def rollback(self, phase: Alteration) -> list[Block]:
+        """Tell people how to undo this phase."""
         checkout = self._checkout
         if not self._is_stored:
             return [paragraph("Define it as before:"), Listing(f"{self._definition.text};")]
@@ -202,7 +212,7 @@ class SqlBuilder:
 
 
 def _query_start(step: Step) -> int:
-    """In the statement's own text."""
+    """The offset in a CREATE statement's own text at which its query starts."""
     tokens = step.statement.tokens
     openers = (TokenType.SELECT, TokenType.WITH, TokenType.L_PAREN, TokenType.FROM)
     for previous, token in pairwise(tokens):

@@ -74,7 +74,7 @@ class History:
 
 
 def replacing(definition: str, rules: Rules) -> str:
-    """A CREATE VIEW that also works where the view exists."""
+    """Rewrite a CREATE VIEW so that it also works where the view exists."""
     verb = "create or alter" if rules.family == "tsql" else "create or replace"
     cased = verb.upper() if definition[:6].isupper() else verb
     definition = re.sub(r"(?i)\Acreate(\s+or\s+\w+)?", cased, definition)

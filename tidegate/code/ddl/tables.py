@@ -20,14 +20,17 @@ class Step:
 
     @property
     def start(self) -> int:
+        """The offset of its first token."""
         return self.statement.tokens[0].start
 
     @property
     def end(self) -> int:
+        """The offset after its last token."""
         return self.statement.tokens[-1].end + 1
 
     @property
     def text(self) -> str:
+        """Its code, as the file has it."""
         return self.file.text[self.start : self.end]
 
 

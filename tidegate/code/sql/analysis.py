@@ -78,6 +78,7 @@ class Analysis:
     doubts: list[Problem] = field(default_factory=list)
 
     def query(self, node: exp.Expr, parent: Scope | None, ctes: dict[str, Relation]) -> Relation:
+        """Resolve a query that stands inside `parent`, with these CTEs in sight."""
         return self.resolve_query(self, node, parent, ctes)
 
     def derive(

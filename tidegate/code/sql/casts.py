@@ -1,4 +1,4 @@
-"""When a cast back to a column's old type gives exactly the old values."""
+"""Reads types, and tells when a cast from one to another keeps every value."""
 
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
@@ -10,6 +10,7 @@ _VARYING_TEXT = ("VARCHAR", "TEXT")
 
 
 def read_type(text: str | None, rules: Rules) -> exp.DataType | None:
+    """Parse a type. None if there is no text, or the dialect has no such type."""
     if not text:
         return None
     try:

@@ -30,6 +30,8 @@ _DELIMITER = re.compile(r"^[ \t]*delimiter[ \t]+([^\w\s]+)[ \t]*(?=\r?$)", re.I 
 
 
 def without_client_commands(text: str, rules: Rules, mention: re.Pattern[str] | None) -> str:
+    """Blank out the commands of psql, sqlcmd and the like, and end a statement at each."""
+
     def hidden(command: str) -> str:
         matters = mention and mention.search(command) and not _ONLY_PRINTS.match(command.lstrip())
         return command if matters else _terminator(command)

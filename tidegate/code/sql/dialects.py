@@ -31,6 +31,8 @@ _PLAIN_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 
 @dataclass(frozen=True)
 class Rules:
+    """One dialect's parser, and its rules for names and stars."""
+
     parser: Dialect
     name: str
     family: str
@@ -41,14 +43,17 @@ class Rules:
 
     @property
     def has_star_rename(self) -> bool:
+        """Whether it has `* RENAME (a AS b)`."""
         return self.family in ("snowflake", "duckdb")
 
     @property
     def has_star_replace(self) -> bool:
+        """Whether it has `* REPLACE (f(a) AS a)`."""
         return self.family in ("snowflake", "duckdb", "bigquery")
 
     @property
     def star_exclusion(self) -> str | None:
+        """The word that leaves columns out of a star, if it has one."""
         if self.has_star_rename:
             return "exclude"
         return "except" if self.family in ("bigquery", "databricks") else None
@@ -64,19 +69,21 @@ class Rules:
         return self.family not in ("postgres", "redshift", "bigquery", "trino", "tsql")
 
     def tokenize_commands(self, text: str) -> list[Token]:
-        """The usual tokenizer makes one string of all that follows EXPLAIN, DO and the like."""
+        """Tokenize all of a text, even what follows EXPLAIN or DO, which usually stays whole."""
         return _command_tokenizer(self.parser.tokenizer_class)(self.parser).tokenize(text)
 
     def key(self, name: str, *, quoted: bool) -> str:
-        """Two names are the same to the engine when their keys are equal."""
+        """The form in which a name is compared. Names with equal keys are one to the engine."""
         if self.folds_to and quoted:
             return name
         return name.upper() if self.folds_to == "upper" else name.lower()
 
     def key_of(self, identifier: exp.Expr) -> str:
+        """The key of a name in a parsed statement."""
         return self.key(identifier.name, quoted=bool(identifier.args.get("quoted")))
 
     def catalog_key(self, name: str) -> str:
+        """The key of a name as a catalog spells it."""
         return self.key(name, quoted=self.keeps_case(name))
 
     def keeps_case(self, name: str) -> bool:
@@ -86,21 +93,24 @@ class Rules:
         return self.folds_to == "lower" or name != name.upper()
 
     def needs_quotes(self, name: str) -> bool:
+        """Whether a name is reserved, or holds more than letters, digits and underscores."""
         return not _PLAIN_NAME.fullmatch(name) or name.lower() in self.reserved
 
     def quote(self, name: str, opener: str = "") -> str:
+        """Quote a name with `opener`, or else with the dialect's own mark."""
         opener = opener or self.parser.IDENTIFIER_START
         closer = "]" if opener == "[" else opener
         return opener + name.replace(closer, closer * 2) + closer
 
     def write(self, name: str) -> str:
-        """A catalog's name as SQL."""
+        """Write a catalog's name as SQL, with quotes only if it needs them."""
         if self.needs_quotes(name) or self.keeps_case(name):
             return self.quote(self.catalog_key(name) if self.folds_to else name)
         return name
 
 
 def platform_rules(platform: str, dialect: str | None) -> Rules:
+    """The rules for a DataHub platform, or for `dialect` if the platform names no dialect."""
     try:
         return rules_to_try("databricks" if platform == "delta-lake" else platform)[0]
     except BadInput:
@@ -108,6 +118,7 @@ def platform_rules(platform: str, dialect: str | None) -> Rules:
 
 
 def table_sql(dotted: str, rules: Rules) -> str:
+    """Write a catalog's dotted name of a table as SQL."""
     return ".".join(rules.write(part) for part in TableName.parse(dotted))
 
 
@@ -117,6 +128,7 @@ def lenient_rules() -> Rules:
 
 
 def rules_to_try(dialect: str | None) -> tuple[Rules, ...]:
+    """The rules of the named dialect or, if none is named, of the likeliest ones in order."""
     if not dialect:
         return tuple(_rules(name, guessed=True) for name in LIKELY_DIALECTS)
     name = dialect.strip().lower()

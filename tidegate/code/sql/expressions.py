@@ -20,7 +20,10 @@ _HOLDS_NAMES = (
 
 
 def term(analysis: Analysis, node: Any, scope: Scope) -> str:
-    """Walks with a stack of its own, since a long chain of ANDs is as deep as it is long."""
+    """Resolve the names in an expression, and give its term.
+
+    It walks with a stack of its own, since a long chain of ANDs is as deep as it is long.
+    """
     parts: list[str] = []
     pending = [node]
     while pending:
@@ -49,12 +52,13 @@ def present(node: exp.Expr, *handled: str) -> dict[str, Any]:
 
 
 def other_terms(analysis: Analysis, node: exp.Expr, scope: Scope, *handled: str) -> list[str]:
+    """The terms of the node's arguments, but for those that the caller handles."""
     arguments = present(node, *handled)
     return [f"{key}:{term(analysis, value, scope)}" for key, value in arguments.items()]
 
 
 def plain_value(analysis: Analysis, node: exp.Expr, scope: Scope) -> str | None:
-    """The term of a column, also of one that is cast to the type that it used to have."""
+    """The term of an expression that is only a column, or a cast that counts as one."""
     if isinstance(node, exp.Column) and isinstance(node.this, exp.Identifier):
         is_bound = analysis.is_watched(node.table or node.name) and _is_bound(node)
         return None if is_bound else resolve_column(analysis, node.parts, scope)[0]
@@ -180,7 +184,10 @@ def resolve_column(
 
 
 def _whole_row(analysis: Analysis, node: exp.Expr, columns: Sequence[Column], scope: Scope) -> str:
-    """`to_json(t)`, though without a schema `t` may be a column. Comparisons go by position."""
+    """The term of the `t` in `to_json(t)`. Without a schema, `t` may also be a column.
+
+    A comparison of rows goes by position, so there the names do not count.
+    """
     holder = node.parent.parent if node.parent else None
     name = analysis.rules.key_of(node)
     row = analysis.whole_row(
@@ -221,7 +228,7 @@ def _is_bound(node: exp.Expr) -> bool:
 
 
 def _identifier(analysis: Analysis, node: exp.Identifier, scope: Scope) -> str:
-    """The parser leaves bare the columns in `a.lower()`, `t.a.lower()` and MySQL's `VALUES(a)`."""
+    """The term of a bare name, which is a column in `a.lower()` and in MySQL's `VALUES(a)`."""
     parent = node.parent
     parts: list[exp.Expr] = []
     if isinstance(parent, exp.Anonymous) and node.arg_key == "expressions":
@@ -292,7 +299,7 @@ def _copies_by_position(analysis: Analysis, node: exp.Expr | None) -> bool:
 
 
 def _note_misreading(analysis: Analysis, node: exp.Expr, scope: Scope) -> None:
-    """The parser can take a column for a unit, and `a -> 'key'` for a lambda."""
+    """Record a column that the parser may have taken for a unit, or in `a -> 'k'` for a lambda."""
     if isinstance(node, exp.Var) and isinstance(node.parent, exp.Func):
         name = "" if node.name.lower() in DATE_PARTS else node.name
     elif isinstance(node, exp.Lambda) and node.expressions and _starts_with_literal(node.this):

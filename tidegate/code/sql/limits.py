@@ -1,4 +1,7 @@
-"""Limits checked on tokens: the compiled parser overflows the stack instead of raising."""
+"""Limits on how complex a statement may be.
+
+They are checked on tokens, because the compiled parser overflows the stack instead of raising.
+"""
 
 from sqlglot.tokenizer_core import Token, TokenType
 
@@ -31,6 +34,7 @@ def unreadable(offset: int, reason: str) -> Problem:
 
 
 def past_a_limit(tokens: list[Token]) -> Problem | None:
+    """The first place where a statement is nested or joined too deeply to parse safely."""
     depth = prefixes = links = joins = 0
     for token in tokens:
         kind = token.token_type

@@ -39,21 +39,25 @@ _DECLARATION = re.compile(r"\b(declare|function|let|macro|procedure)\b", re.I)
 
 
 class Piece(NamedTuple):
+    """One plain statement, or the scaffolding between two."""
+
     tokens: list[Token]
     is_scaffolding: bool = False
 
 
 def word(token: Token) -> str:
-    """The token in lower case, unless it is quoted."""
+    """The token in lower case, or a quote mark for any quoted name or string."""
     kind = token.token_type
     return "'" if kind is TokenType.IDENTIFIER or "STRING" in kind.name else token.text.lower()
 
 
 def defines_routine(tokens: Sequence[Token]) -> bool:
+    """Whether the statement creates or alters a function, procedure, trigger, task or event."""
     return _ROUTINE.match(" ".join(map(word, tokens[:12]))) is not None
 
 
 def opens_a_block(tokens: Sequence[Token]) -> bool:
+    """Whether the statement is procedural code, which may hold other statements."""
     is_label_or_assignment = len(tokens) > 1 and word(tokens[1]) in (":", ":=")
     return word(tokens[0]) in _CONTROL or is_label_or_assignment or defines_routine(tokens)
 
@@ -80,7 +84,7 @@ def body_of(tokens: Sequence[Token]) -> int | None:
 
 
 def pieces(tokens: list[Token], *, is_tsql: bool) -> Iterator[Piece]:
-    """Divide what stands between two semicolons."""
+    """Divide the tokens between two semicolons into statements and scaffolding."""
     words = [word(token) for token in tokens]
     at = since = depth = 0
     while at < len(tokens):
@@ -157,7 +161,7 @@ def _ends(words: list[str], at: int, seen: set[str]) -> bool:
 
 
 def as_plain_sql(tokens: list[Token]) -> list[Token]:
-    """Without `INTO variables`, and with SELECT for PL/pgSQL's PERFORM."""
+    """Remove a statement's `INTO variables`, and put SELECT for PL/pgSQL's PERFORM."""
     words = [word(token) for token in tokens]
     if words[0] == "perform":
         return [as_kind(tokens[0], TokenType.SELECT), *tokens[1:]]
@@ -180,11 +184,12 @@ def as_plain_sql(tokens: list[Token]) -> list[Token]:
 
 
 def may_declare(text: str) -> bool:
+    """Whether a script has any word that could declare a variable or a parameter."""
     return _DECLARATION.search(text) is not None
 
 
 def declared_names(tokens: Sequence[Token], *, is_scaffolding: bool) -> Iterator[str]:
-    """More than the variables and parameters that these tokens declare, but none too few."""
+    """The variables and parameters that these tokens declare. It may give too many, never too few."""
     declaring = is_scaffolding
     previous = ""
     for token in tokens:

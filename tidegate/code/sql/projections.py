@@ -17,7 +17,7 @@ SIMPLE_AGGREGATE = re.compile(
 
 
 def project(analysis: Analysis, nodes: Sequence[exp.Expr], scope: Scope) -> list[str]:
-    """Fill the scope's outputs. Returns the terms of those that are computed, not passed on."""
+    """Resolve a select list into the scope's outputs, and give the terms of the computed ones."""
     scope.role = Role.OUTPUT
     scope.aliases = Aliases.LAST if analysis.rules.has_lateral_aliases else Aliases.HIDDEN
     computed: list[str] = []
@@ -150,6 +150,12 @@ def _star(analysis: Analysis, node: exp.Expr, scope: Scope, computed: list[str])
         new = Column(analysis.rules.key_of(name), value, floating=True, origin=Computed(item))
         columns = _modify(analysis, columns, name, computed, new)
     columns = _rename(analysis, columns, star.args.get("rename") or (), computed)
+    if analysis.catalog.lists_partly:
+        taken = [
+            item.unalias() for key in ("except_", "rename") for item in star.args.get(key) or ()
+        ]
+        for name in taken:
+            columns = [column.without(name.name) for column in columns]
     if any(column.label and column.star is None for column in columns):
         analysis.stars[id(node)] = (node, columns)
     return [
@@ -189,7 +195,7 @@ def _modify(
 def _rename(
     analysis: Analysis, columns: list[Column], items: Sequence[exp.Expr], computed: list[str]
 ) -> list[Column]:
-    """All at once, so that `RENAME (a AS b, b AS a)` swaps."""
+    """Apply a star's RENAME list all at once, so that `(a AS b, b AS a)` swaps."""
     renamed = list(columns)
     for item in items:
         old, new = item.unalias(), item.args.get("alias") or item

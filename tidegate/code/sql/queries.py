@@ -1,4 +1,4 @@
-"""Queries: selects, set operations and the CTEs in front of them."""
+"""Resolves queries: selects, set operations and the CTEs in front of them."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -51,6 +51,7 @@ _SELECT_PARTS = ("with_", "from_", "joins", "laterals", "expressions")
 
 
 def resolve_query(analysis: Analysis, node: exp.Expr, parent: Scope | None, ctes: Ctes) -> Relation:
+    """Resolve a query inside the scope `parent`, with these CTEs in sight."""
     ctes = _with_ctes(analysis, node, parent, ctes)
     scope = Scope(parent, ctes)
     if isinstance(node, exp.Select):
@@ -131,7 +132,7 @@ def _clauses(analysis: Analysis, node: exp.Expr, scope: Scope, *handled: str) ->
         scope.aliases = _EXCEPTIONS.get((key, analysis.rules.family), scope.aliases)
         if key in ("where", "windows") and not analysis.rules.has_lateral_aliases:
             scope.aliases = Aliases.HIDDEN
-        if key == "group" and _leans_on_a_key(analysis, node):
+        if key == "group" and _may_group_by_key(analysis, node):
             parts.append(scope.storage())
         if key == "into":
             analysis.builds.append(exp.table_name(clause.this) if clause.this else "")
@@ -143,8 +144,11 @@ def _clauses(analysis: Analysis, node: exp.Expr, scope: Scope, *handled: str) ->
     return parts
 
 
-def _leans_on_a_key(analysis: Analysis, select: exp.Expr) -> bool:
-    """PostgreSQL and MySQL let a query group by a table's key and select its other columns."""
+def _may_group_by_key(analysis: Analysis, select: exp.Expr) -> bool:
+    """Whether a query may group by a table's key and select its other columns.
+
+    Only PostgreSQL and MySQL allow that.
+    """
     if analysis.rules.family not in ("postgres", "mysql"):
         return False
     keys = select.args["group"].expressions

@@ -46,9 +46,11 @@ class Column(NamedTuple):
 
     @property
     def is_unknown(self) -> bool:
+        """Whether it stands for any number of unknown columns."""
         return self.lacks is not None
 
     def may_hold(self, name: str) -> bool:
+        """Whether it stands for unknown columns, one of which may have this name."""
         return self.lacks is not None and name.lower() not in self.lacks
 
     def pick(self, name: str) -> "Column":
@@ -56,6 +58,7 @@ class Column(NamedTuple):
         return Column(name, self.value + repr(name.lower()), self.source, origin=Picked(self, name))
 
     def without(self, name: str) -> "Column":
+        """The same column or, for unknown ones, the same but for any of this name."""
         return self if self.lacks is None else self._replace(lacks=self.lacks | {name.lower()})
 
 

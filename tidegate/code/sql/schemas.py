@@ -25,6 +25,9 @@ class Tables:
     """
 
     records_every_name = False
+    """Whether the use of any name is recorded, and not only that of a watched one."""
+    lists_partly = False
+    """Whether a table's unknown columns may include those that it lists."""
     follows_fields = False
     """Whether some columns have a `struct_label`."""
 
@@ -47,6 +50,7 @@ class Tables:
         """Finds the text that may name the target."""
 
     def is_target(self, path: Sequence[str]) -> bool:
+        """Whether a table that the code names with these parts may be the target."""
         qualifiers = ["" if is_placeholder(part) else part for part in path[:-1]]
         name = _SNAPSHOT_SUFFIX.sub("", path[-1])
         ours = self._name.table

@@ -45,6 +45,7 @@ class Match(NamedTuple):
     ambiguous: bool = False
 
     def term(self, name: str) -> str:
+        """The term of the one column that is meant, or a term for the doubt."""
         if len(self.columns) == 1:
             return self.columns[0].value
         values = (column.value for column in self.columns)
@@ -53,6 +54,8 @@ class Match(NamedTuple):
 
 @dataclass(eq=False)
 class Scope:
+    """The sources, CTEs and outputs that names in one query can refer to."""
+
     parent: "Scope | None" = None
     ctes: dict[str, Relation] = field(default_factory=dict)
     sources: list[Source] = field(default_factory=list)
@@ -69,9 +72,11 @@ class Scope:
 
     @property
     def depth(self) -> int:
+        """How many queries enclose this one."""
         return self.parent.depth + 1 if self.parent else 0
 
     def outwards(self) -> Iterator["Scope"]:
+        """This scope, and then each that encloses it."""
         scope: Scope | None = self
         while scope:
             yield scope
@@ -82,6 +87,7 @@ class Scope:
         return repr([s.relation.is_stored for scope in self.outwards() for s in scope.sources])
 
     def source(self, path: Sequence[str]) -> Source | None:
+        """The nearest source that a qualifier such as `o` or `shop.orders` names."""
         for scope in self.outwards():
             for source in scope.sources:
                 # A name may be qualified further than its table is, but an alias may not.
@@ -91,6 +97,7 @@ class Scope:
         return None
 
     def find(self, name: str, aliases: Aliases) -> Match:
+        """The columns that an unqualified name may mean, here or in an enclosing query."""
         guesses: list[Column] = []
         for scope in self.outwards():
             if scope.last_resort and guesses:
@@ -119,6 +126,7 @@ class Scope:
 
 
 def find_among(columns: Sequence[Column], name: str) -> Match:
+    """The columns among these that a name may mean."""
     guesses = [column.pick(name) for column in columns if column.may_hold(name)]
     if known := called(columns, name):
         # The query was valid, so no other source has this name, unless the name is a new one.

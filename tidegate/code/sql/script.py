@@ -1,4 +1,4 @@
-"""Splits a script into statements, and parses those that may have to do with the table."""
+"""Splits a script into statements, and parses those that may use a table."""
 
 import logging
 import re
@@ -32,6 +32,8 @@ logging.getLogger("sqlglot").addFilter(lambda record: "Falling back" not in str(
 
 @dataclass(eq=False)
 class Statement:
+    """One statement of a script, with its tree if it was parsed."""
+
     script: str
     tokens: list[Token]
     rules: Rules
@@ -69,7 +71,10 @@ class Statement:
 def read_script(
     text: str, dialects: Sequence[Rules], mention: re.Pattern[str] | None
 ) -> list[Statement]:
-    """Read in the first dialect that parses it all, or else in the one that parses most."""
+    """Split a script, and parse the statements that hold `mention`, or all if that is None.
+
+    It is read in the first dialect that parses it all, or else in the one that parses most.
+    """
     attempts = []
     for rules in dialects:
         statements = _read(text, rules, mention)
@@ -109,7 +114,7 @@ def _read(text: str, rules: Rules, mention: re.Pattern[str] | None) -> list[Stat
 
 
 def reread(statement: Statement, text: str) -> Statement | None:
-    """An edited text, read as the statement that it replaces was; None unless it is one."""
+    """Parse an edited text as the statement that it replaces was. None unless it is one statement."""
     try:
         tokens = _tokens(text, statement.rules, 0)
     except SqlglotError:
@@ -179,7 +184,7 @@ def _tokens(text: str, rules: Rules, offset: int) -> list[Token]:
 
 
 def _use_in_scaffolding(part: Statement, mention: re.Pattern[str]) -> Problem | None:
-    """A trigger on the table, its row type, or SQL that is put together as text."""
+    """Find a trigger on the table, a use of its row type, or SQL that is put together as text."""
     is_message = False
     for token in part.tokens:
         if _mentions([token], mention):
@@ -208,7 +213,7 @@ def _note_variables(statements: list[Statement]) -> None:
 
 
 def _mentions(tokens: list[Token], mention: re.Pattern[str]) -> bool:
-    """Leaves out comments. The backtick is for the pattern of a wildcard table."""
+    """Whether the code matches, comments aside. The backtick is for a wildcard table's pattern."""
     return mention.search("` ".join(token.text for token in tokens) + "`") is not None
 
 
@@ -259,7 +264,7 @@ def _parse(statement: Statement) -> None:
 
 
 def _place_implied_stars(tree: exp.Expr, tokens: list[Token]) -> None:
-    """The parser makes up the star of a bare `FROM t`, with a position in some other text."""
+    """Give the star that the parser makes up for a bare `FROM t` a position in this text."""
     written = {token.start for token in tokens if token.token_type is TokenType.STAR}
     for star in tree.find_all(exp.Star):
         if star.meta_get("start") not in written:

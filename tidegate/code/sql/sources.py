@@ -1,4 +1,4 @@
-"""FROM clauses: tables, subqueries, table functions, pivots and the joins between them."""
+"""Resolves FROM clauses: tables, subqueries, table functions, pivots and their joins."""
 
 from collections.abc import Iterator, Sequence
 
@@ -45,6 +45,7 @@ def add_source(analysis: Analysis, node: exp.Expr, scope: Scope, *, written: boo
 
 
 def add_joins(analysis: Analysis, node: exp.Expr, scope: Scope) -> list[str]:
+    """Bring the joins and lateral views of a node into scope, and give their terms."""
     items = [*(node.args.get("laterals") or ()), *(node.args.get("joins") or ())]
     return [
         _join(analysis, item, scope)
@@ -154,7 +155,7 @@ def _relation(analysis: Analysis, node: exp.Expr, scope: Scope, written: bool) -
 
 
 def _is_array_column(analysis: Analysis, table: exp.Table, scope: Scope) -> bool:
-    """`FROM orders o, o.items`, where the dialect's parser has not already made it an UNNEST."""
+    """Whether this is the `o.items` of `FROM orders o, o.items`, left unmarked by the parser."""
     path = table_path(table)
     source = scope.source(path[:1]) if len(path) > 1 else None
     return source is not None and not source.is_table and analysis.is_watched(path[1])
@@ -196,7 +197,7 @@ def _table(
 
 
 def _pivot(analysis: Analysis, pivot: exp.Expr, source: Source, outer: Scope) -> Relation:
-    """The columns that a pivot does not mention pass through it, and group its rows."""
+    """Resolve a pivot. The columns that it does not mention pass through, and group its rows."""
     scope = Scope(outer.parent, outer.ctes, [source], source.columns)
     parts = [source.relation.rows, *other_terms(analysis, pivot, scope, "alias", "columns")]
     used = {column.name.lower() for column in pivot.find_all(exp.Column)}

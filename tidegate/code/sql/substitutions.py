@@ -1,4 +1,4 @@
-"""Tokens that the parser does not know, replaced by ones that resolve names in the same way."""
+"""Replaces tokens that the parser does not know by ones that resolve names in the same way."""
 
 import re
 from collections.abc import Iterator
@@ -23,10 +23,12 @@ _ARITHMETIC = (TokenType.PLUS, TokenType.DASH, TokenType.STAR, TokenType.SLASH)
 
 
 def as_kind(token: Token, kind: TokenType, text: str = "", end: int = 0) -> Token:
+    """A token of another kind in the same place."""
     return Token(kind, text or token.text, token.line, token.col, token.start, end or token.end, [])
 
 
 def with_stand_ins(tokens: list[Token], script: str, family: str) -> list[Token]:
+    """Replace bind parameters, streams, REPLACE INTO and `+=` by plain SQL."""
     if not _MAY_HOLD_ONE.search(script, tokens[0].start, tokens[-1].end + 1):
         return tokens
     tokens = _streams_as_tables(tokens, script)

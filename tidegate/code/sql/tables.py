@@ -36,6 +36,7 @@ class ColumnChange:
 
     @property
     def renamed(self) -> bool:
+        """Whether the column gets another name."""
         return self.old_name != self.new_name
 
     def __str__(self) -> str:

@@ -1,4 +1,4 @@
-"""INSERT, UPDATE, DELETE and MERGE."""
+"""Resolves INSERT, UPDATE, DELETE and MERGE."""
 
 from collections.abc import Sequence
 
@@ -13,7 +13,7 @@ from tidegate.code.sql.sources import add_source, table_path
 
 
 def resolve_write(analysis: Analysis, node: exp.Expr, scope: Scope) -> Relation:
-    """The statement's effect as the rows, and what it returns as the columns."""
+    """Resolve a write. The relation's rows stand for its effect, and its columns are returned."""
     if isinstance(node, exp.Insert):
         parts, written = _insert(analysis, node, scope)
     elif isinstance(node, exp.Merge):
@@ -99,7 +99,7 @@ def _assignments(
 
 
 def _is_listed(name: exp.Column, scope: Scope) -> bool:
-    """False for `SET a.field = ...`."""
+    """Whether an assignment sets a whole column, and not a field as in `SET a.field = ...`."""
     return not name.table or (not name.db and scope.source([name.table]) is not None)
 
 
@@ -126,7 +126,7 @@ def _update_or_delete(analysis: Analysis, node: exp.Expr, scope: Scope) -> tuple
 
 
 def _stands_for_a_source(analysis: Analysis, table: exp.Expr, others: list[exp.Expr]) -> bool:
-    """T-SQL's `UPDATE o SET ... FROM orders o` names its table twice."""
+    """Whether the table is named again in FROM, as in T-SQL's `UPDATE o ... FROM orders o`."""
     names = {t.alias_or_name.lower() for other in others for t in other.find_all(exp.Table)}
     is_possible = analysis.rules.family in ("tsql", "mysql", "")
     return is_possible and not table.alias and table.name.lower() in names

@@ -17,18 +17,21 @@ from tidegate.code.sql.tables import Applied, ColumnChange, KnownTables
 from tidegate.core.findings import FindingKind
 from tidegate.core.table_name import TableName
 from tidegate.patching.sql.analysis import PatchAnalysis, analyse, changes_of
-from tidegate.patching.sql.proof import rival_variables
+from tidegate.patching.sql.proof import variable_conflicts
 
 
 def marker(catalog: KnownTables) -> str:
-    """After a swap the old and the new code are both valid, so only a note tells them apart."""
+    """The comment that marks a statement as adapted to a change that reuses a name.
+
+    After a swap the old and the new code are both valid, so only this tells them apart.
+    """
     renames = sorted(f"{c.old_name} is now {c.new_name}" for c in catalog.changes if c.renamed)
     note = re.sub(r"[^\w ,]", "_", ", ".join(renames).lower())
     return f"/* tidegate: {note} */"
 
 
 def baseline(statement: Statement, catalog: KnownTables) -> PatchAnalysis:
-    """The statement as its author meant it."""
+    """Resolve a statement against the version of the schema that it was written for."""
     if catalog.reuses_names and marker(catalog) in statement.text:
         return analyse(statement, catalog, catalog.everything)
     analysis = analyse(statement, catalog, frozenset())
@@ -38,9 +41,9 @@ def baseline(statement: Statement, catalog: KnownTables) -> PatchAnalysis:
         )
     else:
         analysis.doubts += _new_names_of_unknown_age(analysis)
-    analysis.doubts += _rival_spellings(analysis)
-    analysis.doubts += _rival_tables(analysis)
-    analysis.doubts += rival_variables(statement, analysis)
+    analysis.doubts += _case_conflicts(analysis)
+    analysis.doubts += _ambiguous_tables(analysis)
+    analysis.doubts += variable_conflicts(statement, analysis)
     analysis.doubts += _sql_in_strings(statement, catalog)
     analysis.doubts += _row_types(statement, catalog)
     return analysis
@@ -114,8 +117,8 @@ def _is_guess_beside(reference: Reference, change: ColumnChange) -> bool:
     return False
 
 
-def _rival_spellings(analysis: PatchAnalysis) -> Iterator[Problem]:
-    """In PostgreSQL `a` and `"A"` are two columns, and only a schema can say which one changed."""
+def _case_conflicts(analysis: PatchAnalysis) -> Iterator[Problem]:
+    """Report uses of both `a` and `"A"`, where only a schema can say which one changed."""
     spellings: dict[ColumnChange, set[str]] = defaultdict(set)
     for reference in analysis.references:
         column, name = reference.column, reference.identifier.name
@@ -131,7 +134,7 @@ def _rival_spellings(analysis: PatchAnalysis) -> Iterator[Problem]:
                 return
 
 
-def _rival_tables(analysis: PatchAnalysis) -> Iterator[Problem]:
+def _ambiguous_tables(analysis: PatchAnalysis) -> Iterator[Problem]:
     if not analysis.stars and not any(changes_of(reference) for reference in analysis.references):
         return
     longest = max((table_path(table) for table in analysis.reads), key=len, default=TableName())
@@ -146,7 +149,7 @@ def _rival_tables(analysis: PatchAnalysis) -> Iterator[Problem]:
 
 
 def _row_types(statement: Statement, catalog: KnownTables) -> Iterator[Problem]:
-    """PostgreSQL's `null::orders`, as given to `json_populate_record`."""
+    """Report the table as a type, as in PostgreSQL's `null::orders`."""
     for kind in statement.tree.find_all(exp.DataType) if statement.tree else ():
         name = kind.args.get("kind")
         if name and catalog.is_target(
@@ -159,7 +162,7 @@ def _row_types(statement: Statement, catalog: KnownTables) -> Iterator[Problem]:
 
 
 def _sql_in_strings(statement: Statement, catalog: KnownTables) -> Iterator[Problem]:
-    """Function bodies and dynamic SQL."""
+    """Report function bodies and dynamic SQL that may use the table."""
     for token in statement.tokens:
         if "STRING" in token.token_type.name and (found := catalog.mention.search(token.text)):
             lead_in = token.text[max(0, found.start() - 200) : found.start()]

@@ -23,6 +23,8 @@ _ENDS_A_PROJECTION = (TokenType.COMMA, TokenType.FROM, TokenType.INTO, TokenType
 
 
 class Editor:
+    """Proposes the edits of one statement, from the smallest to the broadest."""
+
     def __init__(self, statement: Statement, analysis: PatchAnalysis) -> None:
         self._statement = statement
         self._analysis = analysis
@@ -31,7 +33,7 @@ class Editor:
         self._note = f" {marker(analysis.catalog)}" if analysis.catalog.reuses_names else ""
 
     def at_each_use(self) -> Candidate:
-        """The smallest edit: only stars whose names show are touched."""
+        """Edit each use of a changed column, and only the stars whose names show in the output."""
         showing = {id(column.star) for column in self._analysis.outputs if column.star}
         return self._edit(showing)
 
@@ -40,6 +42,7 @@ class Editor:
         return self._edit(set(self._analysis.stars))
 
     def at_the_table(self) -> Candidate:
+        """Wrap each read of the table in a subquery that gives its old columns."""
         wraps = (self._stars.wrap(table, self._note) for table in self._analysis.reads)
         return Candidate(_in_order([splice for wrap in wraps for splice in wrap]), broad=True)
 

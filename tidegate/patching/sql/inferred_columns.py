@@ -27,6 +27,7 @@ def needs_inference(analysis: PatchAnalysis) -> bool:
 def infer_columns(
     texts: Iterable[str], dialects: Sequence[Rules], catalog: KnownTables
 ) -> InferredColumns:
+    """Find the tables that queries show to have a column with one of the new names."""
     names = "|".join(map(re.escape, catalog.new_names))
     mention = re.compile(rf"(?<!\w)(?:{names})(?!\w)", re.I)
     seen: set[tuple[TableName, str]] = set()

@@ -1,4 +1,4 @@
-"""Tables that have the right name, in a schema that may be another."""
+"""Follows USE and SET search_path, after which the table's name may mean another table."""
 
 import re
 from collections.abc import Iterator
@@ -32,6 +32,7 @@ class Namespace:
     schema: str = ""
 
     def after(self, statement: Statement, table: str) -> "Namespace":
+        """The namespace once this statement has run."""
         if not statement.tokens or statement.words[0].lower() not in ("use", "set", "alter"):
             return self
         code = statement.spaced()
@@ -56,6 +57,7 @@ class Namespace:
         return Namespace(names[0]) if is_database else replace(self, schema=names[0])
 
     def doubts(self, analysis: PatchAnalysis) -> Iterator[Problem]:
+        """Report each place where the table's name may be looked up in another schema."""
         ours = analysis.catalog.table
         wanted = TableName.parse(ours)[:-1]
         for table in analysis.named:

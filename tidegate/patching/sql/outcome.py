@@ -16,6 +16,8 @@ class Candidate:
 
 @dataclass(frozen=True, slots=True)
 class SqlOutcome:
+    """What a change means for one SQL text: a proved edit, problems, or neither."""
+
     splices: tuple[Splice, ...] = ()
     """The proved edit. Empty if the text is unaffected or needs a person."""
     problems: tuple[Problem, ...] = ()

@@ -34,7 +34,7 @@ _ENDS_A_STRING = re.compile(r"['\\]|\$\w*\$")
 
 
 @dataclass(frozen=True)
-class _Reading:
+class _Analysed:
     """One statement of the original text, and what the change does to it."""
 
     statement: Statement
@@ -46,9 +46,10 @@ class _Reading:
 
 
 class SqlPatcher:
-    """Build one for each folder. `lookup` gives all the columns of a table, or None.
+    """Patches SQL texts for one change, and proves each patch. Build one for each folder.
 
-    `neighbours` is the folder's SQL. It is read at most once, to learn whose column a new name is.
+    `lookup` gives all the columns of a table, or None. `neighbours` is the folder's SQL. It is
+    read at most once, to learn whose column a new name is.
     """
 
     def __init__(
@@ -58,12 +59,14 @@ class SqlPatcher:
         self._dialects = rules_to_try(request.dialect)
         self._catalog = KnownTables(request, self._dialects[0], lookup)
         # Callers ask several questions about one text in a row.
-        self._read = lru_cache(maxsize=4)(self._read_afresh)
+        self._read = lru_cache(maxsize=4)(self._analyse_text)
 
     def is_target(self, dotted_name: str) -> bool:
+        """Whether a name in the code may be that of the changed table."""
         return self._catalog.is_target(TableName.parse(dotted_name))
 
     def patch(self, text: str) -> SqlOutcome:
+        """Give a proved edit of every affected statement, or else the problems and no edit."""
         if not self._catalog.mention.search(text):
             return SqlOutcome()
         readings = self._read(text)
@@ -134,7 +137,7 @@ class SqlPatcher:
             return None
         return tuple(c.label.new_name if c.label and c.former else c.spelling for c in columns)
 
-    def _read_afresh(self, text: str) -> list[_Reading]:
+    def _analyse_text(self, text: str) -> list[_Analysed]:
         statements = read_script(text, self._dialects, self._catalog.mention)
         catalog = self._catalog
         # What a migration does before it makes the change rightly uses the old names.
@@ -146,11 +149,11 @@ class SqlPatcher:
             ),
             default=0,
         )
-        readings = [_Reading(statement) for statement in statements[:changed_at]]
+        readings = [_Analysed(statement) for statement in statements[:changed_at]]
         has_own_table = False
         namespace = Namespace()
         for statement in statements[changed_at:]:
-            reading = self._reading(statement)
+            reading = self._analyse_statement(statement)
             namespace = namespace.after(statement, catalog.table)
             if reading.analysis and reading.breakage:
                 reading = replace(reading, doubts=list(namespace.doubts(reading.analysis)))
@@ -159,7 +162,7 @@ class SqlPatcher:
                     f"This script creates its own {catalog.table}, without the change. "
                     "If that is the changed table, edit the two together."
                 )
-                reading = _Reading(
+                reading = _Analysed(
                     statement,
                     doubts=[Problem.unknown(FindingKind.TABLE, reading.breakage.offset, reason)],
                 )
@@ -170,18 +173,18 @@ class SqlPatcher:
             readings.append(reading)
         return readings
 
-    def _reading(self, statement: Statement) -> _Reading:
+    def _analyse_statement(self, statement: Statement) -> _Analysed:
         if not (statement.tree or statement.failure) or is_upkeep(statement, self._catalog):
-            return _Reading(statement)
+            return _Analysed(statement)
         if failure := statement.failure:
             reason = f"{failure.reason} It may use {self._catalog.table}, so check it by hand."
-            return _Reading(statement, doubts=[replace(failure, reason=reason)])
+            return _Analysed(statement, doubts=[replace(failure, reason=reason)])
         analysis = baseline(statement, self._catalog)
         if analysis.touches_table and needs_inference(analysis) and self._inferred:
             analysis = baseline(statement, self._catalog.knowing(self._inferred))
         if analysis.doubts or not analysis.touches_table:
-            return _Reading(statement, analysis, analysis.doubts)
-        return _Reading(statement, analysis, breakage=breakage(analysis, statement))
+            return _Analysed(statement, analysis, analysis.doubts)
+        return _Analysed(statement, analysis, breakage=breakage(analysis, statement))
 
     @cached_property
     def _inferred(self) -> InferredColumns:
@@ -212,7 +215,7 @@ def _proposals(editors: Sequence[Editor]) -> Iterator[Candidate]:
             yield Candidate(splices, broad=any(edit.broad for edit in edits))
 
 
-def _compare(reading: _Reading, patched: Statement) -> Problem | None:
+def _compare(reading: _Analysed, patched: Statement) -> Problem | None:
     if reading.analysis and patched.tree:
         return disprove(reading.analysis, patched)
     tokens = [[(t.token_type, t.text) for t in s.tokens] for s in (reading.statement, patched)]

@@ -29,7 +29,7 @@ def breakage(before: PatchAnalysis, statement: Statement) -> Problem | None:
 def disprove(before: PatchAnalysis, patched: Statement) -> Problem | None:
     """Why `patched` may not do what the statement analysed in `before` did; None if it does."""
     after = analyse(patched, before.catalog, before.catalog.everything)
-    after.doubts += rival_variables(patched, after)
+    after.doubts += variable_conflicts(patched, after)
     if after.doubts:
         return after.doubts[0]
     # A broken name fails the statement even where nothing uses its value.
@@ -68,8 +68,11 @@ def disprove(before: PatchAnalysis, patched: Statement) -> Problem | None:
     )
 
 
-def rival_variables(statement: Statement, analysis: PatchAnalysis) -> Iterator[Problem]:
-    """Engines differ on whether a bare name is the variable or the column, or refuse it."""
+def variable_conflicts(statement: Statement, analysis: PatchAnalysis) -> Iterator[Problem]:
+    """Report bare names that may be a variable as well as a changed column.
+
+    Engines differ on which of the two is meant, and some refuse the name.
+    """
     variables = statement.variables
     if analysis.rules.family in ("postgres", "bigquery") and "use_variable" not in variables:
         # Valid code meant the column by the old name.

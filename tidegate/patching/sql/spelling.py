@@ -13,6 +13,8 @@ _TELLING = (TokenType.SELECT, TokenType.FROM, TokenType.UPDATE, TokenType.INSERT
 
 
 class Speller:
+    """Spells new code in the case and with the quotes that one statement uses."""
+
     def __init__(self, statement: Statement, analysis: Analysis | None = None) -> None:
         self._rules = statement.rules
         self._text = statement.script
@@ -27,9 +29,11 @@ class Speller:
         }
 
     def keyword(self, word: str) -> str:
+        """A keyword in the statement's case."""
         return word.upper() if self._shouts else word
 
     def written(self, identifier: exp.Expr) -> str:
+        """A name exactly as the statement has it."""
         span = span_of(identifier)
         source = self._text[span[0] : span[1]] if span else ""
         # The parts of BigQuery's `project.dataset.table` share one span.
@@ -38,9 +42,11 @@ class Speller:
         return self._rules.write(identifier.name)
 
     def aliased(self, expression: str, name: str) -> str:
+        """`expression AS name`, unless the two are the same."""
         return expression if expression == name else f"{expression} {self.keyword('as')} {name}"
 
     def old_name(self, change: ColumnChange, like: exp.Expr | None = None) -> str:
+        """The column's old name, spelled as in `like` or in its first use."""
         like = like or self._seen.get(change)
         # DuckDB names an output as the table spells the column, not as the query does.
         if like is None or (self._rules.family == "duckdb" and like.name != change.old_name):
@@ -48,6 +54,7 @@ class Speller:
         return self.written(like)
 
     def new_name(self, change: ColumnChange, like: exp.Expr | None = None) -> str:
+        """The column's new name, in the case and quotes of `like` or of its first use."""
         like = like or self._seen.get(change)
         name, rules = change.new_name, self._rules
         if like is None:
@@ -66,6 +73,7 @@ class Speller:
         return rules.write(change.new_name)
 
     def can_cast_back(self, change: ColumnChange) -> bool:
+        """Whether a cast to the old type gives exactly the old values."""
         old, new = (read_type(kind, self._rules) for kind in (change.old_type, change.new_type))
         # MySQL casts only to a few types of its own.
         return change.retyped and self._rules.family != "mysql" and casts_back_exactly(old, new)

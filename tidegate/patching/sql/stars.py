@@ -18,6 +18,8 @@ _MODIFIERS = ("exclude", "except", "replace")
 
 
 class StarEditor:
+    """Proposes edits to the stars of one statement, and to its reads of the table."""
+
     def __init__(self, statement: Statement, analysis: PatchAnalysis, speller: Speller) -> None:
         self._statement = statement
         self._analysis = analysis
@@ -129,7 +131,7 @@ class StarEditor:
         )
 
     def _appended(self, columns: Sequence[Column]) -> str:
-        """Without a schema the order is lost, which is fine unless a star shows it."""
+        """A star with the old columns after it. Their places are lost, which only a star shows."""
         pending = self._pending(columns)
         star = "*"
         if word := self._rules.star_exclusion:
