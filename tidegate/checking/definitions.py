@@ -11,7 +11,6 @@ from sqlglot import exp
 
 from tidegate.checking.shapes import Shape
 from tidegate.code.problems import Problem
-from tidegate.code.sql.script import rough_tokens
 from tidegate.code.sql.sources import table_path
 from tidegate.core.table_name import TableName
 
@@ -20,9 +19,6 @@ Key = tuple[str, ...]
 
 MODELS = "tidegate_model"
 SOURCES = "tidegate_sources"
-
-
-tokens = rough_tokens
 
 
 @dataclass(frozen=True)

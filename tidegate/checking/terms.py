@@ -181,8 +181,9 @@ class Terms:
         return digest(node.key, *((key, self._term(part)) for key, part in parts))
 
     def _reference_in(self, node: exp.Expr) -> Reference | None:
-        names: Sequence[exp.Expr] = node.parts if isinstance(node, exp.Column) else [node]
-        return next(filter(None, (self._references.get(id(name)) for name in names)), None)
+        if isinstance(node, exp.Column):
+            return next(filter(None, map(self._reference_in, node.parts)), None)
+        return self._references.get(id(node))
 
     def _referenced(self, reference: Reference) -> ShapeColumn:
         name, candidates = reference.identifier.name, self.candidates(reference)

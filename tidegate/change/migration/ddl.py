@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 
 from tidegate.change.migration.moves import Move, is_type
-from tidegate.code.sql import dialects
 from tidegate.code.sql.dialects import Rules
 from tidegate.core.errors import BadInput
 
@@ -13,7 +12,6 @@ CAUTIONS = {
     "expand": "Until the old columns go, whatever writes the table must fill both old and new.",
     "contract": "First move keys, indexes, defaults and NOT NULL from the old columns to the new.",
 }
-platform_rules, table_sql = dialects.platform_rules, dialects.table_sql
 _UNKNOWN_TYPE = "<the type of the old column>"
 _NO_EQUALITY = re.compile(r"json\b|xml|array|struct|map|geo|point|variant|object|super", re.I)
 

@@ -109,7 +109,7 @@ class Items:
         return [comma, Splice(rest.end(), rest.end(), ",".join(lines) + rest[1])]
 
     def removed(self, item: Item) -> list[Splice]:
-        """Remove an item and one comma, with its lines and their comment if it has them to itself."""
+        """Remove an item and one comma, and its lines with their comment if it has them alone."""
         text, index = self.text, self.items.index(item)
         before = text[: item.start].rpartition("\n")[2]
         rest = re.compile(r"[ \t]*(,?)[ \t]*(--[^\r\n]*)?\r?\n").match(text, item.end)

@@ -40,8 +40,11 @@ def sql_builders(checkout: Checkout) -> Iterator["SqlBuilder"]:
 
     Migrations come first: a file beside them that creates the table is usually their dump.
     """
-    catalog, history = Tables(checkout.rules, table=checkout.request.table), checkout.history
-    others = ([each] for each in checkout.plain_sql if each not in history)
+    catalog, history = (
+        Tables(checkout.rules, table=checkout.request.table),
+        checkout.index.migrations,
+    )
+    others = ([each] for each in checkout.index.scripts if each not in history)
     for locations in (history.forward(), *others):
         steps = [
             step
@@ -72,7 +75,7 @@ class SqlBuilder:
         self._definition = [step for step in steps if _defines(step, catalog)][-1]
         self.file = self._definition.file
         self._path = checkout.path(self.file.location)
-        self._in_history = self.file.location in checkout.history
+        self._in_history = self.file.location in checkout.index.migrations
         lookup = schema_lookup(checkout.request.schemas)
         self._outputs = partial(output_columns, dialects=checkout.dialects, lookup=lookup)
         named = _NAME.search(self._definition.text)
@@ -125,7 +128,7 @@ class SqlBuilder:
                 # These replace a view only with one that keeps all its columns.
                 sql = f"drop view {self.relation};\n{sql}"
         title = f"{phase}_{slug(checkout.request)}"
-        location, sql = checkout.history.issue(self.file.location.parent, title, sql)
+        location, sql = checkout.index.migrations.issue(self.file.location.parent, title, sql)
         method = "The migrations were replayed with this one, and give the columns called for."
         return [created(checkout.path(location), sql, method)]
 

@@ -21,15 +21,12 @@ _VIEW = re.compile(r"\bview\b", re.I)
 class History:
     """The numbered migrations among the SQL files under `root`."""
 
-    def __init__(
-        self, locations: Sequence[Path], dialects: Sequence[Rules], root: Path | None = None
-    ) -> None:
+    def __init__(self, locations: Sequence[Path], dialects: Sequence[Rules], root: Path) -> None:
         self._dialects = dialects
         self._members = {
             each
             for each in locations
-            if is_numbered(each.name)
-            and is_migration(each.relative_to(root or each.parent.parent).as_posix())
+            if is_numbered(each.name) and is_migration(each.relative_to(root).as_posix())
         }
         self._issued: dict[Path, list[str]] = defaultdict(list)
 

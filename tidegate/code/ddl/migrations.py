@@ -43,10 +43,6 @@ def is_migration(path: str) -> bool:
     return "changelog" in file.name.lower()
 
 
-class MIGRATION:
-    search = staticmethod(is_migration)
-
-
 def is_numbered(name: str) -> bool:
     """Whether a file's name has a version and then a title, as `V3__x.sql` and `003_x.sql` do."""
     found = _VERSIONED.match(name)

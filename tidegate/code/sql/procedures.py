@@ -189,7 +189,7 @@ def may_declare(text: str) -> bool:
 
 
 def declared_names(tokens: Sequence[Token], *, is_scaffolding: bool) -> Iterator[str]:
-    """The variables and parameters that these tokens declare. It may give too many, never too few."""
+    """The variables and parameters that these tokens declare: maybe too many, never too few."""
     declaring = is_scaffolding
     previous = ""
     for token in tokens:

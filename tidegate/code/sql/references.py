@@ -36,7 +36,7 @@ def output_columns(
     return names if names and all(names) else None
 
 
-def find_uses(
+def find_references(
     text: str,
     dialects: Sequence[Rules],
     table: str,

@@ -114,7 +114,7 @@ def _read(text: str, rules: Rules, mention: re.Pattern[str] | None) -> list[Stat
 
 
 def reread(statement: Statement, text: str) -> Statement | None:
-    """Parse an edited text as the statement that it replaces was. None unless it is one statement."""
+    """Parse an edited text as the statement that it replaces was. None unless it is just one."""
     try:
         tokens = _tokens(text, statement.rules, 0)
     except SqlglotError:

@@ -1,7 +1,7 @@
 import pytest
 
 from tidegate.code.sql.dialects import rules_to_try
-from tidegate.code.sql.references import find_uses, output_columns
+from tidegate.code.sql.references import find_references, output_columns
 from tidegate.code.sql.schemas import schema_lookup
 
 DIALECTS = rules_to_try("duckdb")
@@ -9,7 +9,7 @@ LOOKUP = schema_lookup({"shop.orders": {"id": "int", "Amount": "int"}})
 
 
 def uses(sql, column=None, table="shop.orders", lookup=None):
-    found = find_uses(sql, DIALECTS, table, column, lookup)
+    found = find_references(sql, DIALECTS, table, column, lookup)
     return [(sql[each.start : each.end], each.role, each.is_certain) for each in found]
 
 
