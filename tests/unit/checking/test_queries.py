@@ -27,7 +27,7 @@ def verdict(root, query, edited):
         ("select amount * 2 as twice from orders where twice > 0", "breaks"),
         ("select sum(id) over w as a from orders window w as (order by amount)", "breaks"),
         ("select 1, 2, 'a' union all select * from orders", "breaks"),
-        ("select id from orders, lateral (select amount as a) l", "breaks"),
+        ("select l.a from orders, lateral (select amount as a) l", "breaks"),
         ("select to_json(o) as a from orders o", "breaks"),
         ("select amount.abs() as a from orders", "breaks"),
         ("select id from (select * from orders union select * from orders)", "unknown"),
