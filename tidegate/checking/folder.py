@@ -113,7 +113,7 @@ class _Check:
             tables.append(table)
             # Schemas are not compared, so a reader that the branch edits may well have followed.
             consumers += (
-                each.replace(verdict="unknown") if each.path in edited else each
+                _as_unknown(each) if each.path in edited else each
                 for each in judge_other_files(self._branch, table, {}, others)
             )
         merged = _by_file(consumers)
@@ -251,6 +251,11 @@ def _following_moves(base_files: Overlay) -> Overlay:
     }
     stayed = {each: content for each, content in base_files.items() if each not in moved}
     return stayed | {new: base_files[old] for old, new in moved.items()}
+
+
+def _as_unknown(consumer: Consumer) -> Consumer:
+    findings = tuple(each.replace(certainty=Certainty.UNKNOWN) for each in consumer.findings)
+    return consumer.replace(verdict="unknown", findings=findings)
 
 
 def _by_file(consumers: Sequence[Consumer]) -> tuple[Consumer, ...]:

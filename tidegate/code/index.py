@@ -8,6 +8,7 @@ Patching, checking, planning a migration and retiring a table all start here:
             lookup.manifest.config(node, "materialized")
             Renderer(Resolver(lookup.manifest)).columns_built_by(node.name)
         lookup.may_be_reached_by(template_text)         # what is worth rendering
+    index.ddl_schema(index.dialect).tables              # what plain SQL defines
 """
 
 from collections.abc import Iterable

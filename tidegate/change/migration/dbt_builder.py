@@ -54,6 +54,7 @@ class DbtBuilder:
         return file.location == self.file.location
 
     def columns(self, patches: Sequence[FilePatch] = ()) -> Sequence[str] | None:
+        """The names that the node gives with the patches applied; None if they are unknown."""
         text = text_after(patches, self._path, self.file.text)
         if self._node.is_sql_model:
             return self._outputs(text) or self._by_spelling(text)
@@ -100,6 +101,7 @@ class DbtBuilder:
         return self._config("materialized") == "incremental"
 
     def edits(self, phase: Alteration) -> list[FilePatch]:
+        """Edit the model and its YAML for the phase. May raise NeedsPerson."""
         checkout = self._checkout
         self._refuse_other_kinds(phase)
         assumed = self.columns() or list(checkout.columns)
@@ -128,6 +130,7 @@ class DbtBuilder:
             raise NeedsPerson(f"This builds the table, and is no readable SQL model. {task} here.")
 
     def deployment(self, phase: Alteration) -> list[Block]:
+        """The dbt command that deploys the phase, and what an incremental model needs too."""
         blocks: list[Block] = [
             paragraph("Build the model first, then what reads it. dbt keeps that order:"),
             Listing(f"dbt build --select {self._node.name}+"),
@@ -156,6 +159,7 @@ class DbtBuilder:
         return blocks
 
     def rollback(self, phase: Alteration) -> list[Block]:
+        """What to run after the phase's edits are reverted."""
         checkout = self._checkout
         blocks: list[Block] = []
         if self._is_incremental and phase == "expand":

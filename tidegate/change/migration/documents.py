@@ -32,6 +32,8 @@ _PURPOSE = {
 
 @dataclass(frozen=True)
 class Documents:
+    """Writes what accompanies a phase's edits: its test, notes, rollback steps and manifest."""
+
     checkout: Checkout
     builder: Builder
     phase: Alteration
@@ -41,23 +43,28 @@ class Documents:
         return self.builder.home / "docs" / "migrations" / slug(self.checkout.request)
 
     def path(self, name: str) -> str:
+        """Where one of the phase's documents goes."""
         return self.checkout.path(self._folder / self.phase / name)
 
     @property
     def test_location(self) -> Path:
+        """Where the compatibility test goes: with the project's tests, if it has any."""
         name = f"{slug(self.checkout.request)}_compatibility.sql"
         return (self.builder.tests or self._folder) / name
 
     def test(self) -> FilePatch:
+        """The compatibility test, which compares the old columns with the new."""
         sql = ddl.compatibility_test(self.builder.relation, self.checkout.kept, self.checkout.rules)
         return self._file(self.test_location, sql)
 
     def prose(self, report: PatchReport) -> Iterator[FilePatch]:
+        """The notes, the rollback steps and the pull request's text."""
         texts = {NOTES: self._notes(report), ROLLBACK: self._rollback()}
         for name, blocks in {**texts, PULL_REQUEST: self._pull_request(report)}.items():
             yield self._file(self.checkout.root / self.path(name), f"{to_markdown((*blocks,))}\n")
 
     def manifest(self, files: Sequence[FilePatch]) -> FilePatch:
+        """The list of the package's files, with their hashes."""
         content = {
             "version": _MANIFEST_VERSION,
             "table": self.checkout.request.table,
@@ -135,7 +142,7 @@ class Documents:
 
 
 def hashes(files: Sequence[FilePatch]) -> dict[str, str | None]:
-    """Of each file as the package leaves it; None for one that it deletes."""
+    """The hash of each file as the package leaves it; None for one that it deletes."""
     return {
         each.path: None if each.action == "delete" else digest_of(each.patched)
         for each in sorted(files, key=lambda file: file.path)

@@ -17,6 +17,7 @@ def block_of(text: str, item: Node) -> str:
 
 
 def append_to(text: str, owner: Node, key: str, block: str) -> Splice:
+    """The edit that adds an item to the list under `key`, and the key if it is missing."""
     listed = child(owner, key)
     if listed is None and isinstance(owner, MappingNode) and not owner.flow_style:
         margin = " " * next(pairs(owner))[0].start_mark.column
@@ -34,7 +35,7 @@ def append_to(text: str, owner: Node, key: str, block: str) -> Splice:
 
 
 def remove_from(text: str, owner: Node, key: str, item: Node) -> Splice:
-    """The last item takes its key along."""
+    """The edit that takes an item out of the list under `key`. The last takes the key along."""
     if not _is_in_place(child(owner, key), item):
         raise _unusual(item)
     start, end = _lines(text, item)
@@ -54,7 +55,7 @@ def _lines(text: str, item: Node) -> tuple[int, int]:
 
 
 def _end(text: str, node: Node) -> int:
-    """Of the node's last line. The parser's own mark lies after the comments that follow."""
+    """The end of the node's last line. The parser's own mark lies after any comments."""
     start, end = span_of(node)
     lines = text[start:end].split("\n")
     # Further in, a line that begins with # may belong to a block of text.
@@ -68,7 +69,7 @@ def _end(text: str, node: Node) -> int:
 
 
 def _is_in_place(listed: Node | None, item: Node) -> bool:
-    """An alias has the position of its anchor."""
+    """Whether the item is written in this list. An alias has the position of its anchor."""
     return listed is not None and not listed.anchor and span_of(item) > span_of(listed)
 
 

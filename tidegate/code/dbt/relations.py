@@ -44,6 +44,7 @@ class DbtRelation(Mapping[str, Any]):
 
     @property
     def dotted(self) -> str:
+        """The name without quotes."""
         return ".".join(self._parts)
 
     @property
@@ -51,6 +52,7 @@ class DbtRelation(Mapping[str, Any]):
         return [str(part) for part in (self.database, self.schema, self.identifier) if part]
 
     def render(self) -> str:
+        """The name as SQL, with quotes only where a part needs them."""
         mark = self.quote_mark
         return ".".join(
             part if re.fullmatch(r"[^\W\d]\w*", part) else f"{mark}{part}{mark}"
@@ -61,13 +63,16 @@ class DbtRelation(Mapping[str, Any]):
         return self.render()
 
     def include(self, **parts: bool) -> Self:
+        """Leave out the parts that are given as False."""
         left_out: dict[str, Any] = {part: None for part, kept in parts.items() if not kept}
         return replace(self, **left_out)
 
     def quote(self, **_: bool) -> Self:
+        """Accept dbt's quoting policy, which changes nothing here."""
         return self
 
     def incorporate(self, path: dict[str, Any] | None = None, **_: object) -> Self:
+        """Replace some parts, which makes it another table."""
         return replace(self, **path, is_target=False, node="") if path else self
 
 
