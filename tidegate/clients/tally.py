@@ -21,13 +21,8 @@ def counted(service: str) -> Iterator[None]:
         outcome = outcome_of(error)
         raise
     finally:
-        count(service, outcome)
-
-
-def count(service: str, outcome: Outcome) -> None:
-    """Tell the listeners of one request."""
-    for listener in listeners:
-        listener(service.lower(), outcome)
+        for listener in listeners:
+            listener(service.lower(), outcome)
 
 
 def outcome_of(error: BaseException) -> Outcome:

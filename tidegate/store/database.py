@@ -2,6 +2,7 @@
 
 import os
 import threading
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -89,6 +90,7 @@ class Database:
         with self._opening:
             if self._engine is None:
                 engine = self._create_engine()
+                weakref.finalize(self, engine.dispose)  # only the worker calls `close`
                 if _revision(engine) != REVISION:
                     self._migrate(engine)
                 self._engine = engine

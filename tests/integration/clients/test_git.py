@@ -1,8 +1,10 @@
 import os
 import socket
 import subprocess
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
@@ -12,6 +14,7 @@ from tidegate.clients.git.repository import GitRepository
 from tidegate.config.settings import RepositorySettings
 from tidegate.core.errors import BadInput, Refused, SetupError, Unavailable
 
+MAIN = b"003d" + b"1" * 40 + b" refs/heads/main\n"
 WHEN = datetime(2026, 1, 1, tzinfo=UTC)
 FILES = {
     ".gitattributes": b"* text eol=crlf ident export-subst\nhidden.sql export-ignore\n",
@@ -159,6 +162,39 @@ def test_remote_failures_say_what_to_do(gitea, repository, connect, monkeypatch)
     monkeypatch.setenv("GITEA_TOKEN", "expired")
     with pytest.raises(SetupError, match="valid token"):
         git.head("main")
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [b"", MAIN, MAIN[:-3], MAIN + b"00", b"0002", b"0008ERR 0000", b"<html>"],
+)
+def test_a_list_of_branches_that_is_not_whole_is_a_failure(answer, tmp_path):
+    answers = [MAIN + b"0000", answer]
+
+    class Remote(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.reply("advertisement", b"000eversion 2\n000cls-refs\n0000")
+
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            self.reply("result", answers.pop(0))
+
+        def reply(self, kind, body):
+            self.send_response_only(200)
+            self.send_header("Content-Type", f"application/x-git-upload-pack-{kind}")
+            self.end_headers()
+            self.wfile.write(body)
+
+    with HTTPServer(("127.0.0.1", 0), Remote) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}/a.git"
+        git = GitRepository(url, lambda: None, tmp_path, timeout=10)
+        try:
+            assert git.heads("main") == {"main": "1" * 40}
+            with pytest.raises(Unavailable):
+                git.heads("main")
+        finally:
+            server.shutdown()
 
 
 def test_a_server_that_never_answers_is_given_up_on(tmp_path):
