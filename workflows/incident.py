@@ -8,6 +8,7 @@ from temporalio.exceptions import ActivityError, ApplicationError
 from activities.incidents import IncidentActivities
 from activities.outcomes import OutcomeActivities
 from tidegate.incident import rules
+from tidegate.incident.model import IncidentReport
 from tidegate.incident.run import IncidentRun
 from tidegate.kinds import RunRequest
 from tidegate.runs.audit import CONCLUDED
@@ -25,9 +26,8 @@ class IncidentWorkflow(BaseRunWorkflow[IncidentRun]):
 
     @workflow.init
     def __init__(self, request: RunRequest) -> None:
-        if request.alarm is None:
-            raise ApplicationError("The request names no incident.", non_retryable=True)
-        super().__init__(request)
+        # Signals may come before `run` refuses a request with no incident, and they need a state.
+        super().__init__(request.replace(alarm=request.alarm or IncidentReport(incident_id="")))
         self._controls = ControlSteps(self.context)
 
     @workflow.signal(name="receipt")
@@ -38,6 +38,8 @@ class IncidentWorkflow(BaseRunWorkflow[IncidentRun]):
     @workflow.run
     async def run(self, request: RunRequest) -> IncidentRun:
         """Run `process`, then `conclude`, and record the outcome."""
+        if request.alarm is None:
+            raise ApplicationError("The request names no incident.", non_retryable=True)
         return await self.run_to_end()
 
     async def begin(self) -> None:

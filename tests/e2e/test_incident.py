@@ -2,9 +2,12 @@ import json
 import shutil
 
 import pytest
+from temporalio.client import WorkflowFailureError
 
 from devstack.standins.receiver import OrderSystem
 from devstack.standins.serving import serve_in_thread
+from tidegate.kinds import RunRequest
+from tidegate.runs.keys import RunKey
 
 
 class Shop:
@@ -195,3 +198,16 @@ def test_a_failed_write_back_and_a_receipt_that_never_comes_are_issues(world, sh
     run = world.ended()
     assert (run["state"], statuses(run)) == ("completed_with_issues", {job: "accepted"})
     assert "receipt_overdue" in world.events()
+
+
+def test_a_request_that_names_no_incident_fails_and_does_not_hang(world):
+    world.start_worker()
+    key = RunKey(kind="incident", name="t", fingerprint=world.name, version=0)
+    request = RunRequest(key=key, dataset_urn=world.urn, table=world.table)
+
+    def start(client):
+        return client.execute_workflow("incident", request, id=key.run_id(), task_queue=world.name)
+
+    with pytest.raises(WorkflowFailureError) as failure:
+        world.temporal(start)
+    assert failure.value.cause.message == "The request names no incident."
