@@ -168,7 +168,9 @@ class Terms:
         if relation := self._analysis.subqueries.get(id(node)):
             shape = self.shape(relation)
             return shape.rows if isinstance(node.parent, exp.Exists) else shape.content
-        if isinstance(node, exp.Literal | exp.RawString | exp.National | exp.JSONPath):
+        if isinstance(node, exp.Literal):
+            return digest(node.name, node.is_string)
+        if isinstance(node, exp.RawString | exp.National | exp.JSONPath):
             return digest(node.sql(comments=False))
         if isinstance(node, exp.Connector):
             return digest(node.key, sorted(map(self._term, node.flatten())))
@@ -195,7 +197,8 @@ class Terms:
                 value = value.within(("outer", reference.depth - column.source.depth))
             values[value.term] = value
         if len(values) == 1:
-            value = replace(values.popitem()[1], change="", star=None, gone=False)
+            value = values.popitem()[1]
+            value = replace(value, change="", star=None, gone=False) if value.change else value
         else:
             value = ShapeColumn(name, digest(*values or [name.lower()]))
         fields = [each.name.lower() for each in reference.fields]
@@ -220,8 +223,9 @@ class Terms:
         if isinstance(node, exp.SetOperation):
             parts += [node.key, "" if isinstance(node, exp.Union) else _varying(shape)]
         else:
-            parts += [self._term(e) for e in node.expressions if _holds(e, *_MULTIPLIES_ROWS)]
-            if not node.args.get("group") and any(_holds(e, exp.AggFunc) for e in node.expressions):
+            computed = [e for e in node.expressions if not isinstance(e, exp.Column)]
+            parts += [self._term(e) for e in computed if _holds(e, *_MULTIPLIES_ROWS)]
+            if not node.args.get("group") and any(_holds(e, exp.AggFunc) for e in computed):
                 parts.append("aggregated")
         return inputs[0] if len(inputs) == 1 and not parts else digest(inputs, parts)
 
