@@ -5,10 +5,10 @@ import asyncio
 from temporalio import activity
 
 from activities.resources import Resources
-from tidegate.catalog.fingerprints.comparing import sentence
+from tidegate.catalog.fingerprints.comparing import describe_differences
 from tidegate.catalog.fingerprints.model import CatalogFingerprint, FactName
 from tidegate.change.run import ChangeRun
-from tidegate.clients.datahub.fingerprint import read_fingerprint
+from tidegate.clients.datahub.snapshot import read_fingerprint
 from tidegate.core.changes import Rename
 from tidegate.core.value import Value
 from tidegate.kinds import AnyRun
@@ -49,7 +49,7 @@ class BaselineActivities:
         return BaselineCheck(
             facts=await resources.put(next_baseline(before, now, surprised=bool(found))),
             changed=tuple(dict.fromkeys(each.fact for each in found)),
-            how=sentence(found) if found else None,
+            how=describe_differences(found) if found else None,
         )
 
     async def _successors(self, run: Run) -> Successors:

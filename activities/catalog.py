@@ -3,7 +3,7 @@
 from temporalio import activity
 
 from activities.resources import Resources
-from tidegate.catalog.impact.model import Check
+from tidegate.catalog.impact.model import ValidationCheck
 from tidegate.catalog.model import Dataset
 from tidegate.clients.warehouse.validation import confirm_renames
 from tidegate.core.changes import Rename
@@ -67,7 +67,9 @@ class CatalogActivities:
         description = notices.incident_description(run)
         await self._resources.writer(run).raise_incident(run.title, description)
 
-    async def _confirmations(self, dataset: Dataset, run: ChangesView) -> dict[str, Check]:
+    async def _confirmations(
+        self, dataset: Dataset, run: ChangesView
+    ) -> dict[str, ValidationCheck]:
         warehouse = self._resources.settings.warehouse
         return {
             change.column: check

@@ -12,8 +12,7 @@ from temporalio.exceptions import ApplicationError
 from temporalio.worker import ActivityInboundInterceptor, ExecuteActivityInput, Interceptor
 
 from activities.runtime import may_open_repositories
-from tidegate.clients.permits import barred_from_repositories
-from tidegate.clients.processes import children_end_on_cancellation
+from tidegate.clients.processes import barred_from_repositories, children_end_on_cancellation
 from tidegate.core.errors import BadInput, OutcomeUnknown, Refused, TidegateError, Unavailable
 
 NEEDS_FIX = "NeedsFix"

@@ -12,7 +12,7 @@ from tidegate.catalog.fingerprints.model import CatalogFingerprint, Fact, FactNa
 from tidegate.catalog.properties import DECISIONS
 from tidegate.change.run import ChangeRun
 from tidegate.clients.datahub.decisions import read_decisions
-from tidegate.clients.datahub.fingerprint import read_fingerprint
+from tidegate.clients.datahub.snapshot import read_fingerprint
 from tidegate.clients.datahub.writing.decisions import DecisionWriter
 from tidegate.core.errors import BadInput, SetupError
 from tidegate.core.prose import paragraph

@@ -20,7 +20,7 @@ from tidegate.drift.service import Teacher
 from tidegate.finops.disabling import disable_producer
 from tidegate.finops.run import FinOpsRun, retirement_of
 from tidegate.kinds import AnyRun
-from tidegate.patching.lessons import Learned, Lessons
+from tidegate.patching.lessons import LearningResult, Lessons
 from tidegate.patching.model import PatchRequest
 from tidegate.reports.pull_request import commit_message
 from tidegate.runs.plan import LineageSnapshot
@@ -118,7 +118,7 @@ class RepositoryActivities:
 
     @activity.defn(name="learn_from_people")
     @opens_repositories
-    async def learn_from_edits(self, task: LearningTask) -> Learned:
+    async def learn_from_edits(self, task: LearningTask) -> LearningResult:
         """Keep the repairs that people made as lessons, and retire those that they took back.
 
         It never fails: a run's outcome does not depend on what it teaches.
@@ -134,7 +134,7 @@ class RepositoryActivities:
             return await asyncio.to_thread(teacher.review, proposal, task.earlier, reports, request)
         except Exception:
             log.exception("nothing_learned", run_id=task.run.id, repository=task.repository)
-            return Learned()
+            return LearningResult()
 
     @activity.defn(name="push_patch")
     async def push_patch(self, task: RepositoryTask) -> str | None:

@@ -50,7 +50,7 @@ _REAL_SERVICE_VARIABLES = (
 )
 
 
-class State(BaseModel):
+class StackState(BaseModel):
     """What a stack saves between commands: its ports and processes."""
 
     ports: dict[str, int] = {}
@@ -76,7 +76,7 @@ class Stack:
         self._state_file = self.folder / _STATE_FILE
         self._token_file = self.folder / "service.token"
         self._report = report
-        self._state = State()
+        self._state = StackState()
         self._abandoned = threading.Event()
 
     @property
@@ -215,7 +215,7 @@ class Stack:
             try:
                 held.enter_context(locked(self.folder / "stack.lock"))
                 if self._state_file.exists():
-                    self._state = State.model_validate_json(self._state_file.read_bytes())
+                    self._state = StackState.model_validate_json(self._state_file.read_bytes())
             except OSError as error:
                 raise self._unwritable(error) from error
             except ValidationError:

@@ -41,11 +41,11 @@ class _MemoSummary(BaseModel):
 async def refresh_fleet_metrics_forever(client: Client, settings: Settings) -> NoReturn:
     """Refresh the gauges at every `worker.metrics_refresh`."""
     while True:
-        await take_census(client, settings)
+        await refresh_fleet_metrics(client, settings)
         await asyncio.sleep(settings.worker.metrics_refresh.total_seconds())
 
 
-async def take_census(client: Client, settings: Settings) -> None:
+async def refresh_fleet_metrics(client: Client, settings: Settings) -> None:
     """Read the gauges from Temporal once. If that fails, they are cleared."""
     succeeded = metrics.FLEET_READING_OK.labels(settings.temporal.task_queue)
     try:

@@ -13,7 +13,7 @@ from prometheus_client import (
     disable_created_metrics,
 )
 
-from tidegate.clients.tally import Outcome
+from tidegate.clients.request_counts import Outcome
 from tidegate.runs.keys import Kind
 from tidegate.runs.state import State
 

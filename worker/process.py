@@ -12,19 +12,18 @@ import structlog
 from temporalio.client import Client
 
 from activities.triggers import NewSweeper
-from tidegate.clients import tally
+from tidegate.clients import request_counts
 from tidegate.config import Settings
 from tidegate.core.errors import Unavailable
 from worker.connection import connect, explained_failures
 from worker.fleet_metrics import refresh_fleet_metrics_forever
+from worker.git_cache import trim_git_cache_forever
 from worker.group import WorkerGroup
-from worker.housekeeping import trim_git_cache_forever
-from worker.observing import count_request
+from worker.instrumentation import CoreMeasurements, count_request
 from worker.probes import Health, serving_probes
 from worker.roles import Role, queues_of
 from worker.schedules import ensure_schedules
 from worker.shutdown import exit_after
-from worker.telemetry import CoreMeasurements
 from worker.wiring import build_worker
 
 _RETRY_SECONDS = 2
@@ -99,7 +98,7 @@ def _monitored(settings: Settings, health: Health) -> Iterator[None]:
     if port is None:
         yield
         return
-    tally.listeners.append(count_request)
+    request_counts.listeners.append(count_request)
     core = CoreMeasurements(queues_of(settings.temporal))
     with serving_probes(health, host, port) as port, _background(_tick(health, core)):
         log.info("worker_listening", host=host, port=port)

@@ -2,13 +2,23 @@
 
 import asyncio
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from typing import Any
 
+from temporalio import workflow
 from temporalio.api.enums.v1 import TaskQueueType
 from temporalio.api.taskqueue.v1 import TaskQueue
 from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
 from temporalio.client import Client
+from temporalio.worker import (
+    Interceptor,
+    StartActivityInput,
+    WorkflowInboundInterceptor,
+    WorkflowInterceptorClassInput,
+    WorkflowOutboundInterceptor,
+)
 
 # A worker renews its poll about once a minute.
 POLLER_LIFETIME = timedelta(seconds=90)
@@ -51,3 +61,29 @@ async def count_workers(
         if workers or time.monotonic() >= deadline:
             return workers
         await asyncio.sleep(0.25)
+
+
+class Router(Interceptor):
+    """Sends the activities that open repositories to their own queue.
+
+    The queue is not fixed in a run's history, since replay does not compare it. So a changed
+    setting applies to the next activity of runs that are already open.
+    """
+
+    def __init__(self, queue_by_activity: Mapping[str, str]) -> None:
+        class Outbound(WorkflowOutboundInterceptor):
+            def start_activity(self, input: StartActivityInput) -> workflow.ActivityHandle[Any]:  # noqa: A002
+                input.task_queue = queue_by_activity.get(input.activity, input.task_queue)
+                return super().start_activity(input)
+
+        class Inbound(WorkflowInboundInterceptor):
+            def init(self, outbound: WorkflowOutboundInterceptor) -> None:
+                super().init(Outbound(outbound))
+
+        self._inbound = Inbound
+
+    def workflow_interceptor_class(
+        self,
+        input: WorkflowInterceptorClassInput,  # noqa: A002
+    ) -> type[WorkflowInboundInterceptor]:
+        return self._inbound

@@ -41,10 +41,10 @@ from tidegate.clients.http import new_http_client
 from tidegate.config import Settings
 from tidegate.store import Store
 from worker.group import WorkerGroup
+from worker.instrumentation import Observer
 from worker.metrics import start_at_zero
-from worker.observing import Observer
+from worker.queues import Router
 from worker.roles import Role, queues_of
-from worker.routing import Router
 from workflows.change import ChangeWorkflow
 from workflows.drift import DriftWorkflow
 from workflows.finops import FinOpsWorkflow

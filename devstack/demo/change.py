@@ -7,7 +7,7 @@ from devstack.demo.stage import Json, Stage, Story, expect
 from devstack.demo.subject import DATASET, MODEL, NEW, OLD, TABLE, TAG, TERM, TERM_NAME, TERM_URN
 from devstack.demo.warehouse import Rows
 from devstack.gitea import PERSON
-from devstack.projects.metadata import Metadata
+from devstack.projects.metadata import ProjectMetadata
 from tidegate.catalog.labels import field_urn
 from tidegate.core.wording import listed
 
@@ -132,7 +132,7 @@ def _ingest_the_table(stage: Stage) -> None:
     """The run watches the warehouse's schema, so the slow dbt connector need not run again."""
     stage.narrator.tell("Merged is not deployed: the run waits for DataHub to show it.")
     tables = [table for table in stage.describe_shop().tables if table.urn == DATASET]
-    stage.ingest(Metadata(tables=tables))
+    stage.ingest(ProjectMetadata(tables=tables))
     stage.narrator.tell("DataHub ingests the table's schema from the warehouse.")
 
 

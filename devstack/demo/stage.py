@@ -26,9 +26,9 @@ from devstack.gitea import PERSON
 from devstack.projects.dbt_project import read_artifacts
 from devstack.projects.folder import read_project
 from devstack.projects.ingestion import ingest
-from devstack.projects.metadata import Metadata
+from devstack.projects.metadata import ProjectMetadata
 from devstack.projects.pushing import BRANCH, push
-from devstack.stack import Stack, State
+from devstack.stack import Stack, StackState
 from tidegate.config import Settings
 from tidegate.core.errors import TidegateError
 from tidegate.core.urns import entity_type
@@ -111,20 +111,20 @@ class Stage:
         """Runs a server of the story's own, which then stops with the stack."""
         command = [sys.executable, "-P", "-m", module, *options]
         log = self.stack.folder / "logs" / f"{name}.log"
-        state = State.model_validate_json(self._state_file.read_bytes())
+        state = StackState.model_validate_json(self._state_file.read_bytes())
         started = processes.Process.start(f"The {name}", command, log, tools.tool_environment())
         state.processes[name] = started
         write_private(self._state_file, state.model_dump_json(indent=2))
         return started
 
-    def describe_shop(self) -> Metadata:
-        metadata = Metadata()
+    def describe_shop(self) -> ProjectMetadata:
+        metadata = ProjectMetadata()
         self.shop.document(self._workspace / "target")
         read_artifacts(self._workspace / "target", metadata)
         expect(metadata.tables, "dbt's catalog lists no table.")
         return metadata
 
-    def ingest(self, metadata: Metadata) -> None:
+    def ingest(self, metadata: ProjectMetadata) -> None:
         ingest(metadata, self.stack, self._workspace)
 
     def tidegate(self, *arguments: str) -> Json:
@@ -158,7 +158,7 @@ class Stage:
 
     def forget_runs(self) -> None:
         """Stops the worker and Temporal, and deletes all that they kept."""
-        state = State.model_validate_json(self._state_file.read_bytes())
+        state = StackState.model_validate_json(self._state_file.read_bytes())
         for name in ("worker", "temporal"):
             processes.stop([state.processes[name]])
         shutil.rmtree(self.stack.temporal.folder)

@@ -12,7 +12,7 @@ from devstack.binaries import Progress
 from devstack.projects.dbt_project import describe_dbt
 from devstack.projects.folder import ProjectFolder, read_project
 from devstack.projects.ingestion import ingest
-from devstack.projects.metadata import Metadata
+from devstack.projects.metadata import ProjectMetadata
 from devstack.projects.pushing import push
 from devstack.stack import Stack
 from tidegate.code.sql.dialects import rules_to_try
@@ -45,7 +45,7 @@ def add(stack: Stack, folder: Path, dialect: str | None, report: Progress) -> Ad
         registered = configuration.registered_dialect(stack.config, repository)
         report(f"Pushing {project.folder} to {repository}")
         commit = push(project, stack.person, repository, workspace)
-        metadata = Metadata(dialect or registered, notes=list(project.notes))
+        metadata = ProjectMetadata(dialect or registered, notes=list(project.notes))
         _describe(project, workspace, metadata, report)
         configuration.register(stack.config, repository, stack.gitea.url, metadata.dialect)
         ingested = bool(metadata.tables or metadata.dbt)
@@ -81,7 +81,9 @@ def workspace_of(project: ProjectFolder, stack: Stack) -> Path:
     return marker.parent
 
 
-def _describe(project: ProjectFolder, workspace: Path, into: Metadata, report: Progress) -> None:
+def _describe(
+    project: ProjectFolder, workspace: Path, into: ProjectMetadata, report: Progress
+) -> None:
     for root in project.dbt_roots:
         own = workspace / "-".join(("dbt", *root.parts))
         describe_dbt(project.folder / root, own, into, report)

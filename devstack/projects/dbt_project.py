@@ -10,11 +10,17 @@ from devstack.binaries import DEMO_EXTRA_REMEDY, Progress
 from devstack.files import read_text, write_private
 from devstack.projects.dbt_profile import DbtProfile, dialect_of, read_profile
 from devstack.projects.folder import TOOL_FOLDERS
-from devstack.projects.metadata import DbtArtifacts, Metadata, Table, dataset_urn, platform_of
+from devstack.projects.metadata import (
+    DbtArtifacts,
+    ProjectMetadata,
+    Table,
+    dataset_urn,
+    platform_of,
+)
 from tidegate.catalog.model import Column
 
 
-def describe_dbt(root: Path, workspace: Path, into: Metadata, report: Progress) -> None:
+def describe_dbt(root: Path, workspace: Path, into: ProjectMetadata, report: Progress) -> None:
     """Add a dbt project's tables and artifacts to `into`, or a note on why not."""
     profile = read_profile(root)
     if profile is None:
@@ -38,7 +44,7 @@ def describe_dbt(root: Path, workspace: Path, into: Metadata, report: Progress) 
     )
 
 
-def read_artifacts(target: Path, into: Metadata) -> bool:
+def read_artifacts(target: Path, into: ProjectMetadata) -> bool:
     """Takes what `dbt docs generate` wrote. False if there is no manifest to take."""
     manifest, catalog = target / "manifest.json", target / "catalog.json"
     try:

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from devstack import tools
 from devstack.files import write_private
-from devstack.projects.metadata import DbtArtifacts, Metadata, proposals
+from devstack.projects.metadata import DbtArtifacts, ProjectMetadata, proposals
 from devstack.stack import Stack
 from tidegate.core.errors import Refused
 
 
-def ingest(metadata: Metadata, stack: Stack, workspace: Path) -> None:
+def ingest(metadata: ProjectMetadata, stack: Stack, workspace: Path) -> None:
     """Send the tables and the dbt artifacts to the stack's DataHub."""
     # DataHub's SDK takes seconds to import, which a mistyped command should not wait for.
     from devstack.metadata_files import load_files

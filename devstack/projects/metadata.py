@@ -29,7 +29,7 @@ class DbtArtifacts:
 
 
 @dataclass
-class Metadata:
+class ProjectMetadata:
     """All that is known of a project's tables."""
 
     dialect: str | None = None

@@ -12,7 +12,7 @@ from sqlglot import exp
 from devstack.files import read_text
 from devstack.projects.definitions import TableDefinition, replay, table_urn
 from devstack.projects.folder import ProjectFolder
-from devstack.projects.metadata import Metadata, Table, platform_of
+from devstack.projects.metadata import ProjectMetadata, Table, platform_of
 from tidegate.catalog.model import Column
 from tidegate.code.sql.dialects import LIKELY_DIALECTS, rules_to_try
 from tidegate.code.sql.script import Statement, read_script
@@ -22,7 +22,7 @@ from tidegate.core.wording import clipped, listed
 _GUESSES = tuple(dict.fromkeys(("postgres", *LIKELY_DIALECTS)))
 
 
-def describe_sql(project: ProjectFolder, into: Metadata) -> None:
+def describe_sql(project: ProjectFolder, into: ProjectMetadata) -> None:
     """Add the tables that a project's SQL files create to `into`, with their lineage."""
     for library in ("sqlglot", "datahub"):  # they log each statement that they cannot read
         logging.getLogger(library).setLevel(logging.CRITICAL)

@@ -4,7 +4,7 @@ import asyncio
 import os
 from typing import TYPE_CHECKING
 
-from tidegate.checking.results import Catalogued, ChangedTable, CheckReport
+from tidegate.checking.results import CatalogImpact, ChangedTable, CheckReport
 from tidegate.core.errors import BadInput, Refused, SetupError, Unavailable
 
 if TYPE_CHECKING:
@@ -24,27 +24,27 @@ def with_datahub(report: CheckReport) -> CheckReport:
     return report.replace(datahub=asyncio.run(_ask(report, settings)))
 
 
-async def _ask(report: CheckReport, settings: "Settings") -> tuple[Catalogued, ...]:
-    from tidegate.checking.outside import catalogued
-    from tidegate.clients.datahub import open_catalog
+async def _ask(report: CheckReport, settings: "Settings") -> tuple[CatalogImpact, ...]:
+    from tidegate.checking.outside import catalog_impact
+    from tidegate.clients.datahub import open_reader
     from tidegate.clients.datahub.snapshot import read_catalog_snapshot
 
-    async with open_catalog(settings.datahub) as catalog:
+    async with open_reader(settings.datahub) as catalog:
 
-        async def about(table: ChangedTable) -> Catalogued:
+        async def about(table: ChangedTable) -> CatalogImpact:
             dataset = await catalog.resolve(table.table)
             columns = [] if table.changes_whole else [each.column for each in table.changes]
             seen = await read_catalog_snapshot(catalog.client, settings.datahub, dataset, columns)
-            return catalogued(table, report, seen, settings.risk)
+            return catalog_impact(table, report, seen, settings.risk)
 
-        found: list[Catalogued] = []
+        found: list[CatalogImpact] = []
         for index, table in enumerate(report.tables):
             try:
                 found.append(await about(table))
             except (Unavailable, SetupError) as error:
                 # The verdicts on the folder still stand, and asking again would only wait again.
                 rest = report.tables[index:]
-                return (*found, *(Catalogued(table=e.table, doubt=str(error)) for e in rest))
+                return (*found, *(CatalogImpact(table=e.table, doubt=str(error)) for e in rest))
             except (BadInput, Refused) as error:
-                found.append(Catalogued(table=table.table, doubt=str(error)))
+                found.append(CatalogImpact(table=table.table, doubt=str(error)))
         return tuple(found)

@@ -98,7 +98,7 @@ def _decide(
     from starter.cli.views.run import report
     from starter.client.runs import RunClient
     from starter.client.signals import override_block, tell, watch
-    from tidegate.core.plaintext import printable
+    from tidegate.core.wording import printable
     from tidegate.runs.messages import MAX_COMMENT_LENGTH, Message
 
     if len(comment) > MAX_COMMENT_LENGTH:

@@ -88,7 +88,7 @@ def _read(files: list[Path], claims: "Bindings") -> "Submission":
     from tidegate.change.evidence.reading import read_reports
     from tidegate.change.evidence.state import Submission
     from tidegate.change.service import read_bounded
-    from tidegate.core.plaintext import printable
+    from tidegate.core.wording import printable
 
     if len(files) > _MOST_FILES:
         raise BadInput(f"That is more than {_MOST_FILES} files.", "Send them in several goes.")

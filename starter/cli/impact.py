@@ -30,11 +30,11 @@ def impact(dataset: DatasetArgument, columns: Columns = None, as_json: AsJson = 
 async def _ask_datahub(text: str, columns: list[str]) -> "Report":
     from starter.cli.views.impact import Report
     from tidegate.catalog.schemas import history_of, known_column
-    from tidegate.clients.datahub import open_catalog
+    from tidegate.clients.datahub import open_reader
     from tidegate.clients.datahub.names import urn_in
     from tidegate.config import load_settings
 
-    async with open_catalog(load_settings().datahub) as catalog:
+    async with open_reader(load_settings().datahub) as catalog:
         dataset = await catalog.resolve(text)
         if columns and (history := history_of(await catalog.schema_versions(dataset))):
             columns = [known_column(history, column.strip()).name for column in columns]

@@ -9,7 +9,7 @@ from starter.cli.output import print_json, say
 from tidegate.core.errors import BadInput
 
 if TYPE_CHECKING:
-    from tidegate.store.lessons import Entry, LessonBook
+    from tidegate.store.lessons import LessonBook, StoredLesson
 
 app = typer.Typer(help="See and forget the edits learned from people.")
 
@@ -58,7 +58,7 @@ def _book() -> "LessonBook":
     return open_store(load_settings()).lessons
 
 
-def _facts(entry: "Entry") -> dict[str, object]:
+def _facts(entry: "StoredLesson") -> dict[str, object]:
     shape = entry.lesson.shape
     return {
         "id": shape.id,

@@ -14,7 +14,7 @@ from tidegate.catalog.snapshot_file import dump_snapshot, require_recorded
 from tidegate.catalog.validation.probes import Probes
 from tidegate.change.proposal import check_proposal
 from tidegate.change.service import analyze_change, ddl_by_phase
-from tidegate.clients.datahub import open_catalog
+from tidegate.clients.datahub import open_reader
 from tidegate.clients.datahub.snapshot import read_catalog_snapshot
 from tidegate.clients.http import new_http_client
 from tidegate.config import Settings, load_settings
@@ -69,7 +69,7 @@ async def _preview(
 
 async def _observe(settings: Settings, name: str, stated: Sequence[Change]) -> CatalogSnapshot:
     """A proposal that cannot be made is refused before the walk, which may be long."""
-    async with open_catalog(settings.datahub) as catalog:
+    async with open_reader(settings.datahub) as catalog:
         dataset = await catalog.resolve(name)
         schema = await catalog.latest_schema(dataset)
         changes, _ = check_proposal(dataset, schema.columns, stated, Probes())

@@ -45,14 +45,14 @@ def review(dataset: OneDataset = None, as_json: AsJson = False) -> None:
 async def _review(text: str | None) -> list["Review"]:
     from datetime import UTC, datetime
 
-    from tidegate.clients.datahub import open_catalog
+    from tidegate.clients.datahub import open_reader
     from tidegate.clients.datahub.decisions import all_documents, documents_of
     from tidegate.clients.datahub.review import DOCUMENTS_AT_ONCE, Reviewer
     from tidegate.config import load_settings
     from tidegate.core.batches import chunks
 
     settings, reviews = load_settings(), []
-    async with open_catalog(settings.datahub) as catalog:
+    async with open_reader(settings.datahub) as catalog:
         client = catalog.client
         if text is None:
             urns = {urn async for urn in all_documents(client)}

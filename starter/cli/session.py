@@ -13,7 +13,7 @@ from starter.client.runs import RunClient, open_run_client
 from starter.client.signals import follow
 from tidegate.clients.datahub.decisions import read_record
 from tidegate.config import Settings, load_settings
-from tidegate.config.login import login_name
+from tidegate.config.identities import login_name
 from tidegate.core.urns import person_urn
 from tidegate.reports.progress import headline
 from tidegate.runs.state import State

@@ -66,9 +66,9 @@ def _write_example(path: Path) -> bool:
 
 async def _define(settings: "Settings") -> dict[str, bool]:
     from starter.client.definitions import define_all
-    from tidegate.clients.datahub import open_catalog
+    from tidegate.clients.datahub import open_reader
 
-    async with open_catalog(settings.datahub) as catalog:
+    async with open_reader(settings.datahub) as catalog:
         return await define_all(catalog.client, settings)
 
 

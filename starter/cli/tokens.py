@@ -11,7 +11,7 @@ from starter.cli.output import note, print_json, say
 from tidegate.core.errors import BadInput, did_you_mean
 
 if TYPE_CHECKING:
-    from tidegate.store.tokens import Token, Tokens
+    from tidegate.store.tokens import PersonalToken, Tokens
 
 app = typer.Typer(
     help="Give people access to `tidegate serve`.", no_args_is_help=True, rich_markup_mode=None
@@ -85,7 +85,7 @@ def _lifetime(written: str) -> timedelta:
     )
 
 
-def _term(token: "Token") -> str:
+def _term(token: "PersonalToken") -> str:
     return f"until {token.expires_at:%Y-%m-%d %H:%M} UTC" if token.expires_at else "no expiry"
 
 

@@ -29,13 +29,13 @@ def why(dataset: DatasetArgument, column: Column = None, as_json: AsJson = False
 
 async def _ask_datahub(text: str, column: str | None) -> "History":
     from starter.cli.views.why import History
-    from tidegate.clients.datahub import open_catalog
+    from tidegate.clients.datahub import open_reader
     from tidegate.clients.datahub.decisions import read_decisions
     from tidegate.config import load_settings
     from tidegate.runs.decisions.model import about_column
 
     settings = load_settings().datahub
-    async with open_catalog(settings) as catalog:
+    async with open_reader(settings) as catalog:
         dataset = await catalog.resolve(text, or_removed=True)
         decisions = await read_decisions(catalog.client, dataset)
         if column is not None:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from tidegate.clients.datahub import open_catalog
+from tidegate.clients.datahub import open_reader
 from tidegate.clients.datahub.decisions import Properties, read_document, read_record
 from tidegate.config import Settings
 from tidegate.core.errors import TidegateError
@@ -38,12 +38,12 @@ async def ask_witnesses(settings: Settings, chain: AuditExport) -> Testimony:
 
 
 async def recorded_document(settings: Settings, run_id: str) -> Properties | None:
-    async with open_catalog(settings.datahub) as catalog:
+    async with open_reader(settings.datahub) as catalog:
         return await read_document(catalog.client, run_id)
 
 
 async def _datahub(settings: Settings, run_id: str) -> ChainHead | None:
-    async with open_catalog(settings.datahub) as catalog:
+    async with open_reader(settings.datahub) as catalog:
         record = await read_record(catalog.client, run_id)
     return record.chain if record else None
 

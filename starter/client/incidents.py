@@ -6,7 +6,7 @@ from datetime import datetime
 from starter.client.launch import Launch, launch_or_replay
 from starter.client.runs import RunClient
 from starter.client.signals import watch
-from tidegate.config.endpoints import query_values
+from tidegate.config.incidents import query_values
 from tidegate.core.errors import BadInput
 from tidegate.incident.deliveries import proof_of
 from tidegate.incident.grants import grant_for

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, StringConstraints
 
-from tidegate.core.plaintext import printable
+from tidegate.core.wording import printable
 from tidegate.runs.messages import MAX_COMMENT_LENGTH
 
 Line = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]

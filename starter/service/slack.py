@@ -14,7 +14,7 @@ from fastapi import APIRouter, FastAPI, Request, Response
 from starter.service.failures import unauthenticated
 from starter.service.slack_clicks import Clicks
 from starter.service.slack_socket import listen
-from tidegate.config.chat import SlackSettings
+from tidegate.config.integrations import SlackSettings
 from tidegate.core.errors import BadInput
 
 _OLDEST_SECONDS = 300

@@ -39,7 +39,7 @@ class Dispatcher:
     def __init__(self, directory: RunClient, store: Store) -> None:
         self._directory = directory
         self._store = store
-        self._cues = store.cues
+        self._cues = store.pending_triggers
         self._settings = directory.settings
         self._watch = directory.settings.watch
         self._capped: set[TriggerKind] = set()

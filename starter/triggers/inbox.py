@@ -15,17 +15,17 @@ from tidegate.store import Store
 log = structlog.get_logger()
 
 
-def keep_cues(store: Store, settings: Settings, cues: Iterable[PendingTrigger]) -> None:
-    store.cues.add(cues, partial(merged, watch=settings.watch))
+def keep_cues(store: Store, settings: Settings, pending_triggers: Iterable[PendingTrigger]) -> None:
+    store.pending_triggers.add(pending_triggers, partial(merged, watch=settings.watch))
 
 
 def keep_events(store: Store, settings: Settings, events: Iterable[str]) -> None:
     """Once this returns the events may be acknowledged. Keeping one twice does no harm."""
-    cues = []
+    pending_triggers = []
     for event in events:
         try:
-            cues += cues_in(event, settings, datetime.now(UTC))
+            pending_triggers += cues_in(event, settings, datetime.now(UTC))
         except BadInput as error:
             log.warning("event_skipped", reason=str(error))
-    if cues:
-        keep_cues(store, settings, cues)
+    if pending_triggers:
+        keep_cues(store, settings, pending_triggers)

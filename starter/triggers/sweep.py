@@ -75,7 +75,7 @@ class Sweep:
         since = now - self._settings.watch.lookback
         found = await self._datahub.read_many(dict.fromkeys(urns, (_SCHEMA,)))
         latest = {urn: each.version for urn, aspects in found.items() for each in aspects.values()}
-        marks = await asyncio.to_thread(self._store.cues.marks, urns, since)
+        marks = await asyncio.to_thread(self._store.pending_triggers.marks, urns, since)
         # A mark ahead of the schema is from before a hard delete, which restarts the count.
         unknown = [urn for urn, version in latest.items() if marks.get(urn, version + 1) > version]
         baselines = await gather(self._baseline(urn, latest[urn], since) for urn in unknown)
@@ -87,7 +87,7 @@ class Sweep:
                 if marks[urn] < version
             ]
         )
-        await asyncio.to_thread(self._store.cues.mark, latest, now)
+        await asyncio.to_thread(self._store.pending_triggers.mark, latest, now)
 
     async def _baseline(self, urn: str, version: int, since: datetime) -> int:
         """The version after which every change is provably recent.
@@ -118,5 +118,5 @@ class Sweep:
             dataset=urn, noticed_at=now, due_at=due_at, first_version=first, last_version=last
         )
 
-    async def _keep(self, cues: list[PendingTrigger]) -> None:
-        await asyncio.to_thread(keep_cues, self._store, self._settings, cues)
+    async def _keep(self, pending_triggers: list[PendingTrigger]) -> None:
+        await asyncio.to_thread(keep_cues, self._store, self._settings, pending_triggers)

@@ -77,7 +77,7 @@ async def _follow(settings: Settings, store: Store) -> NoReturn:
 
 async def _read_page(datahub: DataHubClient, settings: Settings, store: Store) -> None:
     feed = settings.datahub.url
-    offset = await asyncio.to_thread(store.cues.offset, feed)
+    offset = await asyncio.to_thread(store.pending_triggers.offset, feed)
     try:
         events, after = await datahub.changes(offset)
     except Refused as refusal:
@@ -87,7 +87,7 @@ async def _read_page(datahub: DataHubClient, settings: Settings, store: Store) -
         events, after = await datahub.changes(None)
     await asyncio.to_thread(keep_events, store, settings, events)
     if after and after != offset:
-        await asyncio.to_thread(store.cues.save_offset, feed, after)
+        await asyncio.to_thread(store.pending_triggers.save_offset, feed, after)
 
 
 async def _patiently(

@@ -17,7 +17,7 @@ from devstack.gitea_user import GiteaUser
 from tests.support.cli import tidegate
 from tests.support.datahub import dataset_urn
 from tidegate.config import load_settings
-from tidegate.config.login import login_name
+from tidegate.config.identities import login_name
 
 PROJECTS = Path(__file__).parents[1] / "fixtures" / "projects"
 

@@ -9,8 +9,8 @@ from temporalio.service import RPCError
 from tests.support.world import BEFORE, World, eventually
 from tidegate.catalog.properties import DECISIONS
 from tidegate.clients.datahub import DataHubClient
-from tidegate.clients.datahub.fingerprint import read_fingerprint
 from tidegate.clients.datahub.review import Reviewer
+from tidegate.clients.datahub.snapshot import read_fingerprint
 from tidegate.clients.datahub.writing import edits
 from tidegate.clients.http import new_http_client
 from tidegate.config import load_settings

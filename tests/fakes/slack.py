@@ -8,7 +8,7 @@ from typing import Any
 
 from fastapi import FastAPI, Request
 
-from devstack.standins.faults import install_faults
+from tests.fakes.faults import install_faults
 
 Json = dict[str, Any]
 

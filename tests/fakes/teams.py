@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from fastapi import FastAPI, HTTPException, Request, Response
 from pydantic import BaseModel, Field
 
-from devstack.standins.faults import install_faults
+from tests.fakes.faults import install_faults
 
 SIGNATURE = "stand-in-signature"
 WEBHOOK_PATH = f"/workflows/flow/triggers/manual/paths/invoke?api-version=1&sig={SIGNATURE}"

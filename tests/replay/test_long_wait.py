@@ -5,7 +5,7 @@ from itertools import count
 
 import pytest
 
-from devstack.standins.faults import Fault
+from tests.fakes.faults import Fault
 from tests.support.world import eventually
 from tidegate.config.settings import Timing
 from tidegate.runs.messages import Message

@@ -12,7 +12,7 @@ class Slack:
 
     def __init__(self, app, url):
         from tests.fakes.slack import CHANNEL
-        from tidegate.config.chat import SlackSettings
+        from tidegate.config.integrations import SlackSettings
 
         self.workspace, self.faults = app.state.workspace, app.state.faults
         self.config = {"url": f"{url}/api", "channel": CHANNEL}
@@ -56,7 +56,7 @@ class Slack:
         return {"content": body, "headers": headers}
 
     def fail(self, **fault):
-        from devstack.standins.faults import Fault
+        from tests.fakes.faults import Fault
 
         self.faults.add(Fault(**fault))
 

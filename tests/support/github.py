@@ -81,11 +81,11 @@ class GitHub:
         return [comment["body"] for comment in self.pull(repository, number).comments]
 
     def fail(self, **fault):
-        from devstack.standins.faults import Fault
+        from tests.fakes.faults import Fault
 
         self.faults.add(Fault(**fault))
 
     def requests(self, **match):
-        from devstack.standins.faults import Match
+        from tests.fakes.faults import Match
 
         return self.faults.requests(Match(**match))

@@ -15,9 +15,9 @@ def jira(request, tmp_path_factory):
 
 @contextmanager
 def serving_jira(folder, deployment="cloud"):
-    from devstack.standins.faults import install_faults
     from devstack.standins.jira import create_app
     from devstack.standins.serving import serve_in_thread
+    from tests.fakes.faults import install_faults
 
     app = create_app(deployment, token=Jira.token, project=Jira.project, search_lag=0)
     install_faults(app)
@@ -32,7 +32,7 @@ class Jira:
     project = "DATA"
 
     def __init__(self, app, url, deployment, token_file):
-        from tidegate.config.settings import JiraSettings
+        from tidegate.config.integrations import JiraSettings
 
         self.url = url
         self.tracker, self.faults = app.state.tracker, app.state.faults
@@ -63,7 +63,7 @@ class Jira:
         self.tracker.issues[-1].move(status, author | ({"emailAddress": email} if email else {}))
 
     def fail(self, **fault):
-        from devstack.standins.faults import Fault
+        from tests.fakes.faults import Fault
 
         self.faults.add(Fault(**fault))
 

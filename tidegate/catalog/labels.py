@@ -18,7 +18,7 @@ LABEL_ASPECTS = ("globalTags", "glossaryTerms")
 _Index = Mapping[str, list[dict[str, Any]]]
 
 
-class Fields:
+class SchemaFields:
     """One sibling's fields, whose paths may differ from a column's name in case and in form."""
 
     def __init__(self, urn: str, aspects: Mapping[str, Aspect]) -> None:

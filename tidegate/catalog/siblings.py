@@ -55,7 +55,7 @@ def owners_of(group: Sequence[Asset]) -> tuple[str, ...]:
     return tuple(sorted({owner for asset in group if not asset.removed for owner in asset.owners}))
 
 
-def path_parts(name: str) -> list[str]:
+def dataset_name_parts(name: str) -> list[str]:
     """Split a table name or a storage path into case-folded parts, for comparing."""
     return [part for part in TableName.parse(name.casefold().replace("/", ".")) if part]
 
@@ -63,7 +63,7 @@ def path_parts(name: str) -> list[str]:
 def name_ends_in(urn: str, wanted: list[str]) -> bool:
     """Whether the dataset's name ends in these parts."""
     # Compared as text, since a URN seldom quotes a part that holds a dot.
-    name = ".".join(path_parts(short_name(urn)))
+    name = ".".join(dataset_name_parts(short_name(urn)))
     return f".{name}".endswith(f".{'.'.join(wanted)}")
 
 

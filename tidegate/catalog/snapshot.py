@@ -56,13 +56,13 @@ class CatalogSnapshot(Value):
     """Over the 30 days up to the newest statistics. None is unknown, never zero."""
     usage_refused: bool = False
     """The token may not view usage statistics, so there may be some."""
-    domains: dict[str, tuple[Domain, ...]] = {}  # noqa: RUF012 - pydantic copies defaults
+    domains: dict[str, tuple[Domain, ...]] = {}
     """By the URN of the table and of each consumer that has any. Siblings share theirs."""
     production_ml: tuple[str, ...] = ()
     """The consumers that are ML models, groups or deployments, and are in production."""
-    subtypes: dict[str, tuple[str, ...]] = {}  # noqa: RUF012 - pydantic copies defaults
+    subtypes: dict[str, tuple[str, ...]] = {}
     """By URN, as the sources name them: `Report`, `View` and so on."""
-    parents: dict[str, tuple[str, ...]] = {}  # noqa: RUF012 - pydantic copies defaults
+    parents: dict[str, tuple[str, ...]] = {}
     """Every lineage edge of the walk, by its downstream end, soft-deleted assets included.
 
     Being siblings is no edge: an asset that was reached only through its sibling has no entry.

@@ -6,7 +6,7 @@ from typing import Any
 
 from tidegate.catalog.model import Dataset, SchemaVersion
 from tidegate.catalog.schemas import Schema
-from tidegate.catalog.siblings import name_ends_in, path_parts
+from tidegate.catalog.siblings import dataset_name_parts, name_ends_in
 from tidegate.catalog.snapshot import CatalogSnapshot
 from tidegate.core.changes import Change, as_flags
 from tidegate.core.errors import BadInput
@@ -81,7 +81,7 @@ def require_recorded(recorded: CatalogSnapshot, dataset: str, changes: Sequence[
 def _is_name_of(text: str, dataset: Dataset) -> bool:
     if text.lower().startswith(("urn:", "http://", "https://")):
         return text in dataset.urns or urn_in_page_url(text) in dataset.urns
-    wanted = path_parts(text)
+    wanted = dataset_name_parts(text)
     return any(name_ends_in(urn, wanted) for urn in dataset.urns)
 
 

@@ -2,7 +2,7 @@
 
 from typing import Self
 
-from tidegate.catalog.impact.model import Assessment, Check
+from tidegate.catalog.impact.model import Assessment, ValidationCheck
 from tidegate.catalog.snapshot import CatalogSnapshot, Label
 from tidegate.core.changes import Change, Schemas
 from tidegate.core.value import Value
@@ -33,7 +33,7 @@ class MigrationPackage(Value):
 
     report: PatchReport
     builds_table: bool = False
-    checks: tuple[Check, ...] = ()
+    checks: tuple[ValidationCheck, ...] = ()
 
 
 class ChangeAnalysis(Value):
@@ -41,7 +41,7 @@ class ChangeAnalysis(Value):
 
     surroundings: CatalogSnapshot
     assessment: Assessment
-    packages: dict[str, MigrationPackage] = {}  # noqa: RUF012 - pydantic copies defaults
+    packages: dict[str, MigrationPackage] = {}
     """By repository: what would be opened there first. Each has passed its checks or blocks."""
 
     @property

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
-from tidegate.catalog.labels import Fields, field_urn
+from tidegate.catalog.labels import SchemaFields, field_urn
 from tidegate.catalog.properties import Property
 from tidegate.change.evidence.model import Obligation, ObligationState, ObligationStatus, Readiness
 from tidegate.change.run import EvidenceView
@@ -17,7 +17,7 @@ from tidegate.clients.datahub.writing.writer import CatalogWriter
 from tidegate.core.batches import chunks, gather
 from tidegate.core.prose import Code, Line, paragraph
 from tidegate.core.value import digest_of
-from tidegate.store.ledger import Ledger
+from tidegate.store.coordination import Ledger
 
 _SIGNATURE = "Announced by the tidegate run "
 
@@ -70,7 +70,7 @@ class ColumnWriter:
                 "undo deprecation", field_urn(sibling.urn, path), "deprecation", edit
             )
 
-    async def _siblings(self) -> list[Fields]:
+    async def _siblings(self) -> list[SchemaFields]:
         return await read_fields(self._writer.client, self._writer.run.dataset)
 
     def _is_from_any_run(self, notice: Json) -> bool:

@@ -23,7 +23,7 @@ class ChangeAnalysisSummary(Value):
     causes: tuple[str, ...] = ()
     """Names for what blocks, which stay the same when the figures move."""
     builder: str | None = None
-    statements: dict[Phase, str] = {}  # noqa: RUF012 - pydantic copies defaults
+    statements: dict[Phase, str] = {}
     """The DDL for people to run, where no configured repository builds the table."""
     precedents: tuple[Precedent, ...] = ()
 

@@ -14,7 +14,7 @@ import httpx
 from pydantic import ValidationError
 
 from tidegate.catalog.impact.assessment import assess
-from tidegate.catalog.impact.model import Check
+from tidegate.catalog.impact.model import ValidationCheck
 from tidegate.catalog.snapshot import CatalogSnapshot
 from tidegate.catalog.validation.probes import Probes
 from tidegate.change import gate
@@ -77,7 +77,7 @@ class AnalysisCache:
     again unless every check passed, since the data may have been mended.
     """
 
-    passed: tuple[Check, ...] = ()
+    passed: tuple[ValidationCheck, ...] = ()
     studies: dict[str, _Study] = field(default_factory=dict)
 
 
@@ -125,12 +125,12 @@ def ddl_by_phase(appraisal: ChangeAnalysis, changes: Sequence[Change]) -> dict[P
 
 async def _validation(
     settings: Settings, seen: CatalogSnapshot, changes: Sequence[Change], probes: Probes
-) -> tuple[Check, ...]:
+) -> tuple[ValidationCheck, ...]:
     if settings.warehouse:
         return await validate(settings.warehouse, seen.dataset, seen.columns, changes, probes)
     if probes.comparisons or probes.vocabularies:
         detail = "no [warehouse] is configured, so --compare and --vocabulary measured nothing"
-        return (Check(name="access to the table", outcome="inconclusive", detail=detail),)
+        return (ValidationCheck(name="access to the table", outcome="inconclusive", detail=detail),)
     return ()
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Set
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from tidegate.checking.definitions import Definition, Key, Side
+from tidegate.checking.definitions import Definition, Definitions, Key
 from tidegate.checking.differences import Difference, compare
 from tidegate.checking.evaluation import Evaluation, evaluate
 from tidegate.checking.results import Verdict
@@ -18,7 +18,7 @@ from tidegate.core.table_name import TableName
 
 
 @dataclass
-class Outcome:
+class DefinitionOutcome:
     """What the branch does to one definition, and the verdict on it as a consumer."""
 
     definition: Definition
@@ -33,7 +33,7 @@ class Outcome:
     verdict: Verdict | None = None
     """None for a definition that reads no change."""
     notes: list[Problem] = field(default_factory=list)
-    reads: list["Outcome"] = field(default_factory=list)
+    reads: list["DefinitionOutcome"] = field(default_factory=list)
 
     @property
     def removed(self) -> bool:
@@ -54,7 +54,11 @@ class Comparison:
     """
 
     def __init__(
-        self, base: Side, branch: Side, reaching: Callable[[set[str]], set[str]], settings: set[str]
+        self,
+        base: Definitions,
+        branch: Definitions,
+        reaching: Callable[[set[str]], set[str]],
+        settings: set[str],
     ) -> None:
         self._base, self._branch, self._reaching = base, branch, reaching
         self._naming: dict[str, set[Key]] = defaultdict(set)
@@ -70,9 +74,9 @@ class Comparison:
             for key in olds.keys() | news.keys()
             if key not in olds or key not in news or olds[key].identity != news[key].identity
         }
-        self._outcomes: dict[Key, Outcome] = {}
+        self._outcomes: dict[Key, DefinitionOutcome] = {}
 
-    def outcomes(self) -> list[Outcome]:
+    def outcomes(self) -> list[DefinitionOutcome]:
         """The outcome of each edited definition, of all downstream of it, and of their inputs."""
         wave, seen = set(self._touched), set(self._touched)
         while wave:
@@ -95,7 +99,7 @@ class Comparison:
     def _resolve(self, name: Key) -> Key | None:
         return self._branch.resolve(name) or self._base.resolve(name)
 
-    def _judge_with_inputs(self, wanted: Key) -> Outcome:
+    def _judge_with_inputs(self, wanted: Key) -> DefinitionOutcome:
         """Judge a definition after its inputs. It loops, since a chain may outgrow the stack."""
         pending, opened = [wanted], set()
         while pending:
@@ -112,7 +116,7 @@ class Comparison:
                 pending += [each for each in inputs if each and each not in opened]
         return self._outcomes[wanted]
 
-    def _input(self, name: Key) -> Outcome | None:
+    def _input(self, name: Key) -> DefinitionOutcome | None:
         return self._outcomes.get(self._resolve(name) or ())
 
     def _shape(self, is_base: bool, name: Key) -> Shape:
@@ -120,9 +124,9 @@ class Comparison:
         shape = found and (found.before if is_base else found.after or found.before)
         return shape or Shape.unlisted(digest(name))
 
-    def _judge(self, key: Key) -> Outcome:
+    def _judge(self, key: Key) -> DefinitionOutcome:
         old, new = self._base.definitions.get(key), self._branch.definitions.get(key)
-        outcome = Outcome(new or self._base.definitions[key])
+        outcome = DefinitionOutcome(new or self._base.definitions[key])
         new = None if new is None or new.body.disabled else new
         inputs = {
             name: each for name in (new.body.reads if new else ()) if (each := self._input(name))
@@ -177,10 +181,10 @@ def _fate(old: Definition, new: Definition) -> str:
 
 
 def _verdict(
-    outcome: Outcome,
+    outcome: DefinitionOutcome,
     was: Evaluation | None,
     now: Evaluation,
-    changed: dict[Key, Outcome],
+    changed: dict[Key, DefinitionOutcome],
     differing: Set[Key],
 ) -> tuple[Verdict | None, list[Problem]]:
     """Judge a definition as a consumer of the inputs that differ, with the reasons."""
@@ -206,7 +210,7 @@ def _verdict(
     is_table = outcome.definition.kind != "test"
     if doubt and (changed or (is_table and outcome.edited and outcome.difference)):
         return "unknown", [doubt]
-    blind = [name for name in outcome.definition.body.blind_reads if name in changed]
+    blind = [name for name in outcome.definition.body.opaque_reads if name in changed]
     if blind:
         return "unknown", at_reads(blind, "A hook or a macro's query uses {}.", Certainty.UNKNOWN)
     if not outcome.difference:
@@ -237,7 +241,7 @@ def _verdict(
     return "unknown", [Problem.unknown(FindingKind.STAR, place, reason)]
 
 
-def _why_unsure(read: Outcome) -> str:
+def _why_unsure(read: DefinitionOutcome) -> str:
     if read.doubt:
         return f"changed in a way that cannot be followed. {read.doubt}"
     return "may have other rows: a filter, join or grouping changed, there or upstream."

@@ -145,7 +145,7 @@ class DbtDefinitions:
         return Body(
             tuple(queries.values()),
             hidden=digest(hidden) if hidden else "",
-            blind_reads=_named_in(" ".join(unparsed)),
+            opaque_reads=_named_in(" ".join(unparsed)),
         )
 
 
@@ -191,7 +191,7 @@ def _locate(model: Template, rendered: str, offset: int) -> int:
 
 
 def _opaque(code: str, doubt: Problem) -> Body:
-    return Body(doubt=doubt, hidden=digest(rough_tokens(code)), blind_reads=_named_in(code))
+    return Body(doubt=doubt, hidden=digest(rough_tokens(code)), opaque_reads=_named_in(code))
 
 
 def _named_in(code: str) -> tuple[Key, ...]:

@@ -43,14 +43,14 @@ class Body:
     """Why its output cannot be worked out."""
     hidden: str = ""
     """A term for the code that bears on the output and is not in the queries."""
-    blind_reads: tuple[Key, ...] = ()
+    opaque_reads: tuple[Key, ...] = ()
     """Tables that it reads in ways that are not followed."""
     disabled: bool = False
 
     @cached_property
     def reads(self) -> list[Key]:
         """The tables that it may read."""
-        found = list(self.blind_reads)
+        found = list(self.opaque_reads)
         for query in self.queries:
             ctes = {cte.alias.lower() for cte in query.tree.find_all(exp.CTE)}
             tables = query.tree.find_all(exp.Table)
@@ -91,7 +91,7 @@ class Definition:
         return self.read()
 
 
-class Side:
+class Definitions:
     """All the definitions of the base, or of the branch."""
 
     def __init__(self, definitions: Iterable[Definition]) -> None:

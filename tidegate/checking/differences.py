@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from tidegate.catalog.likeness import alike
+from tidegate.catalog.name_similarity import alike
 from tidegate.checking.shapes import Shape, ShapeColumn, digest
 from tidegate.core.changes import Change, Drop, Redefine, Rename, Retype
 

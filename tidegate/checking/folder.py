@@ -4,19 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from tidegate.checking.comparison import Comparison, Outcome
+from tidegate.checking.comparison import Comparison, DefinitionOutcome
 from tidegate.checking.dbt import UNREADABLE_FILE, DbtDefinitions
 from tidegate.checking.declared import ddl_definitions
-from tidegate.checking.definitions import MODELS, SOURCES, Key, Side
+from tidegate.checking.definitions import MODELS, SOURCES, Definitions, Key
 from tidegate.checking.other_files import judge_other_files
 from tidegate.checking.properties import judge_properties, unlisted_in_contract
-from tidegate.checking.results import (
-    VERDICTS,
-    ChangedTable,
-    CheckReport,
-    Consumer,
-    Coverage,
-)
+from tidegate.checking.results import VERDICTS, ChangedTable, CheckReport, ConsumerFile, Coverage
 from tidegate.checking.writers import broken_inserts
 from tidegate.code.dbt.manifest import Manifest
 from tidegate.code.dbt.project import PROJECT_FILE, YAML_SUFFIXES
@@ -32,7 +26,7 @@ from tidegate.code.sql.dialects import rules_to_try
 from tidegate.code.words import Words
 from tidegate.core.changes import Drop
 from tidegate.core.findings import Certainty, FindingKind
-from tidegate.patching.folder import finding_for
+from tidegate.patching.file_patches import finding_for
 
 
 def scope_of(path: Path) -> Path:
@@ -127,10 +121,12 @@ class _Check:
         tables.sort(key=lambda table: (table.inherited, table.table))
         return CheckReport(tables=tuple(tables), consumers=merged, coverage=coverage)
 
-    def _compare(self, branch: Manifest | None, old: Schema, new: Schema) -> list[Outcome]:
+    def _compare(
+        self, branch: Manifest | None, old: Schema, new: Schema
+    ) -> list[DefinitionOutcome]:
         olds, news = map(list, ddl_definitions(old, new))
         if branch is None:
-            return Comparison(Side(olds), Side(news), set, set()).outcomes()
+            return Comparison(Definitions(olds), Definitions(news), set, set()).outcomes()
         base = self._base.dbt_at(branch.project.folder)
         parse = self._branch.parser(branch.dialect)
         olds += DbtDefinitions(base, self._base.files, parse)
@@ -141,7 +137,7 @@ class _Check:
             return names | branch.macros.leading_to(Words(names).occur_in)
 
         settings = branch.macros.differing_from(base.macros)
-        return Comparison(Side(olds), Side(news), reaching, settings).outcomes()
+        return Comparison(Definitions(olds), Definitions(news), reaching, settings).outcomes()
 
     def _other_files(self, understood: set[Path]) -> list[Path]:
         """The code that may read a table, and that the comparison has not judged."""
@@ -157,12 +153,14 @@ class _Check:
             if each in self._edited or not is_migration(self._path(each))
         ]
 
-    def _properties(self, key: Key, table: ChangedTable) -> Iterator[Consumer]:
+    def _properties(self, key: Key, table: ChangedTable) -> Iterator[ConsumerFile]:
         for project in self._projects if key[0] in (MODELS, SOURCES) else ():
             for location, problem in judge_properties(project, key, table):
                 yield self._consumer_with(location, problem, table.table)
 
-    def _broken_by_additions(self, outcome: Outcome, others: Sequence[Path]) -> Iterator[Consumer]:
+    def _broken_by_additions(
+        self, outcome: DefinitionOutcome, others: Sequence[Path]
+    ) -> Iterator[ConsumerFile]:
         """What a column breaks by being added: a contract, or an INSERT."""
         definition, before, after = outcome.definition, outcome.before, outcome.after
         found: list[tuple[Path, Problem]] = []
@@ -175,15 +173,15 @@ class _Check:
                 found += unlisted_in_contract(project, definition.key[-1], added)
         return (self._consumer_with(place, problem, definition.table()) for place, problem in found)
 
-    def _consumer_with(self, location: Path, problem: Problem, *reads: str) -> Consumer:
-        return Consumer(
+    def _consumer_with(self, location: Path, problem: Problem, *reads: str) -> ConsumerFile:
+        return ConsumerFile(
             path=self._path(location),
             verdict="breaks" if problem.certainty is Certainty.BREAKS else "unknown",
             findings=(finding_for(self._branch.files.text(location), problem),),
             reads=reads,
         )
 
-    def _unreadable(self, statements: list[tuple[Path, Problem]]) -> Iterator[Consumer]:
+    def _unreadable(self, statements: list[tuple[Path, Problem]]) -> Iterator[ConsumerFile]:
         """Edits whose effect cannot be told."""
         gone = (e for e in self._edited if e.name == PROJECT_FILE and not e.exists())
         reason = "This dbt project is gone, and its models were not compared."
@@ -211,9 +209,9 @@ class _Check:
         in_dbt = self._branch.dbt_holding(location) or self._base.dbt_holding(location)
         return not (is_settings or in_dbt or is_sql(location))
 
-    def _consumer(self, outcome: Outcome) -> Consumer:
+    def _consumer(self, outcome: DefinitionOutcome) -> ConsumerFile:
         definition = outcome.definition
-        return Consumer(
+        return ConsumerFile(
             path=self._path(definition.location),
             verdict=outcome.verdict or "unaffected",
             findings=tuple(finding_for(definition.text, each) for each in outcome.notes),
@@ -221,7 +219,7 @@ class _Check:
             builds=() if definition.kind == "test" else (definition.table(),),
         )
 
-    def _table(self, outcome: Outcome) -> ChangedTable:
+    def _table(self, outcome: DefinitionOutcome) -> ChangedTable:
         difference = outcome.difference
         columns = outcome.before.live if outcome.before else []
         return ChangedTable(
@@ -253,12 +251,12 @@ def _following_moves(base_files: Overlay) -> Overlay:
     return stayed | {new: base_files[old] for old, new in moved.items()}
 
 
-def _as_unknown(consumer: Consumer) -> Consumer:
+def _as_unknown(consumer: ConsumerFile) -> ConsumerFile:
     findings = tuple(each.replace(certainty=Certainty.UNKNOWN) for each in consumer.findings)
     return consumer.replace(verdict="unknown", findings=findings)
 
 
-def _by_file(consumers: Sequence[Consumer]) -> tuple[Consumer, ...]:
+def _by_file(consumers: Sequence[ConsumerFile]) -> tuple[ConsumerFile, ...]:
     """One entry for each file, with its worst verdict."""
     groups = defaultdict(list)
     for each in consumers:
@@ -267,7 +265,7 @@ def _by_file(consumers: Sequence[Consumer]) -> tuple[Consumer, ...]:
     for path, group in groups.items():
         findings = {finding for each in group for finding in each.findings}
         merged.append(
-            Consumer(
+            ConsumerFile(
                 path=path,
                 verdict=min((each.verdict for each in group), key=VERDICTS.index),
                 findings=tuple(sorted(findings, key=lambda each: (each.line, each.reason))),

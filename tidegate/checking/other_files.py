@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
-from tidegate.checking.results import ChangedTable, Consumer, Verdict
+from tidegate.checking.results import ChangedTable, ConsumerFile, Verdict
 from tidegate.code.edits import line_of
 from tidegate.code.index import ProjectIndex
 from tidegate.code.words import Words
@@ -23,7 +23,7 @@ def judge_other_files(
     table: ChangedTable,
     columns: Mapping[str, str],
     candidates: Iterable[Path],
-) -> Iterator[Consumer]:
+) -> Iterator[ConsumerFile]:
     """Judge those of the candidates that name a changed table.
 
     `columns` are all that the table had, or none.
@@ -39,8 +39,10 @@ def judge_other_files(
         )
         return patch_project(index, request, only=naming) if naming else PatchReport()
 
-    def consumer(path: str, verdict: Verdict, findings: Sequence[Finding] = ()) -> Consumer:
-        return Consumer(path=path, verdict=verdict, findings=tuple(findings), reads=(table.table,))
+    def consumer(path: str, verdict: Verdict, findings: Sequence[Finding] = ()) -> ConsumerFile:
+        return ConsumerFile(
+            path=path, verdict=verdict, findings=tuple(findings), reads=(table.table,)
+        )
 
     report = ask(structural)
     for file in report.files:

@@ -1,10 +1,10 @@
 """Joins the verdicts on the folder's code to what DataHub knows about a changed table."""
 
 from tidegate.catalog.impact.assessment import assess
-from tidegate.catalog.impact.code_readings import CodeReadings, Reading
+from tidegate.catalog.impact.code_readings import CodeReading, CodeReadings
 from tidegate.catalog.lineage import Consumer
 from tidegate.catalog.snapshot import CatalogSnapshot
-from tidegate.checking.results import Catalogued, ChangedTable, CheckReport, OutsideConsumer
+from tidegate.checking.results import CatalogImpact, ChangedTable, CheckReport, OutsideConsumer
 from tidegate.config.risk import RiskSettings
 from tidegate.core.changes import Change, Drop, Redefine
 from tidegate.patching.model import FilePatch, PatchReport
@@ -12,16 +12,16 @@ from tidegate.patching.model import FilePatch, PatchReport
 _REPOSITORY = "branch"
 
 
-def catalogued(
+def catalog_impact(
     table: ChangedTable, report: CheckReport, seen: CatalogSnapshot, rules: RiskSettings
-) -> Catalogued:
+) -> CatalogImpact:
     """Assess a changed table with DataHub's lineage, and list the consumers outside the folder."""
     changes = _changes(table, seen)
     reports = {_REPOSITORY: _as_patch_report(table, report)}
     code = CodeReadings(seen.dataset, seen.impact, reports, (change.column for change in changes))
     known = {each.urn: each for each in seen.impact.consumers}
 
-    def reading(consumer: Consumer) -> Reading | None:
+    def reading(consumer: Consumer) -> CodeReading | None:
         return code.of([consumer, *(known[urn] for urn in consumer.siblings if urn in known)])
 
     # Column lineage describes the base's code, which the branch may have fixed.
@@ -42,7 +42,7 @@ def catalogued(
         for each in assessment.consumers
         if each.verdict != "unaffected" and known[each.urn].direct and not reading(known[each.urn])
     )
-    return Catalogued(
+    return CatalogImpact(
         table=table.table,
         urn=seen.dataset.urn,
         outside=outside,

@@ -42,7 +42,7 @@ class ChangedTable(Value):
         return (*map(str, self.changes), *rows, *doubt)
 
 
-class Consumer(Value):
+class ConsumerFile(Value):
     """A file that reads a changed table, and what becomes of it."""
 
     path: str
@@ -75,7 +75,7 @@ class OutsideConsumer(Value):
     owners: tuple[str, ...] = ()
 
 
-class Catalogued(Value):
+class CatalogImpact(Value):
     """What DataHub adds about one changed table."""
 
     table: str
@@ -96,9 +96,9 @@ class CheckReport(Value):
     """The changed tables, and the verdict on each consumer."""
 
     tables: tuple[ChangedTable, ...] = ()
-    consumers: tuple[Consumer, ...] = ()
+    consumers: tuple[ConsumerFile, ...] = ()
     coverage: Coverage = Coverage()
-    datahub: tuple[Catalogued, ...] | None = None
+    datahub: tuple[CatalogImpact, ...] | None = None
     """None if DataHub was not asked."""
 
     @property
@@ -112,6 +112,6 @@ class CheckReport(Value):
             return "unknown"
         return "unaffected" if self.tables else "harmless"
 
-    def having(self, verdict: Verdict) -> tuple[Consumer, ...]:
+    def having(self, verdict: Verdict) -> tuple[ConsumerFile, ...]:
         """The consumers with this verdict."""
         return tuple(each for each in self.consumers if each.verdict == verdict)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from sqlglot import exp
 
-from tidegate.checking.comparison import Outcome
+from tidegate.checking.comparison import DefinitionOutcome
 from tidegate.checking.shapes import Shape
 from tidegate.code.ddl.schema import Parser
 from tidegate.code.problems import Problem
@@ -21,7 +21,7 @@ _PADDING = ("postgres", "redshift")
 
 
 def broken_inserts(
-    outcome: Outcome, texts: Mapping[Path, str], parse: Parser
+    outcome: DefinitionOutcome, texts: Mapping[Path, str], parse: Parser
 ) -> Iterator[tuple[Path, Problem]]:
     """The INSERTs in these texts that no longer fit the table of `outcome`."""
     key, before, after = outcome.definition.key, outcome.before, outcome.after

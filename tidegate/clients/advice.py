@@ -8,7 +8,7 @@ from typing import TypeVar
 import structlog
 
 from tidegate.clients.llm import complete
-from tidegate.config.model import ModelSettings
+from tidegate.config.integrations import ModelSettings
 from tidegate.core.errors import TidegateError
 from tidegate.core.value import Value, digest_of
 from tidegate.runs.advice import model_input, prompts, vetting

@@ -12,11 +12,15 @@ from collections.abc import Collection, Mapping, Sequence
 from datetime import timedelta
 from pathlib import Path
 
-from tidegate.clients.permits import require_repository_permit
-from tidegate.clients.processes import NETWORK_VARIABLES, inherited, process_group
+from tidegate.clients.processes import (
+    NETWORK_VARIABLES,
+    inherited,
+    process_group,
+    require_repository_permit,
+)
 from tidegate.core.errors import SetupError
-from tidegate.core.plaintext import printable
 from tidegate.core.value import Value
+from tidegate.core.wording import printable
 
 MAX_OUTPUT = 4_000
 _KEPT_BYTES = 64 * 1024

@@ -7,7 +7,7 @@ from typing import Any
 
 import httpx
 
-from tidegate.clients.tally import counted
+from tidegate.clients.request_counts import counted
 from tidegate.config.secrets import Secret
 from tidegate.core.errors import OutcomeUnknown, Refused, SetupError, TidegateError, Unavailable
 

@@ -5,8 +5,8 @@ import json
 
 import httpx
 
-from tidegate.clients.tally import counted
-from tidegate.config.model import ModelSettings
+from tidegate.clients.request_counts import counted
+from tidegate.config.integrations import ModelSettings
 from tidegate.core.errors import Refused, Unavailable
 
 MAX_REPLY_BYTES = 256 * 1024

@@ -1,7 +1,8 @@
 """Edits as spans of the original text, so that everything around them stays as it is."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,3 +36,14 @@ def apply_splices(text: str, splices: Iterable[Splice]) -> str:
 def line_of(text: str, offset: int) -> int:
     """The line that holds `offset`, counted from 1 by line feeds, as git counts."""
     return text.count("\n", 0, offset) + 1
+
+
+def line_end(text: str) -> str:
+    """The line ending that a text uses."""
+    return "\r\n" if "\r\n" in text else "\n"
+
+
+def disjoint(splices: Sequence[Splice]) -> tuple[Splice, ...]:
+    """Sort splices and drop repeats; empty if two of them collide."""
+    ordered = sorted(dict.fromkeys(splices), key=lambda splice: (splice.start, splice.end))
+    return () if any(one.end > two.start for one, two in pairwise(ordered)) else tuple(ordered)

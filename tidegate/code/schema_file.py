@@ -9,6 +9,7 @@ from pydantic import TypeAdapter
 from tidegate.core.changes import Schemas
 from tidegate.core.encoding import decode
 from tidegate.core.errors import BadInput
+from tidegate.core.table_name import TableName
 
 MAX_SCHEMA_BYTES = 256 * 1024 * 1024
 _REMEDY = 'Give JSON such as {"raw.orders": {"id": "integer"}}, or dbt\'s catalog.json.'
@@ -39,3 +40,16 @@ def _from_catalog(catalog: dict[str, Any]) -> Schemas:
         columns = sorted(table["columns"].values(), key=lambda column: column["index"])
         schemas[".".join(filter(None, parts))] = {each["name"]: each["type"] for each in columns}
     return schemas
+
+
+def columns_of(table: str, schemas: Schemas) -> dict[str, str] | None:
+    """The columns of the one entry that names `table`, with more or fewer qualifiers."""
+    wanted = TableName.parse(table).folded()
+    matches = []
+    for name, columns in schemas.items():
+        parts = TableName.parse(name).folded()
+        if parts == wanted:
+            return columns
+        if parts.matches(wanted):
+            matches.append(columns)
+    return matches[0] if len(matches) == 1 else None

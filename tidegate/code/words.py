@@ -3,10 +3,6 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from tidegate.core.changes import Schemas
-from tidegate.core.table_name import TableName
-from tidegate.patching.model import PatchRequest
-
 
 class Words:
     """A search for any of some whole words, in any case."""
@@ -29,29 +25,6 @@ class Words:
 
     def occur_in(self, text: str) -> bool:
         return self.first(text) is not None
-
-
-def columns_of(table: str, schemas: Schemas) -> dict[str, str] | None:
-    """The columns of the one entry that names `table`, with more or fewer qualifiers."""
-    wanted = TableName.parse(table).folded()
-    matches = []
-    for name, columns in schemas.items():
-        parts = TableName.parse(name).folded()
-        if parts == wanted:
-            return columns
-        if parts.matches(wanted):
-            matches.append(columns)
-    return matches[0] if len(matches) == 1 else None
-
-
-def table_name(request: PatchRequest) -> str:
-    """The changed table's own name, in lower case."""
-    return TableName.parse(request.table).table.lower()
-
-
-def changed_columns(request: PatchRequest) -> Words:
-    """The changed columns' names; of a nested field, its own."""
-    return Words(change.column.rpartition(".")[2] for change in request.changes)
 
 
 def cased_like(new_name: str, written: str, old_name: str) -> str:

@@ -48,7 +48,7 @@ class EvidenceSettings(Section):
     from_level: Level = _USUAL.from_level
     phases: tuple[Phase, ...] = _USUAL.phases
     environment: str | None = Field(None, min_length=1)
-    commands: dict[str, EvidenceCommand] = {}  # noqa: RUF012 - pydantic copies defaults
+    commands: dict[str, EvidenceCommand] = {}
 
     @property
     def policy(self) -> EvidencePolicy:

@@ -1,5 +1,6 @@
 """Who people are: the DataHub user behind an account elsewhere, and the local login name."""
 
+import getpass
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator
@@ -29,11 +30,11 @@ class IdentitySettings(Section):
 
     by_email: bool = True
     """Whether an account that no table lists is matched by its verified e-mail address."""
-    gitea: _Accounts = {}  # noqa: RUF012 - pydantic copies defaults
-    github: _Accounts = {}  # noqa: RUF012
-    jira: _Accounts = {}  # noqa: RUF012
-    slack: _Accounts = {}  # noqa: RUF012
-    sso: _Accounts = {}  # noqa: RUF012
+    gitea: _Accounts = {}
+    github: _Accounts = {}
+    jira: _Accounts = {}
+    slack: _Accounts = {}
+    sso: _Accounts = {}
 
     def listed(self, service: IdentityService, account: str) -> str | None:
         """Return the URN of the user whom the account is mapped to, if it is mapped."""
@@ -43,3 +44,11 @@ class IdentitySettings(Section):
     def needs_email(self, service: IdentityService, account: str) -> bool:
         """Whether this account can only be identified by its e-mail address."""
         return self.by_email and not self.listed(service, account)
+
+
+def login_name() -> str:
+    """Return the operating system's name for the current user, or `unknown`."""
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        return "unknown"

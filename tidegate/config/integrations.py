@@ -1,11 +1,12 @@
 """The tables of the optional integrations: warehouse, Jira, chat and a language model."""
 
 from datetime import timedelta
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
-from tidegate.config.base import Authenticated, Duration, FilePath
+from tidegate.config.base import Authenticated, Duration, FilePath, Section, Url
+from tidegate.config.secrets import Secret
 from tidegate.core.wording import listed
 
 _NEEDED = {
@@ -50,3 +51,101 @@ class WarehouseSettings(Authenticated):
         if foreign := [f"`{key}`" for key in others if getattr(self, key) is not None]:
             raise ValueError(f"the platform {self.platform} has no use for {listed(foreign)}")
         return self
+
+
+class JiraSettings(Authenticated):
+    """[jira]: the project in which tickets are filed, and what its statuses mean."""
+
+    url: Url
+    deployment: Literal["cloud", "datacenter"] = "cloud"
+    project: str = Field(pattern=r"^[A-Za-z]\w*$")
+    issue_type: str = "Task"
+    email: str | None = None
+    token_env: str = "JIRA_TOKEN"
+    done_status: str | None = None
+    """The status that closes a ticket. Without one, any status in the Done category."""
+    approve_status: str | None = None
+    """Whoever moves a run's ticket to this status approves its plan."""
+    reject_status: str | None = None
+
+    @model_validator(mode="after")
+    def _cloud_needs_an_email(self) -> Self:
+        if self.deployment == "cloud" and not self.email:
+            raise ValueError("Jira Cloud needs `email`, the address of the token's account")
+        return self
+
+    @model_validator(mode="after")
+    def _answers_differ(self) -> Self:
+        if self.approve_status and (
+            self.approve_status.casefold() == (self.reject_status or "").casefold()
+        ):
+            raise ValueError("`approve_status` and `reject_status` must name different statuses")
+        return self
+
+
+class SlackSettings(Authenticated):
+    """[slack]: the channel in which runs ask for people, and the app's credentials."""
+
+    channel: str
+    url: Url = "https://slack.com/api"
+    token_env: str = "SLACK_BOT_TOKEN"
+    signing_secret_env: str = "SLACK_SIGNING_SECRET"
+    signing_secret_file: FilePath | None = None
+    app_token_env: str = "SLACK_APP_TOKEN"
+    app_token_file: FilePath | None = None
+
+    @field_validator("channel")
+    @classmethod
+    def _is_an_id(cls, channel: str) -> str:
+        # Slack posts to a name, but reads history only by id.
+        if not (channel.startswith(("C", "G")) and channel.isalnum() and channel.isupper()):
+            raise ValueError("write the channel's id, such as C0123456789, from its About tab")
+        return channel
+
+    @property
+    def signing_secret(self) -> Secret:
+        return Secret(self.signing_secret_env, self.signing_secret_file)
+
+    @property
+    def app_token(self) -> Secret:
+        return Secret(self.app_token_env, self.app_token_file)
+
+    @property
+    def secrets(self) -> tuple[Secret, ...]:
+        return (self.token, self.signing_secret, self.app_token)
+
+
+class TeamsSettings(Section):
+    """[teams]: the webhook of the channel in which runs ask for people."""
+
+    webhook_env: str = "TEAMS_WEBHOOK_URL"
+    webhook_file: FilePath | None = None
+
+    @property
+    def webhook(self) -> Secret:
+        """The webhook's URL, all of which is a credential."""
+        return Secret(self.webhook_env, self.webhook_file)
+
+    @property
+    def secrets(self) -> tuple[Secret, ...]:
+        return (self.webhook,)
+
+
+_LONGEST_WAIT = timedelta(seconds=60)
+
+
+def _within_longest_wait(timeout: timedelta) -> timedelta:
+    if timeout > _LONGEST_WAIT:
+        raise ValueError('write "60s" or less, because a run does not wait longer for advice')
+    return timeout
+
+
+class ModelSettings(Authenticated):
+    """[model]: the language model, behind any OpenAI-compatible endpoint."""
+
+    url: Url
+    """What comes before /chat/completions."""
+    name: str = Field(min_length=1)
+    token_env: str = "MODEL_TOKEN"
+    timeout: Annotated[Duration, AfterValidator(_within_longest_wait)] = timedelta(seconds=10)
+    """For one request, from connecting to the last byte."""

@@ -7,13 +7,17 @@ from typing import Literal, Self
 from pydantic import Field, PositiveInt, field_validator, model_validator
 
 from tidegate.config.base import Authenticated, Duration, FilePath, Section, Url
-from tidegate.config.chat import SlackSettings, TeamsSettings
 from tidegate.config.evidence import EvidenceSettings
 from tidegate.config.finops import FinOpsSettings
 from tidegate.config.identities import IdentitySettings
 from tidegate.config.incidents import Grants, IncidentSettings
-from tidegate.config.integrations import WarehouseSettings
-from tidegate.config.model import ModelSettings
+from tidegate.config.integrations import (
+    JiraSettings,
+    ModelSettings,
+    SlackSettings,
+    TeamsSettings,
+    WarehouseSettings,
+)
 from tidegate.config.risk import RiskSettings
 from tidegate.config.secrets import PrivateKey, Secret
 from tidegate.config.service import ServiceSettings
@@ -133,36 +137,6 @@ class RepositorySettings(Authenticated):
     @property
     def private_key(self) -> Secret:
         return PrivateKey(self.private_key_env, self.private_key_file)
-
-
-class JiraSettings(Authenticated):
-    """[jira]: the project in which tickets are filed, and what its statuses mean."""
-
-    url: Url
-    deployment: Literal["cloud", "datacenter"] = "cloud"
-    project: str = Field(pattern=r"^[A-Za-z]\w*$")
-    issue_type: str = "Task"
-    email: str | None = None
-    token_env: str = "JIRA_TOKEN"
-    done_status: str | None = None
-    """The status that closes a ticket. Without one, any status in the Done category."""
-    approve_status: str | None = None
-    """Whoever moves a run's ticket to this status approves its plan."""
-    reject_status: str | None = None
-
-    @model_validator(mode="after")
-    def _cloud_needs_an_email(self) -> Self:
-        if self.deployment == "cloud" and not self.email:
-            raise ValueError("Jira Cloud needs `email`, the address of the token's account")
-        return self
-
-    @model_validator(mode="after")
-    def _answers_differ(self) -> Self:
-        if self.approve_status and (
-            self.approve_status.casefold() == (self.reject_status or "").casefold()
-        ):
-            raise ValueError("`approve_status` and `reject_status` must name different statuses")
-        return self
 
 
 class Settings(Section):

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from itertools import groupby
 
-from tidegate.core.plaintext import one_line, printable, web_address
 from tidegate.core.prose import Block, Bullets, Code, Heading, Line, Link, Listing, Prose, fit
+from tidegate.core.wording import one_line, printable, web_address
 
 # Forges look for these after rendering, so a backslash does not stop them. A code span does.
 _ACTED_ON = re.compile(

@@ -1,7 +1,9 @@
 """Helpers for writing sentences, and for showing text safely."""
 
+import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from urllib.parse import quote
 
 
 def count(number: int, noun: str) -> str:
@@ -28,3 +30,34 @@ def in_utc(moment: datetime) -> str:
 def clipped(text: str, length: int) -> str:
     """Cut text to `length` characters, ending in an ellipsis if it was longer."""
     return text if len(text) <= length else text[: length - 1] + "…"
+
+
+_LINE_BREAK = re.compile("\r\n|[\r\x0b\x0c\x85\u2028\u2029]")
+# Control characters, those that reorder the text on screen, and halves of surrogate pairs.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """Make all line breaks newlines, and replace the characters that could mislead a display."""
+    return _UNPRINTABLE.sub("\ufffd", _LINE_BREAK.sub("\n", text))
+
+
+def one_line(text: str) -> str:
+    """Make the text printable, with spaces for its line breaks and tabs."""
+    return re.sub(r"[\n\t]+", " ", printable(text))
+
+
+def headline(text: str, limit: int) -> str:
+    """Cut text to one line of `limit` UTF-16 units, which is how the strictest services count."""
+    text = one_line(text).strip()
+    units = text.encode("utf-16-le")
+    if len(units) <= 2 * limit:
+        return text
+    return units[: 2 * (limit - 1)].decode("utf-16-le", "ignore") + "…"
+
+
+def web_address(url: str) -> str:
+    """Escape all that could end a link in any markup. Returns "" unless the URL is http(s)."""
+    if not re.match(r"https?://[^/\s]", url, re.IGNORECASE):
+        return ""
+    return quote(one_line(url), safe="%/:?#@&=+,;")

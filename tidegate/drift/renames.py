@@ -5,8 +5,8 @@ from collections.abc import Callable, Container, Iterable, Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
-from tidegate.catalog.likeness import alike, share_a_word
 from tidegate.catalog.model import Column
+from tidegate.catalog.name_similarity import alike, share_a_word
 from tidegate.catalog.schemas import same_type, type_family
 
 # Beyond this the table was rebuilt, and weighing every pair would take minutes to say so.

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from tidegate.catalog.impact.model import Check
+from tidegate.catalog.impact.model import ValidationCheck
 from tidegate.core.changes import Ambiguity, Change, Rename, as_flags
 from tidegate.core.wording import count
 from tidegate.runs import endings
@@ -21,7 +21,7 @@ def needs_people(run: Run) -> bool:
     return findings > 0 or any(each.latest.offer for each in run.proposals)
 
 
-def with_confirmations(run: RunT, checks: Mapping[str, Check]) -> RunT:
+def with_confirmations(run: RunT, checks: Mapping[str, ValidationCheck]) -> RunT:
     """An inferred rename that the data contradicts is left for a person to decide."""
     changes: list[Change] = []
     doubts = []

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import partial
 
 from tidegate.clients.git.repository import GitRepository
-from tidegate.patching.learning.review import Reader, reverted, taught
-from tidegate.patching.lessons import Learned, Lesson, LessonOrigin
+from tidegate.patching.learning.review import FileReader, reverted_lessons, shapes_learned
+from tidegate.patching.lessons import LearningResult, Lesson, LessonOrigin
 from tidegate.patching.model import PatchReport, PatchRequest
 from tidegate.runs.repo_change import RepoAnalysisSummary, RepoChange
 from tidegate.runs.state import RunHeader
@@ -25,17 +25,17 @@ class Teacher:
         earlier: RepoAnalysisSummary,
         reports: Mapping[str, PatchReport],
         request: PatchRequest,
-    ) -> Learned:
+    ) -> LearningResult:
         """Safe to repeat. `reports` are those of the analyses, by their examination's address."""
         latest, offered, pull = proposal.latest, proposal.offered, proposal.pull_request
         undone: set[str] = set()
         # The base's head, since the latest analysis may be from before the merge.
         commit = self.git.head(latest.base) if proposal.is_merged else proposal.their_head
         if offered and commit:
-            undone = reverted(reports[offered.examination], self._files_at(commit))
+            undone = reverted_lessons(reports[offered.examination], self._files_at(commit))
             self.book.retire(undone, f"reverted in {proposal.repository}, run {self.run.id}")
         # Only what reaches the base branch teaches: until then it is a draft.
-        shapes = taught(
+        shapes = shapes_learned(
             request,
             reports[earlier.examination],
             reports[latest.examination],
@@ -50,7 +50,9 @@ class Teacher:
         )
         for shape in shapes:
             self.book.add(Lesson(shape=shape, origin=origin), self.run.updated_at)
-        return Learned(taught=tuple(shape.id for shape in shapes), reverted=tuple(sorted(undone)))
+        return LearningResult(
+            taught=tuple(shape.id for shape in shapes), reverted=tuple(sorted(undone))
+        )
 
-    def _files_at(self, commit: str) -> Reader:
+    def _files_at(self, commit: str) -> FileReader:
         return partial(self.git.read, commit)

@@ -7,16 +7,16 @@ from typing import Literal
 
 from jinja2 import Environment, TemplateSyntaxError, nodes
 
-from tidegate.change.migration.patches import edited, line_end, manual
 from tidegate.code.dbt.lookup import TableLookup
 from tidegate.code.dbt.manifest import DbtNode, Manifest
+from tidegate.code.edits import line_end
 from tidegate.code.file_view import FileView
 from tidegate.code.files import Unreadable
 from tidegate.code.index import ProjectIndex
 from tidegate.code.problems import Problem
 from tidegate.core.findings import FindingKind
 from tidegate.finops.model import Producer
-from tidegate.patching.folder import unreadable
+from tidegate.patching.file_patches import edited, manual, unreadable
 from tidegate.patching.model import FilePatch, PatchReport
 
 _METHOD = "The edited template was parsed: it disables the model on every path."

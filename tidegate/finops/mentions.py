@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from tidegate.catalog.siblings import path_parts
+from tidegate.catalog.siblings import dataset_name_parts
 from tidegate.code.dbt.project import PROJECT_FILE
 from tidegate.code.file_kinds import FileKind, is_sql, kind_of
 from tidegate.code.files import MAX_FILE_BYTES, walk
@@ -69,16 +69,18 @@ def references(
 
     Those are judged as tables, and keep this one only if they are used themselves.
     """
-    qualifiers = path_parts(table.dataset.table)[:-1]
+    qualifiers = dataset_name_parts(table.dataset.table)[:-1]
     nodes = {node for each in (table, *fed) for node in _dbt_nodes(each)}
-    created = {tuple(path_parts(each.dataset.table)[-n:]) for each in fed for n in (1, 2, 3)}
+    created = {
+        tuple(dataset_name_parts(each.dataset.table)[-n:]) for each in fed for n in (1, 2, 3)
+    }
     places = (
         mention.place
         for name in sorted(table.names)
         for mention in mentions.get(name, ())
         if (not qualifiers or any(each.endswith(mention.schema) for each in qualifiers))
         and mention.defines not in nodes
-        and tuple(path_parts(mention.defines)) not in created
+        and tuple(dataset_name_parts(mention.defines)) not in created
     )
     return list(dict.fromkeys(places))
 

@@ -76,9 +76,9 @@ class Scan(Value):
 class Deprecations(Value):
     """A table's siblings, by who has deprecated them."""
 
-    ours: dict[str, str] = {}  # noqa: RUF012 - pydantic copies defaults
+    ours: dict[str, str] = {}
     """The run that did it, by URN."""
-    theirs: dict[str, str] = {}  # noqa: RUF012
+    theirs: dict[str, str] = {}
     """The actor, by URN."""
     unmarked: tuple[str, ...] = ()
 

@@ -10,7 +10,7 @@ from typing import Any, Self
 from tidegate.catalog.assets import Asset
 from tidegate.catalog.labels import LABEL_ASPECTS, labels_in
 from tidegate.catalog.model import Aspect, Dataset
-from tidegate.catalog.siblings import as_dataset, path_parts, sibling_groups
+from tidegate.catalog.siblings import as_dataset, dataset_name_parts, sibling_groups
 from tidegate.catalog.walk import Graph
 from tidegate.core.urns import entity_type, platform_of, short_name
 from tidegate.finops.model import Producer
@@ -65,7 +65,7 @@ class Table:
     @property
     def names(self) -> set[str]:
         """What code may call it, without qualifiers: its own name, and those that dbt gives it."""
-        names = {*path_parts(self.dataset.table)[-1:]}
+        names = {*dataset_name_parts(self.dataset.table)[-1:]}
         for parts in (each.lower().split(".") for each in self.dbt_files):
             names.update(parts[-1:] if parts[0] == "source" else parts[2:3])
         return names
@@ -134,11 +134,12 @@ def twins_of(asset: Asset) -> list[str]:
     """Its inputs that are the same table in dbt, or the reverse, though nothing pairs them yet."""
     if entity_type(asset.urn) != "dataset":
         return []
-    in_dbt, name = platform_of(asset.urn) == "dbt", path_parts(short_name(asset.urn))[-3:]
+    in_dbt, name = platform_of(asset.urn) == "dbt", dataset_name_parts(short_name(asset.urn))[-3:]
     return [
         urn
         for urn in asset.inputs
-        if (platform_of(urn) == "dbt") != in_dbt and path_parts(short_name(urn))[-3:] == name
+        if (platform_of(urn) == "dbt") != in_dbt
+        and dataset_name_parts(short_name(urn))[-3:] == name
     ]
 
 

@@ -14,8 +14,7 @@ from typing import Any
 import httpx
 
 from tidegate.config import Settings
-from tidegate.config.endpoints import is_loopback, query_values
-from tidegate.config.incidents import Grant
+from tidegate.config.incidents import Grant, is_loopback, query_values
 from tidegate.core.errors import SetupError
 from tidegate.incident.grants import grant_for
 from tidegate.incident.model import Control, Receipt, Window

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from tidegate.catalog.properties import Property
-from tidegate.config.endpoints import endpoint_fault, shown
-from tidegate.config.incidents import IncidentSettings
+from tidegate.config.incidents import IncidentSettings, endpoint_fault, redacted_endpoint
 from tidegate.core.value import digest_of
 from tidegate.core.wording import clipped
 from tidegate.incident.model import Playbook
@@ -94,8 +93,10 @@ def _playbook(entry: _Entry, settings: IncidentSettings) -> Playbook:
     return Playbook(
         holder=entry.holder,
         # The webhook may have been pasted into the wrong property.
-        business_action=clipped(shown(action) if "://" in action else action, _LONGEST_ACTION),
-        endpoint=shown(endpoint),
+        business_action=clipped(
+            redacted_endpoint(action) if "://" in action else action, _LONGEST_ACTION
+        ),
+        endpoint=redacted_endpoint(endpoint),
         digest=playbook_digest(action, endpoint),
         fault=fault,
     )

@@ -1,26 +1,21 @@
 """Patches a folder: hands each file to its language's patcher and collects the results."""
 
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tidegate.code.edits import Splice, apply_splices, line_of
 from tidegate.code.file_view import FileView
-from tidegate.code.files import SourceFile, Unreadable, may_contain
+from tidegate.code.files import Unreadable, may_contain
 from tidegate.code.index import ProjectIndex
-from tidegate.code.problems import Problem
-from tidegate.code.words import table_name
 from tidegate.core.errors import BadInput
-from tidegate.core.findings import FindingKind
 from tidegate.patching.dbt.patcher import dbt_patchers
+from tidegate.patching.file_patches import file_patch, unreadable
 from tidegate.patching.lookml.patcher import LookmlPatcher
 from tidegate.patching.model import (
-    MAX_CODE_LENGTH,
-    Edit,
     FilePatch,
-    Finding,
     PatchReport,
     PatchRequest,
+    table_name,
 )
 from tidegate.patching.other_code import OtherCodePatcher
 from tidegate.patching.patcher import FileResult, Patcher
@@ -125,70 +120,3 @@ class ReportBuilder:
             builds=tuple(sorted(self._builds)),
             affected_builds=tuple(sorted(self._affected & self._builds)),
         )
-
-
-def file_patch(path: str, file: SourceFile, result: FileResult) -> FilePatch:
-    """Apply a result to a file's text, or hand the file over if the result has problems."""
-    if result.problems:
-        return _manual(path, file.text, result.problems)
-    splices = sorted(result.splices, key=lambda splice: (splice.start, splice.end))
-    try:
-        patched = file.encoding.encode(apply_splices(file.text, splices))
-    except UnicodeEncodeError:
-        reason = "The file's encoding cannot hold the new name. Save the file as UTF-8."
-        return _manual(
-            path, file.text, [Problem.unknown(FindingKind.UNSUPPORTED, splices[0].start, reason)]
-        )
-    return FilePatch(
-        path=path,
-        status="patched",
-        edits=tuple(_edits(file.text, splices)),
-        assurance=result.assurance,
-        method=result.method,
-        broad=result.broad,
-        original=file.encoding.encode(file.text),
-        patched=patched,
-    )
-
-
-def finding_for(text: str, problem: Problem) -> Finding:
-    """A problem in a file's text, as reports show it."""
-    return Finding(
-        line=line_of(text, problem.offset),
-        reason=problem.reason,
-        code=text[slice(*_line_span(text, problem.offset))].strip()[:MAX_CODE_LENGTH],
-        kind=problem.kind,
-        certainty=problem.certainty,
-    )
-
-
-def unreadable(path: str, reason: str) -> FilePatch:
-    """Hand over a file that cannot be read."""
-    problem = Problem.unknown(FindingKind.UNREADABLE, 0, reason)
-    return _manual(path, "", [problem])
-
-
-def _manual(path: str, text: str, problems: Iterable[Problem]) -> FilePatch:
-    findings = {finding_for(text, problem) for problem in problems}
-    ordered = sorted(findings, key=lambda finding: (finding.line, finding.reason))
-    return FilePatch(path=path, status="manual", findings=tuple(ordered))
-
-
-def _line_span(text: str, offset: int) -> tuple[int, int]:
-    end = text.find("\n", offset)
-    return text.rfind("\n", 0, offset) + 1, len(text) if end < 0 else end
-
-
-def _edits(text: str, splices: Sequence[Splice]) -> Iterator[Edit]:
-    """One edit for each run of splices that share a line."""
-    groups: list[list[Splice]] = []
-    for splice in splices:
-        if groups and text.find("\n", groups[-1][-1].end, splice.start) < 0:
-            groups[-1].append(splice)
-        else:
-            groups.append([splice])
-    for group in groups:
-        start, end = _line_span(text, group[0].start)[0], _line_span(text, group[-1].end)[1]
-        before = text[start:end].removesuffix("\r")
-        shifted = [each.shifted(-start) for each in group]
-        yield Edit(line=line_of(text, start), before=before, after=apply_splices(before, shifted))

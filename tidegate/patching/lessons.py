@@ -67,7 +67,7 @@ class LearnedEdit(Value):
     after: str
 
 
-class Learned(Value):
+class LearningResult(Value):
     """The ids of the lessons that people's commits bore on."""
 
     taught: tuple[str, ...] = ()

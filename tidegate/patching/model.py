@@ -4,8 +4,10 @@ from typing import Literal
 
 from pydantic import ConfigDict
 
+from tidegate.code.words import Words
 from tidegate.core.changes import SchemaChange, Schemas
 from tidegate.core.findings import Certainty, FindingKind
+from tidegate.core.table_name import TableName
 from tidegate.core.value import Value
 from tidegate.patching.lessons import LearnedEdit
 
@@ -19,7 +21,7 @@ class PatchRequest(Value):
     table: str
     changes: tuple[SchemaChange, ...]
     dialect: str | None = None
-    schemas: Schemas = {}  # noqa: RUF012 - pydantic copies defaults
+    schemas: Schemas = {}
     """The tables as they were before the change."""
 
 
@@ -99,3 +101,13 @@ class PatchReport(Value):
     def manual(self) -> tuple[FilePatch, ...]:
         """The files that need a person."""
         return tuple(file for file in self.files if file.status == "manual")
+
+
+def table_name(request: PatchRequest) -> str:
+    """The changed table's own name, in lower case."""
+    return TableName.parse(request.table).table.lower()
+
+
+def changed_columns(request: PatchRequest) -> Words:
+    """The changed columns' names; of a nested field, its own."""
+    return Words(change.column.rpartition(".")[2] for change in request.changes)

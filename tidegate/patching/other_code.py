@@ -7,10 +7,10 @@ from pathlib import Path
 from tidegate.code.file_kinds import FileKind, kind_of
 from tidegate.code.files import SourceFile
 from tidegate.code.problems import Problem
-from tidegate.code.words import Words, changed_columns, table_name
+from tidegate.code.words import Words
 from tidegate.core.changes import Rename
 from tidegate.core.findings import FindingKind
-from tidegate.patching.model import PatchRequest
+from tidegate.patching.model import PatchRequest, changed_columns, table_name
 from tidegate.patching.patcher import FileResult
 
 # These are mostly data, so they count only where they name the table as a query or a setting does.

@@ -6,14 +6,14 @@ from pathlib import Path
 
 from tidegate.code.edits import Splice, apply_splices
 from tidegate.code.embedded.jinja import expand, is_template
-from tidegate.code.embedded.text import Chars, TooComplex, fixed, spell, verbatim
+from tidegate.code.embedded.text import Chars, TooComplex, generated, text_of, verbatim
 from tidegate.code.file_kinds import is_sql
 from tidegate.code.file_view import FileView
 from tidegate.code.files import SourceFile
 from tidegate.code.problems import Problem
 from tidegate.core.findings import FindingKind
 from tidegate.patching.embedded.analysis import EmbeddedSqlAnalyzer
-from tidegate.patching.embedded.repair import Assembled, repair
+from tidegate.patching.embedded.repair import AssembledText, repair
 from tidegate.patching.model import PatchRequest
 from tidegate.patching.patcher import FileResult
 from tidegate.patching.python.patcher import PythonPatcher
@@ -60,12 +60,12 @@ class PlainSqlPatcher:
         # The values are written in another file, so they cannot be edited from this one.
         place = max(text.find("params"), 0)
         params = {
-            name: [fixed(spell(chars), place) for chars in options]
+            name: [generated(text_of(chars), place) for chars in options]
             for name, options in params.items()
         }
 
         def variants(splices: Sequence[Splice]) -> list[Chars]:
             return expand(verbatim(apply_splices(text, splices)), params)
 
-        texts = [Assembled(chars, analyzer.analyze(chars)) for chars in variants(())]
+        texts = [AssembledText(chars, analyzer.analyze(chars)) for chars in variants(())]
         return repair(analyzer, texts, variants)

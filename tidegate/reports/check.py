@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from tidegate.checking.results import Catalogued, ChangedTable, CheckReport, Consumer
+from tidegate.checking.results import CatalogImpact, ChangedTable, CheckReport, ConsumerFile
 from tidegate.core.prose import Block, Bullets, Code, Heading, Line, Prose, paragraph
 from tidegate.core.urns import short_name
 from tidegate.core.wording import count
@@ -63,13 +63,13 @@ def _table(table: ChangedTable) -> Line:
     )
 
 
-def _findings(consumers: Sequence[Consumer]) -> Iterator[Line]:
+def _findings(consumers: Sequence[ConsumerFile]) -> Iterator[Line]:
     for consumer in consumers:
         for finding in consumer.findings:
             yield (Code(f"{consumer.path}:{finding.line}"), f": {finding.reason}")
 
 
-def _catalogued(entry: Catalogued, edited: set[str]) -> Iterator[Block]:
+def _catalogued(entry: CatalogImpact, edited: set[str]) -> Iterator[Block]:
     if entry.table not in edited and not entry.needs_person:
         return
     yield Heading(f"{entry.table} in DataHub")

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from tidegate.catalog.fingerprints.model import CatalogFingerprint
-from tidegate.catalog.impact.model import Check, Risk
+from tidegate.catalog.impact.model import Risk, ValidationCheck
 from tidegate.catalog.siblings import by_asset
 from tidegate.core.changes import Rename
 from tidegate.core.urns import short_name
@@ -76,36 +76,36 @@ def decision_of(
     )
 
 
-def _failing_assertions(facts: CatalogFingerprint) -> Iterator[Check]:
+def _failing_assertions(facts: CatalogFingerprint) -> Iterator[ValidationCheck]:
     for each in facts.by_name["assertions"].items:
         if each.state == "failing":
-            yield Check(name="assertion", outcome="failed", detail=each.name or each.key)
+            yield ValidationCheck(name="assertion", outcome="failed", detail=each.name or each.key)
 
 
-def _of_the_plan(run: Run, plan: Plan) -> Iterator[Check]:
+def _of_the_plan(run: Run, plan: Plan) -> Iterator[ValidationCheck]:
     impact = plan.impact
     assets = by_asset(impact.consumers, run.dataset.urns)
     walk = "The walk was complete." if impact.complete else " ".join(impact.gaps[:3])
-    yield Check(
+    yield ValidationCheck(
         name="lineage",
         outcome="passed" if impact.complete else "inconclusive",
         detail=f"{count(len(assets), 'asset')} downstream. {walk}",
     )
     yield from plan.assessment.validation if plan.assessment else ()
     for finding in plan.findings:
-        yield Check(name=finding.place, outcome="inconclusive", detail=finding.reason)
+        yield ValidationCheck(name=finding.place, outcome="inconclusive", detail=finding.reason)
 
 
-def _of_merges(run: Run, merged: Merged) -> Iterator[Check]:
+def _of_merges(run: Run, merged: Merged) -> Iterator[ValidationCheck]:
     phases = presenter_of(run).phases_by_pull_request()
     for number, examination in merged:
         pull = f"{number} ({phases[number]})" if number in phases else number
         files = examination.report.patched
         proved = sum(file.assurance == "proved" for file in files)
         detail = f"{count(len(files), 'file')} edited, {proved:,} with a proof."
-        yield Check(name=f"edits in {pull}", outcome="passed", detail=detail)
+        yield ValidationCheck(name=f"edits in {pull}", outcome="passed", detail=detail)
         if verification := examination.verification:
-            yield Check(
+            yield ValidationCheck(
                 name=f"verify in {pull}",
                 outcome="passed" if verification.passed else "failed",
                 detail=verification.summary,
@@ -114,7 +114,7 @@ def _of_merges(run: Run, merged: Merged) -> Iterator[Check]:
             yield check.replace(name=f"{check.name} in {pull}")
 
 
-def _worst_first(checks: Iterable[Check]) -> Iterator[Check]:
+def _worst_first(checks: Iterable[ValidationCheck]) -> Iterator[ValidationCheck]:
     distinct = {(each.name, each.outcome, each.detail): each for each in checks}
     order = ("failed", "inconclusive", "passed")
     ranked = sorted(distinct.values(), key=lambda each: order.index(each.outcome))
@@ -122,7 +122,7 @@ def _worst_first(checks: Iterable[Check]) -> Iterator[Check]:
         yield each.replace(detail=clipped(each.detail, _LONGEST_TEXT))
     if rest := ranked[_MOST_ITEMS:]:
         detail = f"{len(rest):,} more are not kept here."
-        yield Check(name="further evidence", outcome=rest[0].outcome, detail=detail)
+        yield ValidationCheck(name="further evidence", outcome=rest[0].outcome, detail=detail)
 
 
 def _answers(run: Run) -> tuple[RecordedAnswer, ...]:

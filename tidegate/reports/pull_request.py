@@ -3,9 +3,8 @@
 import textwrap
 
 from tidegate.core.markdown import without_references
-from tidegate.core.plaintext import one_line
 from tidegate.core.prose import Bullets, Code, Heading, Prose, paragraph
-from tidegate.core.wording import clipped, listed
+from tidegate.core.wording import clipped, listed, one_line
 from tidegate.reports import sections
 from tidegate.reports.kinds import presenter_of
 from tidegate.runs.plan import Plan

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tidegate.catalog.impact.model import Check
+from tidegate.catalog.impact.model import ValidationCheck
 from tidegate.change.evidence.model import Readiness
 from tidegate.change.evidence.state import PhaseEvidence, SubmissionResult
 from tidegate.change.gate import merged_without_readiness, remarks, unlocked
@@ -61,11 +61,11 @@ def binding_lines(run: ChangeRun) -> list[str]:
     ]
 
 
-def evidence_checks(run: ChangeRun) -> tuple[Check, ...]:
+def evidence_checks(run: ChangeRun) -> tuple[ValidationCheck, ...]:
     by_phase = run.migration.evidence_by_phase if run.migration else {}
     late = merged_without_readiness(run)
     return tuple(
-        Check(
+        ValidationCheck(
             name=f"obligations of the {phase} phase",
             outcome="passed" if now.ready else "failed" if now.failed else "inconclusive",
             detail=f"{now} met"

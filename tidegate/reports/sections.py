@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from tidegate.catalog.lineage import Consumer
 from tidegate.catalog.siblings import by_asset
 from tidegate.core.changes import Change, Rename
-from tidegate.core.plaintext import one_line
 from tidegate.core.prose import (
     Bullets,
     Code,
@@ -18,7 +17,7 @@ from tidegate.core.prose import (
     paragraph,
 )
 from tidegate.core.urns import page_url, short_name
-from tidegate.core.wording import clipped, count, listed
+from tidegate.core.wording import clipped, count, listed, one_line
 from tidegate.patching.lessons import LearnedEdit, LessonOrigin
 from tidegate.patching.model import FilePatch
 from tidegate.runs.approval_baseline import why_asking_again

@@ -62,7 +62,7 @@ class ApprovalRequest(Value):
     plan_digest: str
     since: datetime | None = None
     """When it took the place of another plan. What people did before answered that one."""
-    heads: dict[str, str] = {}  # noqa: RUF012 - pydantic copies defaults
+    heads: dict[str, str] = {}
     """By repository, our commit, where a pull request holds this plan's edits."""
     heard: tuple[str, ...] = ()
     """The ids of the answers that have been judged, under any plan."""

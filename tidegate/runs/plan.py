@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tidegate.catalog.impact.model import Assessment, Check
+from tidegate.catalog.impact.model import Assessment, ValidationCheck
 from tidegate.catalog.lineage import Impact
 from tidegate.catalog.model import Dataset
 from tidegate.core.changes import Schemas
@@ -22,7 +22,7 @@ class Observation(Value):
     survey: str
     """Its address in the store."""
     may_write: bool
-    confirmations: dict[str, Check] = {}  # noqa: RUF012 - pydantic copies defaults
+    confirmations: dict[str, ValidationCheck] = {}
     """What the warehouse says of each inferred rename, by the old name."""
 
 

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Literal
 
-from tidegate.catalog.impact.model import Check
+from tidegate.catalog.impact.model import ValidationCheck
 from tidegate.core.value import Value
 from tidegate.patching.model import PatchReport
 from tidegate.runs.forge import PullRequest
@@ -24,7 +24,7 @@ class RepoAnalysis(Value):
 
     report: PatchReport
     verification: Verification | None = None
-    checks: tuple[Check, ...] = ()
+    checks: tuple[ValidationCheck, ...] = ()
     """Of a migration package."""
 
     @property

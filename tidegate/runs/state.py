@@ -161,7 +161,7 @@ class Run(ChangesView):
     reminders_sent: int = 0
     trouble: str | None = None
     """Why the run cannot go on for now."""
-    chat_faults: dict[str, str] = {}  # noqa: RUF012 - pydantic copies defaults
+    chat_faults: dict[str, str] = {}
     """Why Slack or Teams cannot be told. The run goes on without them."""
     stop: Ending | None = None
     """A rejection, an expiry or a cancellation that the run has yet to act on."""

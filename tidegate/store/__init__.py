@@ -1,10 +1,9 @@
 """What runs keep outside Temporal. Every call blocks: call it from a thread in async code."""
 
 from tidegate.store.blobs import Blobs
-from tidegate.store.coordination import Claims, Holds, Vouchers
+from tidegate.store.coordination import Claims, Holds, Ledger, Vouchers
 from tidegate.store.database import Database
 from tidegate.store.journal import Journal
-from tidegate.store.ledger import Ledger
 from tidegate.store.lessons import LessonBook
 from tidegate.store.tokens import Tokens
 from tidegate.store.triggers import PendingTriggers
@@ -20,7 +19,7 @@ class Store:
         self.ledger = Ledger(self.database)
         self.holds = Holds(self.database)
         self.claims = Claims(self.database)
-        self.cues = PendingTriggers(self.database)
+        self.pending_triggers = PendingTriggers(self.database)
         self.lessons = LessonBook(self.database)
         self.tokens = Tokens(self.database)
         self.vouchers = Vouchers(self.database)

@@ -16,7 +16,7 @@ MAX_ON_OFFER = 500
 
 
 @dataclass(frozen=True)
-class Entry:
+class StoredLesson:
     """A stored lesson, with when it was learned and why it was retired, if it was."""
 
     lesson: Lesson
@@ -44,7 +44,7 @@ class LessonBook:
         on_offer = lessons.c.id.in_(sorted(ids)) & lessons.c.retired_because.is_(None)
         self._database.execute(update(lessons).where(on_offer).values(retired_because=because))
 
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[StoredLesson]:
         """Return all, newest first, except those in a format that this version cannot read."""
         query = select(lessons).order_by(lessons.c.learned_ms.desc(), lessons.c.id)
         with self._database.transaction() as connection:
@@ -54,7 +54,7 @@ class LessonBook:
             with suppress(ValidationError):
                 at = from_ms(row.learned_ms)
                 entries.append(
-                    Entry(Lesson.model_validate_json(row.lesson), at, row.retired_because)
+                    StoredLesson(Lesson.model_validate_json(row.lesson), at, row.retired_because)
                 )
         return entries
 

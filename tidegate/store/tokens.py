@@ -18,7 +18,7 @@ _PREFIX = "tg_"  # lets a secret scanner know one
 _MILLISECOND = timedelta(milliseconds=1)
 
 
-class Token(Value):
+class PersonalToken(Value):
     """A personal token's record, without its secret."""
 
     id: str
@@ -40,11 +40,13 @@ class Tokens:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def create(self, principal: str, lifetime: timedelta | None = None) -> tuple[Token, str]:
+    def create(
+        self, principal: str, lifetime: timedelta | None = None
+    ) -> tuple[PersonalToken, str]:
         """Create a token, and return its record and its secret, which cannot be had again."""
         now, secret = _now_ms(), _PREFIX + secrets.token_urlsafe(32)
         expires = None if lifetime is None else now + lifetime // _MILLISECOND
-        token = Token(
+        token = PersonalToken(
             id=secrets.token_hex(6),
             principal=principal,
             created_at=from_ms(now),
@@ -57,19 +59,19 @@ class Tokens:
     def revoke(self, token_id: str) -> None:
         self._database.execute(update(tokens).filter_by(id=token_id).values(revoked=True))
 
-    def all(self) -> list[Token]:
+    def all(self) -> list[PersonalToken]:
         return self._read(select(tokens).order_by(tokens.c.created_ms, tokens.c.id))
 
-    def by_secret(self, secret: str) -> Token | None:
+    def by_secret(self, secret: str) -> PersonalToken | None:
         """Return the token with this secret, if it is valid."""
         return self._valid(tokens.c.digest == _digest(secret))
 
-    def by_session(self, session: str) -> Token | None:
+    def by_session(self, session: str) -> PersonalToken | None:
         """Return the token behind this session, if both are valid."""
         current = (sessions.c.digest == _digest(session)) & (sessions.c.expires_ms > _now_ms())
         return self._valid(tokens.c.id.in_(select(sessions.c.token_id).where(current)))
 
-    def open_session(self, token: Token, lifetime: timedelta) -> str:
+    def open_session(self, token: PersonalToken, lifetime: timedelta) -> str:
         """Start a browser session and return its secret. Expired sessions are deleted."""
         now, session = _now_ms(), secrets.token_urlsafe(32)
         expires = now + lifetime // _MILLISECOND
@@ -82,14 +84,14 @@ class Tokens:
     def close_session(self, session: str) -> None:
         self._database.execute(delete(sessions).filter_by(digest=_digest(session)))
 
-    def _valid(self, condition: ColumnElement[bool]) -> Token | None:
+    def _valid(self, condition: ColumnElement[bool]) -> PersonalToken | None:
         found = self._read(select(tokens).where(condition))
         return next((token for token in found if token.state == "valid"), None)
 
-    def _read(self, query: Select[Any]) -> list[Token]:
+    def _read(self, query: Select[Any]) -> list[PersonalToken]:
         with self._database.transaction() as connection:
             return [
-                Token(
+                PersonalToken(
                     id=row.id,
                     principal=row.principal,
                     created_at=from_ms(row.created_ms),

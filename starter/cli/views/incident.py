@@ -5,7 +5,7 @@ import json
 
 from starter.cli.output import print_json, say
 from tidegate.catalog.model import Dataset
-from tidegate.clients.datahub import open_catalog
+from tidegate.clients.datahub import open_reader
 from tidegate.config import Settings, load_settings
 from tidegate.core.urns import short_name
 from tidegate.core.wording import count
@@ -49,7 +49,7 @@ def preview_incident(dataset_name: str, alarm: IncidentReport, *, as_json: bool)
 async def _plan(
     settings: Settings, name: str, alarm: IncidentReport
 ) -> tuple[Dataset, Exposure, IncidentState]:
-    async with open_catalog(settings.datahub) as catalog:
+    async with open_reader(settings.datahub) as catalog:
         dataset = await catalog.resolve(name)
         exposure = await read_exposure(catalog.client, settings, dataset)
         alarm, recorded = await read_earlier(catalog.client, incident_key(dataset, alarm), alarm)

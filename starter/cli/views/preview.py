@@ -10,7 +10,7 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from starter.cli.views.layout import Row, grid, plain, print_page
-from tidegate.catalog.impact.model import Assessment, Check, ConsumerVerdict
+from tidegate.catalog.impact.model import Assessment, ConsumerVerdict, ValidationCheck
 from tidegate.change.analysis import ChangeAnalysis, MigrationPackage
 from tidegate.core.changes import Change, Phase
 from tidegate.core.urns import entity_type, platform_of
@@ -156,7 +156,7 @@ def _consumer(consumer: ConsumerVerdict) -> Text:
     return plain(f"    {consumer.name}", "cyan") + plain(f"  {kind}{places}", "dim")
 
 
-def _check(check: Check) -> Row:
+def _check(check: ValidationCheck) -> Row:
     return _word(check.outcome), plain(f"{check.name}: {check.detail}")
 
 

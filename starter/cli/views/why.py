@@ -9,7 +9,7 @@ from rich.text import Text
 
 from starter.cli.views.layout import Row, grid, plain, print_page
 from tidegate.catalog.fingerprints.model import Fact, FactName
-from tidegate.catalog.impact.model import Check, Risk
+from tidegate.catalog.impact.model import Risk, ValidationCheck
 from tidegate.catalog.model import Dataset
 from tidegate.core.urns import page_url, short_name
 from tidegate.core.wording import count, listed
@@ -136,7 +136,7 @@ def _risk(risk: Risk) -> list[Text]:
     return [plain(f"{risk.level}, {risk.score} of 100") + plain(f"  {factors}", "dim")]
 
 
-def _check(check: Check) -> Text:
+def _check(check: ValidationCheck) -> Text:
     outcome = plain(check.outcome, _OUTCOME_STYLES[check.outcome])
     return outcome + plain(f"  {check.name}: {check.detail}")
 

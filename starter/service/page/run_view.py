@@ -6,7 +6,7 @@ import structlog
 
 from starter.client.details import Details, load_details, load_dossier
 from starter.service.page.lineage_view import lineage_view
-from tidegate.catalog.impact.model import Check
+from tidegate.catalog.impact.model import ValidationCheck
 from tidegate.core.errors import TidegateError
 from tidegate.core.urns import page_url, short_name
 from tidegate.finops.run import FinOpsRun
@@ -103,14 +103,14 @@ def _from_plan(run: Run, details: Details) -> Json:
     }
 
 
-def _checks(run: Run, details: Details) -> list[Check]:
+def _checks(run: Run, details: Details) -> list[ValidationCheck]:
     checks = list(details.plan.assessment.validation if details.plan.assessment else ())
     for repository, examination in details.examinations.items():
         checks += [each.replace(name=f"{repository}: {each.name}") for each in examination.checks]
         if verified := examination.verification:
             outcome = "passed" if verified.passed else "failed"
             name = f"{repository}: verify"
-            checks.append(Check(name=name, outcome=outcome, detail=verified.summary))
+            checks.append(ValidationCheck(name=name, outcome=outcome, detail=verified.summary))
     return [*checks, *(presenter_of(run).evidence() if isinstance(run, FinOpsRun) else ())]
 
 

@@ -6,7 +6,7 @@ from tidegate.clients.git.analyzer import git_repository
 from tidegate.clients.http import new_http_client
 from tidegate.config.settings import RepositorySettings
 from worker import metrics
-from worker.housekeeping import trim_git_cache
+from worker.git_cache import trim_git_cache
 
 
 async def test_the_largest_goes_once_nothing_runs_and_is_fetched_again(

@@ -19,7 +19,7 @@ from tidegate.config.temporal import TemporalSettings
 from tidegate.core.errors import SetupError, Unavailable
 from worker import metrics, probes
 from worker.connection import connect
-from worker.fleet_metrics import take_census
+from worker.fleet_metrics import refresh_fleet_metrics
 from worker.probes import Health, serving_probes
 from worker.process import until_stopped
 from worker.roles import Role, queues_of
@@ -126,7 +126,7 @@ def test_the_census_counts_a_run_that_is_held_up_until_it_is_terminated(world):
     world.drift(columns=RENAMED, in_trouble=True)
 
     def census():
-        world.temporal(lambda client: take_census(client, load_settings()))
+        world.temporal(lambda client: refresh_fleet_metrics(client, load_settings()))
         labels = {"kind": "drift", "state": world.show()["state"]}
         value = metrics.REGISTRY.get_sample_value
         return value("tidegate_runs_held_up", {"kind": "drift"}), value(

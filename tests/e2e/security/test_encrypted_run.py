@@ -12,7 +12,7 @@ from tests.support.world import eventually
 from tidegate.config import load_settings
 from worker import metrics
 from worker.encryption import KEY_ID
-from worker.fleet_metrics import take_census
+from worker.fleet_metrics import refresh_fleet_metrics
 
 UI = "https://temporal.example.com"
 READ_BY_TEMPORAL = r"search_attributes|marker_recorded_event_attributes\.details\.(patch-)?data"
@@ -73,7 +73,7 @@ def test_a_run_stays_unreadable_and_outlives_rotation_and_a_missing_key(world, k
         refused = world.tidegate(*command)
         assert refused.code == 2
         assert f"{world.run_id} cannot be read. The encryption key {keys.new.id}" in refused.stderr
-    world.temporal(lambda client: take_census(client, load_settings()))
+    world.temporal(lambda client: refresh_fleet_metrics(client, load_settings()))
     assert metrics.REGISTRY.get_sample_value("tidegate_runs_held_up", {"kind": "drift"}) == 1
     world.start_worker()
     eventually(lambda: any(f"key {keys.old.id} is not in" in each for each in failed_tasks(world)))

@@ -23,7 +23,7 @@ class WatchedWorld(World):
     def cues_waiting(self):
         store = Store(load_settings().store_url)
         with closing(store.database):
-            return store.cues.waiting("drift")[0]
+            return store.pending_triggers.waiting("drift")[0]
 
     @contextmanager
     def watching(self):

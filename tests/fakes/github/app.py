@@ -7,7 +7,7 @@ from fastapi import Depends, FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from starlette.responses import JSONResponse
 
-from devstack.standins.faults import install_faults
+from tests.fakes.faults import install_faults
 from tests.fakes.github import account_routes, git_routes, pull_routes, repository_routes
 from tests.fakes.github.hub import Hub, Refusal
 from tests.fakes.github.wire import API, TheHub

@@ -11,13 +11,13 @@ import httpx
 import pytest
 from slack_sdk import WebClient
 
-from devstack.standins.faults import Fault
 from starter.service.slack import is_signed
+from tests.fakes.faults import Fault
 from tests.fakes.slack import BOT_TOKEN, CHANNEL
 from tests.fakes.teams import SIGNATURE
 from tidegate.clients.chat.slack import SlackClient
 from tidegate.clients.chat.teams import TeamsClient
-from tidegate.config.chat import SlackSettings, TeamsSettings
+from tidegate.config.integrations import SlackSettings, TeamsSettings
 from tidegate.core.errors import OutcomeUnknown, SetupError, Unavailable
 from tidegate.reports.chat.brief import Brief
 from tidegate.reports.chat.slack import note

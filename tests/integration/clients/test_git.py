@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from tidegate.clients import tally
+from tidegate.clients import request_counts
 from tidegate.clients.forges.forge import forge_for
 from tidegate.clients.git.repository import GitRepository
 from tidegate.config.settings import RepositorySettings
@@ -86,7 +86,7 @@ def test_files_come_out_as_stored_and_the_token_stays_off_the_disk(
 def test_only_the_branches_asked_for_are_read(gitea, repository, connect, monkeypatch):
     gitea.commit(repository, {"a.sql": "2"}, new_branch="caf\u00e9/2")
     outcomes = []
-    monkeypatch.setattr(tally, "listeners", [lambda _, outcome: outcomes.append(outcome)])
+    monkeypatch.setattr(request_counts, "listeners", [lambda _, outcome: outcomes.append(outcome)])
     git = connect(repository)
     assert git.heads("main", "caf\u00e9/2") == gitea.branches(repository)
     assert git.heads("mai", "2", "gone") == {}

@@ -11,7 +11,8 @@ from tidegate.clients.forges.gitea import Gitea
 from tidegate.clients.http import new_http_client
 from tidegate.clients.jira import JiraClient
 from tidegate.config.identities import IdentitySettings
-from tidegate.config.settings import DataHubSettings, JiraSettings, RepositorySettings
+from tidegate.config.integrations import JiraSettings
+from tidegate.config.settings import DataHubSettings, RepositorySettings
 from tidegate.core.errors import SetupError
 from tidegate.core.prose import paragraph
 

@@ -3,8 +3,8 @@ import html
 
 import pytest
 
-from devstack.standins.faults import Match
 from devstack.standins.jira import tracker
+from tests.fakes.faults import Match
 from tidegate.clients.http import new_http_client
 from tidegate.clients.jira import JiraClient
 from tidegate.clients.jira.wiki import to_wiki

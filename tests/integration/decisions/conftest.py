@@ -10,7 +10,7 @@ from starter.cli.app import main
 from tests.support.cli import Result
 from tests.support.datahub import datahub_standin
 from tidegate.clients.datahub import DataHubClient
-from tidegate.clients.datahub.fingerprint import read_fingerprint
+from tidegate.clients.datahub.snapshot import read_fingerprint
 from tidegate.clients.datahub.writing import edits
 from tidegate.clients.http import new_http_client
 from tidegate.config import load_settings

@@ -33,7 +33,7 @@ def promtool(*arguments):
 
 
 def test_queries_name_only_metrics_labels_and_values_that_the_worker_exports():
-    from tidegate.clients.tally import Outcome
+    from tidegate.clients.request_counts import Outcome
 
     values = {"kind": KINDS, "state": list(State), "outcome": get_args(Outcome)}
     for title, query in QUERIES.items():

@@ -8,7 +8,7 @@ from devstack.gitea_user import GiteaUser
 from devstack.projects import folder
 from devstack.projects.dbt_project import describe_dbt
 from devstack.projects.folder import read_project
-from devstack.projects.metadata import Metadata
+from devstack.projects.metadata import ProjectMetadata
 from devstack.projects.plain_sql import describe_sql
 from devstack.projects.pushing import push
 from tidegate.core.errors import BadInput
@@ -25,7 +25,7 @@ def write(root, files):
 
 
 def described(root, dialect=None):
-    metadata = Metadata(dialect)
+    metadata = ProjectMetadata(dialect)
     describe_sql(read_project(root, NO_STACK), metadata)
     return metadata
 
@@ -129,7 +129,7 @@ def test_statements_of_other_kinds(tmp_path, sql, dialect, expected):
 def test_dbt_on_another_warehouse_is_never_run(tmp_path):
     profile = "p: {target: t, outputs: {t: {type: snowflake}}}"
     root = write(tmp_path / "p", {"dbt_project.yml": "profile: p", "profiles.yml": profile})
-    without = Metadata()
+    without = ProjectMetadata()
     describe_dbt(root, tmp_path / "workspace", without, pytest.fail)
     assert (without.dialect, without.dbt) == ("snowflake", [])
     assert "was not ingested" in without.notes[0]
@@ -142,7 +142,7 @@ def test_dbt_on_another_warehouse_is_never_run(tmp_path):
         "target/manifest.json": json.dumps({"metadata": {"adapter_type": "snowflake"}}),
         "target/catalog.json": json.dumps({"nodes": {}, "sources": {"source.p.raw.t": table}}),
     }
-    metadata = Metadata()
+    metadata = ProjectMetadata()
     describe_dbt(write(root, artifacts), tmp_path / "workspace", metadata, pytest.fail)
     assert columns(metadata) == {"db.raw.t": ["id"]}
     assert metadata.dbt[0].manifest == root / "target" / "manifest.json"

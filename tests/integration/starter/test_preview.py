@@ -8,7 +8,7 @@ import typer
 from starter.cli.preview import preview, record_snapshot
 from starter.cli.views.preview import _evidence
 from tests.support.datahub import datahub_standin
-from tidegate.catalog.impact.model import Check
+from tidegate.catalog.impact.model import ValidationCheck
 from tidegate.catalog.validation.probes import ColumnComparison, Probes
 from tidegate.change import service
 from tidegate.config import load_settings
@@ -138,7 +138,7 @@ def test_a_blocked_change_gets_a_patch_for_each_repository(
 
 def test_a_failed_package_check_blocks(dry_run, configure, monkeypatch):
     def spoilt(folder, request, real=service.opening_package, **options):
-        failed = Check(name="hashes match", outcome="failed", detail="one differs")
+        failed = ValidationCheck(name="hashes match", outcome="failed", detail="one differs")
         return real(folder, request, **options).replace(checks=(failed,))
 
     monkeypatch.setattr(service, "opening_package", spoilt)

@@ -12,7 +12,7 @@ from tidegate.runs.audit import first_fault, next_entry
 from tidegate.runs.forge import Ticket
 from tidegate.runs.keys import RunKey
 from tidegate.store import Store
-from tidegate.store.ledger import Intent
+from tidegate.store.coordination import Intent
 from tidegate.store.tables import metadata
 
 NOW = datetime(2026, 1, 1, tzinfo=UTC)

@@ -27,27 +27,36 @@ def dropped(version):
 
 def test_nothing_is_lost_to_a_malformed_event_or_to_a_look_that_was_under_way(store):
     keep_events(store, Settings(), ["{", dropped(2), dropped(2)])
-    assert store.cues.due("drift", NOW, 10) == []
-    [being_looked_into] = store.cues.due("drift", NOW + DAY, 10)
+    assert store.pending_triggers.due("drift", NOW, 10) == []
+    [being_looked_into] = store.pending_triggers.due("drift", NOW + DAY, 10)
 
     keep_events(store, Settings(), [dropped(3)])
-    store.cues.remove(being_looked_into)
+    store.pending_triggers.remove(being_looked_into)
 
-    [pending] = store.cues.due("drift", NOW + DAY, 10)
+    [pending] = store.pending_triggers.due("drift", NOW + DAY, 10)
     assert (pending.first_version, pending.last_version) == (2, 3)
-    store.cues.postpone(pending, NOW + 2 * DAY)
-    assert store.cues.waiting("drift") == (1, NOW + 2 * DAY)
-    store.cues.remove(pending)
-    assert store.cues.waiting("drift") == (0, None)
+    store.pending_triggers.postpone(pending, NOW + 2 * DAY)
+    assert store.pending_triggers.waiting("drift") == (1, NOW + 2 * DAY)
+    store.pending_triggers.remove(pending)
+    assert store.pending_triggers.waiting("drift") == (0, None)
 
 
 def test_offsets_marks_and_starts_keep_their_latest_value(store):
     for number in (1, 2):
-        store.cues.save_offset("feed", str(number))
-        store.cues.mark({URN: number}, NOW)
-        store.cues.count_start("drift", "run", NOW)
+        store.pending_triggers.save_offset("feed", str(number))
+        store.pending_triggers.mark({URN: number}, NOW)
+        store.pending_triggers.count_start("drift", "run", NOW)
 
-    assert (store.cues.offset("feed"), store.cues.offset("other")) == ("2", None)
-    assert (store.cues.marks([URN], NOW), store.cues.marks([URN], NOW + DAY)) == ({URN: 2}, {})
-    assert (store.cues.starts("drift", NOW - DAY), store.cues.starts("drift", NOW)) == ([NOW], [])
-    assert store.cues.starts("incident", NOW - DAY) == []
+    assert (store.pending_triggers.offset("feed"), store.pending_triggers.offset("other")) == (
+        "2",
+        None,
+    )
+    assert (
+        store.pending_triggers.marks([URN], NOW),
+        store.pending_triggers.marks([URN], NOW + DAY),
+    ) == ({URN: 2}, {})
+    assert (
+        store.pending_triggers.starts("drift", NOW - DAY),
+        store.pending_triggers.starts("drift", NOW),
+    ) == ([NOW], [])
+    assert store.pending_triggers.starts("incident", NOW - DAY) == []

@@ -5,7 +5,7 @@ from pydantic import ValidationError
 
 from tests.support.datahub import dataset_urn
 from tidegate.catalog.impact.assessment import assess
-from tidegate.catalog.impact.model import Check
+from tidegate.catalog.impact.model import ValidationCheck
 from tidegate.catalog.lineage import Consumer, Impact
 from tidegate.catalog.model import Column, Dataset
 from tidegate.catalog.snapshot import AssertionState, CatalogSnapshot, Domain, Label
@@ -339,7 +339,7 @@ def test_required_approvals():
     ],
 )
 def test_validation_blocks(outcomes, required, blocked):
-    checks = [Check(name="cast of id", outcome=each, detail="so") for each in outcomes]
+    checks = [ValidationCheck(name="cast of id", outcome=each, detail="so") for each in outcomes]
     assessment = judged(around(), validation=checks, require_validation=required)
     assert assessment.verdict == ("blocked" if blocked else "needs_approval")
 
@@ -351,7 +351,9 @@ def test_only_a_failing_assertion_blocks():
 
 
 def test_a_measured_shift_of_money_is_critical():
-    shift = Check(name="shift of amount to net", outcome="failed", detail="the sum moves by 4%")
+    shift = ValidationCheck(
+        name="shift of amount to net", outcome="failed", detail="the sum moves by 4%"
+    )
     concerns = judged(around(), Redefine(column="amount"), validation=[shift]).concerns
     critical = [each.head for each in concerns if each.severity == "critical"]
     assert critical == ["data integrity", "financial exposure"]

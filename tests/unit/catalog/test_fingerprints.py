@@ -4,9 +4,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from tidegate.catalog.fingerprints.building import fingerprint_of
 from tidegate.catalog.fingerprints.comparing import compare
 from tidegate.catalog.fingerprints.model import ApprovalBaseline, CatalogFingerprint
-from tidegate.catalog.fingerprints.taking import fingerprint_of
 from tidegate.catalog.lineage import Consumer, Impact
 from tidegate.catalog.model import Column, Dataset
 from tidegate.catalog.snapshot import AssertionState, CatalogSnapshot, Label

@@ -2,7 +2,7 @@ import pytest
 
 from tidegate.catalog.assets import Asset
 from tidegate.catalog.model import Dataset
-from tidegate.catalog.siblings import as_dataset, name_ends_in, path_parts
+from tidegate.catalog.siblings import as_dataset, dataset_name_parts, name_ends_in
 from tidegate.catalog.validation.relations import catalog_query, table_in, why_not_measurable
 from tidegate.config import Settings
 
@@ -20,11 +20,11 @@ def urn(name):
     ],
 )
 def test_a_name_is_split_outside_its_quotes(name, parts):
-    assert path_parts(name) == parts
+    assert dataset_name_parts(name) == parts
 
 
 def test_a_quoted_name_finds_its_dataset_whether_or_not_the_urn_quotes_it():
-    wanted = path_parts('"my.db".orders')
+    wanted = dataset_name_parts('"my.db".orders')
     assert name_ends_in(urn('"my.db".orders'), wanted)
     assert name_ends_in(urn("my.db.orders"), wanted)
     assert not name_ends_in(urn("army.db.orders"), wanted)

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from activities.changes import AnalysisCaches
-from tidegate.catalog.impact.model import Check
+from tidegate.catalog.impact.model import ValidationCheck
 from tidegate.catalog.lineage import Impact
 from tidegate.catalog.model import Column, Dataset
 from tidegate.catalog.snapshot import CatalogSnapshot
@@ -46,7 +46,7 @@ def outside(tmp_path, monkeypatch):
 
     async def measure(*_):
         state.measurements += 1
-        return (Check(name="nulls", outcome=state.outcome, detail=""),)
+        return (ValidationCheck(name="nulls", outcome=state.outcome, detail=""),)
 
     async def base_branch():
         return "main"

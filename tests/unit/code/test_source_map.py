@@ -6,7 +6,7 @@ from tidegate.code.dbt.instrument import Excerpt
 from tidegate.code.dbt.source_map import source_map_of as dbt_map
 from tidegate.code.dbt.traced import Origin, concatenate, trace
 from tidegate.code.edits import Splice, apply_splices
-from tidegate.code.embedded.text import Char, fixed, in_field, source_map_of, verbatim
+from tidegate.code.embedded.text import Char, generated, in_field, source_map_of, verbatim
 from tidegate.code.lookml.template import TABLE, render
 from tidegate.code.python.notebooks import read_notebook
 
@@ -79,7 +79,7 @@ def test_an_edit_across_python_literals_is_escaped_and_goes_into_the_first():
 
 
 def test_text_that_the_source_does_not_spell_cannot_be_edited():
-    assert edited("", source_map_of(fixed("amount", 0)), "amount", "total") is None
+    assert edited("", source_map_of(generated("amount", 0)), "amount", "total") is None
 
 
 def test_a_lookml_edit_may_hold_the_table_but_no_other_tag():

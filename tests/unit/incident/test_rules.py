@@ -6,7 +6,7 @@ from pydantic import ValidationError
 from tests.support.datahub import dataset_urn
 from tests.unit.incident.builders import ENDPOINT, JOB, asset, grant, granted, receipt
 from tidegate.config import Settings
-from tidegate.config.endpoints import endpoint_fault
+from tidegate.config.incidents import endpoint_fault
 from tidegate.core.errors import BadInput
 from tidegate.incident.grants import grant_type, plan_controls
 from tidegate.incident.receipts import (

@@ -22,7 +22,7 @@ INCIDENT = "urn:li:incident:1"
 TWO, ONE = schema_metadata(["id", "größe"]), schema_metadata(["id"])
 
 
-def cues(text, now=NOW):
+def pending_triggers(text, now=NOW):
     return cues_in(text, SETTINGS, now)
 
 
@@ -45,7 +45,7 @@ def run_for(drift):
 
 
 def test_a_changed_schema_is_looked_at_once_it_has_been_quiet():
-    [cue] = cues(event("schemaMetadata", ONE, TWO, version=7))
+    [cue] = pending_triggers(event("schemaMetadata", ONE, TWO, version=7))
     assert (cue.kind, cue.dataset, cue.first_version, cue.due_at) == ("drift", URN, 7, NOW + MINUTE)
 
 
@@ -67,7 +67,7 @@ def test_a_changed_schema_is_looked_at_once_it_has_been_quiet():
     ids=range(11),
 )
 def test_events_that_call_for_nothing(text):
-    assert cues(text) == []
+    assert pending_triggers(text) == []
 
 
 @pytest.mark.parametrize(
@@ -85,11 +85,13 @@ def test_events_that_call_for_nothing(text):
 )
 def test_a_malformed_event_is_bad_input(text):
     with pytest.raises(BadInput, match="cannot be read"):
-        cues(text)
+        pending_triggers(text)
 
 
 def test_trust_goes_by_the_events_stamp_and_not_by_the_aspect():
-    [cue] = cues(event("incidentInfo", incident(by="monitor"), urn=INCIDENT, actor="ana"))
+    [cue] = pending_triggers(
+        event("incidentInfo", incident(by="monitor"), urn=INCIDENT, actor="ana")
+    )
     assert needs_approval(cue.actor, ["monitor"])
     assert needs_approval(None, ["monitor"])
     assert not needs_approval(cue.actor, ["ana"])
@@ -98,17 +100,19 @@ def test_trust_goes_by_the_events_stamp_and_not_by_the_aspect():
 def test_whoever_escalates_or_widens_an_incident_answers_for_that():
     other = dataset_urn("shop.raw.größen")
     widened = incident(URN, field_urn(other, "id"))
-    [cue] = cues(event("incidentInfo", widened, incident(), urn=INCIDENT, actor="bo"))
+    [cue] = pending_triggers(event("incidentInfo", widened, incident(), urn=INCIDENT, actor="bo"))
     assert (cue.dataset, cue.actor) == (other, "urn:li:corpuser:bo")
-    assert cues(event("incidentInfo", incident(), incident(priority=2), urn=INCIDENT))
+    assert pending_triggers(event("incidentInfo", incident(), incident(priority=2), urn=INCIDENT))
     swept = cue.replace(actor=None)
     assert merged(cue, swept, SETTINGS.watch) == merged(swept, cue, SETTINGS.watch) == cue
 
 
 def test_each_version_restarts_the_wait_but_not_for_ever():
-    [first] = cues(event("schemaMetadata", ONE, TWO))
+    [first] = pending_triggers(event("schemaMetadata", ONE, TWO))
     for minutes, due in ((5, 6), (90, 60)):
-        [later] = cues(event("schemaMetadata", TWO, ONE, version=3), NOW + minutes * MINUTE)
+        [later] = pending_triggers(
+            event("schemaMetadata", TWO, ONE, version=3), NOW + minutes * MINUTE
+        )
         both = merged(first, later, SETTINGS.watch)
         assert (both.first_version, both.last_version, both.due_at) == (2, 3, NOW + due * MINUTE)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from tidegate.catalog.fingerprints.building import entry_of, item_from_entry, list_digest_of
 from tidegate.catalog.fingerprints.list_digest import differing_entries
 from tidegate.catalog.fingerprints.model import (
     CatalogFingerprint,
@@ -11,7 +12,6 @@ from tidegate.catalog.fingerprints.model import (
     FactItem,
     FactName,
 )
-from tidegate.catalog.fingerprints.taking import entry_of, item_from_entry, list_digest_of
 from tidegate.catalog.schemas import same_type
 from tidegate.core.urns import entity_type, short_name
 from tidegate.core.wording import clipped, listed
@@ -34,7 +34,9 @@ def compare(before: CatalogFingerprint, now: CatalogFingerprint) -> tuple[FactCo
         text = f"the table {'was deleted from' if now.deleted else 'is back in'} DataHub"
         only = (FactDifference(fact="schema", how="changed", item=None, text=text),)
         return (
-            FactComparison(fact="schema", outcome="changed", text=sentence(only), differences=only),
+            FactComparison(
+                fact="schema", outcome="changed", text=describe_differences(only), differences=only
+            ),
         )
     if _has_columns(before) and not _has_columns(now):
         now = _without_schema(now)
@@ -45,7 +47,7 @@ def compare(before: CatalogFingerprint, now: CatalogFingerprint) -> tuple[FactCo
     )
 
 
-def sentence(differences: Sequence[FactDifference]) -> str:
+def describe_differences(differences: Sequence[FactDifference]) -> str:
     """Describe the differences in one sentence, naming only the first few."""
     clauses = [each.text for each in differences[:_MOST_NAMED]]
     if len(differences) > _MOST_NAMED:
@@ -79,7 +81,10 @@ def _compare(name: FactName, before: Fact, now: Fact) -> FactComparison:
     if not differences:
         return FactComparison(fact=name, outcome="same", text=f"The {subject} are the same.")
     return FactComparison(
-        fact=name, outcome="changed", text=sentence(differences), differences=differences
+        fact=name,
+        outcome="changed",
+        text=describe_differences(differences),
+        differences=differences,
     )
 
 

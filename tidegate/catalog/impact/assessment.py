@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from tidegate.catalog.impact.code_readings import CodeReadings
 from tidegate.catalog.impact.concerns import concerns
-from tidegate.catalog.impact.model import Assessment, Check, RequiredApproval
+from tidegate.catalog.impact.model import Assessment, RequiredApproval, ValidationCheck
 from tidegate.catalog.impact.risk import RiskFacts, score, widens
 from tidegate.catalog.impact.verdicts import ConsumerVerdicts
 from tidegate.catalog.snapshot import CatalogSnapshot
@@ -18,7 +18,7 @@ def assess(
     snapshot: CatalogSnapshot,
     changes: Sequence[Change],
     reports: Mapping[str, PatchReport],
-    validation: Sequence[Check],
+    validation: Sequence[ValidationCheck],
     rules: RiskSettings,
 ) -> Assessment:
     """Work out whom the changes affect, their risk, and who must approve them.
@@ -68,7 +68,7 @@ def _required_approvals(facts: RiskFacts, level: Level) -> tuple[RequiredApprova
 
 
 def _blocks(
-    snapshot: CatalogSnapshot, validation: Sequence[Check], rules: RiskSettings
+    snapshot: CatalogSnapshot, validation: Sequence[ValidationCheck], rules: RiskSettings
 ) -> Iterator[str]:
     for assertion in snapshot.assertions:
         if assertion.failing:

@@ -31,7 +31,7 @@ class AffectedFile(NamedTuple):
     """Why it may still work. Empty if it surely uses a changed column."""
 
 
-class Reading(NamedTuple):
+class CodeReading(NamedTuple):
     """What one table's code showed. With no file and no doubt, the change does not touch it."""
 
     files: tuple[AffectedFile, ...] = ()
@@ -63,8 +63,8 @@ class CodeReadings:
     ) -> None:
         names = "|".join(map(re.escape, columns))
         self._use = re.compile(rf"(?<!\w)({names})(?!\w)|(select\s+|\.|^)\*", re.IGNORECASE)
-        self._files: _SuffixIndex[Reading] = _SuffixIndex()
-        self._relations: _SuffixIndex[Reading] = _SuffixIndex()
+        self._files: _SuffixIndex[CodeReading] = _SuffixIndex()
+        self._relations: _SuffixIndex[CodeReading] = _SuffixIndex()
         self._platforms = set(map(platform_of, dataset.urns))
         self._by_name: _SuffixIndex[Consumer] = _SuffixIndex()
         for each in impact.consumers:
@@ -75,7 +75,7 @@ class CodeReadings:
         for repository, report in sorted(reports.items()):
             self._index(repository, report)
 
-    def of(self, siblings: Sequence[Consumer]) -> Reading | None:
+    def of(self, siblings: Sequence[Consumer]) -> CodeReading | None:
         """Return what this table's code showed, or None if no repository holds it.
 
         Of several matches, the worst counts.
@@ -85,7 +85,7 @@ class CodeReadings:
         tables = [each for each in siblings if each.entity_type == "dataset"]
         reading = _worst([r for each in tables for r in self._relations.find(_parts(each.name))])
         if reading and reading.is_clean and not any(map(self._is_identified_by_name, tables)):
-            return Reading(
+            return CodeReading(
                 doubt="Code that is not affected builds a table of its name, maybe another."
             )
         return reading
@@ -107,9 +107,9 @@ class CodeReadings:
     def _index(self, repository: str, report: PatchReport) -> None:
         affected = {file.path: self._affected(repository, file) for file in report.files}
         self.places += (place for file in affected.values() for place in file.places)
-        untouched = Reading(doubt=_shared_doubt(report))
+        untouched = CodeReading(doubt=_shared_doubt(report))
         for path in dict.fromkeys((*report.readers, *affected)):
-            reading = Reading((affected[path],)) if path in affected else untouched
+            reading = CodeReading((affected[path],)) if path in affected else untouched
             self._files.add(path.split("/"), reading)
         for relation in report.builds:
             self._relations.add(_parts(relation), untouched)
@@ -125,7 +125,7 @@ class CodeReadings:
             # The report does not say which file builds it: one of its name, or one that creates it.
             files = tuple(by_stem[name[-1]] or by_statement[name[-1]])
             doubt = "" if files else f"A file in {repository} that builds it is affected."
-            self._relations.add(name, Reading(files, doubt))
+            self._relations.add(name, CodeReading(files, doubt))
 
     def _affected(self, repository: str, file: FilePatch) -> AffectedFile:
         lines = sorted({*(e.line for e in file.edits), *(e.line for e in file.findings)})
@@ -150,11 +150,11 @@ def _by_create_statement(file: FilePatch) -> Iterator[tuple[str, FilePatch]]:
             yield _parts(found[1])[-1], part
 
 
-def _worst(readings: Sequence[Reading]) -> Reading | None:
+def _worst(readings: Sequence[CodeReading]) -> CodeReading | None:
     if not readings:
         return None
     files = dict.fromkeys(file for reading in readings for file in reading.files)
-    return Reading(tuple(files), next((each.doubt for each in readings if each.doubt), ""))
+    return CodeReading(tuple(files), next((each.doubt for each in readings if each.doubt), ""))
 
 
 def _shared_doubt(report: PatchReport) -> str:

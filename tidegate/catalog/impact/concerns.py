@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
-from tidegate.catalog.impact.model import Check, Concern
+from tidegate.catalog.impact.model import Concern, ValidationCheck
 from tidegate.catalog.impact.risk import (
     RiskFacts,
     bounded,
@@ -56,7 +56,11 @@ class _ConcernBuilder:
 
 
 def concerns(
-    facts: RiskFacts, validation: Sequence[Check], *, broken: int, uncatalogued: Sequence[str]
+    facts: RiskFacts,
+    validation: Sequence[ValidationCheck],
+    *,
+    broken: int,
+    uncatalogued: Sequence[str],
 ) -> tuple[Concern, ...]:
     """Return one concern for each heading. `broken` counts the consumers that would break."""
     failed = [f"{each.name}: {each.detail}" for each in validation if each.outcome == "failed"]

@@ -49,13 +49,13 @@ class ConsumerVerdict(Value):
     """The sibling with which it is counted as one consumer."""
 
 
-class Check(Value):
+class ValidationCheck(Value):
     """One test of the warehouse's data or of a migration package."""
 
     name: str
     outcome: Literal["passed", "failed", "inconclusive"]
     detail: str
-    figures: dict[str, float] = {}  # noqa: RUF012 - pydantic copies defaults
+    figures: dict[str, float] = {}
 
 
 class RequiredApproval(Value):
@@ -73,7 +73,7 @@ class Assessment(Value):
     consumers: tuple[ConsumerVerdict, ...]
     concerns: tuple[Concern, ...]
     seats: tuple[RequiredApproval, ...]
-    validation: tuple[Check, ...] = ()
+    validation: tuple[ValidationCheck, ...] = ()
     blocks: tuple[str, ...] = ()
     """Why the change must not go ahead, one sentence each."""
     uncatalogued: tuple[str, ...] = ()

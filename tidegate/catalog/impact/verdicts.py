@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal, Self
 
-from tidegate.catalog.impact.code_readings import CodeReadings, Reading
+from tidegate.catalog.impact.code_readings import CodeReading, CodeReadings
 from tidegate.catalog.impact.model import ConsumerVerdict
 from tidegate.catalog.lineage import Consumer
 from tidegate.catalog.snapshot import CatalogSnapshot
@@ -19,7 +19,7 @@ class ConsumerGroup:
     """One consumer with its siblings, which are the same table and so share one verdict."""
 
     siblings: tuple[Consumer, ...]
-    code: Reading | None
+    code: CodeReading | None
     parents: frozenset[str]
     """Every other asset with a lineage edge to one of the siblings."""
 

@@ -11,16 +11,18 @@ from decimal import Decimal, InvalidOperation
 
 from sqlglot import exp
 
-from tidegate.catalog.impact.model import Check
+from tidegate.catalog.impact.model import ValidationCheck
 from tidegate.catalog.validation.relations import Operand
 from tidegate.core.wording import count
 
 _NO_VALUES = "the column is empty or all null, which proves nothing"
 
 
-def inconclusive(name: str, reason: str, **figures: float) -> Check:
+def inconclusive(name: str, reason: str, **figures: float) -> ValidationCheck:
     """Return a check that proved nothing, with the reason."""
-    return Check(name=name, outcome="inconclusive", detail=f"Not shown: {reason}.", figures=figures)
+    return ValidationCheck(
+        name=name, outcome="inconclusive", detail=f"Not shown: {reason}.", figures=figures
+    )
 
 
 @dataclass(frozen=True)
@@ -34,14 +36,14 @@ class Measure(ABC):
         """Return what to select: the counts of rows and of values, then the measure's own."""
         return [exp.Count(this=exp.Star()), _count(self.column.sql), *self._aggregates()]
 
-    def judge(self, row: Sequence[float | None]) -> Check:
+    def judge(self, row: Sequence[float | None]) -> ValidationCheck:
         """Turn the row that `aggregates` selected into a check."""
         rows, values, *rest = (float(figure or 0) for figure in row)
         if not values:
             return inconclusive(self.name, _NO_VALUES, rows=rows)
         return self._judge(int(rows), int(values), rest)
 
-    def judge_bad_value(self) -> Check | None:
+    def judge_bad_value(self) -> ValidationCheck | None:
         """Return the check for a query that failed on a value, if that proves anything."""
         return None
 
@@ -49,11 +51,11 @@ class Measure(ABC):
     def _aggregates(self) -> list[exp.Expr]: ...
 
     @abstractmethod
-    def _judge(self, rows: int, values: int, figures: Sequence[float]) -> Check: ...
+    def _judge(self, rows: int, values: int, figures: Sequence[float]) -> ValidationCheck: ...
 
-    def _check(self, holds: bool, detail: str, **figures: float) -> Check:
+    def _check(self, holds: bool, detail: str, **figures: float) -> ValidationCheck:
         outcome = "passed" if holds else "failed"
-        return Check(name=self.name, outcome=outcome, detail=detail, figures=figures)
+        return ValidationCheck(name=self.name, outcome=outcome, detail=detail, figures=figures)
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,7 @@ class CountMeasure(Measure):
     def _aggregates(self) -> list[exp.Expr]:
         return [_count(exp.Distinct(expressions=[self.column.comparable]))]
 
-    def _judge(self, rows: int, values: int, figures: Sequence[float]) -> Check:
+    def _judge(self, rows: int, values: int, figures: Sequence[float]) -> ValidationCheck:
         nulls, distinct = rows - values, int(figures[0])
         detail = f"{count(rows, 'row')}, {nulls:,} null, {count(distinct, 'distinct value')}."
         return self._check(True, detail, rows=rows, nulls=nulls, distinct=distinct)
@@ -76,13 +78,13 @@ class CastMeasure(Measure):
     cast: Operand
     cast_back: Operand
 
-    def judge_bad_value(self) -> Check:
+    def judge_bad_value(self) -> ValidationCheck:
         return self._check(False, "At least one value cannot be cast to the new type and back.")
 
     def _aggregates(self) -> list[exp.Expr]:
         return [_count(self.cast.sql), _count_where(_differ(self.column, self.cast_back))]
 
-    def _judge(self, rows: int, values: int, figures: Sequence[float]) -> Check:
+    def _judge(self, rows: int, values: int, figures: Sequence[float]) -> ValidationCheck:
         uncastable = values - int(figures[0])
         altered = int(figures[1]) - uncastable
         detail = f"Of {count(values, 'value')}, {uncastable:,} cannot be cast to the new type"
@@ -109,7 +111,7 @@ class ShiftMeasure(Measure):
         differing = _count_where(_differ(self.column, self.successor))
         return [_count(self.successor.sql), differing, *totals]
 
-    def _judge(self, rows: int, values: int, figures: Sequence[float]) -> Check:
+    def _judge(self, rows: int, values: int, figures: Sequence[float]) -> ValidationCheck:
         new_values, differing, *totals = figures
         if not new_values:
             return inconclusive(self.name, "the new column is all null", rows=rows)
@@ -142,7 +144,7 @@ class RenameMeasure(Measure):
         lost = exp.and_(_has_value(self.column), _differ(self.column, self.successor))
         return [_count(self.successor.sql), _count_where(lost)]
 
-    def _judge(self, rows: int, values: int, figures: Sequence[float]) -> Check:
+    def _judge(self, rows: int, values: int, figures: Sequence[float]) -> ValidationCheck:
         new_values, differing = figures
         if not new_values:
             return inconclusive(self.name, "the new column is all null", rows=rows)
@@ -167,7 +169,7 @@ class VocabularyMeasure(Measure):
             allowed = [exp.Literal.string(word) for word in self.vocabulary]
         return [_count_where(exp.In(this=value, expressions=allowed) if allowed else exp.false())]
 
-    def _judge(self, rows: int, values: int, figures: Sequence[float]) -> Check:
+    def _judge(self, rows: int, values: int, figures: Sequence[float]) -> ValidationCheck:
         outside = values - int(figures[0])
         detail = f"{outside:,} of {count(values, 'value')} are outside the vocabulary."
         return self._check(not outside, detail, values=values, outside=outside)

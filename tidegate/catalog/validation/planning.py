@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from tidegate.catalog.impact.model import Check
+from tidegate.catalog.impact.model import ValidationCheck
 from tidegate.catalog.model import Column
 from tidegate.catalog.validation.measures import (
     CastMeasure,
@@ -18,7 +18,7 @@ from tidegate.catalog.validation.probes import Probes
 from tidegate.catalog.validation.relations import Operand, WarehouseTable, read_type
 from tidegate.core.changes import Change, Redefine, Rename, Retype
 
-ValidationStep = Measure | Check
+ValidationStep = Measure | ValidationCheck
 """A measure to take or, where it cannot be taken, the check that says why."""
 
 
@@ -105,6 +105,6 @@ class _Planner:
             return self._absent(name, columns[operands.index(None)])
         return measure(name, *operands)
 
-    def _absent(self, name: str, column: str) -> Check:
+    def _absent(self, name: str, column: str) -> ValidationCheck:
         aside = ", though DataHub lists it" if column.casefold() in self.catalogued else ""
         return inconclusive(name, f"the warehouse has no top-level column {column}{aside}")

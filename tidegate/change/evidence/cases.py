@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 
 from tidegate.change.evidence.model import Binding, Bindings, EvidenceRequirements
-from tidegate.core.plaintext import headline
+from tidegate.core.wording import headline
 
 _SPELLINGS: dict[Binding, tuple[str, ...]] = {
     "asset": ("asset", "asseturn", "consumer", "consumerurn"),

@@ -22,8 +22,7 @@ from tidegate.change.evidence.model import (
     TestReport,
 )
 from tidegate.change.evidence.obligations import is_current
-from tidegate.core.plaintext import headline
-from tidegate.core.wording import listed
+from tidegate.core.wording import headline, listed
 
 MOST_REMARKS = 20
 """Of each ruling."""

@@ -58,7 +58,7 @@ class Case(Value):
     name: str
     outcome: CaseOutcome
     detail: str = ""
-    bindings: Bindings = {}  # noqa: RUF012 - pydantic copies defaults
+    bindings: Bindings = {}
     ran_at: datetime | None = None
 
 

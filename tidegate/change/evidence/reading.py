@@ -10,8 +10,8 @@ from tidegate.change.evidence.junit import read_junit
 from tidegate.change.evidence.model import Artifact, Case, TestReport
 from tidegate.core.encoding import decode
 from tidegate.core.errors import BadInput
-from tidegate.core.plaintext import headline
 from tidegate.core.value import digest_of
+from tidegate.core.wording import headline
 
 MAX_BYTES = 32 * 2**20
 MAX_CASES = 50_000

@@ -76,7 +76,7 @@ class PhaseEvidence(Value):
     unlocked: tuple[JudgedMessage, ...] = ()
     """The approvals whose command has yet to run."""
     last_command: CommandRun | None = None
-    ready_at_merge: dict[str, bool] = {}  # noqa: RUF012 - pydantic copies defaults
+    ready_at_merge: dict[str, bool] = {}
     """By repository."""
     on_base: tuple[str, ...] = ()
     """The repositories that were merged and still lack evidence, which their base must now give."""
@@ -88,7 +88,7 @@ class Submissions(Value):
     verdicts: tuple[JudgedMessage, ...] = ()
     """The most recent. They are kept apart, so that CI cannot crowd out people's decisions."""
     pending: tuple[JudgedMessage, ...] = ()
-    weighed: dict[str, str] = {}  # noqa: RUF012 - pydantic copies defaults
+    weighed: dict[str, str] = {}
     """The addresses of the latest weighings, by their message's id."""
     ledger: str | None = None
     announced: str | None = None

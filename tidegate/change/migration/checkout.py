@@ -9,7 +9,7 @@ from tidegate.change.migration.moves import catalog_columns, moves_of
 from tidegate.code.dbt.render import Template, templates_in
 from tidegate.code.ddl.history import History
 from tidegate.code.index import ProjectIndex
-from tidegate.code.words import columns_of
+from tidegate.code.schema_file import columns_of
 from tidegate.core.changes import Drop, Rename, Retype, SchemaChange
 from tidegate.patching.dbt.renderer import ChangeRenderer
 from tidegate.patching.folder import assign_patchers

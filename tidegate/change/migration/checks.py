@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath
 
 from sqlglot import exp
 
-from tidegate.catalog.impact.model import Check
+from tidegate.catalog.impact.model import ValidationCheck
 from tidegate.change.migration.checkout import Checkout
 from tidegate.change.migration.documents import MANIFEST, NOTES, ROLLBACK, Documents, hashes
 from tidegate.change.migration.moves import folded, obstacles
@@ -53,7 +53,7 @@ class PackageChecker:
         self._files = files
         self._written = [f for f in files if f.status == "patched" and f.action != "delete"]
 
-    def checks(self) -> tuple[Check, ...]:
+    def checks(self) -> tuple[ValidationCheck, ...]:
         """Run every check that applies to the phase."""
         every: dict[str, Callable[[], Iterator[str]] | None] = {
             "paths confined": self._paths,
@@ -203,12 +203,12 @@ class PackageChecker:
                 yield f"{name} is not as the manifest says."
 
 
-def _outcome(name: str, check: Callable[[], Iterator[str]]) -> Check:
+def _outcome(name: str, check: Callable[[], Iterator[str]]) -> ValidationCheck:
     try:
         faults = " ".join(check())
     except Inconclusive as error:
-        return Check(name=name, outcome="inconclusive", detail=str(error))
-    return Check(name=name, outcome="failed" if faults else "passed", detail=faults)
+        return ValidationCheck(name=name, outcome="inconclusive", detail=str(error))
+    return ValidationCheck(name=name, outcome="failed" if faults else "passed", detail=faults)
 
 
 def _statements(checkout: Checkout, location: Path, text: str) -> list[Statement]:

@@ -10,16 +10,15 @@ from pathlib import Path
 from tidegate.change.migration import semantic_layer
 from tidegate.change.migration.checkout import UNUSED_NAME, Checkout, Patchers
 from tidegate.change.migration.moves import slug
-from tidegate.change.migration.patches import created, edited, manual
 from tidegate.change.migration.pins import pinned_texts
 from tidegate.code.ddl.history import replacing
 from tidegate.code.edits import Splice, apply_splices, line_of
 from tidegate.code.files import SourceFile, Unreadable, may_contain
 from tidegate.code.problems import Problem
-from tidegate.code.words import table_name
 from tidegate.core.findings import FindingKind
-from tidegate.patching.folder import ReportBuilder, file_patch, unreadable
-from tidegate.patching.model import FilePatch, PatchReport
+from tidegate.patching.file_patches import created, edited, file_patch, manual, unreadable
+from tidegate.patching.folder import ReportBuilder
+from tidegate.patching.model import FilePatch, PatchReport, table_name
 from tidegate.patching.patcher import FileResult
 
 _PINNED = (

@@ -9,7 +9,6 @@ from tidegate.change.migration import dbt_settings, ddl
 from tidegate.change.migration.builder import Alteration, text_after
 from tidegate.change.migration.checkout import Checkout
 from tidegate.change.migration.dbt_yaml import ModelYaml
-from tidegate.change.migration.patches import NeedsPerson, edited
 from tidegate.change.migration.projection import METHOD, Projection
 from tidegate.change.migration.select_list import select_list
 from tidegate.code.dbt.instrument import Excerpt
@@ -20,6 +19,7 @@ from tidegate.code.sql.dialects import table_sql
 from tidegate.code.words import Words
 from tidegate.core.encoding import Encoding
 from tidegate.core.prose import Block, Code, Listing, paragraph
+from tidegate.patching.file_patches import NeedsPerson, edited
 from tidegate.patching.model import FilePatch
 
 

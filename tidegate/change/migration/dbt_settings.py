@@ -8,12 +8,12 @@ from dataclasses import replace
 from tidegate.change.migration import ddl
 from tidegate.change.migration.builder import Alteration
 from tidegate.change.migration.checkout import Checkout
-from tidegate.change.migration.patches import NeedsPerson, line_end
 from tidegate.change.migration.select_list import THIS, config_calls, masked
 from tidegate.code.dbt.yaml_nodes import as_mapping
-from tidegate.code.edits import Splice, apply_splices
+from tidegate.code.edits import Splice, apply_splices, line_end
 from tidegate.code.words import Words
 from tidegate.core.changes import Drop, Rename
+from tidegate.patching.file_patches import NeedsPerson
 from tidegate.patching.sql import SqlPatcher
 
 _APPEND, _SYNC = "append_new_columns", "sync_all_columns"

@@ -12,7 +12,6 @@ from ruamel.yaml.nodes import Node, ScalarNode
 from tidegate.change.migration.builder import Alteration
 from tidegate.change.migration.checkout import Checkout
 from tidegate.change.migration.moves import Move
-from tidegate.change.migration.patches import NeedsPerson, created, edited, manual
 from tidegate.change.migration.yaml_text import append_to, block_of, remove_from
 from tidegate.code.dbt.manifest import DbtNode
 from tidegate.code.dbt.project import YAML_SUFFIXES, DbtProject
@@ -32,6 +31,7 @@ from tidegate.code.files import read_source
 from tidegate.code.problems import Problem
 from tidegate.code.words import Words
 from tidegate.core.findings import FindingKind
+from tidegate.patching.file_patches import NeedsPerson, created, edited, manual
 from tidegate.patching.model import FilePatch
 
 _METHOD = "The columns' entries were edited in place, and the file was read again as YAML."

@@ -9,11 +9,11 @@ from tidegate.change.migration import ddl
 from tidegate.change.migration.builder import Alteration, Builder
 from tidegate.change.migration.checkout import Checkout
 from tidegate.change.migration.moves import Move, slug
-from tidegate.change.migration.patches import created, edited
 from tidegate.code.files import read_source
 from tidegate.core.markdown import to_markdown
 from tidegate.core.prose import Block, Bullets, Code, Heading, Line, Listing, paragraph
 from tidegate.core.value import digest_of
+from tidegate.patching.file_patches import created, edited
 from tidegate.patching.model import FilePatch, PatchReport
 
 NOTES, ROLLBACK, PULL_REQUEST, MANIFEST = (

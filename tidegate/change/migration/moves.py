@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from itertools import chain, count
 
 from tidegate.change.analysis import PackageRequest
+from tidegate.code.schema_file import columns_of
 from tidegate.code.sql.dialects import Rules
-from tidegate.code.words import columns_of
 from tidegate.core.changes import Rename, Retype
 from tidegate.core.table_name import TableName
 from tidegate.core.value import digest_of

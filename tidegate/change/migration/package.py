@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from tidegate.catalog.impact.model import Check
+from tidegate.catalog.impact.model import ValidationCheck
 from tidegate.change.analysis import MigrationPackage, PackageRequest
 from tidegate.change.migration import ddl
 from tidegate.change.migration.checkout import Checkout
@@ -71,5 +71,5 @@ def _refusal(index: ProjectIndex, request: PackageRequest) -> MigrationPackage |
     return MigrationPackage(
         report=PatchReport(),
         builds_table=unchanged.builder is not None,
-        checks=(Check(name=MATCHES, outcome="failed", detail=faults),),
+        checks=(ValidationCheck(name=MATCHES, outcome="failed", detail=faults),),
     )

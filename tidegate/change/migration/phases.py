@@ -11,13 +11,13 @@ from tidegate.change.migration.checks import PackageChecker
 from tidegate.change.migration.dbt_builder import dbt_builders
 from tidegate.change.migration.documents import Documents
 from tidegate.change.migration.moves import folded
-from tidegate.change.migration.patches import NeedsPerson, deleted, manual, merged
 from tidegate.change.migration.sql_builder import sql_builders
 from tidegate.code.file_kinds import is_sql
 from tidegate.code.files import SourceFile, Unreadable, read_source
-from tidegate.code.words import Words, table_name
+from tidegate.code.words import Words
 from tidegate.core.changes import Phase
-from tidegate.patching.model import FilePatch, PatchReport
+from tidegate.patching.file_patches import NeedsPerson, deleted, manual, merged
+from tidegate.patching.model import FilePatch, PatchReport, table_name
 
 
 def _builder_in(checkout: Checkout) -> Builder | None:

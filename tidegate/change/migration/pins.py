@@ -7,22 +7,20 @@ from itertools import groupby
 from sqlglot import exp
 
 from tidegate.change.migration.checkout import UNUSED_NAME, Checkout
-from tidegate.change.migration.patches import line_end
 from tidegate.change.migration.select_list import indent_at, masked
 from tidegate.code.dbt.render import Template
 from tidegate.code.dbt.source_map import source_map_of
 from tidegate.code.dbt.traced import plain
-from tidegate.code.edits import Splice, apply_splices
+from tidegate.code.edits import Splice, apply_splices, disjoint, line_end
 from tidegate.code.file_kinds import is_sql
 from tidegate.code.files import SourceFile
 from tidegate.code.sql.analysis import Analysis, span_of, start_of
 from tidegate.code.sql.expressions import present
 from tidegate.code.sql.script import read_script
-from tidegate.code.sql.tables import KnownTables
 from tidegate.patching.dbt.listings import listings, written_out
-from tidegate.patching.dbt.proposals import disjoint
 from tidegate.patching.dbt.renderer import ChangeRenderer
 from tidegate.patching.sql.baseline import baseline
+from tidegate.patching.sql.changed_table import ChangedTables
 from tidegate.patching.sql.spelling import Speller
 
 _LINE_LENGTH = 100
@@ -44,7 +42,7 @@ def pinned_texts(checkout: Checkout, file: SourceFile) -> Iterator[str]:
 
 
 def _in_sql(checkout: Checkout, sql: str, strategy: Strategy) -> Iterator[Splice]:
-    catalog = KnownTables(checkout.probe, checkout.rules, None)
+    catalog = ChangedTables(checkout.probe, checkout.rules, None)
     for statement in read_script(sql, checkout.dialects, catalog.mention):
         if statement.tree:
             analysis = baseline(statement, catalog)

@@ -9,7 +9,6 @@ from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
 from tidegate.change.migration.moves import Move, folded
-from tidegate.change.migration.patches import NeedsPerson, line_end
 from tidegate.change.migration.select_list import (
     SelectList,
     config_calls,
@@ -17,8 +16,9 @@ from tidegate.change.migration.select_list import (
     masked,
     select_list,
 )
-from tidegate.code.edits import Splice, apply_splices
+from tidegate.code.edits import Splice, apply_splices, line_end
 from tidegate.code.sql.dialects import Rules
+from tidegate.patching.file_patches import NeedsPerson
 
 METHOD = "The edited query was resolved, and gives the columns that this phase calls for."
 # Written twice, these would give two different values.

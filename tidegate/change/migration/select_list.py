@@ -8,8 +8,7 @@ from itertools import pairwise
 from sqlglot.errors import SqlglotError
 from sqlglot.tokenizer_core import Token, TokenType
 
-from tidegate.change.migration.patches import line_end
-from tidegate.code.edits import Splice
+from tidegate.code.edits import Splice, line_end
 from tidegate.code.sql.dialects import Rules
 
 THIS = "this____"

@@ -7,7 +7,6 @@ from ruamel.yaml.nodes import MappingNode, Node
 
 from tidegate.change.migration.checkout import Checkout
 from tidegate.change.migration.moves import Move
-from tidegate.change.migration.patches import line_end
 from tidegate.code.dbt.project import YAML_SUFFIXES
 from tidegate.code.dbt.yaml_nodes import (
     InvalidYaml,
@@ -19,7 +18,7 @@ from tidegate.code.dbt.yaml_nodes import (
     span_of,
     text_of,
 )
-from tidegate.code.edits import Splice
+from tidegate.code.edits import Splice, line_end
 from tidegate.code.files import SourceFile
 from tidegate.code.problems import Problem
 from tidegate.code.words import Words

@@ -14,7 +14,6 @@ from tidegate.change.migration import ddl
 from tidegate.change.migration.builder import Alteration, text_after
 from tidegate.change.migration.checkout import Checkout
 from tidegate.change.migration.moves import slug
-from tidegate.change.migration.patches import NeedsPerson, created, edited
 from tidegate.change.migration.projection import METHOD, Projection
 from tidegate.change.migration.select_list import Items, bracketed, split
 from tidegate.code.ddl.history import replacing
@@ -29,6 +28,7 @@ from tidegate.code.sql.script import read_script
 from tidegate.code.sql.statements import defines_table
 from tidegate.core.encoding import Encoding, decode
 from tidegate.core.prose import Block, Listing, paragraph
+from tidegate.patching.file_patches import NeedsPerson, created, edited
 from tidegate.patching.model import FilePatch
 
 _NAME = re.compile(r"""\b(table|view)\s+(?:if\s+not\s+exists\s+)?((?:"[^"]*"|[^\s("])+)""", re.I)

@@ -5,9 +5,9 @@ from textwrap import dedent, indent
 
 from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
-from tidegate.change.migration.patches import NeedsPerson, line_end
 from tidegate.code.dbt.yaml_nodes import child, items, pairs, span_of
-from tidegate.code.edits import Splice
+from tidegate.code.edits import Splice, line_end
+from tidegate.patching.file_patches import NeedsPerson
 
 
 def block_of(text: str, item: Node) -> str:

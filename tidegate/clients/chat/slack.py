@@ -8,7 +8,7 @@ import httpx
 
 from tidegate.clients.comment_markers import late_copies
 from tidegate.clients.http import HttpService
-from tidegate.config.chat import SlackSettings
+from tidegate.config.integrations import SlackSettings
 from tidegate.config.secrets import Secret
 from tidegate.core.errors import OutcomeUnknown, Refused, SetupError, Unavailable
 from tidegate.runs.chat_state import SlackMessage

@@ -8,8 +8,8 @@ from typing import Any
 import httpx
 
 from tidegate.clients.http import DEADLINE_SECONDS, retry_after
-from tidegate.clients.tally import counted
-from tidegate.config.chat import TeamsSettings
+from tidegate.clients.request_counts import counted
+from tidegate.config.integrations import TeamsSettings
 from tidegate.core.errors import SetupError, Unavailable
 
 _is_sending: ContextVar[bool] = ContextVar("is_sending_to_teams", default=False)

@@ -2,6 +2,6 @@
 
 from tidegate.catalog.model import Aspect
 from tidegate.clients.datahub.client import ABSENT, DataHubClient
-from tidegate.clients.datahub.reader import DataHubReader, open_catalog
+from tidegate.clients.datahub.reader import DataHubReader, open_reader
 
-__all__ = ["ABSENT", "Aspect", "DataHubClient", "DataHubReader", "open_catalog"]
+__all__ = ["ABSENT", "Aspect", "DataHubClient", "DataHubReader", "open_reader"]

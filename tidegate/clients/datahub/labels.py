@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from tidegate.catalog.labels import LABEL_ASPECTS, SCHEMA_ASPECTS, Fields
+from tidegate.catalog.labels import LABEL_ASPECTS, SCHEMA_ASPECTS, SchemaFields
 from tidegate.catalog.model import Dataset
 from tidegate.catalog.snapshot import Label
 from tidegate.clients.datahub.client import DataHubClient
@@ -15,14 +15,14 @@ _NAMED_IN = {
 }
 
 
-async def read_fields(client: DataHubClient, dataset: Dataset) -> list[Fields]:
+async def read_fields(client: DataHubClient, dataset: Dataset) -> list[SchemaFields]:
     """Read the fields of each of the table's siblings."""
     found = await client.read_many(dict.fromkeys(dataset.urns, SCHEMA_ASPECTS))
-    return [Fields(urn, found[urn]) for urn in dataset.urns if urn in found]
+    return [SchemaFields(urn, found[urn]) for urn in dataset.urns if urn in found]
 
 
 async def read_labels(
-    client: DataHubClient, siblings: Sequence[Fields], columns: Sequence[str]
+    client: DataHubClient, siblings: Sequence[SchemaFields], columns: Sequence[str]
 ) -> list[Label]:
     """Read the labels on these columns and on their nested fields, each under its field's name."""
     fields = [

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 
 from tidegate.catalog.assets import Asset, aspects_of
 from tidegate.catalog.model import Dataset
-from tidegate.catalog.siblings import as_dataset, name_ends_in, path_parts, sibling_groups
+from tidegate.catalog.siblings import as_dataset, dataset_name_parts, name_ends_in, sibling_groups
 from tidegate.clients.datahub.client import DataHubClient
 from tidegate.core.errors import BadInput, did_you_mean
 from tidegate.core.urns import parse_dataset, short_name, urn_in_page_url
@@ -39,7 +39,7 @@ async def resolve(client: DataHubClient, text: str, *, or_removed: bool = False)
 
 def urn_in(text: str) -> str | None:
     """Return the URN that the text is or links to, or None if it is a table name."""
-    if not path_parts(text) or len(text) > _LONGEST_TEXT or not text.isprintable():
+    if not dataset_name_parts(text) or len(text) > _LONGEST_TEXT or not text.isprintable():
         raise BadInput(
             f"{text[:80]!r} cannot name a dataset.", "Give a URN, a page URL or a table name."
         )
@@ -72,7 +72,7 @@ async def read_tables(client: DataHubClient, urns: Iterable[str]) -> list[list[A
 
 
 async def _search(client: DataHubClient, name: str) -> list[str]:
-    wanted = path_parts(name)
+    wanted = dataset_name_parts(name)
 
     def matching(urns: Iterable[str]) -> list[str]:
         return [urn for urn in urns if name_ends_in(urn, wanted)]
@@ -97,13 +97,15 @@ async def _datasets(client: DataHubClient, query: str, *, include_removed: bool)
 
 async def _suggestion(client: DataHubClient, text: str, urn: str | None) -> str:
     known = await _datasets(client, "*", include_removed=False)
-    wanted = path_parts(short_name(urn or text))
+    wanted = dataset_name_parts(short_name(urn or text))
     otherwise = "Check the spelling, and that it has been ingested."
     if urn:
-        namesakes = [other for other in known if path_parts(short_name(other))[-1:] == wanted[-1:]]
+        namesakes = [
+            other for other in known if dataset_name_parts(short_name(other))[-1:] == wanted[-1:]
+        ]
         if near := did_you_mean(urn, namesakes):
             return near
-    names = {".".join(path_parts(short_name(other))[-len(wanted) :]) for other in known}
+    names = {".".join(dataset_name_parts(short_name(other))[-len(wanted) :]) for other in known}
     return did_you_mean(".".join(wanted), names, otherwise)
 
 

@@ -160,7 +160,7 @@ class DataHubReader:
 
 
 @asynccontextmanager
-async def open_catalog(settings: DataHubSettings) -> AsyncIterator[DataHubReader]:
+async def open_reader(settings: DataHubSettings) -> AsyncIterator[DataHubReader]:
     """Open a reader with its own HTTP client, for a command that talks to DataHub alone."""
     async with new_http_client() as http:
         yield DataHubReader(DataHubClient(settings, http), settings)

@@ -10,8 +10,8 @@ from tidegate.catalog.fingerprints.model import CatalogFingerprint, FactComparis
 from tidegate.catalog.siblings import as_dataset
 from tidegate.clients.datahub import DataHubClient
 from tidegate.clients.datahub.decisions import read_decisions_at
-from tidegate.clients.datahub.fingerprint import read_fingerprint
 from tidegate.clients.datahub.names import read_tables
+from tidegate.clients.datahub.snapshot import read_fingerprint
 from tidegate.clients.datahub.writing import edits
 from tidegate.config import Settings
 from tidegate.core.errors import Conflict, OutcomeUnknown, TidegateError, Unavailable

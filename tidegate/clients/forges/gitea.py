@@ -11,7 +11,7 @@ from tidegate.clients.forges.rest_forge import MAX_STATUS, RestForge, current_ap
 from tidegate.clients.http import HttpService
 from tidegate.config.settings import RepositorySettings
 from tidegate.core.errors import SetupError
-from tidegate.core.plaintext import headline
+from tidegate.core.wording import headline
 from tidegate.runs.forge import ApprovingReview, CommitStatus, PullRequest
 
 _PAGE_SIZE = 50

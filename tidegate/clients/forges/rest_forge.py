@@ -13,8 +13,8 @@ from tidegate.clients.http import HttpService
 from tidegate.config.settings import RepositorySettings
 from tidegate.core.errors import SetupError
 from tidegate.core.markdown import to_markdown, without_references
-from tidegate.core.plaintext import headline
 from tidegate.core.prose import Prose
+from tidegate.core.wording import headline
 from tidegate.runs.forge import ApprovingReview, PullRequest
 
 MAX_TITLE = 250

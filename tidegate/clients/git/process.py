@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from tidegate.clients.processes import NETWORK_VARIABLES, inherited, process_group
-from tidegate.clients.tally import counted
+from tidegate.clients.request_counts import counted
 from tidegate.core.errors import Refused, SetupError, TidegateError, Unavailable
-from tidegate.core.plaintext import headline
+from tidegate.core.wording import headline
 
 _SETTINGS = {
     "core.hooksPath": os.devnull,

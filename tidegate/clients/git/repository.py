@@ -21,9 +21,9 @@ from tidegate.clients.git.tree import (
     stays_inside,
     write_tree,
 )
-from tidegate.clients.permits import require_repository_permit
+from tidegate.clients.processes import require_repository_permit
 from tidegate.core.errors import BadInput, OutcomeUnknown, SetupError, TidegateError, Unavailable
-from tidegate.core.plaintext import printable
+from tidegate.core.wording import printable
 
 TIMEOUT_SECONDS = 300.0
 AUTHOR_NAME, AUTHOR_EMAIL = "tidegate", "tidegate@noreply.invalid"

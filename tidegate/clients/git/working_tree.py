@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tidegate.clients.git.tree import EXECUTABLE, FILE
 from tidegate.core.errors import BadInput, SetupError, did_you_mean
-from tidegate.core.plaintext import headline
+from tidegate.core.wording import headline
 
 _FETCH_REMEDY = "Fetch it first; in GitHub Actions, check out with `fetch-depth: 0`."
 

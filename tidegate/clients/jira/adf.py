@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from tidegate.core.plaintext import one_line, printable, web_address
 from tidegate.core.prose import Block, Bullets, Code, Heading, Inline, Line, Link, Listing, Prose
+from tidegate.core.wording import one_line, printable, web_address
 
 Node = dict[str, Any]
 

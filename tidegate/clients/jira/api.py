@@ -11,7 +11,7 @@ import httpx
 from tidegate.clients.http import HttpService
 from tidegate.clients.jira.adf import text_of, to_adf
 from tidegate.clients.jira.wiki import to_wiki
-from tidegate.config.settings import JiraSettings
+from tidegate.config.integrations import JiraSettings
 from tidegate.core.errors import SetupError
 from tidegate.core.prose import Prose, fit, paragraph
 

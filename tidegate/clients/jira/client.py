@@ -10,10 +10,10 @@ import httpx
 from tidegate.clients.comment_markers import is_marker, late_copies, topic_marker
 from tidegate.clients.jira.api import JiraApi
 from tidegate.clients.jira.readiness import check_readiness
-from tidegate.config.settings import JiraSettings
+from tidegate.config.integrations import JiraSettings
 from tidegate.core.errors import BadInput, Conflict, Refused, SetupError
-from tidegate.core.plaintext import headline
 from tidegate.core.prose import Prose
+from tidegate.core.wording import headline
 from tidegate.runs.forge import Ticket, Transition
 
 MAX_SUMMARY = 254

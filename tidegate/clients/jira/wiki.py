@@ -2,8 +2,8 @@
 
 import re
 
-from tidegate.core.plaintext import one_line, printable, web_address
 from tidegate.core.prose import Block, Bullets, Code, Heading, Inline, Line, Link, Listing, Prose
+from tidegate.core.wording import one_line, printable, web_address
 
 # Character references, because a backslash cannot escape a backslash or every emoticon.
 _MARKUP = re.compile(

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from sqlglot import exp
 
-from tidegate.catalog.impact.model import Check
+from tidegate.catalog.impact.model import ValidationCheck
 from tidegate.catalog.model import Column, Dataset
 from tidegate.catalog.validation.measures import CountMeasure, Measure, inconclusive
 from tidegate.catalog.validation.planning import ValidationStep, rename_steps, steps_for
@@ -32,7 +32,7 @@ async def validate(
     columns: Sequence[Column],
     changes: Sequence[Change],
     probes: Probes,
-) -> tuple[Check, ...]:
+) -> tuple[ValidationCheck, ...]:
     """Measure the changes and probes. A table that cannot be read gives an inconclusive check."""
 
     def plan(relation: WarehouseTable) -> list[ValidationStep]:
@@ -46,7 +46,7 @@ async def validate(
 
 async def confirm_renames(
     warehouse: WarehouseSettings, dataset: Dataset, renames: Sequence[Rename]
-) -> tuple[Check, ...]:
+) -> tuple[ValidationCheck, ...]:
     """Return a check for each rename whose old and new columns are both in the warehouse."""
 
     def plan(relation: WarehouseTable) -> list[ValidationStep]:
@@ -72,7 +72,7 @@ def _measure(
     warehouse: WarehouseSettings,
     dataset: Dataset,
     plan: Callable[[WarehouseTable], list[ValidationStep]],
-) -> tuple[Check, ...]:
+) -> tuple[ValidationCheck, ...]:
     if reason := why_not_measurable(dataset, warehouse):
         raise _NotMeasurable(reason)
     with connect(warehouse) as session:
@@ -93,7 +93,7 @@ def _find(session: WarehouseSession, table: str, dialect: str) -> WarehouseTable
     return relation
 
 
-def _take(session: WarehouseSession, relation: WarehouseTable, measure: Measure) -> Check:
+def _take(session: WarehouseSession, relation: WarehouseTable, measure: Measure) -> ValidationCheck:
     try:
         return measure.judge(session.rows(relation.select(measure.aggregates()))[0])
     except Unanswered as reason:

@@ -14,7 +14,7 @@ from tidegate.code.dbt.project import Package
 from tidegate.code.dbt.relations import DbtRelation
 from tidegate.code.dbt.resolver import Resolver
 from tidegate.code.dbt.sandbox import UNKNOWN, Trail, recording
-from tidegate.code.dbt.traced import pieces_of, plain
+from tidegate.code.dbt.traced import plain, traced_spans
 from tidegate.code.problems import Problem
 from tidegate.code.sql.dialects import rules_to_try
 from tidegate.code.sql.references import output_columns
@@ -176,7 +176,7 @@ def _hooks(config: Mapping[str, object]) -> Iterator[Excerpt]:
         given = config.get(key) or []
         for hook in given if isinstance(given, list | tuple) else [given]:
             text = str(hook.get("sql", "") if isinstance(hook, dict) else hook)
-            origin = next((at for _, _, at in pieces_of(text) if at.kind != "expression"), None)
+            origin = next((at for _, _, at in traced_spans(text) if at.kind != "expression"), None)
             if origin and origin.end - origin.start == len(text):
                 yield Excerpt(plain(text), origin.file, origin.start)
             else:

@@ -19,7 +19,7 @@ class Origin(NamedTuple):
     end: int
 
 
-class Piece(NamedTuple):
+class TracedSpan(NamedTuple):
     """A span of a string, and its origin."""
 
     start: int
@@ -27,15 +27,15 @@ class Piece(NamedTuple):
     origin: Origin
 
 
-class Traced(str):
+class TracedStr(str):
     """A `str` that carries its origins.
 
     An operation that is not overridden here works as usual, and forgets them.
     """
 
-    _pieces: tuple[Piece, ...]  # the underscore hides it from templates
+    _pieces: tuple[TracedSpan, ...]  # the underscore hides it from templates
 
-    def __new__(cls, text: str, pieces: Iterable[Piece] = ()) -> Self:
+    def __new__(cls, text: str, pieces: Iterable[TracedSpan] = ()) -> Self:
         traced = super().__new__(cls, text)
         traced._pieces = tuple(pieces)
         return traced
@@ -59,12 +59,12 @@ class Traced(str):
         return self._recased(super().upper())
 
     def _recased(self, text: str) -> str:
-        return Traced(text, self._pieces) if len(text) == len(self) else text
+        return TracedStr(text, self._pieces) if len(text) == len(self) else text
 
 
-def pieces_of(text: str) -> tuple[Piece, ...]:
+def traced_spans(text: str) -> tuple[TracedSpan, ...]:
     """The origins that a string carries, the inner ones first."""
-    return text._pieces if isinstance(text, Traced) else ()
+    return text._pieces if isinstance(text, TracedStr) else ()
 
 
 def plain(text: str) -> str:
@@ -72,22 +72,24 @@ def plain(text: str) -> str:
     return str.__str__(text)
 
 
-def trace(text: str, origin: Origin) -> Traced:
+def trace(text: str, origin: Origin) -> TracedStr:
     """Record that `origin` wrote all of the text."""
-    return Traced(text, [*pieces_of(text), Piece(0, len(text), origin)])
+    return TracedStr(text, [*traced_spans(text), TracedSpan(0, len(text), origin)])
 
 
-def concatenate(parts: Iterable[str]) -> Traced:
+def concatenate(parts: Iterable[str]) -> TracedStr:
     """Join strings and keep their origins."""
     texts: list[str] = []
-    pieces: list[Piece] = []
+    pieces: list[TracedSpan] = []
     length = 0
     for part in parts:
-        pieces += [Piece(length + start, length + end, at) for start, end, at in pieces_of(part)]
+        pieces += [
+            TracedSpan(length + start, length + end, at) for start, end, at in traced_spans(part)
+        ]
         texts.append(part)
         length += len(part)
         check_size(length)
-    return Traced("".join(texts), pieces)
+    return TracedStr("".join(texts), pieces)
 
 
 def check_size(size: int) -> None:

@@ -4,7 +4,15 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from tidegate.code.embedded.text import HOLE, VALUE, Chars, concatenations, fixed, in_field, spell
+from tidegate.code.embedded.text import (
+    HOLE,
+    VALUE,
+    Chars,
+    concatenations,
+    generated,
+    in_field,
+    text_of,
+)
 
 Params = Mapping[str, Sequence[Chars]]
 
@@ -41,7 +49,7 @@ def expand(chars: Chars, params: Params) -> list[Chars]:
 
     A loop's body counts once, and whatever is not a constant becomes a hole.
     """
-    text = spell(chars)
+    text = text_of(chars)
     if not is_template(text):
         return [chars]
     blocks = [_Block(is_exhaustive=True)]
@@ -77,7 +85,7 @@ def _statement(word: str, source: Chars, blocks: list[_Block]) -> None:
     elif word in ("endif", "endfor") and len(blocks) > 1:
         _close(blocks)
     elif word not in _SILENT_TAGS:
-        blocks[-1].branches[-1].append([fixed(f" {HOLE} ", source[0].start)])
+        blocks[-1].branches[-1].append([generated(f" {HOLE} ", source[0].start)])
 
 
 def _close(blocks: list[_Block]) -> None:
@@ -92,4 +100,4 @@ def _lookup(code: str, params: Params, variables: Params) -> Sequence[Chars]:
 
 
 def _hole(code: str, source: Chars) -> Chars:
-    return fixed(VALUE if _CERTAIN_VALUE.fullmatch(code) else HOLE, source[0].start)
+    return generated(VALUE if _CERTAIN_VALUE.fullmatch(code) else HOLE, source[0].start)

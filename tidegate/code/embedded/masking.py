@@ -9,10 +9,10 @@ from tidegate.code.embedded.text import (
     VALUE,
     Char,
     Chars,
-    fixed,
+    generated,
     has_hole,
     source_map_of,
-    spell,
+    text_of,
 )
 from tidegate.code.source_map import SourceMap
 from tidegate.core.table_name import TableName
@@ -54,7 +54,7 @@ class MaskedSql:
 
     @property
     def sql(self) -> str:
-        return spell(self.chars)
+        return text_of(self.chars)
 
     @cached_property
     def source_map(self) -> SourceMap:
@@ -68,7 +68,7 @@ def mask(chars: Chars, table: TableName, *, assume_table: bool = False) -> Maske
     """
     masked = MaskedSql()
     position = 0
-    for token in _TOKEN.finditer(spell(chars)):
+    for token in _TOKEN.finditer(text_of(chars)):
         kind = token.lastgroup or "inert"
         start, end = token.span(kind)
         if kind == "inert" or (kind == "relation" and not _UNKNOWN.search(token[kind])):
@@ -86,7 +86,7 @@ def mask(chars: Chars, table: TableName, *, assume_table: bool = False) -> Maske
 
 
 def _relation(masked: MaskedSql, chars: Chars, table: TableName, assume_table: bool) -> None:
-    text = spell(chars)
+    text = text_of(chars)
     parts = list(re.finditer(r'[^."`\[\]]+', text))
     position = 0
     for index, part in enumerate(parts):
@@ -109,8 +109,8 @@ def _relation(masked: MaskedSql, chars: Chars, table: TableName, assume_table: b
 
 
 def _operand(masked: MaskedSql, chars: Chars, *, is_value: bool) -> None:
-    before = spell(masked.chars[-_LOOK_BACK:])
-    is_alone = len(chars) == 1 or not has_hole(spell(chars))
+    before = text_of(masked.chars[-_LOOK_BACK:])
+    is_alone = len(chars) == 1 or not has_hole(text_of(chars))
     if _TAKES_A_LIST.search(before):
         text = f"(:{MASK})"
     elif re.search(r"\bas\s+[\"`]?$", before, re.I):
@@ -130,4 +130,4 @@ def _place(hole: Char) -> int:
 
 
 def _placeholder(text: str, first: Char) -> Chars:
-    return tuple(char._replace(field=first.field) for char in fixed(text, first.start))
+    return tuple(char._replace(field=first.field) for char in generated(text, first.start))

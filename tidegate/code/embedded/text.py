@@ -43,12 +43,12 @@ class Char(NamedTuple):
 Chars = tuple[Char, ...]
 
 
-def spell(chars: Iterable[Char]) -> str:
+def text_of(chars: Iterable[Char]) -> str:
     """The characters as a string."""
     return "".join([char.value for char in chars])
 
 
-def fixed(text: str, offset: int) -> Chars:
+def generated(text: str, offset: int) -> Chars:
     """Text that the source does not spell out, and that findings attribute to `offset`."""
     return tuple(Char(value, offset, offset) for value in text)
 
@@ -75,7 +75,7 @@ def substitute(
     """Every way of putting one of `fills[n]` in place of the pattern's nth match."""
     parts: list[Sequence[Chars]] = []
     position = 0
-    for found, options in zip(pattern.finditer(spell(chars)), fills, strict=True):
+    for found, options in zip(pattern.finditer(text_of(chars)), fills, strict=True):
         field = chars[found.start() : found.end()]
         parts += ([chars[position : found.start()]], [in_field(field, each) for each in options])
         position = found.end()
@@ -123,7 +123,7 @@ def source_map_of(chars: Chars) -> SourceMap:
                 Slice(start, end, field.start, field.end, "field", _escape(field.quoting))
             )
         start = end
-    return SourceMap(spell(chars), slices, seams="cross")
+    return SourceMap(text_of(chars), slices, seams="cross")
 
 
 def escaped(text: str, quoting: str) -> str:

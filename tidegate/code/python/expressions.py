@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import libcst as cst
 
-from tidegate.code.embedded.text import VALUE, Char, Chars, concatenations, fixed, in_field
+from tidegate.code.embedded.text import VALUE, Char, Chars, concatenations, generated, in_field
 from tidegate.code.python import library, strings
 from tidegate.code.python.syntax import ParsedModule
 from tidegate.code.python.trace import Trace
@@ -152,7 +152,7 @@ class ExpressionEvaluator(ABC):
 
     def _string(self, node: cst.BaseExpression, scope: Namespace) -> Values:
         if isinstance(node, cst.Integer | cst.Float):
-            return (Text(fixed(node.value.replace("_", ""), self.syntax.start(node))),)
+            return (Text(generated(node.value.replace("_", ""), self.syntax.start(node))),)
         if node in self._literals:
             return self._literals[node]
         pieces, rest = [], node

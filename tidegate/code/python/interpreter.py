@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import libcst as cst
 from libcst.helpers import get_full_name_for_node
 
-from tidegate.code.embedded.text import fixed
+from tidegate.code.embedded.text import generated
 from tidegate.code.python import library
 from tidegate.code.python.calls import CallEvaluator
 from tidegate.code.python.expressions import narrowed_by
@@ -255,7 +255,7 @@ def _imported(values: Values, offset: int, depth: int = 4) -> Values:
     found: list[AnyValue] = []
     for value in values if depth else ():
         if isinstance(value, Text):
-            found.append(Text(fixed(value.string, offset), is_imported=True))
+            found.append(Text(generated(value.string, offset), is_imported=True))
         elif isinstance(value, ListValue):
             found.append(
                 ListValue(tuple(_imported(item, offset, depth - 1) for item in value.items))

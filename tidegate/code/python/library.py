@@ -1,6 +1,6 @@
 """What well-known functions and methods do to strings, lists and dicts."""
 
-from tidegate.code.embedded.text import HOLE, VALUE, fixed
+from tidegate.code.embedded.text import HOLE, VALUE, generated
 from tidegate.code.python import strings
 from tidegate.code.python.recognition import is_statement
 from tidegate.code.python.trace import Trace
@@ -38,12 +38,12 @@ def call_function(trace: Trace, call: Call, callee: str, offset: int) -> Values 
         return unknown(offset, VALUE)
     if callee == "dict" and not call.args:
         pairs = call.keywords.items()
-        return (DictValue(tuple(((Text(fixed(key, offset)),), value) for key, value in pairs)),)
+        return (DictValue(tuple(((Text(generated(key, offset)),), value) for key, value in pairs)),)
     if call.name == "Identifier" and call.args:
         dotted = strings.join(
-            trace, Text(fixed('"."', offset)), (ListValue(tuple(call.args)),), offset
+            trace, Text(generated('"."', offset)), (ListValue(tuple(call.args)),), offset
         )
-        quote = fixed('"', offset)
+        quote = generated('"', offset)
         return trace.build(quote + name + quote for name in trace.consume(dotted, offset))
     if callee.endswith(("getenv", "environ.get", "Variable.get")):
         default = call.argument(1, "default", "default_var")

@@ -7,7 +7,7 @@ from typing import Literal
 
 import libcst as cst
 
-from tidegate.code.python.neighbours import imported_words
+from tidegate.code.python.folder import imported_words
 from tidegate.code.python.syntax import ParsedModule, last_name
 from tidegate.code.python.values import Call, Text, Values, constant
 

@@ -7,9 +7,9 @@ from functools import lru_cache
 from pathlib import Path
 
 from tidegate.code.embedded.jinja import Params, expand
-from tidegate.code.embedded.text import Chars, TooComplex, spell
+from tidegate.code.embedded.text import Chars, TooComplex, text_of
+from tidegate.code.python.folder import PythonFolder
 from tidegate.code.python.interpreter import Interpreter
-from tidegate.code.python.neighbours import PythonFolder
 from tidegate.code.python.recognition import is_statement
 from tidegate.code.python.strings import keywords_of
 from tidegate.code.python.syntax import ParsedModule, PythonSyntaxError
@@ -112,7 +112,7 @@ def texts_of(module: Interpreter) -> Iterator[ModuleText]:
 
 def without_star(chars: Chars) -> Chars | None:
     """`select 1 from t where ...` for a query that gives some rows of one table, whole."""
-    if not (found := _WHOLE_TABLE.fullmatch(spell(chars))):
+    if not (found := _WHOLE_TABLE.fullmatch(text_of(chars))):
         return None
     start, end = found.span(1)
     return (*chars[:start], chars[start]._replace(value="1", quoting=None), *chars[end:])

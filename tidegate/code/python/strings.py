@@ -8,10 +8,10 @@ from tidegate.code.embedded.text import (
     VALUE,
     Chars,
     concatenations,
-    fixed,
+    generated,
     has_hole,
-    spell,
     substitute,
+    text_of,
 )
 from tidegate.code.python.trace import Trace
 from tidegate.code.python.values import DictValue, ListValue, Text, Values, constant, unknown
@@ -27,9 +27,11 @@ FIELDS = {"format": _BRACES, "%": _PERCENT, "substitute": _DOLLAR}
 def formatted(options: Sequence[Chars], spec: str, offset: int) -> Sequence[Chars]:
     """A field's text under a conversion or a format such as `!r`, `d` or `%Y-%m-%d`."""
     if spec.endswith("r"):
-        quote = fixed("'", offset)
-        return [fixed(VALUE, offset) if has_hole(spell(o)) else quote + o + quote for o in options]
-    return [fixed(VALUE, offset)] if re.search(r"[difg,]$|%", spec) else options
+        quote = generated("'", offset)
+        return [
+            generated(VALUE, offset) if has_hole(text_of(o)) else quote + o + quote for o in options
+        ]
+    return [generated(VALUE, offset)] if re.search(r"[difg,]$|%", spec) else options
 
 
 def fill(
@@ -92,7 +94,7 @@ def join(trace: Trace, separator: Text, sequences: Values, offset: int) -> Value
     for sequence in sequences:
         if isinstance(sequence, Text):
             # `",".join("?" * n)`
-            variants.append(sequence.chars if sequence.string == "?" else fixed(HOLE, offset))
+            variants.append(sequence.chars if sequence.string == "?" else generated(HOLE, offset))
             continue
         parts: list[Sequence[Chars]] = []
         for item in elements((sequence,), offset):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from tidegate.code.embedded.text import HOLE, Chars, TooComplex, fixed
+from tidegate.code.embedded.text import HOLE, Chars, TooComplex, generated
 from tidegate.code.python.values import (
     Call,
     DictValue,
@@ -56,8 +56,8 @@ class Trace:
                 variants.append(value.chars)
             else:
                 self.escape((value,))
-                variants.append(fixed(HOLE, offset))
-        return list(dict.fromkeys(variants)) or [fixed(HOLE, offset)]
+                variants.append(generated(HOLE, offset))
+        return list(dict.fromkeys(variants)) or [generated(HOLE, offset)]
 
     def escape(
         self, values: Values, role: UseRole = "other", call: Call | None = None, keyword: str = ""

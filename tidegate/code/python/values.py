@@ -7,7 +7,7 @@ from typing import Literal
 
 import libcst as cst
 
-from tidegate.code.embedded.text import HOLE, MAX_VARIANTS, Chars, covering, fixed, spell
+from tidegate.code.embedded.text import HOLE, MAX_VARIANTS, Chars, covering, generated, text_of
 
 
 @dataclass(eq=False)
@@ -19,7 +19,7 @@ class Text:
 
     @cached_property
     def string(self) -> str:
-        return spell(self.chars)
+        return text_of(self.chars)
 
 
 @dataclass(eq=False)
@@ -96,7 +96,7 @@ class TextUse:
 
 def unknown(offset: int, hole: str = HOLE) -> Values:
     """A value that is only known at run time, and that enters at `offset`."""
-    return (Text(fixed(hole, offset)),)
+    return (Text(generated(hole, offset)),)
 
 
 def is_unknown(value: AnyValue) -> bool:

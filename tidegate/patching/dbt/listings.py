@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from tidegate.code.dbt.instrument import Excerpt
 from tidegate.code.dbt.macros import BUILT_IN
-from tidegate.code.dbt.traced import Piece, Traced, pieces_of, plain
+from tidegate.code.dbt.traced import TracedSpan, TracedStr, plain, traced_spans
 from tidegate.code.edits import Splice, apply_splices
 from tidegate.code.words import Words
 from tidegate.core.changes import Rename
@@ -24,12 +24,12 @@ _TYPE_MACROS = {
 }
 
 
-def listings(template: Excerpt, before: str, after: Sequence[str]) -> list[Piece]:
+def listings(template: Excerpt, before: str, after: Sequence[str]) -> list[TracedSpan]:
     """The template's `{{ expressions }}` whose text in `before` is in no statement of `after`."""
-    kept = {(at, text[start:end]) for text in after for start, end, at in pieces_of(text)}
+    kept = {(at, text[start:end]) for text in after for start, end, at in traced_spans(text)}
     found = [
         piece
-        for piece in pieces_of(before)
+        for piece in traced_spans(before)
         if piece.origin.kind == "expression"
         and piece.origin.file == template.file
         and (piece.origin, before[piece.start : piece.end]) not in kept
@@ -44,13 +44,13 @@ def listings(template: Excerpt, before: str, after: Sequence[str]) -> list[Piece
     ]
 
 
-def as_stars(text: str, lists: Sequence[Piece]) -> str:
+def as_stars(text: str, lists: Sequence[TracedSpan]) -> str:
     """Put `*` for each list of whatever columns there are, which the SQL patcher understands."""
     stars = [Splice(start, end, "*".ljust(end - start)) for start, end, _ in lists if start < end]
-    return Traced(apply_splices(plain(text), stars), pieces_of(text))
+    return TracedStr(apply_splices(plain(text), stars), traced_spans(text))
 
 
-def spelt_as_listed(edit: Splice, text: str, lists: Sequence[Piece]) -> Splice:
+def spelt_as_listed(edit: Splice, text: str, lists: Sequence[TracedSpan]) -> Splice:
     """Spell the name that an edit restores as the macro did, which may have changed its case."""
     alias = re.search(r"(?i)\bas (\w+)$", edit.text)
     listed = " ".join(text[start:end] for start, end, _ in lists)
@@ -60,7 +60,7 @@ def spelt_as_listed(edit: Splice, text: str, lists: Sequence[Piece]) -> Splice:
 
 
 def rename_arguments(
-    template: Excerpt, lists: Sequence[Piece], renames: Sequence[Rename]
+    template: Excerpt, lists: Sequence[TracedSpan], renames: Sequence[Rename]
 ) -> Iterator[Splice]:
     """Add `rename=` to calls of `dbt_utils.star`, which recent versions accept."""
     for _, _, origin in lists:
@@ -76,14 +76,14 @@ def rename_argument(renames: Sequence[Rename]) -> str:
 
 
 def written_out(
-    text: str, piece: Piece, edits: Sequence[Splice], calls: Mapping[str, str]
+    text: str, piece: TracedSpan, edits: Sequence[Splice], calls: Mapping[str, str]
 ) -> str | None:
     """Template text that gives the piece's SQL with the edits; None if there is no such text.
 
     `calls` has the `ref` or `source` call for each relation's rendered name.
     """
     splices = list(edits)
-    for start, end, origin in pieces_of(text):
+    for start, end, origin in traced_spans(text):
         if origin.file == BUILT_IN and piece.start <= start and end <= piece.end:
             if kind := _TYPE_MACROS.get(text[start:end]):
                 splices.append(Splice(start, end, f"{{{{ dbt.type_{kind}() }}}}"))

@@ -9,14 +9,14 @@ from tidegate.code.dbt.macros import JinjaBlock, without_comments
 from tidegate.code.dbt.render import Template
 from tidegate.code.dbt.sandbox import compile_template
 from tidegate.code.dbt.source_map import source_map_of
-from tidegate.code.edits import Splice
+from tidegate.code.edits import Splice, disjoint
 from tidegate.code.problems import Problem
-from tidegate.code.words import Words, changed_columns
+from tidegate.code.words import Words
 from tidegate.core.findings import FindingKind
 from tidegate.patching.dbt.listings import apply_within
-from tidegate.patching.dbt.proposals import disjoint
 from tidegate.patching.dbt.renderer import ChangeRenderer
 from tidegate.patching.dbt.template import TemplatePatch
+from tidegate.patching.model import changed_columns
 from tidegate.patching.patcher import FileResult
 
 _METHOD = "Every caller was rendered before and after the change, and its SQL is the same."

@@ -14,14 +14,13 @@ from tidegate.code.dbt.yaml_nodes import InvalidYaml, child, items, text_of
 from tidegate.code.files import SourceFile
 from tidegate.code.index import ProjectIndex
 from tidegate.code.problems import Problem
-from tidegate.code.words import changed_columns
 from tidegate.core.findings import FindingKind
 from tidegate.patching.dbt.column_names import patch_header
 from tidegate.patching.dbt.macro_edits import MacroEdits
 from tidegate.patching.dbt.properties import PropertiesPatch
 from tidegate.patching.dbt.renderer import ChangeRenderer
 from tidegate.patching.dbt.template import TemplatePatch
-from tidegate.patching.model import PatchRequest
+from tidegate.patching.model import PatchRequest, changed_columns
 from tidegate.patching.patcher import FileResult
 from tidegate.patching.python.patcher import PythonPatcher
 

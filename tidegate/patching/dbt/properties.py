@@ -17,12 +17,13 @@ from tidegate.code.dbt.yaml_nodes import (
 )
 from tidegate.code.edits import Splice
 from tidegate.code.problems import Problem
-from tidegate.code.words import Words, changed_columns
+from tidegate.code.words import Words
 from tidegate.core.changes import Rename, Retype
 from tidegate.core.findings import FindingKind
 from tidegate.patching.dbt.column_names import METHOD, is_dropped, patch_header, renamed
 from tidegate.patching.dbt.renderer import ChangeRenderer
 from tidegate.patching.dbt.seed_types import inherited_types
+from tidegate.patching.model import changed_columns
 from tidegate.patching.patcher import FileResult
 
 _PROSE = frozenset({"description", "meta", "tags", "docs", "label"})

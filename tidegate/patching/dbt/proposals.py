@@ -4,13 +4,12 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
 
 from tidegate.code.dbt.instrument import Constant, Excerpt
 from tidegate.code.dbt.relations import DbtRelation
 from tidegate.code.dbt.source_map import source_map_of
-from tidegate.code.dbt.traced import Piece, plain
-from tidegate.code.edits import Splice, apply_splices
+from tidegate.code.dbt.traced import TracedSpan, plain
+from tidegate.code.edits import Splice, apply_splices, disjoint
 from tidegate.code.words import Words, cased_like
 from tidegate.core.changes import Rename
 from tidegate.patching.dbt.listings import (
@@ -155,7 +154,7 @@ class Proposals:
             yield from ((splice,) for splice in splices[:_MAX_SINGLE_LITERALS])
 
     @cached_property
-    def _listings(self) -> list[tuple[RenderedStatement, list[Piece]]]:
+    def _listings(self) -> list[tuple[RenderedStatement, list[TracedSpan]]]:
         return [
             (each, listings(self.template, each.text, self.unedited_after))
             for each in (self.statements if self.unedited_after else ())
@@ -208,11 +207,5 @@ class Proposals:
         return f"{head}({self._line_end}", f"{self._line_end}) as renamed"
 
 
-def _within(edit: Splice, pieces: Sequence[Piece]) -> bool:
+def _within(edit: Splice, pieces: Sequence[TracedSpan]) -> bool:
     return any(each.start <= edit.start and edit.end <= each.end for each in pieces)
-
-
-def disjoint(splices: Sequence[Splice]) -> tuple[Splice, ...]:
-    """Sort splices and drop repeats; empty if two of them collide."""
-    ordered = sorted(dict.fromkeys(splices), key=lambda splice: (splice.start, splice.end))
-    return () if any(one.end > two.start for one, two in pairwise(ordered)) else tuple(ordered)

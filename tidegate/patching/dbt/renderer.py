@@ -11,7 +11,7 @@ from tidegate.code.dbt.relations import DbtRelation
 from tidegate.code.dbt.render import Columns, Renderer, Rendering, Template
 from tidegate.code.dbt.resolver import MODEL_SCHEMA, Resolver
 from tidegate.code.dbt.sandbox import UNKNOWN
-from tidegate.code.words import columns_of
+from tidegate.code.schema_file import columns_of
 from tidegate.core.changes import Drop, Rename, Retype
 from tidegate.patching.model import PatchRequest
 from tidegate.patching.sql import SqlPatcher

@@ -12,10 +12,10 @@ from tidegate.code.dbt.macros import BUILT_IN, computes_a_table, without_comment
 from tidegate.code.dbt.render import MAX_VARIANTS, Rendering, Template
 from tidegate.code.dbt.sandbox import UNKNOWN, compile_template
 from tidegate.code.dbt.source_map import foreign_origin, source_map_of
-from tidegate.code.dbt.traced import pieces_of, plain
+from tidegate.code.dbt.traced import plain, traced_spans
 from tidegate.code.edits import Splice, apply_splices, line_of
 from tidegate.code.problems import Problem
-from tidegate.code.words import Words, changed_columns
+from tidegate.code.words import Words
 from tidegate.core.changes import Rename
 from tidegate.core.findings import FindingKind
 from tidegate.core.table_name import TableName
@@ -23,6 +23,7 @@ from tidegate.patching.dbt.listings import apply_within
 from tidegate.patching.dbt.proposals import Proposals, RenderedStatement
 from tidegate.patching.dbt.renderer import ChangeRenderer
 from tidegate.patching.dbt.unset_names import pattern_that_fits, unset_columns, unset_tables
+from tidegate.patching.model import changed_columns
 from tidegate.patching.patcher import FileResult
 from tidegate.patching.sql import Candidate, SqlOutcome
 
@@ -89,7 +90,7 @@ class TemplatePatch:
     def statements(self) -> list[RenderedStatement]:
         """Each distinct rendered statement that names the table, as the SQL patcher judges it."""
         texts = {
-            (plain(text), pieces_of(text)): text
+            (plain(text), traced_spans(text)): text
             for rendering in self._rendered
             for text in rendering.statements
             if self._table.occur_in(text)

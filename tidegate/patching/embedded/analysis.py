@@ -10,10 +10,10 @@ from tidegate.code.embedded.masking import MASK, MaskedSql, mask
 from tidegate.code.embedded.text import Chars
 from tidegate.code.problems import Problem
 from tidegate.code.source_map import SourceMap
-from tidegate.code.words import Words, changed_columns
+from tidegate.code.words import Words
 from tidegate.core.findings import FindingKind
 from tidegate.core.table_name import TableName
-from tidegate.patching.model import PatchRequest
+from tidegate.patching.model import PatchRequest, changed_columns
 from tidegate.patching.sql import Candidate, SqlOutcome, SqlPatcher
 
 _DYNAMIC = "This part of a query on {table} is only known at run time, and may use {columns}."

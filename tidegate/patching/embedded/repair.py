@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from tidegate.code.edits import Splice
-from tidegate.code.embedded.text import Chars, spell
+from tidegate.code.embedded.text import Chars, text_of
 from tidegate.code.problems import Problem
 from tidegate.core.findings import FindingKind
 from tidegate.patching.embedded.analysis import EmbeddedSqlAnalysis, EmbeddedSqlAnalyzer
@@ -27,7 +27,7 @@ Reassemble = Callable[[Sequence[Splice]], Sequence[Chars] | None]
 
 
 @dataclass(frozen=True)
-class Assembled:
+class AssembledText:
     """One text that the source builds, and what the change does to it."""
 
     chars: Chars
@@ -36,7 +36,7 @@ class Assembled:
 
 
 def repair(
-    analyzer: EmbeddedSqlAnalyzer, texts: Sequence[Assembled], reassemble: Reassemble
+    analyzer: EmbeddedSqlAnalyzer, texts: Sequence[AssembledText], reassemble: Reassemble
 ) -> FileResult:
     """Edit the source so that every broken query is repaired and no other text changes."""
     result = _choose_edits(analyzer, texts, reassemble)
@@ -49,7 +49,7 @@ def repair(
 
 
 def _choose_edits(
-    analyzer: EmbeddedSqlAnalyzer, texts: Sequence[Assembled], reassemble: Reassemble
+    analyzer: EmbeddedSqlAnalyzer, texts: Sequence[AssembledText], reassemble: Reassemble
 ) -> FileResult:
     analyses = {index: text.analysis for index, text in enumerate(texts) if text.analysis}
     if problems := tuple(problem for each in analyses.values() for problem in each.problems):
@@ -89,7 +89,7 @@ def _clashing(chosen: dict[int, tuple[Splice, ...]]) -> list[int]:
 
 def _unproved(
     analyzer: EmbeddedSqlAnalyzer,
-    texts: Sequence[Assembled],
+    texts: Sequence[AssembledText],
     chosen: dict[int, tuple[Splice, ...]],
     edited: Sequence[Chars] | None,
 ) -> list[int]:
@@ -97,13 +97,13 @@ def _unproved(
     if edited is None or len(edited) != len(texts):
         return list(chosen)
     # A message that quotes a whole query may change with it.
-    quoted = {spell(texts[index].chars): spell(edited[index]) for index in chosen}
+    quoted = {text_of(texts[index].chars): text_of(edited[index]) for index in chosen}
     failing: set[int] = set()
     for index, (text, after) in enumerate(zip(texts, edited, strict=True)):
         if text.analysis and text.analysis.reads_table:
             is_sound = analyzer.is_equivalent(text.analysis, after)
         else:
-            old, new = spell(text.chars), spell(after)
+            old, new = text_of(text.chars), text_of(after)
             is_sound = old == new or any(old.replace(*pair) == new for pair in quoted.items())
         if not is_sound:
             edges = {edge for char in text.chars for edge in (char.start, char.end)}

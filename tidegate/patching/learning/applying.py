@@ -9,7 +9,7 @@ from pathlib import Path
 from tidegate.code.edits import Splice, apply_splices, line_of
 from tidegate.code.file_kinds import is_sql
 from tidegate.code.files import SourceFile, Unreadable, read_source
-from tidegate.patching.folder import file_patch
+from tidegate.patching.file_patches import file_patch
 from tidegate.patching.learning.matching import LessonMatch, LessonMatcher
 from tidegate.patching.learning.proof import EditProver
 from tidegate.patching.learning.shapes import occasion_of

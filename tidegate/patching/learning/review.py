@@ -10,12 +10,16 @@ from tidegate.patching.learning.syntax import tokenize
 from tidegate.patching.lessons import EditShape, LearnedEdit
 from tidegate.patching.model import FilePatch, PatchReport, PatchRequest
 
-Reader = Callable[[str], bytes | None]
+FileReader = Callable[[str], bytes | None]
 """A file's bytes at one commit, by its path."""
 
 
-def taught(
-    request: PatchRequest, earlier: PatchReport, later: PatchReport, was: Reader, now: Reader
+def shapes_learned(
+    request: PatchRequest,
+    earlier: PatchReport,
+    later: PatchReport,
+    was: FileReader,
+    now: FileReader,
 ) -> list[EditShape]:
     """The shapes of people's edits in the files that they repaired, or partly so.
 
@@ -34,7 +38,7 @@ def taught(
     return list(shapes.values())
 
 
-def reverted(offered: PatchReport, now: Reader) -> set[str]:
+def reverted_lessons(offered: PatchReport, now: FileReader) -> set[str]:
     """The ids of the lessons whose edits people have all taken out of some file."""
     lessons = set()
     for file in offered.patched:

@@ -4,13 +4,13 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
+from tidegate.code.schema_file import columns_of
 from tidegate.code.sql.casts import read_type
 from tidegate.code.sql.dialects import Rules, rules_to_try
-from tidegate.code.words import columns_of, table_name
 from tidegate.core.changes import Drop, Rename, Retype
 from tidegate.patching.learning.syntax import Token
 from tidegate.patching.lessons import ChangeKind
-from tidegate.patching.model import PatchRequest
+from tidegate.patching.model import PatchRequest, table_name
 
 SLOT = re.compile(r"<\w[\w ]*>")
 COLUMN = "<column>"

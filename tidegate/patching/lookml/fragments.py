@@ -13,11 +13,11 @@ from tidegate.code.lookml.template import render
 from tidegate.code.problems import Problem
 from tidegate.code.source_map import SourceMap
 from tidegate.code.sql.dialects import rules_to_try
-from tidegate.code.words import Words, changed_columns, table_name
+from tidegate.code.words import Words
 from tidegate.core.findings import FindingKind
 from tidegate.core.table_name import TableName
 from tidegate.patching.lookml.hidden_uses import HiddenUses
-from tidegate.patching.model import PatchRequest
+from tidegate.patching.model import PatchRequest, changed_columns, table_name
 from tidegate.patching.sql import SqlPatcher
 
 _WHOLE_ROW = re.compile(r"\$\{TABLE\}(?!\s*\.\s*[\w\"`\[])")

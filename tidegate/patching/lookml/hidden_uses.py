@@ -9,10 +9,10 @@ from tidegate.code.lookml.syntax import LookmlNode
 from tidegate.code.lookml.template import TABLE, UNKNOWN
 from tidegate.code.problems import Problem
 from tidegate.code.source_map import SourceMap
-from tidegate.code.words import Words, changed_columns
+from tidegate.code.words import Words
 from tidegate.core.changes import Rename
 from tidegate.core.findings import FindingKind
-from tidegate.patching.model import PatchRequest
+from tidegate.patching.model import PatchRequest, changed_columns
 
 _PARAMETER = re.compile(r"parameter\s+(?:\w+\.)?(\w+)|(\w+)\._parameter_value")
 _NAME = re.compile(r"""(\b(?:from|join)\s+)?([\w."`\[\]-]+)""", re.I)

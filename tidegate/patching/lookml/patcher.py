@@ -13,10 +13,10 @@ from tidegate.code.lookml.contexts import SqlContexts
 from tidegate.code.lookml.project import LookmlProject
 from tidegate.code.lookml.syntax import LookmlNode, LookmlSyntaxError, parse
 from tidegate.code.problems import Problem
-from tidegate.code.words import Words, changed_columns, table_name
+from tidegate.code.words import Words
 from tidegate.core.findings import FindingKind
 from tidegate.patching.lookml.fragments import FragmentPatcher, FragmentResult
-from tidegate.patching.model import PatchRequest
+from tidegate.patching.model import PatchRequest, changed_columns, table_name
 from tidegate.patching.patcher import FileResult
 from tidegate.patching.sql import SqlPatcher
 

@@ -15,11 +15,12 @@ from tidegate.code.python.mentions import ColumnMention, effect, mentions
 from tidegate.code.python.recognition import is_statement
 from tidegate.code.python.syntax import ParsedModule
 from tidegate.code.python.values import DictValue, Text, Values, texts_in, union
+from tidegate.code.schema_file import columns_of
 from tidegate.code.sql.dialects import rules_to_try
-from tidegate.code.words import Words, cased_like, columns_of, table_name
+from tidegate.code.words import Words, cased_like
 from tidegate.core.changes import Change, Drop, Rename, Retype
 from tidegate.core.findings import FindingKind
-from tidegate.patching.model import PatchRequest
+from tidegate.patching.model import PatchRequest, table_name
 from tidegate.patching.patcher import FileResult
 
 METHOD = (

@@ -6,7 +6,7 @@ import libcst as cst
 
 from tidegate.code.edits import Splice, apply_splices
 from tidegate.code.embedded.masking import mask
-from tidegate.code.embedded.text import HOLE, Chars, TooComplex, fixed
+from tidegate.code.embedded.text import HOLE, Chars, TooComplex, generated
 from tidegate.code.problems import Problem
 from tidegate.code.python.interpreter import Interpreter
 from tidegate.code.python.loads import FrameLoad, LoadFinder
@@ -16,7 +16,7 @@ from tidegate.code.python.syntax import PythonSyntaxError, compiles
 from tidegate.code.python.values import Call, constant
 from tidegate.core.findings import FindingKind
 from tidegate.patching.embedded.analysis import EmbeddedSqlAnalysis, EmbeddedSqlAnalyzer
-from tidegate.patching.embedded.repair import Assembled, repair
+from tidegate.patching.embedded.repair import AssembledText, repair
 from tidegate.patching.model import PatchRequest
 from tidegate.patching.patcher import FileResult
 from tidegate.patching.python.frames import FramePatcher
@@ -83,20 +83,20 @@ class ModulePatcher:
             builds=sql.builds,
         )
 
-    def _assembled(self, index: int, found: ModuleText) -> Assembled:
+    def _assembled(self, index: int, found: ModuleText) -> AssembledText:
         call = found.use.call
         if not found.is_sql or (call and self._shadowing.hides_table_from(call)):
-            return Assembled(found.chars, None)
+            return AssembledText(found.chars, None)
         analysis = self._analyzer.analyze(found.chars)
         if found.use.role == "message" and analysis.broken_at is None:
-            return Assembled(found.chars, None)
+            return AssembledText(found.chars, None)
         rest = without_star(found.chars) if analysis.reads_table else None
         load = self._loads.of_query(call) if rest and call else None
         if rest and load and self._is_whole_table_load(load, analysis):
             self._without_star.add(index)
             self._table_loads[load.node] = load
-            return Assembled(rest, self._analyzer.analyze(rest))
-        return Assembled(found.chars, analysis)
+            return AssembledText(rest, self._analyzer.analyze(rest))
+        return AssembledText(found.chars, analysis)
 
     def _is_whole_table_load(self, load: FrameLoad, analysis: EmbeddedSqlAnalysis) -> bool:
         """Whether a `select *` is treated as a load of the table.
@@ -148,7 +148,7 @@ class ModulePatcher:
 
     def _is_target(self, name: str) -> bool | None:
         """Whether the name is the changed table's; None if that is only known at run time."""
-        assumed = mask(fixed(f"from {name}", 0), self._analyzer.name, assume_table=True)
+        assumed = mask(generated(f"from {name}", 0), self._analyzer.name, assume_table=True)
         if not self._analyzer.engine.is_target(assumed.sql.removeprefix("from ")):
             return False
         return None if assumed.guessed else True

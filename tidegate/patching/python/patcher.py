@@ -13,11 +13,10 @@ from tidegate.code.file_kinds import FileKind, kind_of
 from tidegate.code.file_view import FileView
 from tidegate.code.files import SourceFile
 from tidegate.code.problems import Problem
-from tidegate.code.python.neighbours import PythonFolder, imported_words, module_name
-from tidegate.code.words import changed_columns, table_name
+from tidegate.code.python.folder import PythonFolder, imported_words, module_name
 from tidegate.core.findings import FindingKind
 from tidegate.patching.embedded.analysis import EmbeddedSqlAnalyzer
-from tidegate.patching.model import PatchRequest
+from tidegate.patching.model import PatchRequest, changed_columns, table_name
 from tidegate.patching.patcher import FileResult
 
 if TYPE_CHECKING:

@@ -11,15 +11,15 @@ from tidegate.code.sql.queries import resolve_query
 from tidegate.code.sql.relations import Column
 from tidegate.code.sql.script import Statement
 from tidegate.code.sql.statements import resolve_into
-from tidegate.code.sql.tables import RETYPED, Applied, ColumnChange, KnownTables
 from tidegate.core.findings import FindingKind
+from tidegate.patching.sql.changed_table import RETYPED, Applied, ChangedTables, ColumnChange
 
 
 @dataclass(eq=False)
 class PatchAnalysis(Analysis):
     """An analysis in which a use that undoes a change has the term that it had before."""
 
-    catalog: KnownTables
+    catalog: ChangedTables
     shielded: set[Reference] = field(default_factory=set)
     """Uses where a cast back, or the choice of another field, hides a change of type."""
     renamed_fields: dict[Reference, tuple[exp.Expr, str]] = field(default_factory=dict)
@@ -54,7 +54,7 @@ class PatchAnalysis(Analysis):
         return value.removesuffix(RETYPED)
 
 
-def analyse(statement: Statement, catalog: KnownTables, applied: Applied) -> PatchAnalysis:
+def analyse(statement: Statement, catalog: ChangedTables, applied: Applied) -> PatchAnalysis:
     """Resolve a statement against the tables as they are once `applied` is made."""
     tables = catalog.after(applied)
     analysis = PatchAnalysis(tables, statement.rules, statement.script, resolve_query)

@@ -13,14 +13,14 @@ from tidegate.code.problems import Problem
 from tidegate.code.sql.analysis import Reference, start_of
 from tidegate.code.sql.script import Statement
 from tidegate.code.sql.sources import table_path
-from tidegate.code.sql.tables import Applied, ColumnChange, KnownTables
 from tidegate.core.findings import FindingKind
 from tidegate.core.table_name import TableName
 from tidegate.patching.sql.analysis import PatchAnalysis, analyse, changes_of
+from tidegate.patching.sql.changed_table import Applied, ChangedTables, ColumnChange
 from tidegate.patching.sql.proof import variable_conflicts
 
 
-def marker(catalog: KnownTables) -> str:
+def marker(catalog: ChangedTables) -> str:
     """The comment that marks a statement as adapted to a change that reuses a name.
 
     After a swap the old and the new code are both valid, so only this tells them apart.
@@ -30,7 +30,7 @@ def marker(catalog: KnownTables) -> str:
     return f"/* tidegate: {note} */"
 
 
-def baseline(statement: Statement, catalog: KnownTables) -> PatchAnalysis:
+def baseline(statement: Statement, catalog: ChangedTables) -> PatchAnalysis:
     """Resolve a statement against the version of the schema that it was written for."""
     if catalog.reuses_names and marker(catalog) in statement.text:
         return analyse(statement, catalog, catalog.everything)
@@ -148,7 +148,7 @@ def _ambiguous_tables(analysis: PatchAnalysis) -> Iterator[Problem]:
             )
 
 
-def _row_types(statement: Statement, catalog: KnownTables) -> Iterator[Problem]:
+def _row_types(statement: Statement, catalog: ChangedTables) -> Iterator[Problem]:
     """Report the table as a type, as in PostgreSQL's `null::orders`."""
     for kind in statement.tree.find_all(exp.DataType) if statement.tree else ():
         name = kind.args.get("kind")
@@ -161,7 +161,7 @@ def _row_types(statement: Statement, catalog: KnownTables) -> Iterator[Problem]:
             )
 
 
-def _sql_in_strings(statement: Statement, catalog: KnownTables) -> Iterator[Problem]:
+def _sql_in_strings(statement: Statement, catalog: ChangedTables) -> Iterator[Problem]:
     """Report function bodies and dynamic SQL that may use the table."""
     for token in statement.tokens:
         if "STRING" in token.token_type.name and (found := catalog.mention.search(token.text)):

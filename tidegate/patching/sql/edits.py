@@ -12,9 +12,9 @@ from tidegate.code.sql.projections import SIMPLE_AGGREGATE, naming_identifier
 from tidegate.code.sql.relations import Column, called
 from tidegate.code.sql.scope import Match
 from tidegate.code.sql.script import Statement
-from tidegate.code.sql.tables import ColumnChange
 from tidegate.patching.sql.analysis import PatchAnalysis, change_of
 from tidegate.patching.sql.baseline import marker
+from tidegate.patching.sql.changed_table import ColumnChange
 from tidegate.patching.sql.outcome import Candidate
 from tidegate.patching.sql.spelling import Speller
 from tidegate.patching.sql.stars import StarEditor

@@ -6,9 +6,9 @@ from typing import NamedTuple
 from tidegate.code.problems import Problem
 from tidegate.code.sql.analysis import start_of
 from tidegate.code.sql.scope import Role
-from tidegate.code.sql.tables import ColumnChange
 from tidegate.core.findings import FindingKind
 from tidegate.patching.sql.analysis import PatchAnalysis, changes_of
+from tidegate.patching.sql.changed_table import ColumnChange
 from tidegate.patching.sql.spelling import Speller
 
 _EFFECTS = {

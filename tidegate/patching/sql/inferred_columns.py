@@ -9,9 +9,9 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from tidegate.code.sql.dialects import Rules
 from tidegate.code.sql.script import read_script
-from tidegate.code.sql.tables import InferredColumns, KnownTables
 from tidegate.core.table_name import TableName
 from tidegate.patching.sql.analysis import PatchAnalysis, analyse
+from tidegate.patching.sql.changed_table import ChangedTables, InferredColumns
 
 
 def needs_inference(analysis: PatchAnalysis) -> bool:
@@ -25,7 +25,7 @@ def needs_inference(analysis: PatchAnalysis) -> bool:
 
 
 def infer_columns(
-    texts: Iterable[str], dialects: Sequence[Rules], catalog: KnownTables
+    texts: Iterable[str], dialects: Sequence[Rules], catalog: ChangedTables
 ) -> InferredColumns:
     """Find the tables that queries show to have a column with one of the new names."""
     names = "|".join(map(re.escape, catalog.new_names))

@@ -15,12 +15,12 @@ from tidegate.code.sql.dialects import rules_to_try
 from tidegate.code.sql.schemas import Lookup
 from tidegate.code.sql.script import Statement, read_script, reread
 from tidegate.code.sql.statements import defines_table, is_upkeep
-from tidegate.code.sql.tables import InferredColumns, KnownTables
 from tidegate.core.findings import FindingKind
 from tidegate.core.table_name import TableName
 from tidegate.patching.model import PatchRequest
 from tidegate.patching.sql.analysis import PatchAnalysis
 from tidegate.patching.sql.baseline import baseline
+from tidegate.patching.sql.changed_table import ChangedTables, InferredColumns
 from tidegate.patching.sql.edits import Editor
 from tidegate.patching.sql.findings import explain
 from tidegate.patching.sql.inferred_columns import infer_columns, needs_inference
@@ -57,7 +57,7 @@ class SqlPatcher:
     ) -> None:
         self._neighbours = neighbours
         self._dialects = rules_to_try(request.dialect)
-        self._catalog = KnownTables(request, self._dialects[0], lookup)
+        self._catalog = ChangedTables(request, self._dialects[0], lookup)
         # Callers ask several questions about one text in a row.
         self._read = lru_cache(maxsize=4)(self._analyse_text)
 

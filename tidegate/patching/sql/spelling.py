@@ -6,8 +6,8 @@ from sqlglot.tokenizer_core import TokenType
 from tidegate.code.sql.analysis import Analysis, span_of
 from tidegate.code.sql.casts import casts_back_exactly, read_type
 from tidegate.code.sql.script import Statement
-from tidegate.code.sql.tables import ColumnChange
 from tidegate.patching.sql.analysis import changes_of
+from tidegate.patching.sql.changed_table import ColumnChange
 
 _TELLING = (TokenType.SELECT, TokenType.FROM, TokenType.UPDATE, TokenType.INSERT, TokenType.MERGE)
 

@@ -10,8 +10,8 @@ from tidegate.code.sql.analysis import span_of, start_of
 from tidegate.code.sql.expressions import present
 from tidegate.code.sql.relations import Column, Source
 from tidegate.code.sql.script import Statement
-from tidegate.code.sql.tables import ColumnChange
 from tidegate.patching.sql.analysis import PatchAnalysis, change_of
+from tidegate.patching.sql.changed_table import ColumnChange
 from tidegate.patching.sql.spelling import Speller
 
 _MODIFIERS = ("exclude", "except", "replace")

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tidegate.catalog.impact.model import Check
+from tidegate.catalog.impact.model import ValidationCheck
 from tidegate.change.evidence.state import EvidenceReport
 from tidegate.change.rules import blocks_of
 from tidegate.change.run import ChangeRun, migration_of
@@ -97,7 +97,7 @@ class ChangePresenter(RunPresenter[ChangeRun]):
             *precedent_prose(self.run, migration.outlook.precedents),
         )
 
-    def evidence(self) -> tuple[Check, ...]:
+    def evidence(self) -> tuple[ValidationCheck, ...]:
         """A run that never published asked nobody for any."""
         return evidence_checks(self.run) if self.run.published else ()
 

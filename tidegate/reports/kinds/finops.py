@@ -5,7 +5,7 @@ from typing import Any
 
 from rich.filesize import decimal
 
-from tidegate.catalog.impact.model import Check
+from tidegate.catalog.impact.model import ValidationCheck
 from tidegate.core.prose import Code, Heading, Listing, Prose, paragraph
 from tidegate.core.urns import short_name
 from tidegate.core.wording import in_utc, listed
@@ -73,11 +73,11 @@ class FinOpsPresenter(RunPresenter[FinOpsRun]):
         judgement = retirement_of(self.run).judgement
         return [*judgement.reasons, *self._saving()] if judgement.may_retire else []
 
-    def evidence(self) -> tuple[Check, ...]:
+    def evidence(self) -> tuple[ValidationCheck, ...]:
         if self.run.retirement is None:
             return ()
         judgement = self.run.retirement.judgement
-        check = Check(name="unused", outcome="passed", detail=" ".join(judgement.reasons))
+        check = ValidationCheck(name="unused", outcome="passed", detail=" ".join(judgement.reasons))
         if judgement.may_retire:
             return (check,)
         is_unknown = judgement.verdict == "unknown"

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tidegate.catalog.impact.model import Check
+from tidegate.catalog.impact.model import ValidationCheck
 from tidegate.core.prose import Code, Heading, Line, Prose, paragraph
 from tidegate.core.urns import short_name
 from tidegate.core.wording import in_utc
@@ -52,7 +52,7 @@ class IncidentPresenter(RunPresenter[IncidentRun]):
             "exposed": response.exposed,
         }
 
-    def evidence(self) -> tuple[Check, ...]:
+    def evidence(self) -> tuple[ValidationCheck, ...]:
         return tuple(_check(receipt) for receipt in self.run.response.receipts)
 
     def required_approvers(self, plan: Plan) -> list[str]:
@@ -87,6 +87,6 @@ def _outcome(receipt: Receipt) -> str:
     return f"{receipt.status}. {receipt.reason}{proof}"
 
 
-def _check(receipt: Receipt) -> Check:
+def _check(receipt: Receipt) -> ValidationCheck:
     outcome = {"succeeded": "passed", "failed": "failed"}.get(receipt.status, "inconclusive")
-    return Check(name=_name(receipt), outcome=outcome, detail=_outcome(receipt))
+    return ValidationCheck(name=_name(receipt), outcome=outcome, detail=_outcome(receipt))

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, Generic
 
-from tidegate.catalog.impact.model import Check
+from tidegate.catalog.impact.model import ValidationCheck
 from tidegate.core.prose import Prose
 from tidegate.reports.assessment import tally, who_fills
 from tidegate.runs.plan import Plan
@@ -58,7 +58,7 @@ class RunPresenter(ABC, Generic[RunT]):
         risk = assessment.risk
         return [f"The risk was {risk.level}, {risk.score} of 100.", tally(assessment)]
 
-    def evidence(self) -> tuple[Check, ...]:
+    def evidence(self) -> tuple[ValidationCheck, ...]:
         """What the decision rests on, beside lineage, validation and the merged edits."""
         return ()
 

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Literal, Self
 
 from tidegate.catalog.fingerprints.model import CatalogFingerprint
-from tidegate.catalog.impact.model import Check, Risk
+from tidegate.catalog.impact.model import Risk, ValidationCheck
 from tidegate.core.changes import Change, Rename
 from tidegate.core.errors import BadInput, did_you_mean
 from tidegate.core.value import Value
@@ -61,7 +61,7 @@ class Decision(Value):
     verdict: State
     rationale: str
     advisory: Advisory | None = None
-    evidence: tuple[Check, ...] = ()
+    evidence: tuple[ValidationCheck, ...] = ()
     risk: Risk | None = None
     requested_by: str | None = None
     required_approvers: tuple[str, ...] = ()
@@ -121,7 +121,7 @@ class ReviewProgress(Value):
 
     after: str = ""
     """The last document looked at, in the order of their URNs."""
-    counts: dict[ReviewOutcome, int] = {}  # noqa: RUF012 - pydantic copies defaults
+    counts: dict[ReviewOutcome, int] = {}
 
     def past(self, urn: str, outcomes: Iterable[ReviewOutcome]) -> Self:
         return self.replace(after=urn, counts=dict(Counter(self.counts) + Counter(outcomes)))

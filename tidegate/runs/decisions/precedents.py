@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
+from tidegate.catalog.fingerprints.building import entry_of, fingerprint_of
 from tidegate.catalog.fingerprints.comparing import compare
 from tidegate.catalog.fingerprints.model import (
     CatalogFingerprint,
@@ -9,7 +10,6 @@ from tidegate.catalog.fingerprints.model import (
     FactItem,
     FactName,
 )
-from tidegate.catalog.fingerprints.taking import entry_of, fingerprint_of
 from tidegate.catalog.precedents import Citation, EarlierDecision, Precedent
 from tidegate.catalog.snapshot import CatalogSnapshot
 from tidegate.core.changes import Change

@@ -9,11 +9,11 @@ from tidegate.change.migration.checkout import Checkout
 from tidegate.change.migration.checks import PackageChecker
 from tidegate.change.migration.documents import Documents
 from tidegate.change.migration.package import edit_phase
-from tidegate.change.migration.patches import created
 from tidegate.change.migration.phases import PhaseEditor
 from tidegate.code.file_view import FileView
 from tidegate.code.index import ProjectIndex
 from tidegate.patching.diff import git_patch
+from tidegate.patching.file_patches import created
 
 FAULTS = [
     ("paths confined", "notes.md", {"path": "../notes.md"}),

@@ -9,7 +9,7 @@ from tests.unit.patching.sql.cases import read_cases, request_for, run
 from tidegate.core.changes import Drop, Rename, Retype
 from tidegate.patching.folder import patch_folder
 from tidegate.patching.learning.applying import apply_lessons
-from tidegate.patching.learning.review import reverted, taught
+from tidegate.patching.learning.review import reverted_lessons, shapes_learned
 from tidegate.patching.lessons import Lesson, LessonOrigin
 from tidegate.patching.model import PatchRequest
 from tidegate.store import Store
@@ -59,7 +59,9 @@ def learn(folder):
         asked = request("orders", kind, dialect)
         earlier, later = (patch_folder(folder(text), asked) for text in (original, theirs))
         was, now = ({PATH: text.encode()}.get for text in (original, theirs))
-        return [Lesson(shape=s, origin=ORIGIN) for s in taught(asked, earlier, later, was, now)]
+        return [
+            Lesson(shape=s, origin=ORIGIN) for s in shapes_learned(asked, earlier, later, was, now)
+        ]
 
     return lessons
 
@@ -165,9 +167,12 @@ def test_a_lesson_is_applied_under_other_names(case, learn, offer, folder):
     assert (file.patched.decode(), file.assurance) == (expected, "proved")
     assert {(edit.lesson, edit.origin) for edit in file.learned} == {(lesson.shape.id, ORIGIN)}
     assert patch_folder(folder(expected), request("trips", kind, "duckdb")).files == ()
-    assert reverted(report, {PATH: b"-- tidied\n" + file.patched.replace(b" ", b"  ")}.get) == set()
-    assert reverted(report, {PATH: file.original}.get) == {lesson.shape.id}
-    assert reverted(report, {}.get) == set(), "deleting a file says nothing about the edit"
+    assert (
+        reverted_lessons(report, {PATH: b"-- tidied\n" + file.patched.replace(b" ", b"  ")}.get)
+        == set()
+    )
+    assert reverted_lessons(report, {PATH: file.original}.get) == {lesson.shape.id}
+    assert reverted_lessons(report, {}.get) == set(), "deleting a file says nothing about the edit"
 
 
 SUGGESTED = {

@@ -7,7 +7,7 @@ from typing import Any
 
 from tidegate.clients.datahub import ABSENT, DataHubClient
 from tidegate.core.errors import Conflict, Unavailable
-from tidegate.store.ledger import Intent, Ledger
+from tidegate.store.coordination import Intent, Ledger
 
 Json = dict[str, Any]
 AspectEdit = Callable[[Json | None], Json | None]

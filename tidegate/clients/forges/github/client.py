@@ -14,7 +14,7 @@ from tidegate.clients.forges.github.app_login import AppLogin, AppService
 from tidegate.clients.forges.rest_forge import MAX_STATUS, RestForge, current_approvals
 from tidegate.config.settings import RepositorySettings
 from tidegate.core.errors import SetupError
-from tidegate.core.plaintext import headline
+from tidegate.core.wording import headline
 from tidegate.runs.forge import ApprovingReview, CommitStatus, PullRequest
 
 _APP_PERMISSIONS = {"contents": "Contents", "pull_requests": "Pull requests"}

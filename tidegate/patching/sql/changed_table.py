@@ -49,7 +49,7 @@ InferredColumns = frozenset[tuple[TableName, str]]
 """Pairs of a table and a lower-case column name that queries show it to have."""
 
 
-class KnownTables(Tables):
+class ChangedTables(Tables):
     """The tables of a request, with the changed one as the target, after the `applied` changes."""
 
     def __init__(self, request: PatchRequest, rules: Rules, lookup: Lookup | None) -> None:

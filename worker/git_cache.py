@@ -11,7 +11,7 @@ from typing import NoReturn
 import structlog
 
 from tidegate.config import Settings
-from worker.observing import is_idle
+from worker.instrumentation import is_idle
 
 _EVERY_SECONDS = 600
 _IDLE_POLL_SECONDS = 0.2
