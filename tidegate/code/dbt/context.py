@@ -123,7 +123,7 @@ class RenderContext:
         self._variables = self._manifest.project.variables(package)
         self._loaded: dict[JinjaBlock, Any] = {}
         self.effects = Effects()
-        self._names = SANDBOX.globals | _PURE_NAMES | self._dbt_names(name)
+        self._names = SANDBOX.globals | _fixed_names() | self._dbt_names(name)
 
     def render(self, excerpt: Excerpt) -> str:
         """Render a piece of the model: its own text, a hook or a var."""
@@ -224,10 +224,12 @@ class RenderContext:
         return noted
 
     def _var(self, name: str, default: Any = UNSET) -> Any:
-        value = self._variables.get(name, default)
-        if name in self._variables and isinstance(value, str) and "{" in value:
+        if name not in self._variables:
+            return copy.copy(default) if isinstance(default, list | dict) else default
+        value = self._variables[name]
+        if isinstance(value, str) and "{" in value:
             return self.render(Excerpt(value))
-        return copy.copy(value) if isinstance(value, list | dict) else value
+        return copy.deepcopy(value)  # other templates read it too
 
     def _query(self, sql: str) -> QueryResult:
         self.effects.queries.append(str(sql))
@@ -257,37 +259,45 @@ def _nothing(*_: Any, **__: Any) -> str:
     return ""
 
 
-_RUN_STARTED = _FixedClock.now(datetime.UTC)
-_PURE_NAMES: dict[str, Any] = {
-    "return": _return,
-    "execute": True,
-    "env_var": lambda name, default=UNSET: default,
-    "load_result": lambda name: {
-        "data": QueryResult(),
-        "table": QueryResult(),
-        "response": UNKNOWN,
-    },
-    "exceptions": {"raise_compiler_error": _refuse, "warn": _nothing},
-    "log": _nothing,
-    "print": _nothing,
-    "flags": {"FULL_REFRESH": False, "WHICH": "run"},
-    "graph": {"nodes": {}, "sources": {}},
-    "invocation_id": UNKNOWN,
-    "dbt_version": "1.10.0",
-    "run_started_at": _RUN_STARTED,
-    "set": set,
-    "zip": lambda *lists: list(zip(*lists, strict=False)),
-    "tojson": lambda value, default=None, sort_keys=False: json.dumps(value, sort_keys=sort_keys),
-    "fromjson": lambda text, default=None: json.loads(text),
-    "fromyaml": lambda text, default=None: load_mapping(plain(text)),
-    "modules": {
-        "re": {name: getattr(re, name) for name in re.__all__ if name != "purge"},
-        "datetime": {
-            "datetime": _FixedClock,
-            "timedelta": datetime.timedelta,
-            "timezone": datetime.timezone,
-            "date": {"today": _RUN_STARTED.date, "fromisoformat": datetime.date.fromisoformat},
+def _fixed_names() -> dict[str, Any]:
+    """The names that are the same in every project. They are made afresh: templates alter dicts."""
+    started = _FixedClock.now(datetime.UTC)
+    return {
+        "return": _return,
+        "execute": True,
+        "env_var": lambda name, default=UNSET: default,
+        "load_result": lambda name: {
+            "data": QueryResult(),
+            "table": QueryResult(),
+            "response": UNKNOWN,
         },
-        "pytz": {"timezone": lambda name: datetime.UTC, "utc": datetime.UTC, "UTC": datetime.UTC},
-    },
-}
+        "exceptions": {"raise_compiler_error": _refuse, "warn": _nothing},
+        "log": _nothing,
+        "print": _nothing,
+        "flags": {"FULL_REFRESH": False, "WHICH": "run"},
+        "graph": {"nodes": {}, "sources": {}},
+        "invocation_id": UNKNOWN,
+        "dbt_version": "1.10.0",
+        "run_started_at": started,
+        "set": set,
+        "zip": lambda *lists: list(zip(*lists, strict=False)),
+        "tojson": lambda value, default=None, sort_keys=False: json.dumps(
+            value, sort_keys=sort_keys
+        ),
+        "fromjson": lambda text, default=None: json.loads(text),
+        "fromyaml": lambda text, default=None: load_mapping(plain(text)),
+        "modules": {
+            "re": {name: getattr(re, name) for name in re.__all__ if name != "purge"},
+            "datetime": {
+                "datetime": _FixedClock,
+                "timedelta": datetime.timedelta,
+                "timezone": datetime.timezone,
+                "date": {"today": started.date, "fromisoformat": datetime.date.fromisoformat},
+            },
+            "pytz": {
+                "timezone": lambda name: datetime.UTC,
+                "utc": datetime.UTC,
+                "UTC": datetime.UTC,
+            },
+        },
+    }

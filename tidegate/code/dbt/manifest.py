@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -194,7 +195,7 @@ class Manifest:
             return setting.strip('"`')
         variables = self.project.variables(package)
         names = {
-            "var": lambda name, default=UNKNOWN: variables.get(name, default),
+            "var": lambda name, default=UNKNOWN: deepcopy(variables.get(name, default)),
             "env_var": lambda name, default=UNKNOWN: default,
             "target": dict.fromkeys(("name", "schema", "dataset", "database", "project"), UNKNOWN),
         }
