@@ -166,6 +166,8 @@ class Comparison:
         changed = {name: each for name, each in differing.items() if each.is_change}
         outcome.reads = list((changed or differing).values())
         outcome.verdict, outcome.notes = _verdict(outcome, was, now, changed, differing.keys())
+        if outcome.verdict == "unaffected" and now.unconfirmed:
+            outcome.verdict, outcome.notes = "unknown", now.unconfirmed
         return outcome
 
 

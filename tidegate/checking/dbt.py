@@ -9,13 +9,13 @@ from pathlib import Path
 from sqlglot import exp
 
 from tidegate.checking.declared import seed_body, source_shape
-from tidegate.checking.definitions import MODELS, SOURCES, Body, Definition, Key, Query
+from tidegate.checking.definitions import Body, Definition, Key, Query
 from tidegate.checking.shapes import digest
 from tidegate.code.dbt.macros import blocks, without_comments
 from tidegate.code.dbt.manifest import DbtNode, Manifest, SourceTable
 from tidegate.code.dbt.project import Package
 from tidegate.code.dbt.render import Renderer, Rendering, Template, templates_in
-from tidegate.code.dbt.resolver import Resolver
+from tidegate.code.dbt.resolver import MODEL_SCHEMA, SOURCE_DATABASE, Resolver
 from tidegate.code.dbt.sandbox import UNKNOWN
 from tidegate.code.dbt.source_map import source_map_of
 from tidegate.code.dbt.traced import plain
@@ -27,7 +27,7 @@ from tidegate.code.sql.script import rough_tokens
 from tidegate.core.findings import FindingKind
 
 _CALL = re.compile(r"""\b(ref|source)\s*\(\s*["']([^"']+)["'](?:\s*,\s*["']([^"']+)["'])?""")
-_RENDERED = re.compile(rf"\b(?:{MODELS}|{SOURCES}\.\w+)\.\w+")
+_RENDERED = re.compile(rf"\b(?:{MODEL_SCHEMA}|{SOURCE_DATABASE}\.\w+)\.\w+")
 _JINJA = re.compile(r"{{(?!-?\s*config\b).*?}}|{%.*?%}", re.S)
 _SWITCHED_OFF = re.compile(r"enabled\W+false", re.I)
 _WRITES = re.compile(r"\s*(insert|update|delete|merge|alter)\b", re.I)
@@ -64,7 +64,7 @@ class DbtDefinitions:
                 yield Definition((str(location),), "test", location, text, name, read, text, text)
 
     def _built(self, node: DbtNode) -> Definition:
-        key, text = (MODELS, node.name.lower()), node.text
+        key, text = (MODEL_SCHEMA, node.name.lower()), node.text
         table = partial(self._manifest.alias, node)
         home = partial(self._home, node)
         # An edit of the inline config shows in the text.
@@ -127,7 +127,8 @@ class DbtDefinitions:
                 statements = self._parse(plain(text))
                 last = statements[-1] if statements else None
                 if last and isinstance(last.tree, exp.Query):
-                    queries.setdefault(plain(text), Query(last.tree, locate, is_output=not index))
+                    query = Query(last.tree, last.rules, locate, is_output=not index)
+                    queries.setdefault(plain(text), query)
                 elif index:
                     unparsed.append(plain(text))
                 elif last and last.failure:
@@ -151,7 +152,7 @@ class DbtDefinitions:
 
 def _source(source: SourceTable) -> Definition:
     name, table = source.key
-    key = (SOURCES, name.lower(), table.lower())
+    key = (SOURCE_DATABASE, name.lower(), table.lower())
     schema = name if "{" in source.schema else source.schema
     identifier = (
         key[2] if "{" in source.identifier or source.identifier == table else source.identifier
@@ -197,7 +198,9 @@ def _opaque(code: str, doubt: Problem) -> Body:
 def _named_in(code: str) -> tuple[Key, ...]:
     code = code.lower()
     called = [
-        (SOURCES, first, second) if function == "source" else (MODELS, second or first)
+        (SOURCE_DATABASE, first, second)
+        if function == "source"
+        else (MODEL_SCHEMA, second or first)
         for function, first, second in _CALL.findall(code)
     ]
     return (*called, *(tuple(name.split(".")) for name in _RENDERED.findall(code)))

@@ -82,7 +82,8 @@ def _ddl_definition(name: TableName, table: Table) -> Definition:
     if table.is_dropped:
         body = Body(disabled=True)
     elif table.query and table.definition:
-        body, code = Body((Query(table.query, int),)), table.definition.statement.text
+        statement = table.definition.statement
+        body, code = Body((Query(table.query, statement.rules, int),)), statement.text
     else:
         rest = UnlistedColumns(digest(table.origin), table.former_names)
         columns = tuple(map(_ddl_column, table.columns))

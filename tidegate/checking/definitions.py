@@ -10,15 +10,14 @@ from typing import Literal
 from sqlglot import exp
 
 from tidegate.checking.shapes import Shape
+from tidegate.code.dbt.resolver import MODEL_SCHEMA, SOURCE_DATABASE
 from tidegate.code.problems import Problem
+from tidegate.code.sql.dialects import Rules
 from tidegate.code.sql.sources import table_path
 from tidegate.core.table_name import TableName
 
 Key = tuple[str, ...]
 """The lower-case parts of the name by which SQL reads a table."""
-
-MODELS = "tidegate_model"
-SOURCES = "tidegate_sources"
 
 
 @dataclass(frozen=True)
@@ -26,6 +25,7 @@ class Query:
     """One parsed query of a definition."""
 
     tree: exp.Expr
+    rules: Rules
     locate: Callable[[int], int]
     """From an offset in the SQL to one in the file."""
     is_output: bool = True
@@ -52,12 +52,9 @@ class Body:
         """The tables that it may read."""
         found = list(self.opaque_reads)
         for query in self.queries:
-            ctes = {cte.alias.lower() for cte in query.tree.find_all(exp.CTE)}
             tables = query.tree.find_all(exp.Table)
             found += [
-                table_path(each).folded()
-                for each in tables
-                if each.db or each.name.lower() not in ctes
+                table_path(each).folded() for each in tables if not _is_cte(each, query.rules)
             ]
         return [key for key in dict.fromkeys(found) if key]
 
@@ -110,7 +107,7 @@ class Definitions:
         if exact and exact.kind == "source":
             stored = self._stored(TableName.parse(exact.table()).folded(), ("ddl", "seed"))
             return stored or name
-        if exact or MODELS in name or SOURCES in name:
+        if exact or MODEL_SCHEMA in name or SOURCE_DATABASE in name:
             return name if exact else None
         return self._stored(name, ("ddl", "source", "seed", "model"))
 
@@ -120,3 +117,29 @@ class Definitions:
                 if each.kind == kind and TableName.parse(each.table()).matches(name):
                     return each.key
         return None
+
+
+def _is_cte(table: exp.Table, rules: Rules) -> bool:
+    """Whether a CTE of the table's name is in sight. Inside a CTE, only the earlier ones are."""
+    name = table.name.lower()
+    node: exp.Expr = table
+    while (parent := node.parent) and not table.db:
+        if isinstance(parent, exp.With) and isinstance(node, exp.CTE):
+            in_sight = parent.expressions[: node.index]
+            if (parent.recursive or rules.implies_recursive) and _follows_anchor(table, node):
+                in_sight.append(node)
+        else:
+            clause = parent.args.get("with_")
+            in_sight = clause.expressions if clause and clause is not node else []
+        if any(cte.alias.lower() == name for cte in in_sight):
+            return True
+        node = parent
+    return False
+
+
+def _follows_anchor(table: exp.Table, cte: exp.CTE) -> bool:
+    """Whether the table is read after the first query of a CTE's UNION, where it can recur."""
+    anchor = cte.this.unnest()
+    while isinstance(anchor, exp.SetOperation):
+        anchor = anchor.this
+    return all(each is not table for each in anchor.find_all(exp.Table))

@@ -64,6 +64,7 @@ def compare(
             change = _altered(old, new)
             if isinstance(change, Redefine) and (is_approximate or not after.named(new.name)):
                 unlisted = True
+                new = replace(new, may_be_gone=new.may_be_gone or not after.named(new.name))
             elif change:
                 own.append(change)
                 term = digest(new.type, old.term) if new.term == old.term else new.term

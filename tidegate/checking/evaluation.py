@@ -11,7 +11,7 @@ from tidegate.checking.terms import Terms
 from tidegate.code.dbt.sandbox import UNKNOWN
 from tidegate.code.problems import Problem
 from tidegate.code.sql.analysis import Analysis, Reference, start_of
-from tidegate.code.sql.dialects import lenient_rules
+from tidegate.code.sql.dialects import Rules, lenient_rules
 from tidegate.code.sql.limits import TOO_DEEP, unreadable
 from tidegate.code.sql.relations import Column, Relation
 from tidegate.code.sql.schemas import Tables
@@ -32,6 +32,8 @@ class Evaluation:
     """What an engine may refuse. It counts only if the base did not have it too."""
     uses: list[Problem] = field(default_factory=list)
     """Uses of columns that are still there, with another type or meaning."""
+    unconfirmed: list[Problem] = field(default_factory=list)
+    """Uses of columns that may be gone."""
     passed_on: list[Problem] = field(default_factory=list)
     """Stars that pass a change on to the output."""
     places: dict[Key, int] = field(default_factory=dict)
@@ -52,7 +54,7 @@ def evaluate(body: Body, shape_of: Callable[[Key], Shape], *, trusts_casts: bool
     aside: list[Shape] = []
     try:
         for query in body.queries:
-            tables = _ShapeTables(shape_of)
+            tables = _ShapeTables(query.rules, shape_of)
             analysis = resolve_tree(query.tree, tables)
             terms = Terms(analysis, trusts_casts=trusts_casts)
             assert analysis.result
@@ -79,8 +81,8 @@ class _ShapeTables(Tables):
     records_every_name = True
     lists_partly = True
 
-    def __init__(self, shape_of: Callable[[Key], Shape]) -> None:
-        super().__init__(lenient_rules())
+    def __init__(self, rules: Rules, shape_of: Callable[[Key], Shape]) -> None:
+        super().__init__(lenient_rules(rules))
         self._shape_of = shape_of
         self.read: set[Key] = set()
 
@@ -159,10 +161,14 @@ class _Findings:
             )
         column = columns[0]
         is_harmless = node.arg_key == "except_" or self.terms.is_cast_back(reference, column)
-        if column.gone or (column.change and not is_harmless):
+        if column.gone or column.may_be_gone or (column.change and not is_harmless):
             self._use(start_of(node), name, column)
 
     def _use(self, offset: int, name: str, column: ShapeColumn) -> None:
+        if column.may_be_gone:
+            reason = f"This uses {name}, which its table no longer lists. It may be gone."
+            place = self.query.locate(offset)
+            self.result.unconfirmed.append(Problem.unknown(FindingKind.COLUMN, place, reason))
         if column.change:
             problems = self.result.missing if column.gone else self.result.uses
             reason = f"This uses {name}, {'but' if column.gone else 'and'} {column.change}."

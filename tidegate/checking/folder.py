@@ -7,13 +7,14 @@ from pathlib import Path
 from tidegate.checking.comparison import Comparison, DefinitionOutcome
 from tidegate.checking.dbt import UNREADABLE_FILE, DbtDefinitions
 from tidegate.checking.declared import ddl_definitions
-from tidegate.checking.definitions import MODELS, SOURCES, Definitions, Key
+from tidegate.checking.definitions import Definitions, Key
 from tidegate.checking.other_files import judge_other_files
 from tidegate.checking.properties import judge_properties, unlisted_in_contract
 from tidegate.checking.results import VERDICTS, ChangedTable, CheckReport, ConsumerFile, Coverage
 from tidegate.checking.writers import broken_inserts
 from tidegate.code.dbt.manifest import Manifest
 from tidegate.code.dbt.project import PROJECT_FILE, YAML_SUFFIXES
+from tidegate.code.dbt.resolver import MODEL_SCHEMA, SOURCE_DATABASE
 from tidegate.code.dbt.yaml_nodes import InvalidYaml, compose
 from tidegate.code.ddl.migrations import is_migration, unread_steps
 from tidegate.code.ddl.schema import Schema
@@ -154,7 +155,7 @@ class _Check:
         ]
 
     def _properties(self, key: Key, table: ChangedTable) -> Iterator[ConsumerFile]:
-        for project in self._projects if key[0] in (MODELS, SOURCES) else ():
+        for project in self._projects if key[0] in (MODEL_SCHEMA, SOURCE_DATABASE) else ():
             for location, problem in judge_properties(project, key, table):
                 yield self._consumer_with(location, problem, table.table)
 

@@ -7,9 +7,10 @@ from pathlib import Path
 
 from ruamel.yaml.nodes import Node
 
-from tidegate.checking.definitions import SOURCES, Key
+from tidegate.checking.definitions import Key
 from tidegate.checking.results import ChangedTable
 from tidegate.code.dbt.project import YAML_SUFFIXES, DbtProject
+from tidegate.code.dbt.resolver import SOURCE_DATABASE
 from tidegate.code.dbt.yaml_nodes import (
     InvalidYaml,
     child,
@@ -79,7 +80,7 @@ class _Search:
         self._gone = {c.column.lower(): c for c in table.changes if isinstance(c, Rename | Drop)}
         self._retyped = {c.column.lower(): c for c in table.changes if isinstance(c, Retype)}
         arguments = r"""["']\s*,\s*["']""".join(map(re.escape, key[1:]))
-        function = "source" if key[0] == SOURCES else "ref"
+        function = "source" if key[0] == SOURCE_DATABASE else "ref"
         self._call = re.compile(rf"""\b{function}\s*\([^()]*["']{arguments}["']""", re.I)
 
     def broken(self, root: Node | None) -> Iterator[Problem]:
@@ -108,7 +109,7 @@ class _Search:
                     yield Problem.unknown(FindingKind.TABLE, span_of(node)[0], reason)
 
     def _entries(self, root: Node | None) -> Iterator[Node]:
-        if self._key[0] == SOURCES:
+        if self._key[0] == SOURCE_DATABASE:
             sources = items(child(root, "sources"))
             lists = [child(s, "tables") for s in sources if _name(s) == self._key[1]]
         else:

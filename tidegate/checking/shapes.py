@@ -30,6 +30,8 @@ class ShapeColumn:
     """What the branch did to it, as a clause."""
     gone: bool = False
     """It is no longer there, and is kept so that a use of it can be explained."""
+    may_be_gone: bool = False
+    """The code no longer names it, so it is only there if it is among the unlisted columns."""
     former: "ShapeColumn | None" = None
     """What it was before a change of type."""
     star: int | None = None

@@ -11,7 +11,7 @@ from tidegate.checking.shapes import Shape
 from tidegate.code.ddl.schema import Parser
 from tidegate.code.problems import Problem
 from tidegate.code.sql.analysis import start_of
-from tidegate.code.sql.sources import table_path
+from tidegate.code.sql.sources import target_of
 from tidegate.code.words import Words
 from tidegate.core.findings import FindingKind
 
@@ -31,13 +31,15 @@ def broken_inserts(
     for location, text in texts.items():
         for statement in parse(text) if _INSERTS.search(text) and name.occur_in(text) else ():
             for insert in statement.tree.find_all(exp.Insert) if statement.tree else ():
-                table = insert.this.this if isinstance(insert.this, exp.Schema) else insert.this
-                written = table_path(table) if isinstance(table, exp.Table) else None
+                written = target_of(insert)
                 if not (written and written.matches(key)):
                     continue
                 pads = statement.rules.name in _PADDING
                 if reason := _fault(insert, outcome.definition.table(), before, after, pads=pads):
-                    yield location, Problem.breaks(FindingKind.COLUMN, start_of(table), reason)
+                    yield (
+                        location,
+                        Problem.breaks(FindingKind.COLUMN, start_of(insert.this), reason),
+                    )
 
 
 def _fault(insert: exp.Insert, table: str, before: Shape, after: Shape, *, pads: bool) -> str:

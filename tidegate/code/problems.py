@@ -12,8 +12,8 @@ class Problem:
 
     offset: int
     reason: str
-    kind: FindingKind = FindingKind.UNSUPPORTED
-    certainty: Certainty = Certainty.UNKNOWN
+    kind: FindingKind
+    certainty: Certainty
 
     @classmethod
     def breaks(cls, kind: FindingKind, offset: int, reason: str) -> Self:

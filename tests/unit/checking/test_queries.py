@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.unit.checking.branches import changes, check
+from tests.unit.checking.branches import changes, check, verdicts
 
 ORDERS = "create view orders as select id, amount, status from raw.sales"
 OTHERS = "create table people (id int, amount int)"
@@ -72,3 +72,43 @@ def test_a_long_chain_of_ctes_is_followed(tmp_path):
     view = f"create view v as with c0 as (select 1 as a), {steps} select a from c400"
     report = check(tmp_path, {"v.sql": view}, {"v.sql": view.replace("select 1", "select 2")})
     assert changes(report) == {"v": ["a redefined"]}
+
+
+@pytest.mark.parametrize(
+    ("query", "expected"),
+    [
+        ("with orders as (select * from orders) select amount from orders", "breaks"),
+        ("with orders as (select * from orders) select id from orders", "unaffected"),
+        ("with a as (select amount from orders), orders as (select 1) select * from a", "breaks"),
+        ("select amount from orders where id in (with orders as (select 1) from orders)", "breaks"),
+        ("with orders as (select 1 as a union select amount from orders) from orders", "breaks"),
+        (
+            "with recursive orders as (select amount from orders union select 1) from orders",
+            "breaks",
+        ),
+        ("with recursive orders as (select 1 as amount union from orders) from orders", None),
+        ("with orders as (select 1 as amount), a as (from orders) select amount from a", None),
+    ],
+)
+def test_a_cte_hides_a_table_only_where_it_is_in_sight(tmp_path, query, expected):
+    assert verdict(tmp_path, query, ORDERS.replace("amount, ", "")) == expected
+
+
+@pytest.mark.parametrize(
+    ("query", "expected"),
+    [
+        ("select * exclude (x) from t", "unknown"),
+        ("select * exclude (x) from passed_on", "unknown"),
+        ("select * replace (1 as x) from t", "unknown"),
+        ("with a as (select id, x from t) select id from a", "unknown"),
+        ("select id from t", "unaffected"),
+    ],
+)
+def test_a_column_that_is_renamed_beside_unlisted_ones(tmp_path, query, expected):
+    base = {
+        "t.sql": "create view t as select *, a as x from raw.sales",
+        "passed_on.sql": "create view passed_on as select * from t",
+        "reader.sql": f"create view r as {query}",
+    }
+    report = check(tmp_path, base, {"t.sql": base["t.sql"].replace("as x", "as y")}, "duckdb")
+    assert verdicts(report)["reader"][0] == expected

@@ -15,7 +15,7 @@ from tidegate.code.problems import Problem
 from tidegate.code.sql.casts import type_name
 from tidegate.code.sql.schemas import Tables
 from tidegate.code.sql.script import SPACED_NAME, Statement, read_script, rough_tokens
-from tidegate.code.sql.sources import table_path
+from tidegate.code.sql.sources import table_path, target_of
 from tidegate.code.sql.statements import created_by
 from tidegate.core.encoding import Encoding
 from tidegate.core.findings import FindingKind
@@ -130,9 +130,7 @@ class Schema:
 
     def _apply_create(self, tree: exp.Create, step: Step) -> bool:
         listed = tree.this.expressions if isinstance(tree.this, exp.Schema) else []
-        name = table_path(
-            tree.this.this if isinstance(tree.this, exp.Schema) else tree.this
-        ).folded()
+        name = target_of(tree).folded()
         if not name:
             return False
         if tree.args.get("exists") and name in self.tables and not self.tables[name].is_dropped:
@@ -239,19 +237,19 @@ def _column_edit(action: exp.Expr) -> Callable[[Table], Table] | None:
         return partial(Table.altering, name=action.this.name, new_name=action.args["to"].name)
     if isinstance(action, exp.ModifyColumn):
         new = action.this
-        old, kind = action.args.get("rename_from") or new, type_name(new.args["kind"])
+        old, kind = action.args.get("rename_from") or new, new.args["kind"]
         return partial(Table.altering, name=old.name, new_name=new.name, new_type=kind)
     if isinstance(action, exp.AlterColumn) and (dtype := action.args.get("dtype")):
         name, using = action.this.name, action.args.get("using")
         formula = _formula(using) if using and not _is_only_cast(using, name) else ""
-        return partial(Table.altering, name=name, new_type=type_name(dtype), formula=formula)
+        return partial(Table.altering, name=name, new_type=dtype, formula=formula)
     return None
 
 
 def _column(table: TableName, node: exp.Expr) -> TableColumn:
-    kind = type_name(node.args["kind"]) if node.args.get("kind") else ""
+    kind = node.args.get("kind")
     not_null, computed = map(node.find, (exp.NotNullColumnConstraint, exp.ComputedColumnConstraint))
-    is_filled = "serial" in kind or node.find(*_FILLED_IN)
+    is_filled = "serial" in type_name(kind) or node.find(*_FILLED_IN)
     required = bool(not_null and not not_null.args.get("allow_null") and not is_filled)
     rewrites = (_formula(computed),) if computed else ()
     return TableColumn(node.name, (table, node.name.lower()), kind, required, rewrites)

@@ -7,6 +7,7 @@ from typing import Self
 from sqlglot import exp
 
 from tidegate.code.files import SourceFile
+from tidegate.code.sql.casts import type_name
 from tidegate.code.sql.script import Statement
 from tidegate.core.table_name import TableName
 
@@ -41,13 +42,18 @@ class TableColumn:
     name: str
     origin: tuple[TableName, str]
     """The lower-case names of its table and of itself when it was first seen."""
-    type: str = ""
+    data_type: exp.Expr | None = None
     required: bool = False
     """An INSERT must give it a value."""
     rewrites: tuple[str, ...] = ()
     """The formulas that computed its values or replaced them."""
     cast_to: str = ""
     """The type that it was changed to from one that is unknown."""
+
+    @property
+    def type(self) -> str:
+        """Its type in one spelling, whatever the dialect; empty if it is unknown."""
+        return type_name(self.data_type)
 
 
 @dataclass(frozen=True)
@@ -107,7 +113,7 @@ class Table:
         name: str,
         *,
         new_name: str = "",
-        new_type: str = "",
+        new_type: exp.Expr | None = None,
         formula: str = "",
         required: bool = False,
     ) -> Self:
@@ -121,10 +127,10 @@ class Table:
         new = replace(
             old,
             name=new_name or old.name,
-            type=new_type or old.type,
+            data_type=new_type or old.data_type,
             required=required or old.required,
             rewrites=(*old.rewrites, formula) if formula else old.rewrites,
-            cast_to=old.cast_to if old.type else new_type,
+            cast_to=old.cast_to if old.data_type else type_name(new_type),
         )
         columns = tuple(new if each is old else each for each in columns)
         return replace(self, columns=columns, former_names=self.former_names | {name.lower()})

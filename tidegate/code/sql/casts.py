@@ -19,9 +19,9 @@ def read_type(text: str | None, rules: Rules) -> exp.DataType | None:
         return None
 
 
-def type_name(kind: exp.Expr) -> str:
+def type_name(kind: exp.Expr | None) -> str:
     """A type in one spelling, whatever the dialect."""
-    return kind.sql(comments=False).lower()
+    return kind.sql(comments=False).lower() if kind else ""
 
 
 def casts_back_exactly(old: exp.DataType | None, new: exp.DataType | None) -> bool:

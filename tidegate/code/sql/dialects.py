@@ -40,6 +40,8 @@ class Rules:
     folds_to: Literal["upper", "lower"] | None
     """What an unquoted name becomes, in engines where a quoted one keeps its case."""
     reserved: frozenset[str]
+    implies_recursive: bool
+    """Whether a CTE can read itself without the word RECURSIVE."""
 
     @property
     def has_star_rename(self) -> bool:
@@ -122,9 +124,10 @@ def table_sql(dotted: str, rules: Rules) -> str:
     return ".".join(rules.write(part) for part in TableName.parse(dotted))
 
 
-def lenient_rules() -> Rules:
+def lenient_rules(written_in: Rules) -> Rules:
     """Rules that resolve a name wherever some engine would, in any case. Not for writing SQL."""
-    return replace(_rules("duckdb", guessed=True), family="any")
+    lenient = _rules("duckdb", guessed=True)
+    return replace(lenient, family="any", implies_recursive=written_in.implies_recursive)
 
 
 def rules_to_try(dialect: str | None) -> tuple[Rules, ...]:
@@ -159,4 +162,5 @@ def _rules(name: str, *, guessed: bool) -> Rules:
     reserved = RESERVED | {word.lower() for word in parser.generator_class.RESERVED_KEYWORDS}
     if family == "tsql":
         reserved |= TSQL_RESERVED
-    return Rules(parser, name, "" if guessed else family, folds_to, reserved)
+    family = "" if guessed else family
+    return Rules(parser, name, family, folds_to, reserved, family in ("tsql", "snowflake"))

@@ -81,12 +81,7 @@ def _with_ctes(analysis: Analysis, node: exp.Expr, parent: Scope | None, ctes: C
     if not clause:
         return ctes
     ctes = dict(ctes)
-    # These engines need no RECURSIVE.
-    may_recur = clause.args.get("recursive") or analysis.rules.family in (
-        "tsql",
-        "snowflake",
-        "any",
-    )
+    may_recur = clause.args.get("recursive") or analysis.rules.implies_recursive
     for cte in clause.expressions:
         name = analysis.rules.key_of(cte.args["alias"].this)
         body = cte.this.unnest()

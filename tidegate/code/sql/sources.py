@@ -78,6 +78,12 @@ def table_path(table: exp.Table) -> TableName:
     return TableName(path)
 
 
+def target_of(statement: exp.Expr) -> TableName:
+    """The name of the table that a CREATE, ALTER, DROP or INSERT is about; empty if it has none."""
+    table = statement.this.this if isinstance(statement.this, exp.Schema) else statement.this
+    return table_path(table) if isinstance(table, exp.Table) else TableName()
+
+
 def rename_columns(analysis: Analysis, relation: Relation, node: exp.Expr) -> Relation:
     """Apply the column list of `AS t (a, b)`, which goes by position."""
     alias = node.args.get("alias")
