@@ -7,12 +7,13 @@ from typing import Any
 
 from jinja2 import TemplateError
 from jinja2.sandbox import SandboxedEnvironment
-from ruamel.yaml import YAML
-from ruamel.yaml.error import YAMLError
 
 from devstack.files import read_text
-from devstack.projects.folder import DBT_PROJECT_FILE
+from tidegate.code.dbt.project import PROJECT_FILE
+from tidegate.code.dbt.yaml_nodes import InvalidYaml, load_mapping
 
+# What reading a file raises if it is missing, or not of the expected form.
+_UNUSABLE = (OSError, ValueError, LookupError, TypeError, AttributeError)
 _DIALECTS = {"sqlserver": "tsql", "synapse": "tsql", "glue": "spark", "motherduck": "duckdb"}
 
 
@@ -38,21 +39,13 @@ def read_profile(root: Path) -> DbtProfile | None:
     """The default target, from the first profiles.yml in dbt's order of search that has it."""
     for folder in (os.environ.get("DBT_PROFILES_DIR"), root, Path.home() / ".dbt"):
         try:
-            name = _rendered(_yaml(root / DBT_PROJECT_FILE)["profile"])
-            profile = _yaml(root / (folder or "") / "profiles.yml")[name]
+            name = _rendered(load_mapping(read_text(root / PROJECT_FILE))["profile"])
+            profile = load_mapping(read_text(root / (folder or "") / "profiles.yml"))[name]
             target = _rendered(profile.get("target", "default"))
             output = dict(profile["outputs"][target])
             adapter = _rendered(output["type"])
             path = _rendered(output.get("path", ":memory:")) if adapter == "duckdb" else None
-        except (
-            OSError,
-            YAMLError,
-            TemplateError,
-            LookupError,
-            AttributeError,
-            TypeError,
-            ValueError,
-        ):
+        except (InvalidYaml, TemplateError, *_UNUSABLE):
             continue
         remote = (path and path != ":memory:" and ":" in path) or "remote" in output
         return DbtProfile(name, target, output, adapter, None if remote else path)
@@ -66,7 +59,3 @@ def _rendered(value: object) -> str:
     jinja = SandboxedEnvironment()
     jinja.filters["as_text"] = str
     return jinja.from_string(str(value)).render(env_var=env_var)
-
-
-def _yaml(path: Path) -> Any:
-    return YAML(typ="safe", pure=True).load(read_text(path))

@@ -7,14 +7,15 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from devstack import tools
+from tidegate.code.dbt.project import PROJECT_FILE
 from tidegate.code.file_kinds import is_sql
+from tidegate.code.file_view import FileView
+from tidegate.code.index import ProjectIndex
 from tidegate.core.errors import BadInput
 
 MAX_FILES = 50_000
 MAX_FILE_BYTES = 50 * 1024 * 1024
-DBT_PROJECT_FILE = "dbt_project.yml"
 TOOL_FOLDERS = {".git", ".tidegate", ".venv", "__pycache__", "node_modules"}
-_DBT_OUTPUT = {"target", "logs", "dbt_packages", "dbt_modules", ".user.yml"}
 _WAREHOUSE_SUFFIXES = {".duckdb", ".ddb", ".db", ".sqlite", ".sqlite3", ".wal"}
 
 
@@ -34,7 +35,7 @@ class ProjectFolder:
     @property
     def dbt_roots(self) -> list[PurePosixPath]:
         """Where its dbt projects are. One inside another is a package, not a project."""
-        roots = {path.parent for path in self.files if path.name == DBT_PROJECT_FILE}
+        roots = {path.parent for path in self.files if path.name == PROJECT_FILE}
         return sorted(root for root in roots if roots.isdisjoint(root.parents))
 
     @property
@@ -52,11 +53,11 @@ def read_project(folder: Path, stack_folder: Path) -> ProjectFolder:
             f"{folder} is not a folder that can be read.", "Name a dbt or SQL project's folder."
         )
     listed = _unignored(folder)
-    roots = {path.parent for path in listed if path.name == DBT_PROJECT_FILE}
+    index = ProjectIndex(FileView(folder, [folder / path for path in listed]))
     wanted = [
         path
         for path in listed
-        if not _is_output(path, roots)
+        if not _is_output(path, index)
         and not (folder / path).is_relative_to(stack_folder)
         and os.path.lexists(folder / path)
     ]
@@ -73,7 +74,7 @@ def read_project(folder: Path, stack_folder: Path) -> ProjectFolder:
     )
     if not (project.dbt_roots or project.plain_sql):
         raise BadInput(
-            f"{folder} holds neither a {DBT_PROJECT_FILE} nor a .sql file that git would track.",
+            f"{folder} holds neither a {PROJECT_FILE} nor a .sql file that git would track.",
             "Name a dbt or SQL project's folder.",
         )
     return project
@@ -92,12 +93,13 @@ def _unignored(folder: Path) -> list[PurePosixPath]:
     return sorted({PurePosixPath(name) for name in names.split("\0") if name})
 
 
-def _is_output(path: PurePosixPath, dbt_roots: set[PurePosixPath]) -> bool:
+def _is_output(path: PurePosixPath, index: ProjectIndex) -> bool:
     return (
         path.suffix.lower() in _WAREHOUSE_SUFFIXES
         or not TOOL_FOLDERS.isdisjoint(path.parts)
         or "site-packages" in path.parts
-        or any(p.name in _DBT_OUTPUT and p.parent in dbt_roots for p in (path, *path.parents))
+        or path.name == ".user.yml"  # dbt's id for this machine
+        or index.is_generated(index.files.root / path)
     )
 
 

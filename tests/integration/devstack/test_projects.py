@@ -48,6 +48,12 @@ def test_only_code_is_taken(tmp_path, repository):
     assert set(map(str, read_project(tmp_path, tmp_path / "stack").files)) == set(code)
 
 
+def test_the_folders_that_a_project_names_for_dbts_output_are_left_out(tmp_path):
+    code = {"dbt_project.yml": "target-path: built", "models/a.sql": ""}
+    write(tmp_path, code | {"built/a.sql": ""})
+    assert set(map(str, read_project(tmp_path, NO_STACK).files)) == set(code)
+
+
 def test_limits_are_stated(tmp_path, monkeypatch):
     write(tmp_path, {"a.sql": "", "big.csv": "x" * 11})
     monkeypatch.setattr(folder, "MAX_FILE_BYTES", 10)
@@ -124,6 +130,12 @@ def test_sql_is_read_as_people_save_it(tmp_path, encoding):
 )
 def test_statements_of_other_kinds(tmp_path, sql, dialect, expected):
     assert columns(described(write(tmp_path, {"t.sql": sql}), dialect)) == expected
+
+
+def test_a_migration_that_undoes_another_is_not_run(tmp_path):
+    write(tmp_path, {"1_t.up.sql": "create table t (x int64)", "2_t.down.sql": "drop table t"})
+    [table] = described(tmp_path, "bigquery").tables
+    assert [(column.name, column.type) for column in table.columns] == [("x", "INT64")]
 
 
 def test_dbt_on_another_warehouse_is_never_run(tmp_path):
