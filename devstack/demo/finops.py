@@ -2,9 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 
-from devstack.demo import scenes
-from devstack.demo.stage import Json, Stage, Story, expect
-from devstack.demo.subject import dataset_urn
+from devstack.demo.harness import Demo, Json, Story, dataset_urn, expect
 from devstack.demo.warehouse import Rows
 from devstack.gitea import PERSON
 from tidegate.core.wording import listed
@@ -22,51 +20,51 @@ prices = {{ duckdb = 23.0 }}
 """
 
 
-def until_approval(stage: Stage) -> Json:
-    tell = stage.narrator.tell
-    with stage.narrator.step("Look for tables that nobody uses"):
-        _make_up_statistics(stage)
-        _scan(stage)
-    with stage.narrator.step("Give notice on both"):
-        run, wanted = _retire(stage, _UNUSED), _retire(stage, _WANTED)
-        tell(f"Scripted step: during the notice period, {_READER} queries {_WANTED}.")
-        _put_usage(stage, _WANTED, days_ago=0, readers=(_READER,))
-    with stage.narrator.step(f"An approval does not get {_WANTED} past the gate"):
-        tell(f"Scripted step: the demo approves as {PERSON}.")
-        scenes.approve(stage, wanted)
-        wanted = stage.await_run(wanted["run_id"], lambda run: run["state"] == "blocked")
+def until_approval(demo: Demo) -> Json:
+    """Give notice on two idle tables, and show that a new reader blocks one retirement."""
+    with demo.step("Look for tables that nobody uses"):
+        _make_up_statistics(demo)
+        _scan(demo)
+    with demo.step("Give notice on both"):
+        run, wanted = _retire(demo, _UNUSED), _retire(demo, _WANTED)
+        demo.tell(f"Scripted step: during the notice period, {_READER} queries {_WANTED}.")
+        _put_usage(demo, _WANTED, days_ago=0, readers=(_READER,))
+    with demo.step(f"An approval does not get {_WANTED} past the gate"):
+        demo.tell(f"Scripted step: the demo approves as {PERSON}.")
+        demo.approve(wanted)
+        wanted = demo.await_run(wanted["run_id"], lambda run: run["state"] == "blocked")
         expect(_READER in wanted["summary"], f"the run does not name {_READER}.")
         expect(not wanted["pull_requests"], "the blocked run opened a pull request.")
-        tell(wanted["summary"], "red")
-        expect(not stage.aspect(_urn(_WANTED), "deprecation"), f"{_WANTED} was deprecated.")
-        expect(not _is_on_notice(stage, _WANTED), f"{_WANTED} is still on notice.")
-        tell("In DataHub it is not deprecated, and its notice is gone.", "green")
+        demo.tell(wanted["summary"], "red")
+        expect(not demo.aspect(_urn(_WANTED), "deprecation"), f"{_WANTED} was deprecated.")
+        expect(not _is_on_notice(demo, _WANTED), f"{_WANTED} is still on notice.")
+        demo.tell("In DataHub it is not deprecated, and its notice is gone.", "green")
     return run
 
 
-def after_approval(stage: Stage, run: Json, before: dict[str, Rows]) -> Json:
-    tell = stage.narrator.tell
-    with stage.narrator.step(f"Stop building {_UNUSED}, since a flag alone saves nothing"):
-        tell(f"Scripted step: the demo approves and merges as {PERSON}.")
-        scenes.approve(stage, run)
-        run = stage.await_run(run["run_id"], lambda run: run["pull_requests"])
-        scenes.show_edits(stage, run["pull_requests"][0])
-        expect(not stage.aspect(_urn(_UNUSED), "deprecation"), "it was deprecated too early.")
-        scenes.merge(stage, run["pull_requests"][0])
-        stage.pull()
-        tell(f"$ git pull && dbt build --select {_UNUSED} {_WANTED}", "cyan")
-        built = stage.shop.build("--select", _UNUSED, _WANTED).passed
+def after_approval(demo: Demo, run: Json, before: dict[str, Rows]) -> Json:
+    """Retire the other table, and read the record back."""
+    with demo.step(f"Stop building {_UNUSED}, since a flag alone saves nothing"):
+        demo.tell(f"Scripted step: the demo approves and merges as {PERSON}.")
+        demo.approve(run)
+        run = demo.await_run(run["run_id"], lambda run: run["pull_requests"])
+        demo.show_edits(run["pull_requests"][0])
+        expect(not demo.aspect(_urn(_UNUSED), "deprecation"), "it was deprecated too early.")
+        demo.merge(run["pull_requests"][0])
+        demo.pull()
+        demo.tell(f"$ git pull && dbt build --select {_UNUSED} {_WANTED}", "cyan")
+        built = demo.shop.build("--select", _UNUSED, _WANTED).passed
         expect(built == [_WANTED], f"dbt built {listed(built) or 'nothing'}.")
-        tell(f"dbt builds only {_WANTED}.", "green")
-    with stage.narrator.step("Read the retirement back from DataHub"):
-        run = scenes.await_completion(stage, run)
-        deprecation = stage.aspect(_urn(_UNUSED), "deprecation")
+        demo.tell(f"dbt builds only {_WANTED}.", "green")
+    with demo.step("Read the retirement back from DataHub"):
+        run = demo.await_completion(run)
+        deprecation = demo.aspect(_urn(_UNUSED), "deprecation")
         expect(deprecation.get("deprecated"), f"{_UNUSED} is not deprecated.")
-        expect(not _is_on_notice(stage, _UNUSED), f"{_UNUSED} is still on notice.")
-        tell(f"{_UNUSED} is deprecated: {deprecation['note']}", "green")
-        tell(f"tidegate drops nothing. The ticket carries: {run['statement']}")
-        scenes.expect_same_rows(stage, before, stage.shop.results())
-        scenes.verify_record(stage, run)
+        expect(not _is_on_notice(demo, _UNUSED), f"{_UNUSED} is still on notice.")
+        demo.tell(f"{_UNUSED} is deprecated: {deprecation['note']}", "green")
+        demo.tell(f"tidegate drops nothing. The ticket carries: {run['statement']}")
+        demo.expect_same_rows(before, demo.shop.results())
+        demo.verify_record(run)
     return run
 
 
@@ -78,19 +76,19 @@ def _urn(model: str) -> str:
     return dataset_urn(_table(model))
 
 
-def _make_up_statistics(stage: Stage) -> None:
+def _make_up_statistics(demo: Demo) -> None:
     for model, gigabytes in _GIGABYTES.items():
         for days_ago in range(_DAYS + 1):
-            _put_usage(stage, model, days_ago)
+            _put_usage(demo, model, days_ago)
         profile = {"timestampMillis": _midnight(0), "sizeInBytes": gigabytes * 10**9}
-        stage.edit_in_datahub(_urn(model), "datasetProfile", profile)
-    stage.narrator.tell(
+        demo.edit_in_datahub(_urn(model), "datasetProfile", profile)
+    demo.tell(
         "Scripted step: DuckDB keeps no query log, so the demo makes up an idle week and a size "
         f"for {listed(list(_GIGABYTES))}."
     )
 
 
-def _put_usage(stage: Stage, model: str, days_ago: int, readers: tuple[str, ...] = ()) -> None:
+def _put_usage(demo: Demo, model: str, days_ago: int, readers: tuple[str, ...] = ()) -> None:
     bucket = {
         "timestampMillis": _midnight(days_ago),
         "eventGranularity": {"unit": "DAY", "multiple": 1},
@@ -98,7 +96,7 @@ def _put_usage(stage: Stage, model: str, days_ago: int, readers: tuple[str, ...]
         "uniqueUserCount": len(readers),
         "userCounts": [{"user": f"urn:li:corpuser:{name}", "count": 1} for name in readers],
     }
-    stage.edit_in_datahub(_urn(model), "datasetUsageStatistics", bucket)
+    demo.edit_in_datahub(_urn(model), "datasetUsageStatistics", bucket)
 
 
 def _midnight(days_ago: int) -> int:
@@ -106,27 +104,27 @@ def _midnight(days_ago: int) -> int:
     return int((today - timedelta(days=days_ago)).timestamp() * 1000)
 
 
-def _scan(stage: Stage) -> None:
-    datasets = stage.tidegate("finops", "scan")["datasets"]
+def _scan(demo: Demo) -> None:
+    datasets = demo.tidegate("finops", "scan")["datasets"]
     candidates = [each for each in datasets if each["verdict"] == "candidate"]
     found = [each["urn"] for each in candidates]
     expect(found == [*map(_urn, _GIGABYTES)], f"the candidates are {listed(found) or 'none'}.")
     for model, each in zip(_GIGABYTES, candidates, strict=True):
-        stage.narrator.tell(f"{model}, {each['monthly_cost']:.2f} a month. {each['reasons'][0]}")
+        demo.tell(f"{model}, {each['monthly_cost']:.2f} a month. {each['reasons'][0]}")
     others = len(datasets) - len(candidates)
-    stage.narrator.tell(f"The other {others} are in use or unknown, and unknown is never unused.")
+    demo.tell(f"The other {others} are in use or unknown, and unknown is never unused.")
 
 
-def _retire(stage: Stage, model: str) -> Json:
-    run = stage.tidegate("finops", "retire", _table(model), "--wait")
+def _retire(demo: Demo, model: str) -> Json:
+    run = demo.tidegate("finops", "retire", _table(model), "--wait")
     expect(run["state"] == "waiting", f"the run is {run['state']}. {run['summary']}")
-    expect(_is_on_notice(stage, model), f"DataHub shows no notice on {model}.")
-    stage.narrator.tell(f"The owners are told in DataHub, and in {run['ticket']['url']}")
+    expect(_is_on_notice(demo, model), f"DataHub shows no notice on {model}.")
+    demo.tell(f"The owners are told in DataHub, and in {run['ticket']['url']}")
     return run
 
 
-def _is_on_notice(stage: Stage, model: str) -> bool:
-    return stage.has_tag(_urn(model), _NOTICE_TAG)
+def _is_on_notice(demo: Demo, model: str) -> bool:
+    return demo.has_tag(_urn(model), _NOTICE_TAG)
 
 
 STORY = Story(until_approval, after_approval, lambda _, text: text + _CONFIGURATION)

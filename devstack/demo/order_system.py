@@ -10,6 +10,7 @@ from devstack.standins.serving import serve
 
 
 def main() -> None:
+    """Serve the order system with one order, and a tally of what it has received."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--port", type=int, required=True)
     parser.add_argument("--order", nargs=2, required=True, metavar=("NUMBER", "PLACED_BY"))

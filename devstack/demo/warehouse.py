@@ -22,6 +22,8 @@ _MODELS = """
 
 @dataclass(frozen=True)
 class Rows:
+    """The result of a query, in no order."""
+
     columns: tuple[tuple[str, str], ...]
     """Names and types, in order."""
     rows: Counter[tuple[object, ...]]
@@ -34,6 +36,8 @@ class Rows:
 
 @dataclass(frozen=True)
 class Build:
+    """The names in a `dbt build` by outcome, and the start of its first error."""
+
     passed: list[str]
     failed: list[str]
     skipped: list[str]
@@ -42,6 +46,8 @@ class Build:
 
 @dataclass(frozen=True)
 class Shop:
+    """A copy of the shop's dbt project, with its warehouse."""
+
     folder: Path
 
     @property
@@ -49,13 +55,14 @@ class Shop:
         return self.folder / "shop.duckdb"
 
     def create(self) -> None:
+        """Copy the project, and load the raw data."""
         shutil.copytree(_HERE / "shop", self.folder, copy_function=shutil.copyfile)
         for folder in (self.folder, *self.folder.rglob("*/")):
             folder.chmod(0o700)  # an installed package may be read-only
         self.execute((_HERE / "raw_data.sql").read_text())
 
     def remove_code(self) -> None:
-        """Keeps the warehouse, and what dbt wrote."""
+        """Delete the project's code. The warehouse, and what dbt wrote, stay."""
         for folder in self.folder.glob("*/"):
             if folder.name not in ("target", "logs"):
                 shutil.rmtree(folder)
@@ -106,7 +113,7 @@ class Shop:
         return duckdb.connect(self.warehouse_file)
 
     def _dbt(self, *command: str) -> None:
-        """In this process, because importing dbt takes as long as building the shop."""
+        """Run dbt in this process, because importing it takes as long as building the shop."""
         from dbt.cli.main import dbtRunner
         from dbt_common.events.functions import reset_metadata_vars
 
@@ -133,6 +140,7 @@ class Shop:
 
 
 def differences(before: dict[str, Rows], after: dict[str, Rows]) -> list[str]:
+    """The names whose results differ."""
     return sorted(name for name in before | after if before.get(name) != after.get(name))
 
 

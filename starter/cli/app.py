@@ -7,27 +7,20 @@ import typer
 from typer.core import TyperGroup
 
 from starter.cli import (
+    answers,
     audit,
-    change,
+    catalog,
     check,
-    decisions,
+    credentials,
     demo,
     dev,
-    drift,
-    evidence,
     finops,
-    impact,
-    incident,
-    keys,
     lessons,
     patch,
-    retire,
-    review,
     runs,
     services,
     setup,
-    tokens,
-    why,
+    starts,
 )
 from starter.cli.output import Exit, note, print_json
 from tidegate.core.errors import BadInput, TidegateError
@@ -64,30 +57,28 @@ for command in (
     services.watch,
     patch.patch,
     check.check,
-    impact.impact,
-    why.why,
-    drift.drift,
-    change.change,
-    incident.incident,
-    incident.receipt,
+    catalog.impact,
+    catalog.why,
+    starts.drift,
+    starts.change,
+    starts.incident,
+    answers.receipt,
     runs.runs,
     runs.show,
-    decisions.approve,
-    decisions.reject,
-    decisions.waive,
-    decisions.override,
-    evidence.evidence,
+    answers.approve,
+    answers.reject,
+    answers.waive,
+    answers.override,
+    answers.evidence,
     runs.cancel,
-    review.review,
+    catalog.review,
 ):
     app.command()(command)
-finops.app.command()(retire.retire)
-finops.app.command()(retire.restore)
 app.add_typer(finops.app, name="finops")
 app.add_typer(audit.app, name="audit")
 app.add_typer(lessons.app, name="lessons")
-app.add_typer(tokens.app, name="token")
-app.add_typer(keys.app, name="key")
+app.add_typer(credentials.token_app, name="token")
+app.add_typer(credentials.key_app, name="key")
 app.add_typer(dev.app, name="dev")
 
 
@@ -110,6 +101,7 @@ def _options(
 
 
 def main() -> None:
+    """Run the command line, and turn an expected error into a message and an exit status."""
     try:
         app(prog_name="tidegate")
     except TidegateError as error:

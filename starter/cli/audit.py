@@ -45,8 +45,8 @@ def verify(
     settings = load_settings()
     is_run = is_run_id(subject) and not Path(subject).is_file()
     chain, document = _find(settings, subject) if is_run else (read_export(Path(subject)), None)
-    testimony = asyncio.run(ask_witnesses(settings, chain))
-    fault = first_fault(chain, testimony.heads)
+    recorded = asyncio.run(ask_witnesses(settings, chain))
+    fault = first_fault(chain, recorded.heads)
     if document and not fault:
         fault = decision_fault(chain, document)
     if as_json:
@@ -58,17 +58,17 @@ def verify(
                 "fault": fault,
                 "entries": len(chain.entries),
                 "head": chain.head.digest,
-                "compared_with": list(testimony.heads),
-                "not_compared_with": testimony.silent,
+                "compared_with": list(recorded.heads),
+                "not_compared_with": recorded.silent,
             }
         )
     elif fault:
         say(f"The audit chain of {chain.run_id} is broken. {fault}", style="red")
     else:
-        agrees = f", and agrees with {listed(list(testimony.heads))}" if testimony.heads else ""
+        agrees = f", and agrees with {listed(list(recorded.heads))}" if recorded.heads else ""
         say(f"The audit chain of {chain.run_id} holds: {len(chain.entries)} entries{agrees}.")
-        for witness, why in testimony.silent.items():
-            note(f"Not compared with {witness}. {why}")
+        for service, why in recorded.silent.items():
+            note(f"Not compared with {service}. {why}")
     raise typer.Exit(Exit.FAILURE if fault else Exit.FINE)
 
 

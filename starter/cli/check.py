@@ -1,5 +1,6 @@
 """`tidegate check`: what a branch's edits to dbt models and DDL would break."""
 
+import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -8,12 +9,15 @@ import typer
 
 from starter.cli.options import AsJson
 from starter.cli.output import Exit, print_json, say
-from tidegate.core.errors import BadInput
+from tidegate.core.errors import BadInput, Refused, SetupError, Unavailable
 
 if TYPE_CHECKING:
+    from tidegate.checking.results import CatalogImpact, CheckReport
+    from tidegate.config.settings import Settings
     from tidegate.core.prose import Line, Prose
 
 _MAX_MARKDOWN = 60_000  # a GitHub comment holds 65,536 characters
+_URL_VARIABLES = ("DATAHUB_GMS_URL", "TIDEGATE_DATAHUB__URL", "TIDEGATE_CONFIG")
 
 
 def check(
@@ -33,7 +37,6 @@ def check(
     as_json: AsJson = False,
 ) -> None:
     """Say which consumers a branch's changes to columns would break."""
-    from starter.cli.check_datahub import with_datahub
     from tidegate.checking.folder import check_folder, scope_of
     from tidegate.clients.git.working_tree import read_base
     from tidegate.core.markdown import to_markdown
@@ -45,7 +48,7 @@ def check(
         raise BadInput(f"{path} is not a folder or a file.", "Give the path of your code.")
     root = scope_of(path)
     before = read_base(root, base)
-    report = with_datahub(check_folder(root, before.files, dialect))
+    report = _with_datahub(check_folder(root, before.files, dialect))
     if as_json:
         print_json({"verdict": report.verdict, "base": before.commit} | report.model_dump())
     elif markdown and (prose := check_prose(report)):
@@ -73,3 +76,44 @@ def _show(prose: "Prose") -> None:
 
 def _text(line: "Line") -> str:
     return "".join(part if isinstance(part, str) else part.text for part in line).replace("\n", " ")
+
+
+def _with_datahub(report: "CheckReport") -> "CheckReport":
+    """Add DataHub's view to a report, if somebody has said which DataHub."""
+    import asyncio
+
+    from tidegate.config.loading import config_path, load_settings
+
+    if not report.tables or not (config_path().exists() or any(map(os.getenv, _URL_VARIABLES))):
+        return report
+    settings = load_settings()
+    if "url" not in settings.datahub.model_fields_set:
+        return report
+    return report.replace(datahub=asyncio.run(_ask_datahub(report, settings)))
+
+
+async def _ask_datahub(report: "CheckReport", settings: "Settings") -> "tuple[CatalogImpact, ...]":
+    from tidegate.checking.outside import catalog_impact
+    from tidegate.checking.results import CatalogImpact, ChangedTable
+    from tidegate.clients.datahub import open_reader
+    from tidegate.clients.datahub.snapshot import read_catalog_snapshot
+
+    async with open_reader(settings.datahub) as catalog:
+
+        async def about(table: ChangedTable) -> CatalogImpact:
+            dataset = await catalog.resolve(table.table)
+            columns = [] if table.changes_whole else [each.column for each in table.changes]
+            seen = await read_catalog_snapshot(catalog.client, settings.datahub, dataset, columns)
+            return catalog_impact(table, report, seen, settings.risk)
+
+        found: list[CatalogImpact] = []
+        for index, table in enumerate(report.tables):
+            try:
+                found.append(await about(table))
+            except (Unavailable, SetupError) as error:
+                # The verdicts on the folder still stand, and asking again would only wait again.
+                rest = report.tables[index:]
+                return (*found, *(CatalogImpact(table=e.table, doubt=str(error)) for e in rest))
+            except (BadInput, Refused) as error:
+                found.append(CatalogImpact(table=table.table, doubt=str(error)))
+        return tuple(found)

@@ -15,7 +15,7 @@ _ALL_CLEAR = "This branch no longer changes a table in a way that could break a 
 
 
 def comment(report: str, env: Mapping[str, str]) -> str:
-    """Returns a warning, or nothing. The verdict never depends on whether it could be posted."""
+    """Post the report, and return a warning if that fails. The verdict never depends on it."""
     # Each checked folder has a comment of its own.
     marker = f"<!-- tidegate check {sha256(env['CHECK_PATH'].encode()).hexdigest()[:12]} -->"
     headers = {"Authorization": f"Bearer {env['FORGE_TOKEN']}".strip()}

@@ -41,21 +41,21 @@ def demo(
 
     require_dbt()
     stay_local()
-    from devstack.demo import playing
+    from devstack.demo import runner
 
     narrator = _Narrator(on_stderr=as_json)
     command_line = partial(_run_command, context)
     if deploy:
-        playing.deploy(deploy, narrator, command_line)
+        runner.deploy(deploy, narrator, command_line)
         if as_json:
             print_json({"deployed": True})
         return
     began = time.monotonic()
-    run, stack = playing.play(story, narrator, command_line, keep=keep)
+    run, stack = runner.play(story, narrator, command_line, keep=keep)
     if as_json:
         print_json(run | stack.summary() if keep else run)
     elif keep:
-        _say_how_to_go_on(run, stack, needs_deployments=playing.STORIES[story].needs_deployments)
+        _say_how_to_go_on(run, stack, needs_deployments=runner.STORIES[story].needs_deployments)
     else:
         say(f"\nDone in {time.monotonic() - began:.0f} s, and cleaned up.", style="bold green")
         say("To look around, and to approve and merge by hand, run the demo with --keep.")

@@ -40,12 +40,15 @@ _OUTSIDE_LINEAGE = ("dataFlow", "mlFeatureTable")
 
 
 class Check(Value):
+    """One line of the doctor's report."""
+
     name: str
     status: Literal["ok", "warning", "misconfigured", "unreachable"]
     detail: str
 
 
 async def diagnose(settings: Settings, *, write: bool) -> list[Check]:
+    """Check the configuration, and each service that it names."""
     async with new_http_client() as http:
         datahub = DataHubClient(settings.datahub, http)
         probes = {
@@ -88,44 +91,44 @@ async def catalog_notes(settings: Settings, client: DataHubClient) -> list[Check
     checks = []
     for name, probe in (("Properties", _properties), ("Playbooks", _playbooks)):
         try:
-            summary, worries = await probe(settings, client)
+            summary, warnings = await probe(settings, client)
         except TidegateError as error:
             checks.append(_failed(name, error))
             continue
-        warnings = [Check(name=name, status="warning", detail=worry) for worry in worries]
-        checks += warnings or [Check(name=name, status="ok", detail=summary)]
+        found = [Check(name=name, status="warning", detail=warning) for warning in warnings]
+        checks += found or [Check(name=name, status="ok", detail=summary)]
     return checks
 
 
 async def _properties(settings: Settings, client: DataHubClient) -> tuple[str, list[str]]:
     missing = [each.qualified_name for each in await undefined_properties(client, settings)]
-    worry = (
+    warning = (
         f"DataHub does not define {some_of(missing, 2)}. Before going live, run `tidegate init "
         "--datahub` as an administrator, or else the worker's token must be allowed to define them."
     )
-    return "DataHub defines all of tidegate's structured properties.", [worry] if missing else []
+    return "DataHub defines all of tidegate's structured properties.", [warning] if missing else []
 
 
 async def _playbooks(settings: Settings, client: DataHubClient) -> tuple[str, list[str]]:
     controls = plan_controls(await read_all_playbooks(client, settings), settings.grants)
-    worries = [
+    warnings = [
         f"The playbook on {each.target_urn} ({each.business_action or 'no action'} at "
         f"{each.endpoint or 'no endpoint'}) would be skipped. {each.objection}"
         for each in controls
         if not each.granted
     ]
-    worries += (
+    warnings += (
         f"Lineage never leads to {each.target_urn}, so no incident finds its playbook. Put it on "
         "the job or feature that reads the data."
         for each in controls
         if entity_type(each.target_urn) in _OUTSIDE_LINEAGE
     )
-    worries += (
+    warnings += (
         f"The grant of {grant.business_action} on {grant.target_urn} matches no playbook. Correct "
         "one of them, or remove the grant."
         for grant in unused_grants(controls, settings.grants)
     )
-    return f"{count(len(controls), 'playbook')}, and none lacks a grant.", worries
+    return f"{count(len(controls), 'playbook')}, and none lacks a grant.", warnings
 
 
 def _grant_tokens(settings: Settings) -> str:
@@ -136,8 +139,9 @@ def _grant_tokens(settings: Settings) -> str:
 
 
 def policy_notes(settings: Settings) -> list[Check]:
+    """Say which mode applies, and warn of settings that keep runs from doing their work."""
     live = not settings.shadow
-    worries = {
+    warnings = {
         "datahub.write_allowlist is empty, so every run is blocked. List the URNs that it may "
         "write to.": live and not settings.datahub.write_allowlist,
         "No repository is configured, so nothing can be patched. Add [[repositories]].": (
@@ -160,7 +164,7 @@ def policy_notes(settings: Settings) -> list[Check]:
         "datahub.write_allowlist": settings.datahub.write_allowlist,
         "watch.scope": settings.watch.scope or (),
     }
-    worries |= {
+    warnings |= {
         f"{pattern!r} in {key} matches no dataset. It is a glob over the whole URN, such as "
         "'urn:li:dataset:(urn:li:dataPlatform:snowflake,shop.*'.": not _fits_a_urn(pattern)
         for key, patterns in globs.items()
@@ -172,8 +176,8 @@ def policy_notes(settings: Settings) -> list[Check]:
     return [
         Check(name="Configuration", status="ok", detail=f"{mode} {source}"),
         *(
-            Check(name="Configuration", status="warning", detail=worry)
-            for worry, applies in worries.items()
+            Check(name="Configuration", status="warning", detail=warning)
+            for warning, applies in warnings.items()
             if applies
         ),
     ]
@@ -224,14 +228,14 @@ async def _compare_and_set(client: DataHubClient) -> str:
 
 
 async def _temporal(settings: Settings) -> str:
-    async with open_run_client(settings) as directory:
-        workers = await require_worker(directory, patience=1)
+    async with open_run_client(settings) as client:
+        workers = await require_worker(client, patience=1)
     return _polled(settings.temporal.task_queue, workers)
 
 
 async def _repository_queue(settings: Settings, queue: str) -> str:
-    async with open_run_client(settings) as directory:
-        if workers := await count_workers(directory.temporal, queue, patience=1, activities=True):
+    async with open_run_client(settings) as client:
+        if workers := await count_workers(client.temporal, queue, patience=1, activities=True):
             return _polled(queue, workers)
     raise Unavailable(
         f"No worker is polling the repository queue {queue!r}, so runs stop before they patch.",

@@ -1,27 +1,21 @@
-"""`tidegate finops`: find the tables that nobody uses."""
+"""`tidegate finops`: find the tables that nobody uses, retire them, and restore them."""
 
+from datetime import UTC, datetime
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from starter.cli.options import AsJson
-from starter.cli.output import console, print_json
+from starter.cli.options import AsJson, AsUser, DatasetArgument, Wait
+from starter.cli.output import Exit, console, print_json, say
 from tidegate.core.errors import BadInput
 
 if TYPE_CHECKING:
+    from starter.client.runs import RunClient
     from tidegate.finops.model import Scan
-
-app = typer.Typer(help="Find unused tables, and retire them safely.", no_args_is_help=True)
+    from tidegate.finops.service import Restoration
 
 _OTHERS_SHOWN = 15
-
-
-class Verdict(StrEnum):
-    CANDIDATE = "candidate"
-    UNKNOWN = "unknown"
-    IN_USE = "in_use"
-
 
 Patterns = Annotated[
     list[str] | None,
@@ -35,16 +29,28 @@ Owners = Annotated[
     list[str] | None,
     typer.Option("--owner", metavar="NAME", help="Only this user's or group's. Repeatable."),
 ]
-Verdicts = Annotated[
-    list[Verdict] | None,
-    typer.Option("--verdict", metavar="V", help="Only candidate, unknown or in_use. Repeatable."),
-]
 MinCost = Annotated[
     float | None,
     typer.Option(min=0, metavar="AMOUNT", help="Only those known to cost this much a month."),
 ]
 Limit = Annotated[int | None, typer.Option(min=1, metavar="N", help="Only the first N.")]
 AsCsv = Annotated[bool, typer.Option("--csv", help="Print CSV.")]
+
+app = typer.Typer(help="Find unused tables, and retire them safely.", no_args_is_help=True)
+
+
+class Verdict(StrEnum):
+    """What a scan makes of a table."""
+
+    CANDIDATE = "candidate"
+    UNKNOWN = "unknown"
+    IN_USE = "in_use"
+
+
+Verdicts = Annotated[
+    list[Verdict] | None,
+    typer.Option("--verdict", metavar="V", help="Only candidate, unknown or in_use. Repeatable."),
+]
 
 
 @app.command()
@@ -90,9 +96,59 @@ def scan(
         finops.show(found, shown, None if verdicts or limit else _OTHERS_SHOWN)
 
 
-async def _scan(patterns: list[str], platforms: list[str]) -> "Scan":
-    from datetime import UTC, datetime
+@app.command()
+def retire(
+    dataset: DatasetArgument, wait: Wait = False, user: AsUser = None, as_json: AsJson = False
+) -> None:
+    """Retire an unused table: give notice, disable its dbt model, and deprecate it.
 
+    A table that is used, or may be, ends the run as blocked. No data is ever dropped.
+    """
+    from starter.cli.session import principal, report_launch, with_client
+    from starter.client import launch
+
+    async def start(client: "RunClient") -> None:
+        launched = await launch.retire(client, dataset, principal(client.settings, user))
+        await report_launch(client, launched, wait=wait, as_json=as_json)
+
+    with_client(start)
+
+
+@app.command()
+def restore(dataset: DatasetArgument, user: AsUser = None, as_json: AsJson = False) -> None:
+    """Undo tidegate's deprecation of a retired table, and call off the drop in its ticket."""
+    import asyncio
+
+    from starter.cli.session import principal
+    from tidegate.clients.http import new_http_client
+    from tidegate.config import load_settings
+    from tidegate.finops import service
+
+    settings = load_settings()
+    by = principal(settings, user)
+
+    async def undo() -> "Restoration":
+        async with new_http_client() as http:
+            return await service.restore(settings, http, dataset, by=by, now=datetime.now(UTC))
+
+    done = asyncio.run(undo())
+    if as_json:
+        print_json(
+            {
+                "dataset": done.dataset.urn,
+                "result": done.result,
+                "restored": list(done.before.ours) if done.result == "restored" else [],
+                "deprecated_by_others": done.before.theirs,
+                "summary": _summary(done),
+            }
+        )
+    else:
+        say(_summary(done))
+    if done.result == "not_ours":
+        raise typer.Exit(Exit.NEEDS_PERSON)
+
+
+async def _scan(patterns: list[str], platforms: list[str]) -> "Scan":
     from rich.progress import MofNCompleteColumn, Progress
 
     from tidegate.clients.http import new_http_client
@@ -117,3 +173,22 @@ async def _scan(patterns: list[str], platforms: list[str]) -> "Scan":
                 platforms=platforms,
                 progress=advance,
             )
+
+
+def _summary(done: "Restoration") -> str:
+    from tidegate.core.urns import short_name
+    from tidegate.core.wording import listed
+
+    table = done.dataset.table
+    said = {
+        "restored": f"{table} is restored. If its dbt model was disabled, revert that too.",
+        "shadow": f'Shadow mode: nothing was written. With mode = "live", {table} is restored.',
+        "not_deprecated": f"{table} is not deprecated: nothing to undo. "
+        "A retirement that is under way is stopped with `tidegate cancel`.",
+        "not_ours": f"tidegate has not retired {table}, so nothing was written.",
+    }[done.result]
+    if others := sorted(set(map(short_name, done.before.theirs.values()))):
+        said += f" The deprecation by {listed(others)} stays: it can be lifted in DataHub."
+    if done.tickets_left_open:
+        said += f" Jira would not close {listed(done.tickets_left_open)}."
+    return said

@@ -69,7 +69,7 @@ def _as_json(report: "PatchReport", written: bool) -> dict[str, object]:
 
 
 def _print_diff(report: "PatchReport", folder: Path) -> None:
-    from starter.cli.views.diff import print_diff
+    from starter.cli.views.layout import print_diff
 
     # Paths lead from the current folder where they can, since that is where the pipe's end runs.
     below = folder.is_relative_to(Path.cwd()) and folder != Path.cwd()

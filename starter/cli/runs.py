@@ -1,11 +1,15 @@
 """`tidegate runs`, `show` and `cancel`."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from starter.cli.options import AsJson, RunArgument
 from starter.cli.output import Exit, print_json, say
+
+if TYPE_CHECKING:
+    from starter.client.runs import RunClient
+
 
 _TIDY_SECONDS = 10
 
@@ -16,11 +20,11 @@ def runs(
     as_json: AsJson = False,
 ) -> None:
     """List runs, newest first."""
-    from starter.cli.session import with_directory
+    from starter.cli.session import with_client
     from starter.cli.views.run import print_list
     from tidegate.reports.status import status_of
 
-    found = with_directory(lambda directory: directory.recent(limit, open_only=open_only))
+    found = with_client(lambda client: client.recent(limit, open_only=open_only))
     if as_json:
         print_json({"runs": [status_of(run) for run in found]})
     elif found:
@@ -35,36 +39,34 @@ def show(
     as_json: AsJson = False,
 ) -> None:
     """Show where a run stands and what it waits for."""
-    from starter.cli.session import with_directory
+    from starter.cli.session import with_client
     from starter.cli.views.run import print_edits, report
-    from starter.client.runs import RunClient
 
-    async def look(directory: RunClient) -> None:
-        run = await directory.get(run_id)
+    async def look(client: "RunClient") -> None:
+        run = await client.get(run_id)
         if diff and not as_json:
-            print_edits(directory, run)
+            print_edits(client, run)
         else:
-            report(directory, run, as_json=as_json)
+            report(client, run, as_json=as_json)
 
-    with_directory(look)
+    with_client(look)
 
 
 def cancel(run_id: RunArgument, as_json: AsJson = False) -> None:
     """End a run and close what it opened. What was merged stays."""
-    from starter.cli.session import with_directory
+    from starter.cli.session import with_client
     from starter.cli.views.run import report
-    from starter.client.runs import RunClient
     from starter.client.signals import VERDICT_SECONDS, watch
     from tidegate.runs.state import State
 
-    async def end(directory: RunClient) -> None:
-        run = await directory.get(run_id)
+    async def end(client: "RunClient") -> None:
+        run = await client.get(run_id)
         was_over = run.state.is_end
         if not was_over:
-            await directory.temporal.get_workflow_handle(run_id).cancel()
-            run = await watch(directory, run_id, lambda run: run.stop, VERDICT_SECONDS)
+            await client.temporal.get_workflow_handle(run_id).cancel()
+            run = await watch(client, run_id, lambda run: run.stop, VERDICT_SECONDS)
         if run.stop:
-            run = await watch(directory, run_id, lambda run: run.trouble, _TIDY_SECONDS)
+            run = await watch(client, run_id, lambda run: run.trouble, _TIDY_SECONDS)
         queued = not (run.stop or run.ending)
         too_late = run.state != State.CANCELLED and (was_over or not (queued or run.stop))
         if too_late and not as_json:
@@ -72,7 +74,7 @@ def cancel(run_id: RunArgument, as_json: AsJson = False) -> None:
         if queued and not as_json:
             say("Queued: a worker will cancel the run and tidy up.")
         else:
-            report(directory, run, as_json=as_json, queued=queued)
+            report(client, run, as_json=as_json, queued=queued)
         raise typer.Exit(Exit.NEEDS_PERSON if too_late else Exit.FINE)
 
-    with_directory(end)
+    with_client(end)

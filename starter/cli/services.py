@@ -42,9 +42,9 @@ def serve(
 ) -> None:
     """Serve the API, the webhooks and the review page until stopped."""
     with _logging() as settings:
-        from starter.service import process
+        from starter.service import app
 
-        process.serve(settings, host.strip() or "127.0.0.1", port)  # empty would mean every address
+        app.serve(settings, host.strip() or "127.0.0.1", port)  # empty would mean every address
 
 
 def watch() -> None:
@@ -66,7 +66,7 @@ def watch() -> None:
 
 @contextmanager
 def _logging() -> Iterator["Settings"]:
-    """All that these commands say is a log line, the error that ends them too."""
+    """Load the settings, and turn all output into log lines, a fatal error too."""
     import structlog
 
     from tidegate.config import load_settings

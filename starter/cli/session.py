@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import typer
 
-from starter.cli.output import console, print_json, say
+from starter.cli.output import Exit, console, print_json, say
 from starter.cli.views.run import exit_status, report
 from starter.client.launch import Launch
 from starter.client.runs import RunClient, open_run_client
@@ -21,29 +21,35 @@ from tidegate.runs.state import State
 T = TypeVar("T")
 
 
-def with_directory(command: Callable[[RunClient], Awaitable[T]]) -> T:
+def with_client(command: Callable[[RunClient], Awaitable[T]]) -> T:
+    """Connect to Temporal, and run a command to its end."""
+
     async def main() -> T:
-        async with open_run_client(load_settings()) as directory:
-            return await command(directory)
+        async with open_run_client(load_settings()) as client:
+            return await command(client)
 
     return asyncio.run(main())
 
 
 def principal(settings: Settings, claimed: str | None) -> str:
+    """The URN of whoever runs the command: from --as, the configuration or the login name."""
     name = claimed if claimed is not None else settings.user or login_name()
     return person_urn(name, "Give --as a DataHub user's name or URN.")
 
 
-async def report_launch(directory: RunClient, launch: Launch, *, wait: bool, as_json: bool) -> None:
-    run = await directory.find(launch.run_id)
-    if run is None and (record := await read_record(directory.datahub, launch.run_id)):
+async def report_launch(client: RunClient, launch: Launch, *, wait: bool, as_json: bool) -> None:
+    """Say which run a command led to. With `wait`, follow it and exit by its state."""
+    run = await client.find(launch.run_id)
+    if run is None and (record := await read_record(client.datahub, launch.run_id)):
         # Temporal has forgotten it; the done mark remains.
         if as_json:
             lists: dict[str, list[object]] = {"pull_requests": [], "receipts": []}
             print_json({**record.model_dump(), **lists, "summary": record.reason, "started": False})
         else:
             say(f"This already had the run {record.run_id}: {record.state}. {record.reason}")
-        raise typer.Exit(3 if wait and record.state != State.COMPLETED else 0)
+        raise typer.Exit(
+            Exit.NEEDS_PERSON if wait and record.state != State.COMPLETED else Exit.FINE
+        )
     if not as_json:
         verb = "Replaying" if launch.is_replay else "Started"
         say(f"{verb if launch.is_new else 'This already has'} the run {launch.run_id}.")
@@ -56,8 +62,8 @@ async def report_launch(directory: RunClient, launch: Launch, *, wait: bool, as_
             say(f"Follow it with: tidegate show {launch.run_id}", style="dim")
         return
     with console(stderr=True).status("") as status:
-        async for run in follow(directory, launch.run_id):
+        async for run in follow(client, launch.run_id):
             status.update(headline(run) if not (run.trouble or run.ending) else "")
     assert run, "a run that was followed exists"
-    report(directory, run, as_json=as_json, started=launch.is_new)
+    report(client, run, as_json=as_json, started=launch.is_new)
     raise typer.Exit(exit_status(run))

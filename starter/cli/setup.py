@@ -49,7 +49,7 @@ def init(
 
 
 def _write_example(path: Path) -> bool:
-    """False if there is a file already."""
+    """Write the example configuration. False if there is a file already."""
     from importlib.resources import files
 
     try:

@@ -12,32 +12,36 @@ from tidegate.runs.state import ChainHead, State
 
 
 @dataclass
-class Testimony:
+class RecordedHeads:
+    """The heads that Temporal and DataHub hold for a chain, by the service's name."""
+
     heads: dict[str, ChainHead] = field(default_factory=dict)
     silent: dict[str, str] = field(default_factory=dict)
-    """Why a witness has nothing to compare with."""
+    """Why a service has nothing to compare with."""
 
 
-async def ask_witnesses(settings: Settings, chain: AuditExport) -> Testimony:
-    testimony, run_id = Testimony(), chain.run_id
-    witnesses = {"DataHub": _datahub, "Temporal": _temporal}
+async def ask_witnesses(settings: Settings, chain: AuditExport) -> RecordedHeads:
+    """Read the head that each service recorded for the chain's run."""
+    recorded, run_id = RecordedHeads(), chain.run_id
+    services = {"DataHub": _datahub, "Temporal": _temporal}
     if chain.source == "datahub":
-        del witnesses["Temporal"]
-        testimony.silent["Temporal"] = "Its head is later than the entries that DataHub keeps."
-    for name, ask in witnesses.items():
+        del services["Temporal"]
+        recorded.silent["Temporal"] = "Its head is later than the entries that DataHub keeps."
+    for name, ask in services.items():
         try:
             head = await ask(settings, run_id) if is_run_id(run_id) else None
         except TidegateError as error:
-            testimony.silent[name] = str(error)
+            recorded.silent[name] = str(error)
             continue
         if head:
-            testimony.heads[name] = head
+            recorded.heads[name] = head
         else:
-            testimony.silent[name] = "It holds no record of this run's end."
-    return testimony
+            recorded.silent[name] = "It holds no record of this run's end."
+    return recorded
 
 
 async def recorded_document(settings: Settings, run_id: str) -> Properties | None:
+    """The properties of the run's Document in DataHub, if it has one."""
     async with open_reader(settings.datahub) as catalog:
         return await read_document(catalog.client, run_id)
 
@@ -51,7 +55,7 @@ async def _datahub(settings: Settings, run_id: str) -> ChainHead | None:
 async def _temporal(settings: Settings, run_id: str) -> ChainHead | None:
     from starter.client.runs import open_run_client  # a chain from DataHub needs no Temporal
 
-    async with open_run_client(settings) as directory:
-        run = await directory.find(run_id)
+    async with open_run_client(settings) as client:
+        run = await client.find(run_id)
     # An open run is ahead of the store, and a terminated one never caught up.
     return run.chain if run and run.state.is_end and run.state != State.FAILED else None

@@ -17,17 +17,22 @@ _RECORDED = (DECISIONS, LAST_VERDICT, LAST_RISK, REVIEW_BY, READINESS, READINESS
 
 
 def our_properties(settings: Settings) -> tuple[Property, ...]:
+    """The structured properties that tidegate reads or writes."""
     return (*_RECORDED, *playbook_properties(settings.incidents))
 
 
 async def undefined_properties(client: DataHubClient, settings: Settings) -> list[Property]:
+    """Those of tidegate's properties that DataHub does not define."""
     ours = our_properties(settings)
     found = await client.read_many({each.urn: ["propertyDefinition"] for each in ours})
     return [each for each in ours if not found.get(each.urn)]
 
 
 async def define_all(client: DataHubClient, settings: Settings) -> dict[str, bool]:
-    """For each URN, whether this call defined it. A definition that exists is left as it is."""
+    """Define what DataHub lacks, and say for each URN whether this call did.
+
+    A definition that exists is left as it is.
+    """
     created: dict[str, bool] = {}
 
     async def ensure(_transition: str, urn: str, aspect: str, edit: AspectEdit) -> None:
@@ -50,7 +55,7 @@ async def define_all(client: DataHubClient, settings: Settings) -> dict[str, boo
 
 
 async def _create(client: DataHubClient, urn: str, aspect: str, edit: AspectEdit) -> bool:
-    """Creating only what is absent can be repeated, so it needs no ledger."""
+    """Write an aspect that is absent. That can be repeated, so the store keeps no record."""
     try:
         return await edit_aspect(client, urn, aspect, edit)
     except Conflict:

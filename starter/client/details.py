@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from tidegate.change.analysis import ChangeAnalysis
 from tidegate.change.evidence.state import EvidenceReport, SubmissionResult
@@ -12,22 +13,29 @@ from tidegate.runs.plan import Plan
 from tidegate.runs.planning import planned_analysis
 from tidegate.runs.repo_change import RepoAnalysis
 from tidegate.runs.state import Run
-from tidegate.store import Store
+
+if TYPE_CHECKING:
+    from tidegate.store import Store
 
 
 @dataclass(frozen=True)
-class Details:
+class RunDetails:
+    """A run's plan, and the repository analyses behind it."""
+
     plan: Plan
-    examinations: Mapping[str, RepoAnalysis]
+    analyses: Mapping[str, RepoAnalysis]
     """By repository: the one behind its pull request, or else the latest."""
 
 
-def open_store(settings: Settings) -> Store:
+def open_store(settings: Settings) -> "Store":
+    """Open the configured store, which must exist."""
+    from tidegate.store import Store  # slow to import, and seldom needed
+
     return existing(Store(settings.store_url))
 
 
-def existing(store: Store) -> Store:
-    """The workers' store. Unlike a worker, a reader never creates one."""
+def existing(store: "Store") -> "Store":
+    """Return the store if it exists. Unlike a worker, a reader never creates one."""
     if not store.database.exists:
         raise SetupError(
             f"There is no store at {store.database.name}.",
@@ -36,31 +44,33 @@ def existing(store: Store) -> Store:
     return store
 
 
-def load_dossier(store: Store, run: Run) -> EvidenceReport | None:
-    """None unless the phase in hand demands evidence."""
+def load_evidence_report(store: "Store", run: Run) -> EvidenceReport | None:
+    """Load the evidence report of the current phase, if that phase demands evidence."""
     coverage = run.evidence.coverage if isinstance(run, ChangeRun) else None
     return existing(store).blobs.get(coverage.dossier, EvidenceReport) if coverage else None
 
 
-def load_command_weighing(store: Store, run: Run) -> SubmissionResult | None:
-    """What became of the reports of the last command that the run was allowed."""
+def load_command_result(store: "Store", run: Run) -> SubmissionResult | None:
+    """Load what became of the reports of the last command that the run was allowed."""
     ran = run.evidence.last_command if isinstance(run, ChangeRun) else None
     return (
         existing(store).blobs.get(ran.weighing, SubmissionResult) if ran and ran.weighing else None
     )
 
 
-def load_details(store: Store, run: Run) -> Details | None:
-    """None while the run has no plan."""
+def load_details(store: "Store", run: Run) -> RunDetails | None:
+    """Load the run's plan and analyses, or None while it has no plan."""
     if run.plan is None:
         return None
     blobs = existing(store).blobs
     plan = blobs.get(run.plan.address, Plan)
     if isinstance(run, ChangeRun) and run.blocks and not run.published:
         packages = blobs.get(migration_of(run).outlook.appraisal, ChangeAnalysis).packages
-        return Details(plan, {name: RepoAnalysis(report=e.report) for name, e in packages.items()})
+        return RunDetails(
+            plan, {name: RepoAnalysis(report=e.report) for name, e in packages.items()}
+        )
     analyses = {each.repository: planned_analysis(each) or each.latest for each in run.proposals}
-    return Details(
+    return RunDetails(
         plan,
         {
             name: blobs.get(analysis.examination, RepoAnalysis)

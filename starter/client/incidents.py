@@ -22,7 +22,7 @@ _ACKNOWLEDGEMENT_SECONDS = 8.0
 
 
 async def answer_incident(
-    directory: RunClient,
+    client: RunClient,
     dataset_name: str,
     incident_id: str,
     *,
@@ -34,47 +34,49 @@ async def answer_incident(
     by_person: bool = True,
     may_replay: bool = True,
 ) -> Launch | None:
-    """None, before any call, if it is not critical. Only a person replays a run that has ended."""
+    """Start or replay an incident's run. Only a person replays a run that has ended.
+
+    Returns None, before any call, if the incident is not critical.
+    """
     if not is_critical(severity):
         return None
-    alarm = alarm_of(incident_id, since, until, needs_approval=needs_approval)
-    dataset = await directory.catalog.resolve(dataset_name)
+    report = alarm_of(incident_id, since, until, needs_approval=needs_approval)
+    dataset = await client.catalog.resolve(dataset_name)
     request = RunRequest(
-        key=incident_key(dataset, alarm, shadow=directory.settings.shadow),
+        key=incident_key(dataset, report, shadow=client.settings.shadow),
         dataset_urn=dataset.urn,
         table=dataset.table,
         requested_by=raised_by,
-        alarm=alarm,
+        alarm=report,
     )
-    if not may_replay and await directory.state_of(run_id := request.key.run_id()):
+    if not may_replay and await client.state_of(run_id := request.key.run_id()):
         return Launch(run_id, is_new=False)
-    return await launch_or_replay(directory, request, by_person=by_person)
+    return await launch_or_replay(client, request, by_person=by_person)
 
 
 async def deliver_receipt(
-    directory: RunClient, run_id: str, control: str, body: bytes, token: str
+    client: RunClient, run_id: str, control: str, body: bytes, token: str
 ) -> Acknowledgement | None:
-    """`control` is an idempotency key or a target's URN. None means that the receipt is queued.
+    """Send a late receipt to its run, and return the answer, or None if it is queued.
 
-    The worker judges the token, and gets only a proof that was made with it.
+    `control` is an idempotency key or a target's URN. The worker judges the token, and gets only a
+    proof that was made with it.
     """
-    run = _incident(await directory.get(run_id))
+    run = _incident(await client.get(run_id))
     step = _step_of(run, control)
-    grant = grant_for(step.control, directory.settings.grants)
+    grant = grant_for(step.control, client.settings.grants)
     secrets = {token, *(query_values(grant.endpoint) if grant else ())}
     said = late_receipt(in_doubt(run.response.alarm.incident_id, step.control), body, secrets)
     delivery = Delivery(
         id=uuid.uuid4().hex, key=step.key, status=said.status, receipt_id=said.receipt_id
     )
-    await directory.signal(
-        run_id, "receipt", delivery.replace(proof=proof_of(run, delivery, token))
-    )
+    await client.signal(run_id, "receipt", delivery.replace(proof=proof_of(run, delivery, token)))
 
     def answer_in(run: Run) -> Acknowledgement | None:
         answers = _incident(run).response.acknowledgements
         return next((each for each in answers if each.delivery == delivery.id), None)
 
-    run = _incident(await watch(directory, run_id, answer_in, _ACKNOWLEDGEMENT_SECONDS))
+    run = _incident(await watch(client, run_id, answer_in, _ACKNOWLEDGEMENT_SECONDS))
     if (answer := answer_in(run)) or not run.state.is_end:
         return answer
     refusal = f"The run has already ended {run.state}. A replay waits for the receipt again."

@@ -1,84 +1,238 @@
-"""Starts a run, unless the same change already has one."""
+"""Starts drift, change and finops runs, unless the same case already has one."""
 
+import asyncio
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from itertools import count
+from itertools import compress, count
 
 from temporalio.common import WorkflowIDReusePolicy
 from temporalio.exceptions import WorkflowAlreadyStartedError
 
 from starter.client.runs import RunClient
-from tidegate.core.errors import Unavailable
+from tidegate.catalog.model import Dataset, Drift, SchemaVersion
+from tidegate.catalog.validation.probes import Probes
+from tidegate.change.proposal import check_proposal
+from tidegate.change.rules import taken_by
+from tidegate.clients.datahub.decisions import records_of
+from tidegate.core.changes import Change
+from tidegate.core.errors import BadInput, Unavailable
 from tidegate.core.markdown import to_markdown
 from tidegate.core.prose import paragraph
 from tidegate.core.wording import clipped
+from tidegate.drift.detection import earlier_guesses, find_drifts, locate
 from tidegate.kinds import RunRequest
 from tidegate.reports.kinds import presenter_of
+from tidegate.runs.keys import RunKey, drift_key, normalised, run_key
 from tidegate.runs.messages import Message
-from tidegate.runs.state import MEMO_KEY
+from tidegate.runs.state import MEMO_KEY, Run, State
 from worker.queues import count_workers
 
-_WORKER_PATIENCE_SECONDS = 8
+_WORKER_WAIT_SECONDS = 8
+_EARLIER_DRIFTS_CHECKED = 5
 
 
 @dataclass(frozen=True)
 class Launch:
+    """The run that a request led to."""
+
     run_id: str
     is_new: bool
     is_replay: bool = False
     """It began again under the id of a run that had ended."""
 
 
+@dataclass(frozen=True)
+class Detection:
+    """What has drifted in a dataset, and which run that belongs to."""
+
+    dataset: Dataset
+    request: RunRequest | None
+    """None if nothing has broken."""
+    unhandled: tuple[Drift, ...] = ()
+    """Earlier breaking versions that never had a run."""
+    caused_by: str | None = None
+    """The change run that brought this drift about, and has dealt with it."""
+
+
 async def launch(
-    directory: RunClient,
+    client: RunClient,
     request: RunRequest,
     *,
     by_person: bool = True,
     override: Message | None = None,
 ) -> Launch:
-    """After an end that is no done mark, a person opens the next attempt; a trigger never does."""
-    attempts = count(await directory.latest_attempt(request.key) or 1)
+    """Start a run, unless the same change already has one.
+
+    After an end that is no done mark, a person opens the next attempt; a trigger never does.
+    """
+    attempts = count(await client.latest_attempt(request.key) or 1)
     while True:
         attempt = next(attempts)
         run_id = request.key.run_id(attempt)
-        state = await directory.state_of(run_id)
+        state = await client.state_of(run_id)
         if state is None:
             request = request.replace(attempt=attempt)
-            return Launch(run_id, await _start(directory, request, override, by_person=by_person))
+            return Launch(run_id, await _start(client, request, override, by_person=by_person))
         done = state.is_done and not request.key.shadow
         if done or not state.is_end or not by_person:
             return Launch(run_id, is_new=False)
 
 
-async def launch_or_replay(directory: RunClient, request: RunRequest, *, by_person: bool) -> Launch:
-    """For a kind that has no attempts: after any end, a person runs it again under the same id."""
+async def launch_or_replay(client: RunClient, request: RunRequest, *, by_person: bool) -> Launch:
+    """Start a run of a kind that has no attempts. After any end, a person reruns the same id."""
     run_id = request.key.run_id()
-    existed = await directory.state_of(run_id) is not None
+    existed = await client.state_of(run_id) is not None
     if existed and not by_person:
         return Launch(run_id, is_new=False)
-    started = await _start(directory, request, by_person=by_person, replay=by_person)
+    started = await _start(client, request, by_person=by_person, replay=by_person)
     return Launch(run_id, started, is_replay=started and existed)
 
 
+async def require_worker(client: RunClient, patience: float = 0) -> int:
+    """Count the polling workers, and fail if none shows up within `patience` seconds."""
+    queue = client.settings.temporal.task_queue
+    if workers := await count_workers(client.temporal, queue, patience):
+        return workers
+    raise no_worker(client)
+
+
+def no_worker(client: RunClient, then: str = "") -> Unavailable:
+    """The error for a task queue that no worker polls."""
+    return Unavailable(
+        f"No worker is polling the task queue {client.settings.temporal.task_queue!r}.",
+        f"Start one with `tidegate worker`{then}.",
+    )
+
+
+async def detect_drift(
+    client: RunClient, dataset_name: str, stated: Sequence[Change], requested_by: str | None
+) -> Detection:
+    """Find the stated changes, or else those of the latest schema version that broke something."""
+    dataset = await client.catalog.resolve(dataset_name)
+    versions = await client.catalog.schema_versions(dataset)
+    drifts = (locate(versions, stated),) if stated else find_drifts(versions)
+    if not drifts:
+        return Detection(dataset, None)
+    if cause := await caused_by(client, dataset, drifts[-1]):
+        return Detection(dataset, None, caused_by=cause)
+    *earlier, latest = drifts
+    request = await request_for(client, dataset, versions, latest)
+    unhandled = [
+        drift
+        for drift in earlier[-_EARLIER_DRIFTS_CHECKED:]
+        if not drift.ambiguities
+        and not await _known_key(client, dataset, versions, drift)
+        and not await caused_by(client, dataset, drift)
+    ]
+    return Detection(dataset, request.replace(requested_by=requested_by), tuple(unhandled))
+
+
+async def request_for(
+    client: RunClient, dataset: Dataset, versions: Sequence[SchemaVersion], drift: Drift
+) -> RunRequest:
+    """Build the request for a drift, under the key of its run if it has had one."""
+    known = await _known_key(client, dataset, versions, drift)
+    return RunRequest(
+        key=known or drift_key(dataset, drift, shadow=client.settings.shadow),
+        dataset_urn=dataset.urn,
+        table=dataset.table,
+        changes=drift.changes,
+        ambiguities=drift.ambiguities,
+    )
+
+
+async def caused_by(client: RunClient, dataset: Dataset, drift: Drift) -> str | None:
+    """Find the change run that brought a drift about.
+
+    A column that goes before its run's contract phase is real breakage.
+    """
+    gone = {each.column.casefold() for each in (*drift.changes, *drift.ambiguities)}
+    for run in await client.open_runs_on(dataset.urn, dataset.table, "change"):
+        contracting = run.released_plan and run.old_columns_may_go
+        if contracting and run.key.version < drift.version and gone <= run.columns:
+            return run.id
+    for record in await records_of(client.datahub, dataset):
+        meanwhile = record.first_schema_version < drift.version <= record.last_schema_version
+        completed = record.kind == "change" and record.state == State.COMPLETED
+        if completed and meanwhile and gone <= set(record.columns.splitlines()):
+            return record.run_id
+    return None
+
+
+async def propose(
+    client: RunClient,
+    dataset_name: str,
+    stated: Sequence[Change],
+    probes: Probes,
+    requested_by: str,
+) -> Launch:
+    """Start a change run, or say at once why there can be none."""
+    dataset = await client.catalog.resolve(dataset_name)
+    schema, shadow = await client.catalog.latest_schema(dataset), client.settings.shadow
+    key = run_key("change", dataset, normalised(stated), schema.version, shadow=shadow)
+    if existing := await _run_that_altered_the_schema(client, dataset, key):
+        return Launch(existing, is_new=False)
+    request = RunRequest(
+        key=key,
+        dataset_urn=dataset.urn,
+        table=dataset.table,
+        changes=tuple(stated),
+        requested_by=requested_by,
+    )
+    if overlapping := await client.overlapping_runs(request):
+        contested = (each for each in stated if each.column.casefold() in overlapping[0].columns)
+        raise BadInput(taken_by(overlapping[0].id, contested))
+    changes, probes = check_proposal(dataset, schema.columns, stated, probes)
+    return await launch(client, request.replace(changes=changes, probes=probes))
+
+
+async def restart_blocked(client: RunClient, blocked: Run, override: Message) -> Launch:
+    """Start a blocked change's next attempt, which analyzes it afresh and judges the override."""
+    request = RunRequest(
+        key=blocked.key,
+        dataset_urn=blocked.dataset.urn,
+        table=blocked.dataset.table,
+        changes=blocked.changes,
+        probes=blocked.probes,
+        requested_by=blocked.requested_by,
+    )
+    schema = await client.catalog.latest_schema(blocked.dataset)
+    check_proposal(blocked.dataset, schema.columns, blocked.changes, blocked.probes)
+    return await launch(client, request, override=override)
+
+
+async def retire(client: RunClient, dataset_name: str, requested_by: str) -> Launch:
+    """Start a finops run, unless the table has one or is retired already."""
+    dataset = await client.catalog.resolve(dataset_name)
+    request = RunRequest(
+        key=await _retirement_key(client, dataset),
+        dataset_urn=dataset.urn,
+        table=dataset.table,
+        requested_by=requested_by,
+    )
+    return await launch(client, request)
+
+
 async def _start(
-    directory: RunClient,
+    client: RunClient,
     request: RunRequest,
     override: Message | None = None,
     *,
     by_person: bool,
     replay: bool = False,
 ) -> bool:
-    """False if it is open already: somebody else may have started it at the same moment."""
+    """Start the workflow. False if it is open already, as when two people start it at once."""
     if by_person:  # a trigger's run is queued until a worker is up
-        await require_worker(directory, patience=_WORKER_PATIENCE_SECONDS)
+        await require_worker(client, patience=_WORKER_WAIT_SECONDS)
     run = request.new_run(datetime.now(UTC))
     policies = WorkflowIDReusePolicy
     try:
-        await directory.temporal.start_workflow(
+        await client.temporal.start_workflow(
             request.key.kind,
             request,
             id=run.id,
-            task_queue=directory.settings.temporal.task_queue,
+            task_queue=client.settings.temporal.task_queue,
             id_reuse_policy=policies.ALLOW_DUPLICATE if replay else policies.REJECT_DUPLICATE,
             memo={MEMO_KEY: run},
             start_signal="override" if override else None,
@@ -91,16 +245,45 @@ async def _start(
     return True
 
 
-async def require_worker(directory: RunClient, patience: float = 0) -> int:
-    """How many workers poll. Waits `patience` seconds for one that is just starting."""
-    queue = directory.settings.temporal.task_queue
-    if workers := await count_workers(directory.temporal, queue, patience):
-        return workers
-    raise no_worker(directory)
+async def _known_key(
+    client: RunClient, dataset: Dataset, versions: Sequence[SchemaVersion], drift: Drift
+) -> RunKey | None:
+    async def has_run(key: RunKey) -> bool:
+        # Temporal's list lags behind a start; asking by id does not.
+        return bool(await client.state_of(key.run_id()) or await client.latest_attempt(key))
+
+    key = drift_key(dataset, drift, shadow=client.settings.shadow)
+    keys = [key, *(key.replace(version=guess) for guess in earlier_guesses(versions, drift))]
+    known = await asyncio.gather(*map(has_run, keys))
+    return next(compress(keys, known), None)
 
 
-def no_worker(directory: RunClient, then: str = "") -> Unavailable:
-    return Unavailable(
-        f"No worker is polling the task queue {directory.settings.temporal.task_queue!r}.",
-        f"Start one with `tidegate worker`{then}.",
-    )
+async def _run_that_altered_the_schema(
+    client: RunClient, dataset: Dataset, key: RunKey
+) -> str | None:
+    """Find this change's run, although it has moved the schema past the version in its key."""
+    for run in await client.open_runs_on(dataset.urn, dataset.table, "change"):
+        if run.key.family == key.family:
+            return run.id
+    for record in await records_of(client.datahub, dataset):
+        is_same = record.run_id.startswith(key.family) and record.state.is_done
+        if is_same and record.last_schema_version == key.version:
+            return record.run_id
+    return None
+
+
+async def _retirement_key(client: RunClient, dataset: Dataset) -> RunKey:
+    """The key, whose version counts retirements: a done mark holds only until a restore."""
+    from tidegate.finops.datahub import read_deprecations  # slow to import
+
+    key = run_key("finops", dataset, (), 1, shadow=client.settings.shadow)
+    if key.shadow:
+        return key
+    while await client.latest_attempt(following := key.replace(version=key.version + 1)):
+        key = following
+    attempt = await client.latest_attempt(key)
+    state = await client.state_of(key.run_id(attempt)) if attempt else None
+    if state is None or not state.is_done:
+        return key
+    marks = await read_deprecations(client.datahub, dataset, client.settings.datahub.actor)
+    return key if state == State.COMPLETED and marks.is_retired else following

@@ -8,14 +8,12 @@ from typing import TYPE_CHECKING, cast, get_args
 from temporalio.client import Client, WorkflowExecution, WorkflowExecutionStatus
 from temporalio.service import RPCError
 
-from tidegate.catalog.model import Dataset
 from tidegate.clients.datahub import DataHubClient, DataHubReader
-from tidegate.clients.datahub.decisions import read_record, records_of
+from tidegate.clients.datahub.decisions import read_record
 from tidegate.clients.http import new_http_client
 from tidegate.config import Settings
 from tidegate.core.errors import BadInput, did_you_mean
 from tidegate.kinds import AnyRun, RunRequest, read_run
-from tidegate.runs.decisions.done_mark import RunRecord
 from tidegate.runs.keys import Kind, RunKey, document_urn, is_run_id, name_in_ids
 from tidegate.runs.state import MEMO_KEY, Ending, Run, State
 from worker.connection import connect, explained_failures, is_unknown_workflow
@@ -32,7 +30,7 @@ _OPEN_RUNS_SEARCHED = 5000
 
 
 class RunClient:
-    """Nothing here needs a worker."""
+    """Finds and signals runs. Nothing here needs a worker."""
 
     def __init__(
         self,
@@ -49,7 +47,7 @@ class RunClient:
 
     @property
     def store(self) -> "Store":
-        """It may not exist on this machine."""
+        """The store, which may not exist on this machine."""
         if self._store is None:
             from tidegate.store import Store  # slow to import, and seldom needed
 
@@ -57,7 +55,7 @@ class RunClient:
         return self._store
 
     async def signal(self, run_id: str, name: str, *arguments: object) -> bool:
-        """False if the run has ended, or Temporal does not know it."""
+        """Send a signal. False if the run has ended, or Temporal does not know it."""
         try:
             await self.temporal.get_workflow_handle(run_id).signal(name, args=arguments)
         except RPCError as error:
@@ -78,6 +76,7 @@ class RunClient:
             raise
 
     async def get(self, run_id: str) -> Run:
+        """The run from Temporal, or else from the store. An unknown id is bad input."""
         if run := await self.find(run_id) or await asyncio.to_thread(self._saved, run_id):
             return run
         known = [run.id for run in await self.recent(200)]
@@ -87,7 +86,7 @@ class RunClient:
         )
 
     async def state_of(self, run_id: str) -> State | None:
-        """None if no such run was ever started, as far as Temporal and DataHub know."""
+        """The run's state, or None if neither Temporal nor DataHub knows of it."""
         found = await self.find(run_id) or await read_record(self.datahub, run_id)
         return found.state if found else None
 
@@ -109,14 +108,15 @@ class RunClient:
             latest = max(recorded)
 
     async def recent(self, limit: int, *, open_only: bool = False) -> list[Run]:
+        """The latest runs, newest first."""
         return await self._listed(_OPEN if open_only else _LATEST_EXECUTION, limit)
 
     async def open_runs(self) -> list[Run]:
-        """Live ones only."""
+        """The open runs in live mode."""
         return [run for run in await self._listed(_OPEN, _OPEN_RUNS_SEARCHED) if not run.shadow]
 
     async def open_runs_on(self, urn: str, table: str, kind: Kind | None = None) -> list[Run]:
-        """Live ones only. Asked for by their ids, so that other tables' runs cost nothing."""
+        """A table's open live runs. They are asked for by id, so other tables' cost nothing."""
         ids = " OR ".join(
             f"WorkflowId STARTS_WITH '{each}-{name_in_ids(table)}-'"
             for each in ([kind] if kind else get_args(Kind))
@@ -124,16 +124,13 @@ class RunClient:
         namesakes = await self._listed(f"{_OPEN} AND ({ids})", _OPEN_RUNS_SEARCHED)
         return [run for run in namesakes if run.dataset.urn == urn]
 
-    async def rivals_of(self, request: RunRequest) -> list[Run]:
+    async def overlapping_runs(self, request: RunRequest) -> list[Run]:
         """Open runs for other sets of changes that touch some of the same columns."""
         if request.key.shadow:
             return []
         columns = {change.column.casefold() for change in request.changes}
         others = await self.open_runs_on(request.dataset_urn, request.table)
         return [run for run in others if run.key != request.key and run.columns & columns]
-
-    async def records_of(self, dataset: Dataset) -> list[RunRecord]:
-        return await records_of(self.datahub, dataset)
 
     async def _listed(self, condition: str, limit: int) -> list[Run]:
         kinds = ", ".join(f"'{each}'" for each in get_args(Kind))
@@ -174,6 +171,7 @@ def _cut_off(run: Run, reason: str) -> Run:
 
 @asynccontextmanager
 async def open_run_client(settings: Settings) -> AsyncIterator[RunClient]:
+    """Connect to Temporal and DataHub for the length of the block."""
     with explained_failures():
         async with new_http_client() as http:
             temporal = await connect(settings)

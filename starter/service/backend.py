@@ -1,19 +1,27 @@
-"""What the routes work with. Temporal is reached on first use, so the service starts without it."""
+"""What the routes work with: the connections, the run that a path names, and a user's rights."""
 
 import asyncio
-from typing import Annotated
+from typing import Annotated, cast
 
-from fastapi import Depends, Request
+from fastapi import Depends, HTTPException, Request
 
 from starter.client.runs import RunClient
 from tidegate.clients.datahub import DataHubClient
 from tidegate.clients.http import new_http_client
 from tidegate.config import Settings
+from tidegate.core.errors import BadInput, SetupError
+from tidegate.runs.approval import approver_urns, seats_of
+from tidegate.runs.keys import is_run_id
+from tidegate.runs.messages import Message
+from tidegate.runs.plan import Plan
+from tidegate.runs.state import Run
 from tidegate.store import Store
 from worker.connection import connect
 
 
 class Backend:
+    """The service's connections. Temporal is reached on first use, so it starts without it."""
+
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.store = Store(settings.store_url)
@@ -21,8 +29,8 @@ class Backend:
         self.datahub = DataHubClient(settings.datahub, self.http)
         self._connecting: asyncio.Task[RunClient] | None = None
 
-    async def directory(self) -> RunClient:
-        """Requests share one attempt to connect, and the next one after a failure tries again."""
+    async def client(self) -> RunClient:
+        """The run client. Requests share one attempt to connect, and retry after a failure."""
         attempt = self._connecting
         if attempt is None or (attempt.done() and attempt.exception()):
             attempt = self._connecting = asyncio.create_task(self._connect())
@@ -36,14 +44,67 @@ class Backend:
         return RunClient(self.settings, await connect(self.settings), self.datahub, self.store)
 
 
-async def backend_of(request: Request) -> Backend:
-    backend: Backend = request.app.state.backend
-    return backend
+class Rights:
+    """What one user may do, for the length of a request. The worker judges the answers."""
+
+    def __init__(self, client: RunClient, user: str) -> None:
+        self._client, self._user = client, user
+        self._known: dict[frozenset[str], bool] = {}
+
+    async def is_approver(self) -> bool:
+        """Whether the configuration names the user, or a group of theirs, as an approver."""
+        names = self._client.settings.approval.approvers
+        return await self._is_among(frozenset(approver_urns(names)))
+
+    async def may_answer(self, run: Run) -> bool:
+        """Whether the user is an approver, or owns an asset that the plan needs approval for."""
+        if await self.is_approver():
+            return True
+        assets = list(run.dataset.urns)
+        if run.plan:
+            plan = await asyncio.to_thread(self._client.store.blobs.get, run.plan.address, Plan)
+            assets = [asset for approval in seats_of(run, plan) for asset in approval.assets]
+        return await self._is_among(frozenset(await self._client.catalog.owners(assets)))
+
+    async def is_awaited_by(self, run: Run) -> bool:
+        """Whether the run waits for an approval that the user could still give."""
+        return (
+            run.awaits_approval
+            and not run.is_own_request(Message(principal=self._user))
+            and all(each.message.principal != self._user for each in run.approvals)
+            and await self.may_answer(run)
+        )
+
+    async def _is_among(self, principals: frozenset[str]) -> bool:
+        if principals not in self._known:
+            members = await self._client.catalog.members(principals)
+            self._known[principals] = self._user in members
+        return self._known[principals]
 
 
-async def _directory(request: Request) -> RunClient:
-    return await (await backend_of(request)).directory()
+async def _backend(request: Request) -> Backend:
+    return cast(Backend, request.app.state.backend)
 
 
-TheBackend = Annotated[Backend, Depends(backend_of)]
-TheDirectory = Annotated[RunClient, Depends(_directory)]
+TheBackend = Annotated[Backend, Depends(_backend)]
+
+
+async def _client(backend: TheBackend) -> RunClient:
+    return await backend.client()
+
+
+TheClient = Annotated[RunClient, Depends(_client)]
+
+
+async def _run(run_id: str, client: TheClient) -> Run:
+    if not is_run_id(run_id):
+        raise HTTPException(404, "That is no run's id.")
+    try:
+        return await client.get(run_id)
+    except SetupError:
+        raise
+    except BadInput as error:
+        raise HTTPException(404, str(error)) from None
+
+
+TheRun = Annotated[Run, Depends(_run)]

@@ -19,6 +19,6 @@ Reason = Annotated[
 
 
 class Body(BaseModel):
-    """A misspelt field is refused, since ignoring it would do something else than was asked."""
+    """A request's body. A misspelt field is refused, since ignoring it would change the request."""
 
     model_config = ConfigDict(extra="forbid")

@@ -7,29 +7,51 @@ from dataclasses import dataclass
 from ipaddress import ip_address
 from typing import Annotated, Any
 
-from fastapi import Depends, HTTPException, Request, Response
+from fastapi import APIRouter, Depends, HTTPException, Request, Response
 from fastapi.routing import APIRoute
+from pydantic import BaseModel
 
-from starter.service.backend import Backend
+from starter.service.backend import Backend, TheBackend
 from starter.service.failures import unauthenticated
 from tidegate.clients.datahub import identities
 from tidegate.config.secrets import Secret
 from tidegate.config.service import ProxySettings
+from tidegate.core.urns import short_name
 
 SESSION_COOKIE = "tidegate_session"
 CSRF_HEADER = "X-CSRF-Token"
 _SAFE_METHODS = ("GET", "HEAD")
 
+router = APIRouter(prefix="/api/session", tags=["session"])
+
 
 @dataclass(frozen=True)
 class Caller:
+    """An authenticated user, and how they were authenticated."""
+
     urn: str
     via: str
     csrf_token: str = ""
     """Set where a browser adds the credentials by itself, whichever site asks it to."""
 
 
+class SignIn(BaseModel):
+    """A personal token."""
+
+    token: str
+
+
+class Session(BaseModel):
+    """Who is signed in, and the CSRF token that their writes must carry."""
+
+    user: str
+    name: str
+    via: str
+    csrf_token: str
+
+
 async def identify(request: Request, backend: Backend) -> Caller | None:
+    """Find who sent a request, by a trusted proxy's header, a token or a session cookie."""
     tokens, proxy = backend.store.tokens, backend.settings.service.proxy
     if proxy and (name := _named_by(proxy, request)):
         # There is no session to bind a value to. Another site cannot send the header at all.
@@ -44,10 +66,12 @@ async def identify(request: Request, backend: Backend) -> Caller | None:
 
 
 def browser_of(principal: str, session: str) -> Caller:
+    """The caller behind a browser session, with that session's CSRF token."""
     return Caller(principal, "browser", hmac.new(session.encode(), b"csrf", "sha256").hexdigest())
 
 
 def refuse_forgery(request: Request, caller: Caller) -> None:
+    """Refuse a browser's write that comes from another site or lacks the CSRF token."""
     if caller.csrf_token and request.method not in _SAFE_METHODS:
         refuse_other_sites(request)
         if not _same(request.headers.get(CSRF_HEADER, ""), caller.csrf_token):
@@ -55,17 +79,19 @@ def refuse_forgery(request: Request, caller: Caller) -> None:
 
 
 def refuse_other_sites(request: Request) -> None:
+    """Refuse a request that the browser says another site made."""
     if request.headers.get("Sec-Fetch-Site", "none") not in ("same-origin", "none"):
         raise HTTPException(403, "Requests from other sites are refused.")
 
 
 def bearer_token(request: Request) -> str:
+    """The request's bearer token, which is empty if it has none."""
     scheme, _, token = request.headers.get("Authorization", "").partition(" ")
     return token.strip() if scheme.lower() == "bearer" else ""
 
 
 def matches(given: str, secret: Secret | None) -> bool:
-    """A secret that is unset matches nothing."""
+    """Whether `given` is the secret. One that is unset matches nothing."""
     expected = secret and secret.read()
     return bool(expected and _same(given, expected))
 
@@ -85,6 +111,49 @@ def guarded_by(admits: Callable[[Request], bool]) -> type[APIRoute]:
             return guarded
 
     return Guarded
+
+
+@router.post("", openapi_extra={"security": []})
+def sign_in(body: SignIn, request: Request, response: Response, backend: TheBackend) -> Session:
+    """Swap a token for a cookie that no script can read."""
+    refuse_other_sites(request)
+    settings, tokens = backend.settings.service, backend.store.tokens
+    token = tokens.by_secret(body.token.strip())
+    if token is None:
+        raise unauthenticated()
+    session = tokens.open_session(token, settings.session)
+    response.set_cookie(
+        SESSION_COOKIE,
+        session,
+        max_age=int(settings.session.total_seconds()),
+        secure=(settings.url or "").startswith("https:"),
+        httponly=True,
+        samesite="lax",  # a link from chat must arrive signed in
+    )
+    return _session_of(browser_of(token.principal, session))
+
+
+async def _caller(request: Request) -> Caller:
+    caller: Caller | None = getattr(request.state, "caller", None)
+    if caller is None:
+        raise unauthenticated()
+    return caller
+
+
+TheCaller = Annotated[Caller, Depends(_caller)]
+
+
+@router.get("")
+async def show_session(caller: TheCaller) -> Session:
+    """Say who is signed in."""
+    return _session_of(caller)
+
+
+@router.delete("", status_code=204)
+def sign_out(request: Request, response: Response, backend: TheBackend) -> None:
+    """End the browser's session."""
+    backend.store.tokens.close_session(request.cookies.get(SESSION_COOKIE, ""))
+    response.delete_cookie(SESSION_COOKIE, httponly=True)
 
 
 async def _user_called(name: str, backend: Backend) -> str:
@@ -111,11 +180,6 @@ def _same(one: str, other: str) -> bool:
     return hmac.compare_digest(one.encode(errors="replace"), other.encode(errors="replace"))
 
 
-async def _caller(request: Request) -> Caller:
-    caller: Caller | None = getattr(request.state, "caller", None)
-    if caller is None:
-        raise unauthenticated()
-    return caller
-
-
-TheCaller = Annotated[Caller, Depends(_caller)]
+def _session_of(caller: Caller) -> Session:
+    name = short_name(caller.urn)
+    return Session(user=caller.urn, name=name, via=caller.via, csrf_token=caller.csrf_token)

@@ -20,6 +20,7 @@ _DEFAULT_PORTS = {"http": ":80", "https": ":443"}
 
 
 def router_for(codec: EncryptionCodec) -> APIRouter:
+    """The route that decodes payloads."""
     router = APIRouter(tags=["codec"])
 
     @router.post(DECODE_PATH)

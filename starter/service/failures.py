@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 
 import structlog
-from fastapi import FastAPI, HTTPException, Request, Response
+from fastapi import HTTPException, Request, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException as AnyHttpError
@@ -19,33 +19,32 @@ _FAULTS_NAMED = 5
 
 
 class Failure(BaseModel):
+    """The body of every error."""
+
     error: str
 
 
 def unauthenticated() -> HTTPException:
+    """The error for a request without valid credentials."""
     return HTTPException(401, "Sign in, or send a valid token.", {"WWW-Authenticate": "Bearer"})
 
 
-def failure(status: int, text: str, headers: Mapping[str, str] | None = None) -> Response:
+def _failure(status: int, text: str, headers: Mapping[str, str] | None = None) -> Response:
     # In ASCII, since the text may quote input that UTF-8 cannot hold.
     return Response(json.dumps({"error": text}), status, headers, "application/json")
 
 
 async def answer_to(request: Request, error: Exception) -> Response:
+    """The response to an expected error."""
     if isinstance(error, AnyHttpError):
-        return failure(error.status_code, error.detail, error.headers)
+        return _failure(error.status_code, error.detail, error.headers)
     if isinstance(error, RequestValidationError):
         faults = (
             f"{clipped('.'.join(map(str, each['loc'])), 80)}: {each['msg']}."
             for each in error.errors()[:_FAULTS_NAMED]
         )
-        return failure(422, " ".join(faults))
+        return _failure(422, " ".join(faults))
     if isinstance(error, BadInput) and not isinstance(error, SetupError):
-        return failure(422, str(error))
+        return _failure(422, str(error))
     structlog.get_logger().warning("request_failed", path=request.url.path, reason=str(error))
-    return failure(503, UNAVAILABLE, {"Retry-After": "5"})
-
-
-def explain_failures(app: FastAPI) -> None:
-    for kind in EXPECTED:
-        app.add_exception_handler(kind, answer_to)
+    return _failure(503, UNAVAILABLE, {"Retry-After": "5"})

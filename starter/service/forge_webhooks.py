@@ -55,11 +55,13 @@ class _Delivery(BaseModel):
 
 
 class Woken(BaseModel):
+    """The ids of the runs that a delivery woke."""
+
     woken: list[str]
 
 
 def routers() -> Iterator[APIRouter]:
-    """One for each forge whose secret is set."""
+    """A webhook for each forge whose secret is set."""
     return (_router(forge, secret) for forge, secret in _SECRETS.items() if secret.read())
 
 
@@ -75,13 +77,15 @@ def _router(forge: ForgeName, secret: Secret) -> APIRouter:
         if not hmac.compare_digest(signature.encode(), f"sha256={digest.hex()}".encode()):
             raise unauthenticated()
         runs = await _concerned(backend, forge, _parse(body))
-        return Woken(woken=[run.id for run in runs if await _wake(backend, run)])
+        # A run may have ended meanwhile.
+        woken = [run.id for run in runs if await (await backend.client()).signal(run.id, "wake")]
+        return Woken(woken=woken)
 
     return router
 
 
 def _parse(body: bytes) -> _Delivery:
-    """Both forges can send the JSON as a form's field, and GitHub does unless told otherwise."""
+    """Read the JSON, which may be a form's field: GitHub sends that unless told otherwise."""
     form = parse_qs(body.decode(errors="replace")) if body.startswith(b"payload=") else {}
     try:
         return _Delivery.model_validate_json(form["payload"][0] if "payload" in form else body)
@@ -98,21 +102,16 @@ async def _concerned(backend: Backend, forge: ForgeName, delivery: _Delivery) ->
     if repository is None:
         return []
     if delivery.pull_request is None and branch == (repository.branch or source.default_branch):
-        runs = await (await backend.directory()).open_runs()
+        runs = await (await backend.client()).open_runs()
     elif branch.startswith(_OUR_BRANCHES):
-        runs = await _named_by(await backend.directory(), branch)
+        runs = await _named_by(await backend.client(), branch)
     else:
         return []
     return [run for run in runs if any(e.repository == repository.name for e in run.proposals)]
 
 
-async def _named_by(directory: RunClient, branch: str) -> list[Run]:
-    """By id, since Temporal's list of runs lags. A branch's name may end in a phase."""
+async def _named_by(client: RunClient, branch: str) -> list[Run]:
+    """The branch's open run, by id since Temporal's list lags. The name may end in a phase."""
     name = branch.removeprefix(_OUR_BRANCHES)
-    run = await directory.find(name) or await directory.find(name.rpartition("-")[0])
+    run = await client.find(name) or await client.find(name.rpartition("-")[0])
     return [run] if run and not run.state.is_end else []
-
-
-async def _wake(backend: Backend, run: Run) -> bool:
-    """False if the run has ended meanwhile."""
-    return await (await backend.directory()).signal(run.id, "wake")

@@ -1,8 +1,12 @@
 """Every request passes here. A route needs a caller unless it is named below."""
 
+import math
+import time
+from collections import OrderedDict
+from collections.abc import Callable
 from urllib.parse import quote
 
-from fastapi import Request, Response
+from fastapi import HTTPException, Request, Response
 from fastapi.responses import RedirectResponse
 from starlette.datastructures import MutableHeaders
 from starlette.requests import ClientDisconnect
@@ -12,7 +16,6 @@ from starter.service.backend import Backend
 from starter.service.callers import identify, refuse_forgery
 from starter.service.codec import DECODE_PATH
 from starter.service.failures import EXPECTED, answer_to, unauthenticated
-from starter.service.limits import RateLimit, read_body
 
 SIGN_IN_PAGE = "/sign-in"
 _HEADERS = {
@@ -26,18 +29,12 @@ _HEADERS = {
     "Cross-Origin-Resource-Policy": "same-origin",
     "Cache-Control": "no-store",
 }
-
-
-def _is_public(method: str, path: str) -> bool:
-    signs_in = (method, path) == ("POST", "/api/session") or path.startswith(f"{SIGN_IN_PAGE}/")
-    return signs_in or path in ("/healthz", "/readyz", SIGN_IN_PAGE)
-
-
-def _checks_its_own_secret(path: str) -> bool:
-    return path.startswith("/webhook/") or path == "/api/receipts"
+_SENDERS_KEPT = 10_000
 
 
 class Gate:
+    """Middleware that authenticates and limits each request, and sets the security headers."""
+
     def __init__(self, app: ASGIApp, backend: Backend) -> None:
         self._app, self._backend = app, backend
         self._settings = backend.settings.service
@@ -67,7 +64,7 @@ class Gate:
         return await answer(scope, receive, send_hardened)
 
     async def _admit(self, request: Request) -> Response | None:
-        """Raises to refuse. A person who is not signed in is sent where they can do that."""
+        """Raise to refuse a request, or redirect a person who is not signed in."""
         path = request.scope["path"]
         is_open = _is_public(request.method, path) or _checks_its_own_secret(path)
         caller = request.state.caller = None if is_open else await identify(request, self._backend)
@@ -89,6 +86,48 @@ class Gate:
     def _body_limit(self, request: Request) -> int:
         is_evidence = request.state.caller and request.scope["path"].endswith("/evidence")
         return self._settings.max_evidence_bytes if is_evidence else self._settings.max_body_bytes
+
+
+class RateLimit:
+    """A bucket for each sender, which holds a minute's requests and refills evenly."""
+
+    def __init__(self, per_minute: int, clock: Callable[[], float] = time.monotonic) -> None:
+        self._size, self._clock = per_minute, clock
+        self._buckets: OrderedDict[str, tuple[float, float]] = OrderedDict()
+
+    def charge(self, sender: str) -> None:
+        """Count a request, and refuse it with 429 if the sender has none left."""
+        now, per_second = self._clock(), self._size / 60
+        left, then = self._buckets.pop(sender, (self._size, now))
+        left = min(self._size, left + (now - then) * per_second)
+        self._buckets[sender] = (left - 1 if left >= 1 else left, now)
+        if len(self._buckets) > _SENDERS_KEPT:
+            self._buckets.popitem(last=False)
+        if left < 1:
+            wait = math.ceil((1 - left) / per_second)
+            raise HTTPException(429, "Too many requests. Slow down.", {"Retry-After": str(wait)})
+
+
+async def read_body(request: Request, limit: int) -> bytes:
+    """Read a body, and refuse it at the limit whether or not its length was announced."""
+    too_large = HTTPException(413, f"The body is larger than {limit:,} bytes. Send less.")
+    if int(request.headers.get("Content-Length", 0)) > limit:
+        raise too_large
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > limit:
+            raise too_large
+    return bytes(body)
+
+
+def _is_public(method: str, path: str) -> bool:
+    signs_in = (method, path) == ("POST", "/api/session") or path.startswith(f"{SIGN_IN_PAGE}/")
+    return signs_in or path in ("/healthz", "/readyz", SIGN_IN_PAGE)
+
+
+def _checks_its_own_secret(path: str) -> bool:
+    return path.startswith("/webhook/") or path == "/api/receipts"
 
 
 def _replaying(body: bytes, receive: Receive) -> Receive:

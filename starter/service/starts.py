@@ -6,15 +6,11 @@ from typing import Annotated
 from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
-from starter.client.changes import propose
-from starter.client.drifts import detect_drift
 from starter.client.incidents import answer_incident
-from starter.client.launch import Launch, launch
-from starter.client.retirements import retire
-from starter.service.backend import TheBackend, TheDirectory
+from starter.client.launch import Launch, detect_drift, launch, propose, retire
+from starter.service.backend import Rights, TheClient
 from starter.service.bodies import Body, Line
 from starter.service.callers import TheCaller
-from starter.service.lookup import Rights
 from tidegate.catalog.validation.probes import parse_probes
 from tidegate.core.changes import parse_changes
 from tidegate.core.errors import BadInput
@@ -28,22 +24,30 @@ Lines = Annotated[tuple[Line, ...], Field(max_length=200)]
 
 
 class Subject(Body):
+    """A dataset's URN, DataHub page URL or table name."""
+
     dataset: Line
 
 
 class Drift(Subject):
+    """Changes that have happened to a dataset's columns."""
+
     rename: Lines = ()
     drop: Lines = ()
     retype: Lines = ()
 
 
 class Proposal(Drift):
+    """Changes that are proposed, and what to measure in the warehouse."""
+
     redefine: Lines = ()
     compare: Lines = ()
     vocabulary: Lines = ()
 
 
 class Incident(Subject):
+    """An incident, and the time window of its bad data."""
+
     incident_id: Line
     severity: Line = "critical"
     since: datetime | None = None
@@ -51,55 +55,59 @@ class Incident(Subject):
 
 
 class Started(BaseModel):
+    """The run that a request led to, if any."""
+
     run_id: str | None = None
     started: bool = False
     summary: str
 
 
 def outcome_of(launched: Launch) -> Started:
+    """The answer to a request that led to a run."""
     lead = "Started" if launched.is_new else "This already has"
     summary = f"{lead} the run {launched.run_id}."
     return Started(run_id=launched.run_id, started=launched.is_new, summary=summary)
 
 
 @router.post("/drift")
-async def start_drift(body: Drift, directory: TheDirectory, caller: TheCaller) -> Started:
-    """Without stated changes, those of the latest schema version that broke something."""
+async def start_drift(body: Drift, client: TheClient, caller: TheCaller) -> Started:
+    """Repair the stated changes, or else those of the latest breaking schema version."""
     stated = parse_changes(body.rename, body.drop, body.retype)
-    found = await detect_drift(directory, body.dataset, stated, caller.urn)
+    found = await detect_drift(client, body.dataset, stated, caller.urn)
     if found.caused_by:
         return outcome_of(Launch(found.caused_by, is_new=False))
     if found.request is None:
         return Started(summary=f"DataHub shows no breaking change to {found.dataset.table}.")
-    return outcome_of(await launch(directory, found.request))
+    return outcome_of(await launch(client, found.request))
 
 
 @router.post("/change")
-async def start_change(body: Proposal, directory: TheDirectory, caller: TheCaller) -> Started:
+async def start_change(body: Proposal, client: TheClient, caller: TheCaller) -> Started:
+    """Assess a proposed change, and carry it through its phases."""
     stated = parse_changes(body.rename, body.drop, body.retype, body.redefine)
     if not stated:
         raise BadInput("No change is given.", "Add rename, drop, retype or redefine.")
     probes = parse_probes(body.compare, body.vocabulary)
-    return outcome_of(await propose(directory, body.dataset, stated, probes, caller.urn))
+    return outcome_of(await propose(client, body.dataset, stated, probes, caller.urn))
 
 
 @router.post("/finops")
-async def start_retirement(body: Subject, directory: TheDirectory, caller: TheCaller) -> Started:
-    return outcome_of(await retire(directory, body.dataset, caller.urn))
+async def start_retirement(body: Subject, client: TheClient, caller: TheCaller) -> Started:
+    """Retire an unused table."""
+    return outcome_of(await retire(client, body.dataset, caller.urn))
 
 
 @router.post("/incident")
-async def start_incident(
-    body: Incident, directory: TheDirectory, backend: TheBackend, caller: TheCaller
-) -> Started:
-    """Its controls wait for approval unless an approver or a trusted actor reports it.
+async def start_incident(body: Incident, client: TheClient, caller: TheCaller) -> Started:
+    """Undo what was done with a dataset's bad data.
 
-    Only they replay one that has ended, since that reopens what somebody has decided.
+    Its controls wait for approval unless an approver or a trusted actor reports it. Only they
+    replay one that has ended, since that reopens what somebody has decided.
     """
-    trusted = caller.urn in map(user_urn, backend.settings.watch.trusted_actors)
-    trusted = trusted or await Rights(directory, backend.store, caller.urn).is_approver()
+    trusted = caller.urn in map(user_urn, client.settings.watch.trusted_actors)
+    trusted = trusted or await Rights(client, caller.urn).is_approver()
     launched = await answer_incident(
-        directory,
+        client,
         body.dataset,
         body.incident_id,
         severity=body.severity,

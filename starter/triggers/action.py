@@ -10,7 +10,7 @@ from datahub_actions.event.event_envelope import EventEnvelope
 from datahub_actions.event.event_registry import METADATA_CHANGE_LOG_EVENT_V1_TYPE
 from datahub_actions.pipeline.pipeline_context import PipelineContext
 
-from starter.triggers.inbox import keep_events
+from starter.triggers.change_feed import keep_events
 from starter.triggers.watch import dispatch, require_scope, until
 from tidegate.config import Settings, load_settings
 from tidegate.core.errors import SetupError
@@ -18,7 +18,7 @@ from tidegate.store import Store
 
 
 class TidegateAction(Action):  # type: ignore[misc, unused-ignore]
-    """`act` only keeps what an event calls for, so that the event is safe to acknowledge."""
+    """Keeps what each event calls for, so it is safe to acknowledge. A thread starts the runs."""
 
     def __init__(self, settings: Settings) -> None:
         require_scope(settings)

@@ -1,31 +1,39 @@
-"""Which events of DataHub's change log are worth a look."""
+"""Turns the events of DataHub's change log into pending triggers, and stores them."""
 
 import json
+from collections.abc import Iterable
 from contextlib import suppress
-from datetime import datetime
+from datetime import UTC, datetime
+from functools import partial
 from typing import Any
+
+import structlog
 
 from tidegate.catalog.assets import columns_of
 from tidegate.config import Settings
 from tidegate.core.errors import BadInput
 from tidegate.core.urns import parse_dataset
 from tidegate.incident.reporting import endangered
-from tidegate.runs.triggers import PendingTrigger
+from tidegate.runs.triggers import PendingTrigger, merged
+from tidegate.store import Store
+
+_AVRO_BRANCHES = ("string", "com.linkedin.")
 
 Json = dict[str, Any]
-_AVRO_BRANCHES = ("string", "com.linkedin.")
+
+log = structlog.get_logger()
 
 
 def cues_in(text: str, settings: Settings, now: datetime) -> list[PendingTrigger]:
-    """`text` is one MetadataChangeLog as Avro JSON. Raises BadInput if it cannot be read."""
+    """The triggers in one MetadataChangeLog, given as Avro JSON. Raises BadInput if unreadable."""
     try:
         event = _fields(json.loads(text))
         if event["changeType"] in ("DELETE", "RESTATE"):
             return []
         if event.get("aspectName") == "schemaMetadata":
-            return _schema_cues(event, settings, now)
+            return _schema_triggers(event, settings, now)
         if event.get("aspectName") == "incidentInfo":
-            return _incident_cues(event, settings, now)
+            return _incident_triggers(event, settings, now)
     except (AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
         raise BadInput(
             f"An event of the change log cannot be read ({type(error).__name__}).",
@@ -34,23 +42,40 @@ def cues_in(text: str, settings: Settings, now: datetime) -> list[PendingTrigger
     return []
 
 
-def _schema_cues(event: Json, settings: Settings, now: datetime) -> list[PendingTrigger]:
-    """An addition breaks nothing, but it may bring back a column that an open run is about."""
+def keep_triggers(store: Store, settings: Settings, triggers: Iterable[PendingTrigger]) -> None:
+    """Store triggers, merging each with one that is already pending."""
+    store.pending_triggers.add(triggers, partial(merged, watch=settings.watch))
+
+
+def keep_events(store: Store, settings: Settings, events: Iterable[str]) -> None:
+    """Store the events' triggers, after which they may be acknowledged. A repeat does no harm."""
+    triggers = []
+    for event in events:
+        try:
+            triggers += cues_in(event, settings, datetime.now(UTC))
+        except BadInput as error:
+            log.warning("event_skipped", reason=str(error))
+    if triggers:
+        keep_triggers(store, settings, triggers)
+
+
+def _schema_triggers(event: Json, settings: Settings, now: datetime) -> list[PendingTrigger]:
+    """An addition counts too, since it may bring back a column that an open run is about."""
     before, after = _aspect(event, "previousAspectValue"), _aspect(event, "aspect")
     if not parse_dataset(event["entityUrn"]) or not before or _shape(before) == _shape(after):
         return []
     version = int(_fields(event["systemMetadata"])["version"])
-    cue = PendingTrigger(
+    trigger = PendingTrigger(
         dataset=event["entityUrn"],
         noticed_at=now,
         due_at=now + settings.watch.quiet,
         first_version=version,
         last_version=version,
     )
-    return [cue]
+    return [trigger]
 
 
-def _incident_cues(event: Json, settings: Settings, now: datetime) -> list[PendingTrigger]:
+def _incident_triggers(event: Json, settings: Settings, now: datetime) -> list[PendingTrigger]:
     # DataHub stamps the event with whoever it authenticated. The aspect says what its writer likes.
     urn, actor = event["entityUrn"], (event.get("created") or {}).get("actor")
     if actor == settings.datahub.actor:
@@ -67,7 +92,7 @@ def _shape(schema: Json) -> dict[str, str]:
 
 
 def _fields(record: Json) -> Json:
-    """Avro wraps each optional value in the name of its type."""
+    """A record's fields, without the type names in which Avro wraps optional values."""
     fields = dict(record)
     for name, value in record.items():
         if isinstance(value, dict) and len(value) == 1:

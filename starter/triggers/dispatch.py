@@ -1,4 +1,4 @@
-"""Looks into the cues that are due, and starts the runs that they call for."""
+"""Looks into the pending triggers that are due, and starts the runs that they call for."""
 
 import asyncio
 from datetime import UTC, datetime, timedelta
@@ -6,11 +6,10 @@ from typing import get_args
 
 import structlog
 
-from starter.client.drifts import caused_by, request_for
 from starter.client.incidents import answer_incident
-from starter.client.launch import Launch, launch
+from starter.client.launch import Launch, caused_by, launch, request_for
 from starter.client.runs import RunClient
-from starter.triggers.inbox import keep_cues
+from starter.triggers.change_feed import keep_triggers
 from tidegate.catalog.model import Dataset, Drift, SchemaVersion
 from tidegate.core.errors import BadInput, SetupError
 from tidegate.drift.detection import find_drifts, is_reverted, lasting_drifts
@@ -27,33 +26,39 @@ from tidegate.runs.triggers import (
 )
 from tidegate.store import Store
 
-_CUES_PER_ROUND = 50
+_TRIGGERS_PER_ROUND = 50
 _LONGEST_RETRY = timedelta(seconds=30)
 
 log = structlog.get_logger()
 
 
 class Dispatcher:
-    """Every step may be repeated, so several may work on one store, and die at any point."""
+    """Turns pending triggers into runs.
 
-    def __init__(self, directory: RunClient, store: Store) -> None:
-        self._directory = directory
+    Every step may be repeated, so several may work on one store, and die at any point.
+    """
+
+    def __init__(self, client: RunClient, store: Store) -> None:
+        self._client = client
         self._store = store
-        self._cues = store.pending_triggers
-        self._settings = directory.settings
-        self._watch = directory.settings.watch
+        self._pending = store.pending_triggers
+        self._settings = client.settings
+        self._watch = client.settings.watch
         self._capped: set[TriggerKind] = set()
         self._started: list[str] = []
 
     async def round(self) -> Backlog:
+        """Handle the triggers that are due, incidents first, and report what is left."""
         self._started.clear()
         times, waiting = [], 0
         for kind in sorted(get_args(TriggerKind), key=lambda kind: kind != "incident"):
-            for cue in await asyncio.to_thread(self._cues.due, kind, _now(), _CUES_PER_ROUND):
+            for trigger in await asyncio.to_thread(
+                self._pending.due, kind, _now(), _TRIGGERS_PER_ROUND
+            ):
                 if await self._capped_until(kind):
                     break
-                await self._look_into(cue)
-            number, due_at = await asyncio.to_thread(self._cues.waiting, kind)
+                await self._look_into(trigger)
+            number, due_at = await asyncio.to_thread(self._pending.waiting, kind)
             room_at = await self._capped_until(kind) if due_at else None
             self._announce_cap(kind, number, room_at)
             waiting += number
@@ -65,26 +70,26 @@ class Dispatcher:
             next_at=min(times, default=None),
         )
 
-    async def _look_into(self, cue: PendingTrigger) -> None:
-        """A cue that fails is kept for later, and holds up no other."""
+    async def _look_into(self, trigger: PendingTrigger) -> None:
+        """Handle one trigger. One that fails is kept for later, and holds up no other."""
         again_in = None
         try:
-            if dataset := await self._watched(cue.dataset):
-                if cue.incident:
-                    await self._answer_incident(cue, cue.incident, dataset)
+            if dataset := await self._watched(trigger.dataset):
+                if trigger.incident:
+                    await self._answer_incident(trigger, trigger.incident, dataset)
                 else:
-                    again_in = await self._answer_schema(cue, dataset)
+                    again_in = await self._answer_schema(trigger, dataset)
         except Exception as error:
-            log.warning("cue_postponed", dataset=cue.dataset, reason=str(error) or repr(error))
+            log.warning("cue_postponed", dataset=trigger.dataset, reason=str(error) or repr(error))
             again_in = min(self._watch.quiet, _LONGEST_RETRY)
         if again_in is None:
-            await asyncio.to_thread(self._cues.remove, cue)
+            await asyncio.to_thread(self._pending.remove, trigger)
         else:
-            await asyncio.to_thread(self._cues.postpone, cue, _now() + again_in)
+            await asyncio.to_thread(self._pending.postpone, trigger, _now() + again_in)
 
     async def _watched(self, urn: str) -> Dataset | None:
         try:
-            dataset = await self._directory.catalog.resolve(urn)
+            dataset = await self._client.catalog.resolve(urn)
         except SetupError:
             raise
         except BadInput as error:
@@ -92,85 +97,92 @@ class Dispatcher:
             return None
         return dataset if may_write(dataset, scope_of(self._settings)) else None
 
-    async def _answer_incident(self, cue: PendingTrigger, incident: str, dataset: Dataset) -> None:
-        info = await self._directory.datahub.read(incident, "incidentInfo")
-        if info and cue.dataset in endangered(incident, info.value):
+    async def _answer_incident(
+        self, trigger: PendingTrigger, incident: str, dataset: Dataset
+    ) -> None:
+        info = await self._client.datahub.read(incident, "incidentInfo")
+        if info and trigger.dataset in endangered(incident, info.value):
             launched = await answer_incident(
-                self._directory,
+                self._client,
                 dataset.urn,
                 incident,
-                raised_by=cue.actor,
-                needs_approval=needs_approval(cue.actor, self._watch.trusted_actors),
+                raised_by=trigger.actor,
+                needs_approval=needs_approval(trigger.actor, self._watch.trusted_actors),
                 by_person=False,
             )
-            await self._count(cue, launched)
+            await self._count(trigger, launched)
 
-    async def _answer_schema(self, cue: PendingTrigger, dataset: Dataset) -> timedelta | None:
-        """How soon to look again, if at all."""
-        directory, quiet = self._directory, self._watch.quiet
-        holder, _ = await directory.catalog.schema_holder(dataset) or (None, None)
-        if holder != cue.dataset:
+    async def _answer_schema(self, trigger: PendingTrigger, dataset: Dataset) -> timedelta | None:
+        """Start and close the runs that a schema calls for. Returns how soon to look again."""
+        client, quiet = self._client, self._watch.quiet
+        holder, _ = await client.catalog.schema_holder(dataset) or (None, None)
+        if holder != trigger.dataset:
             return None
-        versions = await directory.catalog.schema_versions(dataset)
+        versions = await client.catalog.schema_versions(dataset)
         latest = versions[-1].version
-        if is_flapping(cue, latest, self._watch, _now()):
-            await self._keep(cue.replace(last_version=latest))
+        if is_flapping(trigger, latest, self._watch, _now()):
+            await self._keep(trigger.replace(last_version=latest))
             return quiet
-        runs = await directory.open_runs_on(dataset.urn, dataset.table, "drift")
+        runs = await client.open_runs_on(dataset.urn, dataset.table, "drift")
         reverted = [run for run in runs if is_reverted(run, versions)]
-        first = await self._first_unanswered(cue, reverted)
-        if first < cue.first_version:
+        first = await self._first_unanswered(trigger, reverted)
+        if first < trigger.first_version:
             # Saved before any run is closed, since a closed one can no longer tell us this.
-            await self._keep(cue.replace(first_version=first))
+            await self._keep(trigger.replace(first_version=first))
             return timedelta(0)
         for drift in await self._drifts(dataset, versions, first):
-            request = await request_for(directory, dataset, versions, drift)
+            request = await request_for(client, dataset, versions, drift)
             is_open = any(run.key.family == request.key.family for run in runs)
-            if not is_open and not await caused_by(directory, dataset, drift):
-                await self._count(cue, await launch(directory, request, by_person=False))
+            if not is_open and not await caused_by(client, dataset, drift):
+                await self._count(trigger, await launch(client, request, by_person=False))
         for run in reverted:
-            await directory.temporal.get_workflow_handle(run.id).signal("reconsider")
+            await client.temporal.get_workflow_handle(run.id).signal("reconsider")
             log.info("cause_reverted", run_id=run.id)
-        await asyncio.to_thread(self._cues.mark, {cue.dataset: latest}, _now())
+        await asyncio.to_thread(self._pending.mark, {trigger.dataset: latest}, _now())
         # A closing run may find its repair merged, which the reversal then breaks.
-        return max(quiet, _now() - cue.noticed_at) if reverted else None
+        return max(quiet, _now() - trigger.noticed_at) if reverted else None
 
-    async def _first_unanswered(self, cue: PendingTrigger, reverted: list[Run]) -> int:
-        """Back past versions that the feed missed, and past changes that no code has followed.
+    async def _first_unanswered(self, trigger: PendingTrigger, reverted: list[Run]) -> int:
+        """The first version to look at: back past those that the feed missed or no code followed.
 
-        Undoing such a change breaks nothing, although it looks like a change of its own.
+        Undoing a change that no code has followed breaks nothing, although it looks like a change
+        of its own.
         """
         marks = await asyncio.to_thread(
-            self._cues.marks, [cue.dataset], _now() - self._watch.lookback
+            self._pending.marks, [trigger.dataset], _now() - self._watch.lookback
         )
         unfollowed = (r.key.version for r in reverted if not any(p.is_merged for p in r.proposals))
-        return min([cue.first_version, *(mark + 1 for mark in marks.values()), *unfollowed])
+        return min([trigger.first_version, *(mark + 1 for mark in marks.values()), *unfollowed])
 
     async def _drifts(
         self, dataset: Dataset, versions: tuple[SchemaVersion, ...], first: int
     ) -> list[Drift]:
-        """Code has followed a change whose run is done, so later ones are measured from there."""
+        """The lasting drifts, measured from the last one whose run is done: code follows that."""
         drifts = lasting_drifts(versions, first)
         for drift in reversed([each for each in find_drifts(versions) if each.version >= first]):
-            key = (await request_for(self._directory, dataset, versions, drift)).key
-            attempt = await self._directory.latest_attempt(key) or 1
-            state = await self._directory.state_of(key.run_id(attempt))
+            key = (await request_for(self._client, dataset, versions, drift)).key
+            attempt = await self._client.latest_attempt(key) or 1
+            state = await self._client.state_of(key.run_id(attempt))
             if state and state.is_done:
                 earlier = [each for each in drifts if each.version < drift.version]
                 return [*earlier, *lasting_drifts(versions, drift.version + 1)]
         return drifts
 
-    async def _keep(self, cue: PendingTrigger) -> None:
-        await asyncio.to_thread(keep_cues, self._store, self._settings, [cue])
+    async def _keep(self, trigger: PendingTrigger) -> None:
+        await asyncio.to_thread(keep_triggers, self._store, self._settings, [trigger])
 
-    async def _count(self, cue: PendingTrigger, launched: Launch | None) -> None:
+    async def _count(self, trigger: PendingTrigger, launched: Launch | None) -> None:
         if launched and launched.is_new:
-            await asyncio.to_thread(self._cues.count_start, cue.kind, launched.run_id, _now())
-            log.info("run_started", run_id=launched.run_id, dataset=cue.dataset)
+            await asyncio.to_thread(
+                self._pending.count_start, trigger.kind, launched.run_id, _now()
+            )
+            log.info("run_started", run_id=launched.run_id, dataset=trigger.dataset)
             self._started.append(launched.run_id)
 
     async def _capped_until(self, kind: TriggerKind) -> datetime | None:
-        starts = await asyncio.to_thread(self._cues.starts, kind, _now() - self._watch.max_runs_per)
+        starts = await asyncio.to_thread(
+            self._pending.starts, kind, _now() - self._watch.max_runs_per
+        )
         return capped_until(starts, self._watch)
 
     def _announce_cap(self, kind: TriggerKind, waiting: int, until: datetime | None) -> None:

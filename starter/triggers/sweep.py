@@ -9,8 +9,8 @@ from temporalio.client import Client
 
 from activities.resources import Resources
 from starter.client.runs import RunClient
+from starter.triggers.change_feed import keep_triggers
 from starter.triggers.dispatch import Dispatcher
-from starter.triggers.inbox import keep_cues
 from tidegate.core.batches import chunks, gather
 from tidegate.drift.detection import is_reverted
 from tidegate.incident.reporting import endangered, is_recent
@@ -21,17 +21,16 @@ _AT_ONCE = 200
 
 
 class Sweep:
-    """The worker's `Sweeper`."""
+    """The worker's `Sweeper`: looks for missed changes and incidents, and starts their runs."""
 
     def __init__(self, temporal: Client, resources: Resources) -> None:
-        self._directory = RunClient(
-            resources.settings, temporal, resources.datahub, resources.store
-        )
+        self._client = RunClient(resources.settings, temporal, resources.datahub, resources.store)
         self._datahub = resources.datahub
         self._settings = resources.settings
         self._store = resources.store
 
     async def look(self) -> None:
+        """Store a trigger for each recent incident, schema change and reversal in scope."""
         if scope_of(self._settings):
             now = datetime.now(UTC)
             await self._look_at_incidents(now)
@@ -40,7 +39,8 @@ class Sweep:
             await self._look_at_open_runs(now)
 
     async def act(self) -> Backlog:
-        return await Dispatcher(self._directory, self._store).round()
+        """Start the runs that the due triggers call for."""
+        return await Dispatcher(self._client, self._store).round()
 
     async def _look_at_incidents(self, now: datetime) -> None:
         """Due only after a while, so that the feed, which knows who raised them, comes first."""
@@ -82,7 +82,7 @@ class Sweep:
         marks |= zip(unknown, baselines, strict=True)
         await self._keep(
             [
-                self._schema_cue(urn, marks[urn] + 1, version, now)
+                self._schema_trigger(urn, marks[urn] + 1, version, now)
                 for urn, version in latest.items()
                 if marks[urn] < version
             ]
@@ -102,21 +102,21 @@ class Sweep:
         return version
 
     async def _look_at_open_runs(self, now: datetime) -> None:
-        for run in await self._directory.open_runs():
+        for run in await self._client.open_runs():
             if run.key.kind != "drift":
                 continue
-            versions = await self._directory.catalog.schema_versions(run.dataset)
+            versions = await self._client.catalog.schema_versions(run.dataset)
             if is_reverted(run, versions):
                 latest = versions[-1].version
                 await self._keep(
-                    [self._schema_cue(urn, latest + 1, latest, now) for urn in run.dataset.urns]
+                    [self._schema_trigger(urn, latest + 1, latest, now) for urn in run.dataset.urns]
                 )
 
-    def _schema_cue(self, urn: str, first: int, last: int, now: datetime) -> PendingTrigger:
+    def _schema_trigger(self, urn: str, first: int, last: int, now: datetime) -> PendingTrigger:
         due_at = now + self._settings.watch.quiet
         return PendingTrigger(
             dataset=urn, noticed_at=now, due_at=due_at, first_version=first, last_version=last
         )
 
-    async def _keep(self, pending_triggers: list[PendingTrigger]) -> None:
-        await asyncio.to_thread(keep_cues, self._store, self._settings, pending_triggers)
+    async def _keep(self, triggers: list[PendingTrigger]) -> None:
+        await asyncio.to_thread(keep_triggers, self._store, self._settings, triggers)

@@ -8,8 +8,8 @@ from typing import NoReturn
 import structlog
 
 from starter.client.runs import open_run_client
+from starter.triggers.change_feed import keep_events
 from starter.triggers.dispatch import Dispatcher
-from starter.triggers.inbox import keep_events
 from tidegate.clients.datahub import DataHubClient
 from tidegate.clients.http import new_http_client
 from tidegate.config import Settings
@@ -24,7 +24,10 @@ log = structlog.get_logger()
 
 
 async def watch(settings: Settings, stop: asyncio.Event) -> None:
-    """Until `stop` is set. A fault in the setup ends it only at the start; an outage never does."""
+    """Follow the change feed and start runs until `stop` is set.
+
+    A fault in the setup ends it only at the start; an outage never does.
+    """
     require_scope(settings)
     store = Store(settings.store_url)
     try:
@@ -34,6 +37,7 @@ async def watch(settings: Settings, stop: asyncio.Event) -> None:
 
 
 def require_scope(settings: Settings) -> None:
+    """Fail unless the configuration puts some dataset in scope."""
     if not scope_of(settings):
         raise SetupError(
             "No dataset is in scope, so there is nothing to watch.",
@@ -42,7 +46,10 @@ def require_scope(settings: Settings) -> None:
 
 
 async def until(stop: asyncio.Event, *loops: Awaitable[object]) -> None:
-    """Cancelling is safe at any point: nothing is forgotten before it has been dealt with."""
+    """Run the loops until `stop` is set or one fails.
+
+    Cancelling is safe at any point: nothing is forgotten before it has been dealt with.
+    """
     tasks = [asyncio.ensure_future(each) for each in (stop.wait(), *loops)]
     try:
         done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
@@ -55,24 +62,26 @@ async def until(stop: asyncio.Event, *loops: Awaitable[object]) -> None:
 
 
 async def dispatch(settings: Settings, store: Store) -> NoReturn:
+    """Handle pending triggers for ever, connecting again after a fault."""
+
     async def rounds() -> None:
-        async with open_run_client(settings) as directory:
-            dispatcher = Dispatcher(directory, store)
+        async with open_run_client(settings) as client:
+            dispatcher = Dispatcher(client, store)
             while True:
                 await dispatcher.round()
                 await asyncio.sleep(_ROUND_SECONDS)
 
     while True:
-        await _patiently(rounds, "dispatch_held_up")
+        await _retry(rounds, "dispatch_held_up")
 
 
 async def _follow(settings: Settings, store: Store) -> NoReturn:
     async with new_http_client() as http:
         page = partial(_read_page, DataHubClient(settings.datahub, http), settings, store)
-        await _patiently(page, "feed_held_up", unless=(SetupError,))
+        await _retry(page, "feed_held_up", unless=(SetupError,))
         log.info("watching", mode=settings.mode, scope=scope_of(settings))
         while True:
-            await _patiently(page, "feed_held_up")
+            await _retry(page, "feed_held_up")
 
 
 async def _read_page(datahub: DataHubClient, settings: Settings, store: Store) -> None:
@@ -90,7 +99,7 @@ async def _read_page(datahub: DataHubClient, settings: Settings, store: Store) -
         await asyncio.to_thread(store.pending_triggers.save_offset, feed, after)
 
 
-async def _patiently(
+async def _retry(
     step: Callable[[], Awaitable[None]], event: str, unless: tuple[type[Exception], ...] = ()
 ) -> None:
     """Try until it works. Each fault is logged once, however long it lasts."""

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from textwrap import indent
 
-from starter.cli.output import print_json, say
+from starter.cli.output import QUEUED, print_json, say
 from tidegate.change.evidence.model import ObligationStatus, ReportSummary
 from tidegate.change.evidence.proposed_tests import proposed_test
 from tidegate.change.evidence.state import EvidenceReport, SubmissionResult
@@ -22,42 +22,52 @@ _TESTS_SHOWN = 3
 _COLOURS = {"accepted": "green", "failed": "red", "refused": "red"}
 
 
-def gaps_in(dossier: EvidenceReport | None) -> list[ObligationStatus]:
-    return [each for each in dossier.standings if each.status != "met"] if dossier else []
+def gaps_in(evidence_report: EvidenceReport | None) -> list[ObligationStatus]:
+    """The obligations that are not met."""
+    return (
+        [each for each in evidence_report.standings if each.status != "met"]
+        if evidence_report
+        else []
+    )
 
 
 def obligations_status(
-    dossier: EvidenceReport | None, drafts: Mapping[str, str] | None = None
+    evidence_report: EvidenceReport | None, drafts: Mapping[str, str] | None = None
 ) -> list[dict[str, object]]:
-    if dossier is None:
+    """Each obligation as JSON, with a proposed test unless it is met."""
+    if evidence_report is None:
         return []
     return [
         {
             **each.obligation.model_dump(),
             "status": each.status,
-            "revision": dossier.demand.revisions.get(each.obligation.id),
+            "revision": evidence_report.demand.revisions.get(each.obligation.id),
             "result": each.result,
             "proposed_test": None
             if each.status == "met"
             else proposed_test(each.obligation)._asdict(),
             **({"draft": drafts.get(each.obligation.asset)} if drafts else {}),
         }
-        for each in dossier.standings
+        for each in evidence_report.standings
     ]
 
 
-def obligation_lines(dossier: EvidenceReport | None) -> list[str]:
-    standings = sorted(dossier.standings if dossier else (), key=lambda each: each.status == "met")
+def obligation_lines(evidence_report: EvidenceReport | None) -> list[str]:
+    """A line for each obligation, the gaps first."""
+    statuses = sorted(
+        evidence_report.standings if evidence_report else (), key=lambda each: each.status == "met"
+    )
     lines = [
         f"{each.status:<8}{_subject(each)}" + (f"  {each.result.test}" if each.result else "")
-        for each in standings[:_OBLIGATIONS_SHOWN]
+        for each in statuses[:_OBLIGATIONS_SHOWN]
     ]
-    rest = len(standings) - len(lines)
+    rest = len(statuses) - len(lines)
     return [*lines, f"and {rest:,} more"] if rest else lines
 
 
-def print_first_tests(run: Run, dossier: EvidenceReport | None) -> None:
-    gaps = gaps_in(dossier)
+def print_first_tests(run: Run, evidence_report: EvidenceReport | None) -> None:
+    """Print what would close the first few gaps."""
+    gaps = gaps_in(evidence_report)
     for gap in gaps[:_TESTS_SHOWN]:
         _print_gap(gap)
     if rest := gaps[_TESTS_SHOWN:]:
@@ -66,14 +76,15 @@ def print_first_tests(run: Run, dossier: EvidenceReport | None) -> None:
 
 def print_gaps(
     run: Run,
-    dossier: EvidenceReport | None,
+    evidence_report: EvidenceReport | None,
     drafts: Mapping[str, str],
     command: SubmissionResult | None,
     *,
     as_json: bool,
 ) -> None:
+    """Print what a change's evidence is bound to, and what would close each gap."""
     if as_json:
-        obligations = obligations_status(dossier, drafts)
+        obligations = obligations_status(evidence_report, drafts)
         print_json(
             {
                 "run_id": run.id,
@@ -84,17 +95,17 @@ def print_gaps(
         )
     elif not (isinstance(run, ChangeRun) and run.migration):
         say(NOT_A_CHANGE)
-    elif dossier is None:
+    elif evidence_report is None:
         say(no_evidence_demanded(run))
     else:
-        gaps, total = gaps_in(dossier), len(dossier.standings)
+        gaps, total = gaps_in(evidence_report), len(evidence_report.standings)
         say(f"{total - len(gaps):,} of {count(total, 'obligation')} met. Evidence is bound to:")
         say(indent("\n".join(binding_lines(run)), "  "))
         if command and (ran := run.evidence.last_command):
             say(f"\nThe last command, {ran.name}: {ran.summary}")
             say(indent(command.output, "    "), style="dim")
             for receipt in command.receipts:
-                print_receipt(receipt)
+                _print_report_summary(receipt)
         for gap in gaps:
             _print_gap(gap)
             if draft := drafts.get(gap.obligation.asset):
@@ -102,23 +113,23 @@ def print_gaps(
                 say(indent(draft.rstrip(), "    "))
 
 
-def print_weighing(run_id: str, weighing: SubmissionResult | None, *, as_json: bool) -> None:
-    """No weighing means that the submission is queued."""
+def print_submission(run_id: str, result: SubmissionResult | None, *, as_json: bool) -> None:
+    """Print the rulings on a submission. Without a result, it is queued."""
     if as_json:
-        print_json(weighing_status(run_id, weighing))
-    elif weighing is None:
-        say("No verdict yet, so it is queued: the run will judge it when a worker gets to it.")
-    elif weighing.refusal:
-        say(f"Refused. {weighing.refusal}", style="red")
+        print_json(weighing_status(run_id, result))
+    elif result is None:
+        say(QUEUED)
+    elif result.refusal:
+        say(f"Refused. {result.refusal}", style="red")
     else:
-        for receipt in weighing.receipts:
-            print_receipt(receipt)
-        if now := weighing.readiness:
+        for receipt in result.receipts:
+            _print_report_summary(receipt)
+        if now := result.readiness:
             verdict, colour = ("Ready", "green") if now.ready else ("Not ready", "yellow")
             say(f"{verdict}: {now} obligations met.", style=colour)
 
 
-def print_receipt(receipt: ReportSummary) -> None:
+def _print_report_summary(receipt: ReportSummary) -> None:
     say(f"{receipt.artifact.name}  sha256 {receipt.artifact.sha256[:12]}", style="bold")
     if not any(receipt.counts.values()):
         say("  It holds no test.")
@@ -132,7 +143,7 @@ def print_receipt(receipt: ReportSummary) -> None:
 
 
 def _print_gap(gap: ObligationStatus) -> None:
-    """Where a test exists, a new one is no remedy: it could not clear another's failure."""
+    """Print a gap's remedy. A new test is none where one exists: it cannot clear its failure."""
     if result := gap.result:
         remedy = (
             "passed for an earlier revision or schema. Run it again."
@@ -148,5 +159,5 @@ def _print_gap(gap: ObligationStatus) -> None:
     say(indent(test.text.rstrip(), "    "))
 
 
-def _subject(standing: ObligationStatus) -> str:
-    return f"{standing.obligation.name} ({standing.obligation.field})"
+def _subject(status: ObligationStatus) -> str:
+    return f"{status.obligation.name} ({status.obligation.field})"

@@ -37,6 +37,7 @@ _WIDEST_NAME = 60
 
 
 def as_json(scan: Scan, shown: Sequence[UsageAssessment]) -> dict[str, object]:
+    """The scan's totals, and the tables that are shown, as JSON."""
     counts = Counter(each.verdict for each in scan.judgements)
     return {
         "scanned_at": scan.at,
@@ -48,6 +49,7 @@ def as_json(scan: Scan, shown: Sequence[UsageAssessment]) -> dict[str, object]:
 
 
 def print_csv(scan: Scan, shown: Sequence[UsageAssessment]) -> None:
+    """Print the tables that are shown as CSV."""
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(_CSV_COLUMNS)
     for each in shown:
@@ -60,7 +62,7 @@ def print_csv(scan: Scan, shown: Sequence[UsageAssessment]) -> None:
 
 
 def show(scan: Scan, shown: Sequence[UsageAssessment], most_of_others: int | None) -> None:
-    """Every candidate, and of each other verdict at most `most_of_others`."""
+    """Print every candidate, and of each other verdict at most `most_of_others`."""
     print_page(_page(scan, shown, most_of_others))
 
 
@@ -73,7 +75,7 @@ def _entry(each: UsageAssessment) -> dict[str, object]:
 
 
 def _cell(value: object) -> object:
-    """A spreadsheet would run text that starts like a formula."""
+    """A CSV cell. Text that starts like a formula is quoted, since a spreadsheet would run it."""
     if isinstance(value, tuple):
         value = " | ".join(value)
     if not isinstance(value, str):

@@ -21,7 +21,9 @@ _DEEPEST_INDENT = 20
 
 
 @dataclass(frozen=True)
-class Report:
+class ImpactView:
+    """What lies upstream and downstream of a dataset."""
+
     dataset: Dataset
     downstream: Impact
     upstream: Impact

@@ -17,16 +17,17 @@ from tidegate.incident.rules import incident_key, respond
 from tidegate.runs.allowlist import may_write
 
 
-def preview_incident(dataset_name: str, alarm: IncidentReport, *, as_json: bool) -> None:
+def preview_incident(dataset_name: str, report: IncidentReport, *, as_json: bool) -> None:
+    """Print the controls that a run would send, and why it would skip the others."""
     settings = load_settings()
-    dataset, exposure, response = asyncio.run(_plan(settings, dataset_name, alarm))
+    dataset, exposure, response = asyncio.run(_plan(settings, dataset_name, report))
     obstacle = _obstacle(settings, dataset)
     if as_json:
         print_json(
             {
                 "run_id": None,
                 "dataset": dataset.urn,
-                "incident_id": alarm.incident_id,
+                "incident_id": report.incident_id,
                 "obstacle": obstacle,
                 "lineage_complete": exposure.complete,
                 "gaps": exposure.gaps,
@@ -47,14 +48,14 @@ def preview_incident(dataset_name: str, alarm: IncidentReport, *, as_json: bool)
 
 
 async def _plan(
-    settings: Settings, name: str, alarm: IncidentReport
+    settings: Settings, name: str, report: IncidentReport
 ) -> tuple[Dataset, Exposure, IncidentState]:
     async with open_reader(settings.datahub) as catalog:
         dataset = await catalog.resolve(name)
         exposure = await read_exposure(catalog.client, settings, dataset)
-        alarm, recorded = await read_earlier(catalog.client, incident_key(dataset, alarm), alarm)
+        report, recorded = await read_earlier(catalog.client, incident_key(dataset, report), report)
     controls = plan_controls(exposure.assets, settings.grants)
-    return dataset, exposure, respond(alarm, exposure, controls, recorded)
+    return dataset, exposure, respond(report, exposure, controls, recorded)
 
 
 def _obstacle(settings: Settings, dataset: Dataset) -> str | None:
@@ -65,8 +66,8 @@ def _obstacle(settings: Settings, dataset: Dataset) -> str | None:
     return None
 
 
-def _status(alarm: IncidentReport, step: ControlStep) -> dict[str, object]:
-    status = preview(alarm.incident_id, step.control, alarm.window)
+def _status(report: IncidentReport, step: ControlStep) -> dict[str, object]:
+    status = preview(report.incident_id, step.control, report.window)
     return status if step.due else status | {"would_send": False, "reason": _why_not(step)}
 
 
@@ -75,7 +76,7 @@ def _why_not(step: ControlStep) -> str:
     return step.control.objection or f"It was sent before, and is {step.receipt.status}."
 
 
-def _print(alarm: IncidentReport, step: ControlStep) -> None:
+def _print(report: IncidentReport, step: ControlStep) -> None:
     control = step.control
     say(f"\n{short_name(control.target_urn)} {control.business_action}", style="bold")
     if not step.due:
@@ -83,4 +84,4 @@ def _print(alarm: IncidentReport, step: ControlStep) -> None:
         return
     say(f"  POST {control.endpoint}{', once approved' if control.requires_approval else ''}")
     say(f"  Idempotency-Key: {step.key}")
-    say(f"  {json.dumps(request_body(alarm.incident_id, control, alarm.window))}")
+    say(f"  {json.dumps(request_body(report.incident_id, control, report.window))}")

@@ -1,6 +1,7 @@
-"""Pages for the terminal: aligned rows that wrap, of text that is never read as markup."""
+"""Pages and diffs for the terminal, of text that is never read as markup."""
 
 import re
+import sys
 from collections.abc import Iterable
 
 from rich.console import RenderableType
@@ -8,14 +9,18 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from starter.cli.output import console, printable
+from starter.cli.output import console, printable, say
+from tidegate.patching.diff import git_patch, unified_diff
+from tidegate.patching.model import FilePatch
 
 _WIDEST = 120
+_LINE_STYLES = (("---", "bold"), ("+++", "bold"), ("@@", "cyan"), ("-", "red"), ("+", "green"))
 
 Row = tuple[Text, ...]
 
 
 def print_page(parts: Iterable[RenderableType]) -> None:
+    """Print the parts, no wider than is easy to read, and without trailing spaces."""
     screen = console()
     with screen.capture() as page:
         for part in parts:
@@ -24,7 +29,7 @@ def print_page(parts: Iterable[RenderableType]) -> None:
 
 
 def grid(rows: Iterable[Row]) -> RenderableType:
-    """Only the last column wraps."""
+    """Align rows in indented columns, of which only the last wraps."""
     table = Table.grid(padding=(0, 2))
     for row in rows:
         for _ in row[len(table.columns) :]:
@@ -34,4 +39,17 @@ def grid(rows: Iterable[Row]) -> RenderableType:
 
 
 def plain(content: str, style: str = "") -> Text:
+    """Text that is safe to print."""
     return Text.assemble((printable(content), style))
+
+
+def print_diff(files: Iterable[FilePatch], prefix: str = "") -> None:
+    """Print edits as a unified diff: coloured on a terminal, and fit for `git apply` in a pipe."""
+    if not sys.stdout.isatty():
+        sys.stdout.buffer.writelines(git_patch(file, prefix) for file in files)
+        sys.stdout.buffer.flush()
+        return
+    for file in files:
+        for line in unified_diff(file).removesuffix("\n").split("\n"):
+            style = next((style for start, style in _LINE_STYLES if line.startswith(start)), None)
+            say(line.removesuffix("\r"), style)

@@ -34,14 +34,16 @@ _POINTS_PER_CELL = 5
 
 @dataclass(frozen=True)
 class Preview:
-    appraisal: ChangeAnalysis
+    """The result of a dry run."""
+
+    analysis: ChangeAnalysis
     changes: Sequence[Change]
     statements: Mapping[Phase, str]
     """The DDL, where no configured repository builds the table."""
     snapshot: Path | None
 
     def as_json(self) -> dict[str, object]:
-        seen, assessment = self.appraisal.surroundings, self.appraisal.assessment
+        seen, assessment = self.analysis.surroundings, self.analysis.assessment
         return {
             "verdict": assessment.verdict,
             "replay": self.snapshot is not None,
@@ -52,7 +54,7 @@ class Preview:
             "gaps": seen.impact.gaps,
             **assessment.model_dump(exclude={"seats"}),
             "required_approvers": assessment.seats,
-            "packages": [_package_json(*each) for each in self.appraisal.packages.items()],
+            "packages": [_package_json(*each) for each in self.analysis.packages.items()],
             "statements": self.statements,
         }
 
@@ -60,7 +62,7 @@ class Preview:
         print_page(self._parts())
 
     def _parts(self) -> Iterator[RenderableType]:
-        seen, assessment = self.appraisal.surroundings, self.appraisal.assessment
+        seen, assessment = self.analysis.surroundings, self.analysis.assessment
         if self.snapshot:
             when = f"{seen.taken_at:%Y-%m-%d %H:%M %Z}"
             label = f"Replay of {self.snapshot}, recorded {when}. DataHub was not asked."
@@ -76,7 +78,7 @@ class Preview:
             yield plain("\nAffected code that DataHub does not know", "bold")
             yield from map(_unbroken, _few(uncatalogued))
         yield from _section("Measured in the warehouse", [*map(_check, assessment.validation)])
-        for repository, package in self.appraisal.packages.items():
+        for repository, package in self.analysis.packages.items():
             if parts := list(_package(package)):
                 yield plain(f"\nPackage for {repository}", "bold")
                 yield from parts
@@ -92,8 +94,8 @@ class Preview:
             yield plain(f"\nPrecedent: {precedent.run_id}", "bold")
             yield grid([(plain(headline(precedent)),)])
             yield grid(rows)
-        seats = ((plain("•"), plain(who_fills(seat))) for seat in assessment.seats)
-        yield from _section("Who must approve, the requester aside", _few(seats))
+        approvals = ((plain("•"), plain(who_fills(approval))) for approval in assessment.seats)
+        yield from _section("Who must approve, the requester aside", _few(approvals))
         yield from _verdict(assessment)
 
 

@@ -7,6 +7,8 @@ from rich.text import Text
 
 from starter.cli.output import Exit, console, note, print_json, printable, say
 from starter.cli.views import evidence
+from starter.cli.views.layout import print_diff
+from starter.client.details import load_details, load_evidence_report
 from starter.client.runs import RunClient
 from tidegate.change.evidence.state import EvidenceReport
 from tidegate.change.run import ChangeRun
@@ -32,50 +34,51 @@ _COLOURS = {
 
 
 def exit_status(run: Run) -> Exit:
+    """The exit status of a command that waited for this run."""
     return {State.COMPLETED: Exit.FINE, State.FAILED: Exit.FAILURE}.get(
         run.state, Exit.NEEDS_PERSON
     )
 
 
 def report(
-    directory: RunClient, run: Run, *, as_json: bool, next_steps: bool = True, **more: object
+    client: RunClient, run: Run, *, as_json: bool, next_steps: bool = True, **more: object
 ) -> None:
-    findings, dossier = _findings(directory, run), _dossier(directory, run)
+    """Print where a run stands. `more` adds fields to the JSON."""
+    findings, evidence_report = _findings(client, run), _evidence_report(client, run)
     if as_json:
-        obligations = {"obligations": evidence.obligations_status(dossier)}
+        obligations = {"obligations": evidence.obligations_status(evidence_report)}
         print_json(status_of(run, findings) | obligations | more)
         return
     state = Text(run.state, style=f"bold {_COLOURS.get(run.state, '')}")
     console().print(Text.assemble((run.id, "bold"), "  ", state))
     say(headline(run), style="red" if run.trouble else None)
     say()
-    for label, lines in _rows(run, findings, dossier):
+    for label, lines in _rows(run, findings, evidence_report):
         for index, line in enumerate(lines):
             heading = f"  {label if index == 0 else '':<14}"
             console().print(Text.assemble((heading, "dim"), printable(line)))
     if next_steps and not run.state.is_end:
-        evidence.print_first_tests(run, dossier)
+        evidence.print_first_tests(run, evidence_report)
     if next_steps and (steps := _next_steps(run)):
         say("\n" + "\n".join(steps))
 
 
-def print_edits(directory: RunClient, run: Run) -> None:
-    from starter.cli.views.diff import print_diff
-    from starter.client.details import load_details
-
-    details = load_details(directory.store, run)
-    examinations = details.examinations if details else {}
-    if not any(each.report.patched for each in examinations.values()):
+def print_edits(client: RunClient, run: Run) -> None:
+    """Print the plan's edits as a diff, and any failed verification."""
+    details = load_details(client.store, run)
+    analyses = details.analyses if details else {}
+    if not any(each.report.patched for each in analyses.values()):
         note("The plan holds no edits." if details else "The run has no plan.")
-    for repository, examination in examinations.items():
-        if examination.report.patched:
+    for repository, analysis in analyses.items():
+        if analysis.report.patched:
             note(f"\nEdits in {repository}", style="bold")
-            print_diff(examination.report.patched)
-        if (verification := examination.verification) and not verification.passed:
+            print_diff(analysis.report.patched)
+        if (verification := analysis.verification) and not verification.passed:
             note(f"{verification.summary}\n{verification.output}", style="red")
 
 
 def print_list(runs: Sequence[Run]) -> None:
+    """Print runs as a table."""
     table = Table(box=None, pad_edge=False, header_style="dim")
     table.add_column("Run", no_wrap=True, min_width=max(len(run.id) for run in runs))
     table.add_column("State", no_wrap=True, min_width=max(len(run.state) for run in runs))
@@ -88,39 +91,35 @@ def print_list(runs: Sequence[Run]) -> None:
     console().print(table, soft_wrap=False, crop=False)
 
 
-def _findings(directory: RunClient, run: Run) -> Sequence[RunFinding]:
+def _findings(client: RunClient, run: Run) -> Sequence[RunFinding]:
     if run.plan is None or run.plan.open_findings == len(run.plan.first_findings):
         return run.plan.first_findings if run.plan else ()
-    from starter.client.details import load_details
-
     try:
-        details = load_details(directory.store, run)
+        details = load_details(client.store, run)
     except TidegateError as error:
         note(f"Only the first of {run.plan.open_findings} findings are shown. {error}")
         details = None
     return details.plan.findings if details else run.plan.first_findings
 
 
-def _dossier(directory: RunClient, run: Run) -> EvidenceReport | None:
+def _evidence_report(client: RunClient, run: Run) -> EvidenceReport | None:
     if not (isinstance(run, ChangeRun) and run.evidence.coverage):
-        return None
-    from starter.client.details import load_dossier
-
+        return None  # before `client.store`, which is slow to import
     try:
-        return load_dossier(directory.store, run)
+        return load_evidence_report(client.store, run)
     except TidegateError as error:
         note(f"The obligations cannot be listed. {error}")
         return None
 
 
 def _rows(
-    run: Run, findings: Sequence[RunFinding], dossier: EvidenceReport | None
+    run: Run, findings: Sequence[RunFinding], evidence_report: EvidenceReport | None
 ) -> list[tuple[str, list[str]]]:
     ui, record = run.policy.datahub_ui, document_urn(run.id)
     return [
         ("Dataset", [run.dataset.table]),
         *presenter_of(run).rows(),
-        ("Obligations", evidence.obligation_lines(dossier)),
+        ("Obligations", evidence.obligation_lines(evidence_report)),
         ("Plan", _plan(run)),
         (
             "Pull request",

@@ -16,7 +16,7 @@ from tidegate.core.wording import count, listed
 from tidegate.runs.decisions.model import Decision, Decisions, RecordedAnswer
 from tidegate.runs.state import State
 
-_TOLD_IN_FULL = 5
+_SHOWN_IN_FULL = 5
 _MOST_LINES = 8
 _MOST_NAMES = 4
 _VERDICT_STYLES = {State.COMPLETED: "bold green", State.BLOCKED: "bold red"}
@@ -35,7 +35,9 @@ _NOUNS: dict[FactName, str] = {
 
 
 @dataclass(frozen=True)
-class History:
+class DecisionsView:
+    """The decisions about a dataset, or about one of its columns."""
+
     dataset: Dataset
     column: str | None
     decisions: Decisions
@@ -68,13 +70,13 @@ class History:
         subject = self.dataset.table + (f", column {self.column}" if self.column else "")
         told = count(len(found), "decision") + (", newest first" if len(found) > 1 else "")
         yield plain(subject, "bold") + plain(f"  {told if found else 'no decisions'}", "dim")
-        for decision in found[:_TOLD_IN_FULL]:
+        for decision in found[:_SHOWN_IN_FULL]:
             yield plain("\n") + _headline(decision)
             yield grid([(plain(decision.rationale),)])
             yield plain("")
             yield grid(_rows(decision))
             yield from self._links(decision)
-        if earlier := found[_TOLD_IN_FULL:]:
+        if earlier := found[_SHOWN_IN_FULL:]:
             yield plain("\nEarlier; --json has them in full", "bold")
             yield grid((_headline(each),) for each in earlier)
         for each in self.decisions.unreadable:

@@ -2,34 +2,60 @@
 
 import asyncio
 import re
+from pathlib import Path
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, HTTPException, Query, Response
 from pydantic_core import to_json
 
-from starter.service.backend import TheBackend, TheDirectory
+from starter.service.backend import TheBackend, TheClient, TheRun
 from starter.service.callers import TheCaller
 from starter.service.gate import SIGN_IN_PAGE
-from starter.service.lookup import TheRun
-from starter.service.page.files import Folder
 from starter.service.page.run_view import view_of
 from tidegate.core.urns import platform_of, short_name
 
 _SUGGESTIONS = 20
-_PUBLIC, _STATIC = Folder("public"), Folder("static")
+_TYPES = {
+    ".html": "text/html",
+    ".css": "text/css",
+    ".js": "text/javascript",
+    ".svg": "image/svg+xml",
+}
 
 Name = Annotated[str, Query(max_length=2000)]
 
 router = APIRouter(include_in_schema=False)
 
 
+class Folder:
+    """The page's own files. Only those found at start-up are served, so no path is ever opened."""
+
+    def __init__(self, name: str) -> None:
+        self._files = {
+            path.name: (path.read_bytes(), _TYPES[path.suffix])
+            for path in (Path(__file__).parent / name).iterdir()
+            if path.suffix in _TYPES
+        }
+
+    def serve(self, name: str) -> Response:
+        if name not in self._files:
+            raise HTTPException(404, "There is no such file.")
+        content, media_type = self._files[name]
+        return Response(content, media_type=media_type)
+
+
+_PUBLIC, _STATIC = Folder("public"), Folder("static")
+
+
 @router.get(SIGN_IN_PAGE)
 async def sign_in_page() -> Response:
+    """The page that asks for a token."""
     return _PUBLIC.serve("sign-in.html")
 
 
 @router.get(SIGN_IN_PAGE + "/{name}")
 async def public_file(name: str) -> Response:
+    """A file that signing in needs."""
     return _PUBLIC.serve(name)
 
 
@@ -37,22 +63,26 @@ async def public_file(name: str) -> Response:
 @router.get("/new")
 @router.get("/runs/{run_id}")
 async def page() -> Response:
+    """The single page behind every address of the review UI."""
     return _STATIC.serve("index.html")
 
 
 @router.get("/static/{name}")
 async def static_file(name: str) -> Response:
+    """A script or style sheet of the page."""
     return _STATIC.serve(name)
 
 
 @router.get("/page/runs/{run_id}")
 async def run_view(run: TheRun, caller: TheCaller, backend: TheBackend) -> Response:
+    """All that the page shows of a run."""
     view = await asyncio.to_thread(view_of, backend.store, run, caller.urn)
     return Response(to_json(view), media_type="application/json")
 
 
 @router.get("/page/datasets")
 async def suggest_datasets(backend: TheBackend, text: Name = "") -> list[dict[str, str]]:
+    """Datasets whose names fit what is being typed."""
     # Anything but letters and digits could be read as an operator of the query language.
     word = max(re.findall(r"\w+", text.rpartition(".")[2] or text), key=len, default="*")
     platforms: dict[str, list[str]] = {}
@@ -64,7 +94,8 @@ async def suggest_datasets(backend: TheBackend, text: Name = "") -> list[dict[st
 
 
 @router.get("/page/columns")
-async def list_columns(dataset: Name, directory: TheDirectory) -> dict[str, object]:
-    found = await directory.catalog.resolve(dataset)
-    columns = (await directory.catalog.latest_schema(found)).columns
+async def list_columns(dataset: Name, client: TheClient) -> dict[str, object]:
+    """A dataset's current columns."""
+    found = await client.catalog.resolve(dataset)
+    columns = (await client.catalog.latest_schema(found)).columns
     return {"urn": found.urn, "columns": [{"name": c.name, "type": c.type} for c in columns]}

@@ -4,9 +4,10 @@ from typing import Any
 
 import structlog
 
-from starter.client.details import Details, load_details, load_dossier
-from starter.service.page.lineage_view import lineage_view
+from starter.client.details import RunDetails, load_details, load_evidence_report
 from tidegate.catalog.impact.model import ValidationCheck
+from tidegate.catalog.lineage import Consumer
+from tidegate.catalog.siblings import by_asset
 from tidegate.core.errors import TidegateError
 from tidegate.core.urns import page_url, short_name
 from tidegate.finops.run import FinOpsRun
@@ -18,25 +19,34 @@ from tidegate.runs.approval import is_void
 from tidegate.runs.audit import first_fault
 from tidegate.runs.keys import document_urn
 from tidegate.runs.messages import JudgedMessage
+from tidegate.runs.plan import Plan
 from tidegate.runs.state import Run
 from tidegate.store import Store
 
-Json = dict[str, Any]
+_STORE_UNAVAILABLE = (
+    "The plan cannot be read from the store just now, so it cannot be answered here."
+)
+_WORST_FIRST = ("breaks", "needs a person", "unknown", "code found", "not judged", "unaffected")
+_SHARPEST_FIRST = ("column", "endpoint", "dataset")
+_UNJUDGED = ("not judged", "")
 
-_STORE_IS_AWAY = "The plan cannot be read from the store just now, so it cannot be answered here."
+Json = dict[str, Any]
 
 
 def view_of(store: Store, run: Run, reader: str) -> Json:
+    """The run as `reader` sees it. If the store fails, a note takes the place of the plan."""
     view = _from_state(run, reader)
     try:
         view["audit"] = _audit(store, run)
-        if dossier := load_dossier(store, run):
-            view["obligations"] = sorted(dossier.standings, key=lambda each: each.status == "met")
+        if evidence_report := load_evidence_report(store, run):
+            view["obligations"] = sorted(
+                evidence_report.standings, key=lambda each: each.status == "met"
+            )
         if details := load_details(store, run):
             view |= _from_plan(run, details)
     except TidegateError as error:
         structlog.get_logger().warning("plan_unreadable", run_id=run.id, reason=str(error))
-        view["notes"] = [_STORE_IS_AWAY]
+        view["notes"] = [_STORE_UNAVAILABLE]
     return view
 
 
@@ -75,11 +85,11 @@ def _rows(run: Run) -> list[Json]:
     ]
 
 
-def _from_plan(run: Run, details: Details) -> Json:
+def _from_plan(run: Run, details: RunDetails) -> Json:
     plan, assessment = details.plan, details.plan.assessment
     return {
         "digest": plan.digest,
-        "lineage": lineage_view(run, plan),
+        "lineage": _lineage(run, plan),
         "assessment": assessment
         and {
             "risk": assessment.risk,
@@ -96,18 +106,18 @@ def _from_plan(run: Run, details: Details) -> Json:
                 "diff": unified_diff(file),
                 **file.model_dump(include={"path", "assurance", "method"}),
             }
-            for repository, examination in details.examinations.items()
-            for file in examination.report.patched
+            for repository, analysis in details.analyses.items()
+            for file in analysis.report.patched
         ],
         "checks": sorted(_checks(run, details), key=lambda each: each.outcome == "passed"),
     }
 
 
-def _checks(run: Run, details: Details) -> list[ValidationCheck]:
+def _checks(run: Run, details: RunDetails) -> list[ValidationCheck]:
     checks = list(details.plan.assessment.validation if details.plan.assessment else ())
-    for repository, examination in details.examinations.items():
-        checks += [each.replace(name=f"{repository}: {each.name}") for each in examination.checks]
-        if verified := examination.verification:
+    for repository, analysis in details.analyses.items():
+        checks += [each.replace(name=f"{repository}: {each.name}") for each in analysis.checks]
+        if verified := analysis.verification:
             outcome = "passed" if verified.passed else "failed"
             name = f"{repository}: verify"
             checks.append(ValidationCheck(name=name, outcome=outcome, detail=verified.summary))
@@ -147,3 +157,43 @@ def _links(run: Run) -> list[Json]:
     if run.temporal_url:
         links.append({"label": "Workflow in Temporal", "url": run.temporal_url})
     return links
+
+
+def _lineage(run: Run, plan: Plan) -> dict[str, Any]:
+    """A plan's consumers as the map draws them: siblings as one asset, each with its verdict."""
+    root, ui = run.dataset.urn, run.policy.datahub_ui
+    groups = by_asset(plan.impact.consumers, run.dataset.urns)
+    asset_of = {each.urn: asset for asset, group in groups.items() for each in group}
+    asset_of |= dict.fromkeys(run.dataset.urns, root)
+    verdicts = _verdicts(plan)
+
+    def describe(asset: str, group: list[Consumer]) -> dict[str, Any]:
+        sharpest = min(group, key=lambda each: _SHARPEST_FIRST.index(each.precision))
+        judged = [verdicts[each.urn] for each in group if each.urn in verdicts]
+        verdict, why = min(judged, key=lambda said: _WORST_FIRST.index(said[0]), default=_UNJUDGED)
+        return {
+            "urn": asset,
+            "name": group[0].name,
+            "platform": group[0].platform or group[0].entity_type,
+            "url": ui and page_url(ui, asset),
+            "route": list(dict.fromkeys([root, *(asset_of.get(u, u) for u in sharpest.route)])),
+            "precision": sharpest.precision,
+            "columns": sharpest.columns,
+            "owners": sorted({short_name(owner) for each in group for owner in each.owners}),
+            "verdict": verdict,
+            "why": why,
+        }
+
+    assets = [describe(asset, group) for asset, group in groups.items()]
+    assets.sort(key=lambda e: (_WORST_FIRST.index(e["verdict"]), len(e["route"]), e["name"]))
+    names = {urn: short_name(urn) for each in assets for urn in each["route"]}
+    names |= {each["urn"]: each["name"] for each in assets} | {root: run.dataset.table}
+    return {"root": root, "names": names, "assets": assets, "gaps": plan.impact.gaps}
+
+
+def _verdicts(plan: Plan) -> dict[str, tuple[str, str]]:
+    """Only a change is assessed. Other runs know where they found code, and where they did not."""
+    if plan.assessment:
+        return {each.urn: (each.verdict, each.why) for each in plan.assessment.consumers}
+    found = dict.fromkeys(plan.covered, ("code found", "Its code is in a configured repository."))
+    return found | {each.urn: ("needs a person", each.reason) for each in plan.findings if each.urn}

@@ -10,7 +10,7 @@ from fastapi import HTTPException
 from fastapi.routing import iter_route_contexts
 
 from starter.service.failures import UNAVAILABLE
-from starter.service.limits import RateLimit
+from starter.service.gate import RateLimit
 
 HOOK = {"Authorization": "Bearer hook-token"}
 OPEN = {("GET", "/healthz"), ("GET", "/readyz"), ("POST", "/api/session")}

@@ -20,7 +20,7 @@ class WatchedWorld(World):
         return self._log.getvalue()
 
     @property
-    def cues_waiting(self):
+    def triggers_waiting(self):
         store = Store(load_settings().store_url)
         with closing(store.database):
             return store.pending_triggers.waiting("drift")[0]

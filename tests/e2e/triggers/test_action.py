@@ -29,7 +29,8 @@ def pipeline(world, monkeypatch):
     config["options"]["failed_events_dir"] = str(world.folder / "failed")
     built = Pipeline.create(config)
     yield built
-    built.action.close()
+    built.stop()
+    built.close()
 
 
 def test_the_pipeline_starts_the_same_runs_as_the_watcher(world, pipeline):

@@ -48,7 +48,7 @@ def test_an_ingestion_alone_leads_to_a_pull_request_and_its_reversal_closes_it(w
 
         world.ingest(BEFORE)
         run = world.ended()
-        eventually(lambda: not world.cues_waiting)
+        eventually(lambda: not world.triggers_waiting)
 
     assert (run["state"], "reverted" in run["summary"]) == ("cancelled", True)
     assert (world.pull_states(repository), world.incidents()) == (["closed"], ["RESOLVED"])
@@ -84,7 +84,7 @@ def test_a_storm_during_an_outage_is_capped_and_only_real_breakage_in_scope_star
 
     world.config["watch"]["max_runs"] = 20
     with world.watching():
-        eventually(lambda: not world.cues_waiting)
+        eventually(lambda: not world.triggers_waiting)
     assert sorted(run["dataset"]["table"] for run in world.runs(3).values()) == sorted(broken)
     assert world.log.count("run_started") == 3
 

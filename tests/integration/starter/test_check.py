@@ -62,7 +62,7 @@ def test_refusals(checkout, run, tmp_path):
 
 
 def test_a_configuration_that_names_no_datahub_asks_none(checkout, run, monkeypatch):
-    monkeypatch.setattr("starter.cli.check_datahub._ask", None)
+    monkeypatch.setattr("starter.cli.check._ask_datahub", None)
     write(checkout.root, {"tidegate.toml": 'mode = "shadow"'})
     checkout.drop_amount()
     assert json.loads(run("--json").output)["datahub"] is None

@@ -1,4 +1,4 @@
-"""`tidegate token`: personal tokens for the service."""
+"""`tidegate token` and `key`: people's tokens for the service, and the encryption keys."""
 
 from contextlib import suppress
 from datetime import timedelta
@@ -13,13 +13,16 @@ from tidegate.core.errors import BadInput, did_you_mean
 if TYPE_CHECKING:
     from tidegate.store.tokens import PersonalToken, Tokens
 
-app = typer.Typer(
+token_app = typer.Typer(
     help="Give people access to `tidegate serve`.", no_args_is_help=True, rich_markup_mode=None
+)
+key_app = typer.Typer(
+    help="Encrypt what Temporal keeps.", no_args_is_help=True, rich_markup_mode=None
 )
 
 
-@app.command()
-def create(
+@token_app.command("create")
+def create_token(
     user: Annotated[str, typer.Argument(metavar="USER", help="A DataHub user's name or URN.")],
     expires: Annotated[
         str | None,
@@ -40,7 +43,7 @@ def create(
         say(secret)
 
 
-@app.command()
+@token_app.command()
 def revoke(
     token_id: Annotated[str, typer.Argument(metavar="ID", help="From `tidegate token list`.")],
     as_json: AsJson = False,
@@ -58,7 +61,7 @@ def revoke(
         say(f"The token {token_id} of {known[token_id].principal} is revoked.")
 
 
-@app.command("list")
+@token_app.command("list")
 def list_tokens(as_json: AsJson = False) -> None:
     """List tokens, oldest first."""
     tokens = _tokens().all()
@@ -70,6 +73,36 @@ def list_tokens(as_json: AsJson = False) -> None:
         say(f"{each.id}  {made}  {each.state:<7}  {each.principal}  ({_term(each)})")
     if not tokens:
         say("No tokens yet. Make one with: tidegate token create USER")
+
+
+@key_app.command("create")
+def create_key(as_json: AsJson = False) -> None:
+    """Print a new key, as a line for the key file. Nothing is saved."""
+    from tidegate.config.keyring import Key
+
+    key = Key.create()
+    if as_json:
+        print_json({"id": key.id, "key": key.entry})
+    else:
+        note(f"The key {key.id}. Keep a copy: what it encrypts cannot be read without it.")
+        say(key.entry)
+
+
+@key_app.command("list")
+def list_keys(as_json: AsJson = False) -> None:
+    """List the ids of the keys that this configuration has, and which one encrypts."""
+    from tidegate.config import load_settings
+    from tidegate.config.keyring import Keyring
+
+    keyring = Keyring(load_settings())
+    keys, first = keyring.keys, keyring.encrypting
+    if as_json:
+        print_json({"keys": [{"id": key.id, "encrypts": key == first} for key in keys]})
+        return
+    for key in keys:
+        say(f"{key.id}  {'encrypts and decrypts' if key == first else 'decrypts'}")
+    if not keys:
+        say(f"There is no key in {keyring.source}, so nothing is encrypted.")
 
 
 def _lifetime(written: str) -> timedelta:

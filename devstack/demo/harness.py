@@ -8,7 +8,7 @@ import shutil
 import sys
 import time
 import zipfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import AbstractContextManager, chdir, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ import httpx
 from pydantic_core import to_jsonable_python
 
 from devstack import configuration, processes, tools
-from devstack.demo.warehouse import Rows, Shop
+from devstack.demo.warehouse import Rows, Shop, differences
 from devstack.files import read_text, write_private
 from devstack.gitea import PERSON
 from devstack.projects.dbt_project import read_artifacts
@@ -32,6 +32,7 @@ from devstack.stack import Stack, StackState
 from tidegate.config import Settings
 from tidegate.core.errors import TidegateError
 from tidegate.core.urns import entity_type
+from tidegate.core.wording import count, listed
 from tidegate.kinds import read_run
 from tidegate.reports.status import status_of
 from tidegate.store import Store
@@ -47,28 +48,24 @@ CommandLine = Callable[[Sequence[str]], int]
 
 
 class Narrator(Protocol):
+    """Tells the user what the demo is doing."""
+
     def step(self, title: str) -> AbstractContextManager[None]: ...
 
     def tell(self, text: str, style: str | None = None) -> None:
         """A line under the current step. May be called from any thread."""
 
 
-def expect(holds: object, otherwise: str) -> None:
-    if not holds:
-        raise _failure(otherwise)
-
-
-def _failure(reason: str) -> TidegateError:
-    return TidegateError(f"The demo failed: {reason}")
-
-
 @dataclass(frozen=True)
 class Story:
-    """Each half returns the run, as `show` gives it. The second gets the shop's first results."""
+    """One demo, in two halves around the approval.
 
-    until_approval: Callable[["Stage"], Json]
-    after_approval: Callable[["Stage", Json, dict[str, Rows]], Json]
-    configure: Callable[["Stage", str], str] = lambda _, text: text
+    Each half returns the run, as `show` gives it. The second gets the shop's first results.
+    """
+
+    until_approval: Callable[["Demo"], Json]
+    after_approval: Callable[["Demo", Json, dict[str, Rows]], Json]
+    configure: Callable[["Demo", str], str] = lambda _, text: text
     """Edits the text of tidegate.toml before the worker reads it."""
     needs_deployments: bool = False
     """Whether whoever takes over at the approval must also deploy what they merge."""
@@ -77,7 +74,9 @@ class Story:
 
 
 @dataclass(frozen=True)
-class Stage:
+class Demo:
+    """A demo under way: the stack with the shop on it, and the steps that stories share."""
+
     stack: Stack
     shop: Shop
     narrator: Narrator
@@ -97,7 +96,7 @@ class Stage:
         return self.stack.folder / "stack.json"
 
     def start_stack(self, story: Story) -> None:
-        """Everything that needs no metadata: the servers, the repository and the worker."""
+        """Start all that needs no metadata: the servers, the repository and the worker."""
         self.stack.up(worker=False)
         if story.needs_shop:
             project = read_project(self.shop.folder, self.stack.folder)
@@ -117,7 +116,16 @@ class Stage:
         write_private(self._state_file, state.model_dump_json(indent=2))
         return started
 
+    def step(self, title: str) -> AbstractContextManager[None]:
+        """Announce the next step, which lasts as long as the block."""
+        return self.narrator.step(title)
+
+    def tell(self, text: str, style: str | None = None) -> None:
+        """Print a line under the current step."""
+        self.narrator.tell(text, style)
+
     def describe_shop(self) -> ProjectMetadata:
+        """Read the shop's metadata from dbt's documentation files."""
         metadata = ProjectMetadata()
         self.shop.document(self._workspace / "target")
         read_artifacts(self._workspace / "target", metadata)
@@ -154,7 +162,7 @@ class Stage:
         return dict(json.loads(done.stdout))
 
     def _show(self, arguments: Sequence[str]) -> None:
-        self.narrator.tell(f"$ tidegate {shlex.join(arguments)}", "cyan")
+        self.tell(f"$ tidegate {shlex.join(arguments)}", "cyan")
 
     def forget_runs(self) -> None:
         """Stops the worker and Temporal, and deletes all that they kept."""
@@ -165,7 +173,7 @@ class Stage:
         shutil.rmtree(self.data_folder)
 
     def await_run(self, run_id: str, reached: Callable[[Json], object]) -> Json:
-        """Watches the worker's store, which is cheaper than asking Temporal each time."""
+        """Wait for a state of the run. It reads the store, which is cheaper than Temporal."""
         journal = Store(Settings(data_dir=self.data_folder).store_url).journal
         deadline = time.monotonic() + _RUN_SECONDS
         while time.monotonic() < deadline:
@@ -180,6 +188,7 @@ class Stage:
         raise _failure(f"the run is {run['state']}. {run['trouble'] or run['summary']}")
 
     def await_that(self, holds: Callable[[], bool], otherwise: str) -> None:
+        """Wait until a condition holds, or fail the demo with that reason."""
         deadline = time.monotonic() + _RUN_SECONDS
         while not holds():
             expect(time.monotonic() < deadline, otherwise)
@@ -192,8 +201,66 @@ class Stage:
         # The archive's top folder has the repository's name, as the shop's has.
         zipfile.ZipFile(io.BytesIO(archive.content)).extractall(self.shop.folder.parent)
 
+    def approve(self, run: Json) -> None:
+        """Approve the run's current plan, as the person."""
+        self.tidegate("approve", run["run_id"], "--plan", run["plan_digest"][:12], "--as", PERSON)
+
+    def show_edits(self, pull_request: Json) -> None:
+        """Print a pull request's changed lines. New and deleted files are only named."""
+        path = f"/repos/{REPOSITORY}/pulls/{pull_request['number']}.diff"
+        for file in f"\n{self.stack.person.call('GET', path).text}".split("\ndiff --git ")[1:]:
+            header, _, hunks = file.partition("\n@@")
+            name = header.partition("\n")[0].rpartition(" b/")[2]
+            if whole := next((w for w in ("new", "deleted") if f"\n{w} file mode" in header), None):
+                self.tell(f"{name} ({whole})", "bold")
+                continue
+            self.tell(name, "bold")
+            for line in hunks.splitlines():
+                if style := {"-": "red", "+": "green"}.get(line[:1]):
+                    self.tell(f"  {line[0]} {line[1:].strip()}", style)
+
+    def merge(self, pull_request: Json) -> str:
+        """Merge a pull request, and return the commit that it landed as."""
+        number = pull_request["number"]
+        commit = self.stack.person.merge(REPOSITORY, number)
+        self.tell(f"{PERSON} merged {REPOSITORY}#{number} as {commit[:10]}. tidegate never merges.")
+        return commit
+
+    def build(
+        self, revision: str = BRANCH, *options: str, bindings: Mapping[str, str] | None = None
+    ) -> None:
+        """Check out a revision of the shop, and expect it to build."""
+        self.pull(revision)
+        command = shlex.join(["dbt", "build", *options])
+        self.tell(f"$ git checkout {revision[:10]} && {command}", "cyan")
+        built = self.shop.build(*options, bindings=bindings)
+        expect(not built.failed, f"`{command}` fails at {revision}. {built.complaint}")
+        self.tell(f"Models and tests that passed: {len(built.passed)}.", "green")
+
+    def expect_same_rows(self, before: dict[str, Rows], after: dict[str, Rows]) -> None:
+        """Expect every model and report to hold what it held before."""
+        changed = differences(before, after)
+        expect(not changed, f"the columns or rows of {listed(changed)} differ from before.")
+        rows = count(sum(result.rows.total() for result in after.values()), "row")
+        self.tell(
+            f"All {rows} of {len(after)} models and reports are identical to before.", "green"
+        )
+
+    def await_completion(self, run: Json) -> Json:
+        """Wait until the run has completed."""
+        return self.await_run(run["run_id"], lambda run: run["state"] == "completed")
+
+    def verify_record(self, run: Json) -> None:
+        """Expect the run's Document in DataHub, and an intact audit chain."""
+        document = self.aspect(run["document_urn"], "documentInfo")
+        expect(document, "DataHub has no document about the run.")
+        self.tell(f"Document: {document['title']}")
+        audit = self.tidegate("audit", "verify", run["run_id"])
+        expect(audit["valid"], "the audit chain does not verify.")
+        self.tell("The audit chain is intact.", "green")
+
     def aspect(self, urn: str, name: str) -> Json:
-        """Read straight from DataHub, so that tidegate is not its own witness."""
+        """Read an aspect straight from DataHub, so that the check does not rely on tidegate."""
         entities = self._ask_datahub(urn, "/batchGet", {name: {}})
         return dict(entities[0].get(name, {}).get("value", {})) if entities else {}
 
@@ -213,3 +280,18 @@ class Stage:
             return list(answer.raise_for_status().json())
         except httpx.HTTPError as error:
             raise TidegateError(f"The DataHub stand-in failed on {urn}: {error}") from error
+
+
+def expect(holds: object, otherwise: str) -> None:
+    """Fail the demo with that reason unless the condition holds."""
+    if not holds:
+        raise _failure(otherwise)
+
+
+def dataset_urn(table: str) -> str:
+    """The URN of a table in the shop's warehouse."""
+    return f"urn:li:dataset:(urn:li:dataPlatform:duckdb,{table},PROD)"
+
+
+def _failure(reason: str) -> TidegateError:
+    return TidegateError(f"The demo failed: {reason}")

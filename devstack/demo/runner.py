@@ -1,4 +1,4 @@
-"""Sets the stage, plays one story on it, and clears up."""
+"""Sets up the shop and the stack, plays one story, and cleans up."""
 
 import shutil
 import tempfile
@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 
-from devstack.demo import change, drift, finops, incident, scenes
-from devstack.demo.stage import CommandLine, Json, Narrator, Stage, Story, expect
+from devstack.demo import change, drift, finops, incident
+from devstack.demo.harness import CommandLine, Demo, Json, Narrator, Story, expect
 from devstack.demo.warehouse import Rows, Shop
 from devstack.stack import Stack
 from devstack.tools import ending_signals_as_interrupts
@@ -25,7 +25,7 @@ _PREFIX = "tidegate-demo-"
 def play(
     name: str, narrator: Narrator, command_line: CommandLine, *, keep: bool
 ) -> tuple[Json, Stack]:
-    """With `keep`, it stops at the approval and leaves the stack running."""
+    """Play a story. With `keep`, stop at the approval and leave the stack running."""
     if name not in STORIES:
         choices = f"Choose from: {', '.join(STORIES)}."
         raise BadInput(f"There is no demo {name!r}.", did_you_mean(name, STORIES, choices))
@@ -38,11 +38,11 @@ def play(
             # Leaving the pool waits for its work, so nothing starts after the stack is stopped.
             with ThreadPoolExecutor() as background, ExitStack() as leaving:
                 leaving.callback(stack.abandon)
-                stage = Stage(stack, Shop(folder / "shop"), narrator, background, command_line)
-                before = _set(stage, story)
-                run = story.until_approval(stage)
+                demo = Demo(stack, Shop(folder / "shop"), narrator, background, command_line)
+                before = _set_up(demo, story)
+                run = story.until_approval(demo)
                 if not keep:
-                    run = story.after_approval(stage, run, before)
+                    run = story.after_approval(demo, run, before)
             kept = keep
         except Exception:
             failed = True
@@ -58,7 +58,7 @@ def play(
 
 
 def deploy(stack_folder: Path, narrator: Narrator, command_line: CommandLine) -> None:
-    """Plays the deployment for somebody who took over a kept demo."""
+    """Build and ingest what is merged, for somebody who took over a kept demo."""
     stack = Stack(stack_folder)
     shop = Shop(stack.folder.with_name("shop"))
     if not (stack.folder.parent.name.startswith(_PREFIX) and shop.warehouse_file.is_file()):
@@ -66,35 +66,34 @@ def deploy(stack_folder: Path, narrator: Narrator, command_line: CommandLine) ->
             f"{stack_folder} is not the stack of a demo.", "Give the folder that --keep printed."
         )
     with stack.in_use(), ThreadPoolExecutor() as background:
-        stage = Stage(stack, shop, narrator, background, command_line)
+        demo = Demo(stack, shop, narrator, background, command_line)
         with narrator.step("Deploy what is merged, and describe it to DataHub"):
-            scenes.build(stage)
+            demo.build()
             narrator.tell("$ dbt docs generate && datahub ingest", "cyan")
-            stage.ingest(stage.describe_shop())
+            demo.ingest(demo.describe_shop())
 
 
-def _set(stage: Stage, story: Story) -> dict[str, Rows]:
-    """Returns the shop's results while all is well."""
-    tell = stage.narrator.tell
+def _set_up(demo: Demo, story: Story) -> dict[str, Rows]:
+    """Start the stack and build the shop, and return the shop's results while all is well."""
     if not story.needs_shop:
-        with stage.narrator.step("Start the local stack"):
-            tell("Temporal is real. DataHub is a stand-in.")
-            stage.shop.folder.mkdir()
-            stage.start_stack(story)
+        with demo.step("Start the local stack"):
+            demo.tell("Temporal is real. DataHub is a stand-in.")
+            demo.shop.folder.mkdir()
+            demo.start_stack(story)
         return {}
-    with stage.narrator.step("Build a small shop with dbt, and start the local stack"):
-        tell("Temporal, Gitea, dbt and DuckDB are real. DataHub and Jira are stand-ins.")
-        stage.shop.create()
-        started = stage.background.submit(stage.start_stack, story)
-        tell("$ dbt build", "cyan")
-        build = stage.shop.build()
+    with demo.step("Build a small shop with dbt, and start the local stack"):
+        demo.tell("Temporal, Gitea, dbt and DuckDB are real. DataHub and Jira are stand-ins.")
+        demo.shop.create()
+        started = demo.background.submit(demo.start_stack, story)
+        demo.tell("$ dbt build", "cyan")
+        build = demo.shop.build()
         expect(not build.failed, f"the shop does not build. {build.complaint}")
-        tell(f"{len(build.passed)} models and tests passed.", "green")
-        before = stage.shop.results()
-    with stage.narrator.step("Describe the shop to DataHub"):
-        tell("$ dbt docs generate && datahub ingest", "cyan")
-        metadata = stage.describe_shop()
+        demo.tell(f"{len(build.passed)} models and tests passed.", "green")
+        before = demo.shop.results()
+    with demo.step("Describe the shop to DataHub"):
+        demo.tell("$ dbt docs generate && datahub ingest", "cyan")
+        metadata = demo.describe_shop()
         started.result()
-        stage.ingest(metadata)
-        tell(f"{len(metadata.tables)} tables, with their columns, lineage and owners.")
+        demo.ingest(metadata)
+        demo.tell(f"{len(metadata.tables)} tables, with their columns, lineage and owners.")
     return before

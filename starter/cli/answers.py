@@ -1,0 +1,332 @@
+"""`tidegate approve`, `reject`, `waive`, `override`, `evidence` and `receipt`: answering runs."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from starter.cli.options import AsJson, AsUser, RunArgument
+from starter.cli.output import QUEUED, Exit, print_json, say
+from tidegate.core.errors import BadInput, SetupError
+
+if TYPE_CHECKING:
+    from starter.client.runs import RunClient
+    from tidegate.change.evidence.model import Binding, Bindings
+    from tidegate.change.evidence.state import Submission
+    from tidegate.runs.messages import Action, JudgedMessage, Message
+    from tidegate.runs.state import Run
+
+_PLAN_SECONDS = 30
+_DONE = {"approve": "Approved", "reject": "Rejected", "waive": "Waived", "override": "Overridden"}
+_MOST_FILES = 500
+_LONGEST_CLAIM = 1000
+
+Comment = Annotated[
+    str, typer.Option("--comment", "--reason", metavar="TEXT", help="Kept with the decision.")
+]
+
+
+def approve(
+    run_id: RunArgument,
+    plan: Annotated[
+        str | None,
+        typer.Option(
+            metavar="DIGEST",
+            help="The plan that you read. Without it, the current one is shown and approved.",
+        ),
+    ] = None,
+    command: Annotated[
+        str,
+        typer.Option(
+            "--run",
+            metavar="NAME",
+            help="Let the worker run this command from [evidence.commands] once, for evidence.",
+        ),
+    ] = "",
+    user: AsUser = None,
+    comment: Comment = "",
+    as_json: AsJson = False,
+) -> None:
+    """Approve a run's plan."""
+    _answer_run("approve", run_id, user, as_json, plan=plan, comment=comment, command=command)
+
+
+def reject(
+    run_id: RunArgument, user: AsUser = None, comment: Comment = "", as_json: AsJson = False
+) -> None:
+    """Reject a run: its pull requests and its ticket are closed."""
+    _answer_run("reject", run_id, user, as_json, comment=comment)
+
+
+def waive(
+    run_id: RunArgument,
+    finding: Annotated[
+        str,
+        typer.Argument(metavar="FINDING", help="Its id, its FILE:LINE, FILE or URN, or `all`."),
+    ],
+    reason: Annotated[str, typer.Option(help="Why it needs no fix.")],
+    user: AsUser = None,
+    as_json: AsJson = False,
+) -> None:
+    """Let a run finish without a fix for a finding."""
+    if not reason.strip():
+        raise BadInput("A waiver needs a reason.", "Say why in --reason.")
+    _answer_run("waive", run_id, user, as_json, finding=finding, comment=reason)
+
+
+def override(
+    run_id: RunArgument,
+    reason: Annotated[str, typer.Option(help="Why the change should go ahead all the same.")],
+    user: AsUser = None,
+    as_json: AsJson = False,
+) -> None:
+    """Lift a change's block, or else stand in for its missing approvals.
+
+    A run that has ended blocked is started again, as its next attempt.
+    """
+    if not reason.strip():
+        raise BadInput("An override needs a reason.", "Say why in --reason.")
+    _answer_run("override", run_id, user, as_json, comment=reason)
+
+
+def receipt(
+    run_id: RunArgument,
+    control: Annotated[
+        str, typer.Argument(metavar="CONTROL", help="Its target's URN, or its idempotency key.")
+    ],
+    status: Annotated[str, typer.Option(metavar="S", help="succeeded or failed.")],
+    receipt_id: Annotated[str, typer.Option("--id", metavar="ID", help="The receipt's id.")],
+    as_json: AsJson = False,
+) -> None:
+    """Report a control's final receipt, with its grant's receipt token in RECEIPT_TOKEN."""
+    from starter.cli.session import with_client
+    from starter.client.incidents import deliver_receipt
+    from tidegate.config.secrets import Secret
+
+    if status not in ("succeeded", "failed"):
+        raise BadInput(f"{status[:40]!r} is no final status.", "Give succeeded or failed.")
+    token = Secret("RECEIPT_TOKEN").require("this receipt")
+    body = json.dumps({"receipt_version": 1, "status": status, "receipt_id": receipt_id}).encode()
+    answer = with_client(lambda found: deliver_receipt(found, run_id, control, body, token))
+    refusal = answer.refusal if answer else None
+    if as_json:
+        result = "refused" if refusal else "accepted" if answer else "queued"
+        print_json({"run_id": run_id, "result": result, "refusal": refusal})
+    elif refusal:
+        say(f"Refused. {refusal}", style="red")
+    elif answer:
+        say("The receipt is accepted.", style="green")
+    else:
+        say("No answer yet, so it is queued: the run will judge it when a worker gets to it.")
+    raise typer.Exit(Exit.NEEDS_PERSON if refusal else Exit.FINE)
+
+
+def evidence(
+    run_id: RunArgument,
+    files: Annotated[
+        list[Path] | None,
+        typer.Argument(
+            metavar="FILE", help="JUnit XML, or dbt's run_results.json and manifest.json."
+        ),
+    ] = None,
+    asset: Annotated[
+        list[str] | None, typer.Option(metavar="CONSUMER", help="What was tested. Repeatable.")
+    ] = None,
+    field: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="The changing column. Repeatable.")
+    ] = None,
+    schema_hash: Annotated[str | None, typer.Option(metavar="HASH", help="From `show`.")] = None,
+    revision: Annotated[str | None, typer.Option(metavar="SHA", help="The tested commit.")] = None,
+    environment: Annotated[str | None, typer.Option(metavar="NAME", help="Where it ran.")] = None,
+    ci_run: Annotated[str | None, typer.Option(metavar="ID", help="Its id or URL.")] = None,
+    draft: Annotated[
+        bool, typer.Option("--draft", help="With no FILE: add the model's draft of each test.")
+    ] = False,
+    user: AsUser = None,
+    as_json: AsJson = False,
+) -> None:
+    """Submit test reports for a change's obligations. With no FILE, list the gaps.
+
+    A flag fills a binding that a report lacks, never overrides one, and is recorded as a claim.
+    """
+    from starter.cli.session import with_client
+
+    claims = _claims(
+        {
+            "asset": asset or [],
+            "field": field or [],
+            "schema_hash": [schema_hash],
+            "revision": [revision],
+            "environment": [environment],
+            "ci_run": [ci_run],
+        }
+    )
+    if files and draft:
+        raise BadInput("--draft is for the list of gaps.", "Leave out the files, or --draft.")
+    if claims and not files:
+        raise BadInput("There are bindings, but no report.", "Name the report files too.")
+    if files:
+        submission = _read_submission(files, claims)
+        fine = with_client(lambda client: _submit(client, run_id, submission, user, as_json))
+    else:
+        fine = with_client(lambda client: _list_gaps(client, run_id, draft, as_json))
+    raise typer.Exit(Exit.FINE if fine else Exit.NEEDS_PERSON)
+
+
+def _answer_run(
+    action: "Action",
+    run_id: str,
+    user: str | None,
+    as_json: bool,
+    *,
+    comment: str,
+    plan: str | None = None,
+    finding: str = "",
+    command: str = "",
+) -> None:
+    from starter.cli.session import principal, with_client
+    from starter.cli.views.run import report
+    from starter.client.signals import override_block, tell, watch
+    from tidegate.core.wording import printable
+    from tidegate.runs.messages import MAX_COMMENT_LENGTH, Message
+
+    if len(comment) > MAX_COMMENT_LENGTH:
+        raise BadInput(f"The text is longer than {MAX_COMMENT_LENGTH} characters.", "Shorten it.")
+
+    async def send(client: "RunClient") -> None:
+        who, digest = principal(client.settings, user), plan
+        run = await client.get(run_id)
+        if action == "approve" and plan is None and not run.state.is_end:
+            run = await watch(client, run_id, lambda run: run.plan or run.trouble, _PLAN_SECONDS)
+            if run.plan is None and not run.state.is_end:
+                raise BadInput(
+                    "The run has no plan yet.", f"See why with `tidegate show {run_id}`."
+                )
+            digest = run.plan.digest if run.plan else None
+            if not as_json:
+                report(client, run, as_json=False, next_steps=False)
+                say()
+        message = Message(
+            principal=who,
+            plan_digest=printable(digest or "").strip().lower(),
+            finding=printable(finding),
+            comment=printable(comment),
+            command=printable(command),
+        )
+        if action == "override" and run.state.is_end and run.blocks:
+            run, verdict = await override_block(client, run, message)
+        else:
+            run, verdict = await tell(client, run_id, action, message)
+        is_guess = user is None and client.settings.user is None
+        _report(run, verdict, message, action, as_json=as_json, by_login_name=is_guess)
+        if run.id != run_id and not (as_json or run.state.is_end):
+            say(f"The change goes on as the run {run.id}.")
+
+    with_client(send)
+
+
+def _report(
+    run: "Run",
+    verdict: "JudgedMessage | None",
+    message: "Message",
+    action: "Action",
+    *,
+    as_json: bool,
+    by_login_name: bool,
+) -> None:
+    from starter.client.signals import refusal_of
+    from tidegate.core.urns import short_name
+    from tidegate.core.wording import listed
+
+    refusal = refusal_of(run, verdict)
+    if as_json:
+        print_json(
+            {
+                "run_id": run.id,
+                "result": "refused" if refusal else "accepted" if verdict else "queued",
+                "refusal": refusal,
+                "principal": message.principal,
+                "plan_digest": message.plan_digest or None,
+                "still_needed": run.still_needed,
+                "state": run.state,
+            }
+        )
+    elif refusal:
+        where = f" by the run {run.id}" if action == "override" else ""
+        say(f"Refused{where}. {refusal}", style="red")
+        if by_login_name and refusal.startswith(f"{short_name(message.principal)} "):
+            say("That is your login name. If DataHub knows you by another, give it with --as.")
+    elif verdict:
+        say(f"{_DONE[action]} as {short_name(message.principal)}: accepted.", style="green")
+        if run.still_needed:
+            say(f"The plan also needs the approval of {listed(run.still_needed)}.")
+        if message.command:
+            say(f"The worker will run {message.command} once. `tidegate show` gives the outcome.")
+    else:
+        say(QUEUED)
+    if refusal:
+        raise typer.Exit(Exit.NEEDS_PERSON)
+
+
+def _claims(flags: "dict[Binding, list[str] | list[str | None]]") -> "Bindings":
+    claims: Bindings = {}
+    for binding, given in flags.items():
+        values = tuple(value.strip() for value in given if value is not None)
+        if not all(0 < len(value) <= _LONGEST_CLAIM and value.isprintable() for value in values):
+            raise BadInput(
+                f"--{binding.replace('_', '-')} is empty, too long or not plain text.",
+                f"Give it one line of at most {_LONGEST_CLAIM:,} characters.",
+            )
+        if values:
+            claims[binding] = values
+    return claims
+
+
+def _read_submission(files: list[Path], claims: "Bindings") -> "Submission":
+    from tidegate.change.evidence.reading import read_reports
+    from tidegate.change.evidence.state import Submission
+    from tidegate.change.service import read_bounded
+    from tidegate.core.wording import printable
+
+    if len(files) > _MOST_FILES:
+        raise BadInput(f"That is more than {_MOST_FILES} files.", "Send them in several goes.")
+    contents = []
+    for path in dict.fromkeys(files):
+        try:
+            contents.append((printable(path.name), read_bounded(path)))
+        except OSError as error:
+            raise BadInput(
+                f"{path} cannot be read ({error.strerror}).", "Name the report files themselves."
+            ) from None
+    return Submission(reports=read_reports(contents), claims=claims)
+
+
+async def _submit(
+    client: "RunClient", run_id: str, submission: "Submission", user: str | None, as_json: bool
+) -> bool:
+    from starter.cli.session import principal
+    from starter.cli.views.evidence import print_submission
+    from starter.client.signals import submit_evidence
+
+    result = await submit_evidence(client, run_id, submission, principal(client.settings, user))
+    print_submission(run_id, result, as_json=as_json)
+    return result is not None and result.all_counted
+
+
+async def _list_gaps(client: "RunClient", run_id: str, draft: bool, as_json: bool) -> bool:
+    from starter.cli.views.evidence import gaps_in, print_gaps
+    from starter.client.details import load_command_result, load_evidence_report
+    from tidegate.change.run import ChangeRun
+    from tidegate.clients import advice
+
+    settings, run = client.settings, await client.get(run_id)
+    if draft and settings.model is None:
+        raise SetupError("No model is configured.", "Add [model] to the configuration.")
+    evidence_report = load_evidence_report(client.store, run)
+    lacking = [each.obligation.asset for each in gaps_in(evidence_report)]
+    drafts = await advice.drafted_tests(settings.model, run, lacking) if draft else {}
+    print_gaps(
+        run, evidence_report, drafts, load_command_result(client.store, run), as_json=as_json
+    )
+    return not isinstance(run, ChangeRun) or run.is_ready

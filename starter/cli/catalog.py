@@ -1,0 +1,145 @@
+"""`tidegate impact`, `why` and `review`, which need only DataHub."""
+
+from collections import Counter
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from starter.cli.options import AsJson, DatasetArgument
+from starter.cli.output import Exit, print_json, say
+
+if TYPE_CHECKING:
+    from starter.cli.views.impact import ImpactView
+    from starter.cli.views.why import DecisionsView
+    from tidegate.runs.decisions.model import Review
+
+_REVIEW_OUTCOMES = {
+    "holds": ("still valid", "green"),
+    "marked": ("marked stale", "yellow"),
+    "not_marked": ("stale but not marked", "yellow"),
+    "already_stale": ("already stale", "dim"),
+    "unknown": ("unknown", "yellow"),
+    "failed": ("not reviewed", "red"),
+}
+
+Columns = Annotated[
+    list[str] | None,
+    typer.Option("--column", metavar="COLUMN", help="Follow this column. Repeatable."),
+]
+Column = Annotated[
+    str | None,
+    typer.Option("--column", metavar="COLUMN", help="Only this column, under any of its names."),
+]
+OneDataset = Annotated[
+    str | None,
+    typer.Argument(metavar="[DATASET]", help="Only this dataset's decisions. [default: all]"),
+]
+
+
+def impact(dataset: DatasetArgument, columns: Columns = None, as_json: AsJson = False) -> None:
+    """Show everything downstream and upstream of a dataset, with owners."""
+    import asyncio
+
+    report = asyncio.run(_read_impact(dataset, columns or []))
+    if as_json:
+        print_json(report.as_json())
+    else:
+        report.show()
+
+
+def why(dataset: DatasetArgument, column: Column = None, as_json: AsJson = False) -> None:
+    """Show what was decided about a dataset, on what grounds, and by whom."""
+    import asyncio
+
+    history = asyncio.run(_read_decisions(dataset, column and column.strip()))
+    if as_json:
+        print_json(history.as_json())
+    else:
+        history.show()
+
+
+def review(dataset: OneDataset = None, as_json: AsJson = False) -> None:
+    """Mark the decisions whose facts have changed, or whose review date has come, as stale."""
+    import asyncio
+
+    reviews = asyncio.run(_review(dataset))
+    counts: Counter[str] = Counter(each.outcome for each in reviews)
+    if as_json:
+        print_json(
+            {"decisions": reviews, "counts": {each: counts[each] for each in _REVIEW_OUTCOMES}}
+        )
+    else:
+        _print_reviews(reviews, every_one=dataset is not None)
+    if counts["failed"]:
+        raise typer.Exit(Exit.FAILURE)
+    if counts["marked"] or counts["not_marked"] or counts["unknown"]:
+        raise typer.Exit(Exit.NEEDS_PERSON)
+
+
+async def _read_impact(text: str, columns: list[str]) -> "ImpactView":
+    from starter.cli.views.impact import ImpactView
+    from tidegate.catalog.schemas import history_of, known_column
+    from tidegate.clients.datahub import open_reader
+    from tidegate.clients.datahub.names import urn_in
+    from tidegate.config import load_settings
+
+    async with open_reader(load_settings().datahub) as catalog:
+        dataset = await catalog.resolve(text)
+        if columns and (history := history_of(await catalog.schema_versions(dataset))):
+            columns = [known_column(history, column.strip()).name for column in columns]
+        downstream = await catalog.downstream(dataset, list(dict.fromkeys(columns)))
+        upstream = await catalog.upstream(dataset)
+    # A sibling can feed another, but the one that was asked about is not its own consumer.
+    asked = urn_in(text.strip())
+    return ImpactView(dataset, downstream.without(asked), upstream.without(asked))
+
+
+async def _read_decisions(text: str, column: str | None) -> "DecisionsView":
+    from starter.cli.views.why import DecisionsView
+    from tidegate.clients.datahub import open_reader
+    from tidegate.clients.datahub.decisions import read_decisions
+    from tidegate.config import load_settings
+    from tidegate.runs.decisions.model import about_column
+
+    settings = load_settings().datahub
+    async with open_reader(settings) as catalog:
+        dataset = await catalog.resolve(text, or_removed=True)
+        decisions = await read_decisions(catalog.client, dataset)
+        if column is not None:
+            present = [each.name for each in (await catalog.latest_schema(dataset)).columns]
+            decisions = decisions.replace(found=about_column(decisions.found, column, present))
+    return DecisionsView(dataset, column, decisions, settings.frontend_url)
+
+
+async def _review(text: str | None) -> list["Review"]:
+    from tidegate.clients.datahub import open_reader
+    from tidegate.clients.datahub.decisions import all_documents, documents_of
+    from tidegate.clients.datahub.review import DOCUMENTS_AT_ONCE, Reviewer
+    from tidegate.config import load_settings
+    from tidegate.core.batches import chunks
+
+    settings, reviews = load_settings(), []
+    async with open_reader(settings.datahub) as catalog:
+        client = catalog.client
+        if text is None:
+            urns = {urn async for urn in all_documents(client)}
+        else:
+            urns = await documents_of(client, await catalog.resolve(text))
+        for some in chunks(sorted(urns), DOCUMENTS_AT_ONCE):
+            reviews += await Reviewer(client, settings, datetime.now(UTC)).review(some)
+    return reviews
+
+
+def _print_reviews(reviews: list["Review"], *, every_one: bool) -> None:
+    from tidegate.core.wording import count
+
+    for each in reviews:
+        if every_one or each.outcome not in ("holds", "already_stale"):
+            words, style = _REVIEW_OUTCOMES[each.outcome]
+            say(f"{each.run_id or each.document_urn}: {words}", style=style)
+            for line in filter(None, (*each.reasons, each.remark)):
+                say(f"  {line}")
+    counts = Counter(_REVIEW_OUTCOMES[each.outcome][0] for each in reviews)
+    tally = ", ".join(f"{number:,} {words}" for words, number in counts.items())
+    say(f"{count(len(reviews), 'decision')}: {tally}." if reviews else "No decision is on record.")

@@ -1,0 +1,204 @@
+"""`tidegate drift`, `change` and `incident`, which start runs."""
+
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from starter.cli.options import (
+    AsJson,
+    AsUser,
+    DatasetArgument,
+    Drops,
+    Renames,
+    Retypes,
+    Wait,
+)
+from starter.cli.output import note, print_json, say
+from tidegate.core.errors import BadInput
+
+if TYPE_CHECKING:
+    from starter.client.runs import RunClient
+
+
+def drift(
+    dataset: DatasetArgument,
+    rename: Renames = None,
+    drop: Drops = None,
+    retype: Retypes = None,
+    wait: Wait = False,
+    user: AsUser = None,
+    as_json: AsJson = False,
+) -> None:
+    """Repair what a column's change has broken.
+
+    Without flags, the change is read from the dataset's schema versions in DataHub.
+    """
+    from starter.cli.session import principal, report_launch, with_client
+    from starter.client.launch import Launch, detect_drift, launch
+    from tidegate.core.changes import as_flags, parse_changes
+
+    stated = parse_changes(rename or (), drop or (), retype or ())
+
+    async def start(client: "RunClient") -> None:
+        found = await detect_drift(client, dataset, stated, principal(client.settings, user))
+        if found.caused_by:
+            await report_launch(client, Launch(found.caused_by, False), wait=wait, as_json=as_json)
+            return
+        if found.request is None:
+            summary = f"DataHub shows no breaking change to {found.dataset.table}: nothing to do."
+            if as_json:
+                print_json({"run_id": None, "dataset": found.dataset.urn, "summary": summary})
+            else:
+                say(summary)
+            return
+        for earlier in found.unhandled:
+            flags = as_flags(earlier.changes)
+            note(f"Schema version {earlier.version} had no run. To start one, add: {flags}")
+        launched = await launch(client, found.request)
+        for other in await client.overlapping_runs(found.request) if launched.is_new else ():
+            note(
+                f"The open run {other.id} is about some of the same columns, so their edits may "
+                "overlap. End the one that you do not want with `tidegate cancel`.",
+                style="yellow",
+            )
+        # A run that cannot tell what was renamed ends at once, with the choices.
+        await report_launch(
+            client, launched, wait=wait or bool(found.request.ambiguities), as_json=as_json
+        )
+
+    with_client(start)
+
+
+def change(
+    dataset: DatasetArgument,
+    rename: Renames = None,
+    drop: Drops = None,
+    retype: Retypes = None,
+    redefine: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="COLUMN[:MEANING]", help="A column whose meaning changes. Repeatable."
+        ),
+    ] = None,
+    compare: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="COLUMN:CANDIDATE",
+            help="Measure the shift between a column and one that holds its new values.",
+        ),
+    ] = None,
+    vocabulary: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN:A,B", help="Count a column's values outside this list."),
+    ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Print the assessment, and start nothing.")
+    ] = False,
+    save_patch: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Save the package as a patch. A dry run.")
+    ] = None,
+    save_snapshot: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Record what DataHub said.")
+    ] = None,
+    snapshot: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Replay a recording. A dry run.")
+    ] = None,
+    wait: Wait = False,
+    user: AsUser = None,
+    as_json: AsJson = False,
+) -> None:
+    """Assess a proposed change, and carry it through expand, migrate and contract."""
+    from tidegate.catalog.validation.probes import parse_probes
+    from tidegate.core.changes import parse_changes
+
+    stated = parse_changes(rename or (), drop or (), retype or (), redefine or ())
+    if not stated:
+        raise BadInput("No change is given.", "Add --rename, --drop, --retype or --redefine.")
+    probes = parse_probes(compare or (), vocabulary or ())
+    if dry_run or snapshot or save_patch:
+        from starter.cli.preview import preview
+
+        files = {"snapshot": snapshot, "save_snapshot": save_snapshot, "save_patch": save_patch}
+        preview(dataset, stated, probes, as_json=as_json, **files)
+        return
+
+    from starter.cli.preview import record_snapshot
+    from starter.cli.session import principal, report_launch, with_client
+    from starter.client.launch import propose
+
+    async def start(client: "RunClient") -> None:
+        requester = principal(client.settings, user)
+        if save_snapshot:
+            await record_snapshot(client.settings, dataset, stated, save_snapshot)
+        launched = await propose(client, dataset, stated, probes, requester)
+        if redefine and not launched.is_new:
+            note("If this is another redefinition, say what it is: --redefine COLUMN:MEANING.")
+        await report_launch(client, launched, wait=wait, as_json=as_json)
+
+    with_client(start)
+
+
+def incident(
+    dataset: DatasetArgument,
+    incident_id: Annotated[
+        str, typer.Option("--id", metavar="ID", help="The incident's id, wherever it is tracked.")
+    ],
+    severity: Annotated[
+        str,
+        typer.Option(metavar="S", help="critical, high, medium or low. Only critical is acted on."),
+    ] = "critical",
+    since: Annotated[
+        str | None,
+        typer.Option(metavar="TIME", help="When the data went bad: ISO 8601, by default in UTC."),
+    ] = None,
+    until: Annotated[
+        str | None, typer.Option(metavar="TIME", help="When the data was good again.")
+    ] = None,
+    wait: Wait = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show what would be sent. Needs only DataHub.")
+    ] = False,
+    user: AsUser = None,
+    as_json: AsJson = False,
+) -> None:
+    """Undo what the systems downstream did with a dataset's bad data.
+
+    The same command again is a replay: it repeats no control that succeeded.
+    """
+    from tidegate.incident.reporting import alarm_of, is_critical
+
+    report = alarm_of(incident_id, _moment("--since", since), _moment("--until", until))
+    if not is_critical(severity):
+        summary = f"Ignored: only critical incidents are answered, and this one is {severity}."
+        if as_json:
+            print_json({"run_id": None, "ignored": True, "receipts": [], "summary": summary})
+        else:
+            say(summary)
+        return
+    if dry_run:
+        from starter.cli.views.incident import preview_incident
+
+        preview_incident(dataset, report, as_json=as_json)
+        return
+
+    from starter.cli.session import principal, report_launch, with_client
+    from starter.client.incidents import answer_incident
+
+    async def start(client: "RunClient") -> None:
+        window, by = report.window, principal(client.settings, user)
+        launched = await answer_incident(
+            client, dataset, incident_id, since=window.since, until=window.until, raised_by=by
+        )
+        assert launched, "it is critical"
+        await report_launch(client, launched, wait=wait, as_json=as_json)
+
+    with_client(start)
+
+
+def _moment(flag: str, text: str | None) -> datetime | None:
+    try:
+        return None if text is None else datetime.fromisoformat(text.strip())
+    except ValueError:
+        raise BadInput(f"{flag} is no time.", "Write it like 2026-03-01T08:30Z.") from None

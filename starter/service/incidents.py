@@ -1,0 +1,131 @@
+"""The webhooks for incidents and for their controls' receipts, each behind its own token."""
+
+import asyncio
+from collections.abc import Sequence
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Header, HTTPException, Request, Response
+from pydantic import AfterValidator, BaseModel
+
+from starter.client.incidents import answer_incident, deliver_receipt
+from starter.client.runs import RunClient
+from starter.service.backend import TheBackend, TheClient
+from starter.service.bodies import Line
+from starter.service.callers import bearer_token, guarded_by, matches
+from starter.service.starts import NOT_CRITICAL, Started, outcome_of
+from tidegate.config.incidents import Grant
+from tidegate.config.secrets import Secret
+from tidegate.core.errors import BadInput
+from tidegate.core.urns import parse_dataset
+from tidegate.incident.grants import grant_for
+from tidegate.incident.reporting import alarm_of, is_critical
+from tidegate.incident.run import IncidentRun
+
+
+def _dataset_urn(text: str) -> str:
+    if not (text.isprintable() and parse_dataset(text)):
+        raise ValueError("write a dataset's URN")
+    return text
+
+
+class Report(BaseModel):
+    """An incident. Further fields are ignored, since senders add their own."""
+
+    incident_id: Line
+    dataset_urn: Annotated[Line, AfterValidator(_dataset_urn)]
+    severity: Line
+
+
+class LateReceipt(BaseModel):
+    """A control's final receipt."""
+
+    receipt_version: Literal[1]
+    status: Literal["succeeded", "failed"]
+    receipt_id: Line
+    incident_id: Line
+    target_urn: Line | None = None
+
+
+class Acknowledged(BaseModel):
+    """Whether the run has taken the receipt yet."""
+
+    result: Literal["accepted", "queued"]
+
+
+def incident_router(token: Secret) -> APIRouter:
+    """`POST /webhook/datahub`: an incident, reported by whoever holds the token."""
+    route = guarded_by(lambda request: matches(bearer_token(request), token))
+    router = APIRouter(route_class=route, tags=["webhooks"])
+
+    @router.post("/webhook/datahub", status_code=202, responses={200: {"model": Started}})
+    async def report_incident(body: Report, backend: TheBackend, response: Response) -> Started:
+        """The run is queued if no worker is up. The same incident again starts nothing."""
+        report = alarm_of(body.incident_id, None, None)  # a bad body is bad even in an outage
+        launched = None
+        if is_critical(body.severity):
+            client = await backend.client()
+            launched = await answer_incident(
+                client, body.dataset_urn, report.incident_id, by_person=False
+            )
+        if launched is None:
+            response.status_code = 200
+            return Started(summary=NOT_CRITICAL)
+        return outcome_of(launched)
+
+    return router
+
+
+def receipt_router(grants: Sequence[Grant]) -> APIRouter:
+    """`POST /api/receipts`: a control's final receipt, from a receiver that knows of no run."""
+
+    def grants_of(request: Request) -> list[Grant]:
+        return [each for each in grants if matches(bearer_token(request), each.receipt_token)]
+
+    router = APIRouter(route_class=guarded_by(lambda it: bool(grants_of(it))), tags=["webhooks"])
+
+    @router.post("/api/receipts")
+    async def report_receipt(
+        body: LateReceipt,
+        request: Request,
+        client: TheClient,
+        idempotency_key: Annotated[str | None, Header()] = None,
+    ) -> Acknowledged:
+        """Authenticated by the grant's receipt token. The key or the target names the control."""
+        if not (idempotency_key or body.target_urn):
+            raise BadInput("No control is named.", "Send Idempotency-Key, or give target_urn.")
+        controls = await _controls(client, body, idempotency_key, grants_of(request))
+        if not controls:
+            raise HTTPException(404, "No open run has such a control under this token's grant.")
+        if len({key for _, key in controls}) > 1:
+            raise BadInput("That target has several controls.", "Send Idempotency-Key.")
+        said, token = body.model_dump_json().encode(), bearer_token(request)
+        answers = await asyncio.gather(
+            *(deliver_receipt(client, run_id, key, said, token) for run_id, key in controls)
+        )
+        refusals = [each.refusal for each in answers if each and each.refusal]
+        if len(refusals) == len(answers):
+            raise HTTPException(409, refusals[0])
+        return Acknowledged(result="accepted" if all(answers) else "queued")
+
+    return router
+
+
+async def _controls(
+    client: RunClient, receipt: LateReceipt, key: str | None, grants: Sequence[Grant]
+) -> list[tuple[str, str]]:
+    """Run ids and keys. An incident on several datasets has a run for each, which share a key."""
+    found = []
+    for listed in await client.open_runs():
+        if not isinstance(listed, IncidentRun):
+            continue
+        if listed.response.alarm.incident_id == receipt.incident_id:
+            run = await client.get(listed.id)  # the list lags behind
+            assert isinstance(run, IncidentRun), "an id names its kind"
+            found += [
+                (run.id, step.key)
+                for step in run.response.steps
+                if key in (None, step.key)
+                and receipt.target_urn in (None, step.control.target_urn)
+                and grant_for(step.control, grants)
+            ]
+    return found
