@@ -16,8 +16,7 @@ from pydantic import BaseModel, ValidationError
 from devstack import binaries, configuration, processes
 from devstack.binaries import Progress
 from devstack.files import locked, write_private
-from devstack.gitea import BOT, PERSON, GiteaServer
-from devstack.gitea_user import GiteaUser
+from devstack.gitea import BOT, PERSON, GiteaServer, GiteaUser
 from devstack.processes import Process, local_url, status_of
 from devstack.temporal import TemporalServer
 from devstack.tools import proxy_exemption, tool_environment

@@ -359,8 +359,8 @@ class DataHub:
 
 @contextmanager
 def datahub_standin(token=TOKEN, state_file=None):
-    from devstack.standins.datahub import create_app
     from devstack.standins.serving import serve_in_thread
+    from tests.fakes.datahub import create_app
     from tests.fakes.faults import install_faults
 
     app = create_app(token, state_file)

@@ -1,6 +1,6 @@
 """A stand-in for DataHub's metadata service (GMS), checked against the SDK's own schemas.
 
-It serves what ingestion needs, and the OpenAPI v3 calls that read and write entities and edges.
+It serves what ingestion needs, and the OpenAPI v3 calls that tidegate and the SDK make.
 It has no GraphQL, timeline, lineage scroll, platform events or privileges beyond one token.
 """
 

@@ -6,7 +6,7 @@ from secrets import compare_digest
 from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse
-from pydantic import BaseModel, ConfigDict, NonNegativeFloat, ValidationError
+from pydantic import ValidationError
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -20,7 +20,7 @@ from devstack.standins.datahub import (
 )
 from devstack.standins.datahub.catalog import Catalog
 from devstack.standins.datahub.rejections import Invalid, NotFound, PreconditionFailed, Rejected
-from devstack.standins.datahub.wire import AppCatalog, reply
+from devstack.standins.datahub.wire import reply
 
 MAX_BODY_BYTES = 16 * 1024 * 1024
 _CONFIG = {
@@ -41,16 +41,6 @@ _UNAUTHORIZED = (
 router = APIRouter()
 
 
-class IndexLag(BaseModel):
-    """Seconds by which each index trails the writes. Lowering one releases what it held back."""
-
-    model_config = ConfigDict(extra="forbid")
-
-    graph: NonNegativeFloat = 0
-    search: NonNegativeFloat = 0
-    timeseries: NonNegativeFloat = 0
-
-
 @router.get("/config")
 async def config() -> Response:
     """Describe the server, as the SDK expects before its first call."""
@@ -61,15 +51,6 @@ async def config() -> Response:
 async def health() -> Response:
     """Answer that the server is up."""
     return Response()
-
-
-@router.put("/_standin/index-lag", status_code=204)
-async def set_index_lag(catalog: AppCatalog, lag: IndexLag) -> None:
-    """Hold the indexes back, as a busy server would."""
-    for name, seconds in lag:
-        index = getattr(catalog, name)
-        index.visible()  # what is due already must not be held back again
-        index.seconds = seconds
 
 
 class AccessCheck:

@@ -2,24 +2,20 @@
 
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from devstack.standins.datahub import properties, registry, siblings, urns
-from devstack.standins.datahub.graph import GraphIndex
-from devstack.standins.datahub.lag import LaggingIndex
+from devstack.standins.datahub import properties, registry, urns
+from devstack.standins.datahub.indexes import GraphIndex, SearchIndex, TimeseriesIndex
 from devstack.standins.datahub.patches import Patch, patched
-from devstack.standins.datahub.proposals import Proposal, propose
+from devstack.standins.datahub.proposals import Proposal, propose, validated
 from devstack.standins.datahub.registry import Json
 from devstack.standins.datahub.rejections import Invalid, PreconditionFailed, Rejected
-from devstack.standins.datahub.search import SearchIndex
 from devstack.standins.datahub.store import AspectStore, Row
-from devstack.standins.datahub.timeseries import TimeseriesIndex
-from devstack.standins.datahub.validation import validated
-
-log = logging.getLogger(__name__)
 
 _NO_RUN = "no-run-id-provided"
+
+log = logging.getLogger(__name__)
 
 
 class Catalog:
@@ -29,15 +25,15 @@ class Catalog:
     """
 
     def __init__(self, state_file: Path | None = None) -> None:
-        self.graph = LaggingIndex(GraphIndex())
-        self.search = LaggingIndex(SearchIndex())
-        self.timeseries = LaggingIndex(TimeseriesIndex())
+        self.graph = GraphIndex()
+        self.search = SearchIndex()
+        self.timeseries = TimeseriesIndex()
         self.store = AspectStore(state_file, self._index)
 
     def read(self, urn: str, aspect: str, version: int = 0) -> Row | None:
         """Read an aspect's version, where 0 is the latest, or the newest point of a timeseries."""
         if registry.is_timeseries(aspect):
-            return next(iter(self.timeseries.visible().newest_first(urn, aspect)), None)
+            return next(iter(self.timeseries.newest_first(urn, aspect)), None)
         return self.store.row(urn, aspect, version)
 
     def write(self, proposals: Sequence[Proposal]) -> list[Row]:
@@ -81,7 +77,7 @@ class Catalog:
             rows.append(row)
             written.append(row)
         for row in self.store.commit(rows):
-            for urn, value in siblings.associations(row, self.store):
+            for urn, value in _sibling_aspects(row, self.store):
                 self._transact([propose("dataset", urn, "siblings", value)])
         return written
 
@@ -106,10 +102,10 @@ class Catalog:
 
     def _index(self, row: Row) -> None:
         if registry.is_timeseries(row.aspect):
-            self.timeseries.enqueue(row)
+            self.timeseries.update(row)
         else:
-            self.graph.enqueue(row)
-            self.search.enqueue(row)
+            self.graph.update(row)
+            self.search.update(row)
 
 
 def _may_write(proposal: Proposal, current: Row | None, entity_exists: bool) -> bool:
@@ -149,3 +145,38 @@ def _next_row(proposal: Proposal, aspect: str, value: Json, current: Row | None)
 
 def _now() -> int:
     return time.time_ns() // 1_000_000
+
+
+def _sibling_aspects(changed: Row, store: AspectStore) -> Iterator[tuple[str, Json]]:
+    """What the server's hook writes after a change, to pair a dbt node with its table."""
+    if changed.aspect not in ("upstreamLineage", "subTypes"):
+        return
+    if urns.type_of(changed.urn) != "dataset" or not (pair := _sibling_pair(changed, store)):
+        return
+    node, table = pair
+    known = store.value(table, "siblings").get("siblings", [])
+    if node in known and table in store.value(node, "siblings").get("siblings", []):
+        return
+    yield node, {"siblings": [table], "primary": True}
+    existing = [urn for urn in dict.fromkeys([*known, node]) if urn in store.entities]
+    yield table, {"siblings": existing, "primary": False}
+
+
+def _sibling_pair(changed: Row, store: AspectStore) -> tuple[str, str] | None:
+    urn = changed.urn
+    upstreams = [
+        each["dataset"] for each in store.value(urn, "upstreamLineage").get("upstreams", ())
+    ]
+    if _is_dbt(urn):
+        is_source = {"Source", "source"} & set(store.value(urn, "subTypes").get("typeNames", ()))
+        if is_source and len(upstreams) == 1 and not _is_dbt(upstreams[0]):
+            return urn, upstreams[0]
+    elif changed.aspect == "upstreamLineage":
+        nodes = [upstream for upstream in upstreams if _is_dbt(upstream)]
+        if len(nodes) == 1:
+            return nodes[0], urn
+    return None
+
+
+def _is_dbt(dataset: str) -> bool:
+    return bool(urns.key_of(dataset)["platform"] == "urn:li:dataPlatform:dbt")

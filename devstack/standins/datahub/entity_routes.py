@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Body, Query, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 from pydantic import ConfigDict, Field
 
 from devstack.standins.datahub import registry, urns
@@ -11,13 +11,12 @@ from devstack.standins.datahub.catalog import Catalog
 from devstack.standins.datahub.filters import Filter
 from devstack.standins.datahub.proposals import Proposal, propose
 from devstack.standins.datahub.registry import Json
-from devstack.standins.datahub.rejections import NotFound, Rejected
+from devstack.standins.datahub.rejections import Rejected
 from devstack.standins.datahub.store import ACTOR, Row
 from devstack.standins.datahub.wire import (
     AppCatalog,
     Payload,
     SystemMetadata,
-    comma_separated,
     cursor,
     page_size,
     path_segments,
@@ -30,9 +29,6 @@ router = APIRouter(prefix="/openapi/v3/entity")
 
 WithMetadata = Annotated[bool, Query(alias="systemMetadata")]
 Async = Annotated[bool, Query(alias="async")]
-Aspects = Annotated[list[str] | None, Query()]
-Count = Annotated[int, Query(ge=0)]
-ScrollId = Annotated[str, Query(alias="scrollId")]
 IncludeRemoved = Annotated[bool, Query(alias="includeSoftDelete")]
 
 
@@ -74,15 +70,15 @@ class ScrollBody(Payload):
 async def scroll(
     catalog: AppCatalog,
     body: ScrollBody,
-    count: Count = 10,
+    count: Annotated[int, Query(ge=0)] = 10,
     query: str = "*",
-    scroll_id: ScrollId = "",
+    scroll_id: Annotated[str, Query(alias="scrollId")] = "",
     include_removed: IncludeRemoved = False,
     with_metadata: WithMetadata = False,
 ) -> Response:
     """Search, one page at a time, in the order of URNs."""
     types = {registry.entity_type_named(name) for name in body.entities or ()}
-    found = catalog.search.visible().find(types, query, body.filter or Filter(), include_removed)
+    found = catalog.search.find(types, query, body.filter or Filter(), include_removed)
     after = position_of(scroll_id, str) if scroll_id else ""
     size = page_size(count)
     page = [urn for urn in found if urn > after][:size]
@@ -114,21 +110,6 @@ async def batch_get(
     return reply(_batch_get(catalog, entity_type, body, with_metadata))
 
 
-@router.post("/generic")
-async def write_mixed(
-    catalog: AppCatalog,
-    body: dict[str, list[EntityBody]],
-    queued: Async = True,
-    with_metadata: WithMetadata = False,
-) -> Response:
-    """Write entities of several types."""
-    written = {
-        name: _write(catalog, _proposals(name, entities, "UPSERT"), queued, with_metadata)
-        for name, entities in body.items()
-    }
-    return reply(written, 202 if queued else 200)
-
-
 @router.api_route("/{entity_type}", methods=["POST", "PATCH"])
 async def write(
     request: Request,
@@ -143,80 +124,11 @@ async def write(
     return reply(_write(catalog, proposals, queued, with_metadata), 202 if queued else 200)
 
 
-@router.get("/{entity_type}")
-async def list_entities(
-    catalog: AppCatalog,
-    entity_type: str,
-    aspects: Aspects = None,
-    count: Count = 10,
-    query: str = "*",
-    scroll_id: ScrollId = "",
-    include_removed: IncludeRemoved = False,
-    with_metadata: WithMetadata = False,
-) -> Response:
-    """Search the entities of one type."""
-    body = ScrollBody(entities=[entity_type], aspects=comma_separated(aspects))
-    return await scroll(catalog, body, count, query, scroll_id, include_removed, with_metadata)
-
-
-@router.get("/{entity_type}/{target:path}")
-async def get_one(
-    request: Request,
-    catalog: AppCatalog,
-    aspects: Aspects = None,
-    version: int = 0,
-    with_metadata: WithMetadata = False,
-) -> Response:
-    """Read one entity, or one of its aspects."""
-    urn, aspect = _target(request)
-    if aspect is None:
-        if entities := _entities(_latest(catalog, [urn], comma_separated(aspects)), with_metadata):
-            return reply(entities[0])
-    elif row := catalog.read(urn, aspect, version):
-        return reply(_aspect(row, with_metadata))
-    raise NotFound
-
-
-@router.head("/{entity_type}/{target:path}")
-async def exists(
-    request: Request, catalog: AppCatalog, include_removed: IncludeRemoved = False
-) -> Response:
-    """Answer whether an entity or an aspect exists."""
-    urn, aspect = _target(request)
-    present = urn in catalog.store.entities if include_removed else catalog.store.is_live(urn)
-    if not present or (aspect and not catalog.read(urn, aspect)):
-        raise NotFound
-    return Response(status_code=204)
-
-
 @router.delete("/{entity_type}/{target:path}")
 async def delete(request: Request, catalog: AppCatalog) -> Response:
     """Hard-delete an entity or an aspect."""
     catalog.delete(*_target(request))
     return Response()
-
-
-@router.api_route("/{entity_type}/{target:path}", methods=["POST", "PATCH"])
-async def write_one(
-    request: Request,
-    catalog: AppCatalog,
-    entity_type: str,
-    body: Annotated[Json, Body()],
-    create_only: Annotated[bool, Query(alias="createIfNotExists")] = True,
-    queued: Async = False,
-    with_metadata: WithMetadata = False,
-) -> Response:
-    """Write or patch one aspect."""
-    urn, aspect = _target(request)
-    if aspect is None:
-        raise Rejected("The path names no aspect")
-    if request.method == "PATCH":
-        proposal = propose(entity_type, urn, aspect, body, change_type="PATCH")
-    else:
-        change_type = "CREATE" if create_only else "UPSERT"
-        proposal = _proposal(entity_type, urn, aspect, AspectBody.model_validate(body), change_type)
-    written = _write(catalog, [proposal], queued, with_metadata)
-    return reply(written[0] if written else {"urn": urn}, 202 if queued else 200)
 
 
 def _type_of(urn: str) -> str:

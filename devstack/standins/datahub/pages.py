@@ -97,7 +97,7 @@ async def entity(request: Request, catalog: AppCatalog) -> HTMLResponse:
         return _page(404, title=urn, text="Nothing has been written to this entity.")
     only = Filter.model_validate({"and": [{"criteria": [{"field": "urn", "values": [urn]}]}]})
     groups = defaultdict(list)
-    for edge in catalog.graph.visible().between(Filter(), only):
+    for edge in catalog.graph.between(Filter(), only):
         groups[f"{edge.type} this entity"].append(edge.source)
     return _page(
         200,

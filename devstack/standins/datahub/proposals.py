@@ -1,5 +1,6 @@
-"""A proposed write, and the checks that need no stored state."""
+"""A proposed write, and the checks against its schema that Pegasus makes on the server."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,9 +8,10 @@ from devstack.standins.datahub import registry, urns
 from devstack.standins.datahub.patches import Patch, parse_patch
 from devstack.standins.datahub.registry import Json
 from devstack.standins.datahub.rejections import Invalid, Rejected
-from devstack.standins.datahub.validation import validated
 
 _CHANGE_TYPES = ("UPSERT", "UPDATE", "CREATE", "CREATE_ENTITY", "PATCH")
+_TEXT_TYPES = ("string", "bytes", "fixed")
+_INTEGER_BITS = {"int": 32, "long": 64}
 
 
 @dataclass(frozen=True)
@@ -51,3 +53,80 @@ def propose(
         {name.lower(): value for name, value in (headers or {}).items()},
         system_metadata or {},
     )
+
+
+def validated(aspect: str, value: object) -> Json:
+    """The value as the server would store it: fields that the schema lacks are trimmed."""
+    try:
+        trimmed: Json = _conform(value, registry.aspect_schema(aspect), "")
+        _check_destinations(aspect, trimmed)
+    except Rejected as problem:
+        raise Invalid(f"Invalid format for aspect: {aspect}. Cause: {problem}") from None
+    return trimmed
+
+
+def _conform(value: Any, schema: Json, path: str) -> Any:
+    kind = schema["type"]
+    match value:
+        case str() if kind in _TEXT_TYPES or value in schema.get("symbols", ()):
+            return value
+        case bool() if kind == "boolean":
+            return value
+        case int() | float() if not isinstance(value, bool) and _fits(value, kind):
+            return int(value) if kind in _INTEGER_BITS else float(value)
+        case dict() if kind == "record":
+            return _conform_record(value, schema, path)
+        case list() if kind == "array":
+            return [_conform(item, schema["items"], f"{path}/{n}") for n, item in enumerate(value)]
+        case dict() if kind == "map":
+            return {k: _conform(item, schema["values"], f"{path}/{k}") for k, item in value.items()}
+        case dict() if kind == "union" and len(value) == 1:
+            [(name, member)] = value.items()
+            if name in schema["members"]:
+                return {name: _conform(member, schema["members"][name], f"{path}/{name}")}
+    raise Rejected(f"{path or '/'} :: {value!r:.80} is not a valid {schema.get('name', kind)}")
+
+
+def _fits(number: float, kind: str) -> bool:
+    if kind in _INTEGER_BITS:
+        limit = 1 << (_INTEGER_BITS[kind] - 1)
+        return -limit <= number < limit
+    return kind in ("float", "double") and abs(number) < math.inf
+
+
+def _conform_record(value: Json, schema: Json, path: str) -> Json:
+    record = {}
+    for field in schema["fields"]:
+        name = field["name"]
+        if name in value:
+            record[name] = _conform(value[name], field["type"], f"{path}/{name}")
+            if "Urn" in field:
+                _check_urns(record, field)
+        elif registry.is_required(field):
+            raise Rejected(f"{path}/{name} :: field is required but not found and has no default")
+    return record
+
+
+def _check_urns(record: Json, field: Json) -> None:
+    # A class such as TagUrn or DatasetUrn takes URNs of its own type only.
+    wanted = field["Urn"].removesuffix("Urn").lower()
+    for urn in registry.values_at(record, (field["name"],)):
+        if not isinstance(urn, str):
+            continue
+        entity_type = urns.type_of(urn)
+        if registry.is_entity_type(wanted) and entity_type.lower() != wanted:
+            raise Rejected(f"{urn} is not a {field['Urn']}")
+        if registry.is_entity_type(entity_type):
+            urns.key_of(urn)
+
+
+def _check_destinations(aspect: str, value: Json) -> None:
+    for kind in ("Relationship", "UrnValidation"):
+        for path, annotation in registry.annotations(aspect, kind).items():
+            allowed = [name.lower() for name in annotation.get("entityTypes", ())]
+            for urn in registry.values_at(value, path):
+                if isinstance(urn, str) and allowed and urns.type_of(urn).lower() not in allowed:
+                    raise Rejected(
+                        f"Entity type for urn: {urn} is not a valid destination for field path: "
+                        f"/{'/'.join(path)}"
+                    )

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from devstack.standins.datahub import urns
 from devstack.standins.datahub.filters import Filter
-from devstack.standins.datahub.graph import GraphEdge
+from devstack.standins.datahub.indexes import GraphEdge
 from devstack.standins.datahub.registry import Json
 from devstack.standins.datahub.wire import (
     AppCatalog,
@@ -65,7 +65,7 @@ async def scroll(
         size,
         (
             edge
-            for edge in catalog.graph.visible().between(sources, destinations)
+            for edge in catalog.graph.between(sources, destinations)
             if edge > after
             and (not types or edge.type in types)
             and (not source_types or urns.type_of(edge.source) in source_types)

@@ -200,7 +200,7 @@ async def get_entity(request: Request, catalog: AppCatalog, aspects: str = "") -
 def _timeseries(catalog: Catalog, query: TimeseriesQuery) -> Json:
     urns.key_of(query.urn)
     aspect = registry.aspect_named(registry.entity_type_named(query.entity), query.aspect)
-    points = filter(query.selects, catalog.timeseries.visible().newest_first(query.urn, aspect))
+    points = filter(query.selects, catalog.timeseries.newest_first(query.urn, aspect))
     values = [
         {"aspect": generic_aspect(row.value), "systemMetadata": row.system_metadata}
         for row in list(points)[: query.limit]
