@@ -13,7 +13,6 @@ from tidegate.change.analysis import PackageRequest
 from tidegate.change.migration.package import edit_phase
 from tidegate.change.run import ChangeRun, migration_of
 from tidegate.clients.git.analyzer import PrepareFailed
-from tidegate.core.changes import for_the_patcher
 from tidegate.core.errors import SetupError
 from tidegate.core.value import Value
 from tidegate.drift.service import Teacher
@@ -237,7 +236,7 @@ class RepositoryActivities:
     async def _request(self, run: LineageView, repository: str) -> PatchRequest:
         return PatchRequest(
             table=run.dataset.table,
-            changes=for_the_patcher(run.changes),
+            changes=run.changes,
             dialect=self._resources.settings.repository(repository).dialect,
             schemas=(await self._resources.get(run.survey, LineageSnapshot)).schemas,
         )

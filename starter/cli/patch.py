@@ -30,7 +30,7 @@ def patch(
 ) -> None:
     """Repair the SQL, dbt, Python and LookML code that a schema change breaks."""
     from tidegate.code.schema_file import read_schemas
-    from tidegate.core.changes import for_the_patcher, parse_changes
+    from tidegate.core.changes import parse_changes
     from tidegate.core.errors import BadInput
     from tidegate.patching.folder import patch_folder
     from tidegate.patching.model import PatchRequest
@@ -38,7 +38,7 @@ def patch(
 
     request = PatchRequest(
         table=table.strip(),
-        changes=for_the_patcher(parse_changes(renames or (), drops or (), retypes or ())),
+        changes=parse_changes(renames or (), drops or (), retypes or ()),
         dialect=dialect,
         schemas=read_schemas(schema) if schema else {},
     )

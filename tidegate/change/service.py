@@ -46,7 +46,7 @@ from tidegate.clients.warehouse.validation import validate
 from tidegate.config.evidence import EvidenceCommand
 from tidegate.config.settings import RepositorySettings, Settings
 from tidegate.core.batches import gather
-from tidegate.core.changes import Change, Phase, for_the_patcher
+from tidegate.core.changes import Change, Phase
 from tidegate.core.errors import BadInput, SetupError
 from tidegate.core.wording import clipped, listed, some_of
 from tidegate.patching.folder import patch_folder
@@ -149,7 +149,7 @@ def _study(
         return last
     search = PatchRequest(
         table=request.table,
-        changes=for_the_patcher(request.changes),
+        changes=request.changes,
         dialect=request.dialect,
         schemas=request.schemas,
     )

@@ -1,6 +1,5 @@
 """Asks the patchers about consumers that define no table: queries, Python and LookML."""
 
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -9,13 +8,10 @@ from tidegate.checking.results import ChangedTable, ConsumerFile, Verdict
 from tidegate.code.edits import line_of
 from tidegate.code.index import ProjectIndex
 from tidegate.code.words import Words
-from tidegate.core.changes import Change, Drop, Redefine
+from tidegate.core.changes import Change, Redefine
 from tidegate.core.findings import Certainty, FindingKind
 from tidegate.patching.folder import patch_project
 from tidegate.patching.model import MAX_CODE_LENGTH, FilePatch, Finding, PatchReport, PatchRequest
-
-_ABOUT_REMOVAL = re.compile(r" Remove the use.*")
-_DROPPED = re.compile(r"\bdropped\b")
 
 
 def judge_other_files(
@@ -29,7 +25,7 @@ def judge_other_files(
     `columns` are all that the table had, or none.
     """
     structural = [each for each in table.changes if not isinstance(each, Redefine)]
-    redefined = [Drop(column=each.column) for each in table.changes if isinstance(each, Redefine)]
+    redefined = [each for each in table.changes if isinstance(each, Redefine)]
     naming = index.mentions(table.table, candidates)
 
     def ask(changes: Sequence[Change]) -> PatchReport:
@@ -48,16 +44,16 @@ def judge_other_files(
     for file in report.files:
         if not (table.removed and file.path in report.readers):
             yield consumer(file.path, _verdict(file), _findings(file, table))
-    # The uses of a redefined column are those that dropping it would break.
     for file in ask(redefined).files if redefined else ():
-        findings = [
-            each.replace(reason=_DROPPED.sub("redefined", _ABOUT_REMOVAL.sub("", each.reason)))
-            for each in _findings(file, table)
-        ]
-        yield consumer(file.path, _verdict(file), findings)
+        yield consumer(file.path, _verdict(file), _findings(file, table))
     for path in report.readers:
         location = index.files.root / path
-        line = line_of(index.files.text(location), naming.get(location, 0))
+        uses = (
+            index.references(table.table, location) if table.removed or table.changes_whole else ()
+        )
+        line = line_of(
+            index.files.text(location), uses[0].start if uses else naming.get(location, 0)
+        )
         read = partial(Finding, line=line, kind=FindingKind.TABLE)
         if table.removed:
             reason = f"This reads {table.table}, which is {table.descriptions[0]}."

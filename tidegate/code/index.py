@@ -6,23 +6,31 @@ Patching, checking, planning a migration and retiring a table all start here:
     for lookup in index.lookups("analytics.orders"):    # one for each dbt project
         for node in lookup.builders:                    # what defines the table
             lookup.manifest.config(node, "materialized")
-            Renderer(Resolver(lookup.manifest)).columns_built_by(node.name)
         lookup.may_be_reached_by(template_text)         # what is worth rendering
     index.ddl_schema(index.dialect).tables              # what plain SQL defines
+    index.columns("analytics.orders")                   # its columns, from either
+    index.references("analytics.orders", location)      # where a file uses it, and how
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cache, cached_property, partial
 from pathlib import Path
 
 from tidegate.code.dbt.lookup import TableLookup
 from tidegate.code.dbt.manifest import Manifest
 from tidegate.code.dbt.project import DbtProject, find_projects
+from tidegate.code.dbt.render import Renderer, templates_in
+from tidegate.code.dbt.resolver import Resolver
+from tidegate.code.dbt.source_map import source_map_of
+from tidegate.code.dbt.table_resolver import TableResolver
+from tidegate.code.dbt.traced import plain
 from tidegate.code.ddl.history import History
 from tidegate.code.ddl.schema import Parser, Schema, replay
 from tidegate.code.file_kinds import is_sql
 from tidegate.code.file_view import FileView, Overlay
 from tidegate.code.sql.dialects import Rules, rules_to_try
+from tidegate.code.sql.references import Use, find_references
+from tidegate.code.sql.scope import Role
 from tidegate.code.sql.script import read_script
 from tidegate.code.words import Words
 from tidegate.core.table_name import TableName
@@ -107,9 +115,53 @@ class ProjectIndex:
             self._lookups[name] = [TableLookup(manifest, name) for manifest in self.dbt]
         return self._lookups[name]
 
+    def columns(self, table: str) -> list[str] | None:
+        """A table's columns, if the dbt node or the DDL that builds it shows them all."""
+        for lookup in self.lookups(table):
+            for node in lookup.builders:
+                built = Renderer(Resolver(lookup.manifest)).columns_built_by(node.name)
+                return list(built) if built else None
+        defined = self.ddl_schema(self.dialect).tables.items()
+        found = [each for name, each in defined if name.matches(TableName.parse(table))]
+        is_known = len(found) == 1 and found[0].is_complete and not found[0].is_dropped
+        return [column.name for column in found[0].columns] if is_known else None
+
+    def references(self, table: str, location: Path, column: str | None = None) -> list[Use]:
+        """Where a SQL file or dbt template uses a table, or that column of it, and in which role.
+
+        Other languages give no uses: only their patchers read them.
+        """
+        if not is_sql(location):
+            return []
+        text = self.files.text(location)
+        for lookup in self.lookups(table):
+            if location in lookup.manifest.project.kinds:
+                return sorted(set(_template_uses(lookup, table, column, location, text)))
+        return find_references(text, self.dialects, table, column)
+
     def mentions(self, table: str, among: Iterable[Path]) -> dict[Path, int]:
         """The offset at which each file first spells a table's name; 0 in an unreadable file."""
         name = Words([TableName.parse(table).table])
         texts = ((each, self.files.text_or_none(each)) for each in among)
         offsets = ((each, 0 if text is None else name.first(text)) for each, text in texts)
         return {each: offset for each, offset in offsets if offset is not None}
+
+
+def _template_uses(
+    lookup: TableLookup, table: str, column: str | None, location: Path, text: str
+) -> Iterator[Use]:
+    renderer = Renderer(TableResolver(lookup))
+    dialects = rules_to_try(lookup.manifest.dialect)
+    templates = templates_in(location, text, lookup.manifest.project)
+    for template in templates if lookup.may_be_reached_by(text) else ():
+        for rendering in renderer.variants(template):
+            if (failure := rendering.failure) and not rendering.refused:
+                yield Use(failure.offset, failure.offset, Role.UNREADABLE, is_certain=False)
+            is_certain = not any(relation.doubt for relation, _ in rendering.effects.reached)
+            yield from (Use(at, at, Role.STAR, is_certain) for at in rendering.effects.inspected)
+            for sql in rendering.statements:
+                locate = source_map_of(template.excerpt, sql).source_offset
+                for use in find_references(plain(sql), dialects, table, column):
+                    start = locate(use.start, template.excerpt.start)
+                    end = max(start, locate(use.end - 1) + 1)
+                    yield Use(start, end, use.role, use.is_certain and is_certain)

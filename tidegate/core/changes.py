@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Iterable, Sequence
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
@@ -40,6 +40,7 @@ class Rename(Value):
 class Drop(Value):
     """A column is removed."""
 
+    fate: ClassVar[str] = "was dropped"
     kind: Literal["drop"] = "drop"
     column: str
 
@@ -49,6 +50,15 @@ class Drop(Value):
     @property
     def argument(self) -> str:
         return self.column
+
+
+class PlannedDrop(Drop):
+    """A column is still there, and is to be removed once nothing uses it. It is never stored."""
+
+    fate: ClassVar[str] = "is to go"
+
+    def __str__(self) -> str:
+        return f"{self.column} {self.fate}"
 
 
 class Retype(Value):
@@ -71,6 +81,7 @@ class Retype(Value):
 class Redefine(Value):
     """A column keeps its name and type, and changes its meaning. Only a proposal can say so."""
 
+    fate: ClassVar[str] = "was redefined"
     kind: Literal["redefine"] = "redefine"
     column: str
     meaning: str = ""
@@ -84,13 +95,16 @@ class Redefine(Value):
         return f"{self.column}:{self.meaning}" if self.meaning else self.column
 
 
+class Add(Value):
+    """A table gets another column. A migration makes this change; nobody proposes it."""
+
+    column: str
+    type: str = ""
+
+
 Change = Annotated[Rename | Drop | Retype | Redefine, Field(discriminator="kind")]
-SchemaChange = Annotated[Rename | Drop | Retype, Field(discriminator="kind")]
-
-
-def for_the_patcher(changes: Iterable[Change]) -> tuple[SchemaChange, ...]:
-    """Turn each redefinition into a drop, since both touch every use of the column."""
-    return tuple(Drop(column=c.column) if isinstance(c, Redefine) else c for c in changes)
+Loss = Drop | Redefine
+"""A change after which a column's old values are gone, so that no edit can make up for it."""
 
 
 class Ambiguity(Value):

@@ -99,7 +99,7 @@ def edited(
     assurance: Literal["proved", "checked"] = "checked",
 ) -> FilePatch:
     """The patch that turns a file into `text`."""
-    splices = tuple(_differences(file.text, text))
+    splices = tuple(differences(file.text, text))
     return file_patch(path, file, FileResult(splices, assurance=assurance, method=method))
 
 
@@ -134,8 +134,8 @@ def deleted(path: str, file: SourceFile, method: str) -> FilePatch:
     )
 
 
-def _differences(before: str, after: str) -> Iterator[Splice]:
-    """Splices that stop short of their last line's end, as those of the patchers do."""
+def differences(before: str, after: str) -> Iterator[Splice]:
+    """The splices that turn one text into another. Each stops short of its last line's end."""
     ending = line_end(before)
     old, new = before.split(ending), after.split(ending)
     starts = [0]
@@ -164,7 +164,7 @@ def _both(one: FilePatch, other: FilePatch) -> FilePatch:
         return FilePatch(path=one.path, status="manual", findings=tuple(findings))
     file = SourceFile(Path(one.path), *decode(one.original))
     splices = disjoint(
-        [s for each in (one, other) for s in _differences(file.text, decode(each.patched)[0])]
+        [s for each in (one, other) for s in differences(file.text, decode(each.patched)[0])]
     )
     if not splices:
         reason = "Two edits meet on one line. Make them by hand."

@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import ConfigDict
 
 from tidegate.code.words import Words
-from tidegate.core.changes import SchemaChange, Schemas
+from tidegate.core.changes import Add, Change, Rename, Schemas
 from tidegate.core.findings import Certainty, FindingKind
 from tidegate.core.table_name import TableName
 from tidegate.core.value import Value
@@ -13,16 +13,32 @@ from tidegate.patching.lessons import LearnedEdit
 
 MAX_CODE_LENGTH = 300
 """How much of a line a finding quotes."""
+TAKES_ALL_COLUMNS = (
+    "This takes all of the table's columns, so an added one would alter its result. "
+    "List the columns that it needs."
+)
 
 
 class PatchRequest(Value):
     """The changes to one table that code is to be patched for."""
 
     table: str
-    changes: tuple[SchemaChange, ...]
+    changes: tuple[Change, ...]
     dialect: str | None = None
     schemas: Schemas = {}
     """The tables as they were before the change."""
+    additions: tuple[Add, ...] = ()
+    """Columns that the table gets. They can break a star, or capture another table's name."""
+
+    @property
+    def renames(self) -> list[Rename]:
+        """The changes that give a column another name."""
+        return [change for change in self.changes if isinstance(change, Rename)]
+
+    @property
+    def new_names(self) -> list[str]:
+        """The names that renamed and added columns have afterwards."""
+        return [each.new_name for each in self.renames] + [each.column for each in self.additions]
 
 
 class Finding(Value):
@@ -106,6 +122,11 @@ class PatchReport(Value):
 def table_name(request: PatchRequest) -> str:
     """The changed table's own name, in lower case."""
     return TableName.parse(request.table).table.lower()
+
+
+def remedy_for_loss(change: Change) -> str:
+    """What to do about a use of a dropped column. Nothing can be advised for a redefined one."""
+    return "Remove the use, or take the value from elsewhere." if change.kind == "drop" else ""
 
 
 def changed_columns(request: PatchRequest) -> Words:

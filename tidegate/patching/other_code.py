@@ -26,7 +26,7 @@ class OtherCodePatcher:
         name = table_name(request)
         self._table = Words([name])
         self._columns = changed_columns(request)
-        self._renames = [change for change in request.changes if isinstance(change, Rename)]
+        self._renames = request.renames
         table = rf"""[\w.$"'`\[\]\\{{}}(-]{{0,200}}(?<!\w){re.escape(name)}(?!\w)"""
         self._queried = re.compile(
             rf"""(\b(from|join|update|into)(\s|\\n)+|table(_?name)?["']?\s*[:=]\s*){table}""", re.I

@@ -11,7 +11,7 @@ from tidegate.catalog.model import Column, Dataset
 from tidegate.catalog.snapshot import AssertionState, CatalogSnapshot, Domain, Label
 from tidegate.catalog.usage import Usage
 from tidegate.config.risk import RiskSettings
-from tidegate.core.changes import Drop, Redefine, Rename, Retype, for_the_patcher
+from tidegate.core.changes import Drop, Redefine, Rename, Retype
 from tidegate.core.prose import Bullets
 from tidegate.core.urns import entity_type, platform_of, short_name
 from tidegate.patching.folder import patch_folder
@@ -92,7 +92,7 @@ def searched(tmp_path):
             (tmp_path / path).write_text(text)
         request = PatchRequest(
             table="raw.orders",
-            changes=for_the_patcher([change]),
+            changes=(change,),
             dialect="postgres",
             schemas={"raw.orders": COLUMNS},
         )

@@ -110,3 +110,29 @@ def test_threads_share_compiled_templates_and_not_their_renderings(tmp_path):
     with ThreadPoolExecutor(8) as pool:
         assert list(pool.map(lambda each: patch(tmp_path, renames=each), asked)) == alone
     assert all(report.patched for report in alone)
+
+
+def test_a_table_has_the_columns_that_dbt_or_ddl_gives_it(tmp_path):
+    files = {
+        "shop/dbt_project.yml": "name: shop\n",
+        "shop/models/sales.sql": "select 1 as id, 2 as net",
+        "ddl/tables.sql": "create table raw.fees (id int, fee int); alter table raw.fees drop fee;",
+    }
+    index = index_of(write(tmp_path, files))
+    assert index.columns("sales") == ["id", "net"]
+    assert index.columns("raw.fees") == ["id"]
+    assert index.columns("raw.other") is None
+
+
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        ("report.sql", "select id from sales where net > 0"),
+        ("shop/models/report.sql", "select id from {{ ref('sales') }} where net > 0"),
+    ],
+)
+def test_a_column_is_found_with_its_role_in_scripts_and_templates(tmp_path, path, text):
+    files = {"shop/dbt_project.yml": "name: shop\n", "shop/models/sales.sql": "select 1 as net"}
+    index = index_of(write(tmp_path, files | {path: text}))
+    [use] = index.references("sales", index.files.root / path, "net")
+    assert (text[use.start : use.end], use.role, use.is_certain) == ("net", "filter", True)

@@ -1,4 +1,4 @@
-"""One repository's files, and the patchers that judge them under a supposed change."""
+"""One repository's files, and the patchers that judge them under each phase's change."""
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -7,17 +7,13 @@ from pathlib import Path
 from tidegate.change.analysis import PackageRequest
 from tidegate.change.migration.moves import catalog_columns, moves_of
 from tidegate.code.dbt.render import Template, templates_in
-from tidegate.code.ddl.history import History
 from tidegate.code.index import ProjectIndex
 from tidegate.code.schema_file import columns_of
-from tidegate.core.changes import Drop, Rename, Retype, SchemaChange
+from tidegate.core.changes import Add, Change, Drop, PlannedDrop, Rename, Retype
 from tidegate.patching.dbt.renderer import ChangeRenderer
 from tidegate.patching.folder import assign_patchers
 from tidegate.patching.model import PatchRequest
 from tidegate.patching.patcher import Patcher
-
-UNUSED_NAME = "tidegate_added"
-"""Stands for a new column, so that only stars and listings can depend on it."""
 
 Patchers = Mapping[Path, Patcher]
 
@@ -35,12 +31,12 @@ class Checkout:
         self.columns = catalog_columns(request)
         self.dialects = index.dialects
         self.rules = self.dialects[0]
-        self._added = {move.new: move.new_type or move.old_type for move in self.kept}
+        self._additions = [Add(column=m.new, type=m.new_type or m.old_type) for m in self.kept]
 
-    @property
-    def probe(self) -> PatchRequest:
-        """A request that drops a made-up column, so that only stars and listings are affected."""
-        return self._supposing([Drop(column=UNUSED_NAME)], {UNUSED_NAME: "text"})
+    @cached_property
+    def expansion(self) -> PatchRequest:
+        """The change that the expand phase makes: the new columns are added."""
+        return self._request(()).replace(additions=tuple(self._additions))
 
     def with_columns(self, built: Sequence[str]) -> "Checkout":
         """The checkout with the columns that the code builds, which the request may predate."""
@@ -60,20 +56,12 @@ class Checkout:
         """The location as reports show it."""
         return self.index.files.path(location)
 
-    @property
-    def plain_sql(self) -> list[Path]:
-        """The SQL files outside dbt."""
-        return self.index.scripts
-
-    @property
-    def history(self) -> History:
-        """The numbered migrations."""
-        return self.index.migrations
-
     @cached_property
     def renderers(self) -> list[ChangeRenderer]:
-        """A renderer for each dbt project, under the probe."""
-        return [ChangeRenderer(each, self.probe) for each in self.index.lookups(self.request.table)]
+        """A renderer for each dbt project, before and after the expansion."""
+        return [
+            ChangeRenderer(each, self.expansion) for each in self.index.lookups(self.request.table)
+        ]
 
     def templates(self, location: Path, text: str) -> list[tuple[ChangeRenderer, Template]]:
         """What dbt makes of `text` at a place, which may be new. Empty outside dbt."""
@@ -85,29 +73,14 @@ class Checkout:
         return []
 
     @cached_property
-    def on_any_addition(self) -> Patchers:
-        """Patchers that find the code that depends on how many columns there are."""
-        return self._patchers(self.probe)
-
-    @cached_property
-    def on_new_names(self) -> Patchers:
-        """Patchers that qualify the names that the new columns would capture or make ambiguous."""
-        renames = [
-            Rename(column=f"{UNUSED_NAME}_{index}", new_name=move.new)
-            for index, move in enumerate(self.kept)
-        ]
-        return self._patchers(self._supposing(renames, {each.column: "text" for each in renames}))
-
-    @cached_property
-    def on_rollback(self) -> Patchers:
-        """Patchers that find the code that depends on the new columns, once they exist."""
-        drops = [Drop(column=move.new) for move in self.kept]
-        return self._patchers(self._supposing(drops, self._added))
+    def on_expansion(self) -> Patchers:
+        """Patchers that find the stars and the names that the new columns would alter."""
+        return self._patchers(self.expansion)
 
     @cached_property
     def on_migration(self) -> Patchers:
         """Patchers that move readers from the old columns to the new."""
-        changes: list[SchemaChange] = []
+        changes: list[Change] = []
         for move in self.moves:
             old = move.old
             changes.append(Rename(column=old, new_name=move.new) if move.new else Drop(column=old))
@@ -115,18 +88,18 @@ class Checkout:
                 changes.append(
                     Retype(column=old, new_type=move.new_type, old_type=move.old_type or None)
                 )
-        return self._patchers(self._supposing(changes, {}))
+        return self._patchers(self._request(changes))
 
     @cached_property
     def on_contraction(self) -> Patchers:
         """Patchers that find the code that still reads an old column, beside the new ones."""
-        drops = [Drop(column=move.old) for move in self.moves]
-        return self._patchers(self._supposing(drops, self._added))
+        drops = [PlannedDrop(column=move.old) for move in self.moves]
+        return self._patchers(self._request(drops, self._additions))
 
     def _patchers(self, request: PatchRequest) -> Patchers:
         return dict(assign_patchers(self.index, request))
 
-    def _supposing(self, changes: Sequence[SchemaChange], added: dict[str, str]) -> PatchRequest:
+    def _request(self, changes: Sequence[Change], added: Sequence[Add] = ()) -> PatchRequest:
         table, schemas = self.request.table, self.request.schemas
         own = columns_of(table, schemas)
         others = {name: columns for name, columns in schemas.items() if columns is not own}
@@ -134,5 +107,5 @@ class Checkout:
             table=table,
             changes=tuple(changes),
             dialect=self.request.dialect,
-            schemas={**others, table: self.columns | added},
+            schemas={**others, table: self.columns | {each.column: each.type for each in added}},
         )

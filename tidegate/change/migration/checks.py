@@ -172,7 +172,7 @@ class PackageChecker:
 
     def _relations(self) -> Iterator[str]:
         checkout = self._checkout
-        known = {TableName.parse(name).table.lower() for name in checkout.probe.schemas}
+        known = {TableName.parse(name).table.lower() for name in checkout.expansion.schemas}
         known |= {name.lower() for manifest in checkout.index.dbt for name in manifest.nodes}
         for sql in self._sql:
             for name in sorted(_tables(sql.after) - _tables(sql.before) - known):

@@ -4,11 +4,10 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from itertools import chain
 from pathlib import Path
 
 from tidegate.change.migration import semantic_layer
-from tidegate.change.migration.checkout import UNUSED_NAME, Checkout, Patchers
+from tidegate.change.migration.checkout import Checkout, Patchers
 from tidegate.change.migration.moves import slug
 from tidegate.change.migration.pins import pinned_texts
 from tidegate.code.ddl.history import replacing
@@ -16,7 +15,13 @@ from tidegate.code.edits import Splice, apply_splices, line_of
 from tidegate.code.files import SourceFile, Unreadable, may_contain
 from tidegate.code.problems import Problem
 from tidegate.core.findings import FindingKind
-from tidegate.patching.file_patches import created, edited, file_patch, manual, unreadable
+from tidegate.patching.file_patches import (
+    created,
+    differences,
+    file_patch,
+    manual,
+    unreadable,
+)
 from tidegate.patching.folder import ReportBuilder
 from tidegate.patching.model import FilePatch, PatchReport, table_name
 from tidegate.patching.patcher import FileResult
@@ -24,10 +29,6 @@ from tidegate.patching.patcher import FileResult
 _PINNED = (
     "The catalog's columns were written out. With every name resolved to its source, "
     "the result no longer depends on columns that are added to the table."
-)
-_UNPINNED = (
-    "This takes all of the table's columns, so an added one would alter its result. "
-    "List the columns that it needs."
 )
 _BOTH_EXIST = (
     "The old column still exists, so the new one cannot be renamed back here. "
@@ -41,21 +42,13 @@ Rule = Callable[[Checkout, SourceFile], FileResult]
 
 def pin(checkout: Checkout, file: SourceFile) -> FileResult:
     """Make the file's result independent of the columns that expand adds."""
-    first = _judge(checkout.on_any_addition, file)
-    if not first.reads_table and not first.problems:
-        return first
-    if first.problems and _judge(checkout.on_rollback, file).is_clear:
-        return replace(first, problems=())
-    texts = [] if first.problems else [file.text]
-    for text in chain(texts, pinned_texts(checkout, file)):
-        candidate = replace(file, text=text)
-        if text != file.text and not _judge(checkout.on_any_addition, candidate).is_clear:
-            continue
-        names = _judge(checkout.on_new_names, candidate)
-        if not names.problems and not any(UNUSED_NAME in each.text for each in names.splices):
-            return _after(file, candidate, names, first)
-    problems = first.problems or _name_clashes(checkout, file)
-    return replace(first, problems=tuple(map(_about_additions, problems)))
+    first = _judge(checkout.on_expansion, file)
+    # A list of the columns reads better than the patchers' broad edits.
+    for text in pinned_texts(checkout, file) if first.problems or first.broad else ():
+        second = _judge(checkout.on_expansion, replace(file, text=text))
+        if not second.problems and not second.broad:
+            return _pinned(file, apply_splices(text, second.splices), first)
+    return first
 
 
 def migrate(checkout: Checkout, file: SourceFile) -> FileResult:
@@ -78,10 +71,9 @@ def migrate(checkout: Checkout, file: SourceFile) -> FileResult:
     if not _renames_back(result):
         return result
     for text in pinned_texts(checkout, file):
-        candidate = replace(file, text=text)
-        second = _judge(checkout.on_migration, candidate)
+        second = _judge(checkout.on_migration, replace(file, text=text))
         if second.splices and not second.problems and not _renames_back(second):
-            return _after(file, candidate, second, result)
+            return _pinned(file, apply_splices(text, second.splices), result)
     problem = Problem.breaks(FindingKind.STAR, result.splices[0].start, _BOTH_EXIST)
     return replace(result, splices=(), problems=(problem,))
 
@@ -92,16 +84,12 @@ def find_uses(checkout: Checkout, file: SourceFile) -> FileResult:
     reason = "This depends on an old column."
     edits = (Problem.breaks(FindingKind.COLUMN, each.start, reason) for each in result.splices)
     fields = (problem for problem, _ in semantic_layer.semantic_uses(checkout, file))
-    problems = (
-        replace(each, reason=re.sub(r"(?: was)? dropped\b", " is to go", each.reason))
-        for each in (*result.problems, *edits, *fields)
-    )
-    return replace(result, splices=(), problems=tuple(problems))
+    return replace(result, splices=(), problems=(*result.problems, *edits, *fields))
 
 
 def leave(checkout: Checkout, file: SourceFile) -> FileResult:
     """Only tell whether the file reads the table."""
-    return replace(_judge(checkout.on_any_addition, file), splices=(), problems=())
+    return replace(_judge(checkout.on_expansion, file), splices=(), problems=())
 
 
 @dataclass(frozen=True)
@@ -117,21 +105,21 @@ class ConsumerScan:
         """The edits and problems of all consumers."""
         checkout = self.checkout
         report = ReportBuilder()
-        for location in checkout.on_any_addition:
+        for location in checkout.on_expansion:
             path = checkout.path(location)
             try:
                 file = checkout.index.files.read(location)
             except Unreadable as error:
-                if self.rule is not leave and may_contain(location, table_name(checkout.probe)):
+                if self.rule is not leave and may_contain(location, table_name(checkout.expansion)):
                     report.files.append(unreadable(path, f"{error} It may use the table."))
                 continue
             if location not in checkout.index.migrations and not self.is_own(file):
                 result = self.rule(checkout, file)
                 report.note(path, result)
                 if not result.is_clear:
-                    report.files.append(_patch(path, file, result))
+                    report.files.append(file_patch(path, file, result))
         report.files += self._views(report)
-        return report.build(len(checkout.on_any_addition))
+        return report.build(len(checkout.on_expansion))
 
     def _views(self, report: ReportBuilder) -> Iterator[FilePatch]:
         """Apply the rule to the views of applied migrations, and define them again in a new one."""
@@ -169,32 +157,9 @@ def _renames_back(result: FileResult) -> bool:
     return not result.problems and any(_RENAMES_BACK.search(s.text) for s in result.splices)
 
 
-def _after(
-    file: SourceFile, pinned: SourceFile, result: FileResult, first: FileResult
-) -> FileResult:
-    """The result on a pinned text, as one on the file."""
-    if pinned.text == file.text:
-        return result
-    whole = Splice(0, len(file.text), apply_splices(pinned.text, result.splices))
-    return replace(first, splices=(whole,), problems=(), assurance="checked", method=_PINNED)
-
-
-def _patch(path: str, file: SourceFile, result: FileResult) -> FilePatch:
-    if result.method == _PINNED:
-        return edited(path, file, result.splices[0].text, _PINNED)
-    return file_patch(path, file, result)
-
-
-def _name_clashes(checkout: Checkout, file: SourceFile) -> tuple[Problem, ...]:
-    result = _judge(checkout.on_new_names, file)
-    return result.problems or tuple(
-        Problem.breaks(FindingKind.STAR, each.start, _UNPINNED) for each in result.splices
-    )
-
-
-def _about_additions(problem: Problem) -> Problem:
-    return (
-        replace(problem, reason=_UNPINNED, kind=FindingKind.STAR)
-        if UNUSED_NAME in problem.reason
-        else problem
+def _pinned(file: SourceFile, text: str, first: FileResult) -> FileResult:
+    """The result that turns the file into its pinned and patched text."""
+    splices = tuple(differences(file.text, text))
+    return FileResult(
+        splices, (), "checked", _PINNED, reads_table=first.reads_table, builds=first.builds
     )

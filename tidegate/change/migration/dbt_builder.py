@@ -58,8 +58,7 @@ class DbtBuilder:
         text = text_after(patches, self._path, self.file.text)
         if self._node.is_sql_model:
             return self._outputs(text) or self._by_spelling(text)
-        built = self._renderer.columns_built_by(self._node.name)
-        return list(built) if built else self._by_spelling(text)
+        return self._checkout.index.columns(self._checkout.request.table) or self._by_spelling(text)
 
     def _by_spelling(self, text: str) -> list[str] | None:
         """Guess the columns after a person's edit of code whose columns cannot be resolved."""

@@ -14,6 +14,7 @@ from tidegate.code.edits import Splice, apply_splices, line_end
 from tidegate.code.words import Words
 from tidegate.core.changes import Drop, Rename
 from tidegate.patching.file_patches import NeedsPerson
+from tidegate.patching.model import PatchRequest
 from tidegate.patching.sql import SqlPatcher
 
 _APPEND, _SYNC = "append_new_columns", "sync_all_columns"
@@ -94,7 +95,12 @@ def _in_own_reads(text: str, checkout: Checkout) -> list[Splice]:
         Rename(column=move.old, new_name=move.new) if move.new else Drop(column=move.old)
         for move in checkout.moves
     )
-    request = checkout.probe.replace(table=THIS, changes=changes, schemas={THIS: checkout.columns})
+    request = PatchRequest(
+        table=THIS,
+        changes=changes,
+        dialect=checkout.request.dialect,
+        schemas={THIS: checkout.columns},
+    )
     sql = masked(text)
     outcome = SqlPatcher(request).patch(sql)
     # The table's real name is not known here, so a column of it cannot be qualified.

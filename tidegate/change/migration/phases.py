@@ -97,7 +97,7 @@ class PhaseEditor:
             return True
         names = [name for move in checkout.kept for name in (move.old, move.new)]
         is_ours = bool(names) and ddl.MARK in file.text
-        tables = {table_name(checkout.probe), builder.file.location.stem if builder else ""}
+        tables = {table_name(checkout.expansion), builder.file.location.stem if builder else ""}
         return (
             is_ours
             and Words(tables).occur_in(file.text)

@@ -1,12 +1,12 @@
 """Proposes texts in which stars and column-listing macros give today's columns, by name."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from itertools import groupby
 
 from sqlglot import exp
 
-from tidegate.change.migration.checkout import UNUSED_NAME, Checkout
+from tidegate.change.migration.checkout import Checkout
 from tidegate.change.migration.select_list import indent_at, masked
 from tidegate.code.dbt.render import Template
 from tidegate.code.dbt.source_map import source_map_of
@@ -16,11 +16,11 @@ from tidegate.code.file_kinds import is_sql
 from tidegate.code.files import SourceFile
 from tidegate.code.sql.analysis import Analysis, span_of, start_of
 from tidegate.code.sql.expressions import present
+from tidegate.code.sql.schemas import Tables, schema_lookup
 from tidegate.code.sql.script import read_script
+from tidegate.code.sql.statements import resolve
 from tidegate.patching.dbt.listings import listings, written_out
 from tidegate.patching.dbt.renderer import ChangeRenderer
-from tidegate.patching.sql.baseline import baseline
-from tidegate.patching.sql.changed_table import ChangedTables
 from tidegate.patching.sql.spelling import Speller
 
 _LINE_LENGTH = 100
@@ -42,18 +42,19 @@ def pinned_texts(checkout: Checkout, file: SourceFile) -> Iterator[str]:
 
 
 def _in_sql(checkout: Checkout, sql: str, strategy: Strategy) -> Iterator[Splice]:
-    catalog = ChangedTables(checkout.probe, checkout.rules, None)
-    for statement in read_script(sql, checkout.dialects, catalog.mention):
+    tables = Tables(
+        checkout.rules, schema_lookup(checkout.expansion.schemas), checkout.request.table
+    )
+    for statement in read_script(sql, checkout.dialects, tables.mention):
         if statement.tree:
-            analysis = baseline(statement, catalog)
-            yield from strategy(analysis, Speller(statement, analysis))
+            yield from strategy(resolve(statement, tables), Speller(statement))
 
 
 def _mapped(
     checkout: Checkout, renderer: ChangeRenderer, model: Template, strategy: Strategy
 ) -> Iterator[Splice]:
-    for wider in renderer.variants(model):
-        today = renderer.render_after(model, wider.trail.forced)
+    for today in renderer.variants(model):
+        wider = renderer.render_after(model, today.trail.forced)
         for text in today.statements:
             lists = listings(model.excerpt, text, wider.statements)
             for piece in lists:
@@ -79,13 +80,13 @@ def _at_stars(analysis: Analysis, speller: Speller) -> Iterator[Splice]:
         for alias, (_, group) in zip(aliases, groups, strict=True):
             owner = f"{speller.written(alias)}." if alias and not is_alone else ""
             is_ours = any(column.label for column in group)
-            names = _written(analysis, [each.spelling for each in group]) if is_ours else ["*"]
+            names = [analysis.rules.write(each.spelling) for each in group] if is_ours else ["*"]
             items += [owner + name for name in names]
         yield Splice(start_of(node), span[1], ",\n".join(items))
 
 
 def _at_the_table(analysis: Analysis, speller: Speller) -> Iterator[Splice]:
-    columns = ", ".join(_written(analysis, list(analysis.catalog.schema or ())))
+    columns = ", ".join(map(analysis.rules.write, analysis.catalog.schema or ()))
     keyword = speller.keyword
     for table in analysis.reads:
         if spans := [span for part in table.parts if (span := span_of(part))]:
@@ -93,10 +94,6 @@ def _at_the_table(analysis: Analysis, speller: Speller) -> Iterator[Splice]:
             start, end = min(spans)[0], max(spans)[1]
             yield Splice(start, start, f"({keyword('select')} {columns} {keyword('from')} ")
             yield Splice(end, end, f"){alias}")
-
-
-def _written(analysis: Analysis, names: Sequence[str]) -> list[str]:
-    return [analysis.rules.write(name) for name in names if name != UNUSED_NAME]
 
 
 def _laid_out(text: str, splice: Splice) -> Splice:

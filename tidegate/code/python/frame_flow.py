@@ -43,7 +43,8 @@ class FrameFlow:
         self._syntax = syntax
         # A join tells namesakes apart by a suffix, as in `amount_x`.
         ending = "(?![a-z0-9])" if COMBINES.search(syntax.source) else r"(?!\w)"
-        self._watched = re.compile(rf"(?<!\w)({'|'.join(map(re.escape, watched))}){ending}", re.I)
+        names = "|".join(map(re.escape, watched)) or "(?!)"
+        self._watched = re.compile(rf"(?<!\w)({names}){ending}", re.I)
         self._other_columns = other_columns
         self._is_exported = is_exported
 

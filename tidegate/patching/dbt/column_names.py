@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from tidegate.code.edits import Splice
 from tidegate.code.problems import Problem
 from tidegate.code.words import cased_like
-from tidegate.core.changes import Change, Drop, Rename
+from tidegate.core.changes import Change, Loss, Rename
 from tidegate.core.findings import FindingKind
 from tidegate.patching.patcher import FileResult
 
@@ -23,9 +23,10 @@ def renamed(name: str, changes: Sequence[Change]) -> str | None:
     return None
 
 
-def is_dropped(name: str, changes: Sequence[Change]) -> bool:
-    """Whether one of the changes drops this column."""
-    return any(isinstance(each, Drop) and each.column.lower() == name.lower() for each in changes)
+def fate_of(name: str, changes: Sequence[Change]) -> str:
+    """Say how a column loses its values, as in "was dropped"; empty if it keeps them."""
+    losses = (each for each in changes if isinstance(each, Loss))
+    return next((each.fate for each in losses if each.column.lower() == name.lower()), "")
 
 
 def patch_header(header: str, start: int, changes: Sequence[Change]) -> FileResult:
@@ -40,9 +41,9 @@ def patch_header(header: str, start: int, changes: Sequence[Change]) -> FileResu
         Problem.breaks(
             FindingKind.COLUMN,
             start + cell.start(),
-            f"{cell[0]} was dropped, and this fixture still has it.",
+            f"{cell[0]} {fate}, and this fixture still has it.",
         )
         for cell in cells
-        if is_dropped(cell[0], changes)
+        if (fate := fate_of(cell[0], changes))
     )
     return FileResult(splices, problems, "checked", METHOD)

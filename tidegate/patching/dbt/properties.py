@@ -18,9 +18,9 @@ from tidegate.code.dbt.yaml_nodes import (
 from tidegate.code.edits import Splice
 from tidegate.code.problems import Problem
 from tidegate.code.words import Words
-from tidegate.core.changes import Rename, Retype
+from tidegate.core.changes import Retype
 from tidegate.core.findings import FindingKind
-from tidegate.patching.dbt.column_names import METHOD, is_dropped, patch_header, renamed
+from tidegate.patching.dbt.column_names import METHOD, fate_of, patch_header, renamed
 from tidegate.patching.dbt.renderer import ChangeRenderer
 from tidegate.patching.dbt.seed_types import inherited_types
 from tidegate.patching.model import changed_columns
@@ -81,7 +81,7 @@ class PropertiesPatch:
             self._problems.append(
                 Problem.unknown(FindingKind.TABLE, next(iter(self._splices)).start, reason)
             )
-        renames = [each for each in self._changes if isinstance(each, Rename)]
+        renames = self._renderer.request.renames
         reused = any(
             one is not other and one.new_name.lower() == other.column.lower()
             for one in renames
@@ -162,7 +162,7 @@ class PropertiesPatch:
     def _describe(self, table: Node) -> None:
         self._own.append(table)
         names = {text_of(column, "name").lower() for column in items(child(table, "columns"))}
-        old_names = {each.column.lower() for each in self._changes if isinstance(each, Rename)}
+        old_names = {each.column.lower() for each in self._renderer.request.renames}
         new_types = {
             each.column.lower(): each.new_type for each in self._changes if isinstance(each, Retype)
         }
@@ -280,8 +280,8 @@ class PropertiesPatch:
         self._handled.add(id(node))
         if new_name := self._new_name(node):
             self._replace(node, new_name)
-        elif is_dropped(text_of(node), self._changes):
-            self._flag(node, f"{node.value} was dropped, and this still describes or uses it.")
+        elif fate := fate_of(text_of(node), self._changes):
+            self._flag(node, f"{node.value} {fate}, and this still describes or uses it.")
 
     def _replace(self, node: Node, value: str) -> None:
         start, end = span_of(node)
@@ -298,12 +298,12 @@ class PropertiesPatch:
             return
         self._handled.add(id(node))
         new_name = self._new_name(node)
-        if (new_name and new_name.isidentifier()) or is_dropped(value, self._changes):
+        if (new_name and new_name.isidentifier()) or fate_of(value, self._changes):
             self._name(node)
             return
         # dbt_utils puts the column before an expression such as ">= 0".
         operand = "1 " if re.match(r"\s*([<>=!]|(is|in|between|like)\b)", value, re.I) else ""
-        prefix = f"select 1 from {self._renderer.resolver.changed_relation()} where {operand}"
+        prefix = f"select 1 from {self._renderer.resolver.target()} where {operand}"
         outcome = self._renderer.engine.patch(prefix + value)
         # Folding and escapes move offsets, but leave the words and their order.
         start, end = span_of(node)

@@ -16,14 +16,13 @@ from tidegate.code.dbt.traced import plain, traced_spans
 from tidegate.code.edits import Splice, apply_splices, line_of
 from tidegate.code.problems import Problem
 from tidegate.code.words import Words
-from tidegate.core.changes import Rename
 from tidegate.core.findings import FindingKind
 from tidegate.core.table_name import TableName
 from tidegate.patching.dbt.listings import apply_within
 from tidegate.patching.dbt.proposals import Proposals, RenderedStatement
 from tidegate.patching.dbt.renderer import ChangeRenderer
 from tidegate.patching.dbt.unset_names import pattern_that_fits, unset_columns, unset_tables
-from tidegate.patching.model import changed_columns
+from tidegate.patching.model import TAKES_ALL_COLUMNS, changed_columns
 from tidegate.patching.patcher import FileResult
 from tidegate.patching.sql import Candidate, SqlOutcome
 
@@ -47,7 +46,7 @@ class TemplatePatch:
         self._columns = changed_columns(request)
         self._table = Words([table, f"{table}_"])
         self._path = TableName.parse(request.table).folded()
-        self._renames = [change for change in request.changes if isinstance(change, Rename)]
+        self._renames = request.renames
         self._outcomes: dict[str, SqlOutcome] = {}
         self.renderings = renderer.variants(model)
         self._rendered = [each for each in self.renderings if not each.failure]
@@ -209,7 +208,7 @@ class TemplatePatch:
             unedited_after=[text for each in after for text in each.statements],
             calls=dict(chain.from_iterable(calls)),
             renames=self._renames,
-            table=self._renderer.resolver.changed_relation(),
+            table=self._renderer.resolver.target(),
             renderer=self._renderer,
         )
 
@@ -288,16 +287,15 @@ class TemplatePatch:
             yield self._located(text, problem)
         if problems:
             return
-        for offset in self._inspected:
-            remedy = (
-                "" if self._renderer.old_columns else " The table's schema may let it be fixed."
-            )
-            yield Problem.breaks(
-                FindingKind.STAR,
-                offset,
-                "A macro here lists the table's columns, so its SQL changes with them, "
-                f"possibly without an error.{remedy}",
-            )
+        reason = (
+            "A macro here lists the table's columns, so its SQL changes with them, "
+            "possibly without an error."
+        )
+        if self._renderer.request.additions:
+            reason = TAKES_ALL_COLUMNS
+        elif not self._renderer.old_columns:
+            reason += " The table's schema may let it be fixed."
+        yield from (Problem.breaks(FindingKind.STAR, at, reason) for at in self._inspected)
         reason = "The changed column is used here, and no edit of the template could be proved."
         for each in () if self._inspected else self.statements:
             for splice in each.outcome.splices:

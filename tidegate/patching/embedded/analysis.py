@@ -13,7 +13,7 @@ from tidegate.code.source_map import SourceMap
 from tidegate.code.words import Words
 from tidegate.core.findings import FindingKind
 from tidegate.core.table_name import TableName
-from tidegate.patching.model import PatchRequest, changed_columns
+from tidegate.patching.model import TAKES_ALL_COLUMNS, PatchRequest, changed_columns
 from tidegate.patching.sql import Candidate, SqlOutcome, SqlPatcher
 
 _DYNAMIC = "This part of a query on {table} is only known at run time, and may use {columns}."
@@ -47,6 +47,7 @@ class EmbeddedSqlAnalyzer:
         self.name = TableName(filter(None, TableName.parse(request.table).folded()))
         self.table = Words([self.name.table])
         self.columns = changed_columns(request)
+        self._only_adds = bool(request.additions) and not request.changes
         self._wording = {
             "table": request.table,
             "columns": " or ".join(dict.fromkeys(change.column for change in request.changes)),
@@ -87,8 +88,10 @@ class EmbeddedSqlAnalyzer:
 
     def _problems(self, masked: MaskedSql, outcome: SqlOutcome) -> Iterator[Problem]:
         if outcome.reads_table and masked.dynamic:
-            reason = _DYNAMIC.format(**self._wording)
-            yield from (Problem.unknown(FindingKind.RUNTIME, at, reason) for at in masked.dynamic)
+            kind, reason = FindingKind.RUNTIME, _DYNAMIC.format(**self._wording)
+            if self._only_adds:
+                kind, reason = FindingKind.STAR, TAKES_ALL_COLUMNS
+            yield from (Problem.unknown(kind, at, reason) for at in masked.dynamic)
             reason = "This query needs an edit here, but part of it is only known at run time."
             for found in self.columns.find(masked.sql):
                 yield Problem.breaks(FindingKind.COLUMN, _locate(masked, found.start()), reason)

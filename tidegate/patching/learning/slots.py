@@ -7,7 +7,7 @@ from functools import cached_property
 from tidegate.code.schema_file import columns_of
 from tidegate.code.sql.casts import read_type
 from tidegate.code.sql.dialects import Rules, rules_to_try
-from tidegate.core.changes import Drop, Rename, Retype
+from tidegate.core.changes import Loss, Rename, Retype
 from tidegate.patching.learning.syntax import Token
 from tidegate.patching.lessons import ChangeKind
 from tidegate.patching.model import PatchRequest, table_name
@@ -63,8 +63,8 @@ class ChangedColumn:
     def all_columns(self, qualifier: str, keyword_as: str = "as") -> list[str]:
         """The table's remaining columns under their old names. Empty without its schema."""
         changes, write = self.request.changes, self.rules.write
-        renamed = {c.column.lower(): c.new_name for c in changes if isinstance(c, Rename)}
-        dropped = {c.column.lower() for c in changes if isinstance(c, Drop)}
+        renamed = {c.column.lower(): c.new_name for c in self.request.renames}
+        dropped = {c.column.lower() for c in changes if isinstance(c, Loss)}
         return [
             f"{qualifier}{write(renamed[name.lower()])} {keyword_as} {write(name)}"
             if name.lower() in renamed
@@ -84,7 +84,8 @@ def columns_changed_by(request: PatchRequest) -> list[ChangedColumn]:
         new = next((c.new_name for c in changes if isinstance(c, Rename)), column)
         retype = next((c for c in changes if isinstance(c, Retype)), None)
         old_type = (retype.old_type if retype else None) or types.get(column.lower())
-        changed_columns.append(
-            ChangedColumn(request, column, new, (retype or changes[0]).kind, old_type)
-        )
+        first = retype or changes[0]
+        # People mend the uses of a redefined column as they do those of a dropped one.
+        kind: ChangeKind = "drop" if isinstance(first, Loss) else first.kind
+        changed_columns.append(ChangedColumn(request, column, new, kind, old_type))
     return changed_columns

@@ -10,7 +10,6 @@ from tidegate.code.lookml.template import TABLE, UNKNOWN
 from tidegate.code.problems import Problem
 from tidegate.code.source_map import SourceMap
 from tidegate.code.words import Words
-from tidegate.core.changes import Rename
 from tidegate.core.findings import FindingKind
 from tidegate.patching.model import PatchRequest, changed_columns
 
@@ -27,7 +26,7 @@ class HiddenUses:
         self._table = request.table
         self._project = project
         self._columns = changed_columns(request)
-        self.new_names = Words(c.new_name for c in request.changes if isinstance(c, Rename))
+        self.new_names = Words(request.new_names)
 
     def in_liquid_tags(
         self, text: str, rendering: SourceMap, node: LookmlNode

@@ -18,9 +18,9 @@ from tidegate.code.python.values import DictValue, Text, Values, texts_in, union
 from tidegate.code.schema_file import columns_of
 from tidegate.code.sql.dialects import rules_to_try
 from tidegate.code.words import Words, cased_like
-from tidegate.core.changes import Change, Drop, Rename, Retype
+from tidegate.core.changes import Change, Loss, Rename, Retype
 from tidegate.core.findings import FindingKind
-from tidegate.patching.model import PatchRequest, table_name
+from tidegate.patching.model import TAKES_ALL_COLUMNS, PatchRequest, remedy_for_loss, table_name
 from tidegate.patching.patcher import FileResult
 
 METHOD = (
@@ -43,9 +43,9 @@ class FramePatcher:
         self._module = module
         self._syntax = module.syntax
         self._request = request
-        self._renames = [change for change in request.changes if isinstance(change, Rename)]
+        self._renames = request.renames
         old = {change.column.partition(".")[0].lower() for change in request.changes}
-        new = {change.new_name.lower() for change in self._renames}
+        new = {name.lower() for name in request.new_names}
         self._old = Words(old)
         self._reuses_names = bool(old & new)
         self._schema = columns_of(request.table, request.schemas) or {}
@@ -70,6 +70,8 @@ class FramePatcher:
         """Rename the columns back at the load, or report the uses that need a person."""
         if not self.is_affected(load):
             return FileResult()
+        if self._request.additions:
+            return self._with_additions(load)
         lost = [c for c in self._request.changes if not isinstance(c, Rename) or "." in c.column]
         if problems := tuple(problem for change in lost for problem in self._uses(load, change)):
             return FileResult(problems=problems)
@@ -81,6 +83,19 @@ class FramePatcher:
             return FileResult()
         spellings = (pair for each in renames for pair in self._spellings(load, each))
         return self._renamed_back(load, dict(spellings))
+
+    def _with_additions(self, load: FrameLoad) -> FileResult:
+        """Report a frame that would show an added column, unless the code only picks it by name."""
+        unwatched = FrameFlow(self._syntax, (), list(self._schema), self._module.is_exported)
+        is_picked = not unwatched.may_expose(load.node, load.library)
+        if (
+            is_picked
+            and not COMBINES.search(self._syntax.source)
+            and all(map(self._reads, self._request.new_names))
+        ):
+            return FileResult()
+        start = self._syntax.start(load.node)
+        return FileResult(problems=(Problem.unknown(FindingKind.STAR, start, TAKES_ALL_COLUMNS),))
 
     def _renamed_back(self, load: FrameLoad, back: dict[str, str]) -> FileResult:
         if load.library is None:
@@ -177,12 +192,12 @@ class FramePatcher:
 
     def _reads_new_name(self, rename: Rename) -> bool:
         """Whether the code is written for the new schema, so that renaming back would break it."""
-        makes = _MAKES_A_COLUMN.format(re.escape(rename.new_name))
-        return (
-            bool(self._mentions(Words([rename.new_name])))
-            and not self._mentions(Words([rename.column]))
-            and not re.search(makes, self._syntax.source, re.I)
-        )
+        return self._reads(rename.new_name) and not self._mentions(Words([rename.column]))
+
+    def _reads(self, column: str) -> bool:
+        """Whether the code names a column that it does not make itself."""
+        makes = re.search(_MAKES_A_COLUMN.format(re.escape(column)), self._syntax.source, re.I)
+        return not makes and bool(self._mentions(Words([column])))
 
     def _uses(self, load: FrameLoad, change: Change) -> Iterator[Problem]:
         name = change.column.rpartition(".")[2]
@@ -192,16 +207,14 @@ class FramePatcher:
             for line in self._syntax.source.splitlines()
         ):
             return
-        remedy = "Check it by hand."
-        if isinstance(change, Drop):
-            remedy = "Remove the use, or take the value from elsewhere."
+        remedy = remedy_for_loss(change) if isinstance(change, Loss) else "Check it by hand."
         found = self._mentions(Words([name]))
         for mention in found:
             what = effect(self._syntax, mention)
-            reason = f"Column {change}: this use affects {what}. {remedy}"
+            reason = f"Column {change}: this use affects {what}. {remedy}".rstrip()
             yield Problem.breaks(FindingKind.COLUMN, mention.offset, reason)
         if not found:
-            reason = f"Column {change}: this frame may pass it to the output. {remedy}"
+            reason = f"Column {change}: this frame may pass it to the output. {remedy}".rstrip()
             yield Problem.unknown(FindingKind.STAR, self._syntax.start(load.node), reason)
 
     def _mentions(self, words: Words) -> Sequence[ColumnMention]:

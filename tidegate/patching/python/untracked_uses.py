@@ -94,13 +94,13 @@ class UntrackedUses:
             yield self._problem(mention, f"Line {line} gives the table to {call.name or 'a call'}")
         replaces = constant(call.keywords.get("if_exists", ())) == "replace"
         if not found and not replaces and _MOVES_ALL_COLUMNS.fullmatch(call.name):
-            renames = [each for each in self._request.changes if isinstance(each, Rename)]
+            renames = self._request.renames
             if not renames or any(each.new_name not in self._syntax.source for each in renames):
                 reason = f"{call.name} moves the table's columns by name, and they have changed."
                 yield Problem.breaks(FindingKind.STAR, start, f"{reason} Check it by hand.")
 
     def _is_adapted(self, code: str) -> bool:
-        return all(
+        return not self._request.additions and all(
             isinstance(change, Rename)
             and (renames_back(change, code) or re.search(_mapped(change), code, re.I))
             for change in self._request.changes

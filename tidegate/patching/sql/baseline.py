@@ -68,7 +68,7 @@ def _adopted(statement: Statement, before: PatchAnalysis) -> Applied:
 
 def _had_no_meaning(reference: Reference, change: ColumnChange) -> bool:
     if reference.match.columns:
-        return _is_guess_beside(reference, change) and _is_aliased_to(reference, change.old_name)
+        return _is_guess_beside(reference, change) and _is_renamed_back(reference, change)
     # Some engines let ON use an alias from the select list.
     outputs = reference.scope.outputs if reference.scope and reference.role == "join" else ()
     name, value = change.new_name.lower(), reference.match.term(change.new_name.lower())
@@ -83,7 +83,7 @@ def _new_names_of_unknown_age(analysis: PatchAnalysis) -> Iterator[Problem]:
         change = catalog.new_names.get(name.lower())
         if change is None:
             continue
-        if changes_of(reference) and _is_aliased_to(reference, change.old_name):
+        if changes_of(reference) and _is_renamed_back(reference, change):
             yield Problem.unknown(
                 FindingKind.CLASH,
                 start_of(reference.identifier),
@@ -99,10 +99,14 @@ def _new_names_of_unknown_age(analysis: PatchAnalysis) -> Iterator[Problem]:
             )
 
 
-def _is_aliased_to(reference: Reference, name: str) -> bool:
+def _is_renamed_back(reference: Reference, change: ColumnChange) -> bool:
     column = reference.identifier.parent
     holder = column.parent if column else None
-    return isinstance(holder, exp.Alias) and holder.alias.lower() == name.lower()
+    return (
+        change.renamed
+        and isinstance(holder, exp.Alias)
+        and holder.alias.lower() == change.old_name.lower()
+    )
 
 
 def _is_guess_beside(reference: Reference, change: ColumnChange) -> bool:

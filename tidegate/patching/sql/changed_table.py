@@ -9,7 +9,7 @@ from tidegate.code.sql.casts import read_type
 from tidegate.code.sql.dialects import Rules
 from tidegate.code.sql.relations import Column, Relation
 from tidegate.code.sql.schemas import Lookup, Tables, among_unknown, schema_lookup
-from tidegate.core.changes import Change, Drop, Rename, Retype
+from tidegate.core.changes import Change, Loss, Rename, Retype
 from tidegate.core.errors import BadInput, did_you_mean
 from tidegate.core.table_name import TableName
 from tidegate.patching.model import PatchRequest
@@ -25,7 +25,9 @@ class ColumnChange:
     old_name: str
     new_name: str
     changes: tuple[Change, ...] = ()
+    added: bool = False
     dropped: bool = False
+    """Its old values are gone: it is dropped or redefined."""
     retyped: bool = False
     old_type: str | None = None
     new_type: str | None = None
@@ -64,8 +66,8 @@ class ChangedTables(Tables):
         self.changes = self._gather(request)
         self.applied: Applied = frozenset()
         self.everything: Applied = frozenset(self.changes)
-        self.new_names = {c.new_name.lower(): c for c in self.changes if c.renamed}
-        self.old_names = {c.old_name.lower(): c for c in self.changes}
+        self.new_names = {c.new_name.lower(): c for c in self.changes if c.renamed or c.added}
+        self.old_names = {c.old_name.lower(): c for c in self.changes if not c.added}
         self.watched = {*self.old_names, *self.new_names}
         self.follows_fields = any(change.fields for change in self.changes)
         self.reuses_names = bool(self.new_names.keys() & self.old_names.keys())
@@ -97,11 +99,14 @@ class ChangedTables(Tables):
         applied = self.applied
         if applied not in self._target_columns:
             by_name = {change.old_name: change for change in self.changes}
+            names = dict.fromkeys(
+                [*(self.schema or by_name), *(c.new_name for c in self.changes if c.added)]
+            )
             columns = [
                 self._changed(column, change, change in applied)
                 if (change := by_name.get(column.spelling))
                 else column
-                for column in self._columns(list(self.schema or by_name))
+                for column in self._columns(list(names))
             ]
             if not self.schema:
                 columns = among_unknown(columns, self.watched)
@@ -119,6 +124,11 @@ class ChangedTables(Tables):
 
     def _changed(self, column: Column, change: ColumnChange, applied: bool) -> Column:
         column = column._replace(label=change, struct_label=change if change.fields else None)
+        if change.added:
+            # With `former` set, the resolver knows that valid code may mean another column.
+            return column._replace(
+                gone=not applied, former=column.spelling.lower() if applied else None
+            )
         if applied and (change.retyped or change.fields):
             column = column._replace(value=column.value + RETYPED)
         if applied and (change.renamed or change.dropped):
@@ -136,7 +146,7 @@ class ChangedTables(Tables):
                 column.fields += (nested,)
                 if isinstance(change, Rename) and (leaf := _new_leaf(change)):
                     column.field_names[nested] = leaf
-            elif isinstance(change, Drop):
+            elif isinstance(change, Loss):
                 column.dropped = True
             elif isinstance(change, Retype):
                 column.old_type = change.old_type or (self.schema or {}).get(name)
@@ -154,7 +164,8 @@ class ChangedTables(Tables):
                 and (*path[:-1], name.lower()) not in column.fields
                 and not any((*p[:-1], n.lower()) == path for p, n in column.field_names.items())
             }
-        return tuple(gathered.values())
+        added = (ColumnChange(each.column, each.column, added=True) for each in request.additions)
+        return (*gathered.values(), *added)
 
     def _locate(self, wanted: str) -> tuple[str, tuple[str, ...]]:
         """The column as the schema spells it, and the path of the nested field that is meant."""
@@ -188,7 +199,7 @@ def _schema_before(request: PatchRequest, lookup: Lookup) -> Mapping[str, str] |
     schema = lookup(request.table)
     names = {name.lower() for name in schema or ()}
     old = {change.column.lower() for change in request.changes}
-    new = {change.new_name.lower() for change in request.changes if isinstance(change, Rename)}
+    new = {name.lower() for name in request.new_names}
     return schema if old <= names and not new & names else None
 
 

@@ -7,6 +7,7 @@ from tidegate.code.problems import Problem
 from tidegate.code.sql.analysis import start_of
 from tidegate.code.sql.scope import Role
 from tidegate.core.findings import FindingKind
+from tidegate.patching.model import TAKES_ALL_COLUMNS, remedy_for_loss
 from tidegate.patching.sql.analysis import PatchAnalysis, changes_of
 from tidegate.patching.sql.changed_table import ColumnChange
 from tidegate.patching.sql.spelling import Speller
@@ -32,9 +33,15 @@ class _Use(NamedTuple):
 def explain(analysis: PatchAnalysis, speller: Speller, failure: Problem) -> list[Problem]:
     """List every use of a column that cannot be restored or, if there is none, of a renamed one."""
     uses = list(dict.fromkeys(_uses(analysis)))
+    if all(change.added for change in analysis.catalog.changes):
+        places = [use.problem for use in uses] or [failure]
+        return [replace(each, reason=TAKES_ALL_COLUMNS, kind=FindingKind.STAR) for each in places]
     lost = [use for use in uses if _is_lost(use.change, speller)]
     problems = [
-        replace(use, reason=f"Column {change}: {use.reason}. {_remedy(change, analysis, speller)}")
+        replace(
+            use,
+            reason=f"Column {change}: {use.reason}. {_remedy(change, analysis, speller)}".rstrip(),
+        )
         for change, use in lost or uses
     ]
     changes = ", ".join(map(str, analysis.catalog.changes))
@@ -74,7 +81,7 @@ def _uses(analysis: PatchAnalysis) -> list[_Use]:
 
 def _remedy(change: ColumnChange, analysis: PatchAnalysis, speller: Speller) -> str:
     if change.dropped:
-        return "Remove the use, or take the value from elsewhere."
+        return remedy_for_loss(change.changes[0])
     if change.field_names:
         return "Only uses that pick the field with a dot are patched; edit it by hand."
     if change.fields:

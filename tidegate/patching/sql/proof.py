@@ -56,7 +56,9 @@ def disprove(before: PatchAnalysis, patched: Statement) -> Problem | None:
                 start_of(identifier),
                 f"{identifier.name} is not known to be a column.",
             )
-    if after.form == before.form:
+    # A star may not pass on an added column, even in code that already uses it by name.
+    shows_addition = any(each.star and each.label and each.label.added for each in after.outputs)
+    if after.form == before.form and not shows_addition:
         return None
     suspects = [start_of(r.identifier) for r in after.references if changes_of(r)]
     suspects += [start_of(star) for star, _ in after.stars.values()]

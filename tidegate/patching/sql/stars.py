@@ -95,7 +95,7 @@ class StarEditor:
             if column.label in pending and column.label
             else qualifier + self._current_name(column)
             for column in columns
-            if not (column.label and column.label.dropped)
+            if not (column.gone or (column.label and column.label.dropped))
         )
 
     def _current_name(self, column: Column) -> str:
