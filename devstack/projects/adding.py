@@ -11,8 +11,7 @@ from devstack import configuration
 from devstack.binaries import Progress
 from devstack.projects.dbt_project import describe_dbt
 from devstack.projects.folder import ProjectFolder, read_project
-from devstack.projects.ingestion import ingest
-from devstack.projects.metadata import ProjectMetadata
+from devstack.projects.metadata import ProjectMetadata, ingest
 from devstack.projects.pushing import push
 from devstack.stack import Stack
 from tidegate.code.sql.dialects import rules_to_try

@@ -1,14 +1,18 @@
 """A dbt project's metadata: made afresh where it runs on DuckDB, else read from its target/."""
 
 import json
+import os
 import shutil
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from jinja2 import TemplateError
+from jinja2.sandbox import SandboxedEnvironment
 
 from devstack import tools
 from devstack.binaries import DEMO_EXTRA_REMEDY, Progress
 from devstack.files import read_text, write_private
-from devstack.projects.dbt_profile import DbtProfile, dialect_of, read_profile
 from devstack.projects.folder import TOOL_FOLDERS
 from devstack.projects.metadata import (
     DbtArtifacts,
@@ -18,6 +22,47 @@ from devstack.projects.metadata import (
     platform_of,
 )
 from tidegate.catalog.model import Column
+from tidegate.code.dbt.project import PROJECT_FILE
+from tidegate.code.dbt.yaml_nodes import InvalidYaml, load_mapping
+
+# What reading a file raises if it is missing, or not of the expected form.
+_UNUSABLE = (OSError, ValueError, LookupError, TypeError, AttributeError)
+_DIALECTS = {"sqlserver": "tsql", "synapse": "tsql", "glue": "spark", "motherduck": "duckdb"}
+
+
+@dataclass(frozen=True)
+class DbtProfile:
+    """The default target of a dbt profile."""
+
+    name: str
+    target: str
+    output: dict[str, Any]
+    """As written, with its templates unrendered."""
+    adapter: str
+    duckdb_path: str | None
+    """Set only for DuckDB on this machine."""
+
+
+def dialect_of(adapter: str) -> str:
+    """The SQL dialect of a dbt adapter."""
+    return _DIALECTS.get(adapter, adapter)
+
+
+def read_profile(root: Path) -> DbtProfile | None:
+    """The default target, from the first profiles.yml in dbt's order of search that has it."""
+    for folder in (os.environ.get("DBT_PROFILES_DIR"), root, Path.home() / ".dbt"):
+        try:
+            name = _rendered(load_mapping(read_text(root / PROJECT_FILE))["profile"])
+            profile = load_mapping(read_text(root / (folder or "") / "profiles.yml"))[name]
+            target = _rendered(profile.get("target", "default"))
+            output = dict(profile["outputs"][target])
+            adapter = _rendered(output["type"])
+            path = _rendered(output.get("path", ":memory:")) if adapter == "duckdb" else None
+        except (InvalidYaml, TemplateError, *_UNUSABLE):
+            continue
+        remote = (path and path != ":memory:" and ":" in path) or "remote" in output
+        return DbtProfile(name, target, output, adapter, None if remote else path)
+    return None
 
 
 def describe_dbt(root: Path, workspace: Path, into: ProjectMetadata, report: Progress) -> None:
@@ -49,14 +94,14 @@ def read_artifacts(target: Path, into: ProjectMetadata) -> bool:
     manifest, catalog = target / "manifest.json", target / "catalog.json"
     try:
         dialect = dialect_of(json.loads(read_text(manifest))["metadata"]["adapter_type"].lower())
-    except (OSError, ValueError, LookupError, TypeError, AttributeError):
+    except _UNUSABLE:
         return False
     platform = platform_of(dialect)
     try:
         listed = json.loads(read_text(catalog))
         entries = [*listed["sources"].values(), *listed["nodes"].values()]
         tables = [_table(entry, platform) for entry in entries]
-    except (OSError, ValueError, LookupError, TypeError, AttributeError):
+    except _UNUSABLE:
         tables = []
     if not tables:
         into.notes.append(
@@ -67,6 +112,15 @@ def read_artifacts(target: Path, into: ProjectMetadata) -> bool:
     into.tables += tables
     into.dbt.append(DbtArtifacts(manifest, catalog if tables else None, platform))
     return True
+
+
+def _rendered(value: object) -> str:
+    def env_var(name: str, default: str | None = None) -> str:
+        return os.environ[name] if default is None else os.environ.get(name, default)
+
+    jinja = SandboxedEnvironment()
+    jinja.filters["as_text"] = str
+    return jinja.from_string(str(value)).render(env_var=env_var)
 
 
 def _table(entry: dict[str, Any], platform: str) -> Table:

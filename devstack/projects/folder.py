@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from devstack import tools
 from tidegate.code.dbt.project import PROJECT_FILE
 from tidegate.code.file_kinds import is_sql
-from tidegate.code.file_view import FileView
+from tidegate.code.files import FileView
 from tidegate.code.index import ProjectIndex
 from tidegate.core.errors import BadInput
 

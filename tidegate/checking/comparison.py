@@ -7,11 +7,10 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from tidegate.checking.definitions import Definition, Definitions, Key
-from tidegate.checking.differences import Difference, compare
 from tidegate.checking.evaluation import Evaluation, evaluate
 from tidegate.checking.results import Verdict
-from tidegate.checking.shapes import Shape, digest
-from tidegate.code.dbt.macros import computes_a_table
+from tidegate.checking.shapes import Difference, Shape, compare, digest
+from tidegate.code.dbt.manifest import computes_a_table
 from tidegate.code.problems import Problem
 from tidegate.core.findings import Certainty, FindingKind
 from tidegate.core.table_name import TableName

@@ -8,20 +8,17 @@ from pathlib import Path
 
 from sqlglot import exp
 
-from tidegate.checking.declared import seed_body, source_shape
-from tidegate.checking.definitions import Body, Definition, Key, Query
+from tidegate.checking.definitions import Body, Definition, Key, Query, seed_body, source_shape
 from tidegate.checking.shapes import digest
-from tidegate.code.dbt.macros import blocks, without_comments
-from tidegate.code.dbt.manifest import DbtNode, Manifest, SourceTable
+from tidegate.code.dbt.manifest import DbtNode, Manifest, SourceTable, blocks, without_comments
 from tidegate.code.dbt.project import Package
+from tidegate.code.dbt.relations import MODEL_SCHEMA, SOURCE_DATABASE, Resolver
 from tidegate.code.dbt.render import Renderer, Rendering, Template, templates_in
-from tidegate.code.dbt.resolver import MODEL_SCHEMA, SOURCE_DATABASE, Resolver
 from tidegate.code.dbt.sandbox import UNKNOWN
-from tidegate.code.dbt.source_map import source_map_of
-from tidegate.code.dbt.traced import plain
+from tidegate.code.dbt.traced import plain, source_map_of
 from tidegate.code.dbt.yaml_nodes import as_mapping
 from tidegate.code.ddl.schema import Parser
-from tidegate.code.file_view import FileView
+from tidegate.code.files import FileView
 from tidegate.code.problems import Problem
 from tidegate.code.sql.script import rough_tokens
 from tidegate.core.findings import FindingKind

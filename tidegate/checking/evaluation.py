@@ -12,11 +12,11 @@ from tidegate.code.dbt.sandbox import UNKNOWN
 from tidegate.code.problems import Problem
 from tidegate.code.sql.analysis import Analysis, Reference, start_of
 from tidegate.code.sql.dialects import Rules, lenient_rules
-from tidegate.code.sql.limits import TOO_DEEP, unreadable
+from tidegate.code.sql.queries import resolve_tree
 from tidegate.code.sql.relations import Column, Relation
 from tidegate.code.sql.schemas import Tables
+from tidegate.code.sql.script import TOO_DEEP, unreadable
 from tidegate.code.sql.sources import table_path
-from tidegate.code.sql.statements import resolve_tree
 from tidegate.core.findings import FindingKind
 from tidegate.core.table_name import TableName
 

@@ -6,21 +6,19 @@ from pathlib import Path
 
 from tidegate.checking.comparison import Comparison, DefinitionOutcome
 from tidegate.checking.dbt import UNREADABLE_FILE, DbtDefinitions
-from tidegate.checking.declared import ddl_definitions
-from tidegate.checking.definitions import Definitions, Key
+from tidegate.checking.definitions import Definitions, Key, ddl_definitions
 from tidegate.checking.other_files import judge_other_files
 from tidegate.checking.properties import judge_properties, unlisted_in_contract
 from tidegate.checking.results import VERDICTS, ChangedTable, CheckReport, ConsumerFile, Coverage
 from tidegate.checking.writers import broken_inserts
 from tidegate.code.dbt.manifest import Manifest
 from tidegate.code.dbt.project import PROJECT_FILE, YAML_SUFFIXES
-from tidegate.code.dbt.resolver import MODEL_SCHEMA, SOURCE_DATABASE
+from tidegate.code.dbt.relations import MODEL_SCHEMA, SOURCE_DATABASE
 from tidegate.code.dbt.yaml_nodes import InvalidYaml, compose
 from tidegate.code.ddl.migrations import is_migration, unread_steps
 from tidegate.code.ddl.schema import Schema
 from tidegate.code.file_kinds import FileKind, is_sql, kind_of
-from tidegate.code.file_view import FileView, Overlay
-from tidegate.code.files import walk
+from tidegate.code.files import FileView, Overlay, walk
 from tidegate.code.index import ProjectIndex
 from tidegate.code.problems import Problem
 from tidegate.code.sql.dialects import rules_to_try

@@ -11,7 +11,7 @@ from sqlglot import exp
 
 from tidegate.checking.shapes import Shape, ShapeColumn, UnlistedColumns, digest
 from tidegate.code.sql.analysis import Analysis, Reference, start_of
-from tidegate.code.sql.casts import type_name
+from tidegate.code.sql.dialects import type_name
 from tidegate.code.sql.expressions import present
 from tidegate.code.sql.relations import (
     Column,

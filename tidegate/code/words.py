@@ -27,6 +27,11 @@ class Words:
         return self.first(text) is not None
 
 
+def word_set(text: str) -> frozenset[str]:
+    """The words of a list that is written with spaces between them."""
+    return frozenset(text.split())
+
+
 def cased_like(new_name: str, written: str, old_name: str) -> str:
     """Spell the new name in capitals, or without them, if the code spells the old one so."""
     if written == old_name or new_name.lower() == old_name.lower():

@@ -6,10 +6,10 @@ from pathlib import PurePath
 import pytest
 
 from tests.unit.patching.folders import ORDERS, patch, project, write
+from tidegate.code.dbt.relations import Resolver
 from tidegate.code.dbt.render import Renderer
-from tidegate.code.dbt.resolver import Resolver
 from tidegate.code.file_kinds import FileKind, kind_of
-from tidegate.code.file_view import FileView
+from tidegate.code.files import FileView
 from tidegate.code.index import ProjectIndex
 
 SETTINGS = "name: shop\nmodels:\n  +alias: outer\n  shop:\n    marts:\n      +alias: by_folder\n"

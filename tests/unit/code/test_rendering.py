@@ -3,9 +3,9 @@
 import pytest
 
 from tests.unit.checking.branches import write
+from tidegate.code.dbt.relations import Resolver
 from tidegate.code.dbt.render import Renderer
-from tidegate.code.dbt.resolver import Resolver
-from tidegate.code.file_view import FileView
+from tidegate.code.files import FileView
 from tidegate.code.index import ProjectIndex
 
 SETTINGS = "name: shop\nvars: {outer: {inner: {}}}\n"

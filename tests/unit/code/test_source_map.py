@@ -2,12 +2,11 @@
 
 import pytest
 
-from tidegate.code.dbt.instrument import Excerpt
-from tidegate.code.dbt.source_map import source_map_of as dbt_map
-from tidegate.code.dbt.traced import Origin, concatenate, trace
+from tidegate.code.dbt.traced import Excerpt, Origin, concatenate, trace
+from tidegate.code.dbt.traced import source_map_of as dbt_map
 from tidegate.code.edits import Splice, apply_splices
 from tidegate.code.embedded.text import Char, generated, in_field, source_map_of, verbatim
-from tidegate.code.lookml.template import TABLE, render
+from tidegate.code.lookml.syntax import TABLE, render
 from tidegate.code.python.notebooks import read_notebook
 
 

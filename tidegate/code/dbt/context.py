@@ -10,13 +10,11 @@ from functools import partial
 from types import SimpleNamespace
 from typing import Any, NoReturn
 
-from tidegate.code.dbt.instrument import Excerpt
-from tidegate.code.dbt.macros import BUILT_IN, JinjaBlock
+from tidegate.code.dbt.manifest import BUILT_IN, JinjaBlock
 from tidegate.code.dbt.project import Package
-from tidegate.code.dbt.relations import DbtColumn, DbtRelation, QueryResult
-from tidegate.code.dbt.resolver import Resolver
+from tidegate.code.dbt.relations import DbtColumn, DbtRelation, QueryResult, Resolver
 from tidegate.code.dbt.sandbox import SANDBOX, UNKNOWN, UNSET, Missing, compile_template
-from tidegate.code.dbt.traced import plain
+from tidegate.code.dbt.traced import Excerpt, plain
 from tidegate.code.dbt.yaml_nodes import as_mapping, load_mapping
 
 INCREMENTAL = "is_incremental()"

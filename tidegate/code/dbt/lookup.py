@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
 
-from tidegate.code.dbt.macros import computes_a_table
-from tidegate.code.dbt.manifest import NODE_SECTIONS, DbtNode, Manifest
+from tidegate.code.dbt.manifest import NODE_SECTIONS, DbtNode, Manifest, computes_a_table
 from tidegate.code.dbt.project import Package
 from tidegate.code.dbt.sandbox import UNKNOWN
 from tidegate.code.dbt.yaml_nodes import text_of

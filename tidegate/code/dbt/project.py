@@ -19,7 +19,7 @@ from tidegate.code.dbt.yaml_nodes import (
     load_mapping,
     text_of,
 )
-from tidegate.code.file_view import FileView
+from tidegate.code.files import FileView
 
 PROJECT_FILE = "dbt_project.yml"
 YAML_SUFFIXES = (".yml", ".yaml")

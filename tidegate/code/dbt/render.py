@@ -8,13 +8,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from tidegate.code.dbt.context import CompilerError, Effects, RenderContext
-from tidegate.code.dbt.instrument import Excerpt, Unparsable
-from tidegate.code.dbt.macros import JinjaBlock, blocks
+from tidegate.code.dbt.manifest import JinjaBlock, blocks
 from tidegate.code.dbt.project import Package
-from tidegate.code.dbt.relations import DbtRelation
-from tidegate.code.dbt.resolver import Resolver
+from tidegate.code.dbt.relations import DbtRelation, Resolver
 from tidegate.code.dbt.sandbox import UNKNOWN, Trail, recording
-from tidegate.code.dbt.traced import plain, traced_spans
+from tidegate.code.dbt.traced import Excerpt, Unparsable, plain, traced_spans
 from tidegate.code.problems import Problem
 from tidegate.code.sql.dialects import rules_to_try
 from tidegate.code.sql.references import output_columns

@@ -14,8 +14,16 @@ from jinja2 import Template, Undefined, nodes, pass_context
 from jinja2.runtime import Context
 from jinja2.sandbox import SandboxedEnvironment
 
-from tidegate.code.dbt.instrument import Constant, Excerpt, Instrumenter
-from tidegate.code.dbt.traced import LimitExceeded, Origin, check_size, concatenate, trace
+from tidegate.code.dbt.traced import (
+    Constant,
+    Excerpt,
+    Instrumenter,
+    LimitExceeded,
+    Origin,
+    check_size,
+    concatenate,
+    trace,
+)
 
 MAX_SECONDS = 10
 MAX_STEPS = 500_000

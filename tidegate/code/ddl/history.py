@@ -8,8 +8,7 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from tidegate.code.ddl.migrations import forward, is_migration, is_numbered, next_name
-from tidegate.code.ddl.schema import Schema, steps_of
-from tidegate.code.ddl.tables import Step
+from tidegate.code.ddl.schema import Schema, Step, steps_of
 from tidegate.code.files import Unreadable, read_source
 from tidegate.code.sql.dialects import Rules
 from tidegate.code.sql.script import read_script

@@ -7,10 +7,8 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Literal
 
-from tidegate.code.lookml.inheritance import LookmlDefinition, MergedBlock
-from tidegate.code.lookml.project import LookmlProject, Source
-from tidegate.code.lookml.syntax import LookmlNode
-from tidegate.code.lookml.template import TABLE
+from tidegate.code.lookml.project import LookmlDefinition, LookmlProject, MergedBlock, Source
+from tidegate.code.lookml.syntax import TABLE, LookmlNode
 
 SqlRole = Literal["statement", "table", "value", "filter", "having", "condition", "join"]
 Aliases = Mapping[str, set[Source]]

@@ -6,7 +6,7 @@ from abc import abstractmethod
 import libcst as cst
 
 from tidegate.code.embedded.text import VALUE
-from tidegate.code.python import library, strings
+from tidegate.code.python import library
 from tidegate.code.python.expressions import ExpressionEvaluator, parameters
 from tidegate.code.python.syntax import ParsedModule, last_name
 from tidegate.code.python.values import (
@@ -101,9 +101,9 @@ class CallEvaluator(ExpressionEvaluator):
             if argument.keyword:
                 call.keywords[argument.keyword.value] = values
             elif argument.star == "**":
-                call.keywords |= strings.keywords_of(values)
+                call.keywords |= library.keywords_of(values)
             elif argument.star:
-                call.args += strings.elements(values, self.syntax.start(argument))
+                call.args += library.elements(values, self.syntax.start(argument))
             else:
                 call.args.append(values)
         return call

@@ -8,9 +8,8 @@ from dataclasses import replace
 import libcst as cst
 
 from tidegate.code.embedded.text import VALUE, Char, Chars, concatenations, generated, in_field
-from tidegate.code.python import library, strings
+from tidegate.code.python import library
 from tidegate.code.python.syntax import ParsedModule
-from tidegate.code.python.trace import Trace
 from tidegate.code.python.values import (
     AnyValue,
     DictValue,
@@ -18,6 +17,7 @@ from tidegate.code.python.values import (
     ListValue,
     Namespace,
     Text,
+    Trace,
     Values,
     is_unknown,
     narrowed,
@@ -136,14 +136,14 @@ class ExpressionEvaluator(ABC):
         if all(is_unknown(value) for value in left + right):
             return self.unknown(node)
         if operator == "Add" and any(isinstance(value, ListValue) for value in left + right):
-            lists = (ListValue(tuple(strings.elements((value,), offset))) for value in left)
+            lists = (ListValue(tuple(library.elements((value,), offset))) for value in left)
             return union(library.grown(each, "extend", right, offset) for each in lists)
         if operator == "Add":
             parts = [self.trace.consume(side, offset) for side in (left, right)]
             return self.trace.build(concatenations(parts))
         texts = [value for value in left if isinstance(value, Text)]
         if operator == "Modulo" and any("%" in text.string for text in texts):
-            return union(strings.percent(self.trace, text, right) for text in texts)
+            return union(library.percent(self.trace, text, right) for text in texts)
         if operator == "Multiply" and not any(re.match(r"\d", text.string) for text in texts):
             return left
         self.trace.escape(left + right)
@@ -179,7 +179,7 @@ class ExpressionEvaluator(ABC):
                 options = self.trace.consume(self.evaluate(part.expression, scope), start)
                 spec = part.conversion or "".join(map(self.syntax.code, part.format_spec or ()))
                 field = [Char("", start, end, quoting)]
-                parts.append([in_field(field, o) for o in strings.formatted(options, spec, start)])
+                parts.append([in_field(field, o) for o in library.formatted(options, spec, start)])
         return parts
 
     def _subscript(self, node: cst.Subscript, scope: Namespace) -> Values:
@@ -201,7 +201,7 @@ class ExpressionEvaluator(ABC):
         for element in node.elements:
             values = self.evaluate(element.value, scope)
             is_spread = isinstance(element, cst.StarredElement)
-            items += strings.elements(values, self.syntax.start(node)) if is_spread else [values]
+            items += library.elements(values, self.syntax.start(node)) if is_spread else [values]
         return (ListValue(tuple(items)),)
 
     def _entries(self, node: cst.Dict, scope: Namespace) -> Values:
@@ -235,7 +235,7 @@ class ExpressionEvaluator(ABC):
         """The items that a loop over the expression goes through."""
         values = self.evaluate(node, scope)
         self.trace.escape(tuple(value for value in values if isinstance(value, Text)))
-        return strings.elements(values, self.syntax.start(node)) or [self.unknown(node)]
+        return library.elements(values, self.syntax.start(node)) or [self.unknown(node)]
 
     def _with_parameters(self, node: cst.Lambda, scope: Namespace) -> Namespace:
         names = {each.name.value: self.unknown(each) for each in parameters(node.params)}

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import libcst as cst
 
-from tidegate.code.python.recognition import is_statement
+from tidegate.code.embedded.masking import is_statement
 from tidegate.code.python.syntax import ParsedModule, last_name
 from tidegate.code.python.values import TextUse
 from tidegate.code.words import Words

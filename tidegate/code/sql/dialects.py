@@ -1,4 +1,4 @@
-"""What differs between engines in how names are matched, written and given to outputs."""
+"""What differs between engines: reserved words, types, and how names are matched and written."""
 
 import re
 from dataclasses import dataclass, replace
@@ -8,12 +8,83 @@ from typing import Literal
 from sqlglot import Dialect, Tokenizer, exp
 from sqlglot.dialects import DIALECT_MODULE_NAMES
 from sqlglot.dialects.dialect import NormalizationStrategy
+from sqlglot.errors import SqlglotError
 from sqlglot.tokenizer_core import Token
 
-from tidegate.code.sql.keywords import RESERVED, TSQL_RESERVED
+from tidegate.code.words import word_set
 from tidegate.core.errors import BadInput, did_you_mean
 from tidegate.core.table_name import TableName
 
+# Reserved by several engines. sqlglot adds each dialect's own, where it knows them.
+RESERVED = word_set("""
+    all analyse analyze and anti any array as asc asof asymmetric at authorization between
+    binary both by case cast check collate collation column columns concurrently connect
+    constraint create cross current current_date current_time current_timestamp current_user
+    default deferrable delete desc describe distinct do drop else end except exists false fetch
+    following for foreign freeze from full generated glob grant group having ilike in increment
+    initially inner insert intersect interval into is isnull join lambda lateral leading left
+    like limit localtime localtimestamp map minus natural not notnull null of offset on only or
+    order outer overlaps pivot pivot_longer pivot_wider placing positional primary qualify
+    references regexp returning revoke right rlike row rows sample select semi session_user set
+    show similar some start struct summarize symmetric table tablesample then to trailing
+    trigger true try_cast union unique unpack unpivot update user using values variadic verbose
+    when whenever where window with
+""")
+
+TSQL_RESERVED = word_set("""
+    add backup browse bulk cascade close clustered commit compute contains continue cursor
+    database deny disk double dump escape exec execute exit external file function goto identity
+    if index key kill load merge national off open option over percent plan precision print proc
+    procedure public read restore return rule save schema shutdown statistics top tran
+    transaction use view while
+""")
+
+# DuckDB quotes any of its keywords when it names an output column after an expression.
+DUCKDB_KEYWORDS = RESERVED | word_set("""
+    abort absolute access action add admin after aggregate also alter always assertion
+    assignment attach attribute backward before begin bigint bit boolean cache call called
+    cascade cascaded catalog centuries century chain char character characteristics checkpoint
+    class close cluster coalesce comment comments commit committed compression configuration
+    conflict connection constraints content continue conversion copy cost csv cube cursor cycle
+    data database day days deallocate dec decade decades decimal declare defaults deferred
+    definer delimiter delimiters depends detach dictionary disable discard document domain
+    double each enable encoding encrypted enum error escape event exclude excluding exclusive
+    execute explain export export_state extension extensions external extract family filter
+    first float force forward function functions global granted grouping grouping_id groups
+    handler header hold hour hours identity if ignore immediate immutable implicit import
+    include including index indexes inherit inherits inline inout input insensitive install
+    instead int integer invoker isolation json key label language large last leakproof level
+    listen load local location lock locked logged macro mapping match matched materialized
+    maxvalue merge method microsecond microseconds millennia millennium millisecond milliseconds
+    minute minutes minvalue mode month months move name names national nchar new next no none
+    nothing notify nowait nullif nulls numeric object off oids old operator option options
+    ordinality others out over overlay overriding owned owner parallel parser partial partition
+    partitioned passing password percent persistent plans policy position pragma preceding
+    precision prepare prepared preserve prior privileges procedural procedure program
+    publication quarter quarters quote range read real reassign recheck recursive ref
+    referencing refresh reindex relative release rename repeatable replace replica reset respect
+    restart restrict returns role rollback rollup rule savepoint schema schemas scope scroll
+    search second seconds secret security sequence sequences serializable server session setof
+    sets share simple skip smallint snapshot sorted source sql stable standalone statement
+    statistics stdin stdout storage stored strict strip subscription substring sysid system
+    tables tablespace target temp template temporary text ties time timestamp transaction
+    transform treat trim truncate trusted type types unbounded uncommitted unencrypted unknown
+    unlisten unlogged until use vacuum valid validate validator value varchar variable varying
+    version view views virtual volatile week weeks whitespace within without work wrapper write
+    xml xmlattributes xmlconcat xmlelement xmlexists xmlforest xmlnamespaces xmlparse xmlpi
+    xmlroot xmlserialize xmltable year years yes zone
+""")
+
+DATE_PARTS = word_set("""
+    century date day dayofweek dayofyear decade dow doy epoch hour isoweek isoyear microsecond
+    millisecond minute month nanosecond quarter second time week weekday year
+""")
+
+# How the names of columns begin that a stored table has and `select *` leaves behind.
+PSEUDO_COLUMNS = (
+    *("$", "_file_name", "_metadata", "_partition", "_table_suffix", "metadata$"),
+    *("ctid", "rowid", "tableoid", "xmax", "xmin"),
+)
 # Tried in this order when the request names no dialect.
 LIKELY_DIALECTS = ("duckdb", "snowflake", "postgres", "bigquery", "tsql", "mysql", "databricks")
 
@@ -27,6 +98,8 @@ _SYNONYMS = {
 }
 _FAMILIES = {"athena": "trino", "fabric": "tsql", "presto": "trino", "spark": "databricks"}
 _PLAIN_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+_INTEGER_DIGITS = {"TINYINT": 3, "SMALLINT": 5, "MEDIUMINT": 7, "INT": 10, "BIGINT": 19}
+_VARYING_TEXT = ("VARCHAR", "TEXT")
 
 
 @dataclass(frozen=True)
@@ -145,6 +218,40 @@ def rules_to_try(dialect: str | None) -> tuple[Rules, ...]:
     return (_rules(name, guessed=False),)
 
 
+def read_type(text: str | None, rules: Rules) -> exp.DataType | None:
+    """Parse a type. None if there is no text, or the dialect has no such type."""
+    if not text:
+        return None
+    try:
+        return exp.DataType.build(text, dialect=rules.parser)
+    except (SqlglotError, ValueError):
+        return None
+
+
+def type_name(kind: exp.Expr | None) -> str:
+    """A type in one spelling, whatever the dialect."""
+    return kind.sql(comments=False).lower() if kind else ""
+
+
+def casts_back_exactly(old: exp.DataType | None, new: exp.DataType | None) -> bool:
+    """Whether `new` is `old` with a smaller range.
+
+    A wider type can hold values that the cast would cut, and a coarser one (fewer decimals, a
+    date for a timestamp) has already lost what the cast would have to restore.
+    """
+    if old is None or new is None:
+        return False
+    old_kind, new_kind = old.this.name, new.this.name
+    old_size, new_size = _parameters(old), _parameters(new)
+    if old_kind in _INTEGER_DIGITS and new_kind in _INTEGER_DIGITS:
+        return _INTEGER_DIGITS[new_kind] <= _INTEGER_DIGITS[old_kind]
+    if old_kind in _VARYING_TEXT and new_kind in _VARYING_TEXT:
+        return not old_size or (bool(new_size) and new_size <= old_size)
+    if old_kind == "DECIMAL" and new_kind == "DECIMAL" and old_size and new_size:
+        return new_size[0] <= old_size[0] and sum(new_size[1:]) == sum(old_size[1:])
+    return False
+
+
 @cache
 def _command_tokenizer(usual: type[Tokenizer]) -> type[Tokenizer]:
     return type(usual.__name__, (usual,), {"COMMANDS": set()})
@@ -164,3 +271,7 @@ def _rules(name: str, *, guessed: bool) -> Rules:
         reserved |= TSQL_RESERVED
     family = "" if guessed else family
     return Rules(parser, name, family, folds_to, reserved, family in ("tsql", "snowflake"))
+
+
+def _parameters(kind: exp.DataType) -> list[int]:
+    return [int(part.name) for part in kind.expressions if part.name.isdecimal()]

@@ -5,10 +5,9 @@ from typing import Any
 
 from sqlglot import exp
 
-from tidegate.code.sql.analysis import Analysis, Reference
-from tidegate.code.sql.keywords import DATE_PARTS, PSEUDO_COLUMNS
+from tidegate.code.sql.analysis import Aliases, Analysis, Match, Reference, Role, Scope, find_among
+from tidegate.code.sql.dialects import DATE_PARTS, PSEUDO_COLUMNS
 from tidegate.code.sql.relations import Column, called, digest, layout
-from tidegate.code.sql.scope import Aliases, Match, Role, Scope, find_among
 
 QUERIES = (exp.Select, exp.SetOperation, exp.Subquery)
 WRITES = (exp.Insert, exp.Update, exp.Delete, exp.Merge)

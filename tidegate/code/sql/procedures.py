@@ -9,26 +9,22 @@ from typing import NamedTuple
 
 from sqlglot.tokenizer_core import Token, TokenType
 
-from tidegate.code.sql.substitutions import as_kind
+from tidegate.code.sql.client_commands import as_kind
+from tidegate.code.words import word_set
 
-
-def _set(words: str) -> frozenset[str]:
-    return frozenset(words.split())
-
-
-_CHANGES = _set("select insert update delete merge")
-_STARTERS = _CHANGES | _set("with perform create alter drop truncate grant revoke")
-_CONTROL = _set(
+_CHANGES = word_set("select insert update delete merge")
+_STARTERS = _CHANGES | word_set("with perform create alter drop truncate grant revoke")
+_CONTROL = word_set(
     "assert begin call case declare do else elseif elsif end exception exec execute explain for if"
     " let loop open prepare print repeat return set unload when while"
 )
-_TSQL_ENDERS = _STARTERS | _set(
+_TSQL_ENDERS = _STARTERS | word_set(
     "begin break close commit continue deallocate declare else end exec execute goto if open print"
     " raiserror return rollback set throw use waitfor while"
 )
-_CONTINUES = _set("all as except for intersect on union")
-_DECLARES = _set("declare for function let macro procedure")
-_NOT_A_VARIABLE = _set("dumpfile outfile table temp temporary unlogged")
+_CONTINUES = word_set("all as except for intersect on union")
+_DECLARES = word_set("declare for function let macro procedure")
+_NOT_A_VARIABLE = word_set("dumpfile outfile table temp temporary unlogged")
 _ROUTINE = re.compile(
     r"(create|alter) (or \w+ )?(definer .*?|temp\w* |secure |table )?"
     r"(function|proc|procedure|task|trigger|event)\b"

@@ -5,11 +5,10 @@ from collections.abc import Sequence
 
 from sqlglot import exp
 
-from tidegate.code.sql.analysis import Analysis, Reference
+from tidegate.code.sql.analysis import Aliases, Analysis, Reference, Role, Scope
+from tidegate.code.sql.dialects import DUCKDB_KEYWORDS
 from tidegate.code.sql.expressions import listed_name, plain_value, present, star_columns, term
-from tidegate.code.sql.keywords import DUCKDB_KEYWORDS
 from tidegate.code.sql.relations import Column, Computed, Passed, digest, unknown_columns
-from tidegate.code.sql.scope import Aliases, Role, Scope
 
 SIMPLE_AGGREGATE = re.compile(
     r"(sum|avg|min|max|count)\(\s*(distinct\s+)?((?:[a-z_]\w*\.)?([a-z_]\w*))\s*\)", re.I | re.A

@@ -1,4 +1,7 @@
-"""Splits a script into statements, and parses those that may use a table."""
+"""Splits a script into statements, and parses those that may use a table.
+
+Limits are checked on tokens, because the compiled parser overflows the stack instead of raising.
+"""
 
 import logging
 import re
@@ -13,13 +16,16 @@ from sqlglot.tokenizer_core import Token, TokenType
 
 from tidegate.code.problems import Problem
 from tidegate.code.sql import procedures
-from tidegate.code.sql.client_commands import without_client_commands
+from tidegate.code.sql.client_commands import with_stand_ins, without_client_commands
 from tidegate.code.sql.dialects import Rules
-from tidegate.code.sql.limits import TOO_DEEP, past_a_limit, unreadable
-from tidegate.code.sql.substitutions import with_stand_ins
 from tidegate.core.findings import FindingKind
 from tidegate.core.table_name import TableName
 
+MAX_NESTING = 60
+# The parser's time doubles with each one, since it may be the start of a nested join.
+MAX_OPEN_JOINS = 12
+TOO_DEEP = f"It is nested more deeply than the limit of {MAX_NESTING} levels."
+TOO_MANY_JOINS = f"It has more joins in a row without ON than the limit of {MAX_OPEN_JOINS}."
 _RUNS_TEXT = re.compile(r"\b(exec|execute|prepare|sp_\w+|identifier)\b|\btable\s*\(\s*[$:]", re.I)
 SPACED_NAME = r"""((?:(?:"[^"]*"|\S+) \. )*(?:"[^"]*"|\S+))"""
 """A pattern that captures a table's name in `Statement.spaced`, for `TableName.parse`."""
@@ -28,6 +34,40 @@ _MESSAGES = ("exception", "info", "log", "notice", "print", "raiserror", "return
 
 # sqlglot warns about each statement that it keeps as text. We report those ourselves.
 logging.getLogger("sqlglot").addFilter(lambda record: "Falling back" not in str(record.msg))
+
+
+def _kinds(names: str) -> frozenset[TokenType]:
+    return frozenset(TokenType[name] for name in names.split())
+
+
+_OPENERS = _kinds("L_PAREN L_BRACKET L_BRACE CASE")
+_CLOSERS = _kinds("R_PAREN R_BRACKET R_BRACE END")
+_PREFIXES = _kinds("NOT DASH PLUS TILDE")
+# These nest without brackets: `a -> b -> c`, `array<array<int>>`.
+_LINKS = _kinds("ARROW COLON_EQ DCOLON INTERVAL LT")
+_ENDS_A_CHAIN = _kinds("AND COMMA DASH DPIPE JOIN OR PLUS SELECT STAR WHEN")
+_CLOSES_JOINS = _kinds("COMMA CROSS NATURAL ON SELECT USING")
+
+
+def unreadable(offset: int, reason: str) -> Problem:
+    """The problem of SQL that cannot be parsed."""
+    return Problem.unknown(FindingKind.UNREADABLE, offset, reason)
+
+
+def past_a_limit(tokens: list[Token]) -> Problem | None:
+    """The first place where a statement is nested or joined too deeply to parse safely."""
+    depth = prefixes = links = joins = 0
+    for token in tokens:
+        kind = token.token_type
+        depth += (kind in _OPENERS) - (kind in _CLOSERS)
+        prefixes = prefixes + 1 if kind in _PREFIXES else 0
+        links = 0 if kind in _ENDS_A_CHAIN else links + (kind in _LINKS)
+        joins = 0 if kind in _CLOSES_JOINS else joins + (kind is TokenType.JOIN)
+        if depth + prefixes + links > MAX_NESTING:
+            return unreadable(token.start, TOO_DEEP)
+        if joins > MAX_OPEN_JOINS:
+            return unreadable(token.start, TOO_MANY_JOINS)
+    return None
 
 
 @dataclass(eq=False)

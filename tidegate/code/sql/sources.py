@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from sqlglot import exp
 
-from tidegate.code.sql.analysis import Analysis
+from tidegate.code.sql.analysis import Analysis, Match, Role, Scope, find_among
 from tidegate.code.sql.expressions import QUERIES, listed_name, other_terms, resolve_column, term
 from tidegate.code.sql.relations import (
     Column,
@@ -21,7 +21,6 @@ from tidegate.code.sql.relations import (
     placed,
     unknown_columns,
 )
-from tidegate.code.sql.scope import Match, Role, Scope, find_among
 from tidegate.core.table_name import TableName
 
 _ATTACHED = ("alias", "joins", "laterals", "pivots")

@@ -4,11 +4,10 @@ from collections.abc import Sequence
 
 from sqlglot import exp
 
-from tidegate.code.sql.analysis import Analysis
+from tidegate.code.sql.analysis import Analysis, Role, Scope
 from tidegate.code.sql.expressions import listed_name, other_terms, term
 from tidegate.code.sql.projections import project
 from tidegate.code.sql.relations import Column, Relation, Source, digest, layout
-from tidegate.code.sql.scope import Role, Scope
 from tidegate.code.sql.sources import add_source, table_path
 
 
