@@ -11,7 +11,7 @@ from tidegate.code.embedded.masking import is_statement
 from tidegate.code.embedded.text import Chars, TooComplex, text_of
 from tidegate.code.python.folder import PythonFolder
 from tidegate.code.python.interpreter import Interpreter
-from tidegate.code.python.strings import keywords_of
+from tidegate.code.python.library import keywords_of
 from tidegate.code.python.syntax import ParsedModule, PythonSyntaxError
 from tidegate.code.python.values import Call, Namespace, Text, TextUse, texts_in, union
 
