@@ -4,9 +4,15 @@ from typing import Self
 
 from tidegate.catalog.impact.model import Assessment, ValidationCheck
 from tidegate.catalog.snapshot import CatalogSnapshot, Label
-from tidegate.core.changes import Change, Schemas
+from tidegate.change.model import ChangeAnalysisSummary, Migration
+from tidegate.core.changes import Change, Phase, Schemas
 from tidegate.core.value import Value
+from tidegate.core.wording import clipped
 from tidegate.patching.model import PatchReport
+
+_BLOCKS_IN_BRIEF = 10
+_PRECEDENTS_IN_BRIEF = 3
+_LONGEST_BLOCK = 400
 
 
 class PackageRequest(Value):
@@ -48,3 +54,54 @@ class ChangeAnalysis(Value):
     def builder(self) -> str | None:
         """The repository that builds the table."""
         return next((name for name, each in self.packages.items() if each.builds_table), None)
+
+
+def with_original_schema(now: CatalogSnapshot, first: CatalogSnapshot) -> CatalogSnapshot:
+    """Expand adds columns, and the change is still about the table as it was."""
+    return now.replace(
+        columns=first.columns,
+        schema_version=first.schema_version,
+        schemas=now.schemas | first.schemas,
+    )
+
+
+def graver(earlier: ChangeAnalysis, later: ChangeAnalysis) -> ChangeAnalysis:
+    """Migrated consumers lower the risk. The plan predicts that, so it voids no approval."""
+    before, now = earlier.assessment, later.assessment
+    if now.risk.score > before.risk.score or not set(now.affected) <= set(before.affected):
+        return later
+    return later.replace(assessment=before.replace(validation=now.validation, blocks=now.blocks))
+
+
+def unless_same(earlier: ChangeAnalysis, later: ChangeAnalysis) -> ChangeAnalysis:
+    """The earlier if only the time differs, so that a poll stores nothing and plans nothing."""
+    seen = later.surroundings.replace(taken_at=earlier.surroundings.taken_at)
+    # As JSON, because the order of a table's columns matters.
+    is_same = later.replace(surroundings=seen).model_dump_json() == earlier.model_dump_json()
+    return earlier if is_same else later
+
+
+def outlook_of(
+    appraisal: ChangeAnalysis, address: str, statements: dict[Phase, str]
+) -> ChangeAnalysisSummary:
+    assessment = appraisal.assessment
+    of_packages = (check for each in appraisal.packages.values() for check in each.checks)
+    checks = (*assessment.validation, *of_packages)
+    causes = {check.name for check in checks if check.outcome != "passed"}
+    causes.update(each.urn for each in appraisal.surroundings.assertions if each.failing)
+    return ChangeAnalysisSummary(
+        appraisal=address,
+        score=assessment.risk.score,
+        level=assessment.risk.level,
+        blocks=tuple(clipped(e, _LONGEST_BLOCK) for e in assessment.blocks[:_BLOCKS_IN_BRIEF]),
+        causes=tuple(sorted(causes)) if assessment.blocks else (),
+        builder=appraisal.builder,
+        statements=statements,
+        precedents=assessment.precedents[:_PRECEDENTS_IN_BRIEF],
+    )
+
+
+def with_outlook(migration: Migration, outlook: ChangeAnalysisSummary) -> Migration:
+    """An override covers the blocks that its giver saw, and no later ones."""
+    is_covered = set(outlook.causes) <= set(migration.outlook.causes)
+    return migration.replace(outlook=outlook, lifted=migration.lifted and is_covered)

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from tidegate.catalog.labels import SchemaFields, field_urn
 from tidegate.catalog.properties import Property
 from tidegate.change.evidence.model import Obligation, ObligationState, ObligationStatus, Readiness
-from tidegate.change.run import EvidenceView
+from tidegate.change.model import EvidenceView
 from tidegate.clients.datahub.labels import read_fields, read_labels
 from tidegate.clients.datahub.writing import edits
 from tidegate.clients.datahub.writing.once import Json
@@ -20,6 +20,17 @@ from tidegate.core.value import digest_of
 from tidegate.store.coordination import Ledger
 
 _SIGNATURE = "Announced by the tidegate run "
+READINESS = Property("readiness", "Readiness", "Whether the latest change has all its evidence.")
+READINESS_RUN = Property("readinessRun", "Readiness run", "The run that readiness refers to.")
+MET = Property("obligationsMet", "Obligations met", "Those with valid evidence.", type="number")
+TOTAL = Property("obligations", "Obligations", "What the latest change must prove.", type="number")
+_RESULTS: dict[ObligationState, str] = {
+    "met": "SUCCESS",
+    "failed": "FAILURE",
+    "voided": "INIT",
+    "missing": "INIT",
+}
+_AT_ONCE = 6
 
 
 class ColumnWriter:
@@ -79,24 +90,6 @@ class ColumnWriter:
 
     def _is_from_this_run(self, notice: Json) -> bool:
         return self._is_from_any_run(notice) and f"`{self._writer.run.id}`" in notice["note"]
-
-
-READINESS = Property("readiness", "Readiness", "Whether the latest change has all its evidence.")
-READINESS_RUN = Property("readinessRun", "Readiness run", "The run that readiness refers to.")
-MET = Property("obligationsMet", "Obligations met", "Those with valid evidence.", type="number")
-TOTAL = Property("obligations", "Obligations", "What the latest change must prove.", type="number")
-
-_RESULTS: dict[ObligationState, str] = {
-    "met": "SUCCESS",
-    "failed": "FAILURE",
-    "voided": "INIT",
-    "missing": "INIT",
-}
-_AT_ONCE = 6
-
-
-def assertion_urn(run_id: str, obligation: Obligation) -> str:
-    return f"urn:li:assertion:tidegate-{run_id}-{digest_of(obligation.id)[:12]}"
 
 
 class ReadinessWriter:
@@ -161,6 +154,10 @@ class ReadinessWriter:
         }
         await self._writer.client.add_point(urn, "assertionRunEvent", point)
         await asyncio.to_thread(self._ledger.finish, key)
+
+
+def assertion_urn(run_id: str, obligation: Obligation) -> str:
+    return f"urn:li:assertion:tidegate-{run_id}-{digest_of(obligation.id)[:12]}"
 
 
 def _result(standing: ObligationStatus) -> Json:

@@ -2,9 +2,8 @@
 
 from collections.abc import Mapping
 
-from tidegate.change.evidence.model import Obligation
-from tidegate.change.evidence.state import EvidenceReport, EvidenceSummary
-from tidegate.change.run import ChangeRun, EvidenceView, migration_of
+from tidegate.change.evidence.model import EvidenceReport, EvidenceSummary, Obligation
+from tidegate.change.model import ChangeRun, EvidenceView, migration_of
 from tidegate.core.value import digest_of
 from tidegate.runs.messages import JudgedMessage
 

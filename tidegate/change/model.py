@@ -1,15 +1,24 @@
 """Where a proposed change stands on its way through expand, migrate and contract."""
 
 from datetime import datetime
+from typing import Self
 
 from tidegate.catalog.precedents import Precedent
 from tidegate.catalog.usage import ColumnReads
-from tidegate.change.evidence.state import PhaseEvidence, Submissions
-from tidegate.config.risk import Level
+from tidegate.change.evidence.model import PhaseEvidence, Submissions
+from tidegate.config.risk import LEVELS, Level
 from tidegate.core.changes import Phase
 from tidegate.core.value import Value
-from tidegate.runs.messages import JudgedMessage
+from tidegate.core.wording import count, listed
+from tidegate.runs import endings
+from tidegate.runs.forge import Ticket
+from tidegate.runs.keys import branch_name
+from tidegate.runs.messages import Action, JudgedMessage, Message
 from tidegate.runs.repo_change import RepoChange
+from tidegate.runs.state import VERDICTS_KEPT, ChainHead, ChangesView, Run
+
+ALTERS_TABLE: tuple[Phase, ...] = ("expand", "contract")
+MOST_PENDING = 50
 
 
 class ChangeAnalysisSummary(Value):
@@ -78,3 +87,211 @@ class Migration(Value):
     @property
     def statements(self) -> str:
         return "" if self.is_finished else self.outlook.statements.get(self.phase, "")
+
+
+class MigrationView(ChangesView):
+    """The part of a change run that following its columns in DataHub needs."""
+
+    migration: Migration | None = None
+    """None until the change has been analyzed once."""
+
+
+class EvidenceView(MigrationView):
+    """The part of a change run that judging evidence and reporting on it need."""
+
+    proposals: tuple[RepoChange, ...] = ()
+    ticket: Ticket | None = None
+    chain: ChainHead = ChainHead()
+
+    @property
+    def evidence(self) -> PhaseEvidence:
+        """Where the evidence of the phase in hand stands."""
+        return self.migration.evidence if self.migration else PhaseEvidence()
+
+    @property
+    def submissions(self) -> Submissions:
+        """The evidence that was submitted, in any phase."""
+        return self.migration.docket if self.migration else Submissions()
+
+    @property
+    def demands_evidence(self) -> bool:
+        """Whether this phase needs evidence. Once one has, a risk that falls lets none off."""
+        migration, policy = self.migration, self.policy.evidence
+        if migration is None:
+            return False
+        redefines = any(change.kind == "redefine" for change in self.changes)
+        if migration.phase not in policy.phases:
+            return redefines and migration.phase == "migrate"
+        risky = LEVELS.index(migration.outlook.level) >= LEVELS.index(policy.from_level)
+        return redefines or risky or any(e.coverage for e in migration.evidence_by_phase.values())
+
+    @property
+    def is_ready(self) -> bool:
+        """Whether the phase has all the evidence that it needs."""
+        coverage = self.evidence.coverage
+        return coverage.readiness.ready if coverage else not self.demands_evidence
+
+
+class ChangeRun(Run, EvidenceView):
+    """A run that carries a proposed change through its phases."""
+
+    @property
+    def branch(self) -> str:
+        return branch_name(self.id, migration_of(self).phase)
+
+    @property
+    def blocks(self) -> tuple[str, ...]:
+        return self.migration.blocks if self.migration else ()
+
+    @property
+    def all_proposals(self) -> tuple[RepoChange, ...]:
+        return (*(each for phase in self._finished for each in phase.proposals), *self.proposals)
+
+    @property
+    def all_approvals(self) -> tuple[JudgedMessage, ...]:
+        earlier = (verdict for phase in self._finished for verdict in phase.approvals)
+        return tuple(dict.fromkeys((*earlier, *self.approvals)))
+
+    @property
+    def all_verdicts(self) -> tuple[JudgedMessage, ...]:
+        return (*self.verdicts, *self.submissions.verdicts)
+
+    @property
+    def overrides(self) -> tuple[JudgedMessage, ...]:
+        return self.migration.overrides if self.migration else ()
+
+    @property
+    def may_be_overridden(self) -> bool:
+        return bool(self.blocks) or self.approval is None
+
+    @property
+    def released_plan(self) -> str | None:
+        return self.migration.released if self.migration else None
+
+    @property
+    def readers_must_move(self) -> bool:
+        """Not until there is a new column to move to."""
+        return bool(self.changes) and migration_of(self).phase in ("migrate", "contract")
+
+    @property
+    def old_columns_may_go(self) -> bool:
+        return migration_of(self).phase == "contract"
+
+    @property
+    def last_schema_version(self) -> int:
+        return self.migration.schema_version if self.migration else self.key.version
+
+    @property
+    def plan_inputs(self) -> tuple[object, ...]:
+        return (*super().plan_inputs, self.migration)
+
+    @property
+    def conditions(self) -> list[str]:
+        """What must end before even an approved phase may open its pull requests, in words."""
+        migration = migration_of(self)
+        awaited = ["the block to end or be overridden"] if migration.blocks else []
+        if migration.phase == "contract" and migration.released is None:
+            if migration.notice_ends and not migration.notice_passed:
+                awaited.append(endings.notice_period(migration.notice_ends))
+            if migration.reads and migration.reads.verdict == "read":
+                awaited.append("the old columns to fall idle")
+        return awaited
+
+    def approval_terms(self, edits: object) -> list[object]:
+        migration = migration_of(self)
+        risk, ddl = migration.outlook.level, migration.statements
+        return [edits, migration.phase, risk, ddl, migration.without_usage]
+
+    def evidence_refusal(self, action: Action) -> str | None:
+        if not self.demands_evidence:
+            return no_evidence_demanded(self)
+        if action == "evidence" and len(self.submissions.pending) >= MOST_PENDING:
+            return "Too many submissions are waiting. Send it again later."
+        return None
+
+    def is_own_request(self, message: Message) -> bool:
+        return message.principal.casefold() == (self.requested_by or "").casefold()
+
+    def with_verdict(self, verdict: JudgedMessage) -> Self:
+        if verdict.action == "evidence" and self.migration:
+            return self._with_submission(verdict)
+        run = super().with_verdict(verdict)
+        if verdict.accepted and verdict.action == "override":
+            return run._with_override(verdict)
+        if verdict.accepted and verdict.action == "approve" and verdict.message.command:
+            return run._with_command_unlocked(verdict)
+        return run
+
+    def with_evidence(self, evidence: PhaseEvidence) -> Self:
+        """Replace the evidence of the phase in hand."""
+        return self.replace(migration=migration_of(self).replace(evidence=evidence))
+
+    def with_submissions(self, submissions: Submissions) -> Self:
+        """Replace the record of what was submitted."""
+        return self.replace(migration=migration_of(self).replace(docket=submissions))
+
+    @property
+    def _finished(self) -> tuple[FinishedPhase, ...]:
+        return self.migration.finished if self.migration else ()
+
+    def _with_submission(self, verdict: JudgedMessage) -> Self:
+        before = self.submissions
+        kept = (*before.verdicts, verdict)[-VERDICTS_KEPT:]
+        pending = (*before.pending, verdict) if verdict.accepted else before.pending
+        return self.with_submissions(before.replace(verdicts=kept, pending=pending))
+
+    def _with_override(self, verdict: JudgedMessage) -> Self:
+        """It lifts a block if there is one, and otherwise stands in for the missing approvals."""
+        migration = migration_of(self).replace(overrides=(*self.overrides, verdict))
+        if migration.blocks:
+            return self.replace(migration=migration.replace(lifted=True))
+        return self.replace(migration=migration).with_approval(verdict, ())
+
+    def _with_command_unlocked(self, approval: JudgedMessage) -> Self:
+        """Two approvals that name one command before it has run unlock it once."""
+        name = approval.message.command
+        others = (each for each in self.evidence.unlocked if each.message.command != name)
+        return self.with_evidence(self.evidence.replace(unlocked=(*others, approval)))
+
+    def _awaited(self) -> list[str]:
+        migration = migration_of(self)
+        if migration.is_finished or endings.is_declined(self):
+            return []
+        awaited = [*self._awaited_approval(), *self.conditions, *endings.merges_and_findings(self)]
+        coverage = migration.evidence.coverage
+        # Until there is a revision, nobody can give any.
+        if not self.is_ready and (not awaited or (coverage and coverage.revisions)):
+            awaited.append(self._awaited_evidence())
+        if not awaited and migration.phase in ALTERS_TABLE and not migration.deployed:
+            shown = "the new columns" if migration.phase == "expand" else "the old columns gone"
+            awaited.append(f"DataHub to show {shown}")
+        return awaited
+
+    def _awaited_approval(self) -> list[str]:
+        migration = migration_of(self)
+        has_work = any(each.latest.offer or each.pull_request for each in self.proposals)
+        never_approved = migration.phase != "pin" and not any(e.approvals for e in self._finished)
+        if self.approval or not (has_work or never_approved or migration.phase in ALTERS_TABLE):
+            return []
+        whose = f" by {listed(self.still_needed)}" if self.still_needed else ""
+        blind = migration.phase == "contract" and migration.without_usage
+        caveat = ", without usage statistics to show the old columns idle" if blind else ""
+        return [f"approval of the {migration.phase} phase{whose}{caveat}"]
+
+    def _awaited_evidence(self) -> str:
+        if (coverage := self.evidence.coverage) is None:
+            return "evidence"
+        now = coverage.readiness
+        return f"evidence for {now.total - now.met:,} of {count(now.total, 'obligation')}"
+
+
+def migration_of(run: MigrationView) -> Migration:
+    """The migration of a run that has analyzed its change."""
+    assert run.migration, "a change is analyzed before anything else"
+    return run.migration
+
+
+def no_evidence_demanded(run: MigrationView) -> str:
+    """The answer to evidence that the phase in hand has no use for."""
+    level, phase = migration_of(run).outlook.level, migration_of(run).phase
+    return f"This change demands no evidence in its {phase} phase, at {level} risk."

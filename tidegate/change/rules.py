@@ -1,17 +1,136 @@
 """A change run's phases: which it has, when one is over, and how the run ends."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from enum import Enum, auto
 
 from tidegate.catalog.model import SchemaVersion
 from tidegate.change import gate
-from tidegate.change.evidence.state import PhaseEvidence
-from tidegate.change.model import ChangeAnalysisSummary, FinishedPhase, Migration
-from tidegate.change.reanalysis import with_outlook
-from tidegate.change.run import ChangeRun, migration_of
+from tidegate.change.analysis import with_outlook
+from tidegate.change.evidence.model import PhaseEvidence
+from tidegate.change.model import (
+    ALTERS_TABLE,
+    ChangeAnalysisSummary,
+    ChangeRun,
+    FinishedPhase,
+    Migration,
+    migration_of,
+)
 from tidegate.core.changes import Change, Phase
 from tidegate.core.wording import listed
 from tidegate.runs import endings
 from tidegate.runs.state import Ending, State
+
+
+class Stage(Enum):
+    """Where the phase in hand stands. It is derived from the run's state, and never stored."""
+
+    BLOCKED = auto()
+    """A check stands against the change, until it passes or somebody overrides it."""
+    AWAITING_NOTICE = auto()
+    """Contract only: the notice period has yet to end, or the old columns are still read."""
+    AWAITING_APPROVAL = auto()
+    """The phase's plan lacks an approval."""
+    APPROVED = auto()
+    """The plan is approved, and must be checked against today's facts before it is acted on."""
+    RELEASED = auto()
+    """The plan still held, and has edits that are yet to be pushed."""
+    AWAITING_CODE = auto()
+    """A pull request is open, or a finding is neither fixed nor waived."""
+    AWAITING_EVIDENCE = auto()
+    """An obligation has no passing test."""
+    AWAITING_DEPLOYMENT = auto()
+    """Expand and contract only: DataHub does not show the altered table yet."""
+    DECLINED = auto()
+    """A pull request was closed unmerged and none is open, so the run ends."""
+    DONE = auto()
+    """Nothing is left to do in this phase."""
+
+
+class Step(Enum):
+    """What the workflow can do after a poll, in the order in which it does so."""
+
+    CHECK_READS = auto()
+    REANALYZE = auto()
+    UPDATE_PLAN = auto()
+    RELEASE = auto()
+    PUBLISH = auto()
+    JUDGE_EVIDENCE = auto()
+    CHECK_DEPLOYMENT = auto()
+    GIVE_NOTICE = auto()
+
+
+def stage_of(run: ChangeRun) -> Stage:
+    """The stage of the phase in hand. Where several things are awaited, the earliest names it."""
+    migration = migration_of(run)
+    if migration.blocks:
+        return Stage.BLOCKED
+    if is_cleared(run) and not is_released(run):
+        return Stage.APPROVED
+    if is_cleared(run) and any(each.needs_push for each in run.proposals):
+        return Stage.RELEASED
+    if endings.is_declined(run):
+        return Stage.DECLINED
+    if run.conditions:
+        return Stage.AWAITING_NOTICE
+    if run.awaits_approval:
+        return Stage.AWAITING_APPROVAL
+    if endings.merges_and_findings(run):
+        return Stage.AWAITING_CODE
+    if not run.is_ready:
+        return Stage.AWAITING_EVIDENCE
+    return Stage.AWAITING_DEPLOYMENT if run.waiting_for else Stage.DONE
+
+
+def next_step(run: ChangeRun, after: Step | None = None) -> Step | None:
+    """The first step that is due, of those that come `after` the last one. None means: wait.
+
+    No step is taken twice for one poll, since one that finds nothing new stays due.
+    """
+    later = (step for step in Step if after is None or step.value > after.value)
+    return next((step for step in later if is_due(run, step)), None)
+
+
+def is_due(run: ChangeRun, step: Step) -> bool:
+    """Whether the run's state calls for the step."""
+    migration = migration_of(run)
+    match step:
+        case Step.CHECK_READS:
+            in_notice = migration.notice_ends is not None and not migration.released
+            return migration.phase == "contract" and in_notice
+        case Step.REANALYZE:
+            return stage_of(run) is Stage.BLOCKED or bool(run.plan and run.plan.lineage_findings)
+        case Step.UPDATE_PLAN | Step.JUDGE_EVIDENCE:
+            return True  # they cost nothing unless something has changed
+        case Step.RELEASE:
+            return stage_of(run) is Stage.APPROVED
+        case Step.PUBLISH:
+            return stage_of(run) is Stage.RELEASED
+        case Step.CHECK_DEPLOYMENT:
+            # Merged is not deployed: only DataHub says what the table is.
+            unmerged = any(each.is_open or each.needs_push for each in run.proposals)
+            pending = migration.phase in ALTERS_TABLE and not migration.deployed
+            return pending and migration.released is not None and not unmerged
+        case Step.GIVE_NOTICE:
+            return _is_time_for_notice(run)
+
+
+def is_cleared(run: ChangeRun) -> bool:
+    """Whether the phase is approved, and nothing else stands before its pull requests."""
+    must_be_clean = migration_of(run).phase in ALTERS_TABLE
+    findings = must_be_clean and run.plan is not None and run.plan.open_findings > 0
+    return run.approval is not None and not findings and not run.conditions
+
+
+def is_released(run: ChangeRun) -> bool:
+    """Whether the current plan was checked again after its approval, and still held."""
+    return run.plan is not None and run.released_plan == run.plan.digest
+
+
+def is_only_watching(run: ChangeRun) -> bool:
+    """Whether the change is analyzed again at every poll, with no release about to act on that."""
+    if run.migration is None or run.plan is None:
+        return False
+    return is_due(run, Step.REANALYZE) and not is_due(run, Step.RELEASE)
 
 
 def phases_of(changes: Sequence[Change]) -> tuple[Phase, ...]:
@@ -96,3 +215,13 @@ def conclude(run: ChangeRun) -> Ending:
         ),
         merged_without_approval=endings.merged_without_approval(run),
     )
+
+
+def _is_time_for_notice(run: ChangeRun) -> bool:
+    """Once there is a new column to move to, or for a drop as soon as it is approved."""
+    migration = migration_of(run)
+    if migration.notice_ends or "contract" not in migration.phases:
+        return False
+    if "expand" in migration.phases:
+        return migration.phase == "expand" and migration.deployed
+    return is_released(run)

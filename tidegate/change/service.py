@@ -19,26 +19,24 @@ from tidegate.catalog.snapshot import CatalogSnapshot
 from tidegate.catalog.validation.probes import Probes
 from tidegate.change import gate
 from tidegate.change.analysis import ChangeAnalysis, MigrationPackage, PackageRequest
-from tidegate.change.evidence.cases import variables as binding_variables
 from tidegate.change.evidence.judging import judge
 from tidegate.change.evidence.model import (
     Bindings,
+    EvidenceReport,
     EvidenceRequirements,
+    EvidenceSummary,
     ObligationStatus,
     ReportSummary,
     ResultHistory,
-)
-from tidegate.change.evidence.obligations import obligations_of, readiness, schema_hash, standings
-from tidegate.change.evidence.reading import MAX_BYTES, read_reports
-from tidegate.change.evidence.state import (
-    EvidenceReport,
-    EvidenceSummary,
     Submission,
     SubmissionResult,
     SubmissionSummary,
 )
+from tidegate.change.evidence.obligations import obligations_of, readiness, schema_hash, standings
+from tidegate.change.evidence.reading import MAX_BYTES, read_reports
+from tidegate.change.evidence.reading import variables as binding_variables
 from tidegate.change.migration.package import opening_package, statements
-from tidegate.change.run import ALTERS_TABLE, EvidenceView, migration_of, no_evidence_demanded
+from tidegate.change.model import ALTERS_TABLE, EvidenceView, migration_of, no_evidence_demanded
 from tidegate.clients.commands import CommandResult, run_repository_command
 from tidegate.clients.forges.forge import forge_for
 from tidegate.clients.git.analyzer import RepoAnalyzer, git_repository

@@ -15,6 +15,19 @@ REVERTED = Ending(
 )
 
 
+class DriftRun(Run):
+    """A run that repairs the readers of columns which have already changed."""
+
+    def _awaited(self) -> list[str]:
+        if endings.all_declined(self):
+            return []
+        return [*self._awaited_approval(), *endings.merges_and_findings(self)]
+
+    def _awaited_approval(self) -> list[str]:
+        offered = any(each.is_open or each.is_merged for each in self.proposals)
+        return ["approval"] if offered and self.approval is None else []
+
+
 def needs_people(run: Run) -> bool:
     """Whether the plan holds anything to merge or to fix."""
     findings = run.plan.open_findings if run.plan else 0

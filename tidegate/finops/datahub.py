@@ -17,39 +17,15 @@ from tidegate.core.batches import chunks, gather
 from tidegate.core.prose import Code, Line, Link, paragraph
 from tidegate.core.urns import entity_type, page_url, short_name, tag_urn
 from tidegate.core.wording import in_utc
-from tidegate.finops.model import Deprecations
-from tidegate.finops.run import RetirementView
+from tidegate.finops.model import Deprecations, RetirementView
 from tidegate.finops.table_graph import TRAIT_ASPECTS, Estate, Traits, is_hold, twins_of
 from tidegate.runs.keys import document_urn
 
 _URNS_PER_READ = 100
 _BULKY = ("fineGrainedLineages", "description")
-
-
-async def read_estate(client: DataHubClient, urns: Iterable[str], budget: Budget) -> Estate:
-    reader = _TraitReader(client)
-    roots = set(urns)
-    while True:
-        graph = await walk(reader, sorted(roots), Direction.DOWNSTREAM, budget)
-        # The walk follows only the siblings that an asset names itself.
-        datasets = [urn for urn in graph.assets if entity_type(urn) == "dataset"]
-        missed = {edge.source async for edge in client.relationships(["SiblingOf"], datasets)}
-        missed.update(twin for urn in datasets for twin in twins_of(graph.assets[urn]))
-        if graph.gaps or missed <= graph.assets.keys():
-            return Estate(graph, reader.traits)
-        roots |= missed
-
-
-async def read_holds(
-    client: DataHubClient, estate: Estate, hold_tags: Sequence[str]
-) -> dict[str, str]:
-    """The names of the holds among the tables' labels, by URN, which may be a random id."""
-    labels = (urn for table in estate.tables.values() for urn in table.traits.labels)
-    return {
-        urn: name
-        for urn, name in (await read_names(client, labels)).items()
-        if urn in hold_tags or is_hold([name, short_name(urn)], hold_tags)
-    }
+_SIGNATURE = "Retired by the tidegate run "
+_SIGNED = re.compile(rf"{_SIGNATURE}`([a-z0-9-]+)`")
+_TAG_DESCRIPTION = "Nobody seems to use this table, and it is about to be retired."
 
 
 class _TraitReader:
@@ -86,31 +62,6 @@ class _TraitReader:
                 for field in _BULKY:
                     aspect.value.pop(field, None)
         return found
-
-
-_SIGNATURE = "Retired by the tidegate run "
-_SIGNED = re.compile(rf"{_SIGNATURE}`([a-z0-9-]+)`")
-_TAG_DESCRIPTION = "Nobody seems to use this table, and it is about to be retired."
-
-
-def retiring_run(deprecation: Json, actor: str) -> str | None:
-    """None for somebody else's. The actor alone would not tell: others may use that account."""
-    signed = _SIGNED.search(deprecation.get("note", ""))
-    return signed[1] if signed and deprecation.get("actor") == actor else None
-
-
-async def read_deprecations(client: DataHubClient, dataset: Dataset, actor: str) -> Deprecations:
-    found = await client.read_many(dict.fromkeys(dataset.urns, ("datasetKey", "deprecation")))
-    ours, theirs, unmarked = {}, {}, []
-    for urn in filter(found.get, dataset.urns):
-        aspect = found[urn].get("deprecation")
-        if not (aspect and aspect.value["deprecated"]):
-            unmarked.append(urn)
-        elif run_id := retiring_run(aspect.value, actor):
-            ours[urn] = run_id
-        else:
-            theirs[urn] = aspect.value["actor"]
-    return Deprecations(ours=ours, theirs=theirs, unmarked=tuple(unmarked))
 
 
 class RetirementWriter:
@@ -153,3 +104,49 @@ class RetirementWriter:
         links = (memory or {}).get("elements", [])
         others = [link for link in links if not link["description"].endswith(self._objection)]
         return None if others == links else {**(memory or {}), "elements": others}
+
+
+async def read_estate(client: DataHubClient, urns: Iterable[str], budget: Budget) -> Estate:
+    reader = _TraitReader(client)
+    roots = set(urns)
+    while True:
+        graph = await walk(reader, sorted(roots), Direction.DOWNSTREAM, budget)
+        # The walk follows only the siblings that an asset names itself.
+        datasets = [urn for urn in graph.assets if entity_type(urn) == "dataset"]
+        missed = {edge.source async for edge in client.relationships(["SiblingOf"], datasets)}
+        missed.update(twin for urn in datasets for twin in twins_of(graph.assets[urn]))
+        if graph.gaps or missed <= graph.assets.keys():
+            return Estate(graph, reader.traits)
+        roots |= missed
+
+
+async def read_holds(
+    client: DataHubClient, estate: Estate, hold_tags: Sequence[str]
+) -> dict[str, str]:
+    """The names of the holds among the tables' labels, by URN, which may be a random id."""
+    labels = (urn for table in estate.tables.values() for urn in table.traits.labels)
+    return {
+        urn: name
+        for urn, name in (await read_names(client, labels)).items()
+        if urn in hold_tags or is_hold([name, short_name(urn)], hold_tags)
+    }
+
+
+def retiring_run(deprecation: Json, actor: str) -> str | None:
+    """None for somebody else's. The actor alone would not tell: others may use that account."""
+    signed = _SIGNED.search(deprecation.get("note", ""))
+    return signed[1] if signed and deprecation.get("actor") == actor else None
+
+
+async def read_deprecations(client: DataHubClient, dataset: Dataset, actor: str) -> Deprecations:
+    found = await client.read_many(dict.fromkeys(dataset.urns, ("datasetKey", "deprecation")))
+    ours, theirs, unmarked = {}, {}, []
+    for urn in filter(found.get, dataset.urns):
+        aspect = found[urn].get("deprecation")
+        if not (aspect and aspect.value["deprecated"]):
+            unmarked.append(urn)
+        elif run_id := retiring_run(aspect.value, actor):
+            ours[urn] = run_id
+        else:
+            theirs[urn] = aspect.value["actor"]
+    return Deprecations(ours=ours, theirs=theirs, unmarked=tuple(unmarked))

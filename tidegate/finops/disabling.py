@@ -7,6 +7,7 @@ from typing import Literal
 
 from jinja2 import Environment, TemplateSyntaxError, nodes
 
+from tidegate.catalog.model import Dataset
 from tidegate.code.dbt.lookup import TableLookup
 from tidegate.code.dbt.manifest import DbtNode, Manifest
 from tidegate.code.edits import line_end
@@ -14,6 +15,7 @@ from tidegate.code.file_view import FileView
 from tidegate.code.files import Unreadable
 from tidegate.code.index import ProjectIndex
 from tidegate.code.problems import Problem
+from tidegate.code.sql.dialects import platform_rules, table_sql
 from tidegate.core.findings import FindingKind
 from tidegate.finops.model import Producer
 from tidegate.patching.file_patches import edited, manual, unreadable
@@ -26,7 +28,6 @@ _ANY_SETTING = re.compile(r"""\benabled["']?\s*[=:]\s*([Ff]alse(?=\s*[,)}]))?"""
 _COMMENT = re.compile(r"(?s:{#.*?#})|#.*")
 # Only ever parses.
 _JINJA = Environment(extensions=["jinja2.ext.do", "jinja2.ext.loopcontrols"], autoescape=True)
-
 Setting = Literal["off", "maybe_on"]
 
 
@@ -48,6 +49,44 @@ def disable_producer(
         files=tuple(patches[location] for location in sorted(patches)),
         files_searched=len(index.files.locations),
     )
+
+
+def inline_setting(text: str, *, is_sql_model: bool = True) -> Setting | None:
+    """What a node's own text says about `enabled`; None if nothing.
+
+    Whatever depends on a variable or a branch may be on.
+    """
+    if not is_sql_model:
+        values = _ANY_SETTING.findall(_COMMENT.sub("", text))
+        return ("off" if all(values) else "maybe_on") if values else None
+    try:
+        template = _JINJA.parse(text)
+    except (TemplateSyntaxError, RecursionError):
+        return "maybe_on"
+    setting: Setting | None = None
+    for statement in template.body:
+        for call in statement.find_all(nodes.Call):
+            for value in _values_of_enabled(call):
+                always = isinstance(statement, nodes.Output) and call in statement.nodes
+                is_false = isinstance(value, nodes.Const) and value.value is False
+                setting = "off" if is_false and (always or setting == "off") else "maybe_on"
+    return setting
+
+
+def disabled(text: str) -> str | None:
+    """A SQL model with one word changed or one line added, or None if neither disables it."""
+    return next((each for each in _attempts(text) if inline_setting(each) == "off"), None)
+
+
+def drop_statement(dataset: Dataset, *, is_view: bool) -> str | None:
+    """The DROP for a person to run; None where quoting would be a guess.
+
+    It has no CASCADE, so that the warehouse can still refuse.
+    """
+    rules = platform_rules(dataset.platform, None)
+    if not rules.family or not dataset.table.isprintable() or "\\" in dataset.table:
+        return None
+    return f"drop {'view' if is_view else 'table'} {table_sql(dataset.table, rules)};"
 
 
 def _builders(lookup: TableLookup, producer: Producer | None) -> dict[DbtNode, str]:
@@ -96,33 +135,6 @@ def _patch(files: FileView, manifest: Manifest, node: DbtNode, doubt: str) -> Fi
         return edited(path, file, text, _METHOD)
     reason = f"This builds the table. {by_hand}"
     return manual(path, file, Problem.breaks(FindingKind.TABLE, 0, reason))
-
-
-def inline_setting(text: str, *, is_sql_model: bool = True) -> Setting | None:
-    """What a node's own text says about `enabled`; None if nothing.
-
-    Whatever depends on a variable or a branch may be on.
-    """
-    if not is_sql_model:
-        values = _ANY_SETTING.findall(_COMMENT.sub("", text))
-        return ("off" if all(values) else "maybe_on") if values else None
-    try:
-        template = _JINJA.parse(text)
-    except (TemplateSyntaxError, RecursionError):
-        return "maybe_on"
-    setting: Setting | None = None
-    for statement in template.body:
-        for call in statement.find_all(nodes.Call):
-            for value in _values_of_enabled(call):
-                always = isinstance(statement, nodes.Output) and call in statement.nodes
-                is_false = isinstance(value, nodes.Const) and value.value is False
-                setting = "off" if is_false and (always or setting == "off") else "maybe_on"
-    return setting
-
-
-def disabled(text: str) -> str | None:
-    """A SQL model with one word changed or one line added, or None if neither disables it."""
-    return next((each for each in _attempts(text) if inline_setting(each) == "off"), None)
 
 
 def _attempts(text: str) -> Iterator[str]:

@@ -2,8 +2,13 @@
 
 from tidegate.core.urns import short_name
 from tidegate.core.wording import clipped, listed
-from tidegate.finops.model import Retirement, UsageAssessment
-from tidegate.finops.run import FinOpsRun, RetirementView, retirement_of
+from tidegate.finops.model import (
+    FinOpsRun,
+    Retirement,
+    RetirementView,
+    UsageAssessment,
+    retirement_of,
+)
 from tidegate.runs import endings
 from tidegate.runs.state import Ending, State
 

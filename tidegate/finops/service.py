@@ -32,12 +32,11 @@ from tidegate.core.value import Value
 from tidegate.finops.datahub import read_deprecations, read_estate, read_holds, retiring_run
 from tidegate.finops.mentions import Mention, find_mentions
 from tidegate.finops.model import Deprecations, Scan, UsageAssessment
-from tidegate.finops.reads import Activity, activity_of
 from tidegate.finops.table_graph import Estate, Table
-from tidegate.finops.verdicts import Findings, UsageAssessor
-from tidegate.runs.allowlist import may_write
+from tidegate.finops.verdicts import Activity, Findings, UsageAssessor, activity_of
 from tidegate.runs.decisions.model import Staleness
 from tidegate.runs.keys import document_urn, ticket_label
+from tidegate.runs.limits import may_write
 
 Progress = Callable[[int, int], None]
 """Is told how many tables have been read, and of how many."""

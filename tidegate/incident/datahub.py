@@ -1,7 +1,9 @@
 """The systems that read a dataset, and the playbooks that DataHub holds for them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+
+from pydantic import ValidationError
 
 from tidegate.catalog.model import Dataset
 from tidegate.clients.datahub.client import DataHubClient
@@ -10,14 +12,18 @@ from tidegate.clients.datahub.names import read_tables
 from tidegate.clients.datahub.reader import DataHubReader
 from tidegate.config import Settings
 from tidegate.config.incidents import IncidentSettings
-from tidegate.core.errors import Refused
+from tidegate.core.errors import Refused, SetupError
 from tidegate.core.urns import entity_type, platform_of, short_name
-from tidegate.incident.documents import receipts_in, with_recorded_window
-from tidegate.incident.model import ExposedAsset, Exposure, IncidentReport, Receipt
+from tidegate.incident.model import ExposedAsset, Exposure, IncidentReport, Receipt, Window
 from tidegate.incident.playbooks import HOLDERS, NEWER_HOLDERS, playbook_properties, playbooks_of
+from tidegate.runs.audit import AuditEntry
+from tidegate.runs.decisions.model import RecordedAnswer
 from tidegate.runs.keys import RunKey, document_urn
 
 _PROPERTIES = "structuredProperties"
+_RECEIPT = "tidegate.receipt."
+_WINDOW = "tidegate.window"
+_RESTORE = "Restore the document's earlier version."
 
 
 async def read_exposure(client: DataHubClient, settings: Settings, dataset: Dataset) -> Exposure:
@@ -59,6 +65,59 @@ async def read_all_playbooks(client: DataHubClient, settings: Settings) -> tuple
     return tuple(each for each in assets if each.playbooks)
 
 
+async def read_earlier(
+    client: DataHubClient, key: RunKey, alarm: IncidentReport
+) -> tuple[IncidentReport, dict[str, Receipt]]:
+    """The alarm with its whole window, and receipts by key. A shadow run reads the live one's."""
+    run_id = key.replace(shadow=False).run_id()
+    urn, properties = document_urn(run_id), await read_document(client, run_id) or {}
+    return with_recorded_window(alarm, urn, properties), receipts_in(urn, properties)
+
+
+def receipt_properties(alarm: IncidentReport, receipts: Iterable[Receipt]) -> dict[str, str]:
+    held = {_RECEIPT + each.idempotency_key: each.model_dump_json() for each in receipts}
+    window = alarm.window.model_dump_json()
+    return {"tidegate.incident_id": alarm.incident_id, _WINDOW: window, **held}
+
+
+def with_recorded_window(
+    alarm: IncidentReport, urn: str, properties: Mapping[str, str]
+) -> IncidentReport:
+    """A control without an end of its window asks the receiver to undo more, so each is kept."""
+    try:
+        recorded = Window.model_validate_json(properties.get(_WINDOW, "{}"))
+    except ValidationError:
+        raise SetupError(f"The bad-data window in {urn} was edited.", _RESTORE) from None
+    since, until = alarm.window.since or recorded.since, alarm.window.until or recorded.until
+    if since and until and until < since:
+        return alarm
+    return alarm.replace(window=Window(since=since, until=until))
+
+
+def receipts_in(urn: str, properties: Mapping[str, str]) -> dict[str, Receipt]:
+    """By idempotency key. One that cannot be read must not pass for a control never sent."""
+    held = (text for name, text in properties.items() if name.startswith(_RECEIPT))
+    try:
+        return {each.idempotency_key: each for each in map(Receipt.model_validate_json, held)}
+    except ValidationError:
+        raise SetupError(
+            f"A receipt in {urn} was edited, so what was sent before is unknown.",
+            _RESTORE,
+        ) from None
+
+
+def answers_in(chain: Iterable[AuditEntry]) -> tuple[RecordedAnswer, ...]:
+    """Those of every execution: a replay must not hide who approved what was sent before it."""
+    actions = {"approve_accepted": "approve", "reject_accepted": "reject"}
+    return tuple(
+        RecordedAnswer.model_validate(
+            entry.facts | {"action": actions[entry.event], "at": entry.at}
+        )
+        for entry in chain
+        if entry.event in actions
+    )
+
+
 def _warehouse_first(siblings: Sequence[str]) -> list[str]:
     return sorted(siblings, key=lambda urn: (platform_of(urn) == "dbt", urn))
 
@@ -80,12 +139,3 @@ async def _with_playbooks(
         each.replace(playbooks=playbooks_of({urn: held.get(urn) for urn in each.urns}, settings))
         for each in systems
     )
-
-
-async def read_earlier(
-    client: DataHubClient, key: RunKey, alarm: IncidentReport
-) -> tuple[IncidentReport, dict[str, Receipt]]:
-    """The alarm with its whole window, and receipts by key. A shadow run reads the live one's."""
-    run_id = key.replace(shadow=False).run_id()
-    urn, properties = document_urn(run_id), await read_document(client, run_id) or {}
-    return with_recorded_window(alarm, urn, properties), receipts_in(urn, properties)

@@ -16,10 +16,16 @@ import httpx
 from tidegate.config import Settings
 from tidegate.config.incidents import Grant, is_loopback, query_values
 from tidegate.core.errors import SetupError
-from tidegate.incident.grants import grant_for
 from tidegate.incident.model import Control, Receipt, Window
-from tidegate.incident.receipts import MOST_REPLY_BYTES, classify, in_doubt, receipt_for
-from tidegate.incident.requests import idempotency_key, request_body
+from tidegate.incident.playbooks import grant_for
+from tidegate.incident.receipts import (
+    MOST_REPLY_BYTES,
+    classify,
+    idempotency_key,
+    in_doubt,
+    receipt_for,
+    request_body,
+)
 
 Before = Callable[[Control], Awaitable[Receipt | None]]
 """Awaited just before a control is sent. A receipt that it returns stands, and nothing is sent."""

@@ -2,14 +2,18 @@
 
 import hmac
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from datetime import UTC
 from typing import NamedTuple
 
+from pydantic import ValidationError
+
+from tidegate.config.incidents import Grant
 from tidegate.core.errors import BadInput
-from tidegate.core.value import digest_of
+from tidegate.core.value import canonical_json, digest_of
 from tidegate.core.wording import clipped
-from tidegate.incident.model import Control, Receipt, ReceiptStatus
-from tidegate.incident.requests import idempotency_key
+from tidegate.incident.model import Control, ControlsView, Delivery, Receipt, ReceiptStatus, Window
+from tidegate.incident.playbooks import grant_for
 
 MOST_REPLY_BYTES = 64 * 1024
 _LONGEST_ID = 256
@@ -22,6 +26,46 @@ class _Statement(NamedTuple):
 
     status: ReceiptStatus
     receipt_id: str | None
+
+
+def idempotency_key(incident_id: str, control: Control) -> str:
+    """The same in every attempt, run and release. Receivers store it, so it must never change."""
+    return digest_of([incident_id, control.target_urn, control.business_action])
+
+
+def request_body(
+    incident_id: str, control: Control, window: Window | None = None
+) -> dict[str, object]:
+    body: dict[str, object] = {
+        "incident_id": incident_id,
+        "target_urn": control.target_urn,
+        "action": "REVERT_STATE",
+        "business_action": control.business_action,
+    }
+    ends = {
+        end: moment.astimezone(UTC).isoformat().replace("+00:00", "Z")
+        for end, moment in window or ()
+        if moment
+    }
+    return body | {"window": ends} if ends else body
+
+
+def preview(incident_id: str, control: Control, window: Window | None = None) -> dict[str, object]:
+    """What a dry run shows: the request less its query and credential, or why there is none."""
+    request = {
+        "method": "POST",
+        "url": control.endpoint,
+        "headers": {"Idempotency-Key": idempotency_key(incident_id, control)},
+        "body": request_body(incident_id, control, window),
+    }
+    return {
+        "target_urn": control.target_urn,
+        "business_action": control.business_action,
+        "would_send": control.granted,
+        "requires_approval": control.requires_approval,
+        "reason": control.objection,
+        "request": request if control.granted else None,
+    }
 
 
 def receipt_for(incident_id: str, control: Control, status: ReceiptStatus, reason: str) -> Receipt:
@@ -98,6 +142,33 @@ def late_receipt(earlier: Receipt, body: bytes, secrets: Iterable[str] = ()) -> 
     if (earlier.status, earlier.receipt_id) == said:
         return earlier
     raise BadInput(f"This control awaits no receipt: it is recorded as {earlier.status}.")
+
+
+def proof_of(run: ControlsView, delivery: Delivery, token: str) -> str:
+    """It holds for this receipt in this execution, so one read from a history proves no other."""
+    said = [run.id, run.started_at, delivery.key, delivery.status, delivery.receipt_id]
+    return hmac.new(token.encode(errors="replace"), canonical_json(said), "sha256").hexdigest()
+
+
+def read_delivery(sent: Sequence[object]) -> Delivery:
+    """What cannot be read has no proof, and is refused for that."""
+    try:
+        return Delivery.model_validate(sent[0]) if len(sent) == 1 else Delivery()
+    except ValidationError:
+        return Delivery()
+
+
+def admit(run: ControlsView, delivery: Delivery, grants: Sequence[Grant]) -> Receipt:
+    """The control's receipt after this delivery. Raises `BadInput` to refuse it."""
+    step = run.response.step(delivery.key)
+    grant = step and grant_for(step.control, grants)
+    token = grant.receipt_token.read() if grant and grant.receipt_token else None
+    if not (step and token and token_matches(delivery.proof, proof_of(run, delivery, token))):
+        raise BadInput("That is not the receipt token of this control's grant.")
+    if step.receipt is None:
+        raise BadInput("This control has not been sent.")
+    body = {"receipt_version": 1, **delivery.model_dump(include={"status", "receipt_id"})}
+    return late_receipt(step.receipt, canonical_json(body))
 
 
 def _settled(receipt: Receipt, said: _Statement, lead: str) -> Receipt:

@@ -1,12 +1,14 @@
 """The rules of an incident run: which controls are due, and how it ends."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from datetime import datetime
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import UTC, datetime
+from typing import Any, get_args
 
 from tidegate.catalog.lineage import Consumer, Impact
 from tidegate.catalog.model import Dataset
-from tidegate.core.urns import entity_type, platform_of
+from tidegate.core.errors import BadInput, did_you_mean
+from tidegate.core.urns import entity_type, parse_dataset, parse_field, platform_of, user_urn
 from tidegate.core.wording import count, listed
 from tidegate.incident.model import (
     Control,
@@ -14,18 +16,81 @@ from tidegate.incident.model import (
     ExposedAssetSummary,
     Exposure,
     IncidentReport,
+    IncidentRun,
     IncidentState,
     Receipt,
+    Severity,
+    Window,
 )
-from tidegate.incident.receipts import latest, may_send, receipt_for
-from tidegate.incident.requests import idempotency_key
-from tidegate.incident.run import IncidentRun
+from tidegate.incident.receipts import idempotency_key, latest, may_send, receipt_for
 from tidegate.runs import endings
 from tidegate.runs.keys import RunKey, run_key
 from tidegate.runs.state import Ending, State
 
+_LONGEST_ID = 500
+_CRITICAL = 0
+_OURS = "urn:li:incident:tidegate-"
 MOST_LISTED = 200
 """Of exposed assets and of skipped controls, whose number is up to whoever edits the catalog."""
+
+
+def is_critical(severity: str) -> bool:
+    """A misspelt severity is refused, since ignoring it could ignore a critical incident."""
+    word, known = severity.strip().lower(), get_args(Severity)
+    if word not in known:
+        choices = f"Choose from: {', '.join(known)}."
+        raise BadInput(
+            f"There is no severity {severity[:40]!r}.", did_you_mean(word, known, choices)
+        )
+    return word == "critical"
+
+
+def alarm_of(
+    incident_id: str,
+    since: datetime | None,
+    until: datetime | None,
+    *,
+    needs_approval: bool = False,
+) -> IncidentReport:
+    """A time without a zone is in UTC."""
+    incident_id = incident_id.strip()
+    if not 0 < len(incident_id) <= _LONGEST_ID or not incident_id.isprintable():
+        raise BadInput(
+            f"{incident_id[:40]!r} cannot be an incident's id.",
+            f"Give 1 to {_LONGEST_ID} printable characters.",
+        )
+    try:
+        since, until = (
+            each and each.replace(tzinfo=each.tzinfo or UTC).astimezone(UTC)
+            for each in (since, until)
+        )
+    except OverflowError:
+        raise BadInput(
+            "The bad-data window lies outside the calendar.", "Check the year."
+        ) from None
+    if since and until and until < since:
+        raise BadInput("The bad-data window ends before it begins.", "Swap --since and --until.")
+    window = Window(since=since, until=until)
+    return IncidentReport(incident_id=incident_id, window=window, needs_approval=needs_approval)
+
+
+def endangered(incident_urn: str, info: Mapping[str, Any]) -> frozenset[str]:
+    """The datasets of an incident that is critical, active and not ours; otherwise none."""
+    active = info.get("status", {}).get("state") == "ACTIVE"
+    if not active or info.get("priority") != _CRITICAL or incident_urn.startswith(_OURS):
+        return frozenset()
+    assets = (field.parent if (field := parse_field(urn)) else urn for urn in info["entities"])
+    return frozenset(filter(parse_dataset, assets))
+
+
+def is_recent(info: Mapping[str, Any], since: datetime) -> bool:
+    """Raised since then, or given a new status."""
+    stamps = (info.get("created", {}), info.get("status", {}).get("lastUpdated", {}))
+    return any(stamp.get("time", 0) >= since.timestamp() * 1000 for stamp in stamps)
+
+
+def needs_approval(actor: str | None, trusted_actors: Iterable[str]) -> bool:
+    return actor not in set(map(user_urn, trusted_actors))
 
 
 def incident_key(dataset: Dataset, alarm: IncidentReport, *, shadow: bool = False) -> RunKey:
@@ -70,37 +135,6 @@ def respond(
             for a in assets
         ),
     )
-
-
-def _step(incident_id: str, control: Control, earlier: Mapping[str, Receipt]) -> ControlStep:
-    key = idempotency_key(incident_id, control)
-    receipt = earlier.get(key)
-    if control.objection:
-        receipt = latest(receipt, receipt_for(incident_id, control, "skipped", control.objection))
-    return ControlStep(control=control, key=key, receipt=receipt, due=may_send(control, receipt))
-
-
-def _without_repeats(
-    steps: Sequence[ControlStep], exposure: Exposure, earlier: Mapping[str, Receipt]
-) -> list[ControlStep]:
-    """A playbook or grant that has moved to a sibling has a new key, and is the same control."""
-    system = {urn: asset.urn for asset in exposure.assets for urn in asset.urns}
-    keys = {step.key for step in steps}
-
-    def identity(of: Control | Receipt) -> tuple[str | None, str, str]:
-        return system.get(of.target_urn), of.business_action, of.endpoint
-
-    sent = {
-        identity(each): each
-        for key, each in earlier.items()
-        if key not in keys and (each.status == "succeeded" or each.unsettled)
-    }
-    return [
-        step.replace(key=before.idempotency_key, receipt=before, due=False)
-        if step.due and (before := sent.get(identity(step.control)))
-        else step
-        for step in steps
-    ]
 
 
 def answered(
@@ -161,3 +195,34 @@ def unrecorded(ending: Ending, why: str) -> Ending:
         reason=f"{ending.reason} The record in DataHub could not be written: {why} "
         "The same command writes it, once that is mended.",
     )
+
+
+def _step(incident_id: str, control: Control, earlier: Mapping[str, Receipt]) -> ControlStep:
+    key = idempotency_key(incident_id, control)
+    receipt = earlier.get(key)
+    if control.objection:
+        receipt = latest(receipt, receipt_for(incident_id, control, "skipped", control.objection))
+    return ControlStep(control=control, key=key, receipt=receipt, due=may_send(control, receipt))
+
+
+def _without_repeats(
+    steps: Sequence[ControlStep], exposure: Exposure, earlier: Mapping[str, Receipt]
+) -> list[ControlStep]:
+    """A playbook or grant that has moved to a sibling has a new key, and is the same control."""
+    system = {urn: asset.urn for asset in exposure.assets for urn in asset.urns}
+    keys = {step.key for step in steps}
+
+    def identity(of: Control | Receipt) -> tuple[str | None, str, str]:
+        return system.get(of.target_urn), of.business_action, of.endpoint
+
+    sent = {
+        identity(each): each
+        for key, each in earlier.items()
+        if key not in keys and (each.status == "succeeded" or each.unsettled)
+    }
+    return [
+        step.replace(key=before.idempotency_key, receipt=before, due=False)
+        if step.due and (before := sent.get(identity(step.control)))
+        else step
+        for step in steps
+    ]

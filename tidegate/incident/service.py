@@ -8,12 +8,10 @@ from sqlalchemy import select
 
 from tidegate.config import Settings
 from tidegate.core.value import Value
-from tidegate.incident.grants import grant_for
 from tidegate.incident.http import dispatch
-from tidegate.incident.model import Control, ControlStep, Receipt
-from tidegate.incident.receipts import in_doubt, latest, may_send, receipt_for
-from tidegate.incident.requests import idempotency_key
-from tidegate.incident.run import ControlsView
+from tidegate.incident.model import Control, ControlStep, ControlsView, Receipt
+from tidegate.incident.playbooks import grant_for
+from tidegate.incident.receipts import idempotency_key, in_doubt, latest, may_send, receipt_for
 from tidegate.store import Store
 from tidegate.store.tables import claims
 

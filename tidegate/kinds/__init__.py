@@ -8,14 +8,13 @@ from typing_extensions import TypeAliasType
 
 from tidegate.catalog.model import Dataset
 from tidegate.catalog.validation.probes import Probes
-from tidegate.change.run import ChangeRun
+from tidegate.change.model import ChangeRun
 from tidegate.core.changes import Ambiguity, Change
 from tidegate.core.value import Value
-from tidegate.drift.run import DriftRun
-from tidegate.finops.run import FinOpsRun
-from tidegate.incident.model import IncidentReport, IncidentState
-from tidegate.incident.run import IncidentRun
-from tidegate.runs.chat_state import ChatState
+from tidegate.drift.rules import DriftRun
+from tidegate.finops.model import FinOpsRun
+from tidegate.incident.model import IncidentReport, IncidentRun, IncidentState
+from tidegate.runs.chat import ChatState
 from tidegate.runs.keys import Kind, RunKey
 from tidegate.runs.state import Run
 

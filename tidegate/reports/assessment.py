@@ -10,15 +10,20 @@ from tidegate.catalog.impact.model import (
     Factor,
     RequiredApproval,
 )
+from tidegate.catalog.precedents import Precedent
 from tidegate.core.prose import Code, Heading, Line, Prose, paragraph
 from tidegate.core.urns import short_name
-from tidegate.core.wording import clipped, count
+from tidegate.core.wording import clipped, count, listed
+from tidegate.reports import sections
 from tidegate.reports.sections import bullets
+from tidegate.runs.state import Run
 
 _MOST_LINES = 12
 _MOST_IN_A_LINE = 3
 _LONGEST_TEXT = 400
 _LONGEST_NAME = 250
+MOST_SHOWN = 3
+_OUTCOMES = {"changed": "differs", "unknown": "unknown", "same": "still applies"}
 
 
 def assessment_prose(assessment: Assessment) -> Prose:
@@ -63,6 +68,51 @@ def worst_first(assessment: Assessment) -> list[ConsumerVerdict]:
 def who_fills(seat: RequiredApproval) -> str:
     names = ", ".join(map(short_name, seat.owners))
     return f"one of {names}" if len(seat.owners) > 1 else names or "a configured approver"
+
+
+def precedent_prose(run: Run, precedents: Sequence[Precedent]) -> Prose:
+    cited = (
+        block
+        for each in precedents[:MOST_SHOWN]
+        for block in (
+            paragraph(sections.asset(run, each.document, each.run_id), f": {headline(each)}"),
+            *sections.bullets([(f"{word.capitalize()}: {text}",) for word, text in points(each)]),
+        )
+    )
+    return (Heading("Precedent"), *cited) if precedents else ()
+
+
+def precedent_lines(precedents: Sequence[Precedent]) -> list[str]:
+    return [
+        line
+        for each in precedents[:MOST_SHOWN]
+        for line in (
+            f"{each.run_id}: {headline(each)}",
+            *(f"  {word}: {text}" for word, text in points(each)),
+        )
+    ]
+
+
+def headline(precedent: Precedent) -> str:
+    verdict = precedent.verdict.replace("_", " ")
+    return (
+        f"{precedent.title}, {verdict} on {precedent.decided_at:%Y-%m-%d}. "
+        f"Likeness {precedent.likeness} of 100, for {listed(precedent.alike_in)}."
+    )
+
+
+def points(precedent: Precedent) -> list[tuple[str, str]]:
+    """A word and a sentence each, with what differs before what still applies."""
+    return [
+        ("decided", precedent.rationale),
+        *(("stale", reason) for reason in precedent.stale),
+        *(
+            (word, fact.text)
+            for outcome, word in _OUTCOMES.items()
+            for fact in precedent.facts
+            if fact.outcome == outcome
+        ),
+    ]
 
 
 def _section(title: str, lines: Sequence[Line]) -> Prose:

@@ -2,27 +2,59 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime
+from typing import NamedTuple
 
 from pydantic import ValidationError
 
 from tidegate.catalog.impact.model import RequiredApproval
 from tidegate.core.urns import short_name, user_urn
 from tidegate.core.value import digest_of
+from tidegate.runs.forge import ApprovingReview, Ticket, Transition
 from tidegate.runs.messages import (
     MAX_COMMENT_LENGTH,
     Action,
+    ApprovalRequest,
     Authorization,
+    ExternalApproval,
     JudgedMessage,
     Message,
     Waiver,
 )
 from tidegate.runs.plan import Plan, RunFinding
+from tidegate.runs.repo_change import RepoChange
 from tidegate.runs.state import Ending, Run, RunT, State
 
 SHORTEST_DIGEST = 8
 OWN_REQUEST = "Whoever asked for a change cannot also agree to it. Ask another approver."
 _LONGEST_FIELD = 600
 _MISSING_NAMED = 10
+
+
+class Deed(NamedTuple):
+    """What a service says that one of its accounts did."""
+
+    id: str
+    via: str
+    action: Action
+    account: str
+    at: datetime
+    comment: str
+    email: str | None = None
+
+    def answers(self, question: ApprovalRequest) -> bool:
+        is_recent = question.since is None or self.at > question.since
+        return is_recent and self.id not in question.heard
+
+    def as_answer(self, question: ApprovalRequest, principal: str) -> ExternalApproval:
+        message = Message(
+            id=self.id,
+            principal=principal,
+            claimed=False,
+            via=self.via,
+            plan_digest=question.plan_digest,
+            comment=self.comment,
+        )
+        return ExternalApproval(action=self.action, message=message)
 
 
 def read_message(sent: Sequence[object]) -> Message:
@@ -80,6 +112,113 @@ def judge(
     return run, verdict
 
 
+def seats_of(run: Run, plan: Plan) -> tuple[RequiredApproval, ...]:
+    """Without an assessment, one approval is enough, from any owner here or downstream."""
+    if plan.assessment:
+        return plan.assessment.seats
+    downstream = (urn for each in plan.impact.consumers for urn in (each.urn, *each.siblings))
+    return (RequiredApproval(owners=(), assets=(*run.dataset.urns, *downstream)),)
+
+
+def authorize_owner(
+    run: Run, principal: str, owners: Sequence[Iterable[str]], users: Sequence[frozenset[str]]
+) -> Authorization:
+    """Whether the principal can give one of the required approvals, and whose would still lack.
+
+    `owners` has the owners for each required approval, and `users` the people whom they stand for.
+    """
+    if not any(principal in each for each in users):
+        return Authorization(
+            refusal=f"{short_name(principal)} is neither an owner, in "
+            "DataHub, of the dataset or what is downstream, nor in approval.approvers."
+        )
+    heard = {principal, *(each.message.principal for each in run.approvals)}
+    lacking = [each for each, people in zip(owners, users, strict=True) if not people & heard]
+    return Authorization(still_needed=_name_the_missing(lacking))
+
+
+def approver_urns(names: Iterable[str]) -> tuple[str, ...]:
+    """Configured approvers as URNs. A bare name may be a user's or a group's."""
+    kinds = ("corpuser", "corpGroup")
+    return tuple(
+        urn
+        for name in names
+        for urn in ([name] if name.startswith("urn:") else [f"urn:li:{k}:{name}" for k in kinds])
+    )
+
+
+def select_findings(findings: Iterable[RunFinding], selector: str) -> tuple[str, ...]:
+    """The ids of the findings that an id, a place, a path, a URN or `all` stands for."""
+    return tuple(
+        finding.id
+        for finding in findings
+        if selector in ("all", finding.id, finding.place)
+        or (finding.path and selector in (finding.path, f"{finding.path}:{finding.line}"))
+    )
+
+
+def is_void(run: Run, verdict: JudgedMessage) -> bool:
+    """An approval that counted, until the plan changed."""
+    stands = verdict in run.all_approvals or (run.approval and verdict.at >= run.approval.at)
+    return verdict.accepted and verdict.action == "approve" and not stands
+
+
+def question_of(run: Run, now: datetime) -> ApprovalRequest | None:
+    """For a run whose pull requests and ticket describe its current plan."""
+    if run.plan is None:
+        return None
+    question = run.question or ApprovalRequest(plan_digest=run.plan.digest)
+    if question.plan_digest != run.plan.digest:
+        question = question.replace(plan_digest=run.plan.digest, since=now)
+    heads = {
+        each.repository: each.head
+        for each in run.proposals
+        if each.head and (each.is_open or each.is_merged) and not each.needs_push
+    }
+    return question.replace(heads=heads)
+
+
+def by_review(
+    forge: str, question: ApprovalRequest, proposal: RepoChange, reviews: Iterable[ApprovingReview]
+) -> list[Deed]:
+    name, via = proposal.label, f"{forge} review"
+    return [
+        Deed(f"review:{name}:{each.id}", via, "approve", each.account, each.at, f"Reviewed {name}.")
+        for each in reviews
+        if each.commit == proposal.last_commit == question.heads.get(proposal.repository)
+    ]
+
+
+def by_merge(forge: str, proposal: RepoChange) -> list[Deed]:
+    """Also with commits of other people's on the branch: whoever merges accepts it all."""
+    pull, name, via = proposal.pull_request, proposal.label, f"{forge} merge"
+    if not (pull and pull.merged_by and pull.merged_at):
+        return []
+    return [
+        Deed(f"merge:{name}", via, "approve", pull.merged_by, pull.merged_at, f"Merged {name}.")
+    ]
+
+
+def by_transition(
+    ticket: Ticket, transitions: Iterable[Transition], approve: str | None, reject: str | None
+) -> list[Deed]:
+    meanings: tuple[tuple[str | None, Action], ...] = ((approve, "approve"), (reject, "reject"))
+    return [
+        Deed(
+            f"transition:{ticket.id}:{each.id}",
+            "jira",
+            action,
+            each.account,
+            each.at,
+            f"Moved {ticket.key} to {each.status}.",
+            each.email,
+        )
+        for each in transitions
+        for status, action in meanings
+        if status == each.status
+    ]
+
+
 def _refusal(run: Run, action: Action, message: Message, standing: Authorization) -> str | None:
     if run.stop or run.ending or run.plan is None:
         return "The run is already ending."
@@ -107,60 +246,9 @@ def _refusal(run: Run, action: Action, message: Message, standing: Authorization
     return None
 
 
-def seats_of(run: Run, plan: Plan) -> tuple[RequiredApproval, ...]:
-    """Without an assessment, one approval is enough, from any owner here or downstream."""
-    if plan.assessment:
-        return plan.assessment.seats
-    downstream = (urn for each in plan.impact.consumers for urn in (each.urn, *each.siblings))
-    return (RequiredApproval(owners=(), assets=(*run.dataset.urns, *downstream)),)
-
-
-def authorize_owner(
-    run: Run, principal: str, owners: Sequence[Iterable[str]], users: Sequence[frozenset[str]]
-) -> Authorization:
-    """Whether the principal can give one of the required approvals, and whose would still lack.
-
-    `owners` has the owners for each required approval, and `users` the people whom they stand for.
-    """
-    if not any(principal in each for each in users):
-        return Authorization(
-            refusal=f"{short_name(principal)} is neither an owner, in "
-            "DataHub, of the dataset or what is downstream, nor in approval.approvers."
-        )
-    heard = {principal, *(each.message.principal for each in run.approvals)}
-    lacking = [each for each, people in zip(owners, users, strict=True) if not people & heard]
-    return Authorization(still_needed=_name_the_missing(lacking))
-
-
 def _name_the_missing(owners_by_seat: Iterable[Iterable[str]]) -> tuple[str, ...]:
     names = {
         " or ".join(sorted(map(short_name, owners))[:3]) or "a configured approver"
         for owners in owners_by_seat
     }
     return tuple(sorted(names))[:_MISSING_NAMED]
-
-
-def approver_urns(names: Iterable[str]) -> tuple[str, ...]:
-    """Configured approvers as URNs. A bare name may be a user's or a group's."""
-    kinds = ("corpuser", "corpGroup")
-    return tuple(
-        urn
-        for name in names
-        for urn in ([name] if name.startswith("urn:") else [f"urn:li:{k}:{name}" for k in kinds])
-    )
-
-
-def select_findings(findings: Iterable[RunFinding], selector: str) -> tuple[str, ...]:
-    """The ids of the findings that an id, a place, a path, a URN or `all` stands for."""
-    return tuple(
-        finding.id
-        for finding in findings
-        if selector in ("all", finding.id, finding.place)
-        or (finding.path and selector in (finding.path, f"{finding.path}:{finding.line}"))
-    )
-
-
-def is_void(run: Run, verdict: JudgedMessage) -> bool:
-    """An approval that counted, until the plan changed."""
-    stands = verdict in run.all_approvals or (run.approval and verdict.at >= run.approval.at)
-    return verdict.accepted and verdict.action == "approve" and not stands

@@ -15,6 +15,8 @@ from tidegate.runs.state import ChainHead, State
 
 CONCLUDED = "concluded"
 LAST_EVENT = "ended"
+FORMAT_VERSION = 1
+MAX_BYTES = 32 * 1024 * 1024
 
 
 class AuditEntry(Value):
@@ -35,6 +37,16 @@ class AuditEntry(Value):
     @property
     def head(self) -> ChainHead:
         return ChainHead(length=self.sequence, digest=self.digest)
+
+
+class AuditExport(Value):
+    format_version: int = FORMAT_VERSION
+    run_id: str
+    source: Literal["store", "datahub"] = "store"
+    """DataHub has the entries up to the write-back, so not the one that says `ended`."""
+    state: State
+    head: ChainHead
+    entries: tuple[AuditEntry, ...]
 
 
 def next_entry(
@@ -78,20 +90,6 @@ def disagreement(entries: Sequence[AuditEntry], head: ChainHead, witness: str) -
     return None
 
 
-FORMAT_VERSION = 1
-MAX_BYTES = 32 * 1024 * 1024
-
-
-class AuditExport(Value):
-    format_version: int = FORMAT_VERSION
-    run_id: str
-    source: Literal["store", "datahub"] = "store"
-    """DataHub has the entries up to the write-back, so not the one that says `ended`."""
-    state: State
-    head: ChainHead
-    entries: tuple[AuditEntry, ...]
-
-
 def first_fault(export: AuditExport, witnesses: Mapping[str, ChainHead]) -> str | None:
     """The first sign of tampering. `witnesses` are heads that other systems hold, by name."""
     entries = export.entries
@@ -116,14 +114,6 @@ def first_fault(export: AuditExport, witnesses: Mapping[str, ChainHead]) -> str 
     return None
 
 
-def _ended_as(export: AuditExport) -> object:
-    if export.source == "datahub":
-        endings = [each for each in export.entries if each.event == CONCLUDED]
-    else:
-        endings = [each for each in export.entries[-1:] if each.event == LAST_EVENT]
-    return endings[-1].facts.get("state") if endings else None
-
-
 def read_export(path: Path) -> AuditExport:
     remedy = "Give a file written by `tidegate audit export`."
     try:
@@ -146,3 +136,11 @@ def read_export(path: Path) -> AuditExport:
         fault = error.errors()[0]
         place = ".".join(map(str, fault["loc"])) or "the top"
         raise BadInput(f"{path} is no audit export ({fault['msg']} at {place}).", remedy) from None
+
+
+def _ended_as(export: AuditExport) -> object:
+    if export.source == "datahub":
+        endings = [each for each in export.entries if each.event == CONCLUDED]
+    else:
+        endings = [each for each in export.entries[-1:] if each.event == LAST_EVENT]
+    return endings[-1].facts.get("state") if endings else None

@@ -1,17 +1,2 @@
-"""How often a run that is held up looks again."""
-
-from datetime import timedelta
-
-from tidegate.config.settings import Timing
-
-MOST_LOOKS = 500
-_SOONEST = timedelta(seconds=5)
-
-
-def next_look(held_for: timedelta, timing: Timing, faults: int = 1) -> timedelta:
-    """Each look adds to the history, so they thin out until a run's whole life has few enough.
-
-    The `faults` that hold a run up at the same time share them.
-    """
-    rarest = max(timing.expire, timing.give_up) * faults / MOST_LOOKS
-    return max(min(timing.poll, _SOONEST), min(held_for / 4, rarest))
+from tidegate.runs.limits import MOST_LOOKS as MOST_LOOKS
+from tidegate.runs.limits import next_look as next_look

@@ -13,9 +13,8 @@ from tidegate.catalog.model import Column, Dataset
 from tidegate.catalog.snapshot import CatalogSnapshot
 from tidegate.catalog.validation.probes import Probes
 from tidegate.change import service
-from tidegate.change.analysis import ChangeAnalysis
+from tidegate.change.analysis import ChangeAnalysis, unless_same
 from tidegate.change.model import ChangeAnalysisSummary, Migration
-from tidegate.change.reanalysis import unless_same
 from tidegate.config import Settings
 from tidegate.core.changes import Drop
 from tidegate.kinds import RunRequest

@@ -5,10 +5,9 @@ from datetime import UTC, datetime
 import pytest
 
 from tidegate.catalog.usage import ColumnReads
-from tidegate.change.evidence.model import Readiness
-from tidegate.change.evidence.state import EvidenceSummary, PhaseEvidence
+from tidegate.change.evidence.model import EvidenceSummary, PhaseEvidence, Readiness
 from tidegate.change.model import ChangeAnalysisSummary, FinishedPhase, Migration
-from tidegate.change.stages import Stage, Step, next_step, stage_of
+from tidegate.change.rules import Stage, Step, next_step, stage_of
 from tidegate.kinds import RunRequest, read_run
 from tidegate.runs.forge import PullRequest
 from tidegate.runs.keys import RunKey

@@ -6,8 +6,7 @@ import sys
 import pytest
 
 from tidegate.catalog.model import Dataset
-from tidegate.finops.disabling import disable_producer, disabled, inline_setting
-from tidegate.finops.dropping import drop_statement
+from tidegate.finops.disabling import disable_producer, disabled, drop_statement, inline_setting
 from tidegate.finops.model import Producer
 
 OFF = "{{ config(enabled=false) }}"

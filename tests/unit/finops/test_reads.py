@@ -4,8 +4,8 @@ import pytest
 
 from tidegate.catalog.usage import Bucket
 from tidegate.config.finops import FinOpsSettings
-from tidegate.finops.reads import activity_of
 from tidegate.finops.table_graph import is_hold
+from tidegate.finops.verdicts import activity_of
 
 TODAY = datetime(2026, 6, 1, tzinfo=UTC)
 ETL, ADA = "urn:li:corpuser:ETL", "urn:li:corpuser:ada"

@@ -2,9 +2,8 @@ import json
 
 from tidegate.config import Settings
 from tidegate.config.incidents import IncidentSettings
-from tidegate.incident.grants import plan_controls
 from tidegate.incident.model import ExposedAsset
-from tidegate.incident.playbooks import playbook_properties, playbooks_of
+from tidegate.incident.playbooks import plan_controls, playbook_properties, playbooks_of
 
 JOB = "urn:li:dataJob:(urn:li:dataFlow:(airflow,purchasing,PROD),issue_orders)"
 ENDPOINT = "https://erp.example.com/cancel"

@@ -8,16 +8,16 @@ from tests.unit.incident.builders import ENDPOINT, JOB, asset, grant, granted, r
 from tidegate.config import Settings
 from tidegate.config.incidents import endpoint_fault
 from tidegate.core.errors import BadInput
-from tidegate.incident.grants import grant_type, plan_controls
+from tidegate.incident.playbooks import grant_type, plan_controls
 from tidegate.incident.receipts import (
     classify,
+    idempotency_key,
     in_doubt,
     late_receipt,
     latest,
     may_send,
     token_matches,
 )
-from tidegate.incident.requests import idempotency_key
 
 TABLE, MODEL = dataset_urn("orders"), dataset_urn("orders", "dbt")
 [CONTROL] = granted()[1]

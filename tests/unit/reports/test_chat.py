@@ -8,11 +8,8 @@ from slack_sdk.models.blocks import Block
 
 from tidegate.catalog.model import Dataset
 from tidegate.core.changes import Rename
-from tidegate.reports.chat.brief import brief_of
-from tidegate.reports.chat.slack import run_message
-from tidegate.reports.chat.teams import run_card
-from tidegate.runs.chat import click_id, is_card_due, needs_people
-from tidegate.runs.chat_state import ButtonValue, ChatState
+from tidegate.reports.chat_messages import brief_of, run_card, run_message
+from tidegate.runs.chat import ButtonValue, ChatState, click_id, is_card_due, needs_people
 from tidegate.runs.forge import Ticket
 from tidegate.runs.keys import RunKey
 from tidegate.runs.messages import JudgedMessage, Message

@@ -7,7 +7,7 @@ import pytest
 
 from activities.external_approvals import ApprovalSources, ExternalApprovalActivities
 from tidegate.config import Settings
-from tidegate.runs.external_approvals import by_merge, by_review, question_of
+from tidegate.runs.approval import by_merge, by_review, question_of
 from tidegate.runs.forge import ApprovingReview, PullRequest
 from tidegate.runs.repo_change import RepoAnalysisSummary, RepoChange
 

@@ -6,8 +6,8 @@ from tidegate.catalog.lineage import Consumer, Impact
 from tidegate.catalog.model import Dataset
 from tidegate.core.changes import parse_changes
 from tidegate.patching.model import PatchReport
-from tidegate.runs.findings import covered_consumers
 from tidegate.runs.keys import normalised, run_key
+from tidegate.runs.planning import covered_consumers
 from tidegate.runs.state import Run
 
 NOW = datetime(2026, 1, 1, tzinfo=UTC)

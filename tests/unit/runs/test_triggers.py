@@ -10,7 +10,7 @@ from tidegate.config import Settings
 from tidegate.core.changes import Drop, Rename, as_flags
 from tidegate.core.errors import BadInput
 from tidegate.drift.detection import find_drifts, is_reverted, lasting_drifts, locate
-from tidegate.incident.reporting import needs_approval
+from tidegate.incident.rules import needs_approval
 from tidegate.kinds import RunRequest
 from tidegate.runs.keys import drift_key
 from tidegate.runs.triggers import capped_until, merged, scope_of

@@ -1,11 +1,10 @@
 """Which cases of a report count, and why the others do not."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from tidegate.change.evidence.matching import Assets, covers, differences, quoted
 from tidegate.change.evidence.model import (
     BINDINGS,
     Artifact,
@@ -22,56 +21,38 @@ from tidegate.change.evidence.model import (
     TestReport,
 )
 from tidegate.change.evidence.obligations import is_current
-from tidegate.core.wording import headline, listed
+from tidegate.core.urns import column_name, parse_field, short_name
+from tidegate.core.wording import clipped, headline, listed
 
 MOST_REMARKS = 20
 """Of each ruling."""
 _LONGEST_NAME = 300
+_SHORTEST_REVISION = 7
+_RUN_BINDINGS: tuple[Binding, ...] = ("schema_hash", "revision", "environment", "ci_run")
 
 
-def judge(
-    ledger: ResultHistory,
-    demand: EvidenceRequirements,
-    report: TestReport,
-    *,
-    claims: Bindings,
-    by: str,
-    at: datetime,
-) -> tuple[ResultHistory, ReportSummary]:
-    """`claims` fill the bindings that a case lacks, on the word of `by`."""
-    stated = {key: kept for key, values in claims.items() if (kept := _stripped(values))}
-    hearing = _Hearing(demand, report.artifact, stated, by, at)
-    for result in ledger.results:
-        hearing.keep(result)
-    assets = Assets(demand.obligations)
-    remarks: dict[Ruling, list[CaseRuling]] = defaultdict(list)
-    # Failures first, so that a test which a file lists twice counts as its worse self.
-    cases = _with_unloaded_tests(report.cases, ledger, demand)
-    for case in sorted(cases, key=lambda each: each.outcome != "failed"):
-        for remark in hearing.rule_on(case, assets):
-            remarks[remark.ruling].append(remark)
-    receipt = ReportSummary(
-        artifact=report.artifact,
-        counts={ruling: len(made) for ruling, made in remarks.items()},
-        remarks=tuple(each for made in remarks.values() for each in made[:MOST_REMARKS]),
-    )
-    return ledger.replace(results=tuple(hearing.results)), receipt
+class Assets:
+    """Finds obligations by any name that means only one of the affected consumers."""
 
+    def __init__(self, obligations: Iterable[Obligation]) -> None:
+        self._by_id: dict[str, list[Obligation]] = defaultdict(list)
+        self._by_name: dict[str, list[Obligation]] = defaultdict(list)
+        for each in obligations:
+            urns = (each.asset, *each.siblings)
+            for key in filter(None, (*urns, each.dbt_unique_id)):
+                self._by_id[key].append(each)
+            for ending in {
+                e for name in (each.name, *map(short_name, urns)) for e in _endings(name)
+            }:
+                self._by_name[ending].append(each)
 
-def _with_unloaded_tests(
-    cases: Sequence[Case], ledger: ResultHistory, demand: EvidenceRequirements
-) -> Iterator[Case]:
-    """A module or class that fails to load is one case, which stands for all of its tests."""
-    counted = {each.test for each in ledger.results if is_current(each, demand)}
-    within: dict[str, list[str]] = defaultdict(list)
-    for test in sorted(counted.difference(each.name for each in cases)):
-        if "::" in test:
-            owner = test.partition("::")[0]
-            for name in (owner, owner.rpartition(".")[0]):
-                within[name].append(test)
-    for case in cases:
-        tests = within.get(case.name) if case.outcome == "failed" else None
-        yield from (case.replace(name=test) for test in tests) if tests else (case,)
+    def named(self, names: Iterable[str]) -> list[Obligation]:
+        found: dict[str, Obligation] = {}
+        for name in names:
+            matches = self._by_id.get(name) or self._by_name.get(name.casefold(), [])
+            if len({each.asset for each in matches}) == 1:
+                found |= {each.id: each for each in matches}
+        return list(found.values())
 
 
 @dataclass
@@ -155,6 +136,91 @@ class _Hearing:
         )
 
 
+def judge(
+    ledger: ResultHistory,
+    demand: EvidenceRequirements,
+    report: TestReport,
+    *,
+    claims: Bindings,
+    by: str,
+    at: datetime,
+) -> tuple[ResultHistory, ReportSummary]:
+    """`claims` fill the bindings that a case lacks, on the word of `by`."""
+    stated = {key: kept for key, values in claims.items() if (kept := _stripped(values))}
+    hearing = _Hearing(demand, report.artifact, stated, by, at)
+    for result in ledger.results:
+        hearing.keep(result)
+    assets = Assets(demand.obligations)
+    remarks: dict[Ruling, list[CaseRuling]] = defaultdict(list)
+    # Failures first, so that a test which a file lists twice counts as its worse self.
+    cases = _with_unloaded_tests(report.cases, ledger, demand)
+    for case in sorted(cases, key=lambda each: each.outcome != "failed"):
+        for remark in hearing.rule_on(case, assets):
+            remarks[remark.ruling].append(remark)
+    receipt = ReportSummary(
+        artifact=report.artifact,
+        counts={ruling: len(made) for ruling, made in remarks.items()},
+        remarks=tuple(each for made in remarks.values() for each in made[:MOST_REMARKS]),
+    )
+    return ledger.replace(results=tuple(hearing.results)), receipt
+
+
+def covers(fields: Iterable[str], obligation: Obligation) -> bool:
+    """By the column's old name or its new one, alone or in a list with commas."""
+    given = {
+        (urn.column if (urn := parse_field(part)) else column_name(part.strip())).casefold()
+        for field in fields
+        for part in (field, *field.split(","))
+    }
+    return any(
+        name.casefold() in given for name in (obligation.field, obligation.new_field) if name
+    )
+
+
+def differences(
+    bindings: Bindings, obligation: Obligation, demand: EvidenceRequirements
+) -> dict[Binding, str]:
+    """A sentence for each binding that is given, and is not the one demanded."""
+    revision = demand.revisions.get(obligation.id)
+    wanted: dict[Binding, Sequence[str]] = {
+        "schema_hash": (demand.schema_hash,),
+        "revision": (revision,) if revision else (),
+        "environment": demand.environments,
+        "ci_run": (demand.ci_run,) if demand.ci_run else (),
+    }
+    found: dict[Binding, str] = {}
+    for binding in _RUN_BINDINGS:
+        given = bindings.get(binding, ())
+        if binding == "revision" and not revision:
+            found[binding] = "There is no revision to test yet."
+        elif len(given) > 1:
+            found[binding] = f"Its {binding} has several values: {quoted(given)}."
+        elif given and wanted[binding] and not _among(binding, given[0], wanted[binding]):
+            expected = " or ".join(map(repr, wanted[binding]))
+            found[binding] = f"Its {binding} is {quoted(given)}, not {expected}."
+    return found
+
+
+def quoted(values: Sequence[str]) -> str:
+    return clipped(", ".join(map(repr, values)), 200)
+
+
+def _with_unloaded_tests(
+    cases: Sequence[Case], ledger: ResultHistory, demand: EvidenceRequirements
+) -> Iterator[Case]:
+    """A module or class that fails to load is one case, which stands for all of its tests."""
+    counted = {each.test for each in ledger.results if is_current(each, demand)}
+    within: dict[str, list[str]] = defaultdict(list)
+    for test in sorted(counted.difference(each.name for each in cases)):
+        if "::" in test:
+            owner = test.partition("::")[0]
+            for name in (owner, owner.rpartition(".")[0]):
+                within[name].append(test)
+    for case in cases:
+        tests = within.get(case.name) if case.outcome == "failed" else None
+        yield from (case.replace(name=test) for test in tests) if tests else (case,)
+
+
 def _repeat(
     case: Case,
     new: ObligationResult,
@@ -224,3 +290,14 @@ def _remark(
 
 def _stripped(values: Sequence[str]) -> tuple[str, ...]:
     return tuple(filter(None, map(str.strip, values)))
+
+
+def _among(binding: Binding, given: str, wanted: Sequence[str]) -> bool:
+    if binding == "revision" and len(given) >= _SHORTEST_REVISION:
+        return wanted[0].lower().startswith(given.lower())
+    return given.casefold() in (each.casefold() for each in wanted)
+
+
+def _endings(name: str) -> Iterator[str]:
+    parts = name.casefold().split(".")
+    return (".".join(parts[start:]) for start in range(len(parts)))

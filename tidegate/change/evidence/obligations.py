@@ -1,7 +1,9 @@
 """From who is affected to what must be shown."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from tidegate.catalog.impact.model import Assessment, ConsumerVerdict
 from tidegate.catalog.lineage import Consumer
@@ -18,6 +20,33 @@ from tidegate.change.evidence.model import (
 )
 from tidegate.core.changes import Change, Rename
 from tidegate.core.value import digest_of
+
+_DBT_NODE = re.compile(r"(?:model|snapshot|seed)\.(\w+)\.(\w+)(?:\.v(\w+))?", re.ASCII)
+_PYTEST = """\
+import os
+
+
+def test_{name}(record_property):
+    record_property("tidegate.asset", {asset})
+    record_property("tidegate.field", {field})
+    for binding in ("schema_hash", "revision", "environment", "ci_run"):
+        value = os.environ.get(f"TIDEGATE_{{binding.upper()}}", "")
+        record_property(f"tidegate.{{binding}}", value)
+
+    # Run the consumer against the changed table, and assert on what it returns.
+    raise NotImplementedError("this test is not written yet")
+"""
+_DBT_TEST = """\
+{{{{ config(meta={{'tidegate.asset': {asset}, 'tidegate.field': {field}}}) }}}}
+
+-- Select the rows of {relation} that would be wrong if the change broke it.
+select 'this test is not written yet' as problem
+"""
+
+
+class ProposedTest(NamedTuple):
+    path: str
+    text: str
 
 
 def obligations_of(
@@ -37,6 +66,36 @@ def obligations_of(
 def schema_hash(columns: Iterable[Column]) -> str:
     """Of names and types alone, so that a new description voids no evidence."""
     return digest_of(sorted((each.name, each.type) for each in columns))[:16]
+
+
+def standings(ledger: ResultHistory, demand: EvidenceRequirements) -> tuple[ObligationStatus, ...]:
+    results: dict[str, list[ObligationResult]] = defaultdict(list)
+    for result in ledger.results:
+        results[result.obligation].append(result)
+    return tuple(_standing(each, results[each.id], demand) for each in demand.obligations)
+
+
+def readiness(standings: Sequence[ObligationStatus]) -> Readiness:
+    statuses = Counter(each.status for each in standings)
+    return Readiness(met=statuses["met"], total=len(standings), failed=statuses["failed"])
+
+
+def is_current(result: ObligationResult, demand: EvidenceRequirements) -> bool:
+    revision = demand.revisions.get(result.obligation)
+    return (result.revision, result.schema_hash) == (revision, demand.schema_hash)
+
+
+def proposed_test(obligation: Obligation) -> ProposedTest:
+    """A dbt test for what dbt knows, and a pytest for anything else."""
+    words = re.findall("[a-z0-9]+", f"{obligation.name[-40:]} {obligation.field[:40]}".lower())
+    name = "_".join((*words, obligation.id[:6]))
+    if node := obligation.dbt_unique_id:
+        text = _DBT_TEST.format(
+            asset=_jinja_string(node), field=_jinja_string(obligation.field), relation=_ref(node)
+        )
+        return ProposedTest(f"tests/evidence_{name}.sql", text)
+    text = _PYTEST.format(name=name, asset=ascii(obligation.asset), field=ascii(obligation.field))
+    return ProposedTest(f"tests/test_{name}.py", text)
 
 
 def _obligation(
@@ -61,23 +120,6 @@ def _obligation(
     )
 
 
-def standings(ledger: ResultHistory, demand: EvidenceRequirements) -> tuple[ObligationStatus, ...]:
-    results: dict[str, list[ObligationResult]] = defaultdict(list)
-    for result in ledger.results:
-        results[result.obligation].append(result)
-    return tuple(_standing(each, results[each.id], demand) for each in demand.obligations)
-
-
-def readiness(standings: Sequence[ObligationStatus]) -> Readiness:
-    statuses = Counter(each.status for each in standings)
-    return Readiness(met=statuses["met"], total=len(standings), failed=statuses["failed"])
-
-
-def is_current(result: ObligationResult, demand: EvidenceRequirements) -> bool:
-    revision = demand.revisions.get(result.obligation)
-    return (result.revision, result.schema_hash) == (revision, demand.schema_hash)
-
-
 def _standing(
     obligation: Obligation, results: Sequence[ObligationResult], demand: EvidenceRequirements
 ) -> ObligationStatus:
@@ -90,3 +132,15 @@ def _standing(
     if passed := next((each for each in reversed(results) if each.passed), None):
         return ObligationStatus(obligation=obligation, status="voided", result=passed)
     return ObligationStatus(obligation=obligation, status="missing")
+
+
+def _ref(node: str) -> str:
+    if not (found := _DBT_NODE.fullmatch(node)):
+        return "the consumer's query"
+    version = f", v='{found[3]}'" if found[3] else ""
+    return f"{{{{ ref('{found[1]}', '{found[2]}'{version}) }}}}"
+
+
+def _jinja_string(text: str) -> str:
+    """dbt looks for blocks before Jinja reads strings, so no brace may stand in one."""
+    return ascii(text).replace("{", r"\x7b").replace("}", r"\x7d")

@@ -3,19 +3,21 @@
 from typing import Any
 
 from tidegate.catalog.impact.model import ValidationCheck
-from tidegate.change.evidence.state import EvidenceReport
-from tidegate.change.rules import blocks_of
-from tidegate.change.run import ChangeRun, migration_of
-from tidegate.change.stages import is_released
+from tidegate.change.evidence.model import EvidenceReport
+from tidegate.change.model import ChangeRun, migration_of
+from tidegate.change.rules import blocks_of, is_released
 from tidegate.core.changes import Phase
 from tidegate.core.prose import Heading, Listing, Prose, paragraph
 from tidegate.core.urns import short_name
 from tidegate.reports import sections
-from tidegate.reports.assessment import assessment_prose
-from tidegate.reports.evidence import evidence_prose
+from tidegate.reports.assessment import assessment_prose, precedent_lines, precedent_prose
+from tidegate.reports.evidence import (
+    evidence_checks,
+    evidence_prose,
+    evidence_rows,
+    status_of_evidence,
+)
 from tidegate.reports.kinds.presenter import PullRequestText, Rows, RunPresenter
-from tidegate.reports.precedents import precedent_lines, precedent_prose
-from tidegate.reports.readiness import evidence_checks, evidence_rows, status_of_evidence
 from tidegate.runs.plan import Plan
 
 _PITCHES: dict[Phase, tuple[str, str, str]] = {

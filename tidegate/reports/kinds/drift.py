@@ -6,7 +6,7 @@ from tidegate.catalog.siblings import by_asset
 from tidegate.core.changes import Rename
 from tidegate.core.prose import Prose
 from tidegate.core.wording import count
-from tidegate.drift.run import DriftRun
+from tidegate.drift.rules import DriftRun
 from tidegate.reports import sections
 from tidegate.reports.kinds.presenter import PullRequestText, Rows, RunPresenter
 from tidegate.runs.plan import Plan

@@ -9,8 +9,8 @@ from tidegate.catalog.impact.model import ValidationCheck
 from tidegate.core.prose import Code, Heading, Listing, Prose, paragraph
 from tidegate.core.urns import short_name
 from tidegate.core.wording import in_utc, listed
+from tidegate.finops.model import FinOpsRun, retirement_of
 from tidegate.finops.rules import is_retired
-from tidegate.finops.run import FinOpsRun, retirement_of
 from tidegate.reports import sections
 from tidegate.reports.kinds.presenter import PullRequestText, Rows, RunPresenter
 from tidegate.runs.plan import Plan

@@ -6,8 +6,7 @@ from tidegate.catalog.impact.model import ValidationCheck
 from tidegate.core.prose import Code, Heading, Line, Prose, paragraph
 from tidegate.core.urns import short_name
 from tidegate.core.wording import in_utc
-from tidegate.incident.model import Control, ControlStep, Receipt
-from tidegate.incident.run import IncidentRun
+from tidegate.incident.model import Control, ControlStep, IncidentRun, Receipt
 from tidegate.reports import sections
 from tidegate.reports.kinds.presenter import Rows, RunPresenter
 from tidegate.runs.plan import Plan

@@ -8,7 +8,7 @@ import sqlglot
 from sqlglot import exp
 
 from tidegate.config.risk import LEVELS
-from tidegate.runs.advice.model_input import DecisionFacts, ModelInput
+from tidegate.runs.advice.prompts import DecisionFacts, ModelInput
 from tidegate.runs.state import State
 
 MAX_LENGTH = 1500

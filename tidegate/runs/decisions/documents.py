@@ -3,26 +3,80 @@
 import json
 from collections.abc import Mapping, Sequence
 from itertools import count, takewhile
+from typing import Self
 
 from pydantic import TypeAdapter, ValidationError
 
-from tidegate.core.errors import BadInput
-from tidegate.core.value import canonical_json, digest_of
+from tidegate.core.errors import BadInput, SetupError
+from tidegate.core.value import Value, canonical_json, digest_of
 from tidegate.runs.audit import AuditEntry, AuditExport
-from tidegate.runs.decisions.done_mark import RunRecord
 from tidegate.runs.decisions.model import FORMAT_VERSION, Decision, Staleness, UnreadableDecision
 from tidegate.runs.keys import document_urn
+from tidegate.runs.state import ChainHead, Ending, Run, State
 
+_PREFIX = "tidegate."
 MAX_CHAIN_BYTES = 1024 * 1024
 """An edit's change event holds a document twice, and DataHub's Kafka takes 5 MB by default."""
 STALE = "tidegate.stale"
-
 _DECISION = "tidegate.decision"
 _CHECKSUM = "tidegate.decision_checksum"
 _CHAIN = "tidegate.audit_chain"
 # A custom property is indexed as one term, which holds 32,766 bytes with its key.
 _PART_BYTES = 30_000
 _ENTRIES = TypeAdapter(tuple[AuditEntry, ...])
+
+
+class RunRecord(Value):
+    format_version: int = 1
+    run_id: str
+    kind: str
+    dataset: str
+    state: State
+    reason: str
+    columns: str = ""
+    """The changed columns in lower case, one to a line."""
+    first_schema_version: int = 0
+    last_schema_version: int = 0
+    plan_digest: str = ""
+    approved_by: str = ""
+    audit_length: int
+    audit_head: str
+
+    @classmethod
+    def of(cls, run: Run, ending: Ending) -> Self:
+        return cls(
+            run_id=run.id,
+            kind=run.key.kind,
+            dataset=run.dataset.urn,
+            state=ending.state,
+            reason=ending.reason,
+            columns="\n".join(sorted(run.columns)),
+            first_schema_version=run.key.version,
+            last_schema_version=run.last_schema_version,
+            plan_digest=run.plan.digest if run.plan else "",
+            approved_by=run.approval.message.principal if run.approval else "",
+            audit_length=run.chain.length,
+            audit_head=run.chain.digest,
+        )
+
+    @classmethod
+    def from_properties(cls, urn: str, properties: Mapping[str, str]) -> Self:
+        try:
+            return cls.model_validate(
+                {key.removeprefix(_PREFIX): value for key, value in properties.items()}
+            )
+        except ValidationError:
+            raise SetupError(
+                f"The properties of {urn} were changed, so how that run ended is unknown.",
+                "Restore the document's earlier version, or delete it.",
+            ) from None
+
+    def as_properties(self) -> dict[str, str]:
+        return {_PREFIX + key: str(value) for key, value in self.model_dump(mode="json").items()}
+
+    @property
+    def chain(self) -> ChainHead:
+        return ChainHead(length=self.audit_length, digest=self.audit_head)
 
 
 def as_properties(decision: Decision, chain: Sequence[AuditEntry]) -> dict[str, str]:
@@ -73,16 +127,6 @@ def chain_in(properties: Mapping[str, str]) -> tuple[AuditEntry, ...] | None:
         return ()
 
 
-def _split(name: str, content: bytes) -> dict[str, str]:
-    starts = range(0, len(content), _PART_BYTES)
-    return {f"{name}.{n}": content[at : at + _PART_BYTES].decode() for n, at in enumerate(starts)}
-
-
-def _join(name: str, properties: Mapping[str, str]) -> bytes:
-    keys = takewhile(properties.__contains__, (f"{name}.{n}" for n in count()))
-    return "".join(properties[key] for key in keys).encode(errors="replace")
-
-
 def recorded_chain(run_id: str, properties: Mapping[str, str]) -> AuditExport:
     record = RunRecord.from_properties(document_urn(run_id), properties)
     entries = chain_in(properties)
@@ -104,3 +148,13 @@ def decision_fault(export: AuditExport, properties: Mapping[str, str]) -> str | 
     if (decision.audit, decision.verdict) != (export.head, export.state):
         return "The decision beside it names another head or another verdict."
     return None
+
+
+def _split(name: str, content: bytes) -> dict[str, str]:
+    starts = range(0, len(content), _PART_BYTES)
+    return {f"{name}.{n}": content[at : at + _PART_BYTES].decode() for n, at in enumerate(starts)}
+
+
+def _join(name: str, properties: Mapping[str, str]) -> bytes:
+    keys = takewhile(properties.__contains__, (f"{name}.{n}" for n in count()))
+    return "".join(properties[key] for key in keys).encode(errors="replace")

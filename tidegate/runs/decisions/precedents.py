@@ -22,6 +22,14 @@ _MOST_KEPT = 50
 _MOST_CITED = 5
 _LONGEST_TEXT = 300
 _ASSET, _COLUMN, _NAMESAKE, _TERMS, _KIND = 30, 30, 10, 30, 10
+_MOST_NAMED = 4
+_SUBJECTS: dict[FactName, str] = {
+    "schema": "column types",
+    "terms": "terms and tags",
+    "lineage": "consumers",
+    "owners": "owners",
+    "assertions": "failing assertions",
+}
 
 
 def terms_of(seen: CatalogSnapshot) -> dict[str, str]:
@@ -59,6 +67,16 @@ def precedents_for(
         )
         for each in _ranked(seen, changes, seen.earlier)[:_MOST_CITED]
     )
+
+
+def contrast(
+    earlier: EarlierDecision, now: CatalogFingerprint, *, same_asset: bool
+) -> list[FactComparison]:
+    over_time = {}
+    if same_asset:
+        then, here = (_with_terms_of(now.columns, facts) for facts in (earlier.facts, now))
+        over_time = {each.fact: each for each in compare(then, here)}
+    return [over_time.get(name) or _side_by_side(name, earlier, now) for name in _SUBJECTS]
 
 
 def _ranked(
@@ -121,26 +139,6 @@ def _earlier(decision: Decision) -> EarlierDecision:
 
 def _brief(text: str) -> str:
     return clipped(text, _LONGEST_TEXT)
-
-
-_MOST_NAMED = 4
-_SUBJECTS: dict[FactName, str] = {
-    "schema": "column types",
-    "terms": "terms and tags",
-    "lineage": "consumers",
-    "owners": "owners",
-    "assertions": "failing assertions",
-}
-
-
-def contrast(
-    earlier: EarlierDecision, now: CatalogFingerprint, *, same_asset: bool
-) -> list[FactComparison]:
-    over_time = {}
-    if same_asset:
-        then, here = (_with_terms_of(now.columns, facts) for facts in (earlier.facts, now))
-        over_time = {each.fact: each for each in compare(then, here)}
-    return [over_time.get(name) or _side_by_side(name, earlier, now) for name in _SUBJECTS]
 
 
 def _with_terms_of(columns: Sequence[str], facts: CatalogFingerprint) -> CatalogFingerprint:

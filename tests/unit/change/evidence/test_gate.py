@@ -5,8 +5,7 @@ from datetime import UTC, datetime
 import pytest
 
 from tidegate.change import gate
-from tidegate.change.evidence.model import Obligation, Readiness
-from tidegate.change.evidence.state import EvidenceSummary, PhaseEvidence
+from tidegate.change.evidence.model import EvidenceSummary, Obligation, PhaseEvidence, Readiness
 from tidegate.change.model import ChangeAnalysisSummary, Migration
 from tidegate.change.rules import blocked, taken_by
 from tidegate.config.evidence import EvidencePolicy

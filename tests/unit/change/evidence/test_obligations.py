@@ -9,9 +9,8 @@ from tidegate.catalog.impact.model import Assessment, ConsumerVerdict, Risk
 from tidegate.catalog.lineage import Consumer, Impact
 from tidegate.catalog.model import Aspect, Column, Dataset
 from tidegate.catalog.snapshot import CatalogSnapshot
-from tidegate.change.evidence.cases import variables
-from tidegate.change.evidence.obligations import obligations_of, schema_hash
-from tidegate.change.evidence.proposed_tests import proposed_test
+from tidegate.change.evidence.obligations import obligations_of, proposed_test, schema_hash
+from tidegate.change.evidence.reading import variables
 from tidegate.core.changes import Drop, Rename
 
 AWKWARD = "é'\"\\ {{ x }} {% if %} {# \n"

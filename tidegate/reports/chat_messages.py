@@ -1,0 +1,203 @@
+"""What chat says about a run, as plain text and links."""
+
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import quote
+
+from tidegate.catalog.siblings import by_asset
+from tidegate.core.prose import Link
+from tidegate.core.urns import short_name
+from tidegate.core.wording import clipped, count, listed, some_of
+from tidegate.reports.kinds import presenter_of
+from tidegate.reports.sections import pull_request_state
+from tidegate.reports.status import headline
+from tidegate.runs.chat import ButtonValue
+from tidegate.runs.messages import Action, JudgedMessage
+from tidegate.runs.plan import Plan
+from tidegate.runs.state import Run
+
+# With these, a message stays inside what both Slack and Teams take, whatever the names hold.
+_MOST_FACTS = 8
+_MOST_LINKS = 6
+_MOST_NAMED = 5
+_LONGEST_FACT = 400
+_LONGEST_STATUS = 800
+_LONGEST_TITLE = 150
+Json = dict[str, Any]
+_LONGEST_NOTE = 700
+"""Escaping can make it five times as long, and Slack takes 4,000 characters."""
+NO_SUCH_RUN = "That did not count: the run is no longer known."
+OUTDATED = "That did not count: the plan has changed. Read the updated message, and answer that."
+NOT_PASSED_ON = (
+    "That may not have reached the run, because a service did not answer. Click again in a "
+    "moment; it cannot count twice."
+)
+
+
+@dataclass(frozen=True)
+class Brief:
+    title: str
+    status: str
+    facts: tuple[tuple[str, str], ...]
+    links: tuple[Link, ...]
+    review_url: str | None
+    footer: str
+
+
+def brief_of(run: Run, plan: Plan | None, review_url: str | None) -> Brief:
+    voice = presenter_of(run)
+    subject, *standing = [(label, "\n".join(said)) for label, said in voice.rows()]
+    approvers = listed([short_name(each.message.principal) for each in run.approvals])
+    rows = [subject, *(_reach(run, plan) if plan else ()), ("Approved by", approvers), *standing]
+    facts = [(label, clipped(said, _LONGEST_FACT)) for label, said in dict(rows).items() if said]
+    state = run.state.replace("_", " ").capitalize()
+    status = f"{state}. {headline(run)}" if run.state.is_end else headline(run)
+    return Brief(
+        title=clipped(voice.heading(), _LONGEST_TITLE),
+        status=clipped(status, _LONGEST_STATUS),
+        facts=tuple(facts[:_MOST_FACTS]),
+        links=_links(run),
+        review_url=review_url,
+        footer=f"Run {run.id}" + (f", plan {run.plan.digest[:12]}" if run.plan else ""),
+    )
+
+
+def run_message(brief: Brief, ballot: ButtonValue | None) -> Json:
+    review = [Link("Review page", brief.review_url)] if brief.review_url else []
+    blocks: list[Json] = [
+        {"type": "header", "text": _plain(brief.title)},
+        {"type": "section", "text": _plain(brief.status)},
+    ]
+    if fields := [_plain(f"{label}: {said}") for label, said in brief.facts]:
+        blocks.append({"type": "section", "fields": fields})
+    if links := [_link(each) for each in (*review, *brief.links)]:
+        blocks.append({"type": "context", "elements": links})
+    if ballot:
+        blocks.append({"type": "actions", "elements": _buttons(ballot)})
+    blocks.append({"type": "context", "elements": [_plain(brief.footer)]})
+    return _message(f"{brief.title}. {brief.status}", blocks)
+
+
+def note(text: str) -> Json:
+    return _message(text, [{"type": "section", "text": _plain(clipped(text, _LONGEST_NOTE))}])
+
+
+def run_card(brief: Brief) -> Json:
+    review = [Link("Open the review page", brief.review_url)] if brief.review_url else []
+    card = {
+        "type": "AdaptiveCard",
+        "version": "1.4",
+        "body": [
+            _line(_text(brief.title, weight="Bolder", size="Medium")),
+            _line(_text(brief.status)),
+            *(
+                _line(_text(f"{label}: ", weight="Bolder"), _text(said))
+                for label, said in brief.facts
+            ),
+            _line(_text(brief.footer, isSubtle=True, size="Small")),
+        ],
+        "actions": [
+            {"type": "Action.OpenUrl", "title": link.text, "url": link.url}
+            for link in (*review, *brief.links)
+        ],
+    }
+    attachment = {"contentType": "application/vnd.microsoft.card.adaptive", "content": card}
+    return {"type": "message", "attachments": [attachment]}
+
+
+def to_stranger(slack_user: str) -> str:
+    return (
+        "That did not count: no DataHub user is known to be you. Ask whoever runs tidegate to "
+        f"add {slack_user} under [identities.slack]."
+    )
+
+
+def to_click(run: Run, action: Action, verdict: JudgedMessage | None) -> str:
+    answer = "approval" if action == "approve" else "rejection"
+    if verdict is None and run.state.is_end:
+        return f"That did not count: the run has already ended {run.state}."
+    if verdict is None:
+        return (
+            f"Your {answer} is queued, and will be judged as soon as a worker takes it up. The "
+            "message will change if it counts; clicking again then tells you the verdict."
+        )
+    if verdict.refusal:
+        return f"That did not count. {verdict.refusal}"
+    counted = f"Your {answer} counted, as {short_name(verdict.message.principal)}."
+    if action == "approve" and run.still_needed:
+        return f"{counted} The plan still needs {listed(run.still_needed)}."
+    return counted
+
+
+def _reach(run: Run, plan: Plan) -> list[tuple[str, str]]:
+    assets = by_asset(plan.impact.consumers, run.dataset.urns).values()
+    nearest_first = sorted((each[0] for each in assets), key=lambda each: len(each.route))
+    owners = {short_name(owner) for each in plan.impact.consumers for owner in each.owners}
+    affected = count(len(assets), "downstream asset")
+    if not plan.impact.complete:
+        affected = f"At least {affected} (the lineage is partial)"
+    if assets:
+        affected += f": {_some([each.name for each in nearest_first])}"
+    return [("Risk", _risk(run, plan)), ("Affected", affected), ("Owners", _some(sorted(owners)))]
+
+
+def _risk(run: Run, plan: Plan) -> str:
+    if plan.assessment:
+        return f"{plan.assessment.risk.level}, {plan.assessment.risk.score} of 100"
+    return presenter_of(run).unscored_risk(plan)
+
+
+def _some(names: list[str]) -> str:
+    return some_of([clipped(name, 60) for name in names], _MOST_NAMED)
+
+
+def _links(run: Run) -> tuple[Link, ...]:
+    pulls = [
+        Link(f"{each.label} ({pull_request_state(each)})", pull.url)
+        for each in run.all_proposals
+        if (pull := each.pull_request)
+    ]
+    ticket = [Link(run.ticket.key, run.ticket.url)] if run.ticket else []
+    return (*pulls[-_MOST_LINKS:], *ticket)
+
+
+def _message(fallback: str, blocks: list[Json]) -> Json:
+    text = _escaped(clipped(fallback, _LONGEST_NOTE))
+    return {"text": text, "blocks": blocks, "parse": "none", "link_names": False}
+
+
+def _buttons(ballot: ButtonValue) -> list[Json]:
+    button = {"type": "button", "value": ballot.model_dump_json()}
+    confirm = {
+        "title": _plain("Reject this plan?"),
+        "text": _plain("The run ends, and its open pull requests are closed."),
+        "confirm": _plain("Reject"),
+        "deny": _plain("Cancel"),
+    }
+    reject = {"action_id": "reject", "text": _plain("Reject"), "style": "danger"}
+    return [
+        {**button, "action_id": "approve", "text": _plain("Approve"), "style": "primary"},
+        {**button, **reject, "confirm": confirm},
+    ]
+
+
+def _plain(text: str) -> Json:
+    return {"type": "plain_text", "text": text, "emoji": False}
+
+
+def _link(link: Link) -> Json:
+    url = quote(link.url, safe=":/?#@&=+%,;")
+    return {"type": "mrkdwn", "text": f"<{_escaped(url)}|{_escaped(link.text)}>", "verbatim": True}
+
+
+def _escaped(text: str) -> str:
+    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+
+def _line(*runs: Json) -> Json:
+    return {"type": "RichTextBlock", "inlines": list(runs)}
+
+
+def _text(text: str, **style: object) -> Json:
+    # A word joiner keeps {{DATE(...)}} and {{TIME(...)}}, which even a TextRun expands, as text.
+    return {"type": "TextRun", "text": text.replace("{", "{\u2060"), **style}

@@ -1,0 +1,27 @@
+"""Which datasets tidegate may write to."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+from fnmatch import fnmatchcase
+
+from tidegate.catalog.model import Dataset
+from tidegate.config.settings import Timing
+
+MOST_LOOKS = 500
+_SOONEST = timedelta(seconds=5)
+
+
+def may_write(dataset: Dataset, allowlist: Sequence[str]) -> bool:
+    """A match lets the dataset's siblings pass too."""
+    return any(
+        urn == pattern or fnmatchcase(urn, pattern) for urn in dataset.urns for pattern in allowlist
+    )
+
+
+def next_look(held_for: timedelta, timing: Timing, faults: int = 1) -> timedelta:
+    """Each look adds to the history, so they thin out until a run's whole life has few enough.
+
+    The `faults` that hold a run up at the same time share them.
+    """
+    rarest = max(timing.expire, timing.give_up) * faults / MOST_LOOKS
+    return max(min(timing.poll, _SOONEST), min(held_for / 4, rarest))
