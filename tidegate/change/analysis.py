@@ -1,10 +1,10 @@
-"""What the migration package's generator is asked, and what it answers."""
+"""The analysis of a change, and how it stays true while the migration alters the facts."""
 
 from typing import Self
 
 from tidegate.catalog.impact.model import Assessment, ValidationCheck
 from tidegate.catalog.snapshot import CatalogSnapshot, Label
-from tidegate.change.model import ChangeAnalysisSummary, Migration
+from tidegate.change.model import ChangeAnalysisSummary
 from tidegate.core.changes import Change, Phase, Schemas
 from tidegate.core.value import Value
 from tidegate.core.wording import clipped
@@ -16,6 +16,8 @@ _LONGEST_BLOCK = 400
 
 
 class PackageRequest(Value):
+    """What a migration package is generated from."""
+
     table: str
     changes: tuple[Change, ...]
     dialect: str | None = None
@@ -57,7 +59,7 @@ class ChangeAnalysis(Value):
 
 
 def with_original_schema(now: CatalogSnapshot, first: CatalogSnapshot) -> CatalogSnapshot:
-    """Expand adds columns, and the change is still about the table as it was."""
+    """Keep the first schema: expand adds columns, but the change is about the table as it was."""
     return now.replace(
         columns=first.columns,
         schema_version=first.schema_version,
@@ -66,7 +68,7 @@ def with_original_schema(now: CatalogSnapshot, first: CatalogSnapshot) -> Catalo
 
 
 def graver(earlier: ChangeAnalysis, later: ChangeAnalysis) -> ChangeAnalysis:
-    """Migrated consumers lower the risk. The plan predicts that, so it voids no approval."""
+    """Keep the earlier assessment unless the risk grew, so that migrating voids no approval."""
     before, now = earlier.assessment, later.assessment
     if now.risk.score > before.risk.score or not set(now.affected) <= set(before.affected):
         return later
@@ -74,7 +76,7 @@ def graver(earlier: ChangeAnalysis, later: ChangeAnalysis) -> ChangeAnalysis:
 
 
 def unless_same(earlier: ChangeAnalysis, later: ChangeAnalysis) -> ChangeAnalysis:
-    """The earlier if only the time differs, so that a poll stores nothing and plans nothing."""
+    """Keep the earlier analysis if only the time differs, so a poll stores and plans nothing."""
     seen = later.surroundings.replace(taken_at=earlier.surroundings.taken_at)
     # As JSON, because the order of a table's columns matters.
     is_same = later.replace(surroundings=seen).model_dump_json() == earlier.model_dump_json()
@@ -82,26 +84,21 @@ def unless_same(earlier: ChangeAnalysis, later: ChangeAnalysis) -> ChangeAnalysi
 
 
 def outlook_of(
-    appraisal: ChangeAnalysis, address: str, statements: dict[Phase, str]
+    analysis: ChangeAnalysis, address: str, statements: dict[Phase, str]
 ) -> ChangeAnalysisSummary:
-    assessment = appraisal.assessment
-    of_packages = (check for each in appraisal.packages.values() for check in each.checks)
+    """Cut a change analysis down to the size that a workflow's state can carry."""
+    assessment = analysis.assessment
+    of_packages = (check for each in analysis.packages.values() for check in each.checks)
     checks = (*assessment.validation, *of_packages)
     causes = {check.name for check in checks if check.outcome != "passed"}
-    causes.update(each.urn for each in appraisal.surroundings.assertions if each.failing)
+    causes.update(each.urn for each in analysis.surroundings.assertions if each.failing)
     return ChangeAnalysisSummary(
         appraisal=address,
         score=assessment.risk.score,
         level=assessment.risk.level,
         blocks=tuple(clipped(e, _LONGEST_BLOCK) for e in assessment.blocks[:_BLOCKS_IN_BRIEF]),
         causes=tuple(sorted(causes)) if assessment.blocks else (),
-        builder=appraisal.builder,
+        builder=analysis.builder,
         statements=statements,
         precedents=assessment.precedents[:_PRECEDENTS_IN_BRIEF],
     )
-
-
-def with_outlook(migration: Migration, outlook: ChangeAnalysisSummary) -> Migration:
-    """An override covers the blocks that its giver saw, and no later ones."""
-    is_covered = set(outlook.causes) <= set(migration.outlook.causes)
-    return migration.replace(outlook=outlook, lifted=migration.lifted and is_covered)

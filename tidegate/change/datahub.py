@@ -1,4 +1,4 @@
-"""What a migration writes to DataHub about columns: labels on the new, a notice on the old."""
+"""Writes a change to DataHub: labels on new columns, a notice on old ones, and readiness."""
 
 import asyncio
 from collections import defaultdict
@@ -34,13 +34,13 @@ _AT_ONCE = 6
 
 
 class ColumnWriter:
-    """Writes only where a sibling's schema has the column, and under the path stored there."""
+    """Labels and deprecates columns, in each sibling that has them and under its own path."""
 
     def __init__(self, writer: CatalogWriter) -> None:
         self._writer = writer
 
     async def carry_labels(self, old: str, new: str) -> None:
-        """Each sibling gets those of all, since one may be ingested long after the other."""
+        """Copy labels to the new column. Each sibling gets those of all, as one may lag behind."""
         siblings = await self._siblings()
         wanted = await read_labels(self._writer.client, siblings, [old])
         present = await read_labels(self._writer.client, siblings, [new])
@@ -58,6 +58,7 @@ class ColumnWriter:
                 )
 
     async def deprecate(self, old: str, *, successor: str | None, until: datetime) -> None:
+        """Mark a column as to be removed, and name its successor."""
         advice: Line = ("Use ", Code(successor), " instead. ") if successor else ()
         due = f"This column is to be removed after {until.astimezone(UTC).date()}. "
         note = paragraph(due, *advice, _SIGNATURE, Code(self._writer.run.id), ".")
@@ -74,6 +75,7 @@ class ColumnWriter:
                 )
 
     async def undo_deprecation(self, old: str) -> None:
+        """Remove the deprecation of a column, if this run made it."""
         edit = edits.undo_deprecation(self._is_from_this_run)
         for sibling in await self._siblings():
             path = sibling.path_of(old) or old
@@ -93,7 +95,7 @@ class ColumnWriter:
 
 
 class ReadinessWriter:
-    """Assertions are on the changing table: its consumers may be off the allow-list."""
+    """Records obligations as assertions on the table, as consumers may be off the allow-list."""
 
     def __init__(self, writer: CatalogWriter, ledger: Ledger, run: EvidenceView) -> None:
         self._writer = writer
@@ -103,12 +105,12 @@ class ReadinessWriter:
     async def record(
         self,
         readiness: Readiness,
-        standings: Sequence[ObligationStatus],
+        statuses: Sequence[ObligationStatus],
         before: Sequence[ObligationStatus],
     ) -> None:
-        """`before` is what was last recorded. Only what differs from it gets a new result."""
+        """Write the readiness, and a result for each status that differs from `before`."""
         told = {each.obligation.id: _result(each) for each in before}
-        news = [each for each in standings if told.get(each.obligation.id) != _result(each)]
+        news = [each for each in statuses if told.get(each.obligation.id) != _result(each)]
         siblings = await read_fields(self._writer.client, self._run.dataset)
         table = next((each for each in siblings if each.urn == self._run.dataset.urn), None)
         for some in chunks(news, _AT_ONCE):
@@ -128,8 +130,8 @@ class ReadinessWriter:
             },
         )
 
-    async def _assert(self, standing: ObligationStatus, path: str | None) -> None:
-        run, obligation = self._run, standing.obligation
+    async def _assert(self, status: ObligationStatus, path: str | None) -> None:
+        run, obligation = self._run, status.obligation
         urn, dataset = assertion_urn(run.id, obligation), run.dataset.urn
         field = {"field": field_urn(dataset, path)} if path else {}
         info = {
@@ -150,21 +152,22 @@ class ReadinessWriter:
             "assertionUrn": urn,
             "asserteeUrn": dataset,
             "status": "COMPLETE",
-            "result": _result(standing),
+            "result": _result(status),
         }
         await self._writer.client.add_point(urn, "assertionRunEvent", point)
         await asyncio.to_thread(self._ledger.finish, key)
 
 
 def assertion_urn(run_id: str, obligation: Obligation) -> str:
+    """The URN of the assertion that stands for an obligation."""
     return f"urn:li:assertion:tidegate-{run_id}-{digest_of(obligation.id)[:12]}"
 
 
-def _result(standing: ObligationStatus) -> Json:
-    facts: dict[str, str] = {"status": standing.status}
-    if result := standing.result:
+def _result(status: ObligationStatus) -> Json:
+    facts: dict[str, str] = {"status": status.status}
+    if result := status.result:
         facts |= result.model_dump(
             include={"test", "schema_hash", "revision", "environment", "ci_run", "submitted_by"}
         )
         facts |= {"artifact_sha256": result.artifact.sha256, "claimed": ", ".join(result.claimed)}
-    return {"type": _RESULTS[standing.status], "nativeResults": facts}
+    return {"type": _RESULTS[status.status], "nativeResults": facts}

@@ -1,4 +1,4 @@
-"""Where a proposed change stands on its way through expand, migrate and contract."""
+"""A change run's state on its way through expand, migrate and contract, and what it awaits."""
 
 from datetime import datetime
 from typing import Self
@@ -22,10 +22,10 @@ MOST_PENDING = 50
 
 
 class ChangeAnalysisSummary(Value):
-    """An appraisal in brief."""
+    """A change analysis in brief."""
 
     appraisal: str
-    """Its address in the store."""
+    """The address of the whole analysis in the store."""
     score: int
     level: Level
     blocks: tuple[str, ...] = ()
@@ -38,6 +38,8 @@ class ChangeAnalysisSummary(Value):
 
 
 class FinishedPhase(Value):
+    """What a run keeps of a phase that is over."""
+
     phase: Phase
     plan_digest: str
     approvals: tuple[JudgedMessage, ...]
@@ -46,7 +48,10 @@ class FinishedPhase(Value):
 
 
 class Migration(Value):
+    """A change's phases, and how far the one in hand has come."""
+
     outlook: ChangeAnalysisSummary
+    """The summary of the latest change analysis."""
     phases: tuple[Phase, ...]
     finished: tuple[FinishedPhase, ...] = ()
     overrides: tuple[JudgedMessage, ...] = ()
@@ -66,6 +71,7 @@ class Migration(Value):
     """Usage statistics could not show the old columns idle, so an approver must vouch for it."""
     evidence: PhaseEvidence = PhaseEvidence()
     docket: Submissions = Submissions()
+    """The evidence that was submitted, in any phase."""
 
     @property
     def is_finished(self) -> bool:
@@ -73,7 +79,7 @@ class Migration(Value):
 
     @property
     def phase(self) -> Phase:
-        """The one in hand, or else the last."""
+        """The phase in hand, or else the last."""
         return self.phases[min(len(self.finished), len(self.phases) - 1)]
 
     @property

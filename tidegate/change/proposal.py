@@ -4,13 +4,11 @@ from collections.abc import Sequence
 
 from tidegate.catalog.model import Column, Dataset, SchemaVersion
 from tidegate.catalog.schemas import Schema
-from tidegate.catalog.types import dialects_of, is_widening, parse_type
+from tidegate.catalog.types import dialects_of, parse_type
 from tidegate.catalog.validation.probes import ColumnComparison, Probes
 from tidegate.core.changes import Change, Drop, Rename, Retype, as_flags
 from tidegate.core.errors import BadInput, did_you_mean
 from tidegate.core.wording import clipped
-
-__all__ = ["check_proposal", "is_widening"]
 
 _USUAL_TYPES = (
     "bigint",
@@ -29,7 +27,7 @@ _LONGEST_LIST = 240
 def check_proposal(
     dataset: Dataset, columns: Sequence[Column], changes: Sequence[Change], probes: Probes
 ) -> tuple[tuple[Change, ...], Probes]:
-    """The same request in the catalog's spelling, and with each old type filled in."""
+    """Check a request, and return it in the catalog's spelling with each old type filled in."""
     if not columns:
         raise BadInput(
             f"DataHub has no schema for {dataset.table}.", "Ingest its columns, then try again."

@@ -2,4 +2,3 @@ from tidegate.change.analysis import graver as graver
 from tidegate.change.analysis import outlook_of as outlook_of
 from tidegate.change.analysis import unless_same as unless_same
 from tidegate.change.analysis import with_original_schema as with_original_schema
-from tidegate.change.analysis import with_outlook as with_outlook

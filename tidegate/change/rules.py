@@ -1,11 +1,10 @@
-"""A change run's phases: which it has, when one is over, and how the run ends."""
+"""A change run's rules: its phases, its stage within one, its next step, and how it ends."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from enum import Enum, auto
 
 from tidegate.catalog.model import SchemaVersion
 from tidegate.change import gate
-from tidegate.change.analysis import with_outlook
 from tidegate.change.evidence.model import PhaseEvidence
 from tidegate.change.model import (
     ALTERS_TABLE,
@@ -18,7 +17,7 @@ from tidegate.change.model import (
 from tidegate.core.changes import Change, Phase
 from tidegate.core.wording import listed
 from tidegate.runs import endings
-from tidegate.runs.state import Ending, State
+from tidegate.runs.state import Ending, Run, State
 
 
 class Stage(Enum):
@@ -134,6 +133,7 @@ def is_only_watching(run: ChangeRun) -> bool:
 
 
 def phases_of(changes: Sequence[Change]) -> tuple[Phase, ...]:
+    """List the phases that these changes go through."""
     kinds = {change.kind for change in changes}
     if kinds & {"rename", "retype"}:
         return ("pin", "expand", "migrate", "contract")
@@ -142,9 +142,12 @@ def phases_of(changes: Sequence[Change]) -> tuple[Phase, ...]:
 
 def migration_with(run: ChangeRun, summary: ChangeAnalysisSummary) -> Migration:
     """The run's migration once it has this analysis. The first analysis begins it."""
-    if run.migration:
-        return with_outlook(run.migration, summary)
-    return Migration(outlook=summary, phases=phases_of(run.changes), schema_version=run.key.version)
+    if (migration := run.migration) is None:
+        phases = phases_of(run.changes)
+        return Migration(outlook=summary, phases=phases, schema_version=run.key.version)
+    # An override covers the blocks that its giver saw, and no later ones.
+    is_covered = set(summary.causes) <= set(migration.outlook.causes)
+    return migration.replace(outlook=summary, lifted=migration.lifted and is_covered)
 
 
 def is_deployed(phase: Phase, moves: Mapping[str, str | None], schema: SchemaVersion) -> bool:
@@ -156,6 +159,7 @@ def is_deployed(phase: Phase, moves: Mapping[str, str | None], schema: SchemaVer
 
 
 def with_phase_finished(run: ChangeRun) -> ChangeRun:
+    """Close the phase in hand. The next one starts with no approval and no evidence."""
     migration = migration_of(run)
     finished = FinishedPhase(
         phase=migration.phase,
@@ -176,18 +180,19 @@ def with_phase_finished(run: ChangeRun) -> ChangeRun:
 
 
 def taken_by(rival: str, changes: Iterable[Change]) -> str:
-    """The rival holds the column of at least one of the `changes`."""
+    """Say that another open run is already changing at least one of these columns."""
     which = " or ".join(dict.fromkeys(each.column for each in changes))
     return f"The open run {rival} is already changing {which}. Let it finish, or cancel it."
 
 
-def blocks_of(run: ChangeRun) -> tuple[str, ...]:
-    """As whole sentences: one may end in a tool's own words, which have no full stop."""
+def blocks_of(run: Run) -> tuple[str, ...]:
+    """List the blocks as whole sentences: one may end in a tool's words, with no full stop."""
     blocks = map(str.strip, run.blocks)
     return tuple(each if each.endswith((".", "…", "?", "!")) else f"{each}." for each in blocks)
 
 
 def blocked(run: ChangeRun) -> Ending | None:
+    """End the run if a block stands against it."""
     if blocks := blocks_of(run):
         remedy = f"Mend that and start again, or: tidegate override {run.id} --reason WHY"
         return Ending(state=State.BLOCKED, reason=" ".join([*blocks, remedy]))
@@ -195,24 +200,21 @@ def blocked(run: ChangeRun) -> Ending | None:
 
 
 def conclude(run: ChangeRun) -> Ending:
-    """The end of a run that has no pull request open any more."""
+    """Decide how a change run ends, once it has no pull request open."""
     migration = run.migration
     if migration and migration.is_finished:
         phases = [each.phase for each in migration.finished if each.phase != "pin"]
-        reason = " ".join([f"The change went through {listed(phases)}.", *gate.remarks(run)])
+        reason = " ".join(
+            [f"The change went through {listed(phases)}.", *gate.early_merge_notes(run)]
+        )
         return Ending(state=State.COMPLETED, reason=reason, repaired=True)
     altered = migration is not None and any(e.phase == "expand" for e in migration.finished)
     if migration is None or not (altered or any(each.is_merged for each in run.all_proposals)):
         return run.stop or endings.ALL_DECLINED
+    stopped = f"It stopped in the {migration.phase} phase."
     return Ending(
         state=State.COMPLETED_WITH_ISSUES,
-        reason=" ".join(
-            [
-                f"It stopped in the {migration.phase} phase.",
-                *endings.issues(run),
-                *gate.remarks(run),
-            ]
-        ),
+        reason=" ".join([stopped, *endings.issues(run), *gate.early_merge_notes(run)]),
         merged_without_approval=endings.merged_without_approval(run),
     )
 

@@ -5,7 +5,7 @@ It reads the repositories and the warehouse, and writes nothing but git's cache 
 
 import asyncio
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -19,9 +19,8 @@ from tidegate.catalog.snapshot import CatalogSnapshot
 from tidegate.catalog.validation.probes import Probes
 from tidegate.change import gate
 from tidegate.change.analysis import ChangeAnalysis, MigrationPackage, PackageRequest
-from tidegate.change.evidence.judging import judge
+from tidegate.change.evidence.judging import judge_report
 from tidegate.change.evidence.model import (
-    Bindings,
     EvidenceReport,
     EvidenceRequirements,
     EvidenceSummary,
@@ -32,9 +31,13 @@ from tidegate.change.evidence.model import (
     SubmissionResult,
     SubmissionSummary,
 )
-from tidegate.change.evidence.obligations import obligations_of, readiness, schema_hash, standings
-from tidegate.change.evidence.reading import MAX_BYTES, read_reports
-from tidegate.change.evidence.reading import variables as binding_variables
+from tidegate.change.evidence.obligations import (
+    obligation_statuses,
+    obligations_of,
+    readiness,
+    schema_hash,
+)
+from tidegate.change.evidence.reading import MAX_BYTES, command_variables, read_reports
 from tidegate.change.migration.package import opening_package, statements
 from tidegate.change.model import ALTERS_TABLE, EvidenceView, migration_of, no_evidence_demanded
 from tidegate.clients.commands import CommandResult, run_repository_command
@@ -60,7 +63,9 @@ _MOST_TESTS = 4
 _LONGEST_TEST = 100
 
 
-class _Study(NamedTuple):
+class _RepoResult(NamedTuple):
+    """What a change would break in one repository, and the first package for it."""
+
     basis: tuple[str, str]
     """The commit and the request, as JSON because the order of columns matters."""
     report: PatchReport
@@ -69,55 +74,64 @@ class _Study(NamedTuple):
 
 @dataclass
 class AnalysisCache:
-    """The costly parts of one change's last appraisal. `appraise` keeps it up to date.
+    """The costly parts of one change's last analysis. `analyze_change` keeps it up to date.
 
-    A repository is studied again once its head or the request differs. The warehouse is asked
+    A repository is searched again once its head or the request differs. The warehouse is asked
     again unless every check passed, since the data may have been mended.
     """
 
     passed: tuple[ValidationCheck, ...] = ()
-    studies: dict[str, _Study] = field(default_factory=dict)
+    repositories: dict[str, _RepoResult] = field(default_factory=dict)
 
 
 async def analyze_change(
     settings: Settings,
     http: httpx.AsyncClient,
-    surroundings: CatalogSnapshot,
+    snapshot: CatalogSnapshot,
     changes: Sequence[Change],
     probes: Probes,
-    groundwork: AnalysisCache | None = None,
+    cache: AnalysisCache | None = None,
 ) -> ChangeAnalysis:
-    known = groundwork or AnalysisCache()
-    validation = known.passed or await _validation(settings, surroundings, changes, probes)
+    """Check a change against the warehouse and the repositories, and assess its risk."""
+    known = cache or AnalysisCache()
+    validation = known.passed or await _validation(settings, snapshot, changes, probes)
     known.passed = validation if all(each.outcome == "passed" for each in validation) else ()
     turn = asyncio.Semaphore(_REPOSITORIES_AT_ONCE)
 
-    async def study(repository: RepositorySettings) -> tuple[str, _Study]:
+    async def analyze(repository: RepositorySettings) -> tuple[str, _RepoResult]:
         forge = forge_for(repository, http)
         secrets = [secret.variable for secret in settings.secrets]
-        examiner = RepoAnalyzer(git_repository(forge, settings.data_dir), repository, secrets)
-        request = PackageRequest.of(surroundings, tuple(changes), repository.dialect)
+        analyzer = RepoAnalyzer(git_repository(forge, settings.data_dir), repository, secrets)
+        request = PackageRequest.of(snapshot, tuple(changes), repository.dialect)
         async with turn:
             base = await forge.base_branch()
-            last = known.studies.get(repository.name)
-            return repository.name, await asyncio.to_thread(_study, examiner, base, request, last)
+            last = known.repositories.get(repository.name)
+            return repository.name, await asyncio.to_thread(
+                _analyze_repository, analyzer, base, request, last
+            )
 
-    known.studies = dict(await gather(map(study, settings.repositories)))
-    reports = {name: each.report for name, each in known.studies.items()}
-    packages = {name: each.package for name, each in known.studies.items()}
-    assessment = assess(surroundings, changes, reports, validation, settings.risk)
-    assessment = assessment.replace(
-        blocks=(*assessment.blocks, *_package_blocks(packages)),
-        precedents=precedents_for(surroundings, changes, settings.datahub.pending_tag),
+    known.repositories = dict(await gather(map(analyze, settings.repositories)))
+    reports = {name: each.report for name, each in known.repositories.items()}
+    packages = {name: each.package for name, each in known.repositories.items()}
+    assessment = assess(snapshot, changes, reports, validation, settings.risk)
+    failures = (
+        f"The package for {name} failed the check {check.name}: {check.detail}"
+        for name, package in packages.items()
+        for check in package.checks
+        if check.outcome == "failed"
     )
-    return ChangeAnalysis(surroundings=surroundings, assessment=assessment, packages=packages)
+    assessment = assessment.replace(
+        blocks=(*assessment.blocks, *failures),
+        precedents=precedents_for(snapshot, changes, settings.datahub.pending_tag),
+    )
+    return ChangeAnalysis(surroundings=snapshot, assessment=assessment, packages=packages)
 
 
-def ddl_by_phase(appraisal: ChangeAnalysis, changes: Sequence[Change]) -> dict[Phase, str]:
-    """What people must run where no repository builds the table. Else there is nothing."""
-    seen = appraisal.surroundings
+def ddl_by_phase(analysis: ChangeAnalysis, changes: Sequence[Change]) -> dict[Phase, str]:
+    """Write the DDL that people must run, if no repository builds the table."""
+    seen = analysis.surroundings
     request = PackageRequest.of(seen, tuple(changes), None)
-    phases = () if appraisal.builder else ALTERS_TABLE
+    phases = () if analysis.builder else ALTERS_TABLE
     return {p: sql for p in phases if (sql := statements(request, p, seen.dataset.platform))}
 
 
@@ -132,12 +146,12 @@ async def _validation(
     return ()
 
 
-def _study(
-    examiner: RepoAnalyzer, base: str, request: PackageRequest, last: _Study | None
-) -> _Study:
+def _analyze_repository(
+    analyzer: RepoAnalyzer, base: str, request: PackageRequest, last: _RepoResult | None
+) -> _RepoResult:
     """What the change would break at the head of `base`, and what would be opened there first."""
-    repository = examiner.repository
-    if not (commit := examiner.git.head(base)):
+    repository = analyzer.repository
+    if not (commit := analyzer.git.head(base)):
         raise SetupError(
             f"{repository.name} has no branch {base}.",
             "Push one, or correct the repository's `branch`.",
@@ -152,19 +166,12 @@ def _study(
         schemas=request.schemas,
     )
     has_untracked = bool(repository.prepare)
-    with examiner.prepared(commit) as folder:
-        return _Study(
+    with analyzer.prepared(commit) as folder:
+        return _RepoResult(
             basis,
             patch_folder(folder, search, honour_ignores=has_untracked),
             opening_package(folder, request, honour_ignores=has_untracked),
         )
-
-
-def _package_blocks(packages: Mapping[str, MigrationPackage]) -> Iterator[str]:
-    for repository, package in packages.items():
-        for check in package.checks:
-            if check.outcome == "failed":
-                yield f"The package for {repository} failed the check {check.name}: {check.detail}"
 
 
 @dataclass(frozen=True)
@@ -179,18 +186,18 @@ class EvidenceService:
         run, heads = self.run, gate.revisions(self.run)
         analysis = self.blobs.get(migration_of(run).outlook.appraisal, ChangeAnalysis)
         obligations = obligations_of(analysis.assessment, analysis.surroundings, run.changes)
-        demand = EvidenceRequirements(
+        required = EvidenceRequirements(
             obligations=obligations,
             schema_hash=schema_hash(analysis.surroundings.columns),
             revisions={e.id: head for e in obligations if (head := gate.revision_for(e, heads))},
             environments=tuple(filter(None, [run.policy.evidence.environment])),
         )
-        found = standings(self._history(), demand)
+        found = obligation_statuses(self._history(), required)
         return EvidenceSummary(
-            dossier=self.blobs.put(EvidenceReport(demand=demand, heads=heads, standings=found)),
+            dossier=self.blobs.put(EvidenceReport(demand=required, heads=heads, standings=found)),
             basis=gate.basis(run),
             readiness=readiness(found),
-            schema_hash=demand.schema_hash,
+            schema_hash=required.schema_hash,
             revisions=heads,
             met_by=_passing_tests(found),
         )
@@ -212,13 +219,13 @@ class EvidenceService:
     ) -> SubmissionSummary:
         """Run a test command wherever evidence is expected from, and judge its reports."""
         report = await asyncio.to_thread(self._report)
-        history, receipts, said, output = await asyncio.to_thread(self._history), [], [], ""
-        demand = report.demand.replace(
+        history, summaries, said, output = await asyncio.to_thread(self._history), [], [], ""
+        required = report.demand.replace(
             ci_run=f"{self.run.id}#{self.run.chain.length}",
             environments=report.demand.environments or (_OUR_ENVIRONMENT,),
         )
         for repository, commit in gate.places_to_run(report, command.repository).items():
-            variables = binding_variables(demand, commit)
+            variables = command_variables(required, commit)
             result, files = await asyncio.to_thread(
                 run_for_reports, analyzer_for(repository), commit, command, variables
             )
@@ -229,42 +236,47 @@ class EvidenceService:
             except BadInput as unreadable:
                 said.append(str(unreadable))
                 continue
-            sent = Submission(reports=reports, claims=_known_first_hand(demand, commit))
-            history, more = await asyncio.to_thread(self._judge, history, demand, sent, by)
-            receipts += more
+            # The reports need not repeat what we know from having run the command.
+            sent = Submission(reports=reports, claims=required.bindings_at(commit))
+            history, more = await asyncio.to_thread(self._judge, history, required, sent, by)
+            summaries += more
         lead = " ".join(said) or "It did not run: no evidence is expected from its repository."
-        return await asyncio.to_thread(self._keep, history, receipts, lead=lead, output=output)
+        return await asyncio.to_thread(self._keep, history, summaries, lead=lead, output=output)
 
     def _judge(
-        self, history: ResultHistory, demand: EvidenceRequirements, sent: Submission, by: str
+        self, history: ResultHistory, required: EvidenceRequirements, sent: Submission, by: str
     ) -> tuple[ResultHistory, list[ReportSummary]]:
-        receipts, at = [], self.run.updated_at
+        summaries, at = [], self.run.updated_at
         for report in sent.reports:
-            history, receipt = judge(history, demand, report, claims=sent.claims, by=by, at=at)
-            receipts.append(receipt)
-        return history, receipts
+            history, summary = judge_report(
+                history, required, report, claims=sent.claims, by=by, at=at
+            )
+            summaries.append(summary)
+        return history, summaries
 
     def _keep(
         self,
         history: ResultHistory,
-        receipts: Sequence[ReportSummary] = (),
+        summaries: Sequence[ReportSummary] = (),
         *,
         refusal: str | None = None,
         lead: str = "",
         output: str = "",
     ) -> SubmissionSummary:
         is_demanded = self.run.evidence.coverage is not None
-        now = readiness(standings(history, self._report().demand)) if is_demanded else None
-        result = SubmissionResult(
-            receipts=tuple(receipts), refusal=refusal, readiness=now, output=output
+        now = (
+            readiness(obligation_statuses(history, self._report().demand)) if is_demanded else None
         )
-        counts = sum((Counter(each.counts) for each in receipts), Counter())
+        result = SubmissionResult(
+            receipts=tuple(summaries), refusal=refusal, readiness=now, output=output
+        )
+        counts = sum((Counter(each.counts) for each in summaries), Counter())
         tally = listed([f"{number:,} {ruling}" for ruling, number in counts.items()])
         summary = [refusal, clipped(lead, 600), tally and f"Cases: {tally}."]
         return SubmissionSummary(
             weighing=self.blobs.put(result),
             ledger=self.blobs.put(history),
-            artifacts=tuple(each.artifact.sha256 for each in receipts[:_ARTIFACTS_LOGGED]),
+            artifacts=tuple(each.artifact.sha256 for each in summaries[:_ARTIFACTS_LOGGED]),
             summary=" ".join(filter(None, summary)),
         )
 
@@ -281,22 +293,12 @@ def _passing_tests(statuses: Sequence[ObligationStatus]) -> str:
     return some_of([clipped(name, _LONGEST_TEST) for name in sorted(names)], _MOST_TESTS)
 
 
-def _known_first_hand(demand: EvidenceRequirements, commit: str) -> Bindings:
-    """What a command's report need not repeat, because we ran it."""
-    return {
-        "schema_hash": (demand.schema_hash,),
-        "revision": (commit,),
-        "environment": demand.environments,
-        "ci_run": tuple(filter(None, [demand.ci_run])),
-    }
-
-
 def run_for_reports(
-    examiner: RepoAnalyzer, commit: str, command: EvidenceCommand, variables: Mapping[str, str]
+    analyzer: RepoAnalyzer, commit: str, command: EvidenceCommand, variables: Mapping[str, str]
 ) -> tuple[CommandResult, list[tuple[str, bytes]]]:
-    """Blocks. Reports that were committed, or that `prepare` left, are deleted first."""
-    repository = examiner.repository
-    with examiner.prepared(commit) as folder:
+    """Run a test command and read its reports, deleting any that were there before. It blocks."""
+    repository = analyzer.repository
+    with analyzer.prepared(commit) as folder:
         for stale in _matches(folder, command.reports):
             stale.unlink(missing_ok=True)
         result = run_repository_command(
@@ -304,7 +306,7 @@ def run_for_reports(
             folder,
             repository.command_timeout,
             repository.command_env,
-            examiner.secret_variables,
+            analyzer.secret_variables,
             variables,
         )
         fresh = (path for path in _matches(folder, command.reports) if not path.is_symlink())
@@ -312,7 +314,7 @@ def run_for_reports(
 
 
 def read_bounded(path: Path) -> bytes:
-    """No more than it takes to tell that a report is too large."""
+    """Read a report, but no more of it than it takes to tell that it is too large."""
     with path.open("rb") as file:
         return file.read(MAX_BYTES + 1)
 

@@ -1,8 +1,7 @@
-"""What broke between one schema version and the next, and when a stated change happened."""
+"""Finds what broke between schema versions, and in which version a stated change happened."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -16,6 +15,8 @@ from tidegate.runs.state import ChangesView
 
 
 class Placed(NamedTuple):
+    """A stated change, located in the history of a schema."""
+
     change: Change
     column: Column
     """As it was before the change."""
@@ -24,7 +25,7 @@ class Placed(NamedTuple):
 
 
 def find_drifts(versions: Sequence[SchemaVersion]) -> tuple[Drift, ...]:
-    """Each version that broke something, oldest first."""
+    """Find each schema version that broke something, oldest first."""
     drifts = []
     for before, after in pairwise(history_of(versions)):
         found = list(_differences(before, after, None, None))
@@ -66,7 +67,7 @@ def locate(versions: Sequence[SchemaVersion], changes: Sequence[Change]) -> Drif
 def columns_before(
     versions: Sequence[SchemaVersion], version: int, changes: Sequence[Change]
 ) -> tuple[Column, ...]:
-    """Empty if DataHub no longer retains the schema that the changes were made to."""
+    """The columns before the changes. Empty if DataHub no longer retains that schema."""
     drift = _located([each for each in versions if each.version <= version], changes)
     return drift.columns_before if drift else ()
 
@@ -127,6 +128,7 @@ def is_reverted(run: ChangesView, versions: Sequence[SchemaVersion]) -> bool:
 
 
 def place(change: Change, together: Sequence[Change], history: Sequence[Schema]) -> Placed:
+    """Find a stated change in the schema's history, or raise `BadInput` if that contradicts it."""
     known_column(history, change.column)
     match change:
         case Drop():
@@ -181,13 +183,10 @@ def _same_named(olds: dict[str, Column], news: dict[str, Column]) -> list[tuple[
 
 
 def _in_order(changes: Iterable[Change], before: Schema) -> tuple[Change, ...]:
-    end = len(before.columns)
-    return tuple(
-        sorted(
-            changes,
-            key=lambda each: (before.position.get(each.column, end), each.column, each.kind),
-        )
-    )
+    def position(change: Change) -> tuple[int, str, str]:
+        return before.position.get(change.column, len(before.columns)), change.column, change.kind
+
+    return tuple(sorted(changes, key=position))
 
 
 def _located(versions: Sequence[SchemaVersion], changes: Sequence[Change]) -> Drift | None:
@@ -209,17 +208,11 @@ def _parts(drift: Drift) -> set[tuple[str, ...]]:
 
 def _remainder(net: Drift, parts: set[tuple[str, ...]], versions: Sequence[SchemaVersion]) -> Drift:
     """Changes that took several versions, or whose version has been partly undone."""
-    nothing = Drift(version=net.version)
-    rest = net.replace(
-        changes=tuple(c for c in net.changes if _parts(nothing.replace(changes=(c,))) <= parts),
-        ambiguities=tuple(
-            a for a in net.ambiguities if _parts(nothing.replace(ambiguities=(a,))) <= parts
-        ),
-    )
-    with suppress(BadInput):
-        if not rest.ambiguities:
-            return rest.replace(version=min(locate(versions, rest.changes).version, net.version))
-    return rest
+    changes = tuple(each for each in net.changes if tuple(normalised([each])[0]) in parts)
+    undecided = tuple(a for a in net.ambiguities if ("ambiguous", a.column.casefold()) in parts)
+    located = None if undecided else _located(versions, changes)
+    version = min(located.version, net.version) if located else net.version
+    return net.replace(version=version, changes=changes, ambiguities=undecided)
 
 
 def _last_seen(name: str, history: Sequence[Schema]) -> tuple[int, Column]:

@@ -1,4 +1,4 @@
-"""Pairs the columns that went with those that came, only where one pairing stands out."""
+"""Infers renames by pairing removed columns with added ones, where one pairing stands out."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Container, Iterable, Sequence
@@ -8,12 +8,15 @@ from typing import NamedTuple
 from tidegate.catalog.model import Column
 from tidegate.catalog.name_similarity import alike, share_a_word
 from tidegate.catalog.schemas import same_type, type_family
+from tidegate.core.wording import listed
 
 # Beyond this the table was rebuilt, and weighing every pair would take minutes to say so.
 _MOST_PAIRS = 300 * 300
 
 
 class Strength(IntEnum):
+    """The best kind of evidence that two columns are one."""
+
     DOUBTFUL = 1
     """Enough to ask a person, not enough to conclude."""
     PLACE = 2
@@ -22,6 +25,8 @@ class Strength(IntEnum):
 
 
 class Pairing(NamedTuple):
+    """A removed column, an added one, and why they may be the same."""
+
     old: Column
     new: Column
     strength: Strength
@@ -50,7 +55,7 @@ def pair_up(
         pairing
         for old, old_slot in old_slots.items()
         for new, new_slot in new_slots.items()
-        if (pairing := _weigh(old, new, old_slot, new_slot, uses[old.description.strip()] == 1))
+        if (pairing := _pairing(old, new, old_slot, new_slot, uses[old.description.strip()] == 1))
     ]
     settled: list[Pairing] = []
     while clear := _clear_winners(plausible):
@@ -72,7 +77,7 @@ def _slots(columns: Sequence[Column], kept: Container[str]) -> dict[Column, _Slo
     return slots | dict.fromkeys(waiting, _Slot(previous, None))
 
 
-def _weigh(
+def _pairing(
     old: Column, new: Column, old_slot: _Slot, new_slot: _Slot, own_description: bool
 ) -> Pairing | None:
     in_place = old_slot == new_slot
@@ -102,8 +107,7 @@ def _weigh(
         "the same position": in_place,
         "the same type": typed,
     }
-    held = [fact for fact, holds in evidence.items() if holds]
-    facts = " and ".join(filter(None, (", ".join(held[:-1]), held[-1])))
+    facts = listed([fact for fact, holds in evidence.items() if holds])
     reason = f"{new.name} appeared as {old.name} disappeared, with {facts}"
     return Pairing(old, new, strength, in_place, reason)
 

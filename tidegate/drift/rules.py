@@ -1,4 +1,4 @@
-"""Whether a drift run has anything to publish, and how it ends."""
+"""A drift run: what it waits for, whether it has anything to publish, and how it ends."""
 
 from collections.abc import Mapping
 
@@ -35,7 +35,7 @@ def needs_people(run: Run) -> bool:
 
 
 def with_confirmations(run: RunT, checks: Mapping[str, ValidationCheck]) -> RunT:
-    """An inferred rename that the data contradicts is left for a person to decide."""
+    """Apply the warehouse's checks. A person decides an inferred rename that they contradict."""
     changes: list[Change] = []
     doubts = []
     for change in run.changes:
@@ -51,6 +51,7 @@ def with_confirmations(run: RunT, checks: Mapping[str, ValidationCheck]) -> RunT
 
 
 def blocked_before_planning(run: Run) -> Ending | None:
+    """End the run if a rename is ambiguous, or the dataset is off the allow-list."""
     if run.ambiguities:
         choices = " ".join(f"For {a.column}: {' or '.join(a.choices)}." for a in run.ambiguities)
         others = f" Repeat the other changes: {as_flags(run.changes)}." if run.changes else ""
@@ -60,7 +61,7 @@ def blocked_before_planning(run: Run) -> Ending | None:
 
 
 def conclude(run: Run) -> Ending:
-    """The end of a run that has no pull request open any more."""
+    """Decide how a drift run ends, once it has no pull request open."""
     unoffered = any(e.latest.offer and e.is_ours and not e.pull_request for e in run.proposals)
     repaired = run.plan is not None and run.plan.open_findings == 0 and not unoffered
     if not run.published:
@@ -72,16 +73,12 @@ def conclude(run: Run) -> Ending:
     if endings.all_declined(run):
         return endings.ALL_DECLINED
     issues = endings.issues(run)
-    return Ending(
-        state=State.COMPLETED_WITH_ISSUES if issues else State.COMPLETED,
-        reason=" ".join(issues) or _success(run, merged),
-        repaired=repaired,
-        merged_without_approval=endings.merged_without_approval(run),
-    )
-
-
-def _success(run: Run, merged: bool) -> str:
     how = "The repair was merged, and no" if merged else "No"
     waived = len({finding for waiver in run.waivers for finding in waiver.finding_ids})
     but = f", apart from {count(waived, 'waived finding')}" if waived else ""
-    return f"{how} broken reference remains{but}."
+    return Ending(
+        state=State.COMPLETED_WITH_ISSUES if issues else State.COMPLETED,
+        reason=" ".join(issues) or f"{how} broken reference remains{but}.",
+        repaired=repaired,
+        merged_without_approval=endings.merged_without_approval(run),
+    )

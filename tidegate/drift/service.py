@@ -15,25 +15,27 @@ from tidegate.store.lessons import LessonBook
 
 @dataclass(frozen=True)
 class Teacher:
+    """Records lessons from people's edits to one repository, and retires reverted ones."""
+
     git: GitRepository
     book: LessonBook
     run: RunHeader
 
     def review(
         self,
-        proposal: RepoChange,
+        repo: RepoChange,
         earlier: RepoAnalysisSummary,
         reports: Mapping[str, PatchReport],
         request: PatchRequest,
     ) -> LearningResult:
-        """Safe to repeat. `reports` are those of the analyses, by their examination's address."""
-        latest, offered, pull = proposal.latest, proposal.offered, proposal.pull_request
+        """Learn from new commits; safe to repeat. `reports` are the analyses', by their address."""
+        latest, offered, pull = repo.latest, repo.offered, repo.pull_request
         undone: set[str] = set()
         # The base's head, since the latest analysis may be from before the merge.
-        commit = self.git.head(latest.base) if proposal.is_merged else proposal.their_head
+        commit = self.git.head(latest.base) if repo.is_merged else repo.their_head
         if offered and commit:
             undone = reverted_lessons(reports[offered.examination], self._files_at(commit))
-            self.book.retire(undone, f"reverted in {proposal.repository}, run {self.run.id}")
+            self.book.retire(undone, f"reverted in {repo.repository}, run {self.run.id}")
         # Only what reaches the base branch teaches: until then it is a draft.
         shapes = shapes_learned(
             request,
@@ -44,7 +46,7 @@ class Teacher:
         )
         origin = LessonOrigin(
             run_id=self.run.id,
-            repository=proposal.repository,
+            repository=repo.repository,
             pull_request=pull.number if pull else None,
             url=pull.url if pull else None,
         )

@@ -1,4 +1,4 @@
-"""Reads tables, with everything downstream of them, in one walk."""
+"""Reads tables and their lineage from DataHub, and writes notices and deprecations there."""
 
 import re
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
@@ -18,7 +18,7 @@ from tidegate.core.prose import Code, Line, Link, paragraph
 from tidegate.core.urns import entity_type, page_url, short_name, tag_urn
 from tidegate.core.wording import in_utc
 from tidegate.finops.model import Deprecations, RetirementView
-from tidegate.finops.table_graph import TRAIT_ASPECTS, Estate, Traits, is_hold, twins_of
+from tidegate.finops.table_graph import TRAIT_ASPECTS, TableGraph, Traits, is_hold, twins_of
 from tidegate.runs.keys import document_urn
 
 _URNS_PER_READ = 100
@@ -65,6 +65,8 @@ class _TraitReader:
 
 
 class RetirementWriter:
+    """Writes a retirement's notice and deprecation to DataHub, and takes them back."""
+
     def __init__(self, writer: CatalogWriter, run: RetirementView, tag: str) -> None:
         self._writer = writer
         self._run = run
@@ -86,7 +88,7 @@ class RetirementWriter:
         await ensure("notice down", "institutionalMemory", self._without_notice)
 
     async def deprecate(self, drop_after: datetime) -> None:
-        """A deprecation that is there already stays, whoever made it."""
+        """Deprecate the table. A deprecation that is there already stays, whoever made it."""
         ticket = self._run.ticket
         where: Line = ("See ", Link(ticket.key, ticket.url), ". ") if ticket else ()
         due = f"This table is unused, and may be dropped after {drop_after:%Y-%m-%d}. "
@@ -106,7 +108,10 @@ class RetirementWriter:
         return None if others == links else {**(memory or {}), "elements": others}
 
 
-async def read_estate(client: DataHubClient, urns: Iterable[str], budget: Budget) -> Estate:
+async def read_table_graph(
+    client: DataHubClient, urns: Iterable[str], budget: Budget
+) -> TableGraph:
+    """Read the tables, with their siblings and everything downstream of them."""
     reader = _TraitReader(client)
     roots = set(urns)
     while True:
@@ -116,15 +121,15 @@ async def read_estate(client: DataHubClient, urns: Iterable[str], budget: Budget
         missed = {edge.source async for edge in client.relationships(["SiblingOf"], datasets)}
         missed.update(twin for urn in datasets for twin in twins_of(graph.assets[urn]))
         if graph.gaps or missed <= graph.assets.keys():
-            return Estate(graph, reader.traits)
+            return TableGraph(graph, reader.traits)
         roots |= missed
 
 
 async def read_holds(
-    client: DataHubClient, estate: Estate, hold_tags: Sequence[str]
+    client: DataHubClient, graph: TableGraph, hold_tags: Sequence[str]
 ) -> dict[str, str]:
     """The names of the holds among the tables' labels, by URN, which may be a random id."""
-    labels = (urn for table in estate.tables.values() for urn in table.traits.labels)
+    labels = (urn for table in graph.tables.values() for urn in table.traits.labels)
     return {
         urn: name
         for urn, name in (await read_names(client, labels)).items()
@@ -133,12 +138,13 @@ async def read_holds(
 
 
 def retiring_run(deprecation: Json, actor: str) -> str | None:
-    """None for somebody else's. The actor alone would not tell: others may use that account."""
+    """The run that signed a deprecation, if any. The actor alone may be a shared account."""
     signed = _SIGNED.search(deprecation.get("note", ""))
     return signed[1] if signed and deprecation.get("actor") == actor else None
 
 
 async def read_deprecations(client: DataHubClient, dataset: Dataset, actor: str) -> Deprecations:
+    """Read who has deprecated each of the table's siblings."""
     found = await client.read_many(dict.fromkeys(dataset.urns, ("datasetKey", "deprecation")))
     ours, theirs, unmarked = {}, {}, []
     for urn in filter(found.get, dataset.urns):

@@ -1,4 +1,4 @@
-"""Finds the dbt node that still builds a table, and the edit that disables it."""
+"""Works out the edit that stops dbt building a table, and the statement that drops it."""
 
 import re
 from collections.abc import Iterator
@@ -79,9 +79,9 @@ def disabled(text: str) -> str | None:
 
 
 def drop_statement(dataset: Dataset, *, is_view: bool) -> str | None:
-    """The DROP for a person to run; None where quoting would be a guess.
+    """Write the DROP for a person to run, or None where quoting would be a guess.
 
-    It has no CASCADE, so that the warehouse can still refuse.
+    tidegate never runs it. It has no CASCADE, so that the warehouse can still refuse.
     """
     rules = platform_rules(dataset.platform, None)
     if not rules.family or not dataset.table.isprintable() or "\\" in dataset.table:

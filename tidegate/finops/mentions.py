@@ -82,7 +82,10 @@ def find_mentions(folder: Path, repository: str, names: Iterable[str]) -> dict[s
         if words := _WORD.findall(name):
             by_word[max(words, key=len)].append(name)
     files = [each for each in walk(folder, honour_ignores=False) if each.is_file()]
-    projects = {each.parent: _project(each) for each in files if each.name == PROJECT_FILE}
+    projects = {}
+    for file in (each for each in files if each.name == PROJECT_FILE):
+        named = _PROJECT_NAME.search(decode(file.read_bytes())[0])
+        projects[file.parent] = named[1].lower() if named else "dbt"
     found = defaultdict(list)
     for file in files:
         if kind_of(file) is FileKind.NOT_CODE:
@@ -147,11 +150,6 @@ def _dbt_nodes(table: Table) -> Iterator[str]:
         yield f"{project}/{name if kind == 'source' else name.partition('.')[0]}"
         if kind != "source" and path:
             yield f"{project}:{path}".replace("\\", "/")
-
-
-def _project(file: Path) -> str:
-    named = _PROJECT_NAME.search(decode(file.read_bytes())[0])
-    return named[1].lower() if named else "dbt"
 
 
 def _passages(

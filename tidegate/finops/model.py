@@ -1,4 +1,4 @@
-"""Whether a table is still used, how that is known, and what keeping it costs."""
+"""A finops run's state: whether its table is used, what it costs, and how far it is retired."""
 
 from datetime import datetime
 from typing import Literal
@@ -43,7 +43,7 @@ class Producer(Value):
 
 
 class UsageAssessment(Value):
-    """What is known about one table and all its siblings."""
+    """Whether one table, with all its siblings, is still used, and why."""
 
     dataset: Dataset
     verdict: UsageVerdict
@@ -62,11 +62,13 @@ class UsageAssessment(Value):
 
     @property
     def may_retire(self) -> bool:
-        """The gate: only a candidate at the end of its chain passes."""
+        """Whether it passes the gate: it is a candidate, and no other must go before it."""
         return self.verdict == "candidate" and not self.after
 
 
 class Scan(Value):
+    """The assessments of all the tables in scope."""
+
     at: datetime
     currency: str
     judgements: tuple[UsageAssessment, ...]
@@ -92,6 +94,8 @@ class Deprecations(Value):
 
 
 class Retirement(Value):
+    """How far a table's retirement has come."""
+
     judgement: UsageAssessment
     """The gate's latest answer, with its lists cut short."""
     currency: str = ""
@@ -108,11 +112,15 @@ class Retirement(Value):
 
 
 class Saving(Value):
+    """What retiring one table would save."""
+
     urn: str
     monthly_cost: float | None
 
 
 class ScanSummary(Value):
+    """A scan in brief."""
+
     counts: dict[UsageVerdict, int]
     currency: str
     candidates: tuple[Saving, ...]
@@ -159,7 +167,7 @@ def retirement_of(run: RetirementView) -> Retirement:
     return run.retirement
 
 
-def _surely_builds(proposal: RepoChange, retirement: Retirement) -> bool:
+def _surely_builds(repo: RepoChange, retirement: Retirement) -> bool:
     """Read from the base branch, so neither a merge nor a waiver can stand in for it."""
-    latest = proposal.latest
+    latest = repo.latest
     return latest.broken if retirement.producer else latest.files_to_patch > 0

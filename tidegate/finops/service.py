@@ -1,6 +1,6 @@
-"""Finds out which tables are unused: one table for the gate, or all of them for a scan.
+"""Finds unused tables, one for the gate or all for a scan, and restores a retired one.
 
-It reads DataHub and the repositories, and writes nothing but git's cache.
+Apart from `restore`, it writes nothing but git's cache.
 """
 
 import asyncio
@@ -29,11 +29,11 @@ from tidegate.core.errors import Refused, SetupError, TidegateError, Unavailable
 from tidegate.core.prose import Code, paragraph
 from tidegate.core.urns import platform_of, short_name
 from tidegate.core.value import Value
-from tidegate.finops.datahub import read_deprecations, read_estate, read_holds, retiring_run
+from tidegate.finops.datahub import read_deprecations, read_holds, read_table_graph, retiring_run
 from tidegate.finops.mentions import Mention, find_mentions
 from tidegate.finops.model import Deprecations, Scan, UsageAssessment
-from tidegate.finops.table_graph import Estate, Table
-from tidegate.finops.verdicts import Activity, Findings, UsageAssessor, activity_of
+from tidegate.finops.table_graph import Table, TableGraph
+from tidegate.finops.verdicts import UsageAssessor, UsageFacts, UsageSummary, summarize_usage
 from tidegate.runs.decisions.model import Staleness
 from tidegate.runs.keys import document_urn, ticket_label
 from tidegate.runs.limits import may_write
@@ -49,18 +49,18 @@ _FAILURES_TOLERATED = 20
 async def judge(
     settings: Settings, http: httpx.AsyncClient, dataset: Dataset, *, now: datetime
 ) -> UsageAssessment:
-    """One table, from fresh reads. An outage raises Unavailable, so that a caller can try again.
+    """Assess one table from fresh reads. An outage raises Unavailable, so a caller can try again.
 
-    The dbt model that builds the table is no consumer, and neither the notice tag nor a
-    deprecation changes the verdict.
+    The dbt model that builds the table is no consumer, and neither the notice tag nor a deprecation
+    changes the verdict.
     """
-    inquiry = _Inquiry(settings, http, now, failures_tolerated=0)
-    estate = await inquiry.estate(dataset.urns)
-    if (urn := estate.node_of[dataset.urn]) not in estate.tables:
+    reader = _UsageReader(settings, http, now, failures_tolerated=0)
+    graph = await reader.graph(dataset.urns)
+    if (urn := graph.node_of[dataset.urn]) not in graph.tables:
         return UsageAssessment(
             dataset=dataset, verdict="unknown", reasons=("DataHub does not have it.",)
         )
-    return (await inquiry.judge(estate, {urn})).judgement(urn)
+    return (await reader.assessor(graph, {urn})).assess(urn)
 
 
 async def scan(
@@ -72,25 +72,25 @@ async def scan(
     platforms: Sequence[str] = (),
     progress: Progress | None = None,
 ) -> Scan:
-    """Every table in scope, once. `only` and `platforms` narrow the scope, never the evidence."""
+    """Assess every table in scope. `only` and `platforms` narrow the scope, never the evidence."""
     policy = settings.finops
-    inquiry = _Inquiry(settings, http, now, _FAILURES_TOLERATED, progress)
+    reader = _UsageReader(settings, http, now, _FAILURES_TOLERATED, progress)
     wanted = [
         urn
-        async for urn in inquiry.client.search("dataset")
+        async for urn in reader.client.search("dataset")
         if _matches(urn, policy.scope)
         and (not only or _matches(urn, only))
         and (not platforms or platform_of(urn).lower() in map(str.lower, platforms))
     ]
-    estate = await inquiry.estate(wanted)
-    tables = (estate.tables.get(estate.node_of[urn]) for urn in wanted)
+    graph = await reader.graph(wanted)
+    tables = (graph.tables.get(graph.node_of[urn]) for urn in wanted)
     listed = {
         table.dataset.urn
         for table in tables
         if table and table.live
         if not any(_matches(urn, policy.exclude) for urn in table.dataset.urns)
     }
-    judgements = (await inquiry.judge(estate, listed)).ranked(sorted(listed))
+    judgements = (await reader.assessor(graph, listed)).ranked(sorted(listed))
     return Scan(at=now, currency=policy.currency, judgements=judgements)
 
 
@@ -102,7 +102,9 @@ def _matches(urn: str, globs: Sequence[str]) -> bool:
 
 
 @dataclass
-class _Inquiry:
+class _UsageReader:
+    """Reads the usage, sizes and code references that assessing tables needs."""
+
     settings: Settings
     http: httpx.AsyncClient
     now: datetime
@@ -114,51 +116,50 @@ class _Inquiry:
     def __post_init__(self) -> None:
         self.client = DataHubClient(self.settings.datahub, self.http)
 
-    async def estate(self, urns: Sequence[str]) -> Estate:
-        return await read_estate(
-            self.client, urns, DataHubReader(self.client, self.settings.datahub).budget
-        )
+    async def graph(self, urns: Sequence[str]) -> TableGraph:
+        budget = DataHubReader(self.client, self.settings.datahub).budget
+        return await read_table_graph(self.client, urns, budget)
 
-    async def judge(self, estate: Estate, listed: Collection[str]) -> UsageAssessor:
+    async def assessor(self, graph: TableGraph, listed: Collection[str]) -> UsageAssessor:
         policy = self.settings.finops
-        live = {urn: table for urn, table in estate.tables.items() if table.live}
-        holds = await read_holds(self.client, estate, policy.hold_tags)
-        activity: dict[str, Activity] = {}
+        live = {urn: table for urn, table in graph.tables.items() if table.live}
+        holds = await read_holds(self.client, graph, policy.hold_tags)
+        reads: dict[str, UsageSummary] = {}
         sizes: dict[str, int] = {}
         queue = iter(live.items())
 
         async def work() -> None:
             for urn, table in queue:
-                activity[urn] = await self._activity(table)
+                reads[urn] = await self._activity(table)
                 if urn in listed and (size := await self._size(urn)) is not None:
                     sizes[urn] = size
                 if self.progress:
-                    self.progress(len(activity), len(live))
+                    self.progress(len(reads), len(live))
 
         await gather(work() for _ in range(_TABLES_AT_ONCE))
-        unread = (table for urn, table in live.items() if activity[urn].verdict != "in_use")
+        unread = (table for urn, table in live.items() if reads[urn].verdict != "in_use")
         mentions, unsearched = await self._search({name for each in unread for name in each.names})
-        findings = Findings(estate, activity, sizes, holds, mentions, unsearched)
+        findings = UsageFacts(graph, reads, sizes, holds, mentions, unsearched)
         return UsageAssessor(findings, policy, self.now)
 
-    async def _activity(self, table: Table) -> Activity:
+    async def _activity(self, table: Table) -> UsageSummary:
         policy, now = self.settings.finops, self.now
         try:
             buckets = [
                 await read_buckets(self.client, urn, since=now - policy.reach, until=now)
                 for urn in table.dataset.urns
             ]
-            activity = activity_of(buckets, policy, self.settings.datahub.service_accounts, now)
-            if activity.verdict == "candidate" and table.producer and table.traits.created:
+            reads = summarize_usage(buckets, policy, self.settings.datahub.service_accounts, now)
+            if reads.verdict == "candidate" and table.producer and table.traits.created:
                 cutoff = now - policy.minimum_age
                 with suppress(Refused):
                     if await written_before(self.client, table.dataset.urn, cutoff):
-                        activity = replace(activity, first_active=cutoff)
+                        reads = replace(reads, first_active=cutoff)
         except (Refused, Unavailable) as error:
             self._tolerate(error)
-            return Activity("unknown", f"Its usage could not be read: {error}")
+            return UsageSummary("unknown", f"Its usage could not be read: {error}")
         self._failures = 0
-        return activity
+        return reads
 
     async def _size(self, urn: str) -> int | None:
         try:
@@ -201,6 +202,8 @@ def _mentions(
 
 
 class Restoration(Value):
+    """What `restore` found and did."""
+
     dataset: Dataset
     result: Literal["restored", "shadow", "not_deprecated", "not_ours"]
     before: Deprecations
@@ -210,6 +213,7 @@ class Restoration(Value):
 async def restore(
     settings: Settings, http: httpx.AsyncClient, dataset_name: str, *, by: str, now: datetime
 ) -> Restoration:
+    """Undo a retirement: close its ticket, mark its decision stale, and lift the deprecation."""
     client, actor = DataHubClient(settings.datahub, http), settings.datahub.actor
     dataset = await DataHubReader(client, settings.datahub).resolve(dataset_name)
     before = await read_deprecations(client, dataset, actor)
@@ -238,7 +242,7 @@ async def restore(
 
 
 async def _call_off_drop(jira: JiraClient, run_id: str, news: str) -> list[str]:
-    """Returns the keys of the tickets that Jira would not close."""
+    """Close the run's tickets, and return the keys of those that Jira would not close."""
     text = (paragraph(f"Do not drop the table: {news} This undoes the run ", Code(run_id), "."),)
     left_open = []
     for ticket in await jira.find_tickets(ticket_label(run_id)):

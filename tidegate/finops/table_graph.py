@@ -28,6 +28,8 @@ _LATEST_MILLIS = 10**14
 
 @dataclass(frozen=True, slots=True)
 class Traits:
+    """The labels, age and state of an asset, which lineage alone does not give."""
+
     labels: tuple[str, ...] = ()
     """Tags and terms, of the table and of its columns."""
     created: datetime | None = None
@@ -55,6 +57,8 @@ class Traits:
 
 @dataclass(frozen=True, slots=True)
 class Table:
+    """A table together with its siblings."""
+
     dataset: Dataset
     live: bool
     traits: Traits
@@ -71,8 +75,8 @@ class Table:
         return names
 
 
-class Estate:
-    """Each node is named by a URN: a table's by that of its warehouse sibling."""
+class TableGraph:
+    """Tables and their consumers. A table's node has the URN of its warehouse sibling."""
 
     def __init__(self, graph: Graph, traits: Mapping[str, Traits]) -> None:
         self.gaps = tuple(graph.gaps)
@@ -131,7 +135,7 @@ class Estate:
 
 
 def twins_of(asset: Asset) -> list[str]:
-    """Its inputs that are the same table in dbt, or the reverse, though nothing pairs them yet."""
+    """Find the inputs that are the same table in dbt, or the reverse, but not yet its siblings."""
     if entity_type(asset.urn) != "dataset":
         return []
     in_dbt, name = platform_of(asset.urn) == "dbt", dataset_name_parts(short_name(asset.urn))[-3:]
@@ -167,7 +171,7 @@ def _table(group: list[Asset], traits: Mapping[str, Traits]) -> Table:
 
 
 def is_hold(spellings: Iterable[str], hold_tags: Iterable[str]) -> bool:
-    """`legal-hold` also matches `Legal Hold`, `dbt:legal_hold` and `gov.legal_hold:true`."""
+    """Whether a label is a hold: `legal-hold` matches `Legal Hold` and `dbt:legal_hold:true`."""
     parts = {_plain(part) for text in spellings for part in (text, *re.split("[:.]", text))}
     return any(_plain(tag) in parts for tag in hold_tags)
 

@@ -1,4 +1,4 @@
-"""The systems that read a dataset, and the playbooks that DataHub holds for them."""
+"""Reads exposed systems and playbooks from DataHub, and keeps receipts in a run's document."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -27,7 +27,7 @@ _RESTORE = "Restore the document's earlier version."
 
 
 async def read_exposure(client: DataHubClient, settings: Settings, dataset: Dataset) -> Exposure:
-    """Raises if playbooks cannot be read, since that would pass for there being none."""
+    """Read the systems downstream. Unreadable playbooks raise, or they would pass for none."""
     impact = await DataHubReader(client, settings.datahub).downstream(dataset)
     consumers = {each.urn: each for each in impact.consumers if each.urn not in dataset.urns}
     systems = {}
@@ -41,7 +41,7 @@ async def read_exposure(client: DataHubClient, settings: Settings, dataset: Data
 
 
 async def read_all_playbooks(client: DataHubClient, settings: Settings) -> tuple[ExposedAsset, ...]:
-    """Each live system with a playbook. Granted ones are read directly, whatever the index says."""
+    """Read each live system with a playbook; granted ones directly, whatever the index says."""
     urns = {grant.target_urn for grant in settings.grants}
     for held in playbook_properties(settings.incidents):
         # DataHub refuses to filter on a property that is not defined.
@@ -66,48 +66,48 @@ async def read_all_playbooks(client: DataHubClient, settings: Settings) -> tuple
 
 
 async def read_earlier(
-    client: DataHubClient, key: RunKey, alarm: IncidentReport
+    client: DataHubClient, key: RunKey, report: IncidentReport
 ) -> tuple[IncidentReport, dict[str, Receipt]]:
-    """The alarm with its whole window, and receipts by key. A shadow run reads the live one's."""
+    """Read the recorded window, and receipts by key. A shadow run reads those of the live run."""
     run_id = key.replace(shadow=False).run_id()
     urn, properties = document_urn(run_id), await read_document(client, run_id) or {}
-    return with_recorded_window(alarm, urn, properties), receipts_in(urn, properties)
+    return with_recorded_window(report, urn, properties), receipts_in(urn, properties)
 
 
-def receipt_properties(alarm: IncidentReport, receipts: Iterable[Receipt]) -> dict[str, str]:
+def receipt_properties(report: IncidentReport, receipts: Iterable[Receipt]) -> dict[str, str]:
+    """Encode what a replay needs, for the incident's document, which outlives every store."""
     held = {_RECEIPT + each.idempotency_key: each.model_dump_json() for each in receipts}
-    window = alarm.window.model_dump_json()
-    return {"tidegate.incident_id": alarm.incident_id, _WINDOW: window, **held}
+    window = report.window.model_dump_json()
+    return {"tidegate.incident_id": report.incident_id, _WINDOW: window, **held}
 
 
 def with_recorded_window(
-    alarm: IncidentReport, urn: str, properties: Mapping[str, str]
+    report: IncidentReport, urn: str, properties: Mapping[str, str]
 ) -> IncidentReport:
-    """A control without an end of its window asks the receiver to undo more, so each is kept."""
+    """Fill in the window's missing ends, without which a receiver would be asked to undo more."""
     try:
         recorded = Window.model_validate_json(properties.get(_WINDOW, "{}"))
     except ValidationError:
         raise SetupError(f"The bad-data window in {urn} was edited.", _RESTORE) from None
-    since, until = alarm.window.since or recorded.since, alarm.window.until or recorded.until
+    since, until = report.window.since or recorded.since, report.window.until or recorded.until
     if since and until and until < since:
-        return alarm
-    return alarm.replace(window=Window(since=since, until=until))
+        return report
+    return report.replace(window=Window(since=since, until=until))
 
 
 def receipts_in(urn: str, properties: Mapping[str, str]) -> dict[str, Receipt]:
-    """By idempotency key. One that cannot be read must not pass for a control never sent."""
+    """Decode receipts, by key. An unreadable one raises, or it would pass for one never sent."""
     held = (text for name, text in properties.items() if name.startswith(_RECEIPT))
     try:
         return {each.idempotency_key: each for each in map(Receipt.model_validate_json, held)}
     except ValidationError:
         raise SetupError(
-            f"A receipt in {urn} was edited, so what was sent before is unknown.",
-            _RESTORE,
+            f"A receipt in {urn} was edited, so what was sent before is unknown.", _RESTORE
         ) from None
 
 
 def answers_in(chain: Iterable[AuditEntry]) -> tuple[RecordedAnswer, ...]:
-    """Those of every execution: a replay must not hide who approved what was sent before it."""
+    """List the answers of every execution, so that a replay hides no earlier approver."""
     actions = {"approve_accepted": "approve", "reject_accepted": "reject"}
     return tuple(
         RecordedAnswer.model_validate(

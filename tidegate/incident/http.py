@@ -49,7 +49,7 @@ async def dispatch(
     before: Before | None = None,
     after: After | None = None,
 ) -> tuple[Receipt, ...]:
-    """A receipt for each control, in their order. Approval is for the caller to obtain."""
+    """Send the controls and return their receipts, in order. The caller must obtain approval."""
     slots = asyncio.Semaphore(settings.incidents.concurrency)
     clock = asyncio.get_running_loop().time
     deadline = clock() + settings.incidents.deadline.total_seconds()
@@ -62,8 +62,8 @@ async def dispatch(
         async with slots:
             if clock() >= deadline:
                 return receipt_for(incident_id, control, "skipped", _TOO_LATE)
-            if before and (standing := await before(control)):
-                return standing
+            if before and (earlier := await before(control)):
+                return earlier
             receipt = await send(grant, incident_id, control, window, seconds=deadline - clock())
         if after:
             await after(control, receipt)
@@ -78,7 +78,7 @@ async def dispatch(
 async def send(
     grant: Grant, incident_id: str, control: Control, window: Window | None, *, seconds: float
 ) -> Receipt:
-    """One attempt, of `seconds` in all. Whatever the network does, the answer is a receipt."""
+    """Make one attempt, of `seconds` in all. Whatever the network does, it returns a receipt."""
 
     def never_sent(why: str) -> Receipt:
         return receipt_for(incident_id, control, "failed", f"It was never sent. {why}")
@@ -176,7 +176,7 @@ def _proxy_for(url: httpx.URL) -> str | None:
 
 
 def _trouble(error: Exception) -> str:
-    """In our words, since an error's own may quote the URL or the reply."""
+    """Describe the error in our words, since its own may quote the URL or the reply."""
     match error:
         case TimeoutError():
             return "The deadline passed."

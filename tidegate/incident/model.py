@@ -1,4 +1,4 @@
-"""What an incident exposed, and what was done about it.
+"""An incident run's state: what the incident exposed, and what was done about it.
 
 These values enter histories, the store and DataHub, so none holds a secret or a URL's query.
 """
@@ -56,6 +56,8 @@ class ExposedAsset(Value):
 
 
 class Exposure(Value):
+    """The systems downstream of the bad data."""
+
     assets: tuple[ExposedAsset, ...] = ()
     gaps: tuple[str, ...] = ()
     """Why there may be more, one sentence each."""
@@ -66,7 +68,7 @@ class Exposure(Value):
 
 
 class Control(Value):
-    """A playbook, judged against the grants."""
+    """A request that a system undo what it did with bad data: a playbook, judged by the grants."""
 
     target_urn: str
     entity_type: str
@@ -117,6 +119,8 @@ class IncidentReport(Value):
 
 
 class ExposedAssetSummary(Value):
+    """An exposed system in brief."""
+
     urn: str
     name: str
     has_playbook: bool
@@ -147,11 +151,15 @@ class Delivery(Value):
 
 
 class Acknowledgement(Value):
+    """Whether the run accepted a delivery."""
+
     delivery: str
     refusal: str | None = None
 
 
 class IncidentState(Value):
+    """An incident's report, its controls and their outcomes."""
+
     alarm: IncidentReport
     steps: tuple[ControlStep, ...] = ()
     unlisted_controls: int = 0

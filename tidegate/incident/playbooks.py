@@ -1,4 +1,8 @@
-"""Reads playbooks out of structured properties. Whole endpoints go no further than this."""
+"""Reads playbooks out of structured properties, and matches them with the grants.
+
+Whoever edits the catalog proposes a control; only the worker's grants allow one. A playbook's whole
+endpoint goes no further than this module.
+"""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -32,7 +36,7 @@ _LONGEST_ACTION = 200
 
 @dataclass(frozen=True)
 class _Configured(Property):
-    """Its name is the team's choice, and so has no prefix of ours."""
+    """A property whose name is the team's choice, and so has no prefix of ours."""
 
     @property
     def qualified_name(self) -> str:
@@ -46,6 +50,7 @@ class _Entry(NamedTuple):
 
 
 def playbook_properties(settings: IncidentSettings) -> tuple[Property, Property]:
+    """Define the two properties of a playbook: its business action and its endpoint."""
     action = "What this system does with the data that it reads, such as ISSUE_PO."
     webhook = "The endpoint that undoes the business action. It is called only under a grant."
     return (
@@ -57,6 +62,7 @@ def playbook_properties(settings: IncidentSettings) -> tuple[Property, Property]
 
 
 def playbook_digest(business_action: str, endpoint: str) -> str:
+    """Digest an action and a whole endpoint, by which a playbook and a grant are matched."""
     return digest_of([business_action, endpoint])
 
 
@@ -96,13 +102,14 @@ def plan_controls(assets: Iterable[ExposedAsset], grants: Sequence[Grant]) -> tu
 
 
 def grant_for(control: Control, grants: Sequence[Grant]) -> Grant | None:
-    """The grant that covers it now; the configuration may have changed since it was planned."""
+    """Find the grant that covers a control now; the configuration may have changed since."""
     if not control.granted:
         return None
     return _matching(control.target_urn, control.playbook_digest, grants)
 
 
 def unused_grants(controls: Iterable[Control], grants: Sequence[Grant]) -> list[Grant]:
+    """List the grants that cover none of the controls."""
     used = {grant_for(control, grants) for control in controls}
     return [grant for grant in grants if grant not in used]
 
@@ -137,14 +144,9 @@ def _miscount(name: str, texts: Sequence[str]) -> str | None:
 
 
 def _matching(target: str, digest: str, grants: Sequence[Grant]) -> Grant | None:
-    for grant in grants:
-        if (
-            grant.target_urn == target
-            and grant.entity_type == grant_type(target)
-            and playbook_digest(grant.business_action, grant.endpoint) == digest
-        ):
-            return grant
-    return None
+    wanted = (target, grant_type(target))
+    near = (each for each in grants if (each.target_urn, each.entity_type) == wanted)
+    return next((e for e in near if playbook_digest(e.business_action, e.endpoint) == digest), None)
 
 
 def _control(asset: ExposedAsset, playbook: Playbook, grants: Sequence[Grant]) -> Control:

@@ -1,4 +1,7 @@
-"""What a reply proves. An HTTP status alone never proves success."""
+"""The protocol with a receiver: the request, and what a reply or a late receipt proves.
+
+An HTTP status alone never proves success.
+"""
 
 import hmac
 import json
@@ -29,13 +32,14 @@ class _Statement(NamedTuple):
 
 
 def idempotency_key(incident_id: str, control: Control) -> str:
-    """The same in every attempt, run and release. Receivers store it, so it must never change."""
+    """Make a control's key. Receivers store it, so no attempt, run or release may change it."""
     return digest_of([incident_id, control.target_urn, control.business_action])
 
 
 def request_body(
     incident_id: str, control: Control, window: Window | None = None
 ) -> dict[str, object]:
+    """Build the JSON body that is sent for a control."""
     body: dict[str, object] = {
         "incident_id": incident_id,
         "target_urn": control.target_urn,
@@ -69,6 +73,7 @@ def preview(incident_id: str, control: Control, window: Window | None = None) ->
 
 
 def receipt_for(incident_id: str, control: Control, status: ReceiptStatus, reason: str) -> Receipt:
+    """Make a receipt for a control, with this status."""
     return Receipt(
         target_urn=control.target_urn,
         business_action=control.business_action,
@@ -80,13 +85,13 @@ def receipt_for(incident_id: str, control: Control, status: ReceiptStatus, reaso
 
 
 def in_doubt(incident_id: str, control: Control) -> Receipt:
-    """What holds from just before a control is sent until a reply says more."""
+    """Make the receipt that holds from just before a control is sent until a reply says more."""
     reason = "It may have been sent, and no reply was recorded."
     return receipt_for(incident_id, control, "outcome_unknown", reason)
 
 
 def classify(sent: Receipt, http_status: int, body: bytes, secrets: Iterable[str] = ()) -> Receipt:
-    """The receipt after a reply. `secrets` are struck from an id that echoes them."""
+    """Turn a reply into a receipt. `secrets` are struck from an id that echoes them."""
     sent = sent.replace(http_status=http_status)
     said = _statement(body, secrets)
     answered = f"The receiver answered {http_status}"
@@ -113,7 +118,7 @@ def may_send(control: Control, earlier: Receipt | None) -> bool:
 
 
 def latest(earlier: Receipt | None, new: Receipt) -> Receipt:
-    """What holds after another attempt. One that is refused says nothing of the one before."""
+    """Choose the receipt that holds after a retry. A refusal says nothing of the try before."""
     if earlier is None:
         return new
     proves_more = new.terminal or new.status == "accepted"
@@ -122,14 +127,14 @@ def latest(earlier: Receipt | None, new: Receipt) -> Receipt:
 
 
 def token_matches(presented: str | None, expected: str | None) -> bool:
-    """In constant time. Comparing digests hides the length too."""
+    """Compare two tokens in constant time. Comparing their digests hides the length too."""
     if not presented or not expected:
         return False
     return hmac.compare_digest(digest_of(presented), digest_of(expected))
 
 
 def late_receipt(earlier: Receipt, body: bytes, secrets: Iterable[str] = ()) -> Receipt:
-    """The receipt after the receiver's own report. Reporting the same again changes nothing."""
+    """Apply a receiver's later report to a receipt. Reporting the same again changes nothing."""
     said = _statement(body, secrets)
     if said is None or said.status == "accepted":
         raise BadInput(
@@ -145,13 +150,13 @@ def late_receipt(earlier: Receipt, body: bytes, secrets: Iterable[str] = ()) -> 
 
 
 def proof_of(run: ControlsView, delivery: Delivery, token: str) -> str:
-    """It holds for this receipt in this execution, so one read from a history proves no other."""
+    """Sign a delivery, for this receipt and execution only, so that a copy proves no other."""
     said = [run.id, run.started_at, delivery.key, delivery.status, delivery.receipt_id]
     return hmac.new(token.encode(errors="replace"), canonical_json(said), "sha256").hexdigest()
 
 
 def read_delivery(sent: Sequence[object]) -> Delivery:
-    """What cannot be read has no proof, and is refused for that."""
+    """Read a `receipt` signal. One that is unreadable has no proof, and is refused for that."""
     try:
         return Delivery.model_validate(sent[0]) if len(sent) == 1 else Delivery()
     except ValidationError:
@@ -159,7 +164,7 @@ def read_delivery(sent: Sequence[object]) -> Delivery:
 
 
 def admit(run: ControlsView, delivery: Delivery, grants: Sequence[Grant]) -> Receipt:
-    """The control's receipt after this delivery. Raises `BadInput` to refuse it."""
+    """Check a delivery's proof and return the new receipt. Raises `BadInput` to refuse it."""
     step = run.response.step(delivery.key)
     grant = step and grant_for(step.control, grants)
     token = grant.receipt_token.read() if grant and grant.receipt_token else None

@@ -1,4 +1,4 @@
-"""The rules of an incident run: which controls are due, and how it ends."""
+"""An incident run's rules: which reports are answered, which controls are due, how it ends."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -35,7 +35,7 @@ MOST_LISTED = 200
 
 
 def is_critical(severity: str) -> bool:
-    """A misspelt severity is refused, since ignoring it could ignore a critical incident."""
+    """Whether the severity is critical. A misspelt one raises, since it might be critical."""
     word, known = severity.strip().lower(), get_args(Severity)
     if word not in known:
         choices = f"Choose from: {', '.join(known)}."
@@ -52,7 +52,7 @@ def alarm_of(
     *,
     needs_approval: bool = False,
 ) -> IncidentReport:
-    """A time without a zone is in UTC."""
+    """Check an incident's id and window, and make its report. A time with no zone is in UTC."""
     incident_id = incident_id.strip()
     if not 0 < len(incident_id) <= _LONGEST_ID or not incident_id.isprintable():
         raise BadInput(
@@ -84,17 +84,19 @@ def endangered(incident_urn: str, info: Mapping[str, Any]) -> frozenset[str]:
 
 
 def is_recent(info: Mapping[str, Any], since: datetime) -> bool:
-    """Raised since then, or given a new status."""
+    """Whether the incident was raised since then, or given a new status."""
     stamps = (info.get("created", {}), info.get("status", {}).get("lastUpdated", {}))
     return any(stamp.get("time", 0) >= since.timestamp() * 1000 for stamp in stamps)
 
 
 def needs_approval(actor: str | None, trusted_actors: Iterable[str]) -> bool:
+    """Whether controls need approval because no trusted actor raised the incident."""
     return actor not in set(map(user_urn, trusted_actors))
 
 
-def incident_key(dataset: Dataset, alarm: IncidentReport, *, shadow: bool = False) -> RunKey:
-    return run_key("incident", dataset, [alarm.incident_id], 0, shadow=shadow)
+def incident_key(dataset: Dataset, report: IncidentReport, *, shadow: bool = False) -> RunKey:
+    """Make the key of the run that answers this incident."""
+    return run_key("incident", dataset, [report.incident_id], 0, shadow=shadow)
 
 
 def impact_of(dataset: str, exposure: Exposure) -> Impact:
@@ -113,20 +115,20 @@ def impact_of(dataset: str, exposure: Exposure) -> Impact:
 
 
 def respond(
-    alarm: IncidentReport,
+    report: IncidentReport,
     exposure: Exposure,
     controls: Sequence[Control],
     earlier: Mapping[str, Receipt],
 ) -> IncidentState:
-    """`earlier` holds, by idempotency key, what is known from before this execution."""
-    steps = [_step(alarm.incident_id, control, earlier) for control in controls]
+    """Work out which controls are due. `earlier` has the receipts of past executions, by key."""
+    steps = [_step(report.incident_id, control, earlier) for control in controls]
     steps = _without_repeats(steps, exposure, earlier)
     skipped = [step.key for step in steps if step.receipt and step.receipt.status == "skipped"]
     unlisted = set(skipped[MOST_LISTED:]) - {step.key for step in steps if step.due}
     gone = (earlier[key] for key in sorted(earlier.keys() - {step.key for step in steps}))
     assets = sorted(exposure.assets, key=lambda asset: not asset.playbooks)[:MOST_LISTED]
     return IncidentState(
-        alarm=alarm,
+        alarm=report,
         steps=tuple(step for step in steps if step.key not in unlisted),
         unlisted_controls=len(unlisted),
         former=tuple(each for each in gone if each.status == "succeeded" or each.unsettled),
@@ -140,7 +142,7 @@ def respond(
 def answered(
     run: IncidentRun, step: ControlStep, receipt: Receipt | None, now: datetime
 ) -> ControlStep:
-    """The step once it has had its turn. The time for a final receipt counts from then."""
+    """Record a step's receipt once it has had its turn. The wait for a final one starts now."""
     wait = run.response.receipt_wait
     is_awaited = receipt and receipt.unsettled and step.control.reports_late
     until = now + wait if wait and is_awaited else None
@@ -148,17 +150,18 @@ def answered(
 
 
 def overdue(run: IncidentRun, now: datetime) -> list[ControlStep]:
+    """List the steps whose final receipt has not come in time."""
     return [s for s in run.response.steps if s.awaited_until and s.awaited_until <= now]
 
 
 def unsent(run: IncidentRun, step: ControlStep, known: Receipt | None, why: str) -> ControlStep:
-    """A due step when the run ends."""
+    """Mark a step that is still due when the run ends as skipped."""
     skipped = receipt_for(run.response.alarm.incident_id, step.control, "skipped", why)
     return step.replace(receipt=latest(known, skipped), due=False)
 
 
 def held_back(run: IncidentRun) -> Ending | None:
-    """The end of a run that may send nothing at all."""
+    """End a run that may send nothing: it is in shadow mode, or off the allow-list."""
     if not run.shadow:
         return endings.off_the_allowlist(run)
     if not run.key.shadow:
@@ -169,9 +172,10 @@ def held_back(run: IncidentRun) -> Ending | None:
 
 
 def conclude(run: IncidentRun) -> Ending:
-    response = run.response
-    statuses = Counter(receipt.status for receipt in response.receipts)
-    statuses["skipped"] += response.unlisted_controls
+    """Decide how an incident run ends, from its receipts."""
+    state = run.response
+    statuses = Counter(receipt.status for receipt in state.receipts)
+    statuses["skipped"] += state.unlisted_controls
     if run.stop and (not run.published or statuses.total() == statuses["skipped"]):
         return run.stop
     assert run.plan, "only a stop ends a run that has no plan"
@@ -190,6 +194,7 @@ def conclude(run: IncidentRun) -> Ending:
 
 
 def unrecorded(ending: Ending, why: str) -> Ending:
+    """Add to an ending that its record could not be written to DataHub."""
     return Ending(
         state=State.COMPLETED_WITH_ISSUES if ending.state.is_done else ending.state,
         reason=f"{ending.reason} The record in DataHub could not be written: {why} "

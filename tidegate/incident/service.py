@@ -17,6 +17,8 @@ from tidegate.store.tables import claims
 
 
 class Note(Value):
+    """The store's record of one attempt to send a control."""
+
     format_version: int = 1
     receipt: Receipt
     execution: str
@@ -25,73 +27,59 @@ class Note(Value):
     """Tells apart two attempts that note the same at the same moment."""
 
 
-class Dispatches:
-    """A control is a claim: its idempotency key is held by the address of its latest note."""
-
-    def __init__(self, store: Store) -> None:
-        self._store = store
-
-    def read(self, key: str) -> Note | None:
-        with self._store.database.transaction() as connection:
-            address = connection.scalar(select(claims.c.run_id).filter_by(subject=key))
-        return self._store.blobs.get(address, Note) if address else None
-
-    def write(self, note: Note, *, replacing: Note | None) -> bool:
-        """False if another attempt has written since `replacing` was read."""
-        blobs, key = self._store.blobs, note.receipt.idempotency_key
-        address, former = blobs.put(note), blobs.put(replacing) if replacing else None
-        return self._store.claims.claim(key, address, instead_of=former) == address
-
-
 class ControlSender:
+    """Sends a run's controls, and notes each in the store before and after."""
+
     def __init__(self, settings: Settings, store: Store, run: ControlsView) -> None:
         self._settings = settings
-        self._dispatches = Dispatches(store)
+        self._store = store
         self._run = run
-        self._alarm = run.response.alarm
+        self._report = run.response.alarm
         self._execution = f"{run.id} {run.started_at.isoformat()}"
         self._known = {step.key: step.receipt for step in run.response.steps if step.receipt}
         self._in_flight: dict[str, Note] = {}
 
     async def recall(self, keys: Iterable[str], known: Mapping[str, Receipt]) -> dict[str, Receipt]:
-        """`known`, with what the store has noted under these keys."""
-        notes = await asyncio.to_thread(lambda: {key: self._dispatches.read(key) for key in keys})
+        """Add to `known` what the store has noted under these keys."""
+        notes = await asyncio.to_thread(lambda: {key: self._read(key) for key in keys})
         noted = {key: latest(known.get(key), note.receipt) for key, note in notes.items() if note}
         return {**known, **noted}
 
     async def send(self, steps: Sequence[ControlStep]) -> tuple[Receipt, ...]:
+        """Send the controls that may be sent, and return a receipt for each step."""
         # A retry may skip a control, for its deadline or its grant, that the first attempt sent.
         self._known = await self.recall((step.key for step in steps), self._known)
         receipts = await dispatch(
             self._settings,
-            self._alarm.incident_id,
+            self._report.incident_id,
             [step.control for step in steps],
-            self._alarm.window,
+            self._report.window,
             before=self._note_dispatch,
             after=lambda _, receipt: self.note_outcome(receipt),
         )
         return tuple(latest(self._known.get(each.idempotency_key), each) for each in receipts)
 
     async def note_outcome(self, receipt: Receipt) -> None:
+        """Save a receipt, unless the store has one that proves more."""
         key = receipt.idempotency_key
         while True:
-            noted = await asyncio.to_thread(self._dispatches.read, key)
+            noted = await asyncio.to_thread(self._read, key)
             # The outcome ends our own doubt, and no other attempt's.
             is_ours = noted is None or noted == self._in_flight.get(key)
             earlier = noted.receipt if noted and not is_ours else self._known.get(key)
-            if written := await self._write(latest(earlier, receipt), replacing=noted):
+            if written := await asyncio.to_thread(self._write, latest(earlier, receipt), noted):
                 self._known[key] = written.receipt
                 return
 
     async def _note_dispatch(self, planned: Control) -> Receipt | None:
         """None once the store says that the control may have been sent; else why it is not."""
-        incident_id, control = self._alarm.incident_id, self._as_granted_now(planned)
+        incident_id, control = self._report.incident_id, self._as_granted_now(planned)
         key = idempotency_key(incident_id, control)
         if self._run.is_held(control):
             why = "Its grant has come to ask for approval since the run planned it."
             return receipt_for(incident_id, control, "skipped", why)
         while True:
-            noted = await asyncio.to_thread(self._dispatches.read, key)
+            noted = await asyncio.to_thread(self._read, key)
             if noted:
                 self._known[key] = latest(self._known.get(key), noted.receipt)
             earlier = self._known.get(key)
@@ -99,7 +87,7 @@ class ControlSender:
             if is_over or not may_send(control, earlier):
                 return earlier
             doubt = latest(earlier, in_doubt(incident_id, control))
-            if written := await self._write(doubt, replacing=noted):
+            if written := await asyncio.to_thread(self._write, doubt, noted):
                 self._in_flight[key] = written
                 return None
 
@@ -110,7 +98,16 @@ class ControlSender:
             requires_approval=grant.requires_approval, honours_key=grant.honours_key
         )
 
-    async def _write(self, receipt: Receipt, *, replacing: Note | None) -> Note | None:
+    def _read(self, key: str) -> Note | None:
+        """A control is a claim: its idempotency key is held by the address of its latest note."""
+        with self._store.database.transaction() as connection:
+            address = connection.scalar(select(claims.c.run_id).filter_by(subject=key))
+        return self._store.blobs.get(address, Note) if address else None
+
+    def _write(self, receipt: Receipt, replacing: Note | None) -> Note | None:
+        """Save a note, unless another attempt has written since `replacing` was read."""
         note = Note(receipt=receipt, execution=self._execution, nonce=uuid.uuid4().hex)
-        written = await asyncio.to_thread(self._dispatches.write, note, replacing=replacing)
-        return note if written else None
+        blobs = self._store.blobs
+        address, former = blobs.put(note), blobs.put(replacing) if replacing else None
+        holder = self._store.claims.claim(receipt.idempotency_key, address, instead_of=former)
+        return note if holder == address else None

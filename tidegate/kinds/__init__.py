@@ -56,6 +56,7 @@ class RunRequest(Value):
     probes: Probes = Probes()
     requested_by: str | None = None
     alarm: IncidentReport | None = None
+    """The incident report, for an incident run."""
     carried: AnyRun | None = None
     """The state so far. Believed only after continue-as-new."""
     said_in_chat: ChatState = ChatState()

@@ -1,4 +1,4 @@
-"""An assessment, for pull requests, tickets and documents. Its length has a bound."""
+"""Words an assessment and its precedents, at bounded length."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -14,8 +14,7 @@ from tidegate.catalog.precedents import Precedent
 from tidegate.core.prose import Code, Heading, Line, Prose, paragraph
 from tidegate.core.urns import short_name
 from tidegate.core.wording import clipped, count, listed
-from tidegate.reports import sections
-from tidegate.reports.sections import bullets
+from tidegate.reports.sections import asset, bullets, section
 from tidegate.runs.state import Run
 
 _MOST_LINES = 12
@@ -27,6 +26,7 @@ _OUTCOMES = {"changed": "differs", "unknown": "unknown", "same": "still applies"
 
 
 def assessment_prose(assessment: Assessment) -> Prose:
+    """Write the sections on blocks, risk, consumers, warehouse checks and approvers."""
     risk = assessment.risk
     checks = [
         (Code(clipped(each.name, _LONGEST_NAME)), f" {each.outcome}: {_brief(each.detail)}")
@@ -49,6 +49,7 @@ def assessment_prose(assessment: Assessment) -> Prose:
 
 
 def tally(assessment: Assessment) -> str:
+    """Count the consumers by verdict, in a sentence."""
     verdicts = Counter(each.verdict for each in assessment.consumers if not each.sibling_of)
     if not verdicts:
         return "Lineage shows no consumer."
@@ -60,40 +61,38 @@ def tally(assessment: Assessment) -> str:
 
 
 def worst_first(assessment: Assessment) -> list[ConsumerVerdict]:
-    """The consumers that may be affected."""
+    """List the consumers that may be affected, those that break first."""
     worst = ("breaks", "unknown")
     return [each for verdict in worst for each in assessment.consumers if each.verdict == verdict]
 
 
-def who_fills(seat: RequiredApproval) -> str:
-    names = ", ".join(map(short_name, seat.owners))
-    return f"one of {names}" if len(seat.owners) > 1 else names or "a configured approver"
+def who_fills(required: RequiredApproval) -> str:
+    """Say who may give a required approval."""
+    names = ", ".join(map(short_name, required.owners))
+    return f"one of {names}" if len(required.owners) > 1 else names or "a configured approver"
 
 
 def precedent_prose(run: Run, precedents: Sequence[Precedent]) -> Prose:
-    cited = (
-        block
-        for each in precedents[:MOST_SHOWN]
-        for block in (
-            paragraph(sections.asset(run, each.document, each.run_id), f": {headline(each)}"),
-            *sections.bullets([(f"{word.capitalize()}: {text}",) for word, text in points(each)]),
-        )
-    )
-    return (Heading("Precedent"), *cited) if precedents else ()
+    """Write the section on precedents."""
+    prose: Prose = (Heading("Precedent"),) if precedents else ()
+    for each in precedents[:MOST_SHOWN]:
+        lead = paragraph(asset(run, each.document, each.run_id), f": {headline(each)}")
+        facts = [(f"{word.capitalize()}: {text}",) for word, text in points(each)]
+        prose += (lead, *bullets(facts))
+    return prose
 
 
 def precedent_lines(precedents: Sequence[Precedent]) -> list[str]:
-    return [
-        line
-        for each in precedents[:MOST_SHOWN]
-        for line in (
-            f"{each.run_id}: {headline(each)}",
-            *(f"  {word}: {text}" for word, text in points(each)),
-        )
-    ]
+    """List the precedents as plain lines, for a terminal."""
+    lines = []
+    for each in precedents[:MOST_SHOWN]:
+        lines.append(f"{each.run_id}: {headline(each)}")
+        lines += (f"  {word}: {text}" for word, text in points(each))
+    return lines
 
 
 def headline(precedent: Precedent) -> str:
+    """Say what was decided and when, and how alike it is."""
     verdict = precedent.verdict.replace("_", " ")
     return (
         f"{precedent.title}, {verdict} on {precedent.decided_at:%Y-%m-%d}. "
@@ -102,21 +101,15 @@ def headline(precedent: Precedent) -> str:
 
 
 def points(precedent: Precedent) -> list[tuple[str, str]]:
-    """A word and a sentence each, with what differs before what still applies."""
-    return [
-        ("decided", precedent.rationale),
-        *(("stale", reason) for reason in precedent.stale),
-        *(
-            (word, fact.text)
-            for outcome, word in _OUTCOMES.items()
-            for fact in precedent.facts
-            if fact.outcome == outcome
-        ),
-    ]
+    """List a precedent's facts as a word and a sentence each, those that differ first."""
+    found = [("decided", precedent.rationale), *(("stale", why) for why in precedent.stale)]
+    for outcome, word in _OUTCOMES.items():
+        found += ((word, fact.text) for fact in precedent.facts if fact.outcome == outcome)
+    return found
 
 
 def _section(title: str, lines: Sequence[Line]) -> Prose:
-    return (Heading(title), *bullets(lines, _MOST_LINES)) if lines else ()
+    return section(title, lines, _MOST_LINES)
 
 
 def _factor(factor: Factor) -> Line:

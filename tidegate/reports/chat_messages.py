@@ -1,4 +1,8 @@
-"""What chat says about a run, as plain text and links."""
+"""A run in brief, as a Slack message or a Teams card, and the replies to a click in Slack.
+
+Slack's markup has no escape, so users' text goes only where none is read. In Teams a TextBlock or a
+FactSet would render Markdown, so all text is in TextRuns.
+"""
 
 from dataclasses import dataclass
 from typing import Any
@@ -36,6 +40,8 @@ NOT_PASSED_ON = (
 
 @dataclass(frozen=True)
 class Brief:
+    """What chat says about a run, as plain text and links."""
+
     title: str
     status: str
     facts: tuple[tuple[str, str], ...]
@@ -45,15 +51,16 @@ class Brief:
 
 
 def brief_of(run: Run, plan: Plan | None, review_url: str | None) -> Brief:
-    voice = presenter_of(run)
-    subject, *standing = [(label, "\n".join(said)) for label, said in voice.rows()]
+    """Sum up a run for chat."""
+    presenter = presenter_of(run)
+    subject, *rest = [(label, "\n".join(said)) for label, said in presenter.rows()]
     approvers = listed([short_name(each.message.principal) for each in run.approvals])
-    rows = [subject, *(_reach(run, plan) if plan else ()), ("Approved by", approvers), *standing]
+    rows = [subject, *(_reach(run, plan) if plan else ()), ("Approved by", approvers), *rest]
     facts = [(label, clipped(said, _LONGEST_FACT)) for label, said in dict(rows).items() if said]
     state = run.state.replace("_", " ").capitalize()
     status = f"{state}. {headline(run)}" if run.state.is_end else headline(run)
     return Brief(
-        title=clipped(voice.heading(), _LONGEST_TITLE),
+        title=clipped(presenter.heading(), _LONGEST_TITLE),
         status=clipped(status, _LONGEST_STATUS),
         facts=tuple(facts[:_MOST_FACTS]),
         links=_links(run),
@@ -62,43 +69,46 @@ def brief_of(run: Run, plan: Plan | None, review_url: str | None) -> Brief:
     )
 
 
-def run_message(brief: Brief, ballot: ButtonValue | None) -> Json:
-    review = [Link("Review page", brief.review_url)] if brief.review_url else []
+def run_message(summary: Brief, value: ButtonValue | None) -> Json:
+    """Build a run's Slack message in Block Kit, with buttons if they have a value."""
+    review = [Link("Review page", summary.review_url)] if summary.review_url else []
     blocks: list[Json] = [
-        {"type": "header", "text": _plain(brief.title)},
-        {"type": "section", "text": _plain(brief.status)},
+        {"type": "header", "text": _plain(summary.title)},
+        {"type": "section", "text": _plain(summary.status)},
     ]
-    if fields := [_plain(f"{label}: {said}") for label, said in brief.facts]:
+    if fields := [_plain(f"{label}: {said}") for label, said in summary.facts]:
         blocks.append({"type": "section", "fields": fields})
-    if links := [_link(each) for each in (*review, *brief.links)]:
+    if links := [_link(each) for each in (*review, *summary.links)]:
         blocks.append({"type": "context", "elements": links})
-    if ballot:
-        blocks.append({"type": "actions", "elements": _buttons(ballot)})
-    blocks.append({"type": "context", "elements": [_plain(brief.footer)]})
-    return _message(f"{brief.title}. {brief.status}", blocks)
+    if value:
+        blocks.append({"type": "actions", "elements": _buttons(value)})
+    blocks.append({"type": "context", "elements": [_plain(summary.footer)]})
+    return _message(f"{summary.title}. {summary.status}", blocks)
 
 
 def note(text: str) -> Json:
+    """Build a Slack message of plain text."""
     return _message(text, [{"type": "section", "text": _plain(clipped(text, _LONGEST_NOTE))}])
 
 
-def run_card(brief: Brief) -> Json:
-    review = [Link("Open the review page", brief.review_url)] if brief.review_url else []
+def run_card(summary: Brief) -> Json:
+    """Build a run's Teams message, an Adaptive Card."""
+    review = [Link("Open the review page", summary.review_url)] if summary.review_url else []
     card = {
         "type": "AdaptiveCard",
         "version": "1.4",
         "body": [
-            _line(_text(brief.title, weight="Bolder", size="Medium")),
-            _line(_text(brief.status)),
+            _line(_text(summary.title, weight="Bolder", size="Medium")),
+            _line(_text(summary.status)),
             *(
                 _line(_text(f"{label}: ", weight="Bolder"), _text(said))
-                for label, said in brief.facts
+                for label, said in summary.facts
             ),
-            _line(_text(brief.footer, isSubtle=True, size="Small")),
+            _line(_text(summary.footer, isSubtle=True, size="Small")),
         ],
         "actions": [
             {"type": "Action.OpenUrl", "title": link.text, "url": link.url}
-            for link in (*review, *brief.links)
+            for link in (*review, *summary.links)
         ],
     }
     attachment = {"contentType": "application/vnd.microsoft.card.adaptive", "content": card}
@@ -106,6 +116,7 @@ def run_card(brief: Brief) -> Json:
 
 
 def to_stranger(slack_user: str) -> str:
+    """Tell whoever clicked that they map to no DataHub user."""
     return (
         "That did not count: no DataHub user is known to be you. Ask whoever runs tidegate to "
         f"add {slack_user} under [identities.slack]."
@@ -113,6 +124,7 @@ def to_stranger(slack_user: str) -> str:
 
 
 def to_click(run: Run, action: Action, verdict: JudgedMessage | None) -> str:
+    """Tell whoever clicked whether it counted."""
     answer = "approval" if action == "approve" else "rejection"
     if verdict is None and run.state.is_end:
         return f"That did not count: the run has already ended {run.state}."
@@ -138,13 +150,9 @@ def _reach(run: Run, plan: Plan) -> list[tuple[str, str]]:
         affected = f"At least {affected} (the lineage is partial)"
     if assets:
         affected += f": {_some([each.name for each in nearest_first])}"
-    return [("Risk", _risk(run, plan)), ("Affected", affected), ("Owners", _some(sorted(owners)))]
-
-
-def _risk(run: Run, plan: Plan) -> str:
-    if plan.assessment:
-        return f"{plan.assessment.risk.level}, {plan.assessment.risk.score} of 100"
-    return presenter_of(run).unscored_risk(plan)
+    risk = plan.assessment and plan.assessment.risk
+    scored = f"{risk.level}, {risk.score} of 100" if risk else presenter_of(run).unscored_risk(plan)
+    return [("Risk", scored), ("Affected", affected), ("Owners", _some(sorted(owners)))]
 
 
 def _some(names: list[str]) -> str:
@@ -166,8 +174,8 @@ def _message(fallback: str, blocks: list[Json]) -> Json:
     return {"text": text, "blocks": blocks, "parse": "none", "link_names": False}
 
 
-def _buttons(ballot: ButtonValue) -> list[Json]:
-    button = {"type": "button", "value": ballot.model_dump_json()}
+def _buttons(value: ButtonValue) -> list[Json]:
+    button = {"type": "button", "value": value.model_dump_json()}
     confirm = {
         "title": _plain("Reject this plan?"),
         "text": _plain("The run ends, and its open pull requests are closed."),

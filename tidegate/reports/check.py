@@ -17,7 +17,7 @@ _MOST_NAMED = 5
 
 
 def check_prose(report: CheckReport) -> Prose:
-    """Nothing for a harmless diff."""
+    """Write the report of a check. There is none for a harmless diff."""
     if report.verdict == "harmless":
         return ()
     edited = {each.table for each in report.tables if not each.inherited}
@@ -54,13 +54,8 @@ def _coverage(report: CheckReport) -> str:
 
 def _table(table: ChangedTable) -> Line:
     origin = ", through what it reads" if table.inherited else ""
-    return (
-        Code(table.table),
-        " (",
-        Code(table.path),
-        f"{origin}): ",
-        "; ".join(table.descriptions),
-    )
+    changes = "; ".join(table.descriptions)
+    return (Code(table.table), " (", Code(table.path), f"{origin}): ", changes)
 
 
 def _findings(consumers: Sequence[ConsumerFile]) -> Iterator[Line]:

@@ -1,10 +1,11 @@
-"""Draws up a finished run's decision. What differs between the kinds comes from their voices."""
+"""Draws up a finished run's decision, and its text for whoever finds it in DataHub later."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
 from tidegate.catalog.fingerprints.model import CatalogFingerprint
 from tidegate.catalog.impact.model import Risk, ValidationCheck
 from tidegate.catalog.siblings import by_asset
+from tidegate.change.rules import blocks_of
 from tidegate.core.changes import Rename
 from tidegate.core.prose import Code, Heading, Line, Prose, paragraph
 from tidegate.core.urns import short_name
@@ -26,6 +27,7 @@ Merged = Sequence[tuple[str, RepoAnalysis]]
 
 
 def columns_of(run: Run) -> tuple[str, ...]:
+    """List the columns that the run is about, under their old and their new names."""
     old = [each.column for each in (*run.changes, *run.ambiguities)]
     new = [each.new_name for each in run.changes if isinstance(each, Rename)]
     return tuple(dict.fromkeys((*old, *new)))
@@ -39,23 +41,23 @@ def decision_of(
     facts: CatalogFingerprint,
     terms: Iterable[str],
 ) -> Decision:
-    """`terms` are those that the columns had at the start: a dropped one has none at the end."""
-    voice, assessment = presenter_of(run), plan.assessment if plan else None
+    """Draw up a decision. `terms` are the columns' first ones: a dropped one ends with none."""
+    presenter, assessment = presenter_of(run), plan.assessment if plan else None
     evidence = [
-        *voice.evidence(),
+        *presenter.evidence(),
         *_failing_assertions(facts),
         *(_of_the_plan(run, plan) if plan else ()),
         *_of_merges(run, merged),
     ]
-    is_blocked = ending.state == State.BLOCKED and bool(voice.blocks())
+    is_blocked = ending.state == State.BLOCKED and bool(blocks_of(run))
     answers = _answers(run)
     # A block's reason ends in a command to type, which is no ground for the decision.
-    reasons = voice.blocks() if is_blocked else (ending.reason,)
-    grounds = [*reasons, *(voice.grounds(plan) if plan else ()), *_who_agreed(answers)]
+    reasons = blocks_of(run) if is_blocked else (ending.reason,)
+    grounds = [*reasons, *(presenter.grounds(plan) if plan else ()), *_who_agreed(answers)]
     return Decision(
         run_id=run.id,
         kind=run.key.kind,
-        title=voice.heading(),
+        title=presenter.heading(),
         dataset=run.dataset.urn,
         table=run.dataset.table,
         changes=run.changes,
@@ -66,7 +68,7 @@ def decision_of(
         evidence=tuple(_worst_first(evidence)),
         risk=_bounded(assessment.risk) if assessment else None,
         requested_by=run.requested_by,
-        required_approvers=_few(voice.required_approvers(plan)) if plan else (),
+        required_approvers=_few(presenter.required_approvers(plan)) if plan else (),
         answers=answers,
         links=tuple(_links(run)),
         incident=run.key.incident_urn if is_blocked else None,
@@ -86,23 +88,27 @@ def story(
     *,
     chained: bool,
 ) -> Prose:
-    """`chained` says whether the document holds the audit chain itself."""
+    """Write a decision's text. `chained` says whether its document holds the audit chain."""
     edits = [
         (f"{pull}: ", *sections.edited_file(file))
-        for pull, examination in merged
-        for file in examination.report.patched
+        for pull, analysis in merged
+        for file in analysis.report.patched
     ]
     evidence = [(Code(e.name), f" {e.outcome}: {e.detail}") for e in decision.evidence]
+    advisory: Prose = ()
+    if said := decision.advisory:
+        advisory = (
+            paragraph("Advisory, worded by the model ", Code(said.model), f": {said.text}"),
+        )
     return (
         paragraph("Ended ", Code(ending.state), f". {decision.rationale}"),
-        *_advisory(decision),
+        *advisory,
         *presenter_of(run).subject(),
         *sections.pull_requests(run),
-        *((Heading("What tidegate edited"), *sections.bullets(edits)) if edits else ()),
-        *((Heading("Evidence"), *sections.bullets(evidence)) if evidence else ()),
-        Heading("Who decided"),
-        *sections.bullets(_who_decided(run, ending, decision)),
-        *(presenter_of(run).particulars(plan) if plan else ()),
+        *sections.section("What tidegate edited", edits),
+        *sections.section("Evidence", evidence),
+        *sections.section("Who decided", _who_decided(run, ending, decision)),
+        *(presenter_of(run).details(plan) if plan else ()),
         *(sections.what_remains(run, plan.findings) if plan else ()),
         *(sections.downstream(run, plan) if plan else ()),
         *_facts(decision),
@@ -133,19 +139,19 @@ def _of_the_plan(run: Run, plan: Plan) -> Iterator[ValidationCheck]:
 
 def _of_merges(run: Run, merged: Merged) -> Iterator[ValidationCheck]:
     phases = presenter_of(run).phases_by_pull_request()
-    for number, examination in merged:
+    for number, analysis in merged:
         pull = f"{number} ({phases[number]})" if number in phases else number
-        files = examination.report.patched
+        files = analysis.report.patched
         proved = sum(file.assurance == "proved" for file in files)
         detail = f"{count(len(files), 'file')} edited, {proved:,} with a proof."
         yield ValidationCheck(name=f"edits in {pull}", outcome="passed", detail=detail)
-        if verification := examination.verification:
+        if verification := analysis.verification:
             yield ValidationCheck(
                 name=f"verify in {pull}",
                 outcome="passed" if verification.passed else "failed",
                 detail=verification.summary,
             )
-        for check in examination.checks:
+        for check in analysis.checks:
             yield check.replace(name=f"{check.name} in {pull}")
 
 
@@ -178,9 +184,9 @@ def _who_agreed(answers: Sequence[RecordedAnswer]) -> Iterator[str]:
 
 
 def _links(run: Run) -> Iterator[DecisionLink]:
-    for proposal in run.all_proposals:
-        if pull := proposal.pull_request:
-            label = f"{proposal.label}, {pull_request_state(proposal)}"
+    for repo in run.all_proposals:
+        if pull := repo.pull_request:
+            label = f"{repo.label}, {pull_request_state(repo)}"
             yield DecisionLink(kind="pull_request", label=label, url=pull.url)
     if run.ticket:
         yield DecisionLink(kind="ticket", label=run.ticket.key, url=run.ticket.url)
@@ -198,14 +204,6 @@ def _bounded(risk: Risk) -> Risk:
 def _few(texts: Sequence[str], most: int = _MOST_ITEMS) -> tuple[str, ...]:
     rest = [f"and {len(texts) - most:,} more"] if len(texts) > most else []
     return (*(clipped(text, _LONGEST_TEXT) for text in texts[:most]), *rest)
-
-
-def _advisory(decision: Decision) -> Prose:
-    if not (advisory := decision.advisory):
-        return ()
-    return (
-        paragraph("Advisory, worded by the model ", Code(advisory.model), f": {advisory.text}"),
-    )
 
 
 def _who_decided(run: Run, ending: Ending, decision: Decision) -> list[Line]:
@@ -230,15 +228,11 @@ def _answer(answer: RecordedAnswer) -> Line:
 
 
 def _facts(decision: Decision) -> Prose:
-    lines: list[Line] = [
-        (f"{name.replace('_', ' ').capitalize()}: ", fact.unknown)
-        if fact.unknown
-        else (
-            f"{name.replace('_', ' ').capitalize()} ({fact.count:,}): ",
-            Code(fact.fingerprint[:12]),
-        )
-        for name, fact in decision.facts.by_name.items()
-    ]
+    lines: list[Line] = []
+    for name, fact in decision.facts.by_name.items():
+        label = name.replace("_", " ").capitalize()
+        known = (f"{label} ({fact.count:,}): ", Code(fact.fingerprint[:12]))
+        lines.append((f"{label}: ", fact.unknown) if fact.unknown else known)
     review = f"{decision.review_by:%Y-%m-%d}"
     return (
         Heading("What it relies on"),

@@ -1,4 +1,4 @@
-"""Obligations and evidence, for pull requests, tickets and the terminal. Lengths have a bound."""
+"""Words a change's obligations and evidence, at bounded length, for people and programs."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -12,9 +12,9 @@ from tidegate.change.evidence.model import (
     SubmissionResult,
 )
 from tidegate.change.evidence.obligations import proposed_test, readiness
-from tidegate.change.gate import merged_without_readiness, remarks, unlocked
+from tidegate.change.gate import early_merge_notes, merged_without_readiness, unlocked
 from tidegate.change.model import ChangeRun
-from tidegate.core.prose import Code, Heading, Line, Listing, Prose, paragraph
+from tidegate.core.prose import Block, Code, Heading, Line, Listing, Prose, paragraph
 from tidegate.core.wording import clipped, count, listed
 from tidegate.reports.sections import bullets
 from tidegate.runs.state import Run
@@ -26,7 +26,7 @@ _LONGEST_NAME = 200
 
 
 def status_line(readiness: Readiness) -> str:
-    """Short enough for a commit status."""
+    """Say how many obligations are met, briefly enough for a commit status."""
     if not readiness.total:
         return "Ready: no affected consumer is known"
     failed = f", {readiness.failed:,} failed" if readiness.failed else ""
@@ -34,45 +34,47 @@ def status_line(readiness: Readiness) -> str:
     return f"{state}: {readiness.met:,} of {count(readiness.total, 'obligation')} met{failed}"
 
 
-def evidence_prose(standings: Sequence[ObligationStatus], demand: EvidenceRequirements) -> Prose:
-    ordered = sorted(standings, key=lambda each: _WORST_FIRST.index(each.status))
+def evidence_prose(statuses: Sequence[ObligationStatus], required: EvidenceRequirements) -> Prose:
+    """Write the section on evidence: the obligations, worst first, and tests to meet them."""
+    ordered = sorted(statuses, key=lambda each: _WORST_FIRST.index(each.status))
     gaps = [each for each in ordered if each.status != "met"]
     return (
         Heading("Evidence"),
-        paragraph(f"{status_line(readiness(standings))}."),
-        *bullets([_standing(each, demand) for each in ordered], _MOST_LINES),
-        *(_how_to_bind(demand) if gaps else ()),
-        *_proposals([each for each in gaps if each.status == "missing"]),
+        paragraph(f"{status_line(readiness(statuses))}."),
+        *bullets([_obligation_line(each, required) for each in ordered], _MOST_LINES),
+        *([_how_to_bind(required)] if gaps else ()),
+        *_proposed_tests([each for each in gaps if each.status == "missing"]),
     )
 
 
 def readiness_status(readiness: Readiness | None) -> dict[str, Any] | None:
+    """Give a readiness as programs read it."""
     return {"ready": readiness.ready, **readiness.model_dump()} if readiness else None
 
 
 def status_of_evidence(run: Run) -> dict[str, Any]:
-    """The evidence as programs read it. The fields are empty for a run that is no change."""
+    """Give the evidence as programs read it. The fields are empty for a run that is no change."""
     evidence = run.evidence if isinstance(run, ChangeRun) else PhaseEvidence()
+    early = merged_without_readiness(run) if isinstance(run, ChangeRun) else []
     coverage = evidence.coverage
+    bindings = coverage and {
+        "schema_hash": coverage.schema_hash,
+        "environment": run.policy.evidence.environment,
+        "revisions": coverage.revisions,
+    }
     return {
         "readiness": readiness_status(coverage.readiness if coverage else None),
-        "bindings": coverage
-        and {
-            "schema_hash": coverage.schema_hash,
-            "environment": run.policy.evidence.environment,
-            "revisions": coverage.revisions,
-        },
+        "bindings": bindings,
         "last_command": evidence.last_command,
-        "merged_without_readiness": merged_without_readiness(run)
-        if isinstance(run, ChangeRun)
-        else [],
+        "merged_without_readiness": early,
     }
 
 
 def evidence_rows(run: ChangeRun) -> list[tuple[str, list[str]]]:
+    """List readiness, bindings and test commands as rows for `show`."""
     evidence = run.evidence
     coverage, ran = evidence.coverage, evidence.last_command
-    readiness = remarks(run)
+    readiness = early_merge_notes(run)
     if coverage:
         verdict = "ready" if coverage.readiness.ready else "not ready"
         readiness.insert(0, f"{verdict}: {coverage.readiness} obligations met.")
@@ -82,6 +84,7 @@ def evidence_rows(run: ChangeRun) -> list[tuple[str, list[str]]]:
 
 
 def binding_lines(run: ChangeRun) -> list[str]:
+    """List what evidence must be bound to now."""
     coverage = run.evidence.coverage
     if coverage is None:
         return []
@@ -97,6 +100,7 @@ def binding_lines(run: ChangeRun) -> list[str]:
 
 
 def evidence_checks(run: ChangeRun) -> tuple[ValidationCheck, ...]:
+    """Give each phase's evidence as a check, for the decision."""
     by_phase = run.migration.evidence_by_phase if run.migration else {}
     late = merged_without_readiness(run)
     return tuple(
@@ -114,26 +118,27 @@ def evidence_checks(run: ChangeRun) -> tuple[ValidationCheck, ...]:
     )
 
 
-def weighing_status(run_id: str, weighing: SubmissionResult | None) -> dict[str, Any]:
-    known = weighing or SubmissionResult()
+def weighing_status(run_id: str, result: SubmissionResult | None) -> dict[str, Any]:
+    """Give a submission's result as programs read it. Without one, it is still queued."""
+    known = result or SubmissionResult()
     counted = "counted" if known.all_counted else "not_counted"
     return {
         "run_id": run_id,
-        "result": "refused" if known.refusal else counted if weighing else "queued",
+        "result": "refused" if known.refusal else counted if result else "queued",
         "refusal": known.refusal,
         "readiness": readiness_status(known.readiness),
         "receipts": known.receipts,
     }
 
 
-def _standing(standing: ObligationStatus, demand: EvidenceRequirements) -> Line:
-    obligation, result = standing.obligation, standing.result
-    lead = (f"{standing.status}: ", _code(obligation.name), " with ", _code(obligation.field), ". ")
-    revision = demand.revisions.get(obligation.id)
+def _obligation_line(status: ObligationStatus, required: EvidenceRequirements) -> Line:
+    obligation, result = status.obligation, status.result
+    lead = (f"{status.status}: ", _code(obligation.name), " with ", _code(obligation.field), ". ")
+    revision = required.revisions.get(obligation.id)
     wanted: Line = (" Test revision ", Code(revision), ".") if revision else ()
     if result is None:
         return (*lead, clipped(obligation.why, _LONGEST_NAME), *wanted)
-    if standing.status == "voided":
+    if status.status == "voided":
         moved = "schema" if result.revision == revision else "revision"
         return (*lead, _code(result.test), f" passed for an earlier {moved}.", *wanted)
     claims = (
@@ -148,21 +153,19 @@ def _standing(standing: ObligationStatus, demand: EvidenceRequirements) -> Line:
     )
 
 
-def _how_to_bind(demand: EvidenceRequirements) -> Prose:
-    names = " or ".join(demand.environments)
-    return (
-        paragraph(
-            "A test counts when it names its consumer, the field, the revision, schema hash ",
-            Code(demand.schema_hash),
-            f", {f'environment {names}' if names else 'its environment'} and its CI run. ",
-            "Submit its report with ",
-            Code("tidegate evidence"),
-            ". Approval is not evidence.",
-        ),
+def _how_to_bind(required: EvidenceRequirements) -> Block:
+    names = " or ".join(required.environments)
+    return paragraph(
+        "A test counts when it names its consumer, the field, the revision, schema hash ",
+        Code(required.schema_hash),
+        f", {f'environment {names}' if names else 'its environment'} and its CI run. ",
+        "Submit its report with ",
+        Code("tidegate evidence"),
+        ". Approval is not evidence.",
     )
 
 
-def _proposals(gaps: Sequence[ObligationStatus]) -> Prose:
+def _proposed_tests(gaps: Sequence[ObligationStatus]) -> Prose:
     prose: Prose = ()
     for gap in gaps[:_MOST_TESTS]:
         test = proposed_test(gap.obligation)

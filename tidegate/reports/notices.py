@@ -1,9 +1,9 @@
-"""The ticket, the incident, and the short messages that follow them."""
+"""The text that a run publishes: its commits, pull requests, ticket and DataHub incident."""
 
 import textwrap
 
 from tidegate.core.markdown import without_references
-from tidegate.core.prose import Bullets, Code, Heading, Prose, paragraph
+from tidegate.core.prose import Code, Heading, Prose, paragraph
 from tidegate.core.wording import clipped, in_utc, listed, one_line
 from tidegate.reports import sections
 from tidegate.reports.kinds import presenter_of
@@ -13,67 +13,65 @@ from tidegate.runs.state import Ending, Run
 
 
 def title(run: Run) -> str:
-    return clipped(without_references(one_line(presenter_of(run).pitch().title)), 200)
+    """Write the title of the run's pull request."""
+    return clipped(without_references(one_line(presenter_of(run).pull_request_text().title)), 200)
 
 
 def commit_message(run: Run) -> str:
-    aim = textwrap.fill(presenter_of(run).pitch().aim, 72)
+    """Write the message of the run's commit."""
+    aim = textwrap.fill(presenter_of(run).pull_request_text().aim, 72)
     return f"{title(run)}\n\n{aim}\n\nTidegate-Run: {run.id}\n"
 
 
 def body(run: Run, plan: Plan, repository: str, offered: RepoAnalysis) -> Prose:
-    voice = presenter_of(run)
-    pitch = voice.pitch()
+    """Write the description of the run's pull request in one repository."""
+    presenter = presenter_of(run)
+    text = presenter.pull_request_text()
     findings = [each for each in plan.findings if each.repository in (repository, None)]
-    verified: Prose = ()
-    if offered.verification:
-        verified = (
-            paragraph("This repository's ", Code("verify"), " command passed on the edits."),
-        )
-    checked: Prose = ()
+    notes = []
     if offered.checks:
         passed = listed([check.name for check in offered.checks if check.outcome == "passed"])
-        checked = (paragraph(f"The package passed its checks: {passed}."),)
-    learned: Prose = ()
+        notes.append(paragraph(f"The package passed its checks: {passed}."))
+    if offered.verification:
+        notes.append(
+            paragraph("This repository's ", Code("verify"), " command passed on the edits.")
+        )
     if any(file.learned for file in offered.report.patched):
-        learned = (paragraph("Revert a learned edit on this branch, and it is not offered again."),)
+        notes.append(
+            paragraph("Revert a learned edit on this branch, and it is not offered again.")
+        )
+    next_steps = [
+        f"Merging: {text.merging} tidegate never merges by itself.",
+        f"Closing: {text.closing}",
+        "Committing to this branch: tidegate stops updating it. Until then it redoes "
+        "the edits when the base branch changes under them.",
+    ]
     return (
-        *voice.subject(),
+        *presenter.subject(),
         Heading("What was edited, and how it was checked"),
-        paragraph(pitch.aim),
+        paragraph(text.aim),
         *sections.bullets([sections.edited_file(file) for file in offered.report.patched]),
-        *checked,
-        *verified,
-        *learned,
+        *notes,
         *(
             sections.needs_a_person(run, findings)
             or (Heading("What needs a person"), paragraph("Nothing but this review."))
         ),
-        Heading("What happens next"),
-        Bullets(
-            (
-                (f"Merging: {pitch.merging} tidegate never merges by itself.",),
-                (f"Closing: {pitch.closing}",),
-                (
-                    "Committing to this branch: tidegate stops updating it. Until then it redoes "
-                    "the edits when the base branch changes under them.",
-                ),
-            )
-        ),
+        *sections.section("What happens next", [(each,) for each in next_steps]),
         *sections.how_to_approve(run, plan),
-        *voice.particulars(plan),
+        *presenter.details(plan),
         *sections.downstream(run, plan),
         *sections.footer(run),
     )
 
 
 def ticket_description(run: Run, plan: Plan) -> Prose:
-    voice = presenter_of(run)
+    """Write the description of the run's ticket."""
+    presenter = presenter_of(run)
     return (
-        *voice.subject(),
+        *presenter.subject(),
         *sections.pull_requests(run),
         *(sections.how_to_approve(run, plan) if run.approval or run.awaits_approval else ()),
-        *voice.particulars(plan),
+        *presenter.details(plan),
         *sections.needs_a_person(run, plan.findings),
         *sections.downstream(run, plan),
         *sections.footer(run.replace(ticket=None)),
@@ -81,23 +79,28 @@ def ticket_description(run: Run, plan: Plan) -> Prose:
 
 
 def incident_description(run: Run) -> Prose:
+    """Write the description of the incident that the run raises in DataHub."""
     return (*presenter_of(run).subject(), *sections.pull_requests(run), *sections.footer(run))
 
 
 def incident_outcome(run: Run, ending: Ending) -> str:
+    """Say in that incident how the run ended."""
     return _outcome(run, ending) + ("" if ending.repaired else " The breakage remains.")
 
 
 def reminder(run: Run) -> Prose:
+    """Write the reminder as a comment."""
     return (paragraph(reminder_text(run)),)
 
 
 def reminder_text(run: Run) -> str:
+    """Say what the run waits for, and when it expires."""
     awaited = listed(run.waiting_for)
     return f"Reminder: this run waits for {awaited}. It expires on {in_utc(run.expires_at)}."
 
 
 def ticket_outcome(run: Run, ending: Ending, plan: Plan) -> Prose:
+    """Write the ticket's last comment: how the run ended, and what remains."""
     return (paragraph(_outcome(run, ending)), *sections.what_remains(run, plan.findings))
 
 

@@ -1,6 +1,6 @@
 """The sections that pull requests, tickets and documents share."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from tidegate.catalog.lineage import Consumer
 from tidegate.catalog.siblings import by_asset
@@ -31,16 +31,24 @@ _LONGEST_SUGGESTION = 300
 
 
 def bullets(lines: Sequence[Line], most: int = _LONGEST_LIST) -> Prose:
+    """Make a list of the first `most` lines, and count the rest."""
     rest = [(f"and {len(lines) - most:,} more",)] if len(lines) > most else []
     return (Bullets((*lines[:most], *rest)),) if lines else ()
 
 
+def section(title: str, lines: Sequence[Line], most: int = _LONGEST_LIST) -> Prose:
+    """Put a list under a heading, or write nothing if it is empty."""
+    return (Heading(title), *bullets(lines, most)) if lines else ()
+
+
 def asset(run: Run, urn: str, name: str) -> Inline:
+    """Name an asset, with a link to DataHub if its address is configured."""
     ui = run.policy.datahub_ui
     return Link(name, page_url(ui, urn)) if ui else Code(name)
 
 
 def changes(run: Run, heading: str) -> Prose:
+    """Write the section that lists the run's changes."""
     table = asset(run, run.dataset.urn, run.dataset.table)
     undecided = [
         (Code(each.column), f" is gone; it may now be {' or '.join(each.candidates)}.")
@@ -62,11 +70,10 @@ def _change(change: Change) -> Line:
 
 
 def edited_file(file: FilePatch) -> Line:
+    """Say where a file was edited, and how the edit was checked."""
     if file.action != "edit":
-        return (
-            Code(file.path),
-            f": {'new' if file.action == 'create' else 'removed'}. {file.method}",
-        )
+        what = "new" if file.action == "create" else "removed"
+        return (Code(file.path), f": {what}. {file.method}")
     lines = ", ".join(str(edit.line) for edit in file.edits)
     where = f"line{'s' if len(file.edits) > 1 else ''} {lines}"
     origins = {edit.lesson: edit.origin for edit in file.learned}
@@ -79,30 +86,25 @@ def edited_file(file: FilePatch) -> Line:
 
 
 def _learned(lesson: str, origin: LessonOrigin) -> Line:
-    return (" Learned from ", *_origin(origin), " (lesson ", Code(lesson), ").")
-
-
-def _suggestions(edits: Sequence[LearnedEdit]) -> Line:
-    return tuple(part for edit in edits for part in _suggestion(edit))
-
-
-def _suggestion(edit: LearnedEdit) -> Line:
-    before, after = (
-        Code(clipped(one_line(code), _LONGEST_SUGGESTION)) for code in (edit.before, edit.after)
-    )
-    advice: Line = ("write ", after, " for ", before) if edit.after else ("remove ", before)
-    learned = _learned(edit.lesson, edit.origin)
-    return (" Suggestion, not proved and not applied: ", *advice, ".", *learned)
-
-
-def _origin(origin: LessonOrigin) -> Line:
     place: Inline = origin.repository
     if origin.url:
         place = Link(f"{origin.repository}#{origin.pull_request}", origin.url)
-    return ("a person's edit in ", place, ", run ", Code(origin.run_id))
+    source = ("a person's edit in ", place, ", run ", Code(origin.run_id))
+    return (" Learned from ", *source, " (lesson ", Code(lesson), ").")
+
+
+def _suggestions(edits: Sequence[LearnedEdit]) -> Iterator[Inline]:
+    for edit in edits:
+        before, after = (
+            Code(clipped(one_line(code), _LONGEST_SUGGESTION)) for code in (edit.before, edit.after)
+        )
+        advice: Line = ("write ", after, " for ", before) if edit.after else ("remove ", before)
+        yield from (" Suggestion, not proved and not applied: ", *advice, ".")
+        yield from _learned(edit.lesson, edit.origin)
 
 
 def needs_a_person(run: Run, findings: Sequence[RunFinding]) -> Prose:
+    """Write the section on open findings, with how to fix or waive them."""
     if not findings:
         return ()
     return (
@@ -116,8 +118,8 @@ def needs_a_person(run: Run, findings: Sequence[RunFinding]) -> Prose:
 
 
 def what_remains(run: Run, findings: Sequence[RunFinding]) -> Prose:
-    lines = [_finding(run, finding) for finding in findings]
-    return (Heading("What remains"), *bullets(lines)) if lines else ()
+    """Write the section on the findings that are still open."""
+    return section("What remains", [_finding(run, finding) for finding in findings])
 
 
 def _finding(run: Run, finding: RunFinding) -> Line:
@@ -130,6 +132,7 @@ def _finding(run: Run, finding: RunFinding) -> Line:
 
 
 def downstream(run: Run, plan: Plan) -> Prose:
+    """Write the section on the consumers and their owners."""
     assets = by_asset(plan.impact.consumers, run.dataset.urns).values()
     consumers = [next((e for e in siblings if e.owners), siblings[0]) for siblings in assets]
     nearest_first = sorted(consumers, key=lambda each: (not each.direct, len(each.route)))
@@ -151,26 +154,29 @@ def _consumer(run: Run, consumer: Consumer) -> Line:
 
 
 def pull_requests(run: Run) -> Prose:
+    """Write the section that links to the run's pull requests."""
     lines = [
         (Link(each.label, pull.url), f": {pull_request_state(each)}")
         for each in run.all_proposals
         if (pull := each.pull_request)
     ]
-    return (Heading("Pull requests"), *bullets(lines)) if lines else ()
+    return section("Pull requests", lines)
 
 
-def pull_request_state(proposal: RepoChange) -> str:
-    pull = proposal.pull_request
+def pull_request_state(repo: RepoChange) -> str:
+    """Say in a few words what has become of a pull request."""
+    pull = repo.pull_request
     if pull is None:
         return "not opened"
-    if proposal.landed:
-        return f"merged {proposal.landed}" + (f" by {pull.merged_by}" if pull.merged_by else "")
-    if proposal.is_open and proposal.taken_over:
+    if repo.landed:
+        return f"merged {repo.landed}" + (f" by {pull.merged_by}" if pull.merged_by else "")
+    if repo.is_open and repo.taken_over:
         return "open; a person has committed to it"
     return pull.state
 
 
 def how_to_approve(run: Run, plan: Plan) -> Prose:
+    """Say who approved the plan, or else how to approve it."""
     if run.approval:
         who = listed([short_name(each.message.principal) for each in run.approvals])
         return (paragraph("The plan ", Code(plan.digest[:12]), f" was approved by {who}."),)
@@ -183,6 +189,7 @@ def how_to_approve(run: Run, plan: Plan) -> Prose:
 
 
 def footer(run: Run) -> Prose:
+    """Name the run and its ticket."""
     name = Link(run.id, run.temporal_url) if run.temporal_url else Code(run.id)
     ticket: Line = (", ticket ", Link(run.ticket.key, run.ticket.url)) if run.ticket else ()
     return (paragraph("From tidegate: run ", name, *ticket, "."),)

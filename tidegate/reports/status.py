@@ -1,4 +1,4 @@
-"""A run as programs read it. Fields are only ever added."""
+"""Where a run stands: for `show`, for Temporal's web UI, and as JSON for programs."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -23,7 +23,10 @@ _DOING = {
 
 
 def status_of(run: Run, all_findings: Sequence[RunFinding] | None = None) -> dict[str, Any]:
-    """Without `all_findings`, which are in the store, `findings` holds only the first ones."""
+    """Give a run as programs read it. Fields are only ever added.
+
+    Without `all_findings`, which are in the store, `findings` holds only the first ones.
+    """
     plan, ending = run.plan, run.ending
     first_findings = plan.first_findings if plan else ()
     return {
@@ -85,6 +88,7 @@ def status_of(run: Run, all_findings: Sequence[RunFinding] | None = None) -> dic
 
 
 def verdict_status(verdict: JudgedMessage) -> dict[str, Any]:
+    """Give a judged message as programs read it."""
     return {
         "action": verdict.action,
         "accepted": verdict.accepted,
@@ -95,6 +99,7 @@ def verdict_status(verdict: JudgedMessage) -> dict[str, Any]:
 
 
 def headline(run: Run) -> str:
+    """Say in one line what the run is doing, or how it ended."""
     if run.state.is_end and run.ending:
         return run.ending.reason
     if run.trouble:
@@ -106,6 +111,7 @@ def headline(run: Run) -> str:
 
 
 def live_details(run: Run) -> Prose:
+    """Describe the run for its page in Temporal's web UI."""
     return (
         paragraph(Code(run.state), f" {headline(run)}"),
         *sections.bullets(_facts(run)),
@@ -116,8 +122,8 @@ def live_details(run: Run) -> Prose:
 
 
 def _facts(run: Run) -> list[Line]:
-    _subject, *standing = presenter_of(run).rows()
-    lines: list[Line] = [(f"{label}: {' '.join(said)}",) for label, said in standing if said]
+    _subject, *rest = presenter_of(run).rows()
+    lines: list[Line] = [(f"{label}: {' '.join(said)}",) for label, said in rest if said]
     if run.plan:
         approved = f"approved by {run.approval.message.principal}" if run.approval else "unapproved"
         consumers = count(run.plan.consumers, "downstream asset")

@@ -1,4 +1,4 @@
-"""Judging approvals, rejections and waivers, and admitting evidence."""
+"""Judges approvals, rejections, waivers and evidence, sent as signals or given elsewhere."""
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime
@@ -31,7 +31,7 @@ _MISSING_NAMED = 10
 
 
 class Deed(NamedTuple):
-    """What a service says that one of its accounts did."""
+    """A review, a merge or a move of the ticket, as the forge or Jira reports it."""
 
     id: str
     via: str
@@ -41,17 +41,19 @@ class Deed(NamedTuple):
     comment: str
     email: str | None = None
 
-    def answers(self, question: ApprovalRequest) -> bool:
-        is_recent = question.since is None or self.at > question.since
-        return is_recent and self.id not in question.heard
+    def answers(self, request: ApprovalRequest) -> bool:
+        """Whether it was done after this plan was put to people, and is not yet judged."""
+        is_recent = request.since is None or self.at > request.since
+        return is_recent and self.id not in request.heard
 
-    def as_answer(self, question: ApprovalRequest, principal: str) -> ExternalApproval:
+    def as_answer(self, request: ApprovalRequest, principal: str) -> ExternalApproval:
+        """Turn it into the message that the principal would have sent."""
         message = Message(
             id=self.id,
             principal=principal,
             claimed=False,
             via=self.via,
-            plan_digest=question.plan_digest,
+            plan_digest=request.plan_digest,
             comment=self.comment,
         )
         return ExternalApproval(action=self.action, message=message)
@@ -75,45 +77,48 @@ def read_message(sent: Sequence[object]) -> Message:
 
 
 def voucher_digest(run_id: str, action: Action, message: Message) -> str:
-    """What the store vouches for: this very message, to this run, as the run will read it."""
+    """Compute what a voucher names: this very message, to this run, as the run will read it."""
     return digest_of([run_id, action, read_message([message])])
 
 
 def verdict_on(run: Run, message: Message) -> JudgedMessage | None:
+    """Find how the run judged the message with this id, if it has."""
     return next((each for each in run.all_verdicts if each.message.id == message.id), None)
 
 
 def already_judged(run: Run, message: Message) -> bool:
+    """Whether the run has judged a message with the same id."""
     return bool(message.id) and verdict_on(run, message) is not None
 
 
 def judge(
-    run: RunT, action: Action, message: Message, standing: Authorization, now: datetime
+    run: RunT, action: Action, message: Message, authorization: Authorization, now: datetime
 ) -> tuple[RunT, JudgedMessage]:
-    if standing.via:
-        message = message.replace(claimed=False, via=standing.via)
-    refusal = _refusal(run, action, message, standing)
-    verdict = JudgedMessage(action=action, message=message, at=now, refusal=refusal)
-    run = run.with_verdict(verdict)
+    """Accept or refuse a message, and return the run with its effect and the judged message."""
+    if authorization.via:
+        message = message.replace(claimed=False, via=authorization.via)
+    refusal = _refusal(run, action, message, authorization)
+    judged = JudgedMessage(action=action, message=message, at=now, refusal=refusal)
+    run = run.with_verdict(judged)
     if refusal:
-        return run, verdict
+        return run, judged
     match action:
         case "approve":
-            run = run.with_approval(verdict, standing.still_needed)
+            run = run.with_approval(judged, authorization.still_needed)
         case "reject":
             why = f": {message.comment.rstrip('.')}" if message.comment else ""
             reason = f"Rejected by {short_name(message.principal)}{why}."
             run = run.replace(stop=Ending(state=State.REJECTED, reason=reason))
         case "waive":
             waiver = Waiver(
-                finding_ids=standing.finding_ids, by=message.principal, reason=message.comment
+                finding_ids=authorization.finding_ids, by=message.principal, reason=message.comment
             )
             run = run.replace(waivers=(*run.waivers, waiver))
-    return run, verdict
+    return run, judged
 
 
 def seats_of(run: Run, plan: Plan) -> tuple[RequiredApproval, ...]:
-    """Without an assessment, one approval is enough, from any owner here or downstream."""
+    """List the approvals needed. With no assessment, any one owner here or downstream will do."""
     if plan.assessment:
         return plan.assessment.seats
     downstream = (urn for each in plan.impact.consumers for urn in (each.urn, *each.siblings))
@@ -134,7 +139,9 @@ def authorize_owner(
         )
     heard = {principal, *(each.message.principal for each in run.approvals)}
     lacking = [each for each, people in zip(owners, users, strict=True) if not people & heard]
-    return Authorization(still_needed=_name_the_missing(lacking))
+    names = {" or ".join(sorted(map(short_name, each))[:3]) for each in lacking}
+    missing = sorted(name or "a configured approver" for name in names)
+    return Authorization(still_needed=tuple(missing[:_MISSING_NAMED]))
 
 
 def approver_urns(names: Iterable[str]) -> tuple[str, ...]:
@@ -157,41 +164,42 @@ def select_findings(findings: Iterable[RunFinding], selector: str) -> tuple[str,
     )
 
 
-def is_void(run: Run, verdict: JudgedMessage) -> bool:
-    """An approval that counted, until the plan changed."""
-    stands = verdict in run.all_approvals or (run.approval and verdict.at >= run.approval.at)
-    return verdict.accepted and verdict.action == "approve" and not stands
+def is_void(run: Run, judged: JudgedMessage) -> bool:
+    """Whether this is an approval that counted until the plan changed."""
+    stands = judged in run.all_approvals or (run.approval and judged.at >= run.approval.at)
+    return judged.accepted and judged.action == "approve" and not stands
 
 
 def question_of(run: Run, now: datetime) -> ApprovalRequest | None:
-    """For a run whose pull requests and ticket describe its current plan."""
+    """Update the approval request, once the pull requests and ticket show the current plan."""
     if run.plan is None:
         return None
-    question = run.question or ApprovalRequest(plan_digest=run.plan.digest)
-    if question.plan_digest != run.plan.digest:
-        question = question.replace(plan_digest=run.plan.digest, since=now)
+    request = run.question or ApprovalRequest(plan_digest=run.plan.digest)
+    if request.plan_digest != run.plan.digest:
+        request = request.replace(plan_digest=run.plan.digest, since=now)
     heads = {
         each.repository: each.head
         for each in run.proposals
         if each.head and (each.is_open or each.is_merged) and not each.needs_push
     }
-    return question.replace(heads=heads)
+    return request.replace(heads=heads)
 
 
 def by_review(
-    forge: str, question: ApprovalRequest, proposal: RepoChange, reviews: Iterable[ApprovingReview]
+    forge: str, request: ApprovalRequest, repo: RepoChange, reviews: Iterable[ApprovingReview]
 ) -> list[Deed]:
-    name, via = proposal.label, f"{forge} review"
+    """List the approving reviews of the commit that holds this plan's edits."""
+    name, via = repo.label, f"{forge} review"
     return [
         Deed(f"review:{name}:{each.id}", via, "approve", each.account, each.at, f"Reviewed {name}.")
         for each in reviews
-        if each.commit == proposal.last_commit == question.heads.get(proposal.repository)
+        if each.commit == repo.last_commit == request.heads.get(repo.repository)
     ]
 
 
-def by_merge(forge: str, proposal: RepoChange) -> list[Deed]:
-    """Also with commits of other people's on the branch: whoever merges accepts it all."""
-    pull, name, via = proposal.pull_request, proposal.label, f"{forge} merge"
+def by_merge(forge: str, repo: RepoChange) -> list[Deed]:
+    """Count a merge as an approval, even with others' commits: whoever merges accepts it all."""
+    pull, name, via = repo.pull_request, repo.label, f"{forge} merge"
     if not (pull and pull.merged_by and pull.merged_at):
         return []
     return [
@@ -202,6 +210,7 @@ def by_merge(forge: str, proposal: RepoChange) -> list[Deed]:
 def by_transition(
     ticket: Ticket, transitions: Iterable[Transition], approve: str | None, reject: str | None
 ) -> list[Deed]:
+    """List the ticket's moves to the statuses that are configured to approve or reject."""
     meanings: tuple[tuple[str | None, Action], ...] = ((approve, "approve"), (reject, "reject"))
     return [
         Deed(
@@ -219,36 +228,29 @@ def by_transition(
     ]
 
 
-def _refusal(run: Run, action: Action, message: Message, standing: Authorization) -> str | None:
+def _refusal(
+    run: Run, action: Action, message: Message, authorization: Authorization
+) -> str | None:
     if run.stop or run.ending or run.plan is None:
         return "The run is already ending."
     if not message.principal:
         return 'The message names nobody. Send one JSON object, with a "principal".'
-    if standing.refusal:
-        return standing.refusal
+    if authorization.refusal:
+        return authorization.refusal
     if action == "evidence":
         return run.evidence_refusal(action)
     if message.command and (refusal := run.evidence_refusal(action)):
         return refusal
-    names_plan = len(message.plan_digest) >= SHORTEST_DIGEST and run.plan.digest.startswith(
-        message.plan_digest
-    )
-    if not names_plan and (action == "approve" or message.plan_digest):
+    named = message.plan_digest
+    names_plan = len(named) >= SHORTEST_DIGEST and run.plan.digest.startswith(named)
+    if not names_plan and (action == "approve" or named):
         return f"That is not the current plan. Read the plan {run.plan.digest[:12]} and answer it."
     if action in ("waive", "override") and not message.comment.strip():
         return f"To {action}, give a reason."
-    if action == "waive" and not standing.finding_ids:
+    if action == "waive" and not authorization.finding_ids:
         return f"No open finding is called {message.finding!r}. `tidegate show` lists them."
     if action == "override" and not run.may_be_overridden:
         return "This run has nothing that can be overridden."
     if action != "reject" and run.is_own_request(message):
         return OWN_REQUEST
     return None
-
-
-def _name_the_missing(owners_by_seat: Iterable[Iterable[str]]) -> tuple[str, ...]:
-    names = {
-        " or ".join(sorted(map(short_name, owners))[:3]) or "a configured approver"
-        for owners in owners_by_seat
-    }
-    return tuple(sorted(names))[:_MISSING_NAMED]

@@ -1,6 +1,7 @@
-"""When a waiting run looks at its facts again, and which differences void an approval."""
+"""Decides when a waiting run re-reads the catalog, and which differences void an approval."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from datetime import datetime
 
 from tidegate.catalog.fingerprints.comparing import compare
@@ -13,13 +14,13 @@ Successors = Mapping[str, str | None]
 
 
 def occasion_of(run: Run) -> str:
-    """A new approval or a merge may be the last thing awaited, so neither waits for the clock."""
+    """Digest the approvals and merges. A new one may end the wait, so it forces a check."""
     merged = [each.repository for each in run.proposals if each.is_merged]
     return digest_of([[each.at for each in run.approvals], merged])
 
 
 def is_time_to_look(run: Run, now: datetime) -> bool:
-    """Once for each plan, and then only while an approval stands."""
+    """Whether to re-read the catalog: once per plan, and then only while an approval stands."""
     if run.plan is None:
         return False
     if run.footing is None or run.footing.plan != run.plan.digest:
@@ -29,26 +30,28 @@ def is_time_to_look(run: Run, now: datetime) -> bool:
 
 
 def why_asking_again(run: Run) -> str | None:
+    """Say which changed facts voided the last approval, while the run awaits a new one."""
     return run.footing.changed if run.footing and run.awaits_approval else None
 
 
 def watched_columns(successors: Successors) -> list[str]:
+    """List the changed columns under their old and their new names."""
     return list(dict.fromkeys([*successors, *filter(None, successors.values())]))
 
 
 def surprises(
     run: Run, successors: Successors, before: CatalogFingerprint, now: CatalogFingerprint
 ) -> list[FactDifference]:
-    """The differences that the plan does not predict."""
-    forecast = _Forecast(run, successors, before, now)
+    """List the differences between two fingerprints that the plan does not predict."""
+    expected = _ExpectedChanges(run, successors, before, now)
     differences = (each for fact in compare(before, now) for each in fact.differences)
-    return [each for each in differences if not forecast.predicts(each)]
+    return [each for each in differences if not expected.predicts(each)]
 
 
 def next_baseline(
     before: CatalogFingerprint, now: CatalogFingerprint, *, surprised: bool
 ) -> CatalogFingerprint:
-    """What was seen in full is never given up for what was seen in part."""
+    """Choose the next baseline. A fact seen in full is never replaced by one seen in part."""
     kept = {
         name: fact
         for name, fact in before.by_name.items()
@@ -57,58 +60,48 @@ def next_baseline(
     return now.replace(by_name=now.by_name | kept)
 
 
-class _Forecast:
-    def __init__(
-        self, run: Run, successors: Successors, before: CatalogFingerprint, now: CatalogFingerprint
-    ) -> None:
-        self._run = run
-        self._before, self._now = before, now
-        self._old = list(successors)
-        self._new = [new for new in successors.values() if new]
-        self._retyped = [change.column for change in run.changes if change.kind == "retype"]
-        self._successors = successors
-        # In drift the columns have changed already, though DataHub may be yet to show it.
-        self._old_may_go = run.old_columns_may_go
+@dataclass(frozen=True)
+class _ExpectedChanges:
+    """The changes to the catalog that the run's own plan brings about."""
+
+    run: Run
+    successors: Successors
+    before: CatalogFingerprint
+    now: CatalogFingerprint
 
     def predicts(self, difference: FactDifference) -> bool:
         item, how = difference.item, difference.how
         if item is None:
             return False
-        match difference.fact:
-            case "schema":
-                return self._predicts_column(item.key, how)
-            case "terms":
+        # In drift the columns have changed already, though DataHub may be yet to show it.
+        old_may_go = self.run.old_columns_may_go
+        match difference.fact, how:
+            case "schema", "added":
+                return _within(item.key, filter(None, self.successors.values()))
+            case "schema", "changed":
+                retyped = (each.column for each in self.run.changes if each.kind == "retype")
+                return old_may_go and _within(item.key, retyped)
+            case "schema", _:
+                return old_may_go and _within(item.key, self.successors)
+            case "terms", _:
                 return self._is_carried(item) if how == "added" else self._has_gone(item.column)
-            case "lineage":
-                return how == "removed"
-            case "assertions":
-                return self._replaces_tests() if how == "removed" else not item.state
-        return False
-
-    def _predicts_column(self, name: str, how: str) -> bool:
-        if how == "added":
-            return _within(name, self._new)
-        if how == "changed":
-            return self._old_may_go and _within(name, self._retyped)
-        return self._old_may_go and _within(name, self._old)
+            case "assertions", "removed":
+                # A test that names an old column is renamed or removed by the run's own edits.
+                return old_may_go and any(each.is_merged for each in self.run.proposals)
+            case "assertions", _:
+                return not item.state
+        return difference.fact == "lineage" and how == "removed"
 
     def _is_carried(self, label: FactItem) -> bool:
-        held = (
-            each for facts in (self._before, self._now) for each in facts.by_name["terms"].items
-        )
-        sources = [
-            old for old, new in self._successors.items() if new and _within(label.column, [new])
-        ]
+        held = (*self.before.by_name["terms"].items, *self.now.by_name["terms"].items)
+        moves = self.successors.items()
+        sources = [old for old, new in moves if new and _within(label.column, [new])]
         return any(each.key == label.key and _within(each.column, sources) for each in held)
 
     def _has_gone(self, column: str) -> bool:
         """An old column takes its labels with it."""
-        present = any(_within(each.key, [column]) for each in self._now.by_name["schema"].items)
-        return _within(column, self._old) and not present
-
-    def _replaces_tests(self) -> bool:
-        """A test that names an old column is renamed or removed by the run's own edits."""
-        return self._old_may_go and any(each.is_merged for each in self._run.proposals)
+        present = any(_within(each.key, [column]) for each in self.now.by_name["schema"].items)
+        return _within(column, self.successors) and not present
 
 
 def _within(name: str, columns: Iterable[str]) -> bool:

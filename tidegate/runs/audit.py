@@ -1,4 +1,4 @@
-"""Entries that each name the digest of the one before."""
+"""Builds and verifies the audit chain, in which each entry holds the digest of the one before."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -20,6 +20,8 @@ MAX_BYTES = 32 * 1024 * 1024
 
 
 class AuditEntry(Value):
+    """One event in a run's audit chain."""
+
     model_config = ConfigDict(extra="forbid")
 
     run_id: str
@@ -40,6 +42,8 @@ class AuditEntry(Value):
 
 
 class AuditExport(Value):
+    """A run's audit chain, as `tidegate audit export` writes it."""
+
     format_version: int = FORMAT_VERSION
     run_id: str
     source: Literal["store", "datahub"] = "store"
@@ -52,6 +56,7 @@ class AuditExport(Value):
 def next_entry(
     head: ChainHead, run_id: str, at: datetime, event: str, facts: Mapping[str, object]
 ) -> AuditEntry:
+    """Make the entry that follows `head`."""
     entry = AuditEntry(
         run_id=run_id,
         sequence=head.length + 1,
@@ -64,7 +69,7 @@ def next_entry(
 
 
 def first_break(run_id: str, entries: Sequence[AuditEntry]) -> str | None:
-    """Where the chain stops holding together, if it does."""
+    """Say where the chain stops holding together, if it does."""
     previous = ""
     for position, entry in enumerate(entries, start=1):
         if entry.digest != entry.true_digest:
@@ -79,26 +84,26 @@ def first_break(run_id: str, entries: Sequence[AuditEntry]) -> str | None:
     return None
 
 
-def disagreement(entries: Sequence[AuditEntry], head: ChainHead, witness: str) -> str | None:
-    """How the chain differs from a head that `witness` holds, if it does."""
+def disagreement(entries: Sequence[AuditEntry], head: ChainHead, holder: str) -> str | None:
+    """Say how the chain differs from a head that `holder` keeps, if it does."""
     if head.length > len(entries):
         return (
-            f"The chain is cut short: it has {len(entries)} entries, {witness} knows {head.length}."
+            f"The chain is cut short: it has {len(entries)} entries, {holder} knows {head.length}."
         )
     if head.length > 0 and entries[head.length - 1].digest != head.digest:
-        return f"The chain was rewritten: entry {head.length} is not the one that {witness} knows."
+        return f"The chain was rewritten: entry {head.length} is not the one that {holder} knows."
     return None
 
 
-def first_fault(export: AuditExport, witnesses: Mapping[str, ChainHead]) -> str | None:
-    """The first sign of tampering. `witnesses` are heads that other systems hold, by name."""
+def first_fault(export: AuditExport, known_heads: Mapping[str, ChainHead]) -> str | None:
+    """Find the first sign of tampering. `known_heads` are what other systems hold, by name."""
     entries = export.entries
     if fault := first_break(export.run_id, entries):
         return fault
     if fault := disagreement(entries, export.head, "its header"):
         return fault
-    for witness, head in witnesses.items():
-        if fault := disagreement(entries, head, witness):
+    for holder, head in known_heads.items():
+        if fault := disagreement(entries, head, holder):
             if head.length > len(entries) and not export.state.is_end:
                 return f"{fault} If it was exported before the run ended, export it again."
             return fault
@@ -115,6 +120,7 @@ def first_fault(export: AuditExport, witnesses: Mapping[str, ChainHead]) -> str 
 
 
 def read_export(path: Path) -> AuditExport:
+    """Read an exported audit chain from a file."""
     remedy = "Give a file written by `tidegate audit export`."
     try:
         with path.open("rb") as file:

@@ -1,4 +1,4 @@
-"""When a run speaks in chat, and which clicks are one and the same."""
+"""What a run has posted in chat, when it posts again, and which clicks count as one."""
 
 from datetime import datetime
 from typing import Literal
@@ -10,12 +10,14 @@ from tidegate.runs.state import Run, RunHeader, State
 
 
 class SlackMessage(Value):
+    """The address of a posted Slack message."""
+
     channel: str
     ts: str
 
 
 class ChatState(Value):
-    """Kept beside the run, not in it: nothing that a run decides depends on chat."""
+    """What a run has posted. It is kept beside the run, since no decision depends on chat."""
 
     message: SlackMessage | None = None
     in_doubt: bool = False
@@ -36,12 +38,15 @@ class ButtonValue(Value):
 
 
 def message_key(run: RunHeader) -> str:
-    """An id can be used again once Temporal has forgotten it, so the start counts too."""
+    """Name a run's message. Temporal can reuse a forgotten id, so the start time counts too."""
     return ticket_label(f"{run.id}@{run.started_at.timestamp()}")
 
 
 def needs_people(run: Run) -> bool:
-    """Trouble is told before the allow-list is known, since DataHub may be the trouble."""
+    """Whether the run should post: it waits for people, or is held up.
+
+    Being held up is told before the allow-list is known, since DataHub may be the cause.
+    """
     if run.shadow or run.state.is_end:
         return False
     waits = run.may_write and run.state == State.WAITING and bool(run.waiting_for)
@@ -49,18 +54,19 @@ def needs_people(run: Run) -> bool:
 
 
 def plan_to_approve(run: Run) -> str | None:
+    """The digest of the plan that awaits approval, if one does."""
     return run.plan.digest if run.plan and not run.stop and run.awaits_approval else None
 
 
 def message_facts(run: Run) -> object:
-    """A message is rewritten when these change."""
+    """The parts of the run whose change makes its Slack message out of date."""
     pulls = [(each.pull_request, each.landed, each.taken_over) for each in run.proposals]
     answers = (run.approvals, run.stop)
     return (run.state, run.trouble, run.plan, run.waiting_for, answers, pulls, run.ticket)
 
 
 def is_card_due(run: Run, said: ChatState) -> bool:
-    """A card cannot be changed, so only a new question, fault or reminder is worth another."""
+    """Whether to post a Teams card. As none can be edited: for a new plan, fault or reminder."""
     if not needs_people(run):
         return False
     if run.trouble or said.trouble_on_card:
@@ -70,12 +76,12 @@ def is_card_due(run: Run, said: ChatState) -> bool:
     return is_news or run.reminders_sent > said.reminders_on_card
 
 
-def click_id(run: Run, ballot: ButtonValue, action: Action, principal: str, at: datetime) -> str:
-    """The same for a double click and a replay, which the run therefore judges once.
+def click_id(run: Run, value: ButtonValue, action: Action, principal: str, at: datetime) -> str:
+    """Give a click a message id, which a double click or a replay shares and so counts once.
 
     A click made after a refusal, or after an approval has lapsed, is a new one.
     """
-    intent = f"slack-{digest_of([ballot, action, principal])[:24]}"
+    intent = f"slack-{digest_of([value, action, principal])[:24]}"
     spent = (
         verdict.at
         for verdict in run.verdicts

@@ -1,4 +1,4 @@
-"""Ends that every kind of run can come to."""
+"""Decides how a run ends, and words what it waits for, where all kinds agree."""
 
 from datetime import datetime
 
@@ -11,6 +11,7 @@ ALL_DECLINED = Ending(state=State.REJECTED, reason="Every pull request was close
 
 
 def off_the_allowlist(run: Run) -> Ending | None:
+    """End a live run as blocked if its dataset is not on the write allow-list."""
     if run.may_write or run.shadow:
         return None
     return Ending(
@@ -21,6 +22,7 @@ def off_the_allowlist(run: Run) -> Ending | None:
 
 
 def shadow_ending(run: Run) -> Ending:
+    """End a run that has made its plan and, being in shadow mode, may write nothing."""
     if not run.key.shadow:
         # Completing would mark the live run as done, though nothing was.
         return Ending(
@@ -38,23 +40,24 @@ def shadow_ending(run: Run) -> Ending:
 
 
 def closes_ticket(ending: Ending) -> bool:
-    """A done run is never started again, so its ticket must carry whatever work it leaves."""
+    """Whether the ticket closes. A done run never restarts, so work it leaves keeps it open."""
     return ending.repaired or not ending.state.is_done
 
 
 def all_declined(run: Run) -> bool:
+    """Whether every pull request is closed unmerged, and the base still needs their edits."""
     offered = [each for each in run.proposals if each.pull_request]
     return all(each.is_closed for each in offered) and any(each.declined for each in offered)
 
 
 def is_declined(run: Run) -> bool:
-    """Where what follows needs every pull request, one that is closed ends the run."""
-    proposals = run.proposals
-    return any(each.declined for each in proposals) and not any(each.is_open for each in proposals)
+    """Whether a pull request was declined and none is open, which ends a run that needs all."""
+    repos = run.proposals
+    return any(each.declined for each in repos) and not any(each.is_open for each in repos)
 
 
 def merges_and_findings(run: Run) -> list[str]:
-    """What people have yet to do in the repositories."""
+    """List what people have yet to do in the repositories."""
     awaited = [f"the merge of {each.label}" for each in run.proposals if each.is_open]
     if run.plan and run.plan.awaited_findings:
         awaited.append(f"{count(run.plan.awaited_findings, 'finding')} to be fixed or waived")
@@ -62,15 +65,17 @@ def merges_and_findings(run: Run) -> list[str]:
 
 
 def notice_period(ends: datetime | None) -> str:
+    """Word the notice period as something that the run waits for."""
     return "the notice period to end" + (f" on {in_utc(ends)}" if ends else "")
 
 
 def merged_without_approval(run: Run) -> bool:
+    """Whether a pull request is merged although the plan is not approved."""
     return run.approval is None and any(each.is_merged for each in run.proposals)
 
 
 def issues(run: Run) -> list[str]:
-    """What keeps a run that has merged something from ending `completed`."""
+    """List what keeps a run that has merged something from ending `completed`."""
     found = [f"{run.stop.reason} What was merged stays."] if run.stop else []
     if merged_without_approval(run):
         found.append("It was merged without approval.")

@@ -7,6 +7,8 @@ from tidegate.core.value import Value
 
 
 class PullRequest(Value):
+    """A pull request, as the forge last showed it."""
+
     number: int
     url: str
     state: Literal["open", "closed", "merged"]
@@ -19,6 +21,8 @@ class PullRequest(Value):
 
 
 class ApprovingReview(Value):
+    """A review that approves one commit of a pull request."""
+
     id: int
     account: str
     """A forge login, not a principal."""
@@ -28,6 +32,8 @@ class ApprovingReview(Value):
 
 
 class CommitStatus(Value):
+    """A check result that the forge shows beside a commit."""
+
     context: str
     """Its name, which branch protection can require."""
     state: Literal["pending", "success", "failure"]
@@ -36,6 +42,8 @@ class CommitStatus(Value):
 
 
 class Ticket(Value):
+    """A run's issue in the tracker."""
+
     id: str
     key: str
     url: str

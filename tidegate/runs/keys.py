@@ -29,17 +29,18 @@ class RunKey(Value):
         return f"{self.family}v{self.version}" + (f"-{attempt}" if attempt > 1 else "")
 
     def attempt_of(self, run_id: str) -> int | None:
-        """None if the id is that of another key's run."""
+        """The attempt that a run id names, or None if it is the id of another key's run."""
         found = re.fullmatch(rf"{re.escape(self.run_id())}(?:-(\d+))?", run_id)
         return int(found[1] or 1) if found else None
 
     @property
     def incident_urn(self) -> str:
-        """Shared by all attempts, so that a later one resolves what an earlier one left open."""
+        """The DataHub incident. All attempts share it, so a later one can resolve it."""
         return f"urn:li:incident:tidegate-{self.run_id()}"
 
 
 def drift_key(dataset: Dataset, drift: Drift, *, shadow: bool = False) -> RunKey:
+    """Make the key of the run that repairs this drift."""
     undecided = [["ambiguous", ambiguity.column.casefold()] for ambiguity in drift.ambiguities]
     subject = [normalised(drift.changes), sorted(undecided)]
     return run_key("drift", dataset, subject, drift.version, shadow=shadow)
@@ -48,7 +49,7 @@ def drift_key(dataset: Dataset, drift: Drift, *, shadow: bool = False) -> RunKey
 def run_key(
     kind: Kind, dataset: Dataset, subject: Sequence[object], version: int, *, shadow: bool
 ) -> RunKey:
-    """`subject` is whatever tells two runs of this kind on this dataset apart."""
+    """Make a run's key. `subject` tells apart two runs of this kind on this dataset."""
     return RunKey(
         kind=kind,
         name=name_in_ids(dataset.table),
@@ -59,6 +60,7 @@ def run_key(
 
 
 def name_in_ids(table: str) -> str:
+    """The table's own name, as run ids spell it."""
     # Not `TableName`, which reads a quoted dot in another way: an id must never change.
     return slug(table.rpartition(".")[2])
 
@@ -69,21 +71,26 @@ def normalised(changes: Iterable[Change]) -> list[list[str]]:
 
 
 def slug(name: str) -> str:
+    """Reduce a name to at most 40 lower-case letters, digits and hyphens."""
     return re.sub(r"[^a-z0-9]+", "-", name.lower())[:40].strip("-") or "table"
 
 
 def is_run_id(text: str) -> bool:
+    """Whether the text has the form of a run's id."""
     return re.fullmatch(r"[a-z0-9-]{1,200}", text) is not None
 
 
 def branch_name(run_id: str, phase: str | None = None) -> str:
+    """Name the branch of a run, or of one of its phases."""
     # No slash: git cannot hold `tidegate/x` beside somebody's branch `tidegate`.
     return f"tidegate-{run_id}" + (f"-{phase}" if phase else "")
 
 
 def ticket_label(run_id: str) -> str:
+    """Make the label by which a run's ticket is found again."""
     return f"tg-{digest_of(run_id)[:16]}"
 
 
 def document_urn(run_id: str) -> str:
+    """The URN of the document that holds a run's decision."""
     return f"urn:li:document:tidegate-{run_id}"

@@ -1,4 +1,4 @@
-"""What people tell a run, and what the run makes of it."""
+"""The messages that people send to a run, and the record of how each was judged."""
 
 from datetime import datetime
 from typing import Literal
@@ -40,6 +40,8 @@ class Authorization(Value):
 
 
 class JudgedMessage(Value):
+    """A message that the run has accepted or refused."""
+
     action: Action
     message: Message
     at: datetime
@@ -51,6 +53,8 @@ class JudgedMessage(Value):
 
 
 class Waiver(Value):
+    """A person's statement that some findings need not be fixed."""
+
     finding_ids: tuple[str, ...]
     by: str
     reason: str
@@ -69,5 +73,7 @@ class ApprovalRequest(Value):
 
 
 class ExternalApproval(Value):
+    """An approval or rejection that was given in a forge or in Jira."""
+
     action: Action
     message: Message

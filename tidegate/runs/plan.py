@@ -11,16 +11,18 @@ from tidegate.patching.lessons import LearnedEdit
 
 
 class LineageSnapshot(Value):
-    """What DataHub said about a dataset's surroundings."""
+    """A table's lineage and schemas, as a run last read them."""
 
     impact: Impact
     schemas: Schemas
 
 
 class Observation(Value):
+    """What a run learns from reading its dataset in DataHub."""
+
     dataset: Dataset
     survey: str
-    """Its address in the store."""
+    """The address of the lineage snapshot in the store."""
     may_write: bool
     confirmations: dict[str, ValidationCheck] = {}
     """What the warehouse says of each inferred rename, by the old name."""
@@ -46,6 +48,8 @@ class RunFinding(Value):
 
 
 class Plan(Value):
+    """What a run intends to do. An approval names its digest."""
+
     digest: str
     impact: Impact
     affected: tuple[str, ...]
@@ -56,10 +60,12 @@ class Plan(Value):
     """Those not waived."""
     assessment: Assessment | None = None
     dossier: dict[str, Any] | None = None
-    """A report that only the kind of run can read, as JSON. No part of the digest."""
+    """A change's evidence report, as JSON. It is no part of the digest."""
 
 
 class PlanSummary(Value):
+    """A plan in brief, with the address of the whole in the store."""
+
     address: str
     digest: str
     consumers: int

@@ -1,4 +1,4 @@
-"""Puts lineage, patches and waivers together into the plan that people approve."""
+"""Builds the plan that people approve, and its findings, from lineage, patches and waivers."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -11,7 +11,7 @@ from tidegate.catalog.siblings import by_asset
 from tidegate.core.findings import Certainty, FindingKind
 from tidegate.core.value import digest_of
 from tidegate.core.wording import clipped
-from tidegate.patching.model import Finding, PatchReport
+from tidegate.patching.model import Finding
 from tidegate.runs.keys import normalised
 from tidegate.runs.plan import Plan, PlanSummary, RunFinding
 from tidegate.runs.repo_change import RepoAnalysis, RepoAnalysisSummary, RepoChange
@@ -19,25 +19,28 @@ from tidegate.runs.state import Run
 
 FINDINGS_IN_SUMMARY = 20
 _REASON_IN_SUMMARY = 400
-Examinations = Mapping[str, RepoAnalysis]
-"""By their address in the store."""
+RepoAnalyses = Mapping[str, RepoAnalysis]
+"""Repository analyses, by their address in the store."""
 
 
-def planned_analysis(proposal: RepoChange) -> RepoAnalysisSummary | None:
+def planned_analysis(repo: RepoChange) -> RepoAnalysisSummary | None:
     """The analysis whose edits are, or are about to be, on the branch."""
-    return proposal.latest if proposal.needs_push else proposal.offered
+    return repo.latest if repo.needs_push else repo.offered
 
 
 def compose(
     run: Run,
     impact: Impact,
-    examinations: Examinations,
+    analyses: RepoAnalyses,
     earlier: Plan | None,
     assessment: Assessment | None = None,
 ) -> Plan:
-    latest = [(each, examinations[each.latest.examination]) for each in run.proposals]
+    """Build the run's plan. Consumers that the `earlier` plan knew stay in it."""
+    latest = [(each, analyses[each.latest.examination]) for each in run.proposals]
     affected = set(assessment.affected if assessment else (c.urn for c in impact.consumers))
-    covered = covered_consumers(run, impact, {p.repository: found.report for p, found in latest})
+    reports = {each.repository: found.report for each, found in latest}
+    readings = CodeReadings(run.dataset, impact, reports, run.columns)
+    covered = {each.urn for each in impact.consumers if each.direct and readings.has_code_of(each)}
     covered.update(consumer.urn for consumer in impact.consumers if consumer.urn not in affected)
     if earlier:
         affected.update(earlier.affected)
@@ -50,7 +53,7 @@ def compose(
     # An answer to the plan as it stood before its facts changed must not fit it any more.
     shifts = [run.footing.shifts] if run.footing and run.footing.shifts else []
     return Plan(
-        digest=digest_of([*subject, *run.approval_terms(_edits(run, examinations)), *shifts]),
+        digest=digest_of([*subject, *run.approval_terms(_edits(run, analyses)), *shifts]),
         impact=impact,
         affected=tuple(sorted(affected)),
         covered=tuple(sorted(covered)),
@@ -60,9 +63,10 @@ def compose(
 
 
 def summarise(
-    dataset: Dataset, proposals: Iterable[RepoChange], plan: Plan, address: str
+    dataset: Dataset, repos: Iterable[RepoChange], plan: Plan, address: str
 ) -> PlanSummary:
-    declined = {each.repository for each in proposals if each.declined}
+    """Cut a plan down to the size that a workflow's state can carry."""
+    declined = {each.repository for each in repos if each.declined}
     assets = by_asset(plan.impact.consumers, dataset.urns).values()
     return PlanSummary(
         address=address,
@@ -80,8 +84,9 @@ def summarise(
     )
 
 
-def brief(examination: RepoAnalysis, address: str, base: str, commit: str) -> RepoAnalysisSummary:
-    report = examination.report
+def brief(analysis: RepoAnalysis, address: str, base: str, commit: str) -> RepoAnalysisSummary:
+    """Cut a repository analysis down to the size that a workflow's state can carry."""
+    report = analysis.report
     files = [
         [each.path, digest_of(each.original), digest_of(each.patched)] for each in report.patched
     ]
@@ -91,13 +96,13 @@ def brief(examination: RepoAnalysis, address: str, base: str, commit: str) -> Re
         examination=address,
         files_to_patch=len(report.patched),
         files_for_people=len(report.manual),
-        offer=digest_of(files) if examination.may_be_offered else None,
+        offer=digest_of(files) if analysis.may_be_offered else None,
     )
 
 
-def code_findings(proposal: RepoChange, latest: RepoAnalysis) -> Iterator[RunFinding]:
+def code_findings(repo: RepoChange, latest: RepoAnalysis) -> Iterator[RunFinding]:
     """Broken references on the base branch that no pull request is on its way to repair."""
-    unrepaired = _why_unrepaired(proposal, latest)
+    unrepaired = _why_unrepaired(repo, latest)
     for file in latest.report.files:
         findings = file.findings
         if file.status == "patched":
@@ -117,9 +122,9 @@ def code_findings(proposal: RepoChange, latest: RepoAnalysis) -> Iterator[RunFin
             # Named by the line's text, so that a waiver outlasts edits above it.
             seen[finding.code] += 1
             yield RunFinding(
-                id=_finding_id(proposal.repository, file.path, finding.code, seen[finding.code]),
+                id=_finding_id(repo.repository, file.path, finding.code, seen[finding.code]),
                 reason=finding.reason,
-                repository=proposal.repository,
+                repository=repo.repository,
                 path=file.path,
                 line=finding.line,
                 suggestions=finding.suggestions,
@@ -143,33 +148,27 @@ def lineage_findings(impact: Impact, covered: Collection[str]) -> Iterator[RunFi
         yield RunFinding(id=_finding_id("lineage"), reason=reason)
 
 
-def covered_consumers(run: Run, impact: Impact, reports: Mapping[str, PatchReport]) -> set[str]:
-    """The direct consumers whose code the patcher has read."""
-    readings = CodeReadings(run.dataset, impact, reports, run.columns)
-    return {each.urn for each in impact.consumers if each.direct and readings.has_code_of(each)}
-
-
-def _edits(run: Run, examinations: Examinations) -> list[list[str]]:
+def _edits(run: Run, analyses: RepoAnalyses) -> list[list[str]]:
     """Without line numbers or commits, so that a base that merely moves voids no approval."""
     return [
-        [proposal.repository, file.path, *edit]
-        for proposal in run.proposals
-        if (analysis := planned_analysis(proposal))
-        for file in examinations[analysis.examination].report.patched
+        [repo.repository, file.path, *edit]
+        for repo in run.proposals
+        if (analysis := planned_analysis(repo))
+        for file in analyses[analysis.examination].report.patched
         for edit in [(each.before, each.after) for each in file.edits]
         or [(file.action, digest_of(file.patched))]
     ]
 
 
-def _why_unrepaired(proposal: RepoChange, latest: RepoAnalysis) -> str | None:
-    if proposal.is_merged:
+def _why_unrepaired(repo: RepoChange, latest: RepoAnalysis) -> str | None:
+    if repo.is_merged:
         return "This is still broken after the merge."
-    if proposal.is_closed:
+    if repo.is_closed:
         return "This is still broken: the pull request was closed unmerged."
     if latest.objection:
         return f"The edit was held back because {latest.objection}"
-    if proposal.taken_over and not proposal.is_open:
-        return f"The edit was held back: somebody else has a branch named {proposal.branch}."
+    if repo.taken_over and not repo.is_open:
+        return f"The edit was held back: somebody else has a branch named {repo.branch}."
     return None
 
 

@@ -12,7 +12,7 @@ Landing = Literal["unchanged", "edited"]
 
 
 class Verification(Value):
-    """The operator's `verify` command, run on the patched checkout."""
+    """The result of the operator's `verify` command on the patched checkout."""
 
     passed: bool
     summary: str
@@ -20,7 +20,7 @@ class Verification(Value):
 
 
 class RepoAnalysis(Value):
-    """All that an analysis found. It holds file contents, so it stays in the store."""
+    """The result of searching and patching one repository. It holds code, so it stays stored."""
 
     report: PatchReport
     verification: Verification | None = None
@@ -42,12 +42,12 @@ class RepoAnalysis(Value):
 
 
 class RepoAnalysisSummary(Value):
-    """An examination of the base branch at one commit, in brief."""
+    """An analysis of the base branch at one commit, in brief."""
 
     base: str
     commit: str
     examination: str
-    """Its address in the store."""
+    """The address of the whole analysis in the store."""
     files_to_patch: int
     files_for_people: int
     offer: str | None
@@ -69,6 +69,8 @@ class PollResult(Value):
 
 
 class RepoChange(Value):
+    """A run's work in one repository: its analysis, branch and pull request."""
+
     repository: str
     branch: str
     latest: RepoAnalysisSummary
@@ -129,10 +131,11 @@ class RepoChange(Value):
         """Still open, though the base needs none of its edits."""
         return self.is_open and not self.taken_over and not self.latest.files_to_patch
 
-    def sighted(self, sighting: PollResult) -> "RepoChange":
-        moved = self.is_open and sighting.branch_head not in (None, self.their_head or self.head)
+    def sighted(self, polled: PollResult) -> "RepoChange":
+        """Take in what a poll showed, and note if a person has committed to the branch."""
+        moved = self.is_open and polled.branch_head not in (None, self.their_head or self.head)
         return self.replace(
-            pull_request=sighting.pull_request or self.pull_request,
+            pull_request=polled.pull_request or self.pull_request,
             taken_over=self.taken_over or moved,
-            their_head=sighting.branch_head if moved else self.their_head,
+            their_head=polled.branch_head if moved else self.their_head,
         )

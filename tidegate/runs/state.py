@@ -24,6 +24,8 @@ NOT_A_CHANGE = "Only a change takes evidence."
 
 
 class State(StrEnum):
+    """Where a run is. `COMPLETED` and all after it are ends."""
+
     OBSERVING = "observing"
     PLANNING = "planning"
     PUBLISHING = "publishing"
@@ -66,11 +68,15 @@ class Policy(Value):
 
 
 class ChainHead(Value):
+    """The length of an audit chain, and the digest of its last entry."""
+
     length: int = 0
     digest: str = ""
 
 
 class Ending(Value):
+    """How a run ends, and why."""
+
     state: State
     reason: str
     repaired: bool = False
@@ -139,24 +145,28 @@ class Run(ChangesView):
     """Expiry counts from here, so that each phase, and the time after a notice, gets its own."""
     state: State = State.OBSERVING
     survey: str | None = None
+    """The address of the lineage snapshot in the store."""
     may_write: bool = False
     """The dataset is on the write allow-list."""
     plan: PlanSummary | None = None
     footing: ApprovalBaseline | None = None
+    """The catalog fingerprint that an approval rests on."""
     proposals: tuple[RepoChange, ...] = ()
+    """The run's work in each repository."""
     ticket: Ticket | None = None
     published: bool = False
     """Outside writes have begun, so the end must tidy up."""
     in_doubt: bool = False
     """A create had an unknown outcome, so a duplicate may yet turn up."""
     approval: JudgedMessage | None = None
-    """The one that left the plan in need of no other."""
+    """The approval that left the plan in need of no other."""
     approvals: tuple[JudgedMessage, ...] = ()
     """All that were given to this plan."""
     still_needed: tuple[str, ...] = ()
     question: ApprovalRequest | None = None
+    """The plan that the pull requests and the ticket ask people to approve."""
     verdicts: tuple[JudgedMessage, ...] = ()
-    """The most recent ones. The audit chain has them all."""
+    """The most recently judged messages. The audit chain has them all."""
     waivers: tuple[Waiver, ...] = ()
     reminders_sent: int = 0
     trouble: str | None = None
@@ -193,9 +203,9 @@ class Run(ChangesView):
         """The run's work in that repository."""
         return next(each for each in self.proposals if each.repository == repository)
 
-    def with_proposal(self, proposal: RepoChange) -> Self:
+    def with_proposal(self, repo: RepoChange) -> Self:
         """Add or replace the run's work in one repository."""
-        by_name = {each.repository: each for each in (*self.proposals, proposal)}
+        by_name = {each.repository: each for each in (*self.proposals, repo)}
         return self.replace(proposals=tuple(by_name[name] for name in sorted(by_name)))
 
     def with_approval(self, verdict: JudgedMessage, still_needed: tuple[str, ...]) -> Self:

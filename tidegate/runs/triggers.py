@@ -1,4 +1,4 @@
-"""What may call for a run, kept until it has been looked into."""
+"""Pending triggers: reasons to start a run, kept until they have been looked into."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -35,7 +35,7 @@ class PendingTrigger(Value):
 
 
 class Backlog(Value):
-    """How the cues stand after a round."""
+    """The state of the pending triggers after one round of looking into them."""
 
     started: tuple[str, ...] = ()
     waiting: int = 0
@@ -45,13 +45,14 @@ class Backlog(Value):
 
 
 def scope_of(settings: Settings) -> tuple[str, ...]:
+    """The URN patterns of the datasets that are watched."""
     if settings.watch.scope is not None:
         return settings.watch.scope
     return ("*",) if settings.shadow else settings.datahub.write_allowlist
 
 
 def merged(kept: PendingTrigger, new: PendingTrigger, watch: WatchSettings) -> PendingTrigger:
-    """Two cues about one subject. Each new version of a schema starts the wait again."""
+    """Merge two triggers about one subject. Each new schema version starts the wait again."""
     if kept.incident:
         # An event knows who raised it, and the sweep does not.
         return new if new.actor else kept
@@ -63,13 +64,14 @@ def merged(kept: PendingTrigger, new: PendingTrigger, watch: WatchSettings) -> P
 
 
 def is_flapping(
-    cue: PendingTrigger, latest_version: int, watch: WatchSettings, now: datetime
+    trigger: PendingTrigger, latest_version: int, watch: WatchSettings, now: datetime
 ) -> bool:
-    return latest_version > cue.last_version and now < cue.noticed_at + watch.patience
+    """Whether the schema has changed again, and there is still time to wait for it to settle."""
+    return latest_version > trigger.last_version and now < trigger.noticed_at + watch.patience
 
 
 def capped_until(starts: Sequence[datetime], watch: WatchSettings) -> datetime | None:
-    """Given the starts of the last `max_runs_per`, when there is room for another. None: now."""
+    """When the cap allows another run, given the starts of the last `max_runs_per`. None is now."""
     if len(starts) < watch.max_runs:
         return None
     return sorted(starts)[-watch.max_runs] + watch.max_runs_per

@@ -1,8 +1,9 @@
 import pytest
 
 from tidegate.catalog.model import Column, Dataset
+from tidegate.catalog.types import is_widening
 from tidegate.catalog.validation.probes import ColumnComparison, Probes, Vocabulary, parse_probes
-from tidegate.change.proposal import check_proposal, is_widening
+from tidegate.change.proposal import check_proposal
 from tidegate.core.changes import Drop, Rename, Retype, parse_changes
 from tidegate.core.errors import BadInput
 

@@ -1,20 +1,13 @@
 """What a change must prove, what test reports say, and how far the one meets the other."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Literal, get_args
 
 from tidegate.core.value import Value
 from tidegate.runs.messages import JudgedMessage
 
 Binding = Literal["asset", "field", "schema_hash", "revision", "environment", "ci_run"]
-BINDINGS: tuple[Binding, ...] = (
-    "asset",
-    "field",
-    "schema_hash",
-    "revision",
-    "environment",
-    "ci_run",
-)
+BINDINGS: tuple[Binding, ...] = get_args(Binding)
 Bindings = dict[Binding, tuple[str, ...]]
 """A test may cover several assets and fields. Any other binding counts only with one value."""
 CaseOutcome = Literal["passed", "failed", "skipped", "flaky"]
@@ -23,7 +16,7 @@ ObligationState = Literal["met", "failed", "voided", "missing"]
 
 
 class Obligation(Value):
-    """To show that one consumer still works when one column changes."""
+    """The need for a passing test of one consumer against one changing column."""
 
     id: str
     asset: str
@@ -51,6 +44,15 @@ class EvidenceRequirements(Value):
     ci_run: str | None = None
     """Known only for a run that tidegate itself began. Else the evidence may name any."""
 
+    def bindings_at(self, revision: str | None) -> Bindings:
+        """The values that a test of this revision may be bound to. Where there is none, any may."""
+        return {
+            "schema_hash": (self.schema_hash,),
+            "revision": (revision,) if revision else (),
+            "environment": self.environments,
+            "ci_run": (self.ci_run,) if self.ci_run else (),
+        }
+
 
 class Case(Value):
     """One test, or one dbt node, in a report."""
@@ -63,6 +65,8 @@ class Case(Value):
 
 
 class Artifact(Value):
+    """A report file, identified by its digest."""
+
     name: str
     sha256: str
     format: Literal["junit", "dbt"]
@@ -123,6 +127,8 @@ class ReportSummary(Value):
 
 
 class ObligationStatus(Value):
+    """Whether one obligation is met."""
+
     obligation: Obligation
     status: ObligationState
     result: ObligationResult | None = None
@@ -130,7 +136,7 @@ class ObligationStatus(Value):
 
 
 class Readiness(Value):
-    """Small enough for a workflow's state."""
+    """How many of a phase's obligations are met."""
 
     met: int
     total: int
@@ -180,10 +186,10 @@ class EvidenceReport(Value):
 
 
 class EvidenceSummary(Value):
-    """A dossier in brief."""
+    """An evidence report in brief."""
 
     dossier: str
-    """Its address in the store."""
+    """The address of the whole report in the store."""
     basis: str
     """A digest of all that it was worked out from."""
     readiness: Readiness
@@ -195,14 +201,18 @@ class EvidenceSummary(Value):
 
 
 class CommandRun(Value):
+    """The outcome of a test command. `weighing` is the address of its `SubmissionResult`."""
+
     name: str
     summary: str
     weighing: str | None = None
 
 
 class PhaseEvidence(Value):
+    """Where the evidence of one phase stands."""
+
     coverage: EvidenceSummary | None = None
-    """None if the phase demands no evidence."""
+    """The summary of the evidence report. None if the phase demands no evidence."""
     unlocked: tuple[JudgedMessage, ...] = ()
     """The approvals whose command has yet to run."""
     last_command: CommandRun | None = None
@@ -219,17 +229,18 @@ class Submissions(Value):
     """The most recent. They are kept apart, so that CI cannot crowd out people's decisions."""
     pending: tuple[JudgedMessage, ...] = ()
     weighed: dict[str, str] = {}
-    """The addresses of the latest weighings, by their message's id."""
+    """The addresses of the latest submissions' results, by their message's id."""
     ledger: str | None = None
+    """The address of the result history."""
     announced: str | None = None
-    """The dossier that DataHub and the pull requests were last told of."""
+    """The evidence report that DataHub and the pull requests were last told of."""
 
 
 class SubmissionSummary(Value):
     """A `SubmissionResult` in brief."""
 
     weighing: str
-    """Its address in the store."""
+    """The address of the whole result in the store."""
     ledger: str
     """The address of the result history, with this submission in it."""
     artifacts: tuple[str, ...]

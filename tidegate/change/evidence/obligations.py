@@ -1,12 +1,11 @@
-"""From who is affected to what must be shown."""
+"""Works out what a change must prove, how far it has, and which tests would prove the rest."""
 
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from tidegate.catalog.impact.model import Assessment, ConsumerVerdict
-from tidegate.catalog.lineage import Consumer
+from tidegate.catalog.impact.model import Assessment
 from tidegate.catalog.model import Column
 from tidegate.catalog.siblings import by_asset
 from tidegate.catalog.snapshot import CatalogSnapshot
@@ -45,6 +44,8 @@ select 'this test is not written yet' as problem
 
 
 class ProposedTest(NamedTuple):
+    """A test that would meet an obligation. It fails until somebody writes its check."""
+
     path: str
     text: str
 
@@ -52,41 +53,61 @@ class ProposedTest(NamedTuple):
 def obligations_of(
     assessment: Assessment, seen: CatalogSnapshot, changes: Sequence[Change]
 ) -> tuple[Obligation, ...]:
-    """One for each changing column and each consumer that is not proved unaffected."""
+    """Make an obligation for each changing column and each consumer not proved unaffected."""
     affected = {each.urn: each for each in assessment.consumers if each.verdict != "unaffected"}
     tables = by_asset((e for e in seen.impact.consumers if e.urn in affected), seen.dataset.urns)
     new_names = {each.column: each.new_name for each in changes if isinstance(each, Rename)}
-    return tuple(
-        _obligation(asset, siblings, affected[siblings[0].urn], column, new_names.get(column))
-        for asset, siblings in tables.items()
-        for column in sorted({each.column for each in changes})
-    )
+    obligations: list[Obligation] = []
+    for asset, siblings in tables.items():
+        verdict = affected[siblings[0].urn]
+        urns = {urn for each in siblings for urn in (each.urn, *each.siblings)}
+        obligations += (
+            Obligation(
+                id=digest_of((asset, column))[:12],
+                asset=asset,
+                name=siblings[0].name,
+                field=column,
+                new_field=new_names.get(column),
+                siblings=tuple(sorted(urns - {asset})),
+                dbt_unique_id=next(filter(None, (each.dbt_unique_id for each in siblings)), None),
+                repositories=tuple(sorted({place.partition(":")[0] for place in verdict.places})),
+                owners=tuple(sorted({owner for each in siblings for owner in each.owners})),
+                why=verdict.why,
+            )
+            for column in sorted({each.column for each in changes})
+        )
+    return tuple(obligations)
 
 
 def schema_hash(columns: Iterable[Column]) -> str:
-    """Of names and types alone, so that a new description voids no evidence."""
+    """Hash the columns' names and types alone, so that a new description voids no evidence."""
     return digest_of(sorted((each.name, each.type) for each in columns))[:16]
 
 
-def standings(ledger: ResultHistory, demand: EvidenceRequirements) -> tuple[ObligationStatus, ...]:
+def obligation_statuses(
+    history: ResultHistory, required: EvidenceRequirements
+) -> tuple[ObligationStatus, ...]:
+    """Work out each obligation's status from the results so far."""
     results: dict[str, list[ObligationResult]] = defaultdict(list)
-    for result in ledger.results:
+    for result in history.results:
         results[result.obligation].append(result)
-    return tuple(_standing(each, results[each.id], demand) for each in demand.obligations)
+    return tuple(_status_of(each, results[each.id], required) for each in required.obligations)
 
 
-def readiness(standings: Sequence[ObligationStatus]) -> Readiness:
-    statuses = Counter(each.status for each in standings)
-    return Readiness(met=statuses["met"], total=len(standings), failed=statuses["failed"])
+def readiness(statuses: Sequence[ObligationStatus]) -> Readiness:
+    """Count the obligations that are met, and those that failed."""
+    counts = Counter(each.status for each in statuses)
+    return Readiness(met=counts["met"], total=len(statuses), failed=counts["failed"])
 
 
-def is_current(result: ObligationResult, demand: EvidenceRequirements) -> bool:
-    revision = demand.revisions.get(result.obligation)
-    return (result.revision, result.schema_hash) == (revision, demand.schema_hash)
+def is_current(result: ObligationResult, required: EvidenceRequirements) -> bool:
+    """Whether a result is for the revision and the schema that are required now."""
+    revision = required.revisions.get(result.obligation)
+    return (result.revision, result.schema_hash) == (revision, required.schema_hash)
 
 
 def proposed_test(obligation: Obligation) -> ProposedTest:
-    """A dbt test for what dbt knows, and a pytest for anything else."""
+    """Draft a dbt test for a consumer that dbt knows, and a pytest for any other."""
     words = re.findall("[a-z0-9]+", f"{obligation.name[-40:]} {obligation.field[:40]}".lower())
     name = "_".join((*words, obligation.id[:6]))
     if node := obligation.dbt_unique_id:
@@ -98,33 +119,11 @@ def proposed_test(obligation: Obligation) -> ProposedTest:
     return ProposedTest(f"tests/test_{name}.py", text)
 
 
-def _obligation(
-    asset: str,
-    siblings: Sequence[Consumer],
-    verdict: ConsumerVerdict,
-    field: str,
-    new_field: str | None,
-) -> Obligation:
-    urns = {urn for each in siblings for urn in (each.urn, *each.siblings)}
-    return Obligation(
-        id=digest_of((asset, field))[:12],
-        asset=asset,
-        name=siblings[0].name,
-        field=field,
-        new_field=new_field,
-        siblings=tuple(sorted(urns - {asset})),
-        dbt_unique_id=next(filter(None, (each.dbt_unique_id for each in siblings)), None),
-        repositories=tuple(sorted({place.partition(":")[0] for place in verdict.places})),
-        owners=tuple(sorted({owner for each in siblings for owner in each.owners})),
-        why=verdict.why,
-    )
-
-
-def _standing(
-    obligation: Obligation, results: Sequence[ObligationResult], demand: EvidenceRequirements
+def _status_of(
+    obligation: Obligation, results: Sequence[ObligationResult], required: EvidenceRequirements
 ) -> ObligationStatus:
     """Met when the latest result of every test is a pass: one test cannot excuse another."""
-    latest = list({each.test: each for each in results if is_current(each, demand)}.values())
+    latest = list({each.test: each for each in results if is_current(each, required)}.values())
     if failure := next((each for each in latest if not each.passed), None):
         return ObligationStatus(obligation=obligation, status="failed", result=failure)
     if latest:

@@ -1,8 +1,9 @@
-"""Files to reports. The content tells the format; the file's name does not matter."""
+"""Reads test reports: JUnit XML (pytest, Surefire, jest-junit) and dbt's run_results.json."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
+from itertools import islice
 from typing import Any, Literal
 from xml.etree.ElementTree import Element, ParseError
 
@@ -87,7 +88,9 @@ class _Result(BaseModel):
     relation_name: str | None = None
 
 
-class RunResults(BaseModel):
+class _DbtRunResults(BaseModel):
+    """The parts of dbt's run_results.json that are read."""
+
     metadata: _Metadata
     args: _Arguments = _Arguments()
     results: list[_Result]
@@ -107,29 +110,31 @@ class _Node(BaseModel):
     config: _Config = Field(default_factory=_Config)
 
 
-class Manifest(BaseModel):
+class _DbtManifest(BaseModel):
+    """The parts of dbt's manifest.json that say what each test is about."""
+
     metadata: _Metadata
     nodes: dict[str, _Node]
 
 
 def read_reports(files: Sequence[tuple[str, bytes]]) -> tuple[TestReport, ...]:
-    """A dbt manifest among the files explains the run results, and is no report itself."""
+    """Read files by content, not name. A dbt manifest explains run results, and is no report."""
     named = [(headline(name, _LONGEST_NAME), data) for name, data in files]
     contents = [_content(name, data) for name, data in named]
-    manifests = [each for each in contents if isinstance(each, Manifest)]
+    manifests = [each for each in contents if isinstance(each, _DbtManifest)]
     if manifests and len(manifests) == len(files):
         raise BadInput("A dbt manifest holds no results.", "Give run_results.json along with it.")
     reports = []
     for (name, data), content in zip(named, contents, strict=True):
-        if isinstance(content, RunResults):
-            reports.append(_report(name, data, "dbt", read_run(content, manifests)))
+        if isinstance(content, _DbtRunResults):
+            reports.append(_report(name, data, "dbt", _read_dbt_run(content, manifests)))
         elif isinstance(content, str):
-            reports.append(_report(name, data, "junit", read_junit(name, content)))
+            reports.append(_report(name, data, "junit", _read_junit(name, content)))
     return tuple(reports)
 
 
-def bindings_in(properties: Iterable[tuple[str, str]]) -> Bindings:
-    """Case and punctuation in a name do not matter. One with our prefix beats one without."""
+def _bindings_in(properties: Iterable[tuple[str, str]]) -> Bindings:
+    """Find bindings among properties, in any case or punctuation. Those with our prefix win."""
     ours: dict[Binding, list[str]] = {}
     bare: dict[Binding, list[str]] = {}
     for name, value in properties:
@@ -140,14 +145,14 @@ def bindings_in(properties: Iterable[tuple[str, str]]) -> Bindings:
     return {binding: tuple(dict.fromkeys(values)) for binding, values in (bare | ours).items()}
 
 
-def variables(demand: EvidenceRequirements, revision: str) -> dict[str, str]:
+def command_variables(required: EvidenceRequirements, revision: str) -> dict[str, str]:
     """The environment for a test command. dbt copies its own variables into its report."""
     known = {
-        "TIDEGATE_FIELD": ",".join(sorted({each.field for each in demand.obligations})),
-        "TIDEGATE_SCHEMA_HASH": demand.schema_hash,
+        "TIDEGATE_FIELD": ",".join(sorted({each.field for each in required.obligations})),
+        "TIDEGATE_SCHEMA_HASH": required.schema_hash,
         "TIDEGATE_REVISION": revision,
-        "TIDEGATE_ENVIRONMENT": next(iter(demand.environments), None),
-        "TIDEGATE_CI_RUN": demand.ci_run,
+        "TIDEGATE_ENVIRONMENT": next(iter(required.environments), None),
+        "TIDEGATE_CI_RUN": required.ci_run,
     }
     return {
         prefix + name: value
@@ -157,8 +162,8 @@ def variables(demand: EvidenceRequirements, revision: str) -> dict[str, str]:
     }
 
 
-def moment(text: str | None) -> datetime | None:
-    """A time with no zone is taken as UTC, which is what jest-junit means by it."""
+def _parse_time(text: str | None) -> datetime | None:
+    """Parse a time. One with no zone is taken as UTC, which is what jest-junit means by it."""
     try:
         read = datetime.fromisoformat(text or "")
     except ValueError:
@@ -166,29 +171,29 @@ def moment(text: str | None) -> datetime | None:
     return read if read.tzinfo else read.replace(tzinfo=UTC)
 
 
-def detail(message: str | None) -> str:
-    """The first line alone: a trace is long, and may quote rows of data."""
+def _first_line(message: str | None) -> str:
+    """Keep a message's first line alone: a trace is long, and may quote rows of data."""
     return headline((message or "").strip().partition("\n")[0], _LONGEST_DETAIL)
 
 
-def read_junit(name: str, text: str) -> Iterator[Case]:
-    pending: list[tuple[Element, Bindings, datetime | None]] = [(_root(name, text), {}, None)]
+def _read_junit(name: str, text: str) -> Iterator[Case]:
+    pending: list[tuple[Element, Bindings, datetime | None]] = [(_junit_root(name, text), {}, None)]
     while pending:
         element, inherited, ran_at = pending.pop()
-        bindings = inherited | bindings_in(_properties(element))
-        ran_at = moment(element.get("timestamp")) or ran_at
+        bindings = inherited | _bindings_in(_properties(element))
+        ran_at = _parse_time(element.get("timestamp")) or ran_at
         if _tag(element) == "testcase":
-            yield _case(element, bindings, ran_at)
+            yield _junit_case(element, bindings, ran_at)
         else:
             inner = [each for each in element if _tag(each) in (*_SUITES, "testcase")]
             pending += [(each, bindings, ran_at) for each in reversed(inner)]
 
 
-def read_artifact(name: str, data: object) -> RunResults | Manifest:
+def _read_dbt_file(name: str, data: object) -> _DbtRunResults | _DbtManifest:
     try:
         if isinstance(data, dict) and "nodes" in data and "parent_map" in data:
-            return Manifest.model_validate(data)
-        run = RunResults.model_validate(data)
+            return _DbtManifest.model_validate(data)
+        run = _DbtRunResults.model_validate(data)
     except ValidationError as error:
         place = clipped(".".join(map(str, error.errors()[0]["loc"])), 80) or "its top level"
         raise BadInput(
@@ -203,25 +208,25 @@ def read_artifact(name: str, data: object) -> RunResults | Manifest:
     return run
 
 
-def read_run(run: RunResults, manifests: Sequence[Manifest]) -> Iterator[Case]:
+def _read_dbt_run(run: _DbtRunResults, manifests: Sequence[_DbtManifest]) -> Iterator[Case]:
     own_last = sorted(
         manifests, key=lambda m: m.metadata.invocation_id == run.metadata.invocation_id
     )
     nodes = {key: node for manifest in own_last for key, node in manifest.nodes.items()}
     built = {_unquoted(e.relation_name): e.unique_id for e in run.results if e.relation_name}
-    shared = bindings_in(_texts(run.metadata.env))
+    shared = _bindings_in(_texts(run.metadata.env))
     for result in run.results:
         outcome, message = _dbt_outcome(result, run.args)
         yield Case(
             name=result.unique_id,
             outcome=outcome,
-            detail=detail(message),
-            bindings=shared | _subject(result, nodes.get(result.unique_id), built),
-            ran_at=moment(run.metadata.generated_at),
+            detail=_first_line(message),
+            bindings=shared | _dbt_subject(result, nodes.get(result.unique_id), built),
+            ran_at=_parse_time(run.metadata.generated_at),
         )
 
 
-def _content(name: str, data: bytes) -> str | RunResults | Manifest:
+def _content(name: str, data: bytes) -> str | _DbtRunResults | _DbtManifest:
     """XML as text, or one of dbt's files."""
     if len(data) > MAX_BYTES:
         raise BadInput(
@@ -239,22 +244,20 @@ def _content(name: str, data: bytes) -> str | RunResults | Manifest:
         raise BadInput(
             f"{name} is not valid JSON: {error}.", "Give the whole file, as dbt wrote it."
         ) from None
-    return read_artifact(name, parsed)
+    return _read_dbt_file(name, parsed)
 
 
 def _report(
     name: str, data: bytes, kind: Literal["junit", "dbt"], cases: Iterable[Case]
 ) -> TestReport:
-    read: list[Case] = []
-    for case in cases:
-        if len(read) == MAX_CASES:
-            raise BadInput(f"{name} has more than {MAX_CASES:,} cases.", "Split the report.")
-        read.append(case)
+    read = tuple(islice(cases, MAX_CASES + 1))
+    if len(read) > MAX_CASES:
+        raise BadInput(f"{name} has more than {MAX_CASES:,} cases.", "Split the report.")
     artifact = Artifact(name=name, sha256=digest_of(data), format=kind)
-    return TestReport(artifact=artifact, cases=tuple(read))
+    return TestReport(artifact=artifact, cases=read)
 
 
-def _root(name: str, text: str) -> Element:
+def _junit_root(name: str, text: str) -> Element:
     if text.count("<") > MAX_TAGS:
         raise BadInput(f"{name} has more than {MAX_TAGS:,} tags.", "Split the report.")
     try:
@@ -277,13 +280,13 @@ def _root(name: str, text: str) -> Element:
     return root
 
 
-def _case(element: Element, bindings: Bindings, ran_at: datetime | None) -> Case:
+def _junit_case(element: Element, bindings: Bindings, ran_at: datetime | None) -> Case:
     parts = dict.fromkeys(element.get(key, "").strip() for key in ("classname", "name"))
     outcome, message = _junit_outcome(element)
     return Case(
         name="::".join(filter(None, parts)) or "(unnamed)",
         outcome=outcome,
-        detail=detail(message),
+        detail=_first_line(message),
         bindings=bindings,
         ran_at=ran_at,
     )
@@ -321,7 +324,7 @@ def _dbt_outcome(result: _Result, arguments: _Arguments) -> tuple[CaseOutcome, s
     return "passed", ""
 
 
-def _subject(result: _Result, node: _Node | None, built: Mapping[str, str]) -> Bindings:
+def _dbt_subject(result: _Result, node: _Node | None, built: Mapping[str, str]) -> Bindings:
     """The assets that a result is about, and the fields too if a test's `meta` names them."""
     kind, _, path = result.unique_id.partition(".")
     if kind == "unit_test":
@@ -335,7 +338,7 @@ def _subject(result: _Result, node: _Node | None, built: Mapping[str, str]) -> B
         return {"asset": tuple(built.get(each, each) for each in relations)} if relations else {}
     tested = (node.attached_node,) if node.attached_node else tuple(node.depends_on.nodes)
     # Only these two: a manifest may come from another run than the results.
-    named = bindings_in(each for each in _texts(node.config.meta) if "tidegate" in each[0].lower())
+    named = _bindings_in(each for each in _texts(node.config.meta) if "tidegate" in each[0].lower())
     subject: Bindings = {"asset": named.get("asset", tested), "field": named.get("field", ())}
     return {binding: values for binding, values in subject.items() if values}
 

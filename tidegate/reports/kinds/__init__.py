@@ -10,7 +10,7 @@ from tidegate.reports.kinds.presenter import RunPresenter
 from tidegate.runs.keys import Kind
 from tidegate.runs.state import Run
 
-_VOICES: dict[Kind, type[RunPresenter[Any]]] = {
+_PRESENTERS: dict[Kind, type[RunPresenter[Any]]] = {
     "drift": DriftPresenter,
     "change": ChangePresenter,
     "finops": FinOpsPresenter,
@@ -19,4 +19,5 @@ _VOICES: dict[Kind, type[RunPresenter[Any]]] = {
 
 
 def presenter_of(run: Run) -> RunPresenter[Run]:
-    return _VOICES[run.key.kind](run)
+    """Make the presenter for the run's kind."""
+    return _PRESENTERS[run.key.kind](run)

@@ -5,7 +5,7 @@ from typing import Any
 from tidegate.catalog.impact.model import ValidationCheck
 from tidegate.change.evidence.model import EvidenceReport
 from tidegate.change.model import ChangeRun, migration_of
-from tidegate.change.rules import blocks_of, is_released
+from tidegate.change.rules import is_released
 from tidegate.core.changes import Phase
 from tidegate.core.prose import Heading, Listing, Prose, paragraph
 from tidegate.core.urns import short_name
@@ -20,7 +20,7 @@ from tidegate.reports.evidence import (
 from tidegate.reports.kinds.presenter import PullRequestText, Rows, RunPresenter
 from tidegate.runs.plan import Plan
 
-_PITCHES: dict[Phase, tuple[str, str, str]] = {
+_PULL_REQUEST_TEXTS: dict[Phase, tuple[str, str, str]] = {
     "pin": (
         "Pin the columns read from",
         "Name the columns that `select *` reads today, so that adding one alters no output.",
@@ -47,6 +47,8 @@ _PITCHES: dict[Phase, tuple[str, str, str]] = {
 
 
 class ChangePresenter(RunPresenter[ChangeRun]):
+    """Words a change run."""
+
     def heading(self) -> str:
         return f"Proposed change to {self.run.title}"
 
@@ -73,16 +75,12 @@ class ChangePresenter(RunPresenter[ChangeRun]):
             ]
         return rows
 
-    def pitch(self) -> PullRequestText:
-        verb, aim, merging = _PITCHES[migration_of(self.run).phase]
-        return PullRequestText(
-            title=f"{verb} {self.run.title}",
-            aim=aim,
-            merging=merging,
-            closing="the migration stops here. What was merged before stays.",
-        )
+    def pull_request_text(self) -> PullRequestText:
+        verb, aim, merging = _PULL_REQUEST_TEXTS[migration_of(self.run).phase]
+        closing = "the migration stops here. What was merged before stays."
+        return PullRequestText(f"{verb} {self.run.title}", aim, merging, closing)
 
-    def particulars(self, plan: Plan) -> Prose:
+    def details(self, plan: Plan) -> Prose:
         migration = migration_of(self.run)
         progress: Prose = (Heading("Phases"), paragraph(f"{self._phases()}."))
         if migration.phase == "contract" and migration.reads:
@@ -103,9 +101,6 @@ class ChangePresenter(RunPresenter[ChangeRun]):
         """A run that never published asked nobody for any."""
         return evidence_checks(self.run) if self.run.published else ()
 
-    def blocks(self) -> tuple[str, ...]:
-        return blocks_of(self.run)
-
     def sql(self) -> str:
         return self.run.migration.statements if self.run.migration else ""
 
@@ -115,8 +110,8 @@ class ChangePresenter(RunPresenter[ChangeRun]):
         finished = ((each.phase, each.proposals) for each in migration.finished)
         return {
             each.label: phase
-            for phase, proposals in (*finished, (migration.phase, self.run.proposals))
-            for each in proposals
+            for phase, repos in (*finished, (migration.phase, self.run.proposals))
+            for each in repos
             if each.pull_request
         }
 
@@ -149,6 +144,6 @@ class ChangePresenter(RunPresenter[ChangeRun]):
         )
 
     def _ddl_label(self) -> str:
-        if not self.run.is_ready:
-            return "Once ready" if is_released(self.run) else "Once approved"
-        return "Run now" if is_released(self.run) else "Once approved"
+        if not is_released(self.run):
+            return "Once approved"
+        return "Run now" if self.run.is_ready else "Once ready"

@@ -13,6 +13,8 @@ from tidegate.runs.plan import Plan
 
 
 class DriftPresenter(RunPresenter[DriftRun]):
+    """Words a drift run."""
+
     def heading(self) -> str:
         return f"Schema drift in {self.run.title}"
 
@@ -28,7 +30,7 @@ class DriftPresenter(RunPresenter[DriftRun]):
         ]
         return [("Change", changes + [f"{each.column} is gone" for each in self.run.ambiguities])]
 
-    def pitch(self) -> PullRequestText:
+    def pull_request_text(self) -> PullRequestText:
         return PullRequestText(
             title=f"Repair readers of {self.run.title}",
             aim="Absorb the change where the table is read, so that every consumer keeps the same "

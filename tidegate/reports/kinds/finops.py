@@ -17,6 +17,8 @@ from tidegate.runs.plan import Plan
 
 
 class FinOpsPresenter(RunPresenter[FinOpsRun]):
+    """Words a finops run."""
+
     def heading(self) -> str:
         return f"Retire {self.run.dataset.table}"
 
@@ -33,16 +35,16 @@ class FinOpsPresenter(RunPresenter[FinOpsRun]):
     def rows(self) -> Rows:
         rows: Rows = [("Retire", [self.run.dataset.table])]
         if retirement := self.run.retirement:
-            judgement = retirement.judgement
+            usage = retirement.judgement
             statement = retirement.statement if is_retired(self.run) else None
             rows += [
-                ("Gate", list(judgement.reasons) if judgement.may_retire else []),
+                ("Gate", list(usage.reasons) if usage.may_retire else []),
                 ("Saving", self._saving()),
                 ("To drop it", [statement] if statement else []),
             ]
         return rows
 
-    def pitch(self) -> PullRequestText:
+    def pull_request_text(self) -> PullRequestText:
         return PullRequestText(
             title=f"Stop building {self.run.dataset.table}",
             aim="Disable the model, and with it its tests, in every dbt target. Its code stays, "
@@ -52,7 +54,7 @@ class FinOpsPresenter(RunPresenter[FinOpsRun]):
             closing="the table is not retired.",
         )
 
-    def particulars(self, plan: Plan) -> Prose:
+    def details(self, plan: Plan) -> Prose:
         notice = () if self.run.ending else self._notice()
         return (*notice, Heading("The data"), *map(paragraph, self._saving()), *self._drop())
 
@@ -70,17 +72,17 @@ class FinOpsPresenter(RunPresenter[FinOpsRun]):
         }
 
     def grounds(self, plan: Plan) -> list[str]:
-        judgement = retirement_of(self.run).judgement
-        return [*judgement.reasons, *self._saving()] if judgement.may_retire else []
+        usage = retirement_of(self.run).judgement
+        return [*usage.reasons, *self._saving()] if usage.may_retire else []
 
     def evidence(self) -> tuple[ValidationCheck, ...]:
         if self.run.retirement is None:
             return ()
-        judgement = self.run.retirement.judgement
-        check = ValidationCheck(name="unused", outcome="passed", detail=" ".join(judgement.reasons))
-        if judgement.may_retire:
+        usage = self.run.retirement.judgement
+        check = ValidationCheck(name="unused", outcome="passed", detail=" ".join(usage.reasons))
+        if usage.may_retire:
             return (check,)
-        is_unknown = judgement.verdict == "unknown"
+        is_unknown = usage.verdict == "unknown"
         return (check.replace(outcome="inconclusive" if is_unknown else "failed"),)
 
     def required_approvers(self, plan: Plan) -> list[str]:
@@ -89,11 +91,11 @@ class FinOpsPresenter(RunPresenter[FinOpsRun]):
     def _saving(self) -> list[str]:
         """Where there is no figure, the gate's reasons say why."""
         retirement = retirement_of(self.run)
-        judgement = retirement.judgement
-        if judgement.monthly_cost is None or not (judgement.size_bytes and judgement.may_retire):
+        usage = retirement.judgement
+        if usage.monthly_cost is None or not (usage.size_bytes and usage.may_retire):
             return []
-        cost = f"{judgement.monthly_cost:,.2f} {retirement.currency}"
-        return [f"Dropping its {decimal(judgement.size_bytes)} saves {cost} a month."]
+        cost = f"{usage.monthly_cost:,.2f} {retirement.currency}"
+        return [f"Dropping its {decimal(usage.size_bytes)} saves {cost} a month."]
 
     def _notice(self) -> Prose:
         run, ends = self.run, retirement_of(self.run).notice_ends
@@ -111,11 +113,11 @@ class FinOpsPresenter(RunPresenter[FinOpsRun]):
         )
 
     def _producer(self) -> Prose:
-        proposals, producer = self.run.proposals, retirement_of(self.run).producer
-        if names := [each.repository for each in proposals if each.latest.broken]:
+        repos, producer = self.run.proposals, retirement_of(self.run).producer
+        if names := [each.repository for each in repos if each.latest.broken]:
             how = f"dbt builds it, in {listed(names)}. It is deprecated only once that is disabled."
             return (paragraph(how),)
-        if any(each.pull_request for each in proposals):
+        if any(each.pull_request for each in repos):
             return ()
         lead = "No enabled dbt model in a configured repository builds it. Stop whatever does"
         if producer:

@@ -15,44 +15,54 @@ _EXPOSED_SHOWN = 15
 
 
 class IncidentPresenter(RunPresenter[IncidentRun]):
+    """Words an incident run."""
+
     def heading(self) -> str:
         return f"Incident {self.run.response.alarm.incident_id} on {self.run.dataset.table}"
 
     def subject(self) -> Prose:
-        response, dataset = self.run.response, self.run.dataset
+        state, dataset = self.run.response, self.run.dataset
         table = sections.asset(self.run, dataset.urn, dataset.table)
-        incident = Code(response.alarm.incident_id)
-        lines = [self._receipt_line(receipt) for receipt in response.receipts]
+        incident = Code(state.alarm.incident_id)
+        lines = [self._receipt_line(receipt) for receipt in state.receipts]
         return (
             Heading("What happened"),
             paragraph("The critical incident ", incident, " on ", table, f"{self._window()}."),
-            *((Heading("Receipts"), *sections.bullets(lines, most=len(lines))) if lines else ()),
+            *sections.section("Receipts", lines, most=len(lines)),
         )
 
     def rows(self) -> Rows:
-        response = self.run.response
-        others = [each.name for each in response.exposed if not each.has_playbook]
+        state = self.run.response
+        others = [each.name for each in state.exposed if not each.has_playbook]
         more = ["and more: --json lists them"] if len(others) > _EXPOSED_SHOWN else []
         return [
-            ("Incident", [response.alarm.incident_id + self._window()]),
-            ("To send", [self._intent(step) for step in response.steps if step.due]),
-            ("Receipts", [f"{_name(each)}: {_outcome(each)}" for each in response.receipts]),
+            ("Incident", [state.alarm.incident_id + self._window()]),
+            ("To send", [self._intent(step) for step in state.steps if step.due]),
+            ("Receipts", [f"{_name(each)}: {_outcome(each)}" for each in state.receipts]),
             ("No playbook", [*others[:_EXPOSED_SHOWN], *more]),
         ]
 
     def status(self) -> dict[str, Any]:
-        response = self.run.response
+        state = self.run.response
         return {
-            "incident_id": response.alarm.incident_id,
-            "window": response.alarm.window,
-            "receipts": response.receipts,
-            "unsent": [step.control for step in response.steps if step.due],
-            "unlisted_controls": response.unlisted_controls,
-            "exposed": response.exposed,
+            "incident_id": state.alarm.incident_id,
+            "window": state.alarm.window,
+            "receipts": state.receipts,
+            "unsent": [step.control for step in state.steps if step.due],
+            "unlisted_controls": state.unlisted_controls,
+            "exposed": state.exposed,
         }
 
     def evidence(self) -> tuple[ValidationCheck, ...]:
-        return tuple(_check(receipt) for receipt in self.run.response.receipts)
+        outcomes = {"succeeded": "passed", "failed": "failed"}
+        return tuple(
+            ValidationCheck(
+                name=_name(each),
+                outcome=outcomes.get(each.status, "inconclusive"),
+                detail=_outcome(each),
+            )
+            for each in self.run.response.receipts
+        )
 
     def required_approvers(self, plan: Plan) -> list[str]:
         controls = (step.control for step in self.run.response.steps if step.control.granted)
@@ -84,8 +94,3 @@ def _name(of: Control | Receipt) -> str:
 def _outcome(receipt: Receipt) -> str:
     proof = f" Receipt {receipt.receipt_id}." if receipt.receipt_id else ""
     return f"{receipt.status}. {receipt.reason}{proof}"
-
-
-def _check(receipt: Receipt) -> ValidationCheck:
-    outcome = {"succeeded": "passed", "failed": "failed"}.get(receipt.status, "inconclusive")
-    return ValidationCheck(name=_name(receipt), outcome=outcome, detail=_outcome(receipt))

@@ -16,7 +16,7 @@ Rows = list[tuple[str, list[str]]]
 
 @dataclass(frozen=True)
 class PullRequestText:
-    """A pull request's own words."""
+    """A pull request's title and aim, and what merging or closing it leads to."""
 
     title: str
     aim: str
@@ -26,6 +26,8 @@ class PullRequestText:
 
 @dataclass(frozen=True)
 class RunPresenter(ABC, Generic[RunT]):
+    """Words one kind of run for pull requests, tickets, chat and `show`."""
+
     run: RunT
 
     @abstractmethod
@@ -40,10 +42,11 @@ class RunPresenter(ABC, Generic[RunT]):
     def rows(self) -> Rows:
         """The subject and where it stands, in brief."""
 
-    def pitch(self) -> PullRequestText:
+    def pull_request_text(self) -> PullRequestText:
+        """The wording of the run's pull request."""
         raise NotImplementedError(f"A run of the kind {self.run.key.kind} opens no pull request.")
 
-    def particulars(self, plan: Plan) -> Prose:
+    def details(self, plan: Plan) -> Prose:
         """What a reviewer should know beyond the edits, the findings and the consumers."""
         return ()
 
@@ -64,11 +67,9 @@ class RunPresenter(ABC, Generic[RunT]):
 
     def required_approvers(self, plan: Plan) -> list[str]:
         """One for each approval that the plan needed."""
-        return [who_fills(seat) for seat in plan.assessment.seats] if plan.assessment else []
-
-    def blocks(self) -> tuple[str, ...]:
-        """What stands against the run. One that ends blocked by any of it raises an incident."""
-        return ()
+        return (
+            [who_fills(required) for required in plan.assessment.seats] if plan.assessment else []
+        )
 
     def sql(self) -> str:
         """The statements that the run leaves for a person to run."""

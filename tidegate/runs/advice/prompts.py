@@ -1,8 +1,12 @@
-"""What the model is asked. The vetting holds it to these rules, whether it follows them or not."""
+"""What the model is asked and shown.
+
+It is shown names, numbers and tidegate's own words, never anybody's prose: descriptions, labels,
+comments, and the sentences that quote them, have no field here. The vetting holds it to the
+prompts' rules, whether it follows them or not.
+"""
 
 import re
 
-from tidegate.catalog.impact.model import Risk
 from tidegate.config.risk import Level
 from tidegate.core.changes import Change, Rename, Retype
 from tidegate.core.urns import entity_type, platform_of, short_name
@@ -33,12 +37,16 @@ _TYPE = re.compile(r"\w{1,32}(\(\d{1,9}(, ?\d{1,9})?\))?")
 
 
 class ChangeFact(Value):
+    """One change to a column."""
+
     kind: str
     column: str
     becomes: str | None = None
 
 
 class ConsumerFact(Value):
+    """One affected consumer."""
+
     name: str
     type: str
     platform: str | None
@@ -46,6 +54,8 @@ class ConsumerFact(Value):
 
 
 class RiskFact(Value):
+    """The risk score, and the signals that add up to it."""
+
     score: int
     out_of: int = 100
     level: Level
@@ -53,17 +63,23 @@ class RiskFact(Value):
 
 
 class CheckFact(Value):
+    """The outcome of one check, and what it measured."""
+
     outcome: str
     figures: dict[str, float]
 
 
 class ModelInput(Value):
+    """The facts that every prompt is given."""
+
     table: str
     changes: tuple[ChangeFact, ...]
     consumers: tuple[ConsumerFact, ...] = ()
 
 
 class DecisionFacts(ModelInput):
+    """The facts from which the model words a decision's rationale."""
+
     kind: str
     outcome: State
     approved: bool
@@ -75,11 +91,14 @@ class DecisionFacts(ModelInput):
 
 
 def of_decision(decision: Decision, plan: Plan | None) -> DecisionFacts:
+    """Select what the model may see of a decision."""
     assessment = plan.assessment if plan else None
     verdicts = {each.urn: each.verdict for each in assessment.consumers} if assessment else {}
     # A model and its table are siblings of one name, and one consumer to a reader.
     affected = {short_name(urn): urn for urn in (plan.affected if plan else ())}
     named = list(affected.values())[:MOST_CONSUMERS]
+    risk = decision.risk
+    points = {factor.name: factor.points for factor in risk.factors} if risk else {}
     return DecisionFacts(
         kind=decision.kind,
         table=_name(decision.table),
@@ -89,7 +108,7 @@ def of_decision(decision: Decision, plan: Plan | None) -> DecisionFacts:
         affected_consumers=len(affected) if plan else None,
         consumers=tuple(_consumer(urn, verdicts.get(urn)) for urn in named),
         lineage_complete=plan.impact.complete if plan else None,
-        risk=_risk(decision.risk) if decision.risk else None,
+        risk=risk and RiskFact(score=risk.score, level=risk.level, points_by_signal=points),
         checks=tuple(
             CheckFact(outcome=each.outcome, figures=each.figures) for each in decision.evidence
         ),
@@ -100,16 +119,12 @@ def of_decision(decision: Decision, plan: Plan | None) -> DecisionFacts:
 
 
 def of_gap(run: Run, consumer: str) -> ModelInput:
+    """Select what the model may see in order to draft a test of one consumer."""
     return ModelInput(
         table=_name(run.dataset.table),
         changes=tuple(map(_change, run.changes)),
         consumers=(_consumer(consumer),),
     )
-
-
-def _risk(risk: Risk) -> RiskFact:
-    points = {factor.name: factor.points for factor in risk.factors}
-    return RiskFact(score=risk.score, level=risk.level, points_by_signal=points)
 
 
 def _change(change: Change) -> ChangeFact:

@@ -1,4 +1,4 @@
-"""Reasons to drop a model's text. A doubt is enough, because the plain template is always there."""
+"""Checks a model's text. Any doubt drops it, because the plain template is always there."""
 
 import re
 from collections.abc import Iterator
@@ -56,7 +56,8 @@ _ORDINARY = "datahub sql new old same affected changed renamed dropped downstrea
 
 
 def objection_to_rationale(text: str, facts: DecisionFacts) -> str | None:
-    if objection := next(_form(text), None):
+    """Say why a model's rationale must be dropped, or None if it keeps to the facts."""
+    if objection := _malformed(text):
         return objection
     known = _Known(facts)
     wording = known.without_names(text)
@@ -70,7 +71,8 @@ def objection_to_rationale(text: str, facts: DecisionFacts) -> str | None:
 
 
 def objection_to_draft(text: str, facts: ModelInput) -> str | None:
-    if objection := next(_form(text), None):
+    """Say why a model's draft of a test must be dropped, or None if it keeps to the facts."""
+    if objection := _malformed(text):
         return objection
     known = _Known(facts)
     # A test compares counts with these.
@@ -87,6 +89,7 @@ def objection_to_draft(text: str, facts: ModelInput) -> str | None:
 
 
 def unfenced(text: str) -> str:
+    """Remove a Markdown code fence from around the text."""
     return found[1].strip() if (found := _FENCED.fullmatch(text)) else text
 
 
@@ -121,7 +124,7 @@ class _Known:
         return name.casefold() in self.names or {table, column} <= self._own
 
     def without_names(self, text: str) -> str:
-        """So that a table called `dashboard_v2` cites no signal and no number."""
+        """Blank out known names, so that a table `dashboard_v2` cites no signal and no number."""
 
         def blanked(token: re.Match[str]) -> str:
             word = token[0].casefold()
@@ -140,13 +143,12 @@ def _says(wording: str, pattern: str) -> bool:
     return re.search(rf"\b({pattern})\b", wording) is not None
 
 
-def _form(text: str) -> Iterator[str]:
+def _malformed(text: str) -> str | None:
     if not 0 < len(text) <= MAX_LENGTH:
-        yield "it is empty or too long"
+        return "it is empty or too long"
     if not text.replace("\n", "").replace("\t", "").isprintable():
-        yield "it holds control characters"
-    if _LINK.search(text):
-        yield "it holds a link or markup"
+        return "it holds control characters"
+    return "it holds a link or markup" if _LINK.search(text) else None
 
 
 def _names(text: str, known: _Known) -> Iterator[str]:
@@ -168,7 +170,7 @@ def _numbers(wording: str, known: set[Decimal]) -> Iterator[str]:
 
 
 def _is_among(cited: Decimal, known: set[Decimal]) -> bool:
-    """Also if it is one of them, rounded."""
+    """Whether the number is one of the known ones, exactly or rounded."""
     half_a_digit = Decimal(5).scaleb(int(cited.as_tuple().exponent) - 1)
     return any(abs(each - cited) <= half_a_digit for each in known if each.is_finite())
 
@@ -215,7 +217,7 @@ def _claims(wording: str, facts: DecisionFacts) -> Iterator[str]:
 
 
 def _query(text: str, known: _Known) -> Iterator[str]:
-    """Somebody may paste it into a warehouse."""
+    """Object to all but one plain SELECT, since somebody may paste it into a warehouse."""
     try:
         statements = [each for each in sqlglot.parse(text) if each]
     except (sqlglot.errors.SqlglotError, RecursionError):

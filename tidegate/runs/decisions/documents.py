@@ -1,4 +1,4 @@
-"""A decision and its audit chain as the custom properties of a DataHub document."""
+"""Writes and reads a run's done mark, decision and audit chain as a document's properties."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -27,6 +27,8 @@ _ENTRIES = TypeAdapter(tuple[AuditEntry, ...])
 
 
 class RunRecord(Value):
+    """The part of a run's document that programs read: the done mark and the chain's head."""
+
     format_version: int = 1
     run_id: str
     kind: str
@@ -80,7 +82,7 @@ class RunRecord(Value):
 
 
 def as_properties(decision: Decision, chain: Sequence[AuditEntry]) -> dict[str, str]:
-    """A chain past the limit is left out; the decision still holds its head."""
+    """Encode a decision. A chain past the limit is left out; the decision still holds its head."""
     body = canonical_json(decision.model_dump(exclude={"stale"}))
     entries = canonical_json(chain)
     return {
@@ -91,11 +93,12 @@ def as_properties(decision: Decision, chain: Sequence[AuditEntry]) -> dict[str, 
 
 
 def keeps(chain: Sequence[AuditEntry]) -> bool:
+    """Whether the chain has entries, and is small enough for a document."""
     return bool(chain) and len(canonical_json(chain)) <= MAX_CHAIN_BYTES
 
 
 def decision_in(urn: str, properties: Mapping[str, str]) -> Decision | UnreadableDecision:
-    """The checksum shows accidents. It is no signature."""
+    """Decode a document's decision. The checksum shows accidents, and is no signature."""
     body = _join(_DECISION, properties)
     if not body:
         return UnreadableDecision(urn=urn, reason="It holds no decision.")
@@ -118,7 +121,7 @@ def decision_in(urn: str, properties: Mapping[str, str]) -> Decision | Unreadabl
 
 
 def chain_in(properties: Mapping[str, str]) -> tuple[AuditEntry, ...] | None:
-    """None if the chain was left out, and no entries if they cannot be read."""
+    """Decode a document's audit chain: None if it was left out, empty if it is unreadable."""
     if not (entries := _join(_CHAIN, properties)):
         return None
     try:
@@ -128,6 +131,7 @@ def chain_in(properties: Mapping[str, str]) -> tuple[AuditEntry, ...] | None:
 
 
 def recorded_chain(run_id: str, properties: Mapping[str, str]) -> AuditExport:
+    """Build an audit export from a run's document."""
     record = RunRecord.from_properties(document_urn(run_id), properties)
     entries = chain_in(properties)
     if entries is None:
@@ -141,7 +145,7 @@ def recorded_chain(run_id: str, properties: Mapping[str, str]) -> AuditExport:
 
 
 def decision_fault(export: AuditExport, properties: Mapping[str, str]) -> str | None:
-    """How the decision in the same document departs from the chain, if it does."""
+    """Say how the decision in the same document departs from the chain, if it does."""
     decision = decision_in(document_urn(export.run_id), properties)
     if isinstance(decision, UnreadableDecision):
         return f"The decision beside it cannot be trusted. {decision.reason}"

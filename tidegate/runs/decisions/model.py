@@ -28,6 +28,8 @@ class RecordedAnswer(Value):
 
 
 class DecisionLink(Value):
+    """A link from a decision to its pull request, ticket or workflow."""
+
     kind: Literal["pull_request", "ticket", "run"]
     label: str
     url: str
@@ -41,12 +43,16 @@ class Advisory(Value):
 
 
 class Staleness(Value):
+    """When and why a decision went stale."""
+
     at: datetime
     reasons: tuple[str, ...]
     """One sentence for each fact that changed, or for the review date."""
 
 
 class Decision(Value):
+    """The record of how a run ended, who approved it and why."""
+
     format_version: int = FORMAT_VERSION
     run_id: str
     kind: str
@@ -71,7 +77,7 @@ class Decision(Value):
     incident: str | None = None
     """The one that was raised because the run was blocked."""
     facts: CatalogFingerprint
-    """As they stood when the run ended, so after its own effects."""
+    """The catalog fingerprint when the run ended, so after its own effects."""
     decided_at: datetime
     review_by: datetime
     audit: ChainHead
@@ -96,6 +102,8 @@ class UnreadableDecision(Value):
 
 
 class Decisions(Value):
+    """The decisions that a search found."""
+
     found: tuple[Decision, ...] = ()
     """Newest first."""
     unreadable: tuple[UnreadableDecision, ...] = ()
@@ -106,6 +114,8 @@ ReviewOutcome = Literal["holds", "marked", "not_marked", "already_stale", "unkno
 
 
 class Review(Value):
+    """The result of checking whether one decision still holds."""
+
     document_urn: str
     outcome: ReviewOutcome
     run_id: str | None = None
@@ -124,13 +134,17 @@ class ReviewProgress(Value):
     counts: dict[ReviewOutcome, int] = {}
 
     def past(self, urn: str, outcomes: Iterable[ReviewOutcome]) -> Self:
+        """Move past one document, and count its outcomes."""
         return self.replace(after=urn, counts=dict(Counter(self.counts) + Counter(outcomes)))
 
 
 def about_column(
     decisions: Sequence[Decision], column: str, present: Sequence[str]
 ) -> tuple[Decision, ...]:
-    """`present` are the table's columns now. A decision on the whole table is about each."""
+    """Select the decisions about a column, under any name that it has had.
+
+    `present` are the table's columns now. A decision on the whole table is about each.
+    """
     known = {*present, *(name for each in decisions for name in each.columns)}
     if column.casefold() not in map(str.casefold, known):
         raise BadInput(
@@ -146,7 +160,7 @@ def about_column(
 
 
 def _names_of(decisions: Sequence[Decision], column: str) -> set[str]:
-    """In lower case. A rename that was only proposed gives the column no other name."""
+    """A column's names in lower case. A rename that was only proposed gives it no other."""
     renames = [
         {change.column.casefold(), change.new_name.casefold()}
         for each in decisions

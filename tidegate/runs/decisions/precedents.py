@@ -7,7 +7,6 @@ from tidegate.catalog.fingerprints.comparing import compare
 from tidegate.catalog.fingerprints.model import (
     CatalogFingerprint,
     FactComparison,
-    FactItem,
     FactName,
 )
 from tidegate.catalog.precedents import Citation, EarlierDecision, Precedent
@@ -38,7 +37,7 @@ def terms_of(seen: CatalogSnapshot) -> dict[str, str]:
 
 
 def shortlist(seen: CatalogSnapshot, decisions: Iterable[Decision]) -> tuple[EarlierDecision, ...]:
-    """Chosen without the kind of change, which a replay may vary."""
+    """Keep the most similar decisions, ignoring the kind of change, which a replay may vary."""
     terms = terms_of(seen)
     related = (
         each
@@ -52,6 +51,7 @@ def shortlist(seen: CatalogSnapshot, decisions: Iterable[Decision]) -> tuple[Ear
 def precedents_for(
     seen: CatalogSnapshot, changes: Sequence[Change], pending_tag: str
 ) -> tuple[Precedent, ...]:
+    """Cite the decisions most like this change, each with how the facts differ now."""
     if not seen.earlier:
         return ()
     now = fingerprint_of(seen, pending_tag)
@@ -72,6 +72,7 @@ def precedents_for(
 def contrast(
     earlier: EarlierDecision, now: CatalogFingerprint, *, same_asset: bool
 ) -> list[FactComparison]:
+    """Compare each fact of an earlier decision with the same fact today."""
     over_time = {}
     if same_asset:
         then, here = (_with_terms_of(now.columns, facts) for facts in (earlier.facts, now))
@@ -160,7 +161,14 @@ def _side_by_side(
         text = f"The {subject} cannot be compared, as not all were seen. {reason}"
         return FactComparison(fact=name, outcome="unknown", text=text)
     if any(fact.sketch for fact in facts):
-        return _of_long_lists(name, earlier.facts, now)
+        if facts[0].fingerprint == facts[1].fingerprint:
+            return FactComparison(fact=name, outcome="same", text=f"The {subject} are the same.")
+        sizes = f"{facts[0].count:,} there, {facts[1].count:,} here"
+        if name in ("lineage", "owners"):
+            text = f"The {subject} differ: {sizes}."
+            return FactComparison(fact=name, outcome="changed", text=text)
+        text = f"The {subject} cannot be compared, as the lists are too long to keep: {sizes}."
+        return FactComparison(fact=name, outcome="unknown", text=text)
     there, here = _members(name, earlier.facts), _members(name, now)
     if name == "terms":
         # A column that was dropped had terms when that was decided, and none at the end.
@@ -180,33 +188,13 @@ def _side_by_side(
     return FactComparison(fact=name, outcome="changed", text=f"The {subject} differ: {told}.")
 
 
-def _of_long_lists(
-    name: FactName, before: CatalogFingerprint, now: CatalogFingerprint
-) -> FactComparison:
-    there, here = before.by_name[name], now.by_name[name]
-    if there.fingerprint == here.fingerprint:
-        return FactComparison(
-            fact=name, outcome="same", text=f"The {_SUBJECTS[name]} are the same."
-        )
-    sizes = f"{there.count:,} there, {here.count:,} here"
-    if name in ("lineage", "owners"):
-        return FactComparison(
-            fact=name, outcome="changed", text=f"The {_SUBJECTS[name]} differ: {sizes}."
-        )
-    text = f"The {_SUBJECTS[name]} cannot be compared, as the lists are too long to keep: {sizes}."
-    return FactComparison(fact=name, outcome="unknown", text=text)
-
-
 def _members(name: FactName, facts: CatalogFingerprint) -> dict[str, str]:
     """What can be alike between two tables, and what people call it."""
     items = facts.by_name[name].items
     if name == "schema":
         return {each.state.casefold(): each.state for each in items if each.key in facts.columns}
-    return {each.key: _called(each) for each in items if name != "assertions" or each.state}
-
-
-def _called(item: FactItem) -> str:
-    return item.name or short_name(item.key)
+    shown = (each for each in items if name != "assertions" or each.state)
+    return {each.key: each.name or short_name(each.key) for each in shown}
 
 
 def _few(members: Mapping[str, str]) -> str:

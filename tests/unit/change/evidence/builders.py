@@ -1,9 +1,9 @@
 from datetime import UTC, datetime
 from xml.sax.saxutils import quoteattr
 
-from tidegate.change.evidence.judging import judge
+from tidegate.change.evidence.judging import judge_report
 from tidegate.change.evidence.model import EvidenceRequirements, Obligation, ResultHistory
-from tidegate.change.evidence.obligations import standings
+from tidegate.change.evidence.obligations import obligation_statuses
 from tidegate.change.evidence.reading import read_reports
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
@@ -65,14 +65,14 @@ class Desk:
 
     def submit(self, text, **flags):
         claims = {key: (value,) for key, value in flags.items()}
-        self.ledger, receipt = judge(
+        self.ledger, receipt = judge_report(
             self.ledger, self.demand, read(text), claims=claims, by="ada", at=NOW
         )
         return receipt
 
     @property
     def standings(self):
-        return standings(self.ledger, self.demand)
+        return obligation_statuses(self.ledger, self.demand)
 
     @property
     def statuses(self):

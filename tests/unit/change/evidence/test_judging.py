@@ -15,7 +15,7 @@ from tests.unit.change.evidence.builders import (
     suite,
     urn,
 )
-from tidegate.change.evidence.judging import MOST_REMARKS
+from tidegate.change.evidence.judging import MOST_RULINGS
 from tidegate.change.evidence.model import ResultHistory
 from tidegate.change.evidence.obligations import readiness
 from tidegate.core.markdown import to_markdown
@@ -130,12 +130,12 @@ def test_a_failure_undoes_its_pass_without_properties_but_not_from_another_revis
 
 def test_every_case_is_accounted_for_and_a_test_listed_twice_counts_as_its_worse_self():
     desk = Desk()
-    others = [case(name=f"t{n}", asset="") for n in range(MOST_REMARKS + 5)]
+    others = [case(name=f"t{n}", asset="") for n in range(MOST_RULINGS + 5)]
     receipt = desk.submit(
         suite(case(), case(FAILURE), case("<skipped/>", "s"), case("<flakyError/>", "f"), *others)
     )
     assert receipt.counts == {"failed": 1, "duplicate": 1, "skipped": 1, "flaky": 1, "unmapped": 25}
-    assert sum(each.ruling == "unmapped" for each in receipt.remarks) == MOST_REMARKS
+    assert sum(each.ruling == "unmapped" for each in receipt.remarks) == MOST_RULINGS
     assert desk.statuses == ["failed", "missing"]
 
 

@@ -10,7 +10,7 @@ from tidegate.catalog.lineage import Consumer, Impact
 from tidegate.catalog.model import Aspect, Column, Dataset
 from tidegate.catalog.snapshot import CatalogSnapshot
 from tidegate.change.evidence.obligations import obligations_of, proposed_test, schema_hash
-from tidegate.change.evidence.reading import variables
+from tidegate.change.evidence.reading import command_variables
 from tidegate.core.changes import Drop, Rename
 
 AWKWARD = "é'\"\\ {{ x }} {% if %} {# \n"
@@ -73,7 +73,7 @@ def test_a_proposed_pytest_fails_until_it_is_filled_in_and_then_meets_its_obliga
     subprocess.run(
         [sys.executable, "-m", "pytest", "--junitxml=report.xml"],
         cwd=tmp_path,
-        env=variables(desk.demand, HEAD) | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"},
+        env=command_variables(desk.demand, HEAD) | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"},
         capture_output=True,
         check=False,
     )

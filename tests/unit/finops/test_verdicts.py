@@ -5,7 +5,7 @@ import pytest
 from tidegate.catalog.usage import Bucket
 from tidegate.config.finops import FinOpsSettings
 from tidegate.finops.table_graph import is_hold
-from tidegate.finops.verdicts import activity_of
+from tidegate.finops.verdicts import summarize_usage
 
 TODAY = datetime(2026, 6, 1, tzinfo=UTC)
 ETL, ADA = "urn:li:corpuser:ETL", "urn:li:corpuser:ada"
@@ -43,7 +43,7 @@ IDLE = days(range(1, 91))
     ],
 )
 def test_what_statistics_prove(siblings, verdict, says):
-    activity = activity_of(siblings, FinOpsSettings(), ["etl"], TODAY + timedelta(hours=9))
+    activity = summarize_usage(siblings, FinOpsSettings(), ["etl"], TODAY + timedelta(hours=9))
     assert activity.verdict == verdict
     assert says in activity.reason
 
