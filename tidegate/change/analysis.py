@@ -48,6 +48,7 @@ class ChangeAnalysis(Value):
     """All that is known of a proposed change. It holds file contents, so it stays in the store."""
 
     surroundings: CatalogSnapshot
+    """All that DataHub said about the table."""
     assessment: Assessment
     packages: dict[str, MigrationPackage] = {}
     """By repository: what would be opened there first. Each has passed its checks or blocks."""

@@ -17,7 +17,7 @@ from tidegate.catalog.impact.assessment import assess
 from tidegate.catalog.impact.model import ValidationCheck
 from tidegate.catalog.snapshot import CatalogSnapshot
 from tidegate.catalog.validation.probes import Probes
-from tidegate.change import gate
+from tidegate.change import rules
 from tidegate.change.analysis import ChangeAnalysis, MigrationPackage, PackageRequest
 from tidegate.change.evidence.judging import judge_report
 from tidegate.change.evidence.model import (
@@ -183,19 +183,19 @@ class EvidenceService:
 
     def review_obligations(self) -> EvidenceSummary:
         """Work out what the phase must prove, and where each obligation stands."""
-        run, heads = self.run, gate.revisions(self.run)
+        run, heads = self.run, rules.revisions(self.run)
         analysis = self.blobs.get(migration_of(run).outlook.appraisal, ChangeAnalysis)
         obligations = obligations_of(analysis.assessment, analysis.surroundings, run.changes)
         required = EvidenceRequirements(
             obligations=obligations,
             schema_hash=schema_hash(analysis.surroundings.columns),
-            revisions={e.id: head for e in obligations if (head := gate.revision_for(e, heads))},
+            revisions={e.id: head for e in obligations if (head := rules.revision_for(e, heads))},
             environments=tuple(filter(None, [run.policy.evidence.environment])),
         )
         found = obligation_statuses(self._history(), required)
         return EvidenceSummary(
             dossier=self.blobs.put(EvidenceReport(demand=required, heads=heads, standings=found)),
-            basis=gate.basis(run),
+            basis=rules.basis(run),
             readiness=readiness(found),
             schema_hash=required.schema_hash,
             revisions=heads,
@@ -224,7 +224,7 @@ class EvidenceService:
             ci_run=f"{self.run.id}#{self.run.chain.length}",
             environments=report.demand.environments or (_OUR_ENVIRONMENT,),
         )
-        for repository, commit in gate.places_to_run(report, command.repository).items():
+        for repository, commit in rules.places_to_run(report, command.repository).items():
             variables = command_variables(required, commit)
             result, files = await asyncio.to_thread(
                 run_for_reports, analyzer_for(repository), commit, command, variables
@@ -281,7 +281,7 @@ class EvidenceService:
         )
 
     def _report(self) -> EvidenceReport:
-        return self.blobs.get(gate.coverage_of(self.run).dossier, EvidenceReport)
+        return self.blobs.get(rules.coverage_of(self.run).dossier, EvidenceReport)
 
     def _history(self) -> ResultHistory:
         address = self.run.submissions.ledger

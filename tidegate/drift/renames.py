@@ -10,7 +10,7 @@ from tidegate.catalog.name_similarity import alike, share_a_word
 from tidegate.catalog.schemas import same_type, type_family
 from tidegate.core.wording import listed
 
-# Beyond this the table was rebuilt, and weighing every pair would take minutes to say so.
+# Beyond this the table was rebuilt, and comparing every pair would take minutes to say so.
 _MOST_PAIRS = 300 * 300
 
 

@@ -97,7 +97,7 @@ class Retirement(Value):
     """How far a table's retirement has come."""
 
     judgement: UsageAssessment
-    """The gate's latest answer, with its lists cut short."""
+    """The gate's latest assessment of the table, with its lists cut short."""
     currency: str = ""
     producer: Producer | None = None
     """The last that DataHub named. It may forget a model that is disabled."""

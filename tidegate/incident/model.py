@@ -158,7 +158,7 @@ class Acknowledgement(Value):
 
 
 class IncidentState(Value):
-    """An incident's report, its controls and their outcomes."""
+    """An incident's report (`alarm`), its controls and their outcomes."""
 
     alarm: IncidentReport
     steps: tuple[ControlStep, ...] = ()
@@ -189,6 +189,7 @@ class ControlsView(RunHeader):
     """The part of an incident run that sending controls and taking receipts need."""
 
     response: IncidentState
+    """The incident's report, its controls and their outcomes."""
     approval: JudgedMessage | None = None
 
     @property

@@ -12,8 +12,8 @@ from tidegate.change.evidence.model import (
     SubmissionResult,
 )
 from tidegate.change.evidence.obligations import proposed_test, readiness
-from tidegate.change.gate import early_merge_notes, merged_without_readiness, unlocked
 from tidegate.change.model import ChangeRun
+from tidegate.change.rules import early_merge_notes, merged_without_readiness, unlocked
 from tidegate.core.prose import Block, Code, Heading, Line, Listing, Prose, paragraph
 from tidegate.core.wording import clipped, count, listed
 from tidegate.reports.sections import bullets

@@ -11,7 +11,7 @@ from tidegate.catalog.siblings import by_asset
 from tidegate.core.findings import Certainty, FindingKind
 from tidegate.core.value import digest_of
 from tidegate.core.wording import clipped
-from tidegate.patching.model import Finding
+from tidegate.patching.model import Finding, PatchReport
 from tidegate.runs.keys import normalised
 from tidegate.runs.plan import Plan, PlanSummary, RunFinding
 from tidegate.runs.repo_change import RepoAnalysis, RepoAnalysisSummary, RepoChange
@@ -38,9 +38,7 @@ def compose(
     """Build the run's plan. Consumers that the `earlier` plan knew stay in it."""
     latest = [(each, analyses[each.latest.examination]) for each in run.proposals]
     affected = set(assessment.affected if assessment else (c.urn for c in impact.consumers))
-    reports = {each.repository: found.report for each, found in latest}
-    readings = CodeReadings(run.dataset, impact, reports, run.columns)
-    covered = {each.urn for each in impact.consumers if each.direct and readings.has_code_of(each)}
+    covered = covered_consumers(run, impact, {p.repository: found.report for p, found in latest})
     covered.update(consumer.urn for consumer in impact.consumers if consumer.urn not in affected)
     if earlier:
         affected.update(earlier.affected)
@@ -146,6 +144,12 @@ def lineage_findings(impact: Impact, covered: Collection[str]) -> Iterator[RunFi
     if not impact.complete:
         reason = f"Lineage is partial, so there may be other consumers. {' '.join(impact.gaps[:3])}"
         yield RunFinding(id=_finding_id("lineage"), reason=reason)
+
+
+def covered_consumers(run: Run, impact: Impact, reports: Mapping[str, PatchReport]) -> set[str]:
+    """The direct consumers whose code the patcher has read."""
+    readings = CodeReadings(run.dataset, impact, reports, run.columns)
+    return {each.urn for each in impact.consumers if each.direct and readings.has_code_of(each)}
 
 
 def _edits(run: Run, analyses: RepoAnalyses) -> list[list[str]]:

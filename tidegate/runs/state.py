@@ -131,7 +131,7 @@ class ChangesView(RunHeader):
 
 
 class Run(ChangesView):
-    """The state that all kinds of run share. Each kind's `run.py` has its subclass.
+    """The state that all kinds of run share. Each kind's package has its subclass.
 
     A field or argument that is decoded from JSON must be typed `tidegate.kinds.AnyRun`, or as one
     kind's class: typed `Run`, it loses what the kind adds.

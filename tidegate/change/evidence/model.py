@@ -123,7 +123,7 @@ class ReportSummary(Value):
     artifact: Artifact
     counts: dict[Ruling, int]
     remarks: tuple[CaseRuling, ...]
-    """The first few of each ruling."""
+    """The first few cases of each ruling."""
 
 
 class ObligationStatus(Value):
@@ -159,7 +159,7 @@ class Submission(Value):
 
 
 class SubmissionResult(Value):
-    """What became of a submission, or of a command's reports. It stays in the store."""
+    """What became of a submission or a command: a summary (`receipts`) per report, as stored."""
 
     version: Literal[1] = 1
     receipts: tuple[ReportSummary, ...] = ()
@@ -176,7 +176,7 @@ class SubmissionResult(Value):
 
 
 class EvidenceReport(Value):
-    """Every obligation, and where it stands. It stays in the store."""
+    """What a phase requires (`demand`) and each obligation's status (`standings`), as stored."""
 
     version: Literal[1] = 1
     demand: EvidenceRequirements

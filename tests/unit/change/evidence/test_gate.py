@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from tidegate.change import gate
+from tidegate.change import rules
 from tidegate.change.evidence.model import EvidenceSummary, Obligation, PhaseEvidence, Readiness
 from tidegate.change.model import ChangeAnalysisSummary, Migration
 from tidegate.change.rules import blocked, taken_by
@@ -60,20 +60,20 @@ def test_each_obligation_is_bound_to_the_pull_request_that_holds_its_code():
         proposal("c/idle"),
         proposal("z/builder", "open"),
     )
-    heads = gate.revisions(change(proposals=proposals))
+    heads = rules.revisions(change(proposals=proposals))
     obligation = Obligation(id="o", asset="urn", name="n", field="a")
 
     assert [
-        gate.revision_for(obligation.replace(repositories=(each.repository,)), heads)
+        rules.revision_for(obligation.replace(repositories=(each.repository,)), heads)
         for each in proposals
     ] == ["theirs", "pushed just before the merge", "ours in z/builder", "ours in z/builder"]
 
 
 def test_the_base_stands_in_only_if_no_pull_request_is_coming():
     idle = proposal("c/idle")
-    assert gate.revisions(change(proposals=(idle,))) == {"c/idle": "base of c/idle"}
-    assert gate.revisions(change(proposals=(idle, proposal("d/due", offer="edits")))) == {}
-    assert gate.revisions(change()) != gate.revisions(change("contract"))
+    assert rules.revisions(change(proposals=(idle,))) == {"c/idle": "base of c/idle"}
+    assert rules.revisions(change(proposals=(idle, proposal("d/due", offer="edits")))) == {}
+    assert rules.revisions(change()) != rules.revisions(change("contract"))
 
 
 def test_a_blocked_change_is_told_in_sentences_and_lists_no_obligations():
