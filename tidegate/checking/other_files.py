@@ -13,6 +13,8 @@ from tidegate.core.findings import Certainty, FindingKind
 from tidegate.patching.folder import patch_project
 from tidegate.patching.model import MAX_CODE_LENGTH, FilePatch, Finding, PatchReport, PatchRequest
 
+_broken_use = partial(Finding, kind=FindingKind.COLUMN, certainty=Certainty.BREAKS)
+
 
 def judge_other_files(
     index: ProjectIndex,
@@ -48,12 +50,10 @@ def judge_other_files(
         yield consumer(file.path, _verdict(file), _findings(file, table))
     for path in report.readers:
         location = index.files.root / path
-        uses = (
-            index.references(table.table, location) if table.removed or table.changes_whole else ()
-        )
-        line = line_of(
-            index.files.text(location), uses[0].start if uses else naming.get(location, 0)
-        )
+        needs_line = table.removed or table.changes_whole
+        uses = index.references(table.table, location) if needs_line else []
+        offset = uses[0].start if uses else naming.get(location, 0)
+        line = line_of(index.files.text(location), offset)
         read = partial(Finding, line=line, kind=FindingKind.TABLE)
         if table.removed:
             reason = f"This reads {table.table}, which is {table.descriptions[0]}."
@@ -75,13 +75,6 @@ def _findings(file: FilePatch, table: ChangedTable) -> list[Finding]:
     for edit in file.edits:
         used = [each for each in table.changes if Words([each.column]).occur_in(edit.before)]
         reason = f"This depends on {table.table}: {', '.join(map(str, used or table.changes))}."
-        found.append(
-            Finding(
-                line=edit.line,
-                reason=reason,
-                code=edit.before.strip()[:MAX_CODE_LENGTH],
-                kind=FindingKind.COLUMN,
-                certainty=Certainty.BREAKS,
-            )
-        )
+        code = edit.before.strip()[:MAX_CODE_LENGTH]
+        found.append(_broken_use(line=edit.line, reason=reason, code=code))
     return found

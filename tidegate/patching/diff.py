@@ -18,8 +18,7 @@ def git_patch(file: FilePatch, folder: str = "") -> bytes:
     """A diff of the file's own bytes, for `git apply`. `folder` leads from the top to it."""
     path = (folder + file.path).encode("utf-8", "surrogateescape")
     # Latin-1 carries any bytes through difflib unchanged.
-    texts = (part.decode("latin-1") for part in (path, file.original, file.patched))
-    name, before, after = texts
+    name, before, after = (part.decode("latin-1") for part in (path, file.original, file.patched))
     return (_git_header(file, name) + _diff(file.action, name, before, after)).encode("latin-1")
 
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
-from functools import reduce
-from itertools import groupby
+from functools import partial, reduce
+from itertools import accumulate, groupby
 from pathlib import Path
 from typing import Literal
 
@@ -15,19 +15,27 @@ from tidegate.core.findings import FindingKind
 from tidegate.patching.model import MAX_CODE_LENGTH, Edit, FilePatch, Finding
 from tidegate.patching.patcher import FileResult
 
+_unsupported = partial(Problem.unknown, FindingKind.UNSUPPORTED)
+
+
+class NeedsPerson(Exception):
+    """No sound edit exists at this offset of the text that is being edited."""
+
+    def __init__(self, reason: str, offset: int = 0) -> None:
+        super().__init__(reason)
+        self.problem = _unsupported(offset, reason)
+
 
 def file_patch(path: str, file: SourceFile, result: FileResult) -> FilePatch:
     """Apply a result to a file's text, or hand the file over if the result has problems."""
     if result.problems:
-        return _manual(path, file.text, result.problems)
+        return manual(path, file, *result.problems)
     splices = sorted(result.splices, key=lambda splice: (splice.start, splice.end))
     try:
         patched = file.encoding.encode(apply_splices(file.text, splices))
     except UnicodeEncodeError:
         reason = "The file's encoding cannot hold the new name. Save the file as UTF-8."
-        return _manual(
-            path, file.text, [Problem.unknown(FindingKind.UNSUPPORTED, splices[0].start, reason)]
-        )
+        return manual(path, file, _unsupported(splices[0].start, reason))
     return FilePatch(
         path=path,
         status="patched",
@@ -51,44 +59,17 @@ def finding_for(text: str, problem: Problem) -> Finding:
     )
 
 
-def unreadable(path: str, reason: str) -> FilePatch:
-    """Hand over a file that cannot be read."""
-    problem = Problem.unknown(FindingKind.UNREADABLE, 0, reason)
-    return _manual(path, "", [problem])
-
-
-def _manual(path: str, text: str, problems: Iterable[Problem]) -> FilePatch:
-    findings = {finding_for(text, problem) for problem in problems}
+def manual(path: str, file: SourceFile, *problems: Problem) -> FilePatch:
+    """Hand a file over to a person."""
+    findings = {finding_for(file.text, problem) for problem in problems}
     ordered = sorted(findings, key=lambda finding: (finding.line, finding.reason))
     return FilePatch(path=path, status="manual", findings=tuple(ordered))
 
 
-def _line_span(text: str, offset: int) -> tuple[int, int]:
-    end = text.find("\n", offset)
-    return text.rfind("\n", 0, offset) + 1, len(text) if end < 0 else end
-
-
-def _edits(text: str, splices: Sequence[Splice]) -> Iterator[Edit]:
-    """One edit for each run of splices that share a line."""
-    groups: list[list[Splice]] = []
-    for splice in splices:
-        if groups and text.find("\n", groups[-1][-1].end, splice.start) < 0:
-            groups[-1].append(splice)
-        else:
-            groups.append([splice])
-    for group in groups:
-        start, end = _line_span(text, group[0].start)[0], _line_span(text, group[-1].end)[1]
-        before = text[start:end].removesuffix("\r")
-        shifted = [each.shifted(-start) for each in group]
-        yield Edit(line=line_of(text, start), before=before, after=apply_splices(before, shifted))
-
-
-class NeedsPerson(Exception):
-    """No sound edit exists at this offset of the text that is being edited."""
-
-    def __init__(self, reason: str, offset: int = 0) -> None:
-        super().__init__(reason)
-        self.problem = Problem.unknown(FindingKind.UNSUPPORTED, offset, reason)
+def unreadable(path: str, reason: str) -> FilePatch:
+    """Hand over a file that cannot be read."""
+    finding = finding_for("", Problem.unknown(FindingKind.UNREADABLE, 0, reason))
+    return FilePatch(path=path, status="manual", findings=(finding,))
 
 
 def edited(
@@ -101,11 +82,6 @@ def edited(
     """The patch that turns a file into `text`."""
     splices = tuple(differences(file.text, text))
     return file_patch(path, file, FileResult(splices, assurance=assurance, method=method))
-
-
-def manual(path: str, file: SourceFile, *problems: Problem) -> FilePatch:
-    """Hand a file over to a person."""
-    return file_patch(path, file, FileResult(problems=problems))
 
 
 def created(path: str, text: str, method: str) -> FilePatch:
@@ -138,9 +114,7 @@ def differences(before: str, after: str) -> Iterator[Splice]:
     """The splices that turn one text into another. Each stops short of its last line's end."""
     ending = line_end(before)
     old, new = before.split(ending), after.split(ending)
-    starts = [0]
-    for line in old:
-        starts.append(starts[-1] + len(line) + len(ending))
+    starts = [0, *accumulate(len(line) + len(ending) for line in old)]
     for group in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
         kind, first, last, new_first, new_last = group
         text = ending.join(new[new_first:new_last])
@@ -159,6 +133,26 @@ def merged(files: Iterable[FilePatch]) -> tuple[FilePatch, ...]:
     return tuple(reduce(_both, group) for _, group in groupby(ordered, lambda file: file.path))
 
 
+def _line_span(text: str, offset: int) -> tuple[int, int]:
+    end = text.find("\n", offset)
+    return text.rfind("\n", 0, offset) + 1, len(text) if end < 0 else end
+
+
+def _edits(text: str, splices: Sequence[Splice]) -> Iterator[Edit]:
+    """One edit for each run of splices that share a line."""
+    groups: list[list[Splice]] = []
+    for splice in splices:
+        if groups and text.find("\n", groups[-1][-1].end, splice.start) < 0:
+            groups[-1].append(splice)
+        else:
+            groups.append([splice])
+    for group in groups:
+        start, end = _line_span(text, group[0].start)[0], _line_span(text, group[-1].end)[1]
+        before = text[start:end].removesuffix("\r")
+        shifted = [each.shifted(-start) for each in group]
+        yield Edit(line=line_of(text, start), before=before, after=apply_splices(before, shifted))
+
+
 def _both(one: FilePatch, other: FilePatch) -> FilePatch:
     if findings := sorted((*one.findings, *other.findings), key=lambda each: each.line):
         return FilePatch(path=one.path, status="manual", findings=tuple(findings))
@@ -168,5 +162,5 @@ def _both(one: FilePatch, other: FilePatch) -> FilePatch:
     )
     if not splices:
         reason = "Two edits meet on one line. Make them by hand."
-        return manual(one.path, file, Problem.unknown(FindingKind.UNSUPPORTED, 0, reason))
+        return manual(one.path, file, _unsupported(0, reason))
     return edited(one.path, file, apply_splices(file.text, splices), f"{one.method} {other.method}")

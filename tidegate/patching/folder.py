@@ -1,27 +1,21 @@
 """Patches a folder: hands each file to its language's patcher and collects the results."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from tidegate.code.file_view import FileView
-from tidegate.code.files import Unreadable, may_contain
+from tidegate.code.files import SourceFile, Unreadable, may_contain
 from tidegate.code.index import ProjectIndex
 from tidegate.core.errors import BadInput
 from tidegate.patching.dbt.patcher import dbt_patchers
 from tidegate.patching.file_patches import file_patch, unreadable
 from tidegate.patching.lookml.patcher import LookmlPatcher
-from tidegate.patching.model import (
-    FilePatch,
-    PatchReport,
-    PatchRequest,
-    table_name,
-)
+from tidegate.patching.model import FilePatch, PatchReport, PatchRequest, table_name
 from tidegate.patching.other_code import OtherCodePatcher
 from tidegate.patching.patcher import FileResult, Patcher
 from tidegate.patching.plain_sql import PlainSqlPatcher
-from tidegate.patching.python.notebooks import NotebookPatcher
-from tidegate.patching.python.patcher import PythonPatcher
+from tidegate.patching.python.patcher import NotebookPatcher, PythonPatcher
 
 
 def patch_folder(
@@ -48,28 +42,26 @@ def patch_project(
     index: ProjectIndex, request: PatchRequest, only: Container[Path] | None = None
 ) -> PatchReport:
     """Like `patch_folder`, on an index that several requests can share."""
-    report = ReportBuilder()
-    searched = 0
-    for location, patcher in assign_patchers(index, request):
-        if only is not None and location not in only:
-            continue
-        searched += 1
-        path = index.files.path(location)
-        try:
-            file = index.files.read(location)
-        except Unreadable as error:
-            if may_contain(location, table_name(request)):
-                report.files.append(unreadable(path, f"{error} It may use the table."))
-            continue
-        result = patcher.patch(file)
-        report.note(path, result)
-        if not result.is_clear:
-            report.files.append(file_patch(path, file, result))
-    return report.build(searched)
+    report = ReportBuilder(index.files, table_name(request))
+    for location, patcher in _assign_patchers(index, request):
+        if only is None or location in only:
+            report.search(location, patcher.patch)
+    return report.build()
 
 
-def assign_patchers(index: ProjectIndex, request: PatchRequest) -> Iterator[tuple[Path, Patcher]]:
-    """Pair each file that can hold code with the first patcher that claims it."""
+class ProjectPatcher:
+    """Patches any file of a project for one request, with the first patcher that claims it."""
+
+    def __init__(self, index: ProjectIndex, request: PatchRequest) -> None:
+        self.patchers = dict(_assign_patchers(index, request))
+        """By the location of each file that can hold code."""
+
+    def patch(self, file: SourceFile) -> FileResult:
+        """Work out a file's edits or problems. Its text need not be the one on disk."""
+        return self.patchers[file.location].patch(file)
+
+
+def _assign_patchers(index: ProjectIndex, request: PatchRequest) -> Iterator[tuple[Path, Patcher]]:
     plain_sql = PlainSqlPatcher(request, index.files)
     python, other_code = PythonPatcher(request, index.files), OtherCodePatcher(request)
     patchers: list[Patcher] = [
@@ -98,10 +90,28 @@ def assign_patchers(index: ProjectIndex, request: PatchRequest) -> Iterator[tupl
 class ReportBuilder:
     """Collects the results for many files into one report."""
 
+    source: FileView
+    table: str
     files: list[FilePatch] = field(default_factory=list)
     _readers: set[str] = field(default_factory=set)
     _builds: set[str] = field(default_factory=set)
     _affected: set[str] = field(default_factory=set)
+    _searched: int = 0
+
+    def search(self, location: Path, patch: Callable[[SourceFile], FileResult]) -> None:
+        """Record a file's result. One that cannot be read is handed over if it names the table."""
+        self._searched += 1
+        path = self.source.path(location)
+        try:
+            file = self.source.read(location)
+        except Unreadable as error:
+            if may_contain(location, self.table):
+                self.files.append(unreadable(path, f"{error} It may use the table."))
+            return
+        result = patch(file)
+        self.note(path, result)
+        if not result.is_clear:
+            self.files.append(file_patch(path, file, result))
 
     def note(self, path: str, result: FileResult) -> None:
         """Record whether a file reads the table, and what it builds."""
@@ -111,11 +121,11 @@ class ReportBuilder:
         if not result.is_clear:
             self._affected.update(result.builds)
 
-    def build(self, files_searched: int) -> PatchReport:
+    def build(self) -> PatchReport:
         """The report, with everything in order."""
         return PatchReport(
             files=tuple(sorted(self.files, key=lambda file: file.path)),
-            files_searched=files_searched,
+            files_searched=self._searched,
             readers=tuple(sorted(self._readers)),
             builds=tuple(sorted(self._builds)),
             affected_builds=tuple(sorted(self._affected & self._builds)),

@@ -1,8 +1,9 @@
 """What `patch_folder` asks of each language's patcher."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Literal, Protocol, Self
 
 from tidegate.code.edits import Splice
 from tidegate.code.files import SourceFile
@@ -11,7 +12,7 @@ from tidegate.code.problems import Problem
 
 @dataclass(frozen=True)
 class FileResult:
-    """One file's analysis. With any problem, the file is left as it is."""
+    """What a change means for a file or a text. With any problem, it is left as it is."""
 
     splices: tuple[Splice, ...] = ()
     problems: tuple[Problem, ...] = ()
@@ -20,11 +21,26 @@ class FileResult:
     broad: bool = False
     reads_table: bool = False
     builds: tuple[str, ...] = ()
+    """The relations that it creates or fills, as the code names them."""
 
     @property
     def is_clear(self) -> bool:
         """Whether the file needs neither an edit nor a person."""
         return not self.splices and not self.problems
+
+    @classmethod
+    def combined(cls, parts: Sequence[Self]) -> Self:
+        """One result from those of a file's parts. It is as sure as its least sure edit."""
+        edited = [part for part in parts if part.splices]
+        return cls(
+            splices=tuple(dict.fromkeys(each for part in parts for each in part.splices)),
+            problems=tuple(dict.fromkeys(each for part in parts for each in part.problems)),
+            assurance="checked" if any(p.assurance == "checked" for p in edited) else "proved",
+            method=" ".join(dict.fromkeys(part.method for part in edited)),
+            broad=any(part.broad for part in edited),
+            reads_table=any(part.reads_table for part in parts),
+            builds=tuple(dict.fromkeys(name for part in parts for name in part.builds)),
+        )
 
 
 class Patcher(Protocol):

@@ -12,8 +12,7 @@ from tidegate.code.file_view import FileView
 from tidegate.code.files import SourceFile
 from tidegate.code.problems import Problem
 from tidegate.core.findings import FindingKind
-from tidegate.patching.embedded.analysis import EmbeddedSqlAnalyzer
-from tidegate.patching.embedded.repair import AssembledText, repair
+from tidegate.patching.embedded import AssembledText, EmbeddedSqlAnalyzer, repair
 from tidegate.patching.model import PatchRequest
 from tidegate.patching.patcher import FileResult
 from tidegate.patching.python.patcher import PythonPatcher
@@ -41,15 +40,7 @@ class PlainSqlPatcher:
             except TooComplex as error:
                 problem = Problem.unknown(FindingKind.UNREADABLE, 0, f"{error} Check it by hand.")
                 return FileResult(problems=(problem,))
-        outcome = self._analyzer.engine.patch(file.text)
-        return FileResult(
-            splices=outcome.splices,
-            problems=outcome.problems,
-            method=outcome.method,
-            broad=outcome.broad,
-            reads_table=outcome.reads_table,
-            builds=outcome.builds,
-        )
+        return self._analyzer.engine.patch(file.text)
 
     def _template(self, file: SourceFile) -> FileResult:
         analyzer, text = self._analyzer, file.text

@@ -1,21 +1,25 @@
-"""One repository's files, and the patchers that judge them under each phase's change."""
+"""One repository under a planned migration: its files, its patchers, and its table's builder."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import Literal, Protocol
 
 from tidegate.change.analysis import PackageRequest
-from tidegate.change.migration.moves import catalog_columns, moves_of
+from tidegate.change.migration.moves import Move, catalog_columns, moves_of
 from tidegate.code.dbt.render import Template, templates_in
+from tidegate.code.files import SourceFile
 from tidegate.code.index import ProjectIndex
 from tidegate.code.schema_file import columns_of
-from tidegate.core.changes import Add, Change, Drop, PlannedDrop, Rename, Retype
+from tidegate.core.changes import Add, Change, PlannedDrop, Retype
+from tidegate.core.encoding import decode
+from tidegate.core.prose import Block
 from tidegate.patching.dbt.renderer import ChangeRenderer
-from tidegate.patching.folder import assign_patchers
-from tidegate.patching.model import PatchRequest
-from tidegate.patching.patcher import Patcher
+from tidegate.patching.folder import ProjectPatcher
+from tidegate.patching.model import FilePatch, PatchRequest
 
-Patchers = Mapping[Path, Patcher]
+SchemaPhase = Literal["expand", "contract"]
+"""The phases that alter the table itself."""
 
 
 class Checkout:
@@ -52,6 +56,10 @@ class Checkout:
         current.columns = {name: self.columns.get(name, "") for name in spellings}
         return current
 
+    def moves_in(self, phase: SchemaPhase) -> tuple[Move, ...]:
+        """The moves that a phase acts on. Expand has nothing to do for a drop."""
+        return self.kept if phase == "expand" else self.moves
+
     def path(self, location: Path) -> str:
         """The location as reports show it."""
         return self.index.files.path(location)
@@ -73,31 +81,26 @@ class Checkout:
         return []
 
     @cached_property
-    def on_expansion(self) -> Patchers:
-        """Patchers that find the stars and the names that the new columns would alter."""
-        return self._patchers(self.expansion)
+    def on_expansion(self) -> ProjectPatcher:
+        """Finds the stars and the names that the new columns would alter."""
+        return ProjectPatcher(self.index, self.expansion)
 
     @cached_property
-    def on_migration(self) -> Patchers:
-        """Patchers that move readers from the old columns to the new."""
+    def on_migration(self) -> ProjectPatcher:
+        """Moves readers from the old columns to the new."""
         changes: list[Change] = []
         for move in self.moves:
-            old = move.old
-            changes.append(Rename(column=old, new_name=move.new) if move.new else Drop(column=old))
+            changes.append(move.rename_or_drop)
             if move.new_type:
-                changes.append(
-                    Retype(column=old, new_type=move.new_type, old_type=move.old_type or None)
-                )
-        return self._patchers(self._request(changes))
+                old_type = move.old_type or None
+                changes.append(Retype(column=move.old, new_type=move.new_type, old_type=old_type))
+        return ProjectPatcher(self.index, self._request(changes))
 
     @cached_property
-    def on_contraction(self) -> Patchers:
-        """Patchers that find the code that still reads an old column, beside the new ones."""
+    def on_contraction(self) -> ProjectPatcher:
+        """Finds the code that still reads an old column, beside the new ones."""
         drops = [PlannedDrop(column=move.old) for move in self.moves]
-        return self._patchers(self._request(drops, self._additions))
-
-    def _patchers(self, request: PatchRequest) -> Patchers:
-        return dict(assign_patchers(self.index, request))
+        return ProjectPatcher(self.index, self._request(drops, self._additions))
 
     def _request(self, changes: Sequence[Change], added: Sequence[Add] = ()) -> PatchRequest:
         table, schemas = self.request.table, self.request.schemas
@@ -109,3 +112,37 @@ class Checkout:
             dialect=self.request.dialect,
             schemas={**others, table: self.columns | {each.column: each.type for each in added}},
         )
+
+
+class TableBuilder(Protocol):
+    """The code that builds the table: a dbt node, or SQL that creates it."""
+
+    file: SourceFile
+    """Where the table is defined."""
+    home: Path
+    """The folder of the project that it belongs to."""
+    relation: str
+    """How a query in that project names the table."""
+    tests: Path | None
+    """Where the project keeps its tests, if it has a place for them."""
+
+    def is_only_definition(self, file: SourceFile) -> bool:
+        """Whether the file holds nothing that could be a consumer."""
+
+    def columns(self, patches: Sequence[FilePatch] = ()) -> Sequence[str] | None:
+        """The names that it gives with the patches applied; None if the code does not tell."""
+
+    def edits(self, phase: SchemaPhase) -> list[FilePatch]:
+        """The patches that make the phase's change. May raise NeedsPerson, about `file`."""
+
+    def deployment(self, phase: SchemaPhase) -> list[Block]:
+        """How to deploy the edits."""
+
+    def rollback(self, phase: SchemaPhase) -> list[Block]:
+        """What to do after they are reverted."""
+
+
+def text_after(patches: Sequence[FilePatch], path: str, default: str) -> str:
+    """A file's text with the patches applied; `default` if none edits it."""
+    found = (each for each in patches if each.path == path and each.status == "patched")
+    return next((decode(each.patched)[0] for each in found), default)

@@ -13,8 +13,8 @@ from sqlglot import exp
 
 from tidegate.catalog.impact.model import ValidationCheck
 from tidegate.change.migration.checkout import Checkout
-from tidegate.change.migration.documents import MANIFEST, NOTES, ROLLBACK, Documents, hashes
-from tidegate.change.migration.moves import folded, obstacles
+from tidegate.change.migration.documents import MANIFEST, NOTES, ROLLBACK, PackageDocuments, hashes
+from tidegate.change.migration.moves import lowercased, obstacles
 from tidegate.code.dbt.project import YAML_SUFFIXES
 from tidegate.code.dbt.traced import plain
 from tidegate.code.dbt.yaml_nodes import InvalidYaml, child, compose, items, text_of
@@ -45,11 +45,13 @@ class _Sql:
 class PackageChecker:
     """Checks one package. Each private check yields what is wrong."""
 
-    def __init__(self, documents: Documents, files: Sequence[FilePatch]) -> None:
+    def __init__(self, documents: PackageDocuments, files: Sequence[FilePatch]) -> None:
         self._documents = documents
         self._checkout = documents.checkout
         self._builder = documents.builder
         self._is_expand = documents.phase == "expand"
+        self._definition = self._checkout.path(self._builder.file.location)
+        self._old_and_new = [name for move in self._checkout.kept for name in (move.old, move.new)]
         self._files = files
         self._written = [f for f in files if f.status == "patched" and f.action != "delete"]
 
@@ -102,11 +104,7 @@ class PackageChecker:
         columns = self._builder.columns(self._written)
         if columns is None:
             raise Inconclusive(f"The columns that {self._definition} gives cannot be resolved.")
-        return folded(columns)
-
-    @property
-    def _definition(self) -> str:
-        return self._checkout.path(self._builder.file.location)
+        return lowercased(columns)
 
     def _paths(self) -> Iterator[str]:
         root = self._checkout.root
@@ -114,7 +112,7 @@ class PackageChecker:
             parts = PurePosixPath(file.path).parts
             location = root / file.path
             is_plain = os.path.realpath(location) == str(location) and "\\" not in file.path
-            if not is_plain or not location.is_relative_to(root) or ".git" in folded(parts):
+            if not is_plain or not location.is_relative_to(root) or ".git" in lowercased(parts):
                 yield f"{file.path} is not a plain path inside the repository."
             elif file.action == "create" and location.exists():
                 yield f"{file.path} exists already."
@@ -129,22 +127,21 @@ class PackageChecker:
         checkout = self._checkout
         yield from obstacles(checkout.request)
         served = set(self._served)
-        built = set(folded(self._builder.columns() or list(checkout.columns)))
+        built = set(lowercased(self._builder.columns() or list(checkout.columns)))
         changing = {name.lower() for move in checkout.moves for name in (move.old, move.new)}
         if others := sorted((served ^ built) - changing):
             yield f"The edit also adds or removes {listed(others)}."
-        for move in checkout.moves if self._is_expand else ():
-            if move.old.lower() not in built:
+        for move in checkout.moves:
+            if self._is_expand and move.old.lower() not in built:
                 yield f"The catalog lists {move.old}, which {self._definition} does not give."
-        for move in () if self._is_expand else checkout.moves:
-            if move.old.lower() in served:
+            if not self._is_expand and move.old.lower() in served:
                 yield f"{move.old} is still served."
-            if move.new and move.new.lower() not in served:
+            if not self._is_expand and move.new and move.new.lower() not in served:
                 yield f"{move.new} is not served."
 
     def _both_served(self) -> Iterator[str]:
         served = self._served
-        for name in (name for move in self._checkout.kept for name in (move.old, move.new)):
+        for name in self._old_and_new:
             if name.lower() not in served:
                 yield f"{name} is not served."
 
@@ -180,7 +177,7 @@ class PackageChecker:
 
     def _test(self) -> Iterator[str]:
         path = self._checkout.path(self._documents.test_location)
-        for name in (name for move in self._checkout.kept for name in (move.old, move.new)):
+        for name in self._old_and_new:
             spellings = Words([name, self._checkout.rules.write(name)])
             if not spellings.occur_in(re.sub("--.*", "", self._text(path))):
                 yield f"{path} does not compare {name}."
@@ -219,20 +216,18 @@ def _statements(checkout: Checkout, location: Path, text: str) -> list[Statement
     return [each for sql in texts for each in read_script(sql, checkout.dialects, None)]
 
 
-def _trees(statements: Sequence[Statement]) -> list[exp.Expr]:
-    return [each.tree for each in statements if each.tree]
+def _nodes(statements: Sequence[Statement], kind: type[exp.Expr]) -> list[exp.Expr]:
+    return [node for each in statements if each.tree for node in each.tree.find_all(kind)]
 
 
 def _bare_stars(statements: Sequence[Statement]) -> int:
-    stars = (star for tree in _trees(statements) for star in tree.find_all(exp.Star))
-    return sum(isinstance(star.parent, exp.Select) for star in stars)
+    return sum(isinstance(star.parent, exp.Select) for star in _nodes(statements, exp.Star))
 
 
 def _tables(statements: Sequence[Statement]) -> set[str]:
-    trees = _trees(statements)
-    own = {cte.alias.lower() for tree in trees for cte in tree.find_all(exp.CTE)}
-    return {table.name.lower() for tree in trees for table in tree.find_all(exp.Table)} - own
+    own = {cte.alias.lower() for cte in _nodes(statements, exp.CTE)}
+    return {table.name.lower() for table in _nodes(statements, exp.Table)} - own
 
 
 def _repeated(names: Sequence[str]) -> list[str]:
-    return [name for name, times in Counter(folded(names)).items() if times > 1]
+    return [name for name, times in Counter(lowercased(names)).items() if times > 1]

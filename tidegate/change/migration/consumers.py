@@ -1,26 +1,41 @@
-"""What each phase does to the code that reads the table."""
+"""What each phase does to the code that reads the table.
+
+That includes dbt's semantic models, which `dbt build` never checks against the table's columns.
+"""
 
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
-from tidegate.change.migration import semantic_layer
-from tidegate.change.migration.checkout import Checkout, Patchers
-from tidegate.change.migration.moves import slug
+from ruamel.yaml.nodes import MappingNode, Node
+
+from tidegate.change.migration.checkout import Checkout
+from tidegate.change.migration.moves import Move, slug
 from tidegate.change.migration.pins import pinned_texts
+from tidegate.code.dbt.project import YAML_SUFFIXES
+from tidegate.code.dbt.yaml_nodes import (
+    InvalidYaml,
+    as_scalar,
+    child,
+    compose,
+    items,
+    pairs,
+    span_of,
+    text_of,
+)
 from tidegate.code.ddl.history import replacing
-from tidegate.code.edits import Splice, apply_splices, line_of
-from tidegate.code.files import SourceFile, Unreadable, may_contain
+from tidegate.code.edits import Splice, apply_splices, line_end, line_of
+from tidegate.code.files import SourceFile
 from tidegate.code.problems import Problem
+from tidegate.code.words import Words
 from tidegate.core.findings import FindingKind
 from tidegate.patching.file_patches import (
     created,
     differences,
-    file_patch,
     manual,
-    unreadable,
 )
 from tidegate.patching.folder import ReportBuilder
 from tidegate.patching.model import FilePatch, PatchReport, table_name
@@ -36,16 +51,16 @@ _BOTH_EXIST = (
 )
 _RENAMES_BACK = re.compile(r"\*|(?<![^\W_])rename(?!\w)|columns?_?renamed", re.I)
 _DEFINES_MACROS = re.compile(r"{%-?\s*(macro|test)\b")
-
 Rule = Callable[[Checkout, SourceFile], FileResult]
+_FIELD_METHOD = "Each field keeps its name, and gets the new column as its `expr`."
 
 
 def pin(checkout: Checkout, file: SourceFile) -> FileResult:
     """Make the file's result independent of the columns that expand adds."""
-    first = _judge(checkout.on_expansion, file)
+    first = checkout.on_expansion.patch(file)
     # A list of the columns reads better than the patchers' broad edits.
     for text in pinned_texts(checkout, file) if first.problems or first.broad else ():
-        second = _judge(checkout.on_expansion, replace(file, text=text))
+        second = checkout.on_expansion.patch(replace(file, text=text))
         if not second.problems and not second.broad:
             return _pinned(file, apply_splices(text, second.splices), first)
     return first
@@ -53,8 +68,8 @@ def pin(checkout: Checkout, file: SourceFile) -> FileResult:
 
 def migrate(checkout: Checkout, file: SourceFile) -> FileResult:
     """Read the new columns under the old names, in a way that holds with or without the old."""
-    result = _judge(checkout.on_migration, file)
-    if uses := list(semantic_layer.semantic_uses(checkout, file)):
+    result = checkout.on_migration.patch(file)
+    if uses := list(_semantic_uses(checkout, file)):
         # The patcher edits those of a source or a seed itself, and waits for a model to change.
         edits = [edit for _, edit in uses if edit and not _is_touched(file.text, edit, result)]
         return replace(
@@ -62,16 +77,16 @@ def migrate(checkout: Checkout, file: SourceFile) -> FileResult:
             splices=(*result.splices, *edits),
             problems=(*result.problems, *(problem for problem, edit in uses if not edit)),
             assurance="checked",
-            method=f"{result.method} {semantic_layer.METHOD}".strip(),
+            method=f"{result.method} {_FIELD_METHOD}".strip(),
         )
     if result.is_clear:
         return result
-    if not _DEFINES_MACROS.search(file.text) and _judge(checkout.on_contraction, file).is_clear:
+    if not _DEFINES_MACROS.search(file.text) and checkout.on_contraction.patch(file).is_clear:
         return replace(result, splices=(), problems=())
     if not _renames_back(result):
         return result
     for text in pinned_texts(checkout, file):
-        second = _judge(checkout.on_migration, replace(file, text=text))
+        second = checkout.on_migration.patch(replace(file, text=text))
         if second.splices and not second.problems and not _renames_back(second):
             return _pinned(file, apply_splices(text, second.splices), result)
     problem = Problem.breaks(FindingKind.STAR, result.splices[0].start, _BOTH_EXIST)
@@ -80,73 +95,51 @@ def migrate(checkout: Checkout, file: SourceFile) -> FileResult:
 
 def find_uses(checkout: Checkout, file: SourceFile) -> FileResult:
     """Report whatever still resolves to an old column."""
-    result = _judge(checkout.on_contraction, file)
+    result = checkout.on_contraction.patch(file)
     reason = "This depends on an old column."
     edits = (Problem.breaks(FindingKind.COLUMN, each.start, reason) for each in result.splices)
-    fields = (problem for problem, _ in semantic_layer.semantic_uses(checkout, file))
+    fields = (problem for problem, _ in _semantic_uses(checkout, file))
     return replace(result, splices=(), problems=(*result.problems, *edits, *fields))
 
 
-def leave(checkout: Checkout, file: SourceFile) -> FileResult:
+def note_reader(checkout: Checkout, file: SourceFile) -> FileResult:
     """Only tell whether the file reads the table."""
-    return replace(_judge(checkout.on_expansion, file), splices=(), problems=())
+    return replace(checkout.on_expansion.patch(file), splices=(), problems=())
 
 
-@dataclass(frozen=True)
-class ConsumerScan:
-    """Applies a rule to every consumer of a checkout."""
+def scan(checkout: Checkout, rule: Rule, is_own: Callable[[SourceFile], bool]) -> PatchReport:
+    """Apply a rule to every consumer. `is_own` tells the table's definition and our test of it."""
+    report = ReportBuilder(checkout.index.files, table_name(checkout.expansion))
 
-    checkout: Checkout
-    rule: Rule
-    is_own: Callable[[SourceFile], bool]
-    """Whether a file is the table's own definition or our test of it, and so no consumer."""
+    def patch(file: SourceFile) -> FileResult:
+        is_consumer = file.location not in checkout.index.migrations and not is_own(file)
+        return rule(checkout, file) if is_consumer else FileResult()
 
-    def report(self) -> PatchReport:
-        """The edits and problems of all consumers."""
-        checkout = self.checkout
-        report = ReportBuilder()
-        for location in checkout.on_expansion:
-            path = checkout.path(location)
-            try:
-                file = checkout.index.files.read(location)
-            except Unreadable as error:
-                if self.rule is not leave and may_contain(location, table_name(checkout.expansion)):
-                    report.files.append(unreadable(path, f"{error} It may use the table."))
-                continue
-            if location not in checkout.index.migrations and not self.is_own(file):
-                result = self.rule(checkout, file)
-                report.note(path, result)
-                if not result.is_clear:
-                    report.files.append(file_patch(path, file, result))
-        report.files += self._views(report)
-        return report.build(len(checkout.on_expansion))
-
-    def _views(self, report: ReportBuilder) -> Iterator[FilePatch]:
-        """Apply the rule to the views of applied migrations, and define them again in a new one."""
-        checkout = self.checkout
-        definitions: dict[Path, list[str]] = defaultdict(list)
-        problems: dict[SourceFile, list[Problem]] = defaultdict(list)
-        for view in checkout.index.migrations.views:
-            result = self.rule(checkout, replace(view.file, text=view.text))
-            report.note(checkout.path(view.file.location), result)
-            for each in result.problems:
-                reason = f"{each.reason} Define the view again in a new migration."
-                problems[view.file].append(
-                    replace(each, offset=view.start + each.offset, reason=reason)
-                )
-            if result.splices and not result.problems:
-                text = replacing(apply_splices(view.text, result.splices), checkout.rules)
-                definitions[view.file.location.parent].append(f"{text};\n")
-        for file, found in problems.items():
-            yield manual(checkout.path(file.location), file, *found)
-        title = f"{self.rule.__name__}_{slug(checkout.request)}"
-        for folder, texts in definitions.items():
-            location, sql = checkout.index.migrations.issue(folder, title, "\n".join(texts))
-            yield created(checkout.path(location), sql, "Each view was patched as a query is.")
+    for location in checkout.on_expansion.patchers:
+        report.search(location, patch)
+    report.files += _views(checkout, rule, report)
+    return report.build()
 
 
-def _judge(patchers: Patchers, file: SourceFile) -> FileResult:
-    return patchers[file.location].patch(file)
+def _views(checkout: Checkout, rule: Rule, report: ReportBuilder) -> Iterator[FilePatch]:
+    """Apply the rule to the views of applied migrations, and define them again in a new one."""
+    definitions: dict[Path, list[str]] = defaultdict(list)
+    problems: dict[SourceFile, list[Problem]] = defaultdict(list)
+    for view in checkout.index.migrations.views:
+        result = rule(checkout, replace(view.file, text=view.text))
+        report.note(checkout.path(view.file.location), result)
+        for each in result.problems:
+            reason = f"{each.reason} Define the view again in a new migration."
+            problems[view.file].append(replace(each.at(view.start + each.offset), reason=reason))
+        if result.splices and not result.problems:
+            text = replacing(apply_splices(view.text, result.splices), checkout.rules)
+            definitions[view.file.location.parent].append(f"{text};\n")
+    for file, found in problems.items():
+        yield manual(checkout.path(file.location), file, *found)
+    title = f"{rule.__name__}_{slug(checkout.request)}"
+    for folder, texts in definitions.items():
+        location, sql = checkout.index.migrations.issue(folder, title, "\n".join(texts))
+        yield created(checkout.path(location), sql, "Each view was patched as a query is.")
 
 
 def _is_touched(text: str, edit: Splice, result: FileResult) -> bool:
@@ -160,6 +153,42 @@ def _renames_back(result: FileResult) -> bool:
 def _pinned(file: SourceFile, text: str, first: FileResult) -> FileResult:
     """The result that turns the file into its pinned and patched text."""
     splices = tuple(differences(file.text, text))
-    return FileResult(
-        splices, (), "checked", _PINNED, reads_table=first.reads_table, builds=first.builds
+    return replace(
+        first, splices=splices, problems=(), assurance="checked", method=_PINNED, broad=False
     )
+
+
+def _semantic_uses(checkout: Checkout, file: SourceFile) -> Iterator[tuple[Problem, Splice | None]]:
+    """Each field that reads an old column, with its edit if it is just that column renamed."""
+    for field in _semantic_fields(checkout, file):
+        source = child(field, "expr") or child(field, "name")
+        for move in checkout.moves:
+            if source and Words([move.old]).occur_in(text_of(source)):
+                remedy = f"Give it an `expr` that reads {move.new}." if move.new else "Remove it."
+                reason = f"This field reads {move.old}. {remedy}"
+                problem = Problem.breaks(FindingKind.COLUMN, span_of(source)[0], reason)
+                yield problem, _field_edit(file.text, field, source, move)
+
+
+def _semantic_fields(checkout: Checkout, file: SourceFile) -> Iterator[Node]:
+    if file.location.suffix not in YAML_SUFFIXES or "semantic_models" not in file.text:
+        return
+    lookups = checkout.index.lookups(checkout.request.table)
+    holding = [each for each in lookups if file.location in each.manifest.project.kinds]
+    with suppress(InvalidYaml):  # the file's own patcher reports that
+        for model in items(child(compose(file.text), "semantic_models")):
+            if any(each.is_named_in(text_of(model, "model")) for each in holding):
+                for kind in ("entities", "dimensions", "measures"):
+                    yield from items(child(model, kind))
+
+
+def _field_edit(text: str, field: Node, source: Node, move: Move) -> Splice | None:
+    if not move.new.isidentifier() or move.new_type or text_of(source).lower() != move.old.lower():
+        return None
+    if child(field, "expr"):
+        return Splice(*span_of(source), as_scalar(move.new))
+    end = text.find(line_end(text), span_of(source)[1])
+    if end < 0 or not isinstance(field, MappingNode) or field.flow_style:
+        return None
+    margin = " " * next(pairs(field))[0].start_mark.column
+    return Splice(end, end, f"{line_end(text)}{margin}expr: {as_scalar(move.new)}")

@@ -1,18 +1,19 @@
-"""The YAML that describes the model: an entry for each new column, and none for an old one."""
+"""Edits the YAML of a model: an entry for each new column, and none for an old one.
+
+The file is edited as text, so that everything around the entries stays as it is.
+"""
 
 import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from textwrap import indent
+from textwrap import dedent, indent
 
-from ruamel.yaml.nodes import Node, ScalarNode
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
-from tidegate.change.migration.builder import Alteration
-from tidegate.change.migration.checkout import Checkout
+from tidegate.change.migration.checkout import Checkout, SchemaPhase
 from tidegate.change.migration.moves import Move
-from tidegate.change.migration.yaml_text import append_to, block_of, remove_from
 from tidegate.code.dbt.manifest import DbtNode
 from tidegate.code.dbt.project import YAML_SUFFIXES, DbtProject
 from tidegate.code.dbt.yaml_nodes import (
@@ -26,7 +27,7 @@ from tidegate.code.dbt.yaml_nodes import (
     span_of,
     text_of,
 )
-from tidegate.code.edits import Splice, apply_splices
+from tidegate.code.edits import Splice, apply_splices, line_end
 from tidegate.code.files import read_source
 from tidegate.code.problems import Problem
 from tidegate.code.words import Words
@@ -61,9 +62,9 @@ class ModelYaml:
                     yield location
 
     def _entry(self, text: str) -> Node | None:
-        return _named(child(compose(text), "models"), self._name)
+        return _named(compose(text), "models", self._name)
 
-    def edits(self, phase: Alteration) -> Iterator[FilePatch]:
+    def edits(self, phase: SchemaPhase) -> Iterator[FilePatch]:
         """The phase's patches. A model that no YAML describes gets a new file."""
         described = False
         for location in self._files():
@@ -71,7 +72,7 @@ class ModelYaml:
             described |= self._entry(file.text) is not None
             text = file.text
             try:
-                for move in self._checkout.kept if phase == "expand" else self._checkout.moves:
+                for move in self._checkout.moves_in(phase):
                     text = (self._expanded if phase == "expand" else self._contracted)(text, move)
             except NeedsPerson as error:
                 yield manual(path, file, error.problem)
@@ -104,11 +105,8 @@ class ModelYaml:
             if label.column.lower() == move.old.lower() and "{" not in label.name
         }
         if labels:
-            lines += [
-                "  config:",
-                "    meta:",
-                f"      labels: [{', '.join(map(as_scalar, sorted(labels)))}]",
-            ]
+            listed = ", ".join(map(as_scalar, sorted(labels)))
+            lines += ["  config:", "    meta:", f"      labels: [{listed}]"]
         return "\n".join(lines)
 
     def _holder(self, entry: Node | None) -> Node | None:
@@ -119,18 +117,15 @@ class ModelYaml:
     def _expanded(self, text: str, move: Move) -> str:
         entry = self._entry(text)
         holder = self._holder(entry)
-        if holder is None or _named(child(holder, "columns"), move.new):
+        if holder is None or _named(holder, "columns", move.new):
             return text
-        old = _named(child(holder, "columns"), move.old) or _named(
-            child(entry, "columns"), move.old
-        )
+        old = _named(holder, "columns", move.old) or _named(entry, "columns", move.old)
         new = _copy(text, old, move) if old else self._new_entry(move)
         return apply_splices(text, [append_to(text, holder, "columns", new)])
 
     def _contracted(self, text: str, move: Move) -> str:
         entry = self._entry(text)
-        old = _named(child(entry, "columns"), move.old)
-        new = _named(child(entry, "columns"), move.new)
+        old, new = _named(entry, "columns", move.old), _named(entry, "columns", move.new)
         if entry and self._version and Words([move.old]).occur_in(text[slice(*span_of(entry))]):
             reason = f"Leave {move.old} out of version {self._version}; others may still have it."
             raise NeedsPerson(reason, span_of(entry)[0])
@@ -157,17 +152,53 @@ class ModelYaml:
                     yield from _replacing(text, node, move)
 
 
-def _named(entries: Node | None, name: str) -> Node | None:
-    found = (each for each in items(entries) if text_of(each, "name").lower() == name.lower())
-    return next(found, None) if name else None
+def block_of(text: str, item: Node) -> str:
+    """A list's item with its dash, without indentation, and with line feeds."""
+    start, end = _lines(text, item)
+    return dedent(text[start:end].replace("\r\n", "\n"))
+
+
+def append_to(text: str, owner: Node, key: str, block: str) -> Splice:
+    """The edit that adds an item to the list under `key`, and the key if it is missing."""
+    listed = child(owner, key)
+    if listed is None and isinstance(owner, MappingNode) and not owner.flow_style:
+        margin = " " * next(pairs(owner))[0].start_mark.column
+        end, block = _end(text, owner), f"{key}:\n{indent(block, '  ')}"
+    elif (
+        isinstance(listed, SequenceNode)
+        and not listed.flow_style
+        and _is_in_place(listed, listed.value[-1])
+    ):
+        start, end = _lines(text, listed.value[-1])
+        margin = text[start : text.index("-", start)]
+    else:
+        raise _unusual(listed or owner)
+    return Splice(end, end, f"\n{indent(block, margin)}".replace("\n", line_end(text)))
+
+
+def remove_from(text: str, owner: Node, key: str, item: Node) -> Splice:
+    """The edit that takes an item out of the list under `key`. The last takes the key along."""
+    if not _is_in_place(child(owner, key), item):
+        raise _unusual(item)
+    start, end = _lines(text, item)
+    if len(items(child(owner, key))) == 1:
+        name = next(name for name, _ in pairs(owner) if name.value == key)
+        start = text.rfind("\n", 0, span_of(name)[0]) + 1
+        if text[start : span_of(name)[0]].strip():
+            raise _unusual(item)
+    return Splice(len(text[:start].rstrip("\r\n")), end, "")
+
+
+def _named(owner: Node | None, key: str, name: str) -> Node | None:
+    entries = items(child(owner, key)) if name else []
+    return next((each for each in entries if text_of(each, "name").lower() == name.lower()), None)
 
 
 def _copy(text: str, column: Node, move: Move) -> str:
     """The old column's entry as the new one's, without what can exist only once."""
     block = block_of(text, column)
-    if not any(
-        key.value == "name" and span_of(key) > span_of(column)[:1] for key, _ in pairs(column)
-    ):
+    own_keys = [key.value for key, _ in pairs(column) if span_of(key) > span_of(column)[:1]]
+    if "name" not in own_keys:
         raise NeedsPerson(f"Copy the entry of {move.old} for {move.new}.", span_of(column)[0])
     # An anchor can be defined only once, and the copy needs none.
     block = re.sub(r"(?<=[:-]) &[\w-]+", "", block)
@@ -206,3 +237,34 @@ def _replacing(text: str, node: Node, move: Move) -> Iterator[Splice]:
         if not move.new.isidentifier():
             raise NeedsPerson(f"This still uses {move.old}.", start)
         yield Splice(start + found.start(), start + found.end(), move.new)
+
+
+def _lines(text: str, item: Node) -> tuple[int, int]:
+    dash = re.compile(r"^[ ]*-\s+\Z", re.M).search(text, 0, span_of(item)[0])
+    if not dash:
+        raise _unusual(item)
+    return dash.start(), _end(text, item)
+
+
+def _end(text: str, node: Node) -> int:
+    """The end of the node's last line. The parser's own mark lies after any comments."""
+    start, end = span_of(node)
+    lines = text[start:end].split("\n")
+    # Further in, a line that begins with # may belong to a block of text.
+    filler = re.compile(rf"\s*|[ ]{{0,{node.start_mark.column}}}#.*")
+    while len(lines) > 1 and filler.fullmatch(lines[-1]):
+        lines.pop()
+    end = start + len("\n".join(lines).rstrip("\r"))
+    rest = re.compile(r"[^\r\n]*").match(text, end)
+    assert rest
+    return rest.end()
+
+
+def _is_in_place(listed: Node | None, item: Node) -> bool:
+    """Whether the item is written in this list. An alias has the position of its anchor."""
+    return listed is not None and not listed.anchor and span_of(item) > span_of(listed)
+
+
+def _unusual(node: Node) -> NeedsPerson:
+    reason = "These columns are shared or written inline. Edit the changed ones' entries by hand."
+    return NeedsPerson(reason, span_of(node)[0])

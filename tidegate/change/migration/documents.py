@@ -5,9 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from tidegate.change.migration import ddl
-from tidegate.change.migration.builder import Alteration, Builder
-from tidegate.change.migration.checkout import Checkout
+from tidegate.change.migration import moves
+from tidegate.change.migration.checkout import Checkout, SchemaPhase, TableBuilder
 from tidegate.change.migration.moves import Move, slug
 from tidegate.code.files import read_source
 from tidegate.core.markdown import to_markdown
@@ -16,12 +15,10 @@ from tidegate.core.value import digest_of
 from tidegate.patching.file_patches import created, edited
 from tidegate.patching.model import FilePatch, PatchReport
 
-NOTES, ROLLBACK, PULL_REQUEST, MANIFEST = (
-    "notes.md",
-    "rollback.md",
-    "pull-request.md",
-    "manifest.json",
-)
+NOTES = "notes.md"
+ROLLBACK = "rollback.md"
+PULL_REQUEST = "pull-request.md"
+MANIFEST = "manifest.json"
 _MANIFEST_VERSION = 1
 _GENERATED = "Generated from the request and this repository."
 _PURPOSE = {
@@ -31,12 +28,12 @@ _PURPOSE = {
 
 
 @dataclass(frozen=True)
-class Documents:
+class PackageDocuments:
     """Writes what accompanies a phase's edits: its test, notes, rollback steps and manifest."""
 
     checkout: Checkout
-    builder: Builder
-    phase: Alteration
+    builder: TableBuilder
+    phase: SchemaPhase
 
     @property
     def _folder(self) -> Path:
@@ -54,7 +51,9 @@ class Documents:
 
     def test(self) -> FilePatch:
         """The compatibility test, which compares the old columns with the new."""
-        sql = ddl.compatibility_test(self.builder.relation, self.checkout.kept, self.checkout.rules)
+        sql = moves.compatibility_test(
+            self.builder.relation, self.checkout.kept, self.checkout.rules
+        )
         return self._file(self.test_location, sql)
 
     def prose(self, report: PatchReport) -> Iterator[FilePatch]:
@@ -76,18 +75,17 @@ class Documents:
         return self._file(self.checkout.root / self.path(MANIFEST), f"{text}\n")
 
     def _file(self, location: Path, text: str) -> FilePatch:
-        """An earlier attempt may have left its own."""
+        """Create a file, or edit the one that an earlier attempt left."""
         path = self.checkout.path(location)
         if location in self.checkout.index.files.locations:
             return edited(path, read_source(location), text, _GENERATED)
         return created(path, text, _GENERATED)
 
     def _opening(self, title: str) -> list[Block]:
-        moves = self.checkout.kept if self.phase == "expand" else self.checkout.moves
         return [
             Heading(f"{title}: {self.checkout.request.table}"),
             paragraph(_PURPOSE[self.phase]),
-            Bullets(tuple(map(_described, moves))),
+            Bullets(tuple(map(_described, self.checkout.moves_in(self.phase)))),
         ]
 
     def _notes(self, report: PatchReport) -> list[Block]:

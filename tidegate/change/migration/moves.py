@@ -1,4 +1,4 @@
-"""The columns that are to go, and the ones that take their place."""
+"""The columns that are to go, the ones that take their place, and the SQL that moves them."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -8,11 +8,19 @@ from itertools import chain, count
 from tidegate.change.analysis import PackageRequest
 from tidegate.code.schema_file import columns_of
 from tidegate.code.sql.dialects import Rules
-from tidegate.core.changes import Rename, Retype
+from tidegate.core.changes import Drop, Rename, Retype
+from tidegate.core.errors import BadInput
 from tidegate.core.table_name import TableName
 from tidegate.core.value import digest_of
 
 _MAX_SLUG_LENGTH = 60
+TEST_MARK = "tidegate compatibility test"
+CAUTIONS = {
+    "expand": "Until the old columns go, whatever writes the table must fill both old and new.",
+    "contract": "First move keys, indexes, defaults and NOT NULL from the old columns to the new.",
+}
+_UNKNOWN_TYPE = "<the type of the old column>"
+_NO_EQUALITY = re.compile(r"json\b|xml|array|struct|map|geo|point|variant|object|super", re.I)
 
 
 @dataclass(frozen=True)
@@ -25,6 +33,11 @@ class Move:
     old_type: str = ""
     new_type: str = ""
     """Empty if the type stays."""
+
+    @property
+    def rename_or_drop(self) -> Rename | Drop:
+        """What the move amounts to for a reader, apart from any change of type."""
+        return Rename(column=self.old, new_name=self.new) if self.new else Drop(column=self.old)
 
     def value(self, expression: str) -> str:
         """The new column's value, given the old one's."""
@@ -66,17 +79,9 @@ def moves_of(request: PackageRequest) -> tuple[Move, ...]:
     return tuple(moves)
 
 
-def _second_name(column: str, new_type: str, taken: set[str]) -> str:
-    word = re.search(r"[A-Za-z]\w*", new_type)
-    kind = word[0] if word else "new"
-    stem = f"{column}_{kind.upper() if column.isupper() else kind.lower()}"
-    names = chain([stem], (f"{stem}_{number}" for number in count(2)))
-    return next(name for name in names if name.lower() not in taken)
-
-
 def obstacles(request: PackageRequest) -> Iterator[str]:
     """Why the table, as the catalog has it, cannot serve old and new side by side."""
-    known = folded(list(catalog_columns(request)))
+    known = lowercased(list(catalog_columns(request)))
     for move in moves_of(request):
         if move.old.lower() not in known:
             yield f"The catalog has no top-level column {move.old} in {request.table}."
@@ -93,7 +98,7 @@ def is_type(text: str) -> bool:
     return bool(re.fullmatch(r"\w[\w ]*(<[\w ,:<>()]+>|\([\w ,]+\))?[\w ]*(\[\d*\])*", text))
 
 
-def folded(names: Sequence[str] | None) -> list[str]:
+def lowercased(names: Sequence[str] | None) -> list[str]:
     """The names in lower case."""
     return [name.lower() for name in names or ()]
 
@@ -109,3 +114,58 @@ def slug(request: PackageRequest) -> str:
     if safe == whole and len(safe) <= _MAX_SLUG_LENGTH:
         return safe
     return f"{safe[: _MAX_SLUG_LENGTH - 9]}_{digest_of([whole])[-8:]}"
+
+
+def add_columns_sql(table: str, moves: Sequence[Move], rules: Rules) -> str:
+    """The statements that add the new columns and fill them from the old."""
+    add = "add" if rules.family in ("tsql", "oracle") else "add column"
+    lines = []
+    for move in moves:
+        if move.new_type and not is_type(move.new_type):
+            raise BadInput(f"{move.new_type[:80]!r} is not a type.", "Give one such as bigint.")
+        kind = move.new_type or (move.old_type if is_type(move.old_type) else _UNKNOWN_TYPE)
+        lines.append(f"alter table {table} {add} {rules.write(move.new)} {kind};\n")
+    # SQL Server compiles a whole batch before the new column exists.
+    batch = "GO\n" if rules.family == "tsql" else ""
+    return "".join(lines) + batch + f"{backfill_sql(table, moves, rules)};\n"
+
+
+def backfill_sql(table: str, moves: Sequence[Move], rules: Rules) -> str:
+    """The UPDATE that fills the new columns where they are still empty."""
+    values = ", ".join(f"{rules.write(move.new)} = {move.copy(rules)}" for move in moves)
+    empty = " or ".join(
+        f"({rules.write(move.new)} is null and {rules.write(move.old)} is not null)"
+        for move in moves
+    )
+    return f"update {table} set {values} where {empty}"
+
+
+def drop_columns_sql(table: str, names: Sequence[str], rules: Rules) -> str:
+    """The statements that drop these columns."""
+    return "".join(f"alter table {table} drop column {rules.write(name)};\n" for name in names)
+
+
+def compatibility_test(table: str, moves: Sequence[Move], rules: Rules) -> str:
+    """A query that returns a row if an old and a new column disagree.
+
+    It gives only a count, so that no value of a sensitive column reaches a log.
+    """
+    differences = []
+    for move in moves:
+        old, new = rules.write(move.old), rules.write(move.new)
+        if not _NO_EQUALITY.search(move.new_type or move.old_type):
+            differences.append(f"{new} <> {move.copy(rules)}")
+        differences += [f"({a} is null and {b} is not null)" for a, b in ((new, old), (old, new))]
+    condition = "\n    or ".join(differences)
+    return (
+        f"-- {TEST_MARK}: returns a row if an old and a new column disagree.\n"
+        f"select count(*) as differing_rows\nfrom {table}\nwhere {condition}\nhaving count(*) > 0\n"
+    )
+
+
+def _second_name(column: str, new_type: str, taken: set[str]) -> str:
+    word = re.search(r"[A-Za-z]\w*", new_type)
+    kind = word[0] if word else "new"
+    stem = f"{column}_{kind.upper() if column.isupper() else kind.lower()}"
+    names = chain([stem], (f"{stem}_{number}" for number in count(2)))
+    return next(name for name in names if name.lower() not in taken)

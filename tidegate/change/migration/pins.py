@@ -19,7 +19,7 @@ from tidegate.code.sql.expressions import present
 from tidegate.code.sql.schemas import Tables, schema_lookup
 from tidegate.code.sql.script import read_script
 from tidegate.code.sql.statements import resolve
-from tidegate.patching.dbt.listings import listings, written_out
+from tidegate.patching.dbt.proposals import listings, written_out
 from tidegate.patching.dbt.renderer import ChangeRenderer
 from tidegate.patching.sql.spelling import Speller
 
@@ -42,9 +42,8 @@ def pinned_texts(checkout: Checkout, file: SourceFile) -> Iterator[str]:
 
 
 def _in_sql(checkout: Checkout, sql: str, strategy: Strategy) -> Iterator[Splice]:
-    tables = Tables(
-        checkout.rules, schema_lookup(checkout.expansion.schemas), checkout.request.table
-    )
+    request = checkout.expansion
+    tables = Tables(checkout.rules, schema_lookup(request.schemas), request.table)
     for statement in read_script(sql, checkout.dialects, tables.mention):
         if statement.tree:
             yield from strategy(resolve(statement, tables), Speller(statement))
@@ -71,29 +70,22 @@ def _at_stars(analysis: Analysis, speller: Speller) -> Iterator[Splice]:
         span = span_of(star)
         groups = [(key, list(group)) for key, group in groupby(columns, lambda each: each.source)]
         is_alone = len(groups) == 1 and node is star
-        aliases = [source.alias if source else None for source, _ in groups]
-        if not span or present(star) or any(column.merged_by for column in columns):
-            continue
-        if not is_alone and not all(aliases):
+        qualifiers = ["" if is_alone else speller.qualifier(source) for source, _ in groups]
+        is_plain = not present(star) and not any(column.merged_by for column in columns)
+        if not (span and is_plain and (is_alone or all(qualifiers))):
             continue
         items = []
-        for alias, (_, group) in zip(aliases, groups, strict=True):
-            owner = f"{speller.written(alias)}." if alias and not is_alone else ""
+        for qualifier, (_, group) in zip(qualifiers, groups, strict=True):
             is_ours = any(column.label for column in group)
             names = [analysis.rules.write(each.spelling) for each in group] if is_ours else ["*"]
-            items += [owner + name for name in names]
+            items += [qualifier + name for name in names]
         yield Splice(start_of(node), span[1], ",\n".join(items))
 
 
 def _at_the_table(analysis: Analysis, speller: Speller) -> Iterator[Splice]:
     columns = ", ".join(map(analysis.rules.write, analysis.catalog.schema or ()))
-    keyword = speller.keyword
     for table in analysis.reads:
-        if spans := [span for part in table.parts if (span := span_of(part))]:
-            alias = "" if table.alias else f" {keyword('as')} {speller.written(table.this)}"
-            start, end = min(spans)[0], max(spans)[1]
-            yield Splice(start, start, f"({keyword('select')} {columns} {keyword('from')} ")
-            yield Splice(end, end, f"){alias}")
+        yield from speller.wrapped(table, columns)
 
 
 def _laid_out(text: str, splice: Splice) -> Splice:

@@ -1,7 +1,7 @@
 """Edits the plain SQL that creates a table or a view, in its own file or by a new migration."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import filterfalse, pairwise
@@ -10,12 +10,16 @@ from pathlib import Path
 from sqlglot import exp
 from sqlglot.tokenizer_core import TokenType
 
-from tidegate.change.migration import ddl
-from tidegate.change.migration.builder import Alteration, text_after
-from tidegate.change.migration.checkout import Checkout
+from tidegate.change.migration import moves as ddl
+from tidegate.change.migration.checkout import Checkout, SchemaPhase, text_after
 from tidegate.change.migration.moves import slug
-from tidegate.change.migration.projection import METHOD, Projection
-from tidegate.change.migration.select_list import Items, bracketed, split
+from tidegate.change.migration.select_list import (
+    METHOD,
+    CommaList,
+    QueryEditor,
+    bracketed,
+    split_at_commas,
+)
 from tidegate.code.ddl.history import replacing
 from tidegate.code.ddl.schema import Schema, steps_of
 from tidegate.code.ddl.tables import Step
@@ -35,15 +39,13 @@ _NAME = re.compile(r"""\b(table|view)\s+(?:if\s+not\s+exists\s+)?((?:"[^"]*"|[^\
 _NOT_PRODUCTION = re.compile(r"(^|/)(tests?|fixtures?|examples?|docs)/", re.I)
 
 
-def sql_builders(checkout: Checkout) -> Iterator["SqlBuilder"]:
+def sql_builder(checkout: Checkout) -> "SqlBuilder | None":
     """Find the plain SQL that creates the table.
 
     Migrations come first: a file beside them that creates the table is usually their dump.
     """
-    catalog, history = (
-        Tables(checkout.rules, table=checkout.request.table),
-        checkout.index.migrations,
-    )
+    catalog = Tables(checkout.rules, table=checkout.request.table)
+    history = checkout.index.migrations
     others = ([each] for each in checkout.index.scripts if each not in history)
     for locations in (history.forward(), *others):
         steps = [
@@ -53,7 +55,8 @@ def sql_builders(checkout: Checkout) -> Iterator["SqlBuilder"]:
             for step in history.steps(location, catalog.mention)
         ]
         if any(_defines(step, catalog) for step in steps):
-            yield SqlBuilder(checkout, catalog, steps)
+            return SqlBuilder(checkout, catalog, steps)
+    return None
 
 
 def _defines(step: Step, catalog: Tables) -> bool:
@@ -114,7 +117,7 @@ class SqlBuilder:
         is_altered = table.columns or table.former_names
         return table.names(selected or list(checkout.columns)) if selected or is_altered else None
 
-    def edits(self, phase: Alteration) -> list[FilePatch]:
+    def edits(self, phase: SchemaPhase) -> list[FilePatch]:
         """The edited definition, or the new migration, for this phase."""
         checkout, step = self._checkout, self._definition
         if not self._in_history:
@@ -132,10 +135,12 @@ class SqlBuilder:
         method = "The migrations were replayed with this one, and give the columns called for."
         return [created(checkout.path(location), sql, method)]
 
-    def _alterations(self, phase: Alteration) -> str:
+    def _alterations(self, phase: SchemaPhase) -> str:
         checkout = self._checkout
         if phase == "contract":
-            return ddl.removals(self.relation, [m.old for m in checkout.moves], checkout.rules)
+            return ddl.drop_columns_sql(
+                self.relation, [m.old for m in checkout.moves], checkout.rules
+            )
         tree = self._definition.statement.tree
         declared = {
             column.name.lower(): column.kind.sql(checkout.rules.parser)
@@ -146,31 +151,32 @@ class SqlBuilder:
             replace(move, old_type=move.old_type or declared.get(move.old.lower(), ""))
             for move in checkout.kept
         ]
-        return ddl.additions(self.relation, moves, checkout.rules)
+        return ddl.add_columns_sql(self.relation, moves, checkout.rules)
 
-    def _edited(self, phase: Alteration) -> str:
+    def _edited(self, phase: SchemaPhase) -> str:
         checkout, step = self._checkout, self._definition
         tree = step.statement.tree
         has_list = isinstance(tree, exp.Create) and isinstance(tree.this, exp.Schema)
         if not isinstance(tree, exp.Create) or has_list == bool(tree.expression):
-            raise NeedsPerson(
-                f"This defines the table in a form that {phase} cannot edit.", step.start
-            )
+            reason = f"This defines the table in a form that {phase} cannot edit."
+            raise NeedsPerson(reason, step.start)
         if has_list:
             return self._with_definitions(phase)
         start = _query_start(step)
-        query = Projection(step.text[start:], checkout.rules, self._outputs, list(checkout.columns))
+        query = QueryEditor(
+            step.text[start:], checkout.rules, self._outputs, list(checkout.columns)
+        )
         try:
-            if phase == "expand":
-                return step.text[:start] + query.expanded(checkout.kept)
-            return step.text[:start] + query.contracted(checkout.moves)
+            return step.text[:start] + query.edited(phase, checkout.moves_in(phase))
         except NeedsPerson as error:
             raise NeedsPerson(error.problem.reason, step.start) from error
 
-    def _with_definitions(self, phase: Alteration) -> str:
+    def _with_definitions(self, phase: SchemaPhase) -> str:
         checkout, text = self._checkout, self._definition.text
-        for move in checkout.kept if phase == "expand" else checkout.moves:
-            listed = Items(text, split(bracketed(checkout.rules.parser.tokenize(text))))
+        for move in checkout.moves_in(phase):
+            listed = CommaList(
+                text, split_at_commas(bracketed(checkout.rules.parser.tokenize(text)))
+            )
             name = move.old.lower()
             uses = [i for i in listed.items if any(t.text.lower() == name for t in i.tokens)]
             old = next((item for item in uses if item.tokens[0].text.lower() == name), None)
@@ -189,7 +195,7 @@ class SqlBuilder:
         tree = self._definition.statement.tree
         return not self._is_view and (self._in_history or not (tree and tree.expression))
 
-    def deployment(self, phase: Alteration) -> list[Block]:
+    def deployment(self, phase: SchemaPhase) -> list[Block]:
         """Tell people how to deploy this phase."""
         blocks: list[Block]
         if self._in_history:
@@ -202,13 +208,15 @@ class SqlBuilder:
             blocks.append(paragraph(ddl.CAUTIONS[phase]))
         return blocks
 
-    def rollback(self, phase: Alteration) -> list[Block]:
+    def rollback(self, phase: SchemaPhase) -> list[Block]:
         """Tell people how to undo this phase."""
         checkout = self._checkout
         if not self._is_stored:
             return [paragraph("Define it as before:"), Listing(f"{self._definition.text};")]
         if phase == "expand":
-            sql = ddl.removals(self.relation, [move.new for move in checkout.kept], checkout.rules)
+            sql = ddl.drop_columns_sql(
+                self.relation, [move.new for move in checkout.kept], checkout.rules
+            )
             return [paragraph("Drop the new columns:"), Listing(sql)]
         advice = "Add the old columns again. Fill each from its successor, or else from a backup."
         return [paragraph(advice)]

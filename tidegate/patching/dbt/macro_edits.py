@@ -1,8 +1,8 @@
 """Patches the project's macros that themselves name the changed table and column."""
 
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable
+from functools import partial
 
 from tidegate.code.dbt.instrument import Excerpt
 from tidegate.code.dbt.macros import JinjaBlock, without_comments
@@ -13,7 +13,7 @@ from tidegate.code.edits import Splice, disjoint
 from tidegate.code.problems import Problem
 from tidegate.code.words import Words
 from tidegate.core.findings import FindingKind
-from tidegate.patching.dbt.listings import apply_within
+from tidegate.patching.dbt.proposals import spliced
 from tidegate.patching.dbt.renderer import ChangeRenderer
 from tidegate.patching.dbt.template import TemplatePatch
 from tidegate.patching.model import changed_columns
@@ -28,6 +28,7 @@ class MacroEdits:
 
     def __init__(self, renderer: ChangeRenderer) -> None:
         self._renderer = renderer
+        self._patch = partial(TemplatePatch, renderer)
         self._project = renderer.manifest.project
         self._columns = changed_columns(renderer.request)
         self._macros = renderer.manifest.macros.defined_in(self._project.name)
@@ -77,9 +78,6 @@ class MacroEdits:
         code = without_comments(macro.excerpt.text)
         return self._columns.occur_in(code) and self._renderer.lookup.is_read_in(code)
 
-    def _patch(self, model: Template) -> TemplatePatch:
-        return TemplatePatch(self._renderer, model)
-
     def _callers_of(self, macro: JinjaBlock) -> list[TemplatePatch]:
         return [patch for patch in self._callers.values() if macro in patch.macros]
 
@@ -117,7 +115,7 @@ class MacroEdits:
 
     def _adopt(self, edits: dict[JinjaBlock, tuple[Splice, ...]]) -> None:
         self._edits = edits
-        self._renderer.edited_macros = {each: _edited(each, edits[each]) for each in edits}
+        self._renderer.edited_macros = {each: spliced(each.excerpt, edits[each]) for each in edits}
 
     def _holds(self, macro: JinjaBlock) -> bool:
         """Whether every caller is proved, and the rest of the file, which is patched whole."""
@@ -133,14 +131,7 @@ class MacroEdits:
         if any(model not in self._operations.values() for model in calls):
             return True  # the caller's own result covers it
         results = (self._patch(model).result() for model in calls)
-        return self._is_seen_whole(macro) and all(
-            each.reads_table and not each.splices and not each.problems for each in results
-        )
-
-
-def _edited(macro: JinjaBlock, splices: Sequence[Splice]) -> Excerpt:
-    excerpt = macro.excerpt
-    return replace(excerpt, text=apply_within(excerpt.text, excerpt.start, splices))
+        return self._is_seen_whole(macro) and all(r.reads_table and r.is_clear for r in results)
 
 
 def _without_aliases(template: str) -> str:

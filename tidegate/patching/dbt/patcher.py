@@ -24,6 +24,8 @@ from tidegate.patching.model import PatchRequest, changed_columns
 from tidegate.patching.patcher import FileResult
 from tidegate.patching.python.patcher import PythonPatcher
 
+_MAY_TAKE_ALL_COLUMNS = re.compile("hook|on-run-|relation:|sources:|tests:")
+
 
 class DbtPatcher:
     """Patches the models, macros, YAML and fixtures of one dbt project."""
@@ -94,7 +96,7 @@ class DbtPatcher:
 
     def _templates(self, location: Path, text: str, package: Package) -> FileResult:
         models = templates_in(location, text, package)
-        return _combined([self._template(model, package.kinds[location]) for model in models])
+        return FileResult.combined([self._template(m, package.kinds[location]) for m in models])
 
     def _template(self, model: Template, kind: str) -> FileResult:
         if not self._lookup.may_be_reached_by(model.excerpt.text):
@@ -111,24 +113,20 @@ class DbtPatcher:
     def _properties(self, location: Path, text: str) -> FileResult:
         if not self._lookup.leads.occur_in(text) and "column_types" not in text:
             return FileResult()
-        if not self._columns.occur_in(text) and not re.search(
-            "hook|on-run-|relation:|sources:|tests:", text
-        ):
+        if not self._columns.occur_in(text) and not _MAY_TAKE_ALL_COLUMNS.search(text):
             return FileResult()
         try:
             root = self._project.tree(location)
         except InvalidYaml as error:
             reason = f"{error} It may use the table."
-            return FileResult(
-                problems=(Problem.unknown(FindingKind.UNREADABLE, error.offset, reason),)
-            )
+            problem = Problem.unknown(FindingKind.UNREADABLE, error.offset, reason)
+            return FileResult(problems=(problem,))
 
         def patch_sql(sql: str, start: int) -> FileResult:
             excerpt = Excerpt(sql, str(location), start)
             return self._template(Template("hook", self._project, excerpt), "hook")
 
-        patch = PropertiesPatch(self._renderer, text, patch_sql)
-        return patch.result(root)
+        return PropertiesPatch(self._renderer, text, patch_sql).result(root)
 
     def _python_model(self, file: SourceFile) -> FileResult:
         result = PythonPatcher(self._renderer.request).patch_model(file, self._lookup.keys)
@@ -166,20 +164,6 @@ class DbtPatcher:
 def dbt_patchers(index: ProjectIndex, request: PatchRequest) -> list[DbtPatcher]:
     """One patcher for each dbt project, the innermost first."""
     return [DbtPatcher(lookup, request) for lookup in index.lookups(request.table)]
-
-
-def _combined(results: list[FileResult]) -> FileResult:
-    if len(results) == 1:
-        return results[0]
-    return FileResult(
-        splices=tuple(splice for each in results for splice in each.splices),
-        problems=tuple(problem for each in results for problem in each.problems),
-        assurance="checked" if any(each.assurance == "checked" for each in results) else "proved",
-        method=next((each.method for each in results if each.method), ""),
-        broad=any(each.broad for each in results),
-        reads_table=any(each.reads_table for each in results),
-        builds=tuple(name for each in results for name in each.builds),
-    )
 
 
 def _read_only(result: FileResult, package: Package) -> FileResult:

@@ -1,7 +1,8 @@
 """Renames a column in dbt's YAML, wherever that describes or tests the changed table."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import permutations
 
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
 
@@ -20,9 +21,14 @@ from tidegate.code.problems import Problem
 from tidegate.code.words import Words
 from tidegate.core.changes import Retype
 from tidegate.core.findings import FindingKind
-from tidegate.patching.dbt.column_names import METHOD, fate_of, patch_header, renamed
+from tidegate.patching.dbt.column_names import (
+    METHOD,
+    fate_of,
+    inherited_types,
+    patch_header,
+    renamed,
+)
 from tidegate.patching.dbt.renderer import ChangeRenderer
-from tidegate.patching.dbt.seed_types import inherited_types
 from tidegate.patching.model import changed_columns
 from tidegate.patching.patcher import FileResult
 
@@ -75,24 +81,18 @@ class PropertiesPatch:
                 self._fixture(given)
         self._everything_else(root)
         self._refuse_shared(root)
-        doubt = next(filter(None, self._lookup.keys.values()), "")
-        if doubt and self._splices:
-            reason = f"This needs an edit if it is about the changed table. {doubt}"
-            self._problems.append(
-                Problem.unknown(FindingKind.TABLE, next(iter(self._splices)).start, reason)
-            )
-        renames = self._renderer.request.renames
-        reused = any(
-            one is not other and one.new_name.lower() == other.column.lower()
-            for one in renames
-            for other in renames
-        )
-        if reused and self._splices:
-            reason = "One column takes another's name, so it is unclear if this was edited already."
-            self._problems += [
-                Problem.unknown(FindingKind.CLASH, each.start, reason) for each in self._splices
-            ]
+        self._problems += self._doubts_about_edits()
         return FileResult(tuple(self._splices), tuple(self._problems), "checked", METHOD)
+
+    def _doubts_about_edits(self) -> Iterator[Problem]:
+        starts = [each.start for each in self._splices]
+        if starts and (doubt := next(filter(None, self._lookup.keys.values()), "")):
+            reason = f"This needs an edit if it is about the changed table. {doubt}"
+            yield Problem.unknown(FindingKind.TABLE, starts[0], reason)
+        renames = permutations(self._renderer.request.renames, 2)
+        if any(one.new_name.lower() == other.column.lower() for one, other in renames):
+            reason = "One column takes another's name, so it is unclear if this was edited already."
+            yield from (Problem.unknown(FindingKind.CLASH, start, reason) for start in starts)
 
     def _source(self, source: Node) -> None:
         tables = items(child(source, "tables"))
@@ -118,7 +118,7 @@ class PropertiesPatch:
     def _add_new_name(self, entry: Node, setting: str, column: Node) -> bool:
         """Set the new name on a line below the entry's name; False if that cannot be done."""
         key, name = next(pair for pair in pairs(entry) if pair[0].value == "name")
-        new_name = self._new_name(column)
+        new_name = renamed(text_of(column), self._changes)
         line_end = re.compile(r"\r?\n|\Z").search(self._text, span_of(name)[1])
         if not (new_name and line_end and isinstance(entry, MappingNode)) or entry.flow_style:
             return False
@@ -169,7 +169,10 @@ class PropertiesPatch:
         for column in items(child(table, "columns")):
             name = child(column, "name")
             # A file that already lists the new name as well is not given a second entry for it.
-            if name and (self._new_name(name) or "").lower() not in names - old_names:
+            if (
+                name
+                and (renamed(text_of(name), self._changes) or "").lower() not in names - old_names
+            ):
                 self._name(name)
             data_type, new_type = child(column, "data_type"), new_types.get(text_of(name).lower())
             if data_type and new_type and text_of(data_type).lower() != new_type.lower():
@@ -211,11 +214,9 @@ class PropertiesPatch:
         if name.endswith("equality") and changed != other_changed and not listed:
             reason = "This test compares every column by name with another table's."
             self._flag(test, reason, FindingKind.STAR)
-        definition = (
-            self._manifest.macros.generic_test(name.rpartition(".")[2]) if changed else None
-        )
-        own = definition and definition.package == self._manifest.project.name
-        if definition and own and self._columns.occur_in(definition.excerpt.text):
+        macro = self._manifest.macros.generic_test(name.rpartition(".")[2]) if changed else None
+        own = macro and macro.package == self._manifest.project.name
+        if macro and own and self._columns.occur_in(macro.excerpt.text):
             self._flag(test, f"The SQL of the test {name} names the changed column.")
 
     def _fixture(self, given: Node) -> None:
@@ -257,7 +258,7 @@ class PropertiesPatch:
         needs_escapes = mark in "'\"" and any(mark in each.text for each in result.splices)
         if start >= 0 and not needs_escapes:
             self._take(result)
-        elif result.splices or result.problems:
+        elif not result.is_clear:
             self._flag(node, "The change breaks this hook.")
 
     def _within_own(self, node: Node) -> bool:
@@ -273,12 +274,9 @@ class PropertiesPatch:
                 if len(uses) > (0 if self._within_own(node) else 1):
                     self._flag(node, "This needs an edit, but a YAML anchor shares it with others.")
 
-    def _new_name(self, node: Node) -> str | None:
-        return renamed(text_of(node), self._changes)
-
     def _name(self, node: Node) -> None:
         self._handled.add(id(node))
-        if new_name := self._new_name(node):
+        if new_name := renamed(text_of(node), self._changes):
             self._replace(node, new_name)
         elif fate := fate_of(text_of(node), self._changes):
             self._flag(node, f"{node.value} {fate}, and this still describes or uses it.")
@@ -297,7 +295,7 @@ class PropertiesPatch:
         if node is None or not self._columns.occur_in(value):
             return
         self._handled.add(id(node))
-        new_name = self._new_name(node)
+        new_name = renamed(text_of(node), self._changes)
         if (new_name and new_name.isidentifier()) or fate_of(value, self._changes):
             self._name(node)
             return

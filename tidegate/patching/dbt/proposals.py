@@ -1,4 +1,4 @@
-"""Edits of a template that may absorb the change, from the smallest to the broadest."""
+"""Edits of a template that may absorb the change, also where a macro lists the columns."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -6,24 +6,29 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from tidegate.code.dbt.instrument import Constant, Excerpt
-from tidegate.code.dbt.relations import DbtRelation
+from tidegate.code.dbt.macros import BUILT_IN
 from tidegate.code.dbt.source_map import source_map_of
-from tidegate.code.dbt.traced import TracedSpan, plain
-from tidegate.code.edits import Splice, apply_splices, disjoint
+from tidegate.code.dbt.traced import TracedSpan, TracedStr, plain, traced_spans
+from tidegate.code.edits import Splice, apply_splices, disjoint, line_end
 from tidegate.code.words import Words, cased_like
 from tidegate.core.changes import Rename
-from tidegate.patching.dbt.listings import (
-    as_stars,
-    listings,
-    rename_argument,
-    rename_arguments,
-    spelt_as_listed,
-    written_out,
-)
 from tidegate.patching.dbt.renderer import ChangeRenderer
-from tidegate.patching.sql import Candidate, SqlOutcome
+from tidegate.patching.patcher import FileResult
+from tidegate.patching.sql.edits import Candidate
 
 _MAX_SINGLE_LITERALS = 8
+_STAR_CALL = re.compile(r"\bstar\s*\((.*?[^\s,])[\s,]*\)\s*-?}}\Z", re.S)
+# Our stand-ins for these write what dbt's own macros write. The others' SQL is made up.
+_FAITHFUL = {"cast(", " as ", ")", "'"}
+_TYPE_MACROS = {
+    "text": "string",
+    "timestamp": "timestamp",
+    "float": "float",
+    "numeric(28, 6)": "numeric",
+    "bigint": "bigint",
+    "integer": "int",
+    "boolean": "boolean",
+}
 
 
 @dataclass(frozen=True)
@@ -31,7 +36,7 @@ class RenderedStatement:
     """One distinct piece of rendered SQL, and what the SQL patcher makes of it."""
 
     text: str
-    outcome: SqlOutcome
+    outcome: FileResult
 
 
 @dataclass(frozen=True)
@@ -44,8 +49,6 @@ class Proposals:
     unedited_after: Sequence[str]
     """If it asks for the changed table's columns: its SQL under the new schema."""
     calls: Mapping[str, str]
-    renames: Sequence[Rename]
-    table: DbtRelation
     renderer: ChangeRenderer
 
     def repairs(self) -> Iterator[Candidate]:
@@ -54,7 +57,7 @@ class Proposals:
         if not any(each.outcome.broad for each in affected):
             yield self._mapped([(each.text, each.outcome.splices) for each in affected])
         yield from self._ranked(broad=False)
-        new_names = {each.column: each.new_name for each in self.renames}
+        new_names = {each.column: each.new_name for each in self.renderer.request.renames}
         yield from map(Candidate, self._literal_edits(new_names))
         yield from self._past_listings()
         yield from self._ranked(broad=True)
@@ -70,45 +73,39 @@ class Proposals:
 
     def undoings(self) -> Iterator[tuple[Splice, ...]]:
         """Edits that would take back a repair, if the template holds one."""
-        yield from self._literal_edits({each.new_name: each.column for each in self.renames})
-        start = self.template.start
-        arguments = re.finditer(re.escape(rename_argument(self.renames)), self.template.text)
-        if found := [Splice(start + each.start(), start + each.end(), "") for each in arguments]:
+        text, start, renames = (
+            self.template.text,
+            self.template.start,
+            self.renderer.request.renames,
+        )
+        yield from self._literal_edits({each.new_name: each.column for each in renames})
+        arguments = re.finditer(re.escape(rename_argument(renames)), text)
+        if found := [Splice(*each.span(), "").shifted(start) for each in arguments]:
             yield tuple(found)
-        yield from self._old_names_back()
-        if self._wrapper:
-            start, end = self.template.start, self._end
-            opening, closing = self._wrapper
-            text = self.template.text.rstrip()
-            if text.startswith(opening) and text.endswith(closing):
-                yield Splice(start, start + len(opening), ""), Splice(end - len(closing), end, "")
-
-    def _old_names_back(self) -> Iterator[tuple[Splice, ...]]:
-        """Put the old names back, except where the template defines the new name itself."""
-        text, start = self.template.text, self.template.start
-        splices = [
-            Splice(start + found.start(), start + found.end(), each.column)
-            for each in self.renames
+        # The old names go back, except where the template defines the new name itself.
+        names = [
+            Splice(*use.span(), each.column).shifted(start)
+            for each in renames
             if not re.search(rf"\bas\s+\W?{re.escape(each.new_name)}\b", text, re.I)
-            for found in Words([each.new_name]).find(text)
+            for use in Words([each.new_name]).find(text)
         ]
-        if ordered := disjoint(splices):
+        if ordered := disjoint(names):
             yield ordered
+        if self._wrapper:
+            (opening, closing), end = self._wrapper, self._end
+            if text.startswith(opening) and text.rstrip().endswith(closing):
+                yield Splice(start, start + len(opening), ""), Splice(end - len(closing), end, "")
 
     @property
     def _end(self) -> int:
         return self.template.start + len(self.template.text.rstrip())
-
-    @property
-    def _line_end(self) -> str:
-        return "\r\n" if "\r\n" in self.template.text else "\n"
 
     @cached_property
     def _offers(self) -> list[tuple[str, list[Candidate]]]:
         return [
             (each.text, list(self.renderer.engine.candidates(plain(each.text))))
             for each in self.statements
-            if each.outcome.splices or each.outcome.problems
+            if not each.outcome.is_clear
         ]
 
     def _ranked(self, broad: bool) -> Iterator[Candidate]:
@@ -127,11 +124,7 @@ class Proposals:
         found: list[Splice] = []
         for text, splices in edits:
             macros = [source_map_of(each.excerpt, text) for each in self.renderer.edited_macros]
-            own = [
-                splice
-                for splice in splices
-                if not any(macro.to_source([splice]) for macro in macros)
-            ]
+            own = [each for each in splices if not any(m.to_source([each]) for m in macros)]
             mapped = source_map_of(self.template, text).to_source(own)
             if mapped is None:
                 return Candidate(())
@@ -169,7 +162,7 @@ class Proposals:
             edits.append((text, [spelt_as_listed(edit, each.text, lists) for edit in splices]))
         yield self._mapped(edits)
         pieces = [piece for _, lists in self._listings for piece in lists]
-        arguments = list(rename_arguments(self.template, pieces, self.renames))
+        arguments = list(rename_arguments(self.template, pieces, self.renderer.request.renames))
         rest = [
             (each.text, [edit for edit in each.outcome.splices if not _within(edit, lists)])
             for each, lists in self._listings
@@ -193,19 +186,93 @@ class Proposals:
 
     def _aligned(self, text: str, offset: int) -> str:
         before = self.template.text[: offset - self.template.start].rpartition("\n")[2]
-        line_break = self._line_end + re.sub(r"\S", " ", before)
+        line_break = line_end(self.template.text) + re.sub(r"\S", " ", before)
         return line_break.join(filter(None, map(str.strip, text.splitlines())))
 
     @cached_property
     def _wrapper(self) -> tuple[str, str] | None:
         """What to put around a model that a macro writes whole and that passes columns through."""
-        query = f"select * from {self.table}"
+        table, ending = str(self.renderer.resolver.target()), line_end(self.template.text)
+        query = f"select * from {table}"
         splices = self.renderer.engine.patch(query).splices
-        head, found, tail = apply_splices(query, splices).partition(str(self.table))
+        head, found, tail = apply_splices(query, splices).partition(table)
         if not splices or not found or tail:
             return None
-        return f"{head}({self._line_end}", f"{self._line_end}) as renamed"
+        return f"{head}({ending}", f"{ending}) as renamed"
 
 
-def _within(edit: Splice, pieces: Sequence[TracedSpan]) -> bool:
-    return any(each.start <= edit.start and edit.end <= each.end for each in pieces)
+def listings(template: Excerpt, before: str, after: Sequence[str]) -> list[TracedSpan]:
+    """The template's `{{ expressions }}` whose text in `before` is in no statement of `after`."""
+    kept = {(at, text[start:end]) for text in after for start, end, at in traced_spans(text)}
+    found = [
+        piece
+        for piece in traced_spans(before)
+        if piece.origin.kind == "expression"
+        and piece.origin.file == template.file
+        and (piece.origin, before[piece.start : piece.end]) not in kept
+    ]
+    return [piece for piece in found if not _within(piece, [p for p in found if p != piece])]
+
+
+def as_stars(text: str, lists: Sequence[TracedSpan]) -> str:
+    """Put `*` for each list of whatever columns there are, which the SQL patcher understands."""
+    stars = [Splice(start, end, "*".ljust(end - start)) for start, end, _ in lists if start < end]
+    return TracedStr(apply_splices(plain(text), stars), traced_spans(text))
+
+
+def spelt_as_listed(edit: Splice, text: str, lists: Sequence[TracedSpan]) -> Splice:
+    """Spell the name that an edit restores as the macro did, which may have changed its case."""
+    alias = re.search(r"(?i)\bas (\w+)$", edit.text)
+    listed = " ".join(text[start:end] for start, end, _ in lists)
+    if alias and (spellings := [each[0] for each in Words([alias[1]]).find(listed)]):
+        return Splice(edit.start, edit.end, edit.text[: alias.start(1)] + spellings[-1])
+    return edit
+
+
+def rename_arguments(
+    template: Excerpt, lists: Sequence[TracedSpan], renames: Sequence[Rename]
+) -> Iterator[Splice]:
+    """Add `rename=` to calls of `dbt_utils.star`, which recent versions accept."""
+    for _, _, origin in lists:
+        span = origin.start - template.start, origin.end - template.start
+        if call := _STAR_CALL.search(template.text, *span):
+            end = template.start + call.end(1)
+            yield Splice(end, end, rename_argument(renames))
+
+
+def rename_argument(renames: Sequence[Rename]) -> str:
+    """The argument with which `dbt_utils.star` gives the columns their old names."""
+    return f", rename={ {each.new_name: each.column for each in renames}!r}"
+
+
+def written_out(
+    text: str, piece: TracedSpan, edits: Sequence[Splice], calls: Mapping[str, str]
+) -> str | None:
+    """Template text that gives the piece's SQL with the edits; None if there is no such text.
+
+    `calls` has the `ref` or `source` call for each relation's rendered name.
+    """
+    splices = list(edits)
+    for start, end, origin in traced_spans(text):
+        if origin.file == BUILT_IN and piece.start <= start and end <= piece.end:
+            if kind := _TYPE_MACROS.get(text[start:end]):
+                splices.append(Splice(start, end, f"{{{{ dbt.type_{kind}() }}}}"))
+            elif text[start:end] not in _FAITHFUL:
+                return None
+    if re.search("{[{%#]", text[piece.start : piece.end]):
+        return None
+    sql = apply_splices(text[piece.start : piece.end], [s.shifted(-piece.start) for s in splices])
+    for name, call in calls.items():
+        sql = f"{{{{ {call} }}}}".join(re.split(rf"(?<![\w.]){re.escape(name)}(?![\w.])", sql))
+    # Neither a placeholder nor a table's name in one environment may end up in the file.
+    return None if re.search(r"tidegate_|\b(from|join)\s+\S+\.", sql, re.I) else sql
+
+
+def spliced(excerpt: Excerpt, splices: Sequence[Splice]) -> Excerpt:
+    """The excerpt with splices made whose offsets count from the start of its file."""
+    text = apply_splices(excerpt.text, [each.shifted(-excerpt.start) for each in splices])
+    return replace(excerpt, text=text)
+
+
+def _within(inner: Splice | TracedSpan, pieces: Sequence[TracedSpan]) -> bool:
+    return any(each.start <= inner.start and inner.end <= each.end for each in pieces)

@@ -3,14 +3,15 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
-from itertools import chain
+from fnmatch import fnmatchcase
+from functools import cache, cached_property, partial
+from itertools import chain, starmap
 from pathlib import Path
 
 from tidegate.code.dbt.instrument import Constant
 from tidegate.code.dbt.macros import BUILT_IN, computes_a_table, without_comments
 from tidegate.code.dbt.render import MAX_VARIANTS, Rendering, Template
-from tidegate.code.dbt.sandbox import UNKNOWN, compile_template
+from tidegate.code.dbt.sandbox import UNKNOWN, UNSET, compile_template
 from tidegate.code.dbt.source_map import foreign_origin, source_map_of
 from tidegate.code.dbt.traced import plain, traced_spans
 from tidegate.code.edits import Splice, apply_splices, line_of
@@ -18,19 +19,29 @@ from tidegate.code.problems import Problem
 from tidegate.code.words import Words
 from tidegate.core.findings import FindingKind
 from tidegate.core.table_name import TableName
-from tidegate.patching.dbt.listings import apply_within
-from tidegate.patching.dbt.proposals import Proposals, RenderedStatement
+from tidegate.patching.dbt.proposals import Proposals, RenderedStatement, spliced
 from tidegate.patching.dbt.renderer import ChangeRenderer
-from tidegate.patching.dbt.unset_names import pattern_that_fits, unset_columns, unset_tables
 from tidegate.patching.model import TAKES_ALL_COLUMNS, changed_columns
 from tidegate.patching.patcher import FileResult
-from tidegate.patching.sql import Candidate, SqlOutcome
+from tidegate.patching.sql.edits import Candidate
 
 _SQL_COMMENT = re.compile(r"--[^\n]*|/\*.*?\*/", re.S)
 _LISTS_COLUMNS = re.compile(r"information_schema\W+columns|^\s*(desc|describe|show|pragma)\b", re.I)
 _GRAPH = re.compile(r"\bgraph\b\W+(get\W+)?(sources|nodes)\b")
 _SELECTED_STAR = re.compile(r"\bselect\s+\*", re.I)
 _STAR = re.compile(r"(?<!\()\*")
+_at_run_time = partial(Problem.unknown, FindingKind.RUNTIME)
+_NAME = rf"[\"`]?\w*{UNSET}\w*[\"`]?"
+_TABLE = re.compile(rf"\b(?:from|join)\s+(?:[\w\"`-]+\.)*({_NAME})(?![\w\"`.])", re.I)
+# Where a column is likelier than a value: an item of a list, a left operand, a lone argument.
+_COLUMN = re.compile(
+    rf"""(?:\b(?:select|distinct|by|where|on|or)\s+|\b(?:sum|min|max|avg|count)\(\s*|\w\.)
+        ({_NAME})(?![\w"`.])
+    | (?:,|\band)\s*({_NAME})\s*(?:\b(?:as|from|is|in|like|between)\b|[<>=!]|,?[ \t]*\r?$)""",
+    re.I | re.M | re.X,
+)
+_PATTERN = re.compile(r"\btable_(name|schema)\)?\s+i?like\s+(?:lower\s*\()?'([^']*)'", re.I)
+_STRING_OR_COMMENT = re.compile(r"'[^']*'|--[^\n]*|/\*.*?\*/", re.S)
 
 
 class TemplatePatch:
@@ -46,8 +57,7 @@ class TemplatePatch:
         self._columns = changed_columns(request)
         self._table = Words([table, f"{table}_"])
         self._path = TableName.parse(request.table).folded()
-        self._renames = request.renames
-        self._outcomes: dict[str, SqlOutcome] = {}
+        self._outcome = cache(self._engine.patch)
         self.renderings = renderer.variants(model)
         self._rendered = [each for each in self.renderings if not each.failure]
         self.macros = {macro for each in self.renderings for macro in each.effects.macros}
@@ -57,9 +67,8 @@ class TemplatePatch:
     def result(self) -> FileResult:
         """Return the first proposed edit that is proved, or else the problems."""
         reads = bool(self._reached) or any(each.outcome.reads_table for each in self.statements)
-        problems = list(self._blind_spots(reads))
-        if problems:
-            return FileResult(problems=tuple(problems), reads_table=reads)
+        if problems := tuple(self._blind_spots(reads)):
+            return FileResult(problems=problems, reads_table=reads)
         if not (reads or self._runs_edited_macro) or self._unaffected():
             return FileResult(reads_table=reads)
         for relation, offset in self._reached:
@@ -94,12 +103,7 @@ class TemplatePatch:
             for text in rendering.statements
             if self._table.occur_in(text)
         }
-        return [RenderedStatement(text, self._outcome(text)) for text in texts.values()]
-
-    def _outcome(self, text: str) -> SqlOutcome:
-        if text not in self._outcomes:
-            self._outcomes[text] = self._engine.patch(plain(text))
-        return self._outcomes[text]
+        return [RenderedStatement(text, self._outcome(plain(text))) for text in texts.values()]
 
     @cached_property
     def _constants(self) -> Sequence[Constant]:
@@ -132,10 +136,6 @@ class TemplatePatch:
             yield from self._unset_names(reads)
             yield from self._tables_found_at_run_time(code)
 
-    @property
-    def _strings(self) -> list[Constant]:
-        return [each for each in self._constants if each.origin.kind == "string"]
-
     def _never_rendered(self, may_read: bool, table_unreached: bool) -> Iterator[Problem]:
         evaluated = set().union(*(each.trail.evaluated for each in self.renderings))
         for constant in self._constants if may_read else ():
@@ -146,9 +146,7 @@ class TemplatePatch:
                     found = self._table.first(text)
                 if found is not None:
                     reason = "This is in a branch or loop that tidegate could not render."
-                    yield Problem.unknown(
-                        FindingKind.RUNTIME, constant.origin.start + found, reason
-                    )
+                    yield _at_run_time(constant.origin.start + found, reason)
 
     def _unknown_schemas(self) -> Iterator[Problem]:
         table = re.escape(self._lookup.table)
@@ -157,42 +155,34 @@ class TemplatePatch:
             exposed = self._columns.occur_in(each.text) or _STAR.search(each.text)
             if found and exposed and not self._engine.is_target(found[0]):
                 reason = "This may be the changed table: its schema is only known when dbt runs."
-                yield Problem.unknown(
-                    FindingKind.TABLE, self._locate(each.text, found.end() - 1), reason
-                )
+                offset = self._locate(each.text, found.end() - 1)
+                yield Problem.unknown(FindingKind.TABLE, offset, reason)
 
     def _unset_names(self, reads: bool) -> Iterator[Problem]:
         reason = "This may be the changed {}: its name is only known when dbt runs."
         for text in (text for each in self._rendered for text in each.statements):
             for offset in unset_tables(text) if self._columns.occur_in(text) else ():
-                yield self._located(
-                    text, Problem.unknown(FindingKind.RUNTIME, offset, reason.format("table"))
-                )
+                yield self._located(text, _at_run_time(offset, reason.format("table")))
             for offset in unset_columns(text) if reads else ():
-                yield self._located(
-                    text, Problem.unknown(FindingKind.RUNTIME, offset, reason.format("column"))
-                )
+                yield self._located(text, _at_run_time(offset, reason.format("column")))
 
     def _tables_found_at_run_time(self, code: str) -> Iterator[Problem]:
         reason = "This looks tables up when dbt runs, and may find the changed one."
         for query in (query for each in self._rendered for query in each.effects.queries):
             if (offset := pattern_that_fits(query, self._path)) is not None:
-                yield Problem.unknown(FindingKind.RUNTIME, self._locate(query, offset), reason)
+                yield _at_run_time(self._locate(query, offset), reason)
         texts = (code, *(without_comments(macro.excerpt.text) for macro in self.macros))
         if any(_GRAPH.search(text) and computes_a_table(text) for text in texts):
             for found in (*self._columns.find(code), *_SELECTED_STAR.finditer(code)):
-                yield Problem.unknown(
-                    FindingKind.RUNTIME, self._excerpt.start + found.start(), reason
-                )
+                yield _at_run_time(self._excerpt.start + found.start(), reason)
 
     def _catalog_queries(self, reads: bool) -> Iterator[Problem]:
         for rendering in self._rendered if reads else ():
             for query in rendering.effects.queries:
                 if (found := _LISTS_COLUMNS.search(query)) and self._table.occur_in(query):
                     reason = "This asks the warehouse for the table's columns, which have changed."
-                    yield self._located(
-                        query, Problem.breaks(FindingKind.STAR, found.start(), reason)
-                    )
+                    problem = Problem.breaks(FindingKind.STAR, found.start(), reason)
+                    yield self._located(query, problem)
 
     @cached_property
     def _proposals(self) -> Proposals:
@@ -204,11 +194,9 @@ class TemplatePatch:
         return Proposals(
             template=self._excerpt,
             statements=self.statements,
-            strings=self._strings,
+            strings=[each for each in self._constants if each.origin.kind == "string"],
             unedited_after=[text for each in after for text in each.statements],
             calls=dict(chain.from_iterable(calls)),
-            renames=self._renames,
-            table=self._renderer.resolver.target(),
             renderer=self._renderer,
         )
 
@@ -218,8 +206,7 @@ class TemplatePatch:
 
     def _unaffected(self) -> bool:
         if not self._inspected and not self._runs_edited_macro:
-            outcomes = [each.outcome for each in self.statements]
-            return not any(outcome.splices or outcome.problems for outcome in outcomes)
+            return all(each.outcome.is_clear for each in self.statements)
         if self._holds(self._rendered, self._model):
             return True
         # Code that is fixed already no longer makes sense under the old schema. It is recognised
@@ -232,8 +219,7 @@ class TemplatePatch:
         return False
 
     def _edited(self, splices: Sequence[Splice]) -> Template:
-        text = apply_within(self._excerpt.text, self._excerpt.start, splices)
-        return replace(self._model, excerpt=replace(self._excerpt, text=text))
+        return replace(self._model, excerpt=spliced(self._excerpt, splices))
 
     def _holds(self, before: Sequence[Rendering], edited: Template) -> bool:
         """Whether `edited` under the new schema does what each rendering did under the old."""
@@ -282,10 +268,8 @@ class TemplatePatch:
         )
 
     def _obstacles(self) -> Iterator[Problem]:
-        problems = [(each.text, one) for each in self.statements for one in each.outcome.problems]
-        for text, problem in problems:
-            yield self._located(text, problem)
-        if problems:
+        if problems := [(s.text, each) for s in self.statements for each in s.outcome.problems]:
+            yield from starmap(self._located, problems)
             return
         reason = (
             "A macro here lists the table's columns, so its SQL changes with them, "
@@ -299,9 +283,8 @@ class TemplatePatch:
         reason = "The changed column is used here, and no edit of the template could be proved."
         for each in () if self._inspected else self.statements:
             for splice in each.outcome.splices:
-                yield self._located(
-                    each.text, Problem.breaks(FindingKind.COLUMN, splice.start, reason)
-                )
+                problem = Problem.breaks(FindingKind.COLUMN, splice.start, reason)
+                yield self._located(each.text, problem)
 
     def _located(self, text: str, problem: Problem) -> Problem:
         """Move a problem from rendered SQL to the template, and name the macro that wrote it."""
@@ -315,3 +298,39 @@ class TemplatePatch:
     def _locate(self, text: str, offset: int) -> int:
         fallback = self._reached[0][1] if self._reached else self._excerpt.start
         return source_map_of(self._excerpt, text).source_offset(offset, fallback)
+
+
+def unset_tables(sql: str) -> Iterator[int]:
+    """The offsets of table names that come from an unset `var` or `env_var`."""
+    return (found.start(1) for found in _TABLE.finditer(_without_strings(sql)))
+
+
+def unset_columns(sql: str) -> Iterator[int]:
+    """The offsets of likely column names that come from an unset `var` or `env_var`."""
+    tables = set(unset_tables(sql))
+    starts = (
+        found.start(found.lastindex or 0) for found in _COLUMN.finditer(_without_strings(sql))
+    )
+    return (start for start in starts if start not in tables)
+
+
+def pattern_that_fits(query: str, table: tuple[str, ...]) -> int | None:
+    """Where a search of `information_schema.tables` asks for names like the table's."""
+    wanted = dict(zip(("name", "schema"), reversed(table), strict=False))
+    fits = {
+        found[1].lower(): found.start()
+        for found in _PATTERN.finditer(query)
+        if _is_like(wanted.get(found[1].lower()), found[2].lower())
+    }
+    asks_for_schema = any(found[1].lower() == "schema" for found in _PATTERN.finditer(query))
+    return fits.get("name") if "schema" in fits or not asks_for_schema else None
+
+
+def _is_like(name: str | None, pattern: str) -> bool:
+    if name is None or UNKNOWN in pattern:
+        return True
+    return fnmatchcase(name, pattern.replace("%", "*").replace("_", "?"))
+
+
+def _without_strings(sql: str) -> str:
+    return _STRING_OR_COMMENT.sub(lambda found: " " * len(found[0]), sql) if UNSET in sql else ""

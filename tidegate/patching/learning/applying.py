@@ -3,25 +3,65 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from difflib import SequenceMatcher
+from functools import cached_property
 from itertools import accumulate, islice
 from pathlib import Path
 
 from tidegate.code.edits import Splice, apply_splices, line_of
 from tidegate.code.file_kinds import is_sql
+from tidegate.code.file_view import FileView
 from tidegate.code.files import SourceFile, Unreadable, read_source
+from tidegate.code.index import ProjectIndex
+from tidegate.patching.dbt.patcher import DbtPatcher, dbt_patchers
 from tidegate.patching.file_patches import file_patch
 from tidegate.patching.learning.matching import LessonMatch, LessonMatcher
-from tidegate.patching.learning.proof import EditProver
-from tidegate.patching.learning.shapes import occasion_of
+from tidegate.patching.learning.review import occasion_of
 from tidegate.patching.learning.slots import columns_changed_by
 from tidegate.patching.learning.syntax import SyntaxTree
 from tidegate.patching.lessons import LearnedEdit, Lesson
 from tidegate.patching.model import FilePatch, PatchReport, PatchRequest
+from tidegate.patching.patcher import FileResult
+from tidegate.patching.plain_sql import PlainSqlPatcher
+from tidegate.patching.sql import SqlPatcher
+from tidegate.patching.sql.proof import METHOD
 
 MAX_ATTEMPTS = 16
 MAX_MATCHES = 300
 _SUGGESTIONS_PER_PLACE = 2
 _CAST_CAVEAT = " The cast restores the old type; values that do not fit it are not restored."
+
+
+class EditProver:
+    """Proves edits of the SQL files in one folder, in a dbt project or not."""
+
+    def __init__(self, root: Path, request: PatchRequest) -> None:
+        self._root, self.request = root, request
+        self._plain = PlainSqlPatcher(request)
+        self._engine = SqlPatcher(request)
+
+    def accepted(self, file: SourceFile, edited: str) -> tuple[str, FileResult] | None:
+        """The proved text: `edited`, with the patcher's own edits for what it leaves broken."""
+        if result := self._prove(file, edited):
+            return edited, result
+        rest = (self._dbt_patcher(file) or self._plain).patch(replace(file, text=edited))
+        if rest.problems or not rest.splices:
+            return None
+        finished = apply_splices(edited, rest.splices)
+        result = self._prove(file, finished)
+        return (finished, replace(result, broad=rest.broad)) if result else None
+
+    def _prove(self, file: SourceFile, edited: str) -> FileResult | None:
+        if dbt := self._dbt_patcher(file):
+            return dbt.prove(file, edited)
+        return None if self._engine.prove(file.text, edited) else FileResult(method=METHOD)
+
+    def _dbt_patcher(self, file: SourceFile) -> DbtPatcher | None:
+        return next((each for each in self._dbt_patchers if each.claims(file.location)), None)
+
+    @cached_property
+    def _dbt_patchers(self) -> list[DbtPatcher]:
+        index = ProjectIndex(FileView.of(self._root), self.request.dialect)
+        return dbt_patchers(index, self.request)
 
 
 def apply_lessons(
@@ -42,7 +82,7 @@ def apply_lessons(
         except Unreadable:
             return patch
         matches = _matches(patch, SyntaxTree(file.text), request, fitting)
-        return _proved(patch, file, matches, prover, request) or _with_suggestions(patch, matches)
+        return _proved(patch, file, matches, prover) or _with_suggestions(patch, matches)
 
     return report.replace(files=tuple(map(improved, report.files)))
 
@@ -50,10 +90,7 @@ def apply_lessons(
 def _matches(
     patch: FilePatch, tree: SyntaxTree, request: PatchRequest, lessons: Sequence[Lesson]
 ) -> list[LessonMatch]:
-    """Match the lessons where the patcher saw a need.
-
-    That is on its lines or, for the table, in their statements.
-    """
+    """Match lessons on the lines that the patcher named or, for the table, in their statements."""
     lines = {finding.line for finding in patch.findings}
     for edit in patch.edits:
         lines.update(range(edit.line, edit.line + edit.before.count("\n") + 1))
@@ -72,18 +109,14 @@ def _matches(
 
 
 def _proved(
-    patch: FilePatch,
-    file: SourceFile,
-    matches: list[LessonMatch],
-    prover: EditProver,
-    request: PatchRequest,
+    patch: FilePatch, file: SourceFile, matches: list[LessonMatch], prover: EditProver
 ) -> FilePatch | None:
     for chosen in islice(_selections([m for m in matches if m.is_runnable]), MAX_ATTEMPTS):
         edited = apply_splices(file.text, [match.splice for match in chosen])
         if not (accepted := prover.accepted(file, edited)):
             continue
         text, result = accepted
-        is_retyped = any(change.kind == "retype" for change in request.changes)
+        is_retyped = any(change.kind == "retype" for change in prover.request.changes)
         result = replace(
             result,
             splices=tuple(_splices(file.text, text)),
@@ -129,19 +162,15 @@ def _with_suggestions(patch: FilePatch, matches: list[LessonMatch]) -> FilePatch
 
     if patch.status == "patched":
         return patch.replace(suggestions=first_few([m for m in matches if m.is_runnable]))
-    findings = [
-        finding.replace(
-            suggestions=first_few(
-                [
-                    match
-                    for match in matches
-                    if match.edit.line <= finding.line <= match.last_line
-                    or (match.wraps_table and finding is patch.findings[0])
-                ]
-            )
-        )
-        for finding in patch.findings
-    ]
+    findings = []
+    for finding in patch.findings:
+        here = [
+            match
+            for match in matches
+            if match.edit.line <= finding.line <= match.last_line
+            or (match.wraps_table and finding is patch.findings[0])
+        ]
+        findings.append(finding.replace(suggestions=first_few(here)))
     return patch.replace(findings=tuple(findings))
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from tidegate.code.edits import Splice, line_of
+from tidegate.code.edits import Splice, line_end, line_of
 from tidegate.code.words import cased_like
 from tidegate.patching.learning import slots as slot
 from tidegate.patching.learning.slots import ChangedColumn
@@ -31,9 +31,8 @@ class LessonMatcher:
 
     def __init__(self, tree: SyntaxTree, changed: ChangedColumn) -> None:
         self._tree, self._changed = tree, changed
-        self._uses_capitals = next(
-            (t.text.isupper() for t in tree.tokens if t.kind == "word"), False
-        )
+        keywords = (token.text for token in tree.tokens if token.kind == "word")
+        self._uses_capitals = next(keywords, "").isupper()
 
     def matches(self, lesson: Lesson) -> Iterator[LessonMatch]:
         """Every place where the lesson's shape appears."""
@@ -117,7 +116,7 @@ class LessonMatcher:
         if star:
             indent = text[text.rfind("\n", 0, star.start) + 1 : star.start]
             if not indent.strip():
-                separator = (",\r\n" if "\r\n" in text else ",\n") + indent
+                separator = f",{line_end(text)}{indent}"
         qualifier = star.qualifier if star else ""
         return separator.join(self._changed.all_columns(qualifier, self._write("as", {})))
 

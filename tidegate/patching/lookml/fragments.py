@@ -1,38 +1,35 @@
-"""Patches one piece of SQL so that the same edit is proved in every form that it takes."""
+"""Patches one piece of SQL so that the same edit is proved in every form that it takes.
+
+Uses of a changed column that the rendered SQL does not show are reported.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from functools import partial
 
 from tidegate.code.edits import Splice, apply_splices
 from tidegate.code.lookml.contexts import EnclosingQuery, SqlContext, enclosing_queries
 from tidegate.code.lookml.project import LookmlProject
 from tidegate.code.lookml.syntax import LookmlNode, LookmlSyntaxError
-from tidegate.code.lookml.template import render
+from tidegate.code.lookml.template import TABLE, UNKNOWN, render
 from tidegate.code.problems import Problem
 from tidegate.code.source_map import SourceMap
 from tidegate.code.sql.dialects import rules_to_try
 from tidegate.code.words import Words
 from tidegate.core.findings import FindingKind
 from tidegate.core.table_name import TableName
-from tidegate.patching.lookml.hidden_uses import HiddenUses
 from tidegate.patching.model import PatchRequest, changed_columns, table_name
+from tidegate.patching.patcher import FileResult
 from tidegate.patching.sql import SqlPatcher
 
 _WHOLE_ROW = re.compile(r"\$\{TABLE\}(?!\s*\.\s*[\w\"`\[])")
 _INDIRECT = re.compile(r"@\{|\{%|\{\{|SQL_TABLE_NAME|\.\*")
 _uneditable = partial(Problem.breaks, FindingKind.UNSUPPORTED)
-
-
-@dataclass
-class FragmentResult:
-    """The edits and problems of one fragment. Offsets count from its start."""
-
-    splices: list[Splice] = field(default_factory=list)
-    problems: list[Problem] = field(default_factory=list)
-    broad: bool = False
-    reads_table: bool = False
+_PARAMETER = re.compile(r"parameter\s+(?:\w+\.)?(\w+)|(\w+)\._parameter_value")
+_NAME = re.compile(r"""(\b(?:from|join)\s+)?([\w."`\[\]-]+)""", re.I)
+_STAR = re.compile(r"(?:select|distinct|[,.])\s*\*", re.I)
+_INERT = re.compile(r"'[^']*'|--[^\r\n]*|/\*.*?\*/", re.S)
 
 
 @dataclass(frozen=True)
@@ -53,12 +50,9 @@ class _Form:
         end = self.rendering.slices[-1].source_end
         return self.rendering.source_offset(offset, default=0 if offset < 0 else end)
 
-    def to_source(self, splice: Splice) -> list[Splice] | None:
-        return self.rendering.to_source([splice.shifted(-len(self.enclosing.before))])
-
 
 class FragmentPatcher:
-    """Patches the text of one SQL parameter."""
+    """Patches the text of one SQL parameter. Offsets count from its start."""
 
     def __init__(self, request: PatchRequest, project: LookmlProject, engine: SqlPatcher) -> None:
         self._table = request.table
@@ -69,10 +63,10 @@ class FragmentPatcher:
         self._table_name = Words([table_name(request)])
         self._columns = changed_columns(request)
 
-    def patch(self, text: str, node: LookmlNode, contexts: Sequence[SqlContext]) -> FragmentResult:
+    def patch(self, text: str, node: LookmlNode, contexts: Sequence[SqlContext]) -> FileResult:
         """Collect the edits that each form needs, then prove them together in every form."""
         if not contexts or not (self._may_be_affected(text) or _INDIRECT.search(text)):
-            return FragmentResult()
+            return FileResult()
         try:
             renderings = self._render(text, node)
         except LookmlSyntaxError as error:
@@ -81,19 +75,18 @@ class FragmentPatcher:
             if names_table or (may_be_target and self._columns.occur_in(text)):
                 reason = f"This SQL may use {self._table}, but {error}. Check it by hand."
                 problem = Problem.unknown(FindingKind.UNREADABLE, error.offset, reason)
-                return FragmentResult(problems=[problem], reads_table=True)
-            return FragmentResult()
-        result = FragmentResult()
+                return FileResult(problems=(problem,), reads_table=True)
+            return FileResult()
         forms = list(self._forms(renderings, node, contexts))
+        result = FileResult.combined([self._propose(form, text, node) for form in forms])
+        splices = sorted(result.splices, key=lambda splice: (splice.start, splice.end))
+        problems = list(result.problems)
         for rendering in renderings:
-            result.problems += self._hidden_uses.in_unknown_tables(rendering)
-            result.problems += self._hidden_uses.in_bare_names(rendering, contexts)
-        for form in forms:
-            self._propose(form, text, node, result)
-        result.splices = sorted(set(result.splices), key=lambda splice: (splice.start, splice.end))
-        if result.splices and not result.problems:
-            result.problems += self._proof_problems(forms, text, node, result.splices)
-        return result
+            problems += self._hidden_uses.in_unknown_tables(rendering)
+            problems += self._hidden_uses.in_bare_names(rendering, contexts)
+        if splices and not problems:
+            problems += self._proof_problems(forms, text, node, splices)
+        return replace(result, splices=tuple(splices), problems=tuple(problems))
 
     def _may_be_affected(self, text: str) -> bool:
         words = (self._table_name, self._columns, self._hidden_uses.new_names)
@@ -117,37 +110,34 @@ class FragmentPatcher:
                         seen.add(key)
                         yield _Form(path, rendering, each)
 
-    def _propose(self, form: _Form, text: str, node: LookmlNode, result: FragmentResult) -> None:
+    def _propose(self, form: _Form, text: str, node: LookmlNode) -> FileResult:
         sql = form.rendering.text
-        reads_table = self._table_name.occur_in(form.enclosing.around(""))
+        outcome = FileResult(reads_table=self._table_name.occur_in(form.enclosing.around("")))
         if self._may_be_affected(sql) or "*" in sql or _WHOLE_ROW.search(text):
             outcome = self._engine.patch(form.query)
-            reads_table = outcome.reads_table
-            problems = [p.at(form.source_offset(p.offset)) for p in outcome.problems]
-            for splice in outcome.splices:
-                if mapped := form.to_source(splice):
-                    result.splices += mapped
-                else:
-                    reason = (
-                        f"This needs an edit for {self._table}, but it would fall in a constant, "
-                        "a Liquid tag or SQL that Looker writes. Edit it by hand."
-                    )
-                    problems.append(_uneditable(form.source_offset(splice.start), reason))
-            if form.enclosing.is_guess and (outcome.problems or outcome.splices):
-                offsets = [p.offset for p in outcome.problems] + [s.start for s in outcome.splices]
+        problems = [each.at(form.source_offset(each.offset)) for each in outcome.problems]
+        if form.enclosing.is_guess:
+            starts = [form.source_offset(each.start) for each in outcome.splices]
+            reason = (
+                f"These files do not show which table {form.enclosing.owner} reads here. "
+                f"If it is {self._table}, this use needs an edit."
+            )
+            offsets = [each.offset for each in problems] + starts
+            doubts = (Problem.unknown(FindingKind.TABLE, at, reason) for at in offsets)
+            return FileResult(problems=tuple(doubts))
+        splices: list[Splice] = []
+        for splice in outcome.splices:
+            if mapped := form.rendering.to_source([splice.shifted(-len(form.enclosing.before))]):
+                splices += mapped
+            else:
                 reason = (
-                    f"These files do not show which table {form.enclosing.owner} reads here. "
-                    f"If it is {self._table}, this use needs an edit."
+                    f"This needs an edit for {self._table}, but it would fall in a constant, "
+                    "a Liquid tag or SQL that Looker writes. Edit it by hand."
                 )
-                problems = [
-                    Problem.unknown(FindingKind.TABLE, form.source_offset(offset), reason)
-                    for offset in offsets
-                ]
-            result.problems += problems
-            result.broad |= outcome.broad
-        if reads_table and not form.enclosing.is_guess:
-            result.reads_table = True
-            result.problems += self._hidden_uses.in_liquid_tags(text, form.rendering, node)
+                problems.append(_uneditable(form.source_offset(splice.start), reason))
+        if outcome.reads_table:
+            problems += self._hidden_uses.in_liquid_tags(text, form.rendering, node)
+        return replace(outcome, splices=tuple(splices), problems=tuple(problems), builds=())
 
     def _proof_problems(
         self, forms: Sequence[_Form], text: str, node: LookmlNode, splices: Sequence[Splice]
@@ -171,3 +161,95 @@ class FragmentPatcher:
                 )
                 yield _uneditable(start, reason)
                 return
+
+
+class HiddenUses:
+    """Checks Liquid tags, tables named at run time, and bare names in an explore."""
+
+    def __init__(self, request: PatchRequest, project: LookmlProject) -> None:
+        self._table = request.table
+        self._project = project
+        self._columns = changed_columns(request)
+        self.new_names = Words(request.new_names)
+
+    def in_liquid_tags(
+        self, text: str, rendering: SourceMap, node: LookmlNode
+    ) -> Iterator[Problem]:
+        """Report tags that may write a column's name, in SQL that reads the changed table."""
+        for piece in rendering.slices:
+            if piece.is_literal:
+                continue
+            tag = text[piece.source_start : piece.source_end]
+            placeholder = rendering.text[piece.start : piece.end]
+            before = rendering.text[: piece.start]
+            is_column = re.search(rf"{TABLE}\.\W?\w*$", before[-200:]) is not None
+            if self._may_write_a_column(tag, placeholder, is_column, node):
+                reason = (
+                    f"{tag[:80]} may write the name of a changed column of {self._table} when the "
+                    "query runs. Check its values by hand."
+                )
+                yield Problem.unknown(FindingKind.RUNTIME, piece.source_start, reason)
+
+    def in_unknown_tables(self, rendering: SourceMap) -> Iterator[Problem]:
+        """Report tables whose name is only known at run time, and may be the changed one."""
+        sql = rendering.text
+        if not self._columns.occur_in(sql) and not _STAR.search(sql):
+            return
+        for found in _NAME.finditer(sql):
+            if UNKNOWN in found[2] and _is_a_table(found) and self._project.may_be_target(found[2]):
+                reason = (
+                    f"This table is only known when the query runs, and may be {self._table}. "
+                    "Check its columns by hand."
+                )
+                offset = rendering.source_offset(found.start(2))
+                yield Problem.unknown(FindingKind.TABLE, offset, reason)
+
+    def in_bare_names(
+        self, rendering: SourceMap, contexts: Sequence[SqlContext]
+    ) -> Iterator[Problem]:
+        """Report bare names in another table's view or join that may mean the changed table."""
+        sql = _INERT.sub(lambda inert: " " * len(inert[0]), rendering.text)
+        beside = [
+            context
+            for context in contexts
+            if context.own == "other"
+            and context.role not in ("statement", "table")
+            and any("target" in each for aliases in context.explores for each in aliases.values())
+        ]
+        if not beside or re.search(r"\bselect\b", sql, re.I):
+            return
+        # A field's bare name is its own view's, but an explore's may belong to any of its views.
+        in_explore = any(context.own_alias for context in beside)
+        for found in (*self.new_names.find(sql), *(self._columns.find(sql) if in_explore else ())):
+            before, after = sql[: found.start()].rstrip('"`[ '), sql[found.end() :].lstrip('"`] ')
+            if not before.endswith(".") and not after.startswith(("(", ".")):
+                reason = (
+                    f"{found[0]} has no qualifier, and {self._table} is in the same explore with "
+                    "that name before or after the change. Qualify it."
+                )
+                offset = rendering.source_offset(found.start())
+                yield Problem.breaks(FindingKind.CLASH, offset, reason)
+
+    def _may_write_a_column(
+        self, tag: str, placeholder: str, is_column: bool, node: LookmlNode
+    ) -> bool:
+        if re.match(r"\W*(assign|for)\b", tag):
+            return any(map(self._columns.occur_in, re.findall(r"""["'][^"']*["']""", tag)))
+        if UNKNOWN not in placeholder or tag.startswith("$"):
+            return False
+        if tag.startswith("@"):
+            values = self._project.constants_in(tag, node) or [UNKNOWN]
+        elif parameter := _PARAMETER.search(tag):
+            values = self._project.parameter_values(parameter[1] or parameter[2])
+        else:
+            values = [UNKNOWN]
+        # A default value is a filter expression, where ^_ is an underscore.
+        spelled = (value.replace("^_", "_") for value in values)
+        return (is_column and UNKNOWN in values) or any(map(self._columns.occur_in, spelled))
+
+
+def _is_a_table(name: re.Match[str]) -> bool:
+    if not name[1]:  # after a comma, only a name that is partly known can be told from a value
+        return "." in name[2] and UNKNOWN not in name[2].rpartition(".")[2]
+    lead_in = name.string[max(0, name.start() - 80) : name.start()]
+    return not re.search(r"\bextract\s*\([^()]*$", lead_in, re.I)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from tidegate.code.lookml.syntax import LookmlNode, LookmlSyntaxError, parse
 from tidegate.code.problems import Problem
 from tidegate.code.words import Words
 from tidegate.core.findings import FindingKind
-from tidegate.patching.lookml.fragments import FragmentPatcher, FragmentResult
+from tidegate.patching.lookml.fragments import FragmentPatcher
 from tidegate.patching.model import PatchRequest, changed_columns, table_name
 from tidegate.patching.patcher import FileResult
 from tidegate.patching.sql import SqlPatcher
@@ -44,8 +45,8 @@ class LookmlPatcher:
         if isinstance(root, LookmlSyntaxError):
             return self._unparsed(file, root)
         views = [view for view in self._contexts.readers if view.origin.location == file.location]
-        results = list(self._results(root, file.text))
-        problems = [problem for result in results for problem in result.problems]
+        result = FileResult.combined(list(self._results(root, file.text)))
+        problems = list(result.problems)
         for view in views:
             reason = (
                 f"View {view.name} reads {self._request.table} and inherits fields from "
@@ -53,14 +54,8 @@ class LookmlPatcher:
             )
             if view.missing:
                 problems.append(Problem.unknown(FindingKind.UNSUPPORTED, view.origin.start, reason))
-        return FileResult(
-            splices=tuple(splice for result in results for splice in result.splices),
-            problems=tuple(dict.fromkeys(problems)),
-            assurance="checked",
-            method=METHOD,
-            broad=any(result.broad for result in results),
-            reads_table=bool(views or problems) or any(result.reads_table for result in results),
-        )
+        result = replace(result, problems=tuple(problems), assurance="checked", method=METHOD)
+        return replace(result, reads_table=bool(views or problems) or result.reads_table)
 
     @cached_property
     def _roots(self) -> dict[Path, LookmlNode | LookmlSyntaxError]:
@@ -80,24 +75,24 @@ class LookmlPatcher:
     def _contexts(self) -> SqlContexts:
         return SqlContexts(self._project)
 
-    def _results(self, root: LookmlNode, text: str) -> Iterator[FragmentResult]:
+    def _results(self, root: LookmlNode, text: str) -> Iterator[FileResult]:
         fragments = FragmentPatcher(self._request, self._project, self._engine)
         for node in root.descendants():
             contexts = self._contexts.of(node)
             if node.is_sql:
                 result = fragments.patch(node.value, node, contexts)
-                at = node.value_start
-                result.splices = [splice.shifted(at) for splice in result.splices]
-                result.problems = [p.at(at + p.offset) for p in result.problems]
-                yield result
+                splices = [each.shifted(node.value_start) for each in result.splices]
+                problems = [each.at(node.value_start + each.offset) for each in result.problems]
             elif contexts and node.body:
                 implied = f"${{TABLE}}.{node.value}"
                 result = fragments.patch(implied, node, contexts)
-                result.problems = [p.at(node.start) for p in result.problems]
-                if result.splices and not result.problems:
+                splices, problems = [], [each.at(node.start) for each in result.problems]
+                if result.splices and not problems:
                     parameter = f"sql: {apply_splices(implied, result.splices)} ;;"
-                    result.splices = [_append(parameter, node, node.body, text)]
-                yield result
+                    splices = [_append(parameter, node, node.body, text)]
+            else:
+                continue
+            yield replace(result, splices=tuple(splices), problems=tuple(problems))
 
     def _unparsed(self, file: SourceFile, error: LookmlSyntaxError) -> FileResult:
         words = (Words([table_name(self._request)]), changed_columns(self._request))

@@ -76,7 +76,9 @@ class FramePatcher:
         if problems := tuple(problem for change in lost for problem in self._uses(load, change)):
             return FileResult(problems=problems)
         renames = [each for each in self._renames if not self._undoes(load, each)]
-        adopted = [each for each in renames if self._reads_new_name(each)]
+        # Renaming back would break code that is written for the new schema.
+        unused = (each for each in renames if not self._mentions(Words([each.column])))
+        adopted = [each for each in unused if self._reads(each.new_name)]
         if adopted and COMBINES.search(self._syntax.source):
             return self._refusal(load, f"{adopted[0].new_name} may be its column or another's")
         if not (renames := [each for each in renames if each not in adopted]):
@@ -87,12 +89,9 @@ class FramePatcher:
     def _with_additions(self, load: FrameLoad) -> FileResult:
         """Report a frame that would show an added column, unless the code only picks it by name."""
         unwatched = FrameFlow(self._syntax, (), list(self._schema), self._module.is_exported)
-        is_picked = not unwatched.may_expose(load.node, load.library)
-        if (
-            is_picked
-            and not COMBINES.search(self._syntax.source)
-            and all(map(self._reads, self._request.new_names))
-        ):
+        is_picked = all(map(self._reads, self._request.new_names))
+        may_clash = COMBINES.search(self._syntax.source)
+        if is_picked and not may_clash and not unwatched.may_expose(load.node, load.library):
             return FileResult()
         start = self._syntax.start(load.node)
         return FileResult(problems=(Problem.unknown(FindingKind.STAR, start, TAKES_ALL_COLUMNS),))
@@ -190,10 +189,6 @@ class FramePatcher:
             node = parent
         return self._syntax.span(node)[1]
 
-    def _reads_new_name(self, rename: Rename) -> bool:
-        """Whether the code is written for the new schema, so that renaming back would break it."""
-        return self._reads(rename.new_name) and not self._mentions(Words([rename.column]))
-
     def _reads(self, column: str) -> bool:
         """Whether the code names a column that it does not make itself."""
         makes = re.search(_MAKES_A_COLUMN.format(re.escape(column)), self._syntax.source, re.I)
@@ -224,15 +219,12 @@ class FramePatcher:
 def renames_back(rename: Rename, code: str) -> bool:
     """Whether the code maps the column's new name to its old one."""
     new, old = re.escape(rename.new_name), re.escape(rename.column)
-    return bool(
-        re.search(
-            rf"""(?<!\w){new}[\\"'`]*(\s*:\s*["']|\)\.alias\(["']|\s+as\s+[\\"'`]*){old}(?!\w)"""
-            rf"""|renamed\(\s*["']{new}["']\s*,\s*["']{old}["']"""
-            rf"""|\*\*\{{[^}}]*{old}["']: ["']{new}["']|\b{old}=["']{new}["']""",
-            code,
-            re.I,
-        )
+    pattern = (
+        rf"""(?<!\w){new}[\\"'`]*(\s*:\s*["']|\)\.alias\(["']|\s+as\s+[\\"'`]*){old}(?!\w)"""
+        rf"""|renamed\(\s*["']{new}["']\s*,\s*["']{old}["']"""
+        rf"""|\*\*\{{[^}}]*{old}["']: ["']{new}["']|\b{old}=["']{new}["']"""
     )
+    return bool(re.search(pattern, code, re.I))
 
 
 def _names_in(values: Values) -> Iterator[Text]:

@@ -1,6 +1,7 @@
 """Patches one module: its SQL, then its frames, then whatever is left for a person."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import libcst as cst
 
@@ -15,8 +16,12 @@ from tidegate.code.python.shadowing import TableShadowing
 from tidegate.code.python.syntax import PythonSyntaxError, compiles
 from tidegate.code.python.values import Call, constant
 from tidegate.core.findings import FindingKind
-from tidegate.patching.embedded.analysis import EmbeddedSqlAnalysis, EmbeddedSqlAnalyzer
-from tidegate.patching.embedded.repair import AssembledText, repair
+from tidegate.patching.embedded import (
+    AssembledText,
+    EmbeddedSqlAnalysis,
+    EmbeddedSqlAnalyzer,
+    repair,
+)
 from tidegate.patching.model import PatchRequest
 from tidegate.patching.patcher import FileResult
 from tidegate.patching.python.frames import FramePatcher
@@ -62,25 +67,20 @@ class ModulePatcher:
         texts = [self._assembled(i, found) for i, found in enumerate(texts_of(self._module))]
         analyses = [text.analysis for text in texts if text.analysis]
         sql = repair(self._analyzer, texts, self._reassemble)
-        parts = [sql, *map(self._frames.patch, self._table_loads.values())]
-        problems += [problem for part in parts for problem in part.problems]
+        result = FileResult.combined([sql, *map(self._frames.patch, self._table_loads.values())])
+        problems += result.problems
         problems += self._untracked.problems(self._understood)
         self._possible_problems += [p for each in analyses for p in each.possible_problems]
         if self._possible_problems and (self._untracked.has_other_signs() or is_configured()):
             problems += self._possible_problems
-        splices = tuple(dict.fromkeys(splice for part in parts for splice in part.splices))
-        if splices:
-            problems += self._ambiguous_queries() or self._unwritable(splices)
-        reads_table = sql.reads_table or self._untracked.reads_table
-        edited = [part for part in parts if part.splices]
-        return FileResult(
-            splices=() if problems else splices,
+        if result.splices:
+            problems += self._ambiguous_queries() or self._unwritable(result.splices)
+        is_read = self._untracked.reads_table or bool(self._table_loads or problems)
+        return replace(
+            result,
+            splices=() if problems else result.splices,
             problems=tuple(problems),
-            assurance="checked" if any(p.assurance == "checked" for p in edited) else "proved",
-            method=" ".join(dict.fromkeys(part.method for part in edited)),
-            broad=any(part.broad for part in edited),
-            reads_table=reads_table or bool(self._table_loads or problems),
-            builds=sql.builds,
+            reads_table=sql.reads_table or is_read,
         )
 
     def _assembled(self, index: int, found: ModuleText) -> AssembledText:

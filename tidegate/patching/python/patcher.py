@@ -1,4 +1,4 @@
-"""Patches Python files. LibCST is loaded only once a file may have to do with the table."""
+"""Patches Python files and notebooks. LibCST is loaded only once one may use the table."""
 
 import re
 from collections.abc import Mapping
@@ -14,10 +14,11 @@ from tidegate.code.file_view import FileView
 from tidegate.code.files import SourceFile
 from tidegate.code.problems import Problem
 from tidegate.code.python.folder import PythonFolder, imported_words, module_name
+from tidegate.code.python.notebooks import read_notebook
 from tidegate.core.findings import FindingKind
-from tidegate.patching.embedded.analysis import EmbeddedSqlAnalyzer
+from tidegate.patching.embedded import EmbeddedSqlAnalyzer
 from tidegate.patching.model import PatchRequest, changed_columns, table_name
-from tidegate.patching.patcher import FileResult
+from tidegate.patching.patcher import FileResult, Patcher
 
 if TYPE_CHECKING:
     from tidegate.code.python.modules import ModuleReader
@@ -114,16 +115,35 @@ class PythonPatcher:
         )
 
     def _not_understood(self, source: str, offset: int, cause: str, is_model: bool) -> FileResult:
-        names_table = self._analyzer.table.occur_in(source)
-        if (
-            is_model
-            or self._columns.occur_in(source)
-            or (names_table and _READS_DATA.search(source))
-        ):
+        may_read = self._analyzer.table.occur_in(source) and _READS_DATA.search(source)
+        if is_model or may_read or self._columns.occur_in(source):
             reason = f"{cause} It may use {self._request.table}, so check it by hand."
             problem = Problem.unknown(FindingKind.UNREADABLE, offset, reason)
             return FileResult(problems=(problem,), reads_table=True)
         return FileResult()
+
+
+class NotebookPatcher:
+    """Patches a notebook's code cells as one Python module, inside the JSON as it is written."""
+
+    def __init__(self, python: Patcher, fallback: Patcher) -> None:
+        """`fallback` gets what is not Python: other kernels, magics and damaged files."""
+        self._python = python
+        self._fallback = fallback
+
+    def claims(self, location: Path) -> bool:
+        return kind_of(location) is FileKind.NOTEBOOK
+
+    def patch(self, file: SourceFile) -> FileResult:
+        if not (notebook := read_notebook(file.text)):
+            return self._fallback.patch(file)
+        result = self._python.patch(replace(file, text=notebook.python))
+        magics = self._fallback.patch(replace(file, text=notebook.magics))
+        source_map, end = notebook.source_map, notebook.offsets[-1]
+        splices = source_map.to_source(result.splices) if result.splices else ()
+        result = FileResult.combined([result, magics])
+        problems = (each.at(source_map.source_offset(each.offset, end)) for each in result.problems)
+        return replace(result, splices=tuple(splices or ()), problems=tuple(problems))
 
 
 def _within_declared_coding(source: str, result: FileResult) -> FileResult:

@@ -11,13 +11,13 @@ from tidegate.code.embedded.text import HOLE
 from tidegate.code.problems import Problem
 from tidegate.code.python.interpreter import Interpreter
 from tidegate.code.python.loads import qualified
-from tidegate.code.python.mentions import ColumnMention, effect, keys_given_to, mentions
+from tidegate.code.python.mentions import effect, keys_given_to, mentions
 from tidegate.code.python.recognition import holds_query, is_fragment, is_statement
 from tidegate.code.python.syntax import last_name
 from tidegate.code.python.values import Call, TextUse, constant
 from tidegate.core.changes import Rename
 from tidegate.core.findings import FindingKind
-from tidegate.patching.embedded.analysis import EmbeddedSqlAnalyzer
+from tidegate.patching.embedded import EmbeddedSqlAnalyzer
 from tidegate.patching.model import PatchRequest
 from tidegate.patching.python.frames import renames_back
 
@@ -91,7 +91,13 @@ class UntrackedUses:
             return
         line = line_of(self._syntax.source, start)
         for mention in found:
-            yield self._problem(mention, f"Line {line} gives the table to {call.name or 'a call'}")
+            yield Problem.unknown(
+                FindingKind.UNSUPPORTED,
+                mention.offset,
+                f"Line {line} gives the table to {call.name or 'a call'}, which tidegate cannot "
+                f"follow. If {mention.word} is its column, this use affects "
+                f"{effect(self._syntax, mention)}. Check it by hand.",
+            )
         replaces = constant(call.keywords.get("if_exists", ())) == "replace"
         if not found and not replaces and _MOVES_ALL_COLUMNS.fullmatch(call.name):
             renames = self._request.renames
@@ -104,14 +110,6 @@ class UntrackedUses:
             isinstance(change, Rename)
             and (renames_back(change, code) or re.search(_mapped(change), code, re.I))
             for change in self._request.changes
-        )
-
-    def _problem(self, mention: ColumnMention, cause: str) -> Problem:
-        return Problem.unknown(
-            FindingKind.UNSUPPORTED,
-            mention.offset,
-            f"{cause}, which tidegate cannot follow. If {mention.word} is its column, this use "
-            f"affects {effect(self._syntax, mention)}. Check it by hand.",
         )
 
     def _classes(self) -> Iterator[Problem]:

@@ -1,23 +1,95 @@
-"""Decides which version of the schema a statement was written for.
+"""Works out what a statement's names meant when it was written, and where that is in doubt.
 
-Merged code is analysed again, so a statement may already use some or all of the new names.
+Merged code is analysed again, so a statement may already use some or all of the new names. After
+USE or SET search_path, the table's name may mean another table.
 """
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 from sqlglot import exp
 
 from tidegate.code.problems import Problem
 from tidegate.code.sql.analysis import Reference, start_of
-from tidegate.code.sql.script import Statement
+from tidegate.code.sql.dialects import Rules
+from tidegate.code.sql.schemas import is_placeholder
+from tidegate.code.sql.script import Statement, read_script
 from tidegate.code.sql.sources import table_path
 from tidegate.core.findings import FindingKind
 from tidegate.core.table_name import TableName
-from tidegate.patching.sql.analysis import PatchAnalysis, analyse, changes_of
-from tidegate.patching.sql.changed_table import Applied, ChangedTables, ColumnChange
+from tidegate.patching.sql.changed_table import (
+    Applied,
+    ChangedTables,
+    ColumnChange,
+    InferredColumns,
+    PatchAnalysis,
+    analyse,
+    changes_of,
+)
 from tidegate.patching.sql.proof import variable_conflicts
+
+_BEFORE_A_TABLE = re.compile(r"\b(from|join|update|into|using|table)\s+\S*$|,\s*\S*$", re.I)
+_USE = re.compile(r"use (?:(schema|database|catalog|namespace) )?(\S+(?: \. \S+)?)", re.I)
+_SET = re.compile(
+    r"(?:alter session )?set (?:local |session )?(?:search_path|(?:current_)?schema|@@ ?dataset_id)"
+    r" (?:to |= )?(.+)",
+    re.I,
+)
+# In these a bare USE names a database, which holds schemas. Elsewhere it may name a schema.
+_USE_NAMES_A_DATABASE = ("tsql", "snowflake")
+_DEFAULT_SCHEMAS = ("dbo", "public", "main")
+
+
+@dataclass(frozen=True)
+class Namespace:
+    """Where a script has said that short names are looked up. Empty where it has not."""
+
+    database: str = ""
+    schema: str = ""
+
+    def after(self, statement: Statement, table: str) -> "Namespace":
+        """The namespace once this statement has run."""
+        if not statement.tokens or statement.words[0].lower() not in ("use", "set", "alter"):
+            return self
+        code = statement.spaced()
+        if found := _SET.fullmatch(code):
+            schemas = (each.strip(" '\"") for each in found[1].split(","))
+            first = next((each for each in schemas if each not in ("$user", "pg_catalog")), "")
+            return replace(self, schema="" if first.lower() == "default" else first)
+        if not (found := _USE.fullmatch(code)):
+            return self
+        kind, names = (found[1] or "").lower(), TableName.parse(found[2])
+        if len(names) > 1:
+            return Namespace(*names[-2:])
+        *_, database, schema, _ = ("", "", *TableName.parse(table.lower()))
+        family = statement.rules.family
+        is_database = {
+            "catalog": True,
+            "database": family not in ("databricks", "spark"),
+            "": family in _USE_NAMES_A_DATABASE
+            or schema in _DEFAULT_SCHEMAS
+            or names[0].lower() == database,
+        }.get(kind)
+        return Namespace(names[0]) if is_database else replace(self, schema=names[0])
+
+    def doubts(self, analysis: PatchAnalysis) -> Iterator[Problem]:
+        """Report each place where the table's name may be looked up in another schema."""
+        ours = analysis.catalog.table
+        wanted = TableName.parse(ours)[:-1]
+        for table in analysis.named:
+            written = table_path(table)[:-1]
+            place = (*(self.database, self.schema)[: max(2 - len(written), 0)], *written)
+            known = TableName("" if is_placeholder(part) else part for part in place)
+            if wanted and is_placeholder(place[-1]):
+                cause = "This table's schema is only known at run time"
+            elif not known.matches(wanted):
+                cause = f"The script looks for this table in {'.'.join(filter(None, place))}"
+            else:
+                continue
+            reason = f"{cause}. If this is {ours}, the change breaks it."
+            yield Problem.unknown(FindingKind.TABLE, start_of(table), reason)
 
 
 def marker(catalog: ChangedTables) -> str:
@@ -36,9 +108,8 @@ def baseline(statement: Statement, catalog: ChangedTables) -> PatchAnalysis:
         return analyse(statement, catalog, catalog.everything)
     analysis = analyse(statement, catalog, frozenset())
     if adopted := _adopted(statement, analysis):
-        analysis = analyse(
-            statement, catalog, catalog.everything if catalog.reuses_names else adopted
-        )
+        applied = catalog.everything if catalog.reuses_names else adopted
+        analysis = analyse(statement, catalog, applied)
     else:
         analysis.doubts += _new_names_of_unknown_age(analysis)
     analysis.doubts += _case_conflicts(analysis)
@@ -47,6 +118,38 @@ def baseline(statement: Statement, catalog: ChangedTables) -> PatchAnalysis:
     analysis.doubts += _sql_in_strings(statement, catalog)
     analysis.doubts += _row_types(statement, catalog)
     return analysis
+
+
+def needs_inference(analysis: PatchAnalysis) -> bool:
+    """Whether a new name stands bare where only tables of unknown columns could have had it."""
+    return any(
+        reference.scope is not None
+        and reference.identifier.name.lower() in analysis.catalog.new_names
+        and any(not column.spelling for column in reference.match.columns)
+        for reference in analysis.references
+    )
+
+
+def infer_columns(
+    texts: Iterable[str], dialects: Sequence[Rules], catalog: ChangedTables
+) -> InferredColumns:
+    """Find the tables that queries show to have a column with one of the new names.
+
+    `select total from budgets` shows whose column `total` is in a query that joins five tables.
+    This rests on what the proof assumes anyway: that the code was valid.
+    """
+    names = "|".join(map(re.escape, catalog.new_names))
+    mention = re.compile(rf"(?<!\w)(?:{names})(?!\w)", re.I)
+    seen: set[tuple[TableName, str]] = set()
+    altered: set[str] = set()
+    for text in filter(mention.search, texts):
+        for statement in read_script(text, dialects, mention):
+            if statement.tokens and statement.tokens[0].text.lower() == "alter":
+                # Among migrations, an old query says nothing about today's columns.
+                altered.update(name.lower() for name in mention.findall(statement.text))
+            elif statement.tree and not statement.variables & catalog.new_names.keys():
+                seen.update(_owners(analyse(statement, catalog, catalog.everything)))
+    return frozenset((table, name) for table, name in seen if name not in altered)
 
 
 def _adopted(statement: Statement, before: PatchAnalysis) -> Applied:
@@ -81,22 +184,19 @@ def _new_names_of_unknown_age(analysis: PatchAnalysis) -> Iterator[Problem]:
     for reference in analysis.references:
         name = reference.identifier.name
         change = catalog.new_names.get(name.lower())
-        if change is None:
-            continue
-        if changes_of(reference) and _is_renamed_back(reference, change):
-            yield Problem.unknown(
-                FindingKind.CLASH,
-                start_of(reference.identifier),
+        if change and changes_of(reference) and _is_renamed_back(reference, change):
+            reason = (
                 f"{name} names one column before the change and another after it, and this looks "
-                f"already adapted. If it is, add the comment {marker(catalog)} to the statement.",
+                f"already adapted. If it is, add the comment {marker(catalog)} to the statement."
             )
-        elif change not in in_use and _is_guess_beside(reference, change):
-            yield Problem.unknown(
-                FindingKind.CLASH,
-                start_of(reference.identifier),
+        elif change and change not in in_use and _is_guess_beside(reference, change):
+            reason = (
                 f"{name} is either the renamed column of {catalog.table} or another table's "
-                "column that it now clashes with. Qualify it, or give the schemas.",
+                "column that it now clashes with. Qualify it, or give the schemas."
             )
+        else:
+            continue
+        yield Problem.unknown(FindingKind.CLASH, start_of(reference.identifier), reason)
 
 
 def _is_renamed_back(reference: Reference, change: ColumnChange) -> bool:
@@ -156,13 +256,11 @@ def _row_types(statement: Statement, catalog: ChangedTables) -> Iterator[Problem
     """Report the table as a type, as in PostgreSQL's `null::orders`."""
     for kind in statement.tree.find_all(exp.DataType) if statement.tree else ():
         name = kind.args.get("kind")
-        if name and catalog.is_target(
-            TableName.parse(name if isinstance(name, str) else name.sql())
-        ):
+        written = name.sql() if isinstance(name, exp.Expr) else name
+        if written and catalog.is_target(TableName.parse(written)):
+            start = start_of(kind) or statement.tokens[0].start
             reason = f"This uses {catalog.table} as a row type, whose fields have changed."
-            yield Problem.breaks(
-                FindingKind.STAR, start_of(kind) or statement.tokens[0].start, reason
-            )
+            yield Problem.breaks(FindingKind.STAR, start, reason)
 
 
 def _sql_in_strings(statement: Statement, catalog: ChangedTables) -> Iterator[Problem]:
@@ -170,11 +268,17 @@ def _sql_in_strings(statement: Statement, catalog: ChangedTables) -> Iterator[Pr
     for token in statement.tokens:
         if "STRING" in token.token_type.name and (found := catalog.mention.search(token.text)):
             lead_in = token.text[max(0, found.start() - 200) : found.start()]
-            reads = re.search(
-                r"\b(from|join|update|into|using|table)\s+\S*$|,\s*\S*$", lead_in, re.I
-            )
+            reads = _BEFORE_A_TABLE.search(lead_in)
             is_sql = re.search(r"\b(select|insert|update|delete|merge)\b", token.text, re.I)
             text = statement.text.lower()
             if reads and is_sql and ("*" in text or any(n in text for n in catalog.old_names)):
                 reason = f"SQL inside this string uses {catalog.table}, and is not analysed."
                 yield Problem.unknown(FindingKind.RUNTIME, token.start, reason)
+
+
+def _owners(analysis: PatchAnalysis) -> Iterator[tuple[TableName, str]]:
+    for reference in analysis.references:
+        column, name = reference.column, reference.identifier.name.lower()
+        source = column.source if column and not column.spelling and not column.merged_by else None
+        if source and source.relation.path and name in analysis.catalog.new_names:
+            yield source.relation.path, name

@@ -1,21 +1,31 @@
-"""The changed table and the other known tables, before or after any of the changes."""
+"""Resolves a statement against the known tables, before or after any of the changes."""
 
 import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
+from sqlglot import exp
+
+from tidegate.code.problems import Problem
+from tidegate.code.sql.analysis import Analysis, Reference, start_of
 from tidegate.code.sql.casts import read_type
 from tidegate.code.sql.dialects import Rules
+from tidegate.code.sql.queries import resolve_query
 from tidegate.code.sql.relations import Column, Relation
 from tidegate.code.sql.schemas import Lookup, Tables, among_unknown, schema_lookup
+from tidegate.code.sql.script import Statement
+from tidegate.code.sql.statements import resolve_into
 from tidegate.core.changes import Change, Loss, Rename, Retype
 from tidegate.core.errors import BadInput, did_you_mean
+from tidegate.core.findings import FindingKind
 from tidegate.core.table_name import TableName
 from tidegate.patching.model import PatchRequest
 
 # Ends the term of a column whose type has changed, until a cast to the old type takes it off.
 RETYPED = "~"
+InferredColumns = frozenset[tuple[TableName, str]]
+"""Pairs of a table and a lower-case column name that queries show it to have."""
 
 
 @dataclass(eq=False)
@@ -47,8 +57,6 @@ class ColumnChange:
 
 Applied = frozenset[ColumnChange]
 """The changes that have been made so far."""
-InferredColumns = frozenset[tuple[TableName, str]]
-"""Pairs of a table and a lower-case column name that queries show it to have."""
 
 
 class ChangedTables(Tables):
@@ -99,9 +107,8 @@ class ChangedTables(Tables):
         applied = self.applied
         if applied not in self._target_columns:
             by_name = {change.old_name: change for change in self.changes}
-            names = dict.fromkeys(
-                [*(self.schema or by_name), *(c.new_name for c in self.changes if c.added)]
-            )
+            added = [change.new_name for change in self.changes if change.added]
+            names = dict.fromkeys([*(self.schema or by_name), *added])
             columns = [
                 self._changed(column, change, change in applied)
                 if (change := by_name.get(column.spelling))
@@ -126,9 +133,8 @@ class ChangedTables(Tables):
         column = column._replace(label=change, struct_label=change if change.fields else None)
         if change.added:
             # With `former` set, the resolver knows that valid code may mean another column.
-            return column._replace(
-                gone=not applied, former=column.spelling.lower() if applied else None
-            )
+            former = column.spelling.lower() if applied else None
+            return column._replace(gone=not applied, former=former)
         if applied and (change.retyped or change.fields):
             column = column._replace(value=column.value + RETYPED)
         if applied and (change.renamed or change.dropped):
@@ -185,13 +191,79 @@ class ChangedTables(Tables):
     def _refuse_taken_names(self) -> None:
         for name in self.schema or ():
             holder = self.old_names.get(name.lower())
-            if name.lower() in self.new_names and not (
-                holder and (holder.renamed or holder.dropped)
-            ):
+            is_freed = holder and (holder.renamed or holder.dropped)
+            if name.lower() in self.new_names and not is_freed:
                 raise BadInput(
                     f"{self.table} already has a column {name!r}.",
                     "Give the schema as it was before the change, or drop or rename that column.",
                 )
+
+
+@dataclass(eq=False)
+class PatchAnalysis(Analysis):
+    """An analysis in which a use that undoes a change has the term that it had before."""
+
+    catalog: ChangedTables
+    shielded: set[Reference] = field(default_factory=set)
+    """Uses where a cast back, or the choice of another field, hides a change of type."""
+    renamed_fields: dict[Reference, tuple[exp.Expr, str]] = field(default_factory=dict)
+    """For each use of a renamed nested field, its old name there and its new one."""
+
+    def value_of(self, reference: Reference) -> str:
+        """The term for a use. A renamed field has its new name on both sides of the change."""
+        struct: ColumnChange | None = reference.column.struct_label if reference.column else None
+        if struct is None:
+            return super().value_of(reference)
+        fields = tuple(each.name.lower() for each in reference.fields)
+        for path, new_name in struct.field_names.items():
+            if fields[: len(path)] != path:
+                continue
+            if struct in self.catalog.applied:
+                reference.match = reference.match._replace(stale=True)
+            else:
+                self.renamed_fields[reference] = (reference.fields[len(path) - 1], new_name)
+                fields = (*path[:-1], new_name.lower(), *fields[len(path) :])
+        value = reference.match.columns[0].value
+        if not any(path[: len(fields)] == fields[: len(path)] for path in struct.fields):
+            self.shielded.add(reference)
+            value = value if struct.retyped else value.removesuffix(RETYPED)
+        return value + "".join(f".{name!r}" for name in fields)
+
+    def value_of_cast(self, reference: Reference, value: str, kind: exp.Expr) -> str | None:
+        """The term that a retyped column had, if it is cast to its old type."""
+        change = change_of(reference.column)
+        if not (change and change.retyped and kind == read_type(change.old_type, self.rules)):
+            return None
+        self.shielded.add(reference)
+        return value.removesuffix(RETYPED)
+
+
+def analyse(statement: Statement, catalog: ChangedTables, applied: Applied) -> PatchAnalysis:
+    """Resolve a statement against the tables as they are once `applied` is made."""
+    tables = catalog.after(applied)
+    analysis = PatchAnalysis(tables, statement.rules, statement.script, resolve_query)
+    resolve_into(analysis, statement)
+    for name, node, _ in analysis.misread:
+        if name.lower() in catalog.old_names:
+            reason = f"{name} may be the changed column here, but it does not parse as a column."
+            analysis.doubts.append(Problem.unknown(FindingKind.COLUMN, start_of(node), reason))
+    return analysis
+
+
+def change_of(column: Column | None) -> ColumnChange | None:
+    """What happens to a column that still goes by the name that the changed table gives it."""
+    return column.label if column else None
+
+
+def current_name(column: Column) -> str:
+    """The name that a column goes by once the applied changes are made."""
+    return str(column.label.new_name) if column.label and column.former else column.spelling
+
+
+def changes_of(reference: Reference) -> list[ColumnChange]:
+    """What happens to the columns that a name may mean, or to fields in them."""
+    labels = (column.label or column.struct_label for column in reference.match.columns)
+    return list(filter(None, labels))
 
 
 def _schema_before(request: PatchRequest, lookup: Lookup) -> Mapping[str, str] | None:

@@ -1,25 +1,32 @@
-"""Proposes edits for one statement. Nothing here is trusted: the proof judges every proposal."""
+"""Proposes edits for the uses, stars and tables of one statement. The proof judges them all."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 from sqlglot import exp
 from sqlglot.tokenizer_core import TokenType
 
 from tidegate.code.edits import Splice
 from tidegate.code.sql.analysis import Reference, span_of, start_of
-from tidegate.code.sql.expressions import names_a_field
+from tidegate.code.sql.expressions import names_a_field, present
 from tidegate.code.sql.projections import SIMPLE_AGGREGATE, naming_identifier
-from tidegate.code.sql.relations import Column, called
+from tidegate.code.sql.relations import Column, Source, called
 from tidegate.code.sql.scope import Match
 from tidegate.code.sql.script import Statement
-from tidegate.patching.sql.analysis import PatchAnalysis, change_of
 from tidegate.patching.sql.baseline import marker
-from tidegate.patching.sql.changed_table import ColumnChange
-from tidegate.patching.sql.outcome import Candidate
+from tidegate.patching.sql.changed_table import ColumnChange, PatchAnalysis, change_of, current_name
 from tidegate.patching.sql.spelling import Speller
-from tidegate.patching.sql.stars import StarEditor
 
 _ENDS_A_PROJECTION = (TokenType.COMMA, TokenType.FROM, TokenType.INTO, TokenType.R_PAREN)
+_MODIFIERS = ("exclude", "except", "replace")
+
+
+@dataclass(frozen=True, slots=True)
+class Candidate:
+    """An edit that has not been proved yet."""
+
+    splices: tuple[Splice, ...]
+    broad: bool = False
 
 
 class Editor:
@@ -88,21 +95,13 @@ class Editor:
         is_split = id(column.merged_by) in rewritten and reference.scope is not None
         plain = change.new_name if change else identifier.name
         if is_split or self._is_contested(reference, column, plain, restored):
-            name = self._qualified(column, name)
+            name = speller.qualifier(column.source) + name
         before, after = "", ""
-        if (
-            change
-            and reference.is_value
-            and not (reference in self._analysis.shielded or reference.fields)
-        ):
+        is_shielded = reference in self._analysis.shielded or reference.fields
+        if change and reference.is_value and not is_shielded:
             before, after = speller.cast_around(change)
         node = identifier.parent
-        if (
-            change
-            and (change.renamed or before)
-            and node
-            and self._gives_its_name(node, identifier)
-        ):
+        if change and (change.renamed or before) and self._gives_its_name(identifier):
             after += f" {speller.keyword('as')} {speller.old_name(change, identifier)}"
         start = start_of(node) if before and isinstance(node, exp.Column) else span[0]
         text = before + self._statement.script[start : span[0]] + name + after
@@ -110,15 +109,16 @@ class Editor:
             yield Splice(start, span[1], text)
 
     def _field(self, identifier: exp.Expr, new_name: str) -> Iterator[Splice]:
-        speller, node = self._speller, identifier.parent
+        speller = self._speller
         if span := span_of(identifier):
             name = speller.new_name(ColumnChange(identifier.name, new_name), identifier)
-            if node and self._gives_its_name(node, identifier):
+            if self._gives_its_name(identifier):
                 name = speller.aliased(name, speller.written(identifier))
             yield Splice(*span, name)
 
-    def _gives_its_name(self, node: exp.Expr, identifier: exp.Expr) -> bool:
+    def _gives_its_name(self, identifier: exp.Expr) -> bool:
         """Whether the column stands alone in a list that takes `new AS old`."""
+        node = identifier.parent
         if not isinstance(node, exp.Column) or node.this is not identifier:
             return False
         if names_a_field(node):
@@ -153,10 +153,6 @@ class Editor:
                 break
         return False
 
-    def _qualified(self, column: Column, name: str) -> str:
-        alias = column.source.alias if column.source else None
-        return f"{self._speller.written(alias)}.{name}" if alias else name
-
     def _using_as_on(
         self, name: exp.Expr, ours: Match, theirs: Match, restored: set[int]
     ) -> Splice | None:
@@ -168,16 +164,14 @@ class Editor:
         changes = [self._pending(side, restored) for side in sides]
         if len(join.args["using"]) > 1 or changes[0] is changes[1]:
             return None
-        tokens = self._statement.tokens
+        tokens, speller = self._statement.tokens, self._speller
         at = next(index for index, token in enumerate(tokens) if token.start == span[0])
         operands = []
         for side, change in zip(sides, changes, strict=True):
-            before, after = self._speller.cast_around(change) if change else ("", "")
-            written = (
-                self._speller.new_name(change, name) if change else self._speller.written(name)
-            )
-            operands.append(before + self._qualified(side, written) + after)
-        condition = f"{self._speller.keyword('on')} {' = '.join(operands)}"
+            before, after = speller.cast_around(change) if change else ("", "")
+            written = speller.new_name(change, name) if change else speller.written(name)
+            operands.append(before + speller.qualifier(side.source) + written + after)
+        condition = f"{speller.keyword('on')} {' = '.join(operands)}"
         return Splice(tokens[at - 2].start, tokens[at + 1].end + 1, condition)
 
     def _keep_implicit_names(self, splices: list[Splice]) -> Iterator[Splice]:
@@ -202,9 +196,7 @@ class Editor:
     def _end_of_projection(self, node: exp.Expr) -> int:
         tokens, start = self._statement.tokens, start_of(node)
         at = next(index for index, token in enumerate(tokens) if token.start >= start)
-        while (
-            tokens[at - 1].token_type is TokenType.L_PAREN or tokens[at - 1].text.lower() == "cast"
-        ):
+        while tokens[at - 1].text.lower() in ("(", "cast"):
             at -= 1
         depth = 0
         for index in range(at, len(tokens)):
@@ -213,6 +205,123 @@ class Editor:
                 return tokens[index - 1].end + 1
             depth += (kind is TokenType.L_PAREN) - (kind is TokenType.R_PAREN)
         return tokens[-1].end + 1
+
+
+class StarEditor:
+    """Proposes edits to the stars of one statement, and to its reads of the table."""
+
+    def __init__(self, statement: Statement, analysis: PatchAnalysis, speller: Speller) -> None:
+        self._statement = statement
+        self._analysis = analysis
+        self._rules = statement.rules
+        self._speller = speller
+
+    def restore(self, node: exp.Expr, columns: Sequence[Column]) -> Splice | None:
+        """The edit after which this star gives the old names and types, if there is one."""
+        star = node if isinstance(node, exp.Star) else node.this
+        span = span_of(star)
+        if span is None or any(column.merged_by for column in columns):
+            return None
+        groups: dict[Source | None, list[Column]] = {}
+        for column in columns:
+            groups.setdefault(column.source, []).append(column)
+        owner = "" if node is star else f"{self._speller.written(node.args['table'])}."
+        if len(groups) == 1 and (modifier := self._modifier(columns, owner, star)):
+            end = self._end_of_modifiers(span[1])
+            return Splice(end, end, modifier)
+        if present(star):
+            return None
+        is_alone = len(groups) == 1 and node is star
+        lists = []
+        for source, group in groups.items():
+            qualifier = "" if is_alone else self._speller.qualifier(source)
+            if not (is_alone or qualifier) or not (listed := self._select_list(group, qualifier)):
+                return None
+            lists.append(listed)
+        return Splice(start_of(node), span[1], ", ".join(lists))
+
+    def wrap(self, table: exp.Table, note: str) -> list[Splice]:
+        """Put a subquery with the old columns in the table's place."""
+        columns = self._analysis.catalog.target_columns()
+        select_list = self._select_list(columns, "") or self._appended(columns)
+        return self._speller.wrapped(table, select_list + note)
+
+    def _pending(self, columns: Sequence[Column]) -> list[ColumnChange]:
+        return [
+            change
+            for column in columns
+            if column.star is None and (change := change_of(column)) and self._is_pending(change)
+        ]
+
+    def _is_pending(self, change: ColumnChange) -> bool:
+        is_restorable = change.renamed or self._speller.can_cast_back(change)
+        return is_restorable and change not in self._analysis.catalog.applied
+
+    def _select_list(self, columns: Sequence[Column], qualifier: str) -> str | None:
+        pending = self._pending(columns)
+        if not pending:
+            return f"{qualifier}*"
+        if modifier := self._modifier(columns, qualifier):
+            return f"{qualifier}*{modifier}"
+        if any(column.is_unknown or not column.spelling for column in columns):
+            return None
+        return ", ".join(
+            self._speller.restored(column.label, qualifier)
+            if column.label in pending and column.label
+            else qualifier + self._rules.write(current_name(column))
+            for column in columns
+            if not (column.gone or (column.label and column.label.dropped))
+        )
+
+    def _modifier(
+        self, columns: Sequence[Column], qualifier: str, star: exp.Expr | None = None
+    ) -> str | None:
+        speller, pending = self._speller, self._pending(columns)
+        renames = [change for change in pending if change.renamed]
+        casts = [change for change in pending if speller.can_cast_back(change)]
+        # Engines refuse a second list of one kind, and one column in two lists.
+        replaced = {item.alias.lower() for item in (star and star.args.get("replace")) or ()}
+        if (
+            (renames and not self._rules.has_star_rename)
+            or (casts and (replaced or not self._rules.has_star_replace))
+            or (star is not None and star.args.get("rename"))
+            or any(change in casts or change.old_name.lower() in replaced for change in renames)
+        ):
+            return None
+        # REPLACE takes expressions, which see every source. RENAME takes the star's own names.
+        lists = {
+            "replace": [speller.restored(change, qualifier) for change in casts],
+            "rename": [speller.restored(change) for change in renames],
+        }
+        return "".join(
+            f" {speller.keyword(word)} ({', '.join(items)})"
+            for word, items in lists.items()
+            if items
+        )
+
+    def _appended(self, columns: Sequence[Column]) -> str:
+        """A star with the old columns after it. Their places are lost, which only a star shows."""
+        pending = self._pending(columns)
+        star = "*"
+        if word := self._rules.star_exclusion:
+            names = ", ".join(map(self._speller.new_name, pending))
+            star = f"* {self._speller.keyword(word)} ({names})"
+        return ", ".join([star, *map(self._speller.restored, pending)])
+
+    def _end_of_modifiers(self, end: int) -> int:
+        depth, wants_operand = 0, False
+        for token in self._statement.tokens:
+            if token.start < end:
+                continue
+            if depth or wants_operand:
+                depth += token.token_type is TokenType.L_PAREN
+                depth -= token.token_type is TokenType.R_PAREN
+                end, wants_operand = token.end + 1, False
+            elif token.text.lower() in _MODIFIERS:
+                wants_operand = True
+            else:
+                break
+        return end
 
 
 def _in_order(splices: list[Splice]) -> tuple[Splice, ...]:

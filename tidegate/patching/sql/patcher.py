@@ -9,7 +9,7 @@ from itertools import pairwise
 from sqlglot import exp
 
 from tidegate.code.ddl.schema import removed_columns
-from tidegate.code.edits import Splice, apply_splices
+from tidegate.code.edits import apply_splices
 from tidegate.code.problems import Problem
 from tidegate.code.sql.dialects import rules_to_try
 from tidegate.code.sql.schemas import Lookup
@@ -18,16 +18,16 @@ from tidegate.code.sql.statements import defines_table, is_upkeep
 from tidegate.core.findings import FindingKind
 from tidegate.core.table_name import TableName
 from tidegate.patching.model import PatchRequest
-from tidegate.patching.sql.analysis import PatchAnalysis
-from tidegate.patching.sql.baseline import baseline
-from tidegate.patching.sql.changed_table import ChangedTables, InferredColumns
-from tidegate.patching.sql.edits import Editor
-from tidegate.patching.sql.findings import explain
-from tidegate.patching.sql.inferred_columns import infer_columns, needs_inference
-from tidegate.patching.sql.namespaces import Namespace
-from tidegate.patching.sql.outcome import Candidate, SqlOutcome
-from tidegate.patching.sql.proof import METHOD, breakage, disprove
-from tidegate.patching.sql.spelling import Speller
+from tidegate.patching.patcher import FileResult
+from tidegate.patching.sql.baseline import Namespace, baseline, infer_columns, needs_inference
+from tidegate.patching.sql.changed_table import (
+    ChangedTables,
+    InferredColumns,
+    PatchAnalysis,
+    current_name,
+)
+from tidegate.patching.sql.edits import Candidate, Editor
+from tidegate.patching.sql.proof import METHOD, breakage, disprove, explain
 
 _STRATEGIES = (Editor.at_each_use, Editor.at_first_stars, Editor.at_the_table)
 _ENDS_A_STRING = re.compile(r"['\\]|\$\w*\$")
@@ -65,31 +65,26 @@ class SqlPatcher:
         """Whether a name in the code may be that of the changed table."""
         return self._catalog.is_target(TableName.parse(dotted_name))
 
-    def patch(self, text: str) -> SqlOutcome:
+    def patch(self, text: str) -> FileResult:
         """Give a proved edit of every affected statement, or else the problems and no edit."""
         if not self._catalog.mention.search(text):
-            return SqlOutcome()
+            return FileResult()
         readings = self._read(text)
         problems = [doubt for reading in readings for doubt in reading.doubts]
         edits = []
         for reading in readings:
             if reading.analysis and reading.breakage:
                 if edit := self._first_proved(reading.statement, reading.analysis):
-                    edits.append(edit)
+                    edits.append(FileResult(edit.splices, method=METHOD, broad=edit.broad))
                 else:
-                    speller = Speller(reading.statement, reading.analysis)
-                    problems += explain(reading.analysis, speller, reading.breakage)
+                    problems += explain(reading.statement, reading.analysis, reading.breakage)
         readers = [r.analysis for r in readings if r.analysis and r.analysis.touches_table]
         builds = [name for analysis in readers for name in analysis.builds if name]
-        if problems:
-            edits = []
-        return SqlOutcome(
-            splices=tuple(splice for edit in edits for splice in edit.splices),
+        return replace(
+            FileResult.combined([] if problems else edits),
             problems=tuple(sorted(dict.fromkeys(problems), key=lambda problem: problem.offset)),
-            broad=any(edit.broad for edit in edits),
             reads_table=bool(readers or problems),
             builds=tuple(dict.fromkeys(builds)),
-            method=METHOD if edits else "",
         )
 
     def candidates(self, text: str) -> Iterator[Candidate]:
@@ -115,16 +110,9 @@ class SqlPatcher:
         statements = read_script(patched, dialects, self._catalog.mention)
         if len(statements) != len(readings):
             failures = (statement.failure for statement in statements if statement.failure)
-            return next(
-                failures,
-                Problem.unknown(
-                    FindingKind.UNSUPPORTED, 0, "The edit changes the number of statements."
-                ),
-            )
-        problems = (
-            _compare(r, statement) for r, statement in zip(readings, statements, strict=True)
-        )
-        return next(filter(None, problems), None)
+            reason = "The edit changes the number of statements."
+            return next(failures, Problem.unknown(FindingKind.UNSUPPORTED, 0, reason))
+        return next(filter(None, map(_compare, readings, statements)), None)
 
     def output_columns(self, text: str) -> tuple[str, ...] | None:
         """The names that the last statement gave before the change, if all of them are known."""
@@ -135,20 +123,16 @@ class SqlPatcher:
         columns = [column for column in result.columns if not column.gone] if result else []
         if not columns or not all(column.spelling for column in columns):
             return None
-        return tuple(c.label.new_name if c.label and c.former else c.spelling for c in columns)
+        return tuple(map(current_name, columns))
 
     def _analyse_text(self, text: str) -> list[_Analysed]:
         statements = read_script(text, self._dialects, self._catalog.mention)
         catalog = self._catalog
         # What a migration does before it makes the change rightly uses the old names.
-        changed_at = max(
-            (
-                i
-                for i, s in enumerate(statements)
-                if removed_columns(s, catalog) & catalog.old_names.keys()
-            ),
-            default=0,
+        removals = (
+            removed_columns(each, catalog) & catalog.old_names.keys() for each in statements
         )
+        changed_at = max((index for index, names in enumerate(removals) if names), default=0)
         readings = [_Analysed(statement) for statement in statements[:changed_at]]
         has_own_table = False
         namespace = Namespace()
@@ -162,14 +146,10 @@ class SqlPatcher:
                     f"This script creates its own {catalog.table}, without the change. "
                     "If that is the changed table, edit the two together."
                 )
-                reading = _Analysed(
-                    statement,
-                    doubts=[Problem.unknown(FindingKind.TABLE, reading.breakage.offset, reason)],
-                )
+                doubt = Problem.unknown(FindingKind.TABLE, reading.breakage.offset, reason)
+                reading = _Analysed(statement, doubts=[doubt])
             if defines_table(statement, catalog):
-                has_own_table = not any(
-                    word.lower() in catalog.new_names for word in statement.words
-                )
+                has_own_table = catalog.new_names.keys().isdisjoint(map(str.lower, statement.words))
             readings.append(reading)
         return readings
 
@@ -192,8 +172,7 @@ class SqlPatcher:
 
     def _first_proved(self, statement: Statement, analysis: PatchAnalysis) -> Candidate | None:
         for candidate in _proposals([Editor(statement, analysis)]):
-            shift = statement.start
-            local = [Splice(s.start - shift, s.end - shift, s.text) for s in candidate.splices]
+            local = [splice.shifted(-statement.start) for splice in candidate.splices]
             if local[0].start < 0:
                 continue  # at a node that the parser made up
             if statement.in_string and any(_ENDS_A_STRING.search(s.text) for s in local):
@@ -221,6 +200,5 @@ def _compare(reading: _Analysed, patched: Statement) -> Problem | None:
     tokens = [[(t.token_type, t.text) for t in s.tokens] for s in (reading.statement, patched)]
     if tokens[0] == tokens[1]:
         return None
-    return patched.failure or Problem.unknown(
-        FindingKind.UNSUPPORTED, patched.start, "The edit changes what this statement does."
-    )
+    reason = "The edit changes what this statement does."
+    return patched.failure or Problem.unknown(FindingKind.UNSUPPORTED, patched.start, reason)

@@ -1,18 +1,43 @@
-"""The proof: a statement under the new schema has the form that its original had under the old."""
+"""Proves that a statement under the new schema has the form that its original had under the old.
+
+Where no edit can be proved, `explain` tells a person what breaks.
+"""
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 
 from tidegate.code.problems import Problem
 from tidegate.code.sql.analysis import Reference, start_of
+from tidegate.code.sql.scope import Role
 from tidegate.code.sql.script import Statement
 from tidegate.core.findings import FindingKind
-from tidegate.patching.sql.analysis import PatchAnalysis, analyse, change_of, changes_of
+from tidegate.patching.model import TAKES_ALL_COLUMNS, remedy_for_loss
+from tidegate.patching.sql.changed_table import (
+    ColumnChange,
+    PatchAnalysis,
+    analyse,
+    change_of,
+    changes_of,
+)
+from tidegate.patching.sql.spelling import Speller
 
 METHOD = (
     "With every name resolved to its source, the patched SQL under the new schema is the same "
     "query as the original under the old one, with the same output names in the same order."
 )
+_EFFECTS = {
+    Role.OUTPUT: "the output",
+    Role.FILTER: "a filter",
+    Role.RESULT_FILTER: "a filter",
+    Role.JOIN: "a join",
+    Role.GROUPING: "the grouping",
+    Role.DISTINCT: "which rows are distinct",
+    Role.ORDERING: "the ordering",
+    Role.WRITE: "what is written",
+}
+_Use = tuple[ColumnChange, Problem]
+"""A use of a changed column. Its reason says only what the use affects."""
 
 
 def breakage(before: PatchAnalysis, statement: Statement) -> Problem | None:
@@ -35,27 +60,18 @@ def disprove(before: PatchAnalysis, patched: Statement) -> Problem | None:
     # A broken name fails the statement even where nothing uses its value.
     tolerated = Counter(r.identifier.name.lower() for r in before.references if _is_unresolved(r))
     for reference in after.references:
-        name = reference.identifier.name
+        name, start = reference.identifier.name, start_of(reference.identifier)
         if reference.match.stale:
-            return Problem.breaks(
-                FindingKind.COLUMN,
-                start_of(reference.identifier),
-                f"{name} is no longer a column here.",
-            )
+            return Problem.breaks(FindingKind.COLUMN, start, f"{name} is no longer a column here.")
         if _is_unresolved(reference):
             tolerated[name.lower()] -= 1
             if tolerated[name.lower()] < 0:
                 fault = "ambiguous" if reference.match.ambiguous else "not a column"
-                return Problem.breaks(
-                    FindingKind.CLASH, start_of(reference.identifier), f"{name} is {fault} here."
-                )
+                return Problem.breaks(FindingKind.CLASH, start, f"{name} is {fault} here.")
     for name, identifier in after.taken_on_trust.items():
         if name not in before.taken_on_trust:
-            return Problem.unknown(
-                FindingKind.COLUMN,
-                start_of(identifier),
-                f"{identifier.name} is not known to be a column.",
-            )
+            reason = f"{identifier.name} is not known to be a column."
+            return Problem.unknown(FindingKind.COLUMN, start_of(identifier), reason)
     # A star may not pass on an added column, even in code that already uses it by name.
     shows_addition = any(each.star and each.label and each.label.added for each in after.outputs)
     if after.form == before.form and not shows_addition:
@@ -63,11 +79,8 @@ def disprove(before: PatchAnalysis, patched: Statement) -> Problem | None:
     suspects = [start_of(r.identifier) for r in after.references if changes_of(r)]
     suspects += [start_of(star) for star, _ in after.stars.values()]
     suspects += [start_of(table) for table in after.reads]
-    return Problem.unknown(
-        FindingKind.STAR,
-        next(iter(suspects), patched.tokens[0].start),
-        "After the change this may give other columns or rows than it did before.",
-    )
+    reason = "After the change this may give other columns or rows than it did before."
+    return Problem.unknown(FindingKind.STAR, next(iter(suspects), patched.tokens[0].start), reason)
 
 
 def variable_conflicts(statement: Statement, analysis: PatchAnalysis) -> Iterator[Problem]:
@@ -90,5 +103,74 @@ def variable_conflicts(statement: Statement, analysis: PatchAnalysis) -> Iterato
             )
 
 
+def explain(statement: Statement, analysis: PatchAnalysis, failure: Problem) -> list[Problem]:
+    """List every use of a column that cannot be restored or, if there is none, of a renamed one."""
+    uses = list(dict.fromkeys(_uses(analysis)))
+    if all(change.added for change in analysis.catalog.changes):
+        places = [use for _, use in uses] or [failure]
+        return [replace(each, reason=TAKES_ALL_COLUMNS, kind=FindingKind.STAR) for each in places]
+    speller = Speller(statement, analysis)
+    lost = [(change, use) for change, use in uses if _is_lost(change, speller)]
+    problems = [
+        replace(
+            use,
+            reason=f"Column {change}: {use.reason}. {_remedy(change, analysis, speller)}".rstrip(),
+        )
+        for change, use in lost or uses
+    ]
+    changes = ", ".join(map(str, analysis.catalog.changes))
+    general = f"{failure.reason} It depends on the columns of {analysis.catalog.table} ({changes})."
+    return problems or [replace(failure, reason=general)]
+
+
 def _is_unresolved(reference: Reference) -> bool:
     return reference.match.ambiguous or not reference.match.columns
+
+
+def _is_lost(change: ColumnChange, speller: Speller) -> bool:
+    is_retyped = change.retyped and not speller.can_cast_back(change)
+    return change.dropped or is_retyped or bool(change.fields)
+
+
+def _uses(analysis: PatchAnalysis) -> list[_Use]:
+    uses = []
+    for reference in analysis.references:
+        start, what = start_of(reference.identifier), _EFFECTS[reference.role]
+        if reference.column:
+            problem = Problem.breaks(FindingKind.COLUMN, start, f"this use affects {what}")
+        else:
+            problem = Problem.unknown(FindingKind.COLUMN, start, f"this use may affect {what}")
+        is_shielded = reference in analysis.shielded
+        uses += [(c, problem) for c in changes_of(reference) if c.renamed or not is_shielded]
+    for column in analysis.outputs:
+        if column.label and column.star:
+            start, effect = start_of(column.star), "this * passes it to the output"
+            uses.append((column.label, Problem.breaks(FindingKind.STAR, start, effect)))
+    if uses:
+        return uses
+    effect = "this * may pass it to the output"
+    return [
+        (column.label, Problem.unknown(FindingKind.STAR, start_of(star), effect))
+        for star, columns in analysis.stars.values()
+        for column in columns
+        if column.label
+    ]
+
+
+def _remedy(change: ColumnChange, analysis: PatchAnalysis, speller: Speller) -> str:
+    if change.dropped:
+        return remedy_for_loss(change.changes[0])
+    if change.field_names:
+        return "Only uses that pick the field with a dot are patched; edit it by hand."
+    if change.fields:
+        return "This change to a nested field cannot be absorbed; edit it by hand."
+    if change.retyped and not change.old_type:
+        return "The old type is unknown; give the schema, or check the use by hand."
+    if _is_lost(change, speller):
+        cast = f"cast({speller.new_name(change)} as {change.old_type})"
+        return f"{cast} would restore the type, but may not restore every value."
+    if not analysis.rules.family:
+        return "No edit could be proved; give the dialect and the schemas, or edit it by hand."
+    if not analysis.catalog.schema:
+        return "No edit could be proved; give the table's schema, or edit it by hand."
+    return "No edit could be proved; edit it by hand."

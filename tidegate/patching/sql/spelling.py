@@ -3,11 +3,12 @@
 from sqlglot import exp
 from sqlglot.tokenizer_core import TokenType
 
+from tidegate.code.edits import Splice
 from tidegate.code.sql.analysis import Analysis, span_of
 from tidegate.code.sql.casts import casts_back_exactly, read_type
+from tidegate.code.sql.relations import Source
 from tidegate.code.sql.script import Statement
-from tidegate.patching.sql.analysis import changes_of
-from tidegate.patching.sql.changed_table import ColumnChange
+from tidegate.patching.sql.changed_table import ColumnChange, changes_of
 
 _TELLING = (TokenType.SELECT, TokenType.FROM, TokenType.UPDATE, TokenType.INSERT, TokenType.MERGE)
 
@@ -44,6 +45,20 @@ class Speller:
     def aliased(self, expression: str, name: str) -> str:
         """`expression AS name`, unless the two are the same."""
         return expression if expression == name else f"{expression} {self.keyword('as')} {name}"
+
+    def qualifier(self, source: Source | None) -> str:
+        """What goes before a column of this source, as in `o.`; empty if it has no name."""
+        return f"{self.written(source.alias)}." if source and source.alias else ""
+
+    def wrapped(self, table: exp.Table, select_list: str) -> list[Splice]:
+        """Put a subquery of the table in its place, by insertions alone."""
+        spans = [span for part in table.parts if (span := span_of(part))]
+        if not spans or not isinstance(table.this, exp.Identifier):
+            return []
+        alias = "" if table.alias else f" {self.keyword('as')} {self.written(table.this)}"
+        opening = f"({self.keyword('select')} {select_list} {self.keyword('from')} "
+        start, end = min(spans)[0], max(spans)[1]
+        return [Splice(start, start, opening), Splice(end, end, f"){alias}")]
 
     def old_name(self, change: ColumnChange, like: exp.Expr | None = None) -> str:
         """The column's old name, spelled as in `like` or in its first use."""

@@ -7,9 +7,8 @@ import pytest
 from tests.unit.change.migration.repositories import dbt_project, merge, request
 from tidegate.change.migration.checkout import Checkout
 from tidegate.change.migration.checks import PackageChecker
-from tidegate.change.migration.documents import Documents
-from tidegate.change.migration.package import edit_phase
-from tidegate.change.migration.phases import PhaseEditor
+from tidegate.change.migration.documents import PackageDocuments
+from tidegate.change.migration.package import PhaseEditor, edit_phase
 from tidegate.code.file_view import FileView
 from tidegate.code.index import ProjectIndex
 from tidegate.patching.diff import git_patch
@@ -38,7 +37,7 @@ def inspected(tmp_path_factory):
     files = FileView.of(dbt_project(tmp_path_factory.mktemp("checks")))
     checkout = Checkout(ProjectIndex(files), request())
     migration = PhaseEditor(checkout)
-    return Documents(checkout, migration.builder, "expand"), migration.package("expand")
+    return PackageDocuments(checkout, migration.builder, "expand"), migration.package("expand")
 
 
 def test_a_sound_package_passes_all_twelve(inspected):

@@ -1,26 +1,45 @@
-"""Decides what the change does to one assembled text, and lists the edits that could repair it."""
+"""Patches SQL that a program or a template puts together.
+
+Each assembled text is analysed with its unknown parts masked. Then one edit is chosen for each
+broken query, such that together they change nothing else.
+"""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import pairwise
 
 from tidegate.code.edits import Splice, apply_splices
 from tidegate.code.embedded.masking import MASK, MaskedSql, mask
-from tidegate.code.embedded.text import Chars
+from tidegate.code.embedded.text import Chars, text_of
 from tidegate.code.problems import Problem
 from tidegate.code.source_map import SourceMap
 from tidegate.code.words import Words
 from tidegate.core.findings import FindingKind
 from tidegate.core.table_name import TableName
 from tidegate.patching.model import TAKES_ALL_COLUMNS, PatchRequest, changed_columns
-from tidegate.patching.sql import Candidate, SqlOutcome, SqlPatcher
+from tidegate.patching.patcher import FileResult
+from tidegate.patching.sql import SqlPatcher
+from tidegate.patching.sql.edits import Candidate
 
 _DYNAMIC = "This part of a query on {table} is only known at run time, and may use {columns}."
 _UNKNOWN_TABLE = (
     "This table's name is only known at run time. If it is {table}, the change breaks the query."
 )
 _STAR = re.compile(r"(\bselect|\bdistinct|[,.])\s*\*", re.I)
+_MAX_ATTEMPTS = 8
+_NO_EDIT = (
+    "The change breaks the query here, and no edit of its strings could be proved: "
+    "they are shared with other code, or written in another file."
+)
+_METHOD = (
+    "The SQL was assembled from the source before and after the edit. With every name resolved "
+    "to its source it is the same query, and no other string changes."
+)
+_ASSUMPTION = " What is filled in at run time, where a value stands, was taken to be a value."
+Reassemble = Callable[[Sequence[Splice]], Sequence[Chars] | None]
+"""The same texts, in the same order, from the edited source. None if that no longer parses."""
 
 
 @dataclass(frozen=True)
@@ -47,11 +66,7 @@ class EmbeddedSqlAnalyzer:
         self.name = TableName(filter(None, TableName.parse(request.table).folded()))
         self.table = Words([self.name.table])
         self.columns = changed_columns(request)
-        self._only_adds = bool(request.additions) and not request.changes
-        self._wording = {
-            "table": request.table,
-            "columns": " or ".join(dict.fromkeys(change.column for change in request.changes)),
-        }
+        self._request = request
         self._outcome = lru_cache(maxsize=256)(self.engine.patch)
 
     def analyze(self, chars: Chars) -> EmbeddedSqlAnalysis:
@@ -66,7 +81,7 @@ class EmbeddedSqlAnalyzer:
             assumes_values=masked.assumes_values,
         )
         if masked.guessed and self._is_worse_if_target(chars, outcome):
-            reason = _UNKNOWN_TABLE.format(**self._wording)
+            reason = _UNKNOWN_TABLE.format(table=self._request.table)
             problem = Problem.unknown(FindingKind.TABLE, masked.guessed[0], reason)
             if self.columns.occur_in(masked.sql) or self.table.occur_in(masked.sql):
                 return replace(analysis, problems=(*analysis.problems, problem))
@@ -86,10 +101,12 @@ class EmbeddedSqlAnalyzer:
             return True  # the SQL patcher has proved just this
         return self.engine.prove(before.sql, sql) is None
 
-    def _problems(self, masked: MaskedSql, outcome: SqlOutcome) -> Iterator[Problem]:
+    def _problems(self, masked: MaskedSql, outcome: FileResult) -> Iterator[Problem]:
         if outcome.reads_table and masked.dynamic:
-            kind, reason = FindingKind.RUNTIME, _DYNAMIC.format(**self._wording)
-            if self._only_adds:
+            request, kind = self._request, FindingKind.RUNTIME
+            columns = " or ".join(dict.fromkeys(change.column for change in request.changes))
+            reason = _DYNAMIC.format(table=request.table, columns=columns)
+            if request.additions and not columns:
                 kind, reason = FindingKind.STAR, TAKES_ALL_COLUMNS
             yield from (Problem.unknown(kind, at, reason) for at in masked.dynamic)
             reason = "This query needs an edit here, but part of it is only known at run time."
@@ -99,7 +116,7 @@ class EmbeddedSqlAnalyzer:
             for problem in outcome.problems:
                 yield problem.at(_locate(masked, problem.offset))
 
-    def _is_worse_if_target(self, chars: Chars, outcome: SqlOutcome) -> bool:
+    def _is_worse_if_target(self, chars: Chars, outcome: FileResult) -> bool:
         assumed = mask(chars, self.name, assume_table=True)
         worst = self._outcome(assumed.sql)
         if worst.reads_table and assumed.dynamic:
@@ -109,7 +126,7 @@ class EmbeddedSqlAnalyzer:
             len(worst.problems) > len(outcome.problems) or len(worst.splices) > len(outcome.splices)
         )
 
-    def _repairs(self, masked: MaskedSql, outcome: SqlOutcome) -> Iterator[Candidate]:
+    def _repairs(self, masked: MaskedSql, outcome: FileResult) -> Iterator[Candidate]:
         source_map = masked.source_map
         proved = Candidate(outcome.splices, outcome.broad)
         for candidate in (proved, *self.engine.candidates(masked.sql)):
@@ -120,6 +137,28 @@ class EmbeddedSqlAnalyzer:
             for edit_names in (False, True):
                 if splices := source_map.to_source(parts, edit_names=edit_names):
                     yield Candidate(tuple(splices), candidate.broad)
+
+
+@dataclass(frozen=True)
+class AssembledText:
+    """One text that the source builds, and what the change does to it."""
+
+    chars: Chars
+    analysis: EmbeddedSqlAnalysis | None
+    """None if it is not SQL."""
+
+
+def repair(
+    analyzer: EmbeddedSqlAnalyzer, texts: Sequence[AssembledText], reassemble: Reassemble
+) -> FileResult:
+    """Edit the source so that every broken query is repaired and no other text changes."""
+    result = _choose_edits(analyzer, texts, reassemble)
+    analyses = [text.analysis for text in texts if text.analysis]
+    return replace(
+        result,
+        reads_table=bool(result.problems) or any(each.reads_table for each in analyses),
+        builds=tuple(dict.fromkeys(name for each in analyses for name in each.builds)),
+    )
 
 
 def _locate(masked: MaskedSql, offset: int) -> int:
@@ -134,3 +173,67 @@ def _narrowed(source_map: SourceMap, splice: Splice) -> list[Splice]:
         return [source_map.inside_quotes(splice) or splice]
     sides = ((splice.start, new[: kept[-1].start()]), (splice.end, new[kept[-1].end() :]))
     return [Splice(at, at, text) for at, text in sides if text]
+
+
+def _choose_edits(
+    analyzer: EmbeddedSqlAnalyzer, texts: Sequence[AssembledText], reassemble: Reassemble
+) -> FileResult:
+    analyses = {index: text.analysis for index, text in enumerate(texts) if text.analysis}
+    if problems := tuple(problem for each in analyses.values() for problem in each.problems):
+        return FileResult(problems=problems)
+    left = {i: list(each.repairs) for i, each in analyses.items() if each.broken_at is not None}
+    if not left:
+        return FileResult()
+    failing = [index for index, repairs in left.items() if not repairs]
+    for _ in range(_MAX_ATTEMPTS):
+        if not all(left.values()):
+            break
+        chosen = {index: repairs[0].splices for index, repairs in left.items()}
+        splices = tuple(dict.fromkeys(splice for edit in chosen.values() for splice in edit))
+        failing = _clashing(chosen) or _unproved(analyzer, texts, chosen, reassemble(splices))
+        if not failing:
+            assumed = any(analyses[index].assumes_values for index in left)
+            return FileResult(
+                splices=splices,
+                assurance="checked" if assumed else "proved",
+                method=_METHOD + _ASSUMPTION * assumed,
+                broad=any(repairs[0].broad for repairs in left.values()),
+            )
+        for index in failing:
+            del left[index][0]
+    offsets = (analyses[index].broken_at or 0 for index in failing)
+    problems = tuple(Problem.breaks(FindingKind.COLUMN, at, _NO_EDIT) for at in offsets)
+    return FileResult(problems=problems)
+
+
+def _clashing(chosen: dict[int, tuple[Splice, ...]]) -> list[int]:
+    splices = sorted({s for edit in chosen.values() for s in edit}, key=lambda s: (s.start, s.end))
+    clashes = {
+        splice for pair in pairwise(splices) if pair[0].end > pair[1].start for splice in pair
+    }
+    return [index for index, edit in chosen.items() if clashes.intersection(edit)]
+
+
+def _unproved(
+    analyzer: EmbeddedSqlAnalyzer,
+    texts: Sequence[AssembledText],
+    chosen: dict[int, tuple[Splice, ...]],
+    edited: Sequence[Chars] | None,
+) -> list[int]:
+    """The queries whose edits break a text, their own or another."""
+    if edited is None or len(edited) != len(texts):
+        return list(chosen)
+    # A message that quotes a whole query may change with it.
+    quoted = {text_of(texts[index].chars): text_of(edited[index]) for index in chosen}
+    failing: set[int] = set()
+    for index, (text, after) in enumerate(zip(texts, edited, strict=True)):
+        if text.analysis and text.analysis.reads_table:
+            is_sound = analyzer.is_equivalent(text.analysis, after)
+        else:
+            old, new = text_of(text.chars), text_of(after)
+            is_sound = old == new or any(old.replace(*pair) == new for pair in quoted.items())
+        if not is_sound:
+            edges = {edge for char in text.chars for edge in (char.start, char.end)}
+            touching = {i for i, edit in chosen.items() if any(s.start in edges for s in edit)}
+            failing |= touching | ({index} & chosen.keys()) or chosen.keys()
+    return sorted(failing)

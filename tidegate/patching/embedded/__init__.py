@@ -1,1 +1,0 @@
-"""Patches SQL that a program or a template puts together."""
