@@ -157,6 +157,18 @@ class Stack:
                 processes.stop(set(self._state.processes.values()) - already)
                 raise
 
+    def start_beside(self, name: str, module: str, *options: str) -> Process:
+        """Run a further server, which then stops with the stack."""
+        command = [sys.executable, "-P", "-m", module, *options]
+        start = partial(Process.start, f"The {name}", command, env=tool_environment())
+        with self._locked():
+            return self._start(name, start)
+
+    def stop(self, *names: str) -> None:
+        """Stop these processes, one after the other."""
+        for name in names:
+            processes.stop([self._state.processes[name]])
+
     def abandon(self) -> None:
         """Makes an `up` in another thread give up, instead of waiting for its servers."""
         self._abandoned.set()

@@ -19,7 +19,7 @@ from unittest.mock import patch
 import httpx
 from pydantic_core import to_jsonable_python
 
-from devstack import configuration, processes, tools
+from devstack import configuration, tools
 from devstack.demo.warehouse import Rows, Shop, differences
 from devstack.files import read_text, write_private
 from devstack.gitea import PERSON
@@ -28,7 +28,7 @@ from devstack.projects.folder import read_project
 from devstack.projects.ingestion import ingest
 from devstack.projects.metadata import ProjectMetadata
 from devstack.projects.pushing import BRANCH, push
-from devstack.stack import Stack, StackState
+from devstack.stack import Stack
 from tidegate.config import Settings
 from tidegate.core.errors import TidegateError
 from tidegate.core.urns import entity_type
@@ -91,10 +91,6 @@ class Demo:
     def _workspace(self) -> Path:
         return self.stack.folder / "projects" / "shop"
 
-    @property
-    def _state_file(self) -> Path:
-        return self.stack.folder / "stack.json"
-
     def start_stack(self, story: Story) -> None:
         """Start all that needs no metadata: the servers, the repository and the worker."""
         self.stack.up(worker=False)
@@ -105,16 +101,6 @@ class Demo:
             configuration.register(self.stack.config, REPOSITORY, self.stack.gitea.url, "duckdb")
         write_private(self.stack.config, story.configure(self, read_text(self.stack.config)))
         self.stack.up(worker=True)
-
-    def start_beside(self, name: str, module: str, *options: str) -> processes.Process:
-        """Runs a server of the story's own, which then stops with the stack."""
-        command = [sys.executable, "-P", "-m", module, *options]
-        log = self.stack.folder / "logs" / f"{name}.log"
-        state = StackState.model_validate_json(self._state_file.read_bytes())
-        started = processes.Process.start(f"The {name}", command, log, tools.tool_environment())
-        state.processes[name] = started
-        write_private(self._state_file, state.model_dump_json(indent=2))
-        return started
 
     def step(self, title: str) -> AbstractContextManager[None]:
         """Announce the next step, which lasts as long as the block."""
@@ -166,9 +152,7 @@ class Demo:
 
     def forget_runs(self) -> None:
         """Stops the worker and Temporal, and deletes all that they kept."""
-        state = StackState.model_validate_json(self._state_file.read_bytes())
-        for name in ("worker", "temporal"):
-            processes.stop([state.processes[name]])
+        self.stack.stop("worker", "temporal")
         shutil.rmtree(self.stack.temporal.folder)
         shutil.rmtree(self.data_folder)
 

@@ -8,7 +8,10 @@ import typer
 
 from starter.cli.options import AsJson, AsUser, RunArgument
 from starter.cli.output import QUEUED, Exit, print_json, say
+from starter.cli.session import principal, with_client
 from tidegate.core.errors import BadInput, SetupError
+from tidegate.core.urns import short_name
+from tidegate.core.wording import listed, printable
 
 if TYPE_CHECKING:
     from starter.client.runs import RunClient
@@ -100,7 +103,6 @@ def receipt(
     as_json: AsJson = False,
 ) -> None:
     """Report a control's final receipt, with its grant's receipt token in RECEIPT_TOKEN."""
-    from starter.cli.session import with_client
     from starter.client.incidents import deliver_receipt
     from tidegate.config.secrets import Secret
 
@@ -150,8 +152,6 @@ def evidence(
 
     A flag fills a binding that a report lacks, never overrides one, and is recorded as a claim.
     """
-    from starter.cli.session import with_client
-
     claims = _claims(
         {
             "asset": asset or [],
@@ -185,10 +185,8 @@ def _answer_run(
     finding: str = "",
     command: str = "",
 ) -> None:
-    from starter.cli.session import principal, with_client
     from starter.cli.views.run import report
     from starter.client.signals import override_block, tell, watch
-    from tidegate.core.wording import printable
     from tidegate.runs.messages import MAX_COMMENT_LENGTH, Message
 
     if len(comment) > MAX_COMMENT_LENGTH:
@@ -236,8 +234,6 @@ def _report(
     by_login_name: bool,
 ) -> None:
     from starter.client.signals import refusal_of
-    from tidegate.core.urns import short_name
-    from tidegate.core.wording import listed
 
     refusal = refusal_of(run, verdict)
     if as_json:
@@ -287,7 +283,6 @@ def _read_submission(files: list[Path], claims: "Bindings") -> "Submission":
     from tidegate.change.evidence.reading import read_reports
     from tidegate.change.evidence.state import Submission
     from tidegate.change.service import read_bounded
-    from tidegate.core.wording import printable
 
     if len(files) > _MOST_FILES:
         raise BadInput(f"That is more than {_MOST_FILES} files.", "Send them in several goes.")
@@ -305,7 +300,6 @@ def _read_submission(files: list[Path], claims: "Bindings") -> "Submission":
 async def _submit(
     client: "RunClient", run_id: str, submission: "Submission", user: str | None, as_json: bool
 ) -> bool:
-    from starter.cli.session import principal
     from starter.cli.views.evidence import print_submission
     from starter.client.signals import submit_evidence
 

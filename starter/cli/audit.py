@@ -8,7 +8,9 @@ import typer
 
 from starter.cli.options import AsJson, RunArgument
 from starter.cli.output import Exit, note, print_json, say
+from starter.cli.session import load_settings, with_catalog
 from tidegate.core.errors import BadInput, Unavailable
+from tidegate.core.wording import listed
 
 if TYPE_CHECKING:
     from tidegate.config import Settings
@@ -20,8 +22,6 @@ app = typer.Typer(help="Export and check a run's audit chain.", no_args_is_help=
 @app.command()
 def export(run_id: RunArgument, as_json: AsJson = False) -> None:
     """Print a run's audit chain as JSON."""
-    from tidegate.config import load_settings
-
     print_json(_find(load_settings(), run_id)[0])
 
 
@@ -36,8 +36,6 @@ def verify(
     import asyncio
 
     from starter.client.audit_verification import ask_witnesses
-    from tidegate.config import load_settings
-    from tidegate.core.wording import listed
     from tidegate.runs.audit import first_fault, read_export
     from tidegate.runs.decisions.documents import decision_fault
     from tidegate.runs.keys import is_run_id
@@ -74,9 +72,7 @@ def verify(
 
 def _find(settings: "Settings", run_id: str) -> "tuple[AuditExport, Mapping[str, str] | None]":
     """The store's chain, or else DataHub's with the properties of the document that holds it."""
-    import asyncio
-
-    from starter.client.audit_verification import recorded_document
+    from tidegate.clients.datahub.decisions import read_document
     from tidegate.runs.decisions.documents import recorded_chain
     from tidegate.runs.keys import is_run_id
     from tidegate.store import Store
@@ -89,7 +85,8 @@ def _find(settings: "Settings", run_id: str) -> "tuple[AuditExport, Mapping[str,
                 return chain, None
         except Unavailable as error:
             lack = str(error)
-        if (document := asyncio.run(recorded_document(settings, run_id))) is not None:
+        document = with_catalog(settings, lambda catalog: read_document(catalog.client, run_id))
+        if document is not None:
             note(f"{lack} Using DataHub's copy, which ends at the write-back.")
             return recorded_chain(run_id, document), document
     raise BadInput(

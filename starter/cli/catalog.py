@@ -8,10 +8,11 @@ import typer
 
 from starter.cli.options import AsJson, DatasetArgument
 from starter.cli.output import Exit, print_json, say
+from starter.cli.session import load_settings, with_catalog
+from tidegate.core.wording import count
 
 if TYPE_CHECKING:
-    from starter.cli.views.impact import ImpactView
-    from starter.cli.views.why import DecisionsView
+    from tidegate.clients.datahub import DataHubReader
     from tidegate.runs.decisions.model import Review
 
 _REVIEW_OUTCOMES = {
@@ -39,9 +40,21 @@ OneDataset = Annotated[
 
 def impact(dataset: DatasetArgument, columns: Columns = None, as_json: AsJson = False) -> None:
     """Show everything downstream and upstream of a dataset, with owners."""
-    import asyncio
+    from starter.cli.views.impact import ImpactView
+    from tidegate.catalog.schemas import history_of, known_column
+    from tidegate.clients.datahub.names import urn_in
 
-    report = asyncio.run(_read_impact(dataset, columns or []))
+    async def read(catalog: "DataHubReader") -> ImpactView:
+        found, names = await catalog.resolve(dataset), columns or []
+        if names and (history := history_of(await catalog.schema_versions(found))):
+            names = [known_column(history, name.strip()).name for name in names]
+        downstream = await catalog.downstream(found, list(dict.fromkeys(names)))
+        upstream = await catalog.upstream(found)
+        # A sibling can feed another, but the one that was asked about is not its own consumer.
+        asked = urn_in(dataset.strip())
+        return ImpactView(found, downstream.without(asked), upstream.without(asked))
+
+    report = with_catalog(load_settings(), read)
     if as_json:
         print_json(report.as_json())
     else:
@@ -50,9 +63,21 @@ def impact(dataset: DatasetArgument, columns: Columns = None, as_json: AsJson = 
 
 def why(dataset: DatasetArgument, column: Column = None, as_json: AsJson = False) -> None:
     """Show what was decided about a dataset, on what grounds, and by whom."""
-    import asyncio
+    from starter.cli.views.why import DecisionsView
+    from tidegate.clients.datahub.decisions import read_decisions
+    from tidegate.runs.decisions.model import about_column
 
-    history = asyncio.run(_read_decisions(dataset, column and column.strip()))
+    settings, column = load_settings(), column and column.strip()
+
+    async def read(catalog: "DataHubReader") -> DecisionsView:
+        found = await catalog.resolve(dataset, or_removed=True)
+        decisions = await read_decisions(catalog.client, found)
+        if column is not None:
+            present = [each.name for each in (await catalog.latest_schema(found)).columns]
+            decisions = decisions.replace(found=about_column(decisions.found, column, present))
+        return DecisionsView(found, column, decisions, settings.datahub.frontend_url)
+
+    history = with_catalog(settings, read)
     if as_json:
         print_json(history.as_json())
     else:
@@ -61,9 +86,23 @@ def why(dataset: DatasetArgument, column: Column = None, as_json: AsJson = False
 
 def review(dataset: OneDataset = None, as_json: AsJson = False) -> None:
     """Mark the decisions whose facts have changed, or whose review date has come, as stale."""
-    import asyncio
+    from tidegate.clients.datahub.decisions import all_documents, documents_of
+    from tidegate.clients.datahub.review import DOCUMENTS_AT_ONCE, Reviewer
+    from tidegate.core.batches import chunks
 
-    reviews = asyncio.run(_review(dataset))
+    settings = load_settings()
+
+    async def review_all(catalog: "DataHubReader") -> list["Review"]:
+        client, reviews = catalog.client, []
+        if dataset is None:
+            urns = {urn async for urn in all_documents(client)}
+        else:
+            urns = await documents_of(client, await catalog.resolve(dataset))
+        for some in chunks(sorted(urns), DOCUMENTS_AT_ONCE):
+            reviews += await Reviewer(client, settings, datetime.now(UTC)).review(some)
+        return reviews
+
+    reviews = with_catalog(settings, review_all)
     counts: Counter[str] = Counter(each.outcome for each in reviews)
     if as_json:
         print_json(
@@ -77,63 +116,7 @@ def review(dataset: OneDataset = None, as_json: AsJson = False) -> None:
         raise typer.Exit(Exit.NEEDS_PERSON)
 
 
-async def _read_impact(text: str, columns: list[str]) -> "ImpactView":
-    from starter.cli.views.impact import ImpactView
-    from tidegate.catalog.schemas import history_of, known_column
-    from tidegate.clients.datahub import open_reader
-    from tidegate.clients.datahub.names import urn_in
-    from tidegate.config import load_settings
-
-    async with open_reader(load_settings().datahub) as catalog:
-        dataset = await catalog.resolve(text)
-        if columns and (history := history_of(await catalog.schema_versions(dataset))):
-            columns = [known_column(history, column.strip()).name for column in columns]
-        downstream = await catalog.downstream(dataset, list(dict.fromkeys(columns)))
-        upstream = await catalog.upstream(dataset)
-    # A sibling can feed another, but the one that was asked about is not its own consumer.
-    asked = urn_in(text.strip())
-    return ImpactView(dataset, downstream.without(asked), upstream.without(asked))
-
-
-async def _read_decisions(text: str, column: str | None) -> "DecisionsView":
-    from starter.cli.views.why import DecisionsView
-    from tidegate.clients.datahub import open_reader
-    from tidegate.clients.datahub.decisions import read_decisions
-    from tidegate.config import load_settings
-    from tidegate.runs.decisions.model import about_column
-
-    settings = load_settings().datahub
-    async with open_reader(settings) as catalog:
-        dataset = await catalog.resolve(text, or_removed=True)
-        decisions = await read_decisions(catalog.client, dataset)
-        if column is not None:
-            present = [each.name for each in (await catalog.latest_schema(dataset)).columns]
-            decisions = decisions.replace(found=about_column(decisions.found, column, present))
-    return DecisionsView(dataset, column, decisions, settings.frontend_url)
-
-
-async def _review(text: str | None) -> list["Review"]:
-    from tidegate.clients.datahub import open_reader
-    from tidegate.clients.datahub.decisions import all_documents, documents_of
-    from tidegate.clients.datahub.review import DOCUMENTS_AT_ONCE, Reviewer
-    from tidegate.config import load_settings
-    from tidegate.core.batches import chunks
-
-    settings, reviews = load_settings(), []
-    async with open_reader(settings.datahub) as catalog:
-        client = catalog.client
-        if text is None:
-            urns = {urn async for urn in all_documents(client)}
-        else:
-            urns = await documents_of(client, await catalog.resolve(text))
-        for some in chunks(sorted(urns), DOCUMENTS_AT_ONCE):
-            reviews += await Reviewer(client, settings, datetime.now(UTC)).review(some)
-    return reviews
-
-
 def _print_reviews(reviews: list["Review"], *, every_one: bool) -> None:
-    from tidegate.core.wording import count
-
     for each in reviews:
         if every_one or each.outcome not in ("holds", "already_stale"):
             words, style = _REVIEW_OUTCOMES[each.outcome]

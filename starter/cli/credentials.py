@@ -8,7 +8,9 @@ import typer
 
 from starter.cli.options import AsJson
 from starter.cli.output import note, print_json, say
+from starter.cli.session import load_settings
 from tidegate.core.errors import BadInput, did_you_mean
+from tidegate.core.urns import person_urn
 
 if TYPE_CHECKING:
     from tidegate.store.tokens import PersonalToken, Tokens
@@ -31,8 +33,6 @@ def create_token(
     as_json: AsJson = False,
 ) -> None:
     """Print a new token. It is stored hashed, so it cannot be shown again."""
-    from tidegate.core.urns import person_urn
-
     urn = person_urn(user, "Give a DataHub user's name or URN.")
     name = urn.removeprefix("urn:li:corpuser:")
     token, secret = _tokens().create(urn, None if expires is None else _lifetime(expires))
@@ -91,7 +91,6 @@ def create_key(as_json: AsJson = False) -> None:
 @key_app.command("list")
 def list_keys(as_json: AsJson = False) -> None:
     """List the ids of the keys that this configuration has, and which one encrypts."""
-    from tidegate.config import load_settings
     from tidegate.config.keyring import Keyring
 
     keyring = Keyring(load_settings())
@@ -123,7 +122,6 @@ def _term(token: "PersonalToken") -> str:
 
 
 def _tokens() -> "Tokens":
-    from tidegate.config import load_settings
     from tidegate.store import Store
 
     return Store(load_settings().store_url).tokens

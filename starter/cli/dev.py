@@ -8,6 +8,7 @@ import typer
 
 from starter.cli.options import AsJson
 from starter.cli.output import note, print_json, say
+from tidegate.core.wording import count, listed
 
 if TYPE_CHECKING:
     from devstack.stack import Stack
@@ -64,7 +65,6 @@ def add(
 ) -> None:
     """Push a project to Gitea, ingest it into DataHub, and register it. Repeat after a change."""
     from devstack.projects import adding
-    from tidegate.core.wording import count
 
     added = adding.add(_stack(folder), project, dialect, note)
     if as_json:
@@ -87,8 +87,6 @@ def load(
     as_json: AsJson = False,
 ) -> None:
     """Load metadata files into the DataHub stand-in."""
-    from tidegate.core.wording import count
-
     stack = _stack(folder)
     with stack.in_use():
         from devstack.metadata_files import load_files
@@ -106,8 +104,6 @@ def load(
 @app.command()
 def down(folder: Folder = None, as_json: AsJson = False) -> None:
     """Stop every process of the stack. Its data stays for the next `up`."""
-    from tidegate.core.wording import listed
-
     stack = _stack(folder)
     stopped = stack.down()
     if as_json:

@@ -8,7 +8,10 @@ import typer
 
 from starter.cli.options import AsJson, AsUser, DatasetArgument, Wait
 from starter.cli.output import Exit, console, print_json, say
+from starter.cli.session import load_settings, principal, with_client
 from tidegate.core.errors import BadInput
+from tidegate.core.urns import short_name
+from tidegate.core.wording import listed
 
 if TYPE_CHECKING:
     from starter.client.runs import RunClient
@@ -69,7 +72,6 @@ def scan(
     import asyncio
 
     from starter.cli.views import finops
-    from tidegate.core.urns import short_name
 
     if as_json and as_csv:
         raise BadInput("--json and --csv exclude each other.", "Give one of them.")
@@ -104,7 +106,7 @@ def retire(
 
     A table that is used, or may be, ends the run as blocked. No data is ever dropped.
     """
-    from starter.cli.session import principal, report_launch, with_client
+    from starter.cli.views.run import report_launch
     from starter.client import launch
 
     async def start(client: "RunClient") -> None:
@@ -119,9 +121,7 @@ def restore(dataset: DatasetArgument, user: AsUser = None, as_json: AsJson = Fal
     """Undo tidegate's deprecation of a retired table, and call off the drop in its ticket."""
     import asyncio
 
-    from starter.cli.session import principal
     from tidegate.clients.http import new_http_client
-    from tidegate.config import load_settings
     from tidegate.finops import service
 
     settings = load_settings()
@@ -152,7 +152,6 @@ async def _scan(patterns: list[str], platforms: list[str]) -> "Scan":
     from rich.progress import MofNCompleteColumn, Progress
 
     from tidegate.clients.http import new_http_client
-    from tidegate.config import load_settings
     from tidegate.finops import service
 
     settings, screen = load_settings(), console(stderr=True)
@@ -176,8 +175,6 @@ async def _scan(patterns: list[str], platforms: list[str]) -> "Scan":
 
 
 def _summary(done: "Restoration") -> str:
-    from tidegate.core.urns import short_name
-    from tidegate.core.wording import listed
 
     table = done.dataset.table
     said = {

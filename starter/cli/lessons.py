@@ -6,6 +6,7 @@ import typer
 
 from starter.cli.options import AsJson
 from starter.cli.output import print_json, say
+from starter.cli.session import load_settings
 from tidegate.core.errors import BadInput
 
 if TYPE_CHECKING:
@@ -53,7 +54,6 @@ def forget(
 
 def _book() -> "LessonBook":
     from starter.client.details import open_store
-    from tidegate.config import load_settings
 
     return open_store(load_settings()).lessons
 

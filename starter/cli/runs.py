@@ -6,6 +6,7 @@ import typer
 
 from starter.cli.options import AsJson, RunArgument
 from starter.cli.output import Exit, print_json, say
+from starter.cli.session import with_client
 
 if TYPE_CHECKING:
     from starter.client.runs import RunClient
@@ -20,7 +21,6 @@ def runs(
     as_json: AsJson = False,
 ) -> None:
     """List runs, newest first."""
-    from starter.cli.session import with_client
     from starter.cli.views.run import print_list
     from tidegate.reports.status import status_of
 
@@ -39,7 +39,6 @@ def show(
     as_json: AsJson = False,
 ) -> None:
     """Show where a run stands and what it waits for."""
-    from starter.cli.session import with_client
     from starter.cli.views.run import print_edits, report
 
     async def look(client: "RunClient") -> None:
@@ -54,7 +53,6 @@ def show(
 
 def cancel(run_id: RunArgument, as_json: AsJson = False) -> None:
     """End a run and close what it opened. What was merged stays."""
-    from starter.cli.session import with_client
     from starter.cli.views.run import report
     from starter.client.signals import VERDICT_SECONDS, watch
     from tidegate.runs.state import State

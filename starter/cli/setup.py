@@ -1,16 +1,14 @@
 """`tidegate init` and `doctor`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from starter.cli.options import AsJson
 from starter.cli.output import Exit, console, print_json, printable, say
+from starter.cli.session import load_settings, with_catalog
 from tidegate.core.errors import BadInput
-
-if TYPE_CHECKING:
-    from tidegate.config import Settings
 
 _MARKS = {"ok": ("ok  ", "green"), "warning": ("note", "yellow")}
 
@@ -23,9 +21,7 @@ def init(
     as_json: AsJson = False,
 ) -> None:
     """Write a configuration to start from, in shadow mode."""
-    import asyncio
-
-    from tidegate.config.loading import config_path, load_settings
+    from tidegate.config.loading import config_path
 
     path = config_path()
     written = _write_example(path)
@@ -35,8 +31,10 @@ def init(
         say(f"Wrote {path}, in shadow mode. Fill in your services, then run: tidegate doctor")
     report: dict[str, object] = {"config": path.absolute(), "mode": "shadow"}
     if datahub:
+        from starter.client.definitions import define_all
+
         settings = load_settings()
-        created = asyncio.run(_define(settings))
+        created = with_catalog(settings, lambda catalog: define_all(catalog.client, settings))
         defined = [urn for urn in created if created[urn]]
         present = [urn for urn in created if not created[urn]]
         report |= {"mode": settings.mode, "defined": defined, "already_defined": present}
@@ -64,14 +62,6 @@ def _write_example(path: Path) -> bool:
     return True
 
 
-async def _define(settings: "Settings") -> dict[str, bool]:
-    from starter.client.definitions import define_all
-    from tidegate.clients.datahub import open_reader
-
-    async with open_reader(settings.datahub) as catalog:
-        return await define_all(catalog.client, settings)
-
-
 def doctor(
     write: Annotated[
         bool, typer.Option("--write", help="Also prove compare-and-set on a scratch entity.")
@@ -84,7 +74,6 @@ def doctor(
     from rich.text import Text
 
     from starter.cli.doctor_checks import diagnose
-    from tidegate.config import load_settings
 
     checks = asyncio.run(diagnose(load_settings(), write=write))
     statuses = {check.status for check in checks}

@@ -16,6 +16,7 @@ from starter.cli.options import (
     Wait,
 )
 from starter.cli.output import note, print_json, say
+from starter.cli.session import principal, with_client
 from tidegate.core.errors import BadInput
 
 if TYPE_CHECKING:
@@ -35,7 +36,7 @@ def drift(
 
     Without flags, the change is read from the dataset's schema versions in DataHub.
     """
-    from starter.cli.session import principal, report_launch, with_client
+    from starter.cli.views.run import report_launch
     from starter.client.launch import Launch, detect_drift, launch
     from tidegate.core.changes import as_flags, parse_changes
 
@@ -125,7 +126,7 @@ def change(
         return
 
     from starter.cli.preview import record_snapshot
-    from starter.cli.session import principal, report_launch, with_client
+    from starter.cli.views.run import report_launch
     from starter.client.launch import propose
 
     async def start(client: "RunClient") -> None:
@@ -183,7 +184,7 @@ def incident(
         preview_incident(dataset, report, as_json=as_json)
         return
 
-    from starter.cli.session import principal, report_launch, with_client
+    from starter.cli.views.run import report_launch
     from starter.client.incidents import answer_incident
 
     async def start(client: "RunClient") -> None:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from tidegate.clients.datahub import open_reader
-from tidegate.clients.datahub.decisions import Properties, read_document, read_record
+from tidegate.clients.datahub.decisions import read_record
 from tidegate.config import Settings
 from tidegate.core.errors import TidegateError
 from tidegate.runs.audit import AuditExport
@@ -38,12 +38,6 @@ async def ask_witnesses(settings: Settings, chain: AuditExport) -> RecordedHeads
         else:
             recorded.silent[name] = "It holds no record of this run's end."
     return recorded
-
-
-async def recorded_document(settings: Settings, run_id: str) -> Properties | None:
-    """The properties of the run's Document in DataHub, if it has one."""
-    async with open_reader(settings.datahub) as catalog:
-        return await read_document(catalog.client, run_id)
 
 
 async def _datahub(settings: Settings, run_id: str) -> ChainHead | None:

@@ -1,5 +1,9 @@
-"""The calls under /issue. The handlers are coroutines, so they run one at a time."""
+"""The calls under /issue, and what Jira refuses in them.
 
+The handlers are coroutines, so they run one at a time. Of ADF, only the common nodes are known.
+"""
+
+import json
 import time
 from typing import Annotated, Any
 
@@ -16,35 +20,23 @@ from devstack.standins.jira.tracker import (
     JiraError,
     Tracker,
 )
-from devstack.standins.jira.validation import check_comment, check_fields
+
+_LARGEST_PAGE = 100
+MAX_TEXT = 32_767
+_CHILDREN = {
+    "doc": {"paragraph", "heading", "bulletList", "codeBlock"},
+    "paragraph": {"text", "hardBreak"},
+    "heading": {"text"},
+    "bulletList": {"listItem"},
+    "listItem": {"paragraph", "bulletList", "codeBlock"},
+    "codeBlock": {"text"},
+    "hardBreak": set(),
+}
 
 Json = dict[str, Any]
-_LARGEST_PAGE = 100
-
-
-async def _tracker(request: Request) -> Tracker:
-    tracker: Tracker = request.app.state.tracker
-    return tracker
-
-
-AppTracker = Annotated[Tracker, Depends(_tracker)]
-
-
-async def _issue(request: Request, tracker: AppTracker, id_or_key: str) -> Issue:
-    return tracker.issue(id_or_key if request.state.logged_in else "")
-
-
-async def _window(
-    start: Annotated[int, Query(alias="startAt", ge=0)] = 0,
-    size: Annotated[int, Query(alias="maxResults", ge=0)] = 50,
-) -> slice:
-    return slice(start, start + min(size, _LARGEST_PAGE))
-
-
-IssueInPath = Annotated[Issue, Depends(_issue)]
-Window = Annotated[slice, Depends(_window)]
 JsonField = Annotated[Json, Body(embed=True)]
 TextField = Annotated[Any, Body(embed=True)]
+
 router = APIRouter(prefix="/issue")
 
 
@@ -68,6 +60,14 @@ def issue_json(issue: Issue, fields: str) -> Json:
     return {"id": issue.id, "key": issue.key, "fields": chosen}
 
 
+async def _tracker(request: Request) -> Tracker:
+    tracker: Tracker = request.app.state.tracker
+    return tracker
+
+
+AppTracker = Annotated[Tracker, Depends(_tracker)]
+
+
 @router.post("", status_code=201)
 async def create(request: Request, tracker: AppTracker, fields: JsonField) -> Json:
     """Create an issue."""
@@ -76,9 +76,16 @@ async def create(request: Request, tracker: AppTracker, fields: JsonField) -> Js
     known = [form for id_, name in ISSUE_TYPES.items() for form in ({"id": id_}, {"name": name})]
     if fields.pop("issuetype", None) not in known:
         raise JiraError(400, issuetype="Name one of the project's issue types.")
-    check_fields({"summary": None, **fields}, tracker.cloud)
+    _check_fields({"summary": None, **fields}, tracker.cloud)
     issue = tracker.create(fields)
     return {"id": issue.id, "key": issue.key, "self": f"{request.url}/{issue.id}"}
+
+
+async def _issue(request: Request, tracker: AppTracker, id_or_key: str) -> Issue:
+    return tracker.issue(id_or_key if request.state.logged_in else "")
+
+
+IssueInPath = Annotated[Issue, Depends(_issue)]
 
 
 @router.get("/{id_or_key}")
@@ -88,6 +95,16 @@ async def read(issue: IssueInPath, fields: str = "*all", expand: str = "") -> Js
     if "changelog" in expand.split(","):
         found["changelog"] = page("histories", issue.histories, slice(0, len(issue.histories)))
     return found
+
+
+async def _window(
+    start: Annotated[int, Query(alias="startAt", ge=0)] = 0,
+    size: Annotated[int, Query(alias="maxResults", ge=0)] = 50,
+) -> slice:
+    return slice(start, start + min(size, _LARGEST_PAGE))
+
+
+Window = Annotated[slice, Depends(_window)]
 
 
 @router.get("/{id_or_key}/changelog")
@@ -101,7 +118,7 @@ async def list_changes(tracker: AppTracker, issue: IssueInPath, window: Window) 
 @router.put("/{id_or_key}", status_code=204)
 async def edit(tracker: AppTracker, issue: IssueInPath, fields: JsonField) -> None:
     """Set an issue's fields."""
-    check_fields(fields, tracker.cloud)
+    _check_fields(fields, tracker.cloud)
     for name, value in fields.items():
         setattr(issue, name, value)
 
@@ -115,7 +132,7 @@ async def list_comments(issue: IssueInPath, window: Window) -> Json:
 @router.post("/{id_or_key}/comment", status_code=201)
 async def add_comment(tracker: AppTracker, issue: IssueInPath, body: TextField) -> Comment:
     """Add a comment to an issue."""
-    check_comment(body, tracker.cloud)
+    _check_comment(body, tracker.cloud)
     issue.comments.append(Comment(id=str(time.time_ns() // 1000), body=body))
     return issue.comments[-1]
 
@@ -125,7 +142,7 @@ async def edit_comment(
     tracker: AppTracker, issue: IssueInPath, comment_id: str, body: TextField
 ) -> Comment:
     """Replace a comment's text."""
-    check_comment(body, tracker.cloud)
+    _check_comment(body, tracker.cloud)
     comment = _comment(issue, comment_id)
     comment.body = body
     return comment
@@ -189,6 +206,19 @@ async def move(
     issue.move(target, ACCOUNT)
 
 
+def _check_fields(fields: dict[str, Any], cloud: bool) -> None:
+    """Reject fields that Jira would not accept."""
+    faults = {name: _field_fault(name, value, cloud) for name, value in fields.items()}
+    if any(faults.values()):
+        raise JiraError(400, **{name: fault for name, fault in faults.items() if fault})
+
+
+def _check_comment(body: Any, cloud: bool) -> None:
+    """Reject a comment that Jira would not accept."""
+    if fault := _text_fault(body, cloud) if body else "A comment cannot be empty.":
+        raise JiraError(400, comment=fault)
+
+
 def _screen(tracker: Tracker, target: str) -> Json:
     """The fields of a transition. Data Center asks for a resolution, as classic workflows do."""
     if tracker.cloud or CATEGORIES[target] != "done":
@@ -202,3 +232,63 @@ def _comment(issue: Issue, comment_id: str) -> Comment:
         if comment.id == comment_id:
             return comment
     raise JiraError(404, "The issue has no such comment.")
+
+
+def _field_fault(name: str, value: Any, cloud: bool) -> str | None:
+    if name == "description":
+        return None if value is None else _text_fault(value, cloud)
+    if name == "summary":
+        valid = _short_text(value) and not {"\n", "\r"} & set(value)
+        return None if valid else "A summary is one line of 1 to 255 characters."
+    if name == "labels":
+        valid = isinstance(value, list) and all(_short_text(v) and " " not in v for v in value)
+        return None if valid else "A label has 1 to 255 characters and no spaces."
+    return "The field is unknown, or not on the screen."
+
+
+def _short_text(value: Any) -> bool:
+    return isinstance(value, str) and bool(value.strip()) and _length(value) <= 255
+
+
+def _length(text: str) -> int:
+    """The length in UTF-16 units, as Java counts it."""
+    return len(text.encode("utf-16-le", "replace")) // 2
+
+
+def _text_fault(value: Any, cloud: bool) -> str | None:
+    if cloud:
+        if not (_valid_node(value, {"doc"}) and value.get("version") == 1 and "content" in value):
+            return "The value must be a valid Atlassian document."
+        value = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    elif not isinstance(value, str):
+        return "The value must be a string."
+    return f"The text is over {MAX_TEXT:,} characters." if _length(value) > MAX_TEXT else None
+
+
+def _valid_node(node: Any, allowed: set[str]) -> bool:
+    match node:
+        case {"type": str(kind)} if kind not in allowed:
+            return False
+        case {"type": "text", "text": str(text)}:
+            marks = node.get("marks", [])
+            return bool(text) and isinstance(marks, list) and all(map(_valid_mark, marks))
+        case {"type": "heading", "attrs": {"level": 1 | 2 | 3 | 4 | 5 | 6}}:
+            return _valid_children(node)
+        case {"type": "bulletList" | "listItem", "content": [_, *_]}:
+            return _valid_children(node)
+        case {"type": "doc" | "paragraph" | "codeBlock" | "hardBreak"}:
+            return _valid_children(node)
+    return False
+
+
+def _valid_children(node: dict[str, Any]) -> bool:
+    children = node.get("content", [])
+    allowed = _CHILDREN[node["type"]]
+    return isinstance(children, list) and all(_valid_node(child, allowed) for child in children)
+
+
+def _valid_mark(mark: Any) -> bool:
+    match mark:
+        case {"type": "code" | "strong" | "em"} | {"type": "link", "attrs": {"href": str()}}:
+            return True
+    return False

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import typer
 from rich.table import Table
 from rich.text import Text
 
@@ -9,9 +10,12 @@ from starter.cli.output import Exit, console, note, print_json, printable, say
 from starter.cli.views import evidence
 from starter.cli.views.layout import print_diff
 from starter.client.details import load_details, load_evidence_report
+from starter.client.launch import Launch
 from starter.client.runs import RunClient
+from starter.client.signals import follow
 from tidegate.change.evidence.state import EvidenceReport
 from tidegate.change.run import ChangeRun
+from tidegate.clients.datahub.decisions import read_record
 from tidegate.core.errors import TidegateError
 from tidegate.core.urns import page_url, short_name
 from tidegate.core.wording import count
@@ -24,6 +28,7 @@ from tidegate.runs.keys import document_urn
 from tidegate.runs.plan import RunFinding
 from tidegate.runs.state import Run, State
 
+_EXITS = {State.COMPLETED: Exit.FINE, State.FAILED: Exit.FAILURE}
 _COLOURS = {
     State.COMPLETED: "green",
     State.COMPLETED_WITH_ISSUES: "yellow",
@@ -31,13 +36,6 @@ _COLOURS = {
     State.BLOCKED: "red",
     State.FAILED: "red",
 }
-
-
-def exit_status(run: Run) -> Exit:
-    """The exit status of a command that waited for this run."""
-    return {State.COMPLETED: Exit.FINE, State.FAILED: Exit.FAILURE}.get(
-        run.state, Exit.NEEDS_PERSON
-    )
 
 
 def report(
@@ -61,6 +59,38 @@ def report(
         evidence.print_first_tests(run, evidence_report)
     if next_steps and (steps := _next_steps(run)):
         say("\n" + "\n".join(steps))
+
+
+async def report_launch(client: RunClient, launch: Launch, *, wait: bool, as_json: bool) -> None:
+    """Say which run a command led to. With `wait`, follow it and exit by its state."""
+    run = await client.find(launch.run_id)
+    if run is None and (record := await read_record(client.datahub, launch.run_id)):
+        # Temporal has forgotten it; the done mark remains.
+        if as_json:
+            lists: dict[str, list[object]] = {"pull_requests": [], "receipts": []}
+            print_json({**record.model_dump(), **lists, "summary": record.reason, "started": False})
+        else:
+            say(f"This already had the run {record.run_id}: {record.state}. {record.reason}")
+        raise typer.Exit(
+            Exit.NEEDS_PERSON if wait and record.state != State.COMPLETED else Exit.FINE
+        )
+    if not as_json:
+        verb = "Replaying" if launch.is_replay else "Started"
+        say(f"{verb if launch.is_new else 'This already has'} the run {launch.run_id}.")
+    if not wait:
+        if as_json:
+            print_json(
+                {"run_id": launch.run_id, "started": launch.is_new, "state": run and run.state}
+            )
+        else:
+            say(f"Follow it with: tidegate show {launch.run_id}", style="dim")
+        return
+    with console(stderr=True).status("") as status:
+        async for run in follow(client, launch.run_id):
+            status.update(headline(run) if not (run.trouble or run.ending) else "")
+    assert run, "a run that was followed exists"
+    report(client, run, as_json=as_json, started=launch.is_new)
+    raise typer.Exit(_EXITS.get(run.state, Exit.NEEDS_PERSON))
 
 
 def print_edits(client: RunClient, run: Run) -> None:
