@@ -1,19 +1,30 @@
-"""Follows the edited definitions downstream, and judges each definition that reads a change."""
+"""Follows the edited definitions downstream, and judges what reads them or inserts into them."""
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Set
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass, field, replace
 from functools import partial
+from pathlib import Path
+
+from sqlglot import exp
 
 from tidegate.checking.definitions import Definition, Definitions, Key
 from tidegate.checking.evaluation import Evaluation, evaluate
 from tidegate.checking.results import Verdict
 from tidegate.checking.shapes import Difference, Shape, compare, digest
 from tidegate.code.dbt.manifest import computes_a_table
+from tidegate.code.ddl.schema import Parser
 from tidegate.code.problems import Problem
+from tidegate.code.sql.analysis import start_of
+from tidegate.code.sql.sources import target_of
+from tidegate.code.words import Words
 from tidegate.core.findings import Certainty, FindingKind
 from tidegate.core.table_name import TableName
+
+_INSERTS = re.compile(r"\binsert\b", re.I)
+# These fill the columns that an INSERT leaves out at the end with their defaults.
+_PADDING = ("postgres", "redshift")
 
 
 @dataclass
@@ -170,6 +181,28 @@ class Comparison:
         return outcome
 
 
+def broken_inserts(
+    outcome: DefinitionOutcome, texts: Mapping[Path, str], parse: Parser
+) -> Iterator[tuple[Path, Problem]]:
+    """The INSERTs in these texts that no longer fit the table of `outcome`."""
+    key, before, after = outcome.definition.key, outcome.before, outcome.after
+    if not (before and after):
+        return
+    name = Words([key[-1]])
+    for location, text in texts.items():
+        for statement in parse(text) if _INSERTS.search(text) and name.occur_in(text) else ():
+            for insert in statement.tree.find_all(exp.Insert) if statement.tree else ():
+                written = target_of(insert)
+                if not (written and written.matches(key)):
+                    continue
+                pads = statement.rules.name in _PADDING
+                if reason := _fault(insert, outcome.definition.table(), before, after, pads=pads):
+                    yield (
+                        location,
+                        Problem.breaks(FindingKind.COLUMN, start_of(insert.this), reason),
+                    )
+
+
 def _fate(old: Definition, new: Definition) -> str:
     """What became of a table's place in the warehouse; empty if it is where it was."""
     if old.home() is None:
@@ -203,10 +236,9 @@ def _verdict(
         errors += [note for note in now.faults if note.reason not in known]
     if errors:
         return "breaks", errors + now.passed_on
+    in_base = was and was.doubt
     doubt = now.doubt or (
-        was
-        and was.doubt
-        and replace(was.doubt, offset=0, reason=f"In the base: {was.doubt.reason}")
+        in_base and replace(in_base, offset=0, reason=f"In the base: {in_base.reason}")
     )
     is_table = outcome.definition.kind != "test"
     if doubt and (changed or (is_table and outcome.edited and outcome.difference)):
@@ -222,11 +254,7 @@ def _verdict(
         tail = " The file is edited too, but not so that its output can be shown to stay the same."
         return "unknown", [Problem.unknown(e.kind, e.offset, e.reason + tail) for e in now.uses]
     doubts = [
-        Problem.unknown(
-            FindingKind.TABLE,
-            now.places.get(name, 0),
-            f"{each.definition.table()} {_why_unsure(each)}",
-        )
+        Problem.unknown(FindingKind.TABLE, now.places.get(name, 0), _why_unsure(each))
         for name, each in changed.items()
         if each.difference and (each.difference.rows or each.difference.unlisted)
     ]
@@ -243,6 +271,32 @@ def _verdict(
 
 
 def _why_unsure(read: DefinitionOutcome) -> str:
+    table = read.definition.table()
     if read.doubt:
-        return f"changed in a way that cannot be followed. {read.doubt}"
-    return "may have other rows: a filter, join or grouping changed, there or upstream."
+        return f"{table} changed in a way that cannot be followed. {read.doubt}"
+    return f"{table} may have other rows: a filter, join or grouping changed, there or upstream."
+
+
+def _fault(insert: exp.Insert, table: str, before: Shape, after: Shape, *, pads: bool) -> str:
+    olds, news = ([each.key for each in shape.live] for shape in (before, after))
+    if isinstance(insert.this, exp.Schema):
+        filled = [each.name.lower() for each in insert.this.expressions]
+    elif insert.args.get("by_name") or not set(olds) <= set(news):
+        # The patchers judge the writers of a column that is renamed or dropped.
+        return ""
+    else:
+        filled = news[: _width(insert.expression) or len(olds)]
+        is_rewritten = len(filled) > len(olds) > 0
+        is_short = len(filled) < len(news) and not pads
+        if olds != news and not is_rewritten and (is_short or filled != olds[: len(filled)]):
+            return f"This inserts by position, and the columns of {table} are added to or moved."
+    required = {each.key for each in before.live if each.required} | set(filled)
+    missing = [each.name for each in after.live if each.required and each.key not in required]
+    return f"This leaves out {table}.{missing[0]}, which now needs a value." if missing else ""
+
+
+def _width(rows: exp.Expr | None) -> int:
+    """How many values a row has; 0 if the statement does not show it."""
+    if isinstance(rows, exp.Values):
+        return len(rows.expressions[0].expressions)
+    return len(rows.selects) if isinstance(rows, exp.Query) and not rows.is_star else 0

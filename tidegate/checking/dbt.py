@@ -19,7 +19,7 @@ from tidegate.code.dbt.traced import plain, source_map_of
 from tidegate.code.dbt.yaml_nodes import as_mapping
 from tidegate.code.ddl.schema import Parser
 from tidegate.code.files import FileView
-from tidegate.code.problems import Problem
+from tidegate.code.problems import Problem, unreadable
 from tidegate.code.sql.script import rough_tokens
 from tidegate.core.findings import FindingKind
 
@@ -33,9 +33,7 @@ _READS = re.compile(r"\b(ref|source|var|this)\b")
 _CALLS_A_TABLE = re.compile(r"\b(ref|source)\s*\(")
 _HOME = ("database", "schema", "target_database", "target_schema")
 _PLACING = (*_HOME, "alias", "materialized")
-UNREADABLE_FILE = Problem.unknown(
-    FindingKind.UNREADABLE, 0, "The file cannot be read, or is too large."
-)
+UNREADABLE_FILE = unreadable(0, "The file cannot be read, or is too large.")
 
 
 class DbtDefinitions:
@@ -117,8 +115,7 @@ class DbtDefinitions:
             if rendering.failure:
                 return rendering.failure
             for macro, offset in rendering.trail.unknown_macros.items():
-                reason = f"The macro {macro} is unknown. Run `dbt deps` first."
-                return Problem.unknown(FindingKind.UNREADABLE, offset, reason)
+                return unreadable(offset, f"The macro {macro} is unknown. Run `dbt deps` first.")
             for index, text in enumerate(rendering.statements):
                 locate = partial(_locate, model, text)
                 statements = self._parse(plain(text))
@@ -131,8 +128,7 @@ class DbtDefinitions:
                 elif last and last.failure:
                     return last.failure.at(locate(last.failure.offset))
                 elif rendering is variants[0]:
-                    reason = "The template gives no query."
-                    return Problem.unknown(FindingKind.UNREADABLE, model.excerpt.start, reason)
+                    return unreadable(model.excerpt.start, "The template gives no query.")
         hidden = [rough_tokens(text) for text in sorted(set(unparsed)) if _WRITES.match(text)]
         if any(UNKNOWN in text.lower() for text in queries):
             # What only a real run knows may depend on any of the template's Jinja.
@@ -173,9 +169,8 @@ def _with_stand_in(model: Template, failed_at: int, macros: Sequence[str]) -> Te
     is_query = before[-1:] in ([], ["("], ["}"]) and after[:1] in ([], [")"])
     if not is_query or _READS.search(call[0]) or "{% set" in text or "select" in call[0].lower():
         return None
-    query = (
-        f"select * from t{digest(rough_tokens(call[0]), [rough_tokens(each) for each in macros])}"
-    )
+    term = digest(rough_tokens(call[0]), [rough_tokens(each) for each in macros])
+    query = f"select * from t{term}"
     edited = text[: call.start()] + query.ljust(len(call[0])) + text[call.end() :]
     return replace(model, excerpt=replace(model.excerpt, text=edited))
 

@@ -17,9 +17,8 @@ from tidegate.checking.shapes import Shape, ShapeColumn, UnlistedColumns, digest
 from tidegate.code.dbt.relations import MODEL_SCHEMA, SOURCE_DATABASE
 from tidegate.code.dbt.yaml_nodes import child, items, text_of
 from tidegate.code.ddl.schema import Schema, Table, TableColumn
-from tidegate.code.problems import Problem
+from tidegate.code.problems import Problem, unreadable
 from tidegate.code.sql.dialects import Rules, read_type, rules_to_try, type_name
-from tidegate.code.sql.script import unreadable
 from tidegate.code.sql.sources import table_path
 from tidegate.core.table_name import TableName
 

@@ -9,13 +9,13 @@ from tidegate.checking.definitions import Body, Key, Query
 from tidegate.checking.shapes import Shape, ShapeColumn, digest
 from tidegate.checking.terms import Terms
 from tidegate.code.dbt.sandbox import UNKNOWN
-from tidegate.code.problems import Problem
+from tidegate.code.problems import Problem, unreadable
 from tidegate.code.sql.analysis import Analysis, Reference, start_of
 from tidegate.code.sql.dialects import Rules, lenient_rules
 from tidegate.code.sql.queries import resolve_tree
 from tidegate.code.sql.relations import Column, Relation
 from tidegate.code.sql.schemas import Tables
-from tidegate.code.sql.script import TOO_DEEP, unreadable
+from tidegate.code.sql.script import TOO_DEEP
 from tidegate.code.sql.sources import table_path
 from tidegate.core.findings import FindingKind
 from tidegate.core.table_name import TableName
@@ -131,15 +131,16 @@ class _Findings:
         for node, columns in self.analysis.whole_rows.values():
             for change in filter(None, (each.change for each in self.terms.row(columns).columns)):
                 reason = f"This uses the whole row, and {change}."
-                result.uses.append(self._at(start_of(node), FindingKind.STAR, reason))
+                result.uses.append(self._at(node, FindingKind.STAR, reason))
         for join in (join for each in self.analysis.derivations for join in each.joins):
             for key in join.keys if join.node.method == "NATURAL" else ():
-                self._use(start_of(join.node), key.spelling, self.terms.column(key))
+                self._use(join.node, key.spelling, self.terms.column(key))
         result.faults += self._uneven_set_operations()
         for each in output.columns if self.query.is_output else ():
             if each.star is not None and not (each.gone and output.named(each.name)):
                 reason = f"This * changes the output: {each.change}."
-                result.passed_on.append(self._at(each.star, FindingKind.STAR, reason))
+                place = self.query.locate(each.star)
+                result.passed_on.append(Problem.breaks(FindingKind.STAR, place, reason))
 
     def _reference(self, reference: Reference) -> None:
         identifier, faults = reference.identifier, self.result.faults
@@ -149,30 +150,26 @@ class _Findings:
         if not columns:
             # A bare name in an expression may also be a function's schema, as in `net.host(a)`.
             if node is not identifier or not reference.is_value:
-                faults.append(
-                    self._at(start_of(node), FindingKind.COLUMN, f"{name} is not a column here.")
-                )
+                faults.append(self._at(node, FindingKind.COLUMN, f"{name} is not a column here."))
             return
         if len({each.term for each in columns}) > 1:
             if not reference.match.ambiguous:
                 return  # a table whose columns are unknown may have the name
-            faults.append(
-                self._at(start_of(node), FindingKind.CLASH, f"{name} is now ambiguous here.")
-            )
+            faults.append(self._at(node, FindingKind.CLASH, f"{name} is now ambiguous here."))
         column = columns[0]
         is_harmless = node.arg_key == "except_" or self.terms.is_cast_back(reference, column)
         if column.gone or column.may_be_gone or (column.change and not is_harmless):
-            self._use(start_of(node), name, column)
+            self._use(node, name, column)
 
-    def _use(self, offset: int, name: str, column: ShapeColumn) -> None:
+    def _use(self, node: exp.Expr, name: str, column: ShapeColumn) -> None:
         if column.may_be_gone:
             reason = f"This uses {name}, which its table no longer lists. It may be gone."
-            place = self.query.locate(offset)
+            place = self.query.locate(start_of(node))
             self.result.unconfirmed.append(Problem.unknown(FindingKind.COLUMN, place, reason))
         if column.change:
             problems = self.result.missing if column.gone else self.result.uses
             reason = f"This uses {name}, {'but' if column.gone else 'and'} {column.change}."
-            problems.append(self._at(offset, FindingKind.COLUMN, reason))
+            problems.append(self._at(node, FindingKind.COLUMN, reason))
 
     def _uneven_set_operations(self) -> Iterator[Problem]:
         for each in self.analysis.derivations:
@@ -180,10 +177,10 @@ class _Findings:
                 left, right = (self.terms.row(side.columns) for side in each.inputs)
                 if not (left.rests or right.rests) and len(left.live) != len(right.live):
                     reason = "The two sides of this set operation no longer have as many columns."
-                    yield self._at(start_of(each.node.expression), FindingKind.STAR, reason)
+                    yield self._at(each.node.expression, FindingKind.STAR, reason)
 
-    def _at(self, offset: int, kind: FindingKind, reason: str) -> Problem:
-        return Problem.breaks(kind, self.query.locate(offset), reason)
+    def _at(self, node: exp.Expr, kind: FindingKind, reason: str) -> Problem:
+        return Problem.breaks(kind, self.query.locate(start_of(node)), reason)
 
 
 def _merged(variants: Sequence[Shape]) -> Shape:

@@ -4,15 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from tidegate.checking.comparison import Comparison, DefinitionOutcome
+from tidegate.checking.comparison import Comparison, DefinitionOutcome, broken_inserts
 from tidegate.checking.dbt import UNREADABLE_FILE, DbtDefinitions
 from tidegate.checking.definitions import Definitions, Key, ddl_definitions
 from tidegate.checking.other_files import judge_other_files
 from tidegate.checking.properties import judge_properties, unlisted_in_contract
 from tidegate.checking.results import VERDICTS, ChangedTable, CheckReport, ConsumerFile, Coverage
-from tidegate.checking.writers import broken_inserts
 from tidegate.code.dbt.manifest import Manifest
-from tidegate.code.dbt.project import PROJECT_FILE, YAML_SUFFIXES
+from tidegate.code.dbt.project import PROJECT_FILE, YAML_SUFFIXES, project_around
 from tidegate.code.dbt.relations import MODEL_SCHEMA, SOURCE_DATABASE
 from tidegate.code.dbt.yaml_nodes import InvalidYaml, compose
 from tidegate.code.ddl.migrations import is_migration, unread_steps
@@ -20,7 +19,7 @@ from tidegate.code.ddl.schema import Schema
 from tidegate.code.file_kinds import FileKind, is_sql, kind_of
 from tidegate.code.files import FileView, Overlay, walk
 from tidegate.code.index import ProjectIndex
-from tidegate.code.problems import Problem
+from tidegate.code.problems import Problem, unreadable
 from tidegate.code.sql.dialects import rules_to_try
 from tidegate.code.words import Words
 from tidegate.core.changes import Drop
@@ -31,12 +30,7 @@ from tidegate.patching.file_patches import finding_for
 def scope_of(path: Path) -> Path:
     """The folder to check: the whole dbt project, if any, since consumers are anywhere in it."""
     folder = path.resolve() if path.is_dir() else path.resolve().parent
-    for each in (folder, *folder.parents):
-        if (each / PROJECT_FILE).is_file():
-            return each
-        if (each / ".git").exists():
-            break
-    return folder
+    return project_around(folder) or folder
 
 
 def check_folder(root: Path, base_files: Overlay, dialect: str | None = None) -> CheckReport:
@@ -76,9 +70,7 @@ class _Check:
             {(o.definition.location, o.definition.key): o for r in runs for o in r}.values()
         )
         consumers = [self._consumer(each) for each in outcomes if each.verdict]
-        consumers += self._unreadable(
-            [new.unread[each] for each in new.unread if each not in old.unread]
-        )
+        consumers += self._unreadable(old, new)
         changed = [each for each in outcomes if each.is_change and each.definition.kind != "test"]
         moved = [
             ChangedTable(
@@ -123,7 +115,7 @@ class _Check:
     def _compare(
         self, branch: Manifest | None, old: Schema, new: Schema
     ) -> list[DefinitionOutcome]:
-        olds, news = map(list, ddl_definitions(old, new))
+        olds, news = ddl_definitions(old, new)
         if branch is None:
             return Comparison(Definitions(olds), Definitions(news), set, set()).outcomes()
         base = self._base.dbt_at(branch.project.folder)
@@ -180,12 +172,13 @@ class _Check:
             reads=reads,
         )
 
-    def _unreadable(self, statements: list[tuple[Path, Problem]]) -> Iterator[ConsumerFile]:
+    def _unreadable(self, old: Schema, new: Schema) -> Iterator[ConsumerFile]:
         """Edits whose effect cannot be told."""
         gone = (e for e in self._edited if e.name == PROJECT_FILE and not e.exists())
         reason = "This dbt project is gone, and its models were not compared."
         not_compared = Problem.unknown(FindingKind.TABLE, 0, reason)
-        found = [*statements, *((each, not_compared) for each in gone)]
+        found = [new.unread[each] for each in new.unread if each not in old.unread]
+        found += ((each, not_compared) for each in gone)
         for location in filter(Path.is_file, self._edited):
             text = self._branch.files.text_or_none(location)
             if self._is_foreign(location):
@@ -198,8 +191,7 @@ class _Check:
                 try:
                     compose(text)
                 except InvalidYaml as error:
-                    invalid = Problem.unknown(FindingKind.UNREADABLE, error.offset, str(error))
-                    found.append((location, invalid))
+                    found.append((location, unreadable(error.offset, str(error))))
         return (self._consumer_with(location, problem) for location, problem in found)
 
     def _is_foreign(self, location: Path) -> bool:
@@ -221,12 +213,11 @@ class _Check:
     def _table(self, outcome: DefinitionOutcome) -> ChangedTable:
         difference = outcome.difference
         columns = outcome.before.live if outcome.before else []
+        dropped = tuple(Drop(column=each.name) for each in columns)
         return ChangedTable(
             table=outcome.definition.table(),
             path=self._path(outcome.definition.location),
-            changes=difference.changes
-            if difference
-            else tuple(Drop(column=c.name) for c in columns),
+            changes=difference.changes if difference else dropped,
             removed=outcome.removed,
             rows_change=bool(difference and difference.rows and not outcome.doubt),
             doubt=outcome.doubt,

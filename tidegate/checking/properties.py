@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from ruamel.yaml.nodes import Node
@@ -20,7 +19,7 @@ from tidegate.code.dbt.yaml_nodes import (
     span_of,
     text_of,
 )
-from tidegate.code.problems import Problem
+from tidegate.code.problems import Problem, unreadable
 from tidegate.code.words import Words
 from tidegate.core.changes import Drop, Rename, Retype
 from tidegate.core.findings import FindingKind
@@ -42,8 +41,7 @@ def judge_properties(
         try:
             root = project.tree(location)
         except InvalidYaml as error:
-            reason = f"{error} It may use {table.table}."
-            yield location, Problem.unknown(FindingKind.UNREADABLE, error.offset, reason)
+            yield location, unreadable(error.offset, f"{error} It may use {table.table}.")
             continue
         search = _Search(key, table)
         yield from ((location, each) for each in (*search.broken(root), *search.exposed(root)))
@@ -53,19 +51,12 @@ def unlisted_in_contract(
     project: DbtProject, model: str, columns: Sequence[str]
 ) -> Iterator[tuple[Path, Problem]]:
     """Find the new columns that a model's enforced contract lacks; dbt refuses to build it."""
-    for location in project.files(["model"], *YAML_SUFFIXES):
-        if "enforced" not in project.text(location):
-            continue
-        with suppress(InvalidYaml):
-            for entry in items(child(project.tree(location), "models")):
-                if _name(entry) == model and _is_enforced(entry):
-                    listed = set(map(_name, items(child(entry, "columns"))))
-                    for column in (each for each in columns if each.lower() not in listed):
-                        reason = f"The contract of {model} lacks its new column {column}."
-                        yield (
-                            location,
-                            Problem.breaks(FindingKind.COLUMN, span_of(entry)[0], reason),
-                        )
+    for location, entry in project.located_entries("models", "enforced"):
+        if project.kinds[location] == "model" and _name(entry) == model and _is_enforced(entry):
+            listed = set(map(_name, items(child(entry, "columns"))))
+            for column in (each for each in columns if each.lower() not in listed):
+                reason = f"The contract of {model} lacks its new column {column}."
+                yield location, Problem.breaks(FindingKind.COLUMN, span_of(entry)[0], reason)
 
 
 def _is_enforced(entry: Node) -> bool:

@@ -25,14 +25,13 @@ from tidegate.code.sql.relations import (
     Relation,
     Unplaced,
 )
+from tidegate.code.sql.sources import ATTACHED
 
 _CONSTANT_PARTS = (exp.Literal, exp.Null, exp.Boolean, exp.Cast, exp.DataType, exp.DataTypeParam)
 _MULTIPLIES_ROWS = (exp.Explode, exp.Unnest, exp.GenerateSeries, exp.Inline)
-# What is attached to an item of a FROM clause, and is no part of it.
-_ATTACHED = ("alias", "joins", "laterals", "pivots")
 # What a derivation's inputs and columns already say, or what does not bear on its rows.
 _NO_CLAUSES = (
-    *_ATTACHED,
+    *ATTACHED,
     *("this", "db", "catalog", "expression", "expressions", "from_", "with_", "windows"),
     *("hint", "hints"),
 )
@@ -120,9 +119,8 @@ class Terms:
     def _unlisted(self, column: Column) -> UnlistedColumns:
         match column.origin:
             case Passed(inner, position):
-                found = (
-                    self._unlisted(inner).within(position) if position else self._unlisted(inner)
-                )
+                found = self._unlisted(inner)
+                found = found.within(position) if position else found
             case Unplaced(Column() as inner, among):
                 found = self._unlisted(inner).within(self._any_of(among))
             case Computed(node):
@@ -174,7 +172,7 @@ class Terms:
             return digest(node.sql(comments=False))
         if isinstance(node, exp.Connector):
             return digest(node.key, sorted(map(self._term, node.flatten())))
-        parts = sorted((key, part) for key, part in present(node, *_ATTACHED).items() if part)
+        parts = sorted((key, part) for key, part in present(node, *ATTACHED).items() if part)
         if isinstance(node, exp.Window) and node.alias:
             # It builds on a window that the select's WINDOW clause defines, before it.
             defined = (node.parent_select or node).args.get("windows") or []
@@ -238,11 +236,8 @@ class Terms:
     def _clauses(self, node: exp.Expr, shape: Shape) -> Iterator[object]:
         """The terms of the clauses that decide which rows there are."""
         clauses = present(node, *_NO_CLAUSES)
-        is_cut = (
-            "limit" in clauses
-            or "offset" in clauses
-            or isinstance(clauses.get("distinct"), exp.Distinct)
-        )
+        is_distinct = isinstance(clauses.get("distinct"), exp.Distinct)
+        is_cut = is_distinct or "limit" in clauses or "offset" in clauses
         for name, clause in sorted(clauses.items()):
             if name == "group":
                 keys = [self._key(each, shape) for each in clause.iter_expressions()]
@@ -263,11 +258,8 @@ class Terms:
     def _key(self, part: exp.Expr, shape: Shape) -> object:
         """The term of a key in GROUP BY, ORDER BY or DISTINCT ON, where a number is an output."""
         if isinstance(part, exp.Ordered):
-            return (
-                self._key(part.this, shape),
-                bool(part.args.get("desc")),
-                part.args.get("nulls_first"),
-            )
+            is_descending = bool(part.args.get("desc"))
+            return self._key(part.this, shape), is_descending, part.args.get("nulls_first")
         if isinstance(part, exp.Literal) and part.is_int:
             at = int(part.name)
             is_listed = not shape.rests and 0 < at <= len(shape.live)

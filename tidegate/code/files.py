@@ -4,7 +4,7 @@ import os
 import subprocess
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, partial
 from pathlib import Path
 from typing import Self
 
@@ -34,135 +34,6 @@ class SourceFile:
     location: Path
     text: str
     encoding: Encoding
-
-
-def read_source(location: Path) -> SourceFile:
-    """Read and decode a file. Raises Unreadable, also for one over the size limit."""
-    try:
-        with location.open("rb") as stream:
-            oversized = os.fstat(stream.fileno()).st_size > MAX_FILE_BYTES
-            data = b"" if oversized else stream.read()
-    except OSError as error:
-        raise Unreadable(f"The file cannot be read: {error.strerror}.") from error
-    if oversized:
-        raise Unreadable(f"The file is over the limit of {MAX_FILE_BYTES >> 20} MiB.")
-    return SourceFile(location, *decode(data))
-
-
-def may_contain(location: Path, word: str) -> bool:
-    """Search a file of any size and encoding. One that cannot be opened may contain anything."""
-    needle = max(word.lower().encode("ascii", "replace").split(b"?"), key=len)
-    try:
-        with location.open("rb") as stream:
-            tail = b""
-            while chunk := stream.read(_CHUNK_BYTES):
-                window = tail + chunk.replace(b"\0", b"").lower()
-                if needle in window:
-                    return True
-                tail = window[-len(needle) :]
-    except OSError:
-        return True
-    return False
-
-
-def walk(folder: Path, *, honour_ignores: bool = True) -> Iterator[Path]:
-    """List regular files in name order, and folders that cannot be listed. Links are skipped."""
-    tracked = _Tracked(folder)
-
-    def is_wanted(path: str, ignores: _Ignores) -> bool:
-        return not _is_ignored(path, ignores) or path in tracked
-
-    pending = [(str(folder), _inherited_ignores(folder) if honour_ignores else ())]
-    while pending:
-        current, ignores = pending.pop()
-        try:
-            with os.scandir(current) as listing:
-                entries = sorted(listing, key=lambda entry: entry.name)
-        except OSError:
-            yield Path(current)
-            continue
-        files = [entry for entry in entries if entry.is_file(follow_symlinks=False)]
-        names = {entry.name for entry in files}
-        if "pyvenv.cfg" in names and current != str(folder):
-            continue
-        if honour_ignores and ".gitignore" in names:
-            ignores = ((current, _read_ignores(Path(current))), *ignores)
-        yield from (Path(entry.path) for entry in files if is_wanted(entry.path, ignores))
-        pending += [
-            (entry.path, ignores)
-            for entry in reversed(entries)
-            if entry.is_dir(follow_symlinks=False)
-            and entry.name not in _NEVER_CODE
-            and is_wanted(entry.path + "/", ignores)
-        ]
-
-
-def _inherited_ignores(folder: Path) -> _Ignores:
-    """The rules from above; none if they rule out the folder, which was asked for by name."""
-    ignores = tuple((str(each), _read_ignores(each)) for each in _folders_above(folder))
-    return () if _is_ignored(f"{folder}/", ignores) else ignores
-
-
-def _read_ignores(folder: Path) -> GitIgnoreSpec:
-    location = folder / ".gitignore"
-    try:
-        return _parse_ignores(
-            () if location.is_symlink() else read_source(location).text.splitlines()
-        )
-    except Unreadable:
-        return _parse_ignores(())
-
-
-def _parse_ignores(lines: Iterable[str]) -> GitIgnoreSpec:
-    return GitIgnoreSpec.from_lines(filter(_is_pattern, lines))
-
-
-def _is_pattern(line: str) -> bool:
-    """Whether a line is well formed. Git passes over the others, where pathspec raises."""
-    try:
-        GitIgnoreSpec.from_lines([line])
-    except ValueError:
-        return False
-    return True
-
-
-def _is_ignored(path: str, ignores: _Ignores) -> bool:
-    """Whether the nearest rule that matches ignores the path. A folder's path ends in a slash."""
-    for folder, spec in ignores:
-        verdict = spec.check_file(path[len(folder) + 1 :]).include
-        if verdict is not None:
-            return verdict
-    return False
-
-
-def _folders_above(folder: Path) -> list[Path]:
-    """The folders up to the top of the repository, the nearest first; none outside one."""
-    chain = [folder, *folder.parents]
-    top = next((index for index, each in enumerate(chain) if os.access(each / ".git", os.F_OK)), 0)
-    return chain[1 : top + 1]
-
-
-class _Tracked:
-    """The paths that git tracks. They count whatever .gitignore says, such as `*.sql` for dumps."""
-
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
-
-    def __contains__(self, path: str) -> bool:
-        return path in self._paths
-
-    @cached_property
-    def _paths(self) -> set[str]:
-        try:
-            listing = subprocess.run(
-                _LIST_FILES, cwd=self._folder, capture_output=True, timeout=_GIT_SECONDS, check=True
-            )
-        except (OSError, subprocess.SubprocessError):
-            return set()  # no repository, or no git
-        files = {os.fsdecode(name) for name in listing.stdout.split(b"\0") if name}
-        holders = {name.rpartition("/")[0] for name in files}
-        folders = {f"{each}/" for name in holders for each in (name, *Path(name).parents)}
-        return {f"{self._folder}/{name}" for name in files | folders}
 
 
 @dataclass(frozen=True, eq=False)
@@ -226,7 +97,122 @@ class FileView:
         return self.text_or_none(location) or ""
 
 
+def read_source(location: Path) -> SourceFile:
+    """Read and decode a file. Raises Unreadable, also for one over the size limit."""
+    try:
+        with location.open("rb") as stream:
+            oversized = os.fstat(stream.fileno()).st_size > MAX_FILE_BYTES
+            data = b"" if oversized else stream.read()
+    except OSError as error:
+        raise Unreadable(f"The file cannot be read: {error.strerror}.") from error
+    if oversized:
+        raise Unreadable(f"The file is over the limit of {MAX_FILE_BYTES >> 20} MiB.")
+    return SourceFile(location, *decode(data))
+
+
+def may_contain(location: Path, word: str) -> bool:
+    """Search a file of any size and encoding. One that cannot be opened may contain anything."""
+    needle = max(word.lower().encode("ascii", "replace").split(b"?"), key=len)
+    try:
+        with location.open("rb") as stream:
+            tail = b""
+            while chunk := stream.read(_CHUNK_BYTES):
+                window = tail + chunk.replace(b"\0", b"").lower()
+                if needle in window:
+                    return True
+                tail = window[-len(needle) :]
+    except OSError:
+        return True
+    return False
+
+
+def walk(folder: Path, *, honour_ignores: bool = True) -> Iterator[Path]:
+    """List regular files in name order, and folders that cannot be listed. Links are skipped."""
+    tracked = cache(partial(_tracked_paths, folder))
+
+    def is_wanted(path: str, ignores: _Ignores) -> bool:
+        return not _is_ignored(path, ignores) or path in tracked()
+
+    pending = [(str(folder), _inherited_ignores(folder) if honour_ignores else ())]
+    while pending:
+        current, ignores = pending.pop()
+        try:
+            with os.scandir(current) as listing:
+                entries = sorted(listing, key=lambda entry: entry.name)
+        except OSError:
+            yield Path(current)
+            continue
+        files = [entry for entry in entries if entry.is_file(follow_symlinks=False)]
+        names = {entry.name for entry in files}
+        if "pyvenv.cfg" in names and current != str(folder):
+            continue
+        if honour_ignores and ".gitignore" in names:
+            ignores = ((current, _read_ignores(Path(current))), *ignores)
+        yield from (Path(entry.path) for entry in files if is_wanted(entry.path, ignores))
+        pending += [
+            (entry.path, ignores)
+            for entry in reversed(entries)
+            if entry.is_dir(follow_symlinks=False)
+            and entry.name not in _NEVER_CODE
+            and is_wanted(entry.path + "/", ignores)
+        ]
+
+
+def _inherited_ignores(folder: Path) -> _Ignores:
+    """The rules from above; none if they rule out the folder, which was asked for by name."""
+    ignores = tuple((str(each), _read_ignores(each)) for each in _folders_above(folder))
+    return () if _is_ignored(f"{folder}/", ignores) else ignores
+
+
+def _read_ignores(folder: Path) -> GitIgnoreSpec:
+    location = folder / ".gitignore"
+    try:
+        lines = [] if location.is_symlink() else read_source(location).text.splitlines()
+    except Unreadable:
+        lines = []
+    return GitIgnoreSpec.from_lines(filter(_is_pattern, lines))
+
+
+def _is_pattern(line: str) -> bool:
+    """Whether a line is well formed. Git passes over the others, where pathspec raises."""
+    try:
+        GitIgnoreSpec.from_lines([line])
+    except ValueError:
+        return False
+    return True
+
+
+def _is_ignored(path: str, ignores: _Ignores) -> bool:
+    """Whether the nearest rule that matches ignores the path. A folder's path ends in a slash."""
+    for folder, spec in ignores:
+        verdict = spec.check_file(path[len(folder) + 1 :]).include
+        if verdict is not None:
+            return verdict
+    return False
+
+
+def _folders_above(folder: Path) -> list[Path]:
+    """The folders up to the top of the repository, the nearest first; none outside one."""
+    chain = [folder, *folder.parents]
+    top = next((index for index, each in enumerate(chain) if os.access(each / ".git", os.F_OK)), 0)
+    return chain[1 : top + 1]
+
+
 def _laid_over(folder: Path, on_disk: Iterable[Path], overlay: Overlay) -> list[Path]:
     kept = [each for each in on_disk if each not in overlay]
     others = (each for each, content in overlay.items() if content is not None)
     return kept + [each for each in others if each.is_relative_to(folder)]
+
+
+def _tracked_paths(folder: Path) -> set[str]:
+    """The paths that git tracks. They count whatever .gitignore says, such as `*.sql` for dumps."""
+    try:
+        listing = subprocess.run(
+            _LIST_FILES, cwd=folder, capture_output=True, timeout=_GIT_SECONDS, check=True
+        )
+    except (OSError, subprocess.SubprocessError):
+        return set()  # no repository, or no git
+    files = {os.fsdecode(name) for name in listing.stdout.split(b"\0") if name}
+    holders = {name.rpartition("/")[0] for name in files}
+    folders = {f"{each}/" for name in holders for each in (name, *Path(name).parents)}
+    return {f"{folder}/{name}" for name in files | folders}

@@ -6,6 +6,14 @@ from typing import Self
 from tidegate.core.findings import Certainty, FindingKind
 
 
+class Unparsable(Exception):
+    """The code cannot be parsed at `offset`. The message says why."""
+
+    def __init__(self, offset: int, reason: str) -> None:
+        super().__init__(reason)
+        self.offset = offset
+
+
 @dataclass(frozen=True, slots=True)
 class Problem:
     """A place that needs a person. `offset` counts characters of the text that was analysed."""
@@ -28,3 +36,8 @@ class Problem:
     def at(self, offset: int) -> Self:
         """The same problem at another place, such as that of the template behind rendered SQL."""
         return replace(self, offset=offset)
+
+
+def unreadable(offset: int, reason: str) -> Problem:
+    """The problem of code that cannot be read, parsed or rendered."""
+    return Problem.unknown(FindingKind.UNREADABLE, offset, reason)

@@ -220,15 +220,20 @@ def find_projects(files: FileView) -> list[DbtProject]:
     return projects[::-1]
 
 
-def _surrounding(files: FileView) -> list[DbtProject]:
-    """The project of which the view's root is a model, or a folder of models."""
-    root = files.root
-    for folder in (root, *root.parents):
+def project_around(path: Path) -> Path | None:
+    """The nearest folder with a dbt_project.yml, at or above `path` in the same repository."""
+    for folder in (path, *path.parents):
         if (folder / PROJECT_FILE).is_file():
-            if folder == root:
-                break
-            project = DbtProject(files, folder)
-            return [project] if any(each.is_relative_to(root) for each in project.kinds) else []
+            return folder
         if (folder / ".git").exists():
             break
-    return []
+    return None
+
+
+def _surrounding(files: FileView) -> list[DbtProject]:
+    """The project of which the view's root is a model, or a folder of models."""
+    root, folder = files.root, project_around(files.root)
+    if folder is None or folder == root:
+        return []
+    project = DbtProject(files, folder)
+    return [project] if any(each.is_relative_to(root) for each in project.kinds) else []

@@ -12,11 +12,10 @@ from tidegate.code.dbt.manifest import JinjaBlock, blocks
 from tidegate.code.dbt.project import Package
 from tidegate.code.dbt.relations import DbtRelation, Resolver
 from tidegate.code.dbt.sandbox import UNKNOWN, Trail, recording
-from tidegate.code.dbt.traced import Excerpt, Unparsable, plain, traced_spans
-from tidegate.code.problems import Problem
+from tidegate.code.dbt.traced import Excerpt, plain, traced_spans
+from tidegate.code.problems import Problem, Unparsable, unreadable
 from tidegate.code.sql.dialects import rules_to_try
 from tidegate.code.sql.references import output_columns
-from tidegate.core.findings import FindingKind
 
 MAX_VARIANTS = 64
 _MAX_LOOKUP_DEPTH = 8
@@ -187,6 +186,4 @@ def _failure(error: Exception, trail: Trail) -> Problem:
     if isinstance(error, Unparsable) and not trail.evaluated:
         offset = error.offset
     cause = " ".join(cause.split())[:200].rstrip(".")
-    return Problem.unknown(
-        FindingKind.UNREADABLE, offset, f"The template cannot be rendered: {cause}."
-    )
+    return unreadable(offset, f"The template cannot be rendered: {cause}.")

@@ -16,6 +16,7 @@ from jinja2.lexer import TokenStream
 from jinja2.parser import Parser
 from jinja2.visitor import NodeTransformer
 
+from tidegate.code.problems import Unparsable
 from tidegate.code.source_map import Escape, Slice, SourceMap
 
 MAX_OUTPUT_CHARACTERS = 4_000_000
@@ -150,14 +151,6 @@ def foreign_origin(template: Excerpt, rendered: str, offset: int) -> Origin | No
     return None
 
 
-class Unparsable(Exception):
-    """The template is not valid Jinja at `offset`."""
-
-    def __init__(self, message: str, offset: int) -> None:
-        super().__init__(message)
-        self.offset = offset
-
-
 @dataclass(frozen=True)
 class Constant:
     """Template text or a string literal."""
@@ -187,7 +180,7 @@ class Instrumenter(NodeTransformer):
             parser.stream = TokenStream(tokens, None, None)
             tree = parser.parse()
         except TemplateSyntaxError as error:
-            raise Unparsable(error.message or "", self._excerpt.start + self._reached) from error
+            raise Unparsable(self._excerpt.start + self._reached, error.message or "") from error
         self.visit(tree)
         tree.set_environment(environment)
         return tree

@@ -216,8 +216,7 @@ class Schema:
             steps = [Step(step.file, each) for text in actions for each in self._parse(text)]
             return False not in [self.apply(each) for each in steps]
         if tree is None and (created := created_by(step.statement)):
-            name = created[1].folded()
-            self._create(name, Table(name, step.file, step, is_view=created[0] == "view"))
+            self._create(Table(created[1].folded(), step.file, step, is_view=created[0] == "view"))
         if tree is None or tree.text("kind").upper() not in ("TABLE", "VIEW"):
             return False
         names = [table_path(table).folded() for table in tree.find_all(exp.Table)]
@@ -268,9 +267,7 @@ class Schema:
             query = exp.select("*").from_(exp.Subquery(this=query.copy(), alias=alias))
         is_complete = bool(columns) and not tree.find(exp.LikeProperty, exp.InheritsProperty)
         is_view = tree.kind == "VIEW"
-        self._create(
-            name, Table(name, step.file, step, query, columns, is_complete, is_view=is_view)
-        )
+        self._create(Table(name, step.file, step, query, columns, is_complete, is_view=is_view))
         return bool(query or columns)
 
     def _apply_action(self, name: TableName, action: exp.Expr, step: Step) -> bool:
@@ -278,7 +275,7 @@ class Schema:
         if short := _SHORT_RENAME.search(" ".join(step.statement.words)):
             return self._edit(name, step, lambda t: t.altering(short[1], new_name=short[2]))
         if isinstance(action, exp.Query):
-            self._create(name, Table(name, step.file, step, action, is_view=True))
+            self._create(Table(name, step.file, step, action, is_view=True))
         elif isinstance(action, exp.AlterRename):
             new = table_path(action.this).folded()
             self._move(name, TableName([*name[: -len(new)], *new]), step)
@@ -302,10 +299,10 @@ class Schema:
         fitting = (key for key in self.tables if key.table == name.table and key.matches(name))
         return name if name in self.tables else next(fitting, name)
 
-    def _create(self, name: TableName, table: Table) -> None:
-        self.assumed.discard(name)  # as after DROP TABLE IF EXISTS
-        self.tables.pop(name, None)
-        self.tables[name] = table
+    def _create(self, table: Table) -> None:
+        self.assumed.discard(table.origin)  # as after DROP TABLE IF EXISTS
+        self.tables.pop(table.origin, None)
+        self.tables[table.origin] = table
 
     def _edit(self, name: TableName, step: Step, edit: Callable[[Table], Table]) -> bool:
         """Change a table. Returns whether it has columns of its own, and not a query's."""

@@ -109,6 +109,7 @@ class SqlContexts:
                 ]
 
     def _add_explore(self, explore: LookmlDefinition) -> None:
+        owner = f"explore {explore.name}"
         base = explore.block.value("view_name") or explore.name
         joins = {name: b for (key, name), b in explore.block.parts.items() if key == "join"}
         aliases: dict[str, set[Source]] = {}
@@ -120,9 +121,7 @@ class SqlContexts:
             kind = "explore" if block is explore.block else "join"
             for node in block.sql:
                 self._found[node] += [
-                    SqlContext(
-                        _role(kind, node), f"explore {explore.name}", own, holder, (aliases,)
-                    )
+                    SqlContext(_role(kind, node), owner, own, holder, (aliases,))
                     for own in sorted(aliases[holder.lower()])
                 ]
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from tidegate.code.problems import Unparsable
 from tidegate.code.source_map import Slice, SourceMap
 
 MAX_NESTING = 30
@@ -45,12 +46,8 @@ _FIXED = {
 Substitute = Callable[[str], str]
 
 
-class LookmlSyntaxError(Exception):
+class LookmlSyntaxError(Unparsable):
     """LookML or its Liquid cannot be read at `offset`."""
-
-    def __init__(self, offset: int, reason: str) -> None:
-        super().__init__(reason)
-        self.offset = offset
 
 
 @dataclass(eq=False)
@@ -199,13 +196,14 @@ def _read(text: str, substitute: Substitute) -> list[_Piece | _Branching]:
     position = 0
     while tag := _TAG.search(text, position):
         current, word = open_branchings[-1], tag["word"]
-        current.branches[-1].append(_Piece(position, tag.start(), text[position : tag.start()]))
+        parts = current.branches[-1]
+        parts.append(_Piece(position, tag.start(), text[position : tag.start()]))
         position = tag.end()
         if tag["unclosed"] or word == "comment":
             raise LookmlSyntaxError(tag.start(), "this Liquid tag is never closed")
         if word in _OPENS:
             open_branchings.append(_Branching([tag[0]]))
-            current.branches[-1].append(open_branchings[-1])
+            parts.append(open_branchings[-1])
         elif word in _CONTINUES + _CLOSES and current is top:
             raise LookmlSyntaxError(tag.start(), f"this Liquid {word} belongs to no if")
         elif word in _CONTINUES:
@@ -215,14 +213,10 @@ def _read(text: str, substitute: Substitute) -> list[_Piece | _Branching]:
             _close(open_branchings.pop())
         elif mode := _MODE.match(tag[0]):
             line = _shifted(_read(tag[0][mode.end() :], substitute), tag.start() + mode.end())
-            current.branches[-1].append(
-                _Branching(["mode"], [line, []][:: 1 if mode[1] == "dev" else -1])
-            )
+            parts.append(_Branching(["mode"], [line, []] if mode[1] == "dev" else [[], line]))
         else:
             placeholder = _placeholder(tag, substitute)
-            current.branches[-1].append(
-                _Piece(tag.start(), tag.end(), placeholder, is_verbatim=False)
-            )
+            parts.append(_Piece(*tag.span(), placeholder, is_verbatim=False))
         if len(open_branchings) > MAX_RENDERINGS:
             raise _too_many_paths()
     if len(open_branchings) > 1:

@@ -95,7 +95,8 @@ class ExpressionEvaluator(ABC):
                 rounds = self._rounds(node.for_in, inner)
                 return (DictValue(tuple(self._entry(node.key, node.value, inner) for _ in rounds)),)
             case cst.Lambda():
-                self.trace.escape(self.evaluate(node.body, self._with_parameters(node, scope)))
+                names = {each.name.value: self.unknown(each) for each in parameters(node.params)}
+                self.trace.escape(self.evaluate(node.body, Namespace("call", scope, names)))
             case _:
                 self.visit_children(node, scope)
         return self.unknown(node)
@@ -236,10 +237,6 @@ class ExpressionEvaluator(ABC):
         values = self.evaluate(node, scope)
         self.trace.escape(tuple(value for value in values if isinstance(value, Text)))
         return library.elements(values, self.syntax.start(node)) or [self.unknown(node)]
-
-    def _with_parameters(self, node: cst.Lambda, scope: Namespace) -> Namespace:
-        names = {each.name.value: self.unknown(each) for each in parameters(node.params)}
-        return Namespace("call", scope, names)
 
 
 def parameters(params: cst.Parameters) -> list[cst.Param]:

@@ -1,6 +1,7 @@
 """Goes through a module's statements, taking every branch, to find the texts that it builds."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import libcst as cst
 from libcst.helpers import get_full_name_for_node
@@ -252,22 +253,18 @@ class Interpreter(CallEvaluator):
 
 def _imported(values: Values, offset: int, depth: int = 4) -> Values:
     """Another module's constants, which cannot be edited from here."""
+    inner = partial(_imported, offset=offset, depth=depth - 1)
     found: list[AnyValue] = []
     for value in values if depth else ():
         if isinstance(value, Text):
             found.append(Text(generated(value.string, offset), is_imported=True))
         elif isinstance(value, ListValue):
-            found.append(
-                ListValue(tuple(_imported(item, offset, depth - 1) for item in value.items))
-            )
+            found.append(ListValue(tuple(map(inner, value.items))))
         elif isinstance(value, DictValue):
-            pairs = (
-                (_imported(keys, offset, depth - 1), _imported(item, offset, depth - 1))
-                for keys, item in value.entries
-            )
+            pairs = ((inner(keys), inner(item)) for keys, item in value.entries)
             found.append(DictValue(tuple(pairs)))
         elif isinstance(value, Namespace):
-            names = {name: _imported(each, offset, depth - 1) for name, each in value.names.items()}
+            names = {name: inner(each) for name, each in value.names.items()}
             found.append(Namespace("module", names=names))
         else:
             found += unknown(offset)

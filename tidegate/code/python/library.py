@@ -151,11 +151,7 @@ def formatted(options: Sequence[Chars], spec: str, offset: int) -> Sequence[Char
 
 
 def fill(
-    trace: Trace,
-    template: Text,
-    style: str,
-    args: Sequence[Values],
-    keywords: Mapping[str, Values],
+    trace: Trace, template: Text, style: str, args: Sequence[Values], keywords: Mapping[str, Values]
 ) -> Values:
     """Fill a template's fields, in one of the styles of `FIELDS`."""
     [chars] = trace.consume((template,), 0)

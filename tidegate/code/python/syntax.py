@@ -13,6 +13,7 @@ import libcst as cst
 from libcst.metadata import MetadataWrapper, PositionProvider
 
 from tidegate.code.embedded.text import Char, Chars, TooComplex
+from tidegate.code.problems import Unparsable
 
 _ESCAPE = r"\\(?:\r\n|x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|N\{[^}]*\}|[0-7]{1,3}"
 _ESCAPE += r"|[\\'\"abfnrtv\n\r])|"
@@ -22,16 +23,13 @@ MAX_CHAIN = 250
 MAX_TOKENS = 200_000
 _TOO_DEEP = f"It is nested more deeply than the limit of {MAX_NESTING} levels."
 _TOO_LONG = f"It chains more operators, strings or branches than the limit of {MAX_CHAIN}."
+_NOT_PYTHON = "It cannot be parsed as Python."
 _NESTING_WORDS = {"not", "and", "or", "if", "else", "await", "for"}
 _INSIDE_A_FIELD = re.compile(r"\{[^}]*")
 
 
-class PythonSyntaxError(Exception):
+class PythonSyntaxError(Unparsable):
     """The module cannot be parsed at `offset`."""
-
-    def __init__(self, offset: int, reason: str) -> None:
-        super().__init__(reason)
-        self.offset = offset
 
 
 class ParsedModule:
@@ -45,11 +43,9 @@ class ParsedModule:
             self.module = cst.parse_module(source)
         except cst.ParserSyntaxError as error:
             line = min(max(error.raw_line, 1), len(self._lines))
-            raise PythonSyntaxError(
-                self._lines[line - 1], "It cannot be parsed as Python."
-            ) from error
+            raise PythonSyntaxError(self._lines[line - 1], _NOT_PYTHON) from error
         except (cst.CSTValidationError, cst.CSTLogicError, SyntaxError, ValueError) as error:
-            raise PythonSyntaxError(0, "It cannot be parsed as Python.") from error
+            raise PythonSyntaxError(0, _NOT_PYTHON) from error
         wrapper = MetadataWrapper(self.module, unsafe_skip_copy=True)
         self._ranges = wrapper.resolve(PositionProvider)
         index = _Index()

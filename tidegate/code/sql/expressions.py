@@ -85,7 +85,7 @@ def listed_name(analysis: Analysis, node: exp.Expr, columns: Sequence[Column], r
     return match
 
 
-def star_columns(analysis: Analysis, node: exp.Expr, scope: Scope) -> Sequence[Column] | None:
+def star_columns(node: exp.Expr, scope: Scope) -> Sequence[Column] | None:
     """What `*` or `t.*` stands for; None for the fields of a struct."""
     if isinstance(node, exp.Star):
         return scope.columns
@@ -251,7 +251,7 @@ def _star(analysis: Analysis, node: exp.Expr, scope: Scope) -> str:
     if isinstance(node.parent, exp.Count):
         return "*" if isinstance(node, exp.Star) else "rows " + node.text("table").lower()
     star = node if isinstance(node, exp.Star) else node.this
-    columns = star_columns(analysis, node, scope)
+    columns = star_columns(node, scope)
     if columns is None:
         row = resolve_column(analysis, node.parts[:-1], scope)[0]  # type: ignore[attr-defined]
     else:

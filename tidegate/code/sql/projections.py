@@ -32,15 +32,10 @@ def project(analysis: Analysis, nodes: Sequence[exp.Expr], scope: Scope) -> list
         value = _value(analysis, inner, scope, computed)
         if isinstance(inner, exp.Aliases):
             whole = Column("", value, origin=Computed(node))
-            scope.outputs += [
-                Column(
-                    analysis.rules.key_of(name),
-                    f"{value}#{index}",
-                    spelling=name.name,
-                    origin=Passed(whole, index),
-                )
-                for index, name in enumerate(inner.expressions)
-            ]
+            for index, name in enumerate(inner.expressions):
+                key, origin = analysis.rules.key_of(name), Passed(whole, index)
+                column = Column(key, f"{value}#{index}", spelling=name.name, origin=origin)
+                scope.outputs.append(column)
         elif isinstance(inner, exp.Column) or not _gives_many_columns(inner):
             column = _named(analysis, node, value)
             if isinstance(inner, exp.Column) and analysis.catalog.follows_fields:
@@ -137,7 +132,7 @@ def _name_from_text(analysis: Analysis, node: exp.Expr) -> str | None:
 
 def _star(analysis: Analysis, node: exp.Expr, scope: Scope, computed: list[str]) -> list[Column]:
     star = node if isinstance(node, exp.Star) else node.this
-    found = star_columns(analysis, node, scope)
+    found = star_columns(node, scope)
     if found is None or present(star, "except_", "replace", "rename"):
         return [unknown_columns(_value(analysis, node, scope, computed), node)]
     columns = list(found)
@@ -148,13 +143,10 @@ def _star(analysis: Analysis, node: exp.Expr, scope: Scope, computed: list[str])
         name = item.args.get("alias") or item
         new = Column(analysis.rules.key_of(name), value, floating=True, origin=Computed(item))
         columns = _modify(analysis, columns, name, computed, new)
-    columns = _rename(analysis, columns, star.args.get("rename") or (), computed)
+    columns = _rename(analysis, columns, star.args.get("rename") or ())
     if analysis.catalog.lists_partly:
-        taken = [
-            item.unalias() for key in ("except_", "rename") for item in star.args.get(key) or ()
-        ]
-        for name in taken:
-            columns = [column.without(name.name) for column in columns]
+        for item in (*(star.args.get("except_") or ()), *(star.args.get("rename") or ())):
+            columns = [column.without(item.unalias().name) for column in columns]
     if any(column.label and column.star is None for column in columns):
         analysis.stars[id(node)] = (node, columns)
     return [
@@ -191,20 +183,14 @@ def _modify(
     ]
 
 
-def _rename(
-    analysis: Analysis, columns: list[Column], items: Sequence[exp.Expr], computed: list[str]
-) -> list[Column]:
+def _rename(analysis: Analysis, columns: list[Column], items: Sequence[exp.Expr]) -> list[Column]:
     """Apply a star's RENAME list all at once, so that `(a AS b, b AS a)` swaps."""
     renamed = list(columns)
     for item in items:
         old, new = item.unalias(), item.args.get("alias") or item
         match = listed_name(analysis, old, columns, Role.OUTPUT)
-        column = Column(
-            analysis.rules.key_of(new),
-            match.term(old.name),
-            spelling=new.name,
-            origin=Computed(item),
-        )
+        key = analysis.rules.key_of(new)
+        column = Column(key, match.term(old.name), spelling=new.name, origin=Computed(item))
         places = [i for i, c in enumerate(columns) if any(c is found for found in match.columns)]
         for place in places:
             was = columns[place]

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from sqlglot import exp
 
+from tidegate.code.problems import unreadable
 from tidegate.code.sql.analysis import Aliases, Analysis, Role, Scope, find_among
 from tidegate.code.sql.expressions import QUERIES, WRITES, other_terms, present, term
 from tidegate.code.sql.projections import project
@@ -22,7 +23,7 @@ from tidegate.code.sql.relations import (
     unknown_columns,
 )
 from tidegate.code.sql.schemas import Tables
-from tidegate.code.sql.script import SPACED_NAME, TOO_DEEP, Statement, unreadable
+from tidegate.code.sql.script import SPACED_NAME, TOO_DEEP, Statement
 from tidegate.code.sql.sources import add_joins, add_source, joined, rename_columns, table_path
 from tidegate.code.sql.writes import resolve_write
 from tidegate.core.table_name import TableName
@@ -109,8 +110,7 @@ def resolve_into(analysis: Analysis, statement: Statement) -> None:
     try:
         parts = _resolve(analysis, statement.tree) if statement.tree else statement.words
     except RecursionError:
-        start = statement.tokens[0].start
-        analysis.doubts.append(unreadable(start, TOO_DEEP))
+        analysis.doubts.append(unreadable(statement.tokens[0].start, TOO_DEEP))
     else:
         analysis.form = digest([*parts, *analysis.effects])
 

@@ -158,10 +158,8 @@ class Source:
         self.is_table = alias is not None and isinstance(alias.parent, exp.Table)
         """Whether it goes by its table's own name."""
         self.columns = [
-            Column(
-                column.name, prefix + column.value, self, *column[3:-1], Passed(column, position)
-            )
-            for column in relation.columns
+            Column(each.name, prefix + each.value, self, *each[3:-1], Passed(each, position))
+            for each in relation.columns
         ]
 
 

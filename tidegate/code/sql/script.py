@@ -14,7 +14,7 @@ from sqlglot import exp
 from sqlglot.errors import ParseError, SqlglotError
 from sqlglot.tokenizer_core import Token, TokenType
 
-from tidegate.code.problems import Problem
+from tidegate.code.problems import Problem, unreadable
 from tidegate.code.sql import procedures
 from tidegate.code.sql.client_commands import with_stand_ins, without_client_commands
 from tidegate.code.sql.dialects import Rules
@@ -47,11 +47,6 @@ _PREFIXES = _kinds("NOT DASH PLUS TILDE")
 _LINKS = _kinds("ARROW COLON_EQ DCOLON INTERVAL LT")
 _ENDS_A_CHAIN = _kinds("AND COMMA DASH DPIPE JOIN OR PLUS SELECT STAR WHEN")
 _CLOSES_JOINS = _kinds("COMMA CROSS NATURAL ON SELECT USING")
-
-
-def unreadable(offset: int, reason: str) -> Problem:
-    """The problem of SQL that cannot be parsed."""
-    return Problem.unknown(FindingKind.UNREADABLE, offset, reason)
 
 
 def past_a_limit(tokens: list[Token]) -> Problem | None:
@@ -229,15 +224,11 @@ def _use_in_scaffolding(part: Statement, mention: re.Pattern[str]) -> Problem | 
     for token in part.tokens:
         if _mentions([token], mention):
             if "STRING" not in token.token_type.name:
-                return Problem.unknown(
-                    FindingKind.UNSUPPORTED,
-                    token.start,
-                    "Procedural code around statements is not analysed.",
-                )
+                reason = "Procedural code around statements is not analysed."
+                return Problem.unknown(FindingKind.UNSUPPORTED, token.start, reason)
             if not is_message and (" " in token.text or _RUNS_TEXT.search(part.script)):
-                return Problem.unknown(
-                    FindingKind.RUNTIME, token.start, "SQL inside this string is not analysed."
-                )
+                reason = "SQL inside this string is not analysed."
+                return Problem.unknown(FindingKind.RUNTIME, token.start, reason)
         is_message = token.text.lower() in _MESSAGES or (is_message and token.text == "(")
     return None
 

@@ -23,7 +23,8 @@ from tidegate.code.sql.relations import (
 )
 from tidegate.core.table_name import TableName
 
-_ATTACHED = ("alias", "joins", "laterals", "pivots")
+ATTACHED = ("alias", "joins", "laterals", "pivots")
+"""What is attached to an item of a FROM clause, and is no part of it."""
 
 
 def add_source(analysis: Analysis, node: exp.Expr, scope: Scope, *, written: bool = False) -> str:
@@ -152,7 +153,7 @@ def _relation(analysis: Analysis, node: exp.Expr, scope: Scope, written: bool) -
         relation = analysis.query(node.this, so_far, scope.ctes)
     else:
         return _function(analysis, node, scope)
-    extras = other_terms(analysis, node, scope, "this", "db", "catalog", *_ATTACHED)
+    extras = other_terms(analysis, node, scope, "this", "db", "catalog", *ATTACHED)
     if not extras:
         return relation
     rows = digest([relation.rows, node.key, *extras])
@@ -167,7 +168,7 @@ def _is_array_column(analysis: Analysis, table: exp.Table, scope: Scope) -> bool
 
 
 def _function(analysis: Analysis, node: exp.Expr, scope: Scope) -> Relation:
-    parts = [node.key, *other_terms(analysis, node, scope, *_ATTACHED)]
+    parts = [node.key, *other_terms(analysis, node, scope, *ATTACHED)]
     if any(map(analysis.catalog.is_target, _tables_given_to(node))):
         # `query_table('orders')` may do anything with the table's columns.
         analysis.touches_table = True
