@@ -11,7 +11,7 @@ from typing import NoReturn
 import structlog
 
 from tidegate.config import Settings
-from worker.instrumentation import is_idle
+from worker.metrics import is_idle
 
 _EVERY_SECONDS = 600
 _IDLE_POLL_SECONDS = 0.2
@@ -40,7 +40,8 @@ async def trim_git_cache(cache: Path, limit: int) -> None:
         # Renamed before any activity can start, so that none sees half of it.
         largest.rename(cache / f"{_DROPPED}{uuid.uuid4().hex}")
         log.info("git_cache_trimmed", bytes=sizes.pop(largest))
-    await asyncio.to_thread(_delete_dropped, cache)
+    for folder in await asyncio.to_thread(lambda: list(cache.glob(f"{_DROPPED}*"))):
+        await asyncio.to_thread(shutil.rmtree, folder)
 
 
 def _sizes(cache: Path) -> dict[Path, int]:
@@ -55,8 +56,3 @@ def _size(folder: Path) -> int:
             with suppress(FileNotFoundError):  # git's temporary files come and go
                 total += Path(parent, name).lstat().st_blocks * 512
     return total
-
-
-def _delete_dropped(cache: Path) -> None:
-    for folder in cache.glob(f"{_DROPPED}*"):
-        shutil.rmtree(folder)

@@ -1,9 +1,14 @@
-"""Every Prometheus metric. No label holds a run, a table or an address, so each is bounded."""
+"""Every Prometheus metric, and the hooks that feed them from runs, activities and the SDK.
 
-from collections.abc import Iterable
+No label holds a run, a table or an address, so each is bounded.
+"""
+
+import logging
+from collections.abc import Iterable, Mapping
 from itertools import product
-from typing import get_args
+from typing import Any, get_args
 
+import structlog
 from prometheus_client import (
     CollectorRegistry,
     Counter,
@@ -12,26 +17,39 @@ from prometheus_client import (
     ProcessCollector,
     disable_created_metrics,
 )
+from temporalio import activity, runtime, workflow
+from temporalio.exceptions import FailureError
+from temporalio.worker import (
+    ActivityInboundInterceptor,
+    ExecuteActivityInput,
+    ExecuteWorkflowInput,
+    Interceptor,
+    WorkflowInboundInterceptor,
+    WorkflowInterceptorClassInput,
+)
 
-from tidegate.clients.request_counts import Outcome
+from tidegate.clients.request_counts import Outcome, outcome_of
 from tidegate.runs.keys import Kind
-from tidegate.runs.state import State
+from tidegate.runs.state import Run, State
 
 KINDS: tuple[str, ...] = get_args(Kind)
 _SERVICES = ("datahub", "gitea", "github", "git", "jira", "slack", "teams", "model")
 _SECONDS = (0.01, 0.05, 0.25, 1, 5, 15, 60, 300, 900, 3600)
-
-disable_created_metrics()  # type: ignore[no-untyped-call]
 REGISTRY = CollectorRegistry()
-ProcessCollector(registry=REGISTRY)
 
 METRICS: dict[str, tuple[str, tuple[str, ...]]] = {}
 """The type and the labels of each of ours, by the name that Prometheus knows it by."""
+_BUFFERED = 200_000
+_WAITS = {
+    "temporal_workflow_task_schedule_to_start_latency": "workflow",
+    "temporal_activity_schedule_to_start_latency": "activity",
+}
+_FAILURE = "temporal_workflow_task_execution_failed"
 
+log = structlog.get_logger()
 
-def _counter(name: str, meaning: str, *labels: str) -> Counter:
-    METRICS[name] = ("counter", labels)
-    return Counter(name, meaning, labels, registry=REGISTRY)
+disable_created_metrics()  # type: ignore[no-untyped-call]
+ProcessCollector(registry=REGISTRY)
 
 
 def _gauge(name: str, meaning: str, *labels: str) -> Gauge:
@@ -39,19 +57,28 @@ def _gauge(name: str, meaning: str, *labels: str) -> Gauge:
     return Gauge(name, meaning, labels, registry=REGISTRY)
 
 
-def _histogram(name: str, meaning: str, *labels: str) -> Histogram:
-    METRICS[name] = ("histogram", labels)
-    return Histogram(name, meaning, labels, registry=REGISTRY, buckets=_SECONDS)
-
-
 # What this process did: sum them over the fleet.
 READY = _gauge("tidegate_worker_ready", "1 while this worker takes tasks.")
+
+
+def _counter(name: str, meaning: str, *labels: str) -> Counter:
+    METRICS[name] = ("counter", labels)
+    return Counter(name, meaning, labels, registry=REGISTRY)
+
+
 RUNS_STARTED = _counter("tidegate_runs_started_total", "Runs started.", "kind")
 RUNS_ENDED = _counter("tidegate_runs_ended_total", "Runs ended.", "kind", "state")
 RUN_TASK_FAILURES = _counter(
     "tidegate_run_task_failures_total", "Steps of workflow code that failed, such as on replay."
 )
 ACTIVITIES = _counter("tidegate_activities_total", "Attempts at activities.", "activity", "outcome")
+
+
+def _histogram(name: str, meaning: str, *labels: str) -> Histogram:
+    METRICS[name] = ("histogram", labels)
+    return Histogram(name, meaning, labels, registry=REGISTRY, buckets=_SECONDS)
+
+
 ACTIVITY_SECONDS = _histogram(
     "tidegate_activity_duration_seconds", "How long an attempt took.", "activity"
 )
@@ -83,3 +110,103 @@ def start_at_zero(activities: Iterable[str]) -> None:
     for counter, names in ((ACTIVITIES, activities), (REQUESTS, _SERVICES)):
         for name, outcome in product(names, get_args(Outcome)):
             counter.labels(name, outcome)
+
+
+class Observer(Interceptor):
+    """Counts runs and activities. It must follow ActivityGuard, to see errors unconverted."""
+
+    def __init__(self, queue: str) -> None:
+        self._queue = queue
+
+    def intercept_activity(self, next: ActivityInboundInterceptor) -> ActivityInboundInterceptor:  # noqa: A002
+        return _ObservedActivity(next, self._queue)
+
+    def workflow_interceptor_class(
+        self,
+        input: WorkflowInterceptorClassInput,  # noqa: A002
+    ) -> type[WorkflowInboundInterceptor]:
+        return _ObservedRun
+
+
+def count_request(service: str, outcome: Outcome) -> None:
+    """Count one request to an outside service."""
+    REQUESTS.labels(service, outcome).inc()
+
+
+def is_idle() -> bool:
+    """Whether no activity is under way in this process."""
+    return not any(each.value for kind in ACTIVITIES_RUNNING.collect() for each in kind.samples)
+
+
+def install_runtime(measurements: runtime.MetricBuffer | None = None) -> None:
+    """Forward the core's logs to Python's, for every client that connects from now on."""
+    forwarding = runtime.LogForwardingConfig(
+        logging.getLogger("temporalio"),
+        prepend_target_on_message=False,
+        append_log_fields_to_message=False,
+    )
+    logs = runtime.LoggingConfig(runtime.LoggingConfig.default.filter, forwarding)
+    telemetry = runtime.TelemetryConfig(logging=logs, metrics=measurements)
+    runtime.Runtime.set_default(runtime.Runtime(telemetry=telemetry), error_if_already_set=False)
+
+
+class CoreMeasurements:
+    """Reports what only the core sees: how long tasks waited, and workflow code that failed."""
+
+    def __init__(self, queues: Mapping[str, str]) -> None:
+        self._labels = {name: label for label, name in queues.items()}
+        self._buffer = runtime.MetricBuffer(_BUFFERED, runtime.MetricBufferDurationFormat.SECONDS)
+        install_runtime(self._buffer)
+
+    def collect(self) -> None:
+        """Update the metrics. Call it every second or so: a full buffer drops what comes next."""
+        for update in self._buffer.retrieve_updates():
+            name = update.metric.name
+            if name == _FAILURE:
+                RUN_TASK_FAILURES.inc(update.value)
+            elif name in _WAITS:
+                queue = self._labels.get(str(update.attributes.get("task_queue")), "runs")
+                TASK_WAIT_SECONDS.labels(queue, _WAITS[name]).observe(update.value)
+
+
+class _ObservedActivity(ActivityInboundInterceptor):
+    def __init__(self, following: ActivityInboundInterceptor, queue: str) -> None:
+        super().__init__(following)
+        self._running = ACTIVITIES_RUNNING.labels(queue)
+
+    async def execute_activity(self, input: ExecuteActivityInput) -> Any:  # noqa: A002
+        name = activity.info().activity_type
+        outcome: Outcome = "ok"
+        try:
+            with self._running.track_inprogress(), ACTIVITY_SECONDS.labels(name).time():
+                return await self.next.execute_activity(input)
+        except BaseException as error:
+            outcome = outcome_of(error)
+            raise
+        finally:
+            ACTIVITIES.labels(name, outcome).inc()
+
+
+class _ObservedRun(WorkflowInboundInterceptor):
+    """Counts starts and ends, but not on replay, so that a run counts once on all workers."""
+
+    async def execute_workflow(self, input: ExecuteWorkflowInput) -> Any:  # noqa: A002
+        info = workflow.info()
+        if info.workflow_type not in KINDS:
+            return await self.next.execute_workflow(input)
+        if not (info.continued_run_id or workflow.unsafe.is_replaying()):
+            RUNS_STARTED.labels(info.workflow_type).inc()
+            log.info("run_started", run_id=info.workflow_id, kind=info.workflow_type)
+        try:
+            run: Run = await self.next.execute_workflow(input)
+        except FailureError:
+            _ended(info, State.FAILED)
+            raise
+        _ended(info, run.state)
+        return run
+
+
+def _ended(info: workflow.Info, state: State) -> None:
+    if not workflow.unsafe.is_replaying():
+        RUNS_ENDED.labels(info.workflow_type, state.value).inc()
+        log.info("run_ended", run_id=info.workflow_id, kind=info.workflow_type, state=state.value)

@@ -18,9 +18,9 @@ from tidegate.core.errors import Unavailable
 from worker.connection import connect, explained_failures
 from worker.fleet_metrics import refresh_fleet_metrics_forever
 from worker.git_cache import trim_git_cache_forever
-from worker.group import WorkerGroup
-from worker.instrumentation import CoreMeasurements, count_request
+from worker.metrics import CoreMeasurements, count_request
 from worker.probes import Health, serving_probes
+from worker.queues import WorkerGroup
 from worker.roles import Role, queues_of
 from worker.schedules import ensure_schedules
 from worker.shutdown import exit_after

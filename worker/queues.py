@@ -1,11 +1,12 @@
-"""Task queues: who polls one, how long its tasks wait, and which activities go to which."""
+"""Task queues: this process's workers, who else polls, and which activities go to which queue."""
 
 import asyncio
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from importlib.metadata import version
+from typing import Any, Self
 
 from temporalio import workflow
 from temporalio.api.enums.v1 import TaskQueueType
@@ -15,10 +16,13 @@ from temporalio.client import Client
 from temporalio.worker import (
     Interceptor,
     StartActivityInput,
+    Worker,
     WorkflowInboundInterceptor,
     WorkflowInterceptorClassInput,
     WorkflowOutboundInterceptor,
 )
+
+from tidegate.core.errors import Unavailable
 
 # A worker renews its poll about once a minute.
 POLLER_LIFETIME = timedelta(seconds=90)
@@ -87,3 +91,38 @@ class Router(Interceptor):
         input: WorkflowInterceptorClassInput,  # noqa: A002
     ) -> type[WorkflowInboundInterceptor]:
         return self._inbound
+
+
+class WorkerGroup:
+    """Runs its workers for the length of an `async with` block."""
+
+    def __init__(self) -> None:
+        self._workers: list[Worker] = []
+        self._polling: Sequence[asyncio.Task[None]] = ()
+        self.broken = asyncio.Event()
+        """Set as soon as one of them has stopped polling for good."""
+
+    def add(self, *arguments: Any, **options: Any) -> None:
+        """Add a worker. The arguments are those of Temporal's `Worker`."""
+        # Without a name for the build, the SDK hashes every loaded module.
+        options.setdefault("build_id", f"tidegate-{version('tidegate')}")
+        self._workers.append(Worker(*arguments, **options, on_fatal_error=self._note_failure))
+
+    async def __aenter__(self) -> Self:
+        self._polling = [asyncio.create_task(worker.run()) for worker in self._workers]
+        for task in self._polling:
+            task.add_done_callback(lambda _: self.broken.set())
+        return self
+
+    async def __aexit__(self, *_error: object) -> None:
+        """Drain all of them at the same time, then raise whatever broke one."""
+        await asyncio.gather(*(worker.shutdown() for worker in self._workers))
+        for failure in await asyncio.gather(*self._polling, return_exceptions=True):
+            if isinstance(failure, BaseException):
+                raise Unavailable(
+                    f"The worker can no longer take tasks ({failure.__cause__ or failure}).",
+                    "Check Temporal's credentials and namespace, and start it again.",
+                ) from failure
+
+    async def _note_failure(self, _error: BaseException) -> None:
+        self.broken.set()

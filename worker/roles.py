@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from tidegate.core.errors import SetupError
 
 if TYPE_CHECKING:
-    from tidegate.config.temporal import TemporalSettings
+    from tidegate.config.processes import TemporalSettings
 
 
 class Role(StrEnum):

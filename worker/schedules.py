@@ -53,7 +53,11 @@ async def ensure_schedules(client: Client, settings: Settings) -> None:
 async def _ensure(client: Client, queue: str, workflow: str, every: timedelta | None) -> None:
     name = schedule_id(queue, workflow)
     if every is None:
-        await _remove(client, name)
+        try:
+            await client.get_schedule_handle(name).delete()
+        except RPCError as error:
+            if error.status != RPCStatusCode.NOT_FOUND:
+                raise
         return
     # Intervals count from the epoch. With this offset the first run is one interval from now.
     offset = timedelta(seconds=int(time.time()) - 1) % every
@@ -75,11 +79,3 @@ async def _ensure(client: Client, queue: str, workflow: str, every: timedelta | 
     except ScheduleAlreadyRunningError:
         await client.get_schedule_handle(name).update(retimed)
     log.info("schedule_ensured", schedule=name, every=str(every))
-
-
-async def _remove(client: Client, name: str) -> None:
-    try:
-        await client.get_schedule_handle(name).delete()
-    except RPCError as error:
-        if error.status != RPCStatusCode.NOT_FOUND:
-            raise

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
-from tidegate.catalog.edges import DECLARED_IN, FEEDS, READS, declared
+from tidegate.catalog.lineage import DECLARED_IN, FEEDS, READS, declared
 from tidegate.catalog.model import Aspect, Column
 from tidegate.core.urns import column_name, entity_type, parse_field, short_name
 

@@ -2,9 +2,9 @@
 
 from datetime import datetime
 
+from tidegate.catalog.fingerprints.model import CatalogFingerprint, FactComparison
 from tidegate.catalog.lineage import Impact
 from tidegate.catalog.model import Column, Dataset
-from tidegate.catalog.precedents import EarlierDecision
 from tidegate.catalog.usage import Usage
 from tidegate.core.changes import Schemas
 from tidegate.core.value import Value
@@ -39,6 +39,31 @@ class Domain(Value):
     name: str
 
 
+class Citation(Value):
+    """A summary of a decision, of bounded size."""
+
+    run_id: str
+    document: str
+    title: str
+    dataset: str
+    verdict: str
+    rationale: str
+    decided_at: datetime
+    stale: tuple[str, ...] = ()
+    """Why it was marked stale, if it was."""
+
+
+class EarlierDecision(Value):
+    """A decision on this table or on one that shares a term, and what it is compared by."""
+
+    citation: Citation
+    kinds: tuple[str, ...]
+    """Of its changes: `rename`, `drop` and so on."""
+    columns: tuple[str, ...]
+    terms: tuple[str, ...]
+    facts: CatalogFingerprint
+
+
 class CatalogSnapshot(Value):
     """A table's schema, lineage, labels, usage and earlier decisions at one moment."""
 
@@ -69,3 +94,12 @@ class CatalogSnapshot(Value):
     """
     earlier: tuple[EarlierDecision, ...] = ()
     """The decisions that may serve as precedent."""
+
+
+class Precedent(Citation):
+    """An earlier decision, with how much it resembles the new change."""
+
+    likeness: int
+    """From 0 to 100."""
+    alike_in: tuple[str, ...]
+    facts: tuple[FactComparison, ...]

@@ -9,6 +9,20 @@ from tidegate.core.urns import column_name, short_name, user_urn
 from tidegate.core.value import Value
 from tidegate.core.wording import listed, some_of
 
+DAY = timedelta(days=1)
+# A calendar unit counts as its shortest instance, so that no bucket claims a day it did not see.
+_UNITS = {
+    "SECOND": timedelta(seconds=1),
+    "MINUTE": timedelta(minutes=1),
+    "HOUR": timedelta(hours=1),
+    "DAY": DAY,
+    "WEEK": 7 * DAY,
+    "MONTH": 28 * DAY,
+    "QUARTER": 90 * DAY,
+    "YEAR": 365 * DAY,
+}
+_MOST_NAMED = 3
+
 
 class ColumnReads(Value):
     """What DataHub's usage statistics say of some columns over a period."""
@@ -46,21 +60,6 @@ class Usage(Value):
     """Queries by column name, case-folded. None where the source does not count by column."""
 
 
-DAY = timedelta(days=1)
-# A calendar unit counts as its shortest instance, so that no bucket claims a day it did not see.
-_UNITS = {
-    "SECOND": timedelta(seconds=1),
-    "MINUTE": timedelta(minutes=1),
-    "HOUR": timedelta(hours=1),
-    "DAY": DAY,
-    "WEEK": 7 * DAY,
-    "MONTH": 28 * DAY,
-    "QUARTER": 90 * DAY,
-    "YEAR": 365 * DAY,
-}
-_MOST_NAMED = 3
-
-
 def bucket_of(point: Mapping[str, Any]) -> Bucket:
     """Convert one `datasetUsageStatistics` value."""
     start = datetime.fromtimestamp(point["timestampMillis"] / 1000, UTC)
@@ -85,22 +84,22 @@ def summarise(urn: str, buckets: Iterable[Bucket]) -> Usage | None:
     """Add up the buckets, or return None if none counts anything. Overlaps count once."""
     counted: list[Bucket] = []
     telling = (bucket for bucket in buckets if queries_in(bucket) is not None)
-    for bucket in sorted(telling, key=_longest_and_busiest_first):
+    # Of those that start together, the longest counts, and then the busiest.
+    for bucket in sorted(telling, key=lambda b: (b.start, b.start - b.end, -(queries_in(b) or 0))):
         if not counted or bucket.start >= counted[-1].end:
             counted.append(bucket)
     if not counted:
         return None
     columns = sum((Counter(bucket.columns or {}) for bucket in counted), Counter[str]())
+    queries = sum(queries_in(bucket) or 0 for bucket in counted)
     return Usage(
         urn=urn,
         since=counted[0].start,
         until=counted[-1].end,
         days=sum((bucket.end - bucket.start for bucket in counted), timedelta()) / DAY,
-        queries=sum(queries_in(bucket) or 0 for bucket in counted),
+        queries=queries,
         users=tuple(sorted({user for bucket in counted for user in _active(bucket)})),
-        columns=dict(sorted(columns.items()))
-        if columns or not any(map(queries_in, counted))
-        else None,
+        columns=dict(sorted(columns.items())) if columns or not queries else None,
     )
 
 
@@ -142,10 +141,11 @@ def assess_reads(
     names = " or ".join(columns)
     if bucket := latest.get("read"):
         read = listed([column for column in columns if _reads(bucket, column)])
+        others = sorted(short_name(u) for u in _active(bucket) if u.casefold() not in ignored)
         return ColumnReads(
             verdict="read",
             detail=f"DataHub shows reads of {read} on {_day(bucket.start)}, "
-            f"when {_readers(bucket, ignored)} queried the table.",
+            f"when {some_of(others, _MOST_NAMED) or 'somebody'} queried the table.",
         )
     if not seen:
         why = f"has no usage statistics for the table since {_day(since)}"
@@ -199,15 +199,6 @@ def _reads(bucket: Bucket, column: str) -> int:
 
 def _active(bucket: Bucket) -> dict[str, int]:
     return {user: count for user, count in (bucket.users or {}).items() if count}
-
-
-def _readers(bucket: Bucket, ignored: set[str]) -> str:
-    names = sorted(short_name(user) for user in _active(bucket) if user.casefold() not in ignored)
-    return some_of(names, _MOST_NAMED) or "somebody"
-
-
-def _longest_and_busiest_first(bucket: Bucket) -> tuple[datetime, timedelta, int]:
-    return bucket.start, bucket.start - bucket.end, -(queries_in(bucket) or 0)
 
 
 def _day(moment: datetime) -> str:

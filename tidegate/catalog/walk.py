@@ -10,8 +10,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 from tidegate.catalog.assets import Asset, aspects_of
-from tidegate.catalog.edges import DECLARED_IN, FEEDS, READS, Direction, is_lineage
-from tidegate.catalog.lineage import Relationship
+from tidegate.catalog.lineage import DECLARED_IN, FEEDS, READS, Direction, Relationship, is_lineage
 from tidegate.catalog.model import Aspect
 from tidegate.core.batches import chunks, gather
 from tidegate.core.errors import Refused, TidegateError
@@ -194,9 +193,8 @@ class _Walk:
                 self._gap(f"The details of some assets could not be read: {error}")
 
     async def _read(self, urns: Sequence[str]) -> None:
-        found = await self.reader.read_many(
-            {urn: aspects_of(urn, columns=self.columns) for urn in urns}
-        )
+        wanted = {urn: aspects_of(urn, columns=self.columns) for urn in urns}
+        found = await self.reader.read_many(wanted)
         for urn in urns:
             self.known[urn] = Asset.from_aspects(urn, found.get(urn, {}), columns=self.columns)
 

@@ -1,6 +1,7 @@
 """Requests to an HTTP service: deadlines, retries of reads, and what its failures mean."""
 
 import asyncio
+from base64 import b64encode
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -20,6 +21,11 @@ _NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
 def new_http_client() -> httpx.AsyncClient:
     """Create an HTTP client with our deadline and user agent."""
     return httpx.AsyncClient(timeout=DEADLINE_SECONDS, headers={"User-Agent": "tidegate"})
+
+
+def basic_authorization(user: str, password: str) -> str:
+    """Return the value of an Authorization header for HTTP's basic scheme."""
+    return f"Basic {b64encode(f'{user}:{password}'.encode()).decode()}"
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,9 @@ from tidegate.core.urns import entity_type
 from tidegate.core.wording import clipped
 
 PropertyName = Annotated[str, StringConstraints(pattern=r"^[\w.-]+$")]
+_LONGEST = 2048
+# URL parsers disagree about where the host ends when anything else is present.
+_PLAIN = re.compile(r"[!-\[\]-~]+")
 
 
 def _urn(value: str) -> str:
@@ -106,11 +109,6 @@ class IncidentSettings(Section):
         if self.action_property == self.webhook_property:
             raise ValueError("`action_property` and `webhook_property` must name two properties")
         return self
-
-
-_LONGEST = 2048
-# URL parsers disagree about where the host ends when anything else is present.
-_PLAIN = re.compile(r"[!-\[\]-~]+")
 
 
 def endpoint_fault(endpoint: str) -> str | None:

@@ -1,5 +1,6 @@
-"""The tables of the optional integrations: warehouse, Jira, chat and a language model."""
+"""The tables of the optional integrations, and of who their accounts are in DataHub."""
 
+import getpass
 from datetime import timedelta
 from typing import Annotated, Literal, Self
 
@@ -7,6 +8,7 @@ from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from tidegate.config.base import Authenticated, Duration, FilePath, Section, Url
 from tidegate.config.secrets import Secret
+from tidegate.core.urns import entity_type, short_name, user_urn
 from tidegate.core.wording import listed
 
 _NEEDED = {
@@ -16,6 +18,7 @@ _NEEDED = {
 }
 _OPTIONAL = {"duckdb": (), "postgres": ("port", "sslmode"), "snowflake": ("compute",)}
 _OF_A_PLATFORM = {key for keys in (*_NEEDED.values(), *_OPTIONAL.values()) for key in keys}
+IdentityService = Literal["gitea", "github", "jira", "slack", "sso"]
 
 
 class WarehouseSettings(Authenticated):
@@ -110,10 +113,6 @@ class SlackSettings(Authenticated):
     def app_token(self) -> Secret:
         return Secret(self.app_token_env, self.app_token_file)
 
-    @property
-    def secrets(self) -> tuple[Secret, ...]:
-        return (self.token, self.signing_secret, self.app_token)
-
 
 class TeamsSettings(Section):
     """[teams]: the webhook of the channel in which runs ask for people."""
@@ -126,19 +125,6 @@ class TeamsSettings(Section):
         """The webhook's URL, all of which is a credential."""
         return Secret(self.webhook_env, self.webhook_file)
 
-    @property
-    def secrets(self) -> tuple[Secret, ...]:
-        return (self.webhook,)
-
-
-_LONGEST_WAIT = timedelta(seconds=60)
-
-
-def _within_longest_wait(timeout: timedelta) -> timedelta:
-    if timeout > _LONGEST_WAIT:
-        raise ValueError('write "60s" or less, because a run does not wait longer for advice')
-    return timeout
-
 
 class ModelSettings(Authenticated):
     """[model]: the language model, behind any OpenAI-compatible endpoint."""
@@ -147,5 +133,55 @@ class ModelSettings(Authenticated):
     """What comes before /chat/completions."""
     name: str = Field(min_length=1)
     token_env: str = "MODEL_TOKEN"
-    timeout: Annotated[Duration, AfterValidator(_within_longest_wait)] = timedelta(seconds=10)
+    timeout: Duration = timedelta(seconds=10)
     """For one request, from connecting to the last byte."""
+
+    @field_validator("timeout")
+    @classmethod
+    def _is_short_enough(cls, timeout: timedelta) -> timedelta:
+        if timeout > timedelta(seconds=60):
+            raise ValueError('write "60s" or less, because a run does not wait longer for advice')
+        return timeout
+
+
+def _accounts(table: dict[str, str]) -> dict[str, str]:
+    users: dict[str, str] = {}
+    for account, user in table.items():
+        urn = user_urn(user)
+        if not account.strip() or entity_type(urn) != "corpuser" or not short_name(urn):
+            raise ValueError(f"map the account {account!r} to one user's name or corpuser URN")
+        if users.setdefault(account.strip().casefold(), urn) != urn:
+            raise ValueError(f"the account {account!r} is mapped twice; case does not count")
+    return users
+
+
+_Accounts = Annotated[dict[str, str], AfterValidator(_accounts)]
+
+
+class IdentitySettings(Section):
+    """[identities]: for each service, a table from an account to a DataHub user."""
+
+    by_email: bool = True
+    """Whether an account that no table lists is matched by its verified e-mail address."""
+    gitea: _Accounts = {}
+    github: _Accounts = {}
+    jira: _Accounts = {}
+    slack: _Accounts = {}
+    sso: _Accounts = {}
+
+    def listed(self, service: IdentityService, account: str) -> str | None:
+        """Return the URN of the user whom the account is mapped to, if it is mapped."""
+        table: dict[str, str] = getattr(self, service)
+        return table.get(account.casefold())
+
+    def needs_email(self, service: IdentityService, account: str) -> bool:
+        """Whether this account can only be identified by its e-mail address."""
+        return self.by_email and not self.listed(service, account)
+
+
+def login_name() -> str:
+    """Return the operating system's name for the current user, or `unknown`."""
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        return "unknown"

@@ -3,6 +3,7 @@
 import os
 import tomllib
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, get_args
 
@@ -127,16 +128,10 @@ def _assign(values: dict[str, Any], key: Key, text: str) -> None:
             raise SetupError(
                 f"The environment cannot set a key inside `{part}`.", "Set it in the file."
             )
-    table[key[-1]] = _list_or_text(text)
-
-
-def _list_or_text(text: str) -> object:
+    table[key[-1]] = text
     if text.lstrip().startswith("["):
-        try:
-            return tomllib.loads(f"value = {text}")["value"]
-        except tomllib.TOMLDecodeError:
-            pass
-    return text
+        with suppress(tomllib.TOMLDecodeError):
+            table[key[-1]] = tomllib.loads(f"value = {text}")["value"]
 
 
 def _explain(fault: ErrorDetails, source: str) -> SetupError:

@@ -6,23 +6,19 @@ from typing import Literal, Self
 
 from pydantic import Field, PositiveInt, field_validator, model_validator
 
+from tidegate.config import integrations
 from tidegate.config.base import Authenticated, Duration, FilePath, Section, Url
-from tidegate.config.evidence import EvidenceSettings
-from tidegate.config.finops import FinOpsSettings
-from tidegate.config.identities import IdentitySettings
 from tidegate.config.incidents import Grants, IncidentSettings
-from tidegate.config.integrations import (
-    JiraSettings,
-    ModelSettings,
-    SlackSettings,
-    TeamsSettings,
-    WarehouseSettings,
+from tidegate.config.policies import EvidenceSettings, FinOpsSettings, RiskSettings
+from tidegate.config.processes import (
+    EncryptionSettings,
+    ScheduleSettings,
+    ServiceSettings,
+    TemporalSettings,
+    WatchSettings,
+    WorkerSettings,
 )
-from tidegate.config.risk import RiskSettings
 from tidegate.config.secrets import PrivateKey, Secret
-from tidegate.config.service import ServiceSettings
-from tidegate.config.temporal import EncryptionSettings, TemporalSettings, WorkerSettings
-from tidegate.config.watch import ScheduleSettings, WatchSettings
 from tidegate.core.errors import SetupError, did_you_mean
 from tidegate.core.value import Value
 
@@ -153,22 +149,22 @@ class Settings(Section):
     worker: WorkerSettings = WorkerSettings()
     store: StoreSettings = StoreSettings()
     approval: ApprovalSettings = ApprovalSettings()
-    identities: IdentitySettings = IdentitySettings()
+    identities: integrations.IdentitySettings = integrations.IdentitySettings()
     timing: TimingSettings = TimingSettings()
     schedules: ScheduleSettings = ScheduleSettings()
     watch: WatchSettings = WatchSettings()
     service: ServiceSettings = ServiceSettings()
     repositories: tuple[RepositorySettings, ...] = ()
-    jira: JiraSettings | None = None
-    slack: SlackSettings | None = None
-    teams: TeamsSettings | None = None
+    jira: integrations.JiraSettings | None = None
+    slack: integrations.SlackSettings | None = None
+    teams: integrations.TeamsSettings | None = None
     risk: RiskSettings = RiskSettings()
     evidence: EvidenceSettings = EvidenceSettings()
     finops: FinOpsSettings = FinOpsSettings()
     incidents: IncidentSettings = IncidentSettings()
     grants: Grants = ()
-    warehouse: WarehouseSettings | None = None
-    model: ModelSettings | None = None
+    warehouse: integrations.WarehouseSettings | None = None
+    model: integrations.ModelSettings | None = None
 
     @model_validator(mode="after")
     def _repositories_are_distinct(self) -> Self:
@@ -193,12 +189,17 @@ class Settings(Section):
     def secrets(self) -> tuple[Secret, ...]:
         """Every configured secret, so that it can be kept out of logs and commands."""
         services = (self.datahub, self.jira, self.warehouse, self.model, *self.repositories)
-        chat = (secret for each in (self.slack, self.teams) if each for secret in each.secrets)
-        granted = (secret for grant in self.grants for secret in grant.secrets)
-        keys = (each.private_key for each in self.repositories if each.app_id)
-        tokens = (service.token for service in services if service)
-        temporal = (self.temporal.api_key, self.encryption.keys)
-        return (*tokens, *temporal, *self.service.secrets, *keys, *chat, *granted)
+        slack, proxy = self.slack, self.service.proxy
+        secrets = (
+            *(service.token for service in services if service),
+            *(self.temporal.api_key, self.encryption.keys),
+            *(self.service.webhook_token, proxy and proxy.secret),
+            *(each.private_key for each in self.repositories if each.app_id),
+            *((slack.token, slack.signing_secret, slack.app_token) if slack else ()),
+            self.teams and self.teams.webhook,
+            *(secret for grant in self.grants for secret in grant.secrets),
+        )
+        return tuple(secret for secret in secrets if secret)
 
     def repository(self, name: str) -> RepositorySettings:
         """Return the repository of that name, or raise SetupError."""

@@ -123,5 +123,5 @@ def _text(part: Inline) -> str:
     return part.text if isinstance(part, Code | Link) else part
 
 
-def _note(count: int, unit: str) -> Paragraph:
-    return paragraph(f"({count:,} more {unit}{'' if count == 1 else 's'} left out for length.)")
+def _note(number: int, unit: str) -> Paragraph:
+    return paragraph(f"({number:,} more {unit}{'' if number == 1 else 's'} left out for length.)")

@@ -5,6 +5,10 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from urllib.parse import quote
 
+_LINE_BREAK = re.compile("\r\n|[\r\x0b\x0c\x85\u2028\u2029]")
+# Control characters, those that reorder the text on screen, and halves of surrogate pairs.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
 
 def count(number: int, noun: str) -> str:
     """Write a number with its noun: `1 row`, `1,200 rows`."""
@@ -30,11 +34,6 @@ def in_utc(moment: datetime) -> str:
 def clipped(text: str, length: int) -> str:
     """Cut text to `length` characters, ending in an ellipsis if it was longer."""
     return text if len(text) <= length else text[: length - 1] + "…"
-
-
-_LINE_BREAK = re.compile("\r\n|[\r\x0b\x0c\x85\u2028\u2029]")
-# Control characters, those that reorder the text on screen, and halves of surrogate pairs.
-_UNPRINTABLE = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def printable(text: str) -> str:

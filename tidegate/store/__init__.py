@@ -1,9 +1,8 @@
 """What runs keep outside Temporal. Every call blocks: call it from a thread in async code."""
 
-from tidegate.store.blobs import Blobs
 from tidegate.store.coordination import Claims, Holds, Ledger, Vouchers
 from tidegate.store.database import Database
-from tidegate.store.journal import Journal
+from tidegate.store.journal import Blobs, Journal
 from tidegate.store.lessons import LessonBook
 from tidegate.store.tokens import Tokens
 from tidegate.store.triggers import PendingTriggers

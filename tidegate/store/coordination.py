@@ -4,15 +4,12 @@ from dataclasses import dataclass
 
 from sqlalchemy import delete, select, update
 
-from tidegate.store.database import Database
+from tidegate.store.database import Records
 from tidegate.store.tables import claims, effects, holds, vouchers
 
 
-class Claims:
+class Claims(Records):
     """The things that only one open run may work on at a time."""
-
-    def __init__(self, database: Database) -> None:
-        self._database = database
 
     def claim(self, subject: str, run_id: str, *, instead_of: str | None = None) -> str:
         """Claim a subject, and return the run that has it now.
@@ -28,11 +25,8 @@ class Claims:
             return str(connection.execute(claimant).scalar_one())
 
 
-class Holds:
+class Holds(Records):
     """Which runs need a dataset's pending tag. The tag cannot say, since ingestion may wipe it."""
-
-    def __init__(self, database: Database) -> None:
-        self._database = database
 
     def take(self, dataset_urn: str, run_id: str) -> None:
         """Record that the run needs the tag."""
@@ -44,15 +38,11 @@ class Holds:
     def holders(self, dataset_urn: str) -> tuple[str, ...]:
         """Return the ids of the runs that need the tag."""
         query = select(holds.c.run_id).filter_by(dataset_urn=dataset_urn).order_by(holds.c.run_id)
-        with self._database.transaction() as connection:
-            return tuple(connection.scalars(query))
+        return tuple(row.run_id for row in self._database.rows(query))
 
 
-class Vouchers:
+class Vouchers(Records):
     """Records that a message's sender was authenticated. A signal alone cannot write one."""
-
-    def __init__(self, database: Database) -> None:
-        self._database = database
 
     def issue(self, digest: str, via: str) -> None:
         """Record that the message with this digest was authenticated, and how."""
@@ -66,8 +56,7 @@ class Vouchers:
         """
         usable = (vouchers.c.digest == digest) & vouchers.c.spent_on.in_(("", request_id))
         spending = update(vouchers).where(usable).values(spent_on=request_id)
-        with self._database.transaction() as connection:
-            return connection.scalar(spending.returning(vouchers.c.via)) or ""
+        return self._database.scalar(spending.returning(vouchers.c.via)) or ""
 
 
 @dataclass(frozen=True)
@@ -79,16 +68,13 @@ class Intent:
     done: bool = False
 
 
-class Ledger:
+class Ledger(Records):
     """Notes each DataHub write before it is sent, so that no retry makes it twice."""
 
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
     def get(self, key: str) -> Intent | None:
-        with self._database.transaction() as connection:
-            row = connection.execute(select(effects).where(effects.c.key == key)).first()
-        return Intent(row.version, row.done) if row else None
+        """Return what is noted under this key, if anything."""
+        rows = self._database.rows(select(effects).filter_by(key=key))
+        return Intent(rows[0].version, rows[0].done) if rows else None
 
     def intend(self, key: str, version: int, *, replacing: Intent | None) -> bool:
         """Note a write. Returns False if another attempt changed the entry since `replacing`."""
@@ -100,8 +86,7 @@ class Ledger:
             statement = statement.on_conflict_do_update(
                 index_elements=["key"], set_={"version": version}, where=unchanged
             )
-        with self._database.transaction() as connection:
-            return connection.execute(statement.returning(effects.c.key)).first() is not None
+        return bool(self._database.rows(statement.returning(effects.c.key)))
 
     def finish(self, key: str) -> None:
         """Mark the write done, so that no attempt sends it again."""

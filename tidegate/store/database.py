@@ -3,21 +3,12 @@
 import os
 import threading
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
-from sqlalchemy import (
-    URL,
-    Connection,
-    Engine,
-    Executable,
-    Table,
-    create_engine,
-    inspect,
-    make_url,
-    text,
-)
+import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.event import listen
 from sqlalchemy.exc import ArgumentError, DBAPIError
@@ -34,7 +25,7 @@ class Database:
 
     def __init__(self, url: str) -> None:
         self._url = _parse(url)
-        self._engine: Engine | None = None
+        self._engine: sa.Engine | None = None
         self._opening = threading.Lock()
 
     @property
@@ -48,7 +39,7 @@ class Database:
         return self._file is None or self._file.exists()
 
     @contextmanager
-    def transaction(self) -> Iterator[Connection]:
+    def transaction(self) -> Iterator[sa.Connection]:
         """Open a transaction. A failure of the database is raised as Unavailable."""
         try:
             with self._open().begin() as connection:
@@ -60,12 +51,21 @@ class Database:
                 "Check store.url or data_dir, and that the database is up.",
             ) from error
 
-    def execute(self, statement: Executable) -> None:
+    def execute(self, statement: sa.Executable) -> None:
         """Run one statement in a transaction of its own."""
         with self.transaction() as connection:
             connection.execute(statement)
 
-    def insert_if_absent(self, table: Table, **row: object) -> None:
+    def rows(self, statement: sa.Executable) -> Sequence[sa.Row[Any]]:
+        """Run one statement, and return its rows."""
+        with self.transaction() as connection:
+            return connection.execute(statement).all()
+
+    def scalar(self, statement: sa.Executable) -> Any | None:
+        """Run one statement, and return its first value, if it gives one."""
+        return next((row[0] for row in self.rows(statement)), None)
+
+    def insert_if_absent(self, table: sa.Table, **row: object) -> None:
         """Add a row, unless its key is taken."""
         self.execute(self.insert(table).values(**row).on_conflict_do_nothing())
 
@@ -74,7 +74,7 @@ class Database:
         with self.transaction():
             pass
 
-    def insert(self, table: Table) -> postgresql.Insert | sqlite.Insert:
+    def insert(self, table: sa.Table) -> postgresql.Insert | sqlite.Insert:
         """Build an INSERT that can say what happens on a conflict."""
         return sqlite.insert(table) if self._file else postgresql.insert(table)
 
@@ -86,7 +86,7 @@ class Database:
     def _file(self) -> Path | None:
         return Path(self._url.database or "") if self._url.drivername == "sqlite" else None
 
-    def _open(self) -> Engine:
+    def _open(self) -> sa.Engine:
         with self._opening:
             if self._engine is None:
                 engine = self._create_engine()
@@ -96,13 +96,13 @@ class Database:
                 self._engine = engine
             return self._engine
 
-    def _create_engine(self) -> Engine:
+    def _create_engine(self) -> sa.Engine:
         if self._file:
             self._file.parent.mkdir(parents=True, exist_ok=True)
-            return create_engine(self._url, connect_args={"timeout": 30})
+            return sa.create_engine(self._url, connect_args={"timeout": 30})
         try:
             timeout = os.environ.get("PGCONNECT_TIMEOUT", "10")
-            engine = create_engine(
+            engine = sa.create_engine(
                 self._url, pool_pre_ping=True, connect_args={"connect_timeout": timeout}
             )
         except ImportError:
@@ -112,7 +112,7 @@ class Database:
         listen(engine, "do_connect", _add_password)
         return engine
 
-    def _migrate(self, engine: Engine) -> None:
+    def _migrate(self, engine: sa.Engine) -> None:
         from alembic import command
         from alembic.config import Config
         from alembic.util import CommandError
@@ -136,6 +136,13 @@ class Database:
                 ) from None
 
 
+class Records:
+    """The base of the classes that each keep one kind of record in the database."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+
 def _add_password(
     _dialect: object, _record: object, _args: object, options: dict[str, str]
 ) -> None:
@@ -144,17 +151,17 @@ def _add_password(
         options["password"] = Secret("PGPASSWORD", Path(file)).require("the store")
 
 
-def _revision(engine: Engine) -> str | None:
+def _revision(engine: sa.Engine) -> str | None:
     with engine.connect() as connection:
-        if not inspect(connection).has_table("alembic_version"):
+        if not sa.inspect(connection).has_table("alembic_version"):
             return None
-        revision: str | None = connection.scalar(text("SELECT version_num FROM alembic_version"))
+        revision: str | None = connection.scalar(sa.text("SELECT version_num FROM alembic_version"))
         return revision
 
 
-def _parse(url: str) -> URL:
+def _parse(url: str) -> sa.URL:
     try:
-        parsed = make_url(url)
+        parsed = sa.make_url(url)
     except (ArgumentError, ValueError):
         parsed = None
     if parsed and parsed.get_backend_name() in ("postgres", "postgresql"):

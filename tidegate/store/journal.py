@@ -1,31 +1,30 @@
-"""Each run's last saved state and its audit chain. They outlive Temporal's retention."""
+"""What a run keeps outside its workflow's history: its state, its audit chain and large values."""
 
+import zlib
 from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 from pydantic import ValidationError
 from sqlalchemy import select, tuple_
 
+from tidegate.core.errors import SetupError
+from tidegate.core.value import Value, digest_of
 from tidegate.runs.audit import AuditEntry, AuditExport
 from tidegate.runs.state import Run
-from tidegate.store.database import Database
-from tidegate.store.tables import audit_entries, runs
+from tidegate.store.database import Records
+from tidegate.store.tables import audit_entries, blobs, runs, to_ms
+
+V = TypeVar("V", bound=Value)
 
 
-class Journal:
-    def __init__(self, database: Database) -> None:
-        self._database = database
+class Journal(Records):
+    """Keeps each run's last state and its audit chain, which outlive Temporal's retention."""
 
     def save(self, run: Run, entries: Sequence[AuditEntry]) -> None:
-        """Safe to repeat, and a late call never replaces a later state."""
-        state = {
-            "started_ms": int(run.started_at.timestamp() * 1000),
-            "chain_length": run.chain.length,
-            "run": run.model_dump_json(),
-        }
-        is_later = tuple_(runs.c.started_ms, runs.c.chain_length) <= (
-            state["started_ms"],
-            state["chain_length"],
-        )
+        """Save a run and its new audit entries. A repeated or late call replaces no later state."""
+        started, length = to_ms(run.started_at), run.chain.length
+        state = {"started_ms": started, "chain_length": length, "run": run.model_dump_json()}
+        is_later = tuple_(runs.c.started_ms, runs.c.chain_length) <= (started, length)
         rows = [
             {"digest": entry.digest, "run_id": run.id, "entry": entry.model_dump_json()}
             for entry in entries
@@ -41,23 +40,20 @@ class Journal:
             )
 
     def run(self, run_id: str, decode: Callable[[str], Run]) -> Run | None:
-        """The last saved state. To get it whole, pass `tidegate.kinds.read_run` as `decode`."""
-        with self._database.transaction() as connection:
-            saved = connection.scalar(select(runs.c.run).where(runs.c.run_id == run_id))
+        """Return the run's last saved state. `tidegate.kinds.read_run` decodes all of it."""
+        saved = self._database.scalar(select(runs.c.run).filter_by(run_id=run_id))
         return decode(saved) if saved else None
 
     def export(self, run_id: str) -> AuditExport | None:
-        """The chain as far back from its head as it can be followed.
+        """Return the run's audit chain, as far back from its head as it can be followed.
 
         Following it, and not listing it, leaves out the branch that a workflow reset abandons.
         """
         run = self.run(run_id, Run.model_validate_json)
         if run is None:
             return None
-        query = select(audit_entries.c.digest, audit_entries.c.entry)
-        with self._database.transaction() as connection:
-            rows = connection.execute(query.where(audit_entries.c.run_id == run_id))
-            by_digest = {row.digest: row.entry for row in rows}
+        rows = self._database.rows(select(audit_entries).filter_by(run_id=run_id))
+        by_digest = {row.digest: row.entry for row in rows}
         entries: list[AuditEntry] = []
         digest = run.chain.digest
         while digest in by_digest:
@@ -69,3 +65,28 @@ class Journal:
         return AuditExport(
             run_id=run_id, state=run.state, head=run.chain, entries=tuple(reversed(entries))
         )
+
+
+class Blobs(Records):
+    """Stores each value once, compressed, under the digest of its JSON."""
+
+    def put(self, value: Value) -> str:
+        """Store a value and return its address."""
+        data = value.model_dump_json().encode()
+        address = digest_of(data)
+        self._database.insert_if_absent(blobs, address=address, deflated=zlib.compress(data, 1))
+        return address
+
+    def get(self, address: str, kind: type[V]) -> V:
+        """Load a value, or raise SetupError if it is missing or was altered."""
+        deflated = self._database.scalar(select(blobs.c.deflated).where(blobs.c.address == address))
+        try:
+            data = zlib.decompress(deflated or b"")
+        except zlib.error:
+            data = b""
+        if digest_of(data) != address:
+            raise SetupError(
+                f"The store {self._database.name} lacks this run's data, or it was altered.",
+                "Give all workers the same store, or restore it from a backup.",
+            )
+        return kind.model_validate_json(data)

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from sqlalchemy import select, update
 
 from tidegate.patching.lessons import Lesson, Lessons
-from tidegate.store.database import Database
+from tidegate.store.database import Records
 from tidegate.store.tables import from_ms, lessons, to_ms
 
 MAX_ON_OFFER = 500
@@ -24,19 +24,13 @@ class StoredLesson:
     retired_because: str | None
 
 
-class LessonBook:
+class LessonBook(Records):
     """The edits that were learned from people's commits."""
-
-    def __init__(self, database: Database) -> None:
-        self._database = database
 
     def add(self, lesson: Lesson, at: datetime) -> None:
         """Store a lesson. A shape that is known already keeps its first origin."""
         self._database.insert_if_absent(
-            lessons,
-            id=lesson.shape.id,
-            learned_ms=to_ms(at),
-            lesson=lesson.model_dump_json(),
+            lessons, id=lesson.shape.id, learned_ms=to_ms(at), lesson=lesson.model_dump_json()
         )
 
     def retire(self, ids: Iterable[str], because: str) -> None:
@@ -47,15 +41,11 @@ class LessonBook:
     def entries(self) -> list[StoredLesson]:
         """Return all, newest first, except those in a format that this version cannot read."""
         query = select(lessons).order_by(lessons.c.learned_ms.desc(), lessons.c.id)
-        with self._database.transaction() as connection:
-            rows = connection.execute(query).all()
         entries = []
-        for row in rows:
+        for row in self._database.rows(query):
             with suppress(ValidationError):
-                at = from_ms(row.learned_ms)
-                entries.append(
-                    StoredLesson(Lesson.model_validate_json(row.lesson), at, row.retired_because)
-                )
+                lesson = Lesson.model_validate_json(row.lesson)
+                entries.append(StoredLesson(lesson, from_ms(row.learned_ms), row.retired_because))
         return entries
 
     def on_offer(self) -> Lessons:

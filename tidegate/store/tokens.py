@@ -6,12 +6,12 @@ Both are 256 random bits, so a fast hash is as good as a slow one.
 import secrets
 import time
 from datetime import UTC, datetime, timedelta
-from typing import Any, Literal
+from typing import Literal
 
-from sqlalchemy import ColumnElement, Select, delete, insert, select, update
+from sqlalchemy import ColumnElement, Executable, delete, insert, select, update
 
 from tidegate.core.value import Value, digest_of
-from tidegate.store.database import Database
+from tidegate.store.database import Records
 from tidegate.store.tables import from_ms, sessions, tokens
 
 _PREFIX = "tg_"  # lets a secret scanner know one
@@ -34,11 +34,8 @@ class PersonalToken(Value):
         return "expired" if self.expires_at and self.expires_at <= datetime.now(UTC) else "valid"
 
 
-class Tokens:
+class Tokens(Records):
     """Creates, finds and revokes personal tokens and browser sessions."""
-
-    def __init__(self, database: Database) -> None:
-        self._database = database
 
     def create(
         self, principal: str, lifetime: timedelta | None = None
@@ -46,15 +43,9 @@ class Tokens:
         """Create a token, and return its record and its secret, which cannot be had again."""
         now, secret = _now_ms(), _PREFIX + secrets.token_urlsafe(32)
         expires = None if lifetime is None else now + lifetime // _MILLISECOND
-        token = PersonalToken(
-            id=secrets.token_hex(6),
-            principal=principal,
-            created_at=from_ms(now),
-            expires_at=from_ms(expires) if expires else None,
-        )
-        row = {"id": token.id, "digest": _digest(secret), "principal": principal, "revoked": False}
-        self._database.execute(insert(tokens).values(**row, created_ms=now, expires_ms=expires))
-        return token, secret
+        row = {"id": secrets.token_hex(6), "digest": _digest(secret), "principal": principal}
+        adding = insert(tokens).values(**row, revoked=False, created_ms=now, expires_ms=expires)
+        return self._read(adding.returning(tokens))[0], secret
 
     def revoke(self, token_id: str) -> None:
         self._database.execute(update(tokens).filter_by(id=token_id).values(revoked=True))
@@ -88,18 +79,17 @@ class Tokens:
         found = self._read(select(tokens).where(condition))
         return next((token for token in found if token.state == "valid"), None)
 
-    def _read(self, query: Select[Any]) -> list[PersonalToken]:
-        with self._database.transaction() as connection:
-            return [
-                PersonalToken(
-                    id=row.id,
-                    principal=row.principal,
-                    created_at=from_ms(row.created_ms),
-                    expires_at=from_ms(row.expires_ms) if row.expires_ms else None,
-                    revoked=row.revoked,
-                )
-                for row in connection.execute(query)
-            ]
+    def _read(self, query: Executable) -> list[PersonalToken]:
+        return [
+            PersonalToken(
+                id=row.id,
+                principal=row.principal,
+                created_at=from_ms(row.created_ms),
+                expires_at=from_ms(row.expires_ms) if row.expires_ms else None,
+                revoked=row.revoked,
+            )
+            for row in self._database.rows(query)
+        ]
 
 
 def _digest(secret: str) -> str:

@@ -13,7 +13,7 @@ from tidegate.catalog.impact.model import ValidationCheck
 from tidegate.catalog.model import Column
 from tidegate.catalog.snapshot import AssertionState, Label
 from tidegate.clients import advice
-from tidegate.clients.llm import MAX_REPLY_BYTES
+from tidegate.clients.advice import MAX_REPLY_BYTES
 from tidegate.config.integrations import ModelSettings
 from tidegate.core.changes import Rename
 from tidegate.runs.advice import model_input, vetting

@@ -6,7 +6,7 @@ from datetime import timedelta
 import psutil
 import pytest
 
-from tidegate.clients.commands import MAX_OUTPUT, run_repository_command
+from tidegate.clients.processes import MAX_OUTPUT, run_repository_command
 from tidegate.core.errors import SetupError
 
 

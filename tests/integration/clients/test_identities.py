@@ -6,12 +6,11 @@ import pytest
 from pydantic import ValidationError
 
 from tidegate.clients.datahub import DataHubClient
-from tidegate.clients.datahub.identities import identify
+from tidegate.clients.datahub.names import identify
 from tidegate.clients.forges.gitea import Gitea
 from tidegate.clients.http import new_http_client
 from tidegate.clients.jira import JiraClient
-from tidegate.config.identities import IdentitySettings
-from tidegate.config.integrations import JiraSettings
+from tidegate.config.integrations import IdentitySettings, JiraSettings
 from tidegate.config.settings import DataHubSettings, RepositorySettings
 from tidegate.core.errors import SetupError
 from tidegate.core.prose import paragraph

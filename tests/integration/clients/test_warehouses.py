@@ -14,7 +14,7 @@ from sqlglot import parse_one
 from devstack.processes import free_port
 from tidegate.catalog.model import Column, Dataset
 from tidegate.catalog.validation.probes import ColumnComparison, Probes, Vocabulary
-from tidegate.clients.warehouse import Unanswered, connect
+from tidegate.clients.warehouse.session import Unanswered, connect
 from tidegate.clients.warehouse.validation import check_login, confirm_renames, validate
 from tidegate.config import load_settings
 from tidegate.config.integrations import WarehouseSettings

@@ -5,7 +5,7 @@ import pytest
 
 from tidegate.catalog.properties import DECISIONS, LAST_RISK, LAST_VERDICT
 from tidegate.clients.datahub.writing import edits
-from tidegate.clients.datahub.writing.properties import assign, ensure_properties
+from tidegate.clients.datahub.writing.edits import assign, ensure_properties
 from tidegate.core.changes import Drop, Rename
 from tidegate.runs.decisions import documents
 from tidegate.runs.decisions.model import Advisory, Staleness

@@ -10,7 +10,7 @@ from tidegate.catalog.lineage import Consumer, Impact
 from tidegate.catalog.model import Column, Dataset
 from tidegate.catalog.snapshot import AssertionState, CatalogSnapshot, Domain, Label
 from tidegate.catalog.usage import Usage
-from tidegate.config.risk import RiskSettings
+from tidegate.config.policies import RiskSettings
 from tidegate.core.changes import Drop, Redefine, Rename, Retype
 from tidegate.core.prose import Bullets
 from tidegate.core.urns import entity_type, platform_of, short_name

@@ -4,8 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from tidegate.catalog.fingerprints.building import fingerprint_of
-from tidegate.catalog.fingerprints.comparing import compare
+from tidegate.catalog.fingerprints.building import compare, fingerprint_of
 from tidegate.catalog.fingerprints.model import ApprovalBaseline, CatalogFingerprint
 from tidegate.catalog.lineage import Consumer, Impact
 from tidegate.catalog.model import Column, Dataset

@@ -2,8 +2,8 @@
 
 from typing import Literal
 
-from tidegate.catalog.precedents import Precedent
-from tidegate.config.risk import Level
+from tidegate.catalog.snapshot import Precedent
+from tidegate.config.policies import Level
 from tidegate.core.value import Value
 
 

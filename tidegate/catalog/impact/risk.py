@@ -1,5 +1,6 @@
 """Gathers the facts that make a change risky, and scores them by the configured rules."""
 
+import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from tidegate.catalog.impact.model import Factor, Risk
 from tidegate.catalog.impact.verdicts import ConsumerGroup
 from tidegate.catalog.snapshot import CatalogSnapshot, Label
 from tidegate.catalog.types import is_widening
-from tidegate.config.risk import HIGHEST_SCORE, Points, RiskSettings
+from tidegate.config.policies import HIGHEST_SCORE, Points, RiskSettings
 from tidegate.core.changes import Change, Drop, Rename, Retype
 from tidegate.core.urns import entity_type, short_name
 from tidegate.core.wording import count, listed
@@ -171,7 +172,7 @@ def _factors(facts: RiskFacts) -> Iterator[Factor]:
         max((_points_for(each, snapshot, points) for each in facts.changes), default=0),
         [f"{change} ({snapshot.dataset.urn})" for change in gravest_first],
     )
-    counted = -(-points.downstream_cap // points.downstream) if points.downstream else 0
+    counted = math.ceil(points.downstream_cap / points.downstream) if points.downstream else 0
     yield Factor(
         name="downstream",
         points=min(points.downstream * len(facts.affected), points.downstream_cap),

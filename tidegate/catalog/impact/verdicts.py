@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import Literal
 
 from tidegate.catalog.impact.code_readings import CodeReading, CodeReadings
 from tidegate.catalog.impact.model import ConsumerVerdict
@@ -22,14 +22,6 @@ class ConsumerGroup:
     code: CodeReading | None
     parents: frozenset[str]
     """Every other asset with a lineage edge to one of the siblings."""
-
-    @classmethod
-    def of(
-        cls, siblings: tuple[Consumer, ...], snapshot: CatalogSnapshot, code: CodeReadings
-    ) -> Self:
-        """Group these siblings, with what their code showed and what feeds them."""
-        parents = frozenset(urn for each in siblings for urn in snapshot.parents.get(each.urn, ()))
-        return cls(siblings, code.of(siblings), parents.difference(e.urn for e in siblings))
 
     @property
     def first(self) -> Consumer:
@@ -67,16 +59,14 @@ class ConsumerVerdicts:
         self._impact = snapshot.impact
         self._table = frozenset(snapshot.dataset.urns)
         self._only_widens = only_widens
-        self._groups = {
-            siblings[0].urn: ConsumerGroup.of(siblings, snapshot, code)
-            for siblings in self._sibling_groups()
-        }
+        self._groups = {group.first.urn: group for group in _groups(snapshot, code)}
         self._key = {e.urn: key for key, group in self._groups.items() for e in group.siblings}
         self._children: dict[str, list[str]] = defaultdict(list)
         for key, group in self._groups.items():
             for parent in sorted(group.parents & self._key.keys()):
                 self._children[self._key[parent]].append(key)
-        self._exposed = self._spread(self._own_doubts())
+        doubts = ((key, self._doubt(group)) for key, group in self._groups.items())
+        self._exposed = self._spread((key, doubt) for key, doubt in doubts if doubt)
         self._broken = self._spread(self._own_breaks(), mapped_only=True)
 
     @property
@@ -102,24 +92,13 @@ class ConsumerVerdicts:
                     sibling_of=None if each is group.first else group.first.urn,
                 )
 
-    def _sibling_groups(self) -> Iterable[tuple[Consumer, ...]]:
-        groups: dict[str, tuple[Consumer, ...]] = defaultdict(tuple)
-        for consumer in self._impact.consumers:
-            if consumer.urn not in self._table:
-                groups[min((consumer.urn, *consumer.siblings))] += (consumer,)
-        return groups.values()
-
     def _own_breaks(self) -> Iterator[tuple[str, str]]:
         for key, group in self._groups.items():
+            is_clean = group.code and group.code.is_clean
             if group.code and group.code.breaks:
                 yield key, "Its code uses a column that changes."
-            elif group.direct and group.mapped and not self._only_widens and not _clean(group):
+            elif group.direct and group.mapped and not self._only_widens and not is_clean:
                 yield key, "Column lineage shows that it reads a column that changes."
-
-    def _own_doubts(self) -> Iterator[tuple[str, str]]:
-        for key, group in self._groups.items():
-            if doubt := self._doubt(group):
-                yield key, doubt
 
     def _doubt(self, group: ConsumerGroup) -> str:
         """What stands against `unaffected`, whatever the verdicts on its parents are."""
@@ -172,5 +151,11 @@ class ConsumerVerdicts:
         return "unaffected", "Every route to it passes through code that is not affected."
 
 
-def _clean(group: ConsumerGroup) -> bool:
-    return group.code is not None and group.code.is_clean
+def _groups(snapshot: CatalogSnapshot, code: CodeReadings) -> Iterator[ConsumerGroup]:
+    tables: dict[str, tuple[Consumer, ...]] = defaultdict(tuple)
+    for consumer in snapshot.impact.consumers:
+        if consumer.urn not in snapshot.dataset.urns:
+            tables[min((consumer.urn, *consumer.siblings))] += (consumer,)
+    for siblings in tables.values():
+        parents = frozenset(urn for each in siblings for urn in snapshot.parents.get(each.urn, ()))
+        yield ConsumerGroup(siblings, code.of(siblings), parents - {each.urn for each in siblings})

@@ -1,6 +1,6 @@
 """A client of Slack's Web API, which reports most failures as 200 with `ok: false`."""
 
-from collections.abc import AsyncIterator, Container, Mapping
+from collections.abc import Container
 from datetime import datetime
 from typing import Any
 
@@ -59,10 +59,8 @@ class SlackClient:
 
     async def ensure_reply(self, message: SlackMessage, key: str, content: Json) -> None:
         """Reply in the message's thread, unless a reply of ours has this key."""
-        if (
-            key
-            not in (await self._our_keys("conversations.replies", **message.model_dump())).values()
-        ):
+        keys = await self._our_keys("conversations.replies", **message.model_dump())
+        if key not in keys.values():
             await self._post(key, content, channel=message.channel, thread_ts=message.ts)
 
     async def delete_copied_replies(self, message: SlackMessage) -> None:
@@ -100,23 +98,17 @@ class SlackClient:
     async def _our_keys(self, method: str, **query: str) -> dict[str, str]:
         """Return the keys of our messages by their timestamps, oldest first."""
         bot_id = (await self._bot.read("auth.test"))["bot_id"]
-        keys = {
-            message["ts"]: key
-            async for message in self._messages(method, query)
-            if message.get("bot_id") == bot_id
-            and (key := message.get("metadata", {}).get("event_payload", {}).get("key"))
-        }
-        return dict(sorted(keys.items()))
-
-    async def _messages(self, method: str, query: Mapping[str, str]) -> AsyncIterator[Json]:
-        query = {**query, "include_all_metadata": "true", "limit": "200"}
+        query |= {"include_all_metadata": "true", "limit": "200"}
+        keys = {}
         while True:
             page = await self._bot.read(method, _DELETED, **query)
             for message in page.get("messages", ()):
-                yield message
-            if not (cursor := page.get("response_metadata", {}).get("next_cursor")):
-                return
-            query = {**query, "cursor": cursor}
+                ours = message.get("metadata", {}) if message.get("bot_id") == bot_id else {}
+                if key := ours.get("event_payload", {}).get("key"):
+                    keys[message["ts"]] = key
+            query["cursor"] = page.get("response_metadata", {}).get("next_cursor")
+            if not query["cursor"]:
+                return dict(sorted(keys.items()))
 
 
 class _Api:

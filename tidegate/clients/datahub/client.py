@@ -4,7 +4,7 @@ import asyncio
 import json
 import re
 from collections import defaultdict
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
@@ -20,6 +20,9 @@ from tidegate.core.urns import entity_type
 
 ABSENT = -1
 """The version of an aspect that does not exist."""
+
+AspectValues = dict[str, dict[str, Any]]
+"""One entity's aspects by name, without their versions."""
 
 _CONCURRENT_READS = 6
 _URNS_PER_READ = 200
@@ -47,14 +50,13 @@ class DataHubClient:
         config = await self._read_json("GET", "/config")
         if "noCode" not in config:
             raise self._wrong_server()
-        return str(
-            config.get("versions", {}).get("acryldata/datahub", {}).get("version", "unknown")
-        )
+        release = config.get("versions", {}).get("acryldata/datahub", {})
+        return str(release.get("version", "unknown"))
 
     async def read(self, urn: str, aspect: str, version: int | None = None) -> Aspect | None:
         """Read an aspect's latest value, or the given version while DataHub retains it."""
         if version is not None:
-            request = {aspect: {"headers": {"If-Version-Match": str(version)}}}
+            request = {aspect: _at_version(version)}
             stored = (await self._batch_get({urn: request}, version)).get(urn, {}).get(aspect)
             if stored is not None:
                 return stored
@@ -70,22 +72,24 @@ class DataHubClient:
         )
         return {urn: aspects for batch in batches for urn, aspects in batch.items()}
 
+    async def read_values(self, urns: Iterable[str], *aspects: str) -> dict[str, AspectValues]:
+        """Read the same aspects of each URN. One that does not exist has an empty value."""
+        values: dict[str, AspectValues] = {urn: {name: {} for name in aspects} for urn in urns}
+        for urn, found in (await self.read_many(dict.fromkeys(values, aspects))).items():
+            values[urn] |= {name: aspect.value for name, aspect in found.items()}
+        return values
+
     async def relationships(
         self, types: Sequence[str], urns: Sequence[str], *, outgoing: bool = False
     ) -> AsyncIterator[Relationship]:
         """Yield the edges into these entities, or out of them. The index lags behind writes."""
+        path, query = "/openapi/v3/relationship/scroll", {"relationshipTypes": list(types)}
+        side = "sourceFilter" if outgoing else "destinationFilter"
         for some in chunks(urns, _URNS_PER_FILTER):
-            criterion = {"field": "urn", "values": list(some), "condition": "EQUAL"}
-            side = "sourceFilter" if outgoing else "destinationFilter"
-            async for edge in self._scroll(
-                "/openapi/v3/relationship/scroll",
-                {"relationshipTypes": list(types)},
-                {side: {"and": [{"criteria": [criterion]}]}},
-                "results",
-            ):
-                yield Relationship(
-                    edge["relationshipType"], edge["source"]["urn"], edge["destination"]["urn"]
-                )
+            where = _filter("urn", "EQUAL", *some)
+            async for edge in self._scroll(path, query, {side: where}, "results"):
+                source, destination = edge["source"]["urn"], edge["destination"]["urn"]
+                yield Relationship(edge["relationshipType"], source, destination)
 
     def search(
         self, kind: str, query: str = "*", *, include_removed: bool = False
@@ -129,13 +133,8 @@ class DataHubClient:
 
     async def last_observed(self, urn: str, aspect: str, version: int) -> datetime | None:
         """Return when an ingestion last sent this version, if DataHub retains it and says."""
-        kind, wanted = entity_type(urn), {"headers": {"If-Version-Match": str(version)}}
-        reply = await self._read_json(
-            "POST",
-            "/openapi/v3/entity/generic/batchGet",
-            params={"systemMetadata": True},
-            json={kind: [{"urn": urn, aspect: wanted}]},
-        )
+        kind = entity_type(urn)
+        reply = await self._read_entities({kind: [{"urn": urn, aspect: _at_version(version)}]})
         for entity in reply.get(kind, ()):
             if millis := (entity.get(aspect, {}).get("systemMetadata") or {}).get("lastObserved"):
                 return datetime.fromtimestamp(millis / 1000, UTC)
@@ -160,12 +159,11 @@ class DataHubClient:
 
     def holders_of(self, property_name: str, kinds: Sequence[str]) -> AsyncIterator[str]:
         """Yield the entities that have a structured property. It lags, like `search`."""
-        field = f"structuredProperties.{property_name}"
-        return self._search(kinds, {"field": field, "condition": "EXISTS", "values": []})
+        return self._search(kinds, _filter(f"structuredProperties.{property_name}", "EXISTS"))
 
     def having(self, kind: str, field: str, value: str) -> AsyncIterator[str]:
         """Yield the entities whose field has this value, in any case. It lags, like `search`."""
-        return self._search([kind], {"field": field, "condition": "IEQUAL", "values": [value]})
+        return self._search([kind], _filter(field, "IEQUAL", value))
 
     async def write(self, urn: str, aspect: str, value: dict[str, Any], if_version: int) -> int:
         """Replace the aspect if it is still at `if_version`, and return its version now.
@@ -174,7 +172,7 @@ class DataHubClient:
         """
         await asyncio.to_thread(_validate, aspect, value)
         # DataHub honours the precondition only inside the body, and only when not async.
-        proposal = {"value": value, "headers": {"If-Version-Match": str(if_version)}}
+        proposal = {"value": value, **_at_version(if_version)}
         response = await self._service.write(
             "POST",
             f"/openapi/v3/entity/{entity_type(urn)}",
@@ -215,12 +213,7 @@ class DataHubClient:
         body = defaultdict(list)
         for urn, aspects in requests.items():
             body[entity_type(urn)].append({"urn": urn, **aspects})
-        reply = await self._read_json(
-            "POST",
-            "/openapi/v3/entity/generic/batchGet",
-            params={"systemMetadata": True},
-            json=body,
-        )
+        reply = await self._read_entities(body)
         return {
             # Asked only for aspects that it does not know, DataHub sends all that it has.
             urn: {name: aspect for name, aspect in found.items() if name in requests[urn]}
@@ -228,6 +221,10 @@ class DataHubClient:
             for urn, found in self._entities(entities, unnumbered).items()
             if urn in requests
         }
+
+    async def _read_entities(self, by_type: object) -> dict[str, Any]:
+        path = "/openapi/v3/entity/generic/batchGet"
+        return await self._read_json("POST", path, params={"systemMetadata": True}, json=by_type)
 
     def _entities(self, reply: Any, unnumbered: int = 1) -> dict[str, dict[str, Aspect]]:
         """Parse a reply's aspects. Rows from before DataHub 0.14 get the version `unnumbered`."""
@@ -247,15 +244,11 @@ class DataHubClient:
             raise self._wrong_server() from None
 
     async def _search(
-        self, kinds: Sequence[str], criterion: Mapping[str, object] | None = None, **params: object
+        self, kinds: Sequence[str], where: object = None, **params: object
     ) -> AsyncIterator[str]:
-        where = {"filter": {"and": [{"criteria": [criterion]}]}} if criterion else {}
-        async for entity in self._scroll(
-            "/openapi/v3/entity/scroll",
-            {"query": "*", "skipCache": True, **params},
-            {"entities": list(kinds), **where},
-            "entities",
-        ):
+        query = {"query": "*", "skipCache": True, **params}
+        body = {"entities": list(kinds), **({"filter": where} if where else {})}
+        async for entity in self._scroll("/openapi/v3/entity/scroll", query, body, "entities"):
             yield entity["urn"]
 
     async def _scroll(
@@ -292,6 +285,14 @@ class DataHubClient:
             f"{self._service.url} does not answer as DataHub 1.6 or later does.",
             "Set datahub.url or DATAHUB_GMS_URL to the metadata service (GMS), not the web app.",
         )
+
+
+def _at_version(version: int) -> dict[str, object]:
+    return {"headers": {"If-Version-Match": str(version)}}
+
+
+def _filter(field: str, condition: str, *values: str) -> object:
+    return {"and": [{"criteria": [{"field": field, "values": values, "condition": condition}]}]}
 
 
 def _validate(aspect: str, value: dict[str, Any]) -> None:

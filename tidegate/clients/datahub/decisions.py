@@ -1,4 +1,4 @@
-"""Finds decisions from the assets and terms that they relate to. Nothing here searches."""
+"""Reads runs' decisions through the assets and terms that they relate to, without searching."""
 
 from collections import defaultdict
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
@@ -22,7 +22,7 @@ _READ_PER_TERM = 200
 async def read_decisions(
     client: DataHubClient, dataset: Dataset, terms: Sequence[str] = ()
 ) -> Decisions:
-    """All of the dataset's decisions, and for each of `terms` some that relate to it."""
+    """Read all of the dataset's decisions, and for each of `terms` some that relate to it."""
     urns = await documents_of(client, dataset)
     by_term = defaultdict(set)
     async for edge in client.relationships([_RELATED], terms):
@@ -33,7 +33,7 @@ async def read_decisions(
 
 
 async def read_decisions_at(client: DataHubClient, urns: Iterable[str]) -> Decisions:
-    """Soft-deleted documents are left out."""
+    """Read the decisions in these documents, newest first, except the soft-deleted ones."""
     documents = await read_documents(client, urns, include_removed=False)
     read = [decision_in(urn, properties) for urn, properties in documents.items()]
     found = (each for each in read if isinstance(each, Decision))
@@ -44,18 +44,18 @@ async def read_decisions_at(client: DataHubClient, urns: Iterable[str]) -> Decis
 
 
 async def all_documents(client: DataHubClient) -> AsyncIterator[str]:
-    """The URN of every decision: each relates to the definition of our `decisions` property."""
+    """Yield every decision's URN. Each relates to the definition of our `decisions` property."""
     async for edge in client.relationships([_RELATED], [DECISIONS.urn]):
         if _is_ours(edge.source):
             yield edge.source
 
 
 async def documents_of(client: DataHubClient, dataset: Dataset) -> set[str]:
-    """The graph index has them all, but lags; the asset itself names the newest."""
+    """Return the URNs of the dataset's decisions: from the index, which lags, and from itself."""
     edges = client.relationships([_RELATED], dataset.urns)
     indexed = {edge.source async for edge in edges if _is_ours(edge.source)}
-    found = await client.read_many(dict.fromkeys(dataset.urns, ("structuredProperties",)))
-    held = (aspect.value for aspects in found.values() for aspect in aspects.values())
+    found = await client.read_values(dataset.urns, "structuredProperties")
+    held = (aspects["structuredProperties"] for aspects in found.values())
     named = (str(run_id) for value in held for run_id in DECISIONS.values_in(value))
     return indexed | {document_urn(run_id) for run_id in named if is_run_id(run_id)}
 
@@ -63,32 +63,30 @@ async def documents_of(client: DataHubClient, dataset: Dataset) -> set[str]:
 async def read_documents(
     client: DataHubClient, urns: Iterable[str], *, include_removed: bool = True
 ) -> dict[str, Properties]:
-    """The custom properties of each document that exists."""
-    found = await client.read_many(dict.fromkeys(sorted(urns), ("documentInfo", "status")))
-    removed = {
-        urn for urn, e in found.items() if "status" in e and e["status"].value.get("removed")
-    }
+    """Read the custom properties of each of these documents that exists."""
+    found = await client.read_values(sorted(urns), "documentInfo", "status")
     return {
-        urn: aspects["documentInfo"].value.get("customProperties", {})
-        for urn, aspects in sorted(found.items())
-        if "documentInfo" in aspects and (include_removed or urn not in removed)
+        urn: aspects["documentInfo"].get("customProperties", {})
+        for urn, aspects in found.items()
+        if aspects["documentInfo"] and (include_removed or not aspects["status"].get("removed"))
     }
 
 
 async def read_document(client: DataHubClient, run_id: str) -> Properties | None:
+    """Read the custom properties of a run's document, if it has one."""
     urn = document_urn(run_id)
     return (await read_documents(client, [urn])).get(urn)
 
 
 async def read_record(client: DataHubClient, run_id: str) -> RunRecord | None:
-    """How the run ended, which DataHub knows long after Temporal has forgotten."""
+    """Read how a run ended, which DataHub knows long after Temporal has forgotten."""
     if (properties := await read_document(client, run_id)) is None:
         return None
     return RunRecord.from_properties(document_urn(run_id), properties)
 
 
 async def records_of(client: DataHubClient, dataset: Dataset) -> list[RunRecord]:
-    """One that somebody has edited is left out, so that it stops no other run."""
+    """Read how the dataset's runs ended. An edited record is left out, so that it stops no run."""
     documents = await read_documents(client, await documents_of(client, dataset))
     records = []
     for urn, properties in documents.items():

@@ -1,4 +1,4 @@
-"""Resolves a URN, a page URL or a table name to one dataset."""
+"""Finds the dataset that a URN, a page URL or a name means, and the user behind an account."""
 
 import re
 from collections.abc import Collection, Iterable
@@ -7,6 +7,7 @@ from tidegate.catalog.assets import Asset, aspects_of
 from tidegate.catalog.model import Dataset
 from tidegate.catalog.siblings import as_dataset, dataset_name_parts, name_ends_in, sibling_groups
 from tidegate.clients.datahub.client import DataHubClient
+from tidegate.config.integrations import IdentityService, IdentitySettings
 from tidegate.core.errors import BadInput, did_you_mean
 from tidegate.core.urns import parse_dataset, short_name, urn_in_page_url
 
@@ -71,11 +72,33 @@ async def read_tables(client: DataHubClient, urns: Iterable[str]) -> list[list[A
     return sibling_groups(assets)
 
 
+async def identify(
+    datahub: DataHubClient,
+    identities: IdentitySettings,
+    service: IdentityService,
+    account: str,
+    email: str | None,
+) -> str | None:
+    """Return the account's corpuser URN, from [identities] or by its e-mail address, or None.
+
+    Pass only an address that the service has verified. A matching name proves nothing, since
+    anybody may pick a name.
+    """
+    if listed := identities.listed(service, account):
+        return listed
+    if not (identities.by_email and email):
+        return None
+    # Users edit their own profile, which the index may hold too; only `corpUserInfo` counts.
+    candidates = [urn async for urn in datahub.having("corpuser", "email", email)]
+    found = await datahub.read_values(candidates, "corpUserInfo")
+    addresses = {urn: user["corpUserInfo"].get("email") or "" for urn, user in found.items()}
+    # Bytes fold only ASCII. Unicode's rules would equate different mailboxes.
+    users = [urn for urn in found if addresses[urn].encode().lower() == email.encode().lower()]
+    return users[0] if len(users) == 1 else None
+
+
 async def _search(client: DataHubClient, name: str) -> list[str]:
     wanted = dataset_name_parts(name)
-
-    def matching(urns: Iterable[str]) -> list[str]:
-        return [urn for urn in urns if name_ends_in(urn, wanted)]
 
     # Anything but letters and digits could be read as an operator of the query language.
     word = max(re.findall(r"\w+", wanted[-1]), key=len, default="*")
@@ -83,7 +106,9 @@ async def _search(client: DataHubClient, name: str) -> list[str]:
     if len(hits) >= _MOST_SEARCH_RESULTS:
         raise BadInput(f"Too many datasets have a name like {name!r}.", "Give the URN.")
     # The search index drops stop words and very short words, so a miss proves nothing.
-    return matching(hits) or matching(await _datasets(client, "*", include_removed=True))
+    if not any(name_ends_in(urn, wanted) for urn in hits):
+        hits = await _datasets(client, "*", include_removed=True)
+    return [urn for urn in hits if name_ends_in(urn, wanted)]
 
 
 async def _datasets(client: DataHubClient, query: str, *, include_removed: bool) -> list[str]:
@@ -98,14 +123,12 @@ async def _datasets(client: DataHubClient, query: str, *, include_removed: bool)
 async def _suggestion(client: DataHubClient, text: str, urn: str | None) -> str:
     known = await _datasets(client, "*", include_removed=False)
     wanted = dataset_name_parts(short_name(urn or text))
+    parts = {other: dataset_name_parts(short_name(other)) for other in known}
+    namesakes = [other for other in known if parts[other][-1:] == wanted[-1:]]
+    if urn and (near := did_you_mean(urn, namesakes)):
+        return near
+    names = {".".join(each[-len(wanted) :]) for each in parts.values()}
     otherwise = "Check the spelling, and that it has been ingested."
-    if urn:
-        namesakes = [
-            other for other in known if dataset_name_parts(short_name(other))[-1:] == wanted[-1:]
-        ]
-        if near := did_you_mean(urn, namesakes):
-            return near
-    names = {".".join(dataset_name_parts(short_name(other))[-len(wanted) :]) for other in known}
     return did_you_mean(".".join(wanted), names, otherwise)
 
 

@@ -5,13 +5,12 @@ from contextlib import asynccontextmanager
 
 from tidegate.catalog.assets import columns_of
 from tidegate.catalog.consumers import impact_of
-from tidegate.catalog.edges import Direction
-from tidegate.catalog.lineage import Impact
+from tidegate.catalog.lineage import Direction, Impact
 from tidegate.catalog.model import Aspect, Dataset, SchemaVersion
 from tidegate.catalog.siblings import as_dataset
 from tidegate.catalog.walk import Budget, Graph, walk
 from tidegate.clients.datahub import names
-from tidegate.clients.datahub.client import DataHubClient
+from tidegate.clients.datahub.client import AspectValues, DataHubClient
 from tidegate.clients.http import new_http_client
 from tidegate.config.settings import DataHubSettings
 from tidegate.core.batches import chunks, gather
@@ -94,31 +93,21 @@ class DataHubReader:
         inputs = {urn for table in readers for asset in table for urn in asset.inputs}
         others = {urn for urn in inputs if entity_type(urn) == "dataset"} - set(dataset.urns)
         tables = [as_dataset(table) for table in await names.read_tables(self.client, others)]
-        found = await self.client.read_many(
-            {urn: [_SCHEMA] for table in tables for urn in table.urns}
-        )
+        found = await self.client.read_values((u for table in tables for u in table.urns), _SCHEMA)
         schemas: Schemas = {}
         # Where two platforms have a table of one name, SQL means the one beside the dataset.
         for table in sorted(tables, key=lambda table: table.platform != dataset.platform):
             for urn in table.urns:
-                schema = found.get(urn, {}).get(_SCHEMA)
-                if schema and (columns := columns_of(schema.value)):
+                if columns := columns_of(found[urn][_SCHEMA]):
                     schemas.setdefault(table.table, {each.name: each.type for each in columns})
         schemas.pop(dataset.table, None)
         return schemas
 
     async def owners(self, urns: Iterable[str]) -> frozenset[str]:
         """Return the users and groups that own any of these assets, soft-deleted ones aside."""
-        found = await self.client.read_many(dict.fromkeys(sorted(urns), ("ownership", "status")))
-        assets = (
-            {name: each.value for name, each in aspects.items()} for aspects in found.values()
-        )
-        return frozenset(
-            entry["owner"]
-            for asset in assets
-            if not asset.get("status", {}).get("removed")
-            for entry in asset.get("ownership", {}).get("owners", ())
-        )
+        found = await self.client.read_values(sorted(urns), "ownership", "status")
+        live = (asset for asset in found.values() if not asset["status"].get("removed"))
+        return frozenset(e["owner"] for asset in live for e in asset["ownership"].get("owners", ()))
 
     async def members(self, principals: Iterable[str]) -> frozenset[str]:
         """Return the URNs of the active users among these users and in these groups."""
@@ -128,35 +117,24 @@ class DataHubReader:
         edges = self.client.relationships(list(_MEMBERSHIPS), sorted(groups))
         indexed = {edge.source async for edge in edges}
         aspects = [*_USER_ASPECTS, *(aspect for aspect, _ in _MEMBERSHIPS.values())]
-        found = await self.client.read_many(dict.fromkeys(sorted(named | indexed), aspects))
-        members = set()
-        for user in named | indexed:
-            values = {name: aspect.value for name, aspect in found.get(user, {}).items()}
-            # The index may still list somebody who has left the group; their own aspect does not.
-            belongs = user in named or any(
-                groups.keys() & values.get(aspect, {}).get(field, ())
-                for aspect, field in _MEMBERSHIPS.values()
-            )
-            if (
-                belongs
-                and values.get("corpUserInfo", {}).get("active", True)
-                and values.get("corpUserStatus", {}).get("status") != "SUSPENDED"
-                and not values.get("status", {}).get("removed")
-            ):
-                members.add(user)
-        return frozenset(members)
+        found = await self.client.read_values(sorted(named | indexed), *aspects)
+        # The index may still list somebody who has left the group; their own aspect does not.
+        confirmed = {
+            urn
+            for urn, user in found.items()
+            for aspect, field in _MEMBERSHIPS.values()
+            if groups.keys() & user[aspect].get(field, ())
+        }
+        return frozenset(urn for urn in named | confirmed if _is_active(found[urn]))
 
     async def _live_groups(self, urns: set[str]) -> dict[str, list[str]]:
         """The groups that are not soft-deleted, each with the members that it lists itself."""
-        found = await self.client.read_many(
-            dict.fromkeys(sorted(urns), ("corpGroupInfo", "status"))
-        )
-        groups = {}
-        for urn in urns:
-            status, info = (found.get(urn, {}).get(name) for name in ("status", "corpGroupInfo"))
-            if not (status and status.value.get("removed")):
-                groups[urn] = info.value.get("members", []) if info else []
-        return groups
+        found = await self.client.read_values(sorted(urns), "corpGroupInfo", "status")
+        return {
+            urn: group["corpGroupInfo"].get("members", [])
+            for urn, group in found.items()
+            if not group["status"].get("removed")
+        }
 
 
 @asynccontextmanager
@@ -164,3 +142,8 @@ async def open_reader(settings: DataHubSettings) -> AsyncIterator[DataHubReader]
     """Open a reader with its own HTTP client, for a command that talks to DataHub alone."""
     async with new_http_client() as http:
         yield DataHubReader(DataHubClient(settings, http), settings)
+
+
+def _is_active(user: AspectValues) -> bool:
+    gone = user["corpUserStatus"].get("status") == "SUSPENDED" or user["status"].get("removed")
+    return bool(user["corpUserInfo"].get("active", True)) and not gone

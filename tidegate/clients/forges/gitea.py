@@ -1,42 +1,35 @@
 """Pull requests and commit statuses on Gitea."""
 
-from base64 import b64encode
 from itertools import count
 from typing import Any
 from urllib.parse import quote
 
 import httpx
 
-from tidegate.clients.forges.rest_forge import MAX_STATUS, RestForge, current_approvals
-from tidegate.clients.http import HttpService
+from tidegate.clients.forges.rest_forge import MAX_STATUS, Forge, current_approvals
+from tidegate.clients.http import HttpService, basic_authorization
 from tidegate.config.settings import RepositorySettings
 from tidegate.core.errors import SetupError
 from tidegate.core.wording import headline
-from tidegate.runs.forge import ApprovingReview, CommitStatus, PullRequest
+from tidegate.runs.forge import ApprovingReview, CommitStatus
 
 _PAGE_SIZE = 50
 
 
-class Gitea(RestForge):
+class Gitea(Forge):
     """The `Forge` for a repository on Gitea."""
 
     _DUPLICATE = 409
     _UNCLOSABLE = 412  # also when it depends on an open issue
+    _NO_PROFILE = (307, 403, 404)  # also if it was renamed, or the token lacks read:user
 
     def __init__(self, repository: RepositorySettings, http: httpx.AsyncClient) -> None:
         site = repository.url.removesuffix("/api/v1")
-        api = HttpService(
-            http,
-            "Gitea",
-            f"{site}/api/v1",
-            repository.token,
-            lambda: {"Authorization": f"token {repository.token.require('Gitea')}"},
-        )
+        api = HttpService(http, "Gitea", f"{site}/api/v1", repository.token, self._headers)
         super().__init__(repository, site, api)
 
     def git_authorization(self) -> str:
-        login = f"{self._settings.token.require('Gitea')}:x-oauth-basic"
-        return f"Basic {b64encode(login.encode()).decode()}"
+        return basic_authorization(self._settings.token.require("Gitea"), "x-oauth-basic")
 
     async def check(self) -> str:
         name = self._settings.name
@@ -57,13 +50,13 @@ class Gitea(RestForge):
         await self._require_scope("write:issue", "/issues/0/comments")
         return f"may push to {name}, open pull requests into {base} and comment on them"
 
-    async def find_pull_requests(self, branch: str, base: str) -> tuple[PullRequest, ...]:
+    async def _pull_numbers(self, branch: str, base: str) -> set[int]:
         # This look-up gives only the oldest. It tells how far back the list must be read.
         targets = f"{quote(base, safe='')}/{quote(branch)}"
         response = await self._api.read("GET", f"{self._path}/pulls/{targets}", also=(404,))
         if response.status_code == 404:
             await self._repository()  # a repository that we may not see answers 404 too
-            return ()
+            return set()
         oldest = self._api.json(response)
         numbers = {oldest["number"]}
         for page in count(1):
@@ -73,8 +66,7 @@ class Gitea(RestForge):
             numbers |= {pull["number"] for pull in pulls if _is_between(pull, branch, base)}
             if "next" not in response.links or any(p["number"] < oldest["number"] for p in pulls):
                 break
-        # The list does not say who merged, so each is read by itself.
-        return tuple([await self.pull_request(number) for number in sorted(numbers)])
+        return numbers
 
     async def approving_reviews(self, number: int) -> tuple[ApprovingReview, ...]:
         reviews: list[Any] = []
@@ -89,13 +81,6 @@ class Gitea(RestForge):
                 break
         return current_approvals(reviews, ("REQUEST_CHANGES",))
 
-    async def verified_email(self, account: str) -> str | None:
-        # Gitea makes only an activated address primary. A hidden one reads as a no-reply one.
-        address = f"/users/{quote(account, safe='')}"
-        # 403: the token lacks read:user. A redirect: the account has been renamed.
-        response = await self._api.read("GET", address, also=(307, 403, 404))
-        return (self._api.json(response)["email"] or None) if response.is_success else None
-
     async def ensure_status(self, commit: str, status: CommitStatus) -> None:
         wanted = {
             "context": status.context,
@@ -109,6 +94,9 @@ class Gitea(RestForge):
         if not any(shown <= each.items() for each in self._api.json(combined)["statuses"] or ()):
             request = wanted | {"state": status.state}
             await self._api.write("POST", f"{self._path}/statuses/{commit}", json=request)
+
+    def _headers(self) -> dict[str, str]:
+        return {"Authorization": f"token {self._settings.token.require('Gitea')}"}
 
     async def _comments(self, thread: str) -> list[Any]:
         return list(self._api.json(await self._api.read("GET", thread)))

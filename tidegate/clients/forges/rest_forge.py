@@ -1,4 +1,4 @@
-"""What Gitea's REST API and GitHub's have in common."""
+"""What tidegate asks of a forge, and the part of that which Gitea's API and GitHub's share."""
 
 import re
 from abc import ABC, abstractmethod
@@ -15,20 +15,24 @@ from tidegate.core.errors import SetupError
 from tidegate.core.markdown import to_markdown, without_references
 from tidegate.core.prose import Prose
 from tidegate.core.wording import headline
-from tidegate.runs.forge import ApprovingReview, PullRequest
+from tidegate.runs.forge import ApprovingReview, CommitStatus, PullRequest
 
 MAX_TITLE = 250
 MAX_BODY = 60_000  # GitHub refuses more than 65,536 characters
 MAX_STATUS = 140
 
 
-class RestForge(ABC):
-    """The shared part of both forges. `Forge` describes the public methods."""
+class Forge(ABC):
+    """One repository on a forge. Titles and bodies are cut to the forge's limits.
+
+    Commits and branches go through git itself.
+    """
 
     _DUPLICATE: int
     """The status that refuses a second pull request for the same branches."""
     _UNCLOSABLE: int
     """The status that refuses to close a pull request, as when it was merged meanwhile."""
+    _NO_PROFILE: tuple[int, ...] = (404,)
 
     def __init__(self, repository: RepositorySettings, site: str, api: HttpService) -> None:
         self._settings = repository
@@ -38,21 +42,55 @@ class RestForge(ABC):
 
     @property
     def clone_url(self) -> str:
+        """The address for git, without credentials."""
         return f"{self._site}/{self._settings.name}.git"
 
     async def base_branch(self) -> str:
+        """Return the configured branch, or else the repository's default one."""
         return self._settings.branch or str((await self._repository())["default_branch"])
 
     @abstractmethod
-    async def find_pull_requests(self, branch: str, base: str) -> tuple[PullRequest, ...]: ...
+    def git_authorization(self) -> str:
+        """Return the value of the Authorization header that git must send."""
+
+    @abstractmethod
+    async def check(self) -> str:
+        """Say what works, or raise SetupError with the remedy. Changes nothing."""
+
+    async def find_pull_requests(self, branch: str, base: str) -> tuple[PullRequest, ...]:
+        """Return all from `branch` into `base`, in any state, oldest first.
+
+        They are found even if the branch is gone.
+        """
+        # A list does not say who merged, so each is read by itself.
+        numbers = sorted(await self._pull_numbers(branch, base))
+        return tuple([await self.pull_request(number) for number in numbers])
+
+    @abstractmethod
+    async def approving_reviews(self, number: int) -> tuple[ApprovingReview, ...]:
+        """Return each person's last review, if it approves and is not dismissed or stale."""
+
+    async def verified_email(self, account: str) -> str | None:
+        """Return the account's address, if the forge shows one that it has verified."""
+        # A profile shows only a verified address. On Gitea, a hidden one reads as a no-reply one.
+        address = f"/users/{quote(account, safe='')}"
+        response = await self._api.read("GET", address, also=self._NO_PROFILE)
+        return (self._api.json(response).get("email") or None) if response.is_success else None
+
+    @abstractmethod
+    async def ensure_status(self, commit: str, status: CommitStatus) -> None:
+        """Make `status` the commit's latest under its context."""
 
     async def create_pull_request(
         self, branch: str, base: str, title: str, body: Prose
     ) -> PullRequest:
+        """Open a pull request with one request, or return the one that is already open.
+
+        Overlapping calls, or a call after the first was closed, make a second one: find first.
+        """
         request = {"head": branch, "base": base, **_description(title, body)}
-        response = await self._api.write(
-            "POST", f"{self._path}/pulls", json=request, also=(self._DUPLICATE,)
-        )
+        address = f"{self._path}/pulls"
+        response = await self._api.write("POST", address, json=request, also=(self._DUPLICATE,))
         if response.is_success:
             return _pull_request(self._api.json(response))
         if self._is_duplicate(response) and (found := await self.find_pull_requests(branch, base)):
@@ -60,15 +98,18 @@ class RestForge(ABC):
         raise self._api.failure(response)
 
     async def pull_request(self, number: int) -> PullRequest:
+        """Read a pull request's current state."""
         return _pull_request(await self._pull(number))
 
     async def ensure_description(self, number: int, title: str, body: Prose) -> None:
+        """Set the title and the body, if they differ."""
         wanted = _description(title, body)
         pull = await self._pull(number)
         if any((pull[field] or "") != text for field, text in wanted.items()):
             await self._api.write("PATCH", f"{self._path}/pulls/{number}", json=wanted)
 
     async def ensure_closed(self, number: int) -> PullRequest:
+        """Close a pull request. One that was merged first comes back as merged."""
         pull = await self.pull_request(number)
         if pull.state != "open":
             return pull
@@ -99,6 +140,9 @@ class RestForge(ABC):
 
     def _is_duplicate(self, refusal: httpx.Response) -> bool:
         return refusal.status_code == self._DUPLICATE
+
+    @abstractmethod
+    async def _pull_numbers(self, branch: str, base: str) -> set[int]: ...
 
     @abstractmethod
     async def _comments(self, thread: str) -> list[Any]: ...

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import structlog
 
-from tidegate.clients.commands import CommandResult, run_repository_command
 from tidegate.clients.forges.forge import Forge
 from tidegate.clients.git.repository import GitRepository
+from tidegate.clients.processes import CommandResult, run_repository_command
 from tidegate.config.settings import RepositorySettings
 from tidegate.core.errors import SetupError
 from tidegate.core.findings import Certainty, FindingKind
@@ -56,7 +56,11 @@ class RepoAnalyzer:
             # A checkout holds only committed files, until `prepare` adds some.
             found = patch_folder(folder, request, honour_ignores=bool(self.repository.prepare))
             report = _without_our_own(found, offered, folder)
-            return RepoAnalysis(report=_with_lessons(folder, request, report, lessons))
+            try:
+                report = apply_lessons(folder, request, report, lessons)
+            except Exception:  # the report is right without lessons, so they never stop a run
+                log.exception("lessons_not_applied")
+            return RepoAnalysis(report=report)
 
         analysis = self.examine(commit, edit, verify=verify)
         if analysis.objection and any(file.learned for file in analysis.report.patched):
@@ -74,7 +78,7 @@ class RepoAnalyzer:
         with self.prepared(commit) as folder:
             analysis = edit(folder)
             if self.repository.prepare:
-                files = tuple(self._if_committed(commit, analysis.report))
+                files = tuple(self._if_committed(commit, file) for file in analysis.report.files)
                 analysis = analysis.replace(report=analysis.report.replace(files=files))
             if not (verify and self.repository.verify and analysis.may_be_offered):
                 return analysis
@@ -88,7 +92,12 @@ class RepoAnalyzer:
     def prepared(self, commit: str) -> Iterator[Path]:
         """Check the commit out, and run the repository's `prepare` command in it."""
         with self.git.checkout(commit) as folder:
-            self._prepare(folder)
+            prepare = self.repository.prepare
+            if prepare and not (ran := self._run(prepare, folder)).ok:
+                raise PrepareFailed(
+                    f"`prepare` failed in {self.repository.name}: {ran.summary}",
+                    "Run it in a fresh checkout to see why.",
+                )
             yield folder
 
     def landing(self, merge_commit: str, offered: PatchReport) -> Landing:
@@ -96,45 +105,26 @@ class RepoAnalyzer:
         same = all(self.git.read(merge_commit, f.path) == f.content_after for f in offered.patched)
         return "unchanged" if same else "edited"
 
-    def _prepare(self, folder: Path) -> None:
-        if self.repository.prepare and not (ran := self._run(self.repository.prepare, folder)).ok:
-            raise PrepareFailed(
-                f"`prepare` failed in {self.repository.name}: {ran.summary}",
-                "Run it in a fresh checkout to see why.",
-            )
-
     def _run(self, command: Sequence[str], folder: Path) -> CommandResult:
-        repository = self.repository
-        return run_repository_command(
-            command,
-            folder,
-            repository.command_timeout,
-            repository.command_env,
-            self.secret_variables,
-        )
+        timeout, passed = self.repository.command_timeout, self.repository.command_env
+        return run_repository_command(command, folder, timeout, passed, self.secret_variables)
 
-    def _if_committed(self, commit: str, report: PatchReport) -> list[FilePatch]:
-        """Hand to a person each file that `prepare` wrote, since its edit cannot be committed."""
+    def _if_committed(self, commit: str, file: FilePatch) -> FilePatch:
+        """Hand a file that `prepare` wrote to a person, since its edit cannot be committed."""
+        if file.status == "manual" or self.git.read(commit, file.path) == file.content_before:
+            return file
         reason = "`prepare` wrote this file, so the edit belongs in whatever it is made from."
-        return [
-            file
-            if file.status == "manual" or self.git.read(commit, file.path) == file.content_before
-            else FilePatch(
-                path=file.path,
-                status="manual",
-                findings=tuple(
-                    Finding(
-                        line=edit.line,
-                        reason=reason,
-                        code=edit.before.strip(),
-                        kind=FindingKind.UNSUPPORTED,
-                        certainty=Certainty.BREAKS,
-                    )
-                    for edit in file.edits
-                ),
+        findings = tuple(
+            Finding(
+                line=edit.line,
+                reason=reason,
+                code=edit.before.strip(),
+                kind=FindingKind.UNSUPPORTED,
+                certainty=Certainty.BREAKS,
             )
-            for file in report.files
-        ]
+            for edit in file.edits
+        )
+        return FilePatch(path=file.path, status="manual", findings=findings)
 
 
 def _write(location: Path, content: bytes | None) -> None:
@@ -145,23 +135,12 @@ def _write(location: Path, content: bytes | None) -> None:
         location.write_bytes(content)
 
 
-def _with_lessons(
-    folder: Path, request: PatchRequest, report: PatchReport, lessons: Sequence[Lesson]
-) -> PatchReport:
-    try:
-        return apply_lessons(folder, request, report, lessons)
-    except Exception:  # the report is right without lessons, so no fault of theirs stops a run
-        log.exception("lessons_not_applied")
-        return report
-
-
 def _without_our_own(report: PatchReport, offered: PatchReport | None, folder: Path) -> PatchReport:
     """Leave out files that hold our proved patch: they are right, even if two names swapped."""
     ours = {file.path: file.patched for file in offered.patched} if offered else {}
-    return report.replace(
-        files=tuple(
-            file
-            for file in report.files
-            if file.path not in ours or (folder / file.path).read_bytes() != ours[file.path]
-        )
-    )
+    landed = {
+        file.path
+        for file in report.files
+        if file.path in ours and (folder / file.path).read_bytes() == ours[file.path]
+    }
+    return report.replace(files=tuple(file for file in report.files if file.path not in landed))

@@ -4,23 +4,15 @@ import fcntl
 import os
 import re
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from hashlib import sha256
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory, TemporaryFile
+from typing import IO, NamedTuple
 
 from tidegate.clients.git.process import Git
-from tidegate.clients.git.tree import (
-    EXECUTABLE,
-    FILE,
-    SUBMODULE,
-    TreeEntry,
-    parse_tree,
-    stays_inside,
-    write_tree,
-)
 from tidegate.clients.processes import require_repository_permit
 from tidegate.core.errors import BadInput, OutcomeUnknown, SetupError, TidegateError, Unavailable
 from tidegate.core.wording import printable
@@ -31,6 +23,16 @@ _LOCK_POLL_SECONDS = 0.02
 _NOT_IN_A_BRANCH = re.compile(
     r"[\x00-\x20\x7f~^:?*\[\\] | \.\. | @\{ | (^|/)(\.|/|$) | \.lock(/|$) | \.$", re.VERBOSE
 )
+FILE, EXECUTABLE, SYMLINK, SUBMODULE = "100644", "100755", "120000", "160000"
+_CHUNK = 1024 * 1024
+
+
+class TreeEntry(NamedTuple):
+    """One file, link or submodule in a commit."""
+
+    mode: str
+    object_id: str
+    path: str
 
 
 class GitRepository:
@@ -130,34 +132,31 @@ class GitRepository:
             self._git.local("update-ref", _cache_ref(commit), commit)
         return commit
 
-    def push(self, branch: str, commit: str, expected: str | None) -> bool:
+    def delete_branch(self, branch: str, expected: str) -> bool:
+        """Delete the branch if it is at `expected`, and return whether it is now gone."""
+        return self.push(branch, None, expected)
+
+    def push(self, branch: str, commit: str | None, expected: str | None) -> bool:
         """Move the branch to `commit` if it is at `expected`; None means "does not exist".
 
         True if the branch is now at `commit`, whoever pushed it. False if somebody moved it.
         """
-        return self._move(branch, commit, expected)
-
-    def delete_branch(self, branch: str, expected: str) -> bool:
-        """Delete the branch if it is at `expected`, and return whether it is now gone."""
-        return self._move(branch, None, expected)
-
-    def _move(self, branch: str, wanted: str | None, expected: str | None) -> bool:
         current = self.head(branch)
-        if current == wanted or current != expected:
-            return current == wanted
-        if wanted:
-            self._fetch(wanted)
+        if current == commit or current != expected:
+            return current == commit
+        if commit:
+            self._fetch(commit)
         ref = _ref(branch)
         lease = f"--force-with-lease={ref}:{expected or ''}"
         try:
             self._git.remote(
-                "push", lease, "--", self._git.url, f"{wanted or ''}:{ref}", in_doubt=OutcomeUnknown
+                "push", lease, "--", self._git.url, f"{commit or ''}:{ref}", in_doubt=OutcomeUnknown
             )
         except TidegateError:
             # A lost race and a lost answer both fail here; the branch tells what happened.
             with suppress(TidegateError):
                 if (current := self.head(branch)) != expected:
-                    return current == wanted
+                    return current == commit
             raise
         return True
 
@@ -210,6 +209,38 @@ class GitRepository:
             yield file.fileno()
 
 
+def parse_tree(listing: bytes) -> list[TreeEntry]:
+    """Parse the output of `git ls-tree -z`."""
+    entries = []
+    for record in listing.split(b"\0")[:-1]:
+        details, _, path = os.fsdecode(record).partition("\t")
+        mode, _, object_id = details.split()
+        entries.append(TreeEntry(mode, object_id, path))
+    return entries
+
+
+def stays_inside(path: str) -> bool:
+    """Whether a path from a commit leads neither out of the checkout nor into .git."""
+    parts = set(path.casefold().split("/"))
+    return "\0" not in path and parts.isdisjoint(("", ".", "..", ".git"))
+
+
+def write_tree(entries: Sequence[TreeEntry], contents: IO[bytes], folder: Path) -> None:
+    """Write the entries into `folder`. `contents` is what `git cat-file --batch` gave for them."""
+    # With every folder made first and the links last, nothing is written through a link.
+    for parent in {entry.path.rpartition("/")[0] for entry in entries}:
+        (folder / parent).mkdir(parents=True, exist_ok=True)
+    links: list[tuple[Path, str]] = []
+    for entry in entries:
+        size = int(contents.readline().split()[2])
+        if entry.mode == SYMLINK:
+            links.append((folder / entry.path, os.fsdecode(contents.read(size))))
+        else:
+            _write_file(folder / entry.path, contents, size, entry.mode == EXECUTABLE)
+        contents.read(1)
+    _link_inside(links, folder)
+
+
 def _try_lock(descriptor: int) -> bool:
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -249,13 +280,25 @@ def _modes(files: Mapping[str, bytes | None], tree: list[TreeEntry]) -> dict[str
 
 
 def _identity(when: datetime) -> dict[str, str]:
-    details = {
-        "NAME": AUTHOR_NAME,
-        "EMAIL": AUTHOR_EMAIL,
-        "DATE": f"@{int(when.timestamp())} +0000",
-    }
-    return {
-        f"GIT_{role}_{key}": value
-        for role in ("AUTHOR", "COMMITTER")
-        for key, value in details.items()
-    }
+    date = f"@{int(when.timestamp())} +0000"
+    details = {"NAME": AUTHOR_NAME, "EMAIL": AUTHOR_EMAIL, "DATE": date}
+    roles = ("AUTHOR", "COMMITTER")
+    return {f"GIT_{role}_{key}": value for role in roles for key, value in details.items()}
+
+
+def _write_file(path: Path, contents: IO[bytes], size: int, executable: bool) -> None:
+    with path.open("xb") as file:
+        for offset in range(0, size, _CHUNK):
+            file.write(contents.read(min(_CHUNK, size - offset)))
+    if executable:
+        path.chmod(0o755)
+
+
+def _link_inside(links: Sequence[tuple[Path, str]], folder: Path) -> None:
+    """Make the links, then remove those that lead out, perhaps through one another."""
+    made = [(path, target) for path, target in links if target and "\0" not in target]
+    for path, target in made:
+        path.symlink_to(target)
+    leading_out = [p for p, _ in made if not Path(os.path.realpath(p)).is_relative_to(folder)]
+    for path in leading_out:
+        path.unlink()

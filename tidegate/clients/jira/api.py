@@ -1,14 +1,13 @@
 """Jira's REST API: the login, paging, and the formats in which the two deployments differ."""
 
 import json
-from base64 import b64encode
 from collections.abc import Container
 from html import unescape
 from typing import Any
 
 import httpx
 
-from tidegate.clients.http import HttpService
+from tidegate.clients.http import HttpService, basic_authorization
 from tidegate.clients.jira.adf import text_of, to_adf
 from tidegate.clients.jira.wiki import to_wiki
 from tidegate.config.integrations import JiraSettings
@@ -106,6 +105,6 @@ class JiraApi:
 
     def _headers(self) -> dict[str, str]:
         token = self.settings.token.require("Jira")
-        basic = b64encode(f"{self.settings.email}:{token}".encode()).decode()
-        login = f"Basic {basic}" if self.cloud else f"Bearer {token}"
+        basic = basic_authorization(self.settings.email or "", token)
+        login = basic if self.cloud else f"Bearer {token}"
         return {"Authorization": login, "Accept": "application/json"}

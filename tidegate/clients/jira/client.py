@@ -1,4 +1,4 @@
-"""Tickets: found by label, created once, and brought to a wanted state."""
+"""Finds, files and updates tickets in Jira, and checks that the account may do so."""
 
 import re
 from datetime import datetime
@@ -9,9 +9,8 @@ import httpx
 
 from tidegate.clients.comment_markers import is_marker, late_copies, topic_marker
 from tidegate.clients.jira.api import JiraApi
-from tidegate.clients.jira.readiness import check_readiness
 from tidegate.config.integrations import JiraSettings
-from tidegate.core.errors import BadInput, Conflict, Refused, SetupError
+from tidegate.core.errors import BadInput, Conflict, Refused, SetupError, did_you_mean
 from tidegate.core.prose import Prose
 from tidegate.core.wording import headline
 from tidegate.runs.forge import Ticket, Transition
@@ -19,6 +18,16 @@ from tidegate.runs.forge import Ticket, Transition
 MAX_SUMMARY = 254
 # The Done category also holds the likes of "Won't do", which are the last choice.
 _USUAL_ENDINGS = ("done", "fixed", "resolved", "closed")
+_PERMISSIONS = {
+    "CREATE_ISSUES": "Create issues",
+    "EDIT_ISSUES": "Edit issues",
+    "ADD_COMMENTS": "Add comments",
+    "EDIT_OWN_COMMENTS": "Edit own comments",
+    "LINK_ISSUES": "Link issues",
+    "TRANSITION_ISSUES": "Transition issues",
+}
+_FIELDS_WE_SET = ("summary", "description", "labels")
+_FIELDS_ALWAYS_SET = ("project", "issuetype", "reporter")
 
 
 class JiraClient:
@@ -30,7 +39,7 @@ class JiraClient:
 
     async def check(self) -> str:
         """Say what works, or raise SetupError with the remedy. Changes nothing."""
-        return await check_readiness(self._api)
+        return await _check_readiness(self._api)
 
     async def find_tickets(self, label: str) -> tuple[Ticket, ...]:
         """Find the tickets with the label, oldest first. The search can be minutes behind."""
@@ -193,3 +202,66 @@ def _request(transition: Any) -> dict[str, Any]:
         chosen = min(resolution["allowedValues"], key=_preference)
         request["fields"] = {"resolution": {"id": chosen["id"]}}
     return request
+
+
+async def _check_readiness(api: JiraApi) -> str:
+    """Check the project, permissions, issue type and statuses, and say what works."""
+    account = await api.account()
+    try:
+        issue_types = await api.get(f"/project/{api.project}/statuses")
+    except Refused:
+        raise SetupError(
+            f"Jira has no project {api.project} that {account['displayName']} may see.",
+            "Set `project` to the project's key, and let the account browse it.",
+        ) from None
+    await _check_permissions(api)
+    issue_type = _named(api.settings.issue_type, issue_types, "issue_type", api.project)
+    for key in ("done_status", "approve_status", "reject_status"):
+        if status := getattr(api.settings, key):
+            _named(status, issue_type["statuses"], key, api.project)
+    await _check_fields(api, issue_type)
+    name = account["displayName"]
+    return f"{name} may file tickets of type {issue_type['name']} in {api.project}"
+
+
+async def _check_permissions(api: JiraApi) -> None:
+    asked = ",".join(_PERMISSIONS)
+    answer = await api.get("/mypermissions", projectKey=api.project, permissions=asked)
+    held = answer["permissions"]
+    if lacking := [name for key, name in _PERMISSIONS.items() if not held[key]["havePermission"]]:
+        raise SetupError(
+            f"The Jira account lacks permissions in {api.project}: {', '.join(lacking)}.",
+            "Grant them in the project's permission scheme.",
+        )
+
+
+async def _check_fields(api: JiraApi, issue_type: Any) -> None:
+    path = f"/issue/createmeta/{api.project}/issuetypes/{issue_type['id']}"
+    fields = {field["fieldId"]: field for field in await api.listing(path, "fields", "values")}
+    screen = f"The create screen of {issue_type['name']} in {api.project}"
+    if absent := [name for name in _FIELDS_WE_SET if name not in fields]:
+        raise SetupError(
+            f"{screen} lacks {', '.join(absent)}.",
+            "Add that to the screen, or choose another `issue_type`.",
+        )
+    if demanded := [
+        field["name"]
+        for key, field in fields.items()
+        if field["required"]
+        and not field.get("hasDefaultValue")
+        and key not in (*_FIELDS_WE_SET, *_FIELDS_ALWAYS_SET)
+    ]:
+        raise SetupError(
+            f"{screen} requires {', '.join(demanded)}, which tidegate cannot fill in.",
+            "Give that a default value, or choose another `issue_type`.",
+        )
+
+
+def _named(wanted: str, choices: list[Any], key: str, project: str) -> Any:
+    by_name = {choice["name"]: choice for choice in choices}
+    if wanted not in by_name:
+        raise SetupError(
+            f"The Jira project {project} has no {wanted!r}, which `{key}` names.",
+            did_you_mean(wanted, by_name, f"It has {', '.join(by_name)}."),
+        )
+    return by_name[wanted]

@@ -6,13 +6,8 @@ from contextlib import contextmanager
 
 import duckdb
 
-from tidegate.clients.warehouse.session import (
-    QueryFault,
-    Row,
-    Unanswered,
-    WarehouseSession,
-    first_line,
-)
+from tidegate.clients.warehouse import session
+from tidegate.clients.warehouse.session import QueryFault, Row, Unanswered, WarehouseSession
 from tidegate.config.integrations import WarehouseSettings
 from tidegate.core.errors import SetupError, Unavailable
 
@@ -34,18 +29,14 @@ def open_session(settings: WarehouseSettings) -> WarehouseSession:
                 f"{file} is open for writing elsewhere.", "Try again when that has finished."
             ) from None
         raise SetupError(
-            f"DuckDB cannot open {file}: {first_line(error)}.", "Correct warehouse.database_file."
+            f"DuckDB cannot open {file}: {session.first_line(error)}.",
+            "Correct warehouse.database_file.",
         ) from None
     return _DuckDb(settings, connection)
 
 
 class _DuckDb(WarehouseSession):
-    def __init__(self, settings: WarehouseSettings, connection: duckdb.DuckDBPyConnection) -> None:
-        super().__init__(settings)
-        self._connection = connection
-
-    def close(self) -> None:
-        self._connection.close()
+    _connection: duckdb.DuckDBPyConnection
 
     def _fetch(self, sql: str, seconds: float) -> list[Row]:
         try:

@@ -5,13 +5,8 @@ import re
 
 import psycopg
 
-from tidegate.clients.warehouse.session import (
-    LOGIN_SECONDS,
-    Row,
-    WarehouseSession,
-    error_for_sqlstate,
-    first_line,
-)
+from tidegate.clients.warehouse import session
+from tidegate.clients.warehouse.session import LOGIN_SECONDS, Row, WarehouseSession
 from tidegate.config.integrations import WarehouseSettings
 from tidegate.core.errors import SetupError, Unavailable
 
@@ -43,7 +38,7 @@ def open_session(settings: WarehouseSettings) -> WarehouseSession:
             prepare_threshold=None,
         )
     except psycopg.Error as error:
-        said, where = first_line(error), f"PostgreSQL at {settings.host}:{port}"
+        said, where = session.first_line(error), f"PostgreSQL at {settings.host}:{port}"
         reason = said.rpartition("failed: ")[2]
         if _LOGIN_REFUSED.search(said) and not _BUSY.search(said):
             raise SetupError(
@@ -58,12 +53,7 @@ def open_session(settings: WarehouseSettings) -> WarehouseSession:
 
 
 class _Postgres(WarehouseSession):
-    def __init__(self, settings: WarehouseSettings, connection: psycopg.Connection[Row]) -> None:
-        super().__init__(settings)
-        self._connection = connection
-
-    def close(self) -> None:
-        self._connection.close()
+    _connection: psycopg.Connection[Row]
 
     def _fetch(self, sql: str, seconds: float) -> list[Row]:
         milliseconds = min(math.ceil(seconds * 1000), _LONGEST_MILLISECONDS)
@@ -74,4 +64,4 @@ class _Postgres(WarehouseSession):
         except psycopg.Error as error:
             if self._connection.broken:
                 raise Unavailable("The connection to PostgreSQL was lost.", "Try again.") from None
-            raise error_for_sqlstate(error.sqlstate) from None
+            raise session.error_for_sqlstate(error.sqlstate) from None

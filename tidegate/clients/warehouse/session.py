@@ -37,7 +37,8 @@ class Unanswered(Exception):
 class WarehouseSession(ABC):
     """One connection, whose queries share one time limit."""
 
-    def __init__(self, settings: WarehouseSettings) -> None:
+    def __init__(self, settings: WarehouseSettings, connection: Any) -> None:
+        self._connection = connection
         self._dialect = settings.platform
         self._deadline = time.monotonic() + settings.timeout.total_seconds()
 
@@ -48,8 +49,8 @@ class WarehouseSession(ABC):
             raise Unanswered(QueryFault.TIMEOUT)
         return self._fetch(query.sql(self._dialect, comments=False), seconds)
 
-    @abstractmethod
-    def close(self) -> None: ...
+    def close(self) -> None:
+        self._connection.close()
 
     @abstractmethod
     def _fetch(self, sql: str, seconds: float) -> list[Row]: ...

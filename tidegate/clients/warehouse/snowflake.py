@@ -8,13 +8,8 @@ from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 from snowflake.connector import SnowflakeConnection, errors
 
-from tidegate.clients.warehouse.session import (
-    LOGIN_SECONDS,
-    Row,
-    WarehouseSession,
-    error_for_sqlstate,
-    first_line,
-)
+from tidegate.clients.warehouse import session
+from tidegate.clients.warehouse.session import LOGIN_SECONDS, Row, WarehouseSession
 from tidegate.config.integrations import WarehouseSettings
 from tidegate.core.encoding import decode
 from tidegate.core.errors import SetupError, Unavailable
@@ -45,11 +40,11 @@ def open_session(settings: WarehouseSettings) -> WarehouseSession:
         where = f"The Snowflake account {settings.account}"
         if isinstance(error, errors.DatabaseError) and not isinstance(error, _NETWORK_FAULTS):
             raise SetupError(
-                f"{where} refused the login: {first_line(error)}.",
+                f"{where} refused the login: {session.first_line(error)}.",
                 "Check [warehouse], and that the user has this key's public half.",
             ) from None
         raise Unavailable(
-            f"{where} cannot be reached: {first_line(error)}.", "Check warehouse.account."
+            f"{where} cannot be reached: {session.first_line(error)}.", "Check warehouse.account."
         ) from None
     return _Snowflake(settings, connection)
 
@@ -77,9 +72,7 @@ def _private_key(settings: WarehouseSettings) -> bytes:
 
 
 class _Snowflake(WarehouseSession):
-    def __init__(self, settings: WarehouseSettings, connection: SnowflakeConnection) -> None:
-        super().__init__(settings)
-        self._connection = connection
+    _connection: SnowflakeConnection
 
     def close(self) -> None:
         with suppress(errors.Error):
@@ -98,4 +91,4 @@ class _Snowflake(WarehouseSession):
                 ) from None
             if isinstance(error, _NETWORK_FAULTS) and error.sqlstate != "57014":
                 raise Unavailable("The connection to Snowflake was lost.", "Try again.") from None
-            raise error_for_sqlstate(error.sqlstate) from None
+            raise session.error_for_sqlstate(error.sqlstate) from None

@@ -2,21 +2,24 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from sqlglot import exp
 
 from tidegate.catalog.impact.model import ValidationCheck
 from tidegate.catalog.model import Column, Dataset
-from tidegate.catalog.validation.measures import CountMeasure, Measure, inconclusive
-from tidegate.catalog.validation.planning import ValidationStep, rename_steps, steps_for
-from tidegate.catalog.validation.probes import Probes
-from tidegate.catalog.validation.relations import (
-    WarehouseTable,
-    catalog_query,
-    table_in,
-    why_not_measurable,
+from tidegate.catalog.validation import relations
+from tidegate.catalog.validation.measures import (
+    CountMeasure,
+    Measure,
+    ValidationStep,
+    inconclusive,
+    rename_steps,
+    steps_for,
 )
-from tidegate.clients.warehouse import QueryFault, Unanswered, WarehouseSession, connect
+from tidegate.catalog.validation.probes import Probes
+from tidegate.catalog.validation.relations import WarehouseTable
+from tidegate.clients.warehouse.session import QueryFault, Unanswered, WarehouseSession, connect
 from tidegate.config.integrations import WarehouseSettings
 from tidegate.core.changes import Change, Rename
 from tidegate.core.errors import Unavailable
@@ -34,10 +37,8 @@ async def validate(
     probes: Probes,
 ) -> tuple[ValidationCheck, ...]:
     """Measure the changes and probes. A table that cannot be read gives an inconclusive check."""
-
-    def plan(relation: WarehouseTable) -> list[ValidationStep]:
-        return steps_for(relation, columns, changes, probes, warehouse.tolerance)
-
+    tolerance = warehouse.tolerance
+    plan = partial(steps_for, columns=columns, changes=changes, probes=probes, tolerance=tolerance)
     try:
         return await asyncio.to_thread(_measure, warehouse, dataset, plan)
     except _NotMeasurable as reason:
@@ -48,10 +49,7 @@ async def confirm_renames(
     warehouse: WarehouseSettings, dataset: Dataset, renames: Sequence[Rename]
 ) -> tuple[ValidationCheck, ...]:
     """Return a check for each rename whose old and new columns are both in the warehouse."""
-
-    def plan(relation: WarehouseTable) -> list[ValidationStep]:
-        return rename_steps(relation, renames, warehouse.tolerance)
-
+    plan = partial(rename_steps, renames=renames, tolerance=warehouse.tolerance)
     try:
         return await asyncio.to_thread(_measure, warehouse, dataset, plan) if renames else ()
     except _NotMeasurable:
@@ -73,7 +71,7 @@ def _measure(
     dataset: Dataset,
     plan: Callable[[WarehouseTable], list[ValidationStep]],
 ) -> tuple[ValidationCheck, ...]:
-    if reason := why_not_measurable(dataset, warehouse):
+    if reason := relations.why_not_measurable(dataset, warehouse):
         raise _NotMeasurable(reason)
     with connect(warehouse) as session:
         relation = _find(session, dataset.table, warehouse.platform)
@@ -85,10 +83,10 @@ def _measure(
 
 def _find(session: WarehouseSession, table: str, dialect: str) -> WarehouseTable:
     try:
-        relation = table_in(session.rows(catalog_query(table, dialect)), table, dialect)
+        catalog = session.rows(relations.catalog_query(table, dialect))
     except Unanswered as reason:
         raise _NotMeasurable(str(reason)) from None
-    if relation is None:
+    if (relation := relations.table_in(catalog, table, dialect)) is None:
         raise _NotMeasurable(f"the warehouse shows this account no single relation {table}")
     return relation
 
@@ -99,9 +97,7 @@ def _take(session: WarehouseSession, relation: WarehouseTable, measure: Measure)
     except Unanswered as reason:
         verdict = measure.judge_bad_value() if reason.fault is QueryFault.BAD_VALUE else None
         # A view can fail on a value by itself, which says nothing about the change.
-        if (
-            verdict
-            and _take(session, relation, CountMeasure("", measure.column)).outcome == "passed"
-        ):
+        alone = CountMeasure("", measure.column)
+        if verdict and _take(session, relation, alone).outcome == "passed":
             return verdict
         return inconclusive(measure.name, str(reason))

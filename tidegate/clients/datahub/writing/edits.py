@@ -1,9 +1,10 @@
-"""Our changes to aspects. Each leaves what other people wrote as it is."""
+"""Builds our edits to DataHub's aspects. Each leaves what other people wrote as it is."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from datetime import datetime
 
 from tidegate.catalog.labels import labels_in
+from tidegate.catalog.properties import Property, Scalar
 from tidegate.clients.datahub.writing.once import AspectEdit, Json
 from tidegate.core.markdown import to_markdown
 from tidegate.core.prose import Bullets, Heading, Paragraph, paragraph
@@ -11,36 +12,37 @@ from tidegate.core.urns import entity_type
 from tidegate.runs.decisions.documents import STALE
 from tidegate.runs.decisions.model import Staleness
 
+Ensure = Callable[[str, str, str, AspectEdit], Awaitable[None]]
+"""Applies an edit once, given a transition, a URN and an aspect: `CatalogWriter.ensure`."""
+Setting = Scalar | Sequence[Scalar] | Callable[[list[Scalar]], Sequence[Scalar]] | None
+"""A value, several, a function of the present ones, or None to take the property off."""
+
+_LONGEST_STRING_BYTES = 32_766
+
 
 def stamp(at: datetime, actor: str) -> Json:
+    """Return DataHub's audit stamp: who made a change, and when."""
     return {"time": int(at.timestamp() * 1000), "actor": actor}
 
 
 def create(value: Json) -> AspectEdit:
+    """Give an aspect this value, unless it exists."""
     return lambda current: value if current is None else None
 
 
 def define_tag(name: str, description: str) -> AspectEdit:
+    """Create a tag, unless it exists."""
     return create({"name": name, "description": description})
 
 
 def add_tag(tag: str) -> AspectEdit:
-    def edit(current: Json | None) -> Json | None:
-        tags = (current or {}).get("tags", [])
-        if any(entry["tag"] == tag for entry in tags):
-            return None
-        return {**(current or {}), "tags": [*tags, {"tag": tag}]}
-
-    return edit
+    """Put a tag into `globalTags`."""
+    return _add_entry("tags", {"tag": tag}, key="tag")
 
 
 def remove_tag(tag: str) -> AspectEdit:
-    def edit(current: Json | None) -> Json | None:
-        tags = (current or {}).get("tags", [])
-        others = [entry for entry in tags if entry["tag"] != tag]
-        return None if others == tags else {**(current or {}), "tags": others}
-
-    return edit
+    """Take a tag out of `globalTags`."""
+    return _edit_list("tags", lambda tags: [entry for entry in tags if entry["tag"] != tag])
 
 
 def raise_incident(
@@ -88,6 +90,7 @@ def settle_incident(*, resolved: bool, message: str, when: Json) -> AspectEdit:
 def publish_document(
     title: str, text: str, assets: Sequence[str], properties: Mapping[str, str], when: Json
 ) -> AspectEdit:
+    """Create a published document that relates to these assets, unless it exists."""
     return create(
         {
             "title": title,
@@ -103,7 +106,7 @@ def publish_document(
 
 
 def rewrite_document(publish: AspectEdit, prefix: str, order: str) -> AspectEdit:
-    """`publish`, also over an earlier version, of which other people's additions stay.
+    """Publish a document, or replace an earlier version but keep other people's additions to it.
 
     Our properties start with `prefix`. The one named `order` tells which version is the later.
     """
@@ -128,7 +131,7 @@ def rewrite_document(publish: AspectEdit, prefix: str, order: str) -> AspectEdit
 
 
 def mark_stale(staleness: Staleness, when: Json) -> AspectEdit:
-    """For a decision's `documentInfo`. The first mark stays, and the decision is not touched."""
+    """Mark a decision's document as stale. The first mark stays, and so does the decision."""
     lead = paragraph(f"This decision is stale since {staleness.at:%Y-%m-%d}.")
     reasons = Bullets(tuple((reason,) for reason in staleness.reasons))
     notice = to_markdown((Heading("Stale"), lead, reasons, Heading("What was decided")))
@@ -137,13 +140,11 @@ def mark_stale(staleness: Staleness, when: Json) -> AspectEdit:
         if current is None or STALE in current.get("customProperties", {}):
             return None
         mark = {STALE: staleness.model_dump_json()}
+        contents = current["contents"]
         return {
             **current,
             "title": f"[Stale] {current.get('title', '')}",
-            "contents": {
-                **current["contents"],
-                "text": f"{notice}\n\n{current['contents']['text']}",
-            },
+            "contents": {**contents, "text": f"{notice}\n\n{contents['text']}"},
             "customProperties": current.get("customProperties", {}) | mark,
             "lastModified": when,
         }
@@ -152,27 +153,92 @@ def mark_stale(staleness: Staleness, when: Json) -> AspectEdit:
 
 
 def add_link(url: str, description: str, when: Json) -> AspectEdit:
-    def edit(current: Json | None) -> Json | None:
-        links = (current or {}).get("elements", [])
-        if any(link["url"] == url for link in links):
-            return None
-        link = {"url": url, "description": description, "createStamp": when}
-        return {**(current or {}), "elements": [*links, link]}
-
-    return edit
+    """Put a link into `institutionalMemory`, unless one to that URL is there."""
+    link = {"url": url, "description": description, "createStamp": when}
+    return _add_entry("elements", link, key="url")
 
 
 def add_field_labels(labels: Mapping[str, Sequence[str]], when: Json) -> AspectEdit:
     """Put tags and terms, given by field path, into `editableSchemaMetadata`."""
 
-    def edit(current: Json | None) -> Json | None:
-        before = (current or {}).get("editableSchemaFieldInfo", [])
+    def change(before: list[Json]) -> list[Json]:
         present = {entry["fieldPath"] for entry in before}
         entries = [*before, *({"fieldPath": path} for path in labels if path not in present)]
-        after = [_labelled(entry, labels.get(entry["fieldPath"], ()), when) for entry in entries]
-        return None if after == before else {**(current or {}), "editableSchemaFieldInfo": after}
+        return [_labelled(entry, labels.get(entry["fieldPath"], ()), when) for entry in entries]
+
+    return _edit_list("editableSchemaFieldInfo", change)
+
+
+def deprecation(note: Paragraph, actor: str, until: datetime) -> Json:
+    """Return the value of a `deprecation` aspect, for a table or a column."""
+    return {
+        "deprecated": True,
+        "note": to_markdown((note,)).strip(),
+        "actor": actor,
+        "decommissionTime": int(until.timestamp() * 1000),
+    }
+
+
+def deprecate(notice: Json, is_ours: Callable[[Json], bool]) -> AspectEdit:
+    """Deprecate an entity. It holds one deprecation, so somebody else's is left in place."""
+
+    def edit(current: Json | None) -> Json | None:
+        if current and current["deprecated"] and (current == notice or not is_ours(current)):
+            return None
+        return notice
 
     return edit
+
+
+def undo_deprecation(is_ours: Callable[[Json], bool]) -> AspectEdit:
+    """Withdraw a deprecation, if it is ours."""
+
+    def edit(current: Json | None) -> Json | None:
+        if current and current["deprecated"] and is_ours(current):
+            return {"deprecated": False, "note": "", "actor": current["actor"]}
+        return None
+
+    return edit
+
+
+async def ensure_properties(
+    ensure: Ensure, transition: str, urns: Iterable[str], settings: Mapping[Property, Setting]
+) -> None:
+    """Define the properties, then set them: DataHub may drop an undefined one's value."""
+    for each in settings:
+        await ensure("define", each.urn, "propertyDefinition", create(_definition(each)))
+    for urn in urns:
+        await ensure(f"properties: {transition}", urn, "structuredProperties", assign(settings))
+
+
+def assign(settings: Mapping[Property, Setting]) -> AspectEdit:
+    """Set our structured properties, beside other people's."""
+
+    def change(entries: list[Json]) -> list[Json]:
+        for each, setting in settings.items():
+            present = each.values_in({"properties": entries})
+            if (wanted := _values(setting, present)) != present:
+                member = "double" if each.type == "number" else "string"
+                ours = {"propertyUrn": each.urn, "values": [{member: value} for value in wanted]}
+                others = [entry for entry in entries if entry["propertyUrn"] != each.urn]
+                entries = [*others, ours] if wanted else others
+        return entries
+
+    return _edit_list("properties", change)
+
+
+def _edit_list(field: str, change: Callable[[list[Json]], list[Json]]) -> AspectEdit:
+    def edit(current: Json | None) -> Json | None:
+        before = (current or {}).get(field, [])
+        return None if (after := change(before)) == before else {**(current or {}), field: after}
+
+    return edit
+
+
+def _add_entry(field: str, new: Json, key: str) -> AspectEdit:
+    return _edit_list(
+        field, lambda held: held if any(each[key] == new[key] for each in held) else [*held, new]
+    )
 
 
 def _labelled(entry: Json, labels: Sequence[str], when: Json) -> Json:
@@ -185,31 +251,24 @@ def _labelled(entry: Json, labels: Sequence[str], when: Json) -> Json:
     return entry
 
 
-def deprecation(note: Paragraph, actor: str, until: datetime) -> Json:
-    """Of a table or of a column."""
+def _values(setting: Setting, present: list[Scalar]) -> list[Scalar]:
+    given = setting(present) if callable(setting) else setting
+    values = [given] if isinstance(given, str | int | float) else given or ()
+    return list(dict.fromkeys(map(_storable, values)))
+
+
+def _storable(value: Scalar) -> Scalar:
+    if isinstance(value, str):
+        return value.encode(errors="replace")[:_LONGEST_STRING_BYTES].decode(errors="ignore")
+    return float(value)
+
+
+def _definition(each: Property) -> Json:
     return {
-        "deprecated": True,
-        "note": to_markdown((note,)).strip(),
-        "actor": actor,
-        "decommissionTime": int(until.timestamp() * 1000),
+        "qualifiedName": each.qualified_name,
+        "displayName": f"tidegate: {each.title}",
+        "description": each.description,
+        "valueType": f"urn:li:dataType:datahub.{each.type}",
+        "entityTypes": [f"urn:li:entityType:datahub.{kind}" for kind in each.entity_types],
+        "cardinality": "MULTIPLE" if each.multiple else "SINGLE",
     }
-
-
-def deprecate(notice: Json, is_ours: Callable[[Json], bool]) -> AspectEdit:
-    """There is one slot, and somebody else's deprecation keeps it."""
-
-    def edit(current: Json | None) -> Json | None:
-        if current and current["deprecated"] and (current == notice or not is_ours(current)):
-            return None
-        return notice
-
-    return edit
-
-
-def undo_deprecation(is_ours: Callable[[Json], bool]) -> AspectEdit:
-    def edit(current: Json | None) -> Json | None:
-        if current and current["deprecated"] and is_ours(current):
-            return {"deprecated": False, "note": "", "actor": current["actor"]}
-        return None
-
-    return edit

@@ -1,4 +1,4 @@
-"""Compare-and-set with a ledger: one change to one aspect lands once."""
+"""Applies an edit to an aspect exactly once, by compare-and-set and a ledger."""
 
 import asyncio
 import random
@@ -7,11 +7,11 @@ from typing import Any
 
 from tidegate.clients.datahub import ABSENT, DataHubClient
 from tidegate.core.errors import Conflict, Unavailable
-from tidegate.store.coordination import Intent, Ledger
+from tidegate.store.coordination import Ledger
 
 Json = dict[str, Any]
 AspectEdit = Callable[[Json | None], Json | None]
-"""From an aspect's value (None if absent) to its new value, or to None if the goal holds."""
+"""Gives an aspect's new value from its present one (None if absent), or None to leave it."""
 
 _ROUNDS = 8
 
@@ -31,8 +31,12 @@ async def ensure_aspect(
         current = await client.read(urn, aspect)
         version = current.version if current else ABSENT
         wanted = edit(current.value if current else None)
-        if wanted is None or await _landed(client, urn, aspect, edit, intent, version):
+        if wanted is None:
             break
+        if intent and intent.version != version:
+            successor = await client.read(urn, aspect, version=max(intent.version, 0) + 1)
+            if successor and edit(successor.value) is None:  # an earlier attempt landed
+                break
         if not await asyncio.to_thread(ledger.intend, key, version, replacing=intent):
             continue
         try:
@@ -46,23 +50,9 @@ async def ensure_aspect(
 
 
 async def edit_aspect(client: DataHubClient, urn: str, aspect: str, edit: AspectEdit) -> bool:
-    """One round with no ledger, outside any run. False if the goal held; may raise Conflict."""
+    """Apply an edit outside any run, and return whether it wrote. May raise Conflict."""
     current = await client.read(urn, aspect)
     if (wanted := edit(current.value if current else None)) is None:
         return False
     await client.write(urn, aspect, wanted, if_version=current.version if current else ABSENT)
     return True
-
-
-async def _landed(
-    client: DataHubClient,
-    urn: str,
-    aspect: str,
-    edit: AspectEdit,
-    intent: Intent | None,
-    latest_version: int,
-) -> bool:
-    if intent is None or intent.version == latest_version:
-        return False
-    successor = await client.read(urn, aspect, version=max(intent.version, 0) + 1)
-    return successor is not None and edit(successor.value) is None

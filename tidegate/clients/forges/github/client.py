@@ -1,27 +1,31 @@
 """Pull requests, reviews and commit statuses on GitHub."""
 
 import re
-from base64 import b64encode
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
-from urllib.parse import quote
 
 import httpx
 
-from tidegate.clients.forges.github.api import HEADERS, GitHubService, addresses
-from tidegate.clients.forges.github.app_login import AppLogin, AppService
-from tidegate.clients.forges.rest_forge import MAX_STATUS, RestForge, current_approvals
+from tidegate.clients.forges.github.api import (
+    HEADERS,
+    AppLogin,
+    AppService,
+    GitHubService,
+    addresses,
+)
+from tidegate.clients.forges.rest_forge import MAX_STATUS, Forge, current_approvals
+from tidegate.clients.http import basic_authorization
 from tidegate.config.settings import RepositorySettings
 from tidegate.core.errors import SetupError
 from tidegate.core.wording import headline
-from tidegate.runs.forge import ApprovingReview, CommitStatus, PullRequest
+from tidegate.runs.forge import ApprovingReview, CommitStatus
 
 _APP_PERMISSIONS = {"contents": "Contents", "pull_requests": "Pull requests"}
 _FOUR_BYTE_CHARACTER = re.compile("[\U00010000-\U0010ffff]")
 
 
-class GitHub(RestForge):
+class GitHub(Forge):
     """The `Forge` for a repository on GitHub, with a token or as an App."""
 
     _DUPLICATE = _UNCLOSABLE = 422
@@ -38,7 +42,8 @@ class GitHub(RestForge):
         super().__init__(repository, site, api)
 
     def git_authorization(self) -> str:
-        return _basic(self._app.installation_blocking().token if self._app else self._token())
+        token = self._app.installation_blocking().token if self._app else self._token()
+        return basic_authorization("x-access-token", token)
 
     async def check(self) -> str:
         repository = await self._repository()
@@ -56,28 +61,21 @@ class GitHub(RestForge):
         await self._api.read("GET", f"{self._path}/pulls", params={"per_page": 1})
         return f"may push to {self._settings.name} and read its pull requests into {base}"
 
-    async def find_pull_requests(self, branch: str, base: str) -> tuple[PullRequest, ...]:
+    async def _pull_numbers(self, branch: str, base: str) -> set[int]:
         repository = await self._repository()
         # Without the owner, GitHub ignores the filter.
         head = f"{repository['owner']['login']}:{branch}"
         pulls = await self._api.listing(f"{self._path}/pulls", state="all", head=head, base=base)
-        numbers = {
+        return {
             pull["number"]
             for pull in pulls
             if (pull["head"]["ref"], pull["base"]["ref"]) == (branch, base)
             and (pull["head"]["repo"] or {}).get("id") == repository["id"]
         }
-        # The list does not say who merged, so each is read by itself.
-        return tuple([await self.pull_request(number) for number in sorted(numbers)])
 
     async def approving_reviews(self, number: int) -> tuple[ApprovingReview, ...]:
         reviews = await self._api.listing(f"{self._path}/pulls/{number}/reviews")
         return current_approvals(reviews, ("CHANGES_REQUESTED", "DISMISSED"))
-
-    async def verified_email(self, account: str) -> str | None:
-        # A profile can show only an address that GitHub has verified.
-        response = await self._api.read("GET", f"/users/{quote(account, safe='')}", also=(404,))
-        return (self._api.json(response).get("email") or None) if response.is_success else None
 
     async def ensure_status(self, commit: str, status: CommitStatus) -> None:
         # GitHub refuses a description with an emoji in it.
@@ -127,18 +125,12 @@ class GitHub(RestForge):
 
     async def _require_push(self) -> None:
         """Test the token by starting a push. The API would tell only the account's rights."""
-        git = replace(
-            self._api, url=self.clone_url, headers=lambda: {"Authorization": _basic(self._token())}
-        )
-        response = await git.read(
-            "GET", "/info/refs", params={"service": "git-receive-pack"}, also=(403,)
-        )
+        headers = {"Authorization": self.git_authorization()}
+        git = replace(self._api, url=self.clone_url, headers=lambda: headers)
+        query = {"service": "git-receive-pack"}
+        response = await git.read("GET", "/info/refs", params=query, also=(403,))
         if not response.is_success:
             raise SetupError(
                 f"The token in {self._api.token.source} may not push to {self._settings.name}.",
                 "Give its account write access, and the token Contents: write or the scope repo.",
             )
-
-
-def _basic(token: str) -> str:
-    return f"Basic {b64encode(f'x-access-token:{token}'.encode()).decode()}"
