@@ -93,7 +93,7 @@ async def connect(settings: Settings) -> Client:
         address,
         namespace=_chosen(ours, "namespace", profile.namespace),
         api_key=api_key or profile.api_key or None,
-        tls=tls_config(variables.tls, ours, profile.tls),
+        tls=_tls_config(variables.tls, ours, profile.tls),
         rpc_metadata=profile.grpc_meta,
         data_converter=data_converter(settings),
         payload_limits=PayloadLimitsConfig(memo_warn_size=MEMO_WARNING_BYTES),
@@ -129,7 +129,7 @@ def is_unknown_workflow(error: RPCError) -> bool:
     return error.status == RPCStatusCode.NOT_FOUND and "amespace" not in error.message
 
 
-def tls_config(
+def _tls_config(
     variables: ClientConfigTLS | None, settings: TemporalSettings, profile: ClientConfigTLS | None
 ) -> TLSConfig | bool | None:
     """Build the TLS settings, each from the first source that has it. None if none mentions TLS."""

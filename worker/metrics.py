@@ -35,10 +35,6 @@ from tidegate.runs.state import Run, State
 KINDS: tuple[str, ...] = get_args(Kind)
 _SERVICES = ("datahub", "gitea", "github", "git", "jira", "slack", "teams", "model")
 _SECONDS = (0.01, 0.05, 0.25, 1, 5, 15, 60, 300, 900, 3600)
-REGISTRY = CollectorRegistry()
-
-METRICS: dict[str, tuple[str, tuple[str, ...]]] = {}
-"""The type and the labels of each of ours, by the name that Prometheus knows it by."""
 _BUFFERED = 200_000
 _WAITS = {
     "temporal_workflow_task_schedule_to_start_latency": "workflow",
@@ -49,16 +45,10 @@ _FAILURE = "temporal_workflow_task_execution_failed"
 log = structlog.get_logger()
 
 disable_created_metrics()  # type: ignore[no-untyped-call]
+REGISTRY = CollectorRegistry()
 ProcessCollector(registry=REGISTRY)
-
-
-def _gauge(name: str, meaning: str, *labels: str) -> Gauge:
-    METRICS[name] = ("gauge", labels)
-    return Gauge(name, meaning, labels, registry=REGISTRY)
-
-
-# What this process did: sum them over the fleet.
-READY = _gauge("tidegate_worker_ready", "1 while this worker takes tasks.")
+METRICS: dict[str, tuple[str, tuple[str, ...]]] = {}
+"""The type and the labels of each of ours, by the name that Prometheus knows it by."""
 
 
 def _counter(name: str, meaning: str, *labels: str) -> Counter:
@@ -66,12 +56,9 @@ def _counter(name: str, meaning: str, *labels: str) -> Counter:
     return Counter(name, meaning, labels, registry=REGISTRY)
 
 
-RUNS_STARTED = _counter("tidegate_runs_started_total", "Runs started.", "kind")
-RUNS_ENDED = _counter("tidegate_runs_ended_total", "Runs ended.", "kind", "state")
-RUN_TASK_FAILURES = _counter(
-    "tidegate_run_task_failures_total", "Steps of workflow code that failed, such as on replay."
-)
-ACTIVITIES = _counter("tidegate_activities_total", "Attempts at activities.", "activity", "outcome")
+def _gauge(name: str, meaning: str, *labels: str) -> Gauge:
+    METRICS[name] = ("gauge", labels)
+    return Gauge(name, meaning, labels, registry=REGISTRY)
 
 
 def _histogram(name: str, meaning: str, *labels: str) -> Histogram:
@@ -79,6 +66,14 @@ def _histogram(name: str, meaning: str, *labels: str) -> Histogram:
     return Histogram(name, meaning, labels, registry=REGISTRY, buckets=_SECONDS)
 
 
+# What this process did: sum them over the fleet.
+READY = _gauge("tidegate_worker_ready", "1 while this worker takes tasks.")
+RUNS_STARTED = _counter("tidegate_runs_started_total", "Runs started.", "kind")
+RUNS_ENDED = _counter("tidegate_runs_ended_total", "Runs ended.", "kind", "state")
+RUN_TASK_FAILURES = _counter(
+    "tidegate_run_task_failures_total", "Steps of workflow code that failed, such as on replay."
+)
+ACTIVITIES = _counter("tidegate_activities_total", "Attempts at activities.", "activity", "outcome")
 ACTIVITY_SECONDS = _histogram(
     "tidegate_activity_duration_seconds", "How long an attempt took.", "activity"
 )

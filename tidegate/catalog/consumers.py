@@ -9,9 +9,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from tidegate.catalog.assets import Asset, ColumnRef
+from tidegate.catalog.assets import Asset, ColumnRef, owners_of, sibling_groups
 from tidegate.catalog.lineage import Consumer, Impact, Precision
-from tidegate.catalog.siblings import owners_of, sibling_groups
 from tidegate.catalog.walk import Graph
 from tidegate.core.urns import entity_type, platform_of, short_name
 

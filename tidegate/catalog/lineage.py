@@ -9,6 +9,7 @@ from tidegate.core.value import Value
 
 Precision = Literal["column", "endpoint", "dataset"]
 """How far column lineage reaches a consumer: every step, with a step unmapped, or not at all."""
+
 # Data flows towards the entity that declares one of these...
 READS = (
     "AgentUsesTool",

@@ -112,16 +112,6 @@ def queries_in(bucket: Bucket) -> int | None:
     return max(counts, default=None)
 
 
-def first_gap(buckets: Iterable[Bucket], since: datetime, until: datetime) -> datetime | None:
-    """Return the first moment that no bucket covers, if any. Today's may be still to come."""
-    covered = since
-    for bucket in sorted(buckets, key=lambda bucket: bucket.start):
-        if bucket.start <= covered:
-            covered = max(covered, bucket.end)
-    today = until.astimezone(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
-    return None if covered > since and covered >= today else covered
-
-
 def assess_reads(
     buckets: Iterable[Bucket],
     columns: Sequence[str],
@@ -153,7 +143,7 @@ def assess_reads(
         why = f"does not count the reads of {_day(bucket.start)} by column"
     elif bucket := latest.get("unattributed"):
         why = f"does not show who read {names} on {_day(bucket.start)}"
-    elif gap := first_gap(seen, since, until):
+    elif gap := _first_gap(seen, since, until):
         why = f"has a gap in the table's usage statistics on {_day(gap)}"
     else:
         last = min(until, max(bucket.end for bucket in seen) - timedelta.resolution)
@@ -164,6 +154,16 @@ def assess_reads(
             f"{', except by service accounts' if ours else ''}.",
         )
     return ColumnReads(verdict="unknown", detail=f"DataHub {why}.")
+
+
+def _first_gap(buckets: Iterable[Bucket], since: datetime, until: datetime) -> datetime | None:
+    """Return the first moment that no bucket covers, if any. Today's may be still to come."""
+    covered = since
+    for bucket in sorted(buckets, key=lambda bucket: bucket.start):
+        if bucket.start <= covered:
+            covered = max(covered, bucket.end)
+    today = until.astimezone(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
+    return None if covered > since and covered >= today else covered
 
 
 def _finding(

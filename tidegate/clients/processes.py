@@ -31,7 +31,6 @@ NETWORK_VARIABLES = (
     *("SSL_CERT_FILE", "SSL_CERT_DIR", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE"),
     *("GIT_SSL_CAINFO", "GIT_SSL_CAPATH"),
 )
-_barred: ContextVar[str | None] = ContextVar("barred", default=None)
 MAX_OUTPUT = 4_000
 _KEPT_BYTES = 64 * 1024
 _SHORTEST_SECRET = 6
@@ -57,6 +56,7 @@ class _Children:
 
 _all_children = _Children()
 _task_children: ContextVar[_Children] = ContextVar("task_children", default=_all_children)
+_barred: ContextVar[str | None] = ContextVar("barred", default=None)
 
 
 @contextmanager

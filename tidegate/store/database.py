@@ -56,7 +56,7 @@ class Database:
         with self.transaction() as connection:
             connection.execute(statement)
 
-    def rows(self, statement: sa.Executable) -> Sequence[sa.Row[Any]]:
+    def rows(self, statement: sa.Executable) -> Sequence[Any]:
         """Run one statement, and return its rows."""
         with self.transaction() as connection:
             return connection.execute(statement).all()

@@ -33,7 +33,7 @@ class PendingTriggers(Records):
     def waiting(self, kind: TriggerKind) -> tuple[int, datetime | None]:
         """Return how many triggers there are, and when the first is due."""
         query = select(func.count(), func.min(triggers.c.due_ms)).where(triggers.c.kind == kind)
-        [(number, first)] = self._database.rows(query)
+        number, first = self._database.rows(query)[0]
         return number, from_ms(first) if number else None
 
     def postpone(self, trigger: PendingTrigger, until: datetime) -> None:
@@ -95,7 +95,7 @@ class PendingTriggers(Records):
         subject = trigger.subject
         row = self._database.insert(triggers).values(subject=subject, **_columns(trigger))
         lock = row.on_conflict_do_update(index_elements=["subject"], set_={"cue": triggers.c.cue})
-        saved = connection.execute(lock.returning(triggers.c.cue)).scalar_one()
+        saved: str = connection.execute(lock.returning(triggers.c.cue)).scalar_one()
         kept = PendingTrigger.model_validate_json(saved)
         if (both := merge(kept, trigger)) != kept:
             connection.execute(update(triggers).filter_by(subject=subject).values(**_columns(both)))

@@ -69,7 +69,7 @@ def repository(host):
 async def connect(kind, host, repository, monkeypatch):
     monkeypatch.setenv(f"{kind.upper()}_TOKEN", host.token)
     monkeypatch.setattr("tidegate.clients.forges.gitea._PAGE_SIZE", 1)
-    monkeypatch.setattr("tidegate.clients.forges.github.api._PAGE_SIZE", 1)
+    monkeypatch.setattr("tidegate.clients.forges.github_api._PAGE_SIZE", 1)
     usual = {"name": repository, "forge": kind, "url": host.url}
     async with new_http_client() as http:
         yield lambda **changes: forge_for(RepositorySettings(**usual | changes), http)

@@ -6,7 +6,7 @@ import pytest
 from pydantic import ValidationError
 
 from tidegate.clients.datahub import DataHubClient
-from tidegate.clients.datahub.names import identify
+from tidegate.clients.datahub.reader import identify
 from tidegate.clients.forges.gitea import Gitea
 from tidegate.clients.http import new_http_client
 from tidegate.clients.jira import JiraClient

@@ -7,7 +7,7 @@ from devstack.standins.jira import tracker
 from tests.fakes.faults import Match
 from tidegate.clients.http import new_http_client
 from tidegate.clients.jira import JiraClient
-from tidegate.clients.jira.wiki import to_wiki
+from tidegate.clients.jira.markup import to_wiki
 from tidegate.core.errors import BadInput, OutcomeUnknown, Refused, SetupError, Unavailable
 from tidegate.core.prose import Bullets, Code, Heading, Link, Listing, paragraph
 

@@ -285,6 +285,14 @@ def test_a_name_proves_nothing_if_it_may_be_another_tables(searched, names, affe
     assert len(judged(snapshot, reports=searched(VIEWS)).affected) == affected
 
 
+def test_a_quoted_dot_in_code_matches_the_unquoted_name_in_datahub(searched):
+    views = {path: text.replace("view ", 'view "my.db".') for path, text in VIEWS.items()}
+    snapshot = around(consumer("my.db.clean"), consumer("my.db.mail"))
+    assessment = judged(snapshot, reports=searched(views))
+    assert verdicts(assessment) == {"my.db.clean": "unaffected", "my.db.mail": "breaks"}
+    assert assessment.uncatalogued == ()
+
+
 def test_a_model_that_breaks_through_a_macro_is_not_unaffected(searched):
     project = {
         "dbt_project.yml": "name: shop\n",

@@ -4,11 +4,15 @@ from datetime import UTC, datetime
 import pytest
 
 from tests.support.datahub import dataset_urn
-from tidegate.catalog import snapshot_file
+from tidegate.catalog import snapshot
 from tidegate.catalog.lineage import Impact
 from tidegate.catalog.model import Column, Dataset
-from tidegate.catalog.snapshot import CatalogSnapshot
-from tidegate.catalog.snapshot_file import dump_snapshot, load_snapshot, require_recorded
+from tidegate.catalog.snapshot import (
+    CatalogSnapshot,
+    dump_snapshot,
+    load_snapshot,
+    require_recorded,
+)
 from tidegate.catalog.usage import Usage
 from tidegate.core.changes import Drop, Rename
 from tidegate.core.errors import BadInput
@@ -56,7 +60,7 @@ def test_damaged_files_are_refused(content, words):
 
 
 def test_what_is_too_large_is_neither_read_nor_written(monkeypatch):
-    monkeypatch.setattr(snapshot_file, "MAX_BYTES", 100)
+    monkeypatch.setattr(snapshot, "MAX_BYTES", 100)
     with pytest.raises(BadInput, match="larger than"):
         load_snapshot(CONTENT)
     with pytest.raises(BadInput, match="larger than"):

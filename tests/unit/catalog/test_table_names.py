@@ -1,8 +1,7 @@
 import pytest
 
-from tidegate.catalog.assets import Asset
+from tidegate.catalog.assets import Asset, as_dataset, dataset_name_parts, name_ends_in
 from tidegate.catalog.model import Dataset
-from tidegate.catalog.siblings import as_dataset, dataset_name_parts, name_ends_in
 from tidegate.catalog.validation.relations import catalog_query, table_in, why_not_measurable
 from tidegate.config import Settings
 

@@ -11,6 +11,7 @@ from base64 import b64decode, b64encode
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal
 
+from tidegate.catalog.assets import by_asset
 from tidegate.catalog.fingerprints.model import (
     CatalogFingerprint,
     Fact,
@@ -20,7 +21,6 @@ from tidegate.catalog.fingerprints.model import (
     FactName,
 )
 from tidegate.catalog.schemas import same_type
-from tidegate.catalog.siblings import by_asset
 from tidegate.catalog.snapshot import CatalogSnapshot, Label
 from tidegate.core.urns import entity_type, short_name, tag_urn
 from tidegate.core.value import canonical_json, digest_of
@@ -80,45 +80,6 @@ def entry_of(item: FactItem) -> bytes:
     return canonical_json([item.key, item.column, item.state])
 
 
-def item_from_entry(entry: bytes) -> FactItem:
-    """Decode what `entry_of` wrote."""
-    key, column, state = json.loads(entry)
-    return FactItem(key=key, column=column, state=state)
-
-
-def list_digest_of(fact: Fact) -> tuple[str, ...]:
-    """Return the fact's list digest, computing it if the list was kept whole."""
-    return fact.sketch or list_digest(map(entry_of, fact.items))
-
-
-def list_digest(entries: Iterable[bytes]) -> tuple[str, ...]:
-    """Summarise the entries, which must be distinct and not end in a zero byte."""
-    counts, cells = [0] * _CELLS, [0] * _CELLS
-    for entry in entries:
-        checksum = _checksum(entry)
-        counts[checksum[0] % _CELLS] += 1
-        cells[checksum[0] % _CELLS] ^= int.from_bytes(checksum + entry, "little")
-    return tuple(
-        f"{count}:{b64encode(_bytes(cell)).decode()}"
-        for count, cell in zip(counts, cells, strict=True)
-    )
-
-
-def differing_entries(
-    before: Sequence[str], after: Sequence[str]
-) -> Iterator[tuple[bytes | None, bool]]:
-    """Yield each entry that only one list has, and whether that is the later list.
-
-    None stands for a cell in which several entries differ.
-    """
-    for old, new in zip(before, after, strict=True):
-        if old != new:
-            (old_count, old_cell), (new_count, new_cell) = _parsed(old), _parsed(new)
-            left = _bytes(old_cell ^ new_cell)
-            checksum, entry = left[:_CHECKSUM_BYTES], left[_CHECKSUM_BYTES:]
-            yield entry if checksum == _checksum(entry) else None, new_count > old_count
-
-
 def compare(before: CatalogFingerprint, now: CatalogFingerprint) -> tuple[FactComparison, ...]:
     """Compare each fact that both hold. A list that may be incomplete is unknown, not changed."""
     if before.deleted != now.deleted:
@@ -143,6 +104,45 @@ def describe_differences(differences: Sequence[FactDifference]) -> str:
     return f"{text[:1].upper()}{text[1:]}."
 
 
+def _item_from_entry(entry: bytes) -> FactItem:
+    """Decode what `entry_of` wrote."""
+    key, column, state = json.loads(entry)
+    return FactItem(key=key, column=column, state=state)
+
+
+def _list_digest_of(fact: Fact) -> tuple[str, ...]:
+    """Return the fact's list digest, computing it if the list was kept whole."""
+    return fact.sketch or _list_digest(map(entry_of, fact.items))
+
+
+def _list_digest(entries: Iterable[bytes]) -> tuple[str, ...]:
+    """Summarise the entries, which must be distinct and not end in a zero byte."""
+    counts, cells = [0] * _CELLS, [0] * _CELLS
+    for entry in entries:
+        checksum = _checksum(entry)
+        counts[checksum[0] % _CELLS] += 1
+        cells[checksum[0] % _CELLS] ^= int.from_bytes(checksum + entry, "little")
+    return tuple(
+        f"{count}:{b64encode(_bytes(cell)).decode()}"
+        for count, cell in zip(counts, cells, strict=True)
+    )
+
+
+def _differing_entries(
+    before: Sequence[str], after: Sequence[str]
+) -> Iterator[tuple[bytes | None, bool]]:
+    """Yield each entry that only one list has, and whether that is the later list.
+
+    None stands for a cell in which several entries differ.
+    """
+    for old, new in zip(before, after, strict=True):
+        if old != new:
+            (old_count, old_cell), (new_count, new_cell) = _parsed(old), _parsed(new)
+            left = _bytes(old_cell ^ new_cell)
+            checksum, entry = left[:_CHECKSUM_BYTES], left[_CHECKSUM_BYTES:]
+            yield entry if checksum == _checksum(entry) else None, new_count > old_count
+
+
 def _labels(labels: Iterable[Label], ours: str) -> Fact:
     return _fact(
         FactItem(key=each.urn, column=each.column, name=each.name)
@@ -162,7 +162,7 @@ def _fact(items: Iterable[FactItem]) -> Fact:
 def _bounded(fact: Fact) -> Fact:
     if fact.count <= MOST_ITEMS:
         return fact
-    return fact.replace(items=fact.items[:MOST_ITEMS], sketch=list_digest_of(fact))
+    return fact.replace(items=fact.items[:MOST_ITEMS], sketch=_list_digest_of(fact))
 
 
 def _checksum(entry: bytes) -> bytes:
@@ -214,14 +214,14 @@ def _differences(name: FactName, before: Fact, now: Fact) -> Iterator[FactDiffer
     old, new = ({entry_of(item): item for item in fact.items} for fact in (before, now))
     found: list[tuple[bytes | None, bool]]
     if before.sketch or now.sketch:
-        found = list(differing_entries(list_digest_of(before), list_digest_of(now)))
+        found = list(_differing_entries(_list_digest_of(before), _list_digest_of(now)))
     else:
         found = [(entry, entry in new) for entry in old.keys() ^ new.keys()]
     gone: dict[tuple[str, str], FactItem] = {}
     come: dict[tuple[str, str], FactItem] = {}
     for entry, added in found:
         if entry:
-            item = new.get(entry) or old.get(entry) or item_from_entry(entry)
+            item = new.get(entry) or old.get(entry) or _item_from_entry(entry)
             (come if added else gone)[item.key, item.column] = item
     for key in sorted(gone.keys() | come.keys()):
         if key not in come or key not in gone:

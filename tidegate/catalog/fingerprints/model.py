@@ -30,7 +30,7 @@ class Fact(Value):
     items: tuple[FactItem, ...] = ()
     """All of them, or only the first if there is a list digest in `sketch`."""
     sketch: tuple[str, ...] = ()
-    """The digest of a list that is too long to keep: see `list_digest`."""
+    """The digest of a list that is too long to keep: it can name the entries that changed."""
     unknown: str | None = None
     """Why the list may be incomplete."""
 

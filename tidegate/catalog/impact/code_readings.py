@@ -166,8 +166,9 @@ def _shared_doubt(report: PatchReport) -> str:
     return ""
 
 
-def _parts(relation: str) -> TableName:
-    return TableName.parse(relation.casefold())
+def _parts(relation: str) -> list[str]:
+    """Split a name at every dot, also inside quotes, since DataHub's names carry no quotes."""
+    return ".".join(TableName.parse(relation.casefold())).split(".")
 
 
 class _SuffixIndex(Generic[T]):

@@ -34,7 +34,7 @@ async def read_decisions(
 
 async def read_decisions_at(client: DataHubClient, urns: Iterable[str]) -> Decisions:
     """Read the decisions in these documents, newest first, except the soft-deleted ones."""
-    documents = await read_documents(client, urns, include_removed=False)
+    documents = await _read_documents(client, urns, include_removed=False)
     read = [decision_in(urn, properties) for urn, properties in documents.items()]
     found = (each for each in read if isinstance(each, Decision))
     return Decisions(
@@ -60,22 +60,10 @@ async def documents_of(client: DataHubClient, dataset: Dataset) -> set[str]:
     return indexed | {document_urn(run_id) for run_id in named if is_run_id(run_id)}
 
 
-async def read_documents(
-    client: DataHubClient, urns: Iterable[str], *, include_removed: bool = True
-) -> dict[str, Properties]:
-    """Read the custom properties of each of these documents that exists."""
-    found = await client.read_values(sorted(urns), "documentInfo", "status")
-    return {
-        urn: aspects["documentInfo"].get("customProperties", {})
-        for urn, aspects in found.items()
-        if aspects["documentInfo"] and (include_removed or not aspects["status"].get("removed"))
-    }
-
-
 async def read_document(client: DataHubClient, run_id: str) -> Properties | None:
     """Read the custom properties of a run's document, if it has one."""
     urn = document_urn(run_id)
-    return (await read_documents(client, [urn])).get(urn)
+    return (await _read_documents(client, [urn])).get(urn)
 
 
 async def read_record(client: DataHubClient, run_id: str) -> RunRecord | None:
@@ -87,12 +75,24 @@ async def read_record(client: DataHubClient, run_id: str) -> RunRecord | None:
 
 async def records_of(client: DataHubClient, dataset: Dataset) -> list[RunRecord]:
     """Read how the dataset's runs ended. An edited record is left out, so that it stops no run."""
-    documents = await read_documents(client, await documents_of(client, dataset))
+    documents = await _read_documents(client, await documents_of(client, dataset))
     records = []
     for urn, properties in documents.items():
         with suppress(SetupError):
             records.append(RunRecord.from_properties(urn, properties))
     return records
+
+
+async def _read_documents(
+    client: DataHubClient, urns: Iterable[str], *, include_removed: bool = True
+) -> dict[str, Properties]:
+    """Read the custom properties of each of these documents that exists."""
+    found = await client.read_values(sorted(urns), "documentInfo", "status")
+    return {
+        urn: aspects["documentInfo"].get("customProperties", {})
+        for urn, aspects in found.items()
+        if aspects["documentInfo"] and (include_removed or not aspects["status"].get("removed"))
+    }
 
 
 def _is_ours(urn: str) -> bool:

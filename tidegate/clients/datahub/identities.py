@@ -1,1 +1,1 @@
-from tidegate.clients.datahub.names import identify as identify
+from tidegate.clients.datahub.reader import identify as identify

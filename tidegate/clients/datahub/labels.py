@@ -1,4 +1,3 @@
-from tidegate.clients.datahub.snapshot import named_labels as named_labels
 from tidegate.clients.datahub.snapshot import read_fields as read_fields
 from tidegate.clients.datahub.snapshot import read_labels as read_labels
 from tidegate.clients.datahub.snapshot import read_names as read_names

@@ -6,12 +6,12 @@ from datetime import datetime
 
 import structlog
 
+from tidegate.catalog.assets import as_dataset
 from tidegate.catalog.fingerprints.building import compare
 from tidegate.catalog.fingerprints.model import CatalogFingerprint
-from tidegate.catalog.siblings import as_dataset
 from tidegate.clients.datahub import DataHubClient
 from tidegate.clients.datahub.decisions import read_decisions_at
-from tidegate.clients.datahub.names import read_tables
+from tidegate.clients.datahub.reader import read_tables
 from tidegate.clients.datahub.snapshot import read_fingerprint
 from tidegate.clients.datahub.writing import edits
 from tidegate.clients.datahub.writing.once import edit_aspect

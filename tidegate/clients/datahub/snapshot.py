@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+from tidegate.catalog.assets import as_dataset
 from tidegate.catalog.consumers import impact_of
 from tidegate.catalog.fingerprints.building import fingerprint_of
 from tidegate.catalog.fingerprints.model import CatalogFingerprint
@@ -11,12 +12,10 @@ from tidegate.catalog.labels import LABEL_ASPECTS, SCHEMA_ASPECTS, SchemaFields,
 from tidegate.catalog.lineage import DECLARED_IN, Impact
 from tidegate.catalog.model import Aspect, Dataset
 from tidegate.catalog.schemas import Schema
-from tidegate.catalog.siblings import as_dataset
 from tidegate.catalog.snapshot import AssertionState, CatalogSnapshot, Domain, Label
 from tidegate.clients.datahub.client import DataHubClient
 from tidegate.clients.datahub.decisions import read_decisions
-from tidegate.clients.datahub.names import read_tables
-from tidegate.clients.datahub.reader import DataHubReader
+from tidegate.clients.datahub.reader import DataHubReader, read_tables
 from tidegate.clients.datahub.usage import latest_usage
 from tidegate.config.settings import DataHubSettings
 from tidegate.core.errors import Refused
@@ -65,8 +64,8 @@ async def read_catalog_snapshot(
         columns=schema.columns,
         impact=impact,
         schemas=schemas,
-        labels=await named_labels(client, dataset, columns),
-        assertions=await read_assertions(client, dataset),
+        labels=await _named_labels(client, dataset, columns),
+        assertions=await _read_assertions(client, dataset),
         domains=await _domains(client, dataset, impact, assets),
         production_ml=tuple(urn for urn in consumers if _in_production(urn, assets)),
         subtypes={
@@ -86,23 +85,6 @@ async def read_catalog_snapshot(
     except Refused:
         return snapshot.replace(usage_refused=True)
     return snapshot.replace(usage=usage)
-
-
-async def read_assertions(client: DataHubClient, dataset: Dataset) -> tuple[AssertionState, ...]:
-    """Read the table's assertions and their latest results, leaving out our own."""
-    urns = {edge.source async for edge in client.relationships(["Asserts"], dataset.urns)}
-    theirs = sorted(urn for urn in urns if not urn.startswith(_OUR_ASSERTIONS))
-    found = await client.read_values(theirs, "assertionInfo", "status", "assertionRunEvent")
-    states = []
-    for urn, aspects in found.items():
-        if aspects["assertionInfo"] and not aspects["status"].get("removed"):
-            about = aspects["assertionInfo"].get("description") or ""
-            result = aspects["assertionRunEvent"].get("result", {}).get("type")
-            failing = result == "FAILURE"
-            states.append(
-                AssertionState(urn=urn, description=about, failing=failing, result=result)
-            )
-    return tuple(states)
 
 
 async def read_fingerprint(
@@ -132,8 +114,8 @@ async def read_fingerprint(
         columns=schema.columns,
         impact=(await reader.downstream(dataset)).replace(columns=tuple(columns)),
         schemas={},
-        labels=await named_labels(client, dataset, columns or [c.name for c in schema.columns]),
-        assertions=await read_assertions(client, dataset),
+        labels=await _named_labels(client, dataset, columns or [c.name for c in schema.columns]),
+        assertions=await _read_assertions(client, dataset),
     )
     on_table = await _table_labels(client, dataset)
     return fingerprint_of(snapshot, settings.pending_tag, table_labels=on_table, bounded=bounded)
@@ -162,7 +144,32 @@ async def read_labels(
     return list(dict.fromkeys(labels))
 
 
-async def named_labels(
+async def read_names(client: DataHubClient, urns: Iterable[str]) -> dict[str, str]:
+    """Read the display names of these tags, terms and domains, whose ids are often opaque."""
+    wanted = {urn: [_NAMED_IN[entity_type(urn)]] for urn in sorted(set(urns))}
+    found = await client.read_many(wanted)
+    shown = {urn: each.value.get("name") for urn in found for each in found[urn].values()}
+    return {urn: shown.get(urn) or short_name(urn) for urn in wanted}
+
+
+async def _read_assertions(client: DataHubClient, dataset: Dataset) -> tuple[AssertionState, ...]:
+    """Read the table's assertions and their latest results, leaving out our own."""
+    urns = {edge.source async for edge in client.relationships(["Asserts"], dataset.urns)}
+    theirs = sorted(urn for urn in urns if not urn.startswith(_OUR_ASSERTIONS))
+    found = await client.read_values(theirs, "assertionInfo", "status", "assertionRunEvent")
+    states = []
+    for urn, aspects in found.items():
+        if aspects["assertionInfo"] and not aspects["status"].get("removed"):
+            about = aspects["assertionInfo"].get("description") or ""
+            result = aspects["assertionRunEvent"].get("result", {}).get("type")
+            failing = result == "FAILURE"
+            states.append(
+                AssertionState(urn=urn, description=about, failing=failing, result=result)
+            )
+    return tuple(states)
+
+
+async def _named_labels(
     client: DataHubClient, dataset: Dataset, columns: Sequence[str]
 ) -> tuple[Label, ...]:
     """Read the columns' labels with their display names. A nested field's count as its column's."""
@@ -175,14 +182,6 @@ async def named_labels(
         if f"{label.column}.".startswith(f"{column}.")
     }
     return tuple(sorted(labels, key=lambda each: (each.column, each.urn, each.holder, each.edited)))
-
-
-async def read_names(client: DataHubClient, urns: Iterable[str]) -> dict[str, str]:
-    """Read the display names of these tags, terms and domains, whose ids are often opaque."""
-    wanted = {urn: [_NAMED_IN[entity_type(urn)]] for urn in sorted(set(urns))}
-    found = await client.read_many(wanted)
-    shown = {urn: each.value.get("name") for urn in found for each in found[urn].values()}
-    return {urn: shown.get(urn) or short_name(urn) for urn in wanted}
 
 
 def _aspects_of(urn: str) -> list[str]:

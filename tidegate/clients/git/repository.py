@@ -73,7 +73,7 @@ class GitRepository:
         It has no .git, no submodules, and no symbolic link that leads out of it.
         """
         require_repository_permit()
-        entries = [e for e in self._tree(commit) if e.mode != SUBMODULE and stays_inside(e.path)]
+        entries = [e for e in self._tree(commit) if e.mode != SUBMODULE and _stays_inside(e.path)]
         wanted = "".join(f"{entry.object_id}\n" for entry in entries).encode()
         with TemporaryDirectory(prefix="tidegate-", ignore_cleanup_errors=True) as name:
             folder = Path(name).resolve()
@@ -83,7 +83,7 @@ class GitRepository:
                         "cat-file", "--batch", "--buffer", input=wanted, stdout=contents
                     )
                     contents.seek(0)
-                    write_tree(entries, contents, folder)
+                    _write_tree(entries, contents, folder)
             except OSError as error:
                 raise SetupError(
                     f"The files of {self._git.url} cannot be written out ({error}).",
@@ -94,8 +94,8 @@ class GitRepository:
     def read(self, commit: str, path: str) -> bytes | None:
         """Return a file's bytes, or None if the commit has no regular file at `path`."""
         self._fetch(commit)
-        if stays_inside(path):
-            for entry in parse_tree(self._git.local("ls-tree", "-z", commit, "--", path)):
+        if _stays_inside(path):
+            for entry in _parse_tree(self._git.local("ls-tree", "-z", commit, "--", path)):
                 if entry.mode in (FILE, EXECUTABLE):
                     return self._git.local("cat-file", "blob", entry.object_id)
         return None
@@ -162,7 +162,7 @@ class GitRepository:
 
     def _tree(self, commit: str) -> list[TreeEntry]:
         self._fetch(commit)
-        return parse_tree(self._git.local("ls-tree", "-r", "-z", commit))
+        return _parse_tree(self._git.local("ls-tree", "-r", "-z", commit))
 
     def _fetch(self, commit: str) -> None:
         # git writes the ref last, so it proves that all of the commit's files have arrived.
@@ -209,7 +209,7 @@ class GitRepository:
             yield file.fileno()
 
 
-def parse_tree(listing: bytes) -> list[TreeEntry]:
+def _parse_tree(listing: bytes) -> list[TreeEntry]:
     """Parse the output of `git ls-tree -z`."""
     entries = []
     for record in listing.split(b"\0")[:-1]:
@@ -219,13 +219,13 @@ def parse_tree(listing: bytes) -> list[TreeEntry]:
     return entries
 
 
-def stays_inside(path: str) -> bool:
+def _stays_inside(path: str) -> bool:
     """Whether a path from a commit leads neither out of the checkout nor into .git."""
     parts = set(path.casefold().split("/"))
     return "\0" not in path and parts.isdisjoint(("", ".", "..", ".git"))
 
 
-def write_tree(entries: Sequence[TreeEntry], contents: IO[bytes], folder: Path) -> None:
+def _write_tree(entries: Sequence[TreeEntry], contents: IO[bytes], folder: Path) -> None:
     """Write the entries into `folder`. `contents` is what `git cat-file --batch` gave for them."""
     # With every folder made first and the links last, nothing is written through a link.
     for parent in {entry.path.rpartition("/")[0] for entry in entries}:
@@ -271,7 +271,7 @@ def _modes(files: Mapping[str, bytes | None], tree: list[TreeEntry]) -> dict[str
     for path in files:
         below_a_file = any(str(folder) in modes for folder in PurePosixPath(path).parents)
         regular = modes[path] in (FILE, EXECUTABLE) and path not in folders
-        if below_a_file or not regular or not stays_inside(path):
+        if below_a_file or not regular or not _stays_inside(path):
             raise BadInput(
                 f"{path!r} is not the path of a regular file in the repository.",
                 "Make this change by hand.",

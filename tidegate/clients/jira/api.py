@@ -8,8 +8,7 @@ from typing import Any
 import httpx
 
 from tidegate.clients.http import HttpService, basic_authorization
-from tidegate.clients.jira.adf import text_of, to_adf
-from tidegate.clients.jira.wiki import to_wiki
+from tidegate.clients.jira.markup import text_of, to_adf, to_wiki
 from tidegate.config.integrations import JiraSettings
 from tidegate.core.errors import SetupError
 from tidegate.core.prose import Prose, fit, paragraph

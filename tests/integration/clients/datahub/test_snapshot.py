@@ -7,7 +7,7 @@ import pytest
 from devstack.metadata_files import load_files
 from tests.support.datahub import datahub_standin, label_aspects, schema_metadata
 from tidegate.catalog.model import Dataset
-from tidegate.catalog.snapshot_file import dump_snapshot, load_snapshot
+from tidegate.catalog.snapshot import dump_snapshot, load_snapshot
 from tidegate.catalog.validation.probes import Probes
 from tidegate.change.proposal import check_proposal
 from tidegate.clients.datahub.snapshot import read_catalog_snapshot

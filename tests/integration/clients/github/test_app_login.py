@@ -21,7 +21,7 @@ async def test_threads_and_the_loop_share_one_token_until_it_is_old_or_revoked(
     assert tokens_issued() == 1
 
     github.hub.grants.clear()
-    monkeypatch.setattr("tidegate.clients.forges.github.api._RENEW_AFTER_SECONDS", -1)
+    monkeypatch.setattr("tidegate.clients.forges.github_api._RENEW_AFTER_SECONDS", -1)
     assert (await forge.create_pull_request("tidegate/fix", "main", "Rename", ())).number == 1
     assert tokens_issued() == 2
 

@@ -7,7 +7,7 @@ import pytest
 from pydantic import ValidationError
 
 from tidegate.clients.forges.github import GitHub
-from tidegate.clients.forges.github.api import addresses
+from tidegate.clients.forges.github_api import addresses
 from tidegate.config.settings import RepositorySettings, Settings
 from tidegate.core.errors import OutcomeUnknown, Refused, SetupError, Unavailable
 from tidegate.core.prose import paragraph

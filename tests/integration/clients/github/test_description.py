@@ -98,7 +98,7 @@ async def test_every_call_is_one_that_github_describes(
         answers.append(response)
 
     http.event_hooks["response"].append(keep)
-    monkeypatch.setattr("tidegate.clients.forges.github.api._PAGE_SIZE", 1)
+    monkeypatch.setattr("tidegate.clients.forges.github_api._PAGE_SIZE", 1)
     github.hub.public_emails[github.human] = "human@example.com"
     for number, (forge, login) in enumerate(
         [(connect(), github.bot), (connect(**app), "tidegate[bot]")], start=1

@@ -199,7 +199,7 @@ def _rate_limit_wait(response: httpx.Response) -> float | None:
     reset = response.headers.get("X-RateLimit-Reset", "")
     if response.headers.get("X-RateLimit-Remaining") == "0" and reset.isdecimal():
         try:
-            now = parsedate_to_datetime(response.headers.get("Date", "")).timestamp()
+            now: float = parsedate_to_datetime(response.headers.get("Date", "")).timestamp()
         except ValueError:
             now = time.time()
         return max(1.0, int(reset) - now)

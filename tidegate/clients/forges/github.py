@@ -7,7 +7,7 @@ from typing import Any
 
 import httpx
 
-from tidegate.clients.forges.github.api import (
+from tidegate.clients.forges.github_api import (
     HEADERS,
     AppLogin,
     AppService,
