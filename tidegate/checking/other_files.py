@@ -43,10 +43,8 @@ def judge_other_files(
         )
 
     report = ask(structural)
-    for file in report.files:
-        if not (table.removed and file.path in report.readers):
-            yield consumer(file.path, _verdict(file), _findings(file, table))
-    for file in ask(redefined).files if redefined else ():
+    files = [each for each in report.files if not (table.removed and each.path in report.readers)]
+    for file in (*files, *(ask(redefined).files if redefined else ())):
         yield consumer(file.path, _verdict(file), _findings(file, table))
     for path in report.readers:
         location = index.files.root / path

@@ -122,9 +122,8 @@ class EmbeddedSqlAnalyzer:
         if worst.reads_table and assumed.dynamic:
             return True
         exposed = self.columns.occur_in(assumed.sql) or _STAR.search(assumed.sql)
-        return bool(exposed) and (
-            len(worst.problems) > len(outcome.problems) or len(worst.splices) > len(outcome.splices)
-        )
+        has_more_edits = len(worst.splices) > len(outcome.splices)
+        return bool(exposed) and (has_more_edits or len(worst.problems) > len(outcome.problems))
 
     def _repairs(self, masked: MaskedSql, outcome: FileResult) -> Iterator[Candidate]:
         source_map = masked.source_map
@@ -208,9 +207,7 @@ def _choose_edits(
 
 def _clashing(chosen: dict[int, tuple[Splice, ...]]) -> list[int]:
     splices = sorted({s for edit in chosen.values() for s in edit}, key=lambda s: (s.start, s.end))
-    clashes = {
-        splice for pair in pairwise(splices) if pair[0].end > pair[1].start for splice in pair
-    }
+    clashes = {s for one, two in pairwise(splices) if one.end > two.start for s in (one, two)}
     return [index for index, edit in chosen.items() if clashes.intersection(edit)]
 
 

@@ -5,7 +5,6 @@ from difflib import SequenceMatcher
 from functools import partial, reduce
 from itertools import accumulate, groupby
 from pathlib import Path
-from typing import Literal
 
 from tidegate.code.edits import Splice, apply_splices, disjoint, line_end, line_of
 from tidegate.code.files import SourceFile
@@ -72,16 +71,10 @@ def unreadable(path: str, reason: str) -> FilePatch:
     return FilePatch(path=path, status="manual", findings=(finding,))
 
 
-def edited(
-    path: str,
-    file: SourceFile,
-    text: str,
-    method: str,
-    assurance: Literal["proved", "checked"] = "checked",
-) -> FilePatch:
+def edited(path: str, file: SourceFile, text: str, method: str) -> FilePatch:
     """The patch that turns a file into `text`."""
     splices = tuple(differences(file.text, text))
-    return file_patch(path, file, FileResult(splices, assurance=assurance, method=method))
+    return file_patch(path, file, FileResult(splices, assurance="checked", method=method))
 
 
 def created(path: str, text: str, method: str) -> FilePatch:
@@ -115,8 +108,8 @@ def differences(before: str, after: str) -> Iterator[Splice]:
     ending = line_end(before)
     old, new = before.split(ending), after.split(ending)
     starts = [0, *accumulate(len(line) + len(ending) for line in old)]
-    for group in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
-        kind, first, last, new_first, new_last = group
+    opcodes = SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
+    for kind, first, last, new_first, new_last in opcodes:
         text = ending.join(new[new_first:new_last])
         if kind == "replace":
             yield Splice(starts[first], starts[last] - len(ending), text)
@@ -157,10 +150,8 @@ def _both(one: FilePatch, other: FilePatch) -> FilePatch:
     if findings := sorted((*one.findings, *other.findings), key=lambda each: each.line):
         return FilePatch(path=one.path, status="manual", findings=tuple(findings))
     file = SourceFile(Path(one.path), *decode(one.original))
-    splices = disjoint(
-        [s for each in (one, other) for s in differences(file.text, decode(each.patched)[0])]
-    )
-    if not splices:
+    texts = (decode(each.patched)[0] for each in (one, other))
+    if not (splices := disjoint([s for text in texts for s in differences(file.text, text)])):
         reason = "Two edits meet on one line. Make them by hand."
         return manual(one.path, file, _unsupported(0, reason))
     return edited(one.path, file, apply_splices(file.text, splices), f"{one.method} {other.method}")

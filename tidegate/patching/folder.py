@@ -1,13 +1,16 @@
-"""Patches a folder: hands each file to its language's patcher and collects the results."""
+"""Patches a folder: hands each file to its patcher, collects the results, and writes them."""
 
-from collections.abc import Callable, Container, Iterator
+import os
+import shutil
+import tempfile
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from tidegate.code.file_view import FileView
 from tidegate.code.files import SourceFile, Unreadable, may_contain
 from tidegate.code.index import ProjectIndex
-from tidegate.core.errors import BadInput
+from tidegate.core.errors import BadInput, Conflict, SetupError
 from tidegate.patching.dbt.patcher import dbt_patchers
 from tidegate.patching.file_patches import file_patch, unreadable
 from tidegate.patching.lookml.patcher import LookmlPatcher
@@ -18,72 +21,32 @@ from tidegate.patching.plain_sql import PlainSqlPatcher
 from tidegate.patching.python.patcher import NotebookPatcher, PythonPatcher
 
 
-def patch_folder(
-    root: Path,
-    request: PatchRequest,
-    only: Container[Path] | None = None,
-    *,
-    honour_ignores: bool = True,
-) -> PatchReport:
-    """Work out what a change does to the code under `root`, which may be one file.
-
-    Nothing is written. `only` has the resolved paths to judge; the other files stay in view.
-    An export of a commit needs `honour_ignores=False`: its files are tracked, whatever they match.
-    """
-    if not table_name(request):
-        raise BadInput("The table has no name.", "Give one such as raw.orders.")
-    if not root.is_dir() and not root.is_file():
-        raise BadInput(f"{root} is not a folder or a file.", "Give the path of your code.")
-    files = FileView.of(root, honour_ignores=honour_ignores)
-    return patch_project(ProjectIndex(files, request.dialect), request, only)
-
-
-def patch_project(
-    index: ProjectIndex, request: PatchRequest, only: Container[Path] | None = None
-) -> PatchReport:
-    """Like `patch_folder`, on an index that several requests can share."""
-    report = ReportBuilder(index.files, table_name(request))
-    for location, patcher in _assign_patchers(index, request):
-        if only is None or location in only:
-            report.search(location, patcher.patch)
-    return report.build()
-
-
 class ProjectPatcher:
     """Patches any file of a project for one request, with the first patcher that claims it."""
 
     def __init__(self, index: ProjectIndex, request: PatchRequest) -> None:
-        self.patchers = dict(_assign_patchers(index, request))
-        """By the location of each file that can hold code."""
+        plain_sql = PlainSqlPatcher(request, index.files)
+        python, other_code = PythonPatcher(request, index.files), OtherCodePatcher(request)
+        in_order: list[Patcher] = [
+            *dbt_patchers(index, request),
+            plain_sql,
+            python,
+            NotebookPatcher(python, other_code),
+            LookmlPatcher(request, index.files),
+            other_code,
+        ]
+        models = (each for manifest in index.dbt for each in manifest.project.installed_models)
+        installed = [each for each in models if each.is_relative_to(index.files.root)]
+        self.patchers: dict[Path, Patcher] = {}
+        for location in index.own_files + installed:
+            if patcher := next((each for each in in_order if each.claims(location)), None):
+                self.patchers[location] = patcher
+            elif location.is_dir():  # it could not be listed, and is reported as unreadable
+                self.patchers[location] = plain_sql
 
     def patch(self, file: SourceFile) -> FileResult:
         """Work out a file's edits or problems. Its text need not be the one on disk."""
         return self.patchers[file.location].patch(file)
-
-
-def _assign_patchers(index: ProjectIndex, request: PatchRequest) -> Iterator[tuple[Path, Patcher]]:
-    plain_sql = PlainSqlPatcher(request, index.files)
-    python, other_code = PythonPatcher(request, index.files), OtherCodePatcher(request)
-    patchers: list[Patcher] = [
-        *dbt_patchers(index, request),
-        plain_sql,
-        python,
-        NotebookPatcher(python, other_code),
-        LookmlPatcher(request, index.files),
-        other_code,
-    ]
-    installed = [
-        location
-        for manifest in index.dbt
-        for location in manifest.project.installed_models
-        if location.is_relative_to(index.files.root)
-    ]
-    for location in index.own_files + installed:
-        patcher = next((patcher for patcher in patchers if patcher.claims(location)), None)
-        if patcher:
-            yield location, patcher
-        elif location.is_dir():  # it could not be listed, and is reported as unreadable
-            yield location, plain_sql
 
 
 @dataclass
@@ -130,3 +93,67 @@ class ReportBuilder:
             builds=tuple(sorted(self._builds)),
             affected_builds=tuple(sorted(self._affected & self._builds)),
         )
+
+
+def patch_folder(
+    root: Path,
+    request: PatchRequest,
+    only: Container[Path] | None = None,
+    *,
+    honour_ignores: bool = True,
+) -> PatchReport:
+    """Work out what a change does to the code under `root`, which may be one file.
+
+    Nothing is written. `only` has the resolved paths to judge; the other files stay in view.
+    An export of a commit needs `honour_ignores=False`: its files are tracked, whatever they match.
+    """
+    if not table_name(request):
+        raise BadInput("The table has no name.", "Give one such as raw.orders.")
+    if not root.is_dir() and not root.is_file():
+        raise BadInput(f"{root} is not a folder or a file.", "Give the path of your code.")
+    files = FileView.of(root, honour_ignores=honour_ignores)
+    return patch_project(ProjectIndex(files, request.dialect), request, only)
+
+
+def patch_project(
+    index: ProjectIndex, request: PatchRequest, only: Container[Path] | None = None
+) -> PatchReport:
+    """Like `patch_folder`, on an index that several requests can share."""
+    report = ReportBuilder(index.files, table_name(request))
+    for location, patcher in ProjectPatcher(index, request).patchers.items():
+        if only is None or location in only:
+            report.search(location, patcher.patch)
+    return report.build()
+
+
+def write_patches(folder: Path, files: Sequence[FilePatch]) -> None:
+    """Write each patched file whole or not at all, and none until all are ready.
+
+    Raises Conflict if one has changed since it was read.
+    """
+    staged: dict[Path, Path] = {}
+    location = folder
+    try:
+        for file in files:
+            location = folder / file.path
+            if location.read_bytes() != file.original:
+                raise Conflict(
+                    f"{file.path} changed while it was being analysed.", "Run the command again."
+                )
+            descriptor, name = tempfile.mkstemp(dir=location.parent, prefix=".tidegate-")
+            staged[location] = Path(name)
+            with os.fdopen(descriptor, "wb") as stream:
+                stream.write(file.patched)
+                stream.flush()
+                os.fsync(descriptor)
+            shutil.copymode(location, name)
+        for location, ready in staged.items():
+            ready.replace(location)
+    except OSError as error:
+        raise SetupError(
+            f"{location} cannot be written: {error.strerror}.",
+            "Fix that and run the command again.",
+        ) from error
+    finally:
+        for ready in staged.values():
+            ready.unlink(missing_ok=True)

@@ -24,6 +24,7 @@ class EditShape(Value):
 
     @property
     def id(self) -> str:
+        """The same for two shapes that differ only in their spaces."""
         pieces = [[piece.strip() for piece in side] for side in (self.before, self.after)]
         identity = [self.change, self.occasion, self.place, self.dialect, pieces]
         return f"l-{digest_of(identity)[:12]}"

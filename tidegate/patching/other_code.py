@@ -26,7 +26,7 @@ class OtherCodePatcher:
         name = table_name(request)
         self._table = Words([name])
         self._columns = changed_columns(request)
-        self._renames = request.renames
+        self._repairs = list(map(_repair, request.renames))
         table = rf"""[\w.$"'`\[\]\\{{}}(-]{{0,200}}(?<!\w){re.escape(name)}(?!\w)"""
         self._queried = re.compile(
             rf"""(\b(from|join|update|into)(\s|\\n)+|table(_?name)?["']?\s*[:=]\s*){table}""", re.I
@@ -44,9 +44,8 @@ class OtherCodePatcher:
         if not self._table.occur_in(file.text):
             return FileResult()
         code = _COMMENT.sub(lambda found: re.sub(".", " ", found[0]), file.text)
-        if kind_of(file.location) in _CONFIGURATION and not self._queried.search(code):
-            return FileResult()
-        if not self._table.occur_in(code):
+        is_data = kind_of(file.location) in _CONFIGURATION and not self._queried.search(code)
+        if is_data or not self._table.occur_in(code):
             return FileResult()
         uses = [(FindingKind.COLUMN, each.start(), each[0]) for each in self._uses(code)]
         if not self._columns.occur_in(code):
@@ -60,9 +59,7 @@ class OtherCodePatcher:
         return FileResult(problems=problems, reads_table=True)
 
     def _uses(self, code: str) -> Iterator[re.Match[str]]:
-        repaired = [
-            range(*found.span()) for each in self._renames for found in _repair(each).finditer(code)
-        ]
+        repaired = [range(*found.span()) for each in self._repairs for found in each.finditer(code)]
         for found in self._columns.find(code):
             if not any(found.start() in span for span in repaired):
                 yield found

@@ -67,9 +67,8 @@ class Checkout:
     @cached_property
     def renderers(self) -> list[ChangeRenderer]:
         """A renderer for each dbt project, before and after the expansion."""
-        return [
-            ChangeRenderer(each, self.expansion) for each in self.index.lookups(self.request.table)
-        ]
+        lookups = self.index.lookups(self.request.table)
+        return [ChangeRenderer(each, self.expansion) for each in lookups]
 
     def templates(self, location: Path, text: str) -> list[tuple[ChangeRenderer, Template]]:
         """What dbt makes of `text` at a place, which may be new. Empty outside dbt."""

@@ -32,11 +32,7 @@ from tidegate.code.files import SourceFile
 from tidegate.code.problems import Problem
 from tidegate.code.words import Words
 from tidegate.core.findings import FindingKind
-from tidegate.patching.file_patches import (
-    created,
-    differences,
-    manual,
-)
+from tidegate.patching.file_patches import created, differences, manual
 from tidegate.patching.folder import ReportBuilder
 from tidegate.patching.model import FilePatch, PatchReport, table_name
 from tidegate.patching.patcher import FileResult
@@ -51,8 +47,9 @@ _BOTH_EXIST = (
 )
 _RENAMES_BACK = re.compile(r"\*|(?<![^\W_])rename(?!\w)|columns?_?renamed", re.I)
 _DEFINES_MACROS = re.compile(r"{%-?\s*(macro|test)\b")
-Rule = Callable[[Checkout, SourceFile], FileResult]
 _FIELD_METHOD = "Each field keeps its name, and gets the new column as its `expr`."
+Rule = Callable[[Checkout, SourceFile], FileResult]
+"""What one phase does to one consumer. Its name goes into that of a new migration."""
 
 
 def pin(checkout: Checkout, file: SourceFile) -> FileResult:
@@ -71,7 +68,8 @@ def migrate(checkout: Checkout, file: SourceFile) -> FileResult:
     result = checkout.on_migration.patch(file)
     if uses := list(_semantic_uses(checkout, file)):
         # The patcher edits those of a source or a seed itself, and waits for a model to change.
-        edits = [edit for _, edit in uses if edit and not _is_touched(file.text, edit, result)]
+        done = {line_of(file.text, each.start) for each in result.splices}
+        edits = [edit for _, edit in uses if edit and line_of(file.text, edit.start) not in done]
         return replace(
             result,
             splices=(*result.splices, *edits),
@@ -140,10 +138,6 @@ def _views(checkout: Checkout, rule: Rule, report: ReportBuilder) -> Iterator[Fi
     for folder, texts in definitions.items():
         location, sql = checkout.index.migrations.issue(folder, title, "\n".join(texts))
         yield created(checkout.path(location), sql, "Each view was patched as a query is.")
-
-
-def _is_touched(text: str, edit: Splice, result: FileResult) -> bool:
-    return any(line_of(text, each.start) == line_of(text, edit.start) for each in result.splices)
 
 
 def _renames_back(result: FileResult) -> bool:

@@ -7,9 +7,9 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from tidegate.change.migration import moves
 from tidegate.change.migration.checkout import Checkout, SchemaPhase, text_after
 from tidegate.change.migration.dbt_yaml import ModelYaml
+from tidegate.change.migration.moves import backfill_sql, drop_columns_sql
 from tidegate.change.migration.select_list import (
     METHOD,
     THIS,
@@ -112,12 +112,12 @@ class DbtBuilder:
         assumed = self.columns() or list(checkout.columns)
         text = self.file.text
         if phase == "contract":
-            refuse_inherited_uses(self._manifest.project_config(self._node), checkout)
-            text = without_old_columns(text, checkout)
+            _refuse_inherited_uses(self._manifest.project_config(self._node), checkout)
+            text = _without_old_columns(text, checkout)
         query = QueryEditor(text, checkout.rules, self._outputs, assumed)
         text = query.edited(phase, checkout.moves_in(phase))
         if self._is_incremental:
-            text = for_incremental(text, phase, self._config, checkout)
+            text = _for_incremental(text, phase, self._config, checkout)
         return [edited(self._path, self.file, text, METHOD), *self._yaml.edits(phase)]
 
     def _refuse_other_kinds(self, phase: SchemaPhase) -> None:
@@ -169,7 +169,7 @@ class DbtBuilder:
     def _dropping(self, columns: Sequence[str]) -> Listing:
         rules = self._checkout.rules
         return Listing(
-            moves.drop_columns_sql(table_sql(self._checkout.request.table, rules), columns, rules)
+            drop_columns_sql(table_sql(self._checkout.request.table, rules), columns, rules)
         )
 
 
@@ -182,7 +182,7 @@ def dbt_builder(checkout: Checkout) -> "DbtBuilder | None":
     return None
 
 
-def refuse_inherited_uses(inherited: Mapping[str, object], checkout: Checkout) -> None:
+def _refuse_inherited_uses(inherited: Mapping[str, object], checkout: Checkout) -> None:
     """Raise NeedsPerson if dbt_project.yml uses an old column; other models may share that."""
     old = Words(move.old for move in checkout.moves)
     for key, value in inherited.items():
@@ -190,7 +190,7 @@ def refuse_inherited_uses(inherited: Mapping[str, object], checkout: Checkout) -
             raise NeedsPerson(f"The model's {key} in dbt_project.yml still uses an old column.")
 
 
-def for_incremental(
+def _for_incremental(
     text: str, phase: SchemaPhase, config: Callable[[str], object], checkout: Checkout
 ) -> str:
     """Configure an incremental model to follow the phase's columns, and to backfill new ones.
@@ -204,7 +204,7 @@ def for_incremental(
         mode = _APPEND if phase == "expand" or enforced else _SYNC
         arguments.append(f'on_schema_change="{mode}"')
     if phase == "expand":
-        hook = moves.backfill_sql("{{ this }}", checkout.kept, checkout.rules)
+        hook = backfill_sql("{{ this }}", checkout.kept, checkout.rules)
         arguments.append(f"post_hook={json.dumps(hook, ensure_ascii=False)}")
     elif not enforced:
         ours = f'{{{{ config(on_schema_change="{_APPEND}") }}}}'
@@ -219,7 +219,7 @@ def for_incremental(
     return text[: calls[-1].end()] + ending.join(["", *lines]) + text[calls[-1].end() :]
 
 
-def without_old_columns(text: str, checkout: Checkout) -> str:
+def _without_old_columns(text: str, checkout: Checkout) -> str:
     """Drop the backfill, and point keys and reads of `this` at the new columns."""
     original = text
     new_names = "|".join(re.escape(move.new) for move in checkout.kept) or "(?!)"

@@ -76,13 +76,12 @@ class ModelYaml:
                     text = (self._expanded if phase == "expand" else self._contracted)(text, move)
             except NeedsPerson as error:
                 yield manual(path, file, error.problem)
-                continue
             except InvalidYaml:
                 reason = "Edit the changed columns' entries by hand."
                 yield manual(path, file, Problem.unknown(FindingKind.UNSUPPORTED, 0, reason))
-                continue
-            if text != file.text:
-                yield edited(path, file, text, _METHOD)
+            else:
+                if text != file.text:
+                    yield edited(path, file, text, _METHOD)
         if phase == "expand" and not described:
             yield self._new_file()
 
@@ -91,9 +90,8 @@ class ModelYaml:
         names = (Path(f"{stem}{ending}.yml") for ending in ("", "_columns"))
         location = next((each for each in names if not each.exists()), stem.with_suffix(".yaml"))
         entries = indent("\n".join(map(self._new_entry, self._checkout.kept)), " " * 6)
-        text = (
-            f"version: 2\n\nmodels:\n  - name: {as_scalar(self._name)}\n    columns:\n{entries}\n"
-        )
+        name = as_scalar(self._name)
+        text = f"version: 2\n\nmodels:\n  - name: {name}\n    columns:\n{entries}\n"
         return created(self._checkout.path(location), text, "The file was read again as YAML.")
 
     def _new_entry(self, move: Move) -> str:
@@ -109,19 +107,16 @@ class ModelYaml:
             lines += ["  config:", "    meta:", f"      labels: [{listed}]"]
         return "\n".join(lines)
 
-    def _holder(self, entry: Node | None) -> Node | None:
-        """Where the columns are listed. A version lists only how it differs from the model."""
-        versions = items(child(entry, "versions"))
-        return next((each for each in versions if text_of(each, "v") == self._version), entry)
-
     def _expanded(self, text: str, move: Move) -> str:
         entry = self._entry(text)
-        holder = self._holder(entry)
+        # A version lists only the columns in which it differs from the model.
+        versions = items(child(entry, "versions"))
+        holder = next((each for each in versions if text_of(each, "v") == self._version), entry)
         if holder is None or _named(holder, "columns", move.new):
             return text
         old = _named(holder, "columns", move.old) or _named(entry, "columns", move.old)
         new = _copy(text, old, move) if old else self._new_entry(move)
-        return apply_splices(text, [append_to(text, holder, "columns", new)])
+        return apply_splices(text, [_append_to(text, holder, "columns", new)])
 
     def _contracted(self, text: str, move: Move) -> str:
         entry = self._entry(text)
@@ -129,14 +124,14 @@ class ModelYaml:
         if entry and self._version and Words([move.old]).occur_in(text[slice(*span_of(entry))]):
             reason = f"Leave {move.old} out of version {self._version}; others may still have it."
             raise NeedsPerson(reason, span_of(entry)[0])
-        if entry and old and new and block_of(text, new) == _copy(text, old, move):
+        if entry and old and new and _block_of(text, new) == _copy(text, old, move):
             # Nobody edited the copy, so the old entry lives on, with what a copy cannot share.
-            splices = [remove_from(text, entry, "columns", new), *_renaming(text, old, move)]
+            splices = [_remove_from(text, entry, "columns", new), *_renaming(text, old, move)]
             text = apply_splices(text, splices)
         elif entry and old:
-            if old.anchor or re.search(r"\s&\w", block_of(text, old)):
+            if old.anchor or re.search(r"\s&\w", _block_of(text, old)):
                 raise NeedsPerson(f"Others share {move.old}'s entry by an anchor.", span_of(old)[0])
-            text = apply_splices(text, [remove_from(text, entry, "columns", old)])
+            text = apply_splices(text, [_remove_from(text, entry, "columns", old)])
         uses = [*_uses(text, self._entry(text), move), *self._expectations(text, move)]
         return apply_splices(text, uses)
 
@@ -152,13 +147,13 @@ class ModelYaml:
                     yield from _replacing(text, node, move)
 
 
-def block_of(text: str, item: Node) -> str:
+def _block_of(text: str, item: Node) -> str:
     """A list's item with its dash, without indentation, and with line feeds."""
     start, end = _lines(text, item)
     return dedent(text[start:end].replace("\r\n", "\n"))
 
 
-def append_to(text: str, owner: Node, key: str, block: str) -> Splice:
+def _append_to(text: str, owner: Node, key: str, block: str) -> Splice:
     """The edit that adds an item to the list under `key`, and the key if it is missing."""
     listed = child(owner, key)
     if listed is None and isinstance(owner, MappingNode) and not owner.flow_style:
@@ -176,7 +171,7 @@ def append_to(text: str, owner: Node, key: str, block: str) -> Splice:
     return Splice(end, end, f"\n{indent(block, margin)}".replace("\n", line_end(text)))
 
 
-def remove_from(text: str, owner: Node, key: str, item: Node) -> Splice:
+def _remove_from(text: str, owner: Node, key: str, item: Node) -> Splice:
     """The edit that takes an item out of the list under `key`. The last takes the key along."""
     if not _is_in_place(child(owner, key), item):
         raise _unusual(item)
@@ -196,7 +191,7 @@ def _named(owner: Node | None, key: str, name: str) -> Node | None:
 
 def _copy(text: str, column: Node, move: Move) -> str:
     """The old column's entry as the new one's, without what can exist only once."""
-    block = block_of(text, column)
+    block = _block_of(text, column)
     own_keys = [key.value for key, _ in pairs(column) if span_of(key) > span_of(column)[:1]]
     if "name" not in own_keys:
         raise NeedsPerson(f"Copy the entry of {move.old} for {move.new}.", span_of(column)[0])
@@ -255,9 +250,7 @@ def _end(text: str, node: Node) -> int:
     while len(lines) > 1 and filler.fullmatch(lines[-1]):
         lines.pop()
     end = start + len("\n".join(lines).rstrip("\r"))
-    rest = re.compile(r"[^\r\n]*").match(text, end)
-    assert rest
-    return rest.end()
+    return end + len(re.split(r"[\r\n]", text[end:], maxsplit=1)[0])
 
 
 def _is_in_place(listed: Node | None, item: Node) -> bool:

@@ -5,9 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from tidegate.change.migration import moves
 from tidegate.change.migration.checkout import Checkout, SchemaPhase, TableBuilder
-from tidegate.change.migration.moves import Move, slug
+from tidegate.change.migration.moves import Move, compatibility_test, slug
 from tidegate.code.files import read_source
 from tidegate.core.markdown import to_markdown
 from tidegate.core.prose import Block, Bullets, Code, Heading, Line, Listing, paragraph
@@ -51,9 +50,7 @@ class PackageDocuments:
 
     def test(self) -> FilePatch:
         """The compatibility test, which compares the old columns with the new."""
-        sql = moves.compatibility_test(
-            self.builder.relation, self.checkout.kept, self.checkout.rules
-        )
+        sql = compatibility_test(self.builder.relation, self.checkout.kept, self.checkout.rules)
         return self._file(self.test_location, sql)
 
     def prose(self, report: PatchReport) -> Iterator[FilePatch]:

@@ -2,17 +2,25 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from tidegate.catalog.impact.model import ValidationCheck
 from tidegate.change.analysis import MigrationPackage, PackageRequest
-from tidegate.change.migration import consumers, moves
-from tidegate.change.migration import moves as ddl
+from tidegate.change.migration import consumers
 from tidegate.change.migration.checkout import Checkout, SchemaPhase, TableBuilder
 from tidegate.change.migration.checks import MATCHES, PackageChecker
 from tidegate.change.migration.dbt_builder import dbt_builder
 from tidegate.change.migration.documents import PackageDocuments
-from tidegate.change.migration.moves import lowercased, moves_of, obstacles
+from tidegate.change.migration.moves import (
+    CAUTIONS,
+    TEST_MARK,
+    add_columns_sql,
+    drop_columns_sql,
+    lowercased,
+    moves_of,
+    obstacles,
+)
 from tidegate.change.migration.sql_builder import sql_builder
 from tidegate.code.file_kinds import is_sql
 from tidegate.code.file_view import FileView
@@ -35,22 +43,29 @@ class PhaseEditor:
         self._checkout = checkout.with_columns(built) if built else checkout
         self.builder = found if self._checkout is checkout else _builder_in(self._checkout)
 
+    @property
+    def first_phase(self) -> Phase:
+        """The phase with which the migration starts here. Drops alone need no new columns."""
+        if not self._checkout.kept:
+            return "contract"
+        return "expand" if self.builder else "pin"
+
     def package(self, phase: Phase) -> MigrationPackage:
         """The edits that a phase still needs here."""
         checkout, builder = self._checkout, self.builder
+        scan = partial(consumers.scan, checkout, is_own=self._is_own)
         if phase == "migrate" and checkout.moves:
-            return self._for_consumers(consumers.migrate)
+            return self._package(scan(consumers.migrate))
         if phase == "pin" and checkout.kept and not builder:
-            return self._for_consumers(consumers.pin)
+            return self._package(scan(consumers.pin))
         if phase == "expand" and checkout.kept and builder and not self._has_landed(builder, phase):
-            return self._for_builder(builder, phase, consumers.pin)
+            return self._with_own_edits(scan(consumers.pin), builder, phase)
         if phase == "contract" and checkout.moves:
             if builder and not self._has_landed(builder, phase):
-                return self._for_builder(builder, phase, consumers.find_uses)
-            return self._for_consumers(consumers.find_uses, *self._test_removals())
+                return self._with_own_edits(scan(consumers.find_uses), builder, phase)
+            return self._package(scan(consumers.find_uses), *self._test_removals())
         # Nothing is to be done here, so not even a file that cannot be read needs a person.
-        report = consumers.scan(checkout, consumers.note_reader, self._is_own)
-        return self._package(report, ())
+        return self._package(scan(consumers.note_reader).replace(files=()))
 
     def _has_landed(self, builder: TableBuilder, phase: SchemaPhase) -> bool:
         """Whether the code gives the phase's columns, however people have reworded the edit."""
@@ -59,23 +74,20 @@ class PhaseEditor:
             return all(move.new.lower() in columns for move in self._checkout.kept)
         return all(move.old.lower() not in columns for move in self._checkout.moves)
 
-    def _for_consumers(self, rule: consumers.Rule, *more: FilePatch) -> MigrationPackage:
-        report = consumers.scan(self._checkout, rule, self._is_own)
-        return self._package(report, merged([*report.files, *more]))
+    def _package(self, report: PatchReport, *more: FilePatch) -> MigrationPackage:
+        report = report.replace(files=merged([*report.files, *more]))
+        return MigrationPackage(report=report, builds_table=self.builder is not None)
 
-    def _package(self, report: PatchReport, files: tuple[FilePatch, ...]) -> MigrationPackage:
-        return MigrationPackage(report=report.replace(files=files), builds_table=bool(self.builder))
-
-    def _for_builder(
-        self, builder: TableBuilder, phase: SchemaPhase, rule: consumers.Rule
+    def _with_own_edits(
+        self, report: PatchReport, builder: TableBuilder, phase: SchemaPhase
     ) -> MigrationPackage:
+        """Add the edits of the table's definition, the documents and the checks."""
         documents = PackageDocuments(self._checkout, builder, phase)
-        report = consumers.scan(self._checkout, rule, self._is_own)
         try:
             own = builder.edits(phase)
         except NeedsPerson as error:
-            own = [manual(self._checkout.path(builder.file.location), builder.file, error.problem)]
-            return self._package(report, merged([*report.files, *own]))
+            path = self._checkout.path(builder.file.location)
+            return self._package(report, manual(path, builder.file, error.problem))
         own += [documents.test()] if phase == "expand" else self._test_removals()
         report = report.replace(files=merged([*report.files, *own]))
         files = merged([*report.files, *documents.prose(report)])
@@ -83,7 +95,7 @@ class PhaseEditor:
         checks = PackageChecker(documents, files).checks()
         # An earlier attempt may have left documents that are still right.
         files = tuple(each for each in files if each.findings or each.original != each.patched)
-        return self._package(report, files).replace(checks=checks)
+        return self._package(report.replace(files=files)).replace(checks=checks)
 
     def _is_own(self, file: SourceFile) -> bool:
         builder = self.builder
@@ -95,7 +107,7 @@ class PhaseEditor:
         if builder and file.location == PackageDocuments(checkout, builder, "expand").test_location:
             return True
         names = [name for move in checkout.kept for name in (move.old, move.new)]
-        if not names or moves.TEST_MARK not in file.text:
+        if not names or TEST_MARK not in file.text:
             return False
         tables = {table_name(checkout.expansion), builder.file.location.stem if builder else ""}
         wanted = [Words(tables), *(Words([name]) for name in names)]
@@ -110,24 +122,25 @@ class PhaseEditor:
 
 
 def edit_phase(
-    root: Path, request: PackageRequest, phase: Phase, *, honour_ignores: bool = True
+    root: Path, request: PackageRequest, phase: Phase | None, *, honour_ignores: bool = True
 ) -> MigrationPackage:
-    """What is left to do for a phase in one checkout: no files once it has landed."""
-    index = _index(root, request, honour_ignores)
-    return _refusal(index, request) or PhaseEditor(Checkout(index, request)).package(phase)
+    """What is left to do in one checkout for a phase, or else for the first: no files once done."""
+    if not root.is_dir():
+        raise BadInput(f"{root} is not a folder.", "Give the path of a checkout.")
+    index = ProjectIndex(FileView.of(root, honour_ignores=honour_ignores), request.dialect)
+    if faults := " ".join(obstacles(request)):
+        builds = _builder_in(Checkout(index, request.replace(changes=()))) is not None
+        check = ValidationCheck(name=MATCHES, outcome="failed", detail=faults)
+        return MigrationPackage(report=PatchReport(), builds_table=builds, checks=(check,))
+    editor = PhaseEditor(Checkout(index, request))
+    return editor.package(phase or editor.first_phase)
 
 
 def opening_package(
     root: Path, request: PackageRequest, *, honour_ignores: bool = True
 ) -> MigrationPackage:
     """What would be opened first in a checkout."""
-    index = _index(root, request, honour_ignores)
-    if refusal := _refusal(index, request):
-        return refusal
-    migration = PhaseEditor(Checkout(index, request))
-    if not successors(request):
-        return migration.package("contract")
-    return migration.package("expand" if migration.builder else "pin")
+    return edit_phase(root, request, None, honour_ignores=honour_ignores)
 
 
 def successors(request: PackageRequest) -> dict[str, str]:
@@ -143,28 +156,11 @@ def statements(request: PackageRequest, phase: Phase, platform: str) -> str:
     table, moves = table_sql(request.table, rules), moves_of(request)
     kept = [move for move in moves if move.new]
     if phase == "expand" and kept:
-        return f"-- {ddl.CAUTIONS['expand']}\n{ddl.add_columns_sql(table, kept, rules)}"
+        return f"-- {CAUTIONS['expand']}\n{add_columns_sql(table, kept, rules)}"
     if phase == "contract" and moves:
-        caution = f"-- {ddl.CAUTIONS['contract']}\n" if kept else ""
-        return caution + ddl.drop_columns_sql(table, [move.old for move in moves], rules)
+        caution = f"-- {CAUTIONS['contract']}\n" if kept else ""
+        return caution + drop_columns_sql(table, [move.old for move in moves], rules)
     return ""
-
-
-def _index(root: Path, request: PackageRequest, honour_ignores: bool) -> ProjectIndex:
-    if not root.is_dir():
-        raise BadInput(f"{root} is not a folder.", "Give the path of a checkout.")
-    return ProjectIndex(FileView.of(root, honour_ignores=honour_ignores), request.dialect)
-
-
-def _refusal(index: ProjectIndex, request: PackageRequest) -> MigrationPackage | None:
-    if not (faults := " ".join(obstacles(request))):
-        return None
-    unchanged = PhaseEditor(Checkout(index, request.replace(changes=())))
-    return MigrationPackage(
-        report=PatchReport(),
-        builds_table=unchanged.builder is not None,
-        checks=(ValidationCheck(name=MATCHES, outcome="failed", detail=faults),),
-    )
 
 
 def _builder_in(checkout: Checkout) -> TableBuilder | None:

@@ -51,11 +51,6 @@ class ListItem:
         return self.tokens[-1].end + 1
 
     @property
-    def is_star(self) -> bool:
-        """Whether it is a bare `*`."""
-        return len(self.tokens) == 1 and self.tokens[0].token_type is TokenType.STAR
-
-    @property
     def is_column(self) -> bool:
         """Whether it is only a name, qualified or not."""
         return len(self.tokens) % 2 == 1 and all(each.text == "." for each in self.tokens[1::2])
@@ -226,7 +221,7 @@ class QueryEditor:
         """The items in place of a last `select *`, or else selected from the whole query."""
         text, ending = self.text, line_end(self.text)
         found = select_list(text, self.rules)
-        if found and len(found.items) == 1 and found.items[0].is_star and len(found.clauses) == 2:
+        if found and list(map(found.source, found.items)) == ["*"] and len(found.clauses) == 2:
             start = len(text[: found.items[0].start].rstrip())
             indent = ending + indent_at(text, start)
             lines = ",".join(f"{indent}    {item}" for item in items)
@@ -292,20 +287,21 @@ def select_list(text: str, rules: Rules) -> SelectList | None:
     stop = tokens[end].start if end < len(tokens) else len(text)
     if "{%" in text[selects[0].start : stop]:
         return None
-    return SelectList(text, split_at_commas(listed), is_distinct, tokens[end:])
+    return SelectList(text, _split_at_commas(listed), is_distinct, tokens[end:])
 
 
-def split_at_commas(tokens: Sequence[Token]) -> list[ListItem]:
-    """Split tokens at the commas outside brackets."""
+def bracketed_list(text: str, rules: Rules) -> CommaList:
+    """Find the list in the first pair of brackets."""
+    tokens = rules.parser.tokenize(text)
+    edges = [each for each in _outermost(tokens) if each.token_type in (*_OPENERS, *_CLOSERS)]
+    inside = tokens[tokens.index(edges[0]) + 1 : tokens.index(edges[1])]
+    return CommaList(text, _split_at_commas(inside))
+
+
+def _split_at_commas(tokens: Sequence[Token]) -> list[ListItem]:
     commas = {id(each) for each in _outermost(tokens) if each.token_type is TokenType.COMMA}
     edges = [-1, *(i for i, token in enumerate(tokens) if id(token) in commas), len(tokens)]
     return [ListItem(tokens[a + 1 : b]) for a, b in pairwise(edges) if a + 1 < b]
-
-
-def bracketed(tokens: Sequence[Token]) -> Sequence[Token]:
-    """What stands in the first pair of brackets."""
-    edges = [each for each in _outermost(tokens) if each.token_type in (*_OPENERS, *_CLOSERS)]
-    return tokens[tokens.index(edges[0]) + 1 : tokens.index(edges[1])]
 
 
 def _outermost(tokens: Sequence[Token]) -> list[Token]:

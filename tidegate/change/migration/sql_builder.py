@@ -10,16 +10,9 @@ from pathlib import Path
 from sqlglot import exp
 from sqlglot.tokenizer_core import TokenType
 
-from tidegate.change.migration import moves as ddl
 from tidegate.change.migration.checkout import Checkout, SchemaPhase, text_after
-from tidegate.change.migration.moves import slug
-from tidegate.change.migration.select_list import (
-    METHOD,
-    CommaList,
-    QueryEditor,
-    bracketed,
-    split_at_commas,
-)
+from tidegate.change.migration.moves import CAUTIONS, add_columns_sql, drop_columns_sql, slug
+from tidegate.change.migration.select_list import METHOD, QueryEditor, bracketed_list
 from tidegate.code.ddl.history import replacing
 from tidegate.code.ddl.schema import Schema, steps_of
 from tidegate.code.ddl.tables import Step
@@ -138,9 +131,7 @@ class SqlBuilder:
     def _alterations(self, phase: SchemaPhase) -> str:
         checkout = self._checkout
         if phase == "contract":
-            return ddl.drop_columns_sql(
-                self.relation, [m.old for m in checkout.moves], checkout.rules
-            )
+            return drop_columns_sql(self.relation, [m.old for m in checkout.moves], checkout.rules)
         tree = self._definition.statement.tree
         declared = {
             column.name.lower(): column.kind.sql(checkout.rules.parser)
@@ -151,7 +142,7 @@ class SqlBuilder:
             replace(move, old_type=move.old_type or declared.get(move.old.lower(), ""))
             for move in checkout.kept
         ]
-        return ddl.add_columns_sql(self.relation, moves, checkout.rules)
+        return add_columns_sql(self.relation, moves, checkout.rules)
 
     def _edited(self, phase: SchemaPhase) -> str:
         checkout, step = self._checkout, self._definition
@@ -174,9 +165,7 @@ class SqlBuilder:
     def _with_definitions(self, phase: SchemaPhase) -> str:
         checkout, text = self._checkout, self._definition.text
         for move in checkout.moves_in(phase):
-            listed = CommaList(
-                text, split_at_commas(bracketed(checkout.rules.parser.tokenize(text)))
-            )
+            listed = bracketed_list(text, checkout.rules)
             name = move.old.lower()
             uses = [i for i in listed.items if any(t.text.lower() == name for t in i.tokens)]
             old = next((item for item in uses if item.tokens[0].text.lower() == name), None)
@@ -197,16 +186,13 @@ class SqlBuilder:
 
     def deployment(self, phase: SchemaPhase) -> list[Block]:
         """Tell people how to deploy this phase."""
-        blocks: list[Block]
+        caution = [paragraph(CAUTIONS[phase])] if self._is_stored else []
         if self._in_history:
-            blocks = [paragraph("Apply the new migrations in their order.")]
-        elif self._is_stored:
-            blocks = [paragraph("Where the table exists, run:"), Listing(self._alterations(phase))]
-        else:
-            blocks = [paragraph(f"Run the pinned consumers, if any, and then {self._path}.")]
+            return [paragraph("Apply the new migrations in their order."), *caution]
         if self._is_stored:
-            blocks.append(paragraph(ddl.CAUTIONS[phase]))
-        return blocks
+            sql = self._alterations(phase)
+            return [paragraph("Where the table exists, run:"), Listing(sql), *caution]
+        return [paragraph(f"Run the pinned consumers, if any, and then {self._path}.")]
 
     def rollback(self, phase: SchemaPhase) -> list[Block]:
         """Tell people how to undo this phase."""
@@ -214,7 +200,7 @@ class SqlBuilder:
         if not self._is_stored:
             return [paragraph("Define it as before:"), Listing(f"{self._definition.text};")]
         if phase == "expand":
-            sql = ddl.drop_columns_sql(
+            sql = drop_columns_sql(
                 self.relation, [move.new for move in checkout.kept], checkout.rules
             )
             return [paragraph("Drop the new columns:"), Listing(sql)]

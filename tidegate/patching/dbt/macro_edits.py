@@ -107,9 +107,8 @@ class MacroEdits:
             for each in self._macros
         ):
             return False
-        seen = {
-            at for caller in callers for each in caller.renderings for at in each.trail.evaluated
-        }
+        renderings = (each for caller in callers for each in caller.renderings)
+        seen = {at for each in renderings for at in each.trail.evaluated}
         constants = compile_template(macro.excerpt, steer=True).constants
         return all(each.origin in seen for each in constants if self._columns.occur_in(each.text))
 

@@ -63,7 +63,8 @@ class DbtPatcher:
         if location.suffix.lower() in YAML_SUFFIXES:
             return self._properties(location, file.text)
         if location.suffix.lower() == ".py":
-            return self._python_model(file)
+            result = PythonPatcher(self._renderer.request).patch_model(file, self._lookup.keys)
+            return replace(result, builds=(location.stem,))
         if self._project.kinds.get(location) == "test" and "fixtures" in location.parts[-3:-1]:
             return self._fixture(file)
         if package := self._project.installed_models.get(location):
@@ -127,10 +128,6 @@ class DbtPatcher:
             return self._template(Template("hook", self._project, excerpt), "hook")
 
         return PropertiesPatch(self._renderer, text, patch_sql).result(root)
-
-    def _python_model(self, file: SourceFile) -> FileResult:
-        result = PythonPatcher(self._renderer.request).patch_model(file, self._lookup.keys)
-        return replace(result, builds=(file.location.stem,))
 
     def _fixture(self, file: SourceFile) -> FileResult:
         name = file.location.stem

@@ -163,16 +163,13 @@ class PropertiesPatch:
         self._own.append(table)
         names = {text_of(column, "name").lower() for column in items(child(table, "columns"))}
         old_names = {each.column.lower() for each in self._renderer.request.renames}
-        new_types = {
-            each.column.lower(): each.new_type for each in self._changes if isinstance(each, Retype)
-        }
+        retypes = (each for each in self._changes if isinstance(each, Retype))
+        new_types = {each.column.lower(): each.new_type for each in retypes}
         for column in items(child(table, "columns")):
             name = child(column, "name")
             # A file that already lists the new name as well is not given a second entry for it.
-            if (
-                name
-                and (renamed(text_of(name), self._changes) or "").lower() not in names - old_names
-            ):
+            new_name = renamed(text_of(name), self._changes) or ""
+            if name and new_name.lower() not in names - old_names:
                 self._name(name)
             data_type, new_type = child(column, "data_type"), new_types.get(text_of(name).lower())
             if data_type and new_type and text_of(data_type).lower() != new_type.lower():

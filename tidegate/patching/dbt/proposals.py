@@ -73,11 +73,8 @@ class Proposals:
 
     def undoings(self) -> Iterator[tuple[Splice, ...]]:
         """Edits that would take back a repair, if the template holds one."""
-        text, start, renames = (
-            self.template.text,
-            self.template.start,
-            self.renderer.request.renames,
-        )
+        text, start = self.template.text, self.template.start
+        renames = self.renderer.request.renames
         yield from self._literal_edits({each.new_name: each.column for each in renames})
         arguments = re.finditer(re.escape(rename_argument(renames)), text)
         if found := [Splice(*each.span(), "").shifted(start) for each in arguments]:
@@ -133,15 +130,13 @@ class Proposals:
 
     def _literal_edits(self, names: Mapping[str, str]) -> Iterator[tuple[Splice, ...]]:
         """Rename in the Jinja strings that are just a column's name: all of them, then each."""
-        splices = disjoint(
-            [
-                Splice(each.origin.start, each.origin.end, cased_like(new, each.text, old))
-                for each in self.strings
-                for old, new in names.items()
-                if each.text.lower() == old.lower()
-            ]
-        )
-        if splices:
+        found = [
+            Splice(each.origin.start, each.origin.end, cased_like(new, each.text, old))
+            for each in self.strings
+            for old, new in names.items()
+            if each.text.lower() == old.lower()
+        ]
+        if splices := disjoint(found):
             yield splices
         if len(splices) > 1:
             yield from ((splice,) for splice in splices[:_MAX_SINGLE_LITERALS])

@@ -41,22 +41,19 @@ class EditProver:
 
     def accepted(self, file: SourceFile, edited: str) -> tuple[str, FileResult] | None:
         """The proved text: `edited`, with the patcher's own edits for what it leaves broken."""
-        if result := self._prove(file, edited):
+        dbt = next((each for each in self._dbt_patchers if each.claims(file.location)), None)
+        prove = dbt.prove if dbt else self._prove_plain
+        if result := prove(file, edited):
             return edited, result
-        rest = (self._dbt_patcher(file) or self._plain).patch(replace(file, text=edited))
+        rest = (dbt or self._plain).patch(replace(file, text=edited))
         if rest.problems or not rest.splices:
             return None
         finished = apply_splices(edited, rest.splices)
-        result = self._prove(file, finished)
+        result = prove(file, finished)
         return (finished, replace(result, broad=rest.broad)) if result else None
 
-    def _prove(self, file: SourceFile, edited: str) -> FileResult | None:
-        if dbt := self._dbt_patcher(file):
-            return dbt.prove(file, edited)
+    def _prove_plain(self, file: SourceFile, edited: str) -> FileResult | None:
         return None if self._engine.prove(file.text, edited) else FileResult(method=METHOD)
-
-    def _dbt_patcher(self, file: SourceFile) -> DbtPatcher | None:
-        return next((each for each in self._dbt_patchers if each.claims(file.location)), None)
 
     @cached_property
     def _dbt_patchers(self) -> list[DbtPatcher]:

@@ -45,8 +45,8 @@ class LessonMatcher:
                 elif item.clause == lesson.shape.place and self._uses_column(item):
                     splice = self._removal(items, index)
                     match = self._match(lesson, item.tokens, splice, after="")
-                    is_only_output = item.clause == "select" and _is_alone(items, index)
-                    yield replace(match, is_runnable=not is_only_output)
+                    has_neighbour = any(each.continues for each in items[index : index + 2])
+                    yield replace(match, is_runnable=has_neighbour or item.clause != "select")
 
     def _rewrites(self, lesson: Lesson, item: ClauseItem) -> Iterator[LessonMatch]:
         shape, tokens, offset = lesson.shape, item.tokens, 0
@@ -183,7 +183,3 @@ def _may_stand(first_piece: str, item: ClauseItem, position: int) -> bool:
     is_alias = position > 0 and item.tokens[position - 1].key == "as"
     is_target = item.clause == "set" and position == 0
     return not (is_alias or is_target or item.clause in ("names", "insert", "update", "delete"))
-
-
-def _is_alone(items: list[ClauseItem], index: int) -> bool:
-    return not any(item.continues for item in items[index : index + 2])

@@ -7,6 +7,7 @@ in place of names.
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
+from itertools import takewhile
 from pathlib import Path
 
 from tidegate.code.file_kinds import is_sql
@@ -24,6 +25,8 @@ from tidegate.patching.learning.syntax import (
 from tidegate.patching.lessons import EditShape, LearnedEdit, Occasion
 from tidegate.patching.model import FilePatch, PatchReport, PatchRequest
 
+_Ranges = tuple[int, int, int, int]
+"""The start and end of a range in the old list, and of its counterpart in the new."""
 FileReader = Callable[[str], bytes | None]
 """A file's bytes at one commit, by its path."""
 _LONGEST_SHAPE = 60
@@ -41,10 +44,6 @@ class TreeDifference:
     after: list[Token]
     """Empty if a whole item was removed."""
     item: ClauseItem
-
-    @property
-    def is_output(self) -> bool:
-        return self.item.clause == "select" and self.before == self.item.tokens
 
 
 class TreeDiff:
@@ -66,7 +65,7 @@ class TreeDiff:
                 if len(gone) == len(come) and come[index].clause == item.clause:
                     yield from self._in_items(item, come[index])
                 elif item.tokens[-1].is_star and candidates:
-                    run = _first_run(candidates)
+                    run = [candidates[0], *takewhile(lambda each: each.continues, candidates[1:])]
                     after = self._after.between(run[0].tokens[0], run[-1].tokens[-1])
                     yield TreeDifference(item.tokens, after, item)
                 elif successor := _most_alike(item, candidates):
@@ -77,19 +76,18 @@ class TreeDiff:
     def _in_items(self, old: ClauseItem, new: ClauseItem) -> Iterator[TreeDifference]:
         for i, i_end, j, j_end in self._windows(old.nodes, new.nodes):
             gone, come = old.nodes[i:i_end], new.nodes[j:j_end]
-            if len(gone) == len(come) == 1 and _same_bracket(gone[0], come[0]):
+            are_brackets = len(gone) == len(come) == 1 and gone[0].items and come[0].items
+            if are_brackets and gone[0].key[0] == come[0].key[0]:
                 yield from self.between(gone[0].items, come[0].items)
             elif come:
                 yield TreeDifference(_tokens(gone), _tokens(come), old)
 
-    def _windows(
-        self, old: list[SyntaxNode], new: list[SyntaxNode]
-    ) -> list[tuple[int, int, int, int]]:
+    def _windows(self, old: list[SyntaxNode], new: list[SyntaxNode]) -> list[_Ranges]:
         """The ranges that differ at an anchor.
 
         Text that was only put beside an anchor, as in `x::int`, takes the anchor in.
         """
-        windows: list[tuple[int, int, int, int]] = []
+        windows: list[_Ranges] = []
         for i, i_end, j, j_end in _unequal(old, new):
             if self._anchored(old[i:i_end]):
                 window = (i, i_end, j, j_end)
@@ -110,12 +108,10 @@ class TreeDiff:
 
 
 class _ShapeBuilder:
-    """Turns one difference into a shape."""
+    """Turns one difference into a shape. `text` is the edited one."""
 
-    def __init__(
-        self, changed: ChangedColumn, difference: TreeDifference, edited_text: str
-    ) -> None:
-        self._changed, self._difference, self._text = changed, difference, edited_text
+    def __init__(self, changed: ChangedColumn, difference: TreeDifference, text: str) -> None:
+        self._changed, self._difference, self._text = changed, difference, text
         self._slots: dict[str, str] = {}
 
     def shape(self, occasion: Occasion) -> EditShape:
@@ -124,7 +120,8 @@ class _ShapeBuilder:
             _gap(tokens, index) + self._pattern_piece(token) for index, token in enumerate(tokens)
         ]
         after = list(self._template_pieces())
-        place = "output" if self._difference.is_output else "expression"
+        item = self._difference.item
+        place = "output" if item.clause == "select" and tokens == item.tokens else "expression"
         # Whether an alias is needed depends on the place, so it is added where the shape is used.
         ending = [piece.strip() for piece in after[-2:]]
         keeps_name = ending == ["as", slot.OLD_NAME] and self._changed.kind != "drop"
@@ -132,13 +129,14 @@ class _ShapeBuilder:
             after, place = after[:-2], "expression"
         elif before == [slot.TABLE] and ending[0] in ("as", ")") and ending[-1] == slot.TABLE_NAME:
             after = after[: -2 if ending[0] == "as" else -1]
+        is_portable = all(slot.SLOT.search(p) or p.strip() in _IN_EVERY_DIALECT for p in after)
         return EditShape(
             change=self._changed.kind,
             occasion=occasion,
             place=place,
             before=tuple(before),
             after=tuple(after),
-            dialect=None if _is_portable(after) else self._changed.rules.family or "unknown",
+            dialect=None if is_portable else self._changed.rules.family or "unknown",
         )
 
     def _pattern_piece(self, token: Token) -> str:
@@ -292,10 +290,6 @@ def _shapes(
             )
 
 
-def _is_portable(pieces: Sequence[str]) -> bool:
-    return all(slot.SLOT.search(piece) or piece.strip() in _IN_EVERY_DIALECT for piece in pieces)
-
-
 def _blank(token: Token) -> str:
     return slot.BLANKS[token.kind == "value"]
 
@@ -309,14 +303,9 @@ def _gap(tokens: Sequence[Token], index: int) -> str:
 
 def _unequal(
     old: Sequence[ClauseItem | SyntaxNode], new: Sequence[ClauseItem | SyntaxNode]
-) -> list[tuple[int, int, int, int]]:
+) -> list[_Ranges]:
     matcher = SequenceMatcher(None, [x.key for x in old], [x.key for x in new], autojunk=False)
     return [opcode[1:] for opcode in matcher.get_opcodes() if opcode[0] != "equal"]
-
-
-def _first_run(items: list[ClauseItem]) -> list[ClauseItem]:
-    end = next((i for i, item in enumerate(items) if i and not item.continues), len(items))
-    return items[:end]
 
 
 def _most_alike(item: ClauseItem, candidates: list[ClauseItem]) -> ClauseItem | None:
@@ -328,10 +317,6 @@ def _most_alike(item: ClauseItem, candidates: list[ClauseItem]) -> ClauseItem | 
 
 def _names(item: ClauseItem) -> set[str]:
     return {token.name for token in item.tokens if token.kind in ("name", "relation")}
-
-
-def _same_bracket(old: SyntaxNode, new: SyntaxNode) -> bool:
-    return bool(old.items and new.items) and old.key[0] == new.key[0]
 
 
 def _tokens(nodes: list[SyntaxNode]) -> list[Token]:

@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass
-from functools import cached_property
 
 from tidegate.code.schema_file import columns_of
 from tidegate.code.sql.casts import read_type
@@ -32,18 +31,12 @@ class ChangedColumn:
     """One column that the request changes, with its old and new name."""
 
     request: PatchRequest
+    rules: Rules
+    table: str
     old: str
     new: str
     kind: ChangeKind
     old_type: str | None
-
-    @cached_property
-    def rules(self) -> Rules:
-        return rules_to_try(self.request.dialect)[0]
-
-    @cached_property
-    def table(self) -> str:
-        return table_name(self.request)
 
     def anchor(self, token: Token) -> str | None:
         """The slot of a token that the change bears on."""
@@ -78,6 +71,7 @@ def columns_changed_by(request: PatchRequest) -> list[ChangedColumn]:
     """Each changed column once, with its rename and its new type taken together."""
     schema = columns_of(request.table, request.schemas) or {}
     types = {name.lower(): kind for name, kind in schema.items()}
+    rules, table = rules_to_try(request.dialect)[0], table_name(request)
     changed_columns = []
     for column in dict.fromkeys(change.column for change in request.changes):
         changes = [change for change in request.changes if change.column == column]
@@ -87,5 +81,5 @@ def columns_changed_by(request: PatchRequest) -> list[ChangedColumn]:
         first = retype or changes[0]
         # People mend the uses of a redefined column as they do those of a dropped one.
         kind: ChangeKind = "drop" if isinstance(first, Loss) else first.kind
-        changed_columns.append(ChangedColumn(request, column, new, kind, old_type))
+        changed_columns.append(ChangedColumn(request, rules, table, column, new, kind, old_type))
     return changed_columns

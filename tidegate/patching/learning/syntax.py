@@ -49,7 +49,7 @@ _CLAUSES = {
     *("order", "limit", "union", "intersect", "insert", "update", "set", "values", ";"),
     *("delete", "returning"),
 }
-_CLAUSES_WITH_NAME_LISTS = {"names", "insert", "using", "with"}
+_CLAUSES_WITH_NAMES = {"names", "insert", "using", "with"}
 _NAME_LIST_OPENERS = {"except", "exclude", "rename"}
 _LEADING_WORDS = {"by", "distinct", "all"}
 _JOIN_KINDS = {"left", "right", "full", "inner", "outer", "cross", "natural"}
@@ -119,6 +119,7 @@ class ClauseItem:
 
     @property
     def continues(self) -> bool:
+        """Whether it follows another item of its clause."""
         return self.lead is not None and self.lead.key in (",", "and")
 
 
@@ -166,9 +167,7 @@ class SyntaxTree:
                 is_call = word == "(" and len(last) == 1 and _names_a_function(last[0], token)
                 head = item.nodes.pop().tokens if is_call else []
                 first = self._next - 1
-                has_names = (
-                    item.clause in _CLAUSES_WITH_NAME_LISTS or previous in _NAME_LIST_OPENERS
-                )
+                has_names = item.clause in _CLAUSES_WITH_NAMES or previous in _NAME_LIST_OPENERS
                 inside = "names" if has_names else "arguments"
                 inner = self._items(inside, _CLOSERS[word], depth + 1)
                 self._next += 1

@@ -28,10 +28,9 @@ METHOD = (
 
 
 class LookmlPatcher:
-    """Patches the SQL parameters of LookML files."""
+    """Patches the SQL parameters of LookML files, which are read when they are first needed."""
 
     def __init__(self, request: PatchRequest, files: FileView) -> None:
-        """The LookML among `files` is read when it is first needed."""
         self._request = request
         self._files = files
 

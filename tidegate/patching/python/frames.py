@@ -108,8 +108,7 @@ class FramePatcher:
             return self._refusal(load, "its options cannot be told apart")
         splices = list(self._option_edits(load, back))
         start, end = self._syntax.span(load.node)
-        named = self._mentions(self._old)
-        inside = {each.offset for each in named if start <= each.offset < end}
+        inside = {each.offset for each in self._mentions(self._old) if start <= each.offset < end}
         if inside != {each.start for each in splices}:
             return self._refusal(load, "its options name the column in a way that is not edited")
         index = {text.string for text in texts_in(call.keywords.get("index_col", ()))}
@@ -135,9 +134,8 @@ class FramePatcher:
         )
         texts = (use.text.string for use in self._module.trace.uses if use.role != "message")
         found = (pair for text in texts if not is_statement(text) for pair in pattern.findall(text))
-        return sorted(
-            {name for name, column in found if column == "*" or self._old.occur_in(column)}
-        )
+        names = {name for name, column in found if column == "*" or self._old.occur_in(column)}
+        return sorted(names)
 
     def _option_edits(self, load: FrameLoad, back: dict[str, str]) -> Iterator[Splice]:
         forth = {old: new for new, old in back.items()}

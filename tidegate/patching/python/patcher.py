@@ -34,10 +34,9 @@ _COOKIE = re.compile(r"\A(?:.*\n)??[ \t\f]*#.*?coding[:=][ \t]*([-\w.]+)")
 
 
 class PythonPatcher:
-    """Patches the SQL strings and the frames of Python files."""
+    """Patches the SQL strings and frames of Python files. Imports are looked up among `files`."""
 
     def __init__(self, request: PatchRequest, files: FileView | None = None) -> None:
-        """Imports and settings are looked up among `files`."""
         self._request = request
         self._table = table_name(request)
         self._columns = changed_columns(request)

@@ -164,9 +164,8 @@ def _adopted(statement: Statement, before: PatchAnalysis) -> Applied:
     if not signs:
         return frozenset()
     after = analyse(statement, catalog, catalog.everything)
-    return frozenset(
-        c for r in after.references if id(r.identifier) in signs for c in changes_of(r)
-    )
+    uses = (each for each in after.references if id(each.identifier) in signs)
+    return frozenset(change for use in uses for change in changes_of(use))
 
 
 def _had_no_meaning(reference: Reference, change: ColumnChange) -> bool:
@@ -202,11 +201,8 @@ def _new_names_of_unknown_age(analysis: PatchAnalysis) -> Iterator[Problem]:
 def _is_renamed_back(reference: Reference, change: ColumnChange) -> bool:
     column = reference.identifier.parent
     holder = column.parent if column else None
-    return (
-        change.renamed
-        and isinstance(holder, exp.Alias)
-        and holder.alias.lower() == change.old_name.lower()
-    )
+    alias = holder.alias if isinstance(holder, exp.Alias) else ""
+    return change.renamed and alias.lower() == change.old_name.lower()
 
 
 def _is_guess_beside(reference: Reference, change: ColumnChange) -> bool:
@@ -229,12 +225,9 @@ def _case_conflicts(analysis: PatchAnalysis) -> Iterator[Problem]:
         if column and column.label and name.lower() == column.label.old_name.lower():
             spellings[column.label].add(analysis.rules.key_of(reference.identifier))
             if len(spellings[column.label]) > 1:
-                yield Problem.breaks(
-                    FindingKind.CLASH,
-                    start_of(reference.identifier),
-                    f"Two columns here differ from {column.label.old_name} only in case. "
-                    "Give a schema that lists both.",
-                )
+                clash = f"Two columns here differ from {column.label.old_name} only in case."
+                reason = f"{clash} Give a schema that lists both."
+                yield Problem.breaks(FindingKind.CLASH, start_of(reference.identifier), reason)
                 return
 
 
@@ -244,12 +237,9 @@ def _ambiguous_tables(analysis: PatchAnalysis) -> Iterator[Problem]:
     longest = max((table_path(table) for table in analysis.reads), key=len, default=TableName())
     for table in analysis.reads:
         if not TableName(table_path(table)[:-1]).matches(longest[:-1]):
-            yield Problem.unknown(
-                FindingKind.TABLE,
-                start_of(table),
-                f"Both {longest} and {table_path(table)} could be "
-                f"{analysis.catalog.table}. Name the table with its schema.",
-            )
+            doubt = f"Both {longest} and {table_path(table)} could be {analysis.catalog.table}."
+            reason = f"{doubt} Name the table with its schema."
+            yield Problem.unknown(FindingKind.TABLE, start_of(table), reason)
 
 
 def _row_types(statement: Statement, catalog: ChangedTables) -> Iterator[Problem]:

@@ -247,15 +247,9 @@ class StarEditor:
         return self._speller.wrapped(table, select_list + note)
 
     def _pending(self, columns: Sequence[Column]) -> list[ColumnChange]:
-        return [
-            change
-            for column in columns
-            if column.star is None and (change := change_of(column)) and self._is_pending(change)
-        ]
-
-    def _is_pending(self, change: ColumnChange) -> bool:
-        is_restorable = change.renamed or self._speller.can_cast_back(change)
-        return is_restorable and change not in self._analysis.catalog.applied
+        changes = (change_of(column) for column in columns if column.star is None)
+        pending = (each for each in changes if each and each not in self._analysis.catalog.applied)
+        return [each for each in pending if each.renamed or self._speller.can_cast_back(each)]
 
     def _select_list(self, columns: Sequence[Column], qualifier: str) -> str | None:
         pending = self._pending(columns)

@@ -89,10 +89,8 @@ class SqlPatcher:
 
     def candidates(self, text: str) -> Iterator[Candidate]:
         """Unproved edits of the affected statements. The broad one only inserts around names."""
-        editors = [
-            Editor(r.statement, r.analysis) for r in self._read(text) if r.analysis and r.breakage
-        ]
-        return _proposals(editors)
+        broken = (each for each in self._read(text) if each.breakage)
+        return _proposals([Editor(r.statement, r.analysis) for r in broken if r.analysis])
 
     def prove(self, original: str, patched: str) -> Problem | None:
         """Why `patched` under the new schema may differ from `original` under the old one.
@@ -129,9 +127,8 @@ class SqlPatcher:
         statements = read_script(text, self._dialects, self._catalog.mention)
         catalog = self._catalog
         # What a migration does before it makes the change rightly uses the old names.
-        removals = (
-            removed_columns(each, catalog) & catalog.old_names.keys() for each in statements
-        )
+        old_names = catalog.old_names.keys()
+        removals = (removed_columns(each, catalog) & old_names for each in statements)
         changed_at = max((index for index, names in enumerate(removals) if names), default=0)
         readings = [_Analysed(statement) for statement in statements[:changed_at]]
         has_own_table = False
