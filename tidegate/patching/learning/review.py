@@ -309,10 +309,8 @@ def _unequal(
 
 
 def _most_alike(item: ClauseItem, candidates: list[ClauseItem]) -> ClauseItem | None:
-    def shared_names(candidate: ClauseItem) -> int:
-        return len(_names(item) & _names(candidate))
-
-    return max(filter(shared_names, candidates), key=shared_names, default=None)
+    alike = [each for each in candidates if _names(item) & _names(each)]
+    return max(alike, key=lambda each: len(_names(item) & _names(each)), default=None)
 
 
 def _names(item: ClauseItem) -> set[str]:

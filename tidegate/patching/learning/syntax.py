@@ -164,7 +164,8 @@ class SyntaxTree:
             elif word == "," or (word == "and" and not _is_in_between(item)):
                 items.append(ClauseItem(item.clause, token))
             elif word in _CLOSERS and depth < _MAX_DEPTH:
-                is_call = word == "(" and len(last) == 1 and _names_a_function(last[0], token)
+                follows_name = len(last) == 1 and last[0].kind in ("word", "name")
+                is_call = word == "(" and follows_name and last[0].end == token.start
                 head = item.nodes.pop().tokens if is_call else []
                 first = self._next - 1
                 has_names = item.clause in _CLAUSES_WITH_NAMES or previous in _NAME_LIST_OPENERS
@@ -215,10 +216,6 @@ def _token(found: re.Match[str], previous: str, in_jinja: bool) -> Token:
         return Token("word", text, start, lowered)
     name = found["last"].strip('"`[]').lower().rpartition(".")[2]
     return Token("name", text, start, name, found["qualifier"], in_jinja)
-
-
-def _names_a_function(token: Token, bracket: Token) -> bool:
-    return token.kind in ("word", "name") and token.end == bracket.start
 
 
 def _is_in_between(item: ClauseItem) -> bool:
