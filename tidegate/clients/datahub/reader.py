@@ -47,8 +47,28 @@ class DataHubReader:
         self.budget = Budget(settings.max_lineage_assets, settings.max_lineage_hops)
 
     async def resolve(self, text: str, *, or_removed: bool = False) -> Dataset:
-        """Return the table that a URN, a page URL or a name means, whichever sibling it names."""
-        return await resolve(self.client, text, or_removed=or_removed)
+        """Return the one table that a URN, a page URL or a name means, or raise BadInput.
+
+        With `or_removed`, a soft-deleted table will do where no live one fits.
+        """
+        text = text.strip()
+        urn = urn_in(text)
+        urns = [urn] if urn else await _search(self.client, text)
+        tables = await read_tables(self.client, urns)
+        live = [table for table in tables if any(asset.live for asset in table)]
+        if or_removed and not live:
+            live = [table for table in tables if any(asset.removed for asset in table)]
+        if len(live) == 1:
+            return as_dataset(live[0])
+        if live:
+            raise _ambiguous(text, [as_dataset(table).urn for table in live])
+        if any(asset.removed for table in tables for asset in table):
+            raise BadInput(
+                f"{text} is soft-deleted in DataHub.", "Restore it or ingest it again, then retry."
+            )
+        raise BadInput(
+            f"DataHub has no dataset {text!r}.", await _suggestion(self.client, text, urn)
+        )
 
     async def schema_holder(self, dataset: Dataset) -> tuple[str, Aspect] | None:
         """Return the first sibling with a schema, and that schema. Each has its own versions."""
@@ -154,28 +174,6 @@ async def open_reader(settings: DataHubSettings) -> AsyncIterator[DataHubReader]
     """Open a reader with its own HTTP client, for a command that talks to DataHub alone."""
     async with new_http_client() as http:
         yield DataHubReader(DataHubClient(settings, http), settings)
-
-
-async def resolve(client: DataHubClient, text: str, *, or_removed: bool = False) -> Dataset:
-    """Return the one table that the text means, or raise BadInput.
-
-    With `or_removed`, a soft-deleted table will do where no live one fits.
-    """
-    text = text.strip()
-    urn = urn_in(text)
-    tables = await read_tables(client, [urn] if urn else await _search(client, text))
-    live = [table for table in tables if any(asset.live for asset in table)]
-    if or_removed and not live:
-        live = [table for table in tables if any(asset.removed for asset in table)]
-    if len(live) == 1:
-        return as_dataset(live[0])
-    if live:
-        raise _ambiguous(text, [as_dataset(table).urn for table in live])
-    if any(asset.removed for table in tables for asset in table):
-        raise BadInput(
-            f"{text} is soft-deleted in DataHub.", "Restore it or ingest it again, then retry."
-        )
-    raise BadInput(f"DataHub has no dataset {text!r}.", await _suggestion(client, text, urn))
 
 
 def urn_in(text: str) -> str | None:
