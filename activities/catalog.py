@@ -2,7 +2,7 @@
 
 from temporalio import activity
 
-from activities.resources import Resources
+from activities.resources import Activities
 from tidegate.catalog.impact.model import ValidationCheck
 from tidegate.catalog.model import Dataset
 from tidegate.clients.warehouse.validation import confirm_renames
@@ -21,11 +21,8 @@ class LineageView(ChangesView):
     survey: str
 
 
-class CatalogActivities:
+class CatalogActivities(Activities):
     """Reads from DataHub, and writes what shows there that a run is under way."""
-
-    def __init__(self, resources: Resources) -> None:
-        self._resources = resources
 
     @activity.defn(name="observe_dataset")
     async def observe_dataset(self, run: ChangesView) -> Observation:

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 from temporalio import activity
 
-from activities.resources import Resources
+from activities.resources import Activities, Resources
 from activities.runtime import is_open, opens_repositories
 from tidegate.catalog.model import Dataset
 from tidegate.catalog.usage import ColumnReads
@@ -65,11 +65,11 @@ class AnalysisCaches:
         return kept[1]
 
 
-class ChangeActivities:
+class ChangeActivities(Activities):
     """What only a change run does, apart from evidence."""
 
     def __init__(self, resources: Resources) -> None:
-        self._resources = resources
+        super().__init__(resources)
         self._caches = AnalysisCaches()
 
     @activity.defn(name="appraise_change")

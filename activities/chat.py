@@ -2,7 +2,7 @@
 
 from temporalio import activity
 
-from activities.resources import Resources
+from activities.resources import Activities
 from activities.runtime import before_deadline
 from tidegate.clients.chat.slack import SlackClient
 from tidegate.clients.chat.teams import TeamsClient
@@ -31,11 +31,8 @@ class MessageRemoval(Value):
     message: SlackMessage
 
 
-class ChatActivities:
+class ChatActivities(Activities):
     """Tells Slack and Teams about a run."""
-
-    def __init__(self, resources: Resources) -> None:
-        self._resources = resources
 
     @activity.defn(name="find_slack_messages")
     async def find_slack_messages(self, run: RunHeader) -> list[SlackMessage]:

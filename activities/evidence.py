@@ -4,7 +4,7 @@ import asyncio
 
 from temporalio import activity
 
-from activities.resources import Resources
+from activities.resources import Activities
 from activities.runtime import opens_repositories
 from tidegate.change import gate
 from tidegate.change.datahub import ReadinessWriter
@@ -27,11 +27,8 @@ class EvidenceTask(Value):
     verdict: JudgedMessage
 
 
-class EvidenceActivities:
+class EvidenceActivities(Activities):
     """Keeps a change's obligations current, in the store, on the forge and in DataHub."""
-
-    def __init__(self, resources: Resources) -> None:
-        self._resources = resources
 
     @activity.defn(name="review_obligations")
     async def review_obligations(self, run: EvidenceView) -> EvidenceSummary:

@@ -4,7 +4,7 @@ import asyncio
 
 from temporalio import activity
 
-from activities.resources import Resources
+from activities.resources import Activities
 from tidegate.catalog.model import Dataset
 from tidegate.clients.datahub.decisions import read_document
 from tidegate.core.errors import BadInput
@@ -48,11 +48,8 @@ class ReceiptCheck(Value):
     refusal: str | None = None
 
 
-class IncidentActivities:
+class IncidentActivities(Activities):
     """What only an incident run does."""
-
-    def __init__(self, resources: Resources) -> None:
-        self._resources = resources
 
     @activity.defn(name="take_up_chain")
     async def resume_audit_chain(self, run: IncidentRun) -> ChainHead:

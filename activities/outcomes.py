@@ -6,7 +6,7 @@ from typing import get_args
 
 from temporalio import activity
 
-from activities.resources import Resources
+from activities.resources import Activities, Resources
 from activities.runtime import is_open
 from tidegate.catalog.fingerprints.model import CatalogFingerprint, Fact, FactName
 from tidegate.catalog.properties import DECISIONS
@@ -38,11 +38,11 @@ Advise = Callable[[Decision, Plan | None], Awaitable[Advisory | None]]
 """Words a decision's rationale. It must answer soon and never raise."""
 
 
-class OutcomeActivities:
+class OutcomeActivities(Activities):
     """Writes back how a run ended."""
 
     def __init__(self, resources: Resources, advise: Advise) -> None:
-        self._resources = resources
+        super().__init__(resources)
         self._advise = advise
 
     @activity.defn(name="record_outcome")

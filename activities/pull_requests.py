@@ -3,7 +3,7 @@
 from temporalio import activity
 
 from activities.repositories import BranchTask, RepositoryTask
-from activities.resources import Resources
+from activities.resources import Activities
 from activities.runtime import before_deadline
 from tidegate.core.prose import Prose, paragraph
 from tidegate.core.value import Value
@@ -22,11 +22,8 @@ class Closure(Value):
     reason: str
 
 
-class PullRequestActivities:
+class PullRequestActivities(Activities):
     """Opens, describes and closes a run's pull requests."""
-
-    def __init__(self, resources: Resources) -> None:
-        self._resources = resources
 
     @activity.defn(name="find_pull_requests")
     async def find_pull_requests(self, task: BranchTask) -> list[PullRequest]:

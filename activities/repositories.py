@@ -7,7 +7,7 @@ import structlog
 from temporalio import activity
 
 from activities.catalog import LineageView
-from activities.resources import Resources
+from activities.resources import Activities, Resources
 from activities.runtime import opens_repositories
 from tidegate.change.analysis import PackageRequest
 from tidegate.change.migration.package import edit_phase
@@ -80,11 +80,11 @@ class RepositoryTask(Value):
         return self.run.proposal(self.repository)
 
 
-class RepositoryActivities:
+class RepositoryActivities(Activities):
     """Works on a repository's code and branches."""
 
     def __init__(self, resources: Resources) -> None:
-        self._resources = resources
+        super().__init__(resources)
         self._cpu = asyncio.Semaphore(_ANALYSES_AT_ONCE)
 
     @activity.defn(name="analyse_repository")

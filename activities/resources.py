@@ -103,3 +103,10 @@ class Resources:
     async def analysis(self, run: MigrationView) -> ChangeAnalysis:
         """Load a change's whole analysis."""
         return await self.get(migration_of(run).outlook.appraisal, ChangeAnalysis)
+
+
+class Activities:
+    """A group of activities. The worker registers each of its public methods."""
+
+    def __init__(self, resources: Resources) -> None:
+        self._resources = resources

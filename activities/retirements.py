@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 from temporalio import activity
 
-from activities.resources import Resources
+from activities.resources import Activities
 from activities.runtime import opens_repositories
 from tidegate.finops.datahub import RetirementWriter, read_deprecations
 from tidegate.finops.dropping import drop_statement
@@ -15,11 +15,8 @@ from tidegate.finops.service import judge
 from tidegate.finops.verdicts import without_deprecation_by
 
 
-class RetirementActivities:
+class RetirementActivities(Activities):
     """What only a finops run does."""
-
-    def __init__(self, resources: Resources) -> None:
-        self._resources = resources
 
     @activity.defn(name="ask_gate")
     @opens_repositories

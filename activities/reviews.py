@@ -5,7 +5,7 @@ from datetime import datetime
 import structlog
 from temporalio import activity
 
-from activities.resources import Resources
+from activities.resources import Activities
 from tidegate.clients.datahub.decisions import all_documents
 from tidegate.clients.datahub.review import DOCUMENTS_AT_ONCE, Reviewer
 from tidegate.core.batches import chunks
@@ -32,11 +32,8 @@ class ReviewBatch(Value):
     """From history, so that every attempt writes the same mark."""
 
 
-class ReviewActivities:
+class ReviewActivities(Activities):
     """What the scheduled review does."""
-
-    def __init__(self, resources: Resources) -> None:
-        self._resources = resources
 
     @activity.defn(name="list_decisions")
     async def list_decisions(self, after: str) -> DecisionPage:

@@ -1,28 +1,19 @@
-"""What every run needs: its policy, its plan, its journal, and who may send it messages."""
+"""What every run needs: its policy, its plan and its journal."""
 
 import asyncio
-from collections.abc import Iterable
 
 from temporalio import activity
 
 from activities.repositories import RepositoriesView
-from activities.resources import Resources
+from activities.resources import Activities, Resources
 from tidegate.catalog.impact.model import Assessment
 from tidegate.catalog.lineage import Impact
 from tidegate.change.evidence.state import EvidenceReport
 from tidegate.change.run import ChangeRun
 from tidegate.config.settings import Timing
-from tidegate.core.value import Value, digest_of
+from tidegate.core.value import Value
 from tidegate.kinds import AnyRun
-from tidegate.runs.approval import (
-    approver_urns,
-    authorize_owner,
-    seats_of,
-    select_findings,
-    voucher_digest,
-)
 from tidegate.runs.audit import AuditEntry
-from tidegate.runs.messages import Action, Authorization, Message
 from tidegate.runs.plan import LineageSnapshot, Plan, PlanSummary
 from tidegate.runs.planning import compose, summarise
 from tidegate.runs.repo_change import RepoAnalysis
@@ -42,19 +33,11 @@ class PlanView(RepositoriesView):
     plan: PlanSummary
 
 
-class AuthorizationRequest(Value):
-    """A message that somebody sent to a run."""
-
-    run: AnyRun
-    action: Action
-    message: Message
-
-
-class RunActivities:
+class RunActivities(Activities):
     """What every kind of run does."""
 
     def __init__(self, resources: Resources, *, search_attributes: bool) -> None:
-        self._resources = resources
+        super().__init__(resources)
         self._search_attributes = search_attributes
 
     @activity.defn(name="read_policy")
@@ -99,19 +82,6 @@ class RunActivities:
         plan = (await self._resources.get(run.plan.address, Plan)).replace(findings=())
         return summarise(run.dataset, run.proposals, plan, await self._resources.put(plan))
 
-    @activity.defn(name="check_standing")
-    async def authorize(self, request: AuthorizationRequest) -> Authorization:
-        """Say whether the sender is who they claim to be, and may send this message."""
-        run, resources = request.run, self._resources
-        via = await asyncio.to_thread(
-            resources.store.vouchers.spend,
-            voucher_digest(run.id, request.action, request.message),
-            digest_of([run.started_at, run.chain]),
-        )
-        if request.message.claimed and not (via or resources.settings.approval.accept_claims):
-            return Authorization(refusal="Claimed identities are refused (approval.accept_claims).")
-        return (await self._entitlement(request)).replace(via=via)
-
     @activity.defn(name="check_services")
     async def check_services(self, run: RepositoriesView) -> None:
         """Try the forges and Jira, to find a bad token before the first write, not between two."""
@@ -124,29 +94,6 @@ class RunActivities:
         """Write the run's state and its new audit entries to the store."""
         journal = self._resources.store.journal
         await asyncio.to_thread(journal.save, checkpoint.run, checkpoint.entries)
-
-    async def _entitlement(self, request: AuthorizationRequest) -> Authorization:
-        policy, message = self._resources.settings.approval, request.message
-        if request.action == "evidence":  # it is judged by its bindings, whoever brings it
-            return Authorization()
-        commands = self._resources.settings.evidence
-        if message.command and (objection := commands.objection_to(message.command)):
-            return Authorization(refusal=objection)
-        if request.action == "reject" and request.run.is_own_request(message):
-            return Authorization()
-        plan = await self._resources.plan(request.run)
-        finding_ids = select_findings(plan.findings, message.finding)
-        if message.principal in await self._members(approver_urns(policy.approvers)):
-            return Authorization(finding_ids=finding_ids)
-        # By today's owners, since a run can wait for weeks.
-        required = seats_of(request.run, plan)
-        owners = await asyncio.gather(*(self._resources.catalog.owners(e.assets) for e in required))
-        users = await asyncio.gather(*map(self._members, owners))
-        found = authorize_owner(request.run, message.principal, owners, users)
-        return found if found.refusal else found.replace(finding_ids=finding_ids)
-
-    async def _members(self, principals: Iterable[str]) -> frozenset[str]:
-        return await self._resources.catalog.members(principals)
 
     async def _impact(self, run: Run) -> tuple[Impact, Assessment | None]:
         if isinstance(run, ChangeRun):

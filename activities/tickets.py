@@ -2,7 +2,7 @@
 
 from temporalio import activity
 
-from activities.resources import Resources
+from activities.resources import Activities
 from activities.runtime import before_deadline
 from tidegate.clients.jira import JiraClient
 from tidegate.core.errors import Refused
@@ -37,11 +37,8 @@ class DuplicateTicket(Value):
     ticket: Ticket
 
 
-class TicketActivities:
+class TicketActivities(Activities):
     """Opens, describes and closes a run's Jira ticket."""
-
-    def __init__(self, resources: Resources) -> None:
-        self._resources = resources
 
     @activity.defn(name="find_tickets")
     async def find_tickets(self, run: RunHeader) -> list[Ticket]:

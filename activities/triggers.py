@@ -9,7 +9,7 @@ import structlog
 from temporalio import activity
 from temporalio.client import Client
 
-from activities.resources import Resources
+from activities.resources import Activities, Resources
 from activities.runtime import opens_repositories
 from tidegate.core.errors import SetupError
 from tidegate.finops.model import Saving, ScanSummary
@@ -34,11 +34,11 @@ class Sweeper(Protocol):
 NewSweeper = Callable[[Client, Resources], Sweeper]
 
 
-class TriggerActivities:
+class TriggerActivities(Activities):
     """What the sweep and the scan do."""
 
     def __init__(self, resources: Resources, new_sweeper: NewSweeper | None) -> None:
-        self._resources = resources
+        super().__init__(resources)
         self._new_sweeper = new_sweeper
 
     @activity.defn(name="look_for_missed")

@@ -18,12 +18,11 @@ from temporalio.client import Client
 from temporalio.service import RPCError, RPCStatusCode
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
 
-from activities.approval_baseline import BaselineActivities
+from activities.approvals import ApprovalActivities
 from activities.catalog import CatalogActivities
 from activities.changes import ChangeActivities
 from activities.chat import ChatActivities
 from activities.evidence import EvidenceActivities
-from activities.external_approvals import ExternalApprovalActivities
 from activities.failures import ActivityGuard
 from activities.incidents import IncidentActivities
 from activities.outcomes import OutcomeActivities
@@ -81,6 +80,7 @@ def workflow_runner(*trusted: str) -> SandboxedWorkflowRunner:
 async def build_worker(
     client: Client, settings: Settings, new_sweeper: NewSweeper | None = None, role: Role = Role.ALL
 ) -> AsyncIterator[WorkerGroup]:
+    """Open the clients and the store, and make a worker for each queue that the role polls."""
     polled, limits = queues_of(settings.temporal, role), settings.worker
     # By default the SDK holds a heartbeat back until a busy worker has only seconds to spare.
     beat = settings.timing.heartbeat / 4
@@ -140,9 +140,8 @@ def _activities(
         RepositoryActivities(resources),
         PullRequestActivities(resources),
         TicketActivities(resources),
-        ExternalApprovalActivities(resources),
         ChatActivities(resources),
-        BaselineActivities(resources),
+        ApprovalActivities(resources),
         ReviewActivities(resources),
         TriggerActivities(resources, new_sweeper),
     )

@@ -2,9 +2,11 @@
 
 import asyncio
 from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from datetime import timedelta
-from typing import Generic, cast
+from functools import partial, wraps
+from typing import Any, Generic, TypeVar, cast
 
 from temporalio import workflow
 from temporalio.exceptions import ApplicationError
@@ -17,20 +19,18 @@ from tidegate.runs.audit import CONCLUDED, LAST_EVENT
 from tidegate.runs.chat_state import ChatState
 from tidegate.runs.endings import CANCELLED
 from tidegate.runs.keys import document_urn
-from tidegate.runs.state import MEMO_KEY, Ending, RunT, State
+from tidegate.runs.state import MEMO_KEY, Ending, Run, RunT, State
 from workflows.context import GaveUp, RunContext, Stopped
 from workflows.steps.chat import Chat
 from workflows.steps.inbox import Inbox
 from workflows.steps.ticket import conclude_ticket
 from workflows.steps.waiting import HistoryFull
 
+Process = Callable[[], Awaitable[Ending | None]]
+
 
 class BaseRunWorkflow(ABC, Generic[RunT]):
-    """Every run's life: `begin`, `process`, `conclude`, `write_back`.
-
-    A kind of run supplies `process` and `conclude`. A rejection, an expiry or a cancellation
-    raises `Stopped` out of `process`, and the run goes on to `conclude` all the same.
-    """
+    """The life of every run: `begin`, then its kind's `run` and `conclude`, then `write_back`."""
 
     def __init__(self, request: RunRequest) -> None:
         carried = request.carried if workflow.info().continued_run_id else None
@@ -73,13 +73,6 @@ class BaseRunWorkflow(ABC, Generic[RunT]):
         return self.context.run
 
     @abstractmethod
-    async def process(self) -> Ending | None:
-        """Do the run's work. Returns an ending if a rule cuts it short.
-
-        It starts again from the top after continue-as-new, with the state so far.
-        """
-
-    @abstractmethod
     async def conclude(self) -> Ending:
         """Withdraw whatever is still open, and say how the run ends."""
 
@@ -96,10 +89,10 @@ class BaseRunWorkflow(ABC, Generic[RunT]):
         context.update(published=True)
         context.enter(State.PUBLISHING)
 
-    async def run_to_end(self) -> RunT:
+    async def run_to_end(self, process: Process) -> RunT:
         """Take the run through its life, continuing as new whenever its history is full."""
         # Cancellation only sets a flag, so that it never lands in the middle of a write.
-        lifecycle = asyncio.create_task(self._lifecycle())
+        lifecycle = asyncio.create_task(self._lifecycle(process))
         try:
             try:
                 await asyncio.shield(lifecycle)
@@ -117,7 +110,7 @@ class BaseRunWorkflow(ABC, Generic[RunT]):
             await self._give_up(f"Gave up on tidying and recording: {trouble}")
         return self.context.run
 
-    async def _lifecycle(self) -> None:
+    async def _lifecycle(self, process: Process) -> None:
         context = self.context
         if context.run.chain.length == 0:
             await self.begin()
@@ -126,7 +119,7 @@ class BaseRunWorkflow(ABC, Generic[RunT]):
         self._chat.open()
         ending = None
         with suppress(Stopped):
-            ending = await self.process()
+            ending = await process()
         await self.inbox.close()
         context.begin_ending()
         if context.run.stop:
@@ -186,3 +179,25 @@ class BaseRunWorkflow(ABC, Generic[RunT]):
             context.update(state=context.run.ending.state)
             context.log(LAST_EVENT, state=context.run.state)
         await context.save()
+
+
+W = TypeVar("W", bound=BaseRunWorkflow[Any])
+
+
+def with_lifecycle(
+    run: Callable[[W, RunRequest], Awaitable[Ending | None]],
+) -> Callable[[W, RunRequest], Awaitable[Run]]:
+    """Put `begin` before a kind's `run`, and `conclude` and `write_back` after it.
+
+    `run` returns an ending only if a rule cuts it short. A rejection, an expiry or a cancellation
+    raises `Stopped` out of it, and the run concludes all the same. After continue-as-new it starts
+    again from the top, with the state so far, so it must skip what that shows as done.
+    """
+
+    # Its annotations are left out, since Temporal decodes the result by ours.
+    @wraps(run, assigned=("__module__", "__name__", "__qualname__", "__doc__"))
+    async def whole_run(self: W, request: RunRequest) -> AnyRun:
+        ended: Run = await self.run_to_end(partial(run, self, request))
+        return ended
+
+    return whole_run

@@ -11,7 +11,7 @@ from tidegate.change.stages import Step, next_step
 from tidegate.kinds import RunRequest
 from tidegate.runs import endings
 from tidegate.runs.state import ChangesView, Ending, State
-from workflows.base import BaseRunWorkflow
+from workflows.base import BaseRunWorkflow, with_lifecycle
 from workflows.steps import planning, ticket, waiting
 from workflows.steps.evidence import EvidenceSteps
 from workflows.steps.phases import PhaseSteps
@@ -34,15 +34,22 @@ class ChangeWorkflow(BaseRunWorkflow[ChangeRun]):
         self.inbox.receive("evidence", sent)
 
     @workflow.run
-    async def run(self, request: RunRequest) -> ChangeRun:
-        """Run `process`, then `conclude`, and record the outcome."""
-        return await self.run_to_end()
-
-    async def process(self) -> Ending | None:
+    @with_lifecycle
+    async def run(self, request: RunRequest) -> Ending | None:
         """Analyze the change, then see each phase through, from its plan to its deployment."""
         context, phase = self.context, self._phase
-        if not context.run.published and (ending := await self._open()):
-            return ending
+        if not context.run.published:
+            await phase.analyze()
+            if refused := endings.off_the_allowlist(context.run) or await self._claim_columns():
+                return refused
+            await phase.plan()
+            await self.inbox.until_judged()  # an override may have come with the start
+            if blocked := rules.blocked(context.run):
+                return blocked
+            if context.run.shadow:
+                return endings.shadow_ending(context.run)
+            await self.begin_publishing()
+            await ticket.open_ticket(context)
         while True:
             await self._evidence.announce()
             async for event in wait_for_people(context, self.inbox):
@@ -50,9 +57,7 @@ class ChangeWorkflow(BaseRunWorkflow[ChangeRun]):
                     case Event.CATALOG_CHANGED:
                         await phase.analyze()
                     case Event.POLLED:
-                        step = None
-                        while step := next_step(context.run, after=step):
-                            await self._take(step)
+                        await self._take_due_steps()
             if endings.is_declined(context.run):
                 return None
             await phase.finish()
@@ -61,27 +66,29 @@ class ChangeWorkflow(BaseRunWorkflow[ChangeRun]):
             await phase.plan()
             await ticket.describe_ticket(context)
 
-    async def _take(self, step: Step) -> None:
-        match step:
-            case Step.CHECK_READS:
-                await self._phase.check_reads()
-            case Step.REANALYZE:
-                await self._phase.analyze()
-            case Step.UPDATE_PLAN:
-                await planning.replan_if_outdated(self.context)
-            case Step.RELEASE:
-                await self._phase.release()
-            case Step.PUBLISH:
-                await self._phase.publish()
-            case Step.JUDGE_EVIDENCE:
-                await self._evidence.catch_up()
-                await planning.replan_if_outdated(self.context)
-            case Step.CHECK_DEPLOYMENT:
-                await self._phase.check_deployment()
-            case Step.GIVE_NOTICE:
-                await self._phase.give_notice()
-            case _:
-                assert_never(step)
+    async def _take_due_steps(self) -> None:
+        step = None
+        while step := next_step(self.context.run, after=step):
+            match step:
+                case Step.CHECK_READS:
+                    await self._phase.check_reads()
+                case Step.REANALYZE:
+                    await self._phase.analyze()
+                case Step.UPDATE_PLAN:
+                    await planning.replan_if_outdated(self.context)
+                case Step.RELEASE:
+                    await self._phase.release()
+                case Step.PUBLISH:
+                    await self._phase.publish()
+                case Step.JUDGE_EVIDENCE:
+                    await self._evidence.catch_up()
+                    await planning.replan_if_outdated(self.context)
+                case Step.CHECK_DEPLOYMENT:
+                    await self._phase.check_deployment()
+                case Step.GIVE_NOTICE:
+                    await self._phase.give_notice()
+                case _:
+                    assert_never(step)
 
     async def conclude(self) -> Ending:
         """Withdraw an unfinished migration's pull requests and notice, and say how far it got."""
@@ -90,22 +97,6 @@ class ChangeWorkflow(BaseRunWorkflow[ChangeRun]):
             await waiting.withdraw_everything(context)
             await self._phase.withdraw_notice()
         return rules.conclude(context.run)
-
-    async def _open(self) -> Ending | None:
-        """Plan the first phase and open the ticket. Returns an ending if the run may not go on."""
-        context = self.context
-        await self._phase.analyze()
-        if refused := endings.off_the_allowlist(context.run) or await self._claim_columns():
-            return refused
-        await self._phase.plan()
-        await self.inbox.until_judged()  # an override may have come with the start
-        if blocked := rules.blocked(context.run):
-            return blocked
-        if context.run.shadow:
-            return endings.shadow_ending(context.run)
-        await self.begin_publishing()
-        await ticket.open_ticket(context)
-        return None
 
     async def _claim_columns(self) -> Ending | None:
         """Returns an ending if another run is already changing one of them."""

@@ -20,8 +20,7 @@ from tidegate.runs.forge import Ticket
 from tidegate.runs.messages import ApprovalRequest, JudgedMessage
 from tidegate.runs.plan import PlanSummary
 from tidegate.runs.state import ChainHead, Ending, Policy, Run, State
-from workflows.profiles import CALL, CREATE, Profile, retry_pause
-from workflows.trouble import Trouble, asked_pause, explain
+from workflows.retries import CALL, CREATE, Profile, Trouble, asked_pause, explain, retry_pause
 from workflows.visibility import Display
 
 A = TypeVar("A")

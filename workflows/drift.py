@@ -9,7 +9,7 @@ from tidegate.drift.run import DriftRun
 from tidegate.kinds import RunRequest
 from tidegate.runs import endings
 from tidegate.runs.state import ChangesView, Ending, RunHeader
-from workflows.base import BaseRunWorkflow
+from workflows.base import BaseRunWorkflow, with_lifecycle
 from workflows.steps import planning, repositories, ticket, waiting
 from workflows.steps.waiting import Event, wait_for_people
 
@@ -30,11 +30,8 @@ class DriftWorkflow(BaseRunWorkflow[DriftRun]):
         self.context.wake()
 
     @workflow.run
-    async def run(self, request: RunRequest) -> DriftRun:
-        """Run `process`, then `conclude`, and record the outcome."""
-        return await self.run_to_end()
-
-    async def process(self) -> Ending | None:
+    @with_lifecycle
+    async def run(self, request: RunRequest) -> Ending | None:
         """Observe, plan and publish, then keep the repair current until people have finished."""
         context = self.context
         if not context.run.published:

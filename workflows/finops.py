@@ -10,8 +10,8 @@ from tidegate.finops.run import FinOpsRun, RetirementView, retirement_of
 from tidegate.kinds import RunRequest
 from tidegate.runs import endings
 from tidegate.runs.state import Ending
-from workflows.base import BaseRunWorkflow
-from workflows.profiles import LONG
+from workflows.base import BaseRunWorkflow, with_lifecycle
+from workflows.retries import LONG
 from workflows.steps import planning, repositories, ticket, waiting
 from workflows.steps.waiting import Event, wait_for_people
 
@@ -25,11 +25,8 @@ class FinOpsWorkflow(BaseRunWorkflow[FinOpsRun]):
         super().__init__(request)
 
     @workflow.run
-    async def run(self, request: RunRequest) -> FinOpsRun:
-        """Run `process`, then `conclude`, and record the outcome."""
-        return await self.run_to_end()
-
-    async def process(self) -> Ending | None:
+    @with_lifecycle
+    async def run(self, request: RunRequest) -> Ending | None:
         """Give notice, disable the table's model once that has passed, then deprecate the table."""
         context = self.context
         if not context.run.published:

@@ -13,11 +13,11 @@ from tidegate.incident.run import IncidentRun
 from tidegate.kinds import RunRequest
 from tidegate.runs.audit import CONCLUDED
 from tidegate.runs.state import Ending
-from workflows.base import BaseRunWorkflow
+from workflows.base import BaseRunWorkflow, with_lifecycle
+from workflows.retries import explain
 from workflows.steps import planning
 from workflows.steps.controls import ControlSteps
 from workflows.steps.waiting import Event, wait_for_people
-from workflows.trouble import explain
 
 
 @workflow.defn(name="incident")
@@ -26,8 +26,9 @@ class IncidentWorkflow(BaseRunWorkflow[IncidentRun]):
 
     @workflow.init
     def __init__(self, request: RunRequest) -> None:
-        # Signals may come before `run` refuses a request with no incident, and they need a state.
+        # Signals may come before `begin` refuses a request with no incident, and they need a state.
         super().__init__(request.replace(alarm=request.alarm or IncidentReport(incident_id="")))
+        self._names_an_incident = request.alarm is not None
         self._controls = ControlSteps(self.context)
 
     @workflow.signal(name="receipt")
@@ -36,24 +37,8 @@ class IncidentWorkflow(BaseRunWorkflow[IncidentRun]):
         self._controls.receive(sent)
 
     @workflow.run
-    async def run(self, request: RunRequest) -> IncidentRun:
-        """Run `process`, then `conclude`, and record the outcome."""
-        if request.alarm is None:
-            raise ApplicationError("The request names no incident.", non_retryable=True)
-        return await self.run_to_end()
-
-    async def begin(self) -> None:
-        """Take up an earlier execution's audit chain, which so keeps every approval.
-
-        If that fails the run goes on, since no control may wait for it.
-        """
-        context = self.context
-        with suppress(ActivityError):
-            head = await context.attempt(IncidentActivities.resume_audit_chain, context.run)
-            context.update(chain=head)
-        await super().begin()
-
-    async def process(self) -> Ending | None:
+    @with_lifecycle
+    async def run(self, request: RunRequest) -> Ending | None:
         """Trace the exposure and send the controls, then wait for approvals and late receipts."""
         context, controls = self.context, self._controls
         if not context.run.published:
@@ -76,6 +61,19 @@ class IncidentWorkflow(BaseRunWorkflow[IncidentRun]):
                     await controls.send_ready()
                     await controls.collect_receipts()
         return None
+
+    async def begin(self) -> None:
+        """Take up an earlier execution's audit chain, which so keeps every approval.
+
+        If that fails the run goes on, since no control may wait for it.
+        """
+        context = self.context
+        if not self._names_an_incident:
+            raise ApplicationError("The request names no incident.", non_retryable=True)
+        with suppress(ActivityError):
+            head = await context.attempt(IncidentActivities.resume_audit_chain, context.run)
+            context.update(chain=head)
+        await super().begin()
 
     async def conclude(self) -> Ending:
         """Skip the controls that a stopped run has not sent, and count the receipts."""

@@ -8,7 +8,7 @@ from temporalio.exceptions import ActivityError, is_cancelled_exception
 from activities.reviews import ReviewActivities, ReviewBatch
 from tidegate.runs.decisions.model import ReviewOutcome, ReviewProgress
 from workflows.context import A, Activity, R
-from workflows.profiles import SCHEDULED
+from workflows.retries import SCHEDULED
 
 
 @workflow.defn(name="review")

@@ -7,7 +7,7 @@ from temporalio import workflow
 from activities.triggers import TriggerActivities
 from tidegate.finops.model import ScanSummary
 from tidegate.runs.triggers import Backlog
-from workflows.profiles import SCHEDULED
+from workflows.retries import SCHEDULED
 
 _MOST_ROUNDS = 100
 _LONGEST_SWEEP = timedelta(minutes=30)

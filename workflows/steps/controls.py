@@ -12,7 +12,7 @@ from tidegate.incident.model import Acknowledgement, ControlStep, Delivery
 from tidegate.incident.run import ControlsView, IncidentRun
 from tidegate.runs.state import VERDICTS_KEPT, State
 from workflows.context import RunContext
-from workflows.profiles import LONG
+from workflows.retries import LONG
 
 
 class ControlSteps:

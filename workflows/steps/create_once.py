@@ -10,8 +10,7 @@ from temporalio.exceptions import ActivityError
 from activities.failures import LONG_WAIT, NEEDS_FIX, NOT_SENT
 from tidegate.runs.state import Run
 from workflows.context import A, Activity, R, RunContext
-from workflows.profiles import CREATE
-from workflows.trouble import asked_pause, explain, kind_of
+from workflows.retries import CREATE, asked_pause, explain, kind_of
 
 F = TypeVar("F")
 

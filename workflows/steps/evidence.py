@@ -8,9 +8,8 @@ from tidegate.change.evidence.state import CommandRun, PhaseEvidence, Submission
 from tidegate.change.run import MOST_PENDING, ChangeRun, EvidenceView
 from tidegate.runs.messages import JudgedMessage
 from workflows.context import RunContext
-from workflows.profiles import LONG, Profile
+from workflows.retries import LONG, Profile, explain
 from workflows.steps import repositories
-from workflows.trouble import explain
 
 _ONCE = Profile(start_to_close=LONG.start_to_close, attempts=1)
 

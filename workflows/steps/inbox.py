@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 from temporalio import workflow
 
-from activities.runs import AuthorizationRequest, RunActivities
+from activities.approvals import ApprovalActivities, ApprovalSources, AuthorizationRequest
 from tidegate.runs.approval import already_judged, judge, read_message
+from tidegate.runs.external_approvals import question_of
 from tidegate.runs.messages import Action, Authorization, Message
 from tidegate.runs.state import Run
 from workflows.context import RunContext, Stopped
@@ -30,9 +31,35 @@ class Inbox:
         """Queue a signal's arguments as a message."""
         self._messages.append((action, read_message(sent)))
 
-    def receive_verified(self, action: Action, message: Message) -> None:
-        """Queue what the run has learnt from a forge or Jira itself. No signal comes this way."""
-        self._messages.append((action, message))
+    def note_plan_shown(self) -> None:
+        """Note that the pull requests and the ticket now describe the current plan."""
+        self._context.update(question=question_of(self._context.run, workflow.now()))
+
+    async def collect_external_approvals(self) -> None:
+        """Take reviews, merges and ticket transitions as messages, so that nobody is asked twice.
+
+        They are judged at once, before the plan that they were given to can change.
+        """
+        run, question = self._context.run, self._context.run.question
+        if not (question and run.awaits_approval):
+            return
+        proposals = tuple(
+            each
+            for each in run.proposals
+            if each.repository in question.heads and not each.is_closed
+        )
+        if not (proposals or run.ticket):
+            return
+        sources = ApprovalSources(question=question, proposals=proposals, ticket=run.ticket)
+        if answers := await self._context.call(
+            ApprovalActivities.collect_external_approvals, sources
+        ):
+            heard = (*question.heard, *(answer.message.id for answer in answers))
+            self._context.update(question=question.replace(heard=heard))
+            for answer in answers:
+                self._messages.append((answer.action, answer.message))
+            await self.until_judged()
+            self._context.check_stop()
 
     def open(self) -> None:
         """Start judging. Messages wait until the run has a plan."""
@@ -65,7 +92,7 @@ class Inbox:
             request = AuthorizationRequest(run=context.run, action=action, message=message)
             try:
                 authorization = await context.call(
-                    RunActivities.authorize, request, about=message.principal
+                    ApprovalActivities.authorize, request, about=message.principal
                 )
             except Stopped:
                 return

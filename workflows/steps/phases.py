@@ -10,8 +10,8 @@ from tidegate.change.run import ChangeRun, MigrationView, migration_of
 from tidegate.change.stages import Step, is_cleared, is_due
 from tidegate.runs.state import RunHeader, State
 from workflows.context import RunContext
-from workflows.profiles import LONG
-from workflows.steps import approval_baseline, planning, repositories
+from workflows.retries import LONG
+from workflows.steps import planning, repositories
 from workflows.steps.evidence import EvidenceSteps
 
 
@@ -56,9 +56,9 @@ class PhaseSteps:
     async def release(self) -> None:
         """Analyze again, since the approval may be days old, and release the plan if it holds."""
         context = self._context
-        if await approval_baseline.has_catalog_changed(context):
+        if await planning.has_catalog_changed(context):
             await self.analyze()
-            await approval_baseline.replan(context)
+            await planning.replan_on_new_baseline(context)
         await self.analyze()
         await planning.replan(context)
         if context.run.plan and is_cleared(context.run):

@@ -18,7 +18,7 @@ from tidegate.runs.forge import PullRequest
 from tidegate.runs.repo_change import RepoAnalysisSummary, RepoChange
 from tidegate.runs.state import Run, RunHeader, State
 from workflows.context import A, Activity, R, RunContext, together
-from workflows.profiles import CALL, LONG, Profile
+from workflows.retries import CALL, LONG, Profile
 from workflows.steps.create_once import create_once
 
 

@@ -9,7 +9,7 @@ from temporalio import workflow
 from tidegate.runs.approval_baseline import why_asking_again
 from tidegate.runs.state import Run, State
 from workflows.context import RunContext, together
-from workflows.steps import approval_baseline, external_approvals, planning, repositories, ticket
+from workflows.steps import planning, repositories, ticket
 from workflows.steps.inbox import Inbox
 from workflows.steps.repositories import RepositorySteps
 
@@ -41,7 +41,7 @@ async def wait_for_people(context: RunContext[Run], inbox: Inbox) -> AsyncIterat
     # An approval is judged beside this loop, at any moment, so compare with what was last said.
     described = context.run
     if context.run.waiting_for:
-        external_approvals.note_plan_shown(context)
+        inbox.note_plan_shown()
         async for event in _check_catalog(context):
             yield event
         described = await _describe_if_changed(context, described)
@@ -49,7 +49,7 @@ async def wait_for_people(context: RunContext[Run], inbox: Inbox) -> AsyncIterat
     interval, context.carried_interval = context.carried_interval or timing.poll, None
     has_polled = False
     while context.run.waiting_for or context.is_woken or not inbox.is_empty:
-        external_approvals.note_plan_shown(context)
+        inbox.note_plan_shown()
         await _remind_if_due(context)
         await _enter_waiting(context)
         if _is_history_full(has_polled) and inbox.is_empty and context.is_at_rest:
@@ -85,7 +85,7 @@ async def withdraw_everything(context: RunContext[Run]) -> None:
 async def _poll(context: RunContext[Run], inbox: Inbox) -> AsyncIterator[Event]:
     await _close_duplicates(context)
     await repositories.follow_all(context)
-    await external_approvals.collect(context, inbox)
+    await inbox.collect_external_approvals()
     async for event in _check_catalog(context):
         yield event
     yield Event.POLLED
@@ -95,9 +95,9 @@ async def _poll(context: RunContext[Run], inbox: Inbox) -> AsyncIterator[Event]:
 
 
 async def _check_catalog(context: RunContext[Run]) -> AsyncIterator[Event]:
-    if await approval_baseline.has_catalog_changed(context):
+    if await planning.has_catalog_changed(context):
         yield Event.CATALOG_CHANGED
-        await approval_baseline.replan(context)
+        await planning.replan_on_new_baseline(context)
 
 
 async def _close_duplicates(context: RunContext[Run]) -> None:

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from activities.external_approvals import ApprovalSources, ExternalApprovalActivities
+from activities.approvals import ApprovalActivities, ApprovalSources
 from tidegate.config import Settings
 from tidegate.runs.approval import by_merge, by_review, question_of
 from tidegate.runs.forge import ApprovingReview, PullRequest
@@ -80,6 +80,6 @@ async def test_policy_turns_reviews_and_merges_off_separately(policy, heard):
     resources = SimpleNamespace(settings=settings, datahub=None, forge=lambda name: forge)
     sources = ApprovalSources(question=asked("first"), proposals=(MERGED,), ticket=None)
 
-    answers = await ExternalApprovalActivities(resources).collect_external_approvals(sources)
+    answers = await ApprovalActivities(resources).collect_external_approvals(sources)
 
     assert {each.message.principal for each in answers} == {f"urn:li:corpuser:{n}" for n in heard}

@@ -1,14 +1,17 @@
-"""Time limits and retries for every activity, decided in one place."""
+"""Time limits and retries for every activity, and what a failed one tells of its fault."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from datetime import timedelta
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
 
+from temporalio import workflow
 from temporalio.common import RetryPolicy
+from temporalio.exceptions import ActivityError, ApplicationError
 from temporalio.workflow import ActivityCancellationType, ActivityConfig
 
 from activities.failures import LONG_WAIT, NEEDS_FIX
 from tidegate.config.settings import Timing
+from tidegate.core.wording import clipped
 
 _LONGEST_PAUSE = timedelta(minutes=2)
 
@@ -65,3 +68,30 @@ CREATE = Profile(start_to_close=timedelta(minutes=1), attempts=1)
 """Creates that the service would happily do twice."""
 SCHEDULED = LONG.at_first(Timing(), not_retried=[NEEDS_FIX])
 """For workflows that a schedule starts, which are no runs and have no policy."""
+
+
+@dataclass(eq=False)
+class Trouble:
+    """One fault, for as long as it lasts."""
+
+    why: str | None = None
+    """None until the run has reported it."""
+    since: datetime = field(default_factory=workflow.now)
+
+
+def explain(error: ActivityError) -> str:
+    """Why the activity failed, in words for people."""
+    if isinstance(error.cause, ApplicationError):
+        return clipped(error.cause.message, 600)
+    return f"The worker stopped answering during {error.activity_type}. Check its log."
+
+
+def kind_of(error: ActivityError) -> str | None:
+    """The failure's type: one in `activities.failures`, unless the worker died or met a bug."""
+    return error.cause.type if isinstance(error.cause, ApplicationError) else None
+
+
+def asked_pause(error: ActivityError) -> timedelta:
+    """How long the service asked us to wait, by Retry-After."""
+    asked = error.cause.next_retry_delay if isinstance(error.cause, ApplicationError) else None
+    return asked or timedelta(0)
