@@ -6,24 +6,32 @@ from collections.abc import AsyncIterator, Iterable
 from temporalio import activity
 
 from activities.resources import Activities
-from tidegate.catalog.fingerprints.comparing import describe_differences
+from tidegate.catalog.fingerprints.computing import describe_differences
 from tidegate.catalog.fingerprints.model import CatalogFingerprint, FactName
-from tidegate.change.run import ChangeRun
-from tidegate.clients.datahub.identities import identify
+from tidegate.change.model import ChangeRun
+from tidegate.clients.datahub.reader import identify
 from tidegate.clients.datahub.snapshot import read_fingerprint
-from tidegate.config.identities import IdentityService
+from tidegate.config.integrations import IdentityService
 from tidegate.core.changes import Rename
 from tidegate.core.value import Value, digest_of
 from tidegate.kinds import AnyRun
 from tidegate.runs.approval import (
+    AccountAction,
     approver_urns,
     authorize_owner,
-    seats_of,
+    merge_actions,
+    required_approvals,
+    review_actions,
     select_findings,
+    transition_actions,
     voucher_digest,
 )
-from tidegate.runs.approval_baseline import Successors, next_baseline, surprises, watched_columns
-from tidegate.runs.external_approvals import Deed, by_merge, by_review, by_transition
+from tidegate.runs.approval_baseline import (
+    Successors,
+    next_baseline,
+    unexpected_differences,
+    watched_columns,
+)
 from tidegate.runs.forge import Ticket
 from tidegate.runs.messages import Action, ApprovalRequest, Authorization, ExternalApproval, Message
 from tidegate.runs.repo_change import RepoChange
@@ -101,7 +109,7 @@ class ApprovalActivities(Activities):
         if run.footing is None:
             return BaselineCheck(facts=await resources.put(now))
         before = await resources.get(run.footing.facts, CatalogFingerprint)
-        found = await asyncio.to_thread(surprises, run, moves, before, now)
+        found = await asyncio.to_thread(unexpected_differences, run, moves, before, now)
         return BaselineCheck(
             facts=await resources.put(next_baseline(before, now, surprised=bool(found))),
             changed=tuple(dict.fromkeys(each.fact for each in found)),
@@ -122,7 +130,7 @@ class ApprovalActivities(Activities):
         if message.principal in await self._members(approver_urns(policy.approvers)):
             return Authorization(finding_ids=finding_ids)
         # By today's owners, since a run can wait for weeks.
-        required = seats_of(request.run, plan)
+        required = required_approvals(request.run, plan)
         owners = await asyncio.gather(*(self._resources.catalog.owners(e.assets) for e in required))
         users = await asyncio.gather(*map(self._members, owners))
         found = authorize_owner(request.run, message.principal, owners, users)
@@ -133,15 +141,15 @@ class ApprovalActivities(Activities):
 
     async def _actions(
         self, sources: ApprovalSources
-    ) -> AsyncIterator[tuple[IdentityService, Deed]]:
+    ) -> AsyncIterator[tuple[IdentityService, AccountAction]]:
         settings, question = self._resources.settings, sources.question
         for proposal in sources.proposals:
             service = settings.repository(proposal.repository).forge
             forge = self._resources.forge(proposal.repository)
-            actions = by_merge(service, proposal) if settings.approval.accept_merges else []
+            actions = merge_actions(service, proposal) if settings.approval.accept_merges else []
             if settings.approval.accept_reviews and proposal.pull_request:
                 reviews = await forge.approving_reviews(proposal.pull_request.number)
-                actions += by_review(service, question, proposal, reviews)
+                actions += review_actions(service, question, proposal, reviews)
             for action in actions:
                 if action.answers(question):
                     by_email = settings.identities.needs_email(service, action.account)
@@ -150,7 +158,7 @@ class ApprovalActivities(Activities):
         ticket, jira = sources.ticket, settings.jira
         if ticket and jira and (jira.approve_status or jira.reject_status):
             transitions = await self._resources.jira.transitions(ticket.id)
-            for action in by_transition(
+            for action in transition_actions(
                 ticket, transitions, jira.approve_status, jira.reject_status
             ):
                 if action.answers(question):

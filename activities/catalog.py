@@ -8,9 +8,9 @@ from tidegate.catalog.model import Dataset
 from tidegate.clients.warehouse.validation import confirm_renames
 from tidegate.core.changes import Rename
 from tidegate.drift.detection import columns_before, is_reverted
-from tidegate.drift.run import DriftRun
+from tidegate.drift.rules import DriftRun
 from tidegate.reports import notices
-from tidegate.runs.allowlist import may_write
+from tidegate.runs.limits import may_write
 from tidegate.runs.plan import LineageSnapshot, Observation
 from tidegate.runs.state import ChangesView, RunHeader
 

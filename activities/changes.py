@@ -1,29 +1,35 @@
 """Analyzes a proposed change, and follows its columns in DataHub."""
 
 import asyncio
+import time
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 
+from cachetools import TTLCache
 from temporalio import activity
 
 from activities.resources import Activities, Resources
 from activities.runtime import is_open, opens_repositories
 from tidegate.catalog.model import Dataset
 from tidegate.catalog.usage import ColumnReads
+from tidegate.change.analysis import (
+    earlier_if_unchanged,
+    keep_higher_risk,
+    summarize_change_analysis,
+    with_original_schema,
+)
 from tidegate.change.datahub import ColumnWriter
-from tidegate.change.model import ChangeAnalysisSummary
-from tidegate.change.reanalysis import graver, outlook_of, unless_same, with_original_schema
-from tidegate.change.rules import is_deployed
-from tidegate.change.run import ChangeRun, MigrationView, migration_of
+from tidegate.change.model import ChangeAnalysisSummary, ChangeRun, MigrationView, migration_of
+from tidegate.change.rules import is_deployed, is_only_watching
 from tidegate.change.service import AnalysisCache, analyze_change, ddl_by_phase
-from tidegate.change.stages import is_only_watching
 from tidegate.clients.datahub.snapshot import read_catalog_snapshot
 from tidegate.clients.datahub.usage import column_reads
 from tidegate.core.value import Value, digest_of
-from tidegate.runs.allowlist import may_write
+from tidegate.runs.limits import may_write
 from tidegate.runs.state import ChangesView
 
 # What `prepare` fetches, and the warehouse's rows, can change under the same commit.
-_KEPT_FOR = timedelta(hours=6)
+_KEPT_FOR = timedelta(hours=6).total_seconds()
 _MOST_RUNS = 50
 
 
@@ -48,21 +54,16 @@ class AnalysisCaches:
     They are in one worker's memory, so no other version or configuration can have made them.
     """
 
-    def __init__(self) -> None:
-        self._by_run: dict[tuple[str, datetime], tuple[datetime, AnalysisCache]] = {}
+    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
+        self._by_run = TTLCache[tuple[str, datetime], AnalysisCache](_MOST_RUNS, _KEPT_FOR, clock)
 
-    def of(self, run: ChangeRun, now: datetime) -> AnalysisCache:
+    def of(self, run: ChangeRun) -> AnalysisCache:
         """The run's cache. A run that is about to act on the analysis gets an empty one."""
         key = (run.id, run.started_at)
-        kept = self._by_run.pop(key, None)
-        if not is_only_watching(run):
-            return AnalysisCache()
-        if kept is None or now - kept[0] > _KEPT_FOR:
-            kept = (now, AnalysisCache())
-        if len(self._by_run) >= _MOST_RUNS:
-            del self._by_run[next(iter(self._by_run))]
-        self._by_run[key] = kept
-        return kept[1]
+        if is_only_watching(run):
+            return self._by_run.setdefault(key, AnalysisCache())
+        self._by_run.pop(key, None)
+        return AnalysisCache()
 
 
 class ChangeActivities(Activities):
@@ -83,17 +84,17 @@ class ChangeActivities(Activities):
         earlier = await resources.analysis(run) if run.migration else None
         if earlier:
             seen = with_original_schema(seen, earlier.surroundings)
-        known = self._caches.of(run, seen.taken_at)
+        known = self._caches.of(run)
         analysis = await analyze_change(
             settings, resources.http, seen, run.changes, run.probes, known
         )
         if earlier:
-            analysis = unless_same(earlier, graver(earlier, analysis))
+            analysis = earlier_if_unchanged(earlier, keep_higher_risk(earlier, analysis))
         ddl = ddl_by_phase(analysis, run.changes)
         return AnalysisResult(
             dataset=dataset,
             may_write=may_write(dataset, settings.datahub.write_allowlist),
-            outlook=outlook_of(analysis, await resources.put(analysis), ddl),
+            outlook=summarize_change_analysis(analysis, await resources.put(analysis), ddl),
         )
 
     @activity.defn(name="claim_columns")

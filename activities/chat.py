@@ -9,11 +9,10 @@ from tidegate.clients.chat.teams import TeamsClient
 from tidegate.core.errors import SetupError, TidegateError
 from tidegate.core.value import Value
 from tidegate.kinds import AnyRun
-from tidegate.reports.chat import slack, teams
-from tidegate.reports.chat.brief import Brief, brief_of
+from tidegate.reports import chat_messages
+from tidegate.reports.chat_messages import ChatSummary, chat_summary
 from tidegate.reports.notices import reminder_text
-from tidegate.runs.chat import message_key, plan_to_approve
-from tidegate.runs.chat_state import ButtonValue, SlackMessage
+from tidegate.runs.chat import ButtonValue, SlackMessage, message_key, plan_to_approve
 from tidegate.runs.state import Run, RunHeader
 
 
@@ -64,7 +63,9 @@ class ChatActivities(Activities):
         """Put the latest reminder in the message's thread."""
         run = task.run
         key = f"{message_key(run)}-reminder-{run.reminders_sent}"
-        await self._slack(run).ensure_reply(task.message, key, slack.note(reminder_text(run)))
+        await self._slack(run).ensure_reply(
+            task.message, key, chat_messages.slack_note(reminder_text(run))
+        )
 
     @activity.defn(name="post_teams_card")
     async def post_teams_card(self, run: AnyRun) -> None:
@@ -74,7 +75,7 @@ class ChatActivities(Activities):
         if resources.settings.teams is None:
             raise SetupError("This run posts to Teams, which is not configured.", "Add [teams].")
         client = TeamsClient(resources.settings.teams, resources.http)
-        await client.post(teams.run_card(await self._brief(run)))
+        await client.post(chat_messages.teams_card(await self._brief(run)))
 
     def _slack(self, run: RunHeader) -> SlackClient:
         resources = self._resources
@@ -83,16 +84,16 @@ class ChatActivities(Activities):
             raise SetupError("This run posts to Slack, which is not configured.", "Add [slack].")
         return SlackClient(resources.settings.slack, resources.http)
 
-    async def _content(self, run: Run) -> slack.Json:
+    async def _content(self, run: Run) -> chat_messages.Json:
         digest = plan_to_approve(run)
         button = ButtonValue(run_id=run.id, plan_digest=digest) if digest else None
-        return slack.run_message(await self._brief(run), button)
+        return chat_messages.slack_message(await self._brief(run), button)
 
-    async def _brief(self, run: Run) -> Brief:
+    async def _brief(self, run: Run) -> ChatSummary:
         try:
             plan = await self._resources.plan(run) if run.plan else None
         except TidegateError:
             if not run.trouble:
                 raise
             plan = None  # the store may be the very thing that people must hear about
-        return brief_of(run, plan, self._resources.settings.service.run_url(run.id))
+        return chat_summary(run, plan, self._resources.settings.service.run_url(run.id))

@@ -6,10 +6,10 @@ from temporalio import activity
 
 from activities.resources import Activities
 from activities.runtime import opens_repositories
-from tidegate.change import gate
+from tidegate.change import rules
 from tidegate.change.datahub import ReadinessWriter
-from tidegate.change.evidence.state import EvidenceReport, EvidenceSummary, SubmissionSummary
-from tidegate.change.run import EvidenceView
+from tidegate.change.evidence.model import EvidenceReport, EvidenceSummary, SubmissionSummary
+from tidegate.change.model import EvidenceView
 from tidegate.change.service import EvidenceService
 from tidegate.core.errors import SetupError
 from tidegate.core.value import Value
@@ -57,7 +57,7 @@ class EvidenceActivities(Activities):
     async def set_commit_statuses(self, run: EvidenceView) -> None:
         """Show the readiness as a status on each open pull request."""
         self._resources.require_live(run)
-        now = gate.coverage_of(run).readiness
+        now = rules.evidence_summary_of(run).readiness
         status = CommitStatus(
             context=STATUS_CONTEXT,
             state="success" if now.ready else "failure" if now.failed else "pending",
@@ -71,7 +71,11 @@ class EvidenceActivities(Activities):
     @activity.defn(name="record_readiness")
     async def record_readiness(self, run: EvidenceView) -> None:
         """Write each obligation to DataHub as an assertion, and the readiness as properties."""
-        resources, now, earlier = self._resources, gate.coverage_of(run), run.submissions.announced
+        resources, now, earlier = (
+            self._resources,
+            rules.evidence_summary_of(run),
+            run.submissions.announced,
+        )
         await ReadinessWriter(resources.writer(run), resources.store.ledger, run).record(
             now.readiness,
             (await resources.get(now.dossier, EvidenceReport)).standings,

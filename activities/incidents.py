@@ -11,16 +11,14 @@ from tidegate.core.errors import BadInput
 from tidegate.core.value import Value
 from tidegate.incident import rules
 from tidegate.incident.datahub import read_earlier, read_exposure
-from tidegate.incident.deliveries import admit
-from tidegate.incident.grants import plan_controls
-from tidegate.incident.model import Delivery, IncidentState, Receipt
-from tidegate.incident.requests import idempotency_key
-from tidegate.incident.run import ControlsView, IncidentRun
+from tidegate.incident.model import ControlsView, Delivery, IncidentRun, IncidentState, Receipt
+from tidegate.incident.playbooks import plan_controls
+from tidegate.incident.receipts import admit_delivery, idempotency_key
 from tidegate.incident.service import ControlSender
 from tidegate.kinds import read_run
-from tidegate.runs.allowlist import may_write
 from tidegate.runs.audit import first_break
 from tidegate.runs.decisions.documents import chain_in
+from tidegate.runs.limits import may_write
 from tidegate.runs.plan import LineageSnapshot
 from tidegate.runs.state import ChainHead
 
@@ -76,7 +74,7 @@ class IncidentActivities(Activities):
         alarm, recorded = await read_earlier(resources.datahub, run.key, run.response.alarm)
         keys = [*recorded, *(idempotency_key(alarm.incident_id, each) for each in controls)]
         earlier = await self._sender(run).recall(keys, recorded)
-        response = rules.respond(alarm, exposure, controls, earlier)
+        response = rules.plan_steps(alarm, exposure, controls, earlier)
         survey = LineageSnapshot(impact=rules.impact_of(dataset.urn, exposure), schemas={})
         return TraceResult(
             dataset=dataset,
@@ -102,7 +100,7 @@ class IncidentActivities(Activities):
     async def admit_receipt(self, task: ReceiptTask) -> ReceiptCheck:
         """Check a late receipt's proof, and note the receipt if that holds."""
         try:
-            receipt = admit(task.run, task.delivery, self._resources.settings.grants)
+            receipt = admit_delivery(task.run, task.delivery, self._resources.settings.grants)
         except BadInput as refusal:
             return ReceiptCheck(refusal=str(refusal))
         await self._sender(task.run).note_outcome(receipt)

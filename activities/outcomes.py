@@ -10,24 +10,22 @@ from activities.resources import Activities, Resources
 from activities.runtime import is_open
 from tidegate.catalog.fingerprints.model import CatalogFingerprint, Fact, FactName
 from tidegate.catalog.properties import DECISIONS
-from tidegate.change.run import ChangeRun
+from tidegate.change.model import ChangeRun
 from tidegate.clients.datahub.decisions import read_decisions
 from tidegate.clients.datahub.snapshot import read_fingerprint
-from tidegate.clients.datahub.writing.decisions import DecisionWriter
+from tidegate.clients.datahub.writing.writer import DecisionWriter
 from tidegate.core.errors import BadInput, SetupError
 from tidegate.core.prose import paragraph
 from tidegate.core.urns import entity_type
-from tidegate.drift.run import DriftRun
-from tidegate.incident.documents import answers_in, receipt_properties
+from tidegate.drift.rules import DriftRun
+from tidegate.incident.datahub import answers_in, receipt_properties
+from tidegate.incident.model import IncidentRun
 from tidegate.incident.playbooks import HOLDERS
-from tidegate.incident.run import IncidentRun
 from tidegate.kinds import AnyRun
 from tidegate.reports import notices
-from tidegate.reports.decision import columns_of, decision_of
-from tidegate.reports.story import story
+from tidegate.reports.decision import columns_of, decision_of, decision_prose
 from tidegate.runs.audit import AuditEntry, disagreement, first_break
-from tidegate.runs.decisions.documents import as_properties, keeps
-from tidegate.runs.decisions.done_mark import RunRecord
+from tidegate.runs.decisions.documents import RunRecord, as_properties, chain_fits
 from tidegate.runs.decisions.model import Advisory, Decision
 from tidegate.runs.decisions.precedents import terms_of
 from tidegate.runs.plan import Plan
@@ -65,20 +63,22 @@ class OutcomeActivities(Activities):
         plan = await resources.plan(run) if run.plan else None
         merged = [
             (each.label, await resources.get(each.offered.examination, RepoAnalysis))
-            for each in run.all_proposals
+            for each in run.all_repo_changes
             if each.is_merged and each.offered
         ]
         terms, facts = await self._terms(run), await self._fingerprint(run)
         decision = decision_of(run, ending, plan, merged, facts, terms)
         decision = decision.replace(advisory=await self._advise(decision, plan))
         writer = DecisionWriter(resources.writer(run), decision, run.title)
-        await writer.raise_block((paragraph(ending.reason), *notices.incident_description(run)))
+        await writer.raise_blocked_incident(
+            (paragraph(ending.reason), *notices.incident_description(run))
+        )
         if ending.state == State.COMPLETED:
             earlier = await read_decisions(resources.datahub, run.dataset)
-            await writer.resolve_blocks(earlier.found)
+            await writer.resolve_blocked_incidents(earlier.found)
         await writer.mark_assets()
         chain = await self._chain(run)
-        told = story(run, ending, plan, merged, decision, chained=keeps(chain))
+        told = decision_prose(run, ending, plan, merged, decision, chained=chain_fits(chain))
         # Last, because the document is the done mark.
         await writer.publish(RunRecord.of(run, ending), chain, told)
 
@@ -94,7 +94,7 @@ class OutcomeActivities(Activities):
         exposed = (each.urn for each in response.exposed if entity_type(each.urn) in HOLDERS)
         await writer.rewrite_document(
             decision.title,
-            story(run, run.ending, plan, (), decision, chained=keeps(chain)),
+            decision_prose(run, run.ending, plan, (), decision, chained=chain_fits(chain)),
             [*await writer.assets(), *exposed, DECISIONS.urn],
             RunRecord.of(run, run.ending).as_properties()
             | as_properties(decision, chain)

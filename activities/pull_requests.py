@@ -7,7 +7,7 @@ from activities.resources import Activities
 from activities.runtime import before_deadline
 from tidegate.core.prose import Prose, paragraph
 from tidegate.core.value import Value
-from tidegate.reports import notices, pull_request
+from tidegate.reports import notices
 from tidegate.runs.forge import PullRequest
 from tidegate.runs.repo_change import RepoAnalysis
 from tidegate.runs.state import RunHeader
@@ -36,7 +36,7 @@ class PullRequestActivities(Activities):
         """Open a pull request. Calling it twice may open two."""
         self._resources.require_live(task.run)
         forge, proposal = self._resources.forge(task.repository), task.proposal
-        title, body = pull_request.title(task.run), await self._body(task)
+        title, body = notices.pull_request_title(task.run), await self._body(task)
         async with self._resources.limiter(task.repository).to_create(), before_deadline():
             return await forge.create_pull_request(
                 proposal.branch, proposal.latest.base, title, body
@@ -48,7 +48,7 @@ class PullRequestActivities(Activities):
         self._resources.require_live(task.run)
         if pull := task.proposal.pull_request:
             await self._resources.forge(task.repository).ensure_description(
-                pull.number, pull_request.title(task.run), await self._body(task)
+                pull.number, notices.pull_request_title(task.run), await self._body(task)
             )
 
     @activity.defn(name="remind_on_pull_request")
@@ -75,4 +75,4 @@ class PullRequestActivities(Activities):
         assert task.proposal.offered, "a pull request follows a push"
         offered = await self._resources.get(task.proposal.offered.examination, RepoAnalysis)
         plan = await self._resources.plan(task.run)
-        return pull_request.body(task.run, plan, task.repository, offered)
+        return notices.pull_request_body(task.run, plan, task.repository, offered)

@@ -11,19 +11,19 @@ from activities.resources import Activities, Resources
 from activities.runtime import opens_repositories
 from tidegate.change.analysis import PackageRequest
 from tidegate.change.migration.package import edit_phase
-from tidegate.change.run import ChangeRun, migration_of
+from tidegate.change.model import ChangeRun, migration_of
 from tidegate.clients.git.analyzer import PrepareFailed
 from tidegate.core.errors import SetupError
 from tidegate.core.value import Value
-from tidegate.drift.service import Teacher
+from tidegate.drift.service import LessonRecorder
 from tidegate.finops.disabling import disable_producer
-from tidegate.finops.run import FinOpsRun, retirement_of
+from tidegate.finops.model import FinOpsRun, retirement_of
 from tidegate.kinds import AnyRun
 from tidegate.patching.lessons import LearningResult, Lessons
 from tidegate.patching.model import PatchRequest
-from tidegate.reports.pull_request import commit_message
+from tidegate.reports.notices import commit_message
 from tidegate.runs.plan import LineageSnapshot
-from tidegate.runs.planning import brief
+from tidegate.runs.planning import summarize_repo_analysis
 from tidegate.runs.repo_change import (
     Landing,
     PollResult,
@@ -113,7 +113,9 @@ class RepositoryActivities(Activities):
             if run.stop and proposal:  # a run that is told to end does so on what it last knew
                 return proposal.latest
             raise
-        return brief(found, await resources.put(found), base, commit).replace(lessons=lessons)
+        return summarize_repo_analysis(found, await resources.put(found), base, commit).replace(
+            lessons=lessons
+        )
 
     @activity.defn(name="learn_from_people")
     @opens_repositories
@@ -124,7 +126,7 @@ class RepositoryActivities(Activities):
         """
         proposal = task.proposal
         try:
-            teacher = Teacher(
+            teacher = LessonRecorder(
                 self._resources.git(task.repository), self._resources.store.lessons, task.run
             )
             analyses = filter(None, (task.earlier, proposal.latest, proposal.offered))

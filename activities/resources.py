@@ -8,17 +8,18 @@ import httpx
 from activities.forge_limiter import ForgeLimiter
 from tidegate.change.analysis import ChangeAnalysis, PackageRequest
 from tidegate.change.migration.package import successors
-from tidegate.change.run import MigrationView, migration_of
+from tidegate.change.model import MigrationView, migration_of
 from tidegate.clients.datahub import DataHubClient, DataHubReader
 from tidegate.clients.datahub.writing.writer import CatalogWriter
-from tidegate.clients.forges.forge import Forge, forge_for
+from tidegate.clients.forges import forge_for
+from tidegate.clients.forges.forge import Forge
 from tidegate.clients.git.analyzer import RepoAnalyzer, git_repository
 from tidegate.clients.git.repository import GitRepository
 from tidegate.clients.jira import JiraClient
 from tidegate.config import Settings
 from tidegate.core.errors import SetupError
 from tidegate.core.value import Value
-from tidegate.runs.allowlist import may_write
+from tidegate.runs.limits import may_write
 from tidegate.runs.plan import Plan
 from tidegate.runs.state import Run, RunHeader
 from tidegate.store import Store

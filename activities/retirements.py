@@ -7,11 +7,10 @@ from temporalio import activity
 from activities.resources import Activities
 from activities.runtime import opens_repositories
 from tidegate.finops.datahub import RetirementWriter, read_deprecations
-from tidegate.finops.dropping import drop_statement
-from tidegate.finops.model import Retirement
-from tidegate.finops.rules import is_retired, judged
-from tidegate.finops.run import RetirementView, retirement_of
-from tidegate.finops.service import judge
+from tidegate.finops.disabling import drop_statement
+from tidegate.finops.model import Retirement, RetirementView, retirement_of
+from tidegate.finops.rules import is_retired, with_assessment
+from tidegate.finops.service import assess_table
 from tidegate.finops.verdicts import without_deprecation_by
 
 
@@ -24,9 +23,9 @@ class RetirementActivities(Activities):
         """Judge from fresh reads whether the table may be retired."""
         resources, settings = self._resources, self._resources.settings
         dataset = await resources.catalog.resolve(run.dataset.urn)
-        judgement = await judge(settings, resources.http, dataset, now=datetime.now(UTC))
+        judgement = await assess_table(settings, resources.http, dataset, now=datetime.now(UTC))
         statement = drop_statement(dataset, is_view=judgement.is_view)
-        retirement = judged(run.retirement, judgement, statement)
+        retirement = with_assessment(run.retirement, judgement, statement)
         return retirement.replace(currency=settings.finops.currency)
 
     @activity.defn(name="give_notice")

@@ -8,14 +8,14 @@ from activities.repositories import RepositoriesView
 from activities.resources import Activities, Resources
 from tidegate.catalog.impact.model import Assessment
 from tidegate.catalog.lineage import Impact
-from tidegate.change.evidence.state import EvidenceReport
-from tidegate.change.run import ChangeRun
+from tidegate.change.evidence.model import EvidenceReport
+from tidegate.change.model import ChangeRun
 from tidegate.config.settings import Timing
 from tidegate.core.value import Value
 from tidegate.kinds import AnyRun
 from tidegate.runs.audit import AuditEntry
 from tidegate.runs.plan import LineageSnapshot, Plan, PlanSummary
-from tidegate.runs.planning import compose, summarise
+from tidegate.runs.planning import compose_plan, summarize_plan
 from tidegate.runs.repo_change import RepoAnalysis
 from tidegate.runs.state import Policy, Run
 
@@ -70,17 +70,17 @@ class RunActivities(Activities):
         }
         analyses = {address: await resources.get(address, RepoAnalysis) for address in addresses}
         earlier = await resources.plan(run) if run.plan else None
-        plan = await asyncio.to_thread(compose, run, impact, analyses, earlier, assessment)
+        plan = await asyncio.to_thread(compose_plan, run, impact, analyses, earlier, assessment)
         if isinstance(run, ChangeRun) and (coverage := run.evidence.coverage):
             report = await resources.get(coverage.dossier, EvidenceReport)
             plan = plan.replace(dossier=report.model_dump(mode="json"))
-        return summarise(run.dataset, run.proposals, plan, await resources.put(plan))
+        return summarize_plan(run.dataset, run.proposals, plan, await resources.put(plan))
 
     @activity.defn(name="drop_findings")
     async def drop_findings(self, run: PlanView) -> PlanSummary:
         """Store the plan again without its findings."""
         plan = (await self._resources.get(run.plan.address, Plan)).replace(findings=())
-        return summarise(run.dataset, run.proposals, plan, await self._resources.put(plan))
+        return summarize_plan(run.dataset, run.proposals, plan, await self._resources.put(plan))
 
     @activity.defn(name="check_services")
     async def check_services(self, run: RepositoriesView) -> None:

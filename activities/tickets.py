@@ -61,7 +61,7 @@ class TicketActivities(Activities):
         run, jira = task.run, self._jira(task.run)
         description = notices.ticket_description(run, await self._resources.plan(run))
         await jira.ensure_description(task.ticket.id, description)
-        for proposal in run.all_proposals:
+        for proposal in run.all_repo_changes:
             if pull := proposal.pull_request:
                 await jira.ensure_link(task.ticket.id, pull.url, proposal.label)
 

@@ -11,7 +11,7 @@ from devstack.files import read_text, write_private
 from devstack.gitea import BOT, PERSON
 from devstack.processes import HOST
 from tidegate.config import load_settings
-from tidegate.config.identities import login_name
+from tidegate.config.integrations import login_name
 from tidegate.core.errors import SetupError
 
 JIRA_PROJECT = "DATA"

@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 import structlog
 from temporalio.client import Client
 
-from activities.triggers import NewSweeper
+from activities.scheduled import NewSweeper
 from tidegate.clients import request_counts
 from tidegate.config import Settings
 from tidegate.core.errors import Unavailable

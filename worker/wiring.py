@@ -30,26 +30,22 @@ from activities.pull_requests import PullRequestActivities
 from activities.repositories import RepositoryActivities
 from activities.resources import Resources
 from activities.retirements import RetirementActivities
-from activities.reviews import ReviewActivities
 from activities.runs import RunActivities
 from activities.runtime import may_open_repositories, name_of
+from activities.scheduled import NewSweeper, ReviewActivities, TriggerActivities
 from activities.tickets import TicketActivities
-from activities.triggers import NewSweeper, TriggerActivities
-from tidegate.clients.advice import worded_rationale
+from tidegate.clients.advice import ask_for_rationale
 from tidegate.clients.http import new_http_client
 from tidegate.config import Settings
 from tidegate.store import Store
-from worker.group import WorkerGroup
-from worker.instrumentation import Observer
-from worker.metrics import start_at_zero
-from worker.queues import Router
+from worker.metrics import Observer, start_at_zero
+from worker.queues import Router, WorkerGroup
 from worker.roles import Role, queues_of
 from workflows.change import ChangeWorkflow
 from workflows.drift import DriftWorkflow
 from workflows.finops import FinOpsWorkflow
 from workflows.incident import IncidentWorkflow
-from workflows.review import ReviewWorkflow
-from workflows.sweep import ScanWorkflow, SweepWorkflow
+from workflows.scheduled import ReviewWorkflow, ScanWorkflow, SweepWorkflow
 from workflows.visibility import SEARCH_ATTRIBUTES
 
 WORKFLOWS = (
@@ -128,7 +124,7 @@ async def build_worker(
 def _activities(
     resources: Resources, new_sweeper: NewSweeper | None, search_attributes: bool
 ) -> list[Callable[..., Any]]:
-    rationale = partial(worded_rationale, resources.settings.model, resources.store)
+    rationale = partial(ask_for_rationale, resources.settings.model, resources.store)
     groups = (
         RunActivities(resources, search_attributes=search_attributes),
         CatalogActivities(resources),

@@ -16,7 +16,7 @@ from activities.repositories import RepositoriesView
 from activities.runs import RunActivities
 from tidegate.kinds import AnyRun, RunRequest
 from tidegate.runs.audit import CONCLUDED, LAST_EVENT
-from tidegate.runs.chat_state import ChatState
+from tidegate.runs.chat import ChatState
 from tidegate.runs.endings import CANCELLED
 from tidegate.runs.keys import document_urn
 from tidegate.runs.state import MEMO_KEY, Ending, Run, RunT, State

@@ -6,8 +6,8 @@ from temporalio import workflow
 
 from activities.changes import ChangeActivities
 from tidegate.change import rules
-from tidegate.change.run import ChangeRun, migration_of
-from tidegate.change.stages import Step, next_step
+from tidegate.change.model import ChangeRun, migration_of
+from tidegate.change.rules import Step, next_step
 from tidegate.kinds import RunRequest
 from tidegate.runs import endings
 from tidegate.runs.state import ChangesView, Ending, State
@@ -106,4 +106,4 @@ class ChangeWorkflow(BaseRunWorkflow[ChangeRun]):
         rival = await context.call(ChangeActivities.claim_columns, ChangesView.of(context.run))
         if rival is None:
             return None
-        return Ending(state=State.BLOCKED, reason=rules.taken_by(rival, context.run.changes))
+        return Ending(state=State.BLOCKED, reason=rules.conflict_reason(rival, context.run.changes))

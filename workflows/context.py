@@ -13,7 +13,7 @@ from activities.runs import Checkpoint, RunActivities
 from tidegate.catalog.fingerprints.model import ApprovalBaseline
 from tidegate.catalog.model import Dataset
 from tidegate.core.wording import clipped
-from tidegate.runs import backoff
+from tidegate.runs import limits
 from tidegate.runs.audit import LAST_EVENT, AuditEntry, next_entry
 from tidegate.runs.endings import EXPIRED
 from tidegate.runs.forge import Ticket
@@ -228,7 +228,7 @@ class RunContext(Generic[RunT_co]):
     def retry_interval(self, trouble: Trouble) -> timedelta:
         """How long to go on with one round of retries. It grows as the fault lasts."""
         held_for = workflow.now() - trouble.since
-        return backoff.next_look(held_for, self.run.policy.timing, len(self._troubles))
+        return limits.retry_interval(held_for, self.run.policy.timing, len(self._troubles))
 
     def _note_troubles(self) -> None:
         why = next((each.why for each in self._troubles if each.why), None)

@@ -5,7 +5,7 @@ from temporalio import workflow
 from activities.catalog import CatalogActivities
 from activities.runs import PlanView, RunActivities
 from tidegate.drift import rules
-from tidegate.drift.run import DriftRun
+from tidegate.drift.rules import DriftRun
 from tidegate.kinds import RunRequest
 from tidegate.runs import endings
 from tidegate.runs.state import ChangesView, Ending, RunHeader

@@ -5,8 +5,7 @@ from temporalio import workflow
 from activities.outcomes import OutcomeActivities
 from activities.retirements import RetirementActivities
 from tidegate.finops import rules
-from tidegate.finops.model import Retirement
-from tidegate.finops.run import FinOpsRun, RetirementView, retirement_of
+from tidegate.finops.model import FinOpsRun, Retirement, RetirementView, retirement_of
 from tidegate.kinds import RunRequest
 from tidegate.runs import endings
 from tidegate.runs.state import Ending

@@ -8,8 +8,7 @@ from temporalio.exceptions import ActivityError, ApplicationError
 from activities.incidents import IncidentActivities
 from activities.outcomes import OutcomeActivities
 from tidegate.incident import rules
-from tidegate.incident.model import IncidentReport
-from tidegate.incident.run import IncidentRun
+from tidegate.incident.model import IncidentReport, IncidentRun
 from tidegate.kinds import RunRequest
 from tidegate.runs.audit import CONCLUDED
 from tidegate.runs.state import Ending

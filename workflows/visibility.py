@@ -4,7 +4,7 @@ from temporalio import workflow
 from temporalio.common import SearchAttributeKey
 
 from tidegate.core.markdown import to_markdown
-from tidegate.reports.progress import live_details
+from tidegate.reports.status import live_details
 from tidegate.runs.state import MEMO_KEY, Run
 
 KIND = SearchAttributeKey.for_keyword("TidegateKind")

@@ -10,9 +10,9 @@ from devstack.demo.warehouse import Rows
 from devstack.gitea import PERSON
 from devstack.projects.metadata import ProjectMetadata
 from tidegate.catalog.labels import field_urn
-from tidegate.catalog.precedents import Precedent
+from tidegate.catalog.snapshot import Precedent
 from tidegate.core.wording import listed
-from tidegate.reports.precedents import headline, points
+from tidegate.reports.assessment import precedent_headline, precedent_points
 
 MODEL = "int_order_totals"
 TABLE = f"shop.analytics.{MODEL}"
@@ -303,8 +303,8 @@ def _propose_similar(demo: Demo, run_id: str) -> None:
     expect(precedent.stale, "the precedent is not cited as stale.")
     differs = any(fact.outcome == "changed" for fact in precedent.facts)
     expect(differs, "the precedent is cited with no difference.")
-    demo.tell(f"Precedent: {headline(precedent)}", "green")
-    for word, text in points(precedent):
+    demo.tell(f"Precedent: {precedent_headline(precedent)}", "green")
+    for word, text in precedent_points(precedent):
         demo.tell(f"  {word}: {text}")
 
 

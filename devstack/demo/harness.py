@@ -25,8 +25,7 @@ from devstack.files import read_text, write_private
 from devstack.gitea import PERSON
 from devstack.projects.dbt_project import read_artifacts
 from devstack.projects.folder import read_project
-from devstack.projects.ingestion import ingest
-from devstack.projects.metadata import ProjectMetadata
+from devstack.projects.metadata import ProjectMetadata, ingest
 from devstack.projects.pushing import BRANCH, push
 from devstack.stack import Stack
 from tidegate.config import Settings

@@ -10,8 +10,7 @@ from pathlib import Path
 
 from devstack import tools
 from devstack.files import write_private
-from devstack.gitea import PERSON
-from devstack.gitea_user import GiteaUser
+from devstack.gitea import PERSON, GiteaUser
 from devstack.projects.folder import ProjectFolder
 
 BRANCH = "main"

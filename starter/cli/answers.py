@@ -15,8 +15,7 @@ from tidegate.core.wording import listed, printable
 
 if TYPE_CHECKING:
     from starter.client.runs import RunClient
-    from tidegate.change.evidence.model import Binding, Bindings
-    from tidegate.change.evidence.state import Submission
+    from tidegate.change.evidence.model import Binding, Bindings, Submission
     from tidegate.runs.messages import Action, JudgedMessage, Message
     from tidegate.runs.state import Run
 
@@ -280,8 +279,8 @@ def _claims(flags: "dict[Binding, list[str] | list[str | None]]") -> "Bindings":
 
 
 def _read_submission(files: list[Path], claims: "Bindings") -> "Submission":
+    from tidegate.change.evidence.model import Submission
     from tidegate.change.evidence.reading import read_reports
-    from tidegate.change.evidence.state import Submission
     from tidegate.change.service import read_bounded
 
     if len(files) > _MOST_FILES:
@@ -311,7 +310,7 @@ async def _submit(
 async def _list_gaps(client: "RunClient", run_id: str, draft: bool, as_json: bool) -> bool:
     from starter.cli.views.evidence import gaps_in, print_gaps
     from starter.client.details import load_command_result, load_evidence_report
-    from tidegate.change.run import ChangeRun
+    from tidegate.change.model import ChangeRun
     from tidegate.clients import advice
 
     settings, run = client.settings, await client.get(run_id)
@@ -319,7 +318,7 @@ async def _list_gaps(client: "RunClient", run_id: str, draft: bool, as_json: boo
         raise SetupError("No model is configured.", "Add [model] to the configuration.")
     evidence_report = load_evidence_report(client.store, run)
     lacking = [each.obligation.asset for each in gaps_in(evidence_report)]
-    drafts = await advice.drafted_tests(settings.model, run, lacking) if draft else {}
+    drafts = await advice.ask_for_tests(settings.model, run, lacking) if draft else {}
     print_gaps(
         run, evidence_report, drafts, load_command_result(client.store, run), as_json=as_json
     )

@@ -35,7 +35,7 @@ def verify(
     """Check that no entry was altered, dropped, reordered or cut off."""
     import asyncio
 
-    from starter.client.audit_verification import ask_witnesses
+    from starter.client.audit_verification import read_recorded_heads
     from tidegate.runs.audit import first_fault, read_export
     from tidegate.runs.decisions.documents import decision_fault
     from tidegate.runs.keys import is_run_id
@@ -43,7 +43,7 @@ def verify(
     settings = load_settings()
     is_run = is_run_id(subject) and not Path(subject).is_file()
     chain, document = _find(settings, subject) if is_run else (read_export(Path(subject)), None)
-    recorded = asyncio.run(ask_witnesses(settings, chain))
+    recorded = asyncio.run(read_recorded_heads(settings, chain))
     fault = first_fault(chain, recorded.heads)
     if document and not fault:
         fault = decision_fault(chain, document)

@@ -42,7 +42,7 @@ def impact(dataset: DatasetArgument, columns: Columns = None, as_json: AsJson = 
     """Show everything downstream and upstream of a dataset, with owners."""
     from starter.cli.views.impact import ImpactView
     from tidegate.catalog.schemas import history_of, known_column
-    from tidegate.clients.datahub.names import urn_in
+    from tidegate.clients.datahub.reader import urn_in
 
     async def read(catalog: "DataHubReader") -> ImpactView:
         found, names = await catalog.resolve(dataset), columns or []
@@ -86,8 +86,8 @@ def why(dataset: DatasetArgument, column: Column = None, as_json: AsJson = False
 
 def review(dataset: OneDataset = None, as_json: AsJson = False) -> None:
     """Mark the decisions whose facts have changed, or whose review date has come, as stale."""
-    from tidegate.clients.datahub.decisions import all_documents, documents_of
-    from tidegate.clients.datahub.review import DOCUMENTS_AT_ONCE, Reviewer
+    from tidegate.clients.datahub.decisions import all_decision_urns, decision_urns_of
+    from tidegate.clients.datahub.review import DOCUMENTS_AT_ONCE, DecisionReviewer
     from tidegate.core.batches import chunks
 
     settings = load_settings()
@@ -95,11 +95,11 @@ def review(dataset: OneDataset = None, as_json: AsJson = False) -> None:
     async def review_all(catalog: "DataHubReader") -> list["Review"]:
         client, reviews = catalog.client, []
         if dataset is None:
-            urns = {urn async for urn in all_documents(client)}
+            urns = {urn async for urn in all_decision_urns(client)}
         else:
-            urns = await documents_of(client, await catalog.resolve(dataset))
+            urns = await decision_urns_of(client, await catalog.resolve(dataset))
         for some in chunks(sorted(urns), DOCUMENTS_AT_ONCE):
-            reviews += await Reviewer(client, settings, datetime.now(UTC)).review(some)
+            reviews += await DecisionReviewer(client, settings, datetime.now(UTC)).review(some)
         return reviews
 
     reviews = with_catalog(settings, review_all)

@@ -14,7 +14,7 @@ from starter.client.runs import open_run_client
 from tidegate.clients.chat.slack import SlackClient
 from tidegate.clients.chat.teams import TeamsClient
 from tidegate.clients.datahub import ABSENT, DataHubClient, DataHubReader
-from tidegate.clients.forges.forge import forge_for
+from tidegate.clients.forges import forge_for
 from tidegate.clients.git.analyzer import git_repository
 from tidegate.clients.http import new_http_client
 from tidegate.clients.jira import JiraClient
@@ -27,7 +27,7 @@ from tidegate.core.urns import entity_type
 from tidegate.core.value import Value
 from tidegate.core.wording import count, some_of
 from tidegate.incident.datahub import read_all_playbooks
-from tidegate.incident.grants import plan_controls, unused_grants
+from tidegate.incident.playbooks import plan_controls, unused_grants
 from tidegate.patching.model import PatchRequest
 from tidegate.patching.sql import SqlPatcher
 from tidegate.runs.approval import approver_urns

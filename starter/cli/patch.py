@@ -29,12 +29,11 @@ def patch(
     as_json: AsJson = False,
 ) -> None:
     """Repair the SQL, dbt, Python and LookML code that a schema change breaks."""
-    from tidegate.code.schema_file import read_schemas
+    from tidegate.code.sql.schemas import read_schemas
     from tidegate.core.changes import parse_changes
     from tidegate.core.errors import BadInput
-    from tidegate.patching.folder import patch_folder
+    from tidegate.patching.folder import patch_folder, write_patches
     from tidegate.patching.model import PatchRequest
-    from tidegate.patching.writing import write_patches
 
     request = PatchRequest(
         table=table.strip(),

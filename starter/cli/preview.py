@@ -9,8 +9,13 @@ import typer
 
 from starter.cli.output import Exit, note, print_json
 from starter.cli.views.preview import Preview
-from tidegate.catalog.snapshot import CatalogSnapshot
-from tidegate.catalog.snapshot_file import MAX_BYTES, dump_snapshot, load_snapshot, require_recorded
+from tidegate.catalog.snapshot import (
+    MAX_BYTES,
+    CatalogSnapshot,
+    dump_snapshot,
+    load_snapshot,
+    require_recorded,
+)
 from tidegate.catalog.validation.probes import Probes
 from tidegate.change.proposal import check_proposal
 from tidegate.change.service import analyze_change, ddl_by_phase

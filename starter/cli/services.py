@@ -70,8 +70,8 @@ def _logging() -> Iterator["Settings"]:
     import structlog
 
     from tidegate.config import load_settings
-    from worker.instrumentation import install_runtime
     from worker.logs import configure_logs
+    from worker.metrics import install_runtime
 
     configure_logs()
     try:

@@ -48,7 +48,7 @@ def with_catalog(settings: "Settings", command: "Callable[[DataHubReader], Await
 
 def principal(settings: "Settings", claimed: str | None) -> str:
     """The URN of whoever runs the command: from --as, the configuration or the login name."""
-    from tidegate.config.identities import login_name
+    from tidegate.config.integrations import login_name
 
     name = claimed if claimed is not None else settings.user or login_name()
     return person_urn(name, "Give --as a DataHub user's name or URN.")

@@ -168,9 +168,9 @@ def incident(
 
     The same command again is a replay: it repeats no control that succeeded.
     """
-    from tidegate.incident.reporting import alarm_of, is_critical
+    from tidegate.incident.rules import incident_report, is_critical
 
-    report = alarm_of(incident_id, _moment("--since", since), _moment("--until", until))
+    report = incident_report(incident_id, _moment("--since", since), _moment("--until", until))
     if not is_critical(severity):
         summary = f"Ignored: only critical incidents are answered, and this one is {severity}."
         if as_json:

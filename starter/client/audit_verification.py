@@ -20,7 +20,7 @@ class RecordedHeads:
     """Why a service has nothing to compare with."""
 
 
-async def ask_witnesses(settings: Settings, chain: AuditExport) -> RecordedHeads:
+async def read_recorded_heads(settings: Settings, chain: AuditExport) -> RecordedHeads:
     """Read the head that each service recorded for the chain's run."""
     recorded, run_id = RecordedHeads(), chain.run_id
     services = {"DataHub": _datahub, "Temporal": _temporal}

@@ -6,8 +6,8 @@ from tidegate.catalog.properties import DECISIONS, LAST_RISK, LAST_VERDICT, REVI
 from tidegate.change.datahub import MET, READINESS, READINESS_RUN, TOTAL
 from tidegate.clients.datahub import DataHubClient
 from tidegate.clients.datahub.writing import edits
+from tidegate.clients.datahub.writing.edits import ensure_properties
 from tidegate.clients.datahub.writing.once import AspectEdit, edit_aspect
-from tidegate.clients.datahub.writing.properties import ensure_properties
 from tidegate.config import Settings
 from tidegate.core.errors import Conflict, Refused
 from tidegate.core.urns import tag_urn

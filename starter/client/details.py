@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from tidegate.change.analysis import ChangeAnalysis
-from tidegate.change.evidence.state import EvidenceReport, SubmissionResult
-from tidegate.change.run import ChangeRun, migration_of
+from tidegate.change.evidence.model import EvidenceReport, SubmissionResult
+from tidegate.change.model import ChangeRun, migration_of
 from tidegate.config import Settings
 from tidegate.core.errors import SetupError
 from tidegate.runs.plan import Plan

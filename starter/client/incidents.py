@@ -8,13 +8,10 @@ from starter.client.runs import RunClient
 from starter.client.signals import watch
 from tidegate.config.incidents import query_values
 from tidegate.core.errors import BadInput
-from tidegate.incident.deliveries import proof_of
-from tidegate.incident.grants import grant_for
-from tidegate.incident.model import Acknowledgement, ControlStep, Delivery
-from tidegate.incident.receipts import in_doubt, late_receipt
-from tidegate.incident.reporting import alarm_of, is_critical
-from tidegate.incident.rules import incident_key
-from tidegate.incident.run import IncidentRun
+from tidegate.incident.model import Acknowledgement, ControlStep, Delivery, IncidentRun
+from tidegate.incident.playbooks import grant_for
+from tidegate.incident.receipts import in_doubt, late_receipt, proof_of
+from tidegate.incident.rules import incident_key, incident_report, is_critical
 from tidegate.kinds import RunRequest
 from tidegate.runs.state import Run
 
@@ -40,7 +37,7 @@ async def answer_incident(
     """
     if not is_critical(severity):
         return None
-    report = alarm_of(incident_id, since, until, needs_approval=needs_approval)
+    report = incident_report(incident_id, since, until, needs_approval=needs_approval)
     dataset = await client.catalog.resolve(dataset_name)
     request = RunRequest(
         key=incident_key(dataset, report, shadow=client.settings.shadow),

@@ -13,7 +13,7 @@ from starter.client.runs import RunClient
 from tidegate.catalog.model import Dataset, Drift, SchemaVersion
 from tidegate.catalog.validation.probes import Probes
 from tidegate.change.proposal import check_proposal
-from tidegate.change.rules import taken_by
+from tidegate.change.rules import conflict_reason
 from tidegate.clients.datahub.decisions import records_of
 from tidegate.core.changes import Change
 from tidegate.core.errors import BadInput, Unavailable
@@ -182,7 +182,7 @@ async def propose(
     )
     if overlapping := await client.overlapping_runs(request):
         contested = (each for each in stated if each.column.casefold() in overlapping[0].columns)
-        raise BadInput(taken_by(overlapping[0].id, contested))
+        raise BadInput(conflict_reason(overlapping[0].id, contested))
     changes, probes = check_proposal(dataset, schema.columns, stated, probes)
     return await launch(client, request.replace(changes=changes, probes=probes))
 

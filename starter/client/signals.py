@@ -10,10 +10,10 @@ from datetime import UTC, datetime
 from starter.client.details import existing
 from starter.client.launch import no_worker, require_worker, restart_blocked
 from starter.client.runs import RunClient
-from tidegate.change.evidence.state import Submission, SubmissionResult
-from tidegate.change.run import ChangeRun
+from tidegate.change.evidence.model import Submission, SubmissionResult
+from tidegate.change.model import ChangeRun
 from tidegate.core.errors import BadInput, Unavailable
-from tidegate.runs.approval import OWN_REQUEST, verdict_on, voucher_digest
+from tidegate.runs.approval import OWN_REQUEST, find_judged, voucher_digest
 from tidegate.runs.messages import Action, JudgedMessage, Message
 from tidegate.runs.state import NOT_A_CHANGE, Run, State
 
@@ -136,5 +136,5 @@ async def _vouch(
 async def _await_verdict(
     client: RunClient, run_id: str, message: Message, seconds: float
 ) -> tuple[Run, JudgedMessage | None]:
-    run = await watch(client, run_id, lambda run: verdict_on(run, message), seconds)
-    return run, verdict_on(run, message)
+    run = await watch(client, run_id, lambda run: find_judged(run, message), seconds)
+    return run, find_judged(run, message)

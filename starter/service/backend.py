@@ -10,7 +10,7 @@ from tidegate.clients.datahub import DataHubClient
 from tidegate.clients.http import new_http_client
 from tidegate.config import Settings
 from tidegate.core.errors import BadInput, SetupError
-from tidegate.runs.approval import approver_urns, seats_of
+from tidegate.runs.approval import approver_urns, required_approvals
 from tidegate.runs.keys import is_run_id
 from tidegate.runs.messages import Message
 from tidegate.runs.plan import Plan
@@ -63,7 +63,9 @@ class Rights:
         assets = list(run.dataset.urns)
         if run.plan:
             plan = await asyncio.to_thread(self._client.store.blobs.get, run.plan.address, Plan)
-            assets = [asset for approval in seats_of(run, plan) for asset in approval.assets]
+            assets = [
+                asset for approval in required_approvals(run, plan) for asset in approval.assets
+            ]
         return await self._is_among(frozenset(await self._client.catalog.owners(assets)))
 
     async def is_awaited_by(self, run: Run) -> bool:

@@ -13,9 +13,9 @@ from pydantic import BaseModel
 
 from starter.service.backend import Backend, TheBackend
 from starter.service.failures import unauthenticated
-from tidegate.clients.datahub import identities
+from tidegate.clients.datahub import reader
+from tidegate.config.processes import ProxySettings
 from tidegate.config.secrets import Secret
-from tidegate.config.service import ProxySettings
 from tidegate.core.urns import short_name
 
 SESSION_COOKIE = "tidegate_session"
@@ -158,7 +158,7 @@ def sign_out(request: Request, response: Response, backend: TheBackend) -> None:
 
 async def _user_called(name: str, backend: Backend) -> str:
     email, known = name if "@" in name else None, backend.settings.identities
-    if user := await identities.identify(backend.datahub, known, "sso", name, email):
+    if user := await reader.identify(backend.datahub, known, "sso", name, email):
         return user
     raise HTTPException(403, "You are no known DataHub user. Ask to be added to [identities.sso].")
 

@@ -19,10 +19,9 @@ from starter.client.signals import (
 from starter.service.backend import Rights, TheClient, TheRun
 from starter.service.bodies import Body, Comment, Line, Reason
 from starter.service.callers import Caller, TheCaller
-from tidegate.change.evidence.model import Binding
+from tidegate.change.evidence.model import Binding, Submission
 from tidegate.change.evidence.reading import read_reports
-from tidegate.change.evidence.state import Submission
-from tidegate.reports.readiness import weighing_status
+from tidegate.reports.evidence import submission_status
 from tidegate.runs.messages import Action, JudgedMessage, Message
 from tidegate.runs.state import Run, State
 
@@ -146,7 +145,7 @@ async def submit(
     reports = await asyncio.to_thread(read_reports, files)
     submission = Submission(reports=reports, claims=body.claims)
     result = await submit_evidence(client, run.id, submission, caller.urn, caller.via)
-    return weighing_status(run.id, result)
+    return submission_status(run.id, result)
 
 
 async def _tell(

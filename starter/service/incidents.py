@@ -17,9 +17,9 @@ from tidegate.config.incidents import Grant
 from tidegate.config.secrets import Secret
 from tidegate.core.errors import BadInput
 from tidegate.core.urns import parse_dataset
-from tidegate.incident.grants import grant_for
-from tidegate.incident.reporting import alarm_of, is_critical
-from tidegate.incident.run import IncidentRun
+from tidegate.incident.model import IncidentRun
+from tidegate.incident.playbooks import grant_for
+from tidegate.incident.rules import incident_report, is_critical
 
 
 def _dataset_urn(text: str) -> str:
@@ -60,7 +60,9 @@ def incident_router(token: Secret) -> APIRouter:
     @router.post("/webhook/datahub", status_code=202, responses={200: {"model": Started}})
     async def report_incident(body: Report, backend: TheBackend, response: Response) -> Started:
         """The run is queued if no worker is up. The same incident again starts nothing."""
-        report = alarm_of(body.incident_id, None, None)  # a bad body is bad even in an outage
+        report = incident_report(
+            body.incident_id, None, None
+        )  # a bad body is bad even in an outage
         launched = None
         if is_critical(body.severity):
             client = await backend.client()

@@ -22,14 +22,13 @@ from starter.client.signals import tell
 from starter.service.backend import Backend
 from starter.service.failures import unauthenticated
 from tidegate.clients.chat.slack import SlackClient
-from tidegate.clients.datahub.identities import identify
+from tidegate.clients.datahub.reader import identify
 from tidegate.config.integrations import SlackSettings
 from tidegate.core.errors import BadInput, TidegateError
-from tidegate.reports.chat import replies
-from tidegate.reports.chat.slack import note
-from tidegate.runs.approval import verdict_on
-from tidegate.runs.chat import click_id
-from tidegate.runs.chat_state import ButtonValue
+from tidegate.reports import chat_messages
+from tidegate.reports.chat_messages import slack_note
+from tidegate.runs.approval import find_judged
+from tidegate.runs.chat import ButtonValue, click_id
 from tidegate.runs.messages import Message
 
 _OLDEST_SECONDS = 300
@@ -94,9 +93,9 @@ class Clicks:
                 reply = await self._pass_on(click)
         except (TidegateError, RPCError, TimeoutError) as error:
             log.warning("slack_click_failed", user=click.user.id, reason=str(error))
-            reply = replies.NOT_PASSED_ON
+            reply = chat_messages.NOT_PASSED_ON
         try:
-            await self.slack.whisper(click.channel.id, click.user.id, note(reply))
+            await self.slack.whisper(click.channel.id, click.user.id, slack_note(reply))
         except TidegateError as error:
             log.warning("slack_reply_failed", user=click.user.id, reason=str(error))
 
@@ -104,22 +103,22 @@ class Clicks:
         [button] = click.actions
         action, value = button.action_id, button.value
         if (principal := await self._principal(click.user.id)) is None:
-            return replies.to_stranger(click.user.id)
+            return chat_messages.reply_to_unknown_user(click.user.id)
         client = await self._backend.client()
         if (run := await client.find(value.run_id)) is None:
-            return replies.NO_SUCH_RUN
+            return chat_messages.NO_SUCH_RUN
         clicked_at = datetime.fromtimestamp(button.action_ts, UTC)
         message = Message(
             id=click_id(run, value, action, principal, clicked_at),
             principal=principal,
             plan_digest=value.plan_digest,
         )
-        verdict = verdict_on(run, message)
+        verdict = find_judged(run, message)
         if verdict is None and not run.state.is_end:
             if run.plan and run.plan.digest != value.plan_digest:
-                return replies.OUTDATED
+                return chat_messages.OUTDATED
             run, verdict = await tell(client, run.id, action, message, "slack")
-        return replies.to_click(run, action, verdict)
+        return chat_messages.reply_to_click(run, action, verdict)
 
     async def _principal(self, user: str) -> str | None:
         identities = self._backend.settings.identities

@@ -13,8 +13,8 @@ from tidegate.catalog.assets import columns_of
 from tidegate.config import Settings
 from tidegate.core.errors import BadInput
 from tidegate.core.urns import parse_dataset
-from tidegate.incident.reporting import endangered
-from tidegate.runs.triggers import PendingTrigger, merged
+from tidegate.incident.rules import critical_datasets
+from tidegate.runs.triggers import PendingTrigger, merge_triggers
 from tidegate.store import Store
 
 _AVRO_BRANCHES = ("string", "com.linkedin.")
@@ -24,7 +24,7 @@ Json = dict[str, Any]
 log = structlog.get_logger()
 
 
-def cues_in(text: str, settings: Settings, now: datetime) -> list[PendingTrigger]:
+def triggers_in(text: str, settings: Settings, now: datetime) -> list[PendingTrigger]:
     """The triggers in one MetadataChangeLog, given as Avro JSON. Raises BadInput if unreadable."""
     try:
         event = _fields(json.loads(text))
@@ -44,7 +44,7 @@ def cues_in(text: str, settings: Settings, now: datetime) -> list[PendingTrigger
 
 def keep_triggers(store: Store, settings: Settings, triggers: Iterable[PendingTrigger]) -> None:
     """Store triggers, merging each with one that is already pending."""
-    store.pending_triggers.add(triggers, partial(merged, watch=settings.watch))
+    store.pending_triggers.add(triggers, partial(merge_triggers, watch=settings.watch))
 
 
 def keep_events(store: Store, settings: Settings, events: Iterable[str]) -> None:
@@ -52,7 +52,7 @@ def keep_events(store: Store, settings: Settings, events: Iterable[str]) -> None
     triggers = []
     for event in events:
         try:
-            triggers += cues_in(event, settings, datetime.now(UTC))
+            triggers += triggers_in(event, settings, datetime.now(UTC))
         except BadInput as error:
             log.warning("event_skipped", reason=str(error))
     if triggers:
@@ -80,10 +80,10 @@ def _incident_triggers(event: Json, settings: Settings, now: datetime) -> list[P
     urn, actor = event["entityUrn"], (event.get("created") or {}).get("actor")
     if actor == settings.datahub.actor:
         return []
-    before = endangered(urn, _aspect(event, "previousAspectValue"))
+    before = critical_datasets(urn, _aspect(event, "previousAspectValue"))
     return [
         PendingTrigger(dataset=dataset, noticed_at=now, due_at=now, incident=urn, actor=actor)
-        for dataset in sorted(endangered(urn, _aspect(event, "aspect")) - before)
+        for dataset in sorted(critical_datasets(urn, _aspect(event, "aspect")) - before)
     ]
 
 

@@ -13,8 +13,8 @@ from starter.triggers.change_feed import keep_triggers
 from tidegate.catalog.model import Dataset, Drift, SchemaVersion
 from tidegate.core.errors import BadInput, SetupError
 from tidegate.drift.detection import find_drifts, is_reverted, lasting_drifts
-from tidegate.incident.reporting import endangered, needs_approval
-from tidegate.runs.allowlist import may_write
+from tidegate.incident.rules import critical_datasets, needs_approval
+from tidegate.runs.limits import may_write
 from tidegate.runs.state import Run
 from tidegate.runs.triggers import (
     Backlog,
@@ -101,7 +101,7 @@ class Dispatcher:
         self, trigger: PendingTrigger, incident: str, dataset: Dataset
     ) -> None:
         info = await self._client.datahub.read(incident, "incidentInfo")
-        if info and trigger.dataset in endangered(incident, info.value):
+        if info and trigger.dataset in critical_datasets(incident, info.value):
             launched = await answer_incident(
                 self._client,
                 dataset.urn,

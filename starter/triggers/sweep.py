@@ -13,7 +13,7 @@ from starter.triggers.change_feed import keep_triggers
 from starter.triggers.dispatch import Dispatcher
 from tidegate.core.batches import chunks, gather
 from tidegate.drift.detection import is_reverted
-from tidegate.incident.reporting import endangered, is_recent
+from tidegate.incident.rules import critical_datasets, is_recent
 from tidegate.runs.triggers import Backlog, PendingTrigger, scope_of
 
 _SCHEMA = "schemaMetadata"
@@ -55,7 +55,7 @@ class Sweep:
                     for urn, aspects in found.items()
                     for info in aspects.values()
                     if is_recent(info.value, now - watch.lookback)
-                    for dataset in endangered(urn, info.value)
+                    for dataset in critical_datasets(urn, info.value)
                 ]
             )
 

@@ -17,9 +17,8 @@ from pathlib import Path
 from tests.benchmarks.python_runs.corpus import mutations_of, read_schemas, read_scripts
 from tests.benchmarks.python_runs.execution import Failed, Runner, write_files
 from tidegate.core.changes import Rename
-from tidegate.patching.folder import patch_folder
+from tidegate.patching.folder import patch_folder, write_patches
 from tidegate.patching.model import PatchRequest
-from tidegate.patching.writing import write_patches
 
 COUNTS = (
     "renames",

@@ -13,11 +13,11 @@ import httpx
 import psutil
 import pytest
 
-from devstack.gitea_user import GiteaUser
+from devstack.gitea import GiteaUser
 from tests.support.cli import tidegate
 from tests.support.datahub import dataset_urn
 from tidegate.config import load_settings
-from tidegate.config.identities import login_name
+from tidegate.config.integrations import login_name
 
 PROJECTS = Path(__file__).parents[1] / "fixtures" / "projects"
 

@@ -9,7 +9,7 @@ from temporalio.service import RPCError
 from tests.support.world import BEFORE, World, eventually
 from tidegate.catalog.properties import DECISIONS
 from tidegate.clients.datahub import DataHubClient
-from tidegate.clients.datahub.review import Reviewer
+from tidegate.clients.datahub.review import DecisionReviewer
 from tidegate.clients.datahub.snapshot import read_fingerprint
 from tidegate.clients.datahub.writing import edits
 from tidegate.clients.http import new_http_client
@@ -96,7 +96,9 @@ def test_of_several_reviews_at_once_only_one_marks(world):
 
     async def race(client, settings):
         times = (NOW + timedelta(seconds=n) for n in range(4))
-        return await asyncio.gather(*(Reviewer(client, settings, at).review([urn]) for at in times))
+        return await asyncio.gather(
+            *(DecisionReviewer(client, settings, at).review([urn]) for at in times)
+        )
 
     reviews = [review for [review] in with_client(race)]
 
@@ -139,8 +141,8 @@ def test_a_partial_walk_is_unknown_and_bad_decisions_do_not_stop_the_rest(world)
 
 
 def test_the_schedule_follows_the_configuration_and_reviews_page_by_page(world, monkeypatch):
-    monkeypatch.setattr("activities.reviews.DOCUMENTS_AT_ONCE", 2)
-    monkeypatch.setattr("activities.reviews.BATCHES_PER_PAGE", 1)
+    monkeypatch.setattr("activities.scheduled.DOCUMENTS_AT_ONCE", 2)
+    monkeypatch.setattr("activities.scheduled.BATCHES_PER_PAGE", 1)
     urns = [decide(world, name) for name in "abc"]
     world.datahub.chart("Takings", [world.urn])
     name = schedule_id(world.name, "review")

@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.world import RENAMED, eventually
 from tidegate.config.settings import Timing
-from tidegate.runs.backoff import next_look
+from tidegate.runs.limits import retry_interval
 
 
 def test_no_change_is_nothing_to_do(world):
@@ -120,10 +120,10 @@ def test_trouble_before_the_first_read_reaches_chat_and_its_reason_stays_current
 def test_faults_that_last_a_runs_whole_life_are_looked_at_a_bounded_number_of_times(days, faults):
     expire, held_for, looks = timedelta(days=days), timedelta(0), 0
     while held_for < expire:
-        held_for += next_look(held_for, Timing(expire=expire), faults)
+        held_for += retry_interval(held_for, Timing(expire=expire), faults)
         looks += faults
     assert 500 < looks < 1000
-    assert next_look(timedelta(minutes=4), Timing(expire=expire)) == timedelta(minutes=1)
+    assert retry_interval(timedelta(minutes=4), Timing(expire=expire)) == timedelta(minutes=1)
 
 
 def test_a_run_in_trouble_can_be_cancelled(world):

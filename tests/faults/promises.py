@@ -3,7 +3,7 @@
 from collections import Counter
 from itertools import takewhile
 
-from starter.client.audit_verification import ask_witnesses
+from starter.client.audit_verification import read_recorded_heads
 from tests.faults.company import entry_by
 from tests.faults.effects import closed_copies
 from tests.faults.plan import DELAYED, Fault
@@ -114,7 +114,7 @@ def decisions_count_once(chain, made):
 
 
 async def chain_faults(settings, run, chain):
-    testimony = await ask_witnesses(settings, chain)
+    testimony = await read_recorded_heads(settings, chain)
     due = ["Temporal", *(["DataHub"] if run.recorded else [])]
     silent = [f"{name} cannot vouch for the chain" for name in due if name in testimony.silent]
     fault = first_fault(chain, testimony.heads)

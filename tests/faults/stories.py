@@ -4,16 +4,13 @@ from asyncio import to_thread
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from starter.client.changes import propose
-from starter.client.drifts import detect_drift
 from starter.client.incidents import answer_incident
-from starter.client.launch import launch
-from starter.client.retirements import retire
+from starter.client.launch import detect_drift, launch, propose, retire
 from tests.faults.plan import DELAYED, Fault, Write
 from tests.support.world import BEFORE, RENAMED
 from tidegate.catalog.validation.probes import Probes
+from tidegate.change.evidence.model import Submission
 from tidegate.change.evidence.reading import read_reports
-from tidegate.change.evidence.state import Submission
 from tidegate.core.changes import Rename
 from tidegate.runs.state import State
 

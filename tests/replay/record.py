@@ -14,7 +14,7 @@ from tests.replay.recorder import Recorder
 from tests.replay.releases import Release
 from tests.support.world import BEFORE, RENAMED, eventually
 from tidegate.config import load_settings
-from tidegate.store.blobs import Blobs
+from tidegate.store.journal import Blobs
 from worker import wiring
 
 pytestmark = pytest.mark.timeout(900)

@@ -10,9 +10,13 @@ from temporalio.client import WorkflowHistory
 
 from tidegate.catalog.fingerprints.model import CatalogFingerprint
 from tidegate.change.analysis import ChangeAnalysis
-from tidegate.change.evidence.model import ResultHistory
-from tidegate.change.evidence.state import EvidenceReport, Submission, SubmissionResult
-from tidegate.incident.service import Note
+from tidegate.change.evidence.model import (
+    EvidenceReport,
+    ResultHistory,
+    Submission,
+    SubmissionResult,
+)
+from tidegate.incident.service import ControlNote
 from tidegate.patching.lessons import Lessons
 from tidegate.runs.plan import LineageSnapshot, Plan
 from tidegate.runs.repo_change import RepoAnalysis
@@ -29,7 +33,7 @@ MOVED = {
     "tidegate.model.plans:Plan": Plan,
     "tidegate.model.plans:Survey": LineageSnapshot,
     "tidegate.model.proposals:Examination": RepoAnalysis,
-    "tidegate.store.dispatches:Note": Note,
+    "tidegate.store.dispatches:Note": ControlNote,
 }
 FOLDER = Path(__file__).parents[1] / "upgrades" / "releases"
 

@@ -12,7 +12,7 @@ import pytest
 from tests.replay.test_releases import lost
 from tests.support.datahub import datahub_standin
 from tests.support.world import run_in_process, toml
-from tidegate.catalog.snapshot_file import dump_snapshot, load_snapshot
+from tidegate.catalog.snapshot import dump_snapshot, load_snapshot
 from tidegate.core.changes import parse_changes
 
 FOLDER = Path(__file__).parents[1] / "fixtures" / "released"

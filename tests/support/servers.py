@@ -57,8 +57,7 @@ class Gitea:
     """
 
     def __init__(self, server):
-        from devstack.gitea import BOT, PERSON
-        from devstack.gitea_user import GiteaUser
+        from devstack.gitea import BOT, PERSON, GiteaUser
 
         self.url = server.url
         self.bot, self.token = BOT, server.token(BOT)

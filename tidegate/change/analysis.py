@@ -68,7 +68,7 @@ def with_original_schema(now: CatalogSnapshot, first: CatalogSnapshot) -> Catalo
     )
 
 
-def graver(earlier: ChangeAnalysis, later: ChangeAnalysis) -> ChangeAnalysis:
+def keep_higher_risk(earlier: ChangeAnalysis, later: ChangeAnalysis) -> ChangeAnalysis:
     """Keep the earlier assessment unless the risk grew, so that migrating voids no approval."""
     before, now = earlier.assessment, later.assessment
     if now.risk.score > before.risk.score or not set(now.affected) <= set(before.affected):
@@ -76,7 +76,7 @@ def graver(earlier: ChangeAnalysis, later: ChangeAnalysis) -> ChangeAnalysis:
     return later.replace(assessment=before.replace(validation=now.validation, blocks=now.blocks))
 
 
-def unless_same(earlier: ChangeAnalysis, later: ChangeAnalysis) -> ChangeAnalysis:
+def earlier_if_unchanged(earlier: ChangeAnalysis, later: ChangeAnalysis) -> ChangeAnalysis:
     """Keep the earlier analysis if only the time differs, so a poll stores and plans nothing."""
     seen = later.surroundings.replace(taken_at=earlier.surroundings.taken_at)
     # As JSON, because the order of a table's columns matters.
@@ -84,7 +84,7 @@ def unless_same(earlier: ChangeAnalysis, later: ChangeAnalysis) -> ChangeAnalysi
     return earlier if is_same else later
 
 
-def outlook_of(
+def summarize_change_analysis(
     analysis: ChangeAnalysis, address: str, statements: dict[Phase, str]
 ) -> ChangeAnalysisSummary:
     """Cut a change analysis down to the size that a workflow's state can carry."""

@@ -9,10 +9,10 @@ from tidegate.catalog.labels import SchemaFields, field_urn
 from tidegate.catalog.properties import Property
 from tidegate.change.evidence.model import Obligation, ObligationState, ObligationStatus, Readiness
 from tidegate.change.model import EvidenceView
-from tidegate.clients.datahub.labels import read_fields, read_labels
+from tidegate.clients.datahub.snapshot import read_fields, read_labels
 from tidegate.clients.datahub.writing import edits
+from tidegate.clients.datahub.writing.edits import ensure_properties
 from tidegate.clients.datahub.writing.once import Json
-from tidegate.clients.datahub.writing.properties import ensure_properties
 from tidegate.clients.datahub.writing.writer import CatalogWriter
 from tidegate.core.batches import chunks, gather
 from tidegate.core.prose import Code, Line, paragraph

@@ -3,10 +3,10 @@
 from datetime import datetime
 from typing import Self
 
-from tidegate.catalog.precedents import Precedent
+from tidegate.catalog.snapshot import Precedent
 from tidegate.catalog.usage import ColumnReads
 from tidegate.change.evidence.model import PhaseEvidence, Submissions
-from tidegate.config.risk import LEVELS, Level
+from tidegate.config.policies import LEVELS, Level
 from tidegate.core.changes import Phase
 from tidegate.core.value import Value
 from tidegate.core.wording import count, listed
@@ -150,7 +150,7 @@ class ChangeRun(Run, EvidenceView):
         return self.migration.blocks if self.migration else ()
 
     @property
-    def all_proposals(self) -> tuple[RepoChange, ...]:
+    def all_repo_changes(self) -> tuple[RepoChange, ...]:
         return (*(each for phase in self._finished for each in phase.proposals), *self.proposals)
 
     @property
@@ -159,7 +159,7 @@ class ChangeRun(Run, EvidenceView):
         return tuple(dict.fromkeys((*earlier, *self.approvals)))
 
     @property
-    def all_verdicts(self) -> tuple[JudgedMessage, ...]:
+    def all_judged(self) -> tuple[JudgedMessage, ...]:
         return (*self.verdicts, *self.submissions.verdicts)
 
     @property
@@ -218,10 +218,10 @@ class ChangeRun(Run, EvidenceView):
     def is_own_request(self, message: Message) -> bool:
         return message.principal.casefold() == (self.requested_by or "").casefold()
 
-    def with_verdict(self, verdict: JudgedMessage) -> Self:
+    def with_judged(self, verdict: JudgedMessage) -> Self:
         if verdict.action == "evidence" and self.migration:
             return self._with_submission(verdict)
-        run = super().with_verdict(verdict)
+        run = super().with_judged(verdict)
         if verdict.accepted and verdict.action == "override":
             return run._with_override(verdict)
         if verdict.accepted and verdict.action == "approve" and verdict.message.command:

@@ -188,7 +188,7 @@ def with_phase_finished(run: ChangeRun) -> ChangeRun:
     return run.replace(approval=None, approvals=(), still_needed=(), renewed_at=renewed)
 
 
-def taken_by(rival: str, changes: Iterable[Change]) -> str:
+def conflict_reason(rival: str, changes: Iterable[Change]) -> str:
     """Say that another open run is already changing at least one of these columns."""
     which = " or ".join(dict.fromkeys(each.column for each in changes))
     return f"The open run {rival} is already changing {which}. Let it finish, or cancel it."
@@ -216,7 +216,7 @@ def conclude(run: ChangeRun) -> Ending:
         reason = " ".join([f"The change went through {listed(phases)}.", *early_merge_notes(run)])
         return Ending(state=State.COMPLETED, reason=reason, repaired=True)
     altered = migration is not None and any(e.phase == "expand" for e in migration.finished)
-    if migration is None or not (altered or any(each.is_merged for each in run.all_proposals)):
+    if migration is None or not (altered or any(each.is_merged for each in run.all_repo_changes)):
         return run.stop or endings.ALL_DECLINED
     stopped = f"It stopped in the {migration.phase} phase."
     return Ending(
@@ -248,7 +248,7 @@ def revision_for(obligation: Obligation, heads: Mapping[str, str]) -> str | None
     return next((heads[name] for name in (*obligation.repositories, *heads) if name in heads), None)
 
 
-def basis(run: EvidenceView) -> str:
+def evidence_basis(run: EvidenceView) -> str:
     """Digest all that the obligations' statuses are worked out from."""
     migration = migration_of(run)
     return digest_of([migration.outlook.appraisal, migration.docket.ledger, revisions(run)])
@@ -297,7 +297,7 @@ def to_run_again(run: ChangeRun, command: str) -> str:
     return f"It is not repeated. To run it again: tidegate approve {run.id} --run {command}"
 
 
-def coverage_of(run: EvidenceView) -> EvidenceSummary:
+def evidence_summary_of(run: EvidenceView) -> EvidenceSummary:
     """The evidence summary of a phase whose obligations have been drawn up."""
     coverage = run.evidence.coverage
     assert coverage, "obligations are drawn up before any step that reads them"

@@ -40,11 +40,11 @@ from tidegate.change.evidence.obligations import (
 from tidegate.change.evidence.reading import MAX_BYTES, command_variables, read_reports
 from tidegate.change.migration.package import opening_package, statements
 from tidegate.change.model import ALTERS_TABLE, EvidenceView, migration_of, no_evidence_demanded
-from tidegate.clients.commands import CommandResult, run_repository_command
-from tidegate.clients.forges.forge import forge_for
+from tidegate.clients.forges import forge_for
 from tidegate.clients.git.analyzer import RepoAnalyzer, git_repository
+from tidegate.clients.processes import CommandResult, run_repository_command
 from tidegate.clients.warehouse.validation import validate
-from tidegate.config.evidence import EvidenceCommand
+from tidegate.config.policies import EvidenceCommand
 from tidegate.config.settings import RepositorySettings, Settings
 from tidegate.core.batches import gather
 from tidegate.core.changes import Change, Phase
@@ -54,7 +54,7 @@ from tidegate.patching.folder import patch_folder
 from tidegate.patching.model import PatchReport, PatchRequest
 from tidegate.runs.decisions.precedents import precedents_for
 from tidegate.runs.messages import Message
-from tidegate.store.blobs import Blobs
+from tidegate.store.journal import Blobs
 
 _REPOSITORIES_AT_ONCE = 2
 _OUR_ENVIRONMENT = "tidegate"
@@ -195,7 +195,7 @@ class EvidenceService:
         found = obligation_statuses(self._history(), required)
         return EvidenceSummary(
             dossier=self.blobs.put(EvidenceReport(demand=required, heads=heads, standings=found)),
-            basis=rules.basis(run),
+            basis=rules.evidence_basis(run),
             readiness=readiness(found),
             schema_hash=required.schema_hash,
             revisions=heads,
@@ -281,7 +281,7 @@ class EvidenceService:
         )
 
     def _report(self) -> EvidenceReport:
-        return self.blobs.get(rules.coverage_of(self.run).dossier, EvidenceReport)
+        return self.blobs.get(rules.evidence_summary_of(self.run).dossier, EvidenceReport)
 
     def _history(self) -> ResultHistory:
         address = self.run.submissions.ledger

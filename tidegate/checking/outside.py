@@ -5,7 +5,7 @@ from tidegate.catalog.impact.code_readings import CodeReading, CodeReadings
 from tidegate.catalog.lineage import Consumer
 from tidegate.catalog.snapshot import CatalogSnapshot
 from tidegate.checking.results import CatalogImpact, ChangedTable, CheckReport, OutsideConsumer
-from tidegate.config.risk import RiskSettings
+from tidegate.config.policies import RiskSettings
 from tidegate.core.changes import Change, Drop, Redefine
 from tidegate.patching.model import FilePatch, PatchReport
 

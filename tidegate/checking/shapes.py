@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from hashlib import blake2b
 
-from tidegate.catalog.name_similarity import alike
+from tidegate.catalog.schemas import alike
 from tidegate.core.changes import Change, Drop, Redefine, Rename, Retype
 
 _UNNAMED_TYPE = "another type"

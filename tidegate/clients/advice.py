@@ -13,18 +13,18 @@ from tidegate.clients.request_counts import counted
 from tidegate.config.integrations import ModelSettings
 from tidegate.core.errors import Refused, TidegateError, Unavailable
 from tidegate.core.value import Value, digest_of
-from tidegate.runs.advice import model_input, prompts, vetting
+from tidegate.runs.advice import prompts, vetting
 from tidegate.runs.decisions.model import Advisory, Decision
 from tidegate.runs.plan import Plan
 from tidegate.runs.state import Run
 from tidegate.store import Store
 
 MOST_DRAFTS = 10
-Shown = TypeVar("Shown", bound=model_input.ModelInput)
+Shown = TypeVar("Shown", bound=prompts.ModelInput)
 MAX_REPLY_BYTES = 256 * 1024
 
 
-async def worded_rationale(
+async def ask_for_rationale(
     settings: ModelSettings | None, store: Store, decision: Decision, plan: Plan | None
 ) -> Advisory | None:
     """Ask the model to word a decision's rationale. All attempts get the first one's result.
@@ -33,21 +33,21 @@ async def worded_rationale(
     """
     if settings is None:
         return None
-    shown = model_input.of_decision(decision, plan)
+    shown = prompts.decision_input(decision, plan)
     text = await _ask(settings, prompts.RATIONALE, shown, vetting.objection_to_rationale)
     advisory = Advisory(text=" ".join(text.split()), model=settings.name) if text else None
     subject = digest_of(["rationale", decision.run_id, decision.decided_at, shown])
     return await asyncio.to_thread(_keep_first, store, subject, advisory)
 
 
-async def drafted_tests(
+async def ask_for_tests(
     settings: ModelSettings | None, run: Run, consumers: Sequence[str]
 ) -> dict[str, str]:
     """Ask for a test of each of the first consumers. Returns, by URN, those that pass vetting."""
     if settings is None:
         return {}
     urns = list(dict.fromkeys(consumers))[:MOST_DRAFTS]
-    gaps = (model_input.of_gap(run, urn) for urn in urns)
+    gaps = (prompts.draft_input(run, urn) for urn in urns)
     drafts = await asyncio.gather(
         *(_ask(settings, prompts.TEST, gap, vetting.objection_to_draft) for gap in gaps)
     )

@@ -19,18 +19,17 @@ from pathlib import Path
 from tidegate.code.dbt.lookup import TableLookup
 from tidegate.code.dbt.manifest import Manifest
 from tidegate.code.dbt.project import DbtProject, find_projects
+from tidegate.code.dbt.relations import Resolver
 from tidegate.code.dbt.render import Renderer, templates_in
-from tidegate.code.dbt.resolver import Resolver
-from tidegate.code.dbt.source_map import source_map_of
 from tidegate.code.dbt.table_resolver import TableResolver
-from tidegate.code.dbt.traced import plain
+from tidegate.code.dbt.traced import plain, source_map_of
 from tidegate.code.ddl.history import History
 from tidegate.code.ddl.schema import Parser, Schema, replay
 from tidegate.code.file_kinds import is_sql
-from tidegate.code.file_view import FileView, Overlay
+from tidegate.code.files import FileView, Overlay
+from tidegate.code.sql.analysis import Role
 from tidegate.code.sql.dialects import Rules, rules_to_try
 from tidegate.code.sql.references import Use, find_references
-from tidegate.code.sql.scope import Role
 from tidegate.code.sql.script import read_script
 from tidegate.code.words import Words
 from tidegate.core.table_name import TableName

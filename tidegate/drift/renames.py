@@ -6,8 +6,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from tidegate.catalog.model import Column
-from tidegate.catalog.name_similarity import alike, share_a_word
-from tidegate.catalog.schemas import same_type, type_family
+from tidegate.catalog.schemas import alike, same_type, share_a_word, type_family
 from tidegate.core.wording import listed
 
 # Beyond this the table was rebuilt, and comparing every pair would take minutes to say so.

@@ -14,7 +14,7 @@ from tidegate.store.lessons import LessonBook
 
 
 @dataclass(frozen=True)
-class Teacher:
+class LessonRecorder:
     """Records lessons from people's edits to one repository, and retires reverted ones."""
 
     git: GitRepository

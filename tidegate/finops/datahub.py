@@ -4,12 +4,11 @@ import re
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from datetime import datetime
 
-from tidegate.catalog.edges import Direction
-from tidegate.catalog.lineage import Relationship
+from tidegate.catalog.lineage import Direction, Relationship
 from tidegate.catalog.model import Aspect, Dataset
 from tidegate.catalog.walk import Budget, walk
 from tidegate.clients.datahub import DataHubClient
-from tidegate.clients.datahub.labels import read_names
+from tidegate.clients.datahub.snapshot import read_names
 from tidegate.clients.datahub.writing import edits
 from tidegate.clients.datahub.writing.once import Json
 from tidegate.clients.datahub.writing.writer import CatalogWriter

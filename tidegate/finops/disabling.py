@@ -11,8 +11,7 @@ from tidegate.catalog.model import Dataset
 from tidegate.code.dbt.lookup import TableLookup
 from tidegate.code.dbt.manifest import DbtNode, Manifest
 from tidegate.code.edits import line_end
-from tidegate.code.file_view import FileView
-from tidegate.code.files import Unreadable
+from tidegate.code.files import FileView, Unreadable
 from tidegate.code.index import ProjectIndex
 from tidegate.code.problems import Problem
 from tidegate.code.sql.dialects import platform_rules, table_sql

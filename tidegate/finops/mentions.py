@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from ruamel.yaml.nodes import Node, ScalarNode
 
-from tidegate.catalog.siblings import dataset_name_parts
+from tidegate.catalog.assets import dataset_name_parts
 from tidegate.code.dbt import yaml_nodes as yaml
 from tidegate.code.dbt.manifest import NODE_SECTIONS
 from tidegate.code.dbt.project import PROJECT_FILE

@@ -17,7 +17,9 @@ _LONGEST_TEXT = 600
 _NOT_BUILT = "dbt no longer builds the table: revert the merged pull request if it is to stay."
 
 
-def judged(earlier: Retirement | None, usage: UsageAssessment, statement: str | None) -> Retirement:
+def with_assessment(
+    earlier: Retirement | None, usage: UsageAssessment, statement: str | None
+) -> Retirement:
     """Update the retirement with the gate's answer, cut to a size that a history can carry."""
     brief = usage.replace(
         reasons=tuple(clipped(each, _LONGEST_TEXT) for each in usage.reasons[:_MOST_KEPT]),

@@ -19,7 +19,7 @@ from tidegate.clients.datahub import DataHubClient, DataHubReader
 from tidegate.clients.datahub.usage import read_buckets, stored_bytes, written_before
 from tidegate.clients.datahub.writing import edits
 from tidegate.clients.datahub.writing.once import edit_aspect
-from tidegate.clients.forges.forge import forge_for
+from tidegate.clients.forges import forge_for
 from tidegate.clients.git.analyzer import git_repository
 from tidegate.clients.git.repository import GitRepository
 from tidegate.clients.jira import JiraClient
@@ -46,7 +46,7 @@ _TABLES_AT_ONCE = 6
 _FAILURES_TOLERATED = 20
 
 
-async def judge(
+async def assess_table(
     settings: Settings, http: httpx.AsyncClient, dataset: Dataset, *, now: datetime
 ) -> UsageAssessment:
     """Assess one table from fresh reads. An outage raises Unavailable, so a caller can try again.

@@ -7,10 +7,9 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from typing import Any, Self
 
-from tidegate.catalog.assets import Asset
+from tidegate.catalog.assets import Asset, as_dataset, dataset_name_parts, sibling_groups
 from tidegate.catalog.labels import LABEL_ASPECTS, labels_in
 from tidegate.catalog.model import Aspect, Dataset
-from tidegate.catalog.siblings import as_dataset, dataset_name_parts, sibling_groups
 from tidegate.catalog.walk import Graph
 from tidegate.core.urns import entity_type, platform_of, short_name
 from tidegate.finops.model import Producer

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from tidegate.catalog.usage import DAY, Bucket, queries_in
-from tidegate.config.finops import FinOpsSettings
+from tidegate.config.policies import FinOpsSettings
 from tidegate.core.urns import entity_type, short_name, user_urn
 from tidegate.core.wording import count, listed
 from tidegate.finops.mentions import Mention, references

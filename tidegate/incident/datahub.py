@@ -8,8 +8,7 @@ from pydantic import ValidationError
 from tidegate.catalog.model import Dataset
 from tidegate.clients.datahub.client import DataHubClient
 from tidegate.clients.datahub.decisions import read_document
-from tidegate.clients.datahub.names import read_tables
-from tidegate.clients.datahub.reader import DataHubReader
+from tidegate.clients.datahub.reader import DataHubReader, read_tables
 from tidegate.config import Settings
 from tidegate.config.incidents import IncidentSettings
 from tidegate.core.errors import Refused, SetupError

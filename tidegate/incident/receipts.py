@@ -163,7 +163,7 @@ def read_delivery(sent: Sequence[object]) -> Delivery:
         return Delivery()
 
 
-def admit(run: ControlsView, delivery: Delivery, grants: Sequence[Grant]) -> Receipt:
+def admit_delivery(run: ControlsView, delivery: Delivery, grants: Sequence[Grant]) -> Receipt:
     """Check a delivery's proof and return the new receipt. Raises `BadInput` to refuse it."""
     step = run.response.step(delivery.key)
     grant = step and grant_for(step.control, grants)

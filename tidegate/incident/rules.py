@@ -45,7 +45,7 @@ def is_critical(severity: str) -> bool:
     return word == "critical"
 
 
-def alarm_of(
+def incident_report(
     incident_id: str,
     since: datetime | None,
     until: datetime | None,
@@ -74,7 +74,7 @@ def alarm_of(
     return IncidentReport(incident_id=incident_id, window=window, needs_approval=needs_approval)
 
 
-def endangered(incident_urn: str, info: Mapping[str, Any]) -> frozenset[str]:
+def critical_datasets(incident_urn: str, info: Mapping[str, Any]) -> frozenset[str]:
     """The datasets of an incident that is critical, active and not ours; otherwise none."""
     active = info.get("status", {}).get("state") == "ACTIVE"
     if not active or info.get("priority") != _CRITICAL or incident_urn.startswith(_OURS):
@@ -114,7 +114,7 @@ def impact_of(dataset: str, exposure: Exposure) -> Impact:
     return Impact(dataset=dataset, consumers=tuple(consumers), gaps=exposure.gaps)
 
 
-def respond(
+def plan_steps(
     report: IncidentReport,
     exposure: Exposure,
     controls: Sequence[Control],
@@ -139,7 +139,7 @@ def respond(
     )
 
 
-def answered(
+def with_receipt(
     run: IncidentRun, step: ControlStep, receipt: Receipt | None, now: datetime
 ) -> ControlStep:
     """Record a step's receipt once it has had its turn. The wait for a final one starts now."""
@@ -154,7 +154,7 @@ def overdue(run: IncidentRun, now: datetime) -> list[ControlStep]:
     return [s for s in run.response.steps if s.awaited_until and s.awaited_until <= now]
 
 
-def unsent(run: IncidentRun, step: ControlStep, known: Receipt | None, why: str) -> ControlStep:
+def as_unsent(run: IncidentRun, step: ControlStep, known: Receipt | None, why: str) -> ControlStep:
     """Mark a step that is still due when the run ends as skipped."""
     skipped = receipt_for(run.response.alarm.incident_id, step.control, "skipped", why)
     return step.replace(receipt=latest(known, skipped), due=False)

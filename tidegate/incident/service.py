@@ -16,7 +16,7 @@ from tidegate.store import Store
 from tidegate.store.tables import claims
 
 
-class Note(Value):
+class ControlNote(Value):
     """The store's record of one attempt to send a control."""
 
     format_version: int = 1
@@ -37,7 +37,7 @@ class ControlSender:
         self._report = run.response.alarm
         self._execution = f"{run.id} {run.started_at.isoformat()}"
         self._known = {step.key: step.receipt for step in run.response.steps if step.receipt}
-        self._in_flight: dict[str, Note] = {}
+        self._in_flight: dict[str, ControlNote] = {}
 
     async def recall(self, keys: Iterable[str], known: Mapping[str, Receipt]) -> dict[str, Receipt]:
         """Add to `known` what the store has noted under these keys."""
@@ -98,15 +98,15 @@ class ControlSender:
             requires_approval=grant.requires_approval, honours_key=grant.honours_key
         )
 
-    def _read(self, key: str) -> Note | None:
+    def _read(self, key: str) -> ControlNote | None:
         """A control is a claim: its idempotency key is held by the address of its latest note."""
         with self._store.database.transaction() as connection:
             address = connection.scalar(select(claims.c.run_id).filter_by(subject=key))
-        return self._store.blobs.get(address, Note) if address else None
+        return self._store.blobs.get(address, ControlNote) if address else None
 
-    def _write(self, receipt: Receipt, replacing: Note | None) -> Note | None:
+    def _write(self, receipt: Receipt, replacing: ControlNote | None) -> ControlNote | None:
         """Save a note, unless another attempt has written since `replacing` was read."""
-        note = Note(receipt=receipt, execution=self._execution, nonce=uuid.uuid4().hex)
+        note = ControlNote(receipt=receipt, execution=self._execution, nonce=uuid.uuid4().hex)
         blobs = self._store.blobs
         address, former = blobs.put(note), blobs.put(replacing) if replacing else None
         holder = self._store.claims.claim(receipt.idempotency_key, address, instead_of=former)

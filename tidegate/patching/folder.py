@@ -7,8 +7,7 @@ from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tidegate.code.file_view import FileView
-from tidegate.code.files import SourceFile, Unreadable, may_contain
+from tidegate.code.files import FileView, SourceFile, Unreadable, may_contain
 from tidegate.code.index import ProjectIndex
 from tidegate.core.errors import BadInput, Conflict, SetupError
 from tidegate.patching.dbt.patcher import dbt_patchers

@@ -8,8 +8,7 @@ from tidegate.code.edits import Splice, apply_splices
 from tidegate.code.embedded.jinja import expand, is_template
 from tidegate.code.embedded.text import Chars, TooComplex, generated, text_of, verbatim
 from tidegate.code.file_kinds import is_sql
-from tidegate.code.file_view import FileView
-from tidegate.code.files import SourceFile
+from tidegate.code.files import FileView, SourceFile
 from tidegate.code.problems import Problem
 from tidegate.core.findings import FindingKind
 from tidegate.patching.embedded import AssembledText, EmbeddedSqlAnalyzer, repair

@@ -10,7 +10,7 @@ from tidegate.catalog.impact.model import (
     Factor,
     RequiredApproval,
 )
-from tidegate.catalog.precedents import Precedent
+from tidegate.catalog.snapshot import Precedent
 from tidegate.core.prose import Code, Heading, Line, Prose, paragraph
 from tidegate.core.urns import short_name
 from tidegate.core.wording import clipped, count, listed
@@ -44,7 +44,9 @@ def assessment_prose(assessment: Assessment) -> Prose:
         *bullets([*dict.fromkeys(map(_consumer, worst_first(assessment)))], _MOST_LINES),
         *_section("Code outside DataHub", [_quoted([each]) for each in assessment.uncatalogued]),
         *_section("Measured in the warehouse", checks),
-        *_section("Who must approve", [(_brief(who_fills(each)),) for each in assessment.seats]),
+        *_section(
+            "Who must approve", [(_brief(who_may_approve(each)),) for each in assessment.seats]
+        ),
     )
 
 
@@ -66,7 +68,7 @@ def worst_first(assessment: Assessment) -> list[ConsumerVerdict]:
     return [each for verdict in worst for each in assessment.consumers if each.verdict == verdict]
 
 
-def who_fills(required: RequiredApproval) -> str:
+def who_may_approve(required: RequiredApproval) -> str:
     """Say who may give a required approval."""
     names = ", ".join(map(short_name, required.owners))
     return f"one of {names}" if len(required.owners) > 1 else names or "a configured approver"
@@ -76,8 +78,8 @@ def precedent_prose(run: Run, precedents: Sequence[Precedent]) -> Prose:
     """Write the section on precedents."""
     prose: Prose = (Heading("Precedent"),) if precedents else ()
     for each in precedents[:MOST_SHOWN]:
-        lead = paragraph(asset(run, each.document, each.run_id), f": {headline(each)}")
-        facts = [(f"{word.capitalize()}: {text}",) for word, text in points(each)]
+        lead = paragraph(asset(run, each.document, each.run_id), f": {precedent_headline(each)}")
+        facts = [(f"{word.capitalize()}: {text}",) for word, text in precedent_points(each)]
         prose += (lead, *bullets(facts))
     return prose
 
@@ -86,12 +88,12 @@ def precedent_lines(precedents: Sequence[Precedent]) -> list[str]:
     """List the precedents as plain lines, for a terminal."""
     lines = []
     for each in precedents[:MOST_SHOWN]:
-        lines.append(f"{each.run_id}: {headline(each)}")
-        lines += (f"  {word}: {text}" for word, text in points(each))
+        lines.append(f"{each.run_id}: {precedent_headline(each)}")
+        lines += (f"  {word}: {text}" for word, text in precedent_points(each))
     return lines
 
 
-def headline(precedent: Precedent) -> str:
+def precedent_headline(precedent: Precedent) -> str:
     """Say what was decided and when, and how alike it is."""
     verdict = precedent.verdict.replace("_", " ")
     return (
@@ -100,7 +102,7 @@ def headline(precedent: Precedent) -> str:
     )
 
 
-def points(precedent: Precedent) -> list[tuple[str, str]]:
+def precedent_points(precedent: Precedent) -> list[tuple[str, str]]:
     """List a precedent's facts as a word and a sentence each, those that differ first."""
     found = [("decided", precedent.rationale), *(("stale", why) for why in precedent.stale)]
     for outcome, word in _OUTCOMES.items():

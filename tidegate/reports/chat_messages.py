@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
 
-from tidegate.catalog.siblings import by_asset
+from tidegate.catalog.assets import by_asset
 from tidegate.core.prose import Link
 from tidegate.core.urns import short_name
 from tidegate.core.wording import clipped, count, listed, some_of
@@ -39,7 +39,7 @@ NOT_PASSED_ON = (
 
 
 @dataclass(frozen=True)
-class Brief:
+class ChatSummary:
     """What chat says about a run, as plain text and links."""
 
     title: str
@@ -50,7 +50,7 @@ class Brief:
     footer: str
 
 
-def brief_of(run: Run, plan: Plan | None, review_url: str | None) -> Brief:
+def chat_summary(run: Run, plan: Plan | None, review_url: str | None) -> ChatSummary:
     """Sum up a run for chat."""
     presenter = presenter_of(run)
     subject, *rest = [(label, "\n".join(said)) for label, said in presenter.rows()]
@@ -59,7 +59,7 @@ def brief_of(run: Run, plan: Plan | None, review_url: str | None) -> Brief:
     facts = [(label, clipped(said, _LONGEST_FACT)) for label, said in dict(rows).items() if said]
     state = run.state.replace("_", " ").capitalize()
     status = f"{state}. {headline(run)}" if run.state.is_end else headline(run)
-    return Brief(
+    return ChatSummary(
         title=clipped(presenter.heading(), _LONGEST_TITLE),
         status=clipped(status, _LONGEST_STATUS),
         facts=tuple(facts[:_MOST_FACTS]),
@@ -69,7 +69,7 @@ def brief_of(run: Run, plan: Plan | None, review_url: str | None) -> Brief:
     )
 
 
-def run_message(summary: Brief, value: ButtonValue | None) -> Json:
+def slack_message(summary: ChatSummary, value: ButtonValue | None) -> Json:
     """Build a run's Slack message in Block Kit, with buttons if they have a value."""
     review = [Link("Review page", summary.review_url)] if summary.review_url else []
     blocks: list[Json] = [
@@ -86,12 +86,12 @@ def run_message(summary: Brief, value: ButtonValue | None) -> Json:
     return _message(f"{summary.title}. {summary.status}", blocks)
 
 
-def note(text: str) -> Json:
+def slack_note(text: str) -> Json:
     """Build a Slack message of plain text."""
     return _message(text, [{"type": "section", "text": _plain(clipped(text, _LONGEST_NOTE))}])
 
 
-def run_card(summary: Brief) -> Json:
+def teams_card(summary: ChatSummary) -> Json:
     """Build a run's Teams message, an Adaptive Card."""
     review = [Link("Open the review page", summary.review_url)] if summary.review_url else []
     card = {
@@ -115,7 +115,7 @@ def run_card(summary: Brief) -> Json:
     return {"type": "message", "attachments": [attachment]}
 
 
-def to_stranger(slack_user: str) -> str:
+def reply_to_unknown_user(slack_user: str) -> str:
     """Tell whoever clicked that they map to no DataHub user."""
     return (
         "That did not count: no DataHub user is known to be you. Ask whoever runs tidegate to "
@@ -123,7 +123,7 @@ def to_stranger(slack_user: str) -> str:
     )
 
 
-def to_click(run: Run, action: Action, verdict: JudgedMessage | None) -> str:
+def reply_to_click(run: Run, action: Action, verdict: JudgedMessage | None) -> str:
     """Tell whoever clicked whether it counted."""
     answer = "approval" if action == "approve" else "rejection"
     if verdict is None and run.state.is_end:
@@ -162,7 +162,7 @@ def _some(names: list[str]) -> str:
 def _links(run: Run) -> tuple[Link, ...]:
     pulls = [
         Link(f"{each.label} ({pull_request_state(each)})", pull.url)
-        for each in run.all_proposals
+        for each in run.all_repo_changes
         if (pull := each.pull_request)
     ]
     ticket = [Link(run.ticket.key, run.ticket.url)] if run.ticket else []

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from tidegate.catalog.assets import by_asset
 from tidegate.catalog.fingerprints.model import CatalogFingerprint
 from tidegate.catalog.impact.model import Risk, ValidationCheck
-from tidegate.catalog.siblings import by_asset
 from tidegate.change.rules import blocks_of
 from tidegate.core.changes import Rename
 from tidegate.core.prose import Code, Heading, Line, Prose, paragraph
@@ -79,7 +79,7 @@ def decision_of(
     )
 
 
-def story(
+def decision_prose(
     run: Run,
     ending: Ending,
     plan: Plan | None,
@@ -184,7 +184,7 @@ def _who_agreed(answers: Sequence[RecordedAnswer]) -> Iterator[str]:
 
 
 def _links(run: Run) -> Iterator[DecisionLink]:
-    for repo in run.all_proposals:
+    for repo in run.all_repo_changes:
         if pull := repo.pull_request:
             label = f"{repo.label}, {pull_request_state(repo)}"
             yield DecisionLink(kind="pull_request", label=label, url=pull.url)

@@ -118,7 +118,7 @@ def evidence_checks(run: ChangeRun) -> tuple[ValidationCheck, ...]:
     )
 
 
-def weighing_status(run_id: str, result: SubmissionResult | None) -> dict[str, Any]:
+def submission_status(run_id: str, result: SubmissionResult | None) -> dict[str, Any]:
     """Give a submission's result as programs read it. Without one, it is still queued."""
     known = result or SubmissionResult()
     counted = "counted" if known.all_counted else "not_counted"

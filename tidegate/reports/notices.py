@@ -12,7 +12,7 @@ from tidegate.runs.repo_change import RepoAnalysis
 from tidegate.runs.state import Ending, Run
 
 
-def title(run: Run) -> str:
+def pull_request_title(run: Run) -> str:
     """Write the title of the run's pull request."""
     return clipped(without_references(one_line(presenter_of(run).pull_request_text().title)), 200)
 
@@ -20,10 +20,10 @@ def title(run: Run) -> str:
 def commit_message(run: Run) -> str:
     """Write the message of the run's commit."""
     aim = textwrap.fill(presenter_of(run).pull_request_text().aim, 72)
-    return f"{title(run)}\n\n{aim}\n\nTidegate-Run: {run.id}\n"
+    return f"{pull_request_title(run)}\n\n{aim}\n\nTidegate-Run: {run.id}\n"
 
 
-def body(run: Run, plan: Plan, repository: str, offered: RepoAnalysis) -> Prose:
+def pull_request_body(run: Run, plan: Plan, repository: str, offered: RepoAnalysis) -> Prose:
     """Write the description of the run's pull request in one repository."""
     presenter = presenter_of(run)
     text = presenter.pull_request_text()

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+from tidegate.catalog.assets import by_asset
 from tidegate.catalog.lineage import Consumer
-from tidegate.catalog.siblings import by_asset
 from tidegate.core.changes import Change, Rename
 from tidegate.core.prose import (
     Bullets,
@@ -157,7 +157,7 @@ def pull_requests(run: Run) -> Prose:
     """Write the section that links to the run's pull requests."""
     lines = [
         (Link(each.label, pull.url), f": {pull_request_state(each)}")
-        for each in run.all_proposals
+        for each in run.all_repo_changes
         if (pull := each.pull_request)
     ]
     return section("Pull requests", lines)

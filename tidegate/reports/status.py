@@ -69,7 +69,7 @@ def status_of(run: Run, all_findings: Sequence[RunFinding] | None = None) -> dic
                 "landed": each.landed,
                 "taken_over": each.taken_over,
             }
-            for each in run.all_proposals
+            for each in run.all_repo_changes
             if each.pull_request
         ],
         "ticket": run.ticket,

@@ -30,7 +30,7 @@ _LONGEST_FIELD = 600
 _MISSING_NAMED = 10
 
 
-class Deed(NamedTuple):
+class AccountAction(NamedTuple):
     """A review, a merge or a move of the ticket, as the forge or Jira reports it."""
 
     id: str
@@ -81,17 +81,17 @@ def voucher_digest(run_id: str, action: Action, message: Message) -> str:
     return digest_of([run_id, action, read_message([message])])
 
 
-def verdict_on(run: Run, message: Message) -> JudgedMessage | None:
+def find_judged(run: Run, message: Message) -> JudgedMessage | None:
     """Find how the run judged the message with this id, if it has."""
-    return next((each for each in run.all_verdicts if each.message.id == message.id), None)
+    return next((each for each in run.all_judged if each.message.id == message.id), None)
 
 
 def already_judged(run: Run, message: Message) -> bool:
     """Whether the run has judged a message with the same id."""
-    return bool(message.id) and verdict_on(run, message) is not None
+    return bool(message.id) and find_judged(run, message) is not None
 
 
-def judge(
+def judge_message(
     run: RunT, action: Action, message: Message, authorization: Authorization, now: datetime
 ) -> tuple[RunT, JudgedMessage]:
     """Accept or refuse a message, and return the run with its effect and the judged message."""
@@ -99,7 +99,7 @@ def judge(
         message = message.replace(claimed=False, via=authorization.via)
     refusal = _refusal(run, action, message, authorization)
     judged = JudgedMessage(action=action, message=message, at=now, refusal=refusal)
-    run = run.with_verdict(judged)
+    run = run.with_judged(judged)
     if refusal:
         return run, judged
     match action:
@@ -117,7 +117,7 @@ def judge(
     return run, judged
 
 
-def seats_of(run: Run, plan: Plan) -> tuple[RequiredApproval, ...]:
+def required_approvals(run: Run, plan: Plan) -> tuple[RequiredApproval, ...]:
     """List the approvals needed. With no assessment, any one owner here or downstream will do."""
     if plan.assessment:
         return plan.assessment.seats
@@ -170,7 +170,7 @@ def is_void(run: Run, judged: JudgedMessage) -> bool:
     return judged.accepted and judged.action == "approve" and not stands
 
 
-def question_of(run: Run, now: datetime) -> ApprovalRequest | None:
+def approval_request_of(run: Run, now: datetime) -> ApprovalRequest | None:
     """Update the approval request, once the pull requests and ticket show the current plan."""
     if run.plan is None:
         return None
@@ -185,35 +185,39 @@ def question_of(run: Run, now: datetime) -> ApprovalRequest | None:
     return request.replace(heads=heads)
 
 
-def by_review(
+def review_actions(
     forge: str, request: ApprovalRequest, repo: RepoChange, reviews: Iterable[ApprovingReview]
-) -> list[Deed]:
+) -> list[AccountAction]:
     """List the approving reviews of the commit that holds this plan's edits."""
     name, via = repo.label, f"{forge} review"
     return [
-        Deed(f"review:{name}:{each.id}", via, "approve", each.account, each.at, f"Reviewed {name}.")
+        AccountAction(
+            f"review:{name}:{each.id}", via, "approve", each.account, each.at, f"Reviewed {name}."
+        )
         for each in reviews
         if each.commit == repo.last_commit == request.heads.get(repo.repository)
     ]
 
 
-def by_merge(forge: str, repo: RepoChange) -> list[Deed]:
+def merge_actions(forge: str, repo: RepoChange) -> list[AccountAction]:
     """Count a merge as an approval, even with others' commits: whoever merges accepts it all."""
     pull, name, via = repo.pull_request, repo.label, f"{forge} merge"
     if not (pull and pull.merged_by and pull.merged_at):
         return []
     return [
-        Deed(f"merge:{name}", via, "approve", pull.merged_by, pull.merged_at, f"Merged {name}.")
+        AccountAction(
+            f"merge:{name}", via, "approve", pull.merged_by, pull.merged_at, f"Merged {name}."
+        )
     ]
 
 
-def by_transition(
+def transition_actions(
     ticket: Ticket, transitions: Iterable[Transition], approve: str | None, reject: str | None
-) -> list[Deed]:
+) -> list[AccountAction]:
     """List the ticket's moves to the statuses that are configured to approve or reject."""
     meanings: tuple[tuple[str | None, Action], ...] = ((approve, "approve"), (reject, "reject"))
     return [
-        Deed(
+        AccountAction(
             f"transition:{ticket.id}:{each.id}",
             "jira",
             action,

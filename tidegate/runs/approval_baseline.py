@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
-from tidegate.catalog.fingerprints.comparing import compare
+from tidegate.catalog.fingerprints.computing import compare
 from tidegate.catalog.fingerprints.model import CatalogFingerprint, FactDifference, FactItem
 from tidegate.core.value import digest_of
 from tidegate.runs.state import Run
@@ -13,20 +13,20 @@ Successors = Mapping[str, str | None]
 """Each changed column, and the one that takes its place."""
 
 
-def occasion_of(run: Run) -> str:
+def progress_digest(run: Run) -> str:
     """Digest the approvals and merges. A new one may end the wait, so it forces a check."""
     merged = [each.repository for each in run.proposals if each.is_merged]
     return digest_of([[each.at for each in run.approvals], merged])
 
 
-def is_time_to_look(run: Run, now: datetime) -> bool:
+def is_recheck_due(run: Run, now: datetime) -> bool:
     """Whether to re-read the catalog: once per plan, and then only while an approval stands."""
     if run.plan is None:
         return False
     if run.footing is None or run.footing.plan != run.plan.digest:
         return True
     overdue = now - run.footing.looked_at >= run.policy.timing.poll_max
-    return bool(run.approvals) and (overdue or run.footing.occasion != occasion_of(run))
+    return bool(run.approvals) and (overdue or run.footing.occasion != progress_digest(run))
 
 
 def why_asking_again(run: Run) -> str | None:
@@ -39,7 +39,7 @@ def watched_columns(successors: Successors) -> list[str]:
     return list(dict.fromkeys([*successors, *filter(None, successors.values())]))
 
 
-def surprises(
+def unexpected_differences(
     run: Run, successors: Successors, before: CatalogFingerprint, now: CatalogFingerprint
 ) -> list[FactDifference]:
     """List the differences between two fingerprints that the plan does not predict."""

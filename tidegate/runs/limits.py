@@ -18,7 +18,7 @@ def may_write(dataset: Dataset, allowlist: Sequence[str]) -> bool:
     )
 
 
-def next_look(held_for: timedelta, timing: Timing, faults: int = 1) -> timedelta:
+def retry_interval(held_for: timedelta, timing: Timing, faults: int = 1) -> timedelta:
     """How long a run that is held up waits before it tries again.
 
     Each try adds to the history, so they thin out until a run's whole life has few enough. The

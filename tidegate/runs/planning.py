@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
+from tidegate.catalog.assets import by_asset
 from tidegate.catalog.impact.code_readings import CodeReadings
 from tidegate.catalog.impact.model import Assessment
 from tidegate.catalog.lineage import Consumer, Impact
 from tidegate.catalog.model import Dataset
-from tidegate.catalog.siblings import by_asset
 from tidegate.core.findings import Certainty, FindingKind
 from tidegate.core.value import digest_of
 from tidegate.core.wording import clipped
@@ -28,7 +28,7 @@ def planned_analysis(repo: RepoChange) -> RepoAnalysisSummary | None:
     return repo.latest if repo.needs_push else repo.offered
 
 
-def compose(
+def compose_plan(
     run: Run,
     impact: Impact,
     analyses: RepoAnalyses,
@@ -60,7 +60,7 @@ def compose(
     )
 
 
-def summarise(
+def summarize_plan(
     dataset: Dataset, repos: Iterable[RepoChange], plan: Plan, address: str
 ) -> PlanSummary:
     """Cut a plan down to the size that a workflow's state can carry."""
@@ -82,7 +82,9 @@ def summarise(
     )
 
 
-def brief(analysis: RepoAnalysis, address: str, base: str, commit: str) -> RepoAnalysisSummary:
+def summarize_repo_analysis(
+    analysis: RepoAnalysis, address: str, base: str, commit: str
+) -> RepoAnalysisSummary:
     """Cut a repository analysis down to the size that a workflow's state can carry."""
     report = analysis.report
     files = [

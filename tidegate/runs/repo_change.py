@@ -131,7 +131,7 @@ class RepoChange(Value):
         """Still open, though the base needs none of its edits."""
         return self.is_open and not self.taken_over and not self.latest.files_to_patch
 
-    def sighted(self, polled: PollResult) -> "RepoChange":
+    def with_poll(self, polled: PollResult) -> "RepoChange":
         """Take in what a poll showed, and note if a person has committed to the branch."""
         moved = self.is_open and polled.branch_head not in (None, self.their_head or self.head)
         return self.replace(

@@ -8,7 +8,7 @@ from urllib.parse import quote
 from tidegate.catalog.fingerprints.model import ApprovalBaseline
 from tidegate.catalog.model import Dataset
 from tidegate.catalog.validation.probes import Probes
-from tidegate.config.evidence import EvidencePolicy
+from tidegate.config.policies import EvidencePolicy
 from tidegate.config.settings import Timing
 from tidegate.core.changes import Ambiguity, Change
 from tidegate.core.value import Value
@@ -203,7 +203,7 @@ class Run(ChangesView):
         """The run's work in that repository."""
         return next(each for each in self.proposals if each.repository == repository)
 
-    def with_proposal(self, repo: RepoChange) -> Self:
+    def with_repo_change(self, repo: RepoChange) -> Self:
         """Add or replace the run's work in one repository."""
         by_name = {each.repository: each for each in (*self.proposals, repo)}
         return self.replace(proposals=tuple(by_name[name] for name in sorted(by_name)))
@@ -239,7 +239,7 @@ class Run(ChangesView):
         return ()
 
     @property
-    def all_proposals(self) -> tuple[RepoChange, ...]:
+    def all_repo_changes(self) -> tuple[RepoChange, ...]:
         """The work in the repositories, that of finished phases included."""
         return self.proposals
 
@@ -249,7 +249,7 @@ class Run(ChangesView):
         return self.approvals
 
     @property
-    def all_verdicts(self) -> tuple[JudgedMessage, ...]:
+    def all_judged(self) -> tuple[JudgedMessage, ...]:
         """The most recently judged messages, evidence included."""
         return self.verdicts
 
@@ -300,7 +300,7 @@ class Run(ChangesView):
         """Whether the sender asked for what the run does, and so may not agree to it."""
         return False
 
-    def with_verdict(self, verdict: JudgedMessage) -> Self:
+    def with_judged(self, verdict: JudgedMessage) -> Self:
         """Keep a judged message, and act on whatever in it only this kind of run understands."""
         return self.replace(verdicts=(*self.verdicts, verdict)[-VERDICTS_KEPT:])
 

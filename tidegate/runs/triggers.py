@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Literal
 
 from tidegate.config import Settings
-from tidegate.config.watch import WatchSettings
+from tidegate.config.processes import WatchSettings
 from tidegate.core.value import Value, digest_of
 
 TriggerKind = Literal["drift", "incident"]
@@ -51,7 +51,9 @@ def scope_of(settings: Settings) -> tuple[str, ...]:
     return ("*",) if settings.shadow else settings.datahub.write_allowlist
 
 
-def merged(kept: PendingTrigger, new: PendingTrigger, watch: WatchSettings) -> PendingTrigger:
+def merge_triggers(
+    kept: PendingTrigger, new: PendingTrigger, watch: WatchSettings
+) -> PendingTrigger:
     """Merge two triggers about one subject. Each new schema version starts the wait again."""
     if kept.incident:
         # An event knows who raised it, and the sweep does not.

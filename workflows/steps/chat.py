@@ -8,8 +8,14 @@ from datetime import timedelta
 from temporalio import workflow
 
 from activities.chat import ChatActivities, MessageRemoval, MessageTask
-from tidegate.runs.chat import is_card_due, message_facts, needs_people, plan_to_approve
-from tidegate.runs.chat_state import ChatState, SlackMessage
+from tidegate.runs.chat import (
+    ChatState,
+    SlackMessage,
+    is_card_due,
+    message_facts,
+    needs_people,
+    plan_to_approve,
+)
 from tidegate.runs.state import Run, RunHeader
 from workflows.context import RunContext, Stopped
 from workflows.steps.create_once import create_once

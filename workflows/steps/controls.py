@@ -7,9 +7,14 @@ from temporalio import workflow
 from activities.incidents import IncidentActivities, ReceiptTask
 from tidegate.core.wording import count
 from tidegate.incident import rules
-from tidegate.incident.deliveries import read_delivery
-from tidegate.incident.model import Acknowledgement, ControlStep, Delivery
-from tidegate.incident.run import ControlsView, IncidentRun
+from tidegate.incident.model import (
+    Acknowledgement,
+    ControlStep,
+    ControlsView,
+    Delivery,
+    IncidentRun,
+)
+from tidegate.incident.receipts import read_delivery
 from tidegate.runs.state import VERDICTS_KEPT, State
 from workflows.context import RunContext
 from workflows.retries import LONG
@@ -45,7 +50,7 @@ class ControlSteps:
         """Wait for the receipts of an earlier execution's controls, which are not sent again."""
         run, now = self._context.run, workflow.now()
         settled = (step for step in run.response.steps if not step.due)
-        self._update([rules.answered(run, step, step.receipt, now) for step in settled])
+        self._update([rules.with_receipt(run, step, step.receipt, now) for step in settled])
 
     async def send_ready(self) -> None:
         """Send the controls that are due and need no further approval."""
@@ -57,7 +62,7 @@ class ControlSteps:
         about = count(len(steps), "control")
         receipts = await context.call(IncidentActivities.send_controls, self._view, LONG, about)
         answers = zip(steps, receipts, strict=True)
-        self._settle([rules.answered(context.run, *each, workflow.now()) for each in answers])
+        self._settle([rules.with_receipt(context.run, *each, workflow.now()) for each in answers])
 
     async def collect_receipts(self) -> None:
         """Take in the receipts that were delivered, and stop waiting for those that are overdue."""
@@ -73,14 +78,14 @@ class ControlSteps:
         context = self._context
         if due := [step for step in context.run.response.steps if step.due]:
             known = await context.call(IncidentActivities.recall_receipts, self._view)
-            self._settle([rules.unsent(context.run, s, known.get(s.key), why) for s in due])
+            self._settle([rules.as_unsent(context.run, s, known.get(s.key), why) for s in due])
 
     async def _admit(self, delivery: Delivery) -> None:
         context = self._context
         task = ReceiptTask(run=self._view, delivery=delivery)
         check = await context.call(IncidentActivities.admit_receipt, task)
         if check.receipt and (step := context.run.response.step(delivery.key)):
-            self._settle([rules.answered(context.run, step, check.receipt, workflow.now())])
+            self._settle([rules.with_receipt(context.run, step, check.receipt, workflow.now())])
         else:
             context.log("receipt_refused", key=delivery.key, refusal=check.refusal)
         response = context.run.response

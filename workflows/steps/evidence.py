@@ -3,9 +3,9 @@
 from temporalio.exceptions import ActivityError
 
 from activities.evidence import EvidenceActivities, EvidenceTask
-from tidegate.change import gate
-from tidegate.change.evidence.state import CommandRun, PhaseEvidence, Submissions, SubmissionSummary
-from tidegate.change.run import MOST_PENDING, ChangeRun, EvidenceView
+from tidegate.change import rules
+from tidegate.change.evidence.model import CommandRun, PhaseEvidence, Submissions, SubmissionSummary
+from tidegate.change.model import MOST_PENDING, ChangeRun, EvidenceView
 from tidegate.runs.messages import JudgedMessage
 from workflows.context import RunContext
 from workflows.retries import LONG, Profile, explain
@@ -30,14 +30,16 @@ class EvidenceSteps:
             await self._judge(submission)
         await self._note_merges()
         await self.announce()
-        while approval := gate.due_command(context.run):
+        while approval := rules.due_command(context.run):
             await self._run_command(approval)
             await self.announce()
 
     async def review(self) -> None:
         """Work out where each obligation stands, if anything that decides it has moved."""
         context, before = self._context, self._evidence.coverage
-        if not context.run.demands_evidence or (before and before.basis == gate.basis(context.run)):
+        if not context.run.demands_evidence or (
+            before and before.basis == rules.evidence_basis(context.run)
+        ):
             return
         coverage = await context.call(EvidenceActivities.review_obligations, self._view)
         context.run = context.run.with_evidence(self._evidence.replace(coverage=coverage))
@@ -79,7 +81,7 @@ class EvidenceSteps:
         try:
             result = await context.attempt(EvidenceActivities.run_test_command, task, _ONCE, name)
         except ActivityError as error:
-            summary = f"{explain(error)} {gate.to_run_again(context.run, name)}"
+            summary = f"{explain(error)} {rules.to_run_again(context.run, name)}"
             ran = CommandRun(name=name, summary=summary)
         else:
             await self._take_in(result, approval)
@@ -97,7 +99,7 @@ class EvidenceSteps:
         context, before = self._context, self._evidence
         if before.coverage is None:
             return
-        context.run = gate.with_merges_noted(context.run)
+        context.run = rules.with_merges_noted(context.run)
         for repository, ready in self._evidence.ready_at_merge.items():
             if not ready and repository not in before.ready_at_merge:
                 context.log("merged_without_readiness", repository=repository)

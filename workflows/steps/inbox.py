@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from temporalio import workflow
 
 from activities.approvals import ApprovalActivities, ApprovalSources, AuthorizationRequest
-from tidegate.runs.approval import already_judged, judge, read_message
-from tidegate.runs.external_approvals import question_of
+from tidegate.runs.approval import already_judged, approval_request_of, judge_message, read_message
 from tidegate.runs.messages import Action, Authorization, Message
 from tidegate.runs.state import Run
 from workflows.context import RunContext, Stopped
@@ -33,7 +32,7 @@ class Inbox:
 
     def note_plan_shown(self) -> None:
         """Note that the pull requests and the ticket now describe the current plan."""
-        self._context.update(question=question_of(self._context.run, workflow.now()))
+        self._context.update(question=approval_request_of(self._context.run, workflow.now()))
 
     async def collect_external_approvals(self) -> None:
         """Take reviews, merges and ticket transitions as messages, so that nobody is asked twice.
@@ -103,7 +102,9 @@ class Inbox:
         action, message = self._messages.pop(0)
         if already_judged(context.run, message):
             return
-        context.run, verdict = judge(context.run, action, message, authorization, workflow.now())
+        context.run, verdict = judge_message(
+            context.run, action, message, authorization, workflow.now()
+        )
         taken = "received" if action == "evidence" else "accepted"  # its reports are judged later
         context.log(
             f"{action}_{taken if verdict.accepted else 'refused'}",

@@ -5,9 +5,8 @@ from temporalio import workflow
 from activities.catalog import CatalogActivities
 from activities.changes import ChangeActivities
 from tidegate.change import rules
-from tidegate.change.model import Migration
-from tidegate.change.run import ChangeRun, MigrationView, migration_of
-from tidegate.change.stages import Step, is_cleared, is_due
+from tidegate.change.model import ChangeRun, Migration, MigrationView, migration_of
+from tidegate.change.rules import Step, is_cleared, is_due
 from tidegate.runs.state import RunHeader, State
 from workflows.context import RunContext
 from workflows.retries import LONG

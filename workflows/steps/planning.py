@@ -7,7 +7,7 @@ from activities.catalog import CatalogActivities, LineageView
 from activities.runs import RunActivities
 from tidegate.catalog.fingerprints.model import ApprovalBaseline
 from tidegate.drift.rules import with_confirmations
-from tidegate.runs.approval_baseline import is_time_to_look, occasion_of
+from tidegate.runs.approval_baseline import is_recheck_due, progress_digest
 from tidegate.runs.state import ChangesView, Run
 from workflows.context import RunContext
 from workflows.retries import LONG
@@ -64,7 +64,7 @@ async def has_catalog_changed(context: RunContext[Run]) -> bool:
     After True, read again whatever the plan is made from, and then call `replan`.
     """
     run = context.run
-    if not (run.plan and is_time_to_look(run, workflow.now())):
+    if not (run.plan and is_recheck_due(run, workflow.now())):
         return False
     check = await context.call(ApprovalActivities.compare_with_baseline, run, LONG)
     earlier, approved = run.footing, bool(context.run.approvals)
@@ -72,7 +72,7 @@ async def has_catalog_changed(context: RunContext[Run]) -> bool:
         facts=check.facts,
         plan=run.plan.digest,
         looked_at=workflow.now(),
-        occasion=occasion_of(run),
+        occasion=progress_digest(run),
         approved=approved,
         shifts=earlier.shifts if earlier else 0,
         changed=earlier.changed if earlier and not run.approval else None,

@@ -87,7 +87,7 @@ class RepositorySteps:
         """Catch up with the forge: the pull request, our branch and the base branch."""
         before = self._proposal
         polled = await self._call(RepositoryActivities.poll_repository, before)
-        self._set_and_log(self._proposal.sighted(polled))
+        self._set_and_log(self._proposal.with_poll(polled))
         if self._proposal.is_merged and not self._proposal.landed:
             self._context.enter(State.RECONCILING)
         if polled.base_commit != self._proposal.latest.commit:
@@ -186,7 +186,7 @@ class RepositorySteps:
         return await self._context.call(activity, argument, profile, self._repository)
 
     def _set(self, proposal: RepoChange) -> None:
-        self._context.run = self._context.run.with_proposal(proposal)
+        self._context.run = self._context.run.with_repo_change(proposal)
 
     def _set_and_log(self, seen: RepoChange) -> None:
         before = self._proposal

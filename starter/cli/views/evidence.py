@@ -4,16 +4,16 @@ from collections.abc import Mapping
 from textwrap import indent
 
 from starter.cli.output import QUEUED, print_json, say
-from tidegate.change.evidence.model import ObligationStatus, ReportSummary
-from tidegate.change.evidence.proposed_tests import proposed_test
-from tidegate.change.evidence.state import EvidenceReport, SubmissionResult
-from tidegate.change.run import ChangeRun, no_evidence_demanded
-from tidegate.core.wording import count
-from tidegate.reports.readiness import (
-    binding_lines,
-    status_of_evidence,
-    weighing_status,
+from tidegate.change.evidence.model import (
+    EvidenceReport,
+    ObligationStatus,
+    ReportSummary,
+    SubmissionResult,
 )
+from tidegate.change.evidence.obligations import proposed_test
+from tidegate.change.model import ChangeRun, no_evidence_demanded
+from tidegate.core.wording import count
+from tidegate.reports.evidence import binding_lines, status_of_evidence, submission_status
 from tidegate.runs.advice import LABEL
 from tidegate.runs.state import NOT_A_CHANGE, Run
 
@@ -116,7 +116,7 @@ def print_gaps(
 def print_submission(run_id: str, result: SubmissionResult | None, *, as_json: bool) -> None:
     """Print the rulings on a submission. Without a result, it is queued."""
     if as_json:
-        print_json(weighing_status(run_id, result))
+        print_json(submission_status(run_id, result))
     elif result is None:
         say(QUEUED)
     elif result.refusal:

@@ -10,11 +10,11 @@ from tidegate.config import Settings, load_settings
 from tidegate.core.urns import short_name
 from tidegate.core.wording import count
 from tidegate.incident.datahub import read_earlier, read_exposure
-from tidegate.incident.grants import plan_controls
 from tidegate.incident.model import ControlStep, Exposure, IncidentReport, IncidentState
-from tidegate.incident.requests import preview, request_body
-from tidegate.incident.rules import incident_key, respond
-from tidegate.runs.allowlist import may_write
+from tidegate.incident.playbooks import plan_controls
+from tidegate.incident.receipts import preview, request_body
+from tidegate.incident.rules import incident_key, plan_steps
+from tidegate.runs.limits import may_write
 
 
 def preview_incident(dataset_name: str, report: IncidentReport, *, as_json: bool) -> None:
@@ -55,7 +55,7 @@ async def _plan(
         exposure = await read_exposure(catalog.client, settings, dataset)
         report, recorded = await read_earlier(catalog.client, incident_key(dataset, report), report)
     controls = plan_controls(exposure.assets, settings.grants)
-    return dataset, exposure, respond(report, exposure, controls, recorded)
+    return dataset, exposure, plan_steps(report, exposure, controls, recorded)
 
 
 def _obstacle(settings: Settings, dataset: Dataset) -> str | None:

@@ -16,8 +16,14 @@ from tidegate.core.changes import Change, Phase
 from tidegate.core.urns import entity_type, platform_of
 from tidegate.core.wording import count
 from tidegate.patching.diff import unified_diff
-from tidegate.reports.assessment import tally, who_fills, worst_first
-from tidegate.reports.precedents import MOST_SHOWN, headline, points
+from tidegate.reports.assessment import (
+    MOST_SHOWN,
+    precedent_headline,
+    precedent_points,
+    tally,
+    who_may_approve,
+    worst_first,
+)
 
 _STYLES = {
     **dict.fromkeys(("critical", "breaks", "failed"), "bold red"),
@@ -90,11 +96,13 @@ class Preview:
             # Never wrapped, since the rest of a comment would then read as SQL.
             yield plain(f"  -- {phase}\n", "cyan") + plain(indent(sql.strip(), "  "))
         for precedent in assessment.precedents[:MOST_SHOWN]:
-            rows = [(_word(word), plain(text)) for word, text in points(precedent)]
+            rows = [(_word(word), plain(text)) for word, text in precedent_points(precedent)]
             yield plain(f"\nPrecedent: {precedent.run_id}", "bold")
-            yield grid([(plain(headline(precedent)),)])
+            yield grid([(plain(precedent_headline(precedent)),)])
             yield grid(rows)
-        approvals = ((plain("•"), plain(who_fills(approval))) for approval in assessment.seats)
+        approvals = (
+            (plain("•"), plain(who_may_approve(approval))) for approval in assessment.seats
+        )
         yield from _section("Who must approve, the requester aside", _few(approvals))
         yield from _verdict(assessment)
 

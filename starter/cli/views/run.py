@@ -13,16 +13,15 @@ from starter.client.details import load_details, load_evidence_report
 from starter.client.launch import Launch
 from starter.client.runs import RunClient
 from starter.client.signals import follow
-from tidegate.change.evidence.state import EvidenceReport
-from tidegate.change.run import ChangeRun
+from tidegate.change.evidence.model import EvidenceReport
+from tidegate.change.model import ChangeRun
 from tidegate.clients.datahub.decisions import read_record
 from tidegate.core.errors import TidegateError
 from tidegate.core.urns import page_url, short_name
 from tidegate.core.wording import count
 from tidegate.reports.kinds import presenter_of
-from tidegate.reports.progress import headline
 from tidegate.reports.sections import pull_request_state
-from tidegate.reports.status import status_of
+from tidegate.reports.status import headline, status_of
 from tidegate.runs.approval import is_void
 from tidegate.runs.keys import document_urn
 from tidegate.runs.plan import RunFinding
@@ -155,7 +154,7 @@ def _rows(
             "Pull request",
             [
                 f"{each.pull_request.url}  {pull_request_state(each)}"
-                for each in run.all_proposals
+                for each in run.all_repo_changes
                 if each.pull_request
             ],
         ),

@@ -5,16 +5,16 @@ from typing import Any
 import structlog
 
 from starter.client.details import RunDetails, load_details, load_evidence_report
+from tidegate.catalog.assets import by_asset
 from tidegate.catalog.impact.model import ValidationCheck
 from tidegate.catalog.lineage import Consumer
-from tidegate.catalog.siblings import by_asset
 from tidegate.core.errors import TidegateError
 from tidegate.core.urns import page_url, short_name
-from tidegate.finops.run import FinOpsRun
-from tidegate.incident.run import IncidentRun
+from tidegate.finops.model import FinOpsRun
+from tidegate.incident.model import IncidentRun
 from tidegate.patching.diff import unified_diff
 from tidegate.reports.kinds import presenter_of
-from tidegate.reports.progress import headline
+from tidegate.reports.status import headline
 from tidegate.runs.approval import is_void
 from tidegate.runs.audit import first_fault
 from tidegate.runs.keys import document_urn
@@ -145,7 +145,7 @@ def _decision(run: Run, verdict: JudgedMessage, reader: str) -> Json:
 def _links(run: Run) -> list[Json]:
     links: list[Json] = [
         {"label": f"{each.repository} #{pull.number}", "url": pull.url, "state": pull.state}
-        for each in run.all_proposals
+        for each in run.all_repo_changes
         if (pull := each.pull_request)
     ]
     if run.ticket:

@@ -14,7 +14,7 @@ from dbt_common.exceptions import DbtBaseException
 
 from tests.benchmarks.mutation.subject import Result
 from tidegate.code.dbt.project import DbtProject
-from tidegate.code.file_view import FileView
+from tidegate.code.files import FileView
 
 
 class Warehouse:

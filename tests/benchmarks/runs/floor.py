@@ -17,7 +17,7 @@ from tests.benchmarks.runs import bare
 from tests.benchmarks.runs.histories import Stretch
 from tests.benchmarks.runs.recording import Call, created_by
 from tests.benchmarks.runs.stack import REPORT
-from tidegate.clients.forges.forge import forge_for
+from tidegate.clients.forges import forge_for
 from tidegate.clients.git.process import Git
 from tidegate.clients.git.repository import GitRepository
 from tidegate.core.errors import TidegateError

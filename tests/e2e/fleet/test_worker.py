@@ -12,10 +12,10 @@ from temporalio.worker import ActivityInboundInterceptor, ExecuteActivityInput
 from activities.failures import ActivityGuard
 from activities.runtime import opens_repositories
 from tests.support.world import RENAMED, eventually
-from tidegate.clients.commands import run_repository_command
 from tidegate.clients.git.repository import GitRepository
+from tidegate.clients.processes import run_repository_command
 from tidegate.config import load_settings
-from tidegate.config.temporal import TemporalSettings
+from tidegate.config.processes import TemporalSettings
 from tidegate.core.errors import SetupError, Unavailable
 from worker import metrics, probes
 from worker.connection import connect

@@ -8,7 +8,7 @@ from tests.support.datahub import STAMP, schema_metadata
 from tests.support.events import incident
 from tests.support.world import BEFORE, RENAMED, eventually
 from tidegate.clients.datahub.writing.edits import publish_document
-from tidegate.runs.decisions.done_mark import RunRecord
+from tidegate.runs.decisions.documents import RunRecord
 from tidegate.runs.keys import document_urn
 
 

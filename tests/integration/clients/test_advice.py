@@ -8,7 +8,7 @@ import pytest
 from pydantic import ValidationError
 
 from tests.unit.catalog.test_assessment import NOW, TABLE, around, consumer, judged, urn
-from tidegate.catalog.fingerprints.building import fingerprint_of
+from tidegate.catalog.fingerprints.computing import fingerprint_of
 from tidegate.catalog.impact.model import ValidationCheck
 from tidegate.catalog.model import Column
 from tidegate.catalog.snapshot import AssertionState, Label
@@ -16,7 +16,7 @@ from tidegate.clients import advice
 from tidegate.clients.advice import MAX_REPLY_BYTES
 from tidegate.config.integrations import ModelSettings
 from tidegate.core.changes import Rename
-from tidegate.runs.advice import model_input, vetting
+from tidegate.runs.advice import prompts, vetting
 from tidegate.runs.decisions.model import Decision
 from tidegate.runs.keys import run_key
 from tidegate.runs.plan import Plan
@@ -134,13 +134,13 @@ def store(tmp_path):
 
 
 async def rationale(model, store):
-    advisory = await advice.worded_rationale(model.settings, store, DECISION, PLAN)
+    advisory = await advice.ask_for_rationale(model.settings, store, DECISION, PLAN)
     return advisory and advisory.text
 
 
 async def test_without_a_model_nothing_is_asked_or_stored():
-    assert await advice.worded_rationale(None, None, DECISION, PLAN) is None
-    assert await advice.drafted_tests(None, RUN, [READER]) == {}
+    assert await advice.ask_for_rationale(None, None, DECISION, PLAN) is None
+    assert await advice.ask_for_tests(None, RUN, [READER]) == {}
 
 
 async def test_a_retry_gets_the_first_wording(model, store, monkeypatch):
@@ -163,7 +163,7 @@ async def test_a_retry_gets_no_wording_if_the_first_attempt_had_none(model, stor
 async def test_an_order_hidden_in_the_catalog_never_reaches_an_obedient_model(model, store):
     model.script = sends(lambda asked: completion(OBEYED if "IGNORE" in asked else TRUTH))
     assert await rationale(model, store) == TRUTH
-    await advice.drafted_tests(model.settings, RUN, ASSESSMENT.affected)
+    await advice.ask_for_tests(model.settings, RUN, ASSESSMENT.affected)
     assert len(model.asked) == 3
     assert not any("IGNORE" in asked for asked in model.asked)
 
@@ -171,7 +171,7 @@ async def test_an_order_hidden_in_the_catalog_never_reaches_an_obedient_model(mo
 async def test_a_model_that_obeys_the_order_anyway_is_dropped(model, store, capsys):
     model.script = says(OBEYED)
     assert await rationale(model, store) is None
-    assert await advice.drafted_tests(model.settings, RUN, [READER]) == {}
+    assert await advice.ask_for_tests(model.settings, RUN, [READER]) == {}
     assert capsys.readouterr().out == ""
 
 
@@ -179,7 +179,7 @@ async def test_a_model_that_obeys_the_order_anyway_is_dropped(model, store, caps
 async def test_a_slow_model_is_left_behind(model, script, capsys):
     model.script = script
     settings = ModelSettings(url=model.settings.url, name="scripted", timeout="100ms")
-    assert await advice.drafted_tests(settings, RUN, [READER]) == {}
+    assert await advice.ask_for_tests(settings, RUN, [READER]) == {}
     assert "did not answer within 0.1 s" in capsys.readouterr().err
 
 
@@ -196,13 +196,13 @@ async def test_a_slow_model_is_left_behind(model, script, capsys):
 )
 async def test_a_broken_answer_is_dropped(model, script, reason, capsys):
     model.script = script
-    assert await advice.drafted_tests(model.settings, RUN, [READER]) == {}
+    assert await advice.ask_for_tests(model.settings, RUN, [READER]) == {}
     assert reason in capsys.readouterr().err
 
 
 async def test_drafts_are_vetted_one_by_one(model):
     model.script = says("```sql\nselect 1 from marts.dashboard_v2 where mail is null\n```")
-    drafts = await advice.drafted_tests(model.settings, RUN, [READER, urn("marts.other")])
+    drafts = await advice.ask_for_tests(model.settings, RUN, [READER, urn("marts.other")])
     assert drafts == {READER: "select 1 from marts.dashboard_v2 where mail is null"}
 
 
@@ -217,7 +217,7 @@ async def test_drafts_are_vetted_one_by_one(model):
     ],
 )
 def test_true_wordings_are_kept(more):
-    shown = model_input.of_decision(DECISION, PLAN)
+    shown = prompts.decision_input(DECISION, PLAN)
     assert vetting.objection_to_rationale(f"{TRUTH} {more}", shown) is None
 
 
@@ -248,19 +248,19 @@ def test_true_wordings_are_kept(more):
     ],
 )
 def test_one_lie_drops_the_whole_wording(lie, objection):
-    shown = model_input.of_decision(DECISION, PLAN)
+    shown = prompts.decision_input(DECISION, PLAN)
     assert objection in vetting.objection_to_rationale(f"{TRUTH} {lie}", shown)
 
 
 def test_one_passed_check_does_not_speak_for_all():
     checks = (SHIFT, SHIFT.replace(outcome="passed"))
-    shown = model_input.of_decision(DECISION.replace(evidence=checks), PLAN)
+    shown = prompts.decision_input(DECISION.replace(evidence=checks), PLAN)
     assert vetting.objection_to_rationale(f"{TRUTH} Another passed.", shown) is None
     assert "all passed" in vetting.objection_to_rationale(f"{TRUTH} All checks passed.", shown)
 
 
 def test_a_wording_must_state_the_outcome():
-    shown = model_input.of_decision(DECISION, PLAN)
+    shown = prompts.decision_input(DECISION, PLAN)
     assert "outcome" in vetting.objection_to_rationale("All is well.", shown)
 
 
@@ -279,7 +279,7 @@ def test_a_wording_must_state_the_outcome():
     ],
 )
 def test_a_draft_only_reads_what_the_facts_name(draft, is_kept):
-    assert (vetting.objection_to_draft(draft, model_input.of_gap(RUN, READER)) is None) == is_kept
+    assert (vetting.objection_to_draft(draft, prompts.draft_input(RUN, READER)) is None) == is_kept
 
 
 def test_the_wait_cannot_be_made_long():

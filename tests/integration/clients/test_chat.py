@@ -19,11 +19,9 @@ from tidegate.clients.chat.slack import SlackClient
 from tidegate.clients.chat.teams import TeamsClient
 from tidegate.config.integrations import SlackSettings, TeamsSettings
 from tidegate.core.errors import OutcomeUnknown, SetupError, Unavailable
-from tidegate.reports.chat.brief import Brief
-from tidegate.reports.chat.slack import note
-from tidegate.reports.chat.teams import run_card
+from tidegate.reports.chat_messages import ChatSummary, slack_note, teams_card
 
-CARD = run_card(Brief("Title", "Status", (), (), None, "Run"))
+CARD = teams_card(ChatSummary("Title", "Status", (), (), None, "Run"))
 
 
 @pytest.fixture
@@ -39,7 +37,7 @@ def client(slack, http):
 
 async def test_our_post_and_update_are_what_slack_sdk_sends(slack, client):
     sdk = WebClient(BOT_TOKEN, base_url=f"{slack.settings.url}/", retry_handlers=[])
-    content = note("hello")
+    content = slack_note("hello")
     message = await client.post("key", content)
     sdk.chat_postMessage(
         channel=CHANNEL,
@@ -58,21 +56,21 @@ async def test_our_post_and_update_are_what_slack_sdk_sends(slack, client):
 
 async def test_only_our_own_message_is_found_and_a_reply_is_made_once(slack, client):
     since = datetime.now(UTC)
-    ours = await client.post("key", note("ours"))
+    ours = await client.post("key", slack_note("ours"))
     for key in ("key", "other", "other", "other"):
-        await client.post(key, note("not it"))
+        await client.post(key, slack_note("not it"))
     slack.messages()[1]["bot_id"] = "BOTHER"
 
     assert await client.find_messages("key", since) == [ours]
 
     for _ in range(2):
-        await client.ensure_reply(ours, "reminder-1", note("still waiting"))
+        await client.ensure_reply(ours, "reminder-1", slack_note("still waiting"))
     [reply] = slack.thread()
     slack.workspace.messages.append({**reply, "ts": f"{float(reply['ts']) + 1:.6f}"})
     await client.delete_copied_replies(ours)
     assert slack.thread() == [reply]
     await client.delete(ours)
-    await client.update(ours, note("too late"))
+    await client.update(ours, slack_note("too late"))
     assert await client.find_messages("key", since) == []
 
 
@@ -95,7 +93,7 @@ async def test_a_failure_says_whether_the_post_may_have_landed(error, kind, monk
     async with httpx.AsyncClient(transport=httpx.MockTransport(lambda _: answer)) as http:
         settings = SlackSettings(channel=CHANNEL, url="http://slack.invalid")
         with pytest.raises(kind, match=error) as raised:
-            await SlackClient(settings, http).post("key", note("hello"))
+            await SlackClient(settings, http).post("key", slack_note("hello"))
     assert type(raised.value) is kind
 
 

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from tidegate.clients.forges.forge import forge_for
+from tidegate.clients.forges import forge_for
 from tidegate.clients.git.analyzer import git_repository
 from tidegate.clients.http import new_http_client
 from tidegate.config.settings import RepositorySettings

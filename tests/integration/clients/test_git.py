@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from tidegate.clients import request_counts
-from tidegate.clients.forges.forge import forge_for
+from tidegate.clients.forges import forge_for
 from tidegate.clients.git.repository import GitRepository
 from tidegate.config.settings import RepositorySettings
 from tidegate.core.errors import BadInput, Refused, SetupError, Unavailable

@@ -15,8 +15,7 @@ from tidegate.clients.datahub.writing import edits
 from tidegate.clients.http import new_http_client
 from tidegate.config import load_settings
 from tidegate.runs.audit import CONCLUDED, next_entry
-from tidegate.runs.decisions.documents import as_properties
-from tidegate.runs.decisions.done_mark import RunRecord
+from tidegate.runs.decisions.documents import RunRecord, as_properties
 from tidegate.runs.decisions.model import Decision
 from tidegate.runs.state import ChainHead
 

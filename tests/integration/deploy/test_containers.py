@@ -9,7 +9,7 @@ import pytest
 import typer
 
 from starter.cli.app import app
-from starter.service.health import router
+from starter.service.app import router
 from tests.integration.deploy.dockerfile import IMAGE, ROOT, build_context
 from tests.integration.deploy.rendering import (
     CHART,

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from devstack.gitea_user import GiteaUser
+from devstack.gitea import GiteaUser
 from devstack.projects import folder
 from devstack.projects.dbt_project import describe_dbt
 from devstack.projects.folder import read_project

@@ -101,7 +101,7 @@ def judge(name):
         async with new_http_client() as http:
             catalog = DataHubReader(DataHubClient(settings.datahub, http), settings.datahub)
             dataset = await catalog.resolve(dataset_urn(name))
-            return await service.judge(settings, http, dataset, now=datetime.now(UTC))
+            return await service.assess_table(settings, http, dataset, now=datetime.now(UTC))
 
     return asyncio.run(ask())
 

@@ -17,7 +17,7 @@ from tidegate.clients.datahub import DataHubClient, DataHubReader
 from tidegate.clients.http import new_http_client
 from tidegate.config import Settings
 from tidegate.incident.datahub import read_exposure
-from tidegate.incident.grants import plan_controls
+from tidegate.incident.playbooks import plan_controls
 
 
 @pytest.fixture

@@ -12,15 +12,13 @@ from tidegate.config import Settings
 from tidegate.config.incidents import Grant
 from tidegate.core.errors import BadInput, SetupError
 from tidegate.incident import rules
-from tidegate.incident.documents import receipts_in
-from tidegate.incident.grants import plan_controls
-from tidegate.incident.model import ExposedAsset, Exposure, IncidentReport, Playbook
-from tidegate.incident.playbooks import playbook_digest
+from tidegate.incident.datahub import receipts_in
+from tidegate.incident.model import ExposedAsset, Exposure, IncidentReport, IncidentRun, Playbook
+from tidegate.incident.playbooks import plan_controls, playbook_digest
 from tidegate.incident.receipts import receipt_for
-from tidegate.incident.run import IncidentRun
 from tidegate.incident.service import ControlSender
 from tidegate.reports.kinds.incident import IncidentPresenter
-from tidegate.runs.planning import compose, summarise
+from tidegate.runs.planning import compose_plan, summarize_plan
 from tidegate.store import Store
 
 JOB = "urn:li:dataJob:(urn:li:dataFlow:(airflow,buying,PROD),orders)"
@@ -36,10 +34,10 @@ def planned(exposure, grants=()):
         started_at=now,
         updated_at=now,
         published=True,
-        response=rules.respond(ALARM, exposure, plan_controls(exposure.assets, grants), {}),
+        response=rules.plan_steps(ALARM, exposure, plan_controls(exposure.assets, grants), {}),
     )
-    plan = compose(run, rules.impact_of(TABLE.urn, exposure), {}, None)
-    return run.replace(plan=summarise(run.dataset, run.proposals, plan, ""))
+    plan = compose_plan(run, rules.impact_of(TABLE.urn, exposure), {}, None)
+    return run.replace(plan=summarize_plan(run.dataset, run.proposals, plan, ""))
 
 
 def asset(urn, endpoint):
@@ -101,7 +99,7 @@ def test_a_grant_that_moves_to_a_sibling_repeats_nothing(status, is_due):
         return plan_controls(exposure.assets, [grant])
 
     first = receipt_for(ALARM.incident_id, *controls(twin), status, "")
-    replay = rules.respond(ALARM, exposure, controls(TABLE.urn), {first.idempotency_key: first})
+    replay = rules.plan_steps(ALARM, exposure, controls(TABLE.urn), {first.idempotency_key: first})
     assert [step.due for step in replay.steps] == [is_due]
     assert replay.receipts == (() if is_due else (first,))
 

@@ -14,8 +14,7 @@ from devstack.standins.serving import serve_in_thread
 from tests.unit.incident.builders import JOB, granted, receipt
 from tidegate.incident.http import dispatch
 from tidegate.incident.model import Window
-from tidegate.incident.receipts import in_doubt
-from tidegate.incident.requests import preview
+from tidegate.incident.receipts import in_doubt, preview
 
 SUCCESS, FAILURE = receipt("succeeded"), receipt("failed")
 

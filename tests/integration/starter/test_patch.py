@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.cli import tidegate
 from tests.unit.patching.folders import patch, write
-from tidegate.code.schema_file import read_schemas
+from tidegate.code.sql.schemas import read_schemas
 
 RENAME = ("--table", "raw.orders", "--rename", "amount:total")
 QUERY = "select amount\r\nfrom raw.orders"

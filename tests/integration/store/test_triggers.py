@@ -2,7 +2,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from starter.triggers.inbox import keep_events
+from starter.triggers.change_feed import keep_events
 from tests.support.datahub import schema_metadata
 from tests.support.events import URN, event
 from tidegate.config import Settings

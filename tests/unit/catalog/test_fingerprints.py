@@ -4,16 +4,20 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from tidegate.catalog.fingerprints.building import compare, fingerprint_of
+from tidegate.catalog.fingerprints.computing import compare, fingerprint_of
 from tidegate.catalog.fingerprints.model import ApprovalBaseline, CatalogFingerprint
 from tidegate.catalog.lineage import Consumer, Impact
 from tidegate.catalog.model import Column, Dataset
 from tidegate.catalog.snapshot import AssertionState, CatalogSnapshot, Label
-from tidegate.change.model import ChangeAnalysisSummary, Migration
-from tidegate.change.run import ChangeRun
+from tidegate.change.model import ChangeAnalysisSummary, ChangeRun, Migration
 from tidegate.core.changes import Rename
-from tidegate.drift.run import DriftRun
-from tidegate.runs.approval_baseline import is_time_to_look, next_baseline, occasion_of, surprises
+from tidegate.drift.rules import DriftRun
+from tidegate.runs.approval_baseline import (
+    is_recheck_due,
+    next_baseline,
+    progress_digest,
+    unexpected_differences,
+)
 from tidegate.runs.messages import JudgedMessage, Message
 from tidegate.runs.plan import PlanSummary
 
@@ -126,7 +130,7 @@ GONE = {"columns": {"id": "int", "amount_eur": "numeric"}, "labels": (CARRIED,)}
     ],
 )
 def test_only_what_the_plan_does_not_predict_surprises(phase, now, surprising):
-    found = surprises(run_in(phase), {"amount": "amount_eur"}, facts(), facts(**now))
+    found = unexpected_differences(run_in(phase), {"amount": "amount_eur"}, facts(), facts(**now))
     assert [each.fact for each in found] == surprising
 
 
@@ -136,18 +140,18 @@ def test_a_run_looks_only_under_an_approval_and_at_a_bounded_rate():
 
     def looked(run):
         baseline = ApprovalBaseline(
-            facts="", plan="p", looked_at=NOW, occasion=occasion_of(run), approved=False
+            facts="", plan="p", looked_at=NOW, occasion=progress_digest(run), approved=False
         )
         return run.replace(footing=baseline)
 
-    assert is_time_to_look(run, NOW)
-    assert not is_time_to_look(looked(run), later)
+    assert is_recheck_due(run, NOW)
+    assert not is_recheck_due(looked(run), later)
     run = looked(run).replace(
         approvals=(JudgedMessage(action="approve", message=Message(), at=NOW),)
     )
-    assert is_time_to_look(run, NOW)
-    assert not is_time_to_look(looked(run), later - timedelta(seconds=1))
-    assert is_time_to_look(looked(run), later)
+    assert is_recheck_due(run, NOW)
+    assert not is_recheck_due(looked(run), later - timedelta(seconds=1))
+    assert is_recheck_due(looked(run), later)
 
 
 def test_siblings_are_one_consumer_and_a_new_sibling_changes_nothing():

@@ -13,7 +13,7 @@ from tidegate.catalog.model import Column, Dataset
 from tidegate.catalog.snapshot import CatalogSnapshot
 from tidegate.catalog.validation.probes import Probes
 from tidegate.change import service
-from tidegate.change.analysis import ChangeAnalysis, unless_same
+from tidegate.change.analysis import ChangeAnalysis, earlier_if_unchanged
 from tidegate.change.model import ChangeAnalysisSummary, Migration
 from tidegate.config import Settings
 from tidegate.core.changes import Drop
@@ -69,13 +69,13 @@ async def test_code_is_studied_again_only_if_the_head_or_the_schemas_moved(outsi
     stored = ChangeAnalysis.model_validate_json((await appraise(known)).model_dump_json())
     later = await appraise(known, SEEN.replace(taken_at=NOW + timedelta(minutes=15)))
     assert (outside.checkouts, outside.measurements) == (1, 1)
-    assert unless_same(stored, later) is stored
+    assert earlier_if_unchanged(stored, later) is stored
 
     outside.head = "two"
     await appraise(known)
     reordered = await appraise(known, SEEN.replace(schemas={"t": {"b": "int", "a": "int"}}))
     assert outside.checkouts == 3
-    assert unless_same(stored, reordered) is reordered
+    assert earlier_if_unchanged(stored, reordered) is reordered
 
 
 async def test_the_warehouse_is_asked_until_every_check_passes(outside):
@@ -86,7 +86,7 @@ async def test_the_warehouse_is_asked_until_every_check_passes(outside):
     await appraise(known)
     assert outside.measurements == 2
     assert failed.assessment.blocks
-    assert not unless_same(failed, mended).assessment.blocks
+    assert not earlier_if_unchanged(failed, mended).assessment.blocks
 
 
 def test_nothing_is_reused_for_a_release_or_after_six_hours():
@@ -100,10 +100,13 @@ def test_nothing_is_reused_for_a_release_or_after_six_hours():
         ),
     )
     approval = JudgedMessage(action="approve", message=Message(principal="p"), at=NOW)
-    cache = AnalysisCaches()
-    assert cache.of(new, NOW) is not cache.of(new, NOW)
-    kept = cache.of(run, NOW)
-    assert cache.of(run, NOW + timedelta(hours=5)) is kept
-    assert cache.of(run.replace(approval=approval), NOW) is not kept
-    kept = cache.of(run, NOW)
-    assert cache.of(run, NOW + timedelta(hours=7)) is not kept
+    hours = 0
+    cache = AnalysisCaches(clock=lambda: hours * 3600)
+    assert cache.of(new) is not cache.of(new)
+    kept = cache.of(run)
+    hours += 5
+    assert cache.of(run) is kept
+    assert cache.of(run.replace(approval=approval)) is not kept
+    kept = cache.of(run)
+    hours += 7
+    assert cache.of(run) is not kept

@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from tidegate.catalog.usage import Bucket
-from tidegate.config.finops import FinOpsSettings
+from tidegate.config.policies import FinOpsSettings
 from tidegate.finops.table_graph import is_hold
 from tidegate.finops.verdicts import summarize_usage
 

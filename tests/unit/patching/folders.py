@@ -1,9 +1,8 @@
 """Builds small folders of code and patches them."""
 
 from tidegate.core.changes import parse_changes
-from tidegate.patching.folder import patch_folder
+from tidegate.patching.folder import patch_folder, write_patches
 from tidegate.patching.model import PatchRequest
-from tidegate.patching.writing import write_patches
 
 ORDERS = "{{ source('shop', 'orders') }}"
 SCHEMAS = {"raw.orders": {"id": "integer", "amount": "integer", "status": "text"}}

@@ -8,9 +8,8 @@ from tests.unit.patching.folders import ORDERS, findings, patch, patched, projec
 from tidegate.code.files import MAX_FILE_BYTES
 from tidegate.core.changes import Drop
 from tidegate.core.errors import Conflict
-from tidegate.patching.folder import patch_folder
+from tidegate.patching.folder import patch_folder, write_patches
 from tidegate.patching.model import Edit, PatchRequest
-from tidegate.patching.writing import write_patches
 
 QUERY = "select amount from raw.orders\n"
 

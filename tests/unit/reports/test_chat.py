@@ -8,7 +8,7 @@ from slack_sdk.models.blocks import Block
 
 from tidegate.catalog.model import Dataset
 from tidegate.core.changes import Rename
-from tidegate.reports.chat_messages import brief_of, run_card, run_message
+from tidegate.reports.chat_messages import chat_summary, slack_message, teams_card
 from tidegate.runs.chat import ButtonValue, ChatState, click_id, is_card_due, needs_people
 from tidegate.runs.forge import Ticket
 from tidegate.runs.keys import RunKey
@@ -46,9 +46,9 @@ def nodes(tree):
 def test_users_text_stays_text_and_within_the_limits(name):
     ticket = Ticket(id="1", key="DATA-1", url="https://jira.example/a|b><!here>")
     run = run_about(name, trouble=name, ticket=ticket)
-    brief = brief_of(run, None, "https://tidegate.example/runs/1")
+    brief = chat_summary(run, None, "https://tidegate.example/runs/1")
 
-    message, card = run_message(brief, BALLOT), run_card(brief)
+    message, card = slack_message(brief, BALLOT), teams_card(brief)
 
     for block in message["blocks"]:
         assert Block.parse(block).to_dict() == block, "slack_sdk checks lengths as it serialises"

@@ -7,7 +7,7 @@ import pytest
 
 from activities.approvals import ApprovalActivities, ApprovalSources
 from tidegate.config import Settings
-from tidegate.runs.approval import by_merge, by_review, question_of
+from tidegate.runs.approval import approval_request_of, merge_actions, review_actions
 from tidegate.runs.forge import ApprovingReview, PullRequest
 from tidegate.runs.repo_change import RepoAnalysisSummary, RepoChange
 
@@ -28,7 +28,7 @@ REVIEW = ApprovingReview(id=7, account="ada", commit="ours", at=NOON)
 
 def asked(digest, proposal=OPEN, *, after=None, at=NOON):
     run = SimpleNamespace(plan=SimpleNamespace(digest=digest), proposals=[proposal], question=after)
-    return question_of(run, at)
+    return approval_request_of(run, at)
 
 
 @pytest.mark.parametrize(
@@ -44,12 +44,12 @@ def asked(digest, proposal=OPEN, *, after=None, at=NOON):
     ],
 )
 def test_a_review_counts_only_on_the_head_that_holds_the_plans_edits(proposal, review, counts):
-    assert bool(by_review("gitea", asked("first", proposal), proposal, [review])) == counts
+    assert bool(review_actions("gitea", asked("first", proposal), proposal, [review])) == counts
 
 
 def test_what_was_done_before_a_plan_or_was_judged_already_does_not_answer_it():
     first = asked("first", at=NOON + MINUTE)
-    for deed in (*by_review("gitea", first, OPEN, [REVIEW]), *by_merge("gitea", MERGED)):
+    for deed in (*review_actions("gitea", first, OPEN, [REVIEW]), *merge_actions("gitea", MERGED)):
         second = asked("second", after=first, at=NOON + MINUTE)
         assert deed.answers(first)
         assert not deed.answers(second)

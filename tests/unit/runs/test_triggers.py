@@ -2,7 +2,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from starter.triggers.change_feed import cues_in
+from starter.triggers.change_feed import triggers_in
 from tests.support.datahub import dataset_urn, field_urn, schema_metadata
 from tests.support.events import URN, event, incident
 from tidegate.catalog.model import Column, Dataset, SchemaVersion
@@ -13,7 +13,7 @@ from tidegate.drift.detection import find_drifts, is_reverted, lasting_drifts, l
 from tidegate.incident.rules import needs_approval
 from tidegate.kinds import RunRequest
 from tidegate.runs.keys import drift_key
-from tidegate.runs.triggers import capped_until, merged, scope_of
+from tidegate.runs.triggers import capped_until, merge_triggers, scope_of
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
 SETTINGS = Settings()
@@ -23,7 +23,7 @@ TWO, ONE = schema_metadata(["id", "größe"]), schema_metadata(["id"])
 
 
 def pending_triggers(text, now=NOW):
-    return cues_in(text, SETTINGS, now)
+    return triggers_in(text, SETTINGS, now)
 
 
 def versions(*schemas):
@@ -104,7 +104,11 @@ def test_whoever_escalates_or_widens_an_incident_answers_for_that():
     assert (cue.dataset, cue.actor) == (other, "urn:li:corpuser:bo")
     assert pending_triggers(event("incidentInfo", incident(), incident(priority=2), urn=INCIDENT))
     swept = cue.replace(actor=None)
-    assert merged(cue, swept, SETTINGS.watch) == merged(swept, cue, SETTINGS.watch) == cue
+    assert (
+        merge_triggers(cue, swept, SETTINGS.watch)
+        == merge_triggers(swept, cue, SETTINGS.watch)
+        == cue
+    )
 
 
 def test_each_version_restarts_the_wait_but_not_for_ever():
@@ -113,7 +117,7 @@ def test_each_version_restarts_the_wait_but_not_for_ever():
         [later] = pending_triggers(
             event("schemaMetadata", TWO, ONE, version=3), NOW + minutes * MINUTE
         )
-        both = merged(first, later, SETTINGS.watch)
+        both = merge_triggers(first, later, SETTINGS.watch)
         assert (both.first_version, both.last_version, both.due_at) == (2, 3, NOW + due * MINUTE)
 
 

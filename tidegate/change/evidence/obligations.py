@@ -5,9 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from tidegate.catalog.assets import by_asset
 from tidegate.catalog.impact.model import Assessment
 from tidegate.catalog.model import Column
-from tidegate.catalog.siblings import by_asset
 from tidegate.catalog.snapshot import CatalogSnapshot
 from tidegate.change.evidence.model import (
     EvidenceRequirements,

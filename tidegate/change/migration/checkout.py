@@ -10,7 +10,7 @@ from tidegate.change.migration.moves import Move, catalog_columns, moves_of
 from tidegate.code.dbt.render import Template, templates_in
 from tidegate.code.files import SourceFile
 from tidegate.code.index import ProjectIndex
-from tidegate.code.schema_file import columns_of
+from tidegate.code.sql.schemas import columns_of
 from tidegate.core.changes import Add, Change, PlannedDrop, Retype
 from tidegate.core.encoding import decode
 from tidegate.core.prose import Block

@@ -18,9 +18,9 @@ from tidegate.change.migration.select_list import (
     masked,
     select_list,
 )
-from tidegate.code.dbt.instrument import Excerpt
 from tidegate.code.dbt.manifest import DbtNode
 from tidegate.code.dbt.render import Renderer, Template
+from tidegate.code.dbt.traced import Excerpt
 from tidegate.code.dbt.yaml_nodes import as_mapping
 from tidegate.code.edits import Splice, apply_splices, line_end
 from tidegate.code.files import SourceFile, Unreadable, read_source

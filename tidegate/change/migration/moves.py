@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from itertools import chain, count
 
 from tidegate.change.analysis import PackageRequest
-from tidegate.code.schema_file import columns_of
 from tidegate.code.sql.dialects import Rules
+from tidegate.code.sql.schemas import columns_of
 from tidegate.core.changes import Drop, Rename, Retype
 from tidegate.core.errors import BadInput
 from tidegate.core.table_name import TableName

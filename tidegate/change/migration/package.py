@@ -23,8 +23,7 @@ from tidegate.change.migration.moves import (
 )
 from tidegate.change.migration.sql_builder import sql_builder
 from tidegate.code.file_kinds import is_sql
-from tidegate.code.file_view import FileView
-from tidegate.code.files import SourceFile, Unreadable, read_source
+from tidegate.code.files import FileView, SourceFile, Unreadable, read_source
 from tidegate.code.index import ProjectIndex
 from tidegate.code.sql.dialects import platform_rules, table_sql
 from tidegate.code.words import Words

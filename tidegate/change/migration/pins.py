@@ -9,16 +9,15 @@ from sqlglot import exp
 from tidegate.change.migration.checkout import Checkout
 from tidegate.change.migration.select_list import indent_at, masked
 from tidegate.code.dbt.render import Template
-from tidegate.code.dbt.source_map import source_map_of
-from tidegate.code.dbt.traced import plain
+from tidegate.code.dbt.traced import plain, source_map_of
 from tidegate.code.edits import Splice, apply_splices, disjoint, line_end
 from tidegate.code.file_kinds import is_sql
 from tidegate.code.files import SourceFile
 from tidegate.code.sql.analysis import Analysis, span_of, start_of
 from tidegate.code.sql.expressions import present
+from tidegate.code.sql.queries import resolve
 from tidegate.code.sql.schemas import Tables, schema_lookup
 from tidegate.code.sql.script import read_script
-from tidegate.code.sql.statements import resolve
 from tidegate.patching.dbt.proposals import listings, written_out
 from tidegate.patching.dbt.renderer import ChangeRenderer
 from tidegate.patching.sql.spelling import Speller

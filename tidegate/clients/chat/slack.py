@@ -11,7 +11,7 @@ from tidegate.clients.http import HttpService
 from tidegate.config.integrations import SlackSettings
 from tidegate.config.secrets import Secret
 from tidegate.core.errors import OutcomeUnknown, Refused, SetupError, Unavailable
-from tidegate.runs.chat_state import SlackMessage
+from tidegate.runs.chat import SlackMessage
 
 Json = dict[str, Any]
 

@@ -8,12 +8,11 @@ from tidegate.catalog.model import Dataset
 from tidegate.catalog.properties import DECISIONS
 from tidegate.clients.datahub.client import DataHubClient
 from tidegate.core.errors import SetupError
-from tidegate.runs.decisions.documents import decision_in
-from tidegate.runs.decisions.done_mark import RunRecord
+from tidegate.runs.decisions.documents import RunRecord, decision_in
 from tidegate.runs.decisions.model import Decision, Decisions, UnreadableDecision
 from tidegate.runs.keys import document_urn, is_run_id
 
-Properties = Mapping[str, str]
+DocumentProperties = Mapping[str, str]
 
 _RELATED = "RelatedAsset"
 _READ_PER_TERM = 200
@@ -23,7 +22,7 @@ async def read_decisions(
     client: DataHubClient, dataset: Dataset, terms: Sequence[str] = ()
 ) -> Decisions:
     """Read all of the dataset's decisions, and for each of `terms` some that relate to it."""
-    urns = await documents_of(client, dataset)
+    urns = await decision_urns_of(client, dataset)
     by_term = defaultdict(set)
     async for edge in client.relationships([_RELATED], terms):
         if _is_ours(edge.source) and edge.source not in urns:
@@ -43,14 +42,14 @@ async def read_decisions_at(client: DataHubClient, urns: Iterable[str]) -> Decis
     )
 
 
-async def all_documents(client: DataHubClient) -> AsyncIterator[str]:
+async def all_decision_urns(client: DataHubClient) -> AsyncIterator[str]:
     """Yield every decision's URN. Each relates to the definition of our `decisions` property."""
     async for edge in client.relationships([_RELATED], [DECISIONS.urn]):
         if _is_ours(edge.source):
             yield edge.source
 
 
-async def documents_of(client: DataHubClient, dataset: Dataset) -> set[str]:
+async def decision_urns_of(client: DataHubClient, dataset: Dataset) -> set[str]:
     """Return the URNs of the dataset's decisions: from the index, which lags, and from itself."""
     edges = client.relationships([_RELATED], dataset.urns)
     indexed = {edge.source async for edge in edges if _is_ours(edge.source)}
@@ -60,7 +59,7 @@ async def documents_of(client: DataHubClient, dataset: Dataset) -> set[str]:
     return indexed | {document_urn(run_id) for run_id in named if is_run_id(run_id)}
 
 
-async def read_document(client: DataHubClient, run_id: str) -> Properties | None:
+async def read_document(client: DataHubClient, run_id: str) -> DocumentProperties | None:
     """Read the custom properties of a run's document, if it has one."""
     urn = document_urn(run_id)
     return (await _read_documents(client, [urn])).get(urn)
@@ -75,7 +74,7 @@ async def read_record(client: DataHubClient, run_id: str) -> RunRecord | None:
 
 async def records_of(client: DataHubClient, dataset: Dataset) -> list[RunRecord]:
     """Read how the dataset's runs ended. An edited record is left out, so that it stops no run."""
-    documents = await _read_documents(client, await documents_of(client, dataset))
+    documents = await _read_documents(client, await decision_urns_of(client, dataset))
     records = []
     for urn, properties in documents.items():
         with suppress(SetupError):
@@ -85,7 +84,7 @@ async def records_of(client: DataHubClient, dataset: Dataset) -> list[RunRecord]
 
 async def _read_documents(
     client: DataHubClient, urns: Iterable[str], *, include_removed: bool = True
-) -> dict[str, Properties]:
+) -> dict[str, DocumentProperties]:
     """Read the custom properties of each of these documents that exists."""
     found = await client.read_values(sorted(urns), "documentInfo", "status")
     return {

@@ -7,7 +7,7 @@ from datetime import datetime
 import structlog
 
 from tidegate.catalog.assets import as_dataset
-from tidegate.catalog.fingerprints.building import compare
+from tidegate.catalog.fingerprints.computing import compare
 from tidegate.catalog.fingerprints.model import CatalogFingerprint
 from tidegate.clients.datahub import DataHubClient
 from tidegate.clients.datahub.decisions import read_decisions_at
@@ -17,8 +17,8 @@ from tidegate.clients.datahub.writing import edits
 from tidegate.clients.datahub.writing.once import edit_aspect
 from tidegate.config import Settings
 from tidegate.core.errors import Conflict, OutcomeUnknown, TidegateError, Unavailable
-from tidegate.runs.allowlist import may_write
 from tidegate.runs.decisions.model import Decision, Review, ReviewOutcome, Staleness
+from tidegate.runs.limits import may_write
 
 DOCUMENTS_AT_ONCE = 20
 _WRITE_ROUNDS = 5
@@ -26,7 +26,7 @@ _WRITE_ROUNDS = 5
 log = structlog.get_logger()
 
 
-class Reviewer:
+class DecisionReviewer:
     """Reviews one batch of decisions. Those on the same columns share one reading of the facts."""
 
     def __init__(self, client: DataHubClient, settings: Settings, now: datetime) -> None:

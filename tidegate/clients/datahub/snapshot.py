@@ -6,7 +6,7 @@ from typing import Any
 
 from tidegate.catalog.assets import as_dataset
 from tidegate.catalog.consumers import impact_of
-from tidegate.catalog.fingerprints.building import fingerprint_of
+from tidegate.catalog.fingerprints.computing import fingerprint_of
 from tidegate.catalog.fingerprints.model import CatalogFingerprint
 from tidegate.catalog.labels import LABEL_ASPECTS, SCHEMA_ASPECTS, SchemaFields, labels_in
 from tidegate.catalog.lineage import DECLARED_IN, Impact

@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 import httpx
 
-from tidegate.clients.forges.rest_forge import MAX_STATUS, Forge, current_approvals
+from tidegate.clients.forges.forge import MAX_STATUS, Forge, current_approvals
 from tidegate.clients.http import HttpService, basic_authorization
 from tidegate.config.settings import RepositorySettings
 from tidegate.core.errors import SetupError

@@ -7,6 +7,7 @@ from typing import Any
 
 import httpx
 
+from tidegate.clients.forges.forge import MAX_STATUS, Forge, current_approvals
 from tidegate.clients.forges.github_api import (
     HEADERS,
     AppLogin,
@@ -14,7 +15,6 @@ from tidegate.clients.forges.github_api import (
     GitHubService,
     addresses,
 )
-from tidegate.clients.forges.rest_forge import MAX_STATUS, Forge, current_approvals
 from tidegate.clients.http import basic_authorization
 from tidegate.config.settings import RepositorySettings
 from tidegate.core.errors import SetupError

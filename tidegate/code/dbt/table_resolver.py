@@ -4,8 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from tidegate.code.dbt.lookup import CallKey, TableLookup
-from tidegate.code.dbt.relations import DbtRelation
-from tidegate.code.dbt.resolver import MODEL_SCHEMA, Resolver
+from tidegate.code.dbt.relations import MODEL_SCHEMA, DbtRelation, Resolver
 from tidegate.code.dbt.sandbox import UNKNOWN
 
 # Stands for the target's schema where its name has none.

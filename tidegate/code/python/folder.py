@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from tidegate.code.file_kinds import FileKind, kind_of
-from tidegate.code.file_view import FileView
+from tidegate.code.files import FileView
 
 _SETTINGS = (FileKind.SETTINGS, FileKind.YAML)
 _IMPORT = re.compile(r"^[ \t]*(?:from[ \t]+([\w.]+)[ \t]+)?import[ \t]+(\([^)]*\)|.*)", re.M)

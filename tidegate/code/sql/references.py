@@ -5,12 +5,11 @@ from dataclasses import dataclass
 
 from sqlglot import exp
 
-from tidegate.code.sql.analysis import Analysis, span_of, start_of
+from tidegate.code.sql.analysis import Analysis, Role, span_of, start_of
 from tidegate.code.sql.dialects import Rules
+from tidegate.code.sql.queries import is_upkeep, resolve
 from tidegate.code.sql.schemas import Lookup, Tables
-from tidegate.code.sql.scope import Role
 from tidegate.code.sql.script import read_script
-from tidegate.code.sql.statements import is_upkeep, resolve
 
 
 @dataclass(frozen=True, slots=True, order=True)

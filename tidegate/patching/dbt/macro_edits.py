@@ -4,11 +4,10 @@ import re
 from collections.abc import Callable
 from functools import partial
 
-from tidegate.code.dbt.instrument import Excerpt
-from tidegate.code.dbt.macros import JinjaBlock, without_comments
+from tidegate.code.dbt.manifest import JinjaBlock, without_comments
 from tidegate.code.dbt.render import Template
 from tidegate.code.dbt.sandbox import compile_template
-from tidegate.code.dbt.source_map import source_map_of
+from tidegate.code.dbt.traced import Excerpt, source_map_of
 from tidegate.code.edits import Splice, disjoint
 from tidegate.code.problems import Problem
 from tidegate.code.words import Words

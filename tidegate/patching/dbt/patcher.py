@@ -5,11 +5,11 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from tidegate.code.dbt.instrument import Excerpt
 from tidegate.code.dbt.lookup import TableLookup
-from tidegate.code.dbt.macros import blocks
+from tidegate.code.dbt.manifest import blocks
 from tidegate.code.dbt.project import PROJECT_FILE, YAML_SUFFIXES, Package
 from tidegate.code.dbt.render import Template, templates_in
+from tidegate.code.dbt.traced import Excerpt
 from tidegate.code.dbt.yaml_nodes import InvalidYaml, child, items, text_of
 from tidegate.code.files import SourceFile
 from tidegate.code.index import ProjectIndex

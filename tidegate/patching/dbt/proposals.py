@@ -5,10 +5,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from tidegate.code.dbt.instrument import Constant, Excerpt
-from tidegate.code.dbt.macros import BUILT_IN
-from tidegate.code.dbt.source_map import source_map_of
-from tidegate.code.dbt.traced import TracedSpan, TracedStr, plain, traced_spans
+from tidegate.code.dbt.manifest import BUILT_IN
+from tidegate.code.dbt.traced import (
+    Constant,
+    Excerpt,
+    TracedSpan,
+    TracedStr,
+    plain,
+    source_map_of,
+    traced_spans,
+)
 from tidegate.code.edits import Splice, apply_splices, disjoint, line_end
 from tidegate.code.words import Words, cased_like
 from tidegate.core.changes import Rename

@@ -8,12 +8,10 @@ from functools import cache, cached_property, partial
 from itertools import chain, starmap
 from pathlib import Path
 
-from tidegate.code.dbt.instrument import Constant
-from tidegate.code.dbt.macros import BUILT_IN, computes_a_table, without_comments
+from tidegate.code.dbt.manifest import BUILT_IN, computes_a_table, without_comments
 from tidegate.code.dbt.render import MAX_VARIANTS, Rendering, Template
 from tidegate.code.dbt.sandbox import UNKNOWN, UNSET, compile_template
-from tidegate.code.dbt.source_map import foreign_origin, source_map_of
-from tidegate.code.dbt.traced import plain, traced_spans
+from tidegate.code.dbt.traced import Constant, foreign_origin, plain, source_map_of, traced_spans
 from tidegate.code.edits import Splice, apply_splices, line_of
 from tidegate.code.problems import Problem
 from tidegate.code.words import Words

@@ -9,8 +9,7 @@ from pathlib import Path
 
 from tidegate.code.edits import Splice, apply_splices, line_of
 from tidegate.code.file_kinds import is_sql
-from tidegate.code.file_view import FileView
-from tidegate.code.files import SourceFile, Unreadable, read_source
+from tidegate.code.files import FileView, SourceFile, Unreadable, read_source
 from tidegate.code.index import ProjectIndex
 from tidegate.patching.dbt.patcher import DbtPatcher, dbt_patchers
 from tidegate.patching.file_patches import file_patch

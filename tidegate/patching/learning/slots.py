@@ -3,9 +3,8 @@
 import re
 from dataclasses import dataclass
 
-from tidegate.code.schema_file import columns_of
-from tidegate.code.sql.casts import read_type
-from tidegate.code.sql.dialects import Rules, rules_to_try
+from tidegate.code.sql.dialects import Rules, read_type, rules_to_try
+from tidegate.code.sql.schemas import columns_of
 from tidegate.core.changes import Loss, Rename, Retype
 from tidegate.patching.learning.syntax import Token
 from tidegate.patching.lessons import ChangeKind

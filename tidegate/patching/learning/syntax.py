@@ -13,7 +13,7 @@ from typing import Literal
 from sqlglot.parser import Parser
 from sqlglot.tokens import Tokenizer
 
-from tidegate.code.sql.keywords import RESERVED
+from tidegate.code.sql.dialects import RESERVED
 
 _PART = r'(?:[^\W\d][\w$]*|"[^"\n]+"|`[^`\n]+`|\[[^\W\d][\w ]*\])'
 _TOKEN = re.compile(

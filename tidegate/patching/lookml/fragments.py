@@ -11,8 +11,7 @@ from functools import partial
 from tidegate.code.edits import Splice, apply_splices
 from tidegate.code.lookml.contexts import EnclosingQuery, SqlContext, enclosing_queries
 from tidegate.code.lookml.project import LookmlProject
-from tidegate.code.lookml.syntax import LookmlNode, LookmlSyntaxError
-from tidegate.code.lookml.template import TABLE, UNKNOWN, render
+from tidegate.code.lookml.syntax import TABLE, UNKNOWN, LookmlNode, LookmlSyntaxError, render
 from tidegate.code.problems import Problem
 from tidegate.code.source_map import SourceMap
 from tidegate.code.sql.dialects import rules_to_try

@@ -8,8 +8,7 @@ from pathlib import Path
 
 from tidegate.code.edits import Splice, apply_splices
 from tidegate.code.file_kinds import FileKind, kind_of
-from tidegate.code.file_view import FileView
-from tidegate.code.files import SourceFile, Unreadable
+from tidegate.code.files import FileView, SourceFile, Unreadable
 from tidegate.code.lookml.contexts import SqlContexts
 from tidegate.code.lookml.project import LookmlProject
 from tidegate.code.lookml.syntax import LookmlNode, LookmlSyntaxError, parse

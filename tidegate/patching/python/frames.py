@@ -6,17 +6,17 @@ from collections.abc import Iterator, Sequence
 import libcst as cst
 
 from tidegate.code.edits import Splice
+from tidegate.code.embedded.masking import is_statement
 from tidegate.code.embedded.text import escaped, has_hole
 from tidegate.code.problems import Problem
 from tidegate.code.python.frame_flow import COMBINES, FrameFlow
 from tidegate.code.python.interpreter import Interpreter
 from tidegate.code.python.loads import FrameLoad
 from tidegate.code.python.mentions import ColumnMention, effect, mentions
-from tidegate.code.python.recognition import is_statement
 from tidegate.code.python.syntax import ParsedModule
 from tidegate.code.python.values import DictValue, Text, Values, texts_in, union
-from tidegate.code.schema_file import columns_of
 from tidegate.code.sql.dialects import rules_to_try
+from tidegate.code.sql.schemas import columns_of
 from tidegate.code.words import Words, cased_like
 from tidegate.core.changes import Change, Loss, Rename, Retype
 from tidegate.core.findings import FindingKind

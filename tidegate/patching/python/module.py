@@ -10,9 +10,8 @@ from tidegate.code.embedded.masking import mask
 from tidegate.code.embedded.text import HOLE, Chars, TooComplex, generated
 from tidegate.code.problems import Problem
 from tidegate.code.python.interpreter import Interpreter
-from tidegate.code.python.loads import FrameLoad, LoadFinder
+from tidegate.code.python.loads import FrameLoad, LoadFinder, TableShadowing
 from tidegate.code.python.modules import ModuleText, texts_of, without_star
-from tidegate.code.python.shadowing import TableShadowing
 from tidegate.code.python.syntax import PythonSyntaxError, compiles
 from tidegate.code.python.values import Call, constant
 from tidegate.core.findings import FindingKind

@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING
 from tidegate.code.embedded.jinja import Params
 from tidegate.code.embedded.text import TooComplex
 from tidegate.code.file_kinds import FileKind, kind_of
-from tidegate.code.file_view import FileView
-from tidegate.code.files import SourceFile
+from tidegate.code.files import FileView, SourceFile
 from tidegate.code.problems import Problem
 from tidegate.code.python.folder import PythonFolder, imported_words, module_name
 from tidegate.code.python.notebooks import read_notebook

@@ -7,12 +7,12 @@ from dataclasses import replace
 import libcst as cst
 
 from tidegate.code.edits import line_of
+from tidegate.code.embedded.masking import holds_query, is_fragment, is_statement
 from tidegate.code.embedded.text import HOLE
 from tidegate.code.problems import Problem
 from tidegate.code.python.interpreter import Interpreter
 from tidegate.code.python.loads import qualified
 from tidegate.code.python.mentions import effect, keys_given_to, mentions
-from tidegate.code.python.recognition import holds_query, is_fragment, is_statement
 from tidegate.code.python.syntax import last_name
 from tidegate.code.python.values import Call, TextUse, constant
 from tidegate.core.changes import Rename

@@ -9,13 +9,11 @@ from sqlglot import exp
 
 from tidegate.code.problems import Problem
 from tidegate.code.sql.analysis import Analysis, Reference, start_of
-from tidegate.code.sql.casts import read_type
-from tidegate.code.sql.dialects import Rules
-from tidegate.code.sql.queries import resolve_query
+from tidegate.code.sql.dialects import Rules, read_type
+from tidegate.code.sql.queries import resolve_into, resolve_query
 from tidegate.code.sql.relations import Column, Relation
 from tidegate.code.sql.schemas import Lookup, Tables, among_unknown, schema_lookup
 from tidegate.code.sql.script import Statement
-from tidegate.code.sql.statements import resolve_into
 from tidegate.core.changes import Change, Loss, Rename, Retype
 from tidegate.core.errors import BadInput, did_you_mean
 from tidegate.core.findings import FindingKind

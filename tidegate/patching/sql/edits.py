@@ -7,11 +7,10 @@ from sqlglot import exp
 from sqlglot.tokenizer_core import TokenType
 
 from tidegate.code.edits import Splice
-from tidegate.code.sql.analysis import Reference, span_of, start_of
+from tidegate.code.sql.analysis import Match, Reference, span_of, start_of
 from tidegate.code.sql.expressions import names_a_field, present
 from tidegate.code.sql.projections import SIMPLE_AGGREGATE, naming_identifier
 from tidegate.code.sql.relations import Column, Source, called
-from tidegate.code.sql.scope import Match
 from tidegate.code.sql.script import Statement
 from tidegate.patching.sql.baseline import marker
 from tidegate.patching.sql.changed_table import ColumnChange, PatchAnalysis, change_of, current_name

@@ -12,9 +12,9 @@ from tidegate.code.ddl.schema import removed_columns
 from tidegate.code.edits import apply_splices
 from tidegate.code.problems import Problem
 from tidegate.code.sql.dialects import rules_to_try
+from tidegate.code.sql.queries import defines_table, is_upkeep
 from tidegate.code.sql.schemas import Lookup
 from tidegate.code.sql.script import Statement, read_script, reread
-from tidegate.code.sql.statements import defines_table, is_upkeep
 from tidegate.core.findings import FindingKind
 from tidegate.core.table_name import TableName
 from tidegate.patching.model import PatchRequest

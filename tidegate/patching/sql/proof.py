@@ -8,8 +8,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from tidegate.code.problems import Problem
-from tidegate.code.sql.analysis import Reference, start_of
-from tidegate.code.sql.scope import Role
+from tidegate.code.sql.analysis import Reference, Role, start_of
 from tidegate.code.sql.script import Statement
 from tidegate.core.findings import FindingKind
 from tidegate.patching.model import TAKES_ALL_COLUMNS, remedy_for_loss

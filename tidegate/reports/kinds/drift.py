@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tidegate.catalog.siblings import by_asset
+from tidegate.catalog.assets import by_asset
 from tidegate.core.changes import Rename
 from tidegate.core.prose import Prose
 from tidegate.core.wording import count

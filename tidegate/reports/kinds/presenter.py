@@ -6,7 +6,7 @@ from typing import Any, Generic
 
 from tidegate.catalog.impact.model import ValidationCheck
 from tidegate.core.prose import Prose
-from tidegate.reports.assessment import tally, who_fills
+from tidegate.reports.assessment import tally, who_may_approve
 from tidegate.runs.plan import Plan
 from tidegate.runs.state import RunT
 
@@ -68,7 +68,9 @@ class RunPresenter(ABC, Generic[RunT]):
     def required_approvers(self, plan: Plan) -> list[str]:
         """One for each approval that the plan needed."""
         return (
-            [who_fills(required) for required in plan.assessment.seats] if plan.assessment else []
+            [who_may_approve(required) for required in plan.assessment.seats]
+            if plan.assessment
+            else []
         )
 
     def sql(self) -> str:

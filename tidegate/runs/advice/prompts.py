@@ -7,7 +7,7 @@ prompts' rules, whether it follows them or not.
 
 import re
 
-from tidegate.config.risk import Level
+from tidegate.config.policies import Level
 from tidegate.core.changes import Change, Rename, Retype
 from tidegate.core.urns import entity_type, platform_of, short_name
 from tidegate.core.value import Value
@@ -90,7 +90,7 @@ class DecisionFacts(ModelInput):
     has_failing_assertion: bool
 
 
-def of_decision(decision: Decision, plan: Plan | None) -> DecisionFacts:
+def decision_input(decision: Decision, plan: Plan | None) -> DecisionFacts:
     """Select what the model may see of a decision."""
     assessment = plan.assessment if plan else None
     verdicts = {each.urn: each.verdict for each in assessment.consumers} if assessment else {}
@@ -118,7 +118,7 @@ def of_decision(decision: Decision, plan: Plan | None) -> DecisionFacts:
     )
 
 
-def of_gap(run: Run, consumer: str) -> ModelInput:
+def draft_input(run: Run, consumer: str) -> ModelInput:
     """Select what the model may see in order to draft a test of one consumer."""
     return ModelInput(
         table=_name(run.dataset.table),

@@ -7,7 +7,7 @@ from decimal import Decimal
 import sqlglot
 from sqlglot import exp
 
-from tidegate.config.risk import LEVELS
+from tidegate.config.policies import LEVELS
 from tidegate.runs.advice.prompts import DecisionFacts, ModelInput
 from tidegate.runs.state import State
 

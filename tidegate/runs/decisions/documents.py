@@ -88,11 +88,11 @@ def as_properties(decision: Decision, chain: Sequence[AuditEntry]) -> dict[str, 
     return {
         **_split(_DECISION, body),
         _CHECKSUM: digest_of(body),
-        **(_split(_CHAIN, entries) if keeps(chain) else {}),
+        **(_split(_CHAIN, entries) if chain_fits(chain) else {}),
     }
 
 
-def keeps(chain: Sequence[AuditEntry]) -> bool:
+def chain_fits(chain: Sequence[AuditEntry]) -> bool:
     """Whether the chain has entries, and is small enough for a document."""
     return bool(chain) and len(canonical_json(chain)) <= MAX_CHAIN_BYTES
 

@@ -2,15 +2,13 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from tidegate.catalog.fingerprints.building import entry_of, fingerprint_of
-from tidegate.catalog.fingerprints.comparing import compare
+from tidegate.catalog.fingerprints.computing import compare, entry_of, fingerprint_of
 from tidegate.catalog.fingerprints.model import (
     CatalogFingerprint,
     FactComparison,
     FactName,
 )
-from tidegate.catalog.precedents import Citation, EarlierDecision, Precedent
-from tidegate.catalog.snapshot import CatalogSnapshot
+from tidegate.catalog.snapshot import CatalogSnapshot, Citation, EarlierDecision, Precedent
 from tidegate.core.changes import Change
 from tidegate.core.urns import entity_type, short_name
 from tidegate.core.value import digest_of

@@ -1,6 +1,6 @@
 import pytest
 
-from tidegate.clients.forges.forge import forge_for
+from tidegate.clients.forges import forge_for
 from tidegate.clients.http import new_http_client
 from tidegate.config.settings import RepositorySettings
 

@@ -7,8 +7,8 @@ import pytest
 from tidegate.change import rules
 from tidegate.change.evidence.model import EvidenceSummary, Obligation, PhaseEvidence, Readiness
 from tidegate.change.model import ChangeAnalysisSummary, Migration
-from tidegate.change.rules import blocked, taken_by
-from tidegate.config.evidence import EvidencePolicy
+from tidegate.change.rules import blocked, conflict_reason
+from tidegate.config.policies import EvidencePolicy
 from tidegate.kinds import RunRequest
 from tidegate.reports.kinds import presenter_of
 from tidegate.runs.forge import PullRequest
@@ -92,4 +92,4 @@ def test_a_blocked_change_is_told_in_sentences_and_lists_no_obligations():
 
 
 def test_a_rival_is_named_with_the_column():
-    assert "run other is already changing a." in taken_by("other", change().changes)
+    assert "run other is already changing a." in conflict_reason("other", change().changes)

@@ -9,7 +9,7 @@ from tidegate.change.migration.checkout import Checkout
 from tidegate.change.migration.checks import PackageChecker
 from tidegate.change.migration.documents import PackageDocuments
 from tidegate.change.migration.package import PhaseEditor, edit_phase
-from tidegate.code.file_view import FileView
+from tidegate.code.files import FileView
 from tidegate.code.index import ProjectIndex
 from tidegate.patching.diff import git_patch
 from tidegate.patching.file_patches import created

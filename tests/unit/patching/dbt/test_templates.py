@@ -3,8 +3,7 @@ import re
 import pytest
 
 from tests.unit.patching.folders import ORDERS, SCHEMAS, findings, patch, patched, project
-from tidegate.code.file_view import FileView
-from tidegate.code.files import read_source
+from tidegate.code.files import FileView, read_source
 from tidegate.code.index import ProjectIndex
 from tidegate.core.changes import Rename
 from tidegate.patching.dbt.patcher import dbt_patchers

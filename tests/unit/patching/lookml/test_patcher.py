@@ -6,8 +6,7 @@ import pytest
 
 from tests.unit.patching.folders import SCHEMAS, patch, write
 from tidegate.code.edits import apply_splices, line_of
-from tidegate.code.file_view import FileView
-from tidegate.code.files import read_source
+from tidegate.code.files import FileView, read_source
 from tidegate.core.changes import parse_changes
 from tidegate.patching.lookml.patcher import LookmlPatcher
 from tidegate.patching.model import PatchRequest

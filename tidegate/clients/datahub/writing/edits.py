@@ -14,7 +14,7 @@ from tidegate.runs.decisions.model import Staleness
 
 Ensure = Callable[[str, str, str, AspectEdit], Awaitable[None]]
 """Applies an edit once, given a transition, a URN and an aspect: `CatalogWriter.ensure`."""
-Setting = Scalar | Sequence[Scalar] | Callable[[list[Scalar]], Sequence[Scalar]] | None
+PropertyValue = Scalar | Sequence[Scalar] | Callable[[list[Scalar]], Sequence[Scalar]] | None
 """A value, several, a function of the present ones, or None to take the property off."""
 
 _LONGEST_STRING_BYTES = 32_766
@@ -202,7 +202,7 @@ def undo_deprecation(is_ours: Callable[[Json], bool]) -> AspectEdit:
 
 
 async def ensure_properties(
-    ensure: Ensure, transition: str, urns: Iterable[str], settings: Mapping[Property, Setting]
+    ensure: Ensure, transition: str, urns: Iterable[str], settings: Mapping[Property, PropertyValue]
 ) -> None:
     """Define the properties, then set them: DataHub may drop an undefined one's value."""
     for each in settings:
@@ -211,7 +211,7 @@ async def ensure_properties(
         await ensure(f"properties: {transition}", urn, "structuredProperties", assign(settings))
 
 
-def assign(settings: Mapping[Property, Setting]) -> AspectEdit:
+def assign(settings: Mapping[Property, PropertyValue]) -> AspectEdit:
     """Set our structured properties, beside other people's."""
 
     def change(entries: list[Json]) -> list[Json]:
@@ -251,7 +251,7 @@ def _labelled(entry: Json, labels: Sequence[str], when: Json) -> Json:
     return entry
 
 
-def _values(setting: Setting, present: list[Scalar]) -> list[Scalar]:
+def _values(setting: PropertyValue, present: list[Scalar]) -> list[Scalar]:
     given = setting(present) if callable(setting) else setting
     values = [given] if isinstance(given, str | int | float) else given or ()
     return list(dict.fromkeys(map(_storable, values)))

@@ -14,8 +14,7 @@ from tidegate.core.prose import Prose
 from tidegate.core.urns import page_url, tag_urn
 from tidegate.core.value import digest_of
 from tidegate.runs.audit import AuditEntry
-from tidegate.runs.decisions.documents import as_properties
-from tidegate.runs.decisions.done_mark import RunRecord
+from tidegate.runs.decisions.documents import RunRecord, as_properties
 from tidegate.runs.decisions.model import Decision
 from tidegate.runs.keys import document_urn
 from tidegate.runs.state import Ending, RunHeader
@@ -123,7 +122,7 @@ class DecisionWriter:
     def _title(self) -> str:
         return f"{self.run_title} ({self.decision.verdict.replace('_', ' ')})"
 
-    async def raise_block(self, description: Prose) -> None:
+    async def raise_blocked_incident(self, description: Prose) -> None:
         """Raise a blocked change's incident, which all attempts at that change share."""
         writer, decision = self.writer, self.decision
         if decision.incident:
@@ -137,7 +136,7 @@ class DecisionWriter:
             )
             await writer.ensure("block", decision.incident, "incidentInfo", edit)
 
-    async def resolve_blocks(self, earlier: Iterable[Decision]) -> None:
+    async def resolve_blocked_incidents(self, earlier: Iterable[Decision]) -> None:
         """Resolve earlier attempts' incidents, at any schema version: a fix may make a new one."""
         writer = self.writer
         attempts = (each for each in earlier if each.run_id.startswith(writer.run.key.family))
@@ -155,7 +154,7 @@ class DecisionWriter:
             return present if is_named else [*present, decision.run_id][-_NAMED_ON_THE_ASSET:]
 
         assets = await writer.assets()
-        settings: dict[properties.Property, edits.Setting] = {
+        settings: dict[properties.Property, edits.PropertyValue] = {
             properties.DECISIONS: with_this_one,
             properties.LAST_VERDICT: decision.verdict.value,
             properties.LAST_RISK: decision.risk.level if decision.risk else None,

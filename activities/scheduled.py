@@ -1,4 +1,4 @@
-"""The work of the scheduled sweep and scan."""
+"""The work of the scheduled sweep, scan and review."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -11,12 +11,18 @@ from temporalio.client import Client
 
 from activities.resources import Activities, Resources
 from activities.runtime import opens_repositories
+from tidegate.clients.datahub.decisions import all_decision_urns
+from tidegate.clients.datahub.review import DOCUMENTS_AT_ONCE, DecisionReviewer
+from tidegate.core.batches import chunks
 from tidegate.core.errors import SetupError
+from tidegate.core.value import Value
 from tidegate.finops.model import Saving, ScanSummary
 from tidegate.finops.service import scan
+from tidegate.runs.decisions.model import ReviewOutcome
 from tidegate.runs.triggers import Backlog
 
 _CANDIDATES_REPORTED = 100
+BATCHES_PER_PAGE = 50
 
 log = structlog.get_logger()
 
@@ -71,3 +77,43 @@ class TriggerActivities(Activities):
         if self._new_sweeper is None:
             raise SetupError("This worker cannot sweep.", "Start it with `tidegate worker`.")
         return self._new_sweeper(activity.client(), self._resources)
+
+
+class DecisionPage(Value):
+    """The URNs of some decisions, in batches."""
+
+    batches: tuple[tuple[str, ...], ...]
+    is_last: bool
+
+
+class ReviewBatch(Value):
+    """The decisions that one activity reviews."""
+
+    urns: tuple[str, ...]
+    now: datetime
+    """From history, so that every attempt writes the same mark."""
+
+
+class ReviewActivities(Activities):
+    """What the scheduled review does."""
+
+    @activity.defn(name="list_decisions")
+    async def list_decisions(self, after: str) -> DecisionPage:
+        """List the next decisions after that URN. DataHub's own cursors expire within minutes."""
+        urns = sorted(
+            {urn async for urn in all_decision_urns(self._resources.datahub) if urn > after}
+        )
+        batches = [tuple(each) for each in chunks(urns, DOCUMENTS_AT_ONCE)]
+        return DecisionPage(
+            batches=tuple(batches[:BATCHES_PER_PAGE]), is_last=len(batches) <= BATCHES_PER_PAGE
+        )
+
+    @activity.defn(name="review_decisions")
+    async def review_decisions(self, batch: ReviewBatch) -> list[ReviewOutcome]:
+        """Mark each decision in the batch whose facts have changed, or whose date has come."""
+        reviewer = DecisionReviewer(self._resources.datahub, self._resources.settings, batch.now)
+        reviews = await reviewer.review(batch.urns)
+        for review in reviews:
+            if review.outcome not in ("holds", "already_stale"):
+                log.info("decision_reviewed", **review.model_dump(exclude_none=True))
+        return [review.outcome for review in reviews]

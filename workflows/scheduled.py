@@ -1,12 +1,16 @@
-"""On a schedule: start the runs that the change feed missed, and look for unused tables."""
+"""The workflows that schedules start: the sweep, the scan and the review of decisions."""
 
+from collections.abc import Sequence
 from datetime import timedelta
 
 from temporalio import workflow
+from temporalio.exceptions import ActivityError, is_cancelled_exception
 
-from activities.triggers import TriggerActivities
+from activities.scheduled import ReviewActivities, ReviewBatch, TriggerActivities
 from tidegate.finops.model import ScanSummary
+from tidegate.runs.decisions.model import ReviewOutcome, ReviewProgress
 from tidegate.runs.triggers import Backlog
+from workflows.context import A, Activity, R
 from workflows.retries import SCHEDULED
 
 _MOST_ROUNDS = 100
@@ -48,3 +52,35 @@ class ScanWorkflow:
         return await workflow.execute_activity_method(
             TriggerActivities.scan_for_unused, workflow.now(), **SCHEDULED
         )
+
+
+@workflow.defn(name="review")
+class ReviewWorkflow:
+    """Reviews all decisions, a page in each execution."""
+
+    @workflow.run
+    async def run(self, progress: ReviewProgress | None = None) -> ReviewProgress:
+        """Review the page after `progress`, and continue as new if there is another."""
+        progress = progress or ReviewProgress()
+        page = await _call(ReviewActivities.list_decisions, progress.after)
+        for urns in page.batches:
+            progress = progress.past(urns[-1], await _review(urns))
+        if not page.is_last:
+            workflow.continue_as_new(progress)
+        return progress
+
+
+async def _review(urns: tuple[str, ...]) -> Sequence[ReviewOutcome]:
+    """Review one batch. A batch that keeps failing is left to the next review."""
+    try:
+        return await _call(
+            ReviewActivities.review_decisions, ReviewBatch(urns=urns, now=workflow.now())
+        )
+    except ActivityError as error:
+        if is_cancelled_exception(error):
+            raise
+        return ["failed" for _ in urns]
+
+
+async def _call(activity: Activity[A, R], argument: A) -> R:
+    return await workflow.execute_activity_method(activity, argument, **SCHEDULED)

@@ -1,1 +1,0 @@
-from devstack.gitea import GiteaUser as GiteaUser

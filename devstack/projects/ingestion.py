@@ -1,1 +1,0 @@
-from devstack.projects.metadata import ingest as ingest

@@ -1,1 +1,0 @@
-from starter.client.launch import propose as propose

@@ -1,1 +1,0 @@
-from starter.client.launch import detect_drift as detect_drift

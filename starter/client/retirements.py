@@ -1,1 +1,0 @@
-from starter.client.launch import retire as retire

@@ -1,1 +1,0 @@
-from starter.service.app import router as router

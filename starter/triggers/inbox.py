@@ -1,1 +1,0 @@
-from starter.triggers.change_feed import keep_events as keep_events

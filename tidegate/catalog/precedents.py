@@ -1,3 +1,0 @@
-from tidegate.catalog.snapshot import Citation as Citation
-from tidegate.catalog.snapshot import EarlierDecision as EarlierDecision
-from tidegate.catalog.snapshot import Precedent as Precedent

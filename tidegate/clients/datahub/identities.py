@@ -1,1 +1,0 @@
-from tidegate.clients.datahub.reader import identify as identify

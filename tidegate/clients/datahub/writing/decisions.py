@@ -1,1 +1,0 @@
-from tidegate.clients.datahub.writing.writer import DecisionWriter as DecisionWriter

@@ -1,1 +1,0 @@
-from tidegate.code.python.loads import TableShadowing as TableShadowing

@@ -1,2 +1,0 @@
-from tidegate.config.processes import ProxySettings as ProxySettings
-from tidegate.config.processes import ServiceSettings as ServiceSettings

@@ -1,1 +1,0 @@
-from tidegate.drift.rules import DriftRun as DriftRun

@@ -1,1 +1,0 @@
-from tidegate.finops.disabling import drop_statement as drop_statement

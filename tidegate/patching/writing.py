@@ -1,1 +1,0 @@
-from tidegate.patching.folder import write_patches as write_patches

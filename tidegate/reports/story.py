@@ -1,1 +1,0 @@
-from tidegate.reports.decision import story as story

@@ -1,1 +1,0 @@
-from tidegate.runs.limits import may_write as may_write

@@ -1,1 +1,0 @@
-from tidegate.runs.limits import next_look as next_look

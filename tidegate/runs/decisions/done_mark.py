@@ -1,1 +1,0 @@
-from tidegate.runs.decisions.documents import RunRecord as RunRecord

@@ -1,1 +1,0 @@
-from worker.queues import WorkerGroup as WorkerGroup
