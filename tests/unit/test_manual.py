@@ -13,7 +13,7 @@ from tidegate.config import Settings
 
 ROOT = Path(__file__).parents[2]
 DOCS = ROOT / "docs"
-PAGES = [ROOT / "README.md", *sorted(DOCS.rglob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(DOCS.rglob("*.md"))]
 
 
 def prose(page):
@@ -104,3 +104,17 @@ def test_every_command_and_flag_is_on_the_page_of_commands():
     }
     assert [name for name in everything if not re.search(rf"`{name}[ `]", rows)] == []
     assert flags - words_in_code(rows) == set()
+
+
+def test_the_architecture_points_to_code_that_exists():
+    folders = "tidegate|workflows|activities|worker|starter|devstack|tests"
+    pointers = re.findall(rf"`((?:{folders})/[\w/.]*):?(\w*)`", prose(DOCS / "architecture.md"))
+
+    def exists(path, name):
+        defined = rf"(?m)\b(def|class) {name}\b|^{name} ="
+        return (ROOT / path).exists() and (
+            not name or re.search(defined, (ROOT / path).read_text())
+        )
+
+    assert len(pointers) > 50
+    assert [each for each in pointers if not exists(*each)] == []
