@@ -111,16 +111,16 @@ def references(
     """
     qualifiers = dataset_name_parts(table.dataset.table)[:-1]
     nodes = {node for each in (table, *fed) for node in _dbt_nodes(each)}
-    created = {
-        tuple(dataset_name_parts(each.dataset.table)[-n:]) for each in fed for n in (1, 2, 3)
-    }
+    # Compared as text, since DataHub seldom quotes a part that holds a dot.
+    paths = (dataset_name_parts(each.dataset.table) for each in fed)
+    created = {".".join(path[start:]) for path in paths for start in range(len(path))}
     places = (
         mention.place
         for name in sorted(table.names)
         for mention in mentions.get(name, ())
         if (not qualifiers or any(each.endswith(mention.schema) for each in qualifiers))
         and mention.defines not in nodes
-        and tuple(dataset_name_parts(mention.defines)) not in created
+        and ".".join(dataset_name_parts(mention.defines)) not in created
     )
     return list(dict.fromkeys(places))
 

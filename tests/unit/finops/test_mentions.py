@@ -104,3 +104,16 @@ def test_a_model_uses_the_source_that_it_is_named_after(tmp_path):
 def test_a_name_of_several_words(tmp_path):
     files = {"a.sql": "select 1 from [Loan Items]", "b.sql": "select 1 from items"}
     assert found(tmp_path, files, table("dbo.Loan Items")) == ["r:a.sql:1"]
+
+
+@pytest.mark.parametrize(
+    ("created", "fed", "uses"),
+    [
+        ('"my.db".fines', "my.db.fines", []),
+        ('"my.db".mart.fines', "my.db.mart.fines", []),
+        ('"y.db".fines', "my.db.fines", ["r:q.sql:1"]),
+    ],
+)
+def test_a_quoted_dot_matches_the_catalogs_unquoted_name(tmp_path, created, fed, uses):
+    files = {"q.sql": f"create view {created} as select * from loans"}
+    assert found(tmp_path, files, fed=[table(fed)]) == uses
