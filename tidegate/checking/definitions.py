@@ -19,7 +19,7 @@ from tidegate.code.dbt.yaml_nodes import child, items, text_of
 from tidegate.code.ddl.schema import Schema, Table, TableColumn
 from tidegate.code.problems import Problem, unreadable
 from tidegate.code.sql.dialects import Rules, read_type, rules_to_try, type_name
-from tidegate.code.sql.sources import table_path
+from tidegate.code.sql.sources import is_cte, table_path
 from tidegate.core.table_name import TableName
 
 Key = tuple[str, ...]
@@ -66,9 +66,7 @@ class Body:
         found = list(self.opaque_reads)
         for query in self.queries:
             tables = query.tree.find_all(exp.Table)
-            found += [
-                table_path(each).folded() for each in tables if not _is_cte(each, query.rules)
-            ]
+            found += [table_path(each).folded() for each in tables if not is_cte(each, query.rules)]
         return [key for key in dict.fromkeys(found) if key]
 
     @property
@@ -179,32 +177,6 @@ def ddl_definitions(base: Schema, branch: Schema) -> tuple[list[Definition], lis
         unlisted = partial(Body, declared=Shape.unlisted(digest(name)))
         olds[name] = replace(news[name], read=unlisted, identity=None)
     return list(olds.values()), list(news.values())
-
-
-def _is_cte(table: exp.Table, rules: Rules) -> bool:
-    """Whether a CTE of the table's name is in sight. Inside a CTE, only the earlier ones are."""
-    name = table.name.lower()
-    node: exp.Expr = table
-    while (parent := node.parent) and not table.db:
-        if isinstance(parent, exp.With) and isinstance(node, exp.CTE):
-            in_sight = parent.expressions[: node.index]
-            if (parent.recursive or rules.implies_recursive) and _follows_anchor(table, node):
-                in_sight.append(node)
-        else:
-            clause = parent.args.get("with_")
-            in_sight = clause.expressions if clause and clause is not node else []
-        if any(cte.alias.lower() == name for cte in in_sight):
-            return True
-        node = parent
-    return False
-
-
-def _follows_anchor(table: exp.Table, cte: exp.CTE) -> bool:
-    """Whether the table is read after the first query of a CTE's UNION, where it can recur."""
-    anchor = cte.this.unnest()
-    while isinstance(anchor, exp.SetOperation):
-        anchor = anchor.this
-    return all(each is not table for each in anchor.find_all(exp.Table))
 
 
 def _ddl_definition(name: TableName, table: Table) -> Definition:

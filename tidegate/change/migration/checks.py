@@ -20,6 +20,7 @@ from tidegate.code.dbt.traced import plain
 from tidegate.code.dbt.yaml_nodes import InvalidYaml, child, compose, items, text_of
 from tidegate.code.file_kinds import is_sql
 from tidegate.code.sql.script import Statement, read_script
+from tidegate.code.sql.sources import is_cte
 from tidegate.code.words import Words
 from tidegate.core.encoding import decode
 from tidegate.core.table_name import TableName
@@ -216,17 +217,18 @@ def _statements(checkout: Checkout, location: Path, text: str) -> list[Statement
     return [each for sql in texts for each in read_script(sql, checkout.dialects, None)]
 
 
-def _nodes(statements: Sequence[Statement], kind: type[exp.Expr]) -> list[exp.Expr]:
-    return [node for each in statements if each.tree for node in each.tree.find_all(kind)]
-
-
 def _bare_stars(statements: Sequence[Statement]) -> int:
-    return sum(isinstance(star.parent, exp.Select) for star in _nodes(statements, exp.Star))
+    stars = (star for each in statements if each.tree for star in each.tree.find_all(exp.Star))
+    return sum(isinstance(star.parent, exp.Select) for star in stars)
 
 
 def _tables(statements: Sequence[Statement]) -> set[str]:
-    own = {cte.alias.lower() for cte in _nodes(statements, exp.CTE)}
-    return {table.name.lower() for table in _nodes(statements, exp.Table)} - own
+    return {
+        table.name.lower()
+        for each in statements
+        for table in (each.tree.find_all(exp.Table) if each.tree else ())
+        if not is_cte(table, each.rules)
+    }
 
 
 def _repeated(names: Sequence[str]) -> list[str]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from sqlglot import exp
 
 from tidegate.code.sql.analysis import Analysis, Match, Role, Scope, find_among
+from tidegate.code.sql.dialects import Rules
 from tidegate.code.sql.expressions import QUERIES, listed_name, other_terms, resolve_column, term
 from tidegate.code.sql.relations import (
     Column,
@@ -76,6 +77,24 @@ def table_path(table: exp.Table) -> TableName:
     if name.args.get("temporary") or name.args.get("global_"):
         path[-1] = "#" + path[-1]
     return TableName(path)
+
+
+def is_cte(table: exp.Table, rules: Rules) -> bool:
+    """Whether a CTE of the table's name is in sight. Inside a CTE, only the earlier ones are."""
+    name = table.name.lower()
+    node: exp.Expr = table
+    while (parent := node.parent) and not table.db:
+        if isinstance(parent, exp.With) and isinstance(node, exp.CTE):
+            in_sight = parent.expressions[: node.index]
+            if (parent.recursive or rules.implies_recursive) and _follows_anchor(table, node):
+                in_sight.append(node)
+        else:
+            clause = parent.args.get("with_")
+            in_sight = clause.expressions if clause and clause is not node else []
+        if any(cte.alias.lower() == name for cte in in_sight):
+            return True
+        node = parent
+    return False
 
 
 def target_of(statement: exp.Expr) -> TableName:
@@ -308,3 +327,11 @@ def _without(columns: Sequence[Column], match: Match, name: str) -> list[Column]
     taken = [id(column) for column in match.columns]
     is_known = bool(called(columns, name)) or match.stale
     return [c if is_known else c.without(name) for c in columns if id(c) not in taken]
+
+
+def _follows_anchor(table: exp.Table, cte: exp.CTE) -> bool:
+    """Whether the table is read after the first query of a CTE's UNION, where it can recur."""
+    anchor = cte.this.unnest()
+    while isinstance(anchor, exp.SetOperation):
+        anchor = anchor.this
+    return all(each is not table for each in anchor.find_all(exp.Table))

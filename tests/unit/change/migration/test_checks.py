@@ -80,3 +80,14 @@ def test_git_applies_created_edited_and_deleted_files(tmp_path):
     for file in files:
         location = folder / file.path
         assert (location.read_bytes() if location.exists() else None) == file.content_after
+
+
+@pytest.mark.parametrize(
+    ("source", "outcome"),
+    [("(select 1 as a) as one", "passed"), ("gone", "failed"), ("raw.gone", "failed")],
+)
+def test_a_cte_hides_only_the_names_in_its_sight(inspected, source, outcome):
+    documents, _ = inspected
+    sql = f"with gone as (select a from {source}) select a from gone"
+    checks = PackageChecker(documents, [created("tests/new.sql", sql, "")]).checks()
+    assert {check.name: check.outcome for check in checks}["relations exist"] == outcome
