@@ -4,7 +4,6 @@ import os
 import re
 import secrets
 import shlex
-import subprocess
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +11,7 @@ from typing import Any
 
 import httpx
 
+from devstack import tools
 from devstack.files import write_private
 from devstack.processes import HOST, Process, go_environment, local_url, status_of
 from tidegate.core.errors import Refused, Unavailable
@@ -151,15 +151,7 @@ class GiteaServer:
         write_private(self.token_file(user), token_in(printed))
 
     def _run(self, program: Path, *arguments: str, harmless: str | None = None) -> str:
-        done = subprocess.run(
-            self._command(program, *arguments),
-            env=self._env(program),
-            cwd=self.folder,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            errors="replace",
-        )
+        done = tools.run(self._command(program, *arguments), self.folder, self._env(program))
         said = (done.stdout + done.stderr).strip()
         if done.returncode and not (harmless and harmless in said):
             reason = said.rpartition("\n")[2][-300:] or f"exit status {done.returncode}"

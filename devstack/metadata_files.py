@@ -15,9 +15,14 @@ from datahub.metadata import schema_classes as sdk
 from pydantic import Field, ValidationError
 
 from devstack.files import read_text
-from devstack.standins.datahub import properties, registry, urns
+from devstack.standins.datahub import registry, urns
 from devstack.standins.datahub.patches import Patch
-from devstack.standins.datahub.proposals import Proposal, propose
+from devstack.standins.datahub.proposals import (
+    Proposal,
+    check_assignments,
+    check_definition,
+    propose,
+)
 from devstack.standins.datahub.registry import Json
 from devstack.standins.datahub.rejections import Rejected
 from devstack.standins.datahub.wire import Payload, SystemMetadata, sent_metadata
@@ -227,10 +232,10 @@ def _check_properties(
             if isinstance(each.content, Patch):
                 continue
             if each.aspect == "propertyDefinition":
-                properties.check_definition(each.urn, each.content, definitions)
+                check_definition(each.urn, each.content, definitions)
                 definitions[each.urn] = each.content
             elif each.aspect == "structuredProperties":
-                properties.check_assignments(each.content, definitions.get)
+                check_assignments(each.content, definitions.get)
         except Rejected as error:
             raise BadInput(
                 f"{path}, {each.aspect} of {each.urn!r}: {_reason(error)}.",

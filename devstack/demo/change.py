@@ -79,7 +79,7 @@ def after_approval(demo: Demo, run: Json, before: dict[str, Rows]) -> Json:
     run_id = run["run_id"]
     with demo.step("Expand: pin `select *`, and serve both names side by side"):
         run = _approve(demo, run_id, "expand")
-        earlier_report = _build_for_evidence(demo, _merge(demo, run))
+        earlier_report = _build_for_evidence(demo, demo.merge(_opened(run)[0]))
         _compare(demo, before, [OLD, NEW])
         _ingest_the_table(demo)
         demo.await_run(run_id, lambda run: "expand" in run["phases_finished"])
@@ -89,12 +89,12 @@ def after_approval(demo: Demo, run: Json, before: dict[str, Rows]) -> Json:
         _show_weak_evidence(demo, run, earlier_report)
         _submit_full_evidence(demo, run)
         _compare(demo, before, [OLD, NEW])
-        _merge(demo, run)
+        demo.merge(_opened(run)[0])
     with demo.step("Contract: remove the old name, after a short notice period"):
         run = _approve(demo, run_id, "contract", needs_evidence=True)
         _submit_full_evidence(demo, run)
         _compare(demo, before, [NEW])
-        _merge(demo, run)
+        demo.merge(_opened(run)[0])
         _ingest_the_table(demo)
     with demo.step("Read the record back from DataHub"):
         run = demo.await_completion(run)
@@ -140,10 +140,6 @@ def _approve(demo: Demo, run_id: str, phase: str, *, needs_evidence: bool = Fals
     run = demo.await_run(run_id, is_open)
     demo.show_edits(_opened(run)[0])
     return run
-
-
-def _merge(demo: Demo, run: Json) -> str:
-    return demo.merge(_opened(run)[0])
 
 
 def _opened(run: Json) -> list[Json]:

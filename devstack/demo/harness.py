@@ -23,10 +23,10 @@ from devstack import configuration, tools
 from devstack.demo.warehouse import Rows, Shop, differences
 from devstack.files import read_text, write_private
 from devstack.gitea import PERSON
+from devstack.projects.adding import BRANCH, push
 from devstack.projects.dbt_project import read_artifacts
 from devstack.projects.folder import read_project
 from devstack.projects.metadata import ProjectMetadata, ingest
-from devstack.projects.pushing import BRANCH, push
 from devstack.stack import Stack
 from tidegate.config import Settings
 from tidegate.core.errors import TidegateError
@@ -102,11 +102,9 @@ class Demo:
         self.stack.up(worker=True)
 
     def step(self, title: str) -> AbstractContextManager[None]:
-        """Announce the next step, which lasts as long as the block."""
         return self.narrator.step(title)
 
     def tell(self, text: str, style: str | None = None) -> None:
-        """Print a line under the current step."""
         self.narrator.tell(text, style)
 
     def describe_shop(self) -> ProjectMetadata:
@@ -171,7 +169,6 @@ class Demo:
         raise _failure(f"the run is {run['state']}. {run['trouble'] or run['summary']}")
 
     def await_that(self, holds: Callable[[], bool], otherwise: str) -> None:
-        """Wait until a condition holds, or fail the demo with that reason."""
         deadline = time.monotonic() + _RUN_SECONDS
         while not holds():
             expect(time.monotonic() < deadline, otherwise)
@@ -221,7 +218,6 @@ class Demo:
         self.tell(f"Models and tests that passed: {len(built.passed)}.", "green")
 
     def expect_same_rows(self, before: dict[str, Rows], after: dict[str, Rows]) -> None:
-        """Expect every model and report to hold what it held before."""
         changed = differences(before, after)
         expect(not changed, f"the columns or rows of {listed(changed)} differ from before.")
         rows = count(sum(result.rows.total() for result in after.values()), "row")
@@ -230,7 +226,6 @@ class Demo:
         )
 
     def await_completion(self, run: Json) -> Json:
-        """Wait until the run has completed."""
         return self.await_run(run["run_id"], lambda run: run["state"] == "completed")
 
     def verify_record(self, run: Json) -> None:

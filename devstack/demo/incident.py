@@ -30,7 +30,7 @@ def configure(demo: Demo, text: str) -> str:
     port = processes.free_port()
     options = ("--port", str(port), "--order", _ORDER, _JOB)
     url = processes.local_url(port)
-    receiver = demo.stack.start_beside("receiver", "devstack.demo.order_system", *options)
+    receiver = demo.stack.start_beside("receiver", "devstack.standins.receiver", *options)
     receiver.wait_until(lambda: processes.status_of(f"{url}/tally") == 200)
     return text + _GRANT.format(job=_JOB, action=_ACTION, url=url)
 

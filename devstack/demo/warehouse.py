@@ -68,7 +68,7 @@ class Shop:
                 shutil.rmtree(folder)
 
     def execute(self, sql: str) -> None:
-        with self._connect() as warehouse:
+        with duckdb.connect(self.warehouse_file) as warehouse:
             warehouse.execute(sql)
 
     def build(self, *options: str, bindings: Mapping[str, str] | None = None) -> Build:
@@ -102,15 +102,12 @@ class Shop:
 
     def results(self) -> dict[str, Rows]:
         """What every model holds and every report returns."""
-        with self._connect() as warehouse:
+        with duckdb.connect(self.warehouse_file) as warehouse:
             models = [name for (name,) in warehouse.execute(_MODELS).fetchall()]
             queries = {name: f'select * from analytics."{name}"' for name in models}
             reports = sorted(self.folder.glob("reports/*.sql"))
             queries |= {f"reports/{path.name}": path.read_text() for path in reports}
             return {name: _rows(warehouse, name, query) for name, query in queries.items()}
-
-    def _connect(self) -> duckdb.DuckDBPyConnection:
-        return duckdb.connect(self.warehouse_file)
 
     def _dbt(self, *command: str) -> None:
         """Run dbt in this process, because importing it takes as long as building the shop."""

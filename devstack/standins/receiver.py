@@ -1,5 +1,6 @@
 """A stand-in for an order system that takes compensating controls and acts once for each key."""
 
+import argparse
 import hmac
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -9,6 +10,8 @@ from starlette.applications import Starlette
 from starlette.requests import Request
 from starlette.responses import JSONResponse
 from starlette.routing import Route
+
+from devstack.standins.serving import serve
 
 Json = dict[str, Any]
 
@@ -32,21 +35,14 @@ class _Control(BaseModel):
     window: dict[str, str] | None = None
 
 
-class OrderSystem:
-    """An order system: `POST /cancel` cancels a target's open orders, and `GET /orders` lists all.
-
-    Serve `app` with `serve_in_thread`. Orders are kept in memory.
-    """
+class OrderReceiver:
+    """Orders in memory: `POST /cancel` cancels a target's open ones; `GET /orders` lists all."""
 
     def __init__(self, token: str | None = None) -> None:
         self.orders: dict[str, Order] = {}
         self.cancellations = 0
         self.requests: list[tuple[str, Json]] = []
         """The key and body of each well-formed control, repeats included."""
-        self.defer = False
-        """Answer 202, and act only at `finish`."""
-        self.lose_replies = 0
-        """So many times, act and then answer 503 as a gateway in front would."""
         self._token = token
         self._controls: dict[str, _Control] = {}
         self._receipts: dict[str, Json] = {}
@@ -56,10 +52,6 @@ class OrderSystem:
 
     def place(self, number: str, placed_by: str) -> None:
         self.orders[number] = Order(placed_by)
-
-    def finish(self) -> dict[str, Json]:
-        """Carry out what was deferred, and return those receipts by key."""
-        return {key: self._act(key) for key in list(self._controls) if key not in self._receipts}
 
     async def _cancel(self, request: Request) -> JSONResponse:
         presented = request.headers.get("Authorization", "").encode()
@@ -74,13 +66,10 @@ class OrderSystem:
         self.requests.append((key, control.model_dump(exclude_none=True)))
         if self._controls.setdefault(key, control).target_urn != control.target_urn:
             return _refusal(422, "That key was used for another target.")
-        if self.defer and key not in self._receipts:
-            return JSONResponse({"receipt_version": 1, "status": "accepted"}, 202)
-        receipt = self._receipts.get(key) or self._act(key)
-        if self.lose_replies:
-            self.lose_replies -= 1
-            return _refusal(503, "The order system did not answer in time.")
-        return JSONResponse(receipt)
+        return self._answer(key)
+
+    def _answer(self, key: str) -> JSONResponse:
+        return JSONResponse(self._receipts.get(key) or self._act(key))
 
     def _act(self, key: str) -> Json:
         target = self._controls[key].target_urn
@@ -102,5 +91,53 @@ class OrderSystem:
         return JSONResponse({"stand_in": True, "orders": orders})
 
 
+class OrderSystem(OrderReceiver):
+    """An order system that can be told to act late, or to lose its replies."""
+
+    defer = False
+    """Answer 202, and act only at `finish`."""
+    lose_replies = 0
+    """So many times, act and then answer 503 as a gateway in front would."""
+
+    def finish(self) -> dict[str, Json]:
+        """Carry out what was deferred, and return those receipts by key."""
+        return {key: self._act(key) for key in list(self._controls) if key not in self._receipts}
+
+    def _answer(self, key: str) -> JSONResponse:
+        if self.defer and key not in self._receipts:
+            return JSONResponse({"receipt_version": 1, "status": "accepted"}, 202)
+        answer = super()._answer(key)
+        if self.lose_replies:
+            self.lose_replies -= 1
+            return JSONResponse({"error": "The order system did not answer in time."}, 503)
+        return answer
+
+
+def main() -> None:
+    """Serve one order and a tally of requests, in a process that outlives a kept demo."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--port", type=int, required=True)
+    parser.add_argument("--order", nargs=2, required=True, metavar=("NUMBER", "PLACED_BY"))
+    given = parser.parse_args()
+    system = OrderReceiver()
+    system.place(*given.order)
+
+    async def tally(_: Request) -> JSONResponse:
+        return JSONResponse(
+            {
+                "status": system.orders[given.order[0]].status,
+                "requests": len(system.requests),
+                "cancellations": system.cancellations,
+            }
+        )
+
+    system.app.add_route("/tally", tally)
+    serve(system.app, given.port)
+
+
 def _refusal(status: int, message: str) -> JSONResponse:
     return JSONResponse({"error": message}, status)
+
+
+if __name__ == "__main__":
+    main()

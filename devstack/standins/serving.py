@@ -14,7 +14,7 @@ LOOPBACK = "127.0.0.1"
 
 def serve(app: ASGIApp, port: int) -> None:
     """Serve until the process is interrupted or terminated."""
-    _server(app, port).run()
+    loopback_server(app, port).run()
 
 
 @contextmanager
@@ -24,7 +24,7 @@ def serve_in_thread(app: ASGIApp) -> Iterator[str]:
     with socket.socket(socket.AF_INET, socket.SOCK_STREAM, socket.IPPROTO_TCP) as listener:
         listener.bind((LOOPBACK, 0))
         port = listener.getsockname()[1]
-        server = _server(app, port)
+        server = loopback_server(app, port)
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
         thread.start()
         while not server.started:
@@ -38,7 +38,8 @@ def serve_in_thread(app: ASGIApp) -> Iterator[str]:
             thread.join()
 
 
-def _server(app: ASGIApp, port: int) -> uvicorn.Server:
+def loopback_server(app: ASGIApp, port: int) -> uvicorn.Server:
+    """A quiet server for the app, not yet started."""
     config = uvicorn.Config(
         app,
         host=LOOPBACK,

@@ -47,7 +47,6 @@ class DefinitionOutcome:
 
     @property
     def removed(self) -> bool:
-        """Whether the base has it and the branch does not."""
         return self.before is not None and self.after is None
 
     @property

@@ -95,7 +95,6 @@ class Definition:
 
     @cached_property
     def body(self) -> Body:
-        """What its code says."""
         return self.read()
 
 

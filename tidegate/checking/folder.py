@@ -1,30 +1,45 @@
-"""Checks a folder against its base: which tables change, and what that does to each consumer."""
+"""Checks a folder against its base: which tables change, and what that does to each consumer.
+
+The patchers judge the consumers that define no table: queries, Python and LookML.
+"""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from tidegate.checking.comparison import Comparison, DefinitionOutcome, broken_inserts
 from tidegate.checking.dbt import UNREADABLE_FILE, DbtDefinitions
 from tidegate.checking.definitions import Definitions, Key, ddl_definitions
-from tidegate.checking.other_files import judge_other_files
 from tidegate.checking.properties import judge_properties, unlisted_in_contract
-from tidegate.checking.results import VERDICTS, ChangedTable, CheckReport, ConsumerFile, Coverage
+from tidegate.checking.results import (
+    VERDICTS,
+    ChangedTable,
+    CheckReport,
+    ConsumerFile,
+    Coverage,
+    Verdict,
+)
 from tidegate.code.dbt.manifest import Manifest
 from tidegate.code.dbt.project import PROJECT_FILE, YAML_SUFFIXES, project_around
 from tidegate.code.dbt.relations import MODEL_SCHEMA, SOURCE_DATABASE
 from tidegate.code.dbt.yaml_nodes import InvalidYaml, compose
 from tidegate.code.ddl.migrations import is_migration, unread_steps
 from tidegate.code.ddl.schema import Schema
+from tidegate.code.edits import line_of
 from tidegate.code.file_kinds import FileKind, is_sql, kind_of
 from tidegate.code.files import FileView, Overlay, walk
 from tidegate.code.index import ProjectIndex
 from tidegate.code.problems import Problem, unreadable
 from tidegate.code.sql.dialects import rules_to_try
 from tidegate.code.words import Words
-from tidegate.core.changes import Drop
+from tidegate.core.changes import Change, Drop, Redefine
 from tidegate.core.findings import Certainty, FindingKind
 from tidegate.patching.file_patches import finding_for
+from tidegate.patching.folder import patch_project
+from tidegate.patching.model import MAX_CODE_LENGTH, FilePatch, Finding, PatchReport, PatchRequest
+
+_broken_use = partial(Finding, kind=FindingKind.COLUMN, certainty=Certainty.BREAKS)
 
 
 def scope_of(path: Path) -> Path:
@@ -91,7 +106,7 @@ class _Check:
             before = outcome.before
             listed = before.live if before and not before.rests else []
             columns = {each.name: each.type for each in listed}
-            consumers += judge_other_files(self._branch, table, columns, others)
+            consumers += _judge_other_files(self._branch, table, columns, others)
             consumers += self._properties(outcome.definition.key, table)
         edited = set(map(self._path, self._edited))
         for table in moved:
@@ -99,7 +114,7 @@ class _Check:
             # Schemas are not compared, so a reader that the branch edits may well have followed.
             consumers += (
                 _as_unknown(each) if each.path in edited else each
-                for each in judge_other_files(self._branch, table, {}, others)
+                for each in _judge_other_files(self._branch, table, {}, others)
             )
         merged = _by_file(consumers)
         coverage = Coverage(
@@ -264,3 +279,62 @@ def _by_file(consumers: Sequence[ConsumerFile]) -> tuple[ConsumerFile, ...]:
             )
         )
     return tuple(sorted(merged, key=lambda each: (VERDICTS.index(each.verdict), each.path)))
+
+
+def _judge_other_files(
+    index: ProjectIndex,
+    table: ChangedTable,
+    columns: Mapping[str, str],
+    candidates: Iterable[Path],
+) -> Iterator[ConsumerFile]:
+    """Judge those of the candidates that name a changed table.
+
+    `columns` are all that the table had, or none.
+    """
+    structural = [each for each in table.changes if not isinstance(each, Redefine)]
+    redefined = [each for each in table.changes if isinstance(each, Redefine)]
+    naming = index.mentions(table.table, candidates)
+
+    def ask(changes: Sequence[Change]) -> PatchReport:
+        schemas = {table.table: dict(columns)} if columns else {}
+        request = PatchRequest(
+            table=table.table, changes=tuple(changes), dialect=index.dialect, schemas=schemas
+        )
+        return patch_project(index, request, only=naming) if naming else PatchReport()
+
+    def consumer(path: str, verdict: Verdict, findings: Sequence[Finding] = ()) -> ConsumerFile:
+        return ConsumerFile(
+            path=path, verdict=verdict, findings=tuple(findings), reads=(table.table,)
+        )
+
+    report = ask(structural)
+    files = [each for each in report.files if not (table.removed and each.path in report.readers)]
+    for file in (*files, *(ask(redefined).files if redefined else ())):
+        findings = _findings(file, table)
+        is_sure = any(each.certainty is Certainty.BREAKS for each in findings)
+        yield consumer(file.path, "breaks" if is_sure else "unknown", findings)
+    for path in report.readers:
+        location = index.files.root / path
+        needs_line = table.removed or table.changes_whole
+        uses = index.references(table.table, location) if needs_line else []
+        offset = uses[0].start if uses else naming.get(location, 0)
+        line = line_of(index.files.text(location), offset)
+        read = partial(Finding, line=line, kind=FindingKind.TABLE)
+        if table.removed:
+            reason = f"This reads {table.table}, which is {table.descriptions[0]}."
+            yield consumer(path, "breaks", [read(reason=reason, certainty=Certainty.BREAKS)])
+        elif table.changes_whole:
+            reason = f"{table.table} may have other rows or columns. {table.doubt}".strip()
+            yield consumer(path, "unknown", [read(reason=reason, certainty=Certainty.UNKNOWN)])
+        else:
+            yield consumer(path, "unaffected")
+
+
+def _findings(file: FilePatch, table: ChangedTable) -> list[Finding]:
+    found = list(file.findings)
+    for edit in file.edits:
+        used = [each for each in table.changes if Words([each.column]).occur_in(edit.before)]
+        reason = f"This depends on {table.table}: {', '.join(map(str, used or table.changes))}."
+        code = edit.before.strip()[:MAX_CODE_LENGTH]
+        found.append(_broken_use(line=edit.line, reason=reason, code=code))
+    return found

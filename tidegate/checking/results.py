@@ -34,7 +34,6 @@ class ChangedTable(Value):
 
     @property
     def descriptions(self) -> tuple[str, ...]:
-        """Each change in a few words."""
         if self.removed:
             return (self.fate or "removed",)
         rows = ["its rows may differ"] if self.rows_change else []
@@ -113,5 +112,4 @@ class CheckReport(Value):
         return "unaffected" if self.tables else "harmless"
 
     def having(self, verdict: Verdict) -> tuple[ConsumerFile, ...]:
-        """The consumers with this verdict."""
         return tuple(each for each in self.consumers if each.verdict == verdict)

@@ -45,7 +45,6 @@ class ShapeColumn:
 
     @property
     def key(self) -> str:
-        """Its name in lower case."""
         return self.name.lower()
 
     @property
@@ -73,7 +72,6 @@ class UnlistedColumns:
     places: tuple[object, ...] = ()
 
     def pick(self, name: str) -> ShapeColumn:
-        """The one of this name."""
         column = ShapeColumn(name, digest(self.term, name.lower()))
         for place in self.places:
             column = column.within(place)
@@ -99,7 +97,6 @@ class Shape:
 
     @property
     def live(self) -> list[ShapeColumn]:
-        """The listed columns that are not gone."""
         return [column for column in self.columns if not column.gone]
 
     @property
@@ -113,7 +110,6 @@ class Shape:
         yield from (digest(rest.term, sorted(rest.lacks), rest.places) for rest in self.rests)
 
     def named(self, name: str) -> list[ShapeColumn]:
-        """The listed columns of this name."""
         return [column for column in self.columns if column.key == name.lower() and not column.gone]
 
     def guess(self, name: str) -> ShapeColumn | None:

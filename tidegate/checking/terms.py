@@ -53,11 +53,9 @@ class Terms:
             self._rows[derivation] = self._derived_rows(derivation)
 
     def shape(self, relation: Relation) -> Shape:
-        """The terms of a relation's rows and columns."""
         return self.row(relation.columns, self._rows_of(relation))
 
     def row(self, columns: Sequence[Column], rows: str = "") -> Shape:
-        """The terms of these columns."""
         listed = (self.column(each) for each in columns if not each.is_unknown)
         return Shape(rows, tuple(listed), tuple(self._unlisted(e) for e in columns if e.is_unknown))
 

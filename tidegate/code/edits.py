@@ -14,7 +14,6 @@ class Splice:
     text: str
 
     def shifted(self, by: int) -> "Splice":
-        """The same edit, `by` characters further on."""
         return Splice(self.start + by, self.end + by, self.text)
 
 

@@ -16,12 +16,11 @@ from collections.abc import Iterable, Iterator
 from functools import cache, cached_property, partial
 from pathlib import Path
 
-from tidegate.code.dbt.lookup import TableLookup
+from tidegate.code.dbt.lookup import TableLookup, TableResolver
 from tidegate.code.dbt.manifest import Manifest
 from tidegate.code.dbt.project import DbtProject, find_projects
 from tidegate.code.dbt.relations import Resolver
 from tidegate.code.dbt.render import Renderer, templates_in
-from tidegate.code.dbt.table_resolver import TableResolver
 from tidegate.code.dbt.traced import plain, source_map_of
 from tidegate.code.ddl.history import History
 from tidegate.code.ddl.schema import Parser, Schema, replay

@@ -14,7 +14,6 @@ class Words:
         self._pattern = re.compile(rf"(?:(?<!\w)|(?<=\\[nrt]))(?:{alternatives})(?!\w)", re.I)
 
     def find(self, text: str) -> Iterator[re.Match[str]]:
-        """Each occurrence, in order."""
         lowered = text.lower()
         if any(word in lowered for word in self._words):
             yield from self._pattern.finditer(text)

@@ -84,7 +84,6 @@ class ReportBuilder:
             self._affected.update(result.builds)
 
     def build(self) -> PatchReport:
-        """The report, with everything in order."""
         return PatchReport(
             files=tuple(sorted(self.files, key=lambda file: file.path)),
             files_searched=self._searched,

@@ -32,7 +32,6 @@ class PatchRequest(Value):
 
     @property
     def renames(self) -> list[Rename]:
-        """The changes that give a column another name."""
         return [change for change in self.changes if isinstance(change, Rename)]
 
     @property
@@ -110,12 +109,10 @@ class PatchReport(Value):
 
     @property
     def patched(self) -> tuple[FilePatch, ...]:
-        """The files that were fixed."""
         return tuple(file for file in self.files if file.status == "patched")
 
     @property
     def manual(self) -> tuple[FilePatch, ...]:
-        """The files that need a person."""
         return tuple(file for file in self.files if file.status == "manual")
 
 

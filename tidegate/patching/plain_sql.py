@@ -9,8 +9,7 @@ from tidegate.code.embedded.jinja import expand, is_template
 from tidegate.code.embedded.text import Chars, TooComplex, generated, text_of, verbatim
 from tidegate.code.file_kinds import is_sql
 from tidegate.code.files import FileView, SourceFile
-from tidegate.code.problems import Problem
-from tidegate.core.findings import FindingKind
+from tidegate.code.problems import unreadable
 from tidegate.patching.embedded import AssembledText, EmbeddedSqlAnalyzer, repair
 from tidegate.patching.model import PatchRequest
 from tidegate.patching.patcher import FileResult
@@ -37,8 +36,7 @@ class PlainSqlPatcher:
             try:
                 return self._template(file)
             except TooComplex as error:
-                problem = Problem.unknown(FindingKind.UNREADABLE, 0, f"{error} Check it by hand.")
-                return FileResult(problems=(problem,))
+                return FileResult(problems=(unreadable(0, f"{error} Check it by hand."),))
         return self._analyzer.engine.patch(file.text)
 
     def _template(self, file: SourceFile) -> FileResult:

@@ -11,13 +11,7 @@ from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from devstack.standins.datahub import (
-    entity_routes,
-    event_routes,
-    pages,
-    relationship_routes,
-    restli_routes,
-)
+from devstack.standins.datahub import entity_routes, event_routes, pages, restli_routes
 from devstack.standins.datahub.catalog import Catalog
 from devstack.standins.datahub.rejections import Invalid, NotFound, PreconditionFailed, Rejected
 from devstack.standins.datahub.wire import reply
@@ -110,7 +104,8 @@ def create_app(token: str | None = None, state_file: Path | None = None) -> Fast
     app = FastAPI(openapi_url=None, redirect_slashes=False)
     app.state.catalog = Catalog(state_file)
     app.include_router(router)
-    for module in (entity_routes, relationship_routes, restli_routes, event_routes, pages):
+    app.include_router(entity_routes.edge_router)
+    for module in (entity_routes, restli_routes, event_routes, pages):
         app.include_router(module.router)
     for kind in (Rejected, NotFound, HTTPException, RequestValidationError, ValidationError):
         app.add_exception_handler(kind, _explain)

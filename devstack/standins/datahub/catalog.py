@@ -5,10 +5,16 @@ import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from devstack.standins.datahub import properties, registry, urns
+from devstack.standins.datahub import registry, urns
 from devstack.standins.datahub.indexes import GraphIndex, SearchIndex, TimeseriesIndex
 from devstack.standins.datahub.patches import Patch, patched
-from devstack.standins.datahub.proposals import Proposal, propose, validated
+from devstack.standins.datahub.proposals import (
+    Proposal,
+    check_assignments,
+    check_definition,
+    propose,
+    validated,
+)
 from devstack.standins.datahub.registry import Json
 from devstack.standins.datahub.rejections import Invalid, PreconditionFailed, Rejected
 from devstack.standins.datahub.store import AspectStore, Row
@@ -86,14 +92,14 @@ class Catalog:
         if isinstance(value, Patch):
             value = validated(aspect, patched(aspect, current.value if current else None, value))
         if aspect == "structuredProperties":
-            properties.check_assignments(value, self._live_definition)
+            check_assignments(value, self._live_definition)
         elif aspect == "propertyDefinition":
             existing = {
                 urn: aspects[aspect][-1].value
                 for urn, aspects in self.store.entities.items()
                 if aspect in aspects
             }
-            properties.check_definition(proposal.urn, value, existing)
+            check_definition(proposal.urn, value, existing)
         return value
 
     def _live_definition(self, urn: str) -> Json | None:

@@ -1,14 +1,15 @@
-"""OpenAPI v3: reading and writing entities."""
+"""OpenAPI v3: reading and writing entities, and scrolling through the edges between them."""
 
+import heapq
 from collections.abc import Iterable, Mapping
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import ConfigDict, Field
 
 from devstack.standins.datahub import registry, urns
 from devstack.standins.datahub.catalog import Catalog
-from devstack.standins.datahub.filters import Filter
+from devstack.standins.datahub.indexes import Filter, GraphEdge
 from devstack.standins.datahub.proposals import Proposal, propose
 from devstack.standins.datahub.registry import Json
 from devstack.standins.datahub.rejections import Rejected
@@ -17,6 +18,7 @@ from devstack.standins.datahub.wire import (
     AppCatalog,
     Payload,
     SystemMetadata,
+    comma_separated,
     cursor,
     page_size,
     path_segments,
@@ -26,10 +28,10 @@ from devstack.standins.datahub.wire import (
 )
 
 router = APIRouter(prefix="/openapi/v3/entity")
-
 WithMetadata = Annotated[bool, Query(alias="systemMetadata")]
 Async = Annotated[bool, Query(alias="async")]
 IncludeRemoved = Annotated[bool, Query(alias="includeSoftDelete")]
+edge_router = APIRouter(prefix="/openapi/v3/relationship")
 
 
 class AspectBody(Payload):
@@ -131,6 +133,60 @@ async def delete(request: Request, catalog: AppCatalog) -> Response:
     return Response()
 
 
+class EdgeQuery(Payload):
+    """The query of a scroll through edges."""
+
+    relationship_types: list[str] = Field(default=[])
+    source_types: list[str] = Field(default=[])
+    destination_types: list[str] = Field(default=[])
+    direction: Literal["INCOMING", "OUTGOING"] = "OUTGOING"
+    count: int = Field(default=10, ge=0)
+    scroll_id: str = ""
+
+
+class EdgeFilters(Payload):
+    """The body of a scroll through edges."""
+
+    source_filter: Filter | None = None
+    destination_filter: Filter | None = None
+    edge_filter: Filter | None = None
+
+
+@edge_router.post("/scroll")
+async def scroll_edges(
+    catalog: AppCatalog, parameters: Annotated[EdgeQuery, Query()], body: EdgeFilters
+) -> Response:
+    """List the matching edges, one page at a time."""
+    ends = [
+        (body.source_filter or Filter(), comma_separated(parameters.source_types)),
+        (body.destination_filter or Filter(), comma_separated(parameters.destination_types)),
+    ]
+    if parameters.direction == "INCOMING":
+        ends.reverse()
+    (sources, source_types), (destinations, destination_types) = ends
+    types = comma_separated(parameters.relationship_types)
+    after = (
+        position_of(parameters.scroll_id, GraphEdge)
+        if parameters.scroll_id
+        else GraphEdge("", "", "")
+    )
+    size = page_size(parameters.count)
+    page = heapq.nsmallest(
+        size,
+        (
+            edge
+            for edge in catalog.graph.between(sources, destinations)
+            if edge > after
+            and (not types or edge.type in types)
+            and (not source_types or urns.type_of(edge.source) in source_types)
+            and (not destination_types or urns.type_of(edge.destination) in destination_types)
+            and _passes(edge, body.edge_filter)
+        ),
+    )
+    more = {"scrollId": cursor(page[-1])} if page and len(page) == size else {}
+    return reply({**more, "results": [_edge_json(edge) for edge in page]})
+
+
 def _type_of(urn: str) -> str:
     urns.key_of(urn)
     return urns.type_of(urn)
@@ -220,3 +276,17 @@ def _entities(rows: Iterable[Row], with_metadata: bool) -> list[Json]:
     for row in rows:
         entities.setdefault(row.urn, {"urn": row.urn})[row.aspect] = _aspect(row, with_metadata)
     return list(entities.values())
+
+
+def _passes(edge: GraphEdge, where: Filter | None) -> bool:
+    return not where or where.accepts(
+        lambda name: [edge.type] if name == "relationshipType" else []
+    )
+
+
+def _edge_json(edge: GraphEdge) -> Json:
+    return {
+        "relationshipType": edge.type,
+        "source": {"urn": edge.source, "entityType": urns.type_of(edge.source)},
+        "destination": {"urn": edge.destination, "entityType": urns.type_of(edge.destination)},
+    }

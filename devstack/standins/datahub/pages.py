@@ -9,7 +9,7 @@ from fastapi.responses import HTMLResponse
 from jinja2 import Environment
 
 from devstack.standins.datahub import urns
-from devstack.standins.datahub.filters import Filter
+from devstack.standins.datahub.indexes import Filter
 from devstack.standins.datahub.registry import Json
 from devstack.standins.datahub.wire import AppCatalog, path_segments
 

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from devstack.standins.datahub import registry, urns
 from devstack.standins.datahub.catalog import Catalog
-from devstack.standins.datahub.filters import Filter, as_text
+from devstack.standins.datahub.indexes import Filter, as_text
 from devstack.standins.datahub.proposals import Proposal, propose
 from devstack.standins.datahub.registry import Json
 from devstack.standins.datahub.rejections import NotFound, Rejected
@@ -34,7 +34,6 @@ class GenericAspect(Payload):
     content_type: str
 
     def parsed(self) -> Any:
-        """The value that the string holds."""
         try:
             return json.loads(self.value.encode("latin-1"))
         except ValueError as error:
@@ -53,7 +52,6 @@ class ChangeProposal(Payload):
     system_metadata: SystemMetadata | None = None
 
     def checked(self) -> Proposal:
-        """Check it against the schemas, and make it a proposal."""
         return propose(
             self.entity_type,
             self.entity_urn,

@@ -207,14 +207,12 @@ async def move(
 
 
 def _check_fields(fields: dict[str, Any], cloud: bool) -> None:
-    """Reject fields that Jira would not accept."""
     faults = {name: _field_fault(name, value, cloud) for name, value in fields.items()}
     if any(faults.values()):
         raise JiraError(400, **{name: fault for name, fault in faults.items() if fault})
 
 
 def _check_comment(body: Any, cloud: bool) -> None:
-    """Reject a comment that Jira would not accept."""
     if fault := _text_fault(body, cloud) if body else "A comment cannot be empty.":
         raise JiraError(400, comment=fault)
 

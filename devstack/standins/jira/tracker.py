@@ -58,7 +58,6 @@ class Issue(BaseModel):
     histories: list[dict[str, Any]] = []
 
     def move(self, status: str, author: dict[str, str]) -> None:
-        """Set the status, and record who did so."""
         change = {"fromString": self.status, "toString": status}
         now = datetime.now(UTC).isoformat(timespec="milliseconds")
         self.status = status
@@ -90,7 +89,6 @@ class Tracker:
             self.issues = _SAVED.validate_json(self.state_file.read_bytes())
 
     def save(self) -> None:
-        """Write the issues to the state file, if there is one."""
         if self.state_file:
             write_private(self.state_file, _SAVED.dump_json(self.issues).decode())
 

@@ -6,11 +6,11 @@ import pytest
 
 from devstack.gitea import GiteaUser
 from devstack.projects import folder
+from devstack.projects.adding import push
 from devstack.projects.dbt_project import describe_dbt
 from devstack.projects.folder import read_project
 from devstack.projects.metadata import ProjectMetadata
 from devstack.projects.plain_sql import describe_sql
-from devstack.projects.pushing import push
 from tidegate.core.errors import BadInput
 
 PROJECTS = Path(__file__).parents[2] / "fixtures" / "projects"

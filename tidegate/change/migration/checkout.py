@@ -61,7 +61,6 @@ class Checkout:
         return self.kept if phase == "expand" else self.moves
 
     def path(self, location: Path) -> str:
-        """The location as reports show it."""
         return self.index.files.path(location)
 
     @cached_property

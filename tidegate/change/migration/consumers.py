@@ -1,6 +1,7 @@
 """What each phase does to the code that reads the table.
 
-That includes dbt's semantic models, which `dbt build` never checks against the table's columns.
+To pin a file is to make its stars and column-listing macros give today's columns, by name.
+That code includes dbt's semantic models, which `dbt build` never checks against the columns.
 """
 
 import re
@@ -8,14 +9,19 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
 
 from ruamel.yaml.nodes import MappingNode, Node
+from sqlglot import exp
 
 from tidegate.change.migration.checkout import Checkout
 from tidegate.change.migration.moves import Move, slug
-from tidegate.change.migration.pins import pinned_texts
+from tidegate.change.migration.select_list import indent_at, masked
+from tidegate.code.dbt import yaml_nodes
 from tidegate.code.dbt.project import YAML_SUFFIXES
+from tidegate.code.dbt.render import Template
+from tidegate.code.dbt.traced import plain, source_map_of
 from tidegate.code.dbt.yaml_nodes import (
     InvalidYaml,
     as_scalar,
@@ -23,19 +29,27 @@ from tidegate.code.dbt.yaml_nodes import (
     compose,
     items,
     pairs,
-    span_of,
     text_of,
 )
 from tidegate.code.ddl.history import replacing
-from tidegate.code.edits import Splice, apply_splices, line_end, line_of
+from tidegate.code.edits import Splice, apply_splices, disjoint, line_end, line_of
+from tidegate.code.file_kinds import is_sql
 from tidegate.code.files import SourceFile
 from tidegate.code.problems import Problem
+from tidegate.code.sql.analysis import Analysis, span_of, start_of
+from tidegate.code.sql.expressions import present
+from tidegate.code.sql.queries import resolve
+from tidegate.code.sql.schemas import Tables, schema_lookup
+from tidegate.code.sql.script import read_script
 from tidegate.code.words import Words
 from tidegate.core.findings import FindingKind
+from tidegate.patching.dbt.proposals import listings, written_out
+from tidegate.patching.dbt.renderer import ChangeRenderer
 from tidegate.patching.file_patches import created, differences, manual
 from tidegate.patching.folder import ReportBuilder
 from tidegate.patching.model import FilePatch, PatchReport, table_name
 from tidegate.patching.patcher import FileResult
+from tidegate.patching.sql.spelling import Speller
 
 _PINNED = (
     "The catalog's columns were written out. With every name resolved to its source, "
@@ -50,13 +64,15 @@ _DEFINES_MACROS = re.compile(r"{%-?\s*(macro|test)\b")
 _FIELD_METHOD = "Each field keeps its name, and gets the new column as its `expr`."
 Rule = Callable[[Checkout, SourceFile], FileResult]
 """What one phase does to one consumer. Its name goes into that of a new migration."""
+_LINE_LENGTH = 100
+Strategy = Callable[[Analysis, Speller], Iterator[Splice]]
 
 
 def pin(checkout: Checkout, file: SourceFile) -> FileResult:
     """Make the file's result independent of the columns that expand adds."""
     first = checkout.on_expansion.patch(file)
     # A list of the columns reads better than the patchers' broad edits.
-    for text in pinned_texts(checkout, file) if first.problems or first.broad else ():
+    for text in _pinned_texts(checkout, file) if first.problems or first.broad else ():
         second = checkout.on_expansion.patch(replace(file, text=text))
         if not second.problems and not second.broad:
             return _pinned(file, apply_splices(text, second.splices), first)
@@ -83,7 +99,7 @@ def migrate(checkout: Checkout, file: SourceFile) -> FileResult:
         return replace(result, splices=(), problems=())
     if not _renames_back(result):
         return result
-    for text in pinned_texts(checkout, file):
+    for text in _pinned_texts(checkout, file):
         second = checkout.on_migration.patch(replace(file, text=text))
         if second.splices and not second.problems and not _renames_back(second):
             return _pinned(file, apply_splices(text, second.splices), result)
@@ -160,7 +176,7 @@ def _semantic_uses(checkout: Checkout, file: SourceFile) -> Iterator[tuple[Probl
             if source and Words([move.old]).occur_in(text_of(source)):
                 remedy = f"Give it an `expr` that reads {move.new}." if move.new else "Remove it."
                 reason = f"This field reads {move.old}. {remedy}"
-                problem = Problem.breaks(FindingKind.COLUMN, span_of(source)[0], reason)
+                problem = Problem.breaks(FindingKind.COLUMN, yaml_nodes.span_of(source)[0], reason)
                 yield problem, _field_edit(file.text, field, source, move)
 
 
@@ -180,9 +196,89 @@ def _field_edit(text: str, field: Node, source: Node, move: Move) -> Splice | No
     if not move.new.isidentifier() or move.new_type or text_of(source).lower() != move.old.lower():
         return None
     if child(field, "expr"):
-        return Splice(*span_of(source), as_scalar(move.new))
-    end = text.find(line_end(text), span_of(source)[1])
+        return Splice(*yaml_nodes.span_of(source), as_scalar(move.new))
+    end = text.find(line_end(text), yaml_nodes.span_of(source)[1])
     if end < 0 or not isinstance(field, MappingNode) or field.flow_style:
         return None
     margin = " " * next(pairs(field))[0].start_mark.column
     return Splice(end, end, f"{line_end(text)}{margin}expr: {as_scalar(move.new)}")
+
+
+def _pinned_texts(checkout: Checkout, file: SourceFile) -> Iterator[str]:
+    """Propose pinned texts of a file, the smallest edit first. None of them is proved yet."""
+    templates = checkout.templates(file.location, file.text)
+    if not templates and not is_sql(file.location):
+        return
+    for strategy in (_at_stars, _at_the_table):
+        if templates:
+            splices = [each for found in templates for each in _mapped(checkout, *found, strategy)]
+        else:
+            splices = list(_in_sql(checkout, masked(file.text), strategy))
+        if ordered := disjoint(splices):
+            yield apply_splices(file.text, [_laid_out(file.text, each) for each in ordered])
+
+
+def _in_sql(checkout: Checkout, sql: str, strategy: Strategy) -> Iterator[Splice]:
+    request = checkout.expansion
+    tables = Tables(checkout.rules, schema_lookup(request.schemas), request.table)
+    for statement in read_script(sql, checkout.dialects, tables.mention):
+        if statement.tree:
+            yield from strategy(resolve(statement, tables), Speller(statement))
+
+
+def _mapped(
+    checkout: Checkout, renderer: ChangeRenderer, model: Template, strategy: Strategy
+) -> Iterator[Splice]:
+    for today in renderer.variants(model):
+        wider = renderer.render_after(model, today.trail.forced)
+        for text in today.statements:
+            lists = listings(model.excerpt, text, wider.statements)
+            for piece in lists:
+                if sql := written_out(text, piece, (), today.effects.calls):
+                    lines = filter(None, map(str.strip, sql.splitlines()))
+                    yield Splice(piece.origin.start, piece.origin.end, "\n".join(lines))
+            splices = list(_in_sql(checkout, plain(text), strategy))
+            yield from source_map_of(model.excerpt, text).to_source(splices) or ()
+
+
+def _at_stars(analysis: Analysis, speller: Speller) -> Iterator[Splice]:
+    for node, columns in analysis.stars.values():
+        star = node if isinstance(node, exp.Star) else node.this
+        span = span_of(star)
+        groups = [(key, list(group)) for key, group in groupby(columns, lambda each: each.source)]
+        is_alone = len(groups) == 1 and node is star
+        qualifiers = ["" if is_alone else speller.qualifier(source) for source, _ in groups]
+        is_plain = not present(star) and not any(column.merged_by for column in columns)
+        if not (span and is_plain and (is_alone or all(qualifiers))):
+            continue
+        items = []
+        for qualifier, (_, group) in zip(qualifiers, groups, strict=True):
+            is_ours = any(column.label for column in group)
+            names = [analysis.rules.write(each.spelling) for each in group] if is_ours else ["*"]
+            items += [qualifier + name for name in names]
+        yield Splice(start_of(node), span[1], ",\n".join(items))
+
+
+def _at_the_table(analysis: Analysis, speller: Speller) -> Iterator[Splice]:
+    columns = ", ".join(map(analysis.rules.write, analysis.catalog.schema or ()))
+    for table in analysis.reads:
+        yield from speller.wrapped(table, columns)
+
+
+def _laid_out(text: str, splice: Splice) -> Splice:
+    """A list stays on its line if it fits there, and otherwise gets a line for each item."""
+    before = text[: splice.start].rpartition("\n")[2]
+    flat = splice.text.replace("\n", " ")
+    fits = len(before) + len(flat) <= _LINE_LENGTH and "--" not in flat
+    if before.strip() and fits:
+        return Splice(splice.start, splice.end, flat)
+    indent = indent_at(text, splice.start) + ("    " if before.strip() else "")
+    lines = splice.text.replace("\n", line_end(text) + indent)
+    start, end = splice.start, splice.end
+    if "\n" in splice.text and re.search(r"(?i)\bselect $", before):
+        start, lines = start - 1, line_end(text) + indent + lines
+        if text.startswith(", ", end):
+            end, lines = end + 2, f"{lines},{line_end(text)}{indent}"
+        elif text[end : end + 5].lower() == " from":
+            end, lines = end + 1, lines + line_end(text) + indent_at(text, start)
+    return Splice(start, end, lines)

@@ -61,7 +61,6 @@ class DbtBuilder:
         return file.location == self.file.location
 
     def columns(self, patches: Sequence[FilePatch] = ()) -> Sequence[str] | None:
-        """The names that the node gives with the patches applied; None if they are unknown."""
         text = text_after(patches, self._path, self.file.text)
         if self._node.is_sql_model:
             return self._outputs(text) or self._by_spelling(text)
@@ -106,7 +105,6 @@ class DbtBuilder:
         return self._config("materialized") == "incremental"
 
     def edits(self, phase: SchemaPhase) -> list[FilePatch]:
-        """Edit the model and its YAML for the phase. May raise NeedsPerson."""
         checkout = self._checkout
         self._refuse_other_kinds(phase)
         assumed = self.columns() or list(checkout.columns)
@@ -154,7 +152,6 @@ class DbtBuilder:
         return [*blocks, note, self._dropping([move.old for move in self._checkout.moves])]
 
     def rollback(self, phase: SchemaPhase) -> list[Block]:
-        """What to run after the phase's edits are reverted."""
         blocks: list[Block] = []
         command = f"dbt build --select {self._node.name}+"
         if self._is_incremental and phase == "expand":

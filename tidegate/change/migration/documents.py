@@ -39,7 +39,6 @@ class PackageDocuments:
         return self.builder.home / "docs" / "migrations" / slug(self.checkout.request)
 
     def path(self, name: str) -> str:
-        """Where one of the phase's documents goes."""
         return self.checkout.path(self._folder / self.phase / name)
 
     @property

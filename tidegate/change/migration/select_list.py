@@ -42,12 +42,10 @@ class ListItem:
 
     @property
     def start(self) -> int:
-        """The offset of its first token."""
         return self.tokens[0].start
 
     @property
     def end(self) -> int:
-        """The offset after its last token."""
         return self.tokens[-1].end + 1
 
     @property
@@ -57,7 +55,6 @@ class ListItem:
 
     @property
     def is_aliased(self) -> bool:
-        """Whether it ends in `AS name`."""
         return len(self.tokens) > 2 and self.tokens[-2].token_type is TokenType.ALIAS
 
     @property
@@ -79,7 +76,6 @@ class CommaList:
     items: Sequence[ListItem]
 
     def source(self, item: ListItem) -> str:
-        """An item as the text has it."""
         return self.text[item.start : item.end]
 
     def appended(self, additions: Sequence[str]) -> list[Splice]:
@@ -123,7 +119,6 @@ class SelectList(CommaList):
     """The tokens of FROM and of every clause after it."""
 
     def named(self, name: str) -> ListItem | None:
-        """The item with this output name."""
         return next((item for item in self.items if item.name == name.lower()), None)
 
     @property

@@ -85,7 +85,6 @@ class SqlBuilder:
         return file.location == self.file.location and len(readers) == 1
 
     def columns(self, patches: Sequence[FilePatch] = ()) -> Sequence[str] | None:
-        """The table's columns once the patches are applied; None if the code does not show them."""
         checkout, steps = self._checkout, list(self._steps)
         if self._in_history:
             folder = self.file.location.parent
@@ -110,7 +109,6 @@ class SqlBuilder:
         return table.names(selected or list(checkout.columns)) if selected or is_altered else None
 
     def edits(self, phase: SchemaPhase) -> list[FilePatch]:
-        """The edited definition, or the new migration, for this phase."""
         checkout, step = self._checkout, self._definition
         if not self._in_history:
             text = self.file.text[: step.start] + self._edited(phase) + self.file.text[step.end :]
@@ -184,7 +182,6 @@ class SqlBuilder:
         return not self._is_view and (self._in_history or not (tree and tree.expression))
 
     def deployment(self, phase: SchemaPhase) -> list[Block]:
-        """Tell people how to deploy this phase."""
         caution = [paragraph(CAUTIONS[phase])] if self._is_stored else []
         if self._in_history:
             return [paragraph("Apply the new migrations in their order."), *caution]
@@ -194,7 +191,6 @@ class SqlBuilder:
         return [paragraph(f"Run the pinned consumers, if any, and then {self._path}.")]
 
     def rollback(self, phase: SchemaPhase) -> list[Block]:
-        """Tell people how to undo this phase."""
         checkout = self._checkout
         if not self._is_stored:
             return [paragraph("Define it as before:"), Listing(f"{self._definition.text};")]

@@ -87,7 +87,6 @@ class Macros:
         return next(filter(None, (self._macros.get((each, name)) for each in packages)), None)
 
     def defined_in(self, package: str) -> list[JinjaBlock]:
-        """A package's macros and generic tests."""
         return [each for each in self._all if each.package == package]
 
     def generic_test(self, name: str) -> JinjaBlock | None:
@@ -135,7 +134,6 @@ class DbtNode:
 
     @property
     def text(self) -> str:
-        """The contents of its file."""
         return self.package.text(self.location)
 
     @property
@@ -215,7 +213,6 @@ class Manifest:
 
     @cached_property
     def versions(self) -> list[ModelVersion]:
-        """The versions of the project's versioned models."""
         entries = self.project.entries("models", "versions")
         return [each for entry in entries for each in self._versions_in(entry)]
 

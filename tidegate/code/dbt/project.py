@@ -88,7 +88,6 @@ class Package:
         return self._trees[location]
 
     def files(self, kinds: Iterable[str], *suffixes: str) -> list[Path]:
-        """The files of these kinds that have one of the suffixes."""
         return [
             location
             for location, kind in self.kinds.items()
@@ -117,7 +116,6 @@ class Package:
                         yield location, entry
 
     def entry(self, section: str, name: str) -> Node | None:
-        """The item of a top-level list that has this name."""
         found = self.entries(section, name)
         return next((node for node in found if text_of(node, "name") == name), None)
 

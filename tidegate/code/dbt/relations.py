@@ -66,8 +66,7 @@ class DbtRelation(Mapping[str, Any]):
             for part in self._parts
         )
 
-    def __repr__(self) -> str:
-        return self.render()
+    __repr__ = render
 
     def include(self, **parts: bool) -> Self:
         """Leave out the parts that are given as False."""
@@ -166,13 +165,11 @@ class Resolver:
         self.database = database or UNKNOWN
 
     def source(self, source_name: str, table_name: str) -> DbtRelation:
-        """dbt's `source`."""
         return DbtRelation(
             SOURCE_DATABASE, str(source_name), str(table_name), self.manifest.quote_mark
         )
 
     def ref(self, *names: str, v: object = None, version: object = None) -> DbtRelation:
-        """dbt's `ref`."""
         name = self.manifest.node_name(str(names[-1]), v or version)
         if len(names) > 1 and all(names[0] != each.name for each in self.manifest.project.packages):
             return self._of_another_project(str(names[0]), name)

@@ -64,17 +64,14 @@ class Step:
 
     @property
     def start(self) -> int:
-        """The offset of its first token."""
         return self.statement.tokens[0].start
 
     @property
     def end(self) -> int:
-        """The offset after its last token."""
         return self.statement.tokens[-1].end + 1
 
     @property
     def text(self) -> str:
-        """Its code, as the file has it."""
         return self.file.text[self.start : self.end]
 
 
@@ -146,7 +143,6 @@ class Table:
         return replace(self, columns=(*self.columns, *added))
 
     def dropping(self, names: Iterable[str]) -> Self:
-        """The table without these columns."""
         gone = {name.lower() for name in names}
         kept = tuple(each for each in self.columns if each.name.lower() not in gone)
         return replace(self, columns=kept, former_names=self.former_names | gone)

@@ -213,7 +213,6 @@ class LookmlProject:
         return {self._source(name) for name in self._table_names(view, 0)}
 
     def sources_named_by(self, sql_table_name: LookmlNode) -> set[Source]:
-        """The tables that a `sql_table_name` may name."""
         return {self._source(name) for name in self._names_in(sql_table_name, 0)}
 
     def may_be_target(self, name: str) -> bool:

@@ -114,7 +114,6 @@ class ExpressionEvaluator(ABC):
         self.evaluate(node.expression if isinstance(node, cst.UnaryOperation) else node, scope)
 
     def unknown(self, node: cst.CSTNode) -> Values:
-        """The value of a node that is only known at run time."""
         if node not in self._literals:
             self._literals[node] = unknown(self.syntax.start(node))
         return self._literals[node]

@@ -54,7 +54,6 @@ class ParsedModule:
         self.names = index.names
 
     def span(self, node: cst.CSTNode) -> tuple[int, int]:
-        """The offsets at which a node starts and ends."""
         start, end = self._ranges[node].start, self._ranges[node].end
         return self._lines[start.line - 1] + start.column, self._lines[end.line - 1] + end.column
 
@@ -62,7 +61,6 @@ class ParsedModule:
         return self.span(node)[0]
 
     def code(self, node: cst.CSTNode) -> str:
-        """A node's source text."""
         return self.source[slice(*self.span(node))]
 
     def node_at(self, offset: int) -> cst.CSTNode:

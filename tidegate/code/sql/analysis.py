@@ -90,7 +90,6 @@ class Scope:
         return self.parent.depth + 1 if self.parent else 0
 
     def outwards(self) -> Iterator["Scope"]:
-        """This scope, and then each that encloses it."""
         scope: Scope | None = self
         while scope:
             yield scope
@@ -220,7 +219,6 @@ class Analysis:
     doubts: list[Problem] = field(default_factory=list)
 
     def query(self, node: exp.Expr, parent: Scope | None, ctes: dict[str, Relation]) -> Relation:
-        """Resolve a query that stands inside `parent`, with these CTEs in sight."""
         return self.resolve_query(self, node, parent, ctes)
 
     def derive(

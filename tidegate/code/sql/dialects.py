@@ -154,11 +154,9 @@ class Rules:
         return name.upper() if self.folds_to == "upper" else name.lower()
 
     def key_of(self, identifier: exp.Expr) -> str:
-        """The key of a name in a parsed statement."""
         return self.key(identifier.name, quoted=bool(identifier.args.get("quoted")))
 
     def catalog_key(self, name: str) -> str:
-        """The key of a name as a catalog spells it."""
         return self.key(name, quoted=self.keeps_case(name))
 
     def keeps_case(self, name: str) -> bool:

@@ -1,12 +1,13 @@
-"""Renames a column in dbt's YAML, wherever that describes or tests the changed table."""
+"""Renames a column in dbt's YAML and fixtures, wherever they describe or test the changed table."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import permutations
 
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
 
-from tidegate.code.dbt.manifest import NODE_SECTIONS
+from tidegate.code.dbt.lookup import TableLookup
+from tidegate.code.dbt.manifest import NODE_SECTIONS, DbtNode
 from tidegate.code.dbt.yaml_nodes import (
     as_scalar,
     child,
@@ -16,18 +17,11 @@ from tidegate.code.dbt.yaml_nodes import (
     span_of,
     text_of,
 )
-from tidegate.code.edits import Splice
+from tidegate.code.edits import Splice, line_end
 from tidegate.code.problems import Problem
-from tidegate.code.words import Words
-from tidegate.core.changes import Retype
+from tidegate.code.words import Words, cased_like
+from tidegate.core.changes import Change, Loss, Rename, Retype
 from tidegate.core.findings import FindingKind
-from tidegate.patching.dbt.column_names import (
-    METHOD,
-    fate_of,
-    inherited_types,
-    patch_header,
-    renamed,
-)
 from tidegate.patching.dbt.renderer import ChangeRenderer
 from tidegate.patching.model import changed_columns
 from tidegate.patching.patcher import FileResult
@@ -43,6 +37,8 @@ _SQL_ARGUMENT = re.compile(
 _OTHER_TABLE = ("to", "compare_model")
 _OF_OTHER_TABLE = re.compile(r"field|to_condition|compare_(expression|group_by|row_condition)")
 _HOOK = re.compile(r"\+?((pre|post)[-_]hook|on-run-(start|end))|sql|loaded_at_query")
+METHOD = "Edited where the file describes, tests or mocks the changed table; no query proves it."
+_CELL = re.compile(r"""[^,"'\s](?:[^,"'\r\n]*[^,"'\s])?""")
 
 
 class PropertiesPatch:
@@ -67,7 +63,6 @@ class PropertiesPatch:
         self._handled: set[int] = set()
 
     def result(self, root: Node | None) -> FileResult:
-        """The edits and problems of the file whose nodes are under `root`."""
         for source in items(child(root, "sources")):
             self._source(source)
         for section in NODE_SECTIONS:
@@ -118,7 +113,7 @@ class PropertiesPatch:
     def _add_new_name(self, entry: Node, setting: str, column: Node) -> bool:
         """Set the new name on a line below the entry's name; False if that cannot be done."""
         key, name = next(pair for pair in pairs(entry) if pair[0].value == "name")
-        new_name = renamed(text_of(column), self._changes)
+        new_name = _renamed(text_of(column), self._changes)
         line_end = re.compile(r"\r?\n|\Z").search(self._text, span_of(name)[1])
         if not (new_name and line_end and isinstance(entry, MappingNode)) or entry.flow_style:
             return False
@@ -168,7 +163,7 @@ class PropertiesPatch:
         for column in items(child(table, "columns")):
             name = child(column, "name")
             # A file that already lists the new name as well is not given a second entry for it.
-            new_name = renamed(text_of(name), self._changes) or ""
+            new_name = _renamed(text_of(name), self._changes) or ""
             if name and new_name.lower() not in names - old_names:
                 self._name(name)
             data_type, new_type = child(column, "data_type"), new_types.get(text_of(name).lower())
@@ -183,7 +178,7 @@ class PropertiesPatch:
             if (under,) in self._lookup.keys:
                 for key, _ in pairs(child(node, "+column_types") or child(node, "column_types")):
                     self._name(key)
-        self._take(inherited_types(section, self._lookup, self._changes, self._text))
+        self._take(_inherited_types(section, self._lookup, self._changes, self._text))
 
     def _tests_of(self, table: Node, changed: bool) -> None:
         for holder in (table, *items(child(table, "columns"))):
@@ -273,9 +268,9 @@ class PropertiesPatch:
 
     def _name(self, node: Node) -> None:
         self._handled.add(id(node))
-        if new_name := renamed(text_of(node), self._changes):
+        if new_name := _renamed(text_of(node), self._changes):
             self._replace(node, new_name)
-        elif fate := fate_of(text_of(node), self._changes):
+        elif fate := _fate_of(text_of(node), self._changes):
             self._flag(node, f"{node.value} {fate}, and this still describes or uses it.")
 
     def _replace(self, node: Node, value: str) -> None:
@@ -292,8 +287,8 @@ class PropertiesPatch:
         if node is None or not self._columns.occur_in(value):
             return
         self._handled.add(id(node))
-        new_name = renamed(text_of(node), self._changes)
-        if (new_name and new_name.isidentifier()) or fate_of(value, self._changes):
+        new_name = _renamed(value, self._changes)
+        if (new_name and new_name.isidentifier()) or _fate_of(value, self._changes):
             self._name(node)
             return
         # dbt_utils puts the column before an expression such as ">= 0".
@@ -327,3 +322,61 @@ class PropertiesPatch:
     def _doubt(self, node: Node, reason: str) -> None:
         self._handled.add(id(node))
         self._problems.append(Problem.unknown(FindingKind.COLUMN, span_of(node)[0], reason))
+
+
+def patch_header(header: str, start: int, changes: Sequence[Change]) -> FileResult:
+    """Patch a CSV header that stands at `start`. In a YAML string, an escape may end it."""
+    splices, problems = [], []
+    for cell in _CELL.finditer(header.partition("\\n")[0]):
+        if new_name := _renamed(cell[0], changes):
+            splices.append(Splice(*cell.span(), new_name).shifted(start))
+        if fate := _fate_of(cell[0], changes):
+            reason = f"{cell[0]} {fate}, and this fixture still has it."
+            problems.append(Problem.breaks(FindingKind.COLUMN, start + cell.start(), reason))
+    return FileResult(tuple(splices), tuple(problems), "checked", METHOD)
+
+
+def _renamed(name: str, changes: Sequence[Change]) -> str | None:
+    """A column's new name, cased as `name` is; None if it keeps its name."""
+    for change in changes:
+        if isinstance(change, Rename) and change.column.lower() == name.lower():
+            new_name = cased_like(change.new_name, name, change.column)
+            return None if new_name == name else new_name
+    return None
+
+
+def _fate_of(name: str, changes: Sequence[Change]) -> str:
+    """Say how a column loses its values, as in "was dropped"; empty if it keeps them."""
+    losses = (each for each in changes if isinstance(each, Loss))
+    return next((each.fate for each in losses if each.column.lower() == name.lower()), "")
+
+
+def _inherited_types(
+    section: Node | None, lookup: TableLookup, changes: Sequence[Change], text: str
+) -> FileResult:
+    """Give a seed's new name the type that its old one inherits, which other seeds may need."""
+    seeds = [each for each in lookup.manifest.nodes.values() if each.kind == "seed"]
+    changed = [each for each in seeds if (each.name,) in lookup.keys]
+    splices, problems = [], []
+    for types in (each for seed in changed for each in _levels_above(seed, section)):
+        for key, value in pairs(types):
+            new_name = _renamed(text_of(key), changes)
+            if not new_name or text_of(types, new_name) == text_of(value):
+                continue
+            headers = (re.split("[\r\n]", s.text, maxsplit=1)[0] for s in seeds if s not in changed)
+            if child(types, new_name) or any(map(Words([new_name]).occur_in, headers)):
+                reason = "The seed inherits this type. Set it for the new name, on that seed alone."
+                problems.append(Problem.breaks(FindingKind.COLUMN, span_of(key)[0], reason))
+                continue
+            separator = ", " if types.flow_style else line_end(text) + " " * key.start_mark.column
+            entry = f"{as_scalar(new_name)}: {text[slice(*span_of(value))]}{separator}"
+            splices.append(Splice(span_of(key)[0], span_of(key)[0], entry))
+    return FileResult(tuple(splices), tuple(problems), "checked", METHOD)
+
+
+def _levels_above(seed: DbtNode, level: Node | None) -> Iterator[MappingNode]:
+    for step in seed.config_path:
+        types = child(level, "+column_types") or child(level, "column_types")
+        if isinstance(types, MappingNode):
+            yield types
+        level = child(level, step)

@@ -2,12 +2,11 @@
 
 from collections.abc import Mapping
 
-from tidegate.code.dbt.lookup import TableLookup
+from tidegate.code.dbt.lookup import TableLookup, TableResolver
 from tidegate.code.dbt.manifest import JinjaBlock
 from tidegate.code.dbt.relations import DbtRelation
 from tidegate.code.dbt.render import Columns, Renderer, Rendering, Template
 from tidegate.code.dbt.sandbox import UNKNOWN
-from tidegate.code.dbt.table_resolver import TableResolver
 from tidegate.code.dbt.traced import Excerpt
 from tidegate.code.sql.schemas import columns_of
 from tidegate.core.changes import Loss, Rename, Retype

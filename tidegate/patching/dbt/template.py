@@ -13,7 +13,7 @@ from tidegate.code.dbt.render import MAX_VARIANTS, Rendering, Template
 from tidegate.code.dbt.sandbox import UNKNOWN, UNSET, compile_template
 from tidegate.code.dbt.traced import Constant, foreign_origin, plain, source_map_of, traced_spans
 from tidegate.code.edits import Splice, apply_splices, line_of
-from tidegate.code.problems import Problem
+from tidegate.code.problems import Problem, unreadable
 from tidegate.code.words import Words
 from tidegate.core.findings import FindingKind
 from tidegate.core.table_name import TableName
@@ -121,8 +121,7 @@ class TemplatePatch:
             given_table = rendering.trail.unknown_arguments & self._lookup.spellings
             if may_read or given_table:
                 for name, offset in rendering.trail.unknown_macros.items():
-                    yield Problem.unknown(
-                        FindingKind.UNREADABLE,
+                    yield unreadable(
                         offset,
                         f"The macro {name} is unknown and can reach the table. "
                         "If it comes from a package, run `dbt deps` first.",

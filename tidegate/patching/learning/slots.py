@@ -48,7 +48,6 @@ class ChangedColumn:
         return STAR if token.is_star else None
 
     def is_old_type(self, text: str) -> bool:
-        """Whether the text spells the type that the column had."""
         old = read_type(self.old_type, self.rules)
         return old is not None and read_type(text, self.rules) == old
 

@@ -27,11 +27,7 @@ _TOKEN = re.compile(
     """,
     re.VERBOSE | re.DOTALL,
 )
-_KEYWORDS = RESERVED | {
-    *("and", "as", "between", "by", "case", "delete", "distinct", "else", "end", "except", "false"),
-    *("ilike", "insert", "is", "join", "like", "merge", "not", "null", "or", "over", "qualify"),
-    *("returning", "set", "then", "true", "update", "using", "values", "when", "with"),
-}
+_KEYWORDS = RESERVED | {"merge", "over"}
 _CALLS = {
     *map(str.lower, (*Parser.FUNCTIONS, *Parser.FUNCTION_PARSERS)),
     *("exclude", "rename", "replace", "ref", "source", "var", "adapter.quote", "dbt.cast"),

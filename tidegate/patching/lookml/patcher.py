@@ -1,21 +1,27 @@
-"""Patches LookML files, each in the light of the whole project."""
+"""Patches LookML files, each in the light of the whole project.
+
+An edit of a piece of SQL must be proved in every form that the piece takes. Uses of a changed
+column that the rendered SQL does not show are reported.
+"""
 
 import re
-from collections.abc import Iterator
-from dataclasses import replace
-from functools import cached_property
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from pathlib import Path
 
 from tidegate.code.edits import Splice, apply_splices
 from tidegate.code.file_kinds import FileKind, kind_of
 from tidegate.code.files import FileView, SourceFile, Unreadable
-from tidegate.code.lookml.contexts import SqlContexts
+from tidegate.code.lookml.contexts import EnclosingQuery, SqlContext, SqlContexts, enclosing_queries
 from tidegate.code.lookml.project import LookmlProject
-from tidegate.code.lookml.syntax import LookmlNode, LookmlSyntaxError, parse
-from tidegate.code.problems import Problem
+from tidegate.code.lookml.syntax import TABLE, UNKNOWN, LookmlNode, LookmlSyntaxError, parse, render
+from tidegate.code.problems import Problem, unreadable
+from tidegate.code.source_map import SourceMap
+from tidegate.code.sql.dialects import rules_to_try
 from tidegate.code.words import Words
 from tidegate.core.findings import FindingKind
-from tidegate.patching.lookml.fragments import FragmentPatcher
+from tidegate.core.table_name import TableName
 from tidegate.patching.model import PatchRequest, changed_columns, table_name
 from tidegate.patching.patcher import FileResult
 from tidegate.patching.sql import SqlPatcher
@@ -24,6 +30,13 @@ METHOD = (
     "Each piece of SQL was put into a query like Looker's, for every view, explore and Liquid "
     "branch that uses it, and proved there to return what it did before. Looker was not run."
 )
+_WHOLE_ROW = re.compile(r"\$\{TABLE\}(?!\s*\.\s*[\w\"`\[])")
+_INDIRECT = re.compile(r"@\{|\{%|\{\{|SQL_TABLE_NAME|\.\*")
+_uneditable = partial(Problem.breaks, FindingKind.UNSUPPORTED)
+_PARAMETER = re.compile(r"parameter\s+(?:\w+\.)?(\w+)|(\w+)\._parameter_value")
+_NAME = re.compile(r"""(\b(?:from|join)\s+)?([\w."`\[\]-]+)""", re.I)
+_STAR = re.compile(r"(?:select|distinct|[,.])\s*\*", re.I)
+_INERT = re.compile(r"'[^']*'|--[^\r\n]*|/\*.*?\*/", re.S)
 
 
 class LookmlPatcher:
@@ -100,8 +113,214 @@ class LookmlPatcher:
             f"This LookML cannot be parsed: {error}. "
             f"It may use {self._request.table}, so check it by hand."
         )
-        problem = Problem.unknown(FindingKind.UNREADABLE, error.offset, reason)
-        return FileResult(problems=(problem,), reads_table=True)
+        return FileResult(problems=(unreadable(error.offset, reason),), reads_table=True)
+
+
+@dataclass(frozen=True)
+class _Form:
+    """The fragment on one Liquid path, in one context."""
+
+    path: int
+    rendering: SourceMap
+    enclosing: EnclosingQuery
+
+    @property
+    def query(self) -> str:
+        return self.enclosing.around(self.rendering.text)
+
+    def source_offset(self, offset: int) -> int:
+        """A place in the query as one in the fragment; the nearer end for what Looker writes."""
+        offset -= len(self.enclosing.before)
+        end = self.rendering.slices[-1].source_end
+        return self.rendering.source_offset(offset, default=0 if offset < 0 else end)
+
+
+class FragmentPatcher:
+    """Patches the text of one SQL parameter. Offsets count from its start."""
+
+    def __init__(self, request: PatchRequest, project: LookmlProject, engine: SqlPatcher) -> None:
+        self._table = request.table
+        self._as_sql = rules_to_try(request.dialect)[0].write(TableName.parse(request.table).table)
+        self._project = project
+        self._engine = engine
+        self._new_names = Words(request.new_names)
+        self._table_name = Words([table_name(request)])
+        self._columns = changed_columns(request)
+
+    def patch(self, text: str, node: LookmlNode, contexts: Sequence[SqlContext]) -> FileResult:
+        """Collect the edits that each form needs, then prove them together in every form."""
+        if not contexts or not (self._may_be_affected(text) or _INDIRECT.search(text)):
+            return FileResult()
+        try:
+            renderings = self._render(text, node)
+        except LookmlSyntaxError as error:
+            may_be_target = any(context.own != "other" for context in contexts)
+            names_table = self._table_name.occur_in(text) or "SQL_TABLE_NAME" in text
+            if names_table or (may_be_target and self._columns.occur_in(text)):
+                reason = f"This SQL may use {self._table}, but {error}. Check it by hand."
+                return FileResult(problems=(unreadable(error.offset, reason),), reads_table=True)
+            return FileResult()
+        forms = list(self._forms(renderings, node, contexts))
+        result = FileResult.combined([self._propose(form, text, node) for form in forms])
+        splices = sorted(result.splices, key=lambda splice: (splice.start, splice.end))
+        problems = list(result.problems)
+        for rendering in renderings:
+            problems += self._in_unknown_tables(rendering)
+            problems += self._in_bare_names(rendering, contexts)
+        if splices and not problems:
+            problems += self._proof_problems(forms, text, node, splices)
+        return replace(result, splices=tuple(splices), problems=tuple(problems))
+
+    def _may_be_affected(self, text: str) -> bool:
+        words = (self._table_name, self._columns, self._new_names)
+        return any(each.occur_in(text) for each in words) or bool(_WHOLE_ROW.search(text))
+
+    def _render(self, text: str, node: LookmlNode) -> list[SourceMap]:
+        return render(text, lambda reference: self._project.substitute(reference, node))
+
+    def _forms(
+        self, renderings: Sequence[SourceMap], node: LookmlNode, contexts: Sequence[SqlContext]
+    ) -> Iterator[_Form]:
+        seen = set()
+        for path, rendering in enumerate(renderings):
+            sql = rendering.text
+            for context in contexts:
+                # Only a subquery in `sql_table_name` has columns to keep.
+                if not sql.strip() or (context.role == "table" and "select" not in sql.lower()):
+                    continue
+                for each in enclosing_queries(sql, context, node, self._project, self._as_sql):
+                    if (key := (path, each.before, each.after, each.is_guess)) not in seen:
+                        seen.add(key)
+                        yield _Form(path, rendering, each)
+
+    def _propose(self, form: _Form, text: str, node: LookmlNode) -> FileResult:
+        sql = form.rendering.text
+        outcome = FileResult(reads_table=self._table_name.occur_in(form.enclosing.around("")))
+        if self._may_be_affected(sql) or "*" in sql or _WHOLE_ROW.search(text):
+            outcome = self._engine.patch(form.query)
+        problems = [each.at(form.source_offset(each.offset)) for each in outcome.problems]
+        if form.enclosing.is_guess:
+            starts = [form.source_offset(each.start) for each in outcome.splices]
+            reason = (
+                f"These files do not show which table {form.enclosing.owner} reads here. "
+                f"If it is {self._table}, this use needs an edit."
+            )
+            offsets = [each.offset for each in problems] + starts
+            doubts = (Problem.unknown(FindingKind.TABLE, at, reason) for at in offsets)
+            return FileResult(problems=tuple(doubts))
+        splices: list[Splice] = []
+        for splice in outcome.splices:
+            if mapped := form.rendering.to_source([splice.shifted(-len(form.enclosing.before))]):
+                splices += mapped
+            else:
+                reason = (
+                    f"This needs an edit for {self._table}, but it would fall in a constant, "
+                    "a Liquid tag or SQL that Looker writes. Edit it by hand."
+                )
+                problems.append(_uneditable(form.source_offset(splice.start), reason))
+        if outcome.reads_table:
+            problems += self._in_liquid_tags(text, form.rendering, node)
+        return replace(outcome, splices=tuple(splices), problems=tuple(problems), builds=())
+
+    def _proof_problems(
+        self, forms: Sequence[_Form], text: str, node: LookmlNode, splices: Sequence[Splice]
+    ) -> Iterator[Problem]:
+        start = splices[0].start
+        try:
+            patched = self._render(apply_splices(text, splices), node)
+        except (ValueError, LookmlSyntaxError):
+            yield _uneditable(start, "The forms that this SQL takes need different edits.")
+            return
+        if any(mark in splice.text for splice in splices for mark in (";;", "{%", "{{", "@{")):
+            yield _uneditable(start, "The new name cannot be written in LookML.")
+            return
+        for form in forms:
+            query = form.enclosing.around(patched[form.path].text)
+            if query != form.query and self._engine.prove(form.query, query):
+                where = f" in {form.enclosing.owner}" if form.enclosing.owner else ""
+                reason = (
+                    f"This SQL needs an edit for {self._table}, but it also runs{where} where that "
+                    "edit would be wrong. Give each table its own SQL."
+                )
+                yield _uneditable(start, reason)
+                return
+
+    # Uses that the rendered SQL does not show
+
+    def _in_liquid_tags(
+        self, text: str, rendering: SourceMap, node: LookmlNode
+    ) -> Iterator[Problem]:
+        """Report tags that may write a column's name, in SQL that reads the changed table."""
+        for piece in rendering.slices:
+            if piece.is_literal:
+                continue
+            tag = text[piece.source_start : piece.source_end]
+            placeholder = rendering.text[piece.start : piece.end]
+            before = rendering.text[: piece.start]
+            is_column = re.search(rf"{TABLE}\.\W?\w*$", before[-200:]) is not None
+            if self._may_write_a_column(tag, placeholder, is_column, node):
+                reason = (
+                    f"{tag[:80]} may write the name of a changed column of {self._table} when the "
+                    "query runs. Check its values by hand."
+                )
+                yield Problem.unknown(FindingKind.RUNTIME, piece.source_start, reason)
+
+    def _in_unknown_tables(self, rendering: SourceMap) -> Iterator[Problem]:
+        """Report tables whose name is only known at run time, and may be the changed one."""
+        sql = rendering.text
+        if not self._columns.occur_in(sql) and not _STAR.search(sql):
+            return
+        for found in _NAME.finditer(sql):
+            if UNKNOWN in found[2] and _is_a_table(found) and self._project.may_be_target(found[2]):
+                reason = (
+                    f"This table is only known when the query runs, and may be {self._table}. "
+                    "Check its columns by hand."
+                )
+                offset = rendering.source_offset(found.start(2))
+                yield Problem.unknown(FindingKind.TABLE, offset, reason)
+
+    def _in_bare_names(
+        self, rendering: SourceMap, contexts: Sequence[SqlContext]
+    ) -> Iterator[Problem]:
+        """Report bare names in another table's view or join that may mean the changed table."""
+        sql = _INERT.sub(lambda inert: " " * len(inert[0]), rendering.text)
+        beside = [
+            context
+            for context in contexts
+            if context.own == "other"
+            and context.role not in ("statement", "table")
+            and any("target" in each for aliases in context.explores for each in aliases.values())
+        ]
+        if not beside or re.search(r"\bselect\b", sql, re.I):
+            return
+        # A field's bare name is its own view's, but an explore's may belong to any of its views.
+        in_explore = any(context.own_alias for context in beside)
+        for found in (*self._new_names.find(sql), *(self._columns.find(sql) if in_explore else ())):
+            before, after = sql[: found.start()].rstrip('"`[ '), sql[found.end() :].lstrip('"`] ')
+            if not before.endswith(".") and not after.startswith(("(", ".")):
+                reason = (
+                    f"{found[0]} has no qualifier, and {self._table} is in the same explore with "
+                    "that name before or after the change. Qualify it."
+                )
+                offset = rendering.source_offset(found.start())
+                yield Problem.breaks(FindingKind.CLASH, offset, reason)
+
+    def _may_write_a_column(
+        self, tag: str, placeholder: str, is_column: bool, node: LookmlNode
+    ) -> bool:
+        if re.match(r"\W*(assign|for)\b", tag):
+            return any(map(self._columns.occur_in, re.findall(r"""["'][^"']*["']""", tag)))
+        if UNKNOWN not in placeholder or tag.startswith("$"):
+            return False
+        if tag.startswith("@"):
+            values = self._project.constants_in(tag, node) or [UNKNOWN]
+        elif parameter := _PARAMETER.search(tag):
+            values = self._project.parameter_values(parameter[1] or parameter[2])
+        else:
+            values = [UNKNOWN]
+        # A default value is a filter expression, where ^_ is an underscore.
+        spelled = (value.replace("^_", "_") for value in values)
+        return (is_column and UNKNOWN in values) or any(map(self._columns.occur_in, spelled))
 
 
 def _read(files: FileView, location: Path) -> LookmlNode | LookmlSyntaxError:
@@ -133,3 +352,10 @@ def _append(parameter: str, field: LookmlNode, body: tuple[int, int], text: str)
 def _indent(text: str, offset: int) -> str:
     line = text[max(text.rfind(end, 0, offset) for end in "\r\n") + 1 : offset]
     return line[: len(line) - len(line.lstrip(" \t"))]
+
+
+def _is_a_table(name: re.Match[str]) -> bool:
+    if not name[1]:  # after a comma, only a name that is partly known can be told from a value
+        return "." in name[2] and UNKNOWN not in name[2].rpartition(".")[2]
+    lead_in = name.string[max(0, name.start() - 80) : name.start()]
+    return not re.search(r"\bextract\s*\([^()]*$", lead_in, re.I)

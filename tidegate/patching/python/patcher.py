@@ -11,7 +11,7 @@ from tidegate.code.embedded.jinja import Params
 from tidegate.code.embedded.text import TooComplex
 from tidegate.code.file_kinds import FileKind, kind_of
 from tidegate.code.files import FileView, SourceFile
-from tidegate.code.problems import Problem
+from tidegate.code.problems import Problem, unreadable
 from tidegate.code.python.folder import PythonFolder, imported_words, module_name
 from tidegate.code.python.notebooks import read_notebook
 from tidegate.core.findings import FindingKind
@@ -67,7 +67,6 @@ class PythonPatcher:
         return _within_declared_coding(file.text, result)
 
     def params_for(self, template: Path) -> Params:
-        """What the folder's Airflow operators pass to a template file."""
         return self._reader.params_for(template)
 
     @cached_property
@@ -116,8 +115,7 @@ class PythonPatcher:
         may_read = self._analyzer.table.occur_in(source) and _READS_DATA.search(source)
         if is_model or may_read or self._columns.occur_in(source):
             reason = f"{cause} It may use {self._request.table}, so check it by hand."
-            problem = Problem.unknown(FindingKind.UNREADABLE, offset, reason)
-            return FileResult(problems=(problem,), reads_table=True)
+            return FileResult(problems=(unreadable(offset, reason),), reads_table=True)
         return FileResult()
 
 

@@ -82,8 +82,7 @@ class UntrackedUses:
 
     def _given_to(self, call: Call, *, with_keys: bool) -> Iterator[Problem]:
         start, end = self._syntax.span(call.node)
-        code = self._syntax.source[start:end]
-        is_definition = bool(_DECLARES_COLUMNS.search(code))
+        is_definition = bool(_DECLARES_COLUMNS.search(self._syntax.code(call.node)))
         found = [each for each in self._mentions if start <= each.offset < end or not is_definition]
         if with_keys:
             found += keys_given_to(call.node, self._uses, self._analyzer.columns)

@@ -50,7 +50,6 @@ class Namespace:
     schema: str = ""
 
     def after(self, statement: Statement, table: str) -> "Namespace":
-        """The namespace once this statement has run."""
         if not statement.tokens or statement.words[0].lower() not in ("use", "set", "alter"):
             return self
         code = statement.spaced()

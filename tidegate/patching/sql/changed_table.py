@@ -46,7 +46,6 @@ class ColumnChange:
 
     @property
     def renamed(self) -> bool:
-        """Whether the column gets another name."""
         return self.old_name != self.new_name
 
     def __str__(self) -> str:
@@ -83,7 +82,6 @@ class ChangedTables(Tables):
         self._target_columns: dict[Applied, list[Column]] = {}
 
     def after(self, applied: Applied) -> Self:
-        """The same tables once these changes are made."""
         changed = copy.copy(self)
         changed.applied = applied
         return changed

@@ -30,7 +30,6 @@ class Speller:
         }
 
     def keyword(self, word: str) -> str:
-        """A keyword in the statement's case."""
         return word.upper() if self._shouts else word
 
     def written(self, identifier: exp.Expr) -> str:
