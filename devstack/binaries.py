@@ -38,17 +38,13 @@ TEMPORAL = Program("temporal", "temporalio-cli", ">=1.7,<2")
 GITEA = Program("gitea", "gitea", ">=1.25,<1.26")
 
 
-def cache_folder() -> Path:
-    """Where installed programs are kept."""
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "tidegate"
-
-
 def find(program: Program, report: Progress = lambda _: None) -> Path:
     """Find the program, installing it first if need be. Several callers may do so at once."""
     if on_path := shutil.which(program.name):
         return Path(on_path).absolute()
     digest = hashlib.sha256(program.spec.encode()).hexdigest()[:8]
-    prefix = cache_folder() / f"{program.package}-{digest}"
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute()
+    prefix = cache / "tidegate" / f"{program.package}-{digest}"
     executable, complete = prefix / "bin" / program.name, prefix / ".complete"
     if complete.exists() and executable.exists():
         return executable

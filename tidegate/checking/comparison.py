@@ -220,7 +220,6 @@ def _verdict(
     changed: dict[Key, DefinitionOutcome],
     differing: Set[Key],
 ) -> tuple[Verdict | None, list[Problem]]:
-    """Judge a definition as a consumer of the inputs that differ, with the reasons."""
 
     def at_reads(names: Iterable[Key], reason: str, certainty: Certainty) -> list[Problem]:
         places = ((now.places.get(name, 0), changed[name].definition.table()) for name in names)

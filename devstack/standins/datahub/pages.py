@@ -2,6 +2,7 @@
 
 import json
 from collections import defaultdict
+from functools import partial
 from urllib.parse import quote
 
 from fastapi import APIRouter, Request
@@ -10,12 +11,12 @@ from jinja2 import Environment
 
 from devstack.standins.datahub import urns
 from devstack.standins.datahub.indexes import Filter
-from devstack.standins.datahub.registry import Json
 from devstack.standins.datahub.wire import AppCatalog, path_segments
 
 router = APIRouter()
 
 _LISTED = 200
+_pretty = partial(json.dumps, indent=2, ensure_ascii=False)
 _UI_PATHS = {
     "dataJob": "tasks",
     "dataFlow": "pipelines",
@@ -56,10 +57,6 @@ _PAGE = """<!doctype html>
 def _link(urn: str) -> str:
     entity_type = urns.type_of(urn)
     return f"/{_UI_PATHS.get(entity_type, entity_type)}/{quote(urn, safe='', errors='replace')}"
-
-
-def _pretty(value: Json) -> str:
-    return json.dumps(value, indent=2, ensure_ascii=False)
 
 
 _TEMPLATE = Environment(autoescape=True).from_string(

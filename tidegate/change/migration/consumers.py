@@ -161,7 +161,6 @@ def _renames_back(result: FileResult) -> bool:
 
 
 def _pinned(file: SourceFile, text: str, first: FileResult) -> FileResult:
-    """The result that turns the file into its pinned and patched text."""
     splices = tuple(differences(file.text, text))
     return replace(
         first, splices=splices, problems=(), assurance="checked", method=_PINNED, broad=False

@@ -204,7 +204,6 @@ class SqlBuilder:
 
 
 def _query_start(step: Step) -> int:
-    """The offset in a CREATE statement's own text at which its query starts."""
     tokens = step.statement.tokens
     openers = (TokenType.SELECT, TokenType.WITH, TokenType.L_PAREN, TokenType.FROM)
     for previous, token in pairwise(tokens):

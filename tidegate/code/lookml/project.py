@@ -12,7 +12,8 @@ from itertools import product
 from math import prod
 from typing import Literal
 
-from tidegate.code.lookml.syntax import TABLE, UNKNOWN, LookmlNode, LookmlSyntaxError, render
+from tidegate.code.lookml.syntax import TABLE, UNKNOWN, LookmlNode, render
+from tidegate.code.problems import Unparsable
 from tidegate.core.table_name import TableName
 
 _MAX_GENERATIONS = 40
@@ -244,7 +245,7 @@ class LookmlProject:
     def _texts(self, text: str, user: LookmlNode, depth: int) -> list[str]:
         try:
             renderings = render(text, lambda reference: self.substitute(reference, user, depth))
-        except LookmlSyntaxError:
+        except Unparsable:
             return [UNKNOWN]
         return [rendering.text for rendering in renderings]
 

@@ -46,10 +46,6 @@ _FIXED = {
 Substitute = Callable[[str], str]
 
 
-class LookmlSyntaxError(Unparsable):
-    """LookML or its Liquid cannot be read at `offset`."""
-
-
 @dataclass(eq=False)
 class LookmlNode:
     """`key: value`, `key: [items]` or `key: value { children }`."""
@@ -75,11 +71,11 @@ class LookmlNode:
 
 
 def parse(location: Path, text: str) -> LookmlNode:
-    """Parse a file into a root node without a key. Raises LookmlSyntaxError."""
+    """Parse a file into a root node without a key. Raises Unparsable."""
     reader = _Reader(location, text)
     root = LookmlNode(location, "", 0, children=reader.pairs(depth=0))
     if reader.at < len(text):
-        raise LookmlSyntaxError(reader.at, "this brace closes nothing")
+        raise Unparsable(reader.at, "this brace closes nothing")
     return root
 
 
@@ -91,7 +87,7 @@ class _Reader:
 
     def pairs(self, depth: int) -> list[LookmlNode]:
         if depth > MAX_NESTING:
-            raise LookmlSyntaxError(self.at, f"it is nested past the limit of {MAX_NESTING} levels")
+            raise Unparsable(self.at, f"it is nested past the limit of {MAX_NESTING} levels")
         nodes = []
         while self._peek() not in ("", "}"):
             nodes.append(self._pair(depth))
@@ -103,7 +99,7 @@ class _Reader:
         if _ENDS_WITH_SEMICOLONS.fullmatch(node.key):
             end = self._text.find(";;", self.at)
             if end < 0:
-                raise LookmlSyntaxError(node.start, f"{node.key} does not end with ;;")
+                raise Unparsable(node.start, f"{node.key} does not end with ;;")
             node.value, node.value_start = self._text[self.at : end], self.at
             self.at = end + 2
         elif self._peek() == "[":
@@ -119,7 +115,7 @@ class _Reader:
         self.at = start = self.at + 1
         node.children = self.pairs(depth + 1)
         if self._peek() != "}":
-            raise LookmlSyntaxError(node.start, f"this {node.key} is never closed")
+            raise Unparsable(node.start, f"this {node.key} is never closed")
         node.body = (start, self.at)
         self.at += 1
 
@@ -141,7 +137,7 @@ class _Reader:
     def _take(self, pattern: re.Pattern[str], expected: str) -> re.Match[str]:
         found = pattern.match(self._text, self.at)
         if not found:
-            raise LookmlSyntaxError(self.at, f"{expected} was expected here")
+            raise Unparsable(self.at, f"{expected} was expected here")
         self.at = found.end()
         return found
 
@@ -200,12 +196,12 @@ def _read(text: str, substitute: Substitute) -> list[_Piece | _Branching]:
         parts.append(_Piece(position, tag.start(), text[position : tag.start()]))
         position = tag.end()
         if tag["unclosed"] or word == "comment":
-            raise LookmlSyntaxError(tag.start(), "this Liquid tag is never closed")
+            raise Unparsable(tag.start(), "this Liquid tag is never closed")
         if word in _OPENS:
             open_branchings.append(_Branching([tag[0]]))
             parts.append(open_branchings[-1])
         elif word in _CONTINUES + _CLOSES and current is top:
-            raise LookmlSyntaxError(tag.start(), f"this Liquid {word} belongs to no if")
+            raise Unparsable(tag.start(), f"this Liquid {word} belongs to no if")
         elif word in _CONTINUES:
             current.condition.append(tag[0])
             current.branches.append([])
@@ -220,7 +216,7 @@ def _read(text: str, substitute: Substitute) -> list[_Piece | _Branching]:
         if len(open_branchings) > MAX_RENDERINGS:
             raise _too_many_paths()
     if len(open_branchings) > 1:
-        raise LookmlSyntaxError(0, "a Liquid if is never closed")
+        raise Unparsable(0, "a Liquid if is never closed")
     return [*top.branches[0], _Piece(position, len(text), text[position:])]
 
 
@@ -271,5 +267,5 @@ def _paths(parts: list[_Piece | _Branching], paths: list[_Path]) -> list[_Path]:
     return paths
 
 
-def _too_many_paths() -> LookmlSyntaxError:
-    return LookmlSyntaxError(0, f"its Liquid has more paths than the limit of {MAX_RENDERINGS}")
+def _too_many_paths() -> Unparsable:
+    return Unparsable(0, f"its Liquid has more paths than the limit of {MAX_RENDERINGS}")

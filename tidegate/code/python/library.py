@@ -103,11 +103,15 @@ def _string_method(trace: Trace, text: Text, call: Call, offset: int) -> Values 
     if call.name == "join":
         return join(trace, text, first, offset)
     if call.name in ("upper", "lower"):
-        return recased(trace, text, call.name)
+        [chars] = trace.consume((text,), 0)
+        change = str.upper if call.name == "upper" else str.lower
+        return trace.build([tuple(char._replace(value=change(char.value)[0]) for char in chars)])
     old = constant(first)
     if call.name == "replace" and len(call.args) == 2 and old and HOLE not in old:
         trace.escape(first, "key")
-        return replace(trace, text, old, call.args[1], offset)
+        [chars] = trace.consume((text,), offset)
+        fills = [trace.consume(call.args[1], offset)] * text.string.count(old)
+        return trace.build(substitute(chars, re.compile(re.escape(old)), fills))
     if call.name == "split" and len(call.args) < 2 and not is_statement(text.string):
         return (split(trace, text, old),)
     return None
@@ -190,13 +194,6 @@ def keywords_of(values: Values) -> dict[str, Values]:
     return keywords
 
 
-def replace(trace: Trace, text: Text, old: str, new: Values, offset: int) -> Values:
-    """Evaluate `text.replace(old, new)`."""
-    [chars] = trace.consume((text,), offset)
-    fills = [trace.consume(new, offset)] * text.string.count(old)
-    return trace.build(substitute(chars, re.compile(re.escape(old)), fills))
-
-
 def join(trace: Trace, separator: Text, sequences: Values, offset: int) -> Values:
     """Evaluate `separator.join(sequence)`."""
     [between] = trace.consume((separator,), offset)
@@ -226,13 +223,6 @@ def split(trace: Trace, text: Text, separator: str | None) -> ListValue:
     pattern = rf"(?:(?!{re.escape(separator)}).)+" if separator else r"\S+"
     spans = (found.span() for found in re.finditer(pattern, text.string, re.S))
     return ListValue(tuple(trace.build([chars[start:end]]) for start, end in spans))
-
-
-def recased(trace: Trace, text: Text, method: str) -> Values:
-    """Evaluate `text.upper()` or `text.lower()`."""
-    [chars] = trace.consume((text,), 0)
-    change = str.upper if method == "upper" else str.lower
-    return trace.build([tuple(char._replace(value=change(char.value)[0]) for char in chars)])
 
 
 def elements(values: Values, offset: int) -> list[Values]:

@@ -9,10 +9,11 @@ from pathlib import Path
 from tidegate.code.embedded.jinja import Params, expand
 from tidegate.code.embedded.masking import is_statement
 from tidegate.code.embedded.text import Chars, TooComplex, text_of
+from tidegate.code.problems import Unparsable
 from tidegate.code.python.folder import PythonFolder
 from tidegate.code.python.interpreter import Interpreter
 from tidegate.code.python.library import keywords_of
-from tidegate.code.python.syntax import ParsedModule, PythonSyntaxError
+from tidegate.code.python.syntax import ParsedModule
 from tidegate.code.python.values import Call, Namespace, Text, TextUse, texts_in, union
 
 _MAX_IMPORT_DEPTH = 3
@@ -81,7 +82,7 @@ class ModuleReader:
             self._depth += 1
             try:
                 self._modules[location] = self.read(location, self._folder.sources[location])
-            except (PythonSyntaxError, TooComplex):
+            except (Unparsable, TooComplex):
                 pass
             finally:
                 self._depth -= 1

@@ -28,10 +28,6 @@ _NESTING_WORDS = {"not", "and", "or", "if", "else", "await", "for"}
 _INSIDE_A_FIELD = re.compile(r"\{[^}]*")
 
 
-class PythonSyntaxError(Unparsable):
-    """The module cannot be parsed at `offset`."""
-
-
 class ParsedModule:
     """A module's LibCST tree, with `parents` by node and `names` by spelling."""
 
@@ -43,9 +39,9 @@ class ParsedModule:
             self.module = cst.parse_module(source)
         except cst.ParserSyntaxError as error:
             line = min(max(error.raw_line, 1), len(self._lines))
-            raise PythonSyntaxError(self._lines[line - 1], _NOT_PYTHON) from error
+            raise Unparsable(self._lines[line - 1], _NOT_PYTHON) from error
         except (cst.CSTValidationError, cst.CSTLogicError, SyntaxError, ValueError) as error:
-            raise PythonSyntaxError(0, _NOT_PYTHON) from error
+            raise Unparsable(0, _NOT_PYTHON) from error
         wrapper = MetadataWrapper(self.module, unsafe_skip_copy=True)
         self._ranges = wrapper.resolve(PositionProvider)
         index = _Index()
@@ -82,7 +78,7 @@ class ParsedModule:
         """The characters that a literal, or a stretch of an f-string, stands for."""
         start, end = self.span(node)
         if self.source[start:end] != node.value:
-            raise PythonSyntaxError(start, "The parser does not keep this line as it is written.")
+            raise Unparsable(start, "The parser does not keep this line as it is written.")
         if isinstance(node, cst.SimpleString):
             start, end = start + len(quoting), end - len(node.quote)
         unit = ("" if "r" in quoting else _ESCAPE) + r"\{\{|\}\}|" * ("f" in quoting) + r"\r\n|."

@@ -31,7 +31,8 @@ _ROUTINE = re.compile(
 )
 _VIEW_OPTION = re.compile(r" with( no)? data$| with( local| cascaded)? check option$")
 _OTHER_LANGUAGE = re.compile(r"\blanguage (?!(sql|plpgsql)\b)")
-_DECLARATION = re.compile(r"\b(declare|function|let|macro|procedure)\b", re.I)
+DECLARATION = re.compile(r"\b(declare|function|let|macro|procedure)\b", re.I)
+"""Any word that could declare a variable or a parameter."""
 
 
 class Piece(NamedTuple):
@@ -104,7 +105,8 @@ def _starts_a_statement(tokens: list[Token], words: list[str], at: int, depth: i
     if current not in _STARTERS or previous in (".", "@", "#"):
         return False
     if current == "with":
-        return _opens_ctes(words, at)
+        following = words[at + 1 : at + 4]
+        return following[:1] == ["recursive"] or following[1:2] in (["as"], ["("])
     if depth:
         return current == "select" and previous == "("
     if current in ("create", "alter"):
@@ -112,11 +114,6 @@ def _starts_a_statement(tokens: list[Token], words: list[str], at: int, depth: i
     # The events of a trigger, and T-SQL's `IF UPDATE(a)`.
     is_event = previous in ("after", "before", "of", "or", ",", "if")
     return current == "select" or not (is_event or previous == "for")
-
-
-def _opens_ctes(words: list[str], at: int) -> bool:
-    following = words[at + 1 : at + 4]
-    return following[:1] == ["recursive"] or following[1:2] in (["as"], ["("])
 
 
 def _end_of_statement(words: list[str], start: int, *, is_tsql: bool) -> int:
@@ -177,11 +174,6 @@ def as_plain_sql(tokens: list[Token]) -> list[Token]:
                 end += 1
             return tokens[:at] + tokens[end:]
     return tokens
-
-
-def may_declare(text: str) -> bool:
-    """Whether a script has any word that could declare a variable or a parameter."""
-    return _DECLARATION.search(text) is not None
 
 
 def declared_names(tokens: Sequence[Token], *, is_scaffolding: bool) -> Iterator[str]:

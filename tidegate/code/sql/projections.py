@@ -58,7 +58,6 @@ def _value(analysis: Analysis, node: exp.Expr, scope: Scope, computed: list[str]
 
 
 def _struct_label(references: Sequence[Reference]) -> object:
-    """The label of the struct that a projection with these references passes on whole."""
     column = references[0].column if len(references) == 1 and not references[0].fields else None
     return column.struct_label if column else None
 

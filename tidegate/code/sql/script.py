@@ -143,7 +143,7 @@ def _read(text: str, rules: Rules, mention: re.Pattern[str] | None) -> list[Stat
                 statements += _taken_apart(statement, mention)
                 continue
         statements.append(statement)
-    if rules.name != "tsql" and procedures.may_declare(readable):
+    if rules.name != "tsql" and procedures.DECLARATION.search(readable):
         _note_variables(statements)
     return statements
 

@@ -162,8 +162,14 @@ class Proposals:
             splices = self.renderer.engine.patch(plain(text)).splices
             edits.append((text, [spelt_as_listed(edit, each.text, lists) for edit in splices]))
         yield self._mapped(edits)
-        pieces = [piece for _, lists in self._listings for piece in lists]
-        arguments = list(rename_arguments(self.template, pieces, self.renderer.request.renames))
+        # Recent versions of `dbt_utils.star` accept `rename=`.
+        arguments, base = [], self.template.start
+        for _, _, origin in (piece for _, lists in self._listings for piece in lists):
+            if call := _STAR_CALL.search(
+                self.template.text, origin.start - base, origin.end - base
+            ):
+                end = base + call.end(1)
+                arguments.append(Splice(end, end, rename_argument(self.renderer.request.renames)))
         rest = [
             (each.text, [edit for edit in each.outcome.splices if not _within(edit, lists)])
             for each, lists in self._listings
@@ -228,17 +234,6 @@ def spelt_as_listed(edit: Splice, text: str, lists: Sequence[TracedSpan]) -> Spl
     if alias and (spellings := [each[0] for each in Words([alias[1]]).find(listed)]):
         return Splice(edit.start, edit.end, edit.text[: alias.start(1)] + spellings[-1])
     return edit
-
-
-def rename_arguments(
-    template: Excerpt, lists: Sequence[TracedSpan], renames: Sequence[Rename]
-) -> Iterator[Splice]:
-    """Add `rename=` to calls of `dbt_utils.star`, which recent versions accept."""
-    for _, _, origin in lists:
-        span = origin.start - template.start, origin.end - template.start
-        if call := _STAR_CALL.search(template.text, *span):
-            end = template.start + call.end(1)
-            yield Splice(end, end, rename_argument(renames))
 
 
 def rename_argument(renames: Sequence[Rename]) -> str:

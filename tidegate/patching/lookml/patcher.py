@@ -15,8 +15,8 @@ from tidegate.code.file_kinds import FileKind, kind_of
 from tidegate.code.files import FileView, SourceFile, Unreadable
 from tidegate.code.lookml.contexts import EnclosingQuery, SqlContext, SqlContexts, enclosing_queries
 from tidegate.code.lookml.project import LookmlProject
-from tidegate.code.lookml.syntax import TABLE, UNKNOWN, LookmlNode, LookmlSyntaxError, parse, render
-from tidegate.code.problems import Problem, unreadable
+from tidegate.code.lookml.syntax import TABLE, UNKNOWN, LookmlNode, parse, render
+from tidegate.code.problems import Problem, Unparsable, unreadable
 from tidegate.code.source_map import SourceMap
 from tidegate.code.sql.dialects import rules_to_try
 from tidegate.code.words import Words
@@ -53,7 +53,7 @@ class LookmlPatcher:
         if kind_of(file.location) is FileKind.LOOKML_DASHBOARD:
             return FileResult()  # it names fields, and those keep their names
         root = self._roots[file.location]
-        if isinstance(root, LookmlSyntaxError):
+        if isinstance(root, Unparsable):
             return self._unparsed(file, root)
         views = [view for view in self._contexts.readers if view.origin.location == file.location]
         result = FileResult.combined(list(self._results(root, file.text)))
@@ -69,7 +69,7 @@ class LookmlPatcher:
         return replace(result, reads_table=bool(views or problems) or result.reads_table)
 
     @cached_property
-    def _roots(self) -> dict[Path, LookmlNode | LookmlSyntaxError]:
+    def _roots(self) -> dict[Path, LookmlNode | Unparsable]:
         lookml = (each for each in self._files.locations if kind_of(each) is FileKind.LOOKML)
         return {location: _read(self._files, location) for location in lookml}
 
@@ -105,7 +105,7 @@ class LookmlPatcher:
                 continue
             yield replace(result, splices=tuple(splices), problems=tuple(problems))
 
-    def _unparsed(self, file: SourceFile, error: LookmlSyntaxError) -> FileResult:
+    def _unparsed(self, file: SourceFile, error: Unparsable) -> FileResult:
         words = (Words([table_name(self._request)]), changed_columns(self._request))
         if not any(each.occur_in(file.text) for each in words):
             return FileResult()
@@ -153,7 +153,7 @@ class FragmentPatcher:
             return FileResult()
         try:
             renderings = self._render(text, node)
-        except LookmlSyntaxError as error:
+        except Unparsable as error:
             may_be_target = any(context.own != "other" for context in contexts)
             names_table = self._table_name.occur_in(text) or "SQL_TABLE_NAME" in text
             if names_table or (may_be_target and self._columns.occur_in(text)):
@@ -228,7 +228,7 @@ class FragmentPatcher:
         start = splices[0].start
         try:
             patched = self._render(apply_splices(text, splices), node)
-        except (ValueError, LookmlSyntaxError):
+        except (ValueError, Unparsable):
             yield _uneditable(start, "The forms that this SQL takes need different edits.")
             return
         if any(mark in splice.text for splice in splices for mark in (";;", "{%", "{{", "@{")):
@@ -323,13 +323,13 @@ class FragmentPatcher:
         return (is_column and UNKNOWN in values) or any(map(self._columns.occur_in, spelled))
 
 
-def _read(files: FileView, location: Path) -> LookmlNode | LookmlSyntaxError:
+def _read(files: FileView, location: Path) -> LookmlNode | Unparsable:
     try:
         return parse(location, files.read(location).text)
-    except LookmlSyntaxError as error:
+    except Unparsable as error:
         return error
     except Unreadable as error:
-        return LookmlSyntaxError(0, str(error))
+        return Unparsable(0, str(error))
 
 
 def _append(parameter: str, field: LookmlNode, body: tuple[int, int], text: str) -> Splice:

@@ -9,10 +9,9 @@ from tidegate.code.edits import Splice
 from tidegate.code.embedded.masking import is_statement
 from tidegate.code.embedded.text import escaped, has_hole
 from tidegate.code.problems import Problem
-from tidegate.code.python.frame_flow import COMBINES, FrameFlow
+from tidegate.code.python.column_uses import COMBINES, ColumnMention, FrameFlow, effect, mentions
 from tidegate.code.python.interpreter import Interpreter
 from tidegate.code.python.loads import FrameLoad
-from tidegate.code.python.mentions import ColumnMention, effect, mentions
 from tidegate.code.python.syntax import ParsedModule
 from tidegate.code.python.values import DictValue, Text, Values, texts_in, union
 from tidegate.code.sql.dialects import rules_to_try

@@ -11,7 +11,7 @@ from tidegate.code.embedded.jinja import Params
 from tidegate.code.embedded.text import TooComplex
 from tidegate.code.file_kinds import FileKind, kind_of
 from tidegate.code.files import FileView, SourceFile
-from tidegate.code.problems import Problem, unreadable
+from tidegate.code.problems import Problem, Unparsable, unreadable
 from tidegate.code.python.folder import PythonFolder, imported_words, module_name
 from tidegate.code.python.notebooks import read_notebook
 from tidegate.core.findings import FindingKind
@@ -52,14 +52,13 @@ class PythonPatcher:
 
         `changed` has the arguments of `ref` and `source` that name the table, with any doubt.
         """
-        from tidegate.code.python.syntax import PythonSyntaxError
         from tidegate.patching.python.module import ModulePatcher
 
         read = partial(self._reader.read, file.location)
         try:
             patcher = ModulePatcher(file.text, read, self._request, self._analyzer, changed)
             result = patcher.patch(partial(self._is_configured, file.text))
-        except PythonSyntaxError as error:
+        except Unparsable as error:
             return self._not_understood(file.text, error.offset, str(error), bool(changed))
         except TooComplex as error:
             offset = self._columns.first(file.text) or 0
@@ -93,7 +92,6 @@ class PythonPatcher:
         return {path: text for path, text in settings if self._analyzer.table.occur_in(text)}
 
     def _is_configured(self, source: str) -> bool:
-        """Whether the module may take the table's name from a settings file."""
         if not _READS_SETTINGS.search(source):
             return False
         return any(

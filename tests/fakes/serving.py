@@ -1,0 +1,1 @@
+"""Serves a stand-in inside the tests' own process."""
