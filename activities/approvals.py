@@ -1,7 +1,7 @@
 """Approvals: who may give one, which were given elsewhere, and whether one still holds."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator
 
 from temporalio import activity
 
@@ -125,31 +125,28 @@ class ApprovalActivities(Activities):
             return Authorization(refusal=objection)
         if request.action == "reject" and request.run.is_own_request(message):
             return Authorization()
-        plan = await self._resources.plan(request.run)
+        catalog, plan = self._resources.catalog, await self._resources.plan(request.run)
         finding_ids = select_findings(plan.findings, message.finding)
-        if message.principal in await self._members(approver_urns(policy.approvers)):
+        if message.principal in await catalog.members(approver_urns(policy.approvers)):
             return Authorization(finding_ids=finding_ids)
         # By today's owners, since a run can wait for weeks.
         required = required_approvals(request.run, plan)
-        owners = await asyncio.gather(*(self._resources.catalog.owners(e.assets) for e in required))
-        users = await asyncio.gather(*map(self._members, owners))
+        owners = await asyncio.gather(*(catalog.owners(e.assets) for e in required))
+        users = await asyncio.gather(*map(catalog.members, owners))
         found = authorize_owner(request.run, message.principal, owners, users)
         return found if found.refusal else found.replace(finding_ids=finding_ids)
-
-    async def _members(self, principals: Iterable[str]) -> frozenset[str]:
-        return await self._resources.catalog.members(principals)
 
     async def _actions(
         self, sources: ApprovalSources
     ) -> AsyncIterator[tuple[IdentityService, AccountAction]]:
         settings, question = self._resources.settings, sources.question
-        for proposal in sources.proposals:
-            service = settings.repository(proposal.repository).forge
-            forge = self._resources.forge(proposal.repository)
-            actions = merge_actions(service, proposal) if settings.approval.accept_merges else []
-            if settings.approval.accept_reviews and proposal.pull_request:
-                reviews = await forge.approving_reviews(proposal.pull_request.number)
-                actions += review_actions(service, question, proposal, reviews)
+        for repo in sources.proposals:
+            service = settings.repository(repo.repository).forge
+            forge = self._resources.forge(repo.repository)
+            actions = merge_actions(service, repo) if settings.approval.accept_merges else []
+            if settings.approval.accept_reviews and repo.pull_request:
+                reviews = await forge.approving_reviews(repo.pull_request.number)
+                actions += review_actions(service, question, repo, reviews)
             for action in actions:
                 if action.answers(question):
                     by_email = settings.identities.needs_email(service, action.account)

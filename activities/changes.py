@@ -122,17 +122,14 @@ class ChangeActivities(Activities):
     @activity.defn(name="look_for_reads")
     async def check_reads(self, run: MigrationView) -> ColumnReads:
         """Ask DataHub whether anybody has read the old columns within the notice period."""
-        resources, now = self._resources, datetime.now(UTC)
+        settings, now = self._resources.settings.datahub, datetime.now(UTC)
         return await column_reads(
-            resources.datahub,
+            self._resources.datahub,
             run.dataset,
             list(await self._moves(run)),
             since=now - run.policy.timing.notice,
             until=now,
-            ignoring=(
-                resources.settings.datahub.actor,
-                *resources.settings.datahub.service_accounts,
-            ),
+            ignoring=(settings.actor, *settings.service_accounts),
         )
 
     @activity.defn(name="deprecate_old_columns")

@@ -71,11 +71,8 @@ class EvidenceActivities(Activities):
     @activity.defn(name="record_readiness")
     async def record_readiness(self, run: EvidenceView) -> None:
         """Write each obligation to DataHub as an assertion, and the readiness as properties."""
-        resources, now, earlier = (
-            self._resources,
-            rules.evidence_summary_of(run),
-            run.submissions.announced,
-        )
+        resources, now = self._resources, rules.evidence_summary_of(run)
+        earlier = run.submissions.announced
         await ReadinessWriter(resources.writer(run), resources.store.ledger, run).record(
             now.readiness,
             (await resources.get(now.dossier, EvidenceReport)).standings,

@@ -28,25 +28,23 @@ class PullRequestActivities(Activities):
     @activity.defn(name="find_pull_requests")
     async def find_pull_requests(self, task: BranchTask) -> list[PullRequest]:
         """Find every pull request from the run's branch, in whatever state."""
-        forge, proposal = self._resources.forge(task.repository), task.proposal
-        return list(await forge.find_pull_requests(proposal.branch, proposal.latest.base))
+        forge, repo = self._resources.forge(task.repository), task.repo_change
+        return list(await forge.find_pull_requests(repo.branch, repo.latest.base))
 
     @activity.defn(name="create_pull_request")
     async def create_pull_request(self, task: RepositoryTask) -> PullRequest:
         """Open a pull request. Calling it twice may open two."""
         self._resources.require_live(task.run)
-        forge, proposal = self._resources.forge(task.repository), task.proposal
+        forge, repo = self._resources.forge(task.repository), task.repo_change
         title, body = notices.pull_request_title(task.run), await self._body(task)
         async with self._resources.limiter(task.repository).to_create(), before_deadline():
-            return await forge.create_pull_request(
-                proposal.branch, proposal.latest.base, title, body
-            )
+            return await forge.create_pull_request(repo.branch, repo.latest.base, title, body)
 
     @activity.defn(name="describe_pull_request")
     async def describe_pull_request(self, task: RepositoryTask) -> None:
         """Bring the title and the body up to date."""
         self._resources.require_live(task.run)
-        if pull := task.proposal.pull_request:
+        if pull := task.repo_change.pull_request:
             await self._resources.forge(task.repository).ensure_description(
                 pull.number, notices.pull_request_title(task.run), await self._body(task)
             )
@@ -55,7 +53,7 @@ class PullRequestActivities(Activities):
     async def remind_on_pull_request(self, task: RepositoryTask) -> None:
         """Comment on what the run still waits for."""
         self._resources.require_live(task.run)
-        if pull := task.proposal.pull_request:
+        if pull := task.repo_change.pull_request:
             await self._resources.forge(task.repository).ensure_comment(
                 pull.number, f"reminder-{task.run.reminders_sent + 1}", notices.reminder(task.run)
             )
@@ -72,7 +70,7 @@ class PullRequestActivities(Activities):
         return pull
 
     async def _body(self, task: RepositoryTask) -> Prose:
-        assert task.proposal.offered, "a pull request follows a push"
-        offered = await self._resources.get(task.proposal.offered.examination, RepoAnalysis)
+        assert task.repo_change.offered, "a pull request follows a push"
+        offered = await self._resources.get(task.repo_change.offered.examination, RepoAnalysis)
         plan = await self._resources.plan(task.run)
         return notices.pull_request_body(task.run, plan, task.repository, offered)

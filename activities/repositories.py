@@ -31,17 +31,11 @@ from tidegate.runs.repo_change import (
     RepoAnalysisSummary,
     RepoChange,
 )
-from tidegate.runs.state import RunHeader
+from tidegate.runs.state import RepositoriesView
 
 _ANALYSES_AT_ONCE = 2
 
 log = structlog.get_logger()
-
-
-class RepositoriesView(RunHeader):
-    """A run's work in all its repositories."""
-
-    proposals: tuple[RepoChange, ...]
 
 
 class LearningView(RepositoriesView, LineageView):
@@ -55,9 +49,8 @@ class BranchTask(Value):
     repository: str
 
     @property
-    def proposal(self) -> RepoChange:
-        """The run's work in that repository."""
-        return next(each for each in self.run.proposals if each.repository == self.repository)
+    def repo_change(self) -> RepoChange:
+        return self.run.repo_change(self.repository)
 
 
 class LearningTask(BranchTask):
@@ -65,19 +58,13 @@ class LearningTask(BranchTask):
 
     run: LearningView
     earlier: RepoAnalysisSummary
-    """The analysis before the proposal's latest."""
+    """The analysis before the latest."""
 
 
-class RepositoryTask(Value):
+class RepositoryTask(BranchTask):
     """One repository, with the whole run: its kind decides the edits and the words."""
 
     run: AnyRun
-    repository: str
-
-    @property
-    def proposal(self) -> RepoChange:
-        """The run's work in that repository."""
-        return self.run.proposal(self.repository)
 
 
 class RepositoryActivities(Activities):
@@ -95,10 +82,10 @@ class RepositoryActivities(Activities):
         It reads the base branch's head, so that a retry gets past a commit that cannot be prepared.
         """
         resources, run = self._resources, task.run
-        proposal = next((p for p in run.proposals if p.repository == task.repository), None)
-        base = proposal.latest.base if proposal else await self._base(task.repository)
+        repo = next((p for p in run.proposals if p.repository == task.repository), None)
+        base = repo.latest.base if repo else await resources.forge(task.repository).base_branch()
         commit = (await self._heads(task.repository, base))[base]
-        verify = not (run.shadow or run.stop) and (proposal is None or proposal.is_ours)
+        verify = not (run.shadow or run.stop) and (repo is None or repo.is_ours)
         lessons = None
         try:
             async with self._cpu:
@@ -107,15 +94,14 @@ class RepositoryActivities(Activities):
                 elif isinstance(run, FinOpsRun):
                     found = await self._disable(run, task.repository, commit, verify)
                 else:
-                    lessons = await self._lessons(proposal)
-                    found = await self._repair(task, proposal, commit, lessons, verify)
+                    lessons = await self._lessons(repo)
+                    found = await self._repair(task, repo, commit, lessons, verify)
         except PrepareFailed:
-            if run.stop and proposal:  # a run that is told to end does so on what it last knew
-                return proposal.latest
+            if run.stop and repo:  # a run that is told to end does so on what it last knew
+                return repo.latest
             raise
-        return summarize_repo_analysis(found, await resources.put(found), base, commit).replace(
-            lessons=lessons
-        )
+        summary = summarize_repo_analysis(found, await resources.put(found), base, commit)
+        return summary.replace(lessons=lessons)
 
     @activity.defn(name="learn_from_people")
     @opens_repositories
@@ -124,15 +110,15 @@ class RepositoryActivities(Activities):
 
         It never fails: a run's outcome does not depend on what it teaches.
         """
-        proposal = task.proposal
+        repo = task.repo_change
         try:
             teacher = LessonRecorder(
                 self._resources.git(task.repository), self._resources.store.lessons, task.run
             )
-            analyses = filter(None, (task.earlier, proposal.latest, proposal.offered))
+            analyses = filter(None, (task.earlier, repo.latest, repo.offered))
             reports = {a.examination: (await self._analysis(a)).report for a in analyses}
             request = await self._request(task.run, task.repository)
-            return await asyncio.to_thread(teacher.review, proposal, task.earlier, reports, request)
+            return await asyncio.to_thread(teacher.review, repo, task.earlier, reports, request)
         except Exception:
             log.exception("nothing_learned", run_id=task.run.id, repository=task.repository)
             return LearningResult()
@@ -141,48 +127,48 @@ class RepositoryActivities(Activities):
     async def push_patch(self, task: RepositoryTask) -> str | None:
         """Commit and push the edits. Returns the commit, or None if somebody moved the branch."""
         self._resources.require_live(task.run)
-        proposal, git = task.proposal, self._resources.git(task.repository)
-        report = (await self._analysis(proposal.latest)).report
+        repo, git = task.repo_change, self._resources.git(task.repository)
+        report = (await self._analysis(repo.latest)).report
         commit = await asyncio.to_thread(
             git.commit,
-            proposal.latest.commit,
+            repo.latest.commit,
             {file.path: file.content_after for file in report.patched},
             commit_message(task.run),
             task.run.updated_at,
         )
         async with self._resources.limiter(task.repository).to_push():
-            pushed = await asyncio.to_thread(git.push, proposal.branch, commit, proposal.head)
+            pushed = await asyncio.to_thread(git.push, repo.branch, commit, repo.head)
         return commit if pushed else None
 
     @activity.defn(name="poll_repository")
-    async def poll_repository(self, proposal: RepoChange) -> PollResult:
+    async def poll_repository(self, repo: RepoChange) -> PollResult:
         """Read the pull request, and the heads of its branch and of the base."""
-        pull, base = proposal.pull_request, proposal.latest.base
-        if pull and not proposal.is_merged:
-            pull = await self._resources.forge(proposal.repository).pull_request(pull.number)
+        pull, base = repo.pull_request, repo.latest.base
+        if pull and not repo.is_merged:
+            pull = await self._resources.forge(repo.repository).pull_request(pull.number)
         # Read last, so that a merge seen above is part of the base.
-        heads = await self._heads(proposal.repository, base, proposal.branch)
-        branch_head = heads.get(proposal.branch) if pull and pull.state == "open" else None
+        heads = await self._heads(repo.repository, base, repo.branch)
+        branch_head = heads.get(repo.branch) if pull and pull.state == "open" else None
         return PollResult(base_commit=heads[base], branch_head=branch_head, pull_request=pull)
 
     @activity.defn(name="read_what_landed")
-    async def compare_merge(self, proposal: RepoChange) -> Landing:
+    async def compare_merge(self, repo: RepoChange) -> Landing:
         """Say whether our edits were merged as we offered them."""
-        assert proposal.pull_request, "only a pull request is merged"
-        assert proposal.offered, "a pull request follows a push"
-        commit = proposal.pull_request.merge_commit or proposal.latest.commit
-        report = (await self._analysis(proposal.offered)).report
+        assert repo.pull_request, "only a pull request is merged"
+        assert repo.offered, "a pull request follows a push"
+        commit = repo.pull_request.merge_commit or repo.latest.commit
+        report = (await self._analysis(repo.offered)).report
         return await asyncio.to_thread(
-            self._resources.analyzer(proposal.repository).landing, commit, report
+            self._resources.analyzer(repo.repository).landing, commit, report
         )
 
     @activity.defn(name="delete_branch")
     async def delete_branch(self, task: BranchTask) -> None:
         """Delete the run's branch, if it is still as we pushed it."""
         self._resources.require_live(task.run)
-        if head := task.proposal.head:
+        if head := task.repo_change.head:
             git = self._resources.git(task.repository)
-            await asyncio.to_thread(git.delete_branch, task.proposal.branch, head)
+            await asyncio.to_thread(git.delete_branch, task.repo_change.branch, head)
 
     async def _migrate(
         self, run: ChangeRun, repository: str, commit: str, verify: bool
@@ -211,21 +197,16 @@ class RepositoryActivities(Activities):
         analyzer = self._resources.analyzer(repository)
         return await asyncio.to_thread(analyzer.examine, commit, edit, verify=verify)
 
-    async def _lessons(self, proposal: RepoChange | None) -> str:
+    async def _lessons(self, repo: RepoChange | None) -> str:
         """Fixed at the first analysis: what other runs teach meanwhile would change the plan."""
-        return (proposal and proposal.latest.lessons) or await self._resources.put(
+        return (repo and repo.latest.lessons) or await self._resources.put(
             await asyncio.to_thread(self._resources.store.lessons.on_offer)
         )
 
     async def _repair(
-        self,
-        task: RepositoryTask,
-        proposal: RepoChange | None,
-        commit: str,
-        lessons: str,
-        verify: bool,
+        self, task: RepositoryTask, repo: RepoChange | None, commit: str, lessons: str, verify: bool
     ) -> RepoAnalysis:
-        offered = proposal and proposal.offered
+        offered = repo and repo.offered
         return await asyncio.to_thread(
             self._resources.analyzer(task.repository).repair,
             commit,
@@ -245,9 +226,6 @@ class RepositoryActivities(Activities):
 
     async def _analysis(self, summary: RepoAnalysisSummary) -> RepoAnalysis:
         return await self._resources.get(summary.examination, RepoAnalysis)
-
-    async def _base(self, repository: str) -> str:
-        return await self._resources.forge(repository).base_branch()
 
     async def _heads(self, repository: str, base: str, *others: str) -> dict[str, str]:
         heads = await asyncio.to_thread(self._resources.git(repository).heads, base, *others)

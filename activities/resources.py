@@ -1,11 +1,12 @@
 """What activities work with: the configuration, the clients and the store."""
 
 import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from typing import TypeVar
 
 import httpx
 
-from activities.forge_limiter import ForgeLimiter
 from tidegate.change.analysis import ChangeAnalysis, PackageRequest
 from tidegate.change.migration.package import successors
 from tidegate.change.model import MigrationView, migration_of
@@ -17,7 +18,7 @@ from tidegate.clients.git.analyzer import RepoAnalyzer, git_repository
 from tidegate.clients.git.repository import GitRepository
 from tidegate.clients.jira import JiraClient
 from tidegate.config import Settings
-from tidegate.core.errors import SetupError
+from tidegate.core.errors import SetupError, Unavailable
 from tidegate.core.value import Value
 from tidegate.runs.limits import may_write
 from tidegate.runs.plan import Plan
@@ -25,6 +26,44 @@ from tidegate.runs.state import Run, RunHeader
 from tidegate.store import Store
 
 V = TypeVar("V", bound=Value)
+_WRITES_AT_ONCE, _PUSHES_AT_ONCE = 4, 3
+
+
+class ForgeLimiter:
+    """Limits how many pushes and creates one worker has under way in one repository.
+
+    A swamped forge answers late or fails, and a create with an unknown outcome costs its run
+    minutes. Pushes do the waiting, since they may take their time, so few creates are due at once.
+    """
+
+    def __init__(self, repository: str) -> None:
+        self._repository = repository
+        self._writes = asyncio.Semaphore(_WRITES_AT_ONCE)
+        self._pushes = asyncio.Semaphore(_PUSHES_AT_ONCE)
+
+    @asynccontextmanager
+    async def to_push(self) -> AsyncIterator[None]:
+        """Wait for a turn to push, however long that takes."""
+        async with self._pushes, self._writes:
+            yield
+
+    @asynccontextmanager
+    async def to_create(self, patience: float = 20) -> AsyncIterator[None]:
+        """Wait for a turn to create a pull request.
+
+        Gives up after `patience` seconds, so that the request still has time for its answer.
+        """
+        try:
+            async with asyncio.timeout(patience):
+                await self._writes.acquire()
+        except TimeoutError:
+            raise Unavailable(
+                f"Many runs are writing to {self._repository} at once.", "This one waits its turn."
+            ) from None
+        try:
+            yield
+        finally:
+            self._writes.release()
 
 
 class Resources:

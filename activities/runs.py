@@ -4,12 +4,11 @@ import asyncio
 
 from temporalio import activity
 
-from activities.repositories import RepositoriesView
 from activities.resources import Activities, Resources
 from tidegate.catalog.impact.model import Assessment
 from tidegate.catalog.lineage import Impact
 from tidegate.change.evidence.model import EvidenceReport
-from tidegate.change.model import ChangeRun
+from tidegate.change.model import ChangeRun, evidence_of
 from tidegate.config.settings import Timing
 from tidegate.core.value import Value
 from tidegate.kinds import AnyRun
@@ -17,7 +16,7 @@ from tidegate.runs.audit import AuditEntry
 from tidegate.runs.plan import LineageSnapshot, Plan, PlanSummary
 from tidegate.runs.planning import compose_plan, summarize_plan
 from tidegate.runs.repo_change import RepoAnalysis
-from tidegate.runs.state import Policy, Run
+from tidegate.runs.state import Policy, RepositoriesView, Run
 
 
 class Checkpoint(Value):
@@ -64,14 +63,14 @@ class RunActivities(Activities):
         impact, assessment = await self._impact(run)
         addresses = {
             analysis.examination
-            for proposal in run.proposals
-            for analysis in (proposal.latest, proposal.offered)
+            for repo in run.proposals
+            for analysis in (repo.latest, repo.offered)
             if analysis
         }
         analyses = {address: await resources.get(address, RepoAnalysis) for address in addresses}
         earlier = await resources.plan(run) if run.plan else None
         plan = await asyncio.to_thread(compose_plan, run, impact, analyses, earlier, assessment)
-        if isinstance(run, ChangeRun) and (coverage := run.evidence.coverage):
+        if coverage := evidence_of(run).coverage:
             report = await resources.get(coverage.dossier, EvidenceReport)
             plan = plan.replace(dossier=report.model_dump(mode="json"))
         return summarize_plan(run.dataset, run.proposals, plan, await resources.put(plan))

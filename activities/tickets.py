@@ -61,9 +61,8 @@ class TicketActivities(Activities):
         run, jira = task.run, self._jira(task.run)
         description = notices.ticket_description(run, await self._resources.plan(run))
         await jira.ensure_description(task.ticket.id, description)
-        for proposal in run.all_repo_changes:
-            if pull := proposal.pull_request:
-                await jira.ensure_link(task.ticket.id, pull.url, proposal.label)
+        for repo, pull in run.pull_requests:
+            await jira.ensure_link(task.ticket.id, pull.url, repo.label)
 
     @activity.defn(name="remind_on_ticket")
     async def remind_on_ticket(self, task: TicketTask) -> None:

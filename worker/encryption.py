@@ -96,7 +96,7 @@ class _ClearFailures(DefaultFailureConverter):
         fault = exception.__cause__ or exception
         if not isinstance(fault, Undecryptable):
             return super().to_failure(exception, payload_converter, failure)
-        from activities.failures import NOT_SENT  # only a worker gets here
+        from activities.runtime import NOT_SENT  # only a worker gets here
 
         failure.message = f"A worker cannot read this run. {fault}"
         failure.application_failure_info.type = NOT_SENT

@@ -23,7 +23,6 @@ from activities.catalog import CatalogActivities
 from activities.changes import ChangeActivities
 from activities.chat import ChatActivities
 from activities.evidence import EvidenceActivities
-from activities.failures import ActivityGuard
 from activities.incidents import IncidentActivities
 from activities.outcomes import OutcomeActivities
 from activities.pull_requests import PullRequestActivities
@@ -31,7 +30,7 @@ from activities.repositories import RepositoryActivities
 from activities.resources import Resources
 from activities.retirements import RetirementActivities
 from activities.runs import RunActivities
-from activities.runtime import may_open_repositories, name_of
+from activities.runtime import ActivityGuard, may_open_repositories, name_of
 from activities.scheduled import NewSweeper, ReviewActivities, TriggerActivities
 from activities.tickets import TicketActivities
 from tidegate.clients.advice import ask_for_rationale
@@ -42,11 +41,11 @@ from worker.metrics import Observer, start_at_zero
 from worker.queues import Router, WorkerGroup
 from worker.roles import Role, queues_of
 from workflows.change import ChangeWorkflow
+from workflows.context import SEARCH_ATTRIBUTES
 from workflows.drift import DriftWorkflow
 from workflows.finops import FinOpsWorkflow
 from workflows.incident import IncidentWorkflow
 from workflows.scheduled import ReviewWorkflow, ScanWorkflow, SweepWorkflow
-from workflows.visibility import SEARCH_ATTRIBUTES
 
 WORKFLOWS = (
     DriftWorkflow,

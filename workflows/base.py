@@ -12,14 +12,13 @@ from temporalio import workflow
 from temporalio.exceptions import ApplicationError
 
 from activities.outcomes import OutcomeActivities
-from activities.repositories import RepositoriesView
 from activities.runs import RunActivities
 from tidegate.kinds import AnyRun, RunRequest
 from tidegate.runs.audit import CONCLUDED, LAST_EVENT
 from tidegate.runs.chat import ChatState
 from tidegate.runs.endings import CANCELLED
 from tidegate.runs.keys import document_urn
-from tidegate.runs.state import MEMO_KEY, Ending, Run, RunT, State
+from tidegate.runs.state import MEMO_KEY, Ending, RepositoriesView, Run, RunT, State
 from workflows.context import GaveUp, RunContext, Stopped
 from workflows.steps.chat import Chat
 from workflows.steps.inbox import Inbox
@@ -32,6 +31,7 @@ Process = Callable[[], Awaitable[Ending | None]]
 class BaseRunWorkflow(ABC, Generic[RunT]):
     """The life of every run: `begin`, then its kind's `run` and `conclude`, then `write_back`."""
 
+    @workflow.init
     def __init__(self, request: RunRequest) -> None:
         carried = request.carried if workflow.info().continued_run_id else None
         self._request = request

@@ -20,7 +20,7 @@ from workflows.steps.waiting import Event, wait_for_people
 
 @workflow.defn(name="change")
 class ChangeWorkflow(BaseRunWorkflow[ChangeRun]):
-    """Takes one phase after another. `tidegate.change.stages` decides the steps within each."""
+    """Takes one phase after another. `tidegate.change.rules` decides the steps within each."""
 
     @workflow.init
     def __init__(self, request: RunRequest) -> None:

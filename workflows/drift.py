@@ -74,7 +74,7 @@ class DriftWorkflow(BaseRunWorkflow[DriftRun]):
         await context.call(CatalogActivities.tag_dataset, RunHeader.of(context.run))
         await context.call(CatalogActivities.raise_incident, context.run)
         context.log("flagged", incident=context.run.key.incident_urn)
-        if any(proposal.taken_over for proposal in context.run.proposals):
+        if any(each.taken_over for each in context.run.proposals):
             await planning.replan(context)
         await waiting.describe_everywhere(context)
 

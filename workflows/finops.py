@@ -19,10 +19,6 @@ from workflows.steps.waiting import Event, wait_for_people
 class FinOpsWorkflow(BaseRunWorkflow[FinOpsRun]):
     """Retires a table, and checks before each step that nobody has begun to use it."""
 
-    @workflow.init
-    def __init__(self, request: RunRequest) -> None:
-        super().__init__(request)
-
     @workflow.run
     @with_lifecycle
     async def run(self, request: RunRequest) -> Ending | None:

@@ -9,7 +9,7 @@ from temporalio.common import RetryPolicy
 from temporalio.exceptions import ActivityError, ApplicationError
 from temporalio.workflow import ActivityCancellationType, ActivityConfig
 
-from activities.failures import LONG_WAIT, NEEDS_FIX
+from activities.runtime import LONG_WAIT, NEEDS_FIX
 from tidegate.config.settings import Timing
 from tidegate.core.wording import clipped
 
@@ -87,7 +87,7 @@ def explain(error: ActivityError) -> str:
 
 
 def kind_of(error: ActivityError) -> str | None:
-    """The failure's type: one in `activities.failures`, unless the worker died or met a bug."""
+    """The failure's type: one in `activities.runtime`, unless the worker died or met a bug."""
     return error.cause.type if isinstance(error.cause, ApplicationError) else None
 
 

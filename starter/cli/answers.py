@@ -102,7 +102,7 @@ def receipt(
     as_json: AsJson = False,
 ) -> None:
     """Report a control's final receipt, with its grant's receipt token in RECEIPT_TOKEN."""
-    from starter.client.incidents import deliver_receipt
+    from starter.client.signals import deliver_receipt
     from tidegate.config.secrets import Secret
 
     if status not in ("succeeded", "failed"):
@@ -111,8 +111,8 @@ def receipt(
     body = json.dumps({"receipt_version": 1, "status": status, "receipt_id": receipt_id}).encode()
     answer = with_client(lambda found: deliver_receipt(found, run_id, control, body, token))
     refusal = answer.refusal if answer else None
+    result = "refused" if refusal else "accepted" if answer else "queued"
     if as_json:
-        result = "refused" if refusal else "accepted" if answer else "queued"
         print_json({"run_id": run_id, "result": result, "refusal": refusal})
     elif refusal:
         say(f"Refused. {refusal}", style="red")
@@ -280,19 +280,15 @@ def _claims(flags: "dict[Binding, list[str] | list[str | None]]") -> "Bindings":
 
 def _read_submission(files: list[Path], claims: "Bindings") -> "Submission":
     from tidegate.change.evidence.model import Submission
-    from tidegate.change.evidence.reading import read_reports
-    from tidegate.change.service import read_bounded
+    from tidegate.change.evidence.reading import MAX_BYTES, read_reports
+    from tidegate.core.encoding import read_input
 
     if len(files) > _MOST_FILES:
         raise BadInput(f"That is more than {_MOST_FILES} files.", "Send them in several goes.")
-    contents = []
-    for path in dict.fromkeys(files):
-        try:
-            contents.append((printable(path.name), read_bounded(path)))
-        except OSError as error:
-            raise BadInput(
-                f"{path} cannot be read ({error.strerror}).", "Name the report files themselves."
-            ) from None
+    contents = [
+        (printable(path.name), read_input(path, MAX_BYTES, "Name the report files themselves."))
+        for path in dict.fromkeys(files)
+    ]
     return Submission(reports=read_reports(contents), claims=claims)
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from starter.cli.options import AsJson
-from starter.cli.output import note, print_json, say
+from starter.cli.output import note, print_json, print_result, say
 from starter.cli.session import load_settings
 from tidegate.core.errors import BadInput, did_you_mean
 from tidegate.core.urns import person_urn
@@ -55,10 +55,8 @@ def revoke(
         remedy = did_you_mean(token_id, known, "`tidegate token list` shows the ids.")
         raise BadInput("No token has that id.", remedy)
     tokens.revoke(token_id)
-    if as_json:
-        print_json(known[token_id].replace(revoked=True))
-    else:
-        say(f"The token {token_id} of {known[token_id].principal} is revoked.")
+    text = f"The token {token_id} of {known[token_id].principal} is revoked."
+    print_result(known[token_id].replace(revoked=True), text, as_json=as_json)
 
 
 @token_app.command("list")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from starter.cli.options import AsJson, AsUser, DatasetArgument, Wait
-from starter.cli.output import Exit, console, print_json, say
+from starter.cli.output import Exit, console, print_json, print_result
 from starter.cli.session import load_settings, principal, with_client
 from tidegate.core.errors import BadInput
 from tidegate.core.urns import short_name
@@ -132,18 +132,14 @@ def restore(dataset: DatasetArgument, user: AsUser = None, as_json: AsJson = Fal
             return await service.restore(settings, http, dataset, by=by, now=datetime.now(UTC))
 
     done = asyncio.run(undo())
-    if as_json:
-        print_json(
-            {
-                "dataset": done.dataset.urn,
-                "result": done.result,
-                "restored": list(done.before.ours) if done.result == "restored" else [],
-                "deprecated_by_others": done.before.theirs,
-                "summary": _summary(done),
-            }
-        )
-    else:
-        say(_summary(done))
+    facts = {
+        "dataset": done.dataset.urn,
+        "result": done.result,
+        "restored": list(done.before.ours) if done.result == "restored" else [],
+        "deprecated_by_others": done.before.theirs,
+        "summary": _summary(done),
+    }
+    print_result(facts, _summary(done), as_json=as_json)
     if done.result == "not_ours":
         raise typer.Exit(Exit.NEEDS_PERSON)
 
@@ -175,7 +171,6 @@ async def _scan(patterns: list[str], platforms: list[str]) -> "Scan":
 
 
 def _summary(done: "Restoration") -> str:
-
     table = done.dataset.table
     said = {
         "restored": f"{table} is restored. If its dbt model was disabled, revert that too.",

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from starter.cli.options import AsJson
-from starter.cli.output import print_json, say
+from starter.cli.output import print_json, print_result, say
 from starter.cli.session import load_settings
 from tidegate.core.errors import BadInput
 
@@ -46,10 +46,8 @@ def forget(
     if all(entry.lesson.shape.id != lesson for entry in book.entries()):
         raise BadInput(f"There is no lesson {lesson[:80]!r}.", "See `tidegate lessons`.")
     book.retire([lesson], "forgotten by an operator")
-    if as_json:
-        print_json({"id": lesson, "offered": False})
-    else:
-        say(f"New runs no longer offer {lesson}.")
+    text = f"New runs no longer offer {lesson}."
+    print_result({"id": lesson, "offered": False}, text, as_json=as_json)
 
 
 def _book() -> "LessonBook":

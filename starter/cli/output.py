@@ -50,3 +50,11 @@ def print_json(result: object) -> None:
     from pydantic_core import to_jsonable_python
 
     sys.stdout.write(json.dumps(to_jsonable_python(result), indent=2) + "\n")
+
+
+def print_result(result: object, text: str, style: str | None = None, *, as_json: bool) -> None:
+    """Print a result as JSON, or else the text that tells of it."""
+    if as_json:
+        print_json(result)
+    else:
+        say(text, style)

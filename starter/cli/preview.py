@@ -24,6 +24,7 @@ from tidegate.clients.datahub.snapshot import read_catalog_snapshot
 from tidegate.clients.http import new_http_client
 from tidegate.config import Settings, load_settings
 from tidegate.core.changes import Change
+from tidegate.core.encoding import read_input
 from tidegate.core.errors import BadInput
 from tidegate.patching.diff import git_patch
 from tidegate.patching.model import FilePatch
@@ -67,7 +68,9 @@ async def _preview(
     snapshot: Path | None,
 ) -> Preview:
     if snapshot:
-        seen = _read_snapshot(snapshot)
+        seen = load_snapshot(
+            read_input(snapshot, MAX_BYTES, "Give a file written by --save-snapshot.")
+        )
         require_recorded(seen, dataset, stated)
     else:
         seen = await _observe(settings, dataset, stated)
@@ -85,16 +88,6 @@ async def _observe(settings: Settings, name: str, stated: Sequence[Change]) -> C
         changes, _ = check_proposal(dataset, schema.columns, stated, Probes())
         columns = [change.column for change in changes]
         return await read_catalog_snapshot(catalog.client, settings.datahub, dataset, columns)
-
-
-def _read_snapshot(path: Path) -> CatalogSnapshot:
-    try:
-        with path.open("rb") as file:
-            return load_snapshot(file.read(MAX_BYTES + 1))
-    except OSError as error:
-        raise BadInput(
-            f"{path} cannot be read ({error.strerror}).", "Give a file written by --save-snapshot."
-        ) from None
 
 
 def _write_file(path: Path, content: bytes) -> None:

@@ -15,7 +15,7 @@ from starter.cli.options import (
     Retypes,
     Wait,
 )
-from starter.cli.output import note, print_json, say
+from starter.cli.output import note, print_result
 from starter.cli.session import principal, with_client
 from tidegate.core.errors import BadInput
 
@@ -49,10 +49,8 @@ def drift(
             return
         if found.request is None:
             summary = f"DataHub shows no breaking change to {found.dataset.table}: nothing to do."
-            if as_json:
-                print_json({"run_id": None, "dataset": found.dataset.urn, "summary": summary})
-            else:
-                say(summary)
+            facts = {"run_id": None, "dataset": found.dataset.urn, "summary": summary}
+            print_result(facts, summary, as_json=as_json)
             return
         for earlier in found.unhandled:
             flags = as_flags(earlier.changes)
@@ -173,10 +171,8 @@ def incident(
     report = incident_report(incident_id, _moment("--since", since), _moment("--until", until))
     if not is_critical(severity):
         summary = f"Ignored: only critical incidents are answered, and this one is {severity}."
-        if as_json:
-            print_json({"run_id": None, "ignored": True, "receipts": [], "summary": summary})
-        else:
-            say(summary)
+        facts: object = {"run_id": None, "ignored": True, "receipts": [], "summary": summary}
+        print_result(facts, summary, as_json=as_json)
         return
     if dry_run:
         from starter.cli.views.incident import preview_incident
@@ -185,14 +181,10 @@ def incident(
         return
 
     from starter.cli.views.run import report_launch
-    from starter.client.incidents import answer_incident
+    from starter.client.launch import answer_incident
 
     async def start(client: "RunClient") -> None:
-        window, by = report.window, principal(client.settings, user)
-        launched = await answer_incident(
-            client, dataset, incident_id, since=window.since, until=window.until, raised_by=by
-        )
-        assert launched, "it is critical"
+        launched = await answer_incident(client, dataset, report, principal(client.settings, user))
         await report_launch(client, launched, wait=wait, as_json=as_json)
 
     with_client(start)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from tidegate.change.analysis import ChangeAnalysis
 from tidegate.change.evidence.model import EvidenceReport, SubmissionResult
-from tidegate.change.model import ChangeRun, migration_of
+from tidegate.change.model import ChangeRun, evidence_of, migration_of
 from tidegate.config import Settings
 from tidegate.core.errors import SetupError
 from tidegate.runs.plan import Plan
@@ -46,16 +46,15 @@ def existing(store: "Store") -> "Store":
 
 def load_evidence_report(store: "Store", run: Run) -> EvidenceReport | None:
     """Load the evidence report of the current phase, if that phase demands evidence."""
-    coverage = run.evidence.coverage if isinstance(run, ChangeRun) else None
+    coverage = evidence_of(run).coverage
     return existing(store).blobs.get(coverage.dossier, EvidenceReport) if coverage else None
 
 
 def load_command_result(store: "Store", run: Run) -> SubmissionResult | None:
     """Load what became of the reports of the last command that the run was allowed."""
-    ran = run.evidence.last_command if isinstance(run, ChangeRun) else None
-    return (
-        existing(store).blobs.get(ran.weighing, SubmissionResult) if ran and ran.weighing else None
-    )
+    ran = evidence_of(run).last_command
+    address = ran.weighing if ran else None
+    return existing(store).blobs.get(address, SubmissionResult) if address else None
 
 
 def load_details(store: "Store", run: Run) -> RunDetails | None:
@@ -69,11 +68,6 @@ def load_details(store: "Store", run: Run) -> RunDetails | None:
         return RunDetails(
             plan, {name: RepoAnalysis(report=e.report) for name, e in packages.items()}
         )
-    analyses = {each.repository: planned_analysis(each) or each.latest for each in run.proposals}
-    return RunDetails(
-        plan,
-        {
-            name: blobs.get(analysis.examination, RepoAnalysis)
-            for name, analysis in analyses.items()
-        },
-    )
+    planned = {each.repository: planned_analysis(each) or each.latest for each in run.proposals}
+    analyses = {name: blobs.get(each.examination, RepoAnalysis) for name, each in planned.items()}
+    return RunDetails(plan, analyses)

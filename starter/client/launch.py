@@ -1,4 +1,4 @@
-"""Starts drift, change and finops runs, unless the same case already has one."""
+"""Starts runs of every kind, unless the same case already has one."""
 
 import asyncio
 from collections.abc import Sequence
@@ -21,6 +21,8 @@ from tidegate.core.markdown import to_markdown
 from tidegate.core.prose import paragraph
 from tidegate.core.wording import clipped
 from tidegate.drift.detection import earlier_guesses, find_drifts, locate
+from tidegate.incident.model import IncidentReport
+from tidegate.incident.rules import incident_key
 from tidegate.kinds import RunRequest
 from tidegate.reports.kinds import presenter_of
 from tidegate.runs.keys import RunKey, drift_key, normalised, run_key
@@ -79,16 +81,6 @@ async def launch(
             return Launch(run_id, is_new=False)
 
 
-async def launch_or_replay(client: RunClient, request: RunRequest, *, by_person: bool) -> Launch:
-    """Start a run of a kind that has no attempts. After any end, a person reruns the same id."""
-    run_id = request.key.run_id()
-    existed = await client.state_of(run_id) is not None
-    if existed and not by_person:
-        return Launch(run_id, is_new=False)
-    started = await _start(client, request, by_person=by_person, replay=by_person)
-    return Launch(run_id, started, is_replay=started and existed)
-
-
 async def require_worker(client: RunClient, patience: float = 0) -> int:
     """Count the polling workers, and fail if none shows up within `patience` seconds."""
     queue = client.settings.temporal.task_queue
@@ -133,12 +125,9 @@ async def request_for(
 ) -> RunRequest:
     """Build the request for a drift, under the key of its run if it has had one."""
     known = await _known_key(client, dataset, versions, drift)
-    return RunRequest(
-        key=known or drift_key(dataset, drift, shadow=client.settings.shadow),
-        dataset_urn=dataset.urn,
-        table=dataset.table,
-        changes=drift.changes,
-        ambiguities=drift.ambiguities,
+    key = known or drift_key(dataset, drift, shadow=client.settings.shadow)
+    return RunRequest.about(dataset, key).replace(
+        changes=drift.changes, ambiguities=drift.ambiguities
     )
 
 
@@ -173,13 +162,7 @@ async def propose(
     key = run_key("change", dataset, normalised(stated), schema.version, shadow=shadow)
     if existing := await _run_that_altered_the_schema(client, dataset, key):
         return Launch(existing, is_new=False)
-    request = RunRequest(
-        key=key,
-        dataset_urn=dataset.urn,
-        table=dataset.table,
-        changes=tuple(stated),
-        requested_by=requested_by,
-    )
+    request = RunRequest.about(dataset, key, requested_by).replace(changes=tuple(stated))
     if overlapping := await client.overlapping_runs(request):
         contested = (each for each in stated if each.column.casefold() in overlapping[0].columns)
         raise BadInput(conflict_reason(overlapping[0].id, contested))
@@ -189,14 +172,8 @@ async def propose(
 
 async def restart_blocked(client: RunClient, blocked: Run, override: Message) -> Launch:
     """Start a blocked change's next attempt, which analyzes it afresh and judges the override."""
-    request = RunRequest(
-        key=blocked.key,
-        dataset_urn=blocked.dataset.urn,
-        table=blocked.dataset.table,
-        changes=blocked.changes,
-        probes=blocked.probes,
-        requested_by=blocked.requested_by,
-    )
+    request = RunRequest.about(blocked.dataset, blocked.key, blocked.requested_by)
+    request = request.replace(changes=blocked.changes, probes=blocked.probes)
     schema = await client.catalog.latest_schema(blocked.dataset)
     check_proposal(blocked.dataset, schema.columns, blocked.changes, blocked.probes)
     return await launch(client, request, override=override)
@@ -205,13 +182,28 @@ async def restart_blocked(client: RunClient, blocked: Run, override: Message) ->
 async def retire(client: RunClient, dataset_name: str, requested_by: str) -> Launch:
     """Start a finops run, unless the table has one or is retired already."""
     dataset = await client.catalog.resolve(dataset_name)
-    request = RunRequest(
-        key=await _retirement_key(client, dataset),
-        dataset_urn=dataset.urn,
-        table=dataset.table,
-        requested_by=requested_by,
-    )
-    return await launch(client, request)
+    key = await _retirement_key(client, dataset)
+    return await launch(client, RunRequest.about(dataset, key, requested_by))
+
+
+async def answer_incident(
+    client: RunClient,
+    dataset_name: str,
+    report: IncidentReport,
+    raised_by: str | None = None,
+    *,
+    by_person: bool = True,
+    may_replay: bool = True,
+) -> Launch:
+    """Start a critical incident's run. It has no attempts: after an end, a person reruns its id."""
+    dataset = await client.catalog.resolve(dataset_name)
+    key = incident_key(dataset, report, shadow=client.settings.shadow)
+    existed = await client.state_of(key.run_id()) is not None
+    if existed and not (by_person and may_replay):
+        return Launch(key.run_id(), is_new=False)
+    request = RunRequest.about(dataset, key, raised_by).replace(alarm=report)
+    started = await _start(client, request, by_person=by_person, replay=by_person)
+    return Launch(key.run_id(), started, is_replay=started and existed)
 
 
 async def _start(

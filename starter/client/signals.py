@@ -1,4 +1,4 @@
-"""Follows a run, and sends it messages."""
+"""Follows a run, and sends it messages, evidence and late receipts."""
 
 import asyncio
 import time
@@ -12,7 +12,11 @@ from starter.client.launch import no_worker, require_worker, restart_blocked
 from starter.client.runs import RunClient
 from tidegate.change.evidence.model import Submission, SubmissionResult
 from tidegate.change.model import ChangeRun
+from tidegate.config.incidents import query_values
 from tidegate.core.errors import BadInput, Unavailable
+from tidegate.incident.model import Acknowledgement, ControlStep, Delivery, IncidentRun
+from tidegate.incident.playbooks import grant_for
+from tidegate.incident.receipts import in_doubt, late_receipt, proof_of
 from tidegate.runs.approval import OWN_REQUEST, find_judged, voucher_digest
 from tidegate.runs.messages import Action, JudgedMessage, Message
 from tidegate.runs.state import NOT_A_CHANGE, Run, State
@@ -22,6 +26,7 @@ _PICK_UP_SECONDS = 20.0
 _ANALYSIS_SECONDS = 60.0
 _BUSY_WORKER_SECONDS = 6.0
 _JUDGING_SECONDS = 120.0
+_ACKNOWLEDGEMENT_SECONDS = 8.0
 
 
 async def follow(client: RunClient, run_id: str) -> AsyncIterator[Run]:
@@ -119,6 +124,35 @@ async def override_block(
     return await _await_verdict(client, launched.run_id, message, _ANALYSIS_SECONDS)
 
 
+async def deliver_receipt(
+    client: RunClient, run_id: str, control: str, body: bytes, token: str
+) -> Acknowledgement | None:
+    """Send a late receipt to its run, and return the answer, or None if it is queued.
+
+    `control` is an idempotency key or a target's URN. The worker judges the token, and gets only a
+    proof that was made with it.
+    """
+    run = _incident(await client.get(run_id))
+    step = _step_of(run, control)
+    grant = grant_for(step.control, client.settings.grants)
+    secrets = {token, *(query_values(grant.endpoint) if grant else ())}
+    said = late_receipt(in_doubt(run.response.alarm.incident_id, step.control), body, secrets)
+    delivery = Delivery(
+        id=uuid.uuid4().hex, key=step.key, status=said.status, receipt_id=said.receipt_id
+    )
+    await client.signal(run_id, "receipt", delivery.replace(proof=proof_of(run, delivery, token)))
+
+    def answer_in(run: Run) -> Acknowledgement | None:
+        answers = _incident(run).response.acknowledgements
+        return next((each for each in answers if each.delivery == delivery.id), None)
+
+    run = _incident(await watch(client, run_id, answer_in, _ACKNOWLEDGEMENT_SECONDS))
+    if (answer := answer_in(run)) or not run.state.is_end:
+        return answer
+    refusal = f"The run has already ended {run.state}. A replay waits for the receipt again."
+    return Acknowledgement(delivery=delivery.id, refusal=refusal)
+
+
 def refusal_of(run: Run, verdict: JudgedMessage | None) -> str | None:
     """Why a message does not count: the verdict says so, or the run ended without giving one."""
     if verdict:
@@ -138,3 +172,20 @@ async def _await_verdict(
 ) -> tuple[Run, JudgedMessage | None]:
     run = await watch(client, run_id, lambda run: find_judged(run, message), seconds)
     return run, find_judged(run, message)
+
+
+def _incident(run: Run) -> IncidentRun:
+    if not isinstance(run, IncidentRun):
+        raise BadInput(f"{run.id} is a {run.key.kind} run.", "Only an incident run takes receipts.")
+    return run
+
+
+def _step_of(run: IncidentRun, control: str) -> ControlStep:
+    granted = (step for step in run.response.steps if step.control.granted)
+    found = [step for step in granted if control in (step.key, step.control.target_urn)]
+    if len(found) != 1:
+        raise BadInput(
+            f"{control[:200]!r} does not name one granted control of {run.id}.",
+            f"Give an idempotency_key from `tidegate show {run.id} --json`.",
+        )
+    return found[0]

@@ -14,7 +14,7 @@ from fastapi import APIRouter, FastAPI
 
 from starter.service import callers, codec, decisions, forge_webhooks, incidents, runs, starts
 from starter.service.backend import Backend, TheBackend, TheClient
-from starter.service.failures import EXPECTED, Failure, answer_to
+from starter.service.bodies import EXPECTED, Failure, answer_to
 from starter.service.gate import Gate
 from starter.service.page import routes as page
 from starter.service.slack import slack_router

@@ -12,7 +12,7 @@ from fastapi.routing import APIRoute
 from pydantic import BaseModel
 
 from starter.service.backend import Backend, TheBackend
-from starter.service.failures import unauthenticated
+from starter.service.bodies import unauthenticated
 from tidegate.clients.datahub import reader
 from tidegate.config.processes import ProxySettings
 from tidegate.config.secrets import Secret

@@ -86,8 +86,7 @@ class Outcome(BaseModel):
 @router.post("/approve")
 async def approve(body: Approval, run: TheRun, client: TheClient, caller: TheCaller) -> Outcome:
     """Approve a run's plan."""
-    digest = body.plan_digest.lower()
-    message = Message(plan_digest=digest, comment=body.comment, command=body.command)
+    message = Message(plan_digest=body.plan_digest, comment=body.comment, command=body.command)
     return await _tell(client, run, caller, "approve", message)
 
 
@@ -97,15 +96,14 @@ async def reject(
 ) -> Outcome:
     """Reject a run: its pull requests and its ticket are closed."""
     body = body or Rejection()
-    message = Message(plan_digest=(body.plan_digest or "").lower(), comment=body.comment)
+    message = Message(plan_digest=body.plan_digest or "", comment=body.comment)
     return await _tell(client, run, caller, "reject", message)
 
 
 @router.post("/waive")
 async def waive(body: Waiver, run: TheRun, client: TheClient, caller: TheCaller) -> Outcome:
     """Let a run finish without a fix for a finding."""
-    digest = (body.plan_digest or "").lower()
-    message = Message(plan_digest=digest, finding=body.finding, comment=body.reason)
+    message = Message(plan_digest=body.plan_digest or "", finding=body.finding, comment=body.reason)
     return await _tell(client, run, caller, "waive", message)
 
 
@@ -115,7 +113,7 @@ async def override(body: Override, run: TheRun, client: TheClient, caller: TheCa
     message = Message(principal=caller.urn, comment=body.reason)
     if run.state.is_end and run.blocks:
         return _judged(*await override_block(client, run, message, caller.via))
-    message = message.replace(plan_digest=(body.plan_digest or "").lower())
+    message = message.replace(plan_digest=body.plan_digest or "")
     return await _tell(client, run, caller, "override", message)
 
 
@@ -151,7 +149,7 @@ async def submit(
 async def _tell(
     client: RunClient, run: Run, caller: Caller, action: Action, message: Message
 ) -> Outcome:
-    message = message.replace(principal=caller.urn)
+    message = message.replace(principal=caller.urn, plan_digest=message.plan_digest.lower())
     return _judged(*await tell(client, run.id, action, message, caller.via))
 
 

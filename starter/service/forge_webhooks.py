@@ -10,7 +10,7 @@ from pydantic import BaseModel, ValidationError
 
 from starter.client.runs import RunClient
 from starter.service.backend import Backend, TheBackend
-from starter.service.failures import unauthenticated
+from starter.service.bodies import unauthenticated
 from tidegate.config.secrets import Secret
 from tidegate.core.errors import BadInput
 from tidegate.runs.keys import branch_name

@@ -13,9 +13,9 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from starter.service.backend import Backend
+from starter.service.bodies import EXPECTED, answer_to, unauthenticated
 from starter.service.callers import identify, refuse_forgery
 from starter.service.codec import DECODE_PATH
-from starter.service.failures import EXPECTED, answer_to, unauthenticated
 
 SIGN_IN_PAGE = "/sign-in"
 _HEADERS = {

@@ -7,8 +7,9 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Header, HTTPException, Request, Response
 from pydantic import AfterValidator, BaseModel
 
-from starter.client.incidents import answer_incident, deliver_receipt
+from starter.client.launch import answer_incident
 from starter.client.runs import RunClient
+from starter.client.signals import deliver_receipt
 from starter.service.backend import TheBackend, TheClient
 from starter.service.bodies import Line
 from starter.service.callers import bearer_token, guarded_by, matches
@@ -60,19 +61,12 @@ def incident_router(token: Secret) -> APIRouter:
     @router.post("/webhook/datahub", status_code=202, responses={200: {"model": Started}})
     async def report_incident(body: Report, backend: TheBackend, response: Response) -> Started:
         """The run is queued if no worker is up. The same incident again starts nothing."""
-        report = incident_report(
-            body.incident_id, None, None
-        )  # a bad body is bad even in an outage
-        launched = None
-        if is_critical(body.severity):
-            client = await backend.client()
-            launched = await answer_incident(
-                client, body.dataset_urn, report.incident_id, by_person=False
-            )
-        if launched is None:
+        report = incident_report(body.incident_id, None, None)  # bad input, even in an outage
+        if not is_critical(body.severity):
             response.status_code = 200
             return Started(summary=NOT_CRITICAL)
-        return outcome_of(launched)
+        client = await backend.client()
+        return outcome_of(await answer_incident(client, body.dataset_urn, report, by_person=False))
 
     return router
 

@@ -13,8 +13,8 @@ from pydantic_core import to_jsonable_python
 
 from starter.client.details import load_details, load_evidence_report
 from starter.service.backend import Backend, Rights, TheBackend, TheClient, TheRun
+from starter.service.bodies import EXPECTED
 from starter.service.callers import TheCaller, identify
-from starter.service.failures import EXPECTED
 from tidegate.core.errors import TidegateError
 from tidegate.core.wording import listed
 from tidegate.kinds import read_run

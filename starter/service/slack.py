@@ -20,7 +20,7 @@ from websockets.exceptions import WebSocketException
 
 from starter.client.signals import tell
 from starter.service.backend import Backend
-from starter.service.failures import unauthenticated
+from starter.service.bodies import unauthenticated
 from tidegate.clients.chat.slack import SlackClient
 from tidegate.clients.datahub.reader import identify
 from tidegate.config.integrations import SlackSettings

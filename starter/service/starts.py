@@ -6,8 +6,7 @@ from typing import Annotated
 from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
-from starter.client.incidents import answer_incident
-from starter.client.launch import Launch, detect_drift, launch, propose, retire
+from starter.client.launch import Launch, answer_incident, detect_drift, launch, propose, retire
 from starter.service.backend import Rights, TheClient
 from starter.service.bodies import Body, Line
 from starter.service.callers import TheCaller
@@ -15,6 +14,7 @@ from tidegate.catalog.validation.probes import parse_probes
 from tidegate.core.changes import parse_changes
 from tidegate.core.errors import BadInput
 from tidegate.core.urns import user_urn
+from tidegate.incident.rules import incident_report, is_critical
 
 router = APIRouter(prefix="/api/runs", tags=["starting"])
 
@@ -106,19 +106,10 @@ async def start_incident(body: Incident, client: TheClient, caller: TheCaller) -
     """
     trusted = caller.urn in map(user_urn, client.settings.watch.trusted_actors)
     trusted = trusted or await Rights(client, caller.urn).is_approver()
-    launched = await answer_incident(
-        client,
-        body.dataset,
-        body.incident_id,
-        severity=body.severity,
-        since=body.since,
-        until=body.until,
-        raised_by=caller.urn,
-        needs_approval=not trusted,
-        may_replay=trusted,
-    )
-    if launched is None:
+    if not is_critical(body.severity):
         return Started(summary=NOT_CRITICAL)
+    report = incident_report(body.incident_id, body.since, body.until, needs_approval=not trusted)
+    launched = await answer_incident(client, body.dataset, report, caller.urn, may_replay=trusted)
     outcome = outcome_of(launched)
     if not (trusted or launched.is_new):
         outcome.summary += " Only an approver or a trusted actor may replay it."

@@ -14,7 +14,7 @@ from tidegate.config import Settings
 from tidegate.core.errors import BadInput
 from tidegate.core.urns import parse_dataset
 from tidegate.incident.rules import critical_datasets
-from tidegate.runs.triggers import PendingTrigger, merge_triggers
+from tidegate.runs.triggers import PendingTrigger, merge_triggers, schema_trigger
 from tidegate.store import Store
 
 _AVRO_BRANCHES = ("string", "com.linkedin.")
@@ -65,14 +65,7 @@ def _schema_triggers(event: Json, settings: Settings, now: datetime) -> list[Pen
     if not parse_dataset(event["entityUrn"]) or not before or _shape(before) == _shape(after):
         return []
     version = int(_fields(event["systemMetadata"])["version"])
-    trigger = PendingTrigger(
-        dataset=event["entityUrn"],
-        noticed_at=now,
-        due_at=now + settings.watch.quiet,
-        first_version=version,
-        last_version=version,
-    )
-    return [trigger]
+    return [schema_trigger(event["entityUrn"], version, version, settings.watch, now)]
 
 
 def _incident_triggers(event: Json, settings: Settings, now: datetime) -> list[PendingTrigger]:

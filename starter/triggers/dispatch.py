@@ -6,14 +6,13 @@ from typing import get_args
 
 import structlog
 
-from starter.client.incidents import answer_incident
-from starter.client.launch import Launch, caused_by, launch, request_for
+from starter.client.launch import Launch, answer_incident, caused_by, launch, request_for
 from starter.client.runs import RunClient
 from starter.triggers.change_feed import keep_triggers
 from tidegate.catalog.model import Dataset, Drift, SchemaVersion
 from tidegate.core.errors import BadInput, SetupError
 from tidegate.drift.detection import find_drifts, is_reverted, lasting_drifts
-from tidegate.incident.rules import critical_datasets, needs_approval
+from tidegate.incident.rules import critical_datasets, incident_report, needs_approval
 from tidegate.runs.limits import may_write
 from tidegate.runs.state import Run
 from tidegate.runs.triggers import (
@@ -102,13 +101,10 @@ class Dispatcher:
     ) -> None:
         info = await self._client.datahub.read(incident, "incidentInfo")
         if info and trigger.dataset in critical_datasets(incident, info.value):
+            held = needs_approval(trigger.actor, self._watch.trusted_actors)
+            report = incident_report(incident, None, None, needs_approval=held)
             launched = await answer_incident(
-                self._client,
-                dataset.urn,
-                incident,
-                raised_by=trigger.actor,
-                needs_approval=needs_approval(trigger.actor, self._watch.trusted_actors),
-                by_person=False,
+                self._client, dataset.urn, report, trigger.actor, by_person=False
             )
             await self._count(trigger, launched)
 
@@ -171,8 +167,8 @@ class Dispatcher:
     async def _keep(self, trigger: PendingTrigger) -> None:
         await asyncio.to_thread(keep_triggers, self._store, self._settings, [trigger])
 
-    async def _count(self, trigger: PendingTrigger, launched: Launch | None) -> None:
-        if launched and launched.is_new:
+    async def _count(self, trigger: PendingTrigger, launched: Launch) -> None:
+        if launched.is_new:
             await asyncio.to_thread(
                 self._pending.count_start, trigger.kind, launched.run_id, _now()
             )

@@ -14,7 +14,7 @@ from starter.triggers.dispatch import Dispatcher
 from tidegate.core.batches import chunks, gather
 from tidegate.drift.detection import is_reverted
 from tidegate.incident.rules import critical_datasets, is_recent
-from tidegate.runs.triggers import Backlog, PendingTrigger, scope_of
+from tidegate.runs.triggers import Backlog, PendingTrigger, schema_trigger, scope_of
 
 _SCHEMA = "schemaMetadata"
 _AT_ONCE = 200
@@ -27,6 +27,7 @@ class Sweep:
         self._client = RunClient(resources.settings, temporal, resources.datahub, resources.store)
         self._datahub = resources.datahub
         self._settings = resources.settings
+        self._watch = resources.settings.watch
         self._store = resources.store
 
     async def look(self) -> None:
@@ -44,17 +45,15 @@ class Sweep:
 
     async def _look_at_incidents(self, now: datetime) -> None:
         """Due only after a while, so that the feed, which knows who raised them, comes first."""
-        watch = self._settings.watch
+        due_at, since = now + self._watch.quiet, now - self._watch.lookback
         for urns in chunks([urn async for urn in self._datahub.search("incident")], _AT_ONCE):
             found = await self._datahub.read_many(dict.fromkeys(urns, ("incidentInfo",)))
             await self._keep(
                 [
-                    PendingTrigger(
-                        dataset=dataset, noticed_at=now, due_at=now + watch.quiet, incident=urn
-                    )
+                    PendingTrigger(dataset=dataset, noticed_at=now, due_at=due_at, incident=urn)
                     for urn, aspects in found.items()
                     for info in aspects.values()
-                    if is_recent(info.value, now - watch.lookback)
+                    if is_recent(info.value, since)
                     for dataset in critical_datasets(urn, info.value)
                 ]
             )
@@ -72,7 +71,7 @@ class Sweep:
         return sorted(urns.union(*siblings))
 
     async def _look_at_schemas(self, urns: Sequence[str], now: datetime) -> None:
-        since = now - self._settings.watch.lookback
+        since = now - self._watch.lookback
         found = await self._datahub.read_many(dict.fromkeys(urns, (_SCHEMA,)))
         latest = {urn: each.version for urn, aspects in found.items() for each in aspects.values()}
         marks = await asyncio.to_thread(self._store.pending_triggers.marks, urns, since)
@@ -82,7 +81,7 @@ class Sweep:
         marks |= zip(unknown, baselines, strict=True)
         await self._keep(
             [
-                self._schema_trigger(urn, marks[urn] + 1, version, now)
+                schema_trigger(urn, marks[urn] + 1, version, self._watch, now)
                 for urn, version in latest.items()
                 if marks[urn] < version
             ]
@@ -109,14 +108,11 @@ class Sweep:
             if is_reverted(run, versions):
                 latest = versions[-1].version
                 await self._keep(
-                    [self._schema_trigger(urn, latest + 1, latest, now) for urn in run.dataset.urns]
+                    [
+                        schema_trigger(urn, latest + 1, latest, self._watch, now)
+                        for urn in run.dataset.urns
+                    ]
                 )
-
-    def _schema_trigger(self, urn: str, first: int, last: int, now: datetime) -> PendingTrigger:
-        due_at = now + self._settings.watch.quiet
-        return PendingTrigger(
-            dataset=urn, noticed_at=now, due_at=due_at, first_version=first, last_version=last
-        )
 
     async def _keep(self, triggers: list[PendingTrigger]) -> None:
         await asyncio.to_thread(keep_triggers, self._store, self._settings, triggers)

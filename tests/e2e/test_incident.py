@@ -147,15 +147,15 @@ def test_approval_holds_only_its_own_control_and_a_receipt_may_come_late(world, 
 
 
 def test_nothing_is_sent_in_shadow_off_the_allowlist_or_for_an_unapproved_feed(world, shop):
-    from starter.client.incidents import answer_incident
+    from starter.client.launch import answer_incident
     from starter.client.runs import open_run_client
     from tidegate.config import load_settings
+    from tidegate.incident.model import IncidentReport
 
     async def from_the_feed(_):
         async with open_run_client(load_settings()) as directory:
-            return await answer_incident(
-                directory, world.urn, "INC-8", needs_approval=True, by_person=False
-            )
+            report = IncidentReport(incident_id="INC-8", needs_approval=True)
+            return await answer_incident(directory, world.urn, report, by_person=False)
 
     job = shop.job("job")
     world.config["mode"] = "shadow"

@@ -4,14 +4,14 @@ from asyncio import to_thread
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from starter.client.incidents import answer_incident
-from starter.client.launch import detect_drift, launch, propose, retire
+from starter.client.launch import answer_incident, detect_drift, launch, propose, retire
 from tests.faults.plan import DELAYED, Fault, Write
 from tests.support.world import BEFORE, RENAMED
 from tidegate.catalog.validation.probes import Probes
 from tidegate.change.evidence.model import Submission
 from tidegate.change.evidence.reading import read_reports
 from tidegate.core.changes import Rename
+from tidegate.incident.model import IncidentReport
 from tidegate.runs.state import State
 
 ASKER = "urn:li:corpuser:asker"
@@ -101,7 +101,9 @@ STARTS = {
         directory, urn, [Rename(column="amount", new_name="amount_eur")], Probes(), ASKER
     ),
     "finops": lambda directory, urn: retire(directory, urn, ASKER),
-    "incident": lambda directory, urn: answer_incident(directory, urn, "INC-7"),
+    "incident": lambda directory, urn: answer_incident(
+        directory, urn, IncidentReport(incident_id="INC-7")
+    ),
 }
 
 

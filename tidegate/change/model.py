@@ -15,7 +15,7 @@ from tidegate.runs.forge import Ticket
 from tidegate.runs.keys import branch_name
 from tidegate.runs.messages import Action, JudgedMessage, Message
 from tidegate.runs.repo_change import RepoChange
-from tidegate.runs.state import VERDICTS_KEPT, ChainHead, ChangesView, Run
+from tidegate.runs.state import VERDICTS_KEPT, ChainHead, ChangesView, RepositoriesView, Run
 
 ALTERS_TABLE: tuple[Phase, ...] = ("expand", "contract")
 MOST_PENDING = 50
@@ -102,10 +102,9 @@ class MigrationView(ChangesView):
     """None until the change has been analyzed once."""
 
 
-class EvidenceView(MigrationView):
+class EvidenceView(RepositoriesView, MigrationView):
     """The part of a change run that judging evidence and reporting on it need."""
 
-    proposals: tuple[RepoChange, ...] = ()
     ticket: Ticket | None = None
     chain: ChainHead = ChainHead()
 
@@ -295,6 +294,11 @@ def migration_of(run: MigrationView) -> Migration:
     """The migration of a run that has analyzed its change."""
     assert run.migration, "a change is analyzed before anything else"
     return run.migration
+
+
+def evidence_of(run: Run) -> PhaseEvidence:
+    """The evidence of the phase in hand. It is empty for a run that is no change."""
+    return run.evidence if isinstance(run, ChangeRun) else PhaseEvidence()
 
 
 def no_evidence_demanded(run: MigrationView) -> str:

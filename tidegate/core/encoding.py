@@ -2,8 +2,11 @@
 
 from dataclasses import dataclass
 from math import inf
+from pathlib import Path
 
 from charset_normalizer import from_bytes
+
+from tidegate.core.errors import BadInput
 
 # Latin-1 gives every byte a character, so it also preserves other one-byte encodings.
 _PROMISED = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "latin_1"]
@@ -18,6 +21,15 @@ class Encoding:
 
     def encode(self, text: str) -> bytes:
         return ("\ufeff" * self.marked + text).encode(self.codec)
+
+
+def read_input(path: Path, limit: int, remedy: str) -> bytes:
+    """Read a file that a user named, but only enough of it to tell that it exceeds `limit`."""
+    try:
+        with path.open("rb") as file:
+            return file.read(limit + 1)
+    except OSError as error:
+        raise BadInput(f"{path} cannot be read ({error.strerror}).", remedy) from None
 
 
 def decode(data: bytes) -> tuple[str, Encoding]:

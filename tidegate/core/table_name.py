@@ -48,3 +48,9 @@ class TableName(tuple[str, ...]):
     def __str__(self) -> str:
         """The dotted name, which `parse` reads back."""
         return ".".join('"' + p.replace('"', '""') + '"' if "." in p else p for p in self)
+
+
+def name_endings(dotted: str) -> list[str]:
+    """List a name with ever fewer qualifiers, split at every dot: `a.b.c`, `b.c` and `c`."""
+    parts = dotted.split(".")
+    return [".".join(parts[start:]) for start in range(len(parts))]

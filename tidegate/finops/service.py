@@ -27,6 +27,7 @@ from tidegate.config.settings import Settings
 from tidegate.core.batches import gather
 from tidegate.core.errors import Refused, SetupError, TidegateError, Unavailable
 from tidegate.core.prose import Code, paragraph
+from tidegate.core.table_name import name_endings
 from tidegate.core.urns import platform_of, short_name
 from tidegate.core.value import Value
 from tidegate.finops.datahub import read_deprecations, read_holds, read_table_graph, retiring_run
@@ -96,8 +97,7 @@ async def scan(
 
 def _matches(urn: str, globs: Sequence[str]) -> bool:
     """By the URN, or by the name with any number of its qualifiers."""
-    parts = short_name(urn).lower().split(".")
-    spellings = [urn.lower(), *(".".join(parts[start:]) for start in range(len(parts)))]
+    spellings = [urn.lower(), *name_endings(short_name(urn).lower())]
     return any(fnmatchcase(each, glob.lower()) for glob in globs for each in spellings)
 
 

@@ -1,7 +1,7 @@
 """The four kinds of run together: a workflow's input, and decoding a run as its own kind."""
 
 from datetime import datetime, timedelta
-from typing import Annotated, cast
+from typing import Annotated, Self, cast
 
 from pydantic import BeforeValidator, SerializeAsAny, TypeAdapter
 from typing_extensions import TypeAliasType
@@ -63,6 +63,11 @@ class RunRequest(Value):
     """Likewise."""
     poll_interval: timedelta | None = None
     """Likewise."""
+
+    @classmethod
+    def about(cls, dataset: Dataset, key: RunKey, requested_by: str | None = None) -> Self:
+        """A request for the run with this key, as yet with no changes."""
+        return cls(key=key, dataset_urn=dataset.urn, table=dataset.table, requested_by=requested_by)
 
     def new_run(self, now: datetime) -> Run:
         """The state in which a run of this request begins."""

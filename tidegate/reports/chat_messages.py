@@ -162,8 +162,7 @@ def _some(names: list[str]) -> str:
 def _links(run: Run) -> tuple[Link, ...]:
     pulls = [
         Link(f"{each.label} ({pull_request_state(each)})", pull.url)
-        for each in run.all_repo_changes
-        if (pull := each.pull_request)
+        for each, pull in run.pull_requests
     ]
     ticket = [Link(run.ticket.key, run.ticket.url)] if run.ticket else []
     return (*pulls[-_MOST_LINKS:], *ticket)

@@ -184,10 +184,9 @@ def _who_agreed(answers: Sequence[RecordedAnswer]) -> Iterator[str]:
 
 
 def _links(run: Run) -> Iterator[DecisionLink]:
-    for repo in run.all_repo_changes:
-        if pull := repo.pull_request:
-            label = f"{repo.label}, {pull_request_state(repo)}"
-            yield DecisionLink(kind="pull_request", label=label, url=pull.url)
+    for repo, pull in run.pull_requests:
+        label = f"{repo.label}, {pull_request_state(repo)}"
+        yield DecisionLink(kind="pull_request", label=label, url=pull.url)
     if run.ticket:
         yield DecisionLink(kind="ticket", label=run.ticket.key, url=run.ticket.url)
     if run.temporal_url:
@@ -220,8 +219,7 @@ def _who_decided(run: Run, ending: Ending, decision: Decision) -> list[Line]:
 
 
 def _answer(answer: RecordedAnswer) -> Line:
-    who = short_name(answer.principal) + (" (a claimed identity)" if answer.claimed else "")
-    comment = f": {answer.comment}" if answer.comment else "."
+    who, comment = answer.who, f": {answer.comment}" if answer.comment else "."
     if answer.action == "approve":
         return (f"Approved by {who}, for plan ", Code(answer.plan_digest[:12]), comment)
     return (f"{'Overridden' if answer.action == 'override' else 'Rejected'} by {who}{comment}",)

@@ -7,12 +7,11 @@ from tidegate.catalog.impact.model import ValidationCheck
 from tidegate.change.evidence.model import (
     EvidenceRequirements,
     ObligationStatus,
-    PhaseEvidence,
     Readiness,
     SubmissionResult,
 )
 from tidegate.change.evidence.obligations import proposed_test, readiness
-from tidegate.change.model import ChangeRun
+from tidegate.change.model import ChangeRun, evidence_of
 from tidegate.change.rules import early_merge_notes, merged_without_readiness, unlocked
 from tidegate.core.prose import Block, Code, Heading, Line, Listing, Prose, paragraph
 from tidegate.core.wording import clipped, count, listed
@@ -54,7 +53,7 @@ def readiness_status(readiness: Readiness | None) -> dict[str, Any] | None:
 
 def status_of_evidence(run: Run) -> dict[str, Any]:
     """Give the evidence as programs read it. The fields are empty for a run that is no change."""
-    evidence = run.evidence if isinstance(run, ChangeRun) else PhaseEvidence()
+    evidence = evidence_of(run)
     early = merged_without_readiness(run) if isinstance(run, ChangeRun) else []
     coverage = evidence.coverage
     bindings = coverage and {

@@ -156,9 +156,8 @@ def _consumer(run: Run, consumer: Consumer) -> Line:
 def pull_requests(run: Run) -> Prose:
     """Write the section that links to the run's pull requests."""
     lines = [
-        (Link(each.label, pull.url), f": {pull_request_state(each)}")
-        for each in run.all_repo_changes
-        if (pull := each.pull_request)
+        (Link(repo.label, pull.url), f": {pull_request_state(repo)}")
+        for repo, pull in run.pull_requests
     ]
     return section("Pull requests", lines)
 

@@ -65,12 +65,11 @@ def status_of(run: Run, all_findings: Sequence[RunFinding] | None = None) -> dic
             {
                 "repository": each.repository,
                 "branch": each.branch,
-                **each.pull_request.model_dump(),
+                **pull.model_dump(),
                 "landed": each.landed,
                 "taken_over": each.taken_over,
             }
-            for each in run.all_repo_changes
-            if each.pull_request
+            for each, pull in run.pull_requests
         ],
         "ticket": run.ticket,
         "receipts": [],

@@ -9,6 +9,7 @@ from typing import Literal
 from pydantic import ConfigDict, JsonValue, ValidationError
 from pydantic_core import to_jsonable_python
 
+from tidegate.core.encoding import read_input
 from tidegate.core.errors import BadInput
 from tidegate.core.value import Value, digest_of
 from tidegate.runs.state import ChainHead, State
@@ -122,11 +123,7 @@ def first_fault(export: AuditExport, known_heads: Mapping[str, ChainHead]) -> st
 def read_export(path: Path) -> AuditExport:
     """Read an exported audit chain from a file."""
     remedy = "Give a file written by `tidegate audit export`."
-    try:
-        with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise BadInput(f"{path} cannot be read ({error.strerror}).", remedy) from None
+    data = read_input(path, MAX_BYTES, remedy)
     if len(data) > MAX_BYTES:
         raise BadInput(f"{path} is larger than the limit of 32 MiB.", remedy)
     try:

@@ -8,13 +8,18 @@ from tidegate.catalog.impact.code_readings import CodeReadings
 from tidegate.catalog.impact.model import Assessment
 from tidegate.catalog.lineage import Consumer, Impact
 from tidegate.catalog.model import Dataset
-from tidegate.core.findings import Certainty, FindingKind
+from tidegate.core.findings import FindingKind
 from tidegate.core.value import digest_of
 from tidegate.core.wording import clipped
-from tidegate.patching.model import Finding, PatchReport
+from tidegate.patching.model import PatchReport
 from tidegate.runs.keys import normalised
 from tidegate.runs.plan import Plan, PlanSummary, RunFinding
-from tidegate.runs.repo_change import RepoAnalysis, RepoAnalysisSummary, RepoChange
+from tidegate.runs.repo_change import (
+    RepoAnalysis,
+    RepoAnalysisSummary,
+    RepoChange,
+    edits_as_findings,
+)
 from tidegate.runs.state import Run
 
 FINDINGS_IN_SUMMARY = 20
@@ -106,17 +111,7 @@ def code_findings(repo: RepoChange, latest: RepoAnalysis) -> Iterator[RunFinding
     for file in latest.report.files:
         findings = file.findings
         if file.status == "patched":
-            findings = tuple(
-                Finding(
-                    line=edit.line,
-                    reason=unrepaired,
-                    code=edit.before.strip(),
-                    kind=FindingKind.COLUMN,
-                    certainty=Certainty.BREAKS,
-                )
-                for edit in file.edits
-                if unrepaired
-            )
+            findings = edits_as_findings(file, unrepaired, FindingKind.COLUMN) if unrepaired else ()
         seen: Counter[str] = Counter()
         for finding in findings:
             # Named by the line's text, so that a waiver outlasts edits above it.

@@ -1,11 +1,13 @@
 """A run's work in one repository, from the first analysis to the merge."""
 
 from datetime import datetime
+from functools import partial
 from typing import Literal
 
 from tidegate.catalog.impact.model import ValidationCheck
+from tidegate.core.findings import Certainty, FindingKind
 from tidegate.core.value import Value
-from tidegate.patching.model import PatchReport
+from tidegate.patching.model import FilePatch, Finding, PatchReport
 from tidegate.runs.forge import PullRequest
 
 Landing = Literal["unchanged", "edited"]
@@ -139,3 +141,9 @@ class RepoChange(Value):
             taken_over=self.taken_over or moved,
             their_head=polled.branch_head if moved else self.their_head,
         )
+
+
+def edits_as_findings(file: FilePatch, reason: str, kind: FindingKind) -> tuple[Finding, ...]:
+    """Hand each edit of a file to a person, as a finding that breaks."""
+    breaks = partial(Finding, reason=reason, kind=kind, certainty=Certainty.BREAKS)
+    return tuple(breaks(line=edit.line, code=edit.before.strip()) for edit in file.edits)

@@ -12,7 +12,7 @@ from tidegate.config.policies import EvidencePolicy
 from tidegate.config.settings import Timing
 from tidegate.core.changes import Ambiguity, Change
 from tidegate.core.value import Value
-from tidegate.runs.forge import Ticket
+from tidegate.runs.forge import PullRequest, Ticket
 from tidegate.runs.keys import RunKey, branch_name
 from tidegate.runs.messages import Action, ApprovalRequest, JudgedMessage, Message, Waiver
 from tidegate.runs.plan import PlanSummary
@@ -130,7 +130,16 @@ class ChangesView(RunHeader):
         return frozenset(change.column.casefold() for change in self.changes)
 
 
-class Run(ChangesView):
+class RepositoriesView(RunHeader):
+    """A run's header, and its work in each repository."""
+
+    proposals: tuple[RepoChange, ...] = ()
+
+    def repo_change(self, repository: str) -> RepoChange:
+        return next(each for each in self.proposals if each.repository == repository)
+
+
+class Run(RepositoriesView, ChangesView):
     """The state that all kinds of run share. Each kind's package has its subclass.
 
     A field or argument that is decoded from JSON must be typed `tidegate.kinds.AnyRun`, or as one
@@ -151,8 +160,6 @@ class Run(ChangesView):
     plan: PlanSummary | None = None
     footing: ApprovalBaseline | None = None
     """The catalog fingerprint that an approval rests on."""
-    proposals: tuple[RepoChange, ...] = ()
-    """The run's work in each repository."""
     ticket: Ticket | None = None
     published: bool = False
     """Outside writes have begun, so the end must tidy up."""
@@ -199,9 +206,10 @@ class Run(ChangesView):
         """Whether an approval is among the things that the run waits for."""
         return bool(self.waiting_for and self._awaited_approval())
 
-    def proposal(self, repository: str) -> RepoChange:
-        """The run's work in that repository."""
-        return next(each for each in self.proposals if each.repository == repository)
+    @property
+    def pull_requests(self) -> list[tuple[RepoChange, PullRequest]]:
+        """Each pull request with the work that it offers, those of finished phases included."""
+        return [(each, each.pull_request) for each in self.all_repo_changes if each.pull_request]
 
     def with_repo_change(self, repo: RepoChange) -> Self:
         """Add or replace the run's work in one repository."""

@@ -51,6 +51,16 @@ def scope_of(settings: Settings) -> tuple[str, ...]:
     return ("*",) if settings.shadow else settings.datahub.write_allowlist
 
 
+def schema_trigger(
+    urn: str, first: int, last: int, watch: WatchSettings, now: datetime
+) -> PendingTrigger:
+    """Make the trigger for these versions of a schema, due once that has been quiet for a while."""
+    due_at = now + watch.quiet
+    return PendingTrigger(
+        dataset=urn, noticed_at=now, due_at=due_at, first_version=first, last_version=last
+    )
+
+
 def merge_triggers(
     kept: PendingTrigger, new: PendingTrigger, watch: WatchSettings
 ) -> PendingTrigger:

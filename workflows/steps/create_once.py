@@ -7,7 +7,7 @@ from typing import TypeVar
 from temporalio import workflow
 from temporalio.exceptions import ActivityError
 
-from activities.failures import LONG_WAIT, NEEDS_FIX, NOT_SENT
+from activities.runtime import LONG_WAIT, NEEDS_FIX, NOT_SENT
 from tidegate.runs.state import Run
 from workflows.context import A, Activity, R, RunContext
 from workflows.retries import CREATE, asked_pause, explain, kind_of

@@ -42,21 +42,20 @@ class Inbox:
         run, question = self._context.run, self._context.run.question
         if not (question and run.awaits_approval):
             return
-        proposals = tuple(
+        repos = tuple(
             each
             for each in run.proposals
             if each.repository in question.heads and not each.is_closed
         )
-        if not (proposals or run.ticket):
+        if not (repos or run.ticket):
             return
-        sources = ApprovalSources(question=question, proposals=proposals, ticket=run.ticket)
+        sources = ApprovalSources(question=question, proposals=repos, ticket=run.ticket)
         if answers := await self._context.call(
             ApprovalActivities.collect_external_approvals, sources
         ):
             heard = (*question.heard, *(answer.message.id for answer in answers))
             self._context.update(question=question.replace(heard=heard))
-            for answer in answers:
-                self._messages.append((answer.action, answer.message))
+            self._messages += [(answer.action, answer.message) for answer in answers]
             await self.until_judged()
             self._context.check_stop()
 

@@ -10,13 +10,12 @@ from activities.repositories import (
     BranchTask,
     LearningTask,
     LearningView,
-    RepositoriesView,
     RepositoryActivities,
     RepositoryTask,
 )
 from tidegate.runs.forge import PullRequest
 from tidegate.runs.repo_change import RepoAnalysisSummary, RepoChange
-from tidegate.runs.state import Run, RunHeader, State
+from tidegate.runs.state import RepositoriesView, Run, RunHeader, State
 from workflows.context import A, Activity, R, RunContext, together
 from workflows.retries import CALL, LONG, Profile
 from workflows.steps.create_once import create_once
@@ -55,7 +54,7 @@ class RepositorySteps:
     @classmethod
     def of(cls, context: RunContext[Run]) -> list[Self]:
         """One for each repository that the run has analyzed."""
-        return [cls(context, proposal.repository) for proposal in context.run.proposals]
+        return [cls(context, repo.repository) for repo in context.run.proposals]
 
     async def analyze_base(self) -> None:
         """Start afresh from the head of the base branch."""
@@ -65,15 +64,15 @@ class RepositorySteps:
 
     async def offer(self) -> None:
         """Put the latest edits on our branch, behind one pull request."""
-        if not self._proposal.needs_push:
+        if not self._repo.needs_push:
             return
         head = await self._call(RepositoryActivities.push_patch, self._task)
         if head is None:
-            self._set_and_log(self._proposal.replace(taken_over=True))
+            self._set_and_log(self._repo.replace(taken_over=True))
             return
-        self._set(self._proposal.replace(head=head, offered=self._proposal.latest))
-        self._log("pushed", branch=self._proposal.branch, commit=head)
-        if self._proposal.pull_request is None:
+        self._set(self._repo.replace(head=head, offered=self._repo.latest))
+        self._log("pushed", branch=self._repo.branch, commit=head)
+        if self._repo.pull_request is None:
             pull = await create_once(
                 self._context,
                 find=(PullRequestActivities.find_pull_requests, self._branch_task),
@@ -81,51 +80,51 @@ class RepositorySteps:
                 about=self._repository,
                 choose=_one_to_keep,
             )
-            self._set_and_log(self._proposal.replace(pull_request=pull))
+            self._set_and_log(self._repo.replace(pull_request=pull))
 
     async def follow(self) -> None:
         """Catch up with the forge: the pull request, our branch and the base branch."""
-        before = self._proposal
+        before = self._repo
         polled = await self._call(RepositoryActivities.poll_repository, before)
-        self._set_and_log(self._proposal.with_poll(polled))
-        if self._proposal.is_merged and not self._proposal.landed:
+        self._set_and_log(self._repo.with_poll(polled))
+        if self._repo.is_merged and not self._repo.landed:
             self._context.enter(State.RECONCILING)
-        if polled.base_commit != self._proposal.latest.commit:
+        if polled.base_commit != self._repo.latest.commit:
             latest = await self._analyze()
-            self._set(self._proposal.replace(latest=latest))
+            self._set(self._repo.replace(latest=latest))
         await self._withdraw_if_superseded()
-        if self._proposal.is_merged and not self._proposal.landed:
-            landed = await self._call(RepositoryActivities.compare_merge, self._proposal)
-            self._set(self._proposal.replace(landed=landed))
-            self._log("reconciled", landed=landed, still_broken=self._proposal.latest.broken)
-        if self._proposal.latest.lessons:
+        if self._repo.is_merged and not self._repo.landed:
+            landed = await self._call(RepositoryActivities.compare_merge, self._repo)
+            self._set(self._repo.replace(landed=landed))
+            self._log("reconciled", landed=landed, still_broken=self._repo.latest.broken)
+        if self._repo.latest.lessons:
             await self._learn(since=before)
 
     async def describe(self) -> None:
         """Bring an open pull request's title and body up to date."""
-        if self._proposal.is_open:
+        if self._repo.is_open:
             await self._call(PullRequestActivities.describe_pull_request, self._task)
 
     async def remind(self) -> None:
         """Say on an open pull request what the run still waits for."""
-        if self._proposal.is_open:
+        if self._repo.is_open:
             await self._call(PullRequestActivities.remind_on_pull_request, self._task)
 
     async def withdraw(self, reason: str) -> None:
         """Close the pull request, if it is open."""
-        if self._proposal.is_open and (pull := self._proposal.pull_request):
+        if self._repo.is_open and (pull := self._repo.pull_request):
             closed = await self._close(pull, reason)
-            self._set_and_log(self._proposal.replace(pull_request=closed))
+            self._set_and_log(self._repo.replace(pull_request=closed))
 
     async def close_duplicates(self) -> None:
         """Keep one pull request of those on our branch, and close the others."""
-        if self._proposal.head is None:
+        if self._repo.head is None:
             return
         found = await self._call(PullRequestActivities.find_pull_requests, self._branch_task)
         if not found:
             return
-        kept = _one_to_keep(found, self._proposal.pull_request)
-        self._set_and_log(self._proposal.replace(pull_request=kept))
+        kept = _one_to_keep(found, self._repo.pull_request)
+        self._set_and_log(self._repo.replace(pull_request=kept))
         for pull in found:
             if pull.state == "open" and pull.number != kept.number:
                 await self._close(pull, f"It is a duplicate of number {kept.number}.")
@@ -133,13 +132,12 @@ class RepositorySteps:
 
     async def delete_unused_branch(self) -> None:
         """Delete our branch, unless it was merged or taken over."""
-        proposal = self._proposal
-        if proposal.head and not (proposal.is_merged or proposal.taken_over):
+        if self._repo.head and not (self._repo.is_merged or self._repo.taken_over):
             await self._call(RepositoryActivities.delete_branch, self._branch_task)
 
     @property
-    def _proposal(self) -> RepoChange:
-        return self._context.run.proposal(self._repository)
+    def _repo(self) -> RepoChange:
+        return self._context.run.repo_change(self._repository)
 
     @property
     def _task(self) -> RepositoryTask:
@@ -156,7 +154,7 @@ class RepositorySteps:
 
     async def _learn(self, since: RepoChange) -> None:
         """Keep the edits that people made, and retire the learned ones that they took back."""
-        now = self._proposal
+        now = self._repo
         before = (since.latest, since.their_head, since.landed)
         moved = (now.latest, now.their_head, now.landed) != before
         if not moved or not (since.latest.broken or now.offered):
@@ -169,11 +167,11 @@ class RepositorySteps:
 
     async def _withdraw_if_superseded(self) -> None:
         """Only after a while: a merge reaches the base before the forge calls it merged."""
-        now, since = workflow.now(), self._proposal.superseded_since
-        if not self._proposal.superseded:
-            self._set(self._proposal.replace(superseded_since=None))
+        now, since = workflow.now(), self._repo.superseded_since
+        if not self._repo.superseded:
+            self._set(self._repo.replace(superseded_since=None))
         elif since is None:
-            self._set(self._proposal.replace(superseded_since=now))
+            self._set(self._repo.replace(superseded_since=now))
         elif now - since >= self._context.run.policy.timing.settle:
             await self.withdraw("The base branch no longer needs these edits.")
 
@@ -185,11 +183,11 @@ class RepositorySteps:
     async def _call(self, activity: Activity[A, R], argument: A, profile: Profile = CALL) -> R:
         return await self._context.call(activity, argument, profile, self._repository)
 
-    def _set(self, proposal: RepoChange) -> None:
-        self._context.run = self._context.run.with_repo_change(proposal)
+    def _set(self, repo: RepoChange) -> None:
+        self._context.run = self._context.run.with_repo_change(repo)
 
     def _set_and_log(self, seen: RepoChange) -> None:
-        before = self._proposal
+        before = self._repo
         self._set(seen)
         if seen.taken_over and not before.taken_over:
             self._log("branch_taken_over", branch=seen.branch)

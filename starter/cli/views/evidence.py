@@ -22,41 +22,35 @@ _TESTS_SHOWN = 3
 _COLOURS = {"accepted": "green", "failed": "red", "refused": "red"}
 
 
-def gaps_in(evidence_report: EvidenceReport | None) -> list[ObligationStatus]:
+def gaps_in(report: EvidenceReport | None) -> list[ObligationStatus]:
     """The obligations that are not met."""
-    return (
-        [each for each in evidence_report.standings if each.status != "met"]
-        if evidence_report
-        else []
-    )
+    return [each for each in report.standings if each.status != "met"] if report else []
 
 
 def obligations_status(
-    evidence_report: EvidenceReport | None, drafts: Mapping[str, str] | None = None
+    report: EvidenceReport | None, drafts: Mapping[str, str] | None = None
 ) -> list[dict[str, object]]:
     """Each obligation as JSON, with a proposed test unless it is met."""
-    if evidence_report is None:
+    if report is None:
         return []
     return [
         {
             **each.obligation.model_dump(),
             "status": each.status,
-            "revision": evidence_report.demand.revisions.get(each.obligation.id),
+            "revision": report.demand.revisions.get(each.obligation.id),
             "result": each.result,
             "proposed_test": None
             if each.status == "met"
             else proposed_test(each.obligation)._asdict(),
             **({"draft": drafts.get(each.obligation.asset)} if drafts else {}),
         }
-        for each in evidence_report.standings
+        for each in report.standings
     ]
 
 
-def obligation_lines(evidence_report: EvidenceReport | None) -> list[str]:
+def obligation_lines(report: EvidenceReport | None) -> list[str]:
     """A line for each obligation, the gaps first."""
-    statuses = sorted(
-        evidence_report.standings if evidence_report else (), key=lambda each: each.status == "met"
-    )
+    statuses = sorted(report.standings if report else (), key=lambda each: each.status == "met")
     lines = [
         f"{each.status:<8}{_subject(each)}" + (f"  {each.result.test}" if each.result else "")
         for each in statuses[:_OBLIGATIONS_SHOWN]
@@ -65,9 +59,9 @@ def obligation_lines(evidence_report: EvidenceReport | None) -> list[str]:
     return [*lines, f"and {rest:,} more"] if rest else lines
 
 
-def print_first_tests(run: Run, evidence_report: EvidenceReport | None) -> None:
+def print_first_tests(run: Run, report: EvidenceReport | None) -> None:
     """Print what would close the first few gaps."""
-    gaps = gaps_in(evidence_report)
+    gaps = gaps_in(report)
     for gap in gaps[:_TESTS_SHOWN]:
         _print_gap(gap)
     if rest := gaps[_TESTS_SHOWN:]:
@@ -76,7 +70,7 @@ def print_first_tests(run: Run, evidence_report: EvidenceReport | None) -> None:
 
 def print_gaps(
     run: Run,
-    evidence_report: EvidenceReport | None,
+    report: EvidenceReport | None,
     drafts: Mapping[str, str],
     command: SubmissionResult | None,
     *,
@@ -84,7 +78,7 @@ def print_gaps(
 ) -> None:
     """Print what a change's evidence is bound to, and what would close each gap."""
     if as_json:
-        obligations = obligations_status(evidence_report, drafts)
+        obligations = obligations_status(report, drafts)
         print_json(
             {
                 "run_id": run.id,
@@ -95,10 +89,10 @@ def print_gaps(
         )
     elif not (isinstance(run, ChangeRun) and run.migration):
         say(NOT_A_CHANGE)
-    elif evidence_report is None:
+    elif report is None:
         say(no_evidence_demanded(run))
     else:
-        gaps, total = gaps_in(evidence_report), len(evidence_report.standings)
+        gaps, total = gaps_in(report), len(report.standings)
         say(f"{total - len(gaps):,} of {count(total, 'obligation')} met. Evidence is bound to:")
         say(indent("\n".join(binding_lines(run)), "  "))
         if command and (ran := run.evidence.last_command):

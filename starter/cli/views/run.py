@@ -6,7 +6,7 @@ import typer
 from rich.table import Table
 from rich.text import Text
 
-from starter.cli.output import Exit, console, note, print_json, printable, say
+from starter.cli.output import Exit, console, note, print_json, print_result, printable, say
 from starter.cli.views import evidence
 from starter.cli.views.layout import print_diff
 from starter.client.details import load_details, load_evidence_report
@@ -14,7 +14,7 @@ from starter.client.launch import Launch
 from starter.client.runs import RunClient
 from starter.client.signals import follow
 from tidegate.change.evidence.model import EvidenceReport
-from tidegate.change.model import ChangeRun
+from tidegate.change.model import ChangeRun, evidence_of
 from tidegate.clients.datahub.decisions import read_record
 from tidegate.core.errors import TidegateError
 from tidegate.core.urns import page_url, short_name
@@ -65,11 +65,10 @@ async def report_launch(client: RunClient, launch: Launch, *, wait: bool, as_jso
     run = await client.find(launch.run_id)
     if run is None and (record := await read_record(client.datahub, launch.run_id)):
         # Temporal has forgotten it; the done mark remains.
-        if as_json:
-            lists: dict[str, list[object]] = {"pull_requests": [], "receipts": []}
-            print_json({**record.model_dump(), **lists, "summary": record.reason, "started": False})
-        else:
-            say(f"This already had the run {record.run_id}: {record.state}. {record.reason}")
+        lists: dict[str, list[object]] = {"pull_requests": [], "receipts": []}
+        facts = {**record.model_dump(), **lists, "summary": record.reason, "started": False}
+        text = f"This already had the run {record.run_id}: {record.state}. {record.reason}"
+        print_result(facts, text, as_json=as_json)
         raise typer.Exit(
             Exit.NEEDS_PERSON if wait and record.state != State.COMPLETED else Exit.FINE
         )
@@ -77,12 +76,10 @@ async def report_launch(client: RunClient, launch: Launch, *, wait: bool, as_jso
         verb = "Replaying" if launch.is_replay else "Started"
         say(f"{verb if launch.is_new else 'This already has'} the run {launch.run_id}.")
     if not wait:
-        if as_json:
-            print_json(
-                {"run_id": launch.run_id, "started": launch.is_new, "state": run and run.state}
-            )
-        else:
-            say(f"Follow it with: tidegate show {launch.run_id}", style="dim")
+        facts = {"run_id": launch.run_id, "started": launch.is_new, "state": run and run.state}
+        print_result(
+            facts, f"Follow it with: tidegate show {launch.run_id}", "dim", as_json=as_json
+        )
         return
     with console(stderr=True).status("") as status:
         async for run in follow(client, launch.run_id):
@@ -132,7 +129,7 @@ def _findings(client: RunClient, run: Run) -> Sequence[RunFinding]:
 
 
 def _evidence_report(client: RunClient, run: Run) -> EvidenceReport | None:
-    if not (isinstance(run, ChangeRun) and run.evidence.coverage):
+    if not evidence_of(run).coverage:
         return None  # before `client.store`, which is slow to import
     try:
         return load_evidence_report(client.store, run)
@@ -152,11 +149,7 @@ def _rows(
         ("Plan", _plan(run)),
         (
             "Pull request",
-            [
-                f"{each.pull_request.url}  {pull_request_state(each)}"
-                for each in run.all_repo_changes
-                if each.pull_request
-            ],
+            [f"{pull.url}  {pull_request_state(each)}" for each, pull in run.pull_requests],
         ),
         ("Ticket", [run.ticket.url] if run.ticket else []),
         *((f"Not in {place}", [why]) for place, why in run.chat_faults.items()),

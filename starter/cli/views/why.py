@@ -144,10 +144,9 @@ def _check(check: ValidationCheck) -> Text:
 
 
 def _answer(answer: RecordedAnswer) -> Text:
-    who = short_name(answer.principal) + (" (a claimed identity)" if answer.claimed else "")
     what = f" the plan {answer.plan_digest[:12]}" if answer.action == "approve" else ""
     comment = f": {answer.comment}" if answer.comment else ""
-    return plain(f"{who} {_DONE[answer.action]}{what} on {answer.at:%Y-%m-%d}{comment}")
+    return plain(f"{answer.who} {_DONE[answer.action]}{what} on {answer.at:%Y-%m-%d}{comment}")
 
 
 def _fact(name: FactName, fact: Fact) -> Text:

@@ -145,8 +145,7 @@ def _decision(run: Run, verdict: JudgedMessage, reader: str) -> Json:
 def _links(run: Run) -> list[Json]:
     links: list[Json] = [
         {"label": f"{each.repository} #{pull.number}", "url": pull.url, "state": pull.state}
-        for each in run.all_repo_changes
-        if (pull := each.pull_request)
+        for each, pull in run.pull_requests
     ]
     if run.ticket:
         links.append({"label": f"Ticket {run.ticket.key}", "url": run.ticket.url})

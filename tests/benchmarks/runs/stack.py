@@ -143,7 +143,7 @@ class Stack:
             assert not run.state.is_end, f"{run.id} has ended: {run.ending}"
             if run.state == "waiting":
                 assert run.ticket, f"{run.id} has no ticket"
-                assert run.proposal(self.repository).is_open, f"{run.id} has no pull request"
+                assert run.repo_change(self.repository).is_open, f"{run.id} has no pull request"
                 pending.pop()
                 progressed = time.monotonic()
             else:

@@ -9,8 +9,7 @@ import pytest
 from temporalio.testing import ActivityEnvironment
 from temporalio.worker import ActivityInboundInterceptor, ExecuteActivityInput
 
-from activities.failures import ActivityGuard
-from activities.runtime import opens_repositories
+from activities.runtime import ActivityGuard, opens_repositories
 from tests.support.world import RENAMED, eventually
 from tidegate.clients.git.repository import GitRepository
 from tidegate.clients.processes import run_repository_command

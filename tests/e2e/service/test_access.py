@@ -9,7 +9,7 @@ import pytest
 from fastapi import HTTPException
 from fastapi.routing import iter_route_contexts
 
-from starter.service.failures import UNAVAILABLE
+from starter.service.bodies import UNAVAILABLE
 from starter.service.gate import RateLimit
 
 HOOK = {"Authorization": "Bearer hook-token"}

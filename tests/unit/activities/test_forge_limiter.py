@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from activities.forge_limiter import ForgeLimiter
+from activities.resources import ForgeLimiter
 from tidegate.core.errors import OutcomeUnknown, Unavailable
 
 

@@ -7,7 +7,7 @@ from temporalio.api.common.v1 import Payload
 from temporalio.api.failure.v1 import Failure
 from temporalio.exceptions import ApplicationError
 
-from activities.failures import NOT_SENT
+from activities.runtime import NOT_SENT
 from tidegate.config import Settings, load_settings
 from tidegate.config.keyring import Key, Keyring
 from tidegate.core.errors import SetupError

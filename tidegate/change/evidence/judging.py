@@ -21,6 +21,7 @@ from tidegate.change.evidence.model import (
     TestReport,
 )
 from tidegate.change.evidence.obligations import is_current
+from tidegate.core.table_name import name_endings
 from tidegate.core.urns import column_name, parse_field, short_name
 from tidegate.core.wording import clipped, headline, listed
 
@@ -40,8 +41,8 @@ class _ObligationIndex:
             urns = (each.asset, *each.siblings)
             for key in filter(None, (*urns, each.dbt_unique_id)):
                 self._by_id[key].append(each)
-            names = [name.casefold().split(".") for name in (each.name, *map(short_name, urns))]
-            for ending in {".".join(parts[n:]) for parts in names for n in range(len(parts))}:
+            names = (each.name, *map(short_name, urns))
+            for ending in {ending for name in names for ending in name_endings(name.casefold())}:
                 self._by_name[ending].append(each)
 
     def named(self, names: Iterable[str]) -> list[Obligation]:

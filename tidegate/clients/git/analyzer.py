@@ -12,13 +12,13 @@ from tidegate.clients.git.repository import GitRepository
 from tidegate.clients.processes import CommandResult, run_repository_command
 from tidegate.config.settings import RepositorySettings
 from tidegate.core.errors import SetupError
-from tidegate.core.findings import Certainty, FindingKind
+from tidegate.core.findings import FindingKind
 from tidegate.core.value import digest_of
 from tidegate.patching.folder import patch_folder
 from tidegate.patching.learning.applying import apply_lessons
 from tidegate.patching.lessons import Lesson
-from tidegate.patching.model import FilePatch, Finding, PatchReport, PatchRequest
-from tidegate.runs.repo_change import Landing, RepoAnalysis, Verification
+from tidegate.patching.model import FilePatch, PatchReport, PatchRequest
+from tidegate.runs.repo_change import Landing, RepoAnalysis, Verification, edits_as_findings
 
 log = structlog.get_logger()
 
@@ -114,16 +114,7 @@ class RepoAnalyzer:
         if file.status == "manual" or self.git.read(commit, file.path) == file.content_before:
             return file
         reason = "`prepare` wrote this file, so the edit belongs in whatever it is made from."
-        findings = tuple(
-            Finding(
-                line=edit.line,
-                reason=reason,
-                code=edit.before.strip(),
-                kind=FindingKind.UNSUPPORTED,
-                certainty=Certainty.BREAKS,
-            )
-            for edit in file.edits
-        )
+        findings = edits_as_findings(file, reason, FindingKind.UNSUPPORTED)
         return FilePatch(path=file.path, status="manual", findings=findings)
 
 

@@ -39,7 +39,22 @@ class JiraClient:
 
     async def check(self) -> str:
         """Say what works, or raise SetupError with the remedy. Changes nothing."""
-        return await _check_readiness(self._api)
+        api, settings = self._api, self._settings
+        name = (await api.account())["displayName"]
+        try:
+            issue_types = await api.get(f"/project/{api.project}/statuses")
+        except Refused:
+            raise SetupError(
+                f"Jira has no project {api.project} that {name} may see.",
+                "Set `project` to the project's key, and let the account browse it.",
+            ) from None
+        await _check_permissions(api)
+        issue_type = _named(settings.issue_type, issue_types, "issue_type", api.project)
+        for key in ("done_status", "approve_status", "reject_status"):
+            if status := getattr(settings, key):
+                _named(status, issue_type["statuses"], key, api.project)
+        await _check_fields(api, issue_type)
+        return f"{name} may file tickets of type {issue_type['name']} in {api.project}"
 
     async def find_tickets(self, label: str) -> tuple[Ticket, ...]:
         """Find the tickets with the label, oldest first. The search can be minutes behind."""
@@ -202,26 +217,6 @@ def _request(transition: Any) -> dict[str, Any]:
         chosen = min(resolution["allowedValues"], key=_preference)
         request["fields"] = {"resolution": {"id": chosen["id"]}}
     return request
-
-
-async def _check_readiness(api: JiraApi) -> str:
-    """Check the project, permissions, issue type and statuses, and say what works."""
-    account = await api.account()
-    try:
-        issue_types = await api.get(f"/project/{api.project}/statuses")
-    except Refused:
-        raise SetupError(
-            f"Jira has no project {api.project} that {account['displayName']} may see.",
-            "Set `project` to the project's key, and let the account browse it.",
-        ) from None
-    await _check_permissions(api)
-    issue_type = _named(api.settings.issue_type, issue_types, "issue_type", api.project)
-    for key in ("done_status", "approve_status", "reject_status"):
-        if status := getattr(api.settings, key):
-            _named(status, issue_type["statuses"], key, api.project)
-    await _check_fields(api, issue_type)
-    name = account["displayName"]
-    return f"{name} may file tickets of type {issue_type['name']} in {api.project}"
 
 
 async def _check_permissions(api: JiraApi) -> None:

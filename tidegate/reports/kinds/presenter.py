@@ -67,11 +67,7 @@ class RunPresenter(ABC, Generic[RunT]):
 
     def required_approvers(self, plan: Plan) -> list[str]:
         """One for each approval that the plan needed."""
-        return (
-            [who_may_approve(required) for required in plan.assessment.seats]
-            if plan.assessment
-            else []
-        )
+        return [*map(who_may_approve, plan.assessment.seats)] if plan.assessment else []
 
     def sql(self) -> str:
         """The statements that the run leaves for a person to run."""

@@ -8,6 +8,7 @@ import sqlglot
 from sqlglot import exp
 
 from tidegate.config.policies import LEVELS
+from tidegate.core.table_name import name_endings
 from tidegate.runs.advice.prompts import DecisionFacts, ModelInput
 from tidegate.runs.state import State
 
@@ -102,7 +103,7 @@ class _Known:
         self._collect(facts.model_dump(mode="json"))
         columns = (name for each in facts.changes for name in (each.column, each.becomes) if name)
         own = (facts.table, *columns, *(each.name for each in facts.consumers))
-        self._own = {name for whole in own for name in _endings(whole)}
+        self._own = {name for whole in own for name in name_endings(whole.casefold())}
 
     def _collect(self, value: object) -> None:
         match value:
@@ -112,7 +113,7 @@ class _Known:
                 for item in value:
                     self._collect(item)
             case str():
-                self.names |= {*_endings(value), *value.casefold().split(".")}
+                self.names |= {*name_endings(value.casefold()), *value.casefold().split(".")}
                 self.numbers |= {Decimal(n) for n in re.findall(r"(?<=[(, ])\d+(?=[,)])", value)}
             case int() | float() if not isinstance(value, bool):
                 number = abs(Decimal(str(value)))
@@ -132,11 +133,6 @@ class _Known:
             return "" if is_own and not word.isalpha() else word
 
         return " ".join(re.sub(r"[_*`-]", " ", _TOKEN.sub(blanked, text)).split())
-
-
-def _endings(name: str) -> list[str]:
-    parts = name.casefold().split(".")
-    return [".".join(parts[start:]) for start in range(len(parts))]
 
 
 def _says(wording: str, pattern: str) -> bool:

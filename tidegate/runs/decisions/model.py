@@ -9,6 +9,7 @@ from tidegate.catalog.fingerprints.model import CatalogFingerprint
 from tidegate.catalog.impact.model import Risk, ValidationCheck
 from tidegate.core.changes import Change, Rename
 from tidegate.core.errors import BadInput, did_you_mean
+from tidegate.core.urns import short_name
 from tidegate.core.value import Value
 from tidegate.runs.keys import document_urn
 from tidegate.runs.state import ChainHead, State
@@ -25,6 +26,10 @@ class RecordedAnswer(Value):
     at: datetime
     plan_digest: str = ""
     comment: str = ""
+
+    @property
+    def who(self) -> str:
+        return short_name(self.principal) + (" (a claimed identity)" if self.claimed else "")
 
 
 class DecisionLink(Value):
