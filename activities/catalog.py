@@ -4,13 +4,12 @@ from temporalio import activity
 
 from activities.resources import Activities
 from tidegate.catalog.impact.model import ValidationCheck
-from tidegate.catalog.model import Dataset
+from tidegate.catalog.model import Dataset, may_write
 from tidegate.clients.warehouse.validation import confirm_renames
 from tidegate.core.changes import Rename
 from tidegate.drift.detection import columns_before, is_reverted
 from tidegate.drift.rules import DriftRun
 from tidegate.reports import notices
-from tidegate.runs.limits import may_write
 from tidegate.runs.plan import LineageSnapshot, Observation
 from tidegate.runs.state import ChangesView, RunHeader
 
@@ -60,7 +59,6 @@ class CatalogActivities(Activities):
 
     @activity.defn(name="raise_incident")
     async def raise_incident(self, run: DriftRun) -> None:
-        """Raise the DataHub incident that tells of the drift and its repair."""
         description = notices.incident_description(run)
         await self._resources.writer(run).raise_incident(run.title, description)
 

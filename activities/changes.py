@@ -1,4 +1,4 @@
-"""Analyzes a proposed change, and follows its columns in DataHub."""
+"""Analyzes a proposed change, follows its columns in DataHub, and judges its evidence."""
 
 import asyncio
 import time
@@ -10,27 +10,39 @@ from temporalio import activity
 
 from activities.resources import Activities, Resources
 from activities.runtime import is_open, opens_repositories
-from tidegate.catalog.model import Dataset
+from tidegate.catalog.model import Dataset, may_write
 from tidegate.catalog.usage import ColumnReads
+from tidegate.change import rules
 from tidegate.change.analysis import (
     earlier_if_unchanged,
     keep_higher_risk,
     summarize_change_analysis,
     with_original_schema,
 )
-from tidegate.change.datahub import ColumnWriter
-from tidegate.change.model import ChangeAnalysisSummary, ChangeRun, MigrationView, migration_of
+from tidegate.change.datahub import ColumnWriter, ReadinessWriter
+from tidegate.change.evidence.model import EvidenceReport, EvidenceSummary, SubmissionSummary
+from tidegate.change.model import (
+    ChangeAnalysisSummary,
+    ChangeRun,
+    EvidenceView,
+    MigrationView,
+    migration_of,
+)
 from tidegate.change.rules import is_deployed, is_only_watching
-from tidegate.change.service import AnalysisCache, analyze_change, ddl_by_phase
+from tidegate.change.service import AnalysisCache, EvidenceService, analyze_change, ddl_by_phase
 from tidegate.clients.datahub.snapshot import read_catalog_snapshot
 from tidegate.clients.datahub.usage import column_reads
+from tidegate.core.errors import SetupError
 from tidegate.core.value import Value, digest_of
-from tidegate.runs.limits import may_write
+from tidegate.reports.evidence import status_line
+from tidegate.runs.forge import CommitStatus
+from tidegate.runs.messages import JudgedMessage
 from tidegate.runs.state import ChangesView
 
 # What `prepare` fetches, and the warehouse's rows, can change under the same commit.
 _KEPT_FOR = timedelta(hours=6).total_seconds()
 _MOST_RUNS = 50
+STATUS_CONTEXT = "tidegate/readiness"
 
 
 class AnalysisResult(Value):
@@ -46,6 +58,13 @@ class Deployment(Value):
 
     schema_version: int
     done: bool
+
+
+class EvidenceTask(Value):
+    """A run, and the accepted message that brings evidence or unlocks a test command."""
+
+    run: EvidenceView
+    verdict: JudgedMessage
 
 
 class AnalysisCaches:
@@ -67,7 +86,7 @@ class AnalysisCaches:
 
 
 class ChangeActivities(Activities):
-    """What only a change run does, apart from evidence."""
+    """What only a change run does."""
 
     def __init__(self, resources: Resources) -> None:
         super().__init__(resources)
@@ -145,13 +164,63 @@ class ChangeActivities(Activities):
 
     @activity.defn(name="withdraw_deprecation")
     async def withdraw_deprecation(self, run: MigrationView) -> None:
-        """Take this run's deprecation off the old columns."""
         writer = ColumnWriter(self._resources.writer(run))
         for old in await self._moves(run):
             await writer.undo_deprecation(old)
+
+    @activity.defn(name="review_obligations")
+    async def review_obligations(self, run: EvidenceView) -> EvidenceSummary:
+        """Work out what the phase must prove, and where each obligation stands."""
+        return await asyncio.to_thread(self._evidence(run).review_obligations)
+
+    @activity.defn(name="weigh_submission")
+    async def judge_submission(self, task: EvidenceTask) -> SubmissionSummary:
+        service = self._evidence(task.run)
+        return await asyncio.to_thread(service.judge_submission, task.verdict.message)
+
+    @activity.defn(name="run_command")
+    @opens_repositories
+    async def run_test_command(self, task: EvidenceTask) -> SubmissionSummary:
+        """Run the configured command that an approval named, and judge its reports."""
+        resources, approval = self._resources, task.verdict.message
+        resources.require_live(task.run)
+        if objection := resources.settings.evidence.objection_to(approval.command):
+            raise SetupError(objection, "Approve again once the worker has it.")
+        command = resources.settings.evidence.commands[approval.command]
+        service = self._evidence(task.run)
+        return await service.run_command(command, approval.principal, resources.analyzer)
+
+    @activity.defn(name="set_commit_statuses")
+    async def set_commit_statuses(self, run: EvidenceView) -> None:
+        """Show the readiness as a status on each open pull request."""
+        self._resources.require_live(run)
+        now = rules.evidence_summary_of(run).readiness
+        status = CommitStatus(
+            context=STATUS_CONTEXT,
+            state="success" if now.ready else "failure" if now.failed else "pending",
+            description=status_line(now),
+            url=run.ticket.url if run.ticket else run.temporal_url,
+        )
+        for each in run.proposals:
+            if each.is_open and each.last_commit:
+                await self._resources.forge(each.repository).ensure_status(each.last_commit, status)
+
+    @activity.defn(name="record_readiness")
+    async def record_readiness(self, run: EvidenceView) -> None:
+        """Write each obligation to DataHub as an assertion, and the readiness as properties."""
+        resources, now = self._resources, rules.evidence_summary_of(run)
+        earlier = run.submissions.announced
+        await ReadinessWriter(resources.writer(run), run).record(
+            now.readiness,
+            (await resources.get(now.dossier, EvidenceReport)).standings,
+            before=(await resources.get(earlier, EvidenceReport)).standings if earlier else (),
+        )
 
     async def _moves(self, run: MigrationView) -> dict[str, str | None]:
         """Each column that is to go, and the one that takes its place."""
         new_names = await self._resources.successors(run)
         going = (change.column for change in run.changes if change.kind != "redefine")
         return {column: new_names.get(column) for column in going}
+
+    def _evidence(self, run: EvidenceView) -> EvidenceService:
+        return EvidenceService(self._resources.store.blobs, run)

@@ -35,7 +35,6 @@ class ChatActivities(Activities):
 
     @activity.defn(name="find_slack_messages")
     async def find_slack_messages(self, run: RunHeader) -> list[SlackMessage]:
-        """Find the messages that were posted for this run."""
         return await self._slack(run).find_messages(message_key(run), run.started_at)
 
     @activity.defn(name="post_slack_message")
@@ -55,7 +54,6 @@ class ChatActivities(Activities):
 
     @activity.defn(name="delete_slack_message")
     async def delete_slack_message(self, task: MessageRemoval) -> None:
-        """Delete a duplicate message."""
         await self._slack(task.run).delete(task.message)
 
     @activity.defn(name="remind_in_slack")
@@ -69,7 +67,6 @@ class ChatActivities(Activities):
 
     @activity.defn(name="post_teams_card")
     async def post_teams_card(self, run: AnyRun) -> None:
-        """Post a card with the run's state."""
         resources = self._resources
         resources.require_live_mode(run)
         if resources.settings.teams is None:

@@ -5,7 +5,7 @@ import asyncio
 from temporalio import activity
 
 from activities.resources import Activities
-from tidegate.catalog.model import Dataset
+from tidegate.catalog.model import Dataset, may_write
 from tidegate.clients.datahub.decisions import read_document
 from tidegate.core.errors import BadInput
 from tidegate.core.value import Value
@@ -18,7 +18,6 @@ from tidegate.incident.service import ControlSender
 from tidegate.kinds import read_run
 from tidegate.runs.audit import first_break
 from tidegate.runs.decisions.documents import chain_in
-from tidegate.runs.limits import may_write
 from tidegate.runs.plan import LineageSnapshot
 from tidegate.runs.state import ChainHead
 

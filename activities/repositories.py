@@ -1,4 +1,4 @@
-"""Reads, patches and pushes code."""
+"""Reads, patches and pushes code, and keeps the pull requests that offer it."""
 
 import asyncio
 from pathlib import Path
@@ -8,12 +8,13 @@ from temporalio import activity
 
 from activities.catalog import LineageView
 from activities.resources import Activities, Resources
-from activities.runtime import opens_repositories
+from activities.runtime import before_deadline, opens_repositories
 from tidegate.change.analysis import PackageRequest
 from tidegate.change.migration.package import edit_phase
 from tidegate.change.model import ChangeRun, migration_of
 from tidegate.clients.git.analyzer import PrepareFailed
 from tidegate.core.errors import SetupError
+from tidegate.core.prose import Prose, paragraph
 from tidegate.core.value import Value
 from tidegate.drift.service import LessonRecorder
 from tidegate.finops.disabling import disable_producer
@@ -21,7 +22,9 @@ from tidegate.finops.model import FinOpsRun, retirement_of
 from tidegate.kinds import AnyRun
 from tidegate.patching.lessons import LearningResult, Lessons
 from tidegate.patching.model import PatchRequest
+from tidegate.reports import notices
 from tidegate.reports.notices import commit_message
+from tidegate.runs.forge import PullRequest
 from tidegate.runs.plan import LineageSnapshot
 from tidegate.runs.planning import summarize_repo_analysis
 from tidegate.runs.repo_change import (
@@ -31,7 +34,7 @@ from tidegate.runs.repo_change import (
     RepoAnalysisSummary,
     RepoChange,
 )
-from tidegate.runs.state import RepositoriesView
+from tidegate.runs.state import RepositoriesView, RunHeader
 
 _ANALYSES_AT_ONCE = 2
 
@@ -67,8 +70,17 @@ class RepositoryTask(BranchTask):
     run: AnyRun
 
 
+class Closure(Value):
+    """A pull request to close, and why."""
+
+    run: RunHeader
+    repository: str
+    number: int
+    reason: str
+
+
 class RepositoryActivities(Activities):
-    """Works on a repository's code and branches."""
+    """Works in one repository. Finding and creating are apart: only finding is retried freely."""
 
     def __init__(self, resources: Resources) -> None:
         super().__init__(resources)
@@ -158,9 +170,8 @@ class RepositoryActivities(Activities):
         assert repo.offered, "a pull request follows a push"
         commit = repo.pull_request.merge_commit or repo.latest.commit
         report = (await self._analysis(repo.offered)).report
-        return await asyncio.to_thread(
-            self._resources.analyzer(repo.repository).landing, commit, report
-        )
+        analyzer = self._resources.analyzer(repo.repository)
+        return await asyncio.to_thread(analyzer.landing, commit, report)
 
     @activity.defn(name="delete_branch")
     async def delete_branch(self, task: BranchTask) -> None:
@@ -169,6 +180,49 @@ class RepositoryActivities(Activities):
         if head := task.repo_change.head:
             git = self._resources.git(task.repository)
             await asyncio.to_thread(git.delete_branch, task.repo_change.branch, head)
+
+    @activity.defn(name="find_pull_requests")
+    async def find_pull_requests(self, task: BranchTask) -> list[PullRequest]:
+        """Find every pull request from the run's branch, in whatever state."""
+        forge, repo = self._resources.forge(task.repository), task.repo_change
+        return list(await forge.find_pull_requests(repo.branch, repo.latest.base))
+
+    @activity.defn(name="create_pull_request")
+    async def create_pull_request(self, task: RepositoryTask) -> PullRequest:
+        """Open a pull request. Calling it twice may open two."""
+        self._resources.require_live(task.run)
+        forge, repo = self._resources.forge(task.repository), task.repo_change
+        title, body = await self._description(task)
+        async with self._resources.limiter(task.repository).to_create(), before_deadline():
+            return await forge.create_pull_request(repo.branch, repo.latest.base, title, body)
+
+    @activity.defn(name="describe_pull_request")
+    async def describe_pull_request(self, task: RepositoryTask) -> None:
+        """Bring the title and the body up to date."""
+        self._resources.require_live(task.run)
+        if pull := task.repo_change.pull_request:
+            forge = self._resources.forge(task.repository)
+            await forge.ensure_description(pull.number, *await self._description(task))
+
+    @activity.defn(name="remind_on_pull_request")
+    async def remind_on_pull_request(self, task: RepositoryTask) -> None:
+        """Comment on what the run still waits for."""
+        self._resources.require_live(task.run)
+        if pull := task.repo_change.pull_request:
+            await self._resources.forge(task.repository).ensure_comment(
+                pull.number, f"reminder-{task.run.reminders_sent + 1}", notices.reminder(task.run)
+            )
+
+    @activity.defn(name="close_pull_request")
+    async def close_pull_request(self, closure: Closure) -> PullRequest:
+        """Close a pull request and say why. One that was merged meanwhile comes back as merged."""
+        self._resources.require_live(closure.run)
+        forge = self._resources.forge(closure.repository)
+        pull = await forge.ensure_closed(closure.number)
+        if pull.state == "closed":
+            why = paragraph(f"Closed by tidegate. {closure.reason}")
+            await forge.ensure_comment(pull.number, "closed", (why,))
+        return pull
 
     async def _migrate(
         self, run: ChangeRun, repository: str, commit: str, verify: bool
@@ -234,3 +288,11 @@ class RepositoryActivities(Activities):
         raise SetupError(
             f"{repository} has no branch {base}.", "Push one, or correct the repository's `branch`."
         )
+
+    async def _description(self, task: RepositoryTask) -> tuple[str, Prose]:
+        assert task.repo_change.offered, "a pull request follows a push"
+        run, offered = task.run, await self._analysis(task.repo_change.offered)
+        body = notices.pull_request_body(
+            run, await self._resources.plan(run), task.repository, offered
+        )
+        return notices.pull_request_title(run), body

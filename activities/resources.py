@@ -7,6 +7,7 @@ from typing import TypeVar
 
 import httpx
 
+from tidegate.catalog.model import may_write
 from tidegate.change.analysis import ChangeAnalysis, PackageRequest
 from tidegate.change.migration.package import successors
 from tidegate.change.model import MigrationView, migration_of
@@ -20,7 +21,6 @@ from tidegate.clients.jira import JiraClient
 from tidegate.config import Settings
 from tidegate.core.errors import SetupError, Unavailable
 from tidegate.core.value import Value
-from tidegate.runs.limits import may_write
 from tidegate.runs.plan import Plan
 from tidegate.runs.state import Run, RunHeader
 from tidegate.store import Store
@@ -87,11 +87,9 @@ class Resources:
         return self._jira
 
     def forge(self, repository: str) -> Forge:
-        """The client of the forge that hosts the repository."""
         return self._forges[self.settings.repository(repository).name]
 
     def limiter(self, repository: str) -> ForgeLimiter:
-        """What keeps this worker's runs from swamping the repository's forge."""
         return self._limiters[self.settings.repository(repository).name]
 
     def git(self, repository: str) -> GitRepository:
@@ -127,11 +125,9 @@ class Resources:
         return await asyncio.to_thread(self.store.blobs.put, value)
 
     async def get(self, address: str, kind: type[V]) -> V:
-        """Load a stored value."""
         return await asyncio.to_thread(self.store.blobs.get, address, kind)
 
     async def plan(self, run: Run) -> Plan:
-        """Load the run's whole plan."""
         assert run.plan, "workflows make the plan before any step that reads it"
         return await self.get(run.plan.address, Plan)
 
@@ -141,7 +137,6 @@ class Resources:
         return successors(PackageRequest.of(seen, run.changes, None))
 
     async def analysis(self, run: MigrationView) -> ChangeAnalysis:
-        """Load a change's whole analysis."""
         return await self.get(migration_of(run).outlook.appraisal, ChangeAnalysis)
 
 

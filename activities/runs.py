@@ -77,7 +77,6 @@ class RunActivities(Activities):
 
     @activity.defn(name="drop_findings")
     async def drop_findings(self, run: PlanView) -> PlanSummary:
-        """Store the plan again without its findings."""
         plan = (await self._resources.get(run.plan.address, Plan)).replace(findings=())
         return summarize_plan(run.dataset, run.proposals, plan, await self._resources.put(plan))
 
@@ -90,7 +89,6 @@ class RunActivities(Activities):
 
     @activity.defn(name="save_run")
     async def save_run(self, checkpoint: Checkpoint) -> None:
-        """Write the run's state and its new audit entries to the store."""
         journal = self._resources.store.journal
         await asyncio.to_thread(journal.save, checkpoint.run, checkpoint.entries)
 

@@ -87,7 +87,6 @@ class ActivityGuard(Interceptor):
     """The interceptor that a worker puts around every activity."""
 
     def intercept_activity(self, next: ActivityInboundInterceptor) -> ActivityInboundInterceptor:  # noqa: A002
-        """Wrap one activity."""
         return _Guarded(next)
 
 

@@ -49,12 +49,10 @@ class TriggerActivities(Activities):
 
     @activity.defn(name="look_for_missed")
     async def find_missed_changes(self) -> None:
-        """Keep a trigger for each change that the feed missed."""
         await self._sweeper().look()
 
     @activity.defn(name="act_on_cues")
     async def start_due_runs(self) -> Backlog:
-        """Start a run for each trigger that is due."""
         return await self._sweeper().act()
 
     @activity.defn(name="scan_for_unused")

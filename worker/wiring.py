@@ -22,10 +22,8 @@ from activities.approvals import ApprovalActivities
 from activities.catalog import CatalogActivities
 from activities.changes import ChangeActivities
 from activities.chat import ChatActivities
-from activities.evidence import EvidenceActivities
 from activities.incidents import IncidentActivities
 from activities.outcomes import OutcomeActivities
-from activities.pull_requests import PullRequestActivities
 from activities.repositories import RepositoryActivities
 from activities.resources import Resources
 from activities.retirements import RetirementActivities
@@ -131,9 +129,7 @@ def _activities(
         ChangeActivities(resources),
         RetirementActivities(resources),
         IncidentActivities(resources),
-        EvidenceActivities(resources),
         RepositoryActivities(resources),
-        PullRequestActivities(resources),
         TicketActivities(resources),
         ChatActivities(resources),
         ApprovalActivities(resources),

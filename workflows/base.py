@@ -69,7 +69,6 @@ class BaseRunWorkflow(ABC, Generic[RunT]):
 
     @workflow.query(name="status")
     def status(self) -> AnyRun:
-        """The run's whole state."""
         return self.context.run
 
     @abstractmethod

@@ -16,13 +16,13 @@ from tidegate.catalog.model import Dataset
 from tidegate.core.markdown import to_markdown
 from tidegate.core.wording import clipped
 from tidegate.reports.status import live_details
-from tidegate.runs import limits
 from tidegate.runs.audit import LAST_EVENT, AuditEntry, next_entry
 from tidegate.runs.endings import EXPIRED
 from tidegate.runs.forge import Ticket
 from tidegate.runs.messages import ApprovalRequest, JudgedMessage
 from tidegate.runs.plan import PlanSummary
 from tidegate.runs.state import MEMO_KEY, ChainHead, Ending, Policy, Run, State
+from workflows import retries
 from workflows.retries import CALL, CREATE, Profile, Trouble, asked_pause, explain, retry_pause
 
 A = TypeVar("A")
@@ -109,14 +109,14 @@ class RunContext(Generic[RunT_co]):
         """How far the polls had backed off when the run continued as new."""
         self.posting_in: set[str] = set()
         """The chats that are being told something just now."""
+        self.is_woken = False
+        """Something has asked for a poll since the last pause."""
         self._display = Display()
         self._unsaved: list[AuditEntry] = []
         self._troubles: list[Trouble] = []
-        self._woken = False
         self._give_up_at: datetime | None = None
 
     def update(self, **fields: Unpack[SharedFields]) -> None:
-        """Change fields that all kinds of run share."""
         self.run = self.run.replace(**fields)
 
     def log(self, event: str, **facts: object) -> None:
@@ -145,15 +145,10 @@ class RunContext(Generic[RunT_co]):
             self._unsaved = [each for each in self._unsaved if each not in entries]
 
     @property
-    def is_woken(self) -> bool:
-        """Whether something has asked for a poll since the last pause."""
-        return self._woken
-
-    @property
     def is_at_rest(self) -> bool:
         """Whether nothing is left to save or act on, and no post to a working chat is under way."""
         posting = any(place not in self.run.chat_faults for place in self.posting_in)
-        return not (self._unsaved or self._woken or self.run.stop or posting)
+        return not (self._unsaved or self.is_woken or self.run.stop or posting)
 
     def stop(self, why: Ending) -> None:
         """Tell the run to go to its end. Only the first reason counts."""
@@ -176,12 +171,12 @@ class RunContext(Generic[RunT_co]):
 
     def wake(self) -> None:
         """Cut the present or the next pause short."""
-        self._woken = True
+        self.is_woken = True
 
     async def pause(self, longest: timedelta, why: str) -> bool:
         """Sleep until the run is woken, or for `longest`. Returns whether it was woken."""
-        await self._wait(lambda: self._woken, longest, why)
-        woken, self._woken = self._woken, False
+        await self._wait(lambda: self.is_woken, longest, why)
+        woken, self.is_woken = self.is_woken, False
         self.check_stop()
         return woken
 
@@ -258,7 +253,7 @@ class RunContext(Generic[RunT_co]):
     def retry_interval(self, trouble: Trouble) -> timedelta:
         """How long to go on with one round of retries. It grows as the fault lasts."""
         held_for = workflow.now() - trouble.since
-        return limits.retry_interval(held_for, self.run.policy.timing, len(self._troubles))
+        return retries.retry_interval(held_for, self.run.policy.timing, len(self._troubles))
 
     def _note_troubles(self) -> None:
         why = next((each.why for each in self._troubles if each.why), None)

@@ -14,6 +14,8 @@ from tidegate.config.settings import Timing
 from tidegate.core.wording import clipped
 
 _LONGEST_PAUSE = timedelta(minutes=2)
+MOST_RETRIES = 500
+_SOONEST = timedelta(seconds=5)
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,16 @@ class Profile:
 def retry_pause(timing: Timing, duration: timedelta) -> timedelta:
     """The pause between two attempts in a round of that duration."""
     return min(duration, timing.poll_max, _LONGEST_PAUSE)
+
+
+def retry_interval(held_for: timedelta, timing: Timing, faults: int = 1) -> timedelta:
+    """How long a run that is held up waits before it tries again.
+
+    Each try adds to the history, so they thin out until a run's whole life has few enough. The
+    `faults` that hold a run up at the same time share them.
+    """
+    rarest = max(timing.expire, timing.give_up) * faults / MOST_RETRIES
+    return max(min(timing.poll, _SOONEST), min(held_for / 4, rarest))
 
 
 CALL = Profile(start_to_close=timedelta(minutes=15), attempts=4)

@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from starter.cli.options import AsJson, AsUser, RunArgument
 from starter.cli.output import QUEUED, Exit, print_json, say
-from starter.cli.session import principal, with_client
+from starter.cli.shared import AsJson, AsUser, RunArgument, principal, with_client
 from tidegate.core.errors import BadInput, SetupError
 from tidegate.core.urns import short_name
 from tidegate.core.wording import listed, printable

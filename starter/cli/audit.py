@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from starter.cli.options import AsJson, RunArgument
 from starter.cli.output import Exit, note, print_json, say
-from starter.cli.session import load_settings, with_catalog
+from starter.cli.shared import AsJson, RunArgument, load_settings, with_catalog
 from tidegate.core.errors import BadInput, Unavailable
 from tidegate.core.wording import listed
 

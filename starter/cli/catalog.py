@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from starter.cli.options import AsJson, DatasetArgument
 from starter.cli.output import Exit, print_json, say
-from starter.cli.session import load_settings, with_catalog
+from starter.cli.shared import AsJson, DatasetArgument, load_settings, with_catalog
 from tidegate.core.wording import count
 
 if TYPE_CHECKING:

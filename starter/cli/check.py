@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from starter.cli.options import AsJson
 from starter.cli.output import Exit, print_json, say
+from starter.cli.shared import AsJson
 from tidegate.core.errors import BadInput, Refused, SetupError, Unavailable
 
 if TYPE_CHECKING:

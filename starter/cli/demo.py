@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from starter.cli.options import AsJson
 from starter.cli.output import console, print_json, printable, say
+from starter.cli.shared import AsJson
 
 if TYPE_CHECKING:
     from devstack.stack import Stack

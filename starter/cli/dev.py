@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from starter.cli.options import AsJson
 from starter.cli.output import note, print_json, say
+from starter.cli.shared import AsJson
 from tidegate.core.wording import count, listed
 
 if TYPE_CHECKING:

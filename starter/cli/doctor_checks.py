@@ -81,9 +81,8 @@ async def _check(name: str, probe: Awaitable[str]) -> Check:
 
 
 def _failed(name: str, error: TidegateError) -> Check:
-    if isinstance(error, BadInput):
-        return Check(name=name, status="misconfigured", detail=str(error))
-    return Check(name=name, status="unreachable", detail=str(error))
+    status = "misconfigured" if isinstance(error, BadInput) else "unreachable"
+    return Check(name=name, status=status, detail=str(error))
 
 
 async def catalog_notes(settings: Settings, client: DataHubClient) -> list[Check]:

@@ -6,9 +6,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from starter.cli.options import AsJson, AsUser, DatasetArgument, Wait
 from starter.cli.output import Exit, console, print_json, print_result
-from starter.cli.session import load_settings, principal, with_client
+from starter.cli.shared import (
+    AsJson,
+    AsUser,
+    DatasetArgument,
+    Wait,
+    load_settings,
+    principal,
+    with_client,
+)
 from tidegate.core.errors import BadInput
 from tidegate.core.urns import short_name
 from tidegate.core.wording import listed
@@ -71,7 +78,7 @@ def scan(
     """Rank unused tables by monthly cost. Changes nothing."""
     import asyncio
 
-    from starter.cli.views import finops
+    from starter.cli.views import finops, layout
 
     if as_json and as_csv:
         raise BadInput("--json and --csv exclude each other.", "Give one of them.")
@@ -95,7 +102,7 @@ def scan(
     elif as_csv:
         finops.print_csv(found, shown)
     else:
-        finops.show(found, shown, None if verdicts or limit else _OTHERS_SHOWN)
+        layout.print_page(finops.page(found, shown, None if verdicts or limit else _OTHERS_SHOWN))
 
 
 @app.command()

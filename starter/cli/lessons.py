@@ -4,9 +4,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from starter.cli.options import AsJson
 from starter.cli.output import print_json, print_result, say
-from starter.cli.session import load_settings
+from starter.cli.shared import AsJson, load_settings
 from tidegate.core.errors import BadInput
 
 if TYPE_CHECKING:

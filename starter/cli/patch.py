@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from starter.cli.options import AsJson, Drops, Renames, Retypes
 from starter.cli.output import Exit, note, print_json
+from starter.cli.shared import AsJson, Drops, Renames, Retypes
 
 if TYPE_CHECKING:
     from tidegate.patching.model import PatchReport

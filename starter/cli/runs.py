@@ -4,9 +4,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from starter.cli.options import AsJson, RunArgument
 from starter.cli.output import Exit, print_json, say
-from starter.cli.session import with_client
+from starter.cli.shared import AsJson, RunArgument, with_client
 
 if TYPE_CHECKING:
     from starter.client.runs import RunClient

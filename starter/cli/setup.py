@@ -5,9 +5,8 @@ from typing import Annotated
 
 import typer
 
-from starter.cli.options import AsJson
 from starter.cli.output import Exit, console, print_json, printable, say
-from starter.cli.session import load_settings, with_catalog
+from starter.cli.shared import AsJson, load_settings, with_catalog
 from tidegate.core.errors import BadInput
 
 _MARKS = {"ok": ("ok  ", "green"), "warning": ("note", "yellow")}

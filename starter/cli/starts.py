@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from starter.cli.options import (
+from starter.cli.output import note, print_result
+from starter.cli.shared import (
     AsJson,
     AsUser,
     DatasetArgument,
@@ -14,9 +15,9 @@ from starter.cli.options import (
     Renames,
     Retypes,
     Wait,
+    principal,
+    with_client,
 )
-from starter.cli.output import note, print_result
-from starter.cli.session import principal, with_client
 from tidegate.core.errors import BadInput
 
 if TYPE_CHECKING:

@@ -12,7 +12,7 @@ import structlog
 import uvicorn
 from fastapi import APIRouter, FastAPI
 
-from starter.service import callers, codec, decisions, forge_webhooks, incidents, runs, starts
+from starter.service import callers, codec, decisions, runs, starts, webhooks
 from starter.service.backend import Backend, TheBackend, TheClient
 from starter.service.bodies import EXPECTED, Failure, answer_to
 from starter.service.gate import Gate
@@ -98,12 +98,12 @@ def _routers(settings: Settings) -> Iterator[APIRouter]:
     yield from (router, page.router)
     yield from (callers.router, starts.router, runs.router, decisions.router)
     if settings.service.webhook_token.read():
-        yield incidents.incident_router(settings.service.webhook_token)
+        yield webhooks.incident_router(settings.service.webhook_token)
     if grants := [
         each for each in settings.grants if each.receipt_token and each.receipt_token.read()
     ]:
-        yield incidents.receipt_router(grants)
-    yield from forge_webhooks.routers()
+        yield webhooks.receipt_router(grants)
+    yield from webhooks.forge_routers()
     if settings.slack:
         yield slack_router(settings.slack)
     if (keyring := Keyring(settings)).keys:

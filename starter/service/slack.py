@@ -74,12 +74,7 @@ class Clicks:
         task.add_done_callback(self._under_way.discard)
         return task
 
-    async def until_due(self, task: asyncio.Task[None]) -> None:
-        """Wait until the click is handled or must be acknowledged. Slack never sends it again."""
-        await asyncio.wait([task], timeout=_ACKNOWLEDGE_SECONDS)
-
     async def drain(self) -> None:
-        """Wait for the clicks that are under way."""
         await asyncio.gather(*self._under_way)
 
     async def _answer(self, payload: object) -> None:
@@ -145,7 +140,8 @@ async def slack_click(request: Request) -> Response:
         payload = json.loads(parse_qs(body.decode()).get("payload", [""])[0])
     except (ValueError, RecursionError):
         raise BadInput("The body is not a form with JSON in `payload`.") from None
-    await clicks.until_due(clicks.begin(payload))
+    # Slack never sends a click again, so wait until it is handled or must be acknowledged.
+    await asyncio.wait([clicks.begin(payload)], timeout=_ACKNOWLEDGE_SECONDS)
     return Response()
 
 

@@ -9,11 +9,10 @@ import structlog
 from starter.client.launch import Launch, answer_incident, caused_by, launch, request_for
 from starter.client.runs import RunClient
 from starter.triggers.change_feed import keep_triggers
-from tidegate.catalog.model import Dataset, Drift, SchemaVersion
+from tidegate.catalog.model import Dataset, Drift, SchemaVersion, may_write
 from tidegate.core.errors import BadInput, SetupError
 from tidegate.drift.detection import find_drifts, is_reverted, lasting_drifts
 from tidegate.incident.rules import critical_datasets, incident_report, needs_approval
-from tidegate.runs.limits import may_write
 from tidegate.runs.state import Run
 from tidegate.runs.triggers import (
     Backlog,

@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.world import RENAMED, eventually
 from tidegate.config.settings import Timing
-from tidegate.runs.limits import retry_interval
+from workflows.retries import retry_interval
 
 
 def test_no_change_is_nothing_to_do(world):

@@ -201,11 +201,16 @@ def by_asset(consumers: Iterable[Consumer], own: Collection[str]) -> dict[str, l
     groups: dict[str, list[Consumer]] = defaultdict(list)
     for each in consumers:
         if each.urn not in own:
-            groups[min((each.urn, *each.siblings), key=_warehouse_first)].append(each)
+            groups[min((each.urn, *each.siblings), key=warehouse_first)].append(each)
     return {
-        asset: sorted(siblings, key=lambda each: _warehouse_first(each.urn))
+        asset: sorted(siblings, key=lambda each: warehouse_first(each.urn))
         for asset, siblings in groups.items()
     }
+
+
+def warehouse_first(urn: str) -> tuple[bool, str]:
+    """The sort key that puts a warehouse's table before its dbt sibling."""
+    return platform_of(urn) == "dbt", urn
 
 
 def _mappings(values: Mapping[str, Any]) -> Iterator[ColumnMapping]:
@@ -231,7 +236,3 @@ def _sql_name(asset: Asset) -> str:
     parts = TableName.parse(name)
     has_instance = len(parts) > 3 and platform_of(asset.urn) in _THREE_LEVELS
     return str(TableName(parts[-3:])) if has_instance else name
-
-
-def _warehouse_first(urn: str) -> tuple[bool, str]:
-    return platform_of(urn) == "dbt", urn

@@ -121,7 +121,6 @@ class Impact(Value):
         return tuple(consumer for consumer in self.consumers if not consumer.owners)
 
     def without(self, urn: str | None) -> Self:
-        """Return a copy that lacks this consumer."""
         return self.replace(consumers=tuple(each for each in self.consumers if each.urn != urn))
 
 

@@ -1,5 +1,7 @@
 """Datasets and their schemas, as DataHub describes them."""
 
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
 from tidegate.core.changes import Ambiguity, Change
@@ -54,3 +56,10 @@ class Drift(Value):
     changes: tuple[Change, ...] = ()
     ambiguities: tuple[Ambiguity, ...] = ()
     columns_before: tuple[Column, ...] = ()
+
+
+def may_write(dataset: Dataset, allowlist: Sequence[str]) -> bool:
+    """Whether the dataset, or any of its siblings, matches the write allow-list."""
+    return any(
+        urn == pattern or fnmatchcase(urn, pattern) for urn in dataset.urns for pattern in allowlist
+    )

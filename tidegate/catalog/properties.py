@@ -27,7 +27,6 @@ class Property:
         return f"urn:li:structuredProperty:{self.qualified_name}"
 
     def values_in(self, aspect: Mapping[str, Any] | None) -> list[Scalar]:
-        """Return the values that a `structuredProperties` aspect holds for this property."""
         return [
             content
             for entry in (aspect or {}).get("properties", ())

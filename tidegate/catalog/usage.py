@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from tidegate.core.urns import column_name, short_name, user_urn
 from tidegate.core.value import Value
-from tidegate.core.wording import listed, some_of
+from tidegate.core.wording import day, listed, some_of
 
 DAY = timedelta(days=1)
 # A calendar unit counts as its shortest instance, so that no bucket claims a day it did not see.
@@ -134,23 +134,23 @@ def assess_reads(
         others = sorted(short_name(u) for u in _active(bucket) if u.casefold() not in ignored)
         return ColumnReads(
             verdict="read",
-            detail=f"DataHub shows reads of {read} on {_day(bucket.start)}, "
+            detail=f"DataHub shows reads of {read} on {day(bucket.start)}, "
             f"when {some_of(others, _MOST_NAMED) or 'somebody'} queried the table.",
         )
     if not seen:
-        why = f"has no usage statistics for the table since {_day(since)}"
+        why = f"has no usage statistics for the table since {day(since)}"
     elif bucket := latest.get("uncounted"):
-        why = f"does not count the reads of {_day(bucket.start)} by column"
+        why = f"does not count the reads of {day(bucket.start)} by column"
     elif bucket := latest.get("unattributed"):
-        why = f"does not show who read {names} on {_day(bucket.start)}"
+        why = f"does not show who read {names} on {day(bucket.start)}"
     elif gap := _first_gap(seen, since, until):
-        why = f"has a gap in the table's usage statistics on {_day(gap)}"
+        why = f"has a gap in the table's usage statistics on {day(gap)}"
     else:
         last = min(until, max(bucket.end for bucket in seen) - timedelta.resolution)
         ours = any(_reads(bucket, column) for bucket in seen for column in columns)
         return ColumnReads(
             verdict="idle",
-            detail=f"DataHub shows no read of {names} from {_day(since)} to {_day(last)}"
+            detail=f"DataHub shows no read of {names} from {day(since)} to {day(last)}"
             f"{', except by service accounts' if ours else ''}.",
         )
     return ColumnReads(verdict="unknown", detail=f"DataHub {why}.")
@@ -199,7 +199,3 @@ def _reads(bucket: Bucket, column: str) -> int:
 
 def _active(bucket: Bucket) -> dict[str, int]:
     return {user: count for user, count in (bucket.users or {}).items() if count}
-
-
-def _day(moment: datetime) -> str:
-    return moment.astimezone(UTC).date().isoformat()

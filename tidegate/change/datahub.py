@@ -17,7 +17,6 @@ from tidegate.clients.datahub.writing.writer import CatalogWriter
 from tidegate.core.batches import chunks, gather
 from tidegate.core.prose import Code, Line, paragraph
 from tidegate.core.value import digest_of
-from tidegate.store.coordination import Ledger
 
 _SIGNATURE = "Announced by the tidegate run "
 READINESS = Property("readiness", "Readiness", "Whether the latest change has all its evidence.")
@@ -97,9 +96,8 @@ class ColumnWriter:
 class ReadinessWriter:
     """Records obligations as assertions on the table, as consumers may be off the allow-list."""
 
-    def __init__(self, writer: CatalogWriter, ledger: Ledger, run: EvidenceView) -> None:
+    def __init__(self, writer: CatalogWriter, run: EvidenceView) -> None:
         self._writer = writer
-        self._ledger = ledger
         self._run = run
 
     async def record(
@@ -143,7 +141,7 @@ class ReadinessWriter:
         await self._writer.ensure("define", urn, "assertionInfo", edits.create(info))
         # A point takes no precondition. One with the same time and id replaces its earlier self.
         key = digest_of([run.id, run.started_at, "result", run.chain.length, urn])
-        if await asyncio.to_thread(self._ledger.get, key):
+        if await asyncio.to_thread(self._writer.store.ledger.get, key):
             return
         point = {
             "timestampMillis": self._writer.stamp["time"],
@@ -155,7 +153,7 @@ class ReadinessWriter:
             "result": _result(status),
         }
         await self._writer.client.add_point(urn, "assertionRunEvent", point)
-        await asyncio.to_thread(self._ledger.finish, key)
+        await asyncio.to_thread(self._writer.store.ledger.finish, key)
 
 
 def assertion_urn(run_id: str, obligation: Obligation) -> str:

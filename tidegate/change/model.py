@@ -110,12 +110,10 @@ class EvidenceView(RepositoriesView, MigrationView):
 
     @property
     def evidence(self) -> PhaseEvidence:
-        """Where the evidence of the phase in hand stands."""
         return self.migration.evidence if self.migration else PhaseEvidence()
 
     @property
     def submissions(self) -> Submissions:
-        """The evidence that was submitted, in any phase."""
         return self.migration.docket if self.migration else Submissions()
 
     @property
@@ -228,11 +226,9 @@ class ChangeRun(Run, EvidenceView):
         return run
 
     def with_evidence(self, evidence: PhaseEvidence) -> Self:
-        """Replace the evidence of the phase in hand."""
         return self.replace(migration=migration_of(self).replace(evidence=evidence))
 
     def with_submissions(self, submissions: Submissions) -> Self:
-        """Replace the record of what was submitted."""
         return self.replace(migration=migration_of(self).replace(docket=submissions))
 
     @property

@@ -203,7 +203,6 @@ class EvidenceService:
         )
 
     def judge_submission(self, message: Message) -> SubmissionSummary:
-        """Judge the reports that an `evidence` message points to."""
         history = self._history()
         if self.run.evidence.coverage is None:
             return self._keep(history, refusal=no_evidence_demanded(self.run))

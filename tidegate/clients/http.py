@@ -104,7 +104,6 @@ class HttpService:
     def failure(
         self, response: httpx.Response, in_doubt: type[Unavailable] = Unavailable
     ) -> TidegateError:
-        """Return the error that an unwanted response stands for."""
         status = response.status_code
         call = f"{response.request.method} {response.request.url.path}"
         if status == 401:

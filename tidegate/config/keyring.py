@@ -25,7 +25,6 @@ class Key:
 
     @classmethod
     def create(cls) -> "Key":
-        """Generate a random key."""
         return cls(secrets.token_bytes(KEY_BYTES))
 
     @property

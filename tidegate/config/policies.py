@@ -55,7 +55,6 @@ class Levels(Section):
         return self
 
     def of(self, score: int) -> Level:
-        """Return the level in which a score falls."""
         if score >= self.high:
             return "critical" if score >= self.critical else "high"
         return "medium" if score >= self.medium else "low"

@@ -31,6 +31,11 @@ def in_utc(moment: datetime) -> str:
     return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
 
 
+def day(moment: datetime) -> str:
+    """Write the date in UTC: `2026-03-01`."""
+    return moment.astimezone(UTC).date().isoformat()
+
+
 def clipped(text: str, length: int) -> str:
     """Cut text to `length` characters, ending in an ellipsis if it was longer."""
     return text if len(text) <= length else text[: length - 1] + "…"

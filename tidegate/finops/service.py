@@ -14,7 +14,7 @@ from typing import Literal
 
 import httpx
 
-from tidegate.catalog.model import Dataset
+from tidegate.catalog.model import Dataset, may_write
 from tidegate.clients.datahub import DataHubClient, DataHubReader
 from tidegate.clients.datahub.usage import read_buckets, stored_bytes, written_before
 from tidegate.clients.datahub.writing import edits
@@ -37,7 +37,6 @@ from tidegate.finops.table_graph import Table, TableGraph
 from tidegate.finops.verdicts import UsageAssessor, UsageFacts, UsageSummary, summarize_usage
 from tidegate.runs.decisions.model import Staleness
 from tidegate.runs.keys import document_urn, ticket_label
-from tidegate.runs.limits import may_write
 
 Progress = Callable[[int, int], None]
 """Is told how many tables have been read, and of how many."""

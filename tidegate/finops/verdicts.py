@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from tidegate.catalog.usage import DAY, Bucket, queries_in
 from tidegate.config.policies import FinOpsSettings
 from tidegate.core.urns import entity_type, short_name, user_urn
-from tidegate.core.wording import count, listed
+from tidegate.core.wording import count, day, listed
 from tidegate.finops.mentions import Mention, references
 from tidegate.finops.model import Dependent, ObservedPeriod, UsageAssessment, UsageVerdict
 from tidegate.finops.table_graph import MOST_NAMED, Table, TableGraph, Traits
@@ -89,7 +89,6 @@ class UsageAssessor:
         return (*chains, *judged[len(offered) :])
 
     def assess(self, urn: str) -> UsageAssessment:
-        """Assess one table."""
         table = self._graph.tables[urn]
         case = self._whole_case(urn) if table.live else _Reasons(doubts=["It is soft-deleted."])
         verdict: UsageVerdict = "in_use" if case.uses else "unknown" if case.doubts else "candidate"
@@ -211,11 +210,6 @@ def summarize_usage(
     return UsageSummary(
         verdict, reason, readers, observed, own[0].start, busy[-1].start if busy else None
     )
-
-
-def day(moment: datetime) -> str:
-    """Write the date in UTC."""
-    return moment.astimezone(UTC).date().isoformat()
 
 
 def end_of_day(moment: datetime) -> datetime:

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from pydantic import ValidationError
 
+from tidegate.catalog.assets import warehouse_first
 from tidegate.catalog.model import Dataset
 from tidegate.clients.datahub.client import DataHubClient
 from tidegate.clients.datahub.decisions import read_document
@@ -12,7 +13,7 @@ from tidegate.clients.datahub.reader import DataHubReader, read_tables
 from tidegate.config import Settings
 from tidegate.config.incidents import IncidentSettings
 from tidegate.core.errors import Refused, SetupError
-from tidegate.core.urns import entity_type, platform_of, short_name
+from tidegate.core.urns import entity_type, short_name
 from tidegate.incident.model import ExposedAsset, Exposure, IncidentReport, Receipt, Window
 from tidegate.incident.playbooks import HOLDERS, NEWER_HOLDERS, playbook_properties, playbooks_of
 from tidegate.runs.audit import AuditEntry
@@ -31,7 +32,9 @@ async def read_exposure(client: DataHubClient, settings: Settings, dataset: Data
     consumers = {each.urn: each for each in impact.consumers if each.urn not in dataset.urns}
     systems = {}
     for each in consumers.values():
-        first, *others = _warehouse_first([each.urn, *(consumers.keys() & each.siblings)])
+        first, *others = sorted(
+            [each.urn, *(consumers.keys() & each.siblings)], key=warehouse_first
+        )
         systems[first] = ExposedAsset(
             urn=first, name=consumers[first].name, siblings=tuple(others), owners=each.owners
         )
@@ -51,14 +54,11 @@ async def read_all_playbooks(client: DataHubClient, settings: Settings) -> tuple
     tables = await read_tables(client, datasets)
     groups = [[each.urn for each in table if not each.removed] for table in tables]
     others = sorted(urns - datasets)
-    statuses = await client.read_many(dict.fromkeys(others, ("status",)))
-    removed = {
-        urn for urn in statuses if any(each.value.get("removed") for each in statuses[urn].values())
-    }
-    groups += ([urn] for urn in others if urn not in removed)
+    found = await client.read_values(others, "status")
+    groups += ([urn] for urn in others if not found[urn]["status"].get("removed"))
     systems = [
         ExposedAsset(urn=first, name=short_name(first), siblings=tuple(siblings))
-        for first, *siblings in map(_warehouse_first, filter(None, groups))
+        for first, *siblings in (sorted(group, key=warehouse_first) for group in groups if group)
     ]
     assets = await _with_playbooks(client, settings.incidents, systems)
     return tuple(each for each in assets if each.playbooks)
@@ -115,10 +115,6 @@ def answers_in(chain: Iterable[AuditEntry]) -> tuple[RecordedAnswer, ...]:
         for entry in chain
         if entry.event in actions
     )
-
-
-def _warehouse_first(siblings: Sequence[str]) -> list[str]:
-    return sorted(siblings, key=lambda urn: (platform_of(urn) == "dbt", urn))
 
 
 async def _with_playbooks(

@@ -189,7 +189,6 @@ class ControlsView(RunHeader):
     """The part of an incident run that sending controls and taking receipts need."""
 
     response: IncidentState
-    """The incident's report, its controls and their outcomes."""
     approval: JudgedMessage | None = None
 
     @property

@@ -100,8 +100,7 @@ class ControlSender:
 
     def _read(self, key: str) -> ControlNote | None:
         """A control is a claim: its idempotency key is held by the address of its latest note."""
-        with self._store.database.transaction() as connection:
-            address = connection.scalar(select(claims.c.run_id).filter_by(subject=key))
+        address = self._store.database.scalar(select(claims.c.run_id).filter_by(subject=key))
         return self._store.blobs.get(address, ControlNote) if address else None
 
     def _write(self, receipt: Receipt, replacing: ControlNote | None) -> ControlNote | None:

@@ -86,11 +86,6 @@ def find_judged(run: Run, message: Message) -> JudgedMessage | None:
     return next((each for each in run.all_judged if each.message.id == message.id), None)
 
 
-def already_judged(run: Run, message: Message) -> bool:
-    """Whether the run has judged a message with the same id."""
-    return bool(message.id) and find_judged(run, message) is not None
-
-
 def judge_message(
     run: RunT, action: Action, message: Message, authorization: Authorization, now: datetime
 ) -> tuple[RunT, JudgedMessage]:

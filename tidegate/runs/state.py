@@ -193,7 +193,6 @@ class Run(RepositoriesView, ChangesView):
 
     @property
     def next_reminder_at(self) -> datetime:
-        """When people are next reminded of what the run waits for."""
         return self.started_at + self.policy.timing.remind * (self.reminders_sent + 1)
 
     @property
@@ -203,7 +202,6 @@ class Run(RepositoriesView, ChangesView):
 
     @property
     def awaits_approval(self) -> bool:
-        """Whether an approval is among the things that the run waits for."""
         return bool(self.waiting_for and self._awaited_approval())
 
     @property
@@ -238,7 +236,6 @@ class Run(RepositoriesView, ChangesView):
 
     @property
     def branch(self) -> str:
-        """The branch that the run pushes its edits to."""
         return branch_name(self.id)
 
     @property
@@ -263,7 +260,6 @@ class Run(RepositoriesView, ChangesView):
 
     @property
     def overrides(self) -> tuple[JudgedMessage, ...]:
-        """The overrides that the run has accepted."""
         return ()
 
     @property

@@ -29,7 +29,6 @@ class Holds(Records):
     """Which runs need a dataset's pending tag. The tag cannot say, since ingestion may wipe it."""
 
     def take(self, dataset_urn: str, run_id: str) -> None:
-        """Record that the run needs the tag."""
         self._database.insert_if_absent(holds, dataset_urn=dataset_urn, run_id=run_id)
 
     def release(self, dataset_urn: str, run_id: str) -> None:
@@ -72,7 +71,6 @@ class Ledger(Records):
     """Notes each DataHub write before it is sent, so that no retry makes it twice."""
 
     def get(self, key: str) -> Intent | None:
-        """Return what is noted under this key, if anything."""
         rows = self._database.rows(select(effects).filter_by(key=key))
         return Intent(rows[0].version, rows[0].done) if rows else None
 

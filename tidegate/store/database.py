@@ -57,7 +57,6 @@ class Database:
             connection.execute(statement)
 
     def rows(self, statement: sa.Executable) -> Sequence[Any]:
-        """Run one statement, and return its rows."""
         with self.transaction() as connection:
             return connection.execute(statement).all()
 

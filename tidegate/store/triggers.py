@@ -37,7 +37,6 @@ class PendingTriggers(Records):
         return number, from_ms(first) if number else None
 
     def postpone(self, trigger: PendingTrigger, until: datetime) -> None:
-        """Make the trigger due at a later time."""
         statement = update(triggers).filter_by(subject=trigger.subject)
         self._database.execute(statement.values(due_ms=to_ms(until)))
 

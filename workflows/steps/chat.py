@@ -55,7 +55,6 @@ class Chat:
         context.update(chat_faults={})
 
     def open(self) -> None:
-        """Start following."""
         policy = self._context.run.policy
         if policy.slack:
             self._followers.append(asyncio.create_task(self._follow("Slack", self._tell_slack)))

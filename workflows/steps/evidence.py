@@ -2,7 +2,7 @@
 
 from temporalio.exceptions import ActivityError
 
-from activities.evidence import EvidenceActivities, EvidenceTask
+from activities.changes import ChangeActivities, EvidenceTask
 from tidegate.change import rules
 from tidegate.change.evidence.model import CommandRun, PhaseEvidence, Submissions, SubmissionSummary
 from tidegate.change.model import MOST_PENDING, ChangeRun, EvidenceView
@@ -41,7 +41,7 @@ class EvidenceSteps:
             before and before.basis == rules.evidence_basis(context.run)
         ):
             return
-        coverage = await context.call(EvidenceActivities.review_obligations, self._view)
+        coverage = await context.call(ChangeActivities.review_obligations, self._view)
         context.run = context.run.with_evidence(self._evidence.replace(coverage=coverage))
         if not before or before.dossier != coverage.dossier:
             context.log("readiness", **coverage.model_dump(exclude={"basis"}))
@@ -50,8 +50,8 @@ class EvidenceSteps:
         """Tell the pull requests and DataHub of the readiness, if it has changed."""
         context, coverage = self._context, self._evidence.coverage
         if coverage and context.run.published and coverage.dossier != self._submissions.announced:
-            await context.call(EvidenceActivities.set_commit_statuses, self._view)
-            await context.call(EvidenceActivities.record_readiness, self._view, LONG)
+            await context.call(ChangeActivities.set_commit_statuses, self._view)
+            await context.call(ChangeActivities.record_readiness, self._view, LONG)
             announced = self._submissions.replace(announced=coverage.dossier)
             context.run = context.run.with_submissions(announced)
 
@@ -59,7 +59,7 @@ class EvidenceSteps:
         context, message = self._context, submission.message
         task = EvidenceTask(run=self._view, verdict=submission)
         result = await context.call(
-            EvidenceActivities.judge_submission, task, about=message.principal
+            ChangeActivities.judge_submission, task, about=message.principal
         )
         await self._take_in(result, submission)
         before = self._submissions
@@ -79,7 +79,7 @@ class EvidenceSteps:
         context.show()
         task = EvidenceTask(run=self._view, verdict=approval)
         try:
-            result = await context.attempt(EvidenceActivities.run_test_command, task, _ONCE, name)
+            result = await context.attempt(ChangeActivities.run_test_command, task, _ONCE, name)
         except ActivityError as error:
             summary = f"{explain(error)} {rules.to_run_again(context.run, name)}"
             ran = CommandRun(name=name, summary=summary)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from temporalio import workflow
 
 from activities.approvals import ApprovalActivities, ApprovalSources, AuthorizationRequest
-from tidegate.runs.approval import already_judged, approval_request_of, judge_message, read_message
+from tidegate.runs.approval import approval_request_of, find_judged, judge_message, read_message
 from tidegate.runs.messages import Action, Authorization, Message
 from tidegate.runs.state import Run
 from workflows.context import RunContext, Stopped
@@ -23,7 +23,6 @@ class Inbox:
 
     @property
     def is_empty(self) -> bool:
-        """Whether every message has been judged."""
         return not self._messages
 
     def receive(self, action: Action, sent: Sequence[object]) -> None:
@@ -74,7 +73,6 @@ class Inbox:
             await self._judging
 
     def refuse_the_rest(self) -> None:
-        """Refuse every message that is still queued."""
         while self._messages:
             self._decide(Authorization(refusal="The run is already ending."))
 
@@ -99,7 +97,7 @@ class Inbox:
     def _decide(self, authorization: Authorization) -> None:
         context = self._context
         action, message = self._messages.pop(0)
-        if already_judged(context.run, message):
+        if message.id and find_judged(context.run, message):
             return
         context.run, verdict = judge_message(
             context.run, action, message, authorization, workflow.now()

@@ -5,9 +5,9 @@ from typing import Self
 
 from temporalio import workflow
 
-from activities.pull_requests import Closure, PullRequestActivities
 from activities.repositories import (
     BranchTask,
+    Closure,
     LearningTask,
     LearningView,
     RepositoryActivities,
@@ -53,7 +53,6 @@ class RepositorySteps:
 
     @classmethod
     def of(cls, context: RunContext[Run]) -> list[Self]:
-        """One for each repository that the run has analyzed."""
         return [cls(context, repo.repository) for repo in context.run.proposals]
 
     async def analyze_base(self) -> None:
@@ -75,8 +74,8 @@ class RepositorySteps:
         if self._repo.pull_request is None:
             pull = await create_once(
                 self._context,
-                find=(PullRequestActivities.find_pull_requests, self._branch_task),
-                create=(PullRequestActivities.create_pull_request, self._task),
+                find=(RepositoryActivities.find_pull_requests, self._branch_task),
+                create=(RepositoryActivities.create_pull_request, self._task),
                 about=self._repository,
                 choose=_one_to_keep,
             )
@@ -103,12 +102,12 @@ class RepositorySteps:
     async def describe(self) -> None:
         """Bring an open pull request's title and body up to date."""
         if self._repo.is_open:
-            await self._call(PullRequestActivities.describe_pull_request, self._task)
+            await self._call(RepositoryActivities.describe_pull_request, self._task)
 
     async def remind(self) -> None:
         """Say on an open pull request what the run still waits for."""
         if self._repo.is_open:
-            await self._call(PullRequestActivities.remind_on_pull_request, self._task)
+            await self._call(RepositoryActivities.remind_on_pull_request, self._task)
 
     async def withdraw(self, reason: str) -> None:
         """Close the pull request, if it is open."""
@@ -120,7 +119,7 @@ class RepositorySteps:
         """Keep one pull request of those on our branch, and close the others."""
         if self._repo.head is None:
             return
-        found = await self._call(PullRequestActivities.find_pull_requests, self._branch_task)
+        found = await self._call(RepositoryActivities.find_pull_requests, self._branch_task)
         if not found:
             return
         kept = _one_to_keep(found, self._repo.pull_request)
@@ -178,7 +177,7 @@ class RepositorySteps:
     async def _close(self, pull: PullRequest, reason: str) -> PullRequest:
         run = RunHeader.of(self._context.run)
         closure = Closure(run=run, repository=self._repository, number=pull.number, reason=reason)
-        return await self._call(PullRequestActivities.close_pull_request, closure)
+        return await self._call(RepositoryActivities.close_pull_request, closure)
 
     async def _call(self, activity: Activity[A, R], argument: A, profile: Profile = CALL) -> R:
         return await self._context.call(activity, argument, profile, self._repository)

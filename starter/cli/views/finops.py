@@ -6,11 +6,11 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from shlex import quote
 
-from rich.console import RenderableType
 from rich.filesize import decimal
+from rich.text import Text
 
 from starter.cli.output import printable
-from starter.cli.views.layout import plain, print_page
+from starter.cli.views.layout import plain
 from tidegate.core.wording import count
 from tidegate.finops.model import Scan, UsageAssessment, UsageVerdict
 
@@ -61,11 +61,6 @@ def print_csv(scan: Scan, shown: Sequence[UsageAssessment]) -> None:
         writer.writerow(_cell(row[column]) for column in _CSV_COLUMNS)
 
 
-def show(scan: Scan, shown: Sequence[UsageAssessment], most_of_others: int | None) -> None:
-    """Print every candidate, and of each other verdict at most `most_of_others`."""
-    print_page(_page(scan, shown, most_of_others))
-
-
 def _entry(each: UsageAssessment) -> dict[str, object]:
     return {
         **each.dataset.model_dump(),
@@ -88,9 +83,8 @@ def _saving(scan: Scan) -> float:
     return round(sum(each.monthly_cost or 0 for each in scan.candidates), 2)
 
 
-def _page(
-    scan: Scan, shown: Sequence[UsageAssessment], most: int | None
-) -> Iterator[RenderableType]:
+def page(scan: Scan, shown: Sequence[UsageAssessment], most: int | None) -> Iterator[Text]:
+    """Lay out every candidate, and at most `most` tables of each other verdict."""
     for verdict, (heading, style) in _HEADINGS.items():
         section = [each for each in shown if each.verdict == verdict]
         rows = section if verdict == "candidate" else section[:most]

@@ -4,7 +4,7 @@ import asyncio
 import json
 
 from starter.cli.output import print_json, say
-from tidegate.catalog.model import Dataset
+from tidegate.catalog.model import Dataset, may_write
 from tidegate.clients.datahub import open_reader
 from tidegate.config import Settings, load_settings
 from tidegate.core.urns import short_name
@@ -14,7 +14,6 @@ from tidegate.incident.model import ControlStep, Exposure, IncidentReport, Incid
 from tidegate.incident.playbooks import plan_controls
 from tidegate.incident.receipts import preview, request_body
 from tidegate.incident.rules import incident_key, plan_steps
-from tidegate.runs.limits import may_write
 
 
 def preview_incident(dataset_name: str, report: IncidentReport, *, as_json: bool) -> None:

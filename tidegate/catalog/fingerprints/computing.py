@@ -105,13 +105,11 @@ def describe_differences(differences: Sequence[FactDifference]) -> str:
 
 
 def _item_from_entry(entry: bytes) -> FactItem:
-    """Decode what `entry_of` wrote."""
     key, column, state = json.loads(entry)
     return FactItem(key=key, column=column, state=state)
 
 
 def _list_digest_of(fact: Fact) -> tuple[str, ...]:
-    """Return the fact's list digest, computing it if the list was kept whole."""
     return fact.sketch or _list_digest(map(entry_of, fact.items))
 
 

@@ -89,8 +89,6 @@ class _Result(BaseModel):
 
 
 class _DbtRunResults(BaseModel):
-    """The parts of dbt's run_results.json that are read."""
-
     metadata: _Metadata
     args: _Arguments = _Arguments()
     results: list[_Result]

@@ -9,6 +9,7 @@ import structlog
 from tidegate.catalog.assets import as_dataset
 from tidegate.catalog.fingerprints.computing import compare
 from tidegate.catalog.fingerprints.model import CatalogFingerprint
+from tidegate.catalog.model import may_write
 from tidegate.clients.datahub import DataHubClient
 from tidegate.clients.datahub.decisions import read_decisions_at
 from tidegate.clients.datahub.reader import read_tables
@@ -18,7 +19,6 @@ from tidegate.clients.datahub.writing.once import edit_aspect
 from tidegate.config import Settings
 from tidegate.core.errors import Conflict, OutcomeUnknown, TidegateError, Unavailable
 from tidegate.runs.decisions.model import Decision, Review, ReviewOutcome, Staleness
-from tidegate.runs.limits import may_write
 
 DOCUMENTS_AT_ONCE = 20
 _WRITE_ROUNDS = 5

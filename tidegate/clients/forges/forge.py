@@ -98,7 +98,6 @@ class Forge(ABC):
         raise self._api.failure(response)
 
     async def pull_request(self, number: int) -> PullRequest:
-        """Read a pull request's current state."""
         return _pull_request(await self._pull(number))
 
     async def ensure_description(self, number: int, title: str, body: Prose) -> None:

@@ -43,7 +43,6 @@ class RunPresenter(ABC, Generic[RunT]):
         """The subject and where it stands, in brief."""
 
     def pull_request_text(self) -> PullRequestText:
-        """The wording of the run's pull request."""
         raise NotImplementedError(f"A run of the kind {self.run.key.kind} opens no pull request.")
 
     def details(self, plan: Plan) -> Prose:

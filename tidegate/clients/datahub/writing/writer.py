@@ -63,7 +63,6 @@ class CatalogWriter:
                 await self.ensure_on_assets("tag off again", "globalTags", edits.remove_tag(tag))
 
     async def raise_incident(self, title: str, description: Prose) -> None:
-        """Raise the run's incident on the dataset."""
         text, message = to_markdown(description), f"Being repaired by the run {self.run.id}."
         edit = edits.raise_incident(title, text, await self.assets(), message, self.stamp)
         await self.ensure("raise", self.run.key.incident_urn, "incidentInfo", edit)
