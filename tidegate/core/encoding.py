@@ -2,14 +2,12 @@
 
 from dataclasses import dataclass
 from math import inf
-from pathlib import Path
 
-from charset_normalizer import from_bytes
+from charset_normalizer import CharsetMatch, from_bytes
 
-from tidegate.core.errors import BadInput
-
-# Latin-1 gives every byte a character, so it also preserves other one-byte encodings.
-_PROMISED = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "latin_1"]
+# The likeliest first. Latin-1 gives every byte a character, so it preserves any one-byte encoding.
+_RANKS = {"utf_32": 0, "utf_16": 0, "ascii": 1, "utf_8": 1, "cp1252": 2, "latin_1": 3}
+_RANKS |= {"utf_16_le": 4, "utf_16_be": 4}  # with no byte-order mark
 
 
 @dataclass(frozen=True)
@@ -23,23 +21,17 @@ class Encoding:
         return ("\ufeff" * self.marked + text).encode(self.codec)
 
 
-def read_input(path: Path, limit: int, remedy: str) -> bytes:
-    """Read a file that a user named, but only enough of it to tell that it exceeds `limit`."""
-    try:
-        with path.open("rb") as file:
-            return file.read(limit + 1)
-    except OSError as error:
-        raise BadInput(f"{path} cannot be read ({error.strerror}).", remedy) from None
-
-
 def decode(data: bytes) -> tuple[str, Encoding]:
     """Return the text, with its line ends as they are, and the encoding that gives `data` back."""
-    # Code is no prose, so no amount of punctuation may rule an encoding out.
-    match = from_bytes(
-        data, cp_isolation=_PROMISED, threshold=inf, preemptive_behaviour=False
-    ).best()
-    assert match is not None, "Latin-1 reads any bytes"
+    readings = from_bytes(data, cp_isolation=[*_RANKS], threshold=inf, preemptive_behaviour=False)
+    match = min(readings, key=_unlikeliness)
     codec = match.encoding
     if codec in ("utf_16", "utf_32"):  # Python would write these in the machine's byte order
         codec += "_le" if data[0] == 0xFF else "_be"
     return str(match), Encoding("utf_8" if codec == "ascii" else codec, match.bom)
+
+
+def _unlikeliness(match: CharsetMatch) -> tuple[bool, int]:
+    """The library's own ranking is for prose: it takes code with one colour escape for UTF-16."""
+    text = str(match)
+    return text.count("\0") * 4 > len(text), _RANKS[match.encoding]  # UTF-16 read bytewise is last
