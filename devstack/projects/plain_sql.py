@@ -16,8 +16,9 @@ from devstack.projects.folder import ProjectFolder
 from devstack.projects.metadata import ProjectMetadata, Table, dataset_urn, platform_of
 from tidegate.catalog.model import Column
 from tidegate.code.ddl.migrations import in_running_order, without_undo_section
-from tidegate.code.ddl.schema import Parser, Schema, Step
-from tidegate.code.ddl.schema import Table as DdlTable
+from tidegate.code.ddl.schema import Parser, Schema
+from tidegate.code.ddl.tables import Step
+from tidegate.code.ddl.tables import Table as DdlTable
 from tidegate.code.files import SourceFile
 from tidegate.code.sql.dialects import LIKELY_DIALECTS, rules_to_try
 from tidegate.code.sql.script import read_script

@@ -16,7 +16,8 @@ from sqlglot import exp
 from tidegate.checking.shapes import Shape, ShapeColumn, UnlistedColumns, digest
 from tidegate.code.dbt.relations import MODEL_SCHEMA, SOURCE_DATABASE
 from tidegate.code.dbt.yaml_nodes import child, items, text_of
-from tidegate.code.ddl.schema import Schema, Table, TableColumn
+from tidegate.code.ddl.schema import Schema
+from tidegate.code.ddl.tables import Table, TableColumn
 from tidegate.code.problems import Problem, unreadable
 from tidegate.code.sql.dialects import Rules, read_type, rules_to_try, type_name
 from tidegate.code.sql.sources import is_cte, table_path
@@ -164,14 +165,14 @@ def ddl_definitions(base: Schema, branch: Schema) -> tuple[list[Definition], lis
     The base is taken to have each table that the branch alters although no DDL creates it.
     """
     olds, news = (
-        # A definition that does not parse is reported as such, and is not compared.
-        {
-            name: _ddl_definition(name, table)
-            for name, table in schema.tables.items()
-            if not table.definition or table.definition.statement.tree
-        }
+        {name: _ddl_definition(name, table) for name, table in schema.tables.items()}
         for schema in (base, branch)
     )
+    for name in olds.keys() & news.keys():
+        # A new definition that does not parse is reported as such, and is not compared.
+        old, new = base.tables[name].definition, branch.tables[name].definition
+        if new and not new.statement.tree and not (old and old.text == new.text):
+            news[name] = olds[name]
     for name in sorted((branch.assumed & news.keys()) - olds.keys()):
         unlisted = partial(Body, declared=Shape.unlisted(digest(name)))
         olds[name] = replace(news[name], read=unlisted, identity=None)

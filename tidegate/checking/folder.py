@@ -63,6 +63,7 @@ class _Check:
     """One comparison of a branch with its base."""
 
     def __init__(self, root: Path, base_files: Overlay, dialect: str | None) -> None:
+        self._root = root
         # A file that git tracks counts, whatever .gitignore says.
         files = FileView(root, sorted({*walk(root), *filter(Path.is_file, base_files)}, key=str))
         self._branch = ProjectIndex(files, dialect)
@@ -156,7 +157,7 @@ class _Check:
             for each in self._branch.own_files
             if each not in judged and kind_of(each) is not FileKind.NOT_CODE
             # A migration that the base has already ran on the schema of its time.
-            if each in self._edited or not is_migration(self._path(each))
+            if each in self._edited or not is_migration(each, self._root)
         ]
 
     def _properties(self, key: Key, table: ChangedTable) -> Iterator[ConsumerFile]:
@@ -198,7 +199,7 @@ class _Check:
             text = self._branch.files.text_or_none(location)
             if self._is_foreign(location):
                 before = self._base.files.text(location)
-                notes = unread_steps(self._path(location), before, text or "")
+                notes = unread_steps(location, self._root, before, text or "")
                 found += ((location, problem) for problem in notes)
             elif text is None:
                 found.append((location, UNREADABLE_FILE))

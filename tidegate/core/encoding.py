@@ -2,8 +2,11 @@
 
 from dataclasses import dataclass
 from math import inf
+from pathlib import Path
 
 from charset_normalizer import CharsetMatch, from_bytes
+
+from tidegate.core.errors import BadInput
 
 # The likeliest first. Latin-1 gives every byte a character, so it preserves any one-byte encoding.
 _RANKS = {"utf_32": 0, "utf_16": 0, "ascii": 1, "utf_8": 1, "cp1252": 2, "latin_1": 3}
@@ -19,6 +22,15 @@ class Encoding:
 
     def encode(self, text: str) -> bytes:
         return ("\ufeff" * self.marked + text).encode(self.codec)
+
+
+def read_input(path: Path, limit: int, remedy: str) -> bytes:
+    """Read a file that a user named, but only enough of it to tell that it exceeds `limit`."""
+    try:
+        with path.open("rb") as file:
+            return file.read(limit + 1)
+    except OSError as error:
+        raise BadInput(f"{path} cannot be read ({error.strerror}).", remedy) from None
 
 
 def decode(data: bytes) -> tuple[str, Encoding]:

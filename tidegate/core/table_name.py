@@ -45,6 +45,11 @@ class TableName(tuple[str, ...]):
         pairs = zip(reversed(self), reversed(other), strict=False)
         return all(a.lower() == b.lower() or not a or not b for a, b in pairs)
 
+    def is_written_as(self, written: Sequence[str]) -> bool:
+        """Like `matches`, for a name from DataHub: its `my.db.orders` may be `"my.db".orders`."""
+        unquoted = ".".join(written).split(".")
+        return self.matches(written) or (len(unquoted) <= len(self) and self.matches(unquoted))
+
     def __str__(self) -> str:
         """The dotted name, which `parse` reads back."""
         return ".".join('"' + p.replace('"', '""') + '"' if "." in p else p for p in self)

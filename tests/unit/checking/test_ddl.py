@@ -205,3 +205,21 @@ def test_a_dot_in_quotes_does_not_split_a_name(tmp_path, statement):
     report = check(tmp_path, base, {"new.sql": statement}, "postgres")
     assert list(changes(report)) == ['"my.db".orders']
     assert verdicts(report) == {"view": ("breaks", 1), "query": ("breaks", 1)}
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "create or replace view shop.sums as select id from shop.orders where id = ${tenant} ?!",
+        "create table if not exists shop.orders (id int, amount int, note text) tablespace fast",
+    ],
+)
+def test_a_definition_that_does_not_parse_is_unknown_and_removes_nothing(tmp_path, statement):
+    report = check(tmp_path, BASE, {"migrations/2_new.sql": statement}, "postgres")
+    assert (changes(report), verdicts(report)) == ({}, {"2_new": ("unknown", 1)})
+
+
+def test_a_table_whose_definition_does_not_parse_can_still_lose_a_column(tmp_path):
+    base = BASE | {"schema.sql": TABLE.replace(";", " tablespace fast;")}
+    dropping = {"migrations/2_new.sql": "alter table shop.orders drop column amount"}
+    assert verdicts(check(tmp_path, base, dropping, "postgres")) == EXPECTED

@@ -28,3 +28,10 @@ def test_a_name_is_split_at_the_dots_outside_quotes(dotted, parts):
 )
 def test_names_match_as_far_as_both_go(other, same):
     assert TableName.parse("raw.orders").matches(TableName.parse(other)) is same
+
+
+@pytest.mark.parametrize(
+    ("name", "same"), [("my.db.orders", True), ("wh.my.db.orders", True), ("db.orders", False)]
+)
+def test_datahubs_name_has_no_quotes_around_a_dot(name, same):
+    assert TableName.parse(name).is_written_as(TableName.parse('"my.db".orders')) is same

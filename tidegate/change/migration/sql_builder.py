@@ -14,7 +14,8 @@ from tidegate.change.migration.checkout import Checkout, SchemaPhase, text_after
 from tidegate.change.migration.moves import CAUTIONS, add_columns_sql, drop_columns_sql, slug
 from tidegate.change.migration.select_list import METHOD, QueryEditor, bracketed_list
 from tidegate.code.ddl.history import replacing
-from tidegate.code.ddl.schema import Schema, Step, steps_of
+from tidegate.code.ddl.schema import Schema, steps_of
+from tidegate.code.ddl.tables import Step
 from tidegate.code.edits import apply_splices
 from tidegate.code.files import SourceFile
 from tidegate.code.sql.dialects import table_sql

@@ -8,7 +8,8 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from tidegate.code.ddl.migrations import forward, is_migration, is_numbered, next_name
-from tidegate.code.ddl.schema import Schema, Step, steps_of
+from tidegate.code.ddl.schema import Schema, steps_of
+from tidegate.code.ddl.tables import Step
 from tidegate.code.files import Unreadable, read_source
 from tidegate.code.sql.dialects import Rules
 from tidegate.code.sql.script import read_script
@@ -23,9 +24,7 @@ class History:
     def __init__(self, locations: Sequence[Path], dialects: Sequence[Rules], root: Path) -> None:
         self._dialects = dialects
         self._members = {
-            each
-            for each in locations
-            if is_numbered(each.name) and is_migration(each.relative_to(root).as_posix())
+            each for each in locations if is_numbered(each.name) and is_migration(each, root)
         }
         self._issued: dict[Path, list[str]] = defaultdict(list)
 
@@ -54,8 +53,11 @@ class History:
                 file = read_source(location)
                 if _VIEW.search(file.text):
                     schema.run(file)
-        views = (each for each in schema.tables.values() if each.is_view and not each.is_dropped)
-        return [each.definition for each in views if each.definition]
+        return [
+            each.definition
+            for name, each in schema.tables.items()
+            if each.is_view and each.definition and (name in schema.doubted or not each.is_dropped)
+        ]
 
     def issue(self, folder: Path, title: str, sql: str) -> tuple[Path, str]:
         """The place and the text of a folder's next migration, named and headed like its last."""

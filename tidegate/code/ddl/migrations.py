@@ -2,18 +2,21 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from tidegate.code.file_kinds import FileKind, kind_of
 from tidegate.code.problems import Problem
 from tidegate.core.findings import FindingKind
 
 _VERSIONED = re.compile(r"(?P<mark>[VU]?)(?P<version>\d+(?:[._]\d+)*)(?P<gap>__|[_-]|(?=\.))")
-_MIGRATION_FOLDER = re.compile(r"\w*migrat\w*|alembic|changelogs?|liquibase", re.I)
-# These only count as the folder of a numbered file.
-_LIKELY_FOLDER = re.compile(r"migrat|changelog|flyway|versions", re.I)
+_MIGRATION_TREE = re.compile(r".*migrations|migrat(e|ion)|alembic|changelogs?|liquibase", re.I)
+# These only count as a file's own folder: `snowflake_migration/etl/` holds a pipeline.
+_MIGRATION_FOLDER = re.compile(
+    r"(?<![a-z])(migrat(e|ions?)|changelogs?|flyway)(.scripts|.sql)?$", re.I
+)
+_CHANGELOG = re.compile(r"^(db.)?changelog|changelog.*\.(xml|ya?ml|json)$", re.I)
 _FLYWAY = re.compile(r"[VU]\d[\d._]*__", re.I)
-_PAIRED = re.compile(r"[._](up|down)\.sql$")
+_PAIRED = re.compile(r"([._])(up|down)\.sql$")
 _ALTERS = re.compile(r"\balter\s+table\b|sp_rename", re.I)
 _UNDO = re.compile(r"(^|\.)(down|rollback|undo)\.\w+$|^U\d[\d._]*__", re.I)
 _UNDO_FOLDER = re.compile(r"down|rollbacks?|undo|revert", re.I)
@@ -30,17 +33,24 @@ _UNDO_IN_CODE = re.compile(
 )
 
 
-def is_migration(path: str) -> bool:
-    """Whether the file at this path in a repository is run once, and never again.
+def is_migration(location: Path, root: Path) -> bool:
+    """Whether a file of the repository at `root` is run once, and never again.
 
-    A number is not enough: the scripts of a pipeline often have one too.
+    A migration is no reader of today's tables, so only clear signs count. A number is not one:
+    the scripts of a pipeline often have numbers too.
     """
-    file = PurePosixPath(path)
-    if _FLYWAY.match(file.name) or any(map(_MIGRATION_FOLDER.fullmatch, file.parts[:-1])):
+    *folders, name = ("", *location.relative_to(root).parts)
+    if _FLYWAY.match(name) or any(map(_MIGRATION_TREE.fullmatch, folders)):
         return True
-    if is_numbered(file.name):
-        return bool(_PAIRED.search(file.name) or _LIKELY_FOLDER.search(file.parent.name))
-    return "changelog" in file.name.lower()
+    if _MIGRATION_FOLDER.search(folders[-1]):
+        return True
+    if not is_numbered(name):
+        return bool(_CHANGELOG.search(name))
+    if paired := _PAIRED.search(name):  # `01_clean_up.sql` is none without `01_clean_down.sql`
+        other = f"{name[: paired.end(1)]}{'down' if paired[2] == 'up' else 'up'}.sql"
+        if paired[1] == "." or location.with_name(other).exists():
+            return True
+    return folders[-1].lower() == "versions"
 
 
 def is_numbered(name: str) -> bool:
@@ -98,9 +108,9 @@ def next_name(last: str, taken: Collection[str], title: str) -> tuple[str, str]:
     return f"{parts['mark']}{version}{parts['gap']}{title}{suffix[0]}", version
 
 
-def unread_steps(path: str, before: str, after: str) -> Iterator[Problem]:
+def unread_steps(location: Path, root: Path, before: str, after: str) -> Iterator[Problem]:
     """The new lines of a migration that is not SQL, where their words say that something goes."""
-    if not is_migration(path) or kind_of(Path(path)) not in _NOT_SQL:
+    if not is_migration(location, root) or kind_of(location) not in _NOT_SQL:
         return
     known = [found[0] for found in _TAKES_AWAY.finditer(_without_undo_code(before))]
     for found in _TAKES_AWAY.finditer(_without_undo_code(after)):

@@ -1,15 +1,15 @@
 """Replays DDL, to find the tables and views that it leaves."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Self
 
 from sqlglot import exp
 
 from tidegate.code.ddl.migrations import in_running_order, without_undo_section
+from tidegate.code.ddl.tables import Step, Table, TableColumn
 from tidegate.code.files import SourceFile
 from tidegate.code.problems import Problem
 from tidegate.code.sql.dialects import type_name
@@ -33,6 +33,10 @@ _SHORT_RENAME = re.compile(r" rename (\S+) to (\S+)$", re.I)
 _SHORT_DROP = re.compile(
     rf"alter table {SPACED_NAME} drop (?:column )?((?:\w+ , )*\w+)(?: cascade| restrict)?"
 )
+_DROP_SEVERAL = re.compile(
+    r"drop (?:materialized )?(?:table|view) (?:if exists )?(.+ , .+?)(?: cascade| restrict)?"
+)
+_DEFAULT_SCHEMAS = ("public", "dbo", "main")
 _RENAME_TABLE = re.compile(rf"rename table {SPACED_NAME} to {SPACED_NAME}")
 _SET_SCHEMA = re.compile(
     rf"alter (?:materialized )?\w+ (?:if exists )?{SPACED_NAME} set schema (\w+)"
@@ -55,126 +59,6 @@ _FILLED_IN = (
 )
 
 
-@dataclass(frozen=True)
-class Step:
-    """One statement of a file. `start`, `end` and `text` leave out the comments around it."""
-
-    file: SourceFile
-    statement: Statement
-
-    @property
-    def start(self) -> int:
-        return self.statement.tokens[0].start
-
-    @property
-    def end(self) -> int:
-        return self.statement.tokens[-1].end + 1
-
-    @property
-    def text(self) -> str:
-        return self.file.text[self.start : self.end]
-
-
-@dataclass(frozen=True)
-class TableColumn:
-    """A column that DDL names."""
-
-    name: str
-    origin: tuple[TableName, str]
-    """The lower-case names of its table and of itself when it was first seen."""
-    data_type: exp.Expr | None = None
-    required: bool = False
-    """An INSERT must give it a value."""
-    rewrites: tuple[str, ...] = ()
-    """The formulas that computed its values or replaced them."""
-    cast_to: str = ""
-    """The type that it was changed to from one that is unknown."""
-
-    @property
-    def type(self) -> str:
-        """Its type in one spelling, whatever the dialect; empty if it is unknown."""
-        return type_name(self.data_type)
-
-
-@dataclass(frozen=True)
-class Table:
-    """A table or a view. Unless it `is_complete`, it has more columns than DDL names."""
-
-    origin: TableName
-    """Its name when it was first seen."""
-    file: SourceFile
-    """The file that last changed it."""
-    definition: Step | None = None
-    """None if no DDL here creates it."""
-    query: exp.Expr | None = None
-    columns: tuple[TableColumn, ...] = ()
-    is_complete: bool = False
-    former_names: frozenset[str] = frozenset()
-    """The lower-case names of the columns that were dropped or altered."""
-    is_view: bool = False
-    is_dropped: bool = False
-
-    def column(self, name: str) -> TableColumn | None:
-        """The listed column of this name, in any case."""
-        return next((each for each in self.columns if each.name.lower() == name.lower()), None)
-
-    def names(self, unlisted: Sequence[str]) -> list[str]:
-        """The names of all its columns, given those that it started with if DDL does not say."""
-        if self.is_complete:
-            return [each.name for each in self.columns]
-        now = {each.origin[1]: each.name for each in self.columns}
-        kept = [
-            now.get(name.lower(), name)
-            for name in unlisted
-            if name.lower() in now or name.lower() not in self.former_names
-        ]
-        return list(dict.fromkeys([*kept, *(each.name for each in self.columns)]))
-
-    def adding(self, columns: Iterable[TableColumn]) -> Self:
-        """The table with these columns, but for those that it already has."""
-        added = (
-            # A column that takes a name over does not take the values with it.
-            replace(each, rewrites=(*each.rewrites, "added again"))
-            if each.name.lower() in self.former_names
-            else each
-            for each in columns
-            if not self.column(each.name)
-        )
-        return replace(self, columns=(*self.columns, *added))
-
-    def dropping(self, names: Iterable[str]) -> Self:
-        gone = {name.lower() for name in names}
-        kept = tuple(each for each in self.columns if each.name.lower() not in gone)
-        return replace(self, columns=kept, former_names=self.former_names | gone)
-
-    def altering(
-        self,
-        name: str,
-        *,
-        new_name: str = "",
-        new_type: exp.Expr | None = None,
-        formula: str = "",
-        required: bool = False,
-    ) -> Self:
-        """The table with one column renamed, retyped, computed again or made NOT NULL."""
-        old, columns = self.column(name), self.columns
-        if old is None:
-            if self.is_complete or name.lower() in self.former_names:
-                return self
-            old = TableColumn(name, (self.origin, name.lower()))
-            columns += (old,)
-        new = replace(
-            old,
-            name=new_name or old.name,
-            data_type=new_type or old.data_type,
-            required=required or old.required,
-            rewrites=(*old.rewrites, formula) if formula else old.rewrites,
-            cast_to=old.cast_to if old.data_type else type_name(new_type),
-        )
-        columns = tuple(new if each is old else each for each in columns)
-        return replace(self, columns=columns, former_names=self.former_names | {name.lower()})
-
-
 class Schema:
     """The tables that the statements applied so far leave, by their lower-case names."""
 
@@ -184,6 +68,8 @@ class Schema:
         """In the order of their creation. One that is dropped or renamed stays, and says so."""
         self.assumed: set[TableName] = set()
         """Tables that are altered or dropped, although no DDL here creates them."""
+        self.doubted: set[TableName] = set()
+        """Tables created with no schema, and dropped under one that need not be theirs."""
         self.unread: dict[tuple[str, ...], tuple[Path, Problem]] = {}
         """Statements that may change a table and are not understood, by their words."""
         self.only_defining: set[Path] = set()
@@ -212,7 +98,9 @@ class Schema:
             steps = [Step(step.file, each) for text in actions for each in self._parse(text)]
             return False not in [self.apply(each) for each in steps]
         if tree is None and (created := created_by(step.statement)):
-            self._create(Table(created[1].folded(), step.file, step, is_view=created[0] == "view"))
+            name, words = created[1].folded(), " ".join(step.statement.words[:9]).lower()
+            if not ("if not exists" in words and self._exists(name)):
+                self._create(Table(name, step.file, step, is_view=created[0] == "view"))
         if tree is None or tree.text("kind").upper() not in ("TABLE", "VIEW"):
             return False
         names = [table_path(table).folded() for table in tree.find_all(exp.Table)]
@@ -220,7 +108,7 @@ class Schema:
             return self._apply_create(tree, step)
         if isinstance(tree, exp.Drop):
             for name in filter(None, names):
-                self._edit(name, step, partial(replace, is_dropped=True))
+                self._drop(name, step)
             return True
         if isinstance(tree, exp.Alter) and (name := table_path(tree.this).folded()):
             return False not in [self._apply_action(name, each, step) for each in tree.actions]
@@ -240,6 +128,10 @@ class Schema:
         if dropped := _SHORT_DROP.fullmatch(words):
             columns = dropped[2].split(" , ")
             return self._edit(TableName.parse(dropped[1]), step, lambda t: t.dropping(columns))
+        if dropped := _DROP_SEVERAL.fullmatch(words):
+            for each in dropped[1].split(" , "):
+                self._drop(TableName.parse(each), step)
+            return True
         if moved := _RENAME_TABLE.fullmatch(words):
             self._move(TableName.parse(moved[1]), TableName.parse(moved[2]), step)
         elif moved := _SET_SCHEMA.fullmatch(words):
@@ -252,7 +144,7 @@ class Schema:
         name = target_of(tree).folded()
         if not name:
             return False
-        if tree.args.get("exists") and name in self.tables and not self.tables[name].is_dropped:
+        if tree.args.get("exists") and self._exists(name):
             return True
         columns = tuple(
             _column(name, c) for c in listed if isinstance(c, exp.ColumnDef | exp.Identifier)
@@ -294,6 +186,16 @@ class Schema:
         """The name that a table is kept under, which may be qualified more or less."""
         fitting = (key for key in self.tables if key.table == name.table and key.matches(name))
         return name if name in self.tables else next(fitting, name)
+
+    def _exists(self, name: TableName) -> bool:
+        return name in self.tables and not self.tables[name].is_dropped
+
+    def _drop(self, name: TableName, step: Step) -> None:
+        known = self._known(name)
+        self.doubted.discard(known)
+        if len(known) == 1 < len(name) and name[-2] not in _DEFAULT_SCHEMAS and self._exists(known):
+            self.doubted.add(known)
+        self._edit(name, step, partial(replace, is_dropped=True))
 
     def _create(self, table: Table) -> None:
         self.assumed.discard(table.origin)  # as after DROP TABLE IF EXISTS

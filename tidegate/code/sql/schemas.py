@@ -65,7 +65,7 @@ class Tables:
         ours = self._name.table
         if name.endswith("*") and f"{ours}_".lower().startswith(name[:-1].lower()):
             name = ours
-        return bool(name and ours) and self._name.matches((*qualifiers, name))
+        return bool(name and ours) and self._name.is_written_as((*qualifiers, name))
 
     def target_columns(self) -> list[Column]:
         """The target's columns. Without a schema, it is taken to have the watched ones."""

@@ -2,7 +2,9 @@ from pathlib import Path
 
 import pytest
 
+from tidegate.code.ddl.history import History
 from tidegate.code.ddl.migrations import forward, in_running_order, is_migration, next_name
+from tidegate.code.sql.dialects import rules_to_try
 
 
 @pytest.mark.parametrize(
@@ -15,10 +17,36 @@ from tidegate.code.ddl.migrations import forward, in_running_order, is_migration
         ("db.changelog-master.xml", True),
         ("pipeline/01_stage.sql", False),
         ("pipeline/02_build_changelog.sql", False),
+        ("alembic/versions/ab12_add.py", True),
+        ("prisma/migrations/20240101_add/migration.sql", True),
+        ("db/0002_add_up.sql", True),
+        ("db/0003_clean_up.sql", False),
+        ("conversions/01_daily.sql", False),
+        ("migration-reports/01_daily.sql", False),
+        ("marts/orders_changelog.sql", False),
+        ("immigration/01_daily.sql", False),
+        ("snowflake_migration/etl/01_load.sql", False),
     ],
 )
-def test_which_files_are_migrations(path, expected):
-    assert is_migration(path) is expected
+def test_which_files_are_migrations(tmp_path, path, expected):
+    (tmp_path / "db").mkdir()
+    (tmp_path / "db/0002_add_down.sql").touch()
+    assert is_migration(tmp_path / path, tmp_path) is expected
+
+
+@pytest.mark.parametrize(
+    ("drop", "left"),
+    [
+        ("drop view v, w", 0),
+        ("drop view if exists public.v", 1),
+        ("drop view if exists legacy.v", 2),
+        ("drop view if exists legacy.v; drop view v", 1),
+    ],
+)
+def test_a_view_counts_until_it_is_surely_dropped(tmp_path, drop, left):
+    file = tmp_path / "V1__views.sql"
+    file.write_text(f"create view v as select 1; create view w as select 2; {drop};")
+    assert len(History([file], rules_to_try("postgres"), tmp_path).views) == left
 
 
 def test_forward_files_are_in_the_order_of_their_versions():
