@@ -1,6 +1,7 @@
 """Reads, patches and pushes code, and keeps the pull requests that offer it."""
 
 import asyncio
+from collections.abc import Callable
 from pathlib import Path
 
 import structlog
@@ -101,10 +102,10 @@ class RepositoryActivities(Activities):
         lessons = None
         try:
             async with self._cpu:
-                if isinstance(run, ChangeRun):
-                    found = await self._migrate(run, task.repository, commit, verify)
-                elif isinstance(run, FinOpsRun):
-                    found = await self._disable(run, task.repository, commit, verify)
+                if isinstance(run, ChangeRun | FinOpsRun):
+                    edit = await self._editor(run, task.repository)
+                    analyzer = resources.analyzer(task.repository)
+                    found = await asyncio.to_thread(analyzer.examine, commit, edit, verify=verify)
                 else:
                     lessons = await self._lessons(repo)
                     found = await self._repair(task, repo, commit, lessons, verify)
@@ -224,32 +225,27 @@ class RepositoryActivities(Activities):
             await forge.ensure_comment(pull.number, "closed", (why,))
         return pull
 
-    async def _migrate(
-        self, run: ChangeRun, repository: str, commit: str, verify: bool
-    ) -> RepoAnalysis:
+    async def _editor(
+        self, run: ChangeRun | FinOpsRun, repository: str
+    ) -> Callable[[Path], RepoAnalysis]:
+        settings = self._resources.settings.repository(repository)
+        prepared = bool(settings.prepare)
+        if isinstance(run, FinOpsRun):
+            table, producer = run.dataset.table, retirement_of(run).producer
+            return lambda folder: RepoAnalysis(
+                report=disable_producer(folder, table, producer, honour_ignores=prepared)
+            )
         seen = (await self._resources.analysis(run)).surroundings
-        settings, phase = self._resources.settings.repository(repository), migration_of(run).phase
-        request = PackageRequest.of(seen, run.changes, settings.dialect)
+        request, phase = (
+            PackageRequest.of(seen, run.changes, settings.dialect),
+            migration_of(run).phase,
+        )
 
-        def edit(folder: Path) -> RepoAnalysis:
-            package = edit_phase(folder, request, phase, honour_ignores=bool(settings.prepare))
+        def migrate(folder: Path) -> RepoAnalysis:
+            package = edit_phase(folder, request, phase, honour_ignores=prepared)
             return RepoAnalysis(report=package.report, checks=package.checks)
 
-        analyzer = self._resources.analyzer(repository)
-        return await asyncio.to_thread(analyzer.examine, commit, edit, verify=verify)
-
-    async def _disable(
-        self, run: FinOpsRun, repository: str, commit: str, verify: bool
-    ) -> RepoAnalysis:
-        table, producer = run.dataset.table, retirement_of(run).producer
-        prepared = bool(self._resources.settings.repository(repository).prepare)
-
-        def edit(folder: Path) -> RepoAnalysis:
-            report = disable_producer(folder, table, producer, honour_ignores=prepared)
-            return RepoAnalysis(report=report)
-
-        analyzer = self._resources.analyzer(repository)
-        return await asyncio.to_thread(analyzer.examine, commit, edit, verify=verify)
+        return migrate
 
     async def _lessons(self, repo: RepoChange | None) -> str:
         """Fixed at the first analysis: what other runs teach meanwhile would change the plan."""

@@ -93,7 +93,6 @@ class Resources:
         return self._limiters[self.settings.repository(repository).name]
 
     def git(self, repository: str) -> GitRepository:
-        """The worker's copy of the repository."""
         return git_repository(self.forge(repository), self.settings.data_dir)
 
     def analyzer(self, repository: str) -> RepoAnalyzer:
@@ -121,7 +120,6 @@ class Resources:
         return CatalogWriter(self.datahub, self.store, self.settings.datahub, run)
 
     async def put(self, value: Value) -> str:
-        """Store a value, and return its address."""
         return await asyncio.to_thread(self.store.blobs.put, value)
 
     async def get(self, address: str, kind: type[V]) -> V:

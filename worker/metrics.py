@@ -3,10 +3,12 @@
 No label holds a run, a table or an address, so each is bounded.
 """
 
+import asyncio
+import collections
 import logging
 from collections.abc import Iterable, Mapping
 from itertools import product
-from typing import Any, get_args
+from typing import Any, NoReturn, get_args
 
 import structlog
 from prometheus_client import (
@@ -17,7 +19,9 @@ from prometheus_client import (
     ProcessCollector,
     disable_created_metrics,
 )
+from pydantic import BaseModel
 from temporalio import activity, runtime, workflow
+from temporalio.client import Client, WorkflowExecution
 from temporalio.exceptions import FailureError
 from temporalio.worker import (
     ActivityInboundInterceptor,
@@ -29,12 +33,17 @@ from temporalio.worker import (
 )
 
 from tidegate.clients.request_counts import Outcome, outcome_of
+from tidegate.config import Settings
 from tidegate.runs.keys import Kind
-from tidegate.runs.state import Run, State
+from tidegate.runs.state import MEMO_KEY, Run, State
+from worker.encryption import Undecryptable
+from worker.queues import read_queue
+from worker.roles import Role, queues_of
 
 KINDS: tuple[str, ...] = get_args(Kind)
 _SERVICES = ("datahub", "gitea", "github", "git", "jira", "slack", "teams", "model")
 _SECONDS = (0.01, 0.05, 0.25, 1, 5, 15, 60, 300, 900, 3600)
+_FLEET_DEADLINE_SECONDS = 60
 _BUFFERED = 200_000
 _WAITS = {
     "temporal_workflow_task_schedule_to_start_latency": "workflow",
@@ -95,6 +104,7 @@ QUEUE_BACKLOG_SECONDS = _gauge(
 FLEET_READING_OK = _gauge(
     "tidegate_census_ok", "1 if the last reading of the fleet's gauges succeeded.", "task_queue"
 )
+_FLEET_GAUGES = (RUNS_OPEN, RUNS_HELD_UP, QUEUE_WORKERS, QUEUE_BACKLOG_SECONDS)
 
 
 def start_at_zero(activities: Iterable[str]) -> None:
@@ -164,6 +174,39 @@ class CoreMeasurements:
                 TASK_WAIT_SECONDS.labels(queue, _WAITS[name]).observe(update.value)
 
 
+async def refresh_fleet_metrics_forever(client: Client, settings: Settings) -> NoReturn:
+    """Refresh the gauges at every `worker.metrics_refresh`."""
+    while True:
+        await refresh_fleet_metrics(client, settings)
+        await asyncio.sleep(settings.worker.metrics_refresh.total_seconds())
+
+
+async def refresh_fleet_metrics(client: Client, settings: Settings) -> None:
+    """Read the gauges of open runs and queues once. If that fails, they are cleared.
+
+    They come from Temporal, not from the store: a run cannot save that the store is what holds it
+    up, and one that was terminated never saves its end.
+    """
+    succeeded = FLEET_READING_OK.labels(settings.temporal.task_queue)
+    try:
+        async with asyncio.timeout(_FLEET_DEADLINE_SECONDS):
+            await _count_runs(client, settings.temporal.task_queue)
+            await _measure_queues(client, settings)
+        succeeded.set(1)
+    except Exception as error:  # runs do not need it, so no fault of its own stops a worker
+        log.warning("census_failed", reason=str(error) or type(error).__name__)
+        succeeded.set(0)
+        for gauge in _FLEET_GAUGES:  # an old figure would pass for today's
+            gauge.clear()
+
+
+class _MemoSummary(BaseModel):
+    """As much of a run's memo as is counted."""
+
+    state: State = State.OBSERVING
+    trouble: str | None = None
+
+
 class _ObservedActivity(ActivityInboundInterceptor):
     def __init__(self, following: ActivityInboundInterceptor, queue: str) -> None:
         super().__init__(following)
@@ -205,3 +248,37 @@ def _ended(info: workflow.Info, state: State) -> None:
     if not workflow.unsafe.is_replaying():
         RUNS_ENDED.labels(info.workflow_type, state.value).inc()
         log.info("run_ended", run_id=info.workflow_id, kind=info.workflow_type, state=state.value)
+
+
+async def _count_runs(client: Client, task_queue: str) -> None:
+    kinds = ", ".join(f"'{kind}'" for kind in KINDS)
+    query = f"WorkflowType IN ({kinds}) AND ExecutionStatus = 'Running'"
+    in_state: collections.Counter[tuple[str, State]] = collections.Counter()
+    held_up: collections.Counter[str] = collections.Counter()
+    async for execution in client.list_workflows(query, page_size=100):
+        if execution.task_queue in ("", task_queue):
+            run = await _read_memo(execution)
+            in_state[execution.workflow_type, run.state] += 1
+            held_up[execution.workflow_type] += run.trouble is not None
+    for kind, state in product(KINDS, (each for each in State if not each.is_end)):
+        RUNS_OPEN.labels(kind, state.value).set(in_state[kind, state])
+        RUNS_HELD_UP.labels(kind).set(held_up[kind])
+
+
+async def _read_memo(execution: WorkflowExecution) -> _MemoSummary:
+    """Read a run's state. One that no key opens counts as held up, and hides no other."""
+    try:
+        return await execution.memo_value(MEMO_KEY, _MemoSummary(), type_hint=_MemoSummary)
+    except Undecryptable as error:
+        log.warning("run_unreadable", run_id=execution.id, error=str(error))
+        return _MemoSummary(trouble=str(error))
+
+
+async def _measure_queues(client: Client, settings: Settings) -> None:
+    for role, name in queues_of(settings.temporal).items():
+        halves = [await read_queue(client, name, activities=True)]
+        if role == Role.RUNS:
+            halves.append(await read_queue(client, name))
+        QUEUE_WORKERS.labels(role).set(max(half.workers for half in halves))
+        oldest = max(half.oldest_task for half in halves)
+        QUEUE_BACKLOG_SECONDS.labels(role).set(oldest.total_seconds())

@@ -16,9 +16,8 @@ from tidegate.clients import request_counts
 from tidegate.config import Settings
 from tidegate.core.errors import Unavailable
 from worker.connection import connect, explained_failures
-from worker.fleet_metrics import refresh_fleet_metrics_forever
 from worker.git_cache import trim_git_cache_forever
-from worker.metrics import CoreMeasurements, count_request
+from worker.metrics import CoreMeasurements, count_request, refresh_fleet_metrics_forever
 from worker.probes import Health, serving_probes
 from worker.queues import WorkerGroup
 from worker.roles import Role, queues_of

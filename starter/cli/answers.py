@@ -304,7 +304,7 @@ async def _submit(
 
 async def _list_gaps(client: "RunClient", run_id: str, draft: bool, as_json: bool) -> bool:
     from starter.cli.views.evidence import gaps_in, print_gaps
-    from starter.client.details import load_command_result, load_evidence_report
+    from starter.client.runs import load_command_result, load_evidence_report
     from tidegate.change.model import ChangeRun
     from tidegate.clients import advice
 

@@ -2,17 +2,19 @@
 
 import os
 import sys
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from starter.cli.output import Exit, print_json, say
-from starter.cli.shared import AsJson
+from starter.cli.shared import AsJson, with_catalog
 from tidegate.core.errors import BadInput, Refused, SetupError, Unavailable
 
 if TYPE_CHECKING:
     from tidegate.checking.results import CatalogImpact, CheckReport
+    from tidegate.clients.datahub import DataHubReader
     from tidegate.config.settings import Settings
     from tidegate.core.prose import Line, Prose
 
@@ -80,8 +82,6 @@ def _text(line: "Line") -> str:
 
 def _with_datahub(report: "CheckReport") -> "CheckReport":
     """Add DataHub's view to a report, if somebody has said which DataHub."""
-    import asyncio
-
     from tidegate.config.loading import config_path, load_settings
 
     if not report.tables or not (config_path().exists() or any(map(os.getenv, _URL_VARIABLES))):
@@ -89,31 +89,27 @@ def _with_datahub(report: "CheckReport") -> "CheckReport":
     settings = load_settings()
     if "url" not in settings.datahub.model_fields_set:
         return report
-    return report.replace(datahub=asyncio.run(_ask_datahub(report, settings)))
+    return report.replace(datahub=with_catalog(settings, partial(_ask_datahub, report, settings)))
 
 
-async def _ask_datahub(report: "CheckReport", settings: "Settings") -> "tuple[CatalogImpact, ...]":
+async def _ask_datahub(
+    report: "CheckReport", settings: "Settings", catalog: "DataHubReader"
+) -> "tuple[CatalogImpact, ...]":
     from tidegate.checking.outside import catalog_impact
-    from tidegate.checking.results import CatalogImpact, ChangedTable
-    from tidegate.clients.datahub import open_reader
+    from tidegate.checking.results import CatalogImpact
     from tidegate.clients.datahub.snapshot import read_catalog_snapshot
 
-    async with open_reader(settings.datahub) as catalog:
-
-        async def about(table: ChangedTable) -> CatalogImpact:
+    found: list[CatalogImpact] = []
+    for index, table in enumerate(report.tables):
+        columns = [] if table.changes_whole else [each.column for each in table.changes]
+        try:
             dataset = await catalog.resolve(table.table)
-            columns = [] if table.changes_whole else [each.column for each in table.changes]
             seen = await read_catalog_snapshot(catalog.client, settings.datahub, dataset, columns)
-            return catalog_impact(table, report, seen, settings.risk)
-
-        found: list[CatalogImpact] = []
-        for index, table in enumerate(report.tables):
-            try:
-                found.append(await about(table))
-            except (Unavailable, SetupError) as error:
-                # The verdicts on the folder still stand, and asking again would only wait again.
-                rest = report.tables[index:]
-                return (*found, *(CatalogImpact(table=e.table, doubt=str(error)) for e in rest))
-            except (BadInput, Refused) as error:
-                found.append(CatalogImpact(table=table.table, doubt=str(error)))
-        return tuple(found)
+            found.append(catalog_impact(table, report, seen, settings.risk))
+        except (Unavailable, SetupError) as error:
+            # The verdicts on the folder still stand, and asking again would only wait again.
+            rest = report.tables[index:]
+            return (*found, *(CatalogImpact(table=e.table, doubt=str(error)) for e in rest))
+        except (BadInput, Refused) as error:
+            found.append(CatalogImpact(table=table.table, doubt=str(error)))
+    return tuple(found)

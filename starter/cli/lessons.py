@@ -50,9 +50,9 @@ def forget(
 
 
 def _book() -> "LessonBook":
-    from starter.client.details import open_store
+    from tidegate.store import Store
 
-    return open_store(load_settings()).lessons
+    return Store(load_settings().store_url).existing().lessons
 
 
 def _facts(entry: "StoredLesson") -> dict[str, object]:

@@ -1,13 +1,17 @@
-"""Finds runs: in Temporal while it remembers them, then in the store and in DataHub."""
+"""Reads runs: from Temporal while it remembers them, and from the store and DataHub."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, cast, get_args
 
 from temporalio.client import Client, WorkflowExecution, WorkflowExecutionStatus
 from temporalio.service import RPCError
 
+from tidegate.change.analysis import ChangeAnalysis
+from tidegate.change.evidence.model import EvidenceReport, SubmissionResult
+from tidegate.change.model import ChangeRun, evidence_of, migration_of
 from tidegate.clients.datahub import DataHubClient, DataHubReader
 from tidegate.clients.datahub.decisions import read_record
 from tidegate.clients.http import new_http_client
@@ -15,6 +19,9 @@ from tidegate.config import Settings
 from tidegate.core.errors import BadInput, did_you_mean
 from tidegate.kinds import AnyRun, RunRequest, read_run
 from tidegate.runs.keys import Kind, RunKey, document_urn, is_run_id, name_in_ids
+from tidegate.runs.plan import Plan
+from tidegate.runs.planning import planned_analysis
+from tidegate.runs.repo_change import RepoAnalysis
 from tidegate.runs.state import MEMO_KEY, Ending, Run, State
 from worker.connection import connect, explained_failures, is_unknown_workflow
 from worker.encryption import Undecryptable
@@ -27,6 +34,15 @@ _OPEN = "ExecutionStatus = 'Running'"
 _LATEST_EXECUTION = "ExecutionStatus != 'ContinuedAsNew'"
 _RECORDS_PROBED = 50
 _OPEN_RUNS_SEARCHED = 5000
+
+
+@dataclass(frozen=True)
+class RunDetails:
+    """A run's plan, and the repository analyses behind it."""
+
+    plan: Plan
+    analyses: Mapping[str, RepoAnalysis]
+    """By repository: the one behind its pull request, or else the latest."""
 
 
 class RunClient:
@@ -152,6 +168,44 @@ class RunClient:
         return _cut_off(run, f"Temporal no longer knows it, and it was last seen {run.state}.")
 
 
+@asynccontextmanager
+async def open_run_client(settings: Settings) -> AsyncIterator[RunClient]:
+    """Connect to Temporal and DataHub for the length of the block."""
+    with explained_failures():
+        async with new_http_client() as http:
+            temporal = await connect(settings)
+            yield RunClient(settings, temporal, DataHubClient(settings.datahub, http))
+
+
+def load_evidence_report(store: "Store", run: Run) -> EvidenceReport | None:
+    """Load the evidence report of the current phase, if that phase demands evidence."""
+    coverage = evidence_of(run).coverage
+    return store.existing().blobs.get(coverage.dossier, EvidenceReport) if coverage else None
+
+
+def load_command_result(store: "Store", run: Run) -> SubmissionResult | None:
+    """Load what became of the reports of the last command that the run was allowed."""
+    ran = evidence_of(run).last_command
+    address = ran.weighing if ran else None
+    return store.existing().blobs.get(address, SubmissionResult) if address else None
+
+
+def load_details(store: "Store", run: Run) -> RunDetails | None:
+    """Load the run's plan and analyses, or None while it has no plan."""
+    if run.plan is None:
+        return None
+    blobs = store.existing().blobs
+    plan = blobs.get(run.plan.address, Plan)
+    if isinstance(run, ChangeRun) and run.blocks and not run.published:
+        packages = blobs.get(migration_of(run).outlook.appraisal, ChangeAnalysis).packages
+        return RunDetails(
+            plan, {name: RepoAnalysis(report=e.report) for name, e in packages.items()}
+        )
+    planned = {each.repository: planned_analysis(each) or each.latest for each in run.proposals}
+    analyses = {name: blobs.get(each.examination, RepoAnalysis) for name, each in planned.items()}
+    return RunDetails(plan, analyses)
+
+
 async def _run_of(execution: WorkflowExecution) -> Run | None:
     try:
         run: Run | None = await execution.memo_value(
@@ -167,12 +221,3 @@ async def _run_of(execution: WorkflowExecution) -> Run | None:
 
 def _cut_off(run: Run, reason: str) -> Run:
     return run.replace(state=State.FAILED, ending=Ending(state=State.FAILED, reason=reason))
-
-
-@asynccontextmanager
-async def open_run_client(settings: Settings) -> AsyncIterator[RunClient]:
-    """Connect to Temporal and DataHub for the length of the block."""
-    with explained_failures():
-        async with new_http_client() as http:
-            temporal = await connect(settings)
-            yield RunClient(settings, temporal, DataHubClient(settings.datahub, http))

@@ -7,7 +7,6 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from datetime import UTC, datetime
 
-from starter.client.details import existing
 from starter.client.launch import no_worker, require_worker, restart_blocked
 from starter.client.runs import RunClient
 from tidegate.change.evidence.model import Submission, SubmissionResult
@@ -80,7 +79,7 @@ async def submit_evidence(
     run = await client.get(run_id)
     if not isinstance(run, ChangeRun):
         raise BadInput(NOT_A_CHANGE, f"{run_id} is a {run.key.kind} run.")
-    blobs = existing(client.store).blobs
+    blobs = client.store.existing().blobs
     stored = await asyncio.to_thread(blobs.put, submission)
     message = Message(id=uuid.uuid4().hex, principal=principal, submission=stored)
     run, verdict = await tell(client, run_id, "evidence", message, via)
@@ -164,7 +163,7 @@ async def _vouch(
     client: RunClient, run_id: str, action: Action, message: Message, via: str
 ) -> None:
     digest = voucher_digest(run_id, action, message)
-    await asyncio.to_thread(existing(client.store).vouchers.issue, digest, via)
+    await asyncio.to_thread(client.store.existing().vouchers.issue, digest, via)
 
 
 async def _await_verdict(

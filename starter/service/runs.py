@@ -11,7 +11,7 @@ from fastapi import APIRouter, Header, HTTPException, Query, Request, Response
 from fastapi.responses import PlainTextResponse, StreamingResponse
 from pydantic_core import to_jsonable_python
 
-from starter.client.details import load_details, load_evidence_report
+from starter.client.runs import load_details, load_evidence_report
 from starter.service.backend import Backend, Rights, TheBackend, TheClient, TheRun
 from starter.service.bodies import EXPECTED
 from starter.service.callers import TheCaller, identify

@@ -3,11 +3,11 @@
 import sys
 from datetime import UTC, datetime
 
-from starter.client.details import open_store
 from tests.support.world import eventually
 from tests.unit.patching.folders import SOURCES
 from tidegate.config import load_settings
 from tidegate.patching.lessons import EditShape, Lesson, LessonOrigin
+from tidegate.store import Store
 
 TRIPS = {"trip": "integer", "driver": "text", "fare": "bigint", "day": "date"}
 
@@ -23,7 +23,7 @@ def teach_another_style():
         change="rename", occasion="patched", place="output", before=("<column>",), after=after
     )
     lesson = Lesson(shape=shape, origin=LessonOrigin(run_id="another", repository="acme/other"))
-    open_store(load_settings()).lessons.add(lesson, datetime.now(UTC))
+    Store(load_settings().store_url).existing().lessons.add(lesson, datetime.now(UTC))
     return shape.id
 
 

@@ -5,7 +5,6 @@ from importlib.metadata import version
 
 import pytest
 
-from starter.client.details import open_store
 from starter.triggers.sweep import Sweep
 from tests.e2e.test_evidence import junit, submit, views
 from tests.e2e.test_finops import MODEL, dbt_repository, idle, retire  # noqa: F401
@@ -14,6 +13,7 @@ from tests.replay.recorder import Recorder
 from tests.replay.releases import Release
 from tests.support.world import BEFORE, RENAMED, eventually
 from tidegate.config import load_settings
+from tidegate.store import Store
 from tidegate.store.journal import Blobs
 from worker import wiring
 
@@ -187,5 +187,5 @@ def test_schedules(world, recorder, monkeypatch):
 
 def test_tokens(world, recorder):
     world.save_config()
-    token, secret = open_store(load_settings()).tokens.create("urn:li:corpuser:dev")
+    token, secret = Store(load_settings().store_url).existing().tokens.create("urn:li:corpuser:dev")
     recorder.manifest["tokens"][secret] = token.principal

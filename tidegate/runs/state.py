@@ -188,7 +188,6 @@ class Run(RepositoriesView, ChangesView):
 
     @property
     def expires_at(self) -> datetime:
-        """When the run stops waiting for people."""
         return (self.renewed_at or self.started_at) + self.policy.timing.expire
 
     @property
@@ -210,7 +209,6 @@ class Run(RepositoriesView, ChangesView):
         return [(each, each.pull_request) for each in self.all_repo_changes if each.pull_request]
 
     def with_repo_change(self, repo: RepoChange) -> Self:
-        """Add or replace the run's work in one repository."""
         by_name = {each.repository: each for each in (*self.proposals, repo)}
         return self.replace(proposals=tuple(by_name[name] for name in sorted(by_name)))
 

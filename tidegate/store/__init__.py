@@ -1,5 +1,8 @@
 """What runs keep outside Temporal. Every call blocks: call it from a thread in async code."""
 
+from typing import Self
+
+from tidegate.core.errors import SetupError
 from tidegate.store.coordination import Claims, Holds, Ledger, Vouchers
 from tidegate.store.database import Database
 from tidegate.store.journal import Blobs, Journal
@@ -22,3 +25,12 @@ class Store:
         self.lessons = LessonBook(self.database)
         self.tokens = Tokens(self.database)
         self.vouchers = Vouchers(self.database)
+
+    def existing(self) -> Self:
+        """Return the store if it exists. Unlike a worker, a reader never creates one."""
+        if not self.database.exists:
+            raise SetupError(
+                f"There is no store at {self.database.name}.",
+                "Run this beside the worker, or point store.url at the workers' database.",
+            )
+        return self

@@ -52,7 +52,6 @@ class Database:
             ) from error
 
     def execute(self, statement: sa.Executable) -> None:
-        """Run one statement in a transaction of its own."""
         with self.transaction() as connection:
             connection.execute(statement)
 

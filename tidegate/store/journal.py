@@ -71,7 +71,6 @@ class Blobs(Records):
     """Stores each value once, compressed, under the digest of its JSON."""
 
     def put(self, value: Value) -> str:
-        """Store a value and return its address."""
         data = value.model_dump_json().encode()
         address = digest_of(data)
         self._database.insert_if_absent(blobs, address=address, deflated=zlib.compress(data, 1))

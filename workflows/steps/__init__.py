@@ -1,1 +1,1 @@
-"""The steps that workflows are made of. Only phases, evidence and controls are for one kind."""
+"""The steps that workflows are made of. Only phases and controls are for one kind."""

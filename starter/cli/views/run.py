@@ -9,9 +9,8 @@ from rich.text import Text
 from starter.cli.output import Exit, console, note, print_json, print_result, printable, say
 from starter.cli.views import evidence
 from starter.cli.views.layout import print_diff
-from starter.client.details import load_details, load_evidence_report
 from starter.client.launch import Launch
-from starter.client.runs import RunClient
+from starter.client.runs import RunClient, load_details, load_evidence_report
 from starter.client.signals import follow
 from tidegate.change.evidence.model import EvidenceReport
 from tidegate.change.model import ChangeRun, evidence_of

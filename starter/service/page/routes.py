@@ -9,7 +9,7 @@ import structlog
 from fastapi import APIRouter, HTTPException, Query, Response
 from pydantic_core import to_json
 
-from starter.client.details import RunDetails, load_details, load_evidence_report
+from starter.client.runs import RunDetails, load_details, load_evidence_report
 from starter.service.backend import TheBackend, TheClient, TheRun
 from starter.service.callers import TheCaller
 from starter.service.gate import SIGN_IN_PAGE

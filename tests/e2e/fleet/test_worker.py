@@ -18,7 +18,7 @@ from tidegate.config.processes import TemporalSettings
 from tidegate.core.errors import SetupError, Unavailable
 from worker import metrics, probes
 from worker.connection import connect
-from worker.fleet_metrics import refresh_fleet_metrics
+from worker.metrics import refresh_fleet_metrics
 from worker.probes import Health, serving_probes
 from worker.process import until_stopped
 from worker.roles import Role, queues_of

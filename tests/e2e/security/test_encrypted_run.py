@@ -12,7 +12,7 @@ from tests.support.world import eventually
 from tidegate.config import load_settings
 from worker import metrics
 from worker.encryption import KEY_ID
-from worker.fleet_metrics import refresh_fleet_metrics
+from worker.metrics import refresh_fleet_metrics
 
 UI = "https://temporal.example.com"
 READ_BY_TEMPORAL = r"search_attributes|marker_recorded_event_attributes\.details\.(patch-)?data"

@@ -39,7 +39,6 @@ class ConsumerGroup:
 
     @property
     def direct(self) -> bool:
-        """Whether it reads the table itself."""
         return any(each.direct for each in self.siblings)
 
     @property

@@ -225,7 +225,6 @@ def _read_dbt_run(run: _DbtRunResults, manifests: Sequence[_DbtManifest]) -> Ite
 
 
 def _content(name: str, data: bytes) -> str | _DbtRunResults | _DbtManifest:
-    """XML as text, or one of dbt's files."""
     if len(data) > MAX_BYTES:
         raise BadInput(
             f"{name} is larger than {MAX_BYTES // 2**20} MiB.",

@@ -85,7 +85,6 @@ async def records_of(client: DataHubClient, dataset: Dataset) -> list[RunRecord]
 async def _read_documents(
     client: DataHubClient, urns: Iterable[str], *, include_removed: bool = True
 ) -> dict[str, DocumentProperties]:
-    """Read the custom properties of each of these documents that exists."""
     found = await client.read_values(sorted(urns), "documentInfo", "status")
     return {
         urn: aspects["documentInfo"].get("customProperties", {})

@@ -108,7 +108,6 @@ class DataHubReader:
         return impact_of(await self.downstream_graph(dataset, columns=bool(columns)), columns)
 
     async def downstream_graph(self, dataset: Dataset, *, columns: bool) -> Graph:
-        """Walk the table's downstream lineage, with column lineage if `columns` is set."""
         return await walk(
             self.client, dataset.urns, Direction.DOWNSTREAM, self.budget, columns=columns
         )

@@ -30,7 +30,6 @@ class JiraApi:
         self.service = HttpService(http, "Jira", url, settings.token, self._headers)
 
     async def get(self, path: str, **query: str | int) -> Any:
-        """Read a path and return its JSON."""
         response = await self.service.read("GET", path, params=query, also=_MAYBE_ANONYMOUS)
         return self.service.json(await self._accepted(response, ()))
 

@@ -99,7 +99,6 @@ class CatalogWriter:
         await self.ensure_on_assets(transition, "globalTags", edits.add_tag(tag))
 
     async def ensure_on_assets(self, transition: str, aspect: str, edit: AspectEdit) -> None:
-        """Apply an edit once to each sibling."""
         for urn in await self.assets():
             await self.ensure(transition, urn, aspect, edit)
 
