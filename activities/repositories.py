@@ -210,9 +210,11 @@ class RepositoryActivities(Activities):
         """Comment on what the run still waits for."""
         self._resources.require_live(task.run)
         if pull := task.repo_change.pull_request:
-            await self._resources.forge(task.repository).ensure_comment(
-                pull.number, f"reminder-{task.run.reminders_sent + 1}", notices.reminder(task.run)
+            forge, topic = (
+                self._resources.forge(task.repository),
+                f"reminder-{task.run.reminders_sent + 1}",
             )
+            await forge.ensure_comment(pull.number, topic, notices.reminder(task.run))
 
     @activity.defn(name="close_pull_request")
     async def close_pull_request(self, closure: Closure) -> PullRequest:

@@ -49,9 +49,7 @@ class ScanWorkflow:
     @workflow.run
     async def run(self) -> ScanSummary:
         """Report the unused tables. Retiring one takes a person."""
-        return await workflow.execute_activity_method(
-            TriggerActivities.scan_for_unused, workflow.now(), **SCHEDULED
-        )
+        return await _call(TriggerActivities.scan_for_unused, workflow.now())
 
 
 @workflow.defn(name="review")

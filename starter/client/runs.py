@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, cast, get_args
 
 from temporalio.client import Client, WorkflowExecution, WorkflowExecutionStatus
@@ -59,16 +60,15 @@ class RunClient:
         self.temporal = temporal
         self.datahub = datahub
         self.catalog = DataHubReader(datahub, settings.datahub)
-        self._store = store
+        if store:
+            self.store = store
 
-    @property
+    @cached_property
     def store(self) -> "Store":
         """The store, which may not exist on this machine."""
-        if self._store is None:
-            from tidegate.store import Store  # slow to import, and seldom needed
+        from tidegate.store import Store  # slow to import, and seldom needed
 
-            self._store = Store(self.settings.store_url)
-        return self._store
+        return Store(self.settings.store_url)
 
     async def signal(self, run_id: str, name: str, *arguments: object) -> bool:
         """Send a signal. False if the run has ended, or Temporal does not know it."""

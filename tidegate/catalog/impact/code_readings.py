@@ -100,7 +100,7 @@ class CodeReadings:
         own = (table.urn, *table.siblings)
         return table.platform in self._platforms and not any(
             other.urn not in own
-            for name in self._relations.names_like(_parts(table.name))
+            for name, _ in self._relations.matches(_parts(table.name))
             for other in self._by_name.find(name)
         )
 
@@ -181,12 +181,9 @@ class _SuffixIndex(Generic[T]):
         self._by_last[name[-1]].append((name, value))
 
     def find(self, name: Sequence[str]) -> Iterator[T]:
-        return (value for _, value in self._matches(name))
+        return (value for _, value in self.matches(name))
 
-    def names_like(self, name: Sequence[str]) -> Iterator[Sequence[str]]:
-        return (known for known, _ in self._matches(name))
-
-    def _matches(self, name: Sequence[str]) -> Iterator[tuple[Sequence[str], T]]:
+    def matches(self, name: Sequence[str]) -> Iterator[tuple[Sequence[str], T]]:
         for known, value in self._by_last.get(name[-1], ()):
             if all(a == b for a, b in zip(reversed(name), reversed(known), strict=False)):
                 yield known, value

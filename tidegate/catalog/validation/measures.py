@@ -145,7 +145,8 @@ class RenameMeasure(Measure):
     tolerance: float
 
     def _aggregates(self) -> list[exp.Expr]:
-        lost = exp.and_(_has_value(self.column), _differ(self.column, self.successor))
+        has_value = exp.not_(exp.Is(this=self.column.sql.copy(), expression=exp.Null()))
+        lost = exp.and_(has_value, _differ(self.column, self.successor))
         return [_count(self.successor.sql), _count_where(lost)]
 
     def _judge(self, rows: int, values: int, figures: Sequence[float]) -> ValidationCheck:
@@ -223,10 +224,6 @@ def _count_where(condition: exp.Expr) -> exp.Expr:
 
 def _total(operand: Operand) -> exp.Expr:
     return exp.Sum(this=exp.Cast(this=operand.sql.copy(), to=exp.DataType.build("double")))
-
-
-def _has_value(operand: Operand) -> exp.Expr:
-    return exp.not_(exp.Is(this=operand.sql.copy(), expression=exp.Null()))
 
 
 def _differ(one: Operand, other: Operand) -> exp.Expr:
