@@ -39,11 +39,11 @@ from worker.metrics import Observer, start_at_zero
 from worker.queues import Router, WorkerGroup
 from worker.roles import Role, queues_of
 from workflows.change import ChangeWorkflow
-from workflows.context import SEARCH_ATTRIBUTES
 from workflows.drift import DriftWorkflow
 from workflows.finops import FinOpsWorkflow
 from workflows.incident import IncidentWorkflow
 from workflows.scheduled import ReviewWorkflow, ScanWorkflow, SweepWorkflow
+from workflows.visibility import SEARCH_ATTRIBUTES
 
 WORKFLOWS = (
     DriftWorkflow,

@@ -13,7 +13,8 @@ from tidegate.runs import endings
 from tidegate.runs.state import ChangesView, Ending, State
 from workflows.base import BaseRunWorkflow, with_lifecycle
 from workflows.steps import planning, ticket, waiting
-from workflows.steps.phases import EvidenceSteps, PhaseSteps
+from workflows.steps.evidence import EvidenceSteps
+from workflows.steps.phases import PhaseSteps
 from workflows.steps.waiting import Event, wait_for_people
 
 

@@ -7,33 +7,26 @@ from datetime import datetime, timedelta
 from typing import Any, Generic, TypedDict, TypeVar, Unpack
 
 from temporalio import workflow
-from temporalio.common import SearchAttributeKey
 from temporalio.exceptions import ActivityError
 
 from activities.runs import Checkpoint, RunActivities
 from tidegate.catalog.fingerprints.model import ApprovalBaseline
 from tidegate.catalog.model import Dataset
-from tidegate.core.markdown import to_markdown
 from tidegate.core.wording import clipped
-from tidegate.reports.status import live_details
 from tidegate.runs.audit import LAST_EVENT, AuditEntry, next_entry
 from tidegate.runs.endings import EXPIRED
 from tidegate.runs.forge import Ticket
 from tidegate.runs.messages import ApprovalRequest, JudgedMessage
 from tidegate.runs.plan import PlanSummary
-from tidegate.runs.state import MEMO_KEY, ChainHead, Ending, Policy, Run, State
+from tidegate.runs.state import ChainHead, Ending, Policy, Run, State
 from workflows import retries
 from workflows.retries import CALL, CREATE, Profile, Trouble, asked_pause, explain, retry_pause
+from workflows.visibility import Display
 
 A = TypeVar("A")
 R = TypeVar("R")
 RunT_co = TypeVar("RunT_co", bound=Run, covariant=True)
 Activity = Callable[[Any, A], Awaitable[R]]
-KIND = SearchAttributeKey.for_keyword("TidegateKind")
-STATE = SearchAttributeKey.for_keyword("TidegateState")
-TABLE = SearchAttributeKey.for_keyword("TidegateTable")
-SEARCH_ATTRIBUTES = (KIND, STATE, TABLE)
-_LONGEST_KEYWORD = 255
 
 
 class Stopped(Exception):
@@ -70,29 +63,6 @@ class SharedFields(TypedDict, total=False):
     ending: Ending
     recorded: bool
     chain: ChainHead
-
-
-class Display:
-    """Keeps what Temporal shows of a run (memo, search attributes, details) in step with it."""
-
-    def __init__(self) -> None:
-        self._shown: Run | None = None
-        self._indexed: tuple[str, ...] = ()
-
-    def show(self, run: Run) -> None:
-        """Update whatever differs from what was last shown."""
-        if run == self._shown:
-            return
-        self._shown = run
-        # The server keeps the memo, so `show` and `runs` need no worker.
-        workflow.upsert_memo({MEMO_KEY: run})
-        workflow.set_current_details(to_markdown(live_details(run)))
-        values = (run.key.kind, run.state.value, run.dataset.table[-_LONGEST_KEYWORD:])
-        if run.policy.search_attributes and values != self._indexed:
-            self._indexed = values
-            workflow.upsert_search_attributes(
-                [key.value_set(value) for key, value in zip(SEARCH_ATTRIBUTES, values, strict=True)]
-            )
 
 
 class RunContext(Generic[RunT_co]):

@@ -91,28 +91,6 @@ class OrderReceiver:
         return JSONResponse({"stand_in": True, "orders": orders})
 
 
-class OrderSystem(OrderReceiver):
-    """An order system that can be told to act late, or to lose its replies."""
-
-    defer = False
-    """Answer 202, and act only at `finish`."""
-    lose_replies = 0
-    """So many times, act and then answer 503 as a gateway in front would."""
-
-    def finish(self) -> dict[str, Json]:
-        """Carry out what was deferred, and return those receipts by key."""
-        return {key: self._act(key) for key in list(self._controls) if key not in self._receipts}
-
-    def _answer(self, key: str) -> JSONResponse:
-        if self.defer and key not in self._receipts:
-            return JSONResponse({"receipt_version": 1, "status": "accepted"}, 202)
-        answer = super()._answer(key)
-        if self.lose_replies:
-            self.lose_replies -= 1
-            return JSONResponse({"error": "The order system did not answer in time."}, 503)
-        return answer
-
-
 def main() -> None:
     """Serve one order and a tally of requests, in a process that outlives a kept demo."""
     parser = argparse.ArgumentParser(description=__doc__)

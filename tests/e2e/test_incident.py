@@ -4,8 +4,8 @@ import shutil
 import pytest
 from temporalio.client import WorkflowFailureError
 
-from devstack.standins.receiver import OrderSystem
-from devstack.standins.serving import serve_in_thread
+from tests.fakes.order_system import OrderSystem
+from tests.fakes.serving import serve_in_thread
 from tidegate.kinds import RunRequest
 from tidegate.runs.keys import RunKey
 

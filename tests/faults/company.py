@@ -3,10 +3,10 @@
 import time
 from contextlib import ExitStack
 
-from devstack.standins.receiver import OrderSystem
-from devstack.standins.serving import serve_in_thread
 from tests.fakes import slack, teams
 from tests.fakes.datahub import create_app as create_datahub
+from tests.fakes.order_system import OrderSystem
+from tests.fakes.serving import serve_in_thread
 from tests.support.datahub import STAMP, TOKEN, DataHub
 from tests.support.jira import serving_jira
 from tests.support.world import BEFORE, toml

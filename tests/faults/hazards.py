@@ -9,9 +9,9 @@ from functools import partial
 from urllib.parse import urlsplit
 
 from devstack import binaries, processes
-from devstack.standins.serving import serve_in_thread
 from devstack.temporal import TemporalServer
 from starter.service.app import create_app
+from tests.fakes.serving import serve_in_thread
 from tests.faults.company import entry_by
 from tests.faults.effects import RIVAL
 from tests.faults.hooks import AtOneWrite, Hazard, Watching

@@ -14,8 +14,8 @@ from pathlib import Path
 import pytest
 
 from devstack.standins.datahub import create_app
-from devstack.standins.serving import serve_in_thread
 from tests.e2e.test_incident import shop  # noqa: F401
+from tests.fakes.serving import serve_in_thread
 from tests.replay.installation import ROOT, Installation
 from tests.replay.open_runs import OpenRuns
 from tests.replay.test_released_samples import FOLDER, RENAME

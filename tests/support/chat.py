@@ -63,7 +63,7 @@ class Slack:
 
 @pytest.fixture
 def slack(monkeypatch):
-    from devstack.standins.serving import serve_in_thread
+    from tests.fakes.serving import serve_in_thread
     from tests.fakes.slack import BOT_TOKEN, create_app
 
     monkeypatch.setenv("SLACK_BOT_TOKEN", BOT_TOKEN)
@@ -77,7 +77,7 @@ def slack(monkeypatch):
 @pytest.fixture
 def teams(monkeypatch):
     """Has `cards` and `faults`."""
-    from devstack.standins.serving import serve_in_thread
+    from tests.fakes.serving import serve_in_thread
     from tests.fakes.teams import WEBHOOK_PATH, create_app
 
     app = create_app()

@@ -359,9 +359,9 @@ class DataHub:
 
 @contextmanager
 def datahub_standin(token=TOKEN, state_file=None):
-    from devstack.standins.serving import serve_in_thread
     from tests.fakes.datahub import create_app
     from tests.fakes.faults import install_faults
+    from tests.fakes.serving import serve_in_thread
 
     app = create_app(token, state_file)
     install_faults(app)

@@ -7,8 +7,8 @@ import pytest
 
 @pytest.fixture
 def github(tmp_path_factory):
-    from devstack.standins.serving import serve_in_thread
     from tests.fakes.github import create_app
+    from tests.fakes.serving import serve_in_thread
 
     app = create_app(tmp_path_factory.mktemp("github"))
     with serve_in_thread(app) as url:

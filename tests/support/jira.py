@@ -16,8 +16,8 @@ def jira(request, tmp_path_factory):
 @contextmanager
 def serving_jira(folder, deployment="cloud"):
     from devstack.standins.jira import create_app
-    from devstack.standins.serving import serve_in_thread
     from tests.fakes.faults import install_faults
+    from tests.fakes.serving import serve_in_thread
 
     app = create_app(deployment, token=Jira.token, project=Jira.project, search_lag=0)
     install_faults(app)

@@ -13,8 +13,8 @@ class Service:
 
     def start(self):
         """Call it once the world's configuration and the secrets' variables are set."""
-        from devstack.standins.serving import serve_in_thread
         from starter.service.app import create_app
+        from tests.fakes.serving import serve_in_thread
         from tidegate.config import load_settings
 
         self.world.save_config()

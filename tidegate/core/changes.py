@@ -10,7 +10,7 @@ from tidegate.core.errors import BadInput
 from tidegate.core.value import Value
 
 Phase = Literal["pin", "expand", "migrate", "contract"]
-"""`pin` is the part of expand that lies in repositories which do not build the table."""
+"""`pin` writes out `select *` in the repositories that do not build the table."""
 
 
 # Table name (dotted, as qualified as is known) to column name to type, in column order.

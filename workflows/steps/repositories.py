@@ -56,7 +56,7 @@ class RepositorySteps:
         return [cls(context, repo.repository) for repo in context.run.proposals]
 
     async def analyze_base(self) -> None:
-        """Start afresh from the head of the base branch."""
+        """Work out the edits to the head of the base branch, as the start of a new branch."""
         latest = await self._analyze()
         branch = self._context.run.branch
         self._set(RepoChange(repository=self._repository, branch=branch, latest=latest))

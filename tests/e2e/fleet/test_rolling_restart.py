@@ -2,8 +2,8 @@
 
 import psycopg
 
-from devstack.standins.receiver import OrderSystem
-from devstack.standins.serving import serve_in_thread
+from tests.fakes.order_system import OrderSystem
+from tests.fakes.serving import serve_in_thread
 from tests.support.world import BEFORE, RENAMED, eventually
 from tidegate.store.database import _MIGRATION_LOCK
 from worker.metrics import METRICS

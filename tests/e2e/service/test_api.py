@@ -3,8 +3,8 @@
 import base64
 import json
 
-from devstack.standins.receiver import OrderSystem
-from devstack.standins.serving import serve_in_thread
+from tests.fakes.order_system import OrderSystem
+from tests.fakes.serving import serve_in_thread
 from tests.support.world import RENAMED, eventually
 from tidegate.runs.approval import voucher_digest
 from tidegate.runs.messages import Message

@@ -7,7 +7,7 @@ import httpx
 import pytest
 
 from devstack.standins.jira import create_app
-from devstack.standins.serving import serve_in_thread
+from tests.fakes.serving import serve_in_thread
 
 SEARCH = {"jql": 'project = "DATA" AND labels = "a"'}
 

@@ -9,8 +9,8 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from devstack.standins.receiver import OrderSystem
-from devstack.standins.serving import serve_in_thread
+from tests.fakes.order_system import OrderSystem
+from tests.fakes.serving import serve_in_thread
 from tests.unit.incident.builders import JOB, granted, receipt
 from tidegate.incident.http import dispatch
 from tidegate.incident.model import Window

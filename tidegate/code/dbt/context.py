@@ -16,6 +16,7 @@ from tidegate.code.dbt.relations import DbtColumn, DbtRelation, QueryResult, Res
 from tidegate.code.dbt.sandbox import SANDBOX, UNKNOWN, UNSET, Missing, compile_template
 from tidegate.code.dbt.traced import Excerpt, plain
 from tidegate.code.dbt.yaml_nodes import as_mapping, load_mapping
+from tidegate.core.table_name import TableName
 
 INCREMENTAL = "is_incremental()"
 _ADAPTER_PARENTS = {"redshift": ["postgres"], "databricks": ["spark"]}
@@ -236,7 +237,7 @@ class RenderContext:
     def _inspect(self, relation: Any) -> list[DbtColumn]:
         if not isinstance(relation, DbtRelation):
             # A var such as "{{ ref('orders') }}" gives the relation's text.
-            parts = ["", "", *re.sub('["`]', "", str(relation)).split(".")]
+            parts = ["", "", *TableName.parse(str(relation))]
             relation = self._resolver.at(*parts[-3:])
         if relation.is_target:
             self.effects.inspected.append(SANDBOX.trail.position)

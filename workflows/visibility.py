@@ -1,0 +1,37 @@
+"""How a run looks from outside: its memo, search attributes and live details."""
+
+from temporalio import workflow
+from temporalio.common import SearchAttributeKey
+
+from tidegate.core.markdown import to_markdown
+from tidegate.reports.status import live_details
+from tidegate.runs.state import MEMO_KEY, Run
+
+KIND = SearchAttributeKey.for_keyword("TidegateKind")
+STATE = SearchAttributeKey.for_keyword("TidegateState")
+TABLE = SearchAttributeKey.for_keyword("TidegateTable")
+SEARCH_ATTRIBUTES = (KIND, STATE, TABLE)
+_LONGEST_KEYWORD = 255
+
+
+class Display:
+    """Keeps what Temporal shows of a run (memo, search attributes, details) in step with it."""
+
+    def __init__(self) -> None:
+        self._shown: Run | None = None
+        self._indexed: tuple[str, ...] = ()
+
+    def show(self, run: Run) -> None:
+        """Update whatever differs from what was last shown."""
+        if run == self._shown:
+            return
+        self._shown = run
+        # The server keeps the memo, so `show` and `runs` need no worker.
+        workflow.upsert_memo({MEMO_KEY: run})
+        workflow.set_current_details(to_markdown(live_details(run)))
+        values = (run.key.kind, run.state.value, run.dataset.table[-_LONGEST_KEYWORD:])
+        if run.policy.search_attributes and values != self._indexed:
+            self._indexed = values
+            workflow.upsert_search_attributes(
+                [key.value_set(value) for key, value in zip(SEARCH_ATTRIBUTES, values, strict=True)]
+            )
