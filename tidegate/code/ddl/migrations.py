@@ -12,8 +12,9 @@ _VERSIONED = re.compile(r"(?P<mark>[VU]?)(?P<version>\d+(?:[._]\d+)*)(?P<gap>__|
 _MIGRATION_TREE = re.compile(r".*migrations|migrat(e|ion)|alembic|changelogs?|liquibase", re.I)
 # These only count as a file's own folder: `snowflake_migration/etl/` holds a pipeline.
 _MIGRATION_FOLDER = re.compile(
-    r"(?<![a-z])(migrat(e|ions?)|changelogs?|flyway)(.scripts|.sql)?$", re.I
+    r"(?<![a-z])(migrations|changelog|flyway|migrat(e|ion)(.(script|sql|file|ddl)|$))", re.I
 )
+_VERSIONS_FOLDER = re.compile(r"(?<![a-z])versions", re.I)
 _CHANGELOG = re.compile(r"^(db.)?changelog|changelog.*\.(xml|ya?ml|json)$", re.I)
 _FLYWAY = re.compile(r"[VU]\d[\d._]*__", re.I)
 _PAIRED = re.compile(r"([._])(up|down)\.sql$")
@@ -50,7 +51,7 @@ def is_migration(location: Path, root: Path) -> bool:
         other = f"{name[: paired.end(1)]}{'down' if paired[2] == 'up' else 'up'}.sql"
         if paired[1] == "." or location.with_name(other).exists():
             return True
-    return folders[-1].lower() == "versions"
+    return bool(_VERSIONS_FOLDER.search(folders[-1]))
 
 
 def is_numbered(name: str) -> bool:
