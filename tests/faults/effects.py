@@ -25,7 +25,7 @@ def _datahub(company):
             versions[name].append(_text(_without_rivals(row.value)))
     series = {(each.row.urn, each.row.aspect) for each in company.catalog.store.timeseries_log}
     for urn, aspect in series:
-        points = company.catalog.timeseries.visible().newest_first(urn, aspect)
+        points = company.catalog.timeseries.newest_first(urn, aspect)
         versions[generalised(f"DataHub: {aspect} of {urn}")] = [_text(e.value) for e in points]
     return versions
 
