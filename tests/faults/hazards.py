@@ -210,7 +210,7 @@ class TemporalRestart(Hazard):
         self._process.wait_until(self._server.ready)
 
     def _kill(self):
-        for member in self._process.family():
+        for member in self._process.tree():
             member.kill()
         processes.stop([self._process])
 
