@@ -34,6 +34,7 @@ ui_url = "http://{host}:{temporal_ui}"
 
 [approval]
 approvers = ["{person}", {login}]  # two, since nobody approves their own change
+accept_claims = true  # believes --as without a token, which suits only a stack of your own
 
 [timing]
 poll = "1s"

@@ -66,7 +66,7 @@ class World:
             "user": "dev",
             "datahub": {"url": datahub.url, "write_allowlist": ["*"]},
             "temporal": {"address": temporal.address, "task_queue": self.name},
-            "approval": {"approvers": ["dev"]},
+            "approval": {"approvers": ["dev"], "accept_claims": True},
             "timing": {"poll": "400ms", "poll_max": "1s", "settle": "3s", "notice": "1s"},
             "repositories": [],
             "jira": jira.settings.model_dump(exclude_none=True),
