@@ -29,6 +29,11 @@ async def analyze_all(context: RunContext[Run]) -> None:
     await together(RepositorySteps(context, name).analyze_base() for name in names)
 
 
+async def reanalyze_all(context: RunContext[Run]) -> None:
+    """Work out the edits to every repository again, keeping branches and pull requests."""
+    await together(steps.reanalyze() for steps in RepositorySteps.of(context))
+
+
 async def offer_all(context: RunContext[Run]) -> None:
     """Push the latest edits, and open a pull request, wherever that is yet to be done."""
     await together(steps.offer() for steps in RepositorySteps.of(context))
@@ -61,6 +66,11 @@ class RepositorySteps:
         branch = self._context.run.branch
         self._set(RepoChange(repository=self._repository, branch=branch, latest=latest))
 
+    async def reanalyze(self) -> None:
+        """Work out the edits again, whether or not the base has moved. `offer` pushes them."""
+        latest = await self._analyze()
+        self._set(self._repo.replace(latest=latest))
+
     async def offer(self) -> None:
         """Put the latest edits on our branch, behind one pull request."""
         if not self._repo.needs_push:
@@ -89,8 +99,7 @@ class RepositorySteps:
         if self._repo.is_merged and not self._repo.landed:
             self._context.enter(State.RECONCILING)
         if polled.base_commit != self._repo.latest.commit:
-            latest = await self._analyze()
-            self._set(self._repo.replace(latest=latest))
+            await self.reanalyze()
         await self._withdraw_if_superseded()
         if self._repo.is_merged and not self._repo.landed:
             landed = await self._call(RepositoryActivities.compare_merge, self._repo)
