@@ -137,7 +137,7 @@ class Company:
             "jira": self.jira.settings.model_dump(exclude_none=True) | at["jira"],
             "slack": {**at["slack"], "url": f"{urls['slack']}/api", "channel": slack.CHANNEL},
             "teams": {"webhook_file": webhook},
-            "approval": {"approvers": ["dev"]},
+            "approval": {"approvers": ["dev"], "accept_claims": True},
             "schedules": dict.fromkeys(("review", "sweep", "scan"), "off"),
             "timing": self.timing,
             **self.config,
