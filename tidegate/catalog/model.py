@@ -30,6 +30,8 @@ class SchemaVersion(Value):
 
     version: int
     columns: tuple[Column, ...]
+    case_sensitive: bool = False
+    """Whether `Amount` and `amount` are two names on the platform that this was ingested from."""
 
 
 class Dataset(Value):

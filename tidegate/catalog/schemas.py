@@ -9,6 +9,9 @@ from tidegate.catalog.model import Column, SchemaVersion
 from tidegate.core.errors import BadInput, did_you_mean
 
 _MOST_LISTED = 12
+# Case matters to these engines, and their connectors keep it. Oracle's writes upper-case names in
+# lower case, but always. Those of Snowflake, SQL Server, BigQuery and dbt do so by an option.
+_CASE_SENSITIVE_PLATFORMS = ("clickhouse", "cockroachdb", "oracle", "postgres", "timescaledb")
 _SYNONYMS = {
     "bool": "boolean",
     "character": "char",
@@ -40,12 +43,21 @@ class Schema:
     def __init__(self, version: SchemaVersion) -> None:
         self.version = version.version
         self.columns = version.columns
+        self.case_sensitive = version.case_sensitive
         self.position = {column.name: index for index, column in enumerate(self.columns)}
         self._by_folded = defaultdict(list)
         self._children = defaultdict(list)
         for column in self.columns:
             self._by_folded[column.name.casefold()].append(column)
             self._children[self._parent(column.name)].append(column)
+
+    def key(self, name: str) -> str:
+        """Return the form in which names are compared. Equal keys are one name on the platform."""
+        return name if self.case_sensitive else name.casefold()
+
+    def column(self, name: str) -> Column | None:
+        """Return the column that has this name on the platform, given a catalog's spelling."""
+        return None if self.case_sensitive and name not in self.position else self.find(name)
 
     def find(self, name: str) -> Column | None:
         """Return the column of exactly that name, or else the only one that differs in case."""
@@ -65,16 +77,22 @@ class Schema:
         return name
 
 
+def is_case_sensitive(platform: str) -> bool:
+    """Whether a column of this DataHub platform was renamed if only its name's case changed."""
+    return platform in _CASE_SENSITIVE_PLATFORMS
+
+
 def history_of(versions: Iterable[SchemaVersion]) -> list[Schema]:
     """Index the versions that have columns. One without is an ingestion that saw nothing."""
     return [Schema(version) for version in versions if version.columns]
 
 
 def known_column(history: Sequence[Schema], name: str) -> Column:
-    """Return the column from the newest version that has it, or raise BadInput."""
-    for schema in reversed(history):
-        if column := schema.find(name):
-            return column
+    """Return the column that a person means, from the newest version with it, or raise BadInput."""
+    for look_up in (Schema.column, Schema.find):
+        for schema in reversed(history):
+            if column := look_up(schema, name):
+                return column
     current = [column.name for column in history[-1].columns]
     listed = ", ".join(current[:_MOST_LISTED]) + (", ..." if len(current) > _MOST_LISTED else "")
     ever = (column.name for schema in history for column in schema.columns)

@@ -16,6 +16,7 @@ from tidegate.catalog.assets import (
 from tidegate.catalog.consumers import impact_of
 from tidegate.catalog.lineage import Direction, Impact
 from tidegate.catalog.model import Aspect, Dataset, SchemaVersion
+from tidegate.catalog.schemas import is_case_sensitive
 from tidegate.catalog.walk import Budget, Graph, walk
 from tidegate.clients.datahub.client import AspectValues, DataHubClient
 from tidegate.clients.http import new_http_client
@@ -98,8 +99,12 @@ class DataHubReader:
             history += filter(None, stored)
             if stored[-1] is None:
                 break
+        source = parse_dataset(urn)
+        exact = source is not None and is_case_sensitive(source.platform)
         return tuple(
-            SchemaVersion(version=schema.version, columns=columns_of(schema.value))
+            SchemaVersion(
+                version=schema.version, columns=columns_of(schema.value), case_sensitive=exact
+            )
             for schema in reversed(history)
         )
 
