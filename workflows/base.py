@@ -17,9 +17,11 @@ from tidegate.kinds import AnyRun, RunRequest
 from tidegate.runs.audit import CONCLUDED, LAST_EVENT
 from tidegate.runs.chat import ChatState
 from tidegate.runs.endings import CANCELLED
+from tidegate.runs.faults import DATAHUB, STORE, with_untidied
 from tidegate.runs.keys import document_urn
 from tidegate.runs.state import MEMO_KEY, Ending, RepositoriesView, Run, RunT, State
 from workflows.context import GaveUp, RunContext, Stopped
+from workflows.patience import Abandoned
 from workflows.steps.chat import Chat
 from workflows.steps.inbox import Inbox
 from workflows.steps.ticket import conclude_ticket
@@ -96,7 +98,7 @@ class BaseRunWorkflow(ABC, Generic[RunT]):
             try:
                 await asyncio.shield(lifecycle)
             except asyncio.CancelledError:
-                self.context.stop(CANCELLED)
+                self.context.cancel()
                 await lifecycle
         except HistoryFull as full:
             run = self.context.run
@@ -123,7 +125,7 @@ class BaseRunWorkflow(ABC, Generic[RunT]):
         context.begin_ending()
         if context.run.stop:
             context.log("stopped", reason=context.run.stop.reason)
-        await self._record(ending or await self.conclude())
+        await self._record(ending or await self._conclude())
         await self._end()
         context.show()
         await self._chat.close()
@@ -144,17 +146,25 @@ class BaseRunWorkflow(ABC, Generic[RunT]):
             shadow=context.run.shadow,
         )
 
+    async def _conclude(self) -> Ending:
+        with self.context.unless_cancelled(DATAHUB, "withdraw what the run had announced"):
+            return await self.conclude()
+        return self.context.run.stop or CANCELLED
+
     async def _record(self, ending: Ending) -> None:
         context = self.context
+        ending = ending.replace(reason=with_untidied(ending.reason, context.run.untidied))
         context.update(ending=ending)
         context.log(CONCLUDED, **ending.model_dump())
         if context.run.shadow or not context.run.may_write:
             return
         context.enter(State.RECORDING)
-        await context.save()
-        if await self.write_back():
-            context.update(recorded=True)
-            context.log("recorded", document=document_urn(context.run.id))
+        with suppress(Abandoned):  # the last save says so, if the store is still away
+            await context.save()
+        with context.unless_cancelled(DATAHUB, "record the outcome"):
+            if await self.write_back():
+                context.update(recorded=True)
+                context.log("recorded", document=document_urn(context.run.id))
         await conclude_ticket(context)
 
     async def _give_up(self, reason: str) -> None:
@@ -175,9 +185,11 @@ class BaseRunWorkflow(ABC, Generic[RunT]):
         assert context.run.ending, "recorded just before"
         if not context.run.state.is_end:
             self.inbox.refuse_the_rest()
-            context.update(state=context.run.ending.state)
+            context.update(state=context.run.ending.state, faults=())
             context.log(LAST_EVENT, state=context.run.state)
-        await context.save()
+        with context.unless_cancelled(STORE, "save the audit chain"):
+            await context.save()
+        context.update(faults=())
 
 
 W = TypeVar("W", bound=BaseRunWorkflow[Any])

@@ -14,12 +14,14 @@ from tidegate.catalog.fingerprints.model import ApprovalBaseline
 from tidegate.catalog.model import Dataset
 from tidegate.core.wording import clipped
 from tidegate.runs.audit import LAST_EVENT, AuditEntry, next_entry
-from tidegate.runs.endings import EXPIRED
+from tidegate.runs.endings import CANCELLED, EXPIRED
+from tidegate.runs.faults import PartFault, briefly
 from tidegate.runs.forge import Ticket
 from tidegate.runs.messages import ApprovalRequest, JudgedMessage
 from tidegate.runs.plan import PlanSummary
 from tidegate.runs.state import ChainHead, Ending, Policy, Run, State
 from workflows import retries
+from workflows.patience import Abandoned, Patience, working_on
 from workflows.retries import CALL, CREATE, Profile, Trouble, asked_pause, explain, retry_pause
 from workflows.visibility import Display
 
@@ -59,6 +61,8 @@ class SharedFields(TypedDict, total=False):
     reminders_sent: int
     trouble: str | None
     chat_faults: dict[str, str]
+    faults: tuple[PartFault, ...]
+    untidied: tuple[PartFault, ...]
     stop: Ending
     ending: Ending
     recorded: bool
@@ -81,6 +85,7 @@ class RunContext(Generic[RunT_co]):
         """The chats that are being told something just now."""
         self.is_woken = False
         """Something has asked for a poll since the last pause."""
+        self.patience = Patience()
         self._display = Display()
         self._unsaved: list[AuditEntry] = []
         self._troubles: list[Trouble] = []
@@ -125,6 +130,16 @@ class RunContext(Generic[RunT_co]):
         if self.run.stop is None and self._give_up_at is None:
             self.update(stop=why)
 
+    def cancel(self) -> None:
+        """Tell the run to end within minutes, even if it is already on its way there."""
+        self.stop(CANCELLED)
+        self.patience.cancel(ending=self.is_ending)
+
+    @property
+    def is_ending(self) -> bool:
+        """Whether the run has left its process, and is tidying up or recording."""
+        return self._give_up_at is not None
+
     def check_stop(self) -> None:
         """Raise if the run must go to its end, or has spent too long in getting there."""
         if self._give_up_at is None:
@@ -160,6 +175,7 @@ class RunContext(Generic[RunT_co]):
     ) -> R:
         """Run an activity. If it keeps failing, say why and keep trying until that is fixed.
 
+        Raises `Abandoned` if the fault lasts, within `in_part` or once the run is cancelled.
         `about` is its summary in Temporal's web UI, by default the table's name.
         """
         try:
@@ -169,10 +185,13 @@ class RunContext(Generic[RunT_co]):
         timing = self.run.policy.timing
         with self.held_up() as trouble:
             while True:  # in rounds, so that the reason stays current
+                self.abandon_if_due(trouble, failure)
                 await self.report_trouble(trouble, explain(failure))
                 duration = self.retry_interval(trouble)
                 pause = max(retry_pause(timing, duration), asked_pause(failure))
                 await self.sleep(pause, "before retrying")
+                if self.patience.is_hurried and asked_pause(failure):
+                    self.abandon_if_due(trouble, failure)
                 trying = self._start(
                     activity, argument, about, profile.for_a_while(timing, duration)
                 )
@@ -182,7 +201,7 @@ class RunContext(Generic[RunT_co]):
                     return await trying
                 except ActivityError as error:
                     self.check_stop()
-                    failure = error
+                    failure = failure if retries.was_interrupted(error) else error
                 except asyncio.CancelledError:
                     self.check_stop()
                     raise
@@ -191,9 +210,76 @@ class RunContext(Generic[RunT_co]):
         self, activity: Activity[A, R], argument: A, profile: Profile = CALL, about: str = ""
     ) -> R:
         """Run an activity, and raise once the profile's attempts are spent."""
-        return await self._start(
-            activity, argument, about, profile.at_first(self.run.policy.timing)
+        running = self._start(activity, argument, about, profile.at_first(self.run.policy.timing))
+        try:
+            with self.patience.watching(running, profile.grace):
+                return await running
+        except ActivityError as error:
+            if retries.was_interrupted(error):
+                self.check_stop()
+            raise
+
+    async def in_part(self, part: str, task: str, step: Callable[[], Awaitable[object]]) -> bool:
+        """Do a task in a repository or in Jira. Returns False if that part is unusable just now.
+
+        A passing fault is ridden out. One that lasts is noted in `run.faults`, and stays there
+        until the same task succeeds. Once the run is ending, it is noted in `run.untidied` too.
+        """
+        waits = (each.not_before for each in self.run.faults if each.part == part)
+        if (until := max(filter(None, waits), default=None)) and workflow.now() < until:
+            asked = next(e for e in self.run.faults if (e.part, e.not_before) == (part, until))
+            self._note_fault(part, task, Abandoned(asked.why))
+            return False
+        try:
+            with working_on(part):
+                await step()
+        except Abandoned as fault:
+            self._note_fault(part, task, fault)
+            return False
+        self.clear_faults(part, task)
+        return True
+
+    @contextmanager
+    def unless_cancelled(self, part: str, task: str) -> Iterator[None]:
+        """Insist on a task of the run's end. Only a cancelled run notes it as untidied instead."""
+        try:
+            yield
+        except Abandoned as fault:
+            self._note_fault(part, task, fault)
+
+    def clear_faults(self, part: str, task: str | None = None) -> None:
+        """Forget the fault of a task, or all in a part: it is mended, or no longer matters."""
+        kept = tuple(each for each in self.run.faults if not each.is_about(part, task or each.task))
+        if kept != self.run.faults:
+            untidied = (e for e in self.run.untidied if not e.is_about(part, task or e.task))
+            self.update(faults=kept, untidied=tuple(untidied))
+            self.log("resumed", part=part, task=task)
+            self.show()
+
+    def abandon_if_due(
+        self, trouble: Trouble, failure: ActivityError, pause: timedelta = timedelta(0)
+    ) -> None:
+        """Raise `Abandoned` if the run has borne with this fault for long enough."""
+        if self.patience.is_spent(self.run, failure, trouble.since, ending=self.is_ending):
+            raise Abandoned(explain(failure), max(pause, asked_pause(failure)))
+
+    def _note_fault(self, part: str, task: str, error: Abandoned) -> None:
+        now, known = workflow.now(), self.run.fault_in(part, task)
+        fault = PartFault(
+            part=part,
+            task=task,
+            why=briefly(str(error)),
+            since=known.since if known else now,
+            not_before=now + error.pause if error.pause else known and known.not_before,
         )
+        faults = tuple(fault if each is known else each for each in self.run.faults)
+        self.update(faults=faults if known else (*faults, fault))
+        if self.is_ending and not any(each.is_about(part, task) for each in self.run.untidied):
+            self.update(untidied=(*self.run.untidied, fault))
+            self.log("left_untidied", part=part, task=task, reason=fault.why)
+        elif not known:
+            self.log("held_up", part=part, task=task, reason=fault.why)
+        self.show()
 
     @contextmanager
     def held_up(self) -> Iterator[Trouble]:
@@ -238,12 +324,16 @@ class RunContext(Generic[RunT_co]):
 
     async def _wait(self, condition: Callable[[], bool], longest: timedelta, why: str) -> None:
         """Wait no longer than until `check_stop` would raise."""
-        ending = self._give_up_at
+        ending, was_hurried = self._give_up_at, self.patience.is_hurried
         timeout = min(longest, (ending or self.run.expires_at) - workflow.now())
         if timeout > timedelta(0):
             with suppress(TimeoutError):
                 await workflow.wait_condition(
-                    lambda: condition() or (ending is None and self.run.stop is not None),
+                    lambda: (
+                        condition()
+                        or (ending is None and self.run.stop is not None)
+                        or self.patience.is_hurried != was_hurried
+                    ),
                     # Timers count whole milliseconds, and must not fire short of a deadline.
                     timeout=timeout + timedelta(milliseconds=1),
                     timeout_summary=why,
@@ -253,6 +343,8 @@ class RunContext(Generic[RunT_co]):
         self, activity: Activity[A, R], argument: A, about: str, options: workflow.ActivityConfig
     ) -> workflow.ActivityHandle[R]:
         options["summary"] = clipped(about or self.run.dataset.table, 100)
+        if self.patience.cancelled_at:
+            options["schedule_to_close_timeout"] = retries.AFTER_CANCELLATION
         return workflow.start_activity_method(activity, argument, **options)
 
 

@@ -6,7 +6,8 @@ from datetime import datetime, timedelta
 
 from temporalio import workflow
 from temporalio.common import RetryPolicy
-from temporalio.exceptions import ActivityError, ApplicationError
+from temporalio.exceptions import ActivityError, ApplicationError, CancelledError, TimeoutType
+from temporalio.exceptions import TimeoutError as TimedOut
 from temporalio.workflow import ActivityCancellationType, ActivityConfig
 
 from activities.runtime import LONG_WAIT, NEEDS_FIX
@@ -15,6 +16,8 @@ from tidegate.core.wording import clipped
 
 _LONGEST_PAUSE = timedelta(minutes=2)
 MOST_RETRIES = 500
+AFTER_CANCELLATION = timedelta(minutes=1)
+"""The time for all attempts at one activity that a cancelled run starts."""
 _SOONEST = timedelta(seconds=5)
 
 
@@ -25,6 +28,8 @@ class Profile:
     start_to_close: timedelta
     attempts: int
     """How often to try before the run says that it is in trouble."""
+    grace: timedelta = timedelta(seconds=90)
+    """How long it may go on after the run is cancelled. A write is better left to finish."""
 
     def at_first(
         self, timing: Timing, not_retried: Sequence[str] = (NEEDS_FIX, LONG_WAIT)
@@ -74,7 +79,7 @@ def retry_interval(held_for: timedelta, timing: Timing, faults: int = 1) -> time
 
 
 CALL = Profile(start_to_close=timedelta(minutes=15), attempts=4)
-LONG = Profile(start_to_close=timedelta(hours=12), attempts=3)
+LONG = Profile(start_to_close=timedelta(hours=12), attempts=3, grace=timedelta(seconds=10))
 """Walks and analyses. Their own limits end them, and heartbeats reveal a dead worker."""
 CREATE = Profile(start_to_close=timedelta(minutes=1), attempts=1)
 """Creates that the service would happily do twice."""
@@ -95,7 +100,19 @@ def explain(error: ActivityError) -> str:
     """Why the activity failed, in words for people."""
     if isinstance(error.cause, ApplicationError):
         return clipped(error.cause.message, 600)
+    if was_interrupted(error) or _ran_out_of_time(error):
+        return f"There was no time left for {error.activity_type}, since the run was cancelled."
     return f"The worker stopped answering during {error.activity_type}. Check its log."
+
+
+def was_interrupted(error: ActivityError) -> bool:
+    """Whether the activity ended because the workflow cancelled it."""
+    return isinstance(error.cause, CancelledError)
+
+
+def _ran_out_of_time(error: ActivityError) -> bool:
+    limits = (TimeoutType.SCHEDULE_TO_CLOSE, TimeoutType.SCHEDULE_TO_START)
+    return isinstance(error.cause, TimedOut) and error.cause.type in limits
 
 
 def kind_of(error: ActivityError) -> str | None:

@@ -37,7 +37,9 @@ def status_of(run: Run, all_findings: Sequence[RunFinding] | None = None) -> dic
         "state": run.state,
         "summary": headline(run),
         "waiting_for": run.waiting_for,
-        "trouble": run.trouble,
+        "trouble": run.any_trouble,
+        "faults": run.faults,
+        "untidied": run.untidied,
         "chat_faults": run.chat_faults,
         "dataset": run.dataset.urn,
         "changes": run.changes,
@@ -130,6 +132,7 @@ def _facts(run: Run) -> list[Line]:
     if run.ticket:
         lines.append(("Ticket ", Link(run.ticket.key, run.ticket.url)))
     lines += [(f"{place} cannot be told: {why}",) for place, why in run.chat_faults.items()]
+    lines += [(str(fault),) for fault in run.faults or run.untidied]
     if run.recorded:
         lines.append((sections.asset(run, document_urn(run.id), "The record in DataHub"),))
     return lines

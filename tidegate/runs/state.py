@@ -12,6 +12,7 @@ from tidegate.config.policies import EvidencePolicy
 from tidegate.config.settings import Timing
 from tidegate.core.changes import Ambiguity, Change
 from tidegate.core.value import Value
+from tidegate.runs.faults import PartFault
 from tidegate.runs.forge import PullRequest, Ticket
 from tidegate.runs.keys import RunKey, branch_name
 from tidegate.runs.messages import Action, ApprovalRequest, JudgedMessage, Message, Waiver
@@ -180,6 +181,10 @@ class Run(RepositoriesView, ChangesView):
     """Why the run cannot go on for now."""
     chat_faults: dict[str, str] = {}
     """Why Slack or Teams cannot be told. The run goes on without them."""
+    faults: tuple[PartFault, ...] = ()
+    """What cannot be done in a repository or in Jira. The rest of the run goes on."""
+    untidied: tuple[PartFault, ...] = ()
+    """What the run had to leave undone at its end."""
     stop: Ending | None = None
     """A rejection, an expiry or a cancellation that the run has yet to act on."""
     ending: Ending | None = None
@@ -207,6 +212,16 @@ class Run(RepositoriesView, ChangesView):
     def pull_requests(self) -> list[tuple[RepoChange, PullRequest]]:
         """Each pull request with the work that it offers, those of finished phases included."""
         return [(each, each.pull_request) for each in self.all_repo_changes if each.pull_request]
+
+    @property
+    def any_trouble(self) -> str | None:
+        """Why the run, or else the first of its parts, cannot go on for now."""
+        return self.trouble or next(map(str, self.faults), None)
+
+    def fault_in(self, part: str, task: str | None = None) -> PartFault | None:
+        """The part's oldest fault, or that of one task in it."""
+        found = (each for each in self.faults if each.is_about(part, task or each.task))
+        return next(found, None)
 
     def with_repo_change(self, repo: RepoChange) -> Self:
         by_name = {each.repository: each for each in (*self.proposals, repo)}

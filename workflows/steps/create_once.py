@@ -1,6 +1,7 @@
 """Creates a thing that its service would happily create twice: find, create, settle."""
 
 from collections.abc import Callable, Sequence
+from datetime import timedelta
 from itertools import count
 from typing import TypeVar
 
@@ -43,6 +44,8 @@ async def create_once(
                 context.update(in_doubt=True)
                 context.log("outcome_unknown", about=about, reason=explain(failure))
             if next(tries) > _QUIET_TRIES or kind_of(failure) in (NEEDS_FIX, LONG_WAIT):
+                unseen_for = timing.settle if may_have_landed else timedelta(0)
+                context.abandon_if_due(trouble, failure, unseen_for)
                 await context.report_trouble(trouble, explain(failure))
             pause = max(context.retry_interval(trouble), asked_pause(failure))
             if may_have_landed and not trouble.why:
@@ -62,6 +65,8 @@ async def _settle(
     settle = context.run.policy.timing.settle
     until = workflow.now() + settle
     while not (found := await context.call(*find, about=about)) and workflow.now() < until:
+        if context.patience.has_no_time_to_settle():
+            break
         await workflow.sleep(settle / 10, summary="for an unanswered create to show up")
     if not found:
         context.check_stop()

@@ -110,7 +110,7 @@ def print_list(runs: Sequence[Run]) -> None:
     table.add_column("Started")
     table.add_column("About", overflow="fold")
     for run in runs:
-        state = Text(run.state, style="red" if run.trouble else _COLOURS.get(run.state, ""))
+        state = Text(run.state, style="red" if run.any_trouble else _COLOURS.get(run.state, ""))
         started = f"{run.started_at.astimezone():%Y-%m-%d %H:%M}"
         table.add_row(run.id, state, started, Text(printable(run.title)))
     console().print(table, soft_wrap=False, crop=False)
@@ -151,6 +151,8 @@ def _rows(
             [f"{pull.url}  {pull_request_state(each)}" for each, pull in run.pull_requests],
         ),
         ("Ticket", [run.ticket.url] if run.ticket else []),
+        ("Held up", [str(each) for each in run.faults if each not in run.untidied]),
+        ("Left to do", [str(each) for each in run.untidied]),
         *((f"Not in {place}", [why]) for place, why in run.chat_faults.items()),
         ("Findings", [f"{each.id}  {each.place}  {each.reason}" for each in findings]),
         ("Decisions", _decisions(run)),

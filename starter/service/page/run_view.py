@@ -47,7 +47,7 @@ def view_of(store: Store, run: Run, reader: str) -> Json:
             view |= _from_plan(run, details)
     except TidegateError as error:
         structlog.get_logger().warning("plan_unreadable", run_id=run.id, reason=str(error))
-        view["notes"] = [_STORE_UNAVAILABLE]
+        view["notes"] = [*view["notes"], _STORE_UNAVAILABLE]
     return view
 
 
@@ -72,7 +72,8 @@ def _from_state(run: Run, reader: str) -> Json:
         "decisions": [_decision(run, verdict, reader) for verdict in run.verdicts],
         "receipts": [{**e.model_dump(), "target": short_name(e.target_urn)} for e in receipts],
         **dict.fromkeys(("digest", "lineage", "assessment", "audit")),
-        **dict.fromkeys(("findings", "files", "checks", "obligations", "notes"), ()),
+        **dict.fromkeys(("findings", "files", "checks", "obligations"), ()),
+        "notes": [str(fault) for fault in run.faults or run.untidied],
     }
 
 
