@@ -5,7 +5,7 @@ import lzma
 import sqlite3
 import zlib
 from contextlib import closing
-from typing import get_type_hints
+from typing import Any, get_type_hints
 
 import pytest
 from pydantic import TypeAdapter
@@ -43,6 +43,23 @@ def lost(stored, read, place=""):
     else:
         return [] if stored == read else [place]
     return [each for key, old, new in pairs for each in lost(old, new, f"{place}/{key}")]
+
+
+def differences(sent, recorded):
+    """Where what today's code sends is not what was recorded, apart from new fields' defaults."""
+    return [
+        *lost(TypeAdapter(Any).dump_python(sent, mode="json", exclude_defaults=True), recorded),
+        *lost(known_in(recorded, to_jsonable_python(sent)), recorded),
+    ]
+
+
+def known_in(recorded, sent):
+    """`sent` without the fields that `recorded` does not have."""
+    if isinstance(recorded, dict) and isinstance(sent, dict):
+        return {key: known_in(recorded[key], sent[key]) for key in sent.keys() & recorded.keys()}
+    if isinstance(recorded, list) and isinstance(sent, list) and len(recorded) == len(sent):
+        return [known_in(*pair) for pair in zip(recorded, sent, strict=True)]
+    return sent
 
 
 def reopened(kind, data):
@@ -131,9 +148,8 @@ def test_an_activity_that_the_release_queued_can_still_be_run(release):
     queued = {each for name in names for each in scheduled_in(release.history(name))}
     assert len({name for name, _ in queued}) > 40
     for name, data in queued:
-        adapter = TypeAdapter(inputs[name])
-        taken = json.loads(adapter.dump_json(adapter.validate_json(data)))
-        assert lost(taken, json.loads(data)) == [], name
+        taken = TypeAdapter(inputs[name]).validate_json(data)
+        assert differences(taken, json.loads(data)) == [], name
 
 
 class InputRecorder(Interceptor):
@@ -147,7 +163,7 @@ class InputRecorder(Interceptor):
 
         class Outbound(WorkflowOutboundInterceptor):
             def start_activity(self, call):
-                sent.extend((call.activity, to_jsonable_python(each)) for each in call.args)
+                sent.extend((call.activity, each) for each in call.args)
                 return super().start_activity(call)
 
         class Inbound(WorkflowInboundInterceptor):
@@ -165,7 +181,7 @@ async def test_a_replayed_run_has_the_state_and_the_audit_chain_that_it_had(rele
         recorded = scheduled_in(history)
         pairs = zip(recorded, recorder.sent[: len(recorded)], strict=True)
         for (activity, data), (called, sent) in pairs:
-            assert (called, lost(sent, json.loads(data))) == (activity, []), name
+            assert (called, differences(sent, json.loads(data))) == (activity, []), name
 
 
 @each_release

@@ -8,6 +8,8 @@ from tidegate.core.wording import clipped
 
 JIRA, DATAHUB, STORE = "Jira", "DataHub", "the store"
 """The parts that are not repositories. A repository's part has the repository's name."""
+FOLLOW, REMIND = "look for changes", "post a reminder"
+"""Tasks that the ticket and the repositories have in common."""
 
 _TOLD = 3
 

@@ -7,6 +7,7 @@ from enum import Enum, auto
 from temporalio import workflow
 
 from tidegate.runs.approval_baseline import why_asking_again
+from tidegate.runs.faults import REMIND
 from tidegate.runs.state import Run, State
 from workflows.context import RunContext, together
 from workflows.steps import planning, repositories, ticket
@@ -15,6 +16,7 @@ from workflows.steps.repositories import RepositorySteps
 
 # Far below Temporal's own suggestion, since a worker keeps some memory for every event of a run.
 LONGEST_HISTORY = 200
+_SOURCES = "the pull requests and the ticket"
 
 
 class HistoryFull(Exception):
@@ -85,7 +87,7 @@ async def withdraw_everything(context: RunContext[Run]) -> None:
 async def _poll(context: RunContext[Run], inbox: Inbox) -> AsyncIterator[Event]:
     await _close_duplicates(context)
     await repositories.follow_all(context)
-    await inbox.collect_external_approvals()
+    await context.in_part(_SOURCES, "read people's answers", inbox.collect_external_approvals)
     async for event in _check_catalog(context):
         yield event
     yield Event.POLLED
@@ -125,7 +127,8 @@ async def _enter_waiting(context: RunContext[Run]) -> None:
 async def _describe_if_changed(context: RunContext[Run], described: Run) -> Run:
     """Returns the state that the pull requests and the ticket now tell of."""
     run = context.run
-    if _public_facts(run) != _public_facts(described):
+    # A description that a sick part missed is owed until its fault clears.
+    if _public_facts(run) != _public_facts(described) or run.faults or described.faults:
         await describe_everywhere(context)
     return run
 
@@ -143,6 +146,8 @@ async def _remind_if_due(context: RunContext[Run]) -> None:
     context.check_stop()
     reminders = [steps.remind() for steps in RepositorySteps.of(context)]
     await together([*reminders, ticket.remind_on_ticket(context)])
+    for missed in context.run.faults:  # the next reminder makes up for it
+        context.clear_faults(missed.part, REMIND)
     # After an outage, one reminder stands for all that were missed.
     context.update(reminders_sent=(workflow.now() - run.started_at) // run.policy.timing.remind)
     context.log("reminded", awaited=run.waiting_for)
