@@ -32,7 +32,6 @@ class Forge(ABC):
     """The status that refuses a second pull request for the same branches."""
     _UNCLOSABLE: int
     """The status that refuses to close a pull request, as when it was merged meanwhile."""
-    _NO_PROFILE: tuple[int, ...] = (404,)
 
     def __init__(self, repository: RepositorySettings, site: str, api: HttpService) -> None:
         self._settings = repository
@@ -68,14 +67,11 @@ class Forge(ABC):
 
     @abstractmethod
     async def approving_reviews(self, number: int) -> tuple[ApprovingReview, ...]:
-        """Return each person's last review, if it approves and is not dismissed or stale."""
+        """Return each person's last review, if it approves and is not dismissed."""
 
     async def verified_email(self, account: str) -> str | None:
-        """Return the account's address, if the forge shows one that it has verified."""
-        # A profile shows only a verified address. On Gitea, a hidden one reads as a no-reply one.
-        address = f"/users/{quote(account, safe='')}"
-        response = await self._api.read("GET", address, also=self._NO_PROFILE)
-        return (self._api.json(response).get("email") or None) if response.is_success else None
+        """Return the account's address, if the forge is known to have verified it."""
+        return None
 
     @abstractmethod
     async def ensure_status(self, commit: str, status: CommitStatus) -> None:
@@ -212,10 +208,8 @@ def current_approvals(
             id=review["id"], account=login, commit=review["commit_id"], at=review["submitted_at"]
         )
         for login, review in verdicts.items()
-        # GitHub names no commit once it is gone. Only Gitea has the two flags.
-        if review["state"] == "APPROVED"
-        and review["commit_id"]
-        and not (review.get("stale") or review.get("dismissed"))
+        # GitHub names no commit once it is gone. Only Gitea has the flag.
+        if review["state"] == "APPROVED" and review["commit_id"] and not review.get("dismissed")
     )
 
 
