@@ -52,6 +52,7 @@ class RunActivities(Activities):
             slack=settings.slack is not None,
             teams=settings.teams is not None,
             search_attributes=self._search_attributes,
+            accept_claims=settings.approval.accept_claims,
             datahub_ui=settings.datahub.frontend_url,
             temporal_ui=settings.temporal.namespace_url,
         )

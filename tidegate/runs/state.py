@@ -63,6 +63,8 @@ class Policy(Value):
     slack: bool = False
     teams: bool = False
     search_attributes: bool = False
+    accept_claims: bool = True
+    """Whether the name of a change's requester is believed without proof."""
     datahub_ui: str | None = None
     temporal_ui: str | None = None
     """The namespace's page."""
