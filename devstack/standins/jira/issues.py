@@ -23,6 +23,7 @@ from devstack.standins.jira.tracker import (
 
 _LARGEST_PAGE = 100
 MAX_TEXT = 32_767
+_NOT_ON_SCREEN = "The field is unknown, or not on the screen."
 _CHILDREN = {
     "doc": {"paragraph", "heading", "bulletList", "codeBlock"},
     "paragraph": {"text", "hardBreak"},
@@ -97,6 +98,12 @@ async def read(issue: IssueInPath, fields: str = "*all", expand: str = "") -> Js
     return found
 
 
+@router.delete("/{id_or_key}", status_code=204)
+async def delete(issue: IssueInPath) -> None:
+    """Delete an issue for good."""
+    issue.deleted = True
+
+
 async def _window(
     start: Annotated[int, Query(alias="startAt", ge=0)] = 0,
     size: Annotated[int, Query(alias="maxResults", ge=0)] = 50,
@@ -118,6 +125,8 @@ async def list_changes(tracker: AppTracker, issue: IssueInPath, window: Window) 
 @router.put("/{id_or_key}", status_code=204)
 async def edit(tracker: AppTracker, issue: IssueInPath, fields: JsonField) -> None:
     """Set an issue's fields."""
+    if issue.locked:  # Jira says of each field what it says of one that is not on the screen
+        raise JiraError(400, **dict.fromkeys(fields, _NOT_ON_SCREEN))
     _check_fields(fields, tracker.cloud)
     for name, value in fields.items():
         setattr(issue, name, value)
@@ -132,6 +141,8 @@ async def list_comments(issue: IssueInPath, window: Window) -> Json:
 @router.post("/{id_or_key}/comment", status_code=201)
 async def add_comment(tracker: AppTracker, issue: IssueInPath, body: TextField) -> Comment:
     """Add a comment to an issue."""
+    if issue.locked:
+        raise JiraError(400, "You do not have the permission to comment on this issue.")
     _check_comment(body, tracker.cloud)
     issue.comments.append(Comment(id=str(time.time_ns() // 1000), body=body))
     return issue.comments[-1]
@@ -163,6 +174,8 @@ async def list_links(issue: IssueInPath) -> list[Json]:
 @router.post("/{id_or_key}/remotelink")
 async def put_link(issue: IssueInPath, link: Json, response: Response) -> Json:
     """Add a remote link, or replace the one with the same global id."""
+    if issue.locked:
+        raise JiraError(403, "You do not have the permission to link this issue.")
     target, global_id = link.get("object"), link.get("globalId")
     if not isinstance(target, dict) or not (target.get("url") and target.get("title")):
         raise JiraError(400, object="A link needs a url and a title.")
@@ -241,7 +254,7 @@ def _field_fault(name: str, value: Any, cloud: bool) -> str | None:
     if name == "labels":
         valid = isinstance(value, list) and all(_short_text(v) and " " not in v for v in value)
         return None if valid else "A label has 1 to 255 characters and no spaces."
-    return "The field is unknown, or not on the screen."
+    return _NOT_ON_SCREEN
 
 
 def _short_text(value: Any) -> bool:

@@ -56,6 +56,10 @@ class Issue(BaseModel):
     comments: list[Comment] = []
     links: list[dict[str, Any]] = []
     histories: list[dict[str, Any]] = []
+    locked: bool = False
+    """As in a status whose workflow properties deny editing, commenting and linking."""
+    deleted: bool = False
+    former_keys: list[str] = []
 
     def move(self, status: str, author: dict[str, str]) -> None:
         change = {"fromString": self.status, "toString": status}
@@ -76,37 +80,50 @@ _SAVED = TypeAdapter(list[Issue])
 
 @dataclass
 class Tracker:
-    """The issues of the one project."""
+    """The issues that were filed in the one project."""
 
     cloud: bool
     project: str
     state_file: Path | None
     search_lag: float
-    issues: list[Issue] = field(default_factory=list)
+    filed: list[Issue] = field(default_factory=list)
+    """Deleted ones too, since Jira never uses an id or a key again."""
 
     def __post_init__(self) -> None:
         if self.state_file and self.state_file.exists():
-            self.issues = _SAVED.validate_json(self.state_file.read_bytes())
+            self.filed = _SAVED.validate_json(self.state_file.read_bytes())
+
+    @property
+    def issues(self) -> list[Issue]:
+        """The issues that exist."""
+        return [issue for issue in self.filed if not issue.deleted]
+
+    def move_to_project(self, id_or_key: str, project: str) -> None:
+        """Give an issue a key in another project. Its id stays, and its old key still finds it."""
+        issue = self.issue(id_or_key)
+        number = 1 + sum(each.key.startswith(f"{project}-") for each in self.filed)
+        issue.former_keys.append(issue.key)
+        issue.key = f"{project}-{number}"
 
     def save(self) -> None:
         if self.state_file:
-            write_private(self.state_file, _SAVED.dump_json(self.issues).decode())
+            write_private(self.state_file, _SAVED.dump_json(self.filed).decode())
 
     def create(self, fields: dict[str, Any]) -> Issue:
-        number = len(self.issues) + 1
+        number = len(self.filed) + 1
         issue = Issue(
             id=str(10_000 + number),
             key=f"{self.project}-{number}",
             searchable_at=time.time() + self.search_lag,
             **fields,
         )
-        self.issues.append(issue)
+        self.filed.append(issue)
         return issue
 
     def issue(self, id_or_key: str) -> Issue:
         """Find an issue by its id or key, or answer 404."""
         for issue in self.issues:
-            if id_or_key in (issue.id, issue.key):
+            if id_or_key in (issue.id, issue.key, *issue.former_keys):
                 return issue
         raise JiraError(404, "The issue does not exist, or you may not see it.")
 
@@ -125,6 +142,6 @@ class Tracker:
             value = clause[2] or clause[3] or ""
             if clause[1].lower() == "labels":
                 found = [issue for issue in found if value in issue.labels]
-            elif value.upper() != self.project:
-                found = []
+            else:
+                found = [issue for issue in found if issue.key.startswith(f"{value.upper()}-")]
         return found if (query["order"] or "").upper() == "ASC" else found[::-1]
