@@ -5,6 +5,7 @@ import random
 import secrets
 import socket
 import subprocess
+import sys
 import time
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -61,7 +62,7 @@ def status_of(url: str) -> int | None:
 
 @dataclass(frozen=True)
 class Process:
-    """A server and its children. A random mark in its environment tells it from a reused pid."""
+    """A server and its children. A random mark tells it from a reused pid."""
 
     name: str
     pid: int
@@ -75,6 +76,8 @@ class Process:
     ) -> "Process":
         """Start a command in a session of its own, appending its output to `log`."""
         mark = secrets.token_hex(8)
+        if command[0] == sys.executable:  # a worker lets nobody read its environment
+            command = [command[0], f"-X{_MARK_VARIABLE}={mark}", *command[1:]]
         log.parent.mkdir(parents=True, exist_ok=True)
         with log.open("ab") as output:
             log_start = output.tell()
@@ -138,7 +141,11 @@ class Process:
 
     def _carries_mark(self, pid: int) -> bool:
         try:
-            return psutil.Process(pid).environ().get(_MARK_VARIABLE) == self.mark
+            process = psutil.Process(pid)
+            return (
+                f"-X{_MARK_VARIABLE}={self.mark}" in process.cmdline()
+                or process.environ().get(_MARK_VARIABLE) == self.mark
+            )
         except psutil.Error:
             return False
 

@@ -69,10 +69,12 @@ def _logging() -> Iterator["Settings"]:
     """Load the settings, and turn all output into log lines, a fatal error too."""
     import structlog
 
+    from tidegate.clients.sandbox.kernel import make_non_dumpable
     from tidegate.config import load_settings
     from worker.logs import configure_logs
     from worker.metrics import install_runtime
 
+    make_non_dumpable()  # a worker's commands may run beside any of the three
     configure_logs()
     try:
         settings = load_settings()

@@ -1,7 +1,4 @@
-"""Runs git and repositories' commands as child processes that leave nothing running.
-
-This limits accidents; it is no sandbox.
-"""
+"""Runs git and repositories' commands as child processes that leave nothing running."""
 
 import asyncio
 import os
@@ -21,9 +18,11 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
+from tidegate.clients.sandbox import Sandbox
+from tidegate.config.secrets import Secret
 from tidegate.core.errors import SetupError
 from tidegate.core.value import Value
-from tidegate.core.wording import printable
+from tidegate.core.wording import headline, printable
 
 NETWORK_VARIABLES = (
     *("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"),
@@ -36,6 +35,7 @@ _KEPT_BYTES = 64 * 1024
 _SHORTEST_SECRET = 6
 _POLL_SECONDS = 0.05
 _ALWAYS_PASSED = ("HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "TMPDIR")
+_PASSWORD_IN_URL = re.compile(r"(://[^\s:/@]*:)[^\s/@]+@")
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
 
@@ -125,7 +125,7 @@ class CommandResult(Value):
     summary: str
     """One sentence, such as "dbt build exited with status 1."."""
     output: str
-    """The end of what it printed, with the values of the named variables masked."""
+    """The end of what it printed, with secrets and the values of the named variables masked."""
 
 
 def run_repository_command(
@@ -133,15 +133,14 @@ def run_repository_command(
     folder: Path,
     timeout: timedelta,
     extra_env_names: Collection[str] = (),
-    secret_names: Collection[str] = (),
+    sandbox: Sandbox | Collection[str] = (),
     variables: Mapping[str, str] | None = None,
 ) -> CommandResult:
-    """Run `argv` in `folder`, with no shell and few variables.
-
-    `secret_names` are the variables that hold our own tokens, which it is never given.
-    """
+    """Run `argv` in `folder`, with no shell, few variables, and none of the sandbox's secrets."""
     require_repository_permit()
-    if exposed := sorted(set(extra_env_names) & set(secret_names)):
+    if not isinstance(sandbox, Sandbox):
+        sandbox = Sandbox(tuple(map(Secret, sandbox)))
+    if exposed := sorted(set(extra_env_names) & {each.variable for each in sandbox.secrets}):
         raise SetupError(
             f"`command_env` names {exposed[0]}, which holds one of tidegate's own tokens.",
             "Give the command a token of its own, under another name.",
@@ -151,25 +150,36 @@ def run_repository_command(
     environment["PATH"] = _search_path()
     command = shlex.join(argv)
     try:
-        with process_group(
-            [_locate(argv[0], folder), *argv[1:]],
-            cwd=folder,
-            env=environment,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-        ) as process:
+        with (
+            sandbox.launch([_locate(argv[0], folder), *argv[1:]], folder) as launch,
+            process_group(
+                launch.argv,
+                cwd=folder,
+                env=environment,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                **launch.options,
+            ) as process,
+        ):
             tail = _follow(process, timeout)
             status = process.poll()
+            never_ran = status == 1 and not launch.has_run()
     except OSError as error:
-        raise SetupError(
-            f"{command} cannot be started ({error.strerror}).",
-            "Check that the program is executable and that its first line names an interpreter.",
-        ) from None
-    return CommandResult(
-        ok=status == 0,
-        summary=f"{command} {_ending(status, timeout)}.",
-        output=_readable(tail, inherited(*extra_env_names, *secret_names)),
+        raise _not_started(command, str(error.strerror)) from None
+    private = {value: name for name, value in inherited(*extra_env_names).items()}
+    output = _readable(tail, private | sandbox.secret_values())
+    if never_ran:
+        raise _not_started(command, headline(output, 300))
+    summary = f"{command} {_ending(status, timeout)}."
+    return CommandResult(ok=status == 0, summary=summary, output=output)
+
+
+def _not_started(command: str, reason: str) -> SetupError:
+    return SetupError(
+        f"{command} cannot be started ({reason}).",
+        "Check that the program is executable, that its first line names an interpreter, and that "
+        "neither is in `data_dir`.",
     )
 
 
@@ -225,10 +235,11 @@ def _ending(status: int | None, timeout: timedelta) -> str:
     return f"exited with status {status}" if status else "passed"
 
 
-def _readable(tail: bytes, private: dict[str, str]) -> str:
+def _readable(tail: bytes, private: Mapping[str, str]) -> str:
+    """Clean the output, and put its variable's name in the place of each `private` value."""
     text = _COLOUR.sub("", tail.decode(errors="replace"))
-    for name in sorted(private, key=lambda name: -len(private[name])):
-        if len(value := private[name].strip()) >= _SHORTEST_SECRET:
-            text = text.replace(value, f"${name}")
-    text = printable(text).rstrip()
+    for value in sorted(private, key=len, reverse=True):
+        if len(value.strip()) >= _SHORTEST_SECRET:
+            text = text.replace(value.strip(), f"${private[value]}")
+    text = printable(_PASSWORD_IN_URL.sub(r"\1***@", text)).rstrip()
     return text if len(text) <= MAX_OUTPUT else "…" + text[1 - MAX_OUTPUT :]

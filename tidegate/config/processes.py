@@ -67,6 +67,8 @@ class WorkerSettings(Section):
     """At once, from `temporal.repository_queue`."""
     max_cached_runs: int = Field(1000, ge=2)
     """Runs kept in memory. Any other is replayed from its history when it wakes."""
+    sandbox: bool = True
+    """False starts repositories' commands without bubblewrap and Landlock."""
     max_git_cache_bytes: PositiveInt = 2**31
     metrics_refresh: Duration = timedelta(minutes=1)
     """How often the gauges that describe the whole fleet are read from Temporal."""

@@ -6,9 +6,9 @@ import subprocess
 import sys
 
 import httpx
-import psutil
 import pytest
 
+from tests.support.commands import working_in
 from tests.support.world import eventually
 
 
@@ -93,20 +93,22 @@ def fleet(world):
 
 
 class Turnstile:
-    """A repository command that notes its process id, and waits until it is let through."""
+    """A repository command that notes its folder, and waits until it is let through."""
 
     def __init__(self, folder):
         self._arrivals, self._opened = folder / "arrivals", folder / "opened"
         self._arrivals.touch()
-        script = 'echo $$ >> "$0"; until test -e "$1"; do sleep 0.1; done'
+        script = 'pwd -P >> "$0"; until test -e "$1"; do sleep 0.1; done'
         self.command = ["sh", "-c", script, str(self._arrivals), str(self._opened)]
 
     @property
     def arrivals(self):
-        return [int(line) for line in self._arrivals.read_text().split()]
+        return self._arrivals.read_text().splitlines()
 
     def await_arrival(self, number):
-        return psutil.Process(eventually(lambda: self.arrivals[number - 1 :])[0])
+        folder = eventually(lambda: self.arrivals[number - 1 :])[0]
+        shells = [each for each in working_in(folder) if each.info["name"] == "sh"]
+        return min(shells, key=lambda each: (each.create_time(), each.pid))
 
     def open(self):
         self._opened.touch()

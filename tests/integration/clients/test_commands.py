@@ -1,12 +1,12 @@
 import sys
-import time
-from contextlib import suppress
 from datetime import timedelta
 
-import psutil
 import pytest
 
+from tests.support.commands import all_end_in
 from tidegate.clients.processes import MAX_OUTPUT, run_repository_command
+from tidegate.clients.sandbox import Sandbox
+from tidegate.config.secrets import Secret
 from tidegate.core.errors import SetupError
 
 
@@ -16,17 +16,6 @@ def run(tmp_path):
         return run_repository_command(argv, tmp_path, timedelta(seconds=seconds), **names)
 
     return run
-
-
-def ends(pid):
-    with suppress(psutil.NoSuchProcess):
-        for _ in range(200):
-            if psutil.Process(pid).status() == psutil.STATUS_ZOMBIE:
-                break
-            time.sleep(0.05)
-        else:
-            return False
-    return True
 
 
 def test_arguments_reach_the_program_without_a_shell(run):
@@ -57,20 +46,22 @@ def test_only_listed_variables_are_passed_and_their_values_are_masked(run, monke
 
 def test_our_own_token_cannot_be_listed(run):
     with pytest.raises(SetupError, match="names FORGE_TOKEN"):
-        run("env", extra_env_names=["FORGE_TOKEN"], secret_names=["FORGE_TOKEN"])
+        run("env", extra_env_names=["FORGE_TOKEN"], sandbox=Sandbox((Secret("FORGE_TOKEN"),)))
 
 
-def test_the_time_limit_stops_children_too(run):
+def test_the_time_limit_stops_children_too(run, tmp_path):
     result = run("sh", "-c", "sleep 600 & echo $!; wait", seconds=1)
     assert not result.ok
     assert result.summary.endswith("was stopped at its time limit of 1 s.")
-    assert ends(int(result.output))
+    assert result.output.isdigit()
+    assert all_end_in(tmp_path)
 
 
-def test_a_child_left_in_the_background_is_not_waited_for(run):
+def test_a_child_left_in_the_background_is_not_waited_for(run, tmp_path):
     result = run("sh", "-c", "sleep 600 & echo $!", seconds=600)
     assert result.ok
-    assert ends(int(result.output))
+    assert result.output.isdigit()
+    assert all_end_in(tmp_path)
 
 
 def test_only_the_end_of_long_output_is_kept_without_colours(run):
