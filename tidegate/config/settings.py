@@ -68,7 +68,7 @@ class ApprovalSettings(Section):
     """[approval]: who may approve beside the owners, and which kinds of approval count."""
 
     approvers: tuple[str, ...] = ()
-    accept_claims: bool = True
+    accept_claims: bool = False
     accept_reviews: bool = True
     accept_merges: bool = True
 
@@ -140,7 +140,9 @@ class Settings(Section):
 
     mode: Literal["live", "shadow"] = "shadow"
     user: str | None = None
-    """Whom the command line acts as when --as is not given."""
+    """Whom the command line claims to be, with neither a token nor --as."""
+    token_env: str = Field("TIDEGATE_TOKEN", min_length=1)
+    token_file: FilePath | None = None
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     data_dir: FilePath = Path(".tidegate")
     datahub: DataHubSettings = DataHubSettings()
@@ -186,13 +188,18 @@ class Settings(Section):
         return self.store.url or f"sqlite:///{self.data_dir / 'store.db'}"
 
     @property
+    def personal_token(self) -> Secret:
+        """The token by which the command line proves who uses it."""
+        return Secret(self.token_env, self.token_file)
+
+    @property
     def secrets(self) -> tuple[Secret, ...]:
         """Every configured secret, so that it can be kept out of logs and commands."""
         services = (self.datahub, self.jira, self.warehouse, self.model, *self.repositories)
         slack, proxy = self.slack, self.service.proxy
         secrets = (
             *(service.token for service in services if service),
-            *(self.temporal.api_key, self.encryption.keys),
+            *(self.temporal.api_key, self.encryption.keys, self.personal_token),
             *(self.service.webhook_token, proxy and proxy.secret),
             *(each.private_key for each in self.repositories if each.app_id),
             *((slack.token, slack.signing_secret, slack.app_token) if slack else ()),
