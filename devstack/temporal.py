@@ -14,6 +14,9 @@ _SETTINGS = {
     # On one machine, more partitions only pass tasks and polls on to each other.
     "matching.numTaskqueueReadPartitions": 1,
     "matching.numTaskqueueWritePartitions": 1,
+    # Temporal Cloud's limits, where they are tighter. Past them a workflow is terminated.
+    "limit.memoSize.error": 40_000,
+    "limit.blobSize.error": 2_000_000,
 }
 
 

@@ -16,13 +16,7 @@ from typing import TYPE_CHECKING
 
 from temporalio.client import Client
 from temporalio.envconfig import ClientConfigProfile, ClientConfigTLS, DataSource
-from temporalio.service import (
-    PayloadLimitsConfig,
-    RPCError,
-    RPCStatusCode,
-    ServiceClient,
-    TLSConfig,
-)
+from temporalio.service import RPCError, RPCStatusCode, ServiceClient, TLSConfig
 
 from tidegate.config import Settings
 from tidegate.config.processes import TemporalSettings
@@ -36,8 +30,6 @@ if TYPE_CHECKING:
 
 API_KEY_SECONDS = 5.0
 """How often the API key's file is read."""
-# A run's memo is its whole state. The SDK would warn from 2 KiB on, which every run exceeds.
-MEMO_WARNING_BYTES = 256 * 1024
 _CONNECT_SECONDS = 15
 _REDIALS = 10
 
@@ -96,7 +88,6 @@ async def connect(settings: Settings) -> Client:
         tls=_tls_config(variables.tls, ours, profile.tls),
         rpc_metadata=profile.grpc_meta,
         data_converter=data_converter(settings),
-        payload_limits=PayloadLimitsConfig(memo_warn_size=MEMO_WARNING_BYTES),
     )
     try:
         async with asyncio.timeout(_CONNECT_SECONDS):

@@ -19,6 +19,7 @@ from temporalio.converter import (
 from tidegate.config import Settings
 from tidegate.config.keyring import Key, Keyring
 from tidegate.core.errors import SetupError
+from worker.payloads import CompressingCodec, external_storage
 
 ENCODING = b"binary/encrypted"
 KEY_ID = "encryption-key-id"
@@ -116,6 +117,7 @@ def data_converter(settings: Settings) -> DataConverter:
     keyring = Keyring(settings)
     return replace(
         pydantic_data_converter,
-        payload_codec=EncryptionCodec(keyring),
+        payload_codec=CompressingCodec(EncryptionCodec(keyring)),
+        external_storage=external_storage(settings.store_url),
         failure_converter_class=_EncodedFailures if keyring.encrypting else _ClearFailures,
     )

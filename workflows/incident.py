@@ -59,6 +59,7 @@ class IncidentWorkflow(BaseRunWorkflow[IncidentRun]):
                 case Event.POLLED:
                     await controls.send_ready()
                     await controls.collect_receipts()
+                    await controls.make_room(self.inbox)
         return None
 
     async def begin(self) -> None:

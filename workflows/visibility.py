@@ -1,10 +1,12 @@
 """How a run looks from outside: its memo, search attributes and live details."""
 
 from temporalio import workflow
-from temporalio.common import SearchAttributeKey
+from temporalio.common import RawValue, SearchAttributeKey
 
 from tidegate.core.markdown import to_markdown
 from tidegate.reports.status import live_details
+from tidegate.runs.outline import WHOLE_KEY, RunOutline, memo_of
+from tidegate.runs.sizes import FOR_SHOWING
 from tidegate.runs.state import MEMO_KEY, Run
 
 KIND = SearchAttributeKey.for_keyword("TidegateKind")
@@ -12,6 +14,7 @@ STATE = SearchAttributeKey.for_keyword("TidegateState")
 TABLE = SearchAttributeKey.for_keyword("TidegateTable")
 SEARCH_ATTRIBUTES = (KIND, STATE, TABLE)
 _LONGEST_KEYWORD = 255
+_LONGEST_DETAILS = 16_000
 
 
 class Display:
@@ -27,11 +30,24 @@ class Display:
             return
         self._shown = run
         # The server keeps the memo, so `show` and `runs` need no worker.
-        workflow.upsert_memo({MEMO_KEY: run})
-        workflow.set_current_details(to_markdown(live_details(run)))
+        workflow.upsert_memo(_memo(run))
+        workflow.set_current_details(to_markdown(live_details(run), limit=_LONGEST_DETAILS))
         values = (run.key.kind, run.state.value, run.dataset.table[-_LONGEST_KEYWORD:])
         if run.policy.search_attributes and values != self._indexed:
             self._indexed = values
             workflow.upsert_search_attributes(
                 [key.value_set(value) for key, value in zip(SEARCH_ATTRIBUTES, values, strict=True)]
             )
+
+
+def _memo(run: Run) -> dict[str, object]:
+    """The run, or else its outline and the whole, which the converter takes to the store.
+
+    A start's memo never points to the store: a replay decodes that memo, but none of these.
+    """
+    memo: dict[str, object] = {**memo_of(run)}
+    if isinstance(memo[MEMO_KEY], RunOutline):
+        whole = workflow.payload_converter().to_payload(run)
+        whole.metadata[FOR_SHOWING] = b"true"
+        memo[WHOLE_KEY] = RawValue(whole)
+    return memo

@@ -64,6 +64,7 @@ def why(dataset: DatasetArgument, column: Column = None, as_json: AsJson = False
     """Show what was decided about a dataset, on what grounds, and by whom."""
     from starter.cli.views.why import DecisionsView
     from tidegate.clients.datahub.decisions import read_decisions
+    from tidegate.finops.datahub import with_restorations
     from tidegate.runs.decisions.model import about_column
 
     settings, column = load_settings(), column and column.strip()
@@ -71,6 +72,9 @@ def why(dataset: DatasetArgument, column: Column = None, as_json: AsJson = False
     async def read(catalog: "DataHubReader") -> DecisionsView:
         found = await catalog.resolve(dataset, or_removed=True)
         decisions = await read_decisions(catalog.client, found)
+        decisions = await with_restorations(
+            catalog.client, found, decisions, settings.datahub.actor
+        )
         if column is not None:
             present = [each.name for each in (await catalog.latest_schema(found)).columns]
             decisions = decisions.replace(found=about_column(decisions.found, column, present))

@@ -5,11 +5,13 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, cast, get_args
+from typing import TYPE_CHECKING, get_args
 
-from temporalio.client import Client, WorkflowExecution, WorkflowExecutionStatus
+from temporalio.client import Client, WorkflowExecution
 from temporalio.service import RPCError
 
+from starter.client.memos import cut_off, read_fully, read_memo, require_whole
+from starter.client.retirements import as_they_stand
 from tidegate.change.analysis import ChangeAnalysis
 from tidegate.change.evidence.model import EvidenceReport, SubmissionResult
 from tidegate.change.model import ChangeRun, evidence_of, migration_of
@@ -18,19 +20,20 @@ from tidegate.clients.datahub.decisions import read_record
 from tidegate.clients.http import new_http_client
 from tidegate.config import Settings
 from tidegate.core.errors import BadInput, did_you_mean
-from tidegate.kinds import AnyRun, RunRequest, read_run
+from tidegate.core.value import Value
+from tidegate.kinds import RunRequest, read_run
 from tidegate.runs.keys import Kind, RunKey, document_urn, is_run_id, name_in_ids
+from tidegate.runs.outline import RunOutline
 from tidegate.runs.plan import Plan
 from tidegate.runs.planning import planned_analysis
 from tidegate.runs.repo_change import RepoAnalysis
-from tidegate.runs.state import MEMO_KEY, Ending, Run, State
+from tidegate.runs.sizes import require_sendable
+from tidegate.runs.state import Run, State
 from worker.connection import connect, explained_failures, is_unknown_workflow
-from worker.encryption import Undecryptable
 
 if TYPE_CHECKING:
     from tidegate.store import Store
 
-_UNFINISHED = (WorkflowExecutionStatus.RUNNING, WorkflowExecutionStatus.CONTINUED_AS_NEW)
 _OPEN = "ExecutionStatus = 'Running'"
 _LATEST_EXECUTION = "ExecutionStatus != 'ContinuedAsNew'"
 _RECORDS_PROBED = 50
@@ -47,7 +50,10 @@ class RunDetails:
 
 
 class RunClient:
-    """Finds and signals runs. Nothing here needs a worker."""
+    """Finds and signals runs. Nothing here needs a worker.
+
+    A run comes whole, or not at all, unless the caller says that it can do with an outline.
+    """
 
     def __init__(
         self,
@@ -70,8 +76,10 @@ class RunClient:
 
         return Store(self.settings.store_url)
 
-    async def signal(self, run_id: str, name: str, *arguments: object) -> bool:
+    async def signal(self, run_id: str, name: str, *arguments: Value) -> bool:
         """Send a signal. False if the run has ended, or Temporal does not know it."""
+        for each in arguments:
+            require_sendable(each, "Shorten the message.")
         try:
             await self.temporal.get_workflow_handle(run_id).signal(name, args=arguments)
         except RPCError as error:
@@ -80,22 +88,19 @@ class RunClient:
             raise
         return True
 
-    async def find(self, run_id: str) -> Run | None:
+    async def find(self, run_id: str, *, or_outline: bool = False) -> Run | None:
         """The run as Temporal has it."""
-        if not is_run_id(run_id):
-            return None
-        try:
-            return await _run_of(await self.temporal.get_workflow_handle(run_id).describe())
-        except RPCError as error:
-            if is_unknown_workflow(error):
-                return None
-            raise
+        execution = await self._execution(run_id)
+        run = await read_fully(self.temporal, execution, ask=True) if execution else None
+        return run if run is None or or_outline else require_whole(run)
 
-    async def get(self, run_id: str) -> Run:
+    async def get(self, run_id: str, *, or_outline: bool = False) -> Run:
         """The run from Temporal, or else from the store. An unknown id is bad input."""
-        if run := await self.find(run_id) or await asyncio.to_thread(self._saved, run_id):
+        found = await self.find(run_id, or_outline=or_outline)
+        if run := found or await asyncio.to_thread(self._saved, run_id):
+            [run] = await as_they_stand(self.datahub, self.settings, [run])
             return run
-        known = [run.id for run in await self.recent(200)]
+        known = [run.id for run in await self._listed(_LATEST_EXECUTION, 200, ask=False)]
         raise BadInput(
             f"There is no run {run_id[:200]!r}.",
             did_you_mean(run_id, known, "`tidegate runs` lists them."),
@@ -103,7 +108,9 @@ class RunClient:
 
     async def state_of(self, run_id: str) -> State | None:
         """The run's state, or None if neither Temporal nor DataHub knows of it."""
-        found = await self.find(run_id) or await read_record(self.datahub, run_id)
+        execution = await self._execution(run_id)
+        run = await read_memo(execution) if execution else None
+        found = run or await read_record(self.datahub, run_id)
         return found.state if found else None
 
     async def latest_attempt(self, key: RunKey) -> int:
@@ -124,12 +131,14 @@ class RunClient:
             latest = max(recorded)
 
     async def recent(self, limit: int, *, open_only: bool = False) -> list[Run]:
-        """The latest runs, newest first."""
-        return await self._listed(_OPEN if open_only else _LATEST_EXECUTION, limit)
+        """The latest runs, newest first. A large one that the store lacks comes in outline."""
+        runs = await self._listed(_OPEN if open_only else _LATEST_EXECUTION, limit, ask=False)
+        return await as_they_stand(self.datahub, self.settings, runs)
 
     async def open_runs(self) -> list[Run]:
-        """The open runs in live mode."""
-        return [run for run in await self._listed(_OPEN, _OPEN_RUNS_SEARCHED) if not run.shadow]
+        """The open runs in live mode, but for any that can be had only in outline just now."""
+        runs = await self._listed(_OPEN, _OPEN_RUNS_SEARCHED)
+        return [run for run in runs if not (run.shadow or isinstance(run, RunOutline))]
 
     async def open_runs_on(self, urn: str, table: str, kind: Kind | None = None) -> list[Run]:
         """A table's open live runs. They are asked for by id, so other tables' cost nothing."""
@@ -138,7 +147,7 @@ class RunClient:
             for each in ([kind] if kind else get_args(Kind))
         )
         namesakes = await self._listed(f"{_OPEN} AND ({ids})", _OPEN_RUNS_SEARCHED)
-        return [run for run in namesakes if run.dataset.urn == urn]
+        return [require_whole(run) for run in namesakes if run.dataset.urn == urn]
 
     async def overlapping_runs(self, request: RunRequest) -> list[Run]:
         """Open runs for other sets of changes that touch some of the same columns."""
@@ -148,13 +157,23 @@ class RunClient:
         others = await self.open_runs_on(request.dataset_urn, request.table)
         return [run for run in others if run.key != request.key and run.columns & columns]
 
-    async def _listed(self, condition: str, limit: int) -> list[Run]:
+    async def _execution(self, run_id: str) -> WorkflowExecution | None:
+        if not is_run_id(run_id):
+            return None
+        try:
+            return await self.temporal.get_workflow_handle(run_id).describe()
+        except RPCError as error:
+            if is_unknown_workflow(error):
+                return None
+            raise
+
+    async def _listed(self, condition: str, limit: int, *, ask: bool = True) -> list[Run]:
         kinds = ", ".join(f"'{each}'" for each in get_args(Kind))
         query = f"WorkflowType IN ({kinds}) AND {condition}"
         runs: dict[str, Run] = {}
         async for execution in self.temporal.list_workflows(query, page_size=100):
             if execution.task_queue in ("", self.settings.temporal.task_queue) and (
-                run := await _run_of(execution)
+                run := await read_fully(self.temporal, execution, ask=ask)
             ):
                 runs.setdefault(run.id, run)
                 if len(runs) == limit:
@@ -165,7 +184,7 @@ class RunClient:
         run = self.store.journal.run(run_id, read_run) if self.store.database.exists else None
         if run is None or run.state.is_end:
             return run
-        return _cut_off(run, f"Temporal no longer knows it, and it was last seen {run.state}.")
+        return cut_off(run, f"Temporal no longer knows it, and it was last seen {run.state}.")
 
 
 @asynccontextmanager
@@ -204,20 +223,3 @@ def load_details(store: "Store", run: Run) -> RunDetails | None:
     planned = {each.repository: planned_analysis(each) or each.latest for each in run.proposals}
     analyses = {name: blobs.get(each.examination, RepoAnalysis) for name, each in planned.items()}
     return RunDetails(plan, analyses)
-
-
-async def _run_of(execution: WorkflowExecution) -> Run | None:
-    try:
-        run: Run | None = await execution.memo_value(
-            MEMO_KEY, None, type_hint=cast(type[Run], AnyRun)
-        )
-    except Undecryptable as error:
-        raise Undecryptable(f"The run {execution.id} cannot be read.", str(error)) from None
-    if run is None or run.state.is_end or execution.status in _UNFINISHED:
-        return run
-    how = execution.status.name.lower().replace("_", " ") if execution.status else "closed"
-    return _cut_off(run, f"Temporal says that it was {how}, so it did not tidy up.")
-
-
-def _cut_off(run: Run, reason: str) -> Run:
-    return run.replace(state=State.FAILED, ending=Ending(state=State.FAILED, reason=reason))

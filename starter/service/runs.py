@@ -12,7 +12,7 @@ from fastapi.responses import PlainTextResponse, StreamingResponse
 from pydantic_core import to_jsonable_python
 
 from starter.client.runs import load_details, load_evidence_report
-from starter.service.backend import Backend, Rights, TheBackend, TheClient, TheRun
+from starter.service.backend import Backend, Rights, TheBackend, TheClient, TheRun, TheShownRun
 from starter.service.bodies import EXPECTED
 from starter.service.callers import TheCaller, identify
 from tidegate.core.errors import TidegateError
@@ -21,6 +21,7 @@ from tidegate.kinds import read_run
 from tidegate.patching.diff import git_patch
 from tidegate.reports.status import status_of
 from tidegate.runs.audit import AuditEntry, AuditExport
+from tidegate.runs.outline import RunOutline
 from tidegate.runs.plan import Plan, RunFinding
 from tidegate.runs.state import Run, State
 from tidegate.store import Store
@@ -56,12 +57,17 @@ async def list_runs(
 
 
 @router.get("/{run_id}")
-async def show_run(run: TheRun, client: TheClient, caller: TheCaller) -> dict[str, Any]:
-    """A run's state, with all of its findings."""
+async def show_run(run: TheShownRun, client: TheClient, caller: TheCaller) -> dict[str, Any]:
+    """A run's state, with all of its findings if the store has them."""
     mine = await _awaiting(Rights(client, caller.urn), [run])
     if run.plan is None:
         return _status(run, mine)
-    plan = await asyncio.to_thread(client.store.blobs.get, run.plan.address, Plan)
+    try:
+        plan = await asyncio.to_thread(client.store.blobs.get, run.plan.address, Plan)
+    except TidegateError as error:
+        lacking = f"Only the first findings are listed. {error}"
+        status = _status(run, mine)
+        return status | {"left_out": status.get("left_out", lacking)}
     return _status(run, mine, plan.findings)
 
 
@@ -108,7 +114,7 @@ def show_patch(run: TheRun, backend: TheBackend, repository: str | None = None) 
 
 @router.get("/{run_id}/events", response_class=EventStream, status_code=200)
 async def stream_events(
-    run: TheRun,
+    run: TheShownRun,
     request: Request,
     backend: TheBackend,
     last_event_id: Annotated[int, Header(ge=0)] = 0,
@@ -137,7 +143,8 @@ async def _awaiting(rights: Rights, runs: Sequence[Run]) -> dict[str, bool]:
     with suppress(TidegateError, TimeoutError):
         async with asyncio.timeout(_RIGHTS_SECONDS):
             for run in runs:
-                found[run.id] = await rights.is_awaited_by(run)
+                if not isinstance(run, RunOutline):
+                    found[run.id] = await rights.is_awaited_by(run)
     return found
 
 
@@ -160,7 +167,7 @@ async def _events(request: Request, backend: Backend, run_id: str, seen: int) ->
                 if not await identify(request, backend):
                     return
                 # Only Temporal knows of a run that was terminated, or is being replayed.
-                run = await (await backend.client()).get(run_id)
+                run = await (await backend.client()).get(run_id, or_outline=True)
                 if run.state.is_end and (ended or run.state == State.FAILED):
                     yield f"event: end\ndata: {json.dumps({'state': run.state})}\n\n"
                     return

@@ -2,7 +2,10 @@
 
 import re
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
-from datetime import datetime
+from contextlib import suppress
+from datetime import UTC, datetime
+
+from pydantic import ValidationError
 
 from tidegate.catalog.lineage import Direction, Relationship
 from tidegate.catalog.model import Aspect, Dataset
@@ -10,20 +13,26 @@ from tidegate.catalog.walk import Budget, walk
 from tidegate.clients.datahub import DataHubClient
 from tidegate.clients.datahub.snapshot import read_names
 from tidegate.clients.datahub.writing import edits
-from tidegate.clients.datahub.writing.once import Json
+from tidegate.clients.datahub.writing.once import AspectEdit, Json
 from tidegate.clients.datahub.writing.writer import CatalogWriter
 from tidegate.core.batches import chunks, gather
+from tidegate.core.markdown import to_markdown
 from tidegate.core.prose import Code, Line, Link, paragraph
 from tidegate.core.urns import entity_type, page_url, short_name, tag_urn
 from tidegate.core.wording import in_utc
 from tidegate.finops.model import Deprecations, RetirementView
+from tidegate.finops.rules import decision_as_it_stands
 from tidegate.finops.table_graph import TRAIT_ASPECTS, TableGraph, Traits, is_hold, twins_of
+from tidegate.runs.decisions.documents import STALE
+from tidegate.runs.decisions.model import Decisions, Staleness
 from tidegate.runs.keys import document_urn
 
 _URNS_PER_READ = 100
 _BULKY = ("fineGrainedLineages", "description")
 _SIGNATURE = "Retired by the tidegate run "
 _SIGNED = re.compile(rf"{_SIGNATURE}`([a-z0-9-]+)`")
+_RESTORED = "tidegate.restored"
+_HOW_TO_DROP = re.compile(r"^### The data\n.*?(?=^### |\Z)", re.MULTILINE | re.DOTALL)
 _TAG_DESCRIPTION = "Nobody seems to use this table, and it is about to be retired."
 
 
@@ -144,7 +153,56 @@ def retiring_run(deprecation: Json, actor: str) -> str | None:
 
 async def read_deprecations(client: DataHubClient, dataset: Dataset, actor: str) -> Deprecations:
     """Read who has deprecated each of the table's siblings."""
-    found = await client.read_many(dict.fromkeys(dataset.urns, ("datasetKey", "deprecation")))
+    return (await read_all_deprecations(client, [dataset], actor))[dataset.urn]
+
+
+async def read_all_deprecations(
+    client: DataHubClient, datasets: Sequence[Dataset], actor: str
+) -> dict[str, Deprecations]:
+    """Read the deprecations of several tables at once, by each table's URN."""
+    urns = (urn for dataset in datasets for urn in dataset.urns)
+    found = await client.read_many(dict.fromkeys(urns, ("datasetKey", "deprecation")))
+    return {dataset.urn: _deprecations_in(found, dataset, actor) for dataset in datasets}
+
+
+async def with_restorations(
+    client: DataHubClient, dataset: Dataset, decisions: Decisions, actor: str
+) -> Decisions:
+    """Return a table's decisions, with each retirement that has been undone saying so."""
+    if not any(each.kind == "finops" for each in decisions.found):
+        return decisions
+    present, now = await read_deprecations(client, dataset, actor), datetime.now(UTC)
+    found = (decision_as_it_stands(each, present, now) for each in decisions.found)
+    return decisions.replace(found=tuple(found))
+
+
+def mark_restored(staleness: Staleness, when: Json) -> AspectEdit:
+    """Say in a retirement's document that it is undone, though it may be stale already."""
+
+    def edit(current: Json | None) -> Json | None:
+        if current is None or _RESTORED in current.get("customProperties", {}):
+            return None
+        marked = edits.mark_stale(staleness, when)(current) or current
+        properties, mark = marked["customProperties"], staleness
+        with suppress(ValidationError):
+            first = Staleness.model_validate_json(properties[STALE])
+            mark = first.replace(reasons=tuple(dict.fromkeys(staleness.reasons + first.reasons)))
+        lead = to_markdown((paragraph("Do not drop the table: ", *staleness.reasons),))
+        text = _HOW_TO_DROP.sub("", marked["contents"]["text"])
+        marks = {STALE: mark.model_dump_json(), _RESTORED: staleness.at.isoformat()}
+        return {
+            **marked,
+            "contents": {**marked["contents"], "text": f"{lead}\n\n{text}"},
+            "customProperties": properties | marks,
+            "lastModified": when,
+        }
+
+    return edit
+
+
+def _deprecations_in(
+    found: Mapping[str, Mapping[str, Aspect]], dataset: Dataset, actor: str
+) -> Deprecations:
     ours, theirs, unmarked = {}, {}, []
     for urn in filter(found.get, dataset.urns):
         aspect = found[urn].get("deprecation")

@@ -3,6 +3,8 @@
 from datetime import datetime
 from typing import Literal
 
+from pydantic import Field
+
 from tidegate.catalog.model import Dataset
 from tidegate.core.value import Value
 from tidegate.runs import endings
@@ -92,6 +94,13 @@ class Deprecations(Value):
     def is_retired(self) -> bool:
         return bool(self.ours) or not self.unmarked
 
+    def lifts(self, earlier: "Deprecations") -> bool:
+        """Whether the retirement that left `earlier` is undone. A table that is gone stays so."""
+        if not earlier.ours:
+            return not self.is_retired
+        is_there = bool(self.ours or self.theirs or self.unmarked)
+        return is_there and set(earlier.ours.values()).isdisjoint(self.ours.values())
+
 
 class Retirement(Value):
     """How far a table's retirement has come."""
@@ -109,6 +118,8 @@ class Retirement(Value):
     """The deprecation's date. It is fixed before the first attempt to write it."""
     deprecations: Deprecations | None = None
     """As read back once the run had written its own."""
+    since: Literal["restored", "unknown"] | None = Field(default=None, exclude=True)
+    """What has become of the table since the run ended. A reader finds out; it is never stored."""
 
 
 class Saving(Value):
@@ -141,7 +152,8 @@ class FinOpsRun(Run, RetirementView):
 
     @property
     def title(self) -> str:
-        return f"{self.dataset.table}: retirement"
+        undone = self.retirement and self.retirement.since == "restored"
+        return f"{self.dataset.table}: retirement{', since restored' if undone else ''}"
 
     def _awaited(self) -> list[str]:
         retirement = retirement_of(self)

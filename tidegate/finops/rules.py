@@ -1,8 +1,11 @@
 """A finops run's rules: what stops it, and how it ends."""
 
+from datetime import datetime
+
 from tidegate.core.urns import short_name
 from tidegate.core.wording import clipped, listed
 from tidegate.finops.model import (
+    Deprecations,
     FinOpsRun,
     Retirement,
     RetirementView,
@@ -10,6 +13,7 @@ from tidegate.finops.model import (
     retirement_of,
 )
 from tidegate.runs import endings
+from tidegate.runs.decisions.model import Decision, Staleness
 from tidegate.runs.state import Ending, State
 
 _MOST_KEPT = 10
@@ -51,7 +55,46 @@ def is_cleared(run: FinOpsRun) -> bool:
 
 def is_retired(run: RetirementView) -> bool:
     """Whether the table was deprecated. A stop that arrives during the deprecation still wins."""
-    return bool(run.retirement and run.retirement.deprecations) and run.stop is None
+    retirement = run.retirement
+    if retirement is None or retirement.since == "restored":
+        return False
+    return bool(retirement.deprecations) and run.stop is None
+
+
+def as_it_stands(run: FinOpsRun, present: Deprecations | None) -> FinOpsRun:
+    """Bring a run that retired its table up to date. `present` is None if DataHub did not say."""
+    retirement, table = retirement_of(run), run.dataset.table
+    assert run.ending, "only a finished run is brought up to date"
+    assert retirement.deprecations, "it retired the table"
+    if present is None:
+        since = "unknown"
+        reason = (
+            f"{table} was retired, but DataHub cannot be asked whether it has been restored since. "
+            "Do not drop it until that is known."
+        )
+    elif present.lifts(retirement.deprecations):
+        since, reason = "restored", restored_reason(table)
+    else:
+        return run
+    return run.replace(
+        retirement=retirement.replace(since=since, statement=None),
+        ending=run.ending.replace(reason=reason),
+    )
+
+
+def decision_as_it_stands(decision: Decision, present: Deprecations, now: datetime) -> Decision:
+    """Have a decision to retire a table say so if that has been undone. Others stay as they are."""
+    retired = decision.kind == "finops" and decision.verdict == State.COMPLETED
+    stands = decision.run_id in present.ours.values() or not (present.ours or present.unmarked)
+    if not retired or stands:
+        return decision
+    stale = decision.stale or Staleness(at=now, reasons=("Its deprecation was lifted.",))
+    return decision.replace(rationale=restored_reason(decision.table), advisory=None, stale=stale)
+
+
+def restored_reason(table: str) -> str:
+    """Say that a retirement no longer holds."""
+    return f"{table} has been restored since this run: its deprecation is lifted. Do not drop it."
 
 
 def conclude(run: FinOpsRun) -> Ending:

@@ -30,7 +30,13 @@ from tidegate.core.prose import Code, paragraph
 from tidegate.core.table_name import name_endings
 from tidegate.core.urns import platform_of, short_name
 from tidegate.core.value import Value
-from tidegate.finops.datahub import read_deprecations, read_holds, read_table_graph, retiring_run
+from tidegate.finops.datahub import (
+    mark_restored,
+    read_deprecations,
+    read_holds,
+    read_table_graph,
+    retiring_run,
+)
 from tidegate.finops.mentions import Mention, find_mentions
 from tidegate.finops.model import Deprecations, Scan, UsageAssessment
 from tidegate.finops.table_graph import Table, TableGraph
@@ -227,7 +233,7 @@ async def restore(
             "Add it to datahub.write_allowlist and try again.",
         )
     news = f"{short_name(by)} restored {dataset.table} on {now:%Y-%m-%d}."
-    stale = edits.mark_stale(Staleness(at=now, reasons=(news,)), edits.stamp(now, actor))
+    stale = mark_restored(Staleness(at=now, reasons=(news,)), edits.stamp(now, actor))
     left_open: list[str] = []
     for run_id in sorted(set(before.ours.values())):
         if settings.jira:

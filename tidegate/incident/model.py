@@ -17,6 +17,7 @@ from tidegate.runs.state import Run, RunHeader
 Severity = Literal["critical", "high", "medium", "low"]
 ReceiptStatus = Literal["succeeded", "accepted", "failed", "skipped", "outcome_unknown"]
 Short = Annotated[str, StringConstraints(max_length=256)]
+_FEW_CONTROLS = 10
 
 
 class Window(Value):
@@ -171,6 +172,8 @@ class IncidentState(Value):
     receipt_wait: timedelta | None = None
     acknowledgements: tuple[Acknowledgement, ...] = ()
     """The most recent ones."""
+    unread: tuple[Delivery, ...] = ()
+    """Deliveries that are carried over continue-as-new."""
 
     @property
     def receipts(self) -> tuple[Receipt, ...]:
@@ -195,6 +198,13 @@ class ControlsView(RunHeader):
     def ready_steps(self) -> tuple[ControlStep, ...]:
         """The controls that are to be sent now."""
         return tuple(s for s in self.response.steps if s.due and not self.is_held(s.control))
+
+    def about(self, key: str) -> Self:
+        """This view with no control but the one with that key, unless it is small as it is."""
+        if len(self.response.steps) <= _FEW_CONTROLS:
+            return self
+        steps = tuple(step for step in self.response.steps if step.key == key)
+        return self.replace(response=self.response.replace(steps=steps, former=(), exposed=()))
 
     def needs_approval(self, control: Control) -> bool:
         """Whether its grant, or the report of the incident, asks for a person's approval."""

@@ -71,13 +71,19 @@ class Blobs(Records):
     """Stores each value once, compressed, under the digest of its JSON."""
 
     def put(self, value: Value) -> str:
-        data = value.model_dump_json().encode()
+        return self.put_bytes(value.model_dump_json().encode())
+
+    def put_bytes(self, data: bytes) -> str:
         address = digest_of(data)
         self._database.insert_if_absent(blobs, address=address, deflated=zlib.compress(data, 1))
         return address
 
     def get(self, address: str, kind: type[V]) -> V:
         """Load a value, or raise SetupError if it is missing or was altered."""
+        return kind.model_validate_json(self.get_bytes(address))
+
+    def get_bytes(self, address: str) -> bytes:
+        """Load what `put_bytes` stored, or raise as `get` does."""
         deflated = self._database.scalar(select(blobs.c.deflated).where(blobs.c.address == address))
         try:
             data = zlib.decompress(deflated or b"")
@@ -88,4 +94,4 @@ class Blobs(Records):
                 f"The store {self._database.name} lacks this run's data, or it was altered.",
                 "Give all workers the same store, or restore it from a backup.",
             )
-        return kind.model_validate_json(data)
+        return data

@@ -18,6 +18,8 @@ from tidegate.incident.receipts import read_delivery
 from tidegate.runs.state import VERDICTS_KEPT, State
 from workflows.context import RunContext
 from workflows.retries import LONG
+from workflows.steps.inbox import Inbox
+from workflows.steps.waiting import HistoryFull
 
 
 class ControlSteps:
@@ -25,7 +27,10 @@ class ControlSteps:
 
     def __init__(self, context: RunContext[IncidentRun]) -> None:
         self._context = context
-        self._deliveries: list[Delivery] = []
+        self._deliveries = list(context.run.response.unread)
+        if self._deliveries:
+            self._carry(())
+            context.wake()
 
     def receive(self, sent: Sequence[object]) -> None:
         """Queue a `receipt` signal's arguments, and wake the run."""
@@ -73,6 +78,19 @@ class ControlSteps:
             self._update([step.replace(awaited_until=None)])
             context.log("receipt_overdue", key=step.key)
 
+    async def make_room(self, inbox: Inbox) -> None:
+        """Continue as new if the history is full, which a stream of receipts would put off."""
+        context = self._context
+        if not (workflow.info().is_continue_as_new_suggested() and context.run.waiting_for):
+            return
+        if workflow.patched("carry-unread-receipts"):
+            await context.save()
+            woken, context.is_woken = context.is_woken, False
+            if inbox.is_empty and context.is_at_rest:
+                self._carry(self._deliveries)
+                raise HistoryFull(context.run.policy.timing.poll)
+            context.is_woken = woken
+
     async def skip_the_rest(self, why: str) -> None:
         """Mark the controls that are still due as skipped, unless one was sent after all."""
         context = self._context
@@ -82,7 +100,7 @@ class ControlSteps:
 
     async def _admit(self, delivery: Delivery) -> None:
         context = self._context
-        task = ReceiptTask(run=self._view, delivery=delivery)
+        task = ReceiptTask(run=self._view.about(delivery.key), delivery=delivery)
         check = await context.call(IncidentActivities.admit_receipt, task)
         if check.receipt and (step := context.run.response.step(delivery.key)):
             self._settle([rules.with_receipt(context.run, step, check.receipt, workflow.now())])
@@ -93,6 +111,10 @@ class ControlSteps:
         kept = (*response.acknowledgements, answer)[-VERDICTS_KEPT:]
         context.run = context.run.replace(response=response.replace(acknowledgements=kept))
         context.show()
+
+    def _carry(self, deliveries: Sequence[Delivery]) -> None:
+        run = self._context.run
+        self._context.run = run.replace(response=run.response.replace(unread=tuple(deliveries)))
 
     def _settle(self, steps: Sequence[ControlStep]) -> None:
         self._update(steps)

@@ -1,2 +1,5 @@
-# Temporal's dynamic configuration. The server needs the file, and tidegate needs no setting in it.
-{}
+# Temporal's dynamic configuration: Temporal Cloud's limits, where they are tighter.
+limit.memoSize.error:
+  - value: 40000
+limit.blobSize.error:
+  - value: 2000000

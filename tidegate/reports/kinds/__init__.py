@@ -6,8 +6,10 @@ from tidegate.reports.kinds.change import ChangePresenter
 from tidegate.reports.kinds.drift import DriftPresenter
 from tidegate.reports.kinds.finops import FinOpsPresenter
 from tidegate.reports.kinds.incident import IncidentPresenter
+from tidegate.reports.kinds.outline import OutlinePresenter
 from tidegate.reports.kinds.presenter import RunPresenter
 from tidegate.runs.keys import Kind
+from tidegate.runs.outline import RunOutline
 from tidegate.runs.state import Run
 
 _PRESENTERS: dict[Kind, type[RunPresenter[Any]]] = {
@@ -20,4 +22,7 @@ _PRESENTERS: dict[Kind, type[RunPresenter[Any]]] = {
 
 def presenter_of(run: Run) -> RunPresenter[Run]:
     """Make the presenter for the run's kind."""
-    return _PRESENTERS[run.key.kind](run)
+    presenter: type[RunPresenter[Any]] = _PRESENTERS[run.key.kind]
+    if isinstance(run, RunOutline):
+        presenter = OutlinePresenter
+    return presenter(run)

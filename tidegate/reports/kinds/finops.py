@@ -63,10 +63,12 @@ class FinOpsPresenter(RunPresenter[FinOpsRun]):
 
     def status(self) -> dict[str, Any]:
         retirement, retired = self.run.retirement, is_retired(self.run)
+        since = retirement and retirement.since
         return {
             "gate": retirement and retirement.judgement.model_dump(exclude={"dataset"}),
             "notice_ends": retirement and retirement.notice_ends,
-            "retired": retired,
+            "retired": None if since == "unknown" else retired,
+            "restored": since == "restored",
             "drop_after": retirement.drop_after if retirement and retired else None,
             "statement": retirement.statement if retirement and retired else None,
         }
@@ -92,6 +94,8 @@ class FinOpsPresenter(RunPresenter[FinOpsRun]):
         """Where there is no figure, the gate's reasons say why."""
         retirement = retirement_of(self.run)
         usage = retirement.judgement
+        if retirement.since == "restored":
+            return []
         if usage.monthly_cost is None or not (usage.size_bytes and usage.may_retire):
             return []
         cost = f"{usage.monthly_cost:,.2f} {retirement.currency}"
