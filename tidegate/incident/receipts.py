@@ -118,9 +118,14 @@ def may_send(control: Control, earlier: Receipt | None) -> bool:
 
 
 def latest(earlier: Receipt | None, new: Receipt) -> Receipt:
-    """Choose the receipt that holds after a retry. A refusal says nothing of the try before."""
+    """Choose the receipt that holds after a retry. A refusal says nothing of the try before.
+
+    Nor does skipping a control undo what an earlier try came to.
+    """
     if earlier is None:
         return new
+    if new.status == "skipped" and earlier.status != "skipped":
+        return earlier
     proves_more = new.terminal or new.status == "accepted"
     stands = earlier.status == "succeeded" or (earlier.unsettled and not proves_more)
     return earlier if stands else new

@@ -131,7 +131,7 @@ def plan_steps(
         alarm=report,
         steps=tuple(step for step in steps if step.key not in unlisted),
         unlisted_controls=len(unlisted),
-        former=tuple(each for each in gone if each.status == "succeeded" or each.unsettled),
+        former=tuple(each for each in gone if each.status != "skipped"),
         exposed=tuple(
             ExposedAssetSummary(urn=a.urn, name=a.name, has_playbook=bool(a.playbooks))
             for a in assets
@@ -155,7 +155,7 @@ def overdue(run: IncidentRun, now: datetime) -> list[ControlStep]:
 
 
 def as_unsent(run: IncidentRun, step: ControlStep, known: Receipt | None, why: str) -> ControlStep:
-    """Mark a step that is still due when the run ends as skipped."""
+    """Mark a step that is still due when the run ends as skipped, unless it was tried before."""
     skipped = receipt_for(run.response.alarm.incident_id, step.control, "skipped", why)
     return step.replace(receipt=latest(known, skipped), due=False)
 
@@ -174,7 +174,9 @@ def held_back(run: IncidentRun) -> Ending | None:
 def conclude(run: IncidentRun) -> Ending:
     """Decide how an incident run ends, from its receipts."""
     state = run.response
-    statuses = Counter(receipt.status for receipt in state.receipts)
+    # A failure stays on record, but is no issue once its playbook or lineage has gone.
+    moot = {each.idempotency_key for each in state.former if each.status == "failed"}
+    statuses = Counter(e.status for e in state.receipts if e.idempotency_key not in moot)
     statuses["skipped"] += state.unlisted_controls
     if run.stop and (not run.published or statuses.total() == statuses["skipped"]):
         return run.stop
