@@ -9,10 +9,8 @@ from temporalio.client import (
     Client,
     WorkflowExecution,
     WorkflowExecutionStatus,
-    WorkflowQueryFailedError,
 )
-from temporalio.converter import ExternalStorageError
-from temporalio.service import RPCError
+from temporalio.exceptions import TemporalError
 
 from tidegate.core.errors import Unavailable
 from tidegate.kinds import AnyRun, RunRequest
@@ -44,12 +42,12 @@ async def read_fully(client: Client, execution: WorkflowExecution, *, ask: bool)
     run = await read_memo(execution)
     if not isinstance(run, RunOutline):
         return run
-    with suppress(ExternalStorageError):
+    with suppress(TemporalError):  # the SDK wraps what the store raises
         whole = await execution.memo_value(WHOLE_KEY, None, type_hint=_ANY_RUN)
         return _as_closed(whole or await _as_started(client, execution, run), execution)
     if ask:
         handle = client.get_workflow_handle(execution.id, run_id=execution.run_id)
-        with suppress(ExternalStorageError, RPCError, WorkflowQueryFailedError):
+        with suppress(TemporalError):
             whole = await handle.query("status", result_type=_ANY_RUN, rpc_timeout=_WORKER_PATIENCE)
             return _as_closed(whole, execution)
     return run
