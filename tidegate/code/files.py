@@ -19,6 +19,7 @@ _Ignores = tuple[tuple[str, GitIgnoreSpec], ...]
 """Each folder with the rules of its .gitignore, the nearest first."""
 _LIST_FILES = ("git", "-c", "core.fsmonitor=false", "ls-files", "-z")
 _GIT_SECONDS = 60
+_FOR_GIT = ("PATH", "HOME", "XDG_CONFIG_HOME", "GIT_CONFIG", "GIT_DIR", "GIT_WORK", "GIT_INDEX")
 Overlay = Mapping[Path, bytes | None]
 """The contents of the files that differ from those on disk. None stands for no file."""
 
@@ -207,8 +208,10 @@ def _laid_over(folder: Path, on_disk: Iterable[Path], overlay: Overlay) -> list[
 def _tracked_paths(folder: Path) -> set[str]:
     """The paths that git tracks. They count whatever .gitignore says, such as `*.sql` for dumps."""
     try:
+        # `prepare` may have configured this git, so it gets none of our tokens.
+        env = {name: value for name, value in os.environ.items() if name.startswith(_FOR_GIT)}
         listing = subprocess.run(
-            _LIST_FILES, cwd=folder, capture_output=True, timeout=_GIT_SECONDS, check=True
+            _LIST_FILES, cwd=folder, env=env, capture_output=True, timeout=_GIT_SECONDS, check=True
         )
     except (OSError, subprocess.SubprocessError):
         return set()  # no repository, or no git
