@@ -18,6 +18,7 @@ from tidegate.clients.forges.forge import Forge
 from tidegate.clients.git.analyzer import RepoAnalyzer, git_repository
 from tidegate.clients.git.repository import GitRepository
 from tidegate.clients.jira import JiraClient
+from tidegate.clients.sandbox import Sandbox
 from tidegate.config import Settings
 from tidegate.core.errors import SetupError, Unavailable
 from tidegate.core.value import Value
@@ -97,8 +98,8 @@ class Resources:
 
     def analyzer(self, repository: str) -> RepoAnalyzer:
         """What checks the repository out and runs its commands, which never see our secrets."""
-        secrets = [secret.variable for secret in self.settings.secrets]
-        return RepoAnalyzer(self.git(repository), self.settings.repository(repository), secrets)
+        sandbox = Sandbox.of(self.settings)
+        return RepoAnalyzer(self.git(repository), self.settings.repository(repository), sandbox)
 
     def require_live_mode(self, run: RunHeader) -> None:
         """Raise if the run or the worker is in shadow mode."""
