@@ -8,6 +8,7 @@ import pytest
 
 from tests.unit.patching.folders import write
 from tidegate.clients.git import analyzer
+from tidegate.clients.sandbox import Sandbox
 from tidegate.config.settings import RepositorySettings
 from tidegate.core.changes import Rename
 from tidegate.patching.lessons import EditShape, Lesson, LessonOrigin
@@ -34,7 +35,9 @@ def analyze(tmp_path):
 
     def analyze(**settings):
         repository = RepositorySettings(name="acme/taxis", url="http://forge.invalid", **settings)
-        repo_analyzer = analyzer.RepoAnalyzer(SimpleNamespace(checkout=checkout), repository, ())
+        repo_analyzer = analyzer.RepoAnalyzer(
+            SimpleNamespace(checkout=checkout), repository, Sandbox()
+        )
         return repo_analyzer.repair("head", REQUEST, [WITHOUT_AS], offered=None, verify=True)
 
     return analyze

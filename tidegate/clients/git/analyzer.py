@@ -10,6 +10,7 @@ import structlog
 from tidegate.clients.forges.forge import Forge
 from tidegate.clients.git.repository import GitRepository
 from tidegate.clients.processes import CommandResult, run_repository_command
+from tidegate.clients.sandbox import Sandbox
 from tidegate.config.settings import RepositorySettings
 from tidegate.core.errors import SetupError
 from tidegate.core.findings import FindingKind
@@ -39,7 +40,7 @@ class RepoAnalyzer:
 
     git: GitRepository
     repository: RepositorySettings
-    secret_variables: Sequence[str]
+    sandbox: Sandbox
 
     def repair(
         self,
@@ -107,7 +108,7 @@ class RepoAnalyzer:
 
     def _run(self, command: Sequence[str], folder: Path) -> CommandResult:
         timeout, passed = self.repository.command_timeout, self.repository.command_env
-        return run_repository_command(command, folder, timeout, passed, self.secret_variables)
+        return run_repository_command(command, folder, timeout, passed, self.sandbox)
 
     def _if_committed(self, commit: str, file: FilePatch) -> FilePatch:
         """Hand a file that `prepare` wrote to a person, since its edit cannot be committed."""
