@@ -148,7 +148,8 @@ class ChangeRun(Run, EvidenceView):
 
     @property
     def all_repo_changes(self) -> tuple[RepoChange, ...]:
-        return (*(each for phase in self._finished for each in phase.proposals), *self.proposals)
+        finished = (repo for phase in self._finished for repo in phase.proposals)
+        return (*(each for repo in finished for each in repo.history), *super().all_repo_changes)
 
     @property
     def all_approvals(self) -> tuple[JudgedMessage, ...]:

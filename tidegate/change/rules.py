@@ -174,7 +174,7 @@ def with_phase_finished(run: ChangeRun) -> ChangeRun:
         phase=migration.phase,
         plan_digest=run.plan.digest if run.plan else "",
         approvals=run.approvals,
-        proposals=tuple(each for each in run.proposals if each.pull_request),
+        proposals=tuple(each for each in run.proposals if each.history[0].pull_request),
         evidence=migration.evidence,
     )
     migration = migration.replace(

@@ -3,11 +3,14 @@
 from datetime import datetime
 
 from tidegate.core.wording import count, in_utc
+from tidegate.runs.faults import FOLLOW
 from tidegate.runs.state import Ending, Run, State
 
 CANCELLED = Ending(state=State.CANCELLED, reason="Cancelled.")
 EXPIRED = Ending(state=State.EXPIRED, reason="Expired before people had finished with it.")
 ALL_DECLINED = Ending(state=State.REJECTED, reason="Every pull request was closed unmerged.")
+ANALYZE = "analyze the code"
+"""The task of working out a repository's edits."""
 
 
 def off_the_allowlist(run: Run) -> Ending | None:
@@ -56,9 +59,26 @@ def is_declined(run: Run) -> bool:
     return any(each.declined for each in repos) and not any(each.is_open for each in repos)
 
 
+def has_merged(run: Run) -> bool:
+    """Whether any pull request of the run has been merged, even if another has followed it."""
+    return any(each.is_merged for each in run.all_repo_changes)
+
+
+def unread_repositories(run: Run) -> list[str]:
+    """List the configured repositories whose code the run does not know as it is now."""
+    names = run.policy.repositories
+    return [name for name in names if run.fault_in(name, ANALYZE) or run.fault_in(name, FOLLOW)]
+
+
 def merges_and_findings(run: Run) -> list[str]:
     """List what people have yet to do in the repositories."""
     awaited = [f"the merge of {each.label}" for each in run.proposals if each.is_open]
+    awaited += [
+        f"a pull request in {each.repository}"
+        for each in run.proposals
+        if each.needs_push and not each.is_open and (each.earlier or run.fault_in(each.repository))
+    ]
+    awaited += [f"{name} to be readable" for name in unread_repositories(run)]
     if run.plan and run.plan.awaited_findings:
         awaited.append(f"{count(run.plan.awaited_findings, 'finding')} to be fixed or waived")
     return awaited
@@ -71,7 +91,10 @@ def notice_period(ends: datetime | None) -> str:
 
 def merged_without_approval(run: Run) -> bool:
     """Whether a pull request is merged although the plan is not approved."""
-    return run.approval is None and any(each.is_merged for each in run.proposals)
+    return run.approval is None and any(
+        repo.is_merged or any(each.merged_unapproved for each in repo.earlier)
+        for repo in run.proposals
+    )
 
 
 def issues(run: Run) -> list[str]:
@@ -84,6 +107,7 @@ def issues(run: Run) -> list[str]:
         for each in run.proposals
         if each.declined
     ]
+    found += [f"The code in {name} could not be read." for name in unread_repositories(run)]
     if run.plan and run.plan.open_findings:
         first = run.plan.first_findings[0].place
         found.append(f"Still open: {count(run.plan.open_findings, 'finding')}, from {first}.")

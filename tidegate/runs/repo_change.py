@@ -4,6 +4,8 @@ from datetime import datetime
 from functools import partial
 from typing import Literal
 
+from pydantic import model_validator
+
 from tidegate.catalog.impact.model import ValidationCheck
 from tidegate.core.findings import Certainty, FindingKind
 from tidegate.core.value import Value
@@ -11,6 +13,15 @@ from tidegate.patching.model import FilePatch, Finding, PatchReport
 from tidegate.runs.forge import PullRequest
 
 Landing = Literal["unchanged", "edited"]
+ClosingCause = Literal["superseded", "replaced", "deleted", "orphaned"]
+"""How a pull request can come to be closed although nobody declined it."""
+
+_CLOSED_BECAUSE: dict[ClosingCause, str] = {
+    "superseded": "closed; the base branch did not need it",
+    "replaced": "replaced; its branch could not be updated",
+    "deleted": "deleted",
+    "orphaned": "closed; its base branch is gone",
+}
 
 
 class Verification(Value):
@@ -43,6 +54,20 @@ class RepoAnalysis(Value):
         return bool(self.report.patched) and not self.objection
 
 
+class AnalysisBasis(Value):
+    """What an analysis was made from, apart from its commit."""
+
+    repository_id: int
+    """The forge's own, which outlasts a rename or a transfer."""
+    wanted_base: str
+    """The base branch by the configuration. One that was renamed is followed under its new name."""
+    is_default_base: bool = False
+    changes: str = ""
+    """A digest of the schema changes."""
+    lost_commit: str | None = None
+    """The commit that our branch was built on, if the base no longer descends from it."""
+
+
 class RepoAnalysisSummary(Value):
     """An analysis of the base branch at one commit, in brief."""
 
@@ -56,6 +81,8 @@ class RepoAnalysisSummary(Value):
     """A digest of the patched files before and after; None if there is nothing to offer."""
     lessons: str | None = None
     """The address of the lessons that it drew on. A run keeps those that it began with."""
+    basis: AnalysisBasis | None = None
+    """None in what 0.1.0 stored."""
 
     @property
     def broken(self) -> bool:
@@ -68,6 +95,27 @@ class PollResult(Value):
     base_commit: str
     branch_head: str | None = None
     pull_request: PullRequest | None = None
+    base: str | None = None
+    repository_id: int | None = None
+    archived: bool = False
+    pull_request_base: str | None = None
+    pull_request_is_gone: bool = False
+    our_head: str | None = None
+    """The pull request's head, if we made that commit but it is not the one on record."""
+
+
+class PushResult(Value):
+    """Where a push put the edits."""
+
+    head: str | None
+    """None if nothing was pushed, since the pull request is no longer open."""
+    new_branch: str | None = None
+    """The branch that was begun because ours could not be updated."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _histories_may_hold_the_commit_alone(cls, stored: object) -> object:
+        return {"head": stored} if isinstance(stored, str) else stored
 
 
 class RepoChange(Value):
@@ -87,6 +135,35 @@ class RepoChange(Value):
     """The last commit that a person was seen to have put there."""
     landed: Landing | None = None
     superseded_since: datetime | None = None
+    closed_because: ClosingCause | None = None
+    retargeted_to: str | None = None
+    """The other branch at which a person has pointed the pull request."""
+    head_is_stray: bool = False
+    """A push whose answer was lost has landed, so the branch does not hold what `offered` says."""
+    archived: bool = False
+    was_repaired: bool = False
+    """Since the merge, the base has been seen to need no edit."""
+    merged_unapproved: bool = False
+    """Of an earlier pull request: no approval stood when the next was begun."""
+    earlier: tuple["RepoChange", ...] = ()
+    """The pull requests that this one follows or replaces, oldest first."""
+    first_name: str | None = None
+    """The repository's name when the run began, if it is configured under another now."""
+
+    @property
+    def identity(self) -> str:
+        """Its name in the plan's digest and in findings' ids, which a rename must not change."""
+        return self.first_name or self.repository
+
+    @property
+    def history(self) -> tuple["RepoChange", ...]:
+        """The earlier pull requests, and then this one."""
+        return (*self.earlier, self)
+
+    @property
+    def next_branch(self) -> str:
+        """The branch for a pull request that follows or replaces this one."""
+        return f"{self.history[0].branch}-pr{len(self.history) + 1}"
 
     @property
     def label(self) -> str:
@@ -114,33 +191,108 @@ class RepoChange(Value):
     @property
     def declined(self) -> bool:
         """Closed unmerged while the base still needs its edits."""
-        return self.is_closed and self.latest.files_to_patch > 0
+        return self.is_closed and not self.closed_because and self.latest.files_to_patch > 0
 
     @property
     def is_ours(self) -> bool:
         """Whether we may still write to the branch."""
-        return not (self.taken_over or self.is_merged or self.is_closed)
+        return not (self.taken_over or self.retargeted_to or self.is_merged or self.is_closed)
+
+    @property
+    def lost_its_base(self) -> bool:
+        """Our branch holds commits that the base has dropped, and a merge would bring them back."""
+        lost = self.latest.basis and self.latest.basis.lost_commit
+        return self.offered is not None and self.offered.commit == lost
+
+    @property
+    def is_behind(self) -> bool:
+        """Whether our branch is anything but the latest edits on a commit of the base."""
+        offered, latest = self.offered, self.latest
+        if offered is None or self.lost_its_base or self.head_is_stray:
+            return True
+        return (offered.offer, offered.base) != (latest.offer, latest.base)
 
     @property
     def needs_push(self) -> bool:
-        """The branch is missing, or the base has moved under the files that it edits."""
+        """The branch or its pull request is missing, or the base has moved under the edits."""
         if self.latest.offer is None or not self.is_ours:
             return False
-        return self.offered is None or self.offered.offer != self.latest.offer
+        return self.is_behind or self.pull_request is None
 
     @property
     def superseded(self) -> bool:
         """Still open, though the base needs none of its edits."""
         return self.is_open and not self.taken_over and not self.latest.files_to_patch
 
+    @property
+    def remark(self) -> str | None:
+        """What has become of the pull request, where its state alone would mislead."""
+        if self.closed_because and not self.is_merged:
+            return _CLOSED_BECAUSE[self.closed_because]
+        if self.retargeted_to:
+            state = "merged" if self.is_merged else "open" if self.is_open else "closed"
+            return f"{state}; a person pointed it at {self.retargeted_to}, not {self.latest.base}"
+        if self.is_open and self.taken_over and self.lost_its_base:
+            return f"open; a person has committed to it, and {self.latest.base} was rewritten since"
+        return None
+
+    def has_base_moved(self, polled: PollResult) -> bool:
+        """Whether the poll shows another commit, branch or repository than the one analyzed."""
+        latest = self.latest
+        if polled.base_commit != latest.commit or polled.base not in (None, latest.base):
+            return True
+        return self.is_another_repository(polled.repository_id)
+
+    def is_another_repository(self, repository_id: int | None) -> bool:
+        """Whether the name now leads to a repository other than the one analyzed."""
+        basis = self.latest.basis
+        return basis is not None and repository_id not in (None, basis.repository_id)
+
+    def with_analysis(self, latest: RepoAnalysisSummary) -> "RepoChange":
+        """Take in a new analysis of the base."""
+        repaired = self.is_merged and latest.basis is not None and not latest.files_to_patch
+        return self.replace(latest=latest, was_repaired=self.was_repaired or repaired)
+
+    def with_push(self, head: str) -> "RepoChange":
+        """Note that the branch now holds the latest edits."""
+        return self.replace(head=head, offered=self.latest, head_is_stray=False)
+
     def with_poll(self, polled: PollResult) -> "RepoChange":
-        """Take in what a poll showed, and note if a person has committed to the branch."""
-        moved = self.is_open and polled.branch_head not in (None, self.their_head or self.head)
-        return self.replace(
-            pull_request=polled.pull_request or self.pull_request,
+        """Take in what a poll showed, and note what people have done to branch and pull request."""
+        if polled.pull_request_is_gone:
+            return self._without_pull_request().replace(archived=polled.archived)
+        pull, head = polled.pull_request or self.pull_request, polled.our_head or self.head
+        moved = self.is_open and polled.branch_head not in (None, self.their_head or head)
+        seen = self.replace(
+            pull_request=pull,
+            head=head,
+            head_is_stray=self.head_is_stray or head != self.head,
             taken_over=self.taken_over or moved,
             their_head=polled.branch_head if moved else self.their_head,
+            closed_because=self.closed_because if pull and pull.state == "closed" else None,
+            archived=polled.archived,
         )
+        return seen._with_target(polled, was_open=self.is_open)
+
+    def _without_pull_request(self) -> "RepoChange":
+        if not (self.is_open and self.pull_request):
+            return self
+        # Whoever deletes a second one means it.
+        again = any(each.closed_because == "deleted" for each in self.earlier)
+        closed = self.pull_request.replace(state="closed")
+        return self.replace(pull_request=closed, closed_because=None if again else "deleted")
+
+    def _with_target(self, polled: PollResult, *, was_open: bool) -> "RepoChange":
+        target, offered = polled.pull_request_base, self.offered
+        if not (target and offered and (was_open or self.is_open)):
+            return self
+        if target == polled.base:  # also when the forge has followed a renamed branch
+            return self.replace(offered=offered.replace(base=target), retargeted_to=None)
+        if target != offered.base:
+            return self.replace(retargeted_to=target)
+        # The base is another by now. GitHub closes a pull request whose base is deleted.
+        orphaned = self.is_closed and polled.base != self.latest.base
+        return self.replace(retargeted_to=None, closed_because="orphaned" if orphaned else None)
 
 
 def edits_as_findings(file: FilePatch, reason: str, kind: FindingKind) -> tuple[Finding, ...]:

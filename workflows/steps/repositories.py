@@ -157,7 +157,7 @@ class RepositorySteps:
 
     async def _analyze(self) -> RepoAnalysisSummary:
         analysis = await self._call(RepositoryActivities.analyze_repository, self._task, LONG)
-        self._log("analysed", **analysis.model_dump(exclude={"offer"}))
+        self._log("analysed", **analysis.model_dump(exclude={"offer", "basis"}))
         return analysis
 
     async def _learn(self, since: RepoChange) -> None:

@@ -190,7 +190,7 @@ class GitRepository:
     def _locked(self) -> Iterator[int]:
         folder = self._git.folder
         try:
-            folder.mkdir(parents=True, exist_ok=True)
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             file = (folder / "tidegate-mutex").open("ab")
         except OSError as error:
             raise SetupError(
