@@ -32,7 +32,7 @@ async def follow(client: RunClient, run_id: str) -> AsyncIterator[Run]:
     """Yield the run's states until it ends or needs a person."""
     started = time.monotonic()
     while True:
-        run = await client.get(run_id)
+        run = await client.get(run_id, or_outline=True)
         yield run
         if run.state.is_end or run.state == State.WAITING or run.trouble:
             return
@@ -49,7 +49,7 @@ async def watch(
     """The run as soon as `until` holds or it has ended, or else as it is after `seconds`."""
     deadline = time.monotonic() + seconds
     while True:
-        run = await client.get(run_id)
+        run = await client.get(run_id, or_outline=True)
         if until(run) or run.state.is_end or time.monotonic() >= deadline:
             return run
         await asyncio.sleep(0.05)

@@ -5,6 +5,7 @@ from typing import Annotated, cast
 
 from fastapi import Depends, HTTPException, Request
 
+from starter.client.memos import require_whole
 from starter.client.runs import RunClient
 from tidegate.clients.datahub import DataHubClient
 from tidegate.clients.http import new_http_client
@@ -99,10 +100,14 @@ TheClient = Annotated[RunClient, Depends(_client)]
 
 
 async def _run(run_id: str, client: TheClient) -> Run:
+    return require_whole(await _shown_run(run_id, client))
+
+
+async def _shown_run(run_id: str, client: TheClient) -> Run:
     if not is_run_id(run_id):
         raise HTTPException(404, "That is no run's id.")
     try:
-        return await client.get(run_id)
+        return await client.get(run_id, or_outline=True)
     except SetupError:
         raise
     except BadInput as error:
@@ -110,3 +115,5 @@ async def _run(run_id: str, client: TheClient) -> Run:
 
 
 TheRun = Annotated[Run, Depends(_run)]
+TheShownRun = Annotated[Run, Depends(_shown_run)]
+"""For a route that only shows the run, and so can do with its outline."""

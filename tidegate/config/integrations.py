@@ -25,6 +25,9 @@ class WarehouseSettings(Authenticated):
     """[warehouse]: the warehouse that changes are validated against."""
 
     platform: Literal["duckdb", "postgres", "snowflake"]
+    environment: str = Field("PROD", pattern=r"^[A-Za-z_]+$")
+    """The environment in its datasets' URNs. Another's table of the same name is not measured."""
+    platform_instance: str | None = Field(None, min_length=1)
     allowlist: tuple[str, ...] = ()
     """Globs over database.schema.table. Nothing else is queried."""
     timeout: Duration = timedelta(seconds=60)
