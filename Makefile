@@ -6,7 +6,7 @@ PACKAGES := --quiet --constraint constraints.txt --editable '.[demo,postgres,tes
 # Tests start many processes, and each would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test unit pytest lint faults bench upgrade histories samples install
+.PHONY: demo test unit pytest lint faults stories bench upgrade histories samples install
 
 demo: $(INSTALLED)
 	$(BIN)/tidegate demo $(ARGS)
@@ -29,6 +29,9 @@ lint: $(INSTALLED)
 
 faults: $(INSTALLED)
 	@$(BIN)/python -m tests.faults $(ARGS)
+
+stories: $(INSTALLED)
+	@$(BIN)/python -m tests.faults.moving $(ARGS)
 
 bench: $(INSTALLED)
 	@$(BIN)/python -m tests.benchmarks $(ARGS)

@@ -4,28 +4,21 @@ import argparse
 import asyncio
 import os
 import shutil
-import signal
 import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, suppress
+from contextlib import closing
 from pathlib import Path
 
-import psutil
-
 import tests.conftest  # noqa: F401 - keeps the developer's own services out of the environment
-from devstack.binaries import GITEA, TEMPORAL
-from devstack.gitea import GiteaServer
-from devstack.processes import free_port
-from devstack.temporal import TemporalServer
 from tests.faults import sweep
 from tests.faults.hazards import WEBHOOK_SECRET
 from tests.faults.plan import Trial
 from tests.faults.report import Report, explain, title
+from tests.faults.running import cpu_seconds, say, shared_servers
 from tests.faults.stage import Stage
 from tests.faults.stories import BY_NAME, STORIES
-from tests.support.servers import Gitea, serving
 
 
 def parse_arguments():
@@ -40,10 +33,6 @@ def parse_arguments():
     add("--without-cas", action="store_true", help="strip the precondition from DataHub writes")
     add("--lanes", type=int, default=6 * (os.cpu_count() or 2), help="how many runs at once")
     return parser.parse_args()
-
-
-def say(text):
-    print(text, file=sys.stderr, flush=True)
 
 
 def chosen_stories(options):
@@ -87,26 +76,14 @@ async def measure(options, stage):
     return report.failures() if trials else ["No trial matches --only."]
 
 
-def cpu_seconds():
-    total = 0
-    for process in (psutil.Process(), *psutil.Process().children(recursive=True)):
-        with suppress(psutil.NoSuchProcess):
-            total += sum(process.cpu_times()[:4])
-    return total
-
-
 def main():
     options = parse_arguments()
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it stops its servers
     os.environ["TIDEGATE_GITEA_WEBHOOK_SECRET"] = WEBHOOK_SECRET
     folder = Path(tempfile.mkdtemp(prefix="tidegate-faults-"))
-    with ExitStack() as stack:
-        port = free_port()
-        temporal = TemporalServer(folder / "temporal", port, free_port(taken={port}), durable=False)
-        stack.enter_context(serving(temporal, TEMPORAL))
-        gitea = stack.enter_context(serving(GiteaServer(folder / "gitea", free_port()), GITEA))
-        stage = Stage(folder, temporal.address, Gitea(gitea), lanes=options.lanes)
-        stack.enter_context(closing(stage))
+    with (
+        shared_servers(folder) as (temporal, gitea),
+        closing(Stage(folder, temporal.address, gitea, lanes=options.lanes)) as stage,
+    ):
         failures = asyncio.run(measure(options, stage))
         say(f"It took {cpu_seconds():.0f} s of CPU, the servers' included.")
     if failures:

@@ -43,6 +43,8 @@ class Company:
         self.name = DataHub.unique("orders")
         self.table = f"shop.raw.{self.name}"
         self.repository = None
+        self.repositories = []
+        """The entries of [[repositories]], without what all of them share."""
         self.jobs = {}
         """The URN of each job that takes a control, and whether its grant says `honours_key`."""
         self.config = {}
@@ -50,35 +52,28 @@ class Company:
         self.timing = dict(TIMING)
         self._servers = ExitStack()
 
-    def open(self):
-        def serve(app):
-            return self._servers.enter_context(serve_in_thread(app))
-
-        datahub, chat, cards = create_datahub(TOKEN), slack.create_app(), teams.create_app()
-        self.datahub = DataHub(serve(datahub), TOKEN, is_standin=True)
+    def open(self, columns=BEFORE):
+        datahub = create_datahub(TOKEN)
+        self.datahub = DataHub(self._serve(datahub), TOKEN, is_standin=True)
         self._servers.callback(self.datahub.http.close)
         self.catalog = datahub.state.catalog
         self.jira = self._servers.enter_context(serving_jira(self.folder))
-        self.slack, self.cards = chat.state.workspace, cards.state.cards
-        self.orders = OrderSystem()
-        self.urls = {
-            "datahub": self.datahub.url,
-            "gitea": self.gitea.url,
-            "jira": self.jira.url,
-            "slack": serve(chat),
-            "teams": serve(cards),
-            "receiver": serve(self.orders.app),
-        }
-        self.tokens = {
-            "datahub": TOKEN,
-            "gitea": self.gitea.token,
-            "jira": self.jira.token,
-            "slack": slack.BOT_TOKEN,
-        }
+        self.urls = {"datahub": self.datahub.url, "gitea": self.gitea.url, "jira": self.jira.url}
+        self.tokens = {"datahub": TOKEN, "gitea": self.gitea.token, "jira": self.jira.token}
         self.owner = self.datahub.user("owner")
-        self.urn = self.ingest(BEFORE)
+        self.urn = self.ingest(columns)
         for aspect in ("globalTags", "institutionalMemory", "structuredProperties"):
             self.add_entry("theirs", aspect)
+
+    def open_chat_and_receiver(self):
+        chat, cards, self.orders = slack.create_app(), teams.create_app(), OrderSystem()
+        self.slack, self.cards = chat.state.workspace, cards.state.cards
+        apps = {"slack": chat, "teams": cards, "receiver": self.orders.app}
+        self.urls |= {service: self._serve(app) for service, app in apps.items()}
+        self.tokens["slack"] = slack.BOT_TOKEN
+
+    def _serve(self, app):
+        return self._servers.enter_context(serve_in_thread(app))
 
     def close(self):
         self._servers.close()
@@ -101,6 +96,7 @@ class Company:
 
     def create_repository(self, files):
         self.repository = self.gitea.create_repository(files, self.name)
+        self.repositories.append({"name": self.repository})
 
     def make_idle(self):
         self.config["finops"] = {"window": "2d", "minimum_age": "2d", "prices": {"postgres": 20}}
@@ -126,22 +122,26 @@ class Company:
         for service, token in self.tokens.items():
             self.token_file(name, service).write_text(token)
             at[service]["token_file"] = self.token_file(name, service)
-        webhook = self.folder / f"{name}.webhook"
-        webhook.write_text(urls["teams"] + teams.WEBHOOK_PATH)
-        repository = {"name": self.repository, "dialect": "postgres", **at["gitea"]}
+        shared = {"dialect": "postgres", **at["gitea"]}
         config = {
             "mode": "live",
             "temporal": {"address": temporal_address, "task_queue": self.name},
             "datahub": {**at["datahub"], "write_allowlist": ["*"]},
-            "repositories": [repository] if self.repository else [],
+            "repositories": [each | shared for each in self.repositories],
             "jira": self.jira.settings.model_dump(exclude_none=True) | at["jira"],
-            "slack": {**at["slack"], "url": f"{urls['slack']}/api", "channel": slack.CHANNEL},
-            "teams": {"webhook_file": webhook},
             "approval": {"approvers": ["dev"], "accept_claims": True},
             "schedules": dict.fromkeys(("review", "sweep", "scan"), "off"),
             "timing": self.timing,
             **self.config,
         }
+        if "slack" in urls:
+            webhook = self.folder / f"{name}.webhook"
+            webhook.write_text(urls["teams"] + teams.WEBHOOK_PATH)
+            config["teams"] = {"webhook_file": webhook}
+            config["slack"] = at["slack"] | {
+                "url": f"{urls['slack']}/api",
+                "channel": slack.CHANNEL,
+            }
         path = self.folder / f"{name}.toml"
         path.write_text("".join(f"{key} = {toml(value)}\n" for key, value in config.items()))
         return path

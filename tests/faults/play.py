@@ -53,6 +53,7 @@ class Play:
         )
         self.resources.push_async_callback(asyncio.to_thread, company.close)
         await asyncio.to_thread(company.open)
+        await asyncio.to_thread(company.open_chat_and_receiver)
         self.session = await keep(new_session())
         company.proxies = {
             name: await keep(
@@ -137,8 +138,7 @@ class Play:
 
     async def _until_a_worker_polls(self):
         """On a crowded machine that takes longer than a person's start would wait."""
-        log = self.company.folder / "worker.log"
-        while not (log.exists() and b"worker_ready" in log.read_bytes()):
+        while not self.workers.have_polled:
             if self.workers.crashed:
                 raise Stuck("the worker did not start")
             await asyncio.sleep(_LOOK_SECONDS)

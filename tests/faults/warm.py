@@ -11,7 +11,9 @@ for module in (
     "psycopg",
     "sqlglot.dialects.postgres",
     "starter.cli.app",
+    "starter.cli.views.run",
     "starter.triggers.sweep",
+    "tests.faults.workers",
     "worker.process",
     "worker.wiring",
 ):

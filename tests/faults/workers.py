@@ -1,9 +1,11 @@
-"""Real `tidegate worker` processes, forked from one that has done the imports."""
+"""Real `tidegate` processes, workers and commands, forked from one that has done the imports."""
 
 import multiprocessing
 import os
 import signal
 import sys
+
+from tests.support.cli import Result
 
 _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(["tests.faults.warm"])
@@ -18,7 +20,8 @@ class Workers:
         self.killed = 0
 
     def start(self):
-        process = _FORKS.Process(target=_work, args=(self._config, self._log), daemon=True)
+        arguments = (self._config, ["worker"], self._log, self._log)
+        process = _FORKS.Process(target=_tidegate, args=arguments, daemon=True)
         process.start()
         self._processes.append(process)
 
@@ -39,6 +42,10 @@ class Workers:
             self._processes.pop().join()
 
     @property
+    def have_polled(self):
+        return self._log.exists() and b"worker_ready" in self._log.read_bytes()
+
+    @property
     def crashed(self):
         return not all(process.is_alive() for process in self._processes)
 
@@ -48,12 +55,25 @@ class Workers:
                 os.kill(process.pid, number)
 
 
-def _work(config, log):
+def run_command(config, *arguments, seconds):
+    """Runs `tidegate ARGUMENTS`. One that outlasts `seconds` is killed."""
+    out, err = config.with_suffix(".out"), config.with_suffix(".err")
+    for path in (out, err):
+        path.write_text("")
+    process = _FORKS.Process(target=_tidegate, args=(config, arguments, out, err), daemon=True)
+    process.start()
+    process.join(seconds)
+    process.kill()
+    process.join()
+    return Result(process.exitcode, out.read_text(), err.read_text())
+
+
+def _tidegate(config, arguments, out, err):
     from starter.cli.app import main
 
-    with log.open("ab") as file:
-        os.dup2(file.fileno(), 1)
-        os.dup2(file.fileno(), 2)
+    for number, path in enumerate((out, err), start=1):
+        with path.open("ab") as file:
+            os.dup2(file.fileno(), number)
     os.environ["TIDEGATE_CONFIG"] = str(config)
-    sys.argv = ["tidegate", "worker"]
+    sys.argv = ["tidegate", *arguments]
     main()
