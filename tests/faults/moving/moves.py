@@ -182,14 +182,14 @@ def _open_ticket(world):
 @move(4)
 def delete_ticket(world, chance):
     if key := _open_ticket(world):
-        world.company.jira.delete(key)
+        world.company.jira.tracker.issue(key).deleted = True
     return key
 
 
 @move(4)
 def lock_ticket(world, chance):
     if key := _open_ticket(world):
-        world.company.jira.lock(key)
+        world.company.jira.tracker.issue(key).locked = True
     return key
 
 

@@ -10,7 +10,7 @@ from tests.faults.moving import script, truth
 from tests.faults.moving.table import flag_for
 from tests.faults.play import Stuck
 from tests.faults.workers import run_command
-from tidegate.reports.status import headline
+from tidegate.reports.status import headline, status_of
 from tidegate.runs.messages import Message
 from tidegate.runs.state import State
 
@@ -36,6 +36,10 @@ class Watch:
     done: set = field(default_factory=set)
     """What people have tried since the run last said something new."""
     is_cancelled: bool = False
+
+    @property
+    def trouble(self):
+        return status_of(self.run)["trouble"]
 
     def first_time(self, action):
         is_first = action not in self.done
@@ -108,7 +112,7 @@ class People:
             if at_rest and not watch.is_cancelled and await self._take_turn(watch):
                 watch.said_at = time.monotonic()
                 return None
-        if not watch.is_cancelled and (at_rest or watch.run.trouble):
+        if not watch.is_cancelled and (at_rest or watch.trouble):
             return await self._follow_remedy(watch)
         if time.monotonic() - watch.said_at > 4 * play.patience:
             how = "was cancelled, and " * watch.is_cancelled
@@ -128,7 +132,7 @@ class People:
             or await self._approve(watch)
         )
         now = len(self.world.history) - 1
-        if not run.trouble:
+        if not watch.trouble:
             watch.since = now
         if watch.woken_for != now:
             watch.woken_for = now
@@ -166,7 +170,7 @@ class People:
             needless = self.world.oracle.needless_edits
             faults = await to_thread(needless, self.world.schema, repository.files, merged)
             # One that is held up cannot keep its pull request current, and says so.
-            if faults and not watch.run.trouble:
+            if faults and not watch.trouble:
                 if watch.first_time(("second look", repository)):
                     return await self._allow_a_second_look(watch, repository)
                 for path, how in sorted(faults.items()):

@@ -144,7 +144,7 @@ class Play:
         run, raw = watch.run, found.raw_description
         said = (run.state, headline(run), run.plan and run.plan.digest, run.ambiguities)
         if said != watch.said:
-            if run.trouble or run.state == State.WAITING:
+            if watch.trouble or run.state == State.WAITING:
                 self.note(f"{run.id} says: {headline(run)}")
             watch.said, watch.said_at, watch.done = said, time.monotonic(), set()
         is_busy = raw.pending_activities or raw.HasField("pending_workflow_task")

@@ -1,9 +1,5 @@
 """Holds what runs say and leave to the oracle. Each function yields what is untrue."""
 
-import json
-
-from pydantic_core import to_jsonable_python
-
 from tidegate.reports.status import status_of
 
 
@@ -33,22 +29,22 @@ def left_behind(world, runs):
     company = world.company
     if tags := [tag for tag in company.datahub.tags(company.urn) if "pending" in tag]:
         yield f"the table still has {tags[0]}"
-    untidied = json.dumps(to_jsonable_python([status_of(run).get("untidied") for run in runs]))
-    for what, names in (*_in_gitea(world), *_in_jira(company, runs), *_in_datahub(company, runs)):
-        if not any(name in untidied for name in names):
-            yield f"{what} {names[0]} is left, and no run records that"
+    untidied = {each.part for run in runs for each in status_of(run).get("untidied", ())}
+    for what, parts in (*_in_gitea(world), *_in_jira(company, runs), *_in_datahub(company, runs)):
+        if not untidied & parts:
+            yield f"{what} is left, and no run records that"
 
 
 def _in_gitea(world):
     for repository in (each for each in world.repositories if not each.is_deleted):
         pulls = repository.gitea.pull_requests(repository.name)
         for pull in (each for each in pulls if each["state"] == "open"):
-            yield "the pull request", [f"{name}#{pull['number']}" for name in repository.names]
+            yield f"the pull request {repository.label}#{pull['number']}", repository.names
         kept = {
             each["head"]["label"] for each in pulls if each["merged"] or each["state"] == "open"
         }
         for branch in repository.gitea.branches(repository.name).keys() - kept - {repository.base}:
-            yield "the branch", [branch]
+            yield f"the branch {branch} in {repository.label}", repository.names
 
 
 def _in_jira(company, runs):
@@ -57,7 +53,7 @@ def _in_jira(company, runs):
     owed = last and last.ticket and last.state.is_done and not last.ending.repaired
     for ticket in company.jira.tickets():
         if ticket.status != "Done" and not (owed and ticket.key == last.ticket.key):
-            yield "the ticket", [ticket.key]
+            yield f"the ticket {ticket.key}", {"Jira"}
 
 
 def _in_datahub(company, runs):
@@ -66,4 +62,4 @@ def _in_datahub(company, runs):
         runs = runs[:-1]
     for incident in sorted({run.key.incident_urn for run in runs}):
         if company.datahub.aspect(incident, "incidentInfo") and not is_resolved(company, incident):
-            yield "the active incident", [incident]
+            yield f"the active incident {incident}", {"DataHub"}
