@@ -19,7 +19,8 @@ from tidegate.runs.chat import ChatState
 from tidegate.runs.endings import CANCELLED
 from tidegate.runs.faults import DATAHUB, STORE, with_untidied
 from tidegate.runs.keys import document_urn
-from tidegate.runs.state import MEMO_KEY, Ending, RepositoriesView, Run, RunT, State
+from tidegate.runs.outline import memo_of
+from tidegate.runs.state import Ending, RepositoriesView, Run, RunT, State
 from workflows.context import GaveUp, RunContext, Stopped
 from workflows.patience import Abandoned
 from workflows.steps.chat import Chat
@@ -106,7 +107,7 @@ class BaseRunWorkflow(ABC, Generic[RunT]):
                 carried=run, said_in_chat=self._chat.said, poll_interval=full.poll_interval
             )
             # Left out, the memo would be the one from the very start until a worker next ran.
-            workflow.continue_as_new(request, memo={MEMO_KEY: run})
+            workflow.continue_as_new(request, memo=memo_of(run))
         except GaveUp as trouble:
             await self._give_up(f"Gave up on tidying and recording: {trouble}")
         return self.context.run

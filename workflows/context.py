@@ -117,7 +117,8 @@ class RunContext(Generic[RunT_co]):
         """Copy the run and its new audit entries to the store."""
         if entries := tuple(self._unsaved):
             await self.call(RunActivities.save_run, Checkpoint(run=self.run, entries=entries))
-            self._unsaved = [each for each in self._unsaved if each not in entries]
+            saved = {each.digest for each in entries}
+            self._unsaved = [each for each in self._unsaved if each.digest not in saved]
 
     @property
     def is_at_rest(self) -> bool:

@@ -41,7 +41,7 @@ def show(
     from starter.cli.views.run import print_edits, report
 
     async def look(client: "RunClient") -> None:
-        run = await client.get(run_id)
+        run = await client.get(run_id, or_outline=True)
         if diff and not as_json:
             print_edits(client, run)
         else:
@@ -57,7 +57,7 @@ def cancel(run_id: RunArgument, as_json: AsJson = False) -> None:
     from tidegate.runs.state import State
 
     async def end(client: "RunClient") -> None:
-        run = await client.get(run_id)
+        run = await client.get(run_id, or_outline=True)
         was_over = run.state.is_end
         if not was_over:
             await client.temporal.get_workflow_handle(run_id).cancel()

@@ -10,6 +10,7 @@ from starter.cli.output import Exit, console, note, print_json, print_result, pr
 from starter.cli.views import evidence
 from starter.cli.views.layout import print_diff
 from starter.client.launch import Launch
+from starter.client.memos import require_whole
 from starter.client.runs import RunClient, load_details, load_evidence_report
 from starter.client.signals import follow
 from tidegate.change.evidence.model import EvidenceReport
@@ -61,7 +62,7 @@ def report(
 
 async def report_launch(client: RunClient, launch: Launch, *, wait: bool, as_json: bool) -> None:
     """Say which run a command led to. With `wait`, follow it and exit by its state."""
-    run = await client.find(launch.run_id)
+    run = await client.find(launch.run_id, or_outline=True)
     if run is None and (record := await read_record(client.datahub, launch.run_id)):
         # Temporal has forgotten it; the done mark remains.
         lists: dict[str, list[object]] = {"pull_requests": [], "receipts": []}
@@ -90,7 +91,7 @@ async def report_launch(client: RunClient, launch: Launch, *, wait: bool, as_jso
 
 def print_edits(client: RunClient, run: Run) -> None:
     """Print the plan's edits as a diff, and any failed verification."""
-    details = load_details(client.store, run)
+    details = load_details(client.store, require_whole(run))
     analyses = details.analyses if details else {}
     if not any(each.report.patched for each in analyses.values()):
         note("The plan holds no edits." if details else "The run has no plan.")

@@ -19,6 +19,7 @@ from tidegate.runs.approval import is_void
 from tidegate.runs.audit import first_fault
 from tidegate.runs.keys import document_urn
 from tidegate.runs.messages import JudgedMessage
+from tidegate.runs.outline import RunOutline
 from tidegate.runs.plan import Plan
 from tidegate.runs.state import Run
 from tidegate.store import Store
@@ -37,6 +38,8 @@ _UNJUDGED = ("not judged", "")
 def view_of(store: Store, run: Run, reader: str) -> Json:
     """From one state, so that the digest fits the diff. If the store fails, a note says so."""
     view = _from_state(run, reader)
+    if isinstance(run, RunOutline):
+        return view | {"notes": [_STORE_UNAVAILABLE]}
     try:
         view["audit"] = _audit(store, run)
         if evidence_report := load_evidence_report(store, run):
