@@ -43,6 +43,7 @@ from tidegate.change.model import ALTERS_TABLE, EvidenceView, migration_of, no_e
 from tidegate.clients.forges import forge_for
 from tidegate.clients.git.analyzer import RepoAnalyzer, git_repository
 from tidegate.clients.processes import CommandResult, run_repository_command
+from tidegate.clients.sandbox import Sandbox
 from tidegate.clients.warehouse.validation import validate
 from tidegate.config.policies import EvidenceCommand
 from tidegate.config.settings import RepositorySettings, Settings
@@ -100,8 +101,8 @@ async def analyze_change(
 
     async def analyze(repository: RepositorySettings) -> tuple[str, _RepoResult]:
         forge = forge_for(repository, http)
-        secrets = [secret.variable for secret in settings.secrets]
-        analyzer = RepoAnalyzer(git_repository(forge, settings.data_dir), repository, secrets)
+        sandbox = Sandbox.of(settings)
+        analyzer = RepoAnalyzer(git_repository(forge, settings.data_dir), repository, sandbox)
         request = PackageRequest.of(snapshot, tuple(changes), repository.dialect)
         async with turn:
             base = await forge.base_branch()
@@ -305,7 +306,7 @@ def run_for_reports(
             folder,
             repository.command_timeout,
             repository.command_env,
-            analyzer.secret_variables,
+            analyzer.sandbox,
             variables,
         )
         fresh = (path for path in _matches(folder, command.reports) if not path.is_symlink())
