@@ -1,15 +1,17 @@
 """The text that a run publishes: its commits, pull requests, ticket and DataHub incident."""
 
 import textwrap
+from collections.abc import Sequence
 
 from tidegate.core.markdown import without_references
 from tidegate.core.prose import Code, Heading, Prose, paragraph
 from tidegate.core.wording import clipped, in_utc, listed, one_line
 from tidegate.reports import sections
 from tidegate.reports.kinds import presenter_of
+from tidegate.reports.one_repository import OneRepository
 from tidegate.runs.plan import Plan
 from tidegate.runs.repo_change import RepoAnalysis
-from tidegate.runs.state import Ending, Run
+from tidegate.runs.state import Ending, Run, RunHeader
 
 
 def pull_request_title(run: Run) -> str:
@@ -27,7 +29,8 @@ def pull_request_body(run: Run, plan: Plan, repository: str, offered: RepoAnalys
     """Write the description of the run's pull request in one repository."""
     presenter = presenter_of(run)
     text = presenter.pull_request_text()
-    findings = [each for each in plan.findings if each.repository in (repository, None)]
+    here = OneRepository.of(run, repository)
+    plan = here.plan(plan)
     notes = []
     if offered.checks:
         passed = listed([check.name for check in offered.checks if check.outcome == "passed"])
@@ -47,18 +50,20 @@ def pull_request_body(run: Run, plan: Plan, repository: str, offered: RepoAnalys
         "the edits when the base branch changes under them.",
     ]
     return (
-        *presenter.subject(),
+        *here.prose(presenter.subject()),
         Heading("What was edited, and how it was checked"),
         paragraph(text.aim),
-        *sections.bullets([sections.edited_file(file) for file in offered.report.patched]),
+        *sections.bullets(
+            [sections.edited_file(file, repository) for file in offered.report.patched]
+        ),
         *notes,
         *(
-            sections.needs_a_person(run, findings)
+            sections.needs_a_person(run, plan.findings)
             or (Heading("What needs a person"), paragraph("Nothing but this review."))
         ),
         *sections.section("What happens next", [(each,) for each in next_steps]),
         *sections.how_to_approve(run, plan),
-        *presenter.details(plan),
+        *here.prose(presenter.details(plan)),
         *sections.downstream(run, plan),
         *sections.footer(run),
     )
@@ -93,9 +98,24 @@ def reminder(run: Run) -> Prose:
     return (paragraph(reminder_text(run)),)
 
 
+def pull_request_reminder(run: Run, repository: str) -> Prose:
+    """Write the reminder as a comment in one repository, naming no other."""
+    here = OneRepository.of(run, repository)
+    return (paragraph(_reminder(run, [*dict.fromkeys(map(here.text, run.waiting_for))])),)
+
+
+def pull_request_closure(run: RunHeader, repository: str, reason: str) -> Prose:
+    """Write the comment that says why a pull request was closed, naming no other repository."""
+    return (paragraph(f"Closed by tidegate. {OneRepository.of(run, repository).text(reason)}"),)
+
+
 def reminder_text(run: Run) -> str:
     """Say what the run waits for, and when it expires."""
-    awaited = listed(run.waiting_for)
+    return _reminder(run, run.waiting_for)
+
+
+def _reminder(run: Run, waiting_for: Sequence[str]) -> str:
+    awaited = listed(waiting_for)
     return f"Reminder: this run waits for {awaited}. It expires on {in_utc(run.expires_at)}."
 
 

@@ -69,8 +69,11 @@ def _change(change: Change) -> Line:
     return (Code(change.column), " renamed to ", Code(change.new_name), f".{inferred}")
 
 
-def edited_file(file: FilePatch) -> Line:
-    """Say where a file was edited, and how the edit was checked."""
+def edited_file(file: FilePatch, shown_in: str | None = None) -> Line:
+    """Say where a file was edited, and how the edit was checked.
+
+    `shown_in` is the repository in which this is published, if it is in one.
+    """
     if file.action != "edit":
         what = "new" if file.action == "create" else "removed"
         return (Code(file.path), f": {what}. {file.method}")
@@ -80,12 +83,18 @@ def edited_file(file: FilePatch) -> Line:
     return (
         Code(file.path),
         f", {where}: {file.assurance}. {file.method}",
-        *(part for lesson, origin in origins.items() for part in _learned(lesson, origin)),
-        *_suggestions(file.suggestions),
+        *(
+            part
+            for lesson, origin in origins.items()
+            for part in _learned(lesson, origin, shown_in)
+        ),
+        *_suggestions(file.suggestions, shown_in),
     )
 
 
-def _learned(lesson: str, origin: LessonOrigin) -> Line:
+def _learned(lesson: str, origin: LessonOrigin, shown_in: str | None) -> Line:
+    if shown_in not in (None, origin.repository):
+        return (" Learned from a person's earlier edit (lesson ", Code(lesson), ").")
     place: Inline = origin.repository
     if origin.url:
         place = Link(f"{origin.repository}#{origin.pull_request}", origin.url)
@@ -93,14 +102,14 @@ def _learned(lesson: str, origin: LessonOrigin) -> Line:
     return (" Learned from ", *source, " (lesson ", Code(lesson), ").")
 
 
-def _suggestions(edits: Sequence[LearnedEdit]) -> Iterator[Inline]:
+def _suggestions(edits: Sequence[LearnedEdit], shown_in: str | None) -> Iterator[Inline]:
     for edit in edits:
         before, after = (
             Code(clipped(one_line(code), _LONGEST_SUGGESTION)) for code in (edit.before, edit.after)
         )
         advice: Line = ("write ", after, " for ", before) if edit.after else ("remove ", before)
         yield from (" Suggestion, not proved and not applied: ", *advice, ".")
-        yield from _learned(edit.lesson, edit.origin)
+        yield from _learned(edit.lesson, edit.origin, shown_in)
 
 
 def needs_a_person(run: Run, findings: Sequence[RunFinding]) -> Prose:
@@ -109,7 +118,9 @@ def needs_a_person(run: Run, findings: Sequence[RunFinding]) -> Prose:
         return ()
     return (
         Heading("What needs a person"),
-        *bullets([(*_finding(run, each), *_suggestions(each.suggestions)) for each in findings]),
+        *bullets(
+            [(*_finding(run, e), *_suggestions(e.suggestions, e.repository)) for e in findings]
+        ),
         paragraph(
             "Fix each on the base branch and the run will notice, or waive it: ",
             Code(f"tidegate waive {run.id} FINDING --reason WHY"),

@@ -107,7 +107,7 @@ class CodeReadings:
     def _index(self, repository: str, report: PatchReport) -> None:
         affected = {file.path: self._affected(repository, file) for file in report.files}
         self.places += (place for file in affected.values() for place in file.places)
-        untouched = CodeReading(doubt=_shared_doubt(report))
+        untouched = CodeReading(doubt=_shared_doubt(repository, report))
         for path in dict.fromkeys((*report.readers, *affected)):
             reading = CodeReading((affected[path],)) if path in affected else untouched
             self._files.add(path.split("/"), reading)
@@ -157,12 +157,13 @@ def _worst(readings: Sequence[CodeReading]) -> CodeReading | None:
     return CodeReading(tuple(files), next((each.doubt for each in readings if each.doubt), ""))
 
 
-def _shared_doubt(report: PatchReport) -> str:
+def _shared_doubt(repository: str, report: PatchReport) -> str:
     """Name a patched macro, if any: its callers need no edit, yet break without the patch."""
     readers = set(report.readers)
     for file in report.patched:
         if file.path not in readers and not file.path.lower().endswith(_DECLARATION_SUFFIXES):
-            return f"Its own file needs no edit, but it may call {file.path}, which does."
+            macro = f"{repository}:{file.path}"
+            return f"Its own file needs no edit, but it may call {macro}, which does."
     return ""
 
 
