@@ -25,8 +25,12 @@ RUN mkdir -p /opt/dbt \
     fi
 
 FROM ${PYTHON_IMAGE}
+# A program that its user may run but not read is non-dumpable, like the worker. These hold tokens
+# in their environment, and most containers do not let bubblewrap hide them from commands.
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends ca-certificates curl git tini \
+    && apt-get install --yes --no-install-recommends bubblewrap ca-certificates curl git tini \
+    && chmod 711 /usr/bin/tini /usr/bin/curl /usr/bin/git \
+        /usr/lib/git-core/git /usr/lib/git-core/git-remote-http \
     && rm -rf /var/lib/apt/lists/* \
     && groupadd --gid 10001 tidegate \
     && useradd --uid 10001 --gid 10001 --home-dir /tmp --no-create-home tidegate \

@@ -1,4 +1,4 @@
-"""Keeps the git cache within its limit. Whatever is dropped is fetched again when it is needed."""
+"""Keeps the git cache private and within its limit. What is dropped is fetched again."""
 
 import asyncio
 import os
@@ -18,6 +18,14 @@ _IDLE_POLL_SECONDS = 0.2
 _DROPPED = "dropped-"
 
 log = structlog.get_logger()
+
+
+def close_git_cache_to_others(settings: Settings) -> None:
+    """Make the cache's folder its owner's alone. If it cannot be made, the first fetch says so."""
+    with suppress(OSError):
+        settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        (settings.data_dir / "git").mkdir(exist_ok=True)
+        (settings.data_dir / "git").chmod(0o700)
 
 
 async def trim_git_cache_forever(settings: Settings) -> NoReturn:

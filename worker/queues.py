@@ -26,6 +26,7 @@ from tidegate.core.errors import Unavailable
 
 # A worker renews its poll about once a minute.
 POLLER_LIFETIME = timedelta(seconds=90)
+_SANDBOX = " sandbox="
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,13 @@ class QueueState:
 
     workers: int
     oldest_task: timedelta
+    protections: Mapping[str, str]
+    """By worker: what it confines repositories' commands with. Empty if it does not say."""
+
+
+def identity_with(name: str, protection: str) -> str:
+    """Return the name under which a worker polls. `doctor` reads the protection from it."""
+    return f"{name}{_SANDBOX}{protection}"
 
 
 async def read_queue(client: Client, name: str, *, activities: bool = False) -> QueueState:
@@ -49,8 +57,10 @@ async def read_queue(client: Client, name: str, *, activities: bool = False) -> 
         )
     )
     since = datetime.now(UTC) - POLLER_LIFETIME
+    recent = [e.identity for e in found.pollers if e.last_access_time.ToDatetime(UTC) > since]
     return QueueState(
-        workers=sum(each.last_access_time.ToDatetime(UTC) > since for each in found.pollers),
+        workers=len(recent),
+        protections={name: said for name, _, said in (e.partition(_SANDBOX) for e in recent)},
         oldest_task=found.stats.approximate_backlog_age.ToTimedelta(),
     )
 
@@ -96,7 +106,8 @@ class Router(Interceptor):
 class WorkerGroup:
     """Runs its workers for the length of an `async with` block."""
 
-    def __init__(self) -> None:
+    def __init__(self, identity: str | None = None) -> None:
+        self._identity = identity
         self._workers: list[Worker] = []
         self._polling: Sequence[asyncio.Task[None]] = ()
         self.broken = asyncio.Event()
@@ -106,6 +117,7 @@ class WorkerGroup:
         """Add a worker. The arguments are those of Temporal's `Worker`."""
         # Without a name for the build, the SDK hashes every loaded module.
         options.setdefault("build_id", f"tidegate-{version('tidegate')}")
+        options.setdefault("identity", self._identity)
         self._workers.append(Worker(*arguments, **options, on_fatal_error=self._note_failure))
 
     async def __aenter__(self) -> Self:

@@ -33,10 +33,12 @@ from activities.scheduled import NewSweeper, ReviewActivities, TriggerActivities
 from activities.tickets import TicketActivities
 from tidegate.clients.advice import ask_for_rationale
 from tidegate.clients.http import new_http_client
+from tidegate.clients.sandbox import Sandbox
 from tidegate.config import Settings
 from tidegate.store import Store
+from worker.git_cache import close_git_cache_to_others
 from worker.metrics import Observer, start_at_zero
-from worker.queues import Router, WorkerGroup
+from worker.queues import Router, WorkerGroup, identity_with
 from worker.roles import Role, queues_of
 from workflows.change import ChangeWorkflow
 from workflows.drift import DriftWorkflow
@@ -84,7 +86,10 @@ async def build_worker(
             everything = _activities(Resources(settings, http, store), new_sweeper, indexed)
             apart = [each for each in everything if may_open_repositories(each)]
             start_at_zero(map(name_of, everything))
-            group = WorkerGroup()
+            await asyncio.to_thread(close_git_cache_to_others, settings)
+            protection = await asyncio.to_thread(lambda: Sandbox.of(settings).protection)
+            log.info("worker_sandbox", protection=protection.value)
+            group = WorkerGroup(identity_with(client.identity, protection))
             if queue := polled.get(Role.RUNS):
                 target = settings.temporal.repository_queue or queue
                 router = Router({name_of(each): target for each in apart})

@@ -3,7 +3,8 @@
 import asyncio
 import re
 import uuid
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Mapping
+from contextlib import suppress
 from typing import Literal
 
 import httpx
@@ -18,6 +19,8 @@ from tidegate.clients.forges import forge_for
 from tidegate.clients.git.analyzer import git_repository
 from tidegate.clients.http import new_http_client
 from tidegate.clients.jira import JiraClient
+from tidegate.clients.sandbox import Sandbox
+from tidegate.clients.sandbox.protection import COMPLETE, meaning_of
 from tidegate.clients.warehouse.validation import check_login
 from tidegate.config import Settings
 from tidegate.config.loading import config_path
@@ -32,7 +35,7 @@ from tidegate.patching.model import PatchRequest
 from tidegate.patching.sql import SqlPatcher
 from tidegate.runs.approval import approver_urns
 from tidegate.store import Store
-from worker.queues import POLLER_LIFETIME, count_workers
+from worker.queues import POLLER_LIFETIME, count_workers, read_queue
 from worker.roles import Role, queues_of
 
 SCRATCH_URN = "urn:li:tag:tidegate-doctor"
@@ -68,6 +71,7 @@ async def diagnose(settings: Settings, *, write: bool) -> list[Check]:
         if any(grant.secrets for grant in settings.grants):
             probes["Grant tokens"] = asyncio.to_thread(_grant_tokens, settings)
         checks = await asyncio.gather(*(_check(name, probe) for name, probe in probes.items()))
+        checks += await sandbox_notes(settings)
         if any(check.name == "DataHub" and check.status == "ok" for check in checks):
             checks += await catalog_notes(settings, datahub)
     return [*policy_notes(settings), *checks]
@@ -97,6 +101,34 @@ async def catalog_notes(settings: Settings, client: DataHubClient) -> list[Check
         found = [Check(name=name, status="warning", detail=warning) for warning in warnings]
         checks += found or [Check(name=name, status="ok", detail=summary)]
     return checks
+
+
+async def sandbox_notes(settings: Settings) -> list[Check]:
+    """Say what confines repositories' commands, in the word of the workers that would run them."""
+    queue = settings.temporal.repository_queue or settings.temporal.task_queue
+    said: Mapping[str, str] = {}
+    with suppress(TidegateError):  # Temporal's own check says why
+        async with open_run_client(settings) as client:
+            said = (await read_queue(client.temporal, queue, activities=True)).protections
+    subjects = {
+        f"On {some_of(sorted(name for name in said if said[name] == each), 3)}": each
+        for each in sorted(set(said.values()))
+    }
+    if not subjects:
+        here = await asyncio.to_thread(lambda: Sandbox.of(settings).protection)
+        subjects = {"No worker is up to ask. On one started here": here}
+    has_commands = settings.evidence.commands or any(
+        each.prepare or each.verify for each in settings.repositories
+    )
+    return [
+        Check(
+            name="Sandbox",
+            status="warning" if has_commands and protection not in COMPLETE else "ok",
+            detail=f"{subject}, {meaning_of(protection)}"
+            + ("" if has_commands else " No repository has a command."),
+        )
+        for subject, protection in subjects.items()
+    ]
 
 
 async def _properties(settings: Settings, client: DataHubClient) -> tuple[str, list[str]]:

@@ -1,10 +1,11 @@
 """Connections to SQLite or PostgreSQL, and migrations on first use."""
 
 import os
+import stat
 import threading
 import weakref
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +32,8 @@ class Database:
     @property
     def name(self) -> str:
         """Its file or URL, without the password, for messages."""
-        return str(self._file or self._url.render_as_string(hide_password=True))
+        url = self._url.difference_update_query(["password", "sslpassword"])
+        return str(self._file or url.render_as_string(hide_password=True))
 
     @property
     def exists(self) -> bool:
@@ -96,7 +98,7 @@ class Database:
 
     def _create_engine(self) -> sa.Engine:
         if self._file:
-            self._file.parent.mkdir(parents=True, exist_ok=True)
+            _make_private(self._file)
             return sa.create_engine(self._url, connect_args={"timeout": 30})
         try:
             timeout = os.environ.get("PGCONNECT_TIMEOUT", "10")
@@ -139,6 +141,17 @@ class Records:
 
     def __init__(self, database: Database) -> None:
         self._database = database
+
+
+def _make_private(file: Path) -> None:
+    """Create the SQLite file for its owner alone. One that exists keeps its group's rights."""
+    file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    # Opening a file that exists, and closing it, would drop this process's SQLite locks on it.
+    with suppress(FileExistsError):
+        file.touch(mode=0o600, exist_ok=False)
+    with suppress(OSError):  # somebody else's, or on a read-only disk
+        if (mode := file.stat().st_mode) & stat.S_IRWXO:
+            file.chmod(stat.S_IMODE(mode) & ~stat.S_IRWXO)
 
 
 def _add_password(

@@ -5,28 +5,18 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from enum import StrEnum
 from pathlib import Path
 from typing import Self
 
 from tidegate.clients.sandbox import bubblewrap, kernel
 from tidegate.clients.sandbox.launch import Launch
 from tidegate.clients.sandbox.private import own_code, private_paths, secrets_of
+from tidegate.clients.sandbox.protection import Protection
 from tidegate.config import Settings
 from tidegate.config.secrets import Secret
 from tidegate.core.errors import SetupError
 
 _LONG_PART = 24
-
-
-class Protection(StrEnum):
-    """How much a repository's command is kept from, the strongest first."""
-
-    BUBBLEWRAP = "bubblewrap"
-    LANDLOCK = "landlock"
-    PROCESSES = "landlock-processes"
-    NON_DUMPABLE = "non-dumpable"
-    NONE = "none"
 
 
 @dataclass(frozen=True)

@@ -53,7 +53,7 @@ def own_code() -> list[Path]:
     """Return the folders of the code that this process runs, which it would run again."""
     root = Path(__file__).parents[3]
     folders = (Path(sys.prefix), Path(sys.base_prefix), *(root / name for name in _PACKAGES))
-    return sorted({_real(each) for each in folders if each.is_dir()} - {Path("/")})
+    return sorted({_real(each) for each in folders if os.access(each, os.X_OK)} - {Path("/")})
 
 
 def _secret_files(value: object) -> Iterator[Path]:
