@@ -72,8 +72,10 @@ def test_a_second_run_needs_less_hand_work_and_a_revert_retires_the_lesson(world
     assert gitea.read(taxis, "fares.sql", head).decode() == cast
     assert b"driver_name driver" in gitea.read(taxis, "drivers.sql", head)
     assert b"null" not in gitea.read(taxis, "dates.sql", head)
-    for words in (first["run_id"], first["pull_requests"][0]["url"], "null::date as day"):
+    for words in ("null::date as day", on_offer(world)["retype"]["id"]):
         assert words in pull["body"]
+    for words in (first["run_id"], shop.partition("/")[2]):
+        assert words not in pull["body"].replace("\\", "")
     assert "null::date as day" in jira.tickets()[-1].description
     assert not second["findings"][0]["suggestions"], "code stays out of the history"
 

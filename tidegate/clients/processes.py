@@ -19,7 +19,6 @@ from pathlib import Path
 from typing import Any
 
 from tidegate.clients.sandbox import Sandbox
-from tidegate.config.secrets import Secret
 from tidegate.core.errors import SetupError
 from tidegate.core.value import Value
 from tidegate.core.wording import headline, printable
@@ -36,6 +35,7 @@ _SHORTEST_SECRET = 6
 _POLL_SECONDS = 0.05
 _ALWAYS_PASSED = ("HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "TMPDIR")
 _PASSWORD_IN_URL = re.compile(r"(://[^\s:/@]*:)[^\s/@]+@")
+_NO_SECRETS = Sandbox()
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
 
@@ -133,13 +133,11 @@ def run_repository_command(
     folder: Path,
     timeout: timedelta,
     extra_env_names: Collection[str] = (),
-    sandbox: Sandbox | Collection[str] = (),
+    sandbox: Sandbox = _NO_SECRETS,
     variables: Mapping[str, str] | None = None,
 ) -> CommandResult:
     """Run `argv` in `folder`, with no shell, few variables, and none of the sandbox's secrets."""
     require_repository_permit()
-    if not isinstance(sandbox, Sandbox):
-        sandbox = Sandbox(tuple(map(Secret, sandbox)))
     if exposed := sorted(set(extra_env_names) & {each.variable for each in sandbox.secrets}):
         raise SetupError(
             f"`command_env` names {exposed[0]}, which holds one of tidegate's own tokens.",

@@ -12,6 +12,7 @@ from tidegate.catalog.model import Dataset
 from tidegate.code.sql.dialects import rules_to_try
 from tidegate.config.integrations import WarehouseSettings
 from tidegate.core.table_name import TableName
+from tidegate.core.urns import parse_dataset
 
 # Each gives database, schema, table, column and type.
 _CATALOGS = {
@@ -107,6 +108,21 @@ def why_not_measurable(dataset: Dataset, warehouse: WarehouseSettings) -> str | 
         return f"{table} is not in warehouse.allowlist"
     if len(TableName.parse(table)) != 3:
         return f"{table} is not named as database.schema.table"
+    return _why_a_namesake(dataset, warehouse)
+
+
+def _why_a_namesake(dataset: Dataset, warehouse: WarehouseSettings) -> str | None:
+    """Say why the warehouse's table of this name is another one, if it is."""
+    if (urn := parse_dataset(dataset.urn)) is None:
+        return None
+    table, environment = dataset.table, warehouse.environment
+    if urn.env.casefold() != environment.casefold():
+        return f"{table} is in {urn.env}, and warehouse.environment is {environment}"
+    # dbt's instance names a project, and says nothing of the warehouse.
+    instance, ours = ".".join(TableName.parse(urn.name)[:-3]), warehouse.platform_instance or ""
+    if dataset.platform != "dbt" and instance.casefold() != ours.casefold():
+        theirs = f"the platform instance {instance}" if instance else "no platform instance"
+        return f"{table} is in {theirs}, and warehouse.platform_instance is {ours or 'not set'}"
     return None
 
 
