@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from tidegate.core.wording import count, in_utc
+from tidegate.core.wording import count, in_utc, listed
 from tidegate.runs.faults import FOLLOW
 from tidegate.runs.state import Ending, Run, State
 
@@ -95,6 +95,21 @@ def merged_without_approval(run: Run) -> bool:
         repo.is_merged or any(each.merged_unapproved for each in repo.earlier)
         for repo in run.proposals
     )
+
+
+def with_removals_noted(ending: Ending, run: Run) -> Ending:
+    """Say which repositories the ending does not speak for, and what was left in them."""
+    removed = {
+        name: repo
+        for name, repo in run.removed_repositories.items()
+        if name not in run.policy.repositories
+    }
+    if not removed:
+        return ending
+    left = [repo.label for repo in removed.values() if repo and repo.is_open]
+    notes = [f"Taken out of the configuration, and so not checked: {listed(list(removed))}."]
+    notes += [f"Last seen open, and left so: {listed(left)}."] if left else []
+    return ending.replace(reason=" ".join([ending.reason, *notes]))
 
 
 def issues(run: Run) -> list[str]:
