@@ -1,30 +1,35 @@
 """Approvals: who may give one, which were given elsewhere, and whether one still holds."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
 
+import structlog
 from temporalio import activity
 
 from activities.resources import Activities
 from tidegate.catalog.fingerprints.computing import describe_differences
 from tidegate.catalog.fingerprints.model import CatalogFingerprint, FactName
 from tidegate.change.model import ChangeRun
+from tidegate.change.overrides import why_other_blocks
 from tidegate.clients.datahub.reader import identify
 from tidegate.clients.datahub.snapshot import read_fingerprint
-from tidegate.config.integrations import IdentityService
+from tidegate.clients.datahub.users import why_barred
 from tidegate.core.changes import Rename
+from tidegate.core.errors import Refused, SetupError
 from tidegate.core.value import Value, digest_of
 from tidegate.kinds import AnyRun
 from tidegate.runs.approval import (
-    AccountAction,
+    CLAIM_REFUSED,
+    UNPROVED_REQUESTER,
     approver_urns,
     authorize_owner,
-    merge_actions,
+    request_voucher_digest,
     required_approvals,
-    review_actions,
     select_findings,
-    transition_actions,
     voucher_digest,
+    why_unbound,
 )
 from tidegate.runs.approval_baseline import (
     Successors,
@@ -32,10 +37,21 @@ from tidegate.runs.approval_baseline import (
     unexpected_differences,
     watched_columns,
 )
+from tidegate.runs.external_approvals import (
+    AccountAction,
+    merge_actions,
+    review_actions,
+    reviews_in,
+    transition_actions,
+    withdrawals,
+)
 from tidegate.runs.forge import Ticket
+from tidegate.runs.keys import RunKey
 from tidegate.runs.messages import Action, ApprovalRequest, Authorization, ExternalApproval, Message
 from tidegate.runs.repo_change import RepoChange
 from tidegate.runs.state import Run
+
+_Dated = tuple[datetime, ExternalApproval]
 
 
 class AuthorizationRequest(Value):
@@ -53,6 +69,17 @@ class ApprovalSources(Value):
     proposals: tuple[RepoChange, ...]
     """Those whose pull request, open or merged, holds the plan's edits."""
     ticket: Ticket | None
+    revocable: tuple[Message, ...] = ()
+    """The approvals that count, and may be taken back there."""
+    is_approved: bool = False
+    """No approval is awaited, so only what takes one back matters."""
+
+
+class Requester(Value):
+    """Whom a change's input names as having asked for it."""
+
+    key: RunKey
+    urn: str
 
 
 class BaselineCheck(Value):
@@ -76,24 +103,41 @@ class ApprovalActivities(Activities):
             voucher_digest(run.id, request.action, request.message),
             digest_of([run.started_at, run.chain]),
         )
-        if request.message.claimed and not (via or resources.settings.approval.accept_claims):
-            return Authorization(refusal="Claimed identities are refused (approval.accept_claims).")
-        return (await self._entitlement(request)).replace(via=via)
+        action, message, jira = request.action, request.message, resources.settings.jira
+        if via or not message.claimed:
+            refusal = await why_barred(resources.datahub, message.principal)
+        else:
+            refusal = None if resources.settings.approval.accept_claims else CLAIM_REFUSED
+        if action == "override":
+            refusal = refusal or why_other_blocks(run, message)
+        if refusal := refusal or why_unbound(run, action, message):
+            return Authorization(refusal=refusal, via=via)
+        is_review = any(reviews_in(repo, [message]) for repo in run.proposals)
+        revocable = is_review or bool(jira and jira.reject_status)
+        return (await self._entitlement(request)).replace(via=via, revocable=revocable)
+
+    @activity.defn(name="check_requester")
+    async def check_requester(self, requester: Requester) -> str | None:
+        """Say why a change's requester is not believed, or return None if they are."""
+        resources, digest = self._resources, request_voucher_digest(requester.key, requester.urn)
+        # Spent on itself, the voucher serves every attempt at this change.
+        if not await asyncio.to_thread(resources.store.vouchers.spend, digest, digest):
+            return UNPROVED_REQUESTER
+        return await why_barred(resources.datahub, requester.urn)
 
     @activity.defn(name="collect_answers")
     async def collect_external_approvals(self, sources: ApprovalSources) -> list[ExternalApproval]:
-        """Find new reviews, merges and transitions by DataHub users, oldest first."""
-        resources, question = self._resources, sources.question
-        identities = resources.settings.identities
-        actions = [found async for found in self._actions(sources)]
-        answers = []
-        for service, action in sorted(actions, key=lambda found: found[1].at):
-            user = await identify(
-                resources.datahub, identities, service, action.account, action.email
-            )
-            if user:
-                answers.append(action.as_answer(question, user))
-        return answers
+        """Find withdrawn reviews, and then new reviews, merges and transitions, oldest first."""
+        question, withdrawn, answers = sources.question, [], []
+        for repo in sources.proposals:
+            with _unless_unreadable(repo.repository):
+                gone, given = await self._answers_in(repo, sources)
+                withdrawn += gone
+                answers += given
+        with _unless_unreadable("the ticket"):
+            answers += await self._answers_on_ticket(sources)
+        answers.sort(key=lambda found: found[0])
+        return [*withdrawn, *(e for _, e in answers if e.message.id not in question.heard)]
 
     @activity.defn(name="look_at_facts")
     async def compare_with_baseline(self, run: AnyRun) -> BaselineCheck:
@@ -136,33 +180,59 @@ class ApprovalActivities(Activities):
         found = authorize_owner(request.run, message.principal, owners, users)
         return found if found.refusal else found.replace(finding_ids=finding_ids)
 
-    async def _actions(
-        self, sources: ApprovalSources
-    ) -> AsyncIterator[tuple[IdentityService, AccountAction]]:
-        settings, question = self._resources.settings, sources.question
-        for repo in sources.proposals:
-            service = settings.repository(repo.repository).forge
-            forge = self._resources.forge(repo.repository)
-            actions = merge_actions(service, repo) if settings.approval.accept_merges else []
-            if settings.approval.accept_reviews and repo.pull_request:
-                reviews = await forge.approving_reviews(repo.pull_request.number)
-                actions += review_actions(service, question, repo, reviews)
-            for action in actions:
-                if action.answers(question):
-                    by_email = settings.identities.needs_email(service, action.account)
-                    email = await forge.verified_email(action.account) if by_email else None
-                    yield service, action._replace(email=email)
-        ticket, jira = sources.ticket, settings.jira
-        if ticket and jira and (jira.approve_status or jira.reject_status):
-            transitions = await self._resources.jira.transitions(ticket.id)
-            for action in transition_actions(
-                ticket, transitions, jira.approve_status, jira.reject_status
-            ):
-                if action.answers(question):
-                    yield "jira", action
+    async def _answers_in(
+        self, repo: RepoChange, sources: ApprovalSources
+    ) -> tuple[list[ExternalApproval], list[_Dated]]:
+        """The withdrawn reviews of one pull request, and the answers on it that are unjudged."""
+        settings, question, pull = self._resources.settings, sources.question, repo.pull_request
+        if pull is None or (sources.is_approved and not reviews_in(repo, sources.revocable)):
+            return [], []
+        service, policy = settings.repository(repo.repository).forge, settings.approval
+        forge = self._resources.forge(repo.repository)
+        reviews = await forge.approving_reviews(pull.number)
+        withdrawn = withdrawals(repo, sources.revocable, reviews)
+        if sources.is_approved and not withdrawn:
+            return [], []
+        answers = []
+        for action in (
+            *review_actions(service, question, repo, reviews, accepted=policy.accept_reviews),
+            *merge_actions(service, repo, accepted=policy.accept_merges),
+        ):
+            if action.id not in question.heard:
+                by_email = settings.identities.needs_email(service, action.account)
+                if by_email and not action.objection:
+                    action = action._replace(email=await forge.verified_email(action.account))
+                answers.append(await self._as_answer(action, question))
+        return withdrawn, answers
+
+    async def _answers_on_ticket(self, sources: ApprovalSources) -> list[_Dated]:
+        ticket, jira, question = sources.ticket, self._resources.settings.jira, sources.question
+        approve = None if sources.is_approved or not jira else jira.approve_status
+        if not (ticket and jira and (approve or jira.reject_status)):
+            return []
+        transitions = await self._resources.jira.transitions(ticket.id)
+        return [
+            await self._as_answer(action, question)
+            for action in transition_actions(ticket, transitions, approve, jira.reject_status)
+            if action.answers(question)
+        ]
+
+    async def _as_answer(self, action: AccountAction, question: ApprovalRequest) -> _Dated:
+        datahub, identities = self._resources.datahub, self._resources.settings.identities
+        user = await identify(datahub, identities, action.service, action.account, action.email)
+        return action.at, action.as_answer(question, user)
 
     async def _successors(self, run: Run) -> Successors:
         names = {each.column: each.new_name for each in run.changes if isinstance(each, Rename)}
         if isinstance(run, ChangeRun):
             names = await self._resources.successors(run)
         return {change.column: names.get(change.column) for change in run.changes}
+
+
+@contextmanager
+def _unless_unreadable(source: str) -> Iterator[None]:
+    """Pass over a repository or ticket that is gone or shut, so that the others are still heard."""
+    try:
+        yield
+    except (SetupError, Refused) as error:
+        structlog.get_logger().warning("answers_unreadable", source=source, reason=str(error))

@@ -11,6 +11,7 @@ from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
 
+import httpx
 from pydantic import BaseModel, ValidationError
 
 from devstack import binaries, configuration, processes
@@ -46,6 +47,7 @@ _REAL_SERVICE_VARIABLES = (
     "TIDEGATE_SERVICE__",
     "TIDEGATE_STORE__",
     "TIDEGATE_TEMPORAL__",
+    "TIDEGATE_TOKEN",
 )
 
 
@@ -313,6 +315,7 @@ class Stack:
         processes.stop(old for name, old in self._state.processes.items() if name in due)
         started = {name: self._start_tidegate(name, digest) for name in due}
         if service:
+            self._ensure_person()
             self._ensure_service_token(settings.store_url)
         if new := started.get("worker"):
             self._await(new, lambda: "worker_ready" in started["worker"].output())
@@ -329,6 +332,19 @@ class Stack:
             command += ["worker"]
         env = self.command_environment()
         return self._start(name, partial(Process.start, f"The {name}", command, env=env))
+
+    def _ensure_person(self) -> None:
+        """Make the person a user in DataHub, since a token works for nobody else."""
+        url = f"{self.datahub_url}/openapi/v3/entity/corpuser?async=false"
+        body = [{"urn": user_urn(PERSON), "corpUserKey": {"value": {"username": PERSON}}}]
+        try:
+            # Plain HTTP on loopback, so no certificates need loading.
+            httpx.post(url, json=body, timeout=30, trust_env=False, verify=False).raise_for_status()
+        except httpx.HTTPError as error:
+            raise Unavailable(
+                f"The DataHub stand-in did not take the user {PERSON} ({error}).",
+                "Run `tidegate dev up` again.",
+            ) from error
 
     def _ensure_service_token(self, store_url: str) -> None:
         """Give the person a token for the service, unless the store still honours the last."""

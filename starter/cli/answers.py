@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from starter.cli.output import QUEUED, Exit, print_json, say
-from starter.cli.shared import AsJson, AsUser, RunArgument, principal, with_client
+from starter.cli.shared import AsJson, AsUser, RunArgument, with_client
 from tidegate.core.errors import BadInput, SetupError
 from tidegate.core.urns import short_name
 from tidegate.core.wording import listed, printable
@@ -26,17 +26,19 @@ _LONGEST_CLAIM = 1000
 Comment = Annotated[
     str, typer.Option("--comment", "--reason", metavar="TEXT", help="Kept with the decision.")
 ]
+PlanDigest = Annotated[
+    str | None,
+    typer.Option(
+        "--plan",
+        metavar="DIGEST",
+        help="The plan that you read. Without it, the current one is shown and answered.",
+    ),
+]
 
 
 def approve(
     run_id: RunArgument,
-    plan: Annotated[
-        str | None,
-        typer.Option(
-            metavar="DIGEST",
-            help="The plan that you read. Without it, the current one is shown and approved.",
-        ),
-    ] = None,
+    plan: PlanDigest = None,
     command: Annotated[
         str,
         typer.Option(
@@ -67,18 +69,20 @@ def waive(
         typer.Argument(metavar="FINDING", help="Its id, its FILE:LINE, FILE or URN, or `all`."),
     ],
     reason: Annotated[str, typer.Option(help="Why it needs no fix.")],
+    plan: PlanDigest = None,
     user: AsUser = None,
     as_json: AsJson = False,
 ) -> None:
     """Let a run finish without a fix for a finding."""
     if not reason.strip():
         raise BadInput("A waiver needs a reason.", "Say why in --reason.")
-    _answer_run("waive", run_id, user, as_json, finding=finding, comment=reason)
+    _answer_run("waive", run_id, user, as_json, plan=plan, finding=finding, comment=reason)
 
 
 def override(
     run_id: RunArgument,
     reason: Annotated[str, typer.Option(help="Why the change should go ahead all the same.")],
+    plan: PlanDigest = None,
     user: AsUser = None,
     as_json: AsJson = False,
 ) -> None:
@@ -88,7 +92,7 @@ def override(
     """
     if not reason.strip():
         raise BadInput("An override needs a reason.", "Say why in --reason.")
-    _answer_run("override", run_id, user, as_json, comment=reason)
+    _answer_run("override", run_id, user, as_json, plan=plan, comment=reason)
 
 
 def receipt(
@@ -184,16 +188,19 @@ def _answer_run(
     command: str = "",
 ) -> None:
     from starter.cli.views.run import report
+    from starter.client.senders import identify_sender
     from starter.client.signals import override_block, tell, watch
+    from tidegate.change.overrides import blocks_digest
     from tidegate.runs.messages import MAX_COMMENT_LENGTH, Message
 
     if len(comment) > MAX_COMMENT_LENGTH:
         raise BadInput(f"The text is longer than {MAX_COMMENT_LENGTH} characters.", "Shorten it.")
 
     async def send(client: "RunClient") -> None:
-        who, digest = principal(client.settings, user), plan
+        sender, digest = await identify_sender(client, user), plan
         run = await client.get(run_id)
-        if action == "approve" and plan is None and not run.state.is_end:
+        restarts = action == "override" and run.state.is_end and bool(run.blocks)
+        if action != "reject" and plan is None and (restarts or not run.state.is_end):
             run = await watch(client, run_id, lambda run: run.plan or run.trouble, _PLAN_SECONDS)
             if run.plan is None and not run.state.is_end:
                 raise BadInput(
@@ -204,17 +211,17 @@ def _answer_run(
                 report(client, run, as_json=False, next_steps=False)
                 say()
         message = Message(
-            principal=who,
+            principal=sender.urn,
             plan_digest=printable(digest or "").strip().lower(),
-            finding=printable(finding),
+            finding=blocks_digest(run) if action == "override" else printable(finding),
             comment=printable(comment),
             command=printable(command),
         )
         if action == "override" and run.state.is_end and run.blocks:
-            run, verdict = await override_block(client, run, message)
+            run, verdict = await override_block(client, run, message, sender.proof)
         else:
-            run, verdict = await tell(client, run_id, action, message)
-        is_guess = user is None and client.settings.user is None
+            run, verdict = await tell(client, run_id, action, message, sender.proof)
+        is_guess = not sender.proof and user is None and client.settings.user is None
         _report(run, verdict, message, action, as_json=as_json, by_login_name=is_guess)
         if run.id != run_id and not (as_json or run.state.is_end):
             say(f"The change goes on as the run {run.id}.")
@@ -295,9 +302,10 @@ async def _submit(
     client: "RunClient", run_id: str, submission: "Submission", user: str | None, as_json: bool
 ) -> bool:
     from starter.cli.views.evidence import print_submission
+    from starter.client.senders import identify_sender
     from starter.client.signals import submit_evidence
 
-    result = await submit_evidence(client, run_id, submission, principal(client.settings, user))
+    result = await submit_evidence(client, run_id, submission, await identify_sender(client, user))
     print_submission(run_id, result, as_json=as_json)
     return result is not None and result.all_counted
 

@@ -1,4 +1,4 @@
-"""`tidegate token` and `key`: people's tokens for the service, and the encryption keys."""
+"""`tidegate token` and `key`: people's personal tokens, and the encryption keys."""
 
 from contextlib import suppress
 from datetime import timedelta
@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from starter.cli.output import note, print_json, print_result, say
-from starter.cli.shared import AsJson, load_settings
-from tidegate.core.errors import BadInput, did_you_mean
+from starter.cli.shared import AsJson, load_settings, with_catalog
+from tidegate.core.errors import BadInput, TidegateError, did_you_mean
 from tidegate.core.urns import person_urn
 
 if TYPE_CHECKING:
     from tidegate.store.tokens import PersonalToken, Tokens
 
 token_app = typer.Typer(
-    help="Give people access to `tidegate serve`.", no_args_is_help=True, rich_markup_mode=None
+    help="Let people prove who they are.", no_args_is_help=True, rich_markup_mode=None
 )
 key_app = typer.Typer(
     help="Encrypt what Temporal keeps.", no_args_is_help=True, rich_markup_mode=None
@@ -26,15 +26,16 @@ key_app = typer.Typer(
 def create_token(
     user: Annotated[str, typer.Argument(metavar="USER", help="A DataHub user's name or URN.")],
     expires: Annotated[
-        str | None,
-        typer.Option(metavar="DURATION", help="How long it lasts, such as 12h or 90d."),
-    ] = None,
+        str, typer.Option(metavar="DURATION", help="How long it lasts, such as 12h or 30d.")
+    ] = "90d",
     as_json: AsJson = False,
 ) -> None:
     """Print a new token. It is stored hashed, so it cannot be shown again."""
     urn = person_urn(user, "Give a DataHub user's name or URN.")
     name = urn.removeprefix("urn:li:corpuser:")
-    token, secret = _tokens().create(urn, None if expires is None else _lifetime(expires))
+    lifetime = _lifetime(expires)
+    _require_user(urn)
+    token, secret = _tokens().create(urn, lifetime)
     if as_json:
         print_json({**token.model_dump(), "token": secret})
     else:
@@ -99,6 +100,20 @@ def list_keys(as_json: AsJson = False) -> None:
         say(f"{key.id}  {'encrypts and decrypts' if key == first else 'decrypts'}")
     if not keys:
         say(f"There is no key in {keyring.source}, so nothing is encrypted.")
+
+
+def _require_user(urn: str) -> None:
+    """Refuse a token that could never work. An outage is no reason to: each use checks again."""
+    from tidegate.clients.datahub.users import why_barred
+
+    settings = load_settings()
+    try:
+        bar = with_catalog(settings, lambda catalog: why_barred(catalog.client, urn))
+    except TidegateError as error:
+        note(f"The token works only for an active DataHub user, which was not checked. {error}")
+        return
+    if bar:
+        raise BadInput(bar)
 
 
 def _lifetime(written: str) -> timedelta:

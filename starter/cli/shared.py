@@ -38,8 +38,8 @@ AsUser = Annotated[
     typer.Option(
         "--as",
         metavar="USER",
-        help="Your DataHub user name or URN; it is recorded as a claim. [default: `user` in the "
-        "configuration, else your login name]",
+        help="Your DataHub user name or URN, as a claim. To answer a run or to ask for a change, "
+        "put your personal token in TIDEGATE_TOKEN instead, unless approval.accept_claims is on.",
     ),
 ]
 
@@ -78,7 +78,7 @@ def with_catalog(settings: "Settings", command: "Callable[[DataHubReader], Await
 
 
 def principal(settings: "Settings", claimed: str | None) -> str:
-    """The URN of whoever runs the command: from --as, the configuration or the login name."""
+    """The URN to record where it gives no right: from --as, the configuration or the login."""
     from tidegate.config.integrations import login_name
 
     name = claimed if claimed is not None else settings.user or login_name()

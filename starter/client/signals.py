@@ -9,14 +9,16 @@ from datetime import UTC, datetime
 
 from starter.client.launch import no_worker, require_worker, restart_blocked
 from starter.client.runs import RunClient
+from starter.client.senders import Proof, Sender
 from tidegate.change.evidence.model import Submission, SubmissionResult
 from tidegate.change.model import ChangeRun
+from tidegate.change.overrides import blocks_digest
 from tidegate.config.incidents import query_values
 from tidegate.core.errors import BadInput, Unavailable
 from tidegate.incident.model import Acknowledgement, ControlStep, Delivery, IncidentRun
 from tidegate.incident.playbooks import grant_for
 from tidegate.incident.receipts import in_doubt, late_receipt, proof_of
-from tidegate.runs.approval import OWN_REQUEST, find_judged, voucher_digest
+from tidegate.runs.approval import OWN_REQUEST, find_judged, why_other_plan
 from tidegate.runs.messages import Action, JudgedMessage, Message
 from tidegate.runs.state import NOT_A_CHANGE, Run, State
 
@@ -56,33 +58,30 @@ async def watch(
 
 
 async def tell(
-    client: RunClient, run_id: str, action: Action, message: Message, via: str = ""
+    client: RunClient, run_id: str, action: Action, message: Message, proof: Proof | None = None
 ) -> tuple[Run, JudgedMessage | None]:
     """Send a message and wait briefly. No verdict on an open run means that it is queued.
 
-    `via` names how the caller authenticated the principal. Without it, the principal is a claim.
+    Without `proof`, the principal is a claim.
     """
     message = message.replace(id=message.id or uuid.uuid4().hex)
-    if via:
-        await _vouch(client, run_id, action, message, via)
+    if proof:
+        await proof.vouch_for_message(run_id, action, message)
     await client.signal(run_id, action, message)
     return await _await_verdict(client, run_id, message, VERDICT_SECONDS)
 
 
 async def submit_evidence(
-    client: RunClient, run_id: str, submission: Submission, principal: str, via: str = ""
+    client: RunClient, run_id: str, submission: Submission, sender: Sender
 ) -> SubmissionResult | None:
-    """Send test reports to a change run, and return its ruling, or None if they are queued.
-
-    Without `via`, the principal is a claim.
-    """
+    """Send test reports to a change run, and return its ruling, or None if they are queued."""
     run = await client.get(run_id)
     if not isinstance(run, ChangeRun):
         raise BadInput(NOT_A_CHANGE, f"{run_id} is a {run.key.kind} run.")
     blobs = client.store.existing().blobs
     stored = await asyncio.to_thread(blobs.put, submission)
-    message = Message(id=uuid.uuid4().hex, principal=principal, submission=stored)
-    run, verdict = await tell(client, run_id, "evidence", message, via)
+    message = Message(id=uuid.uuid4().hex, principal=sender.urn, submission=stored)
+    run, verdict = await tell(client, run_id, "evidence", message, sender.proof)
     if verdict is None:
         with suppress(Unavailable):
             await require_worker(client)
@@ -104,23 +103,29 @@ async def submit_evidence(
 
 
 async def override_block(
-    client: RunClient, blocked: Run, message: Message, via: str = ""
+    client: RunClient, blocked: Run, message: Message, proof: Proof | None = None
 ) -> tuple[Run, JudgedMessage | None]:
-    """Override a run that has ended blocked, by starting its next attempt."""
-    if blocked.is_own_request(message):  # certain already, so it need not cost an attempt
-        refused = JudgedMessage(
-            action="override", message=message, at=datetime.now(UTC), refusal=OWN_REQUEST
-        )
-        return blocked, refused
-    message = message.replace(id=uuid.uuid4().hex)
-    if via:
-        await _vouch(client, blocked.key.run_id(blocked.attempt + 1), "override", message, via)
+    """Override a run that has ended blocked, by starting its next attempt.
+
+    That attempt plans afresh, and takes the override only for the same plan and the same blocks.
+    """
+    # What is certain already need not cost an attempt.
+    refusal = OWN_REQUEST if blocked.is_own_request(message) else why_other_plan(blocked, message)
+    if refusal:
+        now = datetime.now(UTC)
+        return blocked, JudgedMessage(action="override", message=message, at=now, refusal=refusal)
+    message = message.replace(id=uuid.uuid4().hex, finding=blocks_digest(blocked))
+    if proof:
+        await proof.vouch_for_message(await _next_attempt_id(client, blocked), "override", message)
     launched = await restart_blocked(client, blocked, message)
     if not launched.is_new:
         raise BadInput(
             f"This change has been started again as {launched.run_id}.", "Answer that run."
         )
-    return await _await_verdict(client, launched.run_id, message, _ANALYSIS_SECONDS)
+    run, verdict = await _await_verdict(client, launched.run_id, message, _ANALYSIS_SECONDS)
+    if verdict and run.ending and run.plan is None:  # it ended before it could judge anything
+        verdict = verdict.replace(refusal=run.ending.reason)
+    return run, verdict
 
 
 async def deliver_receipt(
@@ -159,11 +164,12 @@ def refusal_of(run: Run, verdict: JudgedMessage | None) -> str | None:
     return f"The run has already ended {run.state}." if run.state.is_end else None
 
 
-async def _vouch(
-    client: RunClient, run_id: str, action: Action, message: Message, via: str
-) -> None:
-    digest = voucher_digest(run_id, action, message)
-    await asyncio.to_thread(client.store.existing().vouchers.issue, digest, via)
+async def _next_attempt_id(client: RunClient, ended: Run) -> str:
+    """The id that starting the change again will take. Temporal's list may lag behind."""
+    attempt = max(ended.attempt, await client.latest_attempt(ended.key)) + 1
+    while await client.state_of(ended.key.run_id(attempt)):
+        attempt += 1
+    return ended.key.run_id(attempt)
 
 
 async def _await_verdict(

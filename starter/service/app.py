@@ -12,7 +12,7 @@ import structlog
 import uvicorn
 from fastapi import APIRouter, FastAPI
 
-from starter.service import callers, codec, decisions, runs, starts, webhooks
+from starter.service import callers, codec, decisions, runs, starts, vouchers, webhooks
 from starter.service.backend import Backend, TheBackend, TheClient
 from starter.service.bodies import EXPECTED, Failure, answer_to
 from starter.service.gate import Gate
@@ -87,7 +87,7 @@ async def alive() -> dict[str, str]:
 
 @router.get("/readyz", openapi_extra={"security": []})
 async def ready(backend: TheBackend, client: TheClient) -> dict[str, str]:
-    """Temporal and the store answer, which is all that an approval needs."""
+    """Temporal and the store answer."""
     await client.temporal.service_client.check_health(timeout=timedelta(seconds=3))
     await asyncio.to_thread(backend.store.tokens.by_secret, "")
     return {"status": "ok"}
@@ -96,7 +96,7 @@ async def ready(backend: TheBackend, client: TheClient) -> dict[str, str]:
 def _routers(settings: Settings) -> Iterator[APIRouter]:
     """The routes to offer. One whose secret is unset is left out."""
     yield from (router, page.router)
-    yield from (callers.router, starts.router, runs.router, decisions.router)
+    yield from (callers.router, starts.router, runs.router, decisions.router, vouchers.router)
     if settings.service.webhook_token.read():
         yield webhooks.incident_router(settings.service.webhook_token)
     if grants := [

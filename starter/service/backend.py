@@ -1,13 +1,16 @@
 """What the routes work with: the connections, the run that a path names, and a user's rights."""
 
 import asyncio
+from functools import partial
 from typing import Annotated, cast
 
 from fastapi import Depends, HTTPException, Request
 
 from starter.client.memos import require_whole
 from starter.client.runs import RunClient
+from starter.service.standing import Standings
 from tidegate.clients.datahub import DataHubClient
+from tidegate.clients.datahub.users import why_barred
 from tidegate.clients.http import new_http_client
 from tidegate.config import Settings
 from tidegate.core.errors import BadInput, SetupError
@@ -28,6 +31,7 @@ class Backend:
         self.store = Store(settings.store_url)
         self.http = new_http_client()
         self.datahub = DataHubClient(settings.datahub, self.http)
+        self.standings = Standings(partial(why_barred, self.datahub))
         self._connecting: asyncio.Task[RunClient] | None = None
 
     async def client(self) -> RunClient:

@@ -51,7 +51,21 @@ class Session(BaseModel):
 
 
 async def identify(request: Request, backend: Backend) -> Caller | None:
-    """Find who sent a request, by a trusted proxy's header, a token or a session cookie."""
+    """Find who sent a request, and refuse them if DataHub has removed or suspended them."""
+    caller = await _authenticate(request, backend)
+    if caller:
+        await _require_standing(caller.urn, request, backend)
+    return caller
+
+
+async def _require_standing(user: str, request: Request, backend: Backend) -> None:
+    writes = request.method not in _SAFE_METHODS
+    if bar := await backend.standings.why_barred(user, afresh=writes):
+        raise HTTPException(401, bar, {"WWW-Authenticate": "Bearer"})
+
+
+async def _authenticate(request: Request, backend: Backend) -> Caller | None:
+    """Read a trusted proxy's header, a token or a session cookie."""
     tokens, proxy = backend.store.tokens, backend.settings.service.proxy
     if proxy and (name := _named_by(proxy, request)):
         # There is no session to bind a value to. Another site cannot send the header at all.
@@ -114,19 +128,24 @@ def guarded_by(admits: Callable[[Request], bool]) -> type[APIRoute]:
 
 
 @router.post("", openapi_extra={"security": []})
-def sign_in(body: SignIn, request: Request, response: Response, backend: TheBackend) -> Session:
+async def sign_in(
+    body: SignIn, request: Request, response: Response, backend: TheBackend
+) -> Session:
     """Swap a token for a cookie that no script can read."""
     refuse_other_sites(request)
     settings, tokens = backend.settings.service, backend.store.tokens
-    token = tokens.by_secret(body.token.strip())
+    token = await asyncio.to_thread(tokens.by_secret, body.token.strip())
     if token is None:
         raise unauthenticated()
-    session = tokens.open_session(token, settings.session)
+    await _require_standing(token.principal, request, backend)
+    session = await asyncio.to_thread(tokens.open_session, token, settings.session)
+    # A proxy hides the scheme, but the browser names the page that it signs in from.
+    addresses = (settings.url or "", request.headers.get("Origin", ""))
     response.set_cookie(
         SESSION_COOKIE,
         session,
         max_age=int(settings.session.total_seconds()),
-        secure=(settings.url or "").startswith("https:"),
+        secure=any(each.startswith("https:") for each in addresses),
         httponly=True,
         samesite="lax",  # a link from chat must arrive signed in
     )
@@ -157,7 +176,8 @@ def sign_out(request: Request, response: Response, backend: TheBackend) -> None:
 
 
 async def _user_called(name: str, backend: Backend) -> str:
-    email, known = name if "@" in name else None, backend.settings.identities
+    known = backend.settings.identities
+    email = name if known.sso_verifies_email and "@" in name else None
     if user := await reader.identify(backend.datahub, known, "sso", name, email):
         return user
     raise HTTPException(403, "You are no known DataHub user. Ask to be added to [identities.sso].")

@@ -8,6 +8,7 @@ from fastapi import APIRouter
 from pydantic import Base64Bytes, BaseModel, Field
 
 from starter.client.runs import RunClient
+from starter.client.senders import Sender, StoreProof
 from starter.client.signals import (
     VERDICT_SECONDS,
     override_block,
@@ -46,11 +47,10 @@ class Approval(Rejection):
 
 
 class Override(Body):
-    """An override of a block, or of missing approvals."""
+    """An override of a block, or of missing approvals, for one plan."""
 
     reason: Reason
-    plan_digest: Line | None = None
-    """With it, the answer to an open run counts only for that plan."""
+    plan_digest: Line
 
 
 class Waiver(Override):
@@ -103,17 +103,20 @@ async def reject(
 @router.post("/waive")
 async def waive(body: Waiver, run: TheRun, client: TheClient, caller: TheCaller) -> Outcome:
     """Let a run finish without a fix for a finding."""
-    message = Message(plan_digest=body.plan_digest or "", finding=body.finding, comment=body.reason)
+    message = Message(plan_digest=body.plan_digest, finding=body.finding, comment=body.reason)
     return await _tell(client, run, caller, "waive", message)
 
 
 @router.post("/override")
 async def override(body: Override, run: TheRun, client: TheClient, caller: TheCaller) -> Outcome:
     """Lift a block. A run that has ended blocked starts again; the answer names that attempt."""
-    message = Message(principal=caller.urn, comment=body.reason)
+    message = Message(
+        principal=caller.urn, plan_digest=body.plan_digest.lower(), comment=body.reason
+    )
     if run.state.is_end and run.blocks:
-        return _judged(*await override_block(client, run, message, caller.via))
-    message = message.replace(plan_digest=body.plan_digest or "")
+        return _judged(
+            *await override_block(client, run, message, StoreProof(client.store, caller.via))
+        )
     return await _tell(client, run, caller, "override", message)
 
 
@@ -142,7 +145,8 @@ async def submit(
     files = [(file.name, file.content_base64) for file in body.files]
     reports = await asyncio.to_thread(read_reports, files)
     submission = Submission(reports=reports, claims=body.claims)
-    result = await submit_evidence(client, run.id, submission, caller.urn, caller.via)
+    sender = Sender(caller.urn, StoreProof(client.store, caller.via))
+    result = await submit_evidence(client, run.id, submission, sender)
     return submission_status(run.id, result)
 
 
@@ -150,7 +154,8 @@ async def _tell(
     client: RunClient, run: Run, caller: Caller, action: Action, message: Message
 ) -> Outcome:
     message = message.replace(principal=caller.urn, plan_digest=message.plan_digest.lower())
-    return _judged(*await tell(client, run.id, action, message, caller.via))
+    proof = StoreProof(client.store, caller.via)
+    return _judged(*await tell(client, run.id, action, message, proof))
 
 
 def _judged(run: Run, verdict: JudgedMessage | None) -> Outcome:

@@ -18,6 +18,7 @@ from temporalio.service import RPCError
 from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import WebSocketException
 
+from starter.client.senders import StoreProof
 from starter.client.signals import tell
 from starter.service.backend import Backend
 from starter.service.bodies import unauthenticated
@@ -112,7 +113,9 @@ class Clicks:
         if verdict is None and not run.state.is_end:
             if run.plan and run.plan.digest != value.plan_digest:
                 return chat_messages.OUTDATED
-            run, verdict = await tell(client, run.id, action, message, "slack")
+            run, verdict = await tell(
+                client, run.id, action, message, StoreProof(client.store, "slack")
+            )
         return chat_messages.reply_to_click(run, action, verdict)
 
     async def _principal(self, user: str) -> str | None:

@@ -113,7 +113,7 @@ def socket(slack, monkeypatch):
 def test_a_run_outlasts_an_outage_and_is_rejected_over_the_socket(company, socket, service, slack):
     world = company
     world.config["timing"]["remind"] = "2s"
-    world.config["identities"] = {"slack": {"ULISTED": "dev"}}
+    world.config["identities"] = {"slack": {"ULISTED": world.user("dev")}}
     world.repository()
     slack.fail(status=403, times=10**6)
 

@@ -142,13 +142,13 @@ def test_a_redefinition_always_needs_evidence_and_records_it_in_datahub(world):
     world.stop_worker()
     world.config["approval"]["accept_claims"] = False
     world.start_worker()
+    world.config["approval"]["accept_claims"] = True  # only the worker's setting decides
     world.monkeypatch.setattr("starter.client.signals._BUSY_WORKER_SECONDS", 90)
     assert "accept_claims" in submit(world, good).json["refusal"]
     world.stop_worker()
     world.monkeypatch.setattr("starter.client.signals._BUSY_WORKER_SECONDS", 0)
     queued = submit(world, good)
     assert (queued.code, queued.json["result"]) == (3, "queued")
-    world.config["approval"]["accept_claims"] = True
     world.start_worker()
 
     assert world.ended()["state"] == "completed"

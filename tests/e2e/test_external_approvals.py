@@ -23,7 +23,8 @@ def verdicts(run):
 def test_a_review_that_arrives_by_webhook_approves_a_drift_run(world, service, monkeypatch):
     gitea, repository = world.gitea, world.repository()
     reviewer = gitea.colleague(repository)
-    world.owner = world.datahub.user(reviewer)  # nothing but the address links the two
+    world.owner = world.datahub.user(reviewer)
+    world.config["identities"] = {"gitea": {reviewer: world.owner}}
     world.config["timing"] |= {"poll": "1h", "poll_max": "1h"}
     world.config["approval"]["accept_claims"] = False
     monkeypatch.setenv("TIDEGATE_GITEA_WEBHOOK_SECRET", SECRET)
@@ -36,7 +37,10 @@ def test_a_review_that_arrives_by_webhook_approves_a_drift_run(world, service, m
     gitea.review(repository, number, by=reviewer)
     run = world.until(lambda run: run["approval"])
 
-    assert verdicts(run) == [(world.owner, "gitea review", True)]
+    assert verdicts(run) == [
+        (f"{gitea.human} on Gitea", "gitea review", False),
+        (world.owner, "gitea review", True),
+    ]
     assert not run["approval"]["claimed"]
     assert run["approval"]["plan_digest"] == run["plan_digest"]
 
@@ -59,7 +63,9 @@ def test_a_review_that_arrives_by_webhook_approves_a_drift_run(world, service, m
 def test_a_merge_approves_and_a_refused_review_is_judged_once(world):
     gitea, repository = world.gitea, world.repository()
     outsider = gitea.colleague(repository)
-    world.config["identities"] = {"gitea": {gitea.human: world.owner, outsider: "outsider"}}
+    world.config["identities"] = {
+        "gitea": {gitea.human: world.owner, outsider: world.user("outsider")}
+    }
     number = world.drift()["pull_requests"][0]["number"]
 
     gitea.review(repository, number, by=outsider)
@@ -82,7 +88,10 @@ def test_a_transition_answers_only_the_plan_under_which_it_was_made(world):
 
     world.jira.move("Won't Do", "a-stranger", "stranger@elsewhere.example")
     world.jira.move("In Progress", "the-owner", address)
-    assert verdicts(world.until(lambda run: run["approval"])) == [(world.owner, "jira", True)]
+    assert verdicts(world.until(lambda run: run["approval"])) == [
+        ("a-stranger on Jira", "jira", False),
+        (world.owner, "jira", True),
+    ]
 
     world.jira.move("In Progress", "the-owner", address)  # never judged: the plan is approved
     world.gitea.commit(repository, {"second.sql": world.report})
@@ -97,14 +106,26 @@ def test_a_transition_answers_only_the_plan_under_which_it_was_made(world):
     run = world.ended()
 
     assert (run["state"], run["approval"]) == ("rejected", None)
-    assert [each["action"] for each in run["verdicts"]] == ["approve", "reject"]
+    assert [each["action"] for each in run["verdicts"]] == ["reject", "approve", "reject"]
+
+
+def test_a_transition_rejects_a_plan_that_is_approved(world):
+    world.repository()
+    world.config["jira"]["reject_status"] = "Won't Do"
+    world.config["identities"] = {"jira": {"account-1": world.owner}}
+    world.drift()
+    assert world.decide("approve")["accepted"]
+
+    world.jira.move("Won't Do", "account-1")
+
+    assert world.ended()["state"] == "rejected"
 
 
 def test_whoever_asked_for_a_change_cannot_approve_it_in_jira(world):
     world.repository()
     world.config["approval"]["approvers"].append("asker")
     world.config["jira"]["approve_status"] = "In Progress"
-    world.config["identities"] = {"jira": {"account-1": "asker"}}
+    world.config["identities"] = {"jira": {"account-1": world.user("asker")}}
     world.change("--rename", "amount:amount_eur")
 
     world.jira.move("In Progress", "account-1")

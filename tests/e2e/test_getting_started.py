@@ -53,11 +53,15 @@ class Reader:
                 self._expect(text, output)
             else:
                 for line in text.splitlines():
-                    if result := self._type(shlex.split(line)):
+                    typed = re.sub(r"\$\((.*?)\)", self._output_of, line)
+                    if result := self._type(shlex.split(typed)):
                         output = self.printed[line] = result.stdout + result.stderr
                         print(f"$ {line}\n{output}")
                         statuses.append(result.code)
         return statuses
+
+    def _output_of(self, substitution):
+        return self._type(shlex.split(substitution[1])).stdout.strip()
 
     def _type(self, words):
         match words:
@@ -160,6 +164,7 @@ def test_the_page_leads_from_an_empty_folder_to_a_recorded_repair(
         table = hub.dataset(
             "shop.raw.orders", columns, platform="snowflake", owners=[hub.user("bo")]
         )
+    hub.user("ada")
     hub.forget_requests()
 
     def incidents():
@@ -178,8 +183,8 @@ def test_the_page_leads_from_an_empty_folder_to_a_recorded_repair(
     assert (hub.tags(table), incidents()) == ([PENDING], ["ACTIVE"])
     assert gitea.read(repository, "report.sql").decode() == BROKEN
 
-    forgot_as = run_in_process(monkeypatch, "reject", reader.values["RUN"])
-    assert (forgot_as.code, "give it with --as" in forgot_as.stdout) == (3, True)
+    no_token = run_in_process(monkeypatch, "reject", reader.values["RUN"])
+    assert (no_token.code, "tidegate token create" in no_token.stderr) == (2, True)
 
     async def next_poll():
         """Brought forward, as a webhook does it."""

@@ -27,9 +27,7 @@ class Service:
         return self
 
     def token_for(self, user):
-        from tidegate.core.urns import user_urn
-
-        return self.store.tokens.create(user_urn(user))[1]
+        return self.store.tokens.create(self.world.user(user))[1]
 
     def client_for(self, user):
         return self._client({"Authorization": f"Bearer {self.token_for(user)}"})

@@ -195,9 +195,18 @@ class World:
 
     def decide(self, action, *arguments):
         """The verdict, however long a busy machine takes to reach it."""
-        judged = len(self._peek(self.run_id)["verdicts"])
+
+        def sent(run):  # a merge may be judged meanwhile
+            return [each for each in run["verdicts"] if each["via"] in ("", "token")]
+
+        judged = len(sent(self._peek(self.run_id)))
         self.tidegate(action, self.run_id, *arguments, "--json")
-        return self.until(lambda run: len(run["verdicts"]) > judged)["verdicts"][-1]
+        return sent(self.until(lambda run: len(sent(run)) > judged))[-1]
+
+    def user(self, name):
+        """The URN of a DataHub user, who is added unless they are there."""
+        urn = name if name.startswith("urn:") else f"urn:li:corpuser:{name}"
+        return urn if self.datahub.aspect(urn, "corpUserInfo") else self.datahub.user(name)
 
     def events(self):
         entries = self.tidegate("audit", "export", self.run_id).json["entries"]

@@ -166,6 +166,8 @@ class IdentitySettings(Section):
 
     by_email: bool = True
     """Whether an account that no table lists is matched by its verified e-mail address."""
+    sso_verifies_email: bool = False
+    """Whether a name from the single-sign-on proxy is a verified address. No header says so."""
     gitea: _Accounts = {}
     github: _Accounts = {}
     jira: _Accounts = {}

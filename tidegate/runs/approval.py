@@ -2,61 +2,37 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime
-from typing import NamedTuple
 
 from pydantic import ValidationError
 
 from tidegate.catalog.impact.model import RequiredApproval
 from tidegate.core.urns import short_name, user_urn
 from tidegate.core.value import digest_of
-from tidegate.runs.forge import ApprovingReview, Ticket, Transition
+from tidegate.runs.keys import RunKey
 from tidegate.runs.messages import (
     MAX_COMMENT_LENGTH,
     Action,
     ApprovalRequest,
     Authorization,
-    ExternalApproval,
     JudgedMessage,
     Message,
     Waiver,
 )
 from tidegate.runs.plan import Plan, RunFinding
-from tidegate.runs.repo_change import RepoChange
 from tidegate.runs.state import Ending, Run, RunT, State
 
 SHORTEST_DIGEST = 8
 OWN_REQUEST = "Whoever asked for a change cannot also agree to it. Ask another approver."
+CLAIM_REFUSED = (
+    "Claimed identities are refused (approval.accept_claims). Answer again with a personal token "
+    "from the workers' store in TIDEGATE_TOKEN, or on the review page."
+)
+UNPROVED_REQUESTER = (
+    "Nothing proves who asked for this change (approval.accept_claims). Start it again with a "
+    "personal token from the workers' store in TIDEGATE_TOKEN, or on the review page."
+)
 _LONGEST_FIELD = 600
 _MISSING_NAMED = 10
-
-
-class AccountAction(NamedTuple):
-    """A review, a merge or a move of the ticket, as the forge or Jira reports it."""
-
-    id: str
-    via: str
-    action: Action
-    account: str
-    at: datetime
-    comment: str
-    email: str | None = None
-
-    def answers(self, request: ApprovalRequest) -> bool:
-        """Whether it was done after this plan was put to people, and is not yet judged."""
-        is_recent = request.since is None or self.at > request.since
-        return is_recent and self.id not in request.heard
-
-    def as_answer(self, request: ApprovalRequest, principal: str) -> ExternalApproval:
-        """Turn it into the message that the principal would have sent."""
-        message = Message(
-            id=self.id,
-            principal=principal,
-            claimed=False,
-            via=self.via,
-            plan_digest=request.plan_digest,
-            comment=self.comment,
-        )
-        return ExternalApproval(action=self.action, message=message)
 
 
 def read_message(sent: Sequence[object]) -> Message:
@@ -81,6 +57,29 @@ def voucher_digest(run_id: str, action: Action, message: Message) -> str:
     return digest_of([run_id, action, read_message([message])])
 
 
+def request_voucher_digest(key: RunKey, requester: str) -> str:
+    """Compute what a requester's voucher names: this user, and this change in any attempt."""
+    return digest_of(["request", key.run_id(), requester])
+
+
+def why_other_plan(run: Run, message: Message) -> str | None:
+    """Say so if the message does not name the plan that the run has."""
+    named = message.plan_digest
+    if run.plan is None or (len(named) >= SHORTEST_DIGEST and run.plan.digest.startswith(named)):
+        return None
+    return f"That is not the current plan. Read the plan {run.plan.digest[:12]} and answer it."
+
+
+def why_unbound(run: Run, action: Action, message: Message) -> str | None:
+    """Say why a waiver or an override is not tied to what its sender read, if it is not.
+
+    The worker asks this and not the workflow, whose older histories hold such answers.
+    """
+    if action in ("waive", "override") and run.plan and not message.plan_digest:
+        return f"To {action}, name the plan. Read the plan {run.plan.digest[:12]} and answer it."
+    return None
+
+
 def find_judged(run: Run, message: Message) -> JudgedMessage | None:
     """Find how the run judged the message with this id, if it has."""
     return next((each for each in run.all_judged if each.message.id == message.id), None)
@@ -93,7 +92,9 @@ def judge_message(
     if authorization.via:
         message = message.replace(claimed=False, via=authorization.via)
     refusal = _refusal(run, action, message, authorization)
-    judged = JudgedMessage(action=action, message=message, at=now, refusal=refusal)
+    judged = JudgedMessage(
+        action=action, message=message, at=now, refusal=refusal, revocable=authorization.revocable
+    )
     run = run.with_judged(judged)
     if refusal:
         return run, judged
@@ -130,7 +131,8 @@ def authorize_owner(
     if not any(principal in each for each in users):
         return Authorization(
             refusal=f"{short_name(principal)} is neither an owner, in "
-            "DataHub, of the dataset or what is downstream, nor in approval.approvers."
+            "DataHub, of the dataset or what is downstream, nor in approval.approvers. "
+            "Ask somebody who is."
         )
     heard = {principal, *(each.message.principal for each in run.approvals)}
     lacking = [each for each, people in zip(owners, users, strict=True) if not people & heard]
@@ -180,53 +182,6 @@ def approval_request_of(run: Run, now: datetime) -> ApprovalRequest | None:
     return request.replace(heads=heads)
 
 
-def review_actions(
-    forge: str, request: ApprovalRequest, repo: RepoChange, reviews: Iterable[ApprovingReview]
-) -> list[AccountAction]:
-    """List the approving reviews of the commit that holds this plan's edits."""
-    name, via = repo.label, f"{forge} review"
-    return [
-        AccountAction(
-            f"review:{name}:{each.id}", via, "approve", each.account, each.at, f"Reviewed {name}."
-        )
-        for each in reviews
-        if each.commit == repo.last_commit == request.heads.get(repo.repository)
-    ]
-
-
-def merge_actions(forge: str, repo: RepoChange) -> list[AccountAction]:
-    """Count a merge as an approval, even with others' commits: whoever merges accepts it all."""
-    pull, name, via = repo.pull_request, repo.label, f"{forge} merge"
-    if not (pull and pull.merged_by and pull.merged_at):
-        return []
-    return [
-        AccountAction(
-            f"merge:{name}", via, "approve", pull.merged_by, pull.merged_at, f"Merged {name}."
-        )
-    ]
-
-
-def transition_actions(
-    ticket: Ticket, transitions: Iterable[Transition], approve: str | None, reject: str | None
-) -> list[AccountAction]:
-    """List the ticket's moves to the statuses that are configured to approve or reject."""
-    meanings: tuple[tuple[str | None, Action], ...] = ((approve, "approve"), (reject, "reject"))
-    return [
-        AccountAction(
-            f"transition:{ticket.id}:{each.id}",
-            "jira",
-            action,
-            each.account,
-            each.at,
-            f"Moved {ticket.key} to {each.status}.",
-            each.email,
-        )
-        for each in transitions
-        for status, action in meanings
-        if status == each.status
-    ]
-
-
 def _refusal(
     run: Run, action: Action, message: Message, authorization: Authorization
 ) -> str | None:
@@ -240,10 +195,8 @@ def _refusal(
         return run.evidence_refusal(action)
     if message.command and (refusal := run.evidence_refusal(action)):
         return refusal
-    named = message.plan_digest
-    names_plan = len(named) >= SHORTEST_DIGEST and run.plan.digest.startswith(named)
-    if not names_plan and (action == "approve" or named):
-        return f"That is not the current plan. Read the plan {run.plan.digest[:12]} and answer it."
+    if (action == "approve" or message.plan_digest) and (other := why_other_plan(run, message)):
+        return other
     if action in ("waive", "override") and not message.comment.strip():
         return f"To {action}, give a reason."
     if action == "waive" and not authorization.finding_ids:

@@ -29,6 +29,8 @@ class ApprovingReview(Value):
     commit: str
     """The head that was reviewed."""
     at: datetime
+    may_write: bool = False
+    """The forge shows that the account may write to the repository."""
 
 
 class CommitStatus(Value):

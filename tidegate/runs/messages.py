@@ -21,6 +21,7 @@ class Message(Value):
     """How the principal was proved, if it was: `token`, `browser`, `slack` and so on."""
     plan_digest: str = ""
     finding: str = ""
+    """What a waiver is for. In an override, the digest of the blocks that its sender saw."""
     comment: str = ""
     command: str = ""
     """The configured command that an approval unlocks."""
@@ -37,6 +38,8 @@ class Authorization(Value):
     """Whose approval the plan would lack even with this one."""
     via: str = ""
     """How the principal was proved. Empty for a claim."""
+    revocable: bool = False
+    """It is an approval that the forge or Jira may take back, so they must still be asked."""
 
 
 class JudgedMessage(Value):
@@ -46,6 +49,8 @@ class JudgedMessage(Value):
     message: Message
     at: datetime
     refusal: str | None = None
+    revocable: bool = False
+    """As in `Authorization`."""
 
     @property
     def accepted(self) -> bool:
@@ -77,3 +82,7 @@ class ExternalApproval(Value):
 
     action: Action
     message: Message
+    refusal: str | None = None
+    """Why it cannot count, where that is known without asking who may answer."""
+    withdrawn: bool = False
+    """It counted earlier, and has been taken back."""

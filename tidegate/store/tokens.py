@@ -15,6 +15,7 @@ from tidegate.store.database import Records
 from tidegate.store.tables import from_ms, sessions, tokens
 
 _PREFIX = "tg_"  # lets a secret scanner know one
+_LIFETIME = timedelta(days=90)
 _MILLISECOND = timedelta(milliseconds=1)
 
 
@@ -37,12 +38,10 @@ class PersonalToken(Value):
 class Tokens(Records):
     """Creates, finds and revokes personal tokens and browser sessions."""
 
-    def create(
-        self, principal: str, lifetime: timedelta | None = None
-    ) -> tuple[PersonalToken, str]:
+    def create(self, principal: str, lifetime: timedelta = _LIFETIME) -> tuple[PersonalToken, str]:
         """Create a token, and return its record and its secret, which cannot be had again."""
         now, secret = _now_ms(), _PREFIX + secrets.token_urlsafe(32)
-        expires = None if lifetime is None else now + lifetime // _MILLISECOND
+        expires = now + lifetime // _MILLISECOND
         row = {"id": secrets.token_hex(6), "digest": _digest(secret), "principal": principal}
         adding = insert(tokens).values(**row, revoked=False, created_ms=now, expires_ms=expires)
         return self._read(adding.returning(tokens))[0], secret

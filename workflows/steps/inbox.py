@@ -5,10 +5,17 @@ from collections.abc import Sequence
 
 from temporalio import workflow
 
-from activities.approvals import ApprovalActivities, ApprovalSources, AuthorizationRequest
+from activities.approvals import (
+    ApprovalActivities,
+    ApprovalSources,
+    AuthorizationRequest,
+    Requester,
+)
 from tidegate.runs.approval import approval_request_of, find_judged, judge_message, read_message
-from tidegate.runs.messages import Action, Authorization, Message
-from tidegate.runs.state import Run
+from tidegate.runs.external_approvals import revocable_approvals, without_approval
+from tidegate.runs.faults import FOLLOW, JIRA
+from tidegate.runs.messages import Action, Authorization, ExternalApproval, Message
+from tidegate.runs.state import Ending, Run, State
 from workflows.context import RunContext, Stopped
 
 
@@ -29,6 +36,15 @@ class Inbox:
         """Queue a signal's arguments as a message."""
         self._messages.append((action, read_message(sent)))
 
+    async def refuse_unproved_requester(self) -> Ending | None:
+        """End the run unless its requester is proved, who could otherwise approve it after all."""
+        run = self._context.run
+        if run.policy.accept_claims or run.shadow:
+            return None
+        requester = Requester(key=run.key, urn=run.requested_by or "")
+        refusal = await self._context.call(ApprovalActivities.check_requester, requester)
+        return Ending(state=State.BLOCKED, reason=refusal) if refusal else None
+
     def note_plan_shown(self) -> None:
         """Note that the pull requests and the ticket now describe the current plan."""
         self._context.update(question=approval_request_of(self._context.run, workflow.now()))
@@ -39,22 +55,36 @@ class Inbox:
         They are judged at once, before the plan that they were given to can change.
         """
         run, question = self._context.run, self._context.run.question
-        if not (question and run.awaits_approval):
+        revocable = revocable_approvals(run)
+        if not (question and (run.awaits_approval or revocable)):
             return
         repos = tuple(
             each
             for each in run.proposals
-            if each.repository in question.heads and not each.is_closed
+            if each.repository in question.heads
+            and not each.is_closed
+            and not run.fault_in(each.repository, FOLLOW)
         )
-        if not (repos or run.ticket):
+        ticket = None if run.fault_in(JIRA, FOLLOW) else run.ticket
+        if not (repos or ticket):
             return
-        sources = ApprovalSources(question=question, proposals=repos, ticket=run.ticket)
+        sources = ApprovalSources(
+            question=question,
+            proposals=repos,
+            ticket=ticket,
+            revocable=revocable,
+            is_approved=not run.awaits_approval,
+        )
         if answers := await self._context.call(
             ApprovalActivities.collect_external_approvals, sources
         ):
-            heard = (*question.heard, *(answer.message.id for answer in answers))
+            heard = (
+                *question.heard,
+                *(answer.message.id for answer in answers if not answer.withdrawn),
+            )
             self._context.update(question=question.replace(heard=heard))
-            self._messages += [(answer.action, answer.message) for answer in answers]
+            for answer in answers:
+                self._take(answer)
             await self.until_judged()
             self._context.check_stop()
 
@@ -94,9 +124,22 @@ class Inbox:
                 return
             self._decide(authorization)
 
+    def _take(self, answer: ExternalApproval) -> None:
+        context, message = self._context, answer.message
+        if answer.withdrawn:
+            context.run = without_approval(context.run, message)
+            context.log("approval_voided", principal=message.principal, digest=message.plan_digest)
+            context.show()
+        elif answer.refusal:
+            self._record(answer.action, message, Authorization(refusal=answer.refusal))
+        else:
+            self._messages.append((answer.action, message))
+
     def _decide(self, authorization: Authorization) -> None:
+        self._record(*self._messages.pop(0), authorization)
+
+    def _record(self, action: Action, message: Message, authorization: Authorization) -> None:
         context = self._context
-        action, message = self._messages.pop(0)
         if message.id and find_judged(context.run, message):
             return
         context.run, verdict = judge_message(

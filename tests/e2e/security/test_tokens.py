@@ -16,7 +16,7 @@ from tidegate.store.tables import tokens
 
 def test_a_token_and_its_sessions_end_when_it_expires(world, service):
     browser = service.start().anonymous
-    made = world.tidegate("token", "create", "ada", "--expires", "90d", "--json").json
+    made = world.tidegate("token", "create", world.user("ada"), "--json").json
     created, expires = (datetime.fromisoformat(made[key]) for key in ("created_at", "expires_at"))
     assert expires - created == timedelta(days=90)
     assert browser.post("/api/session", json={"token": made["token"]}).is_success

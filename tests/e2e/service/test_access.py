@@ -68,7 +68,7 @@ def test_every_route_refuses_an_anonymous_caller(world, service, monkeypatch):
 
 def test_a_session_needs_its_csrf_token_and_dies_with_its_token(world, service):
     browser = service.start().anonymous
-    made = world.tidegate("token", "create", "ada", "--json").json
+    made = world.tidegate("token", "create", world.user("ada"), "--json").json
     assert made["token"].encode() not in (world.folder / ".tidegate/store.db").read_bytes()
     assert made["token"] not in world.tidegate("token", "list", "--json").stdout
     assert world.tidegate("token", "create", "urn:li:corpGroup:all").code == 2
@@ -101,7 +101,7 @@ def test_a_session_needs_its_csrf_token_and_dies_with_its_token(world, service):
 def test_a_proxy_is_believed_only_as_configured(world, service, monkeypatch, network, status):
     monkeypatch.setenv("PROXY_SECRET", "shared")
     proxy = {"user_header": "X-User", "secret_env": "PROXY_SECRET", "addresses": [network]}
-    world.config |= {"service": {"proxy": proxy}, "identities": {"sso": {"a1": "ada"}}}
+    world.config |= {"service": {"proxy": proxy}, "identities": {"sso": {"a1": world.user("ada")}}}
     client = service.start().anonymous
 
     def ask(user, secret, method="GET"):
@@ -113,7 +113,16 @@ def test_a_proxy_is_believed_only_as_configured(world, service, monkeypatch, net
     if status == 200:
         assert ask("a1", "shared").json()["user"] == "urn:li:corpuser:ada"
         assert ask("dev", "shared").status_code == 403
+        assert ask("ada@example.com", "shared").status_code == 403, "nobody has verified it"
         assert ask("a1", "shared", "DELETE").status_code == 403
+
+
+def test_a_proxy_that_verifies_addresses_needs_no_table(world, service):
+    proxy = {"user_header": "X-User", "addresses": ["127.0.0.0/8"]}
+    world.config |= {"service": {"proxy": proxy}, "identities": {"sso_verifies_email": True}}
+    headers = {"X-User": world.datahub.aspect(world.owner, "corpUserInfo")["email"]}
+    session = service.start().anonymous.get("/api/session", headers=headers)
+    assert session.json()["user"] == world.owner
 
 
 def test_a_proxy_that_anybody_could_pose_as_is_a_fault_in_the_configuration(world):

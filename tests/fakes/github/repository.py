@@ -49,6 +49,8 @@ class Repository:
     archived: bool = False
     pulls: list[Pull] = field(default_factory=list)
     statuses: dict[str, list[Json]] = field(default_factory=dict)
+    roles: dict[str, str] = field(default_factory=dict)
+    """By login: read, triage, write, maintain or admin."""
     lock: threading.Lock = field(default_factory=threading.Lock)
     """People merge from another thread, and no request may see half of it."""
 

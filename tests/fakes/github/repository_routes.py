@@ -31,6 +31,13 @@ async def get_repository(repository: Repo) -> Json:
     }
 
 
+@router.get("/collaborators/{username}/permission")
+async def get_permission(repository: Repo, username: str) -> Json:
+    role = repository.roles.get(username, "none")
+    base = {"maintain": "write", "triage": "read"}.get(role, role)
+    return {"permission": base, "role_name": role, "user": user(username)}
+
+
 @router.get("/branches", dependencies=_CONTENTS)
 async def list_branches(request: Request, repository: Repo) -> Response:
     return paged(request, [{"name": name} for name in repository.branches()])

@@ -1,5 +1,6 @@
 """Which DataHub user an account stands for, and what the forge and Jira say that it did."""
 
+import uuid
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -78,8 +79,40 @@ async def test_only_a_persons_last_verdict_on_the_current_code_approves(gitea, h
     dismissal = f"/repos/{name}/pulls/{number}/reviews/{approval}/dismissals"
     gitea.call("POST", dismissal, json={"message": "Not yet."})
     assert await forge.approving_reviews(number) == ()
-    assert await forge.verified_email(gitea.human) == f"{gitea.human}@example.com"
-    assert await forge.verified_email("nobody-at-all") is None
+    assert await forge.verified_email(gitea.human) is None
+
+
+async def test_gitea_tells_writers_from_readers_whatever_our_own_rights(gitea, http, monkeypatch):
+    organization = f"org-{uuid.uuid4().hex[:8]}"
+    gitea.call("POST", "/orgs", json={"username": organization})
+    name = f"{organization}/models"
+    first = {"name": "models", "auto_init": True, "default_branch": "main"}
+    gitea.call("POST", f"/orgs/{organization}/repos", json=first)
+    gitea.commit(name, {"a.sql": "select 2"}, new_branch="fix")
+    people = ("bot", "writer", "reader", "stranger", "team writer", "team reader", "former writer")
+    account = {role: gitea.colleague(name) for role in people}
+    collaborator = {role: f"/repos/{name}/collaborators/{account[role]}" for role in people}
+    gitea.call("PUT", collaborator["reader"], json={"permission": "read"})
+    gitea.call("DELETE", collaborator["stranger"])
+    for role, code in (("team writer", "write"), ("team reader", "read")):
+        gitea.call("DELETE", collaborator[role])
+        team = {"name": code, "units_map": {"repo.code": code, "repo.pulls": "read"}}
+        team |= {"permission": "read", "includes_all_repositories": True}
+        made = gitea.call("POST", f"/orgs/{organization}/teams", json=team).json()
+        gitea.call("PUT", f"/teams/{made['id']}/members/{account[role]}")
+    pull = {"head": "fix", "base": "main", "title": "Fix"}
+    gitea.call("POST", f"/repos/{name}/pulls", json=pull)
+    for role in people[1:]:
+        gitea.review(name, 1, by=account[role])
+    gitea.call("DELETE", collaborator["former writer"])
+    monkeypatch.setenv("GITEA_TOKEN", gitea.token)
+    forge = Gitea(RepositorySettings(name=name, url=gitea.url), http)
+
+    for acting_as in ({}, {"Sudo": account["bot"]}):
+        http.headers.update(acting_as)
+        reviews = {each.account: each.may_write for each in await forge.approving_reviews(1)}
+        writers = [role for role in people[1:] if reviews[account[role]]]
+        assert writers == ["writer", "team writer"], acting_as
 
 
 @pytest.mark.parametrize("jira", ["cloud", "datacenter"], indirect=True)

@@ -7,8 +7,10 @@ import pytest
 
 from activities.approvals import ApprovalActivities, ApprovalSources
 from tidegate.config import Settings
-from tidegate.runs.approval import approval_request_of, merge_actions, review_actions
+from tidegate.runs.approval import approval_request_of, why_unbound
+from tidegate.runs.external_approvals import merge_actions, review_actions, withdrawals
 from tidegate.runs.forge import ApprovingReview, PullRequest
+from tidegate.runs.messages import Message
 from tidegate.runs.repo_change import RepoAnalysisSummary, RepoChange
 
 NOON = datetime(2026, 3, 2, 12, tzinfo=UTC)
@@ -23,7 +25,7 @@ OPEN = RepoChange(
 MERGED = OPEN.replace(
     pull_request=PULL.replace(state="merged", head="ours", merged_by="grace", merged_at=NOON)
 )
-REVIEW = ApprovingReview(id=7, account="ada", commit="ours", at=NOON)
+REVIEW = ApprovingReview(id=7, account="ada", commit="ours", at=NOON, may_write=True)
 
 
 def asked(digest, proposal=OPEN, *, after=None, at=NOON):
@@ -44,7 +46,40 @@ def asked(digest, proposal=OPEN, *, after=None, at=NOON):
     ],
 )
 def test_a_review_counts_only_on_the_head_that_holds_the_plans_edits(proposal, review, counts):
-    assert bool(review_actions("gitea", asked("first", proposal), proposal, [review])) == counts
+    [action] = review_actions("gitea", asked("first", proposal), proposal, [review])
+    assert (action.objection is None) == counts
+
+
+def test_an_action_that_cannot_count_says_why_and_still_may_once_that_is_mended():
+    first = asked("first")
+    [review] = review_actions("gitea", first, OPEN, [REVIEW])
+    [readers] = review_actions("gitea", first, OPEN, [REVIEW.replace(may_write=False)])
+    unlisted = review.as_answer(first, None)
+    later = asked("second", after=first, at=NOON + MINUTE)
+
+    assert "[identities.gitea]" in unlisted.refusal
+    assert "may write to a/b" in readers.as_answer(first, "ada").refusal
+    assert "before the plan changed" in review.as_answer(later, "ada").refusal
+    assert review.answers(first.replace(heard=(unlisted.message.id,)))
+    assert review.as_answer(first, "ada").refusal is None
+
+
+def test_a_review_is_withdrawn_only_when_the_forge_drops_it_from_an_open_pull_request():
+    [review] = review_actions("gitea", asked("first"), OPEN, [REVIEW])
+    given = [review.as_answer(asked("first"), "ada").message, Message(id="typed")]
+
+    assert [each.message for each in withdrawals(OPEN, given, [])] == given[:1]
+    assert withdrawals(OPEN.replace(head="rebuilt"), given, [REVIEW]) == []
+    assert withdrawals(MERGED, given, []) == []
+
+
+@pytest.mark.parametrize(
+    ("action", "must"), [("waive", True), ("override", True), ("reject", False)]
+)
+def test_a_waiver_and_an_override_must_name_a_plan(action, must):
+    run = SimpleNamespace(plan=SimpleNamespace(digest="a" * 64))
+    assert bool(why_unbound(run, action, Message())) == must
+    assert why_unbound(run, action, Message(plan_digest="a" * 12)) is None
 
 
 def test_what_was_done_before_a_plan_or_was_judged_already_does_not_answer_it():
@@ -82,4 +117,6 @@ async def test_policy_turns_reviews_and_merges_off_separately(policy, heard):
 
     answers = await ApprovalActivities(resources).collect_external_approvals(sources)
 
-    assert {each.message.principal for each in answers} == {f"urn:li:corpuser:{n}" for n in heard}
+    counted = {each.message.principal for each in answers if not each.refusal}
+    assert counted == {f"urn:li:corpuser:{name}" for name in heard}
+    assert [key for each in answers for key in policy if key in (each.refusal or "")] == [*policy]

@@ -14,14 +14,17 @@ from tidegate.core.wording import headline
 from tidegate.runs.forge import ApprovingReview, CommitStatus
 
 _PAGE_SIZE = 50
+_WRITING = ("write", "admin", "owner")
 
 
 class Gitea(Forge):
-    """The `Forge` for a repository on Gitea."""
+    """The `Forge` for a repository on Gitea.
+
+    It vouches for no address: by default Gitea confirms none, and its API does not say if it does.
+    """
 
     _DUPLICATE = 409
     _UNCLOSABLE = 412  # also when it depends on an open issue
-    _NO_PROFILE = (307, 403, 404)  # also if it was renamed, or the token lacks read:user
 
     def __init__(self, repository: RepositorySettings, http: httpx.AsyncClient) -> None:
         site = repository.url.removesuffix("/api/v1")
@@ -79,7 +82,13 @@ class Gitea(Forge):
             # This list sends no Link header.
             if not listed or len(reviews) >= int(response.headers.get("X-Total-Count", 0)):
                 break
-        return current_approvals(reviews, ("REQUEST_CHANGES",))
+        official = {review["id"] for review in reviews if review.get("official")}
+        return tuple(
+            [
+                each.replace(may_write=await self._may_write(each.account, each.id in official))
+                for each in current_approvals(reviews, ("REQUEST_CHANGES",))
+            ]
+        )
 
     async def ensure_status(self, commit: str, status: CommitStatus) -> None:
         wanted = {
@@ -97,6 +106,21 @@ class Gitea(Forge):
 
     def _headers(self) -> dict[str, str]:
         return {"Authorization": f"token {self._settings.token.require('Gitea')}"}
+
+    async def _may_write(self, account: str, is_official: bool) -> bool:
+        """Whether a reviewer may write. Only a repository's administrator may ask that outright.
+
+        Otherwise two signs must agree. A review is official if its author could write then, or is
+        on the branch's list of approvers. Assignees may write now, or read through a team.
+        """
+        address = f"{self._path}/collaborators/{quote(account, safe='')}/permission"
+        response = await self._api.read("GET", address, also=(403, 404))
+        if response.is_success and self._api.json(response)["permission"] in _WRITING:
+            return True
+        if not is_official:
+            return False
+        assignees = self._api.json(await self._api.read("GET", f"{self._path}/assignees"))
+        return any(each["login"] == account for each in assignees)
 
     async def _comments(self, thread: str) -> list[Any]:
         return list(self._api.json(await self._api.read("GET", thread)))

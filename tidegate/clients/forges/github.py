@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
+from urllib.parse import quote, urlsplit
 
 import httpx
 
@@ -75,7 +76,20 @@ class GitHub(Forge):
 
     async def approving_reviews(self, number: int) -> tuple[ApprovingReview, ...]:
         reviews = await self._api.listing(f"{self._path}/pulls/{number}/reviews")
-        return current_approvals(reviews, ("CHANGES_REQUESTED", "DISMISSED"))
+        return tuple(
+            [
+                each.replace(may_write=await self._may_write(each.account))
+                for each in current_approvals(reviews, ("CHANGES_REQUESTED", "DISMISSED"))
+            ]
+        )
+
+    async def verified_email(self, account: str) -> str | None:
+        # GitHub's own hosts show only a verified address. An Enterprise Server verifies none.
+        host = urlsplit(self._site).hostname or ""
+        if not (host == "github.com" or host.endswith(".ghe.com")):
+            return None
+        response = await self._api.read("GET", f"/users/{quote(account, safe='')}", also=(404,))
+        return (self._api.json(response).get("email") or None) if response.is_success else None
 
     async def ensure_status(self, commit: str, status: CommitStatus) -> None:
         # GitHub refuses a description with an emoji in it.
@@ -91,6 +105,12 @@ class GitHub(Forge):
         latest = [each async for page in pages for each in page["statuses"]]
         if not any(wanted.items() <= each.items() for each in latest):
             await self._api.write("POST", f"{self._path}/statuses/{commit}", json=wanted)
+
+    async def _may_write(self, account: str) -> bool:
+        # `permission` gives maintain as write, triage as read, and a custom role as its base.
+        address = f"{self._path}/collaborators/{quote(account, safe='')}/permission"
+        response = await self._api.read("GET", address, also=(403, 404))
+        return response.is_success and self._api.json(response)["permission"] in ("admin", "write")
 
     def _is_duplicate(self, refusal: httpx.Response) -> bool:
         return "A pull request already exists" in refusal.text

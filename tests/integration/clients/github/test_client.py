@@ -129,7 +129,30 @@ async def test_dismissed_reviews_and_those_of_deleted_accounts_do_not_count(
     pull.reviews.append(pull.reviews[-1] | {"id": 99, "user": None})
     assert [review.account for review in await forge.approving_reviews(1)] == ["b"]
 
-    github.hub.public_emails |= {"a": None, "b": "b@example.com"}
+    github.hub.public_emails |= {"b": "b@example.com"}
+    assert await forge.verified_email("b") is None, "an Enterprise Server verifies no address"
+
+
+async def test_only_some_roles_may_write(github, repository, connect):
+    forge = connect()
+    await forge.create_pull_request(*PULL)
+    roles = ("read", "triage", "write", "maintain", "admin")
+    github.hub.repositories[repository].roles |= {role: role for role in roles}
+    for login in (*roles, "stranger"):
+        github.hub.review(github.pull(repository, 1), login, "APPROVED")
+    writers = [each.account for each in await forge.approving_reviews(1) if each.may_write]
+    assert writers == ["write", "maintain", "admin"]
+
+
+@pytest.mark.parametrize("url", ["https://github.com", "https://acme.ghe.com"])
+async def test_githubs_own_hosts_vouch_for_a_public_address(url, monkeypatch):
+    def answer(request):
+        known = request.url.path == "/users/b"
+        return httpx.Response(200 if known else 404, json={"email": "b@example.com"})
+
+    monkeypatch.setenv("GITHUB_TOKEN", "token")
+    settings = RepositorySettings(name="a/b", forge="github", url=url)
+    forge = GitHub(settings, httpx.AsyncClient(transport=httpx.MockTransport(answer)))
     assert [await forge.verified_email(login) for login in "ab"] == [None, "b@example.com"]
 
 

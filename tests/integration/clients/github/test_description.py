@@ -117,7 +117,9 @@ async def test_every_call_is_one_that_github_describes(
             await forge.ensure_status(pull.head, status)
         github.hub.review(pull, github.human, "APPROVED")
         await forge.approving_reviews(number)
-        await forge.verified_email(github.human)
+        with monkeypatch.context() as hosted:  # requests still go to the stand-in
+            hosted.setattr(forge, "_site", "https://github.com")
+            assert await forge.verified_email(github.human) == "human@example.com"
         if number == 2:
             github.merge(repository, number)
         await forge.ensure_closed(number)
@@ -130,6 +132,7 @@ async def test_every_call_is_one_that_github_describes(
         *("pulls/list-reviews", "pulls/update", "repos/create-commit-status", "repos/get"),
         *("repos/get-branch", "repos/get-combined-status-for-ref", "repos/list-branches"),
         *("users/get-authenticated", "users/get-by-username"),
+        "repos/get-collaborator-permission-level",
     }
     for answer in answers:
         if answer.url.path.startswith(API):
