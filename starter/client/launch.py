@@ -27,7 +27,9 @@ from tidegate.kinds import RunRequest
 from tidegate.reports.kinds import presenter_of
 from tidegate.runs.keys import RunKey, drift_key, normalised, run_key
 from tidegate.runs.messages import Message
-from tidegate.runs.state import MEMO_KEY, Run, State
+from tidegate.runs.outline import memo_of
+from tidegate.runs.sizes import require_sendable
+from tidegate.runs.state import Run, State
 from worker.queues import count_workers
 
 _WORKER_WAIT_SECONDS = 8
@@ -215,6 +217,7 @@ async def _start(
     replay: bool = False,
 ) -> bool:
     """Start the workflow. False if it is open already, as when two people start it at once."""
+    require_sendable(request, "Name fewer columns at a time, with --rename, --drop or --retype.")
     if by_person:  # a trigger's run is queued until a worker is up
         await require_worker(client, patience=_WORKER_WAIT_SECONDS)
     run = request.new_run(datetime.now(UTC))
@@ -226,7 +229,7 @@ async def _start(
             id=run.id,
             task_queue=client.settings.temporal.task_queue,
             id_reuse_policy=policies.ALLOW_DUPLICATE if replay else policies.REJECT_DUPLICATE,
-            memo={MEMO_KEY: run},
+            memo=memo_of(run),
             start_signal="override" if override else None,
             start_signal_args=[override] if override else [],
             static_summary=to_markdown((paragraph(clipped(run.title, 90)),)),
