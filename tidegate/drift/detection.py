@@ -28,7 +28,7 @@ def find_drifts(versions: Sequence[SchemaVersion]) -> tuple[Drift, ...]:
     """Find each schema version that broke something, oldest first."""
     drifts = []
     for before, after in pairwise(history_of(versions)):
-        found = list(_differences(before, after, None, None))
+        found = list(differences(before, after))
         if found:
             changes = (each for each in found if not isinstance(each, Ambiguity))
             drifts.append(
@@ -53,10 +53,13 @@ def locate(versions: Sequence[SchemaVersion], changes: Sequence[Change]) -> Drif
     if not history or not changes:
         return Drift(version=upcoming, changes=tuple(changes))
     placed = [place(change, changes, history) for change in changes]
+    _refuse_taken_names(placed, history)
     first, last = min(each.step for each in placed), max(each.step for each in placed)
     before = history[first - 1]
     # With changes from several versions, a later one may be to a column added in between.
-    added = {each.column.name: each.column for each in placed if not before.find(each.column.name)}
+    added = {
+        each.column.name: each.column for each in placed if not before.column(each.column.name)
+    }
     return Drift(
         version=history[last].version if last < len(history) else upcoming,
         changes=_in_order((each.change for each in placed), before),
@@ -118,7 +121,7 @@ def is_reverted(run: ChangesView, versions: Sequence[SchemaVersion]) -> bool:
     earlier = [schema for schema in history if schema.version < run.key.version]
     later = history[len(earlier) :]
     for change in run.changes:
-        original = next(filter(None, (s.find(change.column) for s in reversed(earlier))), None)
+        original = next(filter(None, (s.column(change.column) for s in reversed(earlier))), None)
         if original is None and isinstance(change, Retype) and change.old_type:
             original = Column(name=change.column, type=change.old_type)
         intact = [_has(schema, original or Column(name=change.column, type="")) for schema in later]
@@ -129,7 +132,8 @@ def is_reverted(run: ChangesView, versions: Sequence[SchemaVersion]) -> bool:
 
 def place(change: Change, together: Sequence[Change], history: Sequence[Schema]) -> Placed:
     """Find a stated change in the schema's history, or raise `BadInput` if that contradicts it."""
-    known_column(history, change.column)
+    if not any(change.column in schema.position for schema in history):
+        change = change.replace(column=known_column(history, change.column).name)
     match change:
         case Drop():
             step, column = _last_seen(change.column, history)
@@ -142,11 +146,20 @@ def place(change: Change, together: Sequence[Change], history: Sequence[Schema])
             raise BadInput("No schema shows a redefinition.", "Propose it with `tidegate change`.")
 
 
-def _differences(
-    before: Schema, after: Schema, old_parent: Column | None, new_parent: Column | None
+def own_name(column: Column, parent: Column | None) -> str:
+    """A field's name within its parent."""
+    return column.name[len(parent.name) + 1 if parent else 0 :]
+
+
+def differences(
+    before: Schema,
+    after: Schema,
+    old_parent: Column | None = None,
+    new_parent: Column | None = None,
 ) -> Iterator[Change | Ambiguity]:
+    """Infer what broke between two schemas, or within one struct of each."""
     olds, news = before.children(old_parent), after.children(new_parent)
-    kept = _same_named(_by_own_name(olds, old_parent), _by_own_name(news, new_parent))
+    kept = _same_named(_by_own_name(olds, old_parent), _by_own_name(news, new_parent), after)
     renames, undecided = pair_up(olds, news, kept)
     for pairing in renames:
         yield Rename(
@@ -164,21 +177,23 @@ def _differences(
             yield Drop(column=old.name)
         elif before.children(old) and (after.children(new) or same_type(old.type, new.type)):
             # A struct's own type spells out its fields; comparing it would count them twice.
-            yield from _differences(before, after, old, new)
+            yield from differences(before, after, old, new)
         elif not same_type(old.type, new.type):
             yield Retype(column=old.name, new_type=new.type, old_type=old.type)
 
 
 def _by_own_name(columns: Iterable[Column], parent: Column | None) -> dict[str, Column]:
-    return {column.name[len(parent.name) + 1 if parent else 0 :]: column for column in columns}
+    return {own_name(column, parent): column for column in columns}
 
 
-def _same_named(olds: dict[str, Column], news: dict[str, Column]) -> list[tuple[Column, Column]]:
-    spare = {name.casefold(): column for name, column in news.items() if name not in olds}
+def _same_named(
+    olds: dict[str, Column], news: dict[str, Column], after: Schema
+) -> list[tuple[Column, Column]]:
+    spare = {after.key(name): column for name, column in news.items() if name not in olds}
     return [
         (old, new)
         for name, old in olds.items()
-        if (new := news.get(name) or spare.pop(name.casefold(), None))
+        if (new := news.get(name) or spare.pop(after.key(name), None))
     ]
 
 
@@ -197,7 +212,7 @@ def _located(versions: Sequence[SchemaVersion], changes: Sequence[Change]) -> Dr
 
 
 def _has(schema: Schema, column: Column) -> bool:
-    found = schema.find(column.name)
+    found = schema.column(column.name)
     return found is not None and same_type(found.type, column.type)
 
 
@@ -226,41 +241,59 @@ def _last_seen(name: str, history: Sequence[Schema]) -> tuple[int, Column]:
     return next(
         (index + 1, column)
         for index, schema in reversed(list(enumerate(history)))
-        if (column := schema.find(name)) and (column.name == name or not exact)
+        if (column := schema.column(name)) and (column.name == name or not exact)
     )
 
 
 def _place_rename(rename: Rename, together: Sequence[Change], history: Sequence[Schema]) -> Placed:
     flag = as_flags([rename])
-    if rename.column.casefold() == rename.new_name.casefold():
+    key = history[-1].key
+    if key(rename.column) == key(rename.new_name):
         raise BadInput(
             f"{flag} changes only the case, which also differs between ingestions.",
             "Give a name that differs in more than case.",
         )
     step, old = _last_seen(rename.column, history)
-    refilled = any(_renames_to(other, rename.column) for other in together)
+    new_names = (other.new_name for other in together if isinstance(other, Rename))
+    refilled = key(rename.column) in map(key, new_names)
     if refilled and (arrival := _arrival(rename.new_name, history)):
         # Another column took the old name at once, so only the new name's arrival shows.
-        step, old = arrival, history[arrival - 1].find(rename.column) or old
+        step, old = arrival, history[arrival - 1].column(rename.column) or old
     vacated = any(
-        other.kind != "retype" and other.column.casefold() == rename.new_name.casefold()
-        for other in together
+        other.kind != "retype" and key(other.column) == key(rename.new_name) for other in together
     )
     earlier = history[:step]
-    if earlier[-1].find(rename.new_name) and not vacated and not _came_later(rename, earlier):
-        raise BadInput(
-            f"{flag} contradicts DataHub, where {rename.new_name!r} is another column.",
-            "Check the new name.",
-        )
+    if earlier[-1].column(rename.new_name) and not vacated and not _came_later(rename, earlier):
+        raise _name_is_taken(rename)
     since = history[step:] or history[-1:]
-    new = next(filter(None, (schema.find(rename.new_name) for schema in since)), None)
+    # A person may type the new name in another case, but it is never the old column.
+    found = (look(each, rename.new_name) for look in (Schema.column, Schema.find) for each in since)
+    new = next((each for each in found if each and each.name != old.name), None)
     if new is None and step < len(history):
         raise _never_arrived(rename, history[step - 1], history[step])
     return Placed(Rename(column=old.name, new_name=new.name if new else rename.new_name), old, step)
 
 
+def _refuse_taken_names(placed: Sequence[Placed], history: Sequence[Schema]) -> None:
+    """No table can come from renaming a column while another, which stays, has the new name."""
+    today = history[-1]
+    vacated = {today.key(each.change.column) for each in placed if each.change.kind != "retype"}
+    for change, _, step in placed:
+        if not isinstance(change, Rename) or step < len(history):
+            continue
+        if today.column(change.new_name) and today.key(change.new_name) not in vacated:
+            raise _name_is_taken(change)
+
+
+def _name_is_taken(rename: Rename) -> BadInput:
+    return BadInput(
+        f"{as_flags([rename])} contradicts DataHub, where {rename.new_name!r} is another column.",
+        f"Check the new name. If {rename.column!r} has been removed, ingest the table first.",
+    )
+
+
 def _never_arrived(rename: Rename, before: Schema, after: Schema) -> BadInput:
-    added = [column.name for column in after.columns if not before.find(column.name)]
+    added = [column.name for column in after.columns if not before.column(column.name)]
     hint = f"That version added: {', '.join(added[:12])}." if added else "Use --drop for that."
     return BadInput(
         f"{as_flags([rename])} contradicts DataHub: {rename.column!r} disappeared in schema "
@@ -273,7 +306,7 @@ def _place_retype(retype: Retype, together: Sequence[Change], history: Sequence[
     renames = (each for each in together if isinstance(each, Rename))
     names = [retype.column]
     names += (each.new_name for each in renames if each.column.casefold() == names[0].casefold())
-    columns = [next(filter(None, map(schema.find, names)), None) for schema in history]
+    columns = [next(filter(None, map(schema.column, names)), None) for schema in history]
     current = columns[-1]
     if current is None:
         raise BadInput(
@@ -296,16 +329,12 @@ def _place_retype(retype: Retype, together: Sequence[Change], history: Sequence[
     )
 
 
-def _renames_to(change: Change, name: str) -> bool:
-    return isinstance(change, Rename) and change.new_name.casefold() == name.casefold()
-
-
 def _arrival(name: str, history: Sequence[Schema]) -> int | None:
     """The step at which a column that exists now last appeared, if the history shows that."""
-    absent = [index for index, schema in enumerate(history) if not schema.find(name)]
-    return absent[-1] + 1 if absent and history[-1].find(name) else None
+    absent = [index for index, schema in enumerate(history) if not schema.column(name)]
+    return absent[-1] + 1 if absent and history[-1].column(name) else None
 
 
 def _came_later(rename: Rename, history: Sequence[Schema]) -> bool:
     """A careful rename adds the new column first, and drops the old one afterwards."""
-    return any(each.find(rename.column) and not each.find(rename.new_name) for each in history)
+    return any(each.column(rename.column) and not each.column(rename.new_name) for each in history)

@@ -4,10 +4,11 @@ from typing import Any
 
 from tidegate.catalog.impact.model import Assessment, ValidationCheck
 from tidegate.catalog.lineage import Impact
-from tidegate.catalog.model import Dataset
-from tidegate.core.changes import Schemas
+from tidegate.catalog.model import Dataset, Drift, SchemaVersion
+from tidegate.core.changes import Ambiguity, Change, Schemas
 from tidegate.core.value import Value
 from tidegate.patching.lessons import LearnedEdit
+from tidegate.patching.past_schemas import PastSchema
 
 
 class LineageSnapshot(Value):
@@ -15,6 +16,37 @@ class LineageSnapshot(Value):
 
     impact: Impact
     schemas: Schemas
+    versions: tuple[SchemaVersion, ...] = ()
+    """Every version of the table's schema that a drift run has seen."""
+    past: tuple[PastSchema, ...] = ()
+    """The schemas that a drift run repairs code from, its origin first."""
+
+
+class SchemaProgress(Value):
+    """How far a drift run has followed its table's schema."""
+
+    origin: int
+    """The first version that the run composes."""
+    version: int
+    """The latest version that DataHub showed."""
+    shown: str | None
+    """A digest of that version."""
+    target: str
+    """A digest of all that the edits depend on in the schemas."""
+    stated: tuple[Drift, ...] = ()
+    """What people have said with flags, oldest first."""
+    is_ahead: bool = False
+    """DataHub does not show all of that yet."""
+
+
+class SchemaReading(Value):
+    """What separates a drift run's origin from today's schema."""
+
+    progress: SchemaProgress
+    changes: tuple[Change, ...] = ()
+    ambiguities: tuple[Ambiguity, ...] = ()
+    refusal: str | None = None
+    """Why the request can never work."""
 
 
 class Observation(Value):
@@ -26,6 +58,8 @@ class Observation(Value):
     may_write: bool
     confirmations: dict[str, ValidationCheck] = {}
     """What the warehouse says of each inferred rename, by the old name."""
+    reading: SchemaReading | None = None
+    """Only of a drift run, and not in what 0.1.0 recorded."""
 
 
 class RunFinding(Value):

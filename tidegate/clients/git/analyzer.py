@@ -1,6 +1,6 @@
 """Analyses one commit of a repository: prepare, patch, verify. Every call blocks."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,10 +15,10 @@ from tidegate.config.settings import RepositorySettings
 from tidegate.core.errors import SetupError
 from tidegate.core.findings import FindingKind
 from tidegate.core.value import digest_of
-from tidegate.patching.folder import patch_folder
 from tidegate.patching.learning.applying import apply_lessons
 from tidegate.patching.lessons import Lesson
 from tidegate.patching.model import FilePatch, PatchReport, PatchRequest
+from tidegate.patching.past_schemas import PastSchema, patch_from_any
 from tidegate.runs.repo_change import Landing, RepoAnalysis, Verification, edits_as_findings
 
 log = structlog.get_logger()
@@ -50,15 +50,21 @@ class RepoAnalyzer:
         *,
         offered: PatchReport | None,
         verify: bool,
+        past: Sequence[PastSchema] = (),
     ) -> RepoAnalysis:
-        """Patch the commit for a schema change. `offered` is the patch that we proposed before."""
+        """Patch the commit for a schema change, or from each of the `past` schemas to today's.
+
+        `offered` is the patch that we proposed before for the very same changes.
+        """
+        request = past[0].request(request) if past else request
 
         def edit(folder: Path) -> RepoAnalysis:
             # A checkout holds only committed files, until `prepare` adds some.
-            found = patch_folder(folder, request, honour_ignores=bool(self.repository.prepare))
+            prepared = bool(self.repository.prepare)
+            found, later = patch_from_any(folder, request, past[1:], honour_ignores=prepared)
             report = _without_our_own(found, offered, folder)
             try:
-                report = apply_lessons(folder, request, report, lessons)
+                report = _with_lessons(folder, request, report, lessons, later)
             except Exception:  # the report is right without lessons, so they never stop a run
                 log.exception("lessons_not_applied")
             return RepoAnalysis(report=report)
@@ -66,7 +72,7 @@ class RepoAnalyzer:
         analysis = self.examine(commit, edit, verify=verify)
         if analysis.objection and any(file.learned for file in analysis.report.patched):
             # A lesson must not hold back the edits that would have passed without it.
-            return self.repair(commit, request, (), offered=offered, verify=verify)
+            return self.repair(commit, request, (), offered=offered, verify=verify, past=past)
         return analysis
 
     def examine(
@@ -125,6 +131,20 @@ def _write(location: Path, content: bytes | None) -> None:
     else:
         location.parent.mkdir(parents=True, exist_ok=True)
         location.write_bytes(content)
+
+
+def _with_lessons(
+    folder: Path,
+    request: PatchRequest,
+    report: PatchReport,
+    lessons: Sequence[Lesson],
+    except_in: Container[str],
+) -> PatchReport:
+    """A lesson is proved against the request, so it is no use in code for another schema."""
+    eligible = tuple(each for each in report.files if each.path not in except_in)
+    taught = apply_lessons(folder, request, report.replace(files=eligible), lessons)
+    by_path = {each.path: each for each in (*report.files, *taught.files)}
+    return report.replace(files=tuple(by_path.values()))
 
 
 def _without_our_own(report: PatchReport, offered: PatchReport | None, folder: Path) -> PatchReport:

@@ -1,0 +1,104 @@
+"""Works out, from the schema that a run starts from, what it has to repair today."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from tidegate.catalog.model import Drift, SchemaVersion
+from tidegate.core.changes import Ambiguity, Change, Drop, Rename
+from tidegate.drift.timeline import Timeline
+from tidegate.patching.past_schemas import PastSchema, reuses_names
+from tidegate.runs.decisions.documents import RunRecord
+
+
+class Composed(NamedTuple):
+    """All versions since a run's origin, taken together."""
+
+    changes: tuple[Change, ...]
+    ambiguities: tuple[Ambiguity, ...]
+    past: tuple[PastSchema, ...]
+    """The origin, and then the other schemas that code may follow."""
+
+
+def compose(timeline: Timeline, origin: int, named_version: int) -> Composed:
+    """Compose the versions after step `origin`. `named_version` is the one in the run's key."""
+    net = timeline.since(origin)
+    changes, ambiguities = list(net.changes), list(net.ambiguities)
+    for step, change in timeline.newcomers(origin):
+        # One that came and went while the run was open matters only to code that reads it.
+        is_fleeting = timeline.schemas[step].version >= named_version
+        if not isinstance(change, Ambiguity):
+            changes += [] if is_fleeting and isinstance(change, Drop) else [change]
+        elif not is_fleeting:
+            ambiguities.append(change)
+    return Composed(tuple(changes), tuple(ambiguities), _past_schemas(timeline, origin))
+
+
+def covering(records: Iterable[RunRecord], version: int) -> RunRecord | None:
+    """The latest drift run that is done, and had taken this schema version into account."""
+    found = (
+        each
+        for each in records
+        if each.kind == "drift" and each.state.is_done
+        if each.first_schema_version <= version <= each.last_schema_version
+    )
+    return max(found, key=lambda e: (e.last_schema_version, len(e.run_id), e.run_id), default=None)
+
+
+def unhandled_before(
+    records: Sequence[RunRecord], drifts: Iterable[Drift], version: int
+) -> tuple[int, list[int]]:
+    """Where a run for this version starts, and the breaking versions before that without a run.
+
+    A run that repairs again starts where the earlier one did. The versions come newest first.
+    """
+    if earlier := covering(records, version):
+        version = earlier.first_schema_version
+    ends = (each.last_schema_version for each in records if each.state.is_done)
+    handled = max((each for each in ends if each < version), default=0)
+    found = (each.version for each in drifts if handled < each.version < version)
+    return version, sorted(found, reverse=True)
+
+
+def with_versions(
+    kept: Sequence[SchemaVersion], read: Sequence[SchemaVersion]
+) -> tuple[SchemaVersion, ...]:
+    """Add what DataHub shows to the versions that a run has kept, since DataHub forgets old ones.
+
+    A hard delete restarts the count, and then the latest schema is given the next number.
+    """
+    last = kept[-1].version if kept else 0
+    versions = [*kept, *(each for each in read if each.version > last)]
+    if read and read[-1].columns != versions[-1].columns:
+        versions.append(read[-1].replace(version=last + 1))
+    return tuple(versions)
+
+
+def _past_schemas(timeline: Timeline, origin: int) -> tuple[PastSchema, ...]:
+    first = _past(timeline.since(origin))
+    found, known = [first], set(map(timeline.schemas[-1].key, first.columns))
+    swaps = {tuple(_renames_that_reuse(first.changes))}
+    for step in (*range(origin + 1, len(timeline.schemas) - 1), *range(origin - 1, -1, -1)):
+        past, key = _past(timeline.since(step)), timeline.schemas[-1].key
+        changed = dict.fromkeys(each.column for each in past.changes)
+        signs = tuple(name for name in changed if key(name) not in known)
+        known.update(map(key, signs))
+        swap = _renames_that_reuse(timeline.renames_between(origin, step)) if step > origin else ()
+        marked = () if swap in swaps else swap
+        swaps.add(swap)
+        if signs or (marked and past.changes):
+            found.append(
+                past.replace(signs=signs, since_origin=marked, is_before_origin=step < origin)
+            )
+    return tuple(found)
+
+
+def _past(net: Drift) -> PastSchema:
+    """Until a person says otherwise, a column whose fate is in doubt is simply gone."""
+    gone = (Drop(column=each.column) for each in net.ambiguities)
+    columns = {each.name: each.type for each in net.columns_before}
+    return PastSchema(columns=columns, changes=(*net.changes, *gone))
+
+
+def _renames_that_reuse(changes: Sequence[Change]) -> tuple[Rename, ...]:
+    renames = (each for each in changes if isinstance(each, Rename))
+    return tuple(e.replace(inferred_because=None) for e in renames) if reuses_names(changes) else ()

@@ -1,0 +1,134 @@
+"""Places what people have stated with flags among the versions of a schema, as those grow."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from tidegate.catalog.model import Column, Drift, SchemaVersion
+from tidegate.catalog.schemas import Schema
+from tidegate.core.changes import Change, Drop, Rename, Retype
+from tidegate.core.errors import BadInput
+from tidegate.drift.detection import Placed, place
+
+
+@dataclass
+class Placement:
+    """The schemas, with those that only a statement tells of, and the stated changes among them."""
+
+    schemas: list[Schema]
+    by_step: dict[int, list[Change]] = field(default_factory=dict)
+    """The changes that lead to the schema with that index."""
+    leaps: list[tuple[int, Rename, int]] = field(default_factory=list)
+    """Renames between the step at which the old name went and a later one that has the new."""
+    is_ahead: bool = False
+    """The last schema is one that DataHub does not show yet."""
+
+    def add(self, step: int, change: Change) -> None:
+        """Note a change, in place of whatever was stated earlier and contradicts it."""
+        others = self.by_step.setdefault(step, [])
+        others[:] = [*(each for each in others if not _is_overruled(each, change)), change]
+        if isinstance(change, Drop):
+            self.leaps = [e for e in self.leaps if (e[0], e[1].column) != (step, change.column)]
+
+
+def place_statements(history: Sequence[Schema], stated: Sequence[Drift]) -> Placement:
+    """Place each stated change where it first showed. One that DataHub contradicts is left out."""
+    placement, swaps = Placement(list(history)), {}
+    for statement in stated:
+        if swap := _swapped(statement.changes):
+            swaps[statement] = _step_of_swap(placement, swap, statement.version)
+    schemas = placement.schemas
+    for statement in stated:
+        swap = _swapped(statement.changes)
+        for change in statement.changes:
+            if change in swap and (shown := swaps[statement]):
+                placement.add(schemas.index(shown), change)
+            elif found := _first_shown(change, statement, schemas):
+                _note(placement, found)
+    if pending := placement.by_step.get(len(schemas)):
+        placement.is_ahead = True
+        schemas.append(applied(schemas[-1], pending, schemas[-1].version + 1)[0])
+    return placement
+
+
+def applied(
+    schema: Schema, changes: Sequence[Change], version: int | None = None
+) -> tuple[Schema, dict[str, str]]:
+    """The schema once the changes are made, and each column's name before them."""
+    names = {each.column: each.new_name for each in changes if isinstance(each, Rename)}
+    types = {each.column: each.new_type for each in changes if isinstance(each, Retype)}
+    # A column that was added under a new name, ahead of the rename, gives way to the old one.
+    gone = {each.column for each in changes if isinstance(each, Drop)}
+    gone |= set(names.values()) - names.keys()
+    columns: dict[str, Column] = {}
+    waiting: list[tuple[Column | None, str]] = [(None, "")]
+    for parent, prefix in waiting:
+        for old in schema.children(parent):
+            if old.name not in gone:
+                own = old.name[len(parent.name) :] if parent else old.name
+                name = names.get(old.name, prefix + own)
+                columns[old.name] = old.replace(name=name, type=types.get(old.name, old.type))
+                waiting.append((old, name))
+    after = SchemaVersion(
+        version=version or schema.version,
+        columns=tuple(columns[each.name] for each in schema.columns if each.name in columns),
+        case_sensitive=schema.case_sensitive,
+    )
+    return Schema(after), {column.name: old for old, column in columns.items()}
+
+
+def _first_shown(change: Change, statement: Drift, history: Sequence[Schema]) -> Placed | None:
+    """Later versions must not move a change: once it is reverted, it would look yet to come."""
+    found = None
+    known = max(sum(each.version <= statement.version for each in history), 1)
+    for length in range(known, len(history) + 1):
+        found = None
+        with suppress(BadInput):
+            found = place(change, statement.changes, history[:length])
+            if found.step < length:
+                break
+    return found
+
+
+def _note(placement: Placement, found: Placed) -> None:
+    change, step, schemas = found.change, found.step, placement.schemas
+    if isinstance(change, Rename) and step < len(schemas):
+        arrival = next(i for i in range(step, len(schemas)) if schemas[i].column(change.new_name))
+        if arrival > step:
+            placement.by_step.setdefault(step, [])
+            placement.leaps.append((step, change, arrival))
+            return
+    placement.add(step, change)
+
+
+def _swapped(changes: Sequence[Change]) -> list[Rename]:
+    """The renames that only pass names round, which leaves the same names in the schema."""
+    renames = [each for each in changes if isinstance(each, Rename)]
+    while True:
+        olds, news = {e.column for e in renames}, {e.new_name for e in renames}
+        circling = [each for each in renames if each.new_name in olds and each.column in news]
+        if len(circling) == len(renames):
+            return circling
+        renames = circling
+
+
+def _step_of_swap(placement: Placement, swap: Sequence[Rename], version: int) -> Schema | None:
+    """The schema in which the names changed places. Where none shows that, a copy is put in."""
+    schemas = placement.schemas
+    latest = max((i for i, each in enumerate(schemas) if each.version < version), default=0)
+    for step in range(max(latest, 1), len(schemas)):
+        before, after = schemas[step - 1].position, schemas[step].position
+        if all(before.get(each.column, -1) == after.get(each.new_name) for each in swap):
+            return schemas[step]
+    if not all(each.column in schemas[latest].position for each in swap):
+        return None
+    schemas.insert(latest + 1, applied(schemas[latest], swap)[0])
+    return schemas[latest + 1]
+
+
+def _is_overruled(earlier: Change, later: Change) -> bool:
+    if earlier.column == later.column:
+        return {earlier.kind, later.kind} != {"rename", "retype"}
+    if isinstance(earlier, Rename) and isinstance(later, Rename):
+        return earlier.new_name == later.new_name
+    return False

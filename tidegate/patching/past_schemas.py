@@ -1,0 +1,174 @@
+"""Patches code whose files were written for different versions of one table's schema."""
+
+from collections.abc import Container, Sequence
+from pathlib import Path
+
+from tidegate.code.files import FileView, SourceFile
+from tidegate.code.index import ProjectIndex
+from tidegate.code.sql.dialects import rules_to_try
+from tidegate.code.words import Words
+from tidegate.core.changes import Change, Drop, Rename
+from tidegate.core.encoding import decode
+from tidegate.core.findings import Certainty, FindingKind
+from tidegate.core.value import Value
+from tidegate.patching.file_patches import differences, file_patch
+from tidegate.patching.folder import patch_folder, patch_project
+from tidegate.patching.model import FilePatch, PatchReport, PatchRequest
+from tidegate.patching.patcher import FileResult
+from tidegate.patching.sql.baseline import marker
+from tidegate.patching.sql.changed_table import ChangedTables
+
+
+class PastSchema(Value):
+    """A schema that code may have been written for, and the changes that lead from it to today."""
+
+    columns: dict[str, str]
+    changes: tuple[Change, ...]
+    signs: tuple[str, ...] = ()
+    """The changed columns that the origin lacks: code that reads one was written for this."""
+    since_origin: tuple[Rename, ...] = ()
+    """The renames that led here, if they reuse a name. Code that follows them has a marker."""
+    is_before_origin: bool = False
+
+    def request(self, like: PatchRequest) -> PatchRequest:
+        """The same request, for code that was written for this schema."""
+        schemas = like.schemas | ({like.table: self.columns} if self.columns else {})
+        return like.replace(changes=self.changes, schemas=schemas)
+
+
+def patch_from_any(
+    root: Path, request: PatchRequest, others: Sequence[PastSchema], *, honour_ignores: bool
+) -> tuple[PatchReport, set[str]]:
+    """Patch each file from the schema that it was written for. Nothing is written.
+
+    That is the request's, the origin, unless the file shows a sign of one of the `others`. So a
+    `select *` keeps the columns that it gave at the origin. Also returns the paths with a sign.
+    """
+    if not others:
+        return patch_folder(root, request, honour_ignores=honour_ignores), set()
+    folder = _Folder(FileView.of(root, honour_ignores=honour_ignores), request)
+    for past in others:
+        folder.patch_followers(past)
+    signed = set(folder.patches)
+    report = folder.patch_from_origin()
+    return report.replace(files=tuple(each for _, each in sorted(folder.patches.items()))), signed
+
+
+def reuses_names(changes: Sequence[Change]) -> bool:
+    """Whether a name means one column before the changes and another after them."""
+    renames = [each for each in changes if isinstance(each, Rename)]
+    new_names = {e.new_name.lower() for e in renames if e.new_name.lower() != e.column.lower()}
+    return any(each.column.lower() in new_names for each in changes)
+
+
+class _Folder:
+    """A folder with the patches so far laid over it, since one file may mix several versions."""
+
+    def __init__(self, files: FileView, origin: PatchRequest) -> None:
+        self._files, self._origin = files, origin
+        self.patches: dict[str, FilePatch] = {}
+        self._finished: set[str] = set()
+        """Files that another pass would misread, since a name in them has had two meanings."""
+        self._affected: set[str] = set()
+
+    def patch_followers(self, past: PastSchema) -> None:
+        request, unmarked = past.request(self._origin), self._without_marker(past)
+        followers = {*unmarked, *self._readers_of_signs(past)}
+        if not followers:
+            return
+        report = self._patch(request, followers, unmarked)
+        self._affected.update(report.affected_builds)
+        for patch in report.files:
+            self._add(self._remarked(patch, request))
+            if unmarked or reuses_names(past.changes) or reuses_names(self._origin.changes):
+                self._finished.add(patch.path)
+
+    def patch_from_origin(self) -> PatchReport:
+        report = self._patch(self._origin)
+        for patch in report.files:
+            self._add(patch)
+        affected = sorted({*report.affected_builds, *self._affected})
+        return report.replace(affected_builds=tuple(affected))
+
+    def _patch(
+        self,
+        request: PatchRequest,
+        only: Container[Path] | None = None,
+        instead: dict[Path, bytes] | None = None,
+    ) -> PatchReport:
+        root = self._files.root
+        done = {root / e.path: e.patched for e in self.patches.values() if e.status == "patched"}
+        files = self._files.overlaid(done | (instead or {}))
+        return patch_project(ProjectIndex(files, request.dialect), request, only)
+
+    def _readers_of_signs(self, past: PastSchema) -> set[Path]:
+        """The files that would break by name if the signs were dropped."""
+        words = Words(name.rpartition(".")[2] for name in past.signs)
+        suspects = {e for e in self._files.locations if words.occur_in(self._files.text(e))}
+        if not suspects:
+            return set()
+        drops = tuple(Drop(column=name) for name in past.signs)
+        report = self._patch(past.request(self._origin).replace(changes=drops), suspects)
+        return {self._files.root / e.path for e in report.files if _reads_by_name(e, past)}
+
+    def _without_marker(self, past: PastSchema) -> dict[Path, bytes]:
+        if not past.since_origin:
+            return {}
+        comment = _marker(past.since_origin)
+        marked = (e for e in self._files.locations if comment in self._files.text(e))
+        files = map(self._files.read, marked)
+        return {e.location: e.encoding.encode(_without(comment, e.text)) for e in files}
+
+    def _remarked(self, patch: FilePatch, request: PatchRequest) -> FilePatch:
+        """Have a marker tell of the changes since the origin, which is how it is read later."""
+        if patch.status == "manual":
+            return patch
+        text, encoding = decode(patch.patched)
+        if reuses_names(self._origin.changes):
+            text = text.replace(_marker(request.renames), _marker(self._origin.renames))
+        else:
+            text = _without(_marker(request.renames), text)
+        content = encoding.encode(text)
+        return patch if content == patch.patched else patch.replace(patched=content, edits=())
+
+    def _add(self, patch: FilePatch) -> None:
+        earlier = self.patches.get(patch.path)
+        if patch.path in self._finished:
+            return
+        if earlier and earlier.status == "manual":
+            known = {each.line for each in earlier.findings}
+            findings = [*earlier.findings, *(e for e in patch.findings if e.line not in known)]
+            patch = earlier.replace(findings=tuple(sorted(findings, key=lambda each: each.line)))
+        elif patch.status == "patched":
+            patch = _against(self._files.read(self._files.root / patch.path), patch, earlier)
+        self.patches[patch.path] = patch
+
+
+def _against(file: SourceFile, patch: FilePatch, earlier: FilePatch | None) -> FilePatch:
+    """The patch as edits to the file on disk, whatever was laid over that."""
+    if patch.edits and patch.original == file.encoding.encode(file.text):
+        return patch
+    splices = tuple(differences(file.text, decode(patch.patched)[0]))
+    steps = (
+        FileResult(splices, assurance=e.assurance or "checked", method=e.method, broad=e.broad)
+        for e in (earlier, patch)
+        if e
+    )
+    return file_patch(patch.path, file, FileResult.combined(list(steps)))
+
+
+def _reads_by_name(dropped: FilePatch, past: PastSchema) -> bool:
+    """A name that went long ago may be anything by now, so it counts only where that is certain."""
+    named = [each for each in dropped.findings if each.kind != FindingKind.STAR]
+    if past.is_before_origin:
+        return any(each.certainty == Certainty.BREAKS for each in named)
+    return bool(named) or dropped.status == "patched"
+
+
+def _marker(renames: Sequence[Rename]) -> str:
+    request = PatchRequest(table="table", changes=tuple(renames))
+    return marker(ChangedTables(request, rules_to_try(None)[0], None))
+
+
+def _without(comment: str, text: str) -> str:
+    return text.replace(f"{comment} ", "").replace(f" {comment}", "").replace(comment, "")
