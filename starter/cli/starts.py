@@ -127,12 +127,16 @@ def change(
     from starter.cli.preview import record_snapshot
     from starter.cli.views.run import report_launch
     from starter.client.launch import propose
+    from starter.client.senders import Sender, identify_sender
 
     async def start(client: "RunClient") -> None:
-        requester = principal(client.settings, user)
+        if client.settings.shadow:  # nobody approves a shadow run
+            requester = Sender(principal(client.settings, user))
+        else:
+            requester = await identify_sender(client, user)
         if save_snapshot:
             await record_snapshot(client.settings, dataset, stated, save_snapshot)
-        launched = await propose(client, dataset, stated, probes, requester)
+        launched = await propose(client, dataset, stated, probes, requester.urn, requester.proof)
         if redefine and not launched.is_new:
             note("If this is another redefinition, say what it is: --redefine COLUMN:MEANING.")
         await report_launch(client, launched, wait=wait, as_json=as_json)

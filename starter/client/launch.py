@@ -10,6 +10,7 @@ from temporalio.common import WorkflowIDReusePolicy
 from temporalio.exceptions import WorkflowAlreadyStartedError
 
 from starter.client.runs import RunClient
+from starter.client.senders import Proof
 from tidegate.catalog.model import Dataset, Drift, SchemaVersion
 from tidegate.catalog.validation.probes import Probes
 from tidegate.change.proposal import check_proposal
@@ -157,6 +158,7 @@ async def propose(
     stated: Sequence[Change],
     probes: Probes,
     requested_by: str,
+    proof: Proof | None = None,
 ) -> Launch:
     """Start a change run, or say at once why there can be none."""
     dataset = await client.catalog.resolve(dataset_name)
@@ -169,6 +171,8 @@ async def propose(
         contested = (each for each in stated if each.column.casefold() in overlapping[0].columns)
         raise BadInput(conflict_reason(overlapping[0].id, contested))
     changes, probes = check_proposal(dataset, schema.columns, stated, probes)
+    if proof:
+        await proof.vouch_for_request(key, requested_by)
     return await launch(client, request.replace(changes=changes, probes=probes))
 
 

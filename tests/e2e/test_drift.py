@@ -130,7 +130,8 @@ def test_policy_can_refuse_claimed_identities(world):
     world.config["approval"]["accept_claims"] = False
     world.repository()
     world.drift()
-    assert "accept_claims" in world.decide("approve", "--as", "dev")["refusal"]
+    refused = world.tidegate("approve", world.run_id, "--as", "dev")
+    assert (refused.code, "accept_claims" in refused.stderr) == (2, True)
 
 
 def test_reminders_then_expiry_tidy_up(world):
