@@ -153,8 +153,7 @@ def transition_actions(
 
 def reviews_in(repo: RepoChange, approvals: Iterable[Message]) -> list[Message]:
     """Pick the approvals that are reviews of this pull request, while it is open."""
-    prefix = _review_id(repo, "")
-    return [each for each in approvals if repo.is_open and each.id.startswith(prefix)]
+    return [each for each in approvals if repo.is_open and each.id.startswith(_review_id(repo, ""))]
 
 
 def withdrawals(

@@ -86,7 +86,7 @@ class Stack:
             "data_dir": self.folder / "data",
             "datahub": {"url": self.datahub.url, "write_allowlist": ["*"]},
             "temporal": {"address": temporal},
-            "approval": {"approvers": ["dev"]},
+            "approval": {"approvers": ["dev"], "accept_claims": True},
             # The interval that the default timing backs off to.
             "timing": {"poll": f"{Timing().poll_max.seconds}s"},
             # As deployed: with a port, the worker also keeps counting the open runs.

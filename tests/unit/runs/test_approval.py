@@ -71,6 +71,7 @@ def test_a_review_is_withdrawn_only_when_the_forge_drops_it_from_an_open_pull_re
     assert [each.message for each in withdrawals(OPEN, given, [])] == given[:1]
     assert withdrawals(OPEN.replace(head="rebuilt"), given, [REVIEW]) == []
     assert withdrawals(MERGED, given, []) == []
+    assert withdrawals(OPEN.replace(pull_request=None), given, []) == []
 
 
 @pytest.mark.parametrize(
