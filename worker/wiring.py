@@ -24,6 +24,7 @@ from activities.changes import ChangeActivities
 from activities.chat import ChatActivities
 from activities.incidents import IncidentActivities
 from activities.outcomes import OutcomeActivities
+from activities.pull_requests import PullRequestActivities
 from activities.repositories import RepositoryActivities
 from activities.resources import Resources
 from activities.retirements import RetirementActivities
@@ -135,6 +136,7 @@ def _activities(
         RetirementActivities(resources),
         IncidentActivities(resources),
         RepositoryActivities(resources),
+        PullRequestActivities(resources),
         TicketActivities(resources),
         ChatActivities(resources),
         ApprovalActivities(resources),

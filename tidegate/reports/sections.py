@@ -178,6 +178,8 @@ def pull_request_state(repo: RepoChange) -> str:
     pull = repo.pull_request
     if pull is None:
         return "not opened"
+    if repo.remark:
+        return repo.remark
     if repo.landed:
         return f"merged {repo.landed}" + (f" by {pull.merged_by}" if pull.merged_by else "")
     if repo.is_open and repo.taken_over:

@@ -58,7 +58,7 @@ class Sandbox:
 
     def secret_values(self) -> dict[str, str]:
         """Return each secret's value, and each long part of one, with the name of its variable."""
-        values = {}
+        values: dict[str, str] = {}
         for secret in self.secrets:
             with suppress(SetupError):  # a worker need not hold the secrets of another role
                 value = secret.read() or ""
