@@ -7,6 +7,7 @@ from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
 from starter.client.launch import Launch, answer_incident, detect_drift, launch, propose, retire
+from starter.client.senders import StoreProof
 from starter.service.backend import Rights, TheClient
 from starter.service.bodies import Body, Line
 from starter.service.callers import TheCaller
@@ -88,7 +89,8 @@ async def start_change(body: Proposal, client: TheClient, caller: TheCaller) -> 
     if not stated:
         raise BadInput("No change is given.", "Add rename, drop, retype or redefine.")
     probes = parse_probes(body.compare, body.vocabulary)
-    return outcome_of(await propose(client, body.dataset, stated, probes, caller.urn))
+    proof = StoreProof(client.store, caller.via)
+    return outcome_of(await propose(client, body.dataset, stated, probes, caller.urn, proof))
 
 
 @router.post("/finops")
