@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 import structlog
+from google.protobuf.message import DecodeError
 from temporalio.api.common.v1 import Payload
 from temporalio.converter import (
     ExternalStorage,
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from tidegate.store import Store
 
 _COMPRESSED = b"binary/zlib"
+_LARGEST_EXPANDED = 64 * 1024 * 1024
 _PATIENCE_SECONDS = 3
 """Well within the time that Temporal gives a workflow task."""
 
@@ -43,12 +45,7 @@ class CompressingCodec(PayloadCodec):
         return encoded
 
     async def decode(self, payloads: Sequence[Payload]) -> list[Payload]:
-        return [
-            Payload.FromString(zlib.decompress(each.data))
-            if each.metadata.get("encoding") == _COMPRESSED
-            else each
-            for each in await self._encryption.decode(payloads)
-        ]
+        return [_expanded(each) for each in await self._encryption.decode(payloads)]
 
 
 class StoreDriver(StorageDriver):
@@ -107,3 +104,15 @@ def _compressed(payload: Payload) -> Payload:
         return payload
     data = zlib.compress(payload.SerializeToString(deterministic=True))
     return Payload(metadata={"encoding": _COMPRESSED}, data=data)
+
+
+def _expanded(payload: Payload) -> Payload:
+    """One that is corrupt, or absurdly large, is left to fail as any unreadable payload does."""
+    if payload.metadata.get("encoding") != _COMPRESSED:
+        return payload
+    expander = zlib.decompressobj()
+    try:
+        data = expander.decompress(payload.data, _LARGEST_EXPANDED)
+        return Payload.FromString(data) if expander.eof else payload
+    except (zlib.error, DecodeError):
+        return payload

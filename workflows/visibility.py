@@ -14,7 +14,8 @@ STATE = SearchAttributeKey.for_keyword("TidegateState")
 TABLE = SearchAttributeKey.for_keyword("TidegateTable")
 SEARCH_ATTRIBUTES = (KIND, STATE, TABLE)
 _LONGEST_KEYWORD = 255
-_LONGEST_DETAILS = 16_000
+_LONGEST_DETAILS = 50_000
+"""In characters, of up to four bytes each."""
 
 
 class Display:
@@ -31,13 +32,19 @@ class Display:
         self._shown = run
         # The server keeps the memo, so `show` and `runs` need no worker.
         workflow.upsert_memo(_memo(run))
-        workflow.set_current_details(to_markdown(live_details(run), limit=_LONGEST_DETAILS))
+        workflow.set_current_details(_details(run))
         values = (run.key.kind, run.state.value, run.dataset.table[-_LONGEST_KEYWORD:])
         if run.policy.search_attributes and values != self._indexed:
             self._indexed = values
             workflow.upsert_search_attributes(
                 [key.value_set(value) for key, value in zip(SEARCH_ATTRIBUTES, values, strict=True)]
             )
+
+
+def _details(run: Run) -> str:
+    """Of a large run only the outline, since wording all of it would hold up the workflow task."""
+    shown = RunOutline.of(run) if len(run.model_dump_json()) > _LONGEST_DETAILS else run
+    return to_markdown(live_details(shown), limit=_LONGEST_DETAILS)
 
 
 def _memo(run: Run) -> dict[str, object]:

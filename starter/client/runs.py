@@ -30,6 +30,7 @@ from tidegate.runs.repo_change import RepoAnalysis
 from tidegate.runs.sizes import require_sendable
 from tidegate.runs.state import Run, State
 from worker.connection import connect, explained_failures, is_unknown_workflow
+from worker.encryption import Undecryptable
 
 if TYPE_CHECKING:
     from tidegate.store import Store
@@ -136,8 +137,11 @@ class RunClient:
         return await as_they_stand(self.datahub, self.settings, runs)
 
     async def open_runs(self) -> list[Run]:
-        """The open runs in live mode, but for any that can be had only in outline just now."""
-        runs = await self._listed(_OPEN, _OPEN_RUNS_SEARCHED)
+        """The open runs in live mode, but for any that cannot be read in full just now."""
+        unreadable: list[Undecryptable] = []
+        runs = await self._listed(_OPEN, _OPEN_RUNS_SEARCHED, unreadable=unreadable)
+        if unreadable and not runs:  # then it is this process that lacks the keys
+            raise unreadable[0]
         return [run for run in runs if not (run.shadow or isinstance(run, RunOutline))]
 
     async def open_runs_on(self, urn: str, table: str, kind: Kind | None = None) -> list[Run]:
@@ -167,14 +171,29 @@ class RunClient:
                 return None
             raise
 
-    async def _listed(self, condition: str, limit: int, *, ask: bool = True) -> list[Run]:
+    async def _listed(
+        self,
+        condition: str,
+        limit: int,
+        *,
+        ask: bool = True,
+        unreadable: list[Undecryptable] | None = None,
+    ) -> list[Run]:
+        """A run that no key decrypts is an error, which goes into `unreadable` if that is given."""
         kinds = ", ".join(f"'{each}'" for each in get_args(Kind))
         query = f"WorkflowType IN ({kinds}) AND {condition}"
         runs: dict[str, Run] = {}
         async for execution in self.temporal.list_workflows(query, page_size=100):
-            if execution.task_queue in ("", self.settings.temporal.task_queue) and (
-                run := await read_fully(self.temporal, execution, ask=ask)
-            ):
+            if execution.task_queue not in ("", self.settings.temporal.task_queue):
+                continue
+            try:
+                run = await read_fully(self.temporal, execution, ask=ask)
+            except Undecryptable as error:
+                if unreadable is None:
+                    raise
+                unreadable.append(error)
+                continue
+            if run:
                 runs.setdefault(run.id, run)
                 if len(runs) == limit:
                     break

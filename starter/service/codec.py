@@ -14,6 +14,7 @@ from temporalio.api.common.v1 import Payloads
 
 from tidegate.core.errors import BadInput
 from worker.encryption import EncryptionCodec, Undecryptable
+from worker.payloads import CompressingCodec
 
 DECODE_PATH = "/codec/decode"
 _DEFAULT_PORTS = {"http": ":80", "https": ":443"}
@@ -21,14 +22,14 @@ _DEFAULT_PORTS = {"http": ":80", "https": ":443"}
 
 def router_for(codec: EncryptionCodec) -> APIRouter:
     """The route that decodes payloads."""
-    router = APIRouter(tags=["codec"])
+    router, decoder = APIRouter(tags=["codec"]), CompressingCodec(codec)
 
     @router.post(DECODE_PATH)
     async def decode(body: dict[str, Any]) -> dict[str, Any]:
         """Takes and gives `{"payloads": [...]}`, in Protobuf's JSON form."""
         try:
             sent = json_format.ParseDict(body, Payloads(), ignore_unknown_fields=True)
-            decoded = await codec.decode(sent.payloads)
+            decoded = await decoder.decode(sent.payloads)
         except (json_format.ParseError, ValueError):
             raise BadInput("The body is no list of Temporal payloads.") from None
         except Undecryptable as error:

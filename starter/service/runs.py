@@ -12,7 +12,7 @@ from fastapi.responses import PlainTextResponse, StreamingResponse
 from pydantic_core import to_jsonable_python
 
 from starter.client.runs import load_details, load_evidence_report
-from starter.service.backend import Backend, Rights, TheBackend, TheClient, TheRun
+from starter.service.backend import Backend, Rights, TheBackend, TheClient, TheRun, TheShownRun
 from starter.service.bodies import EXPECTED
 from starter.service.callers import TheCaller, identify
 from tidegate.core.errors import TidegateError
@@ -57,7 +57,7 @@ async def list_runs(
 
 
 @router.get("/{run_id}")
-async def show_run(run: TheRun, client: TheClient, caller: TheCaller) -> dict[str, Any]:
+async def show_run(run: TheShownRun, client: TheClient, caller: TheCaller) -> dict[str, Any]:
     """A run's state, with all of its findings if the store has them."""
     mine = await _awaiting(Rights(client, caller.urn), [run])
     if run.plan is None:
@@ -114,7 +114,7 @@ def show_patch(run: TheRun, backend: TheBackend, repository: str | None = None) 
 
 @router.get("/{run_id}/events", response_class=EventStream, status_code=200)
 async def stream_events(
-    run: TheRun,
+    run: TheShownRun,
     request: Request,
     backend: TheBackend,
     last_event_id: Annotated[int, Header(ge=0)] = 0,

@@ -1,6 +1,7 @@
 """A finops run's rules: what stops it, and how it ends."""
 
 from datetime import datetime
+from typing import Literal
 
 from tidegate.core.urns import short_name
 from tidegate.core.wording import clipped, listed
@@ -66,6 +67,7 @@ def as_it_stands(run: FinOpsRun, present: Deprecations | None) -> FinOpsRun:
     retirement, table = retirement_of(run), run.dataset.table
     assert run.ending, "only a finished run is brought up to date"
     assert retirement.deprecations, "it retired the table"
+    since: Literal["restored", "unknown"]
     if present is None:
         since = "unknown"
         reason = (

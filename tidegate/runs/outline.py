@@ -13,7 +13,8 @@ WHOLE_KEY = "tidegate_whole"
 """The memo's field that points to the whole run in the store, beside an outline."""
 LEFT_OUT = (
     "This is only an outline of a large run. Its changes, pull requests, receipts, findings, "
-    "waivers and earlier decisions are left out, since neither the store nor a worker gave them."
+    "waivers and earlier decisions are left out. They are shown where the store or a worker can "
+    "be reached."
 )
 _MOST_LISTED = 4
 _NAME, _LINE, _PARAGRAPH = 100, 150, 600
@@ -48,6 +49,8 @@ class RunOutline(Run):
             approvals=tuple(_brief_verdict(e) for e in verdicts if e in run.all_approvals),
             verdicts=tuple(map(_brief_verdict, verdicts)),
             trouble=run.trouble and clipped(run.trouble, _PARAGRAPH),
+            faults=run.faults[:1],
+            untidied=run.untidied[:1],
             stop=run.stop and _brief_ending(run.stop),
             ending=run.ending and _brief_ending(run.ending),
             recorded=run.recorded,

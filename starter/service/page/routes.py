@@ -8,7 +8,7 @@ from typing import Annotated
 from fastapi import APIRouter, HTTPException, Query, Response
 from pydantic_core import to_json
 
-from starter.service.backend import TheBackend, TheClient, TheRun
+from starter.service.backend import TheBackend, TheClient, TheShownRun
 from starter.service.callers import TheCaller
 from starter.service.gate import SIGN_IN_PAGE
 from starter.service.page.run_view import (
@@ -76,7 +76,7 @@ async def static_file(name: str) -> Response:
 
 
 @router.get("/page/runs/{run_id}")
-async def run_view(run: TheRun, caller: TheCaller, backend: TheBackend) -> Response:
+async def run_view(run: TheShownRun, caller: TheCaller, backend: TheBackend) -> Response:
     """All that the page shows of a run."""
     view = await asyncio.to_thread(view_of, backend.store, run, caller.urn)
     return Response(to_json(view), media_type="application/json")
