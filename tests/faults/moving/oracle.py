@@ -75,11 +75,14 @@ class Oracle:
         return answer
 
     def _execute(self, schema, code, traps):
-        return _answers(self.table, tuple(schema.items()), tuple(sorted(code.items())), traps)
+        """Under one name for the table, so that all stories share what has been executed."""
+        name = self.table.partition(".")[2]
+        files = tuple((path, text.replace(name, "orders")) for path, text in sorted(code.items()))
+        return _answers(tuple(schema.items()), files, traps)
 
 
-@lru_cache(maxsize=512)
-def _answers(table, schema, code, traps):
+@lru_cache(maxsize=4096)
+def _answers(schema, code, traps):
     """With `traps`, every name that the table lacks is there too, and holds only nulls."""
     columns = {name: (COLUMNS[column].type, COLUMNS[column].values) for column, name in schema}
     for first, column in COLUMNS.items() if traps else ():
@@ -89,8 +92,8 @@ def _answers(table, schema, code, traps):
     rows = zip(*(values for _, values in columns.values()), strict=True)
     with duckdb.connect(config={"threads": 1, "enable_external_access": False}) as database:
         database.execute(f"create schema raw; create schema marts; {_CUSTOMERS}")
-        database.execute(f"create table {table} ({declared})")
-        database.execute(f"insert into {table} values {', '.join(map(_literal, rows))}")
+        database.execute(f"create table raw.orders ({declared})")
+        database.execute(f"insert into raw.orders values {', '.join(map(_literal, rows))}")
         return {path: _answer(database, text) for path, text in code}
 
 

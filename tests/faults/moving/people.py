@@ -224,6 +224,8 @@ class People:
             watch.said_at = time.monotonic()
         elif "tidegate retry" in said and watch.first_time("retry"):
             await self.retry(watch)
+        elif watch.first_time("wake"):
+            await play.client.signal(watch.run_id, "wake")
         elif waited > play.patience:
             play.complain(f"people did all that {watch.run_id} asked, and it still says: {said}")
             await self.cancel(watch)

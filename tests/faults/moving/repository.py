@@ -6,6 +6,7 @@ import subprocess
 import tarfile
 from base64 import b64encode
 
+from tests.support.world import eventually
 from tidegate.core.errors import Refused
 
 _PROTECTED = "tidegate-*"
@@ -49,6 +50,7 @@ class Repository:
         return True
 
     def rename_base(self, name):
+        eventually(lambda: not self._call("GET", "").json()["empty"])  # it lags after a first push
         self._call("PATCH", f"/branches/{self.base}", json={"name": name})
         self.base = name
 

@@ -10,7 +10,7 @@ from tests.faults.moving.table import FIRST, types_of
 from tests.faults.workers import Workers
 
 # People wake a run after whatever they do, so few polls happen.
-_TIMING = {"poll": "5s", "poll_max": "5s", "settle": "1s", "heartbeat": "10s"}
+_TIMING = {"poll": "15s", "poll_max": "15s", "settle": "1s", "heartbeat": "10s"}
 _CUSTOMERS = {"code": "text", "region": "text", "amount": "integer", "status": "text"}
 
 
