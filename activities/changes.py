@@ -14,6 +14,8 @@ from tidegate.catalog.model import Dataset, may_write
 from tidegate.catalog.usage import ColumnReads
 from tidegate.change import rules
 from tidegate.change.analysis import (
+    ChangeAnalysis,
+    at_schema_version,
     earlier_if_unchanged,
     keep_higher_risk,
     summarize_change_analysis,
@@ -100,9 +102,12 @@ class ChangeActivities(Activities):
         dataset = await resources.catalog.resolve(run.dataset.urn)
         columns = [change.column for change in run.changes]
         seen = await read_catalog_snapshot(resources.datahub, settings.datahub, dataset, columns)
-        earlier = await resources.analysis(run) if run.migration else None
-        if earlier:
+        address = run.migration.outlook.appraisal if run.migration else None
+        if earlier := await resources.get_if_kept(address, ChangeAnalysis):
             seen = with_original_schema(seen, earlier.surroundings)
+        elif address:
+            versions = await resources.catalog.schema_versions(dataset)
+            seen = at_schema_version(seen, versions, run.key.version)
         known = self._caches.of(run)
         analysis = await analyze_change(
             settings, resources.http, seen, run.changes, run.probes, known

@@ -88,7 +88,7 @@ class ChatActivities(Activities):
 
     async def _brief(self, run: Run) -> ChatSummary:
         try:
-            plan = await self._resources.plan(run) if run.plan else None
+            plan = await self._resources.plan_if_kept(run)
         except TidegateError:
             if not run.trouble:
                 raise

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import get_args
 
 from temporalio import activity
@@ -14,7 +15,7 @@ from tidegate.change.model import ChangeRun
 from tidegate.clients.datahub.decisions import read_decisions
 from tidegate.clients.datahub.snapshot import read_fingerprint
 from tidegate.clients.datahub.writing.writer import DecisionWriter
-from tidegate.core.errors import BadInput, SetupError
+from tidegate.core.errors import BadInput, DataLost, SetupError
 from tidegate.core.prose import paragraph
 from tidegate.core.urns import entity_type
 from tidegate.drift.rules import DriftRun
@@ -48,7 +49,8 @@ class OutcomeActivities(Activities):
         """Take the pending tag off, settle a drift's incident, and record the decision."""
         assert run.ending, "workflows conclude before they record"
         writer = self._resources.writer(run)
-        if run.published:
+        # An earlier run that was terminated, or could not tidy up, has left the tag on.
+        if run.published or run.attempt > 1 or await writer.has_dead_holder(is_open):
             await writer.release_pending_tag(is_open)
         # The incident of an earlier attempt that was blocked is no breakage for this one to report.
         if isinstance(run, DriftRun) and (run.published or run.ending.repaired):
@@ -60,11 +62,12 @@ class OutcomeActivities(Activities):
         """Mark the dataset with the run's decision, and publish the document that tells of it."""
         resources, ending = self._resources, run.ending
         assert ending, "workflows conclude before they record"
-        plan = await resources.plan(run) if run.plan else None
+        plan = await resources.plan_if_kept(run)
         merged = [
-            (each.label, await resources.get(each.offered.examination, RepoAnalysis))
+            (each.label, analysis)
             for each in run.all_repo_changes
             if each.is_merged and each.offered
+            if (analysis := await resources.get_if_kept(each.offered.examination, RepoAnalysis))
         ]
         terms, facts = await self._terms(run), await self._fingerprint(run)
         decision = decision_of(run, ending, plan, merged, facts, terms)
@@ -87,7 +90,7 @@ class OutcomeActivities(Activities):
         """Write an incident's document with its receipts, in place of an earlier execution's."""
         assert run.ending, "workflows conclude before they record"
         resources, response = self._resources, run.response
-        writer, plan = resources.writer(run), await resources.plan(run)
+        writer, plan = resources.writer(run), await resources.plan_if_kept(run)
         decision = decision_of(run, run.ending, plan, (), await self._fingerprint(run), ())
         chain = await self._chain(run)
         decision = decision.replace(answers=answers_in(chain) or decision.answers)
@@ -104,7 +107,8 @@ class OutcomeActivities(Activities):
     async def _terms(self, run: Run) -> list[str]:
         """The glossary terms that a change's columns had when it was analyzed."""
         if isinstance(run, ChangeRun) and run.migration:
-            return list(terms_of((await self._resources.analysis(run)).surroundings))
+            with suppress(DataLost):
+                return list(terms_of((await self._resources.analysis(run)).surroundings))
         return []
 
     async def _fingerprint(self, run: Run) -> CatalogFingerprint:

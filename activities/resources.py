@@ -20,7 +20,7 @@ from tidegate.clients.git.repository import GitRepository
 from tidegate.clients.jira import JiraClient
 from tidegate.clients.sandbox import Sandbox
 from tidegate.config import Settings
-from tidegate.core.errors import SetupError, Unavailable
+from tidegate.core.errors import DataLost, SetupError, Unavailable
 from tidegate.core.value import Value
 from tidegate.runs.plan import Plan
 from tidegate.runs.state import Run, RunHeader
@@ -84,7 +84,10 @@ class Resources:
     def jira(self) -> JiraClient:
         """The Jira client. Raises if Jira is not configured."""
         if self._jira is None:
-            raise SetupError("This run has a ticket, but Jira is not configured.", "Add [jira].")
+            raise SetupError(
+                "Jira is no longer configured.",
+                "Add [jira] and restart the worker, or go on without it by `tidegate retry RUN`.",
+            )
         return self._jira
 
     def forge(self, repository: str) -> Forge:
@@ -104,7 +107,7 @@ class Resources:
     def require_live_mode(self, run: RunHeader) -> None:
         """Raise if the run or the worker is in shadow mode."""
         if run.shadow or self.settings.shadow:
-            raise SetupError("The worker is in shadow mode.", 'Set mode = "live" to go on.')
+            raise SetupError("The worker is in shadow mode.", 'Set mode = "live", and restart it.')
 
     def require_live(self, run: RunHeader) -> None:
         """Raise unless the run may write. Call it before each write, since policy can change."""
@@ -112,7 +115,7 @@ class Resources:
         if not may_write(run.dataset, self.settings.datahub.write_allowlist):
             raise SetupError(
                 f"{run.dataset.urn} is not on the write allow-list.",
-                "Add it to datahub.write_allowlist to go on.",
+                "Add it to datahub.write_allowlist, and restart the worker.",
             )
 
     def writer(self, run: RunHeader) -> CatalogWriter:
@@ -125,6 +128,16 @@ class Resources:
 
     async def get(self, address: str, kind: type[V]) -> V:
         return await asyncio.to_thread(self.store.blobs.get, address, kind)
+
+    async def get_if_kept(self, address: str | None, kind: type[V]) -> V | None:
+        """Load a value that the caller can do without, if there is one and it is not lost."""
+        try:
+            return await self.get(address, kind) if address else None
+        except DataLost:
+            return None
+
+    async def plan_if_kept(self, run: Run) -> Plan | None:
+        return await self.get_if_kept(run.plan.address if run.plan else None, Plan)
 
     async def plan(self, run: Run) -> Plan:
         assert run.plan, "workflows make the plan before any step that reads it"

@@ -16,7 +16,7 @@ from tidegate.runs.audit import AuditEntry
 from tidegate.runs.plan import LineageSnapshot, Plan, PlanSummary
 from tidegate.runs.planning import compose_plan, summarize_plan
 from tidegate.runs.repo_change import RepoAnalysis
-from tidegate.runs.state import Policy, RepositoriesView, Run
+from tidegate.runs.state import Policy, RepositoriesView, Run, RunHeader
 
 
 class Checkpoint(Value):
@@ -41,7 +41,7 @@ class RunActivities(Activities):
 
     @activity.defn(name="read_policy")
     async def read_policy(self) -> Policy:
-        """Copy the part of the worker's configuration that a run keeps for its whole life."""
+        """Copy the part of the worker's configuration that a run keeps until it is retried."""
         settings = self._resources.settings
         return Policy(
             shadow=settings.shadow,
@@ -49,6 +49,7 @@ class RunActivities(Activities):
             repositories=tuple(repository.name for repository in settings.repositories),
             evidence=settings.evidence.policy,
             tickets=settings.jira is not None,
+            follows_ticket=True,
             slack=settings.slack is not None,
             teams=settings.teams is not None,
             search_attributes=self._search_attributes,
@@ -69,7 +70,7 @@ class RunActivities(Activities):
             if analysis
         }
         analyses = {address: await resources.get(address, RepoAnalysis) for address in addresses}
-        earlier = await resources.plan(run) if run.plan else None
+        earlier = await resources.plan_if_kept(run)
         plan = await asyncio.to_thread(compose_plan, run, impact, analyses, earlier, assessment)
         if coverage := evidence_of(run).coverage:
             report = await resources.get(coverage.dossier, EvidenceReport)
@@ -82,11 +83,15 @@ class RunActivities(Activities):
         return summarize_plan(run.dataset, run.proposals, plan, await self._resources.put(plan))
 
     @activity.defn(name="check_services")
-    async def check_services(self, run: RepositoriesView) -> None:
-        """Try the forges and Jira, to find a bad token before the first write, not between two."""
-        resources = self._resources
-        checks = [resources.forge(e.repository).check() for e in run.proposals if e.needs_push]
-        await asyncio.gather(*checks, *([resources.jira.check()] if run.policy.tickets else []))
+    async def check_may_write(self, run: RunHeader) -> None:
+        """Check the mode and the allow-list, before the run has anything to tidy up."""
+        self._resources.require_live(run)
+
+    @activity.defn(name="find_lost_data")
+    async def find_lost_data(self, run: AnyRun) -> list[str]:
+        """List the addresses that the run refers to, and the store lacks."""
+        blobs = self._resources.store.blobs
+        return await asyncio.to_thread(blobs.missing, sorted(filter(None, run.addresses)))
 
     @activity.defn(name="save_run")
     async def save_run(self, checkpoint: Checkpoint) -> None:

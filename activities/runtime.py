@@ -15,13 +15,22 @@ from temporalio.service import RPCError, RPCStatusCode
 from temporalio.worker import ActivityInboundInterceptor, ExecuteActivityInput, Interceptor
 
 from tidegate.clients.processes import barred_from_repositories, children_end_on_cancellation
-from tidegate.core.errors import BadInput, OutcomeUnknown, Refused, TidegateError, Unavailable
+from tidegate.core.errors import (
+    BadInput,
+    DataLost,
+    OutcomeUnknown,
+    Refused,
+    TidegateError,
+    Unavailable,
+)
 
 F = TypeVar("F", bound=Callable[..., object])
 
 _MARK = "opens_repositories"
 NEEDS_FIX = "NeedsFix"
 """Trying again is of no use until a person has changed something."""
+DATA_LOST = "DataLost"
+"""The store lacks something that the run put there, so the run must work it out again."""
 NOT_SENT = "NotSent"
 """The service was not reached, or asked us to wait. Nothing was written."""
 LONG_WAIT = "LongWait"
@@ -130,6 +139,8 @@ async def _beat(allowance: timedelta | None) -> None:
 
 
 def _as_failure(error: TidegateError) -> ApplicationError:
+    if isinstance(error, DataLost):
+        return ApplicationError(str(error), type=DATA_LOST, non_retryable=True)
     if isinstance(error, BadInput | Refused):
         return ApplicationError(str(error), type=NEEDS_FIX)
     pause = error.retry_after if isinstance(error, Unavailable) else None

@@ -1,5 +1,8 @@
 """The run's ticket. Finding and creating are apart, because only finding may be retried freely."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from temporalio import activity
 
 from activities.resources import Activities
@@ -24,6 +27,12 @@ class TicketTask(Value):
     ticket: Ticket
 
 
+class TicketSearch(RunHeader):
+    """A run, and the tickets that it has lost, which Jira's search may go on showing."""
+
+    lost_tickets: tuple[Ticket, ...] = ()
+
+
 class TicketView(RunHeader):
     """A run, and the ticket that it keeps."""
 
@@ -41,14 +50,22 @@ class TicketActivities(Activities):
     """Opens, describes and closes a run's Jira ticket."""
 
     @activity.defn(name="find_tickets")
-    async def find_tickets(self, run: RunHeader) -> list[Ticket]:
+    async def find_tickets(self, run: TicketSearch) -> list[Ticket]:
         """Find the tickets that carry the run's label."""
-        return list(await self._resources.jira.find_tickets(ticket_label(run.id)))
+        found = await self._resources.jira.find_tickets(ticket_label(run.id))
+        lost = {each.url for each in run.lost_tickets}
+        return [each for each in found if each.url not in lost]
+
+    @activity.defn(name="read_ticket")
+    async def read_ticket(self, run: TicketView) -> Ticket | None:
+        """Read the ticket as it is now, or None if it is gone."""
+        return await self._present(run, run.ticket)
 
     @activity.defn(name="create_ticket")
     async def create_ticket(self, run: AnyRun) -> Ticket:
         """Create the ticket. Calling it twice creates two."""
         jira = self._jira(run)
+        await jira.check()
         description = notices.ticket_description(run, await self._resources.plan(run))
         async with before_deadline():
             return await jira.create_ticket(
@@ -59,25 +76,40 @@ class TicketActivities(Activities):
     async def describe_ticket(self, task: TicketTask) -> None:
         """Bring the description and the links to pull requests up to date."""
         run, jira = task.run, self._jira(task.run)
-        description = notices.ticket_description(run, await self._resources.plan(run))
-        await jira.ensure_description(task.ticket.id, description)
-        for repo, pull in run.pull_requests:
-            await jira.ensure_link(task.ticket.id, pull.url, repo.label)
+        if ticket := await self._present(run, task.ticket):
+            description = notices.ticket_description(run, await self._resources.plan(run))
+            with _writing_to(ticket):
+                await jira.ensure_description(ticket.id, description)
+                for repo, pull in run.pull_requests:
+                    await jira.ensure_link(ticket.id, pull.url, repo.label)
 
     @activity.defn(name="remind_on_ticket")
     async def remind_on_ticket(self, task: TicketTask) -> None:
         """Comment on what the run still waits for."""
         topic = f"reminder-{task.run.reminders_sent + 1}"
-        await self._jira(task.run).ensure_comment(task.ticket.id, topic, notices.reminder(task.run))
+        jira = self._jira(task.run)
+        if ticket := await self._present(task.run, task.ticket):
+            with _writing_to(ticket):
+                await jira.ensure_comment(ticket.id, topic, notices.reminder(task.run))
 
     @activity.defn(name="conclude_ticket")
-    async def conclude_ticket(self, task: TicketTask) -> Ticket:
-        """Comment on how the run ended, and close the ticket unless work remains."""
+    async def conclude_ticket(self, task: TicketTask) -> Ticket | None:
+        """Comment on how the run ended, and close the ticket unless work remains. None if gone."""
         run, jira = task.run, self._jira(task.run)
         assert run.ending, "workflows conclude before they record"
-        outcome = notices.ticket_outcome(run, run.ending, await self._resources.plan(run))
-        await jira.ensure_comment(task.ticket.id, "outcome", outcome)
-        return await _close(jira, task.ticket) if closes_ticket(run.ending) else task.ticket
+        if not (ticket := await self._present(run, task.ticket)):
+            return None
+        plan = await self._resources.plan_if_kept(run)
+        outcome = notices.ticket_outcome(run, run.ending, plan)
+        with _writing_to(ticket):
+            try:
+                await jira.ensure_comment(ticket.id, "outcome", outcome)
+            except Refused:
+                if closes_ticket(run.ending):  # a status that denies comments may yet be left
+                    return await jira.ensure_closed(ticket.id)
+                raise
+            return await _close(jira, ticket) if closes_ticket(run.ending) else ticket
+        return ticket
 
     @activity.defn(name="close_duplicate_ticket")
     async def close_duplicate_ticket(self, task: DuplicateTicket) -> None:
@@ -87,9 +119,25 @@ class TicketActivities(Activities):
         await jira.ensure_comment(task.ticket.id, "duplicate", (why,))
         await _close(jira, task.ticket)
 
+    async def _present(self, run: RunHeader, ticket: Ticket) -> Ticket | None:
+        return await self._resources.jira.present_state(ticket, ticket_label(run.id))
+
     def _jira(self, run: RunHeader) -> JiraClient:
         self._resources.require_live(run)
         return self._resources.jira
+
+
+@contextmanager
+def _writing_to(ticket: Ticket) -> Iterator[None]:
+    """Many workflows lock a ticket that people have closed, and that is no fault."""
+    try:
+        yield
+    except Refused as refusal:
+        if not ticket.done:
+            raise Refused(
+                f"{ticket.key} refuses changes. {refusal}",
+                "If its status locks it, move it to one that does not.",
+            ) from None
 
 
 async def _close(jira: JiraClient, ticket: Ticket) -> Ticket:

@@ -2,9 +2,8 @@
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
-from datetime import timedelta
 from functools import partial, wraps
 from typing import Any, Generic, TypeVar, cast
 
@@ -16,19 +15,26 @@ from activities.runs import RunActivities
 from tidegate.kinds import AnyRun, RunRequest
 from tidegate.runs.audit import CONCLUDED, LAST_EVENT
 from tidegate.runs.chat import ChatState
-from tidegate.runs.endings import CANCELLED
-from tidegate.runs.faults import DATAHUB, STORE, with_untidied
+from tidegate.runs.endings import CANCELLED, with_removals_noted
+from tidegate.runs.faults import DATAHUB, JIRA, LAST_LOOK, STORE, with_untidied
 from tidegate.runs.keys import document_urn
 from tidegate.runs.outline import memo_of
-from tidegate.runs.state import Ending, RepositoriesView, Run, RunT, State
-from workflows.context import GaveUp, RunContext, Stopped
+from tidegate.runs.state import Ending, Run, RunHeader, RunT, State
+from workflows.context import GaveUp, RunContext, StartOver, Stopped
 from workflows.patience import Abandoned
+from workflows.steps import afresh, planning
 from workflows.steps.chat import Chat
 from workflows.steps.inbox import Inbox
 from workflows.steps.ticket import conclude_ticket
-from workflows.steps.waiting import HistoryFull
+from workflows.steps.waiting import HistoryFull, describe_everywhere
 
 Process = Callable[[], Awaitable[Ending | None]]
+_MOST_REBUILDS = 4
+_BEYOND_REBUILDING = Ending(
+    state=State.FAILED,
+    reason="The store lacks this run's data, and the run could not work it out again. "
+    "Give all workers the same store, and start the next attempt with `tidegate retry RUN`.",
+)
 
 
 class BaseRunWorkflow(ABC, Generic[RunT]):
@@ -70,6 +76,12 @@ class BaseRunWorkflow(ABC, Generic[RunT]):
         """Poll now. State always comes from the services, never from this signal."""
         self.context.wake()
 
+    @workflow.signal(name="retry")
+    def retry(self, *_sent: object) -> None:
+        """Plan afresh. The policy comes from the worker's configuration, never from this signal."""
+        self.context.is_retry_asked = True
+        self.context.wake()
+
     @workflow.query(name="status")
     def status(self) -> AnyRun:
         return self.context.run
@@ -78,15 +90,20 @@ class BaseRunWorkflow(ABC, Generic[RunT]):
     async def conclude(self) -> Ending:
         """Withdraw whatever is still open, and say how the run ends."""
 
+    async def read_again(self, lost: Collection[str]) -> None:
+        """Read again all that the plan is made from. The store lacks what is at `lost`."""
+        await afresh.observe_again(self.context)
+        await afresh.analyze_again(self.context, lost)
+
     async def write_back(self) -> bool:
         """Leave the outcome in DataHub. Returns False if the run ends without that."""
         await self.context.call(OutcomeActivities.record_outcome, self.context.run)
         return True
 
     async def begin_publishing(self) -> None:
-        """Check the tokens, and note that from here on the run's end has things to tidy up."""
+        """Check that the run may write, and note that from here on its end must tidy up."""
         context = self.context
-        await context.call(RunActivities.check_services, RepositoriesView.of(context.run))
+        await context.call(RunActivities.check_may_write, RunHeader.of(context.run))
         context.check_stop()
         context.update(published=True)
         context.enter(State.PUBLISHING)
@@ -110,7 +127,10 @@ class BaseRunWorkflow(ABC, Generic[RunT]):
             workflow.continue_as_new(request, memo=memo_of(run))
         except GaveUp as trouble:
             await self._give_up(f"Gave up on tidying and recording: {trouble}")
-        return self.context.run
+        run = self.context.run
+        if run.ending and run.state == State.FAILED:
+            raise ApplicationError(run.ending.reason, non_retryable=True)
+        return run
 
     async def _lifecycle(self, process: Process) -> None:
         context = self.context
@@ -121,7 +141,7 @@ class BaseRunWorkflow(ABC, Generic[RunT]):
         self._chat.open()
         ending = None
         with suppress(Stopped):
-            ending = await process()
+            ending = await self._see_through(process)
         await self.inbox.close()
         context.begin_ending()
         if context.run.stop:
@@ -131,13 +151,44 @@ class BaseRunWorkflow(ABC, Generic[RunT]):
         context.show()
         await self._chat.close()
 
+    async def _see_through(self, process: Process) -> Ending | None:
+        """Run the process, and again from its top whenever the run has had to plan afresh."""
+        context, rebuilds = self.context, 0
+        with suppress(StartOver):
+            return await process()
+        while True:
+            rebuilds += context.has_lost_data
+            if rebuilds > _MOST_REBUILDS:
+                context.stop(_BEYOND_REBUILDING)
+            context.check_stop()
+            with suppress(StartOver):
+                await self._plan_afresh()
+                return await process()
+
+    async def _plan_afresh(self) -> None:
+        context = self.context
+        if is_retry := context.is_retry_asked:
+            context.is_retry_asked, context.needs_new_history = False, True
+            context.run = context.run.with_policy(await afresh.read_policy())
+            context.log("retried")
+            if not context.run.policy.tickets:
+                context.clear_faults(JIRA)
+        context.enter(State.PLANNING)
+        try:
+            lost = await afresh.find_lost_data(context)
+            await self.read_again(lost)
+            await afresh.renew_lost_baseline(context, lost)
+            await planning.replan(context)
+        finally:
+            context.update(retries=context.run.retries + is_retry)
+        context.has_lost_data = False
+        await describe_everywhere(context)
+        context.wake()
+
     async def begin(self) -> None:
         """Fix the policy in history, and note the start in the audit chain."""
         context, request = self.context, self._request
-        policy = await workflow.execute_local_activity_method(
-            RunActivities.read_policy, start_to_close_timeout=timedelta(seconds=10)
-        )
-        context.update(policy=policy)
+        context.update(policy=await afresh.read_policy())
         context.log(
             "started",
             dataset=request.dataset_urn,
@@ -148,25 +199,35 @@ class BaseRunWorkflow(ABC, Generic[RunT]):
         )
 
     async def _conclude(self) -> Ending:
-        with self.context.unless_cancelled(DATAHUB, "withdraw what the run had announced"):
-            return await self.conclude()
-        return self.context.run.stop or CANCELLED
+        context, ending = self.context, None
+        with context.unless_cancelled(f"{DATAHUB} or {STORE}", "finish tidying up"):
+            ending = await self.conclude()
+        ending = ending or context.run.stop or CANCELLED
+        # The plan is then older than the closing of the pull requests.
+        return ending.replace(repaired=False) if context.run.fault_in(STORE, LAST_LOOK) else ending
 
     async def _record(self, ending: Ending) -> None:
         context = self.context
-        ending = ending.replace(reason=with_untidied(ending.reason, context.run.untidied))
-        context.update(ending=ending)
-        context.log(CONCLUDED, **ending.model_dump())
-        if context.run.shadow or not context.run.may_write:
+        ending = with_removals_noted(ending, context.run)
+        context.log(CONCLUDED, **self._with_untidied(ending).model_dump())
+        if context.run.shadow or not (context.run.may_write or context.run.published):
             return
         context.enter(State.RECORDING)
         with suppress(Abandoned):  # the last save says so, if the store is still away
             await context.save()
-        with context.unless_cancelled(DATAHUB, "record the outcome"):
+        with context.unless_cancelled(DATAHUB, "take the tag off and record the outcome"):
             if await self.write_back():
                 context.update(recorded=True)
                 context.log("recorded", document=document_urn(context.run.id))
+        if context.run.fault_in(DATAHUB):
+            self._with_untidied(ending)
         await conclude_ticket(context)
+
+    def _with_untidied(self, ending: Ending) -> Ending:
+        """Make this the run's ending, with what could not be tidied so far in its reason."""
+        ending = ending.replace(reason=with_untidied(ending.reason, self.context.run.untidied))
+        self.context.update(ending=ending)
+        return ending
 
     async def _give_up(self, reason: str) -> None:
         context = self.context
@@ -178,8 +239,6 @@ class BaseRunWorkflow(ABC, Generic[RunT]):
             await self._end()
         context.show()
         await self._chat.close()
-        if context.run.state == State.FAILED:
-            raise ApplicationError(reason, non_retryable=True)
 
     async def _end(self) -> None:
         context = self.context

@@ -1,5 +1,6 @@
 """A change is proposed: analyze it, then carry it through expand, migrate and contract."""
 
+from collections.abc import Collection
 from typing import assert_never
 
 from temporalio import workflow
@@ -10,9 +11,10 @@ from tidegate.change.model import ChangeRun, migration_of
 from tidegate.change.rules import Step, next_step
 from tidegate.kinds import RunRequest
 from tidegate.runs import endings
+from tidegate.runs.faults import DATAHUB
 from tidegate.runs.state import ChangesView, Ending, State
 from workflows.base import BaseRunWorkflow, with_lifecycle
-from workflows.steps import planning, ticket, waiting
+from workflows.steps import afresh, planning, ticket, waiting
 from workflows.steps.evidence import EvidenceSteps
 from workflows.steps.phases import PhaseSteps
 from workflows.steps.waiting import Event, wait_for_people
@@ -39,6 +41,8 @@ class ChangeWorkflow(BaseRunWorkflow[ChangeRun]):
         """Analyze the change, then see each phase through, from its plan to its deployment."""
         context, phase = self.context, self._phase
         if not context.run.published:
+            if unproved := await self.inbox.refuse_unproved_requester():
+                return unproved
             await phase.analyze()
             if refused := endings.off_the_allowlist(context.run) or await self._claim_columns():
                 return refused
@@ -90,12 +94,20 @@ class ChangeWorkflow(BaseRunWorkflow[ChangeRun]):
                 case _:
                     assert_never(step)
 
+    async def read_again(self, lost: Collection[str]) -> None:
+        """Analyze the change and the phase's edits again. Lost evidence must be given again."""
+        await self._phase.analyze()
+        await afresh.analyze_again(self.context, lost)
+        self._evidence.forget(lost)
+        await self._evidence.review()
+
     async def conclude(self) -> Ending:
         """Withdraw an unfinished migration's pull requests and notice, and say how far it got."""
         context = self.context
         if context.run.published and not migration_of(context.run).is_finished:
             await waiting.withdraw_everything(context)
-            await self._phase.withdraw_notice()
+            with context.unless_cancelled(DATAHUB, "withdraw the columns' deprecation"):
+                await self._phase.withdraw_notice()
         return rules.conclude(context.run)
 
     async def _claim_columns(self) -> Ending | None:

@@ -10,6 +10,7 @@ from temporalio import workflow
 from temporalio.exceptions import ActivityError
 
 from activities.runs import Checkpoint, RunActivities
+from activities.runtime import DATA_LOST
 from tidegate.catalog.fingerprints.model import ApprovalBaseline
 from tidegate.catalog.model import Dataset
 from tidegate.core.wording import clipped
@@ -21,7 +22,7 @@ from tidegate.runs.messages import ApprovalRequest, JudgedMessage
 from tidegate.runs.plan import PlanSummary
 from tidegate.runs.state import ChainHead, Ending, Policy, Run, State
 from workflows import retries
-from workflows.patience import Abandoned, Patience, working_on
+from workflows.patience import Abandoned, Patience, is_in_part, working_on
 from workflows.retries import CALL, CREATE, Profile, Trouble, asked_pause, explain, retry_pause
 from workflows.visibility import Display
 
@@ -33,6 +34,10 @@ Activity = Callable[[Any, A], Awaitable[R]]
 
 class Stopped(Exception):
     """The run was rejected or cancelled, or has expired: go to its end."""
+
+
+class StartOver(Exception):
+    """The run is to be retried, or the store has lost its data: plan afresh, and go on."""
 
 
 class GaveUp(Exception):
@@ -51,7 +56,9 @@ class SharedFields(TypedDict, total=False):
     may_write: bool
     plan: PlanSummary
     footing: ApprovalBaseline
-    ticket: Ticket
+    ticket: Ticket | None
+    lost_tickets: tuple[Ticket, ...]
+    retries: int
     published: bool
     in_doubt: bool
     approval: JudgedMessage | None
@@ -85,6 +92,10 @@ class RunContext(Generic[RunT_co]):
         """The chats that are being told something just now."""
         self.is_woken = False
         """Something has asked for a poll since the last pause."""
+        self.is_retry_asked = False
+        self.has_lost_data = False
+        self.needs_new_history = False
+        """The policy has changed, and some of it is only read when a workflow starts."""
         self.patience = Patience()
         self._display = Display()
         self._unsaved: list[AuditEntry] = []
@@ -150,6 +161,11 @@ class RunContext(Generic[RunT_co]):
                 raise Stopped
         elif workflow.now() >= self._give_up_at:
             raise GaveUp(self.run.trouble)
+
+    def check_start_over(self) -> None:
+        """Raise if the run must plan afresh. Call it only between two whole steps."""
+        if self.is_retry_asked or self.has_lost_data:
+            raise StartOver
 
     def begin_ending(self) -> None:
         """Start the time limit for tidying up. From here on nothing else interrupts the run."""
@@ -242,7 +258,7 @@ class RunContext(Generic[RunT_co]):
 
     @contextmanager
     def unless_cancelled(self, part: str, task: str) -> Iterator[None]:
-        """Insist on a task of the run's end. Only a cancelled run notes it as untidied instead."""
+        """Insist on a task of the run's end, unless the run is cancelled or its data is lost."""
         try:
             yield
         except Abandoned as fault:
@@ -260,7 +276,11 @@ class RunContext(Generic[RunT_co]):
     def abandon_if_due(
         self, trouble: Trouble, failure: ActivityError, pause: timedelta = timedelta(0)
     ) -> None:
-        """Raise `Abandoned` if the run has borne with this fault for long enough."""
+        """Raise if the run has borne with this fault for long enough, or no retry can help."""
+        if retries.kind_of(failure) == DATA_LOST:
+            self.has_lost_data = True
+            self.wake()
+            raise Abandoned(explain(failure)) if is_in_part() or self.is_ending else StartOver
         if self.patience.is_spent(self.run, failure, trouble.since, ending=self.is_ending):
             raise Abandoned(explain(failure), max(pause, asked_pause(failure)))
 

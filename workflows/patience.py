@@ -21,7 +21,7 @@ _part: ContextVar[str | None] = ContextVar("part", default=None)
 
 
 class Abandoned(Exception):
-    """A call was given up: its part stays unusable, or the run is cancelled and must end."""
+    """A call was given up: its part stays unusable, or the run must end without it."""
 
     def __init__(self, why: str, pause: timedelta = timedelta(0)) -> None:
         super().__init__(why)
@@ -37,6 +37,11 @@ def working_on(part: str) -> Iterator[None]:
         yield
     finally:
         _part.reset(token)
+
+
+def is_in_part() -> bool:
+    """Whether the calling task is within `working_on`."""
+    return _part.get() is not None
 
 
 class Patience:

@@ -70,6 +70,7 @@ for command in (
     answers.waive,
     answers.override,
     answers.evidence,
+    runs.retry,
     runs.cancel,
     catalog.review,
 ):

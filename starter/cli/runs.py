@@ -1,17 +1,20 @@
-"""`tidegate runs`, `show` and `cancel`."""
+"""`tidegate runs`, `show`, `retry` and `cancel`."""
 
+from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from starter.cli.output import Exit, print_json, say
 from starter.cli.shared import AsJson, RunArgument, with_client
+from tidegate.core.errors import Unavailable
 
 if TYPE_CHECKING:
     from starter.client.runs import RunClient
 
 
 _TIDY_SECONDS = 10
+_PLAN_SECONDS = 120
 
 
 def runs(
@@ -48,6 +51,41 @@ def show(
             report(client, run, as_json=as_json)
 
     with_client(look)
+
+
+def retry(run_id: RunArgument, as_json: AsJson = False) -> None:
+    """Plan a run afresh with the worker's present configuration.
+
+    An open run keeps its pull requests and ticket. One that ended unfinished gets its next attempt.
+    """
+    from starter.cli.views.run import report, report_launch
+    from starter.client.launch import require_worker
+    from starter.client.retry import retry_run
+    from starter.client.signals import watch
+    from tidegate.runs.state import Run, State
+
+    async def again(client: "RunClient") -> None:
+        before = await client.get(run_id)
+        launch = await retry_run(client, before)
+        if launch.run_id != run_id:
+            await report_launch(client, launch, wait=False, as_json=as_json)
+            return
+
+        def has_settled(run: Run) -> bool:
+            return bool(run.trouble) or (
+                run.retries > before.retries and run.state == State.WAITING
+            )
+
+        run = before
+        with suppress(Unavailable):
+            await require_worker(client)
+            run = await watch(client, run_id, has_settled, _PLAN_SECONDS)
+        queued = run.retries == before.retries and not run.state.is_end
+        if queued and not as_json:
+            say("Queued: the run plans afresh once a worker has finished the step in hand.")
+        report(client, run, as_json=as_json, queued=queued)
+
+    with_client(again)
 
 
 def cancel(run_id: RunArgument, as_json: AsJson = False) -> None:

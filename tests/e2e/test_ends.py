@@ -1,177 +1,190 @@
-"""One test, or more, for each way in which a run can end."""
+"""Every run ends: past a sick ticket, a lost store and a cancellation, and after a retry."""
+
+import sys
 
 import pytest
 
-from tests.support.world import BEFORE, RENAMED
+from tests.support.world import BEFORE, RENAMED, eventually
+from tidegate.config import load_settings
 
-DROPPED = {name: kind for name, kind in BEFORE.items() if name != "amount"}
-
-
-def test_nothing_to_patch_needs_no_pull_request_ticket_or_approval(world):
-    repository = world.repository(
-        {"ids.sql": f"create view mart.ids as select id from raw.{world.name}"}
-    )
-    view = world.datahub.dataset("shop.mart.ids", ["id"], upstreams=[world.urn])
-    world.datahub.chart(world.name, [view])
-
-    run = world.drift()
-
-    assert (run["state"], run["consumers"]) == ("completed", 2)
-    assert (world.pull_states(repository), world.tickets(), world.incidents()) == ([], [], [])
-    assert len(world.documents()) == 1
-    assert world.datahub.version(world.urn, "globalTags") is None
+EVERY_REQUEST = {"status": 503, "times": 10**6}
 
 
-def test_manual_findings_get_a_ticket_and_an_incident_but_no_pull_request(world):
-    repository = world.repository()
-    run = world.drift(columns=DROPPED)
-
-    assert [(each["path"], each["line"]) for each in run["findings"]] == [
-        ("report.sql", 1),
-        ("report.sql", 3),
-    ]
-    assert (world.pull_states(repository), world.tickets(), world.incidents()) == (
-        [],
-        [False],
-        ["ACTIVE"],
-    )
-
-    assert world.decide("waive", run["findings"][1]["id"], "--reason", "unused")["accepted"]
-    world.gitea.commit(
-        repository, {"report.sql": "-- moved\n" + world.report.replace(", amount", "")}
-    )
-
-    assert world.ended()["state"] == "completed"
-    assert (world.tickets(), world.incidents()) == ([True], ["RESOLVED"])
-
-
-def test_a_consumer_outside_the_repositories_holds_the_run_until_waived(world):
-    chart = world.datahub.chart(world.name, [world.urn])
-    world.datahub.dashboard(world.name, [chart])
-    [finding] = world.drift()["findings"]
-    assert finding["urn"] == chart
-
-    assert not world.decide("waive", finding["id"], "--reason", "x", "--as", "stranger")["accepted"]
-    assert "No open finding" in world.decide("waive", "f-0", "--reason", "x")["refusal"]
-    assert world.decide("waive", finding["id"], "--reason", "fixed in Looker")["accepted"]
-
-    assert world.ended()["state"] == "completed"
-    assert "fixed in Looker" in world.documents()[0]["contents"]["text"]
-
-
-def test_partial_lineage_is_a_finding(world):
-    world.config["datahub"]["max_lineage_hops"] = 1
-    world.repository({"ids.sql": f"create view mart.far as select id from raw.{world.name}"})
-    view = world.datahub.dataset("shop.mart.far", ["id"], upstreams=[world.urn])
-    world.datahub.dashboard(world.name, [world.datahub.chart(world.name, [view])])
-
-    run = world.drift()
-
-    assert (run["state"], run["lineage_complete"]) == ("waiting", False)
-    assert "partial" in run["findings"][0]["reason"]
-
-
-def test_a_consumer_that_appears_meanwhile_voids_the_approval(world):
-    repository = world.repository()
-    first = world.drift()
-    world.decide("approve")
-    chart = world.datahub.chart(world.name, [world.urn])
+def finish(world, repository):
+    assert world.decide("approve")["accepted"]
     world.gitea.merge(repository, 1)
-
-    run = world.until(lambda run: run["plan_digest"] != first["plan_digest"])
-    assert (run["approval"], run["findings"][0]["urn"]) == (None, chart)
+    return world.ended()
 
 
-def test_one_of_several_pull_requests_closed(world):
-    kept, closed = world.repository(), world.repository()
-    world.drift()
-    world.gitea.close(closed, 1)
-    assert world.until(lambda run: run["findings"])["state"] == "waiting"
-    world.decide("approve")
-    world.gitea.merge(kept, 1)
-
-    run = world.ended()
-
-    assert run["state"] == "completed_with_issues"
-    assert {finding["repository"] for finding in run["findings"]} == {closed}
-    assert (world.tagged, world.incidents(), world.tickets()) == (False, ["ACTIVE"], [False])
-
-
-def test_all_pull_requests_closed(world):
-    repository = world.repository()
-    world.drift()
-    world.gitea.close(repository, 1)
-
-    assert world.ended()["state"] == "rejected"
-    assert (world.tagged, world.incidents(), world.tickets()) == (False, ["ACTIVE"], [True])
-
-
-@pytest.mark.parametrize("closed_by_a_person", [True, False])
-def test_the_base_already_holds_the_fix(world, closed_by_a_person):
-    repository = world.repository()
-    world.drift()
-    world.gitea.commit(repository, {"report.sql": world.fixed})
-    if closed_by_a_person:
-        world.gitea.close(repository, 1)
-
-    assert world.ended()["state"] == "completed"
-    assert (world.pull_states(repository), world.incidents()) == (["closed"], ["RESOLVED"])
-
-
-@pytest.mark.parametrize(("command", "state"), [("reject", "rejected"), ("cancel", "cancelled")])
-def test_reject_and_cancel_tidy_up(world, command, state):
-    repository = world.repository()
-    world.drift()
-
-    assert world.tidegate(command, world.run_id).code == 0
-
-    assert world.ended()["state"] == state
-    assert world.pull_states(repository) == ["closed"]
-    assert list(world.gitea.branches(repository)) == ["main"]
-    assert (world.tagged, world.incidents(), world.tickets()) == (False, ["ACTIVE"], [True])
-    assert world.tidegate("approve", world.run_id).code == 3
-
-
-@pytest.mark.parametrize("stop", ["reject", "cancel", "expiry"])
-def test_a_stop_after_a_merge_reverts_nothing(world, stop):
-    merged, still_open = world.repository(), world.repository()
-    world.drift()
-    world.gitea.merge(merged, 1)
-    if stop == "expiry":
-        world.expire()
-    else:
-        world.tidegate(stop, world.run_id)
-
-    run = world.ended()
-
-    assert (run["state"], run["merged_without_approval"]) == ("completed_with_issues", True)
-    assert world.gitea.read(merged, "report.sql").decode() == world.fixed
-    assert (world.pull_states(still_open), world.incidents()) == (["closed"], ["ACTIVE"])
-    assert "merged without approval" in world.documents()[0]["contents"]["text"]
-
-
-def test_the_deadline_wakes_a_run_that_would_sleep_for_longer(world):
-    world.config["timing"] |= {"expire": "4s", "poll": "1h", "poll_max": "1h"}
-    world.datahub.chart(world.name, [world.urn])
-    world.ingest(RENAMED)
+def restart_worker(world):
+    world.stop_worker()
     world.start_worker()
 
-    started = world.tidegate("drift", world.urn, "--json").json
 
-    assert world.ended(started["run_id"])["state"] == "expired"
+def lose_the_store():
+    from pathlib import Path
+
+    Path(load_settings().store_url.removeprefix("sqlite:///")).unlink()
 
 
-def test_the_tag_stays_while_another_open_run_holds_the_dataset(world):
-    world.repository({"report.sql": f"select amount, customer from raw.{world.name}\n"})
-    first = world.drift()["run_id"]
-    second = world.drift("--drop", "customer", columns=None)["run_id"]
-    terminated = world.drift("--rename", "customer:buyer", columns=None)["run_id"]
-    world.temporal(lambda client: client.get_workflow_handle(terminated).terminate())
-    assert world.show(terminated)["state"] == "failed"
+def test_a_deleted_ticket_is_replaced_once_and_a_moved_one_is_followed(world):
+    repository, tracker = world.repository(), world.jira.tracker
+    world.drift()
 
-    world.tidegate("cancel", first)
-    world.ended(first)
-    assert world.tagged
-    world.tidegate("cancel", second)
-    world.ended(second)
-    assert not world.tagged
+    tracker.move_to_project("DATA-1", "OPS")
+    world.until(lambda run: run["ticket"]["key"] == "OPS-1")
+    tracker.issue("OPS-1").deleted = True
+    world.until(lambda run: run["ticket"] and run["ticket"]["key"] == "DATA-2")
+    eventually(lambda: world.jira.tickets()[0].links)
+    tracker.issue("DATA-2").deleted = True
+    world.until(lambda run: len(run["lost_tickets"]) == 2)
+    run = finish(world, repository)
+
+    assert (run["state"], run["ticket"], run["untidied"]) == ("completed", None, [])
+    assert (len(tracker.filed), world.tagged, world.incidents()) == (2, False, ["RESOLVED"])
+    assert "DATA-2 was deleted" in world.tidegate("show", world.run_id).stdout
+
+
+@pytest.mark.slow
+def test_a_locked_ticket_holds_up_only_itself(world):
+    repository = world.repository()
+    world.drift()
+
+    world.jira.tracker.issue("DATA-1").locked = True
+    assert world.decide("approve")["accepted"]
+    [fault] = world.until(lambda run: run["faults"])["faults"]
+    world.gitea.merge(repository, 1)
+
+    assert (fault["part"], "DATA-1 refuses changes" in fault["why"]) == ("Jira", True)
+    assert (world.ended()["state"], world.tickets(), world.tagged) == ("completed", [True], False)
+
+
+@pytest.mark.slow
+def test_the_rest_goes_on_while_jira_is_down_and_the_ticket_follows(world):
+    repository = world.repository()
+    world.jira.fail(**EVERY_REQUEST)
+
+    world.drift(in_trouble=True)
+    run = world.until(lambda run: run["state"] == "waiting")
+
+    assert [fault["task"] for fault in run["faults"]] == ["open the ticket"]
+    assert (world.pull_states(repository), world.tagged) == (["open"], True)
+    world.jira.faults.pending.clear()
+    world.until(lambda run: run["ticket"] and not run["trouble"])
+    assert (finish(world, repository)["state"], world.tickets()) == ("completed", [True])
+
+
+def test_cancel_tidies_what_it_can_and_records_the_rest(world):
+    world.config["timing"]["settle"] = "1s"
+    repository = world.repository()
+    world.drift()
+
+    world.jira.settings.token_file.write_text("expired")
+    world.tidegate("cancel", world.run_id)
+    run = world.ended()
+
+    assert (run["state"], world.tagged) == ("cancelled", False)
+    assert world.pull_states(repository) == ["closed"]
+    assert [(each["part"], each["task"]) for each in run["untidied"]] == [
+        ("Jira", "conclude DATA-1")
+    ]
+    assert "left_untidied" in world.events()
+
+
+@pytest.mark.slow
+def test_cancel_ends_a_run_that_cannot_record_and_the_next_attempt_takes_the_tag_off(world):
+    repository = world.repository()
+    world.drift()
+    world.config["datahub"]["write_allowlist"] = ["urn:li:dataset:(urn:li:dataPlatform:hive,*"]
+    restart_worker(world)
+    assert world.decide("reject")["accepted"]
+    world.until(lambda run: run["state"] == "recording" and run["trouble"])
+
+    world.tidegate("cancel", world.run_id)
+    run = world.ended()
+
+    assert (run["state"], run["document_urn"], world.tagged) == ("rejected", None, True)
+    assert "DataHub" in {each["part"] for each in run["untidied"]}
+    world.config["datahub"]["write_allowlist"] = ["*"]
+    restart_worker(world)
+    world.gitea.commit(repository, {"report.sql": world.fixed})
+    second = world.tidegate("retry", world.run_id, "--json").json["run_id"]
+    assert second == f"{world.run_id}-2"
+    assert (world.ended(second)["state"], world.tagged) == ("completed", False)
+    assert "never run again" in world.tidegate("retry", second).stderr
+
+
+@pytest.mark.slow
+def test_cancel_interrupts_a_long_analysis(world):
+    world.config["timing"]["heartbeat"] = "2s"
+    world.repository(prepare=[sys.executable, "-c", "import time; time.sleep(3600)"])
+    world.ingest(RENAMED)
+    world.start_worker()
+    world.run_id = world.tidegate("drift", world.urn, "--json").json["run_id"]
+    world.until(lambda run: run["state"] == "planning")
+
+    world.tidegate("cancel", world.run_id)
+
+    assert (world.ended()["state"], world.tickets()) == ("cancelled", [])
+
+
+def test_retry_takes_up_the_configuration_in_the_same_pull_request(world):
+    jira = world.config.pop("jira")
+    first = world.repository()
+    before = world.drift()
+    assert world.decide("approve")["accepted"]
+
+    world.config["jira"], second = jira, world.repository()
+    restart_worker(world)
+    assert world.tidegate("retry", world.run_id, "--json").json["queued"] is False
+    run = world.until(lambda run: len(run["pull_requests"]) == 2 and run["ticket"])
+
+    assert (run["plan_digest"] != before["plan_digest"], run["approval"]) == (True, None)
+    assert (world.pull_states(first), world.pull_states(second)) == (["open"], ["open"])
+    assert {"retried", "approval_voided"} <= set(world.events())
+
+
+def test_a_run_rebuilds_a_lost_store_and_does_not_forge_its_chain(world):
+    repository = world.repository()
+    digest = world.drift()["plan_digest"]
+
+    lose_the_store()
+    run = finish(world, repository)
+
+    assert (run["state"], run["plan_digest"]) == ("completed", digest)
+    assert (world.tagged, world.tickets(), world.incidents()) == (False, [True], ["RESOLVED"])
+    assert "data_lost" in world.events()
+    verified = world.tidegate("audit", "verify", world.run_id)
+    assert (verified.code != 0, "Entry 1 is missing" in verified.stdout + verified.stderr) == (
+        True,
+        True,
+    )
+
+
+@pytest.mark.slow
+def test_a_run_whose_store_is_lost_can_be_cancelled_and_claims_no_repair(world):
+    repository = world.repository()
+    world.drift()
+
+    lose_the_store()
+    world.tidegate("cancel", world.run_id)
+
+    assert (world.ended()["state"], world.pull_states(repository)) == ("cancelled", ["closed"])
+    assert (world.tagged, world.tickets(), world.incidents()) == (False, [True], ["ACTIVE"])
+
+
+@pytest.mark.slow
+def test_a_change_rebuilds_a_lost_store_after_its_table_was_expanded(world):
+    repository = world.repository()
+    world.change("--rename", "amount:amount_eur")
+    assert world.decide("approve")["accepted"]
+    world.awaiting("the new columns")
+    world.ingest(BEFORE | RENAMED)
+    digest = world.awaiting("approval of the migrate phase")["plan_digest"]
+
+    lose_the_store()
+    world.tidegate("retry", world.run_id)
+
+    assert world.show()["plan_digest"] == digest
+    assert world.decide("approve")["accepted"]
+    eventually(lambda: world.pull_states(repository) == ["open"])

@@ -1,11 +1,14 @@
 """The analysis of a change, and how it stays true while the migration alters the facts."""
 
+from collections.abc import Sequence
 from typing import Self
 
 from tidegate.catalog.impact.model import Assessment, ValidationCheck
+from tidegate.catalog.model import SchemaVersion
 from tidegate.catalog.snapshot import CatalogSnapshot, Label
 from tidegate.change.model import ChangeAnalysisSummary
 from tidegate.core.changes import Change, Phase, Schemas
+from tidegate.core.errors import DataLost
 from tidegate.core.value import Value
 from tidegate.core.wording import clipped
 from tidegate.patching.model import PatchReport
@@ -66,6 +69,17 @@ def with_original_schema(now: CatalogSnapshot, first: CatalogSnapshot) -> Catalo
         schema_version=first.schema_version,
         schemas=now.schemas | first.schemas,
     )
+
+
+def at_schema_version(
+    now: CatalogSnapshot, versions: Sequence[SchemaVersion], number: int
+) -> CatalogSnapshot:
+    """Take the first schema from DataHub's history, for a run whose own copy of it is lost."""
+    first = next((each for each in versions if each.version == number), None)
+    if first is None:
+        raise DataLost(f"Neither the store nor DataHub has version {number} of the table's schema.")
+    table = {now.dataset.table: {column.name: column.type for column in first.columns}}
+    return now.replace(columns=first.columns, schema_version=number, schemas=now.schemas | table)
 
 
 def keep_higher_risk(earlier: ChangeAnalysis, later: ChangeAnalysis) -> ChangeAnalysis:

@@ -3,6 +3,7 @@
 TidegateError
 ├── BadInput            correct the input
 │   └── SetupError      correct the configuration, a token or a permission
+│       └── DataLost    work it out again; the store no longer has it
 ├── Unavailable         try again; nothing was written
 │   └── OutcomeUnknown  look before trying again; the write may have landed
 ├── Conflict            read again; somebody else wrote first
@@ -26,6 +27,10 @@ class BadInput(TidegateError):
 
 class SetupError(BadInput):
     """The configuration, a token or a permission is wrong."""
+
+
+class DataLost(SetupError):
+    """The store lacks something that a run put there."""
 
 
 class Unavailable(TidegateError):

@@ -74,6 +74,7 @@ def status_of(run: Run, all_findings: Sequence[RunFinding] | None = None) -> dic
             for each, pull in run.pull_requests
         ],
         "ticket": run.ticket,
+        "lost_tickets": run.lost_tickets,
         "receipts": [],
         "merged_without_approval": bool(ending and ending.merged_without_approval),
         "incident_urn": None,
@@ -109,6 +110,11 @@ def headline(run: Run) -> str:
     if run.state == State.WAITING and awaited and (why := why_asking_again(run)):
         return f"Waiting for {listed(awaited)}. {sections.ASKING_AGAIN} {why}"
     return _DOING.get(run.state) or (f"Waiting for {listed(awaited)}." if awaited else "Finishing.")
+
+
+def lost_tickets(run: Run) -> list[str]:
+    """Say which of the run's tickets are gone."""
+    return [f"{each.key} was deleted, or is hidden from tidegate." for each in run.lost_tickets]
 
 
 def live_details(run: Run) -> Prose:

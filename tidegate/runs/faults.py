@@ -10,6 +10,7 @@ JIRA, DATAHUB, STORE = "Jira", "DataHub", "the store"
 """The parts that are not repositories. A repository's part has the repository's name."""
 FOLLOW, REMIND = "look for changes", "post a reminder"
 """Tasks that the ticket and the repositories have in common."""
+LAST_LOOK = "note what is still broken"
 
 _TOLD = 3
 

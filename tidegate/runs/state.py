@@ -21,6 +21,8 @@ from tidegate.runs.repo_change import RepoChange
 
 MEMO_KEY = "tidegate"
 VERDICTS_KEPT = 20
+_MOST_TICKETS = 2
+"""A deleted ticket is replaced once. Whoever deletes that one too means it."""
 NOT_A_CHANGE = "Only a change takes evidence."
 
 
@@ -53,13 +55,15 @@ class State(StrEnum):
 
 
 class Policy(Value):
-    """The part of the worker's configuration that is fixed in history when a run starts."""
+    """The part of the worker's configuration that is fixed in history, at a start or a retry."""
 
     shadow: bool = False
     timing: Timing = Timing()
     repositories: tuple[str, ...] = ()
     evidence: EvidencePolicy = EvidencePolicy()
     tickets: bool = False
+    follows_ticket: bool = False
+    """Whether each poll reads the ticket. Runs that 0.1.0 began do not."""
     slack: bool = False
     teams: bool = False
     search_attributes: bool = False
@@ -160,10 +164,16 @@ class Run(RepositoriesView, ChangesView):
     """The address of the lineage snapshot in the store."""
     may_write: bool = False
     """The dataset is on the write allow-list."""
+    removed_repositories: dict[str, RepoChange | None] = {}
+    """Those taken out of the configuration while the run was open, with its work in each."""
     plan: PlanSummary | None = None
     footing: ApprovalBaseline | None = None
     """The catalog fingerprint that an approval rests on."""
     ticket: Ticket | None = None
+    lost_tickets: tuple[Ticket, ...] = ()
+    """Those that were deleted, or hidden from tidegate."""
+    retries: int = 0
+    """How often the run has planned afresh because somebody asked it to."""
     published: bool = False
     """Outside writes have begun, so the end must tidy up."""
     in_doubt: bool = False
@@ -216,6 +226,12 @@ class Run(RepositoriesView, ChangesView):
         return [(each, each.pull_request) for each in self.all_repo_changes if each.pull_request]
 
     @property
+    def lacks_ticket(self) -> bool:
+        """Whether the run should have a ticket by now, and has none."""
+        is_wanted = self.policy.tickets and len(self.lost_tickets) < _MOST_TICKETS
+        return is_wanted and self.published and self.ticket is None
+
+    @property
     def any_trouble(self) -> str | None:
         """Why the run, or else the first of its parts, cannot go on for now."""
         return self.trouble or next(map(str, self.faults), None)
@@ -260,8 +276,9 @@ class Run(RepositoriesView, ChangesView):
 
     @property
     def all_repo_changes(self) -> tuple[RepoChange, ...]:
-        """The work in the repositories, that of finished phases included."""
-        return self.proposals
+        """The work in the repositories, with earlier pull requests and finished phases."""
+        repos = (*filter(None, self.removed_repositories.values()), *self.proposals)
+        return tuple(each for repo in repos for each in repo.history)
 
     @property
     def all_approvals(self) -> tuple[JudgedMessage, ...]:
@@ -306,6 +323,21 @@ class Run(RepositoriesView, ChangesView):
     def plan_inputs(self) -> tuple[object, ...]:
         """The parts of the state whose change makes the plan out of date."""
         return (self.survey, self.proposals, self.waivers)
+
+    @property
+    def addresses(self) -> set[str | None]:
+        """Where the store keeps what the run needs in order to go on."""
+        analyses = [e for repo in self.proposals for e in (repo.latest, repo.offered) if e]
+        return {
+            self.survey,
+            self.plan.address if self.plan else None,
+            self.footing.facts if self.footing else None,
+            *(address for each in analyses for address in (each.examination, each.lessons)),
+        }
+
+    def with_policy(self, policy: Policy) -> Self:
+        """Take up today's policy. Whether the run may write at all was settled at its start."""
+        return self.replace(policy=policy.replace(shadow=self.policy.shadow))
 
     def approval_terms(self, edits: object) -> list[object]:
         """What an approval agrees to, the `edits` among it. The plan's digest covers this."""

@@ -8,7 +8,7 @@ from typing import TypeVar
 from temporalio import workflow
 from temporalio.exceptions import ActivityError
 
-from activities.runtime import LONG_WAIT, NEEDS_FIX, NOT_SENT
+from activities.runtime import DATA_LOST, LONG_WAIT, NEEDS_FIX, NOT_SENT
 from tidegate.runs.state import Run
 from workflows.context import A, Activity, R, RunContext
 from workflows.retries import CREATE, asked_pause, explain, kind_of
@@ -39,11 +39,11 @@ async def create_once(
                 return await context.attempt(*create, CREATE, about)
             except ActivityError as error:
                 failure = error
-            may_have_landed = kind_of(failure) not in (NEEDS_FIX, NOT_SENT, LONG_WAIT)
+            may_have_landed = kind_of(failure) not in (NEEDS_FIX, NOT_SENT, LONG_WAIT, DATA_LOST)
             if may_have_landed:
                 context.update(in_doubt=True)
                 context.log("outcome_unknown", about=about, reason=explain(failure))
-            if next(tries) > _QUIET_TRIES or kind_of(failure) in (NEEDS_FIX, LONG_WAIT):
+            if next(tries) > _QUIET_TRIES or kind_of(failure) in (NEEDS_FIX, LONG_WAIT, DATA_LOST):
                 unseen_for = timing.settle if may_have_landed else timedelta(0)
                 context.abandon_if_due(trouble, failure, unseen_for)
                 await context.report_trouble(trouble, explain(failure))

@@ -1,17 +1,21 @@
 """A phase's obligations: keep them current, judge what is submitted, and announce readiness."""
 
+from collections.abc import Collection
+
 from temporalio.exceptions import ActivityError
 
 from activities.changes import ChangeActivities, EvidenceTask
 from tidegate.change import rules
 from tidegate.change.evidence.model import CommandRun, PhaseEvidence, Submissions, SubmissionSummary
 from tidegate.change.model import MOST_PENDING, ChangeRun, EvidenceView
+from tidegate.runs.faults import FOLLOW
 from tidegate.runs.messages import JudgedMessage
 from workflows.context import RunContext
 from workflows.retries import LONG, Profile, explain
 from workflows.steps import repositories
 
-_ONCE = Profile(start_to_close=LONG.start_to_close, attempts=1)
+_ONCE = Profile(start_to_close=LONG.start_to_close, attempts=1, grace=LONG.grace)
+_STATUSES = ("the pull requests", "show the readiness")
 
 
 class EvidenceSteps:
@@ -49,11 +53,32 @@ class EvidenceSteps:
     async def announce(self) -> None:
         """Tell the pull requests and DataHub of the readiness, if it has changed."""
         context, coverage = self._context, self._evidence.coverage
-        if coverage and context.run.published and coverage.dossier != self._submissions.announced:
-            await context.call(ChangeActivities.set_commit_statuses, self._view)
+        if not (coverage and context.run.published):
+            context.clear_faults(*_STATUSES)
+            return
+        is_news = coverage.dossier != self._submissions.announced
+        if is_news or context.run.fault_in(*_STATUSES):
+            await context.in_part(*_STATUSES, self._set_statuses)
+        if is_news:
             await context.call(ChangeActivities.record_readiness, self._view, LONG)
             announced = self._submissions.replace(announced=coverage.dossier)
             context.run = context.run.with_submissions(announced)
+
+    def forget(self, lost: Collection[str]) -> None:
+        """Let go of the evidence that the store has lost, and have the obligations reviewed."""
+        run, kept = self._context.run, self._submissions
+        gone = {name: None for name in ("ledger", "announced") if getattr(kept, name) in lost}
+        run = run.with_submissions(kept.replace(**gone))
+        if coverage := run.evidence.coverage:
+            run = run.with_evidence(run.evidence.replace(coverage=coverage.replace(basis="")))
+        self._context.run = run
+
+    async def _set_statuses(self) -> None:
+        """A repository that cannot be read gets its status once the readiness next changes."""
+        run = self._context.run
+        usable = tuple(e for e in run.proposals if not run.fault_in(e.repository, FOLLOW))
+        view = self._view.replace(proposals=usable)
+        await self._context.call(ChangeActivities.set_commit_statuses, view)
 
     async def _judge(self, submission: JudgedMessage) -> None:
         context, message = self._context, submission.message

@@ -1,47 +1,99 @@
-"""The run's one ticket. Without Jira, every step does nothing."""
+"""The run's one ticket. Without Jira every step does nothing, and a fault holds up only these."""
 
-from activities.tickets import DuplicateTicket, TicketActivities, TicketTask, TicketView
-from tidegate.runs.state import Run, RunHeader
+from functools import partial
+
+from activities.tickets import (
+    DuplicateTicket,
+    TicketActivities,
+    TicketSearch,
+    TicketTask,
+    TicketView,
+)
+from tidegate.runs.endings import closes_ticket
+from tidegate.runs.faults import FOLLOW, JIRA, REMIND
+from tidegate.runs.state import Run
 from workflows.context import Activity, R, RunContext
 from workflows.steps.create_once import create_once
 
 
 async def open_ticket(context: RunContext[Run]) -> None:
-    """Create the ticket, or find the one that an earlier try created."""
-    if context.run.policy.tickets:
-        ticket = await create_once(
-            context,
-            find=(TicketActivities.find_tickets, RunHeader.of(context.run)),
-            create=(TicketActivities.create_ticket, context.run),
-            about="Jira",
-        )
-        context.update(ticket=ticket)
-        context.log("ticket_opened", key=ticket.key, url=ticket.url)
+    """Create the ticket if the run lacks one, or find the one that an earlier try created."""
+    if context.run.lacks_ticket:
+        await context.in_part(JIRA, "open the ticket", partial(_open, context))
+
+
+async def follow_ticket(context: RunContext[Run]) -> None:
+    """Notice a ticket that was moved or deleted, and open the one that the run lacks."""
+    if context.run.policy.follows_ticket:
+        await context.in_part(JIRA, FOLLOW, partial(_follow, context))
+    await open_ticket(context)
 
 
 async def describe_ticket(context: RunContext[Run]) -> None:
     """Bring the ticket's description up to date."""
-    await _on_ticket(context, TicketActivities.describe_ticket)
+    describe = partial(_on_ticket, context, TicketActivities.describe_ticket)
+    await context.in_part(JIRA, "update the ticket", describe)
 
 
 async def remind_on_ticket(context: RunContext[Run]) -> None:
     """Say on the ticket what the run still waits for."""
-    await _on_ticket(context, TicketActivities.remind_on_ticket)
+    remind = partial(_on_ticket, context, TicketActivities.remind_on_ticket)
+    await context.in_part(JIRA, REMIND, remind)
 
 
 async def conclude_ticket(context: RunContext[Run]) -> None:
     """Say on the ticket how the run ended, and close it unless work remains."""
-    if ticket := await _on_ticket(context, TicketActivities.conclude_ticket):
-        context.update(ticket=ticket)
-        context.log("ticket_closed" if ticket.done else "ticket_left_open", key=ticket.key)
+    await _conclude(context)
+    ending = context.run.ending
+    if ending and not closes_ticket(ending) and context.run.lacks_ticket:
+        await open_ticket(context)  # or nobody would hear of the work that remains
+        await _conclude(context)
 
 
 async def close_duplicates(context: RunContext[Run]) -> None:
     """Keep the ticket on record, or else the oldest, and close the others."""
-    if not context.run.policy.tickets:
+    if context.run.policy.tickets:
+        await context.in_part(JIRA, "close duplicate tickets", partial(_close_duplicates, context))
+
+
+async def _open(context: RunContext[Run]) -> None:
+    ticket = await create_once(
+        context,
+        find=(TicketActivities.find_tickets, TicketSearch.of(context.run)),
+        create=(TicketActivities.create_ticket, context.run),
+        about=JIRA,
+    )
+    context.update(ticket=ticket)
+    context.log("ticket_opened", key=ticket.key, url=ticket.url)
+
+
+async def _follow(context: RunContext[Run]) -> None:
+    if not (context.run.policy.tickets and (known := context.run.ticket)):
         return
-    run = RunHeader.of(context.run)
-    for ticket in await context.call(TicketActivities.find_tickets, run, about="Jira"):
+    view = TicketView.of(context.run)
+    ticket = await context.call(TicketActivities.read_ticket, view, about=known.key)
+    if ticket is None:
+        _note_gone(context)
+    elif ticket.url != known.url:
+        context.update(ticket=ticket)
+        context.log("ticket_moved", key=ticket.key, url=ticket.url)
+
+
+async def _conclude(context: RunContext[Run]) -> None:
+    async def conclude() -> None:
+        if ticket := await _on_ticket(context, TicketActivities.conclude_ticket):
+            context.update(ticket=ticket)
+            context.log("ticket_closed" if ticket.done else "ticket_left_open", key=ticket.key)
+        else:
+            _note_gone(context)
+
+    if context.run.policy.tickets and (known := context.run.ticket):
+        await context.in_part(JIRA, f"conclude {known.key}", conclude)
+
+
+async def _close_duplicates(context: RunContext[Run]) -> None:
+    search = TicketSearch.of(context.run)
+    for ticket in await context.call(TicketActivities.find_tickets, search, about=JIRA):
         if context.run.ticket is None:
             context.update(ticket=ticket)
         elif ticket.id != context.run.ticket.id and not ticket.done:
@@ -50,8 +102,15 @@ async def close_duplicates(context: RunContext[Run]) -> None:
             context.log("duplicate_closed", key=ticket.key)
 
 
-async def _on_ticket(context: RunContext[Run], activity: Activity[TicketTask, R]) -> R | None:
+def _note_gone(context: RunContext[Run]) -> None:
     if ticket := context.run.ticket:
+        context.update(ticket=None, lost_tickets=(*context.run.lost_tickets, ticket))
+        context.log("ticket_gone", key=ticket.key)
+        context.clear_faults(JIRA)
+
+
+async def _on_ticket(context: RunContext[Run], activity: Activity[TicketTask, R]) -> R | None:
+    if context.run.policy.tickets and (ticket := context.run.ticket):
         task = TicketTask(run=context.run, ticket=ticket)
         return await context.call(activity, task, about=ticket.key)
     return None

@@ -7,7 +7,7 @@ from enum import Enum, auto
 from temporalio import workflow
 
 from tidegate.runs.approval_baseline import why_asking_again
-from tidegate.runs.faults import REMIND
+from tidegate.runs.faults import LAST_LOOK, REMIND, STORE
 from tidegate.runs.state import Run, State
 from workflows.context import RunContext, together
 from workflows.steps import planning, repositories, ticket
@@ -38,7 +38,8 @@ class Event(Enum):
 async def wait_for_people(context: RunContext[Run], inbox: Inbox) -> AsyncIterator[Event]:
     """Poll, less often while nothing happens, until the run has nothing left to wait for.
 
-    Raises `Stopped` if the run must go to its end, and `HistoryFull` if it must continue as new.
+    Raises `Stopped` if the run must go to its end, `StartOver` if it must plan afresh, and
+    `HistoryFull` if it must continue as new.
     """
     # An approval is judged beside this loop, at any moment, so compare with what was last said.
     described = context.run
@@ -54,10 +55,11 @@ async def wait_for_people(context: RunContext[Run], inbox: Inbox) -> AsyncIterat
         inbox.note_plan_shown()
         await _remind_if_due(context)
         await _enter_waiting(context)
-        if _is_history_full(has_polled) and inbox.is_empty and context.is_at_rest:
+        if _is_history_full(context, has_polled) and inbox.is_empty and context.is_at_rest:
             raise HistoryFull(interval)
         until_reminder = context.run.next_reminder_at - workflow.now()
         woken = await context.pause(min(interval, until_reminder), "until the next poll")
+        context.check_start_over()
         before = context.run
         async for event in _poll(context, inbox):
             yield event
@@ -80,13 +82,15 @@ async def withdraw_everything(context: RunContext[Run]) -> None:
     if (stop := context.run.stop) and context.run.plan:
         await together(steps.withdraw(stop.reason) for steps in RepositorySteps.of(context))
         await repositories.follow_all(context)
-        await planning.replan(context)
+        with context.unless_cancelled(STORE, LAST_LOOK):
+            await planning.replan(context)
     await repositories.delete_unused_branches(context)
 
 
 async def _poll(context: RunContext[Run], inbox: Inbox) -> AsyncIterator[Event]:
     await _close_duplicates(context)
     await repositories.follow_all(context)
+    await ticket.follow_ticket(context)
     await context.in_part(_SOURCES, "read people's answers", inbox.collect_external_approvals)
     async for event in _check_catalog(context):
         yield event
@@ -108,11 +112,11 @@ async def _close_duplicates(context: RunContext[Run]) -> None:
         await together([*pulls, ticket.close_duplicates(context)])
 
 
-def _is_history_full(has_polled: bool) -> bool:
+def _is_history_full(context: RunContext[Run], has_polled: bool) -> bool:
     """Not before a poll, or a run that fills its history just by resuming would never make one."""
     info = workflow.info()
-    is_long = has_polled and info.get_current_history_length() >= LONGEST_HISTORY
-    return is_long or info.is_continue_as_new_suggested()
+    is_due = context.needs_new_history or info.get_current_history_length() >= LONGEST_HISTORY
+    return (has_polled and is_due) or info.is_continue_as_new_suggested()
 
 
 async def _enter_waiting(context: RunContext[Run]) -> None:
@@ -136,7 +140,7 @@ async def _describe_if_changed(context: RunContext[Run], described: Run) -> Run:
 def _public_facts(run: Run) -> object:
     """What the pull requests and the ticket say."""
     offers = [(p.pull_request, p.offered, p.taken_over, p.landed) for p in run.proposals]
-    return (run.plan, run.approval, why_asking_again(run), offers, run.released_plan)
+    return (run.plan, run.approval, why_asking_again(run), offers, run.released_plan, run.ticket)
 
 
 async def _remind_if_due(context: RunContext[Run]) -> None:

@@ -21,7 +21,7 @@ from tidegate.core.urns import page_url, short_name
 from tidegate.core.wording import count
 from tidegate.reports.kinds import presenter_of
 from tidegate.reports.sections import pull_request_state
-from tidegate.reports.status import headline, status_of
+from tidegate.reports.status import headline, lost_tickets, status_of
 from tidegate.runs.approval import is_void
 from tidegate.runs.keys import document_urn
 from tidegate.runs.plan import RunFinding
@@ -151,7 +151,7 @@ def _rows(
             "Pull request",
             [f"{pull.url}  {pull_request_state(each)}" for each, pull in run.pull_requests],
         ),
-        ("Ticket", [run.ticket.url] if run.ticket else []),
+        ("Ticket", [*([run.ticket.url] if run.ticket else []), *lost_tickets(run)]),
         ("Held up", [str(each) for each in run.faults if each not in run.untidied]),
         ("Left to do", [str(each) for each in run.untidied]),
         *((f"Not in {place}", [why]) for place, why in run.chat_faults.items()),
@@ -187,7 +187,8 @@ def _decisions(run: Run) -> list[str]:
         if is_void(run, verdict):
             result = "void, because the plan has changed"
         who = short_name(verdict.message.principal) or "nobody"
-        lines.append(f"{verdict.action} by {who}: {result}")
+        where = f" ({verdict.message.via})" if verdict.message.via else ""
+        lines.append(f"{verdict.action} by {who}{where}: {result}")
     return lines
 
 
@@ -196,6 +197,7 @@ def _next_steps(run: Run) -> list[str]:
         return [
             "Mend that where the worker runs; a new variable or setting needs its restart.",
             f"The run then goes on by itself: tidegate show {run.id}",
+            f"If it cannot be mended:          tidegate cancel {run.id}",
         ]
     unpublished = run.shadow or run.state == State.BLOCKED
     if run.plan and unpublished and any(each.latest.offer for each in run.proposals):
@@ -203,6 +205,9 @@ def _next_steps(run: Run) -> list[str]:
     if run.state != State.WAITING or run.plan is None:
         return []
     steps = []
+    if run.faults:
+        steps.append("What is held up is tried at each poll. After changing the configuration,")
+        steps.append(f"restart the worker and plan afresh: tidegate retry {run.id}")
     if any(each.latest.files_to_patch for each in run.proposals):
         steps.append(f"Read the edits:  tidegate show {run.id} --diff")
     if run.awaits_approval:

@@ -33,6 +33,16 @@ class JiraApi:
         response = await self.service.read("GET", path, params=query, also=_MAYBE_ANONYMOUS)
         return self.service.json(await self._accepted(response, ()))
 
+    async def get_if_there(self, path: str, **query: str | int) -> Any | None:
+        """As `get`, but None where Jira accepts the login and has no such thing."""
+        response = await self.service.read("GET", path, params=query, also=_MAYBE_ANONYMOUS)
+        if response.status_code == 404:
+            # The token may be replaced between the two requests, so ask again after the proof.
+            await self.account()
+            response = await self.service.read("GET", path, params=query, also=_MAYBE_ANONYMOUS)
+        response = await self._accepted(response, (404,))
+        return self.service.json(response) if response.is_success else None
+
     async def write(
         self, method: str, path: str, body: object = None, *, also: Container[int] = ()
     ) -> httpx.Response:

@@ -84,6 +84,16 @@ class JiraClient:
     async def ticket(self, ticket_id: str) -> Ticket:
         return self._ticket(await self._api.get(f"/issue/{ticket_id}", fields="status"))
 
+    async def present_state(self, known: Ticket, label: str) -> Ticket | None:
+        """Read a ticket wherever it was moved to. None if it is deleted, or hidden from us."""
+        issue = await self._api.get_if_there(f"/issue/{known.id}", fields="status,labels")
+        if issue is None:
+            return None
+        # On another site the same id is somebody else's issue.
+        is_same_site = known.url.startswith(f"{self._settings.url}/")
+        is_ours = is_same_site or label in issue["fields"].get("labels", ())
+        return self._ticket(issue) if is_ours else None
+
     async def transitions(self, ticket_id: str) -> tuple[Transition, ...]:
         """Return the ticket's changes of status that have an author, oldest first."""
         path = f"/issue/{ticket_id}"

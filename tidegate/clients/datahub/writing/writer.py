@@ -45,6 +45,14 @@ class CatalogWriter:
         await asyncio.to_thread(self.store.holds.take, self.run.dataset.urn, self.run.id)
         await self.put_tag_on("tag on", self.settings.pending_tag, _TAG_DESCRIPTION)
 
+    async def has_dead_holder(self, is_open: Callable[[str], Awaitable[bool]]) -> bool:
+        """Whether a run has ended without letting go of the dataset's pending tag."""
+        return bool(await self._dead_holders(is_open))
+
+    async def _dead_holders(self, is_open: Callable[[str], Awaitable[bool]]) -> list[str]:
+        holders = await asyncio.to_thread(self.store.holds.holders, self.run.dataset.urn)
+        return [each for each in holders if not await is_open(each)]
+
     async def release_pending_tag(self, is_open: Callable[[str], Awaitable[bool]]) -> None:
         """Take the pending tag off, unless another run that `is_open` still needs it."""
 
@@ -61,6 +69,8 @@ class CatalogWriter:
             await self.ensure_on_assets("tag back on", "globalTags", edits.add_tag(tag))
             if not await held_by_others():
                 await self.ensure_on_assets("tag off again", "globalTags", edits.remove_tag(tag))
+        for dead in await self._dead_holders(is_open):
+            await asyncio.to_thread(self.store.holds.release, self.run.dataset.urn, dead)
 
     async def raise_incident(self, title: str, description: Prose) -> None:
         text, message = to_markdown(description), f"Being repaired by the run {self.run.id}."

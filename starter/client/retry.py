@@ -1,0 +1,58 @@
+"""Has an open run plan afresh, or starts the next attempt of one that ended unfinished."""
+
+import shlex
+
+from starter.client.launch import Launch, launch
+from starter.client.runs import RunClient
+from tidegate.change.proposal import check_proposal
+from tidegate.core.changes import as_flags
+from tidegate.core.errors import BadInput
+from tidegate.incident.model import IncidentRun
+from tidegate.kinds import RunRequest
+from tidegate.runs.state import Run, State
+
+
+async def retry_run(client: RunClient, run: Run) -> Launch:
+    """Retry a run, and say which one goes on: this one, or a later attempt.
+
+    Raises BadInput, with what to do instead, for a run that cannot be taken further.
+    """
+    if not run.state.is_end and (run.stop or run.ending):
+        raise BadInput(
+            f"The run {run.id} is already ending, and tries again by itself what holds that up.",
+            f"To stop that trying: tidegate cancel {run.id}",
+        )
+    if not run.state.is_end and await client.signal(run.id, "retry"):
+        return Launch(run.id, is_new=False)
+    run = await client.get(run.id)
+    _require_next_attempt(run)
+    if run.key.kind == "change":
+        schema = await client.catalog.latest_schema(run.dataset)
+        check_proposal(run.dataset, schema.columns, run.changes, run.probes)
+    # Under the same key, so that a shadow run stays one.
+    request = RunRequest.about(run.dataset, run.key, run.requested_by)
+    return await launch(client, request.replace(changes=run.changes, probes=run.probes))
+
+
+def _require_next_attempt(run: Run) -> None:
+    ended, dataset = f"The run {run.id} has ended {run.state}.", shlex.quote(run.dataset.urn)
+    if isinstance(run, IncidentRun):
+        incident = shlex.quote(run.response.alarm.incident_id)
+        raise BadInput(
+            f"{ended} An incident has no further attempt, but a replay sends what is still due.",
+            f"For that: tidegate incident {dataset} --id {incident}",
+        )
+    if run.ambiguities:
+        choices = (each.choices[0] for each in run.ambiguities)
+        flags = " ".join(filter(None, [as_flags(run.changes), *choices]))
+        raise BadInput(
+            f"{ended} Only a person can say what was renamed.",
+            f"Choose as `tidegate show` says, for example: tidegate drift {dataset} {flags}",
+        )
+    if run.state.is_done and not run.key.shadow:
+        left = "What it left is for people, and " if run.state != State.COMPLETED else ""
+        today = f"To check today's code and schema: tidegate drift {dataset}"
+        raise BadInput(
+            f"{ended} {left}{'it' if left else 'It'} is never run again.",
+            today if run.key.kind == "drift" else f"Read how it ended: tidegate show {run.id}",
+        )
