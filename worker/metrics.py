@@ -205,6 +205,7 @@ class _MemoSummary(BaseModel):
 
     state: State = State.OBSERVING
     trouble: str | None = None
+    faults: tuple[object, ...] = ()
 
 
 class _ObservedActivity(ActivityInboundInterceptor):
@@ -259,7 +260,7 @@ async def _count_runs(client: Client, task_queue: str) -> None:
         if execution.task_queue in ("", task_queue):
             run = await _read_memo(execution)
             in_state[execution.workflow_type, run.state] += 1
-            held_up[execution.workflow_type] += run.any_trouble is not None
+            held_up[execution.workflow_type] += bool(run.trouble or run.faults)
     for kind, state in product(KINDS, (each for each in State if not each.is_end)):
         RUNS_OPEN.labels(kind, state.value).set(in_state[kind, state])
         RUNS_HELD_UP.labels(kind).set(held_up[kind])

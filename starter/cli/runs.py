@@ -72,9 +72,8 @@ def retry(run_id: RunArgument, as_json: AsJson = False) -> None:
             return
 
         def has_settled(run: Run) -> bool:
-            return bool(run.trouble) or (
-                run.retries > before.retries and run.state == State.WAITING
-            )
+            is_done = run.retries > before.retries and run.state == State.WAITING
+            return is_done or run.trouble is not None
 
         run = before
         with suppress(Unavailable):
