@@ -2,9 +2,9 @@
 
 import shlex
 from collections.abc import Iterable, Sequence
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import Field
+from pydantic import Field, SerializerFunctionWrapHandler, model_serializer
 
 from tidegate.core.errors import BadInput
 from tidegate.core.value import Value
@@ -27,6 +27,17 @@ class Rename(Value):
     column: str
     new_name: str
     inferred_because: str | None = None
+    comparison: Literal["passed", "inconclusive"] | None = None
+    """How an inferred rename's values from before and after compared, if they could be."""
+
+    @model_serializer(mode="wrap")
+    def _stored(self, write: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        return _without_empty(write(self), "comparison")
+
+    @property
+    def only_changes_case(self) -> bool:
+        """Whether the two names are one wherever case is ignored."""
+        return self.column.lower() == self.new_name.lower()
 
     def __str__(self) -> str:
         return f"{self.column} renamed to {self.new_name}"
@@ -112,12 +123,23 @@ class Ambiguity(Value):
 
     column: str
     candidates: tuple[str, ...]
+    objection: str = ""
+    """What the values showed, where they contradicted an inferred rename."""
+
+    @model_serializer(mode="wrap")
+    def _stored(self, write: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        return _without_empty(write(self), "objection")
 
     @property
     def choices(self) -> tuple[str, ...]:
         """The command-line flags for each way to settle it."""
         renames = [Rename(column=self.column, new_name=name) for name in self.candidates]
         return (*(as_flags([rename]) for rename in renames), as_flags([Drop(column=self.column)]))
+
+
+def guesses_among(changes: Iterable[Change]) -> list[Rename]:
+    """Return the renames that were inferred, and not stated by a person."""
+    return [each for each in changes if isinstance(each, Rename) and each.inferred_because]
 
 
 def as_flags(changes: Iterable[Change]) -> str:
@@ -149,6 +171,11 @@ def parse_changes(
     return distinct
 
 
+def _without_empty(fields: dict[str, Any], name: str) -> dict[str, Any]:
+    """Audit chains hash changes, so one that lacks a newer field must keep its bytes."""
+    return {key: value for key, value in fields.items() if value or key != name}
+
+
 def _pair(text: str, flag: str, shape: str) -> tuple[str, str]:
     left, _, right = text.partition(":")
     if not left.strip() or not right.strip() or (flag == "--rename" and ":" in right):
@@ -167,15 +194,21 @@ def _name(text: str, flag: str) -> str:
 
 
 def _refuse_contradictions(changes: Sequence[Change]) -> None:
-    for index, change in enumerate(changes):
+    seen: dict[tuple[str, str], list[Change]] = {}
+    for change in changes:
         if isinstance(change, Rename) and change.column == change.new_name:
             raise BadInput(f"{as_flags([change])} changes nothing.", "Give the column's new name.")
-        for earlier in changes[:index]:
+        names = [("old", change.column.casefold())]
+        if isinstance(change, Rename):
+            names.append(("new", change.new_name.casefold()))
+        for earlier in (each for name in names for each in seen.get(name, ())):
             if _contradict(earlier, change):
                 raise BadInput(
                     f"{as_flags([earlier])} and {as_flags([change])} contradict each other.",
                     "Keep one of them.",
                 )
+        for name in names:
+            seen.setdefault(name, []).append(change)
 
 
 def _contradict(one: Change, other: Change) -> bool:

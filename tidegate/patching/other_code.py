@@ -27,6 +27,7 @@ class OtherCodePatcher:
         self._table = Words([name])
         self._columns = changed_columns(request)
         self._repairs = list(map(_repair, request.renames))
+        self._recased = {each.new_name for each in request.renames if each.only_changes_case}
         table = rf"""[\w.$"'`\[\]\\{{}}(-]{{0,200}}(?<!\w){re.escape(name)}(?!\w)"""
         self._queried = re.compile(
             rf"""(\b(from|join|update|into)(\s|\\n)+|table(_?name)?["']?\s*[:=]\s*){table}""", re.I
@@ -61,7 +62,7 @@ class OtherCodePatcher:
     def _uses(self, code: str) -> Iterator[re.Match[str]]:
         repaired = [range(*found.span()) for each in self._repairs for found in each.finditer(code)]
         for found in self._columns.find(code):
-            if not any(found.start() in span for span in repaired):
+            if found[0] not in self._recased and not any(found.start() in s for s in repaired):
                 yield found
 
 

@@ -19,6 +19,7 @@ from tidegate.code.dbt.yaml_nodes import (
 )
 from tidegate.code.edits import Splice, line_end
 from tidegate.code.problems import Problem
+from tidegate.code.sql.dialects import rules_to_try
 from tidegate.code.words import Words, cased_like
 from tidegate.core.changes import Change, Loss, Rename, Retype
 from tidegate.core.findings import FindingKind
@@ -112,12 +113,15 @@ class PropertiesPatch:
 
     def _add_new_name(self, entry: Node, setting: str, column: Node) -> bool:
         """Set the new name on a line below the entry's name; False if that cannot be done."""
-        key, name = next(pair for pair in pairs(entry) if pair[0].value == "name")
         new_name = _renamed(text_of(column), self._changes)
+        return bool(new_name and self._add_setting(entry, setting, as_scalar(new_name)))
+
+    def _add_setting(self, entry: Node, setting: str, value: str) -> bool:
+        key, name = next(pair for pair in pairs(entry) if pair[0].value == "name")
         line_end = re.compile(r"\r?\n|\Z").search(self._text, span_of(name)[1])
-        if not (new_name and line_end and isinstance(entry, MappingNode)) or entry.flow_style:
+        if not (line_end and isinstance(entry, MappingNode)) or entry.flow_style:
             return False
-        line = f"{' ' * key.start_mark.column}{setting}: {as_scalar(new_name)}"
+        line = f"{' ' * key.start_mark.column}{setting}: {value}"
         at = line_end.start()
         self._splices[Splice(at, at, (line_end[0] or "\n") + line)] = None
         return True
@@ -166,11 +170,23 @@ class PropertiesPatch:
             new_name = _renamed(text_of(name), self._changes) or ""
             if name and new_name.lower() not in names - old_names:
                 self._name(name)
+                self._keep_case(column, name, new_name)
             data_type, new_type = child(column, "data_type"), new_types.get(text_of(name).lower())
             if data_type and new_type and text_of(data_type).lower() != new_type.lower():
                 self._replace(data_type, new_type)
         for key, _ in pairs(child(table, "config", "column_types")):
             self._name(key)
+
+    def _keep_case(self, column: Node, name: Node, new_name: str) -> None:
+        """Have dbt quote a name that changed only in case. Bare, it would still be the old one."""
+        rules = rules_to_try(self._renderer.request.dialect)[0]
+        if new_name.lower() != text_of(name).lower() or not rules.keeps_case(new_name):
+            return
+        if quote := child(column, "quote"):
+            if text_of(quote).lower() != "true":
+                self._splices[Splice(*span_of(quote), "true")] = None
+        elif not self._add_setting(column, "quote", "true"):
+            self._flag(name, f"{new_name} keeps its case only in quotes. Add `quote: true`.")
 
     def _column_types(self, section: Node | None) -> None:
         """In dbt_project.yml, a seed's settings stand under its name."""

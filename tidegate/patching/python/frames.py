@@ -46,7 +46,8 @@ class FramePatcher:
         old = {change.column.partition(".")[0].lower() for change in request.changes}
         new = {name.lower() for name in request.new_names}
         self._old = Words(old)
-        self._reuses_names = bool(old & new)
+        recased = {each.column.lower() for each in self._renames if each.only_changes_case}
+        self._reuses_names = bool(old & new - recased)
         self._schema = columns_of(request.table, request.schemas) or {}
         others = [name for name in self._schema if name.lower() not in old]
         self._flow = FrameFlow(self._syntax, old | new, others, module.is_exported)
@@ -76,7 +77,7 @@ class FramePatcher:
             return FileResult(problems=problems)
         renames = [each for each in self._renames if not self._undoes(load, each)]
         # Renaming back would break code that is written for the new schema.
-        unused = (each for each in renames if not self._mentions(Words([each.column])))
+        unused = (each for each in renames if not self._has_old_name(each))
         adopted = [each for each in unused if self._reads(each.new_name)]
         if adopted and COMBINES.search(self._syntax.source):
             return self._refusal(load, f"{adopted[0].new_name} may be its column or another's")
@@ -155,6 +156,8 @@ class FramePatcher:
     def _spellings(self, load: FrameLoad, rename: Rename) -> list[tuple[str, str]]:
         """The new and the old name. Frames tell cases apart, so the code's own spelling leads."""
         old = rename.column
+        if rename.only_changes_case:
+            return [(rename.new_name, old)]
         stored = [name for name in self._schema if name.lower() == old.lower()]
         changes_case = _CHANGES_CASE.search(self._syntax.source)
         written = [] if changes_case else [each.word for each in self._mentions(Words([old]))]
@@ -185,6 +188,10 @@ class FramePatcher:
         while isinstance(parent := self._syntax.parents[node], cst.Attribute | cst.Call):
             node = parent
         return self._syntax.span(node)[1]
+
+    def _has_old_name(self, rename: Rename) -> bool:
+        found = self._mentions(Words([rename.column]))
+        return any(not rename.only_changes_case or each.word != rename.new_name for each in found)
 
     def _reads(self, column: str) -> bool:
         """Whether the code names a column that it does not make itself."""

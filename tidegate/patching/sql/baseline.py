@@ -17,6 +17,7 @@ from tidegate.code.sql.dialects import Rules
 from tidegate.code.sql.schemas import is_placeholder
 from tidegate.code.sql.script import Statement, read_script
 from tidegate.code.sql.sources import table_path
+from tidegate.core.changes import Rename
 from tidegate.core.findings import FindingKind
 from tidegate.core.table_name import TableName
 from tidegate.patching.sql.changed_table import (
@@ -39,6 +40,7 @@ _SET = re.compile(
 )
 # In these a bare USE names a database, which holds schemas. Elsewhere it may name a schema.
 _USE_NAMES_A_DATABASE = ("tsql", "snowflake")
+_WHERE_CASE_MAY_MATTER = {"": "Give the dialect.", "clickhouse": "Edit it by hand."}
 _DEFAULT_SCHEMAS = ("dbo", "public", "main")
 
 
@@ -112,6 +114,7 @@ def baseline(statement: Statement, catalog: ChangedTables) -> PatchAnalysis:
     else:
         analysis.doubts += _new_names_of_unknown_age(analysis)
     analysis.doubts += _case_conflicts(analysis)
+    analysis.doubts += _unresolved_case(analysis)
     analysis.doubts += _ambiguous_tables(analysis)
     analysis.doubts += variable_conflicts(statement, analysis)
     analysis.doubts += _sql_in_strings(statement, catalog)
@@ -123,7 +126,7 @@ def needs_inference(analysis: PatchAnalysis) -> bool:
     """Whether a new name stands bare where only tables of unknown columns could have had it."""
     return any(
         reference.scope is not None
-        and reference.identifier.name.lower() in analysis.catalog.new_names
+        and analysis.catalog.arriving_as(reference.identifier)
         and any(not column.spelling for column in reference.match.columns)
         for reference in analysis.references
     )
@@ -157,7 +160,7 @@ def _adopted(statement: Statement, before: PatchAnalysis) -> Applied:
     signs = {
         id(reference.identifier)
         for reference in before.references
-        if (change := catalog.new_names.get(reference.identifier.name.lower()))
+        if (change := catalog.arriving_as(reference.identifier))
         and _had_no_meaning(reference, change)
     }
     if not signs:
@@ -181,7 +184,7 @@ def _new_names_of_unknown_age(analysis: PatchAnalysis) -> Iterator[Problem]:
     in_use = {change for reference in analysis.references for change in changes_of(reference)}
     for reference in analysis.references:
         name = reference.identifier.name
-        change = catalog.new_names.get(name.lower())
+        change = catalog.arriving_as(reference.identifier)
         if change and changes_of(reference) and _is_renamed_back(reference, change):
             reason = (
                 f"{name} names one column before the change and another after it, and this looks "
@@ -221,13 +224,33 @@ def _case_conflicts(analysis: PatchAnalysis) -> Iterator[Problem]:
     spellings: dict[ColumnChange, set[str]] = defaultdict(set)
     for reference in analysis.references:
         column, name = reference.column, reference.identifier.name
-        if column and column.label and name.lower() == column.label.old_name.lower():
+        if not (column and column.label) or column.label.recased:
+            continue
+        if name.lower() == column.label.old_name.lower():
             spellings[column.label].add(analysis.rules.key_of(reference.identifier))
             if len(spellings[column.label]) > 1:
                 clash = f"Two columns here differ from {column.label.old_name} only in case."
                 reason = f"{clash} Give a schema that lists both."
                 yield Problem.breaks(FindingKind.CLASH, start_of(reference.identifier), reason)
                 return
+
+
+def _unresolved_case(analysis: PatchAnalysis) -> Iterator[Problem]:
+    """Report the uses of a name that changed only in case, where rules that ignore case may err."""
+    remedy = _WHERE_CASE_MAY_MATTER.get(analysis.rules.family)
+    if remedy is None:
+        return
+    uses = [(r.identifier, each) for r in analysis.references for each in changes_of(r)]
+    uses += [(each.star, each.label) for each in analysis.outputs if each.star and each.label]
+    for node, column in uses:
+        for change in column.changes:
+            if (
+                isinstance(change, Rename)
+                and change.only_changes_case
+                and node.name != change.new_name
+            ):
+                reason = f"Column {change}: this breaks where case tells names apart. {remedy}"
+                yield Problem.unknown(FindingKind.COLUMN, start_of(node), reason)
 
 
 def _ambiguous_tables(analysis: PatchAnalysis) -> Iterator[Problem]:

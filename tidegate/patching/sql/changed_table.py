@@ -48,6 +48,11 @@ class ColumnChange:
     def renamed(self) -> bool:
         return self.old_name != self.new_name
 
+    @property
+    def recased(self) -> bool:
+        """Whether its name changes only in case, and the engine tells the two apart."""
+        return self.renamed and self.old_name.lower() == self.new_name.lower()
+
     def __str__(self) -> str:
         return " and ".join(map(str, self.changes))
 
@@ -75,7 +80,10 @@ class ChangedTables(Tables):
         self.old_names = {c.old_name.lower(): c for c in self.changes if not c.added}
         self.watched = {*self.old_names, *self.new_names}
         self.follows_fields = any(change.fields for change in self.changes)
-        self.reuses_names = bool(self.new_names.keys() & self.old_names.keys())
+        reused = self.new_names.keys() & self.old_names.keys()
+        self.recased = {c.new_name.lower() for c in self.changes if c.recased}
+        """The names, in lower case, of the columns that change only in case."""
+        self.reuses_names = bool(reused - self.recased)
         """Whether a name means one column before the change and another after it."""
         self._refuse_taken_names()
         self._inferred: InferredColumns = frozenset()
@@ -97,6 +105,14 @@ class ChangedTables(Tables):
         name, ours = path[-1], self._name.table
         is_twin = name != ours and name.lower() == ours.lower() and {name, ours} <= self._spellings
         return not is_twin and super().is_target(path)
+
+    def arriving_as(self, identifier: exp.Expr) -> ColumnChange | None:
+        """The change that gives a column the name which is written here."""
+        change = self.new_names.get(identifier.name.lower())
+        if change and change.recased:
+            is_new = self.rules.key_of(identifier) == self.rules.catalog_key(change.new_name)
+            return change if is_new else None
+        return change
 
     def target_columns(self) -> list[Column]:
         """The changed table's columns, each labelled with its `ColumnChange` if it has one."""
@@ -125,6 +141,13 @@ class ChangedTables(Tables):
         seen = sorted({n for t, n in self._inferred if len(t) == len(name) and t.matches(name)})
         return relation._replace(columns=among_unknown(self._columns(seen), seen))
 
+    def _columns(self, names: list[str]) -> list[Column]:
+        # Where a name changes in case, only its exact spelling finds a column, in any table.
+        return [
+            column._replace(from_catalog=False) if column.name.lower() in self.recased else column
+            for column in super()._columns(names)
+        ]
+
     def _changed(self, column: Column, change: ColumnChange, applied: bool) -> Column:
         column = column._replace(label=change, struct_label=change if change.fields else None)
         if change.added:
@@ -142,7 +165,9 @@ class ChangedTables(Tables):
         gathered: dict[str, ColumnChange] = {}
         for change in request.changes:
             name, nested = self._locate(change.column)
-            column = gathered.setdefault(name.lower(), ColumnChange(name, name))
+            column = gathered.setdefault(
+                name if self.schema else name.lower(), ColumnChange(name, name)
+            )
             column.changes += (change,)
             if nested:
                 column.fields += (nested,)
@@ -185,10 +210,17 @@ class ChangedTables(Tables):
         return (wanted if wanted in self.schema else by_lower[wanted.lower()]), ()
 
     def _refuse_taken_names(self) -> None:
+        renames = (each for c in self.changes for each in c.changes if isinstance(each, Rename))
+        recased = {
+            each.new_name
+            for each in renames
+            if each.only_changes_case
+            and self.rules.catalog_key(each.column) != self.rules.catalog_key(each.new_name)
+        }
         for name in self.schema or ():
             holder = self.old_names.get(name.lower())
             is_freed = holder and (holder.renamed or holder.dropped)
-            if name.lower() in self.new_names and not is_freed:
+            if name in recased or (name.lower() in self.new_names and not is_freed):
                 raise BadInput(
                     f"{self.table} already has a column {name!r}.",
                     "Give the schema as it was before the change, or drop or rename that column.",
@@ -267,8 +299,9 @@ def _schema_before(request: PatchRequest, lookup: Lookup) -> Mapping[str, str] |
     schema = lookup(request.table)
     names = {name.lower() for name in schema or ()}
     old = {change.column.lower() for change in request.changes}
-    new = {name.lower() for name in request.new_names}
-    return schema if old <= names and not new & names else None
+    recased = {each.new_name for each in request.renames if each.only_changes_case}
+    new = {name.lower() for name in request.new_names if name not in recased}
+    return schema if old <= names and not new & names and recased.isdisjoint(schema or ()) else None
 
 
 def _new_leaf(rename: Rename) -> str | None:

@@ -73,13 +73,26 @@ def disprove(before: PatchAnalysis, patched: Statement) -> Problem | None:
             return Problem.unknown(FindingKind.COLUMN, start_of(identifier), reason)
     # A star may not pass on an added column, even in code that already uses it by name.
     shows_addition = any(each.star and each.label and each.label.added for each in after.outputs)
-    if after.form == before.form and not shows_addition:
+    is_same = after.form == before.form and _assumed_cases(after) <= _assumed_cases(before)
+    if is_same and not shows_addition:
         return None
     suspects = [start_of(r.identifier) for r in after.references if changes_of(r)]
     suspects += [start_of(star) for star, _ in after.stars.values()]
     suspects += [start_of(table) for table in after.reads]
     reason = "After the change this may give other columns or rows than it did before."
     return Problem.unknown(FindingKind.STAR, next(iter(suspects), patched.tokens[0].start), reason)
+
+
+def _assumed_cases(analysis: PatchAnalysis) -> set[tuple[str, str]]:
+    """How names that change in case are spelt in tables of unknown columns. Terms ignore that."""
+    matches = [reference.match for reference in analysis.references]
+    matches += [match for _, *sides in analysis.usings for match in sides]
+    return {
+        (column.value, column.name)
+        for match in matches
+        for column in match.columns
+        if not column.spelling and column.name.lower() in analysis.catalog.recased
+    }
 
 
 def variable_conflicts(statement: Statement, analysis: PatchAnalysis) -> Iterator[Problem]:

@@ -71,7 +71,7 @@ class Speller:
         """The column's new name, in the case and quotes of `like` or of its first use."""
         like = like or self._seen.get(change)
         name, rules = change.new_name, self._rules
-        if like is None:
+        if like is None or change.recased:
             return rules.write(name)
         if not change.renamed:
             return self.written(like)
