@@ -32,7 +32,7 @@ _FAMILIES = {
 }
 _WORD = re.compile(r"[A-Z]+(?![^\W\dA-Z_])|[A-Z]?[^\W\dA-Z_]+|\d+")
 # Words that say what kind of value a column holds, and nothing about which.
-_GENERIC = frozenset(
+GENERIC_WORDS = frozenset(
     {"at", "by", "code", "count", "date", "flag", "has", "id", "is", "key", "of", "on", "type"}
 )
 
@@ -121,36 +121,25 @@ def type_family(native: str) -> str:
 
 def alike(one: str, other: str) -> bool:
     """Whether one name is the other with words added, joined, shortened or reordered."""
-    fewer, more = sorted((_words(one), _words(other)), key=len)
+    fewer, more = sorted((words_of(one), words_of(other)), key=len)
     short, long = sorted(("".join(fewer), "".join(more)), key=len)
     if short == long or (2 * len(short) > len(long) and _shortens(short, long)):
         return True
-    return not _GENERIC.issuperset(fewer) and all(
+    return not GENERIC_WORDS.issuperset(fewer) and all(
         any(_same_word(word, each) for each in more) for word in fewer
     )
 
 
-def share_a_word(one: str, other: str) -> bool:
-    """Whether one name holds all the other's words, or both have a word that is not generic."""
-    first, second = _words(one), _words(other)
-    if set(first) <= set(second) or set(second) <= set(first):
-        return True
-    return any(
-        _same_word(word, each)
-        for word in set(first) - _GENERIC
-        for each in set(second) - _GENERIC
-        if not word.isdigit()
-    )
+@lru_cache(maxsize=8192)
+def words_of(name: str) -> tuple[str, ...]:
+    """Split a column's own name into lower-case words and numbers, in snake or camel case."""
+    return tuple(word.casefold() for word in _WORD.findall(name.rpartition(".")[2])) or (name,)
 
 
+@lru_cache(maxsize=1024)
 def _normalised(native: str) -> tuple[str, str]:
     base, _, parameters = "".join(native.casefold().split()).partition("(")
     return _SYNONYMS.get(base, base), parameters.removesuffix(")")
-
-
-@lru_cache(maxsize=4096)
-def _words(name: str) -> tuple[str, ...]:
-    return tuple(word.casefold() for word in _WORD.findall(name.rpartition(".")[2])) or (name,)
 
 
 def _same_word(one: str, other: str) -> bool:

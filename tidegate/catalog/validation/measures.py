@@ -201,12 +201,17 @@ def steps_for(
     return list({step.name: step for step in reversed(steps)}.values())[::-1]
 
 
+def rename_check_name(rename: Rename) -> str:
+    """Name the check of a rename."""
+    return f"rename of {rename.column} to {rename.new_name}"
+
+
 def rename_steps(
     relation: WarehouseTable, renames: Sequence[Rename], tolerance: float
 ) -> list[ValidationStep]:
     """Return a step for each rename whose old and new columns are both in the table."""
     return [
-        RenameMeasure(f"rename of {rename.column} to {rename.new_name}", old, new, tolerance)
+        RenameMeasure(rename_check_name(rename), old, new, tolerance)
         for rename in renames
         if (old := relation.column(rename.column))
         and (new := relation.column(rename.new_name))

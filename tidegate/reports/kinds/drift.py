@@ -3,13 +3,15 @@
 from typing import Any
 
 from tidegate.catalog.assets import by_asset
-from tidegate.core.changes import Rename
+from tidegate.core.changes import Rename, guesses_among
 from tidegate.core.prose import Prose
 from tidegate.core.wording import count
 from tidegate.drift.rules import DriftRun
-from tidegate.reports import sections
+from tidegate.reports import guesses, sections
 from tidegate.reports.kinds.presenter import PullRequestText, Rows, RunPresenter
 from tidegate.runs.plan import Plan
+
+_MOST_ROWS = 40
 
 
 class DriftPresenter(RunPresenter[DriftRun]):
@@ -19,7 +21,7 @@ class DriftPresenter(RunPresenter[DriftRun]):
         return f"Schema drift in {self.run.title}"
 
     def subject(self) -> Prose:
-        return sections.changes(self.run, "What changed")
+        return (*guesses.warning(self.run.changes), *sections.changes(self.run, "What changed"))
 
     def rows(self) -> Rows:
         changes = [
@@ -28,13 +30,17 @@ class DriftPresenter(RunPresenter[DriftRun]):
             else str(change)
             for change in self.run.changes
         ]
-        return [("Change", changes + [f"{each.column} is gone" for each in self.run.ambiguities])]
+        lines = changes + [f"{each.column} is gone" for each in self.run.ambiguities]
+        rest = [f"and {len(lines) - _MOST_ROWS:,} more"] if len(lines) > _MOST_ROWS else []
+        return [("Change", lines[:_MOST_ROWS] + rest)]
 
     def pull_request_text(self) -> PullRequestText:
+        is_guess = bool(guesses_among(self.run.changes))
+        assumed = " This assumes that what was inferred as a rename is one." if is_guess else ""
         return PullRequestText(
-            title=f"Repair readers of {self.run.title}",
+            title=f"Repair readers of {self.run.title}{' (a guess)' if is_guess else ''}",
             aim="Absorb the change where the table is read, so that every consumer keeps the same "
-            "columns, in the same order, with the same rows.",
+            f"columns, in the same order, with the same rows.{assumed}",
             merging="tidegate reads what landed and analyses it again. Once the plan is approved "
             "and no broken reference remains, it resolves the DataHub incident.",
             closing="this declines the repair. It is not proposed again, and the incident stays "
