@@ -12,7 +12,7 @@ import structlog
 import uvicorn
 from fastapi import APIRouter, FastAPI
 
-from starter.service import callers, codec, decisions, runs, starts, vouchers, webhooks
+from starter.service import callers, codec, decisions, retry, runs, starts, vouchers, webhooks
 from starter.service.backend import Backend, TheBackend, TheClient
 from starter.service.bodies import EXPECTED, Failure, answer_to
 from starter.service.gate import Gate
@@ -97,6 +97,7 @@ def _routers(settings: Settings) -> Iterator[APIRouter]:
     """The routes to offer. One whose secret is unset is left out."""
     yield from (router, page.router)
     yield from (callers.router, starts.router, runs.router, decisions.router, vouchers.router)
+    yield retry.router
     if settings.service.webhook_token.read():
         yield webhooks.incident_router(settings.service.webhook_token)
     if grants := [

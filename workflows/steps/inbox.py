@@ -16,7 +16,7 @@ from tidegate.runs.external_approvals import revocable_approvals, without_approv
 from tidegate.runs.faults import FOLLOW, JIRA
 from tidegate.runs.messages import Action, Authorization, ExternalApproval, Message
 from tidegate.runs.state import Ending, Run, State
-from workflows.context import RunContext, Stopped
+from workflows.context import RunContext, StartOver, Stopped
 
 
 class Inbox:
@@ -94,7 +94,10 @@ class Inbox:
 
     async def until_judged(self) -> None:
         """Wait until every message has been judged, or the run is told to stop."""
-        await workflow.wait_condition(lambda: self.is_empty or self._context.run.stop is not None)
+        context = self._context
+        await workflow.wait_condition(
+            lambda: self.is_empty or context.run.stop is not None or context.has_lost_data
+        )
 
     async def close(self) -> None:
         """Finish the message in hand. Those that come later are refused."""
@@ -110,7 +113,10 @@ class Inbox:
         context = self._context
         while True:
             await workflow.wait_condition(
-                lambda: self._closed or bool(self._messages and context.run.plan)
+                lambda: (
+                    self._closed
+                    or bool(self._messages and context.run.plan and not context.has_lost_data)
+                )
             )
             if self._closed:
                 return
@@ -122,6 +128,8 @@ class Inbox:
                 )
             except Stopped:
                 return
+            except StartOver:  # the message waits until the run has made its plan again
+                continue
             self._decide(authorization)
 
     def _take(self, answer: ExternalApproval) -> None:

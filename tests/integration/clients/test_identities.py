@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from pydantic import ValidationError
 
+from devstack.gitea import BOT
 from tidegate.clients.datahub import DataHubClient
 from tidegate.clients.datahub.reader import identify
 from tidegate.clients.forges.gitea import Gitea
@@ -89,7 +90,7 @@ async def test_gitea_tells_writers_from_readers_whatever_our_own_rights(gitea, h
     first = {"name": "models", "auto_init": True, "default_branch": "main"}
     gitea.call("POST", f"/orgs/{organization}/repos", json=first)
     gitea.commit(name, {"a.sql": "select 2"}, new_branch="fix")
-    people = ("bot", "writer", "reader", "stranger", "team writer", "team reader", "former writer")
+    people = ("writer", "reader", "stranger", "team writer", "team reader", "former writer")
     account = {role: gitea.colleague(name) for role in people}
     collaborator = {role: f"/repos/{name}/collaborators/{account[role]}" for role in people}
     gitea.call("PUT", collaborator["reader"], json={"permission": "read"})
@@ -102,17 +103,17 @@ async def test_gitea_tells_writers_from_readers_whatever_our_own_rights(gitea, h
         gitea.call("PUT", f"/teams/{made['id']}/members/{account[role]}")
     pull = {"head": "fix", "base": "main", "title": "Fix"}
     gitea.call("POST", f"/repos/{name}/pulls", json=pull)
-    for role in people[1:]:
+    for role in people:
         gitea.review(name, 1, by=account[role])
     gitea.call("DELETE", collaborator["former writer"])
     monkeypatch.setenv("GITEA_TOKEN", gitea.token)
     forge = Gitea(RepositorySettings(name=name, url=gitea.url), http)
 
-    for acting_as in ({}, {"Sudo": account["bot"]}):
-        http.headers.update(acting_as)
+    for ours in ("write", "admin"):
+        gitea.call("PUT", f"/repos/{name}/collaborators/{BOT}", json={"permission": ours})
         reviews = {each.account: each.may_write for each in await forge.approving_reviews(1)}
-        writers = [role for role in people[1:] if reviews[account[role]]]
-        assert writers == ["writer", "team writer"], acting_as
+        writers = [role for role in people if reviews[account[role]]]
+        assert writers == ["writer", "team writer"], ours
 
 
 @pytest.mark.parametrize("jira", ["cloud", "datacenter"], indirect=True)
