@@ -28,6 +28,9 @@ class Database:
         self._url = _parse(url)
         self._engine: sa.Engine | None = None
         self._opening = threading.Lock()
+        self._is_suspect = False
+        """It has failed, perhaps because an empty database has taken its place."""
+        self._inode: int | None = None
 
     @property
     def name(self) -> str:
@@ -47,6 +50,7 @@ class Database:
             with self._open().begin() as connection:
                 yield connection
         except (DBAPIError, OSError) as error:
+            self._is_suspect = True
             reason = str(getattr(error, "orig", error)).partition("\n")[0]
             raise Unavailable(
                 f"The store {self.name} cannot be used ({reason}).",
@@ -88,12 +92,17 @@ class Database:
 
     def _open(self) -> sa.Engine:
         with self._opening:
+            # Open connections would go on reading a SQLite file that has been deleted.
+            if self._engine and (self._is_suspect or self._inode != _inode_of(self._file)):
+                self._engine.dispose()
+                self._engine = None
             if self._engine is None:
                 engine = self._create_engine()
                 weakref.finalize(self, engine.dispose)  # only the worker calls `close`
                 if _revision(engine) != REVISION:
                     self._migrate(engine)
-                self._engine = engine
+                self._engine, self._is_suspect = engine, False
+                self._inode = _inode_of(self._file)
             return self._engine
 
     def _create_engine(self) -> sa.Engine:
@@ -160,6 +169,10 @@ def _add_password(
     """Read PGPASSWORD_FILE for each connection, as it may change. The driver reads PGPASSWORD."""
     if (file := os.environ.get("PGPASSWORD_FILE")) and not os.environ.get("PGPASSWORD"):
         options["password"] = Secret("PGPASSWORD", Path(file)).require("the store")
+
+
+def _inode_of(file: Path | None) -> int | None:
+    return file.stat().st_ino if file and file.exists() else None
 
 
 def _revision(engine: sa.Engine) -> str | None:
