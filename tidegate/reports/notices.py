@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Sequence
 
+from tidegate.core.changes import guesses_among
 from tidegate.core.markdown import without_references
 from tidegate.core.prose import Code, Heading, Prose, paragraph
 from tidegate.core.wording import clipped, in_utc, listed, one_line
@@ -31,6 +32,7 @@ def pull_request_body(run: Run, plan: Plan, repository: str, offered: RepoAnalys
     text = presenter.pull_request_text()
     here = OneRepository.of(run, repository)
     plan = here.plan(plan)
+    is_guess = bool(guesses_among(run.changes))
     notes = []
     if offered.checks:
         passed = listed([check.name for check in offered.checks if check.outcome == "passed"])
@@ -54,7 +56,10 @@ def pull_request_body(run: Run, plan: Plan, repository: str, offered: RepoAnalys
         Heading("What was edited, and how it was checked"),
         paragraph(text.aim),
         *sections.bullets(
-            [sections.edited_file(file, repository) for file in offered.report.patched]
+            [
+                sections.edited_file(file, repository, is_guess=is_guess)
+                for file in offered.report.patched
+            ]
         ),
         *notes,
         *(
@@ -119,9 +124,10 @@ def _reminder(run: Run, waiting_for: Sequence[str]) -> str:
     return f"Reminder: this run waits for {awaited}. It expires on {in_utc(run.expires_at)}."
 
 
-def ticket_outcome(run: Run, ending: Ending, plan: Plan) -> Prose:
-    """Write the ticket's last comment: how the run ended, and what remains."""
-    return (paragraph(_outcome(run, ending)), *sections.what_remains(run, plan.findings))
+def ticket_outcome(run: Run, ending: Ending, plan: Plan | None) -> Prose:
+    """Write the ticket's last comment: how the run ended, and what remains if that is known."""
+    remains = sections.what_remains(run, plan.findings) if plan else ()
+    return (paragraph(_outcome(run, ending)), *remains)
 
 
 def _outcome(run: Run, ending: Ending) -> str:

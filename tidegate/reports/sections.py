@@ -69,7 +69,7 @@ def _change(change: Change) -> Line:
     return (Code(change.column), " renamed to ", Code(change.new_name), f".{inferred}")
 
 
-def edited_file(file: FilePatch, shown_in: str | None = None) -> Line:
+def edited_file(file: FilePatch, shown_in: str | None = None, *, is_guess: bool = False) -> Line:
     """Say where a file was edited, and how the edit was checked.
 
     `shown_in` is the repository in which this is published, if it is in one.
@@ -80,9 +80,10 @@ def edited_file(file: FilePatch, shown_in: str | None = None) -> Line:
     lines = ", ".join(str(edit.line) for edit in file.edits)
     where = f"line{'s' if len(file.edits) > 1 else ''} {lines}"
     origins = {edit.lesson: edit.origin for edit in file.learned}
+    proviso = " only if the guess is right" if is_guess else ""
     return (
         Code(file.path),
-        f", {where}: {file.assurance}. {file.method}",
+        f", {where}: {file.assurance}{proviso}. {file.method}",
         *(
             part
             for lesson, origin in origins.items()
