@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any, Generic, TypedDict, TypeVar, Unpack
 
@@ -22,7 +23,7 @@ from tidegate.runs.messages import ApprovalRequest, JudgedMessage
 from tidegate.runs.plan import PlanSummary
 from tidegate.runs.state import ChainHead, Ending, Policy, Run, State
 from workflows import retries
-from workflows.patience import Abandoned, Patience, is_in_part, working_on
+from workflows.patience import Abandoned, Patience, part_in_hand, working_on
 from workflows.retries import CALL, CREATE, Profile, Trouble, asked_pause, explain, retry_pause
 from workflows.visibility import Display
 
@@ -227,6 +228,8 @@ class RunContext(Generic[RunT_co]):
         self, activity: Activity[A, R], argument: A, profile: Profile = CALL, about: str = ""
     ) -> R:
         """Run an activity, and raise once the profile's attempts are spent."""
+        if (part := part_in_hand()) and self.run.fault_in(part) and not self.is_ending:
+            profile = replace(profile, attempts=1)  # the next poll is its retry
         running = self._start(activity, argument, about, profile.at_first(self.run.policy.timing))
         try:
             with self.patience.watching(running, profile.grace):
@@ -280,7 +283,7 @@ class RunContext(Generic[RunT_co]):
         if retries.kind_of(failure) == DATA_LOST:
             self.has_lost_data = True
             self.wake()
-            raise Abandoned(explain(failure)) if is_in_part() or self.is_ending else StartOver
+            raise Abandoned(explain(failure)) if part_in_hand() or self.is_ending else StartOver
         if self.patience.is_spent(self.run, failure, trouble.since, ending=self.is_ending):
             raise Abandoned(explain(failure), max(pause, asked_pause(failure)))
 

@@ -39,9 +39,9 @@ def working_on(part: str) -> Iterator[None]:
         _part.reset(token)
 
 
-def is_in_part() -> bool:
-    """Whether the calling task is within `working_on`."""
-    return _part.get() is not None
+def part_in_hand() -> str | None:
+    """The part that the calling task is `working_on`, if any."""
+    return _part.get()
 
 
 class Patience:

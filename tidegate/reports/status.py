@@ -106,6 +106,11 @@ def headline(run: Run) -> str:
         return run.ending.reason
     if run.trouble:
         return f"Cannot go on, and keeps trying: {run.trouble}"
+    held_up = f" {run.faults[0]}" if run.faults else ""
+    return _activity(run) + held_up
+
+
+def _activity(run: Run) -> str:
     awaited = run.waiting_for
     if run.state == State.WAITING and awaited and (why := why_asking_again(run)):
         return f"Waiting for {listed(awaited)}. {sections.ASKING_AGAIN} {why}"

@@ -62,7 +62,7 @@ def message_facts(run: Run) -> object:
     """The parts of the run whose change makes its Slack message out of date."""
     pulls = [(each.pull_request, each.landed, each.taken_over) for each in run.proposals]
     answers = (run.approvals, run.stop)
-    return (run.state, run.trouble, run.plan, run.waiting_for, answers, pulls, run.ticket)
+    return (run.state, run.any_trouble, run.plan, run.waiting_for, answers, pulls, run.ticket)
 
 
 def is_card_due(run: Run, said: ChatState) -> bool:

@@ -15,11 +15,15 @@ from tidegate.runs.state import Run
 from workflows.context import Activity, R, RunContext
 from workflows.steps.create_once import create_once
 
+_OPEN = "open the ticket"
+
 
 async def open_ticket(context: RunContext[Run]) -> None:
     """Create the ticket if the run lacks one, or find the one that an earlier try created."""
     if context.run.lacks_ticket:
-        await context.in_part(JIRA, "open the ticket", partial(_open, context))
+        await context.in_part(JIRA, _OPEN, partial(_open, context))
+    else:
+        context.clear_faults(JIRA, _OPEN)
 
 
 async def follow_ticket(context: RunContext[Run]) -> None:
@@ -31,6 +35,8 @@ async def follow_ticket(context: RunContext[Run]) -> None:
 
 async def describe_ticket(context: RunContext[Run]) -> None:
     """Bring the ticket's description up to date."""
+    if context.run.fault_in(JIRA, FOLLOW) and not context.is_ending:
+        return  # it is described once it can be read again
     describe = partial(_on_ticket, context, TicketActivities.describe_ticket)
     await context.in_part(JIRA, "update the ticket", describe)
 
