@@ -18,6 +18,7 @@ from tidegate.clients.processes import barred_from_repositories, children_end_on
 from tidegate.core.errors import (
     BadInput,
     DataLost,
+    Impossible,
     OutcomeUnknown,
     Refused,
     TidegateError,
@@ -31,6 +32,8 @@ NEEDS_FIX = "NeedsFix"
 """Trying again is of no use until a person has changed something."""
 DATA_LOST = "DataLost"
 """The store lacks something that the run put there, so the run must work it out again."""
+IMPOSSIBLE = "Impossible"
+"""The run's request can never work, so the run ends."""
 NOT_SENT = "NotSent"
 """The service was not reached, or asked us to wait. Nothing was written."""
 LONG_WAIT = "LongWait"
@@ -141,6 +144,8 @@ async def _beat(allowance: timedelta | None) -> None:
 def _as_failure(error: TidegateError) -> ApplicationError:
     if isinstance(error, DataLost):
         return ApplicationError(str(error), type=DATA_LOST, non_retryable=True)
+    if isinstance(error, Impossible):
+        return ApplicationError(str(error), type=IMPOSSIBLE, non_retryable=True)
     if isinstance(error, BadInput | Refused):
         return ApplicationError(str(error), type=NEEDS_FIX)
     pause = error.retry_after if isinstance(error, Unavailable) else None

@@ -11,7 +11,7 @@ from temporalio import workflow
 from temporalio.exceptions import ActivityError
 
 from activities.runs import Checkpoint, RunActivities
-from activities.runtime import DATA_LOST
+from activities.runtime import DATA_LOST, IMPOSSIBLE
 from tidegate.catalog.fingerprints.model import ApprovalBaseline
 from tidegate.catalog.model import Dataset
 from tidegate.core.wording import clipped
@@ -203,6 +203,7 @@ class RunContext(Generic[RunT_co]):
         timing = self.run.policy.timing
         with self.held_up() as trouble:
             while True:  # in rounds, so that the reason stays current
+                self._end_if_impossible(failure)
                 self.abandon_if_due(trouble, failure)
                 await self.report_trouble(trouble, explain(failure))
                 duration = self.retry_interval(trouble)
@@ -275,6 +276,12 @@ class RunContext(Generic[RunT_co]):
             self.update(faults=kept, untidied=tuple(untidied))
             self.log("resumed", part=part, task=task)
             self.show()
+
+    def _end_if_impossible(self, failure: ActivityError) -> None:
+        if retries.kind_of(failure) == IMPOSSIBLE:
+            self.stop(Ending(state=State.BLOCKED, reason=explain(failure)))
+            self.check_stop()
+            raise Abandoned(explain(failure))  # the run is ending already
 
     def abandon_if_due(
         self, trouble: Trouble, failure: ActivityError, pause: timedelta = timedelta(0)

@@ -2,6 +2,7 @@
 
 TidegateError
 ├── BadInput            correct the input
+│   ├── Impossible      end the run; its request can never work
 │   └── SetupError      correct the configuration, a token or a permission
 │       └── DataLost    work it out again; the store no longer has it
 ├── Unavailable         try again; nothing was written
@@ -10,7 +11,8 @@ TidegateError
 └── Refused             the service understood the request and said no
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -23,6 +25,10 @@ class TidegateError(Exception):
 
 class BadInput(TidegateError):
     """The input is wrong, and a person must correct it."""
+
+
+class Impossible(BadInput):
+    """What a run was asked to do can never work, so trying again is of no use."""
 
 
 class SetupError(BadInput):
@@ -51,6 +57,17 @@ class Conflict(TidegateError):
 
 class Refused(TidegateError):
     """A service understood the request and said no."""
+
+
+@contextmanager
+def unless_impossible() -> Iterator[None]:
+    """Blame the run's request for any bad input within the block, other than the setup's."""
+    try:
+        yield
+    except SetupError:
+        raise
+    except BadInput as error:
+        raise Impossible(str(error)) from None
 
 
 def did_you_mean(wanted: str, known: Iterable[str], otherwise: str = "") -> str:
