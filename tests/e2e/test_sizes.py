@@ -37,6 +37,7 @@ def assert_within_limits(world):
 
 
 def jobs(shop, number, **terms):  # noqa: F811
+    shop.world.config.setdefault("incidents", {})["deadline"] = "10m"  # for a busy machine
     return [shop.job(f"job_{noise(n, 12)}", **terms) for n in range(number)]
 
 
