@@ -5,24 +5,20 @@ from collections.abc import Awaitable, Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
-from typing import Any, Generic, TypedDict, TypeVar, Unpack
+from typing import Any, Generic, TypeVar, Unpack
 
 from temporalio import workflow
 from temporalio.exceptions import ActivityError
 
 from activities.runs import Checkpoint, RunActivities
 from activities.runtime import DATA_LOST, IMPOSSIBLE
-from tidegate.catalog.fingerprints.model import ApprovalBaseline
-from tidegate.catalog.model import Dataset
 from tidegate.core.wording import clipped
 from tidegate.runs.audit import LAST_EVENT, AuditEntry, next_entry
 from tidegate.runs.endings import CANCELLED, EXPIRED
 from tidegate.runs.faults import PartFault, briefly
-from tidegate.runs.forge import Ticket
-from tidegate.runs.messages import ApprovalRequest, JudgedMessage
-from tidegate.runs.plan import PlanSummary
-from tidegate.runs.state import ChainHead, Ending, Policy, Run, State
+from tidegate.runs.state import Ending, Run, State
 from workflows import retries
+from workflows.fields import SharedFields
 from workflows.patience import Abandoned, Patience, part_in_hand, working_on
 from workflows.retries import CALL, CREATE, Profile, Trouble, asked_pause, explain, retry_pause
 from workflows.visibility import Display
@@ -43,38 +39,6 @@ class StartOver(Exception):
 
 class GaveUp(Exception):
     """A service stayed unusable for so long that the run cannot even end properly."""
-
-
-class SharedFields(TypedDict, total=False):
-    """The fields of `Run` that a workflow sets, so that mypy checks each `RunContext.update`."""
-
-    dataset: Dataset
-    updated_at: datetime
-    renewed_at: datetime
-    state: State
-    policy: Policy
-    survey: str
-    may_write: bool
-    plan: PlanSummary
-    footing: ApprovalBaseline
-    ticket: Ticket | None
-    lost_tickets: tuple[Ticket, ...]
-    retries: int
-    published: bool
-    in_doubt: bool
-    approval: JudgedMessage | None
-    approvals: tuple[JudgedMessage, ...]
-    still_needed: tuple[str, ...]
-    question: ApprovalRequest | None
-    reminders_sent: int
-    trouble: str | None
-    chat_faults: dict[str, str]
-    faults: tuple[PartFault, ...]
-    untidied: tuple[PartFault, ...]
-    stop: Ending
-    ending: Ending
-    recorded: bool
-    chain: ChainHead
 
 
 class RunContext(Generic[RunT_co]):
