@@ -92,7 +92,7 @@ class BaseRunWorkflow(ABC, Generic[RunT]):
 
     async def read_again(self, lost: Collection[str]) -> None:
         """Read again all that the plan is made from. The store lacks what is at `lost`."""
-        await afresh.observe_again(self.context)
+        await planning.observe(self.context)
         await afresh.analyze_again(self.context, lost)
 
     async def write_back(self) -> bool:

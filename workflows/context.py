@@ -254,7 +254,9 @@ class RunContext(Generic[RunT_co]):
         if retries.kind_of(failure) == DATA_LOST:
             self.has_lost_data = True
             self.wake()
-            raise Abandoned(explain(failure)) if part_in_hand() or self.is_ending else StartOver
+            # Publishing is not taken up again from the top, so its other parts must go on.
+            goes_on = self.is_ending or (part_in_hand() and self.run.published)
+            raise Abandoned(explain(failure)) if goes_on else StartOver
         if self.patience.is_spent(self.run, failure, trouble.since, ending=self.is_ending):
             raise Abandoned(explain(failure), max(pause, asked_pause(failure)))
 

@@ -37,10 +37,12 @@ async def retry_run(client: RunClient, run: Run) -> Launch:
 def _require_next_attempt(run: Run) -> None:
     ended, dataset = f"The run {run.id} has ended {run.state}.", shlex.quote(run.dataset.urn)
     if isinstance(run, IncidentRun):
-        incident = shlex.quote(run.response.alarm.incident_id)
+        alarm = run.response.alarm
+        window = {"--since": alarm.window.since, "--until": alarm.window.until}
+        flags = "".join(f" {flag} {at.isoformat()}" for flag, at in window.items() if at)
         raise BadInput(
             f"{ended} An incident has no further attempt, but a replay sends what is still due.",
-            f"For that: tidegate incident {dataset} --id {incident}",
+            f"For that: tidegate incident {dataset} --id {shlex.quote(alarm.incident_id)}{flags}",
         )
     if run.ambiguities:
         choices = (each.choices[0] for each in run.ambiguities)

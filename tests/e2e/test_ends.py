@@ -1,6 +1,7 @@
 """Every run ends: past a sick ticket, a lost store and a cancellation, and after a retry."""
 
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -22,11 +23,10 @@ def restart_worker(world):
 
 
 def lose_the_store():
-    from pathlib import Path
-
     Path(load_settings().store_url.removeprefix("sqlite:///")).unlink()
 
 
+@pytest.mark.slow
 def test_a_deleted_ticket_is_replaced_once_and_a_moved_one_is_followed(world):
     repository, tracker = world.repository(), world.jira.tracker
     world.drift()
@@ -188,3 +188,21 @@ def test_a_change_rebuilds_a_lost_store_after_its_table_was_expanded(world):
     assert world.show()["plan_digest"] == digest
     assert world.decide("approve")["accepted"]
     eventually(lambda: world.pull_states(repository) == ["open"])
+
+
+@pytest.mark.slow
+def test_the_service_retries_only_for_those_who_may_cancel(world, service):
+    repository = world.repository()
+    world.drift()
+    assert world.decide("approve")["accepted"]
+    path = f"/api/runs/{world.run_id}/retry"
+
+    assert service.start().client_for("stranger").post(path).json()["result"] == "refused"
+    assert "retried" not in world.events()
+    assert service.client.post(path).json()["result"] in ("accepted", "queued")
+    eventually(lambda: "retried" in world.events())
+    world.gitea.merge(repository, 1)
+
+    assert world.ended()["state"] == "completed"
+    assert "approval_voided" not in world.events()
+    assert "never run again" in service.client.post(path).json()["refusal"]

@@ -75,27 +75,28 @@ def test_a_held_run_says_why_everywhere_and_goes_on_after_each_fix(world, slack,
     def says(words):
         world.until(lambda run: words in (run["trouble"] or ""))
         shown = " ".join(world.tidegate("show", world.run_id).stdout.split())
-        assert (words in shown, "where the worker runs" in shown) == (True, True)
+        assert (words in shown, "restart" in shown) == (True, True)
         assert words in shown_by_temporal(world)
         eventually(lambda: words in json.dumps(slack.messages()))
 
     world.drift(in_trouble=True)
     says("Jira did not accept the token")
     eventually(lambda: "Jira did not accept the token" in json.dumps(teams.cards))
-    assert list(world.gitea.branches(repository)) == ["main"]
+    world.until(lambda run: run["faults"])
+    assert world.pull_states(repository) == ["open"]
 
     world.jira.settings.token_file.write_text(world.jira.token)
     says("Jira does not permit POST")
     published = world.gitea.branches(repository)
 
     world.jira.faults.pending.clear()
-    assert world.until(lambda run: run["state"] == "waiting")["trouble"] is None
+    world.until(lambda run: run["state"] == "waiting" and run["ticket"] and not run["trouble"])
     eventually(lambda: "Waiting for approval" in json.dumps(teams.cards[-1]))
     eventually(slack.buttons)
     assert (world.pull_states(repository), world.tickets()) == (["open"], [False])
     assert (world.gitea.branches(repository), len(slack.messages())) == (published, 1)
     told = [event for event in world.events() if event in ("held_up", "resumed")]
-    assert told == ["held_up", "resumed", "held_up", "resumed"]
+    assert told == ["held_up", "held_up", "resumed"]  # the whole run, then only its ticket
 
 
 def test_trouble_before_the_first_read_reaches_chat_and_its_reason_stays_current(world, slack):

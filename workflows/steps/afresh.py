@@ -7,12 +7,11 @@ from functools import partial
 from temporalio import workflow
 
 from activities.approvals import ApprovalActivities
-from activities.catalog import CatalogActivities
 from activities.repositories import RepositoryActivities, RepositoryTask
 from activities.runs import RunActivities
 from tidegate.runs.faults import FOLLOW
 from tidegate.runs.repo_change import RepoChange
-from tidegate.runs.state import ChangesView, Policy, Run
+from tidegate.runs.state import Policy, Run
 from workflows.context import RunContext, together
 from workflows.retries import LONG
 from workflows.steps import repositories
@@ -31,12 +30,6 @@ async def find_lost_data(context: RunContext[Run]) -> list[str]:
     if lost:
         context.log("data_lost", addresses=lost)
     return lost
-
-
-async def observe_again(context: RunContext[Run]) -> None:
-    """Read the dataset's lineage, and the schemas around it."""
-    seen = await context.call(CatalogActivities.observe_dataset, ChangesView.of(context.run), LONG)
-    context.update(dataset=seen.dataset, survey=seen.survey)
 
 
 async def analyze_again(context: RunContext[Run], lost: Collection[str]) -> None:

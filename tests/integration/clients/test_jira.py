@@ -189,3 +189,24 @@ def test_wiki_structure():
         "h3. Edits\n\n* {{order_id}} in [a&#124;b|https://example.com/a%5Db]\n\n"
         "{noformat}\nx {\u200bnoformat} y\n{noformat}"
     )
+
+
+@both
+async def test_a_moved_ticket_is_found_and_a_deleted_one_is_gone(jira, client, ticket):
+    jira.tracker.move_to_project(ticket.key, "OPS")
+    assert (await client.present_state(ticket, "tg-1")).key == "OPS-1"
+
+    jira.tracker.issue(ticket.id).deleted = True
+    assert await client.present_state(ticket, "tg-1") is None
+
+
+async def test_a_bad_token_does_not_make_a_ticket_look_deleted(jira, client, ticket):
+    jira.settings.token_file.write_text("expired")
+    with pytest.raises(SetupError, match="did not accept the token"):
+        await client.present_state(ticket, "tg-1")
+
+
+async def test_the_same_id_on_another_site_is_ours_only_with_our_label(client, ticket):
+    elsewhere = ticket.replace(url="https://old.example/browse/DATA-1")
+    assert await client.present_state(elsewhere, "tg-2") is None
+    assert await client.present_state(elsewhere, "tg-1") == ticket
