@@ -104,8 +104,24 @@ class Editor:
             after += f" {speller.keyword('as')} {speller.old_name(change, identifier)}"
         start = start_of(node) if before and isinstance(node, exp.Column) else span[0]
         text = before + self._statement.script[start : span[0]] + name + after
-        if text != self._statement.script[start : span[1]]:
-            yield Splice(start, span[1], text)
+        end = span[1]
+        if change and change.renamed and not before:
+            end = self._end_of_own_alias(identifier, speller.new_name(change, identifier)) or end
+        if text != self._statement.script[start:end]:
+            yield Splice(start, end, text)
+
+    def _end_of_own_alias(self, identifier: exp.Expr, new_name: str) -> int | None:
+        """Where `old as new` ends in a select list: once renamed, the column needs no alias."""
+        node = identifier.parent
+        holder = node.parent if isinstance(node, exp.Column) else None
+        if not (isinstance(holder, exp.Alias) and isinstance(holder.parent, exp.Select)):
+            return None
+        own, alias = span_of(identifier), span_of(holder.args["alias"])
+        if not (own and alias):
+            return None
+        words = self._statement.script[own[1] : alias[1]].split(" ")
+        is_plain = len(words) == 3 and words[1].lower() == "as" and words[2] == new_name
+        return alias[1] if is_plain else None
 
     def _field(self, identifier: exp.Expr, new_name: str) -> Iterator[Splice]:
         speller = self._speller
