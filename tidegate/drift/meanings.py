@@ -8,6 +8,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from tidegate.catalog.schemas import words_of
+from tidegate.code.words import word_set
 
 
 class _Trait(NamedTuple):
@@ -47,7 +48,8 @@ _UNIT = _Trait(
     t/ton/tons/tonnes lb/lbs/pound/pounds oz/ounces mm/millimeters/millimetres
     cm/centimeters/centimetres m/meter/meters/metre/metres km/kilometers/kilometres in/inch/inches
     ft/foot/feet yd/yards mi/mile/miles sqm sqft acres ha/hectares ml/milliliters/millilitres
-    l/liter/liters/litre/litres gal/gallons bit/bits b/byte/bytes kb/kilobytes mb/megabytes
+    l/liter/liters/litre/litres gal/gallons
+    bbl/barrels bit/bits b/byte/bytes kb/kilobytes mb/megabytes
     gb/gigabytes tb/terabytes kib mib gib tib kbps mbps gbps c/celsius/degc f/fahrenheit/degf
     k/kelvin deg/degrees rad/radians kph/kmh mph mps knots wh kwh mwh gwh watts kw mw kj kcal
     joules hz khz mhz ghz pa kpa hpa bar psi px volts mv""",
@@ -82,18 +84,19 @@ _TRAITS = (
         "current/curr lifetime",
         """prev/previous/prior/last_year/last_month/last_week next ytd qtd mtd wtd ttm/ltm yoy qoq
         mom wow jan/january feb/february mar/march apr/april may jun/june jul/july aug/august
-        sep/september oct/october nov/november dec/december""",
+        sep/september oct/october nov/november dec/december opening closing""",
     ),
     _Trait(
         "id or name",
-        "id/identifier/key/pk/number/num/no/nbr uuid/guid code/cd name/nm/label/title slug url",
+        """id/identifier/key/pk/number/num/no/nbr uuid/guid code/cd name/nm/label/title slug url
+        sku email""",
     ),
     _Trait(
         "hashing",
         "plain/plaintext/clear/raw",
         """hash/hashed/digest md sha bcrypt hmac encrypted/enc/cipher/ciphertext masked/redacted
         tokenized/tokenised anonymized/anonymised/anon/pseudonymized obfuscated encoded/base_64
-        salt""",
+        salt token""",
     ),
     _Trait(
         "precision", "date/dt/day/at/time/ts/timestamp/datetime/on hour week month quarter year"
@@ -120,6 +123,9 @@ _TRAITS = (
             "width height depth",
             "debit credit",
             "bid ask",
+            "checkin checkout",
+            "pickup dropoff",
+            "mrr arr",
             "old new",
             "low/lower high/upper",
             "enabled disabled",
@@ -135,6 +141,11 @@ _TRAITS = (
 )
 _NEGATING = ("un", "in", "im", "ir", "il", "dis", "de", "non", "not", "no")
 _COUNTING = ("cnt", "count", "n", "no", "num", "number", "qty", "quantity", "total")
+_PROPERTIES = word_set("""
+    age category class country error format group index level limit method micros owner position
+    probability rate ratio reason score segment share size source state status target threshold
+    tier timezone type tz unit version weight
+""")
 _PERIOD = re.compile(r"[hdwmy]|(hour|day|week|month|year)s?")
 
 
@@ -154,6 +165,8 @@ def difference(old: str, new: str) -> str | None:
         return "scale"
     if _counts(before, after) or _counts(after, before):
         return "statistic"
+    if _derives(before, after) or _derives(after, before):
+        return "meaning"
     if _is_turned_round(before, after):
         return "direction"
     return "number or period" if _numbers_differ(before, after) else None
@@ -219,6 +232,11 @@ def _counts(one: Sequence[str], other: Sequence[str]) -> bool:
     """Whether `other` counts what `one` holds: `login_count` does `login`, but not `logins`."""
     is_many = any(word in _COUNTING or re.search("[^su]s$", word) for word in one)
     return not is_many and not {"count", "cnt"}.isdisjoint(other)
+
+
+def _derives(one: Sequence[str], other: Sequence[str]) -> bool:
+    """Whether `other` is something about `one`, as `order_status` is about `order`."""
+    return set(one) < set(other) and other[-1] not in one and other[-1] in _PROPERTIES
 
 
 def _is_scaled(words: Sequence[str]) -> bool:

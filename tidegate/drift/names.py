@@ -20,6 +20,7 @@ _SYNONYMS = {
         signup/registration/registered start/begin supplier/vendor transaction/txn/tx/trx
         updated/modified/last_updated/last_modified
         url/link/uri usd/dollars eur/euros zip/zipcode/postcode/postal_code
+        expiry/expiration/expires gender/sex payment/paid
         at/ts/timestamp/time/datetime/on date/dt lbs/pounds utc/gmt
     """)
     for spelling in group.split("/")

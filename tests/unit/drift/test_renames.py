@@ -43,14 +43,14 @@ def wrong(label, descriptions=("", ""), *, backwards=False):
 
 
 def test_the_labelled_pairs_are_judged_as_labelled():
-    assert len(LABELLED) > 150
+    assert len(LABELLED) > 200
     assert wrong("same") == wrong("other") == wrong("other", backwards=True) == []
 
 
 def test_a_shared_description_yields_only_to_names_that_say_the_values_differ():
     assert wrong("same", ("What it holds", "What it holds")) == []
     assert [old for old, _ in wrong("other", ("What it holds", "What it holds"))] == [
-        *("fax", "city", "rate", "user_email", "order_id", "employer_id")
+        *("fax", "city", "rate", "user_email", "order_id", "employer_id", "clicks")
     ]
 
 
