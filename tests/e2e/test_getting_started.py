@@ -18,7 +18,7 @@ from tests.support.world import PENDING, eventually, run_in_process, toml
 
 PAGE = (Path(__file__).parents[2] / "docs/getting-started.md").read_text()
 BROKEN = "select id, amount from raw.orders where amount > 0\n"
-REPAIRED = "select id, total as amount from raw.orders where total > 0\n"
+REPAIRED = "select id, order_amount as amount from raw.orders where order_amount > 0\n"
 
 
 def blocks_by_section():
@@ -159,7 +159,7 @@ def test_the_page_leads_from_an_empty_folder_to_a_recorded_repair(
     reader, monkeypatch, temporal, gitea, fresh_datahub, repository
 ):
     hub = fresh_datahub
-    for column in ("amount", "total"):
+    for column in ("amount", "order_amount"):
         columns = {"id": "integer", column: "numeric", "placed_on": "date"}
         table = hub.dataset(
             "shop.raw.orders", columns, platform="snowflake", owners=[hub.user("bo")]
