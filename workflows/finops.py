@@ -8,6 +8,7 @@ from tidegate.finops import rules
 from tidegate.finops.model import FinOpsRun, Retirement, RetirementView, retirement_of
 from tidegate.kinds import RunRequest
 from tidegate.runs import endings
+from tidegate.runs.faults import DATAHUB
 from tidegate.runs.state import Ending
 from workflows.base import BaseRunWorkflow, with_lifecycle
 from workflows.retries import LONG
@@ -52,7 +53,8 @@ class FinOpsWorkflow(BaseRunWorkflow[FinOpsRun]):
         context = self.context
         if context.run.published:
             await waiting.withdraw_everything(context)
-            await context.call(RetirementActivities.take_notice_down, self._view)
+            with context.unless_cancelled(DATAHUB, "take the notice down"):
+                await context.call(RetirementActivities.take_notice_down, self._view)
         return rules.conclude(context.run)
 
     async def write_back(self) -> bool:

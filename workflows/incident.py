@@ -1,5 +1,6 @@
 """Data was bad: undo, once, what the systems downstream did with it."""
 
+from collections.abc import Collection
 from contextlib import suppress
 
 from temporalio import workflow
@@ -8,12 +9,12 @@ from temporalio.exceptions import ActivityError, ApplicationError
 from activities.incidents import IncidentActivities
 from activities.outcomes import OutcomeActivities
 from tidegate.incident import rules
-from tidegate.incident.model import IncidentReport, IncidentRun
+from tidegate.incident.model import ControlsView, IncidentReport, IncidentRun
 from tidegate.kinds import RunRequest
 from tidegate.runs.audit import CONCLUDED
 from tidegate.runs.state import Ending
 from workflows.base import BaseRunWorkflow, with_lifecycle
-from workflows.retries import explain
+from workflows.retries import LONG, explain
 from workflows.steps import planning
 from workflows.steps.controls import ControlSteps
 from workflows.steps.waiting import Event, wait_for_people
@@ -74,6 +75,13 @@ class IncidentWorkflow(BaseRunWorkflow[IncidentRun]):
             head = await context.attempt(IncidentActivities.resume_audit_chain, context.run)
             context.update(chain=head)
         await super().begin()
+
+    async def read_again(self, lost: Collection[str]) -> None:
+        """Trace the exposure again for the plan. The controls and their receipts stay."""
+        context = self.context
+        view = ControlsView.of(context.run)
+        traced = await context.call(IncidentActivities.trace_exposure, view, LONG)
+        context.update(survey=traced.survey)
 
     async def conclude(self) -> Ending:
         """Skip the controls that a stopped run has not sent, and count the receipts."""

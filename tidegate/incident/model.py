@@ -12,7 +12,7 @@ from pydantic import StringConstraints
 from tidegate.core.value import Value
 from tidegate.core.wording import count
 from tidegate.runs.messages import JudgedMessage
-from tidegate.runs.state import Run, RunHeader
+from tidegate.runs.state import Policy, Run, RunHeader
 
 Severity = Literal["critical", "high", "medium", "low"]
 ReceiptStatus = Literal["succeeded", "accepted", "failed", "skipped", "outcome_unknown"]
@@ -224,6 +224,9 @@ class IncidentRun(Run, ControlsView):
 
     def approval_terms(self, edits: object) -> list[object]:
         return [*self.response.terms, edits]
+
+    def with_policy(self, policy: Policy) -> Self:
+        return super().with_policy(policy.replace(tickets=False))
 
     def with_steps(self, changed: Iterable[ControlStep]) -> Self:
         """Put these steps in the place of those with the same keys."""

@@ -7,7 +7,7 @@ from typing import TypeVar
 from pydantic import ValidationError
 from sqlalchemy import select, tuple_
 
-from tidegate.core.errors import SetupError
+from tidegate.core.errors import DataLost, SetupError
 from tidegate.core.value import Value, digest_of
 from tidegate.runs.audit import AuditEntry, AuditExport
 from tidegate.runs.state import Run
@@ -78,20 +78,32 @@ class Blobs(Records):
         self._database.insert_if_absent(blobs, address=address, deflated=zlib.compress(data, 1))
         return address
 
+    def missing(self, addresses: Sequence[str]) -> list[str]:
+        """Return those of the addresses at which nothing is stored."""
+        query = select(blobs.c.address).where(blobs.c.address.in_(addresses))
+        kept = {row.address for row in self._database.rows(query)}
+        return [address for address in addresses if address not in kept]
+
     def get(self, address: str, kind: type[V]) -> V:
-        """Load a value, or raise SetupError if it is missing or was altered."""
+        """Load a value. Raises DataLost if it is missing, and SetupError if it was altered."""
         return kind.model_validate_json(self.get_bytes(address))
 
     def get_bytes(self, address: str) -> bytes:
         """Load what `put_bytes` stored, or raise as `get` does."""
         deflated = self._database.scalar(select(blobs.c.deflated).where(blobs.c.address == address))
+        if deflated is None:
+            raise DataLost(
+                f"The store {self._database.name} lacks this run's data.",
+                "Point store.url at the workers' store. If that was lost, "
+                "`tidegate retry RUN` has an open run work its data out again.",
+            )
         try:
-            data = zlib.decompress(deflated or b"")
+            data = zlib.decompress(deflated)
         except zlib.error:
             data = b""
         if digest_of(data) != address:
             raise SetupError(
-                f"The store {self._database.name} lacks this run's data, or it was altered.",
-                "Give all workers the same store, or restore it from a backup.",
+                f"This run's data in the store {self._database.name} was altered.",
+                "Restore the store from a backup.",
             )
         return data
