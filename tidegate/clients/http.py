@@ -3,7 +3,7 @@
 import asyncio
 from base64 import b64encode
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import httpx
@@ -15,6 +15,7 @@ from tidegate.core.errors import OutcomeUnknown, Refused, SetupError, TidegateEr
 DEADLINE_SECONDS = 30.0
 _READ_PAUSES = (0.2, 1.0)
 _LONGEST_PAUSE = 5.0
+MOST_REDIRECTS = 5
 _NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
 
 
@@ -38,6 +39,8 @@ class HttpService:
     token: Secret
     headers: Callable[[], Mapping[str, str]]
     """Called for every request, so that a replaced token takes effect at once."""
+    follows_moves: bool = field(default=False, kw_only=True)
+    """Follow redirects, but only within this API: the token goes nowhere else."""
 
     async def read(
         self, method: str, path: str, *, also: Collection[int] = (), **request: Any
@@ -84,7 +87,7 @@ class HttpService:
             try:
                 # httpx limits each read and write; this limits their sum.
                 async with asyncio.timeout(DEADLINE_SECONDS):
-                    response = await self.http.request(method, self.url + path, **options)
+                    response = await self._request(method, path, also, options)
             except _NEVER_SENT as error:
                 raise Unavailable(
                     f"{self.name} cannot be reached at {self.url} ({_brief(error)}).",
@@ -97,6 +100,18 @@ class HttpService:
             if self._expected(response, also):
                 return response
             raise self.failure(response, in_doubt)
+
+    async def _request(
+        self, method: str, path: str, also: Collection[int], options: Mapping[str, Any]
+    ) -> httpx.Response:
+        response = await self.http.request(method, self.url + path, **options)
+        for _ in range(MOST_REDIRECTS if self.follows_moves else 0):
+            target = moved_within(self.url, response)
+            if target is None or response.status_code in also:
+                break
+            # A request that was redirected did nothing, so even a write is sent again as it was.
+            response = await self.http.request(method, target, **options)
+        return response
 
     def _expected(self, response: httpx.Response, also: Collection[int]) -> bool:
         return response.is_success or response.status_code in also
@@ -127,6 +142,14 @@ class HttpService:
                 retry_after=retry_after(response),
             )
         return Refused(f"{self.name} answered {status} to {call}: {_detail(response)}.")
+
+
+def moved_within(root: str, response: httpx.Response) -> str | None:
+    """Return the address to which the response redirects, if that lies below `root`."""
+    if response.status_code not in (301, 302, 307, 308) or response.next_request is None:
+        return None
+    target = str(response.next_request.url)
+    return target if target.startswith(f"{str(httpx.URL(root)).rstrip('/')}/") else None
 
 
 def _brief(error: BaseException) -> str:

@@ -12,6 +12,7 @@ from tidegate.core.findings import FindingKind
 from tidegate.core.value import digest_of
 from tidegate.core.wording import clipped
 from tidegate.patching.model import PatchReport
+from tidegate.runs.follow_ups import keeps_being_undone
 from tidegate.runs.keys import normalised
 from tidegate.runs.plan import Plan, PlanSummary, RunFinding
 from tidegate.runs.repo_change import (
@@ -117,7 +118,7 @@ def code_findings(repo: RepoChange, latest: RepoAnalysis) -> Iterator[RunFinding
             # Named by the line's text, so that a waiver outlasts edits above it.
             seen[finding.code] += 1
             yield RunFinding(
-                id=_finding_id(repo.repository, file.path, finding.code, seen[finding.code]),
+                id=_finding_id(repo.identity, file.path, finding.code, seen[finding.code]),
                 reason=finding.reason,
                 repository=repo.repository,
                 path=file.path,
@@ -152,8 +153,8 @@ def covered_consumers(run: Run, impact: Impact, reports: Mapping[str, PatchRepor
 def _edits(run: Run, analyses: RepoAnalyses) -> list[list[str]]:
     """Without line numbers or commits, so that a base that merely moves voids no approval."""
     return [
-        [repo.repository, file.path, *edit]
-        for repo in run.proposals
+        [repo.identity, file.path, *edit]
+        for repo in sorted(run.proposals, key=lambda each: each.identity)
         if (analysis := planned_analysis(repo))
         for file in analyses[analysis.examination].report.patched
         for edit in [(each.before, each.after) for each in file.edits]
@@ -162,6 +163,8 @@ def _edits(run: Run, analyses: RepoAnalyses) -> list[list[str]]:
 
 
 def _why_unrepaired(repo: RepoChange, latest: RepoAnalysis) -> str | None:
+    if repo.is_merged and keeps_being_undone(repo):
+        return "This repair has been merged and undone more than once, so it is not offered again."
     if repo.is_merged:
         return "This is still broken after the merge."
     if repo.is_closed:

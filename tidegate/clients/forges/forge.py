@@ -3,7 +3,8 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Container, Iterable
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 import httpx
@@ -22,10 +23,19 @@ MAX_BODY = 60_000  # GitHub refuses more than 65,536 characters
 MAX_STATUS = 140
 
 
+class RepositoryFacts(NamedTuple):
+    """What the forge says of a repository just now."""
+
+    id: int
+    default_branch: str
+    archived: bool
+
+
 class Forge(ABC):
     """One repository on a forge. Titles and bodies are cut to the forge's limits.
 
-    Commits and branches go through git itself.
+    Commits and branches go through git itself. A repository that was renamed or transferred is
+    followed, for as long as the forge redirects its configured name.
     """
 
     _DUPLICATE: int
@@ -36,7 +46,7 @@ class Forge(ABC):
     def __init__(self, repository: RepositorySettings, site: str, api: HttpService) -> None:
         self._settings = repository
         self._site = site
-        self._api = api
+        self._api = replace(api, follows_moves=True)
         self._path = f"/repos/{repository.name}"
 
     @property
@@ -46,7 +56,12 @@ class Forge(ABC):
 
     async def base_branch(self) -> str:
         """Return the configured branch, or else the repository's default one."""
-        return self._settings.branch or str((await self._repository())["default_branch"])
+        return self._settings.branch or (await self.facts()).default_branch
+
+    async def facts(self) -> RepositoryFacts:
+        """Read the repository's id, its default branch, and whether it is archived."""
+        found = await self._repository()
+        return RepositoryFacts(found["id"], found["default_branch"], found["archived"])
 
     @abstractmethod
     def git_authorization(self) -> str:
@@ -95,6 +110,21 @@ class Forge(ABC):
 
     async def pull_request(self, number: int) -> PullRequest:
         return _pull_request(await self._pull(number))
+
+    async def pull_request_and_base(self, number: int) -> tuple[PullRequest, str] | None:
+        """Return a pull request and the branch that it goes to, or None if it was deleted."""
+        response = await self._api.read("GET", f"{self._path}/pulls/{number}", also=(404,))
+        if response.status_code == 404:
+            # The list is missing too if it is the repository, or its pull requests, that we lack.
+            await self._repository()
+            await self._api.read("GET", f"{self._path}/pulls", params={"limit": 1, "per_page": 1})
+            return None
+        pull = self._api.json(response)
+        return _pull_request(pull), pull["base"]["ref"]
+
+    async def retarget(self, number: int, base: str) -> None:
+        """Point a pull request at another base branch."""
+        await self._api.write("PATCH", f"{self._path}/pulls/{number}", json={"base": base})
 
     async def ensure_description(self, number: int, title: str, body: Prose) -> None:
         """Set the title and the body, if they differ."""
@@ -163,7 +193,8 @@ class Forge(ABC):
             raise SetupError(
                 f"{self._api.name} at {self._site} has no repository {self._settings.name} that "
                 f"the token in {self._api.token.source} may see.",
-                "Check `url` and `name`, and give the token's account write access.",
+                "Check `url` and `name`, and give the token's account write access. "
+                "If the repository is gone for good, take it out of [[repositories]].",
             )
         return self._api.json(response)
 
@@ -185,7 +216,7 @@ class Forge(ABC):
         if read_only:
             raise SetupError(
                 f"The repository {name} is read-only: it is archived or a mirror.",
-                "Configure the repository in which the project is developed.",
+                "Unarchive it, or configure the one in which the project is developed instead.",
             )
         if not takes_pulls:
             raise SetupError(

@@ -8,10 +8,22 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import httpx
+
+from tidegate.clients.http import DEADLINE_SECONDS, MOST_REDIRECTS, moved_within
 from tidegate.clients.processes import NETWORK_VARIABLES, inherited, process_group
 from tidegate.clients.request_counts import counted
 from tidegate.core.errors import Refused, SetupError, TidegateError, Unavailable
 from tidegate.core.wording import headline
+
+
+class PushRefused(SetupError):
+    """The server's rules for a branch forbid this push."""
+
+
+class _Moved(SetupError):
+    """The server redirects the repository's address."""
+
 
 _SETTINGS = {
     "core.hooksPath": os.devnull,
@@ -36,16 +48,26 @@ _TRUST = {"SSL_CERT_FILE": "GIT_SSL_CAINFO", "SSL_CERT_DIR": "GIT_SSL_CAPATH"}
 _OLDEST_VERSION = (2, 31)  # older ones ignore settings in the environment
 _INSTALL_REMEDY = "Install git 2.31 or later."
 _TOKEN_REMEDY = "Give the repository a valid token whose account may push to it."
-_URL_REMEDY = "Check the repository's `url` and `name`, and that the token's account may see it."
+_URL_REMEDY = (
+    "Check the repository's `url` and `name`, and that the token's account may see it. "
+    "If it is gone for good, take it out of [[repositories]]."
+)
+_REFS = "/info/refs?service=git-upload-pack"
 _REMOTE_FAULTS: tuple[tuple[str, type[TidegateError], str], ...] = (
+    (r"repo\w* (is|was) archived", SetupError, "Unarchive it, or take it out of [[repositories]]."),
     (r"could not read Username|Authentication failed|error: 40[13]", SetupError, _TOKEN_REMEDY),
-    (r"error: 30\d", SetupError, "Configure the URL that the server redirects to."),
-    (r"repository .*not found|not appear to be a git|not valid: is this", SetupError, _URL_REMEDY),
-    (r"certificate", SetupError, "Name the issuer's certificate in SSL_CERT_FILE."),
+    (r"error: 30\d", _Moved, "Configure the URL that the server redirects to."),
     (
-        r"hook declined|protected branch|remote: .*denied",
+        r"repository [^\n]*not found|not appear to be a git|not valid: is this",
         SetupError,
-        "Let the account push this branch.",
+        _URL_REMEDY,
+    ),
+    (r"certificate", SetupError, "Name the issuer's certificate in SSL_CERT_FILE."),
+    (r"Internal Server Error.*hook declined", Unavailable, "Try again."),
+    (
+        r"hook declined|protected branch|rule violations|remote: [^\n]*(denied|denying)",
+        PushRefused,
+        "Let the token's account push to the branches tidegate-*, in the rules that protect them.",
     ),
     (r"exists; cannot create|refname conflict", Refused, "Rename the branch that is in the way."),
     (r"not our ref|unadvertised object", Refused, "Was the repository's history rewritten?"),
@@ -85,20 +107,51 @@ class Git:
     ) -> bytes:
         """Run a command that talks to the remote, and return its output.
 
-        Raises `in_doubt` when a failure does not show what the server did.
+        A repository that has moved on the same server is followed. Raises `in_doubt` when a
+        failure does not show what the server did.
         """
+        try:
+            return self._remote(arguments, in_doubt, options)
+        except _Moved:
+            if (moved := self._moved_to()) == self.url:
+                raise
+        again = tuple(moved if each == self.url else each for each in arguments)
+        return self._remote(again, in_doubt, options)
+
+    def _moved_to(self) -> str:
+        """Follow the redirects ourselves, since git would take the token to any host."""
+        header, url = self.authorization(), self.url
+        server = str(httpx.URL(url).join("/"))
+        headers = {"User-Agent": "git/tidegate"} | ({"Authorization": header} if header else {})
+        try:
+            with httpx.Client(headers=headers, timeout=DEADLINE_SECONDS) as http:
+                for _ in range(MOST_REDIRECTS):
+                    with http.stream("GET", url + _REFS) as response:
+                        target = moved_within(server, response)
+                    if not (target and target.endswith(_REFS)):
+                        break
+                    url = target.removesuffix(_REFS)
+        except httpx.RequestError as error:
+            raise Unavailable(
+                f"{self.url} did not say where it has moved.", "Try again."
+            ) from error
+        return url
+
+    def _remote(
+        self, arguments: tuple[str, ...], in_doubt: type[Unavailable], options: dict[str, Any]
+    ) -> bytes:
         header = self.authorization()
         settings = {"http.extraHeader": f"Authorization: {header}"} if header else {}
         trust = {_TRUST[name]: path for name, path in inherited(*_TRUST).items()}
         environment = trust | inherited(*NETWORK_VARIABLES)
-        status, output, stderr = self._run(arguments, settings, environment, options)
+        status, output, stderr = self._run(arguments, settings, environment, dict(options))
         if status == 0:
             return output
         if header:
             stderr = stderr.replace(header.split()[-1], "***")
         cause = f"git {arguments[0]} failed for {self.url} ({_brief(stderr)})."
         for pattern, kind, remedy in _REMOTE_FAULTS:
-            if re.search(pattern, stderr.replace(self.url, ""), re.IGNORECASE):
+            if re.search(pattern, stderr.replace(self.url, ""), re.IGNORECASE | re.DOTALL):
                 raise kind(cause, remedy)
         raise in_doubt(cause, "Try again.")
 

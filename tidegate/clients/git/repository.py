@@ -6,13 +6,23 @@ import re
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from datetime import datetime
 from hashlib import sha256
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
-from typing import IO, NamedTuple
 
 from tidegate.clients.git.process import Git
+from tidegate.clients.git.trees import (
+    EXECUTABLE,
+    FILE,
+    SUBMODULE,
+    TreeEntry,
+    modes_of,
+    parse_tree,
+    stays_inside,
+    write_tree,
+)
 from tidegate.clients.processes import require_repository_permit
 from tidegate.core.errors import BadInput, OutcomeUnknown, SetupError, TidegateError, Unavailable
 from tidegate.core.wording import printable
@@ -23,16 +33,7 @@ _LOCK_POLL_SECONDS = 0.02
 _NOT_IN_A_BRANCH = re.compile(
     r"[\x00-\x20\x7f~^:?*\[\\] | \.\. | @\{ | (^|/)(\.|/|$) | \.lock(/|$) | \.$", re.VERBOSE
 )
-FILE, EXECUTABLE, SYMLINK, SUBMODULE = "100644", "100755", "120000", "160000"
-_CHUNK = 1024 * 1024
-
-
-class TreeEntry(NamedTuple):
-    """One file, link or submodule in a commit."""
-
-    mode: str
-    object_id: str
-    path: str
+_DEPTHS = (50, 2000, 2**31 - 1)  # to git, the last means the whole history
 
 
 class GitRepository:
@@ -59,12 +60,34 @@ class GitRepository:
         return self.heads(branch).get(branch)
 
     def heads(self, *branches: str) -> dict[str, str]:
-        """Return the commit of each of these branches that the remote has, by `git ls-remote`."""
-        wanted = {_ref(branch): branch for branch in branches}
+        """Return the commit of each of these branches that the remote has, or of all it has."""
+        wanted = [_ref(branch) for branch in branches]
         self._prepare()
         listing = self._git.remote("ls-remote", "--heads", "--", self._git.url, *wanted)
         lines = (os.fsdecode(line).split("\t") for line in listing.splitlines())
-        return {wanted[ref]: commit for commit, ref in lines if ref in wanted}
+        found = {ref: commit for commit, ref in lines if ref in wanted or not wanted}
+        return {ref.removeprefix("refs/heads/"): commit for ref, commit in found.items()}
+
+    def descends_from(self, commit: str, ancestor: str) -> bool:
+        """Whether `ancestor` is the commit, or is in its history."""
+        if ancestor == commit or f"parent {ancestor}" in self._header(commit):
+            return True
+        # Apart from the cache, which must hold no commit without its files.
+        with TemporaryDirectory(prefix="tidegate-") as scratch:
+            git = replace(self._git, folder=Path(scratch))
+            git.initialise()
+            for depth in _DEPTHS:
+                options = ("--quiet", f"--depth={depth}", "--no-tags", "--filter=tree:0")
+                git.remote("fetch", *options, "--", git.url, f"{commit}:{_cache_ref(commit)}")
+                history = git.local("rev-list", commit).decode().split()
+                if ancestor in history or len(history) < depth:
+                    break
+        return ancestor in history
+
+    def is_our_commit(self, commit: str) -> bool:
+        """Whether tidegate made it. Whoever amends or rebases a commit becomes its committer."""
+        ours = f"committer {AUTHOR_NAME} <{AUTHOR_EMAIL}> "
+        return any(line.startswith(ours) for line in self._header(commit))
 
     @contextmanager
     def checkout(self, commit: str) -> Iterator[Path]:
@@ -73,7 +96,7 @@ class GitRepository:
         It has no .git, no submodules, and no symbolic link that leads out of it.
         """
         require_repository_permit()
-        entries = [e for e in self._tree(commit) if e.mode != SUBMODULE and _stays_inside(e.path)]
+        entries = [e for e in self._tree(commit) if e.mode != SUBMODULE and stays_inside(e.path)]
         wanted = "".join(f"{entry.object_id}\n" for entry in entries).encode()
         with TemporaryDirectory(prefix="tidegate-", ignore_cleanup_errors=True) as name:
             folder = Path(name).resolve()
@@ -83,7 +106,7 @@ class GitRepository:
                         "cat-file", "--batch", "--buffer", input=wanted, stdout=contents
                     )
                     contents.seek(0)
-                    _write_tree(entries, contents, folder)
+                    write_tree(entries, contents, folder)
             except OSError as error:
                 raise SetupError(
                     f"The files of {self._git.url} cannot be written out ({error}).",
@@ -94,8 +117,8 @@ class GitRepository:
     def read(self, commit: str, path: str) -> bytes | None:
         """Return a file's bytes, or None if the commit has no regular file at `path`."""
         self._fetch(commit)
-        if _stays_inside(path):
-            for entry in _parse_tree(self._git.local("ls-tree", "-z", commit, "--", path)):
+        if stays_inside(path):
+            for entry in parse_tree(self._git.local("ls-tree", "-z", commit, "--", path)):
                 if entry.mode in (FILE, EXECUTABLE):
                     return self._git.local("cat-file", "blob", entry.object_id)
         return None
@@ -108,7 +131,7 @@ class GitRepository:
         The same arguments give the same id on any machine, so a worker that has to push another
         worker's commit simply makes it again.
         """
-        modes = _modes(files, self._tree(parent))
+        modes = modes_of(files, self._tree(parent))
         with TemporaryDirectory(prefix="tidegate-") as scratch:
             copies = [Path(scratch, str(number)) for number in range(len(files))]
             for copy, content in zip(copies, files.values(), strict=True):
@@ -125,12 +148,13 @@ class GitRepository:
             self._git.local("read-tree", parent, env=index)
             self._git.local("update-index", "-z", "--index-info", input=changes, env=index)
             tree = self._git.local("write-tree", env=index).decode().strip()
-        text = f"{printable(message).strip()}\n".encode()
-        made = self._git.local("commit-tree", "-p", parent, tree, input=text, env=_identity(when))
-        commit = made.decode().strip()
-        with self._locked():
-            self._git.local("update-ref", _cache_ref(commit), commit)
-        return commit
+        return self._commit_tree(tree, [parent], message, when)
+
+    def commit_like(self, model: str, parents: Sequence[str], message: str, when: datetime) -> str:
+        """Make a commit in the cache that has the files of `model`, and other parents."""
+        for commit in (model, *parents):
+            self._fetch(commit)
+        return self._commit_tree(f"{model}^{{tree}}", parents, message, when)
 
     def delete_branch(self, branch: str, expected: str) -> bool:
         """Delete the branch if it is at `expected`, and return whether it is now gone."""
@@ -160,9 +184,23 @@ class GitRepository:
             raise
         return True
 
+    def _commit_tree(self, tree: str, parents: Sequence[str], message: str, when: datetime) -> str:
+        text = f"{printable(message).strip()}\n".encode()
+        flags = [each for parent in parents for each in ("-p", parent)]
+        made = self._git.local("commit-tree", *flags, tree, input=text, env=_identity(when))
+        commit = made.decode().strip()
+        with self._locked():
+            self._git.local("update-ref", _cache_ref(commit), commit)
+        return commit
+
+    def _header(self, commit: str) -> list[str]:
+        self._fetch(commit)
+        stored = self._git.local("cat-file", "commit", commit)
+        return stored.partition(b"\n\n")[0].decode(errors="replace").split("\n")
+
     def _tree(self, commit: str) -> list[TreeEntry]:
         self._fetch(commit)
-        return _parse_tree(self._git.local("ls-tree", "-r", "-z", commit))
+        return parse_tree(self._git.local("ls-tree", "-r", "-z", commit))
 
     def _fetch(self, commit: str) -> None:
         # git writes the ref last, so it proves that all of the commit's files have arrived.
@@ -209,38 +247,6 @@ class GitRepository:
             yield file.fileno()
 
 
-def _parse_tree(listing: bytes) -> list[TreeEntry]:
-    """Parse the output of `git ls-tree -z`."""
-    entries = []
-    for record in listing.split(b"\0")[:-1]:
-        details, _, path = os.fsdecode(record).partition("\t")
-        mode, _, object_id = details.split()
-        entries.append(TreeEntry(mode, object_id, path))
-    return entries
-
-
-def _stays_inside(path: str) -> bool:
-    """Whether a path from a commit leads neither out of the checkout nor into .git."""
-    parts = set(path.casefold().split("/"))
-    return "\0" not in path and parts.isdisjoint(("", ".", "..", ".git"))
-
-
-def _write_tree(entries: Sequence[TreeEntry], contents: IO[bytes], folder: Path) -> None:
-    """Write the entries into `folder`. `contents` is what `git cat-file --batch` gave for them."""
-    # With every folder made first and the links last, nothing is written through a link.
-    for parent in {entry.path.rpartition("/")[0] for entry in entries}:
-        (folder / parent).mkdir(parents=True, exist_ok=True)
-    links: list[tuple[Path, str]] = []
-    for entry in entries:
-        size = int(contents.readline().split()[2])
-        if entry.mode == SYMLINK:
-            links.append((folder / entry.path, os.fsdecode(contents.read(size))))
-        else:
-            _write_file(folder / entry.path, contents, size, entry.mode == EXECUTABLE)
-        contents.read(1)
-    _link_inside(links, folder)
-
-
 def _try_lock(descriptor: int) -> bool:
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -264,41 +270,8 @@ def _cache_ref(commit: str) -> str:
     return f"refs/tidegate/{commit}"
 
 
-def _modes(files: Mapping[str, bytes | None], tree: list[TreeEntry]) -> dict[str, str]:
-    """Return each file's mode, refusing to write over a link, a submodule or a folder."""
-    modes = dict.fromkeys(files, FILE) | {entry.path: entry.mode for entry in tree}
-    folders = {str(folder) for path in modes for folder in PurePosixPath(path).parents}
-    for path in files:
-        below_a_file = any(str(folder) in modes for folder in PurePosixPath(path).parents)
-        regular = modes[path] in (FILE, EXECUTABLE) and path not in folders
-        if below_a_file or not regular or not _stays_inside(path):
-            raise BadInput(
-                f"{path!r} is not the path of a regular file in the repository.",
-                "Make this change by hand.",
-            )
-    return modes
-
-
 def _identity(when: datetime) -> dict[str, str]:
     date = f"@{int(when.timestamp())} +0000"
     details = {"NAME": AUTHOR_NAME, "EMAIL": AUTHOR_EMAIL, "DATE": date}
     roles = ("AUTHOR", "COMMITTER")
     return {f"GIT_{role}_{key}": value for role in roles for key, value in details.items()}
-
-
-def _write_file(path: Path, contents: IO[bytes], size: int, executable: bool) -> None:
-    with path.open("xb") as file:
-        for offset in range(0, size, _CHUNK):
-            file.write(contents.read(min(_CHUNK, size - offset)))
-    if executable:
-        path.chmod(0o755)
-
-
-def _link_inside(links: Sequence[tuple[Path, str]], folder: Path) -> None:
-    """Make the links, then remove those that lead out, perhaps through one another."""
-    made = [(path, target) for path, target in links if target and "\0" not in target]
-    for path, target in made:
-        path.symlink_to(target)
-    leading_out = [p for p, _ in made if not Path(os.path.realpath(p)).is_relative_to(folder)]
-    for path in leading_out:
-        path.unlink()

@@ -6,7 +6,7 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-from tidegate.clients.git.repository import EXECUTABLE, FILE
+from tidegate.clients.git.trees import EXECUTABLE, FILE
 from tidegate.core.errors import BadInput, SetupError, did_you_mean
 from tidegate.core.wording import headline
 
