@@ -2,6 +2,7 @@
 
 import asyncio
 import hmac
+import re
 from collections.abc import Iterator, Sequence
 from typing import Annotated, Literal
 from urllib.parse import parse_qs
@@ -205,7 +206,7 @@ async def _concerned(backend: Backend, forge: ForgeName, delivery: _Delivery) ->
 
 async def _named_by(client: RunClient, branch: str) -> list[Run]:
     """The branch's open run, by id since Temporal's list lags. The name may end in a phase."""
-    name = branch.removeprefix(_OUR_BRANCHES)
+    name = re.sub(r"-pr\d+$", "", branch.removeprefix(_OUR_BRANCHES))  # of a later pull request
     run = await client.find(name) or await client.find(name.rpartition("-")[0])
     return [run] if run and not run.state.is_end else []
 

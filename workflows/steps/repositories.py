@@ -33,12 +33,14 @@ async def analyze_all(context: RunContext[Run]) -> None:
     may_go_on = run.key.kind == "drift" and not run.shadow and len(run.policy.repositories) > 1
     await _follow_configuration(context)
     while unread := _not_analyzed(context):
+        # A single call that insists notices a fix sooner than another round of this loop.
         alone = may_go_on and not (len(unread) == 1 and context.run.faults)
         await together(each.take_up() if alone else each.analyze_base() for each in unread)
         has_work = any(each.latest.broken for each in context.run.proposals)
         if not _not_analyzed(context) or (alone and has_work):
             return
-        await context.sleep(retry_interval(workflow.now() - began, run.policy.timing), "to retry")
+        held_for = workflow.now() - began if alone else timedelta(0)
+        await context.sleep(retry_interval(held_for, run.policy.timing), "before retrying")
         await _follow_configuration(context)
 
 
