@@ -64,6 +64,8 @@ class RepositoryTask(BranchTask):
     """One repository, with the whole run: its kind decides the edits and the words."""
 
     run: AnyRun
+    commit: str | None = None
+    """What to analyze instead of the base's head, to recover an analysis that the store lost."""
 
 
 class RepositoryActivities(Activities):
@@ -87,7 +89,7 @@ class RepositoryActivities(Activities):
             return None
         facts = await resources.forge(task.repository).facts()
         base = await find_base(resources, task.repository, facts, repo)
-        commit = base.commit
+        commit = task.commit or base.commit
         verify = not (run.shadow or run.stop) and (repo is None or repo.is_ours)
         lessons = None
         try:

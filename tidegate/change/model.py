@@ -190,6 +190,11 @@ class ChangeRun(Run, EvidenceView):
         return (*super().plan_inputs, self.migration)
 
     @property
+    def addresses(self) -> set[str | None]:
+        analysis = self.migration.outlook.appraisal if self.migration else None
+        return {*super().addresses, analysis, self.submissions.ledger, self.submissions.announced}
+
+    @property
     def conditions(self) -> list[str]:
         """What must end before even an approved phase may open its pull requests, in words."""
         migration = migration_of(self)
