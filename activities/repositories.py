@@ -30,7 +30,7 @@ from tidegate.runs.repo_change import (
     RepoAnalysisSummary,
     RepoChange,
 )
-from tidegate.runs.state import RepositoriesView
+from tidegate.runs.state import ChangesView, RepositoriesView
 
 _ANALYSES_AT_ONCE = 2
 
@@ -110,7 +110,7 @@ class RepositoryActivities(Activities):
             repository_id=facts.id,
             wanted_base=base.wanted,
             is_default_base=base.branch == facts.default_branch,
-            changes=digest_of(sorted(each.argument for each in run.changes))[:16],
+            changes=_digest_of_changes(run),
             lost_commit=await self._lost_commit(repo, commit),
         )
         summary = summarize_repo_analysis(found, await resources.put(found), base.branch, commit)
@@ -165,10 +165,16 @@ class RepositoryActivities(Activities):
         git, built_on = self._resources.git(repo.repository), repo.offered.commit
         return None if await asyncio.to_thread(git.descends_from, commit, built_on) else built_on
 
-    async def _offered(self, repo: RepoChange | None) -> PatchReport | None:
-        """Our patches that the base may hold: the present ones, over those merged before."""
+    async def _offered(
+        self, repo: RepoChange | None, changes: str, *, schema_moved: bool
+    ) -> PatchReport | None:
+        """Our patches for these changes that the base may hold. Any others may be broken now."""
         ours = [e for e in repo.history if e is repo or e.is_merged] if repo else []
-        reports = [(await self._analysis(each.offered)).report for each in ours if each.offered]
+        reports = [
+            (await self._analysis(offered)).report
+            for offered in (each.offered for each in ours)
+            if offered and (offered.basis.changes == changes if offered.basis else not schema_moved)
+        ]
         files = {file.path: file for report in reports for file in report.patched}
         return reports[-1].replace(files=tuple(files.values())) if reports else None
 
@@ -181,12 +187,15 @@ class RepositoryActivities(Activities):
     async def _repair(
         self, task: RepositoryTask, repo: RepoChange | None, commit: str, lessons: str, verify: bool
     ) -> RepoAnalysis:
+        run = LineageView.of(task.run)
+        past = (await self._resources.get(run.survey, LineageSnapshot)).past
         return await asyncio.to_thread(
             self._resources.analyzer(task.repository).repair,
             commit,
-            await self._request(LineageView.of(task.run), task.repository),
+            await self._request(run, task.repository),
             (await self._resources.get(lessons, Lessons)).lessons,
-            offered=await self._offered(repo),
+            offered=await self._offered(repo, _digest_of_changes(run), schema_moved=bool(past)),
+            past=past,
             verify=verify,
         )
 
@@ -200,3 +209,7 @@ class RepositoryActivities(Activities):
 
     async def _analysis(self, summary: RepoAnalysisSummary) -> RepoAnalysis:
         return await self._resources.get(summary.examination, RepoAnalysis)
+
+
+def _digest_of_changes(run: ChangesView) -> str:
+    return digest_of(sorted([each.kind, each.argument] for each in run.changes))[:16]
