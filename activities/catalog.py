@@ -1,17 +1,25 @@
 """Reads a dataset and its lineage from DataHub, and flags the dataset there."""
 
+import asyncio
+from contextlib import suppress
+
 from temporalio import activity
+from temporalio.service import RPCError, RPCStatusCode
 
 from activities.resources import Activities
+from activities.runtime import is_open
 from tidegate.catalog.impact.model import ValidationCheck
-from tidegate.catalog.model import Dataset, may_write
+from tidegate.catalog.model import Dataset, Drift, may_write
 from tidegate.clients.warehouse.validation import confirm_renames
 from tidegate.core.changes import Rename
-from tidegate.drift.detection import columns_before, is_reverted
-from tidegate.drift.rules import DriftRun
+from tidegate.core.errors import BadInput, unless_impossible
+from tidegate.core.value import Value, digest_of
+from tidegate.drift.detection import is_reverted
+from tidegate.drift.reading import SchemaReader
+from tidegate.drift.rules import DriftRun, SchemaView, schema_digest
 from tidegate.reports import notices
 from tidegate.runs.plan import LineageSnapshot, Observation
-from tidegate.runs.state import ChangesView, RunHeader
+from tidegate.runs.state import ChangesView, RunHeader, State
 
 
 class LineageView(ChangesView):
@@ -20,25 +28,80 @@ class LineageView(ChangesView):
     survey: str
 
 
+class Joining(Value):
+    """A drift run that has just started, and the flags that it was started with."""
+
+    run: RunHeader
+    statement: Drift | None = None
+
+
+class Rival(Value):
+    """The table's open drift run. One that may be ending takes nothing over."""
+
+    run_id: str
+    has_taken_over: bool
+
+
 class CatalogActivities(Activities):
     """Reads from DataHub, and writes what shows there that a run is under way."""
 
     @activity.defn(name="observe_dataset")
-    async def observe_dataset(self, run: ChangesView) -> Observation:
-        """Read the dataset, all that is downstream, and the schemas from before the change."""
-        catalog = self._resources.catalog
-        dataset = await catalog.resolve(run.dataset.urn)
+    async def observe_dataset(self, run: SchemaView) -> Observation:
+        """Read the dataset and all that is downstream, and compose a drift's schema versions."""
+        resources, catalog = self._resources, self._resources.catalog
+        with unless_impossible():
+            dataset = await catalog.resolve(run.dataset.urn)
+        run, reading, kept = run.replace(dataset=dataset), None, await self._kept(run)
+        versions, past = (kept.versions, kept.past) if kept else ((), ())
+        checks: dict[str, ValidationCheck] = {}
+        if run.key.kind == "drift":
+            reading, versions, composed = await SchemaReader(catalog, resources.store).read(
+                run, versions
+            )
+            run = run.replace(changes=reading.changes)
+            checks = await self._confirmations(dataset, run)
+            # While a person decides, the pull request keeps the edits that it has.
+            in_doubt = reading.ambiguities or any(e.outcome == "failed" for e in checks.values())
+            past = past if in_doubt and past else composed
         impact = await catalog.downstream(dataset, _columns(run))
         schemas = dict(await catalog.schemas_near(dataset, impact))
-        versions = await catalog.schema_versions(dataset)
-        if columns := columns_before(versions, run.key.version, run.changes):
-            schemas[dataset.table] = {column.name: column.type for column in columns}
+        if past and past[0].columns:
+            schemas[dataset.table] = past[0].columns
+        snapshot = LineageSnapshot(impact=impact, schemas=schemas, versions=versions, past=past)
         return Observation(
             dataset=dataset,
-            survey=await self._resources.put(LineageSnapshot(impact=impact, schemas=schemas)),
-            may_write=may_write(dataset, self._resources.settings.datahub.write_allowlist),
-            confirmations=await self._confirmations(dataset, run),
+            survey=await resources.put(snapshot),
+            may_write=may_write(dataset, resources.settings.datahub.write_allowlist),
+            confirmations=checks,
+            reading=reading,
         )
+
+    @activity.defn(name="read_schema_digest")
+    async def read_schema_digest(self, run: RunHeader) -> str:
+        """Digest the schema that DataHub shows now."""
+        return schema_digest(await self._resources.catalog.schema_versions(run.dataset, most=1))
+
+    @activity.defn(name="join_open_run")
+    async def join_open_run(self, joining: Joining) -> Rival | None:
+        """Claim the table's drift for the run, or else pass its request to the run that has it."""
+        run, claim = joining.run, self._resources.store.claims.claim
+        subject = digest_of([run.dataset.urn, ["drift"]])
+        holder = await asyncio.to_thread(claim, subject, run.id)
+        if holder != run.id and not await is_open(holder):
+            holder = await asyncio.to_thread(claim, subject, run.id, instead_of=holder)
+        if holder == run.id:
+            return None
+        handle = activity.client().get_workflow_handle(holder)
+        try:
+            await handle.signal("reconsider", args=[joining.statement] if joining.statement else [])
+            # Asked after the signal, so a run that is not ending by now is sure to act on that.
+            rival = await handle.query("status", result_type=DriftRun)
+        except RPCError as error:
+            if error.status != RPCStatusCode.NOT_FOUND:
+                raise
+            return Rival(run_id=holder, has_taken_over=False)
+        may_end = rival.stop or rival.ending or rival.state == State.RECONCILING
+        return Rival(run_id=holder, has_taken_over=not may_end)
 
     @activity.defn(name="walk_lineage_again")
     async def refresh_lineage(self, run: LineageView) -> str:
@@ -49,7 +112,7 @@ class CatalogActivities(Activities):
 
     @activity.defn(name="is_cause_reverted")
     async def is_change_reverted(self, run: ChangesView) -> bool:
-        """Whether DataHub shows the changed columns as they were before."""
+        """Whether DataHub shows the changed columns as they were before. 0.1.0 asked this."""
         return is_reverted(run, await self._resources.catalog.schema_versions(run.dataset))
 
     @activity.defn(name="tag_dataset")
@@ -61,6 +124,12 @@ class CatalogActivities(Activities):
     async def raise_incident(self, run: DriftRun) -> None:
         description = notices.incident_description(run)
         await self._resources.writer(run).raise_incident(run.title, description)
+
+    async def _kept(self, run: SchemaView) -> LineageSnapshot | None:
+        """What the run read before. If the store has lost that, DataHub's versions must do."""
+        with suppress(BadInput):
+            return await self._resources.get(run.survey, LineageSnapshot) if run.survey else None
+        return None
 
     async def _confirmations(
         self, dataset: Dataset, run: ChangesView

@@ -1,16 +1,22 @@
 """A column has already changed: repair what reads it."""
 
+from collections.abc import Collection
+from contextlib import suppress
+
+from pydantic import ValidationError
 from temporalio import workflow
 
 from activities.catalog import CatalogActivities
 from activities.runs import PlanView, RunActivities
+from tidegate.catalog.model import Drift
 from tidegate.drift import rules
 from tidegate.drift.rules import DriftRun
 from tidegate.kinds import RunRequest
 from tidegate.runs import endings
 from tidegate.runs.state import ChangesView, Ending, RunHeader
 from workflows.base import BaseRunWorkflow, with_lifecycle
-from workflows.steps import planning, repositories, ticket, waiting
+from workflows.patience import Abandoned
+from workflows.steps import afresh, planning, repositories, schema, ticket, waiting
 from workflows.steps.waiting import Event, wait_for_people
 
 
@@ -22,12 +28,17 @@ class DriftWorkflow(BaseRunWorkflow[DriftRun]):
     def __init__(self, request: RunRequest) -> None:
         super().__init__(request)
         self._may_be_reverted = False
+        self._polls_replayed = 0
 
     @workflow.signal(name="reconsider")
-    def reconsider(self, *_sent: object) -> None:
-        """Ask DataHub whether the change was reverted. The signal itself proves nothing."""
+    def reconsider(self, *sent: object) -> None:
+        """Read the schema now. Flags that come with the signal count where DataHub allows them."""
+        context = self.context
         self._may_be_reverted = True
-        self.context.wake()
+        with suppress(ValidationError):
+            told = (*context.run.told, *map(Drift.model_validate, sent[:1]))
+            context.run = context.run.replace(told=told)
+        context.wake()
 
     @workflow.run
     @with_lifecycle
@@ -35,36 +46,66 @@ class DriftWorkflow(BaseRunWorkflow[DriftRun]):
         """Observe, plan and publish, then keep the repair current until people have finished."""
         context = self.context
         if not context.run.published:
-            await planning.observe(context)
-            if blocked := rules.blocked_before_planning(context.run):
-                return blocked
-            await repositories.analyze_all(context)
-            await planning.replan(context)
-            if context.run.shadow:
-                return endings.shadow_ending(context.run)
+            if ending := await self._plan(stated=request.stated_in is not None):
+                return ending
             if not rules.needs_people(context.run):
                 return None
             await self._stop_if_reverted()
             await self._publish()
-        async for event in wait_for_people(context, self.inbox):
-            match event:
-                case Event.CATALOG_CHANGED:
-                    await planning.refresh_lineage(context)
-                case Event.POLLED:
-                    await self._stop_if_reverted()
-                    await self._keep_repair_current()
-        return None
+        while True:
+            async for event in wait_for_people(context, self.inbox):
+                match event:
+                    case Event.CATALOG_CHANGED:
+                        await planning.refresh_lineage(context)
+                    case Event.POLLED:
+                        await self._follow_schema()
+                        await self._keep_repair_current()
+            if not await schema.has_moved(context):
+                return None
+            context.wake()
+
+    async def read_again(self, lost: Collection[str]) -> None:
+        """Compose the schema versions again, and work out the edits for them."""
+        await planning.observe(self.context)
+        await afresh.analyze_again(self.context, lost)
 
     async def conclude(self) -> Ending:
         """Close what is still open, and say whether anything is still broken."""
         context = self.context
         if context.run.published:
             await waiting.withdraw_everything(context)
-        if context.run.stop == rules.REVERTED:
+        if context.run.stop == rules.REVERTED and not context.run.progress:
             # The columns are back, so the code that names them is no longer broken.
             plan = await context.call(RunActivities.drop_findings, PlanView.of(context.run))
             context.update(plan=plan)
+        ending = rules.conclude(context.run)
+        try:
+            # Tidying up takes time, and a run that was stopped may not have polled for long.
+            if ending.repaired and context.run.stop and await schema.has_moved(context):
+                await schema.catch_up(context)
+        except Abandoned:
+            return rules.unconfirmed(ending)
         return rules.conclude(context.run)
+
+    async def _plan(self, *, stated: bool) -> Ending | None:
+        """Plan until the schema has stood still for that long. Returns an ending that cuts in."""
+        context = self.context
+        while True:
+            await planning.observe(context)
+            if joined := await schema.join_open_run(context, stated=stated):
+                return joined
+            if blocked := rules.blocked_before_planning(context.run):
+                if context.run.told:
+                    continue
+                return blocked
+            await repositories.analyze_all(context)
+            progress = context.run.progress
+            context.run = context.run.replace(analyzed_for=progress.target if progress else None)
+            await planning.replan(context)
+            if context.run.shadow:
+                return endings.shadow_ending(context.run)
+            if not await schema.has_moved(context):
+                return None
 
     async def _publish(self) -> None:
         context = self.context
@@ -78,9 +119,27 @@ class DriftWorkflow(BaseRunWorkflow[DriftRun]):
             await planning.replan(context)
         await waiting.describe_everywhere(context)
 
-    async def _stop_if_reverted(self) -> None:
+    async def _follow_schema(self) -> None:
         context = self.context
-        if self._may_be_reverted:
+        if context.run.progress is None and not self._is_past_replay():
+            await self._stop_if_reverted()
+            return
+        moved = context.run.progress is None or await schema.has_moved(context)
+        if moved or context.run.is_unanalyzed:
+            await schema.catch_up(context)
+        if rules.is_moot(context.run):
+            context.stop(rules.REVERTED)
+            context.check_stop()
+
+    def _is_past_replay(self) -> bool:
+        """Each poll has its own patch, so a run that 0.1.0 left follows from its very next one."""
+        self._polls_replayed += 1
+        return workflow.patched(f"follow-the-schema-{self._polls_replayed}")
+
+    async def _stop_if_reverted(self) -> None:
+        """All that 0.1.0 did about the schema, and only when it was asked to."""
+        context = self.context
+        if self._may_be_reverted and context.run.progress is None:
             self._may_be_reverted = False
             changes = ChangesView.of(context.run)
             if await context.call(CatalogActivities.is_change_reverted, changes):
@@ -89,7 +148,8 @@ class DriftWorkflow(BaseRunWorkflow[DriftRun]):
 
     async def _keep_repair_current(self) -> None:
         context = self.context
-        await repositories.offer_all(context)
+        if not context.run.ambiguities:
+            await repositories.offer_all(context)
         await planning.replan_if_outdated(context)
         plan = context.run.plan
         # Only lineage can clear a finding of its own, and it gets a last look before the end.

@@ -38,8 +38,8 @@ def drift(
     Without flags, the change is read from the dataset's schema versions in DataHub.
     """
     from starter.cli.views.run import report_launch
-    from starter.client.launch import Launch, detect_drift, launch
-    from tidegate.core.changes import as_flags, parse_changes
+    from starter.client.launch import Launch, after_handing_over, detect_drift, launch
+    from tidegate.core.changes import parse_changes
 
     stated = parse_changes(rename or (), drop or (), retype or ())
 
@@ -53,16 +53,9 @@ def drift(
             facts = {"run_id": None, "dataset": found.dataset.urn, "summary": summary}
             print_result(facts, summary, as_json=as_json)
             return
-        for earlier in found.unhandled:
-            flags = as_flags(earlier.changes)
-            note(f"Schema version {earlier.version} had no run. To start one, add: {flags}")
         launched = await launch(client, found.request)
-        for other in await client.overlapping_runs(found.request) if launched.is_new else ():
-            note(
-                f"The open run {other.id} is about some of the same columns, so their edits may "
-                "overlap. End the one that you do not want with `tidegate cancel`.",
-                style="yellow",
-            )
+        if wait and launched.is_new:
+            launched = await after_handing_over(client, launched)
         # A run that cannot tell what was renamed ends at once, with the choices.
         await report_launch(
             client, launched, wait=wait or bool(found.request.ambiguities), as_json=as_json

@@ -1,6 +1,7 @@
 """Starts runs of every kind, unless the same case already has one."""
 
 import asyncio
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -9,6 +10,7 @@ from itertools import compress, count
 from temporalio.common import WorkflowIDReusePolicy
 from temporalio.exceptions import WorkflowAlreadyStartedError
 
+from starter.client.drift_runs import done_runs, is_broken_again, wake_open_run
 from starter.client.runs import RunClient
 from starter.client.senders import Proof
 from tidegate.catalog.model import Dataset, Drift, SchemaVersion
@@ -22,6 +24,7 @@ from tidegate.core.markdown import to_markdown
 from tidegate.core.prose import paragraph
 from tidegate.core.wording import clipped
 from tidegate.drift.detection import earlier_guesses, find_drifts, locate
+from tidegate.drift.rules import DriftRun
 from tidegate.incident.model import IncidentReport
 from tidegate.incident.rules import incident_key
 from tidegate.kinds import RunRequest
@@ -34,7 +37,6 @@ from tidegate.runs.state import Run, State
 from worker.queues import count_workers
 
 _WORKER_WAIT_SECONDS = 8
-_EARLIER_DRIFTS_CHECKED = 5
 
 
 @dataclass(frozen=True)
@@ -54,8 +56,6 @@ class Detection:
     dataset: Dataset
     request: RunRequest | None
     """None if nothing has broken."""
-    unhandled: tuple[Drift, ...] = ()
-    """Earlier breaking versions that never had a run."""
     caused_by: str | None = None
     """The change run that brought this drift about, and has dealt with it."""
 
@@ -70,7 +70,17 @@ async def launch(
     """Start a run, unless the same change already has one.
 
     After an end that is no done mark, a person opens the next attempt; a trigger never does.
+    A table has one open drift run, and a person may have a repair that was undone made again.
     """
+    undone: list[str] = []
+    if request.key.kind == "drift" and not request.key.shadow:
+        if open_run := await wake_open_run(client, request, wait=by_person):
+            return Launch(open_run, is_new=False)
+        if undone := await done_runs(client, request):
+            if by_person:
+                await require_worker(client, patience=_WORKER_WAIT_SECONDS)
+            if not (by_person and await is_broken_again(client, request, undone)):
+                return Launch(undone[0], is_new=False)
     attempts = count(await client.latest_attempt(request.key) or 1)
     while True:
         attempt = next(attempts)
@@ -79,9 +89,21 @@ async def launch(
         if state is None:
             request = request.replace(attempt=attempt)
             return Launch(run_id, await _start(client, request, override, by_person=by_person))
-        done = state.is_done and not request.key.shadow
+        done = state.is_done and not request.key.shadow and run_id not in undone
         if done or not state.is_end or not by_person:
             return Launch(run_id, is_new=False)
+
+
+async def after_handing_over(client: RunClient, started: Launch) -> Launch:
+    """The drift run to follow: of two that start at once, one hands its request to the other."""
+    deadline = time.monotonic() + _WORKER_WAIT_SECONDS
+    while isinstance(run := await client.get(started.run_id, or_outline=True), DriftRun):
+        if run.joined:
+            return Launch(run.joined, is_new=False)
+        if run.state != State.OBSERVING or run.trouble or time.monotonic() > deadline:
+            break
+        await asyncio.sleep(0.05)
+    return started
 
 
 async def require_worker(client: RunClient, patience: float = 0) -> int:
@@ -111,16 +133,9 @@ async def detect_drift(
         return Detection(dataset, None)
     if cause := await caused_by(client, dataset, drifts[-1]):
         return Detection(dataset, None, caused_by=cause)
-    *earlier, latest = drifts
-    request = await request_for(client, dataset, versions, latest)
-    unhandled = [
-        drift
-        for drift in earlier[-_EARLIER_DRIFTS_CHECKED:]
-        if not drift.ambiguities
-        and not await _known_key(client, dataset, versions, drift)
-        and not await caused_by(client, dataset, drift)
-    ]
-    return Detection(dataset, request.replace(requested_by=requested_by), tuple(unhandled))
+    request = await request_for(client, dataset, versions, drifts[-1])
+    stated_in = drifts[-1].version if stated else None
+    return Detection(dataset, request.replace(requested_by=requested_by, stated_in=stated_in))
 
 
 async def request_for(

@@ -6,14 +6,17 @@ from typing import get_args
 
 import structlog
 
+from starter.client.drift_runs import open_drift_runs
 from starter.client.launch import Launch, answer_incident, caused_by, launch, request_for
 from starter.client.runs import RunClient
 from starter.triggers.change_feed import keep_triggers
-from tidegate.catalog.model import Dataset, Drift, SchemaVersion, may_write
+from tidegate.catalog.model import Dataset, SchemaVersion, may_write
+from tidegate.clients.datahub.decisions import records_of
 from tidegate.core.errors import BadInput, SetupError
-from tidegate.drift.detection import find_drifts, is_reverted, lasting_drifts
+from tidegate.drift.detection import find_drifts
+from tidegate.drift.timeline import has_lasting_change
 from tidegate.incident.rules import critical_datasets, incident_report, needs_approval
-from tidegate.runs.state import Run
+from tidegate.kinds import RunRequest
 from tidegate.runs.triggers import (
     Backlog,
     PendingTrigger,
@@ -108,7 +111,7 @@ class Dispatcher:
             await self._count(trigger, launched)
 
     async def _answer_schema(self, trigger: PendingTrigger, dataset: Dataset) -> timedelta | None:
-        """Start and close the runs that a schema calls for. Returns how soon to look again."""
+        """Start or wake the run that a schema calls for. Returns how soon to look again."""
         client, quiet = self._client, self._watch.quiet
         holder, _ = await client.catalog.schema_holder(dataset) or (None, None)
         if holder != trigger.dataset:
@@ -118,50 +121,43 @@ class Dispatcher:
         if is_flapping(trigger, latest, self._watch, _now()):
             await self._keep(trigger.replace(last_version=latest))
             return quiet
-        runs = await client.open_runs_on(dataset.urn, dataset.table, "drift")
-        reverted = [run for run in runs if is_reverted(run, versions)]
-        first = await self._first_unanswered(trigger, reverted)
-        if first < trigger.first_version:
-            # Saved before any run is closed, since a closed one can no longer tell us this.
-            await self._keep(trigger.replace(first_version=first))
-            return timedelta(0)
-        for drift in await self._drifts(dataset, versions, first):
-            request = await request_for(client, dataset, versions, drift)
-            is_open = any(run.key.family == request.key.family for run in runs)
-            if not is_open and not await caused_by(client, dataset, drift):
-                await self._count(trigger, await launch(client, request, by_person=False))
-        for run in reverted:
-            await client.temporal.get_workflow_handle(run.id).signal("reconsider")
-            log.info("cause_reverted", run_id=run.id)
+        runs = await open_drift_runs(client, dataset.urn, dataset.table)
+        if behind := [run for run in runs if not run.has_caught_up_with(latest)]:
+            for run in behind:
+                await client.signal(run.id, "reconsider")
+                log.info("run_woken", run_id=run.id)
+            # The trigger is kept, since a run may end before it has read the schema again.
+            return max(quiet, _now() - trigger.noticed_at)
+        if not runs and (request := await self._request(trigger, dataset, versions)):
+            launched = await launch(client, request, by_person=False)
+            await self._count(trigger, launched)
         await asyncio.to_thread(self._pending.mark, {trigger.dataset: latest}, _now())
-        # A closing run may find its repair merged, which the reversal then breaks.
-        return max(quiet, _now() - trigger.noticed_at) if reverted else None
+        return None
 
-    async def _first_unanswered(self, trigger: PendingTrigger, reverted: list[Run]) -> int:
-        """The first version to look at: back past those that the feed missed or no code followed.
-
-        Undoing a change that no code has followed breaks nothing, although it looks like a change
-        of its own.
-        """
+    async def _request(
+        self, trigger: PendingTrigger, dataset: Dataset, versions: tuple[SchemaVersion, ...]
+    ) -> RunRequest | None:
+        """Ask for one run, which composes the versions that no run has read, if they break."""
+        client = self._client
         marks = await asyncio.to_thread(
             self._pending.marks, [trigger.dataset], _now() - self._watch.lookback
         )
-        unfollowed = (r.key.version for r in reverted if not any(p.is_merged for p in r.proposals))
-        return min([trigger.first_version, *(mark + 1 for mark in marks.values()), *unfollowed])
-
-    async def _drifts(
-        self, dataset: Dataset, versions: tuple[SchemaVersion, ...], first: int
-    ) -> list[Drift]:
-        """The lasting drifts, measured from the last one whose run is done: code follows that."""
-        drifts = lasting_drifts(versions, first)
+        first = min([trigger.first_version, *(mark + 1 for mark in marks.values())])
+        records = await records_of(client.datahub, dataset)
+        read = (each.last_schema_version for each in records if each.kind == "drift")
+        # A record ahead of the schema is from before a hard delete, which restarts the count.
+        first = max([first, *(each + 1 for each in read if each <= versions[-1].version)])
+        wanted = None
         for drift in reversed([each for each in find_drifts(versions) if each.version >= first]):
-            key = (await request_for(self._client, dataset, versions, drift)).key
-            attempt = await self._client.latest_attempt(key) or 1
-            state = await self._client.state_of(key.run_id(attempt))
-            if state and state.is_done:
-                earlier = [each for each in drifts if each.version < drift.version]
-                return [*earlier, *lasting_drifts(versions, drift.version + 1)]
-        return drifts
+            request = await request_for(client, dataset, versions, drift)
+            attempt = await client.latest_attempt(request.key) or 1
+            state = await client.state_of(request.key.run_id(attempt))
+            if state and state.is_done:  # ahead of the ingestion, so code follows this version
+                first = drift.version + 1
+                break
+            if wanted is None and not await caused_by(client, dataset, drift):
+                wanted = request
+        return wanted if has_lasting_change(versions, first) else None
 
     async def _keep(self, trigger: PendingTrigger) -> None:
         await asyncio.to_thread(keep_triggers, self._store, self._settings, [trigger])

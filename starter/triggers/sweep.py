@@ -12,7 +12,7 @@ from starter.client.runs import RunClient
 from starter.triggers.change_feed import keep_triggers
 from starter.triggers.dispatch import Dispatcher
 from tidegate.core.batches import chunks, gather
-from tidegate.drift.detection import is_reverted
+from tidegate.drift.rules import DriftRun
 from tidegate.incident.rules import critical_datasets, is_recent
 from tidegate.runs.triggers import Backlog, PendingTrigger, schema_trigger, scope_of
 
@@ -31,7 +31,7 @@ class Sweep:
         self._store = resources.store
 
     async def look(self) -> None:
-        """Store a trigger for each recent incident, schema change and reversal in scope."""
+        """Store a trigger for each recent incident and schema change, and each run behind one."""
         if scope_of(self._settings):
             now = datetime.now(UTC)
             await self._look_at_incidents(now)
@@ -102,11 +102,10 @@ class Sweep:
 
     async def _look_at_open_runs(self, now: datetime) -> None:
         for run in await self._client.open_runs():
-            if run.key.kind != "drift":
+            if not isinstance(run, DriftRun):
                 continue
-            versions = await self._client.catalog.schema_versions(run.dataset)
-            if is_reverted(run, versions):
-                latest = versions[-1].version
+            versions = await self._client.catalog.schema_versions(run.dataset, most=1)
+            if versions and (latest := versions[-1].version) > run.last_schema_version:
                 await self._keep(
                     [
                         schema_trigger(urn, latest + 1, latest, self._watch, now)

@@ -10,7 +10,6 @@ from tidegate.catalog.schemas import Schema, fits_type, history_of, known_column
 from tidegate.core.changes import Ambiguity, Change, Drop, Redefine, Rename, Retype, as_flags
 from tidegate.core.errors import BadInput, did_you_mean
 from tidegate.drift.renames import pair_up
-from tidegate.runs.keys import normalised
 from tidegate.runs.state import ChangesView
 
 
@@ -67,14 +66,6 @@ def locate(versions: Sequence[SchemaVersion], changes: Sequence[Change]) -> Drif
     )
 
 
-def columns_before(
-    versions: Sequence[SchemaVersion], version: int, changes: Sequence[Change]
-) -> tuple[Column, ...]:
-    """The columns before the changes. Empty if DataHub no longer retains that schema."""
-    drift = _located([each for each in versions if each.version <= version], changes)
-    return drift.columns_before if drift else ()
-
-
 def earlier_guesses(versions: Sequence[SchemaVersion], drift: Drift) -> list[int]:
     """The versions under which a run may have started before DataHub showed its changes.
 
@@ -88,28 +79,6 @@ def earlier_guesses(versions: Sequence[SchemaVersion], drift: Drift) -> list[int
             break
         guesses.append(guess.version)
     return guesses
-
-
-def lasting_drifts(versions: Sequence[SchemaVersion], first_version: int) -> list[Drift]:
-    """What is broken now, measured against the schema before `first_version`. Oldest first.
-
-    Whatever came and went in between does not count. Each drift is the one that `tidegate drift`
-    finds for the same changes, so that both arrive at one run.
-    """
-    seen = [each for each in versions if each.columns]
-    burst = [each for each in seen if each.version < first_version][-1:]
-    burst += [each for each in seen if each.version >= first_version]
-    net = find_drifts([burst[0], burst[-1]]) if burst else ()
-    if not net:
-        return []
-    unexplained, drifts = _parts(net[0]), []
-    for drift in reversed(find_drifts(burst)):
-        if _parts(drift) <= unexplained:
-            unexplained -= _parts(drift)
-            drifts.append(drift)
-    if unexplained:
-        drifts.append(_remainder(net[0], unexplained, versions))
-    return sorted(drifts, key=lambda drift: drift.version)
 
 
 def is_reverted(run: ChangesView, versions: Sequence[SchemaVersion]) -> bool:
@@ -214,20 +183,6 @@ def _located(versions: Sequence[SchemaVersion], changes: Sequence[Change]) -> Dr
 def _has(schema: Schema, column: Column) -> bool:
     found = schema.column(column.name)
     return found is not None and same_type(found.type, column.type)
-
-
-def _parts(drift: Drift) -> set[tuple[str, ...]]:
-    undecided = {("ambiguous", each.column.casefold()) for each in drift.ambiguities}
-    return undecided | set(map(tuple, normalised(drift.changes)))
-
-
-def _remainder(net: Drift, parts: set[tuple[str, ...]], versions: Sequence[SchemaVersion]) -> Drift:
-    """Changes that took several versions, or whose version has been partly undone."""
-    changes = tuple(each for each in net.changes if tuple(normalised([each])[0]) in parts)
-    undecided = tuple(a for a in net.ambiguities if ("ambiguous", a.column.casefold()) in parts)
-    located = None if undecided else _located(versions, changes)
-    version = min(located.version, net.version) if located else net.version
-    return net.replace(version=version, changes=changes, ambiguities=undecided)
 
 
 def _last_seen(name: str, history: Sequence[Schema]) -> tuple[int, Column]:

@@ -33,15 +33,15 @@ def compose(timeline: Timeline, origin: int, named_version: int) -> Composed:
     return Composed(tuple(changes), tuple(ambiguities), _past_schemas(timeline, origin))
 
 
-def covering(records: Iterable[RunRecord], version: int) -> RunRecord | None:
-    """The latest drift run that is done, and had taken this schema version into account."""
+def covering(records: Iterable[RunRecord], version: int) -> list[RunRecord]:
+    """The drift runs that are done, and took this schema version into account. Latest first."""
     found = (
         each
         for each in records
         if each.kind == "drift" and each.state.is_done
         if each.first_schema_version <= version <= each.last_schema_version
     )
-    return max(found, key=lambda e: (e.last_schema_version, len(e.run_id), e.run_id), default=None)
+    return sorted(found, key=lambda e: (e.last_schema_version, len(e.run_id), e.run_id))[::-1]
 
 
 def unhandled_before(
@@ -51,8 +51,7 @@ def unhandled_before(
 
     A run that repairs again starts where the earlier one did. The versions come newest first.
     """
-    if earlier := covering(records, version):
-        version = earlier.first_schema_version
+    version = min([version, *(each.first_schema_version for each in covering(records, version))])
     ends = (each.last_schema_version for each in records if each.state.is_done)
     handled = max((each for each in ends if each < version), default=0)
     found = (each.version for each in drifts if handled < each.version < version)

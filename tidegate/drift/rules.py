@@ -1,12 +1,15 @@
 """A drift run: what it waits for, whether it has anything to publish, and how it ends."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from tidegate.catalog.impact.model import ValidationCheck
+from tidegate.catalog.model import Drift, SchemaVersion
 from tidegate.core.changes import Ambiguity, Change, Rename, as_flags
+from tidegate.core.value import digest_of
 from tidegate.core.wording import count
 from tidegate.runs import endings
-from tidegate.runs.state import Ending, Run, RunT, State
+from tidegate.runs.plan import SchemaProgress
+from tidegate.runs.state import ChangesView, Ending, Run, RunT, State
 
 REVERTED = Ending(
     state=State.CANCELLED,
@@ -15,23 +18,106 @@ REVERTED = Ending(
 )
 
 
-class DriftRun(Run):
-    """A run that repairs the readers of columns which have already changed."""
+class SchemaView(ChangesView):
+    """A run's changes, and what a drift run knows of the table's schema."""
+
+    survey: str | None = None
+    progress: SchemaProgress | None = None
+    """None until the schema is first read, and in a run that 0.1.0 left until its next poll."""
+    told: tuple[Drift, ...] = ()
+    """What people have stated since the schema was last read."""
+
+
+class DriftRun(Run, SchemaView):
+    """A run that repairs the readers of columns which have already changed.
+
+    Its `changes` are those from its origin to today's schema, whatever its key says.
+    """
+
+    analyzed_for: str | None = None
+    """The `progress.target` with which the repositories were last analyzed."""
+    joined: str | None = None
+    """The table's open run, to which this one handed its request."""
+
+    @property
+    def title(self) -> str:
+        """The table and what the run is about, in one line."""
+        if self.progress and not (self.changes or self.ambiguities):
+            return f"{self.dataset.table}: a change was reverted"
+        return super().title
+
+    @property
+    def is_unanalyzed(self) -> bool:
+        """Whether the edits are for an earlier schema. They stay so while a rename is in doubt."""
+        target = self.progress and self.progress.target
+        return target != self.analyzed_for and not self.ambiguities
+
+    @property
+    def last_schema_version(self) -> int:
+        """The latest version read. A done run that left breakage bars no run for a later one."""
+        if self.progress is None:
+            return self.key.version
+        if self.ending and self.ending.state.is_done and not self.ending.repaired:
+            return min(self.key.version, self.progress.version)
+        return self.progress.version
+
+    @property
+    def plan_inputs(self) -> tuple[object, ...]:
+        """The parts of the state whose change makes the plan out of date."""
+        return (*super().plan_inputs, self.changes, self.ambiguities)
+
+    def has_caught_up_with(self, version: int) -> bool:
+        """Whether the run has planned for this version of the schema, and goes on."""
+        is_waiting = self.state == State.WAITING and self.stop is None
+        return is_waiting and self.progress is not None and self.progress.version >= version
+
+    def approval_terms(self, edits: object) -> list[object]:
+        """What an approval agrees to: the edits, and that no column's fate is in doubt."""
+        return [*super().approval_terms(edits), *sorted(e.column for e in self.ambiguities)]
 
     def _awaited(self) -> list[str]:
         if endings.all_declined(self):
             return []
-        return [*self._awaited_approval(), *endings.merges_and_findings(self)]
+        doubts = [f"a person to settle {_doubts(self)}"] if self.ambiguities else []
+        return [*doubts, *self._awaited_approval(), *endings.merges_and_findings(self)]
 
     def _awaited_approval(self) -> list[str]:
-        offered = any(each.is_open or each.is_merged for each in self.proposals)
+        offered = any(each.is_open for each in self.proposals) or endings.has_merged(self)
         return ["approval"] if offered and self.approval is None else []
 
 
+def schema_digest(versions: Sequence[SchemaVersion]) -> str:
+    """Digest the latest version, to tell later whether DataHub shows another."""
+    return digest_of(versions[-1:])[:16]
+
+
 def needs_people(run: Run) -> bool:
-    """Whether the plan holds anything to merge or to fix."""
+    """Whether the plan holds anything to merge or to fix, or some code could not be read."""
     findings = run.plan.open_findings if run.plan else 0
-    return findings > 0 or any(each.latest.offer for each in run.proposals)
+    offers = any(each.latest.offer for each in run.proposals)
+    return findings > 0 or offers or bool(endings.unread_repositories(run))
+
+
+def is_moot(run: DriftRun) -> bool:
+    """Whether the columns are as they were, and no code has followed them in between."""
+    is_back = run.progress is not None and not (run.changes or run.ambiguities)
+    is_broken = any(each.latest.broken for each in run.proposals)
+    return is_back and not (
+        is_broken or endings.has_merged(run) or endings.unread_repositories(run)
+    )
+
+
+def handed_over(run_id: str) -> Ending:
+    """End a run that was started beside the table's open one."""
+    return Ending(state=State.CANCELLED, reason=f"The open run {run_id} has taken this over.")
+
+
+def unconfirmed(ending: Ending) -> Ending:
+    """Take back the claim of a repair that could not be compared with today's schema."""
+    if ending.state.is_done:
+        reason = "The run was stopped before it had compared the code with today's schema."
+        return ending.replace(state=State.COMPLETED_WITH_ISSUES, reason=reason, repaired=False)
+    return ending.replace(repaired=False)
 
 
 def with_confirmations(run: RunT, checks: Mapping[str, ValidationCheck]) -> RunT:
@@ -60,25 +146,40 @@ def blocked_before_planning(run: Run) -> Ending | None:
     return endings.off_the_allowlist(run)
 
 
-def conclude(run: Run) -> Ending:
+def conclude(run: DriftRun) -> Ending:
     """Decide how a drift run ends, once it has no pull request open."""
-    unoffered = any(e.latest.offer and e.is_ours and not e.pull_request for e in run.proposals)
-    repaired = run.plan is not None and run.plan.open_findings == 0 and not unoffered
     if not run.published:
         nothing = "Nothing that reads the dataset is broken by the change."
         return run.stop or Ending(state=State.COMPLETED, reason=nothing, repaired=True)
-    merged = any(each.is_merged for each in run.proposals)
+    merged, repaired = endings.has_merged(run), _is_repaired(run)
     if run.stop and not merged:
-        return run.stop.replace(repaired=repaired or run.stop.repaired)
-    if endings.all_declined(run):
+        return run.stop.replace(repaired=repaired or (run.stop.repaired and not run.progress))
+    if endings.all_declined(run) and not merged:
         return endings.ALL_DECLINED
     issues = endings.issues(run)
+    issues += [f"Nobody settled {_doubts(run)}."] if run.ambiguities else []
     how = "The repair was merged, and no" if merged else "No"
     waived = len({finding for waiver in run.waivers for finding in waiver.finding_ids})
     but = f", apart from {count(waived, 'waived finding')}" if waived else ""
+    if run.progress and run.progress.is_ahead:
+        but += ", once the table is as stated: DataHub does not show that yet"
     return Ending(
         state=State.COMPLETED_WITH_ISSUES if issues else State.COMPLETED,
         reason=" ".join(issues) or f"{how} broken reference remains{but}.",
         repaired=repaired,
         merged_without_approval=endings.merged_without_approval(run),
     )
+
+
+def _is_repaired(run: DriftRun) -> bool:
+    unoffered = any(e.latest.offer and e.is_ours and not e.pull_request for e in run.proposals)
+    is_refused = run.stop is not None and run.stop.state == State.BLOCKED
+    unknown = run.ambiguities or run.is_unanalyzed or endings.unread_repositories(run) or is_refused
+    return run.plan is not None and run.plan.open_findings == 0 and not (unoffered or unknown)
+
+
+def _doubts(run: Run) -> str:
+    first, more = run.ambiguities[0], len(run.ambiguities) - 1
+    others = f" and {count(more, 'other column')}" if more else ""
+    command = f"tidegate drift {run.dataset.table} {' or '.join(first.choices)}"
+    return f"what became of {first.column}{others} ({command})"

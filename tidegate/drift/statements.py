@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from tidegate.catalog.model import Column, Drift, SchemaVersion
 from tidegate.catalog.schemas import Schema
@@ -36,13 +37,14 @@ def place_statements(history: Sequence[Schema], stated: Sequence[Drift]) -> Plac
     placement, swaps = Placement(list(history)), {}
     for statement in stated:
         if swap := _swapped(statement.changes):
-            swaps[statement] = _step_of_swap(placement, swap, statement.version)
+            swaps[statement] = _schemas_that_swap(placement, swap, statement.version)
     schemas = placement.schemas
     for statement in stated:
         swap = _swapped(statement.changes)
         for change in statement.changes:
-            if change in swap and (shown := swaps[statement]):
-                placement.add(schemas.index(shown), change)
+            if change in swap and swaps[statement]:
+                for shown in swaps[statement]:
+                    placement.add(schemas.index(shown), change)
             elif found := _first_shown(change, statement, schemas):
                 _note(placement, found)
     if pending := placement.by_step.get(len(schemas)):
@@ -112,18 +114,19 @@ def _swapped(changes: Sequence[Change]) -> list[Rename]:
         renames = circling
 
 
-def _step_of_swap(placement: Placement, swap: Sequence[Rename], version: int) -> Schema | None:
-    """The schema in which the names changed places. Where none shows that, a copy is put in."""
+def _schemas_that_swap(placement: Placement, swap: Sequence[Rename], version: int) -> list[Schema]:
+    """Each schema in which the names changed places. Where none shows that, a copy is put in."""
     schemas = placement.schemas
     latest = max((i for i, each in enumerate(schemas) if each.version < version), default=0)
-    for step in range(max(latest, 1), len(schemas)):
-        before, after = schemas[step - 1].position, schemas[step].position
-        if all(before.get(each.column, -1) == after.get(each.new_name) for each in swap):
-            return schemas[step]
-    if not all(each.column in schemas[latest].position for each in swap):
-        return None
-    schemas.insert(latest + 1, applied(schemas[latest], swap)[0])
-    return schemas[latest + 1]
+    shown = [
+        after
+        for before, after in pairwise(schemas[max(latest - 1, 0) :])
+        if all(before.position.get(e.column, -1) == after.position.get(e.new_name) for e in swap)
+    ]
+    if shown or not all(each.column in schemas[latest].position for each in swap):
+        return shown
+    schemas.insert(latest + 1, applied(schemas[latest], swap, schemas[latest].version + 1)[0])
+    return [schemas[latest + 1]]
 
 
 def _is_overruled(earlier: Change, later: Change) -> bool:

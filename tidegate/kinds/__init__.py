@@ -53,6 +53,8 @@ class RunRequest(Value):
     table: str
     changes: tuple[Change, ...] = ()
     ambiguities: tuple[Ambiguity, ...] = ()
+    stated_in: int | None = None
+    """The schema version of a drift's changes, if a person stated them."""
     probes: Probes = Probes()
     requested_by: str | None = None
     alarm: IncidentReport | None = None

@@ -18,6 +18,8 @@ from tidegate.patching.patcher import FileResult
 from tidegate.patching.sql.baseline import marker
 from tidegate.patching.sql.changed_table import ChangedTables
 
+_SPARE = "_tidegate_spare"
+
 
 class PastSchema(Value):
     """A schema that code may have been written for, and the changes that lead from it to today."""
@@ -72,16 +74,20 @@ class _Folder:
         self._affected: set[str] = set()
 
     def patch_followers(self, past: PastSchema) -> None:
-        request, unmarked = past.request(self._origin), self._without_marker(past)
-        followers = {*unmarked, *self._readers_of_signs(past)}
+        request, marked = past.request(self._origin), self._marked(past)
+        followers = marked | self._readers_of_signs(past)
         if not followers:
             return
-        report = self._patch(request, followers, unmarked)
-        self._affected.update(report.affected_builds)
-        for patch in report.files:
-            self._add(self._remarked(patch, request))
-            if unmarked or reuses_names(past.changes) or reuses_names(self._origin.changes):
-                self._finished.add(patch.path)
+        is_tricky = reuses_names(past.changes) or reuses_names(self._origin.changes)
+        for step in _by_spare_names(request) if reuses_names(past.changes) else [request]:
+            report = self._patch(step, followers)
+            self._affected.update(report.affected_builds)
+            for patch in report.files:
+                self._add(_without_spare_names(patch))
+        for location in marked:
+            self._mark_again(location, past)
+        if is_tricky or marked:
+            self._finished.update(map(self._files.path, followers))
 
     def patch_from_origin(self) -> PatchReport:
         report = self._patch(self._origin)
@@ -90,16 +96,11 @@ class _Folder:
         affected = sorted({*report.affected_builds, *self._affected})
         return report.replace(affected_builds=tuple(affected))
 
-    def _patch(
-        self,
-        request: PatchRequest,
-        only: Container[Path] | None = None,
-        instead: dict[Path, bytes] | None = None,
-    ) -> PatchReport:
+    def _patch(self, request: PatchRequest, only: Container[Path] | None = None) -> PatchReport:
         root = self._files.root
         done = {root / e.path: e.patched for e in self.patches.values() if e.status == "patched"}
-        files = self._files.overlaid(done | (instead or {}))
-        return patch_project(ProjectIndex(files, request.dialect), request, only)
+        index = ProjectIndex(self._files.overlaid(done), request.dialect)
+        return patch_project(index, request, only)
 
     def _readers_of_signs(self, past: PastSchema) -> set[Path]:
         """The files that would break by name if the signs were dropped."""
@@ -111,25 +112,21 @@ class _Folder:
         report = self._patch(past.request(self._origin).replace(changes=drops), suspects)
         return {self._files.root / e.path for e in report.files if _reads_by_name(e, past)}
 
-    def _without_marker(self, past: PastSchema) -> dict[Path, bytes]:
+    def _marked(self, past: PastSchema) -> set[Path]:
         if not past.since_origin:
-            return {}
+            return set()
         comment = _marker(past.since_origin)
-        marked = (e for e in self._files.locations if comment in self._files.text(e))
-        files = map(self._files.read, marked)
-        return {e.location: e.encoding.encode(_without(comment, e.text)) for e in files}
+        return {each for each in self._files.locations if comment in self._files.text(each)}
 
-    def _remarked(self, patch: FilePatch, request: PatchRequest) -> FilePatch:
-        """Have a marker tell of the changes since the origin, which is how it is read later."""
-        if patch.status == "manual":
-            return patch
-        text, encoding = decode(patch.patched)
-        if reuses_names(self._origin.changes):
-            text = text.replace(_marker(request.renames), _marker(self._origin.renames))
-        else:
-            text = _without(_marker(request.renames), text)
-        content = encoding.encode(text)
-        return patch if content == patch.patched else patch.replace(patched=content, edits=())
+    def _mark_again(self, location: Path, past: PastSchema) -> None:
+        """Have the marker tell of the changes since the origin, which is how it is read later."""
+        patch = self.patches.get(self._files.path(location))
+        if patch and patch.status == "patched":
+            is_needed = reuses_names(self._origin.changes)
+            comment = f" {_marker(self._origin.renames)}" if is_needed else ""
+            text, encoding = decode(patch.patched)
+            text = text.replace(f" {_marker(past.since_origin)}", comment)
+            self._add(patch.replace(patched=encoding.encode(text), edits=()))
 
     def _add(self, patch: FilePatch) -> None:
         earlier = self.patches.get(patch.path)
@@ -170,5 +167,21 @@ def _marker(renames: Sequence[Rename]) -> str:
     return marker(ChangedTables(request, rules_to_try(None)[0], None))
 
 
-def _without(comment: str, text: str) -> str:
-    return text.replace(f"{comment} ", "").replace(f" {comment}", "").replace(comment, "")
+def _by_spare_names(request: PatchRequest) -> list[PatchRequest]:
+    """Split renames that reuse a name in two, so that no name has two meanings in either."""
+    spare = {each.column: each.replace(new_name=each.new_name + _SPARE) for each in request.renames}
+    first = tuple(spare[e.column] if isinstance(e, Rename) else e for e in request.changes)
+    dropped = {each.column for each in request.changes if isinstance(each, Drop)}
+    columns = {
+        spare[name].new_name if name in spare else name: kind
+        for name, kind in request.schemas.get(request.table, {}).items()
+        if name not in dropped
+    }
+    second = tuple(each.replace(column=each.new_name + _SPARE) for each in request.renames)
+    schemas = request.schemas | {request.table: columns}
+    return [request.replace(changes=first), request.replace(changes=second, schemas=schemas)]
+
+
+def _without_spare_names(patch: FilePatch) -> FilePatch:
+    findings = (each.replace(reason=each.reason.replace(_SPARE, "")) for each in patch.findings)
+    return patch.replace(findings=tuple(findings))

@@ -29,7 +29,7 @@ class SchemaProgress(Value):
     """The first version that the run composes."""
     version: int
     """The latest version that DataHub showed."""
-    shown: str | None
+    shown: str
     """A digest of that version."""
     target: str
     """A digest of all that the edits depend on in the schemas."""
@@ -45,8 +45,6 @@ class SchemaReading(Value):
     progress: SchemaProgress
     changes: tuple[Change, ...] = ()
     ambiguities: tuple[Ambiguity, ...] = ()
-    refusal: str | None = None
-    """Why the request can never work."""
 
 
 class Observation(Value):

@@ -6,7 +6,7 @@ from activities.approvals import ApprovalActivities
 from activities.catalog import CatalogActivities, LineageView
 from activities.runs import RunActivities
 from tidegate.catalog.fingerprints.model import ApprovalBaseline
-from tidegate.drift.rules import with_confirmations
+from tidegate.drift.rules import DriftRun, SchemaView, with_confirmations
 from tidegate.runs.approval_baseline import is_recheck_due, progress_digest
 from tidegate.runs.state import ChangesView, Run
 from workflows.context import RunContext
@@ -14,10 +14,17 @@ from workflows.retries import LONG
 
 
 async def observe(context: RunContext[Run]) -> None:
-    """Read the dataset and all that is downstream."""
-    seen = await context.call(CatalogActivities.observe_dataset, ChangesView.of(context.run), LONG)
+    """Read the dataset and all that is downstream. A drift run's changes become today's."""
+    run = context.run
+    view = (
+        SchemaView.of(run) if isinstance(run, DriftRun) else SchemaView(**dict(ChangesView.of(run)))
+    )
+    seen = await context.call(CatalogActivities.observe_dataset, view, LONG)
     context.update(dataset=seen.dataset, survey=seen.survey, may_write=seen.may_write)
     context.log("observed", dataset=seen.dataset.urn, survey=seen.survey)
+    if seen.reading and isinstance(context.run, DriftRun):
+        told = context.run.told[len(view.told) :]
+        context.run = context.run.replace(**dict(seen.reading), told=told)
     if seen.confirmations:
         context.run = with_confirmations(context.run, seen.confirmations)
         context.log("renames_measured", checks=seen.confirmations)

@@ -34,17 +34,33 @@ def composed(schemas, *statements, origin=0):
         ([A, B, "id z"], [], "--drop amount"),
         ([A, B, "id order_amount:text z"], [], "--rename amount:order_amount --retype amount:text"),
         ([A, "id amount:text z", A], [], ""),
-        (["id qty x mail", "id quantity x mail_to", "id qty x mail_to"], [], "--rename mail:mail_to"),
-        (["id qty x fax", "id quantity x"], [(2, "--drop fax")], "--rename qty:quantity --drop fax"),
+        (
+            ["id qty x mail", "id quantity x mail_to", "id qty x mail_to"],
+            [],
+            "--rename mail:mail_to",
+        ),
+        (
+            ["id qty x fax", "id quantity x"],
+            [(2, "--drop fax")],
+            "--rename qty:quantity --drop fax",
+        ),
         (["id fax", "id tier", "id fax"], [], ""),
         (["id fax", "id tier", "id fax"], [(2, "--rename fax:tier")], ""),
         (["id fax", "id tier", "id rank"], [(3, "--rename fax:rank")], "--rename fax:rank"),
         (["id a", "id a b", "id b"], [(3, "--rename a:b")], "--rename a:b"),
         (["id a", "id", "id b"], [(3, "--rename a:b")], "--rename a:b"),
         ([A, B], [(2, "--drop amount")], "--drop amount"),
-        ([A, B], [(2, "--drop amount"), (2, "--rename amount:order_amount")], "--rename amount:order_amount"),
+        (
+            [A, B],
+            [(2, "--drop amount"), (2, "--rename amount:order_amount")],
+            "--rename amount:order_amount",
+        ),
         (["id", "id qty z", "id quantity z"], [], "--rename qty:quantity"),
-        (["s:x s.qty", "s_a:x s_a.qty", "s_a:x s_a.quantity"], [], "--rename s:s_a --rename s.qty:s_a.quantity"),
+        (
+            ["s:x s.qty", "s_a:x s_a.qty", "s_a:x s_a.quantity"],
+            [],
+            "--rename s:s_a --rename s.qty:s_a.quantity",
+        ),
         # Ahead of the ingestion.
         ([A], [(1, "--rename amount:total")], "--rename amount:total"),
         ([A, f"{A} note"], [(1, "--rename amount:total")], "--rename amount:total"),
@@ -56,7 +72,7 @@ def composed(schemas, *statements, origin=0):
         (["a:int b", "b:int a"], [(2, SWAP)], SWAP),
         (["a:int b", "b:int a"], [(1, SWAP)], SWAP),
     ],
-)  # fmt: skip
+)
 def test_versions_are_composed(schemas, statements, flags):
     found = composed(schemas, *statements)
     assert (as_flags(found.changes), found.ambiguities) == (flags, ())
@@ -154,5 +170,7 @@ def test_a_swap_that_is_undone_takes_its_edit_back(tmp_path):
     _, files = repaired(tmp_path, original, composed(["a b", "b a"], (2, SWAP)).past)
     assert result(files["a.sql"], "b a") == (["a", "b"], [(1, 2)])
 
-    past = composed(["a b", "b a", "a b"], (2, SWAP), (3, SWAP)).past
-    assert repaired(tmp_path, files, past)[1] == original
+    past = composed(["a b", "b a", "a b"], (2, SWAP)).past
+    _, files = repaired(tmp_path, files, past)
+    assert result(files["a.sql"], "a b") == (["a", "b"], [(1, 2)])
+    assert not repaired(tmp_path, files, past)[0].files

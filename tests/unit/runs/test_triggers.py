@@ -9,7 +9,8 @@ from tidegate.catalog.model import Column, Dataset, SchemaVersion
 from tidegate.config import Settings
 from tidegate.core.changes import Drop, Rename, as_flags
 from tidegate.core.errors import BadInput
-from tidegate.drift.detection import find_drifts, is_reverted, lasting_drifts, locate
+from tidegate.drift.detection import find_drifts, is_reverted, locate
+from tidegate.drift.timeline import Timeline, has_lasting_change
 from tidegate.incident.rules import needs_approval
 from tidegate.kinds import RunRequest
 from tidegate.runs.keys import drift_key
@@ -137,24 +138,25 @@ def test_the_scope_defaults_to_what_may_be_written():
 @pytest.mark.parametrize(
     ("schemas", "first", "expected"),
     [
-        (("id a", "id"), 2, {2: "--drop a"}),
-        (("id a", "id a b"), 2, {}),
-        (("id a", "id", "id a"), 2, {}),
-        (("id a", "", "id a"), 2, {}),
-        (("id", "id a", "id"), 2, {}),
-        (("id a", "id", "id a", "id"), 2, {4: "--drop a"}),
-        (("id a b", "id b", "id"), 2, {2: "--drop a", 3: "--drop b"}),
-        (("id a b", "id b", "id"), 3, {3: "--drop b"}),
-        (("id a b", "id", "id b"), 2, {2: "--drop a"}),
-        (("id a", "id"), 3, {}),
-        (("id total", "id total_eur", "id total"), 2, {}),
-        (("id total", "id total_eur", "id total_net"), 2, {2: "--rename total:total_net"}),
-        (("id a:int", "id a:date"), 2, {2: "--retype a:date"}),
+        (("id a", "id"), 2, "--drop a"),
+        (("id a", "id a b"), 2, ""),
+        (("id a", "id", "id a"), 2, ""),
+        (("id a", "", "id a"), 2, ""),
+        (("id", "id a", "id"), 2, ""),
+        (("id a", "id", "id a", "id"), 2, "--drop a"),
+        (("id a b", "id b", "id"), 2, "--drop a --drop b"),
+        (("id a b", "id b", "id"), 3, "--drop b"),
+        (("id a b", "id", "id b"), 2, "--drop a"),
+        (("id a", "id"), 3, ""),
+        (("id total", "id total_eur", "id total"), 2, ""),
+        (("id total", "id my_total", "id all_my_total"), 2, "--rename total:all_my_total"),
+        (("id a:int", "id a:date"), 2, "--retype a:date"),
     ],
 )
 def test_only_what_a_burst_leaves_broken_counts(schemas, first, expected):
-    drifts = lasting_drifts(versions(*schemas), first)
-    assert {drift.version: as_flags(drift.changes) for drift in drifts} == expected
+    timeline = Timeline(versions(*schemas))
+    assert as_flags(timeline.since(timeline.step_before(first)).changes) == expected
+    assert has_lasting_change(versions(*schemas), first) is bool(expected)
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from tidegate.clients.git.repository import GitRepository
 from tidegate.clients.processes import CommandResult, run_repository_command
 from tidegate.clients.sandbox import Sandbox
 from tidegate.config.settings import RepositorySettings
-from tidegate.core.errors import SetupError
+from tidegate.core.errors import SetupError, unless_impossible
 from tidegate.core.findings import FindingKind
 from tidegate.core.value import digest_of
 from tidegate.patching.learning.applying import apply_lessons
@@ -83,7 +83,8 @@ class RepoAnalyzer:
         `edit` only says what it would change, and writes nothing.
         """
         with self.prepared(commit) as folder:
-            analysis = edit(folder)
+            with unless_impossible():
+                analysis = edit(folder)
             if self.repository.prepare:
                 files = tuple(self._if_committed(commit, file) for file in analysis.report.files)
                 analysis = analysis.replace(report=analysis.report.replace(files=files))

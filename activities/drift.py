@@ -1,0 +1,86 @@
+"""Tells whether the repair of a drift run that is done still stands."""
+
+import asyncio
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from temporalio import activity
+
+from activities.resources import Activities
+from activities.runtime import opens_repositories
+from tidegate.core.errors import SetupError
+from tidegate.core.value import Value
+from tidegate.drift.reading import SchemaReader
+from tidegate.drift.relapse import is_broken_anew
+from tidegate.drift.rules import DriftRun, SchemaView
+from tidegate.kinds import RunRequest
+from tidegate.patching.model import PatchReport, PatchRequest
+from tidegate.patching.past_schemas import PastSchema
+from tidegate.runs.plan import LineageSnapshot
+from tidegate.runs.repo_change import RepoAnalysis, RepoAnalysisSummary
+
+
+class Recheck(Value):
+    """A request for a drift run, and the runs that have already dealt with it."""
+
+    request: RunRequest
+    done: tuple[str, ...]
+
+
+class RecheckActivities(Activities):
+    """Looks at code that was repaired. It writes nothing."""
+
+    @activity.defn(name="is_broken_again")
+    @opens_repositories
+    async def is_broken_again(self, recheck: Recheck) -> bool:
+        """Whether today's schema breaks a base branch in a way that no done run has left it."""
+        resources = self._resources
+        reader = SchemaReader(resources.catalog, resources.store)
+        run = recheck.request.new_run(datetime.now(UTC))
+        run = run.replace(dataset=await resources.catalog.resolve(run.dataset.urn))
+        _, _, past = await reader.read(SchemaView.of(run))
+        done = next(reversed(await reader.saved_runs(recheck.done)), None)
+        survey = await resources.get(done.survey, LineageSnapshot) if done and done.survey else None
+        request = PatchRequest(
+            table=run.dataset.table, changes=(), schemas=survey.schemas if survey else {}
+        )
+        is_same = survey is not None and [e.changes for e in survey.past[:1]] == [past[0].changes]
+        for repository in resources.settings.repositories:
+            asked = request.replace(dialect=repository.dialect)
+            if await self._is_broken(repository.name, asked, past, done, same_changes=is_same):
+                return True
+        return False
+
+    async def _is_broken(
+        self,
+        name: str,
+        request: PatchRequest,
+        past: Sequence[PastSchema],
+        done: DriftRun | None,
+        *,
+        same_changes: bool,
+    ) -> bool:
+        resources = self._resources
+        repos = [each for each in done.all_repo_changes if each.repository == name] if done else []
+        left = await self._files([each.latest for each in repos[-1:]])
+        merged = await self._files([e.offered for e in repos if e.offered and e.is_merged])
+        base = await resources.forge(name).base_branch()
+        if (commit := await asyncio.to_thread(resources.git(name).head, base)) is None:
+            raise SetupError(
+                f"{name} has no branch {base}.", "Push one, or correct the repository's `branch`."
+            )
+        offered = merged if same_changes else None
+        now = await asyncio.to_thread(
+            resources.analyzer(name).repair,
+            commit,
+            request,
+            (),
+            offered=offered,
+            verify=False,
+            past=past,
+        )
+        return is_broken_anew(now.report, left, merged if done else None, past)
+
+    async def _files(self, analyses: Sequence[RepoAnalysisSummary]) -> PatchReport:
+        found = [await self._resources.get(each.examination, RepoAnalysis) for each in analyses]
+        return PatchReport(files=tuple(file for each in found for file in each.report.files))

@@ -1,0 +1,120 @@
+"""Reads a table's schema versions, and composes those that a drift run has to account for."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+
+from tidegate.catalog.model import Drift, SchemaVersion
+from tidegate.catalog.schemas import history_of
+from tidegate.clients.datahub import DataHubReader
+from tidegate.clients.datahub.decisions import records_of
+from tidegate.core.changes import Rename
+from tidegate.core.errors import unless_impossible
+from tidegate.core.value import digest_of
+from tidegate.drift.detection import find_drifts, locate
+from tidegate.drift.origin import Composed, compose, unhandled_before, with_versions
+from tidegate.drift.rules import DriftRun, SchemaView, schema_digest
+from tidegate.drift.timeline import Timeline
+from tidegate.patching.past_schemas import PastSchema
+from tidegate.runs.decisions.documents import RunRecord
+from tidegate.runs.keys import normalised
+from tidegate.runs.plan import SchemaProgress, SchemaReading
+from tidegate.store import Store
+
+_RECENT = timedelta(days=30)
+"""After that long, whoever reads a `select *` has got used to its new columns."""
+_EARLIER_RUNS_READ = 5
+
+
+@dataclass(frozen=True)
+class SchemaReader:
+    """Works out what a drift run has to repair today."""
+
+    catalog: DataHubReader
+    store: Store
+
+    async def read(
+        self, run: SchemaView, kept: Sequence[SchemaVersion] = ()
+    ) -> tuple[SchemaReading, tuple[SchemaVersion, ...], tuple[PastSchema, ...]]:
+        """Returns the reading, all versions with the `kept` ones, and the schemas to patch from."""
+        shown = await self.catalog.schema_versions(run.dataset)
+        versions = with_versions(kept, shown)
+        if run.progress:
+            origin, stated = run.progress.origin, run.progress.stated
+        else:
+            origin, stated = await self._begin(run, versions)
+        stated = (*(each for each in stated if each not in run.told), *run.told)
+        composed, is_ahead = await asyncio.to_thread(_compose, run, versions, stated, origin)
+        target = [[each.columns, normalised(each.changes), each.signs] for each in composed.past]
+        progress = SchemaProgress(
+            origin=origin,
+            version=shown[-1].version if shown else 0,
+            shown=schema_digest(shown),
+            target=digest_of(target)[:16],
+            stated=stated,
+            is_ahead=is_ahead,
+        )
+        reading = SchemaReading(
+            progress=progress, changes=composed.changes, ambiguities=composed.ambiguities
+        )
+        return reading, versions, composed.past
+
+    async def saved_runs(self, run_ids: Sequence[str]) -> list[DriftRun]:
+        """Those of the drift runs that the store still has, oldest first."""
+        read, decode = self.store.journal.run, DriftRun.model_validate_json
+        found = [await asyncio.to_thread(read, each, decode) for each in run_ids]
+        runs = (each for each in found if isinstance(each, DriftRun))
+        return sorted(runs, key=lambda run: run.started_at)
+
+    async def _begin(
+        self, run: SchemaView, versions: Sequence[SchemaVersion]
+    ) -> tuple[int, tuple[Drift, ...]]:
+        """Find the run's origin, and what people have stated, in its request or in earlier ones."""
+        sure = (e for e in run.changes if not (isinstance(e, Rename) and e.inferred_because))
+        own = Drift(version=run.key.version, changes=tuple(sure))
+        if not history_of(versions):
+            return own.version, (own.replace(changes=run.changes),)
+        if own.version > versions[-1].version:
+            with unless_impossible():
+                locate(versions, run.changes)
+        records = await records_of(self.catalog.client, run.dataset)
+        first = await asyncio.to_thread(_first_version, versions, own)
+        drifts = await asyncio.to_thread(find_drifts, versions)
+        origin, unhandled = unhandled_before(records, drifts, first)
+        for version in unhandled:
+            if not await self._is_recent(run, version):
+                break
+            origin = version
+        stated = (*await self._stated_before(records), *([own] if own.changes else []))
+        return origin, tuple(dict.fromkeys(stated))
+
+    async def _is_recent(self, run: SchemaView, version: int) -> bool:
+        """Each ingestion renews a version's own time, so that of the one before has to tell."""
+        holder, _ = await self.catalog.schema_holder(run.dataset) or (run.dataset.urn, None)
+        seen = await self.catalog.client.last_observed(holder, "schemaMetadata", version - 1)
+        return seen is None or run.started_at - seen < _RECENT
+
+    async def _stated_before(self, records: Sequence[RunRecord]) -> list[Drift]:
+        done = (each for each in records if each.kind == "drift" and each.state.is_done)
+        latest = sorted(done, key=lambda each: each.last_schema_version)[-_EARLIER_RUNS_READ:]
+        runs = await self.saved_runs([each.run_id for each in latest])
+        shown = (run.progress for run in runs if run.progress and not run.progress.is_ahead)
+        return [statement for progress in shown for statement in progress.stated]
+
+
+def _first_version(versions: Sequence[SchemaVersion], own: Drift) -> int:
+    """Flags may name changes from several versions, and the key has the last of those."""
+    timeline = Timeline(versions, [own])
+    first = timeline.schemas[timeline.first_stated :][:1]
+    return min([own.version, *(each.version for each in first)])
+
+
+def _compose(
+    run: SchemaView, versions: Sequence[SchemaVersion], stated: Sequence[Drift], origin: int
+) -> tuple[Composed, bool]:
+    if not history_of(versions):  # there is nothing to go by but what was stated
+        changes = tuple({(e.kind, e.column): e for each in stated for e in each.changes}.values())
+        return Composed(changes, (), (PastSchema(columns={}, changes=changes),)), True
+    timeline = Timeline(versions, stated)
+    return compose(timeline, timeline.step_before(origin), run.key.version), timeline.is_ahead

@@ -1,0 +1,52 @@
+"""Keeps a drift run on today's schema, and keeps it the only open one for its table."""
+
+from activities.catalog import CatalogActivities, Joining
+from tidegate.drift.rules import DriftRun, handed_over
+from tidegate.runs.state import Ending, RunHeader, State
+from workflows.context import RunContext
+from workflows.steps import planning, repositories
+
+
+async def join_open_run(context: RunContext[DriftRun], *, stated: bool) -> Ending | None:
+    """Hand the request to the table's open run and end, if there is one. Wait for one that ends."""
+    progress, timing = context.run.progress, context.run.policy.timing
+    if progress is None or context.run.shadow or not context.run.may_write:
+        return None
+    own = progress.stated[-1] if stated and progress.stated else None
+    joining, pause = Joining(run=RunHeader.of(context.run), statement=own), timing.poll
+    while rival := await context.call(CatalogActivities.join_open_run, joining):
+        if rival.has_taken_over:
+            context.update(may_write=False)  # the other run records the outcome
+            context.run = context.run.replace(joined=rival.run_id)
+            return handed_over(rival.run_id)
+        await context.sleep(pause, "until the table's other run has ended")
+        pause = min(pause * 2, max(timing.poll, timing.poll_max))
+    return None
+
+
+async def has_moved(context: RunContext[DriftRun]) -> bool:
+    """Whether DataHub shows another schema than the run last read, or flags have come since."""
+    if (progress := context.run.progress) is None:
+        return False
+    shown = await context.call(CatalogActivities.read_schema_digest, RunHeader.of(context.run))
+    return shown != progress.shown or bool(context.run.told)
+
+
+async def catch_up(context: RunContext[DriftRun]) -> None:
+    """Compose the schema versions again, and work out the edits again if they depend on that."""
+    before = context.run
+    await planning.observe(context)
+    run = context.run
+    assert run.progress, "today's workers give every drift run its progress"
+    if (run.changes, run.ambiguities) != (before.changes, before.ambiguities):
+        context.log(
+            "schema_followed",
+            schema_version=run.progress.version,
+            changes=run.changes,
+            ambiguities=run.ambiguities,
+        )
+    if run.is_unanalyzed:
+        context.enter(State.PLANNING)
+        await repositories.reanalyze_all(context)
+        context.run = context.run.replace(analyzed_for=run.progress.target)
+    await planning.replan_if_outdated(context)
