@@ -10,7 +10,7 @@ from activities.resources import Activities
 from activities.runtime import is_open
 from tidegate.catalog.impact.model import ValidationCheck
 from tidegate.catalog.model import Dataset, Drift, may_write
-from tidegate.clients.warehouse.validation import confirm_renames
+from tidegate.clients.confirmations import check_guesses
 from tidegate.core.changes import Rename
 from tidegate.core.errors import BadInput, unless_impossible
 from tidegate.core.value import Value, digest_of
@@ -134,13 +134,8 @@ class CatalogActivities(Activities):
     async def _confirmations(
         self, dataset: Dataset, run: ChangesView
     ) -> dict[str, ValidationCheck]:
-        warehouse = self._resources.settings.warehouse
-        return {
-            change.column: check
-            for change in run.changes
-            if warehouse and isinstance(change, Rename) and change.inferred_because
-            for check in await confirm_renames(warehouse, dataset, [change])
-        }
+        datahub, warehouse = self._resources.catalog.client, self._resources.settings.warehouse
+        return await check_guesses(datahub, warehouse, dataset, run.changes)
 
 
 def _columns(run: ChangesView) -> list[str]:

@@ -4,9 +4,10 @@ from collections.abc import Mapping, Sequence
 
 from tidegate.catalog.impact.model import ValidationCheck
 from tidegate.catalog.model import Drift, SchemaVersion
-from tidegate.core.changes import Ambiguity, Change, Rename, as_flags
+from tidegate.core.changes import Ambiguity, Change, Rename
 from tidegate.core.value import digest_of
 from tidegate.core.wording import count
+from tidegate.drift.questions import how_to_settle
 from tidegate.runs import endings
 from tidegate.runs.plan import SchemaProgress
 from tidegate.runs.state import ChangesView, Ending, Run, RunT, State
@@ -121,7 +122,7 @@ def unconfirmed(ending: Ending) -> Ending:
 
 
 def with_confirmations(run: RunT, checks: Mapping[str, ValidationCheck]) -> RunT:
-    """Apply the warehouse's checks. A person decides an inferred rename that they contradict."""
+    """Apply the checks of values. A person decides an inferred rename that they contradict."""
     changes: list[Change] = []
     doubts = []
     for change in run.changes:
@@ -129,20 +130,19 @@ def with_confirmations(run: RunT, checks: Mapping[str, ValidationCheck]) -> RunT
         if check is None or not isinstance(change, Rename):
             changes.append(change)
         elif check.outcome == "failed":
-            doubts.append(Ambiguity(column=change.column, candidates=(change.new_name,)))
+            doubt = Ambiguity(column=change.column, candidates=(change.new_name,))
+            doubts.append(doubt.replace(objection=check.detail))
         else:
             guess = (change.inferred_because or "").rstrip(".")
-            changes.append(change.replace(inferred_because=f"{guess}. Measured: {check.detail}"))
+            because = f"{guess}. Measured: {check.detail}"
+            changes.append(change.replace(inferred_because=because, comparison=check.outcome))
     return run.replace(changes=tuple(changes), ambiguities=(*run.ambiguities, *doubts))
 
 
 def blocked_before_planning(run: Run) -> Ending | None:
     """End the run if a rename is ambiguous, or the dataset is off the allow-list."""
     if run.ambiguities:
-        choices = " ".join(f"For {a.column}: {' or '.join(a.choices)}." for a in run.ambiguities)
-        others = f" Repeat the other changes: {as_flags(run.changes)}." if run.changes else ""
-        reason = f"What was renamed is not certain. Start again with flags. {choices}"
-        return Ending(state=State.BLOCKED, reason=reason + others)
+        return Ending(state=State.BLOCKED, reason=how_to_settle(run.ambiguities, run.changes))
     return endings.off_the_allowlist(run)
 
 

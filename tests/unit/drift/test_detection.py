@@ -45,15 +45,13 @@ def test_harmless_versions_are_no_drift(before, after):
 @pytest.mark.parametrize(
     ("before", "after", "flags"),
     [
-        ("id amount:int z", "id total:int z", "--rename amount:total"),
+        ("id amount:int z", "id amt:int z", "--rename amount:amt"),
         ("id cust_email", "id contact_email", "--rename cust_email:contact_email"),
         ("id qty:int z", "id z quantity:int", "--rename qty:quantity"),
         ("id firstName z", "FIRST_NAME ID Z", "--rename firstName:FIRST_NAME"),
         ("id größe z", "id z größe_cm", "--rename größe:größe_cm"),
         ("id a::Postcode z", "id z b::Postcode", "--rename a:b"),
         ("id email z", "id email_address tier z", "--rename email:email_address"),
-        ("a b c d e", "a x c y e", "--rename b:x --rename d:y"),
-        ("id a:int b:date z", "id x:int y:date z", "--rename a:x --rename b:y"),
         (
             "id first_name last_name",
             "id buyer_last_name buyer_first_name",
@@ -61,8 +59,8 @@ def test_harmless_versions_are_no_drift(before, after):
         ),
         (
             "id price:decimal(9,2)",
-            "id price_cents:bigint",
-            "--rename price:price_cents --retype price:bigint",
+            "id list_price:bigint",
+            "--rename price:list_price --retype price:bigint",
         ),
         ("id:int fax z", "id:bigint z", "--retype id:bigint --drop fax"),
         ("id ID", "id", "--drop ID"),
@@ -91,6 +89,9 @@ def test_changes_are_found(before, after, flags):
     ("before", "after", "choices"),
     [
         ("id a b z", "id x y z", {"a": ("x", "y"), "b": ("x", "y")}),
+        ("id amount:int z", "id total:int z", {"amount": ("total",)}),
+        ("a b c d e", "a x c y e", {"b": ("x",), "d": ("y",)}),
+        ("id price:decimal(9,2)", "id price_cents:bigint", {"price": ("price_cents",)}),
         ("id a b z", "id x z", {"a": ("x",), "b": ("x",)}),
         ("id email z", "id work_email z home_email", {"email": ("work_email", "home_email")}),
         ("id email z", "id contact z email_domain", {"email": ("email_domain", "contact")}),
@@ -118,10 +119,10 @@ def test_losing_the_last_field_of_a_struct_is_a_drop():
     assert as_flags(drift.changes) == "--drop a.zip"
 
 
-def test_a_rebuilt_table_is_not_searched_for_renames():
+def test_a_prefix_on_every_column_is_a_rename_of_each():
     before, after = (" ".join(f"{prefix}_{n}" for n in range(2000)) for prefix in ("a", "new_a"))
     (drift,) = find_drifts(history(before, after))
-    assert [change.kind for change in drift.changes] == ["drop"] * 2000
+    assert [change.kind for change in drift.changes] == ["rename"] * 2000
 
 
 def test_the_same_rename_later_is_another_version():
