@@ -43,7 +43,7 @@ def test_an_ingestion_alone_leads_to_a_pull_request_and_its_reversal_closes_it(w
         assert (by_flags.json["run_id"], by_flags.json["started"]) == (world.run_id, False)
 
         world.temporal(lambda client: client.get_workflow_handle(world.run_id).signal("reconsider"))
-        eventually(lambda: "is_cause_reverted" in world.log)
+        eventually(lambda: "read_schema_digest" in world.log)
         assert world.pull_states(repository) == ["open"]
 
         world.ingest(BEFORE)
@@ -128,12 +128,11 @@ def test_the_sweep_finds_recent_trouble_and_reversals_but_no_ancient_history(wor
     assert world.runs(2)[answer]["response"]["alarm"]["needs_approval"]
     world.awaiting("approval")
 
-    # The run has yet to see this merge, so the reversal first looks harmless.
+    # The run polls once an hour, so only the sweep has it see the merge and the reversal.
     world.gitea.merge(repository, 1)
     world.ingest(BEFORE)
-    [undoing] = world.scheduled("sweep")["started"]
-    assert world.ended()["state"] == "completed_with_issues"
-    assert world.runs(3)[undoing]["changes"][0]["new_name"] == "amount"
+    assert world.scheduled("sweep")["started"] == []
+    assert (world.pull_states(repository), world.incidents()) == (["merged", "open"], ["ACTIVE"])
 
 
 def test_the_scheduled_scan_reports_and_writes_nothing(world):
