@@ -61,5 +61,6 @@ async def _recover_offer(context: RunContext[Run], repo: RepoChange) -> None:
     run = context.run.with_repo_change(repo.replace(offered=None))
     task = RepositoryTask(run=run, repository=name, commit=offered.commit)
     found = await context.call(RepositoryActivities.analyze_repository, task, LONG, name)
+    assert found, "only a first analysis is skipped"
     offered = offered.replace(examination=found.examination)
     context.run = context.run.with_repo_change(repo.replace(offered=offered))

@@ -12,7 +12,7 @@ from tidegate.runs.state import Run, State
 from workflows.context import RunContext, together
 from workflows.steps import planning, repositories, ticket
 from workflows.steps.inbox import Inbox
-from workflows.steps.repositories import RepositorySteps
+from workflows.steps.repository import RepositorySteps
 
 # Far below Temporal's own suggestion, since a worker keeps some memory for every event of a run.
 LONGEST_HISTORY = 200
