@@ -1,12 +1,15 @@
 """Has an open run plan afresh, or starts the next attempt of one that ended unfinished."""
 
 import shlex
+from collections.abc import Sequence
 
 from starter.client.launch import Launch, launch
 from starter.client.runs import RunClient
+from tidegate.catalog.model import Drift
 from tidegate.change.proposal import check_proposal
 from tidegate.core.changes import as_flags
 from tidegate.core.errors import BadInput
+from tidegate.drift.rules import DriftRun
 from tidegate.incident.model import IncidentRun
 from tidegate.kinds import RunRequest
 from tidegate.runs.state import Run, State
@@ -31,7 +34,21 @@ async def retry_run(client: RunClient, run: Run) -> Launch:
         check_proposal(run.dataset, schema.columns, run.changes, run.probes)
     # Under the same key, so that a shadow run stays one.
     request = RunRequest.about(run.dataset, run.key, run.requested_by)
+    if isinstance(run, DriftRun) and run.progress:
+        return await _launch_drift(client, request, run.progress.stated)
     return await launch(client, request.replace(changes=run.changes, probes=run.probes))
+
+
+async def _launch_drift(client: RunClient, request: RunRequest, stated: Sequence[Drift]) -> Launch:
+    """The next attempt works the changes out again, but keeps what people said with flags."""
+    version = request.key.version
+    if own := [each for each in stated if each.version == version]:
+        request = request.replace(changes=own[-1].changes, stated_in=version)
+    started = await launch(client, request)
+    for statement in stated:
+        if started.is_new and statement not in own[-1:]:
+            await client.signal(started.run_id, "reconsider", statement)
+    return started
 
 
 def _require_next_attempt(run: Run) -> None:
