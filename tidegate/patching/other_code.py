@@ -26,7 +26,7 @@ class OtherCodePatcher:
         name = table_name(request)
         self._table = Words([name])
         self._columns = changed_columns(request)
-        self._repairs = list(map(_repair, request.renames))
+        self._renames = request.renames
         self._recased = {each.new_name for each in request.renames if each.only_changes_case}
         table = rf"""[\w.$"'`\[\]\\{{}}(-]{{0,200}}(?<!\w){re.escape(name)}(?!\w)"""
         self._queried = re.compile(
@@ -60,7 +60,10 @@ class OtherCodePatcher:
         return FileResult(problems=problems, reads_table=True)
 
     def _uses(self, code: str) -> Iterator[re.Match[str]]:
-        repaired = [range(*found.span()) for each in self._repairs for found in each.finditer(code)]
+        # A pattern is slow to compile, and a wide table may have thousands of renames.
+        lowered = code.lower()
+        repairs = (_repair(each) for each in self._renames if each.new_name.lower() in lowered)
+        repaired = [range(*found.span()) for each in repairs for found in each.finditer(code)]
         for found in self._columns.find(code):
             if found[0] not in self._recased and not any(found.start() in s for s in repaired):
                 yield found

@@ -6,7 +6,7 @@ from tidegate.catalog.assets import by_asset
 from tidegate.catalog.fingerprints.model import CatalogFingerprint
 from tidegate.catalog.impact.model import Risk, ValidationCheck
 from tidegate.change.rules import blocks_of
-from tidegate.core.changes import Rename
+from tidegate.core.changes import Rename, guesses_among
 from tidegate.core.prose import Code, Heading, Line, Prose, paragraph
 from tidegate.core.urns import short_name
 from tidegate.core.wording import clipped, count, in_utc, listed
@@ -90,7 +90,7 @@ def decision_prose(
 ) -> Prose:
     """Write a decision's text. `chained` says whether its document holds the audit chain."""
     edits = [
-        (f"{pull}: ", *sections.edited_file(file))
+        (f"{pull}: ", *sections.edited_file(file, is_guess=bool(guesses_among(run.changes))))
         for pull, analysis in merged
         for file in analysis.report.patched
     ]

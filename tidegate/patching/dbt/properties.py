@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from itertools import permutations
 
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
 
@@ -85,8 +84,8 @@ class PropertiesPatch:
         if starts and (doubt := next(filter(None, self._lookup.keys.values()), "")):
             reason = f"This needs an edit if it is about the changed table. {doubt}"
             yield Problem.unknown(FindingKind.TABLE, starts[0], reason)
-        renames = permutations(self._renderer.request.renames, 2)
-        if any(one.new_name.lower() == other.column.lower() for one, other in renames):
+        renames = [each for each in self._renderer.request.renames if not each.only_changes_case]
+        if {each.new_name.lower() for each in renames} & {each.column.lower() for each in renames}:
             reason = "One column takes another's name, so it is unclear if this was edited already."
             yield from (Problem.unknown(FindingKind.CLASH, start, reason) for start in starts)
 

@@ -267,7 +267,7 @@ class StarEditor:
         return [each for each in pending if each.renamed or self._speller.can_cast_back(each)]
 
     def _select_list(self, columns: Sequence[Column], qualifier: str) -> str | None:
-        pending = self._pending(columns)
+        pending = set(self._pending(columns))
         if not pending:
             return f"{qualifier}*"
         if modifier := self._modifier(columns, qualifier):
