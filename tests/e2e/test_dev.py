@@ -67,7 +67,12 @@ def test_up_twice_is_harmless_and_listens_only_on_loopback(folder, stack):
         bearer = {"Authorization": f"Bearer {token}"}
         answer = httpx.post(f"{stack['service_url']}/webhook/datahub", json=report, headers=bearer)
         assert answer.status_code == status
-    sockets = [s for process in processes_in(folder) for s in process.net_connections()]
+    # Only root sees which sockets a non-dumpable process has, so the service's is found by port.
+    listed = (process.as_dict(["net_connections"], ad_value=()) for process in processes_in(folder))
+    sockets = [s for each in listed for s in each["net_connections"]]
+    if psutil.LINUX:
+        port = httpx.URL(stack["service_url"]).port
+        sockets += [s for s in psutil.net_connections() if s.laddr and s.laddr.port == port]
     assert {s.laddr.ip for s in sockets if s.status == psutil.CONN_LISTEN} == {"127.0.0.1"}
     settings = load_settings(Path(stack["config"]))
     assert (settings.mode, settings.approval.approvers) == ("live", ("dev", login_name()))
