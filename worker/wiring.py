@@ -22,6 +22,7 @@ from activities.approvals import ApprovalActivities
 from activities.catalog import CatalogActivities
 from activities.changes import ChangeActivities
 from activities.chat import ChatActivities
+from activities.drift import RecheckActivities
 from activities.incidents import IncidentActivities
 from activities.outcomes import OutcomeActivities
 from activities.pull_requests import PullRequestActivities
@@ -45,6 +46,7 @@ from workflows.change import ChangeWorkflow
 from workflows.drift import DriftWorkflow
 from workflows.finops import FinOpsWorkflow
 from workflows.incident import IncidentWorkflow
+from workflows.recheck import RecheckWorkflow
 from workflows.scheduled import ReviewWorkflow, ScanWorkflow, SweepWorkflow
 from workflows.visibility import SEARCH_ATTRIBUTES
 
@@ -53,6 +55,7 @@ WORKFLOWS = (
     ChangeWorkflow,
     FinOpsWorkflow,
     IncidentWorkflow,
+    RecheckWorkflow,
     ReviewWorkflow,
     SweepWorkflow,
     ScanWorkflow,
@@ -137,6 +140,7 @@ def _activities(
         IncidentActivities(resources),
         RepositoryActivities(resources),
         PullRequestActivities(resources),
+        RecheckActivities(resources),
         TicketActivities(resources),
         ChatActivities(resources),
         ApprovalActivities(resources),
