@@ -14,8 +14,8 @@ from tidegate.clients.confirmations import check_guesses
 from tidegate.core.changes import Rename
 from tidegate.core.errors import BadInput, unless_impossible
 from tidegate.core.value import Value, digest_of
+from tidegate.drift.datahub import SchemaReader
 from tidegate.drift.detection import is_reverted
-from tidegate.drift.reading import SchemaReader
 from tidegate.drift.rules import DriftRun, SchemaView, schema_digest
 from tidegate.reports import notices
 from tidegate.runs.plan import LineageSnapshot, Observation

@@ -2,15 +2,16 @@
 
 import asyncio
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 
 from temporalio import activity
 
 from activities.resources import Activities
 from activities.runtime import opens_repositories
-from tidegate.core.errors import SetupError
+from tidegate.core.errors import DataLost, SetupError
 from tidegate.core.value import Value
-from tidegate.drift.reading import SchemaReader
+from tidegate.drift.datahub import SchemaReader
 from tidegate.drift.relapse import is_broken_anew
 from tidegate.drift.rules import DriftRun, SchemaView
 from tidegate.kinds import RunRequest
@@ -18,6 +19,7 @@ from tidegate.patching.model import PatchReport, PatchRequest
 from tidegate.patching.past_schemas import PastSchema
 from tidegate.runs.plan import LineageSnapshot
 from tidegate.runs.repo_change import RepoAnalysis, RepoAnalysisSummary
+from tidegate.runs.state import Run
 
 
 class Recheck(Value):
@@ -40,6 +42,14 @@ class RecheckActivities(Activities):
         run = run.replace(dataset=await resources.catalog.resolve(run.dataset.urn))
         _, _, past = await reader.read(SchemaView.of(run))
         done = next(reversed(await reader.saved_runs(recheck.done)), None)
+        with suppress(DataLost):
+            return await self._is_any_broken(run, past, done)
+        return await self._is_any_broken(run, past, None)
+
+    async def _is_any_broken(
+        self, run: Run, past: Sequence[PastSchema], done: DriftRun | None
+    ) -> bool:
+        resources = self._resources
         survey = await resources.get(done.survey, LineageSnapshot) if done and done.survey else None
         request = PatchRequest(
             table=run.dataset.table, changes=(), schemas=survey.schemas if survey else {}

@@ -81,7 +81,7 @@ class DriftWorkflow(BaseRunWorkflow[DriftRun]):
         ending = rules.conclude(context.run)
         try:
             # Tidying up takes time, and a run that was stopped may not have polled for long.
-            if ending.repaired and context.run.stop and await schema.has_moved(context):
+            if ending.repaired and context.run.published and await schema.has_moved(context):
                 await schema.catch_up(context)
         except Abandoned:
             return rules.unconfirmed(ending)

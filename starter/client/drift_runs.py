@@ -20,7 +20,10 @@ from tidegate.runs.keys import normalised
 from tidegate.runs.state import State
 from worker.queues import count_workers
 
-_CATCH_UP_SECONDS = 60
+_CATCH_UP_SECONDS = 30
+_PICK_UP_SECONDS = 20
+_EVENTS_BEFORE_PICK_UP = 2
+_GOING_ON = (State.PLANNING, State.PUBLISHING, State.WAITING)
 _LONGEST_RECHECK = timedelta(minutes=30)
 
 
@@ -61,22 +64,30 @@ async def done_runs(client: RunClient, request: RunRequest) -> list[str]:
 
 async def is_broken_again(client: RunClient, request: RunRequest, done: list[str]) -> bool:
     """Have a worker compare the base branches with today's schema."""
+    queue = client.settings.temporal.task_queue
+    recheck = await client.temporal.start_workflow(
+        "recheck",
+        {"request": request, "done": done},
+        id=f"recheck-{digest_of([request.key, request.changes, done])[:20]}",
+        task_queue=queue,
+        id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
+        execution_timeout=_LONGEST_RECHECK,
+    )
+    unknown = f"The run {done[0]} is done, but whether its repair still stands is unknown."
+    # Temporal lists a killed worker for a while yet.
+    deadline = time.monotonic() + _PICK_UP_SECONDS
+    while (await recheck.describe()).history_length <= _EVENTS_BEFORE_PICK_UP:
+        if time.monotonic() > deadline:
+            raise Unavailable(unknown, f"Start a worker for {queue!r} with `tidegate worker`.")
+        await asyncio.sleep(0.1)
     try:
-        answer = await client.temporal.execute_workflow(
-            "recheck",
-            {"request": request, "done": done},
-            id=f"recheck-{digest_of([request.key, request.changes, done])[:20]}",
-            task_queue=client.settings.temporal.task_queue,
-            id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
-            execution_timeout=_LONGEST_RECHECK,
-        )
+        return bool(await recheck.result())
     except WorkflowFailureError as failure:
         cause = failure.cause.cause if isinstance(failure.cause, ActivityError) else None
         raise Unavailable(
-            f"The run {done[0]} is done, but whether its repair still stands is unknown.",
+            unknown,
             cause.message if isinstance(cause, ApplicationError) else "Check the worker's log.",
         ) from None
-    return bool(answer)
 
 
 async def _covering_runs(client: RunClient, dataset: Dataset, version: int) -> list[str]:
@@ -104,7 +115,7 @@ async def _catching_up(
         has_read = has_read and statement in (None, *(progress.stated[-1:] if progress else ()))
         if run.state.is_end:
             return run.joined or (run_id if has_read and not _was_cut_short(run) else None)
-        if run.trouble or (has_read and run.state == State.WAITING and not run.stop):
+        if run.trouble or (has_read and run.state in _GOING_ON and not run.stop):
             break
         await asyncio.sleep(0.1)
     return run_id

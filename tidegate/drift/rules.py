@@ -115,8 +115,8 @@ def handed_over(run_id: str) -> Ending:
 
 def unconfirmed(ending: Ending) -> Ending:
     """Take back the claim of a repair that could not be compared with today's schema."""
-    if ending.state.is_done:
-        reason = "The run was stopped before it had compared the code with today's schema."
+    if ending.state == State.COMPLETED:
+        reason = "The run had to end before it could compare the code with today's schema."
         return ending.replace(state=State.COMPLETED_WITH_ISSUES, reason=reason, repaired=False)
     return ending.replace(repaired=False)
 
@@ -158,6 +158,8 @@ def conclude(run: DriftRun) -> Ending:
         return endings.ALL_DECLINED
     issues = endings.issues(run)
     issues += [f"Nobody settled {_doubts(run)}."] if run.ambiguities else []
+    if run.progress and not (repaired or issues):
+        issues = ["The schema changed while the run was ending. Run `tidegate drift` again."]
     how = "The repair was merged, and no" if merged else "No"
     waived = len({finding for waiver in run.waivers for finding in waiver.finding_ids})
     but = f", apart from {count(waived, 'waived finding')}" if waived else ""
