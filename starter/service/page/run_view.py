@@ -32,6 +32,7 @@ _STORE_UNAVAILABLE = (
 )
 _WORST_FIRST = ("breaks", "needs a person", "unknown", "code found", "not judged", "unaffected")
 _SHARPEST_FIRST = ("column", "endpoint", "dataset")
+_MOST_DOUBTS = 20
 _UNJUDGED = ("not judged", "")
 
 
@@ -81,7 +82,7 @@ def _from_state(run: Run, reader: str) -> Json:
 
 
 def _rows(run: Run) -> list[Json]:
-    choices = [choice for each in run.ambiguities for choice in each.choices]
+    choices = [choice for each in run.ambiguities[:_MOST_DOUBTS] for choice in each.choices]
     sql = presenter_of(run).sql()
     return [
         {"label": label, "lines": lines, "is_sql": lines == sql.splitlines()}
