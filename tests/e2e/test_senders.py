@@ -72,6 +72,8 @@ def test_an_override_restarts_only_the_plan_that_it_names(world, service, use_to
     assert lifted.json["result"] == "refused", "that is the second attempt's plan"
     lifted = world.tidegate("override", stale["run_id"], "--reason", "Checked", "--json")
     assert (lifted.json["result"], lifted.json["plan_digest"]) == ("accepted", plan)
+    world.run_id = lifted.json["run_id"]
+    assert world.awaiting("approval")["requested_by"] == "urn:li:corpuser:asker"
 
 
 def test_a_user_who_has_left_is_believed_nowhere(world, service, use_token):
