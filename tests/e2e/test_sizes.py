@@ -9,6 +9,7 @@ from temporalio.api.common.v1 import Memo
 from tests.e2e.security.test_encrypted_run import as_temporal_keeps_it, payloads_in
 from tests.e2e.test_incident import shop, statuses  # noqa: F401
 from tests.support.world import BEFORE, eventually
+from tests.unit.runs.test_sizes import noise as wide_noise
 
 slow = pytest.mark.slow
 either_way = pytest.mark.parametrize("encrypted", [False, True], ids=["plain", "encrypted"])
@@ -88,7 +89,7 @@ def test_a_large_incident_is_cancelled_though_its_store_is_lost(world, shop):  #
 
 
 @slow
-def test_a_stream_of_late_receipts_survives_continue_as_new(world, shop, monkeypatch):  # noqa: F811
+def test_hundreds_of_late_receipts_are_all_taken(world, shop, monkeypatch):  # noqa: F811
     from starter.client.runs import open_run_client
     from tidegate.config import load_settings
     from tidegate.incident.model import Delivery
@@ -169,16 +170,17 @@ def test_a_wide_drift_in_fifty_repositories(world):
 def test_many_waivers_with_long_reasons(world, keys, encrypted):
     if encrypted:
         encrypt(world, keys)
-    world.repository({f"r{n}.sql": world.report for n in range(130)})
+    world.repository({f"r{n}.sql": world.report for n in range(36)})
     findings = wide_drift(world, 0)["findings"]
 
     for each in findings[:-1]:
-        world.tidegate("waive", world.run_id, each["id"], "--reason", noise(each["id"], 2000))
+        world.tidegate("waive", world.run_id, each["id"], "--reason", wide_noise(each["id"], 2000))
     world.until(lambda run: run["open_findings"] == 1 and run["state"] == "waiting")
 
     world.stop_worker()
-    assert len(world.show()["waivers"]) == len(findings) - 1 >= 129
-    assert_within_limits(world)
+    assert len(world.show()["waivers"]) == len(findings) - 1 >= 35
+    payloads = assert_within_limits(world)
+    assert any(each.external_payloads for path, each in payloads if "input" in path)
 
 
 @slow
