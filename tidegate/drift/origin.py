@@ -21,6 +21,7 @@ class Composed(NamedTuple):
 
 def compose(timeline: Timeline, origin: int, named_version: int) -> Composed:
     """Compose the versions after step `origin`. `named_version` is the one in the run's key."""
+    origin = _before_undone_swap(timeline, origin)
     net = timeline.since(origin)
     changes, ambiguities = list(net.changes), list(net.ambiguities)
     for step, change in timeline.newcomers(origin):
@@ -70,6 +71,13 @@ def with_versions(
     if read and read[-1].columns != versions[-1].columns:
         versions.append(read[-1].replace(version=last + 1))
     return tuple(versions)
+
+
+def _before_undone_swap(timeline: Timeline, origin: int) -> int:
+    """A swap and its undoing have one marker, so code marked for the first would look repaired."""
+    swap = set(_renames_that_reuse(timeline.since(origin).changes))
+    earlier = reversed(range(origin)) if swap else ()
+    return next((e for e in earlier if set(timeline.renames_between(e, origin)) == swap), origin)
 
 
 def _past_schemas(timeline: Timeline, origin: int) -> tuple[PastSchema, ...]:

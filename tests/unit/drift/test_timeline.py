@@ -165,12 +165,13 @@ def test_a_name_from_before_the_origin_is_repaired_but_no_star_is_given_it(tmp_p
     assert result(files["star.sql"], C)[0] == ["id", "order_amount", "z"]
 
 
-def test_a_swap_that_is_undone_takes_its_edit_back(tmp_path):
+@pytest.mark.parametrize("origin", [0, 1])
+def test_a_swap_that_is_undone_takes_its_edit_back(tmp_path, origin):
     original = {"a.sql": "select a, b from orders where a < b"}
     _, files = repaired(tmp_path, original, composed(["a b", "b a"], (2, SWAP)).past)
     assert result(files["a.sql"], "b a") == (["a", "b"], [(1, 2)])
 
-    past = composed(["a b", "b a", "a b"], (2, SWAP)).past
+    past = composed(["a b", "b a", "a b"], (2, SWAP), origin=origin).past
     _, files = repaired(tmp_path, files, past)
     assert result(files["a.sql"], "a b") == (["a", "b"], [(1, 2)])
     assert not repaired(tmp_path, files, past)[0].files
