@@ -36,7 +36,9 @@ def working_on(part: str) -> Iterator[None]:
     try:
         yield
     finally:
-        _part.reset(token)
+        # A workflow that a worker has dropped is closed later, in another context.
+        with suppress(ValueError):
+            _part.reset(token)
 
 
 def part_in_hand() -> str | None:
