@@ -258,7 +258,7 @@ class RunContext(Generic[RunT_co]):
             goes_on = self.is_ending or (part_in_hand() and self.run.published)
             raise Abandoned(explain(failure)) if goes_on else StartOver
         if self.patience.is_spent(self.run, failure, trouble.since, ending=self.is_ending):
-            raise Abandoned(explain(failure), max(pause, asked_pause(failure)))
+            raise Abandoned(explain(failure), max(pause, asked_pause(failure)), trouble.since)
 
     def _note_fault(self, part: str, task: str, error: Abandoned) -> None:
         now, known = workflow.now(), self.run.fault_in(part, task)
@@ -266,7 +266,7 @@ class RunContext(Generic[RunT_co]):
             part=part,
             task=task,
             why=briefly(str(error)),
-            since=known.since if known else now,
+            since=known.since if known else error.since or now,
             not_before=now + error.pause if error.pause else known and known.not_before,
         )
         faults = tuple(fault if each is known else each for each in self.run.faults)

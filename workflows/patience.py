@@ -23,8 +23,12 @@ _part: ContextVar[str | None] = ContextVar("part", default=None)
 class Abandoned(Exception):
     """A call was given up: its part stays unusable, or the run must end without it."""
 
-    def __init__(self, why: str, pause: timedelta = timedelta(0)) -> None:
+    def __init__(
+        self, why: str, pause: timedelta = timedelta(0), since: datetime | None = None
+    ) -> None:
         super().__init__(why)
+        self.since = since
+        """When the call began to fail."""
         self.pause = pause
         """How long to leave the service alone."""
 

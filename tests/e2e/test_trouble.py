@@ -95,6 +95,7 @@ def test_a_held_run_says_why_everywhere_and_goes_on_after_each_fix(world, slack,
     eventually(slack.buttons)
     assert (world.pull_states(repository), world.tickets()) == (["open"], [False])
     assert (world.gitea.branches(repository), len(slack.messages())) == (published, 1)
+    eventually(lambda: "resumed" in world.events())
     told = [event for event in world.events() if event in ("held_up", "resumed")]
     assert told == ["held_up", "held_up", "resumed"]  # the whole run, then only its ticket
 
