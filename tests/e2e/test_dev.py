@@ -94,7 +94,8 @@ def test_a_second_project_is_repaired_end_to_end(folder, stack, tmp_path):
     assert dev(folder, "add", project)["commit"] == added["commit"]
 
     env = {"TIDEGATE_CONFIG": stack["config"]}
-    started = tidegate("drift", "landing.sighting_log", "--wait", "--json", env=env)
+    stated = ("--rename", "scope_ref:instrument")
+    started = tidegate("drift", "landing.sighting_log", *stated, "--wait", "--json", env=env)
     assert (started.code, started.json.get("state")) == (3, "waiting"), started.stderr
     run_id, (pull_request,) = started.json["run_id"], started.json["pull_requests"]
     person = GiteaUser(stack["gitea_url"], stack["gitea_token"])
