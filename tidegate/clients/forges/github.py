@@ -146,9 +146,10 @@ class GitHub(Forge):
     async def _require_push(self) -> None:
         """Test the token by starting a push. The API would tell only the account's rights."""
         headers = {"Authorization": self.git_authorization()}
-        git = replace(self._api, url=self.clone_url, headers=lambda: headers)
+        git = replace(self._api, url=self._site, headers=lambda: headers)
         query = {"service": "git-receive-pack"}
-        response = await git.read("GET", "/info/refs", params=query, also=(403,))
+        address = f"/{self._settings.name}.git/info/refs"
+        response = await git.read("GET", address, params=query, also=(403,))
         if not response.is_success:
             raise SetupError(
                 f"The token in {self._api.token.source} may not push to {self._settings.name}.",
