@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.fakes.order_system import OrderSystem
+from tests.fakes.serving import serve_in_thread
 from tests.support.world import BEFORE, RENAMED, eventually
 from tidegate.config import load_settings
 
@@ -206,3 +208,50 @@ def test_the_service_retries_only_for_those_who_may_cancel(world, service):
     assert world.ended()["state"] == "completed"
     assert "approval_voided" not in world.events()
     assert "never run again" in service.client.post(path).json()["refusal"]
+
+
+@pytest.mark.slow
+def test_a_retirement_rebuilds_a_lost_store(world):
+    world.config["finops"] = {"window": "2d", "minimum_age": "2d"}
+    world.datahub.usage(world.urn, range(4))
+    world.start_worker()
+    world.run_id = world.tidegate("finops", "retire", world.urn, "--wait", "--json").json["run_id"]
+
+    lose_the_store()
+
+    assert world.decide("approve")["accepted"]
+    assert world.ended()["state"] == "completed"
+    assert world.datahub.aspect(world.urn, "deprecation")["deprecated"]
+
+
+@pytest.mark.slow
+def test_an_incident_that_is_retried_without_its_store_sends_no_control_twice(world):
+    orders = OrderSystem()
+    with serve_in_thread(orders.app) as url:
+        terms = {
+            "entity_type": "DATA_JOB",
+            "business_action": "ISSUE_PO",
+            "endpoint": f"{url}/cancel",
+        }
+        world.config["grants"] = []
+        for name, is_held in (("standing", False), ("held", True)):
+            job = world.datahub.job(f"{world.name}_{name}", [world.urn])
+            world.datahub.playbook(job, "ISSUE_PO", terms["endpoint"])
+            orders.place(name, job)
+            world.config["grants"].append(
+                {"target_urn": job, "requires_approval": is_held, **terms}
+            )
+        world.start_worker()
+        started = world.tidegate("incident", world.urn, "--id", "INC-7", "--wait", "--json")
+        world.run_id = started.json["run_id"]
+
+        lose_the_store()
+        world.tidegate("retry", world.run_id)
+
+        assert world.decide("approve")["accepted"]
+        assert (world.ended()["state"], len(orders.requests), world.tickets()) == (
+            "completed",
+            2,
+            [],
+        )
+    assert "--id INC-7" in world.tidegate("retry", world.run_id).stderr

@@ -67,8 +67,9 @@ class EvidenceSteps:
     def forget(self, lost: Collection[str]) -> None:
         """Let go of the evidence that the store has lost, and have the obligations reviewed."""
         run, kept = self._context.run, self._submissions
-        gone = {name: None for name in ("ledger", "announced") if getattr(kept, name) in lost}
-        run = run.with_submissions(kept.replace(**gone))
+        ledger = None if kept.ledger in lost else kept.ledger
+        announced = None if kept.announced in lost else kept.announced
+        run = run.with_submissions(kept.replace(ledger=ledger, announced=announced))
         if coverage := run.evidence.coverage:
             run = run.with_evidence(run.evidence.replace(coverage=coverage.replace(basis="")))
         self._context.run = run
