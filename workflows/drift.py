@@ -1,6 +1,5 @@
 """A column has already changed: repair what reads it."""
 
-from collections.abc import Collection
 from contextlib import suppress
 
 from pydantic import ValidationError
@@ -16,7 +15,7 @@ from tidegate.runs import endings
 from tidegate.runs.state import ChangesView, Ending, RunHeader
 from workflows.base import BaseRunWorkflow, with_lifecycle
 from workflows.patience import Abandoned
-from workflows.steps import afresh, planning, repositories, schema, ticket, waiting
+from workflows.steps import planning, repositories, schema, ticket, waiting
 from workflows.steps.waiting import Event, wait_for_people
 
 
@@ -63,11 +62,6 @@ class DriftWorkflow(BaseRunWorkflow[DriftRun]):
             if not await schema.has_moved(context):
                 return None
             context.wake()
-
-    async def read_again(self, lost: Collection[str]) -> None:
-        """Compose the schema versions again, and work out the edits for them."""
-        await planning.observe(self.context)
-        await afresh.analyze_again(self.context, lost)
 
     async def conclude(self) -> Ending:
         """Close what is still open, and say whether anything is still broken."""
