@@ -101,6 +101,8 @@ def next_step(run: ChangeRun, after: Step | None = None) -> Step | None:
 def is_due(run: ChangeRun, step: Step) -> bool:
     """Whether the run's state calls for the step."""
     migration = migration_of(run)
+    if step in (Step.REANALYZE, Step.RELEASE) and endings.unread_repositories(run):
+        return False  # both read every repository, and would hold the others up with that one
     match step:
         case Step.CHECK_READS:
             in_notice = migration.notice_ends is not None and not migration.released

@@ -16,6 +16,7 @@ _INSTALLATION = 7001
 
 class Narrowing(Body):
     repositories: list[str] | None = None
+    repository_ids: list[int] = []
 
 
 async def _app(request: Request, hub: TheHub) -> App:
@@ -65,7 +66,10 @@ async def issue_token(hub: TheHub, app: TheApp, installation: int, wanted: Narro
     if installation != _INSTALLATION:
         raise Refusal(404, "Not Found")
     installed = {name.partition("/")[2]: name for name in app.repositories}
-    names = wanted.repositories or list(installed)
+    by_id = [
+        n for n, full in installed.items() if hub.repositories[full].id in wanted.repository_ids
+    ]
+    names = wanted.repositories or by_id or list(installed)
     if not installed.keys() >= set(names):
         raise Refusal(422, "There is at least one repository that does not exist")
     repositories = tuple(installed[name] for name in names)

@@ -10,6 +10,7 @@ from starlette.responses import JSONResponse
 from tests.fakes.faults import install_faults
 from tests.fakes.github import account_routes, git_routes, pull_routes, repository_routes
 from tests.fakes.github.hub import Hub, Refusal
+from tests.fakes.github.moves import Moves
 from tests.fakes.github.wire import API, TheHub
 
 _RATE_LIMITED = "API rate limit exceeded"
@@ -37,6 +38,7 @@ def create_app(folder: Path) -> FastAPI:
         errors = [{"field": each["loc"][-1], "message": each["msg"]} for each in error.errors()]
         return JSONResponse({"message": "Validation Failed", "errors": errors}, 422)
 
+    app.add_middleware(Moves, hub=hub)
     install_faults(app)
     return app
 

@@ -45,6 +45,7 @@ class App:
 class Hub:
     folder: Path
     repositories: dict[str, Repository] = field(default_factory=dict)
+    former_names: dict[str, Repository] = field(default_factory=dict)
     grants: dict[str, Grant] = field(default_factory=dict)
     public_emails: dict[str, str | None] = field(default_factory=dict)
     app: App | None = None
@@ -56,6 +57,12 @@ class Hub:
         folder = self.folder / f"{name}.git"
         self.repositories[name] = Repository(next(self.ids), name, folder, default_branch)
         return self.repositories[name]
+
+    def rename_repository(self, old: str, new: str) -> None:
+        repository = self.repositories[new] = self.former_names[old] = self.repositories.pop(old)
+        repository.name = new
+        if self.app:
+            self.app.repositories = [new if each == old else each for each in self.app.repositories]
 
     def issue(self, grant: Grant) -> str:
         token = f"{'ghs' if is_bot(grant.login) else 'ghp'}_{secrets.token_hex(18)}"

@@ -26,6 +26,7 @@ class PullEdit(Body):
     title: Title | None = None
     body: Text | None = None
     state: Literal["closed"] | None = None
+    base: str | None = None
 
 
 class Comment(Body):
@@ -83,6 +84,7 @@ async def edit_pull(request: Request, repository: Repo, pull: ThePull, edit: Pul
     if edit.state and pull.merged_at:
         raise invalid("PullRequest", "state cannot be changed. The pull request was merged.")
     pull.title, pull.state = edit.title or pull.title, edit.state or pull.state
+    pull.base = edit.base or pull.base
     if edit.body is not None:
         pull.body = edit.body or None
     return _whole(request, repository, pull)

@@ -1,6 +1,7 @@
 """GitHub's REST API: its addresses, paging and rate limits, and logging in as an App."""
 
 import asyncio
+import re
 import threading
 import time
 from collections.abc import AsyncIterator, Collection, Mapping
@@ -119,7 +120,9 @@ class AppLogin:
         headers = {**HEADERS, "Authorization": f"Bearer {self._signed_claim()}"}
         # A client belongs to one event loop, and this is not the worker's.
         async with new_http_client() as http:
-            api = GitHubService(http, "GitHub", self._api_url, self._key, lambda: headers)
+            api = GitHubService(
+                http, "GitHub", self._api_url, self._key, lambda: headers, follows_moves=True
+            )
             response = await api.read("GET", f"/repos/{name}/installation", also=(401, 404))
             if response.status_code == 401:
                 raise SetupError(
@@ -132,11 +135,14 @@ class AppLogin:
                     "Check `url` and `name`, and install the App there.",
                 )
             installed = api.json(response)
+            # A renamed repository is redirected to its id, and a token cannot name it as before.
+            moved = re.search(r"/repositories/(\d+)/installation$", response.url.path)
+            by_name = {"repositories": [name.partition("/")[2]]}
             # A spare token does no harm, so this may be retried like a read.
             response = await api.read(
                 "POST",
                 f"/app/installations/{installed['id']}/access_tokens",
-                json={"repositories": [name.partition("/")[2]]},
+                json={"repository_ids": [int(moved[1])]} if moved else by_name,
             )
         granted = api.json(response)
         return Installation(
