@@ -171,9 +171,10 @@ class RepositoryActivities(Activities):
         """Our patches for these changes that the base may hold. Any others may be broken now."""
         ours = [e for e in repo.history if e is repo or e.is_merged] if repo else []
         reports = [
-            (await self._analysis(offered)).report
+            analysis.report
             for offered in (each.offered for each in ours)
             if offered and (offered.basis.changes == changes if offered.basis else not schema_moved)
+            if (analysis := await self._resources.get_if_kept(offered.examination, RepoAnalysis))
         ]
         files = {file.path: file for report in reports for file in report.patched}
         return reports[-1].replace(files=tuple(files.values())) if reports else None

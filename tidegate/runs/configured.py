@@ -1,17 +1,19 @@
 """Keeps a run's work in step with repositories that are added, removed or renamed meanwhile."""
 
+from collections.abc import Iterable
+
 from tidegate.runs.follow_ups import under_name
 from tidegate.runs.repo_change import RepoAnalysisSummary, RepoChange
 from tidegate.runs.state import RunT
 
 
-def with_repositories(run: RunT, names: tuple[str, ...]) -> RunT:
-    """Make these the run's repositories, and set its work in any other aside."""
-    known = dict.fromkeys(run.policy.repositories) | {e.repository: e for e in run.proposals}
+def with_repositories(run: RunT, known: Iterable[str], names: tuple[str, ...]) -> RunT:
+    """Make `names` the run's repositories, and set aside any other that it has `known`."""
+    work = {each.repository: each for each in run.proposals}
     removed = dict(run.removed_repositories)
-    for name, repo in known.items():
+    for name in sorted(known):
         if name not in names:
-            removed[name] = repo or removed.get(name)
+            removed[name] = work.get(name) or removed.get(name)
     return run.replace(
         policy=run.policy.replace(repositories=names),
         proposals=tuple(each for each in run.proposals if each.repository in names),

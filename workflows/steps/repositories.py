@@ -6,6 +6,7 @@ from temporalio import workflow
 
 from activities.runs import RunActivities
 from tidegate.runs.configured import with_repositories
+from tidegate.runs.endings import ANALYZE
 from tidegate.runs.state import Run, State
 from workflows.context import RunContext, together
 from workflows.retries import retry_interval
@@ -77,7 +78,9 @@ async def _follow_configuration(context: RunContext[Run]) -> None:
     )
     run, names = context.run, today.repositories
     known = {*run.policy.repositories, *(each.repository for each in run.proposals)}
-    context.run = with_repositories(run, names)
+    # `retry` has renewed the policy already, so only its fault tells of one that was never read.
+    known.update(each.part for each in run.faults if each.task == ANALYZE)
+    context.run = with_repositories(run, known, names)
     if known != set(names):
         context.log("repositories_changed", repositories=names)
     for name in sorted(known.difference(names)):

@@ -182,4 +182,6 @@ class Git:
 
 
 def _brief(stderr: str) -> str:
-    return headline(" ".join(stderr.split()), 400).rstrip(".")
+    """git's own reason, short enough to leave room for a remedy wherever faults are kept."""
+    said = re.sub(r"^((remote|error|fatal): *)+|^To .*", "", stderr, flags=re.MULTILINE)
+    return headline(" ".join(said.split()), 160).rstrip(".")
