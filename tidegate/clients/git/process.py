@@ -67,7 +67,7 @@ _REMOTE_FAULTS: tuple[tuple[str, type[TidegateError], str], ...] = (
     (
         r"hook declined|protected branch|rule violations|remote: [^\n]*(denied|denying)",
         PushRefused,
-        "Let the token's account push to the branches tidegate-*, in the rules that protect them.",
+        "Let the account push to the branches tidegate-*, in the rules that protect them.",
     ),
     (r"exists; cannot create|refname conflict", Refused, "Rename the branch that is in the way."),
     (r"not our ref|unadvertised object", Refused, "Was the repository's history rewritten?"),
