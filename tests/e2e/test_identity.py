@@ -96,10 +96,8 @@ def test_a_forgotten_attempt_that_left_no_record_hides_no_later_one(world):
     assert world.show(first)["state"] == "failed", "the store last saw it waiting"
     assert (world.drift()["run_id"], second) == (second, f"{first}-2")
 
-    overlapping = world.tidegate(
-        "drift", world.urn, "--rename", "amount:amount_eur", "--drop", "id"
-    )
-    assert f"The open run {second}" in overlapping.stderr
+    more = world.drift("--rename", "amount:amount_eur", "--drop", "id")
+    assert (more["run_id"], len(more["changes"])) == (second, 2)
 
 
 def test_a_later_attempt_that_only_datahub_remembers_is_found(world):
