@@ -28,6 +28,14 @@ _ONLY_AT = {
     "retry": _NEED_A_RUN,
 }
 
+QUICK_SEED = 0
+QUICK = {
+    1: [("rename", WAITING), ("force-push", WAITING)],
+    2: [("delete-ticket", WAITING), ("revert-schema", BEFORE_MERGE)],
+    3: [("rename-base", WAITING), ("revert-merge", AFTER_END)],
+}
+"""The stories of `make test`. They are written out, so that a new move does not change them."""
+
 
 class Planned(NamedTuple):
     move: str
@@ -54,6 +62,9 @@ class Script(NamedTuple):
 
 
 def script_of(seed, number):
+    if seed == QUICK_SEED and number in QUICK:
+        moves = [("rename", BEFORE_START), *QUICK[number]]
+        return Script(seed, number, tuple(Planned(*each) for each in moves))
     script = Script(seed, number, ())
     chance = script.chance("moves")
     moves = [Planned(_one_of(_OPENINGS, chance), BEFORE_START)]
