@@ -1,4 +1,4 @@
-"""What all kinds of run share: signals, exits, and recording the end."""
+"""What all kinds of run share: their signals, and the order of their life."""
 
 import asyncio
 from abc import ABC, abstractmethod
@@ -13,28 +13,16 @@ from temporalio.exceptions import ApplicationError
 from activities.outcomes import OutcomeActivities
 from activities.runs import RunActivities
 from tidegate.kinds import AnyRun, RunRequest
-from tidegate.runs.audit import CONCLUDED, LAST_EVENT
 from tidegate.runs.chat import ChatState
-from tidegate.runs.endings import CANCELLED, with_removals_noted
-from tidegate.runs.faults import DATAHUB, JIRA, LAST_LOOK, STORE, with_untidied
-from tidegate.runs.keys import document_urn
 from tidegate.runs.outline import memo_of
 from tidegate.runs.state import Ending, Run, RunHeader, RunT, State
-from workflows.context import GaveUp, RunContext, StartOver, Stopped
-from workflows.patience import Abandoned
-from workflows.steps import afresh, planning
+from workflows.context import RunContext
+from workflows.errors import GaveUp, HistoryFull, Stopped
+from workflows.steps import planning, restart
 from workflows.steps.chat import Chat
+from workflows.steps.ending import EndingSteps
 from workflows.steps.inbox import Inbox
-from workflows.steps.ticket import conclude_ticket
-from workflows.steps.waiting import HistoryFull, describe_everywhere
-
-Process = Callable[[], Awaitable[Ending | None]]
-_MOST_REBUILDS = 4
-_BEYOND_REBUILDING = Ending(
-    state=State.FAILED,
-    reason="The store lacks this run's data, and the run could not work it out again. "
-    "Give all workers the same store, and start the next attempt with `tidegate retry RUN`.",
-)
+from workflows.steps.restart import Process
 
 
 class BaseRunWorkflow(ABC, Generic[RunT]):
@@ -48,6 +36,7 @@ class BaseRunWorkflow(ABC, Generic[RunT]):
         self.context = RunContext(cast(RunT, run))  # the key's kind names the workflow too
         self.context.carried_interval = request.poll_interval if carried else None
         self.inbox = Inbox(self.context)
+        self._ending = EndingSteps(self.context, self.inbox)
         self._chat = Chat(self.context, request.said_in_chat if carried else ChatState())
 
     # Signals take whatever is sent: a call that did not fit would fail every workflow task.
@@ -78,13 +67,27 @@ class BaseRunWorkflow(ABC, Generic[RunT]):
 
     @workflow.signal(name="retry")
     def retry(self, *_sent: object) -> None:
-        """Plan afresh. The policy comes from the worker's configuration, never from this signal."""
+        """Replan. The policy comes from the worker's configuration, never from this signal."""
         self.context.is_retry_asked = True
         self.context.wake()
 
     @workflow.query(name="status")
     def status(self) -> AnyRun:
+        """The run's whole state."""
         return self.context.run
+
+    async def begin(self) -> None:
+        """Fix the policy in history, and note the start in the audit chain."""
+        context, request = self.context, self._request
+        context.update(policy=await planning.read_policy())
+        context.log(
+            "started",
+            dataset=request.dataset_urn,
+            changes=request.changes,
+            schema_version=request.key.version,
+            requested_by=request.requested_by,
+            shadow=context.run.shadow,
+        )
 
     @abstractmethod
     async def conclude(self) -> Ending:
@@ -93,7 +96,7 @@ class BaseRunWorkflow(ABC, Generic[RunT]):
     async def read_again(self, lost: Collection[str]) -> None:
         """Read again all that the plan is made from. The store lacks what is at `lost`."""
         await planning.observe(self.context)
-        await afresh.analyze_again(self.context, lost)
+        await restart.analyze_again(self.context, lost)
 
     async def write_back(self) -> bool:
         """Leave the outcome in DataHub. Returns False if the run ends without that."""
@@ -126,7 +129,8 @@ class BaseRunWorkflow(ABC, Generic[RunT]):
             # Left out, the memo would be the one from the very start until a worker next ran.
             workflow.continue_as_new(request, memo=memo_of(run))
         except GaveUp as trouble:
-            await self._give_up(f"Gave up on tidying and recording: {trouble}")
+            await self._ending.give_up(f"Gave up on tidying and recording: {trouble}")
+            await self._show_end()
         run = self.context.run
         if run.ending and run.state == State.FAILED:
             raise ApplicationError(run.ending.reason, non_retryable=True)
@@ -141,115 +145,16 @@ class BaseRunWorkflow(ABC, Generic[RunT]):
         self._chat.open()
         ending = None
         with suppress(Stopped):
-            ending = await self._see_through(process)
-        await self.inbox.close()
-        context.begin_ending()
-        if context.run.stop:
-            context.log("stopped", reason=context.run.stop.reason)
-        await self._record(ending or await self._conclude())
-        await self._end()
-        context.show()
+            ending = await restart.run_with_restarts(context, process, self.read_again)
+        await self._ending.begin()
+        ending = ending or await self._ending.conclude(self.conclude)
+        await self._ending.record(ending, self.write_back)
+        await self._ending.finish()
+        await self._show_end()
+
+    async def _show_end(self) -> None:
+        self.context.show()
         await self._chat.close()
-
-    async def _see_through(self, process: Process) -> Ending | None:
-        """Run the process, and again from its top whenever the run has had to plan afresh."""
-        context, rebuilds = self.context, 0
-        with suppress(StartOver):
-            return await process()
-        while True:
-            rebuilds += context.has_lost_data
-            if rebuilds > _MOST_REBUILDS:
-                context.stop(_BEYOND_REBUILDING)
-            context.check_stop()
-            with suppress(StartOver):
-                await self._plan_afresh()
-                return await process()
-
-    async def _plan_afresh(self) -> None:
-        context = self.context
-        if is_retry := context.is_retry_asked:
-            context.is_retry_asked, context.needs_new_history = False, True
-            context.run = context.run.with_policy(await afresh.read_policy())
-            context.log("retried")
-            if not context.run.policy.tickets:
-                context.clear_faults(JIRA)
-        context.enter(State.PLANNING)
-        try:
-            lost = await afresh.find_lost_data(context)
-            await self.read_again(lost)
-            await afresh.renew_lost_baseline(context, lost)
-            await planning.replan(context)
-        finally:
-            context.update(retries=context.run.retries + is_retry)
-        context.has_lost_data = False
-        await describe_everywhere(context)
-        context.wake()
-
-    async def begin(self) -> None:
-        """Fix the policy in history, and note the start in the audit chain."""
-        context, request = self.context, self._request
-        context.update(policy=await afresh.read_policy())
-        context.log(
-            "started",
-            dataset=request.dataset_urn,
-            changes=request.changes,
-            schema_version=request.key.version,
-            requested_by=request.requested_by,
-            shadow=context.run.shadow,
-        )
-
-    async def _conclude(self) -> Ending:
-        context, ending = self.context, None
-        with context.unless_cancelled(f"{DATAHUB} or {STORE}", "finish tidying up"):
-            ending = await self.conclude()
-        ending = ending or context.run.stop or CANCELLED
-        # The plan is then older than the closing of the pull requests.
-        return ending.replace(repaired=False) if context.run.fault_in(STORE, LAST_LOOK) else ending
-
-    async def _record(self, ending: Ending) -> None:
-        context = self.context
-        ending = with_removals_noted(ending, context.run)
-        context.log(CONCLUDED, **self._with_untidied(ending).model_dump())
-        if context.run.shadow or not (context.run.may_write or context.run.published):
-            return
-        context.enter(State.RECORDING)
-        with suppress(Abandoned):  # the last save says so, if the store is still away
-            await context.save()
-        with context.unless_cancelled(DATAHUB, "take the tag off and record the outcome"):
-            if await self.write_back():
-                context.update(recorded=True)
-                context.log("recorded", document=document_urn(context.run.id))
-        if context.run.fault_in(DATAHUB):
-            self._with_untidied(ending)
-        await conclude_ticket(context)
-
-    def _with_untidied(self, ending: Ending) -> Ending:
-        """Make this the run's ending, with what could not be tidied so far in its reason."""
-        ending = ending.replace(reason=with_untidied(ending.reason, self.context.run.untidied))
-        self.context.update(ending=ending)
-        return ending
-
-    async def _give_up(self, reason: str) -> None:
-        context = self.context
-        context.log("gave_up", reason=reason)
-        # Once DataHub has the outcome, that is how the run ended, whatever is left untidy.
-        if not context.run.recorded:
-            context.update(ending=Ending(state=State.FAILED, reason=reason))
-        with suppress(GaveUp):
-            await self._end()
-        context.show()
-        await self._chat.close()
-
-    async def _end(self) -> None:
-        context = self.context
-        assert context.run.ending, "recorded just before"
-        if not context.run.state.is_end:
-            self.inbox.refuse_the_rest()
-            context.update(state=context.run.ending.state, faults=())
-            context.log(LAST_EVENT, state=context.run.state)
-        with context.unless_cancelled(STORE, "save the audit chain"):
-            await context.save()
-        context.update(faults=())
 
 
 W = TypeVar("W", bound=BaseRunWorkflow[Any])

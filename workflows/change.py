@@ -14,7 +14,7 @@ from tidegate.runs import endings
 from tidegate.runs.faults import DATAHUB
 from tidegate.runs.state import ChangesView, Ending, State
 from workflows.base import BaseRunWorkflow, with_lifecycle
-from workflows.steps import afresh, planning, ticket, waiting
+from workflows.steps import planning, restart, ticket, waiting
 from workflows.steps.evidence import EvidenceSteps
 from workflows.steps.phases import PhaseSteps
 from workflows.steps.waiting import Event, wait_for_people
@@ -38,7 +38,7 @@ class ChangeWorkflow(BaseRunWorkflow[ChangeRun]):
     @workflow.run
     @with_lifecycle
     async def run(self, request: RunRequest) -> Ending | None:
-        """Analyze the change, then see each phase through, from its plan to its deployment."""
+        """Analyze the change, then take each phase from its plan to its deployment."""
         context, phase = self.context, self._phase
         if not context.run.published:
             if unproved := await self.inbox.refuse_unproved_requester():
@@ -97,7 +97,7 @@ class ChangeWorkflow(BaseRunWorkflow[ChangeRun]):
     async def read_again(self, lost: Collection[str]) -> None:
         """Analyze the change and the phase's edits again. Lost evidence must be given again."""
         await self._phase.analyze()
-        await afresh.analyze_again(self.context, lost)
+        await restart.analyze_again(self.context, lost)
         self._evidence.forget(lost)
         await self._evidence.review()
 
@@ -106,7 +106,7 @@ class ChangeWorkflow(BaseRunWorkflow[ChangeRun]):
         context = self.context
         if context.run.published and not migration_of(context.run).is_finished:
             await waiting.withdraw_everything(context)
-            with context.unless_cancelled(DATAHUB, "withdraw the columns' deprecation"):
+            with context.parts.unless_cancelled(DATAHUB, "withdraw the columns' deprecation"):
                 await self._phase.withdraw_notice()
         return rules.conclude(context.run)
 

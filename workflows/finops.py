@@ -53,7 +53,7 @@ class FinOpsWorkflow(BaseRunWorkflow[FinOpsRun]):
         context = self.context
         if context.run.published:
             await waiting.withdraw_everything(context)
-            with context.unless_cancelled(DATAHUB, "take the notice down"):
+            with context.parts.unless_cancelled(DATAHUB, "take the notice down"):
                 await context.call(RetirementActivities.take_notice_down, self._view)
         return rules.conclude(context.run)
 

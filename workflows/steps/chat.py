@@ -17,7 +17,8 @@ from tidegate.runs.chat import (
     plan_to_approve,
 )
 from tidegate.runs.state import Run, RunHeader
-from workflows.context import RunContext, Stopped
+from workflows.context import RunContext
+from workflows.errors import Stopped
 from workflows.steps.create_once import create_once
 
 _CLOSING_WAIT = timedelta(seconds=30)

@@ -17,9 +17,9 @@ from tidegate.incident.model import (
 from tidegate.incident.receipts import read_delivery
 from tidegate.runs.state import VERDICTS_KEPT, State
 from workflows.context import RunContext
+from workflows.errors import HistoryFull
 from workflows.retries import LONG
 from workflows.steps.inbox import Inbox
-from workflows.steps.waiting import HistoryFull
 
 
 class ControlSteps:
@@ -83,7 +83,7 @@ class ControlSteps:
         context = self._context
         if not (workflow.info().is_continue_as_new_suggested() and context.run.waiting_for):
             return
-        if workflow.patched("carry-unread-receipts"):
+        if context.compatibility.carries_receipts():
             await context.save()
             woken, context.is_woken = context.is_woken, False
             if inbox.is_empty and context.is_at_rest:

@@ -65,7 +65,7 @@ async def _settle(
     settle = context.run.policy.timing.settle
     until = workflow.now() + settle
     while not (found := await context.call(*find, about=about)) and workflow.now() < until:
-        if context.patience.has_no_time_to_settle():
+        if context.deadlines.has_settling_timed_out():
             break
         await workflow.sleep(settle / 10, summary="for an unanswered create to show up")
     if not found:

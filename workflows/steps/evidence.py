@@ -15,7 +15,7 @@ from workflows.retries import LONG, Profile, explain
 from workflows.steps import repositories
 
 _ONCE = Profile(start_to_close=LONG.start_to_close, attempts=1, grace=LONG.grace)
-_STATUSES = ("the pull requests", "show the readiness")
+_PULL_REQUESTS, _SHOW_READINESS = "the pull requests", "show the readiness"
 
 
 class EvidenceSteps:
@@ -54,11 +54,11 @@ class EvidenceSteps:
         """Tell the pull requests and DataHub of the readiness, if it has changed."""
         context, coverage = self._context, self._evidence.coverage
         if not (coverage and context.run.published):
-            context.clear_faults(*_STATUSES)
+            context.parts.clear_faults(_PULL_REQUESTS, _SHOW_READINESS)
             return
         is_news = coverage.dossier != self._submissions.announced
-        if is_news or context.run.fault_in(*_STATUSES):
-            await context.in_part(*_STATUSES, self._set_statuses)
+        if is_news or context.run.fault_in(_PULL_REQUESTS, _SHOW_READINESS):
+            await context.parts.run(_PULL_REQUESTS, _SHOW_READINESS, self._set_statuses)
         if is_news:
             await context.call(ChangeActivities.record_readiness, self._view, LONG)
             announced = self._submissions.replace(announced=coverage.dossier)

@@ -16,7 +16,8 @@ from tidegate.runs.external_approvals import revocable_approvals, without_approv
 from tidegate.runs.faults import FOLLOW, JIRA
 from tidegate.runs.messages import Action, Authorization, ExternalApproval, Message
 from tidegate.runs.state import Ending, Run, State
-from workflows.context import RunContext, StartOver, Stopped
+from workflows.context import RunContext
+from workflows.errors import Restart, Stopped
 
 
 class Inbox:
@@ -100,7 +101,7 @@ class Inbox:
         )
 
     async def close(self) -> None:
-        """Finish the message in hand. Those that come later are refused."""
+        """Finish the message that is being judged. Those that come later are refused."""
         self._closed = True
         if self._judging:
             await self._judging
@@ -128,7 +129,7 @@ class Inbox:
                 )
             except Stopped:
                 return
-            except StartOver:  # the message waits until the run has made its plan again
+            except Restart:  # the message waits until the run has made its plan again
                 continue
             self._decide(authorization)
 

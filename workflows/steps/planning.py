@@ -1,5 +1,7 @@
 """Makes the plan, and keeps it true as code, lineage and the rest of the catalog move."""
 
+from datetime import timedelta
+
 from temporalio import workflow
 
 from activities.approvals import ApprovalActivities
@@ -8,9 +10,16 @@ from activities.runs import RunActivities
 from tidegate.catalog.fingerprints.model import ApprovalBaseline
 from tidegate.drift.rules import DriftRun, SchemaView, with_confirmations
 from tidegate.runs.approval_baseline import is_recheck_due, progress_digest
-from tidegate.runs.state import ChangesView, Run
+from tidegate.runs.state import ChangesView, Policy, Run
 from workflows.context import RunContext
 from workflows.retries import LONG
+
+
+async def read_policy() -> Policy:
+    """Read the policy from the configuration of the worker that runs this."""
+    return await workflow.execute_local_activity_method(
+        RunActivities.read_policy, start_to_close_timeout=timedelta(seconds=10)
+    )
 
 
 async def observe(context: RunContext[Run]) -> None:

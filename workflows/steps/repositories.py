@@ -4,22 +4,13 @@ from datetime import timedelta
 
 from temporalio import workflow
 
-from activities.runs import RunActivities
 from tidegate.runs.configured import with_repositories
 from tidegate.runs.endings import ANALYZE
 from tidegate.runs.state import Run, State
 from workflows.context import RunContext, together
 from workflows.retries import retry_interval
+from workflows.steps.planning import read_policy
 from workflows.steps.repository import RepositorySteps
-
-__all__ = [
-    "RepositorySteps",
-    "analyze_all",
-    "delete_unused_branches",
-    "follow_all",
-    "offer_all",
-    "reanalyze_all",
-]
 
 
 async def analyze_all(context: RunContext[Run]) -> None:
@@ -35,12 +26,12 @@ async def analyze_all(context: RunContext[Run]) -> None:
     await _follow_configuration(context)
     while unread := _not_analyzed(context):
         # A single call that insists notices a fix sooner than another round of this loop.
-        alone = may_go_on and not (len(unread) == 1 and context.run.faults)
-        await together(each.take_up() if alone else each.analyze_base() for each in unread)
+        as_parts = may_go_on and not (len(unread) == 1 and context.run.faults)
+        await together(each.take_up() if as_parts else each.analyze_base() for each in unread)
         has_work = any(each.latest.broken for each in context.run.proposals)
-        if not _not_analyzed(context) or (alone and has_work):
+        if not _not_analyzed(context) or (as_parts and has_work):
             return
-        held_for = workflow.now() - began if alone else timedelta(0)
+        held_for = workflow.now() - began if as_parts else timedelta(0)
         await context.sleep(retry_interval(held_for, run.policy.timing), "before retrying")
         await _follow_configuration(context)
 
@@ -71,11 +62,9 @@ async def delete_unused_branches(context: RunContext[Run]) -> None:
 
 async def _follow_configuration(context: RunContext[Run]) -> None:
     """Read which repositories are configured, and set the work in any other aside."""
-    if not context.patience.is_limited():  # 0.1.0 kept those that the run began with
+    if not context.compatibility.time_limits.is_on():
         return
-    today = await workflow.execute_local_activity_method(
-        RunActivities.read_policy, start_to_close_timeout=timedelta(seconds=10)
-    )
+    today = await read_policy()
     run, names = context.run, today.repositories
     known = {*run.policy.repositories, *(each.repository for each in run.proposals)}
     # `retry` has renewed the policy already, so only its fault tells of one that was never read.
@@ -84,7 +73,7 @@ async def _follow_configuration(context: RunContext[Run]) -> None:
     if known != set(names):
         context.log("repositories_changed", repositories=names)
     for name in sorted(known.difference(names)):
-        context.clear_faults(name)
+        context.parts.clear_faults(name)
 
 
 async def _take_up_new(context: RunContext[Run]) -> None:

@@ -22,7 +22,7 @@ from tidegate.runs.forge import PullRequest
 from tidegate.runs.repo_change import RepoAnalysisSummary, RepoChange
 from tidegate.runs.state import RepositoriesView, Run, RunHeader, State
 from workflows.context import A, Activity, R, RunContext
-from workflows.patience import Abandoned
+from workflows.errors import Abandoned
 from workflows.retries import CALL, LONG, Profile
 from workflows.steps.create_once import create_once
 
@@ -55,39 +55,39 @@ class RepositorySteps:
         if known := set_aside_as(context.run, name, latest):
             context.run = with_work_resumed(context.run, known, name)
         if any(each.repository == name for each in context.run.proposals):
-            await self._follow(afresh=True)
+            await self._follow(reanalyze=True)
         else:
             self._set(RepoChange(repository=name, branch=context.run.branch, latest=latest))
-        context.clear_faults(name, ANALYZE)
+        context.parts.clear_faults(name, ANALYZE)
 
     async def take_up(self) -> None:
         """Work out the first edits, or note that the repository cannot be read."""
-        await self._alone(ANALYZE, self.analyze_base)
+        await self._in_part(ANALYZE, self.analyze_base)
 
     async def reanalyze(self) -> None:
         """Work out the edits again, whether or not the base has moved. `offer` pushes them."""
-        await self._alone(ANALYZE, partial(self._follow, afresh=True))
+        await self._in_part(ANALYZE, partial(self._follow, reanalyze=True))
 
     async def offer(self) -> None:
         """Put the latest edits on our branch, behind one pull request."""
         run, name = self._context.run, self._repository
         if self._repo.archived and self._repo.needs_push:
-            await self._alone(_MERGE, self._require_unarchived)
+            await self._in_part(_MERGE, self._require_unarchived)
         elif not (run.fault_in(name, FOLLOW) or run.fault_in(name, ANALYZE)):
-            await self._alone(_OFFER, self._offer)
-            await self._alone(_CLOSE_REPLACED, self._close_replaced)
+            await self._in_part(_OFFER, self._offer)
+            await self._in_part(_CLOSE_REPLACED, self._close_replaced)
 
     async def follow(self) -> None:
         """Catch up with the forge: the pull request, our branch and the base branch."""
         context, name = self._context, self._repository
-        afresh = context.run.fault_in(name, ANALYZE) is not None
-        if not await self._alone(FOLLOW, partial(self._follow, afresh=afresh)):
+        reanalyze = context.run.fault_in(name, ANALYZE) is not None
+        if not await self._in_part(FOLLOW, partial(self._follow, reanalyze=reanalyze)):
             return
-        context.clear_faults(name, ANALYZE)
+        context.parts.clear_faults(name, ANALYZE)
         if not self._repo.needs_push:
-            context.clear_faults(name, _OFFER)
-        await self._alone(_CLOSE_REPLACED, self._close_replaced)
-        await self._alone(_MERGE, self._require_unarchived)
+            context.parts.clear_faults(name, _OFFER)
+        await self._in_part(_CLOSE_REPLACED, self._close_replaced)
+        await self._in_part(_MERGE, self._require_unarchived)
 
     async def describe(self) -> None:
         """Bring an open pull request's title and body up to date."""
@@ -99,11 +99,11 @@ class RepositorySteps:
 
     async def withdraw(self, reason: str) -> None:
         """Close the pull request, if it is open."""
-        await self._alone(_CLOSE, partial(self._withdraw, reason))
+        await self._in_part(_CLOSE, partial(self._withdraw, reason))
 
     async def close_duplicates(self) -> None:
         """Keep one pull request of those on our branch, and close the others."""
-        await self._alone(_CLOSE_COPIES, self._close_duplicates)
+        await self._in_part(_CLOSE_COPIES, self._close_duplicates)
 
     async def delete_unused_branches(self) -> None:
         """Delete our branches, unless merged or taken over. One that must stay is recorded."""
@@ -111,7 +111,7 @@ class RepositorySteps:
         for repo in self._repo.history:
             if repo.head and not (repo.is_merged or repo.taken_over):
                 task = f"delete the branch {repo.branch}"
-                deleted = await self._alone(task, partial(self._delete_branch, repo))
+                deleted = await self._in_part(task, partial(self._delete_branch, repo))
                 if not (deleted or context.is_ending):  # a later phase does not come back to it
                     fault = context.run.fault_in(name, task)
                     faults = tuple(each for each in context.run.faults if each is not fault)
@@ -154,13 +154,13 @@ class RepositorySteps:
             )
             self._set_and_log(self._repo.replace(pull_request=pull))
 
-    async def _follow(self, *, afresh: bool) -> None:
+    async def _follow(self, *, reanalyze: bool) -> None:
         before = self._repo
         polled = await self._call(PullRequestActivities.poll_repository, before)
         self._set_and_log(self._repo.with_poll(polled))
         if self._repo.is_merged and not self._repo.landed:
             self._context.enter(State.RECONCILING)
-        if afresh or self._repo.has_base_moved(polled):
+        if reanalyze or self._repo.has_base_moved(polled):
             await self._analyze_as(self._repo)
         await self._withdraw_if_superseded()
         if self._repo.is_merged and not self._repo.landed:
@@ -266,17 +266,17 @@ class RepositorySteps:
         """Write to the pull request, if it is open and can be written to."""
         repo, name = self._repo, self._repository
         if repo.is_open and not (repo.archived or self._context.run.fault_in(name, FOLLOW)):
-            await self._alone(task, partial(self._call, activity, self._task))
+            await self._in_part(task, partial(self._call, activity, self._task))
         else:
-            self._context.clear_faults(name, task)
+            self._context.parts.clear_faults(name, task)
 
     async def _close(self, pull: PullRequest, reason: str) -> PullRequest:
         run = RunHeader.of(self._context.run)
         closure = Closure(run=run, repository=self._repository, number=pull.number, reason=reason)
         return await self._call(PullRequestActivities.close_pull_request, closure)
 
-    async def _alone(self, task: str, step: Callable[[], Awaitable[object]]) -> bool:
-        return await self._context.in_part(self._repository, task, step)
+    async def _in_part(self, task: str, step: Callable[[], Awaitable[object]]) -> bool:
+        return await self._context.parts.run(self._repository, task, step)
 
     async def _call(self, activity: Activity[A, R], argument: A, profile: Profile = CALL) -> R:
         return await self._context.call(activity, argument, profile, self._repository)

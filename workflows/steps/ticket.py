@@ -21,15 +21,15 @@ _OPEN = "open the ticket"
 async def open_ticket(context: RunContext[Run]) -> None:
     """Create the ticket if the run lacks one, or find the one that an earlier try created."""
     if context.run.lacks_ticket:
-        await context.in_part(JIRA, _OPEN, partial(_open, context))
+        await context.parts.run(JIRA, _OPEN, partial(_open, context))
     else:
-        context.clear_faults(JIRA, _OPEN)
+        context.parts.clear_faults(JIRA, _OPEN)
 
 
 async def follow_ticket(context: RunContext[Run]) -> None:
     """Notice a ticket that was moved or deleted, and open the one that the run lacks."""
     if context.run.policy.follows_ticket:
-        await context.in_part(JIRA, FOLLOW, partial(_follow, context))
+        await context.parts.run(JIRA, FOLLOW, partial(_follow, context))
     await open_ticket(context)
 
 
@@ -38,13 +38,13 @@ async def describe_ticket(context: RunContext[Run]) -> None:
     if context.run.fault_in(JIRA, FOLLOW) and not context.is_ending:
         return  # it is described once it can be read again
     describe = partial(_on_ticket, context, TicketActivities.describe_ticket)
-    await context.in_part(JIRA, "update the ticket", describe)
+    await context.parts.run(JIRA, "update the ticket", describe)
 
 
 async def remind_on_ticket(context: RunContext[Run]) -> None:
     """Say on the ticket what the run still waits for."""
     remind = partial(_on_ticket, context, TicketActivities.remind_on_ticket)
-    await context.in_part(JIRA, REMIND, remind)
+    await context.parts.run(JIRA, REMIND, remind)
 
 
 async def conclude_ticket(context: RunContext[Run]) -> None:
@@ -59,7 +59,9 @@ async def conclude_ticket(context: RunContext[Run]) -> None:
 async def close_duplicates(context: RunContext[Run]) -> None:
     """Keep the ticket on record, or else the oldest, and close the others."""
     if context.run.policy.tickets:
-        await context.in_part(JIRA, "close duplicate tickets", partial(_close_duplicates, context))
+        await context.parts.run(
+            JIRA, "close duplicate tickets", partial(_close_duplicates, context)
+        )
 
 
 async def _open(context: RunContext[Run]) -> None:
@@ -94,7 +96,7 @@ async def _conclude(context: RunContext[Run]) -> None:
             _note_gone(context)
 
     if context.run.policy.tickets and (known := context.run.ticket):
-        await context.in_part(JIRA, f"conclude {known.key}", conclude)
+        await context.parts.run(JIRA, f"conclude {known.key}", conclude)
 
 
 async def _close_duplicates(context: RunContext[Run]) -> None:
@@ -112,7 +114,7 @@ def _note_gone(context: RunContext[Run]) -> None:
     if ticket := context.run.ticket:
         context.update(ticket=None, lost_tickets=(*context.run.lost_tickets, ticket))
         context.log("ticket_gone", key=ticket.key)
-        context.clear_faults(JIRA)
+        context.parts.clear_faults(JIRA)
 
 
 async def _on_ticket(context: RunContext[Run], activity: Activity[TicketTask, R]) -> R | None:

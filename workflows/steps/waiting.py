@@ -1,7 +1,6 @@
 """Waits for people, for weeks if need be, and keeps pull requests and the plan current."""
 
 from collections.abc import AsyncIterator
-from datetime import timedelta
 from enum import Enum, auto
 
 from temporalio import workflow
@@ -10,6 +9,7 @@ from tidegate.runs.approval_baseline import why_asking_again
 from tidegate.runs.faults import LAST_LOOK, REMIND, STORE
 from tidegate.runs.state import Run, State
 from workflows.context import RunContext, together
+from workflows.errors import HistoryFull
 from workflows.steps import planning, repositories, ticket
 from workflows.steps.inbox import Inbox
 from workflows.steps.repository import RepositorySteps
@@ -17,13 +17,6 @@ from workflows.steps.repository import RepositorySteps
 # Far below Temporal's own suggestion, since a worker keeps some memory for every event of a run.
 LONGEST_HISTORY = 200
 _SOURCES = "the pull requests and the ticket"
-
-
-class HistoryFull(Exception):
-    """Time to continue as new. Everything is saved, and no message is waiting."""
-
-    def __init__(self, poll_interval: timedelta) -> None:
-        self.poll_interval = poll_interval
 
 
 class Event(Enum):
@@ -38,7 +31,7 @@ class Event(Enum):
 async def wait_for_people(context: RunContext[Run], inbox: Inbox) -> AsyncIterator[Event]:
     """Poll, less often while nothing happens, until the run has nothing left to wait for.
 
-    Raises `Stopped` if the run must go to its end, `StartOver` if it must plan afresh, and
+    Raises `Stopped` if the run must go to its end, `Restart` if it must replan, and
     `HistoryFull` if it must continue as new.
     """
     # An approval is judged beside this loop, at any moment, so compare with what was last said.
@@ -59,7 +52,7 @@ async def wait_for_people(context: RunContext[Run], inbox: Inbox) -> AsyncIterat
             raise HistoryFull(interval)
         until_reminder = context.run.next_reminder_at - workflow.now()
         woken = await context.pause(min(interval, until_reminder), "until the next poll")
-        context.check_start_over()
+        context.check_restart()
         before = context.run
         async for event in _poll(context, inbox):
             yield event
@@ -82,7 +75,7 @@ async def withdraw_everything(context: RunContext[Run]) -> None:
     if (stop := context.run.stop) and context.run.plan:
         await together(steps.withdraw(stop.reason) for steps in RepositorySteps.of(context))
         await repositories.follow_all(context)
-        with context.unless_cancelled(STORE, LAST_LOOK):
+        with context.parts.unless_cancelled(STORE, LAST_LOOK):
             await planning.replan(context)
     await repositories.delete_unused_branches(context)
 
@@ -91,7 +84,7 @@ async def _poll(context: RunContext[Run], inbox: Inbox) -> AsyncIterator[Event]:
     await _close_duplicates(context)
     await repositories.follow_all(context)
     await ticket.follow_ticket(context)
-    await context.in_part(_SOURCES, "read people's answers", inbox.collect_external_approvals)
+    await context.parts.run(_SOURCES, "read people's answers", inbox.collect_external_approvals)
     async for event in _check_catalog(context):
         yield event
     yield Event.POLLED
@@ -131,7 +124,7 @@ async def _enter_waiting(context: RunContext[Run]) -> None:
 async def _describe_if_changed(context: RunContext[Run], described: Run) -> Run:
     """Returns the state that the pull requests and the ticket now tell of."""
     run = context.run
-    # A description that a sick part missed is owed until its fault clears.
+    # A description that a failing part missed is owed until its fault clears.
     if _public_facts(run) != _public_facts(described) or run.faults or described.faults:
         await describe_everywhere(context)
     return run
@@ -151,7 +144,7 @@ async def _remind_if_due(context: RunContext[Run]) -> None:
     reminders = [steps.remind() for steps in RepositorySteps.of(context)]
     await together([*reminders, ticket.remind_on_ticket(context)])
     for missed in context.run.faults:  # the next reminder makes up for it
-        context.clear_faults(missed.part, REMIND)
+        context.parts.clear_faults(missed.part, REMIND)
     # After an outage, one reminder stands for all that were missed.
     context.update(reminders_sent=(workflow.now() - run.started_at) // run.policy.timing.remind)
     context.log("reminded", awaited=run.waiting_for)
