@@ -13,6 +13,9 @@ from tidegate.runs.state import Run, RunT
 
 _NAMES = {"gitea": "Gitea", "github": "GitHub", "jira": "Jira"}
 _INSTEAD = "approve with `tidegate approve` or on the review page"
+_TOLD_TO_ADMINISTRATORS = (
+    " On a protected branch, tidegate's account may have to be an administrator to see that right."
+)
 WITHDRAWN = f"The review was dismissed or replaced. Review again, or {_INSTEAD}."
 
 
@@ -83,6 +86,7 @@ def review_actions(
             return (
                 f"{_NAMES[forge]} does not show that {review.account} may write to "
                 f"{repo.repository}. Review again with that right, or {_INSTEAD}."
+                + (_TOLD_TO_ADMINISTRATORS if forge == "gitea" else "")
             )
         if repo.last_commit != request.heads.get(repo.repository):
             return f"{repo.label} has commits that are not in the plan. Merge it, or {_INSTEAD}."

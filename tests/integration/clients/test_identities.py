@@ -83,7 +83,21 @@ async def test_only_a_persons_last_verdict_on_the_current_code_approves(gitea, h
     assert await forge.verified_email(gitea.human) is None
 
 
-async def test_gitea_tells_writers_from_readers_whatever_our_own_rights(gitea, http, monkeypatch):
+BOTH = ["writer", "team writer"]
+
+
+@pytest.mark.parametrize(
+    ("listed_teams", "as_writer", "as_admin"),
+    [
+        pytest.param(None, BOTH, BOTH, id="unprotected"),
+        pytest.param(["read"], [], ["writer"], id="readers are listed"),
+        pytest.param([], [], BOTH, id="no list", marks=pytest.mark.slow),
+        pytest.param(["write"], [], BOTH, id="writers are listed", marks=pytest.mark.slow),
+    ],
+)
+async def test_gitea_never_takes_a_reader_for_a_writer(
+    gitea, http, monkeypatch, listed_teams, as_writer, as_admin
+):
     organization = f"org-{uuid.uuid4().hex[:8]}"
     gitea.call("POST", "/orgs", json={"username": organization})
     name = f"{organization}/models"
@@ -101,6 +115,10 @@ async def test_gitea_tells_writers_from_readers_whatever_our_own_rights(gitea, h
         team |= {"permission": "read", "includes_all_repositories": True}
         made = gitea.call("POST", f"/orgs/{organization}/teams", json=team).json()
         gitea.call("PUT", f"/teams/{made['id']}/members/{account[role]}")
+    if listed_teams is not None:
+        rule = {"rule_name": "main", "enable_approvals_whitelist": bool(listed_teams)}
+        rule["approvals_whitelist_teams"] = listed_teams
+        gitea.call("POST", f"/repos/{name}/branch_protections", json=rule)
     pull = {"head": "fix", "base": "main", "title": "Fix"}
     gitea.call("POST", f"/repos/{name}/pulls", json=pull)
     for role in people:
@@ -109,11 +127,14 @@ async def test_gitea_tells_writers_from_readers_whatever_our_own_rights(gitea, h
     monkeypatch.setenv("GITEA_TOKEN", gitea.token)
     forge = Gitea(RepositorySettings(name=name, url=gitea.url), http)
 
-    for ours in ("write", "admin"):
+    async def writers(ours):
         gitea.call("PUT", f"/repos/{name}/collaborators/{BOT}", json={"permission": ours})
         reviews = {each.account: each.may_write for each in await forge.approving_reviews(1)}
-        writers = [role for role in people if reviews[account[role]]]
-        assert writers == ["writer", "team writer"], ours
+        return [role for role in people if reviews[account[role]]]
+
+    assert (await writers("write"), await writers("admin")) == (as_writer, as_admin)
+    gitea.call("DELETE", f"/teams/{made['id']}")  # the readers, so that nothing is in doubt
+    assert await writers("write") == BOTH
 
 
 @pytest.mark.parametrize("jira", ["cloud", "datacenter"], indirect=True)

@@ -83,12 +83,11 @@ class Gitea(Forge):
             if not listed or len(reviews) >= int(response.headers.get("X-Total-Count", 0)):
                 break
         official = {review["id"] for review in reviews if review.get("official")}
-        return tuple(
-            [
-                each.replace(may_write=await self._may_write(each.account, each.id in official))
-                for each in current_approvals(reviews, ("REQUEST_CHANGES",))
-            ]
-        )
+        approvals = []
+        for each in current_approvals(reviews, ("REQUEST_CHANGES",)):
+            may_write = await self._may_write(each.account, number, each.id in official)
+            approvals.append(each.replace(may_write=may_write))
+        return tuple(approvals)
 
     async def ensure_status(self, commit: str, status: CommitStatus) -> None:
         wanted = {
@@ -107,20 +106,48 @@ class Gitea(Forge):
     def _headers(self) -> dict[str, str]:
         return {"Authorization": f"token {self._settings.token.require('Gitea')}"}
 
-    async def _may_write(self, account: str, is_official: bool) -> bool:
-        """Whether a reviewer may write. Only a repository's administrator may ask that outright.
+    async def _may_write(self, account: str, number: int, is_official: bool) -> bool:
+        """Whether a reviewer is known to write. Only an administrator may ask that outright.
 
-        Otherwise two signs must agree. A review is official if its author could write then, or is
-        on the branch's list of approvers. Assignees may write now, or read through a team.
+        Otherwise it is inferred. An assignee writes, or is in a team that only reads the code. A
+        review is official if its author writes, or is on a protected branch's list of approvers.
         """
         address = f"{self._path}/collaborators/{quote(account, safe='')}/permission"
         response = await self._api.read("GET", address, also=(403, 404))
         if response.is_success and self._api.json(response)["permission"] in _WRITING:
             return True
-        if not is_official:
-            return False
         assignees = self._api.json(await self._api.read("GET", f"{self._path}/assignees"))
-        return any(each["login"] == account for each in assignees)
+        if all(each["login"] != account for each in assignees):
+            return False
+        if not (readers := await self._reading_teams()):
+            return True
+        return is_official and not await self._may_be_listed(account, readers, number)
+
+    async def _reading_teams(self) -> set[str]:
+        """The repository's teams that may not write its code. A person's repository has none."""
+        response = await self._api.read("GET", f"{self._path}/teams", also=(405,))
+        return {
+            team["name"]
+            for team in (self._api.json(response) if response.is_success else ())
+            if team["permission"] not in ("admin", "owner")
+            and (team["units_map"] or {}).get("repo.code") not in _WRITING
+        }
+
+    async def _may_be_listed(self, account: str, teams: set[str], number: int) -> bool:
+        """Whether the base branch may list this account, or one of these teams, as an approver."""
+        base = quote((await self._pull(number))["base"]["ref"])
+        response = await self._api.read("GET", f"{self._path}/branches/{base}", also=(404,))
+        if not response.is_success:
+            return True
+        branch = self._api.json(response)
+        if not (name := branch["effective_branch_protection_name"]):  # told to administrators only
+            return bool(branch["protected"])
+        address = f"{self._path}/branch_protections/{quote(name, safe='')}"
+        rule = self._api.json(await self._api.read("GET", address))
+        return bool(rule["enable_approvals_whitelist"]) and (
+            account in (rule["approvals_whitelist_username"] or ())
+            or not teams.isdisjoint(rule["approvals_whitelist_teams"] or ())
+        )
 
     async def _comments(self, thread: str) -> list[Any]:
         return list(self._api.json(await self._api.read("GET", thread)))
