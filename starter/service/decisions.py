@@ -22,6 +22,7 @@ from starter.service.bodies import Body, Comment, Line, Reason
 from starter.service.callers import Caller, TheCaller
 from tidegate.change.evidence.model import Binding, Submission
 from tidegate.change.evidence.reading import read_reports
+from tidegate.change.overrides import blocks_digest
 from tidegate.reports.evidence import submission_status
 from tidegate.runs.messages import Action, JudgedMessage, Message
 from tidegate.runs.state import Run, State
@@ -111,7 +112,10 @@ async def waive(body: Waiver, run: TheRun, client: TheClient, caller: TheCaller)
 async def override(body: Override, run: TheRun, client: TheClient, caller: TheCaller) -> Outcome:
     """Lift a block. A run that has ended blocked starts again; the answer names that attempt."""
     message = Message(
-        principal=caller.urn, plan_digest=body.plan_digest.lower(), comment=body.reason
+        principal=caller.urn,
+        plan_digest=body.plan_digest.lower(),
+        finding=blocks_digest(run),
+        comment=body.reason,
     )
     if run.state.is_end and run.blocks:
         return _judged(
