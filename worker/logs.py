@@ -10,7 +10,6 @@ import re
 import sys
 import threading
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -25,7 +24,6 @@ from tidegate.core.errors import TidegateError
 
 MASK = "[redacted]"
 _SHORTEST = 6  # a shorter value also occurs in ordinary words
-_LONG_PART = 24
 _PASSWORD_IN_URL = re.compile(r"://[^:/]*:(.+)@|[?&]password=([^&]+)")
 _LOGGED_BY_THE_GUARD = (ApplicationError, asyncio.CancelledError)
 
@@ -102,16 +100,9 @@ class Redactor:
         self._known = frozenset(_store_passwords(settings.store_url))
 
     def __call__(self, _logger: object, _level: str, event: EventDict) -> EventDict:
-        self._known |= frozenset(self._current())
+        self._known |= {value for each in self._secrets for value in each.to_mask()}
         values = sorted((v for v in self._known if len(v) >= _SHORTEST), key=len, reverse=True)
         return {key: _masked(value, values) for key, value in event.items()}
-
-    def _current(self) -> Iterator[str]:
-        for secret in self._secrets:
-            with suppress(TidegateError):  # a process need not hold the secrets of another role
-                yield (value := secret.read() or "")
-                # A private key or a list of keys may be quoted line by line, or key by key.
-                yield from (part for part in re.split(r"[\s,:]", value) if len(part) >= _LONG_PART)
 
 
 def _store_passwords(url: str) -> Iterator[str]:

@@ -81,9 +81,7 @@ def test_a_rewritten_renamed_and_moved_repository_keeps_its_pull_request(world):
     branch = first["pull_requests"][0]["branch"]
 
     drop_from_history(world, old, "secret.txt")
-    eventually(
-        lambda: not world.gitea.read(old, "secret.txt", world.gitea.branches(old)[branch])
-    )
+    eventually(lambda: not world.gitea.read(old, "secret.txt", world.gitea.branches(old)[branch]))
     world.gitea.call("PATCH", f"/repos/{old}/branches/main", json={"name": "trunk"})
     edit(world, old, name=f"{old.partition('/')[2]}-new")
     new = f"{old}-new"

@@ -1,12 +1,15 @@
 """Secrets are named in the configuration and read at each use, so that they can be replaced."""
 
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
 from tidegate.core.encoding import decode
 from tidegate.core.errors import SetupError
+
+_LONG_PART = 24
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,15 @@ class Secret:
         if value := self.read():
             return value
         raise SetupError(f"There is no token for {service}.", f"Put one in {self.source}.")
+
+    def to_mask(self) -> set[str]:
+        """Return the value and each long part of it, since a key may be quoted line by line."""
+        try:
+            value = self.read() or ""
+        except SetupError:  # a process need not hold the secrets of another role
+            return set()
+        parts = (each for each in re.split(r"[\s,:]", value) if len(each) >= _LONG_PART)
+        return {value, *parts} - {""}
 
     def _from_environment(self) -> str:
         return os.environ.get(self.variable, "").strip()

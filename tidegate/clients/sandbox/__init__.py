@@ -1,9 +1,8 @@
 """Keeps tidegate's secrets from repositories' commands, by the best means that this machine has."""
 
 import os
-import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -14,9 +13,6 @@ from tidegate.clients.sandbox.private import own_code, private_paths, secrets_of
 from tidegate.clients.sandbox.protection import Protection
 from tidegate.config import Settings
 from tidegate.config.secrets import Secret
-from tidegate.core.errors import SetupError
-
-_LONG_PART = 24
 
 
 @dataclass(frozen=True)
@@ -58,13 +54,7 @@ class Sandbox:
 
     def secret_values(self) -> dict[str, str]:
         """Return each secret's value, and each long part of one, with the name of its variable."""
-        values: dict[str, str] = {}
-        for secret in self.secrets:
-            with suppress(SetupError):  # a worker need not hold the secrets of another role
-                value = secret.read() or ""
-                parts = (each for each in re.split(r"[\s,:]", value) if len(each) >= _LONG_PART)
-                values |= dict.fromkeys((value, *parts), secret.variable)
-        return values
+        return {value: each.variable for each in self.secrets for value in each.to_mask()}
 
     @property
     def _is_on(self) -> bool:
