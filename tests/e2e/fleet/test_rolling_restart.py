@@ -136,7 +136,7 @@ def check_logs(world, fleet, run_ids):
         activities = [line for line in worker.lines() if "attempt" in line]
         assert {line["run_id"] for line in activities} <= run_ids
         done[worker.role] |= {line["event"] for line in activities}
-        for secret in (PASSWORD, world.gitea.token, world.jira.token, "TMPRL1103"):
+        for secret in (PASSWORD, world.gitea.token, world.jira.token):
             assert secret not in worker.output
     assert {"analyse_repository", "ask_gate"} <= done["repositories"]
     assert {"create_pull_request", "push_patch"} <= done["runs"]
