@@ -12,9 +12,11 @@ import httpx
 from starter.client.definitions import undefined_properties
 from starter.client.launch import require_worker
 from starter.client.runs import open_run_client
+from starter.client.senders import holder_of
 from tidegate.clients.chat.slack import SlackClient
 from tidegate.clients.chat.teams import TeamsClient
 from tidegate.clients.datahub import ABSENT, DataHubClient, DataHubReader
+from tidegate.clients.datahub.users import why_barred
 from tidegate.clients.forges import forge_for
 from tidegate.clients.git.analyzer import git_repository
 from tidegate.clients.http import new_http_client
@@ -26,7 +28,7 @@ from tidegate.config import Settings
 from tidegate.config.loading import config_path
 from tidegate.config.settings import RepositorySettings
 from tidegate.core.errors import BadInput, Conflict, SetupError, TidegateError, Unavailable
-from tidegate.core.urns import entity_type
+from tidegate.core.urns import entity_type, short_name
 from tidegate.core.value import Value
 from tidegate.core.wording import count, some_of
 from tidegate.incident.datahub import read_all_playbooks
@@ -70,6 +72,8 @@ async def diagnose(settings: Settings, *, write: bool) -> list[Check]:
             probes["Warehouse"] = asyncio.to_thread(check_login, settings.warehouse)
         if any(grant.secrets for grant in settings.grants):
             probes["Grant tokens"] = asyncio.to_thread(_grant_tokens, settings)
+        if settings.personal_token.is_set:  # a worker's machine has none
+            probes["Your token"] = _personal_token(settings, datahub)
         checks = await asyncio.gather(*(_check(name, probe) for name, probe in probes.items()))
         checks += await sandbox_notes(settings)
         if any(check.name == "DataHub" and check.status == "ok" for check in checks):
@@ -284,6 +288,13 @@ def _store(settings: Settings) -> str:
         return f"The first worker here will create {database.name}."
     database.check()
     return f"{database.name} opens."
+
+
+async def _personal_token(settings: Settings, datahub: DataHubClient) -> str:
+    holder = await holder_of(settings, Store(settings.store_url))
+    if bar := await why_barred(datahub, holder.urn):
+        raise SetupError(bar)
+    return f"It proves that you are {short_name(holder.urn)}."
 
 
 async def _repository(

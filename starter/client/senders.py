@@ -11,6 +11,7 @@ from pydantic_core import to_jsonable_python
 
 from starter.client.runs import RunClient
 from tidegate.clients.http import HttpService, new_http_client
+from tidegate.config import Settings
 from tidegate.config.integrations import login_name
 from tidegate.config.secrets import Secret
 from tidegate.core.errors import BadInput, SetupError, TidegateError
@@ -89,7 +90,11 @@ class ServiceProof:
             # A voucher that is issued twice is one voucher, so this may be retried like a read.
             response = await api.read(method, path, json=to_jsonable_python(body), also=(401,))
         if response.status_code == 401:
-            raise _not_accepted(self.token, "or DataHub has removed or suspended its user")
+            raise SetupError(
+                f"The token in {self.token.source} is not accepted: it is wrong, expired or "
+                "revoked, or DataHub has removed or suspended its user.",
+                _GET_ONE,
+            )
         return api.json(response)
 
 
@@ -97,7 +102,7 @@ async def identify_sender(client: RunClient, name: str | None) -> Sender:
     """Find who uses the command line: the personal token's holder, or else whom `name` claims."""
     settings, token = client.settings, client.settings.personal_token
     claimed = None if name is None else _person(name)
-    if (secret := token.read()) is None:
+    if token.read() is None:
         if settings.approval.accept_claims:
             return Sender(claimed or _person(settings.user or login_name()))
         raise SetupError(
@@ -105,7 +110,7 @@ async def identify_sender(client: RunClient, name: str | None) -> Sender:
             "(approval.accept_claims).",
             f"Put it in {token.source}. {_GET_ONE}",
         )
-    holder = await _holder_of(client, secret)
+    holder = await holder_of(settings, client.store)
     if claimed in (None, holder.urn):
         return holder
     if claimed and settings.approval.accept_claims:
@@ -116,31 +121,29 @@ async def identify_sender(client: RunClient, name: str | None) -> Sender:
     )
 
 
-async def _holder_of(client: RunClient, secret: str) -> Sender:
-    """Ask the store, as beside a worker; or else the service, as from a laptop."""
-    token, url = client.settings.personal_token, client.settings.service.url
+async def holder_of(settings: Settings, store: "Store") -> Sender:
+    """Find the personal token's holder. The store is asked, or else the service, as on a laptop."""
+    token, url = settings.personal_token, settings.service.url
+    secret, found = token.require("tidegate"), None
     try:
-        store = client.store.existing()
-        if found := await asyncio.to_thread(store.tokens.by_secret, secret):
-            return Sender(found.principal, StoreProof(store, "token"))
+        found = await asyncio.to_thread(store.existing().tokens.find, secret)
     except TidegateError as error:
         if url is None:
             raise SetupError(
                 f"Your token cannot be checked. {error}",
                 "Or set service.url to the address of `tidegate serve`.",
             ) from None
+    if found and found.state != "valid":
+        raise SetupError(f"The token in {token.source} is {found.state}.", _GET_ONE)
+    if found:
+        return Sender(found.principal, StoreProof(store, "token"))
     if url is None:
-        raise _not_accepted(token, "or it is from another store, which service.url would reach")
+        raise SetupError(
+            f"The store here does not know the token in {token.source}.",
+            f"If the workers use another store, set service.url. Otherwise, {_GET_ONE}",
+        )
     proof = ServiceProof(url, token)
     return Sender(await proof.holder(), proof)
-
-
-def _not_accepted(token: Secret, otherwise: str) -> SetupError:
-    return SetupError(
-        f"The token in {token.source} is not accepted: it is wrong, expired or revoked, "
-        f"{otherwise}.",
-        _GET_ONE,
-    )
 
 
 def _person(name: str) -> str:

@@ -1,9 +1,14 @@
 """Who is believed: personal tokens at the command line, accounts in Gitea, and users who leave."""
 
+from datetime import timedelta
+
 import pytest
 
+from tidegate.config import load_settings
+from tidegate.core.urns import short_name
 from tidegate.runs.approval import CLAIM_REFUSED, OWN_REQUEST, UNPROVED_REQUESTER
 from tidegate.runs.external_approvals import WITHDRAWN
+from tidegate.store import Store
 
 RENAME = ("--rename", "amount:amount_eur")
 
@@ -74,6 +79,27 @@ def test_an_override_restarts_only_the_plan_that_it_names(world, service, use_to
     assert (lifted.json["result"], lifted.json["plan_digest"]) == ("accepted", plan)
     world.run_id = lifted.json["run_id"]
     assert world.awaiting("approval")["requested_by"] == "urn:li:corpuser:asker"
+
+
+def test_an_ended_token_says_so_without_the_service(world, monkeypatch):
+    world.config["service"] = {"url": "http://tidegate.invalid"}  # never asked: it is plain HTTP
+    world.save_config()
+    tokens = Store(load_settings().store_url).tokens
+    revoked, secret = tokens.create(world.owner)
+    monkeypatch.setenv("TIDEGATE_TOKEN", secret)
+
+    def diagnosis():
+        checks = world.tidegate("doctor", "--json").json["checks"]
+        return next((e["status"], e["detail"]) for e in checks if e["name"] == "Your token")
+
+    assert diagnosis() == ("ok", f"It proves that you are {short_name(world.owner)}.")
+    tokens.revoke(revoked.id)
+    status, detail = diagnosis()
+    assert (status, "TIDEGATE_TOKEN is revoked." in detail) == ("misconfigured", True)
+
+    monkeypatch.setenv("TIDEGATE_TOKEN", tokens.create(world.owner, timedelta(0))[1])
+    refused = world.tidegate("approve", "any")
+    assert (refused.code, "TIDEGATE_TOKEN is expired." in refused.stderr) == (2, True)
 
 
 def test_a_user_who_has_left_is_believed_nowhere(world, service, use_token):

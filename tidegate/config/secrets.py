@@ -25,6 +25,11 @@ class Secret:
         """The variable or file in which a person must put a new value."""
         return self.variable if self.file is None or self._from_environment() else str(self.file)
 
+    @property
+    def is_set(self) -> bool:
+        """Whether its variable has a value or its file exists, be it a good one or not."""
+        return bool(self._from_environment() or (self.file and os.path.exists(self.file)))  # noqa: PTH110
+
     def read(self) -> str | None:
         """Return the current value, or None if there is none."""
         value = self._from_environment() or self._from_file()

@@ -52,6 +52,10 @@ class Tokens(Records):
     def all(self) -> list[PersonalToken]:
         return self._read(select(tokens).order_by(tokens.c.created_ms, tokens.c.id))
 
+    def find(self, secret: str) -> PersonalToken | None:
+        """Return the token with this secret, whatever its state."""
+        return next(iter(self._read(select(tokens).filter_by(digest=_digest(secret)))), None)
+
     def by_secret(self, secret: str) -> PersonalToken | None:
         """Return the token with this secret, if it is valid."""
         return self._valid(tokens.c.digest == _digest(secret))
