@@ -61,6 +61,11 @@ class Parts:
             state.log("resumed", part=part, task=task)
             state.show()
 
+    def leave_untidied(self, fault: PartFault) -> None:
+        """Record a task that the run leaves undone for good."""
+        self._state.update(untidied=(*self._state.run.untidied, fault))
+        self._state.log("left_untidied", part=fault.part, task=fault.task, reason=fault.why)
+
     def _longest_pause(self, part: str) -> PartFault | None:
         """The fault for which the part must be left alone the longest, if that is not over."""
         now, faults = workflow.now(), self._state.run.faults
@@ -80,8 +85,7 @@ class Parts:
         faults = tuple(fault if each is known else each for each in state.run.faults)
         state.update(faults=faults if known else (*faults, fault))
         if state.is_ending and not any(each.is_about(part, task) for each in state.run.untidied):
-            state.update(untidied=(*state.run.untidied, fault))
-            state.log("left_untidied", part=part, task=task, reason=fault.why)
+            self.leave_untidied(fault)
         elif not known:
             state.log("held_up", part=part, task=task, reason=fault.why)
         state.show()

@@ -222,6 +222,10 @@ class IncidentRun(Run, ControlsView):
     def title(self) -> str:
         return f"{self.dataset.table}: incident {self.response.alarm.incident_id}"
 
+    @property
+    def works_in_repositories(self) -> bool:
+        return False
+
     def approval_terms(self, edits: object) -> list[object]:
         return [*self.response.terms, edits]
 

@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from tidegate.core.wording import count, in_utc, listed
-from tidegate.runs.faults import FOLLOW
+from tidegate.runs.faults import CLOSE, FOLLOW, PartFault, deleting
 from tidegate.runs.state import Ending, Run, State
 
 CANCELLED = Ending(state=State.CANCELLED, reason="Cancelled.")
@@ -98,18 +98,24 @@ def merged_without_approval(run: Run) -> bool:
 
 
 def with_removals_noted(ending: Ending, run: Run) -> Ending:
-    """Say which repositories the ending does not speak for, and what was left in them."""
-    removed = {
-        name: repo
-        for name, repo in run.removed_repositories.items()
-        if name not in run.policy.repositories
-    }
+    """Say which repositories the ending does not speak for."""
+    removed = [name for name in run.removed_repositories if name not in run.policy.repositories]
     if not removed:
         return ending
-    left = [repo.label for repo in removed.values() if repo and repo.is_open]
-    notes = [f"Taken out of the configuration, and so not checked: {listed(list(removed))}."]
-    notes += [f"Last seen open, and left so: {listed(left)}."] if left else []
-    return ending.replace(reason=" ".join([ending.reason, *notes]))
+    note = f"Taken out of the configuration, and so not checked: {listed(removed)}."
+    return ending.replace(reason=f"{ending.reason} {note}")
+
+
+def left_in_removed(run: Run, now: datetime) -> list[PartFault]:
+    """List what a run cannot tidy because its repository was taken out of the configuration."""
+    why, left = "It was taken out of the configuration.", []
+    for name, repo in run.removed_repositories.items():
+        for each in repo.history if repo else ():
+            pull = each.pull_request
+            tasks = [f"{CLOSE} #{pull.number}"] if pull and each.is_open else []
+            tasks += [deleting(each.branch)] if each.has_branch_to_delete else []
+            left += [PartFault(part=name, task=task, why=why, since=now) for task in tasks]
+    return left
 
 
 def issues(run: Run) -> list[str]:

@@ -10,6 +10,7 @@ JIRA, DATAHUB, STORE = "Jira", "DataHub", "the store"
 """The parts that are not repositories. A repository's part has the repository's name."""
 FOLLOW, REMIND = "look for changes", "post a reminder"
 """Tasks that the ticket and the repositories have in common."""
+CLOSE = "close the pull request"
 LAST_LOOK = "note what is still broken"
 
 _TOLD = 3
@@ -32,6 +33,11 @@ class PartFault(Value):
 
     def __str__(self) -> str:
         return f"Could not {self.task} in {self.part}: {self.why}"
+
+
+def deleting(branch: str) -> str:
+    """Word the task of deleting one of our branches."""
+    return f"delete the branch {branch}"
 
 
 def with_untidied(reason: str, untidied: Sequence[PartFault]) -> str:

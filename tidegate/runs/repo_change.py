@@ -199,6 +199,11 @@ class RepoChange(Value):
         return not (self.taken_over or self.retargeted_to or self.is_merged or self.is_closed)
 
     @property
+    def has_branch_to_delete(self) -> bool:
+        """Whether we pushed a branch that was neither merged nor taken over."""
+        return self.head is not None and not (self.is_merged or self.taken_over)
+
+    @property
     def lost_its_base(self) -> bool:
         """Our branch holds commits that the base has dropped, and a merge would bring them back."""
         lost = self.latest.basis and self.latest.basis.lost_commit

@@ -173,7 +173,7 @@ class Run(RepositoriesView, ChangesView):
     lost_tickets: tuple[Ticket, ...] = ()
     """Those that were deleted, or hidden from tidegate."""
     retries: int = 0
-    """How often the run has planned afresh because somebody asked it to."""
+    """How often the run has replanned because somebody asked it to."""
     published: bool = False
     """Outside writes have begun, so the end must tidy up."""
     in_doubt: bool = False
@@ -264,6 +264,11 @@ class Run(RepositoriesView, ChangesView):
         told = [*map(str, self.changes), *(f"{gone.column} is gone" for gone in self.ambiguities)]
         more = f" and {len(told) - 2} more" if len(told) > 2 else ""
         return f"{self.dataset.table}: {', '.join(told[:2])}{more}"
+
+    @property
+    def works_in_repositories(self) -> bool:
+        """Whether this kind of run reads the configured repositories at all."""
+        return True
 
     @property
     def branch(self) -> str:

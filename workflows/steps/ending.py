@@ -3,8 +3,10 @@
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
+from temporalio import workflow
+
 from tidegate.runs.audit import CONCLUDED, LAST_EVENT
-from tidegate.runs.endings import CANCELLED, with_removals_noted
+from tidegate.runs.endings import CANCELLED, left_in_removed, with_removals_noted
 from tidegate.runs.faults import DATAHUB, LAST_LOOK, STORE, with_untidied
 from tidegate.runs.keys import document_urn
 from tidegate.runs.state import Ending, Run, State
@@ -41,6 +43,8 @@ class EndingSteps:
     async def record(self, ending: Ending, write_back: Callable[[], Awaitable[bool]]) -> None:
         """Note the ending in the audit chain, then in DataHub, and last on the ticket."""
         context = self._context
+        for fault in left_in_removed(context.run, workflow.now()):
+            context.parts.leave_untidied(fault)
         ending = with_removals_noted(ending, context.run)
         context.log(CONCLUDED, **self._set_ending(ending).model_dump())
         if context.run.shadow or not (context.run.may_write or context.run.published):

@@ -50,8 +50,8 @@ async def offer_all(context: RunContext[Run]) -> None:
 
 async def follow_all(context: RunContext[Run]) -> None:
     """Catch up with the configuration, and with the forge in every repository."""
-    await _follow_configuration(context)
-    await _take_up_new(context)
+    if await _follow_configuration(context):
+        await _take_up_new(context)
     await together(steps.follow() for steps in RepositorySteps.of(context))
 
 
@@ -60,10 +60,13 @@ async def delete_unused_branches(context: RunContext[Run]) -> None:
     await together(steps.delete_unused_branches() for steps in RepositorySteps.of(context))
 
 
-async def _follow_configuration(context: RunContext[Run]) -> None:
-    """Read which repositories are configured, and set the work in any other aside."""
-    if not context.compatibility.time_limits.is_on():
-        return
+async def _follow_configuration(context: RunContext[Run]) -> bool:
+    """Read which repositories are configured, and set the work in any other aside.
+
+    Returns False, having done nothing, for a run that does not follow the configuration.
+    """
+    if not (context.run.works_in_repositories and context.compatibility.time_limits.is_on()):
+        return False
     today = await read_policy()
     run, names = context.run, today.repositories
     known = {*run.policy.repositories, *(each.repository for each in run.proposals)}
@@ -74,6 +77,7 @@ async def _follow_configuration(context: RunContext[Run]) -> None:
         context.log("repositories_changed", repositories=names)
     for name in sorted(known.difference(names)):
         context.parts.clear_faults(name)
+    return True
 
 
 async def _take_up_new(context: RunContext[Run]) -> None:

@@ -16,7 +16,7 @@ from activities.repositories import (
 )
 from tidegate.runs.configured import set_aside_as, with_work_resumed
 from tidegate.runs.endings import ANALYZE
-from tidegate.runs.faults import FOLLOW, REMIND
+from tidegate.runs.faults import CLOSE, FOLLOW, REMIND, deleting
 from tidegate.runs.follow_ups import begun_again, needs_another_pull_request
 from tidegate.runs.forge import PullRequest
 from tidegate.runs.repo_change import RepoAnalysisSummary, RepoChange
@@ -27,7 +27,7 @@ from workflows.retries import CALL, LONG, Profile
 from workflows.steps.create_once import create_once
 
 _OFFER, _MERGE = "offer the edits", "get the edits merged"
-_DESCRIBE, _CLOSE = "describe the pull request", "close the pull request"
+_DESCRIBE = "describe the pull request"
 _CLOSE_REPLACED, _CLOSE_COPIES = "close a replaced pull request", "look for duplicates"
 
 
@@ -99,7 +99,7 @@ class RepositorySteps:
 
     async def withdraw(self, reason: str) -> None:
         """Close the pull request, if it is open."""
-        await self._in_part(_CLOSE, partial(self._withdraw, reason))
+        await self._in_part(CLOSE, partial(self._withdraw, reason))
 
     async def close_duplicates(self) -> None:
         """Keep one pull request of those on our branch, and close the others."""
@@ -109,8 +109,8 @@ class RepositorySteps:
         """Delete our branches, unless merged or taken over. One that must stay is recorded."""
         context, name = self._context, self._repository
         for repo in self._repo.history:
-            if repo.head and not (repo.is_merged or repo.taken_over):
-                task = f"delete the branch {repo.branch}"
+            if repo.has_branch_to_delete:
+                task = deleting(repo.branch)
                 deleted = await self._in_part(task, partial(self._delete_branch, repo))
                 if not (deleted or context.is_ending):  # a later phase does not come back to it
                     fault = context.run.fault_in(name, task)
