@@ -19,6 +19,8 @@ from tidegate.core.errors import BadInput, DataLost, SetupError
 from tidegate.core.prose import paragraph
 from tidegate.core.urns import entity_type
 from tidegate.drift.rules import DriftRun
+from tidegate.finops.datahub import RetirementWriter
+from tidegate.finops.model import FinOpsRun
 from tidegate.incident.datahub import answers_in, receipt_properties
 from tidegate.incident.model import IncidentRun
 from tidegate.incident.playbooks import HOLDERS
@@ -62,6 +64,10 @@ class OutcomeActivities(Activities):
         """Mark the dataset with the run's decision, and publish the document that tells of it."""
         resources, ending = self._resources, run.ending
         assert ending, "workflows conclude before they record"
+        # An earlier retirement that was terminated, or could not tidy up, has left its notice up.
+        if isinstance(run, FinOpsRun) and run.attempt > 1 and not run.published:
+            tag = resources.settings.finops.notice_tag
+            await RetirementWriter(resources.writer(run), run, tag).take_notice_down()
         plan = await resources.plan_if_kept(run)
         merged = [
             (each.label, analysis)

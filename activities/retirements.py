@@ -23,7 +23,15 @@ class RetirementActivities(Activities):
         """Judge from fresh reads whether the table may be retired."""
         resources, settings = self._resources, self._resources.settings
         dataset = await resources.catalog.resolve(run.dataset.urn)
-        judgement = await assess_table(settings, resources.http, dataset, now=datetime.now(UTC))
+        # Ending on a repository that has moved would throw the notice and the approval away.
+        has_given_notice = bool(run.retirement and run.retirement.notice_ends)
+        judgement = await assess_table(
+            settings,
+            resources.http,
+            dataset,
+            now=datetime.now(UTC),
+            must_search_all=has_given_notice,
+        )
         statement = drop_statement(dataset, is_view=judgement.is_view)
         retirement = with_assessment(run.retirement, judgement, statement)
         return retirement.replace(currency=settings.finops.currency)

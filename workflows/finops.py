@@ -88,6 +88,8 @@ class FinOpsWorkflow(BaseRunWorkflow[FinOpsRun]):
 
     async def _publish_if_cleared(self) -> None:
         context = self.context
+        if endings.unread_repositories(context.run):
+            return  # the usage check reads every repository, and would hold up the polls
         if rules.is_cleared(context.run) and any(e.needs_push for e in context.run.proposals):
             await self._stop_unless_unused()
             await repositories.offer_all(context)

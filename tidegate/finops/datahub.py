@@ -4,6 +4,7 @@ import re
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
 
 from pydantic import ValidationError
 
@@ -31,6 +32,7 @@ _URNS_PER_READ = 100
 _BULKY = ("fineGrainedLineages", "description")
 _SIGNATURE = "Retired by the tidegate run "
 _SIGNED = re.compile(rf"{_SIGNATURE}`([a-z0-9-]+)`")
+_OBJECTION = "To object: tidegate reject {} --reason WHY"
 _RESTORED = "tidegate.restored"
 _HOW_TO_DROP = re.compile(r"^### The data\n.*?(?=^### |\Z)", re.MULTILINE | re.DOTALL)
 _TAG_DESCRIPTION = "Nobody seems to use this table, and it is about to be retired."
@@ -79,21 +81,26 @@ class RetirementWriter:
         self._writer = writer
         self._run = run
         self._tag = tag
-        self._objection = f"To object: tidegate reject {writer.run.id} --reason WHY"
 
     async def give_notice(self, until: datetime) -> None:
+        """Tag the table, and link to where its owners can object."""
         run, writer = self._run, self._writer
         await writer.put_tag_on("notice tag on", self._tag, _TAG_DESCRIPTION)
         record = page_url(run.policy.datahub_ui or "", document_urn(run.id))
         url = run.ticket.url if run.ticket else run.temporal_url or record
-        notice = f"Unused: to be retired after {in_utc(until)}. {self._objection}"
+        notice = f"Unused: to be retired after {in_utc(until)}. {_OBJECTION.format(run.id)}"
         link = edits.add_link(url, notice, writer.stamp)
+        if run.attempt > 1:
+            earlier = partial(self._without_notices, last_attempt=run.attempt - 1)
+            await writer.ensure_on_assets("earlier notice down", "institutionalMemory", earlier)
         await writer.ensure_on_assets("notice", "institutionalMemory", link)
 
     async def take_notice_down(self) -> None:
+        """Remove the notice, also that of an earlier attempt which could not do so itself."""
         ensure = self._writer.ensure_on_assets
         await ensure("notice tag off", "globalTags", edits.remove_tag(tag_urn(self._tag)))
-        await ensure("notice down", "institutionalMemory", self._without_notice)
+        ours = partial(self._without_notices, last_attempt=self._run.attempt)
+        await ensure("notice down", "institutionalMemory", ours)
 
     async def deprecate(self, drop_after: datetime) -> None:
         """Deprecate the table. A deprecation that is there already stays, whoever made it."""
@@ -110,9 +117,11 @@ class RetirementWriter:
         edit = edits.undo_deprecation(lambda each: retiring_run(each, actor) == self._run.id)
         await self._writer.ensure_on_assets("undo retirement", "deprecation", edit)
 
-    def _without_notice(self, memory: Json | None) -> Json | None:
+    def _without_notices(self, memory: Json | None, *, last_attempt: int) -> Json | None:
+        ids = (self._run.key.run_id(attempt) for attempt in range(1, last_attempt + 1))
+        objections = tuple(map(_OBJECTION.format, ids))
         links = (memory or {}).get("elements", [])
-        others = [link for link in links if not link["description"].endswith(self._objection)]
+        others = [link for link in links if not link["description"].endswith(objections)]
         return None if others == links else {**(memory or {}), "elements": others}
 
 

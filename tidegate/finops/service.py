@@ -53,14 +53,22 @@ _FAILURES_TOLERATED = 20
 
 
 async def assess_table(
-    settings: Settings, http: httpx.AsyncClient, dataset: Dataset, *, now: datetime
+    settings: Settings,
+    http: httpx.AsyncClient,
+    dataset: Dataset,
+    *,
+    now: datetime,
+    must_search_all: bool = False,
 ) -> UsageAssessment:
     """Assess one table from fresh reads. An outage raises Unavailable, so a caller can try again.
 
     The dbt model that builds the table is no consumer, and neither the notice tag nor a deprecation
-    changes the verdict.
+    changes the verdict. A repository that cannot be searched makes the verdict `unknown`, or with
+    `must_search_all` raises SetupError.
     """
-    reader = _UsageReader(settings, http, now, failures_tolerated=0)
+    reader = _UsageReader(
+        settings, http, now, failures_tolerated=0, must_search_all=must_search_all
+    )
     graph = await reader.graph(dataset.urns)
     if (urn := graph.node_of[dataset.urn]) not in graph.tables:
         return UsageAssessment(
@@ -115,6 +123,7 @@ class _UsageReader:
     now: datetime
     failures_tolerated: int
     progress: Progress | None = None
+    must_search_all: bool = False
     client: DataHubClient = field(init=False)
     _failures: int = 0
 
@@ -144,6 +153,8 @@ class _UsageReader:
         await gather(work() for _ in range(_TABLES_AT_ONCE))
         unread = (table for urn, table in live.items() if reads[urn].verdict != "in_use")
         mentions, unsearched = await self._search({name for each in unread for name in each.names})
+        if unsearched and self.must_search_all:
+            raise SetupError(unsearched[0])
         findings = UsageFacts(graph, reads, sizes, holds, mentions, unsearched)
         return UsageAssessor(findings, policy, self.now)
 
