@@ -101,7 +101,7 @@ def explain(error: ActivityError) -> str:
     if isinstance(error.cause, ApplicationError):
         return clipped(error.cause.message, 600)
     if was_interrupted(error) or _ran_out_of_time(error):
-        return f"There was no time left for {error.activity_type}, since the run was cancelled."
+        return "No answer came in the time that a cancelled run allows."
     return f"The worker stopped answering during {error.activity_type}. Check its log."
 
 

@@ -117,6 +117,21 @@ def test_cancel_ends_a_run_that_cannot_record_and_the_next_attempt_takes_the_tag
 
 
 @pytest.mark.slow
+def test_a_run_that_cannot_record_names_the_ticket_that_it_left_too(world):
+    world.config["timing"]["settle"] = "1s"
+    world.repository()
+    world.drift()
+    world.config["datahub"]["write_allowlist"] = ["urn:li:dataset:(urn:li:dataPlatform:hive,*"]
+    restart_worker(world)
+
+    world.tidegate("cancel", world.run_id)
+    run = world.ended()
+
+    assert [each["part"] for each in run["untidied"]][2:] == ["DataHub", "Jira"]
+    assert run["summary"].endswith("in DataHub. 1 more could not be tidied.")
+
+
+@pytest.mark.slow
 def test_cancel_interrupts_a_long_analysis(world):
     world.config["timing"]["heartbeat"] = "2s"
     world.repository(prepare=[sys.executable, "-c", "import time; time.sleep(3600)"])

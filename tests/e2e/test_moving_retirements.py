@@ -24,7 +24,7 @@ def test_a_retirement_keeps_its_notice_and_approval_while_repositories_move(idle
     world.gitea.call("DELETE", f"/repos/{other}")
     world.until(lambda run: run["faults"])
     assert world.decide("approve")["accepted"]
-    world.until(lambda run: run["waiting_for"] == [f"{other} to be readable"])
+    world.until(lambda run: run["waiting_for"][0] == f"{other} to be readable")
     world.config["repositories"].pop()
     restart_worker(world)
     world.awaiting("the merge of")

@@ -56,9 +56,9 @@ class EndingSteps:
             if await write_back():
                 context.update(recorded=True)
                 context.log("recorded", document=document_urn(context.run.id))
-        if context.run.fault_in(DATAHUB):
-            self._set_ending(ending)
+        self._note_untidied(ending)
         await conclude_ticket(context)
+        self._note_untidied(ending)
 
     async def finish(self) -> None:
         """Enter the ending's state, and save the audit chain with its last entry."""
@@ -81,6 +81,11 @@ class EndingSteps:
             context.update(ending=Ending(state=State.FAILED, reason=reason))
         with suppress(GaveUp):
             await self.finish()
+
+    def _note_untidied(self, ending: Ending) -> None:
+        """Bring the reason up to date, unless it must match the one that DataHub has."""
+        if self._context.run.fault_in(DATAHUB):
+            self._set_ending(ending)
 
     def _set_ending(self, ending: Ending) -> Ending:
         """Make this the run's ending, with what could not be tidied so far in its reason."""
