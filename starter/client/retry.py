@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from starter.client.launch import Launch, launch
 from starter.client.runs import RunClient
+from starter.client.senders import Sender, identify_sender
 from tidegate.catalog.model import Drift
 from tidegate.change.proposal import check_proposal
 from tidegate.core.changes import as_flags
@@ -15,9 +16,10 @@ from tidegate.kinds import RunRequest
 from tidegate.runs.state import Run, State
 
 
-async def retry_run(client: RunClient, run: Run) -> Launch:
+async def retry_run(client: RunClient, run: Run, sender: Sender | None = None) -> Launch:
     """Retry a run, and say which one goes on: this one, or a later attempt.
 
+    `sender` is who retries, if that is not the user of the command line.
     Raises BadInput, with what to do instead, for a run that cannot be taken further.
     """
     if not run.state.is_end and (run.stop or run.ending):
@@ -29,14 +31,29 @@ async def retry_run(client: RunClient, run: Run) -> Launch:
         return Launch(run.id, is_new=False)
     run = await client.get(run.id)
     _require_next_attempt(run)
+    requester = run.requested_by
     if run.key.kind == "change":
         schema = await client.catalog.latest_schema(run.dataset)
         check_proposal(run.dataset, schema.columns, run.changes, run.probes)
+        if not (run.key.shadow or client.settings.approval.accept_claims):
+            requester = await _ask_again(run, sender or await identify_sender(client, None))
     # Under the same key, so that a shadow run stays one.
-    request = RunRequest.about(run.dataset, run.key, run.requested_by)
+    request = RunRequest.about(run.dataset, run.key, requester)
     if isinstance(run, DriftRun) and run.progress:
         return await _launch_drift(client, request, run.progress.stated)
     return await launch(client, request.replace(changes=run.changes, probes=run.probes))
+
+
+async def _ask_again(change: Run, sender: Sender) -> str | None:
+    """Return the next attempt's requester. A request that was called off stands no longer.
+
+    Otherwise an approver could revive it in its first requester's name, and approve it alone.
+    """
+    was_called_off = change.state in (State.REJECTED, State.CANCELLED)
+    requester = sender.urn if was_called_off else change.requested_by
+    if sender.proof and requester == sender.urn:  # the first voucher may have gone with the store
+        await sender.proof.vouch_for_request(change.key, sender.urn)
+    return requester
 
 
 async def _launch_drift(client: RunClient, request: RunRequest, stated: Sequence[Drift]) -> Launch:

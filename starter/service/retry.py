@@ -4,6 +4,7 @@ import structlog
 from fastapi import APIRouter
 
 from starter.client.retry import retry_run
+from starter.client.senders import Sender, StoreProof
 from starter.client.signals import VERDICT_SECONDS, watch
 from starter.service.backend import Rights, TheClient, TheRun
 from starter.service.callers import TheCaller
@@ -19,8 +20,9 @@ async def retry(run: TheRun, client: TheClient, caller: TheCaller) -> Outcome:
     """Plan afresh, for those who may cancel. If the run has ended, the answer names the next."""
     if caller.urn != run.requested_by and not await Rights(client, caller.urn).may_answer(run):
         return _refused(run, "Only its requester, an owner or an approver may retry it.")
+    sender = Sender(caller.urn, StoreProof(client.store, caller.via))
     try:
-        launch = await retry_run(client, run)
+        launch = await retry_run(client, run, sender)
     except BadInput as refusal:
         return _refused(run, str(refusal))
     structlog.get_logger().info("retry_requested", run_id=launch.run_id, principal=caller.urn)

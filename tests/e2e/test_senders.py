@@ -81,6 +81,28 @@ def test_an_override_restarts_only_the_plan_that_it_names(world, service, use_to
     assert world.awaiting("approval")["requested_by"] == "urn:li:corpuser:asker"
 
 
+def test_whoever_revives_a_withdrawn_change_cannot_approve_it(world, service, use_token):
+    world.start_worker()
+    service.start()
+    use_token("asker")
+    world.change(*RENAME)
+    assert world.decide("reject")["accepted"]
+    world.ended()
+
+    use_token("dev")
+    world.run_id = world.tidegate("retry", world.run_id, "--json").json["run_id"]
+
+    assert world.awaiting("approval")["requested_by"] == "urn:li:corpuser:dev"
+    assert world.decide("approve")["refusal"] == OWN_REQUEST
+
+    world.tidegate("cancel", world.run_id)
+    world.ended()
+    world.run_id = (
+        service.client_for(world.owner).post(f"/api/runs/{world.run_id}/retry").json()["run_id"]
+    )
+    assert world.awaiting("approval")["requested_by"] == world.owner
+
+
 def test_an_ended_token_says_so_without_the_service(world, monkeypatch):
     world.config["service"] = {"url": "http://tidegate.invalid"}  # never asked: it is plain HTTP
     world.save_config()
