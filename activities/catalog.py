@@ -112,7 +112,7 @@ class CatalogActivities(Activities):
 
     @activity.defn(name="is_cause_reverted")
     async def is_change_reverted(self, run: ChangesView) -> bool:
-        """Whether DataHub shows the changed columns as they were before. 0.1.0 asked this."""
+        """Whether DataHub shows the changed columns as they were before."""
         return is_reverted(run, await self._resources.catalog.schema_versions(run.dataset))
 
     @activity.defn(name="tag_dataset")

@@ -35,13 +35,18 @@ class RecheckActivities(Activities):
     @activity.defn(name="is_broken_again")
     @opens_repositories
     async def is_broken_again(self, recheck: Recheck) -> bool:
-        """Whether today's schema breaks a base branch in a way that no done run has left it."""
+        """Whether today's schema breaks a base branch in a way that no done run has left it.
+
+        Also true if a run left its incident open for a change that DataHub has shown since.
+        """
         resources = self._resources
         reader = SchemaReader(resources.catalog, resources.store)
         run = recheck.request.new_run(datetime.now(UTC))
         run = run.replace(dataset=await resources.catalog.resolve(run.dataset.urn))
-        _, _, past = await reader.read(SchemaView.of(run))
+        reading, _, past = await reader.read(SchemaView.of(run))
         done = next(reversed(await reader.saved_runs(recheck.done)), None)
+        if done and done.published and done.unshown and not reading.progress.unshown:
+            return True
         with suppress(DataLost):
             return await self._is_any_broken(run, past, done)
         return await self._is_any_broken(run, past, None)

@@ -28,7 +28,7 @@ _LONGEST_RECHECK = timedelta(minutes=30)
 
 
 async def open_drift_runs(client: RunClient, urn: str, table: str) -> list[DriftRun]:
-    """The table's open drift runs, oldest first. Only 0.1.0 left several open for long."""
+    """The table's open drift runs, oldest first."""
     runs = await client.open_runs_on(urn, table, "drift")
     return [run for run in reversed(runs) if isinstance(run, DriftRun) and not run.state.is_end]
 
@@ -95,12 +95,15 @@ async def _covering_runs(client: RunClient, dataset: Dataset, version: int) -> l
 
 
 def _news_for(run: DriftRun, request: RunRequest, latest_version: int) -> Drift | None:
-    """Flags that the run knows are no news, though after a revert they look yet to come."""
+    """Flags that the run knows are no news, though after a revert they look yet to come.
+
+    While it waits for DataHub they do count, since they may take back a correction.
+    """
     if request.stated_in is None:
         return None
     known = [normalised(each.changes) for each in (run.progress.stated if run.progress else ())]
     is_known = run.key.family == request.key.family or normalised(request.changes) in known
-    if is_known and request.stated_in > latest_version:
+    if is_known and request.stated_in > latest_version and not run.unshown:
         return None
     return Drift(version=request.stated_in, changes=request.changes)
 

@@ -9,12 +9,13 @@ from tidegate.catalog.model import Drift, SchemaVersion
 from tidegate.catalog.schemas import history_of
 from tidegate.clients.datahub import DataHubReader
 from tidegate.clients.datahub.decisions import records_of
-from tidegate.core.changes import Rename
+from tidegate.core.changes import Change, Rename
 from tidegate.core.errors import unless_impossible
 from tidegate.core.value import digest_of
 from tidegate.drift.detection import find_drifts, locate
 from tidegate.drift.origin import Composed, compose, unhandled_before, with_versions
 from tidegate.drift.rules import DriftRun, SchemaView, schema_digest
+from tidegate.drift.statements import undone
 from tidegate.drift.timeline import Timeline
 from tidegate.patching.past_schemas import PastSchema
 from tidegate.runs.decisions.documents import RunRecord
@@ -40,20 +41,20 @@ class SchemaReader:
         """Returns the reading, all versions with the `kept` ones, and the schemas to patch from."""
         shown = await self.catalog.schema_versions(run.dataset)
         versions = with_versions(kept, shown)
-        if run.progress:
-            origin, stated = run.progress.origin, run.progress.stated
-        else:
-            origin, stated = await self._begin(run, versions)
-        stated = (*(each for each in stated if each not in run.told), *run.told)
-        composed, is_ahead = await asyncio.to_thread(_compose, run, versions, stated, origin)
+        earlier = run.progress or await self._begin(run, versions)
+        stated = (*(each for each in earlier.stated if each not in run.told), *run.told)
+        known = [each for each in versions if each.columns]
+        if earlier.has_no_schema and known:
+            changes = [change for each in stated for change in each.changes]
+            versions = (undone(known[0], changes), *known)
+        progress = earlier.replace(stated=stated, has_no_schema=not known)
+        composed, unshown = await asyncio.to_thread(_compose, run, versions, progress)
         target = [[each.columns, normalised(each.changes), each.signs] for each in composed.past]
-        progress = SchemaProgress(
-            origin=origin,
+        progress = progress.replace(
             version=shown[-1].version if shown else 0,
             shown=schema_digest(shown),
             target=digest_of(target)[:16],
-            stated=stated,
-            is_ahead=is_ahead,
+            unshown=unshown,
         )
         reading = SchemaReading(
             progress=progress, changes=composed.changes, ambiguities=composed.ambiguities
@@ -67,14 +68,12 @@ class SchemaReader:
         runs = (each for each in found if isinstance(each, DriftRun))
         return sorted(runs, key=lambda run: run.started_at)
 
-    async def _begin(
-        self, run: SchemaView, versions: Sequence[SchemaVersion]
-    ) -> tuple[int, tuple[Drift, ...]]:
+    async def _begin(self, run: SchemaView, versions: Sequence[SchemaVersion]) -> SchemaProgress:
         """Find the run's origin, and what people have stated, in its request or in earlier ones."""
         sure = (e for e in run.changes if not (isinstance(e, Rename) and e.inferred_because))
         own = Drift(version=run.key.version, changes=tuple(sure))
         if not history_of(versions):
-            return own.version, (own.replace(changes=run.changes),)
+            return SchemaProgress(origin=own.version, stated=(own.replace(changes=run.changes),))
         if own.version > versions[-1].version:
             with unless_impossible():
                 locate(versions, run.changes)
@@ -86,8 +85,18 @@ class SchemaReader:
             if not await self._is_recent(run, version):
                 break
             origin = version
-        stated = (*await self._stated_before(records), *([own] if own.changes else []))
-        return origin, tuple(dict.fromkeys(stated))
+        stated: list[Drift] = []
+        abandoned: list[Drift] = []
+        for progress in await self._progress_before(records):
+            is_confirmed = not (progress.unshown or progress.has_no_schema)
+            (stated if is_confirmed else abandoned).extend(progress.stated)
+            abandoned += progress.abandoned
+        stated += [own] if own.changes else []
+        return SchemaProgress(
+            origin=origin,
+            stated=tuple(dict.fromkeys(stated)),
+            abandoned=tuple(dict.fromkeys(abandoned)),
+        )
 
     async def _is_recent(self, run: SchemaView, version: int) -> bool:
         """Each ingestion renews a version's own time, so that of the one before has to tell."""
@@ -95,12 +104,11 @@ class SchemaReader:
         seen = await self.catalog.client.last_observed(holder, "schemaMetadata", version - 1)
         return seen is None or run.started_at - seen < _RECENT
 
-    async def _stated_before(self, records: Sequence[RunRecord]) -> list[Drift]:
+    async def _progress_before(self, records: Sequence[RunRecord]) -> list[SchemaProgress]:
         done = (each for each in records if each.kind == "drift" and each.state.is_done)
         latest = sorted(done, key=lambda each: each.last_schema_version)[-_EARLIER_RUNS_READ:]
         runs = await self.saved_runs([each.run_id for each in latest])
-        shown = (run.progress for run in runs if run.progress and not run.progress.is_ahead)
-        return [statement for progress in shown for statement in progress.stated]
+        return [run.progress for run in runs if run.progress]
 
 
 def _first_version(versions: Sequence[SchemaVersion], own: Drift) -> int:
@@ -111,10 +119,13 @@ def _first_version(versions: Sequence[SchemaVersion], own: Drift) -> int:
 
 
 def _compose(
-    run: SchemaView, versions: Sequence[SchemaVersion], stated: Sequence[Drift], origin: int
-) -> tuple[Composed, bool]:
-    if not history_of(versions):  # there is nothing to go by but what was stated
+    run: SchemaView, versions: Sequence[SchemaVersion], progress: SchemaProgress
+) -> tuple[Composed, tuple[Change, ...]]:
+    """Also returns the stated changes that DataHub does not show yet."""
+    stated = progress.stated
+    if progress.has_no_schema:
         changes = tuple({(e.kind, e.column): e for each in stated for e in each.changes}.values())
-        return Composed(changes, (), (PastSchema(columns={}, changes=changes),)), True
-    timeline = Timeline(versions, stated)
-    return compose(timeline, timeline.step_before(origin), run.key.version), timeline.is_ahead
+        return Composed(changes, (), (PastSchema(columns={}, changes=changes),)), ()
+    timeline, said = Timeline(versions, stated), (*progress.abandoned, *stated)
+    origin = timeline.step_before(progress.origin)
+    return compose(timeline, origin, run.key.version, said), timeline.unshown

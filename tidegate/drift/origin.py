@@ -19,8 +19,13 @@ class Composed(NamedTuple):
     """The origin, and then the other schemas that code may follow."""
 
 
-def compose(timeline: Timeline, origin: int, named_version: int) -> Composed:
-    """Compose the versions after step `origin`. `named_version` is the one in the run's key."""
+def compose(
+    timeline: Timeline, origin: int, named_version: int, said: Sequence[Drift] = ()
+) -> Composed:
+    """Compose the versions after step `origin`. `named_version` is the one in the run's key.
+
+    `said` is all that people have stated, mistakes included, since code may follow those too.
+    """
     origin = _before_undone_swap(timeline, origin)
     net = timeline.since(origin)
     changes, ambiguities = list(net.changes), list(net.ambiguities)
@@ -31,7 +36,9 @@ def compose(timeline: Timeline, origin: int, named_version: int) -> Composed:
             changes += [] if is_fleeting and isinstance(change, Drop) else [change]
         elif not is_fleeting:
             ambiguities.append(change)
-    return Composed(tuple(changes), tuple(ambiguities), _past_schemas(timeline, origin))
+    mistaken = filter(None, (_never_came(timeline, statement) for statement in said))
+    past = (*_past_schemas(timeline, origin), *mistaken)
+    return Composed(tuple(changes), tuple(ambiguities), past)
 
 
 def covering(records: Iterable[RunRecord], version: int) -> list[RunRecord]:
@@ -97,6 +104,26 @@ def _past_schemas(timeline: Timeline, origin: int) -> tuple[PastSchema, ...]:
                 past.replace(signs=signs, since_origin=marked, is_before_origin=step < origin)
             )
     return tuple(found)
+
+
+def _never_came(timeline: Timeline, statement: Drift) -> PastSchema | None:
+    """The schema that a statement foretold, if it has a name that the table has never had."""
+    step = timeline.step_before(statement.version)
+    renames = (each for each in statement.changes if isinstance(each, Rename))
+    names = {e.column: e.new_name for e in renames if e.column in timeline.schemas[step].position}
+    signs = tuple(e for e in names.values() if not any(s.column(e) for s in timeline.schemas))
+    if not signs:
+        return None
+    real = _past(timeline.since(step))
+    moved = {each.column for each in real.changes if isinstance(each, Rename | Drop)}
+    stayed = (Rename(column=new, new_name=old) for old, new in names.items() if old not in moved)
+    changes = (
+        each.replace(column=names.get(each.column, each.column))
+        for each in real.changes
+        if not (isinstance(each, Rename) and names.get(each.column) == each.new_name)
+    )
+    columns = {names.get(name, name): kind for name, kind in real.columns.items()}
+    return PastSchema(columns=columns, changes=(*changes, *stayed), signs=signs)
 
 
 def _past(net: Drift) -> PastSchema:

@@ -17,6 +17,7 @@ REVERTED = Ending(
     reason="The change was reverted: DataHub shows the columns as they were before.",
     repaired=True,
 )
+_MOST_NAMED = 3
 
 
 class SchemaView(ChangesView):
@@ -24,7 +25,7 @@ class SchemaView(ChangesView):
 
     survey: str | None = None
     progress: SchemaProgress | None = None
-    """None until the schema is first read, and in a run that 0.1.0 left until its next poll."""
+    """None until the schema is first read."""
     told: tuple[Drift, ...] = ()
     """What people have stated since the schema was last read."""
 
@@ -39,6 +40,13 @@ class DriftRun(Run, SchemaView):
     """The `progress.target` with which the repositories were last analyzed."""
     joined: str | None = None
     """The table's open run, to which this one handed its request."""
+    misled_by: tuple[Rename, ...] = ()
+    """Stated renames that were merged, and whose new names then went to other columns."""
+
+    @property
+    def unshown(self) -> tuple[Change, ...]:
+        """The stated changes that DataHub does not show yet. Until it does, nothing is repaired."""
+        return self.progress.unshown if self.progress else ()
 
     @property
     def title(self) -> str:
@@ -80,7 +88,11 @@ class DriftRun(Run, SchemaView):
         if endings.all_declined(self):
             return []
         doubts = [f"a person to settle {_doubts(self)}"] if self.ambiguities else []
-        return [*doubts, *self._awaited_approval(), *endings.merges_and_findings(self)]
+        awaited = [*doubts, *self._awaited_approval(), *endings.merges_and_findings(self)]
+        if self.unshown and self.published:
+            remedy = "if that is a mistake, state the column's change again, or cancel the run"
+            awaited.append(f"DataHub to show {unshown_in_words(self)} ({remedy})")
+        return awaited
 
     def _awaited_approval(self) -> list[str]:
         offered = any(each.is_open for each in self.proposals) or endings.has_merged(self)
@@ -101,11 +113,35 @@ def needs_people(run: Run) -> bool:
 
 def is_moot(run: DriftRun) -> bool:
     """Whether the columns are as they were, and no code has followed them in between."""
-    is_back = run.progress is not None and not (run.changes or run.ambiguities)
+    is_back = run.progress is not None and not (run.changes or run.ambiguities or run.unshown)
     is_broken = any(each.latest.broken for each in run.proposals)
     return is_back and not (
         is_broken or endings.has_merged(run) or endings.unread_repositories(run)
     )
+
+
+def unshown_in_words(run: DriftRun) -> str:
+    """Name the first of the stated changes that DataHub does not show yet, and count the rest."""
+    more = len(run.unshown) - 1
+    return f"{run.unshown[0]}" + (f" and {count(more, 'other change')}" if more else "")
+
+
+def with_analysis_noted(run: DriftRun) -> DriftRun:
+    """Note that the edits have been worked out for the schema as it was last read."""
+    return run.replace(analyzed_for=run.progress.target if run.progress else None)
+
+
+def with_mistakes_noted(before: DriftRun, run: DriftRun) -> DriftRun:
+    """Note what was merged for the wrong column. It reads a name that exists, so looks sound."""
+    foretold = {each.new_name for each in before.unshown if isinstance(each, Rename)}
+    sources = {each.new_name: each.column for each in run.changes if isinstance(each, Rename)}
+    wrong = [
+        each
+        for each in before.changes
+        if isinstance(each, Rename) and each.new_name in foretold
+        if sources.get(each.new_name, each.column) != each.column
+    ]
+    return run.replace(misled_by=(*run.misled_by, *wrong)) if endings.has_merged(run) else run
 
 
 def handed_over(run_id: str) -> Ending:
@@ -149,34 +185,56 @@ def blocked_before_planning(run: Run) -> Ending | None:
 def conclude(run: DriftRun) -> Ending:
     """Decide how a drift run ends, once it has no pull request open."""
     if not run.published:
-        nothing = "Nothing that reads the dataset is broken by the change."
-        return run.stop or Ending(state=State.COMPLETED, reason=nothing, repaired=True)
+        return run.stop or _nothing_to_repair(run)
     merged, repaired = endings.has_merged(run), _is_repaired(run)
     if run.stop and not merged:
         return run.stop.replace(repaired=repaired or (run.stop.repaired and not run.progress))
     if endings.all_declined(run) and not merged:
         return endings.ALL_DECLINED
-    issues = endings.issues(run)
-    issues += [f"Nobody settled {_doubts(run)}."] if run.ambiguities else []
+    issues = [*endings.issues(run), *_schema_issues(run)]
     if run.progress and not (repaired or issues):
         issues = ["The schema changed while the run was ending. Run `tidegate drift` again."]
     how = "The repair was merged, and no" if merged else "No"
     waived = len({finding for waiver in run.waivers for finding in waiver.finding_ids})
     but = f", apart from {count(waived, 'waived finding')}" if waived else ""
-    if run.progress and run.progress.is_ahead:
-        but += ", once the table is as stated: DataHub does not show that yet"
     return Ending(
         state=State.COMPLETED_WITH_ISSUES if issues else State.COMPLETED,
-        reason=" ".join(issues) or f"{how} broken reference remains{but}.",
+        reason=" ".join(issues) or f"{how} broken reference remains{but}.{_on_trust(run)}",
         repaired=repaired,
         merged_without_approval=endings.merged_without_approval(run),
     )
 
 
+def _nothing_to_repair(run: DriftRun) -> Ending:
+    if run.unshown:
+        reason = "Nothing that reads the dataset would be broken by the change as stated. "
+        reason += f"DataHub does not show {unshown_in_words(run)} yet."
+        return Ending(state=State.COMPLETED, reason=reason)
+    reason = f"Nothing that reads the dataset is broken by the change.{_on_trust(run)}"
+    return Ending(state=State.COMPLETED, reason=reason, repaired=True)
+
+
+def _on_trust(run: DriftRun) -> str:
+    note = " DataHub has no schema for the table, so the stated change was taken on trust."
+    return note if run.progress and run.progress.has_no_schema else ""
+
+
+def _schema_issues(run: DriftRun) -> list[str]:
+    issues = [f"Nobody settled {_doubts(run)}."] if run.ambiguities else []
+    if run.unshown:
+        issues.append(f"DataHub does not show {unshown_in_words(run)}, so the code may not fit.")
+    issues += [
+        f"Edits were merged for {each}, but {each.new_name} is another column: take them back."
+        for each in run.misled_by[:_MOST_NAMED]
+    ]
+    return issues
+
+
 def _is_repaired(run: DriftRun) -> bool:
     unoffered = any(e.latest.offer and e.is_ours and not e.pull_request for e in run.proposals)
     is_refused = run.stop is not None and run.stop.state == State.BLOCKED
-    unknown = run.ambiguities or run.is_unanalyzed or endings.unread_repositories(run) or is_refused
+    is_unsure = bool(_schema_issues(run)) or run.is_unanalyzed
+    unknown = is_unsure or endings.unread_repositories(run) or is_refused
     return run.plan is not None and run.plan.open_findings == 0 and not (unoffered or unknown)
 
 

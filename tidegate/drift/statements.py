@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from tidegate.catalog.model import Column, Drift, SchemaVersion
-from tidegate.catalog.schemas import Schema
+from tidegate.catalog.schemas import Schema, same_type
 from tidegate.core.changes import Change, Drop, Rename, Retype
 from tidegate.core.errors import BadInput
 from tidegate.drift.detection import Placed, place
@@ -21,8 +21,8 @@ class Placement:
     """The changes that lead to the schema with that index."""
     leaps: list[tuple[int, Rename, int]] = field(default_factory=list)
     """Renames between the step at which the old name went and a later one that has the new."""
-    is_ahead: bool = False
-    """The last schema is one that DataHub does not show yet."""
+    unshown: tuple[Change, ...] = ()
+    """The changes that DataHub does not show yet. If there are any, they make the last schema."""
 
     def add(self, step: int, change: Change) -> None:
         """Note a change, in place of whatever was stated earlier and contradicts it."""
@@ -39,16 +39,19 @@ def place_statements(history: Sequence[Schema], stated: Sequence[Drift]) -> Plac
         if swap := _swapped(statement.changes):
             swaps[statement] = _schemas_that_swap(placement, swap, statement.version)
     schemas = placement.schemas
-    for statement in stated:
+    for number, statement in enumerate(stated, 1):
         swap = _swapped(statement.changes)
+        later = [change for each in stated[number:] for change in each.changes]
         for change in statement.changes:
             if change in swap and swaps[statement]:
                 for shown in swaps[statement]:
                     placement.add(schemas.index(shown), change)
             elif found := _first_shown(change, statement, schemas):
-                _note(placement, found)
+                is_corrected = any(_is_overruled(change, each) for each in later)
+                if found.step < len(schemas) or not is_corrected:
+                    _note(placement, found)
     if pending := placement.by_step.get(len(schemas)):
-        placement.is_ahead = True
+        placement.unshown = tuple(pending)
         schemas.append(applied(schemas[-1], pending, schemas[-1].version + 1)[0])
     return placement
 
@@ -79,17 +82,44 @@ def applied(
     return Schema(after), {column.name: old for old, column in columns.items()}
 
 
+def undone(version: SchemaVersion, changes: Sequence[Change]) -> SchemaVersion:
+    """The schema before the renames and drops, as version 0, for a table first seen after them."""
+    schema = Schema(version)
+    gone = [e for e in changes if isinstance(e, Rename | Drop) and not schema.find(e.column)]
+    back = [
+        Rename(column=new.name, new_name=each.column)
+        for each in gone
+        if isinstance(each, Rename) and (new := schema.find(each.new_name))
+    ]
+    before, _ = applied(schema, back)
+    dropped = (Column(name=e.column, type="") for e in gone if not before.find(e.column))
+    return version.replace(version=0, columns=(*before.columns, *dropped))
+
+
 def _first_shown(change: Change, statement: Drift, history: Sequence[Schema]) -> Placed | None:
-    """Later versions must not move a change: once it is reverted, it would look yet to come."""
-    found = None
-    known = max(sum(each.version <= statement.version for each in history), 1)
-    for length in range(known, len(history) + 1):
-        found = None
+    """Later versions must not move a change: once it is reverted, it would look yet to come.
+
+    Nor is it yet to come once DataHub has shown something else becoming of its column.
+    """
+    awaited: list[Placed] = []
+    lengths = range(max(sum(e.version <= statement.version for e in history), 1), len(history) + 1)
+    for length in lengths:
         with suppress(BadInput):
             found = place(change, statement.changes, history[:length])
             if found.step < length:
-                break
-    return found
+                return found
+            awaited.append(found)
+    if len(awaited) < len(lengths) or _has_another_type(change, history[-1]):
+        return None
+    return awaited[-1]
+
+
+def _has_another_type(change: Change, today: Schema) -> bool:
+    """Whether a column that was to be retyped no longer has the type that it had then."""
+    column = today.column(change.column)
+    if not (isinstance(change, Retype) and change.old_type and column):
+        return False
+    return not same_type(change.old_type, column.type)
 
 
 def _note(placement: Placement, found: Placed) -> None:

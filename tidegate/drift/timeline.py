@@ -1,6 +1,7 @@
 """Follows each column through the versions of a schema, and composes what became of it."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from tidegate.catalog.model import Column, Drift, SchemaVersion
@@ -33,7 +34,7 @@ class Timeline:
 
     def __init__(self, versions: Sequence[SchemaVersion], stated: Sequence[Drift] = ()) -> None:
         placed = place_statements(history_of(versions), stated)
-        self.schemas, self.is_ahead = placed.schemas, placed.is_ahead
+        self.schemas, self.unshown = placed.schemas, placed.unshown
         self.first_stated = min(placed.by_step, default=len(self.schemas))
         """The first step at which something stated happened."""
         self._links: dict[_Node, _Link] = {}
@@ -127,6 +128,8 @@ class Timeline:
 
     def _leap(self, old: _Node, new: _Node) -> None:
         """Honour a stated rename whose new name arrived in a later version than the old went."""
+        for earlier, later in pairwise(self._only_way(old, new)):
+            self._links[earlier] = _Link(later)
         trail = [old]
         while (link := self._links.get(trail[-1])) and link.to.step <= new.step:
             trail.append(link.to)
@@ -135,6 +138,20 @@ class Timeline:
             self._links[node] = _Link(self._links[node].to)  # no longer a guess
         if last != new:
             self._links[last if last.step < new.step else old] = _Link(new)
+
+    def _only_way(self, old: _Node, new: _Node) -> list[_Node]:
+        """The names that a column had in between, if links and doubts leave just one way."""
+        ways = {old: [old]}
+        waiting = [old]
+        for node in waiting:
+            link = self._links.get(node)
+            for each in [link.to] if link else self._doubts.get(node, []):
+                if each in ways:
+                    ways[each] = []
+                elif each.step <= new.step:
+                    ways[each] = ways[node] and [*ways[node], each]
+                    waiting.append(each)
+        return ways.get(new, [])
 
     def _fate(self, node: _Node) -> tuple[_Node, list[str]]:
         """Where a column was last seen, and the guesses that lead there."""

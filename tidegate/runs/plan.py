@@ -27,16 +27,20 @@ class SchemaProgress(Value):
 
     origin: int
     """The first version that the run composes."""
-    version: int
+    version: int = 0
     """The latest version that DataHub showed."""
-    shown: str
+    shown: str = ""
     """A digest of that version."""
-    target: str
+    target: str = ""
     """A digest of all that the edits depend on in the schemas."""
     stated: tuple[Drift, ...] = ()
     """What people have said with flags, oldest first."""
-    is_ahead: bool = False
-    """DataHub does not show all of that yet."""
+    unshown: tuple[Change, ...] = ()
+    """Those of the stated changes that DataHub does not show yet."""
+    abandoned: tuple[Drift, ...] = ()
+    """What earlier runs were told and never saw. Code may have been merged for it."""
+    has_no_schema: bool = False
+    """DataHub knows no column of the table, so there is only what was stated."""
 
 
 class SchemaReading(Value):
@@ -57,7 +61,7 @@ class Observation(Value):
     confirmations: dict[str, ValidationCheck] = {}
     """What the warehouse says of each inferred rename, by the old name."""
     reading: SchemaReading | None = None
-    """Only of a drift run, and not in what 0.1.0 recorded."""
+    """Only of a drift run."""
 
 
 class RunFinding(Value):

@@ -1,10 +1,11 @@
 """Keeps a drift run on today's schema, and keeps it the only open one for its table."""
 
 from activities.catalog import CatalogActivities, Joining
-from tidegate.drift.rules import DriftRun, handed_over
+from tidegate.drift import rules
+from tidegate.drift.rules import DriftRun
 from tidegate.runs.state import Ending, RunHeader, State
 from workflows.context import RunContext
-from workflows.steps import planning, repositories
+from workflows.steps import planning, repositories, waiting
 
 
 async def join_open_run(context: RunContext[DriftRun], *, stated: bool) -> Ending | None:
@@ -18,7 +19,7 @@ async def join_open_run(context: RunContext[DriftRun], *, stated: bool) -> Endin
         if rival.has_taken_over:
             context.update(may_write=False)  # the other run records the outcome
             context.run = context.run.replace(joined=rival.run_id)
-            return handed_over(rival.run_id)
+            return rules.handed_over(rival.run_id)
         await context.sleep(pause, "until the table's other run has ended")
         pause = min(pause * 2, max(timing.poll, timing.poll_max))
     return None
@@ -32,11 +33,23 @@ async def has_moved(context: RunContext[DriftRun]) -> bool:
     return shown != progress.shown or bool(context.run.told)
 
 
+async def follow(context: RunContext[DriftRun]) -> None:
+    """Bring the plan up to today's schema. Stop the run if that leaves it nothing to repair."""
+    before = context.run
+    if before.progress is None or await has_moved(context) or before.is_unanalyzed:
+        await catch_up(context)
+    if rules.is_moot(context.run):
+        context.stop(rules.REVERTED)
+        context.check_stop()
+    if context.run.unshown != before.unshown and context.run.plan == before.plan:
+        await waiting.describe_everywhere(context)  # a new plan is described anyway
+
+
 async def catch_up(context: RunContext[DriftRun]) -> None:
     """Compose the schema versions again, and work out the edits again if they depend on that."""
     before = context.run
     await planning.observe(context)
-    run = context.run
+    run = context.run = rules.with_mistakes_noted(before, context.run)
     assert run.progress, "today's workers give every drift run its progress"
     if (run.changes, run.ambiguities) != (before.changes, before.ambiguities):
         context.log(
@@ -48,5 +61,5 @@ async def catch_up(context: RunContext[DriftRun]) -> None:
     if run.is_unanalyzed:
         context.enter(State.PLANNING)
         await repositories.reanalyze_all(context)
-        context.run = context.run.replace(analyzed_for=run.progress.target)
+        context.run = rules.with_analysis_noted(context.run)
     await planning.replan_if_outdated(context)

@@ -21,7 +21,7 @@ def composed(schemas, *statements, origin=0):
     """Each statement is the number of versions that DataHub had by then, and flags."""
     versions = history(*schemas)
     said = [locate(versions[:known], stated(flags)) for known, flags in statements]
-    return compose(Timeline(versions, said), origin, origin + 2)
+    return compose(Timeline(versions, said), origin, origin + 2, said)
 
 
 @pytest.mark.parametrize(
@@ -175,3 +175,51 @@ def test_a_swap_that_is_undone_takes_its_edit_back(tmp_path, origin):
     _, files = repaired(tmp_path, files, past)
     assert result(files["a.sql"], "a b") == (["a", "b"], [(1, 2)])
     assert not repaired(tmp_path, files, past)[0].files
+
+
+def unshown(schemas, *statements):
+    versions = history(*schemas)
+    said = [locate(versions[:known], stated(flags)) for known, flags in statements]
+    return as_flags(Timeline(versions, said).unshown)
+
+
+@pytest.mark.parametrize(
+    ("schemas", "flags", "awaited"),
+    [
+        ([A, f"{A} note"], ["--rename amount:total"], "--rename amount:total"),
+        ([A, B], ["--rename amount:order_amount --drop z"], "--drop z"),
+        ([A], ["--rename amount:totl", "--rename amount:total"], "--rename amount:total"),
+        ([A, B], ["--rename z:order_amount", "--rename amount:order_amount"], ""),
+        ([A, B, A], ["--rename amount:totl"], ""),
+        ([A, f"{A} note"], ["--retype amount:varchar"], "--retype amount:varchar"),
+        ([A, "id amount:text z"], ["--retype amount:varchar"], ""),
+    ],
+)
+def test_a_stated_change_is_awaited_until_it_is_shown_corrected_or_contradicted(
+    schemas, flags, awaited
+):
+    assert unshown(schemas, *((1, each) for each in flags)) == awaited
+
+
+@pytest.mark.parametrize(
+    ("schemas", "correction", "today"),
+    [
+        ([A], [(1, "--rename amount:total")], "id total:int zone"),
+        ([A, "id order_amount:int zone"], [], "id order_amount:int zone"),
+    ],
+)
+def test_code_that_was_merged_for_a_mistyped_name_is_repaired(tmp_path, schemas, correction, today):
+    typo = (1, "--rename amount:totl --rename z:zone")
+    _, merged = repaired(tmp_path, {"a.sql": MIXED["old.sql"]}, composed([A], typo).past)
+    past = composed(schemas, typo, *correction).past
+
+    _, files = repaired(tmp_path, merged, past)
+
+    assert result(files["a.sql"], today) == (["id", "amount", "z"], [(1, 2, 3)])
+    assert not repaired(tmp_path, files, past)[0].files
+
+
+def test_one_flag_settles_a_chain_of_two_doubts():
+    found = composed(["id fax z", "id tier z", "id rank z"], (3, "--rename fax:rank"))
+    assert (as_flags(found.changes), found.ambiguities) == ("--rename fax:rank", ())
+    assert as_flags(found.past[1].changes) == "--rename tier:rank"

@@ -4,9 +4,9 @@ from typing import Any
 
 from tidegate.catalog.assets import by_asset
 from tidegate.core.changes import Rename, guesses_among
-from tidegate.core.prose import Prose
+from tidegate.core.prose import Prose, paragraph
 from tidegate.core.wording import count
-from tidegate.drift.rules import DriftRun
+from tidegate.drift.rules import DriftRun, unshown_in_words
 from tidegate.reports import guesses, sections
 from tidegate.reports.kinds.presenter import PullRequestText, Rows, RunPresenter
 from tidegate.runs.plan import Plan
@@ -21,7 +21,12 @@ class DriftPresenter(RunPresenter[DriftRun]):
         return f"Schema drift in {self.run.title}"
 
     def subject(self) -> Prose:
-        return (*guesses.warning(self.run.changes), *sections.changes(self.run, "What changed"))
+        run = self.run
+        told = (*guesses.warning(run.changes), *sections.changes(run, "What changed"))
+        if not run.unshown:
+            return told
+        early = f"DataHub does not show {unshown_in_words(run)} yet. "
+        return (*told, paragraph(early + "The edits work only once the table has changed."))
 
     def rows(self) -> Rows:
         changes = [
