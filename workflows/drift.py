@@ -12,10 +12,9 @@ from tidegate.drift import rules
 from tidegate.drift.rules import DriftRun
 from tidegate.kinds import RunRequest
 from tidegate.runs import endings
-from tidegate.runs.state import ChangesView, Ending, RunHeader
+from tidegate.runs.state import Ending, RunHeader
 from workflows.base import BaseRunWorkflow, with_lifecycle
-from workflows.context import RunContext
-from workflows.patience import Abandoned
+from workflows.errors import Abandoned
 from workflows.steps import planning, repositories, schema, ticket, waiting
 from workflows.steps.waiting import Event, wait_for_people
 
@@ -24,16 +23,11 @@ from workflows.steps.waiting import Event, wait_for_people
 class DriftWorkflow(BaseRunWorkflow[DriftRun]):
     """Opens pull requests that repair the readers, and waits until nothing is broken."""
 
-    @workflow.init
-    def __init__(self, request: RunRequest) -> None:
-        super().__init__(request)
-        self._old_history = _OldHistory(self.context)
-
     @workflow.signal(name="reconsider")
     def reconsider(self, *sent: object) -> None:
         """Read the schema now. Flags that come with the signal count where DataHub allows them."""
         context = self.context
-        self._old_history.may_be_reverted = True
+        context.compatibility.was_asked_to_reconsider = True
         with suppress(ValidationError):
             told = (*context.run.told, *map(Drift.model_validate, sent[:1]))
             context.run = context.run.replace(told=told)
@@ -66,7 +60,10 @@ class DriftWorkflow(BaseRunWorkflow[DriftRun]):
         context = self.context
         if context.run.published:
             await waiting.withdraw_everything(context)
-        await self._old_history.drop_findings_if_reverted()
+        if context.run.stop == rules.REVERTED and not context.run.progress:
+            # The columns are back, so the code that names them is no longer broken.
+            plan = await context.call(RunActivities.drop_findings, PlanView.of(context.run))
+            context.update(plan=plan)
         ending = rules.conclude(context.run)
         try:
             # Tidying up takes time, and a run that was stopped may not have polled for long.
@@ -94,7 +91,7 @@ class DriftWorkflow(BaseRunWorkflow[DriftRun]):
 
     async def _publish(self) -> None:
         context = self.context
-        await self._old_history.stop_if_reverted()
+        await context.compatibility.stop_if_reverted(context)
         await self.begin_publishing()
         await repositories.offer_all(context)
         await ticket.open_ticket(context)
@@ -107,8 +104,10 @@ class DriftWorkflow(BaseRunWorkflow[DriftRun]):
 
     async def _keep_repair_current(self) -> None:
         context = self.context
-        if not await self._old_history.replay_poll():
+        if context.run.progress or context.compatibility.follows_schema.is_on():
             await schema.follow(context)
+        else:
+            await context.compatibility.stop_if_reverted(context)
         if not context.run.ambiguities:
             await repositories.offer_all(context)
         await planning.replan_if_outdated(context)
@@ -117,40 +116,3 @@ class DriftWorkflow(BaseRunWorkflow[DriftRun]):
         if (plan and plan.lineage_findings) or not context.run.waiting_for:
             await planning.refresh_lineage(context)
             await planning.replan_if_outdated(context)
-
-
-class _OldHistory:
-    """Replays what 0.1.0 did about the schema: when told to, it asked if the change was reverted.
-
-    Such a run has no `progress` until its first poll on today's worker. From then on, and for
-    every other run, these steps do nothing.
-    """
-
-    def __init__(self, context: RunContext[DriftRun]) -> None:
-        self._context = context
-        self._polls = 0
-        self.may_be_reverted = False
-
-    async def replay_poll(self) -> bool:
-        """Replay this poll's look at the schema. False unless it is a poll that 0.1.0 made."""
-        self._polls += 1
-        # Temporal remembers a patch's answer, so each poll needs its own.
-        if self._context.run.progress or workflow.patched(f"follow-the-schema-{self._polls}"):
-            return False
-        await self.stop_if_reverted()
-        return True
-
-    async def stop_if_reverted(self) -> None:
-        context = self._context
-        if self.may_be_reverted and not context.run.progress:
-            self.may_be_reverted = False
-            changes = ChangesView.of(context.run)
-            if await context.call(CatalogActivities.is_change_reverted, changes):
-                context.stop(rules.REVERTED)
-                context.check_stop()
-
-    async def drop_findings_if_reverted(self) -> None:
-        context = self._context
-        if context.run.stop == rules.REVERTED and not context.run.progress:
-            plan = await context.call(RunActivities.drop_findings, PlanView.of(context.run))
-            context.update(plan=plan)

@@ -88,14 +88,20 @@ def _before_undone_swap(timeline: Timeline, origin: int) -> int:
 
 
 def _past_schemas(timeline: Timeline, origin: int) -> tuple[PastSchema, ...]:
-    first = _past(timeline.since(origin))
-    found, known = [first], set(map(timeline.schemas[-1].key, first.columns))
+    first, today = _past(timeline.since(origin)), timeline.schemas[-1]
+    found, known = [first], set(map(today.key, first.columns))
     swaps = {tuple(_renames_that_reuse(first.changes))}
     for step in (*range(origin + 1, len(timeline.schemas) - 1), *range(origin - 1, -1, -1)):
-        past, key = _past(timeline.since(step)), timeline.schemas[-1].key
+        past = _past(timeline.since(step))
         changed = dict.fromkeys(each.column for each in past.changes)
-        signs = tuple(name for name in changed if key(name) not in known)
-        known.update(map(key, signs))
+        # Where a name has passed on, code that is half way there would look finished.
+        is_half_way = step > origin and changed and reuses_names(first.changes)
+        signs = tuple(
+            e for e in (past.columns if is_half_way else changed) if today.key(e) not in known
+        )
+        known.update(map(today.key, signs))
+        left = {each.column for each in past.changes if isinstance(each, Rename | Drop)}
+        past = past.replace(reused=tuple(e for e in signs if e in left and today.column(e)))
         swap = _renames_that_reuse(timeline.renames_between(origin, step)) if step > origin else ()
         marked = () if swap in swaps else swap
         swaps.add(swap)

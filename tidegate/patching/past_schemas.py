@@ -27,7 +27,9 @@ class PastSchema(Value):
     columns: dict[str, str]
     changes: tuple[Change, ...]
     signs: tuple[str, ...] = ()
-    """The changed columns that the origin lacks: code that reads one was written for this."""
+    """Columns that the origin lacks: code that reads one was written for this."""
+    reused: tuple[str, ...] = ()
+    """The signs that name another column today, so that nobody can tell which one code means."""
     since_origin: tuple[Rename, ...] = ()
     """The renames that led here, if they reuse a name. Code that follows them has a marker."""
     is_before_origin: bool = False
@@ -75,7 +77,9 @@ class _Folder:
 
     def patch_followers(self, past: PastSchema) -> None:
         request, marked = past.request(self._origin), self._marked(past)
-        followers = marked | self._readers_of_signs(past)
+        self._hand_over_readers_of_reused(past, marked)
+        readers = self._readers(past, past.signs)
+        followers = marked | {self._files.root / each.path for each in readers}
         if not followers:
             return
         is_tricky = reuses_names(past.changes) or reuses_names(self._origin.changes)
@@ -102,15 +106,31 @@ class _Folder:
         index = ProjectIndex(self._files.overlaid(done), request.dialect)
         return patch_project(index, request, only)
 
-    def _readers_of_signs(self, past: PastSchema) -> set[Path]:
-        """The files that would break by name if the signs were dropped."""
-        words = Words(name.rpartition(".")[2] for name in past.signs)
-        suspects = {e for e in self._files.locations if words.occur_in(self._files.text(e))}
+    def _readers(self, past: PastSchema, names: Sequence[str]) -> list[FilePatch]:
+        """The files that would break by name if these columns were dropped, and how."""
+        words = Words(name.rpartition(".")[2] for name in names)
+        suspects = {
+            e for e in self._files.locations if names and words.occur_in(self._files.text(e))
+        }
         if not suspects:
-            return set()
-        drops = tuple(Drop(column=name) for name in past.signs)
+            return []
+        drops = tuple(Drop(column=name) for name in names)
         report = self._patch(past.request(self._origin).replace(changes=drops), suspects)
-        return {self._files.root / e.path for e in report.files if _reads_by_name(e, past)}
+        return [each for each in report.files if _reads_by_name(each, past)]
+
+    def _hand_over_readers_of_reused(self, past: PastSchema, marked: Container[Path]) -> None:
+        """An edit would be proved, and yet wrong in code that was written for today's column."""
+        for name in past.reused:
+            reason = (
+                f"The name {name} has passed from one column to another. "
+                "Check that this means today's, and waive it if so."
+            )
+            for reader in self._readers(past, [name]):
+                named = [e for e in reader.findings if e.kind != FindingKind.STAR]
+                if named and self._files.root / reader.path not in marked:
+                    doubts = (e.replace(reason=reason, certainty=Certainty.UNKNOWN) for e in named)
+                    self._add(reader.replace(findings=tuple(doubts)))
+                    self._finished.add(reader.path)
 
     def _marked(self, past: PastSchema) -> set[Path]:
         if not past.since_origin:

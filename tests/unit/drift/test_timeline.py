@@ -223,3 +223,22 @@ def test_one_flag_settles_a_chain_of_two_doubts():
     found = composed(["id fax z", "id tier z", "id rank z"], (3, "--rename fax:rank"))
     assert (as_flags(found.changes), found.ambiguities) == ("--rename fax:rank", ())
     assert as_flags(found.past[1].changes) == "--rename tier:rank"
+
+
+@pytest.mark.parametrize("sql", ["select * from orders", "select amount, cost from orders"])
+def test_a_name_that_passes_on_after_the_first_repair_was_merged(tmp_path, sql):
+    schemas = ["amount cost", "fee cost", "fee amount"]
+    said = (2, "--rename amount:fee"), (3, "--rename cost:amount")
+    _, merged = repaired(tmp_path, {"a.sql": sql}, composed(schemas[:2], said[0]).past)
+
+    _, files = repaired(tmp_path, merged, past := composed(schemas, *said).past)
+
+    assert result(files["a.sql"], schemas[-1]) == (["amount", "cost"], [(1, 2)])
+    assert not repaired(tmp_path, files, past)[0].files
+
+
+def test_code_that_may_mean_either_holder_of_a_name_is_not_edited(tmp_path):
+    past = composed([A, B, C, f"{C} order_amount:int"]).past
+    report, _ = repaired(tmp_path, {"new.sql": "select order_amount from orders"}, past)
+    assert not report.patched
+    assert "passed from one column to another" in report.manual[0].findings[0].reason
