@@ -76,10 +76,8 @@ def test_without_a_schema_flags_are_trusted_until_there_is_one(world, is_ingeste
     if is_ingested:
         world.ingest(RENAMED)
     merge(world, repository)
-    world.until(lambda run: run["waiting_for"] == ["approval"])
-    if is_ingested and world.decide("approve")["accepted"]:
-        world.until(lambda run: run["expires_at"] is None or run["waiting_for"])
-    world.tidegate("approve", world.run_id)
+    world.until(lambda run: run["waiting_for"] == ["approval"] and run["state"] == "waiting")
+    assert world.decide("approve")["accepted"]
 
     run = world.ended()
     assert (run["state"], "on trust" in run["summary"]) == ("completed", not is_ingested)

@@ -1,6 +1,7 @@
 """Works out, from the schema that a run starts from, what it has to repair today."""
 
 from collections.abc import Iterable, Sequence
+from itertools import combinations
 from typing import NamedTuple
 
 from tidegate.catalog.model import Drift, SchemaVersion
@@ -91,15 +92,21 @@ def _past_schemas(timeline: Timeline, origin: int) -> tuple[PastSchema, ...]:
     first, today = _past(timeline.since(origin)), timeline.schemas[-1]
     found, known = [first], set(map(today.key, first.columns))
     swaps = {tuple(_renames_that_reuse(first.changes))}
-    for step in (*range(origin + 1, len(timeline.schemas) - 1), *range(origin - 1, -1, -1)):
+    later = range(origin + 1, len(timeline.schemas) - 1)
+    has_reuse = any(
+        reuses_names(timeline.renames_between(start, end))
+        for start, end in combinations(range(origin, len(timeline.schemas)), 2)
+    )
+    for step in (*later, *range(origin - 1, -1, -1)):
         past = _past(timeline.since(step))
         changed = dict.fromkeys(each.column for each in past.changes)
-        # Where a name has passed on, code that is half way there would look finished.
-        is_half_way = step > origin and changed and reuses_names(first.changes)
-        signs = tuple(
-            e for e in (past.columns if is_half_way else changed) if today.key(e) not in known
-        )
+        signs = tuple(name for name in changed if today.key(name) not in known)
         known.update(map(today.key, signs))
+        if has_reuse and changed and step in later:
+            # Code that is half way there looks finished, so all its names must tell its version.
+            signs = tuple(name for name in past.columns if name not in first.columns)
+            newer = (e.name for schema in timeline.schemas[step:] for e in schema.children(None))
+            past = past.replace(newer=tuple(sorted(set(newer) - past.columns.keys())))
         left = {each.column for each in past.changes if isinstance(each, Rename | Drop)}
         past = past.replace(reused=tuple(e for e in signs if e in left and today.column(e)))
         swap = _renames_that_reuse(timeline.renames_between(origin, step)) if step > origin else ()

@@ -28,6 +28,8 @@ class PastSchema(Value):
     changes: tuple[Change, ...]
     signs: tuple[str, ...] = ()
     """Columns that the origin lacks: code that reads one was written for this."""
+    newer: tuple[str, ...] = ()
+    """Where names have passed on, those of later schemas: code that reads one is not for this."""
     reused: tuple[str, ...] = ()
     """The signs that name another column today, so that nobody can tell which one code means."""
     since_origin: tuple[Rename, ...] = ()
@@ -77,12 +79,13 @@ class _Folder:
 
     def patch_followers(self, past: PastSchema) -> None:
         request, marked = past.request(self._origin), self._marked(past)
-        self._hand_over_readers_of_reused(past, marked)
-        readers = self._readers(past, past.signs)
-        followers = marked | {self._files.root / each.path for each in readers}
+        with_newer = past.replace(columns=past.columns | dict.fromkeys(past.newer, ""))
+        too_new = self._locations(self._readers(with_newer, past.newer))
+        self._hand_over_readers_of_reused(past, marked | too_new)
+        followers = marked | (self._locations(self._readers(past, past.signs)) - too_new)
         if not followers:
             return
-        is_tricky = reuses_names(past.changes) or reuses_names(self._origin.changes)
+        is_tricky = past.newer or any(map(reuses_names, (past.changes, self._origin.changes)))
         for step in _by_spare_names(request) if reuses_names(past.changes) else [request]:
             report = self._patch(step, followers)
             self._affected.update(report.affected_builds)
@@ -106,6 +109,9 @@ class _Folder:
         index = ProjectIndex(self._files.overlaid(done), request.dialect)
         return patch_project(index, request, only)
 
+    def _locations(self, patches: Sequence[FilePatch]) -> set[Path]:
+        return {self._files.root / each.path for each in patches}
+
     def _readers(self, past: PastSchema, names: Sequence[str]) -> list[FilePatch]:
         """The files that would break by name if these columns were dropped, and how."""
         words = Words(name.rpartition(".")[2] for name in names)
@@ -118,7 +124,7 @@ class _Folder:
         report = self._patch(past.request(self._origin).replace(changes=drops), suspects)
         return [each for each in report.files if _reads_by_name(each, past)]
 
-    def _hand_over_readers_of_reused(self, past: PastSchema, marked: Container[Path]) -> None:
+    def _hand_over_readers_of_reused(self, past: PastSchema, dated: Container[Path]) -> None:
         """An edit would be proved, and yet wrong in code that was written for today's column."""
         for name in past.reused:
             reason = (
@@ -127,7 +133,7 @@ class _Folder:
             )
             for reader in self._readers(past, [name]):
                 named = [e for e in reader.findings if e.kind != FindingKind.STAR]
-                if named and self._files.root / reader.path not in marked:
+                if named and self._files.root / reader.path not in dated:
                     doubts = (e.replace(reason=reason, certainty=Certainty.UNKNOWN) for e in named)
                     self._add(reader.replace(findings=tuple(doubts)))
                     self._finished.add(reader.path)

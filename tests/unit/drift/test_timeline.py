@@ -242,3 +242,11 @@ def test_code_that_may_mean_either_holder_of_a_name_is_not_edited(tmp_path):
     report, _ = repaired(tmp_path, {"new.sql": "select order_amount from orders"}, past)
     assert not report.patched
     assert "passed from one column to another" in report.manual[0].findings[0].reason
+
+
+def test_a_file_is_repaired_from_the_version_that_has_all_its_names(tmp_path):
+    said = ["--rename cost:fee", "--rename amount:cost", "--rename cost:total"]
+    schemas = ["amount cost", "amount fee", "cost fee", "total fee"]
+    past = composed(schemas, *enumerate(said, 2)).past
+    _, files = repaired(tmp_path, {"a.sql": "select cost * 10 + fee as t from orders"}, past)
+    assert result(files["a.sql"], schemas[-1]) == (["t"], [(12,)])
