@@ -78,6 +78,10 @@ def test_without_a_schema_flags_are_trusted_until_there_is_one(world, is_ingeste
     merge(world, repository)
     world.until(lambda run: run["waiting_for"] == ["approval"] and run["state"] == "waiting")
     assert world.decide("approve")["accepted"]
+    if is_ingested:  # the approval rested on a table without columns
+        eventually(lambda: "approval_voided" in world.events(), 30)
+        world.awaiting("approval")
+        assert world.decide("approve")["accepted"]
 
     run = world.ended()
     assert (run["state"], "on trust" in run["summary"]) == ("completed", not is_ingested)

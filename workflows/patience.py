@@ -1,0 +1,5 @@
+"""Where drift.py finds `Abandoned`."""
+
+from workflows.errors import Abandoned
+
+__all__ = ["Abandoned"]
