@@ -106,7 +106,7 @@ _TRAITS = (
         "part",
         marked="""first_name/firstname/given_name/fname/forename middle_name initial/initials
         last_name/lastname/family_name/lname/surname domain prefix suffix length/len
-        parent bucket/band verified""",
+        parent bucket/band verified opt_in/optin opt_out/optout ip_address/ip""",
     ),
     _Trait("kind of amount", marked="tax/taxes/vat discount refund/refunded fee/fees tip margin"),
     *(
@@ -142,9 +142,9 @@ _TRAITS = (
 _NEGATING = ("un", "in", "im", "ir", "il", "dis", "de", "non", "not", "no")
 _COUNTING = ("cnt", "count", "n", "no", "num", "number", "qty", "quantity", "total")
 _PROPERTIES = word_set("""
-    age category class country error format group index level limit method micros owner position
-    probability rate ratio reason score segment share size source state status target threshold
-    tier timezone type tz unit version weight
+    age category class consent country currency error ext extension forecast format group index
+    level limit method micros owner position probability rate ratio reason score segment share size
+    source state status target threshold tier timezone type tz unit valid version weight
 """)
 _PERIOD = re.compile(r"[hdwmy]|(hour|day|week|month|year)s?")
 

@@ -142,3 +142,12 @@ def test_a_column_that_was_not_compared_with_all_is_not_called_dropped():
     before = [Column(name=f"a{n}", type="int") for n in range(301)]
     drift = drift_of([*before, "id"], ["id", *(f"b{n}" for n in range(301))])
     assert (drift.changes, len(drift.ambiguities)) == ((), 301)
+
+
+@pytest.mark.parametrize(
+    "pair",
+    ["salary salary_currency", "email email_opt_in", "phone phone_ext", "address ip_address"],
+)
+def test_a_column_that_only_tells_about_another_is_no_rename_of_it(pair):
+    old, new = pair.split()
+    assert not drift_of(["id", old], ["id", new]).changes
