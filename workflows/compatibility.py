@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from temporalio import workflow
 
 from activities.catalog import CatalogActivities
+from activities.runs import PlanView, RunActivities
 from tidegate.drift.rules import REVERTED, DriftRun
 from tidegate.runs.state import ChangesView
 
@@ -50,3 +51,9 @@ class Compatibility:
             if await context.call(CatalogActivities.is_change_reverted, changes):
                 context.stop(REVERTED)
                 context.check_stop()
+
+    async def drop_findings_if_reverted(self, context: "RunContext[DriftRun]") -> None:
+        """The columns of such a run are back, so the code that names them is no longer broken."""
+        if context.run.stop == REVERTED and context.run.progress is None:
+            plan = await context.call(RunActivities.drop_findings, PlanView.of(context.run))
+            context.update(plan=plan)

@@ -6,7 +6,6 @@ from pydantic import ValidationError
 from temporalio import workflow
 
 from activities.catalog import CatalogActivities
-from activities.runs import PlanView, RunActivities
 from tidegate.catalog.model import Drift
 from tidegate.drift import rules
 from tidegate.drift.rules import DriftRun
@@ -60,10 +59,7 @@ class DriftWorkflow(BaseRunWorkflow[DriftRun]):
         context = self.context
         if context.run.published:
             await waiting.withdraw_everything(context)
-        if context.run.stop == rules.REVERTED and not context.run.progress:
-            # The columns are back, so the code that names them is no longer broken.
-            plan = await context.call(RunActivities.drop_findings, PlanView.of(context.run))
-            context.update(plan=plan)
+        await context.compatibility.drop_findings_if_reverted(context)
         ending = rules.conclude(context.run)
         try:
             # Tidying up takes time, and a run that was stopped may not have polled for long.

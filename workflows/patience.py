@@ -1,5 +1,0 @@
-"""Where drift.py finds `Abandoned`."""
-
-from workflows.errors import Abandoned
-
-__all__ = ["Abandoned"]
