@@ -37,6 +37,10 @@ from tidegate.runs.state import Run, State
 from worker.queues import count_workers
 
 _WORKER_WAIT_SECONDS = 8
+_NOT_RECHECKED = (
+    "Whether its repair still stands was not checked, since no worker is up. "
+    "Start one with `tidegate worker`, and ask again."
+)
 
 
 @dataclass(frozen=True)
@@ -47,6 +51,8 @@ class Launch:
     is_new: bool
     is_replay: bool = False
     """It began again under the id of a run that had ended."""
+    caveat: str | None = None
+    """What the asker must know besides."""
 
 
 @dataclass(frozen=True)
@@ -77,8 +83,8 @@ async def launch(
         if open_run := await wake_open_run(client, request, wait=by_person):
             return Launch(open_run, is_new=False)
         if undone := await done_runs(client, request):
-            if by_person:
-                await require_worker(client, patience=_WORKER_WAIT_SECONDS)
+            if by_person and not await _count_workers(client):
+                return Launch(undone[0], is_new=False, caveat=_NOT_RECHECKED)
             if not (by_person and await is_broken_again(client, request, undone)):
                 return Launch(undone[0], is_new=False)
     attempts = count(await client.latest_attempt(request.key) or 1)
@@ -108,8 +114,7 @@ async def after_handing_over(client: RunClient, started: Launch) -> Launch:
 
 async def require_worker(client: RunClient, patience: float = 0) -> int:
     """Count the polling workers, and fail if none shows up within `patience` seconds."""
-    queue = client.settings.temporal.task_queue
-    if workers := await count_workers(client.temporal, queue, patience):
+    if workers := await _count_workers(client, patience):
         return workers
     raise no_worker(client)
 
@@ -225,6 +230,10 @@ async def answer_incident(
     request = RunRequest.about(dataset, key, raised_by).replace(alarm=report)
     started = await _start(client, request, by_person=by_person, replay=by_person)
     return Launch(key.run_id(), started, is_replay=started and existed)
+
+
+async def _count_workers(client: RunClient, patience: float = _WORKER_WAIT_SECONDS) -> int:
+    return await count_workers(client.temporal, client.settings.temporal.task_queue, patience)
 
 
 async def _start(

@@ -66,7 +66,7 @@ class Started(BaseModel):
 def outcome_of(launched: Launch) -> Started:
     """The answer to a request that led to a run."""
     lead = "Started" if launched.is_new else "This already has"
-    summary = f"{lead} the run {launched.run_id}."
+    summary = f"{lead} the run {launched.run_id}. {launched.caveat or ''}".rstrip()
     return Started(run_id=launched.run_id, started=launched.is_new, summary=summary)
 
 

@@ -62,6 +62,8 @@ def report(
 
 async def report_launch(client: RunClient, launch: Launch, *, wait: bool, as_json: bool) -> None:
     """Say which run a command led to. With `wait`, follow it and exit by its state."""
+    if launch.caveat:
+        note(launch.caveat, "yellow")
     run = await client.find(launch.run_id, or_outline=True)
     if run is None and (record := await read_record(client.datahub, launch.run_id)):
         # Temporal has forgotten it; the done mark remains.

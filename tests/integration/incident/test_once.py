@@ -101,7 +101,7 @@ def test_a_grant_that_moves_to_a_sibling_repeats_nothing(status, is_due):
     first = receipt_for(ALARM.incident_id, *controls(twin), status, "")
     replay = rules.plan_steps(ALARM, exposure, controls(TABLE.urn), {first.idempotency_key: first})
     assert [step.due for step in replay.steps] == [is_due]
-    assert replay.receipts == (() if is_due else (first,))
+    assert replay.receipts == (first,)  # a failure stays on record, though it is tried again
 
 
 def test_an_approver_sees_the_target_and_not_its_editable_title():

@@ -3,11 +3,13 @@
 import asyncio
 import random
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tidegate.clients.datahub import ABSENT, DataHubClient
 from tidegate.core.errors import Conflict, Unavailable
-from tidegate.store.coordination import Ledger
+
+if TYPE_CHECKING:
+    from tidegate.store.coordination import Ledger
 
 Json = dict[str, Any]
 AspectEdit = Callable[[Json | None], Json | None]
@@ -17,7 +19,7 @@ _ROUNDS = 8
 
 
 async def ensure_aspect(
-    client: DataHubClient, ledger: Ledger, key: str, urn: str, aspect: str, edit: AspectEdit
+    client: DataHubClient, ledger: "Ledger", key: str, urn: str, aspect: str, edit: AspectEdit
 ) -> None:
     """Apply `edit` once for `key`, even beside or long after another attempt with that key.
 

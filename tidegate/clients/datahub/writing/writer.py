@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from tidegate.catalog import properties
 from tidegate.clients.datahub import DataHubClient
@@ -18,7 +19,9 @@ from tidegate.runs.decisions.documents import RunRecord, as_properties
 from tidegate.runs.decisions.model import Decision
 from tidegate.runs.keys import document_urn
 from tidegate.runs.state import Ending, RunHeader
-from tidegate.store import Store
+
+if TYPE_CHECKING:  # `why` reads beside this module, and must not load the store
+    from tidegate.store import Store
 
 _TAG_DESCRIPTION = "A column of this dataset changed, and tidegate is repairing what reads it."
 _OURS = "tidegate."
@@ -32,7 +35,7 @@ class CatalogWriter:
     """Writes to DataHub for one run. Times come from the run, so all attempts write the same."""
 
     client: DataHubClient
-    store: Store
+    store: "Store"
     settings: DataHubSettings
     run: RunHeader
 
