@@ -10,6 +10,7 @@ from tidegate.core.errors import BadInput
 from tidegate.drift.detection import find_drifts, locate
 from tidegate.drift.origin import compose, with_versions
 from tidegate.drift.timeline import Timeline
+from tidegate.patching.merged import without_our_own
 from tidegate.patching.model import PatchRequest
 from tidegate.patching.past_schemas import patch_from_any
 
@@ -128,6 +129,21 @@ def result(sql, schema):
     with duckdb.connect() as database:
         cursor = database.execute(f"create table orders as select {columns}; {sql}")
         return [each[0] for each in cursor.description], cursor.fetchall()
+
+
+@pytest.mark.parametrize(("added", "statuses"), [("", []), ("-- checked\n", ["manual"])])
+def test_a_merged_repair_of_reused_names_is_never_made_twice(tmp_path, added, statuses):
+    schemas = ["id amount cost z", "id total cost z", "id total amount z", "id cost amount z"]
+    flags = ["--rename amount:total", "--rename cost:amount", "--rename total:cost"]
+    past = composed(schemas, *enumerate(flags, 2)).past
+    sql = "select sum(total) as s, max(amount) as c from orders\n"
+    offered, merged = repaired(tmp_path, {"a.sql": sql}, past)
+    assert result(merged["a.sql"], schemas[-1]) == result(sql, schemas[2])
+
+    again, _ = repaired(tmp_path, {"a.sql": merged["a.sql"] + added}, past)
+
+    assert again.patched, "the repaired file looks like one for the first schema"
+    assert [e.status for e in without_our_own(again, offered, tmp_path, past).files] == statuses
 
 
 MIXED = {

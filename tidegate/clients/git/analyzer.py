@@ -17,6 +17,7 @@ from tidegate.core.findings import FindingKind
 from tidegate.core.value import digest_of
 from tidegate.patching.learning.applying import apply_lessons
 from tidegate.patching.lessons import Lesson
+from tidegate.patching.merged import without_our_own
 from tidegate.patching.model import FilePatch, PatchReport, PatchRequest
 from tidegate.patching.past_schemas import PastSchema, patch_from_any
 from tidegate.runs.repo_change import Landing, RepoAnalysis, Verification, edits_as_findings
@@ -62,7 +63,7 @@ class RepoAnalyzer:
             # A checkout holds only committed files, until `prepare` adds some.
             prepared = bool(self.repository.prepare)
             found, later = patch_from_any(folder, request, past[1:], honour_ignores=prepared)
-            report = _without_our_own(found, offered, folder)
+            report = without_our_own(found, offered, folder, past)
             try:
                 report = _with_lessons(folder, request, report, lessons, later)
             except Exception:  # the report is right without lessons, so they never stop a run
@@ -146,14 +147,3 @@ def _with_lessons(
     taught = apply_lessons(folder, request, report.replace(files=eligible), lessons)
     by_path = {each.path: each for each in (*report.files, *taught.files)}
     return report.replace(files=tuple(by_path.values()))
-
-
-def _without_our_own(report: PatchReport, offered: PatchReport | None, folder: Path) -> PatchReport:
-    """Leave out files that hold our proved patch: they are right, even if two names swapped."""
-    ours = {file.path: file.patched for file in offered.patched} if offered else {}
-    landed = {
-        file.path
-        for file in report.files
-        if file.path in ours and (folder / file.path).read_bytes() == ours[file.path]
-    }
-    return report.replace(files=tuple(file for file in report.files if file.path not in landed))
