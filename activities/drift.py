@@ -12,7 +12,7 @@ from activities.runtime import opens_repositories
 from tidegate.core.errors import DataLost, SetupError
 from tidegate.core.value import Value
 from tidegate.drift.datahub import SchemaReader
-from tidegate.drift.relapse import is_broken_anew
+from tidegate.drift.relapse import is_broken_anew, is_unfinished
 from tidegate.drift.rules import DriftRun, SchemaView
 from tidegate.kinds import RunRequest
 from tidegate.patching.model import PatchReport, PatchRequest
@@ -37,7 +37,7 @@ class RecheckActivities(Activities):
     async def is_broken_again(self, recheck: Recheck) -> bool:
         """Whether today's schema breaks a base branch in a way that no done run has left it.
 
-        Also true if a run left its incident open for a change that DataHub has shown since.
+        Also true if the last run is unfinished, unless it lacks only what DataHub has yet to show.
         """
         resources = self._resources
         reader = SchemaReader(resources.catalog, resources.store)
@@ -45,7 +45,7 @@ class RecheckActivities(Activities):
         run = run.replace(dataset=await resources.catalog.resolve(run.dataset.urn))
         reading, _, past = await reader.read(SchemaView.of(run))
         done = next(reversed(await reader.saved_runs(recheck.done)), None)
-        if done and done.published and done.unshown and not reading.progress.unshown:
+        if done and is_unfinished(done) and not reading.progress.unshown:
             return True
         with suppress(DataLost):
             return await self._is_any_broken(run, past, done)

@@ -57,6 +57,7 @@ class OutcomeActivities(Activities):
         # The incident of an earlier attempt that was blocked is no breakage for this one to report.
         if isinstance(run, DriftRun) and (run.published or run.ending.repaired):
             await writer.settle_incident(run.ending, notices.incident_outcome(run, run.ending))
+            await writer.resolve_incidents(each.incident for each in run.settles)
         await self.record_decision(run)
 
     @activity.defn(name="record_decision")

@@ -9,7 +9,7 @@ from activities.resources import Activities
 from activities.runtime import before_deadline
 from tidegate.clients.jira import JiraClient
 from tidegate.core.errors import Refused
-from tidegate.core.prose import Link, paragraph
+from tidegate.core.prose import Code, Link, paragraph
 from tidegate.core.value import Value
 from tidegate.kinds import AnyRun
 from tidegate.reports import notices
@@ -36,6 +36,14 @@ class TicketSearch(RunHeader):
 class TicketView(RunHeader):
     """A run, and the ticket that it keeps."""
 
+    ticket: Ticket
+
+
+class EarlierTicket(Value):
+    """A ticket that an earlier run left open, and the run that has finished its work."""
+
+    run: RunHeader
+    earlier_run: str
     ticket: Ticket
 
 
@@ -118,6 +126,17 @@ class TicketActivities(Activities):
         why = paragraph("Closed by tidegate as a duplicate of ", Link(kept.key, kept.url), ".")
         await jira.ensure_comment(task.ticket.id, "duplicate", (why,))
         await _close(jira, task.ticket)
+
+    @activity.defn(name="close_earlier_ticket")
+    async def close_earlier_ticket(self, task: EarlierTicket) -> None:
+        """Close an earlier run's ticket, unless it is closed or gone, and say why."""
+        jira = self._jira(task.run)
+        ticket = await jira.present_state(task.ticket, ticket_label(task.earlier_run))
+        if ticket and not ticket.done:
+            why = paragraph("The run ", Code(task.run.id), " finished the repair.")
+            with _writing_to(ticket):
+                await jira.ensure_comment(ticket.id, "finished", (why,))
+                await _close(jira, ticket)
 
     async def _present(self, run: RunHeader, ticket: Ticket) -> Ticket | None:
         return await self._resources.jira.present_state(ticket, ticket_label(run.id))

@@ -64,10 +64,16 @@ class DriftWorkflow(BaseRunWorkflow[DriftRun]):
         try:
             # Tidying up takes time, and a run that was stopped may not have polled for long.
             if ending.repaired and context.run.published and await schema.has_moved(context):
-                await schema.catch_up(context)
+                await planning.observe(context)
         except Abandoned:
             return rules.unconfirmed(ending)
         return rules.conclude(context.run)
+
+    async def write_back(self) -> bool:
+        """Record the outcome, and close the tickets of earlier runs whose work this one did."""
+        recorded = await super().write_back()
+        await ticket.close_earlier(self.context, self.context.run.settles)
+        return recorded
 
     async def _plan(self, *, stated: bool) -> Ending | None:
         """Plan, and again if the schema moves meanwhile. Returns an ending that cuts in."""

@@ -53,6 +53,8 @@ def drift(
             facts = {"run_id": None, "dataset": found.dataset.urn, "summary": summary}
             print_result(facts, summary, as_json=as_json)
             return
+        if found.caveat:
+            note(found.caveat, "yellow")
         launched = await launch(client, found.request)
         if wait and launched.is_new:
             launched = await after_handing_over(client, launched)

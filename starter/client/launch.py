@@ -18,12 +18,12 @@ from tidegate.catalog.validation.probes import Probes
 from tidegate.change.proposal import check_proposal
 from tidegate.change.rules import conflict_reason
 from tidegate.clients.datahub.decisions import records_of
-from tidegate.core.changes import Change
+from tidegate.core.changes import Change, as_flags
 from tidegate.core.errors import BadInput, Unavailable
 from tidegate.core.markdown import to_markdown
 from tidegate.core.prose import paragraph
 from tidegate.core.wording import clipped
-from tidegate.drift.detection import earlier_guesses, find_drifts, locate
+from tidegate.drift.detection import earlier_guesses, find_drifts, locate, undone_changes
 from tidegate.drift.rules import DriftRun
 from tidegate.incident.model import IncidentReport
 from tidegate.incident.rules import incident_key
@@ -37,6 +37,10 @@ from tidegate.runs.state import Run, State
 from worker.queues import count_workers
 
 _WORKER_WAIT_SECONDS = 8
+_UNDONE = (
+    "DataHub shows that {flags} was made and undone, so it is left out. "
+    "If it is being made again, ingest the table first."
+)
 _NOT_RECHECKED = (
     "Whether its repair still stands was not checked, since no worker is up. "
     "Start one with `tidegate worker`, and ask again."
@@ -64,6 +68,8 @@ class Detection:
     """None if nothing has broken."""
     caused_by: str | None = None
     """The change run that brought this drift about, and has dealt with it."""
+    caveat: str | None = None
+    """What the asker must know besides."""
 
 
 async def launch(
@@ -133,6 +139,11 @@ async def detect_drift(
     """Find the stated changes, or else those of the latest schema version that broke something."""
     dataset = await client.catalog.resolve(dataset_name)
     versions = await client.catalog.schema_versions(dataset)
+    caveat = None
+    if stated and locate(versions, stated).version > (versions[-1].version if versions else 0):
+        undone = undone_changes(versions, stated)
+        stated = [each for each in stated if each not in undone]
+        caveat = _UNDONE.format(flags=as_flags(undone)) if undone else None
     drifts = (locate(versions, stated),) if stated else find_drifts(versions)
     if not drifts:
         return Detection(dataset, None)
@@ -140,7 +151,8 @@ async def detect_drift(
         return Detection(dataset, None, caused_by=cause)
     request = await request_for(client, dataset, versions, drifts[-1])
     stated_in = drifts[-1].version if stated else None
-    return Detection(dataset, request.replace(requested_by=requested_by, stated_in=stated_in))
+    request = request.replace(requested_by=requested_by, stated_in=stated_in)
+    return Detection(dataset, request, caveat=caveat)
 
 
 async def request_for(

@@ -63,10 +63,11 @@ class Started(BaseModel):
     summary: str
 
 
-def outcome_of(launched: Launch) -> Started:
+def outcome_of(launched: Launch, caveat: str | None = None) -> Started:
     """The answer to a request that led to a run."""
     lead = "Started" if launched.is_new else "This already has"
-    summary = f"{lead} the run {launched.run_id}. {launched.caveat or ''}".rstrip()
+    sentences = (f"{lead} the run {launched.run_id}.", caveat, launched.caveat)
+    summary = " ".join(filter(None, sentences))
     return Started(run_id=launched.run_id, started=launched.is_new, summary=summary)
 
 
@@ -79,7 +80,7 @@ async def start_drift(body: Drift, client: TheClient, caller: TheCaller) -> Star
         return outcome_of(Launch(found.caused_by, is_new=False))
     if found.request is None:
         return Started(summary=f"DataHub shows no breaking change to {found.dataset.table}.")
-    return outcome_of(await launch(client, found.request))
+    return outcome_of(await launch(client, found.request), found.caveat)
 
 
 @router.post("/change")

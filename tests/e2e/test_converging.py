@@ -191,6 +191,27 @@ def test_a_revert_after_completion_is_repaired(world):
     assert world.gitea.read(repository, "report.sql").decode() == world.report
 
 
+@pytest.mark.parametrize("today", [pytest.param(ONCE, marks=slow), TWICE])
+def test_a_later_run_finishes_what_a_cancelled_one_left_and_settles_it(world, today):
+    files = readers(world)
+    first, second = world.repository(files), world.repository(files)
+    cancelled = world.drift(columns=ONCE)
+    merge(world, first)
+    world.until(lambda run: any(each["state"] == "merged" for each in run["pull_requests"]))
+    world.tidegate("cancel", world.run_id)
+    assert world.ended()["state"] == "completed_with_issues"
+    assert (world.incidents(), world.tickets()) == (["ACTIVE"], [False])
+
+    assert world.drift(columns=today)["run_id"] != cancelled["run_id"]
+    if today != ONCE:
+        merge(world, first)
+    finish(world, second)
+
+    assert (set(world.incidents()), world.tickets()) == ({"RESOLVED"}, [True, True])
+    assert_repaired(world, second, files, today)
+    assert_repaired(world, first, files, today)
+
+
 @slow
 def test_a_swap_is_repaired_once(world):
     files = {"report.sql": f"select id, amount from raw.{world.name} where id < amount\n"}

@@ -14,6 +14,7 @@ from tidegate.core.errors import unless_impossible
 from tidegate.core.value import digest_of
 from tidegate.drift.detection import find_drifts, locate
 from tidegate.drift.origin import Composed, compose, unhandled_before, with_versions
+from tidegate.drift.relapse import unfinished_since
 from tidegate.drift.rules import DriftRun, SchemaView, schema_digest
 from tidegate.drift.statements import undone
 from tidegate.drift.timeline import Timeline
@@ -21,11 +22,12 @@ from tidegate.patching.past_schemas import PastSchema
 from tidegate.runs.decisions.documents import RunRecord
 from tidegate.runs.keys import normalised
 from tidegate.runs.plan import SchemaProgress, SchemaReading
+from tidegate.runs.state import State
 from tidegate.store import Store
 
 _RECENT = timedelta(days=30)
 """After that long, whoever reads a `select *` has got used to its new columns."""
-_EARLIER_RUNS_READ = 5
+_EARLIER_RUNS_READ = 10
 
 
 @dataclass(frozen=True)
@@ -85,15 +87,19 @@ class SchemaReader:
             if not await self._is_recent(run, version):
                 break
             origin = version
+        earlier = await self._latest_runs(records)
+        unfinished = unfinished_since(earlier, run.started_at - _RECENT)
         stated: list[Drift] = []
         abandoned: list[Drift] = []
-        for progress in await self._progress_before(records):
+        done = (each for each in earlier if each.ending and each.ending.state.is_done)
+        for progress in (each.progress for each in done if each.progress):
             is_confirmed = not (progress.unshown or progress.has_no_schema)
             (stated if is_confirmed else abandoned).extend(progress.stated)
             abandoned += progress.abandoned
         stated += [own] if own.changes else []
         return SchemaProgress(
-            origin=origin,
+            origin=min([origin, *(each.origin for each in unfinished)]),
+            unfinished=unfinished,
             stated=tuple(dict.fromkeys(stated)),
             abandoned=tuple(dict.fromkeys(abandoned)),
         )
@@ -104,11 +110,10 @@ class SchemaReader:
         seen = await self.catalog.client.last_observed(holder, "schemaMetadata", version - 1)
         return seen is None or run.started_at - seen < _RECENT
 
-    async def _progress_before(self, records: Sequence[RunRecord]) -> list[SchemaProgress]:
-        done = (each for each in records if each.kind == "drift" and each.state.is_done)
-        latest = sorted(done, key=lambda each: each.last_schema_version)[-_EARLIER_RUNS_READ:]
-        runs = await self.saved_runs([each.run_id for each in latest])
-        return [run.progress for run in runs if run.progress]
+    async def _latest_runs(self, records: Sequence[RunRecord]) -> list[DriftRun]:
+        drifts = (each for each in records if each.kind == "drift" and each.state != State.BLOCKED)
+        latest = sorted(drifts, key=lambda each: each.last_schema_version)[-_EARLIER_RUNS_READ:]
+        return await self.saved_runs([each.run_id for each in latest])
 
 
 def _first_version(versions: Sequence[SchemaVersion], own: Drift) -> int:

@@ -66,6 +66,27 @@ def locate(versions: Sequence[SchemaVersion], changes: Sequence[Change]) -> Drif
     )
 
 
+def undone_changes(versions: Sequence[SchemaVersion], changes: Sequence[Change]) -> list[Change]:
+    """Those of the stated changes that DataHub has shown, and shows undone by now.
+
+    They look yet to come, but flags that are out of date are far more likely.
+    """
+    history = history_of(versions)
+
+    def is_shown(change: Change, length: int) -> bool:
+        try:
+            return place(change, changes, history[:length]).step < length
+        except BadInput:
+            return False
+
+    return [
+        change
+        for change in changes
+        if history and not is_shown(change, len(history))
+        if any(is_shown(change, length) for length in range(2, len(history)))
+    ]
+
+
 def earlier_guesses(versions: Sequence[SchemaVersion], drift: Drift) -> list[int]:
     """The versions under which a run may have started before DataHub showed its changes.
 

@@ -1,17 +1,48 @@
-"""Decides whether code has broken again since a drift run was done with it."""
+"""Decides whether drift runs that have ended leave something to repair."""
 
 from collections.abc import Sequence
+from datetime import datetime
 
 from tidegate.code.words import Words
 from tidegate.core.findings import FindingKind
+from tidegate.drift.rules import DriftRun
 from tidegate.patching.model import FilePatch, PatchReport
 from tidegate.patching.past_schemas import PastSchema
+from tidegate.runs.plan import UnfinishedRun
+
+
+def is_unfinished(run: DriftRun) -> bool:
+    """Whether a run has ended with its incident open, for work that another run can finish.
+
+    No run can tell whether edits that were merged for the wrong column have been taken back.
+    """
+    return bool(run.published and run.ending and not run.ending.repaired and not run.misled_by)
+
+
+def unfinished_since(runs: Sequence[DriftRun], since: datetime) -> tuple[UnfinishedRun, ...]:
+    """List the runs that ended unfinished after that time, and that no later one has settled."""
+    settled = {
+        each.id
+        for run in runs
+        if run.progress and run.ending and run.ending.repaired
+        for each in run.progress.unfinished
+    }
+    return tuple(
+        UnfinishedRun(
+            id=run.id,
+            origin=run.progress.origin if run.progress else run.key.version,
+            incident=run.key.incident_urn,
+            ticket=run.ticket if run.ticket and not run.ticket.done else None,
+        )
+        for run in runs
+        if is_unfinished(run) and run.updated_at > since and run.id not in settled
+    )
 
 
 def is_broken_anew(
     now: PatchReport, left: PatchReport, merged: PatchReport | None, past: Sequence[PastSchema]
 ) -> bool:
-    """Whether a place is broken `now` that the run had not `left` so, waived or declined.
+    """Whether a place is broken `now` that the run had not `left` so, with a waiver.
 
     A `select *` counts only in a file whose repair was `merged`, or if that is no longer known:
     one that was written since is meant to give today's columns.

@@ -9,7 +9,7 @@ from tidegate.core.value import digest_of
 from tidegate.core.wording import count
 from tidegate.drift.questions import how_to_settle
 from tidegate.runs import endings
-from tidegate.runs.plan import SchemaProgress
+from tidegate.runs.plan import SchemaProgress, UnfinishedRun
 from tidegate.runs.state import ChangesView, Ending, Run, RunT, State
 
 REVERTED = Ending(
@@ -60,6 +60,12 @@ class DriftRun(Run, SchemaView):
         """Whether the edits are for an earlier schema. They stay so while a rename is in doubt."""
         target = self.progress and self.progress.target
         return target != self.analyzed_for and not self.ambiguities
+
+    @property
+    def settles(self) -> tuple[UnfinishedRun, ...]:
+        """The earlier runs whose incidents and tickets this one's ending closes."""
+        is_repaired = self.ending is not None and self.ending.repaired
+        return self.progress.unfinished if self.progress and is_repaired else ()
 
     @property
     def last_schema_version(self) -> int:

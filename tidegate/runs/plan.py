@@ -9,6 +9,7 @@ from tidegate.core.changes import Ambiguity, Change, Schemas
 from tidegate.core.value import Value
 from tidegate.patching.lessons import LearnedEdit
 from tidegate.patching.past_schemas import PastSchema
+from tidegate.runs.forge import Ticket
 
 
 class LineageSnapshot(Value):
@@ -20,6 +21,15 @@ class LineageSnapshot(Value):
     """Every version of the table's schema that a drift run has seen."""
     past: tuple[PastSchema, ...] = ()
     """The schemas that a drift run repairs code from, its origin first."""
+
+
+class UnfinishedRun(Value):
+    """An earlier drift run that ended with code still broken, and what it left open for that."""
+
+    id: str
+    origin: int
+    incident: str
+    ticket: Ticket | None = None
 
 
 class SchemaProgress(Value):
@@ -39,6 +49,8 @@ class SchemaProgress(Value):
     """Those of the stated changes that DataHub does not show yet."""
     abandoned: tuple[Drift, ...] = ()
     """What earlier runs were told and never saw. Code may have been merged for it."""
+    unfinished: tuple[UnfinishedRun, ...] = ()
+    """The earlier runs whose work this one takes on, and settles if it ends repaired."""
     has_no_schema: bool = False
     """DataHub knows no column of the table, so there is only what was stated."""
 

@@ -37,7 +37,7 @@ async def follow(context: RunContext[DriftRun]) -> None:
     """Bring the plan up to today's schema. Stop the run if that leaves it nothing to repair."""
     before = context.run
     if before.progress is None or await has_moved(context) or before.is_unanalyzed:
-        await catch_up(context)
+        await _catch_up(context)
     if rules.is_moot(context.run):
         context.stop(rules.REVERTED)
         context.check_stop()
@@ -45,7 +45,7 @@ async def follow(context: RunContext[DriftRun]) -> None:
         await waiting.describe_everywhere(context)  # a new plan is described anyway
 
 
-async def catch_up(context: RunContext[DriftRun]) -> None:
+async def _catch_up(context: RunContext[DriftRun]) -> None:
     """Compose the schema versions again, and work out the edits again if they depend on that."""
     before = context.run
     await planning.observe(context)

@@ -1,9 +1,11 @@
 """The run's one ticket. Without Jira every step does nothing, and a fault holds up only these."""
 
+from collections.abc import Iterable
 from functools import partial
 
 from activities.tickets import (
     DuplicateTicket,
+    EarlierTicket,
     TicketActivities,
     TicketSearch,
     TicketTask,
@@ -11,7 +13,8 @@ from activities.tickets import (
 )
 from tidegate.runs.endings import closes_ticket
 from tidegate.runs.faults import FOLLOW, JIRA, REMIND
-from tidegate.runs.state import Run
+from tidegate.runs.plan import UnfinishedRun
+from tidegate.runs.state import Run, RunHeader
 from workflows.context import Activity, R, RunContext
 from workflows.steps.create_once import create_once
 
@@ -54,6 +57,16 @@ async def conclude_ticket(context: RunContext[Run]) -> None:
     if ending and not closes_ticket(ending) and context.run.lacks_ticket:
         await open_ticket(context)  # or nobody would hear of the work that remains
         await _conclude(context)
+
+
+async def close_earlier(context: RunContext[Run], settled: Iterable[UnfinishedRun]) -> None:
+    """Close the tickets that earlier runs left open for work which is done now."""
+    for earlier in settled:
+        if context.run.policy.tickets and (known := earlier.ticket):
+            run = RunHeader.of(context.run)
+            task = EarlierTicket(run=run, earlier_run=earlier.id, ticket=known)
+            close = partial(context.call, TicketActivities.close_earlier_ticket, task)
+            await context.parts.run(JIRA, f"close {known.key}", close)
 
 
 async def close_duplicates(context: RunContext[Run]) -> None:

@@ -3,7 +3,7 @@ import pytest
 from tidegate.catalog.model import Column, SchemaVersion
 from tidegate.core.changes import Retype, as_flags, parse_changes
 from tidegate.core.errors import BadInput
-from tidegate.drift.detection import find_drifts, locate
+from tidegate.drift.detection import find_drifts, locate, undone_changes
 
 
 def history(*schemas):
@@ -172,3 +172,19 @@ def test_a_change_that_is_not_shown_yet_starts_from_the_latest_schema():
 def test_stated_changes_that_cannot_be_are_refused(flags, message):
     with pytest.raises(BadInput, match=message):
         locate(history("id email", "id email_address"), stated(flags))
+
+
+@pytest.mark.parametrize(
+    ("schemas", "flags", "undone"),
+    [
+        (["id a", "id b", "id a"], "--rename a:b", "--rename a:b"),
+        (["id a", "id b", "id a", "id a z"], "--rename a:b --drop id", "--rename a:b"),
+        (["id a", "id", "id a"], "--drop a", "--drop a"),
+        (["id a", "id b", "id a"], "--rename a:c", ""),
+        (["id a", "id b", "id a", "id b"], "--rename a:b", ""),
+        (["id a", "id a z"], "--rename a:b", ""),
+        (["id a b", "id a b z"], "--rename a:b --rename b:a", ""),
+    ],
+)
+def test_a_flag_for_what_was_made_and_undone_is_out_of_date(schemas, flags, undone):
+    assert as_flags(undone_changes(history(*schemas), stated(flags))) == undone

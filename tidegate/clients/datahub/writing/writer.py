@@ -85,6 +85,13 @@ class CatalogWriter:
         edit = edits.settle_incident(resolved=ending.repaired, message=message, when=self.stamp)
         await self.ensure("settle", self.run.key.incident_urn, "incidentInfo", edit)
 
+    async def resolve_incidents(self, incidents: Iterable[str]) -> None:
+        """Resolve the incidents of earlier runs whose repair this one has finished."""
+        message = f"The run {self.run.id} finished the repair."
+        edit = edits.settle_incident(resolved=True, message=message, when=self.stamp)
+        for incident in sorted(set(incidents) - {self.run.key.incident_urn}):
+            await self.ensure("finish", incident, "incidentInfo", edit)
+
     async def rewrite_document(
         self, title: str, story: Prose, assets: Sequence[str], custom: Mapping[str, str]
     ) -> None:
