@@ -14,7 +14,7 @@ from tidegate.core.errors import unless_impossible
 from tidegate.core.value import digest_of
 from tidegate.drift.detection import find_drifts, locate
 from tidegate.drift.origin import Composed, compose, unhandled_before, with_versions
-from tidegate.drift.relapse import unfinished_since
+from tidegate.drift.relapse import taking_on, unfinished_since
 from tidegate.drift.rules import DriftRun, SchemaView, schema_digest
 from tidegate.drift.statements import undone
 from tidegate.drift.timeline import Timeline
@@ -43,7 +43,10 @@ class SchemaReader:
         """Returns the reading, all versions with the `kept` ones, and the schemas to patch from."""
         shown = await self.catalog.schema_versions(run.dataset)
         versions = with_versions(kept, shown)
-        earlier = run.progress or await self._begin(run, versions)
+        records = await records_of(self.catalog.client, run.dataset)
+        ended = await self._latest_runs(records)
+        earlier = run.progress or await self._begin(run, versions, records, ended)
+        earlier = taking_on(earlier, unfinished_since(ended, run.started_at - _RECENT))
         stated = (*(each for each in earlier.stated if each not in run.told), *run.told)
         known = [each for each in versions if each.columns]
         if earlier.has_no_schema and known:
@@ -70,7 +73,13 @@ class SchemaReader:
         runs = (each for each in found if isinstance(each, DriftRun))
         return sorted(runs, key=lambda run: run.started_at)
 
-    async def _begin(self, run: SchemaView, versions: Sequence[SchemaVersion]) -> SchemaProgress:
+    async def _begin(
+        self,
+        run: SchemaView,
+        versions: Sequence[SchemaVersion],
+        records: Sequence[RunRecord],
+        ended: Sequence[DriftRun],
+    ) -> SchemaProgress:
         """Find the run's origin, and what people have stated, in its request or in earlier ones."""
         sure = (e for e in run.changes if not (isinstance(e, Rename) and e.inferred_because))
         own = Drift(version=run.key.version, changes=tuple(sure))
@@ -79,7 +88,6 @@ class SchemaReader:
         if own.version > versions[-1].version:
             with unless_impossible():
                 locate(versions, run.changes)
-        records = await records_of(self.catalog.client, run.dataset)
         first = await asyncio.to_thread(_first_version, versions, own)
         drifts = await asyncio.to_thread(find_drifts, versions)
         origin, unhandled = unhandled_before(records, drifts, first)
@@ -87,19 +95,16 @@ class SchemaReader:
             if not await self._is_recent(run, version):
                 break
             origin = version
-        earlier = await self._latest_runs(records)
-        unfinished = unfinished_since(earlier, run.started_at - _RECENT)
         stated: list[Drift] = []
         abandoned: list[Drift] = []
-        done = (each for each in earlier if each.ending and each.ending.state.is_done)
+        done = (each for each in ended if each.ending and each.ending.state.is_done)
         for progress in (each.progress for each in done if each.progress):
             is_confirmed = not (progress.unshown or progress.has_no_schema)
             (stated if is_confirmed else abandoned).extend(progress.stated)
             abandoned += progress.abandoned
         stated += [own] if own.changes else []
         return SchemaProgress(
-            origin=min([origin, *(each.origin for each in unfinished)]),
-            unfinished=unfinished,
+            origin=origin,
             stated=tuple(dict.fromkeys(stated)),
             abandoned=tuple(dict.fromkeys(abandoned)),
         )

@@ -8,7 +8,7 @@ from tidegate.core.findings import FindingKind
 from tidegate.drift.rules import DriftRun
 from tidegate.patching.model import FilePatch, PatchReport
 from tidegate.patching.past_schemas import PastSchema
-from tidegate.runs.plan import UnfinishedRun
+from tidegate.runs.plan import SchemaProgress, UnfinishedRun
 
 
 def is_unfinished(run: DriftRun) -> bool:
@@ -37,6 +37,13 @@ def unfinished_since(runs: Sequence[DriftRun], since: datetime) -> tuple[Unfinis
         for run in runs
         if is_unfinished(run) and run.updated_at > since and run.id not in settled
     )
+
+
+def taking_on(progress: SchemaProgress, unfinished: Sequence[UnfinishedRun]) -> SchemaProgress:
+    """Add earlier runs' work to a run's own, by moving its origin back to theirs."""
+    by_id = {each.id: each for each in (*progress.unfinished, *unfinished)}
+    origin = min([progress.origin, *(each.origin for each in unfinished)])
+    return progress.replace(origin=origin, unfinished=tuple(by_id.values()))
 
 
 def is_broken_anew(

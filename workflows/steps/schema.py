@@ -15,13 +15,16 @@ async def join_open_run(context: RunContext[DriftRun], *, stated: bool) -> Endin
         return None
     own = progress.stated[-1] if stated and progress.stated else None
     joining, pause = Joining(run=RunHeader.of(context.run), statement=own), timing.poll
+    has_waited = False
     while rival := await context.call(CatalogActivities.join_open_run, joining):
         if rival.has_taken_over:
             context.update(may_write=False)  # the other run records the outcome
             context.run = context.run.replace(joined=rival.run_id)
             return rules.handed_over(rival.run_id)
         await context.sleep(pause, "until the table's other run has ended")
-        pause = min(pause * 2, max(timing.poll, timing.poll_max))
+        pause, has_waited = min(pause * 2, max(timing.poll, timing.poll_max)), True
+    if has_waited:
+        await planning.observe(context)  # the other run may have left work to this one
     return None
 
 
