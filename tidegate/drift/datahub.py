@@ -1,27 +1,32 @@
 """Reads a table's schema versions, and composes those that a drift run has to account for."""
 
 import asyncio
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import partial
 
 from tidegate.catalog.model import Drift, SchemaVersion
 from tidegate.catalog.schemas import history_of
 from tidegate.clients.datahub import DataHubReader
 from tidegate.clients.datahub.decisions import records_of
 from tidegate.core.changes import Change, Rename
-from tidegate.core.errors import unless_impossible
+from tidegate.core.encoding import decode
+from tidegate.core.errors import DataLost, unless_impossible
 from tidegate.core.value import digest_of
 from tidegate.drift.detection import find_drifts, locate
-from tidegate.drift.origin import Composed, compose, unhandled_before, with_versions
+from tidegate.drift.origin import Composed, compose, reverted_to, unhandled_before, with_versions
 from tidegate.drift.relapse import taking_on, unfinished_since
 from tidegate.drift.rules import DriftRun, SchemaView, schema_digest
 from tidegate.drift.statements import undone
 from tidegate.drift.timeline import Timeline
-from tidegate.patching.past_schemas import PastSchema
+from tidegate.patching.past_schemas import PastSchema, text_digest
 from tidegate.runs.decisions.documents import RunRecord
 from tidegate.runs.keys import normalised
 from tidegate.runs.plan import SchemaProgress, SchemaReading
+from tidegate.runs.repo_change import RepoAnalysis
 from tidegate.runs.state import State
 from tidegate.store import Store
 
@@ -44,16 +49,17 @@ class SchemaReader:
         shown = await self.catalog.schema_versions(run.dataset)
         versions = with_versions(kept, shown)
         records = await records_of(self.catalog.client, run.dataset)
-        ended = await self._latest_runs(records)
+        ended, since = await self._latest_runs(records), run.started_at - _RECENT
         earlier = run.progress or await self._begin(run, versions, records, ended)
-        earlier = taking_on(earlier, unfinished_since(ended, run.started_at - _RECENT))
+        earlier = taking_on(earlier, unfinished_since(ended, since))
         stated = (*(each for each in earlier.stated if each not in run.told), *run.told)
         known = [each for each in versions if each.columns]
         if earlier.has_no_schema and known:
             changes = [change for each in stated for change in each.changes]
             versions = (undone(known[0], changes), *known)
         progress = earlier.replace(stated=stated, has_no_schema=not known)
-        composed, unshown = await asyncio.to_thread(_compose, run, versions, progress)
+        originals = await self._originals(e for e in ended if e.updated_at > since)
+        composed, unshown = await asyncio.to_thread(_compose, run, versions, progress, originals)
         target = [[each.columns, normalised(each.changes), each.signs] for each in composed.past]
         progress = progress.replace(
             version=shown[-1].version if shown else 0,
@@ -68,8 +74,8 @@ class SchemaReader:
 
     async def saved_runs(self, run_ids: Sequence[str]) -> list[DriftRun]:
         """Those of the drift runs that the store still has, oldest first."""
-        read, decode = self.store.journal.run, DriftRun.model_validate_json
-        found = [await asyncio.to_thread(read, each, decode) for each in run_ids]
+        read = partial(self.store.journal.run, decode=DriftRun.model_validate_json)
+        found = [await asyncio.to_thread(read, each) for each in run_ids]
         runs = (each for each in found if isinstance(each, DriftRun))
         return sorted(runs, key=lambda run: run.started_at)
 
@@ -120,6 +126,17 @@ class SchemaReader:
         latest = sorted(drifts, key=lambda each: each.last_schema_version)[-_EARLIER_RUNS_READ:]
         return await self.saved_runs([each.run_id for each in latest])
 
+    async def _originals(self, runs: Iterable[DriftRun]) -> dict[int, list[str]]:
+        """Digest the files whose repairs these runs merged, as they were, by each run's origin."""
+        digests = defaultdict(list)
+        for run in runs:
+            for offer in (e.offered for e in run.all_repo_changes if e.offered and e.is_merged):
+                with suppress(DataLost):
+                    read = partial(self.store.blobs.get, offer.examination, RepoAnalysis)
+                    files = (await asyncio.to_thread(read)).report.patched
+                    digests[run.origin] += (text_digest(decode(e.original)[0]) for e in files)
+        return digests
+
 
 def _first_version(versions: Sequence[SchemaVersion], own: Drift) -> int:
     """Flags may name changes from several versions, and the key has the last of those."""
@@ -129,7 +146,10 @@ def _first_version(versions: Sequence[SchemaVersion], own: Drift) -> int:
 
 
 def _compose(
-    run: SchemaView, versions: Sequence[SchemaVersion], progress: SchemaProgress
+    run: SchemaView,
+    versions: Sequence[SchemaVersion],
+    progress: SchemaProgress,
+    originals: Mapping[int, Sequence[str]],
 ) -> tuple[Composed, tuple[Change, ...]]:
     """Also returns the stated changes that DataHub does not show yet."""
     stated = progress.stated
@@ -138,4 +158,6 @@ def _compose(
         return Composed(changes, (), (PastSchema(columns={}, changes=changes),)), ()
     timeline, said = Timeline(versions, stated), (*progress.abandoned, *stated)
     origin = timeline.step_before(progress.origin)
-    return compose(timeline, origin, run.key.version, said), timeline.unshown
+    composed = compose(timeline, origin, run.key.version, said)
+    past = (*composed.past, *reverted_to(timeline, origin, originals))
+    return composed._replace(past=past), timeline.unshown

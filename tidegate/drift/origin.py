@@ -1,6 +1,6 @@
 """Works out, from the schema that a run starts from, what it has to repair today."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import combinations
 from typing import NamedTuple
 
@@ -40,6 +40,21 @@ def compose(
     mistaken = filter(None, (_never_came(timeline, statement) for statement in said))
     past = (*_past_schemas(timeline, origin), *mistaken)
     return Composed(tuple(changes), tuple(ambiguities), past)
+
+
+def reverted_to(
+    timeline: Timeline, origin: int, originals: Mapping[int, Sequence[str]]
+) -> list[PastSchema]:
+    """The schemas that earlier runs began from, each with the files that they repaired.
+
+    `originals` has those files' digests, by the version that was each run's origin.
+    """
+    steps = ((timeline.step_before(version), digests) for version, digests in originals.items())
+    return [
+        _past(timeline.since(step)).replace(originals=tuple(digests))
+        for step, digests in steps
+        if step < origin and digests
+    ]
 
 
 def covering(records: Iterable[RunRecord], version: int) -> list[RunRecord]:

@@ -30,7 +30,7 @@ def unfinished_since(runs: Sequence[DriftRun], since: datetime) -> tuple[Unfinis
     return tuple(
         UnfinishedRun(
             id=run.id,
-            origin=run.progress.origin if run.progress else run.key.version,
+            origin=run.origin,
             incident=run.key.incident_urn,
             ticket=run.ticket if run.ticket and not run.ticket.done else None,
         )

@@ -62,6 +62,11 @@ class DriftRun(Run, SchemaView):
         return target != self.analyzed_for and not self.ambiguities
 
     @property
+    def origin(self) -> int:
+        """The first version of the schema that the run repairs for."""
+        return self.progress.origin if self.progress else self.key.version
+
+    @property
     def settles(self) -> tuple[UnfinishedRun, ...]:
         """The earlier runs whose incidents and tickets this one's ending closes."""
         is_repaired = self.ending is not None and self.ending.repaired

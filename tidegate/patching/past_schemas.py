@@ -10,7 +10,7 @@ from tidegate.code.words import Words
 from tidegate.core.changes import Change, Drop, Rename
 from tidegate.core.encoding import decode
 from tidegate.core.findings import Certainty, FindingKind
-from tidegate.core.value import Value
+from tidegate.core.value import Value, digest_of
 from tidegate.patching.file_patches import differences, file_patch
 from tidegate.patching.folder import patch_folder, patch_project
 from tidegate.patching.model import FilePatch, PatchReport, PatchRequest
@@ -35,6 +35,8 @@ class PastSchema(Value):
     since_origin: tuple[Rename, ...] = ()
     """The renames that led here, if they reuse a name. Code that follows them has a marker."""
     is_before_origin: bool = False
+    originals: tuple[str, ...] = ()
+    """Digests of files that an earlier run found written for this. A revert brings one back."""
 
     def request(self, like: PatchRequest) -> PatchRequest:
         """The same request, for code that was written for this schema."""
@@ -55,9 +57,15 @@ def patch_from_any(
     folder = _Folder(FileView.of(root, honour_ignores=honour_ignores), request)
     for past in others:
         folder.patch_followers(past)
+        folder.patch_originals(past)
     signed = set(folder.patches)
     report = folder.patch_from_origin()
     return report.replace(files=tuple(each for _, each in sorted(folder.patches.items()))), signed
+
+
+def text_digest(text: str) -> str:
+    """Digest a file's text, for `PastSchema.originals`."""
+    return digest_of(text)[:16]
 
 
 def reuses_names(changes: Sequence[Change]) -> bool:
@@ -95,6 +103,25 @@ class _Folder:
             self._mark_again(location, past)
         if is_tricky or marked:
             self._finished.update(map(self._files.path, followers))
+
+    def patch_originals(self, past: PastSchema) -> None:
+        """Patch the files that only their content dates, since they read through a `*`."""
+        if not past.originals:
+            return
+        files, digests = self._files, set(past.originals)
+        names = Words(each.column.rpartition(".")[2] for each in self._origin.changes)
+        originals = {
+            location
+            for location in files.locations
+            if files.path(location) not in self.patches
+            if (text := files.text(location)) and text_digest(text) in digests
+            if not (self._origin.changes and names.occur_in(text))
+        }
+        report = self._patch(past.request(self._origin), originals)
+        self._affected.update(report.affected_builds)
+        for patch in report.files:
+            self._add(patch)
+        self._finished.update(map(files.path, originals))
 
     def patch_from_origin(self) -> PatchReport:
         report = self._patch(self._origin)

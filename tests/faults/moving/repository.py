@@ -106,6 +106,8 @@ class Repository:
         self.files = self._read("HEAD")
 
     def _read(self, tree):
+        if not self._git("ls-tree", tree).stdout:  # tarfile cannot open git's empty archive
+            return {}
         with tarfile.open(fileobj=io.BytesIO(self._git("archive", tree).stdout)) as archive:
             return {e.name: archive.extractfile(e).read().decode() for e in archive if e.isfile()}
 

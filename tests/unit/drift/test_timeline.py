@@ -8,11 +8,11 @@ from tests.unit.patching.folders import write
 from tidegate.core.changes import as_flags
 from tidegate.core.errors import BadInput
 from tidegate.drift.detection import find_drifts, locate
-from tidegate.drift.origin import compose, with_versions
+from tidegate.drift.origin import compose, reverted_to, with_versions
 from tidegate.drift.timeline import Timeline
 from tidegate.patching.merged import without_our_own
 from tidegate.patching.model import PatchRequest
-from tidegate.patching.past_schemas import patch_from_any
+from tidegate.patching.past_schemas import patch_from_any, text_digest
 
 A, B, C = "id amount:int z", "id order_amount:int z", "id shop_order_amount:int z"
 SWAP = "--rename a:b --rename b:a"
@@ -144,6 +144,18 @@ def test_a_merged_repair_of_reused_names_is_never_made_twice(tmp_path, added, st
 
     assert again.patched, "the repaired file looks like one for the first schema"
     assert [e.status for e in without_our_own(again, offered, tmp_path, past).files] == statuses
+
+
+@pytest.mark.parametrize("today", [A, C])
+def test_a_star_whose_repair_was_reverted_keeps_its_first_columns(tmp_path, today):
+    files = {"reverted.sql": "select * from orders\n", "new.sql": "select * from orders -- new\n"}
+    timeline = Timeline(history(A, B, today), [])
+    originals = reverted_to(timeline, 1, {2: [text_digest(files["reverted.sql"])]})
+
+    _, patched = repaired(tmp_path, files, (*compose(timeline, 1, 3).past, *originals))
+
+    assert result(patched["reverted.sql"], today) == result(files["reverted.sql"], A)
+    assert result(patched["new.sql"], today) == result(files["new.sql"], B)
 
 
 MIXED = {
