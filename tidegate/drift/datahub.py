@@ -128,7 +128,7 @@ class SchemaReader:
 
     async def _originals(self, runs: Iterable[DriftRun]) -> dict[int, list[str]]:
         """Digest the files whose repairs these runs merged, as they were, by each run's origin."""
-        digests = defaultdict(list)
+        digests: dict[int, list[str]] = defaultdict(list)
         for run in runs:
             for offer in (e.offered for e in run.all_repo_changes if e.offered and e.is_merged):
                 with suppress(DataLost):
