@@ -9,9 +9,10 @@ from typing import Any
 from temporalio import workflow
 from temporalio.exceptions import ActivityError, ApplicationError
 
+from activities.runtime import NEEDS_FIX
 from tidegate.runs.state import Run
 from workflows.compatibility import RollingPatch
-from workflows.retries import asked_pause
+from workflows.retries import asked_pause, kind_of
 
 _TIMEOUT_WHILE_OPEN = timedelta(seconds=30)
 """Short, since the part is tried again at every poll."""
@@ -47,7 +48,10 @@ class Deadlines:
         if not starts:
             return False
         timeout = _TIMEOUT_WHILE_ENDING if is_ending else _TIMEOUT_WHILE_OPEN
-        deadline = min(starts) + min(timeout, run.policy.timing.settle)
+        # The run's record is worth the whole wait, if the fault can pass by itself.
+        if part or kind_of(failure) == NEEDS_FIX:
+            timeout = min(timeout, run.policy.timing.settle)
+        deadline = min(starts) + timeout
         return workflow.now() + asked_pause(failure) >= deadline and self._patch.is_on()
 
     def has_settling_timed_out(self) -> bool:
