@@ -67,8 +67,8 @@ def test_a_change_of_case_is_a_rename_in_postgres(world):
 @pytest.mark.parametrize(("new", "state"), [("other{}", "blocked"), ("src_part_{}", "waiting")])
 def test_a_run_on_two_thousand_columns_goes_on_and_stays_readable(world, new, state):
     world.repository({"report.sql": f"select part_7 from {world.table}\n"})
-    world.ingest({f"part_{n}": "text" for n in range(2000)})
-    run = world.drift(columns={new.format(n): "text" for n in range(2000)})
+    world.ingest(BEFORE | {f"part_{n}": "text" for n in range(2000)})
+    run = world.drift(columns=BEFORE | {new.format(n): "text" for n in range(2000)})
 
     assert run["state"] == state
     assert len(run["changes"]) + len(run["choices"]) // 2 == 2000
