@@ -7,9 +7,10 @@ from datetime import UTC, datetime
 
 from temporalio import activity
 
+from activities.bases import find_base
 from activities.resources import Activities
 from activities.runtime import opens_repositories
-from tidegate.core.errors import DataLost, SetupError
+from tidegate.core.errors import DataLost
 from tidegate.core.value import Value
 from tidegate.drift.datahub import SchemaReader
 from tidegate.drift.relapse import is_broken_anew, is_unfinished
@@ -79,15 +80,11 @@ class RecheckActivities(Activities):
         repos = [each for each in done.all_repo_changes if each.repository == name] if done else []
         left = await self._files([each.latest for each in repos[-1:]])
         merged = await self._files([e.offered for e in repos if e.offered and e.is_merged])
-        base = await resources.forge(name).base_branch()
-        if (commit := await asyncio.to_thread(resources.git(name).head, base)) is None:
-            raise SetupError(
-                f"{name} has no branch {base}.", "Push one, or correct the repository's `branch`."
-            )
+        base = await find_base(resources, name, await resources.forge(name).facts(), None)
         offered = merged if same_changes else None
         now = await asyncio.to_thread(
             resources.analyzer(name).repair,
-            commit,
+            base.commit,
             request,
             (),
             offered=offered,

@@ -43,7 +43,7 @@ def shadow_ending(run: Run) -> Ending:
 
 
 def closes_ticket(ending: Ending) -> bool:
-    """Whether the ticket closes. A done run never restarts, so work it leaves keeps it open."""
+    """Whether the ticket closes. A done run keeps it open for the work that it leaves."""
     return ending.repaired or not ending.state.is_done
 
 
