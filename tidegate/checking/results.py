@@ -5,10 +5,10 @@ from typing import Literal
 from tidegate.catalog.impact.model import Assessment
 from tidegate.core.changes import Change
 from tidegate.core.value import Value
-from tidegate.patching.model import Finding
+from tidegate.patching.model import Finding, Note
 
-Verdict = Literal["breaks", "unknown", "unaffected"]
-VERDICTS: tuple[Verdict, ...] = ("breaks", "unknown", "unaffected")
+Verdict = Literal["breaks", "unknown", "changes", "unaffected"]
+VERDICTS: tuple[Verdict, ...] = ("breaks", "unknown", "changes", "unaffected")
 
 
 class ChangedTable(Value):
@@ -50,6 +50,10 @@ class ConsumerFile(Value):
     reads: tuple[str, ...] = ()
     """The changed tables that it reads."""
     builds: tuple[str, ...] = ()
+    causes: tuple[str, ...] = ()
+    """The tables whose own edits lead to this verdict, however far upstream they are."""
+    at_risk: bool = False
+    """Of an unknown one: the branch removes, renames or retypes something that it may use."""
 
 
 class Coverage(Value):
@@ -96,12 +100,13 @@ class CheckReport(Value):
 
     tables: tuple[ChangedTable, ...] = ()
     consumers: tuple[ConsumerFile, ...] = ()
+    notes: tuple[Note, ...] = ()
     coverage: Coverage = Coverage()
     datahub: tuple[CatalogImpact, ...] | None = None
     """None if DataHub was not asked."""
 
     @property
-    def verdict(self) -> Literal["harmless", "breaks", "unknown", "unaffected"]:
+    def verdict(self) -> Verdict | Literal["harmless"]:
         """The worst verdict; `harmless` if no table changes."""
         catalogued = self.datahub or ()
         outside = (each.verdict for table in catalogued for each in table.outside)
@@ -109,6 +114,8 @@ class CheckReport(Value):
             return "breaks"
         if self.having("unknown") or any(each.needs_person for each in catalogued):
             return "unknown"
+        if self.having("changes"):
+            return "changes"
         return "unaffected" if self.tables else "harmless"
 
     def having(self, verdict: Verdict) -> tuple[ConsumerFile, ...]:

@@ -25,8 +25,13 @@ class Problem:
 
     @classmethod
     def breaks(cls, kind: FindingKind, offset: int, reason: str) -> Self:
-        """The code here will fail, or give other results."""
+        """The code here will fail, take the wrong column, or lose stored data."""
         return cls(offset, reason, kind, Certainty.BREAKS)
+
+    @classmethod
+    def changes(cls, kind: FindingKind, offset: int, reason: str) -> Self:
+        """The code here still runs, and gives other values or rows."""
+        return cls(offset, reason, kind, Certainty.CHANGES)
 
     @classmethod
     def unknown(cls, kind: FindingKind, offset: int, reason: str) -> Self:

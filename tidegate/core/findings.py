@@ -7,7 +7,9 @@ class Certainty(StrEnum):
     """How sure a finding is."""
 
     BREAKS = "breaks"
-    """The code will fail, or give other results."""
+    """The code will fail, take the wrong column, or lose stored data."""
+    CHANGES = "changes"
+    """The code still runs, and gives other values or rows. Only `check` says this."""
     UNKNOWN = "unknown"
     """It cannot be decided. That is never taken for safe."""
 

@@ -7,13 +7,14 @@ from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from tidegate.code.edits import line_of
 from tidegate.code.files import FileView, SourceFile, Unreadable, may_contain
 from tidegate.code.index import ProjectIndex
 from tidegate.core.errors import BadInput, Conflict, SetupError
 from tidegate.patching.dbt.patcher import dbt_patchers
 from tidegate.patching.file_patches import file_patch, unreadable
 from tidegate.patching.lookml.patcher import LookmlPatcher
-from tidegate.patching.model import FilePatch, PatchReport, PatchRequest, table_name
+from tidegate.patching.model import FilePatch, Note, PatchReport, PatchRequest, table_name
 from tidegate.patching.other_code import OtherCodePatcher
 from tidegate.patching.patcher import FileResult, Patcher
 from tidegate.patching.plain_sql import PlainSqlPatcher
@@ -58,6 +59,7 @@ class ReportBuilder:
     _readers: set[str] = field(default_factory=set)
     _builds: set[str] = field(default_factory=set)
     _affected: set[str] = field(default_factory=set)
+    _notes: list[Note] = field(default_factory=list)
     _searched: int = 0
 
     def search(self, location: Path, patch: Callable[[SourceFile], FileResult]) -> None:
@@ -71,11 +73,15 @@ class ReportBuilder:
                 self.files.append(unreadable(path, f"{error} It may use the table."))
             return
         result = patch(file)
-        self.note(path, result)
+        self.count(path, result)
         if not result.is_clear:
             self.files.append(file_patch(path, file, result))
+        elif result.notes:
+            first = min(result.notes, key=lambda note: note.offset)
+            line = line_of(file.text, first.offset)
+            self._notes.append(Note(path=path, line=line, reason=first.reason))
 
-    def note(self, path: str, result: FileResult) -> None:
+    def count(self, path: str, result: FileResult) -> None:
         """Record whether a file reads the table, and what it builds."""
         if result.reads_table:
             self._readers.add(path)
@@ -90,6 +96,7 @@ class ReportBuilder:
             readers=tuple(sorted(self._readers)),
             builds=tuple(sorted(self._builds)),
             affected_builds=tuple(sorted(self._affected & self._builds)),
+            notes=tuple(sorted(self._notes, key=lambda note: note.path)),
         )
 
 

@@ -54,6 +54,14 @@ class Finding(Value):
     """Findings that 0.1.0 stored have neither, and read as these defaults."""
 
 
+class Note(Value):
+    """A place that cannot be decided, and that nothing ties to the table. It needs no person."""
+
+    path: str
+    line: int
+    reason: str
+
+
 class Edit(Value):
     """Whole lines before and after one edit, starting at `line` of the original."""
 
@@ -106,6 +114,8 @@ class PatchReport(Value):
     """The relations that those files create or fill, as the code names them."""
     affected_builds: tuple[str, ...] = ()
     """Those of them whose file needs an edit or a person."""
+    notes: tuple[Note, ...] = ()
+    """At most one for each file that is not in `files`."""
 
     @property
     def patched(self) -> tuple[FilePatch, ...]:

@@ -22,6 +22,8 @@ class FileResult:
     reads_table: bool = False
     builds: tuple[str, ...] = ()
     """The relations that it creates or fills, as the code names them."""
+    notes: tuple[Problem, ...] = ()
+    """Places that cannot be decided, and that nothing ties to the table. They hold nothing up."""
 
     @property
     def is_clear(self) -> bool:
@@ -40,6 +42,7 @@ class FileResult:
             broad=any(part.broad for part in edited),
             reads_table=any(part.reads_table for part in parts),
             builds=tuple(dict.fromkeys(name for part in parts for name in part.builds)),
+            notes=tuple(dict.fromkeys(each for part in parts for each in part.notes)),
         )
 
 
