@@ -10,12 +10,11 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Literal
 
-from ruamel.yaml.nodes import Node
 from sqlglot import exp
 
 from tidegate.checking.shapes import Shape, ShapeColumn, UnlistedColumns, digest
 from tidegate.code.dbt.relations import MODEL_SCHEMA, SOURCE_DATABASE
-from tidegate.code.dbt.yaml_nodes import child, items, text_of
+from tidegate.code.dbt.yaml_nodes import Node, child, items, text_of
 from tidegate.code.ddl.schema import Schema
 from tidegate.code.ddl.tables import Table, TableColumn
 from tidegate.code.problems import Problem, unreadable

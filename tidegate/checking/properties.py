@@ -4,14 +4,13 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from ruamel.yaml.nodes import Node
-
 from tidegate.checking.definitions import Key
 from tidegate.checking.results import ChangedTable
 from tidegate.code.dbt.project import YAML_SUFFIXES, DbtProject
 from tidegate.code.dbt.relations import SOURCE_DATABASE
 from tidegate.code.dbt.yaml_nodes import (
     InvalidYaml,
+    Node,
     child,
     descendants,
     items,

@@ -12,7 +12,6 @@ from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 
-from ruamel.yaml.nodes import MappingNode, Node
 from sqlglot import exp
 
 from tidegate.change.migration.checkout import Checkout
@@ -24,6 +23,8 @@ from tidegate.code.dbt.render import Template
 from tidegate.code.dbt.traced import plain, source_map_of
 from tidegate.code.dbt.yaml_nodes import (
     InvalidYaml,
+    MappingNode,
+    Node,
     as_scalar,
     child,
     compose,
@@ -141,7 +142,7 @@ def _views(checkout: Checkout, rule: Rule, report: ReportBuilder) -> Iterator[Fi
     problems: dict[SourceFile, list[Problem]] = defaultdict(list)
     for view in checkout.index.migrations.views:
         result = rule(checkout, replace(view.file, text=view.text))
-        report.note(checkout.path(view.file.location), result)
+        report.count(checkout.path(view.file.location), result)
         for each in result.problems:
             reason = f"{each.reason} Define the view again in a new migration."
             problems[view.file].append(replace(each.at(view.start + each.offset), reason=reason))

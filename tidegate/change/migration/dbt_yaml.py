@@ -10,14 +10,16 @@ from contextlib import suppress
 from pathlib import Path
 from textwrap import dedent, indent
 
-from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
-
 from tidegate.change.migration.checkout import Checkout, SchemaPhase
 from tidegate.change.migration.moves import Move
 from tidegate.code.dbt.manifest import DbtNode
 from tidegate.code.dbt.project import YAML_SUFFIXES, DbtProject
 from tidegate.code.dbt.yaml_nodes import (
     InvalidYaml,
+    MappingNode,
+    Node,
+    ScalarNode,
+    SequenceNode,
     as_scalar,
     child,
     compose,

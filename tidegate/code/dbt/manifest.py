@@ -8,12 +8,10 @@ from functools import cached_property
 from importlib.resources import files
 from pathlib import Path
 
-from ruamel.yaml.nodes import Node
-
 from tidegate.code.dbt.project import DbtProject, Package
 from tidegate.code.dbt.sandbox import UNKNOWN, Trail, compile_template, recording
 from tidegate.code.dbt.traced import Excerpt
-from tidegate.code.dbt.yaml_nodes import as_mapping, child, items, text_of, value_of
+from tidegate.code.dbt.yaml_nodes import Node, as_mapping, child, items, text_of, value_of
 from tidegate.code.sql.dialects import rules_to_try
 from tidegate.code.words import Words
 

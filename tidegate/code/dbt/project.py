@@ -8,10 +8,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml.nodes import Node
-
 from tidegate.code.dbt.yaml_nodes import (
     InvalidYaml,
+    Node,
     as_mapping,
     child,
     compose,

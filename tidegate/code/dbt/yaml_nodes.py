@@ -2,27 +2,57 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from threading import Lock
 from typing import Any
 
+import yaml
 from cachetools import LRUCache, cached
-from ruamel.yaml import YAML
-from ruamel.yaml.error import YAMLError
-from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
+from yaml import events
 
-_CACHED_CHARACTERS = 500_000
+_CACHED_CHARACTERS = 4_000_000
+_MAX_DEPTH = 200
 _BOOLEANS = {"true": True, "false": False}
+_NULLS = {"", "~", "null", "Null", "NULL"}
 
 
 class InvalidYaml(Exception):
     """The text is not YAML. The message says why, and `offset` where."""
 
-    def __init__(self, error: Exception) -> None:
-        deep = isinstance(error, RecursionError)
-        cause = "it is nested too deeply" if deep else getattr(error, "problem", None) or error
+    def __init__(self, cause: object, mark: Any = None) -> None:
         super().__init__(f"The YAML cannot be read: {cause}.")
-        self.offset: int = getattr(getattr(error, "problem_mark", None), "index", 0)
+        self.offset: int = mark.index if mark else 0
+
+
+@dataclass(eq=False, slots=True)
+class Node:
+    """A value in a YAML text. Each mark has an `index`, a `line` and a `column`, counted from 0."""
+
+    value: Any
+    start_mark: Any
+    end_mark: Any
+    anchor: str | None
+    flow_style: bool = False
+    is_null: bool = False
+
+
+class ScalarNode(Node):
+    """A node whose value is a text."""
+
+    __slots__ = ()
+
+
+class SequenceNode(Node):
+    """A node whose value is a list of nodes."""
+
+    __slots__ = ()
+
+
+class MappingNode(Node):
+    """A node whose value is a list of pairs of nodes."""
+
+    __slots__ = ()
 
 
 def _length(root: Node | None) -> int:
@@ -33,29 +63,64 @@ def _length(root: Node | None) -> int:
 def compose(text: str) -> Node | None:
     """Parse YAML into nodes, which callers share and must not alter. Raises InvalidYaml."""
     try:
-        node: Node | None = _reader().compose(text)
-    except (YAMLError, RecursionError) as error:
-        raise InvalidYaml(error) from error
-    return node
+        return _tree(yaml.parse(text, yaml.CSafeLoader))
+    except yaml.MarkedYAMLError as error:
+        raise InvalidYaml(error.problem, error.problem_mark) from error
+    except (yaml.YAMLError, UnicodeError) as error:
+        raise InvalidYaml("it has a character that YAML does not allow") from error
+
+
+def _tree(parsed: Iterable[Any]) -> Node | None:
+    """PyYAML's own composer forgets anchors, and overflows the C stack on deep nesting."""
+    documents = Node([], None, None, None)
+    opened: list[Node] = [documents]
+    anchored: dict[str, Node] = {}
+    new: Node
+    for event in parsed:
+        kind, node = type(event), opened[-1]
+        if kind is events.ScalarEvent:
+            is_null = event.value in _NULLS and not event.style
+            marks = event.start_mark, event.end_mark
+            node.value.append(new := ScalarNode(event.value, *marks, event.anchor, False, is_null))
+        elif kind is events.MappingStartEvent or kind is events.SequenceStartEvent:
+            shape = MappingNode if kind is events.MappingStartEvent else SequenceNode
+            new = shape([], event.start_mark, None, event.anchor, bool(event.flow_style))
+            node.value.append(new)
+            opened.append(new)
+            if len(opened) > _MAX_DEPTH:
+                raise InvalidYaml("it is nested too deeply", event.start_mark)
+        else:
+            if kind is events.MappingEndEvent:
+                node.value = list(zip(node.value[::2], node.value[1::2], strict=True))
+            if kind is events.MappingEndEvent or kind is events.SequenceEndEvent:
+                opened.pop().end_mark = event.end_mark
+            elif kind is events.AliasEvent:
+                if event.anchor not in anchored:
+                    raise InvalidYaml(f"*{event.anchor} has no anchor", event.start_mark)
+                node.value.append(anchored[event.anchor])
+            continue
+        if new.anchor:
+            anchored[new.anchor] = new
+    if len(documents.value) > 1:
+        raise InvalidYaml("it has more than one document", documents.value[1].start_mark)
+    return next(iter(documents.value), None)
 
 
 def load_mapping(text: str) -> dict[str, Any]:
-    """Parse YAML into plain values; empty unless it is a mapping. Raises InvalidYaml."""
+    """Parse YAML into plain values, as dbt does; empty unless it is a mapping.
+
+    Raises InvalidYaml.
+    """
     try:
-        return as_mapping(_reader().load(text))
-    except (YAMLError, RecursionError, ValueError, TypeError) as error:
-        raise InvalidYaml(error) from error
+        return as_mapping(compose(text) and yaml.load(text, yaml.CSafeLoader))
+    except (yaml.YAMLError, ValueError, TypeError) as error:
+        cause = getattr(error, "problem", error)
+        raise InvalidYaml(cause, getattr(error, "problem_mark", None)) from error
 
 
 def as_mapping(value: object) -> dict[str, Any]:
     """The value if it is a dict, and otherwise an empty one."""
     return value if isinstance(value, dict) else {}
-
-
-def _reader() -> YAML:
-    reader = YAML(typ="safe", pure=True)
-    reader.allow_duplicate_keys = True  # as dbt does
-    return reader
 
 
 def pairs(node: Node | None) -> Iterator[tuple[Node, Node]]:
@@ -89,7 +154,7 @@ def items(node: Node | None) -> list[Node]:
 def text_of(node: Node | None, *path: str) -> str:
     """The scalar at a path of keys; empty if there is none."""
     found = child(node, *path)
-    is_text = isinstance(found, ScalarNode) and not str(found.tag).endswith(":null")
+    is_text = isinstance(found, ScalarNode) and not found.is_null
     return str(found.value) if found and is_text else ""
 
 

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 
-from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
-
 from tidegate.code.dbt.lookup import TableLookup
 from tidegate.code.dbt.manifest import NODE_SECTIONS, DbtNode
 from tidegate.code.dbt.yaml_nodes import (
+    MappingNode,
+    Node,
+    ScalarNode,
     as_scalar,
     child,
     descendants,
