@@ -59,6 +59,10 @@ class Body:
     opaque_reads: tuple[Key, ...] = ()
     """Tables that it reads in ways that are not followed."""
     disabled: bool = False
+    appended: tuple[str, ...] = ()
+    """The columns that dbt adds to those of the query, as it does in a snapshot."""
+    keeps_columns: bool = False
+    """Its stored table may still have columns that its query gave in the past."""
 
     @cached_property
     def reads(self) -> list[Key]:
