@@ -14,6 +14,9 @@ inputs:
   dialect:
     description: The SQL dialect, where no profiles.yml in the project names it.
     default: ""
+  fail-on:
+    description: The mildest verdict that fails the step, "breaks", "unknown" or "changes".
+    default: ""
   report-only:
     description: With "true", the step passes whatever the verdict is.
     default: "false"
@@ -26,7 +29,7 @@ inputs:
 
 outputs:
   status:
-    description: The exit status of `tidegate check`. 0 is fine; 3 is breaks or unknown.
+    description: The exit status of `tidegate check`. 0 is fine; 3 blocks the branch.
     value: ${{ steps.check.outputs.status }}
   report:
     description: The path of the Markdown report, which is empty for a harmless diff.
@@ -59,12 +62,14 @@ runs:
         BASE: ${{ inputs.base }}
         EVENT_BASE: ${{ github.event.merge_group.base_sha }}
         DIALECT: ${{ inputs.dialect }}
+        FAIL_ON: ${{ inputs.fail-on }}
       run: |
         base="${BASE:-${EVENT_BASE:-${GITHUB_BASE_REF:+origin/$GITHUB_BASE_REF}}}"
         report="$(mktemp "$RUNNER_TEMP/tidegate-report.XXXXXX")"
         status=0
-        "$RUNNER_TEMP/tidegate/bin/tidegate" check --markdown --base="$base" \
-          ${DIALECT:+"--dialect=$DIALECT"} -- "$CHECK_PATH" > "$report" || status=$?
+        GITHUB_STEP_SUMMARY="$report" "$RUNNER_TEMP/tidegate/bin/tidegate" check \
+          --format=github --base="$base" ${DIALECT:+"--dialect=$DIALECT"} \
+          ${FAIL_ON:+"--fail-on=$FAIL_ON"} -- "$CHECK_PATH" || status=$?
         cat "$report" >> "$GITHUB_STEP_SUMMARY"
         printf 'status=%s\nreport=%s\n' "$status" "$report" >> "$GITHUB_OUTPUT"
 

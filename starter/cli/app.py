@@ -1,6 +1,7 @@
 """The `tidegate` command: which commands there are, and how errors leave."""
 
 import sys
+from itertools import pairwise
 from typing import Annotated, Any
 
 import typer
@@ -9,6 +10,7 @@ from typer.core import TyperGroup
 from starter.cli import (
     answers,
     audit,
+    backtest,
     catalog,
     check,
     credentials,
@@ -57,6 +59,7 @@ for command in (
     services.watch,
     patch.patch,
     check.check,
+    backtest.backtest,
     catalog.impact,
     catalog.why,
     starts.drift,
@@ -107,6 +110,6 @@ def main() -> None:
         app(prog_name="tidegate")
     except TidegateError as error:
         note(str(error), style="red")
-        if "--json" in sys.argv:
+        if {"--json", "--format=json"} & {*sys.argv, *map("=".join, pairwise(sys.argv))}:
             print_json({"error": str(error)})
         sys.exit(Exit.BAD_INPUT if isinstance(error, BadInput) else Exit.FAILURE)

@@ -4,20 +4,20 @@ import os
 import sys
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from starter.cli.output import Exit, print_json, say
-from starter.cli.shared import AsJson, with_catalog
+from starter.cli.output import Exit, print_json
+from starter.cli.shared import AsJson, Dialect, FailOnOption, with_catalog
 from tidegate.core.errors import BadInput, Refused, SetupError, Unavailable
 
 if TYPE_CHECKING:
     from tidegate.checking.results import CatalogImpact, CheckReport
     from tidegate.clients.datahub import DataHubReader
     from tidegate.config.settings import Settings
-    from tidegate.core.prose import Line, Prose
 
+Format = Literal["text", "markdown", "json", "github"]
 _MAX_MARKDOWN = 60_000  # a GitHub comment holds 65,536 characters
 _URL_VARIABLES = ("DATAHUB_GMS_URL", "TIDEGATE_DATAHUB__URL", "TIDEGATE_CONFIG")
 
@@ -29,55 +29,84 @@ def check(
     path: Annotated[
         Path, typer.Argument(metavar="[PATH]", help="A folder in a checkout.")
     ] = Path(),
-    dialect: Annotated[
-        str | None, typer.Option(help="The SQL dialect. For dbt, profiles.yml can supply it.")
+    dialect: Dialect = None,
+    fail_on: FailOnOption = None,
+    accept: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME", help="A table or a consumer whose break is intended. Repeatable."
+        ),
     ] = None,
+    fix: Annotated[
+        bool, typer.Option("--fix", help="Patch the readers that the branch's renames break.")
+    ] = False,
     report_only: Annotated[
         bool, typer.Option("--report-only", help="Exit with 0 whatever the verdicts are.")
     ] = False,
+    given_format: Annotated[
+        Format | None, typer.Option("--format", help="`github` prints line annotations.")
+    ] = None,
     markdown: Annotated[bool, typer.Option("--markdown", help="Print Markdown.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Say which consumers a branch's changes to columns would break."""
+    from tidegate.checking.fixing import fix_renames
     from tidegate.checking.folder import check_folder, scope_of
-    from tidegate.clients.git.working_tree import read_base
-    from tidegate.core.markdown import to_markdown
-    from tidegate.reports.check import check_prose
+    from tidegate.checking.policy import acceptances_in, decide
+    from tidegate.checking.results import Acceptance
+    from tidegate.clients.git.working_tree import read_base, read_messages
 
-    if markdown and as_json:
-        raise BadInput("--markdown and --json contradict each other.", "Keep one of them.")
+    output = _one_format(given_format, markdown=markdown, as_json=as_json)
     if not path.exists():
         raise BadInput(f"{path} is not a folder or a file.", "Give the path of your code.")
     root = scope_of(path)
     before = read_base(root, base)
-    report = _with_datahub(check_folder(root, before.files, dialect))
-    if as_json:
-        print_json({"verdict": report.verdict, "base": before.commit} | report.model_dump())
-    elif markdown and (prose := check_prose(report)):
-        sys.stdout.write(to_markdown(prose, _MAX_MARKDOWN) + "\n")
-    else:
-        _show(check_prose(report))
-    if report.verdict in ("breaks", "unknown") and not report_only:
+    acceptances = [Acceptance(name=each) for each in accept or ()]
+    acceptances += acceptances_in(read_messages(root, before.commit))
+    report = check_folder(root, before.files, dialect)
+    if fix and (fixed := fix_renames(root, decide(report, fail_on, acceptances), dialect)):
+        report = check_folder(root, read_base(root, base).files, dialect)
+        report = report.replace(fixed=tuple(fixed))
+    report = decide(_with_datahub(report), fail_on, acceptances)
+    _print(report, output, root, before.commit)
+    if report.blocks and not report_only:
         raise typer.Exit(Exit.NEEDS_PERSON)
 
 
-def _show(prose: "Prose") -> None:
-    from tidegate.core.prose import Bullets, Heading, Paragraph
-
-    for index, block in enumerate(prose):
-        match block:
-            case Heading(text):
-                say(("\n" if index else "") + _text((text,)), "bold")
-            case Bullets(items):
-                say("\n".join(f"  {_text(item)}" for item in items))
-            case Paragraph(line):
-                say(_text(line))
-            case _:
-                say(block.text)
+def _one_format(given: Format | None, *, markdown: bool, as_json: bool) -> Format:
+    flags: dict[Format | None, bool] = {"markdown": markdown, "json": as_json, given: True}
+    chosen = [name for name, is_given in flags.items() if name and is_given]
+    if len(chosen) > 1:
+        raise BadInput(f"The formats {' and '.join(chosen)} contradict each other.", "Keep one.")
+    return chosen[0] if chosen else "text"
 
 
-def _text(line: "Line") -> str:
-    return "".join(part if isinstance(part, str) else part.text for part in line).replace("\n", " ")
+def _print(report: "CheckReport", output: Format, root: Path, base: str) -> None:
+    from starter.cli.views.layout import print_prose
+    from tidegate.clients.git.working_tree import path_in_repository
+    from tidegate.reports.annotations import annotations
+    from tidegate.reports.check import check_prose
+
+    if output == "json":
+        summary = {"verdict": report.verdict, "blocks": report.blocks, "base": base}
+        print_json(summary | report.model_dump())
+    elif output == "text":
+        print_prose(check_prose(report))
+    elif output == "markdown":
+        sys.stdout.write(_markdown(report))
+    else:
+        sys.stdout.writelines(f"{each}\n" for each in annotations(report, path_in_repository(root)))
+        if job_summary := os.getenv("GITHUB_STEP_SUMMARY"):
+            with Path(job_summary).open("a", encoding="utf-8") as stream:
+                stream.write(_markdown(report))
+
+
+def _markdown(report: "CheckReport") -> str:
+    from tidegate.core.markdown import to_markdown
+    from tidegate.reports.check import check_prose
+
+    text = to_markdown(check_prose(report), _MAX_MARKDOWN)
+    return text and f"{text}\n"
 
 
 def _with_datahub(report: "CheckReport") -> "CheckReport":
@@ -95,17 +124,22 @@ def _with_datahub(report: "CheckReport") -> "CheckReport":
 async def _ask_datahub(
     report: "CheckReport", settings: "Settings", catalog: "DataHubReader"
 ) -> "tuple[CatalogImpact, ...]":
-    from tidegate.checking.outside import catalog_impact
+    from tidegate.checking.outside import catalog_impact, combined, parts_to_assess
     from tidegate.checking.results import CatalogImpact
     from tidegate.clients.datahub.snapshot import read_catalog_snapshot
 
     found: list[CatalogImpact] = []
     for index, table in enumerate(report.tables):
-        columns = [] if table.changes_whole else [each.column for each in table.changes]
         try:
             dataset = await catalog.resolve(table.table)
-            seen = await read_catalog_snapshot(catalog.client, settings.datahub, dataset, columns)
-            found.append(catalog_impact(table, report, seen, settings.risk))
+            impacts = []
+            for part in parts_to_assess(table):
+                columns = [] if part.changes_whole else [each.column for each in part.changes]
+                seen = await read_catalog_snapshot(
+                    catalog.client, settings.datahub, dataset, columns
+                )
+                impacts.append(catalog_impact(part, report, seen, settings.risk))
+            found.append(combined(impacts))
         except (Unavailable, SetupError) as error:
             # The verdicts on the folder still stand, and asking again would only wait again.
             rest = report.tables[index:]

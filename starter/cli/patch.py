@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from starter.cli.output import Exit, note, print_json
-from starter.cli.shared import AsJson, Drops, Renames, Retypes
+from starter.cli.shared import AsJson, Dialect, Drops, Renames, Retypes
 
 if TYPE_CHECKING:
     from tidegate.patching.model import PatchReport
@@ -18,9 +18,7 @@ def patch(
     renames: Renames = None,
     drops: Drops = None,
     retypes: Retypes = None,
-    dialect: Annotated[
-        str | None, typer.Option(help="The SQL dialect. For dbt, profiles.yml can supply it.")
-    ] = None,
+    dialect: Dialect = None,
     schema: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="Columns before the change: JSON or dbt's catalog.json."),
@@ -77,11 +75,15 @@ def _print_diff(report: "PatchReport", folder: Path) -> None:
 
 
 def _print_summary(report: "PatchReport", table: str, written: bool) -> None:
+    from tidegate.reports.notes import notes_line
+
     for file in report.patched:
         note(f"{file.path}: {file.assurance}{', broad edit' if file.broad else ''}", "green")
     for file in report.manual:
         for finding in file.findings:
             note(f"{file.path}:{finding.line}: {finding.reason}", "yellow")
+    if report.notes:
+        note(f"{notes_line(report.notes)} --json lists them.")
     note(
         f"Files searched: {report.files_searched}; reading {table}: {len(report.readers)}; "
         f"{'patched' if written else 'to patch'}: {len(report.patched)}; "

@@ -1,7 +1,7 @@
 """What commands share: flags, and ways to reach the services, which importing this leaves alone."""
 
 from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
 
 import typer
 
@@ -30,6 +30,16 @@ Drops = Annotated[
 Retypes = Annotated[
     list[str] | None,
     typer.Option("--retype", metavar="COLUMN:TYPE", help="A column's new type. Repeatable."),
+]
+Dialect = Annotated[
+    str | None, typer.Option(help="The SQL dialect. For dbt, profiles.yml can supply it.")
+]
+FailOnOption = Annotated[
+    Literal["breaks", "unknown", "changes"] | None,
+    typer.Option(
+        help="The mildest verdict that blocks. By default, what breaks, and what is unknown and "
+        "may use something that the branch removes, renames or retypes."
+    ),
 ]
 RunArgument = Annotated[str, typer.Argument(metavar="RUN", help="A run's id.")]
 Wait = Annotated[bool, typer.Option("--wait", help="Return when the run ends or needs a person.")]

@@ -1,5 +1,7 @@
 """Joins the verdicts on the folder's code to what DataHub knows about a changed table."""
 
+from collections.abc import Sequence
+
 from tidegate.catalog.impact.assessment import assess
 from tidegate.catalog.impact.code_readings import CodeReading, CodeReadings
 from tidegate.catalog.lineage import Consumer
@@ -10,6 +12,25 @@ from tidegate.core.changes import Change, Drop, Redefine
 from tidegate.patching.model import FilePatch, PatchReport
 
 _REPOSITORY = "branch"
+
+
+def parts_to_assess(table: ChangedTable) -> list[ChangedTable]:
+    """What can break a consumer, and apart from that what can only change its values."""
+    if table.removed:
+        return [table]
+    redefined = tuple(each for each in table.changes if isinstance(each, Redefine))
+    structural = table.replace(changes=table.structural_changes, rows_change=False, doubt="")
+    parts = (structural, table.replace(changes=redefined))
+    return [each for each in parts if each.changes or each.changes_whole] or [table]
+
+
+def combined(parts: Sequence[CatalogImpact]) -> CatalogImpact:
+    """One table's impact from those of its parts. The first verdict on a consumer stands."""
+    outside: dict[str, OutsideConsumer] = {}
+    for consumer in (each for part in parts for each in part.outside):
+        outside.setdefault(consumer.urn, consumer)
+    doubt = next((part.doubt for part in parts if part.doubt), "")
+    return parts[0].replace(outside=tuple(outside.values()), doubt=doubt)
 
 
 def catalog_impact(
@@ -35,7 +56,7 @@ def catalog_impact(
         OutsideConsumer(
             urn=each.urn,
             name=known[each.urn].name,
-            verdict=each.verdict,
+            verdict=each.verdict if table.may_break else "unknown" if table.doubt else "changes",
             why=each.why,
             owners=known[each.urn].owners,
         )

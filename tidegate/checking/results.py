@@ -3,12 +3,14 @@
 from typing import Literal
 
 from tidegate.catalog.impact.model import Assessment
-from tidegate.core.changes import Change
+from tidegate.core.changes import Change, Redefine
 from tidegate.core.value import Value
 from tidegate.patching.model import Finding, Note
 
 Verdict = Literal["breaks", "unknown", "changes", "unaffected"]
 VERDICTS: tuple[Verdict, ...] = ("breaks", "unknown", "changes", "unaffected")
+FailOn = Literal["breaks", "unknown", "changes"]
+"""The mildest verdict that blocks a branch."""
 
 
 class ChangedTable(Value):
@@ -26,6 +28,18 @@ class ChangedTable(Value):
     """Why there may be more changes than those listed."""
     inherited: bool = False
     """Its own code is the same; the changes come from what it reads."""
+    columns: dict[str, str] = {}
+    """All of its columns on the base, with their types where known; none if some are unknown."""
+
+    @property
+    def structural_changes(self) -> tuple[Change, ...]:
+        """The columns that are dropped, renamed or retyped."""
+        return tuple(each for each in self.changes if not isinstance(each, Redefine))
+
+    @property
+    def may_break(self) -> bool:
+        """Whether the branch removes, renames or retypes the table or a column of it."""
+        return self.removed or bool(self.structural_changes)
 
     @property
     def changes_whole(self) -> bool:
@@ -54,6 +68,8 @@ class ConsumerFile(Value):
     """The tables whose own edits lead to this verdict, however far upstream they are."""
     at_risk: bool = False
     """Of an unknown one: the branch removes, renames or retypes something that it may use."""
+    accepted: bool = False
+    blocks: bool = False
 
 
 class Coverage(Value):
@@ -76,6 +92,8 @@ class OutsideConsumer(Value):
     verdict: Verdict
     why: str
     owners: tuple[str, ...] = ()
+    accepted: bool = False
+    blocks: bool = False
 
 
 class CatalogImpact(Value):
@@ -87,12 +105,26 @@ class CatalogImpact(Value):
     assessment: Assessment | None = None
     doubt: str = ""
     """Why there may be more consumers outside."""
+    blocks: bool = False
+    """Whether the branch is blocked because DataHub leaves the table undecided."""
 
     @property
-    def needs_person(self) -> bool:
-        """Whether DataHub shows a reason not to merge unseen."""
+    def is_undecided(self) -> bool:
+        """Whether DataHub cannot name all consumers, or shows a fault such as a failing test."""
         is_blocked = self.assessment is not None and self.assessment.verdict == "blocked"
-        return is_blocked or bool(self.doubt or self.outside)
+        return is_blocked or bool(self.doubt)
+
+
+class Acceptance(Value):
+    """Somebody's word that a break is intended."""
+
+    name: str
+    """A changed table, one of its columns as `table.column`, or a consumer."""
+    reason: str = ""
+    commit: str = ""
+    """The commit whose trailer says so; empty for `--accept`."""
+    applies: bool = False
+    """Whether it names something in the report and, as a trailer, gives a reason."""
 
 
 class CheckReport(Value):
@@ -104,19 +136,37 @@ class CheckReport(Value):
     coverage: Coverage = Coverage()
     datahub: tuple[CatalogImpact, ...] | None = None
     """None if DataHub was not asked."""
+    acceptances: tuple[Acceptance, ...] = ()
+    fixed: tuple[str, ...] = ()
+    """The files that `--fix` patched before this report was made."""
 
     @property
     def verdict(self) -> Verdict | Literal["harmless"]:
-        """The worst verdict; `harmless` if no table changes."""
-        catalogued = self.datahub or ()
-        outside = (each.verdict for table in catalogued for each in table.outside)
-        if self.having("breaks") or "breaks" in outside:
-            return "breaks"
-        if self.having("unknown") or any(each.needs_person for each in catalogued):
-            return "unknown"
-        if self.having("changes"):
-            return "changes"
-        return "unaffected" if self.tables else "harmless"
+        """The worst verdict, accepted or not; `harmless` if no table changes."""
+        found = {each.verdict for each in self.consumers} | {each.verdict for each in self.outside}
+        found |= {"unknown" for each in self.datahub or () if each.is_undecided}
+        worst = (each for each in VERDICTS[:-1] if each in found)
+        return next(worst, "unaffected" if self.tables else "harmless")
+
+    @property
+    def outside(self) -> list[OutsideConsumer]:
+        return [each for table in self.datahub or () for each in table.outside]
+
+    @property
+    def blocks(self) -> bool:
+        """Whether the branch should not be merged, as `policy.decide` has marked it."""
+        in_datahub = any(each.blocks for each in self.datahub or ())
+        in_folder = any(each.blocks for each in self.consumers)
+        return in_folder or in_datahub or any(each.blocks for each in self.outside)
 
     def having(self, verdict: Verdict) -> tuple[ConsumerFile, ...]:
         return tuple(each for each in self.consumers if each.verdict == verdict)
+
+
+class CheckedCommit(Value):
+    """A past commit, with the report that it would have had as a branch."""
+
+    commit: str
+    date: str
+    subject: str
+    report: CheckReport

@@ -63,6 +63,11 @@ def paragraph(*parts: Inline) -> Paragraph:
     return Paragraph(parts)
 
 
+def plain_text(line: Line) -> str:
+    """A line's words, without their formatting."""
+    return "".join(map(_text, line))
+
+
 def fit(prose: Prose, limit: int, size: Callable[[Prose], int]) -> Prose:
     """Shorten prose until its `size` is within `limit`, with a note wherever something was cut.
 

@@ -1,83 +1,244 @@
-"""What `check` found, for a terminal or a pull request's comment."""
+"""What `check` found, for a terminal or a pull request's comment.
 
+It leads with what to do, and then states each cause once, with how far it reaches.
+"""
+
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
 
-from tidegate.checking.results import CatalogImpact, ChangedTable, CheckReport, ConsumerFile
-from tidegate.core.prose import Block, Bullets, Code, Heading, Line, Prose, paragraph
-from tidegate.core.urns import short_name
-from tidegate.core.wording import count
-from tidegate.reports.assessment import assessment_prose
+from tidegate.checking.fixing import fixable_by
+from tidegate.checking.policy import TRAILER, causes_of
+from tidegate.checking.results import (
+    VERDICTS,
+    Acceptance,
+    CatalogImpact,
+    ChangedTable,
+    CheckReport,
+    ConsumerFile,
+    OutsideConsumer,
+)
+from tidegate.code.file_kinds import FileKind, kind_of
+from tidegate.core.prose import Block, Bullets, Code, Heading, Inline, Line, Prose, paragraph
+from tidegate.core.urns import entity_type, short_name
+from tidegate.core.wording import count, listed, some_of
+from tidegate.reports.notes import notes_line
 
-_HEADLINES = {
-    "breaks": "This branch breaks consumers",
-    "unknown": "This branch may break consumers",
-    "unaffected": "This branch changes tables, and breaks no known consumer",
+_REACH = {"breaks": "breaks {}", "unknown": "may affect {}", "changes": "changes {}"}
+_NOUNS = {
+    FileKind.SQL: "SQL file",
+    FileKind.PYTHON: "Python file",
+    FileKind.NOTEBOOK: "notebook",
+    FileKind.LOOKML: "LookML file",
+    FileKind.LOOKML_DASHBOARD: "dashboard",
+    FileKind.YAML: "YAML file",
 }
-_MOST_NAMED = 5
+_OUTSIDE_NOUNS = {"dataset": "outside table", "dashboard": "dashboard", "chart": "chart"}
+_MOST_NAMED = 3
+_MOST_LINES = 8
+"""Of the findings under one cause, and of the causes that hold nothing up."""
+
+
+@dataclass
+class Cause:
+    """An edit, with the consumers that it reaches."""
+
+    name: str
+    table: ChangedTable | None
+    files: list[ConsumerFile] = field(default_factory=list)
+    outside: list[OutsideConsumer] = field(default_factory=list)
+
+    @property
+    def consumers(self) -> list[ConsumerFile | OutsideConsumer]:
+        return [*self.files, *self.outside]
+
+    @property
+    def line(self) -> Line:
+        """What the edit does, and how far that reaches."""
+        if self.table is None:
+            return (Code(self.name), f": {self.reach}.")
+        changes = some_of(self.table.descriptions, _MOST_NAMED)
+        return (Code(self.name), " (", Code(self.table.path), f"): {changes}. It {self.reach}.")
+
+    @property
+    def reach(self) -> str:
+        """Such as `breaks 1 model; changes 55 models and 2 dashboards`."""
+        parts = []
+        for verdict, phrase in _REACH.items():
+            nouns = Counter(_noun(each) for each in self.consumers if each.verdict == verdict)
+            if counted := [count(number, noun) for noun, number in nouns.most_common()]:
+                parts.append(phrase.format(listed(counted)))
+        return "; ".join(parts) or "affects no consumer"
+
+
+def causes_in(report: CheckReport) -> list[Cause]:
+    """The branch's edits, the worst and the furthest-reaching first."""
+    causes = {each.table: Cause(each.table, each) for each in report.tables if not each.inherited}
+    for file in (each for each in report.consumers if each.verdict != "unaffected"):
+        for name in file.causes or (file.path,):
+            causes.setdefault(name, Cause(name, None)).files.append(file)
+    for impact in (each for each in report.datahub or () if each.outside):
+        for name in causes_of(report, impact.table):
+            reached = causes.setdefault(name, Cause(name, None)).outside
+            reached += [each for each in impact.outside if each.urn not in {r.urn for r in reached}]
+
+    def rank(cause: Cause) -> tuple[bool, int, int]:
+        worst = min((VERDICTS.index(e.verdict) for e in cause.consumers), default=len(VERDICTS))
+        return not any(each.blocks for each in cause.consumers), worst, -len(cause.consumers)
+
+    return sorted(causes.values(), key=rank)
 
 
 def check_prose(report: CheckReport) -> Prose:
     """Write the report of a check. There is none for a harmless diff."""
-    if report.verdict == "harmless":
+    if report.verdict == "harmless" and not report.fixed:
         return ()
-    edited = {each.table for each in report.tables if not each.inherited}
+    causes = causes_in(report)
+    serious = [each for each in causes if any(map(_needs_a_look, each.consumers))]
+    others = [each for each in causes if not any(map(_needs_a_look, each.consumers))]
+    told: set[str] = set()
     return (
-        Heading(_HEADLINES[report.verdict]),
+        Heading(headline(report)),
+        *_remedies(report),
+        *(block for each in serious for block in _in_detail(each, told)),
+        *_list(
+            "Other changes:" if serious else "Changes:", [each.line for each in others], "table"
+        ),
+        *_list("Intended breaks:", [*map(_acceptance, report.acceptances)], "name"),
+        *_list("In DataHub:", [*_from_datahub(report)], "table"),
         paragraph(_coverage(report)),
-        *_section("Changes", [_table(each) for each in report.tables]),
-        *_section("Breaks", list(_findings(report.having("breaks")))),
-        *_section("Unknown", list(_findings(report.having("unknown")))),
-        *_section("Unaffected", [(Code(each.path),) for each in report.having("unaffected")]),
-        *(block for each in report.datahub or () for block in _catalogued(each, edited)),
     )
 
 
-def _section(title: str, lines: Sequence[Line]) -> Prose:
-    return (Heading(title), Bullets(tuple(lines))) if lines else ()
+def headline(report: CheckReport) -> str:
+    """Whether the branch can be merged, in a few words."""
+    everyone: list[ConsumerFile | OutsideConsumer] = [*report.consumers, *report.outside]
+    if report.blocks:
+        blocking = Counter(each.verdict for each in everyone if each.blocks)
+        parts = [
+            phrase.format(count(blocking[verdict], "consumer"))
+            for verdict, phrase in _REACH.items()
+            if verdict in blocking
+        ]
+        return f"Do not merge yet: this branch {listed(parts) or 'may affect consumers in DataHub'}"
+    if report.verdict == "breaks":
+        return "This branch can be merged: what it breaks has been accepted"
+    if report.verdict == "unknown":
+        return "This branch can be merged: nothing is known to break, but not all could be decided"
+    if report.verdict == "changes":
+        return "This branch can be merged: it breaks nothing, and changes values or rows"
+    return "This branch can be merged: it breaks no known consumer"
+
+
+def findings_of(files: Sequence[ConsumerFile]) -> list[Line]:
+    """One line for each reason, with the places that it holds for."""
+    places: dict[str, list[str]] = defaultdict(list)
+    for file in files:
+        for finding in file.findings:
+            if finding.certainty == file.verdict or len(file.findings) == 1:
+                places[finding.reason].append(f"{file.path}:{finding.line}")
+    return [(*_places(found), f": {reason}") for reason, found in places.items()]
+
+
+def _places(places: Sequence[str]) -> list[Inline]:
+    parts: list[Inline] = [part for each in places[:_MOST_NAMED] for part in (", ", Code(each))]
+    rest = len(places) - _MOST_NAMED
+    return parts[1:] + ([f" and {rest:,} more"] if rest > 0 else [])
+
+
+def _needs_a_look(consumer: ConsumerFile | OutsideConsumer) -> bool:
+    return consumer.blocks or consumer.verdict in ("breaks", "unknown")
+
+
+def _remedies(report: CheckReport) -> Iterator[Block]:
+    if report.fixed:
+        yield paragraph(
+            f"Patched {count(len(report.fixed), 'file')}: ", *_places(report.fixed), "."
+        )
+    if not report.blocks:
+        return
+    start: Line = ("Edit what is listed below.",)
+    if not report.fixed and any(fixable_by(table, report) for table in report.tables):
+        start = ("Run the check with ", Code("--fix"), " to patch the readers of a renamed column.")
+    yield paragraph(
+        *start,
+        " If this is intended, add the commit trailer ",
+        Code(f"{TRAILER}: NAME REASON"),
+        " or pass ",
+        Code("--accept NAME"),
+        ", with the name of a table or a consumer.",
+    )
+
+
+def _in_detail(cause: Cause, told: set[str]) -> Prose:
+    """A cause with its findings, leaving out those of the files that were `told` already."""
+    files = [each for each in cause.files if _needs_a_look(each) and each.path not in told]
+    told.update(each.path for each in files)
+    lines = findings_of(sorted(files, key=lambda each: not each.blocks))
+    lines += [_outside(each) for each in cause.outside if _needs_a_look(each)]
+    return (paragraph(*cause.line), *_bullets(lines, "finding"))
+
+
+def _list(title: str, lines: Sequence[Line], noun: str) -> Prose:
+    return (paragraph(title), *_bullets(lines, noun)) if lines else ()
+
+
+def _bullets(lines: Sequence[Line], noun: str) -> Prose:
+    if (rest := len(lines) - _MOST_LINES) > 1:
+        more = (f"and {rest:,} more {noun}s; ", Code("--json"), " lists all.")
+        lines = [*lines[:_MOST_LINES], more]
+    return (Bullets(tuple(lines)),) if lines else ()
+
+
+def _noun(consumer: ConsumerFile | OutsideConsumer) -> str:
+    if isinstance(consumer, OutsideConsumer):
+        return _OUTSIDE_NOUNS.get(entity_type(consumer.urn), "outside consumer")
+    return "model" if consumer.builds else _NOUNS.get(kind_of(PurePosixPath(consumer.path)), "file")
+
+
+def _outside(consumer: OutsideConsumer) -> Line:
+    owners = Code(", ".join(map(short_name, consumer.owners))) if consumer.owners else "none"
+    name = Code(consumer.name or short_name(consumer.urn))
+    return (name, f", outside this folder: {consumer.why} Owners: ", owners)
+
+
+def _acceptance(acceptance: Acceptance) -> Line:
+    name, commit = Code(acceptance.name), acceptance.commit
+    by = f" in commit {commit}" if commit else " on the command line"
+    if acceptance.applies:
+        return ("Accepted: ", name, f"{by}: {acceptance.reason}" if commit else f"{by}.")
+    fault = (
+        "gives no reason" if commit and not acceptance.reason else "names nothing in this report"
+    )
+    return ("Not accepted: ", name, f"{by} {fault}.")
+
+
+def _from_datahub(report: CheckReport) -> Iterator[Line]:
+    edited = {each.table for each in report.tables if not each.inherited}
+    for impact in sorted(report.datahub or (), key=lambda each: not each.blocks):
+        if impact.table in edited or impact.is_undecided:
+            yield (Code(impact.table), ": ", " ".join(_remarks(impact)))
+
+
+def _remarks(impact: CatalogImpact) -> Iterator[str]:
+    if assessment := impact.assessment:
+        yield f"risk {assessment.risk.level}, {assessment.risk.score} of 100."
+        yield from assessment.blocks
+    if impact.doubt:
+        yield f"Its consumers outside this folder are unknown. {impact.doubt}"
 
 
 def _coverage(report: CheckReport) -> str:
     coverage = report.coverage
-    text = (
-        f"Coverage: {count(coverage.files_changed, 'file')} changed, "
-        f"{coverage.files_searched:,} searched. {coverage.decided:,} of "
-        f"{count(coverage.consumers, 'consumer')} decided: "
-        f"{len(report.having('breaks')):,} broken, {len(report.having('unaffected')):,} unaffected."
-    )
-    if skipped := coverage.not_compared:
-        more = f" and {len(skipped) - _MOST_NAMED:,} more" if skipped[_MOST_NAMED:] else ""
-        text += f" Not read as definitions: {', '.join(skipped[:_MOST_NAMED])}{more}."
-    if report.datahub is None:
-        text += " DataHub was not asked, so consumers outside this folder are not counted."
-    return text
-
-
-def _table(table: ChangedTable) -> Line:
-    origin = ", through what it reads" if table.inherited else ""
-    changes = "; ".join(table.descriptions)
-    return (Code(table.table), " (", Code(table.path), f"{origin}): ", changes)
-
-
-def _findings(consumers: Sequence[ConsumerFile]) -> Iterator[Line]:
-    for consumer in consumers:
-        for finding in consumer.findings:
-            yield (Code(f"{consumer.path}:{finding.line}"), f": {finding.reason}")
-
-
-def _catalogued(entry: CatalogImpact, edited: set[str]) -> Iterator[Block]:
-    if entry.table not in edited and not entry.needs_person:
-        return
-    yield Heading(f"{entry.table} in DataHub")
-    if entry.doubt:
-        yield paragraph(f"Its consumers outside this folder are unknown. {entry.doubt}")
-    lines = [
-        (
-            Code(each.name or short_name(each.urn)),
-            f" ({each.verdict}): {each.why} Owners: ",
-            Code(", ".join(map(short_name, each.owners))) if each.owners else "none",
-        )
-        for each in entry.outside
+    sentences = [
+        f"{count(coverage.files_changed, 'file')} changed, {coverage.files_searched:,} searched; "
+        f"{count(len(report.having('unaffected')), 'consumer')} unaffected."
     ]
-    yield from _section("Read directly, outside this folder", lines)
-    if entry.assessment:
-        yield from assessment_prose(entry.assessment)
+    if coverage.not_compared:
+        sentences.append(f"Not read as definitions: {some_of(coverage.not_compared, 2)}.")
+    if report.notes:
+        sentences.append(notes_line(report.notes))
+    if report.datahub is None:
+        sentences.append("DataHub was not asked, so consumers outside this folder are not counted.")
+    return " ".join(sentences)

@@ -10,6 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from starter.cli.output import console, printable, say
+from tidegate.core.prose import Bullets, Heading, Line, Paragraph, Prose, plain_text
 from tidegate.patching.diff import git_patch, unified_diff
 from tidegate.patching.model import FilePatch
 
@@ -26,6 +27,24 @@ def print_page(parts: Iterable[RenderableType]) -> None:
         for part in parts:
             screen.print(part, soft_wrap=isinstance(part, Text), width=min(screen.width, _WIDEST))
     screen.file.write(re.sub(r" +\n", "\n", page.get()))
+
+
+def print_prose(prose: Prose) -> None:
+    """Print prose as plain lines, with a blank one before each paragraph."""
+    for index, block in enumerate(prose):
+        match block:
+            case Heading(text):
+                say(("\n" if index else "") + text.replace("\n", " "), "bold")
+            case Bullets(items):
+                say("\n".join(f"  {_one_line(item)}" for item in items))
+            case Paragraph(line):
+                say(("\n" if index else "") + _one_line(line))
+            case _:
+                say(block.text)
+
+
+def _one_line(line: Line) -> str:
+    return plain_text(line).replace("\n", " ")
 
 
 def grid(rows: Iterable[Row]) -> RenderableType:

@@ -1,0 +1,58 @@
+"""`tidegate backtest`: what `check` would have said about a repository's last commits."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from starter.cli.output import console, print_json, say
+from starter.cli.shared import AsJson, Dialect, FailOnOption
+from tidegate.core.errors import BadInput
+
+
+def backtest(
+    path: Annotated[
+        Path, typer.Argument(metavar="[PATH]", help="A folder in a checkout.")
+    ] = Path(),
+    commits: Annotated[int, typer.Option(min=1, metavar="N", help="How many commits.")] = 50,
+    dialect: Dialect = None,
+    fail_on: FailOnOption = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show which of a repository's last commits `check` would have blocked, and why."""
+    from starter.cli.views.layout import print_prose
+    from tidegate.checking.folder import scope_of
+    from tidegate.clients.git import backtest as past
+    from tidegate.clients.git.history import last_commits
+    from tidegate.reports.backtest import blocked_prose, totals_prose
+
+    if not path.exists():
+        raise BadInput(f"{path} is not a folder or a file.", "Give the path of your code.")
+    root = scope_of(path)
+    if not (chosen := last_commits(root, commits)):
+        raise BadInput(
+            f"No commit that touches {path} has a parent to compare it with.",
+            "If the clone is shallow, run `git fetch --unshallow`.",
+        )
+    results = []
+    for checked in past.backtest(root, chosen, dialect, fail_on):
+        results.append(checked)
+        _show_progress(len(results), len(chosen))
+        if checked.report.blocks and not as_json:
+            print_prose(blocked_prose(checked))
+            say()
+    if not as_json:
+        print_prose(totals_prose(results))
+        return
+    rows = [
+        {"verdict": each.report.verdict, "blocks": each.report.blocks} | each.model_dump()
+        for each in results
+    ]
+    print_json({"blocked": sum(each.report.blocks for each in results), "commits": rows})
+
+
+def _show_progress(done: int, total: int) -> None:
+    """Count on a terminal, in a line that the next output overwrites."""
+    if (terminal := console(stderr=True)).is_terminal:
+        terminal.file.write(f"{done} of {total}\r")
+        terminal.file.flush()
