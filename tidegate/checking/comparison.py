@@ -44,6 +44,10 @@ class DefinitionOutcome:
     """None for a definition that reads no change."""
     notes: list[Problem] = field(default_factory=list)
     reads: list["DefinitionOutcome"] = field(default_factory=list)
+    causes: tuple[str, ...] = ()
+    """The tables whose own edits lead to this outcome, however far upstream they are."""
+    at_risk: bool = False
+    """Of an unknown one: the branch removes, renames or retypes something that it may use."""
 
     @property
     def removed(self) -> bool:
@@ -152,7 +156,9 @@ class Comparison:
         outcome.edited = key in self._touched and not (
             old and new and not new.body.declared and old.body.code == new.body.code
         )
+        own = (outcome.definition.table(),) if key in self._touched else ()
         if new is None:
+            outcome.causes = own
             return outcome
         may_move = key in self._touched and new.kind in ("model", "seed")
         if old and was and may_move and (fate := _fate(old, new)):
@@ -177,6 +183,12 @@ class Comparison:
         outcome.verdict, outcome.notes = _verdict(outcome, was, now, changed, differing.keys())
         if outcome.verdict == "unaffected" and now.unconfirmed:
             outcome.verdict, outcome.notes = "unknown", now.unconfirmed
+        outcome.causes = tuple(sorted({*own, *(c for e in outcome.reads for c in e.causes)}))
+        outcome.at_risk = outcome.verdict == "unknown" and any(
+            each.removed or any(c.gone or c.former or c.may_be_gone for c in each.after.columns)
+            for each in outcome.reads
+            if each.after
+        )
         return outcome
 
 

@@ -32,6 +32,10 @@ class ShapeColumn:
     constant: bool = False
     required: bool = False
     """An INSERT must give it a value."""
+    exact: str = ""
+    """Its name as the engine keeps it, on a platform where quotes keep a name's case."""
+    is_added: bool = False
+    """A statement added it, so it is no other column under a new name."""
     change: str = ""
     """What the branch did to it, as a clause."""
     gone: bool = False
