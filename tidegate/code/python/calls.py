@@ -40,6 +40,7 @@ class CallEvaluator(ExpressionEvaluator):
         super().__init__(syntax)
         self.functions: list[Function] = []
         self.called: set[Function] = set()
+        self.instantiated: set[Namespace] = set()
         self._stack: list[cst.CSTNode] = []
         self._callers: list[Namespace] = []
         self._results: dict[object, Values] = {}
@@ -121,6 +122,7 @@ class CallEvaluator(ExpressionEvaluator):
 
     def instantiate(self, class_: Namespace, call: Call | None) -> Namespace:
         """The instance that a class gives for these arguments, made only once."""
+        self.instantiated.add(class_)
         key = (class_, _signature(call))
         if key not in self._instances:
             instance = self._instances[key] = Namespace("instance", names=dict(class_.names))
@@ -139,9 +141,6 @@ class CallEvaluator(ExpressionEvaluator):
             for method in starts:
                 self.invoke(method, call)
         return self._instances[key]
-
-    def is_instantiated(self, class_: Namespace) -> bool:
-        return any(isinstance(key, tuple) and key[0] is class_ for key in self._instances)
 
     def invoke(self, function: Function, call: Call | None, *, defaults: bool = True) -> Values:
         """Run a function for what it may return.

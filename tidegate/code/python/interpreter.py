@@ -38,6 +38,7 @@ class Interpreter(CallEvaluator):
         self._importer = importer
         self.is_exported = is_exported
         self.classes: dict[cst.ClassDef, Namespace] = {}
+        self._entered: set[Function] = set()
         self._returns: list[list[Values]] = []
         self._rebound = {
             item.name.value
@@ -52,34 +53,32 @@ class Interpreter(CallEvaluator):
         for name, values in self.globals.names.items():
             if self.is_exported(name):
                 self.trace.escape(values)
-        done: set[Function] = set()
-        while function := self._next_entry(done):
-            done.add(function)
-            is_exported = self.is_exported(function.node.name.value)
-            self.trace.escape(self.invoke(function, None, defaults=not is_exported))
+        while entries := self._entries_left():
+            for function in entries:
+                if self._is_entry(function):
+                    self._enter_from_outside(function)
 
-    def _next_entry(self, done: set[Function]) -> Function | None:
+    def _entries_left(self) -> list[Function]:
         """Callers come before what they call, whose parameters are then known."""
-        waiting = [
-            function
-            for function in self.functions
-            if function not in done
-            and (
-                function not in self.called
-                or function in self.trace.callbacks
-                or self.is_exported(function.node.name.value)
-            )
-        ]
+        if not any(map(self._is_entry, self.functions)):
+            for class_ in [each for each in self.classes.values() if each not in self.instantiated]:
+                self.instantiate(class_, None)
         self.trace.step(len(self.functions) // 50)
-        unnamed = (f for f in waiting if len(self.syntax.names[f.node.name.value]) == 1)
-        if function := next(unnamed, None):
-            return function
-        if waiting:
-            return waiting[-1]
-        idle = [each for each in self.classes.values() if not self.is_instantiated(each)]
-        for class_ in idle:
-            self.instantiate(class_, None)
-        return self._next_entry(done) if idle else None
+        waiting = list(filter(self._is_entry, self.functions))
+        unnamed = [each for each in waiting if len(self.syntax.names[each.node.name.value]) == 1]
+        return unnamed or waiting[::-1]
+
+    def _is_entry(self, function: Function) -> bool:
+        return function not in self._entered and (
+            function not in self.called
+            or function in self.trace.callbacks
+            or self.is_exported(function.node.name.value)
+        )
+
+    def _enter_from_outside(self, function: Function) -> None:
+        self._entered.add(function)
+        is_exported = self.is_exported(function.node.name.value)
+        self.trace.escape(self.invoke(function, None, defaults=not is_exported))
 
     def run_body(self, node: cst.FunctionDef, scope: Namespace) -> Values:
         self._returns.append([])

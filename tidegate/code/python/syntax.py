@@ -1,10 +1,8 @@
 """Parses a module, and knows each node's parent and its place in the text."""
 
-import ast
 import io
 import re
 import tokenize
-import warnings
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
@@ -88,16 +86,6 @@ class ParsedModule:
             for found in re.compile(unit, re.S).finditer(self.source, start, end)
             for value in _unescaped(found[0])
         )
-
-
-def compiles(source: str) -> bool:
-    """Whether this Python accepts it. LibCST also accepts the f-strings of later versions."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            ast.parse(source)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return False
-    return True
 
 
 def last_name(node: cst.CSTNode) -> str:

@@ -12,7 +12,7 @@ from tidegate.code.problems import Problem, Unparsable
 from tidegate.code.python.interpreter import Interpreter
 from tidegate.code.python.loads import FrameLoad, LoadFinder, TableShadowing
 from tidegate.code.python.modules import ModuleText, texts_of, without_star
-from tidegate.code.python.syntax import compiles
+from tidegate.code.python.spelling import parse
 from tidegate.code.python.values import Call, constant
 from tidegate.core.findings import FindingKind
 from tidegate.patching.embedded import (
@@ -179,7 +179,8 @@ class ModulePatcher:
         except ValueError:
             reason = "Two edits are needed in one place."
         else:
-            if not compiles(self._source) or compiles(patched):
+            # LibCST also accepts the f-strings of later versions of Python.
+            if not parse(self._source) or parse(patched):
                 return []
             reason = "The edit cannot be written inside this string."
         return [Problem.breaks(FindingKind.UNSUPPORTED, splices[0].start, reason)]

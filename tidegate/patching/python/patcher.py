@@ -12,23 +12,17 @@ from tidegate.code.embedded.text import TooComplex
 from tidegate.code.file_kinds import FileKind, kind_of
 from tidegate.code.files import FileView, SourceFile
 from tidegate.code.problems import Problem, Unparsable, unreadable
-from tidegate.code.python.folder import PythonFolder, imported_words, module_name
+from tidegate.code.python.folder import PythonFolder
 from tidegate.code.python.notebooks import read_notebook
 from tidegate.core.findings import FindingKind
 from tidegate.patching.embedded import EmbeddedSqlAnalyzer
 from tidegate.patching.model import PatchRequest, changed_columns, table_name
 from tidegate.patching.patcher import FileResult, Patcher
+from tidegate.patching.python.ties import READS_DATA, Ties
 
 if TYPE_CHECKING:
     from tidegate.code.python.modules import ModuleReader
 
-_COMPUTED_TABLE = re.compile(
-    r"""\b(from|join|update|into)\s+[\w."`]*(\{|%[s(]|\$|["']\s*[+,])"""
-    r"|(read_sql_table|\.table)\(\s*f?[^\s\"')]|\(\s*(\w+\.)?(SQL)?Model\b",
-    re.I,
-)
-_READS_DATA = re.compile(r"select\b|table\(|read_sql", re.I)
-_READS_SETTINGS = re.compile(r"\.(json|ya?ml|toml|ini|cfg|conf|env)\b|load\(|onfig|dotenv")
 _COOKIE = re.compile(r"\A(?:.*\n)??[ \t\f]*#.*?coding[:=][ \t]*([-\w.]+)")
 
 
@@ -40,12 +34,15 @@ class PythonPatcher:
         self._table = table_name(request)
         self._columns = changed_columns(request)
         self._folder = PythonFolder(files or FileView(Path(), []))
+        self._ties = Ties(request, self._folder)
 
     def claims(self, location: Path) -> bool:
         return kind_of(location) is FileKind.PYTHON
 
     def patch(self, file: SourceFile) -> FileResult:
-        return self.patch_model(file, {}) if self._may_use_table(file.text) else FileResult()
+        if not self._ties.is_worth_reading(file.location, file.text):
+            return FileResult()
+        return self.patch_model(file, {})
 
     def patch_model(self, file: SourceFile, changed: Mapping[tuple[str, ...], str]) -> FileResult:
         """Patch a module that may be a dbt model.
@@ -57,7 +54,7 @@ class PythonPatcher:
         read = partial(self._reader.read, file.location)
         try:
             patcher = ModulePatcher(file.text, read, self._request, self._analyzer, changed)
-            result = patcher.patch(partial(self._is_configured, file.text))
+            result = patcher.patch(partial(self._ties.is_configured, file.location, file.text))
         except Unparsable as error:
             return self._not_understood(file.text, error.offset, str(error), bool(changed))
         except TooComplex as error:
@@ -81,36 +78,8 @@ class PythonPatcher:
     def _may_hold_names(self, source: str) -> bool:
         return self._table in source.lower() or self._columns.occur_in(source)
 
-    @cached_property
-    def _modules_naming_table(self) -> set[str]:
-        sources = self._folder.sources.items()
-        return {module_name(path) for path, text in sources if self._analyzer.table.occur_in(text)}
-
-    @cached_property
-    def _settings_naming_table(self) -> dict[Path, str]:
-        settings = self._folder.settings()
-        return {path: text for path, text in settings if self._analyzer.table.occur_in(text)}
-
-    def _is_configured(self, source: str) -> bool:
-        if not _READS_SETTINGS.search(source):
-            return False
-        return any(
-            path.name in source or self._columns.occur_in(text)
-            for path, text in self._settings_naming_table.items()
-        )
-
-    def _may_use_table(self, source: str) -> bool:
-        if self._analyzer.table.occur_in(source):
-            return True
-        names_column = self._columns.occur_in(source)
-        if _COMPUTED_TABLE.search(source) and (names_column or self._is_configured(source)):
-            return True
-        return (names_column or bool(_READS_DATA.search(source))) and bool(
-            imported_words(source) & self._modules_naming_table
-        )
-
     def _not_understood(self, source: str, offset: int, cause: str, is_model: bool) -> FileResult:
-        may_read = self._analyzer.table.occur_in(source) and _READS_DATA.search(source)
+        may_read = self._analyzer.table.occur_in(source) and READS_DATA.search(source)
         if is_model or may_read or self._columns.occur_in(source):
             reason = f"{cause} It may use {self._request.table}, so check it by hand."
             return FileResult(problems=(unreadable(offset, reason),), reads_table=True)

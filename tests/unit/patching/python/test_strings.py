@@ -71,7 +71,7 @@ HANDED_OVER = {
     "unknown columns": ('def f(c):\n    run(f"select {c} from orders")', 2),
     "unknown table": ('from elsewhere import T\nrun(f"select amount from {T}")', 2),
     "unknown schema": ('def f(s):\n    run(f"select amount from {s}.orders")', 2),
-    "unknown start": ('# orders\nrun(base() + " where amount > 1")', 2),
+    "unknown start": ('x = 1\nrun(base("orders") + " where amount > 1")', 2),
     "two tables": ('for t in ("orders", "refunds"):\n    run(f"select amount from {t}", t)', 2),
     "buffer": ('s.write("select amount ")\ns.write("from orders")', 1),
     "shell": ("x = 1\nsystem(\"psql -c 'select amount from orders'\")", 2),
