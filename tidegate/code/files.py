@@ -46,17 +46,19 @@ class FileView:
     overlay: Overlay = field(default_factory=dict)
     _on_disk: dict[Path, SourceFile] = field(default_factory=dict)
     """The files that were read so far, shared with each overlaid view."""
+    boundary: Path | None = None
+    """The folder that a project's settings may not lead out of; None outside any repository."""
 
     @classmethod
     def of(cls, root: Path, *, honour_ignores: bool = True) -> Self:
         """List what is on disk.
 
-        An export of a commit needs `honour_ignores=False`: all of its files are tracked.
+        An export of a commit needs `honour_ignores=False`: all of its files are tracked,
+        and nothing around it belongs to it.
         """
         root = root.resolve()
-        return cls(
-            root, list(walk(root, honour_ignores=honour_ignores)) if root.is_dir() else [root]
-        )
+        locations = list(walk(root, honour_ignores=honour_ignores)) if root.is_dir() else [root]
+        return cls(root, locations, boundary=_repository_of(root) if honour_ignores else root)
 
     def overlaid(self, overlay: Overlay) -> Self:
         """The same folder with other contents laid over it."""
@@ -71,6 +73,8 @@ class FileView:
         """The location as reports show it: relative to the root, with forward slashes."""
         if location == self.root:
             return location.name
+        if not str(location).startswith(f"{self.root}{os.sep}"):
+            return Path(os.path.relpath(location, self.root)).as_posix()
         return location.as_posix().removeprefix(f"{self.root.as_posix().rstrip('/')}/")
 
     def read(self, location: Path) -> SourceFile:
@@ -194,9 +198,12 @@ def _is_ignored(path: str, ignores: _Ignores) -> bool:
 
 def _folders_above(folder: Path) -> list[Path]:
     """The folders up to the top of the repository, the nearest first; none outside one."""
-    chain = [folder, *folder.parents]
-    top = next((index for index, each in enumerate(chain) if os.access(each / ".git", os.F_OK)), 0)
-    return chain[1 : top + 1]
+    top = _repository_of(folder)
+    return [each for each in folder.parents if top and each.is_relative_to(top)]
+
+
+def _repository_of(path: Path) -> Path | None:
+    return next((each for each in (path, *path.parents) if os.access(each / ".git", os.F_OK)), None)
 
 
 def _laid_over(folder: Path, on_disk: Iterable[Path], overlay: Overlay) -> list[Path]:
