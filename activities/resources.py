@@ -18,7 +18,6 @@ from tidegate.clients.forges.forge import Forge
 from tidegate.clients.git.analyzer import RepoAnalyzer, git_repository
 from tidegate.clients.git.repository import GitRepository
 from tidegate.clients.jira import JiraClient
-from tidegate.clients.sandbox import Sandbox
 from tidegate.config import Settings
 from tidegate.core.errors import DataLost, SetupError, Unavailable
 from tidegate.core.value import Value
@@ -101,8 +100,8 @@ class Resources:
 
     def analyzer(self, repository: str) -> RepoAnalyzer:
         """What checks the repository out and runs its commands, which never see our secrets."""
-        sandbox = Sandbox.of(self.settings)
-        return RepoAnalyzer(self.git(repository), self.settings.repository(repository), sandbox)
+        configured = self.settings.repository(repository)
+        return RepoAnalyzer.of(self.forge(repository), configured, self.settings)
 
     def require_live_mode(self, run: RunHeader) -> None:
         """Raise if the run or the worker is in shadow mode."""

@@ -18,7 +18,8 @@ from tidegate.clients.chat.teams import TeamsClient
 from tidegate.clients.datahub import ABSENT, DataHubClient, DataHubReader
 from tidegate.clients.datahub.users import why_barred
 from tidegate.clients.forges import forge_for
-from tidegate.clients.git.analyzer import git_repository
+from tidegate.clients.git.analyzer import RepoAnalyzer, git_repository
+from tidegate.clients.git.dbt_packages import Installation
 from tidegate.clients.http import new_http_client
 from tidegate.clients.jira import JiraClient
 from tidegate.clients.sandbox import Sandbox
@@ -30,7 +31,7 @@ from tidegate.config.settings import RepositorySettings
 from tidegate.core.errors import BadInput, Conflict, SetupError, TidegateError, Unavailable
 from tidegate.core.urns import entity_type, short_name
 from tidegate.core.value import Value
-from tidegate.core.wording import count, some_of
+from tidegate.core.wording import count, listed, some_of
 from tidegate.incident.datahub import read_all_playbooks
 from tidegate.incident.playbooks import plan_controls, unused_grants
 from tidegate.patching.model import PatchRequest
@@ -75,6 +76,9 @@ async def diagnose(settings: Settings, *, write: bool) -> list[Check]:
         if settings.personal_token.is_set:  # a worker's machine has none
             probes["Your token"] = _personal_token(settings, datahub)
         checks = await asyncio.gather(*(_check(name, probe) for name, probe in probes.items()))
+        reachable = {each.name for each in checks if each.status == "ok"}
+        for repository in (each for each in settings.repositories if each.name in reachable):
+            checks += await package_notes(settings, repository, http)
         checks += await sandbox_notes(settings)
         if any(check.name == "DataHub" and check.status == "ok" for check in checks):
             checks += await catalog_notes(settings, datahub)
@@ -91,6 +95,33 @@ async def _check(name: str, probe: Awaitable[str]) -> Check:
 def _failed(name: str, error: TidegateError) -> Check:
     status = "misconfigured" if isinstance(error, BadInput) else "unreachable"
     return Check(name=name, status=status, detail=str(error))
+
+
+async def package_notes(
+    settings: Settings, repository: RepositorySettings, http: httpx.AsyncClient
+) -> list[Check]:
+    """Say whether runs get a repository's dbt packages, by downloading them as a run does."""
+    name, forge = f"{repository.name} packages", forge_for(repository, http)
+    analyzer = RepoAnalyzer.of(forge, repository, settings)
+
+    def install(base: str) -> Installation:
+        with analyzer.git.checkout(analyzer.git.resolve(base)) as folder:
+            return analyzer.packages.install(folder)
+
+    try:
+        result = await asyncio.to_thread(install, await forge.base_branch())
+    except TidegateError as error:
+        return [_failed(name, error)]
+    if result.failures:
+        remedy = (
+            "Its `prepare` command must install them."
+            if repository.prepare
+            else 'Models that need them will be handed over. Set `prepare = ["dbt", "deps"]`.'
+        )
+        detail = f"Runs cannot download these. {' '.join(result.failures)} {remedy}"
+        return [Check(name=name, status="ok" if repository.prepare else "warning", detail=detail)]
+    detail = f"Runs download {listed(result.installed)}."
+    return [Check(name=name, status="ok", detail=detail)] if result.installed else []
 
 
 async def catalog_notes(settings: Settings, client: DataHubClient) -> list[Check]:

@@ -41,9 +41,8 @@ from tidegate.change.evidence.reading import MAX_BYTES, command_variables, read_
 from tidegate.change.migration.package import opening_package, statements
 from tidegate.change.model import ALTERS_TABLE, EvidenceView, migration_of, no_evidence_demanded
 from tidegate.clients.forges import forge_for
-from tidegate.clients.git.analyzer import RepoAnalyzer, git_repository
+from tidegate.clients.git.analyzer import RepoAnalyzer
 from tidegate.clients.processes import CommandResult, run_repository_command
-from tidegate.clients.sandbox import Sandbox
 from tidegate.clients.warehouse.validation import validate
 from tidegate.config.policies import EvidenceCommand
 from tidegate.config.settings import RepositorySettings, Settings
@@ -101,8 +100,7 @@ async def analyze_change(
 
     async def analyze(repository: RepositorySettings) -> tuple[str, _RepoResult]:
         forge = forge_for(repository, http)
-        sandbox = Sandbox.of(settings)
-        analyzer = RepoAnalyzer(git_repository(forge, settings.data_dir), repository, sandbox)
+        analyzer = RepoAnalyzer.of(forge, repository, settings)
         request = PackageRequest.of(snapshot, tuple(changes), repository.dialect)
         async with turn:
             base = await forge.base_branch()

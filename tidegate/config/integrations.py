@@ -59,6 +59,15 @@ class WarehouseSettings(Authenticated):
         return self
 
 
+class DbtSettings(Section):
+    """[dbt]: where runs get the dbt packages that a checkout lacks."""
+
+    download_packages: bool = True
+    hub_url: Url = "https://hub.getdbt.com"
+    git_servers: tuple[Url, ...] = ("https://github.com",)
+    """The servers from which a package in a public git repository may come."""
+
+
 class JiraSettings(Authenticated):
     """[jira]: the project in which tickets are filed, and what its statuses mean."""
 

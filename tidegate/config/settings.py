@@ -157,6 +157,7 @@ class Settings(Section):
     watch: WatchSettings = WatchSettings()
     service: ServiceSettings = ServiceSettings()
     repositories: tuple[RepositorySettings, ...] = ()
+    dbt: integrations.DbtSettings = integrations.DbtSettings()
     jira: integrations.JiraSettings | None = None
     slack: integrations.SlackSettings | None = None
     teams: integrations.TeamsSettings | None = None

@@ -1,4 +1,4 @@
-"""What `check` found, as the commands with which GitHub Actions annotates a pull request's lines."""
+"""What `check` found, as GitHub Actions' annotations on a pull request's lines."""
 
 import posixpath
 from collections.abc import Iterator

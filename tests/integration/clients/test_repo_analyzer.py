@@ -8,7 +8,9 @@ import pytest
 
 from tests.unit.patching.folders import write
 from tidegate.clients.git import analyzer
+from tidegate.clients.git.dbt_packages import PackageInstaller
 from tidegate.clients.sandbox import Sandbox
+from tidegate.config.integrations import DbtSettings
 from tidegate.config.settings import RepositorySettings
 from tidegate.core.changes import Rename
 from tidegate.patching.lessons import EditShape, Lesson, LessonOrigin
@@ -36,7 +38,10 @@ def analyze(tmp_path):
     def analyze(**settings):
         repository = RepositorySettings(name="acme/taxis", url="http://forge.invalid", **settings)
         repo_analyzer = analyzer.RepoAnalyzer(
-            SimpleNamespace(checkout=checkout), repository, Sandbox()
+            SimpleNamespace(checkout=checkout),
+            repository,
+            Sandbox(),
+            PackageInstaller(DbtSettings(download_packages=False), tmp_path),
         )
         return repo_analyzer.repair("head", REQUEST, [WITHOUT_AS], offered=None, verify=True)
 

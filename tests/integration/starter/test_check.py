@@ -1,4 +1,7 @@
 import json
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
@@ -91,3 +94,50 @@ def test_datahub_adds_outside_consumers_with_owners_and_risk(checkout, run, monk
     assert found["assessment"]["risk"]["score"] >= 45
     assert shown.exit_code == 3
     assert "Owners: books" in shown.output
+
+
+def test_fix_patches_the_readers_of_a_rename_also_behind_a_star(checkout, run):
+    behind = {
+        "models/wide.sql": "select * from {{ ref('orders') }}",
+        "models/last.sql": "select sum(amount) as takings from {{ ref('wide') }}",
+    }
+    checkout.commit(behind)
+    write(checkout.project, {"models/orders.sql": "select 1 as id, 2 as total"})
+    assert run(base="HEAD").exit_code == 3
+    fixed = run("--fix", base="HEAD")
+    assert (fixed.exit_code, "Patched 2 files" in fixed.output) == (0, True), fixed.output
+    assert "sum(total) as takings" in (checkout.project / "models/last.sql").read_text()
+    assert (checkout.project / "models/wide.sql").read_text() == behind["models/wide.sql"]
+    assert "Patched" not in run("--fix", base="HEAD").output
+
+
+def test_fix_makes_up_no_value_and_a_trailer_accepts_the_break(checkout, run):
+    checkout.drop_amount()
+    assert (run("--fix").exit_code, run("--accept=orders.amount").exit_code) == (3, 0)
+    checkout.git("commit", "-qam", "Drop it\n\nTidegate-Accept: orders the report is retired")
+    accepted = run()
+    assert (accepted.exit_code, "the report is retired" in accepted.output) == (0, True)
+
+
+def test_backtest_reads_only_commits(checkout):
+    checkout.commit({"models/orders.sql": "select 1 as id, 3 as amount", "notes/a": "x"})
+    checkout.git("rm", "-qr", "shop/notes")
+    checkout.commit({"models/orders.sql": "select 1 as id", "notes": "a file now"})
+    checkout.commit({"README.md": "Read me."})
+    write(checkout.project, {"models/orders.sql": "uncommitted ("})
+    before = {each: each.stat().st_mtime_ns for each in checkout.root.rglob("*")}
+
+    def backtest(*options):
+        command = [Path(sys.executable).with_name("tidegate"), "backtest", *options]
+        return subprocess.check_output(command, cwd=checkout.project, text=True)
+
+    found = json.loads(backtest("--json"))["commits"]
+    assert [(each["verdict"], each["blocks"]) for each in found] == [
+        ("harmless", False),
+        ("breaks", True),
+        ("changes", False),
+    ]
+    shown = backtest("--commits=2")
+    assert "models/<b>@all.sql:1: " in shown
+    assert "1 of 2 commits would have been blocked" in shown
+    assert before == {each: each.stat().st_mtime_ns for each in checkout.root.rglob("*")}

@@ -4,14 +4,16 @@ from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 import structlog
 
 from tidegate.clients.forges.forge import Forge
+from tidegate.clients.git.dbt_packages import PackageInstaller
 from tidegate.clients.git.repository import GitRepository
 from tidegate.clients.processes import CommandResult, run_repository_command
 from tidegate.clients.sandbox import Sandbox
-from tidegate.config.settings import RepositorySettings
+from tidegate.config.settings import RepositorySettings, Settings
 from tidegate.core.errors import SetupError, unless_impossible
 from tidegate.core.findings import FindingKind
 from tidegate.core.value import digest_of
@@ -42,6 +44,14 @@ class RepoAnalyzer:
     git: GitRepository
     repository: RepositorySettings
     sandbox: Sandbox
+    packages: PackageInstaller
+
+    @classmethod
+    def of(cls, forge: Forge, repository: RepositorySettings, settings: Settings) -> Self:
+        """The analyzer of a configured repository. Its commands never see our secrets."""
+        git = git_repository(forge, settings.data_dir)
+        packages = PackageInstaller(settings.dbt, settings.data_dir / "dbt-packages")
+        return cls(git, repository, Sandbox.of(settings), packages)
 
     def repair(
         self,
@@ -99,7 +109,7 @@ class RepoAnalyzer:
 
     @contextmanager
     def prepared(self, commit: str) -> Iterator[Path]:
-        """Check the commit out, and run the repository's `prepare` command in it."""
+        """Check the commit out, run `prepare` in it, and install the dbt packages it lacks."""
         with self.git.checkout(commit) as folder:
             prepare = self.repository.prepare
             if prepare and not (ran := self._run(prepare, folder)).ok:
@@ -107,6 +117,9 @@ class RepoAnalyzer:
                     f"`prepare` failed in {self.repository.name}: {ran.summary}",
                     "Run it in a fresh checkout to see why.",
                 )
+            # Without a package, the models that need it are handed over, and say why.
+            for failure in self.packages.install(folder).failures:
+                log.warning("dbt_package_missing", repository=self.repository.name, cause=failure)
             yield folder
 
     def landing(self, merge_commit: str, offered: PatchReport) -> Landing:

@@ -1,6 +1,5 @@
 """Reads past commits from the user's own checkout, and writes them to a scratch folder."""
 
-import os
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -76,5 +75,5 @@ class Export:
             # All of a commit's files are tracked, whatever a .gitignore says.
             if entry.mode in (FILE, EXECUTABLE)
             and stays_inside(entry.path)
-            and os.path.basename(entry.path) != ".gitignore"
+            and entry.path.rpartition("/")[2] != ".gitignore"
         }

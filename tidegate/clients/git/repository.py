@@ -68,6 +68,18 @@ class GitRepository:
         found = {ref: commit for commit, ref in lines if ref in wanted or not wanted}
         return {ref.removeprefix("refs/heads/"): commit for ref, commit in found.items()}
 
+    def resolve(self, revision: str) -> str:
+        """Return the commit of a tag, a branch, `HEAD` or a whole commit id."""
+        if re.fullmatch(r"[0-9a-f]{40}", revision):
+            return revision
+        self._prepare()
+        listing = self._git.remote("ls-remote", "--", self._git.url, revision, f"{revision}^{{}}")
+        found = {ref: commit for commit, ref in map(str.split, os.fsdecode(listing).splitlines())}
+        names = (f"refs/tags/{revision}^{{}}", f"refs/tags/{revision}", f"refs/heads/{revision}")
+        if name := next((each for each in (*names, revision) if each in found), None):
+            return found[name]
+        raise BadInput(f"It has no tag or branch {printable(revision)[:80]}.", "Correct the name.")
+
     def descends_from(self, commit: str, ancestor: str) -> bool:
         """Whether `ancestor` is the commit, or is in its history."""
         if ancestor == commit or f"parent {ancestor}" in self._header(commit):
