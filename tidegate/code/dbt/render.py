@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tidegate.code.dbt.context import CompilerError, Effects, RenderContext
+from tidegate.code.dbt.columns import BuiltColumns, Columns, query_columns
+from tidegate.code.dbt.context import INCREMENTAL, CompilerError, Effects, RenderContext
 from tidegate.code.dbt.manifest import JinjaBlock, blocks
 from tidegate.code.dbt.project import Package
 from tidegate.code.dbt.relations import DbtRelation, Resolver
@@ -15,12 +16,9 @@ from tidegate.code.dbt.sandbox import UNKNOWN, Trail, recording
 from tidegate.code.dbt.traced import Excerpt, plain, traced_spans
 from tidegate.code.problems import Problem, Unparsable, unreadable
 from tidegate.code.sql.dialects import rules_to_try
-from tidegate.code.sql.references import output_columns
 
 MAX_VARIANTS = 64
-_MAX_LOOKUP_DEPTH = 8
 _HOOKS = ("pre_hook", "post_hook", "pre-hook", "post-hook", "sql_header")
-Columns = Mapping[str, str]
 
 
 @dataclass(frozen=True)
@@ -55,16 +53,17 @@ class Renderer:
     def __init__(self, resolver: Resolver) -> None:
         self.resolver = resolver
         self.manifest = resolver.manifest
-        self._inferred: dict[str, Columns | None] = {}
-        self._depth = 0
+        self._built = BuiltColumns(self._infer_columns)
 
-    def variants(self, template: Template) -> list[Rendering]:
+    def variants(
+        self, template: Template, given: Mapping[str, bool] | None = None
+    ) -> list[Rendering]:
         """Render every combination of the open conditions, the default one first.
 
         Past the limit, a few more follow, so that any two conditions meet in all four ways.
         """
         found: list[Rendering] = []
-        pending: deque[dict[str, bool]] = deque([{}])
+        pending: deque[dict[str, bool]] = deque([dict(given or {})])
         queued: set[frozenset[tuple[str, bool]]] = set()
         seen: set[tuple[str, bool]] = set()
         while pending and len(found) < MAX_VARIANTS:
@@ -88,20 +87,20 @@ class Renderer:
 
     def columns_built_by(self, name: str) -> Columns | None:
         """A node's columns, if its code shows them all. YAML is not asked: it often lists some."""
+        return self._built.of(name)
+
+    def _infer_columns(self, name: str) -> Columns | None:
         node = self.manifest.nodes.get(name)
-        if name not in self._inferred and node and self._depth < _MAX_LOOKUP_DEPTH:
-            self._inferred[name] = None  # ends a cycle
-            self._depth += 1
-            columns = _header(node.text) if node.kind == "seed" else None
-            if node.is_sql_model:
-                [template] = templates_in(node.location, node.text, node.package)
-                variants = [each for each in self.variants(template) if not each.refused]
-                if not any(each.failure or each.trail.unknown_macros for each in variants):
-                    columns = self.output_columns(variants)
-            self._depth -= 1
-            if columns and UNKNOWN not in "".join(columns).lower():
-                self._inferred[name] = dict.fromkeys(columns, "")
-        return self._inferred.get(name)
+        columns = _header(node.text) if node and node.kind == "seed" else None
+        if node and node.is_sql_model:
+            [template] = templates_in(node.location, node.text, node.package)
+            # A table has the columns of its first build.
+            variants = self.variants(template, {INCREMENTAL: False})
+            variants = [each for each in variants if not each.refused]
+            if not any(each.failure or each.trail.unknown_macros for each in variants):
+                columns = self.output_columns(variants)
+        is_known = columns and UNKNOWN not in "".join(columns).lower()
+        return dict.fromkeys(columns or (), "") if is_known else None
 
     def output_columns(self, renderings: Sequence[Rendering]) -> tuple[str, ...] | None:
         """The names that a model gives, if they are known and the same in every rendering."""
@@ -138,7 +137,7 @@ class Renderer:
         return self.columns_built_by(name) if name else None
 
     def _query_columns(self, sql: str) -> tuple[str, ...] | None:
-        return output_columns(sql, rules_to_try(self.manifest.dialect), self._columns_of)
+        return query_columns(sql, rules_to_try(self.manifest.dialect), self._columns_of)
 
 
 def templates_in(location: Path, text: str, package: Package) -> list[Template]:

@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping
 
+from tidegate.code.dbt.columns import Columns, query_columns
 from tidegate.code.dbt.lookup import TableLookup, TableResolver
 from tidegate.code.dbt.manifest import JinjaBlock
 from tidegate.code.dbt.relations import DbtRelation
-from tidegate.code.dbt.render import Columns, Renderer, Rendering, Template
+from tidegate.code.dbt.render import Renderer, Rendering, Template
 from tidegate.code.dbt.sandbox import UNKNOWN
 from tidegate.code.dbt.traced import Excerpt
+from tidegate.code.sql.dialects import rules_to_try
 from tidegate.code.sql.schemas import columns_of
 from tidegate.core.changes import Loss, Rename, Retype
 from tidegate.patching.model import PatchRequest
@@ -78,4 +80,14 @@ class ChangeRenderer(Renderer):
         return listed if same else built
 
     def _query_columns(self, sql: str) -> tuple[str, ...] | None:
-        return self.engine.output_columns(sql)
+        """Only a star over the changed table needs the patcher: it may be patched already."""
+        starred: list[str] = []
+
+        def lookup(dotted: str) -> Columns | None:
+            starred.append(dotted)
+            return self._columns_of(dotted)
+
+        names = query_columns(sql, rules_to_try(self.request.dialect), lookup)
+        return (
+            self.engine.output_columns(sql) if any(map(self.engine.is_target, starred)) else names
+        )
