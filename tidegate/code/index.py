@@ -7,24 +7,28 @@ Patching, checking, planning a migration and retiring a table all start here:
         for node in lookup.builders:                    # what defines the table
             lookup.manifest.config(node, "materialized")
         lookup.may_be_reached_by(template_text)         # what is worth rendering
+    index.find("core__orders").name                     # a model's name in the warehouse
     index.ddl_schema(index.dialect).tables              # what plain SQL defines
     index.columns("analytics.orders")                   # its columns, from either
     index.references("analytics.orders", location)      # where a file uses it, and how
 """
 
+import re
 from collections.abc import Iterable, Iterator
 from functools import cache, cached_property, partial
 from pathlib import Path
 
-from tidegate.code.dbt.lookup import TableLookup, TableResolver
+from tidegate.code.dbt.identity import FoundTable, find_table
+from tidegate.code.dbt.lookup import SpeltLookup, TableLookup, TableResolver
 from tidegate.code.dbt.manifest import Manifest
+from tidegate.code.dbt.names import WarehouseNames
 from tidegate.code.dbt.project import DbtProject, find_projects
 from tidegate.code.dbt.relations import Resolver
 from tidegate.code.dbt.render import Renderer, templates_in
 from tidegate.code.dbt.traced import plain, source_map_of
 from tidegate.code.ddl.history import History
 from tidegate.code.ddl.schema import Parser, Schema, replay
-from tidegate.code.file_kinds import is_sql
+from tidegate.code.file_kinds import FileKind, is_sql, kind_of
 from tidegate.code.files import FileView, Overlay
 from tidegate.code.sql.analysis import Role
 from tidegate.code.sql.dialects import Rules, rules_to_try
@@ -32,6 +36,9 @@ from tidegate.code.sql.references import Use, find_references
 from tidegate.code.sql.script import read_script
 from tidegate.code.words import Words
 from tidegate.core.table_name import TableName
+
+_QUALIFIER = re.compile(r"""\b(\w+)[\\"`\]]{0,2}\Z""")
+_MAX_NAME_LENGTH = 130
 
 
 class ProjectIndex:
@@ -45,6 +52,7 @@ class ProjectIndex:
         self.files = files
         self._given_dialect = dialect
         self._lookups: dict[TableName, list[TableLookup]] = {}
+        self._found: dict[TableName, FoundTable] = {}
         self._parsers: dict[str | None, Parser] = {}
 
     def overlaid(self, overlay: Overlay) -> "ProjectIndex":
@@ -70,8 +78,16 @@ class ProjectIndex:
 
     @cached_property
     def own_files(self) -> list[Path]:
-        """All files except those that dbt generates or installs."""
-        return [each for each in self.files.locations if not self.is_generated(each)]
+        """All files except those that dbt generates or installs.
+
+        A dbt project in view brings along its files in other folders, and its local packages.
+        """
+        root = self.files.root
+        projects = [each.project for each in self.dbt if each.project.folder.is_relative_to(root)]
+        packages = (each for project in projects for each in project.packages)
+        named = [location for each in packages if not each.is_installed for location in each.kinds]
+        listed = dict.fromkeys([*self.files.locations, *named])
+        return [each for each in listed if not self.is_generated(each)]
 
     @cached_property
     def scripts(self) -> list[Path]:
@@ -99,7 +115,8 @@ class ProjectIndex:
 
     def dbt_holding(self, location: Path) -> Manifest | None:
         """The dbt project that has the file among its models, seeds, macros and the like."""
-        return next((each for each in self.dbt if location in each.project.kinds), None)
+        own = next((each for each in self.dbt if location in each.project.kinds), None)
+        return own or next((each for each in self.dbt if each.project.is_editable(location)), None)
 
     def dbt_at(self, folder: Path) -> Manifest:
         """The dbt project in a folder; with dbt's defaults if this revision has none there."""
@@ -107,15 +124,41 @@ class ProjectIndex:
         return found or Manifest(DbtProject(self.files, folder), self._given_dialect)
 
     def lookups(self, table: str) -> list[TableLookup]:
-        """How each dbt project knows a table: what defines it, and which code may read it."""
+        """How each dbt project knows the table that has this name in the warehouse."""
         name = TableName.parse(table).folded()
         if name not in self._lookups:
-            self._lookups[name] = [TableLookup(manifest, name) for manifest in self.dbt]
+            self._lookups[name] = [TableLookup(each, name) for each in self._names]
         return self._lookups[name]
+
+    def find(self, table: str) -> FoundTable:
+        """The table that a person means: by its name in the warehouse, or by that of its model."""
+        name = TableName.parse(table).folded()
+        if name not in self._found:
+            direct = self.lookups(table)
+            self._found[name] = find_table(self._names, name, direct, self._schemas_before)
+        return self._found[name]
+
+    def spelt_lookups(self, name: TableName) -> list[TableLookup]:
+        """Lookups that find a name only where SQL spells it out, as one of `other_names`."""
+        return [SpeltLookup(each, name) for each in self._names]
+
+    @cached_property
+    def _names(self) -> list[WarehouseNames]:
+        return [WarehouseNames(each) for each in self.dbt]
+
+    def _schemas_before(self, table: str) -> Iterator[str]:
+        """Each qualifier with which the code spells a table."""
+        last_part = re.compile(rf"""\.[\\"`\[]{{0,2}}{re.escape(table)}\b""")
+        for location in self.own_files:
+            text = "" if kind_of(location) is FileKind.NOT_CODE else self.files.text(location)
+            lowered = text.lower()
+            for found in last_part.finditer(lowered) if table in lowered else ():
+                before = lowered[max(0, found.start() - _MAX_NAME_LENGTH) : found.start()]
+                yield from _QUALIFIER.findall(before)
 
     def columns(self, table: str) -> list[str] | None:
         """A table's columns, if the dbt node or the DDL that builds it shows them all."""
-        for lookup in self.lookups(table):
+        for lookup in self.find(table).lookups:
             for node in lookup.builders:
                 built = Renderer(Resolver(lookup.manifest)).columns_built_by(node.name)
                 return list(built) if built else None
@@ -132,7 +175,10 @@ class ProjectIndex:
         if not is_sql(location):
             return []
         text = self.files.text(location)
-        for lookup in self.lookups(table):
+        found = self.find(table)
+        if found.name != TableName.parse(table).folded():
+            table = str(found.name)
+        for lookup in found.lookups:
             if location in lookup.manifest.project.kinds:
                 return sorted(set(_template_uses(lookup, table, column, location, text)))
         return find_references(text, self.dialects, table, column)

@@ -2,6 +2,11 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import cached_property
+
+_WORD = re.compile(r"\w+")
+_AFTER_ESCAPE = re.compile(r"\\[nrt](\w+)")
+_FEW_WORDS = 12
 
 
 class Words:
@@ -9,11 +14,18 @@ class Words:
 
     def __init__(self, words: Iterable[str]) -> None:
         self._words = sorted({word.lower() for word in words if word})
+        # For many words, it is quicker to split the text once than to search it for each.
+        is_many = len(self._words) > _FEW_WORDS and all(map(_WORD.fullmatch, self._words))
+        self._many = frozenset(self._words if is_many else ())
+
+    @cached_property
+    def _pattern(self) -> re.Pattern[str]:
         alternatives = "|".join(map(re.escape, self._words)) or "(?!)"
         # In a string of a host language, a word may follow an escape such as \n directly.
-        self._pattern = re.compile(rf"(?:(?<!\w)|(?<=\\[nrt]))(?:{alternatives})(?!\w)", re.I)
+        return re.compile(rf"(?:(?<!\w)|(?<=\\[nrt]))(?:{alternatives})(?!\w)", re.I)
 
     def find(self, text: str) -> Iterator[re.Match[str]]:
+        """Each occurrence."""
         lowered = text.lower()
         if any(word in lowered for word in self._words):
             yield from self._pattern.finditer(text)
@@ -23,7 +35,25 @@ class Words:
         return next((found.start() for found in self.find(text)), None)
 
     def occur_in(self, text: str) -> bool:
-        return self.first(text) is not None
+        """Whether the text has any of the words."""
+        if self._many:
+            return not self._many.isdisjoint(words_in(text))
+        lowered = text.lower()
+        return any(_has_word(lowered, word) for word in self._words if word in lowered)
+
+
+def words_in(text: str) -> set[str]:
+    """The words of a text, in lower case."""
+    lowered = text.lower()
+    # Most words repeat, and splitting is far quicker than matching.
+    distinct = " ".join(set(lowered.split()))
+    return {*_WORD.findall(distinct), *_AFTER_ESCAPE.findall(distinct)}
+
+
+def _has_word(lowered: str, word: str) -> bool:
+    # With the word first, the search skips ahead to it.
+    word = re.escape(word)
+    return bool(re.search(rf"{word}(?!\w)(?:(?<!\w{word})|(?<=\\[nrt]{word}))", lowered))
 
 
 def word_set(text: str) -> frozenset[str]:

@@ -1,34 +1,32 @@
 """Finds a warehouse table in a dbt project: what defines it, and where templates read it."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from enum import IntEnum
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from tidegate.code.dbt.manifest import NODE_SECTIONS, DbtNode, Manifest, computes_a_table
-from tidegate.code.dbt.project import Package
+from tidegate.code.dbt.calls import CallKey, table_calls
+from tidegate.code.dbt.manifest import DbtNode
+from tidegate.code.dbt.names import Match, WarehouseNames
+from tidegate.code.dbt.reach import Reach
 from tidegate.code.dbt.relations import MODEL_SCHEMA, DbtRelation, Resolver
 from tidegate.code.dbt.sandbox import UNKNOWN
-from tidegate.code.dbt.yaml_nodes import text_of
 from tidegate.code.words import Words
 from tidegate.core.table_name import TableName
 
-_CALL = re.compile(r"\b(source|ref)\s*\(([^()]*)")
-# An alias, a qualifier, or the name of a CTE where it is defined.
-_NO_TABLE = re.compile(r"\b(?:as[ \t]+\w+|\w+\.(?=[\w*])|\w+[ \t]+as[ \t]*\()", re.I)
-CallKey = tuple[str, ...]
-"""The arguments that name a table: two for `source`, one for `ref`."""
 # Stands for the target's schema where its name has none.
 _TARGET_SCHEMA = "tidegate_source"
 
 
-class _Match(IntEnum):
-    NONE = 0
-    DOUBTFUL = 1  # the repository points to another schema, which a real run may override
-    OPEN = 2  # nothing speaks against it
-    EXACT = 3
+@dataclass(frozen=True)
+class Builders:
+    """The nodes that are known to build a table, in whichever project."""
+
+    nodes: tuple[DbtNode, ...]
+    doubt: str = ""
+    other_names: Mapping[TableName, str] = field(default_factory=dict)
+    """The table's names in other schemas, each with any doubt about that."""
 
 
 @dataclass(frozen=True)
@@ -36,50 +34,80 @@ class _Namesake:
     """A source or node whose table has the wanted name, and how well its schema fits."""
 
     key: CallKey
-    match: _Match
+    match: Match
     schema: str
 
 
 class TableLookup:
-    """One warehouse table, as one dbt project knows it. Nothing is rendered to answer."""
+    """One warehouse table, as one dbt project knows it.
 
-    def __init__(self, manifest: Manifest, table: TableName) -> None:
-        self.manifest = manifest
-        self.database, self.schema, self.table = ("", "", *table.folded())[-3:]
-        self._project = manifest.project
+    Unless they are `known`, its builders are the nodes whose alias and schema fit its name.
+    """
+
+    def __init__(
+        self, names: WarehouseNames, table: TableName, known: Builders | None = None
+    ) -> None:
+        self.names = names
+        self.manifest = names.manifest
+        self.name = table.folded()
+        self.database, self.schema, self.table = ("", "", *self.name)[-3:]
+        self.known = known
+        self._project = self.manifest.project
 
     @cached_property
     def keys(self) -> dict[CallKey, str]:
         """The sources and nodes that are the table, each with any doubt about that."""
-        sources = [each for each in self._source_namesakes() if each.match]
-        built = [each for each in self._built_namesakes() if each.match]
-        seeds = [each for each in built if self.manifest.nodes[each.key[0]].kind == "seed"]
-        if sources and not self.schema:
-            # A model is often named after the source that it reads; a seed often fills one.
-            built = seeds
-        best = max((each.match for each in sources + built), default=_Match.NONE)
-        if best < _Match.EXACT and any(each.match == best for each in sources):
-            built = seeds
-        chosen = [each for each in sources + built if each.match == best]
-        if not any(len(each.key) == 2 for each in chosen):
-            chosen += self._filled_by(chosen, sources)
-        schemas = {each.schema for each in chosen if len(each.key) == 2}
-        doubt = ""
-        if best == _Match.DOUBTFUL:
-            doubt = f"The project seems to keep {self.table} in another schema than {self.schema}."
-        elif len(schemas) > 1:
-            doubt = f"Several sources hold a table {self.table}; name it with its schema."
-        unsure = f"The source may or may not be in the schema {self.schema}."
-        return {
-            each.key: doubt or (unsure if each.match < min(best, _Match.OPEN) else "")
-            for each in chosen
-        }
+        sources = [each for each in self._source_namesakes if each.match]
+        if self.known is None:
+            return self._best(sources, [each for each in self._built_namesakes() if each.match])
+        built = [_Namesake((each.name,), Match.EXACT, "") for each in self._known_nodes()]
+        found = self._best(sources, built) if self.schema else {each.key: "" for each in built}
+        for name, doubt in self.known.other_names.items():
+            found |= {e.key: doubt for e in self._source_namesakes if e.schema == name[-2]}
+        return {key: self.known.doubt or doubt for key, doubt in found.items()}
 
     @property
     def builders(self) -> dict[DbtNode, str]:
         """The nodes that build the table, each with any doubt about that."""
         nodes = self.manifest.nodes
-        return {nodes[key[0]]: doubt for key, doubt in self.keys.items() if len(key) == 1}
+        called = ((key[0], doubt) for key, doubt in self.keys.items() if len(key) == 1)
+        return {nodes[name]: doubt for name, doubt in called if name in nodes}
+
+    def _known_nodes(self) -> Iterator[DbtNode]:
+        """Those that `ref` gives here. A package may refer to a model that its user defines."""
+        for node in self.known.nodes if self.known else ():
+            if self.manifest.nodes.get(node.name, node).location == node.location:
+                yield node
+
+    def _best(self, sources: list[_Namesake], built: list[_Namesake]) -> dict[CallKey, str]:
+        nodes = [self.manifest.nodes.get(each.key[0]) for each in built]
+        filling = [e for e, n in zip(built, nodes, strict=True) if n and self._fills(n, sources)]
+        if sources and not self.schema:
+            built = filling  # a model is often named after the source that it reads
+        best = max((each.match for each in sources + built), default=Match.NONE)
+        if best < Match.EXACT and any(each.match == best for each in sources):
+            built = filling
+        chosen = [each for each in sources + built if each.match == best]
+        if not any(len(each.key) == 2 for each in chosen):
+            chosen += self._filled_by(chosen, sources)
+        schemas = {each.schema for each in chosen if len(each.key) == 2}
+        doubt = ""
+        if best == Match.DOUBTFUL:
+            doubt = f"The project seems to keep {self.table} in another schema than {self.schema}."
+        elif len(schemas) > 1:
+            doubt = f"Several sources hold a table {self.table}; name it with its schema."
+        unsure = f"The source may or may not be in the schema {self.schema}."
+        return {
+            each.key: doubt or (unsure if each.match < min(best, Match.OPEN) else "")
+            for each in chosen
+        }
+
+    def _fills(self, node: DbtNode, sources: list[_Namesake]) -> bool:
+        """Whether the node builds what one of the sources points at, as a seed often does."""
+        if node.kind == "seed" or not sources:
+            return True
+        schemas, read = self.names.spelt_schemas(node), set(_calls_in(node.code))
+        return any(each.schema in schemas and each.key not in read for each in sources)
 
     @cached_property
     def spellings(self) -> set[str]:
@@ -94,19 +122,27 @@ class TableLookup:
         }
 
     @cached_property
-    def leads(self) -> Words:
-        """The table's spellings, and the macros and vars through which code can reach it."""
-        table = Words(self.spellings)
-        indirect = self.manifest.macros.leading_to(
-            lambda code: table.occur_in(code) or computes_a_table(code)
-        )
-        return Words(self.spellings | indirect)
+    def _reach(self) -> Reach:
+        return Reach(self.manifest.macros, self.table, self.keys, self.spellings, self._is_other)
 
     def may_be_reached_by(self, template: str) -> bool:
         """Whether rendering could show the table. Most templates are ruled out here."""
-        return computes_a_table(template) or (
-            self.leads.occur_in(template) and self.leads.occur_in(_NO_TABLE.sub(" ", template))
-        )
+        return self._reach.includes(template)
+
+    def _is_other(self, key: CallKey) -> bool:
+        """Whether a call is known to give another table, though it may spell this one's name."""
+        if key in self.keys:
+            return False
+        if len(key) == 2:
+            return key[1].lower() != self.table or key in self._declared
+        name = self.manifest.node_name(key[0], None)
+        is_versioned = any(each.model == key[0] for each in self.manifest.versions)
+        is_ours = not is_versioned and name in self.manifest.nodes
+        return is_ours or key[0].lower() not in map(str.lower, self.spellings)
+
+    @cached_property
+    def _declared(self) -> set[CallKey]:
+        return {each.key for each in self.manifest.sources(self.table)}
 
     def is_named_in(self, template: str) -> bool:
         """Whether a `source` or `ref` call spells out the table, rendered or not."""
@@ -128,13 +164,18 @@ class TableLookup:
 
     def _filled_by(self, built: list[_Namesake], sources: list[_Namesake]) -> list[_Namesake]:
         """The sources that may point at what a seed or model builds, unless it reads them."""
-        code = "".join(self.manifest.nodes[each.key[0]].code for each in built)
+        nodes = filter(None, (self.manifest.nodes.get(each.key[0]) for each in built))
+        code = "".join(each.code for each in nodes)
         if not code:
             return sources
         read = set(_calls_in(code))
-        return [replace(each, match=_Match.DOUBTFUL) for each in sources if each.key not in read]
+        return [replace(each, match=Match.DOUBTFUL) for each in sources if each.key not in read]
 
-    def _source_namesakes(self) -> Iterator[_Namesake]:
+    @cached_property
+    def _source_namesakes(self) -> list[_Namesake]:
+        return list(self._find_source_namesakes())
+
+    def _find_source_namesakes(self) -> Iterator[_Namesake]:
         # A var can supply the identifier, and then the YAML need not hold the table's name.
         by_var = Words([self.table]).occur_in(str(self._project.settings.get("vars")))
         for source in self.manifest.sources("" if by_var else self.table):
@@ -144,66 +185,29 @@ class TableLookup:
             name = (key[1] if UNKNOWN in identifier else identifier).lower().removesuffix("_*")
             if name != self.table:
                 continue
-            match = self._compare(package, source.schema, self.schema)
-            if match == _Match.NONE and key[0].lower() == self.schema:
-                match = _Match.DOUBTFUL
-            same_database = self._compare(package, source.database, self.database)
-            if source.database and same_database < _Match.OPEN:
+            match = self.names.compare(package, source.schema, self.schema)
+            if match == Match.NONE and key[0].lower() == self.schema:
+                match = Match.DOUBTFUL
+            same_database = self.names.compare(package, source.database, self.database)
+            if source.database and same_database < Match.OPEN:
                 match = min(match, same_database)
             schema = self.manifest.evaluate(package, source.schema).lower()
             yield _Namesake(key, match, source.schema if UNKNOWN in schema else schema)
 
     def _built_namesakes(self) -> Iterator[_Namesake]:
-        """Working out an alias is slow, so it is done only where the table's name is near."""
-        manifest, table = self.manifest, Words([self.table])
-        named_in_yaml = {
-            name
-            for section in NODE_SECTIONS
-            for name, alias in manifest.configured_in_yaml(self._project, section, "alias").items()
-            if str(alias).lower() == self.table
-        } | {each.node_name for each in manifest.versions}
-        settings = str(self._project.settings)
-        in_settings = "alias" in settings and table.occur_in(settings)
-        for name, node in manifest.nodes.items():
-            in_code = "alias" in node.code and table.occur_in(node.code)
-            possible = name.lower() == self.table or in_code or in_settings or name in named_in_yaml
-            if possible and manifest.alias(node).lower() == self.table:
-                yield _Namesake((name,), self._compare_built(node), "")
+        nodes = self.names.aliased(self.table)
+        claims = [self.names.claim(each, self.schema) if self.schema else 0 for each in nodes]
+        for node, claim in zip(nodes, claims, strict=True):
+            if claim == max(claims):
+                yield _Namesake((node.name,), self.names.fit(node, self.schema), "")
 
-    def _compare(self, package: Package, setting: str, wanted: str) -> _Match:
-        value = self.manifest.evaluate(package, setting).lower()
-        if not wanted or value == wanted:
-            return _Match.EXACT
-        if UNKNOWN in value:
-            pattern = ".*".join(map(re.escape, value.split(UNKNOWN)))
-            return _Match.OPEN if re.fullmatch(pattern, wanted) else _Match.NONE
-        return _Match.DOUBTFUL if "{" in setting else _Match.NONE
 
-    def _compare_built(self, node: DbtNode) -> _Match:
-        if not self.schema:
-            return _Match.EXACT
-        config = self.manifest.config_text
-        custom = config(node, "schema") or config(node, "target_schema")
-        if custom and UNKNOWN not in custom:
-            same = f"_{self.schema}".endswith(f"_{custom.lower()}")
-            return _Match.EXACT if same else _Match.NONE
-        matches = [
-            self._compare(self._project, str(each.get("schema", each.get("dataset"))), self.schema)
-            for each in self._project.outputs
-            if "schema" in each or "dataset" in each
-        ]
-        if _Match.EXACT in matches:
-            return _Match.EXACT
-        if node.kind != "seed" and self._is_upstream_schema(node):
-            return _Match.NONE
-        return max([*matches, _Match.DOUBTFUL]) if matches else _Match.OPEN
+class SpeltLookup(TableLookup):
+    """A name of a table that counts only where SQL spells it out: no call gives it."""
 
-    def _is_upstream_schema(self, node: DbtNode) -> bool:
-        """Whether the table's schema is one that dbt reads, rather than writes."""
-        return f"{self.schema}.{self.table}" in node.text.lower() or any(
-            (text_of(source, "schema") or text_of(source, "name")).lower() == self.schema
-            for source in self._project.entries("sources", self.schema)
-        )
+    @cached_property
+    def keys(self) -> dict[CallKey, str]:
+        return {}
 
 
 class TableResolver(Resolver):
@@ -229,11 +233,10 @@ class TableResolver(Resolver):
             self._sources[key] = self._relation(*key)
             if key[1].lower() == self._lookup.table:
                 self._sources[key] = self.target(f"No readable YAML declares {key[0]}.")
-            for each in self.manifest.sources(key[1]):
-                if each.key == key:
-                    schema = self.manifest.evaluate(each.package, each.schema)
-                    identifier = self.manifest.evaluate(each.package, each.identifier)
-                    self._sources[key] = self._relation(schema, identifier)
+            if declared := self.manifest.source(*key):
+                schema = self.manifest.evaluate(declared.package, declared.schema)
+                identifier = self.manifest.evaluate(declared.package, declared.identifier)
+                self._sources[key] = self._relation(schema, identifier)
         return self._sources[key]
 
     def at(self, database: Any = None, schema: Any = None, identifier: Any = None) -> DbtRelation:
@@ -253,6 +256,10 @@ class TableResolver(Resolver):
 
     def _of_another_project(self, project: str, name: str) -> DbtRelation:
         lookup = self._lookup
+        if lookup.known:
+            if (project, name) in {(each.package.name, each.name) for each in lookup.known.nodes}:
+                return self.target(lookup.known.doubt)
+            return super()._of_another_project(project, name)
         is_a_source = any(len(key) == 2 for key in lookup.keys)
         if name.lower() != lookup.table or is_a_source:
             return super()._of_another_project(project, name)
@@ -270,6 +277,4 @@ class TableResolver(Resolver):
 
 
 def _calls_in(template: str) -> Iterator[CallKey]:
-    for function, arguments in _CALL.findall(template):
-        if names := re.findall(r"""["']([^"']*)["']""", arguments):
-            yield tuple(names if function == "source" else names[-1:])
+    return (each.arguments for each in table_calls(template) if not each.is_computed)

@@ -1,6 +1,7 @@
 """What a dbt project defines: its macros, nodes and sources, with their names and config."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from copy import deepcopy
 from dataclasses import dataclass
@@ -8,27 +9,24 @@ from functools import cached_property
 from importlib.resources import files
 from pathlib import Path
 
-from tidegate.code.dbt.project import DbtProject, Package
+from tidegate.code.dbt.calls import computes_a_table as computes_a_table
+from tidegate.code.dbt.package import NODE_SECTIONS as NODE_SECTIONS
+from tidegate.code.dbt.package import Package, stem_of, suffix_of
+from tidegate.code.dbt.project import DbtProject
 from tidegate.code.dbt.sandbox import UNKNOWN, Trail, compile_template, recording
 from tidegate.code.dbt.traced import Excerpt
 from tidegate.code.dbt.yaml_nodes import Node, as_mapping, child, items, text_of, value_of
 from tidegate.code.sql.dialects import rules_to_try
-from tidegate.code.words import Words
+from tidegate.code.words import words_in
 
 BUILT_IN = "dbt"
 _COMMENT = re.compile(r"{#.*?(#}|\Z)", re.S)
 _BLOCK_TAG = re.compile(
     r"{%[-+]?\s*(?:(macro|test|snapshot)\s+(\w+)|end(macro|test|snapshot)\s*-?%})"
 )
-# A call whose arguments are not all literals, so that its spelling does not tell the table.
-_COMPUTED_TABLE = re.compile(
-    r"""\b(?:ref|source)\s*\((?!(?:\s*(?:\w+\s*=\s*)?(?:'[^']*'|"[^"]*"|\d+)\s*,?){1,3}\s*\))"""
+_CONFIG_CALL = re.compile(
+    r"""config(?<!\wconfig)\s*\((?:"[^"]*"|'[^']*'|[^"'}%]|%(?!})|}(?!}))*+"""
 )
-_SETTING_AS_TABLE = re.compile(
-    r"\b(?:from|join)\s+(?:[\w.\"`-]|{{[^{}]*}}){0,99}?{{-?\s*(?:env_)?var\b[^{}]*}}(?![\w\"`]*\.)",
-    re.I,
-)
-NODE_SECTIONS = ("models", "seeds", "snapshots")
 _SNAPSHOT_NAME = re.compile(r"{%-?\s*snapshot\s+(\w+)")
 
 
@@ -44,6 +42,8 @@ class JinjaBlock:
 
 def without_comments(template: str) -> str:
     """Blank out Jinja's comments, so that offsets stay the same."""
+    if "{#" not in template:
+        return template
     return _COMMENT.sub(lambda found: " " * len(found[0]), template)
 
 
@@ -58,11 +58,9 @@ def blocks(text: str, file: str, package: str = "") -> Iterator[JinjaBlock]:
             yield JinjaBlock(first[1], first[2], excerpt, package)
 
 
-def computes_a_table(template: str) -> bool:
-    """Whether a template may read a table whose name it does not spell out."""
-    by_setting = "var" in template and _SETTING_AS_TABLE.search(template)
-    by_pattern = "get_relations_by_" in template
-    return bool(by_setting or by_pattern or _COMPUTED_TABLE.search(template))
+def config_calls(template: str) -> list[re.Match[str]]:
+    """The calls of `config`, each up to the end of its tag."""
+    return list(_CONFIG_CALL.finditer(without_comments(template)))
 
 
 class Macros:
@@ -98,17 +96,60 @@ class Macros:
 
     def leading_to(self, is_end: Callable[[str], bool]) -> set[str]:
         """The macros and vars whose code passes the test, and all that use those in turn."""
-        bodies = [
-            (each.name, without_comments(each.excerpt.text)) for each in self._macros.values()
-        ] + [(name, str(value)) for name, value in self._variables() if name not in self.packages]
-        found: set[str] = set()
-        fresh = {name for name, body in bodies if is_end(body)}
-        while fresh:
-            # A macro called postgres__x is reached by dispatching x.
-            fresh |= {name.partition("__")[2] for name in fresh}
+        found = {name for name, codes in self._code.items() if any(map(is_end, codes))}
+        pending = list(found)
+        while pending:
+            fresh = self._users.get(pending.pop().lower(), set()) - found
             found |= fresh
-            words = Words(fresh)
-            fresh = {name for name, body in bodies if name not in found and words.occur_in(body)}
+            pending += fresh
+        return found
+
+    def code_used_by(self, template: str) -> list[str]:
+        """The code of the macros and vars that a template may use, directly or through others."""
+        found = self._names_in(template)
+        pending = list(found)
+        while pending:
+            fresh = self._uses[pending.pop()] - found
+            found |= fresh
+            pending += fresh
+        return [code for name in sorted(found) for code in self._code[name]]
+
+    @cached_property
+    def _code(self) -> dict[str, list[str]]:
+        """What each name of a macro or var may stand for, without comments."""
+        found = defaultdict(list)
+        for each in self._macros.values():
+            code = without_comments(each.excerpt.text)
+            found[each.name].append(code)
+            # A macro called postgres__x is reached by dispatching x.
+            if dispatched := each.name.partition("__")[2]:
+                found[dispatched].append(code)
+        for name, value in dict.fromkeys((n, str(v)) for n, v in self._variables()):
+            if name not in self.packages:
+                found[name].append(value)
+        return dict(found)
+
+    @cached_property
+    def _spellings(self) -> dict[str, list[str]]:
+        found = defaultdict(list)
+        for name in self._code:
+            found[name.lower()].append(name)
+        return found
+
+    def _names_in(self, code: str) -> set[str]:
+        spelt = words_in(code) & self._spellings.keys()
+        return {name for word in spelt for name in self._spellings[word]}
+
+    @cached_property
+    def _uses(self) -> dict[str, set[str]]:
+        return {name: self._names_in(" ".join(codes)) for name, codes in self._code.items()}
+
+    @cached_property
+    def _users(self) -> dict[str, set[str]]:
+        found = defaultdict(set)
+        for name, used in self._uses.items():
+            for each in used:
+                found[each.lower()].add(name)
         return found
 
     def _variables(self) -> Iterator[tuple[str, object]]:
@@ -141,13 +182,13 @@ class DbtNode:
 
     @property
     def is_sql_model(self) -> bool:
-        return self.kind == "model" and self.location.suffix.lower() == ".sql"
+        return self.kind == "model" and suffix_of(self.location) == ".sql"
 
     @property
     def config_path(self) -> tuple[str, ...]:
         """The keys under which dbt_project.yml configures it, the outermost first."""
-        folders = self.location.relative_to(self.package.folder).parts[1:-1]
-        file = [self.location.stem] if self.kind == "snapshot" else []
+        folders = self.package.subfolders(self.location)
+        file = [stem_of(self.location)] if self.kind == "snapshot" else []
         return (self.package.name, *folders, *file, self.name)
 
 
@@ -182,7 +223,7 @@ class Manifest:
     def __init__(self, project: DbtProject, dialect: str | None) -> None:
         self.project = project
         self.dialect = dialect or project.profile_dialect
-        self._yaml_configs: dict[tuple[Package, str, str], dict[str, object]] = {}
+        self._sources: dict[str, list[SourceTable]] = {}
         self._project_configs: dict[DbtNode, dict[str, object]] = {}
 
     @cached_property
@@ -200,7 +241,7 @@ class Manifest:
         found: dict[str, DbtNode] = {}
         for package in self.project.packages:
             files = package.files(["model"], ".sql", ".py") + package.files(["seed"], ".csv")
-            named = [(location.stem, location) for location in files] + [
+            named = [(stem_of(location), location) for location in files] + [
                 (name, location)
                 for location in package.files(["snapshot"], ".sql")
                 for name in _SNAPSHOT_NAME.findall(package.text(location))
@@ -211,20 +252,35 @@ class Manifest:
 
     @cached_property
     def versions(self) -> list[ModelVersion]:
-        entries = self.project.entries("models", "versions")
-        return [each for entry in entries for each in self._versions_in(entry)]
+        """Each version of the models that have versions."""
+        entries = self.project.located_entries("models", "versions", as_key=True)
+        return [each for _, entry in entries for each in self._versions_in(entry)]
 
-    def sources(self, mentioning: str = "") -> Iterator[SourceTable]:
+    def version_of(self, node: DbtNode) -> ModelVersion | None:
+        """The version of a model that the node is, if it is one."""
+        return next((each for each in self.versions if each.node_name == node.name), None)
+
+    def sources(self, mentioning: str = "") -> list[SourceTable]:
         """The source tables that are declared in the files that hold a word."""
+        if mentioning not in self._sources:
+            self._sources[mentioning] = [
+                table
+                for package in self.project.packages
+                for location, source in package.located_entries("sources", mentioning)
+                for table in _tables_of(source, location, package)
+            ]
+        return self._sources[mentioning]
+
+    def source(self, source_name: str, table_name: str) -> SourceTable | None:
+        """The table that `source(source_name, table_name)` means."""
         for package in self.project.packages:
-            for location, source in package.located_entries("sources", mentioning):
-                name = text_of(source, "name")
-                database = text_of(source, "database") or text_of(source, "project")
-                schema = text_of(source, "schema") or text_of(source, "dataset") or name
-                for table in items(child(source, "tables")):
-                    key = name, text_of(table, "name")
-                    identifier = text_of(table, "identifier") or key[1]
-                    yield SourceTable(key, database, schema, identifier, table, location, package)
+            for location, source in package.named_entries(
+                "sources", source_name, holding=table_name
+            ):
+                for table in _tables_of(source, location, package):
+                    if table.key[1] == table_name:
+                        return table
+        return None
 
     def node_name(self, model: str, version: object) -> str:
         """The node that `ref(model, version=version)` means."""
@@ -235,10 +291,22 @@ class Manifest:
         return f"{model}_v{version}" if f"{model}_v{version}" in self.nodes else model
 
     def alias(self, node: DbtNode) -> str:
-        """The name of the node's table in the warehouse."""
-        versions = (each for each in self.versions if each.node_name == node.name)
-        default = next((f"{each.model}_v{each.number}" for each in versions), node.name)
-        return self.config_text(node, "alias") or default
+        """The name that the node's config gives its table. `WarehouseNames` asks macros too."""
+        given = self.config_text(node, "alias")
+        return given if given and UNKNOWN not in given else self.default_alias(node)
+
+    def default_alias(self, node: DbtNode) -> str:
+        """The name of the node's table unless it is given an alias."""
+        version = self.version_of(node)
+        return f"{version.model}_v{version.number}" if version else node.name
+
+    def inline_config(self, node: DbtNode, key: str) -> str | None:
+        """The string that the node's `config()` is given for a key; UNKNOWN for any other value."""
+        setting = rf"""\b{key}["']?\s*[=:]\s*(?:["']([^"']*)["'](?=\s*(?:[,)}}]|$)))?"""
+        for call in config_calls(node.code) if key in node.code else ():
+            if found := re.search(setting, call[0]):
+                return found[1] or UNKNOWN
+        return None
 
     def config(self, node: DbtNode, key: str, inline: Mapping[str, object] | None = None) -> object:
         """A config as dbt ranks it: the node's `config()`, then its YAML, then dbt_project.yml.
@@ -246,8 +314,10 @@ class Manifest:
         Mappings are merged. `inline` is what `config()` was given, if the caller knows that;
         otherwise a string is read from the node's text, and any other value there is UNKNOWN.
         """
+        own = self.inline_config(node, key) if inline is None else inline.get(key)
+        if own is not None and not isinstance(own, dict):
+            return own
         found = self.project_config(node).get(key)
-        own = _inline_config(node.code, key) if inline is None else inline.get(key)
         for value in (self._yaml_config(node, key), own):
             if isinstance(value, dict):
                 found = as_mapping(found) | value
@@ -274,20 +344,6 @@ class Manifest:
                     level = as_mapping(level.get(step))
         return self._project_configs[node]
 
-    def configured_in_yaml(self, package: Package, section: str, key: str) -> dict[str, object]:
-        """The value that a package's YAML gives one config, by node. Versions inherit it."""
-        if (package, section, key) not in self._yaml_configs:
-            found: dict[str, object] = {}
-            for _, entry in package.located_entries(section, key, as_key=True):
-                shared = child(entry, "config", key)
-                given = {text_of(entry, "name"): shared} | {
-                    each.node_name: child(each.entry, "config", key) or shared
-                    for each in self._versions_in(entry)
-                }
-                found |= {name: value_of(value) for name, value in given.items() if value}
-            self._yaml_configs[package, section, key] = found
-        return self._yaml_configs[package, section, key]
-
     def evaluate(self, package: Package, setting: str) -> str:
         """Evaluate a value from YAML, where Jinja may use variables but no macros."""
         if "{" not in setting:
@@ -306,10 +362,13 @@ class Manifest:
         return text.strip(' \n"`')
 
     def _yaml_config(self, node: DbtNode, key: str) -> object:
-        for owner in (self.project, node.package):
-            if node.name in (values := self.configured_in_yaml(owner, f"{node.kind}s", key)):
-                return values[node.name]
-        return None
+        version = self.version_of(node)
+        name = version.model if version else node.name
+        entries = [version.entry] if version else []
+        for owner in dict.fromkeys((self.project, node.package)):
+            entries += [e for _, e in owner.named_entries(f"{node.kind}s", name, with_key=key)]
+        given = next(filter(None, (child(entry, "config", key) for entry in entries)), None)
+        return given and value_of(given)
 
     def _versions_in(self, entry: Node) -> Iterator[ModelVersion]:
         model, versions = text_of(entry, "name"), items(child(entry, "versions"))
@@ -323,6 +382,11 @@ class Manifest:
             yield ModelVersion(model, number, number == latest, name, version)
 
 
-def _inline_config(code: str, key: str) -> str | None:
-    found = re.search(rf"""\bconfig\s*\([^}}]*?\b{key}["']?\s*[=:]\s*(["']([^"']*))?""", code)
-    return found[2] or UNKNOWN if found else None
+def _tables_of(source: Node, location: Path, package: Package) -> Iterator[SourceTable]:
+    name = text_of(source, "name")
+    database = text_of(source, "database") or text_of(source, "project")
+    schema = text_of(source, "schema") or text_of(source, "dataset") or name
+    for table in items(child(source, "tables")):
+        key = name, text_of(table, "name")
+        identifier = text_of(table, "identifier") or key[1]
+        yield SourceTable(key, database, schema, identifier, table, location, package)

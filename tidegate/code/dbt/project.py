@@ -1,36 +1,22 @@
-"""A dbt project on disk: its settings, its files and its installed packages."""
+"""A dbt project on disk: its settings, its packages and its profile."""
 
 import os
 import re
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from tidegate.code.dbt.yaml_nodes import (
-    InvalidYaml,
-    Node,
-    as_mapping,
-    child,
-    compose,
-    items,
-    load_mapping,
-    text_of,
-)
+from tidegate.code.dbt.package import PROJECT_FILE, YAML_SUFFIXES, Package
+from tidegate.code.dbt.yaml_nodes import as_mapping
 from tidegate.code.files import FileView
 
-PROJECT_FILE = "dbt_project.yml"
-YAML_SUFFIXES = (".yml", ".yaml")
-# For each kind of file: the settings that name its folders, newest first, and the default.
-_FOLDERS = {
-    "model": (("model-paths", "source-paths"), ["models"]),
-    "seed": (("seed-paths", "data-paths"), ["seeds"]),
-    "snapshot": (("snapshot-paths",), ["snapshots"]),
-    "analysis": (("analysis-paths",), ["analyses"]),
-    "test": (("test-paths",), ["tests"]),
-    "macro": (("macro-paths",), ["macros"]),
-}
+__all__ = ["PROJECT_FILE", "YAML_SUFFIXES", "DbtProject", "Package"]
+
+VARS_FILE = "vars.yml"
+_PACKAGE_LISTS = ("packages.yml", "dependencies.yml")
+_PACKAGE_ORIGINS = ("package", "git", "private", "tarball", "local")
 _DIALECT_OF_ADAPTER = {"sqlserver": "tsql", "synapse": "tsql", "fabric": "tsql", "athena": "trino"}
 _ADAPTERS_NAMED_AS_DIALECTS = {
     *("snowflake", "bigquery", "postgres", "redshift", "databricks", "spark"),
@@ -38,94 +24,13 @@ _ADAPTERS_NAMED_AS_DIALECTS = {
 }
 
 
-class Package:
-    """The files under one dbt_project.yml."""
-
-    def __init__(self, files: FileView, folder: Path, locations: Iterable[Path]) -> None:
-        self.folder = folder
-        self._files = files
-        self._trees: dict[Path, Node | None] = {}
-        self.settings = self._load(PROJECT_FILE)
-        self.name = str(self.settings.get("name", folder.name))
-        prefixes = [
-            (kind, self.prefix(relative))
-            for kind, (keys, default) in _FOLDERS.items()
-            for relative in self._folders(keys, default)
-        ]
-        prefixes.sort(key=lambda entry: -len(entry[1]))
-        own = self.prefix(".")
-        self.kinds: dict[Path, str] = {}
-        """For each of dbt's files, whether it is among the models, seeds, macros and so on."""
-        for location in locations:
-            path = str(location)
-            kinds = (kind for kind, prefix in prefixes if path.startswith(prefix))
-            if path.startswith(own) and (kind := next(kinds, None)):
-                self.kinds[location] = kind
-
-    def _folders(self, keys: tuple[str, ...], default: list[str]) -> list[Any]:
-        given = next((self.settings[key] for key in keys if key in self.settings), default)
-        return given if isinstance(given, list) else [given]
-
-    def prefix(self, relative: object) -> str:
-        """How the paths under one of the package's folders begin."""
-        return os.path.normpath(self.folder / str(relative)) + os.sep
-
-    def text(self, location: Path) -> str:
-        """A file's text; empty if it is unreadable."""
-        return self._files.text(location)
-
-    def _load(self, relative: str) -> dict[str, Any]:
-        try:
-            return load_mapping(self.text(self.folder / relative))
-        except InvalidYaml:
-            return {}
-
-    def tree(self, location: Path) -> Node | None:
-        """A YAML file's nodes. Raises InvalidYaml."""
-        if location not in self._trees:
-            self._trees[location] = compose(self.text(location))
-        return self._trees[location]
-
-    def files(self, kinds: Iterable[str], *suffixes: str) -> list[Path]:
-        return [
-            location
-            for location, kind in self.kinds.items()
-            if kind in kinds and location.name.lower().endswith(suffixes)
-        ]
-
-    @cached_property
-    def _yaml_texts(self) -> list[tuple[Path, str]]:
-        return [(each, self.text(each).lower()) for each in self.files(_FOLDERS, *YAML_SUFFIXES)]
-
-    def entries(self, section: str, mentioning: str) -> Iterator[Node]:
-        """The items of a top-level list such as `sources`, in the files that hold a word."""
-        return (entry for _, entry in self.located_entries(section, mentioning))
-
-    def located_entries(
-        self, section: str, mentioning: str, *, as_key: bool = False
-    ) -> Iterator[tuple[Path, Node]]:
-        """Like `entries`, each with its file. With `as_key`, a colon must follow the word."""
-        word = mentioning.lower()
-        for location, lowered in self._yaml_texts:
-            if word not in lowered or section not in lowered:
-                continue
-            if not as_key or re.search(rf"{re.escape(word)}\W{{0,9}}:", lowered):
-                with suppress(InvalidYaml):
-                    for entry in items(child(self.tree(location), section)):
-                        yield location, entry
-
-    def entry(self, section: str, name: str) -> Node | None:
-        found = self.entries(section, name)
-        return next((node for node in found if text_of(node, "name") == name), None)
-
-
 class DbtProject(Package):
-    """The package that dbt is run in. Nothing outside it or the view's root is read."""
+    """The package that dbt is run in."""
 
     def __init__(self, files: FileView, folder: Path) -> None:
-        is_in_view = folder.is_relative_to(files.root)
-        super().__init__(files, folder, files.locations if is_in_view else files.walk(folder))
-        self._boundary = files.root if is_in_view else folder
+        super().__init__(files, folder)
+        if declared := self.load(VARS_FILE).get("vars"):
+            self.settings["vars"] = as_mapping(self.settings.get("vars")) | as_mapping(declared)
         installed = self.settings.get("packages-install-path", "dbt_packages")
         self._install_folders = sorted({str(installed), "dbt_packages", "dbt_modules"})
         generated = [*self._install_folders, self.settings.get("target-path", "target"), "logs"]
@@ -147,44 +52,68 @@ class DbtProject(Package):
     @cached_property
     def packages(self) -> list[Package]:
         """The project itself, then what `dbt deps` installed, then local packages."""
-        folders = [
-            folder
+        found: dict[str, Package] = {self.name: self}
+        pending: list[tuple[Package, str]] = [
+            (self, f"{name}/{folder.name}")
             for name in self._install_folders
-            if self._inside(self.folder / name)
+            if self.may_read(name)
             for folder in sorted((self.folder / name).glob("*"))
         ]
-        for listing in ("packages.yml", "dependencies.yml"):
-            listed = self._load(listing).get("packages")
-            for entry in listed if isinstance(listed, list) else []:
-                if "local" in as_mapping(entry):
-                    folders.append(self.folder / str(entry["local"]))
-        found: dict[str, Package] = {self.name: self}
-        for folder in folders:
-            if self._inside(folder) and (folder / PROJECT_FILE).is_file():
-                locations = self._files.walk(folder.resolve(), honour_ignores=False)
-                package = Package(self._files, folder.resolve(), locations)
-                found.setdefault(package.name, package)
+        pending += _local_packages(self)
+        while pending:
+            package = self._package_at(*pending.pop(0))
+            if package and package.name not in found:
+                found[package.name] = package
+                pending += _local_packages(package)
         return list(found.values())
 
-    def _inside(self, folder: Path) -> bool:
-        return Path(os.path.realpath(folder)).is_relative_to(self._boundary)
+    def _package_at(self, owner: Package, relative: str) -> Package | None:
+        folder = Path(os.path.realpath(owner.folder / relative))
+        if not owner.may_read(relative) or not self.text(folder / PROJECT_FILE):
+            return None
+        return Package(self._files, folder, is_installed=self.is_generated(folder / PROJECT_FILE))
+
+    @cached_property
+    def missing_packages(self) -> list[str]:
+        """The declared packages that `dbt deps` has yet to fetch, as packages.yml names them.
+
+        Local packages are never among them: they are read where they are.
+        """
+        declared = {
+            _address(entry): entry for each in self.packages for entry in _declared_packages(each)
+        }
+        locked = {_address(entry): entry.get("name") for entry in _listed(self, "package-lock.yml")}
+        spare = {_bare_name(each.name) for each in self.packages if each.is_installed}
+        present = {_bare_name(each.name) for each in self.packages}
+        missing = []
+        for address, entry in declared.items():
+            name = _bare_name(str(locked.get(address) or entry.get("name") or address))
+            spare.discard(name)
+            if name not in present and "local" not in entry:
+                missing.append(address)
+        # A package may call itself by another name than its address has.
+        return missing if len(missing) > len(spare) else []
+
+    def is_editable(self, location: Path) -> bool:
+        """Whether the file is one of the project's, or of a local package's."""
+        return any(location in each.kinds for each in self.packages if not each.is_installed)
 
     @cached_property
     def installed_models(self) -> dict[Path, Package]:
         """The models of installed packages, which run with the project's own."""
         return {
             location: package
-            for package in self.packages[1:]
+            for package in self.packages
+            if package.is_installed
             for location in package.files(["model", "snapshot"], ".sql")
-            if self.is_generated(location)
         }
 
     @cached_property
     def outputs(self) -> list[dict[str, Any]]:
         """The targets of a profiles.yml kept in the project, the default one first."""
         for folder in (".", "profiles", ".dbt", "config", "ci"):
-            if self._inside(self.folder / folder):
-                profiles = self._load(f"{folder}/profiles.yml")
+            if self.may_read(folder):
+                profiles = self.load(f"{folder}/profiles.yml")
                 profile = as_mapping(profiles.get(str(self.settings.get("profile"))))
                 outputs = as_mapping(profile.get("outputs"))
                 if outputs:
@@ -208,6 +137,30 @@ class DbtProject(Package):
         return found
 
 
+def _listed(package: Package, listing: str) -> Iterator[dict[str, Any]]:
+    listed = package.load(listing).get("packages")
+    return filter(None, map(as_mapping, listed if isinstance(listed, list) else []))
+
+
+def _declared_packages(package: Package) -> list[dict[str, Any]]:
+    return [entry for listing in _PACKAGE_LISTS for entry in _listed(package, listing)]
+
+
+def _local_packages(owner: Package) -> list[tuple[Package, str]]:
+    return [(owner, str(each["local"])) for each in _declared_packages(owner) if "local" in each]
+
+
+def _address(entry: dict[str, Any]) -> str:
+    origin = next((str(entry[key]) for key in _PACKAGE_ORIGINS if key in entry), "")
+    return f"{origin}/{entry['subdirectory']}" if "subdirectory" in entry else origin
+
+
+def _bare_name(address: str) -> str:
+    """What a package's name and its address usually share: `utils` for dbt-labs/dbt-utils.git."""
+    last = address.lower().rstrip("/").rpartition("/")[2].removesuffix(".git")
+    return re.sub(r"^dbt[-_]|[-_]", "", last)
+
+
 def find_projects(files: FileView) -> list[DbtProject]:
     """The dbt projects in view, the innermost first, so that each claims its own files."""
     projects = _surrounding(files)
@@ -225,6 +178,14 @@ def project_around(path: Path) -> Path | None:
         if (folder / ".git").exists():
             break
     return None
+
+
+def extent_of(folder: Path) -> Path:
+    """The smallest folder that holds a project with its other folders and local packages."""
+    project = DbtProject(replace(FileView.of(folder / PROJECT_FILE), root=folder), folder)
+    own = (each for each in project.packages if not each.is_installed)
+    folders = [path for each in own for path in (each.folder, *each.code_folders)]
+    return Path(os.path.commonpath(folders))
 
 
 def _surrounding(files: FileView) -> list[DbtProject]:

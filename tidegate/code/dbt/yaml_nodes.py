@@ -159,7 +159,9 @@ def text_of(node: Node | None, *path: str) -> str:
 
 
 def value_of(node: Node) -> object:
-    """A config's value: a text, a boolean, or a mapping of those. Anything deeper is None."""
+    """A config's value: a text, a boolean, or a list or mapping of those. Deeper ones are None."""
+    if isinstance(node, SequenceNode):
+        return [_scalar(each) for each in node.value]
     if isinstance(node, MappingNode):
         return {text_of(key): _scalar(value) for key, value in reversed([*pairs(node)])}
     return _scalar(node)

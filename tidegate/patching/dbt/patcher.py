@@ -1,39 +1,79 @@
-"""Patches the files of one dbt project."""
+"""Patches the files of dbt projects."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
 from tidegate.code.dbt.lookup import TableLookup
 from tidegate.code.dbt.manifest import blocks
-from tidegate.code.dbt.project import PROJECT_FILE, YAML_SUFFIXES, Package
+from tidegate.code.dbt.package import PROJECT_FILE, YAML_SUFFIXES, Package, stem_of, suffix_of
+from tidegate.code.dbt.project import VARS_FILE
 from tidegate.code.dbt.render import Template, templates_in
 from tidegate.code.dbt.traced import Excerpt
 from tidegate.code.dbt.yaml_nodes import InvalidYaml, child, items, text_of
 from tidegate.code.files import SourceFile
 from tidegate.code.index import ProjectIndex
 from tidegate.code.problems import Problem, unreadable
+from tidegate.code.words import Words
 from tidegate.core.findings import FindingKind
-from tidegate.patching.dbt.macro_edits import (
-    MacroEdits,
-)
+from tidegate.patching.dbt import shared_files
+from tidegate.patching.dbt.macro_edits import MacroEdits
 from tidegate.patching.dbt.properties import PropertiesPatch, patch_header
 from tidegate.patching.dbt.renderer import ChangeRenderer
 from tidegate.patching.dbt.template import TemplatePatch
 from tidegate.patching.model import PatchRequest, changed_columns
+from tidegate.patching.other_names import under_name
 from tidegate.patching.patcher import FileResult
 from tidegate.patching.python.patcher import PythonPatcher
 
 _MAY_TAKE_ALL_COLUMNS = re.compile("hook|on-run-|relation:|sources:|tests:")
 
+_RUNS_SQL = re.compile("hook|on-run-|sql:|relation:")
+_QUERIES = ("model", "snapshot", "analysis", "test", "function")
+
 
 class DbtPatcher:
+    """Patches the files of all dbt projects in view. Several of them may hold one file."""
+
+    def __init__(self, lookups: list[TableLookup], request: PatchRequest) -> None:
+        self._projects = [_Project(each, under_name(request, each.name)) for each in lookups]
+
+    def claims(self, location: Path) -> bool:
+        """Whether the file is a project's. A Python model is, if it names the changed table."""
+        return any(each.claims(location) for each in self._projects)
+
+    def patch(self, file: SourceFile) -> FileResult:
+        """Work out a file's edits or problems, which must suit each project that holds it."""
+        holders = [each for each in self._projects if each.claims(file.location)]
+        if holders[0].defines_macros(file.location, file.text):
+            return shared_files.for_macros([each.patch(file) for each in holders])
+        results = [each.patch(file) for each in self._owners(holders, file.location)]
+        if suffix_of(file.location) in YAML_SUFFIXES:
+            return shared_files.for_properties(results)
+        return shared_files.for_template(results)
+
+    def prove(self, file: SourceFile, edited: str) -> FileResult | None:
+        """Prove an edit from elsewhere; None if that fails, or the file is not one query."""
+        holders = [each for each in self._projects if each.claims(file.location)]
+        results = [each.prove(file, edited) for each in self._owners(holders, file.location)]
+        return results[0] if results and all(results) else None
+
+    def _owners(self, holders: list["_Project"], location: Path) -> list["_Project"]:
+        """A local package that is in view is a project too, and answers for its own files."""
+        owners = [each for each in holders if location in each.project.kinds]
+        # Of two projects, one inside the other, the inner one claims its own files.
+        inner = [each for each in owners if location.is_relative_to(each.project.folder)]
+        return [each for each in owners if each not in inner[1:]] or holders
+
+
+class _Project:
     """Patches the models, macros, YAML and fixtures of one dbt project."""
 
     def __init__(self, lookup: TableLookup, request: PatchRequest) -> None:
         self._lookup = lookup
-        self._project = lookup.manifest.project
+        self.project = lookup.manifest.project
         self._request = request
         self._columns = changed_columns(request)
         self._macros_settled = False
@@ -46,43 +86,46 @@ class DbtPatcher:
     def _macro_edits(self) -> MacroEdits:
         return MacroEdits(self._renderer)
 
+    @cached_property
+    def _packages(self) -> dict[Path, Package]:
+        """The files of the project and of its local packages, each with its package."""
+        editable = (each for each in reversed(self.project.packages) if not each.is_installed)
+        return {location: package for package in editable for location in package.kinds}
+
     def claims(self, location: Path) -> bool:
-        """Whether the file is this project's. A Python model is, if it names the changed table."""
-        if location in self._project.kinds:
-            suffix = location.suffix.lower()
-            is_fixture = suffix == ".csv" and self._project.kinds[location] == "test"
-            if suffix == ".py" and self._project.kinds[location] == "model":
-                return self._lookup.is_named_in(self._project.text(location))
-            return is_fixture or suffix in (".sql", *YAML_SUFFIXES)
-        is_settings = location.name == PROJECT_FILE and location.parent == self._project.folder
-        return is_settings or location in self._project.installed_models
+        if package := self._packages.get(location):
+            kind, suffix = package.kinds[location], suffix_of(location)
+            if suffix == ".py" and kind == "model":
+                return self._lookup.is_named_in(package.text(location))
+            return (suffix, kind) == (".csv", "test") or suffix in (".sql", *YAML_SUFFIXES)
+        if location.name in (PROJECT_FILE, VARS_FILE):
+            return location.parent == self.project.folder
+        return location in self.project.installed_models
 
     def patch(self, file: SourceFile) -> FileResult:
         self._settle_macros()
-        location = file.location
-        if location.suffix.lower() in YAML_SUFFIXES:
-            return self._properties(location, file.text)
-        if location.suffix.lower() == ".py":
+        location, suffix = file.location, suffix_of(file.location)
+        if package := self.project.installed_models.get(location):
+            return _read_only(self._templates(location, file.text, package), package)
+        package = self._packages.get(location, self.project)
+        if suffix in YAML_SUFFIXES:
+            return self._properties(location, file.text, package)
+        if suffix == ".py":
             result = PythonPatcher(self._renderer.request).patch_model(file, self._lookup.keys)
             return replace(result, builds=(location.stem,))
-        if self._project.kinds.get(location) == "test" and "fixtures" in location.parts[-3:-1]:
-            return self._fixture(file)
-        if package := self._project.installed_models.get(location):
-            return _read_only(self._templates(location, file.text, package), package)
-        if self._defines_macros(location, file.text):
+        if package.kinds[location] == "test" and "fixtures" in package.subfolders(location):
+            return self._fixture(file, package)
+        if self.defines_macros(location, file.text):
             return self._macro_edits.result(str(location))
-        if location.suffix.lower() != ".sql":
-            return FileResult()
-        return self._templates(location, file.text, self._project)
+        return self._templates(location, file.text, package) if suffix == ".sql" else FileResult()
 
     def prove(self, file: SourceFile, edited: str) -> FileResult | None:
-        """Prove an edit from elsewhere; None if that fails, or the file is not one query."""
-        location = file.location
-        is_query = self._project.kinds.get(location) in ("model", "test", "analysis")
-        if not is_query or location.suffix.lower() != ".sql" or any(blocks(file.text, "")):
+        location, package = file.location, self._packages.get(file.location, self.project)
+        is_query = package.kinds.get(location) in ("model", "test", "analysis")
+        if not is_query or suffix_of(location) != ".sql" or any(blocks(file.text, "")):
             return None
         self._settle_macros()
-        [model] = templates_in(location, file.text, self._project)
+        [model] = templates_in(location, file.text, package)
         return TemplatePatch(self._renderer, model).prove(edited)
 
     def _settle_macros(self) -> None:
@@ -91,9 +134,10 @@ class DbtPatcher:
             self._macro_edits.settle(self._visit_templates)
             self._macros_settled = True
 
-    def _defines_macros(self, location: Path, text: str) -> bool:
-        kind = self._project.kinds[location]
-        return kind == "macro" or (kind == "test" and any(blocks(text, "")))
+    def defines_macros(self, location: Path, text: str) -> bool:
+        kind = self._packages.get(location, self.project).kinds.get(location)
+        is_sql = suffix_of(location) == ".sql"
+        return is_sql and (kind == "macro" or (kind == "test" and any(blocks(text, ""))))
 
     def _templates(self, location: Path, text: str, package: Package) -> FileResult:
         models = templates_in(location, text, package)
@@ -111,28 +155,38 @@ class DbtPatcher:
             return replace(result, builds=(alias,))
         return result
 
-    def _properties(self, location: Path, text: str) -> FileResult:
-        if not self._lookup.leads.occur_in(text) and "column_types" not in text:
-            return FileResult()
-        if not self._columns.occur_in(text) and not _MAY_TAKE_ALL_COLUMNS.search(text):
+    def _properties(self, location: Path, text: str, package: Package) -> FileResult:
+        if not self._may_concern(text):
             return FileResult()
         try:
-            root = self._project.tree(location)
+            root = package.tree(location)
         except InvalidYaml as error:
             reason = f"{error} It may use the table."
             return FileResult(problems=(unreadable(error.offset, reason),))
 
         def patch_sql(sql: str, start: int) -> FileResult:
             excerpt = Excerpt(sql, str(location), start)
-            return self._template(Template("hook", self._project, excerpt), "hook")
+            return self._template(Template("hook", package, excerpt), "hook")
 
         return PropertiesPatch(self._renderer, text, patch_sql).result(root)
 
-    def _fixture(self, file: SourceFile) -> FileResult:
-        name = file.location.stem
+    def _may_concern(self, properties: str) -> bool:
+        """Whether a YAML text may need an edit, by its spelling."""
+        if not self._columns.occur_in(properties) and not _MAY_TAKE_ALL_COLUMNS.search(properties):
+            return False
+        if "column_types" in properties or self._spellings.occur_in(properties):
+            return True
+        return bool(_RUNS_SQL.search(properties)) and self._lookup.may_be_reached_by(properties)
+
+    @cached_property
+    def _spellings(self) -> Words:
+        return Words(self._lookup.spellings)
+
+    def _fixture(self, file: SourceFile, package: Package) -> FileResult:
+        name = stem_of(file.location)
         uses = {
             self._lookup.is_named_in(text_of(given, "input"))
-            for test in self._project.entries("unit_tests", name)
+            for test in package.entries("unit_tests", name)
             for given in (*items(child(test, "given")), child(test, "expect"))
             if text_of(given, "fixture") == name
         }
@@ -146,20 +200,25 @@ class DbtPatcher:
         return FileResult(problems=(Problem.breaks(FindingKind.COLUMN, found, reason),))
 
     def _visit_templates(self) -> None:
-        project = self._project
-        for location in project.files(["model", "snapshot", "analysis", "test"], ".sql"):
-            if not self._defines_macros(location, project.text(location)):
-                self._templates(location, project.text(location), project)
-        for location, package in project.installed_models.items():
-            self._templates(location, package.text(location), package)
-        properties = project.files(["model", "snapshot", "seed"], *YAML_SUFFIXES)
-        for location in (project.folder / PROJECT_FILE, *properties):
-            self._properties(location, project.text(location))
+        for location, package in self._files_that_run():
+            text = package.text(location)
+            if suffix_of(location) in YAML_SUFFIXES:
+                self._properties(location, text, package)
+            elif not self.defines_macros(location, text):
+                self._templates(location, text, package)
+
+    def _files_that_run(self) -> Iterator[tuple[Path, Package]]:
+        yield self.project.folder / PROJECT_FILE, self.project
+        yield from self.project.installed_models.items()
+        for package in (each for each in self.project.packages if not each.is_installed):
+            properties = package.files(["model", "snapshot", "seed"], *YAML_SUFFIXES)
+            for location in (*package.files(_QUERIES, ".sql"), *properties):
+                yield location, package
 
 
 def dbt_patchers(index: ProjectIndex, request: PatchRequest) -> list[DbtPatcher]:
-    """One patcher for each dbt project, the innermost first."""
-    return [DbtPatcher(lookup, request) for lookup in index.lookups(request.table)]
+    """The patcher for the table that the request means."""
+    return [DbtPatcher(index.find(request.table).lookups, request)]
 
 
 def _read_only(result: FileResult, package: Package) -> FileResult:

@@ -1,0 +1,113 @@
+"""Reads the calls of `ref` and `source` in a template, without rendering it."""
+
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+
+from tidegate.code.dbt.searches import may_search_tables
+
+CallKey = tuple[str, ...]
+"""The arguments that name a table: two for `source`, one for `ref`."""
+
+_STRING = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
+_CALL = re.compile(r"(ref|source)\s*\(")
+_ARGUMENT_TOKEN = re.compile(rf"{_STRING}|\w+|\S", re.S)
+_MAX_ARGUMENTS_LENGTH = 2000
+HOLE = "\0"
+"""Stands for a part of a name that is computed."""
+_FORMAT_FIELD = re.compile(r"{{.*?}}|{\w*}|%(?:\(\w+\))?[sd]")
+_SETTING_AS_TABLE = re.compile(
+    r"\b(?:from|join)\s+(?:[\w.\"`-]|{{[^{}]*}}){0,99}?{{-?\s*(?:env_)?var\b[^{}]*}}(?![\w\"`]*\.)",
+    re.I,
+)
+_CACHED_TEMPLATES = 16384
+
+
+@dataclass(frozen=True)
+class TableCall:
+    """A call of `ref` or `source`. In its arguments, a hole stands for what is computed."""
+
+    arguments: CallKey
+    start: int
+    end: int
+
+    @property
+    def is_computed(self) -> bool:
+        """Whether its spelling does not tell the table."""
+        return any(HOLE in each for each in self.arguments)
+
+    def may_be(self, key: CallKey) -> bool:
+        """Whether the call can give this table."""
+        return len(key) == len(self.arguments) and all(map(fits, self.arguments, key))
+
+
+@lru_cache(_CACHED_TEMPLATES)
+def table_calls(template: str) -> tuple[TableCall, ...]:
+    """The `ref` and `source` calls in a template."""
+    calls = []
+    for found in _CALL.finditer(template):
+        if not re.match(r"\w", template[found.start() - 1 : found.start()]):
+            arguments, end = _arguments(template, found.end())
+            key = _key(found[1], arguments)
+            calls += [TableCall(key, found.start(), end)] if arguments else []
+    return tuple(calls)
+
+
+def computes_a_table(template: str) -> bool:
+    """Whether a template may read a table whose name it does not spell out."""
+    return may_read_any_table(template) or any(each.is_computed for each in table_calls(template))
+
+
+def may_read_any_table(template: str) -> bool:
+    """Whether a template takes a table's whole name from a setting, or searches for tables."""
+    by_setting = "var" in template and _SETTING_AS_TABLE.search(template)
+    return bool(by_setting or may_search_tables(template))
+
+
+def with_holes(text: str) -> str:
+    """Put a hole for each Jinja expression or format field in a text."""
+    return _FORMAT_FIELD.sub(HOLE, text)
+
+
+def _arguments(template: str, start: int) -> tuple[list[list[str]], int]:
+    """The tokens of each argument of the call that opens before `start`, and where it ends."""
+    arguments: list[list[str]] = [[]]
+    depth, end = 0, start
+    for token in _ARGUMENT_TOKEN.finditer(template, start, start + _MAX_ARGUMENTS_LENGTH):
+        depth += (token[0] in "([{") - (token[0] in ")]}")
+        end = token.end()
+        if depth < 0:
+            break
+        if token[0] == "," and not depth:
+            arguments.append([])
+        else:
+            arguments[-1].append(token[0])
+    return [each for each in arguments if each], end
+
+
+def _key(function: str, arguments: list[list[str]]) -> CallKey:
+    named = [each for each in arguments if each[:2] not in (["v", "="], ["version", "="])]
+    patterns = [_pattern(each[2:] if each[1:2] == ["="] else each) for each in named]
+    if function == "ref":
+        return (patterns[-1] if patterns else HOLE,)
+    is_in_order = len(patterns) == 2 and named[0][0] != "table_name"
+    return tuple(patterns) if is_in_order else (HOLE, HOLE)
+
+
+def _pattern(tokens: list[str]) -> str:
+    """The text of a sum of strings and names. Anything else may give any text."""
+    text = ""
+    for token in tokens:
+        if token[0] in "'\"" and len(token) > 1:
+            text += with_holes(token[1:-1])
+        elif token in ("if", "or", "and") or not re.fullmatch(r"\w+|[~+.]", token):
+            return HOLE
+        elif not text.endswith(HOLE):
+            text += HOLE
+    return text
+
+
+def fits(pattern: str, name: str) -> bool:
+    """Whether the holes of a pattern can be filled so that it gives the name, in any case."""
+    parts = map(re.escape, pattern.split(HOLE))
+    return bool(re.fullmatch(".*".join(parts), name, re.I))

@@ -1,0 +1,241 @@
+"""The names that a project's models, seeds and snapshots have in the warehouse."""
+
+import re
+from enum import IntEnum
+from functools import cache, cached_property
+
+from tidegate.code.dbt.manifest import DbtNode, Manifest, config_calls
+from tidegate.code.dbt.package import Package
+from tidegate.code.dbt.reach import can_spell
+from tidegate.code.dbt.relations import Resolver
+from tidegate.code.dbt.render import Renderer, Template, templates_in
+from tidegate.code.dbt.sandbox import UNKNOWN, UNSET
+from tidegate.code.dbt.traced import Excerpt, plain
+from tidegate.code.dbt.yaml_nodes import text_of
+from tidegate.code.words import Words
+
+_SETS_A_NAME = re.compile(r"\b(alias|schema)\b")
+
+
+class Match(IntEnum):
+    """How well a schema or database in the repository fits the one that is asked about."""
+
+    NONE = 0
+    DOUBTFUL = 1  # the repository points to another schema, which a real run may override
+    OPEN = 2  # nothing speaks against it
+    EXACT = 3
+
+
+class WarehouseNames:
+    """Works out where dbt builds each node. All names are in lower case."""
+
+    def __init__(self, manifest: Manifest) -> None:
+        self.manifest = manifest
+        self._project = manifest.project
+        self._renderer = Renderer(Resolver(manifest))
+        self.alias = cache(self._alias)
+        """The name of a node's table."""
+        self.schemas = cache(self._schemas)
+        """The schemas that a node may be built in. UNKNOWN stands for the target's."""
+        self.aliased = cache(self._aliased)
+        """The nodes whose table has a name."""
+        self._override = cache(self._find_override)
+        self._outcomes = cache(self._render_all)
+
+    def fit(self, node: DbtNode, schema: str) -> Match:
+        """How well a schema fits the one that the node is built in."""
+        if not schema:
+            return Match.EXACT
+        if schema in self.spelt_schemas(node):
+            return Match.EXACT
+        options = self.schemas(node)
+        if not options[0].replace(UNKNOWN, "").strip("_"):
+            return self._fit_of_target(node, schema)
+        if UNKNOWN not in options[0]:
+            return Match.NONE
+        if any(_is_like(each, schema) for each in options):
+            return Match.EXACT
+        is_short = self.is_short_for_schema(node, schema) and not self._reads(node, schema)
+        return Match.EXACT if is_short else Match.NONE
+
+    def claim(self, node: DbtNode, schema: str) -> int:
+        """Ranks nodes that fit a schema: `dev_stg_core` belongs to `stg_core`, not to `core`."""
+        if self.fit(node, schema) < Match.EXACT:
+            return 0
+        if schema in (*self.spelt_schemas(node), *self._custom_schemas(node)):
+            return len(schema) + 1
+        return 1 + len(self.schemas(node)[0].replace(UNKNOWN, ""))
+
+    def is_short_for_schema(self, node: DbtNode, schema: str) -> bool:
+        """Whether this is the node's custom schema, before which dbt puts the target's."""
+        return schema in self._custom_schemas(node) and schema not in self.schemas(node)
+
+    def _fit_of_target(self, node: DbtNode, schema: str) -> Match:
+        if self._reads(node, schema):
+            return Match.NONE
+        matches = [self.compare(self._project, each, schema) for each in self._target_settings]
+        return max([*matches, Match.DOUBTFUL]) if matches else Match.OPEN
+
+    def spelt_schemas(self, node: DbtNode) -> list[str]:
+        """The node's schemas as far as the repository spells them out, the likeliest first."""
+        targets = [self.manifest.evaluate(self._project, e).lower() for e in self._target_settings]
+        filled = (
+            option.replace(UNKNOWN, target, 1)
+            for option in self.schemas(node)
+            for target in targets or [UNKNOWN]
+        )
+        return [each for each in dict.fromkeys(filled) if UNKNOWN not in each]
+
+    def usual_schema(self, node: DbtNode) -> str:
+        """One schema by which to call the node's table, even if only a real run knows its own."""
+        customs = (each for each in self._custom_schemas(node) if UNKNOWN not in each)
+        fitting = [each for each in customs if self.fit(node, each)]
+        made_up = self.schemas(node)[0].replace(UNKNOWN, f"{self._project.name.lower()}_target")
+        return next(iter(self.spelt_schemas(node) or fitting), made_up)
+
+    def compare(self, package: Package, setting: str, wanted: str) -> Match:
+        """How well a name from YAML, which may hold Jinja, fits the wanted one."""
+        value = self.manifest.evaluate(package, setting).lower()
+        if not wanted or value == wanted:
+            return Match.EXACT
+        if UNKNOWN in value:
+            return Match.OPEN if _is_like(value, wanted) else Match.NONE
+        return Match.DOUBTFUL if "{" in setting else Match.NONE
+
+    @cached_property
+    def _target_settings(self) -> list[str]:
+        given = (each.get("schema", each.get("dataset")) for each in self._project.outputs)
+        return [str(each) for each in given if each]
+
+    def _reads(self, node: DbtNode, schema: str) -> bool:
+        """Whether the schema is one that dbt reads, rather than writes."""
+        if node.kind == "seed":
+            return False
+        return f"{schema}.{self.alias(node)}" in node.code.lower() or any(
+            (text_of(source, "schema") or text_of(source, "name")).lower() == schema
+            for source in self._project.entries("sources", schema)
+        )
+
+    def _aliased(self, table: str) -> list[DbtNode]:
+        """Working out an alias is slow, so it is done only where the table's name is near."""
+        in_yaml = self._aliased_in_yaml(table)
+        nodes = self.manifest.nodes.values()
+        near = (each for each in nodes if each.name in in_yaml or self._may_be_called(each, table))
+        return [each for each in near if self.alias(each) == table]
+
+    def _aliased_in_yaml(self, table: str) -> set[str]:
+        """The nodes to which YAML files may give the alias."""
+        setting = re.compile(rf"""alias["']?\s*:\s*(?:.*{re.escape(table)}|\W?[{{|>*])""", re.I)
+        names = {
+            name
+            for package in self.manifest.project.packages
+            for name in package.names_beside(setting)
+        }
+        return names | {each.node_name for each in self.manifest.versions}
+
+    def _may_be_called(self, node: DbtNode, table: str) -> bool:
+        if node.name.lower() == table:
+            return True
+        given = self.manifest.inline_config(node, "alias")
+        given = given or str(self.manifest.project_config(node).get("alias") or "")
+        if self._override("generate_alias_name"):
+            # Such a macro adds to a name, or takes from it.
+            names = (each.lower() for each in (node.name, given) if each)
+            if any(each in table or table in each for each in names):
+                return True
+        if given == UNKNOWN or self._configuring_macros.occur_in(node.code):
+            used = self.manifest.macros.code_used_by(node.code)
+            return can_spell(table, "\n".join([node.name, node.code, *used]))
+        return given.lower() == table or "{" in given
+
+    def _alias(self, node: DbtNode) -> str:
+        given = next(iter(self._setting(node, "alias")), None)
+        usual = given if given and UNKNOWN not in given else self.manifest.default_alias(node)
+        if not self._override("generate_alias_name"):
+            return usual.lower()
+        made = [e for e in self._generated("generate_alias_name", given, node) if UNKNOWN not in e]
+        return usual.lower() if usual.lower() in made or not made else made[0]
+
+    def _custom_schemas(self, node: DbtNode) -> list[str]:
+        return self._setting(node, "schema") or self._setting(node, "dataset")
+
+    def _schemas(self, node: DbtNode) -> list[str]:
+        if fixed := node.kind == "snapshot" and self._setting(node, "target_schema"):
+            return fixed
+        customs = self._custom_schemas(node)
+        found = []
+        for custom in customs or [None] if self._override("generate_schema_name") else ():
+            made = self._generated("generate_schema_name", custom, node)
+            # The other outcomes are for developers and CI, who build everything in one schema.
+            parts = [custom] if custom else [*node.config_path[1:], *node.name.split("_")]
+            found += [each for each in made if _has_any(each, parts)]
+        found.sort(key=lambda each: UNKNOWN in each)
+        return found or [f"{UNKNOWN}_{each}" for each in customs] or [UNKNOWN]
+
+    def _setting(self, node: DbtNode, key: str) -> list[str]:
+        """The values that a config may have, its default one first."""
+        value = self.manifest.config(node, key)
+        if value == UNKNOWN or self._configuring_macros.occur_in(node.code):
+            value = self._rendered_config(node).get(key) or value
+        if not isinstance(value, str) or not value:
+            return []
+        if "{" not in value:
+            return [plain(value).strip('"`').lower()]
+        return self._outcomes(node.package, value) or [UNKNOWN]
+
+    def _rendered_config(self, node: DbtNode) -> dict[str, object]:
+        """What the node passes to `config()`. It is rendered no further than need be."""
+        templates = templates_in(node.location, node.text, node.package) if node.code else []
+        for whole in (each for each in templates if each.name == node.name):
+            text = whole.excerpt.text
+            ends = [text.find("}}", call.end()) + 2 for call in config_calls(text)]
+            for end in (*ends[-1:], len(text)):
+                start = Template(node.name, node.package, Excerpt(text[:end]))
+                if config := self._renderer.render(start, {}).effects.config:
+                    return config
+        return {}
+
+    @cached_property
+    def _configuring_macros(self) -> Words:
+        def sets_a_name(code: str) -> bool:
+            return any(_SETS_A_NAME.search(each[0]) for each in config_calls(code))
+
+        return Words(self.manifest.macros.leading_to(sets_a_name))
+
+    def _find_override(self, macro: str) -> str:
+        """The project's macro that takes the place of one of dbt's; empty if there is none."""
+        names = (f"{self.manifest.dialect}__{macro}", f"default__{macro}", macro)
+        own = [self._project.name]
+        return next((each for each in names if self.manifest.macros.find(each, own)), "")
+
+    def _generated(self, macro: str, custom: str | None, node: DbtNode) -> list[str]:
+        """What one of the project's macros for names gives, on any target."""
+        version = self.manifest.version_of(node)
+        path = "/".join([*node.package.subfolders(node.location), node.location.name])
+        described = {
+            "name": version.model if version else node.name,
+            "version": version and version.number,
+            "resource_type": node.kind,
+            "package_name": node.package.name,
+            "fqn": list(node.config_path),
+            "path": path,
+            "config": {"meta": {}, "tags": []},
+        }
+        name = self._override(macro)
+        return self._outcomes(self._project, f"{{{{ {name}({custom!r}, {described!r}) }}}}")
+
+    def _render_all(self, package: Package, text: str) -> list[str]:
+        variants = self._renderer.variants(Template("name", package, Excerpt(text)))
+        texts = (plain(each.statements[0]) for each in variants if not each.failure)
+        names = (each.strip(' \n"`').replace(UNSET, UNKNOWN) for each in texts)
+        return list(dict.fromkeys(each.lower() for each in names if each))
+
+
+def _has_any(name: str, parts: list[str]) -> bool:
+    known = f"_{name.replace(UNKNOWN, '')}_"
+    return any(f"_{each.lower().replace(UNKNOWN, '')}_" in known for each in parts if each)
+
+
+def _is_like(pattern: str, name: str) -> bool:
+    parts = pattern.replace(UNSET, UNKNOWN).split(UNKNOWN)
+    return bool(re.fullmatch(".*".join(map(re.escape, parts)), name))

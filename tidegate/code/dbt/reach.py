@@ -1,0 +1,156 @@
+"""Tells by spelling which templates can lead to a table, so that the others are never rendered.
+
+A template leads to the table if it spells one of its names, itself or in the macros and vars that
+it uses. It also does if one of those computes a name that may be the table's, and the pieces of
+that name occur among them.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property, lru_cache
+
+from tidegate.code.dbt.calls import (
+    HOLE,
+    CallKey,
+    TableCall,
+    fits,
+    may_read_any_table,
+    table_calls,
+    with_holes,
+)
+from tidegate.code.dbt.manifest import Macros, without_comments
+from tidegate.code.words import Words
+
+_MAKES_RELATION = re.compile(r"get_relation\s*\(|Relation\s*\.\s*create|identifier['\"]?\s*[=:]")
+# The last part of a table's name in SQL, where Jinja writes some of it.
+_TEMPLATED_TABLE = re.compile(
+    r"(?:from|join)\s+(?:(?:[\w\"`-]|{{[^{}]*}})++\.)*+[\"`]?(\w*+{{[^{}]*}}(?:\w|{{[^{}]*}})*+)"
+)
+# Pieces of a name may also come from the model's own, or from how dbt is run.
+_OWN_NAME = re.compile(r"\b(?:this|model)\.(?:name|identifier|table|alias)\b")
+_SETTING = re.compile(r"\b(?:(?:env_)?var\s*\(|target\.)")
+_NAMED_SETTING = re.compile(rf"{{%[-+]?\s*(?:set|for)\b[^%]*?{_SETTING.pattern}")
+# An alias, a qualifier, or the name of a CTE where it is defined.
+_NO_TABLE = re.compile(
+    r"""\b(?:as[ \t]+\w+|\w+\.(?=[\w*])|\w+[ \t]+as[ \t]*\()|config\s*\([^(){}]*""", re.I
+)
+_LETTERS = re.compile(r"[^\W\d_]+")
+_CACHED_TEMPLATES = 16384
+
+
+def can_spell(name: str, code: str) -> bool:
+    """Whether the words of a name can be put together from those in some code."""
+    lowered = code.lower()
+    missing = [each for each in _LETTERS.findall(name.lower()) if each not in lowered]
+    return all(_is_compound(each, lowered) for each in missing)
+
+
+class Reach:
+    """Which code of one project can lead to one table.
+
+    `keys` are the calls that give the table, and `names` the words by which code can name it.
+    `is_other` says whether a call that spells one of those is known to give another table.
+    """
+
+    def __init__(
+        self,
+        macros: Macros,
+        table: str,
+        keys: Iterable[CallKey],
+        names: Iterable[str],
+        is_other: Callable[[CallKey], bool],
+    ) -> None:
+        self._macros = macros
+        self._table = table
+        self._keys = list(keys)
+        self._wanted = list(dict.fromkeys([(table,), *self._keys]))
+        self._names = Words(names)
+        self._is_other = is_other
+        self._answers: dict[str, bool] = {}
+
+    def includes(self, template: str) -> bool:
+        """Whether rendering the template could show the table."""
+        if template not in self._answers:
+            self._answers[template] = self._includes(without_comments(template))
+        return self._answers[template]
+
+    def _includes(self, code: str) -> bool:
+        if self._leads(code) or self._leading.occur_in(code):
+            return True
+        if not self._computes(code) and not self._computing.occur_in(code):
+            return False
+        used = self._macros.code_used_by(code)
+        computing = [code, *filter(self._computes, used)]
+        if any(_NAMED_SETTING.search(each) or _OWN_NAME.search(each) for each in computing):
+            return True
+        pieces = "\n".join([code, *used])
+        spellable = (key for key in self._wanted if can_spell(" ".join(key), pieces))
+        return any(self._may_give(key, each) for key in spellable for each in computing)
+
+    @cached_property
+    def _leading(self) -> Words:
+        return Words(self._macros.leading_to(self._leads))
+
+    @cached_property
+    def _computing(self) -> Words:
+        return Words(self._macros.leading_to(self._computes))
+
+    def _leads(self, code: str) -> bool:
+        """Whether this code leads to the table whoever uses it."""
+        return self._spells(code) or may_read_any_table(code) or self._takes_a_setting(code)
+
+    def _spells(self, code: str) -> bool:
+        if not self._names.occur_in(code):
+            return False
+        for call in reversed(table_calls(code)):
+            if HOLE not in call.arguments[-1] and self._is_judged_apart(call):
+                code = code[: call.start] + code[call.end :]
+        return self._names.occur_in(_NO_TABLE.sub(" ", code))
+
+    def _is_judged_apart(self, call: TableCall) -> bool:
+        if call.is_computed:
+            return any(len(key) == 2 for key in self._keys)
+        return self._is_other(call.arguments)
+
+    def _takes_a_setting(self, code: str) -> bool:
+        calls = self._fitting_calls(code, self._keys) if "var" in code or "target" in code else ()
+        return any(_SETTING.search(code, each.start, each.end) for each in calls)
+
+    def _computes(self, code: str) -> bool:
+        return any(self._may_give(key, code) for key in self._wanted)
+
+    def _may_give(self, key: CallKey, code: str) -> bool:
+        if key == (self._table,) and any(fits(each, self._table) for each in _made_names(code)):
+            return True
+        return key in self._keys and any(self._fitting_calls(code, [key]))
+
+    def _fitting_calls(self, code: str, keys: list[CallKey]) -> Iterator[TableCall]:
+        for call in table_calls(code):
+            # An override of `ref` or `source` hands on what its caller spells.
+            hands_on = code.endswith("builtins.", 0, call.start) and call.arguments[-1] == HOLE
+            if call.is_computed and not hands_on and any(map(call.may_be, keys)):
+                yield call
+
+
+@lru_cache(_CACHED_TEMPLATES)
+def _made_names(code: str) -> tuple[str, ...]:
+    """The names, with their holes, that code gives to tables without `ref` or `source`."""
+    if ("elation" in code or "identifier" in code) and _MAKES_RELATION.search(code):
+        return (HOLE,)
+    found = _TEMPLATED_TABLE.finditer(code.lower())
+    names = ((with_holes(each[1]), each) for each in found)
+    return tuple(name for name, each in names if name != HOLE or "." in each[0][: -len(each[1])])
+
+
+def _is_compound(word: str, code: str) -> bool:
+    """Whether a word joins two that the code has in quotes, as `'order' ~ 's'` does."""
+    halves = ((word[:cut], word[cut:]) for cut in range(1, len(word)))
+    return any(_ends_text(first, code) and _starts_text(last, code) for first, last in halves)
+
+
+def _ends_text(piece: str, code: str) -> bool:
+    return any(piece + mark in code for mark in "'\"{%")
+
+
+def _starts_text(piece: str, code: str) -> bool:
+    return any(mark + piece in code for mark in ("'", '"', "}", "%s"))
