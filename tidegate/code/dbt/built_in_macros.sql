@@ -2,12 +2,51 @@
    use its arguments as the real one does, in SQL that every dialect can parse. #}
 
 {% macro statement(name=none, fetch_result=false, auto_begin=true, language='sql') %}
-  {%- do run_query(caller()) -%}
+  {%- do builtins.run_query(caller()) -%}
 {% endmacro %}
 {% macro get_columns_in_relation(relation) %}{{ return(adapter.get_columns_in_relation(relation)) }}{% endmacro %}
 {% macro load_relation(relation) %}{{ return(relation) }}{% endmacro %}
 {% macro load_cached_relation(relation) %}{{ return(relation) }}{% endmacro %}
-{% macro should_full_refresh() %}{{ return(not is_incremental()) }}{% endmacro %}
+{% macro get_columns_in_query(select_sql) %}{{ return(run_query(select_sql).column_names) }}{% endmacro %}
+{% macro get_column_schema_from_query(select_sql, select_sql_header=none) -%}
+  {{ return(adapter.get_column_schema_from_query(select_sql)) }}
+{%- endmacro %}
+{% macro get_or_create_relation(database, schema, identifier, type) -%}
+  {{ return([true, adapter.get_relation(database, schema, identifier)]) }}
+{%- endmacro %}
+{% macro make_temp_relation(base_relation, suffix='__dbt_tmp') -%}
+  {{ return(base_relation.replace_path(identifier=base_relation.identifier ~ suffix)) }}
+{%- endmacro %}
+{% macro list_relations_without_caching(schema_relation) -%}
+  {% do adapter.list_relations_without_caching(schema_relation) %}{{ return(load_result('').table) }}
+{%- endmacro %}
+{% macro list_schemas(database) %}{{ return(load_result('').table) }}{% endmacro %}
+{% macro information_schema_name(database) %}information_schema{% endmacro %}
+{% macro create_table_as(temporary, relation, compiled_code, language='sql') -%}
+  create table {{ relation }} as {{ compiled_code }}
+{%- endmacro %}
+{% macro create_view_as(relation, sql) %}create view {{ relation }} as {{ sql }}{% endmacro %}
+{% macro create_schema(relation) %}{% endmacro %}
+{% macro drop_relation(relation) %}{% endmacro %}
+{% macro drop_relation_if_exists(relation) %}{% endmacro %}
+{% macro truncate_relation(relation) %}{% endmacro %}
+{% macro generate_database_name(custom_database_name=none, node=none) -%}
+  {{ return(custom_database_name or target.database) }}
+{%- endmacro %}
+{% macro generate_schema_name(custom_schema_name=none, node=none) -%}
+  {{ return(target.schema ~ '_' ~ custom_schema_name if custom_schema_name else target.schema) }}
+{%- endmacro %}
+{% macro generate_schema_name_for_env(custom_schema_name=none, node=none) -%}
+  {{ return(custom_schema_name or target.schema) }}
+{%- endmacro %}
+{% macro generate_alias_name(custom_alias_name=none, node=none) -%}
+  {{ return(custom_alias_name or node.name) }}
+{%- endmacro %}
+{% macro get_quoted_csv(column_names) -%}
+  {% for name in column_names %}{{ adapter.quote(name) }}{{ ', ' if not loop.last }}{% endfor %}
+{%- endmacro %}
+{% macro get_where_subquery(relation) %}{{ return(relation) }}{% endmacro %}
+{% macro should_store_failures() %}{{ return(false) }}{% endmacro %}
 {% macro set_sql_header(config) %}{% do run_query(caller()) %}{% endmacro %}
 {% macro before_begin(sql) %}{{ return(sql) }}{% endmacro %}
 {% macro after_commit(sql) %}{{ return(sql) }}{% endmacro %}
@@ -67,3 +106,7 @@
 {% macro date_spine(datepart, start_date, end_date) -%}
   select dbt_date_spine({{ start_date }}, {{ end_date }}) as date_{{ datepart }}
 {%- endmacro %}
+{% macro get_intervals_between(start_date, end_date, datepart) -%}
+  {{ return(run_query('select ' ~ dbt.datediff(start_date, end_date, datepart))[0][0]) }}
+{%- endmacro %}
+{% macro get_powers_of_two(upper_bound) %}{{ return(1) }}{% endmacro %}

@@ -1,48 +1,36 @@
-"""The names that a template sees: dbt's functions, with no warehouse behind them."""
+"""The names that a template sees: the project's macros and variables, and dbt's own functions."""
 
 import copy
-import datetime
-import json
-import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import partial
-from types import SimpleNamespace
-from typing import Any, NoReturn
+from functools import cached_property, partial
+from typing import Any
 
+from jinja2.runtime import Macro
+
+from tidegate.code.dbt.adapter import Adapter, Warehouse, target_of
+from tidegate.code.dbt.conditions import INCREMENTAL
+from tidegate.code.dbt.graph import Config, graph_of, node_entry
+from tidegate.code.dbt.library import Return, library_name
 from tidegate.code.dbt.manifest import BUILT_IN, JinjaBlock
 from tidegate.code.dbt.project import Package
-from tidegate.code.dbt.relations import DbtColumn, DbtRelation, QueryResult, Resolver
-from tidegate.code.dbt.sandbox import SANDBOX, UNKNOWN, UNSET, Missing, compile_template
-from tidegate.code.dbt.traced import Excerpt, plain
-from tidegate.code.dbt.yaml_nodes import as_mapping, load_mapping
+from tidegate.code.dbt.relations import UNKNOWN_TYPE, DbtColumn, DbtRelation, QueryResult, Resolver
+from tidegate.code.dbt.sandbox import RUN_VALUE, SANDBOX, UNSET_VALUE, Missing, compile_template
+from tidegate.code.dbt.traced import Excerpt
+from tidegate.code.dbt.yaml_nodes import as_mapping
 from tidegate.core.table_name import TableName
 
-INCREMENTAL = "is_incremental()"
-_ADAPTER_PARENTS = {"redshift": ["postgres"], "databricks": ["spark"]}
+__all__ = ["INCREMENTAL", "Effects", "Listing", "RenderContext"]
 
-
-class CompilerError(Exception):
-    """The template raised a compiler error, as it would in dbt."""
-
-
-class _Return(Exception):
-    pass
-
-
-class _FixedClock(datetime.datetime):
-    """Two renderings can only be compared if they see the same time."""
-
-    @classmethod
-    def now(cls, tz: datetime.tzinfo | None = None) -> "_FixedClock":
-        return cls(2020, 1, 1, tzinfo=tz)
-
-    utcnow = today = now
+Listing = Callable[[DbtRelation, list[str]], Mapping[str, str]]
+"""Gives a relation's columns and their types. It is told which names the template expects."""
+# Either answer is possible whatever an override computes, so an override of these is not run.
+_STEERED = ("is_incremental", "should_full_refresh")
 
 
 @dataclass
 class Effects:
-    """What a template did besides writing its text."""
+    """What a template did besides writing its text, up to its end or to a failure."""
 
     config: dict[str, Any] = field(default_factory=dict)
     queries: list[str] = field(default_factory=list)
@@ -60,12 +48,14 @@ class _Scope(Mapping[str, Any]):
 
     def __init__(self, find: Callable[[str], Any]) -> None:
         self._find = find
+        self._found: dict[str, Any] = {}
 
     def __getitem__(self, name: str) -> Any:
-        found = self._find(name)
-        if found is None:
+        if name not in self._found:
+            self._found[name] = self._find(name)
+        if self._found[name] is None:
             raise KeyError(name)
-        return found
+        return self._found[name]
 
     def __iter__(self) -> Iterator[str]:
         return iter(())
@@ -84,22 +74,37 @@ class _Namespace:
     def __getitem__(self, name: str) -> Any:
         return self._find(name) or Missing(name=f"{self._name}.{name}")
 
+    def __contains__(self, name: str) -> bool:
+        return self._find(name) is not None
+
     def get(self, name: str, default: Any = None) -> Any:
         return self._find(name) or default
 
 
-class _Config:
-    def __init__(self, values: dict[str, Any]) -> None:
+class _TableFunction(partial[DbtRelation]):
+    """dbt's `ref` or `source`. Some packages read dbt's own settings from it."""
+
+    config = RUN_VALUE
+
+
+class _Var:
+    """dbt's `var`."""
+
+    def __init__(self, values: Mapping[str, Any], render: Callable[[str], str]) -> None:
         self._values = values
+        self._render = render
 
-    def __call__(self, *given: dict[str, Any], **values: Any) -> str:
-        self._values.update(*given, **values)
-        return ""
+    def __call__(self, name: str, default: Any = UNSET_VALUE) -> Any:
+        if name not in self._values:
+            value = copy.copy(default) if isinstance(default, list | dict) else default
+        elif isinstance(value := self._values[name], str) and "{" in value:
+            value = self._render(value)
+        else:
+            value = copy.deepcopy(value)  # other templates read it too
+        return _as_assumed(name, value)
 
-    def get(self, name: str, default: Any = None, **_: Any) -> Any:
-        return self._values.get(name, default)
-
-    require = meta_get = get
+    def has_var(self, name: str) -> bool:
+        return name in self._values
 
 
 class RenderContext:
@@ -108,40 +113,95 @@ class RenderContext:
     def __init__(
         self,
         resolver: Resolver,
+        warehouse: Warehouse,
         package: Package,
         name: str,
-        columns: Callable[[DbtRelation], Mapping[str, str]],
+        columns: Listing,
         edited_macros: Mapping[JinjaBlock, Excerpt],
     ) -> None:
         self._edited_macros = edited_macros
         self._resolver = resolver
+        self._warehouse = warehouse
         self._manifest = resolver.manifest
-        self._adapter = self._manifest.dialect or "default"
         self._package = package
+        self._name = name
         self._columns = columns
-        self._variables = self._manifest.project.variables(package)
-        self._loaded: dict[JinjaBlock, Any] = {}
+        self._loaded: dict[JinjaBlock, Macro] = {}
+        self._scopes: dict[str, _Scope] = {}
+        self._builtins = _Scope(self._builtin)
+        self._resolved: list[DbtRelation] = []
+        self._calls: list[tuple[Macro, tuple[Any, ...], dict[str, Any]]] = []
         self.effects = Effects()
-        self._names = SANDBOX.globals | _fixed_names() | self._dbt_names(name)
 
     def render(self, excerpt: Excerpt) -> str:
         """Render a piece of the model: its own text, a hook or a var."""
         compiled = compile_template(excerpt, steer=True)
         return compiled.run(self._scope(self._package.name))[0]
 
+    def _render_text(self, text: str) -> str:
+        return self.render(Excerpt(str.__str__(text))) if "{" in text else text
+
     def _scope(self, package: str) -> _Scope:
+        if package not in self._scopes:
+            self._scopes[package] = _Scope(partial(self._find, package))
+        return self._scopes[package]
+
+    def _find(self, package: str, name: str) -> Any:
         order = (self._package.name, self._manifest.project.name, package, BUILT_IN)
+        if name not in _STEERED and (macro := self._macro(name, order)):
+            return partial(self._overridden, macro) if name in ("ref", "source") else macro
+        if name == "context":
+            return self._scope(package)
+        if (builtin := self._builtins.get(name)) is not None:
+            return builtin
+        if name == BUILT_IN:
+            return _Namespace(name, self._of_dbt)
+        if name in self._manifest.macros.packages:
+            return _Namespace(name, lambda macro: self._macro(macro, [name]))
+        return self._of_dbt(name) if "__" in name else None
 
-        def find(name: str) -> Any:
-            if macro := self._macro(name, order):
-                return macro
-            if name not in self._names and name in self._manifest.macros.packages:
-                return _Namespace(name, lambda macro: self._macro(macro, [name]))
-            return self._names.get(name)
+    def _of_dbt(self, name: str) -> Any:
+        """One of dbt's own macros. One stand-in serves for all its adapters' versions."""
+        name = name.rpartition("__")[2]
+        return self._macro(name, [BUILT_IN]) or self._builtins.get(name)
 
-        return _Scope(find)
+    def _builtin(self, name: str) -> Any:
+        """What dbt itself gives a name, whatever the project overrides."""
+        if name in self._makers:
+            return self._makers[name]()
+        return SANDBOX.globals[name] if name in SANDBOX.globals else library_name(name)
 
-    def _macro(self, name: str, packages: Any) -> Callable[..., Any] | None:
+    @cached_property
+    def _makers(self) -> dict[str, Callable[[], Any]]:
+        """How to make each name that depends on the project. A template uses few of them."""
+        resolver, manifest, name = self._resolver, self._manifest, self._name
+        return {
+            "ref": lambda: _TableFunction(self._relation, "ref"),
+            "source": lambda: _TableFunction(self._relation, "source"),
+            "function": lambda: resolver.function,
+            "this": lambda: resolver.built_by(name),
+            "is_incremental": lambda: _is_incremental,
+            "should_full_refresh": lambda: _should_full_refresh,
+            "config": lambda: Config(manifest, manifest.nodes.get(name), self.effects.config),
+            "model": lambda: node_entry(resolver, name, self._builtins["config"]),
+            "graph": lambda: graph_of(manifest),
+            "var": lambda: _Var(manifest.project.variables(self._package), self._render_text),
+            "env_var": lambda: _env_var,
+            "target": lambda: target_of(manifest, self._warehouse, resolver.database),
+            "adapter": lambda: self._adapter,
+            "api": lambda: self._adapter,
+            "run_query": lambda: self._query,
+            "render": lambda: self._render_text,
+            "project_name": lambda: manifest.project.name,
+            "builtins": lambda: self._builtins,
+        }
+
+    @cached_property
+    def _adapter(self) -> Adapter:
+        mark = self._manifest.quote_mark
+        return Adapter(self._warehouse, mark, self._query, self._dispatch, self._at, self._inspect)
+
+    def _macro(self, name: str, packages: Iterable[str]) -> Callable[..., Any] | None:
         block = self._manifest.macros.find(name, packages)
         return partial(self._call, block) if block else None
 
@@ -152,83 +212,53 @@ class RenderContext:
             compiled = compile_template(excerpt, steer=own)
             self._loaded[block] = compiled.run(self._scope(block.package))[1].vars[block.name]
             self.effects.macros.add(block)
+        macro = self._loaded[block]
+        self._calls.append((macro, arguments, options))
         try:
-            return self._loaded[block](*arguments, **options)
-        except _Return as returned:
+            return macro(*arguments, **options)
+        except Return as returned:
             return returned.args[0]
+        finally:
+            self._calls.pop()
+
+    def _overridden(self, macro: Callable[..., Any], /, *arguments: Any, **options: Any) -> Any:
+        """Call the project's `ref` or `source`. A table that it only moves is the same table."""
+        earlier = len(self._resolved)
+        result = macro(*arguments, **options)
+        if not isinstance(result, DbtRelation):
+            return result
+        asked_for = (each for each in self._resolved[earlier:] if each.name == result.name)
+        return result if result in self._resolved[earlier:] else next(asked_for, result)
 
     def _dispatch(self, macro_name: str, macro_namespace: Any = None, **_: Any) -> Any:
         project = self._manifest.project
-        order = [project.name, macro_namespace or self._package.name, BUILT_IN]
+        order = [project.name, macro_namespace or self._package.name]
         for rule in project.settings.get("dispatch") or []:
             if as_mapping(rule).get("macro_namespace") == macro_namespace:
                 order = rule["search_order"]
         for package in order:
-            for prefix in (self._adapter, *_ADAPTER_PARENTS.get(self._adapter, ()), "default"):
+            for prefix in self._warehouse.prefixes:
                 if macro := self._macro(f"{prefix}__{macro_name}", [package]):
                     return macro
-        return self._macro(macro_name, [BUILT_IN]) or Missing(name=macro_name)
+        return self._of_dbt(macro_name) or Missing(name=macro_name)
 
-    def _dbt_names(self, name: str) -> dict[str, Any]:
-        resolver, mark = self._resolver, self._manifest.quote_mark
-        source, ref = self._noting(resolver.source), self._noting(resolver.ref)
-        at = self._noting(resolver.at)
-        this = resolver.built_by(name)
-        output = next(iter(self._manifest.project.outputs), {})
-        return {
-            "source": source,
-            "ref": ref,
-            "builtins": {"source": source, "ref": ref},
-            "this": this,
-            "config": _Config(self.effects.config),
-            "model": {"name": name, "alias": name, "config": self.effects.config, "columns": {}},
-            "project_name": self._manifest.project.name,
-            "var": self._var,
-            "is_incremental": lambda: SANDBOX.trail.decide(INCREMENTAL, False),
-            "run_query": self._query,
-            "target": {
-                "name": output.get("name", "default"),
-                "type": self._adapter,
-                **dict.fromkeys(("database", "project", "catalog", "dbname"), resolver.database),
-                **dict.fromkeys(("schema", "dataset", "user", "role", "warehouse"), UNKNOWN),
-            },
-            "adapter": SimpleNamespace(
-                dispatch=self._dispatch,
-                get_relation=at,
-                get_columns_in_relation=self._inspect,
-                quote=lambda identifier: mark + identifier + mark,
-                type=lambda: self._adapter,
-                check_schema_exists=lambda *_, **__: True,
-            ),
-            "api": {
-                "Relation": {
-                    "create": lambda database=None, schema=None, identifier=None, **_: at(
-                        database, schema, identifier
-                    )
-                },
-                "Column": {"translate_type": str, "string_type": lambda size: f"varchar({size})"},
-            },
-        }
+    def _relation(self, function: str, /, *names: Any, **options: Any) -> DbtRelation:
+        """Call dbt's own `ref` or `source`."""
+        options = {key: value for key, value in options.items() if value is not None}
+        resolve: Callable[..., DbtRelation] = getattr(self._resolver, function)
+        relation = self._noted(resolve(*names, **options))
+        self._resolved.append(relation)
+        if not options:
+            self.effects.calls[str(relation)] = f"{function}({', '.join(map(repr, names))})"
+        return relation
 
-    def _noting(self, resolve: Callable[..., DbtRelation]) -> Callable[..., DbtRelation]:
-        def noted(*arguments: Any, **options: Any) -> DbtRelation:
-            relation = resolve(*arguments, **options)
-            if relation.is_target:
-                self.effects.reached.append((relation, SANDBOX.trail.position))
-            if resolve.__name__ in ("ref", "source") and not options:
-                call = f"{resolve.__name__}({', '.join(map(repr, arguments))})"
-                self.effects.calls[str(relation)] = call
-            return relation
+    def _at(self, database: Any = None, schema: Any = None, identifier: Any = None) -> DbtRelation:
+        return self._noted(self._resolver.at(database, schema, identifier))
 
-        return noted
-
-    def _var(self, name: str, default: Any = UNSET) -> Any:
-        if name not in self._variables:
-            return copy.copy(default) if isinstance(default, list | dict) else default
-        value = self._variables[name]
-        if isinstance(value, str) and "{" in value:
-            return self.render(Excerpt(value))
-        return copy.deepcopy(value)  # other templates read it too
+    def _noted(self, relation: DbtRelation) -> DbtRelation:
+        if relation.is_target:
+            self.effects.reached.append((relation, SANDBOX.trail.position))
+        return relation
 
     def _query(self, sql: str) -> QueryResult:
         self.effects.queries.append(str(sql))
@@ -242,61 +272,33 @@ class RenderContext:
         if relation.is_target:
             self.effects.inspected.append(SANDBOX.trail.position)
         mark = self._manifest.quote_mark
-        columns = self._columns(relation).items()
-        return [DbtColumn(name, dtype or UNKNOWN, mark) for name, dtype in columns]
+        columns = self._columns(relation, list(self._included_names())).items()
+        return [DbtColumn(name, dtype or UNKNOWN_TYPE, mark) for name, dtype in columns]
+
+    def _included_names(self) -> Iterator[str]:
+        """The columns that the macros in progress were told to include, and so expect to find."""
+        for macro, arguments, options in self._calls:
+            given = dict(zip(macro.arguments, arguments, strict=False)) | options
+            for parameter, value in given.items():
+                if "include" in parameter and isinstance(value, list | tuple):
+                    yield from (str.__str__(each) for each in value if isinstance(each, str))
 
 
-def _return(value: Any) -> NoReturn:
-    raise _Return(value)
+def _is_incremental() -> bool:
+    return SANDBOX.trail.decide(INCREMENTAL, False)
 
 
-def _refuse(message: object = "", *_: Any) -> NoReturn:
-    raise CompilerError(message)
+def _should_full_refresh() -> bool:
+    return not _is_incremental()
 
 
-def _nothing(*_: Any, **__: Any) -> str:
-    return ""
+def _env_var(var: str, default: Any = UNSET_VALUE) -> Any:
+    return _as_assumed(var, default)
 
 
-def _fixed_names() -> dict[str, Any]:
-    """The names that are the same in every project. They are made afresh: templates alter dicts."""
-    started = _FixedClock.now(datetime.UTC)
-    return {
-        "return": _return,
-        "execute": True,
-        "env_var": lambda name, default=UNSET: default,
-        "load_result": lambda name: {
-            "data": QueryResult(),
-            "table": QueryResult(),
-            "response": UNKNOWN,
-        },
-        "exceptions": {"raise_compiler_error": _refuse, "warn": _nothing},
-        "log": _nothing,
-        "print": _nothing,
-        "flags": {"FULL_REFRESH": False, "WHICH": "run"},
-        "graph": {"nodes": {}, "sources": {}},
-        "invocation_id": UNKNOWN,
-        "dbt_version": "1.10.0",
-        "run_started_at": started,
-        "set": set,
-        "zip": lambda *lists: list(zip(*lists, strict=False)),
-        "tojson": lambda value, default=None, sort_keys=False: json.dumps(
-            value, sort_keys=sort_keys
-        ),
-        "fromjson": lambda text, default=None: json.loads(text),
-        "fromyaml": lambda text, default=None: load_mapping(plain(text)),
-        "modules": {
-            "re": {name: getattr(re, name) for name in re.__all__ if name != "purge"},
-            "datetime": {
-                "datetime": _FixedClock,
-                "timedelta": datetime.timedelta,
-                "timezone": datetime.timezone,
-                "date": {"today": started.date, "fromisoformat": datetime.date.fromisoformat},
-            },
-            "pytz": {
-                "timezone": lambda name: datetime.UTC,
-                "utc": datetime.UTC,
-                "UTC": datetime.UTC,
-            },
-        },
-    }
+def _as_assumed(name: str, value: Any) -> Any:
+    """Give a setting a value that agrees with the branch that the rendering is forced into."""
+    is_set = SANDBOX.trail.assumed(name)
+    if is_set is not None and isinstance(value, bool):
+        return is_set
+    return UNSET_VALUE if is_set and value in (None, "") else value

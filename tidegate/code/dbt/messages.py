@@ -5,7 +5,6 @@ import re
 from tidegate.code.dbt.project import DbtProject
 from tidegate.code.dbt.relations import MODEL_SCHEMA, SOURCE_DATABASE
 from tidegate.code.dbt.sandbox import UNKNOWN, UNSET
-from tidegate.code.dbt.yaml_nodes import InvalidYaml, load_mapping
 
 _QUALIFIER = rf"\b(?:{MODEL_SCHEMA}|{SOURCE_DATABASE}|tidegate_(?:database|source|other))\."
 _WORDS_FOR = {
@@ -26,7 +25,7 @@ def in_plain_words(message: str) -> str:
 
 def unknown_macro(name: str, project: DbtProject) -> str:
     """Say that a macro is unknown, and what helps: `dbt deps` only if a package is missing."""
-    if _lacks_a_package(project):
+    if project.missing_packages:
         return (
             f"The macro {name} is unknown, and a package that the project declares is not "
             "installed. Run `dbt deps` first."
@@ -35,15 +34,3 @@ def unknown_macro(name: str, project: DbtProject) -> str:
         f"The macro {name} is unknown: neither the project nor an installed package defines it. "
         "Define it or declare its package, or else check this file yourself."
     )
-
-
-def _lacks_a_package(project: DbtProject) -> bool:
-    declared = 0
-    for listing in ("packages.yml", "dependencies.yml"):
-        try:
-            declared += len(
-                load_mapping(project.text(project.folder / listing)).get("packages") or ()
-            )
-        except InvalidYaml:
-            continue
-    return declared > len(project.packages) - 1

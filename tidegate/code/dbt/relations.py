@@ -7,12 +7,15 @@ from functools import cached_property
 from typing import Any, Self
 
 from tidegate.code.dbt.manifest import Manifest
-from tidegate.code.dbt.sandbox import UNKNOWN
+from tidegate.code.dbt.sandbox import RUN_VALUE, UNKNOWN
 from tidegate.core.table_name import TableName
 
 MODEL_SCHEMA = "tidegate_model"
 """The schema in which every node is rendered, since its real one depends on the run."""
 SOURCE_DATABASE = "tidegate_sources"
+FUNCTION_SCHEMA = "tidegate_function"
+UNKNOWN_TYPE = f"unknown /* {UNKNOWN} */"
+"""The type of a column that only the warehouse knows. It parses in every dialect."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -31,14 +34,28 @@ class DbtRelation(Mapping[str, Any]):
     """The model or seed that builds it."""
 
     type = "table"
-    is_table = True
-    is_view = is_cte = False
+    is_table = can_be_renamed = can_be_replaced = True
+    is_view = is_cte = is_materialized_view = is_dynamic_table = is_iceberg_format = False
+    is_pointer = is_function = is_delta = False
 
     @property
     def name(self) -> str | None:
         return self.identifier
 
     table = name
+
+    @property
+    def project(self) -> str | None:
+        return self.database
+
+    @property
+    def dataset(self) -> str | None:
+        return self.schema
+
+    @property
+    def path(self) -> dict[str, str | None]:
+        """Its three parts by name."""
+        return {"database": self.database, "schema": self.schema, "identifier": self.identifier}
 
     def __getitem__(self, key: str) -> Any:
         return {"metadata": {"type": "Relation"}}[key]
@@ -66,20 +83,50 @@ class DbtRelation(Mapping[str, Any]):
             for part in self._parts
         )
 
-    __repr__ = render
+    __repr__ = render_limited = render_event_time_filtered = render
 
-    def include(self, **parts: bool) -> Self:
-        """Leave out the parts that are given as False."""
-        left_out: dict[str, Any] = {part: None for part, kept in parts.items() if not kept}
+    def include(self, **parts: bool | None) -> Self:
+        """Leave out the parts that are given as False. A source stays recognisable as one."""
+        left_out: dict[str, Any] = {part: None for part, kept in parts.items() if kept is False}
+        if self.database == SOURCE_DATABASE and left_out.keys() == {"database"}:
+            return self
         return replace(self, **left_out)
 
-    def quote(self, **_: bool) -> Self:
+    def without_identifier(self) -> Self:
+        """Its schema."""
+        return self.replace_path(identifier=None)
+
+    def quote(self, *_: bool, **__: bool) -> Self:
         """Accept dbt's quoting policy, which changes nothing here."""
         return self
 
+    def quoted(self, identifier: str) -> str:
+        """A name in the warehouse's quotes."""
+        return f"{self.quote_mark}{identifier}{self.quote_mark}"
+
+    def replace_path(self, **parts: Any) -> Self:
+        """Replace some parts. Another schema or name makes it another table.
+
+        Another database does not: projects switch that between environments.
+        """
+        own = {"schema": self.schema, "identifier": self.identifier}
+        changed = {part: parts[part] for part in own if parts.get(part, own[part]) != own[part]}
+        return replace(self, **changed, is_target=False, node="") if changed else self
+
     def incorporate(self, path: dict[str, Any] | None = None, **_: object) -> Self:
-        """Replace some parts, which makes it another table."""
-        return replace(self, **path, is_target=False, node="") if path else self
+        """Like `replace_path`, with the parts in a dict."""
+        return self.replace_path(**path or {})
+
+    def information_schema(self, view_name: str | None = None) -> "DbtRelation":
+        """The catalog that lists it, or one view of that."""
+        return DbtRelation(self.database, "information_schema", view_name, self.quote_mark)
+
+    information_schema_only = information_schema
+
+    def matches(self, database: Any = None, schema: Any = None, identifier: Any = None) -> bool:
+        """Whether it has the given schema and name."""
+        pairs = ((schema, self.schema), (identifier, self.identifier))
+        return all(str(given).lower() == str(own).lower() for given, own in pairs if given)
 
 
 @dataclass(frozen=True)
@@ -90,7 +137,9 @@ class DbtColumn:
     dtype: str = "text"
     quote_mark: str = '"'
 
-    char_size = numeric_precision = numeric_scale = None
+    char_size = numeric_precision = numeric_scale = comment = None
+    mode = "NULLABLE"
+    fields = ()
 
     @property
     def column(self) -> str:
@@ -122,39 +171,70 @@ class DbtColumn:
     def string_size(self) -> int:
         return 256
 
+    def can_expand_to(self, other: "DbtColumn") -> bool:
+        return False
 
-class Cells:
-    """A row or a column of a result. It has one placeholder, so that a loop over it runs once."""
+    def literal(self, value: object) -> str:
+        return f"cast({value} as {self.dtype})"
 
-    def __getitem__(self, key: object) -> str:
-        return UNKNOWN
+    def flatten(self) -> list[Self]:
+        """The column with its nested fields, of which none are known."""
+        return [self]
 
-    def __iter__(self) -> Any:
-        return iter(self.values())
+
+class Values(tuple[Any, ...]):
+    """Part of a query's result. It has one item, so that a loop runs once, under any index."""
+
+    __slots__ = ()
+
+    def __getitem__(self, key: Any) -> Any:
+        return self if isinstance(key, slice) else super().__getitem__(0)
+
+    def get(self, key: object, default: object = None) -> Any:
+        return self[key]
+
+    def keys(self) -> "Values":
+        return Values([RUN_VALUE])
+
+    def values(self) -> Self:
+        return self
+
+    values_distinct = values_without_nulls = values_sorted = values
+
+    def items(self) -> list[tuple[str, Any]]:
+        return [(RUN_VALUE, self[0])]
+
+    def dict(self) -> dict[str, Any]:
+        return dict(self.items())
+
+
+class QueryResult:
+    """agate's Table, with placeholders for what the warehouse would have answered."""
+
+    column_names = column_types = Values([RUN_VALUE])
+    rows = columns = Values([column_names])
+
+    def __getitem__(self, key: object) -> Any:
+        return self.rows[key]
+
+    def __iter__(self) -> Iterator[Values]:
+        return iter(self.rows)
 
     def __len__(self) -> int:
         return 1
 
-    def values(self) -> tuple[Any, ...]:
-        return (UNKNOWN,)
-
-
-class QueryResult(Cells):
-    """A query's result, with placeholders for what the warehouse would have answered."""
-
-    column_names = (UNKNOWN,)
-
-    def __getitem__(self, key: object) -> Any:
-        return Cells()
-
-    def values(self) -> tuple[Any, ...]:
-        return (Cells(),)
-
-    @property
-    def rows(self) -> Self:
+    def select(self, *_: Any, **__: Any) -> Self:
         return self
 
-    columns = rows
+    exclude = where = order_by = limit = distinct = rename = compute = select
+
+    def aggregate(self, *_: Any, **__: Any) -> str:
+        return RUN_VALUE
+
+    def print_table(self, *_: Any, **__: Any) -> str:
+        return ""
+
+    print_csv = print_json = print_structure = print_table
 
 
 class Resolver:
@@ -174,6 +254,10 @@ class Resolver:
         if len(names) > 1 and all(names[0] != each.name for each in self.manifest.project.packages):
             return self._of_another_project(str(names[0]), name)
         return self._referenced(name)
+
+    def function(self, *names: str) -> DbtRelation:
+        """dbt's `function`: the name by which SQL calls a function of the project."""
+        return DbtRelation(None, FUNCTION_SCHEMA, str(names[-1]), self.manifest.quote_mark)
 
     def at(self, database: Any = None, schema: Any = None, identifier: Any = None) -> DbtRelation:
         """The relation that a template names by its parts."""

@@ -2,22 +2,35 @@
 
 import csv
 import re
-from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
+from tidegate.code.dbt.adapter import Warehouse
 from tidegate.code.dbt.columns import BuiltColumns, Columns, query_columns
-from tidegate.code.dbt.context import INCREMENTAL, CompilerError, Effects, RenderContext
+from tidegate.code.dbt.conditions import INCREMENTAL, Condition
+from tidegate.code.dbt.context import Effects, Listing, RenderContext
+from tidegate.code.dbt.library import CompilerError
 from tidegate.code.dbt.manifest import JinjaBlock, blocks
+from tidegate.code.dbt.messages import in_plain_words
 from tidegate.code.dbt.project import Package
-from tidegate.code.dbt.relations import DbtRelation, Resolver
+from tidegate.code.dbt.relations import UNKNOWN_TYPE, DbtRelation, Resolver
 from tidegate.code.dbt.sandbox import UNKNOWN, Trail, recording
-from tidegate.code.dbt.traced import Excerpt, plain, traced_spans
+from tidegate.code.dbt.traced import Excerpt, TracedStr, plain, traced_spans
+from tidegate.code.dbt.variants import MAX_VARIANTS, Answers, explore
 from tidegate.code.problems import Problem, Unparsable, unreadable
 from tidegate.code.sql.dialects import rules_to_try
+from tidegate.code.sql.script import read_script
 
-MAX_VARIANTS = 64
+__all__ = ["MAX_VARIANTS", "Renderer", "Rendering", "Template", "assumed_columns", "templates_in"]
+
+_NO_SUBQUERY = re.compile(r"\b(?:from|join|as)\s*\(\s*\)", re.I)
+_NOTHING = re.compile(r"(?:\s|--[^\n]*+|/\*.*?\*/)*+", re.S)
+_OWN_CAST = re.compile(
+    rf"""(\bcast\s*\()([\w\s."`]+?)(\sas\s+{re.escape(UNKNOWN_TYPE)}\s*\))""", re.I
+)
+_Rendered = dict[frozenset[tuple[Condition, bool]], "Rendering"]
 _HOOKS = ("pre_hook", "post_hook", "pre-hook", "post-hook", "sql_header")
 
 
@@ -30,7 +43,7 @@ class Template:
     excerpt: Excerpt
 
 
-@dataclass
+@dataclass(eq=False)
 class Rendering:
     """What one run of a template gave, or why it failed."""
 
@@ -40,6 +53,15 @@ class Rendering:
     """The template's own text, then its hooks and the queries that it ran."""
     failure: Problem | None = None
     refused: bool = False
+    lacks_types: bool = False
+    """Whether a macro wrote the type of a column that only the warehouse knows."""
+    is_sample: bool = False
+    """Whether the template has too many variants to render them all."""
+
+    @property
+    def is_incremental(self) -> bool:
+        """Whether this is how the model adds to a table that exists."""
+        return self.trail.conditions.get(INCREMENTAL, False)
 
     @property
     def config(self) -> dict[str, str]:
@@ -53,37 +75,58 @@ class Renderer:
     def __init__(self, resolver: Resolver) -> None:
         self.resolver = resolver
         self.manifest = resolver.manifest
+        self._warehouse = Warehouse.of(self.manifest)
+        self._dialects = rules_to_try(self.manifest.dialect)
         self._built = BuiltColumns(self._infer_columns)
 
-    def variants(
-        self, template: Template, given: Mapping[str, bool] | None = None
-    ) -> list[Rendering]:
-        """Render every combination of the open conditions, the default one first.
+    def runnable(self, template: Template) -> list[Rendering]:
+        """Render in each way that a real run can, the default one first."""
+        return self._runnable(template, {}, {})
 
-        Past the limit, a few more follow, so that any two conditions meet in all four ways.
+    def variants(self, template: Template) -> list[Rendering]:
+        """The runnable renderings, then those of the dead branches that give valid SQL.
+
+        A branch is dead if it is for another adapter, or a literal switches it off. It is worth
+        patching with the rest, but it never counts as a failure.
         """
-        found: list[Rendering] = []
-        pending: deque[dict[str, bool]] = deque([dict(given or {})])
-        queued: set[frozenset[tuple[str, bool]]] = set()
-        seen: set[tuple[str, bool]] = set()
-        while pending and len(found) < MAX_VARIANTS:
-            forced = pending.popleft()
-            found.append(self.render(template, forced))
-            for key, outcome in found[-1].trail.conditions.items():
-                other = {**forced, key: not outcome}
-                if key not in forced and frozenset(other.items()) not in queued:
-                    queued.add(frozenset(other.items()))
-                    # A branch that has not been taken yet comes before any mere combination.
-                    (pending.append if (key, not outcome) in seen else pending.appendleft)(other)
-                    seen.add((key, not outcome))
-        if pending:
-            keys = sorted({key for key, _ in seen})
-            found += [self.render(template, forced) for forced in _pairwise(keys)]
-        return found
+        rendered: _Rendered = {}
+        runnable = self._runnable(template, {}, rendered)
+        if not any(each.trail.fixed for each in runnable):
+            return runnable
+        live = len(rendered)
+        render = partial(self._render_once, template, rendered)
+        explore(lambda forced: render(forced).trail.conditions, {})
+        dead = list(rendered.values())[live:]
+        for each in dead:
+            runnable[0].trail.evaluated |= each.trail.evaluated
+        return runnable + [each for each in dead if self._is_valid(each)]
 
-    def render(self, template: Template, forced: Mapping[str, bool]) -> Rendering:
+    def render(self, template: Template, forced: Answers) -> Rendering:
         """Render once, with the given outcomes for open conditions."""
         return self._render(template, forced, self._listed_columns, {})
+
+    def _render_once(self, template: Template, rendered: _Rendered, forced: Answers) -> Rendering:
+        key = frozenset(forced.items())
+        if key not in rendered:
+            rendered[key] = self.render(template, forced)
+        return rendered[key]
+
+    def _runnable(self, template: Template, given: Answers, rendered: _Rendered) -> list[Rendering]:
+        render = partial(self._render_once, template, rendered)
+        found = [*map(render, explore(lambda forced: render(forced).trail.open, given))]
+        for each in found:
+            each.is_sample = len(found) > MAX_VARIANTS
+        # A model need not make sense under settings that switch it off or leave out its query.
+        whole = [each for each in found if not _is_hollow(each)]
+        running = [each for each in whole if not _is_switched_off(each)] or whole or found
+        return [each for each in found if each in running or self._is_valid(each)]
+
+    def _is_valid(self, rendering: Rendering) -> bool:
+        if rendering.failure or rendering.trail.unknown_macros:
+            return False
+        text, *others = rendering.statements
+        statements = read_script(plain(text), self._dialects, None)
+        return bool(statements or others) and not any(each.failure for each in statements)
 
     def columns_built_by(self, name: str) -> Columns | None:
         """A node's columns, if its code shows them all. YAML is not asked: it often lists some."""
@@ -95,7 +138,7 @@ class Renderer:
         if node and node.is_sql_model:
             [template] = templates_in(node.location, node.text, node.package)
             # A table has the columns of its first build.
-            variants = self.variants(template, {INCREMENTAL: False})
+            variants = self._runnable(template, {INCREMENTAL: False}, {})
             variants = [each for each in variants if not each.refused]
             if not any(each.failure or each.trail.unknown_macros for each in variants):
                 columns = self.output_columns(variants)
@@ -111,33 +154,50 @@ class Renderer:
     def _render(
         self,
         template: Template,
-        forced: Mapping[str, bool],
-        columns: Callable[[DbtRelation], Columns],
+        forced: Answers,
+        columns: Listing,
         macros: Mapping[JinjaBlock, Excerpt],
     ) -> Rendering:
-        run = RenderContext(self.resolver, template.package, template.name, columns, macros)
-        trail = Trail(template.excerpt.file, forced, position=template.excerpt.start)
+        excerpt, warehouse = template.excerpt, self._warehouse
+        run = RenderContext(
+            self.resolver, warehouse, template.package, template.name, columns, macros
+        )
+        trail = Trail(forced, warehouse.possible_types, file=excerpt.file, position=excerpt.start)
         rendering = Rendering(trail, run.effects)
         try:
             with recording(trail):
-                text = run.render(template.excerpt)
+                text = run.render(excerpt)
                 hooks = [run.render(hook) for hook in _hooks(run.effects.config)]
-            rendering.statements = [text, *hooks, *run.effects.queries]
+            rendering.lacks_types = UNKNOWN_TYPE in text
+            rendering.statements = [_without_own_casts(text), *hooks, *run.effects.queries]
         except Exception as error:  # a template can raise anything
             rendering.refused = isinstance(error, CompilerError)
             rendering.failure = _failure(error, trail)
         return rendering
 
-    def _listed_columns(self, relation: DbtRelation) -> Columns:
-        """What a macro gets when it asks the warehouse for a relation's columns."""
-        return self._columns_of(relation.dotted) or {UNKNOWN: "text"}
+    def _listed_columns(self, relation: DbtRelation, expected: list[str]) -> Columns:
+        """What a macro gets when it asks the warehouse for a relation's columns.
+
+        If they are unknown, a placeholder stands for all but those that the template expects.
+        """
+        return self._as_stored(self._columns_of(relation.dotted) or assumed_columns(expected))
+
+    def _as_stored(self, columns: Columns) -> Columns:
+        """Spell names as the warehouse does, since macros put them in quotes."""
+        rules = self._dialects[0]
+        if not rules.folds_to:
+            return columns
+        return {
+            name if name == UNKNOWN else rules.catalog_key(name): dtype
+            for name, dtype in columns.items()
+        }
 
     def _columns_of(self, dotted: str) -> Columns | None:
         name = self.resolver.node_behind(dotted)
         return self.columns_built_by(name) if name else None
 
     def _query_columns(self, sql: str) -> tuple[str, ...] | None:
-        return query_columns(sql, rules_to_try(self.manifest.dialect), self._columns_of)
+        return query_columns(sql, self._dialects, self._columns_of)
 
 
 def templates_in(location: Path, text: str, package: Package) -> list[Template]:
@@ -151,14 +211,28 @@ def templates_in(location: Path, text: str, package: Package) -> list[Template]:
     return snapshots or [Template(location.stem, package, Excerpt(text, str(location)))]
 
 
-def _pairwise(keys: Sequence[str]) -> Iterator[dict[str, bool]]:
-    """Outcomes in which any two conditions meet in all four ways.
+def assumed_columns(names: Iterable[str]) -> Columns:
+    """The columns of a table that is only known to have these."""
+    return {UNKNOWN: "text"} | dict.fromkeys(names, "text")
 
-    Two indexes differ in some bit, and all agree in the one above the highest.
-    """
-    for bit in range(len(keys).bit_length() + 1):
-        for side in (0, 1):
-            yield {key: index >> bit & 1 == side for index, key in enumerate(keys)}
+
+def _without_own_casts(sql: str) -> str:
+    """Blank out each cast of a column to the type that the warehouse lists, which is unknown."""
+    if UNKNOWN_TYPE not in sql:
+        return sql
+    bare = _OWN_CAST.sub(lambda cast: " " * len(cast[1]) + cast[2] + " " * len(cast[3]), sql)
+    return TracedStr(bare, traced_spans(sql))
+
+
+def _is_switched_off(rendering: Rendering) -> bool:
+    return rendering.effects.config.get("enabled") is False
+
+
+def _is_hollow(rendering: Rendering) -> bool:
+    """Whether its query, or one of its subqueries, seems to be missing."""
+    return any(
+        _NOTHING.fullmatch(text) or _NO_SUBQUERY.search(text) for text in rendering.statements[:1]
+    )
 
 
 def _header(seed: str) -> tuple[str, ...]:
@@ -184,5 +258,5 @@ def _failure(error: Exception, trail: Trail) -> Problem:
     offset = trail.position
     if isinstance(error, Unparsable) and not trail.evaluated:
         offset = error.offset
-    cause = " ".join(cause.split())[:200].rstrip(".")
+    cause = " ".join(in_plain_words(cause).split())[:200].rstrip(".")
     return unreadable(offset, f"The template cannot be rendered: {cause}.")

@@ -2,18 +2,20 @@
 
 import re
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from functools import partial
 from threading import Lock
 from typing import Any, cast
 
 from cachetools import LRUCache, cached
 from jinja2 import Template, Undefined, nodes, pass_context
-from jinja2.runtime import Context
+from jinja2.runtime import Context, Macro
 from jinja2.sandbox import SandboxedEnvironment
 
+from tidegate.code.dbt.conditions import Basis, Decisions, Question
 from tidegate.code.dbt.traced import (
     Constant,
     Excerpt,
@@ -24,6 +26,7 @@ from tidegate.code.dbt.traced import (
     concatenate,
     trace,
 )
+from tidegate.code.dbt.unknowns import CALL_FLAGS, Guess, Unknown
 
 MAX_SECONDS = 10
 MAX_STEPS = 500_000
@@ -32,22 +35,24 @@ UNKNOWN = "tidegate_unknown"
 """Stands for any value that only a real run has."""
 UNSET = f"{UNKNOWN}_setting"
 """Stands for an `env_var` or `var` that the repository gives no value."""
+RUN_VALUE, UNSET_VALUE = Unknown(UNKNOWN), Unknown(UNSET)
+"""The two as templates get them."""
 
 _CACHED_CHARACTERS = 2_000_000
 _CACHED_TREES = 256
 _COMPILED = "<compiled>"
 _TRAIL: "ContextVar[Trail]" = ContextVar("trail")
 _PADDING = {"center", "ljust", "rjust", "zfill", "expandtabs", "indent", "batch", "slice"}
+_OF_NUMBERS = ("int", "float", "round", "filesizeformat")
+_NUMBER_FIELD = re.compile(r"%(\(\w+\))?[-+#\d.]*[difeg]")
 _WIDE_FIELD = re.compile(r"[%:][-+ #<>^=.]*(\d{7}|\*)")
 
 
 @dataclass
-class Trail:
+class Trail(Decisions):
     """What one rendering was told to assume, and what it met."""
 
     file: str = ""
-    forced: Mapping[str, bool] = field(default_factory=dict)
-    conditions: dict[str, bool] = field(default_factory=dict)
     evaluated: set[Origin] = field(default_factory=set)
     unknown_macros: dict[str, int] = field(default_factory=dict)
     unknown_arguments: set[str] = field(default_factory=set)
@@ -56,12 +61,6 @@ class Trail:
     """The last offset reached in `file`."""
     steps: int = 0
     started: float = field(default_factory=time.thread_time)
-
-    def decide(self, key: str, natural: bool) -> bool:
-        """Settle an open condition: as forced, or else as it naturally comes out."""
-        outcome = self.forced.get(key, natural)
-        self.conditions.setdefault(key, outcome)
-        return outcome
 
     def step(self) -> None:
         """Count one call or loop turn against the limits."""
@@ -79,6 +78,7 @@ class CompiledTemplate:
     template: Template
     constants: tuple[Constant, ...]
     expressions: tuple[Origin, ...]
+    questions: tuple[Question, ...]
     length: int
 
     def run(self, names: Mapping[str, Any]) -> tuple[str, Context]:
@@ -94,7 +94,7 @@ class Missing(Undefined):
     __slots__ = ()
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or name in ("unsafe_callable", "alters_data", "jinja_pass_arg"):
+        if name.startswith("_") or name in CALL_FLAGS:
             raise AttributeError(name)
         return Missing(name=f"{self._undefined_name}.{name}")
 
@@ -113,13 +113,17 @@ class Sandbox(SandboxedEnvironment):
             optimized=False,
         )
         del self.globals["lipsum"], self.filters["random"]
+        for name in _OF_NUMBERS:
+            self.filters[name] = _keeping_unknown(self.filters[name])
+        self.tests["none"] = _is_none
         hooks: dict[str, Callable[..., Any]] = {
             "<concatenate>": lambda parts: concatenate(map(str, parts)),
             "<loop>": self._loop,
-            "<condition>": self._condition,
+            "<unpack>": _unpacked,
         }
         self.filters.update({name: _at_run_time(hook) for name, hook in hooks.items()})
         self.filters.update({"<constant>": self._constant, "<expression>": self._expression})
+        self.filters.update({"<condition>": self._condition, "<switch>": self._switch})
         for name in self.filters.keys() & _PADDING:
             self.filters[name] = _at_run_time(self._size_checked(name))
         self.filters.update(as_text=str, as_bool=_same, as_number=_same, as_native=_same)
@@ -138,9 +142,23 @@ class Sandbox(SandboxedEnvironment):
             for given in (*arguments, *options.values()):
                 values = given if isinstance(given, list | tuple) else [given]
                 self.trail.unknown_arguments.update(v.lower() for v in values if isinstance(v, str))
-            return UNKNOWN
-        _check_growth(getattr(function, "__name__", ""), function, arguments)
-        return _sized(super().call(context, function, *arguments, **options))
+            return RUN_VALUE
+        try:
+            _check_growth(getattr(function, "__name__", ""), function, arguments)
+            return _sized(super().call(context, function, *arguments, **options))
+        except (TypeError, ValueError):
+            is_macro = isinstance(function, Macro | partial)
+            if is_macro or not _any_unknown(*arguments, *options.values()):
+                raise
+            return RUN_VALUE
+
+    def getitem(self, holder: Any, key: Any) -> Any:
+        """Look an item up. With an unknown key on either side, there may well be one."""
+        return _or_unknown(super().getitem(holder, key), holder, key)
+
+    def getattr(self, holder: Any, name: str) -> Any:
+        """Look an attribute up, or else an item."""
+        return _or_unknown(super().getattr(holder, name), holder, name)
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
         """Apply an operator, unless its result would be too large."""
@@ -152,7 +170,7 @@ class Sandbox(SandboxedEnvironment):
                 if isinstance(sequence, str | list | tuple) and isinstance(times, int):
                     check_size(len(sequence) * times)
         elif operator == "%" and isinstance(left, str):
-            _check_fields(left)
+            return _sized(_formatted(left, right))
         return _sized(super().call_binop(context, operator, left, right))
 
     def wrap_str_format(self, value: Any) -> Callable[..., str] | None:
@@ -163,8 +181,7 @@ class Sandbox(SandboxedEnvironment):
         return wrapped
 
     def _format(self, text: Any, *arguments: Any, **options: Any) -> Any:
-        _check_fields(str(text))
-        return str(text) % (options or arguments)
+        return _formatted(str(text), options or arguments)
 
     def _size_checked(self, name: str) -> Callable[..., Any]:
         function: Callable[..., Any] = self.filters[name]
@@ -189,14 +206,61 @@ class Sandbox(SandboxedEnvironment):
         origin: Origin = context[_COMPILED].expressions[index]
         return trace(str(value), origin) if origin.file == self.trail.file else str(value)
 
-    def _loop(self, items: Iterable[Any]) -> Iterator[Any]:
-        # A list that only a real run has would otherwise be walked letter by letter.
-        for item in [items] if items == UNSET else items:
+    def _loop(self, items: Iterable[Any], width: int) -> Iterator[Any]:
+        for item in items:
             self.trail.step()
-            yield item
+            yield _unpacked(item, width) if width else item
 
-    def _condition(self, value: object, key: str, negated: bool) -> bool:
-        return self.trail.decide(key, bool(value) != negated) != negated
+    @pass_context
+    def _condition(self, context: Context, value: object, index: int) -> bool:
+        question: Question = context[_COMPILED].questions[index]
+        if question.basis is Basis.DATA and not isinstance(value, Unknown | Guess):
+            return bool(value)
+        natural = bool(value) != question.is_negated
+        return self.trail.answer(question, natural) != question.is_negated
+
+    @pass_context
+    def _switch(self, context: Context, value: object, index: int) -> object:
+        return self._condition(context, value, index) if isinstance(value, bool | Guess) else value
+
+
+def _is_none(value: object) -> bool | Guess:
+    return Guess(False, value) if isinstance(value, Unknown) else value is None
+
+
+def _any_unknown(*values: object) -> bool:
+    return any(isinstance(each, str) and UNKNOWN in each.lower() for each in values)
+
+
+def _or_unknown(found: Any, holder: object, key: object) -> Any:
+    if not isinstance(found, Undefined):
+        return found
+    if isinstance(holder, dict) and UNKNOWN in holder:
+        return holder[UNKNOWN]
+    return RUN_VALUE if _any_unknown(key) else found
+
+
+def _unpacked(value: Any, width: int) -> Any:
+    """An unknown value, or a row of a query, has as many parts as the template expects."""
+    is_row = isinstance(value, Sized) and len(value) == 1 and isinstance(value, Iterable)
+    is_unknown = _any_unknown(*value) if is_row else _any_unknown(value)
+    return (RUN_VALUE,) * width if is_unknown else value
+
+
+def _keeping_unknown(function: Callable[..., Any]) -> Callable[..., Any]:
+    def kept(value: object, *arguments: Any, **options: Any) -> Any:
+        return RUN_VALUE if _any_unknown(value) else function(value, *arguments, **options)
+
+    return kept
+
+
+def _formatted(pattern: str, values: Any) -> Any:
+    """Apply `%`. A field for a number takes an unknown value as text."""
+    _check_fields(pattern)
+    given = values.values() if isinstance(values, dict) else [values]
+    if _any_unknown(*(values if isinstance(values, tuple) else given)):
+        pattern = _NUMBER_FIELD.sub(r"%\1s", pattern)
+    return pattern % values
 
 
 def _at_run_time(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -242,7 +306,9 @@ def compile_template(excerpt: Excerpt, *, steer: bool) -> CompiledTemplate:
     instrumenter = Instrumenter(excerpt, steer=steer)
     template = _compile_tree(instrumenter.parse(SANDBOX))
     constants, expressions = tuple(instrumenter.constants), tuple(instrumenter.expressions)
-    return CompiledTemplate(template, constants, expressions, len(excerpt.text))
+    return CompiledTemplate(
+        template, constants, expressions, tuple(instrumenter.questions), len(excerpt.text)
+    )
 
 
 @cached(LRUCache(_CACHED_TREES), key=repr, lock=Lock())

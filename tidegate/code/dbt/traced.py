@@ -6,24 +6,24 @@ template can spell; the sandbox defines them.
 """
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self, cast
 
 from jinja2 import Environment, TemplateSyntaxError, nodes
 from jinja2.lexer import TokenStream
 from jinja2.parser import Parser
 from jinja2.visitor import NodeTransformer
 
+from tidegate.code.dbt.conditions import Question, Questions
 from tidegate.code.problems import Unparsable
 from tidegate.code.source_map import Escape, Slice, SourceMap
 
 MAX_OUTPUT_CHARACTERS = 4_000_000
-# What differs from one run of dbt to the next.
-_RUN_SETTINGS = {"var", "env_var", "target", "flags"}
-# These are steered, or fixed, where they are defined.
-_DECIDED_ELSEWHERE = {"is_incremental", "execute"}
+# What these are given does not choose between branches.
+_NO_BRANCHES = ("config", "var", "env_var", "log", "print", "ref", "source")
 
 
 class LimitExceeded(Exception):
@@ -112,9 +112,9 @@ def concatenate(parts: Iterable[str]) -> TracedStr:
     pieces: list[TracedSpan] = []
     length = 0
     for part in parts:
-        pieces += [
-            TracedSpan(length + start, length + end, at) for start, end, at in traced_spans(part)
-        ]
+        if isinstance(part, TracedStr):
+            for start, end, at in part._pieces:
+                pieces.append(TracedSpan(length + start, length + end, at))
         texts.append(part)
         length += len(part)
         check_size(length)
@@ -166,6 +166,8 @@ class Instrumenter(NodeTransformer):
         self._excerpt = excerpt
         self.constants: list[Constant] = []
         self._steer = steer
+        self._reader: Questions | None = None
+        self.questions: list[Question] = []
         self._origins: dict[int, Origin] = {}
         self.expressions: list[Origin] = []
         self._varying: set[str] = {"loop"}
@@ -173,7 +175,7 @@ class Instrumenter(NodeTransformer):
         self._reached = 0
 
     def parse(self, environment: Environment) -> nodes.Template:
-        """Return the tree, and fill `constants` and `expressions`. Raises Unparsable."""
+        """Return the tree, and fill the three lists. Raises Unparsable."""
         parser = Parser(environment, "")
         try:
             tokens = environment.lexer.wrap(self._tokens(environment))
@@ -181,6 +183,7 @@ class Instrumenter(NodeTransformer):
             tree = parser.parse()
         except TemplateSyntaxError as error:
             raise Unparsable(self._excerpt.start + self._reached, error.message or "") from error
+        self._reader = Questions(tree) if self._steer else None
         self.visit(tree)
         tree.set_environment(environment)
         return tree
@@ -223,9 +226,10 @@ class Instrumenter(NodeTransformer):
     def visit_Output(self, node: nodes.Output) -> nodes.Output:  # noqa: N802
         for index, child in enumerate(node.nodes):
             offset = self._excerpt.start + child.lineno - 1
-            around = (n for n, at in enumerate(self.expressions) if at.start <= offset < at.end)
-            number, visited = next(around, None), self.visit(child)
-            node.nodes[index] = visited if number is None else _hook("expression", visited, number)
+            number = bisect_right(self.expressions, offset, key=lambda at: at.start) - 1
+            is_in_tag = number >= 0 and offset < self.expressions[number].end
+            visited = self.visit(child)
+            node.nodes[index] = _hook("expression", visited, number) if is_in_tag else visited
         return node
 
     def visit_Concat(self, node: nodes.Concat) -> nodes.Expr:  # noqa: N802
@@ -243,34 +247,64 @@ class Instrumenter(NodeTransformer):
         self._varying = outer | assigned
         self.generic_visit(node)
         self._varying = outer
-        node.iter = _hook("loop", node.iter)
+        node.iter = _hook("loop", node.iter, _width(node.target))
+        return node
+
+    def visit_Assign(self, node: nodes.Assign) -> nodes.Assign:  # noqa: N802
+        self.generic_visit(node)
+        if width := _width(node.target):
+            node.node = _hook("unpack", node.node, width)
         return node
 
     def visit_If(self, node: nodes.If | nodes.CondExpr) -> nodes.Node:  # noqa: N802
-        condition = self._open_condition(node.test)
+        test, node.test = node.test, nodes.Const(True)
         self.generic_visit(node)
-        if condition:
-            node.test = _hook("condition", node.test, *condition)
+        node.test = self._steered(test)
         return node
 
     visit_CondExpr = visit_If  # noqa: N815
 
-    def _open_condition(self, test: nodes.Node) -> tuple[str, bool] | None:
-        """For a condition that another run may answer otherwise: its key, and whether negated.
+    def visit_Call(self, node: nodes.Call) -> nodes.Call:  # noqa: N802
+        """Steer a setting that is handed to a macro, since the macro may branch on it."""
+        callee = node.node.name if isinstance(node.node, nodes.Name) else ""
+        if callee in _NO_BRANCHES:
+            self.generic_visit(node)
+            return node
+        arguments, options = node.args, node.kwargs
+        node.args, node.kwargs = [], []
+        self.generic_visit(node)
+        node.args = [self._argument(each) for each in arguments]
+        node.kwargs = [nodes.Keyword(each.key, self._argument(each.value)) for each in options]
+        return node
 
-        `a`, `not a`, and likewise `a == b` and `a != b`, share a key, so they flip together.
-        """
-        names = {name.name for name in nodes.Tuple([test], "load").find_all(nodes.Name)}
-        by_the_data = self._in_macro or names & self._varying or names <= _DECIDED_ELSEWHERE
-        if not self._steer or (by_the_data and not names & _RUN_SETTINGS):
-            return None
-        negated = False
-        while isinstance(test, nodes.Not):
-            test, negated = test.node, not negated
-        if isinstance(test, nodes.Compare) and [each.op for each in test.ops] == ["ne"]:
-            test = nodes.Compare(test.expr, [nodes.Operand("eq", test.ops[0].expr)])
-            negated = not negated
-        return repr(test), negated
+    def _argument(self, value: nodes.Expr) -> nodes.Expr:
+        if self._reader and self._reader.is_setting(value):
+            return self._asked("switch", value)
+        return cast(nodes.Expr, self.visit(value))
+
+    def _steered(self, test: nodes.Node) -> nodes.Expr:
+        """Steer each part of a test by itself, so that a known part is never contradicted."""
+        if isinstance(test, nodes.And | nodes.Or):
+            test.left, test.right = self._steered(test.left), self._steered(test.right)
+        elif isinstance(test, nodes.Not):
+            test.node = self._steered(test.node)
+        else:
+            return self._asked("condition", test)
+        return test
+
+    def _asked(self, hook: str, test: nodes.Node) -> nodes.Expr:
+        reader = self._reader
+        question = reader and reader.read(test, in_macro=self._in_macro, varying=self._varying)
+        visited: nodes.Expr = self.visit(test)
+        if not question:
+            return visited
+        self.questions.append(question)
+        return _hook(hook, visited, len(self.questions) - 1)
+
+
+def _width(target: nodes.Node) -> int:
+    """Into how many names a value is unpacked; 0 if it is not."""
+    return len(target.items) if isinstance(target, nodes.Tuple) else 0
 
 
 def _escaped(text: str, quote: str) -> str:

@@ -1,15 +1,16 @@
 """Renders templates with the changed table marked, under its old schema or its new."""
 
+import copy
 from collections.abc import Mapping
+from typing import Self
 
 from tidegate.code.dbt.columns import Columns, query_columns
 from tidegate.code.dbt.lookup import TableLookup, TableResolver
 from tidegate.code.dbt.manifest import JinjaBlock
 from tidegate.code.dbt.relations import DbtRelation
-from tidegate.code.dbt.render import Renderer, Rendering, Template
-from tidegate.code.dbt.sandbox import UNKNOWN
+from tidegate.code.dbt.render import Renderer, Rendering, Template, assumed_columns
 from tidegate.code.dbt.traced import Excerpt
-from tidegate.code.sql.dialects import rules_to_try
+from tidegate.code.dbt.variants import Answers
 from tidegate.code.sql.schemas import columns_of
 from tidegate.core.changes import Loss, Rename, Retype
 from tidegate.patching.model import PatchRequest
@@ -27,6 +28,7 @@ class ChangeRenderer(Renderer):
         self.request = request = request.replace(dialect=request.dialect or self.manifest.dialect)
         self.edited_macros: Mapping[JinjaBlock, Excerpt] = {}
         """How macros read after the change, where that differs."""
+        self._shares_columns = False
         self.engine = SqlPatcher(request, self._columns_of)
         self.old_columns: Columns | None = columns_of(request.table, request.schemas)
         if self.old_columns is None and (produced := self._produced_columns()):
@@ -34,27 +36,37 @@ class ChangeRenderer(Renderer):
             schemas = {**request.schemas, request.table: dict(self.old_columns)}
             self.engine = SqlPatcher(request.replace(schemas=schemas), self._columns_of)
 
-    def render_after(self, template: Template, forced: Mapping[str, bool]) -> Rendering:
+    def render_after(self, template: Template, forced: Answers) -> Rendering:
         """Render under the new schema, with the edited macros."""
         return self._render(template, forced, self._listed_columns_after, self.edited_macros)
 
-    def _listed_columns(self, relation: DbtRelation) -> Columns:
-        if not relation.is_target:
-            return super()._listed_columns(relation)
-        assumed = {UNKNOWN: "text"} | {change.column: "text" for change in self.request.changes}
-        return self.old_columns or assumed
+    def assuming_shared_columns(self) -> Self:
+        """A renderer in which each other table of unknown columns has the changed ones too."""
+        other = copy.copy(self)
+        other._shares_columns = True
+        return other
 
-    def _listed_columns_after(self, relation: DbtRelation) -> Columns:
+    def _listed_columns(self, relation: DbtRelation, expected: list[str]) -> Columns:
+        changed = [change.column for change in self.request.changes]
+        if not relation.is_target:
+            shared = changed if self._shares_columns else []
+            return super()._listed_columns(relation, _without(shared, expected) + shared)
+        arriving = [each.new_name for each in self.request.renames]
+        arriving += [each.column for each in self.request.additions]
+        others = _without(changed + arriving, expected)
+        return self._as_stored(self.old_columns or assumed_columns(others + changed))
+
+    def _listed_columns_after(self, relation: DbtRelation, expected: list[str]) -> Columns:
         changes = self.request.changes if relation.is_target else ()
         columns = {}
-        for name, dtype in self._listed_columns(relation).items():
+        for name, dtype in self._listed_columns(relation, expected).items():
             own = [each for each in changes if each.column.lower() == name.lower()]
             if not any(isinstance(change, Loss) for change in own):
                 new_name = next((each.new_name for each in own if isinstance(each, Rename)), name)
                 new_type = next((each.new_type for each in own if isinstance(each, Retype)), dtype)
                 columns[new_name] = new_type
         additions = self.request.additions if relation.is_target else ()
-        return columns | {each.column: each.type or "text" for each in additions}
+        return self._as_stored(columns | {each.column: each.type or "text" for each in additions})
 
     def _produced_columns(self) -> Columns | None:
         """The changed table's old columns, from a seed or model that may be changed already."""
@@ -87,7 +99,12 @@ class ChangeRenderer(Renderer):
             starred.append(dotted)
             return self._columns_of(dotted)
 
-        names = query_columns(sql, rules_to_try(self.request.dialect), lookup)
+        names = query_columns(sql, self._dialects, lookup)
         return (
             self.engine.output_columns(sql) if any(map(self.engine.is_target, starred)) else names
         )
+
+
+def _without(unwanted: list[str], names: list[str]) -> list[str]:
+    lowered = {name.lower() for name in unwanted}
+    return [name for name in names if name.lower() not in lowered]
