@@ -227,9 +227,10 @@ class Analysis:
         relation: Relation,
         inputs: Sequence[Relation] = (),
         joins: Sequence[Join] = (),
+        sources: Sequence[Source] = (),
     ) -> Relation:
         """Record that `node` makes `relation` from `inputs`."""
-        derivation = Derivation(node, inputs, relation.columns, joins)
+        derivation = Derivation(node, inputs, relation.columns, joins, sources)
         self.derivations.append(derivation)
         return relation._replace(derivation=derivation)
 

@@ -120,6 +120,8 @@ class Derivation:
     inputs: Sequence["Relation"]
     columns: Sequence[Column]
     joins: Sequence[Join] = ()
+    sources: Sequence["Source"] = ()
+    """The items of its FROM clause."""
 
 
 class Relation(NamedTuple):

@@ -61,7 +61,7 @@ def joined(
 ) -> Relation:
     """The relation that `node` makes from the sources and joins in its scope."""
     inputs = [source.relation for source in scope.sources]
-    return analysis.derive(node, Relation(rows, columns), inputs, scope.joins)
+    return analysis.derive(node, Relation(rows, columns), inputs, scope.joins, scope.sources)
 
 
 def table_path(table: exp.Table) -> TableName:
