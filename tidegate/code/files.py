@@ -10,9 +10,12 @@ from typing import Self
 
 from pathspec import GitIgnoreSpec
 
+from tidegate.code.file_kinds import FileKind, kind_of
 from tidegate.core.encoding import Encoding, decode
 
 MAX_FILE_BYTES = 2 * 1024 * 1024
+MAX_NOTEBOOK_BYTES = 64 * 1024 * 1024
+"""Most of a large notebook is its outputs, which are never analysed."""
 _CHUNK_BYTES = 4 * 1024 * 1024
 _NEVER_CODE = {".git", ".hg", ".svn", "node_modules", "__pycache__", "site-packages"}
 _Ignores = tuple[tuple[str, GitIgnoreSpec], ...]
@@ -104,14 +107,15 @@ class FileView:
 
 def read_source(location: Path) -> SourceFile:
     """Read and decode a file. Raises Unreadable, also for one over the size limit."""
+    limit = MAX_NOTEBOOK_BYTES if kind_of(location) is FileKind.NOTEBOOK else MAX_FILE_BYTES
     try:
         with location.open("rb") as stream:
-            oversized = os.fstat(stream.fileno()).st_size > MAX_FILE_BYTES
+            oversized = os.fstat(stream.fileno()).st_size > limit
             data = b"" if oversized else stream.read()
     except OSError as error:
         raise Unreadable(f"The file cannot be read: {error.strerror}.") from error
     if oversized:
-        raise Unreadable(f"The file is over the limit of {MAX_FILE_BYTES >> 20} MiB.")
+        raise Unreadable(f"The file is over the limit of {limit >> 20} MiB.")
     return SourceFile(location, *decode(data))
 
 

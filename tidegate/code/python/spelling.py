@@ -25,11 +25,24 @@ class Spelling:
 
 def parse(source: str) -> ast.Module | None:
     """The module's tree; None if this Python does not accept it."""
+    found = _tree_or_line(source)
+    return found if isinstance(found, ast.Module) else None
+
+
+def line_of_error(source: str) -> int | None:
+    """The line at which this Python refuses the code, if it does."""
+    found = _tree_or_line(source)
+    return found if isinstance(found, int) else None
+
+
+def _tree_or_line(source: str) -> ast.Module | int:
     try:
         with warnings.catch_warnings(action="ignore"):
             return ast.parse(source)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return None
+    except SyntaxError as error:
+        return error.lineno or 1
+    except (ValueError, RecursionError, MemoryError):
+        return 1
 
 
 def spelling_of(source: str) -> Spelling:

@@ -88,6 +88,15 @@ class ParsedModule:
         )
 
 
+def can_parse(source: str) -> bool:
+    """Whether LibCST accepts the code."""
+    try:
+        ParsedModule(source)
+    except (Unparsable, TooComplex, RecursionError):
+        return False
+    return True
+
+
 def last_name(node: cst.CSTNode) -> str:
     """`c` of `a.b.c` or of `a.b.c()`."""
     node = node.func if isinstance(node, cst.Call) else node

@@ -13,11 +13,11 @@ from tidegate.code.file_kinds import FileKind, kind_of
 from tidegate.code.files import FileView, SourceFile
 from tidegate.code.problems import Problem, Unparsable, unreadable
 from tidegate.code.python.folder import PythonFolder
-from tidegate.code.python.notebooks import read_notebook
 from tidegate.core.findings import FindingKind
 from tidegate.patching.embedded import EmbeddedSqlAnalyzer
 from tidegate.patching.model import PatchRequest, changed_columns, table_name
-from tidegate.patching.patcher import FileResult, Patcher
+from tidegate.patching.patcher import FileResult
+from tidegate.patching.python.notebook import NotebookPatcher as NotebookPatcher
 from tidegate.patching.python.ties import READS_DATA, Ties
 
 if TYPE_CHECKING:
@@ -62,6 +62,10 @@ class PythonPatcher:
             return self._not_understood(file.text, offset, str(error), bool(changed))
         return _within_declared_coding(file.text, result)
 
+    def names_table(self, source: str) -> bool:
+        """Whether the code spells the table's name outside its prose."""
+        return self._ties.names_table(source)
+
     def params_for(self, template: Path) -> Params:
         return self._reader.params_for(template)
 
@@ -84,29 +88,6 @@ class PythonPatcher:
             reason = f"{cause} It may use {self._request.table}, so check it by hand."
             return FileResult(problems=(unreadable(offset, reason),), reads_table=True)
         return FileResult()
-
-
-class NotebookPatcher:
-    """Patches a notebook's code cells as one Python module, inside the JSON as it is written."""
-
-    def __init__(self, python: Patcher, fallback: Patcher) -> None:
-        """`fallback` gets what is not Python: other kernels, magics and damaged files."""
-        self._python = python
-        self._fallback = fallback
-
-    def claims(self, location: Path) -> bool:
-        return kind_of(location) is FileKind.NOTEBOOK
-
-    def patch(self, file: SourceFile) -> FileResult:
-        if not (notebook := read_notebook(file.text)):
-            return self._fallback.patch(file)
-        result = self._python.patch(replace(file, text=notebook.python))
-        magics = self._fallback.patch(replace(file, text=notebook.magics))
-        source_map, end = notebook.source_map, notebook.offsets[-1]
-        splices = source_map.to_source(result.splices) if result.splices else ()
-        result = FileResult.combined([result, magics])
-        problems = (each.at(source_map.source_offset(each.offset, end)) for each in result.problems)
-        return replace(result, splices=tuple(splices or ()), problems=tuple(problems))
 
 
 def _within_declared_coding(source: str, result: FileResult) -> FileResult:

@@ -32,7 +32,7 @@ class Ties:
 
     def is_worth_reading(self, location: Path, source: str) -> bool:
         """Whether interpreting the module could show a use of the table."""
-        if self._table.occur_in(source) and self._names_table(self._spelling(source)):
+        if self.names_table(source):
             return True
         if self._spells_column(source):
             is_open = _MODEL.search(source) or self._has_open_table(source)
@@ -41,6 +41,10 @@ class Ties:
             return False
         is_given = self._imports_table(source) or self.is_configured(location, source)
         return is_given and self._has_open_table(source)
+
+    def names_table(self, source: str) -> bool:
+        """Whether the module spells the table's name outside its prose."""
+        return self._table.occur_in(source) and self._names_table(self._spelling(source))
 
     def is_configured(self, location: Path, source: str) -> bool:
         """Whether a settings file gives the module the table's name."""
