@@ -74,6 +74,11 @@ class SourceMap:
         found = literal or next(iter(fields), None)
         return found.source_offset(offset) if found else default
 
+    def source_after_literal(self, offset: int) -> int | None:
+        """Where the source goes on after the character before `offset`, if a literal holds that."""
+        literal, _ = self._around(offset - 1)
+        return literal.source_offset(offset) if literal else None
+
     def to_source(
         self, splices: Iterable[Splice], *, edit_names: bool = True
     ) -> list[Splice] | None:

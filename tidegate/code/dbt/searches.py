@@ -33,7 +33,7 @@ Answer = bool | None
 
 def may_search_tables(code: str) -> bool:
     """Whether a template or macro may take tables from the warehouse's catalog or dbt's graph."""
-    return asks_the_catalog(code) or bool(graph_sections_read(code))
+    return asks_the_catalog(code) or bool(_graph_sections_read(code))
 
 
 def asks_the_catalog(code: str) -> bool:
@@ -41,7 +41,12 @@ def asks_the_catalog(code: str) -> bool:
     return bool(_SEARCHING_MACRO.search(code) or _CATALOG.search(code))
 
 
-def graph_sections_read(code: str) -> set[str]:
+def walks_the_nodes(code: str) -> bool:
+    """Whether code may take tables from `graph.nodes`, which is empty in our renderings."""
+    return "nodes" in _graph_sections_read(code)
+
+
+def _graph_sections_read(code: str) -> set[str]:
     """Which of `graph.sources` and `graph.nodes` the code may take tables from."""
     sections = set(_GRAPH.findall(code)) if "graph" in code else set()
     return sections if sections and _READS_A_VALUE.search(code) else set()

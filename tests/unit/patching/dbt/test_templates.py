@@ -146,11 +146,15 @@ MANUAL = {
     "column from the environment": ("select\n{{ env_var('C') }} from ORDERS", "changed column"),
     "filter from a var": ("select id from ORDERS\nwhere {{ var('c') }} > 0", "changed column"),
     "endless": (
-        "ORDERS\n{% for a in range(9999) %}{% for b in range(9999) %}{% endfor %}{% endfor %}",
+        "select * from ORDERS\n"
+        "{% for a in range(9999) %}{% for b in range(9999) %}{% endfor %}{% endfor %}",
         "limit",
     ),
-    "huge": ("ORDERS\n{{ 'x' * 5000000 }}", "limit"),
-    "recursive": ("ORDERS\n{% macro m() %}{{ m() }}{% endmacro %}{{ m() }}", "too deeply"),
+    "huge": ("select * from ORDERS\n{{ 'x' * 5000000 }}", "limit"),
+    "recursive": (
+        "select * from ORDERS\n{% macro m() %}{{ m() }}{% endmacro %}{{ m() }}",
+        "too deeply",
+    ),
 }
 
 
@@ -246,7 +250,6 @@ SEARCH = (
 @pytest.mark.parametrize(
     ("tables", "relation", "handed_over"),
     [
-        ("graph.sources.values()", "source(t.source_name, t.name)", True),
         ("var('tables')", "source('shop', t)", True),
         ("get_relations_by_pattern('raw', 'ord%')", "t", True),
         ("get_relations_by_pattern('raw', 'ref%')", "t", False),

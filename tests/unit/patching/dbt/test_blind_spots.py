@@ -1,0 +1,105 @@
+"""What rendering cannot show: handed over if tied to the table, and otherwise at most a note."""
+
+import pytest
+
+from tests.unit.patching.folders import ORDERS, patch, project
+
+MACROS = """\
+{% macro tables_in(schema) %}
+  {% set rows = run_query("select table_name from information_schema.tables
+                           where table_schema = '" ~ schema ~ "'").rows %}
+  {{ return(rows | map(attribute=0) | list) }}
+{% endmacro %}
+{% macro each_table(schema, columns) %}
+  {% for t in tables_in(schema) %}select {{ columns }} from {{ schema }}.{{ t }}{% endfor %}
+{% endmacro %}
+{% macro strict(schema) %}
+  {% for t in tables_in(schema) %}{{ exceptions.raise_compiler_error(wanted()) }}{% endfor %}
+{% endmacro %}
+{% macro wanted() %}{{ return(['ID', 'AMOUNT']) }}{% endmacro %}
+"""
+REFUNDS = "{{ source('shop', 'refunds') }}"
+WALK = "{% for n in graph.nodes.values() %}select COLUMN from {{ n.relation_name }}{% endfor %}"
+
+HANDED_OVER = {
+    "every table of its schema": "{{ each_table('raw', '*') }}",
+    "the column of every table": "{{ each_table('RAW', 'amount') }}",
+    "a search, then a failure": "{{ strict('raw') }}",
+    "a failure, then a search": "{{ 1 / 0 }}{{ each_table('raw', '*') }}",
+    "show tables": "{% for r in run_query('show tables in schema raw') %}"
+    "select * from raw.{{ r[1] }}{% endfor %}",
+    "a pattern for a missing package": "{{ tools.get_relations_by_pattern('raw', 'ord%') }}",
+    "a prefix for a missing package": "{{ tools.get_relations_by_prefix('raw', 'ord') }}",
+    "a setting in its schema": "select * from raw.{{ var('t') }}",
+    "a setting that ends its name": "select amount from ord{{ var('t') }}",
+    "a setting called after it": "select amount from {{ var('orders_table') }}",
+    "a failure beside a star": "{{ 1 / 0 }} select * from " + ORDERS,
+    "a failure beside a macro with the column": "{{ 1 / 0 }} select {{ wanted() }} from " + ORDERS,
+    "a failure in a loop over names": "{{ 1 / 0 }}{% for t in ['orders'] %}"
+    "select amount from {{ source('shop', t) }}{% endfor %}",
+}
+NOTED = {
+    "a setting as the table": "select amount from {{ var('scores') }}",
+    "a setting as schema and table": "select amount from {{ var('s') }}.{{ var('t') }}",
+    "a failure and a computed table": "{{ 1 / 0 }} select amount from {{ var('scores') }}",
+}
+CLEAR = {
+    "another table's column": "select r.amount from {{ var('t') }} p join "
+    + REFUNDS
+    + " r on true",
+    "a setting and a star": "select * from {{ var('scores') }}",
+    "a setting in another schema": "select amount from staging.{{ var('t') }}",
+    "a name that cannot fit": "select amount from raw.events_{{ var('day') }}",
+    "a setting in another table": "select r.{{ var('c') }} from "
+    + ORDERS
+    + " o, "
+    + REFUNDS
+    + " r",
+    "an unknown schema, another's column": "select r.amount from {{ target.schema }}.orders o, "
+    + REFUNDS
+    + " r",
+    "a search of another schema": "{{ each_table('staging', '*') }}",
+    "a failed search of another schema": "{{ strict('staging') }}",
+    "a search that counts rows": "{{ each_table('raw', 'count(*)') }}",
+    "a pattern that does not fit": "{{ tools.get_relations_by_pattern('raw', 'ref%') }}",
+    "a failure that cannot use the column": "{{ 1 / 0 }} select id from " + ORDERS,
+    "a failure with another table": "{{ 1 / 0 }} select amount from " + REFUNDS + " as orders",
+}
+
+
+def report(tmp_path, text, **options):
+    return patch(project(tmp_path, {"macros/all.sql": MACROS, "models/a.sql": text}), **options)
+
+
+@pytest.mark.parametrize("text", HANDED_OVER.values(), ids=HANDED_OVER)
+def test_a_tie_hands_the_file_over(tmp_path, text):
+    [file] = report(tmp_path, text).files
+    assert (file.path, file.status) == ("models/a.sql", "manual")
+    assert "tidegate_" not in "".join(each.reason for each in file.findings)
+
+
+@pytest.mark.parametrize("text", NOTED.values(), ids=NOTED)
+def test_without_a_tie_it_is_a_note(tmp_path, text):
+    found = report(tmp_path, text)
+    assert (found.files, [each.path for each in found.notes]) == ((), ["models/a.sql"])
+
+
+@pytest.mark.parametrize("text", CLEAR.values(), ids=CLEAR)
+def test_what_cannot_use_the_column_is_not_mentioned(tmp_path, text):
+    found = report(tmp_path, text)
+    assert (found.files, found.notes) == ((), ())
+
+
+@pytest.mark.parametrize(("schema", "count"), [("raw", 1), ("staging", 0)])
+def test_a_source_lends_its_schema_to_a_bare_name(tmp_path, schema, count):
+    text = f"{{{{ each_table('{schema}', '*') }}}}"
+    assert len(report(tmp_path, text, table="orders").manual) == count
+
+
+@pytest.mark.parametrize(
+    ("table", "column", "count"),
+    [("sales", "amount", 1), ("sales", "count(*)", 0), ("raw.orders", "amount", 0)],
+)
+def test_a_walk_of_the_models_may_find_a_model(tmp_path, table, column, count):
+    files = {"models/a.sql": WALK.replace("COLUMN", column), "models/sales.sql": "select 1 amount"}
+    assert len(patch(project(tmp_path, files), table=table).manual) == count

@@ -1,0 +1,132 @@
+"""Unions that a macro lines up by column name."""
+
+import duckdb
+import pytest
+
+from tests.unit.patching.folders import findings, patch, patched, project
+from tidegate.code.sql.dialects import rules_to_try
+from tidegate.patching.dbt.unions import CLOSING, merged_in_branches
+
+UNION = """\
+{% macro union_all(relations, include=[], exclude=[], where=none) %}
+{% set names = [] %}
+{% for r in relations %}{% for c in adapter.get_columns_in_relation(r) %}
+  {% set name = c.name | lower %}
+  {% if name not in names + exclude and (name in include or not include) %}
+    {% do names.append(name) %}
+  {% endif %}
+{% endfor %}{% endfor %}
+{% for r in relations %}
+  {% set own = adapter.get_columns_in_relation(r) | map(attribute='name') | map('lower') | list %}
+  (select {% for n in names %}cast({{ n if n in own else 'null' }} as int) as {{ n }}
+    {{- ', ' if not loop.last }}{% endfor %} from {{ r }} {{ 'where ' ~ where if where }})
+  {{ 'union all' if not loop.last }}
+{% endfor %}
+{% endmacro %}
+"""
+FILES = {
+    "macros/union.sql": UNION,
+    "models/sales.sql": "select 1 as id, 2 as amount, 3 as tax",
+    "models/fees.sql": "select 4 as id, 5 as amount, 6 as tax",
+    "models/visits.sql": "select 7 as id",
+}
+REFUNDS = "source('shop', 'refunds')"
+MERGED = "* exclude (total) replace (coalesce(amount, total) as amount)"
+
+
+def call(*names, options=""):
+    relations = ", ".join(each if "(" in each else f"ref('{each}')" for each in names)
+    return f"{{{{ union_all([{relations}]{options}) }}}}"
+
+
+def fixed(tmp_path, text, **options):
+    folder = project(tmp_path, {**FILES, "models/a.sql": text})
+    [result] = patched(folder, table="sales", **options).values()
+    return " ".join(result.split())
+
+
+@pytest.mark.parametrize(
+    ("dialect", "names", "select_lists"),
+    [
+        ("snowflake", ["fees", "sales", "visits"], [MERGED]),
+        ("bigquery", ["fees", "sales"], [MERGED.replace("exclude", "except")]),
+        ("postgres", ["sales", "fees"], ["id, coalesce(amount, total) as amount, tax"]),
+        ("duckdb", ["visits", "sales"], ["* rename (total as amount)"]),
+        (
+            "duckdb",
+            ["sales", "fees"],
+            [
+                "* rename (total as amount)",
+                "* exclude (amount) replace (coalesce(amount, total) as total)",
+            ],
+        ),
+        ("duckdb", ["fees", REFUNDS, "sales"], [MERGED]),
+    ],
+)
+def test_the_two_names_are_merged_again(tmp_path, dialect, names, select_lists):
+    opening = "".join(f"select {each} from ( " for each in select_lists)
+    expected = opening + call(*names) + f" {CLOSING}" * len(select_lists)
+    assert fixed(tmp_path, call(*names), dialect=dialect) == expected
+
+
+def test_a_union_in_a_cte_is_mended_there(tmp_path):
+    model = "with u as (%s) select sum(amount) as n from u"
+    union = call("fees", "sales")
+    assert fixed(tmp_path, model % union) == model % f"select {MERGED} from ( {union} {CLOSING}"
+
+
+def test_the_new_name_joins_the_old_in_the_macros_arguments(tmp_path):
+    excluding = call("fees", "sales", options=", exclude=['amount']")
+    assert fixed(tmp_path, excluding) == excluding.replace("'amount'", "'amount', 'total'")
+    including = call("fees", "sales", options=", include=['id', 'amount']")
+    both = including.replace("'amount'", "'amount', 'total'")
+    assert fixed(tmp_path, including) == f"select {MERGED} from ( {both} {CLOSING}"
+
+
+def test_a_second_rename_goes_inside_the_first_repair(tmp_path):
+    first = fixed(tmp_path, call("fees", "sales"))
+    files = {"models/sales.sql": "select 1 as id, 2 as total, 3 as tax", "models/a.sql": first}
+    [second] = patched(project(tmp_path, files), table="sales", renames=["tax:vat"]).values()
+    assert MERGED in second
+    assert "coalesce(tax, vat) as tax" in second
+
+
+@pytest.mark.parametrize(
+    ("select", "options", "is_affected"),
+    [
+        ("select id", "", False),
+        ("select id", ", where='amount > 0'", True),
+        ("select max(amount) as n", "", True),
+        ("select distinct *", "", True),
+    ],
+)
+def test_a_union_stays_if_nothing_uses_the_column(tmp_path, select, options, is_affected):
+    text = f"{select} from ({call('sales', REFUNDS, options=options)}) u"
+    report = patch(project(tmp_path, {**FILES, "models/a.sql": text}), table="sales")
+    assert bool(report.files) == is_affected
+
+
+def test_a_table_that_may_or_may_not_have_the_column_needs_a_person(tmp_path):
+    text = f"select amount from ({call('sales', REFUNDS)}) u"
+    [(_, _, reason)] = findings(project(tmp_path, {**FILES, "models/a.sql": text}), table="sales")
+    assert "schemas of all the tables" in reason
+
+
+def test_a_filter_on_the_column_is_never_left_to_read_null(tmp_path):
+    result = fixed(tmp_path, call("fees", "sales", options=", where='amount > 0'"))
+    assert "{{ ref('sales') }} where total > 0" in result
+
+
+@pytest.mark.parametrize(
+    ("second", "is_merged"),
+    [
+        ("select null as amount, 2 as total", True),
+        ("select 3 as amount, 2 as total", False),
+        ("select null as amount, 2 as total where amount > 0", False),
+    ],
+)
+def test_merging_in_the_branches_keeps_the_rows(second, is_merged):
+    sql = f"select {MERGED} from (select 1 as amount, null as total union all {second}{CLOSING}"
+    merged = merged_in_branches(sql, rules_to_try("duckdb")[0])
+    assert ("COALESCE" not in merged) == is_merged
+    assert duckdb.sql(merged).fetchall() == duckdb.sql(sql).fetchall()
