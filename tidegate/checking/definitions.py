@@ -5,20 +5,20 @@ import io
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
 from sqlglot import exp
 
 from tidegate.checking.shapes import Shape, ShapeColumn, UnlistedColumns, digest
+from tidegate.checking.storage import Storage
+from tidegate.code.dbt.manifest import DbtNode
 from tidegate.code.dbt.relations import MODEL_SCHEMA, SOURCE_DATABASE
-from tidegate.code.dbt.yaml_nodes import Node, child, items, text_of
-from tidegate.code.ddl.schema import Schema
-from tidegate.code.ddl.tables import Table, TableColumn
 from tidegate.code.problems import Problem, unreadable
 from tidegate.code.sql.dialects import Rules, read_type, rules_to_try, type_name
+from tidegate.code.sql.script import Statement
 from tidegate.code.sql.sources import is_cte, table_path
 from tidegate.core.table_name import TableName
 
@@ -46,6 +46,15 @@ class Query:
 
 
 @dataclass(frozen=True)
+class Script:
+    """The SQL of a definition in one rendering, parsed or not."""
+
+    statements: Sequence[Statement]
+    locate: Callable[[int], int]
+    """From an offset in the SQL to one in the file."""
+
+
+@dataclass(frozen=True)
 class Body:
     """What a definition's code says about its table: its queries, or its listed columns."""
 
@@ -58,11 +67,24 @@ class Body:
     """A term for the code that bears on the output and is not in the queries."""
     opaque_reads: tuple[Key, ...] = ()
     """Tables that it reads in ways that are not followed."""
+    opaque_code: str = ""
+    """The code that is not followed."""
+    scripts: tuple[Script, ...] = ()
+    """Its own SQL in each distinct rendering, the default one first."""
     disabled: bool = False
-    appended: tuple[str, ...] = ()
-    """The columns that dbt adds to those of the query, as it does in a snapshot."""
-    keeps_columns: bool = False
-    """Its stored table may still have columns that its query gave in the past."""
+    storage: Storage = field(default_factory=Storage)
+    dangling: tuple[Problem, ...] = ()
+    """Its calls of `ref` and `source` that name nothing."""
+
+    @property
+    def appended(self) -> tuple[str, ...]:
+        """The columns that dbt adds to those of the query, as it does in a snapshot."""
+        return self.storage.appended
+
+    @property
+    def keeps_columns(self) -> bool:
+        """Whether its stored table may still have columns that its query gave in the past."""
+        return self.storage.keeps_columns
 
     @cached_property
     def reads(self) -> list[Key]:
@@ -96,10 +118,24 @@ class Definition:
     """The code in which it names other tables."""
     home: Callable[[], object] = str
     """A term for the database and schema that it is built in; None if it is not built."""
+    may_be_in: Callable[[str], bool] = bool
+    """Whether a schema of this lower-case name may be the one that it is built in."""
+    refs: Callable[[], tuple[Key, ...]] = tuple
+    """The tables that its text names by a literal `ref` or `source`; needs no rendering."""
+    unique: Callable[[], Sequence[tuple[str, ...]]] = tuple
+    """The sets of lower-case columns that a key, a constraint or a test declares unique."""
+    node: DbtNode | None = None
 
     @cached_property
     def body(self) -> Body:
         return self.read()
+
+    def is_called(self, name: Key) -> bool:
+        """Whether SQL may mean its table by this name."""
+        schema = name[-2] if name[1:] else ""
+        return TableName.parse(self.table()).matches(name) and (
+            not schema or self.may_be_in(schema)
+        )
 
 
 class Definitions:
@@ -128,19 +164,9 @@ class Definitions:
     def _stored(self, name: Key, kinds: Iterable[str]) -> Key | None:
         for kind in kinds:
             for each in self._by_name.get(name[-1], ()):
-                if each.kind == kind and TableName.parse(each.table()).matches(name):
+                if each.kind == kind and each.is_called(name):
                     return each.key
         return None
-
-
-def source_shape(key: Key, stored_as: Sequence[str], table: Node) -> Shape:
-    """The shape of a source's table. It stays open, since YAML seldom lists every column."""
-    rest = UnlistedColumns(digest(key))
-    columns = tuple(
-        _typed(rest, text_of(column, "name"), text_of(column, "data_type"))
-        for column in items(child(table, "columns"))
-    )
-    return Shape(digest(*(part.lower() for part in stored_as)), columns, (rest,))
 
 
 def seed_body(name: str, text: str, types: Mapping[str, object]) -> Body:
@@ -158,56 +184,11 @@ def seed_body(name: str, text: str, types: Mapping[str, object]) -> Body:
         cells = {row[at].strip() for row in rows if at < len(row)} - {""}
         fits = (kind for kind, form in _CELL_TYPES.items() if all(map(form.fullmatch, cells)))
         inferred = next(fits, "text") if cells else ""
-        columns.append(_typed(rest, column.strip(), str(types.get(column, inferred))))
+        columns.append(typed_column(rest, column.strip(), str(types.get(column, inferred))))
     return Body(declared=Shape(rest.term, tuple(columns)))
 
 
-def ddl_definitions(base: Schema, branch: Schema) -> tuple[list[Definition], list[Definition]]:
-    """The tables that DDL leaves in the base, and those in the branch.
-
-    The base is taken to have each table that the branch alters although no DDL creates it.
-    """
-    olds, news = (
-        {name: _ddl_definition(name, table) for name, table in schema.tables.items()}
-        for schema in (base, branch)
-    )
-    for name in olds.keys() & news.keys():
-        # A new definition that does not parse is reported as such, and is not compared.
-        old, new = base.tables[name].definition, branch.tables[name].definition
-        if new and not new.statement.tree and not (old and old.text == new.text):
-            news[name] = olds[name]
-    for name in sorted((branch.assumed & news.keys()) - olds.keys()):
-        unlisted = partial(Body, declared=Shape.unlisted(digest(name)))
-        olds[name] = replace(news[name], read=unlisted, identity=None)
-    return list(olds.values()), list(news.values())
-
-
-def _ddl_definition(name: TableName, table: Table) -> Definition:
-    code = ""
-    if table.is_dropped:
-        body = Body(disabled=True)
-    elif table.query and table.definition:
-        statement = table.definition.statement
-        body, code = Body((Query(table.query, statement.rules, int),)), statement.text
-    else:
-        rest = UnlistedColumns(digest(table.origin), table.former_names)
-        columns = tuple(map(_ddl_column, table.columns))
-        body = Body(declared=Shape(rest.term, columns, () if table.is_complete else (rest,)))
-    file, identity = table.file, (body.declared, body.disabled, code)
-    return Definition(
-        name, "ddl", file.location, file.text, name.__str__, lambda: body, identity, code
-    )
-
-
-def _ddl_column(column: TableColumn) -> ShapeColumn:
-    table, first_name = column.origin
-    found = UnlistedColumns(digest(table), places=column.rewrites).pick(first_name)
-    if column.cast_to:
-        # With no type to compare, the statement itself shows that the type changes.
-        found = replace(found, term=digest(column.cast_to, found.term), uncast=found.term)
-    return replace(found, name=column.name, type=column.type, required=column.required)
-
-
-def _typed(rest: UnlistedColumns, name: str, kind: str) -> ShapeColumn:
+def typed_column(rest: UnlistedColumns, name: str, kind: str) -> ShapeColumn:
+    """One of a table's columns, with a type as a person wrote it."""
     parsed = read_type(kind, rules_to_try(None)[0]) if kind else None
     return ShapeColumn(name, rest.pick(name).term, type_name(parsed) if parsed else kind.lower())

@@ -10,7 +10,8 @@ from pathlib import Path
 
 from tidegate.checking.comparison import Comparison, DefinitionOutcome, broken_inserts
 from tidegate.checking.dbt import UNREADABLE_FILE, DbtDefinitions
-from tidegate.checking.definitions import Definitions, Key, ddl_definitions
+from tidegate.checking.ddl import ddl_definitions
+from tidegate.checking.definitions import Definitions, Key
 from tidegate.checking.properties import judge_properties, unlisted_in_contract
 from tidegate.checking.results import (
     VERDICTS,
@@ -20,6 +21,7 @@ from tidegate.checking.results import (
     Coverage,
     Verdict,
 )
+from tidegate.checking.sources import source_definitions
 from tidegate.code.dbt.manifest import Manifest
 from tidegate.code.dbt.project import PROJECT_FILE, YAML_SUFFIXES, project_around
 from tidegate.code.dbt.relations import MODEL_SCHEMA, SOURCE_DATABASE
@@ -136,8 +138,10 @@ class _Check:
             return Comparison(Definitions(olds), Definitions(news), set, set()).outcomes()
         base = self._base.dbt_at(branch.project.folder)
         parse = self._branch.parser(branch.dialect)
-        olds += DbtDefinitions(base, self._base.files, parse)
-        news += DbtDefinitions(branch, self._branch.files, parse)
+        old_sources, new_sources = source_definitions(base, branch)
+        olds += [*old_sources, *DbtDefinitions(base, self._base.files, parse, self._edited.keys())]
+        news += new_sources
+        news += DbtDefinitions(branch, self._branch.files, parse, self._edited.keys())
 
         def reaching(names: set[str]) -> set[str]:
             names = names | {name.partition("__")[2] for name in names}

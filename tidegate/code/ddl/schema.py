@@ -5,14 +5,15 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Self
 
-from sqlglot import exp
+from sqlglot import TokenType, exp
 
+from tidegate.code.ddl.columns import column_edit, column_of, exact_name, keys_in
 from tidegate.code.ddl.migrations import in_running_order, without_undo_section
-from tidegate.code.ddl.tables import Step, Table, TableColumn
+from tidegate.code.ddl.tables import Step, Table
 from tidegate.code.files import SourceFile
 from tidegate.code.problems import Problem
-from tidegate.code.sql.dialects import type_name
 from tidegate.code.sql.queries import created_by
 from tidegate.code.sql.schemas import Tables
 from tidegate.code.sql.script import SPACED_NAME, Statement, read_script, rough_tokens
@@ -51,12 +52,6 @@ _MAY_MATTER = re.compile(
     r"|drop(?! (constraint|index|default|not|partition|primary|foreign)\b))\b",
     re.I,
 )
-_FILLED_IN = (
-    exp.DefaultColumnConstraint,
-    exp.AutoIncrementColumnConstraint,
-    exp.GeneratedAsIdentityColumnConstraint,
-    exp.ComputedColumnConstraint,
-)
 
 
 class Schema:
@@ -74,6 +69,16 @@ class Schema:
         """Statements that may change a table and are not understood, by their words."""
         self.only_defining: set[Path] = set()
         """Files with nothing but statements that are understood here."""
+
+    def run_all(self, texts: Mapping[Path, str], new: Iterable[Path] = ()) -> Self:
+        """Run the DDL in these files in its order, with the `new` files last."""
+        for location in in_running_order(texts, new):
+            if self._may_matter(location, texts[location]):
+                self.run(SourceFile(location, texts[location], Encoding()))
+        return self
+
+    def _may_matter(self, location: Path, text: str) -> bool:
+        return bool(_DEFINES.search(text))
 
     def run(self, file: SourceFile) -> None:
         """Apply a file's statements, and record those that are not understood."""
@@ -146,41 +151,53 @@ class Schema:
             return False
         if tree.args.get("exists") and self._exists(name):
             return True
-        columns = tuple(
-            _column(name, c) for c in listed if isinstance(c, exp.ColumnDef | exp.Identifier)
-        )
+        named = (each for each in listed if isinstance(each, exp.ColumnDef | exp.Identifier))
+        columns = tuple(column_of(name, each, step.statement.rules) for each in named)
         query = tree.expression if isinstance(tree.expression, exp.Query) else None
         if query and listed:
             alias = exp.TableAlias(this="t", columns=[exp.column(c.name).this for c in listed])
             query = exp.select("*").from_(exp.Subquery(this=query.copy(), alias=alias))
         is_complete = bool(columns) and not tree.find(exp.LikeProperty, exp.InheritsProperty)
         is_view = tree.kind == "VIEW"
-        self._create(Table(name, step.file, step, query, columns, is_complete, is_view=is_view))
+        table = Table(name, step.file, step, query, columns, is_complete, is_view=is_view)
+        self._create(table.keyed(keys_in(tree.this)))
         return bool(query or columns)
 
     def _apply_action(self, name: TableName, action: exp.Expr, step: Step) -> bool:
-        name = self._known(name)
+        name, rules = self._known(name), step.statement.rules
         if short := _SHORT_RENAME.search(" ".join(step.statement.words)):
-            return self._edit(name, step, lambda t: t.altering(short[1], new_name=short[2]))
+            is_quoted = step.statement.tokens[-1].token_type is TokenType.IDENTIFIER
+            exact = exact_name(exp.to_identifier(short[2], is_quoted), rules)
+            renamed = partial(Table.altering, name=short[1], new_name=short[2], exact=exact)
+            return self._edit(name, step, renamed)
         if isinstance(action, exp.Query):
             self._create(Table(name, step.file, step, action, is_view=True))
         elif isinstance(action, exp.AlterRename):
             new = table_path(action.this).folded()
             self._move(name, TableName([*name[: -len(new)], *new]), step)
         elif isinstance(action, exp.ColumnDef | exp.Schema):
-            added = [_column(name, each) for each in action.find_all(exp.ColumnDef)]
-            self._edit(name, step, lambda table: table.adding(added))
+            added = [column_of(name, each, rules) for each in action.find_all(exp.ColumnDef)]
+            self._edit(name, step, lambda table: table.adding(added).keyed(keys_in(action)))
         elif (
             isinstance(action, exp.AlterColumn)
             and action.args.get("allow_null") is False
             and not action.args.get("dtype")
         ):
             self._edit(name, step, lambda table: table.altering(action.this.name, required=True))
-        elif edit := _column_edit(action):
+        elif edit := column_edit(action, rules):
             return self._edit(name, step, edit)
         else:
+            self._apply_constraint(name, action)
             return isinstance(action, exp.AlterColumn | exp.AddConstraint | exp.Drop | exp.AlterSet)
         return True
+
+    def _apply_constraint(self, name: TableName, action: exp.Expr) -> None:
+        """Follow a table's keys. Which constraint a name stands for is not known, so all go."""
+        if table := self.tables.get(name):
+            is_dropped = isinstance(action, exp.Drop)
+            self.tables[name] = (
+                replace(table, keys=()) if is_dropped else table.keyed(keys_in(action))
+            )
 
     def _known(self, name: TableName) -> TableName:
         """The name that a table is kept under, which may be qualified more or less."""
@@ -224,11 +241,7 @@ class Schema:
 
 def replay(texts: Mapping[Path, str], parse: Parser, new: Iterable[Path] = ()) -> Schema:
     """Run the DDL in these files in its order, with the `new` files last."""
-    schema = Schema(parse)
-    for location in in_running_order(texts, new):
-        if _DEFINES.search(texts[location]):
-            schema.run(SourceFile(location, texts[location], Encoding()))
-    return schema
+    return Schema(parse).run_all(texts, new)
 
 
 def steps_of(file: SourceFile, parse: Parser) -> list[Step]:
@@ -244,44 +257,6 @@ def removed_columns(statement: Statement, catalog: Tables) -> set[str]:
     schema.apply(Step(SourceFile(Path(), statement.script, Encoding()), statement))
     tables = (table for name, table in schema.tables.items() if name and catalog.is_target(name))
     return {name for table in tables for name in table.former_names if not table.column(name)}
-
-
-def _column_edit(action: exp.Expr) -> Callable[[Table], Table] | None:
-    """What an action of ALTER TABLE does, if it drops, renames or retypes a column."""
-    if isinstance(action, exp.Drop) and action.text("kind").upper() == "COLUMN":
-        return partial(
-            Table.dropping, names=[each.name for each in action.find_all(exp.Identifier)]
-        )
-    if isinstance(action, exp.RenameColumn):
-        return partial(Table.altering, name=action.this.name, new_name=action.args["to"].name)
-    if isinstance(action, exp.ModifyColumn):
-        new = action.this
-        old, kind = action.args.get("rename_from") or new, new.args["kind"]
-        return partial(Table.altering, name=old.name, new_name=new.name, new_type=kind)
-    if isinstance(action, exp.AlterColumn) and (dtype := action.args.get("dtype")):
-        name, using = action.this.name, action.args.get("using")
-        formula = _formula(using) if using and not _is_only_cast(using, name) else ""
-        return partial(Table.altering, name=name, new_type=dtype, formula=formula)
-    return None
-
-
-def _column(table: TableName, node: exp.Expr) -> TableColumn:
-    kind = node.args.get("kind")
-    not_null, computed = map(node.find, (exp.NotNullColumnConstraint, exp.ComputedColumnConstraint))
-    is_filled = "serial" in type_name(kind) or node.find(*_FILLED_IN)
-    required = bool(not_null and not not_null.args.get("allow_null") and not is_filled)
-    rewrites = (_formula(computed),) if computed else ()
-    return TableColumn(node.name, (table, node.name.lower()), kind, required, rewrites)
-
-
-def _formula(node: exp.Expr) -> str:
-    return node.sql(comments=False, normalize=True)
-
-
-def _is_only_cast(value: exp.Expr, column: str) -> bool:
-    while isinstance(value, exp.Cast | exp.Paren):
-        value = value.this
-    return isinstance(value, exp.Column) and value.name.lower() == column.lower()
 
 
 def _one_by_one(statement: Statement) -> list[str]:

@@ -46,6 +46,10 @@ class TableColumn:
     """The formulas that computed its values or replaced them."""
     cast_to: str = ""
     """The type that it was changed to from one that is unknown."""
+    exact: str = ""
+    """Its name as the engine keeps it, on a platform where quotes keep a name's case."""
+    is_added: bool = False
+    """It came by ALTER TABLE."""
 
     @property
     def type(self) -> str:
@@ -70,6 +74,10 @@ class Table:
     """The lower-case names of the columns that were dropped or altered."""
     is_view: bool = False
     is_dropped: bool = False
+    keys: tuple[frozenset[str], ...] = ()
+    """The columns of its primary key and of each unique constraint, by their first names."""
+    writes: tuple[str, ...] = ()
+    """The statements that added or removed rows, among those that are followed."""
 
     def column(self, name: str) -> TableColumn | None:
         """The listed column of this name, in any case."""
@@ -87,6 +95,17 @@ class Table:
         ]
         return list(dict.fromkeys([*kept, *(each.name for each in self.columns)]))
 
+    def unique_sets(self) -> list[tuple[str, ...]]:
+        """The lower-case names of the columns in each key that it still has."""
+        now = {each.origin[1]: each.name.lower() for each in self.columns}
+        return [tuple(sorted(now[e] for e in key)) for key in self.keys if key <= now.keys()]
+
+    def keyed(self, keys: Iterable[Iterable[str]]) -> Self:
+        """The table with more sets of columns that are unique."""
+        first = {each.name.lower(): each.origin[1] for each in self.columns}
+        added = (frozenset(first.get(name.lower(), name.lower()) for name in key) for key in keys)
+        return replace(self, keys=(*self.keys, *added))
+
     def adding(self, columns: Iterable[TableColumn]) -> Self:
         """The table with these columns, but for those that it already has."""
         added = (
@@ -97,7 +116,7 @@ class Table:
             for each in columns
             if not self.column(each.name)
         )
-        return replace(self, columns=(*self.columns, *added))
+        return replace(self, columns=(*self.columns, *(replace(e, is_added=True) for e in added)))
 
     def dropping(self, names: Iterable[str]) -> Self:
         gone = {name.lower() for name in names}
@@ -109,6 +128,7 @@ class Table:
         name: str,
         *,
         new_name: str = "",
+        exact: str = "",
         new_type: exp.Expr | None = None,
         formula: str = "",
         required: bool = False,
@@ -123,6 +143,7 @@ class Table:
         new = replace(
             old,
             name=new_name or old.name,
+            exact=exact if new_name else old.exact,
             data_type=new_type or old.data_type,
             required=required or old.required,
             rewrites=(*old.rewrites, formula) if formula else old.rewrites,
