@@ -87,7 +87,7 @@ def find_mentions(folder: Path, repository: str, names: Iterable[str]) -> dict[s
         projects[file.parent] = named[1].lower() if named else "dbt"
     found = defaultdict(list)
     for file in files:
-        if kind_of(file) is FileKind.NOT_CODE:
+        if kind_of(file) in (FileKind.NOT_CODE, FileKind.MARKDOWN):
             continue
         root = next(filter(projects.__contains__, file.parents), folder)
         path = PurePosixPath(file.relative_to(root).as_posix())

@@ -2,88 +2,183 @@
 
 import re
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 
+from tidegate.code.ddl.migrations import is_migration
+from tidegate.code.embedded.masking import is_fragment
 from tidegate.code.file_kinds import FileKind, kind_of
-from tidegate.code.files import SourceFile
+from tidegate.code.files import MAX_FILE_BYTES, SourceFile, may_contain
+from tidegate.code.index import ProjectIndex
+from tidegate.code.outline.entries import words_of
 from tidegate.code.problems import Problem
-from tidegate.code.words import Words
-from tidegate.core.changes import Rename
+from tidegate.code.table_mentions import Schema, TableMention, TableMentions
+from tidegate.code.words import word_set
 from tidegate.core.findings import FindingKind
-from tidegate.patching.model import PatchRequest, changed_columns, table_name
+from tidegate.core.table_name import TableName
+from tidegate.patching.model import PatchRequest
 from tidegate.patching.patcher import FileResult
+from tidegate.patching.spelt_uses import SpeltUses, is_generated
 
-# These are mostly data, so they count only where they name the table as a query or a setting does.
-_CONFIGURATION = (FileKind.YAML, FileKind.SETTINGS)
+_CODE = (FileKind.OTHER_CODE, FileKind.NOTEBOOK, FileKind.YAML, FileKind.SETTINGS, FileKind.UNKNOWN)
 # A line that begins with `* ` may as well be a product, so only those of a doc comment count.
-_COMMENT = re.compile(r"^[ \t]*(?:/\*.*(?:\n[ \t]*\*.*)*|(?:#|//|--(?![a-z]+[ =][\"'])).*)", re.M)
+_COMMENT = re.compile(
+    r"^[ \t]*(?:/\*.*(?:\n[ \t]*\*.*)*|(?:#(?!\[)|//|--(?![a-z]+[ =][\"'])).*)"
+    r"|(?<=\s)(?://|#) [^\"'`\n]*$",
+    re.M,
+)
+_QUERY_STRING = re.compile(
+    r"""(?P<quote>"{3}|'{3}|["'`])
+    (?P<sql>(?:\s|\\n)*(?:select|with|insert|update|delete|merge|create)\b(?:\\.|.)*?)
+    (?P=quote)(?P<joined>\s*(?:[+&"'`]|\.\s|\.\$|<<|\|\|)|[$\w])?""",
+    re.I | re.S | re.X,
+)
+_STRING = re.compile(r"""(["'`])(?P<text>(?:\\.|(?!\1).)*)\1""")
+_STAR_FROM = re.compile(r"\bselect\s+(?:\w+\.)?(\*)(?:\s|\\n)+from\s+\S*\Z", re.I)
+_GIVEN_TO = re.compile(r"""[\w@.]+(?:[\s(\[:=,{]|=>|<-)*["'`:=]\Z""")
+_DECLARED = re.compile(r"\b(?:model|table|entity|view)[ \t]+\Z|\btable\w*[ \t]*:[ \t]*\Z", re.I)
+_SCHEMA_GIVEN = re.compile(r"""schema\w*\s*[(:=]\s*["'](\w+)["']""", re.I)
+_TABLE_WORDS = word_set(
+    "table tables tablename tbl relation entity model map define from into join"
+)
+_USES_A_DATABASE = re.compile(r"sql|jdbc|odbc|\b(db|dbi|knex|spark|bigquery|snowflake)\b", re.I)
+_OPENS_A_BLOCK = re.compile(r"(?:[{\[]|\bdo(?: \|\w+\|)?)\s*$")
+_SNIFFED_BYTES = 1024
+_LOOK_BACK = 120
 
 
 class OtherCodePatcher:
-    """Reports each line that names a changed column, in a file that also names the table."""
+    """Reports each line that names a changed column, in code that is tied to the table."""
 
-    def __init__(self, request: PatchRequest) -> None:
-        name = table_name(request)
-        self._table = Words([name])
-        self._columns = changed_columns(request)
-        self._renames = request.renames
-        self._recased = {each.new_name for each in request.renames if each.only_changes_case}
-        table = rf"""[\w.$"'`\[\]\\{{}}(-]{{0,200}}(?<!\w){re.escape(name)}(?!\w)"""
-        self._queried = re.compile(
-            rf"""(\b(from|join|update|into)(\s|\\n)+|table(_?name)?["']?\s*[:=]\s*){table}""", re.I
-        )
-        self._star = re.compile(rf"\bselect\s+(?:\w+\.)?(\*)(?:\s|\\n)+from\s+{table}", re.I)
+    def __init__(self, request: PatchRequest, index: ProjectIndex | None = None) -> None:
+        self._request = request
+        self._index = index
+        self.uses = SpeltUses(request)
+
+    @cached_property
+    def table(self) -> TableMentions:
+        """The search for the table, also by the names that dbt has for it."""
+        lookups = self._index.lookups(self._request.table) if self._index else []
+        names = [TableName(key[-1:]) for lookup in lookups for key in lookup.keys]
+        return TableMentions(self._request.table, names)
 
     def claims(self, location: Path) -> bool:
-        """Whether the file is code or configuration, or a script with a shebang."""
+        """Whether the file is code, settings, or text of a kind that tidegate does not know."""
         kind = kind_of(location)
-        is_script = not location.suffix and _has_shebang(location)
-        return is_script or kind in (FileKind.OTHER_CODE, FileKind.NOTEBOOK, *_CONFIGURATION)
+        if kind not in _CODE:
+            return False
+        try:
+            if location.stat().st_size > MAX_FILE_BYTES:
+                columns = (each.column.rpartition(".")[2] for each in self._request.changes)
+                return kind is not FileKind.UNKNOWN and any(
+                    may_contain(location, c) for c in columns
+                )
+            return kind is not FileKind.UNKNOWN or _is_text(location)
+        except OSError:
+            return kind is not FileKind.UNKNOWN
 
     def patch(self, file: SourceFile) -> FileResult:
         """Find the uses outside comments. Nothing is ever edited."""
-        if not self._table.occur_in(file.text):
+        return self.unless_settled(file, self.search(file.text))
+
+    def unless_settled(self, file: SourceFile, result: FileResult) -> FileResult:
+        """Only note the uses in a file that nobody edits: a generated one, or a migration."""
+        if result.is_clear:
+            return result
+        root = self._index.files.root if self._index else file.location.parent
+        if is_generated(file.text) or is_migration(file.location, root):
+            return FileResult(notes=result.problems)
+        return result
+
+    def search(self, text: str, start: int = 0) -> FileResult:
+        """Judge a piece of code, which its file writes at `start`."""
+        if not self.table.words.occur_in(text):
             return FileResult()
-        code = _COMMENT.sub(lambda found: re.sub(".", " ", found[0]), file.text)
-        is_data = kind_of(file.location) in _CONFIGURATION and not self._queried.search(code)
-        if is_data or not self._table.occur_in(code):
+        code = _COMMENT.sub(lambda found: " " * len(found[0]), text)
+        ties = [each for each in self.table.find(code) if self._is_a_tie(each, code)]
+        if not ties:
             return FileResult()
-        uses = [(FindingKind.COLUMN, each.start(), each[0]) for each in self._uses(code)]
-        if not self._columns.occur_in(code):
-            stars = self._star.finditer(code)
-            uses += [(FindingKind.STAR, each.start(1), "all its columns") for each in stars]
+        problems = (each.at(start + each.offset) for each in self._problems(code, ties))
+        return FileResult(problems=tuple(dict.fromkeys(problems)), reads_table=True)
+
+    def _is_a_tie(self, mention: TableMention, code: str) -> bool:
+        """Whether the word means the table, and is no variable, route or namesake."""
+        if mention.is_part or mention.schema is Schema.OTHER:
+            return False
+        if mention.is_queried or mention.schema is Schema.SAME:
+            return True
+        line_start = code.rfind("\n", 0, mention.start) + 1
+        before = code[max(line_start, mention.start - _LOOK_BACK) : mention.start]
+        if mention.member or self._is_in_another_schema(mention, code):
+            return False
+        if _DECLARED.search(before):
+            return re.match(r"[ \t]*([{(\[]|\r?$)", code[mention.end :], re.M) is not None
+        is_whole = not re.match(r"[ \t]+\w", code[mention.end :]) or before.endswith((":", "="))
+        if not is_whole or not (_GIVEN_TO.search(before) or before.strip() in ("'", '"')):
+            return False
+        if before.lstrip().startswith(("import ", "export {", "} from")):
+            return False
+        around = code[max(0, mention.start - _LOOK_BACK) : mention.start]
+        return bool(_TABLE_WORDS.intersection(words_of(around)) or _USES_A_DATABASE.search(code))
+
+    def _is_in_another_schema(self, mention: TableMention, code: str) -> bool:
+        block = _block_of(mention, code)
+        names = _SCHEMA_GIVEN.findall(code, block.start, block.stop)
+        return {self.table.schema_called(name) for name in names} == {Schema.OTHER}
+
+    def _problems(self, code: str, ties: list[TableMention]) -> Iterator[Problem]:
+        """The SQL patcher judges each whole query. Around any other tie, spelling decides."""
+        judged = []
+        for query in _QUERY_STRING.finditer(code):
+            problems = self.uses.in_query(query["sql"], query.start("sql"))
+            if problems is not None and not query["joined"] and self._is_settled(query, ties):
+                judged.append(range(*query.span()))
+                yield from problems
+        left = [each for each in ties if not any(each.start in span for span in judged)]
+        reach = [_block_of(each, code) for each in left] or _fragments(code)
+        for found in self.uses.spellings(code):
+            at = found.start()
+            if any(at in span for span in reach) and not any(at in span for span in judged):
+                yield self.uses.problem(at, found[0])
+        if not self.uses.columns.occur_in(code):
+            yield from self._stars(code, left)
+
+    def _is_settled(self, query: re.Match[str], ties: list[TableMention]) -> bool:
+        """A query that is given its table, as by `%s`, is only settled if it names this one too."""
+        names_table = any(query.start() <= each.start < query.end() for each in ties)
+        return names_table or not re.search(r"\b(from|join|update|into)\s+\S*[%{?]", query[0], re.I)
+
+    def _stars(self, code: str, ties: list[TableMention]) -> Iterator[Problem]:
         reason = (
-            "This file names the table and {}, and tidegate cannot edit its language. "
-            "Check this use by hand."
+            f"This takes all the columns of {self._request.table}, in a file that tidegate does "
+            "not edit. Check what uses them."
         )
-        problems = tuple(Problem.breaks(kind, at, reason.format(what)) for kind, at, what in uses)
-        return FileResult(problems=problems, reads_table=True)
-
-    def _uses(self, code: str) -> Iterator[re.Match[str]]:
-        # A pattern is slow to compile, and a wide table may have thousands of renames.
-        lowered = code.lower()
-        repairs = (_repair(each) for each in self._renames if each.new_name.lower() in lowered)
-        repaired = [range(*found.span()) for each in repairs for found in each.finditer(code)]
-        for found in self._columns.find(code):
-            if found[0] not in self._recased and not any(found.start() in s for s in repaired):
-                yield found
+        for tie in ties:
+            if star := _STAR_FROM.search(code, max(0, tie.start - _LOOK_BACK), tie.start):
+                yield Problem.breaks(FindingKind.STAR, star.start(1), reason)
 
 
-def _repair(rename: Rename) -> re.Pattern[str]:
-    """The usual ways to rename back: `new AS old`, `old = new`, and `rename("new", "old")`."""
-    old, new = (rf"(?<!\w){re.escape(name)}(?!\w)" for name in (rename.column, rename.new_name))
-    quote = r"""[\\"'`\[\] \t]{0,9}"""
-    return re.compile(
-        rf"""{new}{quote}(\bas\b|=>|:){quote}{old}|{old}{quote}(=|:){quote}{new}"""
-        rf"""|(renamed?\w*|as|alias)\({quote}{new}{quote},{quote}{old}"""
-        rf"""|{new}{quote}\)\.(as|alias)\({quote}{old}""",
-        re.I,
+def _is_text(location: Path) -> bool:
+    with location.open("rb") as stream:
+        return b"\0" not in stream.read(_SNIFFED_BYTES)
+
+
+def _fragments(code: str) -> list[range]:
+    """The strings that may be added to a query, such as ` and amount > 0`."""
+    return [range(*each.span()) for each in _STRING.finditer(code) if is_fragment(each["text"])]
+
+
+def _block_of(mention: TableMention, code: str) -> range:
+    """The declaration that the mention heads or annotates, as in an ORM; or else all the code."""
+    start = code.rfind("\n", 0, mention.start) + 1
+    line = code[start:].partition("\n")[0]
+    indent = len(line) - len(line.lstrip())
+    if line.lstrip().startswith("@@") and indent:  # it stands inside what it annotates
+        heads = re.compile(rf"^[ \t]{{0,{indent - 1}}}\S", re.M).finditer(code, 0, start)
+        start, indent = max((each.start() for each in heads), default=0), indent - 1
+    elif mention.is_queried or not (_OPENS_A_BLOCK.search(line) or line.lstrip().startswith("@")):
+        return range(len(code))
+    end = re.compile(rf"^[ \t]{{0,{indent}}}(?:[}}\]](?!.*[{{\[]).*|end\b)", re.M).search(
+        code, start
     )
-
-
-def _has_shebang(location: Path) -> bool:
-    try:
-        with location.open("rb") as stream:
-            return stream.read(2) == b"#!"
-    except OSError:
-        return False
+    return range(start, end.end() if end else len(code))

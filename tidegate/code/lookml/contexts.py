@@ -8,7 +8,7 @@ from itertools import product
 from typing import Literal
 
 from tidegate.code.lookml.project import LookmlDefinition, LookmlProject, MergedBlock, Source
-from tidegate.code.lookml.syntax import TABLE, LookmlNode
+from tidegate.code.lookml.syntax import TABLE, UNKNOWN, LookmlNode
 
 SqlRole = Literal["statement", "table", "value", "filter", "having", "condition", "join"]
 Aliases = Mapping[str, set[Source]]
@@ -65,6 +65,8 @@ class EnclosingQuery:
     is_guess: bool
     """Whether a table that cannot be told was taken to be the target."""
     owner: str
+    is_untied: bool = False
+    """Whether it is a guess that nothing speaks for."""
 
     def around(self, sql: str) -> str:
         return f"{self.before}{sql}{self.after}"
@@ -137,7 +139,7 @@ class SqlContexts:
         elif views:
             yield from (source for view in views for source in self._project.sources(view))
         else:
-            yield "unknown"
+            yield self._project.source_of(UNKNOWN, block.value("from") or alias)
 
 
 def enclosing_queries(
@@ -161,6 +163,9 @@ def enclosing_queries(
     if context.role == "statement" and sql.lstrip().startswith(","):
         # It continues the WITH clause in which Looker puts the derived tables that it reads.
         before = "with looker_earlier as (select 1)"
+    for choice in choices.values():
+        if "untied" in choice and "other" not in choice:
+            choice.append("other")  # the likelier reading, which the edits are made for
     for sources_in_order in product(*choices.values()):
         tables = " cross join ".join(
             f"{'looker_other' if source == 'other' else table} as {alias}"
@@ -169,8 +174,9 @@ def enclosing_queries(
         yield EnclosingQuery(
             before.replace("{tables}", tables),
             after.replace("{tables}", tables),
-            "unknown" in sources_in_order,
+            "unknown" in sources_in_order or "untied" in sources_in_order,
             context.owner,
+            is_untied="untied" in sources_in_order,
         )
 
 

@@ -19,9 +19,10 @@ from tidegate.core.table_name import TableName
 _MAX_GENERATIONS = 40
 _MAX_ANCESTRIES = 64
 _SOURCES = ("sql_table_name", "derived_table")
-Source = Literal["target", "other", "unknown"]
-"""Which table a view reads."""
+Source = Literal["target", "other", "unknown", "untied"]
+"""Which table a view reads. The last two cannot be told; only `unknown` points to the target."""
 
+PARAMETER = re.compile(r"parameter\s+(?:\w+\.)?(\w+)|(\w+)\._parameter_value")
 _DERIVED = "looker_derived"
 _MAX_INDIRECTION = 10
 _MAX_CONSTANT_LENGTH = 100_000
@@ -211,12 +212,29 @@ class LookmlProject:
 
     def sources(self, view: LookmlDefinition) -> set[Source]:
         """The tables that a view may read."""
-        return {self._source(name) for name in self._table_names(view, 0)}
+        source = view.block.parameters.get("source")
+        clues = " ".join([view.name, *view.missing, source.value if source else ""])
+        return {self.source_of(name, clues) for name in self._table_names(view, 0)}
 
     def sources_named_by(self, sql_table_name: LookmlNode) -> set[Source]:
-        return {self._source(name) for name in self._names_in(sql_table_name, 0)}
+        names = self._names_in(sql_table_name, 0)
+        return {self.source_of(name, sql_table_name.value) for name in names}
 
-    def may_be_target(self, name: str) -> bool:
+    def source_of(self, name: str, clues: str) -> Source:
+        """What a table's name stands for. `clues` is the LookML that it comes from."""
+        source = self._source(name)
+        is_partly_spelt = re.search(r"[^\W_]", TableName.parse(name).table.replace(UNKNOWN, ""))
+        if source != "unknown" or is_partly_spelt:
+            return source
+        parameters = (each[1] or each[2] for each in PARAMETER.finditer(clues))
+        values = [value for each in parameters for value in self.parameter_values(each)]
+        # A view is often called after its table: `orders_base`, or `raw_orders`.
+        named = rf"(?<![^\W_]){re.escape(self._table.table)}(?![^\W_])"
+        if re.search(named, " ".join([clues, *values]).replace("^_", "_"), re.I):
+            return "unknown"
+        return "other" if values and UNKNOWN not in values else "untied"
+
+    def _may_be_target(self, name: str) -> bool:
         """Whether some value for the unknown parts of a table's name makes it the target."""
         pairs = zip(TableName.parse(name).folded()[::-1], self._table[::-1], strict=False)
         return all(
@@ -269,7 +287,7 @@ class LookmlProject:
     def _source(self, name: str) -> Source:
         if self._is_target(name.replace(":", ".")):
             return "target"
-        return "unknown" if UNKNOWN in name and self.may_be_target(name) else "other"
+        return "unknown" if UNKNOWN in name and self._may_be_target(name) else "other"
 
 
 def _last_of_each(layers: list[LookmlNode]) -> tuple[LookmlNode, ...]:

@@ -14,7 +14,7 @@ from tidegate.code.edits import Splice, apply_splices
 from tidegate.code.file_kinds import FileKind, kind_of
 from tidegate.code.files import FileView, SourceFile, Unreadable
 from tidegate.code.lookml.contexts import EnclosingQuery, SqlContext, SqlContexts, enclosing_queries
-from tidegate.code.lookml.project import LookmlProject
+from tidegate.code.lookml.project import PARAMETER, LookmlProject
 from tidegate.code.lookml.syntax import TABLE, UNKNOWN, LookmlNode, parse, render
 from tidegate.code.problems import Problem, Unparsable, unreadable
 from tidegate.code.source_map import SourceMap
@@ -33,8 +33,9 @@ METHOD = (
 _WHOLE_ROW = re.compile(r"\$\{TABLE\}(?!\s*\.\s*[\w\"`\[])")
 _INDIRECT = re.compile(r"@\{|\{%|\{\{|SQL_TABLE_NAME|\.\*")
 _uneditable = partial(Problem.breaks, FindingKind.UNSUPPORTED)
-_PARAMETER = re.compile(r"parameter\s+(?:\w+\.)?(\w+)|(\w+)\._parameter_value")
 _NAME = re.compile(r"""(\b(?:from|join)\s+)?([\w."`\[\]-]+)""", re.I)
+_TAGGED_NAME = re.compile(r"(?:\{\{.*?\}\}|\{%.*?%\}|\S)+", re.S)
+_ASSIGNMENT = re.compile(r"\{%-?\s*(?:assign|for)\b.*?%\}", re.S)
 _STAR = re.compile(r"(?:select|distinct|[,.])\s*\*", re.I)
 _INERT = re.compile(r"'[^']*'|--[^\r\n]*|/\*.*?\*/", re.S)
 
@@ -94,26 +95,33 @@ class LookmlPatcher:
                 result = fragments.patch(node.value, node, contexts)
                 splices = [each.shifted(node.value_start) for each in result.splices]
                 problems = [each.at(node.value_start + each.offset) for each in result.problems]
+                notes = [each.at(node.value_start + each.offset) for each in result.notes]
             elif contexts and node.body:
                 implied = f"${{TABLE}}.{node.value}"
                 result = fragments.patch(implied, node, contexts)
                 splices, problems = [], [each.at(node.start) for each in result.problems]
+                notes = [each.at(node.start) for each in result.notes]
                 if result.splices and not problems:
                     parameter = f"sql: {apply_splices(implied, result.splices)} ;;"
                     splices = [_append(parameter, node, node.body, text)]
             else:
                 continue
-            yield replace(result, splices=tuple(splices), problems=tuple(problems))
+            yield replace(
+                result, splices=tuple(splices), problems=tuple(problems), notes=tuple(notes)
+            )
 
     def _unparsed(self, file: SourceFile, error: Unparsable) -> FileResult:
-        words = (Words([table_name(self._request)]), changed_columns(self._request))
-        if not any(each.occur_in(file.text) for each in words):
-            return FileResult()
+        names_column = changed_columns(self._request).occur_in(file.text)
+        views = [view.name for view in self._contexts.readers] if names_column else []
+        is_tied = Words([table_name(self._request), *views]).occur_in(file.text)
         reason = (
             f"This LookML cannot be parsed: {error}. "
             f"It may use {self._request.table}, so check it by hand."
         )
-        return FileResult(problems=(unreadable(error.offset, reason),), reads_table=True)
+        found = (unreadable(error.offset, reason),)
+        if is_tied:
+            return FileResult(problems=found, reads_table=True)
+        return FileResult(notes=found if names_column else ())
 
 
 @dataclass(frozen=True)
@@ -154,7 +162,7 @@ class FragmentPatcher:
         try:
             renderings = self._render(text, node)
         except Unparsable as error:
-            may_be_target = any(context.own != "other" for context in contexts)
+            may_be_target = any(context.own in ("target", "unknown") for context in contexts)
             names_table = self._table_name.occur_in(text) or "SQL_TABLE_NAME" in text
             if names_table or (may_be_target and self._columns.occur_in(text)):
                 reason = f"This SQL may use {self._table}, but {error}. Check it by hand."
@@ -163,9 +171,10 @@ class FragmentPatcher:
         forms = list(self._forms(renderings, node, contexts))
         result = FileResult.combined([self._propose(form, text, node) for form in forms])
         splices = sorted(result.splices, key=lambda splice: (splice.start, splice.end))
+        unknown = (part for each in renderings for part in self._in_unknown_tables(each, text))
+        result = FileResult.combined([result, *unknown])
         problems = list(result.problems)
         for rendering in renderings:
-            problems += self._in_unknown_tables(rendering)
             problems += self._in_bare_names(rendering, contexts)
         if splices and not problems:
             problems += self._proof_problems(forms, text, node, splices)
@@ -189,7 +198,9 @@ class FragmentPatcher:
                 if not sql.strip() or (context.role == "table" and "select" not in sql.lower()):
                     continue
                 for each in enclosing_queries(sql, context, node, self._project, self._as_sql):
-                    if (key := (path, each.before, each.after, each.is_guess)) not in seen:
+                    if (
+                        key := (path, each.before, each.after, each.is_guess, each.is_untied)
+                    ) not in seen:
                         seen.add(key)
                         yield _Form(path, rendering, each)
 
@@ -206,8 +217,11 @@ class FragmentPatcher:
                 f"If it is {self._table}, this use needs an edit."
             )
             offsets = [each.offset for each in problems] + starts
-            doubts = (Problem.unknown(FindingKind.TABLE, at, reason) for at in offsets)
-            return FileResult(problems=tuple(doubts))
+            doubts = tuple(Problem.unknown(FindingKind.TABLE, at, reason) for at in offsets)
+            if not form.enclosing.is_untied:
+                return FileResult(problems=doubts)
+            is_spelt = self._columns.occur_in(sql)
+            return FileResult(notes=doubts if is_spelt else ())
         splices: list[Splice] = []
         for splice in outcome.splices:
             if mapped := form.rendering.to_source([splice.shifted(-len(form.enclosing.before))]):
@@ -234,7 +248,7 @@ class FragmentPatcher:
         if any(mark in splice.text for splice in splices for mark in (";;", "{%", "{{", "@{")):
             yield _uneditable(start, "The new name cannot be written in LookML.")
             return
-        for form in forms:
+        for form in (each for each in forms if not each.enclosing.is_untied):
             query = form.enclosing.around(patched[form.path].text)
             if query != form.query and self._engine.prove(form.query, query):
                 where = f" in {form.enclosing.owner}" if form.enclosing.owner else ""
@@ -265,19 +279,25 @@ class FragmentPatcher:
                 )
                 yield Problem.unknown(FindingKind.RUNTIME, piece.source_start, reason)
 
-    def _in_unknown_tables(self, rendering: SourceMap) -> Iterator[Problem]:
+    def _in_unknown_tables(self, rendering: SourceMap, text: str) -> Iterator[FileResult]:
         """Report tables whose name is only known at run time, and may be the changed one."""
         sql = rendering.text
         if not self._columns.occur_in(sql) and not _STAR.search(sql):
             return
-        for found in _NAME.finditer(sql):
-            if UNKNOWN in found[2] and _is_a_table(found) and self._project.may_be_target(found[2]):
-                reason = (
-                    f"This table is only known when the query runs, and may be {self._table}. "
-                    "Check its columns by hand."
-                )
-                offset = rendering.source_offset(found.start(2))
-                yield Problem.unknown(FindingKind.TABLE, offset, reason)
+        reason = (
+            f"This table is only known when the query runs, and may be {self._table}. "
+            "Check its columns by hand."
+        )
+        for found in (e for e in _NAME.finditer(sql) if UNKNOWN in e[2] and _is_a_table(e)):
+            start = rendering.source_offset(found.start(2))
+            tags = _TAGGED_NAME.match(text, start)
+            clues = " ".join([tags[0] if tags else "", *_ASSIGNMENT.findall(text)])
+            source = self._project.source_of(found[2], clues)
+            doubts = (Problem.unknown(FindingKind.TABLE, start, reason),)
+            if source == "unknown":
+                yield FileResult(problems=doubts)
+            elif source == "untied" and self._columns.occur_in(sql):
+                yield FileResult(notes=doubts)
 
     def _in_bare_names(
         self, rendering: SourceMap, contexts: Sequence[SqlContext]
@@ -314,7 +334,7 @@ class FragmentPatcher:
             return False
         if tag.startswith("@"):
             values = self._project.constants_in(tag, node) or [UNKNOWN]
-        elif parameter := _PARAMETER.search(tag):
+        elif parameter := PARAMETER.search(tag):
             values = self._project.parameter_values(parameter[1] or parameter[2])
         else:
             values = [UNKNOWN]

@@ -104,9 +104,23 @@ CASES = {
     "overridden for the other table": view(USE) + view(f"extends: [orders] {KEPT}", "b", "raw.b"),
     "a refinement": f"view: +sales {{ {USE} }}\n----\n" + view("", "sales"),
     "a refinement gives the table": f"view: sales {{ {USE} }}\n----\n" + view("", "+sales"),
-    "a refinement of an imported view": f"view: +sales {{ {HANDED_OVER} }}",
+    "a refinement of an imported view": f"view: +orders {{ {HANDED_OVER} }}",
+    "a refinement of another imported view": f"view: +payroll {{ {KEPT} dimension: amount {{}} }}",
+    "an heir of an imported view": f"view: sales {{ extends: [orders_base] {HANDED_OVER} }}",
+    "an heir of another imported view": f"view: pay {{ extends: [payroll] {KEPT} }}",
+    "an imported constant": view(KEPT, "pay", "@{hr_table}") + view(KEPT, "b", "raw.@{t}"),
+    "an imported constant with the table's name": view(HANDED_OVER, "sales", "@{orders_table}"),
+    "a pattern that fits": view(HANDED_OVER, "sales", "raw.ord{{ _user_attributes['s'] }}"),
+    "a parameter offers the table": view(
+        'parameter: p { type: unquoted allowed_value: { value: "orders" } }\n' + HANDED_OVER,
+        "sales",
+        "raw.{% parameter p %}",
+    ),
+    "Liquid writes any table": derived("select amount from {{ _user_attributes['t'] }}"),
+    "a join to an imported view": view("")
+    + "explore: orders { join: pay { sql_on: orders.«amount|total» = pay.amount ;; } }",
     "imported fields": "‼" + view("extends: [imported]"),
-    "a cycle": f"view: a {{ extends: [b] {HANDED_OVER} }} view: b {{ extends: [a] }}",
+    "a cycle": f"view: a {{ extends: [b] {KEPT} }} view: b {{ extends: [a] }}",
     "a derived table": derived("select id, «amount|total as amount» from raw.orders"),
     "a derived table through a view": view("")
     + "----\n"
@@ -158,7 +172,10 @@ CASES = {
     + view(field("‼total") + "\n" + field("${TABLE}.total", "y"), "users", "raw.users")
     + "explore: orders { join: users {} }",
     "a lone semicolon": "view: orders {\n‼; }",
-    "an open block": "‼view: a {\n dimension: amount {}",
+    "an open block": "‼view: orders {\n dimension: amount {}",
+    "an open block that refines the table's view": view("", "sales")
+    + "----\n‼view: +sales {\n dimension: amount {}",
+    "an open block about something else": "view: a {\n dimension: amount {}",
     "broken, but unrelated": "view: users { ;",
     "too deep": "‼" + "orders: {" * 5000,
     "too many Liquid paths": view(
@@ -187,6 +204,15 @@ def test_rename(tmp_path, name):
 )
 def test_quoting(tmp_path, dialect, table, column):
     check(tmp_path, view(field(f"${{TABLE}}.{column}"), table=table), dialect=dialect)
+
+
+def test_an_imported_view_with_no_tie_is_only_noted(tmp_path):
+    refinement = (
+        'include: "//hr/pay.view"\nview: +payroll {\n  dimension: amount { label: "Pay" }\n}'
+    )
+    report = patch(write(tmp_path, {"a.lkml": view(KEPT), "b.lkml": refinement}))
+    assert [(each.path, each.status) for each in report.files] == [("a.lkml", "patched")]
+    assert [(each.path, each.line) for each in report.notes] == [("b.lkml", 3)]
 
 
 def test_a_swap_is_made_once(tmp_path):

@@ -1,0 +1,1 @@
+"""Reads Dataform projects: `.sqlx` files, and the JavaScript around them, which is never run."""

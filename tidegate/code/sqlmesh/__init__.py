@@ -1,0 +1,1 @@
+"""Reads SQLMesh's models and audits. No macro is run."""

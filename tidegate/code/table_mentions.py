@@ -1,0 +1,88 @@
+"""Finds where text of any language spells a table's name, and what stands around the name."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from tidegate.code.words import Words
+from tidegate.core.table_name import TableName
+
+_QUOTES = r"""[\\"'`\[\]]{0,4}"""
+_QUALIFIER = re.compile(
+    rf"(?:(?P<unknown>[}})>]|[$%&@:]\w+)|(?P<name>\w+)){_QUOTES}(?P<joint>[./-]){_QUOTES}\Z"
+)
+_MEMBER = re.compile(rf"{_QUOTES}\.{_QUOTES}(\w+|\*)")
+_GOES_ON = re.compile(r"[-/]\w")
+_AFTER_A_KEYWORD = re.compile(
+    r"""\b(?:from|join|update|into|table|copy)(?:\s|\\[nrt]|["']\s*[+.]\s*["'])+"""
+    r"""(?:[\w.$%:"'`\[\]\\-]|\{\{?[^{}]*\}\}?|\$\([^()]*\))*\Z""",
+    re.I,
+)
+_IN_A_LIST_OF_TABLES = re.compile(r"""\bfrom\s[\w\s.,"`]*,\s*[\w."`]*\Z""", re.I)
+_SQL_VERB = re.compile(
+    r"\b(select|insert|merge|delete|copy|truncate|alter|create)\b|\bupdate\s+\S+\s+set\b", re.I
+)
+_LOOK_BACK = 160
+
+
+class Schema(Enum):
+    """What the qualifier in front of a table's name shows."""
+
+    SAME = auto()
+    OPEN = auto()
+    """There is none, it is filled in later, or the table's own schema is not known."""
+    OTHER = auto()
+
+
+@dataclass(frozen=True)
+class TableMention:
+    """One place where the table's name is a word."""
+
+    start: int
+    end: int
+    schema: Schema
+    member: str
+    """What follows it after a dot: a column, a method, or a file's suffix."""
+    is_queried: bool
+    """Whether it follows FROM, JOIN or the like, in a text that has SQL."""
+    is_part: bool
+    """Whether it is only a piece of a path, an address or a hyphenated word."""
+
+
+class TableMentions:
+    """A search for one table, by any of its names."""
+
+    def __init__(self, table: str, other_names: Iterable[TableName] = ()) -> None:
+        names = [each.folded() for each in (TableName.parse(table), *other_names)]
+        self.schemas = {each[-2] for each in names if len(each) > 1 and each[-2]}
+        self.names = {each.table for each in names}
+        self.words = Words(self.names)
+
+    def find(self, text: str) -> Iterator[TableMention]:
+        """Each mention in the text, also those of a namesake in another schema."""
+        found = list(self.words.find(text))
+        has_sql = bool(found and _SQL_VERB.search(text))
+        for name in found:
+            before = text[max(0, name.start() - _LOOK_BACK) : name.start()]
+            qualifier, member = _QUALIFIER.search(before), _MEMBER.match(text, name.end())
+            schema = self._schema(qualifier)
+            is_joined = before.endswith(("/", "-")) and schema is not Schema.SAME
+            is_part = is_joined or bool(_GOES_ON.match(text, name.end()))
+            is_source = _AFTER_A_KEYWORD.search(before) or _IN_A_LIST_OF_TABLES.search(before)
+            is_queried = has_sql and bool(is_source) and not is_part
+            yield TableMention(
+                *name.span(), schema, member[1] if member else "", is_queried, is_part
+            )
+
+    def schema_called(self, name: str) -> Schema:
+        """What a schema of this name is to the table."""
+        if name.lower() in self.schemas:
+            return Schema.SAME
+        return Schema.OTHER if self.schemas else Schema.OPEN
+
+    def _schema(self, qualifier: re.Match[str] | None) -> Schema:
+        if not qualifier or not qualifier["name"]:
+            return Schema.OPEN
+        schema = self.schema_called(qualifier["name"])
+        return schema if qualifier["joint"] == "." or schema is Schema.SAME else Schema.OPEN

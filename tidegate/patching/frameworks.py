@@ -1,0 +1,110 @@
+"""What patching Dataform and SQLMesh have in common: SQL around macros, under a header."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from tidegate.code.edits import Splice, apply_splices
+from tidegate.code.embedded.masking import mask
+from tidegate.code.embedded.text import Chars, TooComplex, has_hole, text_of
+from tidegate.code.problems import Problem, Unparsable, unreadable
+from tidegate.code.sql_models import SqlModel
+from tidegate.code.words import Words, cased_like
+from tidegate.core.changes import Rename, Retype
+from tidegate.core.findings import FindingKind
+from tidegate.core.table_name import TableName
+from tidegate.patching.embedded import AssembledText, EmbeddedSqlAnalyzer, repair
+from tidegate.patching.model import PatchRequest, changed_columns
+from tidegate.patching.patcher import FileResult
+
+HEADER_METHOD = "The table's own settings call the column by its new name."
+_STAR = re.compile(r"(\bselect|\bdistinct|[,.])\s*\*|@star\b|\bnatural\b|\bto_json\w*\(", re.I)
+
+
+class FrameworkSql:
+    """Patches the files of a framework in the dialect that they are written in."""
+
+    def __init__(self, request: PatchRequest) -> None:
+        self._request = request
+        self._columns = changed_columns(request)
+        self._new_names = Words(request.new_names)
+        self._analyzers: dict[str | None, EmbeddedSqlAnalyzer] = {}
+
+    def _analyzer(self, dialect: str | None) -> EmbeddedSqlAnalyzer:
+        if dialect not in self._analyzers:
+            self._analyzers[dialect] = EmbeddedSqlAnalyzer(self._request.replace(dialect=dialect))
+        return self._analyzers[dialect]
+
+    def _analyzer_for(self, model: SqlModel) -> EmbeddedSqlAnalyzer:
+        """An incremental model reads its own table, whose columns its query shows."""
+        analyzer = self._analyzer(model.dialect)
+        texts = [text_of(each) for each in model.queries]
+        reads_itself = any(map(Words([model.name.table]).occur_in, texts))
+        if not reads_itself or has_hole(model.name.table) or model.name.matches(analyzer.name):
+            return analyzer
+        columns = analyzer.engine.output_columns(mask(model.queries[0], analyzer.name).sql)
+        if not columns:
+            return analyzer
+        name = model.name[-1:] if has_hole(str(model.name)) else model.name
+        schemas = {str(TableName(name)): dict.fromkeys(columns, ""), **self._request.schemas}
+        return EmbeddedSqlAnalyzer(self._request.replace(dialect=model.dialect, schemas=schemas))
+
+    def patch(
+        self, text: str, assemble: Callable[[str], list[Chars]], model: SqlModel, macros: str
+    ) -> FileResult:
+        """Patch the queries that `assemble` finds in a text. `macros` is the code that it calls."""
+        analyzer = self._analyzer_for(model)
+
+        def reassemble(splices: Sequence[Splice]) -> list[Chars] | None:
+            try:
+                return assemble(apply_splices(text, splices))
+            except Unparsable:
+                return None
+
+        texts = [AssembledText(each, analyzer.analyze(each)) for each in assemble(text)]
+        result = repair(analyzer, texts, reassemble)
+        if result.reads_table and model.name.table and not has_hole(model.name.table):
+            name = model.name[-1] if has_hole(str(model.name)) else str(model.name)
+            result = replace(result, builds=(name, *result.builds))
+        is_only_unknown = all(each.kind is FindingKind.RUNTIME for each in result.problems)
+        spelt = "\n".join([text, macros, *(text_of(each.chars) for each in texts)])
+        if result.problems and is_only_unknown and not self._may_use_a_column(spelt):
+            return replace(result, problems=())
+        return result
+
+    def in_header(self, uses: Iterable[tuple[int, str]]) -> FileResult:
+        """Follow a rename where the changed table's own settings name columns at these offsets."""
+        return FileResult.combined([part for use in uses for part in self._in_header(*use)])
+
+    def unread(self, text: str, error: Unparsable | TooComplex, *, names_table: bool) -> FileResult:
+        """Hand over a file that cannot be read, if it names the table."""
+        if not names_table:
+            return FileResult()
+        if isinstance(error, Unparsable):
+            offset, cause = error.offset, f"This file cannot be read: {error}."
+        else:
+            offset, cause = self._columns.first(text) or 0, str(error)
+        reason = f"{cause} It may use {self._request.table}, so check it by hand."
+        return FileResult(problems=(unreadable(offset, reason),), reads_table=True)
+
+    def _may_use_a_column(self, code: str) -> bool:
+        is_spelt = self._columns.occur_in(code) or self._new_names.occur_in(code)
+        return is_spelt or _STAR.search(code) is not None
+
+    def _in_header(self, offset: int, column: str) -> Iterator[FileResult]:
+        changes = self._request.changes
+        for change in (e for e in changes if e.column.rpartition(".")[2].lower() == column.lower()):
+            if isinstance(change, Rename) and self._is_plain(change):
+                name = cased_like(change.new_name, column, change.column)
+                splices = (Splice(offset, offset + len(column), name),) if name != column else ()
+                yield FileResult(splices, assurance="checked", method=HEADER_METHOD)
+            elif not isinstance(change, Retype) and change.kind != "redefine":
+                reason = (
+                    f"The settings of {self._request.table} name {column}: {change}. Edit them."
+                )
+                yield FileResult(problems=(Problem.breaks(FindingKind.COLUMN, offset, reason),))
+
+    def _is_plain(self, rename: Rename) -> bool:
+        """Whether the new name needs no quotes, and a second pass would leave it alone."""
+        is_word = rename.column.isidentifier() and rename.new_name.isidentifier()
+        return is_word and (rename.only_changes_case or not self._columns.occur_in(rename.new_name))

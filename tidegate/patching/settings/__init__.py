@@ -1,0 +1,1 @@
+"""Settings of tools that tidegate does not know: checks, contracts, loaders, dashboards."""
