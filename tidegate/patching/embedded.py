@@ -11,10 +11,13 @@ from functools import lru_cache
 from itertools import pairwise
 
 from tidegate.code.edits import Splice, apply_splices
-from tidegate.code.embedded.masking import MASK, MaskedSql, mask
+from tidegate.code.embedded.masking import MaskedSql, mask
+from tidegate.code.embedded.stand_ins import MASK
 from tidegate.code.embedded.text import Chars, text_of
 from tidegate.code.problems import Problem
 from tidegate.code.source_map import SourceMap
+from tidegate.code.sql.dialects import rules_to_try
+from tidegate.code.sql.schemas import Lookup
 from tidegate.code.words import Words
 from tidegate.core.findings import FindingKind
 from tidegate.core.table_name import TableName
@@ -51,27 +54,32 @@ class EmbeddedSqlAnalysis:
     builds: tuple[str, ...] = ()
     problems: tuple[Problem, ...] = ()
     possible_problems: tuple[Problem, ...] = ()
-    """Problems if the file gives any other sign that it has to do with the change."""
+    """Problems if something else ties the file to the table. Nothing in this text does."""
     broken_at: int | None = None
     """Set if the SQL needs an edit, and the SQL patcher has proved one."""
     repairs: tuple[Candidate, ...] = ()
     assumes_values: bool = False
+    unknown_statements: tuple[int, ...] = ()
+    """Where whole statements enter that are only known at run time."""
 
 
 class EmbeddedSqlAnalyzer:
     """Asks the SQL patcher about assembled texts, with their unknown parts masked."""
 
-    def __init__(self, request: PatchRequest, neighbours: Iterable[str] = ()) -> None:
-        self.engine = SqlPatcher(request, neighbours=neighbours)
+    def __init__(
+        self, request: PatchRequest, neighbours: Iterable[str] = (), lookup: Lookup | None = None
+    ) -> None:
+        self.engine = SqlPatcher(request, lookup, neighbours)
         self.name = TableName(filter(None, TableName.parse(request.table).folded()))
         self.table = Words([self.name.table])
         self.columns = changed_columns(request)
         self._request = request
+        self._family = rules_to_try(request.dialect)[0].family
         self._outcome = lru_cache(maxsize=256)(self.engine.patch)
 
     def analyze(self, chars: Chars) -> EmbeddedSqlAnalysis:
         """Find the text's problems, or else the edits of the source that could repair it."""
-        masked = mask(chars, self.name)
+        masked = self.masked(chars)
         outcome = self._outcome(masked.sql)
         analysis = EmbeddedSqlAnalysis(
             masked.sql,
@@ -79,22 +87,29 @@ class EmbeddedSqlAnalyzer:
             tuple(name for name in outcome.builds if MASK not in name),
             tuple(self._problems(masked, outcome)),
             assumes_values=masked.assumes_values,
+            unknown_statements=tuple(masked.statements),
         )
         if masked.guessed and self._is_worse_if_target(chars, outcome):
             reason = _UNKNOWN_TABLE.format(table=self._request.table)
-            problem = Problem.unknown(FindingKind.TABLE, masked.guessed[0], reason)
-            if self.columns.occur_in(masked.sql) or self.table.occur_in(masked.sql):
+            offset = [*masked.fitting, *masked.guessed][0]
+            problem = Problem.unknown(FindingKind.TABLE, offset, reason)
+            may_read_star = masked.may_read_ctes and self.engine.passes_on_by_star(masked.sql)
+            if masked.fitting or may_read_star:
                 return replace(analysis, problems=(*analysis.problems, problem))
-            return replace(analysis, possible_problems=(problem,))
+            analysis = replace(analysis, possible_problems=(problem,))
         if outcome.splices and not analysis.problems:
             broken_at = _locate(masked, outcome.splices[0].start)
             repairs = tuple(dict.fromkeys(self._repairs(masked, outcome)))
             return replace(analysis, broken_at=broken_at, repairs=repairs)
         return analysis
 
+    def masked(self, chars: Chars, *, assume_table: bool = False) -> MaskedSql:
+        """The text with placeholders for its unknown parts."""
+        return mask(chars, self.name, assume_table=assume_table, family=self._family)
+
     def is_equivalent(self, before: EmbeddedSqlAnalysis, after: Chars) -> bool:
         """Whether `after` does under the new schema what the text did under the old."""
-        sql = mask(after, self.name).sql
+        sql = self.masked(after).sql
         if sql == before.sql:
             return before.broken_at is None
         if sql == apply_splices(before.sql, self._outcome(before.sql).splices):
@@ -102,13 +117,13 @@ class EmbeddedSqlAnalyzer:
         return self.engine.prove(before.sql, sql) is None
 
     def _problems(self, masked: MaskedSql, outcome: FileResult) -> Iterator[Problem]:
-        if outcome.reads_table and masked.dynamic:
+        if outcome.reads_table and (fragments := self._fragments(masked)):
             request, kind = self._request, FindingKind.RUNTIME
             columns = " or ".join(dict.fromkeys(change.column for change in request.changes))
             reason = _DYNAMIC.format(table=request.table, columns=columns)
             if request.additions and not columns:
                 kind, reason = FindingKind.STAR, TAKES_ALL_COLUMNS
-            yield from (Problem.unknown(kind, at, reason) for at in masked.dynamic)
+            yield from (Problem.unknown(kind, at, reason) for at in fragments)
             reason = "This query needs an edit here, but part of it is only known at run time."
             for found in self.columns.find(masked.sql):
                 yield Problem.breaks(FindingKind.COLUMN, _locate(masked, found.start()), reason)
@@ -116,10 +131,21 @@ class EmbeddedSqlAnalyzer:
             for problem in outcome.problems:
                 yield problem.at(_locate(masked, problem.offset))
 
+    def _fragments(self, masked: MaskedSql) -> list[int]:
+        """Where unknown SQL enters that could use a changed column."""
+        request, sql = self._request, masked.sql
+        paths = [*(change.column for change in request.changes), *request.new_names]
+        names = [name for path in paths for name in path.split(".")]
+        return [
+            each.offset
+            for each in masked.dynamic
+            if each.may_be(names) and self.engine.is_in_sight(sql, each.masked_offset)
+        ]
+
     def _is_worse_if_target(self, chars: Chars, outcome: FileResult) -> bool:
-        assumed = mask(chars, self.name, assume_table=True)
+        assumed = self.masked(chars, assume_table=True)
         worst = self._outcome(assumed.sql)
-        if worst.reads_table and assumed.dynamic:
+        if worst.reads_table and self._fragments(assumed):
             return True
         exposed = self.columns.occur_in(assumed.sql) or _STAR.search(assumed.sql)
         has_more_edits = len(worst.splices) > len(outcome.splices)

@@ -1,19 +1,13 @@
 """Tells SQL from other strings, makes it parseable, and notes what its unknown parts may hide."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
+from typing import NamedTuple
 
-from tidegate.code.embedded.text import (
-    HOLE,
-    VALUE,
-    Char,
-    Chars,
-    generated,
-    has_hole,
-    source_map_of,
-    text_of,
-)
+from tidegate.code.embedded.stand_ins import MASK, Meaning, stand_in
+from tidegate.code.embedded.text import HOLE, VALUE, Char, Chars, generated, source_map_of, text_of
 from tidegate.code.source_map import SourceMap
 from tidegate.core.table_name import TableName
 
@@ -36,28 +30,16 @@ _QUERY_INSIDE = re.compile(
     r"\bselect\s+(\*|[\w.\"(]+\s*([,(]|\s(from|as)\b)).*|\bupdate\s+\S+\s+set\b|\binsert\s+into\b",
     re.I | re.S,
 )
-MASK = "_tidegate"
 _HOLES = HOLE + VALUE
 _FIELD = r"\$?\{\w*\}"
-_TOKEN = re.compile(
-    rf"""(?P<inert>--[^\n]*|/\*.*?(?:\*/|\Z)|'(?:[^'\\]|\\.)*'|'[^']*'
-            |\bdistinct\s+from\b|\bextract\s*\(\s*\w+\s+from\b)
-        |\b(?:from|join|update|into|table|view|exists)\s+
-            (?P<relation>(?:[\w.{_HOLES}"`\[\]]|(?<=\w)-(?=\w)|{_FIELD}|%s)+)
-        |(?P<bind>%(?:\(\w+\))?[sdf]\b|(?<![:\w\[]):\d+|\?(?![|&?]))
-        |(?P<percent>%%)
-        |(?P<word>(?<!\w)\w*(?:[{_HOLES}]|{_FIELD})[\w{_HOLES}]*)""",
-    re.I | re.S | re.X,
-)
+_COMMENT = r"--[^\n]*|/\*.*?(?:\*/|\Z)"
+_STRING = r"'(?:[^'\\]|\\.)*'|'[^']*'"
+# In these engines double quotes make a string, and `#` starts a comment.
+_LIKE_MYSQL = ("bigquery", "mysql")
 _UNKNOWN = re.compile(rf"[{_HOLES}]|{_FIELD}|%s")
-_TAKES_A_LIST = re.compile(r"\b(in|values)\s*$", re.I)
-_TAKES_A_VALUE = re.compile(
-    r"([=<>+/-]|[\w)]\s*(?<!select )\*|\b(i?like|between|limit|offset|interval|top|date|timestamp"
-    r"|then|else|as)|\bbetween\s+\S+\s+and|\b(in|values)\s*\(([^()]*,)?|\b(any|all)\s*\()\s*$",
-    re.I,
-)
-_TAKES_A_DIRECTION = re.compile(r"\border\s+by\s[^()]*[\w\"`)](?<!\bby)\s+$", re.I)
-_LOOK_BACK = 300
+_LOOK_AROUND = 300
+_FEWEST_LETTERS = 3
+_ENOUGH_LETTERS = 6
 
 
 def is_statement(text: str) -> bool:
@@ -75,15 +57,35 @@ def holds_query(text: str) -> bool:
     return _QUERY_INSIDE.search(text) is not None
 
 
+class Fragment(NamedTuple):
+    """A place where unknown SQL enters."""
+
+    offset: int
+    """In the source."""
+    masked_offset: int
+    spelling: str = ".*"
+    """A pattern for the names that it may be."""
+
+    def may_be(self, names: Iterable[str]) -> bool:
+        """Whether it may use any of these names."""
+        return any(re.fullmatch(self.spelling, name, re.I) for name in names)
+
+
 @dataclass
 class MaskedSql:
     """SQL in which each unknown part has a placeholder that parses."""
 
     chars: list[Char] = field(default_factory=list)
-    dynamic: list[int] = field(default_factory=list)
-    """Where SQL enters that could name any column."""
+    dynamic: list[Fragment] = field(default_factory=list)
+    """Where SQL enters that could name a column."""
+    statements: list[int] = field(default_factory=list)
+    """Where whole statements enter."""
     guessed: list[int] = field(default_factory=list)
     """Where a table's name is unknown, and could be that of the changed table."""
+    fitting: list[int] = field(default_factory=list)
+    """Those places where enough of the name is written out to tie it to that table."""
+    may_read_ctes: bool = False
+    """Whether one of those names has no qualifier, and so may be a CTE's."""
     assumes_values: bool = False
 
     @property
@@ -95,17 +97,24 @@ class MaskedSql:
         return source_map_of(tuple(self.chars))
 
 
-def mask(chars: Chars, table: TableName, *, assume_table: bool = False) -> MaskedSql:
+def mask(
+    chars: Chars, table: TableName, *, assume_table: bool = False, family: str = ""
+) -> MaskedSql:
     """Put placeholders in place of holes and bind parameters.
 
-    With `assume_table`, a relation that could be `table` is written as if it were.
+    With `assume_table`, a relation that could be `table` is written as if it were. `family` is
+    that of the dialect, if it is known.
     """
-    masked = MaskedSql()
+    masked, text = MaskedSql(), text_of(chars)
+    tokens = list(_tokens(family).finditer(text))
+    code = _without_comments(text, tokens)
     position = 0
-    for token in _TOKEN.finditer(text_of(chars)):
+    for token in tokens:
         kind = token.lastgroup or "inert"
         start, end = token.span(kind)
-        if kind == "inert" or (kind == "relation" and not _UNKNOWN.search(token[kind])):
+        if kind in ("comment", "inert") or (
+            kind == "relation" and not _UNKNOWN.search(token[kind])
+        ):
             continue
         masked.chars += chars[position:start]
         position = end
@@ -114,46 +123,94 @@ def mask(chars: Chars, table: TableName, *, assume_table: bool = False) -> Maske
         elif kind == "percent":
             masked.chars.append(chars[start]._replace(end=chars[start + 1].end))
         else:
-            _operand(masked, chars[start:end], is_value=kind == "bind" or token[kind] == VALUE)
+            is_value = kind == "bind" or token[kind] == VALUE
+            _operand(masked, chars[start:end], *_around(code, start, end), is_value=is_value)
     masked.chars += chars[position:]
     return masked
 
 
+@cache
+def _tokens(family: str) -> re.Pattern[str]:
+    comment, string = _COMMENT, _STRING
+    if family in _LIKE_MYSQL:
+        comment += r"|\#[^\n]*"
+        string = "|".join(["\"{3}.*?\"{3}|'{3}.*?'{3}", string, string.replace("'", '"')])
+    return re.compile(
+        rf"""(?P<comment>{comment})
+        |(?P<inert>{string}|\bdistinct\s+from\b|\bextract\s*\(\s*\w+\s+from\b)
+        |\b(?:from|join|update|into|table|view|exists|merge(?!\s+into\b))\s+(?!if\b)
+            (?P<relation>(?:[\w.{_HOLES}"`\[\]]|(?<=[\w{_HOLES}])-(?=[\w{_HOLES}])|{_FIELD}|%s
+                |\*(?=`)|\$(?=[{_HOLES}]))+)
+        |(?P<bind>%(?:\(\w+\))?[sdf]\b|(?<![:\w\[]):\d+|\?(?![|&?]))
+        |(?P<percent>%%)
+        |(?P<word>(?<!\w)\w*(?:[{_HOLES}]|{_FIELD})[\w{_HOLES}]*)""",
+        re.I | re.S | re.X,
+    )
+
+
+def _without_comments(text: str, tokens: list[re.Match[str]]) -> str:
+    pieces, position = [], 0
+    for comment in (token for token in tokens if token.lastgroup == "comment"):
+        pieces += (text[position : comment.start()], " " * len(comment[0]))
+        position = comment.end()
+    return "".join(pieces) + text[position:]
+
+
+def _around(code: str, start: int, end: int) -> tuple[str, str]:
+    """The code before and after a span, with each run of space made one space."""
+    before, after = code[:start].rstrip(), code[end:].lstrip()
+    left = " ".join(before[-_LOOK_AROUND:].split()) + " " * (len(before) < start)
+    right = " " * (len(after) < len(code) - end) + " ".join(after[:_LOOK_AROUND].split())
+    return left, right
+
+
 def _relation(masked: MaskedSql, chars: Chars, table: TableName, assume_table: bool) -> None:
-    text = text_of(chars)
-    parts = list(re.finditer(r'[^."`\[\]]+', text))
+    parts = list(re.finditer(r'[^."`\[\]]+', text_of(chars)))
+    ours = dict(zip(reversed(parts), reversed(table), strict=False))
+    if not all(_fits(part[0], name) for part, name in ours.items()):
+        ours = {}
     position = 0
-    for index, part in enumerate(parts):
-        if not _UNKNOWN.search(part[0]):
-            continue
-        level = len(parts) - index
-        wanted = table[-level] if level <= len(table) else ""
-        pattern = ".*".join(map(re.escape, _UNKNOWN.split(part[0])))
-        offset = _place(chars[part.start()])
-        name = MASK
-        if wanted and re.fullmatch(pattern, wanted, re.I):
-            # Code that leaves only the database open runs against each environment's copy.
-            if level <= 2:
-                masked.guessed.append(offset)
-            if assume_table or level > 2:
-                name = wanted
-        masked.chars += (*chars[position : part.start()], *_placeholder(name, chars[part.start()]))
+    for part in (part for part in parts if _UNKNOWN.search(part[0])):
+        first = chars[part.start()]
+        # Code that leaves only the database open runs against each environment's copy.
+        is_guessed = part in ours and part in parts[-2:]
+        if is_guessed:
+            masked.guessed.append(_place(first))
+            masked.fitting += [_place(first)] * _is_distinctive(parts[-1][0], table.table)
+            masked.may_read_ctes |= len(parts) == 1
+        is_ours = part in ours and (assume_table or not is_guessed)
+        name = ours[part] if is_ours else _UNKNOWN.sub(MASK, part[0])
+        masked.chars += (*chars[position : part.start()], *_placeholder(name, first))
         position = part.end()
     masked.chars += chars[position:]
 
 
-def _operand(masked: MaskedSql, chars: Chars, *, is_value: bool) -> None:
-    before = text_of(masked.chars[-_LOOK_BACK:])
-    is_alone = len(chars) == 1 or not has_hole(text_of(chars))
-    if _TAKES_A_LIST.search(before):
-        text = f"(:{MASK})"
-    elif re.search(r"\bas\s+[\"`]?$", before, re.I):
-        text = MASK
-    elif is_value or (is_alone and _TAKES_A_VALUE.search(before)):
-        text = "1" if re.search(r"\b(top|interval)\s*$", before, re.I) else f":{MASK}"
-    else:
-        masked.dynamic.append(_place(next((c for c in chars if c.value == HOLE), chars[0])))
-        text = "asc" if _TAKES_A_DIRECTION.search(before) else MASK
+def _spelling(word: str) -> str:
+    return ".*".join(map(re.escape, _UNKNOWN.split(word)))
+
+
+def _fits(written: str, name: str) -> bool:
+    """Whether a part of a table's name may be `name`, a wildcard over it, or one of its shards."""
+    forms = (written.replace("*", HOLE), re.sub(rf"(?<=\w)[_$][{VALUE}*]$", "", written))
+    return any(re.fullmatch(_spelling(each), name, re.I) for each in forms)
+
+
+def _is_distinctive(written: str, name: str) -> bool:
+    """Whether the fixed part of a name that fits says enough: `ord{x}` does, `{x}_v1` does not."""
+    fixed, whole = (re.findall(r"[^\W\d_]", _UNKNOWN.sub("", each)) for each in (written, name))
+    is_most = 2 * len(fixed) >= len(whole) and len(fixed) >= min(_FEWEST_LETTERS, len(whole))
+    return is_most or len(fixed) >= _ENOUGH_LETTERS
+
+
+def _operand(masked: MaskedSql, chars: Chars, before: str, after: str, *, is_value: bool) -> None:
+    word = text_of(chars)
+    text, meaning = stand_in(_UNKNOWN.sub(HOLE, word), before, after, is_value=is_value)
+    offset = _place(next((char for char in chars if char.value == HOLE), chars[0]))
+    if meaning is Meaning.STATEMENTS:
+        masked.statements.append(offset)
+    elif meaning is not Meaning.VALUE:
+        spelling = _spelling(word) if meaning is Meaning.NAME else ".*"
+        masked.dynamic.append(Fragment(offset, len(masked.chars), spelling))
     masked.assumes_values |= not is_value
     masked.chars += _placeholder(text, chars[0])
 

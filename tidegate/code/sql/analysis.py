@@ -203,6 +203,8 @@ class Analysis:
     """By the node's id: each expression or pivot that takes all of these columns at once."""
     subqueries: dict[int, Relation] = field(default_factory=dict)
     """By the node's id: each query inside an expression."""
+    scopes: dict[int, Scope] = field(default_factory=dict)
+    """By the node's id: what the names in each select can refer to."""
     derivations: list[Derivation] = field(default_factory=list)
     """Every step that makes rows, each after its inputs."""
     implicit_names: list[tuple[exp.Expr, Column]] = field(default_factory=list)
@@ -248,8 +250,8 @@ class Analysis:
         value = reference.match.term(reference.identifier.name.lower())
         return value + "".join(f".{each.name.lower()!r}" for each in reference.fields)
 
-    def value_of_cast(self, reference: Reference, value: str, kind: exp.Expr) -> str | None:
-        """The term for a cast of a watched column, if that equals a plain column."""
+    def value_of_cast(self, reference: Reference, value: str, cast: exp.Expr) -> str | None:
+        """The term for a cast of a column, if the cast hides a change of the column's type."""
         return None
 
     def note(self, reference: Reference) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 from sqlglot import exp
 
 from tidegate.code.sql.analysis import Aliases, Analysis, Match, Reference, Role, Scope, find_among
+from tidegate.code.sql.casts import CASTS
 from tidegate.code.sql.dialects import DATE_PARTS, PSEUDO_COLUMNS
 from tidegate.code.sql.relations import Column, called, digest, layout
 
@@ -13,8 +14,8 @@ QUERIES = (exp.Select, exp.SetOperation, exp.Subquery)
 WRITES = (exp.Insert, exp.Update, exp.Delete, exp.Merge)
 _PICKERS = (exp.Columns, exp.DynamicIdentifier, exp.PositionalColumn)
 _HOLDS_NAMES = (
-    *(exp.Column, exp.Identifier, exp.Cast, exp.Star, exp.PropertyEQ, exp.Table, exp.Schema),
-    *(exp.Var, exp.Lambda, *QUERIES, *_PICKERS),
+    *(exp.Column, exp.Identifier, exp.Star, exp.PropertyEQ, exp.Table, exp.Schema),
+    *(exp.Var, exp.Lambda, *CASTS, *QUERIES, *_PICKERS),
 )
 
 
@@ -61,14 +62,14 @@ def plain_value(analysis: Analysis, node: exp.Expr, scope: Scope) -> str | None:
     if isinstance(node, exp.Column) and isinstance(node.this, exp.Identifier):
         is_bound = analysis.is_watched(node.table or node.name) and _is_bound(node)
         return None if is_bound else resolve_column(analysis, node.parts, scope)[0]
-    operand = node.this if type(node) is exp.Cast else None
-    if not (isinstance(operand, exp.Column) and analysis.is_watched(operand.name)):
+    if not (analysis.catalog.follows_casts and isinstance(node, CASTS) and node.this):
         return None
-    if len(present(node)) > 2 or _is_bound(operand):
+    operand = node.this.unnest()
+    if not isinstance(operand, exp.Column) or operand.is_star or _is_bound(operand):
         return None
     noted = len(analysis.references)
     value, reference = resolve_column(analysis, operand.parts, scope)
-    if reference and (plain := analysis.value_of_cast(reference, value, node.args["to"])):
+    if reference and (plain := analysis.value_of_cast(reference, value, node)):
         return plain
     del analysis.references[noted:]
     return None
@@ -105,7 +106,7 @@ def _resolve(analysis: Analysis, node: exp.Expr, scope: Scope) -> str | None:
         name, value = field
         resolved = plain_value(analysis, value, scope) or term(analysis, value, scope)
         return digest([analysis.rules.key_of(name), resolved])
-    if isinstance(node, exp.Column | exp.Cast):
+    if isinstance(node, (exp.Column, *CASTS)):
         return plain_value(analysis, node, scope)
     if isinstance(node, exp.Identifier):
         return _identifier(analysis, node, scope)
@@ -167,7 +168,7 @@ def resolve_column(
         at = 0
         match = scope.find(analysis.rules.key_of(parts[0]), _alias_rank(parts[0], scope))
         reference = Reference(parts[0], match, scope.role, scope)
-        row = scope.source(names) if len(parts) == 1 else None
+        row = scope.source(names) if len(parts) == 1 and _may_be_a_row(parts[0]) else None
         if row and not any(
             called(s.columns + s.outputs, analysis.rules.key_of(parts[0])) for s in scope.outwards()
         ):
@@ -180,6 +181,12 @@ def resolve_column(
     ):
         value += scope.storage()
     return value, reference
+
+
+def _may_be_a_row(name: exp.Expr) -> bool:
+    """Whether a whole row could stand here. In `join unnest(events)` only an array can."""
+    holder = name.parent.parent if name.parent else None
+    return not (isinstance(holder, exp.Unnest) and isinstance(holder.parent, exp.From | exp.Join))
 
 
 def _whole_row(analysis: Analysis, node: exp.Expr, columns: Sequence[Column], scope: Scope) -> str:
@@ -250,6 +257,9 @@ def _is_qualifier(dot: exp.Dot, scope: Scope) -> bool:
 def _star(analysis: Analysis, node: exp.Expr, scope: Scope) -> str:
     if isinstance(node.parent, exp.Count):
         return "*" if isinstance(node, exp.Star) else "rows " + node.text("table").lower()
+    if isinstance(node.parent, exp.Dot) and node.arg_key == "expression":
+        # `f(a).*` takes the fields of a value, and none of the row's columns.
+        return digest(["fields", *other_terms(analysis, node, scope)])
     star = node if isinstance(node, exp.Star) else node.this
     columns = star_columns(node, scope)
     if columns is None:

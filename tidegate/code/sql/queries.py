@@ -188,6 +188,7 @@ def _with_ctes(analysis: Analysis, node: exp.Expr, parent: Scope | None, ctes: C
 
 
 def _select(analysis: Analysis, node: exp.Select, scope: Scope) -> Relation:
+    analysis.scopes[id(node)] = scope
     parts = []
     if clause := node.args.get("from_"):
         parts.append(add_source(analysis, clause.this, scope))

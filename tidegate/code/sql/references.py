@@ -10,6 +10,7 @@ from tidegate.code.sql.dialects import Rules
 from tidegate.code.sql.queries import is_upkeep, resolve
 from tidegate.code.sql.schemas import Lookup, Tables
 from tidegate.code.sql.script import read_script
+from tidegate.code.sql.unparsed import may_name_target, may_use_watched
 
 
 @dataclass(frozen=True, slots=True, order=True)
@@ -53,6 +54,10 @@ def find_references(
     uses: set[Use] = set()
     for statement in read_script(text, dialects, tables.mention):
         if not (statement.tree or statement.failure) or is_upkeep(statement, tables):
+            continue
+        if statement.failure and not may_name_target(statement, tables):
+            continue
+        if statement.failure and column and not may_use_watched(statement, tables):
             continue
         analysis = resolve(statement, tables)
         if statement.failure or analysis.doubts:

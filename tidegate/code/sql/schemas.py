@@ -26,6 +26,10 @@ MAX_SCHEMA_BYTES = 256 * 1024 * 1024
 _REMEDY = 'Give JSON such as {"raw.orders": {"id": "integer"}}, or dbt\'s catalog.json.'
 
 
+class LeadingColumns(dict[str, str]):
+    """The first columns of a table, in order, with their types. Others may follow them."""
+
+
 class Tables:
     """The tables that SQL may name, one of which may be the target of a question.
 
@@ -39,6 +43,8 @@ class Tables:
     """Whether a table's unknown columns may include those that it lists."""
     follows_fields = False
     """Whether some columns have a `struct_label`."""
+    follows_casts = False
+    """Whether the analysis is asked for the term of each cast of a column."""
 
     def __init__(
         self,
@@ -54,7 +60,7 @@ class Tables:
         self.rules = rules
         self._lookup = lookup
         self._listed: dict[tuple[str, ...], list[Column]] = {}
-        wildcard = r"|\w\*`" if rules.family in ("bigquery", "") else ""
+        wildcard = _wildcards_over(self._name.table) if rules.family in ("bigquery", "") else ""
         self.mention = re.compile(rf"(?<!\w){re.escape(self._name.table)}(?!\w){wildcard}", re.I)
         """Finds the text that may name the target."""
 
@@ -63,15 +69,20 @@ class Tables:
         qualifiers = ["" if is_placeholder(part) else part for part in path[:-1]]
         name = _SNAPSHOT_SUFFIX.sub("", path[-1])
         ours = self._name.table
-        if name.endswith("*") and f"{ours}_".lower().startswith(name[:-1].lower()):
+        if name.endswith("*") and _is_within(ours, name[:-1]):
             name = ours
         return bool(name and ours) and self._name.is_written_as((*qualifiers, name))
+
+    def is_wildcard(self, path: Sequence[str]) -> bool:
+        """Whether a name that may be the target's stands for other tables or shards as well."""
+        return path[-1].endswith("*") and path[-1].lower() != self._name.table.lower()
 
     def target_columns(self) -> list[Column]:
         """The target's columns. Without a schema, it is taken to have the watched ones."""
         columns = self._columns(list(self.schema or sorted(self.watched)))
         if not self.schema:
             columns = among_unknown(columns, self.watched)
+        columns += unlisted(self.schema, self.watched)
         return [
             column._replace(label=self.table)
             if not self.watched or column.spelling.lower() in self.watched
@@ -85,7 +96,7 @@ class Tables:
         names = tuple(schema or ())
         if names not in self._listed:
             self._listed[names] = self._columns(list(names)) or [unknown_columns()]
-        return Relation(repr(name.folded()), self._listed[names], path=name)
+        return Relation(repr(name.folded()), self._listed[names] + unlisted(schema), path=name)
 
     def stands_for_columns(self, name: str) -> bool:
         """Whether an output of this name is a stand-in for any number of unknown columns."""
@@ -129,6 +140,25 @@ def among_unknown(columns: Sequence[Column], lacks: Iterable[str]) -> list[Colum
     """The columns of a table that has these in some place, and others not called as in `lacks`."""
     rest = Column("", "", lacks=frozenset(lacks))
     return [*(column._replace(floating=True) for column in columns), rest]
+
+
+def unlisted(schema: Mapping[str, str] | None, lacks: Iterable[str] = ()) -> list[Column]:
+    """What follows the columns that a schema lists: nothing, or any number of others."""
+    if not (schema and isinstance(schema, LeadingColumns)):
+        return []
+    return [Column("", "", lacks=frozenset([*map(str.lower, schema), *lacks]))]
+
+
+def _is_within(table: str, prefix: str) -> bool:
+    """Whether BigQuery's `prefix*` covers the table, or date shards that go by its name."""
+    shards = re.fullmatch(rf"{re.escape(table)}_\d*", prefix, re.I)
+    return bool(shards) or table.lower().startswith(prefix.lower())
+
+
+def _wildcards_over(table: str) -> str:
+    """Alternatives for `mention`. "` " is what stands between tokens when those are searched."""
+    prefixes = "|".join(re.escape(table[:end]) for end in range(1, len(table) + 1))
+    return rf"|(?<!\w)(?:{prefixes}|{re.escape(table)}_\d*)(?:` )?\*|[.`]\*`"
 
 
 def is_placeholder(name: str) -> bool:

@@ -17,7 +17,8 @@ from sqlglot.tokenizer_core import Token, TokenType
 from tidegate.code.problems import Problem, unreadable
 from tidegate.code.sql import procedures
 from tidegate.code.sql.client_commands import with_stand_ins, without_client_commands
-from tidegate.code.sql.dialects import Rules
+from tidegate.code.sql.dialects import Rules, rules_to_try
+from tidegate.code.sql.remote_queries import remote_queries, without_remote_queries
 from tidegate.core.findings import FindingKind
 from tidegate.core.table_name import TableName
 
@@ -81,6 +82,8 @@ class Statement:
     in_block: bool = False
     """It is a part of procedural code."""
     in_string: bool = False
+    enclosing_quote: str = ""
+    """For a query that is sent to another database, the mark that ends its string."""
     is_scaffolding: bool = False
     variables: frozenset[str] = frozenset()
     """Lower-case names that the script may declare, and that a column could be taken for."""
@@ -137,11 +140,11 @@ def _read(text: str, rules: Rules, mention: re.Pattern[str] | None) -> list[Stat
     statements: list[Statement] = []
     for start, end, chunk in _split(tokens, 0, len(text)):
         statement = Statement(readable, chunk, rules, text=readable[start:end], start=start)
-        if mention is None or (mention.search(statement.text) and _mentions(chunk, mention)):
+        if mention is None:
             _parse(statement)
-            if mention and _may_hold_statements(statement):
-                statements += _taken_apart(statement, mention)
-                continue
+        elif mention.search(statement.text) and _mentions(chunk, mention):
+            statements += _with_inner_statements(statement, mention)
+            continue
         statements.append(statement)
     if rules.name != "tsql" and procedures.DECLARATION.search(readable):
         _note_variables(statements)
@@ -156,9 +159,38 @@ def reread(statement: Statement, text: str) -> Statement | None:
         return None
     if [chunk for *_, chunk in _split(tokens, 0, len(text))] != [tokens]:
         return None
+    tokens = without_remote_queries(tokens, text)
     edited = replace(statement, script=text, tokens=tokens, text=text, start=0, tree=None)
     _parse(edited)
     return edited if edited.tree else None
+
+
+def _with_inner_statements(whole: Statement, mention: re.Pattern[str]) -> list[Statement]:
+    """Parse a statement, and those that it holds as procedural code or sends elsewhere."""
+    remote = list(remote_queries(whole.tokens, whole.script))
+    whole.tokens = without_remote_queries(whole.tokens, whole.script)
+    _parse(whole)
+    if _may_hold_statements(whole):
+        return _taken_apart(whole, mention)
+    return [whole, *(_remote(whole, token, mention) for token in remote)]
+
+
+def _remote(outer: Statement, string: Token, mention: re.Pattern[str]) -> Statement:
+    """The query in a string, in the first dialect that parses it: its engine is unknown."""
+    start = outer.script.rindex(string.text, 0, string.end)
+    inner = replace(outer, tokens=[], tree=None, text=string.text, start=start, in_string=True)
+    inner.enclosing_quote = outer.script[string.end]
+    for rules in rules_to_try(None) if mention.search(string.text) else ():
+        inner.rules, inner.failure = rules, None
+        try:
+            inner.tokens = next(_split(_tokens(string.text, rules, start), 0, 0))[2]
+        except SqlglotError:
+            inner.tokens, inner.failure = [], unreadable(start, "It cannot be parsed.")
+        else:
+            _parse(inner)
+        if inner.tree:
+            break
+    return inner
 
 
 def _may_hold_statements(statement: Statement) -> bool:

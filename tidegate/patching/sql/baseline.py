@@ -17,6 +17,7 @@ from tidegate.code.sql.dialects import Rules
 from tidegate.code.sql.schemas import is_placeholder
 from tidegate.code.sql.script import Statement, read_script
 from tidegate.code.sql.sources import table_path
+from tidegate.code.sql.unparsed import holds_sql_on_target
 from tidegate.core.changes import Rename
 from tidegate.core.findings import FindingKind
 from tidegate.core.table_name import TableName
@@ -31,7 +32,6 @@ from tidegate.patching.sql.changed_table import (
 )
 from tidegate.patching.sql.proof import variable_conflicts
 
-_BEFORE_A_TABLE = re.compile(r"\b(from|join|update|into|using|table)\s+\S*$|,\s*\S*$", re.I)
 _USE = re.compile(r"use (?:(schema|database|catalog|namespace) )?(\S+(?: \. \S+)?)", re.I)
 _SET = re.compile(
     r"(?:alter session )?set (?:local |session )?(?:search_path|(?:current_)?schema|@@ ?dataset_id)"
@@ -120,6 +120,17 @@ def baseline(statement: Statement, catalog: ChangedTables) -> PatchAnalysis:
     analysis.doubts += _sql_in_strings(statement, catalog)
     analysis.doubts += _row_types(statement, catalog)
     return analysis
+
+
+def wildcard_doubts(analysis: PatchAnalysis) -> Iterator[Problem]:
+    """Report each wildcard over the table. No edit suits tables that differ in their columns."""
+    for table in analysis.named:
+        if analysis.catalog.is_wildcard(path := table_path(table)):
+            reason = (
+                f"{path.table} reads other tables or shards beside {analysis.catalog.table}, and "
+                "those that lack a column give NULL for it. Change them all, or read them apart."
+            )
+            yield Problem.unknown(FindingKind.TABLE, start_of(table), reason)
 
 
 def needs_inference(analysis: PatchAnalysis) -> bool:
@@ -278,12 +289,9 @@ def _row_types(statement: Statement, catalog: ChangedTables) -> Iterator[Problem
 def _sql_in_strings(statement: Statement, catalog: ChangedTables) -> Iterator[Problem]:
     """Report function bodies and dynamic SQL that may use the table."""
     for token in statement.tokens:
-        if "STRING" in token.token_type.name and (found := catalog.mention.search(token.text)):
-            lead_in = token.text[max(0, found.start() - 200) : found.start()]
-            reads = _BEFORE_A_TABLE.search(lead_in)
-            is_sql = re.search(r"\b(select|insert|update|delete|merge)\b", token.text, re.I)
+        if holds_sql_on_target(token, catalog):
             text = statement.text.lower()
-            if reads and is_sql and ("*" in text or any(n in text for n in catalog.old_names)):
+            if "*" in text or any(name in text for name in catalog.old_names):
                 reason = f"SQL inside this string uses {catalog.table}, and is not analysed."
                 yield Problem.unknown(FindingKind.RUNTIME, token.start, reason)
 

@@ -9,10 +9,11 @@ from sqlglot import exp
 
 from tidegate.code.problems import Problem
 from tidegate.code.sql.analysis import Analysis, Reference, start_of
-from tidegate.code.sql.dialects import Rules, read_type
+from tidegate.code.sql.casts import casts_alike, type_cast_to
+from tidegate.code.sql.dialects import Rules, read_type, type_name
 from tidegate.code.sql.queries import resolve_into, resolve_query
 from tidegate.code.sql.relations import Column, Relation
-from tidegate.code.sql.schemas import Lookup, Tables, among_unknown, schema_lookup
+from tidegate.code.sql.schemas import Lookup, Tables, among_unknown, schema_lookup, unlisted
 from tidegate.code.sql.script import Statement
 from tidegate.core.changes import Change, Loss, Rename, Retype
 from tidegate.core.errors import BadInput, did_you_mean
@@ -53,6 +54,11 @@ class ColumnChange:
         """Whether its name changes only in case, and the engine tells the two apart."""
         return self.renamed and self.old_name.lower() == self.new_name.lower()
 
+    @property
+    def mark(self) -> str:
+        """Ends the term of a retyped column's old values, so that it shows under any alias."""
+        return f"^{self.old_name!r}"
+
     def __str__(self) -> str:
         return " and ".join(map(str, self.changes))
 
@@ -80,6 +86,7 @@ class ChangedTables(Tables):
         self.old_names = {c.old_name.lower(): c for c in self.changes if not c.added}
         self.watched = {*self.old_names, *self.new_names}
         self.follows_fields = any(change.fields for change in self.changes)
+        self.follows_casts = any(change.retyped for change in self.changes)
         reused = self.new_names.keys() & self.old_names.keys()
         self.recased = {c.new_name.lower() for c in self.changes if c.recased}
         """The names, in lower case, of the columns that change only in case."""
@@ -129,7 +136,7 @@ class ChangedTables(Tables):
             ]
             if not self.schema:
                 columns = among_unknown(columns, self.watched)
-            self._target_columns[applied] = columns
+            self._target_columns[applied] = columns + unlisted(self.schema, self.watched)
         return self._target_columns[applied]
 
     def relation(self, name: TableName) -> Relation:
@@ -154,6 +161,8 @@ class ChangedTables(Tables):
             # With `former` set, the resolver knows that valid code may mean another column.
             former = column.spelling.lower() if applied else None
             return column._replace(gone=not applied, former=former)
+        if change.retyped:
+            column = column._replace(value=column.value + change.mark)
         if applied and (change.retyped or change.fields):
             column = column._replace(value=column.value + RETYPED)
         if applied and (change.renamed or change.dropped):
@@ -257,13 +266,19 @@ class PatchAnalysis(Analysis):
             value = value if struct.retyped else value.removesuffix(RETYPED)
         return value + "".join(f".{name!r}" for name in fields)
 
-    def value_of_cast(self, reference: Reference, value: str, kind: exp.Expr) -> str | None:
-        """The term that a retyped column had, if it is cast to its old type."""
-        change = change_of(reference.column)
-        if not (change and change.retyped and kind == read_type(change.old_type, self.rules)):
+    def value_of_cast(self, reference: Reference, value: str, cast: exp.Expr) -> str | None:
+        """One term for before and after the change, if the cast gives the same values in both."""
+        before = value.removesuffix(RETYPED)
+        change = next((c for c in self.catalog.changes if before.endswith(c.mark)), None)
+        kind = type_cast_to(cast, self.rules)
+        if change is None or kind is None:
+            return None
+        old, new = (read_type(each, self.rules) for each in (change.old_type, change.new_type))
+        is_undone = type(cast) is exp.Cast and kind == old
+        if not (is_undone or casts_alike(old, new, kind)):
             return None
         self.shielded.add(reference)
-        return value.removesuffix(RETYPED)
+        return before if is_undone else f"{before}::{cast.key} {type_name(kind)}"
 
 
 def analyse(statement: Statement, catalog: ChangedTables, applied: Applied) -> PatchAnalysis:

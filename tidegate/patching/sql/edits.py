@@ -1,6 +1,6 @@
 """Proposes edits for the uses, stars and tables of one statement. The proof judges them all."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from sqlglot import exp
@@ -8,16 +8,16 @@ from sqlglot.tokenizer_core import TokenType
 
 from tidegate.code.edits import Splice
 from tidegate.code.sql.analysis import Match, Reference, span_of, start_of
-from tidegate.code.sql.expressions import names_a_field, present
+from tidegate.code.sql.expressions import names_a_field
 from tidegate.code.sql.projections import SIMPLE_AGGREGATE, naming_identifier
-from tidegate.code.sql.relations import Column, Source, called
+from tidegate.code.sql.relations import Column, called
 from tidegate.code.sql.script import Statement
 from tidegate.patching.sql.baseline import marker
-from tidegate.patching.sql.changed_table import ColumnChange, PatchAnalysis, change_of, current_name
+from tidegate.patching.sql.changed_table import ColumnChange, PatchAnalysis, change_of
 from tidegate.patching.sql.spelling import Speller
+from tidegate.patching.sql.stars import StarEditor
 
 _ENDS_A_PROJECTION = (TokenType.COMMA, TokenType.FROM, TokenType.INTO, TokenType.R_PAREN)
-_MODIFIERS = ("exclude", "except", "replace")
 
 
 @dataclass(frozen=True, slots=True)
@@ -220,117 +220,6 @@ class Editor:
                 return tokens[index - 1].end + 1
             depth += (kind is TokenType.L_PAREN) - (kind is TokenType.R_PAREN)
         return tokens[-1].end + 1
-
-
-class StarEditor:
-    """Proposes edits to the stars of one statement, and to its reads of the table."""
-
-    def __init__(self, statement: Statement, analysis: PatchAnalysis, speller: Speller) -> None:
-        self._statement = statement
-        self._analysis = analysis
-        self._rules = statement.rules
-        self._speller = speller
-
-    def restore(self, node: exp.Expr, columns: Sequence[Column]) -> Splice | None:
-        """The edit after which this star gives the old names and types, if there is one."""
-        star = node if isinstance(node, exp.Star) else node.this
-        span = span_of(star)
-        if span is None or any(column.merged_by for column in columns):
-            return None
-        groups: dict[Source | None, list[Column]] = {}
-        for column in columns:
-            groups.setdefault(column.source, []).append(column)
-        owner = "" if node is star else f"{self._speller.written(node.args['table'])}."
-        if len(groups) == 1 and (modifier := self._modifier(columns, owner, star)):
-            end = self._end_of_modifiers(span[1])
-            return Splice(end, end, modifier)
-        if present(star):
-            return None
-        is_alone = len(groups) == 1 and node is star
-        lists = []
-        for source, group in groups.items():
-            qualifier = "" if is_alone else self._speller.qualifier(source)
-            if not (is_alone or qualifier) or not (listed := self._select_list(group, qualifier)):
-                return None
-            lists.append(listed)
-        return Splice(start_of(node), span[1], ", ".join(lists))
-
-    def wrap(self, table: exp.Table, note: str) -> list[Splice]:
-        """Put a subquery with the old columns in the table's place."""
-        columns = self._analysis.catalog.target_columns()
-        select_list = self._select_list(columns, "") or self._appended(columns)
-        return self._speller.wrapped(table, select_list + note)
-
-    def _pending(self, columns: Sequence[Column]) -> list[ColumnChange]:
-        changes = (change_of(column) for column in columns if column.star is None)
-        pending = (each for each in changes if each and each not in self._analysis.catalog.applied)
-        return [each for each in pending if each.renamed or self._speller.can_cast_back(each)]
-
-    def _select_list(self, columns: Sequence[Column], qualifier: str) -> str | None:
-        pending = set(self._pending(columns))
-        if not pending:
-            return f"{qualifier}*"
-        if modifier := self._modifier(columns, qualifier):
-            return f"{qualifier}*{modifier}"
-        if any(column.is_unknown or not column.spelling for column in columns):
-            return None
-        return ", ".join(
-            self._speller.restored(column.label, qualifier)
-            if column.label in pending and column.label
-            else qualifier + self._rules.write(current_name(column))
-            for column in columns
-            if not (column.gone or (column.label and column.label.dropped))
-        )
-
-    def _modifier(
-        self, columns: Sequence[Column], qualifier: str, star: exp.Expr | None = None
-    ) -> str | None:
-        speller, pending = self._speller, self._pending(columns)
-        renames = [change for change in pending if change.renamed]
-        casts = [change for change in pending if speller.can_cast_back(change)]
-        # Engines refuse a second list of one kind, and one column in two lists.
-        replaced = {item.alias.lower() for item in (star and star.args.get("replace")) or ()}
-        if (
-            (renames and not self._rules.has_star_rename)
-            or (casts and (replaced or not self._rules.has_star_replace))
-            or (star is not None and star.args.get("rename"))
-            or any(change in casts or change.old_name.lower() in replaced for change in renames)
-        ):
-            return None
-        # REPLACE takes expressions, which see every source. RENAME takes the star's own names.
-        lists = {
-            "replace": [speller.restored(change, qualifier) for change in casts],
-            "rename": [speller.restored(change) for change in renames],
-        }
-        return "".join(
-            f" {speller.keyword(word)} ({', '.join(items)})"
-            for word, items in lists.items()
-            if items
-        )
-
-    def _appended(self, columns: Sequence[Column]) -> str:
-        """A star with the old columns after it. Their places are lost, which only a star shows."""
-        pending = self._pending(columns)
-        star = "*"
-        if word := self._rules.star_exclusion:
-            names = ", ".join(map(self._speller.new_name, pending))
-            star = f"* {self._speller.keyword(word)} ({names})"
-        return ", ".join([star, *map(self._speller.restored, pending)])
-
-    def _end_of_modifiers(self, end: int) -> int:
-        depth, wants_operand = 0, False
-        for token in self._statement.tokens:
-            if token.start < end:
-                continue
-            if depth or wants_operand:
-                depth += token.token_type is TokenType.L_PAREN
-                depth -= token.token_type is TokenType.R_PAREN
-                end, wants_operand = token.end + 1, False
-            elif token.text.lower() in _MODIFIERS:
-                wants_operand = True
-            else:
-                break
-        return end
 
 
 def _in_order(splices: list[Splice]) -> tuple[Splice, ...]:

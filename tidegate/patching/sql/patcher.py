@@ -15,11 +15,19 @@ from tidegate.code.sql.dialects import rules_to_try
 from tidegate.code.sql.queries import defines_table, is_upkeep
 from tidegate.code.sql.schemas import Lookup
 from tidegate.code.sql.script import Statement, read_script, reread
+from tidegate.code.sql.sight import sees_label
+from tidegate.code.sql.unparsed import may_name_target, may_use_watched
 from tidegate.core.findings import FindingKind
 from tidegate.core.table_name import TableName
 from tidegate.patching.model import PatchRequest
 from tidegate.patching.patcher import FileResult
-from tidegate.patching.sql.baseline import Namespace, baseline, infer_columns, needs_inference
+from tidegate.patching.sql.baseline import (
+    Namespace,
+    baseline,
+    infer_columns,
+    needs_inference,
+    wildcard_doubts,
+)
 from tidegate.patching.sql.changed_table import (
     ChangedTables,
     InferredColumns,
@@ -43,6 +51,8 @@ class _Analysed:
     doubts: Sequence[Problem] = ()
     """Reasons why no proof about it is possible."""
     breakage: Problem | None = None
+    is_unread: bool = False
+    """It names the table and cannot be parsed."""
 
 
 class SqlPatcher:
@@ -83,7 +93,7 @@ class SqlPatcher:
         return replace(
             FileResult.combined([] if problems else edits),
             problems=tuple(sorted(dict.fromkeys(problems), key=lambda problem: problem.offset)),
-            reads_table=bool(readers or problems),
+            reads_table=bool(readers or problems) or any(each.is_unread for each in readings),
             builds=tuple(dict.fromkeys(builds)),
         )
 
@@ -91,6 +101,20 @@ class SqlPatcher:
         """Unproved edits of the affected statements. The broad one only inserts around names."""
         broken = (each for each in self._read(text) if each.breakage)
         return _proposals([Editor(r.statement, r.analysis) for r in broken if r.analysis])
+
+    def is_in_sight(self, text: str, offset: int) -> bool:
+        """Whether SQL that is put in at `offset` could use a changed column of the table."""
+        for reading in self._read(text):
+            statement = reading.statement
+            if statement.start <= offset <= statement.start + len(statement.text):
+                analysis = reading.analysis
+                if reading.is_unread or (analysis and sees_label(statement, analysis, offset)):
+                    return True
+        return False
+
+    def passes_on_by_star(self, text: str) -> bool:
+        """Whether a star in the text takes a changed column."""
+        return any(each.analysis.stars for each in self._read(text) if each.analysis)
 
     def prove(self, original: str, patched: str) -> Problem | None:
         """Why `patched` under the new schema may differ from `original` under the old one.
@@ -137,7 +161,8 @@ class SqlPatcher:
             reading = self._analyse_statement(statement)
             namespace = namespace.after(statement, catalog.table)
             if reading.analysis and reading.breakage:
-                reading = replace(reading, doubts=list(namespace.doubts(reading.analysis)))
+                doubts = [*namespace.doubts(reading.analysis), *wildcard_doubts(reading.analysis)]
+                reading = replace(reading, doubts=doubts)
             if has_own_table and reading.breakage:
                 reason = (
                     f"This script creates its own {catalog.table}, without the change. "
@@ -153,15 +178,22 @@ class SqlPatcher:
     def _analyse_statement(self, statement: Statement) -> _Analysed:
         if not (statement.tree or statement.failure) or is_upkeep(statement, self._catalog):
             return _Analysed(statement)
-        if failure := statement.failure:
-            reason = f"{failure.reason} It may use {self._catalog.table}, so check it by hand."
-            return _Analysed(statement, doubts=[replace(failure, reason=reason)])
+        if statement.failure:
+            return self._unparsed(statement, statement.failure)
         analysis = baseline(statement, self._catalog)
         if analysis.touches_table and needs_inference(analysis) and self._inferred:
             analysis = baseline(statement, self._catalog.knowing(self._inferred))
         if analysis.doubts or not analysis.touches_table:
             return _Analysed(statement, analysis, analysis.doubts)
         return _Analysed(statement, analysis, breakage=breakage(analysis, statement))
+
+    def _unparsed(self, statement: Statement, failure: Problem) -> _Analysed:
+        if not may_name_target(statement, self._catalog):
+            return _Analysed(statement)
+        if not may_use_watched(statement, self._catalog):
+            return _Analysed(statement, is_unread=True)
+        reason = f"{failure.reason} It may use {self._catalog.table}, so check it by hand."
+        return _Analysed(statement, doubts=[replace(failure, reason=reason)], is_unread=True)
 
     @cached_property
     def _inferred(self) -> InferredColumns:
@@ -172,12 +204,18 @@ class SqlPatcher:
             local = [splice.shifted(-statement.start) for splice in candidate.splices]
             if local[0].start < 0:
                 continue  # at a node that the parser made up
-            if statement.in_string and any(_ENDS_A_STRING.search(s.text) for s in local):
+            if any(_ends_string(statement, splice.text) for splice in local):
                 continue
             patched = reread(statement, apply_splices(statement.text, local))
             if patched and not disprove(analysis, patched):
                 return candidate
         return None
+
+
+def _ends_string(statement: Statement, text: str) -> bool:
+    """Whether new text could end the string that the statement stands in."""
+    quote = statement.enclosing_quote
+    return statement.in_string and bool(_ENDS_A_STRING.search(text) or (quote and quote in text))
 
 
 def _proposals(editors: Sequence[Editor]) -> Iterator[Candidate]:

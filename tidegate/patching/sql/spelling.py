@@ -5,7 +5,8 @@ from sqlglot.tokenizer_core import TokenType
 
 from tidegate.code.edits import Splice
 from tidegate.code.sql.analysis import Analysis, span_of
-from tidegate.code.sql.dialects import casts_back_exactly, read_type
+from tidegate.code.sql.casts import casts_back_exactly
+from tidegate.code.sql.dialects import read_type
 from tidegate.code.sql.relations import Source
 from tidegate.code.sql.script import Statement
 from tidegate.patching.sql.changed_table import ColumnChange, changes_of
