@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from tidegate.code.ddl.migrations import is_migration
-from tidegate.code.embedded.masking import is_fragment
+from tidegate.code.embedded.masking import is_fragment, is_statement
 from tidegate.code.file_kinds import FileKind, kind_of
 from tidegate.code.files import MAX_FILE_BYTES, SourceFile, may_contain
 from tidegate.code.index import ProjectIndex
@@ -24,7 +24,8 @@ _CODE = (FileKind.OTHER_CODE, FileKind.NOTEBOOK, FileKind.YAML, FileKind.SETTING
 # A line that begins with `* ` may as well be a product, so only those of a doc comment count.
 _COMMENT = re.compile(
     r"^[ \t]*(?:/\*.*(?:\n[ \t]*\*.*)*|(?:#(?!\[)|//|--(?![a-z]+[ =][\"'])).*)"
-    r"|(?<=\s)(?://|#) [^\"'`\n]*$",
+    r"|(?<=\s)(?://|#) [^\"'`\n]*$"
+    r"|\btidegate[ \t]+\w+(?:\\\r?\n|.)*",  # our own command line names a change, and reads nothing
     re.M,
 )
 _QUERY_STRING = re.compile(
@@ -43,6 +44,7 @@ _TABLE_WORDS = word_set(
 )
 _USES_A_DATABASE = re.compile(r"sql|jdbc|odbc|\b(db|dbi|knex|spark|bigquery|snowflake)\b", re.I)
 _OPENS_A_BLOCK = re.compile(r"(?:[{\[]|\bdo(?: \|\w+\|)?)\s*$")
+_OUTPUT_FOLDERS = word_set("expected golden __snapshots__ generated __generated__")
 _SNIFFED_BYTES = 1024
 _LOOK_BACK = 120
 
@@ -73,7 +75,7 @@ class OtherCodePatcher:
                 return kind is not FileKind.UNKNOWN and any(
                     may_contain(location, c) for c in columns
                 )
-            return kind is not FileKind.UNKNOWN or _is_text(location)
+            return kind is not FileKind.UNKNOWN or _may_be_code(location)
         except OSError:
             return kind is not FileKind.UNKNOWN
 
@@ -86,8 +88,10 @@ class OtherCodePatcher:
         if result.is_clear:
             return result
         root = self._index.files.root if self._index else file.location.parent
-        if is_generated(file.text) or is_migration(file.location, root):
-            return FileResult(notes=result.problems)
+        is_output = not _OUTPUT_FOLDERS.isdisjoint(file.location.relative_to(root).parts[:-1])
+        if is_output or is_generated(file.text) or is_migration(file.location, root):
+            edits = (self.uses.problem(e.start, file.text[e.start : e.end]) for e in result.splices)
+            return FileResult(notes=(*result.problems, *edits))
         return result
 
     def search(self, text: str, start: int = 0) -> FileResult:
@@ -158,9 +162,11 @@ class OtherCodePatcher:
                 yield Problem.breaks(FindingKind.STAR, star.start(1), reason)
 
 
-def _is_text(location: Path) -> bool:
+def _may_be_code(location: Path) -> bool:
+    """Whether a file is text. One with no suffix must also begin as a script or a query does."""
     with location.open("rb") as stream:
-        return b"\0" not in stream.read(_SNIFFED_BYTES)
+        head = stream.read(_SNIFFED_BYTES).decode("latin-1")
+    return "\0" not in head and bool(location.suffix or head.startswith("#!") or is_statement(head))
 
 
 def _fragments(code: str) -> list[range]:
