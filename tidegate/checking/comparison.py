@@ -1,62 +1,36 @@
-"""Follows the edited definitions downstream, and judges what reads them or inserts into them."""
+"""Follows the edited definitions downstream, and works out what becomes of each."""
 
 import re
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Set
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from sqlglot import exp
 
 from tidegate.checking.definitions import Definition, Definitions, Key
+from tidegate.checking.differences import Difference, compare, unmarked
 from tidegate.checking.evaluation import Evaluation, evaluate
-from tidegate.checking.results import Verdict
-from tidegate.checking.shapes import Difference, Shape, compare, digest
-from tidegate.code.dbt.manifest import computes_a_table
+from tidegate.checking.judging import Judge, judge_by_rows
+from tidegate.checking.meanings import depends_on_unlisted
+from tidegate.checking.outcomes import DefinitionOutcome
+from tidegate.checking.readers import Readers
+from tidegate.checking.shapes import Shape, digest
+from tidegate.checking.unchanged import UnchangedShapes
 from tidegate.code.ddl.schema import Parser
 from tidegate.code.problems import Problem
 from tidegate.code.sql.analysis import start_of
 from tidegate.code.sql.sources import target_of
 from tidegate.code.words import Words
-from tidegate.core.findings import Certainty, FindingKind
-from tidegate.core.table_name import TableName
+from tidegate.core.findings import FindingKind
 
 _INSERTS = re.compile(r"\binsert\b", re.I)
 # These fill the columns that an INSERT leaves out at the end with their defaults.
 _PADDING = ("postgres", "redshift")
-
-
-@dataclass
-class DefinitionOutcome:
-    """What the branch does to one definition, and the verdict on it as a consumer."""
-
-    definition: Definition
-    before: Shape | None = None
-    after: Shape | None = None
-    difference: Difference | None = None
-    edited: bool = False
-    doubt: str = ""
-    former_name: str = ""
-    """Set if `ref` still finds it, and the warehouse no longer has it where it was."""
-    fate: str = ""
-    verdict: Verdict | None = None
-    """None for a definition that reads no change."""
-    notes: list[Problem] = field(default_factory=list)
-    reads: list["DefinitionOutcome"] = field(default_factory=list)
-    causes: tuple[str, ...] = ()
-    """The tables whose own edits lead to this outcome, however far upstream they are."""
-    at_risk: bool = False
-    """Of an unknown one: the branch removes, renames or retypes something that it may use."""
-
-    @property
-    def removed(self) -> bool:
-        return self.before is not None and self.after is None
-
-    @property
-    def is_change(self) -> bool:
-        """Whether the branch does more to it than add columns."""
-        return self.removed or bool(self.difference)
+# How far up a reader's new parents are looked into, for logic that only moved there.
+_MAX_MOVE = 3
+ShapeOf = Callable[[bool, Key], Shape]
+"""The shape of the table with some name: on the base if the flag is set, or else on the branch."""
 
 
 class Comparison:
@@ -73,16 +47,11 @@ class Comparison:
         reaching: Callable[[set[str]], set[str]],
         settings: set[str],
     ) -> None:
-        self._base, self._branch, self._reaching = base, branch, reaching
-        self._naming: dict[str, set[Key]] = defaultdict(set)
-        self._computing: set[Key] = set()
-        for key, each in branch.definitions.items():
-            for word in set(re.findall(r"\w+", each.words.lower())):
-                self._naming[word].add(key)
-            if computes_a_table(each.words):
-                self._computing.add(key)
-        olds, news = base.definitions, branch.definitions
-        self._touched = self._that_name(settings) | {
+        self._olds, self._news = base.definitions, branch.definitions
+        self._readers = Readers(base, branch, reaching)
+        self._unchanged = UnchangedShapes(branch, self._readers.resolve)
+        olds, news = self._olds, self._news
+        self._touched = self._readers.naming(settings) | {
             key
             for key in olds.keys() | news.keys()
             if key not in olds or key not in news or olds[key].identity != news[key].identity
@@ -90,106 +59,226 @@ class Comparison:
         self._outcomes: dict[Key, DefinitionOutcome] = {}
 
     def outcomes(self) -> list[DefinitionOutcome]:
-        """The outcome of each edited definition, of all downstream of it, and of their inputs."""
-        wave, seen = set(self._touched), set(self._touched)
-        while wave:
-            names: set[str] = set()
-            for key in sorted(wave):
-                outcome = self._judge_with_inputs(key)
-                if outcome.before != outcome.after:
-                    names |= {key[-1], re.sub(r"_v\d+$", "", key[-1])}
-                    names.add(TableName.parse(outcome.definition.table()).table)
-            wave = (self._that_name(names) | self._computing) - seen if names else set()
-            seen |= wave
+        """The outcome of each edited definition, and of each that reads one which differs."""
+        for key in self._touched:
+            for side in (self._olds, self._news):
+                self._readers.link(key, side[key].body.reads if key in side else ())
+        due = set(self._touched)
+        while due:
+            differing = self._follow(due)
+            due = self._readers.find_hidden(differing, self._touched) if differing else set()
         return [self._outcomes[key] for key in sorted(self._outcomes)]
 
-    def _that_name(self, names: set[str]) -> set[Key]:
-        sources = (each for each in self._branch.definitions.values() if each.kind == "source")
-        names |= {each.key[-1] for each in sources if TableName.parse(each.table()).table in names}
-        words = re.findall(r"\w+", " ".join(self._reaching(names) if names else ()).lower())
-        return {key for word in words for key in self._naming.get(word, ())}
+    def _follow(self, due: set[Key]) -> set[Key]:
+        """Judge these and, as far as they differ, their known readers. Gives those that differ."""
+        differing = set()
+        for key in self._readers.in_order(due):
+            if key in due:
+                outcome = self._outcomes[key] = self._outcome(key)
+                if outcome.differs and outcome.definition.kind != "test":
+                    differing.add(key)
+                    due |= self._readers.of(key)
+        return differing
 
-    def _resolve(self, name: Key) -> Key | None:
-        return self._branch.resolve(name) or self._base.resolve(name)
-
-    def _judge_with_inputs(self, wanted: Key) -> DefinitionOutcome:
-        """Judge a definition after its inputs. It loops, since a chain may outgrow the stack."""
-        pending, opened = [wanted], set()
-        while pending:
-            key = pending[-1]
-            if key in self._outcomes:
-                pending.pop()
-            elif key in opened:
-                self._outcomes[key] = self._judge(key)
-            else:
-                opened.add(key)
-                sides = [self._branch, self._base] if key in self._touched else [self._branch]
-                bodies = [s.definitions[key].body for s in sides if key in s.definitions]
-                inputs = (self._resolve(name) for body in bodies for name in body.reads)
-                pending += [each for each in inputs if each and each not in opened]
-        return self._outcomes[wanted]
-
-    def _input(self, name: Key) -> DefinitionOutcome | None:
-        return self._outcomes.get(self._resolve(name) or ())
-
-    def _shape(self, is_base: bool, name: Key) -> Shape:
-        found = self._input(name)
-        shape = found and (found.before if is_base else found.after or found.before)
-        return shape or Shape.unlisted(digest(name))
-
-    def _judge(self, key: Key) -> DefinitionOutcome:
-        old, new = self._base.definitions.get(key), self._branch.definitions.get(key)
-        outcome = DefinitionOutcome(new or self._base.definitions[key])
-        new = None if new is None or new.body.disabled else new
-        inputs = {
-            name: each for name in (new.body.reads if new else ()) if (each := self._input(name))
-        }
-        differing = {name: each for name, each in inputs.items() if each.before != each.after}
-        if new and key not in self._touched and not differing:
-            shape = evaluate(new.body, partial(self._shape, False), trusts_casts=False).shape
-            outcome.before = outcome.after = shape
-            return outcome
-        was = None
-        if old and not old.body.disabled:
-            was = evaluate(old.body, partial(self._shape, True), trusts_casts=False)
-            outcome.before = was.shape
+    def _outcome(self, key: Key) -> DefinitionOutcome:
+        if key not in self._touched:
+            inputs = self._differing_inputs(key, self._readers.inputs(key))
+            needs_look = any(each.changes_layout for each in inputs.values())
+            if not needs_look and any(each.changes_rows for each in inputs.values()):
+                return self._with_other_rows(key, inputs)
+        old, new = (_enabled(side.get(key)) for side in (self._olds, self._news))
+        outcome = DefinitionOutcome(self._news.get(key) or self._olds[key])
         outcome.edited = key in self._touched and not (
             old and new and not new.body.declared and old.body.code == new.body.code
         )
-        own = (outcome.definition.table(),) if key in self._touched else ()
-        if new is None:
-            outcome.causes = own
-            return outcome
-        may_move = key in self._touched and new.kind in ("model", "seed")
-        if old and was and may_move and (fate := _fate(old, new)):
+        if old and new and key in self._touched and (fate := _fate(old, new)):
             outcome.former_name, outcome.fate = old.table(), fate
-        now = evaluate(new.body, partial(self._shape, False), trusts_casts=outcome.edited)
-        outcome.after = now.shape
-        if was:
-            declared = bool(new.body.declared and old and old.body.declared)
-            doubts = [each.doubt for each in differing.values() if each.doubt]
-            doubts += [each.reason for each in (was.doubt, now.doubt) if each]
-            is_approximate = bool(doubts) and not now.uses
-            outcome.difference = compare(
-                new.table(), was.shape, now.shape, declared=declared, is_approximate=is_approximate
-            )
-            outcome.after = outcome.difference.shape
-            if outcome.difference.unlisted:
-                outcome.doubt = doubts[-1] if doubts else "A `*` stands for unknown columns."
-        else:
-            outcome.after = compare("", Shape(""), now.shape, declared=False).shape
-        changed = {name: each for name, each in differing.items() if each.is_change}
-        outcome.reads = list((changed or differing).values())
-        outcome.verdict, outcome.notes = _verdict(outcome, was, now, changed, differing.keys())
-        if outcome.verdict == "unaffected" and now.unconfirmed:
-            outcome.verdict, outcome.notes = "unknown", now.unconfirmed
-        outcome.causes = tuple(sorted({*own, *(c for e in outcome.reads for c in e.causes)}))
-        outcome.at_risk = outcome.verdict == "unknown" and any(
-            each.removed or any(c.gone or c.former or c.may_be_gone for c in each.after.columns)
-            for each in outcome.reads
-            if each.after
-        )
+        if new:
+            self._judge(outcome, old, new)
+        elif old:
+            outcome.before = evaluate(old.body, partial(self._listed, True)).shape
+            outcome.causes = outcome.change_causes = outcome.layout_causes = (old.table(),)
         return outcome
+
+    def _with_other_rows(self, key: Key, inputs: dict[Key, DefinitionOutcome]) -> DefinitionOutcome:
+        """The outcome of a reader of other rows, which changes whatever its code is."""
+        before = Shape.unlisted(digest(key))
+        after = replace(before, rows=digest("other rows", key))
+        difference = Difference((), after, rows=True)
+        outcome = DefinitionOutcome(self._news[key], before, after, difference, is_evaluated=False)
+        judge_by_rows(outcome, inputs)
+        return outcome
+
+    def _judge(self, outcome: DefinitionOutcome, old: Definition | None, new: Definition) -> None:
+        inputs = self._differing_inputs(new.key, new.body.reads)
+        if old and not inputs and not new.body.declared and old.body.code == new.body.code:
+            outcome.before = outcome.after = self._unchanged.listed(new.key)
+            same = Evaluation(outcome.after, doubt=new.body.doubt)
+            Judge(outcome, old, same, same, inputs, self._removed).decide()
+        else:
+            was, now = self._evaluate(outcome, old, new, inputs)
+            Judge(outcome, old, was, now, inputs, self._removed).decide()
+
+    def _evaluate(
+        self,
+        outcome: DefinitionOutcome,
+        old: Definition | None,
+        new: Definition,
+        inputs: Mapping[Key, DefinitionOutcome],
+    ) -> tuple[Evaluation | None, Evaluation]:
+        """Evaluate both sides, knowing no more of their other parents than the answer needs."""
+        attempt = partial(_compared, outcome, old, new, inputs)
+        if not outcome.edited:
+            was, now = attempt(self._unlisted)
+            if not (was and depends_on_unlisted(was, now, inputs.values())):
+                return was, now
+        was, now = attempt(self._listed)
+        is_changed = old and outcome.edited and outcome.difference
+        if old and is_changed and (closer := self._closer(old, new, outcome.changes_rows)):
+            plain = replace(outcome)
+            found = attempt(closer)
+            if _size(outcome.difference) < _size(plain.difference):
+                return found
+            outcome.before, outcome.after = plain.before, plain.after
+            outcome.difference, outcome.doubt = plain.difference, plain.doubt
+        return was, now
+
+    def _differing_inputs(self, key: Key, names: Iterable[Key]) -> dict[Key, DefinitionOutcome]:
+        keys = ((name, self._readers.resolve(name) or ()) for name in names)
+        found = ((name, self._outcomes.get(each)) for name, each in keys if each != key)
+        return {name: each for name, each in found if each and each.differs}
+
+    def _removed(self) -> Iterator[Evaluation]:
+        """The definitions that the branch removes, and that a new one may be under another name."""
+        for key in sorted(self._olds.keys() - self._news.keys()):
+            yield evaluate(self._olds[key].body, partial(self._listed, True))
+
+    # The shapes that a reader is given
+
+    def _unlisted(self, is_base: bool, name: Key) -> Shape:
+        return self._shape(is_base, name, self._unchanged.unlisted)
+
+    def _listed(self, is_base: bool, name: Key) -> Shape:
+        return self._shape(is_base, name, self._unchanged.listed)
+
+    def _shape(self, is_base: bool, name: Key, unchanged: Callable[[Key], Shape]) -> Shape:
+        key = self._readers.resolve(name)
+        if key is None:
+            return Shape.unlisted(digest(name))
+        outcome = self._outcomes.get(key)
+        if outcome is None or not (outcome.differs or outcome.edited):
+            return unchanged(key)
+        shape = outcome.before if is_base else outcome.after or outcome.before
+        if shape and not outcome.is_evaluated:
+            return replace(unchanged(key), rows=shape.rows)
+        return shape or Shape.unlisted(digest(key))
+
+    def _closer(self, old: Definition, new: Definition, rows_differ: bool) -> ShapeOf | None:
+        """Shapes that show the parents' keys, and the logic that only moved into or out of one.
+
+        None if the edit can be neither a left join on a key nor such a move.
+        """
+        sides = [set(filter(None, map(self._readers.resolve, e.body.reads))) for e in (old, new)]
+        opened = self._between(sides[0] - sides[1], sides[1])
+        opened |= self._between(sides[1] - sides[0], sides[0])
+        needs_keys = rows_differ and (_has_left_join(old) or _has_left_join(new))
+        unchanged = self._unchanged.keyed if needs_keys else self._unchanged.listed
+
+        def shape_of(is_base: bool, name: Key, inside: Set[Key] = frozenset()) -> Shape:
+            key = self._readers.resolve(name)
+            if key is None or key == new.key:
+                return Shape.unlisted(digest(name))
+            if key in opened - inside:
+                parents = partial(shape_of, is_base, inside=inside | {key})
+                shape = evaluate(self._news[key].body, parents).shape
+            else:
+                shape = self._shape(is_base, name, unchanged)
+            is_keyed = needs_keys and key in self._news
+            return shape.unique_by(self._news[key].unique()) if is_keyed else shape
+
+        return shape_of if opened or needs_keys else None
+
+    def _between(self, lower: set[Key], upper: set[Key], steps: int = _MAX_MOVE) -> set[Key]:
+        """The unchanged definitions on the ways up from some tables to others."""
+        found: set[Key] = set()
+        for key in lower - self._outcomes.keys() if steps else ():
+            parents = set(self._readers.inputs(key).values())
+            above = self._between(parents - upper, upper, steps - 1)
+            if above or parents & upper:
+                found |= {key, *above}
+        return found
+
+
+def _compared(
+    outcome: DefinitionOutcome,
+    old: Definition | None,
+    new: Definition,
+    inputs: Mapping[Key, DefinitionOutcome],
+    shape_of: ShapeOf,
+) -> tuple[Evaluation | None, Evaluation]:
+    """Evaluate both sides against these shapes, and put their difference in the outcome."""
+
+    def parent(is_base: bool, name: Key) -> Shape:
+        return Shape.unlisted(digest(name)) if name == new.key else shape_of(is_base, name)
+
+    now = evaluate(new.body, partial(parent, False), trusts_casts=outcome.edited)
+    if old is None:
+        outcome.after = unmarked(now.shape)
+        return None, now
+    was = evaluate(old.body, partial(parent, True))
+    doubts = [each.doubt for each in inputs.values() if each.doubt]
+    doubts += [each.reason for each in (was.doubt, now.doubt) if each]
+    difference = compare(
+        new.table(),
+        was.shape,
+        _doubting(now.shape, old, new) if now.doubt and outcome.edited else now.shape,
+        declared=bool(new.body.declared and old.body.declared),
+        is_approximate=bool(doubts) and not now.uses.altered,
+    )
+    outcome.before, outcome.after, outcome.difference = was.shape, difference.shape, difference
+    outcome.doubt = doubts[-1] if doubts and difference.unlisted else ""
+    if difference.unlisted and not (doubts or difference.rows):
+        outcome.doubt = "A `*` stands for unknown columns."
+    return was, now
+
+
+def _doubting(shape: Shape, old: Definition, new: Definition) -> Shape:
+    """The shape of code that cannot be followed. It may have lost what it no longer spells."""
+    lost = frozenset(_words(old) - _words(new))
+    return replace(shape, rests=tuple(replace(each, doubted=lost) for each in shape.rests))
+
+
+def _words(definition: Definition) -> set[str]:
+    body = definition.body
+    rendered = (each.text for script in body.scripts for each in script.statements)
+    return set(
+        re.findall(r"\w+", " ".join([definition.words, body.opaque_code, *rendered]).lower())
+    )
+
+
+def _enabled(definition: Definition | None) -> Definition | None:
+    return None if definition is None or definition.body.disabled else definition
+
+
+def _has_left_join(definition: Definition) -> bool:
+    joins = (join for query in definition.body.queries for join in query.tree.find_all(exp.Join))
+    return any(each.side == "LEFT" for each in joins)
+
+
+def _size(difference: Difference | None) -> tuple[bool, int]:
+    """Orders differences from the least to the greatest."""
+    return (difference.rows, len(difference.changes)) if difference else (False, 0)
+
+
+def _fate(old: Definition, new: Definition) -> str:
+    """What became of a table's place in the warehouse; empty if it is where it was."""
+    if old.home() is None or new.kind not in ("model", "seed"):
+        return ""
+    if new.home() is None:
+        return "made ephemeral"
+    if old.table() != new.table():
+        return f"renamed to {new.table()}"
+    return "moved to another schema" if old.home() != new.home() else ""
 
 
 def broken_inserts(
@@ -212,79 +301,6 @@ def broken_inserts(
                         location,
                         Problem.breaks(FindingKind.COLUMN, start_of(insert.this), reason),
                     )
-
-
-def _fate(old: Definition, new: Definition) -> str:
-    """What became of a table's place in the warehouse; empty if it is where it was."""
-    if old.home() is None:
-        return ""
-    if new.home() is None:
-        return "made ephemeral"
-    if old.table() != new.table():
-        return f"renamed to {new.table()}"
-    return "moved to another schema" if old.home() != new.home() else ""
-
-
-def _verdict(
-    outcome: DefinitionOutcome,
-    was: Evaluation | None,
-    now: Evaluation,
-    changed: dict[Key, DefinitionOutcome],
-    differing: Set[Key],
-) -> tuple[Verdict | None, list[Problem]]:
-
-    def at_reads(names: Iterable[Key], reason: str, certainty: Certainty) -> list[Problem]:
-        places = ((now.places.get(name, 0), changed[name].definition.table()) for name in names)
-        return [
-            Problem(at, reason.format(table), FindingKind.TABLE, certainty) for at, table in places
-        ]
-
-    removed = [name for name, each in changed.items() if each.removed]
-    errors = now.missing + at_reads(removed, "This reads {}, which is removed.", Certainty.BREAKS)
-    if differing and (was or changed):
-        known = {note.reason for note in was.faults} if was else set()
-        errors += [note for note in now.faults if note.reason not in known]
-    if errors:
-        return "breaks", errors + now.passed_on
-    in_base = was and was.doubt
-    doubt = now.doubt or (
-        in_base and replace(in_base, offset=0, reason=f"In the base: {in_base.reason}")
-    )
-    is_table = outcome.definition.kind != "test"
-    if doubt and (changed or (is_table and outcome.edited and outcome.difference)):
-        return "unknown", [doubt]
-    blind = [name for name in outcome.definition.body.opaque_reads if name in changed]
-    if blind:
-        return "unknown", at_reads(blind, "A hook or a macro's query uses {}.", Certainty.UNKNOWN)
-    if not outcome.difference:
-        return ("unaffected" if changed else None), []
-    if now.passed_on or (now.uses and not outcome.edited):
-        return "breaks", now.passed_on + now.uses
-    if now.uses:
-        tail = " The file is edited too, but not so that its output can be shown to stay the same."
-        return "unknown", [Problem.unknown(e.kind, e.offset, e.reason + tail) for e in now.uses]
-    doubts = [
-        Problem.unknown(FindingKind.TABLE, now.places.get(name, 0), _why_unsure(each))
-        for name, each in changed.items()
-        if each.difference and (each.difference.rows or each.difference.unlisted)
-    ]
-    if doubts:
-        return "unknown", doubts
-    if outcome.edited or not differing:
-        return ("unaffected" if changed else None), []
-    place = min((now.places[name] for name in differing if name in now.places), default=0)
-    effects = ", ".join(map(str, outcome.difference.changes)) or "its rows may differ"
-    reason = f"Its output depends on which columns it is given here: {effects}."
-    if any(change.kind != "redefine" for change in outcome.difference.changes):
-        return "breaks", [Problem.breaks(FindingKind.STAR, place, reason)]
-    return "unknown", [Problem.unknown(FindingKind.STAR, place, reason)]
-
-
-def _why_unsure(read: DefinitionOutcome) -> str:
-    table = read.definition.table()
-    if read.doubt:
-        return f"{table} changed in a way that cannot be followed. {read.doubt}"
-    return f"{table} may have other rows: a filter, join or grouping changed, there or upstream."
 
 
 def _fault(insert: exp.Insert, table: str, before: Shape, after: Shape, *, pads: bool) -> str:

@@ -1,16 +1,19 @@
-"""Works out what one definition gives, and where it uses what the branch changed."""
+"""Works out what one definition gives, where it uses what the branch changed, and its faults."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from sqlglot import exp
 
 from tidegate.checking.definitions import Body, Key, Query
-from tidegate.checking.shapes import Shape, ShapeColumn, digest
-from tidegate.checking.terms import Terms
+from tidegate.checking.faults import Fault, FaultFinder, hides_columns
+from tidegate.checking.rows import Terms
+from tidegate.checking.shapes import Shape, ShapeColumn, UniqueKey, digest
+from tidegate.checking.uses import UseFinder, Uses
 from tidegate.code.dbt.sandbox import UNKNOWN
 from tidegate.code.problems import Problem, unreadable
-from tidegate.code.sql.analysis import Analysis, Reference, start_of
+from tidegate.code.sql.analysis import Analysis, start_of
 from tidegate.code.sql.dialects import Rules, lenient_rules
 from tidegate.code.sql.queries import resolve_tree
 from tidegate.code.sql.relations import Column, Relation
@@ -22,57 +25,132 @@ from tidegate.core.table_name import TableName
 
 
 @dataclass
+class ResolvedQuery:
+    """One rendering of a definition, resolved against the shapes of its tables."""
+
+    query: Query
+    analysis: Analysis
+    terms: Terms
+    shape: Shape
+    sees_all: bool
+    """Whether a name that matches no column is sure to be missing."""
+
+    def faults(self) -> Iterator[Fault]:
+        """What an engine refuses in it."""
+        finder = FaultFinder(self.analysis, self.terms, self.query.rules, self.sees_all)
+        yield from finder.in_names()
+        yield from finder.in_set_operations()
+        if self.query.is_output:
+            yield from finder.in_output(self.query.tree, self.shape)
+
+    def place_of(self, node: exp.Expr) -> int:
+        """Where a part of the query stands in the file."""
+        return self.query.locate(start_of(node))
+
+
+@dataclass
 class Evaluation:
-    """A definition's output and problems. Offsets are in its file."""
+    """A definition's output, and what it does with its tables. Offsets are in its file."""
 
     shape: Shape
-    missing: list[Problem] = field(default_factory=list)
-    """Uses of what the branch took away."""
-    faults: list[Problem] = field(default_factory=list)
-    """What an engine may refuse. It counts only if the base did not have it too."""
-    uses: list[Problem] = field(default_factory=list)
-    """Uses of columns that are still there, with another type or meaning."""
-    unconfirmed: list[Problem] = field(default_factory=list)
-    """Uses of columns that may be gone."""
-    passed_on: list[Problem] = field(default_factory=list)
-    """Stars that pass a change on to the output."""
-    places: dict[Key, int] = field(default_factory=dict)
-    """Where it first reads each table."""
+    queries: list[ResolvedQuery] = field(default_factory=list)
+    uses: Uses = field(default_factory=Uses)
     doubt: Problem | None = None
     """Why its output cannot be worked out."""
 
+    @property
+    def missing(self) -> list[Problem]:
+        """Its uses of what the branch took away."""
+        return list(self.uses.missing)
 
-def evaluate(body: Body, shape_of: Callable[[Key], Shape], *, trusts_casts: bool) -> Evaluation:
+    def place_of(self, table: Key) -> int:
+        """Where it first reads a table."""
+        for each in self.queries:
+            found = (
+                t for t in each.query.tree.find_all(exp.Table) if table_path(t).folded() == table
+            )
+            if first := min(found, key=start_of, default=None):
+                return each.place_of(first.this)
+        return 0
+
+    def faults(self, *, only_sure: bool = True) -> dict[tuple[FindingKind, str], Problem]:
+        """What an engine refuses, by its kind and the column that it is about.
+
+        Some renderings come from conditions that never hold together. So a fault is sure only if
+        no rendering has the same code without it.
+        """
+        found: dict[tuple[FindingKind, str], Problem] = {}
+        faulty: dict[tuple[FindingKind, str, int], set[int]] = defaultdict(set)
+        reasons = {}
+        for number, each in enumerate(self.queries):
+            for fault in each.faults():
+                identity = fault.kind, fault.name, each.place_of(fault.node)
+                faulty[identity].add(number)
+                reasons[identity] = fault.reason
+        for (kind, name, place), numbers in faulty.items():
+            others = (each for at, each in enumerate(self.queries) if at not in numbers)
+            is_excused = (
+                only_sure and 0 not in numbers and any(_has(e, name, place) for e in others)
+            )
+            if not is_excused:
+                problem = Problem.breaks(kind, place, reasons[kind, name, place])
+                found.setdefault((kind, name), problem)
+        return found
+
+
+def evaluate(
+    body: Body, shape_of: Callable[[Key], Shape], *, trusts_casts: bool = False
+) -> Evaluation:
     """Evaluate a definition against the shapes of the tables that it reads.
 
-    With `trusts_casts`, a cast to a column's former type counts as its repair.
+    With `trusts_casts`, any cast of a retyped column whose old type is unknown counts as a repair.
     """
     if body.declared:
         return Evaluation(body.declared)
     result = Evaluation(Shape(""), doubt=body.doubt)
-    outputs: list[Shape] = []
-    aside: list[Shape] = []
     try:
-        for query in body.queries:
-            tables = _ShapeTables(query.rules, shape_of)
-            analysis = resolve_tree(query.tree, tables)
-            terms = Terms(analysis, trusts_casts=trusts_casts)
-            assert analysis.result
-            shape = terms.shape(analysis.result)
-            (outputs if query.is_output else aside).append(shape)
-            _Findings(result, query, analysis, terms).record(shape, tables.read)
+        result.queries = [_resolved(each, shape_of, trusts_casts) for each in body.queries]
+        for each in result.queries:
+            UseFinder(result.uses, each.query, each.analysis, each.terms).record(each.shape)
     except RecursionError:
-        outputs, result.doubt = [], unreadable(0, TOO_DEEP)
+        result.queries, result.doubt = [], unreadable(0, TOO_DEEP)
+    outputs = [each.shape for each in result.queries if each.query.is_output]
+    aside = [each.shape.content for each in result.queries if not each.query.is_output]
     if not outputs:
         inputs = [shape_of(key) for key in body.reads]
         read = [([each.key for each in shape.live], shape.content) for shape in inputs]
         result.shape = Shape.unlisted(digest(body.hidden, len(body.queries), read))
         return result
-    result.shape = _merged(outputs)
-    if aside or body.hidden:
-        rows = digest(result.shape.rows, [each.content for each in aside], body.hidden)
-        result.shape = replace(result.shape, rows=rows)
+    shape = _merged(outputs)
+    appended = (ShapeColumn(e, digest("appended", e)) for e in body.appended if not shape.named(e))
+    result.shape = replace(
+        shape,
+        rows=digest(shape.rows, aside, body.hidden) if aside or body.hidden else shape.rows,
+        columns=(*shape.columns, *appended),
+        keys=() if body.appended else shape.keys,
+        is_partial=shape.is_partial or body.keeps_columns,
+    )
     return result
+
+
+def _resolved(query: Query, shape_of: Callable[[Key], Shape], trusts_casts: bool) -> ResolvedQuery:
+    tables = _ShapeTables(query.rules, shape_of)
+    analysis = resolve_tree(query.tree, tables)
+    terms = Terms(analysis, query.rules, tables.keys, trusts_casts=trusts_casts)
+    assert analysis.result
+    shape = terms.shape(analysis.result)
+    is_partial = tables.has_partial or hides_columns(analysis, query.rules)
+    if is_partial and any(column.source for column in analysis.result.columns):
+        shape = replace(shape, is_partial=True)  # its star passes the unseen columns on
+    return ResolvedQuery(query, analysis, terms, shape, sees_all=not is_partial)
+
+
+def _has(resolved: ResolvedQuery, name: str, place: int) -> bool:
+    """Whether a rendering holds this name from this place. Any holds a fault with no name."""
+    identifiers = (each.identifier for each in resolved.analysis.references)
+    return not name or any(
+        each.name.lower() == name and resolved.place_of(each) == place for each in identifiers
+    )
 
 
 class _ShapeTables(Tables):
@@ -84,12 +162,14 @@ class _ShapeTables(Tables):
     def __init__(self, rules: Rules, shape_of: Callable[[Key], Shape]) -> None:
         super().__init__(lenient_rules(rules))
         self._shape_of = shape_of
-        self.read: set[Key] = set()
+        self.keys: dict[str, tuple[UniqueKey, ...]] = {}
+        self.has_partial = False
 
     def relation(self, name: TableName) -> Relation:
         """A table's shape as columns. Beside unlisted ones, the others' positions are unknown."""
-        self.read.add(name.folded())
         shape = self._shape_of(name.folded())
+        self.keys[shape.rows] = self.keys.get(shape.rows, ()) + shape.keys
+        self.has_partial |= shape.is_partial
         listed = [
             Column(
                 each.key,
@@ -110,90 +190,30 @@ class _ShapeTables(Tables):
         return UNKNOWN in name.lower()
 
 
-@dataclass
-class _Findings:
-    """Adds the problems of one resolved query to an evaluation."""
-
-    result: Evaluation
-    query: Query
-    analysis: Analysis
-    terms: Terms
-
-    def record(self, output: Shape, read: set[Key]) -> None:
-        """Add the places where the query reads tables, uses a change, or may be refused."""
-        result = self.result
-        for table in sorted(self.query.tree.find_all(exp.Table), key=start_of):
-            name = table_path(table).folded()
-            if name in read and name not in result.places:
-                result.places[name] = self.query.locate(start_of(table.this))
-        for reference in self.analysis.references:
-            self._reference(reference)
-        for node, columns in self.analysis.whole_rows.values():
-            for change in filter(None, (each.change for each in self.terms.row(columns).columns)):
-                reason = f"This uses the whole row, and {change}."
-                result.uses.append(self._at(node, FindingKind.STAR, reason))
-        for join in (join for each in self.analysis.derivations for join in each.joins):
-            for key in join.keys if join.node.method == "NATURAL" else ():
-                self._use(join.node, key.spelling, self.terms.column(key))
-        result.faults += self._uneven_set_operations()
-        for each in output.columns if self.query.is_output else ():
-            if each.star is not None and not (each.gone and output.named(each.name)):
-                reason = f"This * changes the output: {each.change}."
-                place = self.query.locate(each.star)
-                result.passed_on.append(Problem.breaks(FindingKind.STAR, place, reason))
-
-    def _reference(self, reference: Reference) -> None:
-        identifier, faults = reference.identifier, self.result.faults
-        node = identifier.parent if isinstance(identifier.parent, exp.Column) else identifier
-        name = identifier.name.lower() if reference.is_value else identifier.name
-        columns = [self.terms.column(each) for each in self.terms.candidates(reference)]
-        if not columns:
-            # A bare name in an expression may also be a function's schema, as in `net.host(a)`.
-            if node is not identifier or not reference.is_value:
-                faults.append(self._at(node, FindingKind.COLUMN, f"{name} is not a column here."))
-            return
-        if len({each.term for each in columns}) > 1:
-            if not reference.match.ambiguous:
-                return  # a table whose columns are unknown may have the name
-            faults.append(self._at(node, FindingKind.CLASH, f"{name} is now ambiguous here."))
-        column = columns[0]
-        is_harmless = node.arg_key == "except_" or self.terms.is_cast_back(reference, column)
-        if column.gone or column.may_be_gone or (column.change and not is_harmless):
-            self._use(node, name, column)
-
-    def _use(self, node: exp.Expr, name: str, column: ShapeColumn) -> None:
-        if column.may_be_gone:
-            reason = f"This uses {name}, which its table no longer lists. It may be gone."
-            place = self.query.locate(start_of(node))
-            self.result.unconfirmed.append(Problem.unknown(FindingKind.COLUMN, place, reason))
-        if column.change:
-            problems = self.result.missing if column.gone else self.result.uses
-            reason = f"This uses {name}, {'but' if column.gone else 'and'} {column.change}."
-            problems.append(self._at(node, FindingKind.COLUMN, reason))
-
-    def _uneven_set_operations(self) -> Iterator[Problem]:
-        for each in self.analysis.derivations:
-            if isinstance(each.node, exp.SetOperation) and not each.node.args.get("by_name"):
-                left, right = (self.terms.row(side.columns) for side in each.inputs)
-                if not (left.rests or right.rests) and len(left.live) != len(right.live):
-                    reason = "The two sides of this set operation no longer have as many columns."
-                    yield self._at(each.node.expression, FindingKind.STAR, reason)
-
-    def _at(self, node: exp.Expr, kind: FindingKind, reason: str) -> Problem:
-        return Problem.breaks(kind, self.query.locate(start_of(node)), reason)
-
-
 def _merged(variants: Sequence[Shape]) -> Shape:
     """One shape for all the renderings of a template, which changes if any of them does."""
     if len(variants) == 1:
         return variants[0]
-    columns = []
-    for first in {each.key: each for shape in variants for each in shape.live}.values():
-        found = [each for shape in variants if (each := shape.find(first.name))]
-        terms = list(dict.fromkeys(each.term for each in found))
-        columns.append(replace(first, term=digest(terms), uncast="") if terms[1:] else first)
+    live = {each.key: each for shape in variants for each in shape.live}
+    gone = {e.key: e for shape in variants for e in shape.columns if e.key not in live}
+    columns = [
+        _merged_column(first, [each for shape in variants if (each := shape.find(first.name))])
+        for first in live.values()
+    ]
+    rows = list(dict.fromkeys(shape.rows for shape in variants))
     return Shape(
-        digest(*dict.fromkeys(shape.rows for shape in variants)),
-        (*columns, *(each for each in variants[0].columns if each.gone)),
+        digest(*rows) if rows[1:] else rows[0],
+        (*columns, *gone.values()),
         tuple(dict.fromkeys(rest for shape in variants for rest in shape.rests)),
+        tuple(key for key in variants[0].keys if all(key in each.keys for each in variants)),
+        is_partial=any(each.is_partial for each in variants),
     )
+
+
+def _merged_column(column: ShapeColumn, variants: Sequence[ShapeColumn]) -> ShapeColumn:
+    terms = list(dict.fromkeys(each.term for each in variants))
+    if not terms[1:]:
+        return column
+    formulas = frozenset().union(*(each.formulas for each in variants))
+    exact = column.exact if len({each.exact for each in variants}) == 1 else ""
+    return replace(column, term=digest(terms), uncast="", formulas=formulas, exact=exact)

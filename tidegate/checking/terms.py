@@ -1,61 +1,64 @@
-"""Gives each column of a resolved query, and its rows, a term that can be compared on its own.
+"""Gives each column of a resolved query a term that can be compared on its own.
 
 The resolver has said what each name means and where each column comes from. Layout, comments,
-aliases, the names of CTEs, the order of ANDs and an ORDER BY without a LIMIT leave no trace.
+aliases, the names of CTEs, and the order of ANDs or of the sides of `=` leave no trace.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import MutableMapping, Sequence
 from dataclasses import replace
 
 from sqlglot import exp
 
 from tidegate.checking.shapes import Shape, ShapeColumn, UnlistedColumns, digest
-from tidegate.code.sql.analysis import Analysis, Reference, start_of
-from tidegate.code.sql.dialects import type_name
+from tidegate.code.sql.analysis import Analysis, Reference, Role, start_of
+from tidegate.code.sql.dialects import Rules, type_name
 from tidegate.code.sql.expressions import present
 from tidegate.code.sql.relations import (
     Column,
     Combined,
     Computed,
-    Derivation,
-    Join,
     Origin,
     Passed,
     Picked,
     Relation,
+    Source,
     Unplaced,
 )
 from tidegate.code.sql.sources import ATTACHED
 
 _CONSTANT_PARTS = (exp.Literal, exp.Null, exp.Boolean, exp.Cast, exp.DataType, exp.DataTypeParam)
-_MULTIPLIES_ROWS = (exp.Explode, exp.Unnest, exp.GenerateSeries, exp.Inline)
-# What a derivation's inputs and columns already say, or what does not bear on its rows.
-_NO_CLAUSES = (
-    *ATTACHED,
-    *("this", "db", "catalog", "expression", "expressions", "from_", "with_", "windows"),
-    *("hint", "hints"),
-)
+_SPELLED = (exp.Column, exp.Literal, exp.Var, exp.Anonymous, exp.Boolean, exp.Identifier)
+NULL = "null"
+"""The formula of a bare NULL."""
 
 
-class Terms:
-    """The terms of one resolved query, whose tables' columns are labelled with their own terms."""
+class ColumnTerms(ABC):
+    """The terms of one query's columns. Its tables' columns are labelled with their own terms."""
 
-    def __init__(self, analysis: Analysis, *, trusts_casts: bool) -> None:
-        """With `trusts_casts`, a cast to a column's former type gives what the column was."""
+    def __init__(self, analysis: Analysis, rules: Rules, *, trusts_casts: bool) -> None:
+        """With `trusts_casts`, a cast of a column whose type was unknown gives what it was."""
         self._analysis = analysis
+        self._rules = rules
         self._trusts_casts = trusts_casts
         self._references = {id(each.identifier): each for each in analysis.references}
-        self._columns: dict[Origin, ShapeColumn] = {}
-        self._rows: dict[Derivation, str] = {}
+        self._columns: MutableMapping[Origin, ShapeColumn] = {}
         self._unplaced: dict[int, str] = {}
-        # Inputs come first, so that a long chain of CTEs does not overflow the stack.
-        for derivation in analysis.derivations:
-            self._rows[derivation] = self._derived_rows(derivation)
 
+    @abstractmethod
     def shape(self, relation: Relation) -> Shape:
-        return self.row(relation.columns, self._rows_of(relation))
+        """The terms of a relation's rows and columns."""
+
+    @abstractmethod
+    def _place(self, source: Source) -> object:
+        """What tells a source's columns from those of its neighbours; false if nothing has to."""
+
+    @abstractmethod
+    def _rows_under(self, window: exp.Window) -> str:
+        """The term for the rows that a window function looks at."""
 
     def row(self, columns: Sequence[Column], rows: str = "") -> Shape:
+        """The shape of these columns."""
         listed = (self.column(each) for each in columns if not each.is_unknown)
         return Shape(rows, tuple(listed), tuple(self._unlisted(e) for e in columns if e.is_unknown))
 
@@ -63,7 +66,7 @@ class Terms:
         """The term of one column, with what the branch did to it if it still has its name."""
         origin = column.origin
         if origin and origin not in self._columns:
-            self._columns[origin] = self._from_origin(origin)
+            self._columns[origin] = self._from_origin(origin, column.source)
         found: ShapeColumn = self._columns[origin] if origin else column.label
         if found.change and found.star is None and column.star:
             found = replace(found, star=start_of(column.star))
@@ -75,6 +78,8 @@ class Terms:
         """The columns that a name may mean. Where engines disagree, a source's beats an alias."""
         columns = list(reference.match.columns)
         origin = columns[-1].origin if columns else None
+        if isinstance(origin, Computed) and self._means_alias(reference, origin.node):
+            return columns[-1:]
         # An output that only repeats a column does not compete with it.
         repeated = self._reference_in(origin.node) if isinstance(origin, Computed) else None
         if repeated and not repeated.fields:
@@ -90,42 +95,59 @@ class Terms:
             node = node.parent
         return bool(node and node.parent and self._before_retype(column, node.parent))
 
+    def _means_alias(self, reference: Reference, output: exp.Expr) -> bool:
+        """Whether a name is taken for an output's alias, and not for an unlisted column.
+
+        A table seldom has a column that its reader makes anew, unless the reader makes it from it.
+        """
+        *guesses, _ = reference.match.columns
+        is_too_early = reference.role in (Role.OUTPUT, Role.FILTER, Role.JOIN)
+        if not guesses or (is_too_early and not self._rules.has_lateral_aliases):
+            return False
+        name = reference.identifier.name.lower()
+        return all(isinstance(each.origin, Picked) for each in guesses) and not any(
+            each.name.lower() == name for each in output.find_all(exp.Column)
+        )
+
     # Columns
 
-    def _from_origin(self, origin: Origin) -> ShapeColumn:
+    def _from_origin(self, origin: Origin, source: Source | None) -> ShapeColumn:
         match origin:
             case Passed(column, position):
-                return self.column(column).within(position) if position else self.column(column)
+                place = self._place(source) if source else position
+                return self.column(column).within(place) if place else self.column(column)
             case Picked(among, name):
                 return self._unlisted(among).pick(name)
             case Combined(columns):
-                sides = [each and self.column(each) for each in columns]
-                found = [*filter(None, sides)] or [ShapeColumn("", "")]
-                changed = next((each for each in found if each.change), found[0])
-                term = digest(*(each and each.term for each in sides))
-                return ShapeColumn(found[0].name, term, change=changed.change, star=changed.star)
+                return _combined([each and self.column(each) for each in columns])
             case Unplaced(place, among):
                 at = ShapeColumn("", str(place)) if isinstance(place, int) else self.column(place)
                 return at.within(self._any_of(among))
             case Computed(node):
-                value, name = self._value(node), node.output_name or node.sql(comments=False)
-                if value.constant and not node.find(exp.Column):
-                    # Macros fill in NULL for columns that they cannot see. Those are not all equal.
-                    value = value.within(name.lower())
-                return replace(value, name=name)
+                return self._output(node)
+
+    def _output(self, node: exp.Expr) -> ShapeColumn:
+        value, name = self.value(node), node.output_name or node.sql(comments=False)
+        if NULL in value.formulas and value.constant and not node.find(exp.Column):
+            # Macros fill in NULL for columns that they cannot see. Those are not all equal.
+            value = value.within(name.lower())
+        named = node.args.get("alias") if isinstance(node, exp.Alias) else node.args.get("this")
+        has_case = self._rules.folds_to and isinstance(node, exp.Alias | exp.Column)
+        exact = self._rules.key_of(named) if has_case and named else ""
+        return replace(value, name=name, exact=exact)
 
     def _unlisted(self, column: Column) -> UnlistedColumns:
         match column.origin:
             case Passed(inner, position):
-                found = self._unlisted(inner)
-                found = found.within(position) if position else found
+                place = self._place(column.source) if column.source else position
+                found = self._unlisted(inner).within(place) if place else self._unlisted(inner)
             case Unplaced(Column() as inner, among):
                 found = self._unlisted(inner).within(self._any_of(among))
             case Computed(node):
                 found = UnlistedColumns(self._term(node))
             case _:
                 found = column.label or UnlistedColumns(column.value)
-        return UnlistedColumns(found.term, column.lacks or frozenset(), found.places)
+        return replace(found, lacks=column.lacks or frozenset())
 
     def _any_of(self, columns: Sequence[Column]) -> str:
         if id(columns) not in self._unplaced:
@@ -137,9 +159,10 @@ class Terms:
     def _term(self, part: object) -> str:
         if isinstance(part, list):
             return digest(*map(self._term, part))
-        return self._value(part).term if isinstance(part, exp.Expr) else str(part).lower()
+        return self.value(part).term if isinstance(part, exp.Expr) else str(part).lower()
 
-    def _value(self, node: exp.Expr) -> ShapeColumn:
+    def value(self, node: exp.Expr) -> ShapeColumn:
+        """The term of an expression."""
         if id(node) in self._analysis.whole_rows:
             row = self.row(self._analysis.whole_rows[id(node)][1])
             code = (
@@ -147,18 +170,22 @@ class Terms:
             )
             return ShapeColumn("", digest(code, [each.key for each in row.live], row.content))
         if isinstance(node, exp.Paren | exp.Alias):
-            return self._value(node.this)
+            return self.value(node.this)
         if reference := self._reference_in(node):
             return self._referenced(reference)
         constant = all(isinstance(part, _CONSTANT_PARTS) for part in node.walk())
         if not _is_plain_cast(node):
-            return ShapeColumn("", self._composite(node), constant=constant)
-        inner, kind = self._value(node.this), type_name(node.args["to"])
+            kind = type_name(node.args["to"]) if isinstance(node, exp.Cast) else ""
+            formulas = _formulas(node.this if kind else node)
+            return ShapeColumn("", self._composite(node), kind, "", constant, formulas=formulas)
+        inner, kind = self.value(node.this), type_name(node.args["to"])
         if former := self._before_retype(inner, node):
             return former if former.type else replace(former, type=kind)
         if inner.type == kind:
             return inner
-        return ShapeColumn("", digest(kind, inner.term), kind, inner.core, constant)
+        return ShapeColumn(
+            "", digest(kind, inner.term), kind, inner.core, constant, formulas=inner.formulas
+        )
 
     def _composite(self, node: exp.Expr) -> str:
         if relation := self._analysis.subqueries.get(id(node)):
@@ -170,12 +197,16 @@ class Terms:
             return digest(node.sql(comments=False))
         if isinstance(node, exp.Connector):
             return digest(node.key, sorted(map(self._term, node.flatten())))
+        if isinstance(node, exp.EQ | exp.NEQ):
+            return digest(node.key, sorted(map(self._term, (node.left, node.right))))
         parts = sorted((key, part) for key, part in present(node, *ATTACHED).items() if part)
         if isinstance(node, exp.Window) and node.alias:
             # It builds on a window that the select's WINDOW clause defines, before it.
             defined = (node.parent_select or node).args.get("windows") or []
             earlier = defined[: node.index] if node.arg_key == "windows" else defined
             parts.append(("alias", [e for e in earlier if e.name.lower() == node.alias.lower()]))
+        if isinstance(node, exp.Window):
+            parts.append(("rows", self._rows_under(node)))
         return digest(node.key, *((key, self._term(part)) for key, part in parts))
 
     def _reference_in(self, node: exp.Expr) -> Reference | None:
@@ -194,90 +225,54 @@ class Terms:
             values[value.term] = value
         if len(values) == 1:
             value = values.popitem()[1]
-            value = replace(value, change="", star=None, gone=False) if value.change else value
+            if value.change or value.may_be_gone:
+                value = replace(value, change="", star=None, gone=False, may_be_gone=False)
         else:
-            value = ShapeColumn(name, digest(*values or [name.lower()]))
-        fields = [each.name.lower() for each in reference.fields]
-        return ShapeColumn(name, digest(value.term, fields)) if fields else value
+            formulas = frozenset().union(*(each.formulas for each in values.values()))
+            value = ShapeColumn(name, digest(*sorted(values) or [name.lower()]), formulas=formulas)
+        if fields := [each.name.lower() for each in reference.fields]:
+            formulas = frozenset(digest(each, fields) for each in value.formulas)
+            return ShapeColumn(name, digest(value.term, fields), formulas=formulas)
+        return value
 
     def _before_retype(self, column: ShapeColumn, cast: exp.Expr) -> ShapeColumn | None:
-        if not (self._trusts_casts and column.former and _is_plain_cast(cast)):
+        former = column.former
+        if not (former and _is_plain_cast(cast)):
             return None
-        return column.former if column.former.type in (type_name(cast.args["to"]), "") else None
-
-    # Rows
-
-    def _rows_of(self, relation: Relation) -> str:
-        return self._rows[relation.derivation] if relation.derivation else relation.rows
-
-    def _derived_rows(self, derivation: Derivation) -> str:
-        node, shape = derivation.node, self.row(derivation.columns)
-        inputs = [self._rows_of(each) for each in derivation.inputs]
-        if isinstance(node, exp.Pivot) or not (inputs or isinstance(node, exp.Select)):
-            return digest(inputs, self._term(node))
-        parts = [*map(self._join, derivation.joins), *self._clauses(node, shape)]
-        if isinstance(node, exp.SetOperation):
-            parts += [node.key, "" if isinstance(node, exp.Union) else _varying(shape)]
-        else:
-            computed = [e for e in node.expressions if not isinstance(e, exp.Column)]
-            parts += [self._term(e) for e in computed if _holds(e, *_MULTIPLIES_ROWS)]
-            if not node.args.get("group") and any(_holds(e, exp.AggFunc) for e in computed):
-                parts.append("aggregated")
-        return inputs[0] if len(inputs) == 1 and not parts else digest(inputs, parts)
-
-    def _join(self, join: Join) -> object:
-        node = join.node
-        how = [node.side, node.method, node.kind.replace("INNER", "").replace("OUTER", "")]
-        conditions = [self._term(node.args.get(key)) for key in ("on", "match_condition")]
-        return join.position, how, [self.column(each).term for each in join.keys], conditions
-
-    def _clauses(self, node: exp.Expr, shape: Shape) -> Iterator[object]:
-        """The terms of the clauses that decide which rows there are."""
-        clauses = present(node, *_NO_CLAUSES)
-        is_distinct = isinstance(clauses.get("distinct"), exp.Distinct)
-        is_cut = is_distinct or "limit" in clauses or "offset" in clauses
-        for name, clause in sorted(clauses.items()):
-            if name == "group":
-                keys = [self._key(each, shape) for each in clause.iter_expressions()]
-                if clause.args.get("all"):
-                    totals = {
-                        e.output_name.lower() for e in node.expressions if _holds(e, exp.AggFunc)
-                    }
-                    keys += _varying(shape, totals)
-                yield name, sorted(set(map(str, keys)))
-            elif name == "distinct":
-                on = isinstance(clause, exp.Distinct) and clause.args.get("on")
-                yield name, self._key(on, shape) if on else _varying(shape)
-            elif name != "order":
-                yield name, self._term(clause)
-            elif is_cut:
-                yield [self._key(each, shape) for each in clause.expressions]
-
-    def _key(self, part: exp.Expr, shape: Shape) -> object:
-        """The term of a key in GROUP BY, ORDER BY or DISTINCT ON, where a number is an output."""
-        if isinstance(part, exp.Ordered):
-            is_descending = bool(part.args.get("desc"))
-            return self._key(part.this, shape), is_descending, part.args.get("nulls_first")
-        if isinstance(part, exp.Literal) and part.is_int:
-            at = int(part.name)
-            is_listed = not shape.rests and 0 < at <= len(shape.live)
-            return shape.live[at - 1].term if is_listed else (at, list(shape.values()))
-        if isinstance(part, exp.Rollup | exp.Cube | exp.GroupingSets | exp.Tuple):
-            return part.key, [self._key(each, shape) for each in part.expressions]
-        return self._term(part)
-
-
-def _varying(shape: Shape, ignored: Collection[str] = ()) -> list[str]:
-    """The terms that tell one row from another."""
-    terms = {each.term for each in shape.live if not each.constant and each.key not in ignored}
-    return sorted(terms | {rest.term for rest in shape.rests})
+        is_back = former.type == type_name(cast.args["to"]) if former.type else self._trusts_casts
+        return former if is_back else None
 
 
 def _is_plain_cast(node: exp.Expr) -> bool:
     return type(node) is exp.Cast and not node.args.get("format")
 
 
-def _holds(node: exp.Expr, *kinds: type[exp.Expr]) -> bool:
-    """Whether a projection has such a part outside its subqueries and windows."""
-    parts = node.walk(prune=lambda part: isinstance(part, exp.Query | exp.Window))
-    return any(isinstance(part, kinds) for part in parts)
+def _formulas(node: exp.Expr) -> frozenset[str]:
+    """A rough term for an expression: its operators, and the names that it spells."""
+    parts = node.walk(prune=lambda part: isinstance(part, exp.Column))
+    spelled = [(each.key, each.name if isinstance(each, _SPELLED) else "") for each in parts]
+    return frozenset([NULL if isinstance(node, exp.Null) else digest(repr(spelled).lower())])
+
+
+def _combined(sides: Sequence[ShapeColumn | None]) -> ShapeColumn:
+    """The column that a union, or a FULL JOIN's USING, makes of these."""
+    found = [*filter(None, sides)] or [ShapeColumn("", "")]
+    changed = next((each for each in found if each.change), found[0])
+    types = {each.type for each in found}
+    is_cast = any(each.uncast for each in found)
+    formers = [each and (each.former or each) for each in sides]
+    return ShapeColumn(
+        found[0].name,
+        digest(*(each and each.term for each in sides)),
+        types.pop() if len(types) == 1 else "",
+        digest(*(each and each.core for each in sides)) if is_cast else "",
+        exact=found[0].exact,
+        formulas=frozenset().union(*(each.formulas for each in found)),
+        change=changed.change,
+        former=_combined_before(formers) if any(each.former for each in found) else None,
+        star=changed.star,
+    )
+
+
+def _combined_before(formers: Sequence[ShapeColumn | None]) -> ShapeColumn:
+    return _combined([each and replace(each, former=None) for each in formers])

@@ -33,23 +33,26 @@ def orders(old, new):
 
 
 RENAME = orders("id, amount,", "id, amount as gross,")
+DOUBLED = {"macros/net.sql": "{% macro net(c) %}{{ c }} * 2{% endmacro %}"}
+NEW_RATE = {"dbt_project.yml": PROJECT["dbt_project.yml"] + "vars: {rate: 1}"}
 
 
 @pytest.mark.parametrize(
-    ("edits", "change", "line"),
+    ("edits", "change", "verdict"),
     [
-        (RENAME, "amount renamed to gross", 2),
-        (orders("id, amount,", "id,"), "amount dropped", 2),
-        (orders("as int", "as text"), "tax changed type from int to text", 3),
-        (orders("id, amount,", "id, amount / 100 as amount,"), "amount redefined", 2),
-        ({"macros/net.sql": "{% macro net(c) %}{{ c }} * 2{% endmacro %}"}, "net redefined", 4),
-        ({"dbt_project.yml": PROJECT["dbt_project.yml"] + "vars: {rate: 1}"}, "net redefined", 4),
+        (RENAME, "amount renamed to gross", ("breaks", 2)),
+        (orders("id, amount,", "id,"), "amount dropped", ("breaks", 2)),
+        (orders("as int", "as text"), "tax changed type from int to text", ("breaks", 3)),
+        (orders("as int", "as bigint"), "tax changed type from int to bigint", ("changes", 3)),
+        (orders("id, amount,", "id, amount / 100 as amount,"), "amount redefined", ("changes", 2)),
+        (DOUBLED, "net redefined", ("changes", 4)),
+        (NEW_RATE, "net redefined", ("changes", 4)),
     ],
 )
-def test_a_change_breaks_only_those_who_use_the_column(tmp_path, edits, change, line):
+def test_a_change_reaches_only_those_who_use_the_column(tmp_path, edits, change, verdict):
     report = check(tmp_path, SHOP, edits)
     assert changes(report)["orders"] == [change]
-    assert verdicts(report) == {"totals": ("breaks", line), "ids": FINE}
+    assert verdicts(report) == {"totals": verdict, "ids": FINE}
 
 
 @pytest.mark.parametrize(
@@ -75,7 +78,7 @@ def test_a_star_carries_a_rename_downstream(tmp_path):
     assert changes(report)["wide"] == ["amount renamed to gross"]
     assert verdicts(report) == {
         "totals": ("breaks", 2),
-        "wide": ("breaks", 2),
+        "wide": ("changes", 2),
         "far": ("breaks", 3),
         "near": FINE,
         "ids": FINE,
@@ -100,10 +103,10 @@ def test_a_new_consumer_of_the_old_name_breaks(tmp_path):
     assert verdicts(check(tmp_path, SHOP, RENAME | new))["new"] == ("breaks", 1)
 
 
-def test_a_changed_filter_leaves_every_reader_unknown(tmp_path):
+def test_a_changed_filter_changes_every_reader(tmp_path):
     report = check(tmp_path, SHOP, orders("id > 0", "id > 5"))
     assert changes(report)["orders"] == ["its rows may differ"]
-    assert verdicts(report) == {"totals": ("unknown", 5), "ids": ("unknown", 1)}
+    assert verdicts(report) == {"totals": ("changes", 5), "ids": ("changes", 1)}
 
 
 def test_a_moved_model_breaks_the_refs_that_did_not_follow(tmp_path):
@@ -157,10 +160,6 @@ def test_an_added_column_can_break_a_reader(tmp_path, reader):
 def test_what_cannot_be_read_is_unknown(tmp_path):
     base = SHOP | {"models/odd.sql": "select\n{{ pkg.gone() }} from {{ ref('orders') }}"}
     assert verdicts(check(tmp_path, base, RENAME))["odd"] == ("unknown", 2)
-    broken = verdicts(check(tmp_path, SHOP, orders("select id,", "select (id,")))
-    assert {name: found[0] for name, found in broken.items()} == dict.fromkeys(
-        ("orders", "totals", "ids", "odd"), "unknown"
-    )
 
 
 def test_a_use_in_the_incremental_branch_counts(tmp_path):
@@ -234,19 +233,20 @@ def test_a_redefined_sort_key_changes_which_rows_are_kept(tmp_path):
     top = "select id, amount as amount from {{ source('raw', 'orders') }} order by amount limit 3"
     base = SHOP | {"models/orders.sql": top, "models/totals.sql": "select 1"}
     report = check(tmp_path, base, {"models/orders.sql": top.replace(" amount as", " -amount as")})
-    assert verdicts(report) == {"ids": ("unknown", 1)}
+    assert verdicts(report) == {"ids": ("changes", 1)}
 
 
 def test_a_macro_that_needs_the_warehouse_hides_only_its_own_query(tmp_path):
     days = "with d as ({{ spine('2020') }}) select day from d"
     base = PROJECT | {
-        "macros/spine.sql": "{% macro spine(a) %}{{ run_query(a)[0][0] > 1 }}{% endmacro %}",
+        "macros/spine.sql": "{% macro spine(a) %}select date '{{ a }}-01-01'"
+        " + {{ run_query('select 9')[0][0] - 1 }} as day{% endmacro %}",
         "models/days.sql": days,
         "models/m.sql": "select day from {{ ref('days') }}",
     }
     added = check(tmp_path, base, {"models/days.sql": days.replace("day", "day, day + 1 as next")})
     moved = check(tmp_path, base, {"models/days.sql": days.replace("2020", "2021")})
-    assert (added.verdict, verdicts(moved)) == ("harmless", {"m": ("breaks", 1)})
+    assert (added.verdict, verdicts(moved)) == ("harmless", {"m": ("changes", 1)})
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,9 @@ def verdict(root, query, edited):
     return next((each.verdict for each in report.consumers), None)
 
 
-@pytest.mark.parametrize("new", ["", "amount / 2 as amount, "])
+@pytest.mark.parametrize(
+    ("new", "by_name"), [("", "breaks"), ("amount / 2 as amount, ", "changes")]
+)
 @pytest.mark.parametrize(
     ("query", "expected"),
     [
@@ -28,12 +30,13 @@ def verdict(root, query, edited):
         ("select sum(id) over w as a from orders window w as (order by amount)", "breaks"),
         ("select 1, 2, 'a' union all select * from orders", "breaks"),
         ("select l.a from orders, lateral (select amount as a) l", "breaks"),
-        ("select to_json(o) as a from orders o", "breaks"),
+        ("select to_json(o) as a from orders o", "changes"),
         ("select amount.abs() as a from orders", "breaks"),
-        ("select id from (select * from orders union select * from orders)", "unknown"),
+        ("select id from (select * from orders union select * from orders)", "changes"),
     ],
 )
-def test_a_dropped_or_redefined_column(tmp_path, new, query, expected):
+def test_a_dropped_or_redefined_column(tmp_path, new, by_name, query, expected):
+    expected = by_name if expected == "breaks" else expected
     assert verdict(tmp_path, query, ORDERS.replace("amount, ", new)) == expected
 
 
