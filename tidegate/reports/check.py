@@ -20,6 +20,7 @@ from tidegate.checking.results import (
     OutsideConsumer,
 )
 from tidegate.code.file_kinds import FileKind, kind_of
+from tidegate.core.changes import Rename
 from tidegate.core.prose import Block, Bullets, Code, Heading, Inline, Line, Prose, paragraph
 from tidegate.core.urns import entity_type, short_name
 from tidegate.core.wording import count, listed, some_of
@@ -59,6 +60,9 @@ class Cause:
         if self.table is None:
             return (Code(self.name), f": {self.reach}.")
         changes = some_of(self.table.descriptions, _MOST_NAMED)
+        renames = (each for each in self.table.changes if isinstance(each, Rename))
+        if any(each.inferred_because for each in renames):
+            changes += " (the rename is a guess)"
         return (Code(self.name), " (", Code(self.table.path), f"): {changes}. It {self.reach}.")
 
     @property
