@@ -7,34 +7,42 @@ from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from tidegate.code.dbt.lookup import TableLookup
 from tidegate.code.edits import line_of
 from tidegate.code.files import FileView, SourceFile, Unreadable, may_contain
 from tidegate.code.index import ProjectIndex
 from tidegate.core.errors import BadInput, Conflict, SetupError
-from tidegate.patching.dbt.patcher import dbt_patchers
-from tidegate.patching.file_patches import file_patch, unreadable
+from tidegate.core.table_name import TableName
+from tidegate.patching.dataform import DataformPatcher
+from tidegate.patching.dbt.patcher import DbtPatcher
+from tidegate.patching.file_patches import created, file_patch, unreadable
 from tidegate.patching.lookml.patcher import LookmlPatcher
 from tidegate.patching.model import FilePatch, Note, PatchReport, PatchRequest, table_name
 from tidegate.patching.other_code import OtherCodePatcher
+from tidegate.patching.other_names import OtherNames, under_name
+from tidegate.patching.pages import PagePatcher
 from tidegate.patching.patcher import FileResult, Patcher
 from tidegate.patching.plain_sql import PlainSqlPatcher
-from tidegate.patching.python.patcher import NotebookPatcher, PythonPatcher
+from tidegate.patching.python.notebook import NotebookPatcher
+from tidegate.patching.python.patcher import PythonPatcher
+from tidegate.patching.settings.patcher import SettingsPatcher
+from tidegate.patching.sqlmesh import SqlMeshPatcher
+
+_NEW_FILE_MODE = 0o644
 
 
 class ProjectPatcher:
     """Patches any file of a project for one request, with the first patcher that claims it."""
 
     def __init__(self, index: ProjectIndex, request: PatchRequest) -> None:
-        plain_sql = PlainSqlPatcher(request, index.files)
-        python, other_code = PythonPatcher(request, index.files), OtherCodePatcher(request)
-        in_order: list[Patcher] = [
-            *dbt_patchers(index, request),
-            plain_sql,
-            python,
-            NotebookPatcher(python, other_code),
-            LookmlPatcher(request, index.files),
-            other_code,
-        ]
+        table = index.find(request.table)
+
+        def for_other_name(name: TableName) -> list[Patcher]:
+            return _patchers(index, index.spelt_lookups(name), under_name(request, name))
+
+        request = under_name(request, table.name)
+        in_order = _patchers(index, table.lookups, request)
+        self._other_names = OtherNames(table, for_other_name)
         models = (each for manifest in index.dbt for each in manifest.project.installed_models)
         installed = [each for each in models if each.is_relative_to(index.files.root)]
         self.patchers: dict[Path, Patcher] = {}
@@ -42,11 +50,30 @@ class ProjectPatcher:
             if patcher := next((each for each in in_order if each.claims(location)), None):
                 self.patchers[location] = patcher
             elif location.is_dir():  # it could not be listed, and is reported as unreadable
-                self.patchers[location] = plain_sql
+                self.patchers[location] = in_order[-1]
 
     def patch(self, file: SourceFile) -> FileResult:
         """Work out a file's edits or problems. Its text need not be the one on disk."""
-        return self.patchers[file.location].patch(file)
+        return self._other_names.added_to(self.patchers[file.location].patch(file), file)
+
+
+def _patchers(
+    index: ProjectIndex, lookups: list[TableLookup], request: PatchRequest
+) -> list[Patcher]:
+    """The patchers for one name of the table, in the order in which they claim files."""
+    plain_sql = PlainSqlPatcher(request, index.files)
+    python, other_code = PythonPatcher(request, index.files), OtherCodePatcher(request, index)
+    return [
+        DbtPatcher(lookups, request),
+        SqlMeshPatcher(request, index.files, plain_sql),
+        DataformPatcher(request, index.files),
+        python,
+        NotebookPatcher(python, other_code, plain_sql),
+        LookmlPatcher(request, index.files),
+        PagePatcher(request, index.files, other_code),
+        SettingsPatcher(request, index, other_code),
+        other_code,
+    ]
 
 
 @dataclass
@@ -76,6 +103,8 @@ class ReportBuilder:
         self.count(path, result)
         if not result.is_clear:
             self.files.append(file_patch(path, file, result))
+            for new, text in result.creates if self.files[-1].status == "patched" else ():
+                self.files.append(created(self.source.path(new), text, result.method))
         elif result.notes:
             first = min(result.notes, key=lambda note: note.offset)
             line = line_of(file.text, first.offset)
@@ -124,10 +153,11 @@ def patch_project(
     index: ProjectIndex, request: PatchRequest, only: Container[Path] | None = None
 ) -> PatchReport:
     """Like `patch_folder`, on an index that several requests can share."""
-    report = ReportBuilder(index.files, table_name(request))
-    for location, patcher in ProjectPatcher(index, request).patchers.items():
+    report = ReportBuilder(index.files, index.find(request.table).name.table)
+    project = ProjectPatcher(index, request)
+    for location in project.patchers:
         if only is None or location in only:
-            report.search(location, patcher.patch)
+            report.search(location, project.patch)
     return report.build()
 
 
@@ -141,17 +171,22 @@ def write_patches(folder: Path, files: Sequence[FilePatch]) -> None:
     try:
         for file in files:
             location = folder / file.path
-            if location.read_bytes() != file.original:
+            is_new = file.action == "create"
+            if location.exists() if is_new else location.read_bytes() != file.original:
                 raise Conflict(
                     f"{file.path} changed while it was being analysed.", "Run the command again."
                 )
+            location.parent.mkdir(parents=True, exist_ok=True)
             descriptor, name = tempfile.mkstemp(dir=location.parent, prefix=".tidegate-")
             staged[location] = Path(name)
             with os.fdopen(descriptor, "wb") as stream:
                 stream.write(file.patched)
                 stream.flush()
                 os.fsync(descriptor)
-            shutil.copymode(location, name)
+            if is_new:
+                Path(name).chmod(_NEW_FILE_MODE)
+            else:
+                shutil.copymode(location, name)
         for location, ready in staged.items():
             ready.replace(location)
     except OSError as error:

@@ -24,6 +24,8 @@ class FileResult:
     """The relations that it creates or fills, as the code names them."""
     notes: tuple[Problem, ...] = ()
     """Places that cannot be decided, and that nothing ties to the table. They hold nothing up."""
+    creates: tuple[tuple[Path, str], ...] = ()
+    """The new files that its splices rely on, each with its text."""
 
     @property
     def is_clear(self) -> bool:
@@ -43,6 +45,7 @@ class FileResult:
             reads_table=any(part.reads_table for part in parts),
             builds=tuple(dict.fromkeys(name for part in parts for name in part.builds)),
             notes=tuple(dict.fromkeys(each for part in parts for each in part.notes)),
+            creates=tuple(dict.fromkeys(each for part in parts for each in part.creates)),
         )
 
 

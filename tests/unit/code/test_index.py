@@ -29,7 +29,7 @@ def builders(index, table):
     [
         ("a.SQL", FileKind.SQL),
         ("a.psql", FileKind.SQL),
-        ("a.sqlx", FileKind.OTHER_CODE),
+        ("a.sqlx", FileKind.DATAFORM),
         ("Makefile", FileKind.OTHER_CODE),
         ("a.view.lkml", FileKind.LOOKML),
         ("a.dashboard.lkml", FileKind.LOOKML_DASHBOARD),

@@ -189,7 +189,7 @@ def _unpack(archive: bytes, folder: Path) -> None:
 
 
 def _package_at(folder: Path) -> Package:
-    return Package(FileView(folder, []), folder, [])
+    return Package(FileView(folder, []), folder)
 
 
 def _shown(wanted: Dependency) -> str:

@@ -242,7 +242,11 @@ class TableResolver(Resolver):
     def at(self, database: Any = None, schema: Any = None, identifier: Any = None) -> DbtRelation:
         """The relation that a template names by its parts, which may be the target."""
         lookup = self._lookup
-        if str(identifier).lower() == lookup.table and schema != MODEL_SCHEMA:
+        if schema == MODEL_SCHEMA:
+            for node, doubt in lookup.builders.items():
+                if str(identifier).lower() in (lookup.table, node.name.lower()):
+                    return replace(self.target(doubt), node=node.name)
+        elif str(identifier).lower() == lookup.table:
             if not lookup.schema or str(schema).lower() in (lookup.schema, _TARGET_SCHEMA):
                 return self.target()
             if UNKNOWN in str(schema):

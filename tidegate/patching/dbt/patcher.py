@@ -39,6 +39,7 @@ class DbtPatcher:
 
     def __init__(self, lookups: list[TableLookup], request: PatchRequest) -> None:
         self._projects = [_Project(each, under_name(request, each.name)) for each in lookups]
+        self._macros_settled = False
 
     def claims(self, location: Path) -> bool:
         """Whether the file is a project's. A Python model is, if it names the changed table."""
@@ -46,6 +47,7 @@ class DbtPatcher:
 
     def patch(self, file: SourceFile) -> FileResult:
         """Work out a file's edits or problems, which must suit each project that holds it."""
+        self._settle_macros()
         holders = [each for each in self._projects if each.claims(file.location)]
         if holders[0].defines_macros(file.location, file.text):
             return shared_files.for_macros([each.patch(file) for each in holders])
@@ -56,9 +58,16 @@ class DbtPatcher:
 
     def prove(self, file: SourceFile, edited: str) -> FileResult | None:
         """Prove an edit from elsewhere; None if that fails, or the file is not one query."""
+        self._settle_macros()
         holders = [each for each in self._projects if each.claims(file.location)]
         results = [each.prove(file, edited) for each in self._owners(holders, file.location)]
         return results[0] if results and all(results) else None
+
+    def _settle_macros(self) -> None:
+        """Decide the edits of macros first, since the results for their callers build on them."""
+        if not self._macros_settled:
+            self._macros_settled = True
+            shared_files.agree_on([each.settled_macros() for each in self._projects])
 
     def _owners(self, holders: list["_Project"], location: Path) -> list["_Project"]:
         """A local package that is in view is a project too, and answers for its own files."""
@@ -76,7 +85,6 @@ class _Project:
         self.project = lookup.manifest.project
         self._request = request
         self._columns = changed_columns(request)
-        self._macros_settled = False
 
     @cached_property
     def _renderer(self) -> ChangeRenderer:
@@ -103,7 +111,6 @@ class _Project:
         return location in self.project.installed_models
 
     def patch(self, file: SourceFile) -> FileResult:
-        self._settle_macros()
         location, suffix = file.location, suffix_of(file.location)
         if package := self.project.installed_models.get(location):
             return _read_only(self._templates(location, file.text, package), package)
@@ -124,15 +131,12 @@ class _Project:
         is_query = package.kinds.get(location) in ("model", "test", "analysis")
         if not is_query or suffix_of(location) != ".sql" or any(blocks(file.text, "")):
             return None
-        self._settle_macros()
         [model] = templates_in(location, file.text, package)
         return TemplatePatch(self._renderer, model).prove(edited)
 
-    def _settle_macros(self) -> None:
-        """Decide the edits of macros first, since the results for their callers build on them."""
-        if not self._macros_settled:
-            self._macro_edits.settle(self._visit_templates)
-            self._macros_settled = True
+    def settled_macros(self) -> MacroEdits:
+        self._macro_edits.settle(self._visit_templates)
+        return self._macro_edits
 
     def defines_macros(self, location: Path, text: str) -> bool:
         kind = self._packages.get(location, self.project).kinds.get(location)
@@ -146,9 +150,8 @@ class _Project:
     def _template(self, model: Template, kind: str) -> FileResult:
         if not self._lookup.may_be_reached_by(model.excerpt.text):
             return FileResult()
-        patch = TemplatePatch(self._renderer, model)
+        patch = self._macro_edits.patch_of(model)
         result = patch.result()
-        self._macro_edits.note(model, patch)
         node = self._lookup.manifest.nodes.get(model.name)
         if result.reads_table and node and kind in ("model", "snapshot"):
             alias = patch.renderings[0].config.get("alias") or self._lookup.manifest.alias(node)

@@ -1,14 +1,34 @@
 """Makes one result for a file that several dbt projects hold."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
+from tidegate.code.dbt.traced import Excerpt
 from tidegate.code.edits import disjoint
 from tidegate.code.problems import Problem
 from tidegate.core.findings import FindingKind
+from tidegate.patching.dbt.macro_edits import MacroEdits
 from tidegate.patching.patcher import FileResult
 
 _DISAGREE = "Several dbt projects use this file, and no one edit of it suits them all."
+
+
+def agree_on(projects: Sequence[MacroEdits]) -> None:
+    """Take back the edits of each macro for which the projects that call it need different ones."""
+    left: set[Excerpt] = set()
+    while disputed := _disputed(projects) - left:
+        left |= disputed
+        for each in projects:
+            each.leave(left)
+
+
+def _disputed(projects: Sequence[MacroEdits]) -> set[Excerpt]:
+    wanted = defaultdict(set)
+    for project in projects:
+        for macro, edits in project.decided.items():
+            wanted[macro].add(edits)
+    return {macro for macro, options in wanted.items() if len(options) > 1}
 
 
 def for_template(results: Sequence[FileResult]) -> FileResult:
