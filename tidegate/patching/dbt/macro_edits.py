@@ -56,10 +56,6 @@ class MacroEdits:
             self._patches[model] = patch
         return patch
 
-    def note(self, model: Template, patch: TemplatePatch) -> None:
-        """Remember a template's patch."""
-        self._patches[model] = patch
-
     def settle(self, visit_every_template: Callable[[], None]) -> None:
         """Decide the edits. From then on the renderer uses them for the new schema."""
         if not self._readers:
@@ -80,8 +76,12 @@ class MacroEdits:
 
     @property
     def decided(self) -> dict[Excerpt, _Edits]:
-        """Each macro that this project's templates call and might have edited, with its edits."""
-        called = (each for each in self._offers if self._callers_of(each))
+        """Each macro that a reader of the table calls or that was a candidate, with its edits."""
+        called = (
+            macro
+            for macro in self._readers
+            if any(macro in self._offers or c.before.reads_table for c in self._callers_of(macro))
+        )
         return {each.excerpt: self._edits.get(each, ()) for each in called}
 
     def leave(self, macros: Container[Excerpt]) -> None:
