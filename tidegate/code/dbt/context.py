@@ -9,14 +9,24 @@ from typing import Any
 from jinja2.runtime import Macro
 
 from tidegate.code.dbt.adapter import Adapter, Warehouse, target_of
-from tidegate.code.dbt.conditions import INCREMENTAL
+from tidegate.code.dbt.conditions import INCREMENTAL, Condition
 from tidegate.code.dbt.graph import Config, graph_of, node_entry
 from tidegate.code.dbt.library import Return, library_name
 from tidegate.code.dbt.manifest import BUILT_IN, JinjaBlock
 from tidegate.code.dbt.project import Package
 from tidegate.code.dbt.relations import UNKNOWN_TYPE, DbtColumn, DbtRelation, QueryResult, Resolver
-from tidegate.code.dbt.sandbox import RUN_VALUE, SANDBOX, UNSET_VALUE, Missing, compile_template
+from tidegate.code.dbt.sandbox import (
+    RUN_VALUE,
+    SANDBOX,
+    UNKNOWN,
+    UNSET_VALUE,
+    Missing,
+    Trail,
+    compile_template,
+    recording,
+)
 from tidegate.code.dbt.traced import Excerpt
+from tidegate.code.dbt.variants import Answers, explore
 from tidegate.code.dbt.yaml_nodes import as_mapping
 from tidegate.core.table_name import TableName
 
@@ -38,6 +48,8 @@ class Effects:
     """Each time that it asked for the target table, and where."""
     inspected: list[int] = field(default_factory=list)
     """Where it asked for the target table's columns."""
+    saw_unknown_columns: bool = False
+    """Whether it asked for columns that are unknown, and so may give others in a real run."""
     macros: set[JinjaBlock] = field(default_factory=set)
     calls: dict[str, str] = field(default_factory=dict)
     """The `ref` or `source` call behind each relation's rendered name."""
@@ -184,7 +196,7 @@ class RenderContext:
             "should_full_refresh": lambda: _should_full_refresh,
             "config": lambda: Config(manifest, manifest.nodes.get(name), self.effects.config),
             "model": lambda: node_entry(resolver, name, self._builtins["config"]),
-            "graph": lambda: graph_of(manifest),
+            "graph": lambda: graph_of(resolver),
             "var": lambda: _Var(manifest.project.variables(self._package), self._render_text),
             "env_var": lambda: _env_var,
             "target": lambda: target_of(manifest, self._warehouse, resolver.database),
@@ -222,7 +234,22 @@ class RenderContext:
             self._calls.pop()
 
     def _overridden(self, macro: Callable[..., Any], /, *arguments: Any, **options: Any) -> Any:
-        """Call the project's `ref` or `source`. A table that it only moves is the same table."""
+        """Call the project's `ref` or `source`.
+
+        Its conditions make no variants of the model if each way through it gives the same table.
+        """
+        trail, call = SANDBOX.trail, partial(self._same_table, macro, *arguments, **options)
+        earlier = set(trail.conditions)
+        result = call()
+        own = trail.conditions.keys() - earlier - trail.forced.keys()
+        if own and isinstance(result, DbtRelation) and _always_gives(result, call, trail, earlier):
+            trail.conditions = {
+                key: each for key, each in trail.conditions.items() if key not in own
+            }
+        return result
+
+    def _same_table(self, macro: Callable[..., Any], /, *arguments: Any, **options: Any) -> Any:
+        """Call an override. A table that it only moves to another place is the same table."""
         earlier = len(self._resolved)
         result = macro(*arguments, **options)
         if not isinstance(result, DbtRelation):
@@ -232,7 +259,8 @@ class RenderContext:
 
     def _dispatch(self, macro_name: str, macro_namespace: Any = None, **_: Any) -> Any:
         project = self._manifest.project
-        order = [project.name, macro_namespace or self._package.name]
+        is_package = macro_namespace in self._manifest.macros.packages
+        order = [project.name, macro_namespace if is_package else self._package.name]
         for rule in project.settings.get("dispatch") or []:
             if as_mapping(rule).get("macro_namespace") == macro_namespace:
                 order = rule["search_order"]
@@ -272,8 +300,10 @@ class RenderContext:
         if relation.is_target:
             self.effects.inspected.append(SANDBOX.trail.position)
         mark = self._manifest.quote_mark
-        columns = self._columns(relation, list(self._included_names())).items()
-        return [DbtColumn(name, dtype or UNKNOWN_TYPE, mark) for name, dtype in columns]
+        expected = list(self._included_names())
+        columns = self._columns(relation, expected)
+        self.effects.saw_unknown_columns |= UNKNOWN in columns and not expected
+        return [DbtColumn(name, dtype or UNKNOWN_TYPE, mark) for name, dtype in columns.items()]
 
     def _included_names(self) -> Iterator[str]:
         """The columns that the macros in progress were told to include, and so expect to find."""
@@ -282,6 +312,28 @@ class RenderContext:
             for parameter, value in given.items():
                 if "include" in parameter and isinstance(value, list | tuple):
                     yield from (str.__str__(each) for each in value if isinstance(each, str))
+
+
+def _always_gives(
+    result: DbtRelation, call: Callable[[], Any], trail: Trail, settled: set[Condition]
+) -> bool:
+    """Whether a call gives the same relation under all answers to its unsettled conditions."""
+    results = []
+
+    def run(forced: Answers) -> Answers:
+        if len(forced) == len(given):  # the call has been made this way already
+            return trail.conditions
+        other = Trail(forced, trail.adapters, file=trail.file, position=trail.position)
+        with recording(other):
+            results.append(call())
+        return other.conditions
+
+    given = {**trail.forced, **{each: trail.conditions[each] for each in settled}}
+    try:
+        explore(run, given)
+    except Exception:  # the variant that takes that way reports it
+        return False
+    return all(each == result for each in results)
 
 
 def _is_incremental() -> bool:

@@ -1,7 +1,7 @@
 """dbt's `config`, `model` and `graph`: what a template can read about the project itself."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, MutableMapping
 from copy import deepcopy
 from pathlib import Path
 from typing import Any
@@ -56,7 +56,7 @@ class Config:
     require, meta_require = get, meta_get
 
 
-class _Entry(Mapping[str, Any]):
+class _Entry(MutableMapping[str, Any]):
     """A dict whose costly values are worked out when they are read."""
 
     def __init__(self, values: dict[str, Any], costly: dict[str, Callable[[], Any]]) -> None:
@@ -67,6 +67,12 @@ class _Entry(Mapping[str, Any]):
         if key not in self._values:
             self._values[key] = self._costly[key]()
         return self._values[key]
+
+    def __setitem__(self, key: str, value: Any) -> None:
+        self._values[key] = value
+
+    def __delitem__(self, key: str) -> None:
+        del self._values[key]
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._values | self._costly)
@@ -105,18 +111,19 @@ def node_entry(resolver: Resolver, name: str, config: Config) -> Mapping[str, An
     return _Entry(values, costly)
 
 
-def graph_of(manifest: Manifest) -> Mapping[str, Any]:
+def graph_of(resolver: Resolver) -> Mapping[str, Any]:
     """dbt's `graph`, with the sources. It has no nodes: their config needs each one rendered."""
 
     def sources() -> dict[str, Any]:
-        entries = (_source_entry(manifest, each) for each in manifest.sources())
+        entries = (_source_entry(resolver, each) for each in resolver.manifest.sources())
         return {each["unique_id"]: each for each in entries}
 
     empty = ("nodes", "exposures", "metrics", "groups")
     return _Entry({name: {} for name in empty}, {"sources": sources})
 
 
-def _source_entry(manifest: Manifest, source: SourceTable) -> dict[str, Any]:
+def _source_entry(resolver: Resolver, source: SourceTable) -> dict[str, Any]:
+    manifest = resolver.manifest
     written = as_mapping(value_of(source.entry))
     config = as_mapping(written.get("config"))
     place = {"database": source.database, "schema": source.schema, "identifier": source.identifier}
@@ -128,6 +135,7 @@ def _source_entry(manifest: Manifest, source: SourceTable) -> dict[str, Any]:
         **{part: manifest.evaluate(source.package, value) for part, value in place.items()},
         "unique_id": ".".join(("source", source.package.name, *source.key)),
         "resource_type": "source",
+        "relation_name": str(resolver.source(*source.key)),
         "package_name": source.package.name,
         "source_name": source.key[0],
         "config": config,

@@ -14,7 +14,7 @@ import yaml
 from tidegate.code.dbt.relations import QueryResult
 from tidegate.code.dbt.sandbox import MAX_STEPS, RUN_VALUE, UNKNOWN
 from tidegate.code.dbt.traced import LimitExceeded, plain
-from tidegate.code.dbt.yaml_nodes import InvalidYaml, compose, value_of
+from tidegate.code.dbt.yaml_nodes import InvalidYaml, compose
 
 _FINITE_ITERATORS = (
     *("accumulate", "chain", "combinations", "combinations_with_replacement", "compress"),
@@ -91,7 +91,7 @@ def _with_default(convert: Callable[..., Any]) -> Callable[..., Any]:
     def converted(value: Any, default: Any = None, **options: Any) -> Any:
         try:
             return convert(value, **options)
-        except (TypeError, ValueError, InvalidYaml):
+        except (TypeError, ValueError, InvalidYaml, yaml.YAMLError):
             return RUN_VALUE if UNKNOWN in str(value) else default
 
     return converted
@@ -108,8 +108,8 @@ def _to_yaml(value: Any, sort_keys: bool = False) -> str:
 def _from_yaml(text: str) -> Any:
     if text == UNKNOWN:
         return RUN_VALUE
-    root = compose(plain(text))
-    return value_of(root) if root else None
+    # Composing it first refuses what is too deep to load.
+    return compose(plain(text)) and yaml.load(plain(text), yaml.CSafeLoader)
 
 
 def _zip(*lists: Iterable[Any], default: Any = None) -> list[tuple[Any, ...]]:

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 from tidegate.code.dbt.manifest import Manifest
 from tidegate.code.dbt.sandbox import RUN_VALUE, UNKNOWN
+from tidegate.code.dbt.unknowns import Guess
 from tidegate.core.table_name import TableName
 
 MODEL_SCHEMA = "tidegate_model"
@@ -16,6 +17,7 @@ SOURCE_DATABASE = "tidegate_sources"
 FUNCTION_SCHEMA = "tidegate_function"
 UNKNOWN_TYPE = f"unknown /* {UNKNOWN} */"
 """The type of a column that only the warehouse knows. It parses in every dialect."""
+_INTEGER, _FLOAT, _DECIMAL = r"int(eger|\d*)$", "float|double|real", "numeric|decimal|number"
 
 
 @dataclass(frozen=True, repr=False)
@@ -153,20 +155,25 @@ class DbtColumn:
     def quoted(self) -> str:
         return f"{self.quote_mark}{self.name}{self.quote_mark}"
 
-    def is_string(self) -> bool:
-        return bool(re.search("char|text|string", self.dtype, re.I))
+    def is_string(self) -> bool | Guess:
+        return self._has_type("char|text|string")
 
-    def is_integer(self) -> bool:
-        return bool(re.search(r"int(eger|\d*)$", self.dtype, re.I))
+    def is_integer(self) -> bool | Guess:
+        return self._has_type(_INTEGER)
 
-    def is_float(self) -> bool:
-        return bool(re.search("float|double|real", self.dtype, re.I))
+    def is_float(self) -> bool | Guess:
+        return self._has_type(_FLOAT)
 
-    def is_numeric(self) -> bool:
-        return bool(re.search("numeric|decimal|number", self.dtype, re.I))
+    def is_numeric(self) -> bool | Guess:
+        return self._has_type(_DECIMAL)
 
-    def is_number(self) -> bool:
-        return self.is_integer() or self.is_float() or self.is_numeric()
+    def is_number(self) -> bool | Guess:
+        return self._has_type(f"{_INTEGER}|{_FLOAT}|{_DECIMAL}")
+
+    def _has_type(self, pattern: str) -> bool | Guess:
+        if self.dtype == UNKNOWN_TYPE:
+            return Guess(False, UNKNOWN)
+        return bool(re.search(pattern, self.dtype, re.I))
 
     def string_size(self) -> int:
         return 256

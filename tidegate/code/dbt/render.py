@@ -14,7 +14,7 @@ from tidegate.code.dbt.context import Effects, Listing, RenderContext
 from tidegate.code.dbt.library import CompilerError
 from tidegate.code.dbt.manifest import JinjaBlock, blocks
 from tidegate.code.dbt.messages import in_plain_words
-from tidegate.code.dbt.project import Package
+from tidegate.code.dbt.package import Package, stem_of
 from tidegate.code.dbt.relations import UNKNOWN_TYPE, DbtRelation, Resolver
 from tidegate.code.dbt.sandbox import UNKNOWN, Trail, recording
 from tidegate.code.dbt.traced import Excerpt, TracedStr, plain, traced_spans
@@ -140,7 +140,7 @@ class Renderer:
             # A table has the columns of its first build.
             variants = self._runnable(template, {INCREMENTAL: False}, {})
             variants = [each for each in variants if not each.refused]
-            if not any(each.failure or each.trail.unknown_macros for each in variants):
+            if all(map(_shows_its_columns, variants)):
                 columns = self.output_columns(variants)
         is_known = columns and UNKNOWN not in "".join(columns).lower()
         return dict.fromkeys(columns or (), "") if is_known else None
@@ -208,7 +208,7 @@ def templates_in(location: Path, text: str, package: Package) -> list[Template]:
         start, end = whole.find("%}") + 2, whole.rfind("{%")
         body = Excerpt(whole[start:end], str(location), block.excerpt.start + start)
         snapshots.append(Template(block.name, package, body))
-    return snapshots or [Template(location.stem, package, Excerpt(text, str(location)))]
+    return snapshots or [Template(stem_of(location), package, Excerpt(text, str(location)))]
 
 
 def assumed_columns(names: Iterable[str]) -> Columns:
@@ -222,6 +222,11 @@ def _without_own_casts(sql: str) -> str:
         return sql
     bare = _OWN_CAST.sub(lambda cast: " " * len(cast[1]) + cast[2] + " " * len(cast[3]), sql)
     return TracedStr(bare, traced_spans(sql))
+
+
+def _shows_its_columns(rendering: Rendering) -> bool:
+    is_blind = rendering.trail.unknown_macros or rendering.effects.saw_unknown_columns
+    return not (rendering.failure or is_blind)
 
 
 def _is_switched_off(rendering: Rendering) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from datetime import date
 from functools import partial
 from threading import Lock
 from typing import Any, cast
@@ -143,6 +144,8 @@ class Sandbox(SandboxedEnvironment):
                 values = given if isinstance(given, list | tuple) else [given]
                 self.trail.unknown_arguments.update(v.lower() for v in values if isinstance(v, str))
             return RUN_VALUE
+        if _makes_a_date(function) and _any_unknown(*arguments, *options.values()):
+            return RUN_VALUE
         try:
             _check_growth(getattr(function, "__name__", ""), function, arguments)
             return _sized(super().call(context, function, *arguments, **options))
@@ -222,6 +225,12 @@ class Sandbox(SandboxedEnvironment):
     @pass_context
     def _switch(self, context: Context, value: object, index: int) -> object:
         return self._condition(context, value, index) if isinstance(value, bool | Guess) else value
+
+
+def _makes_a_date(function: object) -> bool:
+    if isinstance(function, type):
+        return issubclass(function, date)
+    return isinstance(getattr(function, "__self__", None), date)
 
 
 def _is_none(value: object) -> bool | Guess:

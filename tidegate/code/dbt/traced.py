@@ -7,7 +7,7 @@ template can spell; the sandbox defines them.
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal, NamedTuple, Self, cast
@@ -22,6 +22,7 @@ from tidegate.code.problems import Unparsable
 from tidegate.code.source_map import Escape, Slice, SourceMap
 
 MAX_OUTPUT_CHARACTERS = 4_000_000
+_MAX_UNGATHERED = 20_000
 # What these are given does not choose between branches.
 _NO_BRANCHES = ("config", "var", "env_var", "log", "print", "ref", "source")
 
@@ -59,14 +60,20 @@ class TracedSpan(NamedTuple):
 class TracedStr(str):
     """A `str` that carries its origins.
 
-    An operation that is not overridden here works as usual, and forgets them.
+    An operation that is not overridden here works as usual, and forgets them. Most strings are
+    only ever joined into longer ones, so the origins of their parts are gathered on demand.
     """
 
-    _pieces: tuple[TracedSpan, ...]  # the underscore hides it from templates
+    # The underscores hide these from templates.
+    _spans: tuple[TracedSpan, ...]
+    _parts: Sequence[str]
+    """The strings that it was joined from, until their origins are among `_spans`."""
 
-    def __new__(cls, text: str, pieces: Iterable[TracedSpan] = ()) -> Self:
+    def __new__(
+        cls, text: str, spans: Iterable[TracedSpan] = (), parts: Sequence[str] = ()
+    ) -> Self:
         traced = super().__new__(cls, text)
-        traced._pieces = tuple(pieces)
+        traced._spans, traced._parts = tuple(spans), parts
         return traced
 
     def __str__(self) -> str:
@@ -88,12 +95,29 @@ class TracedStr(str):
         return self._recased(super().upper())
 
     def _recased(self, text: str) -> str:
-        return TracedStr(text, self._pieces) if len(text) == len(self) else text
+        return TracedStr(text, parts=[self]) if len(text) == len(self) else text
 
 
 def traced_spans(text: str) -> tuple[TracedSpan, ...]:
     """The origins that a string carries, the inner ones first."""
-    return text._pieces if isinstance(text, TracedStr) else ()
+    if not isinstance(text, TracedStr):
+        return ()
+    if text._parts:
+        text._spans, text._parts = tuple(_spans_backwards(text))[::-1], ()
+    return text._spans
+
+
+def _spans_backwards(whole: TracedStr) -> Iterator[TracedSpan]:
+    # A loop, since a string that grew piece by piece is nested too deeply for recursion.
+    pending = [(whole, 0)]
+    while pending:
+        text, offset = pending.pop()
+        for start, end, origin in reversed(text._spans):
+            yield TracedSpan(offset + start, offset + end, origin)
+        for part in text._parts:
+            if isinstance(part, TracedStr):
+                pending.append((part, offset))
+            offset += len(part)
 
 
 def plain(text: str) -> str:
@@ -103,22 +127,23 @@ def plain(text: str) -> str:
 
 def trace(text: str, origin: Origin) -> TracedStr:
     """Record that `origin` wrote all of the text."""
-    return TracedStr(text, [*traced_spans(text), TracedSpan(0, len(text), origin)])
+    return TracedStr(
+        text, [TracedSpan(0, len(text), origin)], [text] if isinstance(text, TracedStr) else ()
+    )
 
 
 def concatenate(parts: Iterable[str]) -> TracedStr:
     """Join strings and keep their origins."""
     texts: list[str] = []
-    pieces: list[TracedSpan] = []
     length = 0
     for part in parts:
-        if isinstance(part, TracedStr):
-            for start, end, at in part._pieces:
-                pieces.append(TracedSpan(length + start, length + end, at))
         texts.append(part)
         length += len(part)
         check_size(length)
-    return TracedStr("".join(texts), pieces)
+    joined = TracedStr("".join(texts), parts=texts)
+    if length > _MAX_UNGATHERED and max(map(len, texts)) > length // 2:
+        traced_spans(joined)  # or a text that grows in a loop would keep each of its stages
+    return joined
 
 
 def check_size(size: int) -> None:
