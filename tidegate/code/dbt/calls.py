@@ -1,6 +1,7 @@
 """Reads the calls of `ref` and `source` in a template, without rendering it."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -11,6 +12,11 @@ CallKey = tuple[str, ...]
 
 _STRING = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _CALL = re.compile(r"(ref|source)\s*\(")
+_NO_CALL = re.compile(r"(?:\w|macro\s+)\Z")
+_LOOK_BACK = 12
+_MAKES_RELATION = re.compile(r"(?:get_relation|Relation\s*\.\s*create)\s*\(")
+_NAME_OF_A_RELATION = ("identifier", "name", "table", "alias")
+_TAG = re.compile(rf"""{{[{{%](?:[^"'}}%]++|{_STRING}|%(?!}})|}}(?!}}))*+""", re.S)
 _ARGUMENT_TOKEN = re.compile(rf"{_STRING}|\w+|\S", re.S)
 _MAX_ARGUMENTS_LENGTH = 2000
 HOLE = "\0"
@@ -46,11 +52,27 @@ def table_calls(template: str) -> tuple[TableCall, ...]:
     """The `ref` and `source` calls in a template."""
     calls = []
     for found in _CALL.finditer(template):
-        if not re.match(r"\w", template[found.start() - 1 : found.start()]):
+        if not _NO_CALL.search(template, max(0, found.start() - _LOOK_BACK), found.start()):
             arguments, end = _arguments(template, found.end())
             key = _key(found[1], arguments)
             calls += [TableCall(key, found.start(), end)] if arguments else []
     return tuple(calls)
+
+
+def identifiers_made(template: str) -> Iterator[str]:
+    """The table names, with their holes, that a template gives to `get_relation` or the like."""
+    for found in _MAKES_RELATION.finditer(template) if "elation" in template else ():
+        arguments, _ = _arguments(template, found.end())
+        named = (each[2:] for each in arguments if each[:2] == ["identifier", "="])
+        tokens = next(named, arguments[2] if len(arguments) > 2 else [])
+        # Such as `this.identifier`, which is the name of a table that the code has already.
+        is_known = tokens[1:-1] == ["."] and tokens[-1] in _NAME_OF_A_RELATION
+        yield from [] if is_known else [_pattern(tokens)]
+
+
+def jinja_of(template: str) -> str:
+    """The code in a template's tags, without the text between them."""
+    return " ".join(_TAG.findall(template))
 
 
 def computes_a_table(template: str) -> bool:
@@ -60,7 +82,7 @@ def computes_a_table(template: str) -> bool:
 
 def may_read_any_table(template: str) -> bool:
     """Whether a template takes a table's whole name from a setting, or searches for tables."""
-    by_setting = "var" in template and _SETTING_AS_TABLE.search(template)
+    by_setting = "var(" in template and _SETTING_AS_TABLE.search(template)
     return bool(by_setting or may_search_tables(template))
 
 
@@ -90,8 +112,8 @@ def _key(function: str, arguments: list[list[str]]) -> CallKey:
     patterns = [_pattern(each[2:] if each[1:2] == ["="] else each) for each in named]
     if function == "ref":
         return (patterns[-1] if patterns else HOLE,)
-    is_in_order = len(patterns) == 2 and named[0][0] != "table_name"
-    return tuple(patterns) if is_in_order else (HOLE, HOLE)
+    is_in_order = len(patterns) >= 2 and named[0][0] != "table_name"
+    return tuple(patterns[:2]) if is_in_order else (HOLE, HOLE)
 
 
 def _pattern(tokens: list[str]) -> str:

@@ -123,7 +123,9 @@ class TableLookup:
 
     @cached_property
     def _reach(self) -> Reach:
-        return Reach(self.manifest.macros, self.table, self.keys, self.spellings, self._is_other)
+        nodes = self.manifest.nodes
+        keys = [key for key in self.keys if len(key) == 2 or key[0] in nodes]
+        return Reach(self.manifest.macros, self.table, keys, self.spellings, self._is_other)
 
     def may_be_reached_by(self, template: str) -> bool:
         """Whether rendering could show the table. Most templates are ruled out here."""

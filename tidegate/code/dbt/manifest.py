@@ -10,6 +10,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from tidegate.code.dbt.calls import computes_a_table as computes_a_table
+from tidegate.code.dbt.calls import jinja_of
 from tidegate.code.dbt.package import NODE_SECTIONS as NODE_SECTIONS
 from tidegate.code.dbt.package import Package, stem_of, suffix_of
 from tidegate.code.dbt.project import DbtProject
@@ -17,7 +18,6 @@ from tidegate.code.dbt.sandbox import UNKNOWN, Trail, compile_template, recordin
 from tidegate.code.dbt.traced import Excerpt
 from tidegate.code.dbt.yaml_nodes import Node, as_mapping, child, items, text_of, value_of
 from tidegate.code.sql.dialects import rules_to_try
-from tidegate.code.words import words_in
 
 BUILT_IN = "dbt"
 _COMMENT = re.compile(r"{#.*?(#}|\Z)", re.S)
@@ -27,6 +27,7 @@ _BLOCK_TAG = re.compile(
 _CONFIG_CALL = re.compile(
     r"""config(?<!\wconfig)\s*\((?:"[^"]*"|'[^']*'|[^"'}%]|%(?!})|}(?!}))*+"""
 )
+_WORD = re.compile(r"\w+")
 _SNAPSHOT_NAME = re.compile(r"{%-?\s*snapshot\s+(\w+)")
 
 
@@ -99,14 +100,14 @@ class Macros:
         found = {name for name, codes in self._code.items() if any(map(is_end, codes))}
         pending = list(found)
         while pending:
-            fresh = self._users.get(pending.pop().lower(), set()) - found
+            fresh = self._users.get(pending.pop(), set()) - found
             found |= fresh
             pending += fresh
         return found
 
     def code_used_by(self, template: str) -> list[str]:
         """The code of the macros and vars that a template may use, directly or through others."""
-        found = self._names_in(template)
+        found = self.named_in(template)
         pending = list(found)
         while pending:
             fresh = self._uses[pending.pop()] - found
@@ -129,27 +130,20 @@ class Macros:
                 found[name].append(value)
         return dict(found)
 
-    @cached_property
-    def _spellings(self) -> dict[str, list[str]]:
-        found = defaultdict(list)
-        for name in self._code:
-            found[name.lower()].append(name)
-        return found
-
-    def _names_in(self, code: str) -> set[str]:
-        spelt = words_in(code) & self._spellings.keys()
-        return {name for word in spelt for name in self._spellings[word]}
+    def named_in(self, code: str) -> set[str]:
+        """The macros and vars that some code names in its Jinja."""
+        return set(_WORD.findall(jinja_of(code))) & self._code.keys()
 
     @cached_property
     def _uses(self) -> dict[str, set[str]]:
-        return {name: self._names_in(" ".join(codes)) for name, codes in self._code.items()}
+        return {name: self.named_in(" ".join(codes)) for name, codes in self._code.items()}
 
     @cached_property
     def _users(self) -> dict[str, set[str]]:
         found = defaultdict(set)
         for name, used in self._uses.items():
             for each in used:
-                found[each.lower()].add(name)
+                found[each].add(name)
         return found
 
     def _variables(self) -> Iterator[tuple[str, object]]:

@@ -12,8 +12,11 @@ from tidegate.code.dbt.render import Renderer, Template, templates_in
 from tidegate.code.dbt.sandbox import UNKNOWN, UNSET
 from tidegate.code.dbt.traced import Excerpt, plain
 from tidegate.code.dbt.yaml_nodes import text_of
-from tidegate.code.words import Words
 
+_ALIAS_MACRO = "generate_alias_name"
+_ALIAS = re.compile(r"""alias["']?\s*[=:]\s*(?:["'](\w+)["'](?=\s*[,)}]))?""")
+_DEPENDS_ON_NODE = re.compile(r"\b(?:if|elif|set)\b[^%}]*\bnode\b|replace|split|\bre\.")
+_ATTRIBUTE = re.compile(r"""[.'"](\w+)""")
 _SETS_A_NAME = re.compile(r"\b(alias|schema)\b")
 
 
@@ -40,6 +43,7 @@ class WarehouseNames:
         self.aliased = cache(self._aliased)
         """The nodes whose table has a name."""
         self._override = cache(self._find_override)
+        self._code_of = cache(self._find_code_of)
         self._outcomes = cache(self._render_all)
 
     def fit(self, node: DbtNode, schema: str) -> Match:
@@ -136,24 +140,48 @@ class WarehouseNames:
     def _may_be_called(self, node: DbtNode, table: str) -> bool:
         if node.name.lower() == table:
             return True
-        given = self.manifest.inline_config(node, "alias")
-        given = given or str(self.manifest.project_config(node).get("alias") or "")
-        if self._override("generate_alias_name"):
+        given = self._spelt_alias(node, table)
+        if self._changes_aliases:
             # Such a macro adds to a name, or takes from it.
             names = (each.lower() for each in (node.name, given) if each)
             if any(each in table or table in each for each in names):
                 return True
-        if given == UNKNOWN or self._configuring_macros.occur_in(node.code):
+        if given == UNKNOWN or self._is_configured_by_macro(node):
             used = self.manifest.macros.code_used_by(node.code)
             return can_spell(table, "\n".join([node.name, node.code, *used]))
         return given.lower() == table or "{" in given
 
+    def _spelt_alias(self, node: DbtNode, table: str) -> str:
+        """The alias in the node's code or in dbt_project.yml; UNKNOWN if it is computed."""
+        spelt = _ALIAS.findall(node.code)
+        if spelt and all(spelt) and table not in map(str.lower, spelt):
+            return str(spelt[0])  # it cannot matter which of them `config()` is given
+        inline = self.manifest.inline_config(node, "alias") if spelt else None
+        return inline or str(self.manifest.project_config(node).get("alias") or "")
+
+    @cached_property
+    def _changes_aliases(self) -> bool:
+        """Whether the project's `generate_alias_name` may give other names than dbt's own does."""
+        if not self._override(_ALIAS_MACRO):
+            return False
+        if _DEPENDS_ON_NODE.search(self._code_of(_ALIAS_MACRO)):
+            return True
+        name = "stg_some__model"
+        node = DbtNode(name, "model", self._project.folder / f"{name}.sql", self._project)
+        made = (
+            (each or name, self._generated(_ALIAS_MACRO, each, node)) for each in (None, name[1:])
+        )
+        return any(usual not in outcomes for usual, outcomes in made)
+
+    def _find_code_of(self, macro: str) -> str:
+        return "\n".join(self.manifest.macros.code_used_by(f"{{{{ {macro} }}}}"))
+
     def _alias(self, node: DbtNode) -> str:
         given = next(iter(self._setting(node, "alias")), None)
         usual = given if given and UNKNOWN not in given else self.manifest.default_alias(node)
-        if not self._override("generate_alias_name"):
+        if not self._changes_aliases:
             return usual.lower()
-        made = [e for e in self._generated("generate_alias_name", given, node) if UNKNOWN not in e]
+        made = [e for e in self._generated(_ALIAS_MACRO, given, node) if UNKNOWN not in e]
         return usual.lower() if usual.lower() in made or not made else made[0]
 
     def _custom_schemas(self, node: DbtNode) -> list[str]:
@@ -175,7 +203,7 @@ class WarehouseNames:
     def _setting(self, node: DbtNode, key: str) -> list[str]:
         """The values that a config may have, its default one first."""
         value = self.manifest.config(node, key)
-        if value == UNKNOWN or self._configuring_macros.occur_in(node.code):
+        if value == UNKNOWN or self._is_configured_by_macro(node):
             value = self._rendered_config(node).get(key) or value
         if not isinstance(value, str) or not value:
             return []
@@ -195,12 +223,16 @@ class WarehouseNames:
                     return config
         return {}
 
+    def _is_configured_by_macro(self, node: DbtNode) -> bool:
+        macros = self._configuring_macros
+        return bool(macros and macros & self.manifest.macros.named_in(node.code))
+
     @cached_property
-    def _configuring_macros(self) -> Words:
+    def _configuring_macros(self) -> set[str]:
         def sets_a_name(code: str) -> bool:
             return any(_SETS_A_NAME.search(each[0]) for each in config_calls(code))
 
-        return Words(self.manifest.macros.leading_to(sets_a_name))
+        return self.manifest.macros.leading_to(sets_a_name)
 
     def _find_override(self, macro: str) -> str:
         """The project's macro that takes the place of one of dbt's; empty if there is none."""
@@ -221,6 +253,9 @@ class WarehouseNames:
             "path": path,
             "config": {"meta": {}, "tags": []},
         }
+        # Nodes that the macro cannot tell apart share one rendering.
+        used = _ATTRIBUTE.findall(self._code_of(macro))
+        described = {key: value for key, value in described.items() if key in used}
         name = self._override(macro)
         return self._outcomes(self._project, f"{{{{ {name}({custom!r}, {described!r}) }}}}")
 

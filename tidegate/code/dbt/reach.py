@@ -14,6 +14,7 @@ from tidegate.code.dbt.calls import (
     CallKey,
     TableCall,
     fits,
+    identifiers_made,
     may_read_any_table,
     table_calls,
     with_holes,
@@ -21,10 +22,10 @@ from tidegate.code.dbt.calls import (
 from tidegate.code.dbt.manifest import Macros, without_comments
 from tidegate.code.words import Words
 
-_MAKES_RELATION = re.compile(r"get_relation\s*\(|Relation\s*\.\s*create|identifier['\"]?\s*[=:]")
 # The last part of a table's name in SQL, where Jinja writes some of it.
 _TEMPLATED_TABLE = re.compile(
-    r"(?:from|join)\s+(?:(?:[\w\"`-]|{{[^{}]*}})++\.)*+[\"`]?(\w*+{{[^{}]*}}(?:\w|{{[^{}]*}})*+)"
+    r"(?:from|join)\s+(?P<schema>(?:(?:[\w\"`-]|{{[^{}]*}})++\.)*+)"
+    r"[\"`]?(?P<name>\w*+{{[^{}]*}}(?:\w|{{[^{}]*}})*+)"
 )
 # Pieces of a name may also come from the model's own, or from how dbt is run.
 _OWN_NAME = re.compile(r"\b(?:this|model)\.(?:name|identifier|table|alias)\b")
@@ -75,9 +76,10 @@ class Reach:
         return self._answers[template]
 
     def _includes(self, code: str) -> bool:
-        if self._leads(code) or self._leading.occur_in(code):
+        named = self._macros.named_in(code)
+        if self._leads(code) or named & self._leading:
             return True
-        if not self._computes(code) and not self._computing.occur_in(code):
+        if not self._computes(code) and not named & self._computing:
             return False
         used = self._macros.code_used_by(code)
         computing = [code, *filter(self._computes, used)]
@@ -88,12 +90,12 @@ class Reach:
         return any(self._may_give(key, each) for key in spellable for each in computing)
 
     @cached_property
-    def _leading(self) -> Words:
-        return Words(self._macros.leading_to(self._leads))
+    def _leading(self) -> set[str]:
+        return self._macros.leading_to(self._leads)
 
     @cached_property
-    def _computing(self) -> Words:
-        return Words(self._macros.leading_to(self._computes))
+    def _computing(self) -> set[str]:
+        return self._macros.leading_to(self._computes)
 
     def _leads(self, code: str) -> bool:
         """Whether this code leads to the table whoever uses it."""
@@ -135,11 +137,11 @@ class Reach:
 @lru_cache(_CACHED_TEMPLATES)
 def _made_names(code: str) -> tuple[str, ...]:
     """The names, with their holes, that code gives to tables without `ref` or `source`."""
-    if ("elation" in code or "identifier" in code) and _MAKES_RELATION.search(code):
-        return (HOLE,)
     found = _TEMPLATED_TABLE.finditer(code.lower())
-    names = ((with_holes(each[1]), each) for each in found)
-    return tuple(name for name, each in names if name != HOLE or "." in each[0][: -len(each[1])])
+    names = ((each["schema"], with_holes(each["name"])) for each in found)
+    # A lone expression after FROM is a relation, which a call has made.
+    in_sql = (name for schema, name in names if schema or name != HOLE)
+    return (*identifiers_made(code), *in_sql)
 
 
 def _is_compound(word: str, code: str) -> bool:
