@@ -10,7 +10,7 @@ from sqlglot import exp
 
 from tidegate.checking.definitions import Body, Definition, Key, Query, Script, seed_body
 from tidegate.checking.entries import entry_of
-from tidegate.checking.references import dangling, named_in
+from tidegate.checking.references import dangling, functions_behind, named_in
 from tidegate.checking.shapes import digest
 from tidegate.checking.storage import Storage, is_enforced, settings_of, storage_of
 from tidegate.code.dbt.manifest import DbtNode, Manifest, blocks, without_comments
@@ -165,7 +165,7 @@ class DbtDefinitions:
         scripts = (Script(self._parse(e), partial(_locate, model, own_sql[e])) for e in own_sql)
         is_off = usable[0].effects.config.get("enabled") is False
         lost = () if is_off else dangling(code, next(iter(own_sql), ""), self._manifest)
-        placed = (each.at(model.excerpt.start + each.offset) for each in lost)
+        placed = ((name, each.at(model.excerpt.start + each.offset)) for name, each in lost)
         return replace(body, storage=storage, scripts=tuple(scripts), dangling=tuple(placed))
 
     def _storage(self, node: DbtNode, code: str, variants: Sequence[Rendering]) -> Storage:
@@ -204,6 +204,8 @@ class DbtDefinitions:
             jinja = _JINJA.findall(without_comments(model.excerpt.text))
             hidden += map(rough_tokens, (*jinja, *_macro_code(variants)))
         hidden += storage.deciding_rows
+        code = " ".join([model.excerpt.text, *_macro_code(variants)])
+        hidden += map(rough_tokens, functions_behind(code, self._manifest))
         return Body(
             tuple(queries.values()),
             hidden=digest(hidden) if hidden else "",

@@ -73,8 +73,8 @@ class Body:
     """Its own SQL in each distinct rendering, the default one first."""
     disabled: bool = False
     storage: Storage = field(default_factory=Storage)
-    dangling: tuple[Problem, ...] = ()
-    """Its calls of `ref` and `source` that name nothing."""
+    dangling: tuple[tuple[str, Problem], ...] = ()
+    """What it names by `ref`, `source` or `function` that does not exist, and where."""
 
     @property
     def appended(self) -> tuple[str, ...]:

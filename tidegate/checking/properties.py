@@ -1,13 +1,14 @@
 """What in a dbt project's YAML depends on a changed table: tests, contracts and exposures."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 from tidegate.checking.definitions import Key
 from tidegate.checking.results import ChangedTable
-from tidegate.code.dbt.project import YAML_SUFFIXES, DbtProject
-from tidegate.code.dbt.relations import SOURCE_DATABASE
+from tidegate.code.dbt.manifest import Manifest
+from tidegate.code.dbt.package import YAML_SUFFIXES
+from tidegate.code.dbt.relations import MODEL_SCHEMA, SOURCE_DATABASE
 from tidegate.code.dbt.yaml_nodes import (
     InvalidYaml,
     Node,
@@ -20,8 +21,8 @@ from tidegate.code.dbt.yaml_nodes import (
 )
 from tidegate.code.problems import Problem, unreadable
 from tidegate.code.words import Words
-from tidegate.core.changes import Drop, Rename, Retype
-from tidegate.core.findings import FindingKind
+from tidegate.core.changes import Drop, Rename
+from tidegate.core.findings import Certainty, FindingKind
 
 _TESTS = ("tests", "data_tests", "constraints")
 _PROSE = frozenset({"description", "meta", "tags", "label"})
@@ -30,10 +31,12 @@ _ELSEWHERE = _PROSE | {"to", "field", "values", "name", "compare_model"}
 
 
 def judge_properties(
-    project: DbtProject, key: Key, table: ChangedTable
+    manifest: Manifest, key: Key, table: ChangedTable
 ) -> Iterator[tuple[Path, Problem]]:
     """Find the YAML that a table's change breaks. Like dbt, pass over mere descriptions."""
-    name = Words([key[-1]])
+    project, name = manifest.project, Words([key[-1]])
+    if key[0] not in (MODEL_SCHEMA, SOURCE_DATABASE):
+        return
     for location in project.files(["model", "seed", "snapshot", "test"], *YAML_SUFFIXES):
         if not name.occur_in(project.text(location)):
             continue
@@ -46,29 +49,12 @@ def judge_properties(
         yield from ((location, each) for each in (*search.broken(root), *search.exposed(root)))
 
 
-def unlisted_in_contract(
-    project: DbtProject, model: str, columns: Sequence[str]
-) -> Iterator[tuple[Path, Problem]]:
-    """Find the new columns that a model's enforced contract lacks; dbt refuses to build it."""
-    for location, entry in project.located_entries("models", "enforced"):
-        if project.kinds[location] == "model" and _name(entry) == model and _is_enforced(entry):
-            listed = set(map(_name, items(child(entry, "columns"))))
-            for column in (each for each in columns if each.lower() not in listed):
-                reason = f"The contract of {model} lacks its new column {column}."
-                yield location, Problem.breaks(FindingKind.COLUMN, span_of(entry)[0], reason)
-
-
-def _is_enforced(entry: Node) -> bool:
-    return text_of(entry, "config", "contract", "enforced").lower() == "true"
-
-
 class _Search:
     """Searches YAML for what depends on one changed table."""
 
     def __init__(self, key: Key, table: ChangedTable) -> None:
         self._key, self._table = key, table
         self._gone = {c.column.lower(): c for c in table.changes if isinstance(c, Rename | Drop)}
-        self._retyped = {c.column.lower(): c for c in table.changes if isinstance(c, Retype)}
         arguments = r"""["']\s*,\s*["']""".join(map(re.escape, key[1:]))
         function = "source" if key[0] == SOURCE_DATABASE else "ref"
         self._call = re.compile(rf"""\b{function}\s*\([^()]*["']{arguments}["']""", re.I)
@@ -96,7 +82,9 @@ class _Search:
                 if self._call.search(text_of(node)):
                     reason = f"The exposure {text_of(exposure, 'name')} reads {self._table.table}"
                     reason += ", and does not say which columns."
-                    yield Problem.unknown(FindingKind.TABLE, span_of(node)[0], reason)
+                    is_unknown = self._table.may_break or self._table.doubt
+                    certainty = Certainty.UNKNOWN if is_unknown else Certainty.CHANGES
+                    yield Problem(span_of(node)[0], reason, FindingKind.TABLE, certainty)
 
     def _entries(self, root: Node | None) -> Iterator[Node]:
         if self._key[0] == SOURCE_DATABASE:
@@ -107,15 +95,10 @@ class _Search:
         return (each for listed in lists for each in items(listed) if _name(each) == self._key[-1])
 
     def _own(self, entry: Node) -> Iterator[Problem]:
-        enforced = _is_enforced(entry)
         columns = items(child(entry, "columns"))
-        for column in columns:
-            if enforced or any(child(column, each) for each in _TESTS):
+        for column in columns if self._key[0] == SOURCE_DATABASE else ():
+            if any(items(child(column, each)) for each in _TESTS):
                 yield from self._uses(child(column, "name"))
-            retype = self._retyped.get(_name(column))
-            if enforced and retype and text_of(column, "data_type").lower() == retype.old_type:
-                reason = f"The contract has the old type: {retype}."
-                yield Problem.breaks(FindingKind.COLUMN, span_of(column)[0], reason)
         tests = (child(each, part) for each in (entry, *columns) for part in _TESTS)
         for holder in (*tests, child(entry, "loaded_at_field"), child(entry, "freshness")):
             for _, node in descendants(holder, _ELSEWHERE):

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from tidegate.checking.definitions import Key
 from tidegate.code.dbt.manifest import Manifest
-from tidegate.code.dbt.relations import MODEL_SCHEMA, SOURCE_DATABASE
+from tidegate.code.dbt.package import stem_of
+from tidegate.code.dbt.relations import FUNCTION_SCHEMA, MODEL_SCHEMA, SOURCE_DATABASE
 from tidegate.code.problems import Problem
 from tidegate.core.findings import FindingKind
 
@@ -14,6 +15,7 @@ _CALL = re.compile(
     r"""\b(ref|source)\s*\(\s*["']([^"']+)["'](?:\s*,\s*["']([^"']+)["'])?"""
     r"""(?:\s*,\s*v(?:ersion)?\s*=\s*(?:["']([\w.]+)["']|([\d.]+)))?\s*,?\s*\)"""
 )
+_FUNCTION = re.compile(r"""\bfunction\s*\(\s*(?:["']\w+["']\s*,\s*)?["'](\w+)["']\s*\)""")
 _RENDERED = re.compile(rf"\b(?:{MODEL_SCHEMA}|{SOURCE_DATABASE}\.\w+)\.\w+")
 
 
@@ -48,22 +50,45 @@ def named_in(code: str, manifest: Manifest) -> tuple[Key, ...]:
     return tuple(dict.fromkeys((*called, *rendered)))
 
 
-def dangling(code: str, sql: str, manifest: Manifest) -> Iterator[Problem]:
-    """The calls that dbt refuses, among those of a template that gave `sql` a table."""
+def dangling(code: str, sql: str, manifest: Manifest) -> Iterator[tuple[str, Problem]]:
+    """The calls that dbt refuses, among those that gave `sql` a name, each with what it lacks."""
     rendered = named_in(sql, manifest)
     for call in calls_in(code):
         if call.key(manifest) in rendered and (missing := _missing(call, manifest)):
             reason = f"This reads {missing}, which the project does not have."
-            yield Problem.breaks(FindingKind.TABLE, call.offset, reason)
+            yield missing, Problem.breaks(FindingKind.TABLE, call.offset, reason)
+    for found in _FUNCTION.finditer(code):
+        is_called = f"{FUNCTION_SCHEMA}.{found[1]}" in sql
+        if is_called and not (
+            found[1] in functions_of(manifest) or manifest.project.missing_packages
+        ):
+            reason = f"This calls the function {found[1]}, which the project does not have."
+            yield found[1], Problem.breaks(FindingKind.TABLE, found.start(), reason)
+
+
+def functions_of(manifest: Manifest) -> dict[str, str]:
+    """The code of each function of a project and its packages, by name."""
+    return {
+        stem_of(location): package.text(location)
+        for package in reversed(manifest.project.packages)
+        for location in package.files(["function"], ".sql", ".py")
+    }
+
+
+def functions_behind(code: str, manifest: Manifest) -> list[str]:
+    """The code of the functions that some code calls, directly or through others."""
+    names = _FUNCTION.findall(code)
+    functions = functions_of(manifest) if names else {}
+    for name in names:
+        names += [e for e in _FUNCTION.findall(functions.get(name, "")) if e not in names]
+    return [functions.get(name, "") for name in sorted(set(names))]
 
 
 def _missing(call: Call, manifest: Manifest) -> str:
     """What a call names, if that provably does not exist."""
     versions = [each.number for each in manifest.versions if each.model == call.name]
-    if call.version and not call.is_source and call.version not in versions:
-        is_ours = versions or call.name in manifest.nodes
-        if is_ours:
-            return f"version {call.version} of {call.name}"
+    if call.version and call.version not in versions and (versions or call.name in manifest.nodes):
+        return f"version {call.version} of {call.name}"
     if call.is_source:
         is_missing = not manifest.source(call.owner, call.name)
     else:

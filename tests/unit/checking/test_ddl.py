@@ -23,19 +23,40 @@ RENAMED, RETYPED = "amount renamed to gross", "amount changed type from int to t
         ("tsql", "exec sp_rename 'shop.orders.amount', 'gross', 'COLUMN'", RENAMED),
         (None, "alter table shop.orders drop column amount", "amount dropped"),
         (None, "alter table shop.orders drop amount", "amount dropped"),
-        (
-            None,
-            "alter table orders drop amount; alter table orders add amount int",
-            "amount redefined",
-        ),
         ("postgres", "alter table shop.orders alter column amount type text", RETYPED),
-        ("mysql", "alter table shop.orders modify amount text", RETYPED),
     ],
 )
 def test_a_new_migration(tmp_path, dialect, statement, change):
     report = check(tmp_path, BASE, {"migrations/2_change.sql": statement}, dialect)
     assert changes(report)["shop.orders"] == [change]
     assert verdicts(report) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("dialect", "statement", "change", "verdict"),
+    [
+        (
+            None,
+            "alter table orders drop amount; alter table orders add amount int",
+            "amount redefined",
+            "changes",
+        ),
+        ("mysql", "alter table shop.orders modify amount text", RETYPED, "unknown"),
+        (
+            "postgres",
+            "alter table orders alter amount type bigint",
+            "amount changed type from int to bigint",
+            "changes",
+        ),
+    ],
+)
+def test_a_new_migration_after_which_sql_may_still_run(
+    tmp_path, dialect, statement, change, verdict
+):
+    report = check(tmp_path, BASE, {"migrations/2_change.sql": statement}, dialect)
+    assert changes(report)["shop.orders"] == [change]
+    assert verdicts(report)["sums"] == (verdict, 2)
+    assert (verdicts(report)["big"][0] == "changes") == (verdict == "changes")
 
 
 def test_an_edited_create_table(tmp_path):
@@ -51,7 +72,7 @@ def test_an_edited_view(tmp_path):
         tmp_path, base, {"views/sums.sql": BASE["views/sums.sql"].replace("sum(", "avg(")}
     )
     assert changes(report) == {"shop.sums": ["total redefined"]}
-    assert verdicts(report) == {"total": ("breaks", 1)}
+    assert verdicts(report) == {"total": ("changes", 1)}
 
 
 @pytest.mark.parametrize(
@@ -85,7 +106,7 @@ def test_harmless_ddl(tmp_path, edits):
 def test_a_migration_of_a_table_that_dbt_reads_and_no_file_creates(tmp_path, statement):
     base = PROJECT | {
         "models/sources.yml": "sources: [{name: raw, tables: [{name: orders}]}]",
-        "models/m.sql": "select amount from {{ source('raw', 'orders') }}",
+        "models/m.sql": "select sum(amount) as a from {{ source('raw', 'orders') }}",
     }
     assert verdicts(check(tmp_path, base, {"db/1.sql": statement})) == {"m": ("breaks", 1)}
 
@@ -117,7 +138,7 @@ def test_a_bare_name_in_a_subquery_may_be_the_outer_tables(tmp_path):
 def test_postgres_alterations(tmp_path, statement, expected):
     report = check(tmp_path, BASE, {"2.sql": f"alter table shop.orders {statement}"}, "postgres")
     assert changes(report)["shop.orders"] == expected
-    assert verdicts(report)["sums"][0] == "breaks"
+    assert verdicts(report)["sums"][0] == ("changes" if "redefined" in expected[0] else "breaks")
 
 
 @pytest.mark.parametrize("statement", ["drop schema shop cascade", "alter schema shop rename to s"])
@@ -128,7 +149,7 @@ def test_a_schema_that_goes_is_unknown(tmp_path, statement):
 def test_a_removed_table_is_not_reported_column_by_column(tmp_path):
     report = check(tmp_path, BASE, {"new.sql": "drop table shop.orders"})
     reasons = {finding.reason for each in report.consumers for finding in each.findings}
-    assert reasons == {"This reads shop.orders, which is removed."}
+    assert reasons == {"This reads shop.orders, which is removed. Read another table, or keep it."}
 
 
 @pytest.mark.parametrize(
@@ -223,3 +244,107 @@ def test_a_table_whose_definition_does_not_parse_can_still_lose_a_column(tmp_pat
     base = BASE | {"schema.sql": TABLE.replace(";", " tablespace fast;")}
     dropping = {"migrations/2_new.sql": "alter table shop.orders drop column amount"}
     assert verdicts(check(tmp_path, base, dropping, "postgres")) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("dialect", "statement", "verdict"),
+    [
+        ("postgres", 'rename column "Amount" to "amount"', "breaks"),
+        ("postgres", 'rename "Amount" to Amount', "breaks"),
+        ("snowflake", 'rename column "Amount" to amount', "breaks"),
+        ("duckdb", 'rename column "Amount" to "amount"', "harmless"),
+    ],
+)
+def test_a_change_of_case_is_a_rename_where_quotes_keep_it(tmp_path, dialect, statement, verdict):
+    base = {
+        "migrations/1_init.sql": 'create table orders (id int, "Amount" numeric)',
+        "report.sql": 'select "Amount" from orders',
+    }
+    edits = {"migrations/2_case.sql": f"alter table orders {statement}"}
+    assert check(tmp_path, base, edits, dialect).verdict == verdict
+
+
+ALL_CHANGE = dict.fromkeys(("sums", "big", "ids"), "changes")
+AMOUNTS_CHANGE = ALL_CHANGE | {"ids": "unaffected"}
+MERGE = "merge into shop.orders o using fixes f on o.id = f.id when matched then"
+
+
+@pytest.mark.parametrize(
+    ("statement", "expected"),
+    [
+        ("update shop.orders set amount = amount * 100 where id < 9", AMOUNTS_CHANGE),
+        (f"{MERGE} update set amount = f.amount", AMOUNTS_CHANGE),
+        (f"{MERGE} delete", ALL_CHANGE),
+        ("delete from shop.orders where id < 9", ALL_CHANGE),
+        ("truncate table shop.orders", ALL_CHANGE),
+        ("alter table shop.orders add tax int; update shop.orders set tax = amount / 5", {}),
+        ("create temp table orders (a int); update orders set a = 1; drop table orders", {}),
+    ],
+)
+def test_a_new_migration_that_writes_data(tmp_path, statement, expected):
+    report = check(tmp_path, BASE, {"migrations/2_data.sql": statement}, "postgres")
+    found = {name: each[0] for name, each in verdicts(report).items() if name != "2_data"}
+    assert found == expected
+    assert not report.having("breaks")
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "alter table shop.orders drop column amuont",
+        "alter table shop.orders drop amuont",
+        "alter table shop.orders rename column amuont to gross",
+        "alter table shop.orders rename amuont to gross",
+        "update shop.orders set amuont = 0",
+        "delete from shop.orders where amuont < 0",
+        "insert into shop.orders (id, amuont) values (1, 2)",
+        "create index i on shop.orders (amuont)",
+        "alter table shop.orders drop column note; update shop.orders set id = 1 where note = ''",
+        "create table t (a int); drop table t; alter table t add b int",
+    ],
+)
+def test_a_new_migration_that_names_what_is_not_there(tmp_path, statement):
+    report = check(tmp_path, BASE, {"migrations/2_new.sql": f"\n{statement}"}, "postgres")
+    assert verdicts(report)["2_new"] == ("breaks", 2)
+
+
+@pytest.mark.parametrize(
+    "edits",
+    [
+        {"migrations/2_new.sql": "alter table shop.orders drop column if exists tax"},
+        {"migrations/2_new.sql": "update elsewhere set tax = 1; alter table other drop column a"},
+        {"migrations/2_new.sql": "update shop.orders set note = current_user where ctid > '(0,1)'"},
+        {
+            "migrations/2_new.sql": "do $$ begin alter table shop.orders add tax int; end $$;"
+            "update shop.orders set tax = 1"
+        },
+        {
+            "migrations/2_new.sql": "alter table shop.orders add memo text;"
+            "update shop.orders set memo = note; alter table shop.orders drop column note"
+        },
+        {
+            "migrations/2_new.sql": "alter table shop.orders rename column note to memo",
+            "schema.sql": TABLE.replace("note", "memo"),
+        },
+    ],
+)
+def test_a_new_migration_whose_names_may_well_be_right(tmp_path, edits):
+    assert not check(tmp_path, BASE, edits, "postgres").having("breaks")
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "at_risk"),
+    [
+        ("migrations/2_new.sql", "drop schema shop cascade", True),
+        ("migrations/2_new.sql", "drop schema scratch cascade", False),
+        ("migrations/2_new.sql", "create table t (a int) tablespace fast", False),
+        ("scripts/swap.sql", "alter table shop.orders swap with {{ other }} (((", False),
+        ("alembic/versions/2.py", "op.drop_column('orders', 'amount')", True),
+        ("alembic/versions/2.py", "op.drop_column('orders', 'unused')", False),
+    ],
+)
+def test_a_step_that_is_not_followed_blocks_only_if_it_may_take_what_is_read(
+    tmp_path, path, text, at_risk
+):
+    [found] = check(tmp_path, BASE, {path: text}, "postgres").consumers
+    assert (found.verdict, found.at_risk, found.causes) == ("unknown", at_risk, (path,))

@@ -1,0 +1,55 @@
+"""What it means to readers when another version of a model becomes the latest."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from tidegate.checking.compared import Compared
+from tidegate.checking.differences import compare
+from tidegate.checking.entries import entry_of
+from tidegate.checking.outcomes import DefinitionOutcome
+from tidegate.checking.references import calls_in
+from tidegate.code.dbt.manifest import without_comments
+from tidegate.code.dbt.relations import MODEL_SCHEMA
+from tidegate.code.problems import Problem
+from tidegate.core.changes import Change, Redefine
+from tidegate.core.findings import FindingKind
+
+
+@dataclass(frozen=True)
+class NewLatest:
+    """A model whose `ref` without a version means another version than it did."""
+
+    model: str
+    number: str
+    location: Path
+    changes: tuple[Change, ...]
+    """The columns that the new latest version lacks, or has under another name or type."""
+
+    def readers(self, compared: Compared) -> Iterator[tuple[DefinitionOutcome, list[Problem]]]:
+        """Those that the switch reaches with no edit of their own, and what it does to them."""
+        for outcome in compared.outcomes:
+            old, new = compared.former(outcome), outcome.definition
+            if not (old and old.text == new.text):
+                continue
+            calls = (each for each in calls_in(without_comments(new.words)) if not each.is_source)
+            if call := next((e for e in calls if e.name == self.model and not e.version), None):
+                reason = f"This now reads version {self.number} of {self.model}."
+                problem = Problem.changes(FindingKind.TABLE, call.offset, reason)
+                yield outcome, [problem] if outcome.difference or outcome.notes else []
+
+
+def new_latest_versions(compared: Compared) -> Iterator[NewLatest]:
+    """Each model that has another latest version on the branch, or that gets its first."""
+    base, branch = compared.old_manifest, compared.manifest
+    if not (base and branch):
+        return
+    olds = {each.model: each.number for each in base.versions if each.is_latest}
+    for version in (e for e in branch.versions if e.is_latest and olds.get(e.model) != e.number):
+        names = base.node_name(version.model, None), version.node_name
+        old, new = (compared.by_key.get((MODEL_SCHEMA, each.lower())) for each in names)
+        entry = new and new.definition.node and entry_of(branch, new.definition.node)
+        if old is not new and old and old.before and new and new.after and entry:
+            difference = compare(version.model, old.before, new.after, declared=False)
+            changes = tuple(each for each in difference.changes if not isinstance(each, Redefine))
+            yield NewLatest(version.model, version.number, entry.location, changes)
