@@ -174,7 +174,8 @@ class RenderContext:
 
     def _of_dbt(self, name: str) -> Any:
         """One of dbt's own macros. One stand-in serves for all its adapters' versions."""
-        name = name.rpartition("__")[2]
+        for prefix in self._warehouse.prefixes:
+            name = name.removeprefix(f"{prefix}__")
         return self._macro(name, [BUILT_IN]) or self._builtins.get(name)
 
     def _builtin(self, name: str) -> Any:
