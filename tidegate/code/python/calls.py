@@ -5,7 +5,7 @@ from abc import abstractmethod
 
 import libcst as cst
 
-from tidegate.code.embedded.text import VALUE
+from tidegate.code.embedded.text import HOLE, VALUE
 from tidegate.code.python import library
 from tidegate.code.python.expressions import ExpressionEvaluator, parameters
 from tidegate.code.python.syntax import ParsedModule, last_name
@@ -19,6 +19,7 @@ from tidegate.code.python.values import (
     Text,
     Values,
     is_unknown,
+    texts_in,
     union,
     unknown,
 )
@@ -30,6 +31,8 @@ _MESSAGES = re.compile(
     r"|ArgumentParser|\w+(Error|Exception)"
 )
 _PROSE_KEYWORDS = re.compile(r"help|description|doc(_\w+)?|title|subject|label|comment")
+_SQLMESH_NAMES = re.compile(r"(context|ctx|evaluator)\.(resolve_)?table")
+"""These give the table's name in the current environment."""
 _VALUE_TYPES = re.compile(r"(\w+\.)?(int|float|bool|date|datetime|Decimal)( \| None)?")
 
 
@@ -45,6 +48,7 @@ class CallEvaluator(ExpressionEvaluator):
         self._callers: list[Namespace] = []
         self._results: dict[object, Values] = {}
         self._instances: dict[object, Namespace] = {}
+        self._class_of: dict[Namespace, Namespace] = {}
 
     @abstractmethod
     def run_body(self, node: cst.FunctionDef, scope: Namespace) -> Values:
@@ -78,6 +82,8 @@ class CallEvaluator(ExpressionEvaluator):
         if results and None not in results:
             return union(filter(None, results)) or self.unknown(node)
         callee = self.syntax.code(function)[-60:]
+        if call.args and _SQLMESH_NAMES.fullmatch(callee) and "sqlmesh" in self.syntax.names:
+            return call.args[0]
         if known := library.call_function(self.trace, call, callee, offset):
             return known
         self.trace.escape(receivers + callees)
@@ -110,6 +116,8 @@ class CallEvaluator(ExpressionEvaluator):
         return call
 
     def _record(self, call: Call) -> None:
+        if call.node not in self.syntax.parents:
+            return  # another module's call, which is recorded there
         self.trace.calls.append(call)
         for keyword, values in [*(("", each) for each in call.args), *call.keywords.items()]:
             is_prose = _MESSAGES.fullmatch(call.name) or _PROSE_KEYWORDS.fullmatch(keyword)
@@ -122,10 +130,12 @@ class CallEvaluator(ExpressionEvaluator):
 
     def instantiate(self, class_: Namespace, call: Call | None) -> Namespace:
         """The instance that a class gives for these arguments, made only once."""
+        class_ = self._class_of.get(class_, class_)  # `cls` is bound to an instance
         self.instantiated.add(class_)
         key = (class_, _signature(call))
         if key not in self._instances:
             instance = self._instances[key] = Namespace("instance", names=dict(class_.names))
+            self._class_of[instance] = class_
             methods = [
                 Function(value.node, value.closure, instance)
                 for values in class_.names.values()
@@ -213,4 +223,17 @@ def _signature(call: Call | None) -> object:
     if call is None:
         return None
     given = [*enumerate(call.args), *call.keywords.items()]
-    return tuple((name, () if all(map(is_unknown, values)) else values) for name, values in given)
+    return tuple((name, _known_part(values)) for name, values in given)
+
+
+def _known_part(values: Values) -> object:
+    return () if all(map(is_unknown, values)) else frozenset(map(_identity, values))
+
+
+def _identity(value: AnyValue) -> object:
+    """A path such as `f"{a}/{b}"` is a new text each time, and tells no more than the last."""
+    if isinstance(value, Text) and HOLE in value.string and len(value.string.split()) == 1:
+        return value.string
+    if isinstance(value, ListValue) and value.items and all(map(is_unknown, texts_in((value,)))):
+        return tuple(map(_known_part, value.items))
+    return value

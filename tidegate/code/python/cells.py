@@ -56,7 +56,8 @@ def blank(text: str) -> str:
 
 def _python_cell(text: str) -> Cell:
     """Only a line that Python refuses is IPython's, since one inside a string may look the same."""
-    python, other, queries = text, blank(text), []
+    python, other = text, blank(text)
+    queries: list[str] = []
     for _ in range(_MAX_LINES):
         refused = line_of_error(python)
         if refused is None:

@@ -23,6 +23,12 @@ _EFFECTS = {
     "the ordering": r"sort\w*|order_?[bB]y|order|nlargest|nsmallest",
     "which rows are distinct": r"drop_?[dD]uplicates|unique|distinct",
 }
+_SQL_WORDS = re.compile(
+    r"'[^']*'|\b(and|or|not|is|in|as|null|like|between|case|when|then|else|end|distinct|asc|desc"
+    r"|select|from|where|by|over|interval|set|double)\b",
+    re.I,
+)
+_PROSE = re.compile(r"(\b[A-Za-z]+ +){3}[A-Za-z]+\b|^\W*[A-Z][a-z]+:? +[a-z]")
 COMBINES = re.compile(r"""(?<!["']\.)\b(merge\w*|join\w*|concat|union\w*)\(""")
 _QUERIES_FRAMES = re.compile(r"duckdb|\b(pl|polars)\.sql\(|SQLContext|sqldf")
 _JOINING = ("merge", "join")
@@ -262,9 +268,14 @@ def _in_strings(uses: Sequence[TextUse], words: Words) -> Iterator[ColumnMention
             continue
         if use.keyword == "{}" and not (use.call and _KEYED_BY_COLUMN.fullmatch(use.call.name)):
             continue
-        for found in words.find(use.text.string):
+        for found in () if _is_prose(use.text.string) else words.find(use.text.string):
             offset = use.text.chars[found.start()].start
             yield ColumnMention(offset, found[0])
+
+
+def _is_prose(text: str) -> bool:
+    """Whether the text is an address, or has words in a row as no expression has."""
+    return "://" in text or bool(_PROSE.search(_SQL_WORDS.sub(",", text)))
 
 
 def _in_names(syntax: ParsedModule, words: Words) -> Iterator[ColumnMention]:

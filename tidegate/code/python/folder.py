@@ -1,17 +1,21 @@
 """Finds what a module imports from its folder, by spelling and only when it is asked."""
 
 import re
-from collections.abc import Callable, Iterator
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from tidegate.code.file_kinds import FileKind, kind_of
 from tidegate.code.files import FileView
+from tidegate.code.python.notebooks import read_notebook
+from tidegate.code.words import Words
 
 _SETTINGS = (FileKind.SETTINGS, FileKind.YAML)
+_LABEL = re.compile(r"""^\s+label\s*=\s*["'](\w+)""", re.M)
 _IMPORT = re.compile(r"^[ \t]*(?:from[ \t]+([\w.]+)[ \t]+)?import[ \t]+(\([^)]*\)|.*)", re.M)
 
 
+@lru_cache(maxsize=256)
 def imported_words(source: str) -> set[str]:
     """The packages, modules and names in a module's import statements."""
     return {w for found in _IMPORT.findall(source) for w in re.findall(r"\w+|\*", " ".join(found))}
@@ -20,6 +24,11 @@ def imported_words(source: str) -> set[str]:
 def module_name(location: Path) -> str:
     """The name by which a file is imported, without its package."""
     return location.parent.name if location.stem == "__init__" else location.stem
+
+
+def package_words(location: Path) -> set[str]:
+    """The words by which an import may reach a module: its name, and its package's."""
+    return {module_name(location), location.parent.name}
 
 
 class PythonFolder:
@@ -34,6 +43,28 @@ class PythonFolder:
         modules = (each for each in self._files.locations if kind_of(each) is FileKind.PYTHON)
         return {location: self._files.text(location) for location in modules}
 
+    def path(self, location: Path) -> str:
+        """The location as reports show it."""
+        return self._files.path(location)
+
+    def notebooks_with(self, word: Words) -> dict[Path, str]:
+        """The Python of each notebook that spells a word."""
+        found = {}
+        for location in self._files.locations:
+            text = self._files.text(location) if location.suffix == ".ipynb" else ""
+            if word.occur_in(text) and (notebook := read_notebook(text)):
+                found[location] = notebook.python
+        return found
+
+    def app_label(self, location: Path) -> str:
+        """The label of the Django app that a module would belong to."""
+        configs = (folder / "apps.py" for folder in location.parents)
+        config = next((each for each in configs if each in self.sources), None)
+        if config and (label := _LABEL.search(self.sources[config])):
+            return label[1]
+        folder = config.parent if config else location.parent
+        return folder.parent.name if folder.name == "models" else folder.name
+
     def settings(self) -> Iterator[tuple[Path, str]]:
         """Each settings file, with its text."""
         for location in self._files.locations:
@@ -41,8 +72,26 @@ class PythonFolder:
                 yield location, self._files.text(location)
 
     @cached_property
-    def _imports(self) -> dict[Path, set[str]]:
-        return {location: imported_words(source) for location, source in self.sources.items()}
+    def _importers(self) -> dict[str, list[Path]]:
+        found: dict[str, list[Path]] = {}
+        for location, source in self.sources.items():
+            for word in imported_words(source):
+                found.setdefault(word, []).append(location)
+        return found
+
+    def importers_of(self, location: Path) -> list[Path]:
+        """The modules whose imports spell this one's name."""
+        return [each for each in self._importers.get(module_name(location), ()) if each != location]
+
+    def behind(self, importer: Path, imports: Iterable[str]) -> list[Path]:
+        """The modules that some dotted imports reach, with those that a package passes on."""
+        names = (name for each in imports for name in (each, each.rpartition(".")[0]))
+        found = dict.fromkeys(filter(None, (self.find(importer, name) for name in names)))
+        for package in [each for each in found if each.stem == "__init__"]:
+            words = imported_words(self.sources[package])
+            inner = (each for word in sorted(words) for each in self._by_name.get(word, ()))
+            found |= dict.fromkeys(each for each in inner if each.is_relative_to(package.parent))
+        return list(found)
 
     @cached_property
     def _by_name(self) -> dict[str, list[Path]]:
@@ -68,11 +117,6 @@ class PythonFolder:
 
     def exports_of(self, location: Path) -> Callable[[str], bool]:
         """A test of whether any file that imports this module spells a given name."""
-        name = module_name(location)
-        words = {
-            word
-            for other, imported in self._imports.items()
-            if name in imported and other != location
-            for word in re.findall(r"\w+", self.sources[other])
-        }
+        texts = (self.sources[each] for each in self.importers_of(location))
+        words = {word for text in texts for word in re.findall(r"\w+", text)}
         return lambda word: word in words and not word.startswith("__")

@@ -1,6 +1,7 @@
 """Goes through a module's statements, taking every branch, to find the texts that it builds."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
 import libcst as cst
@@ -13,6 +14,7 @@ from tidegate.code.python.expressions import narrowed_by
 from tidegate.code.python.syntax import ParsedModule
 from tidegate.code.python.values import (
     AnyValue,
+    Call,
     DictValue,
     Function,
     ListValue,
@@ -23,6 +25,7 @@ from tidegate.code.python.values import (
     unknown,
 )
 
+_DEFINITIONS = cst.FunctionDef | cst.ClassDef
 Importer = Callable[[str], Namespace | None]
 """The variables of another module of the repository, by its name as an import spells it."""
 
@@ -38,6 +41,8 @@ class Interpreter(CallEvaluator):
         self._importer = importer
         self.is_exported = is_exported
         self.classes: dict[cst.ClassDef, Namespace] = {}
+        self.imports: dict[str, str] = {}
+        """The dotted name behind each imported name."""
         self._entered: set[Function] = set()
         self._returns: list[list[Values]] = []
         self._rebound = {
@@ -47,9 +52,11 @@ class Interpreter(CallEvaluator):
             for item in node.names
         }
 
-    def run(self) -> None:
-        """Run the top level, then each function that code out of sight may call."""
+    def run(self, calls: Sequence[Call] = ()) -> None:
+        """Run the top level, the `calls` of other modules, and whatever else may be called."""
         self._block(self.syntax.module.body, self.globals)
+        for call in calls:
+            self._answer(call)
         for name, values in self.globals.names.items():
             if self.is_exported(name):
                 self.trace.escape(values)
@@ -57,6 +64,21 @@ class Interpreter(CallEvaluator):
             for function in entries:
                 if self._is_entry(function):
                     self._enter_from_outside(function)
+
+    def _answer(self, foreign: Call) -> None:
+        """Run another module's call of a function, a class or a method of this one."""
+        owners = (each for each in self.classes.values() if foreign.name in each.names)
+        callees = self.globals.names.get(foreign.name) or self.attribute(
+            tuple(self.instantiate(each, None) for each in owners), cst.Name(foreign.name)
+        )
+        # What the caller passes is attributed to the line that defines the callee.
+        titles = self.syntax.names.get(foreign.name, ())
+        defined = (n for n in titles if isinstance(self.syntax.parents[n], _DEFINITIONS))
+        offset = next(map(self.syntax.start, defined), 0)
+        args = [_imported(each, offset) for each in foreign.args]
+        keywords = {name: _imported(each, offset) for name, each in foreign.keywords.items()}
+        for callee in callees:
+            self.trace.escape(self._enter(callee, replace(foreign, args=args, keywords=keywords)))
 
     def _entries_left(self) -> list[Function]:
         """Callers come before what they call, whose parameters are then known."""
@@ -224,10 +246,11 @@ class Interpreter(CallEvaluator):
             scope.names[node.name.value] = (function,)
             self.functions += [] if is_method else [function]
             return
-        class_ = Namespace("class", scope)
-        for base in reversed(node.bases):
-            for value in self.evaluate(base.value, scope):
-                class_.names |= value.names if isinstance(value, Namespace) else {}
+        given = union(self.evaluate(base.value, scope) for base in node.bases)
+        bases = tuple(each for each in given if isinstance(each, Namespace))
+        class_ = Namespace("class", scope, definition=node, bases=bases)
+        for base in reversed(bases):
+            class_.names |= base.names
         self._statement(node.body, class_)
         self.classes[node] = class_
         scope.names[node.name.value] = (class_,)
@@ -238,6 +261,7 @@ class Interpreter(CallEvaluator):
             package = "." * len(node.relative) + (get_full_name_for_node(node.module or "") or "")
         source = self._importer(package) if package else None
         if isinstance(node.names, cst.ImportStar):
+            self.imports[f"{package}.*"] = package
             for name, values in source.names.items() if source else ():
                 scope.names[name] = _imported(values, offset)
             return
@@ -245,6 +269,7 @@ class Interpreter(CallEvaluator):
             name = alias.evaluated_name
             values = source.names.get(name, ()) if source else ()
             dotted = f"{package}.{name}" if package.strip(".") else package + name
+            self.imports[alias.evaluated_alias or name] = dotted
             if not values and (module := self._importer(dotted)):
                 values = (module,)
             scope.names[alias.evaluated_alias or name] = _imported(values, offset)
@@ -264,7 +289,7 @@ def _imported(values: Values, offset: int, depth: int = 4) -> Values:
             found.append(DictValue(tuple(pairs)))
         elif isinstance(value, Namespace):
             names = {name: inner(each) for name, each in value.names.items()}
-            found.append(Namespace("module", names=names))
+            found.append(replace(value, kind="module", parent=None, names=names))
         else:
             found += unknown(offset)
     return tuple(found) or unknown(offset)

@@ -19,6 +19,7 @@ from tidegate.code.python.values import (
     Call,
     DictValue,
     ListValue,
+    Namespace,
     Text,
     Trace,
     Values,
@@ -56,6 +57,13 @@ def call_function(trace: Trace, call: Call, callee: str, offset: int) -> Values 
     if callee == "dict" and not call.args:
         pairs = call.keywords.items()
         return (DictValue(tuple(((Text(generated(key, offset)),), value) for key, value in pairs)),)
+    if call.name == "MetaData":
+        return (Namespace("instance", names={"schema": call.keywords.get("schema", ())}),)
+    if call.name == "declarative_base":
+        bases = tuple(each for each in call.keywords.get("cls", ()) if isinstance(each, Namespace))
+        names = {name: values for base in bases for name, values in base.names.items()}
+        names["metadata"] = call.keywords.get("metadata", ())
+        return (Namespace("class", names=names, bases=bases),)
     if call.name == "Identifier" and call.args:
         dotted = join(trace, Text(generated('"."', offset)), (ListValue(tuple(call.args)),), offset)
         quote = generated('"', offset)

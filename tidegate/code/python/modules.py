@@ -1,9 +1,9 @@
 """Reads modules, with the constants that they import, and lists the SQL that they build."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 from tidegate.code.embedded.jinja import Params, expand
@@ -17,6 +17,7 @@ from tidegate.code.python.syntax import ParsedModule
 from tidegate.code.python.values import Call, Namespace, Text, TextUse, texts_in, union
 
 _MAX_IMPORT_DEPTH = 3
+_DEFINES = re.compile(r"\b(def|class)\s|\w\(")
 _WHOLE_TABLE = re.compile(
     r"\s*select\s+((?:\w+\.)?\*)\s+from\s+[^\s,(]+(?:\s+(?:as\s+)?\w+)??"
     r"(?:\s+(?:where|order|limit)\b(?!.*\b(?:union|except|intersect)\b)[^;]*)?[\s;]*",
@@ -42,26 +43,49 @@ class ModuleReader:
         self._is_relevant = is_relevant
         self._modules: dict[Path, Interpreter | None] = {}
         self._depth = 0
-        # A module is often read twice: for its constants, and to be patched.
+        # A module is often read several times: for its constants, its calls, and to be patched.
         self._parse = lru_cache(maxsize=8)(ParsedModule)
+        self._interpret = lru_cache(maxsize=32)(self._outcome)
 
-    def read(self, location: Path, source: str) -> Interpreter:
-        """Interpret `source` as the module at `location`."""
+    def read(self, location: Path, source: str, calls: Sequence[Call] = ()) -> Interpreter:
+        """Interpret `source` as the module at `location`, with other modules' `calls` of it."""
+        outcome = self._interpret(location, source, tuple(calls))
+        if isinstance(outcome, Exception):
+            raise outcome
+        return outcome
 
-        def importer(dotted: str) -> Namespace | None:
-            found = self._folder.find(location, dotted)
-            if found and self._is_relevant(self._folder.sources[found]):
-                return module.globals if (module := self._module(found)) else None
+    def module(self, location: Path, source: str, calls: Sequence[Call] = ()) -> Interpreter | None:
+        """Like `read`; None for a module that cannot be read, which is reported elsewhere."""
+        try:
+            return self.read(location, source, calls)
+        except (Unparsable, TooComplex):
             return None
 
+    def _outcome(
+        self, location: Path, source: str, calls: tuple[Call, ...]
+    ) -> Interpreter | Exception:
+        """A failure is kept too, since reaching a limit takes longest."""
         try:
-            interpreter = Interpreter(
-                self._parse(source), importer, self._folder.exports_of(location)
-            )
-            interpreter.run()
+            return self._run(location, source, calls)
+        except (Unparsable, TooComplex) as error:
+            return error
+
+    def _run(self, location: Path, source: str, calls: tuple[Call, ...]) -> Interpreter:
+        importer, exports = partial(self._import, location), self._folder.exports_of(location)
+        try:
+            interpreter = Interpreter(self._parse(source), importer, exports)
+            interpreter.run(calls)
         except RecursionError as error:
             raise TooComplex("It is nested past the limit of Python's own stack.") from error
         return interpreter
+
+    def _import(self, importer: Path, dotted: str) -> Namespace | None:
+        if not (found := self._folder.find(importer, dotted)):
+            return None
+        source = self._folder.sources[found]
+        only_passes_on = "import" in source and not _DEFINES.search(source)
+        module = self._module(found) if only_passes_on or self._is_relevant(source) else None
+        return module.globals if module else None
 
     def params_for(self, template: Path) -> Params:
         """The `params` of every operator that names a template file. None can be edited."""
@@ -80,12 +104,8 @@ class ModuleReader:
         if location not in self._modules and self._depth < _MAX_IMPORT_DEPTH:
             self._modules[location] = None  # ends a circle of imports
             self._depth += 1
-            try:
-                self._modules[location] = self.read(location, self._folder.sources[location])
-            except (Unparsable, TooComplex):
-                pass
-            finally:
-                self._depth -= 1
+            self._modules[location] = self.module(location, self._folder.sources[location])
+            self._depth -= 1
         return self._modules.get(location)
 
 

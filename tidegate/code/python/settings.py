@@ -48,14 +48,15 @@ class SettingsNaming:
         """Those that a module names, whose key it looks up, or that it may load from beside it."""
         return [
             file
-            for file in self._files
+            for file in self.files
             if self._names_file(location, source, file.location)
             or _looks_up_key(location, source, file)
             or _loads_neighbour(location, source, file)
         ]
 
     @cached_property
-    def _files(self) -> list[SettingsFile]:
+    def files(self) -> list[SettingsFile]:
+        """All the settings files that name the table."""
         word, found = Words([self._table.table]), []
         for location, text in self._folder.settings():
             if word.occur_in(text) and (keys := list(self._keys_in(_COMMENT.sub("", text)))):

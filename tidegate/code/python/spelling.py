@@ -64,6 +64,14 @@ def definitions_in(source: str) -> Iterator[tuple[set[str], Spelling]]:
         yield set(_bound_by(statement)), _spelling(statement)
 
 
+def may_be_class_of(class_name: str, table: str) -> bool:
+    """Whether a naming rule may make the table's name of a class's: `shop_orders` of `Order`."""
+    stem = re.sub("(model|table|entity)$", "", class_name.lower()) or class_name.lower()
+    forms = (class_name.lower(), stem, f"{stem}s", f"{stem}es", f"{stem[:-1]}ies")
+    parts = table.split("_")
+    return any("".join(parts[start:]) in forms for start in range(len(parts)))
+
+
 def _bound_by(node: ast.AST) -> Iterator[str]:
     pending = [node]
     while pending:

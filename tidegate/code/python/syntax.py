@@ -6,6 +6,7 @@ import tokenize
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 
 import libcst as cst
 from libcst.metadata import MetadataWrapper, PositionProvider
@@ -46,6 +47,7 @@ class ParsedModule:
         self.module.visit(index)
         self.parents = index.parents
         self.names = index.names
+        self.literal = cache(self._literal)
 
     def span(self, node: cst.CSTNode) -> tuple[int, int]:
         start, end = self._ranges[node].start, self._ranges[node].end
@@ -72,7 +74,7 @@ class ParsedModule:
             node = self.parents[node]
             yield node
 
-    def literal(self, node: cst.SimpleString | cst.FormattedStringText, quoting: str) -> Chars:
+    def _literal(self, node: cst.SimpleString | cst.FormattedStringText, quoting: str) -> Chars:
         """The characters that a literal, or a stretch of an f-string, stands for."""
         start, end = self.span(node)
         if self.source[start:end] != node.value:
@@ -102,6 +104,34 @@ def last_name(node: cst.CSTNode) -> str:
     node = node.func if isinstance(node, cst.Call) else node
     node = node.attr if isinstance(node, cst.Attribute) else node
     return node.value if isinstance(node, cst.Name) else ""
+
+
+def keyword_of(call: cst.Call, name: str) -> cst.BaseExpression | None:
+    """The argument that a call gives under a keyword."""
+    return next((a.value for a in call.args if a.keyword and a.keyword.value == name), None)
+
+
+def string_of(node: cst.CSTNode | None) -> str | None:
+    """The text of a plain string literal."""
+    if not isinstance(node, cst.SimpleString) or "b" in node.prefix:
+        return None
+    if "r" in node.prefix:
+        return node.raw_value
+    return re.sub(_ESCAPE.removesuffix("|"), lambda found: _unescaped(found[0]), node.raw_value)
+
+
+def strings_under(node: cst.CSTNode) -> Iterator[tuple[cst.SimpleString, str]]:
+    """Each plain string literal in a node, with its text."""
+    if isinstance(node, cst.SimpleString):
+        yield node, string_of(node) or ""
+    elif not isinstance(node, _LEAVES):
+        for child in node.children:
+            yield from strings_under(child)
+
+
+def code_of(node: cst.CSTNode) -> str:
+    """The code of a node of any module."""
+    return cst.Module([]).code_for_node(node)
 
 
 def refuse_past_limits(source: str) -> None:

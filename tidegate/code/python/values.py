@@ -57,6 +57,13 @@ class Namespace:
     kind: Literal["module", "call", "class", "instance"]
     parent: "Namespace | None" = None
     names: dict[str, "Values"] = field(default_factory=dict)
+    definition: cst.ClassDef | None = None
+    bases: tuple["Namespace", ...] = ()
+
+    def lineage(self) -> tuple[cst.ClassDef, ...]:
+        """The definitions of a class and of its bases, as far as they are known."""
+        inherited = (each for base in self.bases for each in base.lineage())
+        return tuple(dict.fromkeys(filter(None, [self.definition, *inherited])))
 
     def get(self, name: str) -> "Values":
         return self.names.get(name) or (self.parent.get(name) if self.parent else ())

@@ -1,17 +1,18 @@
 """Patches one module: its SQL, then its frames, then whatever is left for a person."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import libcst as cst
 
 from tidegate.code.edits import Splice, apply_splices
-from tidegate.code.embedded.masking import mask
+from tidegate.code.embedded.masking import holds_query, is_fragment, is_statement
 from tidegate.code.embedded.text import HOLE, Chars, TooComplex, generated
 from tidegate.code.problems import Problem, Unparsable
 from tidegate.code.python.interpreter import Interpreter
-from tidegate.code.python.loads import FrameLoad, LoadFinder, TableShadowing
+from tidegate.code.python.loads import FrameLoad, TableShadowing
 from tidegate.code.python.modules import ModuleText, texts_of, without_star
+from tidegate.code.python.settings import SettingsFile
 from tidegate.code.python.spelling import parse
 from tidegate.code.python.values import Call, constant
 from tidegate.core.findings import FindingKind
@@ -24,10 +25,33 @@ from tidegate.patching.embedded import (
 from tidegate.patching.model import PatchRequest
 from tidegate.patching.patcher import FileResult
 from tidegate.patching.python.frames import FramePatcher
-from tidegate.patching.python.untracked_uses import UntrackedUses
+from tidegate.patching.python.loose_sql import loose_sql, magic_cells
+from tidegate.patching.python.table_code import Exports, TableCode
+from tidegate.patching.python.ties import SELECTS_ALL
 
 ChangedModels = Mapping[tuple[str, ...], str]
 """The arguments of `dbt.source` and `dbt.ref` that name the table, each with any doubt."""
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """What the rest of the folder tells about one module."""
+
+    models: ChangedModels
+    imported: Exports
+    is_followed: Callable[[Call], bool]
+    """Whether a call goes to the folder's own code."""
+    settings: Callable[[], list[SettingsFile]]
+    """The settings files that give the module the table's name."""
+
+
+@dataclass(frozen=True)
+class _OpenRead:
+    """A query or a load whose table is only known at run time."""
+
+    problem: Problem
+    names_column: bool
+    takes_all_columns: bool
 
 
 class ModulePatcher:
@@ -35,52 +59,79 @@ class ModulePatcher:
 
     def __init__(
         self,
-        source: str,
+        module: Interpreter,
         read: Callable[[str], Interpreter],
         request: PatchRequest,
         analyzer: EmbeddedSqlAnalyzer,
-        models: ChangedModels,
+        code: TableCode,
+        surroundings: Surroundings,
     ) -> None:
-        self._source = source
+        """`read` interprets an edited source in the module's place."""
+        self._module = module
+        self._syntax = module.syntax
+        self._source = module.syntax.source
         self._read = read
         self._request = request
         self._analyzer = analyzer
-        self._models = models
-        self._module = read(source)
-        self._syntax = self._module.syntax
-        self._loads = LoadFinder(self._syntax, request.dialect)
-        self._frames = FramePatcher(self._module, request)
-        self._untracked = UntrackedUses(self._module, request, analyzer)
-        self._shadowing = TableShadowing(self._module, analyzer.name.table)
+        self._code = code
+        self._loads = code.loads
+        self._surroundings = surroundings
+        self._models = surroundings.models
+        self._frames = FramePatcher(module, request)
+        self._shadowing = TableShadowing(module, analyzer.name.table)
         self._table_loads: dict[cst.Call, FrameLoad] = {}
-        self._understood: set[cst.Call] = set()
         self._without_star: set[int] = set()
-        self._possible_problems: list[Problem] = []
+        self._open_reads: list[_OpenRead] = []
 
-    def patch(self, is_configured: Callable[[], bool]) -> FileResult:
-        """Patch the module.
-
-        `is_configured` tells whether a settings file may give the module the table's name.
-        """
-        problems = list(self._find_loads())
+    def patch(self) -> FileResult:
+        """Patch the module."""
+        loads = FileResult(problems=tuple(self._find_loads()))
         texts = [self._assembled(i, found) for i, found in enumerate(texts_of(self._module))]
-        analyses = [text.analysis for text in texts if text.analysis]
-        sql = repair(self._analyzer, texts, self._reassemble)
-        result = FileResult.combined([sql, *map(self._frames.patch, self._table_loads.values())])
-        problems += result.problems
-        problems += self._untracked.problems(self._understood)
-        self._possible_problems += [p for each in analyses for p in each.possible_problems]
-        if self._possible_problems and (self._untracked.has_other_signs() or is_configured()):
-            problems += self._possible_problems
+        parts = [
+            loads,
+            repair(self._analyzer, texts, self._reassemble),
+            *map(self._frames.patch, self._table_loads.values()),
+            self._code.patch(self._surroundings.imported, self._surroundings.is_followed),
+            *magic_cells(self._source, self._analyzer),
+        ]
+        is_read = bool(self._table_loads) or any(each.reads_table for each in parts)
+        result = FileResult.combined([*parts, self._open_tables(texts), self._fragments(is_read)])
+        problems = result.problems
         if result.splices:
-            problems += self._ambiguous_queries() or self._unwritable(result.splices)
-        is_read = self._untracked.reads_table or bool(self._table_loads or problems)
+            problems += tuple(self._ambiguous_queries() or self._unwritable(result.splices))
         return replace(
             result,
             splices=() if problems else result.splices,
-            problems=tuple(problems),
-            reads_table=sql.reads_table or is_read,
+            problems=problems,
+            reads_table=is_read or bool(problems),
         )
+
+    def _open_tables(self, texts: Sequence[AssembledText]) -> FileResult:
+        """Judge the reads of tables that are only named at run time, by the module's ties."""
+        reads = list(self._open_reads)
+        for analysis in filter(None, (text.analysis for text in texts)):
+            uses = (
+                self._analyzer.columns.occur_in(analysis.sql),
+                bool(SELECTS_ALL.search(analysis.sql)),
+            )
+            reads += [_OpenRead(each, *uses) for each in analysis.possible_problems]
+        settings = self._surroundings.settings() if reads else []
+        if not settings and not self._code.finder.has_name_as_value():
+            return FileResult(notes=tuple(each.problem for each in reads if each.names_column))
+        may_get_column = bool(self._code.untracked.mentions) or any(
+            self._analyzer.columns.occur_in(each.text) for each in settings
+        )
+        affected = (r for r in reads if r.names_column or r.takes_all_columns or may_get_column)
+        return FileResult(problems=tuple(each.problem for each in affected))
+
+    def _fragments(self, is_read: bool) -> FileResult:
+        """A clause by itself counts if the module reads the table, or has its name for a query."""
+        uses = [use for use in self._module.trace.uses if use.role not in ("message", "key")]
+        found = tuple(problem for use in uses for problem in loose_sql(use, self._analyzer))
+        texts = (use.text.string for use in uses)
+        in_sql = (each for each in texts if is_fragment(each) or holds_query(each))
+        is_named = any(self._analyzer.table.occur_in(e) and not is_statement(e) for e in in_sql)
+        return FileResult(problems=found) if is_read or is_named else FileResult(notes=found)
 
     def _assembled(self, index: int, found: ModuleText) -> AssembledText:
         call = found.use.call
@@ -125,10 +176,9 @@ class ModulePatcher:
         for call in self._module.trace.calls:
             if call.name in ("ref", "source") and self._models:
                 yield from self._model_input(call)
-            elif (load := self._loads.of_table(call)) and load.library:
-                self._understood.add(call.node)
-                loads[load.node] = load
-                tables.setdefault(load.node, []).extend(load.tables)
+        for load in self._code.frame_loads:
+            loads[load.node] = load
+            tables.setdefault(load.node, []).extend(load.tables)
         for node, load in loads.items():
             answers = {self._is_target(name) for name in tables[node]}
             if answers == {True}:
@@ -143,11 +193,15 @@ class ModulePatcher:
                 if True in answers or any(map(self._analyzer.table.occur_in, tables[node])):
                     yield problem
                 else:
-                    self._possible_problems.append(problem)
+                    # What `read_sql` is given is far more often a query than a table.
+                    names_column = load.call.name != "read_sql" and bool(
+                        self._code.untracked.mentions
+                    )
+                    self._open_reads.append(_OpenRead(problem, names_column, True))
 
     def _is_target(self, name: str) -> bool | None:
         """Whether the name is the changed table's; None if that is only known at run time."""
-        assumed = mask(generated(f"from {name}", 0), self._analyzer.name, assume_table=True)
+        assumed = self._analyzer.masked(generated(f"from {name}", 0), assume_table=True)
         if not self._analyzer.engine.is_target(assumed.sql.removeprefix("from ")):
             return False
         return None if assumed.guessed else True

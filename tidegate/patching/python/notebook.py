@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from tidegate.code.file_kinds import FileKind, kind_of
 from tidegate.code.files import SourceFile
@@ -11,20 +10,16 @@ from tidegate.code.problems import Problem
 from tidegate.code.python.notebooks import Notebook, read_notebook
 from tidegate.core.findings import FindingKind
 from tidegate.patching.patcher import FileResult, Patcher
-
-if TYPE_CHECKING:
-    from tidegate.patching.python.patcher import PythonPatcher
+from tidegate.patching.python.patcher import PythonPatcher
 
 
 class NotebookPatcher:
     """Gives the Python cells to `python` as one module, and each SQL magic to `sql`."""
 
-    def __init__(
-        self, python: "PythonPatcher", fallback: Patcher, sql: Patcher | None = None
-    ) -> None:
+    def __init__(self, python: PythonPatcher, fallback: Patcher, sql: Patcher) -> None:
         """`fallback` gets the rest: shell commands, other kernels and damaged files."""
         self._python = python
-        self._sql = sql or fallback
+        self._sql = sql
         self._fallback = fallback
 
     def claims(self, location: Path) -> bool:

@@ -1,22 +1,34 @@
-"""Tells by spelling what may tie a module to the changed table."""
+"""Tells by spelling what may tie a module to the changed table, and so is worth interpreting."""
 
 import re
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 
 from tidegate.code.embedded.masking import holds_query, is_fragment, is_statement
-from tidegate.code.python.folder import PythonFolder, imported_words, module_name
-from tidegate.code.python.settings import SettingsNaming
-from tidegate.code.python.spelling import Spelling, definitions_in, spelling_of
+from tidegate.code.python.folder import PythonFolder, imported_words, module_name, package_words
+from tidegate.code.python.settings import SettingsFile, SettingsNaming
+from tidegate.code.python.spelling import Spelling, definitions_in, may_be_class_of, spelling_of
 from tidegate.code.words import Words
 from tidegate.core.table_name import TableName
 from tidegate.patching.model import PatchRequest, changed_columns
 
 READS_DATA = re.compile(r"select\b|table\(|read_sql", re.I)
+SELECTS_ALL = re.compile(r"\bselect\s+(distinct\s+)?(\w+\.)?\*", re.I)
+TAKES_RAW_SQL = re.compile(
+    r"text|(literal_)?column|RawSQL|extra|Check(Constraint)?|Computed|index_elements|\w+_where"
+)
+MAKES_FRAME = re.compile(r"read_sql(_query)?|read_database")
+SHOWS_ROW_KEYS = re.compile(r"_asdict|_mapping|_fields|mappings|keys|DataFrame")
 _OPEN_TABLE = re.compile(r"""\b(from|join|update|into)\s+[\w."`\[\]-]*(\{|%[s(]|\$|\Z)""", re.I)
 _LOADS_BY_NAME = re.compile(r"""(read_sql_table|\.table)\(\s*f?[^\s"')]""")
 _SQL_VERB = re.compile(r"\b(select|update|insert|delete|merge)\s", re.I)
-_MODEL = re.compile(r"\(\s*(\w+\.)?(SQL)?Model\b")
+_ORM = re.compile(r"\b(\w*Column\(|mapped_column|Mapped\[|(SQL)?Model\b|models\.\w+\()")
+_ORM_BASE = re.compile(r"__table(name|_args)__|MetaData\(|\babstract\b|column\.name|c\.name")
+_WRITES_FRAME = re.compile(r"\.(to_sql|to_gbq|saveAsTable|write_database|load_table_\w+)\(")
+_PUBLIC_DEFINITION = re.compile(r"\b(?:def|class)\s+([a-zA-Z]\w*)")
+_IN_A_PATH = re.compile(r"/|\.(sql|ya?ml|json|csv|py)\b")
+_QUALIFIER = re.compile(r"(?:^|[\s`\"'.(:])(\w+)[`\"]?\.[`\"]?\Z")
+_CLASS = re.compile(r"^\s*class\s+(\w+)", re.M)
 
 
 class Ties:
@@ -25,60 +37,163 @@ class Ties:
     def __init__(self, request: PatchRequest, folder: PythonFolder) -> None:
         self._name = TableName.parse(request.table).folded()
         self._table = Words([self._name.table])
+        self._member = re.compile(rf"\.\s*{re.escape(self._name.table)}\b", re.I)
         self._columns = changed_columns(request)
         self._folder = folder
         self._settings = SettingsNaming(self._name, folder)
-        self._spelling = lru_cache(maxsize=16)(spelling_of)
+        self._spelling = lru_cache(maxsize=128)(spelling_of)
+        self.possible_callers = cache(self._possible_callers)
 
     def is_worth_reading(self, location: Path, source: str) -> bool:
-        """Whether interpreting the module could show a use of the table."""
-        if self.names_table(source):
+        """Whether the module by itself, or with its settings, could show a use of the table."""
+        if self.names_table(source) or self._may_map_table(source):
             return True
-        if self._spells_column(source):
-            is_open = _MODEL.search(source) or self._has_open_table(source)
-            return bool(is_open) or self._imports_table(source)
-        if not READS_DATA.search(source):
-            return False
-        is_given = self._imports_table(source) or self.is_configured(location, source)
-        return is_given and self._has_open_table(source)
+        if self._columns.occur_in(source) and (
+            (self._table.occur_in(source) and self._member.search(source))
+            or ("__tablename__" in source and "declared_attr" in source)
+            or (self._has_open_table(source) and self._quotes_column(source))
+        ):
+            return True
+        may_read = READS_DATA.search(source) and self.settings_of(location, source)
+        return bool(may_read) and self._has_open_table(source)
 
     def names_table(self, source: str) -> bool:
-        """Whether the module spells the table's name outside its prose."""
+        """Whether the module spells the table's name in a string."""
         return self._table.occur_in(source) and self._names_table(self._spelling(source))
 
-    def is_configured(self, location: Path, source: str) -> bool:
-        """Whether a settings file gives the module the table's name."""
-        return bool(self._settings.read_by(location, source))
+    def spells_column(self, source: str) -> bool:
+        """Whether the module spells a changed column outside its prose."""
+        if not self._columns.occur_in(source):
+            return False
+        spelling = self._spelling(source)
+        return any(map(self._columns.occur_in, (*spelling.strings, *spelling.names)))
+
+    def names_in(self, source: str) -> frozenset[str]:
+        """The identifiers in the module's code."""
+        return self._spelling(source).names
+
+    def may_hold_names(self, source: str) -> bool:
+        """Whether a module that imports this one could learn something from it."""
+        is_named = self._name.table in source.lower() or self._columns.occur_in(source)
+        return is_named or bool(_ORM_BASE.search(source))
+
+    def may_bypass_mapping(self, source: str) -> bool:
+        """Whether code that uses an ORM class may see the column's own name."""
+        names = self.names_in(source)
+        if any(MAKES_FRAME.fullmatch(each) or SHOWS_ROW_KEYS.fullmatch(each) for each in names):
+            return True
+        return any(map(TAKES_RAW_SQL.fullmatch, names)) and self.spells_column(source)
+
+    def settings_of(self, location: Path, source: str) -> list[SettingsFile]:
+        """The settings files that give the table's name to the module, or to one of its callers."""
+        if not self._settings.files:
+            return []
+        callers = {each: self._folder.sources[each] for each in self._folder.importers_of(location)}
+        readers = (callers | {location: source}).items()
+        return [file for each, text in readers for file in self._settings.read_by(each, text)]
+
+    def holders_imported_by(self, location: Path, source: str) -> list[Path]:
+        """The modules from which this one may import a name that stands for the table."""
+        imported = imported_words(source) if self._holders else set()
+        return [
+            holder
+            for holder, names in self._holders.items()
+            if holder != location
+            and imported & package_words(holder)
+            and any(name in source for name in names)
+            and names & self.names_in(source)
+        ]
+
+    def may_be_called(self, source: str) -> bool:
+        """Whether the module may be a helper that breaks when it is given the table."""
+        if "def " not in source or not self.callers:
+            return False
+        if _LOADS_BY_NAME.search(source) or _WRITES_FRAME.search(source):
+            return True
+        if SELECTS_ALL.search(source) and self._has_open_table(source):
+            return True
+        return self._columns.occur_in(source) and self._quotes_column(source)
+
+    def _possible_callers(self, helper: Path, depth: int) -> dict[Path, str]:
+        """The modules that may pass the table's name to a helper, at most `depth` calls away."""
+        if not depth or helper not in self._folder.sources:
+            return {}
+        words, source = package_words(helper), self._folder.sources[helper]
+        defined = set(_PUBLIC_DEFINITION.findall(source))
+        found = {k: text for k, text in self.callers.items() if words & imported_words(text)}
+        package = helper.with_name("__init__.py")
+        for each in (*self._folder.importers_of(helper), *self._folder.importers_of(package)):
+            if self.possible_callers(each, depth - 1):
+                found[each] = self._folder.sources[each]
+        found.pop(helper, None)
+        return {each: text for each, text in found.items() if defined & self.names_in(text)}
+
+    @cached_property
+    def callers(self) -> dict[Path, str]:
+        """The modules and notebooks that have the table's name to pass on, with their code."""
+        found = self._folder.sources | self._folder.notebooks_with(self._table)
+        constants = [each for each in self._holders if self._has_name(found[each])]
+        return {
+            location: source
+            for location, source in found.items()
+            if "import" in source
+            and (self._has_name(source) or self._imports_one_of(constants, location, source))
+        }
+
+    def _has_name(self, source: str) -> bool:
+        """Whether one of the module's strings is the table's name, and nothing else."""
+        strings = self._spelling(source).strings if self._table.occur_in(source) else ()
+        return any(" " not in each and self._is_named_in(each) for each in strings)
+
+    def _imports_one_of(self, modules: list[Path], location: Path, source: str) -> bool:
+        is_spelt = any(module_name(each) in source for each in modules)
+        return is_spelt and not set(modules).isdisjoint(self.holders_imported_by(location, source))
+
+    def _may_map_table(self, source: str) -> bool:
+        """Whether an ORM class may have the table's name by default."""
+        names = _CLASS.findall(source) if "class " in source else ()
+        is_named = any(may_be_class_of(each, self._name.table) for each in names)
+        return is_named and bool(_ORM.search(source) or "django" in source)
 
     def _has_open_table(self, source: str) -> bool:
         """Whether the module may read a table whose name it does not write out."""
         if _LOADS_BY_NAME.search(source):
             return True
         strings = self._spelling(source).strings if _SQL_VERB.search(source) else ()
-        open_ended = filter(_OPEN_TABLE.search, strings)
-        return any(is_statement(s) or is_fragment(s) or holds_query(s) for s in open_ended)
+        return any(map(_is_sql, filter(_OPEN_TABLE.search, strings)))
 
-    def _spells_column(self, source: str) -> bool:
-        if not self._columns.occur_in(source):
-            return False
-        spelling = self._spelling(source)
-        return any(map(self._columns.occur_in, (*spelling.strings, *spelling.names)))
+    def _quotes_column(self, source: str) -> bool:
+        strings = filter(self._columns.occur_in, self._spelling(source).strings)
+        return any(
+            each.isidentifier() or _is_sql(each) or _SQL_VERB.match(each) for each in strings
+        )
 
     def _names_table(self, spelling: Spelling) -> bool:
-        return any(map(self._table.occur_in, spelling.strings))
+        return any(map(self._is_named_in, spelling.strings))
 
-    def _imports_table(self, source: str) -> bool:
-        modules = imported_words(source) & self._holders.keys() if self._holders else ()
-        return any(self._holders[each] & self._spelling(source).names for each in modules)
+    def _is_named_in(self, text: str) -> bool:
+        """Whether a string spells the table, and not a path or another schema's namesake."""
+        for found in self._table.find(text):
+            qualifier = _QUALIFIER.search(text[max(found.start() - 200, 0) : found.start()])
+            is_namesake = qualifier and not self._name.matches([qualifier[1], found[0]])
+            if not is_namesake and not _IN_A_PATH.match(text, found.end()):
+                return True
+        return False
 
     @cached_property
-    def _holders(self) -> dict[str, set[str]]:
+    def _holders(self) -> dict[Path, set[str]]:
         """For each module that names the table, the top-level names that may stand for it."""
-        found: dict[str, set[str]] = {}
+        found: dict[Path, set[str]] = {}
         for location, source in self._folder.sources.items():
-            if self._table.occur_in(source):
-                names = found.setdefault(module_name(location), set())
-                for bound, spelling in definitions_in(source):
-                    if self._names_table(spelling) or names & spelling.names:
-                        names |= bound
+            is_candidate = self._table.occur_in(source) or self._may_map_table(source)
+            names: set[str] = set()
+            for bound, spelling in definitions_in(source) if is_candidate else ():
+                is_named = self._names_table(spelling) or self._name.table in spelling.names
+                is_mapped = any(may_be_class_of(each, self._name.table) for each in bound)
+                if is_named or is_mapped or names & spelling.names:
+                    found[location] = names = names | bound
         return found
+
+
+def _is_sql(text: str) -> bool:
+    return is_statement(text) or is_fragment(text) or holds_query(text)

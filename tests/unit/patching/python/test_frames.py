@@ -62,14 +62,8 @@ HANDED_OVER = {
     "several tables": ('for t in ["orders", "refunds"]:\n    save(spark.table(t))', [2]),
     "unknown reader": ('rows = read("orders")\nprint(rows["amount"], {"amount": 1})', [2]),
     "append": ('x = 1\ndf.to_sql("orders", con, if_exists="append")', [2]),
-    "sqlalchemy": ('class O(Base):\n    __tablename__ = "orders"\n    amount = Column(Float)', [3]),
     "keys beside the table": ('Check(table="orders",\n  column_mapping={"amount": {}})', [2]),
     "keys beside a topic": ('publish("orders", {"amount": 1})', []),
-    "core": ('Table("orders", m,\n  Column("amount"))\nTable("b", m, Column("amount"))', [2]),
-    "django": (
-        'class O(Model):\n    amount = Field()\n    class Meta:\n        db_table = "orders"',
-        [2],
-    ),
 }
 
 

@@ -59,6 +59,10 @@ CASES = {
         "Op(sql=\"select «|total as »amount from {{ params.t }} where day = '{{ ds }}'\",\n"
         '   params={"t": "orders"})'
     ),
+    "sqlmesh": (
+        'from sqlmesh import model\nt = context.table("raw.orders")\n'
+        'context.fetchdf(f"select «|total as »amount from {t}")'
+    ),
     "another table": 'run("select amount from refunds")\nrun("select id from orders")',
     "another schema": 'S = "staging"\nrun(f"select amount from {S}.orders")',
     "prose and keys": (
@@ -69,7 +73,7 @@ CASES = {
 HANDED_OVER = {
     "syntax error": ('run("select amount from orders")\ndef f(:\n', 2),
     "unknown columns": ('def f(c):\n    run(f"select {c} from orders")', 2),
-    "unknown table": ('from elsewhere import T\nrun(f"select amount from {T}")', 2),
+    "unknown table": ('T = pick("orders")\nrun(f"select amount from {T}")', 2),
     "unknown schema": ('def f(s):\n    run(f"select amount from {s}.orders")', 2),
     "unknown start": ('x = 1\nrun(base("orders") + " where amount > 1")', 2),
     "two tables": ('for t in ("orders", "refunds"):\n    run(f"select amount from {t}", t)', 2),
@@ -121,7 +125,7 @@ def test_airflow_template_with_branches_and_the_operator_s_params(tmp_path):
     check(tmp_path, {"sql/daily.sql": template, "dag.py": dag})
     (tmp_path / "dag.py").unlink()
     write(tmp_path, {"sql/daily.sql": "select amount\nfrom {{ params.table }}"})
-    assert [found[:2] for found in findings(tmp_path)] == [("sql/daily.sql", 2)]
+    assert findings(tmp_path) == []
 
 
 def test_a_value_filled_in_at_run_time_makes_the_edit_checked(tmp_path):
