@@ -3,12 +3,14 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 
+from tidegate.code.dataform.definitions import code_behind
 from tidegate.code.dataform.project import Action, DataformProject, DataformProjects
 from tidegate.code.dataform.queries import strings_in, texts_of
 from tidegate.code.dataform.sqlx import Sqlx, read_sqlx
-from tidegate.code.dataform.tokens import Token, split
+from tidegate.code.dataform.tokens import Token, Tokens, read_script, split
 from tidegate.code.embedded.masking import is_statement
 from tidegate.code.embedded.text import Chars, TooComplex, has_hole, text_of
 from tidegate.code.file_kinds import FileKind, kind_of
@@ -22,6 +24,7 @@ from tidegate.patching.frameworks import FrameworkSql
 from tidegate.patching.model import PatchRequest
 from tidegate.patching.patcher import FileResult
 from tidegate.patching.spelt_uses import SpeltUses
+from tidegate.patching.unknown_calls import CodeBehind
 
 _CODE_FOLDERS = ("definitions", "includes")
 # One is a filter on the file's own result, and the other a test's stand-in for a table.
@@ -30,6 +33,7 @@ _NAME_COLUMNS = word_set(
     "uniqueKey uniqueKeys nonNull rowConditions partitionBy clusterBy updatePartitionFilter"
 )
 _HOLD_SETTINGS = word_set("assertions bigquery")
+_AFTER_FROM = re.compile(r"\b(from|join)\s+\S*[`.]\Z", re.I)
 _SQL_STRING = re.compile(r"""\\?(["']).*?\1""")
 
 
@@ -50,21 +54,19 @@ class DataformPatcher:
 
     def patch(self, file: SourceFile) -> FileResult:
         project = self._projects.of_sqlx(file.location)
-        included = project.included_code(file.text)
         names_table = self._table.words.occur_in(f"{file.location.stem} {file.text}")
-        may_compute_it = "projectConfig" in file.text + included or self._uses.columns.occur_in(
-            file.text
-        )
-        if not (names_table or may_compute_it or self._table.words.occur_in(included)):
+        if not names_table and not self._table.words.occur_in(
+            project.helpers().reached_by(file.text)
+        ):
             return FileResult()
         try:
             if file.location.suffix == ".js":
-                return self._script(file.text, project, included)
-            return self._sqlx(file, project, included)
+                return self._script(file.text, project)
+            return self._sqlx(file, project)
         except (Unparsable, TooComplex) as error:
             return self._sql.unread(file.text, error, names_table=names_table)
 
-    def _sqlx(self, file: SourceFile, project: DataformProject, included: str) -> FileResult:
+    def _sqlx(self, file: SourceFile, project: DataformProject) -> FileResult:
         sqlx = read_sqlx(file.text)
         own = project.action_of(file.location, sqlx)
 
@@ -73,25 +75,22 @@ class DataformPatcher:
             pieces = (each for each in edited.sql if each.block not in _NOT_QUERIES)
             return [chars for each in pieces for chars in texts_of(each, edited, own, project)]
 
-        result = self._sql.patch(file.text, queries, sqlx_model(sqlx, own, project), included)
+        model = sqlx_model(sqlx, own, project)
+        result = self._sql.patch(file.text, queries, model, _behind(project, sqlx.script))
         parts = [result, *self._inputs(file.text, sqlx)]
         if sqlx.config and self._is_the_table(own):
             parts.append(self._sql.in_header(self._columns_in(sqlx.config)))
         return FileResult.combined(parts)
 
-    def _script(self, text: str, project: DataformProject, included: str) -> FileResult:
-        def queries(text: str) -> list[Chars]:
-            strings = strings_in(text, project)
-            return [
-                each for each in strings if is_statement(text_of(each)) and self._names_table(each)
-            ]
+    def _script(self, text: str, project: DataformProject) -> FileResult:
+        strings = cache(partial(strings_in, project=project))
 
-        result = self._sql.patch(
-            text, queries, SqlModel(TableName(), project.dialect, []), included
-        )
-        if result.problems or not self._names_table_outside(
-            queries(text), strings_in(text, project)
-        ):
+        def queries(text: str) -> list[Chars]:
+            return [e for e in strings(text) if is_statement(text_of(e)) and self._names_table(e)]
+
+        model = SqlModel(TableName(), project.dialect, [])
+        result = self._sql.patch(text, queries, model, _behind(project, read_script(text)))
+        if result.problems or not self._names_table_outside(queries(text), strings(text)):
             return result
         edited = {each.start for each in result.splices}
         spelt = (each for each in self._uses.spellings(text) if each.start() not in edited)
@@ -109,7 +108,10 @@ class DataformPatcher:
     def _names_table(self, chars: Chars) -> bool:
         text = text_of(chars)
         mentions = (each for each in self._table.find(text) if each.schema is not Schema.OTHER)
-        return any(e.is_queried or text[: e.start].endswith((".", "`")) for e in mentions)
+        is_a_name = len(text.split()) == 1 and text.startswith("`")
+        return any(
+            is_a_name or _AFTER_FROM.search(text, 0, e.start) or e.is_queried for e in mentions
+        )
 
     def _is_the_table(self, own: Action) -> bool:
         known = TableName("" if has_hole(each) else each for each in own.table)
@@ -155,3 +157,7 @@ class DataformPatcher:
             each for each in self._uses.columns.find(code) if not code.startswith("(", each.end())
         )
         return ((start + each.start(), each[0]) for each in found)
+
+
+def _behind(project: DataformProject, script: Tokens) -> CodeBehind:
+    return cache(partial(code_behind, helpers=project.helpers(script)))

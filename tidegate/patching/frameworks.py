@@ -1,11 +1,9 @@
 """What patching Dataform and SQLMesh have in common: SQL around macros, under a header."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from tidegate.code.edits import Splice, apply_splices
-from tidegate.code.embedded.masking import mask
 from tidegate.code.embedded.text import Chars, TooComplex, has_hole, text_of
 from tidegate.code.problems import Problem, Unparsable, unreadable
 from tidegate.code.sql_models import SqlModel
@@ -16,9 +14,10 @@ from tidegate.core.table_name import TableName
 from tidegate.patching.embedded import AssembledText, EmbeddedSqlAnalyzer, repair
 from tidegate.patching.model import PatchRequest, changed_columns
 from tidegate.patching.patcher import FileResult
+from tidegate.patching.unknown_calls import CodeBehind, UnknownCalls
 
 HEADER_METHOD = "The table's own settings call the column by its new name."
-_STAR = re.compile(r"(\bselect|\bdistinct|[,.])\s*\*|@star\b|\bnatural\b|\bto_json\w*\(", re.I)
+_CALLS_METHOD = "Helpers were not run. Their code spells no changed column, and takes no star."
 
 
 class FrameworkSql:
@@ -27,7 +26,7 @@ class FrameworkSql:
     def __init__(self, request: PatchRequest) -> None:
         self._request = request
         self._columns = changed_columns(request)
-        self._new_names = Words(request.new_names)
+        self._calls = UnknownCalls(request)
         self._analyzers: dict[str | None, EmbeddedSqlAnalyzer] = {}
 
     def _analyzer(self, dialect: str | None) -> EmbeddedSqlAnalyzer:
@@ -42,7 +41,7 @@ class FrameworkSql:
         reads_itself = any(map(Words([model.name.table]).occur_in, texts))
         if not reads_itself or has_hole(model.name.table) or model.name.matches(analyzer.name):
             return analyzer
-        columns = analyzer.engine.output_columns(mask(model.queries[0], analyzer.name).sql)
+        columns = analyzer.engine.output_columns(analyzer.masked(model.queries[0]).sql)
         if not columns:
             return analyzer
         name = model.name[-1:] if has_hole(str(model.name)) else model.name
@@ -50,26 +49,30 @@ class FrameworkSql:
         return EmbeddedSqlAnalyzer(self._request.replace(dialect=model.dialect, schemas=schemas))
 
     def patch(
-        self, text: str, assemble: Callable[[str], list[Chars]], model: SqlModel, macros: str
+        self, text: str, assemble: Callable[[str], list[Chars]], model: SqlModel, behind: CodeBehind
     ) -> FileResult:
-        """Patch the queries that `assemble` finds in a text. `macros` is the code that it calls."""
+        """Patch the queries that `assemble` finds in a text."""
         analyzer = self._analyzer_for(model)
 
         def reassemble(splices: Sequence[Splice]) -> list[Chars] | None:
+            edited = apply_splices(text, splices)
             try:
-                return assemble(apply_splices(text, splices))
+                return [self._calls.settled(each, edited, behind) for each in assemble(edited)]
             except Unparsable:
                 return None
 
-        texts = [AssembledText(each, analyzer.analyze(each)) for each in assemble(text)]
-        result = repair(analyzer, texts, reassemble)
+        written = assemble(text)
+        settled = [self._calls.settled(each, text, behind) for each in written]
+        result = repair(
+            analyzer, [AssembledText(e, analyzer.analyze(e)) for e in settled], reassemble
+        )
+        if result.splices and settled != written:
+            result = replace(result, assurance="checked", method=f"{result.method} {_CALLS_METHOD}")
+        if hidden := tuple(self._calls.given_the_table(written, text, behind)):
+            result = replace(result, problems=(*result.problems, *hidden), reads_table=True)
         if result.reads_table and model.name.table and not has_hole(model.name.table):
             name = model.name[-1] if has_hole(str(model.name)) else str(model.name)
             result = replace(result, builds=(name, *result.builds))
-        is_only_unknown = all(each.kind is FindingKind.RUNTIME for each in result.problems)
-        spelt = "\n".join([text, macros, *(text_of(each.chars) for each in texts)])
-        if result.problems and is_only_unknown and not self._may_use_a_column(spelt):
-            return replace(result, problems=())
         return result
 
     def in_header(self, uses: Iterable[tuple[int, str]]) -> FileResult:
@@ -86,10 +89,6 @@ class FrameworkSql:
             offset, cause = self._columns.first(text) or 0, str(error)
         reason = f"{cause} It may use {self._request.table}, so check it by hand."
         return FileResult(problems=(unreadable(offset, reason),), reads_table=True)
-
-    def _may_use_a_column(self, code: str) -> bool:
-        is_spelt = self._columns.occur_in(code) or self._new_names.occur_in(code)
-        return is_spelt or _STAR.search(code) is not None
 
     def _in_header(self, offset: int, column: str) -> Iterator[FileResult]:
         changes = self._request.changes

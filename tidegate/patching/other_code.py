@@ -39,10 +39,14 @@ _STAR_FROM = re.compile(r"\bselect\s+(?:\w+\.)?(\*)(?:\s|\\n)+from\s+\S*\Z", re.
 _GIVEN_TO = re.compile(r"""[\w@.]+(?:[\s(\[:=,{]|=>|<-)*["'`:=]\Z""")
 _DECLARED = re.compile(r"\b(?:model|table|entity|view)[ \t]+\Z|\btable\w*[ \t]*:[ \t]*\Z", re.I)
 _SCHEMA_GIVEN = re.compile(r"""schema\w*\s*[(:=]\s*["'](\w+)["']""", re.I)
-_TABLE_WORDS = word_set(
-    "table tables tablename tbl relation entity model map define from into join"
+_TABLE_WORDS = word_set("""
+    table tables tablename tbl relation entity model schema dataset
+    db dbi con conn connection sql jdbc odbc knex spark bq bigquery snowflake
+""")
+_TAKES_A_TABLE = re.compile(r"""(from|into|join|update|insert|define|@map)\(\s*["'`:]\Z""", re.I)
+_COMPUTES_A_TABLE = re.compile(
+    r"""\b(select|delete)\b[^;]{0,400}?\bfrom\s+[\w.]*([%{$#]|["']\s*[+.,])""", re.I
 )
-_USES_A_DATABASE = re.compile(r"sql|jdbc|odbc|\b(db|dbi|knex|spark|bigquery|snowflake)\b", re.I)
 _OPENS_A_BLOCK = re.compile(r"(?:[{\[]|\bdo(?: \|\w+\|)?)\s*$")
 _OUTPUT_FOLDERS = word_set("expected golden __snapshots__ generated __generated__")
 _SNIFFED_BYTES = 1024
@@ -120,10 +124,7 @@ class OtherCodePatcher:
         is_whole = not re.match(r"[ \t]+\w", code[mention.end :]) or before.endswith((":", "="))
         if not is_whole or not (_GIVEN_TO.search(before) or before.strip() in ("'", '"')):
             return False
-        if before.lstrip().startswith(("import ", "export {", "} from")):
-            return False
-        around = code[max(0, mention.start - _LOOK_BACK) : mention.start]
-        return bool(_TABLE_WORDS.intersection(words_of(around)) or _USES_A_DATABASE.search(code))
+        return _is_given_as_a_table(code, line_start, before)
 
     def _is_in_another_schema(self, mention: TableMention, code: str) -> bool:
         block = _block_of(mention, code)
@@ -167,6 +168,19 @@ def _may_be_code(location: Path) -> bool:
     with location.open("rb") as stream:
         head = stream.read(_SNIFFED_BYTES).decode("latin-1")
     return "\0" not in head and bool(location.suffix or head.startswith("#!") or is_statement(head))
+
+
+def _is_given_as_a_table(code: str, line_start: int, before: str) -> bool:
+    """Whether a string that is only the table's name goes to something that takes a table."""
+    words = words_of(before)
+    if words in ((), ("return",), ("name",)):  # what takes it is named on the line above
+        words = words_of(code[code.rfind("\n", 0, max(line_start - 1, 0)) + 1 : line_start])
+    is_passed_on = re.search(r"[=(\[]|<-|\bin\b", before) is not None
+    return bool(
+        _TABLE_WORDS.intersection(words)
+        or _TAKES_A_TABLE.search(before)
+        or (is_passed_on and _COMPUTES_A_TABLE.search(code))
+    )
 
 
 def _fragments(code: str) -> list[range]:

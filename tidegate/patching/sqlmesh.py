@@ -75,7 +75,7 @@ class SqlMeshPatcher:
             ]
 
         def patch(text: str) -> FileResult:
-            return self._sql.patch(text, queries, built, macros)
+            return self._sql.patch(text, queries, built, project.code_behind)
 
         result = patch(file.text)
         if result.broad and (named := self._with_named_casts(file.text)) != file.text:

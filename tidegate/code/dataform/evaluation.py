@@ -179,6 +179,8 @@ def options_of(value: Value) -> Sequence[Chars]:
     """Each text that a value gives in a template."""
     if isinstance(value, bool):
         value = Texts.of(str(value).lower())
+    elif isinstance(value, list):
+        value = _joined(value, ())
     return value.options if isinstance(value, Texts) else [generated(HOLE, 0)]
 
 

@@ -8,17 +8,18 @@ from pathlib import Path
 
 from sqlglot.dialects import DIALECT_MODULE_NAMES
 
+from tidegate.code.dataform.definitions import definitions_in
 from tidegate.code.dataform.evaluation import Evaluator, either
 from tidegate.code.dataform.scopes import Expression, Scope, Texts, Value, constant
 from tidegate.code.dataform.sites import calls_to, sites_in
 from tidegate.code.dataform.sqlx import Sqlx, read_sqlx
-from tidegate.code.dataform.tokens import index_of, read_script, statements
+from tidegate.code.dataform.tokens import Tokens, index_of, read_script, statements
 from tidegate.code.embedded.text import HOLE, TooComplex
 from tidegate.code.files import FileView
+from tidegate.code.helpers import Helpers
 from tidegate.code.outline.entries import Entry
 from tidegate.code.outline.readers import read_outline
 from tidegate.code.problems import Unparsable
-from tidegate.code.words import Words
 from tidegate.core.table_name import TableName
 
 SETTINGS_FILES = ("workflow_settings.yaml", "dataform.json")
@@ -63,14 +64,9 @@ class DataformProject:
         warehouse = constant(self._settings.get("warehouse")) or "bigquery"
         return warehouse if warehouse in DIALECT_MODULE_NAMES else None
 
-    def included_code(self, text: str) -> str:
-        """The code of the includes that a file names, and of those that they name."""
-        texts, left = [text], set(self.includes.values())
-        for each in texts:
-            named = {path for path in left if Words([path.stem]).occur_in(each)}
-            left -= named
-            texts += [self._files.text(path) for path in sorted(named)]
-        return "\n".join(texts[1:])
+    def helpers(self, script: Tokens = ()) -> Helpers:
+        """All that the includes define, and one file's own script."""
+        return Helpers([*self._shared_definitions, *definitions_in(script)])
 
     def scope(self, own: Action, *, is_incremental: bool | None = None) -> Scope:
         """The names that Dataform gives the code of one action."""
@@ -162,6 +158,17 @@ class DataformProject:
             if schema := calls.get("schema"):
                 config["schema"] = schema[0]
             yield self.action(config, constant(built[0]) or HOLE)
+
+    @cached_property
+    def _shared_definitions(self) -> list[tuple[str, str]]:
+        found = [("vars", self._files.text(self.folder / name)) for name in SETTINGS_FILES]
+        for location in self.includes.values():
+            text = self._files.text(location)
+            try:
+                found += [(location.stem, ""), *definitions_in(read_script(text))]
+            except Unparsable:
+                found.append((location.stem, text))
+        return found
 
     @cached_property
     def _own_files(self) -> list[Path]:

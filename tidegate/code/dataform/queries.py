@@ -31,10 +31,11 @@ def texts_of(sql: Sql, file: Sqlx, own: Action, project: DataformProject) -> lis
 
 def strings_in(script: str, project: DataformProject) -> list[Chars]:
     """Each string that a JavaScript file's expressions give. Raises Unparsable and TooComplex."""
-    return list(dict.fromkeys(each for run in _RUNS for each in _strings(script, project, run)))
+    runs = _RUNS if "incremental" in script else (None,)
+    return list(dict.fromkeys(each for run in runs for each in _strings(script, project, run)))
 
 
-def _strings(script: str, project: DataformProject, is_incremental: bool) -> Iterator[Chars]:
+def _strings(script: str, project: DataformProject, is_incremental: bool | None) -> Iterator[Chars]:
     evaluator, scope = Evaluator(), project.scope(Action(), is_incremental=is_incremental)
     for site in sites_in(read_script(script), scope, evaluator):
         if built := calls_to(site, evaluator, "publish").get("publish"):

@@ -64,7 +64,7 @@ class Scope:
     def inner(self, names: Mapping[str, Value], block: Tokens = ()) -> "Scope":
         """A scope inside this one, with the names and all that the block declares."""
         scope = Scope(dict(names), self, self.is_elsewhere)
-        altered = set(_altered(block))
+        altered = set(altered_in(block))
         for statement in statements(block):
             for name, tokens in _declared(statement):
                 scope.names[name] = None if name in altered else Expression(tokens, scope)
@@ -99,10 +99,10 @@ def _declared(statement: Tokens) -> Iterator[tuple[str, Tokens]]:
             yield name[-1].text, [*each[2:], Token("sign", ".", 0, 0), name[0]]
 
 
-def _altered(tokens: Tokens) -> Iterator[str]:
+def altered_in(tokens: Tokens) -> Iterator[str]:
     """The names that are given another value after they are declared."""
     for at, token in enumerate(tokens):
-        yield from _altered(token.inside)
+        yield from altered_in(token.inside)
         after = [each.text for each in tokens[at + 1 : at + 3]] + ["", ""]
         is_declared = at > 0 and tokens[at - 1].is_one_of((*_DECLARES, ",", "."))
         is_set = after[0] in _ALTERS and not is_declared

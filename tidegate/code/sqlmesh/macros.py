@@ -38,6 +38,9 @@ _STARTS_AN_OUTPUT = re.compile(
     r"(?:\bselect|\bdistinct|,|\A)(?:\s|--[^\n]*|/\*.*?\*/)*\Z", re.I | re.S
 )
 _TAKES_A_TABLE = re.compile(r"\b(?:from|join)\s*\Z", re.I)
+_STARTS_A_QUERY = re.compile(
+    r"(?:;|\b(?:as|from|join|in)\s*\(|\bunion(?:\s+all)?)(?:\s|--[^\n]*)*\Z", re.I
+)
 _LOOK_BACK = 200
 
 
@@ -102,7 +105,10 @@ class MacroExpander:
                 (*head, *each, *generated(")", span.stop))
                 for each in self.expand(span, variables, item)
             ]
-        return [in_field(self._verbatim(whole), generated(HOLE, whole.start))]
+        return [self._hole(whole)]
+
+    def _hole(self, call: range) -> Chars:
+        return in_field(self._verbatim(call), generated(HOLE, call.start))
 
     def _left_out(self, whole: range) -> list[Chars]:
         """What stands for an `@IF` that gives nothing. SQLMesh then tidies the clause itself."""
@@ -118,7 +124,7 @@ class MacroExpander:
         lists = self.expand(items, variables)
         listed = text_of(lists[0]).strip()
         if not head or len(lists) > 1 or not listed.startswith(("[", "(")):
-            return [generated(HOLE, whole.start)]
+            return [self._hole(whole)]
         name, body = head[1].lower(), range(head.end(), function.stop)
         parts: list[Sequence[Chars]] = []
         for item in pieces(listed, inside(listed, 0), ","):
@@ -140,6 +146,6 @@ class MacroExpander:
         is_output = _STARTS_AN_OUTPUT.search(before) and _ENDS_AN_OUTPUT.match(
             self._text, whole.stop
         )
-        is_statement = before.rstrip().endswith(";")
+        is_statement = _STARTS_A_QUERY.search(before)
         takes_names = re.search(r"['\[]|->|:=", written(self._text, arguments))
         return not (is_output or is_statement or takes_names or _TAKES_A_TABLE.search(before))

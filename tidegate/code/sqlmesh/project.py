@@ -8,6 +8,7 @@ from sqlglot.dialects import DIALECT_MODULE_NAMES
 
 from tidegate.code.embedded.text import Chars, generated
 from tidegate.code.files import FileView
+from tidegate.code.helpers import Helpers
 from tidegate.code.outline.entries import Entry
 from tidegate.code.outline.readers import read_outline
 from tidegate.code.problems import Unparsable
@@ -15,6 +16,11 @@ from tidegate.code.sqlmesh.model import SqlMeshFile, read_sqlmesh
 
 _CODE_FOLDERS = ("models", "audits")
 _DIALECT_IN_PYTHON = re.compile(r"""ModelDefaultsConfig\([^()]*?dialect\s*=\s*["'](\w+)""")
+_DEFINITION = re.compile(
+    r"\{%-?\s*macro\s+(?P<macro>\w+).*?endmacro|^(?:def\s+)?(?P<name>\w+)\s*[(=:].*?(?=^[\w@]|\Z)",
+    re.M | re.S,
+)
+_EACH = re.compile(r"@each\(\s*\[", re.I)
 _CALL = re.compile(r"@(\w+)|\{\{\s*(\w+)")
 
 
@@ -34,15 +40,23 @@ class SqlMeshProject:
         return file
 
     def macro_code(self, text: str) -> str:
-        """The code of each file of macros that defines one that the text calls."""
-        names = "|".join({each[1] or each[2] for each in _CALL.finditer(text)})
-        defines = re.compile(rf"\b(def|macro)\s+({names})\s*\(", re.I)
-        return "\n".join(code for code in self._macros if names and defines.search(code))
+        """The code of the project's macros that a text calls."""
+        return self._macros.reached_by(
+            " ".join(each[1] or each[2] for each in _CALL.finditer(text))
+        )
+
+    def code_behind(self, call: str) -> str | None:
+        """A macro's call with the code that it runs; None if that is not known."""
+        name = _CALL.match(call)
+        is_known = name and (name[1] or name[2]) in self._macros
+        return f"{call}\n{self.macro_code(call)}" if is_known or _EACH.match(call) else None
 
     @cached_property
-    def _macros(self) -> list[str]:
+    def _macros(self) -> Helpers:
         folder = self._folder / "macros"
-        return [self._files.text(each) for each in self._files.walk(folder) if each != folder]
+        texts = (self._files.text(each) for each in self._files.walk(folder) if each != folder)
+        found = (each for text in texts for each in _DEFINITION.finditer(text))
+        return Helpers((each["macro"] or each["name"], each[0]) for each in found)
 
     @cached_property
     def _settings(self) -> list[Entry]:

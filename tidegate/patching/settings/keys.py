@@ -11,6 +11,7 @@ _MAYBE_TABLE = _TABLE | word_set(
     "dataset datasource entity entitie asset model view source from object target destination"
     " collection cube explore input resource"
 )
+_DESTINATION = word_set("destination sink")
 _SCHEMA = word_set("schema dataset namespace")
 _COLUMN = word_set("""
     column col field propertie attribute dimension measure metric check test expectation assertion
@@ -60,6 +61,10 @@ def holds_table(entry: Entry) -> bool:
 
 def may_hold_table(entry: Entry) -> bool:
     return _subject(entry) in _MAYBE_TABLE
+
+
+def holds_destination(entry: Entry) -> bool:
+    return bool(_DESTINATION.intersection(_words(entry)))
 
 
 def holds_schema(entry: Entry) -> bool:

@@ -1,18 +1,19 @@
 """Tells the places in settings where a column's name can mean nothing but the column.
 
-There a rename is followed: in a file that lists the table's columns, and in a test's rows for it.
+There a rename is followed: where the table's own columns are declared, and in a test's rows.
 """
 
 import re
 from pathlib import PurePath
 
-from tidegate.code.outline.entries import Entry
-from tidegate.code.table_mentions import TableMentions
+from tidegate.code.outline.entries import Entry, words_of
+from tidegate.code.table_mentions import Schema, TableMentions
 from tidegate.code.words import word_set
+from tidegate.patching.settings import keys
 from tidegate.patching.settings.columns import ColumnUse
 
 _TESTS = re.compile(r"(^|/)(tests?|fixtures?|testdata)/", re.I)
-_LISTS_OF_COLUMNS = word_set("fields columns")
+_LISTS_OF_COLUMNS = word_set("fields columns schema")
 _OF_A_COLUMN = word_set("name type mode description nullable fields policyTags")
 
 
@@ -30,7 +31,8 @@ class Listings:
             return False
         if use.is_key:
             return self._is_in_test_rows(use) or self._is_external_model(use.entry)
-        return self._is_named_by_path and _is_in_a_schema(use.entry)
+        columns = _list_of_typed_columns(use.entry)
+        return columns is not None and (self._is_whole_file(columns) or self._is_loaded(columns))
 
     def is_data(self, use: ColumnUse) -> bool:
         """Whether it is a value in a file of records that no test reads."""
@@ -38,6 +40,17 @@ class Listings:
         if not use.is_cell or not row or use.entry.children or self._is_in_test_rows(use):
             return False
         return not use.is_sure or (row.holder is row and not self._is_for_tests)
+
+    def _is_whole_file(self, columns: Entry) -> bool:
+        is_alone = not columns.parent or not (columns.parent.parent or columns.siblings)
+        return self._is_named_by_path and is_alone
+
+    def _is_loaded(self, columns: Entry) -> bool:
+        """Whether the list is the schema of a load whose destination is the table."""
+        destinations = (each.value for each in columns.siblings if keys.holds_destination(each))
+        mentions = (each for value in destinations for each in self._table.find(value.written))
+        is_schema = "schema" in words_of(columns.key.written)
+        return is_schema and any(each.schema is Schema.SAME for each in mentions)
 
     def _is_in_test_rows(self, use: ColumnUse) -> bool:
         above = [each.key.written for each in use.entry.lineage()][-2:0:-1]
@@ -72,16 +85,11 @@ def type_of(use: ColumnUse) -> str:
     return next((e.value.written for e in beside if e.key.written.lower().endswith("type")), "")
 
 
-def _is_in_a_schema(entry: Entry) -> bool:
-    """Whether it is a `name` in a file that holds only a list of columns with their types."""
-    column = entry.parent
-    if entry.key.written != "name" or not column or column.key.written or not column.parent:
-        return False
-    columns = column.parent
-    is_whole_file = not columns.parent or (
-        columns.key.written in _LISTS_OF_COLUMNS
-        and not columns.parent.parent
-        and not columns.siblings
-    )
-    has_only_a_type = {each.key.written for each in column.children} <= _OF_A_COLUMN
-    return is_whole_file and has_only_a_type and column.child("type") is not None
+def _list_of_typed_columns(name: Entry) -> Entry | None:
+    """The list in which this is the `name` of a column that has a type, and nothing to compute."""
+    column = name.parent
+    if name.key.written != "name" or not column or column.key.written or not column.parent:
+        return None
+    given = {each.key.written for each in column.children}
+    is_listed = _LISTS_OF_COLUMNS.issuperset(words_of(column.parent.key.written))
+    return column.parent if is_listed and "type" in given and given <= _OF_A_COLUMN else None
