@@ -5,7 +5,8 @@ import re
 from sqlglot import exp, parse_one
 from sqlglot.errors import SqlglotError
 
-from tidegate.code.sql.dialects import Rules, casts_back_exactly, rules_to_try
+from tidegate.code.sql.casts import casts_back_exactly
+from tidegate.code.sql.dialects import Rules, rules_to_try
 from tidegate.core.errors import BadInput
 
 # A type goes into DDL as typed, and parsers pass over comments, `()` and words after a length.
