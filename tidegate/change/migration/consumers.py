@@ -44,7 +44,7 @@ from tidegate.code.sql.schemas import Tables, schema_lookup
 from tidegate.code.sql.script import read_script
 from tidegate.code.words import Words
 from tidegate.core.findings import FindingKind
-from tidegate.patching.dbt.proposals import listings, written_out
+from tidegate.patching.dbt.listings import listings, written_out
 from tidegate.patching.dbt.renderer import ChangeRenderer
 from tidegate.patching.file_patches import created, differences, manual
 from tidegate.patching.folder import ReportBuilder

@@ -1,5 +1,6 @@
 """One template as it renders before the change, and the way back from its SQL to its text."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
@@ -9,11 +10,12 @@ from tidegate.code.dbt.messages import in_plain_words
 from tidegate.code.dbt.render import Template
 from tidegate.code.dbt.sandbox import compile_template
 from tidegate.code.dbt.traced import Constant, foreign_origin, plain, source_map_of, traced_spans
-from tidegate.code.edits import line_of
+from tidegate.code.edits import Splice, disjoint, line_of
 from tidegate.code.problems import Problem
 from tidegate.code.words import Words
 from tidegate.patching.dbt.renderer import ChangeRenderer
 from tidegate.patching.patcher import FileResult
+from tidegate.patching.sql.edits import Candidate
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,23 @@ class RenderedTemplate:
     def calls(self) -> dict[str, str]:
         """The `ref` or `source` call behind each relation's rendered name."""
         return {name: call for each in self.complete for name, call in each.effects.calls.items()}
+
+    @cached_property
+    def strings(self) -> list[Constant]:
+        """Its Jinja strings."""
+        return [each for each in self.constants if each.origin.kind == "string"]
+
+    def mapped(self, edits: Sequence[tuple[str, Sequence[Splice]]]) -> Candidate:
+        """Carry edits of rendered SQL to the template; empty if one has no place there."""
+        found: list[Splice] = []
+        for text, splices in edits:
+            macros = [source_map_of(each.excerpt, text) for each in self.renderer.edited_macros]
+            own = [each for each in splices if not any(m.to_source([each]) for m in macros)]
+            mapped = source_map_of(self.excerpt, text).to_source(own)
+            if mapped is None:
+                return Candidate(())
+            found += mapped
+        return Candidate(disjoint(found))
 
     def located(self, text: str, problem: Problem) -> Problem:
         """Move a problem from rendered SQL to the template, and name the macro that wrote it."""

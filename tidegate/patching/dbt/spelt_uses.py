@@ -54,13 +54,17 @@ class SpeltUses:
         """Whether the change could matter to it, if it read the table."""
         return (
             self.names_column
-            or self.lists_columns
-            or bool(STAR.search(without_sql_comments(self.all_code)))
+            or self.takes_all_columns(self.all_code)
             or any(
                 name.lower() in self.all_code.lower() for name in self._renderer.request.new_names
             )
             or self._prints_an_unknown_macro()
         )
+
+    @staticmethod
+    def takes_all_columns(code: str) -> bool:
+        """Whether some code has a star, or may ask for a table's columns."""
+        return bool(_LISTS_COLUMNS.search(code) or STAR.search(without_sql_comments(code)))
 
     def _prints_an_unknown_macro(self) -> bool:
         macros = self._renderer.manifest.macros

@@ -105,7 +105,7 @@ class TemplatePatch:
             return all(each.outcome.is_clear for each in self.before.statements)
         if self._keeps_results(self._model):
             return True
-        if not self._edited_macros and proposals.ignores_what_unions_pass_on():
+        if not self._edited_macros and proposals.listings.ignores_what_unions_pass_on():
             return True
         # Code that is fixed already no longer makes sense under the old schema. It is recognised
         # by being the proved repair of itself with the repair taken back.

@@ -33,10 +33,13 @@ class Union:
     renames: Sequence[Rename]
     rules: Rules
 
-    def select_lists(self) -> Iterator[tuple[str, ...]]:
-        """Select lists that may give the old columns. Of several, each reads from the next."""
+    def select_lists(self, *, merge: bool) -> Iterator[tuple[str, ...]]:
+        """Select lists that may give the old columns. Of several, each reads from the next.
+
+        Without `merge`, the union is taken to give only the new names.
+        """
         rules, write = self.rules, self.rules.write
-        shared = [each for each in self.renames if self._is_shared(each.column)]
+        shared = [each for each in self.renames if merge and self._is_shared(each.column)]
         alone = [each for each in self.renames if each not in shared]
         if rules.has_star_replace and (shared or alone) and (rules.has_star_rename or not alone):
             yield (self._merging(shared, into_new=False) + self._renaming(alone),)

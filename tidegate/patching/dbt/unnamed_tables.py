@@ -131,9 +131,10 @@ class UnnamedTables:
 
     def _found_in_graph(self) -> Iterator[Problem]:
         template = self._template
-        codes = [template.code, *(each.excerpt.text for each in template.macros)]
-        walks_nodes = walks_the_nodes("\n".join(codes)) and self._lookup.builders
-        if walks_nodes and self._spelt.may_use_column:
+        # The walk and the read are in one macro, or one of them is in the template itself.
+        codes = [template.code, *(f"{template.code}\n{m.excerpt.text}" for m in template.macros)]
+        walks = filter(walks_the_nodes, codes if self._lookup.builders else ())
+        if any(self._spelt.names_column or self._spelt.takes_all_columns(each) for each in walks):
             offset = max(template.code.find("graph"), 0)
             yield _at_run_time(template.excerpt.start + offset, _LOOKS_UP)
 

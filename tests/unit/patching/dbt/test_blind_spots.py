@@ -96,6 +96,16 @@ def test_a_source_lends_its_schema_to_a_bare_name(tmp_path, schema, count):
     assert len(report(tmp_path, text, table="orders").manual) == count
 
 
+def test_a_walk_that_only_describes_the_models_reads_none(tmp_path):
+    macros = (
+        "{% macro names() %}{% for n in graph.nodes.values() %}{{ n.name }}{% endfor %}"
+        "{% endmacro %}{% macro copy(t) %}select * from {{ t }}{% endmacro %}"
+    )
+    text = "{{ copy(this) }} where name in ('{{ names() }}') {# sales #} and k = 'sales'"
+    files = {"macros/m.sql": macros, "models/a.sql": text, "models/sales.sql": "select 1 amount"}
+    assert patch(project(tmp_path, files), table="sales").files == ()
+
+
 @pytest.mark.parametrize(
     ("table", "column", "count"),
     [("sales", "amount", 1), ("sales", "count(*)", 0), ("raw.orders", "amount", 0)],

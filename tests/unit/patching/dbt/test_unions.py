@@ -23,6 +23,12 @@ UNION = """\
   {{ 'union all' if not loop.last }}
 {% endfor %}
 {% endmacro %}
+{% macro unpivot(relation, keep) %}
+{% for c in adapter.get_columns_in_relation(relation) if c.name | lower not in keep %}
+  select {{ keep | join(', ') }}, '{{ c.name }}' as k, {{ c.name }} as v from {{ relation }}
+  {{ 'union all' if not loop.last }}
+{% endfor %}
+{% endmacro %}
 """
 FILES = {
     "macros/union.sql": UNION,
@@ -81,6 +87,14 @@ def test_the_new_name_joins_the_old_in_the_macros_arguments(tmp_path):
     including = call("fees", "sales", options=", include=['id', 'amount']")
     both = including.replace("'amount'", "'amount', 'total'")
     assert fixed(tmp_path, including) == f"select {MERGED} from ( {both} {CLOSING}"
+
+
+def test_a_column_that_an_unpivot_keeps_is_renamed_in_its_argument(tmp_path):
+    old, new = (f"{{{{ unpivot(ref('sales'), ['{name}']) }}}}" for name in ("amount", "total"))
+    picked = fixed(tmp_path, f"select amount, v from ({old}) u", dialect="bigquery")
+    assert picked == f"select total as amount, v from ({new}) u"
+    whole = fixed(tmp_path, old, dialect="bigquery")
+    assert whole == f"select total as amount, k, v from ( {new} {CLOSING}"
 
 
 def test_a_second_rename_goes_inside_the_first_repair(tmp_path):
