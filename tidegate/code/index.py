@@ -157,11 +157,15 @@ class ProjectIndex:
                 yield from _QUALIFIER.findall(before)
 
     def columns(self, table: str) -> list[str] | None:
-        """A table's columns, if the dbt node or the DDL that builds it shows them all."""
-        for lookup in self.find(table).lookups:
+        """A table's columns, if its dbt node, its DDL or a complete list in dbt shows them all."""
+        lookups = self.find(table).lookups
+        for lookup in lookups:
             for node in lookup.builders:
                 built = Renderer(Resolver(lookup.manifest)).columns_built_by(node.name)
-                return list(built) if built else None
+                return list(built or lookup.manifest.declared.of_node(node) or ()) or None
+        return self._columns_in_ddl(table) or _columns_of_source(lookups)
+
+    def _columns_in_ddl(self, table: str) -> list[str] | None:
         defined = self.ddl_schema(self.dialect).tables.items()
         found = [each for name, each in defined if name.matches(TableName.parse(table))]
         is_known = len(found) == 1 and found[0].is_complete and not found[0].is_dropped
@@ -189,6 +193,14 @@ class ProjectIndex:
         texts = ((each, self.files.text_or_none(each)) for each in among)
         offsets = ((each, 0 if text is None else name.first(text)) for each, text in texts)
         return {each: offset for each, offset in offsets if offset is not None}
+
+
+def _columns_of_source(lookups: list[TableLookup]) -> list[str] | None:
+    for lookup in lookups:
+        for key, doubt in lookup.keys.items():
+            if len(key) == 2 and not doubt and (found := lookup.manifest.declared.of_source(*key)):
+                return list(found)
+    return None
 
 
 def _template_uses(

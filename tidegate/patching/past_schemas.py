@@ -11,7 +11,7 @@ from tidegate.core.changes import Change, Drop, Rename
 from tidegate.core.encoding import decode
 from tidegate.core.findings import Certainty, FindingKind
 from tidegate.core.value import Value, digest_of
-from tidegate.patching.file_patches import differences, file_patch
+from tidegate.patching.file_patches import created, differences, file_patch
 from tidegate.patching.folder import patch_folder, patch_project
 from tidegate.patching.model import FilePatch, PatchReport, PatchRequest
 from tidegate.patching.patcher import FileResult
@@ -189,7 +189,9 @@ class _Folder:
             known = {each.line for each in earlier.findings}
             findings = [*earlier.findings, *(e for e in patch.findings if e.line not in known)]
             patch = earlier.replace(findings=tuple(sorted(findings, key=lambda each: each.line)))
-        elif patch.status == "patched":
+        elif earlier and earlier.action == "create" and patch.status == "patched":
+            patch = created(patch.path, decode(patch.patched)[0], earlier.method)
+        elif patch.status == "patched" and patch.action != "create":
             patch = _against(self._files.read(self._files.root / patch.path), patch, earlier)
         self.patches[patch.path] = patch
 

@@ -11,12 +11,13 @@ from pathlib import Path
 
 from tidegate.code.dbt.calls import computes_a_table as computes_a_table
 from tidegate.code.dbt.calls import jinja_of
+from tidegate.code.dbt.declared import DeclaredColumns
 from tidegate.code.dbt.package import NODE_SECTIONS as NODE_SECTIONS
 from tidegate.code.dbt.package import Package, stem_of, suffix_of
 from tidegate.code.dbt.project import DbtProject
 from tidegate.code.dbt.sandbox import UNKNOWN, Trail, compile_template, recording
 from tidegate.code.dbt.traced import Excerpt
-from tidegate.code.dbt.yaml_nodes import Node, as_mapping, child, items, text_of, value_of
+from tidegate.code.dbt.yaml_nodes import Node, as_mapping, child, items, span_of, text_of, value_of
 from tidegate.code.sql.dialects import rules_to_try
 
 BUILT_IN = "dbt"
@@ -164,6 +165,8 @@ class DbtNode:
     kind: str
     location: Path
     package: Package
+    relation: Excerpt | None = None
+    """For a snapshot that YAML defines, the call that gives the table which it copies."""
 
     @property
     def text(self) -> str:
@@ -171,8 +174,23 @@ class DbtNode:
 
     @property
     def code(self) -> str:
-        """Its text; empty for a seed, which holds only data."""
+        """Its file's code; empty for a seed, which holds only data."""
+        if self.relation:
+            return self.excerpt.text
         return "" if self.kind == "seed" else self.text
+
+    @property
+    def excerpt(self) -> Excerpt:
+        """The template that builds it: a model's file, or what a snapshot selects."""
+        if self.relation:
+            return snapshot_query(self.relation)
+        file = str(self.location)
+        for block in blocks(self.text, file) if self.kind == "snapshot" else ():
+            if block.name == self.name:
+                whole = block.excerpt.text
+                start, end = whole.find("%}") + 2, whole.rfind("{%")
+                return Excerpt(whole[start:end], file, block.excerpt.start + start)
+        return Excerpt(self.code, file)
 
     @property
     def is_sql_model(self) -> bool:
@@ -182,7 +200,7 @@ class DbtNode:
     def config_path(self) -> tuple[str, ...]:
         """The keys under which dbt_project.yml configures it, the outermost first."""
         folders = self.package.subfolders(self.location)
-        file = [stem_of(self.location)] if self.kind == "snapshot" else []
+        file = [stem_of(self.location)] if self.kind == "snapshot" and not self.relation else []
         return (self.package.name, *folders, *file, self.name)
 
 
@@ -242,7 +260,14 @@ class Manifest:
             ]
             for name, location in named:
                 found.setdefault(name, DbtNode(name, package.kinds[location], location, package))
+            for node in _snapshots_in_yaml(package):
+                found.setdefault(node.name, node)
         return found
+
+    @cached_property
+    def declared(self) -> DeclaredColumns:
+        """The complete lists of columns that the project has beside its SQL."""
+        return DeclaredColumns(self)
 
     @cached_property
     def versions(self) -> list[ModelVersion]:
@@ -374,6 +399,20 @@ class Manifest:
             if number == latest and name not in self.nodes:
                 name = model
             yield ModelVersion(model, number, number == latest, name, version)
+
+
+def snapshot_query(relation: Excerpt) -> Excerpt:
+    """The query that dbt makes of a snapshot's `relation`, placed so that the call stays put."""
+    start = "select * from {{ "
+    return Excerpt(f"{start}{relation.text} }}}}", relation.file, relation.start - len(start))
+
+
+def _snapshots_in_yaml(package: Package) -> Iterator[DbtNode]:
+    for location, entry in package.located_entries("snapshots", "relation", as_key=True):
+        name, relation = text_of(entry, "name"), child(entry, "relation")
+        if name and relation and text_of(relation):
+            call = Excerpt(text_of(relation), str(location), span_of(relation)[0])
+            yield DbtNode(name, "snapshot", location, package, call)
 
 
 def _tables_of(source: Node, location: Path, package: Package) -> Iterator[SourceTable]:

@@ -8,7 +8,7 @@ from tidegate.code.dbt.manifest import DbtNode, Manifest, config_calls
 from tidegate.code.dbt.package import Package
 from tidegate.code.dbt.reach import can_spell
 from tidegate.code.dbt.relations import Resolver
-from tidegate.code.dbt.render import Renderer, Template, templates_in
+from tidegate.code.dbt.render import Renderer, Template
 from tidegate.code.dbt.sandbox import UNKNOWN, UNSET
 from tidegate.code.dbt.traced import Excerpt, plain
 from tidegate.code.dbt.yaml_nodes import text_of
@@ -213,14 +213,12 @@ class WarehouseNames:
 
     def _rendered_config(self, node: DbtNode) -> dict[str, object]:
         """What the node passes to `config()`. It is rendered no further than need be."""
-        templates = templates_in(node.location, node.text, node.package) if node.code else []
-        for whole in (each for each in templates if each.name == node.name):
-            text = whole.excerpt.text
-            ends = [text.find("}}", call.end()) + 2 for call in config_calls(text)]
-            for end in (*ends[-1:], len(text)):
-                start = Template(node.name, node.package, Excerpt(text[:end]))
-                if config := self._renderer.render(start, {}).effects.config:
-                    return config
+        text = node.excerpt.text
+        ends = [text.find("}}", call.end()) + 2 for call in config_calls(text)]
+        for end in (*ends[-1:], len(text)):
+            start = Template(node.name, node.package, Excerpt(text[:end]))
+            if config := self._renderer.render(start, {}).effects.config:
+                return config
         return {}
 
     def _is_configured_by_macro(self, node: DbtNode) -> bool:

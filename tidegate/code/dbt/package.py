@@ -94,6 +94,12 @@ class Package:
         """The folders of its models, macros and so on."""
         return [Path(prefix) for prefix, _ in self._prefixes]
 
+    def folder_of(self, kind: str) -> Path:
+        """Where a new file of a kind goes: the first of its folders that is inside the package."""
+        folders = (Path(self.prefix(each)) for each in self._folders(*_FOLDERS[kind]))
+        inside = (each for each in folders if each.is_relative_to(self.folder))
+        return next(inside, self.folder / _FOLDERS[kind][1][0])
+
     def _folders(self, keys: tuple[str, ...], default: list[str]) -> list[Any]:
         given = next((self.settings[key] for key in keys if key in self.settings), default)
         return given if isinstance(given, list) else [given]

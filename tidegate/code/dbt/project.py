@@ -46,8 +46,7 @@ class DbtProject(Package):
     @property
     def tests_folder(self) -> Path:
         """Where a new singular test goes."""
-        given = self.settings.get("test-paths") or "tests"
-        return Path(self.prefix(given[0] if isinstance(given, list) else given))
+        return self.folder_of("test")
 
     @cached_property
     def packages(self) -> list[Package]:

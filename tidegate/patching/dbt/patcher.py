@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from tidegate.code.dbt.lookup import TableLookup
@@ -20,9 +20,11 @@ from tidegate.code.words import Words
 from tidegate.core.findings import FindingKind
 from tidegate.patching.dbt import shared_files
 from tidegate.patching.dbt.macro_edits import MacroEdits
-from tidegate.patching.dbt.properties import PropertiesPatch, patch_header
+from tidegate.patching.dbt.properties import PropertiesPatch
 from tidegate.patching.dbt.renderer import ChangeRenderer
+from tidegate.patching.dbt.snapshots import patch_snapshot
 from tidegate.patching.dbt.template import TemplatePatch
+from tidegate.patching.dbt.yaml_edits import patch_header
 from tidegate.patching.model import PatchRequest, changed_columns
 from tidegate.patching.other_names import under_name
 from tidegate.patching.patcher import FileResult
@@ -171,7 +173,18 @@ class _Project:
             excerpt = Excerpt(sql, str(location), start)
             return self._template(Template("hook", package, excerpt), "hook")
 
-        return PropertiesPatch(self._renderer, text, patch_sql).result(root)
+        result = PropertiesPatch(self._renderer, text, patch_sql).result(root)
+        return (
+            FileResult.combined([result, *self._snapshots(location)])
+            if "relation" in text
+            else result
+        )
+
+    def _snapshots(self, location: Path) -> Iterator[FileResult]:
+        manifest = self._lookup.manifest
+        for node in manifest.nodes.values():
+            if node.relation and node.location == location:
+                yield patch_snapshot(node, manifest, partial(self._template, kind="snapshot"))
 
     def _may_concern(self, properties: str) -> bool:
         """Whether a YAML text may need an edit, by its spelling."""

@@ -84,9 +84,9 @@ def test_a_seed_and_a_hook_in_the_project_file(tmp_path):
     ("orders", "refunds", "reason"),
     [
         ("columns: &c [{name: amount}]", "columns: *c", "anchor"),
-        ("tests: [{custom: {thing: amount}}]", "", "argument thing"),
+        ("tests: [{custom: {thing: amount}}]", "", "`thing`"),
         ("tests: [{utils.equality: {compare_model: ref('a')}}]", "", "every column"),
-        ("loaded_at_query: select max(amount) from {{ this }}", "", "may read"),
+        ("loaded_at_query: select max(amount) from {{ this }}", "", "`loaded_at_query`"),
         ("columns: [{name: amount]", "", "cannot be read"),
     ],
 )
