@@ -31,6 +31,7 @@ _TEMPLATED_TABLE = re.compile(
 _OWN_NAME = re.compile(r"\b(?:this|model)\.(?:name|identifier|table|alias)\b")
 _SETTING = re.compile(r"\b(?:(?:env_)?var\s*\(|target\.)")
 _NAMED_SETTING = re.compile(rf"{{%[-+]?\s*(?:set|for)\b[^%]*?{_SETTING.pattern}")
+_CALL_WITH_SETTING = re.compile(r"(\w+)\s*\([^(){}]*\b(?:env_var\s*\(|target\.)")
 # An alias, a qualifier, or the name of a CTE where it is defined.
 _NO_TABLE = re.compile(
     r"""\b(?:as[ \t]+\w+|\w+\.(?=[\w*])|\w+[ \t]+as[ \t]*\()|config\s*\([^(){}]*""", re.I
@@ -85,9 +86,16 @@ class Reach:
         computing = [code, *filter(self._computes, used)]
         if any(_NAMED_SETTING.search(each) or _OWN_NAME.search(each) for each in computing):
             return True
+        if self._is_given_a_setting(code):
+            return True
         pieces = "\n".join([code, *used])
         spellable = (key for key in self._wanted if can_spell(" ".join(key), pieces))
         return any(self._may_give(key, each) for key in spellable for each in computing)
+
+    def _is_given_a_setting(self, code: str) -> bool:
+        """Whether a macro that computes a name is called with something that a run decides."""
+        calls = _CALL_WITH_SETTING.findall(code) if "env_var" in code or "target" in code else ()
+        return not self._computing.isdisjoint(calls)
 
     @cached_property
     def _leading(self) -> set[str]:
