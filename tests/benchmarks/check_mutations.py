@@ -1,7 +1,9 @@
 """Edits models of dbt projects, and compares `check` with what executing the projects shows.
 
 After each edit, dbt compiles and DuckDB rebuilds the model and all that is downstream of it.
-A consumer is broken if it then fails, or if a column that it had differs in name, type or values.
+Half of the models, drawn anew for each edit, are incremental. Where the edit reshapes one, dbt runs
+it over the base's table with no full refresh. An edit fails if a model then fails or loses stored
+values, and it changes a model if a column that it had differs in name, type or values.
 """
 
 import argparse
@@ -12,16 +14,22 @@ import shutil
 import tempfile
 from collections import Counter
 from graphlib import TopologicalSorter
+from itertools import cycle
 from pathlib import Path
+from typing import NamedTuple
 
 import duckdb
 from dbt_common.exceptions import DbtBaseException
 
 from tests.benchmarks.mutation.dbt_warehouse import Warehouse, quoted, relation
 from tidegate.checking.folder import check_folder
+from tidegate.checking.policy import decide
+from tidegate.checking.results import CheckReport
 
 BREAKING = ("rename", "drop", "retype", "redefine")
 HARMLESS = ("add", "comment", "reformat")
+ON_SCHEMA_CHANGE = ("ignore", "fail", "append_new_columns", "sync_all_columns")
+INCREMENTAL = "\n{{{{ config(materialized='incremental', on_schema_change='{}') }}}}\n"
 _JINJA_OR_STRING = re.compile(r"({{.*?}}|{%.*?%}|{#.*?#}|'[^']*'|\"[^\"]*\"|--[^\n]*\n)", re.S)
 _KEYWORD = re.compile(r"\b(select|from|where|join|as|on|and|with|case|when|end|sum)\b", re.I)
 
@@ -57,6 +65,13 @@ def edit(kind: str, text: str, columns: dict[str, str], chance: random.Random) -
     return f"select {', '.join(filter(None, listed))} from (\n{text}\n) as edited"
 
 
+class Effects(NamedTuple):
+    failed: set[str]
+    """The models that fail, or that lose stored values."""
+    differing: set[str]
+    second_runs: int
+
+
 class Subject:
     def __init__(self, folder: Path, scratch: Path) -> None:
         ignored = shutil.ignore_patterns("*.duckdb", ".git", "target", "logs")
@@ -76,6 +91,11 @@ class Subject:
             if self._rebuild(node) and self._stored(node) == self.before[key]
         }
         self.before = {key: self._stored(node) for key, node in self.models.items()}
+        paths = {
+            key: self.root / self.models[key].original_file_path for key in sorted(self.judged)
+        }
+        self.own = [key for key, path in paths.items() if path.exists()]
+        self.incremental: dict[str, str] = {}
 
     def _stored(self, node, names=None):
         columns = self.warehouse.columns(node)
@@ -98,27 +118,74 @@ class Subject:
                 reached.append(other)
         return [each for each in reached[1:] if each in self.judged]
 
-    def execute(self, key: str, text: str) -> set[str] | None:
-        """The models that differ or fail, the edited one included; None if that does not build."""
+    def execute(self, key: str, text: str) -> Effects | None:
+        """What an edit does to the project; None if the edited model does not build."""
         edited = copy.copy(self.models[key])
         edited.raw_code = text
         if not self._rebuild(edited):
             return None
-        below = self.downstream(key)
-        failed = {each for each in below if not self._rebuild(self.models[each])}
+        nodes = {key: edited} | {each: self.models[each] for each in self.downstream(key)}
+        failed = {each for each in nodes if each != key and not self._rebuild(nodes[each])}
         differing = {
             each
-            for each in (key, *below)
-            if self._stored(self.models[each], self.before[each][0]) != self.before[each]
+            for each in nodes
+            if self._stored(nodes[each], self.before[each][0]) != self.before[each]
         }
-        for each in (key, *below):
+        reshaped = {
+            each
+            for each in nodes.keys() & self.incremental.keys()
+            if self.warehouse.columns(nodes[each]) != self.before[each][0]
+        }
+        self._restore(nodes)
+        if reshaped:
+            failed |= self._failing_second_run(nodes, reshaped, {edited.original_file_path: text})
+            self._restore(nodes)
+        return Effects(failed, differing - failed, len(reshaped))
+
+    def _restore(self, keys) -> None:
+        for each in keys:
             self._rebuild(self.models[each])
-        return failed | differing
+
+    def _failing_second_run(self, nodes, reshaped: set[str], edits: dict[str, str]) -> set[str]:
+        """Build over the base's tables, where dbt itself runs each reshaped incremental model."""
+        failed = set()
+        for key, node in nodes.items():
+            if key not in reshaped:
+                works = self._rebuild(node)
+            else:
+                files = edits | {node.original_file_path: self._configured(key, node.raw_code)}
+                stored = self._history(node, self.before[key][0])
+                works = self.warehouse.run(node, {path: e.encode() for path, e in files.items()})
+                works = works and self._history(node, self.before[key][0], len(stored)) == stored
+            failed |= set() if works else {key}
+        return failed
+
+    def _history(self, node, names, rows: int | None = None) -> list[tuple] | None:
+        """The first rows' values, each column under the name that the model now gives it."""
+        present = self.warehouse.columns(node)
+        now = [f"{each}_renamed" if f"{each}_renamed" in present else each for each in names]
+        if not set(now) <= present.keys():
+            return None
+        listed = ", ".join(f"cast({quoted(each)} as varchar)" for each in now)
+        found = self.warehouse.connection.execute(
+            f"select {listed} from {relation(node)} order by rowid"
+        )
+        return found.fetchall()[:rows]
+
+    def make_incremental(self, keys: list[str]) -> None:
+        """Give these models each `on_schema_change` in turn, and the others their own config."""
+        self.incremental = dict(zip(keys, cycle(ON_SCHEMA_CHANGE)))
+        for key in self.own:
+            location = self.root / self.models[key].original_file_path
+            location.write_text(self._configured(key, self.models[key].raw_code))
+
+    def _configured(self, key: str, text: str) -> str:
+        return text + (INCREMENTAL.format(self.incremental[key]) if key in self.incremental else "")
 
     def check(self, key: str, text: str):
         location = self.root / self.models[key].original_file_path
         original = location.read_bytes()
-        location.write_text(text)
+        location.write_text(self._configured(key, text))
         try:
             return check_folder(self.root, {location: original})
         finally:
@@ -126,41 +193,45 @@ class Subject:
 
 
 def measure(subject: Subject, sample: int, chance: random.Random) -> Counter:
-    own = [
-        k
-        for k in sorted(subject.judged)
-        if (subject.root / subject.models[k].original_file_path).exists()
-    ]
-    read = [key for key in own if subject.downstream(key)]
+    read = [key for key in subject.own if subject.downstream(key)]
     tally = Counter()
     for kind in (*BREAKING, *HARMLESS) * sample:
-        key = chance.choice(read or own)
+        subject.make_incremental(chance.sample(subject.own, (len(subject.own) + 1) // 2))
+        key = chance.choice(read or subject.own)
         text = edit(kind, subject.models[key].raw_code, subject.before[key][0], chance)
-        differing = subject.execute(key, text)
-        if differing is None:
+        effects = subject.execute(key, text)
+        if effects is None:
             tally["edits that do not build"] += 1
             continue
-        report = subject.check(key, text)
-        is_blocked = report.verdict in ("breaks", "unknown")
+        report = decide(subject.check(key, text), None)
+        tally["second runs"] += effects.second_runs
+        label, fault = _scored(effects, key, report)
+        tally[label] += 1
+        if fault:
+            tally[f"{label} {fault}"] += 1
+            mode = subject.incremental.get(key, "not incremental")
+            print(f"  {label} {fault}: {kind} in {key} ({mode}):", report.tables[:1])
         verdicts = {each.path: each.verdict for each in report.consumers}
-        faults = []
-        if differing - {key}:
-            tally["breaking edits"] += 1
-            faults += [] if is_blocked else ["breaking edits called safe"]
-        elif kind in HARMLESS and not differing:
-            tally["harmless edits"] += 1
-            faults += ["harmless edits blocked"] if is_blocked else []
-        else:
-            tally["changes that break no model"] += 1
-        for each in subject.downstream(key) if kind in BREAKING or differing else ():
+        for each in subject.downstream(key) if kind in BREAKING else ():
+            state = (
+                "failing"
+                if each in effects.failed
+                else "differing"
+                if each in effects.differing
+                else "intact"
+            )
             verdict = verdicts.get(subject.models[each].original_file_path, "unaffected")
-            tally[f"{'broken' if each in differing else 'intact'} consumers: {verdict}"] += 1
-            if each in differing and verdict == "unaffected":
-                print(f"  missed {each} after {kind} in {key}")
-        for fault in faults:
-            tally[fault] += 1
-            print(f"  {fault}: {kind} in {key}: {[t.descriptions for t in report.tables][:2]}")
+            tally[f"{state} consumers: {verdict}"] += 1
     return tally
+
+
+def _scored(effects: Effects, key: str, report: CheckReport) -> tuple[str, str]:
+    """The kind of edit that execution shows, and what is wrong with the report, if anything."""
+    if effects.failed:
+        return "failing edits", "" if report.blocks else "called safe"
+    if effects.differing - {key} and report.verdict in ("unaffected", "harmless"):
+        return "changing edits", "not reported"
+    return "changing edits" if effects.differing else "harmless edits", "blocked" * report.blocks
 
 
 if __name__ == "__main__":

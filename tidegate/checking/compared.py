@@ -1,5 +1,6 @@
 """Compares the definitions of one dbt project, and of the DDL beside it, and keeps both sides."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property, partial
@@ -80,6 +81,17 @@ class Compared:
             e for e in others if (e.definition.table().lower(), e.definition.home()) == place
         )
         return next(fitting, None)
+
+    def names_in_dbt(self, key: Key) -> list[Key]:
+        """A definition's own key, and those of the sources that stand for its table."""
+        return [key, *(each for each in self._sources_of.get(key, ()) if each != key)]
+
+    @cached_property
+    def _sources_of(self) -> dict[Key | None, list[Key]]:
+        found = defaultdict(list)
+        for key in (key for key, each in self.branch.definitions.items() if each.kind == "source"):
+            found[self.branch.resolve(key)].append(key)
+        return found
 
     def new_dangling(self, outcome: DefinitionOutcome) -> list[Problem]:
         """A definition's calls of what does not exist, unless the base or its verdict has them."""

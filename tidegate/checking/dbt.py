@@ -16,11 +16,11 @@ from tidegate.checking.storage import Storage, is_enforced, settings_of, storage
 from tidegate.code.dbt.manifest import DbtNode, Manifest, blocks, without_comments
 from tidegate.code.dbt.messages import unknown_macro
 from tidegate.code.dbt.names import Match, WarehouseNames
-from tidegate.code.dbt.package import YAML_SUFFIXES, Package, stem_of, suffix_of
+from tidegate.code.dbt.package import YAML_SUFFIXES, stem_of, suffix_of
 from tidegate.code.dbt.relations import MODEL_SCHEMA, Resolver
-from tidegate.code.dbt.render import Renderer, Rendering, Template, templates_in
+from tidegate.code.dbt.render import Renderer, Rendering, Template
 from tidegate.code.dbt.sandbox import UNKNOWN
-from tidegate.code.dbt.traced import plain, source_map_of
+from tidegate.code.dbt.traced import Excerpt, plain, source_map_of
 from tidegate.code.dbt.yaml_nodes import as_mapping
 from tidegate.code.ddl.schema import Parser
 from tidegate.code.files import FileView
@@ -67,7 +67,9 @@ class DbtDefinitions:
 
     def _test(self, location: Path, text: str) -> Definition:
         name = stem_of(location)
-        read = partial(self._template, name, location, self._project)
+        read = partial(
+            self._template, Template(name, self._project, Excerpt(text, str(location))), location
+        )
         refs = partial(self._refs, text)
         key = (str(location),)
         return Definition(key, "test", location, text, name.__str__, read, text, text, refs=refs)
@@ -80,7 +82,7 @@ class DbtDefinitions:
             node.text,
             table=partial(self._table, node),
             read=partial(self._read, node),
-            identity=(node.text, self._given_by_yaml(node)),
+            identity=(node.code or node.text, self._given_by_yaml(node)),
             words=node.code,
             home=partial(self._home, node),
             may_be_in=partial(self._may_be_in, node),
@@ -139,13 +141,9 @@ class DbtDefinitions:
             return seed_body(node.name, node.text, types)
         if suffix_of(node.location) == ".py":
             return self._opaque(node.text, _PYTHON)
-        return self._template(node.name, node.location, node.package, node)
+        return self._template(Template(node.name, node.package, node.excerpt), node.location, node)
 
-    def _template(
-        self, name: str, location: Path, package: Package, node: DbtNode | None = None
-    ) -> Body:
-        models = templates_in(location, package.text(location), package)
-        model = next((each for each in models if each.name == name), models[0])
+    def _template(self, model: Template, location: Path, node: DbtNode | None = None) -> Body:
         variants = self._renderer.runnable(model)
         usable = [each for each in variants if not each.refused] or variants
         code = without_comments(model.excerpt.text)

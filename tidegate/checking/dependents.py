@@ -11,12 +11,11 @@ from tidegate.checking.differences import Difference, compare
 from tidegate.checking.inserts import broken_inserts
 from tidegate.checking.other_files import OtherFiles, Target
 from tidegate.checking.outcomes import DefinitionOutcome
-from tidegate.checking.properties import judge_properties
+from tidegate.checking.properties import Properties
 from tidegate.checking.results import ChangedTable, ConsumerFile
 from tidegate.checking.revisions import Revisions
 from tidegate.checking.stored import judge_settings, judge_stored
 from tidegate.checking.versions import NewLatest, new_latest_versions
-from tidegate.code.dbt.relations import MODEL_SCHEMA
 from tidegate.code.problems import Problem
 from tidegate.core.changes import Drop
 from tidegate.core.findings import Certainty, FindingKind
@@ -28,6 +27,7 @@ class Dependents:
     def __init__(self, revisions: Revisions, compared: Compared, others: OtherFiles) -> None:
         self._revisions, self._compared, self._others = revisions, compared, others
         self._path = revisions.files.path
+        self._properties = compared.manifest and Properties(compared.manifest)
         self.tables: list[ChangedTable] = []
         self.consumers: list[ConsumerFile] = []
         for outcome in compared.outcomes:
@@ -78,12 +78,17 @@ class Dependents:
     def _in_yaml(
         self, key: Key, table: ChangedTable, causes: tuple[str, ...]
     ) -> list[ConsumerFile]:
-        manifest = self._compared.manifest
+        if not self._properties:
+            return []
+        names = self._compared.names_in_dbt(key)
         return [
             self._at(location, problem).replace(
-                reads=(table.table,), causes=causes, at_risk=table.may_break
+                reads=(table.table,),
+                causes=causes,
+                at_risk=table.may_break and problem.kind is not FindingKind.STAR,
             )
-            for location, problem in (judge_properties(manifest, key, table) if manifest else ())
+            for name in names
+            for location, problem in self._properties.judge(name, table)
         ]
 
     def _outside_dbt(self, outcome: DefinitionOutcome) -> Iterable[ConsumerFile]:
@@ -129,7 +134,7 @@ class Dependents:
         path = self._path(latest.location)
         table = ChangedTable(table=model, path=path, changes=latest.changes, rows_change=True)
         self.tables.append(table)
-        self.consumers += self._in_yaml((MODEL_SCHEMA, model.lower()), table, (model,))
+        self.consumers += self._in_yaml(latest.key, table, (model,))
 
     def _readers_of(self, outcome: DefinitionOutcome, column: str) -> list[str]:
         """The models, tests and files that name a table's new column."""

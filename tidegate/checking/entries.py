@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from tidegate.code.dbt.declared import inherits
 from tidegate.code.dbt.manifest import DbtNode, Manifest
 from tidegate.code.dbt.yaml_nodes import Node, child, descendants, items, pairs, text_of
 
@@ -25,13 +26,9 @@ class Entry:
     @property
     def columns(self) -> dict[str, Node]:
         """Its columns by their lower-case names. A version picks from the model's, and adds."""
-        shared = _by_name(items(child(self.node, "columns")))
-        own = items(child(self.version, "columns"))
-        for choice in (each for each in own if child(each, "include")):
-            included, excluded = (_texts(child(choice, key)) for key in ("include", "exclude"))
-            wanted = shared.keys() - excluded if included & {"all", "*"} else included
-            shared = {name: column for name, column in shared.items() if name in wanted}
-        return shared | _by_name(own)
+        shared = items(child(self.node, "columns"))
+        kept = (e for e in shared if not self.version or inherits(self.version, text_of(e, "name")))
+        return _by_name([*kept, *items(child(self.version, "columns"))])
 
     @property
     def types(self) -> dict[str, str]:
@@ -41,7 +38,7 @@ class Entry:
     @property
     def tested_columns(self) -> dict[str, Node]:
         """The columns on which a test runs."""
-        return {name: each for name, each in self.columns.items() if any(_tests(each))}
+        return {name: each for name, each in self.columns.items() if has_tests(each)}
 
     def unique_sets(self) -> Iterator[tuple[str, ...]]:
         """The sets of columns that a test or a constraint declares unique over all rows."""
@@ -63,6 +60,11 @@ def entry_of(manifest: Manifest, node: DbtNode) -> Entry | None:
         for location, entry in owner.named_entries(f"{node.kind}s", name):
             return Entry(location, entry, version.entry if version else None)
     return None
+
+
+def has_tests(column: Node | None) -> bool:
+    """Whether a test that is switched on runs on a column."""
+    return any(_tests(column))
 
 
 def _by_name(columns: Iterable[Node]) -> dict[str, Node]:

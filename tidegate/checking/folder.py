@@ -11,7 +11,7 @@ from tidegate.checking.other_files import OtherFiles
 from tidegate.checking.results import ChangedTable, CheckReport, ConsumerFile, Coverage
 from tidegate.checking.revisions import Revisions
 from tidegate.code.dbt.package import YAML_SUFFIXES
-from tidegate.code.dbt.project import project_around
+from tidegate.code.dbt.project import extent_of, project_around
 from tidegate.code.file_kinds import FileKind, kind_of
 from tidegate.code.files import Overlay
 from tidegate.code.sql.dialects import rules_to_try
@@ -20,7 +20,8 @@ from tidegate.code.sql.dialects import rules_to_try
 def scope_of(path: Path) -> Path:
     """The folder to check: the whole dbt project, if any, since consumers are anywhere in it."""
     folder = path.resolve() if path.is_dir() else path.resolve().parent
-    return project_around(folder) or folder
+    project = project_around(folder)
+    return extent_of(project) if project else folder
 
 
 def check_folder(root: Path, base_files: Overlay, dialect: str | None = None) -> CheckReport:

@@ -1,11 +1,17 @@
-"""What in a dbt project's YAML depends on a changed table: tests, contracts and exposures."""
+"""What in a dbt project's YAML depends on a changed table: tests, semantics and exposures."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache, cached_property
 from pathlib import Path
 
 from tidegate.checking.definitions import Key
+from tidegate.checking.entries import has_tests
+from tidegate.checking.references import calls_in
 from tidegate.checking.results import ChangedTable
+from tidegate.checking.storage import SETTINGS
 from tidegate.code.dbt.manifest import Manifest
 from tidegate.code.dbt.package import YAML_SUFFIXES
 from tidegate.code.dbt.relations import MODEL_SCHEMA, SOURCE_DATABASE
@@ -15,107 +21,118 @@ from tidegate.code.dbt.yaml_nodes import (
     child,
     descendants,
     items,
-    pairs,
     span_of,
     text_of,
 )
-from tidegate.code.problems import Problem, unreadable
+from tidegate.code.dbt.yaml_uses import PROSE, ColumnUse, Form, column_uses
+from tidegate.code.problems import Problem
 from tidegate.code.words import Words
 from tidegate.core.changes import Drop, Rename
 from tidegate.core.findings import Certainty, FindingKind
 
-_TESTS = ("tests", "data_tests", "constraints")
-_PROSE = frozenset({"description", "meta", "tags", "label"})
-# In a test, these name the columns of another table, or no columns at all.
-_ELSEWHERE = _PROSE | {"to", "field", "values", "name", "compare_model"}
+# dbt stops if one of these names a table that is gone. A test on one is only switched off.
+_DEPENDENTS = ("exposures", "semantic_models", "unit_tests", "metrics")
+_LITERAL = re.compile(r"(?<=[\s(=,])'[^']*'")
 
 
-def judge_properties(
-    manifest: Manifest, key: Key, table: ChangedTable
-) -> Iterator[tuple[Path, Problem]]:
-    """Find the YAML that a table's change breaks. Like dbt, pass over mere descriptions."""
-    project, name = manifest.project, Words([key[-1]])
-    if key[0] not in (MODEL_SCHEMA, SOURCE_DATABASE):
-        return
-    for location in project.files(["model", "seed", "snapshot", "test"], *YAML_SUFFIXES):
-        if not name.occur_in(project.text(location)):
-            continue
-        try:
-            root = project.tree(location)
-        except InvalidYaml as error:
-            yield location, unreadable(error.offset, f"{error} It may use {table.table}.")
-            continue
-        search = _Search(key, table)
-        yield from ((location, each) for each in (*search.broken(root), *search.exposed(root)))
+class Properties:
+    """Searches the YAML of one project for what each changed table does to it.
+
+    A model's contract, the columns that its own tests run on, and its config are judged with it.
+    """
+
+    def __init__(self, manifest: Manifest) -> None:
+        self._manifest, self._project = manifest, manifest.project
+        self._uses_in = cache(self._read_uses)
+
+    def judge(self, key: Key, table: ChangedTable) -> Iterator[tuple[Path, Problem]]:
+        """Each place that depends on a change of the table with this key."""
+        for location, section, entry, offset in self._dependents.get(key, ()):
+            if table.removed:
+                reason = f"This reads {table.table}, which is removed. Take it out, or keep that."
+                yield location, Problem.breaks(FindingKind.TABLE, offset, reason)
+            elif section == "exposures":
+                yield location, _exposed(text_of(entry, "name"), offset, table)
+        gone = {e.column.lower(): e for e in table.changes if isinstance(e, Rename | Drop)}
+        if not gone or table.removed:
+            return
+        name = Words([key[-1], re.sub(r"_v[\d_]+$", "", key[-1])])
+        for location in (each for each in self._files if name.occur_in(self._project.text(each))):
+            for use in self._uses_in(location).get(key[1:], ()):
+                yield from ((location, each) for each in self._problems(use, key, table, gone))
+
+    def _problems(
+        self, use: ColumnUse, key: Key, table: ChangedTable, gone: dict[str, Rename | Drop]
+    ) -> Iterator[Problem]:
+        offset = span_of(use.node)[0]
+        if use.form is Form.ALL:
+            reason = f"This test compares every column of {table.table} with another table's."
+            yield Problem.unknown(FindingKind.STAR, offset, reason)
+        is_sure = use.form not in (Form.OTHER, Form.TEST)
+        for found in Words(gone).find(self._code_of(use, key)):
+            reason = f"This {'names' if is_sure else 'may name'} a column of {table.table}: "
+            reason += f"{gone[found[0].lower()]}. Update it, or take it out."
+            certainty = Certainty.BREAKS if is_sure else Certainty.UNKNOWN
+            yield Problem(offset, reason, FindingKind.COLUMN, certainty)
+
+    def _code_of(self, use: ColumnUse, key: Key) -> str:
+        """The text in which a column's name would make something fail."""
+        is_source = key[0] == SOURCE_DATABASE
+        match use.form:
+            case Form.LISTED:
+                is_semantic = child(use.holder, "dimension") or child(use.holder, "entity")
+                return use.text if is_semantic or (is_source and has_tests(use.holder)) else ""
+            case Form.TEST:
+                macro = self._manifest.macros.generic_test(use.text.rpartition(".")[2])
+                return (
+                    _sql_of(macro.excerpt.text)
+                    if macro and macro.package == self._project.name
+                    else ""
+                )
+        is_judged = use.is_own and not is_source and use.key in SETTINGS
+        if is_judged or use.key == "column_types" or use.form is Form.ALL:
+            return ""
+        return _LITERAL.sub("", use.text) if use.form is Form.SQL else use.text
+
+    @cached_property
+    def _files(self) -> list[Path]:
+        own = (each for each in self._project.packages if not each.is_installed)
+        return [
+            e for package in own for e in package.files(set(package.kinds.values()), *YAML_SUFFIXES)
+        ]
+
+    def _read_uses(self, location: Path) -> dict[Key, list[ColumnUse]]:
+        found = defaultdict(list)
+        with suppress(InvalidYaml):
+            for use in column_uses(self._project.tree(location), self._manifest):
+                for table in use.tables:
+                    found[tuple(map(str.lower, table))].append(use)
+        return found
+
+    @cached_property
+    def _dependents(self) -> dict[Key, list[tuple[Path, str, Node, int]]]:
+        """The entries that depend on each table, with their file, section and place."""
+        found = defaultdict(list)
+        for section in _DEPENDENTS:
+            for location, entry in self._project.located_entries(section, section):
+                if "false" not in (text_of(entry, "config", "enabled"), text_of(entry, "enabled")):
+                    for key, node in self._tables_of(entry, section):
+                        found[key].append((location, section, entry, span_of(node)[0]))
+        return found
+
+    def _tables_of(self, entry: Node, section: str) -> Iterator[tuple[Key, Node]]:
+        for _, node in descendants(entry, PROSE):
+            yield from ((each.key(self._manifest), node) for each in calls_in(text_of(node)))
+        for model in items(child(entry, "model")) if section == "unit_tests" else ():
+            yield (MODEL_SCHEMA, self._manifest.node_name(text_of(model), None).lower()), model
 
 
-class _Search:
-    """Searches YAML for what depends on one changed table."""
-
-    def __init__(self, key: Key, table: ChangedTable) -> None:
-        self._key, self._table = key, table
-        self._gone = {c.column.lower(): c for c in table.changes if isinstance(c, Rename | Drop)}
-        arguments = r"""["']\s*,\s*["']""".join(map(re.escape, key[1:]))
-        function = "source" if key[0] == SOURCE_DATABASE else "ref"
-        self._call = re.compile(rf"""\b{function}\s*\([^()]*["']{arguments}["']""", re.I)
-
-    def broken(self, root: Node | None) -> Iterator[Problem]:
-        for entry in () if self._table.removed else self._entries(root):
-            yield from self._own(entry)
-        for under, node in descendants(root, _PROSE):
-            if self._call.search(text_of(node, "to")):
-                yield from self._uses(child(node, "field"))
-            elif self._call.search(text_of(node, "input")):
-                yield from self._rows(node)
-            elif under == "unit_tests" and text_of(node, "model").lower() == self._key[-1]:
-                yield from self._rows(child(node, "expect"))
-            elif under == "semantic_models" and self._call.search(text_of(node, "model")):
-                for _, part in descendants(node, _PROSE):
-                    yield from self._uses(child(part, "expr") or child(part, "name"))
-            elif self._table.removed and self._call.search(text_of(node)):
-                reason = f"This reads {self._table.table}, which is removed."
-                yield Problem.breaks(FindingKind.TABLE, span_of(node)[0], reason)
-
-    def exposed(self, root: Node | None) -> Iterator[Problem]:
-        for exposure in items(child(root, "exposures")):
-            for node in items(child(exposure, "depends_on")):
-                if self._call.search(text_of(node)):
-                    reason = f"The exposure {text_of(exposure, 'name')} reads {self._table.table}"
-                    reason += ", and does not say which columns."
-                    is_unknown = self._table.may_break or self._table.doubt
-                    certainty = Certainty.UNKNOWN if is_unknown else Certainty.CHANGES
-                    yield Problem(span_of(node)[0], reason, FindingKind.TABLE, certainty)
-
-    def _entries(self, root: Node | None) -> Iterator[Node]:
-        if self._key[0] == SOURCE_DATABASE:
-            sources = items(child(root, "sources"))
-            lists = [child(s, "tables") for s in sources if _name(s) == self._key[1]]
-        else:
-            lists = [child(root, section) for section in ("models", "seeds", "snapshots")]
-        return (each for listed in lists for each in items(listed) if _name(each) == self._key[-1])
-
-    def _own(self, entry: Node) -> Iterator[Problem]:
-        columns = items(child(entry, "columns"))
-        for column in columns if self._key[0] == SOURCE_DATABASE else ():
-            if any(items(child(column, each)) for each in _TESTS):
-                yield from self._uses(child(column, "name"))
-        tests = (child(each, part) for each in (entry, *columns) for part in _TESTS)
-        for holder in (*tests, child(entry, "loaded_at_field"), child(entry, "freshness")):
-            for _, node in descendants(holder, _ELSEWHERE):
-                yield from self._uses(node)
-
-    def _rows(self, fixture: Node | None) -> Iterator[Problem]:
-        for row in items(child(fixture, "rows")):
-            for node in (row, *(column for column, _ in pairs(row))):
-                yield from self._uses(node)
-
-    def _uses(self, node: Node | None) -> Iterator[Problem]:
-        for found in Words(self._gone).find(text_of(node)):
-            change = self._gone[found[0].lower()]
-            offset = span_of(node)[0] if node else 0
-            reason = f"This names a column of {self._table.table}: {change}."
-            yield Problem.breaks(FindingKind.COLUMN, offset, reason)
+def _exposed(name: str, offset: int, table: ChangedTable) -> Problem:
+    reason = f"The exposure {name} reads {table.table}, and does not say which columns."
+    certainty = Certainty.UNKNOWN if table.may_break or table.doubt else Certainty.CHANGES
+    return Problem(offset, reason, FindingKind.TABLE, certainty)
 
 
-def _name(node: Node) -> str:
-    return text_of(node, "name").lower()
+def _sql_of(macro: str) -> str:
+    """What a macro writes itself, without its Jinja and its comments."""
+    return re.sub(r"{{.*?}}|{%.*?%}|{#.*?#}|--[^\n]*|'[^']*'|\bas\s+\w+", " ", macro, flags=re.S)

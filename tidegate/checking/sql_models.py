@@ -42,7 +42,7 @@ def _definitions(index: ProjectIndex) -> dict[Path, Definition | None]:
             model = models.read(location)
         except (Unparsable, TooComplex):
             model = None
-        found[location] = model and _definition(index, location, model)
+        found[location] = _definition(index, location, model) if model else None
     return found
 
 

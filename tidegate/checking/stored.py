@@ -215,7 +215,7 @@ class _NextRun:
                 column, f"it reads {column} from the stored table, which lacks it"
             )
             yield failure.at(use.offset)
-        if self._mode == "fail" or (self._mode == "ignore" and self._inserts_by_name):
+        if self._mode == "fail":
             yield self._fails(column, f"the query gives {column}, and the stored table lacks it")
         elif self._mode == "ignore":
             reason = f"The next run does not add {column} to {self._table}, since its "
@@ -247,7 +247,7 @@ class _NextRun:
 
     @property
     def _inserts_by_name(self) -> bool:
-        """DuckDB's merge writes the query's columns, where the others write the table's."""
+        """DuckDB's merge fills a column that the query lacks with NULL, where the others fail."""
         return self._now.engine == "duckdb" and self._now.strategy == "merge"
 
     def _fails(self, word: str, cause: str, remedy: str = _MIGRATE) -> Problem:

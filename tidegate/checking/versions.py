@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tidegate.checking.compared import Compared
+from tidegate.checking.definitions import Key
 from tidegate.checking.differences import compare
 from tidegate.checking.entries import entry_of
 from tidegate.checking.outcomes import DefinitionOutcome
@@ -22,6 +23,8 @@ class NewLatest:
 
     model: str
     number: str
+    key: Key
+    """That of the version's definition."""
     location: Path
     changes: tuple[Change, ...]
     """The columns that the new latest version lacks, or has under another name or type."""
@@ -52,4 +55,6 @@ def new_latest_versions(compared: Compared) -> Iterator[NewLatest]:
         if old is not new and old and old.before and new and new.after and entry:
             difference = compare(version.model, old.before, new.after, declared=False)
             changes = tuple(each for each in difference.changes if not isinstance(each, Redefine))
-            yield NewLatest(version.model, version.number, entry.location, changes)
+            yield NewLatest(
+                version.model, version.number, new.definition.key, entry.location, changes
+            )

@@ -43,16 +43,24 @@ class Warehouse:
 
     def parse(self, patches: Mapping[str, bytes]):
         """The manifest with those files' content. Every model is a table, so each stands alone."""
-        originals = {path: (self._folder / path).read_bytes() for path in patches}
-        self._write(patches)
-        try:
-            manifest = self._dbt("parse")
-        finally:
-            self._write(originals)
+        manifest = self._dbt_with(patches, "parse")
         for node in manifest.nodes.values():
             if node.resource_type == "model":
                 node.config.materialized = "table"
         return manifest
+
+    def run(self, node, patches: Mapping[str, bytes]) -> bool:
+        """Whether a plain `dbt run` of one model succeeds with those files' content."""
+        [result] = self._dbt_with(patches, "run", "--select", ".".join(node.fqn))
+        return result.status == "success"
+
+    def _dbt_with(self, patches: Mapping[str, bytes], *command: str):
+        originals = {path: (self._folder / path).read_bytes() for path in patches}
+        self._write(patches)
+        try:
+            return self._dbt(*command)
+        finally:
+            self._write(originals)
 
     def _write(self, files: Mapping[str, bytes]) -> None:
         for path, content in files.items():

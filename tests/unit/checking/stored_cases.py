@@ -49,7 +49,7 @@ RUNS = {
     "sync_coarser": (*reshaped(SYNC, COARSER), "loses"),
     "sync_finer": (*reshaped(SYNC, FINER), "runs"),
     "merge_by_name_drop": (*reshaped(IGNORE, DROP, more=MERGE), "runs"),
-    "merge_by_name_add": (*reshaped(IGNORE, ADD, more=MERGE), "fails"),
+    "merge_by_name_add": (*reshaped(IGNORE, ADD, more=MERGE), "runs"),
     "merged_column_drop": (
         *reshaped(APPEND, DROP, more=f"{MERGE}, merge_update_columns=['amount']"),
         "fails",
