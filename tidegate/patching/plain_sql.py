@@ -1,59 +1,75 @@
-"""SQL files outside dbt, including templates for Airflow or for a driver's parameters."""
+"""Patches SQL files outside dbt, with the table's declared columns if an edit needs them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
-from tidegate.code.edits import Splice, apply_splices
-from tidegate.code.embedded.jinja import expand, is_template
-from tidegate.code.embedded.text import Chars, TooComplex, generated, text_of, verbatim
+from tidegate.code.declared_columns import DeclaredColumns
 from tidegate.code.file_kinds import is_sql
 from tidegate.code.files import FileView, SourceFile
-from tidegate.code.problems import unreadable
-from tidegate.patching.embedded import AssembledText, EmbeddedSqlAnalyzer, repair
+from tidegate.code.sql.dialects import rules_to_try
+from tidegate.core.findings import FindingKind
+from tidegate.patching.embedded import EmbeddedSqlAnalyzer
 from tidegate.patching.model import PatchRequest
 from tidegate.patching.patcher import FileResult
 from tidegate.patching.python.patcher import PythonPatcher
+from tidegate.patching.sql_template import SqlTemplate
 
 _INERT = re.compile(r"--[^\n]*|/\*.*?\*/|'[^']*'", re.S)
-_PLACEHOLDER = re.compile(r"\{[{%#]|\{\w*\}|%\(\w+\)s|(?<![\w%])%s\b")
+_PLACEHOLDER = re.compile(r"\{\w*\}|%\(\w+\)s|(?<![\w%])%s\b|\{[{%#]")
+_STATEMENT_TAG = re.compile(r"\{%-?\s*(if|for|include|macro)\b")
+_MAY_NEED_COLUMNS = (FindingKind.STAR, FindingKind.COLUMN, FindingKind.CLASH)
 
 
 class PlainSqlPatcher:
-    """Patches SQL scripts. A template's Airflow operators are looked up among `files`."""
+    """Patches SQL scripts. Operators, other templates and schemas are looked up among `files`."""
 
     def __init__(self, request: PatchRequest, files: FileView | None = None) -> None:
-        scripts = map(files.text, filter(is_sql, files.locations)) if files else ()
-        self._analyzer = EmbeddedSqlAnalyzer(request, scripts)
+        self._request = request
+        self._files = files or FileView(Path(), [])
+        self._analyzer = EmbeddedSqlAnalyzer(request, self._scripts())
         self._operators = PythonPatcher(request, files)
+        self._declared = DeclaredColumns(self._files, rules_to_try(request.dialect))
 
     def claims(self, location: Path) -> bool:
+        """Whether the file is a SQL script."""
         return is_sql(location)
 
     def patch(self, file: SourceFile) -> FileResult:
         """Patch the file as a template if it has placeholders, and otherwise as it stands."""
-        if _PLACEHOLDER.search(file.text) and _PLACEHOLDER.search(_INERT.sub("", file.text)):
-            try:
-                return self._template(file)
-            except TooComplex as error:
-                return FileResult(problems=(unreadable(0, f"{error} Check it by hand."),))
-        return self._analyzer.engine.patch(file.text)
+        result = self._patch(file, self._analyzer)
+        if any(each.kind in _MAY_NEED_COLUMNS for each in result.problems) and self._informed:
+            informed = self._patch(file, self._informed)
+            if informed.splices:
+                source = self._declared.source_of(self._request.table)
+                method = f"{informed.method} The table's columns were taken from {source}."
+                return replace(informed, assurance="checked", method=method)
+        return result
 
-    def _template(self, file: SourceFile) -> FileResult:
-        analyzer, text = self._analyzer, file.text
-        takes_params = is_template(text) and "params" in text
-        if not (takes_params or analyzer.table.occur_in(text) or analyzer.columns.occur_in(text)):
-            return FileResult()
-        params = self._operators.params_for(file.location) if takes_params else {}
-        # The values are written in another file, so they cannot be edited from this one.
-        place = max(text.find("params"), 0)
-        params = {
-            name: [generated(text_of(chars), place) for chars in options]
-            for name, options in params.items()
-        }
+    def _patch(self, file: SourceFile, analyzer: EmbeddedSqlAnalyzer) -> FileResult:
+        if not _has_placeholders(file.text):
+            return analyzer.engine.patch(file.text)
+        return SqlTemplate(file, self._files, analyzer, self._operators.params_for).patch()
 
-        def variants(splices: Sequence[Splice]) -> list[Chars]:
-            return expand(verbatim(apply_splices(text, splices)), params)
+    def _scripts(self) -> Iterator[str]:
+        return map(self._files.text, filter(is_sql, self._files.locations))
 
-        texts = [AssembledText(chars, analyzer.analyze(chars)) for chars in variants(())]
-        return repair(analyzer, texts, variants)
+    @cached_property
+    def _informed(self) -> EmbeddedSqlAnalyzer | None:
+        """An analyzer that knows the table's columns, if the folder declares them."""
+        table, lookup = self._request.table, self._declared.lookup
+        if self._analyzer.engine.has_schema or not lookup(table):
+            return None
+        is_target = self._analyzer.engine.is_target
+        return EmbeddedSqlAnalyzer(
+            self._request, self._scripts(), lambda name: lookup(table) if is_target(name) else None
+        )
+
+
+def _has_placeholders(text: str) -> bool:
+    """Whether one stands outside comments and strings. Jinja's statements act inside those too."""
+    if not _PLACEHOLDER.search(text):
+        return False
+    return bool(_STATEMENT_TAG.search(text) or _PLACEHOLDER.search(_INERT.sub("", text)))

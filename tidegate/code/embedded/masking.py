@@ -149,7 +149,8 @@ def _tokens(family: str) -> re.Pattern[str]:
 
 
 def _without_comments(text: str, tokens: list[re.Match[str]]) -> str:
-    pieces, position = [], 0
+    pieces: list[str] = []
+    position = 0
     for comment in (token for token in tokens if token.lastgroup == "comment"):
         pieces += (text[position : comment.start()], " " * len(comment[0]))
         position = comment.end()

@@ -22,6 +22,8 @@ _STATEMENT_ENDED = re.compile(rf"(^|;)[ {HOLE}]*$")
 _STATEMENT_WORD = "select|with|create|insert|update|delete|merge|declare|set|assert|begin|drop|if"
 _STATEMENT_FOLLOWS = re.compile(rf"[ {HOLE}]*($|;|({_STATEMENT_WORD})\b)", re.I)
 _NAMED_CTE = re.compile(rf"[ {HOLE}]*\w[\w{HOLE}]* as ?\(", re.I)
+_OPENS_A_CTE = re.compile(r"(\bwith|\) ?,) ?$", re.I)
+_AFTER_A_CTE = re.compile(rf" ?(select\b|,{_NAMED_CTE.pattern})", re.I)
 _LAST_WORD = re.compile(rf"(\w+|[)\]'{HOLE}{VALUE}]|[\"`](?= )) ?$")
 _ENDS_AN_OPERAND = word_set("asc desc end false null true")
 _WANTS_MORE = RESERVED - _ENDS_AN_OPERAND | word_set("over partition recursive escape zone")
@@ -61,9 +63,11 @@ def _clause(before: str, after: str) -> tuple[str, Meaning]:
         return " ", Meaning.STATEMENTS
     if _TAKES_A_DIRECTION.search(before):
         return "asc", Meaning.SQL
-    if before.lower().endswith("with ") and not after.lower().startswith(" as"):
-        return " " if _NAMED_CTE.match(after) else f"{MASK} as (select 1)", Meaning.SQL
+    if _OPENS_A_CTE.search(before):
+        if _NAMED_CTE.match(after):
+            return " ", Meaning.SQL
+        if _AFTER_A_CTE.match(after):
+            return f"{MASK} as (select 1)", Meaning.SQL
     last = _LAST_WORD.search(before)
     follows_operand = last is not None and last[1].lower() not in _WANTS_MORE
-    is_among_ctes = before.rstrip().endswith(",") and _NAMED_CTE.match(after)
-    return " " if follows_operand or is_among_ctes else MASK, Meaning.SQL
+    return " " if follows_operand else MASK, Meaning.SQL

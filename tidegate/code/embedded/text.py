@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from functools import partial
-from itertools import groupby
+from itertools import chain, groupby
 from typing import NamedTuple
 
 from tidegate.code.source_map import Escape, Slice, SliceKind, SourceMap
@@ -80,6 +80,13 @@ def substitute(
         parts += ([chars[position : found.start()]], [in_field(field, each) for each in options])
         position = found.end()
     return concatenations([*parts, [chars[position:]]])
+
+
+def joined(pieces: Sequence[Chars]) -> Chars:
+    """The pieces as one text. Raises TooComplex."""
+    if sum(map(len, pieces)) > MAX_CHARACTERS:
+        raise TooComplex(f"It builds strings past the limit of {MAX_CHARACTERS:,} characters.")
+    return tuple(chain.from_iterable(pieces))
 
 
 def concatenations(parts: Iterable[Sequence[Chars]]) -> list[Chars]:

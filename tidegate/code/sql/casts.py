@@ -14,7 +14,7 @@ _CONVERSIONS: dict[type[exp.Expr], str] = {
     exp.Timestamp: "timestamp",
     exp.TsOrDsToDatetime: "datetime",
 }
-CASTS = (exp.Cast, *_CONVERSIONS)
+CASTS: tuple[type[exp.Expr], ...] = (exp.Cast, *_CONVERSIONS)
 """The nodes that may do nothing but give their operand another type."""
 
 

@@ -71,6 +71,11 @@ class SqlPatcher:
         # Callers ask several questions about one text in a row.
         self._read = lru_cache(maxsize=4)(self._analyse_text)
 
+    @property
+    def has_schema(self) -> bool:
+        """Whether the changed table's columns are known."""
+        return bool(self._catalog.schema)
+
     def is_target(self, dotted_name: str) -> bool:
         """Whether a name in the code may be that of the changed table."""
         return self._catalog.is_target(TableName.parse(dotted_name))
