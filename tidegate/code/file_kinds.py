@@ -32,7 +32,7 @@ _BY_NAME = {
     r"|codeowners|\.gitignore|(readme|changelog|changes|license|notes|todo)(\.txt|\.md)?",
     FileKind.SQL: r".*\.sql\.(j2|jinja2?)",
     FileKind.LOOKML_DASHBOARD: r".*\.dashboard\.(lookml|lkml)",
-    FileKind.OTHER_CODE: r"\w+file|crontab",
+    FileKind.OTHER_CODE: r"\w+file|crontab|\.env(\..+)?",
     FileKind.UNKNOWN: r".*\.min\.js",  # it may run, but nobody edits it
 }
 _BY_SUFFIX = {

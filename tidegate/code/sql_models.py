@@ -1,14 +1,16 @@
 """Gives the table and the query of a Dataform or SQLMesh model, whichever the file is."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from tidegate.code.dataform.project import Action, DataformProject, DataformProjects
 from tidegate.code.dataform.queries import texts_of
 from tidegate.code.dataform.sqlx import Sqlx, read_sqlx
-from tidegate.code.embedded.text import Chars, text_of
+from tidegate.code.embedded.text import Chars, TooComplex, text_of
 from tidegate.code.file_kinds import FileKind, kind_of
 from tidegate.code.files import FileView
+from tidegate.code.problems import Unparsable
 from tidegate.code.sqlmesh.model import is_sqlmesh
 from tidegate.code.sqlmesh.project import SqlMeshProjects
 from tidegate.core.table_name import TableName
@@ -42,6 +44,15 @@ class SqlModels:
         file = self._sqlmesh.holding(location).read(location, text)
         name = TableName.parse(file.name)
         return SqlModel(name, file.dialect or None, file.query) if file.name else None
+
+    def building(self, table: TableName) -> SqlModel | None:
+        """The one model that builds a table from a file of the table's name."""
+        found = []
+        for location in (e for e in self._files.locations if e.stem.lower() == table.table.lower()):
+            with suppress(Unparsable, TooComplex):
+                found.append(self.read(location))
+        models = [each for each in found if each and each.queries and each.name.matches(table)]
+        return models[0] if len(models) == 1 else None
 
     def _sqlx(self, location: Path) -> SqlModel:
         project, file = self._dataform.of_sqlx(location), read_sqlx(self._files.text(location))

@@ -23,7 +23,19 @@ _IN_A_LIST_OF_TABLES = re.compile(r"""\bfrom\s[\w\s.,"`]*,\s*[\w."`]*\Z""", re.I
 _SQL_VERB = re.compile(
     r"\b(select|insert|merge|delete|copy|truncate|alter|create)\b|\bupdate\s+\S+\s+set\b", re.I
 )
+_ABOUT_A_TABLE = r"(suite|contract|checks?|expectations|tests?|quality|schema|table|dataset|config)"
+_PLAIN_WORDS = re.compile(r"\s*[\w'`.,()-]+(\s+[\w'`.,()-]+){2}[^=<>]*", re.S)
+_SOUNDS_LIKE_PROSE = re.compile(r"\A\s*[A-Z][a-z]*,?\s|\b(the|an|we|this|are|was)\s")
+_SOUNDS_LIKE_SQL = re.compile(
+    r"\A\s*(select|with|insert|update|delete|merge|create|case)\b|\bis (not )?null\b|\s--\w", re.I
+)
 _LOOK_BACK = 160
+
+
+def is_sentence(text: str) -> bool:
+    """Whether a text is prose, in which a name ties nothing."""
+    is_prose = _PLAIN_WORDS.fullmatch(text) and _SOUNDS_LIKE_PROSE.search(text)
+    return bool(is_prose) and not _SOUNDS_LIKE_SQL.search(text)
 
 
 class Schema(Enum):
@@ -58,6 +70,10 @@ class TableMentions:
         self.schemas = {each[-2] for each in names if len(each) > 1 and each[-2]}
         self.names = {each.table for each in names}
         self.words = Words(self.names)
+        table, schema = ("|".join(map(re.escape, each)) for each in (self.names, self.schemas))
+        self._label = re.compile(
+            rf"(({schema})_+)?({table})[_-]{_ABOUT_A_TABLE}|({schema})_+({table})", re.I
+        )
 
     def find(self, text: str) -> Iterator[TableMention]:
         """Each mention in the text, also those of a namesake in another schema."""
@@ -74,6 +90,15 @@ class TableMentions:
             yield TableMention(
                 *name.span(), schema, member[1] if member else "", is_queried, is_part
             )
+
+    def is_label(self, name: str) -> bool:
+        """Whether something is called after the table, as `orders_checks` and `raw_orders` are."""
+        return self._label.fullmatch(name) is not None
+
+    def may_occur_in(self, text: str) -> bool:
+        """Whether the text has a name of the table, if only as a part of a word."""
+        lowered = text.lower()
+        return any(name in lowered for name in self.names)
 
     def schema_called(self, name: str) -> Schema:
         """What a schema of this name is to the table."""

@@ -44,7 +44,7 @@ class DataformPatcher:
         self._request = request
         self._projects = DataformProjects(files)
         self._table = TableMentions(request.table)
-        self._sql = FrameworkSql(request)
+        self._sql = FrameworkSql(request, files)
         self._uses = SpeltUses(request)
 
     def claims(self, location: Path) -> bool:

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 from tidegate.code.edits import Splice, apply_splices
 from tidegate.code.embedded.text import Chars, TooComplex, has_hole, text_of
+from tidegate.code.files import FileView
 from tidegate.code.problems import Problem, Unparsable, unreadable
-from tidegate.code.sql_models import SqlModel
+from tidegate.code.sql_models import SqlModel, SqlModels
 from tidegate.code.words import Words, cased_like
 from tidegate.core.changes import Rename, Retype
 from tidegate.core.findings import FindingKind
@@ -23,15 +25,18 @@ _CALLS_METHOD = "Helpers were not run. Their code spells no changed column, and 
 class FrameworkSql:
     """Patches the files of a framework in the dialect that they are written in."""
 
-    def __init__(self, request: PatchRequest) -> None:
+    def __init__(self, request: PatchRequest, files: FileView) -> None:
         self._request = request
+        self._files = files
         self._columns = changed_columns(request)
         self._calls = UnknownCalls(request)
         self._analyzers: dict[str | None, EmbeddedSqlAnalyzer] = {}
 
     def _analyzer(self, dialect: str | None) -> EmbeddedSqlAnalyzer:
         if dialect not in self._analyzers:
-            self._analyzers[dialect] = EmbeddedSqlAnalyzer(self._request.replace(dialect=dialect))
+            self._analyzers[dialect] = EmbeddedSqlAnalyzer(
+                self._request.replace(dialect=dialect), lookup=self._columns_of
+            )
         return self._analyzers[dialect]
 
     def _analyzer_for(self, model: SqlModel) -> EmbeddedSqlAnalyzer:
@@ -46,7 +51,22 @@ class FrameworkSql:
             return analyzer
         name = model.name[-1:] if has_hole(str(model.name)) else model.name
         schemas = {str(TableName(name)): dict.fromkeys(columns, ""), **self._request.schemas}
-        return EmbeddedSqlAnalyzer(self._request.replace(dialect=model.dialect, schemas=schemas))
+        request = self._request.replace(dialect=model.dialect, schemas=schemas)
+        return EmbeddedSqlAnalyzer(request, lookup=self._columns_of)
+
+    def _columns_of(self, table: str) -> dict[str, str] | None:
+        return self._own_columns if table == self._request.table else None
+
+    @cached_property
+    def _own_columns(self) -> dict[str, str] | None:
+        """The changed table's columns, if a model of the project spells them all out."""
+        model = SqlModels(self._files).building(TableName.parse(self._request.table))
+        if not model:
+            return None
+        analyzer = EmbeddedSqlAnalyzer(self._request.replace(dialect=model.dialect))
+        masked = analyzer.masked(model.queries[0])
+        columns = None if masked.dynamic else analyzer.engine.output_columns(masked.sql)
+        return dict.fromkeys(columns, "") if columns else None
 
     def patch(
         self, text: str, assemble: Callable[[str], list[Chars]], model: SqlModel, behind: CodeBehind

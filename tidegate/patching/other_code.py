@@ -10,9 +10,9 @@ from tidegate.code.embedded.masking import is_fragment, is_statement
 from tidegate.code.file_kinds import FileKind, kind_of
 from tidegate.code.files import MAX_FILE_BYTES, SourceFile, may_contain
 from tidegate.code.index import ProjectIndex
-from tidegate.code.outline.entries import words_of
 from tidegate.code.problems import Problem
-from tidegate.code.table_mentions import Schema, TableMention, TableMentions
+from tidegate.code.table_mentions import TableMention, TableMentions
+from tidegate.code.ties import ORM_CLASS, block_of, ties_in
 from tidegate.code.words import word_set
 from tidegate.core.findings import FindingKind
 from tidegate.core.table_name import TableName
@@ -36,18 +36,6 @@ _QUERY_STRING = re.compile(
 )
 _STRING = re.compile(r"""(["'`])(?P<text>(?:\\.|(?!\1).)*)\1""")
 _STAR_FROM = re.compile(r"\bselect\s+(?:\w+\.)?(\*)(?:\s|\\n)+from\s+\S*\Z", re.I)
-_GIVEN_TO = re.compile(r"""[\w@.]+(?:[\s(\[:=,{]|=>|<-)*["'`:=]\Z""")
-_DECLARED = re.compile(r"\b(?:model|table|entity|view)[ \t]+\Z|\btable\w*[ \t]*:[ \t]*\Z", re.I)
-_SCHEMA_GIVEN = re.compile(r"""schema\w*\s*[(:=]\s*["'](\w+)["']""", re.I)
-_TABLE_WORDS = word_set("""
-    table tables tablename tbl relation entity model schema dataset
-    db dbi con conn connection sql jdbc odbc knex spark bq bigquery snowflake
-""")
-_TAKES_A_TABLE = re.compile(r"""(from|into|join|update|insert|define|@map)\(\s*["'`:]\Z""", re.I)
-_COMPUTES_A_TABLE = re.compile(
-    r"""\b(select|delete)\b[^;]{0,400}?\bfrom\s+[\w.]*([%{$#]|["']\s*[+.,])""", re.I
-)
-_OPENS_A_BLOCK = re.compile(r"(?:[{\[]|\bdo(?: \|\w+\|)?)\s*$")
 _OUTPUT_FOLDERS = word_set("expected golden __snapshots__ generated __generated__")
 _SNIFFED_BYTES = 1024
 _LOOK_BACK = 120
@@ -100,36 +88,14 @@ class OtherCodePatcher:
 
     def search(self, text: str, start: int = 0) -> FileResult:
         """Judge a piece of code, which its file writes at `start`."""
-        if not self.table.words.occur_in(text):
+        if not self.table.words.occur_in(text) and not ORM_CLASS.search(text):
             return FileResult()
         code = _COMMENT.sub(lambda found: " " * len(found[0]), text)
-        ties = [each for each in self.table.find(code) if self._is_a_tie(each, code)]
+        ties = ties_in(code, self.table)
         if not ties:
             return FileResult()
         problems = (each.at(start + each.offset) for each in self._problems(code, ties))
         return FileResult(problems=tuple(dict.fromkeys(problems)), reads_table=True)
-
-    def _is_a_tie(self, mention: TableMention, code: str) -> bool:
-        """Whether the word means the table, and is no variable, route or namesake."""
-        if mention.is_part or mention.schema is Schema.OTHER:
-            return False
-        if mention.is_queried or mention.schema is Schema.SAME:
-            return True
-        line_start = code.rfind("\n", 0, mention.start) + 1
-        before = code[max(line_start, mention.start - _LOOK_BACK) : mention.start]
-        if mention.member or self._is_in_another_schema(mention, code):
-            return False
-        if _DECLARED.search(before):
-            return re.match(r"[ \t]*([{(\[]|\r?$)", code[mention.end :], re.M) is not None
-        is_whole = not re.match(r"[ \t]+\w", code[mention.end :]) or before.endswith((":", "="))
-        if not is_whole or not (_GIVEN_TO.search(before) or before.strip() in ("'", '"')):
-            return False
-        return _is_given_as_a_table(code, line_start, before)
-
-    def _is_in_another_schema(self, mention: TableMention, code: str) -> bool:
-        block = _block_of(mention, code)
-        names = _SCHEMA_GIVEN.findall(code, block.start, block.stop)
-        return {self.table.schema_called(name) for name in names} == {Schema.OTHER}
 
     def _problems(self, code: str, ties: list[TableMention]) -> Iterator[Problem]:
         """The SQL patcher judges each whole query. Around any other tie, spelling decides."""
@@ -140,7 +106,7 @@ class OtherCodePatcher:
                 judged.append(range(*query.span()))
                 yield from problems
         left = [each for each in ties if not any(each.start in span for span in judged)]
-        reach = [_block_of(each, code) for each in left] or _fragments(code)
+        reach = [block_of(each, code) for each in left] or _fragments(code)
         for found in self.uses.spellings(code):
             at = found.start()
             if any(at in span for span in reach) and not any(at in span for span in judged):
@@ -170,35 +136,6 @@ def _may_be_code(location: Path) -> bool:
     return "\0" not in head and bool(location.suffix or head.startswith("#!") or is_statement(head))
 
 
-def _is_given_as_a_table(code: str, line_start: int, before: str) -> bool:
-    """Whether a string that is only the table's name goes to something that takes a table."""
-    words = words_of(before)
-    if words in ((), ("return",), ("name",)):  # what takes it is named on the line above
-        words = words_of(code[code.rfind("\n", 0, max(line_start - 1, 0)) + 1 : line_start])
-    is_passed_on = re.search(r"[=(\[]|<-|\bin\b", before) is not None
-    return bool(
-        _TABLE_WORDS.intersection(words)
-        or _TAKES_A_TABLE.search(before)
-        or (is_passed_on and _COMPUTES_A_TABLE.search(code))
-    )
-
-
 def _fragments(code: str) -> list[range]:
     """The strings that may be added to a query, such as ` and amount > 0`."""
     return [range(*each.span()) for each in _STRING.finditer(code) if is_fragment(each["text"])]
-
-
-def _block_of(mention: TableMention, code: str) -> range:
-    """The declaration that the mention heads or annotates, as in an ORM; or else all the code."""
-    start = code.rfind("\n", 0, mention.start) + 1
-    line = code[start:].partition("\n")[0]
-    indent = len(line) - len(line.lstrip())
-    if line.lstrip().startswith("@@") and indent:  # it stands inside what it annotates
-        heads = re.compile(rf"^[ \t]{{0,{indent - 1}}}\S", re.M).finditer(code, 0, start)
-        start, indent = max((each.start() for each in heads), default=0), indent - 1
-    elif mention.is_queried or not (_OPENS_A_BLOCK.search(line) or line.lstrip().startswith("@")):
-        return range(len(code))
-    end = re.compile(rf"^[ \t]{{0,{indent}}}(?:[}}\]](?!.*[{{\[]).*|end\b)", re.M).search(
-        code, start
-    )
-    return range(start, end.end() if end else len(code))

@@ -46,7 +46,7 @@ class SqlMeshPatcher:
         self._plain_sql = plain_sql
         self._table = TableMentions(request.table).words
         self._columns = changed_columns(request)
-        self._sql = FrameworkSql(request)
+        self._sql = FrameworkSql(request, files)
 
     def claims(self, location: Path) -> bool:
         return self._plain_sql.claims(location)

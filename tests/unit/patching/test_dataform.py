@@ -70,6 +70,11 @@ FILES = {
         "definitions/orders.sqlx": "config { type: 'view' }\nselect 1 as amount",
         "definitions/a.sqlx": "select amount from ${ref('orders')}",
     },
+    "a star over a model": {
+        "definitions/source.sqlx": "",
+        "definitions/orders.sqlx": "config { schema: 'raw' }\nselect 1 as amount, 2 as id",
+        "definitions/a.sqlx": "select «*|total as amount, id» from ${ref('orders')}",
+    },
     "declarations in a loop": {
         "definitions/source.sqlx": "",
         "definitions/old.js": "['orders', 'b'].forEach(name => declare({ schema: "

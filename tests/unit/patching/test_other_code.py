@@ -31,6 +31,11 @@ CASES = {
     "route.js": 'import x from "./orders"\napp.get("/orders", r => r.amount + orders.amount)',
     "passed.go": 'sum("orders")\n‼q := fmt.Sprintf("select amount from %s", table)',
     "topic.go": 'import "database/sql"\n\nfunc f() {\n\tpublish("orders", amount)\n}',
+    "order.rb": "class Order < ApplicationRecord\n  ‼validates :amount\nend",
+    "refund.rb": "class Refund < ApplicationRecord\n  belongs_to :orders\n  validates :amount\nend",
+    "pipeline.prql": "from orders\n‼filter amount > 0",
+    "attribute.js": "const all = raw.orders.map(o => o.amount)",
+    "design.txt": "We keep the amount in raw.orders for now.",
     "word.js": 'show("orders")\nconst amount = 1',
     "message.sh": 'echo "Copying from orders"\namount=1',
     "namesake.go": 'db.Query("select amount from archive.orders")',
@@ -49,3 +54,7 @@ CASES = {
 @pytest.mark.parametrize("path", CASES)
 def test_only_code_that_is_tied_to_the_table_is_handed_over(tmp_path, path):
     check(tmp_path, {path: CASES[path]})
+
+
+def test_a_table_with_no_schema_is_found_in_any(tmp_path):
+    check(tmp_path, {"a.scala": '‼spark.table("db.marts.orders").select("amount")'}, table="orders")

@@ -30,6 +30,8 @@ TIED = {
     "a format of its own": "jobs:\n  - entity: orders\n    ‼scrub: [amount]\n"
     "  - entity: refunds\n    scrub: [amount]",
     "a list under the name": "hide:\n  orders:\n    - ‼amount\n  refunds:\n    - amount",
+    "a check across tables": "checks for refunds:\n  - ‼values in (x) exist in orders (amount)",
+    "a label": "name: orders_suite\nexpectations:\n  - ‼column: amount",
     "a second document": "table: refunds\nkey: amount\n---\ntable: orders\n‼key: amount",
     "an anchor": "common: &c\n  - ‼amount\nloads:\n  - table: orders\n    columns: *c",
     "a template": "table: {{ env }}.orders\n{% if x %}\n‼key: amount\n{% endif %}",
@@ -52,6 +54,8 @@ UNTIED = {
     "lineage": "name: sales\ndepends_on: [raw.orders]\ncolumns: [amount]",
     "a foreign key": "table: refunds\ncolumns:\n  - name: amount\n"
     "    references: {table: orders, column: id}",
+    "a namesake by its server": "servers: {a: {schema: old}}\nmodels: {orders: {fields: [amount]}}",
+    "prose in lower case": "table: raw.orders\ncolumns:\n  id: the amount of things",
     "a route": "paths:\n  /orders:\n    parameters:\n      - name: amount",
     "a class": "schemas:\n  Orders:\n    properties:\n      amount: {type: number}",
     "a repaired query": "sql: select total as amount from raw.orders\ny: amount",

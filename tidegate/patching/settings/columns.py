@@ -16,6 +16,8 @@ from tidegate.patching.spelt_uses import SpeltUses
 _ADDRESS = re.compile(r"\S*://\S*|\S*/\S*\.\w+")
 _QUALIFIERS = re.compile(r"(?:[\w-]+\.)+\Z")
 _NAMES_ITS_TABLE = re.compile(r"""\bfrom\s+["`\[]?\w+\b(?!\()""", re.I)
+_LIST_OF_COLUMNS = re.compile(r" ?\([\w\s,]+\)")
+_PLAIN_WORD = re.compile(r"(?!true|false|null)[a-z_]\w*")
 _STRUCT = re.compile(r"record|struct|object", re.I)
 _SQL_TYPE = re.compile(
     r"(big|small|tiny)?int(eger|\d+)?|(var)?char|string|text|float\d*|double|decimal|numeric|number"
@@ -70,7 +72,7 @@ class ColumnUses:
         return list({each.offset: each for each in sorted(found, key=lambda e: e.is_sure)}.values())
 
     def _qualified(self, entry: Entry) -> Iterator[ColumnUse]:
-        """The uses that need no scope: `orders.amount`, and `[raw, orders, amount]`."""
+        """Uses with no scope: `orders.amount`, `orders (amount)` and `[raw, orders, amount]`."""
         for text in (entry.key, code_in(entry)):
             for mention in () if is_statement(text.written) else self._table.find(text.written):
                 schema = self._ties.schema_of(mention, entry)
@@ -80,6 +82,9 @@ class ColumnUses:
                     offset = text.start + text.written.index(mention.member, mention.end)
                     is_caption = text is entry.key and entry.value.written[:1].isupper()
                     yield ColumnUse(entry, text, offset, mention.member, not is_caption)
+                elif listed := _LIST_OF_COLUMNS.match(text.written, mention.end):
+                    spelt = self._uses.spellings(text.written[: listed.end()])
+                    yield from (_use(entry, text, e) for e in spelt if e.start() > mention.end)
                 elif schema is Schema.SAME and (after := _next_item(entry)):
                     spelt = self._uses.spellings(after.value.written)
                     yield from (_use(after, after.value, each) for each in spelt)
@@ -144,7 +149,8 @@ def _is_common(key: str) -> bool:
 
 
 def _next_item(entry: Entry) -> Entry | None:
-    items = entry.parent.children if entry.parent and _is_item(entry) else [entry]
+    is_in_a_path = _is_item(entry) and entry.value.written.isidentifier()
+    items = entry.parent.children if entry.parent and is_in_a_path else [entry]
     return next(iter(items[items.index(entry) + 1 :]), None)
 
 
@@ -175,7 +181,11 @@ def _looks_like_a_column(entry: Entry, text: Text, scope: Scope) -> bool:
     if any(map(keys.is_about_columns, path)):
         return True
     if text is entry.key and not entry.children:
-        return _SQL_TYPE.fullmatch(entry.value.written.partition("(")[0]) is not None
+        value = entry.value.written
+        is_mapped = scope.is_keyed and len(path) == 2 and _PLAIN_WORD.fullmatch(value)
+        return bool(is_mapped or _SQL_TYPE.fullmatch(value.partition("(")[0]))
+    if text.written.istitle():  # a caption
+        return False
     has_type = entry.parent and _is_item(entry.parent) and entry.parent.child("type")
-    is_near = len(path) == 2 or (len(path) == 3 and _is_item(entry))
-    return bool(has_type and entry.key.written == "name") or (scope.is_keyed and is_near)
+    is_near = (scope.is_keyed and len(path) == 2) or (len(path) == 3 and _is_item(entry))
+    return bool(has_type and entry.key.written == "name") or is_near

@@ -1,7 +1,5 @@
 """What a key's words say about its value. The words are those of the trade, not of any tool."""
 
-import re
-
 from tidegate.code.outline.entries import Entry, words_of
 from tidegate.code.words import word_set
 
@@ -12,6 +10,7 @@ _MAYBE_TABLE = _TABLE | word_set(
     " collection cube explore input resource"
 )
 _DESTINATION = word_set("destination sink")
+_SERVER = word_set("server connection")
 _SCHEMA = word_set("schema dataset namespace")
 _COLUMN = word_set("""
     column col field propertie attribute dimension measure metric check test expectation assertion
@@ -20,20 +19,18 @@ _COLUMN = word_set("""
 """)
 _PROSE = word_set("""
     description desc comment title label doc documentation note summary help message reason purpose
-    usage limitation caption tooltip changelog tag owner author email url link example friendly
-    display verbose hint
+    usage limitation caption tooltip change changelog
+    remark tag owner author email url link example friendly display verbose hint
 """)
 _VOCABULARY = word_set("type datatype mode kind format unit granularity severity schedule interval")
 _LINK = word_set("""
     depend dependencie dependency upstream downstream lineage reference referenced foreign join
-    relationship to after wait trigger exclude excluded ignore skip
+    relationship parent to after wait trigger exclude excluded ignore skip
 """)
 COMMON_KEYS = (_FILLERS | _MAYBE_TABLE | _SCHEMA | _COLUMN | _PROSE | _VOCABULARY) | word_set(
     "value version enabled required default database project status config meta"
 )
 """Keys that formats have for their own ends, and that a column may happen to share."""
-_SENTENCE = re.compile(r"\s*[A-Z][a-z]*,?(\s+[\w'`.,()-]+){2}[^=<>]*", re.S)
-_SQL_WORDS = re.compile(r"\s*(select|with|insert|update|delete|merge|create|case)\b", re.I)
 
 
 def _words(entry: Entry) -> list[str]:
@@ -73,6 +70,10 @@ def holds_schema(entry: Entry) -> bool:
     return bool(_SCHEMA.intersection(words[-1:]))
 
 
+def holds_server(entry: Entry) -> bool:
+    return _subject(entry) in _SERVER
+
+
 def is_about_columns(entry: Entry) -> bool:
     return bool(entry.key.written and _COLUMN.intersection(_words(entry)))
 
@@ -92,7 +93,3 @@ def holds_prose(entry: Entry) -> bool:
 def holds_vocabulary(entry: Entry) -> bool:
     """Whether the value is one of the format's own words, as in `type: date`."""
     return bool(_VOCABULARY.intersection(_words(entry)[-1:]))
-
-
-def is_sentence(text: str) -> bool:
-    return bool(_SENTENCE.fullmatch(text)) and not _SQL_WORDS.match(text)

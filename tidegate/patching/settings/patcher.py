@@ -33,14 +33,18 @@ class SettingsPatcher:
         self._index = index
         self._code = code
         self._uses = code.uses
+        self._column_names = {each.column.rpartition(".")[2].lower() for each in request.changes}
 
     def claims(self, location: Path) -> bool:
         return has_outline(location) and self._code.claims(location)
 
     def patch(self, file: SourceFile) -> FileResult:
-        names_table = self._code.table.words.occur_in(file.text)
+        names_table = self._code.table.may_occur_in(file.text)
         in_path = self._paths.schema_in(file.location)
-        if not names_table and not (in_path and self._uses.columns.occur_in(file.text)):
+        if not (names_table or in_path):
+            return FileResult()
+        names_column = any(each in file.text.lower() for each in self._column_names)
+        if not names_column and not self._code.table.words.occur_in(file.text):
             return FileResult()
         try:
             roots = read_outline(file.location, file.text)

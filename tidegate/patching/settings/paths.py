@@ -24,6 +24,8 @@ class TablePaths:
             return self._table.schema_called(parts[named - 1])
         if named is not None:
             return self._schema_of_folder(location.parent, parts[0])
+        if parts and self._table.is_label(parts[0]):
+            return Schema.OPEN
         folder = location.parent
         name = folder.name.lower()
         if name in self._table.names and folder != self._index.files.root and len(parts) < 3:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from tidegate.code.outline.entries import Entry, Text
-from tidegate.code.table_mentions import Schema, TableMention, TableMentions
+from tidegate.code.table_mentions import Schema, TableMention, TableMentions, is_sentence
 from tidegate.patching.settings import keys
 
 _ONE_NAME = re.compile(r"""(?:\{\{.*?\}\}|\w+\([^()]*\)|\S)+""")
@@ -40,7 +40,7 @@ def outside_prose(top: Entry) -> Iterator[Entry]:
 
 def code_in(entry: Entry) -> Text:
     """The entry's value, unless that is prose."""
-    is_prose = keys.holds_prose(entry) or keys.is_sentence(entry.value.written)
+    is_prose = keys.holds_prose(entry) or is_sentence(entry.value.written)
     return Text() if is_prose else entry.value
 
 
@@ -57,6 +57,10 @@ class Ties:
         for entry in outside_prose(root):
             if scope := self._under_key(entry) or self._around_value(entry):
                 yield scope
+            elif (
+                (top := entry.parent) and self._is_label(entry) and not self._is_another_table(top)
+            ):
+                yield Scope(top, self._held_by(top), is_sure=False)
 
     def schema_of(self, mention: TableMention, entry: Entry) -> Schema:
         """The mention's schema. A bare name takes it from the entries around, or from the path."""
@@ -101,6 +105,10 @@ class Ties:
             return None
         return Scope(top, self._held_by(top), is_sure=False) if entry.key.written else None
 
+    def _is_label(self, entry: Entry) -> bool:
+        is_title = keys.is_name(entry) and not keys.may_hold_table(entry)
+        return is_title and self._table.is_label(entry.value.written)
+
     def _mention_in(self, text: Text, entry: Entry) -> TableMention | None:
         if _FILE_NAME.search(text.written):
             return None
@@ -113,7 +121,7 @@ class Ties:
         return None
 
     def _schema_around(self, entry: Entry) -> str | None:
-        """The schema that a key beside the entry or above it gives."""
+        """The schema that a key beside the entry or above it gives, or else the file's servers."""
         if not entry.key.written and entry.parent and _is_a_path(entry.parent):
             place = entry.parent.children.index(entry)
             return entry.parent.children[place - 1].value.written if place else None
@@ -121,11 +129,19 @@ class Ties:
             if each is not entry and self._is_keyed_by_schema(each):
                 return each.key.written
             for sibling in each.siblings if each.key.written else ():
-                name = sibling.value.written
-                is_schema = keys.holds_schema(sibling) and re.fullmatch(r"[^\W\d]\w*", name)
-                if is_schema and name.lower() not in (*self._table.names, "null"):
-                    return name
-        return None
+                if self._gives_a_schema(sibling):
+                    return sibling.value.written
+        *_, root = entry.lineage()
+        servers = (part for part in root.children if keys.holds_server(part))
+        given = [
+            e.value.written for part in servers for e in part.walk() if self._gives_a_schema(e)
+        ]
+        return min(given, key=lambda name: name.lower() not in self._table.schemas, default=None)
+
+    def _gives_a_schema(self, entry: Entry) -> bool:
+        name = entry.value.written
+        is_plain = name.isidentifier() and name.lower() not in (*self._table.names, "null")
+        return is_plain and keys.holds_schema(entry)
 
     def _is_keyed_by_schema(self, entry: Entry) -> bool:
         """Whether the key is the table's schema, or one of several keys of which one is."""
@@ -137,7 +153,7 @@ class Ties:
     def _widened(self, top: Entry, key: str) -> Scope:
         """Where a mapping only points to the table, the entries around it have the columns."""
         entries = self._held_by(top)
-        while top.parent and not any(map(keys.is_about_columns, entries)):
+        while top.parent and not any(e.children and keys.is_about_columns(e) for e in entries):
             if keys.is_link(top.holder) or self._is_another_table(top.parent):
                 break
             for sibling in top.siblings:
