@@ -13,6 +13,7 @@ CallKey = tuple[str, ...]
 _STRING = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _CALL = re.compile(r"(ref|source)\s*\(")
 _NO_CALL = re.compile(r"(?:\w|macro\s+)\Z")
+_WORD = re.compile(r"\w+")
 _LOOK_BACK = 12
 _MAKES_RELATION = re.compile(r"(?:get_relation|Relation\s*\.\s*create)\s*\(")
 _NAME_OF_A_RELATION = ("identifier", "name", "table", "alias")
@@ -70,9 +71,10 @@ def identifiers_made(template: str) -> Iterator[str]:
         yield from [] if is_known else [_pattern(tokens)]
 
 
-def jinja_of(template: str) -> str:
-    """The code in a template's tags, without the text between them."""
-    return " ".join(_TAG.findall(template))
+@lru_cache(_CACHED_TEMPLATES)
+def names_in_jinja(template: str) -> frozenset[str]:
+    """The words in a template's tags, without those of the text between them."""
+    return frozenset(_WORD.findall(" ".join(_TAG.findall(template))))
 
 
 def computes_a_table(template: str) -> bool:
@@ -80,6 +82,7 @@ def computes_a_table(template: str) -> bool:
     return may_read_any_table(template) or any(each.is_computed for each in table_calls(template))
 
 
+@lru_cache(_CACHED_TEMPLATES)
 def may_read_any_table(template: str) -> bool:
     """Whether a template takes a table's whole name from a setting, or searches for tables."""
     by_setting = "var(" in template and _SETTING_AS_TABLE.search(template)

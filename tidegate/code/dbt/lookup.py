@@ -131,6 +131,10 @@ class TableLookup:
         """Whether rendering could show the table. Most templates are ruled out here."""
         return self._reach.includes(template)
 
+    def is_spelt_for(self, template: str) -> bool:
+        """Whether the template, or a macro or var that it uses, has one of the table's names."""
+        return self._reach.is_spelt_for(template)
+
     def _is_other(self, key: CallKey) -> bool:
         """Whether a call is known to give another table, though it may spell this one's name."""
         if key in self.keys:

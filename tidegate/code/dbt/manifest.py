@@ -9,8 +9,7 @@ from functools import cached_property
 from importlib.resources import files
 from pathlib import Path
 
-from tidegate.code.dbt.calls import computes_a_table as computes_a_table
-from tidegate.code.dbt.calls import jinja_of
+from tidegate.code.dbt.calls import names_in_jinja
 from tidegate.code.dbt.declared import DeclaredColumns
 from tidegate.code.dbt.package import NODE_SECTIONS as NODE_SECTIONS
 from tidegate.code.dbt.package import Package, stem_of, suffix_of
@@ -28,7 +27,6 @@ _BLOCK_TAG = re.compile(
 _CONFIG_CALL = re.compile(
     r"""config(?<!\wconfig)\s*\((?:"[^"]*"|'[^']*'|[^"'}%]|%(?!})|}(?!}))*+"""
 )
-_WORD = re.compile(r"\w+")
 _SNAPSHOT_NAME = re.compile(r"{%-?\s*snapshot\s+(\w+)")
 
 
@@ -133,7 +131,7 @@ class Macros:
 
     def named_in(self, code: str) -> set[str]:
         """The macros and vars that some code names in its Jinja."""
-        return set(_WORD.findall(jinja_of(code))) & self._code.keys()
+        return {name for name in names_in_jinja(code) if name in self._code}
 
     @cached_property
     def _uses(self) -> dict[str, set[str]]:

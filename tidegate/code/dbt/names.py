@@ -148,7 +148,7 @@ class WarehouseNames:
                 return True
         if given == UNKNOWN or self._is_configured_by_macro(node):
             used = self.manifest.macros.code_used_by(node.code)
-            return can_spell(table, "\n".join([node.name, node.code, *used]))
+            return can_spell(table, node.name, node.code, *used)
         return given.lower() == table or "{" in given
 
     def _spelt_alias(self, node: DbtNode, table: str) -> str:

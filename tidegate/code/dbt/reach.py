@@ -40,11 +40,11 @@ _LETTERS = re.compile(r"[^\W\d_]+")
 _CACHED_TEMPLATES = 16384
 
 
-def can_spell(name: str, code: str) -> bool:
+def can_spell(name: str, *codes: str) -> bool:
     """Whether the words of a name can be put together from those in some code."""
-    lowered = code.lower()
-    missing = [each for each in _LETTERS.findall(name.lower()) if each not in lowered]
-    return all(_is_compound(each, lowered) for each in missing)
+    known = frozenset().union(*map(_words_of, codes))
+    missing = (each for each in _LETTERS.findall(name.lower()) if each not in known)
+    return all(_is_made_from(each, known) for each in missing)
 
 
 class Reach:
@@ -76,6 +76,15 @@ class Reach:
             self._answers[template] = self._includes(without_comments(template))
         return self._answers[template]
 
+    def is_spelt_for(self, template: str) -> bool:
+        """Whether the template, or a macro or var that it uses, has one of the table's names."""
+        named = self._macros.named_in(template)
+        return self._names.occur_in(template) or not named.isdisjoint(self._spelling)
+
+    @cached_property
+    def _spelling(self) -> set[str]:
+        return self._macros.leading_to(self._names.occur_in)
+
     def _includes(self, code: str) -> bool:
         named = self._macros.named_in(code)
         if self._leads(code) or named & self._leading:
@@ -88,8 +97,7 @@ class Reach:
             return True
         if self._is_given_a_setting(code):
             return True
-        pieces = "\n".join([code, *used])
-        spellable = (key for key in self._wanted if can_spell(" ".join(key), pieces))
+        spellable = (key for key in self._wanted if can_spell(" ".join(key), code, *used))
         return any(self._may_give(key, each) for key in spellable for each in computing)
 
     def _is_given_a_setting(self, code: str) -> bool:
@@ -152,15 +160,13 @@ def _made_names(code: str) -> tuple[str, ...]:
     return (*identifiers_made(code), *in_sql)
 
 
-def _is_compound(word: str, code: str) -> bool:
-    """Whether a word joins two that the code has in quotes, as `'order' ~ 's'` does."""
+@lru_cache(_CACHED_TEMPLATES)
+def _words_of(code: str) -> frozenset[str]:
+    distinct = " ".join(set(code.lower().replace("%s", " ").split()))
+    return frozenset(_LETTERS.findall(distinct))
+
+
+def _is_made_from(word: str, known: frozenset[str]) -> bool:
+    """Whether a word joins two others, as `'order' ~ 's'` does, or is the singular of one."""
     halves = ((word[:cut], word[cut:]) for cut in range(1, len(word)))
-    return any(_ends_text(first, code) and _starts_text(last, code) for first, last in halves)
-
-
-def _ends_text(piece: str, code: str) -> bool:
-    return any(piece + mark in code for mark in "'\"{%")
-
-
-def _starts_text(piece: str, code: str) -> bool:
-    return any(mark + piece in code for mark in ("'", '"', "}", "%s"))
+    return f"{word}s" in known or any(first in known and last in known for first, last in halves)

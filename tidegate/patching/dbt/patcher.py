@@ -146,6 +146,8 @@ class _Project:
         return is_sql and (kind == "macro" or (kind == "test" and any(blocks(text, ""))))
 
     def _templates(self, location: Path, text: str, package: Package) -> FileResult:
+        if package.is_installed and not self._lookup.is_spelt_for(text):
+            return FileResult()  # nobody has pointed the package at the table
         models = templates_in(location, text, package)
         return FileResult.combined([self._template(m, package.kinds[location]) for m in models])
 
