@@ -1,10 +1,12 @@
 """A model's columns are worked out from the project, so that macros can list them."""
 
+import json
+
 import pytest
 
 from tests.unit.checking.branches import check
 from tests.unit.code.templates import renderer_of, texts
-from tests.unit.patching.folders import ORDERS, SOURCES, patch, project
+from tests.unit.patching.folders import ORDERS, SOURCES, patch, patched, project
 
 MACROS = """
 {% macro listed(table) -%}
@@ -114,3 +116,31 @@ def test_a_column_that_a_union_does_not_include_is_harmless(tmp_path):
     }
     branch = {"models/a.sql": "select 1 as id, 2 as amount, 3 as tax"}
     assert check(tmp_path, base, branch).verdict == "harmless"
+
+
+def catalog(table, *names):
+    listed = {name: {"index": index, "type": "int"} for index, name in enumerate(names)}
+    return {
+        "target/catalog.json": json.dumps(
+            {"sources": {f"source.shop.shop.{table}": {"columns": listed}}}
+        )
+    }
+
+
+def test_a_sources_columns_come_from_dbts_catalog(tmp_path):
+    files = {"models/a.sql": f"select * from {ORDERS}", **catalog("orders", "id", "tax")}
+    assert texts(tmp_path, "{{ listed(ref('a')) }}", MACROS, files=files) == ['"ID","TAX"']
+
+
+@pytest.mark.parametrize(("enforced", "expected"), [("true", '"ID"'), ("false", '"?"')])
+def test_only_an_enforced_contract_stands_in_for_the_sql(tmp_path, enforced, expected):
+    entry = f"{{name: a, config: {{contract: {{enforced: {enforced}}}}}, columns: [{{name: id}}]}}"
+    files = {"models/a.sql": f"select * from {ORDERS}", "models/a.yml": f"models: [{entry}]"}
+    assert texts(tmp_path, "{{ listed(ref('a')) }}", MACROS, files=files) == [expected]
+
+
+@pytest.mark.parametrize("known", [("id", "amount"), ("id", "total"), ("id",)])
+def test_a_catalog_of_any_age_leaves_a_patch_as_it_is(tmp_path, known):
+    model = f"select amount, newer from {ORDERS}"
+    project(tmp_path, {"models/m.sql": model, **catalog("orders", *known)})
+    assert patched(tmp_path) == {"models/m.sql": model.replace("amount", "total as amount")}

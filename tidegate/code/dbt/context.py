@@ -274,7 +274,9 @@ class RenderContext:
     def _relation(self, function: str, /, *names: Any, **options: Any) -> DbtRelation:
         """Call dbt's own `ref` or `source`."""
         options = {key: value for key, value in options.items() if value is not None}
-        resolve: Callable[..., DbtRelation] = getattr(self._resolver, function)
+        resolve: Callable[..., DbtRelation] = (
+            self._resolver.ref if function == "ref" else self._resolver.call_source
+        )
         relation = self._noted(resolve(*names, **options))
         self._resolved.append(relation)
         if not options:

@@ -250,6 +250,19 @@ class Resolver:
     def __init__(self, manifest: Manifest, database: str = "") -> None:
         self.manifest = manifest
         self.database = database or UNKNOWN
+        self._sources_called: dict[TableName, tuple[str, str]] = {}
+
+    def call_source(self, source_name: str, table_name: str) -> DbtRelation:
+        """`source` as a template calls it: the relation is remembered for `source_behind`."""
+        relation = self.source(source_name, table_name)
+        if UNKNOWN not in relation.dotted:  # or several sources could share the name
+            name = TableName.parse(str(relation)).folded()
+            self._sources_called[name] = str(source_name), str(table_name)
+        return relation
+
+    def source_behind(self, dotted: str) -> tuple[str, str] | None:
+        """The source whose relation a template has rendered as `dotted`, if there is one."""
+        return self._sources_called.get(TableName.parse(dotted).folded())
 
     def source(self, source_name: str, table_name: str) -> DbtRelation:
         return DbtRelation(

@@ -1,6 +1,5 @@
 """Renders a template in each way that dbt might, and works out a node's columns from that."""
 
-import csv
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -132,16 +131,22 @@ class Renderer:
         """A node's columns, if its code shows them all. YAML is not asked: it often lists some."""
         return self._built.of(name)
 
+    def columns_of_node(self, name: str) -> Columns | None:
+        """A node's columns: from its code, or else from its contract or dbt's catalog."""
+        node, built = self.manifest.nodes.get(name), self.columns_built_by(name)
+        return built or (self.manifest.declared.of_node(node) if node else None)
+
     def _infer_columns(self, name: str) -> Columns | None:
         node = self.manifest.nodes.get(name)
-        columns = _header(node.text) if node and node.kind == "seed" else None
-        if node and node.is_sql_model:
-            [template] = templates_in(node.location, node.text, node.package)
-            # A table has the columns of its first build.
-            variants = self._runnable(template, {INCREMENTAL: False}, {})
-            variants = [each for each in variants if not each.refused]
-            if all(map(_shows_its_columns, variants)):
-                columns = self.output_columns(variants)
+        if node and node.kind == "seed":
+            return self.manifest.declared.of_node(node)
+        if not (node and node.is_sql_model):
+            return None
+        # A table has the columns of its first build.
+        template = Template(name, node.package, node.excerpt)
+        variants = self._runnable(template, {INCREMENTAL: False}, {})
+        variants = [each for each in variants if not each.refused]
+        columns = self.output_columns(variants) if all(map(_shows_its_columns, variants)) else None
         is_known = columns and UNKNOWN not in "".join(columns).lower()
         return dict.fromkeys(columns or (), "") if is_known else None
 
@@ -193,8 +198,10 @@ class Renderer:
         }
 
     def _columns_of(self, dotted: str) -> Columns | None:
-        name = self.resolver.node_behind(dotted)
-        return self.columns_built_by(name) if name else None
+        if name := self.resolver.node_behind(dotted):
+            return self.columns_of_node(name)
+        source = self.resolver.source_behind(dotted)
+        return self.manifest.declared.of_source(*source) if source else None
 
     def _query_columns(self, sql: str) -> tuple[str, ...] | None:
         return query_columns(sql, self._dialects, self._columns_of)
@@ -238,11 +245,6 @@ def _is_hollow(rendering: Rendering) -> bool:
     return any(
         _NOTHING.fullmatch(text) or _NO_SUBQUERY.search(text) for text in rendering.statements[:1]
     )
-
-
-def _header(seed: str) -> tuple[str, ...]:
-    line = re.split("[\r\n]", seed, maxsplit=1)[0][: csv.field_size_limit()]
-    return tuple(next(csv.reader([line], delimiter=max(",;\t|", key=line.count)), ()))
 
 
 def _hooks(config: Mapping[str, object]) -> Iterator[Excerpt]:

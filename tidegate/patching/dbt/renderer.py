@@ -69,9 +69,9 @@ class ChangeRenderer(Renderer):
         return self._as_stored(columns | {each.column: each.type or "text" for each in additions})
 
     def _produced_columns(self) -> Columns | None:
-        """The changed table's old columns, from a seed or model that may be changed already."""
-        names = (node.name for node, doubt in self.lookup.builders.items() if not doubt)
-        columns = next(filter(None, map(self.columns_built_by, names)), {})
+        """The changed table's old columns, from a definition that may be changed already."""
+        certain = (key for key, doubt in self.lookup.keys.items() if not doubt)
+        columns = next(filter(None, map(self._defined_columns, certain)), {})
         old = {change.column.lower() for change in self.request.changes}
         back = {each.new_name.lower(): each.column for each in self.request.renames}
         if old & back.keys():
@@ -81,15 +81,25 @@ class ChangeRenderer(Renderer):
         is_consistent = old <= distinct and len(distinct) == len(restored)
         return dict.fromkeys(restored, "") if is_consistent else None
 
+    def _defined_columns(self, key: tuple[str, ...]) -> Columns | None:
+        if len(key) == 1:
+            return self.columns_of_node(*key)
+        return self.manifest.declared.of_source(*key)
+
     def _columns_of(self, dotted: str) -> Columns | None:
         name = self.resolver.node_behind(dotted)
         if not name:
-            return columns_of(dotted, self.request.schemas)
-        built = self.columns_built_by(name)
+            return columns_of(dotted, self.request.schemas) or self._columns_of_other(dotted)
+        built = self.columns_of_node(name)
         listed = columns_of(name, self.request.schemas)
         # A table of the model's name may be another one, so it only lends its types.
         same = built and listed and [*map(str.lower, built)] == [*map(str.lower, listed)]
         return listed if same else built
+
+    def _columns_of_other(self, dotted: str) -> Columns | None:
+        """The catalog's columns of a source. The changed table's are `old_columns`, or unknown."""
+        is_target = self.resolver.source_behind(dotted) in self.lookup.keys
+        return None if is_target else super()._columns_of(dotted)
 
     def _query_columns(self, sql: str) -> tuple[str, ...] | None:
         """Only a star over the changed table needs the patcher: it may be patched already."""
