@@ -2,6 +2,7 @@
 
 import re
 from abc import abstractmethod
+from collections import Counter
 
 import libcst as cst
 
@@ -25,6 +26,8 @@ from tidegate.code.python.values import (
 )
 
 _MAX_DEPTH = 6
+_MAX_INSTANCES = 32
+"""How many instances one call makes. A method that copies its object would never stop."""
 _GROWING = ("append", "extend", "add", "insert", "update")
 _MESSAGES = re.compile(
     r"p?print|debug|info|warn(ing)?|error|exception|critical|log|s?echo|exit|add_argument"
@@ -48,6 +51,7 @@ class CallEvaluator(ExpressionEvaluator):
         self._callers: list[Namespace] = []
         self._results: dict[object, Values] = {}
         self._instances: dict[object, Namespace] = {}
+        self._made_at: Counter[cst.Call] = Counter()
         self._class_of: dict[Namespace, Namespace] = {}
 
     @abstractmethod
@@ -133,6 +137,11 @@ class CallEvaluator(ExpressionEvaluator):
         class_ = self._class_of.get(class_, class_)  # `cls` is bound to an instance
         self.instantiated.add(class_)
         key = (class_, _signature(call))
+        if call and key not in self._instances:
+            self._made_at[call.node] += 1
+            if self._made_at[call.node] > _MAX_INSTANCES:
+                self._record(call)
+                return self.instantiate(class_, None)
         if key not in self._instances:
             instance = self._instances[key] = Namespace("instance", names=dict(class_.names))
             self._class_of[instance] = class_

@@ -64,6 +64,19 @@ def definitions_in(source: str) -> Iterator[tuple[set[str], Spelling]]:
         yield set(_bound_by(statement)), _spelling(statement)
 
 
+def constants_in(source: str) -> list[tuple[set[str], Spelling]]:
+    """Like `definitions_in`, for the simple statements outside functions, also those of classes."""
+    tree = parse(source)
+    pending, found = [*reversed(tree.body)] if tree else [], []
+    while pending:
+        node = pending.pop()
+        if isinstance(node, ast.ClassDef | ast.If | ast.Try | ast.With):
+            pending += reversed([*node.body, *getattr(node, "orelse", ())])
+        elif not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+            found.append((set(_bound_by(node)), _spelling(node)))
+    return found
+
+
 def may_be_class_of(class_name: str, table: str) -> bool:
     """Whether a naming rule may make the table's name of a class's: `shop_orders` of `Order`."""
     stem = re.sub("(model|table|entity)$", "", class_name.lower()) or class_name.lower()

@@ -89,7 +89,7 @@ class PythonPatcher:
             return False
         imported = self._links.imported_by(location, source)
         return bool(
-            imported.constants
+            (imported.constants and location in ties.callers)
             or (imported.handles and ties.spells_column(source))
             or (imported.models and ties.may_bypass_mapping(source))
         )

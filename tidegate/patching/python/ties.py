@@ -5,9 +5,15 @@ from functools import cache, cached_property, lru_cache
 from pathlib import Path
 
 from tidegate.code.embedded.masking import holds_query, is_fragment, is_statement
-from tidegate.code.python.folder import PythonFolder, imported_words, module_name, package_words
+from tidegate.code.python.folder import PythonFolder, imported_words, package_words
 from tidegate.code.python.settings import SettingsFile, SettingsNaming
-from tidegate.code.python.spelling import Spelling, definitions_in, may_be_class_of, spelling_of
+from tidegate.code.python.spelling import (
+    Spelling,
+    constants_in,
+    definitions_in,
+    may_be_class_of,
+    spelling_of,
+)
 from tidegate.code.words import Words
 from tidegate.core.table_name import TableName
 from tidegate.patching.model import PatchRequest, changed_columns
@@ -20,12 +26,16 @@ TAKES_RAW_SQL = re.compile(
 MAKES_FRAME = re.compile(r"read_sql(_query)?|read_database")
 SHOWS_ROW_KEYS = re.compile(r"_asdict|_mapping|_fields|mappings|keys|DataFrame")
 _OPEN_TABLE = re.compile(r"""\b(from|join|update|into)\s+[\w."`\[\]-]*(\{|%[s(]|\$|\Z)""", re.I)
+_OPEN_IN_SOURCE = re.compile(r"""\b(from|join|update|into)(\s|\\n)+[\w.`\[\]\\-]*[{%$"']""", re.I)
 _LOADS_BY_NAME = re.compile(r"""(read_sql_table|\.table)\(\s*f?[^\s"')]""")
 _SQL_VERB = re.compile(r"\b(select|update|insert|delete|merge)\s", re.I)
 _ORM = re.compile(r"\b(\w*Column\(|mapped_column|Mapped\[|(SQL)?Model\b|models\.\w+\()")
-_ORM_BASE = re.compile(r"__table(name|_args)__|MetaData\(|\babstract\b|column\.name|c\.name")
 _WRITES_FRAME = re.compile(r"\.(to_sql|to_gbq|saveAsTable|write_database|load_table_\w+)\(")
-_PUBLIC_DEFINITION = re.compile(r"\b(?:def|class)\s+([a-zA-Z]\w*)")
+_DEFINITION = re.compile(r"^(?:async def|def|class)\s+(\w+)", re.M)
+_FIELD = re.compile(r"\{\w*\}|%s")
+_OPEN_WORD = re.compile(rf"(?<!\w)\w*(?:(?:{_FIELD.pattern})\w*)+")
+_MAX_CHARACTERS_FOR_A_NOTE = 20_000
+"""A longer module can take seconds to interpret, which a note is not worth."""
 _IN_A_PATH = re.compile(r"/|\.(sql|ya?ml|json|csv|py)\b")
 _QUALIFIER = re.compile(r"(?:^|[\s`\"'.(:])(\w+)[`\"]?\.[`\"]?\Z")
 _CLASS = re.compile(r"^\s*class\s+(\w+)", re.M)
@@ -51,11 +61,12 @@ class Ties:
         if self._columns.occur_in(source) and (
             (self._table.occur_in(source) and self._member.search(source))
             or ("__tablename__" in source and "declared_attr" in source)
-            or (self._has_open_table(source) and self._quotes_column(source))
         ):
             return True
-        may_read = READS_DATA.search(source) and self.settings_of(location, source)
-        return bool(may_read) and self._has_open_table(source)
+        if not self._has_open_table(source):
+            return False
+        may_get_note = len(source) < _MAX_CHARACTERS_FOR_A_NOTE and self._quotes_column(source)
+        return may_get_note or self._has_pattern(source) or bool(self.settings_of(location, source))
 
     def names_table(self, source: str) -> bool:
         """Whether the module spells the table's name in a string."""
@@ -74,8 +85,12 @@ class Ties:
 
     def may_hold_names(self, source: str) -> bool:
         """Whether a module that imports this one could learn something from it."""
-        is_named = self._name.table in source.lower() or self._columns.occur_in(source)
-        return is_named or bool(_ORM_BASE.search(source))
+        if _ORM.search(source) or "sqlalchemy" in source:
+            return True
+        if self.names_table(source):
+            return True
+        constants = constants_in(source) if self._columns.occur_in(source) else ()
+        return any(self._columns.occur_in(text) for _, each in constants for text in each.strings)
 
     def may_bypass_mapping(self, source: str) -> bool:
         """Whether code that uses an ORM class may see the column's own name."""
@@ -112,14 +127,14 @@ class Ties:
             return True
         if SELECTS_ALL.search(source) and self._has_open_table(source):
             return True
-        return self._columns.occur_in(source) and self._quotes_column(source)
+        return self._quotes_column(source)
 
     def _possible_callers(self, helper: Path, depth: int) -> dict[Path, str]:
         """The modules that may pass the table's name to a helper, at most `depth` calls away."""
         if not depth or helper not in self._folder.sources:
             return {}
         words, source = package_words(helper), self._folder.sources[helper]
-        defined = set(_PUBLIC_DEFINITION.findall(source))
+        defined = set(_DEFINITION.findall(source))
         found = {k: text for k, text in self.callers.items() if words & imported_words(text)}
         package = helper.with_name("__init__.py")
         for each in (*self._folder.importers_of(helper), *self._folder.importers_of(package)):
@@ -132,12 +147,12 @@ class Ties:
     def callers(self) -> dict[Path, str]:
         """The modules and notebooks that have the table's name to pass on, with their code."""
         found = self._folder.sources | self._folder.notebooks_with(self._table)
-        constants = [each for each in self._holders if self._has_name(found[each])]
+        constants = {name for each in self._holders for name in self._constants_of(each)}
         return {
             location: source
             for location, source in found.items()
             if "import" in source
-            and (self._has_name(source) or self._imports_one_of(constants, location, source))
+            and (self._has_name(source) or self._uses_one_of(constants, location, source))
         }
 
     def _has_name(self, source: str) -> bool:
@@ -145,9 +160,30 @@ class Ties:
         strings = self._spelling(source).strings if self._table.occur_in(source) else ()
         return any(" " not in each and self._is_named_in(each) for each in strings)
 
-    def _imports_one_of(self, modules: list[Path], location: Path, source: str) -> bool:
-        is_spelt = any(module_name(each) in source for each in modules)
-        return is_spelt and not set(modules).isdisjoint(self.holders_imported_by(location, source))
+    def _constants_of(self, location: Path) -> set[str]:
+        """The variables and class attributes of a module that may hold the table's name."""
+        names: set[str] = set()
+        for bound, spelling in constants_in(self._folder.sources[location]):
+            if self._names_table(spelling) or names & spelling.names:
+                names |= bound
+        return names
+
+    def _uses_one_of(self, constants: set[str], location: Path, source: str) -> bool:
+        if not any(each in source for each in constants):
+            return False
+        return bool(
+            self.holders_imported_by(location, source) and constants & self.names_in(source)
+        )
+
+    def _has_pattern(self, source: str) -> bool:
+        """Whether a name such as `orders_{day}` may come to be the table's."""
+        for text in self._spelling(source).strings:
+            for word in _OPEN_WORD.findall(text) if _FIELD.search(text) else ():
+                parts = _FIELD.split(word.lower())
+                is_distinctive = len(re.sub(r"v?\d|_", "", "".join(parts))) > 2
+                if is_distinctive and re.fullmatch(".*".join(parts), self._name.table):
+                    return True
+        return False
 
     def _may_map_table(self, source: str) -> bool:
         """Whether an ORM class may have the table's name by default."""
@@ -159,11 +195,13 @@ class Ties:
         """Whether the module may read a table whose name it does not write out."""
         if _LOADS_BY_NAME.search(source):
             return True
-        strings = self._spelling(source).strings if _SQL_VERB.search(source) else ()
+        may_be_open = _SQL_VERB.search(source) and _OPEN_IN_SOURCE.search(source)
+        strings = self._spelling(source).strings if may_be_open else ()
         return any(map(_is_sql, filter(_OPEN_TABLE.search, strings)))
 
     def _quotes_column(self, source: str) -> bool:
-        strings = filter(self._columns.occur_in, self._spelling(source).strings)
+        spelt = self._spelling(source).strings if self._columns.occur_in(source) else ()
+        strings = filter(self._columns.occur_in, spelt)
         return any(
             each.isidentifier() or _is_sql(each) or _SQL_VERB.match(each) for each in strings
         )
