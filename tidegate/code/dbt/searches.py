@@ -18,6 +18,11 @@ _CATALOG = re.compile(
     re.I,
 )
 _SEARCHING_MACRO = re.compile(r"\b(?:get_relations_by_|get_tables_by_|list_relations)")
+# One of these is in whatever the two patterns find, and is far quicker to look for.
+_HINTS = word_set("""
+    information_schema __tables__ sqlite_ pg_ svv_ duckdb_ sys. system. account_usage show
+    get_relations_by_ get_tables_by_ list_relations
+""")
 _GRAPH = re.compile(r"\bgraph\b\W+(?:get\W+)?(sources|nodes)\b")
 _READS_A_VALUE = re.compile(
     r"""\b(?:ref\(|source\((?:[^,()]*,)?)\s*[^'"\s]|\b(?i:from|join)\s+{{-?\s*(?!ref\b|source\b|this\b)\w"""
@@ -38,6 +43,9 @@ def may_search_tables(code: str) -> bool:
 
 def asks_the_catalog(code: str) -> bool:
     """Whether code names a list of the warehouse's tables, or a macro that searches one."""
+    lowered = code.lower()
+    if not any(hint in lowered for hint in _HINTS):
+        return False
     return bool(_SEARCHING_MACRO.search(code) or _CATALOG.search(code))
 
 
