@@ -9,13 +9,14 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
 
 from tidegate.code.dbt.calls import TableCall, table_calls
 from tidegate.code.dbt.manifest import without_comments
 from tidegate.code.dbt.traced import Excerpt, plain, source_map_of
-from tidegate.code.edits import Splice, disjoint
+from tidegate.code.edits import Splice, disjoint, line_end
 from tidegate.code.source_map import SourceMap
-from tidegate.code.sql.dialects import rules_to_try
+from tidegate.code.sql.dialects import Rules, rules_to_try
 from tidegate.patching.dbt.rendered import RenderedStatement
 from tidegate.patching.dbt.renderer import ChangeRenderer
 from tidegate.patching.sql.edits import Candidate
@@ -86,16 +87,23 @@ class OneRelation:
     def as_a_subquery(self) -> Iterator[Candidate]:
         """`tidy('(select ... from ' ~ ref('orders') ~ ')')`."""
         wraps = [wrap for each in self._broken for wrap in self._wraps(each)]
-        closing = self._closing([each.text for _, each in wraps]) if wraps else None
-        if closing is None:
-            return
-        direct = [self._wrapped(read, "") for read in self._reads if self._is_direct(read)]
         passed = [call for call in self._table_calls if self._is_passed_on(call)]
+        if not (wraps and passed):
+            return
+        closing = self._closing([each.text for _, each in wraps])
         choices = [passed, *([call] for call in passed if len(passed) > 1)]
-        for opening in self._openings(wraps[0][0].text):
-            for calls in filter(None, choices):
-                edits = [self._subquery(call, opening, closing) for call in calls]
-                yield Subquery(disjoint([*direct, *edits]), broad=True)
+        for opening, calls in product(self._openings(wraps[0][0].text), choices):
+            direct = (replace(r, opening=opening) for r in self._reads if self._is_direct(r))
+            edits = [self._wrapped(read, "") for read in direct]
+            for call in calls:
+                edits += (
+                    self._subquery(call, opening, closing) if closing else self._cte(call, opening)
+                )
+            yield Subquery(disjoint(edits), broad=True)
+
+    @property
+    def _rules(self) -> Rules:
+        return rules_to_try(self.renderer.request.dialect)[0]
 
     @cached_property
     def _broken(self) -> list[str]:
@@ -140,7 +148,7 @@ class OneRelation:
         request = self.renderer.request
         only_renames = len(request.renames) == len(request.changes) and not request.additions
         if "*" not in opening and only_renames:
-            write = rules_to_try(request.dialect)[0].write
+            write = self._rules.write
             pairs = (f"{write(each.new_name)} as {write(each.column)}" for each in request.renames)
             yield f"(select *, {', '.join(pairs)} from "
         yield opening
@@ -210,14 +218,25 @@ class OneRelation:
         aliased = [each for each in closings if _ALIAS.match(each)]
         if len(aliased) == len(closings):
             return aliased[0]
-        family = rules_to_try(self.renderer.request.dialect)[0].family
-        return ")" if not aliased or family in _NEED_NO_ALIAS else None
+        return ")" if not aliased or self._rules.family in _NEED_NO_ALIAS else None
 
-    def _subquery(self, call: TableCall, opening: str, closing: str) -> Splice:
+    def _subquery(self, call: TableCall, opening: str, closing: str) -> list[Splice]:
         text = f"{opening!r} ~ {self._text(call)} ~ {closing!r}"
         if call.is_computed:
             text += f" if {self._test_of_arguments(call)} else {self._text(call)}"
-        return Splice(call.start, call.end, text)
+        return [Splice(call.start, call.end, text)]
+
+    def _cte(self, call: TableCall, opening: str) -> list[Splice]:
+        """Pass the name of a CTE, which serves readers with and without an alias of their own."""
+        tag = next((e for e in _TAG.finditer(self._code) if e.start() < call.start < e.end()), None)
+        if tag is None or call.is_computed:
+            return []
+        # T-SQL allows WITH only at the start of a statement.
+        if self._rules.family == "tsql" and _TAG.sub("", self._code[: tag.start()]).strip():
+            return []
+        name = self._rules.write(self.renderer.lookup.table)
+        cte = f"with {name} as {opening}{{{{ {self._text(call)} }}}}){line_end(self._code)}"
+        return [Splice(tag.start(), tag.start(), cte), Splice(call.start, call.end, repr(name))]
 
     def _text(self, call: TableCall) -> str:
         return self._code[call.start : call.end]

@@ -119,11 +119,12 @@ def test_a_macro_that_needs_a_relation_is_never_given_text(tmp_path, macro):
     assert {path for path, _, _ in found} == {"models/a.sql"}
 
 
-def test_a_subquery_is_never_left_without_an_alias_that_the_engine_demands(tmp_path):
-    text = "select 1 as n from ({{ latest(ref('sales_eu')) }}) t where amount > 0"
-    folder = project(tmp_path, {**FILES, "models/a.sql": text})
-    [result] = patched(folder, table="sales_eu", dialect="postgres").values()
-    assert result == text.replace("amount", "total")
+def test_a_cte_is_passed_where_a_subquery_would_lack_the_alias_that_it_needs(tmp_path):
+    folder = project(tmp_path, {**FILES, "models/a.sql": "{{ latest(ref('sales_eu')) }}"})
+    assert patched(folder, table="sales_eu", dialect="postgres") == {
+        "models/a.sql": "with sales_eu as (select id, total as amount from {{ ref('sales_eu') }})\n"
+        "{{ latest('sales_eu') }}"
+    }
 
 
 def test_a_table_that_may_be_disabled_is_not_made_a_dependency(tmp_path):
