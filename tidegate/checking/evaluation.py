@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from sqlglot import exp
 
 from tidegate.checking.definitions import Body, Key, Query
-from tidegate.checking.faults import Fault, FaultFinder, hides_columns
+from tidegate.checking.faults import Fault, FaultFinder, partly_known
 from tidegate.checking.rows import Terms
 from tidegate.checking.shapes import Shape, ShapeColumn, UniqueKey, digest
 from tidegate.checking.uses import UseFinder, Uses
@@ -16,7 +16,7 @@ from tidegate.code.problems import Problem, unreadable
 from tidegate.code.sql.analysis import Analysis, start_of
 from tidegate.code.sql.dialects import Rules, lenient_rules
 from tidegate.code.sql.queries import resolve_tree
-from tidegate.code.sql.relations import Column, Relation
+from tidegate.code.sql.relations import Column, Relation, Source
 from tidegate.code.sql.schemas import Tables
 from tidegate.code.sql.script import TOO_DEEP
 from tidegate.code.sql.sources import table_path
@@ -32,12 +32,11 @@ class ResolvedQuery:
     analysis: Analysis
     terms: Terms
     shape: Shape
-    sees_all: bool
-    """Whether a name that matches no column is sure to be missing."""
+    partly_known: set[Source]
 
     def faults(self) -> Iterator[Fault]:
         """What an engine refuses in it."""
-        finder = FaultFinder(self.analysis, self.terms, self.query.rules, self.sees_all)
+        finder = FaultFinder(self.analysis, self.terms, self.query.rules, self.partly_known)
         yield from finder.in_names()
         yield from finder.in_set_operations()
         if self.query.is_output:
@@ -139,10 +138,9 @@ def _resolved(query: Query, shape_of: Callable[[Key], Shape], trusts_casts: bool
     terms = Terms(analysis, query.rules, tables.keys, trusts_casts=trusts_casts)
     assert analysis.result
     shape = terms.shape(analysis.result)
-    is_partial = tables.has_partial or hides_columns(analysis, query.rules)
-    if is_partial and any(column.source for column in analysis.result.columns):
-        shape = replace(shape, is_partial=True)  # its star passes the unseen columns on
-    return ResolvedQuery(query, analysis, terms, shape, sees_all=not is_partial)
+    doubted = partly_known(analysis, query.rules, tables.partial)
+    has_star = any(column.source in doubted for e in analysis.derivations for column in e.columns)
+    return ResolvedQuery(query, analysis, terms, replace(shape, is_partial=has_star), doubted)
 
 
 def _has(resolved: ResolvedQuery, name: str, place: int) -> bool:
@@ -163,13 +161,14 @@ class _ShapeTables(Tables):
         super().__init__(lenient_rules(rules))
         self._shape_of = shape_of
         self.keys: dict[str, tuple[UniqueKey, ...]] = {}
-        self.has_partial = False
+        self.partial: set[str] = set()
 
     def relation(self, name: TableName) -> Relation:
         """A table's shape as columns. Beside unlisted ones, the others' positions are unknown."""
         shape = self._shape_of(name.folded())
         self.keys[shape.rows] = self.keys.get(shape.rows, ()) + shape.keys
-        self.has_partial |= shape.is_partial
+        if shape.is_partial:
+            self.partial.add(shape.rows)
         listed = [
             Column(
                 each.key,

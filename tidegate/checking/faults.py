@@ -5,7 +5,7 @@ The resolver takes some names for columns that are none, so each fault here need
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from dataclasses import dataclass
 from difflib import get_close_matches
 
@@ -16,7 +16,7 @@ from tidegate.checking.shapes import Shape
 from tidegate.code.dbt.sandbox import UNKNOWN
 from tidegate.code.sql.analysis import Analysis, Reference, Role
 from tidegate.code.sql.dialects import DATE_PARTS, PSEUDO_COLUMNS, Rules
-from tidegate.code.sql.relations import Column, Computed, Source
+from tidegate.code.sql.relations import Column, Computed, Derivation, Source
 from tidegate.code.words import word_set
 from tidegate.core.findings import FindingKind
 
@@ -46,18 +46,30 @@ class Fault:
     reason: str
 
 
-def hides_columns(analysis: Analysis, rules: Rules) -> bool:
-    """Whether a query has columns in sight that the resolver does not know of."""
+def partly_known(analysis: Analysis, rules: Rules, tables: Set[str]) -> set[Source]:
+    """The sources that may have columns which the resolver does not know of.
+
+    `tables` holds the terms for the rows of the tables that do. A star passes the doubt on.
+    """
+    found: set[Source] = set()
+    partial: set[Derivation] = set()
     for derivation in analysis.derivations:
         node = derivation.node
-        # The fields of unnested structs are columns, and a placeholder may hold a whole join.
+        for each in derivation.sources:
+            made_by = each.relation.derivation
+            is_partial = made_by in partial if made_by else each.relation.rows in tables
+            # A placeholder that is read as an alias may hold a whole join.
+            may_join = not each.is_table and UNKNOWN in str(each.path)
+            if is_partial or may_join or node.args.get("match"):
+                found.add(each)
+        # The fields of unnested structs, and those of a value table, are columns too.
         has_fields = isinstance(node, exp.Unnest) and rules.name == "bigquery"
-        may_join = any(
-            UNKNOWN in str(each.path) for each in derivation.sources if not each.is_table
+        is_passed_on = any(each.source in found for each in derivation.columns) or (
+            not derivation.sources and any(each.derivation in partial for each in derivation.inputs)
         )
-        if has_fields or may_join or node.args.get("match") or node.args.get("kind") == "VALUE":
-            return True
-    return False
+        if has_fields or is_passed_on or node.args.get("kind") == "VALUE":
+            partial.add(derivation)
+    return found
 
 
 @dataclass
@@ -67,29 +79,28 @@ class FaultFinder:
     analysis: Analysis
     terms: Terms
     rules: Rules
-    sees_all: bool
-    """Whether a name that matches no column is sure to be missing."""
+    partly_known: Set[Source]
 
     def in_names(self) -> Iterator[Fault]:
         """The names that mean no column, or more than one."""
         for reference in self.analysis.references:
             match, name = reference.match, reference.identifier.name
             if not match.columns or self._is_alias_too_early(reference):
-                if self.sees_all and self._must_be_a_column(reference):
+                if self._sees_all(reference) and self._must_be_a_column(reference):
                     yield _fault(FindingKind.COLUMN, reference, self._lacking(reference))
             elif match.ambiguous and self._is_ambiguous(reference):
                 reason = f"More than one table here has a column {name}. Qualify it with its table."
                 yield _fault(FindingKind.CLASH, reference, reason)
             elif self.rules.folds_to and (exact := self._in_other_case(reference)):
                 reason = (
-                    f"The column is called {self.rules.quote(exact)}, and quotes keep the case of "
-                    f"a name in {self.rules.name}. Spell it that way here, or keep its old spelling."
+                    f"The column is called {self.rules.quote(exact)}, and case counts "
+                    f"in {self.rules.name}. Spell it that way here, or keep its old spelling."
                 )
                 yield _fault(FindingKind.COLUMN, reference, reason)
 
     def in_set_operations(self) -> Iterator[Fault]:
         """The unions whose sides differ in width."""
-        for each in self.analysis.derivations if self.sees_all else ():
+        for each in () if self.partly_known else self.analysis.derivations:
             if isinstance(each.node, exp.SetOperation) and not each.node.args.get("by_name"):
                 left, right = (self.terms.row(side.columns) for side in each.inputs)
                 if not (left.rests or right.rests) and len(left.live) != len(right.live):
@@ -116,6 +127,14 @@ class FaultFinder:
                 )
                 reason = f"This gives two columns called {name}. Rename one, or leave it out."
                 yield Fault(FindingKind.CLASH, name, next(written, tree.selects[0]), reason)
+
+    def _sees_all(self, reference: Reference) -> bool:
+        """Whether all the columns that a name could mean are known."""
+        scopes = reference.scope.outwards() if reference.scope else ()
+        sources = [each for scope in scopes for each in scope.sources] or self._sources_of(
+            reference
+        )
+        return self.partly_known.isdisjoint(sources) if sources else not self.partly_known
 
     def _must_be_a_column(self, reference: Reference) -> bool:
         identifier = reference.identifier
@@ -144,6 +163,8 @@ class FaultFinder:
             *(Role.OUTPUT, Role.FILTER, Role.JOIN),
         )
         sources = {each.source for each in self.terms.candidates(reference)}
+        if self.rules.name == "bigquery" and any(map(_is_unnested, sources)):
+            return False  # there an element's alias hides the columns of its name
         return len(sources) > 1 and not (prefers_alias and _aliases(reference))
 
     def _in_other_case(self, reference: Reference) -> str:
@@ -200,6 +221,11 @@ def _aliases(reference: Reference) -> list[Column]:
         and each.source is None
         and all(part is not reference.identifier for part in each.origin.node.walk())
     ]
+
+
+def _is_unnested(source: Source | None) -> bool:
+    made_by = source and source.relation.derivation
+    return made_by is not None and isinstance(made_by.node, exp.Unnest)
 
 
 def _name_of(source: Source) -> str:

@@ -1,0 +1,142 @@
+"""What a new or edited model must not do, and the names that only look like missing columns."""
+
+import pytest
+
+from tests.unit.checking.branches import PROJECT, check, verdicts
+
+BASE = PROJECT | {
+    "models/sources.yml": "sources: [{name: raw, tables: [{name: t, columns: [{name: id}]}]}]",
+    "models/orders.sql": "select id, amount, at_time, info from {{ source('raw', 't') }}",
+    "models/wide.sql": "select * from {{ ref('orders') }}",
+    "models/people.sql": "select 1 as id, 'a' as name",
+    "models/open.sql": "select *, 1 as one from {{ source('raw', 't') }}",
+}
+
+
+def model(sql):
+    for name in ("orders", "wide", "people", "open"):
+        sql = sql.replace(f"@{name}", f"{{{{ ref('{name}') }}}}")
+    return {"models/m.sql": sql}
+
+
+def reasons(report):
+    return [finding.reason for each in report.consumers for finding in each.findings]
+
+
+@pytest.mark.parametrize(
+    ("dialect", "sql", "reason"),
+    [
+        ("duckdb", "select amont from @orders", "orders has no column amont. Did you mean amount?"),
+        ("duckdb", "select w.tax from @wide w", "wide has no column tax."),
+        ("duckdb", "select max(day) as d from @orders", "orders has no column day."),
+        ("duckdb", "with c as (select id from @open) select one from c", "c has no column one."),
+        ("duckdb", "select o.name from @orders o, @open", "orders has no column name."),
+        ("duckdb", "select p.name from @orders o", "No table or column here is called p."),
+        ("duckdb", "select 1 as a from @orders join @people using (name)", "No table here has"),
+        ("duckdb", "select id from @orders, @people", "More than one table here has a column id."),
+        ("duckdb", "select * from @people union all select 1", "The two sides of this UNION have"),
+        ("snowflake", "select *, 1 as id from @people", "This gives two columns called id."),
+        ("snowflake", 'select "amount" from @orders', 'The column is called "AMOUNT"'),
+        ("bigquery", "select o.tax from @orders o, unnest(info) i", "orders has no column tax."),
+        ("bigquery", "select amount as a from @orders where a > 0", "a is an alias of this same"),
+        (
+            "duckdb",
+            "select id from @orders {% if is_incremental() %} where tax > 0 {% endif %}",
+            "orders has no column tax.",
+        ),
+    ],
+)
+def test_a_new_model_that_an_engine_refuses(tmp_path, dialect, sql, reason):
+    report = check(tmp_path, BASE, model(sql), dialect)
+    assert verdicts(report) == {"m": ("breaks", 1)}
+    assert reasons(report)[0].startswith(reason)
+    assert report.consumers[0].causes == ("m",)
+
+
+@pytest.mark.parametrize(
+    ("dialect", "sql"),
+    [
+        ("duckdb", "select tax from @open"),
+        ("duckdb", "select tax from {{ source('raw', 't') }}"),
+        ("duckdb", "select tax from @orders, @open"),
+        ("duckdb", "select rowid as r, info.city, o.info.zip from @orders o"),
+        ("duckdb", "select amount * 2 as twice, twice + 1 as more from @orders where twice > 0"),
+        (
+            "duckdb",
+            "select [x + 1 for x in info] as a, list_apply(info, y -> y.b) as b from @orders",
+        ),
+        ("duckdb", 'select "AMOUNT" from @orders'),
+        ("snowflake", "select sysdate as a, current_user as b, s.nextval as c from @orders"),
+        ("snowflake", "select datediff(dd, at_time, at_time) as a, f(mm, id) as b from @orders"),
+        ("snowflake", "select f.value, index from @orders, lateral flatten(input => info) f"),
+        ("snowflake", 'select "AMOUNT", info:a.b::int as b from @orders'),
+        ("bigquery", "select date_trunc(at_time, week(monday)) as w, _partitiontime from @orders"),
+        ("bigquery", "select city, net.host(item.url) as h from @orders, unnest(info) as item"),
+        ("bigquery", "select info from @orders o, o.info as info"),
+        ("bigquery", "with c as (select * from @orders, unnest(info) i) select c.city from c"),
+        ("bigquery", "select o.id from @orders o, @people group by id order by id"),
+        ("bigquery", "select amount as a from @orders group by a having a > 0 order by a"),
+        ("bigquery", "select amount as amount from @orders where amount > 0"),
+        (
+            "duckdb",
+            "with c as (select id {% if var('a', true) %}, amount {% endif %} from @orders)"
+            " select id {% if var('b', true) %}, amount {% endif %} from c",
+        ),
+    ],
+)
+def test_a_name_that_is_not_proved_missing(tmp_path, dialect, sql):
+    assert verdicts(check(tmp_path, BASE, model(sql), dialect)) == {}
+
+
+def test_a_column_that_the_parent_has_in_some_rendering_is_there(tmp_path):
+    people = {"models/people.sql": "select 1 as id {% if var('x', false) %}, 2 as b {% endif %}"}
+    assert verdicts(check(tmp_path, BASE | people, model("select b from @people"))) == {}
+
+
+def test_a_fault_that_the_base_had_is_not_the_branchs(tmp_path):
+    base = BASE | model("select tax from @orders")
+    assert verdicts(check(tmp_path / "a", base, model("select id, tax from @orders"))) == {}
+    moved = {"models/m.sql": None, "models/n.sql": base["models/m.sql"]}
+    assert verdicts(check(tmp_path / "b", base, moved)) == {}
+    more = check(tmp_path / "c", base, model("select tax,\nfee from @orders"))
+    assert verdicts(more) == {"m": ("breaks", 2)}
+
+
+@pytest.mark.parametrize(
+    ("dialect", "expected"), [("snowflake", "breaks"), ("postgres", "breaks"), ("duckdb", None)]
+)
+def test_a_quoted_name_in_another_case(tmp_path, dialect, expected):
+    base = BASE | {"models/people.sql": 'select 1 as "Id"'} | model('select "Id" from @people')
+    report = check(tmp_path, base, {"models/people.sql": 'select 1 as "id"'}, dialect)
+    assert verdicts(report).get("m", [None])[0] == expected
+
+
+@pytest.mark.parametrize(
+    ("reader", "people"),
+    [
+        (
+            "select id * 2 as age, age + 1 as next from @people",
+            "select 1 as id, 'a' as name, 3 as age",
+        ),
+        (
+            "select tax from @people, {{ source('raw', 't') }}",
+            "select 1 as id, 'a' as name, 3 as tax",
+        ),
+        (
+            "select * from @people union all select 2 as id, 'b' as name",
+            "select 'a' as name, 1 as id",
+        ),
+    ],
+)
+def test_a_reader_that_would_take_the_wrong_column(tmp_path, reader, people):
+    report = check(tmp_path, BASE | model(reader), {"models/people.sql": people})
+    assert verdicts(report) == {"m": ("breaks", 1)}
+    assert report.consumers[0].causes == ("people",)
+
+
+def test_a_star_that_becomes_a_list_breaks_the_readers_of_what_it_leaves_out(tmp_path):
+    base = (
+        BASE | model("select tax from @open") | {"models/n.sql": "select id from {{ ref('open') }}"}
+    )
+    listed = {"models/open.sql": "select id, 1 as one from {{ source('raw', 't') }}"}
+    assert verdicts(check(tmp_path, base, listed)) == {"m": ("breaks", 1), "n": ("unaffected",)}
