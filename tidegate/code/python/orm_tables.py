@@ -33,6 +33,7 @@ from tidegate.code.python.values import (
 
 _NAMES_A_TABLE = re.compile(r"(?i)_*(\w+_)?(table|relation)(_?(name|id))?_*")
 _NAMES_A_SCHEMA = re.compile(r"(?i)_*(\w+_)?(schema|dataset)(_?(name|id))?_*")
+_DJANGO_FIELD = re.compile(r"models\.\w*(Field|Key)")
 _OTHER_ORMS = {"peewee", "playhouse", "tortoise"}
 
 
@@ -101,7 +102,12 @@ class TableReader:
             name == "__tablename__" or mapped_annotation(node) for name, node, _ in members
         ):
             return "sqlalchemy"
-        is_model = "Model" in _base_names(classes) or any(c.startswith("models.") for c in callees)
+        bases = [get_full_name_for_node(base.value) for each in classes for base in each.bases]
+        is_model = (
+            "models.Model" in bases
+            or ("Model" in bases and "django" in self._imports)
+            or any(map(_DJANGO_FIELD.fullmatch, callees))
+        )
         return "django" if is_model and not self._imports & _OTHER_ORMS else "other"
 
     def _names(

@@ -147,7 +147,8 @@ class OrmPatcher:
         if not table.classes or owner is None or owner is table.node:
             return False
         others = (each for each in self._all if not _is_certain(each, self._names_table))
-        heirs = (each for each in others if each.node is not owner)
+        may_have_table = "__tablename__" in self._module.classes[owner].names
+        heirs = (e for e in others if e.node is not owner or may_have_table or e.names != (HOLE,))
         between = (each.name.value for each in table.classes[1:] if each in self._syntax.parents)
         return any(column in each.columns for each in heirs) or any(
             self._module.is_exported(name) for name in between if self._inherits(name, owner)
@@ -176,8 +177,6 @@ def _is_certain(table: MappedTable, names_table: Callable[[str], bool]) -> bool:
 
 
 def _new_name(column: MappedColumn, rename: Rename) -> str:
-    return (
-        cased_like(rename.new_name, column.key, rename.column)
-        if column.key.lower() == rename.column.lower()
-        else rename.new_name
-    )
+    """The new name, in the case in which the code writes the old one."""
+    is_namesake = column.key.lower() == rename.column.lower()
+    return cased_like(rename.new_name, column.key if is_namesake else rename.column, rename.column)

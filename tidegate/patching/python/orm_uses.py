@@ -10,7 +10,7 @@ from tidegate.code.embedded.text import generated
 from tidegate.code.problems import Problem
 from tidegate.code.python.flow import StatementFlow
 from tidegate.code.python.orm_tables import MappedTable
-from tidegate.code.python.syntax import ParsedModule, last_name, strings_under
+from tidegate.code.python.syntax import ParsedModule
 from tidegate.core.findings import FindingKind
 from tidegate.patching.embedded import EmbeddedSqlAnalyzer
 from tidegate.patching.model import PatchRequest
@@ -49,8 +49,14 @@ class OrmUses:
         parts = [FileResult(problems=tuple(self._exposed_names(uses)))]
         for taker, literal in self._raw_sql():
             around = [*self._syntax.ancestors(taker)]
-            is_in_method = any(isinstance(each, cst.FunctionDef) for each in around)
-            if own.intersection(around) and not is_in_method:
+            is_query = any(
+                isinstance(each, cst.FunctionDef) or "select(" in self._syntax.code(each)
+                for each in around
+                if isinstance(each, cst.FunctionDef | cst.BaseSmallStatement)
+            )
+            is_written_here = taker in self._syntax.ancestors(literal)
+            is_constraint = own.intersection(around) and is_written_here and not is_query
+            if is_constraint and isinstance(literal, cst.SimpleString):
                 parts.append(self._patch_constraint(literal))
             elif own.intersection(around) or self._is_in_query(taker, related):
                 parts.append(self._by_hand(literal))
@@ -65,19 +71,35 @@ class OrmUses:
         is_declared = isinstance(next(owners, None), cst.ClassDef)
         return not is_declared and self._flow.statement(node) in related
 
-    def _raw_sql(self) -> Iterator[tuple[cst.CSTNode, cst.SimpleString]]:
+    def _raw_sql(self) -> Iterator[tuple[cst.CSTNode, cst.BaseString]]:
         """Each piece of SQL that names a changed column, after the node that takes it."""
         for taker in self._named(TAKES_RAW_SQL):
-            arguments: Sequence[cst.CSTNode] = getattr(taker, "args", [taker])
-            for argument in arguments:
-                if last_name(getattr(argument, "keyword", None) or argument) == "name":
-                    continue
-                for literal, text in strings_under(argument):
+            arguments = taker.args if isinstance(taker, cst.Call) else [taker]
+            for argument in (each for each in arguments if isinstance(each, cst.Arg)):
+                is_label = argument.keyword and argument.keyword.value in ("name", "params")
+                for string in () if is_label else self._strings_of(argument.value):
+                    text = self._syntax.code(string).lstrip("fFrR").strip("\"'")
                     if self._names_old_column(text) and not is_statement(text):
-                        yield taker, literal
+                        yield taker, string
+
+    def _strings_of(self, node: cst.CSTNode, *, follow: bool = True) -> Iterator[cst.BaseString]:
+        """The strings that an argument consists of. Those in a call, as in `F("x")`, are no SQL."""
+        if isinstance(node, cst.BaseString):
+            yield node
+        elif isinstance(node, cst.Name):
+            targets = (self._syntax.parents[each] for each in self._syntax.names[node.value])
+            for statement in (self._syntax.parents[each] for each in targets if follow):
+                if isinstance(statement, cst.Assign):
+                    yield from self._strings_of(statement.value, follow=False)
+        elif isinstance(node, cst.List | cst.Tuple | cst.Dict):
+            for element in node.elements:
+                yield from self._strings_of(element.value, follow=follow)
+        elif isinstance(node, cst.BinaryOperation):
+            for side in (node.left, node.right):
+                yield from self._strings_of(side, follow=follow)
 
     def _names_old_column(self, sql: str) -> bool:
-        without_binds = re.sub(r"(?<!:):\w+|%\(\w+\)s|'[^']*'", "", sql)
+        without_binds = re.sub(r"(?<!:):\w+|\{\w+\}|%\(\w+\)s|'[^']*'", "", sql)
         return self._analyzer.columns.occur_in(without_binds)
 
     def _named(self, pattern: re.Pattern[str]) -> Iterator[cst.CSTNode]:
@@ -105,7 +127,7 @@ class OrmUses:
                 return FileResult(splices=candidate.splices, method=_METHOD)
         return self._by_hand(literal)
 
-    def _by_hand(self, literal: cst.SimpleString) -> FileResult:
+    def _by_hand(self, literal: cst.BaseString) -> FileResult:
         reason = (
             f"This SQL goes into a query on {self._request.table} as it is written, and names a "
             "changed column. Edit it by hand."

@@ -64,7 +64,7 @@ class TableCode:
     def frame_loads(self) -> list[FrameLoad]:
         """The calls that load any table into a frame of a known library."""
         loads = map(self.loads.of_table, self._module.trace.calls)
-        return [each for each in loads if each and each.library]
+        return [each for each in loads if each and each.library and each.tables]
 
     def patch(self, imported: Exports, is_followed: Callable[[Call], bool]) -> FileResult:
         """Patch the mappings, and report what else ties a changed column to the table."""

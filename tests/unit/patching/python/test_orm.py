@@ -70,6 +70,10 @@ EDITS = {
     "django's abstract base": (
         ABSTRACT.format('«|db_column="total"»') + "class Order(Priced):\n    x = 1" + META
     ),
+    "django's constraints name fields": (
+        f'{DJANGO}    amount = models.TextField(«|db_column="total"»){META}\n'
+        '        constraints = [models.CheckConstraint(condition=Q(low__lt=F("amount")), name="c")]'
+    ),
     "a form": "import django\nclass Orders(forms.Form):\n    amount = forms.IntegerField()",
     "django's history": (
         "class Migration(migrations.Migration):\n"
@@ -107,6 +111,10 @@ HANDED_OVER = {
         ABSTRACT.replace("{})", ")  # !")
         + f"class Order(Priced):\n    x = 1{META}\nclass Refund(Priced):\n    x = 1"
     ),
+    "a base with a table of its own": (
+        "class Sale(db.Model):\n    amount = Column(X)  # !\n" + ORDER.replace("Base", "Sale")
+    ),
+    "a subquery's SQL": ORDER + '    paid = column_property(select(text("amount")))  # !',
     "peewee": "import peewee\nclass Orders(Model):\n    amount = IntegerField()  # !",
 }
 
@@ -153,6 +161,7 @@ def test_code_that_sees_the_column_s_own_name_is_handed_over(tmp_path):
         "models.py": ORDER + '    amount = Column("total", X, key="amount")',
         "plain.py": use + 's.query(Order).filter(Order.amount > 1).order_by("amount")',
         "text.py": use + 'q = s.query(Order)\nq.filter(text("amount > 1"))  # !',
+        "f_string.py": use + 'low = f"amount > {n}"  # !\ns.query(Order).filter(text(low))',
         "bind.py": use + 's.query(Order).filter(text("id > :amount"))',
         "upsert.py": use + 'insert(Order).on_conflict_do_nothing(index_elements=["amount"])  # !',
         "frame.py": use + "q = select(Order)\npd.read_sql(q, con)  # !",

@@ -90,6 +90,8 @@ TIED = {
     "bigquery": 'for r in client.list_rows("shop.raw.orders"):\n    print(r.amount)  # !',
     "bigquery's reference": 'r = c.dataset("raw").table("orders")\nc.list_rows(r)[0].amount  # !',
     "an operator": 'Get(dataset_id="raw", table_id="orders", selected_fields="id,amount")  # !',
+    "snowpark": 'import snowpark\nsession.table(["raw", "orders"]).select("amount")  # !',
+    "a pattern": 'def f(x):\n    run(f"select * from raw.orde{x}")  # !',
     "delta": 'DeltaTable.forName(spark, "raw.orders").delete("amount < 0")  # !',
     "through methods": (
         "class A:\n    def open(self):\n        self.t = self.db.orders\n"
