@@ -1,6 +1,7 @@
 """Renames a column in dbt's YAML, wherever that describes, tests or mocks the changed table."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import cache
 
@@ -52,15 +53,15 @@ class PropertiesPatch:
         self._text = text
         self._patch_sql = patch_sql
         self._edits = YamlEdits(renderer, text)
-        self._uses: list[ColumnUse] = []
+        self._uses: dict[Node, list[ColumnUse]] = defaultdict(list)
         self._has_changed = cache(self._is_built_anew)
 
     def result(self, root: Node | None) -> FileResult:
         """The edits and problems of the file with this tree."""
-        self._uses = [
-            each for each in column_uses(root, self._manifest) if self._names_column(each)
-        ]
-        for use in self._uses:
+        uses = list(filter(self._names_column, column_uses(root, self._manifest)))
+        for use in uses:
+            self._uses[use.node].append(use)
+        for use in uses:
             self._judge(use)
         self._project_settings(root)
         self._sql_elsewhere(root)
@@ -104,7 +105,7 @@ class PropertiesPatch:
 
     def _is_anchored_elsewhere(self, use: ColumnUse) -> bool:
         """Whether an alias makes the same text describe another table, which has not changed."""
-        twins = (each for each in self._uses if each.node is use.node and each is not use)
+        twins = self._uses[use.node]
         return any(len(self._changed_tables(each)) < len(each.tables) for each in twins)
 
     def _edit(self, use: ColumnUse) -> None:
@@ -236,10 +237,9 @@ class PropertiesPatch:
     def _sql_elsewhere(self, root: Node | None) -> None:
         """Patch hooks, and hand over any other query that names the table and the column."""
         table = Words(self._lookup.spellings)
-        judged = {id(each.node) for each in self._uses if self._changed_tables(each)}
         for under, node in descendants(root, PROSE):
             value = text_of(node)
-            if id(node) in judged or not value:
+            if not value or any(map(self._changed_tables, self._uses.get(node, ()))):
                 continue
             if _HOOK.fullmatch(under):
                 self._hook(node, value)
