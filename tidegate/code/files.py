@@ -77,7 +77,8 @@ class FileView:
         if location == self.root:
             return location.name
         if not str(location).startswith(f"{self.root}{os.sep}"):
-            return Path(os.path.relpath(location, self.root)).as_posix()
+            folder = self.root.parent if self.root.is_file() else self.root
+            return Path(os.path.relpath(location, folder)).as_posix()
         return location.as_posix().removeprefix(f"{self.root.as_posix().rstrip('/')}/")
 
     def read(self, location: Path) -> SourceFile:
