@@ -90,9 +90,7 @@ class EmbeddedSqlAnalyzer:
             unknown_statements=tuple(masked.statements),
         )
         if masked.guessed and self._is_worse_if_target(chars, outcome):
-            reason = _UNKNOWN_TABLE.format(table=self._request.table)
-            offset = [*masked.fitting, *masked.guessed][0]
-            problem = Problem.unknown(FindingKind.TABLE, offset, reason)
+            problem = self.unknown_table([*masked.fitting, *masked.guessed][0])
             may_read_star = masked.may_read_ctes and self.engine.passes_on_by_star(masked.sql)
             if masked.fitting or may_read_star:
                 return replace(analysis, problems=(*analysis.problems, problem))
@@ -102,6 +100,11 @@ class EmbeddedSqlAnalyzer:
             repairs = tuple(dict.fromkeys(self._repairs(masked, outcome)))
             return replace(analysis, broken_at=broken_at, repairs=repairs)
         return analysis
+
+    def unknown_table(self, offset: int) -> Problem:
+        """The problem of a table whose name is only known at run time."""
+        reason = _UNKNOWN_TABLE.format(table=self._request.table)
+        return Problem.unknown(FindingKind.TABLE, offset, reason)
 
     def masked(self, chars: Chars, *, assume_table: bool = False) -> MaskedSql:
         """The text with placeholders for its unknown parts."""

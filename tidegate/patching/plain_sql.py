@@ -1,7 +1,7 @@
 """Patches SQL files outside dbt, with the table's declared columns if an edit needs them."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -10,6 +10,7 @@ from tidegate.code.declared_columns import DeclaredColumns
 from tidegate.code.file_kinds import is_sql
 from tidegate.code.files import FileView, SourceFile
 from tidegate.code.sql.dialects import rules_to_try
+from tidegate.code.sql.schemas import LeadingColumns
 from tidegate.core.findings import FindingKind
 from tidegate.patching.embedded import EmbeddedSqlAnalyzer
 from tidegate.patching.model import PatchRequest
@@ -59,13 +60,21 @@ class PlainSqlPatcher:
     @cached_property
     def _informed(self) -> EmbeddedSqlAnalyzer | None:
         """An analyzer that knows the table's columns, if the folder declares them."""
-        table, lookup = self._request.table, self._declared.lookup
-        if self._analyzer.engine.has_schema or not lookup(table):
+        engine, request = self._analyzer.engine, self._request
+        if engine.has_schema or not (declared := self._declared.lookup(request.table)):
             return None
-        is_target = self._analyzer.engine.is_target
+        columns = _before(request, declared)
         return EmbeddedSqlAnalyzer(
-            self._request, self._scripts(), lambda name: lookup(table) if is_target(name) else None
+            request, self._scripts(), lambda name: columns if engine.is_target(name) else None
         )
+
+
+def _before(request: PatchRequest, declared: Mapping[str, str]) -> Mapping[str, str]:
+    """The columns under their old names, where the declaration already has the new ones."""
+    names = {name.lower() for name in declared}
+    old = {r.new_name.lower(): r.column for r in request.renames if r.column.lower() not in names}
+    columns = {old.get(name.lower(), name): kind for name, kind in declared.items()}
+    return LeadingColumns(columns) if isinstance(declared, LeadingColumns) else columns
 
 
 def _has_placeholders(text: str) -> bool:

@@ -10,7 +10,7 @@ from tidegate.code.declared_columns import is_named_after
 from tidegate.code.edits import Splice, apply_splices
 from tidegate.code.embedded.jinja import Params, expand
 from tidegate.code.embedded.jinja_syntax import TAG, is_template
-from tidegate.code.embedded.masking import is_statement
+from tidegate.code.embedded.masking import MaskedSql, is_statement, mask_tables
 from tidegate.code.embedded.text import HOLE, Chars, TooComplex, generated, text_of, verbatim
 from tidegate.code.files import FileView, SourceFile
 from tidegate.code.problems import Problem, unreadable
@@ -18,7 +18,8 @@ from tidegate.core.findings import FindingKind
 from tidegate.patching.embedded import AssembledText, EmbeddedSqlAnalyzer, repair
 from tidegate.patching.patcher import FileResult
 
-_USES_ANOTHER = re.compile(r"\{%[-+]?\s*(include|import|from)\b")
+_USES_ANOTHER = re.compile(r"""\{%[-+]?\s*(?:include|import|from)\s+["']([^"']+)""")
+_COMMENT = re.compile(r"(?:^|(?<=\s))--\s.*|/\*(?s:.*?)\*/", re.M)
 _QUOTED_NAME = re.compile(r"""["']`?([\w.-]+)`?["']""")
 _IS_GIVEN_COLUMN = (
     "This gives {column} to a macro that is not defined here, which may use it as a column of "
@@ -43,8 +44,8 @@ class SqlTemplate:
 
     def patch(self) -> FileResult:
         """Patch each text that the template can give, with one edit of its source."""
-        if not self._may_matter():
-            return FileResult()
+        if not self._may_be_tied():
+            return FileResult(notes=self._note())
         try:
             return self._patch()
         except TooComplex as error:
@@ -52,14 +53,39 @@ class SqlTemplate:
             is_tied = self._analyzer.table.occur_in(self._file.text) or self._is_given_table
             return FileResult(problems=problems) if is_tied else FileResult()
 
-    def _may_matter(self) -> bool:
-        text, analyzer = self._file.text, self._analyzer
-        if analyzer.table.occur_in(text) or analyzer.columns.occur_in(text):
+    def _may_be_tied(self) -> bool:
+        """Whether it is worth expanding: it may name the table, or be given it."""
+        table = self._analyzer.table
+        if self._is_given_table or any(map(table.occur_in, self._with_included())):
             return True
-        if self._takes_params or _USES_ANOTHER.search(text) or self._is_given_table:
-            return True
-        # A star may take the column from a table whose name is written in part.
-        return "*" in text and bool(analyzer.masked(verbatim(TAG.sub(HOLE, text))).fitting)
+        is_shard = f"{self._analyzer.name.table}_{HOLE}" in self._outline.lower()
+        return bool(is_shard or self._tables.fitting or self._params)
+
+    def _with_included(self) -> Iterator[str]:
+        """Its text, and that of each template that it includes or imports, at any depth."""
+        texts = [self._file.text]
+        seen: set[str] = set()
+        for text in texts:
+            yield text
+            names = set(_USES_ANOTHER.findall(text)) - seen
+            seen |= names
+            texts += filter(None, map(self._template_called, names))
+
+    def _note(self) -> tuple[Problem, ...]:
+        """A note if it names the column, and reads a table that may be any."""
+        if self._tables.guessed and self._analyzer.columns.occur_in(self._outline):
+            return (self._analyzer.unknown_table(self._tables.guessed[0]),)
+        return ()
+
+    @cached_property
+    def _outline(self) -> str:
+        """Its SQL, with holes where Jinja prints and blanks for other tags and for comments."""
+        text = TAG.sub(lambda tag: (HOLE if tag[1] == "{" else " ") * len(tag[0]), self._file.text)
+        return _COMMENT.sub(lambda comment: " " * len(comment[0]), text)
+
+    @cached_property
+    def _tables(self) -> MaskedSql:
+        return mask_tables(self._outline, self._analyzer.name)
 
     def _patch(self) -> FileResult:
         every = [AssembledText(each, self._analyzer.analyze(each)) for each in self._variants(())]
@@ -99,18 +125,19 @@ class SqlTemplate:
             for name, options in params.items()
         }
 
-    def _load(self, name: str) -> str | None:
+    def _template_called(self, name: str) -> str | None:
         """The template of this name in the nearest folder above this one, or else the only one."""
         wanted = PurePath(name).parts
         named = (each for each in self._files.locations if wanted and each.name == wanted[-1])
         found = [each for each in named if each.parts[-len(wanted) :] == wanted]
         near = [f / name for f in self._file.location.parents if f / name in found]
-        if not near and len(found) != 1:
-            return None
-        text = self._files.text((near or found)[0])
+        return self._files.text((near or found)[0]) if near or len(found) == 1 else None
+
+    def _load(self, name: str) -> str | None:
+        text = self._template_called(name) or ""
         # A whole query on the table is patched where it is written, and keeps its result.
         is_query = is_statement(text) and self._analyzer.engine.patch(text).reads_table
-        return None if is_query else text
+        return None if is_query or not text else text
 
     @cached_property
     def _is_given_table(self) -> bool:

@@ -7,7 +7,7 @@ from functools import cache, cached_property
 from typing import NamedTuple
 
 from tidegate.code.embedded.stand_ins import MASK, Meaning, stand_in
-from tidegate.code.embedded.text import HOLE, VALUE, Char, Chars, generated, source_map_of, text_of
+from tidegate.code.embedded.text import HOLE, VALUE, Char, Chars, generated, source_map_of, text_of, verbatim
 from tidegate.code.source_map import SourceMap
 from tidegate.core.table_name import TableName
 
@@ -32,11 +32,17 @@ _QUERY_INSIDE = re.compile(
 )
 _HOLES = HOLE + VALUE
 _FIELD = r"\$?\{\w*\}"
+_RELATION = re.compile(
+    rf"""\b(?:from|join|update|into|table|view|exists|merge(?!\s+into\b))\s+(?!if\b)
+    (?P<relation>(?:[\w.{_HOLES}"`\[\]]|(?<=[\w{_HOLES}])-(?=[\w{_HOLES}])|{_FIELD}|%s
+        |\*(?=`)|\$(?=[{_HOLES}]))+)""",
+    re.I | re.X,
+)
 _COMMENT = r"--[^\n]*|/\*.*?(?:\*/|\Z)"
 _STRING = r"'(?:[^'\\]|\\.)*'|'[^']*'"
 # In these engines double quotes make a string, and `#` starts a comment.
 _LIKE_MYSQL = ("bigquery", "mysql")
-_UNKNOWN = re.compile(rf"[{_HOLES}]|{_FIELD}|%s")
+_UNKNOWN = re.compile(rf"(?:[{_HOLES}]|{_FIELD}|%s)+")
 _LOOK_AROUND = 300
 _FEWEST_LETTERS = 3
 _ENOUGH_LETTERS = 6
@@ -129,6 +135,15 @@ def mask(
     return masked
 
 
+def mask_tables(text: str, table: TableName) -> MaskedSql:
+    """Like `mask` for nothing but the names of tables, which takes far less time."""
+    masked = MaskedSql()
+    for found in _RELATION.finditer(text):
+        if _UNKNOWN.search(name := found["relation"]):
+            _relation(masked, verbatim(name, found.start("relation")), table, assume_table=False)
+    return masked
+
+
 @cache
 def _tokens(family: str) -> re.Pattern[str]:
     comment, string = _COMMENT, _STRING
@@ -138,9 +153,7 @@ def _tokens(family: str) -> re.Pattern[str]:
     return re.compile(
         rf"""(?P<comment>{comment})
         |(?P<inert>{string}|\bdistinct\s+from\b|\bextract\s*\(\s*\w+\s+from\b)
-        |\b(?:from|join|update|into|table|view|exists|merge(?!\s+into\b))\s+(?!if\b)
-            (?P<relation>(?:[\w.{_HOLES}"`\[\]]|(?<=[\w{_HOLES}])-(?=[\w{_HOLES}])|{_FIELD}|%s
-                |\*(?=`)|\$(?=[{_HOLES}]))+)
+        |{_RELATION.pattern}
         |(?P<bind>%(?:\(\w+\))?[sdf]\b|(?<![:\w\[]):\d+|\?(?![|&?]))
         |(?P<percent>%%)
         |(?P<word>(?<!\w)\w*(?:[{_HOLES}]|{_FIELD})[\w{_HOLES}]*)""",

@@ -39,6 +39,7 @@ _SUBSTITUTION = re.compile(
 _MAY_HOLD_ONE = re.compile(
     r"""[%&{]|\?\d|:['"]|\$\(|\s:\w|[-+*/]=|\b(replace\s+into|stream)\b""", re.I
 )
+_NULLS = re.compile(r"\)\s*(ignore|respect)\s+nulls", re.I)
 _STREAM = re.compile(r"stream\s*\(\s*([\w.`]+)\s*\)|stream\s+([\w`]+\.[\w.`]+)", re.I)
 _WANTS_A_VALUE = frozenset(["=", "<>", "!=", "<", "<=", ">", ">=", "in", "like", "limit", "offset"])
 _OPERAND_ENDS = frozenset(
@@ -94,6 +95,8 @@ def as_kind(token: Token, kind: TokenType, text: str = "", end: int = 0) -> Toke
 
 def with_stand_ins(tokens: list[Token], script: str, family: str) -> list[Token]:
     """Replace bind parameters, streams, REPLACE INTO and `+=` by plain SQL."""
+    if family == "bigquery" and _NULLS.search(script, tokens[0].start, tokens[-1].end + 1):
+        tokens = _with_calls_bracketed(tokens)
     if not _MAY_HOLD_ONE.search(script, tokens[0].start, tokens[-1].end + 1):
         return tokens
     tokens = _streams_as_tables(tokens, script)
@@ -117,6 +120,24 @@ def _with_semicolons(text: str) -> str:
             text,
         )
     return text
+
+
+def _with_calls_bracketed(tokens: list[Token]) -> list[Token]:
+    """`(dataset.f(a)) IGNORE NULLS`, since the compiled parser fails without the brackets."""
+    result: list[Token] = []
+    opened: list[int] = []
+    for token, following in pairwise([*tokens, tokens[0]]):
+        result.append(token)
+        if token.token_type is TokenType.L_PAREN:
+            opened.append(len(result) - 1)
+        elif token.token_type is TokenType.R_PAREN and opened:
+            first = name = opened.pop() - 1
+            while first > 1 and result[first - 1].token_type is TokenType.DOT:
+                first -= 2
+            if first < name and following.text.lower() in ("ignore", "respect"):
+                result.insert(first, as_kind(result[first], TokenType.L_PAREN, "("))
+                result.append(token)
+    return result
 
 
 def _streams_as_tables(tokens: list[Token], script: str) -> list[Token]:

@@ -49,7 +49,7 @@ def find_references(
     are not, and neither are the uses of an alias that a query gives the column.
     """
     tables = Tables(dialects[0], lookup, table, [column] if column else ())
-    if not tables.mention.search(text):
+    if not tables.is_mentioned_in(text):
         return []
     uses: set[Use] = set()
     for statement in read_script(text, dialects, tables.mention):

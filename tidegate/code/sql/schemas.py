@@ -19,6 +19,7 @@ from tidegate.core.table_name import TableName
 Lookup = Callable[[str], Mapping[str, str] | None]
 """Gives all the columns of the table with this dotted name, and their types; None if unknown."""
 
+_WILDCARD = re.compile(r"\*(?:`|(?<=\w\*))")
 _PLACEHOLDER = re.compile(r"[:&{<]|[$#][({]")
 # BigQuery's partition decorator, and Delta Lake's version.
 _SNAPSHOT_SUFFIX = re.compile(r"(\$\d{4,10}|@v?\d+)$")
@@ -63,6 +64,11 @@ class Tables:
         wildcard = _wildcards_over(self._name.table) if rules.family in ("bigquery", "") else ""
         self.mention = re.compile(rf"(?<!\w){re.escape(self._name.table)}(?!\w){wildcard}", re.I)
         """Finds the text that may name the target."""
+
+    def is_mentioned_in(self, text: str) -> bool:
+        """Whether `mention` is found in a text. This is much faster where it is not."""
+        may_hold = self._name.table.lower() in text.lower() or _WILDCARD.search(text)
+        return bool(may_hold and self.mention.search(text))
 
     def is_target(self, path: Sequence[str]) -> bool:
         """Whether a table that the code names with these parts may be the target."""
@@ -158,7 +164,7 @@ def _is_within(table: str, prefix: str) -> bool:
 def _wildcards_over(table: str) -> str:
     """Alternatives for `mention`. "` " is what stands between tokens when those are searched."""
     prefixes = "|".join(re.escape(table[:end]) for end in range(1, len(table) + 1))
-    return rf"|(?<!\w)(?:{prefixes}|{re.escape(table)}_\d*)(?:` )?\*|[.`]\*`"
+    return rf"|(?:[.`]|` )(?:{prefixes}|{re.escape(table)}_\d*)(?:` )?\*(?![\w(])|\.(?:`|` )?\*`"
 
 
 def is_placeholder(name: str) -> bool:

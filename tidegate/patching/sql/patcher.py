@@ -82,7 +82,7 @@ class SqlPatcher:
 
     def patch(self, text: str) -> FileResult:
         """Give a proved edit of every affected statement, or else the problems and no edit."""
-        if not self._catalog.mention.search(text):
+        if not self._catalog.is_mentioned_in(text):
             return FileResult()
         readings = self._read(text)
         problems = [doubt for reading in readings for doubt in reading.doubts]
@@ -126,7 +126,7 @@ class SqlPatcher:
 
         The offset is in `patched`, unless it is `original` that cannot be analysed.
         """
-        if original == patched and not self._catalog.mention.search(original):
+        if original == patched and not self._catalog.is_mentioned_in(original):
             return None
         readings = self._read(original)
         if doubts := [doubt for reading in readings for doubt in reading.doubts]:
