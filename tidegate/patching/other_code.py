@@ -79,8 +79,9 @@ class OtherCodePatcher:
         """Only note the uses in a file that nobody edits: a generated one, or a migration."""
         if result.is_clear:
             return result
-        root = self._index.files.root if self._index else file.location.parent
-        is_output = not _OUTPUT_FOLDERS.isdisjoint(file.location.relative_to(root).parts[:-1])
+        root = self._index.files.root if self._index else file.location
+        root = root.parent if root == file.location else root
+        is_output = _is_output(file.location.relative_to(root))
         if is_output or is_generated(file.text) or is_migration(file.location, root):
             edits = (self.uses.problem(e.start, file.text[e.start : e.end]) for e in result.splices)
             return FileResult(notes=(*result.problems, *edits))
@@ -134,6 +135,12 @@ def _may_be_code(location: Path) -> bool:
     with location.open("rb") as stream:
         head = stream.read(_SNIFFED_BYTES).decode("latin-1")
     return "\0" not in head and bool(location.suffix or head.startswith("#!") or is_statement(head))
+
+
+def _is_output(path: Path) -> bool:
+    """Whether the path is that of something generated, or of a documentation site's data."""
+    folders = path.parts[:-1]
+    return not _OUTPUT_FOLDERS.isdisjoint(folders) or ("docs" in folders and path.suffix == ".json")
 
 
 def _fragments(code: str) -> list[range]:
