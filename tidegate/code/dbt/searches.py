@@ -38,7 +38,8 @@ Answer = bool | None
 
 def may_search_tables(code: str) -> bool:
     """Whether a template or macro may take tables from the warehouse's catalog or dbt's graph."""
-    return asks_the_catalog(code) or bool(_graph_sections_read(code))
+    walks = "graph" in code and _GRAPH.search(code) and _READS_A_VALUE.search(code)
+    return bool(walks) or asks_the_catalog(code)
 
 
 def asks_the_catalog(code: str) -> bool:
@@ -49,15 +50,9 @@ def asks_the_catalog(code: str) -> bool:
     return bool(_SEARCHING_MACRO.search(code) or _CATALOG.search(code))
 
 
-def walks_the_nodes(code: str) -> bool:
-    """Whether code may take tables from `graph.nodes`, which is empty in our renderings."""
-    return "nodes" in _graph_sections_read(code)
-
-
-def _graph_sections_read(code: str) -> set[str]:
-    """Which of `graph.sources` and `graph.nodes` the code may take tables from."""
-    sections = set(_GRAPH.findall(code)) if "graph" in code else set()
-    return sections if sections and _READS_A_VALUE.search(code) else set()
+def walks_the_nodes(code: str, caller: str) -> bool:
+    """Whether code walks `graph.nodes`, and it or its caller reads a table that it computes."""
+    return "nodes" in _GRAPH.findall(code) and bool(_READS_A_VALUE.search(code + caller))
 
 
 def search_in(query: str) -> int | None:

@@ -16,6 +16,7 @@ from tidegate.code.dbt.sandbox import UNKNOWN, UNSET
 from tidegate.code.dbt.searches import asks_the_catalog, fits
 from tidegate.code.problems import Problem, unreadable
 from tidegate.core.findings import FindingKind
+from tidegate.patching.dbt.graph_walks import graph_walks
 from tidegate.patching.dbt.rendered import RenderedTemplate
 from tidegate.patching.dbt.spelt_uses import STAR, SpeltUses, without_sql_comments
 from tidegate.patching.dbt.unnamed_tables import UnnamedTables, breaks_with, without_strings
@@ -50,7 +51,9 @@ class BlindSpots:
     def result(self) -> FileResult:
         """The places that need a person, and those that are only worth a note."""
         own = FileResult(problems=tuple(self._problems()), notes=tuple(self._notes()))
-        return FileResult.combined([own, self._unnamed.result()])
+        return FileResult.combined(
+            [own, self._unnamed.result(), graph_walks(self._template, self._spelt)]
+        )
 
     @property
     def _is_tied(self) -> bool:

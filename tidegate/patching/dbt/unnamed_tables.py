@@ -1,4 +1,4 @@
-"""Judges the tables whose names a template gets from a setting, a search or dbt's graph."""
+"""Judges the tables whose names a template gets from a setting or a search."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -6,7 +6,7 @@ from functools import cached_property, partial
 
 from tidegate.code.dbt.relations import MODEL_SCHEMA
 from tidegate.code.dbt.sandbox import UNKNOWN, UNSET
-from tidegate.code.dbt.searches import CatalogRow, fits, search_in, walks_the_nodes
+from tidegate.code.dbt.searches import CatalogRow, fits, search_in
 from tidegate.code.dbt.traced import plain
 from tidegate.code.problems import Problem
 from tidegate.code.sql.dialects import rules_to_try
@@ -39,7 +39,8 @@ class UnnamedTables:
 
     def result(self) -> FileResult:
         """A problem for each one that is tied to the changed table, and notes on the others."""
-        problems, notes = [*self._found_by_search(), *self._found_in_graph()], []
+        problems = list(self._found_by_search())
+        notes: list[Problem] = []
         for text, found in self._placeholders:
             name = TableName.parse(found[1]).folded()
             is_searched = self.searches and UNSET not in name.table
@@ -128,15 +129,6 @@ class UnnamedTables:
             return self._spelt.lists_columns or any(uses)
         # A template that reads the table by name only asks whether it exists.
         return not self._template.reads_table and self._spelt.may_use_column
-
-    def _found_in_graph(self) -> Iterator[Problem]:
-        template = self._template
-        # The walk and the read are in one macro, or one of them is in the template itself.
-        codes = [template.code, *(f"{template.code}\n{m.excerpt.text}" for m in template.macros)]
-        walks = filter(walks_the_nodes, codes if self._lookup.builders else ())
-        if any(self._spelt.names_column or self._spelt.takes_all_columns(each) for each in walks):
-            offset = max(template.code.find("graph"), 0)
-            yield _at_run_time(template.excerpt.start + offset, _LOOKS_UP)
 
 
 def breaks_with(template: RenderedTemplate, text: str, placeholder: str, name: str) -> bool:

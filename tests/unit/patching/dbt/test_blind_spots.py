@@ -113,3 +113,24 @@ def test_a_walk_that_only_describes_the_models_reads_none(tmp_path):
 def test_a_walk_of_the_models_may_find_a_model(tmp_path, table, column, count):
     files = {"models/a.sql": WALK.replace("COLUMN", column), "models/sales.sql": "select 1 amount"}
     assert len(patch(project(tmp_path, files), table=table).manual) == count
+
+
+@pytest.mark.parametrize(
+    ("test", "is_tied"),
+    [
+        ("n.name.startswith('stg_')", True),
+        ("'daily' in n.tags", True),
+        ("'models/eu/' in n.original_file_path", True),
+        ("not n.name.startswith('fct_')", True),
+        ("n.resource_type == 'model'", True),
+        ("n.resource_type == 'model' and n.name.startswith('fct_')", False),
+        ("'hourly' in n.tags", False),
+    ],
+)
+def test_a_walk_is_tied_to_the_models_that_its_filter_fits(tmp_path, test, is_tied):
+    files = {
+        "models/a.sql": WALK.replace("COLUMN", "amount").replace("()", f"() if {test}"),
+        "models/eu/stg_sales.sql": "{{ config(tags=['daily']) }} select 1 as amount",
+    }
+    found = patch(project(tmp_path, files), table="stg_sales")
+    assert (len(found.manual), len(found.notes)) == ((1, 0) if is_tied else (0, 1))
