@@ -321,7 +321,7 @@ def _always_gives(
     result: DbtRelation, call: Callable[[], Any], trail: Trail, settled: set[Condition]
 ) -> bool:
     """Whether a call gives the same relation under all answers to its unsettled conditions."""
-    results = []
+    results: list[object] = []
 
     def run(forced: Answers) -> Answers:
         if len(forced) == len(given):  # the call has been made this way already
