@@ -49,6 +49,8 @@ class Compared:
             ]
             news += [*new_sources, *DbtDefinitions(manifest, revisions.branch.files, parse, edited)]
             settings = manifest.macros.differing_from(self.old_manifest.macros)
+            # A macro called postgres__x is reached by dispatching x.
+            settings |= {name.partition("__")[2] for name in settings}
             settings |= _with_other_versions(self.old_manifest, manifest)
             settings |= _edited_functions(self.old_manifest, manifest)
         self.base, self.branch = Definitions(olds), Definitions(news)
@@ -57,7 +59,6 @@ class Compared:
     def _reaching(self, names: set[str]) -> set[str]:
         if not self.manifest:
             return names
-        names = names | {name.partition("__")[2] for name in names}
         return names | self.manifest.macros.leading_to(Words(names).occur_in)
 
     @cached_property
