@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
+from tidegate.code.dbt.calls import CallKey
 from tidegate.code.dbt.lookup import Builders, TableLookup
 from tidegate.code.dbt.manifest import DbtNode
 from tidegate.code.dbt.names import Match, WarehouseNames
@@ -114,12 +115,13 @@ def _names_of(
         return given, {}
     if len(given) > 1 and not names.is_short_for_schema(node, given[-2]):
         return TableName([*given[:-1], alias]), {}
-    spelt = Counter([*schemas_before(alias), *_source_schemas(projects, alias)])
-    fits = {
-        schema: fit
-        for schema, _ in spelt.most_common()
-        if (fit := names.fit(node, schema)) and not _is_anothers(schema, names, node, namesakes)
-    }
+    sources = dict(_source_schemas(projects, alias))
+    spelt = Counter([*schemas_before(alias), *sources.values()])
+    # A source that the model does not read may be a way to read the model.
+    unread = [schema for key, schema in sources.items() if names.may_fill(node, key)]
+    fits = dict.fromkeys(unread, Match.DOUBTFUL)
+    fits |= {each: fit for each, _ in spelt.most_common() if (fit := names.fit(node, each))}
+    fits = {each: fits[each] for each in fits if not _is_anothers(each, names, node, namesakes)}
     certain = [schema for schema, fit in fits.items() if fit == Match.EXACT]
     place = given[:-1] or (certain[0] if certain else names.usual_schema(node),)
     doubt = f"Only a real run knows whether {node.name} is built in the schema {{}}."
@@ -138,9 +140,11 @@ def _is_anothers(
     return any(each.claim(other, schema) > own for each, other in namesakes)
 
 
-def _source_schemas(projects: Sequence[WarehouseNames], table: str) -> Iterator[str]:
+def _source_schemas(
+    projects: Sequence[WarehouseNames], table: str
+) -> Iterator[tuple[CallKey, str]]:
     for manifest in (each.manifest for each in projects):
         for source in manifest.sources(table):
             if source.identifier.lower() == table:
                 schema = manifest.evaluate(source.package, source.schema).lower()
-                yield from [schema] if UNKNOWN not in schema else []
+                yield from [(source.key, schema)] if UNKNOWN not in schema else []

@@ -1,7 +1,6 @@
 """What a dbt project defines: its macros, nodes and sources, with their names and config."""
 
 import re
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from copy import deepcopy
 from dataclasses import dataclass
@@ -9,13 +8,13 @@ from functools import cached_property
 from importlib.resources import files
 from pathlib import Path
 
-from tidegate.code.dbt.calls import names_in_jinja
 from tidegate.code.dbt.declared import DeclaredColumns
 from tidegate.code.dbt.package import NODE_SECTIONS as NODE_SECTIONS
 from tidegate.code.dbt.package import Package, stem_of, suffix_of
 from tidegate.code.dbt.project import DbtProject
 from tidegate.code.dbt.sandbox import UNKNOWN, Trail, compile_template, recording
 from tidegate.code.dbt.traced import Excerpt
+from tidegate.code.dbt.usage import Usage
 from tidegate.code.dbt.yaml_nodes import Node, as_mapping, child, items, span_of, text_of, value_of
 from tidegate.code.sql.dialects import rules_to_try
 
@@ -96,54 +95,23 @@ class Macros:
 
     def leading_to(self, is_end: Callable[[str], bool]) -> set[str]:
         """The macros and vars whose code passes the test, and all that use those in turn."""
-        found = {name for name, codes in self._code.items() if any(map(is_end, codes))}
-        pending = list(found)
-        while pending:
-            fresh = self._users.get(pending.pop(), set()) - found
-            found |= fresh
-            pending += fresh
-        return found
+        return self._usage.leading_to(is_end)
 
     def code_used_by(self, template: str) -> list[str]:
         """The code of the macros and vars that a template may use, directly or through others."""
-        found = self.named_in(template)
-        pending = list(found)
-        while pending:
-            fresh = self._uses[pending.pop()] - found
-            found |= fresh
-            pending += fresh
-        return [code for name in sorted(found) for code in self._code[name]]
+        return self._usage.code_used_by(template)
+
+    def named_in(self, template: str) -> set[str]:
+        """The macros and vars that a template itself names."""
+        return self._usage.named_in(template)
 
     @cached_property
-    def _code(self) -> dict[str, list[str]]:
-        """What each name of a macro or var may stand for, without comments."""
-        found = defaultdict(list)
-        for each in self._macros.values():
-            code = without_comments(each.excerpt.text)
-            found[each.name].append(code)
-            # A macro called postgres__x is reached by dispatching x.
-            if dispatched := each.name.partition("__")[2]:
-                found[dispatched].append(code)
-        for name, value in dict.fromkeys((n, str(v)) for n, v in self._variables()):
-            if name not in self.packages:
-                found[name].append(value)
-        return dict(found)
-
-    def named_in(self, code: str) -> set[str]:
-        """The macros and vars that some code names in its Jinja."""
-        return {name for name in names_in_jinja(code) if name in self._code}
-
-    @cached_property
-    def _uses(self) -> dict[str, set[str]]:
-        return {name: self.named_in(" ".join(codes)) for name, codes in self._code.items()}
-
-    @cached_property
-    def _users(self) -> dict[str, set[str]]:
-        found = defaultdict(set)
-        for name, used in self._uses.items():
-            for each in used:
-                found[each].add(name)
-        return found
+    def _usage(self) -> Usage:
+        macros = [(e.name, without_comments(e.excerpt.text)) for e in self._macros.values()]
+        # A macro called postgres__x is reached by dispatching x.
+        dispatched = [(name.partition("__")[2], code) for name, code in macros if "__" in name]
+        variables = [(name, str(e)) for name, e in self._variables() if name not in self.packages]
+        return Usage(macros + dispatched + variables)
 
     def _variables(self) -> Iterator[tuple[str, object]]:
         for package in self._project.packages:

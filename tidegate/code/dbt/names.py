@@ -4,6 +4,7 @@ import re
 from enum import IntEnum
 from functools import cache, cached_property
 
+from tidegate.code.dbt.calls import CallKey, table_calls
 from tidegate.code.dbt.manifest import DbtNode, Manifest, config_calls
 from tidegate.code.dbt.package import Package
 from tidegate.code.dbt.reach import can_spell
@@ -53,11 +54,13 @@ class WarehouseNames:
         if schema in self.spelt_schemas(node):
             return Match.EXACT
         options = self.schemas(node)
-        if not options[0].replace(UNKNOWN, "").strip("_"):
+        if self._is_in_target_schema(node):
             return self._fit_of_target(node, schema)
+        is_like = any(_is_like(each, schema) for each in options)
         if UNKNOWN not in options[0]:
-            return Match.NONE
-        if any(_is_like(each, schema) for each in options):
+            # It is a developer's schema at best, and a profile would have spelt that out.
+            return Match.OPEN if is_like and not self._target_settings else Match.NONE
+        if is_like:
             return Match.EXACT
         is_short = self.is_short_for_schema(node, schema) and not self._reads(node, schema)
         return Match.EXACT if is_short else Match.NONE
@@ -73,6 +76,22 @@ class WarehouseNames:
     def is_short_for_schema(self, node: DbtNode, schema: str) -> bool:
         """Whether this is the node's custom schema, before which dbt puts the target's."""
         return schema in self._custom_schemas(node) and schema not in self.schemas(node)
+
+    def may_fill(self, node: DbtNode, source: CallKey) -> bool:
+        """Whether only a run knows the node's schema, and it is not built from this source."""
+        seen, pending = {node}, [node]
+        while pending:
+            for key in (each.arguments for each in table_calls(pending.pop().code)):
+                if key == source:
+                    return False
+                parent = self.manifest.nodes.get(self.manifest.node_name(key[0], None))
+                if len(key) == 1 and parent and parent not in seen:
+                    seen.add(parent)
+                    pending.append(parent)
+        return self._is_in_target_schema(node)
+
+    def _is_in_target_schema(self, node: DbtNode) -> bool:
+        return not self.schemas(node)[0].replace(UNKNOWN, "").strip("_")
 
     def _fit_of_target(self, node: DbtNode, schema: str) -> Match:
         if self._reads(node, schema):
@@ -192,34 +211,41 @@ class WarehouseNames:
             return fixed
         customs = self._custom_schemas(node)
         found = []
-        for custom in customs or [None] if self._override("generate_schema_name") else ():
-            made = self._generated("generate_schema_name", custom, node)
+        for custom in customs or [""] if self._override("generate_schema_name") else ():
+            made = self._generated("generate_schema_name", custom or None, node)
             # The other outcomes are for developers and CI, who build everything in one schema.
             parts = [custom] if custom else [*node.config_path[1:], *node.name.split("_")]
-            found += [each for each in made if _has_any(each, parts)]
+            own = [each for each in made if _has_any(each, parts)]
+            found += own or (made if custom else [])
         found.sort(key=lambda each: UNKNOWN in each)
         return found or [f"{UNKNOWN}_{each}" for each in customs] or [UNKNOWN]
 
     def _setting(self, node: DbtNode, key: str) -> list[str]:
         """The values that a config may have, its default one first."""
-        value = self.manifest.config(node, key)
-        if value == UNKNOWN or self._is_configured_by_macro(node):
-            value = self._rendered_config(node).get(key) or value
-        if not isinstance(value, str) or not value:
-            return []
-        if "{" not in value:
-            return [plain(value).strip('"`').lower()]
-        return self._outcomes(node.package, value) or [UNKNOWN]
+        values = [self.manifest.config(node, key)]
+        if values == [UNKNOWN] or self._is_configured_by_macro(node):
+            values = [each[key] for each in self._rendered_configs(node) if key in each] or values
+        texts = (plain(each) for each in values if isinstance(each, str) and each)
+        found = (name for each in texts for name in self._names_from(node.package, each))
+        return list(dict.fromkeys(found))
 
-    def _rendered_config(self, node: DbtNode) -> dict[str, object]:
-        """What the node passes to `config()`. It is rendered no further than need be."""
+    def _names_from(self, package: Package, setting: str) -> list[str]:
+        if "{" not in setting:
+            return [setting.strip('"`').lower().replace(UNSET, UNKNOWN)]
+        return self._outcomes(package, setting) or [UNKNOWN]
+
+    def _rendered_configs(self, node: DbtNode) -> list[dict[str, object]]:
+        """What the node may pass to `config()`. It is rendered no further than need be."""
         text = node.excerpt.text
         ends = [text.find("}}", call.end()) + 2 for call in config_calls(text)]
-        for end in (*ends[-1:], len(text)):
-            start = Template(node.name, node.package, Excerpt(text[:end]))
-            if config := self._renderer.render(start, {}).effects.config:
-                return config
-        return {}
+        for end in ends[-1:]:
+            variants = self._renderer.variants(
+                Template(node.name, node.package, Excerpt(text[:end]))
+            )
+            if configs := [each.effects.config for each in variants if not each.failure]:
+                return configs
+        whole = Template(node.name, node.package, node.excerpt)
+        return [self._renderer.render(whole, {}).effects.config]
 
     def _is_configured_by_macro(self, node: DbtNode) -> bool:
         macros = self._configuring_macros
@@ -242,7 +268,7 @@ class WarehouseNames:
         """What one of the project's macros for names gives, on any target."""
         version = self.manifest.version_of(node)
         path = "/".join([*node.package.subfolders(node.location), node.location.name])
-        described = {
+        described: dict[str, object] = {
             "name": version.model if version else node.name,
             "version": version and version.number,
             "resource_type": node.kind,

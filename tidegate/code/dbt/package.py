@@ -117,6 +117,8 @@ class Package:
         With no repository, a relative path is followed to a neighbouring folder or package. A link
         is not, and neither is a path such as `../..`, which would take in all that lies around.
         """
+        if "\0" in relative:
+            return False
         real = Path(os.path.realpath(self.folder / relative))
         if real.is_relative_to(self.folder) or real.is_relative_to(self._files.root):
             return True

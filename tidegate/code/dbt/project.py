@@ -67,8 +67,10 @@ class DbtProject(Package):
         return list(found.values())
 
     def _package_at(self, owner: Package, relative: str) -> Package | None:
+        if not owner.may_read(relative):
+            return None
         folder = Path(os.path.realpath(owner.folder / relative))
-        if not owner.may_read(relative) or not self.text(folder / PROJECT_FILE):
+        if not self.text(folder / PROJECT_FILE):
             return None
         return Package(self._files, folder, is_installed=self.is_generated(folder / PROJECT_FILE))
 

@@ -141,14 +141,14 @@ class _Reader:
             for given in items(child(test, "given")):
                 yield from self._given(given, text_of(test, "model"))
             yield from _rows(child(test, "expect"), self._versions(text_of(test, "model")))
-        for key, section in pairs(root):
+        for key, entries in pairs(root):
             if text_of(key) not in _KNOWN_SECTIONS:
-                for entry in items(section):
+                for entry in items(entries):
                     yield from self._unknown_entry(entry, text_of(key))
 
     def _called(self, text: str) -> Tables:
         """The tables that the calls of `ref` and `source` in a text give."""
-        found = []
+        found: list[CallKey] = []
         for call in table_calls(text):
             version = _VERSION.search(text, call.start, call.end)
             if len(call.arguments) == 1:
@@ -288,7 +288,7 @@ def _setting_uses(key: str, value: Node, tables: Tables) -> Iterator[ColumnUse]:
         scalars = _scalars(value, PROSE)
         yield from (_use(tables, Form.OTHER, e, k) for k, e in scalars if k.split("_")[0] == "sql")
     elif key not in _NO_COLUMNS and not _HOOK.fullmatch(key):
-        for under, node in _scalars(value, _NO_COLUMNS, key):
+        for under, node in _scalars(value, _NO_COLUMNS - {"name"}, key):
             yield _use(tables, Form.SQL if under in _COLUMN_SETTINGS else Form.OTHER, node, under)
         names = (name for _, each in descendants(value, _NO_COLUMNS) for name, _ in pairs(each))
         if key not in ("freshness", *_COLUMN_SETTINGS):

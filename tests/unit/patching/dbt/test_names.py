@@ -24,6 +24,10 @@ WAYS = {
         "models/core__sales.sql": "{% set n = 'sale' %}{{ config(schema='co' + 're',"
         " alias=n ~ 's') }}" + MODEL
     },
+    "by the target": {
+        "models/core__sales.sql": "{{ config(schema='core' if target.name == 'prod' else 'dev',"
+        " alias='sales') }}" + MODEL
+    },
     "by a macro": {
         "macros/m.sql": "{% macro put(s, a) %}{{ config(schema=s, alias=a) }}{% endmacro %}",
         "models/core__sales.sql": "{{ put('core', 'sales') }}" + MODEL,
@@ -119,6 +123,17 @@ def test_a_schema_that_only_a_run_knows_is_not_guessed(tmp_path):
     }
     expected = {"models/a.sql": "patched", "b.sql": "manual"}
     assert statuses(shop(tmp_path, files), "core__sales") == expected
+
+
+def test_a_source_that_the_model_is_not_built_from_may_point_at_it(tmp_path):
+    files = {
+        "models/core__sales.sql": "{{ config(alias='orders') }} select * from {{ ref('b') }}",
+        "models/b.sql": MODEL,
+        "models/c.sql": f"select amount from {ORDERS}",
+    }
+    assert statuses(shop(tmp_path, files), "core__sales")["models/c.sql"] == "manual"
+    write(tmp_path, {"models/b.sql": f"select * from {ORDERS}"})
+    assert set(statuses(tmp_path, "core__sales")) == {"models/a.sql"}
 
 
 def test_an_alias_that_two_models_share_is_not_guessed_between(tmp_path):

@@ -59,6 +59,7 @@ def test_left_alone(tmp_path, body):
     "body",
     [
         "config: {masked: [amount]}",
+        "external: {partitions: [{name: amount}]}",
         "config: {masked: {amount: hash}}",
         "meta: {metrics: {m: {sql: '${TABLE}.amount'}}}",
         "tests: [{matches: {seed: ref('expected'), columns: [amount]}}]",

@@ -7,7 +7,7 @@ from pathlib import Path
 import duckdb
 import pytest
 
-from tests.unit.patching.folders import SCHEMAS, findings, patched, project
+from tests.unit.patching.folders import SCHEMAS, findings, patch, patched, project
 
 SNAPSHOT = """\
 snapshots:
@@ -80,3 +80,8 @@ def test_dbt_carries_the_history_on(tmp_path):
     snapshot()
     history = run("select amount, dbt_valid_to is null from history order by amount")
     assert history == [(5, False), (6, True)]
+
+
+def test_given_only_its_file_the_model_still_goes_among_the_models(tmp_path):
+    report = patch(with_snapshot(tmp_path) / "snapshots/h.yml")
+    assert {each.path for each in report.patched} == {"h.yml", "../models/history_input.sql"}
