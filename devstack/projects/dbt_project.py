@@ -22,7 +22,7 @@ from devstack.projects.metadata import (
     platform_of,
 )
 from tidegate.catalog.model import Column
-from tidegate.code.dbt.project import PROJECT_FILE
+from tidegate.code.dbt.package import PROJECT_FILE
 from tidegate.code.dbt.yaml_nodes import InvalidYaml, load_mapping
 
 # What reading a file raises if it is missing, or not of the expected form.

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from devstack import tools
-from tidegate.code.dbt.project import PROJECT_FILE
+from tidegate.code.dbt.package import PROJECT_FILE
 from tidegate.code.file_kinds import is_sql
 from tidegate.code.files import FileView
 from tidegate.code.index import ProjectIndex

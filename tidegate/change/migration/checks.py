@@ -15,7 +15,7 @@ from tidegate.catalog.impact.model import ValidationCheck
 from tidegate.change.migration.checkout import Checkout
 from tidegate.change.migration.documents import MANIFEST, NOTES, ROLLBACK, PackageDocuments, hashes
 from tidegate.change.migration.moves import lowercased, obstacles
-from tidegate.code.dbt.project import YAML_SUFFIXES
+from tidegate.code.dbt.package import YAML_SUFFIXES
 from tidegate.code.dbt.traced import plain
 from tidegate.code.dbt.yaml_nodes import InvalidYaml, child, compose, items, text_of
 from tidegate.code.file_kinds import is_sql

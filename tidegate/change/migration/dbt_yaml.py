@@ -13,7 +13,8 @@ from textwrap import dedent, indent
 from tidegate.change.migration.checkout import Checkout, SchemaPhase
 from tidegate.change.migration.moves import Move
 from tidegate.code.dbt.manifest import DbtNode
-from tidegate.code.dbt.project import YAML_SUFFIXES, DbtProject
+from tidegate.code.dbt.package import YAML_SUFFIXES
+from tidegate.code.dbt.project import DbtProject
 from tidegate.code.dbt.yaml_nodes import (
     InvalidYaml,
     MappingNode,

@@ -21,7 +21,8 @@ from packaging.version import Version
 from tidegate.clients.git.repository import GitRepository
 from tidegate.clients.git.trees import stays_inside
 from tidegate.code.dbt.dependencies import Dependency, dependencies_of
-from tidegate.code.dbt.project import PROJECT_FILE, DbtProject, Package, find_projects
+from tidegate.code.dbt.package import PROJECT_FILE, Package
+from tidegate.code.dbt.project import DbtProject, find_projects
 from tidegate.code.files import FileView
 from tidegate.config.integrations import DbtSettings
 from tidegate.core.errors import Refused, TidegateError, Unavailable
