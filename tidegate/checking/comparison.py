@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 
 from sqlglot import exp
 
@@ -19,6 +19,10 @@ from tidegate.checking.unchanged import UnchangedShapes
 
 # How far up a reader's new parents are looked into, for logic that only moved there.
 _MAX_MOVE = 3
+_LOOKUPS = (
+    *("get_columns_in_relation", "get_columns_in_query", "get_column_schema_from_query"),
+    *("get_relation", "load_relation", "information_schema", "graph"),
+)
 ShapeOf = Callable[[bool, Key], Shape]
 """The shape of the table with some name: on the base if the flag is set, or else on the branch."""
 
@@ -56,7 +60,7 @@ class Comparison:
         due = set(self._touched)
         while due:
             differing = self._follow(due)
-            due = self._readers.find_hidden(differing, self._touched) if differing else set()
+            due = self._hidden_readers(differing)
         return [self._outcomes[key] for key in sorted(self._outcomes)]
 
     def _follow(self, due: set[Key]) -> set[Key]:
@@ -70,13 +74,25 @@ class Comparison:
                     due |= self._readers.of(key)
         return differing
 
+    def _hidden_readers(self, differing: set[Key]) -> set[Key]:
+        """Those that read these tables by no literal `ref`, and whose outcome that may alter."""
+        reshaped = {key for key in differing if self._outcomes[key].changes_layout}
+        reached = {key for key, each in self._outcomes.items() if each.changes_rows}
+        known = {key: set(self._readers.of(key)) for key in differing}
+        self._readers.find_hidden(reshaped, self._touched)
+        self._readers.find_hidden(differing - reshaped, self._touched | reached)
+        return {reader for key in differing for reader in self._readers.of(key) - known[key]}
+
     def _outcome(self, key: Key) -> DefinitionOutcome:
+        olds = self._olds
         if key not in self._touched:
             inputs = self._differing_inputs(key, self._readers.inputs(key))
             needs_look = any(each.changes_layout for each in inputs.values())
             if not needs_look and any(each.changes_rows for each in inputs.values()):
                 return self._with_other_rows(key, inputs)
-        old, new = (_enabled(side.get(key)) for side in (self._olds, self._news))
+            if not (needs_look and key in self._listing):
+                olds = self._news  # it renders as it did
+        old, new = _enabled(olds.get(key)), _enabled(self._news.get(key))
         outcome = DefinitionOutcome(self._news.get(key) or self._olds[key])
         outcome.edited = key in self._touched and not (
             old and new and not new.body.declared and old.body.code == new.body.code
@@ -90,6 +106,11 @@ class Comparison:
             outcome.causes = outcome.change_causes = outcome.layout_causes = (old.table(),)
         return outcome
 
+    @cached_property
+    def _listing(self) -> set[Key]:
+        """The definitions whose SQL may depend on which tables and columns there are."""
+        return self._readers.naming(set(_LOOKUPS)) | self._readers.computing
+
     def _with_other_rows(self, key: Key, inputs: dict[Key, DefinitionOutcome]) -> DefinitionOutcome:
         """The outcome of a reader of other rows, which changes whatever its code is."""
         before = Shape.unlisted(digest(key))
@@ -100,9 +121,14 @@ class Comparison:
         return outcome
 
     def _judge(self, outcome: DefinitionOutcome, old: Definition | None, new: Definition) -> None:
-        inputs = self._differing_inputs(new.key, new.body.reads)
-        if old and not inputs and not new.body.declared and old.body.code == new.body.code:
-            outcome.before = outcome.after = self._unchanged.listed(new.key)
+        is_same = old is not None and not new.body.declared and old.body.code == new.body.code
+        # A macro may take a table's columns, and leave no trace of the table in the SQL.
+        named = () if is_same or outcome.edited else self._readers.inputs(new.key)
+        inputs = self._differing_inputs(new.key, (*new.body.reads, *named))
+        if old and is_same and not inputs:
+            is_read = old.identity != new.identity
+            shape_of = self._unchanged.listed if is_read else self._unchanged.unlisted
+            outcome.before = outcome.after = shape_of(new.key)
             same = Evaluation(outcome.after, doubt=new.body.doubt)
             Judge(outcome, old, same, same, inputs, self._removed).decide()
         else:

@@ -10,6 +10,10 @@ from tidegate.code.dbt.calls import HOLE, fits, may_read_any_table, table_calls
 from tidegate.core.table_name import TableName
 
 _WORD = re.compile(r"\w+")
+# A quote, or FROM or JOIN with any earlier tables of the list and the qualifiers.
+_BEFORE_A_TABLE = (
+    r"""(["'`\[]|\b(from|join)\s+([^\s,]+(\s+\w+){0,2}\s*,\s*){0,9}([\w."`-]|{{[^{}]*}})*?\b)"""
+)
 
 
 class Readers:
@@ -64,37 +68,49 @@ class Readers:
                 path.append((reader, iter(sorted(self._readers[reader], reverse=True))))
         return finished[-2::-1]
 
-    def find_hidden(self, keys: set[Key], settled: set[Key]) -> set[Key]:
-        """Render those that may read these tables by no literal `ref`, and give those that do.
+    def find_hidden(self, keys: set[Key], settled: set[Key]) -> None:
+        """Render those that may read these tables by no literal `ref`, and link what they read.
 
         The `settled` ones are passed over.
         """
+        if not keys:
+            return
         names = {key: self._names_of(key) for key in keys}
         everything = set().union(*names.values())
-        suspects = self._spelling(self._reaching(everything) - everything)
+        # A macro finds a table by the name that `ref` or `source` takes.
+        called = {key[-1] for key in keys} | {e for name in everything for e in self._sources[name]}
+        called |= {_unversioned(each) for each in called}
+        suspects = self._spelling(self._reaching(called) - everything)
         for pattern, readers in self._computing.items():
             if any(fits(pattern, name) for name in everything):
                 suspects |= readers
         for key, own in names.items():
-            suspects |= self._spelling(own) - self._readers[key]
-        found = set()
+            as_table = re.compile(rf"{_BEFORE_A_TABLE}({'|'.join(map(re.escape, own))})\b", re.I)
+            spelling = self._spelling(own) - self._readers[key] - suspects - settled
+            suspects |= {each for each in spelling if self._spells_table(each, as_table)}
         for reader in sorted(suspects - self._rendered - settled):
-            known = set(self._inputs[reader].values())
             self._rendered.add(reader)
             self.link(reader, self._branch.definitions[reader].body.reads)
-            if keys & set(self._inputs[reader].values()) - known:
-                found.add(reader)
-        return found
+
+    @property
+    def computing(self) -> set[Key]:
+        """The definitions that compute the name of a table."""
+        return set().union(*self._computing.values())
 
     def naming(self, names: set[str]) -> set[Key]:
         """The definitions that spell one of these names, or use a macro or a var that does."""
         return self._spelling(self._reaching(names)) if names else set()
 
+    def _spells_table(self, reader: Key, as_table: re.Pattern[str]) -> bool:
+        """Whether a name may stand for a table here. Plain SQL is parsed already, so it counts."""
+        definition = self._branch.definitions[reader]
+        return definition.kind == "ddl" or as_table.search(definition.words) is not None
+
     def _names_of(self, key: Key) -> set[str]:
         """The words by which code may name a table: its model's, its own, or a source's."""
         definition = self._branch.definitions.get(key) or self._base.definitions[key]
         table = TableName.parse(definition.table()).table.lower()
-        return {key[-1], re.sub(r"_v\d+$", "", key[-1]), table, *self._sources_by_table[table]}
+        return {key[-1], _unversioned(key[-1]), table, *self._sources[table]}
 
     def _spelling(self, names: set[str]) -> set[Key]:
         words = _WORD.findall(" ".join(names).lower())
@@ -121,9 +137,14 @@ class Readers:
         return found
 
     @cached_property
-    def _sources_by_table(self) -> dict[str, list[str]]:
+    def _sources(self) -> dict[str, list[str]]:
+        """The names of the sources, by the name of the table that each stands for."""
         found = defaultdict(list)
         for key, each in self._branch.definitions.items():
             if each.kind == "source":
                 found[TableName.parse(each.table()).table.lower()].append(key[-1])
         return found
+
+
+def _unversioned(name: str) -> str:
+    return re.sub(r"_v\d+$", "", name)
