@@ -254,7 +254,7 @@ def _compared(
     outcome.before, outcome.after, outcome.difference = was.shape, difference.shape, difference
     outcome.doubt = doubts[-1] if doubts and difference.unlisted else ""
     if difference.unlisted and not (doubts or difference.rows):
-        outcome.doubt = "A `*` stands for unknown columns."
+        outcome.doubt = "Some of its columns depend on a `*` or on settings."
     return was, now
 
 

@@ -158,6 +158,10 @@ class _Comparison:
         """The changes to a column's type and values, and the column with them marked on it."""
         if self.declared and new.key != old.key and new.core != old.core:
             new = replace(new, term=old.term, uncast=old.uncast)
+        if new.is_conditional and not old.is_conditional and self.before.named(old.name):
+            self.unlisted = True
+            clause = f"{self.table}.{old.name} is now missing under some settings"
+            return replace(new, may_be_gone=True, change=clause), []
         is_retyped = self._is_retyped(old, new)
         is_redefined = old.core != new.core or (old.term != new.term and not is_retyped)
         if is_redefined and self._rows_differ and _is_computed_alike(old, new):

@@ -34,12 +34,13 @@ class ResolvedQuery:
     shape: Shape
     partly_known: set[Source]
 
-    def faults(self) -> Iterator[Fault]:
-        """What an engine refuses in it."""
+    def faults(self, is_table: bool) -> Iterator[Fault]:
+        """What an engine refuses in it, or in a table that is made of it."""
         finder = FaultFinder(self.analysis, self.terms, self.query.rules, self.partly_known)
         yield from finder.in_names()
         yield from finder.in_set_operations()
-        if self.query.is_output:
+        yield from finder.in_groupings()
+        if self.query.is_output and is_table:
             yield from finder.in_output(self.query.tree, self.shape)
 
     def place_of(self, node: exp.Expr) -> int:
@@ -72,17 +73,17 @@ class Evaluation:
                 return each.place_of(first.this)
         return 0
 
-    def faults(self, *, only_sure: bool = True) -> dict[tuple[FindingKind, str], Problem]:
+    def faults(self, *, only_sure: bool, is_table: bool) -> dict[tuple[FindingKind, str], Problem]:
         """What an engine refuses, by its kind and the column that it is about.
 
         Some renderings come from conditions that never hold together. So a fault is sure only if
-        no rendering has the same code without it.
+        the default rendering has it, or no rendering has the same code without it.
         """
         found: dict[tuple[FindingKind, str], Problem] = {}
         faulty: dict[tuple[FindingKind, str, int], set[int]] = defaultdict(set)
         reasons = {}
         for number, each in enumerate(self.queries):
-            for fault in each.faults():
+            for fault in each.faults(is_table):
                 identity = fault.kind, fault.name, each.place_of(fault.node)
                 faulty[identity].add(number)
                 reasons[identity] = fault.reason
@@ -195,10 +196,7 @@ def _merged(variants: Sequence[Shape]) -> Shape:
         return variants[0]
     live = {each.key: each for shape in variants for each in shape.live}
     gone = {e.key: e for shape in variants for e in shape.columns if e.key not in live}
-    columns = [
-        _merged_column(first, [each for shape in variants if (each := shape.find(first.name))])
-        for first in live.values()
-    ]
+    columns = [_merged_column(each, variants) for each in live.values()]
     rows = list(dict.fromkeys(shape.rows for shape in variants))
     return Shape(
         digest(*rows) if rows[1:] else rows[0],
@@ -209,7 +207,10 @@ def _merged(variants: Sequence[Shape]) -> Shape:
     )
 
 
-def _merged_column(column: ShapeColumn, variants: Sequence[ShapeColumn]) -> ShapeColumn:
+def _merged_column(column: ShapeColumn, shapes: Sequence[Shape]) -> ShapeColumn:
+    variants = [each for shape in shapes if (each := shape.find(column.name))]
+    if len(variants) < len(shapes):
+        column = replace(column, is_conditional=True)
     terms = list(dict.fromkeys(each.term for each in variants))
     if not terms[1:]:
         return column

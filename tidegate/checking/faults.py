@@ -32,6 +32,7 @@ _UNITS = (
 )
 _TAKES_A_UNIT = re.compile("anonymous|date|time|week|extract|trunc|lastday")
 _SEQUENCE_FIELDS = ("nextval", "currval")
+_MAY_SELECT_UNGROUPED = ("", "mysql", "postgres", "sqlite")
 _RENAMES_DUPLICATES = ("", "duckdb", "sqlite")
 
 
@@ -109,6 +110,19 @@ class FaultFinder:
                         f"{len(right.live)} columns. Give both the same list of columns."
                     )
                     yield Fault(FindingKind.STAR, "", each.node.expression, reason)
+
+    def in_groupings(self) -> Iterator[Fault]:
+        """The columns that a grouped select gives, and neither groups by nor aggregates."""
+        if self.rules.family in _MAY_SELECT_UNGROUPED:
+            return
+        references = {id(each.identifier): each for each in self.analysis.references}
+        for derivation in self.analysis.derivations:
+            for column in _ungrouped(derivation.node):
+                reference = references.get(id(column.this))
+                meant = reference.match.columns if reference else ()
+                if reference and meant and all(e.source in derivation.sources for e in meant):
+                    reason = f"{column.name} is selected, and not grouped. Add it to the GROUP BY."
+                    yield _fault(FindingKind.CLASH, reference, reason)
 
     def in_output(self, tree: exp.Expr, output: Shape) -> Iterator[Fault]:
         """The names that a table would have twice."""
@@ -221,6 +235,24 @@ def _aliases(reference: Reference) -> list[Column]:
         and each.source is None
         and all(part is not reference.identifier for part in each.origin.node.walk())
     ]
+
+
+def _ungrouped(select: exp.Expr) -> Iterator[exp.Column]:
+    """The plain columns of a select list that no key of its GROUP BY spells or numbers."""
+    group = select.args.get("group")
+    if not group or group.args.get("all") or select.is_star:
+        return
+    numbers = {each.name for each in group.find_all(exp.Literal)}
+    keys = [group, *(e for at, e in enumerate(select.expressions, 1) if str(at) in numbers)]
+    names = {each.name.lower() for key in keys for each in key.find_all(exp.Identifier)}
+    named = [each for each in select.expressions if each.alias.lower() in names]
+    names |= {each.name.lower() for key in named for each in key.find_all(exp.Identifier)}
+    written = (*names, *(each.alias_or_name.lower() for each in select.expressions))
+    if any(UNKNOWN in each for each in written):
+        return
+    for column in (each.unalias() for each in select.expressions):
+        if isinstance(column, exp.Column) and column.name.lower() not in names:
+            yield column
 
 
 def _is_unnested(source: Source | None) -> bool:

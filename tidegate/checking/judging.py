@@ -103,11 +103,15 @@ class Judge:
 
     def _new_faults(self) -> dict[Problem, str]:
         """The faults that the base did not have, and could not have had unseen."""
-        faults = self.now.faults()
+        definition = self.outcome.definition
+        is_table = definition.kind != "test" and definition.home() is not None
+        faults = self.now.faults(only_sure=True, is_table=is_table)
         if not faults:
             return {}
         formers = [self.was] if self.was else self.removed()
-        known = {identity for each in formers for identity in each.faults(only_sure=False)}
+        known = {
+            identity for each in formers for identity in each.faults(only_sure=False, is_table=True)
+        }
         unseen = self.old.body.opaque_code if self.old and self.old.body.doubt else ""
         return {
             problem: name

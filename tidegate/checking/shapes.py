@@ -33,6 +33,8 @@ class ShapeColumn:
     """Its name as the engine keeps it, on a platform where quotes keep a name's case."""
     is_added: bool = False
     """A statement added it, so it is no other column under a new name."""
+    is_conditional: bool = False
+    """Only some renderings of the template give it."""
     formulas: frozenset[str] = field(default=frozenset(), compare=False)
     """Rough terms that ignore which rows it is computed from: one for each branch of a union."""
     change: str = ""

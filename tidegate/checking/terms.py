@@ -225,8 +225,9 @@ class ColumnTerms(ABC):
             values[value.term] = value
         if len(values) == 1:
             value = values.popitem()[1]
-            if value.change or value.may_be_gone:
-                value = replace(value, change="", star=None, gone=False, may_be_gone=False)
+            if value.change or value.may_be_gone or value.is_conditional:
+                value = replace(value, change="", star=None, gone=False)
+                value = replace(value, may_be_gone=False, is_conditional=False)
         else:
             formulas = frozenset().union(*(each.formulas for each in values.values()))
             value = ShapeColumn(name, digest(*sorted(values) or [name.lower()]), formulas=formulas)

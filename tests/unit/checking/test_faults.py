@@ -35,6 +35,7 @@ def reasons(report):
         ("duckdb", "select 1 as a from @orders join @people using (name)", "No table here has"),
         ("duckdb", "select id from @orders, @people", "More than one table here has a column id."),
         ("duckdb", "select * from @people union all select 1", "The two sides of this UNION have"),
+        ("duckdb", "select id, info, count(*) n from @orders group by 1", "info is selected, and"),
         ("snowflake", "select *, 1 as id from @people", "This gives two columns called id."),
         ("snowflake", 'select "amount" from @orders', 'The column is called "AMOUNT"'),
         ("bigquery", "select o.tax from @orders o, unnest(info) i", "orders has no column tax."),
@@ -72,6 +73,9 @@ def test_a_new_model_that_an_engine_refuses(tmp_path, dialect, sql, reason):
         ("snowflake", 'select "AMOUNT", info:a.b::int as b from @orders'),
         ("bigquery", "select date_trunc(at_time, week(monday)) as w, _partitiontime from @orders"),
         ("bigquery", "select city, net.host(item.url) as h from @orders, unnest(info) as item"),
+        ("duckdb", "select id as k, info, sum(amount) s, s as t from @orders group by k, 2"),
+        ("postgres", "select id, info from @orders group by id"),
+        ("bigquery", "{{ config(materialized='ephemeral') }} select id, id from @orders"),
         ("bigquery", "select info from @orders o, o.info as info"),
         ("bigquery", "with c as (select * from @orders, unnest(info) i) select c.city from c"),
         ("bigquery", "select o.id from @orders o, @people group by id order by id"),
@@ -140,3 +144,12 @@ def test_a_star_that_becomes_a_list_breaks_the_readers_of_what_it_leaves_out(tmp
     )
     listed = {"models/open.sql": "select id, 1 as one from {{ source('raw', 't') }}"}
     assert verdicts(check(tmp_path, base, listed)) == {"m": ("breaks", 1), "n": ("unaffected",)}
+
+
+def test_a_column_that_only_one_branch_of_a_template_loses_puts_its_readers_at_risk(tmp_path):
+    both = "select 1 as id {% if var('x', true) %}, 2 as b {% else %}, 4 as b {% endif %}"
+    base = BASE | {"models/people.sql": both} | model("select b from @people")
+    base["models/n.sql"] = "select id from {{ ref('people') }}"
+    report = check(tmp_path, base, {"models/people.sql": both.replace(", 2 as b", "")})
+    assert verdicts(report) == {"m": ("unknown", 1), "n": ("unaffected",)}
+    assert report.consumers[0].at_risk
