@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from tidegate.code.dbt.calls import CallKey
+from tidegate.code.dbt.calls import CallKey, table_calls
 from tidegate.code.dbt.lookup import Builders, TableLookup
 from tidegate.code.dbt.manifest import DbtNode
 from tidegate.code.dbt.names import Match, WarehouseNames
@@ -56,15 +56,15 @@ def _meant(
         for node, doubt in lookup.builders.items()
         if not schema or not doubt
     )
-    sources = [doubt for each in direct for key, doubt in each.keys.items() if len(key) == 2]
-    if sources and not schema:
-        return [], ""
-    if schema and (aliased or "" in sources):
+    sources = {key: doubt for each in direct for key, doubt in each.keys.items() if len(key) == 2}
+    if schema and (aliased or "" in sources.values()):
         return (aliased if len(aliased) == 1 else []), ""
     called = _distinct(_called(projects, given.table, schema))
     named = [each for each in called if each[1].name.lower() == given.table]
     meant = named or aliased or called
     renamed = [each for each in named if each[0].alias(each[1]) != given.table]
+    if sources and not schema:
+        return _beside_sources(renamed, sources, given.table)
     if len(meant) > 1 and named and not renamed:
         return [], ""
     if len(meant) > 1 or (renamed and aliased):
@@ -76,6 +76,16 @@ def _meant(
     if meant and meant[0][0].fit(meant[0][1], schema) == Match.DOUBTFUL:
         return meant, f"The project seems to keep {given.table} in another schema than {schema}."
     return meant, ""
+
+
+def _beside_sources(
+    renamed: list[_Built], sources: Iterable[CallKey], name: str
+) -> tuple[list[_Built], str]:
+    """A name means the source, unless an aliased model has it too and does not read that source."""
+    read = {call.arguments for _, node in renamed for call in table_calls(node.code)}
+    if not renamed or not read.isdisjoint(sources):
+        return [], ""
+    return renamed, f"A source has a table {name} too; name the table with its schema."
 
 
 def _called(projects: Sequence[WarehouseNames], model: str, schema: str) -> Iterator[_Built]:

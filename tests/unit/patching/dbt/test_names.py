@@ -136,6 +136,15 @@ def test_a_source_that_the_model_is_not_built_from_may_point_at_it(tmp_path):
     assert set(statuses(tmp_path, "core__sales")) == {"models/a.sql"}
 
 
+def test_a_name_that_a_source_and_an_aliased_model_share_is_not_guessed_between(tmp_path):
+    files = {
+        "models/orders.sql": "{{ config(schema='core', alias='sales') }}" + MODEL,
+        "models/a.sql": "select amount from {{ ref('orders') }}",
+    }
+    assert statuses(project(tmp_path, files), "orders") == {"models/a.sql": "manual"}
+    assert statuses(tmp_path, "core.orders") == {"models/a.sql": "patched"}
+
+
 def test_an_alias_that_two_models_share_is_not_guessed_between(tmp_path):
     other = {"models/old__sales.sql": "{{ config(schema='old', alias='sales') }}" + MODEL}
     assert statuses(shop(tmp_path, INLINE | other), "sales") == {"models/a.sql": "manual"}
