@@ -18,7 +18,7 @@ from tidegate.change.migration.checkout import Checkout
 from tidegate.change.migration.moves import Move, slug
 from tidegate.change.migration.select_list import indent_at, masked
 from tidegate.code.dbt import yaml_nodes
-from tidegate.code.dbt.project import YAML_SUFFIXES
+from tidegate.code.dbt.package import YAML_SUFFIXES
 from tidegate.code.dbt.render import Template
 from tidegate.code.dbt.traced import plain, source_map_of
 from tidegate.code.dbt.yaml_nodes import (

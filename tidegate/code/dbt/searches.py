@@ -27,6 +27,11 @@ _GRAPH = re.compile(r"\bgraph\b\W+(?:get\W+)?(sources|nodes)\b")
 _READS_A_VALUE = re.compile(
     r"""\b(?:ref\(|source\((?:[^,()]*,)?)\s*[^'"\s]|\b(?i:from|join)\s+{{-?\s*(?!ref\b|source\b|this\b)\w"""
 )
+_RUNS_A_QUERY = ("run_query", "load_result", "get_column_values", "get_query_results")
+_COMPUTES_A_NAME = re.compile(
+    r"""\b(?:ref\(|source\([^,()]*,)\s*[^'"\s]"""
+    r"""|\b(?i:from|join)\s+[\w"`.-]+{{[^{}]*}}(?![\w"`]*\.)"""
+)
 _SHOWN_LIKE = re.compile(r"\blike\s+'([^']*)'", re.I)
 _SHOWN_IN = re.compile(r"\b(?:in|from)\s+(?!database\b|account\b)(?:schema\s+)?([^\s;]+)", re.I)
 _NAME_COLUMNS = word_set("table_name tablename relname viewname view_name table_id")
@@ -37,9 +42,10 @@ Answer = bool | None
 
 
 def may_search_tables(code: str) -> bool:
-    """Whether a template or macro may take tables from the warehouse's catalog or dbt's graph."""
+    """Whether a template or macro may take its tables' names from a query or from dbt's graph."""
     walks = "graph" in code and _GRAPH.search(code) and _READS_A_VALUE.search(code)
-    return bool(walks) or asks_the_catalog(code)
+    queries = any(word in code for word in _RUNS_A_QUERY) and _COMPUTES_A_NAME.search(code)
+    return bool(walks or queries) or asks_the_catalog(code)
 
 
 def asks_the_catalog(code: str) -> bool:

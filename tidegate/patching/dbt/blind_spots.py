@@ -129,7 +129,7 @@ class BlindSpots:
         written = re.compile(rf"[\w\"`.-]*{UNKNOWN}\w*\W?\.\W?({table})\b[\"`]?", re.I)
         target = str(self._renderer.resolver.target())
         for each in self._template.statements:
-            found = written.search(each.text) if UNKNOWN in each.text else None
+            found = written.search(each.text) if UNKNOWN in each.text.lower() else None
             if not found or self._renderer.engine.is_target(found[0]):
                 continue
             if breaks_with(self._template, each.text, found[0], target):
@@ -140,7 +140,7 @@ class BlindSpots:
     def _unset_columns(self) -> Iterator[Problem]:
         reason = "This may be the changed column: its name is only known when dbt runs."
         names = [change.column for change in self._renderer.request.changes]
-        for text in (each.text for each in self._template.statements if UNSET in each.text):
+        for text in (e.text for e in self._template.statements if UNSET in e.text.lower()):
             for found in _COLUMN.finditer(without_strings(text)):
                 start, end = found.span(found.lastindex or 0)
                 marked = f"{text[:start]}{UNKNOWN}_column{text[end:]}"

@@ -9,7 +9,7 @@ from tidegate.code.dbt.calls import table_calls
 from tidegate.code.dbt.manifest import JinjaBlock, without_comments
 from tidegate.code.dbt.render import Template
 from tidegate.code.dbt.sandbox import compile_template
-from tidegate.code.dbt.searches import fits
+from tidegate.code.dbt.searches import asks_the_catalog, fits
 from tidegate.code.dbt.traced import Excerpt, source_map_of
 from tidegate.code.edits import Splice, disjoint
 from tidegate.code.problems import Problem
@@ -44,6 +44,7 @@ class MacroEdits:
         self._macros = [m for m in defined if self._project.is_editable(Path(m.excerpt.file))]
         self._readers = list(filter(self._may_read_table, self._macros))
         self._suspects = list(filter(self._names_table_and_column, self._readers))
+        self._searchers = list(filter(self._may_search_by_itself, self._macros))
         self._patches: dict[Template, TemplatePatch] = {}
         self._operations: dict[JinjaBlock, Template] = {}
         self._offers: dict[JinjaBlock, Iterator[_Edits]] = {}
@@ -52,16 +53,16 @@ class MacroEdits:
     def patch_of(self, model: Template) -> TemplatePatch:
         """A template's patch. It is kept if macros may need edits, which its result depends on."""
         patch = self._patches.get(model) or TemplatePatch(self._renderer, model)
-        if self._readers:
+        if self._readers or self._searchers:
             self._patches[model] = patch
         return patch
 
     def settle(self, visit_every_template: Callable[[], None]) -> None:
         """Decide the edits. From then on the renderer uses them for the new schema."""
-        if not self._readers:
+        if not (self._readers or self._searchers):
             return
         visit_every_template()
-        for macro in self._suspects:
+        for macro in dict.fromkeys([*self._suspects, *self._searchers]):
             if not self._callers_of(macro) and _NO_PARAMETERS.match(macro.excerpt.text):
                 # What `dbt run-operation` would do.
                 call = Template(macro.name, self._project, Excerpt(f"{{{{ {macro.name}() }}}}"))
@@ -103,9 +104,25 @@ class MacroEdits:
             if macro.excerpt.file == file and not self._is_checked(macro)
             for found in self._columns.find(_without_aliases(macro.excerpt.text))
         ]
+        problems += self._searches_in(file)
         edited = (each for each in self._edits if each.excerpt.file == file)
         splices = [splice for macro in edited for splice in self._edits[macro]]
         return FileResult(tuple(splices), tuple(problems), method=_MACRO_METHOD)
+
+    def _searches_in(self, file: str) -> Iterator[Problem]:
+        """The problems of the operations that look tables up."""
+        for macro in self._searchers:
+            if macro.excerpt.file == file and macro in self._operations:
+                problems = self.patch_of(self._operations[macro]).result().problems
+                yield from (each.at(macro.excerpt.start) for each in problems)
+
+    def _may_search_by_itself(self, macro: JinjaBlock) -> bool:
+        code = macro.excerpt.text
+        return (
+            bool(_NO_PARAMETERS.match(code))
+            and self._columns.occur_in(code)
+            and asks_the_catalog(code)
+        )
 
     def _may_read_table(self, macro: JinjaBlock) -> bool:
         lookup, code = self._renderer.lookup, without_comments(macro.excerpt.text)

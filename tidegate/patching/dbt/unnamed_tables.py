@@ -70,7 +70,7 @@ class UnnamedTables:
 
     @cached_property
     def _placeholders(self) -> list[tuple[str, re.Match[str]]]:
-        texts = (text for text in self._template.texts if UNKNOWN in text)
+        texts = (text for text in self._template.texts if UNKNOWN in text.lower())
         return [(text, found) for text in texts for found in _TABLE.finditer(without_strings(text))]
 
     @cached_property

@@ -30,6 +30,9 @@ HANDED_OVER = {
     "select * from raw.{{ r[1] }}{% endfor %}",
     "a pattern for a missing package": "{{ tools.get_relations_by_pattern('raw', 'ord%') }}",
     "a prefix for a missing package": "{{ tools.get_relations_by_prefix('raw', 'ord') }}",
+    "names from a table, in its schema": "{% for r in run_query('select t from wanted') %}"
+    "select amount from raw.{{ r[0] }}{% endfor %}",
+    "a setting in capitals": "select amount from raw.{{ var('t') | upper }}",
     "a setting in its schema": "select * from raw.{{ var('t') }}",
     "a setting that ends its name": "select amount from ord{{ var('t') }}",
     "a setting called after it": "select amount from {{ var('orders_table') }}",
@@ -134,3 +137,13 @@ def test_a_walk_is_tied_to_the_models_that_its_filter_fits(tmp_path, test, is_ti
     }
     found = patch(project(tmp_path, files), table="stg_sales")
     assert (len(found.manual), len(found.notes)) == ((1, 0) if is_tied else (0, 1))
+
+
+@pytest.mark.parametrize(("schema", "paths"), [("raw", ["macros/wipe.sql"]), ("staging", [])])
+def test_an_operation_that_searches_is_judged_as_it_would_run(tmp_path, schema, paths):
+    text = (
+        "{% macro wipe() %}{% for r in run_query('show tables in schema SCHEMA') %}"
+        "{% do run_query('update SCHEMA.' ~ r[1] ~ ' set amount = 0') %}{% endfor %}{% endmacro %}"
+    )
+    found = patch(project(tmp_path, {"macros/wipe.sql": text.replace("SCHEMA", schema)}))
+    assert [each.path for each in found.manual] == paths
