@@ -34,7 +34,9 @@ _NEW_FILE_MODE = 0o644
 class ProjectPatcher:
     """Patches any file of a project for one request, with the first patcher that claims it."""
 
-    def __init__(self, index: ProjectIndex, request: PatchRequest) -> None:
+    def __init__(
+        self, index: ProjectIndex, request: PatchRequest, only: Container[Path] | None = None
+    ) -> None:
         table = index.find(request.table)
 
         def for_other_name(name: TableName) -> list[Patcher]:
@@ -47,6 +49,8 @@ class ProjectPatcher:
         installed = [each for each in models if each.is_relative_to(index.files.root)]
         self.patchers: dict[Path, Patcher] = {}
         for location in index.own_files + installed:
+            if only is not None and location not in only:
+                continue
             if patcher := next((each for each in in_order if each.claims(location)), None):
                 self.patchers[location] = patcher
             elif location.is_dir():  # it could not be listed, and is reported as unreadable
@@ -154,10 +158,9 @@ def patch_project(
 ) -> PatchReport:
     """Like `patch_folder`, on an index that several requests can share."""
     report = ReportBuilder(index.files, index.find(request.table).name.table)
-    project = ProjectPatcher(index, request)
+    project = ProjectPatcher(index, request, only)
     for location in project.patchers:
-        if only is None or location in only:
-            report.search(location, project.patch)
+        report.search(location, project.patch)
     return report.build()
 
 
