@@ -17,6 +17,7 @@ from tidegate.checking.revisions import Revisions
 from tidegate.checking.shapes import Shape, digest
 from tidegate.checking.sources import source_definitions
 from tidegate.code.dbt.manifest import Manifest
+from tidegate.code.files import FileView
 from tidegate.code.problems import Problem
 from tidegate.code.words import Words
 
@@ -34,6 +35,7 @@ class Compared:
     """The outcomes of one comparison, and what is asked of them afterwards."""
 
     def __init__(self, revisions: Revisions, manifest: Manifest | None = None) -> None:
+        self._revisions = revisions
         self.manifest = manifest
         self.old_manifest = manifest and revisions.base.dbt_at(manifest.project.folder)
         olds, news = ddl_definitions(revisions.old_schema, revisions.new_schema)
@@ -41,20 +43,16 @@ class Compared:
         news += revisions.sql_models[1]
         settings: set[str] = set()
         if manifest and self.old_manifest:
-            parse, edited = revisions.branch.parser(manifest.dialect), revisions.edited.keys()
             old_sources, new_sources = source_definitions(self.old_manifest, manifest)
-            olds += [
-                *old_sources,
-                *DbtDefinitions(self.old_manifest, revisions.base.files, parse, edited),
-            ]
-            news += [*new_sources, *DbtDefinitions(manifest, revisions.branch.files, parse, edited)]
-            settings = manifest.macros.differing_from(self.old_manifest.macros)
-            # A macro called postgres__x is reached by dispatching x.
-            settings |= {name.partition("__")[2] for name in settings}
-            settings |= _with_other_versions(self.old_manifest, manifest)
-            settings |= _edited_functions(self.old_manifest, manifest)
+            olds += [*old_sources, *self._nodes(self.old_manifest, revisions.base.files)]
+            news += [*new_sources, *self._nodes(manifest, revisions.branch.files)]
+            settings = _edited_names(self.old_manifest, manifest)
         self.base, self.branch = Definitions(olds), Definitions(news)
         self.outcomes = Comparison(self.base, self.branch, self._reaching, settings).outcomes()
+
+    def _nodes(self, manifest: Manifest, files: FileView) -> DbtDefinitions:
+        parse = self._revisions.branch.parser(self.manifest and self.manifest.dialect)
+        return DbtDefinitions(manifest, files, parse, self._revisions.in_edited_yaml)
 
     def _reaching(self, names: set[str]) -> set[str]:
         if not self.manifest:
@@ -100,8 +98,20 @@ class Compared:
         if not found or any(each.removed for each in outcome.reads):
             return []
         old = self.former(outcome)
-        known = {name for name, _ in old.body.dangling} if old else set()
-        return [problem for name, problem in found if name not in known]
+        known = {key for key, _ in old.body.dangling} if old else set()
+        return [
+            problem for key, problem in found if key not in known and not self._is_supplied(key)
+        ]
+
+    def _is_supplied(self, key: Key) -> bool:
+        """Whether this project is a package, which leaves a table to the projects that use it."""
+        if key in self.base.definitions or key in self.branch.definitions:
+            return False
+        users = (each for each in self._revisions.branch.dbt if each is not self.manifest)
+        names = (name.lower() for each in users for name in each.nodes)
+        return key[-1] in names or any(
+            key in each.refs() for each in self.base.definitions.values()
+        )
 
     def reach_of(self, table: DefinitionOutcome, column: str) -> Reach:
         """Who has, and who names, a column that the branch adds to a table."""
@@ -153,8 +163,13 @@ def _without(shape: Shape, column: str) -> Shape:
     return replace(shape, columns=tuple(columns))
 
 
-def _edited_functions(base: Manifest, branch: Manifest) -> set[str]:
-    return {name for name, _ in functions_of(base).items() ^ functions_of(branch).items()}
+def _edited_names(base: Manifest, branch: Manifest) -> set[str]:
+    """The macros, vars, functions and versioned models that mean something else than they did."""
+    macros = branch.macros.differing_from(base.macros)
+    # A macro called postgres__x is reached by dispatching x.
+    dispatched = {name.partition("__")[2] for name in macros}
+    functions = {name for name, _ in functions_of(base).items() ^ functions_of(branch).items()}
+    return macros | dispatched | functions | _with_other_versions(base, branch)
 
 
 def _with_other_versions(base: Manifest, branch: Manifest) -> set[str]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 
 from sqlglot import exp
@@ -12,11 +12,11 @@ from tidegate.checking.definitions import Body, Definition, Key, Query, Script, 
 from tidegate.checking.entries import entry_of
 from tidegate.checking.references import dangling, functions_behind, named_in
 from tidegate.checking.shapes import digest
-from tidegate.checking.storage import Storage, is_enforced, settings_of, storage_of
+from tidegate.checking.storage import SETTINGS, Storage, evaluated, is_enforced, storage_of
 from tidegate.code.dbt.manifest import DbtNode, Manifest, blocks, without_comments
 from tidegate.code.dbt.messages import unknown_macro
 from tidegate.code.dbt.names import Match, WarehouseNames
-from tidegate.code.dbt.package import YAML_SUFFIXES, stem_of, suffix_of
+from tidegate.code.dbt.package import stem_of, suffix_of
 from tidegate.code.dbt.relations import MODEL_SCHEMA, Resolver
 from tidegate.code.dbt.render import Renderer, Rendering, Template
 from tidegate.code.dbt.sandbox import UNKNOWN
@@ -26,13 +26,13 @@ from tidegate.code.ddl.schema import Parser
 from tidegate.code.files import FileView
 from tidegate.code.problems import Problem, unreadable
 from tidegate.code.sql.script import rough_tokens
-from tidegate.code.words import words_in
 from tidegate.core.findings import FindingKind
 
 _JINJA = re.compile(r"{{(?!-?\s*config\b).*?}}|{%.*?%}", re.S)
 _SWITCHED_OFF = re.compile(r"enabled\W+false", re.I)
 _WRITES = re.compile(r"\s*(insert|update|delete|merge|alter)\b", re.I)
 _HOME = ("database", "schema", "target_database", "target_schema")
+_MATTERING = (*SETTINGS, *_HOME, "alias", "column_types")
 _PYTHON = Problem.unknown(
     FindingKind.UNSUPPORTED, 0, "The columns of a Python model are not known."
 )
@@ -42,11 +42,11 @@ UNREADABLE_FILE = unreadable(0, "The file cannot be read, or is too large.")
 class DbtDefinitions:
     """Turns a project's nodes and tests into definitions, which are rendered only when read.
 
-    `edited` are the files that differ between the two revisions.
+    `in_edited_yaml` are the words of the YAML files that differ, in either revision.
     """
 
     def __init__(
-        self, manifest: Manifest, files: FileView, parse: Parser, edited: Set[Path]
+        self, manifest: Manifest, files: FileView, parse: Parser, in_edited_yaml: Set[str]
     ) -> None:
         self._manifest = manifest
         self._project = manifest.project
@@ -54,7 +54,7 @@ class DbtDefinitions:
         self._parse = parse
         self._renderer = Renderer(Resolver(manifest))
         self._names = WarehouseNames(manifest)
-        self._edited_yaml = {each for each in edited if each.suffix.lower() in YAML_SUFFIXES}
+        self._in_edited_yaml = in_edited_yaml
 
     def __iter__(self) -> Iterator[Definition]:
         for node in self._manifest.nodes.values():
@@ -82,7 +82,7 @@ class DbtDefinitions:
             node.text,
             table=partial(self._table, node),
             read=partial(self._read, node),
-            identity=(node.code or node.text, self._given_by_yaml(node)),
+            identity=(node.code or node.text, self._in_edited_yaml and self._given_by_yaml(node)),
             words=node.code,
             home=partial(self._home, node),
             may_be_in=partial(self._may_be_in, node),
@@ -92,22 +92,21 @@ class DbtDefinitions:
         )
 
     def _given_by_yaml(self, node: DbtNode) -> object:
-        """All that YAML says of a node and that may matter; None if no YAML is edited."""
-        if not self._edited_yaml:
-            return None
-        settings = settings_of(self._manifest, node, {})
-        others = [self._manifest.config(node, e, {}) for e in (*_HOME, "alias", "column_types")]
-        version = self._manifest.version_of(node)
-        name = version.model if version else node.name
+        """What YAML says of a node and may matter, as far as the edited files can change it."""
+        manifest, version = self._manifest, self._manifest.version_of(node)
+        if (version.model if version else node.name).lower() not in self._in_edited_yaml:
+            inherited = manifest.project_config(node)
+            return {
+                e: evaluated(manifest, node, inherited[e]) for e in _MATTERING if e in inherited
+            }
+        settings = {e: evaluated(manifest, node, manifest.config(node, e, {})) for e in _MATTERING}
         checked: object = None
-        if name.lower() in self._words_in_edited_yaml and (entry := entry_of(self._manifest, node)):
-            has_contract = is_enforced(settings.get("contract")) or "contract" in node.code
+        if entry := entry_of(manifest, node):
+            has_contract = (
+                is_enforced(manifest.config(node, "contract", {})) or "contract" in node.code
+            )
             checked = entry.types if has_contract else set(entry.tested_columns)
-        return settings, others, version and (version.number, version.is_latest), checked or None
-
-    @cached_property
-    def _words_in_edited_yaml(self) -> set[str]:
-        return words_in(" ".join(map(self._files.text, self._edited_yaml)))
+        return settings, version and (version.number, version.is_latest), checked or None
 
     def _table(self, node: DbtNode) -> str:
         """The name of its table, in the case in which the config spells it."""
@@ -163,7 +162,7 @@ class DbtDefinitions:
         scripts = (Script(self._parse(e), partial(_locate, model, own_sql[e])) for e in own_sql)
         is_off = usable[0].effects.config.get("enabled") is False
         lost = () if is_off else dangling(code, next(iter(own_sql), ""), self._manifest)
-        placed = ((name, each.at(model.excerpt.start + each.offset)) for name, each in lost)
+        placed = ((key, each.at(model.excerpt.start + each.offset)) for key, each in lost)
         return replace(body, storage=storage, scripts=tuple(scripts), dangling=tuple(placed))
 
     def _storage(self, node: DbtNode, code: str, variants: Sequence[Rendering]) -> Storage:

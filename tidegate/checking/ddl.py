@@ -1,7 +1,6 @@
 """The tables and views that DDL leaves, as definitions."""
 
 from dataclasses import replace
-from functools import partial
 
 from tidegate.checking.definitions import Body, Definition, Query, Script
 from tidegate.checking.shapes import Shape, ShapeColumn, UnlistedColumns, digest
@@ -15,19 +14,30 @@ def ddl_definitions(base: Schema, branch: Schema) -> tuple[list[Definition], lis
 
     The base is taken to have each table that the branch alters although no DDL creates it.
     """
-    olds, news = (
-        {name: _definition(name, table) for name, table in schema.tables.items()}
-        for schema in (base, branch)
-    )
-    for name in olds.keys() & news.keys():
+    assumed = {
+        e: Table(e, branch.tables[e].file) for e in sorted(branch.assumed) if e in branch.tables
+    }
+    olds = {
+        name: _definition(name, _with_respelled(table, branch.tables.get(name)))
+        for name, table in (assumed | base.tables).items()
+    }
+    news = {name: _definition(name, table) for name, table in branch.tables.items()}
+    for name in base.tables.keys() & news.keys():
         # A new definition that does not parse is reported as such, and is not compared.
         old, new = base.tables[name].definition, branch.tables[name].definition
         if new and not new.statement.tree and not (old and old.text == new.text):
             news[name] = olds[name]
-    for name in sorted((branch.assumed & news.keys()) - olds.keys()):
-        unlisted = partial(Body, declared=Shape.unlisted(digest(name)))
-        olds[name] = replace(news[name], read=unlisted, identity=None)
     return list(olds.values()), list(news.values())
+
+
+def _with_respelled(old: Table, new: Table | None) -> Table:
+    """A table with the columns that only the branch names, by changing the case of their names."""
+    respelled = (
+        TableColumn(each.first_exact, each.origin, exact=each.first_exact)
+        for each in (new.columns if new else ())
+        if each.first_exact.lower() == each.name.lower() and not old.column(each.name)
+    )
+    return replace(old, columns=(*old.columns, *respelled))
 
 
 def _definition(name: TableName, table: Table) -> Definition:

@@ -73,7 +73,7 @@ class Body:
     """Its own SQL in each distinct rendering, the default one first."""
     disabled: bool = False
     storage: Storage = field(default_factory=Storage)
-    dangling: tuple[tuple[str, Problem], ...] = ()
+    dangling: tuple[tuple[Key, Problem], ...] = ()
     """What it names by `ref`, `source` or `function` that does not exist, and where."""
 
     @property

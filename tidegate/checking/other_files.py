@@ -111,8 +111,10 @@ class OtherFiles:
         spelling = self._having(table) | self._having(target.model or table)
         naming = {each for each in spelling if not self._reads_namesakes(each, table, target)}
         # A pattern, or a value from another file, may tie a file to a table that it never spells.
-        of_columns = (self._having(each.column) for each in changes if _can_fail(each))
-        unnamed = self._having("").union(*of_columns) - spelling
+        columns = [each.column for each in changes if _can_fail(each)]
+        unnamed = (
+            set[Path]().union(*map(self._having, [*columns, ""] if columns else ())) - spelling
+        )
         if not (only := (naming | unnamed).difference(target.exempt)):
             return PatchReport()
         index, name = self._asked_as(target)

@@ -50,20 +50,23 @@ def named_in(code: str, manifest: Manifest) -> tuple[Key, ...]:
     return tuple(dict.fromkeys((*called, *rendered)))
 
 
-def dangling(code: str, sql: str, manifest: Manifest) -> Iterator[tuple[str, Problem]]:
-    """The calls that dbt refuses, among those that gave `sql` a name, each with what it lacks."""
+def dangling(code: str, sql: str, manifest: Manifest) -> Iterator[tuple[Key, Problem]]:
+    """The calls that dbt refuses, among those that gave `sql` a name, each with its key."""
     rendered = named_in(sql, manifest)
     for call in calls_in(code):
         if call.key(manifest) in rendered and (missing := _missing(call, manifest)):
             reason = f"This reads {missing}, which the project does not have."
-            yield missing, Problem.breaks(FindingKind.TABLE, call.offset, reason)
+            yield call.key(manifest), Problem.breaks(FindingKind.TABLE, call.offset, reason)
     for found in _FUNCTION.finditer(code):
         is_called = f"{FUNCTION_SCHEMA}.{found[1]}" in sql
         if is_called and not (
             found[1] in functions_of(manifest) or manifest.project.missing_packages
         ):
             reason = f"This calls the function {found[1]}, which the project does not have."
-            yield found[1], Problem.breaks(FindingKind.TABLE, found.start(), reason)
+            yield (
+                (FUNCTION_SCHEMA, found[1]),
+                Problem.breaks(FindingKind.TABLE, found.start(), reason),
+            )
 
 
 def functions_of(manifest: Manifest) -> dict[str, str]:

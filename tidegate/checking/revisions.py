@@ -14,6 +14,7 @@ from tidegate.code.ddl.rehearsal import Rehearsal
 from tidegate.code.file_kinds import is_sql
 from tidegate.code.files import FileView, Overlay, walk
 from tidegate.code.index import ProjectIndex
+from tidegate.code.words import words_in
 from tidegate.core.encoding import decode
 
 
@@ -41,6 +42,13 @@ class Revisions:
     @property
     def added(self) -> list[Path]:
         return [each for each, content in self.edited.items() if content is None]
+
+    @cached_property
+    def in_edited_yaml(self) -> set[str]:
+        """The lower-case words of the YAML files that differ, in either revision."""
+        edited = [each for each in self.edited if each.suffix.lower() in YAML_SUFFIXES]
+        sides = self.base.files, self.branch.files
+        return words_in(" ".join(side.text(each) for each in edited for side in sides))
 
     @cached_property
     def new_migrations(self) -> set[Path]:

@@ -141,28 +141,23 @@ def storage_of(
     manifest: Manifest, node: DbtNode, inline: Mapping[str, object] | None, code: str = ""
 ) -> Storage:
     """Read a node's storage from every level of config. `code` is its own and its macros'."""
-    settings = settings_of(manifest, node, inline)
+    given = {name: manifest.config(node, name, inline) for name in SETTINGS}
+    settings = {name: evaluated(manifest, node, e) for name, e in given.items() if e is not None}
     if node.kind == "snapshot":
         settings["materialized"] = "snapshot"
     engine = rules_to_try(manifest.dialect)[0].family
     return Storage(settings, engine, "is_incremental" in code)
 
 
-def settings_of(
-    manifest: Manifest, node: DbtNode, inline: Mapping[str, object] | None
-) -> dict[str, object]:
-    """Those of `SETTINGS` that a node has, as plain values with their Jinja evaluated."""
-
-    def evaluated(value: object) -> object:
-        if isinstance(value, dict):
-            return {str(key): evaluated(each) for key, each in value.items() if each is not None}
-        if isinstance(value, list | tuple):
-            return [evaluated(each) for each in value]
-        text = plain(str(value))
-        return manifest.evaluate(node.package, text) if "{" in text else text
-
-    given = {name: manifest.config(node, name, inline) for name in SETTINGS}
-    return {name: evaluated(value) for name, value in given.items() if value is not None}
+def evaluated(manifest: Manifest, node: DbtNode, value: object) -> object:
+    """A node's config as texts, or as lists and mappings of them, with its Jinja evaluated."""
+    if isinstance(value, dict):
+        given = ((str(key), each) for key, each in value.items() if each is not None)
+        return {key: evaluated(manifest, node, each) for key, each in given}
+    if isinstance(value, list | tuple):
+        return [evaluated(manifest, node, each) for each in value]
+    text = plain(str(value))
+    return manifest.evaluate(node.package, text) if "{" in text else text
 
 
 def is_enforced(contract: object) -> bool:

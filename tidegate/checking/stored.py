@@ -128,13 +128,19 @@ class _NextRun:
         for column in self._added:
             yield from self._of_addition(column)
         yield from self._of_new_key()
-        if (
-            self.before.rests
-            and not self.after.rests
-            and self._mode not in ("", "append_new_columns")
-        ):
+        yield from self._of_star()
+
+    def _of_star(self) -> Iterator[Problem]:
+        """A `*` over unknown columns that becomes a list, or the other way round."""
+        was_open, is_open = bool(self.before.rests), bool(self.after.rests)
+        if was_open and not is_open and self._mode not in ("", "append_new_columns"):
+            effect = "drops it" if self._mode == "sync_all_columns" else "fails"
             reason = f"If the stored {self._table} has a column that is not listed here, the next "
-            reason += "run drops it." if self._mode == "sync_all_columns" else "run fails."
+            yield Problem.unknown(FindingKind.STAR, 0, f"{reason}run {effect}.")
+        elif is_open and not was_open and self._mode == "fail":
+            reason = (
+                f"If this gives a column that the stored {self._table} lacks, the next run fails."
+            )
             yield Problem.unknown(FindingKind.STAR, 0, reason)
 
     @cached_property

@@ -261,7 +261,9 @@ def test_a_change_of_case_is_a_rename_where_quotes_keep_it(tmp_path, dialect, st
         "report.sql": 'select "Amount" from orders',
     }
     edits = {"migrations/2_case.sql": f"alter table orders {statement}"}
-    assert check(tmp_path, base, edits, dialect).verdict == verdict
+    assert check(tmp_path / "created", base, edits, dialect).verdict == verdict
+    del base["migrations/1_init.sql"]
+    assert check(tmp_path / "assumed", base, edits, dialect).verdict == verdict
 
 
 ALL_CHANGE = dict.fromkeys(("sums", "big", "ids"), "changes")

@@ -154,6 +154,18 @@ def test_a_package_that_is_not_installed_may_have_the_model(tmp_path):
     )
 
 
+@pytest.mark.parametrize(
+    "sign",
+    [
+        {"models/old.sql": "select id from {{ ref('input') }}"},
+        {"example/dbt_project.yml": "name: example", "example/models/input.sql": "select 1 as id"},
+    ],
+)
+def test_a_package_may_leave_a_model_to_its_users(tmp_path, sign):
+    edits = {"models/new.sql": "select id from {{ ref('input') }}"}
+    assert affected(check(tmp_path, SHOP | sign, edits)) == {}
+
+
 def test_a_var_in_its_own_file(tmp_path):
     base = SHOP | {
         "vars.yml": "vars: {measure: amount}",

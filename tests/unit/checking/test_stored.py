@@ -140,3 +140,10 @@ def test_a_snapshot_in_yaml_follows_its_relation(tmp_path):
     assert judged(tmp_path / "b", base, {"models/clean.sql": model("", ADD)}) == {}
     rekeyed = {"snapshots/history.yml": history.replace("key: id", "key: day")}
     assert judged(tmp_path / "c", base, rekeyed)["history"] == "breaks"
+
+
+@pytest.mark.parametrize(("mode", "before", "after"), [(SYNC, "*", DROP), ("fail", DROP, "*")])
+def test_a_star_over_unknown_columns_leaves_the_next_run_open(tmp_path, mode, before, after):
+    base = PROJECT | SOURCE | {"models/m.sql": incremental(mode, before)}
+    [found] = check(tmp_path, base, {"models/m.sql": incremental(mode, after)}).consumers
+    assert (found.verdict, found.at_risk) == ("unknown", False)

@@ -26,7 +26,7 @@ def column_edit(action: exp.Expr, rules: Rules) -> Callable[[Table], Table] | No
         )
     if isinstance(action, exp.RenameColumn):
         new = action.args["to"]
-        exact = exact_name(new, rules)
+        exact = exact_name(action.this, rules), exact_name(new, rules)
         return partial(Table.altering, name=action.this.name, new_name=new.name, exact=exact)
     if isinstance(action, exp.ModifyColumn):
         new = action.this

@@ -7,13 +7,15 @@ from functools import partial
 from pathlib import Path
 from typing import Self
 
-from sqlglot import TokenType, exp
+from sqlglot import exp
+from sqlglot.tokenizer_core import Token, TokenType
 
 from tidegate.code.ddl.columns import column_edit, column_of, exact_name, keys_in
 from tidegate.code.ddl.migrations import in_running_order, without_undo_section
 from tidegate.code.ddl.tables import Step, Table
 from tidegate.code.files import SourceFile
 from tidegate.code.problems import Problem
+from tidegate.code.sql.dialects import Rules
 from tidegate.code.sql.queries import created_by
 from tidegate.code.sql.schemas import Tables
 from tidegate.code.sql.script import SPACED_NAME, Statement, read_script, rough_tokens
@@ -166,8 +168,8 @@ class Schema:
     def _apply_action(self, name: TableName, action: exp.Expr, step: Step) -> bool:
         name, rules = self._known(name), step.statement.rules
         if short := _SHORT_RENAME.search(" ".join(step.statement.words)):
-            is_quoted = step.statement.tokens[-1].token_type is TokenType.IDENTIFIER
-            exact = exact_name(exp.to_identifier(short[2], is_quoted), rules)
+            old, _, new = step.statement.tokens[-3:]
+            exact = _exact_name(old, rules), _exact_name(new, rules)
             renamed = partial(Table.altering, name=short[1], new_name=short[2], exact=exact)
             return self._edit(name, step, renamed)
         if isinstance(action, exp.Query):
@@ -257,6 +259,12 @@ def removed_columns(statement: Statement, catalog: Tables) -> set[str]:
     schema.apply(Step(SourceFile(Path(), statement.script, Encoding()), statement))
     tables = (table for name, table in schema.tables.items() if name and catalog.is_target(name))
     return {name for table in tables for name in table.former_names if not table.column(name)}
+
+
+def _exact_name(token: Token, rules: Rules) -> str:
+    return exact_name(
+        exp.to_identifier(token.text, token.token_type is TokenType.IDENTIFIER), rules
+    )
 
 
 def _one_by_one(statement: Statement) -> list[str]:

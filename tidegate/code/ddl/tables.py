@@ -48,6 +48,8 @@ class TableColumn:
     """The type that it was changed to from one that is unknown."""
     exact: str = ""
     """Its name as the engine keeps it, on a platform where quotes keep a name's case."""
+    first_exact: str = ""
+    """The same for the name that it had, if a rename is the first that DDL says of it."""
     is_added: bool = False
     """It came by ALTER TABLE."""
 
@@ -128,22 +130,25 @@ class Table:
         name: str,
         *,
         new_name: str = "",
-        exact: str = "",
+        exact: tuple[str, str] = ("", ""),
         new_type: exp.Expr | None = None,
         formula: str = "",
         required: bool = False,
     ) -> Self:
-        """The table with one column renamed, retyped, computed again or made NOT NULL."""
+        """The table with one column renamed, retyped, computed again or made NOT NULL.
+
+        `exact` has the old name and the new one as the engine keeps them.
+        """
         old, columns = self.column(name), self.columns
         if old is None:
             if self.is_complete or name.lower() in self.former_names:
                 return self
-            old = TableColumn(name, (self.origin, name.lower()))
+            old = TableColumn(name, (self.origin, name.lower()), first_exact=exact[0])
             columns += (old,)
         new = replace(
             old,
             name=new_name or old.name,
-            exact=exact if new_name else old.exact,
+            exact=exact[1] if new_name else old.exact,
             data_type=new_type or old.data_type,
             required=required or old.required,
             rewrites=(*old.rewrites, formula) if formula else old.rewrites,
