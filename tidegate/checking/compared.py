@@ -51,7 +51,7 @@ class Compared:
         self.outcomes = Comparison(self.base, self.branch, self._reaching, settings).outcomes()
 
     def _nodes(self, manifest: Manifest, files: FileView) -> DbtDefinitions:
-        parse = self._revisions.branch.parser(self.manifest and self.manifest.dialect)
+        parse = self._revisions.branch.parser((self.manifest or manifest).dialect)
         return DbtDefinitions(manifest, files, parse, self._revisions.in_edited_yaml)
 
     def _reaching(self, names: set[str]) -> set[str]:

@@ -168,8 +168,8 @@ class Schema:
     def _apply_action(self, name: TableName, action: exp.Expr, step: Step) -> bool:
         name, rules = self._known(name), step.statement.rules
         if short := _SHORT_RENAME.search(" ".join(step.statement.words)):
-            old, _, new = step.statement.tokens[-3:]
-            exact = _exact_name(old, rules), _exact_name(new, rules)
+            before, _, after = step.statement.tokens[-3:]
+            exact = _exact_name(before, rules), _exact_name(after, rules)
             renamed = partial(Table.altering, name=short[1], new_name=short[2], exact=exact)
             return self._edit(name, step, renamed)
         if isinstance(action, exp.Query):
