@@ -7,7 +7,16 @@ from functools import cache, cached_property
 from typing import NamedTuple
 
 from tidegate.code.embedded.stand_ins import MASK, Meaning, stand_in
-from tidegate.code.embedded.text import HOLE, VALUE, Char, Chars, generated, source_map_of, text_of, verbatim
+from tidegate.code.embedded.text import (
+    HOLE,
+    VALUE,
+    Char,
+    Chars,
+    generated,
+    source_map_of,
+    text_of,
+    verbatim,
+)
 from tidegate.code.source_map import SourceMap
 from tidegate.core.table_name import TableName
 

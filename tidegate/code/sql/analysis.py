@@ -11,6 +11,7 @@ from tidegate.code.problems import Problem
 from tidegate.code.sql.dialects import Rules
 from tidegate.code.sql.relations import (
     Column,
+    Columns,
     Derivation,
     Join,
     Relation,
@@ -76,7 +77,7 @@ class Scope:
     columns: list[Column] = field(default_factory=list)
     """What an unqualified name or a bare star can see."""
     joins: list[Join] = field(default_factory=list)
-    outputs: list[Column] = field(default_factory=list)
+    outputs: list[Column] = field(default_factory=Columns)
     aggregates: set[str] = field(default_factory=set)
     """The names of the outputs that WHERE cannot use."""
     aliases: Aliases = Aliases.HIDDEN
@@ -101,11 +102,13 @@ class Scope:
 
     def source(self, path: Sequence[str]) -> Source | None:
         """The nearest source that a qualifier such as `o` or `shop.orders` names."""
+        name = path[-1].lower() if path else ""
         for scope in self.outwards():
             for source in scope.sources:
+                if not source.path or (name and source.path[-1] != name):
+                    continue
                 # A name may be qualified further than its table is, but an alias may not.
-                fits = len(path) == 1 or source.is_table
-                if fits and source.path and source.path.matches(path):
+                if len(path) == 1 or (source.is_table and source.path.matches(path)):
                     return source
         return None
 
@@ -117,7 +120,7 @@ class Scope:
                 continue
             match, certain = scope._find_here(name, aliases if scope is self else scope.aliases)
             if certain:
-                return match._replace(columns=[*guesses, *match.columns])
+                return match._replace(columns=[*guesses, *match.columns]) if guesses else match
             if not scope.last_resort:
                 guesses += match.columns
         return Match(guesses)
@@ -140,6 +143,8 @@ class Scope:
 
 def find_among(columns: Sequence[Column], name: str) -> Match:
     """The columns among these that a name may mean."""
+    if isinstance(columns, Columns):
+        columns = columns.near(name)
     guesses = [column.pick(name) for column in columns if column.may_hold(name)]
     if known := called(columns, name):
         # The query was valid, so no other source has this name, unless the name is a new one.
@@ -277,6 +282,8 @@ def span_of(node: exp.Expr) -> tuple[int, int] | None:
 
 
 def _among(columns: Sequence[Column]) -> Match:
+    if len(columns) == 1:
+        return Match(columns)
     match = _distinct(columns)
     return match._replace(ambiguous=len(match.columns) > 1)
 

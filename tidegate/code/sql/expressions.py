@@ -47,7 +47,8 @@ def present(node: exp.Expr, *handled: str) -> dict[str, Any]:
     return {
         key: value
         for key, value in node.args.items()
-        if value is not None and value != [] and key not in handled and value is not False
+        if value is not None and value is not False and key not in handled
+        if not isinstance(value, list) or value
     }
 
 
@@ -165,13 +166,11 @@ def resolve_column(
             reference = Reference(parts[at], match, scope.role)
             break
     else:
-        at = 0
-        match = scope.find(analysis.rules.key_of(parts[0]), _alias_rank(parts[0], scope))
+        at, key = 0, analysis.rules.key_of(parts[0])
+        match = scope.find(key, _alias_rank(parts[0], scope))
         reference = Reference(parts[0], match, scope.role, scope)
-        row = scope.source(names) if len(parts) == 1 and _may_be_a_row(parts[0]) else None
-        if row and not any(
-            called(s.columns + s.outputs, analysis.rules.key_of(parts[0])) for s in scope.outwards()
-        ):
+        row = scope.source(names) if len(parts) == 1 else None
+        if row and _means_a_row(parts[0], key, scope):
             return _whole_row(analysis, parts[0], row.columns, scope), None
     reference.fields, reference.depth = parts[at + 1 :], scope.depth
     value = analysis.value_of(reference)
@@ -183,10 +182,12 @@ def resolve_column(
     return value, reference
 
 
-def _may_be_a_row(name: exp.Expr) -> bool:
-    """Whether a whole row could stand here. In `join unnest(events)` only an array can."""
+def _means_a_row(name: exp.Expr, key: str, scope: Scope) -> bool:
+    """Whether a source's bare name may stand for its row. In `join unnest(events)` it cannot."""
     holder = name.parent.parent if name.parent else None
-    return not (isinstance(holder, exp.Unnest) and isinstance(holder.parent, exp.From | exp.Join))
+    if isinstance(holder, exp.Unnest) and isinstance(holder.parent, exp.From | exp.Join):
+        return False
+    return not any(called(each.columns + each.outputs, key) for each in scope.outwards())
 
 
 def _whole_row(analysis: Analysis, node: exp.Expr, columns: Sequence[Column], scope: Scope) -> str:

@@ -62,6 +62,28 @@ class Column(NamedTuple):
         return self if self.lacks is None else self._replace(lacks=self.lacks | {name.lower()})
 
 
+class Columns(list[Column]):
+    """A list of columns that only ever grows, in which a name is found without a search."""
+
+    def __init__(self, columns: Iterable[Column] = ()) -> None:
+        super().__init__(columns)
+        self._places: dict[str | None, list[int]] = {}
+        self._indexed = 0
+
+    def near(self, name: str) -> list[Column]:
+        """In order, those that have or had this name in some case, and the unknown ones."""
+        places = self._places
+        for place in range(self._indexed, len(self)):
+            column = self[place]
+            key = column.name.lower() if column.lacks is None else None
+            places.setdefault(key, []).append(place)
+            if column.former and column.former != key:
+                places.setdefault(column.former, []).append(place)
+        self._indexed = len(self)
+        found = places.get(name.lower(), [])
+        return [self[at] for at in (sorted(found + places[None]) if None in places else found)]
+
+
 @dataclass(eq=False, slots=True)
 class Passed:
     """Another column's values, as the item of a FROM clause at `position` gives them."""
@@ -159,10 +181,10 @@ class Source:
         self.alias = alias
         self.is_table = alias is not None and isinstance(alias.parent, exp.Table)
         """Whether it goes by its table's own name."""
-        self.columns = [
+        self.columns = Columns(
             Column(each.name, prefix + each.value, self, *each[3:-1], Passed(each, position))
             for each in relation.columns
-        ]
+        )
 
 
 def unknown_columns(value: str = "", node: exp.Expr | None = None) -> Column:
@@ -177,11 +199,12 @@ def digest(parts: Iterable[str]) -> str:
 
 def layout(columns: Iterable[Column], *, named: bool) -> str:
     """The term for a whole row: its values in order and, if `named`, their names."""
-    return digest(
-        repr((column.name if named else "", column.value, column.floating, _lacking(column)))
+    row = [
+        (column.name if named else "", column.value, column.floating, _lacking(column))
         for column in columns
         if not column.gone
-    )
+    ]
+    return digest([repr(row)])
 
 
 def _lacking(column: Column) -> list[str] | None:
@@ -201,6 +224,8 @@ def placed(columns: Iterable[Column]) -> list[Column]:
 
 def called(columns: Sequence[Column], name: str) -> list[Column]:
     """The known columns that the key `name` refers to."""
+    if isinstance(columns, Columns):
+        columns = columns.near(name)
     exact = [column for column in columns if column.name == name and not column.gone]
     if exact:
         return exact

@@ -178,12 +178,13 @@ def _with_inner_statements(whole: Statement, mention: re.Pattern[str]) -> list[S
 def _remote(outer: Statement, string: Token, mention: re.Pattern[str]) -> Statement:
     """The query in a string, in the first dialect that parses it: its engine is unknown."""
     start = outer.script.rindex(string.text, 0, string.end)
-    inner = replace(outer, tokens=[], tree=None, text=string.text, start=start, in_string=True)
+    text = string.text.rstrip().removesuffix(";")
+    inner = replace(outer, tokens=[], tree=None, text=text, start=start, in_string=True)
     inner.enclosing_quote = outer.script[string.end]
-    for rules in rules_to_try(None) if mention.search(string.text) else ():
+    for rules in rules_to_try(None) if mention.search(text) else ():
         inner.rules, inner.failure = rules, None
         try:
-            inner.tokens = next(_split(_tokens(string.text, rules, start), 0, 0))[2]
+            inner.tokens = _tokens(text, rules, start)
         except SqlglotError:
             inner.tokens, inner.failure = [], unreadable(start, "It cannot be parsed.")
         else:

@@ -9,6 +9,7 @@ from tidegate.code.sql.dialects import Rules
 from tidegate.code.sql.expressions import QUERIES, listed_name, other_terms, resolve_column, term
 from tidegate.code.sql.relations import (
     Column,
+    Columns,
     Combined,
     Join,
     Origin,
@@ -39,7 +40,7 @@ def add_source(analysis: Analysis, node: exp.Expr, scope: Scope, *, written: boo
             relation = rename_columns(analysis, _pivot(analysis, pivot, source, scope), pivot)
             source = _source(relation, pivot if pivot.alias else node, scope)
         scope.sources.append(source)
-        scope.columns = scope.columns + source.columns
+        scope.columns = Columns(scope.columns + source.columns)
         rows = relation.rows
     attached = add_joins(analysis, node, scope)
     return digest([rows, *attached]) if attached else rows
@@ -254,7 +255,7 @@ def _join(analysis: Analysis, join: exp.Join, scope: Scope) -> str:
             parts.append(_join_key(analysis, key, ours, theirs))
             keys += [*ours.columns, *theirs.columns]
             left, right = _merge(analysis, join, key, (left, ours), (right, theirs))
-        scope.columns = left + right
+        scope.columns = Columns(left + right)
     elif join.method == "NATURAL":
         parts += _natural(analysis, join, left, right, scope)
     elif on := join.args.get("on"):
@@ -295,7 +296,7 @@ def _natural(
         parts.append(_join_key(analysis, name, ours, theirs))
         scope.joins[-1].keys.extend([*ours.columns, *theirs.columns])
         left, right = _merge(analysis, join, name, (left, ours), (right, theirs))
-    scope.columns = left + right
+    scope.columns = Columns(left + right)
     return parts
 
 
