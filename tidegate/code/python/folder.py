@@ -1,7 +1,7 @@
 """Finds what a module imports from its folder, by spelling and only when it is asked."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property, lru_cache
 from pathlib import Path
 
@@ -21,14 +21,17 @@ def imported_words(source: str) -> set[str]:
     return {w for found in _IMPORT.findall(source) for w in re.findall(r"\w+|\*", " ".join(found))}
 
 
+def _dotted_imports(source: str) -> Iterator[str]:
+    """Each name in the import statements that may be a module's, with its package."""
+    for package, names in _IMPORT.findall(source):
+        yield package
+        prefix = f"{package}." if package.strip(".") else package
+        yield from (prefix + name for name in re.findall(r"[\w.]+", names))
+
+
 def module_name(location: Path) -> str:
     """The name by which a file is imported, without its package."""
     return location.parent.name if location.stem == "__init__" else location.stem
-
-
-def package_words(location: Path) -> set[str]:
-    """The words by which an import may reach a module: its name, and its package's."""
-    return {module_name(location), location.parent.name}
 
 
 class PythonFolder:
@@ -36,6 +39,7 @@ class PythonFolder:
 
     def __init__(self, files: FileView) -> None:
         self._files = files
+        self.imported_by = lru_cache(maxsize=512)(self._imported_by)
 
     @cached_property
     def sources(self) -> dict[Path, str]:
@@ -83,15 +87,14 @@ class PythonFolder:
         """The modules whose imports spell this one's name."""
         return [each for each in self._importers.get(module_name(location), ()) if each != location]
 
-    def behind(self, importer: Path, imports: Iterable[str]) -> list[Path]:
-        """The modules that some dotted imports reach, with those that a package passes on."""
-        names = (name for each in imports for name in (each, each.rpartition(".")[0]))
-        found = dict.fromkeys(filter(None, (self.find(importer, name) for name in names)))
+    def _imported_by(self, importer: Path, source: str) -> frozenset[Path]:
+        """The modules that a module's imports may mean, with those that a package passes on."""
+        found = {each for name in _dotted_imports(source) for each in self._meant(importer, name)}
         for package in [each for each in found if each.stem == "__init__"]:
             words = imported_words(self.sources[package])
-            inner = (each for word in sorted(words) for each in self._by_name.get(word, ()))
-            found |= dict.fromkeys(each for each in inner if each.is_relative_to(package.parent))
-        return list(found)
+            inner = (each for word in words for each in self._by_name.get(word, ()))
+            found |= {each for each in inner if each.is_relative_to(package.parent)}
+        return frozenset(found)
 
     @cached_property
     def _by_name(self) -> dict[str, list[Path]]:
@@ -102,18 +105,22 @@ class PythonFolder:
 
     def find(self, importer: Path, dotted: str) -> Path | None:
         """The one file that an import can mean."""
+        found = self._meant(importer, dotted)
+        return found[0] if len(found) == 1 else None
+
+    def _meant(self, importer: Path, dotted: str) -> list[Path]:
         parts = tuple(filter(None, dotted.split(".")))
         dots = len(dotted) - len(dotted.lstrip("."))
         if not parts or dots > len(importer.parents):
-            return None
+            return []
         matches = {}
         for location in self._by_name.get(parts[-1], ()):
             path = location.parent if location.stem == "__init__" else location.with_suffix("")
             if path.parts[-len(parts) :] == parts and location != importer:
                 matches[Path(*path.parts[: -len(parts)])] = location
         if nearest := matches.get(importer.parents[max(dots - 1, 0)]):
-            return nearest
-        return next(iter(matches.values())) if len(matches) == 1 and not dots else None
+            return [nearest]
+        return [] if dots else list(matches.values())
 
     def exports_of(self, location: Path) -> Callable[[str], bool]:
         """A test of whether any file that imports this module spells a given name."""

@@ -261,7 +261,6 @@ class Interpreter(CallEvaluator):
             package = "." * len(node.relative) + (get_full_name_for_node(node.module or "") or "")
         source = self._importer(package) if package else None
         if isinstance(node.names, cst.ImportStar):
-            self.imports[f"{package}.*"] = package
             for name, values in source.names.items() if source else ():
                 scope.names[name] = _imported(values, offset)
             return

@@ -1,9 +1,9 @@
 """Follows the table between modules: into helpers that get its name, and out through imports."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 
 import libcst as cst
@@ -14,6 +14,7 @@ from tidegate.code.python.interpreter import Interpreter
 from tidegate.code.python.library import elements, keywords_of
 from tidegate.code.python.modules import ModuleReader
 from tidegate.code.python.syntax import keyword_of, last_name
+from tidegate.code.python.table_references import ReferenceFinder
 from tidegate.code.python.values import Call
 from tidegate.core.findings import FindingKind
 from tidegate.patching.embedded import EmbeddedSqlAnalyzer
@@ -24,6 +25,7 @@ from tidegate.patching.python.table_code import Exports, TableCode
 from tidegate.patching.python.ties import SELECTS_ALL, Ties
 
 _MAX_CALL_DEPTH = 3
+_DEFINITION = re.compile(r"\b(?:def|class)\s+(\w+)")
 
 
 @dataclass
@@ -52,6 +54,8 @@ class ModuleLinks:
         self._ties = ties
         self._exports: dict[Path, Exports] = {}
         self._callers: dict[tuple[Path, int], Callers] = {}
+        self._calls_with_table = lru_cache(maxsize=32)(self._find_calls_with_table)
+        self._definers = lru_cache(maxsize=32)(self._find_definers)
 
     def patcher(
         self, location: Path, source: str, models: ChangedModels, calls: Sequence[Call] = ()
@@ -116,7 +120,7 @@ class ModuleLinks:
 
     def _is_followed(self, location: Path, module: Interpreter, call: Call) -> bool:
         """Whether the folder defines what the call calls."""
-        return any(self._definers(location, module, call))
+        return call.name in self._definers(location, module)
 
     def _callers_of(self, helper: Path, depth: int = _MAX_CALL_DEPTH) -> Callers:
         """The calls that give a module the table's name, directly or through other modules."""
@@ -124,7 +128,7 @@ class ModuleLinks:
             found = self._callers[helper, depth] = Callers()
             for location, source in self._ties.possible_callers(helper, depth).items():
                 given = self._callers_of(location, depth - 1).calls
-                has_name = given or location in self._ties.callers
+                has_name = given or self._has_name(location, source)
                 module = self._reader.module(location, source, given) if has_name else None
                 for callee, call in self._calls_with_table(location, module) if module else ():
                     if callee == helper:
@@ -132,17 +136,29 @@ class ModuleLinks:
                         found.calls.append(call)
         return self._callers[helper, depth]
 
-    def _calls_with_table(self, location: Path, module: Interpreter) -> Iterator[tuple[Path, Call]]:
-        for given in self._code(location, module).finder.calls_with_name():
+    def _has_name(self, location: Path, source: str) -> bool:
+        return location in self._ties.callers and (
+            self._ties.has_name(source) or bool(self.imported_by(location, source).constants)
+        )
+
+    def _find_calls_with_table(
+        self, location: Path, module: Interpreter
+    ) -> list[tuple[Path, Call]]:
+        found = []
+        finder = ReferenceFinder(module, self._analyzer.name, self._analyzer.engine.is_target)
+        for given in finder.calls_with_name():
             call = _called_later(given) or given
             call = replace(call, name=module.imports.get(call.name, call.name).rpartition(".")[2])
-            yield from ((each, call) for each in self._definers(location, module, call))
+            found += [(each, call) for each in self._definers(location, module).get(call.name, ())]
+        return found
 
-    def _definers(self, location: Path, module: Interpreter, call: Call) -> Iterator[Path]:
-        definition = re.compile(rf"\b(def|class)\s+{re.escape(call.name or '?')}\b")
-        for each in self._folder.behind(location, module.imports.values()):
-            if definition.search(self._folder.sources[each]):
-                yield each
+    def _find_definers(self, location: Path, module: Interpreter) -> dict[str, set[Path]]:
+        """For each function, class and method, the imported modules that define one."""
+        found: dict[str, set[Path]] = {}
+        for each in self._folder.imported_by(location, module.syntax.source):
+            for name in _DEFINITION.findall(self._folder.sources[each]):
+                found.setdefault(name, set()).add(each)
+        return found
 
 
 def _called_later(call: Call) -> Call | None:

@@ -5,7 +5,7 @@ from functools import cache, cached_property, lru_cache
 from pathlib import Path
 
 from tidegate.code.embedded.masking import holds_query, is_fragment, is_statement
-from tidegate.code.python.folder import PythonFolder, imported_words, package_words
+from tidegate.code.python.folder import PythonFolder
 from tidegate.code.python.settings import SettingsFile, SettingsNaming
 from tidegate.code.python.spelling import (
     Spelling,
@@ -109,14 +109,11 @@ class Ties:
 
     def holders_imported_by(self, location: Path, source: str) -> list[Path]:
         """The modules from which this one may import a name that stands for the table."""
-        imported = imported_words(source) if self._holders else set()
+        imported = self._folder.imported_by(location, source) if self._holders else frozenset()
         return [
             holder
             for holder, names in self._holders.items()
-            if holder != location
-            and imported & package_words(holder)
-            and any(name in source for name in names)
-            and names & self.names_in(source)
+            if holder in imported and names & self.names_in(source)
         ]
 
     def may_be_called(self, source: str) -> bool:
@@ -133,14 +130,15 @@ class Ties:
         """The modules that may pass the table's name to a helper, at most `depth` calls away."""
         if not depth or helper not in self._folder.sources:
             return {}
-        words, source = package_words(helper), self._folder.sources[helper]
-        defined = set(_DEFINITION.findall(source))
-        found = {k: text for k, text in self.callers.items() if words & imported_words(text)}
-        package = helper.with_name("__init__.py")
-        for each in (*self._folder.importers_of(helper), *self._folder.importers_of(package)):
-            if self.possible_callers(each, depth - 1):
-                found[each] = self._folder.sources[each]
-        found.pop(helper, None)
+        folder, package = self._folder, helper.with_name("__init__.py")
+        defined = set(_DEFINITION.findall(folder.sources[helper]))
+        found = {
+            k: text for k, text in self.callers.items() if helper in folder.imported_by(k, text)
+        }
+        for each in (*folder.importers_of(helper), *folder.importers_of(package)):
+            is_importer = helper in folder.imported_by(each, folder.sources[each])
+            if is_importer and self.possible_callers(each, depth - 1):
+                found[each] = folder.sources[each]
         return {each: text for each, text in found.items() if defined & self.names_in(text)}
 
     @cached_property
@@ -152,10 +150,10 @@ class Ties:
             location: source
             for location, source in found.items()
             if "import" in source
-            and (self._has_name(source) or self._uses_one_of(constants, location, source))
+            and (self.has_name(source) or self._uses_one_of(constants, location, source))
         }
 
-    def _has_name(self, source: str) -> bool:
+    def has_name(self, source: str) -> bool:
         """Whether one of the module's strings is the table's name, and nothing else."""
         strings = self._spelling(source).strings if self._table.occur_in(source) else ()
         return any(" " not in each and self._is_named_in(each) for each in strings)
