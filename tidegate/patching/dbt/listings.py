@@ -137,7 +137,7 @@ class Listings:
     def merged_unions(self) -> Iterator[Candidate]:
         """Put a query around each union that a macro lines up by name, to give the old columns."""
         for around in self._queries_around(merge=True):
-            for others in ([], self._outside_listings()):
+            for others in ([], self._outside_listings(), self._wraps_outside_listings()):
                 yield Candidate(disjoint([*around, *self.doubled_literals(), *others]), broad=True)
 
     def _queries_around(self, *, merge: bool) -> Iterator[list[Splice]]:
@@ -158,6 +158,17 @@ class Listings:
             (each.text, [edit for edit in each.outcome.splices if not _within(edit, lists)])
             for each, lists in self._listings
         ]
+        return list(self._before.mapped(rest).splices)
+
+    def _wraps_outside_listings(self) -> list[Splice]:
+        """A subquery around each read of the table that no listing macro wrote."""
+        rest = []
+        for each, lists in self._listings:
+            offers = (
+                () if each.outcome.is_clear else self.renderer.engine.candidates(plain(each.text))
+            )
+            wraps = (edit for offer in offers if offer.broad for edit in offer.splices)
+            rest.append((each.text, [edit for edit in wraps if not _within(edit, lists)]))
         return list(self._before.mapped(rest).splices)
 
     @cached_property

@@ -8,7 +8,8 @@ from tidegate.code.dbt.reach import can_spell
 from tidegate.patching.dbt.rendered import RenderedTemplate
 from tidegate.patching.model import changed_columns
 
-STAR = re.compile(r"(?:\bselect|\bdistinct|\ball|[,.'\"]|%}|\A)\s*\*", re.I)
+# A star over a subquery takes only what that names.
+STAR = re.compile(r"(?:\bselect|\bdistinct|\ball|[,.'\"]|%}|\A)\s*\*(?!\s*from\s*\()", re.I)
 _LISTS_COLUMNS = re.compile(r"get_columns_in_|get_column_schema|information_schema\W+columns", re.I)
 _SQL_COMMENT = re.compile(r"--[^\n]*|/\*.*?\*/", re.S)
 _PRINTED_CALL = re.compile(r"{{-?\s*(?:(\w+)\.)?(\w+)\s*\(")

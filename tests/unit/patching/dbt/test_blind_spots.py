@@ -66,6 +66,9 @@ CLEAR = {
     "a search that counts rows": "{{ each_table('raw', 'count(*)') }}",
     "a pattern that does not fit": "{{ tools.get_relations_by_pattern('raw', 'ref%') }}",
     "a failure that cannot use the column": "{{ 1 / 0 }} select id from " + ORDERS,
+    "a failure and a star over a count": "{{ 1 / 0 }} select * from (select count(*) from "
+    + ORDERS
+    + ")",
     "a failure with another table": "{{ 1 / 0 }} select amount from " + REFUNDS + " as orders",
 }
 

@@ -97,6 +97,16 @@ def test_a_column_that_an_unpivot_keeps_is_renamed_in_its_argument(tmp_path):
     assert whole == f"select total as amount, k, v from ( {new} {CLOSING}"
 
 
+def test_a_branch_without_the_union_is_mended_with_it(tmp_path):
+    model = "{%% set c %%}amount{%% endset %%}select {{ c }} from {%% if var('all', true) %%}(%s) u"
+    model += "{%% else %%}%s s{%% endif %%}"
+    union, table = call("fees", "sales"), "{{ ref('sales') }}"
+    assert fixed(tmp_path, model % (union, table)) == model % (
+        f"select {MERGED} from ( {union} {CLOSING}",
+        f"(select * rename (total as amount) from {table})",
+    )
+
+
 def test_a_second_rename_goes_inside_the_first_repair(tmp_path):
     first = fixed(tmp_path, call("fees", "sales"))
     files = {"models/sales.sql": "select 1 as id, 2 as total, 3 as tax", "models/a.sql": first}
