@@ -12,8 +12,7 @@ from typing import NamedTuple
 
 from tidegate.catalog.assets import dataset_name_parts
 from tidegate.code.dbt import yaml_nodes as yaml
-from tidegate.code.dbt.manifest import NODE_SECTIONS
-from tidegate.code.dbt.project import PROJECT_FILE
+from tidegate.code.dbt.package import NODE_SECTIONS, PROJECT_FILE
 from tidegate.code.dbt.yaml_nodes import Node, ScalarNode
 from tidegate.code.file_kinds import FileKind, is_sql, kind_of
 from tidegate.code.files import MAX_FILE_BYTES, walk
