@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
-from tidegate.code.dbt.project import Package
+from tidegate.code.dbt.package import Package
 from tidegate.code.dbt.yaml_nodes import InvalidYaml, child, compose, items, text_of
 
 # The lock comes first, since it has the exact versions.
