@@ -9,7 +9,6 @@ from importlib.resources import files
 from pathlib import Path
 
 from tidegate.code.dbt.declared import DeclaredColumns
-from tidegate.code.dbt.package import NODE_SECTIONS as NODE_SECTIONS
 from tidegate.code.dbt.package import Package, stem_of, suffix_of
 from tidegate.code.dbt.project import DbtProject
 from tidegate.code.dbt.sandbox import UNKNOWN, Trail, compile_template, recording

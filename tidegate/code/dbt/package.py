@@ -66,6 +66,7 @@ class Package:
         self._trees: dict[Path, Node | None] = {}
         self._sections: dict[str, list[Path]] = {}
         self._named: dict[tuple[str, str], dict[str, list[Path]]] = {}
+        self._entries: dict[tuple[Path, str], dict[str, list[Node]]] = {}
         self.settings = self.load(PROJECT_FILE)
         self.name = str(self.settings.get("name", folder.name))
 
@@ -194,14 +195,20 @@ class Package:
         files = self._files_by_name(section, with_key)
         for location in dict.fromkeys((*files.get(_start(name), ()), *files.get(_ANY_NAME, ()))):
             if not holding or _names_in(self.text(location)) & {_start(holding), _ANY_NAME}:
-                entries = self._items(location, section)
-                yield from ((location, each) for each in entries if text_of(each, "name") == name)
+                yield from ((location, e) for e in self._items_by_name(location, section)[name])
 
     def names_beside(self, setting: re.Pattern[str]) -> set[str]:
         """Each `name` in the files on nodes that hold a setting. None of them is parsed."""
         files = {each for section in NODE_SECTIONS for each in self._files_with(section)}
         texts = (self.text(each) for each in files)
         return {name for text in texts if setting.search(text) for name in _names_in(text)}
+
+    def _items_by_name(self, location: Path, section: str) -> dict[str, list[Node]]:
+        if (location, section) not in self._entries:
+            found = self._entries[location, section] = defaultdict(list)
+            for each in self._items(location, section):
+                found[text_of(each, "name")].append(each)
+        return self._entries[location, section]
 
     def _items(self, location: Path, section: str) -> list[Node]:
         with suppress(InvalidYaml):

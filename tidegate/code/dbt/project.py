@@ -8,11 +8,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from tidegate.code.dbt.package import PROJECT_FILE, YAML_SUFFIXES, Package
+from tidegate.code.dbt.package import PROJECT_FILE, Package
 from tidegate.code.dbt.yaml_nodes import as_mapping
 from tidegate.code.files import FileView
-
-__all__ = ["PROJECT_FILE", "YAML_SUFFIXES", "DbtProject", "Package"]
 
 VARS_FILE = "vars.yml"
 _PACKAGE_LISTS = ("packages.yml", "dependencies.yml")
