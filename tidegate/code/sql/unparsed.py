@@ -25,9 +25,12 @@ _AFTER_A_TABLE = word_set(
     "where join left right inner outer full cross on using union except intersect limit having"
     " qualify window for with tablesample at , )"
 ) | {"group by", "order by", ""}
+_BEFORE_A_TABLE = word_set("only lateral stream table (")
+_QUALIFIER = re.compile(r"""(?<![\w%$&@#:{])(\w+)["`\]]?\.["`\[]?$""")
+_LONGEST_NAME = 300
 _QUERY_WORD = re.compile(r"\b(select|insert|update|delete|merge)\b", re.I)
 _TABLE_IN_TEXT = re.compile(
-    r"""(?:\b(?:from|join|update|into|using|table)\s+|,\s*)(?=([^\s,();']+))""", re.I
+    r"""(?:\b(?:from|join|update|into|using|table)\s+|,\s*)(?=([^\s,();'\\]+))""", re.I
 )
 
 
@@ -44,8 +47,10 @@ def may_name_target(statement: Statement, tables: Tables) -> bool:
 
     Another schema's namesake, a column, an alias, a CTE, prose and comments do not count.
     """
+    if not statement.tokens:
+        return _spells_target(statement.text, tables)
     is_run_as_text = statement.failure and statement.failure.kind is FindingKind.RUNTIME
-    if is_run_as_text or not statement.tokens:
+    if is_run_as_text and any(_spells_target(text, tables) for text in statement.words):
         return True
     return any(_places_of_target(statement, tables)) or _is_in_a_string(statement, tables)
 
@@ -70,8 +75,17 @@ def holds_sql_on_target(token: Token, tables: Tables) -> bool:
     text = token.text
     if not (_is_string(token) and tables.mention.search(text) and _QUERY_WORD.search(text)):
         return False
-    names = (TableName.parse(name.strip("\\")) for name in _TABLE_IN_TEXT.findall(text))
+    names = map(TableName.parse, _TABLE_IN_TEXT.findall(text))
     return any(tables.is_target([*map(_if_plain, name[:-1]), name.table]) for name in names)
+
+
+def _spells_target(text: str, tables: Tables) -> bool:
+    """Whether a text has the target's name anywhere, other than after another schema's."""
+    for found in tables.mention.finditer(text):
+        schema = _QUALIFIER.search(text[max(found.start() - _LONGEST_NAME, 0) : found.start()])
+        if not schema or "*" in found[0] or tables.is_target([schema[1], found[0]]):
+            return True
+    return False
 
 
 def _if_plain(qualifier: str) -> str:
@@ -153,7 +167,9 @@ def _is_alias(words: list[str], at: int) -> bool:
     """Whether the word follows AS, a subquery, or the name of a table."""
     if at and words[at - 1] in ("as", ")"):
         return True
-    return at > 1 and words[at - 2] in (".", "from", "join") and words[at - 1] not in ("only", "(")
+    return (
+        at > 1 and words[at - 2] in (".", "from", "join") and words[at - 1] not in _BEFORE_A_TABLE
+    )
 
 
 def _closing(words: list[str], opening: int) -> int:
