@@ -74,7 +74,7 @@ class OrmUses:
     def _raw_sql(self) -> Iterator[tuple[cst.CSTNode, cst.BaseString]]:
         """Each piece of SQL that names a changed column, after the node that takes it."""
         for taker in self._named(TAKES_RAW_SQL):
-            arguments = taker.args if isinstance(taker, cst.Call) else [taker]
+            arguments = taker.children if isinstance(taker, cst.Call) else [taker]
             for argument in (each for each in arguments if isinstance(each, cst.Arg)):
                 is_label = argument.keyword and argument.keyword.value in ("name", "params")
                 for string in () if is_label else self._strings_of(argument.value):

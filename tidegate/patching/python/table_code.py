@@ -87,7 +87,8 @@ class TableCode:
         for table in self._orm.tables:
             models |= flow.globals_bound_by([flow.statement(table.node)])
             models |= {each.name.value for each in table.classes[:1]}
-        reached = flow.after(each.node for each in self._references if each.handles_data)
+        values = (each.node for each in self._references if each.handles_data)
+        reached = flow.after(each for each in values if not self._is_listed(each))
         handles = flow.globals_bound_by(e for e in reached if not isinstance(e, cst.Expr))
         names = self._module.globals.names
         constants = {name for name in names if self._holds_name(names[name])} - models
@@ -111,6 +112,11 @@ class TableCode:
         # `metadata.tables["orders"]` is the module's own mapping, if it has one.
         members = () if mapped else self.finder.members()
         return list(dict.fromkeys([*calls, *members]))
+
+    def _is_listed(self, node: cst.CSTNode) -> bool:
+        """Whether it is one entry of a list of tables, which as a whole is not this table."""
+        around = self._syntax.ancestors(node)
+        return any(isinstance(n, cst.Dict | cst.List | cst.Set) and n.elements[1:] for n in around)
 
     def _classes_around(self, node: cst.CSTNode) -> Iterator[cst.CSTNode]:
         return (each for each in self._syntax.ancestors(node) if isinstance(each, cst.ClassDef))

@@ -54,9 +54,13 @@ class UntrackedUses:
         """Check each reference. `is_followed` tells the calls of the folder's own code."""
         if self._is_adapted():
             return
+        reported: set[ColumnMention] = set()
         for reference in references:
             found = list(self._mentions_with(reference))
-            yield from (self._problem(reference.node, each) for each in found)
+            yield from (
+                self._problem(reference.node, each) for each in found if each not in reported
+            )
+            reported.update(found)
             if not found and reference.call and not is_followed(reference.call):
                 yield from self._moves_all_columns(reference.call)
 

@@ -149,6 +149,8 @@ def test_a_table_is_followed_into_the_modules_that_import_it(tmp_path):
     files = {
         "tables.py": 'orders = Table("orders", m, autoload_with=e)\nother = Table("b", m)',
         "rows.py": 'def latest():\n    return client.list_rows("raw.orders")',
+        "purge.py": 'TARGETS = [target(table="raw.orders"), target(table="raw.b")]',
+        "d.py": 'from purge import TARGETS\nrun(TARGETS, "amount")',
         "a.py": "from tables import orders\nselect(orders.c.amount)  # !",
         "b.py": "from tables import other\nselect(other.c.amount)",
         "c.py": 'import rows\nfor row in rows.latest():\n    print(row["amount"])  # !',
