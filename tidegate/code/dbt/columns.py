@@ -84,6 +84,13 @@ def query_columns(sql: str, dialects: Sequence[Rules], lookup: Lookup) -> tuple[
     return names if names and all(names) else None
 
 
+def named_columns(sql: str, dialects: Sequence[Rules]) -> set[str]:
+    """In lower case, the names that the last statement's select list spells out."""
+    statements = read_script(sql, dialects, None)
+    query = statements[-1].tree if statements else None
+    return set(map(str.lower, query.named_selects)) if isinstance(query, exp.Query) else set()
+
+
 def _listed_names(query: exp.Expr) -> tuple[str, ...]:
     """The names of a select list that spells out each of them; otherwise none."""
     while isinstance(query, exp.SetOperation | exp.Subquery) and not query.args.get("by_name"):

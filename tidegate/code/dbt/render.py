@@ -7,11 +7,11 @@ from functools import partial
 from pathlib import Path
 
 from tidegate.code.dbt.adapter import Warehouse
-from tidegate.code.dbt.columns import BuiltColumns, Columns, query_columns
+from tidegate.code.dbt.columns import BuiltColumns, Columns, named_columns, query_columns
 from tidegate.code.dbt.conditions import INCREMENTAL, Condition
 from tidegate.code.dbt.context import Effects, Listing, RenderContext
 from tidegate.code.dbt.library import CompilerError
-from tidegate.code.dbt.manifest import JinjaBlock, blocks
+from tidegate.code.dbt.manifest import DbtNode, JinjaBlock, blocks
 from tidegate.code.dbt.messages import in_plain_words
 from tidegate.code.dbt.package import Package, stem_of
 from tidegate.code.dbt.relations import UNKNOWN_TYPE, DbtRelation, Resolver
@@ -142,13 +142,25 @@ class Renderer:
             return self.manifest.declared.of_node(node)
         if not (node and node.is_sql_model):
             return None
-        # A table has the columns of its first build.
-        template = Template(name, node.package, node.excerpt)
-        variants = self._runnable(template, {INCREMENTAL: False}, {})
-        variants = [each for each in variants if not each.refused]
+        variants = self._first_builds(node)
         columns = self.output_columns(variants) if all(map(_shows_its_columns, variants)) else None
         is_known = columns and UNKNOWN not in "".join(columns).lower()
         return dict.fromkeys(columns or (), "") if is_known else None
+
+    def columns_named_by(self, name: str) -> set[str]:
+        """In lower case, the columns that a model's select list names, whatever else it has."""
+        node = self.manifest.nodes.get(name)
+        variants = self._first_builds(node) if node and node.is_sql_model else []
+        if not variants or any(each.failure for each in variants):
+            return set()
+        queries = dict.fromkeys(plain(each.statements[0]) for each in variants)
+        return set.intersection(*(named_columns(each, self._dialects) for each in queries))
+
+    def _first_builds(self, node: DbtNode) -> list[Rendering]:
+        """The renderings that create a model's table, which has the columns of its first build."""
+        template = Template(node.name, node.package, node.excerpt)
+        variants = self._runnable(template, {INCREMENTAL: False}, {})
+        return [each for each in variants if not each.refused]
 
     def output_columns(self, renderings: Sequence[Rendering]) -> tuple[str, ...] | None:
         """The names that a model gives, if they are known and the same in every rendering."""

@@ -29,6 +29,7 @@ class ChangeRenderer(Renderer):
         self.edited_macros: Mapping[JinjaBlock, Excerpt] = {}
         """How macros read after the change, where that differs."""
         self._shares_columns = False
+        self._named: dict[str, set[str]] = {}
         self.engine = SqlPatcher(request, self._columns_of)
         self.old_columns: Columns | None = columns_of(request.table, request.schemas)
         if self.old_columns is None and (produced := self._produced_columns()):
@@ -49,12 +50,22 @@ class ChangeRenderer(Renderer):
     def _listed_columns(self, relation: DbtRelation, expected: list[str]) -> Columns:
         changed = [change.column for change in self.request.changes]
         if not relation.is_target:
-            shared = changed if self._shares_columns else []
+            shared = changed if self._shares_columns else self._surely_has(relation, changed)
             return super()._listed_columns(relation, _without(shared, expected) + shared)
         arriving = [each.new_name for each in self.request.renames]
         arriving += [each.column for each in self.request.additions]
         others = _without(changed + arriving, expected)
         return self._as_stored(self.old_columns or assumed_columns(others + changed))
+
+    def _surely_has(self, relation: DbtRelation, columns: list[str]) -> list[str]:
+        """Those of the columns that a model is seen to give, where its full list is unknown."""
+        name = self.resolver.node_behind(relation.dotted)
+        if not name or self._columns_of(relation.dotted):
+            return []
+        if name not in self._named:
+            self._named[name] = set()  # ends a cycle
+            self._named[name] = self.columns_named_by(name)
+        return [each for each in columns if each.lower() in self._named[name]]
 
     def _listed_columns_after(self, relation: DbtRelation, expected: list[str]) -> Columns:
         changes = self.request.changes if relation.is_target else ()

@@ -107,6 +107,12 @@ def test_a_branch_without_the_union_is_mended_with_it(tmp_path):
     )
 
 
+def test_a_model_that_names_the_column_need_not_show_all_the_others(tmp_path):
+    union = call("extras", "sales")
+    project(tmp_path, {"models/extras.sql": f"select 1 as amount, * from {{{{ {REFUNDS} }}}}"})
+    assert fixed(tmp_path, union) == f"select {MERGED} from ( {union} {CLOSING}"
+
+
 def test_a_second_rename_goes_inside_the_first_repair(tmp_path):
     first = fixed(tmp_path, call("fees", "sales"))
     files = {"models/sales.sql": "select 1 as id, 2 as total, 3 as tax", "models/a.sql": first}
