@@ -51,7 +51,7 @@ def outside(tmp_path, monkeypatch):
         return "main"
 
     git = SimpleNamespace(head=lambda _: state.head, checkout=checkout)
-    monkeypatch.setattr(service, "git_repository", lambda *_: git)
+    monkeypatch.setattr("tidegate.clients.git.analyzer.git_repository", lambda *_: git)
     forge = SimpleNamespace(base_branch=base_branch)
     monkeypatch.setattr(service, "forge_for", lambda *_: forge)
     monkeypatch.setattr(service, "_validation", measure)
