@@ -11,6 +11,7 @@ from tidegate.code.file_kinds import FileKind, kind_of
 from tidegate.code.files import MAX_FILE_BYTES, SourceFile, may_contain
 from tidegate.code.index import ProjectIndex
 from tidegate.code.problems import Problem
+from tidegate.code.sql.schemas import is_schema_file
 from tidegate.code.table_mentions import TableMention, TableMentions
 from tidegate.code.ties import ORM_CLASS, block_of, ties_in
 from tidegate.code.words import word_set
@@ -73,7 +74,10 @@ class OtherCodePatcher:
 
     def patch(self, file: SourceFile) -> FileResult:
         """Find the uses outside comments. Nothing is ever edited."""
-        return self.unless_settled(file, self.search(file.text))
+        result = self.search(file.text)
+        if result.reads_table and is_schema_file(file.text, self._request.schemas):
+            return FileResult()  # it was given as the tables before the change
+        return self.unless_settled(file, result)
 
     def unless_settled(self, file: SourceFile, result: FileResult) -> FileResult:
         """Only note the uses in a file that nobody edits: a generated one, or a migration."""

@@ -24,6 +24,7 @@ _PLACEHOLDER = re.compile(r"[:&{<]|[$#][({]")
 # BigQuery's partition decorator, and Delta Lake's version.
 _SNAPSHOT_SUFFIX = re.compile(r"(\$\d{4,10}|@v?\d+)$")
 MAX_SCHEMA_BYTES = 256 * 1024 * 1024
+_NOT_SCHEMAS = (ValueError, KeyError, TypeError, AttributeError)
 _REMEDY = 'Give JSON such as {"raw.orders": {"id": "integer"}}, or dbt\'s catalog.json.'
 
 
@@ -183,11 +184,23 @@ def read_schemas(path: Path) -> Schemas:
     except (ValueError, RecursionError) as error:
         raise BadInput(f"{path} is not JSON: {error}.", _REMEDY) from error
     try:
-        if "metadata" in document and "nodes" in document:
-            document = _from_catalog(document)
-        return TypeAdapter(Schemas).validate_python(document)
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        return _as_schemas(document)
+    except _NOT_SCHEMAS as error:
         raise BadInput(f"{path} does not list tables with their columns.", _REMEDY) from error
+
+
+def is_schema_file(text: str, schemas: Schemas) -> bool:
+    """Whether `read_schemas` gives just these schemas for a file with this text."""
+    try:
+        return bool(schemas) and _as_schemas(json.loads(text)) == schemas
+    except (*_NOT_SCHEMAS, RecursionError):
+        return False
+
+
+def _as_schemas(document: Any) -> Schemas:
+    if "metadata" in document and "nodes" in document:
+        document = _from_catalog(document)
+    return TypeAdapter(Schemas).validate_python(document)
 
 
 def _from_catalog(catalog: dict[str, Any]) -> Schemas:

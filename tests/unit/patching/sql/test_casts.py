@@ -1,8 +1,11 @@
 """A retype leaves a cast alone only if DuckDB gives the same result before and after."""
 
+import json
+
 import duckdb
 import pytest
 
+from tests.unit.patching.folders import patch, write
 from tidegate.core.changes import parse_changes
 from tidegate.patching.model import PatchRequest
 from tidegate.patching.sql import SqlPatcher
@@ -57,3 +60,13 @@ def test_a_cast_to_the_new_type_needs_no_schema_and_may_come_after_an_alias():
 
     assert is_clear(sql, None, "timestamp")
     assert not is_clear(f"{sql} where day > '2024-01-01'", None, "timestamp")
+
+
+def test_a_folder_that_holds_the_given_schema_file_needs_nobody(tmp_path):
+    schemas = {"raw.orders": {"id": "integer", "sold": "date"}}
+    sql = "select id, cast(sold as timestamp) as sold_at from raw.orders"
+    write(tmp_path, {"sales.sql": sql, "tables.json": json.dumps(schemas)})
+
+    report = patch(tmp_path, renames=(), retypes=["sold:timestamp"], schemas=schemas)
+
+    assert (report.files, report.readers) == ((), ("sales.sql",))
