@@ -74,15 +74,14 @@ class OtherCodePatcher:
 
     def patch(self, file: SourceFile) -> FileResult:
         """Find the uses outside comments. Nothing is ever edited."""
-        result = self.search(file.text)
-        if result.reads_table and is_schema_file(file.text, self._request.schemas):
-            return FileResult()  # it was given as the tables before the change
-        return self.unless_settled(file, result)
+        return self.unless_settled(file, self.search(file.text))
 
     def unless_settled(self, file: SourceFile, result: FileResult) -> FileResult:
         """Only note the uses in a file that nobody edits: a generated one, or a migration."""
         if result.is_clear:
             return result
+        if is_schema_file(file.text, self._request.schemas):
+            return FileResult()  # it was given as the tables before the change
         root = self._index.files.root if self._index else file.location
         root = root.parent if root == file.location else root
         is_output = _is_output(file.location.relative_to(root))

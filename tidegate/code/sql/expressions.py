@@ -13,7 +13,7 @@ from tidegate.code.sql.relations import Column, called, digest, layout
 QUERIES = (exp.Select, exp.SetOperation, exp.Subquery)
 WRITES = (exp.Insert, exp.Update, exp.Delete, exp.Merge)
 _PICKERS = (exp.Columns, exp.DynamicIdentifier, exp.PositionalColumn)
-_HOLDS_NAMES = (
+_HOLDS_NAMES: tuple[type[exp.Expr], ...] = (
     *(exp.Column, exp.Identifier, exp.Star, exp.PropertyEQ, exp.Table, exp.Schema),
     *(exp.Var, exp.Lambda, *CASTS, *QUERIES, *_PICKERS),
 )

@@ -181,7 +181,7 @@ class Source:
         self.alias = alias
         self.is_table = alias is not None and isinstance(alias.parent, exp.Table)
         """Whether it goes by its table's own name."""
-        self.columns = Columns(
+        self.columns: list[Column] = Columns(
             Column(each.name, prefix + each.value, self, *each[3:-1], Passed(each, position))
             for each in relation.columns
         )
