@@ -29,6 +29,7 @@ from tidegate.code.sql.script import rough_tokens
 from tidegate.core.findings import FindingKind
 
 _JINJA = re.compile(r"{{(?!-?\s*config\b).*?}}|{%.*?%}", re.S)
+_LOOP = re.compile(r"{%[-+]?\s*for\b")
 _SWITCHED_OFF = re.compile(r"enabled\W+false", re.I)
 _WRITES = re.compile(r"\s*(insert|update|delete|merge|alter)\b", re.I)
 _HOME = ("database", "schema", "target_database", "target_schema")
@@ -208,6 +209,8 @@ class DbtDefinitions:
             hidden=digest(hidden) if hidden else "",
             opaque_reads=named_in(" ".join(unparsed), self._manifest),
             opaque_code=" ".join(unparsed),
+            may_select_more=any(each.effects.saw_unknown_columns for each in variants)
+            or (asks_warehouse and _LOOP.search(code) is not None),
         )
 
     def _opaque(self, code: str, doubt: Problem) -> Body:

@@ -72,6 +72,8 @@ class Body:
     scripts: tuple[Script, ...] = ()
     """Its own SQL in each distinct rendering, the default one first."""
     disabled: bool = False
+    may_select_more: bool = False
+    """It loops over what only the warehouse knows, so a real run may select other columns too."""
     storage: Storage = field(default_factory=Storage)
     dangling: tuple[tuple[Key, Problem], ...] = ()
     """What it names by `ref`, `source` or `function` that does not exist, and where."""

@@ -33,13 +33,15 @@ class ResolvedQuery:
     terms: Terms
     shape: Shape
     partly_known: set[Source]
+    may_select_more: bool
 
     def faults(self, is_table: bool) -> Iterator[Fault]:
         """What an engine refuses in it, or in a table that is made of it."""
         finder = FaultFinder(self.analysis, self.terms, self.query.rules, self.partly_known)
         yield from finder.in_names()
-        yield from finder.in_set_operations()
-        yield from finder.in_groupings()
+        if not self.may_select_more:
+            yield from finder.in_set_operations()
+            yield from finder.in_groupings()
         if self.query.is_output and is_table:
             yield from finder.in_output(self.query.tree, self.shape)
 
@@ -109,7 +111,7 @@ def evaluate(
         return Evaluation(body.declared)
     result = Evaluation(Shape(""), doubt=body.doubt)
     try:
-        result.queries = [_resolved(each, shape_of, trusts_casts) for each in body.queries]
+        result.queries = [_resolved(each, body, shape_of, trusts_casts) for each in body.queries]
         for each in result.queries:
             UseFinder(result.uses, each.query, each.analysis, each.terms).record(each.shape)
     except RecursionError:
@@ -133,7 +135,9 @@ def evaluate(
     return result
 
 
-def _resolved(query: Query, shape_of: Callable[[Key], Shape], trusts_casts: bool) -> ResolvedQuery:
+def _resolved(
+    query: Query, body: Body, shape_of: Callable[[Key], Shape], trusts_casts: bool
+) -> ResolvedQuery:
     tables = _ShapeTables(query.rules, shape_of)
     analysis = resolve_tree(query.tree, tables)
     terms = Terms(analysis, query.rules, tables.keys, trusts_casts=trusts_casts)
@@ -141,7 +145,11 @@ def _resolved(query: Query, shape_of: Callable[[Key], Shape], trusts_casts: bool
     shape = terms.shape(analysis.result)
     doubted = partly_known(analysis, query.rules, tables.partial)
     has_star = any(column.source in doubted for e in analysis.derivations for column in e.columns)
-    return ResolvedQuery(query, analysis, terms, replace(shape, is_partial=has_star), doubted)
+    if body.may_select_more:
+        sources = (source for each in analysis.derivations for source in each.sources)
+        doubted.update(each for each in sources if each.relation.derivation)
+    shape = replace(shape, is_partial=has_star or body.may_select_more)
+    return ResolvedQuery(query, analysis, terms, shape, doubted, body.may_select_more)
 
 
 def _has(resolved: ResolvedQuery, name: str, place: int) -> bool:

@@ -153,3 +153,13 @@ def test_a_column_that_only_one_branch_of_a_template_loses_puts_its_readers_at_r
     report = check(tmp_path, base, {"models/people.sql": both.replace(", 2 as b", "")})
     assert verdicts(report) == {"m": ("unknown", 1), "n": ("unaffected",)}
     assert report.consumers[0].at_risk
+
+
+def test_a_loop_over_the_warehouses_columns_may_give_any(tmp_path):
+    looping = (
+        "select id {% for c in adapter.get_columns_in_relation(source('raw', 't'))"
+        " if c.name.startswith('x_') %}, {{ c.name }} {% endfor %} from {{ source('raw', 't') }}"
+    )
+    base = BASE | {"models/people.sql": looping}
+    assert verdicts(check(tmp_path, base, model("select x_city from @people"))) == {}
+    assert verdicts(check(tmp_path, base, model(f"select x_city from ({looping})"))) == {}
