@@ -256,7 +256,7 @@ def _ungrouped(select: exp.Expr) -> Iterator[exp.Column]:
 
 
 def _is_unnested(source: Source | None) -> bool:
-    made_by = source and source.relation.derivation
+    made_by = source.relation.derivation if source else None
     return made_by is not None and isinstance(made_by.node, exp.Unnest)
 
 
