@@ -67,6 +67,7 @@ class TableMentions:
 
     def __init__(self, table: str, other_names: Iterable[TableName] = ()) -> None:
         names = [each.folded() for each in (TableName.parse(table), *other_names)]
+        self.database = names[0][-3] if len(names[0]) > 2 else ""
         self.schemas = {each[-2] for each in names if len(each) > 1 and each[-2]}
         self.names = {each.table for each in names}
         self.words = Words(self.names)
@@ -90,6 +91,12 @@ class TableMentions:
             yield TableMention(
                 *name.span(), schema, member[1] if member else "", is_queried, is_part
             )
+
+    def is_full_name(self, name: TableName) -> bool:
+        """Whether a name gives the table with its schema, and no other database."""
+        *_, database, schema, table = ("", "", "", *name.folded())
+        is_elsewhere = database and self.database and database != self.database
+        return table in self.names and schema in self.schemas and not is_elsewhere
 
     def is_label(self, name: str) -> bool:
         """Whether something is called after the table, as `orders_checks` and `raw_orders` are."""

@@ -67,6 +67,8 @@ UNTIED = {
     "a smoke test of the table": "table: raw.orders\nhook: select * from raw.orders limit 1",
 }
 LISTING = "fields:\n- name: {}\n  type: INTEGER\n  description: The amount.\n"
+LOAD = "{}\ndestination_table: {}\nschema_" + LISTING
+UUID = "11111111-aaaa-bbbb-cccc-111111111111"
 FILES = {
     "JSON": {
         "a.json": '{\n\t"meta": {"data_asset_name": "orders"},\n\t"expectations": [\n'
@@ -115,8 +117,40 @@ FILES = {
     },
     "what a test expects": {"tests/expected/raw/orders/schema.yaml": LISTING.format("†amount")},
     "the schema of its load": {
-        "a.yml": "destination_table: raw.orders\nschema_" + LISTING.format("«amount|total»"),
-        "b.yml": "source_table: raw.orders\nschema_" + LISTING.format("‼amount"),
+        "csv.yml": LOAD.format("format: CSV", "raw.orders", "«amount|total»"),
+        "external.yml": LOAD.format("task: CreateExternalTable", "raw.orders", "«amount|total»"),
+        "by_name.yml": LOAD.format("format: JSON", "raw.orders", "‼amount"),
+        "to_a_folder.yml": LOAD.format("format: CSV", "gs://lake/raw/orders/", "‼amount"),
+        "source.yml": "source_table: raw.orders\nschema_" + LISTING.format("‼amount"),
+    },
+    "a schema that two loads share": {
+        "a.yml": "- {format: CSV, destination: raw.orders, schema: &s [{‼name: amount, type: INT}]}"
+        "\n- {format: CSV, destination: raw.refunds, schema: *s}"
+    },
+    "other lists in its folder": {
+        "raw/orders/source_schema.yaml": LISTING.format("‼amount"),
+        "raw/orders.v1.yaml": LISTING.format("‼amount"),
+        "tests/raw/orders/response.json": '[{‼"amount": 1}]',
+        "tests/raw/orders.json": '[{‼"amount": 1}]',
+    },
+    "a model made from it": {
+        "external_models.yaml": "- name: raw.b\n  source: raw.orders\n  columns: {‼amount: int}"
+    },
+    "a schema in another file": {
+        "a.tf": 'resource "t" "a" {\n  table_id = "orders"\n  schema = file("${m}/x/a.json")\n}\n'
+        'resource "t" "b" {\n  table_id = "refunds"\n  schema = file("${m}/x/b.json")\n}',
+        "x/a.json": '[{‼"name": "amount", "type": "INT64"}]',
+        "x/b.json": '[{"name": "amount", "type": "INT64"}]',
+    },
+    "checks in another file": {
+        "run.yml": "validations:\n- request: {asset_name: raw.orders}\n  suite_name: sales",
+        "suites/sales.json": '{"expectations": [{‼"column": "amount"}]}',
+        "suites/other.json": '{"expectations": [{"column": "amount"}]}',
+    },
+    "a chart of its dataset": {
+        "dataset.yaml": f"table_name: orders\nuuid: {UUID}",
+        "chart.yaml": f"dataset_uuid: {UUID}\nparams:\n  ‼groupby: [amount]",
+        "other.yaml": f"dataset_uuid: {UUID.replace('1', '2')}\nparams:\n  groupby: [amount]",
     },
     "a documentation site's data": {"docs/a.json": '[{"model": "orders", †"column": "amount"}]'},
     "data": {"data/orders.json": '[{"amount": 1}]', "raw/orders.json": '[{"amount": 1}]'},
@@ -140,6 +174,15 @@ def test_a_column_that_is_called_like_a_key(tmp_path):
     text = "table: orders\ncolumns:\n  - name: id\n    type: date\n  - ‼name: {}\n"
     for column in ("name", "type", "date"):
         check(tmp_path, {"a.yaml": text.format(column)}, renames=[f"{column}:other"])
+
+
+def test_the_schema_of_another_database_is_not_edited(tmp_path):
+    files = {
+        "shop/raw/orders/schema.yaml": LISTING.format("«amount|total»"),
+        "old/raw/orders/schema.yaml": LISTING.format("‼amount"),
+        "load.yml": LOAD.format("format: CSV", "old.raw.orders", "‼amount"),
+    }
+    check(tmp_path, files, table="shop.raw.orders")
 
 
 def test_a_drop_and_a_retype(tmp_path):

@@ -10,12 +10,13 @@ _MAYBE_TABLE = _TABLE | word_set(
     " collection cube explore input resource"
 )
 _DESTINATION = word_set("destination sink")
+_RULES = word_set("suite contract check expectation rule schema")
 _SERVER = word_set("server connection")
 _SCHEMA = word_set("schema dataset namespace")
 _COLUMN = word_set("""
     column col field propertie attribute dimension measure metric check test expectation assertion
     constraint rule key cursor partition partitioning cluster clustering sql expression expr filter
-    select where mask masking pii row
+    select where groupby orderby mask masking pii row
 """)
 _PROSE = word_set("""
     description desc comment title label doc documentation note summary help message reason purpose
@@ -72,6 +73,11 @@ def holds_schema(entry: Entry) -> bool:
 
 def holds_server(entry: Entry) -> bool:
     return _subject(entry) in _SERVER
+
+
+def holds_rules(entry: Entry) -> bool:
+    """Whether the value names the checks or the schema that something must meet."""
+    return bool(_RULES.intersection(_words(entry)))
 
 
 def is_about_columns(entry: Entry) -> bool:

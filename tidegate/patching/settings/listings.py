@@ -4,11 +4,13 @@ There a rename is followed: where the table's own columns are declared, and in a
 """
 
 import re
+from itertools import pairwise
 from pathlib import PurePath
 
 from tidegate.code.outline.entries import Entry, words_of
-from tidegate.code.table_mentions import Schema, TableMentions
+from tidegate.code.table_mentions import TableMentions
 from tidegate.code.words import word_set
+from tidegate.core.table_name import TableName
 from tidegate.patching.settings import keys
 from tidegate.patching.settings.columns import ColumnUse
 
@@ -18,21 +20,24 @@ _OF_A_COLUMN = word_set("name type mode description nullable fields policyTags")
 
 
 class Listings:
-    """Judges the uses in one file, whose path may name the table with its schema."""
+    """Judges the uses in one file. `is_tables_own` if its path is just the table's name."""
 
-    def __init__(self, table: TableMentions, path: PurePath, *, is_named_by_path: bool) -> None:
+    def __init__(self, table: TableMentions, path: PurePath, *, is_tables_own: bool) -> None:
         self._table = table
         self._path = path
-        self._is_named_by_path = is_named_by_path
+        self._is_tables_own = is_tables_own
         self._is_for_tests = _TESTS.search(path.as_posix()) is not None
 
     def is_editable(self, use: ColumnUse) -> bool:
+        """Whether the use must have the new name, and nothing else reads it by the old one."""
         if not use.is_whole:
             return False
         if use.is_key:
-            return self._is_in_test_rows(use) or self._is_external_model(use.entry)
-        columns = _list_of_typed_columns(use.entry)
-        return columns is not None and (self._is_whole_file(columns) or self._is_loaded(columns))
+            is_listed = self._is_in_test_rows(use) or self._is_external_model(use.entry)
+        else:
+            columns = _list_of_typed_columns(use.entry)
+            is_listed = bool(columns and (self._is_whole_file(columns) or self._defines(columns)))
+        return is_listed and not _is_shared(use)
 
     def is_data(self, use: ColumnUse) -> bool:
         """Whether it is a value in a file of records that no test reads."""
@@ -43,28 +48,40 @@ class Listings:
 
     def _is_whole_file(self, columns: Entry) -> bool:
         is_alone = not columns.parent or not (columns.parent.parent or columns.siblings)
-        return self._is_named_by_path and is_alone
+        return self._is_tables_own and is_alone
 
-    def _is_loaded(self, columns: Entry) -> bool:
-        """Whether the list is the schema of a load whose destination is the table."""
-        destinations = (each.value for each in columns.siblings if keys.holds_destination(each))
-        mentions = (each for value in destinations for each in self._table.find(value.written))
-        is_schema = "schema" in words_of(columns.key.written)
-        return is_schema and any(each.schema is Schema.SAME for each in mentions)
+    def _defines(self, columns: Entry) -> bool:
+        """Whether the list is the schema of the table, as an external one or as a load from CSV.
+
+        Any other load finds its source's fields by these names, and would fill in nulls.
+        """
+        beside = columns.siblings
+        if "schema" not in words_of(columns.key.written):
+            return False
+        if not any(keys.holds_destination(e) and self._is_table(e.value.written) for e in beside):
+            return False
+        return any(map(_is_external_or_csv, beside))
+
+    def _is_table(self, name: str) -> bool:
+        return self._table.is_full_name(TableName.parse(name))
 
     def _is_in_test_rows(self, use: ColumnUse) -> bool:
-        above = [each.key.written for each in use.entry.lineage()][-2:0:-1]
-        if above == [""]:
-            return self._is_named_by_path and self._is_for_tests
-        # SQLMesh's unit tests: the test, `inputs`, the table, and its rows or its columns.
-        is_input = above[1:2] == ["inputs"] and self._table.words.occur_in("".join(above[2:3]))
-        return is_input and above[3:] in ([""], ["rows", ""], ["columns"])
+        match _keys_above(use.entry):
+            case [""]:
+                # Under a mere `raw/orders.json`, the rows may be what a loader is given.
+                return self._is_tables_own and self._is_for_tests and "." in self._path.stem
+            # SQLMesh's unit tests.
+            case [_, "inputs", table, *rest] if rest in ([""], ["rows", ""], ["columns"]):
+                return self._table.words.occur_in(table)
+        return False
 
     def _is_external_model(self, entry: Entry) -> bool:
-        """Whether it is a key of `columns` where SQLMesh describes an external table."""
-        above = [each.key.written for each in entry.lineage()][1:]
+        """Whether it is a key of `columns` where SQLMesh describes the table."""
         is_file = "external_models" in self._path.as_posix() or self._path.name == "schema.yaml"
-        return is_file and above == ["columns", "", ""]
+        if not is_file or not entry.parent or _keys_above(entry) != ["", "columns"]:
+            return False
+        names = (each.value for each in entry.parent.siblings if each.key.written == "name")
+        return any(self._table.words.occur_in(each.written) for each in names)
 
 
 def has_namesake(use: ColumnUse, new_name: str) -> bool:
@@ -83,6 +100,24 @@ def type_of(use: ColumnUse) -> str:
         return use.entry.value.written
     beside = use.entry.children if use.is_key else use.entry.siblings
     return next((e.value.written for e in beside if e.key.written.lower().endswith("type")), "")
+
+
+def _keys_above(entry: Entry) -> list[str]:
+    """The keys that lead from the root to the entry's parent. A list's item has an empty one."""
+    _, *above, _ = entry.lineage()
+    return [each.key.written for each in reversed(above)]
+
+
+def _is_external_or_csv(entry: Entry) -> bool:
+    if keys.holds_vocabulary(entry) and entry.value.written.lower() == "csv":
+        return True
+    return ("external", "table") in pairwise(words_of(entry.value.written))
+
+
+def _is_shared(use: ColumnUse) -> bool:
+    """Whether a YAML alias gives the same text to another entry too."""
+    *_, root = use.entry.lineage()
+    return any(each is not use.entry and use.text in (each.key, each.value) for each in root.walk())
 
 
 def _list_of_typed_columns(name: Entry) -> Entry | None:

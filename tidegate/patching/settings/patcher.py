@@ -18,6 +18,7 @@ from tidegate.patching.model import PatchRequest
 from tidegate.patching.other_code import OtherCodePatcher
 from tidegate.patching.patcher import FileResult
 from tidegate.patching.settings.columns import ColumnUse, ColumnUses
+from tidegate.patching.settings.links import Links
 from tidegate.patching.settings.listings import Listings, has_namesake, type_of
 from tidegate.patching.settings.paths import TablePaths
 from tidegate.patching.settings.ties import Ties, code_in, outside_prose
@@ -40,10 +41,12 @@ class SettingsPatcher:
 
     def patch(self, file: SourceFile) -> FileResult:
         names_table = self._code.table.may_occur_in(file.text)
+        names_column = any(each in file.text.lower() for each in self._column_names)
         in_path = self._paths.schema_in(file.location)
+        if names_column and not in_path and self._links.is_linked(file):
+            in_path = Schema.OPEN
         if not (names_table or in_path):
             return FileResult()
-        names_column = any(each in file.text.lower() for each in self._column_names)
         if not names_column and not self._code.table.words.occur_in(file.text):
             return FileResult()
         try:
@@ -51,7 +54,8 @@ class SettingsPatcher:
         except Unparsable:
             return self._code.unless_settled(file, self._unparsed(file.text, in_path))
         path = PurePath(self._index.files.path(file.location))
-        listings = Listings(self._code.table, path, is_named_by_path=in_path is Schema.SAME)
+        is_tables_own = self._paths.is_tables_own(file.location)
+        listings = Listings(self._code.table, path, is_tables_own=is_tables_own)
         ties = Ties(self._code.table, in_path)
         parts = [part for root in roots for part in self._document(root, ties, listings)]
         return self._code.unless_settled(file, FileResult.combined(parts))
@@ -59,6 +63,10 @@ class SettingsPatcher:
     @cached_property
     def _paths(self) -> TablePaths:
         return TablePaths(self._index, self._code.table)
+
+    @cached_property
+    def _links(self) -> Links:
+        return Links(self._index.files, self._code.table)
 
     def _unparsed(self, text: str, in_path: Schema | None) -> FileResult:
         """Without a structure, any use counts in a file that has the table as a key or a value."""

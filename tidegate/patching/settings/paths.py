@@ -3,9 +3,13 @@
 from functools import cached_property
 from pathlib import Path
 
+from tidegate.code.file_kinds import without_template_suffix
 from tidegate.code.index import ProjectIndex
 from tidegate.code.table_mentions import Schema, TableMentions
 from tidegate.code.words import Words
+from tidegate.core.table_name import TableName
+
+_DEFINITIONS = ("schema", "columns", "fields")
 
 
 class TablePaths:
@@ -31,6 +35,23 @@ class TablePaths:
         if name in self._table.names and folder != self._index.files.root and len(parts) < 3:
             return self._schema_of_folder(folder.parent, name)
         return None
+
+    def is_tables_own(self, location: Path) -> bool:
+        """Whether the path says nothing but the table's full name, and perhaps `schema`.
+
+        `raw/orders/schema.yaml` and `raw.orders.json` do, and `raw/orders/response.json` does not.
+        """
+        name = without_template_suffix(location).stem.lower().split(".")
+        name = name[:-1] if name[-1] in _DEFINITIONS else name
+        folder = location.parent
+        while len(name) < 2:
+            name, folder = [folder.name, *name], folder.parent
+        has_database = (
+            self._table.database and folder.parent / self._table.database in self._folders
+        )
+        if has_database and len(name) == 2:
+            name = [folder.name, *name]
+        return self._table.is_full_name(TableName(name))
 
     def _schema_of_folder(self, folder: Path, table: str) -> Schema:
         schema = self._table.schema_called(folder.name)
