@@ -26,7 +26,7 @@ def without_our_own(
     is_ambiguous = any(each.newer or each.reused for each in past)
     files = []
     for file in report.files:
-        earlier = ours.get(file.path)
+        earlier = None if file.action == "create" else ours.get(file.path)
         if earlier and (folder / file.path).read_bytes() == earlier.patched:
             continue
         is_second = earlier and file.status == "patched" and _holds(file.original, earlier)

@@ -9,6 +9,7 @@ from tidegate.core.prose import Code, Heading, Prose, paragraph
 from tidegate.core.wording import clipped, in_utc, listed, one_line
 from tidegate.reports import sections
 from tidegate.reports.kinds import presenter_of
+from tidegate.reports.notes import notes_line
 from tidegate.reports.one_repository import OneRepository
 from tidegate.runs.plan import Plan
 from tidegate.runs.repo_change import RepoAnalysis
@@ -45,6 +46,8 @@ def pull_request_body(run: Run, plan: Plan, repository: str, offered: RepoAnalys
         notes.append(
             paragraph("Revert a learned edit on this branch, and it is not offered again.")
         )
+    if offered.report.notes:
+        notes.append(paragraph(notes_line(offered.report.notes)))
     next_steps = [
         f"Merging: {text.merging} tidegate never merges by itself.",
         f"Closing: {text.closing}",
