@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from starter.cli.output import console, print_json, say
+from starter.cli.output import console, note, print_json, say
 from starter.cli.shared import AsJson, Dialect, FailOnOption
 from tidegate.core.errors import BadInput
 
@@ -23,17 +23,17 @@ def backtest(
     from starter.cli.views.layout import print_prose
     from tidegate.checking.folder import scope_of
     from tidegate.clients.git import backtest as past
-    from tidegate.clients.git.history import last_commits
+    from tidegate.clients.git.history import is_shallow, last_commits
     from tidegate.reports.backtest import blocked_prose, totals_prose
 
-    if not path.exists():
-        raise BadInput(f"{path} is not a folder or a file.", "Give the path of your code.")
     root = scope_of(path)
     if not (chosen := last_commits(root, commits)):
         raise BadInput(
             f"No commit that touches {path} has a parent to compare it with.",
             "If the clone is shallow, run `git fetch --unshallow`.",
         )
+    if len(chosen) < commits and is_shallow(root):
+        note("This clone is shallow. Run `git fetch --unshallow` to check more commits.")
     results = []
     for checked in past.backtest(root, chosen, dialect, fail_on):
         results.append(checked)

@@ -49,24 +49,28 @@ def check(
     markdown: Annotated[bool, typer.Option("--markdown", help="Print Markdown.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Say which consumers a branch's changes to columns would break."""
-    from tidegate.checking.fixing import fix_renames
+    """Say what a branch breaks, and what else it changes."""
+    from tidegate.checking.fixing import check_and_fix
     from tidegate.checking.folder import check_folder, scope_of
     from tidegate.checking.policy import acceptances_in, decide
     from tidegate.checking.results import Acceptance
     from tidegate.clients.git.working_tree import read_base, read_messages
 
     output = _one_format(given_format, markdown=markdown, as_json=as_json)
-    if not path.exists():
-        raise BadInput(f"{path} is not a folder or a file.", "Give the path of your code.")
     root = scope_of(path)
     before = read_base(root, base)
     acceptances = [Acceptance(name=each) for each in accept or ()]
     acceptances += acceptances_in(read_messages(root, before.commit))
-    report = check_folder(root, before.files, dialect)
-    if fix and (fixed := fix_renames(root, decide(report, fail_on, acceptances), dialect)):
-        report = check_folder(root, read_base(root, base).files, dialect)
-        report = report.replace(fixed=tuple(fixed))
+
+    def check_again() -> "CheckReport":
+        found = check_folder(root, read_base(root, base).files, dialect)
+        return decide(found, fail_on, acceptances)
+
+    if fix:
+        added = {each for each, content in before.files.items() if content is None}
+        report = check_and_fix(root, check_again, added, dialect)
+    else:
+        report = check_folder(root, before.files, dialect)
     report = decide(_with_datahub(report), fail_on, acceptances)
     _print(report, output, root, before.commit)
     if report.blocks and not report_only:

@@ -45,6 +45,7 @@ def _merged(group: Sequence[ConsumerFile]) -> ConsumerFile:
     # Accepting these causes must leave nothing that blocks.
     blocking = [each for each in group if each.verdict == "breaks"] + risky
     deciding = blocking or [each for each in group if each.verdict == verdict]
+    exposures = tuple(dict.fromkeys(one for each in deciding for one in each.exposures))
     return ConsumerFile(
         path=group[0].path,
         verdict=verdict,
@@ -52,6 +53,7 @@ def _merged(group: Sequence[ConsumerFile]) -> ConsumerFile:
         reads=_all_of(each.reads for each in group),
         builds=_all_of(each.builds for each in group),
         causes=_all_of(each.causes for each in deciding),
+        exposures=exposures if all(each.exposures for each in deciding) else (),
         at_risk=verdict == "unknown" and bool(risky),
     )
 

@@ -58,8 +58,21 @@ def _faults(
             user = "The contract lists" if has_contract else "A test runs on"
             reason = f"{user} {name}, but {_why_missing(model, shape, head)}."
             yield ("missing", name), entry.location, _at(child(column, "name") or column, reason)
-    listed = {name.partition(".")[0] for name in entry.columns}
-    for each in shape.live if has_contract else ():
+    if has_contract:
+        yield from _beside_contract(entry, model, shape)
+
+
+def _beside_contract(entry: Entry, model: Definition, shape: Shape) -> Iterator[_Fault]:
+    """The columns that a contract lacks, or lists with another kind of type."""
+    columns, types = entry.columns, entry.types
+    listed = {name.partition(".")[0] for name in columns}
+    for each in shape.live:
+        declared = types.get(each.key, "")
+        if _are_of_other_kinds(declared, each.type):
+            reason = (
+                f"The contract lists {each.name} as {declared}, and the query gives {each.type}."
+            )
+            yield ("type", each.key), entry.location, _at(columns[each.key], reason)
         if each.key not in listed and each.name.isidentifier():
             reason = f"The contract of {model.table()} lacks its column {each.name}. Add it."
             yield ("unlisted", each.key), entry.location, _at(entry.version or entry.node, reason)
@@ -85,9 +98,14 @@ def _with_old_type(
     listed, old, new = (read_type(e, rules) for e in (declared, retype.old_type, retype.new_type))
     # A contract compares the kinds of types, and not their sizes.
     is_old = listed and old and new and listed.this == old.this != new.this
-    families = family_of(declared), family_of(retype.new_type)
-    if is_old or (all(families) and families[0] != families[1]):
+    if is_old and not _are_of_other_kinds(declared, retype.new_type):
         yield entry.location, _at(entry.columns[name], f"The contract has the old type: {retype}.")
+
+
+def _are_of_other_kinds(one: str, other: str) -> bool:
+    """Whether two types surely hold different kinds of values, such as numbers and text."""
+    kinds = [family_of(each) for each in (one, other) if each]
+    return len(kinds) == 2 and all(kinds) and kinds[0] != kinds[1]
 
 
 def _at(node: Node, reason: str) -> Problem:

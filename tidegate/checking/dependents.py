@@ -1,6 +1,7 @@
 """The changed tables of one comparison, and the verdicts on all that depends on them."""
 
 from collections.abc import Iterable, Iterator
+from itertools import starmap
 from pathlib import Path
 
 from tidegate.checking.compared import Compared
@@ -14,9 +15,12 @@ from tidegate.checking.outcomes import DefinitionOutcome
 from tidegate.checking.properties import Properties
 from tidegate.checking.results import ChangedTable, ConsumerFile
 from tidegate.checking.revisions import Revisions
+from tidegate.checking.sources import no_longer_listed
 from tidegate.checking.stored import judge_settings, judge_stored
 from tidegate.checking.versions import NewLatest, new_latest_versions
+from tidegate.code.dbt.manifest import without_comments
 from tidegate.code.problems import Problem
+from tidegate.code.words import Words
 from tidegate.core.changes import Drop
 from tidegate.core.findings import Certainty, FindingKind
 
@@ -34,6 +38,7 @@ class Dependents:
             self._add(outcome)
         for latest in new_latest_versions(compared):
             self._add_new_latest(latest)
+        self.consumers += self._of_unlisted_columns()
 
     def _add(self, outcome: DefinitionOutcome) -> None:
         if outcome.verdict:
@@ -59,9 +64,8 @@ class Dependents:
         for problem in (*judge_settings(compared, outcome), *compared.new_dangling(outcome)):
             yield self._about(outcome, [problem], causes)
         for builder, problem in judge_stored(compared, outcome, self._readers_of):
-            yield self._about(
-                builder, [problem], causes, at_risk=problem.kind is FindingKind.COLUMN
-            )
+            at_risk = problem.kind is FindingKind.STORED
+            yield self._about(builder, [problem], causes, at_risk=at_risk)
         for location, problem in (*judge_entry(compared, outcome), *self._inserts(outcome)):
             yield self._at(location, problem).replace(reads=(table,), causes=causes)
 
@@ -77,19 +81,33 @@ class Dependents:
 
     def _in_yaml(
         self, key: Key, table: ChangedTable, causes: tuple[str, ...]
-    ) -> list[ConsumerFile]:
+    ) -> Iterator[ConsumerFile]:
+        def consumer(location: Path, problem: Problem) -> ConsumerFile:
+            at_risk = table.may_break and problem.kind is not FindingKind.STAR
+            found = self._at(location, problem)
+            return found.replace(reads=(table.table,), causes=causes, at_risk=at_risk)
+
         if not self._properties:
-            return []
-        names = self._compared.names_in_dbt(key)
-        return [
-            self._at(location, problem).replace(
-                reads=(table.table,),
-                causes=causes,
-                at_risk=table.may_break and problem.kind is not FindingKind.STAR,
-            )
-            for name in names
-            for location, problem in self._properties.judge(name, table)
-        ]
+            return
+        for name in self._compared.names_in_dbt(key):
+            yield from starmap(consumer, self._properties.judge(name, table))
+            for location, problem, exposure in self._properties.exposures(name, table):
+                exposures = (exposure.replace(causes=causes),)
+                yield consumer(location, problem).replace(exposures=exposures)
+
+    def _of_unlisted_columns(self) -> Iterator[ConsumerFile]:
+        """A word, which does not block, on the readers of what a source's YAML no longer lists."""
+        base, branch = self._compared.old_manifest, self._compared.manifest
+        if not (base and branch and self._revisions.in_edited_yaml):
+            return
+        definitions = self._compared.branch.definitions.values()
+        for key, table, column in no_longer_listed(base, branch):
+            reason = f"This names {column}, which the YAML of {table} no longer lists. "
+            reason += "It fails if the table loses that column."
+            for reader in (each for each in definitions if key in each.refs()):
+                if (offset := Words([column]).first(without_comments(reader.text))) is not None:
+                    problem = Problem.unknown(FindingKind.COLUMN, offset, reason)
+                    yield self._about(DefinitionOutcome(reader), [problem], (table,))
 
     def _outside_dbt(self, outcome: DefinitionOutcome) -> Iterable[ConsumerFile]:
         """The verdicts on the files that read a table by its name in the warehouse."""

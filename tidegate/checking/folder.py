@@ -15,10 +15,13 @@ from tidegate.code.dbt.project import extent_of, project_around
 from tidegate.code.file_kinds import FileKind, kind_of
 from tidegate.code.files import Overlay
 from tidegate.code.sql.dialects import rules_to_try
+from tidegate.core.errors import BadInput
 
 
 def scope_of(path: Path) -> Path:
     """The folder to check: the whole dbt project, if any, since consumers are anywhere in it."""
+    if not path.exists():
+        raise BadInput(f"{path} is not a folder or a file.", "Give the path of your code.")
     folder = path.resolve() if path.is_dir() else path.resolve().parent
     project = project_around(folder)
     return extent_of(project) if project else folder

@@ -52,12 +52,11 @@ class _Policy:
 
     def __init__(self, report: CheckReport, fail_on: FailOn | None, names: Set[str]) -> None:
         self._report, self._fail_on, self._names = report, fail_on, names
-        self._accepted_tables = {each.table for each in report.tables if _is_accepted(each, names)}
+        tables = (each.table for each in report.tables if _is_accepted(each, names))
+        self._accepted_causes = {*names, *_lowered(*tables)}
 
     def on_file(self, consumer: ConsumerFile) -> ConsumerFile:
-        accepted = consumer.verdict != "unaffected" and (
-            not self._names.isdisjoint(_file_names(consumer)) or self._accepts(consumer.causes)
-        )
+        accepted = consumer.verdict != "unaffected" and self._accepts_file(consumer)
         blocks = not accepted and self._fails(consumer.verdict, at_risk=consumer.at_risk)
         return consumer.replace(accepted=accepted, blocks=blocks)
 
@@ -75,9 +74,17 @@ class _Policy:
         blocks = impact.is_undecided and not is_accepted and self._fails("unknown", at_risk=at_risk)
         return impact.replace(outside=tuple(map(on_outside, impact.outside)), blocks=blocks)
 
+    def _accepts_file(self, consumer: ConsumerFile) -> bool:
+        if not self._names.isdisjoint(_file_names(consumer)) or self._accepts(consumer.causes):
+            return True
+        return bool(consumer.exposures) and all(
+            each.name.lower() in self._names or self._accepts(each.causes)
+            for each in consumer.exposures
+        )
+
     def _accepts(self, causes: Iterable[str]) -> bool:
-        wanted = set(causes)
-        return bool(wanted) and wanted <= self._accepted_tables
+        wanted = _lowered(*causes)
+        return bool(wanted) and wanted <= self._accepted_causes
 
     def _fails(self, verdict: Verdict, *, at_risk: bool) -> bool:
         if self._fail_on is None:
@@ -104,7 +111,9 @@ def _all_names(report: CheckReport) -> set[str]:
     names: set[str] = set()
     for table in report.tables:
         names.update(_table_names(table), *(_column_names(table, c.column) for c in table.changes))
-    return names.union(*map(_file_names, report.consumers), *map(_outside_names, report.outside))
+    for file in report.consumers:
+        names |= _file_names(file) | _lowered(*file.causes, *(e.name for e in file.exposures))
+    return names.union(*map(_outside_names, report.outside))
 
 
 def _table_names(table: ChangedTable) -> set[str]:

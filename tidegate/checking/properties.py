@@ -10,7 +10,7 @@ from pathlib import Path
 from tidegate.checking.definitions import Key
 from tidegate.checking.entries import has_tests
 from tidegate.checking.references import calls_in
-from tidegate.checking.results import ChangedTable
+from tidegate.checking.results import ChangedTable, Exposure
 from tidegate.checking.storage import SETTINGS
 from tidegate.code.dbt.manifest import Manifest
 from tidegate.code.dbt.package import YAML_SUFFIXES
@@ -46,13 +46,10 @@ class Properties:
         self._uses_in = cache(self._read_uses)
 
     def judge(self, key: Key, table: ChangedTable) -> Iterator[tuple[Path, Problem]]:
-        """Each place that depends on a change of the table with this key."""
-        for location, section, entry, offset in self._dependents.get(key, ()):
-            if table.removed:
-                reason = f"This reads {table.table}, which is removed. Take it out, or keep that."
-                yield location, Problem.breaks(FindingKind.TABLE, offset, reason)
-            elif section == "exposures":
-                yield location, _exposed(text_of(entry, "name"), offset, table)
+        """Each place that depends on a change of the table with this key, but for `exposures`."""
+        for location, _, _, offset in self._dependents.get(key, ()) if table.removed else ():
+            reason = f"This reads {table.table}, which is removed. Take it out, or keep that."
+            yield location, Problem.breaks(FindingKind.TABLE, offset, reason)
         gone = {e.column.lower(): e for e in table.changes if isinstance(e, Rename | Drop)}
         if not gone or table.removed:
             return
@@ -60,6 +57,13 @@ class Properties:
         for location in (each for each in self._files if name.occur_in(self._project.text(each))):
             for use in self._uses_in(location).get(key[1:], ()):
                 yield from ((location, each) for each in self._problems(use, key, table, gone))
+
+    def exposures(self, key: Key, table: ChangedTable) -> Iterator[tuple[Path, Problem, Exposure]]:
+        """The exposures of a changed table that is still there."""
+        for location, section, entry, offset in self._dependents.get(key, ()):
+            if section == "exposures" and not table.removed:
+                exposure = Exposure(name=text_of(entry, "name"), type=text_of(entry, "type"))
+                yield location, _exposed(exposure.name, offset, table), exposure
 
     def _problems(
         self, use: ColumnUse, key: Key, table: ChangedTable, gone: dict[str, Rename | Drop]

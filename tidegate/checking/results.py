@@ -3,7 +3,7 @@
 from typing import Literal
 
 from tidegate.catalog.impact.model import Assessment
-from tidegate.core.changes import Change, Redefine
+from tidegate.core.changes import Change, Redefine, Rename
 from tidegate.core.value import Value
 from tidegate.patching.model import Finding, Note
 
@@ -37,6 +37,10 @@ class ChangedTable(Value):
         return tuple(each for each in self.changes if not isinstance(each, Redefine))
 
     @property
+    def renames(self) -> tuple[Rename, ...]:
+        return tuple(each for each in self.changes if isinstance(each, Rename))
+
+    @property
     def may_break(self) -> bool:
         """Whether the branch removes, renames or retypes the table or a column of it."""
         return self.removed or bool(self.structural_changes)
@@ -55,6 +59,14 @@ class ChangedTable(Value):
         return (*map(str, self.changes), *rows, *doubt)
 
 
+class Exposure(Value):
+    """A dashboard or the like that a YAML file declares, and that a change reaches."""
+
+    name: str
+    type: str = ""
+    causes: tuple[str, ...] = ()
+
+
 class ConsumerFile(Value):
     """A file that reads a changed table, and what becomes of it."""
 
@@ -66,6 +78,8 @@ class ConsumerFile(Value):
     builds: tuple[str, ...] = ()
     causes: tuple[str, ...] = ()
     """The tables whose own edits lead to this verdict, however far upstream they are."""
+    exposures: tuple[Exposure, ...] = ()
+    """Those for which the file stands, if its verdict rests on nothing else."""
     at_risk: bool = False
     """Of an unknown one: the branch removes, renames or retypes something that it may use."""
     accepted: bool = False
@@ -139,6 +153,7 @@ class CheckReport(Value):
     acceptances: tuple[Acceptance, ...] = ()
     fixed: tuple[str, ...] = ()
     """The files that `--fix` patched before this report was made."""
+    fix_ran: bool = False
 
     @property
     def verdict(self) -> Verdict | Literal["harmless"]:

@@ -28,6 +28,19 @@ def source_definitions(
     return _definitions(olds, old_shapes), _definitions(news, new_shapes)
 
 
+def no_longer_listed(base: Manifest, branch: Manifest) -> Iterator[tuple[Key, str, str]]:
+    """The key and name of each source, with each column that is taken out of its list.
+
+    To delete the whole list says nothing of any one column.
+    """
+    olds, news = _by_key(base), _by_key(branch)
+    for key in sorted(olds.keys() & news.keys()):
+        old, new = _shape(key, olds[key]).columns, _shape(key, news[key]).columns
+        kept = {each.key for each in new} | dict(_renamed(old, new)).keys()
+        gone = (each.name for each in old if new and each.name and each.key not in kept)
+        yield from ((key, _table_name(news[key]), column) for column in gone)
+
+
 def _by_key(manifest: Manifest) -> dict[Key, SourceTable]:
     return {(SOURCE_DATABASE, *map(str.lower, each.key)): each for each in manifest.sources()}
 

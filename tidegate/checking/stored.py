@@ -34,7 +34,7 @@ def judge_stored(
 ) -> Iterator[tuple[DefinitionOutcome, Problem]]:
     """What happens to the table that a model built on the base, each with the model to blame.
 
-    An unknown about a column means that the run may fail or lose data.
+    An unknown of the kind STORED means that the run may fail or lose data.
     """
     old = compared.former(outcome)
     if not (old and old.node and outcome.before and old.body.storage.is_table):
@@ -92,9 +92,9 @@ def _restart(storage: Storage, offset: int, what: str, remedy: str) -> Problem:
     """Starting afresh is ordinary life, unless something says that the rows cannot come back."""
     if why := storage.why_irreplaceable:
         reason = f"{what}. They cannot be rebuilt: {why}. {remedy} first, and accept this."
-        return Problem.breaks(FindingKind.TABLE, offset, reason)
+        return Problem.breaks(FindingKind.STORED, offset, reason)
     reason = f"{what}. Only those that its inputs still hold are built again."
-    return Problem.changes(FindingKind.TABLE, offset, reason)
+    return Problem.changes(FindingKind.STORED, offset, reason)
 
 
 @dataclass
@@ -116,7 +116,7 @@ class _NextRun:
     def problems(self) -> Iterator[Problem]:
         if not self._now.writes_into_table:
             if self._was.keeps_rows:
-                what = f"{self._table} is no longer added to, so the next run replaces its rows"
+                what = f"The next run builds {self._table} afresh, in place of its stored rows"
                 yield _restart(self._was, self._at("materialized"), what, "Copy the table")
             return
         if missing := [each for each in self._now.appended if each not in self._was.appended]:
@@ -224,12 +224,15 @@ class _NextRun:
         if self._mode == "fail":
             yield self._fails(column, f"the query gives {column}, and the stored table lacks it")
         elif self._mode == "ignore":
-            reason = f"The next run does not add {column} to {self._table}, since its "
-            reason += "on_schema_change is ignore."
-            if readers := self.readers(self.outcome, column):
-                reason += f" It is read by {some_of(readers, _MOST_READERS)}. Set that to "
-                reason += "append_new_columns, or plan a full refresh and accept this."
-            yield self._breaks(column, reason) if readers else self._differs(column, reason)
+            yield self._of_ignored(column)
+
+    def _of_ignored(self, column: str) -> Problem:
+        reason = f"The next run does not add {column} to {self._table}"
+        remedy = "Change on_schema_change from ignore to append_new_columns, or plan a full refresh"
+        if readers := some_of(self.readers(self.outcome, column), _MOST_READERS):
+            reason += f", and it is read by {readers}"
+            return self._breaks(column, f"{reason}. {remedy} and accept this.")
+        return self._differs(column, f"{reason}. {remedy}.")
 
     def _of_new_key(self) -> Iterator[Problem]:
         renames = (each for each in self._changes if isinstance(each, Rename))
@@ -267,7 +270,7 @@ class _NextRun:
         return self._problem(word, reason, Certainty.CHANGES)
 
     def _problem(self, word: str, reason: str, certainty: Certainty) -> Problem:
-        return Problem(self._at(word), reason, FindingKind.COLUMN, certainty)
+        return Problem(self._at(word), reason, FindingKind.STORED, certainty)
 
     def _at(self, word: str) -> int:
         return _at(self.outcome.definition, word)

@@ -25,6 +25,8 @@ class FindingKind(StrEnum):
     """A name that is, or would become, ambiguous or captured by another column."""
     TABLE = "table"
     """A table that is gone or has other rows, or a name that may be the table's."""
+    STORED = "stored"
+    """What the next run does to an incremental model's or a snapshot's table. Only in `check`."""
     RUNTIME = "runtime"
     """Code that is only put together when it runs."""
     UNREADABLE = "unreadable"

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from tidegate.checking.results import CheckReport
 from tidegate.core.prose import plain_text
 from tidegate.core.wording import one_line
-from tidegate.reports.check import causes_in, headline
+from tidegate.reports.check import causes_in, headline, worth_showing
 
 _IN_MESSAGE = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
 _IN_PROPERTY = _IN_MESSAGE | str.maketrans({":": "%3A", ",": "%2C"})
@@ -24,11 +24,10 @@ def annotations(report: CheckReport, folder: str) -> Iterator[str]:
         return f"::{level} file={file},line={line},title=tidegate {title}::{text}"
 
     for file in report.consumers:
-        if file.blocks or file.verdict in ("breaks", "unknown"):
-            level = "error" if file.blocks else "warning"
-            title = f"{file.verdict} (accepted)" if file.accepted else file.verdict
-            for each in file.findings:
-                yield annotation(level, file.path, each.line, title, each.reason)
+        level = "error" if file.blocks else "warning"
+        title = f"{file.verdict} (accepted)" if file.accepted else file.verdict
+        for each in worth_showing(file):
+            yield annotation(level, file.path, each.line, title, each.reason)
     for cause in causes_in(report):
         if cause.table and cause.consumers:
             level = "error" if any(each.blocks for each in cause.outside) else "notice"

@@ -20,10 +20,11 @@ from tidegate.checking.results import (
     OutsideConsumer,
 )
 from tidegate.code.file_kinds import FileKind, kind_of
-from tidegate.core.changes import Rename
+from tidegate.core.findings import FindingKind
 from tidegate.core.prose import Block, Bullets, Code, Heading, Inline, Line, Prose, paragraph
 from tidegate.core.urns import entity_type, short_name
 from tidegate.core.wording import count, listed, some_of
+from tidegate.patching.model import Finding
 from tidegate.reports.notes import notes_line
 
 _REACH = {"breaks": "breaks {}", "unknown": "may affect {}", "changes": "changes {}"}
@@ -38,10 +39,10 @@ _NOUNS = {
 _OUTSIDE_NOUNS = {"dataset": "outside table", "dashboard": "dashboard", "chart": "chart"}
 _MOST_NAMED = 3
 _MOST_LINES = 8
-"""Of the findings under one cause, and of the causes that hold nothing up."""
+"""Of the causes that are told in detail, of the findings under each, and of the other causes."""
 
 
-@dataclass
+@dataclass(eq=False)
 class Cause:
     """An edit, with the consumers that it reaches."""
 
@@ -58,10 +59,9 @@ class Cause:
     def line(self) -> Line:
         """What the edit does, and how far that reaches."""
         if self.table is None:
-            return (Code(self.name), f": {self.reach}.")
+            return ("The edit of ", Code(self.name), f" {self.reach}.")
         changes = some_of(self.table.descriptions, _MOST_NAMED)
-        renames = (each for each in self.table.changes if isinstance(each, Rename))
-        if any(each.inferred_because for each in renames):
+        if any(each.inferred_because for each in self.table.renames):
             changes += " (the rename is a guess)"
         return (Code(self.name), " (", Code(self.table.path), f"): {changes}. It {self.reach}.")
 
@@ -70,10 +70,21 @@ class Cause:
         """Such as `breaks 1 model; changes 55 models and 2 dashboards`."""
         parts = []
         for verdict, phrase in _REACH.items():
-            nouns = Counter(_noun(each) for each in self.consumers if each.verdict == verdict)
+            reached = (each for each in self.consumers if each.verdict == verdict)
+            nouns = Counter(noun for each in reached for noun in self._nouns(each))
             if counted := [count(number, noun) for noun, number in nouns.most_common()]:
                 parts.append(phrase.format(listed(counted)))
         return "; ".join(parts) or "affects no consumer"
+
+    def _nouns(self, consumer: ConsumerFile | OutsideConsumer) -> list[str]:
+        """What a consumer counts as. A file of exposures counts once for each that is reached."""
+        if isinstance(consumer, OutsideConsumer):
+            return [_OUTSIDE_NOUNS.get(entity_type(consumer.urn), "outside consumer")]
+        exposures = {e.name: e.type for e in consumer.exposures if self.name in e.causes}
+        if exposures:
+            return [_OUTSIDE_NOUNS.get(each, "exposure") for each in exposures.values()]
+        kind = kind_of(PurePosixPath(consumer.path))
+        return ["model" if consumer.builds else _NOUNS.get(kind, "file")]
 
 
 def causes_in(report: CheckReport) -> list[Cause]:
@@ -99,12 +110,12 @@ def check_prose(report: CheckReport) -> Prose:
     if report.verdict == "harmless" and not report.fixed:
         return ()
     causes = causes_in(report)
-    serious = [each for each in causes if any(map(_needs_a_look, each.consumers))]
-    others = [each for each in causes if not any(map(_needs_a_look, each.consumers))]
+    serious = [each for each in causes if any(map(_needs_a_look, each.consumers))][:_MOST_LINES]
+    others = [each for each in causes if each not in serious]
     told: set[str] = set()
     return (
         Heading(headline(report)),
-        *_remedies(report),
+        *_remedies(report, causes),
         *(block for each in serious for block in _in_detail(each, told)),
         *_list(
             "Other changes:" if serious else "Changes:", [each.line for each in others], "table"
@@ -139,10 +150,17 @@ def findings_of(files: Sequence[ConsumerFile]) -> list[Line]:
     """One line for each reason, with the places that it holds for."""
     places: dict[str, list[str]] = defaultdict(list)
     for file in files:
-        for finding in file.findings:
-            if finding.certainty == file.verdict or len(file.findings) == 1:
-                places[finding.reason].append(f"{file.path}:{finding.line}")
+        for finding in worth_showing(file):
+            places[finding.reason].append(f"{file.path}:{finding.line}")
     return [(*_places(found), f": {reason}") for reason, found in places.items()]
+
+
+def worth_showing(file: ConsumerFile) -> list[Finding]:
+    """The findings that decide a file's verdict. Of mere changes, only those to stored data."""
+    if not file.blocks and file.verdict in ("changes", "unaffected"):
+        return [each for each in file.findings if each.kind is FindingKind.STORED]
+    deciding = [each for each in file.findings if each.certainty == file.verdict]
+    return deciding or list(file.findings)
 
 
 def _places(places: Sequence[str]) -> list[Inline]:
@@ -152,10 +170,11 @@ def _places(places: Sequence[str]) -> list[Inline]:
 
 
 def _needs_a_look(consumer: ConsumerFile | OutsideConsumer) -> bool:
-    return consumer.blocks or consumer.verdict in ("breaks", "unknown")
+    has_findings = isinstance(consumer, ConsumerFile) and bool(worth_showing(consumer))
+    return has_findings or consumer.blocks or consumer.verdict in ("breaks", "unknown")
 
 
-def _remedies(report: CheckReport) -> Iterator[Block]:
+def _remedies(report: CheckReport, causes: Sequence[Cause]) -> Iterator[Block]:
     if report.fixed:
         yield paragraph(
             f"Patched {count(len(report.fixed), 'file')}: ", *_places(report.fixed), "."
@@ -163,15 +182,19 @@ def _remedies(report: CheckReport) -> Iterator[Block]:
     if not report.blocks:
         return
     start: Line = ("Edit what is listed below.",)
-    if not report.fixed and any(fixable_by(table, report) for table in report.tables):
+    if report.fix_ran:
+        start = ("Edit what is listed below, which ", Code("--fix"), " cannot patch.")
+    elif any(fixable_by(table, report) for table in report.tables):
         start = ("Run the check with ", Code("--fix"), " to patch the readers of a renamed column.")
+    blocking = [each.name for each in causes if any(one.blocks for one in each.consumers)]
+    name = blocking[0] if len(blocking) == 1 else "NAME"
     yield paragraph(
         *start,
         " If this is intended, add the commit trailer ",
-        Code(f"{TRAILER}: NAME REASON"),
+        Code(f"{TRAILER}: {name} REASON"),
         " or pass ",
-        Code("--accept NAME"),
-        ", with the name of a table or a consumer.",
+        Code(f"--accept {name}"),
+        "." if len(blocking) == 1 else ", with the name of a table or a consumer.",
     )
 
 
@@ -193,12 +216,6 @@ def _bullets(lines: Sequence[Line], noun: str) -> Prose:
         more = (f"and {rest:,} more {noun}s; ", Code("--json"), " lists all.")
         lines = [*lines[:_MOST_LINES], more]
     return (Bullets(tuple(lines)),) if lines else ()
-
-
-def _noun(consumer: ConsumerFile | OutsideConsumer) -> str:
-    if isinstance(consumer, OutsideConsumer):
-        return _OUTSIDE_NOUNS.get(entity_type(consumer.urn), "outside consumer")
-    return "model" if consumer.builds else _NOUNS.get(kind_of(PurePosixPath(consumer.path)), "file")
 
 
 def _outside(consumer: OutsideConsumer) -> Line:

@@ -126,11 +126,27 @@ def test_an_exposure(tmp_path, edits, verdict, at_risk):
 
 @pytest.mark.parametrize(
     "columns",
-    ["{name: id}", "{name: amount}, {name: id}", "{name: id, data_type: int}, {name: amount}", ""],
+    ["{name: amount}, {name: id}", "{name: id, data_type: int}, {name: amount}", ""],
 )
 def test_tidying_a_sources_yaml_changes_no_table(tmp_path, columns):
     edits = {"models/sources.yml": SOURCES.replace("{name: id}, {name: amount}", columns)}
     assert check(tmp_path, SHOP, edits).verdict == "harmless"
+
+
+def test_a_column_that_a_source_no_longer_lists_is_a_word_to_those_who_name_it(tmp_path):
+    base = SHOP | {"models/ids.sql": "select id from {{ source('raw', 'orders') }}"}
+    report = check(tmp_path, base, {"models/sources.yml": SOURCES.replace(", {name: amount}", "")})
+    [found] = report.consumers
+    assert (found.path, found.verdict, found.at_risk) == ("models/sales.sql", "unknown", False)
+
+
+def test_a_contract_that_is_given_another_kind_of_type_breaks(tmp_path):
+    entry = "models: [{name: a, config: {contract: {enforced: true}}, columns: [%s]}]"
+    base = PROJECT | {"models/a.sql": "select cast(1 as int) as id"}
+    base["models/a.yml"] = entry % "{name: id, data_type: int}"
+    for kind, verdict in (("date", "breaks"), ("integer", "harmless")):
+        edits = {"models/a.yml": entry % f"{{name: id, data_type: {kind}}}"}
+        assert check(tmp_path, base, edits).verdict == verdict
 
 
 def test_a_source_that_is_no_longer_declared_breaks_only_dbt(tmp_path):

@@ -1,3 +1,6 @@
+import pytest
+
+from tests.unit.checking.branches import PROJECT, check
 from tests.unit.checking.reports import consumer, report
 from tidegate.checking.policy import decide
 from tidegate.checking.results import Acceptance, CatalogImpact, OutsideConsumer
@@ -37,6 +40,33 @@ def test_an_accepted_break_stays_visible():
     assert "- `models/a.sql:3`: It uses amount." in shown
     assert "- Accepted: `orders` in commit abc1234: Nobody opens it." in shown
     assert "- Not accepted: `ordres` on the command line names nothing in this report." in shown
+
+
+def test_exposures_are_counted_and_accepted_one_by_one(tmp_path):
+    boards = ", ".join(f"{{name: {e}, type: dashboard, depends_on: [ref('a')]}}" for e in "xy")
+    base = PROJECT | {
+        "models/a.sql": "select 1 as id, 2 as n",
+        "models/e.yml": f"exposures: [{boards}]",
+    }
+    found = check(tmp_path, base, {"models/a.sql": "select 1 as id"})
+    assert lines(found)[2].endswith("n dropped. It may affect 2 dashboards.")
+    assert decide(found, None, [Acceptance(name="x")]).blocks
+    assert not decide(found, None, [Acceptance(name="x"), Acceptance(name="y")]).blocks
+
+
+@pytest.mark.parametrize(("mode", "blocks"), [("ignore", False), ("fail", True)])
+def test_what_an_added_column_does_to_stored_data_is_shown_and_can_be_accepted(
+    tmp_path, mode, blocks
+):
+    config = f"{{{{ config(materialized='incremental', on_schema_change='{mode}') }}}}"
+    base = PROJECT | {
+        "models/a.sql": "select 1 as id",
+        "models/b.sql": config + "select * from {{ ref('a') }}",
+    }
+    found = check(tmp_path, base, {"models/a.sql": "select 1 as id, 2 as extra"})
+    assert lines(found)[-2].startswith("- `models/b.sql:1`: The next run ")
+    assert ("`--accept a`" in lines(found)[1]) == decide(found, None).blocks == blocks
+    assert not decide(found, None, [Acceptance(name="a")]).blocks
 
 
 def test_annotations_count_from_the_top_and_hold_no_command():

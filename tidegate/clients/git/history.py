@@ -27,6 +27,11 @@ def last_commits(folder: Path, number: int) -> list[Commit]:
     return [Commit(own, parents.split()[0], date, text) for own, parents, date, text in records]
 
 
+def is_shallow(folder: Path) -> bool:
+    """Whether the clone lacks the older commits."""
+    return run_git(folder, "rev-parse", "--is-shallow-repository").strip() == b"true"
+
+
 class Export:
     """A scratch folder that holds one commit of a repository at a time.
 
