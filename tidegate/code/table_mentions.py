@@ -10,7 +10,8 @@ from tidegate.core.table_name import TableName
 
 _QUOTES = r"""[\\"'`\[\]]{0,4}"""
 _QUALIFIER = re.compile(
-    rf"(?:(?P<unknown>[}})>]|[$%&@:]\w+)|(?P<name>\w+)){_QUOTES}(?P<joint>[./-]){_QUOTES}\Z"
+    r"(?:(?P<unknown>[)>]|\}\w*|[$%&@:]\w+)|(?P<name>\w+))"
+    rf"{_QUOTES}(?P<joint>[./-]|, ?){_QUOTES}\Z"
 )
 _MEMBER = re.compile(rf"{_QUOTES}\.{_QUOTES}(\w+|\*)")
 _GOES_ON = re.compile(r"[-/]\w")
@@ -27,7 +28,9 @@ _ABOUT_A_TABLE = r"(suite|contract|checks?|expectations|tests?|quality|schema|ta
 _PLAIN_WORDS = re.compile(r"\s*[\w'`.,()-]+(\s+[\w'`.,()-]+){2}[^=<>]*", re.S)
 _SOUNDS_LIKE_PROSE = re.compile(r"\A\s*[A-Z][a-z]*,?\s|\b(the|an|we|this|are|was)\s")
 _SOUNDS_LIKE_SQL = re.compile(
-    r"\A\s*(select|with|insert|update|delete|merge|create|case)\b|\bis (not )?null\b|\s--\w", re.I
+    r"\A\s*(select|with|insert|update|delete|merge|create|case|from|join|left|right|inner)\b"
+    r"(?!\s+(the|an|your|a(?! from\b))\s)|\bis (not )?null\b|\s--\w",
+    re.I,
 )
 _LOOK_BACK = 160
 
@@ -63,14 +66,16 @@ class TableMention:
 
 
 class TableMentions:
-    """A search for one table, by any of its names."""
+    """A search for one table, by any of its names, or by a wildcard such as `events_*`."""
 
     def __init__(self, table: str, other_names: Iterable[TableName] = ()) -> None:
         names = [each.folded() for each in (TableName.parse(table), *other_names)]
         self.database = names[0][-3] if len(names[0]) > 2 else ""
         self.schemas = {each[-2] for each in names if len(each) > 1 and each[-2]}
         self.names = {each.table for each in names}
-        self.words = Words(self.names)
+        prefixes = (each[: at + 1] for each in self.names for at in _underscores_in(each))
+        self._wildcards = {f"{each}*" for each in prefixes}
+        self.words = Words(self.names | self._wildcards)
         table, schema = ("|".join(map(re.escape, each)) for each in (self.names, self.schemas))
         self._label = re.compile(
             rf"(({schema})_+)?({table})[_-]{_ABOUT_A_TABLE}|({schema})_+({table})", re.I
@@ -88,9 +93,10 @@ class TableMentions:
             is_part = is_joined or bool(_GOES_ON.match(text, name.end()))
             is_source = _AFTER_A_KEYWORD.search(before) or _IN_A_LIST_OF_TABLES.search(before)
             is_queried = has_sql and bool(is_source) and not is_part
-            yield TableMention(
-                *name.span(), schema, member[1] if member else "", is_queried, is_part
-            )
+            if is_queried or schema is Schema.SAME or name[0].lower() in self.names:
+                yield TableMention(
+                    *name.span(), schema, member[1] if member else "", is_queried, is_part
+                )
 
     def is_full_name(self, name: TableName) -> bool:
         """Whether a name gives the table with its schema, and no other database."""
@@ -105,7 +111,7 @@ class TableMentions:
     def may_occur_in(self, text: str) -> bool:
         """Whether the text has a name of the table, if only as a part of a word."""
         lowered = text.lower()
-        return any(name in lowered for name in self.names)
+        return any(name in lowered for name in (*self.names, *self._wildcards))
 
     def schema_called(self, name: str) -> Schema:
         """What a schema of this name is to the table."""
@@ -118,3 +124,7 @@ class TableMentions:
             return Schema.OPEN
         schema = self.schema_called(qualifier["name"])
         return schema if qualifier["joint"] == "." or schema is Schema.SAME else Schema.OPEN
+
+
+def _underscores_in(name: str) -> list[int]:
+    return [at for at, char in enumerate(name) if char == "_" and at]

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from tidegate.code.outline.entries import words_of
 from tidegate.code.table_mentions import Schema, TableMention, TableMentions, is_sentence
+from tidegate.code.table_settings import TableSettings
 from tidegate.code.words import word_set
 
 ORM_CLASS = re.compile(r"\bclass (\w+) +(?:<|extends) +[\w:\\]*(?:Record|Record::Base|Model)\b")
@@ -28,7 +29,11 @@ _COMPUTES_A_TABLE = re.compile(
     r"""\b(select|delete)\b[^;]{0,400}?\bfrom\s+[\w.]*([%{$#]|["']\s*[+.,])""", re.I
 )
 _OPENS_A_BLOCK = re.compile(r"(?:[{\[]|\bdo(?: \|\w+\|)?)\s*$")
-_AROUND_A_TEXT = re.compile(r"""["<>\n]""")
+_AROUND_A_TEXT = re.compile(r"""["<>\n]|(?<!\w)'""")
+_VARIABLE_AS_TABLE = re.compile(
+    r"""\b(?:from|join|update|into)\s+[\w.]*(?:[$#]?\{\{?\s*|\$\(?|["']\s*\+\s*)(?:\w+\.)*(\w+)""",
+    re.I,
+)
 _LOOK_AROUND = 120
 
 
@@ -36,6 +41,14 @@ def ties_in(code: str, table: TableMentions) -> list[TableMention]:
     """The places where code without comments means the table."""
     named = [each for each in table.find(code) if _is_a_tie(each, code, table)]
     return [*named, *_by_convention(code, table)]
+
+
+def ties_by_variable(code: str, settings: TableSettings) -> Iterator[TableMention]:
+    """The queries whose table is a variable that another file sets, as in `from ${ORDERS}`."""
+    for found in _VARIABLE_AS_TABLE.finditer(code):
+        is_set_here = re.search(rf"\b{found[1]}\s*:?=", code)
+        if not is_set_here and settings.stands_for_table(found[1]):
+            yield TableMention(*found.span(1), Schema.OPEN, "", is_queried=True, is_part=False)
 
 
 def block_of(mention: TableMention, code: str) -> range:
@@ -56,20 +69,23 @@ def block_of(mention: TableMention, code: str) -> range:
 def _is_a_tie(mention: TableMention, code: str, table: TableMentions) -> bool:
     if mention.is_part or mention.schema is Schema.OTHER:
         return False
-    if mention.is_queried:
-        return True
     before = _QUALIFIERS.sub("", code[max(0, mention.start - _LOOK_AROUND) : mention.start])
     after = code[mention.end : mention.end + _LOOK_AROUND]
+    if mention.is_queried:
+        return mention.schema is Schema.SAME or not _is_in_a_sentence(before, after)
     if mention.schema is Schema.SAME:
         is_attribute = mention.member and not before.endswith(("'", '"', "`"))
-        text = f"{_AROUND_A_TEXT.split(before)[-1]}name{_AROUND_A_TEXT.split(after)[0]}"
-        return not is_attribute and not is_sentence(text)
+        return not is_attribute and not _is_in_a_sentence(before, after)
     if mention.member or _is_in_another_schema(mention, code, table):
         return False
     if _DECLARED.search(before):
         return _ENDS_A_HEAD.match(after) is not None
     is_whole = not re.match(r"[ \t]+\w", after) or before.endswith((":", "="))
     return is_whole and _is_given_as_a_table(before, code)
+
+
+def _is_in_a_sentence(before: str, after: str) -> bool:
+    return is_sentence(f"{_AROUND_A_TEXT.split(before)[-1]}name{_AROUND_A_TEXT.split(after)[0]}")
 
 
 def _is_in_another_schema(mention: TableMention, code: str, table: TableMentions) -> bool:

@@ -47,7 +47,26 @@ MODELS = {
     "an audit beside it": "select 1 as amount;\nAUDIT (name a);\n"
     "select * from @this_model where amount < 0",
 }
+AUDIT = "AUDIT (name positive);\nselect 1 from @this_model where {} < 0"
+AUDITED = "MODEL (name {}, audits (positive));\nselect 1 as id"
 FILES = {
+    "an audit of the table": {
+        "models/a.sql": AUDITED.format("raw.orders"),
+        "audits/a.sql": AUDIT.format("«amount|total»"),
+    },
+    "an audit that another table shares": {
+        "models/a.sql": AUDITED.format("raw.orders"),
+        "models/b.sql": AUDITED.format("raw.refunds"),
+        "audits/a.sql": AUDIT.format("‼amount"),
+    },
+    "an audit of another table": {
+        "models/b.sql": AUDITED.format("raw.refunds"),
+        "audits/a.sql": AUDIT.format("amount"),
+    },
+    "a variable in config.py": {
+        "config.py": 'config = Config(variables={"zone": "raw", "n": 1})',
+        "models/a.sql": HEADER + USE + "@zone.orders",
+    },
     "an audit": {
         "audits/a.sql": "AUDIT (name a);\nselect id from raw.orders where «amount|total» < 0"
     },

@@ -124,7 +124,8 @@ class CallEvaluator(ExpressionEvaluator):
             return  # another module's call, which is recorded there
         self.trace.calls.append(call)
         for keyword, values in [*(("", each) for each in call.args), *call.keywords.items()]:
-            is_prose = _MESSAGES.fullmatch(call.name) or _PROSE_KEYWORDS.fullmatch(keyword)
+            is_message = _MESSAGES.fullmatch(call.name) and keyword != "default"
+            is_prose = is_message or _PROSE_KEYWORDS.fullmatch(keyword)
             self.trace.escape(values, "message" if is_prose else "argument", call, keyword)
 
     def _enter(self, callee: AnyValue, call: Call) -> Values:

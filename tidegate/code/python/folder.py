@@ -1,6 +1,7 @@
 """Finds what a module imports from its folder, by spelling and only when it is asked."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -10,7 +11,6 @@ from tidegate.code.files import FileView
 from tidegate.code.python.notebooks import read_notebook
 from tidegate.code.words import Words
 
-_SETTINGS = (FileKind.SETTINGS, FileKind.YAML)
 _LABEL = re.compile(r"""^\s+label\s*=\s*["'](\w+)""", re.M)
 _IMPORT = re.compile(r"^[ \t]*(?:from[ \t]+([\w.]+)[ \t]+)?import[ \t]+(\([^)]*\)|.*)", re.M)
 
@@ -35,7 +35,7 @@ def module_name(location: Path) -> str:
 
 
 class PythonFolder:
-    """The Python and settings files of a folder."""
+    """The Python files of a folder."""
 
     def __init__(self, files: FileView) -> None:
         self._files = files
@@ -69,11 +69,10 @@ class PythonFolder:
         folder = config.parent if config else location.parent
         return folder.parent.name if folder.name == "models" else folder.name
 
-    def settings(self) -> Iterator[tuple[Path, str]]:
-        """Each settings file, with its text."""
-        for location in self._files.locations:
-            if kind_of(location) in _SETTINGS or location.name.endswith(".env"):
-                yield location, self._files.text(location)
+    @cached_property
+    def file_names(self) -> Counter[str]:
+        """How many files of any kind have each name."""
+        return Counter(each.name for each in self._files.locations)
 
     @cached_property
     def _importers(self) -> dict[str, list[Path]]:

@@ -1,98 +1,84 @@
-"""Finds the settings files that give a table's name to a module."""
+"""Tells which of the files that have a table's name give it to a module."""
 
 import re
-from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
 from tidegate.code.python.folder import PythonFolder
-from tidegate.code.words import Words
-from tidegate.core.table_name import TableName
+from tidegate.code.python.spelling import Spelling
+from tidegate.code.table_settings import SettingsFile, TableSettings
 
-_COMMENT = re.compile(r"(?:^|[ \t])#.*", re.M)
-_KEY_BEFORE = re.compile(
-    r"""(\w+)["']?\s*[:=](?:[\s\[-]|["']?[\w.]+["']?\s*(?:,|\n\s*-))*["']?\Z"""
-)
-_LOOK_BACK = 400
 _LOADS_SETTINGS = re.compile(r"\b(json|yaml|toml\w*)\.\w*load|[cC]onfig[pP]arser|dotenv")
 _DESCRIBES_TABLES = re.compile(r"^(sources|models|seeds|snapshots):", re.M)
-# Nearly every file has these keys, and nearly every module spells them.
-_COMMON_KEYS = {"name", "id", "key", "type", "value", "label", "title", "tags"}
 
 
-@dataclass(frozen=True)
-class SettingsFile:
-    """A file that has the table's name as a value or a key."""
+class ModuleSettings:
+    """Matches a folder's modules with the settings that name one table."""
 
-    location: Path
-    text: str
-    keys: frozenset[str]
-    """The keys under which the name stands."""
-
-
-class SettingsNaming:
-    """The settings files of a folder that name one table."""
-
-    def __init__(self, table: TableName, folder: PythonFolder) -> None:
-        self._table = table
+    def __init__(self, settings: TableSettings, folder: PythonFolder) -> None:
+        self._settings = settings
         self._folder = folder
-        self._whole_value = re.compile(
-            rf"""(?:^|[-:=,\[{{>"'])[ \t]*`?((?:[\w${{}}-]+[.:])*{re.escape(table.table)})`?"""
-            r"""(?=[ \t]*(?:[:=,\]}<"'\r]|$))""",
-            re.I | re.M,
+
+    def read_for(self, location: Path, source: str) -> list[SettingsFile]:
+        """The settings files that the module, or one of its importers, reads."""
+        if not self._settings.files:
+            return []
+        callers = {each: self._folder.sources[each] for each in self._folder.importers_of(location)}
+        readers = (callers | {location: source}).items()
+        return [file for each, text in readers for file in self._read_by(each, text)]
+
+    def may_give_table(self, location: Path, source: str, spelling: Spelling) -> bool:
+        """Whether the module spells a key that has the table's name, or is run with that name."""
+        words = spelling.names | set(filter(str.isidentifier, spelling.strings))
+        return (
+            any(map(self._settings.stands_for_table, words))
+            or not words.isdisjoint(self._imported_keys(location, source))
+            or self._is_set_by_subclass(location, source)
+            or self._settings.is_passed_to(location)
         )
 
-    def read_by(self, location: Path, source: str) -> list[SettingsFile]:
+    def _imported_keys(self, location: Path, source: str) -> set[str]:
+        """The keys in the modules that this one imports, and in the files that those read."""
+        imported = self._folder.imported_by(location, source)
+        files = [each for each in self._settings.files if each.location in imported]
+        files += [f for each in imported for f in self._read_by(each, self._folder.sources[each])]
+        return {key for file in files for key in file.keys}
+
+    def _is_set_by_subclass(self, location: Path, source: str) -> bool:
+        importers = self._folder.importers_of(location)
+        return any(
+            re.search(rf"\b(self|cls)\.{key}\b", source)
+            and re.search(rf"^class .*\(.*\n(?:(?: .*)?\n)*? +{key}( = |: )", file.text, re.M)
+            for file in self._settings.files
+            for key in (file.keys if file.location in importers else ())
+        )
+
+    def _read_by(self, location: Path, source: str) -> list[SettingsFile]:
         """Those that a module names, whose key it looks up, or that it may load from beside it."""
         return [
             file
-            for file in self.files
-            if self._names_file(location, source, file.location)
-            or _looks_up_key(location, source, file)
-            or _loads_neighbour(location, source, file)
+            for file in self._settings.files
+            if not file.is_code
+            and (
+                self._names_file(location, source, file.location)
+                or _looks_up_key(location, source, file)
+                or _loads_neighbour(location, source, file)
+            )
         ]
-
-    @cached_property
-    def files(self) -> list[SettingsFile]:
-        """All the settings files that name the table."""
-        word, found = Words([self._table.table]), []
-        for location, text in self._folder.settings():
-            if word.occur_in(text) and (keys := list(self._keys_in(_COMMENT.sub("", text)))):
-                found.append(SettingsFile(location, text, frozenset(keys) - {"", *_COMMON_KEYS}))
-        return found
-
-    def _keys_in(self, text: str) -> Iterator[str]:
-        """The key of each value that is the table's name; empty where it has none."""
-        for value in self._whole_value.finditer(text):
-            parts = ("" if "{" in part else part for part in re.split("[.:]", value[1]))
-            if self._table.matches(list(parts)):
-                key = _KEY_BEFORE.search(text, max(value.start() - _LOOK_BACK, 0), value.start(1))
-                yield key[1].lower() if key else ""
-
-    @cached_property
-    def _namesakes(self) -> Counter[str]:
-        return Counter(location.name for location, _ in self._folder.settings())
 
     def _names_file(self, module: Path, source: str, file: Path) -> bool:
         """Among files of one name, a module means the one that it is near or spells the path of."""
-        if f"{file.parent.name}/{file.name}" in source:
-            return True
-        is_clear = self._namesakes[file.name] == 1 or _is_near(module, file)
-        return is_clear and file.name in source
+        if file.name not in source:
+            return False
+        is_clear = self._folder.file_names[file.name] == 1 or _is_near(module, file)
+        return is_clear or f"{file.parent.name}/{file.name}" in source
 
 
 def _is_near(module: Path, file: Path) -> bool:
-    """Whether the file is in a folder above the module, or directly inside one."""
-    return (
-        file.parent in module.parents
-        or file.parent.parent in module.parents[:1]
-        or (
-            file.parent.parent in module.parents
-            and bool(re.match("conf|setting", file.parent.name))
-        )
-    )
+    """Whether the file is above the module, in a folder beside it, or in a `conf` above it."""
+    folder = file.parent
+    if folder in module.parents or folder.parent == module.parent:
+        return True
+    return folder.parent in module.parents and folder.name.startswith(("conf", "setting"))
 
 
 def _looks_up_key(module: Path, source: str, file: SettingsFile) -> bool:
@@ -107,6 +93,6 @@ def _loads_neighbour(module: Path, source: str, file: SettingsFile) -> bool:
     is_listed = _is_near(module, file.location) and re.search(
         rf"""["'/]{re.escape(folder.name)}(["']|/(\*|\{{|["']))""", source
     )
-    if _DESCRIBES_TABLES.search(file.text) or not (is_listed or folder == module.parent):
+    if not (is_listed or folder == module.parent) or _DESCRIBES_TABLES.search(file.text):
         return False
     return bool(_LOADS_SETTINGS.search(source))

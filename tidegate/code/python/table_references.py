@@ -15,6 +15,7 @@ from tidegate.core.table_name import TableName
 _TABLE_KEY = re.compile(r"(?i).*(table|relation|tbl).*")
 _NAME_KEY = re.compile(
     r"(?i)(.*_)?(name|asset|dataset|source|model|entity|view|from|target|dest\w*|resource)s?_?"
+    r"|default"
 )
 _SCHEMA_KEY = re.compile(r"(?i)(\w+_)?(schema|dataset)(_?(id|name))?")
 _HARMLESS_CALLS = re.compile(

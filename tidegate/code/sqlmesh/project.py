@@ -1,21 +1,27 @@
 """The settings of a SQLMesh project that bear on reading its models."""
 
 import re
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
 from sqlglot.dialects import DIALECT_MODULE_NAMES
 
-from tidegate.code.embedded.text import Chars, generated
+from tidegate.code.embedded.text import Chars, TooComplex, generated
+from tidegate.code.file_kinds import is_sql
 from tidegate.code.files import FileView
 from tidegate.code.helpers import Helpers
 from tidegate.code.outline.entries import Entry
 from tidegate.code.outline.readers import read_outline
 from tidegate.code.problems import Unparsable
 from tidegate.code.sqlmesh.model import SqlMeshFile, read_sqlmesh
+from tidegate.code.words import Words
 
 _CODE_FOLDERS = ("models", "audits")
 _DIALECT_IN_PYTHON = re.compile(r"""ModelDefaultsConfig\([^()]*?dialect\s*=\s*["'](\w+)""")
+_VARIABLES_IN_PYTHON = re.compile(r"\bvariables\s*=\s*\{([^{}]*)")
+_STRING_ENTRY = re.compile(r"""["'](\w+)["']\s*:\s*["']([^"']*)["']\s*(?:,|$)""")
+_AUDIT_NAME = re.compile(r"\baudit\s*\([^;]*?\bname\s+(\w+)", re.I)
 _DEFINITION = re.compile(
     r"\{%-?\s*macro\s+(?P<macro>\w+).*?endmacro|^(?:def\s+)?(?P<name>\w+)\s*[(=:].*?(?=^[\w@]|\Z)",
     re.M | re.S,
@@ -33,7 +39,10 @@ class SqlMeshProject:
 
     def read(self, location: Path, text: str) -> SqlMeshFile:
         """Read a model or an audit. Raises Unparsable and TooComplex."""
-        file = read_sqlmesh(text, f"{location.parent.name}.{location.stem}", self._variables)
+        variables = self._variables
+        if audited := self._models_audited_by(text):
+            variables = variables | {"this_model": [generated(each, 0) for each in audited]}
+        file = read_sqlmesh(text, _default_name(location), variables)
         # Options may follow the dialect's name, and a template may stand for it.
         dialect = (file.dialect or self._dialect).partition(",")[0].strip().lower()
         file.dialect = dialect if dialect in DIALECT_MODULE_NAMES else ""
@@ -50,6 +59,21 @@ class SqlMeshProject:
         name = _CALL.match(call)
         is_known = name and (name[1] or name[2]) in self._macros
         return f"{call}\n{self.macro_code(call)}" if is_known or _EACH.match(call) else None
+
+    def _models_audited_by(self, text: str) -> list[str]:
+        """The models that name one of the text's audits, and so are its `@this_model`."""
+        audits = Words(_AUDIT_NAME.findall(text))
+        users = (e for e in self._models if audits.occur_in(self._files.text(e)))
+        names = []
+        for location in users if audits.occur_in(text) else ():
+            with suppress(Unparsable, TooComplex):
+                model = self._files.text(location)
+                names.append(read_sqlmesh(model, _default_name(location), self._variables).name)
+        return list(filter(None, names))
+
+    @cached_property
+    def _models(self) -> list[Path]:
+        return [each for each in self._files.walk(self._folder / "models") if is_sql(each)]
 
     @cached_property
     def _macros(self) -> Helpers:
@@ -69,11 +93,15 @@ class SqlMeshProject:
             entries += [each for root in roots for each in root.walk()]
         return entries
 
+    @property
+    def _python_settings(self) -> str:
+        return self._files.text(self._folder / "config.py")
+
     @cached_property
     def _dialect(self) -> str:
         defaults = (each for each in self._settings if each.key.written == "model_defaults")
         given = [dialect.value.written for each in defaults if (dialect := each.child("dialect"))]
-        given += _DIALECT_IN_PYTHON.findall(self._files.text(self._folder / "config.py"))
+        given += _DIALECT_IN_PYTHON.findall(self._python_settings)
         return next(iter(given), "")
 
     @cached_property
@@ -81,12 +109,22 @@ class SqlMeshProject:
         """Each value that the settings, or one of their gateways, give each variable, as SQL."""
         found: dict[str, list[Chars]] = {}
         lists = (each for each in self._settings if each.key.written == "variables")
-        for variable in (child for each in lists for child in each.children):
-            value = variable.value.written
+        given = [(e.key.written, e.value.written) for each in lists for e in each.children]
+        for name, value in given + _variables_in_python(self._python_settings):
             if value and "{{" not in value:
                 sql = value if value.isdigit() else "'" + value.replace("'", "''") + "'"
-                found.setdefault(variable.key.written.lower(), []).append(generated(sql, 0))
+                found.setdefault(name.lower(), []).append(generated(sql, 0))
         return found
+
+
+def _default_name(location: Path) -> str:
+    return f"{location.parent.name}.{location.stem}"
+
+
+def _variables_in_python(source: str) -> list[tuple[str, str]]:
+    """The plain strings of each `variables={...}`, with their names."""
+    dicts = _VARIABLES_IN_PYTHON.findall(source)
+    return [entry for each in dicts for entry in _STRING_ENTRY.findall(each)]
 
 
 class SqlMeshProjects:

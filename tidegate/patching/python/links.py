@@ -67,7 +67,8 @@ class ModuleLinks:
             models,
             self.imported_by(location, source),
             partial(self._is_followed, location, module),
-            partial(self._ties.settings_of, location, source),
+            partial(self._ties.settings.read_for, location, source),
+            partial(self._ties.may_be_given_table, location, source),
         )
         code = self._code(location, module)
         return ModulePatcher(module, read, self._request, self._analyzer, code, surroundings)

@@ -12,9 +12,10 @@ from tidegate.code.problems import Problem, Unparsable
 from tidegate.code.python.interpreter import Interpreter
 from tidegate.code.python.loads import FrameLoad, TableShadowing
 from tidegate.code.python.modules import ModuleText, texts_of, without_star
-from tidegate.code.python.settings import SettingsFile
 from tidegate.code.python.spelling import parse
-from tidegate.code.python.values import Call, constant
+from tidegate.code.python.values import Call, TextUse, constant
+from tidegate.code.table_mentions import is_sentence
+from tidegate.code.table_settings import SettingsFile
 from tidegate.core.findings import FindingKind
 from tidegate.patching.embedded import (
     AssembledText,
@@ -43,6 +44,8 @@ class Surroundings:
     """Whether a call goes to the folder's own code."""
     settings: Callable[[], list[SettingsFile]]
     """The settings files that give the module the table's name."""
+    may_be_given_table: Callable[[], bool]
+    """Whether a weaker sign points to the table, such as the name of an environment variable."""
 
 
 @dataclass(frozen=True)
@@ -117,12 +120,20 @@ class ModulePatcher:
             reads += [_OpenRead(each, *uses) for each in analysis.possible_problems]
         settings = self._surroundings.settings() if reads else []
         if not settings and not self._code.finder.has_name_as_value():
-            return FileResult(notes=tuple(each.problem for each in reads if each.names_column))
+            return self._weakly_tied(reads)
         may_get_column = bool(self._code.untracked.mentions) or any(
             self._analyzer.columns.occur_in(each.text) for each in settings
         )
         affected = (r for r in reads if r.names_column or r.takes_all_columns or may_get_column)
         return FileResult(problems=tuple(each.problem for each in affected))
+
+    def _weakly_tied(self, reads: Sequence[_OpenRead]) -> FileResult:
+        """With a weak tie, the module must name the column. With none, it is only noted."""
+        named = tuple(each.problem for each in reads if each.names_column)
+        if not reads or not self._surroundings.may_be_given_table():
+            return FileResult(notes=named)
+        stars = (e.problem for e in reads if e.takes_all_columns and self._code.untracked.mentions)
+        return FileResult(problems=(*named, *stars))
 
     def _fragments(self, is_read: bool) -> FileResult:
         """A clause by itself counts if the module reads the table, or has its name for a query."""
@@ -138,7 +149,7 @@ class ModulePatcher:
         if not found.is_sql or (call and self._shadowing.hides_table_from(call)):
             return AssembledText(found.chars, None)
         analysis = self._analyzer.analyze(found.chars)
-        if found.use.role == "message" and analysis.broken_at is None:
+        if _is_for_people(found.use, analysis):
             return AssembledText(found.chars, None)
         rest = without_star(found.chars) if analysis.reads_table else None
         load = self._loads.of_query(call) if rest and call else None
@@ -238,3 +249,12 @@ class ModulePatcher:
                 return []
             reason = "The edit cannot be written inside this string."
         return [Problem.breaks(FindingKind.UNSUPPORTED, splices[0].start, reason)]
+
+
+def _is_for_people(use: TextUse, analysis: EmbeddedSqlAnalysis) -> bool:
+    """Whether a text only begins as a statement does. A printed query may be piped to a client."""
+    if use.role == "message":
+        is_printed = use.call is not None and use.call.name in ("print", "echo")
+        return not is_printed or analysis.broken_at is None
+    is_unparsed = any(each.kind is FindingKind.UNREADABLE for each in analysis.problems)
+    return is_unparsed and is_sentence(use.text.string)

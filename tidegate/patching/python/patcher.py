@@ -33,8 +33,9 @@ class PythonPatcher:
     def __init__(self, request: PatchRequest, files: FileView | None = None) -> None:
         self._request = request
         self._columns = changed_columns(request)
-        self._folder = PythonFolder(files or FileView(Path(), []))
-        self._ties = Ties(request, self._folder)
+        files = files or FileView(Path(), [])
+        self._folder = PythonFolder(files)
+        self._ties = Ties(request, files, self._folder)
 
     def claims(self, location: Path) -> bool:
         return kind_of(location) is FileKind.PYTHON

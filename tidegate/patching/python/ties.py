@@ -5,8 +5,9 @@ from functools import cache, cached_property, lru_cache
 from pathlib import Path
 
 from tidegate.code.embedded.masking import holds_query, is_fragment, is_statement
+from tidegate.code.files import FileView
 from tidegate.code.python.folder import PythonFolder
-from tidegate.code.python.settings import SettingsFile, SettingsNaming
+from tidegate.code.python.settings import ModuleSettings
 from tidegate.code.python.spelling import (
     Spelling,
     constants_in,
@@ -14,6 +15,8 @@ from tidegate.code.python.spelling import (
     may_be_class_of,
     spelling_of,
 )
+from tidegate.code.table_mentions import Schema, TableMentions
+from tidegate.code.table_settings import TableSettings
 from tidegate.code.words import Words
 from tidegate.core.table_name import TableName
 from tidegate.patching.model import PatchRequest, changed_columns
@@ -37,20 +40,24 @@ _OPEN_WORD = re.compile(rf"(?<!\w)\w*(?:(?:{_FIELD.pattern})\w*)+")
 _MAX_CHARACTERS_FOR_A_NOTE = 20_000
 """A longer module can take seconds to interpret, which a note is not worth."""
 _IN_A_PATH = re.compile(r"/|\.(sql|ya?ml|json|csv|py)\b")
-_QUALIFIER = re.compile(r"(?:^|[\s`\"'.(:])(\w+)[`\"]?\.[`\"]?\Z")
+_LISTS_TABLES = re.compile(
+    r"information_schema\W+(tables|columns)|pg_tables|show tables|list_?tables|get_table_names",
+    re.I,
+)
 _CLASS = re.compile(r"^\s*class\s+(\w+)", re.M)
 
 
 class Ties:
     """Searches a folder's modules and settings for the names of one table."""
 
-    def __init__(self, request: PatchRequest, folder: PythonFolder) -> None:
+    def __init__(self, request: PatchRequest, files: FileView, folder: PythonFolder) -> None:
         self._name = TableName.parse(request.table).folded()
-        self._table = Words([self._name.table])
+        self._mentions = TableMentions(request.table)
+        self._table = self._mentions.words
         self._member = re.compile(rf"\.\s*{re.escape(self._name.table)}\b", re.I)
         self._columns = changed_columns(request)
         self._folder = folder
-        self._settings = SettingsNaming(self._name, folder)
+        self.settings = ModuleSettings(TableSettings(self._mentions, files), folder)
         self._spelling = lru_cache(maxsize=128)(spelling_of)
         self.possible_callers = cache(self._possible_callers)
 
@@ -65,8 +72,20 @@ class Ties:
             return True
         if not self._has_open_table(source):
             return False
-        may_get_note = len(source) < _MAX_CHARACTERS_FOR_A_NOTE and self._quotes_column(source)
-        return may_get_note or self._has_pattern(source) or bool(self.settings_of(location, source))
+        if self._quotes_column(source) and (
+            len(source) < _MAX_CHARACTERS_FOR_A_NOTE or self.may_be_given_table(location, source)
+        ):
+            return True
+        return self._has_pattern(source) or bool(self.settings.read_for(location, source))
+
+    def may_be_given_table(self, location: Path, source: str) -> bool:
+        """Whether the name may reach the module from a setting, a command or the catalog."""
+        spelling = self._spelling(source)
+        if _LISTS_TABLES.search(source):
+            schemas = Words(self._mentions.schemas)
+            if any(map(schemas.occur_in, filter(_is_sql, spelling.strings))):
+                return True
+        return self.settings.may_give_table(location, source, spelling)
 
     def names_table(self, source: str) -> bool:
         """Whether the module spells the table's name in a string."""
@@ -93,19 +112,13 @@ class Ties:
         return any(self._columns.occur_in(text) for _, each in constants for text in each.strings)
 
     def may_bypass_mapping(self, source: str) -> bool:
-        """Whether code that uses an ORM class may see the column's own name."""
+        """Whether code that uses an ORM class may see the column's own name, or declare it."""
         names = self.names_in(source)
+        if _CLASS.search(source) and _ORM.search(source) and self.spells_column(source):
+            return True
         if any(MAKES_FRAME.fullmatch(each) or SHOWS_ROW_KEYS.fullmatch(each) for each in names):
             return True
         return any(map(TAKES_RAW_SQL.fullmatch, names)) and self.spells_column(source)
-
-    def settings_of(self, location: Path, source: str) -> list[SettingsFile]:
-        """The settings files that give the table's name to the module, or to one of its callers."""
-        if not self._settings.files:
-            return []
-        callers = {each: self._folder.sources[each] for each in self._folder.importers_of(location)}
-        readers = (callers | {location: source}).items()
-        return [file for each, text in readers for file in self._settings.read_by(each, text)]
 
     def holders_imported_by(self, location: Path, source: str) -> list[Path]:
         """The modules from which this one may import a name that stands for the table."""
@@ -209,12 +222,10 @@ class Ties:
 
     def _is_named_in(self, text: str) -> bool:
         """Whether a string spells the table, and not a path or another schema's namesake."""
-        for found in self._table.find(text):
-            qualifier = _QUALIFIER.search(text[max(found.start() - 200, 0) : found.start()])
-            is_namesake = qualifier and not self._name.matches([qualifier[1], found[0]])
-            if not is_namesake and not _IN_A_PATH.match(text, found.end()):
-                return True
-        return False
+        return any(
+            each.schema is not Schema.OTHER and not _IN_A_PATH.match(text, each.end)
+            for each in self._mentions.find(text)
+        )
 
     @cached_property
     def _holders(self) -> dict[Path, set[str]]:

@@ -22,7 +22,7 @@ _MAY_LINK = re.compile(r"\.(json|ya?ml|avsc)\b|suite|uuid")
 class Links:
     """Follows one step from the entries that are about the table.
 
-    Such an entry may give the file of its schema or checks, or a `uuid` by which charts refer to it.
+    Such an entry may give the file of its schema or checks, or a `uuid` for charts to use.
     """
 
     def __init__(self, files: FileView, table: TableMentions) -> None:

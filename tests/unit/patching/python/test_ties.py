@@ -6,6 +6,7 @@ from tests.unit.patching.python.marked import check_marks
 
 TOTAL = 'def total(con, table):\n    return con.execute(f"select sum(amount) from {table}")'
 NEWEST = 'def newest(con, s, t, c):\n    return con.execute(f"select max({c}) from {s}.{t}")'
+FROM = 'run(f"select amount from {{{}}}")'
 SOURCES = "sources:\n  - name: raw\n    tables:\n      - name: orders\n"
 CONFIGURED = "cfg = yaml.safe_load(open(path))\nrun(f\"select amount from {cfg['input']}\")"
 
@@ -77,6 +78,50 @@ HELPERS = {
             'def f(t, orders):\n    run(f"select * from {t}", orders.amount)'
         )
     },
+    "a variable of a deployment": {
+        "src/a.py": FROM.format("os.environ['SRC_TABLE']") + "  # !",
+        "src/b.py": FROM.format("os.getenv('SALES')") + "  # !",
+        "src/c.py": FROM.format("os.environ['OLD_TABLE']") + "  # ?",
+        "ops/Dockerfile": "ENV SRC_TABLE=raw.orders\nENV OLD_TABLE=old.orders",
+        "ops/k8s/job.yml": "env:\n  - name: SALES\n    value: raw.orders",
+    },
+    "a framework's settings": {
+        "app/a.py": FROM.format("settings.SALES_TABLE") + "  # !",
+        "app/b.py": FROM.format("settings.TABLE_NAME") + "  # ?",
+        "site/settings.py": 'SALES_TABLE = "raw.orders"',
+        "other/job.py": 'TABLE_NAME = "raw.orders"',
+    },
+    "a getter": {
+        "names.py": 'def source():\n    return "raw.orders"',
+        "a.py": "from names import source\n" + FROM.format("source()") + "  # !",
+    },
+    "settings that another module loads": {
+        "x/y/app.yaml": "tables:\n  sales: raw.orders\n  people: raw.users",
+        "src/config.py": 'CFG = load("x/y/app.yaml")',
+        "src/a.py": "from config import CFG\n" + FROM.format("CFG['sales']") + "  # !",
+        "src/b.py": "from config import CFG\n" + FROM.format("CFG['people']") + "  # ?",
+    },
+    "a command": {
+        "Makefile": "a:\n\tpython a.py --table raw.orders\n\tpython b.py --table raw.b",
+        "a.py": FROM.format("sys.argv[2]") + "  # !",
+        "b.py": FROM.format("sys.argv[2]") + "  # ?",
+    },
+    "an option's default": {
+        "a.py": 'p.add_argument("-t", default="raw.orders")\n' + FROM.format("args.t") + "  # !"
+    },
+    "named after the table": {"a.py": FROM.format("orders_table") + "  # !"},
+    "a subclass": {
+        "base.py": "class B:\n    def f(self):\n        " + FROM.format("self.table") + "  # !",
+        "a.py": 'from base import B\nclass A(B):\n    table = "raw.orders"',
+    },
+    "each table of the schema": {
+        "a.py": 'for t in list_tables("raw"):\n    run(f"select amount from raw.{t}")  # !'
+    },
+    "messages": {
+        "a.py": 'log.info("Select amount from orders failed, retrying")\n'
+        'show("Select an amount from orders to see more")\n'
+        'raise ValueError("delete from orders where amount is null")'
+    },
     "broken, with no tie": {"a.py": "print amount"},
 }
 TIED = {
@@ -143,6 +188,11 @@ def test_a_generic_helper_needs_a_person_only_if_it_is_given_the_table(tmp_path,
 @pytest.mark.parametrize("source", (TIED | NOT_TIED).values(), ids=TIED | NOT_TIED)
 def test_code_that_is_not_followed_is_handed_over_where_it_ties_the_column(tmp_path, source):
     check_marks(tmp_path, {"job.py": source})
+
+
+def test_a_wildcard_over_the_table_is_a_tie(tmp_path):
+    files = {"a.py": 'run("select amount from `p.raw.events_*`")  # !', "b.py": 'glob("events_*")'}
+    check_marks(tmp_path, files, table="raw.events_2024", dialect="bigquery")
 
 
 def test_a_table_is_followed_into_the_modules_that_import_it(tmp_path):
