@@ -18,7 +18,7 @@ from collections.abc import Iterable, Iterator
 from functools import cache, cached_property, partial
 from pathlib import Path
 
-from tidegate.code.dbt.identity import FoundTable, find_table
+from tidegate.code.dbt.identity import FoundTable, TableFinder
 from tidegate.code.dbt.lookup import SpeltLookup, TableLookup, TableResolver
 from tidegate.code.dbt.manifest import Manifest
 from tidegate.code.dbt.names import WarehouseNames
@@ -125,17 +125,19 @@ class ProjectIndex:
 
     def lookups(self, table: str) -> list[TableLookup]:
         """How each dbt project knows the table that has this name in the warehouse."""
-        name = TableName.parse(table).folded()
+        return self._lookups_of(TableName.parse(table).folded())
+
+    def _lookups_of(self, name: TableName) -> list[TableLookup]:
         if name not in self._lookups:
             self._lookups[name] = [TableLookup(each, name) for each in self._names]
         return self._lookups[name]
 
     def find(self, table: str) -> FoundTable:
-        """The table that a person means: by its name in the warehouse, or by that of its model."""
+        """The table that a person means: by its name in the warehouse, or by that in dbt."""
         name = TableName.parse(table).folded()
         if name not in self._found:
-            direct = self.lookups(table)
-            self._found[name] = find_table(self._names, name, direct, self._schemas_before)
+            finder = TableFinder(self._names, self._lookups_of, self._schemas_before)
+            self._found[name] = finder.find(name)
         return self._found[name]
 
     def spelt_lookups(self, name: TableName) -> list[TableLookup]:

@@ -15,18 +15,22 @@ from tidegate.code.dbt.sandbox import UNKNOWN
 from tidegate.code.words import Words
 from tidegate.core.table_name import TableName
 
-# Stands for the target's schema where its name has none.
+# These stand for the parts that the target's name lacks.
+_TARGET_DATABASE = "tidegate_database"
 _TARGET_SCHEMA = "tidegate_source"
 
 
 @dataclass(frozen=True)
-class Builders:
-    """The nodes that are known to build a table, in whichever project."""
+class Known:
+    """What is known of a table from all projects together."""
 
-    nodes: tuple[DbtNode, ...]
+    nodes: tuple[DbtNode, ...] = ()
+    """The nodes that build it."""
     doubt: str = ""
     other_names: Mapping[TableName, str] = field(default_factory=dict)
     """The table's names in other schemas, each with any doubt about that."""
+    source: tuple[str, str] | None = None
+    """The source by whose name it was asked for."""
 
 
 @dataclass(frozen=True)
@@ -44,9 +48,7 @@ class TableLookup:
     Unless they are `known`, its builders are the nodes whose alias and schema fit its name.
     """
 
-    def __init__(
-        self, names: WarehouseNames, table: TableName, known: Builders | None = None
-    ) -> None:
+    def __init__(self, names: WarehouseNames, table: TableName, known: Known | None = None) -> None:
         self.names = names
         self.manifest = names.manifest
         self.name = table.folded()
@@ -59,11 +61,14 @@ class TableLookup:
         """The sources and nodes that are the table, each with any doubt about that."""
         sources = [each for each in self._source_namesakes if each.match]
         if self.known is None:
-            return self._best(sources, [each for each in self._built_namesakes() if each.match])
+            built = [each for each in self._built_namesakes() if each.match]
+            return self._unrelated(built, sources) | self._best(sources, built)
         built = [_Namesake((each.name,), Match.EXACT, "") for each in self._known_nodes()]
         found = self._best(sources, built) if self.schema else {each.key: "" for each in built}
         for name, doubt in self.known.other_names.items():
             found |= {e.key: doubt for e in self._source_namesakes if e.schema == name[-2]}
+        if self.known.source and self.manifest.source(*self.known.source):
+            found[self.known.source] = ""
         return {key: self.known.doubt or doubt for key, doubt in found.items()}
 
     @property
@@ -78,6 +83,18 @@ class TableLookup:
         for node in self.known.nodes if self.known else ():
             if self.manifest.nodes.get(node.name, node).location == node.location:
                 yield node
+
+    def _unrelated(self, built: list[_Namesake], sources: list[_Namesake]) -> dict[CallKey, str]:
+        """The models that a bare name may mean, though it is a source's too."""
+        if self.schema or not sources:
+            return {}
+        doubt = f"A source has a table {self.table} too; name the table with its schema."
+        nodes = (self.manifest.nodes[each.key[0]] for each in built)
+        return {
+            (node.name,): doubt
+            for node in nodes
+            if not any(self.names.is_built_from(node, each.key) for each in sources)
+        }
 
     def _best(self, sources: list[_Namesake], built: list[_Namesake]) -> dict[CallKey, str]:
         nodes = [self.manifest.nodes.get(each.key[0]) for each in built]
@@ -227,14 +244,14 @@ class TableResolver(Resolver):
     def target(self, doubt: str = "") -> DbtRelation:
         """The target, with any doubt that the template means it."""
         lookup = self._lookup
-        database, schema = lookup.database or "tidegate_database", lookup.schema or _TARGET_SCHEMA
+        database, schema = lookup.database or _TARGET_DATABASE, lookup.schema or _TARGET_SCHEMA
         return DbtRelation(database, schema, lookup.table, self.manifest.quote_mark, True, doubt)
 
     def source(self, source_name: str, table_name: str) -> DbtRelation:
         """dbt's `source`, under its name in the warehouse, by which given schemas list it."""
         key = (str(source_name), str(table_name))
         if key in self._lookup.keys:
-            return self.target(self._lookup.keys[key])
+            return self._target_as(key)
         if key not in self._sources:
             self._sources[key] = self._relation(*key)
             if key[1].lower() == self._lookup.table:
@@ -244,6 +261,22 @@ class TableResolver(Resolver):
                 identifier = self.manifest.evaluate(declared.package, declared.identifier)
                 self._sources[key] = self._relation(schema, identifier)
         return self._sources[key]
+
+    def _target_as(self, source: CallKey) -> DbtRelation:
+        """Several sources may be copies of the target, each in its own schema.
+
+        They must be one table to SQL, and yet no edit may put one for another. So each gets
+        another number of capitals in its made-up database.
+        """
+        lookup = self._lookup
+        number = [each for each in lookup.keys if len(each) == 2].index(source)
+        doubt = lookup.keys[source]
+        if not (number and lookup.known and lookup.known.other_names):
+            return self.target(doubt)
+        if lookup.database or not _TARGET_DATABASE[:number].isalpha():
+            return self.target(doubt or f"{source[0]} has its own copy of the table.")
+        database = _TARGET_DATABASE[:number].upper() + _TARGET_DATABASE[number:]
+        return replace(self.target(doubt), database=database)
 
     def at(self, database: Any = None, schema: Any = None, identifier: Any = None) -> DbtRelation:
         """The relation that a template names by its parts, which may be the target."""
@@ -262,11 +295,16 @@ class TableResolver(Resolver):
     def _referenced(self, name: str) -> DbtRelation:
         if (name,) in self._lookup.keys:
             return replace(self.target(self._lookup.keys[name,]), node=name)
+        lookup = self._lookup
+        if name.lower() == lookup.table and not lookup.keys and name not in self.manifest.nodes:
+            # It is in a package that is not installed.
+            doubt = f"The model {name} is not in view, so its schema is unknown."
+            return self.target(doubt if lookup.schema else "")
         return super()._referenced(name)
 
     def _of_another_project(self, project: str, name: str) -> DbtRelation:
         lookup = self._lookup
-        if lookup.known:
+        if lookup.known and lookup.known.nodes:
             if (project, name) in {(each.package.name, each.name) for each in lookup.known.nodes}:
                 return self.target(lookup.known.doubt)
             return super()._of_another_project(project, name)

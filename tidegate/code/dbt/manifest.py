@@ -19,9 +19,8 @@ from tidegate.code.sql.dialects import rules_to_try
 
 BUILT_IN = "dbt"
 _COMMENT = re.compile(r"{#.*?(#}|\Z)", re.S)
-_BLOCK_TAG = re.compile(
-    r"{%[-+]?\s*(?:(macro|test|snapshot)\s+(\w+)|end(macro|test|snapshot)\s*-?%})"
-)
+_BLOCKS = "macro|test|snapshot|materialization"
+_BLOCK_TAG = re.compile(rf"{{%[-+]?\s*(?:({_BLOCKS})\s+(\w+)|end({_BLOCKS})\s*-?%}})")
 _CONFIG_CALL = re.compile(
     r"""config(?<!\wconfig)\s*\((?:"[^"]*"|'[^']*'|[^"'}%]|%(?!})|}(?!}))*+"""
 )
@@ -80,6 +79,10 @@ class Macros:
         """The macro of this name in the first of the packages that has one."""
         return next(filter(None, (self._macros.get((each, name)) for each in packages)), None)
 
+    def at(self, excerpt: Excerpt) -> JinjaBlock:
+        """The macro or test that has this text."""
+        return next(each for each in self._all if each.excerpt == excerpt)
+
     def defined_in(self, package: str) -> list[JinjaBlock]:
         return [each for each in self._all if each.package == package]
 
@@ -99,6 +102,13 @@ class Macros:
     def code_used_by(self, template: str) -> list[str]:
         """The code of the macros and vars that a template may use, directly or through others."""
         return self._usage.code_used_by(template)
+
+    def own_code_used_by(self, template: str) -> list[str]:
+        """Like `code_used_by`, for only the macros of the project and its local packages."""
+        used = set(self.code_used_by(template))
+        own = {each.name for each in self._project.packages if not each.is_installed}
+        codes = (without_comments(each.excerpt.text) for each in self._all if each.package in own)
+        return [each for each in codes if each in used]
 
     def named_in(self, template: str) -> set[str]:
         """The macros and vars that a template itself names."""
@@ -336,6 +346,7 @@ class Manifest:
         names = {
             "var": lambda name, default=UNKNOWN: deepcopy(variables.get(name, default)),
             "env_var": lambda name, default=UNKNOWN: default,
+            "project_name": self.project.name,
             "target": dict.fromkeys(("name", "schema", "dataset", "database", "project"), UNKNOWN),
         }
         try:

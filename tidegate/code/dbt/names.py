@@ -17,6 +17,7 @@ from tidegate.code.dbt.yaml_nodes import text_of
 _ALIAS_MACRO = "generate_alias_name"
 _ALIAS = re.compile(r"""alias["']?\s*[=:]\s*(?:["'](\w+)["'](?=\s*[,)}]))?""")
 _DEPENDS_ON_NODE = re.compile(r"\b(?:if|elif|set)\b[^%}]*\bnode\b|replace|split|\bre\.")
+_EXPRESSION = re.compile(r"{{.*?}}", re.S)
 _ATTRIBUTE = re.compile(r"""[.'"](\w+)""")
 _SETS_A_NAME = re.compile(r"\b(alias|schema)\b")
 
@@ -79,16 +80,20 @@ class WarehouseNames:
 
     def may_fill(self, node: DbtNode, source: CallKey) -> bool:
         """Whether only a run knows the node's schema, and it is not built from this source."""
+        return self._is_in_target_schema(node) and not self.is_built_from(node, source)
+
+    def is_built_from(self, node: DbtNode, source: CallKey) -> bool:
+        """Whether the node or one of its ancestors names the source in a call."""
         seen, pending = {node}, [node]
         while pending:
             for key in (each.arguments for each in table_calls(pending.pop().code)):
                 if key == source:
-                    return False
+                    return True
                 parent = self.manifest.nodes.get(self.manifest.node_name(key[0], None))
                 if len(key) == 1 and parent and parent not in seen:
                     seen.add(parent)
                     pending.append(parent)
-        return self._is_in_target_schema(node)
+        return False
 
     def _is_in_target_schema(self, node: DbtNode) -> bool:
         return not self.schemas(node)[0].replace(UNKNOWN, "").strip("_")
@@ -121,9 +126,14 @@ class WarehouseNames:
         value = self.manifest.evaluate(package, setting).lower()
         if not wanted or value == wanted:
             return Match.EXACT
-        if UNKNOWN in value:
-            return Match.OPEN if _is_like(value, wanted) else Match.NONE
-        return Match.DOUBTFUL if "{" in setting else Match.NONE
+        if UNKNOWN in value and _is_like(value, wanted):
+            return Match.OPEN
+        if "{" not in setting:
+            return Match.NONE
+        if wanted in self._outcomes(package, setting):  # on another target
+            return Match.EXACT
+        shapes = self._names_from(package, _EXPRESSION.sub(UNKNOWN, setting))
+        return Match.DOUBTFUL if any(_is_like(each, wanted) for each in shapes) else Match.NONE
 
     @cached_property
     def _target_settings(self) -> list[str]:

@@ -95,7 +95,7 @@ class Missing(Undefined):
     __slots__ = ()
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or name in CALL_FLAGS:
+        if name.startswith("__") or name in CALL_FLAGS:
             raise AttributeError(name)
         return Missing(name=f"{self._undefined_name}.{name}")
 

@@ -36,10 +36,10 @@ _NO_COLUMNS = PROSE | word_set(
     " target_schema target_database deprecation_date"
 )
 # Settings that hold a column's name, or SQL over the table.
-_COLUMN_SETTINGS = word_set(
+COLUMN_SETTINGS = word_set(
     "loaded_at_field filter event_time unique_key check_cols updated_at cluster_by clustered_by"
     " partition_by partitioned_by field sort dist columns merge_update_columns"
-    " merge_exclude_columns standard_granularity_column column_name"
+    " merge_exclude_columns standard_granularity_column column_name timestamp_column"
 )
 _INHERITED = (("loaded_at_field",), ("freshness", "filter"), ("event_time",))
 _NO_ARGUMENTS = PROSE | word_set(
@@ -48,9 +48,12 @@ _NO_ARGUMENTS = PROSE | word_set(
 )
 # Test arguments that hold a column's name or SQL over the tested table.
 _SQL_ARGUMENT = re.compile(
-    r"where|expression|field|group_by.*|partition_by|.*_condition|.*col(umn)?s?(_names?|_list|_[ab])?",
-    re.I,
+    r"""where | (where_)?expression | field | dimensions | group_by.* | partition_by
+    | .*_condition | .*col(umn)?s?(_names?|_list|_[ab])?""",
+    re.I | re.X,
 )
+# In `meta`, other tools keep SQL over the table, and the columns by which they watch it.
+_META_FOR_TOOLS = re.compile(r"sql(_.*)?|time(stamp)?_column")
 # Those that are about the other table in a test of two, beside the arguments that name it.
 _OTHER_TABLE = ("to", "compare_model")
 _OF_OTHER_TABLE = re.compile(r"field|to_condition|compare_(expression|group_by|row_condition)")
@@ -73,6 +76,8 @@ class Form(Enum):
     """The name of a semantic field or metric that has no `expr`, and so reads that column."""
     CSV = auto()
     """A fixture's rows, with their header."""
+    QUERY = auto()
+    """A fixture's rows, as SQL."""
     TEST = auto()
     """A generic test, whose own SQL may name columns. The text is the test's name."""
     ALL = auto()
@@ -284,18 +289,25 @@ def _setting_uses(key: str, value: Node, tables: Tables) -> Iterator[ColumnUse]:
     if key == "column_types":
         yield from (_use(tables, Form.NAME, name, key) for name, _ in pairs(value))
     elif key == "meta":
-        # It is prose, except for the SQL that BI tools keep there.
-        scalars = _scalars(value, PROSE)
-        yield from (_use(tables, Form.OTHER, e, k) for k, e in scalars if k.split("_")[0] == "sql")
+        for under, node in _scalars(value, PROSE):
+            if _META_FOR_TOOLS.fullmatch(under):
+                yield _use(tables, _form_under(under), node, under)
     elif key not in _NO_COLUMNS and not _HOOK.fullmatch(key):
         for under, node in _scalars(value, _NO_COLUMNS - {"name"}, key):
-            yield _use(tables, Form.SQL if under in _COLUMN_SETTINGS else Form.OTHER, node, under)
-        names = (name for _, each in descendants(value, _NO_COLUMNS) for name, _ in pairs(each))
-        if key not in ("freshness", *_COLUMN_SETTINGS):
-            unknown = (
-                each for each in names if text_of(each) not in _NO_COLUMNS | _COLUMN_SETTINGS
-            )
-            yield from (_use(tables, Form.OTHER, each, key) for each in unknown)
+            yield _use(tables, _form_under(under), node, under)
+        if key not in ("freshness", *COLUMN_SETTINGS):
+            yield from (_use(tables, Form.OTHER, each, key) for each in _unknown_keys(value))
+
+
+def _form_under(key: str) -> Form:
+    return Form.SQL if key in COLUMN_SETTINGS else Form.OTHER
+
+
+def _unknown_keys(value: Node) -> Iterator[Node]:
+    """The keys inside a setting that dbt does not define, and that may be columns."""
+    known = _NO_COLUMNS | COLUMN_SETTINGS
+    for _, node in descendants(value, _NO_COLUMNS):
+        yield from (key for key, _ in pairs(node) if text_of(key) not in known)
 
 
 def _fields(entry: Node, sections: tuple[str, ...], tables: Tables) -> Iterator[ColumnUse]:
@@ -321,9 +333,10 @@ def _metric(metric: Node, tables: Tables) -> Iterator[ColumnUse]:
 
 def _rows(fixture: Node | None, tables: Tables) -> Iterator[ColumnUse]:
     rows = child(fixture, "rows")
-    if isinstance(rows, ScalarNode):
-        form = Form.CSV if text_of(fixture, "format") == "csv" else Form.OTHER
-        use = _use(tables, form, rows, "rows")
-        yield replace(use, text=use.text.strip().partition("\n")[0]) if form is Form.CSV else use
+    if isinstance(rows, ScalarNode) and text_of(fixture, "format") == "csv":
+        header = text_of(rows).strip().partition("\n")[0]
+        yield ColumnUse(tables, Form.CSV, rows, header, "rows")
+    elif isinstance(rows, ScalarNode):
+        yield _use(tables, Form.QUERY, rows, "rows")
     for row in items(rows):
         yield from (_use(tables, Form.NAME, name, "rows") for name, _ in pairs(row))

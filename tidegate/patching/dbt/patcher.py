@@ -1,11 +1,13 @@
 """Patches the files of dbt projects."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 
+from tidegate.code.dbt.calls import CallKey
+from tidegate.code.dbt.columns import Columns
 from tidegate.code.dbt.lookup import TableLookup
 from tidegate.code.dbt.manifest import blocks
 from tidegate.code.dbt.package import PROJECT_FILE, YAML_SUFFIXES, Package, stem_of, suffix_of
@@ -13,25 +15,26 @@ from tidegate.code.dbt.project import VARS_FILE
 from tidegate.code.dbt.render import Template, templates_in
 from tidegate.code.dbt.traced import Excerpt
 from tidegate.code.dbt.yaml_nodes import InvalidYaml, child, items, text_of
+from tidegate.code.edits import Splice
 from tidegate.code.files import SourceFile
-from tidegate.code.index import ProjectIndex
 from tidegate.code.problems import Problem, unreadable
+from tidegate.code.sql.schemas import columns_of
 from tidegate.code.words import Words
 from tidegate.core.findings import FindingKind
 from tidegate.patching.dbt import shared_files
+from tidegate.patching.dbt.changed_model import ChangedModel
 from tidegate.patching.dbt.macro_edits import MacroEdits
 from tidegate.patching.dbt.properties import PropertiesPatch
 from tidegate.patching.dbt.renderer import ChangeRenderer
 from tidegate.patching.dbt.snapshots import patch_snapshot
 from tidegate.patching.dbt.template import TemplatePatch
-from tidegate.patching.dbt.yaml_edits import patch_header
+from tidegate.patching.dbt.yaml_edits import MOCKS_OLD_COLUMN, patch_header, patch_mock_query
 from tidegate.patching.model import PatchRequest, changed_columns
 from tidegate.patching.other_names import under_name
 from tidegate.patching.patcher import FileResult
 from tidegate.patching.python.patcher import PythonPatcher
 
 _MAY_TAKE_ALL_COLUMNS = re.compile("hook|on-run-|relation:|sources:|tests:")
-
 _RUNS_SQL = re.compile("hook|on-run-|sql:|relation:")
 _QUERIES = ("model", "snapshot", "analysis", "test", "function")
 
@@ -40,7 +43,9 @@ class DbtPatcher:
     """Patches the files of all dbt projects in view. Several of them may hold one file."""
 
     def __init__(self, lookups: list[TableLookup], request: PatchRequest) -> None:
-        self._projects = [_Project(each, under_name(request, each.name)) for each in lookups]
+        self._projects = [
+            _Project(each, under_name(request, each.name), self._built_columns) for each in lookups
+        ]
         self._macros_settled = False
 
     def claims(self, location: Path) -> bool:
@@ -65,15 +70,29 @@ class DbtPatcher:
         results = [each.prove(file, edited) for each in self._owners(holders, file.location)]
         return results[0] if results and all(results) else None
 
+    def _built_columns(self) -> Columns | None:
+        """The table's old columns, if a project builds it. Others read it as a source."""
+        return next((each.old_columns for each in self._projects if each.builds_table), None)
+
     def _settle_macros(self) -> None:
         """Decide the edits of macros first, since the results for their callers build on them."""
         if not self._macros_settled:
             self._macros_settled = True
-            shared_files.agree_on([each.settled_macros() for each in self._projects])
+            projects = self._projects
+            shared_files.agree_on([each.settled_macros() for each in projects], self._harms)
+
+    def _harms(self, macro: Excerpt, edits: Sequence[Splice]) -> bool:
+        return any(each.is_harmed_by(macro, edits) for each in self._projects)
 
     def _owners(self, holders: list["_Project"], location: Path) -> list["_Project"]:
-        """A local package that is in view is a project too, and answers for its own files."""
+        """A local package that is in view is a project too, and answers for its own files.
+
+        Its users answer instead if only their settings tell that it reads the table.
+        """
         owners = [each for each in holders if location in each.project.kinds]
+        if not any(each.knows_table for each in owners):
+            users = [each for each in holders if each not in owners]
+            owners = users if any(each.knows_table for each in users) else owners
         # Of two projects, one inside the other, the inner one claims its own files.
         inner = [each for each in owners if location.is_relative_to(each.project.folder)]
         return [each for each in owners if each not in inner[1:]] or holders
@@ -82,19 +101,46 @@ class DbtPatcher:
 class _Project:
     """Patches the models, macros, YAML and fixtures of one dbt project."""
 
-    def __init__(self, lookup: TableLookup, request: PatchRequest) -> None:
+    def __init__(
+        self, lookup: TableLookup, request: PatchRequest, built: Callable[[], Columns | None]
+    ) -> None:
+        self._built_elsewhere = built
         self._lookup = lookup
         self.project = lookup.manifest.project
         self._request = request
         self._columns = changed_columns(request)
 
+    @property
+    def knows_table(self) -> bool:
+        """Whether one of its sources or nodes is the changed table, without doubt."""
+        return "" in self._lookup.keys.values()
+
+    @property
+    def builds_table(self) -> bool:
+        """Whether one of its nodes builds the changed table, without doubt."""
+        return "" in self._lookup.builders.values()
+
+    @property
+    def old_columns(self) -> Columns | None:
+        return self._renderer.old_columns
+
     @cached_property
     def _renderer(self) -> ChangeRenderer:
-        return ChangeRenderer(self._lookup, self._request)
+        request = self._request
+        is_only_read = self._lookup.known and self.knows_table and not self.builds_table
+        lacks_columns = is_only_read and not columns_of(request.table, request.schemas)
+        if lacks_columns and (columns := self._built_elsewhere()):
+            request = request.replace(schemas={**request.schemas, request.table: dict(columns)})
+        return ChangeRenderer(self._lookup, request)
 
     @cached_property
     def _macro_edits(self) -> MacroEdits:
         return MacroEdits(self._renderer)
+
+    @cached_property
+    def _models(self) -> dict[CallKey, ChangedModel]:
+        """The nodes that build the changed table."""
+        return {(each.name,): ChangedModel(each, self._renderer) for each in self._lookup.builders}
 
     @cached_property
     def _packages(self) -> dict[Path, Package]:
@@ -126,7 +172,16 @@ class _Project:
             return self._fixture(file, package)
         if self.defines_macros(location, file.text):
             return self._macro_edits.result(str(location))
-        return self._templates(location, file.text, package) if suffix == ".sql" else FileResult()
+        if suffix != ".sql":
+            return FileResult()
+        as_reader = self._templates(location, file.text, package)
+        return FileResult.combined([as_reader, *self._as_builder(location)])
+
+    def _as_builder(self, location: Path) -> Iterator[FileResult]:
+        for node, doubt in self._lookup.builders.items():
+            if node.location == location and not doubt:
+                problems = tuple(dict.fromkeys(self._models[node.name,].problems()))
+                yield from [FileResult(problems=problems)] if problems else []
 
     def prove(self, file: SourceFile, edited: str) -> FileResult | None:
         location, package = file.location, self._packages.get(file.location, self.project)
@@ -139,6 +194,12 @@ class _Project:
     def settled_macros(self) -> MacroEdits:
         self._macro_edits.settle(self._visit_templates)
         return self._macro_edits
+
+    def is_harmed_by(self, macro: Excerpt, edits: Sequence[Splice]) -> bool:
+        """Whether another project's edit of a macro alters SQL here, where none is called for."""
+        if macro in self._macro_edits.decided or Path(macro.file) not in self._packages:
+            return False
+        return shared_files.alters_callers(self._renderer, macro, edits, self._files_that_run())
 
     def defines_macros(self, location: Path, text: str) -> bool:
         kind = self._packages.get(location, self.project).kinds.get(location)
@@ -175,12 +236,9 @@ class _Project:
             excerpt = Excerpt(sql, str(location), start)
             return self._template(Template("hook", package, excerpt), "hook")
 
-        result = PropertiesPatch(self._renderer, text, patch_sql).result(root)
-        return (
-            FileResult.combined([result, *self._snapshots(location)])
-            if "relation" in text
-            else result
-        )
+        result = PropertiesPatch(self._renderer, self._models, text, patch_sql).result(root)
+        snapshots = self._snapshots(location) if "relation" in text else ()
+        return FileResult.combined([result, *snapshots])
 
     def _snapshots(self, location: Path) -> Iterator[FileResult]:
         manifest = self._lookup.manifest
@@ -194,7 +252,10 @@ class _Project:
             return False
         if "column_types" in properties or self._spellings.occur_in(properties):
             return True
-        return bool(_RUNS_SQL.search(properties)) and self._lookup.may_be_reached_by(properties)
+        if not _RUNS_SQL.search(properties):
+            return False
+        may_be_own_hook = "this" in properties and self._lookup.builders
+        return bool(may_be_own_hook) or self._lookup.may_be_reached_by(properties)
 
     @cached_property
     def _spellings(self) -> Words:
@@ -211,11 +272,12 @@ class _Project:
         found = self._columns.first(file.text)
         if True not in uses or found is None:
             return FileResult()
-        certain = uses == {True} and not any(self._lookup.keys.values())
-        if certain and file.location.suffix.lower() == ".csv":
+        if False in uses or any(self._lookup.keys.values()):
+            problem = Problem.breaks(FindingKind.COLUMN, found, MOCKS_OLD_COLUMN)
+            return FileResult(problems=(problem,))
+        if suffix_of(file.location) == ".csv":
             return patch_header(file.text.partition("\n")[0], 0, self._request.changes)
-        reason = "This fixture mocks the changed table with the old column."
-        return FileResult(problems=(Problem.breaks(FindingKind.COLUMN, found, reason),))
+        return patch_mock_query(file.text, 0, self._request)
 
     def _visit_templates(self) -> None:
         for location, package in self._files_that_run():
@@ -232,11 +294,6 @@ class _Project:
             properties = package.files(["model", "snapshot", "seed"], *YAML_SUFFIXES)
             for location in (*package.files(_QUERIES, ".sql"), *properties):
                 yield location, package
-
-
-def dbt_patchers(index: ProjectIndex, request: PatchRequest) -> list[DbtPatcher]:
-    """The patcher for the table that the request means."""
-    return [DbtPatcher(index.find(request.table).lookups, request)]
 
 
 def _read_only(result: FileResult, package: Package) -> FileResult:

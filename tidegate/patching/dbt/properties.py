@@ -2,8 +2,8 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from functools import cache
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
 
 from tidegate.code.dbt.calls import CallKey
 from tidegate.code.dbt.manifest import without_comments
@@ -25,9 +25,16 @@ from tidegate.code.sql.dialects import rules_to_try
 from tidegate.code.words import Words
 from tidegate.core.changes import Retype
 from tidegate.core.findings import FindingKind
+from tidegate.patching.dbt.changed_model import USES_OWN_TABLE, ChangedModel
 from tidegate.patching.dbt.renderer import ChangeRenderer
 from tidegate.patching.dbt.seed_types import inherited_types
-from tidegate.patching.dbt.yaml_edits import METHOD, YamlEdits, patch_header, renamed
+from tidegate.patching.dbt.yaml_edits import (
+    METHOD,
+    YamlEdits,
+    patch_header,
+    patch_mock_query,
+    renamed,
+)
 from tidegate.patching.model import changed_columns
 from tidegate.patching.patcher import FileResult
 
@@ -43,8 +50,13 @@ class PropertiesPatch:
     """
 
     def __init__(
-        self, renderer: ChangeRenderer, text: str, patch_sql: Callable[[str, int], FileResult]
+        self,
+        renderer: ChangeRenderer,
+        models: Mapping[CallKey, ChangedModel],
+        text: str,
+        patch_sql: Callable[[str, int], FileResult],
     ) -> None:
+        self._models = models
         self._renderer = renderer
         self._lookup = renderer.lookup
         self._manifest = renderer.manifest
@@ -54,7 +66,6 @@ class PropertiesPatch:
         self._patch_sql = patch_sql
         self._edits = YamlEdits(renderer, text)
         self._uses: dict[Node, list[ColumnUse]] = defaultdict(list)
-        self._has_changed = cache(self._is_built_anew)
 
     def result(self, root: Node | None) -> FileResult:
         """The edits and problems of the file with this tree."""
@@ -77,15 +88,8 @@ class PropertiesPatch:
         tables = (each for each in use.tables if each in self._lookup.keys)
         return [each for each in tables if not use.is_own or self._has_changed(each)]
 
-    def _is_built_anew(self, table: CallKey) -> bool:
-        """While a model still builds the old column, its own YAML is right as it is."""
-        node = self._manifest.nodes.get(table[0]) if len(table) == 1 else None
-        if node is None or node.kind == "seed":
-            return True
-        if built := self._renderer.columns_built_by(node.name):
-            return not any(map(self._columns.occur_in, built))
-        new_names = Words(each.new_name for each in self._renderer.request.renames)
-        return new_names.occur_in(node.code) and not self._columns.occur_in(node.code)
+    def _has_changed(self, table: CallKey) -> bool:
+        return table not in self._models or self._models[table].has_changed
 
     def _judge(self, use: ColumnUse) -> None:
         changed = self._changed_tables(use)
@@ -122,15 +126,17 @@ class PropertiesPatch:
                 )
             case Form.CSV:
                 self._header(use.node)
+            case Form.QUERY:
+                start, end = span_of(use.node)
+                start += self._text[start] in "'\""
+                query = self._text[start:end]
+                self._edits.take(patch_mock_query(query, start, self._renderer.request))
             case Form.OTHER:
                 self._unknown(use)
 
     def _unknown(self, use: ColumnUse) -> None:
-        if use.key == "rows":
-            self._edits.flag(use.node, "This fixture mocks the changed table with the old column.")
-        else:
-            reason = f"tidegate cannot edit `{use.key}`, which may name the changed column."
-            self._edits.doubt(use.node, reason)
+        reason = f"tidegate cannot edit `{use.key}`, which may name the changed column."
+        self._edits.doubt(use.node, reason)
 
     def _shared(self, use: ColumnUse, changed: list[CallKey]) -> None:
         """Deal with a place that must also suit a table which keeps the old column."""
@@ -211,9 +217,12 @@ class PropertiesPatch:
             self._edits.flag(name, f"{new_name} keeps its case only in quotes. Add `quote: true`.")
 
     def _generic_test(self, use: ColumnUse) -> None:
-        macro = self._manifest.macros.generic_test(use.text.rpartition(".")[2])
-        is_own = macro and macro.package == self._manifest.project.name
-        if macro and is_own and self._columns.occur_in(_sql_of(macro.excerpt.text)):
+        macros = self._manifest.macros
+        test = macros.generic_test(use.text.rpartition(".")[2])
+        if not test or not self._manifest.project.is_editable(Path(test.excerpt.file)):
+            return
+        codes = [test.excerpt.text, *macros.own_code_used_by(test.excerpt.text)]
+        if any(self._columns.occur_in(_sql_of(each)) for each in codes):
             self._edits.flag(use.node, f"The SQL of the test {use.text} names the changed column.")
 
     def _header(self, rows: Node) -> None:
@@ -247,6 +256,8 @@ class PropertiesPatch:
                 self._edits.doubt(node, "This SQL may read the changed column.")
 
     def _hook(self, node: Node, value: str) -> None:
+        if any(each.is_broken_by_hook(value) for each in self._models.values()):
+            self._edits.flag(node, USES_OWN_TABLE)
         start = self._text.find(value, *span_of(node))
         result = self._patch_sql(value, max(start, 0))
         mark = self._text[span_of(node)[0]]

@@ -1,34 +1,78 @@
 """Makes one result for a file that several dbt projects hold."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from copy import copy
 from dataclasses import replace
+from pathlib import Path
 
+from tidegate.code.dbt.manifest import without_comments
+from tidegate.code.dbt.package import YAML_SUFFIXES, Package, suffix_of
+from tidegate.code.dbt.render import Template, templates_in
 from tidegate.code.dbt.traced import Excerpt
-from tidegate.code.edits import disjoint
+from tidegate.code.edits import Splice, disjoint
 from tidegate.code.problems import Problem
 from tidegate.core.findings import FindingKind
 from tidegate.patching.dbt.macro_edits import MacroEdits
+from tidegate.patching.dbt.proposals import spliced
+from tidegate.patching.dbt.renderer import ChangeRenderer
 from tidegate.patching.patcher import FileResult
 
 _DISAGREE = "Several dbt projects use this file, and no one edit of it suits them all."
+_Harms = Callable[[Excerpt, Sequence[Splice]], bool]
 
 
-def agree_on(projects: Sequence[MacroEdits]) -> None:
-    """Take back the edits of each macro for which the projects that call it need different ones."""
+def agree_on(projects: Sequence[MacroEdits], harms: _Harms) -> None:
+    """Take back the edits of each macro for which the projects that call it need different ones.
+
+    `harms(macro, edits)` says whether they break a project in which it reads another table.
+    """
     left: set[Excerpt] = set()
-    while disputed := _disputed(projects) - left:
+    while disputed := _disputed(projects, harms) - left:
         left |= disputed
         for each in projects:
             each.leave(left)
 
 
-def _disputed(projects: Sequence[MacroEdits]) -> set[Excerpt]:
+def _disputed(projects: Sequence[MacroEdits], harms: _Harms) -> set[Excerpt]:
     wanted = defaultdict(set)
     for project in projects:
         for macro, edits in project.decided.items():
             wanted[macro].add(edits)
-    return {macro for macro, options in wanted.items() if len(options) > 1}
+    return {
+        macro
+        for macro, (edits, *others) in wanted.items()
+        if others or (edits and harms(macro, edits))
+    }
+
+
+def alters_callers(
+    renderer: ChangeRenderer,
+    macro: Excerpt,
+    edits: Sequence[Splice],
+    files: Iterable[tuple[Path, Package]],
+) -> bool:
+    """Whether the edits of a macro may alter the SQL of any of these files."""
+    macros, code = renderer.manifest.macros, without_comments(macro.text)
+    names = macros.leading_to(lambda each: each == code)
+    edited = copy(renderer)
+    edited.edited_macros = {**renderer.edited_macros, macros.at(macro): spliced(macro, edits)}
+
+    def alters(template: Template) -> bool:
+        return any(
+            old.failure
+            or edited.render_after(template, old.trail.forced).statements
+            != renderer.render_after(template, old.trail.forced).statements
+            for old in renderer.variants(template)
+        )
+
+    for location, package in files:
+        text = package.text(location)
+        if names & macros.named_in(text):
+            is_hook = suffix_of(location) in YAML_SUFFIXES
+            if is_hook or any(map(alters, templates_in(location, text, package))):
+                return True
+    return False
 
 
 def for_template(results: Sequence[FileResult]) -> FileResult:

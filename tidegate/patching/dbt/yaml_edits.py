@@ -10,11 +10,16 @@ from tidegate.code.words import cased_like
 from tidegate.core.changes import Change, Loss, Rename
 from tidegate.core.findings import FindingKind
 from tidegate.patching.dbt.renderer import ChangeRenderer
-from tidegate.patching.model import changed_columns
+from tidegate.patching.dbt.unnamed_tables import without_strings
+from tidegate.patching.model import PatchRequest, changed_columns
 from tidegate.patching.patcher import FileResult
 
 METHOD = "Edited where the file describes, tests or mocks the changed table; no query proves it."
+MOCKS_OLD_COLUMN = "This fixture mocks the changed table with the old column."
 _LINE_END = re.compile(r"\r?\n|\Z")
+_INNER_NAME = re.compile(r"""(?P<before>["`]?)(?P<name>[^"`.]+)(?P<after>["`]?(\..+)?)""")
+_ENDS_IN_AS = re.compile(r"""\bas\s+["`]?\Z""", re.I)
+_ENDS_A_CAST = re.compile(r"\s*[()<\[]|\s+with", re.I)
 _CELL = re.compile(r"""[^,"'\s](?:[^,"'\r\n]*[^,"'\s])?""")
 
 
@@ -30,17 +35,21 @@ class YamlEdits:
         self.problems: list[Problem] = []
 
     def name(self, node: Node) -> None:
-        """Edit a value that is a column's name."""
-        if new_name := renamed(text_of(node), self._changes):
+        """Edit a value that is a column's name, perhaps in SQL's quotes, or one of its fields."""
+        value = text_of(node)
+        inner = _INNER_NAME.fullmatch(value)
+        if new_name := renamed(value, self._changes):
             self.replace(node, new_name)
-        elif fate := fate_of(text_of(node), self._changes):
-            self.flag(node, f"{node.value} {fate}, and this still describes or uses it.")
+        elif inner and (new_name := renamed(inner["name"], self._changes)):
+            self.replace(node, inner["before"] + new_name + inner["after"])
+        elif fate := fate_of(inner["name"] if inner else value, self._changes):
+            self.flag(node, f"{value} {fate}, and this still describes or uses it.")
 
     def replace(self, node: Node, value: str) -> None:
         """Give a scalar another value, in the same quotes if it can be."""
         start, end = span_of(node)
         found = self._text.rfind(node.value, start, end)
-        if found >= 0 and re.fullmatch(r"\w+", value) and as_scalar(value) == value:
+        if found >= 0 and _keeps_its_quotes(node.value, value):
             self.splices[Splice(found, found + len(node.value), value)] = None
         else:
             self.splices[Splice(start, end, as_scalar(value))] = None
@@ -88,9 +97,8 @@ class YamlEdits:
         line_end = _LINE_END.search(self._text, at)
         assert line_end
         line = f"{' ' * key.start_mark.column}{setting}: {value}"
-        self.splices[Splice(line_end.start(), line_end.start(), (line_end[0] or "\n") + line)] = (
-            None
-        )
+        at, ending = line_end.start(), line_end[0] or "\n"
+        self.splices[Splice(at, at, ending + line)] = None
         return True
 
     def take(self, result: FileResult) -> None:
@@ -117,6 +125,28 @@ def patch_header(header: str, start: int, changes: Sequence[Change]) -> FileResu
             reason = f"{cell[0]} {fate}, and this fixture still has it."
             problems.append(Problem.breaks(FindingKind.COLUMN, start + cell.start(), reason))
     return FileResult(tuple(splices), tuple(problems), "checked", METHOD)
+
+
+def patch_mock_query(query: str, start: int, request: PatchRequest) -> FileResult:
+    """Patch a fixture in SQL that stands at `start`, if it only gives values the column's name."""
+    splices = []
+    for found in changed_columns(request).find(without_strings(query)):
+        new_name = renamed(found[0], request.changes) or ""
+        is_after_as = _ENDS_IN_AS.search(query, 0, found.start())
+        is_alias = is_after_as and not _ENDS_A_CAST.match(query, found.end())
+        if is_alias and new_name.isidentifier():
+            splices.append(Splice(*found.span(), new_name).shifted(start))
+        elif new_name or fate_of(found[0], request.changes):
+            problem = Problem.breaks(FindingKind.COLUMN, start + found.start(), MOCKS_OLD_COLUMN)
+            return FileResult(problems=(problem,))
+    return FileResult(tuple(splices), (), "checked", METHOD)
+
+
+def _keeps_its_quotes(old: str, new: str) -> bool:
+    """Whether a scalar's new value can be written in whatever quotes the old one has."""
+    words = re.findall(r"\w+", new)
+    has_same_marks = re.sub(r"\w+", "", old) == re.sub(r"\w+", "", new)
+    return has_same_marks and all(as_scalar(each) == each for each in words)
 
 
 def renamed(name: str, changes: Sequence[Change]) -> str | None:

@@ -13,7 +13,7 @@ from tidegate.code.file_kinds import is_sql
 from tidegate.code.files import FileView, SourceFile, Unreadable, read_source
 from tidegate.code.index import ProjectIndex
 from tidegate.code.words import cased_like
-from tidegate.patching.dbt.patcher import DbtPatcher, dbt_patchers
+from tidegate.patching.dbt.patcher import DbtPatcher
 from tidegate.patching.file_patches import file_patch
 from tidegate.patching.learning import slots as slot
 from tidegate.patching.learning.review import occasion_of
@@ -201,7 +201,7 @@ class EditProver:
 
     def accepted(self, file: SourceFile, edited: str) -> tuple[str, FileResult] | None:
         """The proved text: `edited`, with the patcher's own edits for what it leaves broken."""
-        dbt = next((each for each in self._dbt_patchers if each.claims(file.location)), None)
+        dbt = self._dbt if self._dbt.claims(file.location) else None
         prove = dbt.prove if dbt else self._prove_plain
         if result := prove(file, edited):
             return edited, result
@@ -216,9 +216,9 @@ class EditProver:
         return None if self._engine.prove(file.text, edited) else FileResult(method=METHOD)
 
     @cached_property
-    def _dbt_patchers(self) -> list[DbtPatcher]:
+    def _dbt(self) -> DbtPatcher:
         index = ProjectIndex(FileView.of(self._root), self.request.dialect)
-        return dbt_patchers(index, self.request)
+        return DbtPatcher(index.find(self.request.table).lookups, self.request)
 
 
 def apply_lessons(

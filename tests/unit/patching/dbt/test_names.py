@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.unit.patching.folders import ORDERS, patch, project, write
+from tests.unit.patching.folders import ORDERS, SOURCES, patch, project, write
 
 MODEL = "select 1 as id, 2 as amount"
 READER = "select amount from {{ ref('core__sales') }}"
@@ -160,3 +160,37 @@ def test_a_model_with_versions_means_the_latest(tmp_path, table, reader):
         "models/b.sql": "select amount from {{ ref('sales') }}",
     }
     assert statuses(project(tmp_path, files), table) == {f"models/{reader}.sql": "patched"}
+
+
+@pytest.mark.parametrize("table", ["shop.orders", "orders", "raw.tbl"])
+def test_each_name_finds_a_source(tmp_path, table):
+    readers = {
+        "models/a.sql": f"select amount from {ORDERS}",
+        "b.sql": "select amount from raw.tbl",
+    }
+    schema = "{{ 'raw' if target.name != 'ci' else 'test' }}"
+    sources = SOURCES.replace("orders", "orders\n        identifier: tbl")
+    project(tmp_path, {**readers, "models/sources.yml": sources.replace("raw", f'"{schema}"')})
+    assert statuses(tmp_path, table) == dict.fromkeys(readers, "patched")
+    assert statuses(tmp_path, "test.tbl") == {"models/a.sql": "patched"}
+
+
+def test_a_sources_name_may_be_a_real_schema_too(tmp_path):
+    files = {
+        "models/a.sql": f"select amount from {ORDERS}",
+        "b.sql": "select amount from shop.orders",
+    }
+    expected = {"models/a.sql": "manual", "b.sql": "patched"}
+    assert statuses(project(tmp_path, files), "shop.orders") == expected
+
+
+def test_a_model_that_is_not_built_from_the_source_of_its_name_may_be_meant(tmp_path):
+    files = {"models/orders.sql": MODEL, "models/a.sql": "select amount from {{ ref('orders') }}"}
+    assert statuses(project(tmp_path, files), "orders") == {"models/a.sql": "manual"}
+
+
+@pytest.mark.parametrize(
+    ("table", "status"), [("core__sales", "patched"), ("x.core__sales", "manual")]
+)
+def test_a_model_of_a_package_that_is_not_installed(tmp_path, table, status):
+    assert statuses(project(tmp_path, {"models/a.sql": READER}), table) == {"models/a.sql": status}

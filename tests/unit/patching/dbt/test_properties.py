@@ -1,6 +1,6 @@
 import pytest
 
-from tests.unit.patching.folders import SOURCES, findings, patch, patched, project
+from tests.unit.patching.folders import ORDERS, SOURCES, findings, patch, patched, project
 
 PROPERTIES = """\
 # é amount
@@ -16,7 +16,12 @@ sources:
           - utils.unique_combination_of_columns:
               arguments:
                 combination_of_columns: [id, «»]
+          - monitor.anomalies: {dimensions: [«»], where_expression: «» > 0}
+        meta: {monitor: {timestamp_column: «»}, source_column: amount}
         columns:
+          - name: '"«»"'
+          - name: «».net
+          - name: tax.amount
           - name: '«»'
             tests:
               - not_null:
@@ -49,6 +54,9 @@ unit_tests:
           id,«»
           1,amount
       - {input: "source('shop', 'orders')", format: csv, fixture: mock}
+      - input: source('shop', 'orders')
+        format: sql
+        rows: select 'amount' as status, 2 as «»
     expect:
       rows:
         - {amount: 2}
@@ -122,3 +130,28 @@ def test_a_semantic_model_keeps_its_field_names(tmp_path):
     files = {"models/sales.sql": "select 1 as total", "models/s.yml": text.format("amount", "")}
     expected = text.format("total", "\n    expr: total")
     assert patched(project(tmp_path, files), table="sales") == {"models/s.yml": expected}
+
+
+@pytest.mark.parametrize("rows", ["select cast(1 as date) as date", "select date from t"])
+def test_a_fixture_in_sql_is_edited_only_in_its_aliases(tmp_path, rows):
+    given = f"{{input: \"source('shop', 'orders')\", format: sql, rows: {rows}}}"
+    project(tmp_path, {"models/u.yml": f"unit_tests: [{{name: t, given: [{given}]}}]"})
+    [(_, _, reason)] = findings(tmp_path, renames=["date:day"])
+    assert "mocks" in reason
+
+
+def test_a_generic_test_may_name_the_column_in_a_macro(tmp_path):
+    files = {
+        "models/sources.yml": SOURCES.replace("orders\n", "orders\n        tests: [sane]\n"),
+        "macros/m.sql": "{% test sane(model) %}select 1 from {{ model }} where {{ odd() }}"
+        "{% endtest %}{% macro odd() %}amount < 0{% endmacro %}",
+    }
+    assert [path for path, _, _ in findings(project(tmp_path, files))] == ["models/sources.yml"]
+
+
+def test_a_materialization_that_reads_the_table_is_handed_over(tmp_path):
+    code = (
+        f"{{% materialization m, default %}}select amount from {ORDERS}{{% endmaterialization %}}"
+    )
+    project(tmp_path, {"macros/m.sql": code})
+    assert [path for path, _, _ in findings(tmp_path)] == ["macros/m.sql"]

@@ -6,7 +6,7 @@ from tests.unit.patching.folders import ORDERS, SCHEMAS, findings, patch, patche
 from tidegate.code.files import FileView, read_source
 from tidegate.code.index import ProjectIndex
 from tidegate.core.changes import Rename
-from tidegate.patching.dbt.patcher import dbt_patchers
+from tidegate.patching.dbt.patcher import DbtPatcher
 from tidegate.patching.model import PatchRequest
 
 RENAME = Rename(column="amount", new_name="total")
@@ -199,7 +199,8 @@ def test_past_the_limit_on_variants_every_two_conditions_still_meet(tmp_path):
 def test_an_edit_from_elsewhere_goes_through_the_proof(tmp_path):
     folder = model(tmp_path, "select amount from ORDERS")
     index = ProjectIndex(FileView.of(folder))
-    [patcher] = dbt_patchers(index, PatchRequest(table="raw.orders", changes=[RENAME]))
+    request = PatchRequest(table="raw.orders", changes=[RENAME])
+    patcher = DbtPatcher(index.lookups(request.table), request)
     file = read_source(folder / "models/a.sql")
     assert patcher.prove(file, f"select o.total as amount from {ORDERS} o").assurance == "proved"
     assert patcher.prove(file, f"select total from {ORDERS}") is None
