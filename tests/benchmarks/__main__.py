@@ -13,7 +13,7 @@ from contextlib import AsyncExitStack
 from tests.benchmarks.runs.results import Result, Row, markdown
 
 OF_RUNS = ("latency", "lineage", "throughput", "waiting")
-SCRIPTS = ("help_time", "patch_speed", "check_speed", "finops_scan", "python_scripts")
+SCRIPTS = ("help_time", "command_speed", "finops_scan", "python_scripts")
 LIMIT_SECONDS = 120 * 60
 """For one benchmark, and again for each further round that is asked for."""
 

@@ -1,9 +1,11 @@
 """A generated dbt project of any size, and a way to measure a command on it."""
 
 import os
+import random
 import subprocess
 import sys
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,7 +18,9 @@ _READERS = (
 ),
 
 renamed as (
-    select id, account_id, amount, amount * {n} as scaled_{n}, status, created_at
+    select
+        id, account_id, amount, amount * {n} as scaled_{n}, status, created_at,
+        {more}
     from source
     where amount > {n}
 )
@@ -24,7 +28,8 @@ renamed as (
 select * from renamed
 """,
     """{{{{ config(materialized='incremental', unique_key='id') }}}}
-select e.id, e.account_id, e.amount, e.status, e.created_at
+select e.id, e.account_id, e.amount, e.status, e.created_at,
+    {more_of_e}
 from {{{{ source('raw', '{table}') }}}} as e
 {{% if is_incremental() %}}
 where e.created_at > (select max(created_at) from {{{{ this }}}}) and e.amount <> {n}
@@ -35,11 +40,13 @@ where e.created_at > (select max(created_at) from {{{{ this }}}}) and e.amount <
     {{% for status in ['new', 'paid', 'void_{n}'] %}}
     sum(case when status = '{{{{ status }}}}' then amount end) as {{{{ status }}}}_amount,
     {{% endfor %}}
+    {sums},
     count(*) as events
 from {{{{ source('raw', '{table}') }}}}
 group by 1
 """,
-    """select e.id, e.account_id, {{{{ to_major('e.amount') }}}} as major_{n}, a.region
+    """select e.id, e.account_id, {{{{ to_major('e.amount') }}}} as major_{n}, a.region,
+    {more_of_e}
 from {{{{ source('raw', '{table}') }}}} e
 left join {{{{ ref('accounts') }}}} a on a.account_id = e.account_id
 where e.status <> 'void'
@@ -52,17 +59,44 @@ _FILES = {
     "macros/money.sql": "{% macro to_major(column) %}({{ column }} / 100.0){% endmacro %}\n",
     "models/accounts.sql": "select 1 as account_id, 'north' as region\n",
 }
-_COLUMNS = "[{name: id}, {name: account_id}, {name: amount}, {name: status}, {name: created_at}]"
+_DETAILS = [f"detail_{n}" for n in range(35)]
+_COLUMNS = ["id", "account_id", "amount", "status", "created_at", *_DETAILS]
+# Three in ten of a select list's items are expressions.
+_ITEMS = (
+    *["{column}"] * 7,
+    "coalesce({column}, {n}) as {name}",
+    "cast({column} as decimal(18, 2)) as {name}",
+    "case when {column} > {n} then {column} else 0 end as {name}",
+)
+
+
+def _select_list(n: int, items: Sequence[str], qualifier: str = "") -> str:
+    """No two models have the same list, so that none gains from another's analysis."""
+    shapes = random.Random(n).choices(items, k=len(_DETAILS))
+    return ",\n    ".join(
+        shape.format(column=qualifier + name, name=name, n=n)
+        for shape, name in zip(shapes, _DETAILS, strict=True)
+    )
+
+
+def _model(n: int) -> str:
+    return _READERS[n // SOURCES % len(_READERS)].format(
+        table=f"events_{n % SOURCES}",
+        n=n,
+        more=_select_list(n, _ITEMS),
+        more_of_e=_select_list(n, _ITEMS, "e."),
+        sums=_select_list(n, ["sum({column}) as {name}", "max({column}) as {name}"]),
+    )
 
 
 def generate(root: Path, models: int) -> None:
     """A rename of `amount` in `raw.events_0` needs an edit in a tenth of the models."""
-    tables = "".join(f"      - {{name: events_{n}, columns: {_COLUMNS}}}\n" for n in range(SOURCES))
+    listed = ", ".join(f"{{name: {each}}}" for each in _COLUMNS)
+    tables = "".join(f"      - {{name: events_{n}, columns: [{listed}]}}\n" for n in range(SOURCES))
     files = _FILES | {"models/sources.yml": f"sources:\n  - name: raw\n    tables:\n{tables}"}
     for n in range(models):
         folder = f"models/area_{n // 50}"
-        template = _READERS[n // SOURCES % len(_READERS)]
-        files[f"{folder}/model_{n}.sql"] = template.format(table=f"events_{n % SOURCES}", n=n)
+        files[f"{folder}/model_{n}.sql"] = _model(n)
         files[f"{folder}/schema.yml"] = files.get(f"{folder}/schema.yml", "models:\n") + (
             f"  - name: model_{n}\n    description: Model {n}.\n"
             "    columns:\n      - name: account_id\n        description: The account.\n"
@@ -79,13 +113,13 @@ class Cost(NamedTuple):
     output: bytes
 
 
-def measure(folder: Path, program: str, *arguments: str, expect: int = 0) -> Cost:
+def measure(folder: Path, program: str, *arguments: str, expect: Sequence[int] = (0,)) -> Cost:
     started = time.perf_counter()
     command = [Path(sys.executable).with_name(program), *arguments]
     with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE) as process:
         output = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)
-    assert os.waitstatus_to_exitcode(status) == expect, output[-2000:]
+    assert os.waitstatus_to_exitcode(status) in expect, output[-2000:]
     unit = 1 if sys.platform == "darwin" else 1024
     return Cost(
         time.perf_counter() - started,
@@ -93,10 +127,6 @@ def measure(folder: Path, program: str, *arguments: str, expect: int = 0) -> Cos
         usage.ru_maxrss * unit / 1e6,
         output,
     )
-
-
-def cold_dbt_parse(folder: Path) -> Cost:
-    return measure(folder, "dbt", "--quiet", "parse", "--no-partial-parse")
 
 
 def compare(name: str, cost: Cost, other_name: str, other: Cost) -> str:
