@@ -57,6 +57,12 @@ def pytest_collection_finish():
     gc.freeze()
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache_folder(tmp_path_factory):
+    """Commands that the tests start leave the developer's cache alone."""
+    os.environ["TIDEGATE_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
 @pytest.fixture(scope="session")
 def showcase_dir():
     folder = os.environ.get("SHOWCASE_DIR")

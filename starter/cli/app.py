@@ -23,6 +23,7 @@ from starter.cli import (
     services,
     setup,
     starts,
+    tuning,
 )
 from starter.cli.output import Exit, note, print_json
 from tidegate.core.errors import BadInput, TidegateError
@@ -105,6 +106,13 @@ def _options(
 
 
 def main() -> None:
+    """Run the command line in a process of its own."""
+    if sys.argv[1:2] in (["patch"], ["check"], ["backtest"]):
+        tuning.own_the_process()
+    run()
+
+
+def run() -> None:
     """Run the command line, and turn an expected error into a message and an exit status."""
     try:
         app(prog_name="tidegate")

@@ -7,6 +7,7 @@ import typer
 
 from starter.cli.output import console, note, print_json, say
 from starter.cli.shared import AsJson, Dialect, FailOnOption
+from starter.cli.tuning import use_the_cache
 from tidegate.core.errors import BadInput
 
 
@@ -27,6 +28,7 @@ def backtest(
     from tidegate.reports.backtest import blocked_prose, totals_prose
 
     root = scope_of(path)
+    use_the_cache(root)
     if not (chosen := last_commits(root, commits)):
         raise BadInput(
             f"No commit that touches {path} has a parent to compare it with.",

@@ -10,6 +10,7 @@ import typer
 
 from starter.cli.output import Exit, print_json
 from starter.cli.shared import AsJson, Dialect, FailOnOption, with_catalog
+from starter.cli.tuning import use_the_cache
 from tidegate.core.errors import BadInput, Refused, SetupError, Unavailable
 
 if TYPE_CHECKING:
@@ -58,6 +59,7 @@ def check(
 
     output = _one_format(given_format, markdown=markdown, as_json=as_json)
     root = scope_of(path)
+    use_the_cache(root)
     before = read_base(root, base)
     acceptances = [Acceptance(name=each) for each in accept or ()]
     acceptances += acceptances_in(read_messages(root, before.commit))

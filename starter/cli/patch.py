@@ -7,6 +7,7 @@ import typer
 
 from starter.cli.output import Exit, note, print_json
 from starter.cli.shared import AsJson, Dialect, Drops, Renames, Retypes
+from starter.cli.tuning import use_the_cache
 
 if TYPE_CHECKING:
     from tidegate.patching.model import PatchReport
@@ -41,6 +42,7 @@ def patch(
     )
     if not request.changes:
         raise BadInput("No change was given.", "Add --rename, --drop or --retype.")
+    use_the_cache(path)
     report = patch_folder(path, request)
     folder = path.resolve() if path.is_dir() else path.resolve().parent
     if write:

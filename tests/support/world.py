@@ -40,12 +40,12 @@ def toml(value):
 
 
 def run_in_process(monkeypatch, *arguments):
-    from starter.cli.app import main
+    from starter.cli.app import run
 
     monkeypatch.setattr(sys, "argv", ["tidegate", *map(str, arguments)])
     out, err = io.TextIOWrapper(io.BytesIO(), write_through=True), io.StringIO()
     with redirect_stdout(out), redirect_stderr(err), pytest.raises(SystemExit) as leaving:
-        main()
+        run()
     return Result(leaving.value.code or 0, out.buffer.getvalue().decode(), err.getvalue())
 
 

@@ -1,7 +1,9 @@
 """Checks a folder against its base: which tables change, and what that does to each consumer."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from tidegate.checking.compared import Compared
 from tidegate.checking.consumers import by_file
@@ -10,12 +12,23 @@ from tidegate.checking.edited_files import EditedFiles
 from tidegate.checking.other_files import OtherFiles
 from tidegate.checking.results import ChangedTable, CheckReport, ConsumerFile, Coverage
 from tidegate.checking.revisions import Revisions
+from tidegate.code.dbt.manifest import Manifest
 from tidegate.code.dbt.package import YAML_SUFFIXES
 from tidegate.code.dbt.project import extent_of, project_around
 from tidegate.code.file_kinds import FileKind, kind_of
 from tidegate.code.files import Overlay
 from tidegate.code.sql.dialects import rules_to_try
+from tidegate.core.cores import on_two_cores
 from tidegate.core.errors import BadInput
+from tidegate.patching.model import Note
+
+
+class _Part(NamedTuple):
+    """What the comparison of one project adds to the report."""
+
+    tables: list[ChangedTable]
+    consumers: list[ConsumerFile]
+    notes: dict[str, Note]
 
 
 def scope_of(path: Path) -> Path:
@@ -38,19 +51,26 @@ def check_folder(root: Path, base_files: Overlay, dialect: str | None = None) ->
     revisions = Revisions(root, base_files, dialect)
     others = OtherFiles(revisions.branch, lambda: _not_compared(revisions))
     found = list(EditedFiles(revisions, others))
+    notes = others.take_notes()
     tables: dict[tuple[str, str, bool], ChangedTable] = {}
-    for compared in [Compared(revisions, e) for e in revisions.branch.dbt] or [Compared(revisions)]:
-        dependents = Dependents(revisions, compared, others)
-        found += dependents.consumers
-        tables |= {(each.path, each.table, each.removed): each for each in dependents.tables}
+    projects: Sequence[Manifest | None] = revisions.branch.dbt or [None]
+    for part in on_two_cores(partial(_check_project, revisions, others), projects):
+        found += part.consumers
+        notes |= part.notes
+        tables |= {(each.path, each.table, each.removed): each for each in part.tables}
     consumers = by_file(found)
     affected = {each.path for each in consumers if each.verdict != "unaffected"}
     return CheckReport(
         tables=tuple(sorted(tables.values(), key=lambda each: (each.inherited, each.table))),
         consumers=consumers,
-        notes=tuple(note for path, note in sorted(others.notes.items()) if path not in affected),
+        notes=tuple(note for path, note in sorted(notes.items()) if path not in affected),
         coverage=_coverage(revisions, consumers),
     )
+
+
+def _check_project(revisions: Revisions, others: OtherFiles, manifest: Manifest | None) -> _Part:
+    dependents = Dependents(revisions, Compared(revisions, manifest), others)
+    return _Part(dependents.tables, dependents.consumers, others.take_notes())
 
 
 def _not_compared(revisions: Revisions) -> list[Path]:

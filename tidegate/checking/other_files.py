@@ -44,8 +44,12 @@ class OtherFiles:
 
     def __init__(self, index: ProjectIndex, locations: Callable[[], list[Path]]) -> None:
         self._index, self._locations = index, cache(locations)
-        self.notes: dict[str, Note] = {}
-        """What the patchers could not decide in files that nothing ties to a table, by path."""
+        self._notes: dict[str, Note] = {}
+
+    def take_notes(self) -> dict[str, Note]:
+        """What the patchers could not decide since the last call, in files without a tie."""
+        notes, self._notes = self._notes, {}
+        return notes
 
     def judge(self, target: Target) -> Iterator[ConsumerFile]:
         """The verdict on each file that reads the table. A file may get several."""
@@ -53,7 +57,7 @@ class OtherFiles:
         failing = [each for each in table.changes if _can_fail(each)]
         altering = [each for each in table.changes if not _can_fail(each)]
         report = self._ask(target, failing)
-        self.notes |= {each.path: each for each in report.notes}
+        self._notes |= {each.path: each for each in report.notes}
         read_whole = report.readers if table.removed else ()
         found = [e for e in self._with_findings(report, failing, table) if e.path not in read_whole]
         found = [each.replace(at_risk=True) for each in found]

@@ -61,7 +61,7 @@ class FileView:
         """
         root = root.resolve()
         locations = list(walk(root, honour_ignores=honour_ignores)) if root.is_dir() else [root]
-        return cls(root, locations, boundary=_repository_of(root) if honour_ignores else root)
+        return cls(root, locations, boundary=repository_of(root) if honour_ignores else root)
 
     def overlaid(self, overlay: Overlay) -> Self:
         """The same folder with other contents laid over it."""
@@ -92,7 +92,9 @@ class FileView:
 
         A link counts as empty, since it may lead out of the folder.
         """
-        if location not in self.overlay and location not in self._on_disk:
+        if location not in self.overlay:
+            if known := self._on_disk.get(location):
+                return known.text
             try:
                 if location.is_symlink():
                     return ""
@@ -110,7 +112,7 @@ def read_source(location: Path) -> SourceFile:
     """Read and decode a file. Raises Unreadable, also for one over the size limit."""
     limit = MAX_NOTEBOOK_BYTES if kind_of(location) is FileKind.NOTEBOOK else MAX_FILE_BYTES
     try:
-        with location.open("rb") as stream:
+        with location.open("rb", buffering=0) as stream:
             oversized = os.fstat(stream.fileno()).st_size > limit
             data = b"" if oversized else stream.read()
     except OSError as error:
@@ -141,7 +143,8 @@ def walk(folder: Path, *, honour_ignores: bool = True) -> Iterator[Path]:
     tracked = cache(partial(_tracked_paths, folder))
 
     def is_wanted(path: str, ignores: _Ignores) -> bool:
-        return not _is_ignored(path, ignores) or path in tracked()
+        # Asking git once is far quicker than trying every rule on every file.
+        return not ignores or path in tracked() or not _is_ignored(path, ignores)
 
     pending = [(str(folder), _inherited_ignores(folder) if honour_ignores else ())]
     while pending:
@@ -158,7 +161,8 @@ def walk(folder: Path, *, honour_ignores: bool = True) -> Iterator[Path]:
             continue
         if honour_ignores and ".gitignore" in names:
             ignores = ((current, _read_ignores(Path(current))), *ignores)
-        yield from (Path(entry.path) for entry in files if is_wanted(entry.path, ignores))
+        parent = Path(current)  # joining a name to it is quicker than parsing a whole path
+        yield from (parent / entry.name for entry in files if is_wanted(entry.path, ignores))
         pending += [
             (entry.path, ignores)
             for entry in reversed(entries)
@@ -203,11 +207,12 @@ def _is_ignored(path: str, ignores: _Ignores) -> bool:
 
 def _folders_above(folder: Path) -> list[Path]:
     """The folders up to the top of the repository, the nearest first; none outside one."""
-    top = _repository_of(folder)
+    top = repository_of(folder)
     return [each for each in folder.parents if top and each.is_relative_to(top)]
 
 
-def _repository_of(path: Path) -> Path | None:
+def repository_of(path: Path) -> Path | None:
+    """The top of the git checkout that holds a path, if one does."""
     return next((each for each in (path, *path.parents) if os.access(each / ".git", os.F_OK)), None)
 
 

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from starter.cli.app import main
+from starter.cli.app import run
 from tests.support.cli import Result
 from tests.support.datahub import datahub_standin
 from tidegate.clients.datahub import DataHubClient
@@ -74,7 +74,7 @@ class Archive:
         self._monkeypatch.setattr(sys, "argv", ["tidegate", *map(str, arguments)])
         out, err = io.StringIO(), io.StringIO()
         with redirect_stdout(out), redirect_stderr(err), pytest.raises(SystemExit) as leaving:
-            main()
+            run()
         return Result(leaving.value.code or 0, out.getvalue(), err.getvalue())
 
     def why(self, *arguments):

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import tempfile
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
@@ -14,8 +15,10 @@ from tidegate.checking.policy import acceptances_in, decide
 from tidegate.checking.results import CheckedCommit, FailOn
 from tidegate.clients.git.history import Commit, Export
 from tidegate.clients.git.working_tree import path_in_repository, read_messages
+from tidegate.code.cache import in_use, use
 from tidegate.code.dbt.project import find_projects
 from tidegate.code.files import FileView
+from tidegate.core.cores import allow_forking
 
 _MOST_PROCESSES = 4
 
@@ -27,11 +30,18 @@ def backtest(
     processes = min(len(commits), os.cpu_count() or 1, _MOST_PROCESSES)
     with tempfile.TemporaryDirectory(prefix="tidegate-backtest-") as scratch:
         checker = _Checker(root, Path(scratch).resolve(), dialect, fail_on)
-        pool = ProcessPoolExecutor(processes)
+        pool = ProcessPoolExecutor(processes, initializer=_start, initargs=(in_use(),))
         try:
             yield from pool.map(checker.check, commits)
         finally:
             pool.shutdown(cancel_futures=True)
+
+
+def _start(cache_folder: Path | None) -> None:
+    """Set up a process of the pool, which shares the cache and has no core to spare."""
+    use(cache_folder)
+    allow_forking(False)
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends it, and not just its present commit
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,11 @@
 """Works out the columns that models give, and looks at no more ancestors than their stars need."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 
 from sqlglot import exp
 
+from tidegate.code.cache import remembered
 from tidegate.code.sql.dialects import Rules
 from tidegate.code.sql.queries import resolve
 from tidegate.code.sql.schemas import Lookup, Tables
@@ -65,6 +67,11 @@ def query_columns(sql: str, dialects: Sequence[Rules], lookup: Lookup) -> tuple[
 
     Only the tables whose columns a star passes on to the result are looked up.
     """
+    key = ("columns", [(each.name, each.family) for each in dialects], sql)
+    return remembered(tuple[str, ...] | None, key, partial(_query_columns, sql, dialects), lookup)
+
+
+def _query_columns(sql: str, dialects: Sequence[Rules], lookup: Lookup) -> tuple[str, ...] | None:
     statements = read_script(sql, dialects, None)
     query = statements[-1].tree if statements else None
     if not isinstance(query, exp.Query):

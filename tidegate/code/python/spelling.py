@@ -10,6 +10,8 @@ import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from tidegate.code.cache import remembered
+
 _DATABRICKS_CELL = re.compile(r"^# MAGIC\b(.*)", re.M)
 
 
@@ -47,6 +49,10 @@ def _tree_or_line(source: str) -> ast.Module | int:
 
 def spelling_of(source: str) -> Spelling:
     """What a module spells. In one that cannot be parsed, any word may be a string or a name."""
+    return remembered(Spelling, ("spelling", source), lambda _: _spelling_of(source))
+
+
+def _spelling_of(source: str) -> Spelling:
     tree = parse(source)
     if tree is None:
         return Spelling((source,), frozenset(re.findall(r"\w+", source)))
