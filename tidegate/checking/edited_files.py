@@ -22,7 +22,6 @@ from tidegate.code.embedded.text import TooComplex
 from tidegate.code.file_kinds import FileKind, kind_of
 from tidegate.code.lookml.syntax import parse as parse_lookml
 from tidegate.code.problems import Problem, Unparsable
-from tidegate.code.python.syntax import ParsedModule
 from tidegate.code.sqlmesh.model import is_sqlmesh
 from tidegate.code.words import words_in
 from tidegate.core.findings import FindingKind
@@ -166,6 +165,8 @@ def _python_mistake(text: str) -> Problem | None:
     ):
         ast.parse(text)
         return None
+    from tidegate.code.python.syntax import ParsedModule  # slow to import, and seldom needed
+
     try:
         ParsedModule(text)
     except Unparsable as error:

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from tidegate.checking.definitions import Definitions, Key
 from tidegate.code.dbt.calls import HOLE, fits, may_read_any_table, table_calls
+from tidegate.code.words import words_in
 from tidegate.core.table_name import TableName
 
 _WORD = re.compile(r"\w+")
@@ -120,7 +121,7 @@ class Readers:
     def _by_word(self) -> dict[str, list[Key]]:
         found = defaultdict(list)
         for key, each in self._branch.definitions.items():
-            for word in set(_WORD.findall(each.words.lower())):
+            for word in words_in(each.words):
                 found[word].append(key)
         return found
 

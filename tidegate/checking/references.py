@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from tidegate.checking.definitions import Key
@@ -12,11 +13,15 @@ from tidegate.code.problems import Problem
 from tidegate.core.findings import FindingKind
 
 _CALL = re.compile(
-    r"""\b(ref|source)\s*\(\s*["']([^"']+)["'](?:\s*,\s*["']([^"']+)["'])?"""
+    r"""(ref(?<!\wref)|source(?<!\wsource))\s*\(\s*["']([^"']+)["'](?:\s*,\s*["']([^"']+)["'])?"""
     r"""(?:\s*,\s*v(?:ersion)?\s*=\s*(?:["']([\w.]+)["']|([\d.]+)))?\s*,?\s*\)"""
 )
 _FUNCTION = re.compile(r"""\bfunction\s*\(\s*(?:["']\w+["']\s*,\s*)?["'](\w+)["']\s*\)""")
-_RENDERED = re.compile(rf"\b(?:{MODEL_SCHEMA}|{SOURCE_DATABASE}\.\w+)\.\w+")
+# With the words first, a search skips ahead to them.
+_RENDERED = re.compile(
+    rf"(?:{MODEL_SCHEMA}(?<!\w{MODEL_SCHEMA})|{SOURCE_DATABASE}(?<!\w{SOURCE_DATABASE})\.\w+)\.\w+"
+)
+_CACHED_TEMPLATES = 16384
 
 
 class Call(NamedTuple):
@@ -36,11 +41,15 @@ class Call(NamedTuple):
         return MODEL_SCHEMA, manifest.node_name(self.name, self.version).lower()
 
 
-def calls_in(code: str) -> Iterator[Call]:
+@lru_cache(_CACHED_TEMPLATES)
+def calls_in(code: str) -> tuple[Call, ...]:
     """Each `ref` and `source` in some code that spells its table out."""
-    for found in _CALL.finditer(code):
-        owner, name = (found[2], found[3]) if found[3] else ("", found[2])
-        yield Call(found.start(), found[1] == "source", owner, name, found[4] or found[5])
+    return tuple(map(_call, _CALL.finditer(code)))
+
+
+def _call(found: re.Match[str]) -> Call:
+    owner, name = (found[2], found[3]) if found[3] else ("", found[2])
+    return Call(found.start(), found[1] == "source", owner, name, found[4] or found[5])
 
 
 def named_in(code: str, manifest: Manifest) -> tuple[Key, ...]:

@@ -2,6 +2,7 @@
 
 import re
 from enum import Enum, auto
+from functools import lru_cache
 from pathlib import PurePath
 
 
@@ -51,6 +52,7 @@ _BY_SUFFIX = {
     FileKind.NOT_CODE: "rst|adoc|csv|tsv|log|lock|svg|png|jpe?g|gif|pdf|parquet|avro|orc|zip"
     "|gz|duckdb|jar|ico|webp|woff2?|ttf|xlsx?|docx?|pptx?|pyc|map|css|diff|patch|snap|tfstate",
 }
+_CACHED_NAMES = 32768
 _TEMPLATE = re.compile(r"\.(j2|jinja2?|tpl|tmpl|tftpl)", re.I)
 _NAMES = [(kind, re.compile(pattern, re.I)) for kind, pattern in _BY_NAME.items()]
 _SUFFIXES = [(kind, re.compile(rf"\.({pattern})", re.I)) for kind, pattern in _BY_SUFFIX.items()]
@@ -58,7 +60,12 @@ _SUFFIXES = [(kind, re.compile(rf"\.({pattern})", re.I)) for kind, pattern in _B
 
 def kind_of(path: PurePath) -> FileKind:
     """Classify a file by its whole name, or else by its suffix."""
-    for text, patterns in ((path.name, _NAMES), (path.suffix, _SUFFIXES)):
+    return _kind_of(path.name, path.suffix)
+
+
+@lru_cache(_CACHED_NAMES)
+def _kind_of(name: str, suffix: str) -> FileKind:
+    for text, patterns in ((name, _NAMES), (suffix, _SUFFIXES)):
         for kind, pattern in patterns:
             if pattern.fullmatch(text):
                 return kind

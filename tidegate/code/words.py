@@ -56,6 +56,14 @@ def _has_word(lowered: str, word: str) -> bool:
     return bool(re.search(rf"{word}(?!\w)(?:(?<!\w{word})|(?<=\\[nrt]{word}))", lowered))
 
 
+def places_of(part: str, text: str) -> Iterator[int]:
+    """Each offset of a string. Trying a pattern only there is far quicker than a search with it."""
+    at = text.find(part)
+    while at >= 0:
+        yield at
+        at = text.find(part, at + 1)
+
+
 def word_set(text: str) -> frozenset[str]:
     """The words of a list that is written with spaces between them."""
     return frozenset(text.split())

@@ -1,12 +1,16 @@
 """Turns bytes into text and back, so that everything outside an edit keeps its bytes."""
 
+from codecs import BOM_UTF8
+from contextlib import suppress
 from dataclasses import dataclass
 from math import inf
 from pathlib import Path
-
-from charset_normalizer import CharsetMatch, from_bytes
+from typing import TYPE_CHECKING
 
 from tidegate.core.errors import BadInput
+
+if TYPE_CHECKING:
+    from charset_normalizer import CharsetMatch
 
 # The likeliest first. Latin-1 gives every byte a character, so it preserves any one-byte encoding.
 _RANKS = {"utf_32": 0, "utf_16": 0, "ascii": 1, "utf_8": 1, "cp1252": 2, "latin_1": 3}
@@ -35,6 +39,16 @@ def read_input(path: Path, limit: int, remedy: str) -> bytes:
 
 def decode(data: bytes) -> tuple[str, Encoding]:
     """Return the text, with its line ends as they are, and the encoding that gives `data` back."""
+    # Nearly every file is plain UTF-8, and needs no guessing.
+    if b"\0" not in data and not data.startswith(BOM_UTF8):
+        with suppress(UnicodeDecodeError):
+            return data.decode(), Encoding()
+    return _guess(data)
+
+
+def _guess(data: bytes) -> tuple[str, Encoding]:
+    from charset_normalizer import from_bytes
+
     readings = from_bytes(data, cp_isolation=[*_RANKS], threshold=inf, preemptive_behaviour=False)
     match = min(readings, key=_unlikeliness)
     codec = match.encoding
@@ -43,7 +57,7 @@ def decode(data: bytes) -> tuple[str, Encoding]:
     return str(match), Encoding("utf_8" if codec == "ascii" else codec, match.bom)
 
 
-def _unlikeliness(match: CharsetMatch) -> tuple[bool, int]:
+def _unlikeliness(match: "CharsetMatch") -> tuple[bool, int]:
     """The library's own ranking is for prose: it takes code with one colour escape for UTF-16."""
     text = str(match)
     return text.count("\0") * 4 > len(text), _RANKS[match.encoding]  # UTF-16 read bytewise is last

@@ -35,6 +35,8 @@ class FileResult:
     @classmethod
     def combined(cls, parts: Sequence[Self]) -> Self:
         """One result from those of a file's parts. It is as sure as its least sure edit."""
+        if not any(part != _NOTHING for part in parts):  # as for nearly every file
+            return cls()
         edited = [part for part in parts if part.splices]
         return cls(
             splices=tuple(dict.fromkeys(each for part in parts for each in part.splices)),
@@ -47,6 +49,9 @@ class FileResult:
             notes=tuple(dict.fromkeys(each for part in parts for each in part.notes)),
             creates=tuple(dict.fromkeys(each for part in parts for each in part.creates)),
         )
+
+
+_NOTHING = FileResult()
 
 
 class Patcher(Protocol):

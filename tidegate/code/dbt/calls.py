@@ -12,6 +12,7 @@ CallKey = tuple[str, ...]
 
 _STRING = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _CALL = re.compile(r"(ref|source)\s*\(")
+_PLAIN_REF = re.compile(r"""ref\(\s*(['"])(\w+)\1\s*\)""")
 _NO_CALL = re.compile(r"(?:\w|macro\s+)\Z")
 _WORD = re.compile(r"\w+")
 _LOOK_BACK = 12
@@ -24,8 +25,9 @@ HOLE = "\0"
 """Stands for a part of a name that is computed."""
 _FORMAT_FIELD = re.compile(r"{{.*?}}|{\w*}|%(?:\(\w+\))?[sd]")
 _SETTING_AS_TABLE = re.compile(
-    r"\b(?:from|join)\s+(?:[\w.\"`-]|{{[^{}]*}}){0,99}?{{-?\s*(?:env_)?var\b[^{}]*}}(?![\w\"`]*\.)",
-    re.I,
+    # With the words first and in lower case, a search skips ahead to them.
+    r"(?:from|join)(?<!\w{5})\s+(?:[\w.\"`-]|{{[^{}]*}}){0,99}?"
+    r"{{-?\s*(?:env_)?var\b[^{}]*}}(?![\w\"`]*\.)"
 )
 _CACHED_TEMPLATES = 16384
 
@@ -53,7 +55,12 @@ def table_calls(template: str) -> tuple[TableCall, ...]:
     """The `ref` and `source` calls in a template."""
     calls = []
     for found in _CALL.finditer(template):
-        if not _NO_CALL.search(template, max(0, found.start() - _LOOK_BACK), found.start()):
+        if _NO_CALL.search(template, max(0, found.start() - _LOOK_BACK), found.start()):
+            continue
+        # Nearly every call is a plain `ref`, which needs no tokens.
+        if plain := _PLAIN_REF.match(template, found.start()):
+            calls.append(TableCall((plain[2],), *plain.span()))
+        else:
             arguments, end = _arguments(template, found.end())
             key = _key(found[1], arguments)
             calls += [TableCall(key, found.start(), end)] if arguments else []
@@ -85,7 +92,7 @@ def computes_a_table(template: str) -> bool:
 @lru_cache(_CACHED_TEMPLATES)
 def may_read_any_table(template: str) -> bool:
     """Whether a template takes a table's whole name from a setting, or searches for tables."""
-    by_setting = "var(" in template and _SETTING_AS_TABLE.search(template)
+    by_setting = "var(" in template and _SETTING_AS_TABLE.search(template.lower())
     return bool(by_setting or may_search_tables(template))
 
 

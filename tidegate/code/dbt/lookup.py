@@ -173,9 +173,11 @@ class TableLookup:
 
     def is_read_in(self, template: str) -> bool:
         """Whether the table is named in a call, or spelt out after FROM or the like."""
+        if self.is_named_in(template):
+            return True
         table = re.escape(self.table)
         spelt_out = rf"\b(from|join|update|into)\s+([\w\"`-]+\.|{{{{[^}}]*}}}}\.)+\W?{table}\b"
-        return self.is_named_in(template) or bool(re.search(spelt_out, template, re.I))
+        return self.table in template.lower() and bool(re.search(spelt_out, template, re.I))
 
     def seems_read_by(self, template: str) -> bool:
         """Whether the template, or a macro that it names, reads the table, by spelling alone."""

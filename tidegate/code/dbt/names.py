@@ -13,6 +13,7 @@ from tidegate.code.dbt.render import Renderer, Template
 from tidegate.code.dbt.sandbox import UNKNOWN, UNSET
 from tidegate.code.dbt.traced import Excerpt, plain
 from tidegate.code.dbt.yaml_nodes import text_of
+from tidegate.code.words import Words
 
 _ALIAS_MACRO = "generate_alias_name"
 _ALIAS = re.compile(r"""alias["']?\s*[=:]\s*(?:["'](\w+)["'](?=\s*[,)}]))?""")
@@ -176,8 +177,8 @@ class WarehouseNames:
             if any(each in table or table in each for each in names):
                 return True
         if given == UNKNOWN or self._is_configured_by_macro(node):
-            used = self.manifest.macros.code_used_by(node.code)
-            return can_spell(table, node.name, node.code, *used)
+            code = self._up_to_config(node.code) or node.code
+            return can_spell(table, node.name, code, *self.manifest.macros.code_used_by(code))
         return given.lower() == table or "{" in given
 
     def _spelt_alias(self, node: DbtNode, table: str) -> str:
@@ -247,19 +248,23 @@ class WarehouseNames:
     def _rendered_configs(self, node: DbtNode) -> list[dict[str, object]]:
         """What the node may pass to `config()`. It is rendered no further than need be."""
         text = node.excerpt.text
-        ends = [text.find("}}", call.end()) + 2 for call in config_calls(text)]
-        for end in ends[-1:]:
-            variants = self._renderer.variants(
-                Template(node.name, node.package, Excerpt(text[:end]))
-            )
+        if start := self._up_to_config(text):
+            variants = self._renderer.variants(Template(node.name, node.package, Excerpt(start)))
             if configs := [each.effects.config for each in variants if not each.failure]:
                 return configs
         whole = Template(node.name, node.package, node.excerpt)
         return [self._renderer.render(whole, {}).effects.config]
 
+    def _up_to_config(self, code: str) -> str:
+        """The code up to its last call of `config`, or of a macro that sets a name that way."""
+        calls = [*config_calls(code), *Words(self._configuring_macros).find(code)]
+        end = code.find("}}", max(each.end() for each in calls)) if calls else -1
+        return code[: end + 2] if end >= 0 else ""
+
     def _is_configured_by_macro(self, node: DbtNode) -> bool:
-        macros = self._configuring_macros
-        return bool(macros and macros & self.manifest.macros.named_in(node.code))
+        code = node.code
+        spelt = {each for each in self._configuring_macros if each in code}
+        return bool(spelt and spelt & self.manifest.macros.named_in(code))
 
     @cached_property
     def _configuring_macros(self) -> set[str]:

@@ -8,7 +8,7 @@ from sqlglot import exp
 from tidegate.code.dbt.sandbox import UNKNOWN, UNSET
 from tidegate.code.sql.dialects import Rules
 from tidegate.code.sql.script import read_script
-from tidegate.code.words import word_set
+from tidegate.code.words import places_of, word_set
 
 _CATALOG = re.compile(
     r"information_schema\W+(?:tables|views|columns)\b|\b__tables__|\bsqlite_(?:master|schema)\b"
@@ -18,12 +18,12 @@ _CATALOG = re.compile(
     re.I,
 )
 _SEARCHING_MACRO = re.compile(r"\b(?:get_relations_by_|get_tables_by_|list_relations)")
-# One of these is in whatever the two patterns find, and is far quicker to look for.
+# One of these begins whatever the two patterns find, and is far quicker to look for.
 _HINTS = word_set("""
     information_schema __tables__ sqlite_ pg_ svv_ duckdb_ sys. system. account_usage show
     get_relations_by_ get_tables_by_ list_relations
 """)
-_GRAPH = re.compile(r"\bgraph\b\W+(?:get\W+)?(sources|nodes)\b")
+_GRAPH = re.compile(r"graph(?<!\wgraph)\W+(?:get\W+)?(sources|nodes)\b")
 _READS_A_VALUE = re.compile(
     r"""\b(?:ref\(|source\((?:[^,()]*,)?)\s*[^'"\s]|\b(?i:from|join)\s+{{-?\s*(?!ref\b|source\b|this\b)\w"""
 )
@@ -51,9 +51,8 @@ def may_search_tables(code: str) -> bool:
 def asks_the_catalog(code: str) -> bool:
     """Whether code names a list of the warehouse's tables, or a macro that searches one."""
     lowered = code.lower()
-    if not any(hint in lowered for hint in _HINTS):
-        return False
-    return bool(_SEARCHING_MACRO.search(code) or _CATALOG.search(code))
+    hinted = (at for hint in _HINTS for at in places_of(hint, lowered))
+    return any(_CATALOG.match(lowered, at) or _SEARCHING_MACRO.match(lowered, at) for at in hinted)
 
 
 def walks_the_nodes(code: str, caller: str) -> bool:
