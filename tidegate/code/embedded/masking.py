@@ -134,7 +134,8 @@ def mask(
         masked.chars += chars[position:start]
         position = end
         if kind == "relation":
-            _relation(masked, chars[start:end], table, assume_table)
+            may_be = TableName() if _is_cte(token[kind], code) else table
+            _relation(masked, chars[start:end], may_be, assume_table)
         elif kind == "percent":
             masked.chars.append(chars[start]._replace(end=chars[start + 1].end))
         else:
@@ -206,6 +207,12 @@ def _relation(masked: MaskedSql, chars: Chars, table: TableName, assume_table: b
         masked.chars += (*chars[position : part.start()], *_placeholder(name, first))
         position = part.end()
     masked.chars += chars[position:]
+
+
+def _is_cte(name: str, code: str) -> bool:
+    """Whether the code defines a CTE of this name, which is written out at least in part."""
+    definition = rf"(?:\bwith\s|,)\s*{re.escape(name)}\s+as\s*\("
+    return not _UNKNOWN.fullmatch(name) and re.search(definition, code, re.I) is not None
 
 
 def _spelling(word: str) -> str:

@@ -13,10 +13,8 @@ from tidegate.code.sql.relations import Column, called, digest, layout
 QUERIES = (exp.Select, exp.SetOperation, exp.Subquery)
 WRITES = (exp.Insert, exp.Update, exp.Delete, exp.Merge)
 _PICKERS = (exp.Columns, exp.DynamicIdentifier, exp.PositionalColumn)
-_HOLDS_NAMES: tuple[type[exp.Expr], ...] = (
-    *(exp.Column, exp.Identifier, exp.Star, exp.PropertyEQ, exp.Table, exp.Schema),
-    *(exp.Var, exp.Lambda, *CASTS, *QUERIES, *_PICKERS),
-)
+_NAMES = (exp.Column, exp.Identifier, exp.Star, exp.PropertyEQ, exp.Table, exp.Schema, exp.Var)
+_HOLDS_NAMES = (_NAMES, exp.Lambda, CASTS, QUERIES, _PICKERS)
 
 
 def term(analysis: Analysis, node: Any, scope: Scope) -> str:

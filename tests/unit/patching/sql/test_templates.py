@@ -83,6 +83,7 @@ def test_handed_over_where_something_ties_it(tmp_path, path, sql):
         ("a.sql", "-- like orders\nselect amount from raw.{{ name }}", True),
         ("a.sql", "select amount from {{ name }}s", True),
         ("a.sql", "select * from {{ name }}", False),
+        ("a.sql", "with ord{{ n }} as (select 1 amount) select amount from ord{{ n }}", False),
         ("a.sql", "select amount from {{ dataset }}.refunds", False),
         ("a.sql", "select amount from crm.{{ name }}", False),
         ("a.sql", "select amount from {{ app }}_derived.orders", False),
