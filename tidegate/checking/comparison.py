@@ -95,7 +95,7 @@ class Comparison:
         old, new = _enabled(olds.get(key)), _enabled(self._news.get(key))
         outcome = DefinitionOutcome(self._news.get(key) or self._olds[key])
         outcome.edited = key in self._touched and not (
-            old and new and not new.body.declared and old.body.code == new.body.code
+            old and new and new.body.has_code_of(old.body)
         )
         if old and new and key in self._touched and (fate := _fate(old, new)):
             outcome.former_name, outcome.fate = old.table(), fate
@@ -121,7 +121,7 @@ class Comparison:
         return outcome
 
     def _judge(self, outcome: DefinitionOutcome, old: Definition | None, new: Definition) -> None:
-        is_same = old is not None and not new.body.declared and old.body.code == new.body.code
+        is_same = old is not None and new.body.has_code_of(old.body)
         # A macro may take a table's columns, and leave no trace of the table in the SQL.
         named = () if is_same or outcome.edited else self._readers.inputs(new.key)
         inputs = self._differing_inputs(new.key, (*new.body.reads, *named))

@@ -10,7 +10,8 @@ from sqlglot import exp
 
 from tidegate.checking.definitions import Body, Definition, Key, Query, Script, seed_body
 from tidegate.checking.entries import entry_of
-from tidegate.checking.references import dangling, functions_behind, named_in
+from tidegate.checking.hooks import Hooks
+from tidegate.checking.references import calls_in, dangling, functions_behind, named_in
 from tidegate.checking.shapes import digest
 from tidegate.checking.storage import SETTINGS, Storage, evaluated, is_enforced, storage_of
 from tidegate.code.dbt.manifest import DbtNode, Manifest, blocks, without_comments
@@ -32,6 +33,7 @@ _JINJA = re.compile(r"{{(?!-?\s*config\b).*?}}|{%.*?%}", re.S)
 _LOOP = re.compile(r"{%[-+]?\s*for\b")
 _SWITCHED_OFF = re.compile(r"enabled\W+false", re.I)
 _WRITES = re.compile(r"\s*(insert|update|delete|merge|alter)\b", re.I)
+_ADDS_A_COLUMN = re.compile(r"\balter\s+table\b[^;]*\b(add\s+column|rename)\b", re.I)
 _HOME = ("database", "schema", "target_database", "target_schema")
 _MATTERING = (*SETTINGS, *_HOME, "alias", "column_types")
 _PYTHON = Problem.unknown(
@@ -54,6 +56,7 @@ class DbtDefinitions:
         self._files = files
         self._parse = parse
         self._renderer = Renderer(Resolver(manifest))
+        self._hooks = Hooks(manifest, self._renderer, parse)
         self._names = WarehouseNames(manifest)
         self._in_edited_yaml = in_edited_yaml
 
@@ -64,16 +67,25 @@ class DbtDefinitions:
         for location in self._project.files(["test", "analysis", "function"], ".sql"):
             text = self._project.text(location)
             if not any(blocks(text, "")) and "fixtures" not in location.parts[-3:-1]:
-                yield self._test(location, text)
+                yield self._test(location, stem_of(location), Excerpt(text, str(location)))
+        # A generic test may read other tables than the one that it is given.
+        for block in self._manifest.macros.defined_in(self._project.name):
+            if block.kind == "test" and any(calls_in(block.excerpt.text)):
+                yield self._test(Path(block.excerpt.file), block.name, _on_any_table(block.excerpt))
+        yield from self._hooks.in_yaml()
 
-    def _test(self, location: Path, text: str) -> Definition:
-        name = stem_of(location)
-        read = partial(
-            self._template, Template(name, self._project, Excerpt(text, str(location))), location
+    def _test(self, location: Path, name: str, code: Excerpt) -> Definition:
+        return Definition(
+            (str(location), name),
+            "test",
+            location,
+            self._project.text(location),
+            table=name.__str__,
+            read=partial(self._template, Template(name, self._project, code), location),
+            identity=code.text,
+            words=code.text,
+            refs=partial(self._refs, code.text),
         )
-        refs = partial(self._refs, text)
-        key = (str(location),)
-        return Definition(key, "test", location, text, name.__str__, read, text, text, refs=refs)
 
     def _built(self, node: DbtNode) -> Definition:
         return Definition(
@@ -89,6 +101,7 @@ class DbtDefinitions:
             may_be_in=partial(self._may_be_in, node),
             refs=partial(self._refs, node.code),
             unique=partial(self._unique_sets, node),
+            hooks=partial(self._hooks.of, node),
             node=node,
         )
 
@@ -210,12 +223,21 @@ class DbtDefinitions:
             opaque_reads=named_in(" ".join(unparsed), self._manifest),
             opaque_code=" ".join(unparsed),
             may_select_more=any(each.effects.saw_unknown_columns for each in variants)
+            or any(map(_ADDS_A_COLUMN.search, unparsed))
             or (asks_warehouse and _LOOP.search(code) is not None),
         )
 
     def _opaque(self, code: str, doubt: Problem) -> Body:
         reads, hidden = named_in(code, self._manifest), digest(rough_tokens(code))
         return Body(doubt=doubt, hidden=hidden, opaque_reads=reads, opaque_code=code)
+
+
+def _on_any_table(test: Excerpt) -> Excerpt:
+    """The body of a generic test, as a template in which each argument is unknown."""
+    start, end = test.text.find("%}") + 2, test.text.rfind("{%")
+    arguments = re.findall(r"[(,]\s*(\w+)\s*(?=[,)=])", test.text[:start])
+    given = "".join(f"{{% set {each} = '{UNKNOWN}' %}}" for each in arguments)
+    return Excerpt(given + test.text[start:end], test.file, test.start + start - len(given))
 
 
 def _macro_code(variants: Iterable[Rendering]) -> list[str]:

@@ -14,6 +14,7 @@ from sqlglot import exp
 
 from tidegate.checking.shapes import Shape, ShapeColumn, UnlistedColumns, digest
 from tidegate.checking.storage import Storage
+from tidegate.checking.terms import CASE_SENSITIVE
 from tidegate.code.dbt.manifest import DbtNode
 from tidegate.code.dbt.relations import MODEL_SCHEMA, SOURCE_DATABASE
 from tidegate.code.problems import Problem, unreadable
@@ -97,10 +98,14 @@ class Body:
             found += [table_path(each).folded() for each in tables if not is_cte(each, query.rules)]
         return [key for key in dict.fromkeys(found) if key]
 
-    @property
-    def code(self) -> object:
-        """A value that is equal for two bodies that differ only in layout and comments."""
-        return [query.tree for query in self.queries], self.hidden
+    def has_code_of(self, other: "Body") -> bool:
+        """Whether two bodies of queries differ only in layout and comments."""
+        ours, theirs = ([query.tree for query in each.queries] for each in (self, other))
+        if self.declared or self.hidden != other.hidden or ours != theirs:
+            return False
+        # Trees are equal whatever the case of their JSON paths and their special strings.
+        pairs = zip(ours, theirs, strict=True)
+        return all(one is two or _texts_in(one) == _texts_in(two) for one, two in pairs)
 
 
 @dataclass
@@ -126,6 +131,8 @@ class Definition:
     """The tables that its text names by a literal `ref` or `source`; needs no rendering."""
     unique: Callable[[], Sequence[tuple[str, ...]]] = tuple
     """The sets of lower-case columns that a key, a constraint or a test declares unique."""
+    hooks: Callable[[], Body] = Body
+    """The statements of its hooks that use its own table."""
     node: DbtNode | None = None
 
     @cached_property
@@ -169,6 +176,10 @@ class Definitions:
                 if each.kind == kind and each.is_called(name):
                     return each.key
         return None
+
+
+def _texts_in(tree: exp.Expr) -> list[str]:
+    return [each.sql(comments=False) for each in tree.find_all(*CASE_SENSITIVE)]
 
 
 def seed_body(name: str, text: str, types: Mapping[str, object]) -> Body:

@@ -1,11 +1,18 @@
 """Works out what one definition gives, where it uses what the branch changed, and its faults."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from sqlglot import exp
 
+from tidegate.checking.clauses import (
+    Mistake,
+    clause_mistakes,
+    cte_names,
+    lost_ctes,
+    position_mistakes,
+)
 from tidegate.checking.definitions import Body, Key, Query
 from tidegate.checking.faults import Fault, FaultFinder, partly_known
 from tidegate.checking.rows import Terms
@@ -35,15 +42,20 @@ class ResolvedQuery:
     partly_known: set[Source]
     may_select_more: bool
 
-    def faults(self, is_table: bool) -> Iterator[Fault]:
+    def faults(self, is_table: bool, former_ctes: Collection[str] | None) -> Iterator[Fault]:
         """What an engine refuses in it, or in a table that is made of it."""
-        finder = FaultFinder(self.analysis, self.terms, self.query.rules, self.partly_known)
+        tree, rules = self.query.tree, self.query.rules
+        finder = FaultFinder(self.analysis, self.terms, rules, self.partly_known)
         yield from finder.in_names()
+        yield from _as_faults(FindingKind.UNREADABLE, clause_mistakes(tree, rules))
+        if former_ctes is not None:
+            yield from _as_faults(FindingKind.TABLE, lost_ctes(tree, rules, former_ctes))
         if not self.may_select_more:
             yield from finder.in_set_operations()
             yield from finder.in_groupings()
+            yield from _as_faults(FindingKind.CLASH, position_mistakes(tree))
         if self.query.is_output and is_table:
-            yield from finder.in_output(self.query.tree, self.shape)
+            yield from finder.in_output(tree, self.shape)
 
     def place_of(self, node: exp.Expr) -> int:
         """Where a part of the query stands in the file."""
@@ -65,6 +77,11 @@ class Evaluation:
         """Its uses of what the branch took away."""
         return list(self.uses.missing)
 
+    @property
+    def ctes(self) -> set[str]:
+        """The lower-case names of its CTEs."""
+        return {name for each in self.queries for name in cte_names(each.query.tree)}
+
     def place_of(self, table: Key) -> int:
         """Where it first reads a table."""
         for each in self.queries:
@@ -75,17 +92,20 @@ class Evaluation:
                 return each.place_of(first.this)
         return 0
 
-    def faults(self, *, only_sure: bool, is_table: bool) -> dict[tuple[FindingKind, str], Problem]:
+    def faults(
+        self, *, only_sure: bool, is_table: bool, former_ctes: Collection[str] | None
+    ) -> dict[tuple[FindingKind, str], Problem]:
         """What an engine refuses, by its kind and the column that it is about.
 
         Some renderings come from conditions that never hold together. So a fault is sure only if
         the default rendering has it, or no rendering has the same code without it.
+        `former_ctes` are the base's; None where SQL may well read a table by its bare name.
         """
         found: dict[tuple[FindingKind, str], Problem] = {}
         faulty: dict[tuple[FindingKind, str, int], set[int]] = defaultdict(set)
         reasons = {}
         for number, each in enumerate(self.queries):
-            for fault in each.faults(is_table):
+            for fault in each.faults(is_table, former_ctes):
                 identity = fault.kind, fault.name, each.place_of(fault.node)
                 faulty[identity].add(number)
                 reasons[identity] = fault.reason
@@ -150,6 +170,10 @@ def _resolved(
         doubted.update(each for each in sources if each.relation.derivation)
     shape = replace(shape, is_partial=has_star or body.may_select_more)
     return ResolvedQuery(query, analysis, terms, shape, doubted, body.may_select_more)
+
+
+def _as_faults(kind: FindingKind, mistakes: Iterator[Mistake]) -> Iterator[Fault]:
+    return (Fault(kind, "", node, reason) for node, reason in mistakes)
 
 
 def _has(resolved: ResolvedQuery, name: str, place: int) -> bool:

@@ -11,6 +11,7 @@ from difflib import get_close_matches
 
 from sqlglot import Dialect, exp
 
+from tidegate.checking.clauses import ungrouped_columns
 from tidegate.checking.rows import Terms
 from tidegate.checking.shapes import Shape
 from tidegate.code.dbt.sandbox import UNKNOWN
@@ -117,10 +118,11 @@ class FaultFinder:
             return
         references = {id(each.identifier): each for each in self.analysis.references}
         for derivation in self.analysis.derivations:
-            for column in _ungrouped(derivation.node):
+            for column in ungrouped_columns(derivation.node):
                 reference = references.get(id(column.this))
                 meant = reference.match.columns if reference else ()
-                if reference and meant and all(e.source in derivation.sources for e in meant):
+                is_own = bool(meant) and all(each.source in derivation.sources for each in meant)
+                if reference and is_own and self._must_be_a_column(reference):
                     reason = f"{column.name} is selected, and not grouped. Add it to the GROUP BY."
                     yield _fault(FindingKind.CLASH, reference, reason)
 
@@ -235,24 +237,6 @@ def _aliases(reference: Reference) -> list[Column]:
         and each.source is None
         and all(part is not reference.identifier for part in each.origin.node.walk())
     ]
-
-
-def _ungrouped(select: exp.Expr) -> Iterator[exp.Column]:
-    """The plain columns of a select list that no key of its GROUP BY spells or numbers."""
-    group = select.args.get("group")
-    if not group or group.args.get("all") or select.is_star:
-        return
-    numbers = {each.name for each in group.find_all(exp.Literal)}
-    keys = [group, *(e for at, e in enumerate(select.expressions, 1) if str(at) in numbers)]
-    names = {each.name.lower() for key in keys for each in key.find_all(exp.Identifier)}
-    named = [each for each in select.expressions if each.alias.lower() in names]
-    names |= {each.name.lower() for key in named for each in key.find_all(exp.Identifier)}
-    written = (*names, *(each.alias_or_name.lower() for each in select.expressions))
-    if any(UNKNOWN in each for each in written):
-        return
-    for column in (each.unalias() for each in select.expressions):
-        if isinstance(column, exp.Column) and column.name.lower() not in names:
-            yield column
 
 
 def _is_unnested(source: Source | None) -> bool:

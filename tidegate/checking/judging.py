@@ -7,11 +7,14 @@ from functools import cached_property
 
 from tidegate.checking.definitions import Body, Definition, Key
 from tidegate.checking.evaluation import Evaluation
+from tidegate.checking.hooks import broken_hooks
 from tidegate.checking.meanings import shifted_meanings
 from tidegate.checking.outcomes import DefinitionOutcome
 from tidegate.checking.results import Verdict
 from tidegate.checking.syntax import jinja_mistake, sql_mistake
+from tidegate.checking.uses import Uses
 from tidegate.code.dbt.messages import in_plain_words
+from tidegate.code.dbt.package import YAML_SUFFIXES
 from tidegate.code.problems import Problem
 from tidegate.code.sql.script import rough_tokens
 from tidegate.code.words import Words
@@ -19,6 +22,7 @@ from tidegate.core.findings import Certainty, FindingKind
 
 Inputs = Mapping[Key, DefinitionOutcome]
 """The tables that a definition reads and that differ, by the names that it uses."""
+_NO_TEMPLATES = (".py", *YAML_SUFFIXES)
 _TAKES_ALL = re.compile(
     r"(\b(select|distinct|all|struct|top \d+)|[,.]) \*|\bnatural\b|\bcolumns \(|\bget_columns_in_",
     re.I,
@@ -73,6 +77,11 @@ class Judge:
     def _changed(self) -> Inputs:
         return {name: each for name, each in self.inputs.items() if each.is_change}
 
+    @cached_property
+    def _in_hooks(self) -> Uses:
+        outcome = self.outcome
+        return broken_hooks(outcome.definition, outcome.after) if outcome.after else Uses()
+
     @property
     def _body(self) -> Body:
         return self.outcome.definition.body
@@ -88,8 +97,8 @@ class Judge:
                 found[Problem.breaks(FindingKind.TABLE, self._place(name), reason)] = name[-1]
         if mistake := self._new_mistake():
             return {mistake: "", **found}
-        found |= self._new_faults()
-        if self.was and self.old and not found and self.old.body.code == self._body.code:
+        found |= self._new_faults() | self._in_hooks.having(Certainty.BREAKS)
+        if self.was and self.old and not found and self._body.has_code_of(self.old.body):
             found = shifted_meanings(self.was, self.now) if self.outcome.difference else {}
         return found
 
@@ -105,12 +114,15 @@ class Judge:
         """The faults that the base did not have, and could not have had unseen."""
         definition = self.outcome.definition
         is_table = definition.kind != "test" and definition.home() is not None
-        faults = self.now.faults(only_sure=True, is_table=is_table)
+        ctes = self._former_ctes()
+        faults = self.now.faults(only_sure=True, is_table=is_table, former_ctes=ctes)
         if not faults:
             return {}
         formers = [self.was] if self.was else self.removed()
         known = {
-            identity for each in formers for identity in each.faults(only_sure=False, is_table=True)
+            identity
+            for each in formers
+            for identity in each.faults(only_sure=False, is_table=True, former_ctes=ctes)
         }
         unseen = self.old.body.opaque_code if self.old and self.old.body.doubt else ""
         return {
@@ -119,11 +131,17 @@ class Judge:
             if (kind, name) not in known and not Words([name]).occur_in(unseen)
         }
 
+    def _former_ctes(self) -> set[str] | None:
+        """The base's CTEs; None outside dbt, where a bare name is the usual way to read a table."""
+        if self.outcome.definition.node is None:
+            return None
+        return self.was.ctes if self.was else set()
+
     # What cannot be decided
 
     def _risks(self) -> dict[Problem, str]:
         """What we cannot decide, and is about something that is removed, renamed or retyped."""
-        found = self.now.uses.having(Certainty.UNKNOWN)
+        found = self.now.uses.having(Certainty.UNKNOWN) | self._in_hooks.having(Certainty.UNKNOWN)
         for name, each in self._changed.items():
             is_followed = not self.now.doubt and name not in self._body.opaque_reads
             used = [] if is_followed else self._may_use(each)
@@ -234,7 +252,9 @@ def _mistake(definition: Definition) -> Problem | None:
     One in fewer may come from conditions that never hold together.
     """
     body = definition.body
-    is_template = definition.kind in ("model", "test") and definition.location.suffix != ".py"
+    is_template = (
+        definition.kind in ("model", "test") and definition.location.suffix not in _NO_TEMPLATES
+    )
     if body.doubt and is_template and (mistake := jinja_mistake(definition.text)):
         return mistake
     if body.doubt and body.doubt.kind is not FindingKind.UNREADABLE:

@@ -5,6 +5,7 @@ from functools import cache
 
 from sqlglot import exp
 
+from tidegate.checking.terms import typed_by
 from tidegate.code.sql.dialects import Rules, read_type, rules_to_try
 from tidegate.core.changes import Retype
 from tidegate.core.findings import Certainty
@@ -27,7 +28,7 @@ _TAKES_ANY = (
 )
 _NEEDS: dict[tuple[type[exp.Expr], ...], set[str]] = {
     (exp.Sum, exp.Avg, exp.Mul, exp.Div, exp.Mod, exp.Neg, exp.Abs, exp.Round): {_NUMBER},
-    (exp.Floor, exp.Ceil, exp.Pow, exp.Sqrt, exp.Stddev, exp.SafeDivide): {_NUMBER},
+    (exp.Floor, exp.Ceil, exp.Pow, exp.Sqrt, exp.Stddev, exp.SafeDivide, exp.IntDiv): {_NUMBER},
     (exp.Add, exp.Sub): {_NUMBER, _TIME},
     (exp.Like, exp.ILike, exp.RegexpLike, exp.Lower, exp.Upper, exp.Trim, exp.Length): {_TEXT},
     (exp.Where, exp.And, exp.Or, exp.Not): {_BOOLEAN},
@@ -56,7 +57,7 @@ def judge_use(
     use: exp.Expr, old: str, new: str, rules: Rules, type_of: Callable[[exp.Expr], str]
 ) -> Certainty:
     """Whether an expression fails, or only changes, when its type goes from `old` to `new`."""
-    while isinstance(use.parent, exp.Paren | exp.Distinct):
+    while use.parent and (isinstance(use.parent, exp.Distinct) or typed_by(use.parent) is use):
         use = use.parent
     holder = use.parent
     is_joined = isinstance(holder, exp.DPipe | exp.Concat)

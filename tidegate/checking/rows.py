@@ -5,6 +5,7 @@ model that they stand in leaves a trace. Nor does a left join on a unique key, w
 once, or an ORDER BY without a LIMIT.
 """
 
+import re
 from collections import ChainMap
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -20,6 +21,11 @@ from tidegate.code.sql.relations import Derivation, Join, Relation, Source
 from tidegate.code.sql.sources import ATTACHED
 
 _MULTIPLIES_ROWS = (exp.Explode, exp.Unnest, exp.GenerateSeries, exp.Inline)
+# The functions that give a set of rows, and that the parser does not know.
+_GIVES_ROWS = re.compile(
+    r".*_to_table|jsonb?_(array_elements|each|object_keys).*|generate_subscripts|regexp_matches"
+    r"|stack|arrayjoin"
+)
 # What a derivation's inputs and columns already say, or what does not bear on its rows.
 _NO_CLAUSES = (
     *ATTACHED,
@@ -98,7 +104,7 @@ class Terms(ColumnTerms):
             return 0
         position = derivation.sources.index(source)
         if not _has_plain_joins(derivation):
-            return position
+            return position + 1  # even the first may be filled with NULLs
         left_joins = _left_joins(derivation)
         join = left_joins.get(position)
         if not join and len(derivation.sources) == len(left_joins) + 1:
@@ -170,7 +176,8 @@ class Terms(ColumnTerms):
             inputs = [self._rows_of(each).term for each in derivation.inputs]
             return _Rows(digest(inputs, self._term(node)))
         rows = self._filtered(self._joined(derivation), node.args.get("where"))
-        self._windowed[id(node)] = rows.term
+        # A window sees only the groups that HAVING keeps.
+        self._windowed[id(node)] = self._filtered(rows, node.args.get("having")).term
         shape = self.row(derivation.columns)
         if isinstance(node, exp.SetOperation):
             compared = "" if isinstance(node, exp.Union) else _terms(_varying(shape))
@@ -180,7 +187,7 @@ class Terms(ColumnTerms):
             rows = self._filtered(self._numbered(rows, node), node.args.get("qualify"))
         others = present(node, *_NO_CLAUSES, *_FILTERS, *_CUTS, "group")
         parts = [(name, self._term(clause)) for name, clause in sorted(others.items())]
-        parts += [("each", self._term(e)) for e in _computed(node) if _holds(e, *_MULTIPLIES_ROWS)]
+        parts += [("each", self._term(e)) for e in _computed(node) if _multiplies_rows(e)]
         return self._cut(_Rows(digest(rows.term, parts)) if parts else rows, node, shape)
 
     def _filtered(self, rows: _Rows, clause: exp.Expr | None) -> _Rows:
@@ -192,7 +199,7 @@ class Terms(ColumnTerms):
 
     def _grouped(self, rows: _Rows, node: exp.Expr, shape: Shape) -> _Rows:
         clause = node.args.get("group")
-        totals = {each.output_name.lower() for each in _computed(node) if _holds(each, exp.AggFunc)}
+        totals = {each.output_name.lower() for each in _computed(node) if _is_total(each)}
         if not clause:
             return _Rows(digest(rows.term, "aggregated"), ((),)) if totals else rows
         key = [self._key(each, shape) for each in clause.iter_expressions()]
@@ -316,7 +323,18 @@ def _terms(columns: Iterable[ShapeColumn]) -> list[str]:
     return sorted({each.term for each in columns})
 
 
-def _holds(node: exp.Expr, *kinds: type[exp.Expr]) -> bool:
-    """Whether a projection has such a part outside its subqueries and windows."""
-    parts = node.walk(prune=lambda part: isinstance(part, exp.Query | exp.Window))
-    return any(isinstance(part, kinds) for part in parts)
+def _own_parts(projection: exp.Expr) -> Iterator[exp.Expr]:
+    """Its parts outside its subqueries and windows."""
+    return projection.walk(prune=lambda part: isinstance(part, exp.Query | exp.Window))
+
+
+def _is_total(projection: exp.Expr) -> bool:
+    return any(isinstance(part, exp.AggFunc) for part in _own_parts(projection))
+
+
+def _multiplies_rows(projection: exp.Expr) -> bool:
+    return any(
+        isinstance(part, _MULTIPLIES_ROWS)
+        or (isinstance(part, exp.Anonymous) and _GIVES_ROWS.fullmatch(part.name.lower()))
+        for part in _own_parts(projection)
+    )

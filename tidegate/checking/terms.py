@@ -29,6 +29,15 @@ from tidegate.code.sql.sources import ATTACHED
 
 _CONSTANT_PARTS = (exp.Literal, exp.Null, exp.Boolean, exp.Cast, exp.DataType, exp.DataTypeParam)
 _SPELLED = (exp.Column, exp.Literal, exp.Var, exp.Anonymous, exp.Boolean, exp.Identifier)
+# These give one of the values of their first argument, and so have its type.
+_KEEP_THE_TYPE = (
+    *(exp.Min, exp.Max, exp.AnyValue, exp.Lag, exp.Lead, exp.FirstValue, exp.LastValue),
+    *(exp.Window, exp.Filter, exp.IgnoreNulls, exp.Paren),
+)
+CASE_SENSITIVE = (
+    *(exp.RawString, exp.National, exp.ByteString, exp.UnicodeString, exp.Heredoc, exp.JSONPath),
+)
+"""The texts, beside plain strings, in which case counts."""
 NULL = "null"
 """The formula of a bare NULL."""
 
@@ -114,8 +123,9 @@ class ColumnTerms(ABC):
     def _from_origin(self, origin: Origin, source: Source | None) -> ShapeColumn:
         match origin:
             case Passed(column, position):
-                place = self._place(source) if source else position
-                return self.column(column).within(place) if place else self.column(column)
+                place, value = self._place(source) if source else position, self.column(column)
+                # A join may leave NULL in the place of a constant.
+                return replace(value.within(place), constant=False) if place else value
             case Picked(among, name):
                 return self._unlisted(among).pick(name)
             case Combined(columns):
@@ -173,6 +183,8 @@ class ColumnTerms(ABC):
             return self.value(node.this)
         if reference := self._reference_in(node):
             return self._referenced(reference)
+        if typed_by(node):
+            return self._of_same_type(node)
         constant = all(isinstance(part, _CONSTANT_PARTS) for part in node.walk())
         if not _is_plain_cast(node):
             kind = type_name(node.args["to"]) if isinstance(node, exp.Cast) else ""
@@ -187,13 +199,19 @@ class ColumnTerms(ABC):
             "", digest(kind, inner.term), kind, inner.core, constant, formulas=inner.formulas
         )
 
+    def _of_same_type(self, node: exp.Expr) -> ShapeColumn:
+        """The term of a function that has its argument's type, and so passes on a change of it."""
+        inner, term = self.value(node.this), self._composite(node)
+        former = inner.former and ShapeColumn("", digest("former", term), inner.former.type)
+        return ShapeColumn("", term, inner.type, formulas=_formulas(node), former=former)
+
     def _composite(self, node: exp.Expr) -> str:
         if relation := self._analysis.subqueries.get(id(node)):
             shape = self.shape(relation)
             return shape.rows if isinstance(node.parent, exp.Exists) else shape.content
         if isinstance(node, exp.Literal):
             return digest(node.name, node.is_string)
-        if isinstance(node, exp.RawString | exp.National | exp.JSONPath):
+        if isinstance(node, CASE_SENSITIVE):
             return digest(node.sql(comments=False))
         if isinstance(node, exp.Connector):
             return digest(node.key, sorted(map(self._term, node.flatten())))
@@ -242,6 +260,12 @@ class ColumnTerms(ABC):
             return None
         is_back = former.type == type_name(cast.args["to"]) if former.type else self._trusts_casts
         return former if is_back else None
+
+
+def typed_by(node: exp.Expr) -> exp.Expr | None:
+    """The argument whose type an expression has, as MAX has that of its column."""
+    is_same = isinstance(node, _KEEP_THE_TYPE) and not node.expressions
+    return node.this if is_same and not isinstance(node.this, exp.Identifier) else None
 
 
 def _is_plain_cast(node: exp.Expr) -> bool:

@@ -53,10 +53,7 @@ class UseFinder:
         for reference in self.analysis.references:
             self._reference(reference)
         for node, columns in self.analysis.whole_rows.values():
-            for each in (e for e in self.terms.row(columns).columns if e.change):
-                reason = f"This uses the whole row, and {each.change}. Check what reads its result."
-                problem = Problem.changes(FindingKind.STAR, self._place(node), reason)
-                self.uses.altered[problem] = each.key
+            self._whole_row(node, self.terms.row(columns))
         for node, columns in self._pairings():
             self._pairing(node, columns)
         for each in output.columns if self.query.is_output else ():
@@ -85,6 +82,17 @@ class UseFinder:
                 old, rules = column.former.type, self.query.rules
                 certainty = judge_use(node, old, column.type, rules, self._type_of)
             self._altered(node, column, certainty)
+
+    def _whole_row(self, node: exp.Expr, row: Shape) -> None:
+        for column in (each for each in row.columns if each.change):
+            # DuckDB's COLUMNS picks columns by strings.
+            strings = node.find_all(exp.Literal) if isinstance(node, exp.Columns) else ()
+            if column.gone and any(each.name.lower() == column.key for each in strings):
+                self._gone(node, column)
+                continue
+            reason = f"This uses the whole row, and {column.change}. Check what reads its result."
+            problem = Problem.changes(FindingKind.STAR, self._place(node), reason)
+            self.uses.altered[problem] = column.key
 
     def _pairings(self) -> Iterator[tuple[exp.Expr, list[Column]]]:
         """The columns that a join pairs by name, or that a union stacks."""

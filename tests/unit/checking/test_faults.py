@@ -36,6 +36,15 @@ def reasons(report):
         ("duckdb", "select id from @orders, @people", "More than one table here has a column id."),
         ("duckdb", "select * from @people union all select 1", "The two sides of this UNION have"),
         ("duckdb", "select id, info, count(*) n from @orders group by 1", "info is selected, and"),
+        ("duckdb", "select id, info || 'x' as i, max(id) m from @orders group by 1", "info is sel"),
+        ("duckdb", "select info, count(*) as n from @orders", "info is selected, and not grouped"),
+        ("duckdb", "select id, count(*) as n from @orders group by 1, 2", "Column 2 is a total"),
+        ("duckdb", "select id from @orders order by 2", "The select has no column 2."),
+        ("duckdb", "select id from @orders where sum(id) > 1", "WHERE cannot use a total."),
+        ("duckdb", "select id from @orders where rank() over () = 1", "WHERE cannot use a window"),
+        ("duckdb", "with a as (select 1 x), a as (select 2 x) from a", "Two CTEs are called a."),
+        ("duckdb", "with totals as (select 1 x) from total", "No CTE called total is defined"),
+        ("duckdb", "with b as (from a), a as (select 1 x) from b", "No CTE called a is defined"),
         ("snowflake", "select *, 1 as id from @people", "This gives two columns called id."),
         ("snowflake", 'select "amount" from @orders', 'The column is called "AMOUNT"'),
         ("bigquery", "select o.tax from @orders o, unnest(info) i", "orders has no column tax."),
@@ -75,6 +84,12 @@ def test_a_new_model_that_an_engine_refuses(tmp_path, dialect, sql, reason):
         ("bigquery", "select city, net.host(item.url) as h from @orders, unnest(info) as item"),
         ("duckdb", "select id as k, info, sum(amount) s, s as t from @orders group by k, 2"),
         ("postgres", "select id, info from @orders group by id"),
+        ("duckdb", "select id + 1 as a, my_total(amount) as b from @orders group by id + 1"),
+        ("duckdb", "select id, 1 + count(*) over () as n, max(id) filter (id > 0) over () from t"),
+        ("duckdb", "select (select max(id) from @people) as m, id from @orders order by 2"),
+        ("duckdb", "select * from @orders where id = (select max(id) from @people) order by 4"),
+        ("duckdb", "with events as (select * from events) select * from events, other"),
+        ("snowflake", "select sysdate as a, count(*) as n, n + 1 as m from @open"),
         ("bigquery", "{{ config(materialized='ephemeral') }} select id, id from @orders"),
         ("bigquery", "select info from @orders o, o.info as info"),
         ("bigquery", "with c as (select * from @orders, unnest(info) i) select c.city from c"),
@@ -95,6 +110,18 @@ def test_a_name_that_is_not_proved_missing(tmp_path, dialect, sql):
 def test_a_column_that_the_parent_has_in_some_rendering_is_there(tmp_path):
     people = {"models/people.sql": "select 1 as id {% if var('x', false) %}, 2 as b {% endif %}"}
     assert verdicts(check(tmp_path, BASE | people, model("select b from @people"))) == {}
+
+
+def test_a_renamed_cte_that_is_still_read_under_its_old_name(tmp_path):
+    sql = "with paid as (select id from @orders) select * from paid union all select * from paid"
+    report = check(tmp_path, BASE | model(sql), model(sql.replace("paid", "settled", 2)))
+    assert reasons(report) == ["No CTE called paid is defined before this. Define it above."]
+
+
+def test_a_column_that_is_picked_by_a_string(tmp_path):
+    base = BASE | model("select columns(['id', 'name']) from @people")
+    report = check(tmp_path, base, {"models/people.sql": "select 1 as id"})
+    assert verdicts(report)["m"] == ("breaks", 1)
 
 
 def test_a_fault_that_the_base_had_is_not_the_branchs(tmp_path):

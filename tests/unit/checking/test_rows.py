@@ -88,6 +88,19 @@ def test_a_rewrite_that_changes_nothing(tmp_path, before, after):
             "select b from (select -a as c, c as b from t)",
             ["b redefined"],
         ),
+        (
+            "select k, rank() over (order by k) as r from t group by k having count(*) > 1",
+            "select k, r from (select k, count(*) as n, rank() over (order by k) as r from t"
+            " group by k) where n > 1",
+            ["r redefined"],
+        ),
+        (
+            "select c.one from (select 1 as one) c full join t on x",
+            "select 1 as one from (select 1 as one) c full join t on x",
+            ["one redefined"],
+        ),
+        ("select j ->> 'userId' as a from t", "select j ->> 'userid' as a from t", ["a redefined"]),
+        ("select $$x$$ as a from t", "select $$X$$ as a from t", ["a redefined"]),
         ("select a from t", "select a from t union all select a from u", ROWS),
         (
             "select a from t union all select a from u",
@@ -139,6 +152,8 @@ def test_a_rewrite_that_changes_something(tmp_path, before, after, expected):
         ("select k, max(v) as v from u group by k", "on l.k = l.v", ROWS),
         ("select k, max(v) as v from u group by k", "on l.k = o.k where l.v > 0", ROWS),
         ("select k, unnest(list(v)) as v from u group by k", "on l.k = o.k", ROWS),
+        ("select k, regexp_split_to_table(k, ' ') as v from u group by k", "on l.k = o.k", ROWS),
+        ("select distinct k, v from u left join (select 1 as v) on u.x", "on l.k = o.k", ROWS),
         ("select * from u qualify rank() over (partition by k) = 1", "on l.k = o.k", ROWS),
         ("select * from u qualify row_number() over (partition by k) < 3", "on l.k = o.k", ROWS),
         (

@@ -30,7 +30,7 @@ _OWN_CAST = re.compile(
     rf"""(\bcast\s*\()([\w\s."`]+?)(\sas\s+{re.escape(UNKNOWN_TYPE)}\s*\))""", re.I
 )
 _Rendered = dict[frozenset[tuple[Condition, bool]], "Rendering"]
-_HOOKS = ("pre_hook", "post_hook", "pre-hook", "post-hook", "sql_header")
+HOOKS = ("pre_hook", "post_hook", "pre-hook", "post-hook", "sql_header")
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class Rendering:
     @property
     def config(self) -> dict[str, str]:
         """What it passed to `config()`, as text and without the hooks."""
-        return {key: str(each) for key, each in self.effects.config.items() if key not in _HOOKS}
+        return {key: str(each) for key, each in self.effects.config.items() if key not in HOOKS}
 
 
 class Renderer:
@@ -184,7 +184,7 @@ class Renderer:
         try:
             with recording(trail):
                 text = run.render(excerpt)
-                hooks = [run.render(hook) for hook in _hooks(run.effects.config)]
+                hooks = [run.render(hook) for hook in hooks_in(run.effects.config)]
             rendering.lacks_types = UNKNOWN_TYPE in text
             rendering.statements = [_without_own_casts(text), *hooks, *run.effects.queries]
         except Exception as error:  # a template can raise anything
@@ -259,9 +259,9 @@ def _is_hollow(rendering: Rendering) -> bool:
     )
 
 
-def _hooks(config: Mapping[str, object]) -> Iterator[Excerpt]:
+def hooks_in(config: Mapping[str, object]) -> Iterator[Excerpt]:
     """The hooks, which dbt renders a second time. One that is a string literal can be edited."""
-    for key in _HOOKS:
+    for key in HOOKS:
         given = config.get(key) or []
         for hook in given if isinstance(given, list | tuple) else [given]:
             text = str(hook.get("sql", "") if isinstance(hook, dict) else hook)
