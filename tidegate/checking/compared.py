@@ -140,6 +140,10 @@ class Compared:
         shapes = {outcome.definition.key: _without(outcome.after, column)}
         return self._evaluate(outcome, shapes).missing
 
+    def comparable_shape(self, outcome: DefinitionOutcome) -> Shape:
+        """A definition's shape in terms of its parents, in which it can be set beside another's."""
+        return self._evaluate(outcome, {}).shape
+
     def _evaluate(self, outcome: DefinitionOutcome, shapes: Mapping[Key, Shape]) -> Evaluation:
         return evaluate(outcome.definition.body, partial(self._shape, shapes))
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from itertools import starmap
 from pathlib import Path
 
+from tidegate.checking.applied_views import follows_by_itself, is_applied, with_advice
 from tidegate.checking.compared import Compared
 from tidegate.checking.consumers import consumer_with, findings_in
 from tidegate.checking.contracts import is_tested, judge_entry
@@ -41,8 +42,13 @@ class Dependents:
         self.consumers += self._of_unlisted_columns()
 
     def _add(self, outcome: DefinitionOutcome) -> None:
+        has_run = is_applied(outcome, self._revisions)
+        if has_run and follows_by_itself(outcome):
+            self.consumers.append(self._about(outcome, (), ()))
+            return
         if outcome.verdict:
-            consumer = self._about(outcome, outcome.notes, outcome.causes)
+            problems = map(with_advice, outcome.notes) if has_run else outcome.notes
+            consumer = self._about(outcome, problems, outcome.causes)
             self.consumers.append(
                 consumer.replace(verdict=outcome.verdict, at_risk=outcome.at_risk)
             )
@@ -62,7 +68,7 @@ class Dependents:
         compared, table = self._compared, outcome.definition.table()
         causes = outcome.layout_causes or outcome.change_causes or (table,)
         for problem in (*judge_settings(compared, outcome), *compared.new_dangling(outcome)):
-            yield self._about(outcome, [problem], causes)
+            yield self._about(outcome, [problem], causes, at_risk=True)
         for builder, problem in judge_stored(compared, outcome, self._readers_of):
             at_risk = problem.kind is FindingKind.STORED
             yield self._about(builder, [problem], causes, at_risk=at_risk)
@@ -150,8 +156,10 @@ class Dependents:
         for outcome, problems in readers:
             self.consumers.append(self._about(outcome, problems, (model,)).replace(reads=(model,)))
         path = self._path(latest.location)
-        table = ChangedTable(table=model, path=path, changes=latest.changes, rows_change=True)
-        self.tables.append(table)
+        table = ChangedTable(
+            table=model, path=path, changes=latest.changes, rows_change=latest.may_differ
+        )
+        self.tables += [table] if table.descriptions else []
         self.consumers += self._in_yaml(latest.key, table, (model,))
 
     def _readers_of(self, outcome: DefinitionOutcome, column: str) -> list[str]:

@@ -27,7 +27,7 @@ from tidegate.code.dbt.yaml_nodes import (
 from tidegate.code.dbt.yaml_uses import PROSE, ColumnUse, Form, column_uses
 from tidegate.code.problems import Problem
 from tidegate.code.words import Words
-from tidegate.core.changes import Drop, Rename
+from tidegate.core.changes import Drop, Redefine, Rename
 from tidegate.core.findings import Certainty, FindingKind
 
 # dbt stops if one of these names a table that is gone. A test on one is only switched off.
@@ -50,6 +50,7 @@ class Properties:
         for location, _, _, offset in self._dependents.get(key, ()) if table.removed else ():
             reason = f"This reads {table.table}, which is removed. Take it out, or keep that."
             yield location, Problem.breaks(FindingKind.TABLE, offset, reason)
+        yield from () if table.removed else self._of_metrics(key, table)
         gone = {e.column.lower(): e for e in table.changes if isinstance(e, Rename | Drop)}
         if not gone or table.removed:
             return
@@ -64,6 +65,15 @@ class Properties:
             if section == "exposures" and not table.removed:
                 exposure = Exposure(name=text_of(entry, "name"), type=text_of(entry, "type"))
                 yield location, _exposed(exposure.name, offset, table), exposure
+
+    def _of_metrics(self, key: Key, table: ChangedTable) -> Iterator[tuple[Path, Problem]]:
+        """The semantic models whose metrics get other values."""
+        redefined = Words(each.column for each in table.changes if isinstance(each, Redefine))
+        for location, section, entry, offset in self._dependents.get(key, ()):
+            texts = " ".join(text_of(node) for _, node in descendants(entry, PROSE))
+            if section == "semantic_models" and (table.rows_change or redefined.occur_in(texts)):
+                reason = f"The metrics of {text_of(entry, 'name')} may get other values."
+                yield location, Problem.changes(FindingKind.TABLE, offset, reason)
 
     def _problems(
         self, use: ColumnUse, key: Key, table: ChangedTable, gone: dict[str, Rename | Drop]

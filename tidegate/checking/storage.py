@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import chain
 
 from sqlglot import exp
 
@@ -14,11 +15,15 @@ from tidegate.code.sql.dialects import DATE_PARTS, rules_to_try
 from tidegate.code.sql.script import read_script
 
 _DECIDING_ROWS = ("unique_key", "strategy", "check_cols", "updated_at", "hard_deletes")
-_LAYOUT = ("partition_by", "cluster_by")
+_LAYOUT = ("partition_by", "cluster_by", "partitioned_by", "bucketed_by", "liquid_clustered_by")
+# A project for several warehouses sets these for all, and the others pass them over.
+_LAYOUT_ON = {"postgres": ("indexes",), "redshift": ("sort", "dist")}
+_NO_COLUMN = ("all", "even", "auto")
 _OF_MERGE = ("merge_update_columns", "incremental_predicates")
 SETTINGS = (
     *("materialized", "full_refresh", "on_schema_change", "incremental_strategy", "contract"),
     *("snapshot_meta_column_names", "event_time", *_DECIDING_ROWS, *_LAYOUT, *_OF_MERGE),
+    *chain.from_iterable(_LAYOUT_ON.values()),
 )
 _SNAPSHOT_COLUMNS = ("dbt_scd_id", "dbt_updated_at", "dbt_valid_from", "dbt_valid_to")
 _REACTIONS = ("fail", "append_new_columns", "sync_all_columns")
@@ -103,6 +108,11 @@ class Storage:
         return frozenset(self._columns_in("unique_key") if is_used else ())
 
     @property
+    def partitioning(self) -> list[str]:
+        """The columns by which its table is partitioned."""
+        return self._columns_in("partition_by") + self._columns_in("partitioned_by")
+
+    @property
     def deciding_rows(self) -> list[list[str]]:
         """The settings that bear on which rows the table ends up with."""
         deciding = _DECIDING_ROWS if self.writes_into_table else ()
@@ -120,7 +130,8 @@ class Storage:
     def named_columns(self) -> Iterator[tuple[str, str]]:
         """Each setting that dbt puts into SQL over the query's output, with a column in it."""
         yield from (("unique_key", column) for column in sorted(self.key))
-        used = ["event_time", *(_LAYOUT if self.is_table else ())]
+        layout = (*_LAYOUT, *_LAYOUT_ON.get(self.engine, ()))
+        used = ["event_time", *(layout if self.is_table else ())]
         if self.is_snapshot:
             checks = self.strategy == "check" and self._text("check_cols") != "all"
             used += ["updated_at", "check_cols"] if checks else ["updated_at"]
@@ -133,7 +144,7 @@ class Storage:
 
     def _columns_in(self, name: str) -> list[str]:
         value = self.settings.get(name)
-        expressions = _as_list(value.get("field") if isinstance(value, dict) else value)
+        expressions = (each for each in _expressions_in(value) if each.lower() not in _NO_COLUMN)
         return [column for each in expressions for column in _columns_of(each, self.engine)]
 
 
@@ -168,6 +179,15 @@ def is_enforced(contract: object) -> bool:
 def _as_list(value: object) -> list[str]:
     values = value if isinstance(value, list) else [value]
     return [str(each) for each in values if each]
+
+
+def _expressions_in(value: object) -> list[str]:
+    """The SQL in a setting: a text, a list, or a mapping such as a partition's or an index's."""
+    if isinstance(value, dict):
+        return _as_list(value.get("field") or value.get("columns"))
+    if isinstance(value, list):
+        return [expression for each in value for expression in _expressions_in(each)]
+    return _as_list(value)
 
 
 def _columns_of(expression: str, engine: str) -> list[str]:

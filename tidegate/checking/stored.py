@@ -55,6 +55,19 @@ def judge_settings(compared: Compared, outcome: DefinitionOutcome) -> Iterator[P
     faults = dict(_faulty_settings(new, outcome.after)) if outcome.after else {}
     known = dict(_faulty_settings(old, outcome.before)) if faults and old and outcome.before else {}
     yield from (problem for fault, problem in faults.items() if fault not in known)
+    yield from _in_hooks(outcome)
+
+
+def _in_hooks(outcome: DefinitionOutcome) -> Iterator[Problem]:
+    """The lost columns of a model that a hook on its own table, such as an index, still spells."""
+    model, body = outcome.definition, outcome.definition.body
+    if not (outcome.difference and model.key in body.opaque_reads) or body.doubt:
+        return
+    for change in outcome.difference.changes:
+        is_gone = isinstance(change, Rename | Drop) and not body.keeps_columns
+        if is_gone and Words([change.column]).occur_in(body.opaque_code):
+            reason = f"A hook on {model.table()} names {change.column}, which the query no longer "
+            yield Problem.unknown(FindingKind.COLUMN, _at(model, change.column), f"{reason}gives.")
 
 
 def _faulty_settings(model: Definition, shape: Shape) -> Iterator[tuple[object, Problem]]:
@@ -119,6 +132,8 @@ class _NextRun:
                 what = f"The next run builds {self._table} afresh, in place of its stored rows"
                 yield _restart(self._was, self._at("materialized"), what, "Copy the table")
             return
+        if self._was.keeps_rows and not self._now.keeps_rows:
+            yield self._of_overwriting()
         if missing := [each for each in self._now.appended if each not in self._was.appended]:
             cause = f"the stored table lacks dbt's own {listed(missing)}"
             yield self._fails(missing[0], cause, "Add that to the table, and accept this.")
@@ -129,6 +144,16 @@ class _NextRun:
             yield from self._of_addition(column)
         yield from self._of_new_key()
         yield from self._of_star()
+        if self._was.keeps_rows and self._was.partitioning != self._now.partitioning:
+            reason = f"The stored {self._table} keeps its partitions until a full refresh."
+            yield self._differs("partition_by", reason)
+
+    def _of_overwriting(self) -> Problem:
+        what = f"The next run overwrites all the stored rows of {self._table}"
+        if self._now.reads_only_new_rows:
+            reason = f"{what} with only the new ones. Use another incremental_strategy."
+            return self._breaks("incremental_strategy", reason)
+        return _restart(self._was, self._at("incremental_strategy"), what, "Copy the table")
 
     def _of_star(self) -> Iterator[Problem]:
         """A `*` over unknown columns that becomes a list, or the other way round."""

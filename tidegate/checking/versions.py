@@ -13,7 +13,7 @@ from tidegate.checking.references import calls_in
 from tidegate.code.dbt.manifest import without_comments
 from tidegate.code.dbt.relations import MODEL_SCHEMA
 from tidegate.code.problems import Problem
-from tidegate.core.changes import Change, Redefine
+from tidegate.core.changes import Change, Redefine, Rename
 from tidegate.core.findings import FindingKind
 
 
@@ -28,6 +28,8 @@ class NewLatest:
     location: Path
     changes: tuple[Change, ...]
     """The columns that the new latest version lacks, or has under another name or type."""
+    may_differ: bool
+    """Whether it may have other rows or values."""
 
     def readers(self, compared: Compared) -> Iterator[tuple[DefinitionOutcome, list[Problem]]]:
         """Those that the switch reaches with no edit of their own, and what it does to them."""
@@ -53,8 +55,21 @@ def new_latest_versions(compared: Compared) -> Iterator[NewLatest]:
         old, new = (compared.by_key.get((MODEL_SCHEMA, each.lower())) for each in names)
         entry = new and new.definition.node and entry_of(branch, new.definition.node)
         if old is not new and old and old.before and new and new.after and entry:
-            difference = compare(version.model, old.before, new.after, declared=False)
-            changes = tuple(each for each in difference.changes if not isinstance(each, Redefine))
-            yield NewLatest(
-                version.model, version.number, new.definition.key, entry.location, changes
-            )
+            changes, may_differ = _between(compared, version.model, old, new)
+            key = new.definition.key
+            yield NewLatest(version.model, version.number, key, entry.location, changes, may_differ)
+
+
+def _between(
+    compared: Compared, model: str, old: DefinitionOutcome, new: DefinitionOutcome
+) -> tuple[tuple[Change, ...], bool]:
+    """How two versions' columns differ, and whether their rows or values may."""
+    assert old.before
+    assert new.after
+    listed = compare(model, old.before, new.after, declared=False)
+    # Only the formulas show that a column which one lacks is there under another name.
+    computed = compare(model, *map(compared.comparable_shape, (old, new)), declared=False)
+    renames = {each.column: each for each in computed.changes if isinstance(each, Rename)}
+    changes = (renames.get(e.column, e) for e in listed.changes if not isinstance(e, Redefine))
+    is_redefined = any(isinstance(each, Redefine) for each in computed.changes)
+    return tuple(changes), computed.rows or computed.unlisted or is_redefined

@@ -350,3 +350,22 @@ def test_a_step_that_is_not_followed_blocks_only_if_it_may_take_what_is_read(
 ):
     [found] = check(tmp_path, BASE, {path: text}, "postgres").consumers
     assert (found.verdict, found.at_risk, found.causes) == ("unknown", at_risk, (path,))
+
+
+@pytest.mark.parametrize(
+    ("dialect", "columns", "action", "verdict"),
+    [
+        ("postgres", "amount", "rename column amount to total", "unaffected"),
+        ("postgres", "*", "rename column amount to total", "unaffected"),
+        ("postgres", "amount", "drop column amount", "breaks"),
+        ("snowflake", "amount", "rename column amount to total", "breaks"),
+    ],
+)
+def test_a_view_that_a_migration_has_made(tmp_path, dialect, columns, action, verdict):
+    base = {
+        "migrations/1_table.sql": "create table orders (id int, amount int);",
+        "migrations/2_view.sql": f"create view sales as select {columns} from orders;",
+        "query.sql": "select amount from sales",
+    }
+    edits = {"migrations/3_alter.sql": f"alter table orders {action};"}
+    assert check(tmp_path, base, edits, dialect).verdict == verdict

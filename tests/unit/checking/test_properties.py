@@ -30,7 +30,7 @@ def test_a_new_latest_version_breaks_those_who_need_the_old_one(tmp_path, latest
     report = check(tmp_path, VERSIONED, edits)
     assert affected(report) == {"report": "breaks", "ids": "changes"}
     assert (changes(report)["sales"], report.consumers[0].causes) == (
-        ["amount dropped", "its rows may differ"],
+        ["amount dropped"],
         ("sales",),
     )
 
@@ -40,6 +40,21 @@ def test_a_removed_version_breaks_those_who_pin_it(tmp_path, file):
     base = VERSIONED | {"models/report.sql": "select 1"}
     edits = {"models/sales.yml": "models: [{name: sales, versions: [{v: 2}]}]"} | file
     assert affected(check(tmp_path, base, edits)) == {"pinned": "breaks", "ids": "changes"}
+
+
+def test_a_new_latest_version_may_rename_a_column(tmp_path):
+    base = VERSIONED | {"models/sales_v2.sql": SALES.replace("amount", "amount as total")}
+    report = check(
+        tmp_path, base, {"models/sales.yml": VERSIONS.replace("version: 1", "version: 2")}
+    )
+    assert changes(report)["sales"] == ["amount renamed to total"]
+
+
+@pytest.mark.parametrize(("column", "found"), [("amount", {"m": "changes"}), ("day", {})])
+def test_another_formula_changes_the_metrics_that_use_it(tmp_path, column, found):
+    semantics = "semantic_models: [{name: s, model: ref('sales'), measures: [{expr: amount}]}]"
+    edits = {"models/sales.sql": SALES.replace(column, f"{column} + 1 as {column}")}
+    assert affected(check(tmp_path, SHOP | {"models/m.yml": semantics}, edits)) == found
 
 
 def test_a_version_that_is_not_the_latest_yet_is_harmless(tmp_path):

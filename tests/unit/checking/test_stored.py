@@ -147,3 +147,33 @@ def test_a_star_over_unknown_columns_leaves_the_next_run_open(tmp_path, mode, be
     base = PROJECT | SOURCE | {"models/m.sql": incremental(mode, before)}
     [found] = check(tmp_path, base, {"models/m.sql": incremental(mode, after)}).consumers
     assert (found.verdict, found.at_risk) == ("unknown", False)
+
+
+@pytest.mark.parametrize(
+    ("dialect", "more", "verdict"),
+    [
+        ("snowflake", ", incremental_strategy='insert_overwrite'", "breaks"),
+        ("bigquery", ", partition_by={'field': 'day'}", "changes"),
+    ],
+)
+def test_another_way_to_write_the_stored_table(tmp_path, dialect, more, verdict):
+    base = PROJECT | SOURCE | {"models/a.sql": incremental(IGNORE, tail=NEWER)}
+    edits = {"models/a.sql": incremental(IGNORE, tail=NEWER, more=more)}
+    assert check(tmp_path, base, edits, dialect).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("dialect", "setting", "blocks"),
+    [
+        ("postgres", "indexes=[{'columns': ['amount']}]", True),
+        ("postgres", "post_hook='create index on {{ this }} (amount)'", True),
+        ("postgres", "post_hook='delete from other where amount = 0'", False),
+        ("redshift", "sort=['id', 'amount'], dist='even'", True),
+        ("snowflake", "sort='amount'", False),
+    ],
+)
+def test_a_setting_that_names_a_dropped_column(tmp_path, dialect, setting, blocks):
+    config = f"materialized='table', {setting}"
+    base = PROJECT | SOURCE | {"models/a.sql": model(config)}
+    report = check(tmp_path, base, {"models/a.sql": model(config, DROP)}, dialect)
+    assert any(each.verdict == "breaks" or each.at_risk for each in report.consumers) == blocks

@@ -76,7 +76,7 @@ class PackageInstaller:
                 seen.add((wanted.address, wanted.subdirectory))
                 try:
                     package = self._copy(wanted, folder, checkout)
-                except TidegateError as error:
+                except (TidegateError, OSError) as error:
                     failures.append(f"{_shown(wanted)}: {error}")
                 else:
                     installed.append(package.name)
