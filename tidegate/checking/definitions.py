@@ -18,7 +18,7 @@ from tidegate.checking.terms import CASE_SENSITIVE
 from tidegate.code.dbt.manifest import DbtNode
 from tidegate.code.dbt.relations import MODEL_SCHEMA, SOURCE_DATABASE
 from tidegate.code.problems import Problem, unreadable
-from tidegate.code.sql.dialects import Rules, read_type, rules_to_try, type_name
+from tidegate.code.sql.dialects import Rules, likeliest_rules, read_type, type_name
 from tidegate.code.sql.script import Statement
 from tidegate.code.sql.sources import is_cte, table_path
 from tidegate.core.table_name import TableName
@@ -203,5 +203,5 @@ def seed_body(name: str, text: str, types: Mapping[str, object]) -> Body:
 
 def typed_column(rest: UnlistedColumns, name: str, kind: str) -> ShapeColumn:
     """One of a table's columns, with a type as a person wrote it."""
-    parsed = read_type(kind, rules_to_try(None)[0]) if kind else None
+    parsed = read_type(kind, likeliest_rules()) if kind else None
     return ShapeColumn(name, rest.pick(name).term, type_name(parsed) if parsed else kind.lower())

@@ -193,6 +193,11 @@ def table_sql(dotted: str, rules: Rules) -> str:
     return ".".join(rules.write(part) for part in TableName.parse(dotted))
 
 
+def likeliest_rules() -> Rules:
+    """The first of `rules_to_try(None)`, without the time that loading the others takes."""
+    return _rules(LIKELY_DIALECTS[0], guessed=True)
+
+
 def lenient_rules(written_in: Rules) -> Rules:
     """Rules that resolve a name wherever some engine would, in any case. Not for writing SQL."""
     lenient = _rules("duckdb", guessed=True)

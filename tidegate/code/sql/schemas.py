@@ -97,9 +97,13 @@ class Tables:
             for column in columns
         ]
 
+    def columns_of(self, dotted: str) -> Mapping[str, str] | None:
+        """What the lookup says of a table."""
+        return self._lookup(dotted) if self._lookup else None
+
     def relation(self, name: TableName) -> Relation:
         """The rows and columns of a table other than the target."""
-        schema = self._lookup(str(name)) if self._lookup else None
+        schema = self.columns_of(str(name))
         names = tuple(schema or ())
         if names not in self._listed:
             self._listed[names] = self._columns(list(names)) or [unknown_columns()]

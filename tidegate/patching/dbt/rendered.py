@@ -35,7 +35,7 @@ class RenderedTemplate:
         self.model = model
         self.excerpt = model.excerpt
         self.table = Words([table, f"{table}_"])
-        self.outcome = cache(renderer.engine.patch)
+        self.outcome = cache(renderer.engine.remembered_patch)
         self.variants = renderer.variants(model)
         self.complete = [each for each in self.variants if not each.failure]
         self.macros = {macro for each in self.variants for macro in each.effects.macros}

@@ -107,6 +107,12 @@ class ChangedTables(Tables):
         informed._inferred = inferred
         return informed
 
+    def asking(self, lookup: Lookup) -> Self:
+        """The same tables, with the columns of all but the changed one from another lookup."""
+        other = copy.copy(self)
+        other._lookup = lookup
+        return other
+
     def is_target(self, path: Sequence[str]) -> bool:
         """Whether this may be the changed table, and not a given one that differs only in case."""
         name, ours = path[-1], self._name.table

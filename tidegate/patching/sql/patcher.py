@@ -1,5 +1,6 @@
 """Proposes edits from the smallest to the broadest, and keeps the first that the proof accepts."""
 
+import copy
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -8,6 +9,7 @@ from itertools import pairwise
 
 from sqlglot import exp
 
+from tidegate.code.cache import Ask, remembered
 from tidegate.code.ddl.schema import removed_columns
 from tidegate.code.edits import apply_splices
 from tidegate.code.problems import Problem
@@ -19,6 +21,7 @@ from tidegate.code.sql.sight import sees_label
 from tidegate.code.sql.unparsed import may_name_target, may_use_watched
 from tidegate.core.findings import FindingKind
 from tidegate.core.table_name import TableName
+from tidegate.core.value import digest_of
 from tidegate.patching.model import PatchRequest
 from tidegate.patching.patcher import FileResult
 from tidegate.patching.sql.baseline import (
@@ -65,6 +68,7 @@ class SqlPatcher:
     def __init__(
         self, request: PatchRequest, lookup: Lookup | None = None, neighbours: Iterable[str] = ()
     ) -> None:
+        self._request = request
         self._neighbours = neighbours
         self._dialects = rules_to_try(request.dialect)
         self._catalog = ChangedTables(request, self._dialects[0], lookup)
@@ -101,6 +105,23 @@ class SqlPatcher:
             reads_table=bool(readers or problems) or any(each.is_unread for each in readings),
             builds=tuple(dict.fromkeys(builds)),
         )
+
+    def remembered_patch(self, text: str) -> FileResult:
+        """Like `patch` with no neighbours. It is kept for as long as the lookup answers alike."""
+
+        def patch(ask: Ask) -> FileResult:
+            fresh = copy.copy(self)
+            fresh._catalog = self._catalog.asking(ask)
+            fresh._read, fresh._inferred = lru_cache(fresh._analyse_text), frozenset()
+            return fresh.patch(text)
+
+        key = ("patch", self._identity, text)
+        return remembered(FileResult, key, patch, self._catalog.columns_of)
+
+    @cached_property
+    def _identity(self) -> str:
+        schema = self._catalog.schema
+        return digest_of(ascii((self._request, type(schema), schema)).encode())
 
     def candidates(self, text: str) -> Iterator[Candidate]:
         """Unproved edits of the affected statements. The broad one only inserts around names."""
