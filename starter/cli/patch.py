@@ -84,6 +84,8 @@ def _print_summary(report: "PatchReport", table: str, written: bool) -> None:
     for file in report.manual:
         for finding in file.findings:
             note(f"{file.path}:{finding.line}: {finding.reason}", "yellow")
+    for remark in report.remarks:
+        note(remark, "yellow")
     if report.notes:
         note(f"{notes_line(report.notes)} --json lists them.")
     note(

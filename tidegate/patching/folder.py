@@ -43,7 +43,7 @@ class ProjectPatcher:
             return _patchers(index, index.spelt_lookups(name), under_name(request, name))
 
         request = under_name(request, table.name)
-        in_order = _patchers(index, table.lookups, request)
+        self._in_order = in_order = _patchers(index, table.lookups, request)
         self._other_names = OtherNames(table, for_other_name)
         models = (each for manifest in index.dbt for each in manifest.project.installed_models)
         installed = [each for each in models if each.is_relative_to(index.files.root)]
@@ -55,6 +55,11 @@ class ProjectPatcher:
                 self.patchers[location] = patcher
             elif location.is_dir():  # it could not be listed, and is reported as unreadable
                 self.patchers[location] = in_order[-1]
+
+    def remarks(self) -> tuple[str, ...]:
+        """What a person should know that is about no reader."""
+        dbt = (each for each in self._in_order if isinstance(each, DbtPatcher))
+        return tuple(remark for each in dbt for remark in each.remarks())
 
     def patch(self, file: SourceFile) -> FileResult:
         """Work out a file's edits or problems. Its text need not be the one on disk."""
@@ -161,7 +166,7 @@ def patch_project(
     project = ProjectPatcher(index, request, only)
     for location in project.patchers:
         report.search(location, project.patch)
-    return report.build()
+    return report.build().replace(remarks=project.remarks())
 
 
 def write_patches(folder: Path, files: Sequence[FilePatch]) -> None:

@@ -116,6 +116,8 @@ class PatchReport(Value):
     """Those of them whose file needs an edit or a person."""
     notes: tuple[Note, ...] = ()
     """At most one for each file that is not in `files`."""
+    remarks: tuple[str, ...] = ()
+    """Sentences on the table itself, such as that its model has yet to be edited."""
 
     @property
     def patched(self) -> tuple[FilePatch, ...]:

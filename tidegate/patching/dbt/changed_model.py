@@ -51,6 +51,15 @@ class ChangedModel:
         is_left_out = any(map(self._columns.occur_in, _LEFT_OUT.findall(code)))
         return is_left_out and not any(map(self._columns.occur_in, named))
 
+    @property
+    def still_builds(self) -> list[str]:
+        """The columns that are said to be gone, and that its SQL is seen to build."""
+        built = self._renderer.columns_built_by(self._node.name) if self._node.is_sql_model else {}
+        kept = set(map(str.lower, built or ())) - set(
+            map(str.lower, self._renderer.request.new_names)
+        )
+        return [each for each in self._gone if each.lower() in kept]
+
     def is_broken_by_hook(self, hook: str) -> bool:
         """Whether this hook from YAML is one of its own, and uses an old column of its table."""
         if not (Words(self._gone).occur_in(hook) and "this" in names_in_jinja(hook)):

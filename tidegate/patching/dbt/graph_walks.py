@@ -15,6 +15,7 @@ from tidegate.patching.patcher import FileResult
 _REASON = "This takes tables from dbt's graph, and may find the changed one."
 _TEST = re.compile(r"{%[-+]?\s*(?:if|elif|for)\b.*?%}|\b(?:select|reject)attr\([^)]*\)", re.S)
 _PICKS = re.compile(r"""[.'"](?:name|alias|tags|fqn|meta|schema|group|\w*path)\b""")
+_TESTS_A_PIECE = re.compile(r"""swith\b|\bre\.|['"]\s+in\s+[\w.]+(?:name|alias|path)\b""")
 _LEAVES_OUT = re.compile(r"!=|\bnot\s+in\b|\bnot\s+\w+\.|\brejectattr\b")
 _CONFIG_CALL = re.compile(r"\bconfig\s*\(.*?\)\s*-?}}", re.S)
 _JINJA = re.compile(r"{[{%].*?[%}]}", re.S)
@@ -54,7 +55,9 @@ def _may_pick(walk: str, template: str, node: DbtNode, manifest: Manifest) -> bo
     wanted = {each.lower().strip("_/.") for each in _STRING.findall(tests + given)}
     wanted -= {*_GRAPH_WORDS, node.package.name.lower(), ""}
     labels = _labels(node, manifest)
-    phrases = (rf"(?<![^\W_]){re.escape(each)}(?![^\W_])" for each in wanted)
+    # A string is a whole word of a label, unless the walk tests for a piece of one.
+    shape = "{}" if _TESTS_A_PIECE.search(tests) else r"(?<![^\W_]){}(?![^\W_])"
+    phrases = (shape.format(re.escape(each)) for each in wanted)
     return not wanted or any(re.search(each, labels) for each in phrases)
 
 

@@ -1,18 +1,11 @@
 """Edits for a template in which a macro asks the warehouse for the changed table's columns."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
 from tidegate.code.dbt.manifest import BUILT_IN
-from tidegate.code.dbt.traced import (
-    Excerpt,
-    Origin,
-    TracedSpan,
-    TracedStr,
-    plain,
-    traced_spans,
-)
+from tidegate.code.dbt.traced import Excerpt, Origin, TracedSpan, TracedStr, plain, traced_spans
 from tidegate.code.edits import Splice, apply_splices, disjoint, line_end
 from tidegate.code.sql.dialects import rules_to_try
 from tidegate.code.words import Words, cased_like
@@ -136,7 +129,16 @@ class Listings:
 
     def merged_unions(self) -> Iterator[Candidate]:
         """Put a query around each union that a macro lines up by name, to give the old columns."""
-        for around in self._queries_around(merge=True):
+        unions = (each for found in self._unions.values() for each in found.values())
+        if any(len(each.branches) > 1 for each in unions):
+            yield from self._with_other_reads(self._queries_around(merge=True))
+
+    def renamed_unions(self) -> Iterator[Candidate]:
+        """The same for a union that gives only the new names, since all its tables have changed."""
+        return self._with_other_reads(self._queries_around(merge=False))
+
+    def _with_other_reads(self, queries: Iterable[list[Splice]]) -> Iterator[Candidate]:
+        for around in queries:
             for others in ([], self._outside_listings(), self._wraps_outside_listings()):
                 yield Candidate(disjoint([*around, *self.doubled_literals(), *others]), broad=True)
 

@@ -70,6 +70,11 @@ class DbtPatcher:
         results = [each.prove(file, edited) for each in self._owners(holders, file.location)]
         return results[0] if results and all(results) else None
 
+    def remarks(self) -> tuple[str, ...]:
+        """What a person should know about the table's own model."""
+        builder = next((each for each in self._projects if each.builds_table), None)
+        return tuple(builder.remarks()) if builder else ()
+
     def _built_columns(self) -> Columns | None:
         """The table's old columns, if a project builds it. Others read it as a source."""
         return next((each.old_columns for each in self._projects if each.builds_table), None)
@@ -190,6 +195,14 @@ class _Project:
             return None
         [model] = templates_in(location, file.text, package)
         return TemplatePatch(self._renderer, model).prove(edited)
+
+    def remarks(self) -> Iterator[str]:
+        for (name,), model in self._models.items():
+            if columns := model.still_builds:
+                yield (
+                    f"The model {name} still builds {', '.join(columns)}. "
+                    "Edit it, and run this again to patch its own YAML."
+                )
 
     def settled_macros(self) -> MacroEdits:
         self._macro_edits.settle(self._visit_templates)

@@ -5,10 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from tidegate.code.dbt.traced import (
-    Excerpt,
-    plain,
-)
+from tidegate.code.dbt.traced import Excerpt, plain
 from tidegate.code.edits import Splice, apply_splices, disjoint, line_end
 from tidegate.code.words import Words, cased_like
 from tidegate.patching.dbt.listings import Listings, rename_argument
@@ -49,13 +46,17 @@ class Proposals:
         yield from shared.as_a_subquery()
         written = self.listings.written_out()
         # A list of columns is worth writing out. A whole query is, only if nothing else holds.
-        if not any(re.search(r"\bfrom\b", each.text, re.I) for each in written.splices):
+        is_query = any(re.search(r"\bfrom\b", each.text, re.I) for each in written.splices)
+        if not is_query:
             yield written
         if self._wrapper:
             start, end = self.template.start, self._end
             opening, closing = self._wrapper
             yield Candidate((Splice(start, start, opening), Splice(end, end, closing)), broad=True)
-        yield written
+        yield from self.listings.renamed_unions()
+        # Without the macro's casts, the branches of a union may no longer agree on a type.
+        if is_query and not any(each.lacks_types for each in self._before.variants):
+            yield written
 
     def undoings(self) -> Iterator[tuple[Splice, ...]]:
         """Edits that would take back a repair, if the template holds one."""

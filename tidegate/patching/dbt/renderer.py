@@ -103,9 +103,12 @@ class ChangeRenderer(Renderer):
             return columns_of(dotted, self.request.schemas) or self._columns_of_other(dotted)
         built = self.columns_of_node(name)
         listed = columns_of(name, self.request.schemas)
-        # A table of the model's name may be another one, so it only lends its types.
-        same = built and listed and [*map(str.lower, built)] == [*map(str.lower, listed)]
-        return listed if same else built
+        if built:
+            return listed if [*map(str.lower, built)] == [*map(str.lower, listed or ())] else built
+        # A given table of the model's name may be the source that the model is named after.
+        namesakes = (each.identifier.lower() for each in self.manifest.sources(name))
+        is_taken = name.lower() in (self.lookup.table, *namesakes)
+        return None if is_taken else listed
 
     def _columns_of_other(self, dotted: str) -> Columns | None:
         """The catalog's columns of a source. The changed table's are `old_columns`, or unknown."""

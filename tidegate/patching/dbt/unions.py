@@ -101,10 +101,10 @@ class Union:
 
 
 def read_union(sql: str, renames: Sequence[Rename], rules: Rules) -> Union | None:
-    """The union that some SQL is, if each of its branches lists as many columns."""
+    """The union that some SQL is, if each of its branches lists as many columns. One will do."""
     statements = read_script(sql, [rules], None)
     branches = _branches(statements[0].tree) if len(statements) == 1 else None
-    return Union(branches, renames, rules) if branches and len(branches) > 1 else None
+    return Union(branches, renames, rules) if branches else None
 
 
 def wrappers_in(template: str) -> list[tuple[int, int]]:

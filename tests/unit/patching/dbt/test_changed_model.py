@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.unit.patching.folders import ORDERS, findings, patched, project
+from tests.unit.patching.folders import ORDERS, findings, patch, patched, project
 
 OLD, NEW = "select 1 as amount", "select 1 as total"
 HOOK = "delete from {{ this }} where amount < 0"
@@ -23,6 +23,12 @@ def test_its_uses_of_its_own_table_break_once_it_has_changed(tmp_path, path, tex
     for query, expected in ((OLD, []), (NEW, [path])):
         project(tmp_path, {"models/sales.sql": query, path: text.replace("«", query)})
         assert [found for found, _, _ in findings(tmp_path, table="sales")] == expected
+
+
+def test_a_model_that_has_yet_to_change_is_remarked_on(tmp_path):
+    [remark] = patch(project(tmp_path, {"models/sales.sql": OLD}), table="sales").remarks
+    assert "sales still builds amount" in remark
+    assert patch(project(tmp_path, {"models/sales.sql": NEW}), table="sales").remarks == ()
 
 
 def test_another_models_hook_is_not_its_own(tmp_path):

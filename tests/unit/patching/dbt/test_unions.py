@@ -75,6 +75,30 @@ def test_the_two_names_are_merged_again(tmp_path, dialect, names, select_lists):
     assert fixed(tmp_path, call(*names), dialect=dialect) == expected
 
 
+def test_a_union_of_only_the_changed_table_keeps_its_macro(tmp_path):
+    expected = f"select id, total as amount, tax from ( {call('sales')} {CLOSING}"
+    assert fixed(tmp_path, call("sales"), dialect="bigquery") == expected
+
+
+def test_the_given_schema_has_the_columns_of_a_model_that_hides_them(tmp_path):
+    project(tmp_path, {"models/extras.sql": f"select * from {{{{ {REFUNDS} }}}}"})
+    schemas = {"main.extras": {"id": "int", "amount": "int"}}
+    assert MERGED in fixed(tmp_path, call("extras", "sales"), schemas=schemas)
+
+
+def test_a_union_is_not_written_out_without_its_casts(tmp_path):
+    files = {
+        "macros/union.sql": UNION.replace("as int)", "as {{ types[0] }})").replace(
+            "{% set names = [] %}",
+            "{% set names = [] %}{% set types = adapter.get_columns_in_relation(relations[0])"
+            " | map(attribute='data_type') | list %}",
+        ),
+        "models/a.sql": call("fees", "sales", options=", where='amount > 0'"),
+    }
+    [(path, _, _)] = findings(project(tmp_path, FILES | files), table="sales")
+    assert path == "models/a.sql"
+
+
 def test_a_union_in_a_cte_is_mended_there(tmp_path):
     model = "with u as (%s) select sum(amount) as n from u"
     union = call("fees", "sales")
