@@ -26,7 +26,7 @@ def clause_mistakes(tree: exp.Expr, rules: Rules) -> Iterator[Mistake]:
     for node in tree.find_all(exp.With, exp.Select):
         if isinstance(node, exp.Select):
             yield from _too_early(node)
-        elif rules.family not in _MAY_REPEAT_A_CTE:
+        elif isinstance(node, exp.With) and rules.family not in _MAY_REPEAT_A_CTE:
             yield from _repeated(node, rules)
 
 

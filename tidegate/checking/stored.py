@@ -55,19 +55,6 @@ def judge_settings(compared: Compared, outcome: DefinitionOutcome) -> Iterator[P
     faults = dict(_faulty_settings(new, outcome.after)) if outcome.after else {}
     known = dict(_faulty_settings(old, outcome.before)) if faults and old and outcome.before else {}
     yield from (problem for fault, problem in faults.items() if fault not in known)
-    yield from _in_hooks(outcome)
-
-
-def _in_hooks(outcome: DefinitionOutcome) -> Iterator[Problem]:
-    """The lost columns of a model that a hook on its own table, such as an index, still spells."""
-    model, body = outcome.definition, outcome.definition.body
-    if not (outcome.difference and model.key in body.opaque_reads) or body.doubt:
-        return
-    for change in outcome.difference.changes:
-        is_gone = isinstance(change, Rename | Drop) and not body.keeps_columns
-        if is_gone and Words([change.column]).occur_in(body.opaque_code):
-            reason = f"A hook on {model.table()} names {change.column}, which the query no longer "
-            yield Problem.unknown(FindingKind.COLUMN, _at(model, change.column), f"{reason}gives.")
 
 
 def _faulty_settings(model: Definition, shape: Shape) -> Iterator[tuple[object, Problem]]:

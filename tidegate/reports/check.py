@@ -130,7 +130,7 @@ def headline(report: CheckReport) -> str:
     """Whether the branch can be merged, in a few words."""
     everyone: list[ConsumerFile | OutsideConsumer] = [*report.consumers, *report.outside]
     if report.blocks:
-        blocking = Counter(each.verdict for each in everyone if each.blocks)
+        blocking = Counter[str](each.verdict for each in everyone if each.blocks)
         parts = [
             phrase.format(count(blocking[verdict], "consumer"))
             for verdict, phrase in _REACH.items()

@@ -271,7 +271,8 @@ class TableResolver(Resolver):
         another number of capitals in its made-up database.
         """
         lookup = self._lookup
-        number = [each for each in lookup.keys if len(each) == 2].index(source)
+        sources: list[tuple[str, ...]] = [each for each in lookup.keys if len(each) == 2]
+        number = sources.index(source)
         doubt = lookup.keys[source]
         if not (number and lookup.known and lookup.known.other_names):
             return self.target(doubt)

@@ -98,7 +98,7 @@ class MacroExpander:
             options = [placed(each, whole.start) for each in known or default]
             return options or [generated(VALUE, whole.start)]
         if name == "each" and len(arguments) == 2:
-            return self._each(whole, *arguments, variables=variables)
+            return self._each(whole, arguments[0], arguments[1], variables)
         if name in _LIKE_FUNCTIONS or self._is_an_operand(whole, span):
             head = generated(f"macro_{name}(", whole.start)
             return [
