@@ -17,6 +17,8 @@ from collections import Counter, defaultdict
 from functools import cache, cached_property
 from pathlib import Path
 
+import yaml
+
 NOT_CODE = re.compile(r".*\.(md|rst|txt|csv|tsv|json|ndjson|html|svg|png|lock|zip|jar)", re.I)
 QUOTED = r"""\s*["']([\w-]+)["']\s*"""
 REF = re.compile(rf"\bref\s*\({QUOTED}\)")
@@ -101,9 +103,10 @@ class Repository:
     def _columns(self, table, readers):
         """Names that a reader selects from this table alone, or that its definition gives too."""
         parts = table[-1].split(".")
-        own = (p for p in self.texts if parts in ([Path(p).stem], [*Path(p).parts[-3:-1]]))
+        own = self.own_files(table[-1])
         definition = "\n".join(self.texts[each] for each in own)
         defined = {*NAMED.findall(definition), *SELECTED.findall(definition)}
+        defined = self._listed_in_schema(own) or defined
         found = set()
         for path, tables_read in readers:
             selected = set(SELECTED.findall(self.sql[path]))
@@ -113,6 +116,24 @@ class Repository:
             elif tables_read == 1:
                 found |= selected - made_here
         return sorted(found - KEYWORDS - {parts[-1]})
+
+    def own_files(self, name):
+        """The files that are called like the table, or lie in a folder `schema/table`."""
+        parts = name.split(".")
+        return [p for p in self.texts if parts in ([Path(p).stem], [*Path(p).parts[-3:-1]])]
+
+    def describing(self, name):
+        """The table's own definition, and YAML that has an entry for it and does not read it."""
+        entry = re.compile(rf"^\s*- name:\W+{re.escape(name)}\W*$", re.M)
+        reads = re.compile(rf"""ref\(\s*["']{re.escape(name)}["']""")
+        properties = ((p, t) for p, t in self.texts.items() if p.endswith((".yml", ".yaml")))
+        described = {p for p, text in properties if entry.search(text) and not reads.search(text)}
+        return described | {p for p in self.own_files(name) if Path(p).stem in (name, "view")}
+
+    def _listed_in_schema(self, paths):
+        """The columns in a BigQuery schema file, without the fields of its structs."""
+        texts = (self.texts[each] for each in paths if Path(each).name == "schema.yaml")
+        return {field["name"] for text in texts for field in yaml.safe_load(text).get("fields", ())}
 
     def spelling(self, name, column, call):
         """The files that spell the table and the column, themselves or in macros that they call."""
@@ -158,11 +179,14 @@ def main():
         report = patch(options.repository, table, column, options.dialect)
         manual = [each for each in report["files"] if each["status"] == "manual"]
         unlisted = repository.spelling(table, column, call) - {f["path"] for f in report["files"]}
+        own = unlisted & repository.describing(table)
+        unlisted -= own
         counts = {
             "fixed": len(report["files"]) - len(manual),
             "broad": sum(each["broad"] for each in report["files"]),
             "handed over": len(manual),
             "notes": len(report["notes"]),
+            "the table's own files": len(own),
             "spelt but not listed": len(unlisted),
             "with no person": int(not manual),
         }

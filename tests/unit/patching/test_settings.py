@@ -102,7 +102,12 @@ FILES = {
     "a query in XML": {
         "a.xml": "<select>select id from raw.orders\n<if>‼where amount > 0</if></select>"
     },
-    "the table's folder": {"raw/orders/metadata.yaml": "partition:\n  ‼field: amount"},
+    "the table's folder": {
+        "raw/orders/metadata.yaml": "partition:\n  field: «amount|total»\n"
+        "clustering: {fields: [id, «amount|total»]}",
+        "raw/orders/metadata.yml": "checks:\n  ‼field: amount",
+        "raw/orders/export.yaml": "partition:\n  ‼field: amount",
+    },
     "the table's file": {"expectations/orders.json": '{"expectations": [{‼"column": "amount"}]}'},
     "a list of its columns": {"sql/raw/orders/schema.yaml": LISTING.format("«amount|total»")},
     "a list with both names": {
@@ -113,6 +118,7 @@ FILES = {
     "a test's rows": {
         "tests/one/shop.raw.orders.yaml": "- id: 1\n  «amount|total»: 2",
         "tests/two/raw.orders.ndjson": '{"«amount|total»": 1}\n{"«amount|total»": 2}\n',
+        "tests/three/raw.orders.yaml": "- &base\n  «amount|total»: 2\n- <<: *base\n  id: 2",
         "tests/one/shop.old.orders.yaml": "- amount: 2",
     },
     "what a test expects": {"tests/expected/raw/orders/schema.yaml": LISTING.format("†amount")},

@@ -1,9 +1,10 @@
 """Tells the places in settings where a column's name can mean nothing but the column.
 
-There a rename is followed: where the table's own columns are declared, and in a test's rows.
+A rename is followed where the table's own columns or layout are declared, and in a test's rows.
 """
 
 import re
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import PurePath
 
@@ -17,27 +18,30 @@ from tidegate.patching.settings.columns import ColumnUse
 _TESTS = re.compile(r"(^|/)(tests?|fixtures?|testdata)/", re.I)
 _LISTS_OF_COLUMNS = word_set("fields columns schema")
 _OF_A_COLUMN = word_set("name type mode description nullable fields policyTags")
+_LAYOUT = word_set("partition partitioning partitioned cluster clustering clustered")
+_LEADS_TO_A_COLUMN = _LAYOUT | word_set("field fields column columns by")
 
 
 class Listings:
-    """Judges the uses in one file. `is_tables_own` if its path is just the table's name."""
+    """Judges the uses in one file.
 
-    def __init__(self, table: TableMentions, path: PurePath, *, is_tables_own: bool) -> None:
+    `is_tables_own` if its path is just the table's name; `describes_table` if it is the table's
+    metadata.
+    """
+
+    def __init__(
+        self, table: TableMentions, path: PurePath, *, is_tables_own: bool, describes_table: bool
+    ) -> None:
         self._table = table
         self._path = path
         self._is_tables_own = is_tables_own
+        self._describes_table = describes_table
         self._is_for_tests = _TESTS.search(path.as_posix()) is not None
 
     def is_editable(self, use: ColumnUse) -> bool:
         """Whether the use must have the new name, and nothing else reads it by the old one."""
-        if not use.is_whole:
-            return False
-        if use.is_key:
-            is_listed = self._is_in_test_rows(use) or self._is_external_model(use.entry)
-        else:
-            columns = _list_of_typed_columns(use.entry)
-            is_listed = bool(columns and (self._is_whole_file(columns) or self._defines(columns)))
-        return is_listed and not _is_shared(use)
+        sharing = _entries_with_the_text_of(use)
+        return use.is_whole and all(self._is_listed(replace(use, entry=each)) for each in sharing)
 
     def is_data(self, use: ColumnUse) -> bool:
         """Whether it is a value in a file of records that no test reads."""
@@ -45,6 +49,13 @@ class Listings:
         if not use.is_cell or not row or use.entry.children or self._is_in_test_rows(use):
             return False
         return not use.is_sure or (row.holder is row and not self._is_for_tests)
+
+    def _is_listed(self, use: ColumnUse) -> bool:
+        if use.text == use.entry.key:
+            return self._is_in_test_rows(use) or self._is_external_model(use.entry)
+        if columns := _list_of_typed_columns(use.entry):
+            return self._is_whole_file(columns) or self._defines(columns)
+        return self._describes_table and _is_in_layout(use.entry)
 
     def _is_whole_file(self, columns: Entry) -> bool:
         is_alone = not columns.parent or not (columns.parent.parent or columns.siblings)
@@ -67,7 +78,7 @@ class Listings:
 
     def _is_in_test_rows(self, use: ColumnUse) -> bool:
         match _keys_above(use.entry):
-            case [""]:
+            case [""] | ["", "<<"] | ["", "<<", ""]:
                 # Under a mere `raw/orders.json`, the rows may be what a loader is given.
                 return self._is_tables_own and self._is_for_tests and "." in self._path.stem
             # SQLMesh's unit tests.
@@ -114,10 +125,17 @@ def _is_external_or_csv(entry: Entry) -> bool:
     return ("external", "table") in pairwise(words_of(entry.value.written))
 
 
-def _is_shared(use: ColumnUse) -> bool:
-    """Whether a YAML alias gives the same text to another entry too."""
+def _is_in_layout(entry: Entry) -> bool:
+    """Whether it is a column that a table is partitioned or clustered by."""
+    above = {word for each in entry.lineage() for word in words_of(each.key.written)}
+    last = words_of(entry.holder.key.written)
+    return not above.isdisjoint(_LAYOUT) and _LEADS_TO_A_COLUMN.issuperset(last)
+
+
+def _entries_with_the_text_of(use: ColumnUse) -> list[Entry]:
+    """Its own entry, and those that a YAML alias gives the same text."""
     *_, root = use.entry.lineage()
-    return any(each is not use.entry and use.text in (each.key, each.value) for each in root.walk())
+    return [each for each in root.walk() if use.text in (each.key, each.value)] or [use.entry]
 
 
 def _list_of_typed_columns(name: Entry) -> Entry | None:

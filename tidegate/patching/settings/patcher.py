@@ -54,8 +54,12 @@ class SettingsPatcher:
         except Unparsable:
             return self._code.unless_settled(file, self._unparsed(file.text, in_path))
         path = PurePath(self._index.files.path(file.location))
-        is_tables_own = self._paths.is_tables_own(file.location)
-        listings = Listings(self._code.table, path, is_tables_own=is_tables_own)
+        listings = Listings(
+            self._code.table,
+            path,
+            is_tables_own=self._paths.is_tables_own(file.location),
+            describes_table=self._paths.is_tables_metadata(file.location),
+        )
         ties = Ties(self._code.table, in_path)
         parts = [part for root in roots for part in self._document(root, ties, listings)]
         return self._code.unless_settled(file, FileResult.combined(parts))

@@ -53,6 +53,11 @@ class TablePaths:
             name = [folder.name, *name]
         return self._table.is_full_name(TableName(name))
 
+    def is_tables_metadata(self, location: Path) -> bool:
+        """Whether it is a file such as `raw/orders/metadata.yaml`, which describes the table."""
+        is_metadata = without_template_suffix(location).stem.lower() == "metadata"
+        return is_metadata and self.is_tables_own(location.with_name("schema.yaml"))
+
     def _schema_of_folder(self, folder: Path, table: str) -> Schema:
         schema = self._table.schema_called(folder.name)
         if schema is not Schema.OTHER:
