@@ -90,7 +90,8 @@ class Hooks:
         return self._body([e for e in self._statements(texts) if is_own(e.text)], place)
 
     def _written_in(self, location: Path) -> Iterator[tuple[int, str]]:
-        if not _HOOK_KEY.search(self._project.text(location)):
+        text = self._project.text(location)
+        if not (("hook" in text or "on-run-" in text) and _HOOK_KEY.search(text)):
             return
         with suppress(InvalidYaml):
             for key, node in descendants(self._project.tree(location), PROSE):

@@ -17,7 +17,7 @@ from tidegate.code.words import Words, words_in
 from tidegate.core.changes import Change, Drop, Redefine, Retype
 from tidegate.core.findings import Certainty, FindingKind
 from tidegate.core.table_name import TableName
-from tidegate.patching.folder import patch_project
+from tidegate.patching.folder import ProjectPatcher
 from tidegate.patching.model import MAX_CODE_LENGTH, Finding, Note, PatchReport, PatchRequest
 
 _READ_UNDER = (
@@ -126,11 +126,13 @@ class OtherFiles:
         request = PatchRequest(
             table=name, changes=tuple(changes), dialect=index.dialect, schemas=schemas
         )
-        return patch_project(index, request, only)
+        return ProjectPatcher(index, request, only).report()
 
     def _reads_namesakes(self, location: Path, table: str, target: Target) -> bool:
         """Whether a file spells the name only for tables in schemas that are not the target's."""
         text, name = self._index.files.text(location).lower(), re.escape(table.lower())
+        if not re.search(rf"""\.["`\[]?{name}\b""", text):  # far quicker than what follows
+            return False
         schemas = re.findall(rf"\b{_READ_UNDER}{name}\b", text)
         # Before a dot, the name only qualifies a column.
         mentions = re.findall(rf"""\b{name}\b(?!["`\]]?\.)""", text)

@@ -16,7 +16,9 @@ _CALL = re.compile(
     r"""(ref(?<!\wref)|source(?<!\wsource))\s*\(\s*["']([^"']+)["'](?:\s*,\s*["']([^"']+)["'])?"""
     r"""(?:\s*,\s*v(?:ersion)?\s*=\s*(?:["']([\w.]+)["']|([\d.]+)))?\s*,?\s*\)"""
 )
-_FUNCTION = re.compile(r"""\bfunction\s*\(\s*(?:["']\w+["']\s*,\s*)?["'](\w+)["']\s*\)""")
+_FUNCTION = re.compile(
+    r"""function(?<!\wfunction)\s*\(\s*(?:["']\w+["']\s*,\s*)?["'](\w+)["']\s*\)"""
+)
 # With the words first, a search skips ahead to them.
 _RENDERED = re.compile(
     rf"(?:{MODEL_SCHEMA}(?<!\w{MODEL_SCHEMA})|{SOURCE_DATABASE}(?<!\w{SOURCE_DATABASE})\.\w+)\.\w+"

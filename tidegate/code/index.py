@@ -151,12 +151,15 @@ class ProjectIndex:
     def _schemas_before(self, table: str) -> Iterator[str]:
         """Each qualifier with which the code spells a table."""
         last_part = re.compile(rf"""\.[\\"`\[]{{0,2}}{re.escape(table)}\b""")
-        for location in self.own_files:
-            text = "" if kind_of(location) is FileKind.NOT_CODE else self.files.text(location)
-            lowered = text.lower()
-            for found in last_part.finditer(lowered) if table in lowered else ():
+        for lowered in (each for each in self._lowered_code if table in each):
+            for found in last_part.finditer(lowered):
                 before = lowered[max(0, found.start() - _MAX_NAME_LENGTH) : found.start()]
                 yield from _QUALIFIER.findall(before)
+
+    @cached_property
+    def _lowered_code(self) -> list[str]:
+        code = (each for each in self.own_files if kind_of(each) is not FileKind.NOT_CODE)
+        return [self.files.text(each).lower() for each in code]
 
     def columns(self, table: str) -> list[str] | None:
         """A table's columns, if its dbt node, its DDL or a complete list in dbt shows them all."""

@@ -1,7 +1,7 @@
 """Finds where text of any language spells a table's name, and what stands around the name."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
 
@@ -112,6 +112,11 @@ class TableMentions:
         """Whether the text has a name of the table, if only as a part of a word."""
         lowered = text.lower()
         return any(name in lowered for name in (*self.names, *self._wildcards))
+
+    def among(self, lowered: Collection[str]) -> set[str]:
+        """Those of many lower-case texts in which it may occur."""
+        names = (*self.names, *self._wildcards)
+        return {text for name in names for text in lowered if name in text}
 
     def schema_called(self, name: str) -> Schema:
         """What a schema of this name is to the table."""

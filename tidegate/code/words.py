@@ -27,8 +27,15 @@ class Words:
     def find(self, text: str) -> Iterator[re.Match[str]]:
         """Each occurrence."""
         lowered = text.lower()
-        if any(word in lowered for word in self._words):
+        present = [word for word in self._words if word in lowered]
+        if present and len(lowered) != len(text):  # so its offsets are not those of the text
             yield from self._pattern.finditer(text)
+            return
+        end = 0
+        for at in sorted({at for word in present for at in places_of(word, lowered)}):
+            if at >= end and (found := self._pattern.match(text, at)):
+                end = found.end()
+                yield found
 
     def first(self, text: str) -> int | None:
         """The offset of the first occurrence."""

@@ -38,6 +38,7 @@ class ProjectPatcher:
         self, index: ProjectIndex, request: PatchRequest, only: Container[Path] | None = None
     ) -> None:
         table = index.find(request.table)
+        self._files, self._table = index.files, table.name.table
 
         def for_other_name(name: TableName) -> list[Patcher]:
             return _patchers(index, index.spelt_lookups(name), under_name(request, name))
@@ -55,6 +56,13 @@ class ProjectPatcher:
                 self.patchers[location] = patcher
             elif location.is_dir():  # it could not be listed, and is reported as unreadable
                 self.patchers[location] = in_order[-1]
+
+    def report(self) -> PatchReport:
+        """What the change does to each file. The remarks cost more, and are left out."""
+        report = ReportBuilder(self._files, self._table)
+        for location in self.patchers:
+            report.search(location, self.patch)
+        return report.build()
 
     def remarks(self) -> tuple[str, ...]:
         """What a person should know that is about no reader."""
@@ -162,11 +170,8 @@ def patch_project(
     index: ProjectIndex, request: PatchRequest, only: Container[Path] | None = None
 ) -> PatchReport:
     """Like `patch_folder`, on an index that several requests can share."""
-    report = ReportBuilder(index.files, index.find(request.table).name.table)
     project = ProjectPatcher(index, request, only)
-    for location in project.patchers:
-        report.search(location, project.patch)
-    return report.build().replace(remarks=project.remarks())
+    return project.report().replace(remarks=project.remarks())
 
 
 def write_patches(folder: Path, files: Sequence[FilePatch]) -> None:

@@ -212,6 +212,7 @@ class Manifest:
         self.dialect = dialect or project.profile_dialect
         self._sources: dict[str, list[SourceTable]] = {}
         self._project_configs: dict[DbtNode, dict[str, object]] = {}
+        self._evaluated: dict[tuple[Package, str], str] = {}
 
     @cached_property
     def quote_mark(self) -> str:
@@ -342,6 +343,11 @@ class Manifest:
         """Evaluate a value from YAML, where Jinja may use variables but no macros."""
         if "{" not in setting:
             return setting.strip('"`')
+        if (package, setting) not in self._evaluated:
+            self._evaluated[package, setting] = self._rendered(package, setting)
+        return self._evaluated[package, setting]
+
+    def _rendered(self, package: Package, setting: str) -> str:
         variables = self.project.variables(package)
         names = {
             "var": lambda name, default=UNKNOWN: deepcopy(variables.get(name, default)),

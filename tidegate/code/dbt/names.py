@@ -17,6 +17,7 @@ from tidegate.code.words import Words
 
 _ALIAS_MACRO = "generate_alias_name"
 _ALIAS = re.compile(r"""alias["']?\s*[=:]\s*(?:["'](\w+)["'](?=\s*[,)}]))?""")
+_NOT_SPELT_OUT = re.compile(r"\W?[{|>*]")
 _DEPENDS_ON_NODE = re.compile(r"\b(?:if|elif|set)\b[^%}]*\bnode\b|replace|split|\bre\.")
 _EXPRESSION = re.compile(r"{{.*?}}", re.S)
 _ATTRIBUTE = re.compile(r"""[.'"](\w+)""")
@@ -45,6 +46,10 @@ class WarehouseNames:
         """The schemas that a node may be built in. UNKNOWN stands for the target's."""
         self.aliased = cache(self._aliased)
         """The nodes whose table has a name."""
+        # These are asked of every node, for each table that is looked up.
+        self._aliases_in_code = cache(_aliases_in_code)
+        self._is_configured_by_macro = cache(self._uses_a_configuring_macro)
+        self._code_behind_alias = cache(self._find_code_behind_alias)
         self._override = cache(self._find_override)
         self._code_of = cache(self._find_code_of)
         self._outcomes = cache(self._render_all)
@@ -152,24 +157,39 @@ class WarehouseNames:
 
     def _aliased(self, table: str) -> list[DbtNode]:
         """Working out an alias is slow, so it is done only where the table's name is near."""
-        in_yaml = self._aliased_in_yaml(table)
-        nodes = self.manifest.nodes.values()
-        near = (each for each in nodes if each.name in in_yaml or self._may_be_called(each, table))
-        return [each for each in near if self.alias(each) == table]
+        near = self._aliased_in_yaml(table)
+        near.update(each.name for each in self._renamable if self._may_be_called(each, table))
+        nodes = (
+            e for name, e in self.manifest.nodes.items() if name in near or name.lower() == table
+        )
+        return [each for each in nodes if self.alias(each) == table]
+
+    @cached_property
+    def _renamable(self) -> list[DbtNode]:
+        """The nodes to which code, a macro or dbt_project.yml may give an alias."""
+        return [
+            each
+            for each in self.manifest.nodes.values()
+            if self._changes_aliases
+            or self._aliases_in_code(each)
+            or self.manifest.project_config(each).get("alias")
+            or self._is_configured_by_macro(each)
+        ]
 
     def _aliased_in_yaml(self, table: str) -> set[str]:
         """The nodes to which YAML files may give the alias."""
-        setting = re.compile(rf"""alias["']?\s*:\s*(?:.*{re.escape(table)}|\W?[{{|>*])""", re.I)
-        names = {
-            name
-            for package in self.manifest.project.packages
-            for name in package.names_beside(setting)
-        }
-        return names | {each.node_name for each in self.manifest.versions}
+        found = {each.node_name for each in self.manifest.versions}
+        for aliases, names in self._aliases_in_yaml:
+            if any(table in each or _NOT_SPELT_OUT.match(each) for each in aliases):
+                found |= names
+        return found
+
+    @cached_property
+    def _aliases_in_yaml(self) -> list[tuple[tuple[str, ...], frozenset[str]]]:
+        packages = self._project.packages
+        return [each for package in packages for each in package.names_beside("alias")]
 
     def _may_be_called(self, node: DbtNode, table: str) -> bool:
-        if node.name.lower() == table:
-            return True
         given = self._spelt_alias(node, table)
         if self._changes_aliases:
             # Such a macro adds to a name, or takes from it.
@@ -177,15 +197,18 @@ class WarehouseNames:
             if any(each in table or table in each for each in names):
                 return True
         if given == UNKNOWN or self._is_configured_by_macro(node):
-            code = self._up_to_config(node.code) or node.code
-            return can_spell(table, node.name, code, *self.manifest.macros.code_used_by(code))
+            return can_spell(table, self._code_behind_alias(node))
         return given.lower() == table or "{" in given
+
+    def _find_code_behind_alias(self, node: DbtNode) -> str:
+        code = self._up_to_config(node.code) or node.code
+        return " ".join([node.name, code, *self.manifest.macros.code_used_by(code)])
 
     def _spelt_alias(self, node: DbtNode, table: str) -> str:
         """The alias in the node's code or in dbt_project.yml; UNKNOWN if it is computed."""
-        spelt = _ALIAS.findall(node.code)
+        spelt = self._aliases_in_code(node)
         if spelt and all(spelt) and table not in map(str.lower, spelt):
-            return str(spelt[0])  # it cannot matter which of them `config()` is given
+            return spelt[0]  # it cannot matter which of them `config()` is given
         inline = self.manifest.inline_config(node, "alias") if spelt else None
         return inline or str(self.manifest.project_config(node).get("alias") or "")
 
@@ -261,7 +284,7 @@ class WarehouseNames:
         end = code.find("}}", max(each.end() for each in calls)) if calls else -1
         return code[: end + 2] if end >= 0 else ""
 
-    def _is_configured_by_macro(self, node: DbtNode) -> bool:
+    def _uses_a_configuring_macro(self, node: DbtNode) -> bool:
         code = node.code
         spelt = {each for each in self._configuring_macros if each in code}
         return bool(spelt and spelt & self.manifest.macros.named_in(code))
@@ -303,6 +326,11 @@ class WarehouseNames:
         texts = (plain(each.statements[0]) for each in variants if not each.failure)
         names = (each.strip(' \n"`').replace(UNSET, UNKNOWN) for each in texts)
         return list(dict.fromkeys(each.lower() for each in names if each))
+
+
+def _aliases_in_code(node: DbtNode) -> list[str]:
+    """Each alias that a node's code gives; empty for one that is no literal."""
+    return _ALIAS.findall(node.code)
 
 
 def _has_any(name: str, parts: list[str]) -> bool:

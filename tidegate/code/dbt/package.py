@@ -35,6 +35,7 @@ _FOLDERS = {
     "function": (("function-paths",), ["functions"]),
 }
 _NAME = re.compile(r"""name["']?[ \t]*:\s*(?:&\S+\s+)?["']?([\w.$-]*)""")
+_AFTER_A_NAME = re.compile(r"[^\w.$-]")
 _ANY_NAME = ""
 """Stands for a name that only parsing tells, such as one behind a YAML alias."""
 _CACHED_FILES = 8192
@@ -136,7 +137,7 @@ class Package:
         """The folders between a file and the folder of its kind, such as `models`."""
         path = str(location)
         prefix = next((each for each, _ in self._prefixes if path.startswith(each)), path)
-        return list(Path(path.removeprefix(prefix)).parts[:-1])
+        return path.removeprefix(prefix).split(os.sep)[:-1]  # noqa: PTH206  # Path is far slower
 
     def text(self, location: Path) -> str:
         """A file's text; empty if it is unreadable."""
@@ -197,11 +198,15 @@ class Package:
             if not holding or _names_in(self.text(location)) & {_start(holding), _ANY_NAME}:
                 yield from ((location, e) for e in self._items_by_name(location, section)[name])
 
-    def names_beside(self, setting: re.Pattern[str]) -> set[str]:
-        """Each `name` in the files on nodes that hold a setting. None of them is parsed."""
+    def names_beside(self, key: str) -> Iterator[tuple[tuple[str, ...], frozenset[str]]]:
+        """Of each file on nodes that has a key: its values in lower case, and each `name`.
+
+        None of the files is parsed, so a value is only the first line after the key.
+        """
         files = {each for section in NODE_SECTIONS for each in self._files_with(section)}
-        texts = (self.text(each) for each in files)
-        return {name for text in texts if setting.search(text) for name in _names_in(text)}
+        for text in map(self.text, files):
+            if values := _values_in(text, key):
+                yield values, _names_in(text)
 
     def _items_by_name(self, location: Path, section: str) -> dict[str, list[Node]]:
         if (location, section) not in self._entries:
@@ -232,6 +237,12 @@ class Package:
         return self._named[section, key]
 
 
+@lru_cache(_CACHED_FILES)
+def _values_in(text: str, key: str) -> tuple[str, ...]:
+    return tuple(re.findall(rf"""{re.escape(key)}["']?\s*:(?=\s*(.*))""", text.lower()))
+
+
+@lru_cache(_CACHED_FILES)
 def _has_key(text: str, key: str) -> bool:
     return key in text and bool(re.search(rf"""{re.escape(key)}["']?[ \t]*:""", text))
 
@@ -243,4 +254,4 @@ def _names_in(text: str) -> frozenset[str]:
 
 
 def _start(name: str) -> str:
-    return re.split(r"[^\w.$-]", name, maxsplit=1)[0]
+    return _AFTER_A_NAME.split(name, maxsplit=1)[0]

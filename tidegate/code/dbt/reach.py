@@ -40,9 +40,9 @@ _LETTERS = re.compile(r"[^\W\d_]+")
 _CACHED_TEMPLATES = 16384
 
 
-def can_spell(name: str, *codes: str) -> bool:
+def can_spell(name: str, code: str, *more: str) -> bool:
     """Whether the words of a name can be put together from those in some code."""
-    known = frozenset().union(*map(_words_of, codes))
+    known = _words_of(code).union(*map(_words_of, more)) if more else _words_of(code)
     missing = (each for each in _LETTERS.findall(name.lower()) if each not in known)
     return all(_is_made_from(each, known) for each in missing)
 

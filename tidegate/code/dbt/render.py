@@ -24,7 +24,8 @@ from tidegate.code.sql.script import read_script
 
 __all__ = ["MAX_VARIANTS", "Renderer", "Rendering", "Template", "assumed_columns", "templates_in"]
 
-_NO_SUBQUERY = re.compile(r"\b(?:from|join|as)\s*\(\s*\)", re.I)
+_EMPTY_BRACKETS = re.compile(r"\(\s*\)")
+_BEFORE_A_SUBQUERY = re.compile(r"\b(?:from|join|as)\Z", re.I)
 _NOTHING = re.compile(r"(?:\s|--[^\n]*+|/\*.*?\*/)*+", re.S)
 _OWN_CAST = re.compile(
     rf"""(\bcast\s*\()([\w\s."`]+?)(\sas\s+{re.escape(UNKNOWN_TYPE)}\s*\))""", re.I
@@ -254,9 +255,13 @@ def _is_switched_off(rendering: Rendering) -> bool:
 
 def _is_hollow(rendering: Rendering) -> bool:
     """Whether its query, or one of its subqueries, seems to be missing."""
-    return any(
-        _NOTHING.fullmatch(text) or _NO_SUBQUERY.search(text) for text in rendering.statements[:1]
-    )
+    return any(_NOTHING.fullmatch(e) or _lacks_a_subquery(e) for e in rendering.statements[:1])
+
+
+def _lacks_a_subquery(sql: str) -> bool:
+    # Brackets are far quicker to search for than words in any case.
+    before = (plain(sql)[: each.start()].rstrip() for each in _EMPTY_BRACKETS.finditer(sql))
+    return any(_BEFORE_A_SUBQUERY.search(each, len(each) - len("from")) for each in before)
 
 
 def hooks_in(config: Mapping[str, object]) -> Iterator[Excerpt]:

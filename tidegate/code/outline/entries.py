@@ -49,6 +49,8 @@ class Entry:
     @property
     def holder(self) -> "Entry":
         """The nearest entry with a key: itself, or for an item its list."""
+        if self.key.written:
+            return self
         return next((each for each in self.lineage() if each.key.written), self)
 
     def lineage(self) -> Iterator["Entry"]:

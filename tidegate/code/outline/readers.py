@@ -2,7 +2,11 @@
 
 import re
 from itertools import count, pairwise
+from operator import itemgetter
 from pathlib import PurePath
+from threading import Lock
+
+from cachetools import LRUCache, cached
 
 from tidegate.code.dbt import yaml_nodes
 from tidegate.code.file_kinds import without_template_suffix
@@ -15,7 +19,9 @@ _YAML = word_set(".yaml .yml")
 _BRACKETS = word_set(".json .jsonc .json5 .jsonl .ndjson .avsc .tf .tfvars .hcl")
 _SECTIONS = word_set(".toml .ini .cfg .conf .properties")
 _XML = word_set(".xml .twb .tds .rdl .dtsx .ktr")
+_KNOWN = _YAML | _BRACKETS | _SECTIONS | _XML
 _MAX_ENTRIES = 300_000
+_CACHED_CHARACTERS = 2_000_000
 _NEW_DOCUMENT = re.compile(r"^---(?=\s)", re.M)
 _TEMPLATE_TAG = re.compile(
     r"(?P<line>^[ \t]*\{\{.*\}\}[ \t]*\r?$|\{[%#].*?[%#]\})|\{\{.*?\}\}", re.M
@@ -31,12 +37,21 @@ _ATTRIBUTE = re.compile(r"""([\w:.-]+)\s*=\s*(["'])(.*?)\2""", re.S)
 
 def has_outline(path: PurePath) -> bool:
     """Whether the file's name shows a syntax that `read_outline` knows."""
-    return _suffix(path) in _YAML | _BRACKETS | _SECTIONS | _XML
+    return _suffix(path) in _KNOWN
 
 
 def read_outline(path: PurePath, text: str) -> list[Entry]:
-    """The root of each document in a file. Raises Unparsable."""
-    suffix = _suffix(path)
+    """The root of each document in a file. Callers share the entries. Raises Unparsable."""
+    return list(_read(_suffix(path), text)[0])
+
+
+@cached(LRUCache(_CACHED_CHARACTERS, itemgetter(1)), lock=Lock())
+def _read(suffix: str, text: str) -> tuple[list[Entry], int]:
+    """The roots, and their weight in the cache. A check asks about one file for many tables."""
+    return _roots(suffix, text), len(text) + 1
+
+
+def _roots(suffix: str, text: str) -> list[Entry]:
     if suffix in _YAML:
         return _read_yaml(text)
     if suffix in _XML:

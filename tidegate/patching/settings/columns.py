@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 from tidegate.code.embedded.masking import is_statement
 from tidegate.code.outline.entries import Entry, Text
@@ -10,7 +11,7 @@ from tidegate.code.table_mentions import Schema, TableMentions
 from tidegate.code.words import Words
 from tidegate.patching.model import PatchRequest
 from tidegate.patching.settings import keys
-from tidegate.patching.settings.ties import Scope, Ties, code_in, outside_prose
+from tidegate.patching.settings.ties import CACHED_DOCUMENTS, Scope, Ties, code_in, naming
 from tidegate.patching.spelt_uses import SpeltUses
 
 _ADDRESS = re.compile(r"\S*://\S*|\S*/\S*\.\w+")
@@ -65,9 +66,9 @@ class ColumnUses:
 
     def find(self, root: Entry, scopes: list[Scope]) -> list[ColumnUse]:
         """Each use once. It is sure if any scope makes it so."""
-        found = [use for entry in outside_prose(root) for use in self._qualified(entry)]
-        names = Words(each.value.written for each in root.walk() if _may_name_a_table(each))
+        found = [use for entry in naming(self._table, root) for use in self._qualified(entry)]
         for scope in scopes:
+            names = _tables_in(root)
             found += [use for entry in scope.entries for use in self._in(entry, scope, names)]
         return list({each.offset: each for each in sorted(found, key=lambda e: e.is_sure)}.values())
 
@@ -152,6 +153,11 @@ def _next_item(entry: Entry) -> Entry | None:
     is_in_a_path = _is_item(entry) and entry.value.written.isidentifier()
     items = entry.parent.children if entry.parent and is_in_a_path else [entry]
     return next(iter(items[items.index(entry) + 1 :]), None)
+
+
+@lru_cache(CACHED_DOCUMENTS)
+def _tables_in(root: Entry) -> Words:
+    return Words(each.value.written for each in root.walk() if _may_name_a_table(each))
 
 
 def _may_name_a_table(entry: Entry) -> bool:

@@ -21,7 +21,7 @@ from tidegate.patching.settings.columns import ColumnUse, ColumnUses
 from tidegate.patching.settings.links import Links
 from tidegate.patching.settings.listings import Listings, has_namesake, type_of
 from tidegate.patching.settings.paths import TablePaths
-from tidegate.patching.settings.ties import Ties, code_in, outside_prose
+from tidegate.patching.settings.ties import Ties, code_in, naming
 
 METHOD = "The column has its new name where the file lists the table's columns, or rows for a test."
 
@@ -84,15 +84,16 @@ class SettingsPatcher:
     def _document(self, root: Entry, ties: Ties, listings: Listings) -> Iterator[FileResult]:
         scopes = list(ties.scopes(root))
         is_about_table = any(scope.is_sure for scope in scopes)
-        yield FileResult(reads_table=is_about_table and self._is_named_in(root))
-        for entry in outside_prose(root):
+        entries = naming(self._code.table, root)
+        yield FileResult(reads_table=is_about_table and self._is_named_in(entries))
+        for entry in entries:
             yield self._query(entry, is_about_table=is_about_table)
         for use in ColumnUses(self._request, self._code.table, self._uses, ties).find(root, scopes):
             if not listings.is_data(use):
                 yield self._judge(use, listings)
 
-    def _is_named_in(self, root: Entry) -> bool:
-        texts = (text for each in outside_prose(root) for text in (each.key, code_in(each)))
+    def _is_named_in(self, entries: list[Entry]) -> bool:
+        texts = (text for each in entries for text in (each.key, code_in(each)))
         return any(self._code.table.words.occur_in(text.written) for text in texts)
 
     def _query(self, entry: Entry, *, is_about_table: bool) -> FileResult:

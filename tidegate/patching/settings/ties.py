@@ -5,8 +5,12 @@ it, is about the table, and so is all that it holds, up to any entry that is abo
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import count
+from operator import itemgetter
 
 from tidegate.code.outline.entries import Entry, Text
 from tidegate.code.table_mentions import Schema, TableMention, TableMentions, is_sentence
@@ -15,6 +19,8 @@ from tidegate.patching.settings import keys
 _ONE_NAME = re.compile(r"""(?:\{\{.*?\}\}|\w+\([^()]*\)|\S)+""")
 _PLAIN_NAME = re.compile(r"""[\w."`\[\]-]*[^\W\d][\w."`\[\]-]*""")
 _FILE_NAME = re.compile(r"\.(csv|json\w?|parquet|sql|ya?ml|py|md|txt|gz|sh)$", re.I)
+CACHED_DOCUMENTS = 64
+"""For how many documents to keep what does not depend on the table."""
 
 
 @dataclass(frozen=True)
@@ -29,13 +35,23 @@ class Scope:
     """Whether the table's name is the key of `top`."""
 
 
-def outside_prose(top: Entry) -> Iterator[Entry]:
-    """The entries from `top` down. Of prose, only its key is given."""
-    pending = [top]
+def naming(table: TableMentions, root: Entry) -> list[Entry]:
+    """The entries whose key or value may name the table. Nothing nested in prose is among them."""
+    by_text = _outside_prose(root)
+    found = (each for text in table.among(by_text) for each in by_text[text])
+    return [entry for _, entry in sorted(found, key=itemgetter(0))]
+
+
+@lru_cache(CACHED_DOCUMENTS)
+def _outside_prose(root: Entry) -> dict[str, list[tuple[int, Entry]]]:
+    """A document's entries with their places in it, by their key and value in lower case."""
+    found, pending, places = defaultdict(list), [root], count()
     while pending:
         entry = pending.pop()
-        yield entry
-        pending += [] if keys.holds_prose(entry) else reversed(entry.children)
+        found[f"{entry.key.written}\n{entry.value.written}".lower()].append((next(places), entry))
+        if entry.children and not keys.holds_prose(entry):
+            pending += reversed(entry.children)
+    return found
 
 
 def code_in(entry: Entry) -> Text:
@@ -54,7 +70,7 @@ class Ties:
     def scopes(self, root: Entry) -> Iterator[Scope]:
         if self._in_path in (Schema.SAME, Schema.OPEN) and not self._is_another_table(root):
             yield Scope(root, self._held_by(root), self._in_path is Schema.SAME)
-        for entry in outside_prose(root):
+        for entry in naming(self._table, root):
             if scope := self._under_key(entry) or self._around_value(entry):
                 yield scope
             elif (
@@ -132,10 +148,7 @@ class Ties:
                 if self._gives_a_schema(sibling):
                     return sibling.value.written
         *_, root = entry.lineage()
-        servers = (part for part in root.children if keys.holds_server(part))
-        given = [
-            e.value.written for part in servers for e in part.walk() if self._gives_a_schema(e)
-        ]
+        given = [e.value.written for e in _about_servers(root) if self._gives_a_schema(e)]
         return min(given, key=lambda name: name.lower() not in self._table.schemas, default=None)
 
     def _gives_a_schema(self, entry: Entry) -> bool:
@@ -192,6 +205,11 @@ class Ties:
             return all(self.schema_of(each, entry) is Schema.OTHER for each in mentions)
         is_table = keys.holds_table(entry) or (keys.is_name(entry) and keys.may_hold_table(entry))
         return is_table and name.lower() not in ("true", "false", "null")
+
+
+@lru_cache(CACHED_DOCUMENTS)
+def _about_servers(root: Entry) -> list[Entry]:
+    return [each for part in root.children if keys.holds_server(part) for each in part.walk()]
 
 
 def _is_a_path(items: Entry) -> bool:
