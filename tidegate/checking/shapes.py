@@ -59,10 +59,15 @@ class ShapeColumn:
         """Its term without any cast."""
         return self.uncast or self.term
 
+    def but(self, **changes: object) -> "ShapeColumn":
+        """Like `dataclasses.replace`, which is slow for so many fields."""
+        other = object.__new__(ShapeColumn)
+        vars(other).update(vars(self), **changes)
+        return other
+
     def within(self, place: object) -> "ShapeColumn":
         """The same column as one of several sources gives it."""
-        return replace(
-            self,
+        return self.but(
             term=digest(place, self.term),
             uncast=self.uncast and digest(place, self.uncast),
             former=self.former and self.former.within(place),

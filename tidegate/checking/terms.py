@@ -78,9 +78,9 @@ class ColumnTerms(ABC):
             self._columns[origin] = self._from_origin(origin, column.source)
         found: ShapeColumn = self._columns[origin] if origin else column.label
         if found.change and found.star is None and column.star:
-            found = replace(found, star=start_of(column.star))
+            found = found.but(star=start_of(column.star))
         if column.spelling not in ("", found.name) or column.gone != found.gone:
-            found = replace(found, name=column.spelling or found.name, gone=column.gone)
+            found = found.but(name=column.spelling or found.name, gone=column.gone)
         return found
 
     def candidates(self, reference: Reference) -> list[Column]:
@@ -125,7 +125,7 @@ class ColumnTerms(ABC):
             case Passed(column, position):
                 place, value = self._place(source) if source else position, self.column(column)
                 # A join may leave NULL in the place of a constant.
-                return replace(value.within(place), constant=False) if place else value
+                return value.within(place).but(constant=False) if place else value
             case Picked(among, name):
                 return self._unlisted(among).pick(name)
             case Combined(columns):
@@ -144,7 +144,7 @@ class ColumnTerms(ABC):
         named = node.args.get("alias") if isinstance(node, exp.Alias) else node.args.get("this")
         has_case = self._rules.folds_to and isinstance(node, exp.Alias | exp.Column)
         exact = self._rules.key_of(named) if has_case and named else ""
-        return replace(value, name=name, exact=exact)
+        return value.but(name=name, exact=exact)
 
     def _unlisted(self, column: Column) -> UnlistedColumns:
         match column.origin:
@@ -244,8 +244,8 @@ class ColumnTerms(ABC):
         if len(values) == 1:
             value = values.popitem()[1]
             if value.change or value.may_be_gone or value.is_conditional:
-                value = replace(value, change="", star=None, gone=False)
-                value = replace(value, may_be_gone=False, is_conditional=False)
+                value = value.but(change="", star=None, gone=False)
+                value = value.but(may_be_gone=False, is_conditional=False)
         else:
             formulas = frozenset().union(*(each.formulas for each in values.values()))
             value = ShapeColumn(name, digest(*sorted(values) or [name.lower()]), formulas=formulas)

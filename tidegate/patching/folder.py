@@ -11,6 +11,7 @@ from tidegate.code.dbt.lookup import TableLookup
 from tidegate.code.edits import line_of
 from tidegate.code.files import FileView, SourceFile, Unreadable, may_contain
 from tidegate.code.index import ProjectIndex
+from tidegate.core.cores import on_two_cores
 from tidegate.core.errors import BadInput, Conflict, SetupError
 from tidegate.core.table_name import TableName
 from tidegate.patching.dataform import DataformPatcher
@@ -29,6 +30,28 @@ from tidegate.patching.settings.patcher import SettingsPatcher
 from tidegate.patching.sqlmesh import SqlMeshPatcher
 
 _NEW_FILE_MODE = 0o644
+_FILES_WORTH_A_FORK = 200
+_BATCH = 10
+
+
+@dataclass
+class Found:
+    """What the search of some files has shown."""
+
+    files: list[FilePatch] = field(default_factory=list)
+    readers: set[str] = field(default_factory=set)
+    builds: set[str] = field(default_factory=set)
+    affected: set[str] = field(default_factory=set)
+    notes: list[Note] = field(default_factory=list)
+    searched: int = 0
+
+    def extend(self, other: "Found") -> None:
+        self.files += other.files
+        self.readers |= other.readers
+        self.builds |= other.builds
+        self.affected |= other.affected
+        self.notes += other.notes
+        self.searched += other.searched
 
 
 class ProjectPatcher:
@@ -57,12 +80,28 @@ class ProjectPatcher:
             elif location.is_dir():  # it could not be listed, and is reported as unreadable
                 self.patchers[location] = in_order[-1]
 
-    def report(self) -> PatchReport:
+    def report(self, *, may_fork: bool = False) -> PatchReport:
         """What the change does to each file. The remarks cost more, and are left out."""
         report = ReportBuilder(self._files, self._table)
-        for location in self.patchers:
-            report.search(location, self.patch)
+        batches = self._batches() if may_fork else [list(self.patchers)]
+        for found in on_two_cores(self._search, batches):
+            report.found.extend(found)
         return report.build()
+
+    def _batches(self) -> list[list[Path]]:
+        """The files in groups that do not bear on each other. Python's modules, for one, do."""
+        is_dbts = {each: isinstance(by, DbtPatcher) for each, by in self.patchers.items()}
+        in_dbt = [each for each in self.patchers if is_dbts[each]]
+        if len(in_dbt) < _FILES_WORTH_A_FORK:
+            return [list(self.patchers)]
+        batches = [in_dbt[at : at + _BATCH] for at in range(0, len(in_dbt), _BATCH)]
+        return [*batches, [each for each in self.patchers if not is_dbts[each]]]
+
+    def _search(self, locations: list[Path]) -> Found:
+        report = ReportBuilder(self._files, self._table)
+        for location in locations:
+            report.search(location, self.patch)
+        return report.found
 
     def remarks(self) -> tuple[str, ...]:
         """What a person should know that is about no reader."""
@@ -99,50 +138,46 @@ class ReportBuilder:
 
     source: FileView
     table: str
-    files: list[FilePatch] = field(default_factory=list)
-    _readers: set[str] = field(default_factory=set)
-    _builds: set[str] = field(default_factory=set)
-    _affected: set[str] = field(default_factory=set)
-    _notes: list[Note] = field(default_factory=list)
-    _searched: int = 0
+    found: Found = field(default_factory=Found)
 
     def search(self, location: Path, patch: Callable[[SourceFile], FileResult]) -> None:
         """Record a file's result. One that cannot be read is handed over if it names the table."""
-        self._searched += 1
+        self.found.searched += 1
         path = self.source.path(location)
         try:
             file = self.source.read(location)
         except Unreadable as error:
             if may_contain(location, self.table):
-                self.files.append(unreadable(path, f"{error} It may use the table."))
+                self.found.files.append(unreadable(path, f"{error} It may use the table."))
             return
         result = patch(file)
         self.count(path, result)
         if not result.is_clear:
-            self.files.append(file_patch(path, file, result))
-            for new, text in result.creates if self.files[-1].status == "patched" else ():
-                self.files.append(created(self.source.path(new), text, result.method))
+            self.found.files.append(file_patch(path, file, result))
+            for new, text in result.creates if self.found.files[-1].status == "patched" else ():
+                self.found.files.append(created(self.source.path(new), text, result.method))
         elif result.notes:
             first = min(result.notes, key=lambda note: note.offset)
             line = line_of(file.text, first.offset)
-            self._notes.append(Note(path=path, line=line, reason=first.reason))
+            self.found.notes.append(Note(path=path, line=line, reason=first.reason))
 
     def count(self, path: str, result: FileResult) -> None:
         """Record whether a file reads the table, and what it builds."""
         if result.reads_table:
-            self._readers.add(path)
-            self._builds.update(result.builds)
+            self.found.readers.add(path)
+            self.found.builds.update(result.builds)
         if not result.is_clear:
-            self._affected.update(result.builds)
+            self.found.affected.update(result.builds)
 
     def build(self) -> PatchReport:
+        found = self.found
         return PatchReport(
-            files=tuple(sorted(self.files, key=lambda file: file.path)),
-            files_searched=self._searched,
-            readers=tuple(sorted(self._readers)),
-            builds=tuple(sorted(self._builds)),
-            affected_builds=tuple(sorted(self._affected & self._builds)),
-            notes=tuple(sorted(self._notes, key=lambda note: note.path)),
+            files=tuple(sorted(found.files, key=lambda file: file.path)),
+            files_searched=found.searched,
+            readers=tuple(sorted(found.readers)),
+            builds=tuple(sorted(found.builds)),
+            affected_builds=tuple(sorted(found.affected & found.builds)),
+            notes=tuple(sorted(found.notes, key=lambda note: note.path)),
         )
 
 
@@ -171,7 +206,7 @@ def patch_project(
 ) -> PatchReport:
     """Like `patch_folder`, on an index that several requests can share."""
     project = ProjectPatcher(index, request, only)
-    return project.report().replace(remarks=project.remarks())
+    return project.report(may_fork=True).replace(remarks=project.remarks())
 
 
 def write_patches(folder: Path, files: Sequence[FilePatch]) -> None:

@@ -132,7 +132,7 @@ def scan(checkout: Checkout, rule: Rule, is_own: Callable[[SourceFile], bool]) -
 
     for location in checkout.on_expansion.patchers:
         report.search(location, patch)
-    report.files += _views(checkout, rule, report)
+    report.found.files += _views(checkout, rule, report)
     return report.build()
 
 

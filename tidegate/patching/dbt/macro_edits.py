@@ -25,6 +25,7 @@ from tidegate.patching.patcher import FileResult
 _MACRO_METHOD = "Every caller was rendered before and after the change, and its SQL is the same."
 _NO_PARAMETERS = re.compile(r"{%[-+]?\s*macro\s+\w+\s*\(\s*\)")
 _DOTTED_TABLE = re.compile(r"\b(?:from|join)\s+((?:[\w.]|{{[^{}]*}})+)", re.I)
+_COMPUTED_DISPATCH = re.compile(r"""dispatch\s*\((?!\s*(?:macro_name\s*=\s*)?["']\w+["']\s*[,)])""")
 _Edits = tuple[Splice, ...]
 
 
@@ -57,11 +58,14 @@ class MacroEdits:
             self._patches[model] = patch
         return patch
 
-    def settle(self, visit_every_template: Callable[[], None]) -> None:
-        """Decide the edits. From then on the renderer uses them for the new schema."""
+    def settle(self, visit_files: Callable[[Callable[[str], bool]], None]) -> None:
+        """Decide the edits. From then on the renderer uses them for the new schema.
+
+        `visit_files` asks for the patches of the templates in each file whose text passes a test.
+        """
         if not (self._readers or self._searchers):
             return
-        visit_every_template()
+        visit_files(self._may_call([*self._readers, *self._searchers]))
         for macro in dict.fromkeys([*self._suspects, *self._searchers]):
             if not self._callers_of(macro) and _NO_PARAMETERS.match(macro.excerpt.text):
                 # What `dbt run-operation` would do.
@@ -108,6 +112,18 @@ class MacroEdits:
         edited = (each for each in self._edits if each.excerpt.file == file)
         splices = [splice for macro in edited for splice in self._edits[macro]]
         return FileResult(tuple(splices), tuple(problems), method=_MACRO_METHOD)
+
+    def _may_call(self, wanted: list[JinjaBlock]) -> Callable[[str], bool]:
+        """A test for the code that may call these macros, also by a name that it computes."""
+        macros = self._renderer.manifest.macros
+        codes = {without_comments(each.excerpt.text) for each in wanted}
+        holders = [each + how for each in ("context", *macros.packages) for how in ("[", ".get(")]
+
+        def computes_a_name(code: str) -> bool:
+            return any(each in code for each in holders) or bool(_COMPUTED_DISPATCH.search(code))
+
+        names = Words(macros.leading_to(lambda code: code in codes or computes_a_name(code)))
+        return lambda text: names.occur_in(text) or computes_a_name(text)
 
     def _searches_in(self, file: str) -> Iterator[Problem]:
         """The problems of the operations that look tables up."""

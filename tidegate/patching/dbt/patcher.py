@@ -292,9 +292,10 @@ class _Project:
             return patch_header(file.text.partition("\n")[0], 0, self._request.changes)
         return patch_mock_query(file.text, 0, self._request)
 
-    def _visit_templates(self) -> None:
+    def _visit_templates(self, is_wanted: Callable[[str], bool]) -> None:
         for location, package in self._files_that_run():
-            text = package.text(location)
+            if not is_wanted(text := package.text(location)):
+                continue
             if suffix_of(location) in YAML_SUFFIXES:
                 self._properties(location, text, package)
             elif not self.defines_macros(location, text):
