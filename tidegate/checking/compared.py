@@ -94,11 +94,11 @@ class Compared:
 
     def new_dangling(self, outcome: DefinitionOutcome) -> list[Problem]:
         """A definition's calls of what does not exist, unless the base or its verdict has them."""
-        found = outcome.definition.body.dangling if outcome.after else ()
+        found = outcome.definition.build.dangling if outcome.after else ()
         if not found or any(each.removed for each in outcome.reads):
             return []
         old = self.former(outcome)
-        known = {key for key, _ in old.body.dangling} if old else set()
+        known = {key for key, _ in old.build.dangling} if old else set()
         return [
             problem for key, problem in found if key not in known and not self._is_supplied(key)
         ]

@@ -7,6 +7,7 @@ from functools import cached_property, partial
 
 from sqlglot import exp
 
+from tidegate.checking.ahead import Ahead
 from tidegate.checking.definitions import Definition, Definitions, Key
 from tidegate.checking.differences import Difference, compare, unmarked
 from tidegate.checking.evaluation import Evaluation, evaluate
@@ -51,6 +52,7 @@ class Comparison:
             if key not in olds or key not in news or olds[key].identity != news[key].identity
         }
         self._outcomes: dict[Key, DefinitionOutcome] = {}
+        self._ahead = Ahead(base, branch, self._readers, self._outcomes)
 
     def outcomes(self) -> list[DefinitionOutcome]:
         """The outcome of each edited definition, and of each that reads one which differs."""
@@ -66,13 +68,23 @@ class Comparison:
     def _follow(self, due: set[Key]) -> set[Key]:
         """Judge these and, as far as they differ, their known readers. Gives those that differ."""
         differing = set()
-        for key in self._readers.in_order(due):
+        order = self._readers.in_order(due)
+        waiting = set(order)
+        for key in order:
+            waiting.remove(key)
             if key in due:
-                outcome = self._outcomes[key] = self._outcome(key)
+                outcome = self._outcomes[key] = self._ahead.take(key) or self._outcome(key)
                 if outcome.differs and outcome.definition.kind != "test":
                     differing.add(key)
                     due |= self._readers.of(key)
+                    if outcome.changes_layout:
+                        self._ahead.judge(self._ready_readers(key, waiting), self._outcome)
         return differing
+
+    def _ready_readers(self, key: Key, waiting: set[Key]) -> list[Key]:
+        """The unedited readers of a table that wait for none of their other inputs."""
+        readers = sorted((self._readers.of(key) & waiting) - self._touched)
+        return [e for e in readers if waiting.isdisjoint(self._readers.inputs(e).values())]
 
     def _hidden_readers(self, differing: set[Key]) -> set[Key]:
         """Those that read these tables by no literal `ref`, and whose outcome that may alter."""

@@ -50,7 +50,7 @@ def _faults(
     entry = _entry(manifest, model)
     if not (entry and model and shape):
         return
-    has_contract = model.body.storage.has_contract and _can_have_contract(model)
+    has_contract = model.build.storage.has_contract and _can_have_contract(model)
     for name, column in (entry.columns if has_contract else entry.tested_columns).items():
         # The name of a nested field begins with that of its column.
         head = name.partition(".")[0]
@@ -79,7 +79,7 @@ def _beside_contract(entry: Entry, model: Definition, shape: Shape) -> Iterator[
 
 
 def _can_have_contract(model: Definition) -> bool:
-    storage = model.body.storage
+    storage = model.build.storage
     return not storage.is_snapshot and storage.materialized != "ephemeral"
 
 
@@ -92,7 +92,7 @@ def _with_old_type(
     manifest: Manifest | None, model: Definition, retype: Retype
 ) -> Iterator[tuple[Path, Problem]]:
     entry, name = _entry(manifest, model), retype.column.lower()
-    if not (manifest and entry and model.body.storage.has_contract and name in entry.columns):
+    if not (manifest and entry and model.build.storage.has_contract and name in entry.columns):
         return
     rules, declared = rules_to_try(manifest.dialect)[0], entry.types[name]
     listed, old, new = (read_type(e, rules) for e in (declared, retype.old_type, retype.new_type))

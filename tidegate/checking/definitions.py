@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from sqlglot import exp
 
@@ -108,6 +108,13 @@ class Body:
         return all(one is two or _texts_in(one) == _texts_in(two) for one, two in pairs)
 
 
+class Build(NamedTuple):
+    """The parts of a body that are still needed once its queries are judged."""
+
+    storage: Storage
+    dangling: tuple[tuple[Key, Problem], ...]
+
+
 @dataclass
 class Definition:
     """A model, seed, source, test or DDL table, whose body is read only when it is needed."""
@@ -138,6 +145,11 @@ class Definition:
     @cached_property
     def body(self) -> Body:
         return self.read()
+
+    @cached_property
+    def build(self) -> Build:
+        """Another process may supply this, and so spare this one the reading of the body."""
+        return Build(self.body.storage, self.body.dangling)
 
     def is_called(self, name: Key) -> bool:
         """Whether SQL may mean its table by this name."""

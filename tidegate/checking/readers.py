@@ -8,8 +8,11 @@ from functools import cached_property
 from tidegate.checking.definitions import Definitions, Key
 from tidegate.code.dbt.calls import HOLE, fits, may_read_any_table, table_calls
 from tidegate.code.words import words_in
+from tidegate.core.cores import on_two_cores
 from tidegate.core.table_name import TableName
 
+WORTH_A_FORK = 32
+"""How many definitions take longer to render than a second process takes to start."""
 _WORD = re.compile(r"\w+")
 # A quote, or FROM or JOIN with any earlier tables of the list and the qualifiers.
 _BEFORE_A_TABLE = (
@@ -86,12 +89,16 @@ class Readers:
             if any(fits(pattern, name) for name in everything):
                 suspects |= readers
         for key, own in names.items():
-            as_table = re.compile(rf"{_BEFORE_A_TABLE}({'|'.join(map(re.escape, own))})\b", re.I)
             spelling = self._spelling(own) - self._readers[key] - suspects - settled
-            suspects |= {each for each in spelling if self._spells_table(each, as_table)}
-        for reader in sorted(suspects - self._rendered - settled):
-            self._rendered.add(reader)
-            self.link(reader, self._branch.definitions[reader].body.reads)
+            suspects |= {each for each in spelling if self._spells_table(each, own)}
+        fresh = sorted(suspects - self._rendered - settled)
+        self._rendered.update(fresh)
+        found = on_two_cores(self._reads_of, fresh, at_least=WORTH_A_FORK)
+        for reader, reads in zip(fresh, found, strict=True):
+            self.link(reader, reads)
+
+    def _reads_of(self, reader: Key) -> list[Key]:
+        return self._branch.definitions[reader].body.reads
 
     @property
     def computing(self) -> set[Key]:
@@ -102,10 +109,11 @@ class Readers:
         """The definitions that spell one of these names, or use a macro or a var that does."""
         return self._spelling(self._reaching(names)) if names else set()
 
-    def _spells_table(self, reader: Key, as_table: re.Pattern[str]) -> bool:
+    def _spells_table(self, reader: Key, names: set[str]) -> bool:
         """Whether a name may stand for a table here. Plain SQL is parsed already, so it counts."""
         definition = self._branch.definitions[reader]
-        return definition.kind == "ddl" or as_table.search(definition.words) is not None
+        as_table = rf"{_BEFORE_A_TABLE}({'|'.join(map(re.escape, sorted(names)))})\b"
+        return definition.kind == "ddl" or bool(re.search(as_table, definition.words, re.I))
 
     def _names_of(self, key: Key) -> set[str]:
         """The words by which code may name a table: its model's, its own, or a source's."""

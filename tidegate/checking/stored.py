@@ -37,16 +37,16 @@ def judge_stored(
     An unknown of the kind STORED means that the run may fail or lose data.
     """
     old = compared.former(outcome)
-    if not (old and old.node and outcome.before and old.body.storage.is_table):
+    if not (old and old.node and outcome.before and old.build.storage.is_table):
         return
     builder = compared.builder_now(outcome)
     if builder and builder.after:
         run = _NextRun(old, outcome.before, builder, builder.after, compared, readers)
         yield from ((builder, each) for each in run.problems())
-    elif old.body.storage.keeps_rows and (successor := _successor(compared, outcome, old)):
+    elif old.build.storage.keeps_rows and (successor := _successor(compared, outcome, old)):
         fate = outcome.fate or f"renamed to {successor.definition.table()}"
         what = f"{old.table()} is {fate}, so the next run leaves its stored rows behind"
-        yield successor, _restart(old.body.storage, 0, what, "Move the table in the warehouse")
+        yield successor, _restart(old.build.storage, 0, what, "Move the table in the warehouse")
 
 
 def judge_settings(compared: Compared, outcome: DefinitionOutcome) -> Iterator[Problem]:
@@ -58,7 +58,7 @@ def judge_settings(compared: Compared, outcome: DefinitionOutcome) -> Iterator[P
 
 
 def _faulty_settings(model: Definition, shape: Shape) -> Iterator[tuple[object, Problem]]:
-    storage = model.body.storage
+    storage = model.build.storage
     for setting, column in storage.named_columns():
         if not shape.find(column):
             reason = f"The config {setting} names {column}, which the query does not give."
@@ -81,7 +81,7 @@ def _successor(
     assert outcome.before
     inputs, columns = set(old.refs()), {each.key for each in outcome.before.live}
     for each in compared.outcomes:
-        if each.after and not each.before and each.definition.body.storage.keeps_rows:
+        if each.after and not each.before and each.definition.build.storage.keeps_rows:
             has_inputs = bool(inputs) and inputs == set(each.definition.refs())
             if has_inputs or (columns and columns == {e.key for e in each.after.live}):
                 return each
@@ -109,7 +109,7 @@ class _NextRun:
     readers: Readers
 
     def __post_init__(self) -> None:
-        self._was, self._now = self.old.body.storage, self.outcome.definition.body.storage
+        self._was, self._now = self.old.build.storage, self.outcome.definition.build.storage
         self._table = self.old.table()
         self._mode = "" if self._now.is_snapshot else self._now.on_schema_change
 

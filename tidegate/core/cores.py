@@ -3,6 +3,7 @@
 import mmap
 import os
 import pickle
+import select
 import signal
 import threading
 from collections.abc import Callable, Sequence
@@ -13,6 +14,8 @@ _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
 _may_fork = False
+_helpers: list[BinaryIO] = []
+"""The pipes from the children at work. Each writes only once it has finished."""
 
 
 def allow_forking(allowed: bool = True) -> None:
@@ -21,13 +24,16 @@ def allow_forking(allowed: bool = True) -> None:
     _may_fork = allowed
 
 
-def on_two_cores(work: Callable[[_Item], _Result], items: Sequence[_Item]) -> list[_Result]:
+def on_two_cores(
+    work: Callable[[_Item], _Result], items: Sequence[_Item], *, at_least: int = 2
+) -> list[_Result]:
     """Give `work(item)` for each item, in order. No item's work may bear on another's result.
 
     This process works from the front and a child from the back, until they meet. Whatever the
-    child does not deliver is done here, so an error is raised just as on one core.
+    child does not deliver is done here, so an error is raised just as on one core. Fewer items
+    than `at_least` are not worth a child.
     """
-    if len(items) < 2 or not _has_a_free_core():
+    if len(items) < at_least or not _has_a_free_core():
         return [work(item) for item in items]
     reading, writing = os.pipe()
     with (
@@ -42,8 +48,8 @@ def on_two_cores(work: Callable[[_Item], _Result], items: Sequence[_Item]) -> li
         if not child:
             reader.close()
             _help(work, items, taken, writer)
+        _helpers.append(reader)
         try:
-            allow_forking(False)  # both cores are busy now
             writer.close()
             done = _take(work, items, range(len(items)), taken)
             with suppress(EOFError, pickle.UnpicklingError):
@@ -51,14 +57,18 @@ def on_two_cores(work: Callable[[_Item], _Result], items: Sequence[_Item]) -> li
         finally:
             os.kill(child, signal.SIGKILL)
             os.waitpid(child, 0)
-            allow_forking()
+            _helpers.pop()
     return [done[index] if index in done else work(item) for index, item in enumerate(items)]
 
 
 def _has_a_free_core() -> bool:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     is_safe = _may_fork and hasattr(os, "fork") and threading.active_count() == 1
-    return is_safe and (cores or 1) > 1
+    return is_safe and (cores or 1) > 1 and all(map(_has_finished, _helpers))
+
+
+def _has_finished(helper: BinaryIO) -> bool:
+    return bool(select.select([helper], [], [], 0)[0])
 
 
 def _help(
