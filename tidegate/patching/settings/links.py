@@ -5,6 +5,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
+from threading import Lock
+from weakref import WeakKeyDictionary
+
+from cachetools import cached
 
 from tidegate.code.files import FileView, SourceFile
 from tidegate.code.outline.entries import Entry
@@ -41,15 +45,11 @@ class Links:
     def _pointers(self) -> list[tuple[Path, Entry]]:
         return [
             (location, entry)
-            for location in self._files.locations
-            if self._may_link(location)
+            for location in _may_link(self._files)
+            if self._table.words.occur_in(self._files.text(location))
             for entry in self._entries_about_table(location)
             if keys.holds_rules(entry) or entry.key.written == "uuid"
         ]
-
-    def _may_link(self, location: Path) -> bool:
-        text = self._files.text(location) if has_outline(location) else ""
-        return self._table.words.occur_in(text) and bool(_MAY_LINK.search(text))
 
     def _entries_about_table(self, location: Path) -> Iterator[Entry]:
         ties = Ties(self._table, in_path=None)
@@ -57,6 +57,13 @@ class Links:
             for root in read_outline(location, self._files.text(location)):
                 scopes = (each for each in ties.scopes(root) if each.is_sure)
                 yield from (entry for scope in scopes for entry in scope.entries)
+
+
+@cached(WeakKeyDictionary(), key=lambda files: files, lock=Lock())
+def _may_link(files: FileView) -> list[Path]:
+    """The files that may point to another. A check asks for them with each changed table."""
+    settings = filter(has_outline, files.locations)
+    return [each for each in settings if _MAY_LINK.search(files.text(each))]
 
 
 def _points_to(holder: Path, entry: Entry, location: Path) -> bool:
