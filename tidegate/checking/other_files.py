@@ -59,8 +59,9 @@ class OtherFiles:
         report = self._ask(target, failing)
         self._notes |= {each.path: each for each in report.notes}
         read_whole = report.readers if table.removed else ()
-        found = [e for e in self._with_findings(report, failing, table) if e.path not in read_whole]
-        found = [each.replace(at_risk=True) for each in found]
+        # With no change that can fail, the report only says who reads the table.
+        risky = self._with_findings(report, failing, table) if failing or table.removed else ()
+        found = [each.replace(at_risk=True) for each in risky if each.path not in read_whole]
         if altering:
             mild = self._with_findings(self._ask(target, altering), altering, table)
             found += (consumer_with(e.path, list(map(_as_change, e.findings))) for e in mild)

@@ -37,7 +37,7 @@ _QUERY_STRING = re.compile(
 )
 _STRING = re.compile(r"""(["'`])(?P<text>(?:\\.|(?!\1).)*)\1""")
 _STAR_FROM = re.compile(r"\bselect\s+(?:\w+\.)?(\*)(?:\s|\\n)+from\s+\S*\Z", re.I)
-_OUTPUT_FOLDERS = word_set("expected golden __snapshots__ generated __generated__")
+_OUTPUT_FOLDERS = word_set("expected golden cassettes __snapshots__ generated __generated__")
 _SNIFFED_BYTES = 1024
 _LOOK_BACK = 120
 
@@ -130,7 +130,7 @@ class OtherCodePatcher:
         )
         for tie in ties:
             if star := _STAR_FROM.search(code, max(0, tie.start - _LOOK_BACK), tie.start):
-                yield Problem.breaks(FindingKind.STAR, star.start(1), reason)
+                yield Problem.unknown(FindingKind.STAR, star.start(1), reason)
 
 
 def _may_be_code(location: Path) -> bool:

@@ -102,3 +102,10 @@ def test_dataform_and_sqlmesh_models_are_compared(tmp_path, files):
     assert verdicts(check(tmp_path, files, renamed)) == {"sums": ("breaks", 2)}
     added = {path: files[path].replace("amount", "amount, tax")}
     assert check(tmp_path, files, added).verdict == "harmless"
+
+
+def test_other_rows_do_not_block_a_star_in_a_file_that_cannot_be_edited(tmp_path):
+    job = 'run("select * from analytics.orders where " + condition)'
+    base = PROJECT | {"models/orders.sql": "select id from raw.o", "jobs/export.js": job}
+    [found] = check(tmp_path, base, {"models/orders.sql": "select id from raw.o limit 9"}).consumers
+    assert (found.verdict, found.at_risk) == ("changes", False)
