@@ -10,7 +10,7 @@ from pathlib import Path
 import yaml
 
 from tidegate.checking.consumers import consumer_with, findings_in
-from tidegate.checking.dbt import UNREADABLE_FILE
+from tidegate.checking.definitions.dbt import UNREADABLE_FILE
 from tidegate.checking.other_files import OtherFiles
 from tidegate.checking.results import ConsumerFile
 from tidegate.checking.revisions import Revisions

@@ -5,9 +5,9 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from tidegate.checking.compared import Compared
+from tidegate.checking.comparing.compared import Compared
+from tidegate.checking.comparing.dependents import Dependents
 from tidegate.checking.consumers import by_file
-from tidegate.checking.dependents import Dependents
 from tidegate.checking.edited_files import EditedFiles
 from tidegate.checking.other_files import OtherFiles
 from tidegate.checking.results import ChangedTable, CheckReport, ConsumerFile, Coverage

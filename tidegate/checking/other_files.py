@@ -8,8 +8,8 @@ from functools import cache, cached_property
 from pathlib import Path
 
 from tidegate.checking.consumers import consumer_with
+from tidegate.checking.queries.retypes import fails_somewhere
 from tidegate.checking.results import ChangedTable, ConsumerFile
-from tidegate.checking.retypes import fails_somewhere
 from tidegate.code.edits import line_of
 from tidegate.code.file_kinds import is_sql
 from tidegate.code.index import ProjectIndex

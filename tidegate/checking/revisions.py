@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping, Set
 from functools import cached_property
 from pathlib import Path
 
-from tidegate.checking.definitions import Definition
-from tidegate.checking.sql_models import is_sql_model, sql_model_definitions
+from tidegate.checking.definitions.model import Definition
+from tidegate.checking.definitions.sql_models import is_sql_model, sql_model_definitions
 from tidegate.code.dbt.package import PROJECT_FILE, YAML_SUFFIXES
 from tidegate.code.dbt.project import VARS_FILE
 from tidegate.code.dbt.yaml_nodes import InvalidYaml, compose

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tidegate.checking import ahead
+from tidegate.checking.comparing import ahead
 from tidegate.checking.folder import check_folder
 
 MODELS = {

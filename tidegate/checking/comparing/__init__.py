@@ -1,0 +1,1 @@
+"""Compares the base's definitions with the branch's, and judges all that depends on them."""
