@@ -133,7 +133,9 @@ class Repository:
     def _listed_in_schema(self, paths):
         """The columns in a BigQuery schema file, without the fields of its structs."""
         texts = (self.texts[each] for each in paths if Path(each).name == "schema.yaml")
-        return {field["name"] for text in texts for field in yaml.safe_load(text).get("fields", ())}
+        schemas = (yaml.load(text, yaml.BaseLoader) for text in texts)
+        fields = (field for each in schemas for field in each.get("fields", ()))
+        return {field["name"] for field in fields if "name" in field}
 
     def spelling(self, name, column, call):
         """The files that spell the table and the column, themselves or in macros that they call."""

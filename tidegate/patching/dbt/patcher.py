@@ -237,7 +237,9 @@ class _Project:
         return result
 
     def _properties(self, location: Path, text: str, package: Package) -> FileResult:
-        if not self._may_concern(text):
+        # A setting may put the column into any model, and is lost if its file does not parse.
+        is_setting = location.name in (PROJECT_FILE, VARS_FILE) and self._lookup.keys
+        if not (self._may_concern(text) or (is_setting and self._columns.occur_in(text))):
             return FileResult()
         try:
             root = package.tree(location)

@@ -106,6 +106,8 @@ def test_vars_yml_may_name_the_column(tmp_path):
     assert patched(tmp_path) == {}
     write(tmp_path, {"vars.yml": "vars:\n  measure: amount\n"})
     assert set(patched(tmp_path)) == {"models/a.sql"}
+    write(tmp_path, {"vars.yml": "vars:\n\tmeasure: [amount\n"})
+    assert [path for path, _, _ in findings(tmp_path)] == ["vars.yml"]
 
 
 @pytest.mark.parametrize("suffix", ["sql.j2", "sql.jinja", "sql.jinja2"])
