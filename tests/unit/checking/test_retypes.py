@@ -46,3 +46,20 @@ def test_a_use_of_a_retyped_column(tmp_path, dialect, old, new, use, expected):
     base = PROJECT | table(old) | {"models/m.sql": use.replace("@", "{{ ref('t') }}")}
     [consumer] = check(tmp_path, base, table(new), dialect).consumers
     assert (consumer.verdict, consumer.at_risk) == (expected, expected == "unknown")
+
+
+@pytest.mark.parametrize("cast", ["cast", "try_cast"])
+@pytest.mark.parametrize(
+    ("value", "use"),
+    [
+        ("md5(a)", "select 1 as x from @ t join (select md5(b) as k from raw.y) u on t.k = u.k"),
+        ("mystery(a)", "select upper(k) as x from @"),
+    ],
+)
+def test_a_computed_column_that_becomes_a_number(tmp_path, cast, value, use):
+    def table(sql):
+        return {"models/t.sql": f"select {sql} as k from raw.x"}
+
+    base = PROJECT | table(value) | {"models/m.sql": use.replace("@", "{{ ref('t') }}")}
+    [consumer] = check(tmp_path, base, table(f"{cast}({value} as bigint)"), "duckdb").consumers
+    assert consumer.verdict == "breaks" or consumer.at_risk

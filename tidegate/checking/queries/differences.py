@@ -187,7 +187,8 @@ class _Comparison:
             return old.type != new.type
         if old.core == new.core:
             return old.term != new.term
-        return old.type != new.type and self._rows_differ and _is_computed_alike(old, new)
+        # The same formula with another type: it is now inside a TRY_CAST, or its rows differ.
+        return old.type != new.type and _is_computed_alike(old, new)
 
     def _clause(self, change: Change) -> str:
         column = f"{self.table}.{change.column}"

@@ -34,6 +34,7 @@ _KEEP_THE_TYPE = (
     *(exp.Min, exp.Max, exp.AnyValue, exp.Lag, exp.Lead, exp.FirstValue, exp.LastValue),
     *(exp.Window, exp.Filter, exp.IgnoreNulls, exp.Paren),
 )
+_GIVE_TEXT = (exp.MD5, exp.Lower, exp.Upper)
 CASE_SENSITIVE = (
     *(exp.RawString, exp.National, exp.ByteString, exp.UnicodeString, exp.Heredoc, exp.JSONPath),
 )
@@ -189,6 +190,7 @@ class ColumnTerms(ABC):
         if not _is_plain_cast(node):
             kind = type_name(node.args["to"]) if isinstance(node, exp.Cast) else ""
             formulas = _formulas(node.this if kind else node)
+            kind = kind or ("text" if isinstance(node, _GIVE_TEXT) else "")
             return ShapeColumn("", self._composite(node), kind, "", constant, formulas=formulas)
         inner, kind = self.value(node.this), type_name(node.args["to"])
         if former := self._before_retype(inner, node):
