@@ -78,7 +78,7 @@ class OtherCodePatcher:
 
     def unless_settled(self, file: SourceFile, result: FileResult) -> FileResult:
         """Only note the uses in a file that nobody edits: a generated one, or a migration."""
-        if result.is_clear:
+        if result.is_clear and not result.reads_table:
             return result
         if is_schema_file(file.text, self._request.schemas):
             return FileResult()  # it was given as the tables before the change

@@ -109,3 +109,8 @@ def test_other_rows_do_not_block_a_star_in_a_file_that_cannot_be_edited(tmp_path
     base = PROJECT | {"models/orders.sql": "select id from raw.o", "jobs/export.js": job}
     [found] = check(tmp_path, base, {"models/orders.sql": "select id from raw.o limit 9"}).consumers
     assert (found.verdict, found.at_risk) == ("changes", False)
+
+
+def test_a_generated_file_is_no_reader_of_a_removed_model(tmp_path):
+    base = SHOP | {"generated/job.scala": 'spark.sql("select id from wide")'}
+    assert outside(check(tmp_path, base, {"models/wide.sql": None})) == {}

@@ -36,6 +36,7 @@ def test_both_builds_are_patched_under_an_override_of_is_incremental(tmp_path, o
         "found.incorporate(path={'schema': 'copy_' ~ found.schema})",
         "found.include(database=false)",
         "api.Relation.create('lake', 'mirror', found.identifier)",
+        "' lake__' ~ found.identifier if target.name == 'local' else found",
     ],
 )
 def test_a_source_that_an_override_moves_is_the_same_table(tmp_path, moved):

@@ -1,6 +1,7 @@
 """The names that a template sees: the project's macros and variables, and dbt's own functions."""
 
 import copy
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -253,10 +254,13 @@ class RenderContext:
         """Call an override. A table that it only moves to another place is the same table."""
         earlier = len(self._resolved)
         result = macro(*arguments, **options)
-        if not isinstance(result, DbtRelation):
-            return result
-        asked_for = (each for each in self._resolved[earlier:] if each.name == result.name)
-        return result if result in self._resolved[earlier:] else next(asked_for, result)
+        resolved = self._resolved[earlier:]
+        if isinstance(result, DbtRelation):
+            asked_for = (each for each in resolved if each.name == result.name)
+            return result if result in resolved else next(asked_for, result)
+        # It may also write the name of a copy or a view, such as `lake__orders`, as text.
+        name = result.strip().lower() if isinstance(result, str) else ""
+        return next((each for each in resolved if _is_named_after(name, each)), result)
 
     def _dispatch(self, macro_name: str, macro_namespace: Any = None, **_: Any) -> Any:
         project = self._manifest.project
@@ -315,6 +319,12 @@ class RenderContext:
             for parameter, value in given.items():
                 if "include" in parameter and isinstance(value, list | tuple):
                     yield from (str.__str__(each) for each in value if isinstance(each, str))
+
+
+def _is_named_after(text: str, relation: DbtRelation) -> bool:
+    """Whether a text is one table's name, which ends in the relation's own."""
+    own = re.escape(str(relation.name).lower())
+    return re.fullmatch(rf"""(?:[\w."`-]*[._"`])?{own}["`]?""", text) is not None
 
 
 def _always_gives(

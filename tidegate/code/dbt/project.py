@@ -48,21 +48,27 @@ class DbtProject(Package):
 
     @cached_property
     def packages(self) -> list[Package]:
-        """The project itself, then what `dbt deps` installed, then local packages."""
+        """The project itself, then what `dbt deps` installed, then local packages.
+
+        What was installed for a local package stands in where the project has no copy of its own.
+        """
         found: dict[str, Package] = {self.name: self}
-        pending: list[tuple[Package, str]] = [
-            (self, f"{name}/{folder.name}")
-            for name in self._install_folders
-            if self.may_read(name)
-            for folder in sorted((self.folder / name).glob("*"))
-        ]
-        pending += _local_packages(self)
+        pending = [*self._installed_for(self), *_local_packages(self)]
         while pending:
             package = self._package_at(*pending.pop(0))
             if package and package.name not in found:
                 found[package.name] = package
                 pending += _local_packages(package)
+                pending += [] if package.is_installed else self._installed_for(package)
         return list(found.values())
+
+    def _installed_for(self, owner: Package) -> list[tuple[Package, str]]:
+        return [
+            (owner, f"{name}/{folder.name}")
+            for name in self._install_folders
+            if owner.may_read(name)
+            for folder in sorted((owner.folder / name).glob("*"))
+        ]
 
     def _package_at(self, owner: Package, relative: str) -> Package | None:
         if not owner.may_read(relative):
@@ -70,7 +76,10 @@ class DbtProject(Package):
         folder = Path(os.path.realpath(owner.folder / relative))
         if not self.text(folder / PROJECT_FILE):
             return None
-        return Package(self._files, folder, is_installed=self.is_generated(folder / PROJECT_FILE))
+        is_installed = self.is_generated(folder / PROJECT_FILE) or (
+            owner is not self and folder.parent.name in self._install_folders
+        )
+        return Package(self._files, folder, is_installed=is_installed)
 
     @cached_property
     def missing_packages(self) -> list[str]:

@@ -25,6 +25,7 @@ _SETTING = re.compile(r"""\b(?:env_)?var\s*\(\s*['"]([^'"]+)['"]\s*\)""")
 _FILLER_WORDS = word_set("dbt table tbl name source src relation identifier model ref")
 _MAY_BE_IT = "This may be the changed table: its name is only known when dbt runs."
 _LOOKS_UP = "This looks tables up when dbt runs, and may find the changed one."
+_UNRELATED = "\0"
 _at_run_time = partial(Problem.unknown, FindingKind.RUNTIME)
 
 
@@ -39,8 +40,10 @@ class UnnamedTables:
 
     def result(self) -> FileResult:
         """A problem for each one that is tied to the changed table, and notes on the others."""
-        problems = list(self._found_by_search())
+        problems: list[Problem] = []
         notes: list[Problem] = []
+        for problem, is_tied in self._found_by_search():
+            (problems if is_tied else notes).append(problem)
         for text, found in self._placeholders:
             name = TableName.parse(found[1]).folded()
             is_searched = self.searches and UNSET not in name.table
@@ -113,13 +116,30 @@ class UnnamedTables:
         words = set(re.split(r"[\W_]+", setting.lower()))
         return own <= words <= own | beside
 
-    def _found_by_search(self) -> Iterator[Problem]:
-        dialects = rules_to_try(self._template.renderer.request.dialect)
+    def _found_by_search(self) -> Iterator[tuple[Problem, bool]]:
+        """Each search that may find the table, and whether something in it points at the table."""
+        table = self._lookup.table
         for query, offset in self.searches.items():
-            rows = (CatalogRow(each, self._lookup.table) for each in self._schemas or [""])
-            may_find = any(row.may_be_found_by(plain(query), dialects) for row in rows)
+            may_find = any(self._may_find(plain(query), e, table) for e in self._schemas or [""])
             if may_find and self._may_use_what_it_finds():
-                yield self._template.located(query, _at_run_time(offset, _LOOKS_UP))
+                problem = self._template.located(query, _at_run_time(offset, _LOOKS_UP))
+                yield problem, bool(self._schemas) or not self._looks_elsewhere(plain(query))
+
+    def _looks_elsewhere(self, query: str) -> bool:
+        """Whether a search takes every table of a schema that nothing connects with the model."""
+        lookup, names = self._lookup, self._lookup.names
+        if not (lookup.builders or (lookup.known and lookup.known.nodes)):
+            return False
+        if self._may_find(query, _UNRELATED, lookup.table):
+            return False
+        schemas = (e for n in lookup.builders for e in (*names.spelt_schemas(n), *names.schemas(n)))
+        spelt = filter(None, (each.replace(UNKNOWN, "").strip("_") for each in schemas))
+        is_own = any(e in query.lower() or self._may_find(query, e, lookup.table) for e in spelt)
+        return self._may_find(query, "", _UNRELATED) and not is_own
+
+    def _may_find(self, query: str, schema: str, table: str) -> bool:
+        dialects = rules_to_try(self._template.renderer.request.dialect)
+        return CatalogRow(schema, table).may_be_found_by(query, dialects)
 
     def _may_use_what_it_finds(self) -> bool:
         if len(self._template.complete) < len(self._template.variants):

@@ -102,6 +102,16 @@ def test_a_source_lends_its_schema_to_a_bare_name(tmp_path, schema, count):
     assert len(report(tmp_path, text, table="orders").manual) == count
 
 
+@pytest.mark.parametrize(
+    ("schema", "is_tied"),
+    [("'events'", False), ("'prod_marts'", True), ("target.schema", True)],
+)
+def test_a_search_of_a_whole_schema_is_tied_to_a_model_that_may_be_in_it(tmp_path, schema, is_tied):
+    project(tmp_path, {"models/sales.sql": "{{ config(schema='marts') }} select 1 as amount"})
+    found = report(tmp_path, f"{{{{ each_table({schema}, '*') }}}}", table="sales")
+    assert (len(found.manual), len(found.notes)) == (is_tied, not is_tied)
+
+
 def test_a_walk_that_only_describes_the_models_reads_none(tmp_path):
     macros = (
         "{% macro names() %}{% for n in graph.nodes.values() %}{{ n.name }}{% endfor %}"

@@ -84,6 +84,15 @@ def test_a_local_package_outside_the_path(tmp_path, is_linked):
     assert set(patched(shop)) == {"models/a.sql", "../util/models/b.sql"}
 
 
+def test_a_project_borrows_what_was_installed_for_its_local_package(tmp_path):
+    util = {"dbt_project.yml": "name: util", "macros/m.sql": RECENT}
+    write(tmp_path, {"dbt_project.yml": "name: base", "packages.yml": "packages: [{git: a/util}]"})
+    write(tmp_path / "dbt_packages/util", util)
+    reader = READER.replace("recent", "util.recent")
+    project(tmp_path / "trial", {"packages.yml": "packages: [{local: ..}]", "models/a.sql": reader})
+    assert set(patched(tmp_path)) == {"trial/models/a.sql"}
+
+
 @pytest.mark.parametrize(
     ("declared", "installed", "missing"),
     [
