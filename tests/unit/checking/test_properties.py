@@ -215,3 +215,11 @@ def test_a_function(tmp_path):
     }
     assert affected(check(tmp_path, base, {"functions/net.sql": "price * 0.9"})) == {"r": "changes"}
     assert affected(check(tmp_path, base, {"functions/net.sql": None}))["m"] == "breaks"
+
+
+@pytest.mark.parametrize(("severity", "verdict"), [("warn", "harmless"), ("error", "breaks")])
+def test_a_test_that_asks_whether_a_missing_column_exists(tmp_path, severity, verdict):
+    test = f"{{expect_column_to_exist: {{config: {{severity: {severity}}}}}}}"
+    entry = f"models: [{{name: sales, columns: [{{name: tax, tests: [{test}]}}]}}]"
+    base = PROJECT | {"models/sales.sql": "select 1 as id"}
+    assert check(tmp_path, base, {"models/sales.yml": entry}).verdict == verdict

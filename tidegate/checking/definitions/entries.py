@@ -77,12 +77,14 @@ def _texts(listing: Node | None) -> set[str]:
 
 
 def _tests(holder: Node | None, of_all_rows: tuple[str, ...] = ()) -> Iterator[Node]:
-    """The tests that are switched on; with `of_all_rows`, those so named that skip no row."""
+    """The tests that can fail a build; with `of_all_rows`, those so named that skip no row."""
     for test in items(child(holder, "data_tests")) + items(child(holder, "tests")):
         if text_of(_argument(test, "enabled")).lower() == "false":
             continue
         keys = (text_of(key) for key, _ in pairs(test))
         name = text_of(test) or text_of(test, "test_name") or next(keys, "")
+        if "exist" in name and text_of(_argument(test, "severity")).lower() == "warn":
+            continue  # it only asks whether the column is there
         is_wanted = name.rpartition(".")[2] in of_all_rows and not _argument(test, *_NARROWING)
         if is_wanted or not of_all_rows:
             yield test
