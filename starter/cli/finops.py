@@ -23,7 +23,7 @@ from tidegate.core.wording import listed
 if TYPE_CHECKING:
     from starter.client.runs import RunClient
     from tidegate.finops.model import Scan
-    from tidegate.finops.service import Restoration
+    from tidegate.finops.restoring import Restoration
 
 _OTHERS_SHOWN = 15
 
@@ -129,14 +129,14 @@ def restore(dataset: DatasetArgument, user: AsUser = None, as_json: AsJson = Fal
     import asyncio
 
     from tidegate.clients.http import new_http_client
-    from tidegate.finops import service
+    from tidegate.finops import restoring
 
     settings = load_settings()
     by = principal(settings, user)
 
     async def undo() -> "Restoration":
         async with new_http_client() as http:
-            return await service.restore(settings, http, dataset, by=by, now=datetime.now(UTC))
+            return await restoring.restore(settings, http, dataset, by=by, now=datetime.now(UTC))
 
     done = asyncio.run(undo())
     facts = {
