@@ -1,4 +1,4 @@
-"""The DataHub stand-in with what only tests use: index lag, and the rest of the entity routes."""
+"""The DataHub stand-in with what only tests use: index lag, retention, and more routes."""
 
 import time
 from collections import deque
@@ -33,6 +33,13 @@ from devstack.standins.datahub.store import Row
 from devstack.standins.datahub.wire import AppCatalog, comma_separated, reply
 
 Aspects = Annotated[list[str] | None, Query()]
+TRUNCATED = (
+    "operation",
+    "datasetUsageStatistics",
+    "chartUsageStatistics",
+    "dashboardUsageStatistics",
+    "queryUsageStatistics",
+)
 
 router = APIRouter(prefix=entity_routes.router.prefix)
 # The stand-in's own routes would take `generic` for an entity type, so these are tried first.
@@ -92,6 +99,25 @@ async def set_index_lag(catalog: AppCatalog, lag: IndexLag) -> None:
         index = getattr(catalog, name)
         index.catch_up()  # what is due already must not be held back again
         index.seconds = seconds
+
+
+@first.put("/_standin/retained-versions", status_code=204)
+async def set_retained_versions(catalog: AppCatalog, most: Annotated[int, Query(ge=1)]) -> None:
+    """Keep so many versions of each aspect, the latest included. The numbers rise as before."""
+    catalog.store.retained_versions = most
+    for aspects in catalog.store.entities.values():
+        for versions in aspects.values():
+            del versions[:-most]
+
+
+@first.post("/_standin/gc", status_code=204)
+async def collect_garbage(catalog: AppCatalog, before: int) -> None:
+    """Delete the usage and operation points from before a moment, as datahub-gc does."""
+    for (_, aspect), points in catalog.timeseries._points.items():
+        if aspect in TRUNCATED:
+            for identity, row in list(points.items()):
+                if row.value["timestampMillis"] < before:
+                    del points[identity]
 
 
 @first.post(f"{router.prefix}/generic")

@@ -351,6 +351,15 @@ class DataHub:
         """Hold back the `graph`, `search` or `timeseries` index. No arguments: catch up."""
         self._control("PUT", "index-lag", json=seconds)
 
+    def keep_versions(self, most):
+        """Keep so many versions of each aspect. With 1, no earlier one is kept."""
+        self._control("PUT", "retained-versions", params={"most": most})
+
+    def collect_garbage(self, now=None, days=30):
+        """Run datahub-gc at `now`: usage and operation points older than `days` are deleted."""
+        before = (now or datetime.now(UTC)) - timedelta(days=days)
+        self._control("POST", "gc", params={"before": _millis(before)})
+
     def _control(self, method, path, **options):
         if not self.is_standin:
             pytest.skip("only the stand-in injects faults and logs requests")

@@ -9,7 +9,7 @@ from pydantic import ConfigDict, Field
 
 from devstack.standins.datahub import registry, urns
 from devstack.standins.datahub.catalog import Catalog
-from devstack.standins.datahub.indexes import Filter, GraphEdge
+from devstack.standins.datahub.indexes import Filter, GraphEdge, V3Filter
 from devstack.standins.datahub.proposals import Proposal, propose
 from devstack.standins.datahub.registry import Json
 from devstack.standins.datahub.rejections import Rejected
@@ -65,7 +65,7 @@ class ScrollBody(Payload):
 
     entities: list[str] | None = None
     aspects: list[str] | None = None
-    filter: Filter | None = None
+    filter: V3Filter | None = None
 
 
 @router.post("/scroll")
@@ -147,9 +147,9 @@ class EdgeQuery(Payload):
 class EdgeFilters(Payload):
     """The body of a scroll through edges."""
 
-    source_filter: Filter | None = None
-    destination_filter: Filter | None = None
-    edge_filter: Filter | None = None
+    source_filter: V3Filter | None = None
+    destination_filter: V3Filter | None = None
+    edge_filter: V3Filter | None = None
 
 
 @edge_router.post("/scroll")

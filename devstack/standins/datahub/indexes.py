@@ -8,9 +8,9 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from functools import cached_property
 from itertools import product
-from typing import Literal, NamedTuple
+from typing import Annotated, NamedTuple
 
-from pydantic import AliasChoices, BaseModel, Field
+from pydantic import AfterValidator, AliasChoices, BaseModel, Field
 
 from devstack.standins.datahub import registry, urns
 from devstack.standins.datahub.registry import Json
@@ -47,6 +47,13 @@ _TESTS: dict[str, Callable[[str, str], bool]] = {
     "LESS_THAN": _numeric(operator.lt),
     "LESS_THAN_OR_EQUAL_TO": _numeric(operator.le),
 }
+_TESTS |= {"STARTS_WITH": _TESTS["START_WITH"], "ENDS_WITH": _TESTS["END_WITH"]}
+_SHARED_CONDITIONS = "EQUAL EXISTS IN CONTAIN GREATER_THAN LESS_THAN"
+_V3_CONDITIONS = f"{_SHARED_CONDITIONS} STARTS_WITH ENDS_WITH"
+_RESTLI_CONDITIONS = (
+    f"{_SHARED_CONDITIONS} START_WITH END_WITH IEQUAL IS_NULL"
+    " GREATER_THAN_OR_EQUAL_TO LESS_THAN_OR_EQUAL_TO"
+)
 
 
 class Criterion(BaseModel):
@@ -55,19 +62,7 @@ class Criterion(BaseModel):
     field: str
     values: list[str] = []
     negated: bool = False
-    condition: Literal[
-        "EQUAL",
-        "IEQUAL",
-        "CONTAIN",
-        "START_WITH",
-        "END_WITH",
-        "GREATER_THAN",
-        "GREATER_THAN_OR_EQUAL_TO",
-        "LESS_THAN",
-        "LESS_THAN_OR_EQUAL_TO",
-        "EXISTS",
-        "IS_NULL",
-    ] = "EQUAL"
+    condition: str = "EQUAL"
 
     @cached_property
     def wanted(self) -> frozenset[str]:
@@ -75,7 +70,7 @@ class Criterion(BaseModel):
 
     def accepts(self, values_of: FieldValues) -> bool:
         found = values_of(self.field.removesuffix(".keyword"))
-        if self.condition == "EQUAL":
+        if self.condition in ("EQUAL", "IN"):
             holds = not self.wanted.isdisjoint(found)
         elif self.condition in ("EXISTS", "IS_NULL"):
             holds = bool(found) == (self.condition == "EXISTS")
@@ -108,6 +103,20 @@ class Filter(BaseModel):
             if (criterion.field, criterion.condition, criterion.negated) == ("urn", "EQUAL", False):
                 return criterion.wanted
         return None
+
+
+def _only(conditions: str) -> AfterValidator:
+    def check(where: Filter) -> Filter:
+        used = {each.condition for clause in where.clauses for each in clause.criteria}
+        if unknown := used.difference(conditions.split()):
+            raise ValueError(f"{min(unknown)} is not one of the conditions {conditions}")
+        return where
+
+    return AfterValidator(check)
+
+
+V3Filter = Annotated[Filter, _only(_V3_CONDITIONS)]
+RestliFilter = Annotated[Filter, _only(_RESTLI_CONDITIONS)]
 
 
 def as_text(value: object) -> str:

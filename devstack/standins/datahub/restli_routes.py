@@ -9,7 +9,7 @@ from pydantic import Field
 
 from devstack.standins.datahub import registry, urns
 from devstack.standins.datahub.catalog import Catalog
-from devstack.standins.datahub.indexes import Filter, as_text
+from devstack.standins.datahub.indexes import RestliFilter, as_text
 from devstack.standins.datahub.proposals import Proposal, propose
 from devstack.standins.datahub.registry import Json
 from devstack.standins.datahub.rejections import NotFound, Rejected
@@ -79,7 +79,7 @@ class TimeseriesQuery(Payload):
     start_time_millis: float = -math.inf
     end_time_millis: float = math.inf
     limit: int = Field(default=10_000, ge=0)
-    filter: Filter | None = None
+    filter: RestliFilter | None = None
 
     def selects(self, row: Row) -> bool:
         """Whether a point is in the time range and passes the filter."""

@@ -45,6 +45,7 @@ class AspectStore:
         self.entities: dict[str, dict[str, list[Row]]] = {}
         self.versioned_log: list[LoggedChange] = []
         self.timeseries_log: list[LoggedChange] = []
+        self.retained_versions = RETAINED_VERSIONS
         self._journal = journal
         self._on_change = on_change
         if journal:
@@ -94,7 +95,7 @@ class AspectStore:
             return False
         else:
             versions.append(row)
-            del versions[:-RETAINED_VERSIONS]
+            del versions[: -self.retained_versions]
         self.versioned_log.append(LoggedChange(row, previous))
         self._on_change(row)
         return True

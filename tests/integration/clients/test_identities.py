@@ -44,6 +44,8 @@ async def test_an_account_is_known_by_the_table_or_by_one_users_address(datahub,
     assert await who("sso", ada, None) is None
     assert await who("sso", ada, f"{ada}@example.co") is None
     assert await who("sso", twin, f"{twin}@example.com") is None
+    odd = datahub.user(f"{ada}-odd", email=f"McAdam.{ada}@ExampleCorp.com")
+    assert await who("sso", ada, f"mcadam.{ada}@examplecorp.com") == odd
     assert await who("sso", editor, f"{editor}@elsewhere.example") is None
 
 

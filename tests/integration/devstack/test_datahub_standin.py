@@ -301,3 +301,45 @@ def test_somebody_elses_file_is_not_taken_for_state(tmp_path):
     with pytest.raises(SetupError, match="not a state file"), datahub_standin(state_file=notes):
         pass
     assert notes.read_text() == "keep me"
+
+
+@pytest.mark.parametrize(
+    ("condition", "status"),
+    [("EQUAL", 200), ("STARTS_WITH", 200), ("IEQUAL", 400), ("START_WITH", 400), ("NEAR", 400)],
+)
+def test_v3_filters_have_fewer_conditions_than_restli(hub, condition, status):
+    only = {
+        "and": [
+            {"criteria": [{"field": "urn", "values": ["urn:li:tag:a"], "condition": condition}]}
+        ]
+    }
+    assert hub.http.post(f"{ENTITY}/scroll", json={"filter": only}).status_code == status
+    edges = hub.http.post("/openapi/v3/relationship/scroll", json={"sourceFilter": only})
+    assert edges.status_code == status
+
+
+def test_without_history_the_version_still_rises(fresh_datahub):
+    fresh_datahub.keep_versions(1)
+    table = fresh_datahub.dataset("t", globalTags=tags("a"))
+    fresh_datahub.put(table, globalTags=tags("b"))
+    assert fresh_datahub.version(table, "globalTags") == 2
+    assert fresh_datahub.aspect(table, "globalTags", 1) is None
+
+
+def test_garbage_collection_takes_old_usage_and_leaves_profiles(hub, table):
+    hub.usage(table, [1, 29, 31], columns={"größe": 1})
+    hub.put(table, datasetProfile={"timestampMillis": 1, "rowCount": 5})
+    hub.collect_garbage()
+    query = {"urn": table, "entity": "dataset", "aspect": "datasetUsageStatistics"}
+    reply = hub.http.post("/aspects?action=getTimeseriesAspectValues", json=query)
+    texts = [each["aspect"]["value"] for each in reply.json()["value"]["values"]]
+    assert ["größe".encode().decode("latin-1") in text for text in texts] == [True, True]
+    assert hub.aspect(table, "datasetProfile")["rowCount"] == 5
+
+
+def test_an_input_field_makes_a_column_edge_only_with_its_schema_field(hub, table):
+    column = field_urn(table, "id")
+    hub.chart(hub.unique(), inputFields={"fields": [{"schemaFieldUrn": column}]})
+    assert hub.incoming(column, "DownstreamOf") == []
+    chart = hub.chart(hub.unique(), fields=[(table, "id")])
+    assert hub.incoming(column, "DownstreamOf") == [field_urn(chart, "id")]

@@ -5,6 +5,7 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
@@ -126,7 +127,7 @@ class DataHubClient:
             raise Refused(f"DataHub does not let this token view the {aspect} of {urn}.")
         try:
             stored = self._reply(response)["value"]["values"]
-            points = [json.loads(each["aspect"]["value"]) for each in stored]
+            points = [_json_in_bytes(each["aspect"]["value"]) for each in stored]
             return sorted(points, key=lambda point: point["timestampMillis"])
         except (KeyError, TypeError, ValueError):
             raise self._wrong_server() from None
@@ -161,9 +162,12 @@ class DataHubClient:
         """Yield the entities that have a structured property. It lags, like `search`."""
         return self._search(kinds, _filter(f"structuredProperties.{property_name}", "EXISTS"))
 
-    def having(self, kind: str, field: str, value: str) -> AsyncIterator[str]:
-        """Yield the entities whose field has this value, in any case. It lags, like `search`."""
-        return self._search([kind], _filter(field, "IEQUAL", value))
+    def having(self, kind: str, field: str, *values: str) -> AsyncIterator[str]:
+        """Yield the entities whose field is exactly one of `values`, or is set if none is given.
+
+        It lags, like `search`. DataHub's v3 filters have no equality that ignores case.
+        """
+        return self._search([kind], _filter(field, "EQUAL" if values else "EXISTS", *values))
 
     async def write(self, urn: str, aspect: str, value: dict[str, Any], if_version: int) -> int:
         """Replace the aspect if it is still at `if_version`, and return its version now.
@@ -293,6 +297,13 @@ def _at_version(version: int) -> dict[str, object]:
 
 def _filter(field: str, condition: str, *values: str) -> object:
     return {"and": [{"criteria": [{"field": field, "values": values, "condition": condition}]}]}
+
+
+def _json_in_bytes(text: str) -> Any:
+    """Parse JSON from a `bytes` field, which DataHub spells as one character for each byte."""
+    with suppress(UnicodeError):  # then the server sent plain text
+        text = text.encode("latin-1").decode()
+    return json.loads(text)
 
 
 def _validate(aspect: str, value: dict[str, Any]) -> None:

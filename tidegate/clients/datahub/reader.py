@@ -3,6 +3,7 @@
 import re
 from collections.abc import AsyncIterator, Collection, Iterable, Sequence
 from contextlib import asynccontextmanager
+from itertools import product
 
 from tidegate.catalog.assets import (
     Asset,
@@ -230,13 +231,20 @@ async def identify(
         return listed
     if not (identities.by_email and email):
         return None
+    cased = ({part, part.lower(), part.upper(), part.title()} for part in email.rpartition("@"))
+    likely = map("".join, product(*cased))
+    users = await _users_at(datahub, email, sorted(likely)) or await _users_at(datahub, email, ())
+    return users[0] if len(users) == 1 else None
+
+
+async def _users_at(datahub: DataHubClient, email: str, spellings: Sequence[str]) -> list[str]:
+    """Find the address's users among those indexed under `spellings`, or without any, all."""
+    candidates = await _first_results(datahub.having("corpuser", "email", *spellings))
     # Users edit their own profile, which the index may hold too; only `corpUserInfo` counts.
-    candidates = [urn async for urn in datahub.having("corpuser", "email", email)]
     found = await datahub.read_values(candidates, "corpUserInfo")
     addresses = {urn: user["corpUserInfo"].get("email") or "" for urn, user in found.items()}
     # Bytes fold only ASCII. Unicode's rules would equate different mailboxes.
-    users = [urn for urn in found if addresses[urn].encode().lower() == email.encode().lower()]
-    return users[0] if len(users) == 1 else None
+    return [urn for urn in found if addresses[urn].encode().lower() == email.encode().lower()]
 
 
 def _is_active(user: AspectValues) -> bool:
@@ -259,8 +267,12 @@ async def _search(client: DataHubClient, name: str) -> list[str]:
 
 
 async def _datasets(client: DataHubClient, query: str, *, include_removed: bool) -> list[str]:
+    return await _first_results(client.search("dataset", query, include_removed=include_removed))
+
+
+async def _first_results(results: AsyncIterator[str]) -> list[str]:
     urns = []
-    async for urn in client.search("dataset", query, include_removed=include_removed):
+    async for urn in results:
         urns.append(urn)
         if len(urns) >= _MOST_SEARCH_RESULTS:
             break
