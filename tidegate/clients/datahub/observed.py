@@ -1,0 +1,128 @@
+"""Finds out on which days the usage ingestion watched a table, from the rest of its database."""
+
+import asyncio
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from datetime import datetime
+
+from tidegate.catalog.observed import (
+    Database,
+    DatabaseUsage,
+    Observed,
+    Place,
+    doubt_about,
+    observed_in,
+    place_of,
+)
+from tidegate.catalog.usage import Bucket, bucket_of, queries_in
+from tidegate.clients.datahub.client import DataHubClient
+from tidegate.clients.datahub.usage import read_buckets
+from tidegate.core.errors import Refused
+
+_USAGE = "datasetUsageStatistics"
+_MOST_LISTED = 20_000
+# Of so many tables the newest bucket is read, in batches. Of the busiest, all buckets are.
+_MOST_SAMPLED = 1000
+_READ_PER_DATABASE, _READ_PER_SCHEMA = 12, 2
+
+
+async def observed_days(
+    client: DataHubClient, urn: str, buckets: Sequence[Bucket], *, since: datetime, until: datetime
+) -> Observed:
+    """Return the days of the period on which a read of this table would have been counted.
+
+    `buckets` are the table's own. It takes at most 65 requests, however large the catalog is.
+    """
+    survey = UsageSurvey(client, since=since, until=until)
+    survey.note(urn, buckets)
+    return await survey.observed(urn)
+
+
+class UsageSurvey:
+    """Collects when each database has usage: from tables read anyway, and a sample of the rest."""
+
+    def __init__(
+        self,
+        client: DataHubClient,
+        *,
+        since: datetime,
+        until: datetime,
+        catalog: Iterable[str] | None = None,
+    ) -> None:
+        """`catalog` is every dataset's URN, if the caller has listed them."""
+        self._client, self._since, self._until = client, since, until
+        self._usage: dict[Database, DatabaseUsage] = defaultdict(DatabaseUsage)
+        self._counted_until: dict[str, datetime | None] = {}
+        self._is_listed = catalog is not None
+        self._tables = _by_place(catalog or ())
+        self._sampled: set[Database | Place] = set()
+        self._sampling = asyncio.Lock()
+
+    def note(self, urn: str, buckets: Sequence[Bucket]) -> None:
+        """Take note of a table's buckets. Note all that were read before asking about any."""
+        if place := place_of(urn):
+            self._usage[place.database].add(place.schema, buckets)
+            counted = (each.start for each in buckets if queries_in(each) is not None)
+            self._counted_until[urn] = max(counted, default=None)
+
+    async def observed(self, urn: str, *, seen_before: bool = False) -> Observed:
+        """Return the days on which a read of a noted table would have been counted."""
+        if not (place := place_of(urn)):
+            return Observed()
+        async with self._sampling:
+            await self._sample_around(urn, place)
+        usage, last_seen = self._usage[place.database], self._counted_until[urn]
+        if doubt := doubt_about(place, usage, has_buckets=last_seen is not None):
+            return Observed(doubt=doubt)
+        if last_seen is None or last_seen < max(usage.days):
+            # dbt and lineage also write to a warehouse's dataset, but never its schema.
+            ingested = await self._client.last_observed(urn, "schemaMetadata", 0)
+            last_seen = max(filter(None, (last_seen, ingested)), default=None)
+        return observed_in(place, usage, last_seen, seen_before=seen_before)
+
+    async def _sample_around(self, urn: str, place: Place) -> None:
+        database = place.database
+        if database not in self._sampled:
+            if not self._is_listed:
+                self._tables[database] = await self._list(urn, database)
+            tables = [each for schema in self._tables[database].values() for each in schema]
+            await self._sample(tables, _READ_PER_DATABASE)
+            self._sampled.add(database)
+        if place not in self._sampled:
+            await self._sample(self._tables[database][place.schema], _READ_PER_SCHEMA)
+            self._sampled.add(place)
+
+    async def _list(self, urn: str, database: Database) -> dict[str, list[str]]:
+        found: list[str] = []
+        # The search index drops stop words and very short words, so a miss proves nothing.
+        for query in (max(re.findall(r"\w+", database.name), key=len, default="*"), "*"):
+            listed = 0
+            async for each in self._client.search("dataset", query):
+                found.append(each)
+                if (listed := listed + 1) >= _MOST_LISTED:
+                    break
+            if urn in found:
+                break
+        return _by_place(set(found))[database]
+
+    async def _sample(self, tables: Iterable[str], most: int) -> None:
+        unread = sorted(urn for urn in tables if urn not in self._counted_until)
+        spread = unread[:: len(unread) // _MOST_SAMPLED + 1]
+        # What the token may not see is no evidence, which leaves the days unobserved.
+        with suppress(Refused):
+            found = await self._client.read_many(dict.fromkeys(spread, (_USAGE,)))
+            newest = {urn: bucket_of(each[_USAGE].value) for urn, each in found.items() if each}
+            ranked = sorted(newest, key=lambda u: (newest[u].start, queries_in(newest[u]) or 0))
+            for urn in ranked[-most:]:
+                period = {"since": self._since, "until": self._until}
+                self.note(urn, await read_buckets(self._client, urn, **period))
+
+
+def _by_place(urns: Iterable[str]) -> dict[Database, dict[str, list[str]]]:
+    tables: dict[Database, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for urn in urns:
+        if place := place_of(urn):
+            tables[place.database][place.schema].append(urn)
+    return tables
