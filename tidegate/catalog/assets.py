@@ -8,8 +8,10 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
+from tidegate.catalog.field_types import type_of
 from tidegate.catalog.lineage import DECLARED_IN, FEEDS, READS, Consumer, declared
 from tidegate.catalog.model import Aspect, Column, Dataset
+from tidegate.catalog.roles import is_queried, sibling_rank, warehouse_first
 from tidegate.core.table_name import TableName
 from tidegate.core.urns import column_name, entity_type, parse_field, platform_of, short_name
 
@@ -129,16 +131,14 @@ def aspects_of(urn: str, *, columns: bool = False) -> list[str]:
 
 def columns_of(schema: Mapping[str, Any]) -> tuple[Column, ...]:
     """Return the columns of a `schemaMetadata` value. A union's branches count as one column."""
-    columns: dict[str, Column] = {}
+    by_name = defaultdict(list)
     for field in schema.get("fields", ()):
-        name = column_name(field["fieldPath"])
-        if name and name not in columns:
-            columns[name] = Column(
-                name=name,
-                type=field.get("nativeDataType") or "",
-                description=field.get("description") or "",
-            )
-    return tuple(columns.values())
+        by_name[column_name(field["fieldPath"])].append(field)
+    return tuple(
+        Column(name=name, type=type_of(fields), description=fields[0].get("description") or "")
+        for name, fields in by_name.items()
+        if name
+    )
 
 
 def sibling_groups(assets: Mapping[str, Asset]) -> list[list[Asset]]:
@@ -161,17 +161,28 @@ def sibling_groups(assets: Mapping[str, Asset]) -> list[list[Asset]]:
     return groups
 
 
-def as_dataset(group: Sequence[Asset]) -> Dataset:
-    """Describe a group of siblings as one table, under the warehouse sibling's URN."""
-    warehouse, *others = sorted(
-        group,
-        key=lambda each: (platform_of(each.urn) == "dbt", each.removed, not each.primary, each.urn),
-    )
+def as_dataset(group: Sequence[Asset], *, keyed_by: str | None = None) -> Dataset:
+    """Describe a group of siblings as one table, under the URN of the one that ranks first.
+
+    A run stays with the sibling that it is `keyed_by`, whose schema versions it counts in, unless
+    that is deleted or was only a dbt node standing in for the table.
+    """
+
+    def rank(asset: Asset) -> tuple[object, ...]:
+        alike = (each.urn for each in group if platform_of(each.urn) == platform_of(asset.urn))
+        is_share = is_queried(asset.urn) and not (asset.inputs - {asset.urn}).isdisjoint(alike)
+        # Between equals, such as shares without lineage, `primary` marks the one that is shared.
+        by_role = sibling_rank(asset.urn, removed=asset.removed, is_share=is_share)
+        return *by_role, not asset.primary, asset.urn
+
+    first = min(group, key=rank)
+    keys = (e for e in group if e.urn == keyed_by and e.live and platform_of(e.urn) != "dbt")
+    key = next(keys, first)
     return Dataset(
-        urn=warehouse.urn,
-        siblings=tuple(sorted(other.urn for other in others)),
-        table=_sql_name(warehouse),
-        platform=platform_of(warehouse.urn),
+        urn=key.urn,
+        siblings=tuple(sorted(other.urn for other in group if other is not key)),
+        table=_sql_name(named := key if is_queried(key.urn) else first),
+        platform=platform_of(named.urn),
         owners=owners_of(group),
     )
 
@@ -206,11 +217,6 @@ def by_asset(consumers: Iterable[Consumer], own: Collection[str]) -> dict[str, l
         asset: sorted(siblings, key=lambda each: warehouse_first(each.urn))
         for asset, siblings in groups.items()
     }
-
-
-def warehouse_first(urn: str) -> tuple[bool, str]:
-    """The sort key that puts a warehouse's table before its dbt sibling."""
-    return platform_of(urn) == "dbt", urn
 
 
 def _mappings(values: Mapping[str, Any]) -> Iterator[ColumnMapping]:

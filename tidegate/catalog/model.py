@@ -4,6 +4,9 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
+from pydantic import Field
+
+from tidegate.catalog.roles import is_queried, queried_name
 from tidegate.core.changes import Ambiguity, Change
 from tidegate.core.value import Value
 
@@ -32,6 +35,8 @@ class SchemaVersion(Value):
     columns: tuple[Column, ...]
     case_sensitive: bool = False
     """Whether `Amount` and `amount` are two names on the platform that this was ingested from."""
+    shown_by: str | None = Field(default=None, exclude_if=lambda urn: urn is None)
+    """The sibling that alone shows this so far. The number is then the one that is to come."""
 
 
 class Dataset(Value):
@@ -49,6 +54,13 @@ class Dataset(Value):
     def urns(self) -> tuple[str, ...]:
         """The URNs of all its siblings, the warehouse's first."""
         return (self.urn, *self.siblings)
+
+    @property
+    def other_names(self) -> tuple[str, ...]:
+        """What else SQL calls it: its names in query engines and shares."""
+        names = {queried_name(urn).casefold(): urn for urn in self.siblings if is_queried(urn)}
+        names.pop(self.table.casefold(), None)
+        return tuple(map(queried_name, names.values()))
 
 
 class Drift(Value):

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import combinations
 from typing import NamedTuple
 
-from tidegate.catalog.model import Drift, SchemaVersion
+from tidegate.catalog.field_types import is_native_type_of
+from tidegate.catalog.model import Column, Drift, SchemaVersion
 from tidegate.core.changes import Ambiguity, Change, Drop, Rename
 from tidegate.drift.timeline import Timeline
 from tidegate.patching.past_schemas import PastSchema, reuses_names
@@ -89,11 +90,37 @@ def with_versions(
 
     A hard delete restarts the count, and then the latest schema is given the next number.
     """
+    kept = _with_full_types(kept, read)
     last = kept[-1].version if kept else 0
     versions = [*kept, *(each for each in read if each.version > last)]
     if read and read[-1].columns != versions[-1].columns:
         versions.append(read[-1].replace(version=last + 1))
     return tuple(versions)
+
+
+def _with_full_types(
+    kept: Sequence[SchemaVersion], read: Sequence[SchemaVersion]
+) -> list[SchemaVersion]:
+    """Correct the Avro types of versions that were kept with DataHub's native ones."""
+    today = {(each.version, column.name): column.type for each in read for column in each.columns}
+    full = {
+        (column.name, column.type): now
+        for each in kept
+        for column in each.columns
+        if (now := today.get((each.version, column.name)))
+        if is_native_type_of(column.type, column.name, now)
+    }
+    if all(native == now for (_, native), now in full.items()):
+        return list(kept)
+
+    def corrected(version: int, column: Column) -> Column:
+        known = full.get((column.name, column.type))
+        if known is not None:
+            return column.replace(type=today.get((version, column.name), known))
+        is_only_a_name = column.type == column.name.rpartition(".")[2]
+        return column.replace(type="") if is_only_a_name else column
+
+    return [e.replace(columns=tuple(corrected(e.version, c) for c in e.columns)) for e in kept]
 
 
 def _before_undone_swap(timeline: Timeline, origin: int) -> int:

@@ -8,6 +8,7 @@ from typing import Literal
 from jinja2 import Environment, TemplateSyntaxError, nodes
 
 from tidegate.catalog.model import Dataset
+from tidegate.catalog.roles import Role, role_on
 from tidegate.code.dbt.lookup import TableLookup
 from tidegate.code.dbt.manifest import DbtNode, Manifest
 from tidegate.code.edits import line_end
@@ -82,6 +83,8 @@ def drop_statement(dataset: Dataset, *, is_view: bool) -> str | None:
 
     tidegate never runs it. It has no CASCADE, so that the warehouse can still refuse.
     """
+    if role_on(dataset.platform) is Role.STORAGE:
+        return None
     rules = platform_rules(dataset.platform, None)
     if not rules.family or not dataset.table.isprintable() or "\\" in dataset.table:
         return None

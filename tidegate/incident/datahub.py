@@ -5,8 +5,8 @@ from contextlib import suppress
 
 from pydantic import ValidationError
 
-from tidegate.catalog.assets import warehouse_first
 from tidegate.catalog.model import Dataset
+from tidegate.catalog.roles import warehouse_first
 from tidegate.clients.datahub.client import DataHubClient
 from tidegate.clients.datahub.decisions import read_document
 from tidegate.clients.datahub.reader import DataHubReader, read_tables

@@ -12,6 +12,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal
 
 from tidegate.catalog.assets import by_asset
+from tidegate.catalog.field_types import is_native_type_of
 from tidegate.catalog.fingerprints.model import (
     CatalogFingerprint,
     Fact,
@@ -56,8 +57,9 @@ def fingerprint_of(
     ours = tag_urn(pending_tag)
     assets = by_asset(snapshot.impact.consumers, snapshot.dataset.urns)
     consumers = (FactItem(key=urn, name=siblings[0].name) for urn, siblings in assets.items())
+    columns = _fact(FactItem(key=each.name, state=each.type) for each in snapshot.columns)
     found: dict[FactName, Fact] = {
-        "schema": _fact(FactItem(key=each.name, state=each.type) for each in snapshot.columns),
+        "schema": columns.replace(has_full_types=True),
         "terms": _labels(snapshot.labels, ours),
         "lineage": _fact(consumers).replace(unknown=next(iter(snapshot.impact.gaps), None)),
         "owners": _fact(FactItem(key=owner) for owner in snapshot.dataset.owners),
@@ -226,13 +228,18 @@ def _differences(name: FactName, before: Fact, now: Fact) -> Iterator[FactDiffer
             how: Literal["added", "removed"] = "added" if key in come else "removed"
             item = come.get(key) or gone[key]
             yield FactDifference(fact=name, how=how, item=item, text=_describe(name, how, item))
-        elif name != "schema" or not same_type(gone[key].state, come[key].state):
+        elif name != "schema" or _is_retyped(before, gone[key], come[key]):
             text = _describe_changed(name, gone[key], come[key])
             yield FactDifference(fact=name, how="changed", item=come[key], text=text)
     if not (found and all(entry for entry, _ in found)):
         several = "other" if gone or come else "several"
         text = f"{several} {_SUBJECTS[name]} changed ({before.count:,} then, {now.count:,} now)"
         yield FactDifference(fact=name, how="changed", item=None, text=text)
+
+
+def _is_retyped(before: Fact, old: FactItem, new: FactItem) -> bool:
+    is_only_fuller = not before.has_full_types and is_native_type_of(old.state, old.key, new.state)
+    return not (is_only_fuller or same_type(old.state, new.state))
 
 
 def _describe(fact: FactName, how: Literal["added", "removed"], item: FactItem) -> str:

@@ -3,6 +3,8 @@
 from datetime import datetime
 from typing import Literal
 
+from pydantic import Field
+
 from tidegate.core.value import Value
 
 FactName = Literal["schema", "terms", "table_terms", "lineage", "owners", "assertions"]
@@ -33,6 +35,8 @@ class Fact(Value):
     """The digest of a list that is too long to keep: it can name the entries that changed."""
     unknown: str | None = None
     """Why the list may be incomplete."""
+    has_full_types: bool = Field(default=False, exclude_if=lambda has: not has)
+    """Without it, a column's type is DataHub's native one, which for Avro is not all of it."""
 
 
 class CatalogFingerprint(Value):

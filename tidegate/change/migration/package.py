@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from tidegate.catalog.impact.model import ValidationCheck
+from tidegate.catalog.roles import Role, role_on
 from tidegate.change.analysis import MigrationPackage, PackageRequest
 from tidegate.change.migration import consumers
 from tidegate.change.migration.checkout import Checkout, SchemaPhase, TableBuilder
@@ -151,6 +152,8 @@ def successors(request: PackageRequest) -> dict[str, str]:
 
 def statements(request: PackageRequest, phase: Phase, platform: str) -> str:
     """The DDL that people run for a phase where no repository builds the table; "" if none."""
+    if role_on(platform) is Role.STORAGE:
+        return ""
     rules = platform_rules(platform, request.dialect)
     table, moves = table_sql(request.table, rules), moves_of(request)
     kept = [move for move in moves if move.new]
