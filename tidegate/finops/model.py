@@ -61,6 +61,8 @@ class UsageAssessment(Value):
     is_view: bool = False
     producer: Producer | None = None
     deprecated_by: str | None = None
+    rebuild_warning: str | None = None
+    """What a drop would lose for good. None if dbt can build the table again."""
 
     @property
     def may_retire(self) -> bool:
@@ -120,6 +122,8 @@ class Retirement(Value):
     """As read back once the run had written its own."""
     since: Literal["restored", "unknown"] | None = Field(default=None, exclude=True)
     """What has become of the table since the run ended. A reader finds out; it is never stored."""
+    later_uses: tuple[str, ...] = Field(default=(), exclude=True)
+    """A sentence for each use of the table since it was retired. A reader finds these out too."""
 
 
 class Saving(Value):

@@ -31,6 +31,10 @@ def with_assessment(
         consumers=usage.consumers[:_MOST_KEPT],
         after=usage.after[:_MOST_KEPT],
     )
+    if earlier and earlier.producer and not usage.producer:  # DataHub forgets a disabled node
+        warning = earlier.judgement.rebuild_warning
+        reasons = (warning if each == usage.rebuild_warning else each for each in brief.reasons)
+        brief = brief.replace(rebuild_warning=warning, reasons=tuple(filter(None, reasons)))
     retirement = earlier or Retirement(judgement=brief)
     return retirement.replace(
         judgement=brief, producer=usage.producer or retirement.producer, statement=statement

@@ -34,6 +34,7 @@ class Traits:
     created: datetime | None = None
     deprecated_by: str | None = None
     is_view: bool = False
+    is_incremental: bool = False
 
     @classmethod
     def from_aspects(cls, aspects: Mapping[str, Aspect]) -> Self:
@@ -43,6 +44,7 @@ class Traits:
         columns = values.get("editableSchemaMetadata", {}).get("editableSchemaFieldInfo", ())
         deprecation = values.get("deprecation", {})
         kinds = values.get("subTypes", {}).get("typeNames", ())
+        properties = about.get("customProperties") or {}
         return cls(
             labels=tuple(sorted({urn for each in (values, *columns) for urn in labels_in(each)})),
             # Sources write 0 for a time that they do not know.
@@ -51,6 +53,7 @@ class Traits:
             if deprecation.get("deprecated")
             else None,
             is_view="view" in map(str.lower, kinds),
+            is_incremental=properties.get("materialization") == "incremental",
         )
 
 
@@ -64,6 +67,13 @@ class Table:
     producer: Producer | None
     dbt_files: Mapping[str, str | None]
     """By unique id, also of a node that DataHub has soft-deleted."""
+
+    @property
+    def last_producer(self) -> Producer | None:
+        """The dbt node that builds it, or that did until DataHub soft-deleted the node."""
+        nodes = (Producer(unique_id=each, path=path) for each, path in self.dbt_files.items())
+        building = (each for each in nodes if each.unique_id.startswith(_BUILDING_NODES))
+        return self.producer or next(building, None)
 
     @property
     def names(self) -> set[str]:
@@ -163,6 +173,7 @@ def _table(group: list[Asset], traits: Mapping[str, Traits]) -> Table:
             own,
             labels=tuple(sorted({label for each in every for label in each.labels})),
             deprecated_by=next(filter(None, (each.deprecated_by for each in every)), None),
+            is_incremental=any(each.is_incremental for each in every),
         ),
         producer=next(producers, None),
         dbt_files={unique_id: asset.source_path for unique_id, asset in nodes.items()},

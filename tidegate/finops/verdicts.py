@@ -10,6 +10,7 @@ from tidegate.core.urns import entity_type, short_name, user_urn
 from tidegate.core.wording import count, day, listed
 from tidegate.finops.mentions import Mention, references
 from tidegate.finops.model import Dependent, ObservedPeriod, UsageAssessment, UsageVerdict
+from tidegate.finops.rebuilding import rebuild_warning
 from tidegate.finops.table_graph import MOST_NAMED, Table, TableGraph, Traits
 
 _READERS_NAMED = 3
@@ -99,6 +100,9 @@ class UsageAssessor:
         after = self._to_go_first(urn) if verdict == "candidate" else ()
         if after:
             reasons.insert(0, f"First retire what it feeds: {listed([*map(short_name, after)])}.")
+        warning = rebuild_warning(table)
+        if warning and verdict == "candidate":
+            reasons.append(warning)
         if actor := table.traits.deprecated_by:
             reasons.append(_already_deprecated(actor))
         size = self._found.sizes.get(urn)
@@ -117,6 +121,7 @@ class UsageAssessor:
             is_view=table.traits.is_view,
             producer=table.producer,
             deprecated_by=table.traits.deprecated_by,
+            rebuild_warning=warning,
         )
 
     def _own_case(self, table: Table) -> _Reasons:

@@ -25,11 +25,10 @@ class FinOpsPresenter(RunPresenter[FinOpsRun]):
     def subject(self) -> Prose:
         run = self.run
         table = sections.asset(run, run.dataset.urn, run.dataset.table)
-        reasons = run.retirement.judgement.reasons if run.retirement else ()
         return (
             Heading("What is proposed"),
             paragraph("Retire ", table, ", provided that nothing uses it."),
-            *sections.bullets([(each,) for each in reasons]),
+            *sections.bullets([(each,) for each in self._reasons()]),
         )
 
     def rows(self) -> Rows:
@@ -38,8 +37,10 @@ class FinOpsPresenter(RunPresenter[FinOpsRun]):
             usage = retirement.judgement
             statement = retirement.statement if is_retired(self.run) else None
             rows += [
-                ("Gate", list(usage.reasons) if usage.may_retire else []),
+                ("Gate", self._reasons() if usage.may_retire else []),
                 ("Saving", self._saving()),
+                ("Used since", list(retirement.later_uses)),
+                ("Warning", self._warning()),
                 ("To drop it", [statement] if statement else []),
             ]
         return rows
@@ -69,6 +70,7 @@ class FinOpsPresenter(RunPresenter[FinOpsRun]):
             "notice_ends": retirement and retirement.notice_ends,
             "retired": None if since == "unknown" else retired,
             "restored": since == "restored",
+            "used_since": retirement.later_uses if retirement else (),
             "drop_after": retirement.drop_after if retirement and retired else None,
             "statement": retirement.statement if retirement and retired else None,
         }
@@ -89,6 +91,18 @@ class FinOpsPresenter(RunPresenter[FinOpsRun]):
 
     def required_approvers(self, plan: Plan) -> list[str]:
         return ["an owner, or a configured approver"]
+
+    def _reasons(self) -> list[str]:
+        """The gate's reasons but for the warning, which stands beside the `drop` statement."""
+        if self.run.retirement is None:
+            return []
+        usage = self.run.retirement.judgement
+        return [each for each in usage.reasons if each != usage.rebuild_warning]
+
+    def _warning(self) -> list[str]:
+        run, warning = self.run, retirement_of(self.run).judgement.rebuild_warning
+        is_called_off = run.ending and not run.shadow and not is_retired(run)
+        return [warning] if warning and not is_called_off else []
 
     def _saving(self) -> list[str]:
         """Where there is no figure, the gate's reasons say why."""
@@ -139,6 +153,7 @@ class FinOpsPresenter(RunPresenter[FinOpsRun]):
             command = Code(f"tidegate finops restore {quote(run.dataset.urn)}")
             undo = (paragraph("To keep the table after all: ", command),)
         lead = f"tidegate never drops data. {when} a person may"
+        warning = [paragraph(f"Warning: {each}") for each in self._warning()]
         if retirement.statement is None:
-            return (paragraph(f"{lead} delete it in {run.dataset.platform}."), *undo)
-        return (paragraph(f"{lead} run:"), Listing(retirement.statement), *undo)
+            return (*warning, paragraph(f"{lead} delete it in {run.dataset.platform}."), *undo)
+        return (*warning, paragraph(f"{lead} run:"), Listing(retirement.statement), *undo)
