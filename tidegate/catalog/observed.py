@@ -4,14 +4,15 @@ Snowflake and BigQuery write no bucket for an idle day. Usage of other tables in
 shows that the ingestion ran, and it counts the reads of every table whose schema it ingests.
 """
 
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import NamedTuple
 
 from tidegate.catalog.usage import DAY, Bucket, queries_in
 from tidegate.core.table_name import TableName
-from tidegate.core.urns import parse_dataset
+from tidegate.core.urns import parse_dataset, short_name
 from tidegate.core.wording import day
 
 _NEVER = datetime.min.replace(tzinfo=UTC)
@@ -117,6 +118,23 @@ def observed_in(
     spans = joined(Span(each, each + DAY) for each in usage.days if first <= each <= last_seen)
     is_behind = last_seen < max(usage.days)
     return Observed(spans, f"The ingestion last saw it on {day(last_seen)}." if is_behind else "")
+
+
+def names_in(sql: str) -> set[str]:
+    """Return the words of a view's definition, among which are the tables that it reads."""
+    return set(re.findall(r"[\w$]+", sql.casefold()))
+
+
+def hidden_reader(urn: str, untraced_views: Mapping[str, set[str]]) -> str:
+    """Say which view may read the table unseen, given the words of the views without lineage."""
+    name = names_in(TableName.parse(short_name(urn))[-1])
+    for view, words in untraced_views.items():
+        if view != urn and name <= words:
+            return (
+                f"The view {short_name(view)} names it and has no lineage, "
+                "and Snowflake counts a read of a view for the view alone."
+            )
+    return ""
 
 
 def with_idle_days(buckets: Sequence[Bucket], observed: Observed) -> list[Bucket]:

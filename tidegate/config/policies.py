@@ -143,10 +143,12 @@ class EvidenceSettings(Section):
 
 
 class FinOpsSettings(Section):
-    """[finops]: what storage costs, and the rules by which a table counts as unused."""
+    """[finops]: what tables cost, and the rules by which a table counts as unused."""
 
     prices: dict[Annotated[str, StringConstraints(to_lower=True)], Price] = {}
     """By platform, for one terabyte (10^12 bytes) stored for a month."""
+    compute_prices: dict[Annotated[str, StringConstraints(to_lower=True)], Price] = {}
+    """By platform, for one hour in which dbt builds a model."""
     currency: Text = "USD"
     window: Duration = timedelta(days=90)
     """How long the statistics must show no read, without a gap."""

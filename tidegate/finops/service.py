@@ -134,7 +134,7 @@ class _UsageReader:
         async def work() -> None:
             for urn, table in queue:
                 reads[urn] = await self._activity(table)
-                if urn in listed and (size := await self._size(urn)) is not None:
+                if urn in listed and (size := await self._size(table)) is not None:
                     sizes[urn] = size
                 if self.progress:
                     self.progress(len(reads), len(live))
@@ -166,9 +166,9 @@ class _UsageReader:
         self._failures = 0
         return reads
 
-    async def _size(self, urn: str) -> int | None:
+    async def _size(self, table: Table) -> int | None:
         try:
-            return await stored_bytes(self.client, urn)
+            return await stored_bytes(self.client, table.dataset)
         except (Refused, Unavailable) as error:
             self._tolerate(error)
             return None

@@ -9,6 +9,7 @@ from tidegate.store.journal import Blobs, Journal
 from tidegate.store.lessons import LessonBook
 from tidegate.store.tokens import Tokens
 from tidegate.store.triggers import PendingTriggers
+from tidegate.store.usage import UsageHistories
 
 
 class Store:
@@ -24,6 +25,7 @@ class Store:
         self.pending_triggers = PendingTriggers(self.database)
         self.lessons = LessonBook(self.database)
         self.tokens = Tokens(self.database)
+        self.usage = UsageHistories(self.database)
         self.vouchers = Vouchers(self.database)
 
     def existing(self) -> Self:

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 from sqlalchemy import BigInteger, Boolean, Column, LargeBinary, MetaData, String, Table, Text
 
-REVISION = "2"
+REVISION = "3"
 """The newest migration."""
 
 metadata = MetaData()
@@ -121,6 +121,14 @@ vouchers = Table(
     Column("digest", String(64), primary_key=True),
     Column("via", Text, nullable=False),
     Column("spent_on", String(64), nullable=False),
+)
+
+usage_histories = Table(
+    "usage_histories",
+    metadata,
+    Column("dataset_urn", String(1024), primary_key=True),
+    Column("history", Text, nullable=False),
+    Column("saved_ms", BigInteger, nullable=False),
 )
 
 

@@ -2,10 +2,15 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
 import pytest
+from alembic import command
 from alembic.autogenerate import compare_metadata
+from alembic.config import Config
 from alembic.migration import MigrationContext
 from sqlalchemy import text
 
+from tidegate.catalog.observed import Span
+from tidegate.catalog.usage import DAY
+from tidegate.catalog.usage_history import UsageHistory
 from tidegate.core.errors import SetupError, Unavailable
 from tidegate.kinds import RunRequest
 from tidegate.runs.audit import first_fault, next_entry
@@ -49,6 +54,24 @@ def checkpoints(count):
 def test_migrations_give_the_declared_tables(store):
     with store.database.transaction() as connection:
         assert compare_metadata(MigrationContext.configure(connection), metadata) == []
+
+
+def test_a_store_of_version_2_gains_usage_histories_and_keeps_its_rows(store):
+    engine, config = store.database._create_engine(), Config()
+    config.set_main_option("script_location", "tidegate.store:migrations")
+    with engine.begin() as connection:
+        config.attributes["connection"] = connection
+        command.upgrade(config, "2")
+        connection.execute(text("INSERT INTO holds VALUES ('dataset', 'run')"))
+    engine.dispose()
+    history = UsageHistory(inferred=(Span(NOW - DAY, NOW),), last_reads={"zoë": NOW})
+
+    store.usage.save({"gone": history, "kept": UsageHistory()}, NOW - DAY)
+    store.usage.save({"kept": history}, NOW)
+    store.usage.prune(NOW)
+
+    assert store.usage.load(["gone", "kept", "other"]) == {"kept": history}
+    assert list(store.holds.holders("dataset")) == ["run"]
 
 
 def test_several_may_open_an_empty_store_at_once(url):

@@ -13,16 +13,20 @@ from tidegate.catalog.observed import (
     Observed,
     Place,
     doubt_about,
+    hidden_reader,
+    names_in,
     observed_in,
     place_of,
 )
 from tidegate.catalog.usage import Bucket, bucket_of, queries_in
 from tidegate.clients.datahub.client import DataHubClient
 from tidegate.clients.datahub.usage import read_buckets
+from tidegate.core.batches import chunks
 from tidegate.core.errors import Refused
 
 _USAGE = "datasetUsageStatistics"
 _MOST_LISTED = 20_000
+_VIEWS_AT_ONCE = 200
 # Of so many tables the newest bucket is read, in batches. Of the busiest, all buckets are.
 _MOST_SAMPLED = 1000
 _READ_PER_DATABASE, _READ_PER_SCHEMA = 12, 2
@@ -33,7 +37,7 @@ async def observed_days(
 ) -> Observed:
     """Return the days of the period on which a read of this table would have been counted.
 
-    `buckets` are the table's own. It takes at most 65 requests, however large the catalog is.
+    `buckets` are the table's own. The requests are bounded, however large the catalog is.
     """
     survey = UsageSurvey(client, since=since, until=until)
     survey.note(urn, buckets)
@@ -58,6 +62,7 @@ class UsageSurvey:
         self._is_listed = catalog is not None
         self._tables = _by_place(catalog or ())
         self._sampled: set[Database | Place] = set()
+        self._untraced_views: dict[Database, dict[str, set[str]]] = defaultdict(dict)
         self._sampling = asyncio.Lock()
 
     def note(self, urn: str, buckets: Sequence[Bucket]) -> None:
@@ -74,7 +79,8 @@ class UsageSurvey:
         async with self._sampling:
             await self._sample_around(urn, place)
         usage, last_seen = self._usage[place.database], self._counted_until[urn]
-        if doubt := doubt_about(place, usage, has_buckets=last_seen is not None):
+        doubt = doubt_about(place, usage, has_buckets=last_seen is not None)
+        if doubt := doubt or hidden_reader(urn, self._untraced_views[place.database]):
             return Observed(doubt=doubt)
         if last_seen is None or last_seen < max(usage.days):
             # dbt and lineage also write to a warehouse's dataset, but never its schema.
@@ -89,6 +95,8 @@ class UsageSurvey:
                 self._tables[database] = await self._list(urn, database)
             tables = [each for schema in self._tables[database].values() for each in schema]
             await self._sample(tables, _READ_PER_DATABASE)
+            if database.platform == "snowflake" and self._usage[database].days:
+                self._untraced_views[database] = await self._views_without_lineage(tables)
             self._sampled.add(database)
         if place not in self._sampled:
             await self._sample(self._tables[database][place.schema], _READ_PER_SCHEMA)
@@ -106,6 +114,19 @@ class UsageSurvey:
             if urn in found:
                 break
         return _by_place(set(found))[database]
+
+    async def _views_without_lineage(self, tables: Sequence[str]) -> dict[str, set[str]]:
+        """The words of each one's definition. With lineage, a view is a consumer like any other."""
+        untraced = {}
+        for urns in chunks(sorted(tables), _VIEWS_AT_ONCE):
+            found = await self._client.read_values(urns, "viewProperties")
+            views = {
+                urn: sql for urn in urns if (sql := found[urn]["viewProperties"].get("viewLogic"))
+            }
+            for urn, values in (await self._client.read_values(views, "upstreamLineage")).items():
+                if not values["upstreamLineage"].get("upstreams"):
+                    untraced[urn] = names_in(views[urn])
+        return untraced
 
     async def _sample(self, tables: Iterable[str], most: int) -> None:
         unread = sorted(urn for urn in tables if urn not in self._counted_until)

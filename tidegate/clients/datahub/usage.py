@@ -4,16 +4,18 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from tidegate.catalog.model import Dataset
+from tidegate.catalog.sizes import table_size
 from tidegate.catalog.usage import Bucket, ColumnReads, Usage, assess_reads, bucket_of, summarise
 from tidegate.clients.datahub.client import DataHubClient
 from tidegate.core.batches import gather
 from tidegate.core.errors import Refused
+from tidegate.core.urns import platform_of
 
 _USAGE = "datasetUsageStatistics"
 # A bucket is filed under its start, which may lie before the period that it reaches into.
 _LONGEST_BUCKET = timedelta(days=31)
 _POINTS_PER_READ = 10_000
-# Profiles are large, and the newest may be of one partition or a sample.
+# Profiles are large, and the newest may not give the table's size.
 _PROFILES_TRIED = 10
 
 
@@ -34,12 +36,16 @@ async def read_buckets(
         buckets[:0] = (bucket for bucket in page if bucket.start > until)
 
 
-async def stored_bytes(client: DataHubClient, urn: str) -> int | None:
-    """Return the table's size, from the newest profile of the whole table that gives one."""
-    for profile in reversed(await client.timeseries(urn, "datasetProfile", most=_PROFILES_TRIED)):
-        is_whole = (profile.get("partitionSpec") or {}).get("type", "FULL_TABLE") == "FULL_TABLE"
-        if is_whole and isinstance(size := profile.get("sizeInBytes"), int) and size >= 0:
-            return size
+async def stored_bytes(client: DataHubClient, dataset: Dataset) -> int | None:
+    """Return the table's size, from the first sibling with a profile that gives it.
+
+    dbt's node comes last. It has the size from dbt's catalog, which needs no profiling.
+    """
+    for urn in sorted(dataset.urns, key=lambda urn: platform_of(urn) == "dbt"):
+        profiles = await client.timeseries(urn, "datasetProfile", most=_PROFILES_TRIED)
+        for profile in reversed(profiles):
+            if (size := table_size(profile, platform_of(urn))) is not None:
+                return size
     return None
 
 
