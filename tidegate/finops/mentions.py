@@ -5,6 +5,7 @@ It errs towards finding a use: a column that has a table's name counts as one.
 """
 
 import re
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path, PurePosixPath
@@ -28,6 +29,9 @@ _TABLE_POSITION = re.compile(r"""(["'`]|\b(from|join)\s+|sql_table_name:\s*)[\w.
 _OPEN_JINJA = re.compile(r"\{[{%](?:(?![}%]\}).)*\Z", re.S)
 _PROJECT_NAME = re.compile(r"""^name *: *["']?(\w+)""", re.M)
 _CONTEXT = 200
+# DataHub lists BigQuery's daily shards as one table, without the date.
+_SHARD = re.compile(r"\b(\w+)_(?:\d{8}\b|\d*(?=[*{$%]))")
+_WILDCARD = re.compile(r"(?<=\.)(\w+)\*(?:`|(?<=_\*))")
 _SQL_TOKEN = re.compile(
     r"""'(?:[^'\\]|\\.)*+'?|"[^"\n]*+"|`[^`\n]*+`"""
     r"""|(?P<comment>--[^\n]*|/\*.*?(?:\*/|\Z)|\{\#.*?(?:\#\}|\Z))""",
@@ -62,6 +66,8 @@ class Mention(NamedTuple):
     schema: str = ""
     """The qualifier that it was written with, if that is certain."""
     defines: str = ""
+    in_bigquery_only: bool = False
+    """It is a shard of the table, or a wildcard over it, which elsewhere mean another table."""
 
 
 class Passage(NamedTuple):
@@ -79,6 +85,7 @@ def find_mentions(folder: Path, repository: str, names: Iterable[str]) -> dict[s
     for name in names:
         if words := _WORD.findall(name):
             by_word[max(words, key=len)].append(name)
+    ordered = sorted(name for each in by_word.values() for name in each)
     files = [each for each in walk(folder, honour_ignores=False) if each.is_file()]
     projects = {}
     for file in (each for each in files if each.name == PROJECT_FILE):
@@ -90,13 +97,17 @@ def find_mentions(folder: Path, repository: str, names: Iterable[str]) -> dict[s
             continue
         root = next(filter(projects.__contains__, file.parents), folder)
         path = PurePosixPath(file.relative_to(root).as_posix())
-        first: dict[tuple[str, str, str], int] = {}
-        for passage in _passages(file, path, projects.get(root), by_word):
+        first: dict[tuple[str, str, str, bool], int] = {}
+        for passage in _passages(file, path, projects.get(root), by_word, ordered):
             for name, schema, line in _occurrences(passage, by_word, is_sql(path)):
-                first.setdefault((name, schema, passage.defines), line)
-        for (name, schema, defines), line in first.items():
+                first.setdefault((name, schema, passage.defines, False), line)
+            for name, start in _shards_and_wildcards(passage.text, ordered):
+                schema = _schema(passage.text[max(start - _CONTEXT, 0) : start], is_sql(path))
+                if (key := (name, schema, passage.defines, True)) not in first:
+                    first[key] = passage.line + passage.text.count("\n", 0, start)
+        for (name, schema, defines, in_bigquery_only), line in first.items():
             place = f"{repository}:{file.relative_to(folder).as_posix()}:{line}"
-            found[name].append(Mention(place, schema, defines))
+            found[name].append(Mention(place, schema, defines, in_bigquery_only))
     return found
 
 
@@ -117,6 +128,7 @@ def references(
         for name in sorted(table.names)
         for mention in mentions.get(name, ())
         if (not qualifiers or any(each.endswith(mention.schema) for each in qualifiers))
+        and (table.dataset.platform == "bigquery" or not mention.in_bigquery_only)
         and mention.defines not in nodes
         and ".".join(dataset_name_parts(mention.defines)) not in created
     )
@@ -151,13 +163,18 @@ def _dbt_nodes(table: Table) -> Iterator[str]:
 
 
 def _passages(
-    file: Path, path: PurePosixPath, project: str | None, wanted: Mapping[str, object]
+    file: Path,
+    path: PurePosixPath,
+    project: str | None,
+    words: Mapping[str, object],
+    names: Sequence[str],
 ) -> Iterator[Passage]:
     if file.stat().st_size > MAX_FILE_BYTES:
         yield from _pieces(file)
         return
     text = decode(file.read_bytes())[0].lower().replace("\r\n", "\n").replace("\r", "\n")
-    if not wanted.keys().isdisjoint(_WORD.findall(_ESCAPE.sub("  ", text))):
+    has_word = not words.keys().isdisjoint(_WORD.findall(_ESCAPE.sub("  ", text)))
+    if has_word or any(_shards_and_wildcards(text, names)):
         yield from passages(text, path, project)
 
 
@@ -184,6 +201,19 @@ def _occurrences(
                 line += text.count("\n", counted, word.start())
                 counted = word.start()
                 yield name, _schema(text[max(start - _CONTEXT, 0) : start], in_sql), line
+
+
+def _shards_and_wildcards(text: str, names: Sequence[str]) -> Iterator[tuple[str, int]]:
+    """Which of the sorted names `events_20240131` or `events_*` may stand for, and where."""
+
+    def between(first: str, last: str) -> Sequence[str]:
+        return names[bisect_left(names, first) : bisect_right(names, last)]
+
+    for shard in _SHARD.finditer(_ESCAPE.sub("  ", text)):
+        for name in (shard[1], f"{shard[1]}_yyyymmdd"):
+            yield from ((each, shard.start()) for each in between(name, name))
+    for prefix in _WILDCARD.finditer(text):
+        yield from ((each, prefix.start()) for each in between(prefix[1], f"{prefix[1]}\U0010ffff"))
 
 
 def _schema(before: str, in_sql: bool) -> str:

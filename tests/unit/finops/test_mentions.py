@@ -117,3 +117,25 @@ def test_a_name_of_several_words(tmp_path):
 def test_a_quoted_dot_matches_the_catalogs_unquoted_name(tmp_path, created, fed, uses):
     files = {"q.sql": f"create view {created} as select * from loans"}
     assert found(tmp_path, files, fed=[table(fed)]) == uses
+
+
+@pytest.mark.parametrize(
+    ("name", "code", "is_use"),
+    [
+        ("events", "select * from `p.web.events_*`", True),
+        ("events", "select * from p.web.events_2024*", True),
+        ("events", "select * from web.events_20240131", True),
+        ("events", "select * from web.events_{{ ds_nodash }}", True),
+        ("events_yyyymmdd", "select * from web.events_20240131", True),
+        ("events_eu", "select * from `p.web.events_*`", True),
+        ("events_eu", "select * from `p.web.ev*`", True),
+        ("events", "select * from `p.app.events_*`", False),
+        ("events", "select * from web.events_2024, web.events_intraday_20240131", False),
+        ("events", "select web.ev*2 from web", False),
+    ],
+)
+def test_a_shard_or_a_wildcard_uses_a_table_in_bigquery_alone(tmp_path, name, code, is_use):
+    dataset = Dataset(urn=name, table=f"p.web.{name}", platform="bigquery")
+    subject, files = Table(dataset, True, Traits(), None, {}), {"q.sql": f"\n{code}"}
+    assert found(tmp_path, files, subject) == (["r:q.sql:2"] if is_use else [])
+    assert found(tmp_path, files, table(dataset.table)) == []
