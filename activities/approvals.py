@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import datetime
 
 import structlog
 from temporalio import activity
@@ -17,7 +16,7 @@ from tidegate.clients.datahub.reader import identify
 from tidegate.clients.datahub.snapshot import read_fingerprint
 from tidegate.clients.datahub.users import why_barred
 from tidegate.core.changes import Rename
-from tidegate.core.errors import Refused, SetupError
+from tidegate.core.errors import Refused, SetupError, Unavailable
 from tidegate.core.value import Value, digest_of
 from tidegate.kinds import AnyRun
 from tidegate.runs.approval import (
@@ -50,8 +49,6 @@ from tidegate.runs.keys import RunKey
 from tidegate.runs.messages import Action, ApprovalRequest, Authorization, ExternalApproval, Message
 from tidegate.runs.repo_change import RepoChange
 from tidegate.runs.state import Run
-
-_Dated = tuple[datetime, ExternalApproval]
 
 
 class AuthorizationRequest(Value):
@@ -127,17 +124,33 @@ class ApprovalActivities(Activities):
 
     @activity.defn(name="collect_answers")
     async def collect_external_approvals(self, sources: ApprovalSources) -> list[ExternalApproval]:
-        """Find withdrawn reviews, and then new reviews, merges and transitions, oldest first."""
-        question, withdrawn, answers = sources.question, [], []
+        """Find withdrawn reviews, and then new reviews, merges and transitions, oldest first.
+
+        An answer whose account cannot be looked up is left for the next poll.
+        """
+        question, withdrawn = sources.question, []
+        actions: list[tuple[AccountAction, str | None]] = []
         for repo in sources.proposals:
             with _unless_unreadable(repo.repository):
-                gone, given = await self._answers_in(repo, sources)
+                gone, given = await self._actions_in(repo, sources)
                 withdrawn += gone
-                answers += given
+                actions += ((each, repo.repository) for each in given)
         with _unless_unreadable("the ticket"):
-            answers += await self._answers_on_ticket(sources)
-        answers.sort(key=lambda found: found[0])
-        return [*withdrawn, *(e for _, e in answers if e.message.id not in question.heard)]
+            actions += ((each, None) for each in await self._actions_on_ticket(sources))
+        answers, outage = withdrawn, None
+        for action, repository in sorted(actions, key=lambda found: found[0].at):
+            try:
+                with _unless_unreadable(f"the account {action.account} on {action.service}"):
+                    answer = action.as_answer(question, await self._user_of(action, repository))
+                    if answer.message.id not in question.heard:
+                        answers.append(answer)
+            except Unavailable as error:
+                if not action.can_wait:
+                    raise
+                outage = error
+        if outage and not answers:
+            raise outage
+        return answers
 
     @activity.defn(name="look_at_facts")
     async def compare_with_baseline(self, run: AnyRun) -> BaselineCheck:
@@ -180,10 +193,10 @@ class ApprovalActivities(Activities):
         found = authorize_owner(request.run, message.principal, owners, users)
         return found if found.refusal else found.replace(finding_ids=finding_ids)
 
-    async def _answers_in(
+    async def _actions_in(
         self, repo: RepoChange, sources: ApprovalSources
-    ) -> tuple[list[ExternalApproval], list[_Dated]]:
-        """The withdrawn reviews of one pull request, and the answers on it that are unjudged."""
+    ) -> tuple[list[ExternalApproval], list[AccountAction]]:
+        """The withdrawn reviews of one pull request, and the actions on it that are unjudged."""
         settings, question, pull = self._resources.settings, sources.question, repo.pull_request
         if pull is None or (sources.is_approved and not reviews_in(repo, sources.revocable)):
             return [], []
@@ -193,34 +206,28 @@ class ApprovalActivities(Activities):
         withdrawn = withdrawals(repo, sources.revocable, reviews)
         if sources.is_approved and not withdrawn:
             return [], []
-        answers = []
-        for action in (
+        actions = (
             *review_actions(service, question, repo, reviews, accepted=policy.accept_reviews),
             *merge_actions(service, repo, accepted=policy.accept_merges),
-        ):
-            if action.id not in question.heard:
-                by_email = settings.identities.needs_email(service, action.account)
-                if by_email and not action.objection:
-                    action = action._replace(email=await forge.verified_email(action.account))
-                answers.append(await self._as_answer(action, question))
-        return withdrawn, answers
+        )
+        return withdrawn, [each for each in actions if each.id not in question.heard]
 
-    async def _answers_on_ticket(self, sources: ApprovalSources) -> list[_Dated]:
+    async def _actions_on_ticket(self, sources: ApprovalSources) -> list[AccountAction]:
         ticket, jira, question = sources.ticket, self._resources.settings.jira, sources.question
         approve = None if sources.is_approved or not jira else jira.approve_status
         if not (ticket and jira and (approve or jira.reject_status)):
             return []
         transitions = await self._resources.jira.transitions(ticket.id)
-        return [
-            await self._as_answer(action, question)
-            for action in transition_actions(ticket, transitions, approve, jira.reject_status)
-            if action.answers(question)
-        ]
+        actions = transition_actions(ticket, transitions, approve, jira.reject_status)
+        return [each for each in actions if each.answers(question)]
 
-    async def _as_answer(self, action: AccountAction, question: ApprovalRequest) -> _Dated:
-        datahub, identities = self._resources.datahub, self._resources.settings.identities
-        user = await identify(datahub, identities, action.service, action.account, action.email)
-        return action.at, action.as_answer(question, user)
+    async def _user_of(self, action: AccountAction, repository: str | None) -> str | None:
+        """Find the DataHub user who acted on the ticket, or in this repository."""
+        resources, service, account = self._resources, action.service, action.account
+        identities, email = resources.settings.identities, action.email
+        if repository and not action.objection and identities.needs_email(service, account):
+            email = await resources.forge(repository).verified_email(account)
+        return await identify(resources.datahub, identities, service, account, email)
 
     async def _successors(self, run: Run) -> Successors:
         names = {each.column: each.new_name for each in run.changes if isinstance(each, Rename)}
@@ -231,7 +238,7 @@ class ApprovalActivities(Activities):
 
 @contextmanager
 def _unless_unreadable(source: str) -> Iterator[None]:
-    """Pass over a repository or ticket that is gone or shut, so that the others are still heard."""
+    """Pass over a repository, ticket or account that is gone or shut, and hear the others."""
     try:
         yield
     except (SetupError, Refused) as error:

@@ -12,6 +12,7 @@ from tidegate.runs.repo_change import RepoChange
 from tidegate.runs.state import Run, RunT
 
 _NAMES = {"gitea": "Gitea", "github": "GitHub", "jira": "Jira"}
+_MERGE = "merge:"
 _INSTEAD = "approve with `tidegate approve` or on the review page"
 _TOLD_TO_ADMINISTRATORS = (
     " On a protected branch, tidegate's account may have to be an administrator to see that right."
@@ -32,6 +33,11 @@ class AccountAction(NamedTuple):
     email: str | None = None
     objection: str | None = None
     """Why it cannot count, whoever the account is."""
+
+    @property
+    def can_wait(self) -> bool:
+        """Whether the run may go on before it hears of this. A rejection or a merge comes first."""
+        return self.action == "approve" and not self.id.startswith(_MERGE)
 
     def answers(self, request: ApprovalRequest) -> bool:
         """Whether it was done after this plan was put to people, and is not yet judged."""
@@ -121,7 +127,7 @@ def merge_actions(
     elif not pull.merged_by:
         objection = f"{_NAMES[forge]} does not say who merged {repo.label}. Instead, {_INSTEAD}."
     merge = AccountAction(
-        id=f"merge:{repo.label}",
+        id=f"{_MERGE}{repo.label}",
         service=forge,
         via=f"{forge} merge",
         action="approve",

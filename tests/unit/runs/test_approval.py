@@ -7,6 +7,7 @@ import pytest
 
 from activities.approvals import ApprovalActivities, ApprovalSources
 from tidegate.config import Settings
+from tidegate.core.errors import Refused, Unavailable
 from tidegate.runs.approval import approval_request_of, why_unbound
 from tidegate.runs.external_approvals import merge_actions, review_actions, withdrawals
 from tidegate.runs.forge import ApprovingReview, PullRequest
@@ -121,3 +122,34 @@ async def test_policy_turns_reviews_and_merges_off_separately(policy, heard):
     counted = {each.message.principal for each in answers if not each.refusal}
     assert counted == {f"urn:li:corpuser:{name}" for name in heard}
     assert [key for each in answers for key in policy if key in (each.refusal or "")] == [*policy]
+
+
+async def heard_despite(error, reviewers, repo=OPEN):
+    """Only ada is listed, and the forge raises `error` when asked for anybody else's address."""
+
+    async def approving_reviews(number):
+        return [REVIEW.replace(id=n, account=name) for n, name in enumerate(reviewers)]
+
+    async def verified_email(account):
+        raise error
+
+    settings = Settings(
+        identities={"gitea": {"ada": "ada"}},
+        repositories=[{"name": "a/b", "url": "https://forge.example"}],
+    )
+    forge = SimpleNamespace(approving_reviews=approving_reviews, verified_email=verified_email)
+    resources = SimpleNamespace(settings=settings, datahub=None, forge=lambda name: forge)
+    sources = ApprovalSources(question=asked("first"), proposals=(repo,), ticket=None)
+    answers = await ApprovalActivities(resources).collect_external_approvals(sources)
+    return [each.message.principal for each in answers]
+
+
+@pytest.mark.parametrize("error", [Refused("400"), Unavailable("500")])
+async def test_an_account_that_cannot_be_looked_up_keeps_nobody_else_from_being_heard(error):
+    assert await heard_despite(error, ["bo", "ada", "cy"]) == ["urn:li:corpuser:ada"]
+
+
+@pytest.mark.parametrize(("reviewers", "repo"), [(["bo"], OPEN), (["ada"], MERGED)])
+async def test_an_outage_is_retried_if_it_hides_a_merge_or_every_answer(reviewers, repo):
+    with pytest.raises(Unavailable):
+        await heard_despite(Unavailable("500"), reviewers, repo)
