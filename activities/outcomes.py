@@ -11,6 +11,8 @@ from activities.resources import Activities, Resources
 from activities.runtime import is_open
 from tidegate.catalog.fingerprints.model import CatalogFingerprint, Fact, FactName
 from tidegate.catalog.properties import DECISIONS
+from tidegate.change.datahub import withdraw_assertions
+from tidegate.change.evidence.model import EvidenceReport, Obligation
 from tidegate.change.model import ChangeRun
 from tidegate.clients.datahub.decisions import read_decisions
 from tidegate.clients.datahub.snapshot import read_fingerprint
@@ -69,6 +71,12 @@ class OutcomeActivities(Activities):
         if isinstance(run, FinOpsRun) and run.attempt > 1 and not run.published:
             tag = resources.settings.finops.notice_tag
             await RetirementWriter(resources.writer(run), run, tag).take_notice_down()
+        await withdraw_assertions(
+            resources.writer(run),
+            await self._obligations(run),
+            is_open,
+            abandoned=not ending.state.is_done,
+        )
         plan = await resources.plan_if_kept(run)
         merged = [
             (each.label, analysis)
@@ -110,6 +118,18 @@ class OutcomeActivities(Activities):
             | as_properties(decision, chain)
             | receipt_properties(response.alarm, response.receipts),
         )
+
+    async def _obligations(self, run: Run) -> list[Obligation]:
+        """The obligations that a change last told DataHub of, or was about to."""
+        if not isinstance(run, ChangeRun):
+            return []
+        coverage = run.evidence.coverage
+        return [
+            status.obligation
+            for address in {run.submissions.announced, coverage.dossier if coverage else None}
+            if (report := await self._resources.get_if_kept(address, EvidenceReport))
+            for status in report.standings
+        ]
 
     async def _terms(self, run: Run) -> list[str]:
         """The glossary terms that a change's columns had when it was analyzed."""

@@ -2,6 +2,8 @@
 
 import sys
 
+import pytest
+
 from tests.support.datahub import field_urn
 from tests.support.world import BEFORE, eventually
 from tidegate.change.datahub import MET, READINESS
@@ -157,9 +159,28 @@ def test_a_redefinition_always_needs_evidence_and_records_it_in_datahub(world):
     assert custom["field"] == field_urn(world.urn, "amount")
     result = world.datahub.aspect(assertion, "assertionRunEvent")["result"]
     assert (result["type"], result["nativeResults"]["revision"]) == ("SUCCESS", base)
+    assert world.datahub.aspect(assertion, "status") is None
     properties = world.datahub.aspect(world.urn, "structuredProperties")
     assert (READINESS.values_in(properties), MET.values_in(properties)) == (["ready"], [1])
     assert theirs in properties["properties"]
     [decision] = world.tidegate("why", world.urn, "--json").json["decisions"]
     [met] = (each["detail"] for each in decision["evidence"] if "obligations" in each["name"])
     assert met == f"1 of 1 met at {base[:12]}, by {view}."
+
+
+@pytest.mark.slow
+def test_a_rejected_run_withdraws_its_assertions_and_a_terminated_runs_failing_ones(world):
+    hub, [view] = world.datahub, views(world, 1)
+    base = world.gitea.branches(world.repository({"other.sql": "select 1\n"}))["main"]
+    world.change("--redefine", "amount")
+    assert submit(world, junit(world, view, "<failure/>", revision=base)).code == 3
+    [own] = eventually(lambda: hub.incoming(world.urn, "Asserts"))
+    eventually(lambda: hub.aspect(own, "assertionRunEvent")["result"]["type"] == "FAILURE")
+    left = hub.assertion(world.urn, "FAILURE", name=f"tidegate-{hub.unique()}-0")
+
+    world.decide("reject", "--reason", "Not now")
+
+    assert world.ended()["state"] == "rejected"
+    assert [hub.aspect(urn, "status") for urn in (own, left)] == [{"removed": True}] * 2
+    document = world.show()["document_urn"]
+    assert hub.aspect(document, "documentSettings") == {"showInGlobalContext": False}

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from datetime import UTC, datetime
 
 from tidegate.catalog.labels import SchemaFields, field_urn
@@ -30,6 +30,7 @@ _RESULTS: dict[ObligationState, str] = {
     "missing": "INIT",
 }
 _AT_ONCE = 6
+_OUR_ASSERTIONS = "urn:li:assertion:tidegate-"
 
 
 class ColumnWriter:
@@ -139,6 +140,8 @@ class ReadinessWriter:
             "customProperties": {"run": run.id, "consumer": obligation.asset},
         }
         await self._writer.ensure("define", urn, "assertionInfo", edits.create(info))
+        # A terminated run's id is used again once Temporal has forgotten it.
+        await self._writer.ensure("show", urn, "status", edits.set_removed(False))
         # A point takes no precondition. One with the same time and id replaces its earlier self.
         key = digest_of([run.id, run.started_at, "result", run.chain.length, urn])
         if await asyncio.to_thread(self._writer.store.ledger.get, key):
@@ -156,9 +159,35 @@ class ReadinessWriter:
         await asyncio.to_thread(self._writer.store.ledger.finish, key)
 
 
+async def withdraw_assertions(
+    writer: CatalogWriter,
+    obligations: Iterable[Obligation],
+    is_open: Callable[[str], Awaitable[bool]],
+    *,
+    abandoned: bool,
+) -> None:
+    """Soft-delete the assertions that would count against the table's health for ever.
+
+    Those are all of this run's if it is `abandoned`, and the failing ones of any run that has
+    ended. `obligations` are this run's latest, which the graph index may not have yet.
+    """
+    client, run = writer.client, writer.run
+    urns = {edge.source async for edge in client.relationships(["Asserts"], run.dataset.urns)}
+    urns |= {assertion_urn(run.id, each) for each in obligations}
+    ours = sorted(urn for urn in urns if urn.startswith(_OUR_ASSERTIONS))
+    found = await client.read_values(ours, "assertionInfo", "status", "assertionRunEvent")
+    for urn, aspects in found.items():
+        if not aspects["assertionInfo"] or aspects["status"].get("removed"):
+            continue
+        run_id = urn.removeprefix(_OUR_ASSERTIONS).rpartition("-")[0]
+        fails = aspects["assertionRunEvent"].get("result", {}).get("type") == "FAILURE"
+        if (abandoned or fails) if run_id == run.id else (fails and not await is_open(run_id)):
+            await writer.ensure("withdraw", urn, "status", edits.set_removed(True))
+
+
 def assertion_urn(run_id: str, obligation: Obligation) -> str:
     """The URN of the assertion that stands for an obligation."""
-    return f"urn:li:assertion:tidegate-{run_id}-{digest_of(obligation.id)[:12]}"
+    return f"{_OUR_ASSERTIONS}{run_id}-{digest_of(obligation.id)[:12]}"
 
 
 def _result(status: ObligationStatus) -> Json:

@@ -30,6 +30,16 @@ def create(value: Json) -> AspectEdit:
     return lambda current: value if current is None else None
 
 
+def set_removed(removed: bool) -> AspectEdit:
+    """Soft-delete an entity through its `status`, or bring it back."""
+
+    def edit(current: Json | None) -> Json | None:
+        status = current or {}
+        return None if status.get("removed", False) == removed else {**status, "removed": removed}
+
+    return edit
+
+
 def define_tag(name: str, description: str) -> AspectEdit:
     """Create a tag, unless it exists."""
     return create({"name": name, "description": description})
@@ -103,6 +113,11 @@ def publish_document(
             "customProperties": dict(properties),
         }
     )
+
+
+def unlist_document() -> AspectEdit:
+    """Keep a document out of the global list, unless it has `documentSettings` already."""
+    return create({"showInGlobalContext": False})
 
 
 def rewrite_document(publish: AspectEdit, prefix: str, order: str) -> AspectEdit:

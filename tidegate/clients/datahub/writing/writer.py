@@ -99,8 +99,13 @@ class CatalogWriter:
         started = {_STARTED: self.run.started_at.isoformat(timespec="microseconds")}
         text = to_markdown(story, limit=_LONGEST_TEXT)
         publish = edits.publish_document(title, text, assets, {**custom, **started}, self.stamp)
-        edit = edits.rewrite_document(publish, _OURS, _STARTED)
-        await self.ensure("publish", document_urn(self.run.id), "documentInfo", edit)
+        await self.publish(edits.rewrite_document(publish, _OURS, _STARTED))
+
+    async def publish(self, edit: AspectEdit) -> None:
+        """Write the run's document, to be shown on its assets and not in the global list."""
+        urn = document_urn(self.run.id)
+        await self.ensure("unlist", urn, "documentSettings", edits.unlist_document())
+        await self.ensure("publish", urn, "documentInfo", edit)
 
     @property
     def stamp(self) -> Json:
@@ -195,4 +200,4 @@ class DecisionWriter:
             record.as_properties() | as_properties(decision, chain),
             writer.stamp,
         )
-        await writer.ensure("publish", decision.urn, "documentInfo", edit)
+        await writer.publish(edit)
