@@ -21,6 +21,7 @@ DAYS, DAY_MILLIS = 100, 86_400_000
 TODAY = int(time.time() * 1000) // DAY_MILLIS * DAY_MILLIS
 # Tables form chains of five. In every other chain the last one is read.
 CHAIN = 5
+COLUMNS = 100
 
 
 def urn_of(number):
@@ -45,17 +46,22 @@ def usage(queries):
 IDLE, BUSY = usage(0), usage(7)
 
 
-def entity(urn):
+SCHEMA = {"fields": [{"fieldPath": f"column_{column}"} for column in range(COLUMNS)]}
+
+
+def entity(urn, aspects):
     number = number_of(urn)
     found = {"urn": urn, "datasetKey": {"value": {}}}
-    if number % CHAIN:
+    if "schemaMetadata" in aspects:
+        found["schemaMetadata"] = {"value": SCHEMA}
+    if number % CHAIN and "upstreamLineage" in aspects:
         parent = urn_of(number - 1)
         columns = [
             {
                 "upstreams": [f"urn:li:schemaField:({parent},column_{column})"],
                 "downstreams": [f"urn:li:schemaField:({urn},column_{column})"],
             }
-            for column in range(30)
+            for column in range(COLUMNS)
         ]
         lineage = {"upstreams": [{"dataset": parent}], "fineGrainedLineages": columns}
         found["upstreamLineage"] = {"value": lineage}
@@ -76,7 +82,11 @@ def answer(path, query, body, size):
             return series([{"timestampMillis": TODAY, "sizeInBytes": number * 10**9}])
         return BUSY if number % (2 * CHAIN) == CHAIN - 1 else IDLE
     if path.endswith("/batchGet"):
-        return json.dumps({"dataset": [entity(each["urn"]) for each in body["dataset"]]})
+        return json.dumps({"dataset": [entity(each["urn"], each) for each in body["dataset"]]})
+    if path.endswith("/entity/scroll") and "filter" in body:
+        fields = body["filter"]["and"][0]["criteria"][0]["values"]
+        tables = {field.rpartition(",")[0] for field in fields if body["entities"] == ["dataset"]}
+        return json.dumps({"entities": [edge["source"] for edge in edges_into(tables)]})
     if path.endswith("/entity/scroll"):
         start = int(query.get("scrollId", [0])[0])
         end = min(start + int(query["count"][0]), size)

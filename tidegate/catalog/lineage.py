@@ -1,9 +1,10 @@
 """Lineage: which of DataHub's relationships count, and the consumers that they lead to."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from enum import Enum
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Protocol, Self
 
+from tidegate.catalog.model import Aspect
 from tidegate.core.urns import entity_type
 from tidegate.core.value import Value
 
@@ -75,6 +76,22 @@ class Relationship(NamedTuple):
     type: str
     source: str
     destination: str
+
+
+class LineageReader(Protocol):
+    """The reads that a walk needs. `DataHubClient` provides them."""
+
+    async def read(self, urn: str, aspect: str, version: int | None = None) -> Aspect | None: ...
+
+    async def read_many(
+        self, wanted: Mapping[str, Sequence[str]]
+    ) -> dict[str, dict[str, Aspect]]: ...
+
+    def relationships(
+        self, types: Sequence[str], urns: Sequence[str], *, outgoing: bool = False
+    ) -> AsyncIterator[Relationship]: ...
+
+    def having(self, kind: str, field: str, *values: str) -> AsyncIterator[str]: ...
 
 
 class Consumer(Value):

@@ -2,16 +2,18 @@
 
 The graph index only proposes neighbours. An entity's own aspects decide: they drop the index's
 stale edges, and supply the entity's own edges even before those are indexed.
+
+Table edges are followed first. Column edges then add whatever those did not reach.
 """
 
 from collections import defaultdict
-from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 from tidegate.catalog.assets import Asset, aspects_of
-from tidegate.catalog.lineage import DECLARED_IN, FEEDS, READS, Direction, Relationship, is_lineage
-from tidegate.catalog.model import Aspect
+from tidegate.catalog.column_edges import column_edges, column_neighbours, former_paths
+from tidegate.catalog.lineage import DECLARED_IN, FEEDS, READS, Direction, LineageReader, is_lineage
 from tidegate.core.batches import chunks, gather
 from tidegate.core.errors import Refused, TidegateError
 from tidegate.core.urns import entity_type
@@ -19,18 +21,8 @@ from tidegate.core.urns import entity_type
 # A failed request costs the walk this many assets' details, or their neighbours.
 _ASSETS_PER_READ = 200
 _ASSETS_PER_SCROLL = 500
-
-
-class LineageReader(Protocol):
-    """The two reads that a walk needs. `DataHubClient` provides them."""
-
-    async def read_many(
-        self, wanted: Mapping[str, Sequence[str]]
-    ) -> dict[str, dict[str, Aspect]]: ...
-
-    def relationships(
-        self, types: Sequence[str], urns: Sequence[str], *, outgoing: bool = False
-    ) -> AsyncIterator[Relationship]: ...
+# Each earlier schema takes a request. More roots than this are a catalog's, and no one table's.
+_MOST_ROOTS_WITH_HISTORY = 10
 
 
 class Budget(NamedTuple):
@@ -56,6 +48,8 @@ class Graph:
     """The previous asset on a shortest route. Roots have none."""
     parents: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     """For each asset, all those from which a lineage edge leads to it."""
+    shortcuts: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    """Further parents, by column edges alone, of assets that were reached without them."""
     gaps: list[str] = field(default_factory=list)
 
     def route_to(self, urn: str) -> tuple[str, ...]:
@@ -73,12 +67,14 @@ async def walk(
     budget: Budget,
     *,
     columns: bool = False,
+    named: Sequence[str] = (),
 ) -> Graph:
-    """Follow lineage from the roots.
+    """Follow lineage from the roots. With `columns`, the assets keep their column mappings.
 
+    `named` are columns of the roots that lineage may name, whether or not their schemas do.
     Raises if the roots cannot be read. Any later failure is a gap in the graph.
     """
-    return await _Walk(reader, Graph(tuple(roots)), direction, budget, columns).run()
+    return await _Walk(reader, Graph(tuple(roots)), direction, budget, columns).run(named)
 
 
 @dataclass
@@ -90,34 +86,71 @@ class _Walk:
     columns: bool
     known: dict[str, Asset] = field(default_factory=dict)
     """Everything read, also what only a stale edge led to."""
+    by_column: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    """Where the column edges of everything read lead, from each asset."""
 
-    async def run(self) -> Graph:
+    async def run(self, named: Sequence[str]) -> Graph:
         frontier = list(self.graph.roots)
-        await self._read(frontier)
-        self.graph.assets.update(self.known)
-        hops = 0
+        await gather(self._read(some) for some in chunks(frontier, _ASSETS_PER_READ))
+        self.graph.assets.update((urn, self.known[urn]) for urn in frontier)
         while frontier:
-            hops += 1
-            frontier = await self._advance(frontier, hops)
+            reached = []
+            while frontier:
+                reached += frontier
+                frontier = await self._advance(frontier)
+            await self._read_column_neighbours(reached, named)
+            frontier = await self._advance_by_column()
         return self.graph
 
-    async def _advance(self, frontier: list[str], hops: int) -> list[str]:
+    async def _advance(self, frontier: list[str]) -> list[str]:
         graph = self.graph
         indexed = await self._indexed_steps(frontier)
         own = [_Step(urn, far) for urn in frontier for far in self._onward(graph.assets[urn])]
         siblings = [_Step(urn, far) for urn in frontier for far in graph.assets[urn].siblings]
         await self._read_new(step.far for step in (*indexed, *own, *siblings))
         steps = sorted({*own, *filter(self._still_declared, indexed)})
-        reached = []
-        for near, far in (*steps, *siblings):
-            if far not in graph.assets and self._within_budget(hops):
-                graph.assets[far] = self.known.get(far) or Asset(far)
-                graph.reached_from[far] = near
-                reached.append(far)
         for near, far in steps:
             if near != far:
                 graph.parents[far].add(near)
+        return self._take([*steps, *siblings])
+
+    async def _advance_by_column(self) -> list[str]:
+        graph = self.graph
+        # Nearest first, so that each new asset gets a shortest route.
+        nears = sorted(self.by_column.keys() & graph.assets.keys(), key=self._distance)
+        steps = [_Step(near, far) for near in nears for far in sorted(self.by_column.pop(near))]
+        await self._read_new(step.far for step in steps)
+        for near, far in steps:
+            (graph.shortcuts if far in graph.assets else graph.parents)[far].add(near)
+        return self._take(steps)
+
+    def _take(self, steps: Iterable[_Step]) -> list[str]:
+        """Add the assets that these steps are the first to reach, and return them."""
+        graph, reached = self.graph, []
+        for near, far in steps:
+            if far not in graph.assets and self._within_budget(len(graph.route_to(near))):
+                graph.assets[far] = self.known.get(far) or Asset(far)
+                graph.reached_from[far] = near
+                reached.append(far)
         return reached
+
+    def _distance(self, urn: str) -> tuple[int, str]:
+        return len(self.graph.route_to(urn)), urn
+
+    async def _read_column_neighbours(self, urns: Sequence[str], named: Sequence[str]) -> None:
+        datasets = [self.graph.assets[urn] for urn in urns if entity_type(urn) == "dataset"]
+        roots = [each.urn for each in datasets if each.urn not in self.graph.reached_from]
+        found: set[str] = set()
+        try:
+            if self.direction is Direction.DOWNSTREAM and len(roots) <= _MOST_ROOTS_WITH_HISTORY:
+                named = (*named, *await former_paths(self.reader, roots))
+            other_paths = dict.fromkeys(roots, named)
+            # One batch at a time, since the fields of a whole catalog would not fit into memory.
+            for some in chunks(datasets, _ASSETS_PER_READ):
+                found |= await column_neighbours(self.reader, some, self.direction, other_paths)
+        except TidegateError as error:
+            self._gap(f"Some lineage could not be read: {error}")
+        await self._read_new(found)
 
     def _within_budget(self, hops: int) -> bool:
         if hops > self.budget.hops:
@@ -193,10 +226,21 @@ class _Walk:
                 self._gap(f"The details of some assets could not be read: {error}")
 
     async def _read(self, urns: Sequence[str]) -> None:
-        wanted = {urn: aspects_of(urn, columns=self.columns) for urn in urns}
-        found = await self.reader.read_many(wanted)
+        found = await self.reader.read_many({urn: self._aspects_of(urn) for urn in urns})
         for urn in urns:
-            self.known[urn] = Asset.from_aspects(urn, found.get(urn, {}), columns=self.columns)
+            aspects = found.get(urn, {})
+            asset = self.known[urn] = Asset.from_aspects(urn, aspects, columns=self.columns)
+            inputs, outputs = column_edges(asset, {name: a.value for name, a in aspects.items()})
+            if self.direction is Direction.UPSTREAM:
+                inputs, outputs = outputs, inputs
+            for near in inputs:
+                self.by_column[near].add(urn)
+            if outputs:
+                self.by_column[urn] |= outputs
+
+    def _aspects_of(self, urn: str) -> list[str]:
+        # A dataset's and a job's column edges come with its table edges; a chart's are apart.
+        return aspects_of(urn, columns=self.columns or entity_type(urn) != "dataset")
 
     def _out_of_assets(self) -> None:
         self._gap(f"The walk stopped at datahub.max_lineage_assets ({self.budget.assets}).")

@@ -16,7 +16,6 @@ from tidegate.clients.datahub.snapshot import read_names
 from tidegate.clients.datahub.writing import edits
 from tidegate.clients.datahub.writing.once import AspectEdit, Json
 from tidegate.clients.datahub.writing.writer import CatalogWriter
-from tidegate.core.batches import chunks, gather
 from tidegate.core.markdown import to_markdown
 from tidegate.core.prose import Code, Line, Link, paragraph
 from tidegate.core.urns import entity_type, page_url, short_name, tag_urn
@@ -28,8 +27,6 @@ from tidegate.runs.decisions.documents import STALE
 from tidegate.runs.decisions.model import Decisions, Staleness
 from tidegate.runs.keys import document_urn
 
-_URNS_PER_READ = 100
-_BULKY = ("fineGrainedLineages", "description")
 _SIGNATURE = "Retired by the tidegate run "
 _SIGNED = re.compile(rf"{_SIGNATURE}`([a-z0-9-]+)`")
 _OBJECTION = "To object: tidegate reject {} --reason WHY"
@@ -39,7 +36,7 @@ _TAG_DESCRIPTION = "Nobody seems to use this table, and it is about to be retire
 
 
 class _TraitReader:
-    """Notes traits from the walk's own requests, and drops bulk before it piles up."""
+    """Notes traits from the walk's own requests for assets."""
 
     def __init__(self, client: DataHubClient) -> None:
         self._client = client
@@ -50,27 +47,20 @@ class _TraitReader:
     ) -> AsyncIterator[Relationship]:
         return self._client.relationships(types, urns, outgoing=outgoing)
 
-    async def read_many(self, wanted: Mapping[str, Sequence[str]]) -> dict[str, dict[str, Aspect]]:
-        batches = await gather(
-            self._read({urn: wanted[urn] for urn in urns})
-            for urns in chunks(list(wanted), _URNS_PER_READ)
-        )
-        return {urn: aspects for batch in batches for urn, aspects in batch.items()}
+    def having(self, kind: str, field: str, *values: str) -> AsyncIterator[str]:
+        return self._client.having(kind, field, *values)
 
-    async def _read(self, wanted: Mapping[str, Sequence[str]]) -> dict[str, dict[str, Aspect]]:
+    async def read(self, urn: str, aspect: str, version: int | None = None) -> Aspect | None:
+        return await self._client.read(urn, aspect, version)
+
+    async def read_many(self, wanted: Mapping[str, Sequence[str]]) -> dict[str, dict[str, Aspect]]:
+        # The walk also reads schemas on their own, which say nothing of traits.
+        assets = {urn for urn, names in wanted.items() if "status" in names}
+        datasets = {urn for urn in assets if entity_type(urn) == "dataset"}
         found = await self._client.read_many(
-            {
-                urn: [*names, *TRAIT_ASPECTS] if entity_type(urn) == "dataset" else names
-                for urn, names in wanted.items()
-            }
+            {**wanted, **{urn: [*wanted[urn], *TRAIT_ASPECTS] for urn in datasets}}
         )
-        for urn, aspects in found.items():
-            self.traits[urn] = Traits.from_aspects(aspects)
-            for name in TRAIT_ASPECTS:
-                aspects.pop(name, None)
-            for aspect in aspects.values():
-                for field in _BULKY:
-                    aspect.value.pop(field, None)
+        self.traits |= {urn: Traits.from_aspects(found[urn]) for urn in assets & found.keys()}
         return found
 
 
@@ -138,6 +128,9 @@ async def read_table_graph(
         missed = {edge.source async for edge in client.relationships(["SiblingOf"], datasets)}
         missed.update(twin for urn in datasets for twin in twins_of(graph.assets[urn]))
         if graph.gaps or missed <= graph.assets.keys():
+            # With many roots, a column edge may be all that ties two of the assets together.
+            for urn, parents in graph.shortcuts.items():
+                graph.parents[urn] |= parents
             return TableGraph(graph, reader.traits)
         roots |= missed
 

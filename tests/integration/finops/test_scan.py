@@ -62,6 +62,9 @@ def hub():
         hub.soft_delete(hub.chart("deleted", [idle("was_charted")]))
         hub.usage(idle("read_view", idle("behind_view")), [300], users={"ada": 1})
         hub.dashboard("Sales", [hub.chart("Trend", [idle("charted")])])
+        shown, mapped = (idle(name, columns=["a"]) for name in ("shown", "mapped"))
+        hub.chart("Tile", fields=[(shown, "A")])
+        hub.job("copy", column_lineage={(shown, "a"): [(mapped, "a")]})
         hub.model("churn", [idle("learned")])
         unpaired = in_dbt("unpaired")
         idle("unpaired", unpaired)
@@ -118,6 +121,8 @@ EXPECTED = {
     "read_view": ("in_use", "read by ada"),
     "behind_view": ("in_use", "feeds the table read_view, which is in use. (It was read by ada"),
     "charted": ("in_use", "the dashboard Sales through Trend"),
+    "shown": ("in_use", "the chart Tile"),
+    "mapped": ("in_use", "the chart Tile through copy"),
     "learned": ("in_use", "the ML model churn"),
     "unpaired": ("in_use", "the dashboard Exposure"),
     "held": ("in_use", "on hold, by the tag Legal Hold"),
@@ -140,7 +145,7 @@ def test_every_table_is_judged_once_and_ranked():
 
 
 def test_the_gate_passes_only_the_end_of_a_dead_chain():
-    names = ("built", "leaf", "freed", "root", "unpaired", "behind_view")
+    names = ("built", "leaf", "freed", "root", "unpaired", "behind_view", "shown", "mapped")
     judged = {name: judge(name) for name in names}
     assert [name for name in names if judged[name].may_retire] == ["built", "leaf", "freed"]
     assert judged["built"].producer.path == "models/built.sql"

@@ -111,11 +111,20 @@ class DataHubReader:
 
     async def downstream(self, dataset: Dataset, columns: Sequence[str] = ()) -> Impact:
         """List every consumer. `columns` shows which of them they reach, and leaves nobody out."""
-        return impact_of(await self.downstream_graph(dataset, columns=bool(columns)), columns)
+        graph = await self.downstream_graph(dataset, columns, mappings=bool(columns))
+        return impact_of(graph, columns)
 
-    async def downstream_graph(self, dataset: Dataset, *, columns: bool) -> Graph:
+    async def downstream_graph(
+        self, dataset: Dataset, columns: Sequence[str], *, mappings: bool
+    ) -> Graph:
+        """Walk to every consumer, also one that names only `columns` which the schema has lost."""
         return await walk(
-            self.client, dataset.urns, Direction.DOWNSTREAM, self.budget, columns=columns
+            self.client,
+            dataset.urns,
+            Direction.DOWNSTREAM,
+            self.budget,
+            columns=mappings,
+            named=columns,
         )
 
     async def upstream(self, dataset: Dataset) -> Impact:

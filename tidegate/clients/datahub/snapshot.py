@@ -48,7 +48,7 @@ async def read_catalog_snapshot(
     schema = Schema(await reader.latest_schema(dataset))
     spelled = (known.name if (known := schema.find(name)) else name for name in columns)
     columns = list(dict.fromkeys(spelled))
-    graph = await reader.downstream_graph(dataset, columns=bool(columns))
+    graph = await reader.downstream_graph(dataset, columns, mappings=bool(columns))
     impact = impact_of(graph, columns)
     # A server that does not know an entity's type refuses the whole batch.
     familiar = sorted(urn for urn in graph.assets if entity_type(urn) in DECLARED_IN)
@@ -107,12 +107,13 @@ async def read_fingerprint(
         return CatalogFingerprint(dataset=urn, columns=tuple(columns), by_name={}, deleted=True)
     dataset = as_dataset(table)
     schema = await reader.latest_schema(dataset)
+    graph = await reader.downstream_graph(dataset, columns, mappings=False)
     snapshot = CatalogSnapshot(
         taken_at=datetime.now(UTC),
         dataset=dataset,
         schema_version=schema.version,
         columns=schema.columns,
-        impact=(await reader.downstream(dataset)).replace(columns=tuple(columns)),
+        impact=impact_of(graph).replace(columns=tuple(columns)),
         schemas={},
         labels=await _named_labels(client, dataset, columns or [c.name for c in schema.columns]),
         assertions=await _read_assertions(client, dataset),

@@ -30,6 +30,8 @@ class Wire:
                 return httpx.Response(400, json={"error": "Unknown entity type"})
             entities = [self.entity(each["urn"]) for each in body["dataset"]]
             return httpx.Response(200, json={"dataset": entities})
+        if request.url.path.endswith("entity/scroll"):
+            return httpx.Response(200, json={"entities": []})
         clause = body.get("destinationFilter")
         urns = clause["and"][0]["criteria"][0]["values"] if clause else []
         edges = [
@@ -46,7 +48,12 @@ class Wire:
         parent = self.parents.get(urn, urn)
         mapping = {"upstreams": [field_urn(parent, "c")], "downstreams": [field_urn(urn, "c")]}
         lineage = {"upstreams": [{"dataset": parent}], "fineGrainedLineages": [mapping]}
-        return {"urn": urn, "upstreamLineage": {"value": lineage}}
+        schema = {"fields": [{"fieldPath": "c"}]}
+        return {
+            "urn": urn,
+            "upstreamLineage": {"value": lineage},
+            "schemaMetadata": {"value": schema},
+        }
 
     async def downstream(self, root, **settings):
         settings = DataHubSettings(**settings)
@@ -64,19 +71,19 @@ def tree(size, fan_out):
 
 
 @pytest.mark.parametrize("fan_out", [2, 10_000])
-async def test_ten_thousand_consumers_take_under_300_requests(fan_out):
+async def test_ten_thousand_consumers_take_under_400_requests(fan_out):
     wire = tree(10_000, fan_out)
     impact = await wire.downstream(node(0))
     assert impact.complete
     assert [consumer.precision for consumer in impact.consumers] == ["column"] * 10_000
-    assert wire.requests < 300
+    assert wire.requests < 400
 
 
 async def test_a_budget_also_bounds_the_requests():
     wire = tree(10_000, 10_000)
     impact = await wire.downstream(node(0), max_lineage_assets=50)
     assert (len(impact.consumers), impact.complete) == (50, False)
-    assert wire.requests < 6
+    assert wire.requests < 15
 
 
 async def test_an_unfamiliar_type_is_reported_and_walked_through():

@@ -2,7 +2,9 @@
 
 import pytest
 
-from tests.support.datahub import dataset_urn, field_urn
+from tests.support.datahub import dataset_urn, field_urn, schema_metadata
+
+V2_CITY = "[version=2.0].[type=struct].address.[type=string].city"
 
 
 @pytest.fixture
@@ -134,8 +136,88 @@ async def test_a_step_without_a_mapping_makes_an_endpoint(datahub, name, table, 
 
 async def test_nested_fields_and_columns_that_differ_only_in_case(table, walk):
     root = table("root", "address", "address.city", "id", "ID")
-    path = "[version=2.0].[type=struct].address.[type=string].city"
-    city = table("city", column_lineage={"city": [(root, path)]})
+    city = table("city", column_lineage={"city": [(root, V2_CITY)]})
     upper = table("upper", column_lineage={"key": [(root, "ID")]})
     await walk(root, {city: "column", upper: "dataset"}, "address", "id")
     await walk(root, {city: "dataset", upper: "column"}, "address.zip", "ID")
+
+
+def mapping(source, target=None):
+    entry = {"upstreamType": "FIELD_SET", "upstreams": [field_urn(*source)]}
+    made = {"downstreams": [field_urn(*target)]} if target else {}
+    return {**entry, **made, "downstreamType": "FIELD"}
+
+
+def shows(*field):
+    """Without a `schemaField`, DataHub indexes no edge between fields."""
+    return {"fields": [{"schemaFieldUrn": field_urn(*field)}]}
+
+
+def by_columns(datahub, job, **edges):
+    inputs_and_outputs = {"inputDatasets": [], "outputDatasets": [], **edges}
+    return datahub.put(datahub.job(job), dataJobInputOutput=inputs_and_outputs)
+
+
+async def test_column_edges_alone_lead_to_every_kind_of_consumer(datahub, name, table, walk):
+    root, view, output = (table(each, "a", "b") for each in ("root", "view", "output"))
+    derived = [mapping((root, "a"), (view, "a"))]
+    datahub.put(view, upstreamLineage={"upstreams": [], "fineGrainedLineages": derived})
+    job = datahub.job(name, column_lineage={(output, "a"): [(view, "a")]})
+    copy = table("copy", "a", upstreams=[output])
+    chart = datahub.chart(name, fields=[(copy, "a")])
+    dashboard = datahub.dashboard(name, inputFields=shows(root, "a"))
+    export = by_columns(datahub, f"{name}.export", inputDatasetFields=[field_urn(root, "b")])
+    audit = by_columns(datahub, f"{name}.audit", fineGrainedLineages=[mapping((root, "a"))])
+    expected = dict.fromkeys([view, job, output, dashboard, audit], "column")
+    found = await walk(root, expected | dict.fromkeys([copy, chart, export], "dataset"), "a")
+    assert found[chart].route == (root, view, job, output, copy, chart)
+    assert {urn for urn in found if found[urn].direct} == {view, dashboard, export, audit}
+    await walk(copy, dict.fromkeys([output, job, view, root], "dataset"), upstream=True)
+
+
+async def test_lineage_may_spell_a_column_as_the_schema_does_not(datahub, name, table, walk):
+    root = table("root", "Dropped")
+    datahub.put(root, schemaMetadata=schema_metadata(["Email", V2_CITY, "sum(a, b)", "caf\u00e9"]))
+    spellings = ["email", "EMAIL", V2_CITY, "address.city", "sum(a, b)", "cafe\u0301", "Dropped"]
+    charts = [
+        datahub.chart(f"{name}.{number}", inputFields=shows(root, path))
+        for number, path in enumerate(spellings)
+    ]
+    forgotten = datahub.chart(name, fields=[(root, "never_kept")])
+    await walk(root, dict.fromkeys(charts, "dataset") | {forgotten: "column"}, "never_kept")
+
+
+async def test_a_stale_column_edge_is_dropped(datahub, name, table, walk):
+    root, other = table("root", "a"), table("other", "a")
+    chart = datahub.chart(name, fields=[(root, "a")])
+    job = datahub.job(name, column_lineage={(other, "a"): [(root, "a")]})
+    await walk(root, dict.fromkeys([chart, job, other], "dataset"))
+    datahub.lag(graph=60, search=60)
+    try:
+        datahub.chart(name, fields=[(other, "a")])
+        datahub.job(name)
+        await walk(root, {})
+    finally:
+        datahub.lag()
+
+
+async def test_a_column_edge_alters_nothing_that_table_edges_reach(datahub, name, table, look):
+    root = table("root", "a")
+    chart = datahub.chart(name, [root])
+    datahub.dashboard(name, [chart])
+    before = await look(root, consumers=2)
+    datahub.dashboard(name, [chart], fields=[(root, "a")])
+    assert await look(root, consumers=2) == before
+
+
+@pytest.fixture
+def look(catalog, eventually):
+    async def look(root, consumers):
+        async def check():
+            graph = await catalog.downstream_graph(await catalog.resolve(root), (), mappings=False)
+            assert len(graph.reached_from) == consumers
+            return graph.reached_from, graph.parents
+
+        return await eventually(check)
+
+    return look
