@@ -74,6 +74,8 @@ class Asset:
     instance: str = ""
     source_path: str | None = None
     dbt_unique_id: str | None = None
+    sharded: bool = False
+    """It stands for all the daily shards of a BigQuery table."""
 
     @property
     def live(self) -> bool:
@@ -113,6 +115,7 @@ class Asset:
             instance=short_name(instance),
             source_path=next(filter(None, map(properties.get, _PATH_PROPERTIES)), None),
             dbt_unique_id=properties.get("dbt_unique_id") or None,
+            sharded=properties.get("is_sharded") == "True",
         )
 
 
