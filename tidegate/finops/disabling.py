@@ -1,34 +1,37 @@
-"""Works out the edit that stops dbt building a table, and the statement that drops it."""
+"""Works out the edits that stop dbt building a table or undo that, and its `drop` statement."""
 
-import re
-from collections.abc import Iterator
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import chain, count
 from pathlib import Path
-from typing import Literal
-
-from jinja2 import Environment, TemplateSyntaxError, nodes
 
 from tidegate.catalog.model import Dataset
 from tidegate.catalog.roles import Role, role_on
 from tidegate.code.dbt.lookup import TableLookup
 from tidegate.code.dbt.manifest import DbtNode, Manifest
-from tidegate.code.edits import line_end
+from tidegate.code.dbt.package import stem_of
+from tidegate.code.dbt.yaml_nodes import Node, child, items, text_of
 from tidegate.code.files import FileView, Unreadable
 from tidegate.code.index import ProjectIndex
 from tidegate.code.problems import Problem
 from tidegate.code.sql.dialects import platform_rules, table_sql
+from tidegate.core.encoding import decode
 from tidegate.core.findings import FindingKind
+from tidegate.finops.enabled_setting import (
+    new_yaml,
+    python_setting,
+    python_with,
+    template_setting,
+    templates_with,
+    yaml_with,
+)
 from tidegate.finops.model import Producer
-from tidegate.patching.file_patches import edited, manual, unreadable
+from tidegate.patching.file_patches import created, deleted, edited, manual, merged, unreadable
 from tidegate.patching.model import FilePatch, PatchReport
 
-_METHOD = "The edited template was parsed: it disables the model on every path."
-_OFF = "{{ config(enabled=false) }}"
-_LITERALLY_ON = re.compile(r"""(\benabled["']?\s*[=:]\s*)[Tt]rue\b""")
-_ANY_SETTING = re.compile(r"""\benabled["']?\s*[=:]\s*([Ff]alse(?=\s*[,)}]))?""")
-_COMMENT = re.compile(r"(?s:{#.*?#})|#.*")
-# Only ever parses.
-_JINJA = Environment(extensions=["jinja2.ext.do", "jinja2.ext.loopcontrols"], autoescape=True)
-Setting = Literal["off", "maybe_on"]
+_TEMPLATE_METHOD = "The edited template was parsed: it disables the model on every path."
+_METHOD = "The edited project was read again, with its config ranked as dbt ranks it."
 
 
 def disable_producer(
@@ -40,42 +43,37 @@ def disable_producer(
     """
     index = ProjectIndex(FileView.of(folder, honour_ignores=honour_ignores))
     patches = {
-        node.location: _patch(index.files, lookup.manifest, node, doubt)
+        (node.location, node.name): _Switch(index, lookup.manifest, node).off(doubt)
         for lookup in index.lookups(table)
         for node, doubt in _builders(lookup, producer).items()
         if not _is_off(lookup.manifest, node)
     }
-    return PatchReport(
-        files=tuple(patches[location] for location in sorted(patches)),
-        files_searched=len(index.files.locations),
-    )
+    return PatchReport(files=merged(patches.values()), files_searched=len(index.files.locations))
 
 
-def inline_setting(text: str, *, is_sql_model: bool = True) -> Setting | None:
-    """What a node's own text says about `enabled`; None if nothing.
+def enable_producer(
+    folder: Path,
+    table: str,
+    producer: Producer | None,
+    disabling: Iterable[FilePatch] = (),
+    *,
+    honour_ignores: bool = True,
+) -> PatchReport:
+    """Propose the edits that have dbt build a table again. Nothing is written.
 
-    Whatever depends on a variable or a branch may be on.
+    A file that is still as `disabling` left it gets its old bytes back. The report's `builds` is
+    empty if no dbt node here defines the table, enabled or not.
     """
-    if not is_sql_model:
-        values = _ANY_SETTING.findall(_COMMENT.sub("", text))
-        return ("off" if all(values) else "maybe_on") if values else None
-    try:
-        template = _JINJA.parse(text)
-    except (TemplateSyntaxError, RecursionError):
-        return "maybe_on"
-    setting: Setting | None = None
-    for statement in template.body:
-        for call in statement.find_all(nodes.Call):
-            for value in _values_of_enabled(call):
-                always = isinstance(statement, nodes.Output) and call in statement.nodes
-                is_false = isinstance(value, nodes.Const) and value.value is False
-                setting = "off" if is_false and (always or setting == "off") else "maybe_on"
-    return setting
-
-
-def disabled(text: str) -> str | None:
-    """A SQL model with one word changed or one line added, or None if neither disables it."""
-    return next((each for each in _attempts(text) if inline_setting(each) == "off"), None)
+    index = ProjectIndex(FileView.of(folder, honour_ignores=honour_ignores))
+    found = {
+        (node.location, node.name): (lookup.manifest, node)
+        for lookup in index.lookups(table)
+        for node, doubt in _builders(lookup, producer).items()
+        if not doubt
+    }
+    reverts = [*_reverts(index.files, disabling)]
+    patches = (_Switch(index, *each).on(reverts) for each in found.values() if _is_off(*each))
+    return PatchReport(files=merged(patches), builds=(table,) if found else ())
 
 
 def drop_statement(dataset: Dataset, *, is_view: bool) -> str | None:
@@ -116,49 +114,113 @@ def _named(manifest: Manifest, producer: Producer) -> DbtNode | None:
     return next(by_name, None) if kind == "snapshot" else next(by_path, None) or next(by_name, None)
 
 
+class _Switch:
+    """Finds the smallest edit that disables or enables one node."""
+
+    def __init__(self, index: ProjectIndex, manifest: Manifest, node: DbtNode) -> None:
+        self._index, self._files = index, index.files
+        self._manifest, self._node = manifest, node
+
+    def off(self, doubt: str) -> FilePatch:
+        node = self._node
+        where = "dbt_project.yml" if node.package.is_installed else "its YAML"
+        by_hand = f"Set `enabled: false` for the {node.kind} {node.name} in {where}, or remove it."
+        if doubt:
+            reason = f"This may build the table. {doubt} {by_hand}"
+            return self._handed_over(Problem.unknown(FindingKind.TABLE, 0, reason), by_hand)
+        problem = Problem.breaks(FindingKind.TABLE, 0, f"This builds the table. {by_hand}")
+        return self._first((), enabled=False) or self._handed_over(problem, by_hand)
+
+    def on(self, reverts: Iterable[FilePatch]) -> FilePatch:
+        by_hand = f"Enable the {self._node.kind} {self._node.name} by hand."
+        problem = Problem.unknown(FindingKind.UNSUPPORTED, 0, by_hand)
+        return self._first(reverts, enabled=True) or self._handed_over(problem, by_hand)
+
+    def _first(self, preferred: Iterable[FilePatch], *, enabled: bool) -> FilePatch | None:
+        if self._node.package.is_installed:
+            return None
+        with suppress(Unreadable):
+            for patch in chain(preferred, self._in_code(enabled), self._in_yaml(enabled)):
+                if patch.status == "patched" and self._leaves(patch, enabled):
+                    return patch
+        return None
+
+    def _leaves(self, patch: FilePatch, enabled: bool) -> bool:
+        """Whether the node is still defined after the patch, and enabled or not as wanted."""
+        overlay = {_location(self._files, patch): patch.content_after}
+        manifest = self._index.overlaid(overlay).dbt_at(self._manifest.project.folder)
+        node = manifest.nodes.get(self._node.name)
+        return node is not None and _is_off(manifest, node) != enabled
+
+    def _in_code(self, enabled: bool) -> Iterator[FilePatch]:
+        node = self._node
+        if node.kind == "seed" or node.relation:
+            return
+        file, own = self._files.read(node.location), node.excerpt
+        before, after = file.text[: own.start], file.text[own.start + len(own.text) :]
+        method = _TEMPLATE_METHOD if node.is_sql_model and not enabled else _METHOD
+        for text in (
+            python_with(own.text, enabled=enabled)
+            if _is_python(node)
+            else templates_with(own.text, enabled=enabled, is_block=node.kind == "snapshot")
+        ):
+            yield edited(self._files.path(node.location), file, before + text + after, method)
+
+    def _in_yaml(self, enabled: bool) -> Iterator[FilePatch]:
+        node, entries = self._node, list(self._entries())
+        for location, entry in entries:
+            path, file = self._files.path(location), self._files.read(location)
+            if enabled and file.text == new_yaml(node.kind, node.name, enabled=False):
+                yield deleted(path, file, _METHOD)
+            for text in yaml_with(file.text, entry, enabled=enabled):
+                yield edited(path, file, text, _METHOD)
+        if not entries:  # dbt refuses a second entry
+            endings = chain([""], (f"_{number}" for number in count(2)))
+            names = (node.location.with_name(f"{stem_of(node.location)}{e}.yml") for e in endings)
+            path = self._files.path(next(each for each in names if not os.path.lexists(each)))
+            yield created(path, new_yaml(node.kind, node.name, enabled=enabled), _METHOD)
+
+    def _entries(self) -> Iterator[tuple[Path, Node]]:
+        """The node's entries in YAML. Of a model with versions, only that of its own version."""
+        node, version = self._node, self._manifest.version_of(self._node)
+        name = version.model if version else node.name
+        for owner in dict.fromkeys((self._manifest.project, node.package)):
+            for location, entry in owner.named_entries(f"{node.kind}s", name):
+                if version is None:
+                    yield location, entry
+                    continue
+                versions = items(child(entry, "versions"))
+                yield from ((location, e) for e in versions if text_of(e, "v") == version.number)
+
+    def _handed_over(self, problem: Problem, by_hand: str) -> FilePatch:
+        path = self._files.path(self._node.location)
+        try:
+            return manual(path, self._files.read(self._node.location), problem)
+        except Unreadable as why:
+            return unreadable(path, f"{why} {by_hand}")
+
+
+def _is_python(node: DbtNode) -> bool:
+    return node.kind == "model" and not node.is_sql_model
+
+
 def _is_off(manifest: Manifest, node: DbtNode) -> bool:
-    own = inline_setting(node.code, is_sql_model=node.is_sql_model)
+    own = (python_setting if _is_python(node) else template_setting)(node.excerpt.text)
     return manifest.config(node, "enabled", {"enabled": own != "off"} if own else {}) is False
 
 
-def _patch(files: FileView, manifest: Manifest, node: DbtNode, doubt: str) -> FilePatch:
-    path = files.path(node.location)
-    is_installed = node.location in manifest.project.installed_models
-    where = "dbt_project.yml" if is_installed else "its YAML"
-    by_hand = f"Set `enabled: false` for the {node.kind} {node.name} in {where}, or remove it."
-    try:
-        file = files.read(node.location)
-    except Unreadable as why:
-        return unreadable(path, f"{why} {by_hand}")
-    if doubt:
-        reason = f"This may build the table. {doubt} {by_hand}"
-        return manual(path, file, Problem.unknown(FindingKind.TABLE, 0, reason))
-    if node.is_sql_model and not is_installed and (text := disabled(file.text)):
-        return edited(path, file, text, _METHOD)
-    reason = f"This builds the table. {by_hand}"
-    return manual(path, file, Problem.breaks(FindingKind.TABLE, 0, reason))
+def _reverts(files: FileView, patches: Iterable[FilePatch]) -> Iterator[FilePatch]:
+    """The inverse of each patch whose file is still as the patch left it."""
+    for patch in patches:
+        with suppress(Unreadable):
+            file = files.read(_location(files, patch))
+            if file.encoding.encode(file.text) != patch.content_after:
+                continue
+            if patch.content_before is None:
+                yield deleted(patch.path, file, _METHOD)
+            else:
+                yield edited(patch.path, file, decode(patch.content_before)[0], _METHOD)
 
 
-def _attempts(text: str) -> Iterator[str]:
-    ending = line_end(text)
-    for found in _LITERALLY_ON.finditer(text):
-        yield f"{text[: found.end(1)]}false{text[found.end() :]}"
-    yield f"{_OFF}{ending}{text}"
-    # Of several calls, the last one wins.
-    yield f"{text}{_OFF}{ending}" if text.endswith("\n") else f"{text}{ending}{_OFF}"
-
-
-def _values_of_enabled(call: nodes.Call) -> Iterator[nodes.Node]:
-    """What a `config` call gives `enabled`. A computed argument may hold it, so it counts."""
-    if not (isinstance(call.node, nodes.Name) and call.node.name == "config"):
-        return
-    for argument in filter(None, (*call.args, call.dyn_args, call.dyn_kwargs)):
-        if not isinstance(argument, nodes.Dict):
-            yield argument
-            continue
-        for pair in argument.items:
-            if not isinstance(pair.key, nodes.Const):
-                yield pair.key
-            elif pair.key.value == "enabled":
-                yield pair.value
-    yield from (keyword.value for keyword in call.kwargs if keyword.key == "enabled")
+def _location(files: FileView, patch: FilePatch) -> Path:
+    return Path(os.path.normpath(files.root / patch.path))

@@ -13,12 +13,14 @@ from typing import NamedTuple
 
 from tidegate.catalog.assets import dataset_name_parts
 from tidegate.code.dbt import yaml_nodes as yaml
+from tidegate.code.dbt.manifest import blocks
 from tidegate.code.dbt.package import NODE_SECTIONS, PROJECT_FILE
 from tidegate.code.dbt.yaml_nodes import Node, ScalarNode
+from tidegate.code.edits import line_of
 from tidegate.code.file_kinds import FileKind, is_sql, kind_of
 from tidegate.code.files import MAX_FILE_BYTES, walk
 from tidegate.core.encoding import decode
-from tidegate.finops.disabling import inline_setting
+from tidegate.finops.enabled_setting import template_setting
 from tidegate.finops.table_graph import Table
 
 _WORD = re.compile(r"\w+")
@@ -143,14 +145,25 @@ def passages(text: str, path: PurePosixPath, project: str | None) -> Iterator[Pa
         if not project or "{" not in code:
             yield from _statements(code, model)
         elif len(_BLOCK.findall(code)) > 1:
-            # Of several nodes in one file, one being disabled or retired says nothing of the rest.
-            yield Passage(code)
-        elif "enabled" not in code or inline_setting(code) != "off":
+            yield from _by_snapshot(code, project)
+        elif "enabled" not in code or template_setting(code) != "off":
             yield Passage(_without_local_names(code), defines=model)
     elif project and kind_of(path) is FileKind.YAML and _DBT_PROPERTIES.search(text):
         yield from _properties(text, project)
     else:
         yield Passage(_COMMENT_LINE.sub("", text), defines=model)
+
+
+def _by_snapshot(code: str, project: str) -> Iterator[Passage]:
+    """Of several nodes in one file, one being disabled or retired says nothing of the rest."""
+    end = 0
+    for block in (each for each in blocks(code, "") if each.kind == "snapshot"):
+        start, text = block.excerpt.start, block.excerpt.text
+        yield Passage(code[end:start], line_of(code, end))
+        if template_setting(text[text.find("%}") + 2 : text.rfind("{%")]) != "off":
+            yield Passage(text, line_of(code, start), f"{project}/{block.name}")
+        end = start + len(text)
+    yield Passage(code[end:], line_of(code, end))
 
 
 def _dbt_nodes(table: Table) -> Iterator[str]:

@@ -139,3 +139,13 @@ def test_a_shard_or_a_wildcard_uses_a_table_in_bigquery_alone(tmp_path, name, co
     subject, files = Table(dataset, True, Traits(), None, {}), {"q.sql": f"\n{code}"}
     assert found(tmp_path, files, subject) == (["r:q.sql:2"] if is_use else [])
     assert found(tmp_path, files, table(dataset.table)) == []
+
+
+def test_a_snapshot_that_shares_its_file_is_no_use_of_itself(tmp_path):
+    old = table("city.mart.old", **{"snapshot.lib.old": "snapshots/all.sql"})
+    own = "{% snapshot old %}select 1{% endsnapshot %}\n"
+    other = "{% snapshot new %}\nselect * from {{ ref('NAME') }}{% endsnapshot %}"
+
+    assert found(tmp_path, {"dbt/snapshots/all.sql": own + other}, old) == []
+    reading = {"dbt/snapshots/all.sql": own + other.replace("NAME", "old")}
+    assert found(tmp_path, reading, old) == ["r:dbt/snapshots/all.sql:3"]
