@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import structlog
 from temporalio import activity
 
 from activities.resources import Activities
 from activities.runtime import before_deadline
+from tidegate.clients.assignees import assign_to_owner
 from tidegate.clients.jira import JiraClient
-from tidegate.core.errors import Refused
+from tidegate.core.errors import Refused, TidegateError
 from tidegate.core.prose import Code, Link, paragraph
 from tidegate.core.value import Value
 from tidegate.kinds import AnyRun
@@ -82,7 +84,7 @@ class TicketActivities(Activities):
 
     @activity.defn(name="describe_ticket")
     async def describe_ticket(self, task: TicketTask) -> None:
-        """Bring the description and the links to pull requests up to date."""
+        """Bring the description and the links up to date, and give a retirement to an owner."""
         run, jira = task.run, self._jira(task.run)
         if ticket := await self._present(run, task.ticket):
             description = notices.ticket_description(run, await self._resources.plan(run))
@@ -90,6 +92,8 @@ class TicketActivities(Activities):
                 await jira.ensure_description(ticket.id, description)
                 for repo, pull in run.pull_requests:
                     await jira.ensure_link(ticket.id, pull.url, repo.label)
+            if run.key.kind == "finops" and not ticket.done:
+                await self._assign(run, ticket)
 
     @activity.defn(name="remind_on_ticket")
     async def remind_on_ticket(self, task: TicketTask) -> None:
@@ -137,6 +141,19 @@ class TicketActivities(Activities):
             with _writing_to(ticket):
                 await jira.ensure_comment(ticket.id, "finished", (why,))
                 await _close(jira, ticket)
+
+    async def _assign(self, run: RunHeader, ticket: Ticket) -> None:
+        """No failure holds up the run. The next description tries again."""
+        resources, why = self._resources, "No owner has an account that Jira accepts."
+        owners, identities = run.dataset.owners, resources.settings.identities
+        try:
+            if await assign_to_owner(
+                self._jira(run), ticket.id, resources.catalog, owners, identities
+            ):
+                return
+        except TidegateError as error:
+            why = str(error)
+        structlog.get_logger().warning("ticket_not_assigned", ticket=ticket.key, reason=why)
 
     async def _present(self, run: RunHeader, ticket: Ticket) -> Ticket | None:
         return await self._resources.jira.present_state(ticket, ticket_label(run.id))

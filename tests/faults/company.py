@@ -61,6 +61,7 @@ class Company:
         self.urls = {"datahub": self.datahub.url, "gitea": self.gitea.url, "jira": self.jira.url}
         self.tokens = {"datahub": TOKEN, "gitea": self.gitea.token, "jira": self.jira.token}
         self.owner = self.datahub.user("owner")
+        self.jira.user("owner", "owner@example.com")
         self.urn = self.ingest(columns)
         for aspect in ("globalTags", "institutionalMemory", "structuredProperties"):
             self.add_entry("theirs", aspect)

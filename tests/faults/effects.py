@@ -78,6 +78,7 @@ def _jira(company):
         "Jira: tickets": [
             {
                 "status": ticket.status,
+                "assignee": ticket.assignee,
                 "links": len(ticket.links),
                 "comments": _copies(ticket.comments, lambda text: text.split()[-1]),
                 "description": generalised(ticket.description),

@@ -49,13 +49,20 @@ class Jira:
         """Oldest first, with the description and the comments as text and the links as URLs."""
         return [
             SimpleNamespace(
-                **issue.model_dump(include={"id", "key", "summary", "labels", "status"}),
+                **issue.model_dump(
+                    include={"id", "key", "summary", "labels", "status", "assignee"}
+                ),
                 description=_text(issue.description or ""),
                 comments=[_text(comment.body) for comment in issue.comments],
                 links=[link["object"]["url"] for link in issue.links],
             )
             for issue in self.tracker.issues
         ]
+
+    def user(self, account, email, **details):
+        from devstack.standins.jira.tracker import User
+
+        self.tracker.users.append(User(account=account, email=email, **details))
 
     def move(self, status, account, email=None):
         """Somebody moves the latest ticket."""

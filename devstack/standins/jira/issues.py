@@ -52,10 +52,11 @@ def status_json(name: str) -> Json:
     return {"name": name, "statusCategory": {"key": CATEGORIES[name]}}
 
 
-def issue_json(issue: Issue, fields: str) -> Json:
+def issue_json(issue: Issue, fields: str, cloud: bool) -> Json:
     """An issue with the fields that a request names."""
     values = issue.model_dump(include={"summary", "description", "labels"})
     values["status"] = status_json(issue.status)
+    values["assignee"] = issue.assignee and {"accountId" if cloud else "name": issue.assignee}
     wanted = values if fields.startswith("*") else fields.split(",")
     chosen = {name: value for name, value in values.items() if name in wanted}
     return {"id": issue.id, "key": issue.key, "fields": chosen}
@@ -90,9 +91,11 @@ IssueInPath = Annotated[Issue, Depends(_issue)]
 
 
 @router.get("/{id_or_key}")
-async def read(issue: IssueInPath, fields: str = "*all", expand: str = "") -> Json:
+async def read(
+    tracker: AppTracker, issue: IssueInPath, fields: str = "*all", expand: str = ""
+) -> Json:
     """Read an issue, with its changelog if that is asked for."""
-    found = issue_json(issue, fields)
+    found = issue_json(issue, fields, tracker.cloud)
     if "changelog" in expand.split(","):
         found["changelog"] = page("histories", issue.histories, slice(0, len(issue.histories)))
     return found
@@ -116,7 +119,7 @@ Window = Annotated[slice, Depends(_window)]
 
 @router.get("/{id_or_key}/changelog")
 async def list_changes(tracker: AppTracker, issue: IssueInPath, window: Window) -> Json:
-    """List an issue's changes of status. Only Cloud has this call."""
+    """List an issue's changes of status and assignee. Only Cloud has this call."""
     if not tracker.cloud:
         raise JiraError(404, "Data Center gives the changelog only through `expand`.")
     return page("values", issue.histories, window)
@@ -130,6 +133,19 @@ async def edit(tracker: AppTracker, issue: IssueInPath, fields: JsonField) -> No
     _check_fields(fields, tracker.cloud)
     for name, value in fields.items():
         setattr(issue, name, value)
+
+
+@router.put("/{id_or_key}/assignee", status_code=204)
+async def assign(tracker: AppTracker, issue: IssueInPath, user: Json) -> None:
+    """Assign an issue: by account id on Cloud, and by user name on Data Center."""
+    key = "accountId" if tracker.cloud else "name"
+    if issue.locked:
+        raise JiraError(403, "You do not have the permission to assign this issue.")
+    if key not in user:
+        raise JiraError(400, f"Name the user by {key}.")
+    if user[key] not in (None, *(each.account for each in tracker.users if each.assignable)):
+        raise JiraError(400, assignee="The user does not exist, or cannot be assigned issues.")
+    issue.assign(user[key], ACCOUNT)
 
 
 @router.get("/{id_or_key}/comment")

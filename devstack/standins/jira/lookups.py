@@ -27,7 +27,7 @@ async def search_by_offset(
     if tracker.cloud:
         raise JiraError(410, "This call was removed. Use /rest/api/3/search/jql.")
     found = tracker.search(jql) if request.state.logged_in else []
-    return page("issues", [issue_json(issue, fields) for issue in found], window)
+    return page("issues", [issue_json(issue, fields, cloud=False) for issue in found], window)
 
 
 @router.get("/search/jql")
@@ -45,9 +45,29 @@ async def search_by_cursor(
     found = tracker.search(jql, request.query_params.getlist("reconcileIssues"))
     found = found if request.state.logged_in else []
     end = start + window.stop - window.start
-    issues = [issue_json(i, fields) if fields else {"id": i.id} for i in found[start:end]]
+    issues = [
+        issue_json(i, fields, cloud=True) if fields else {"id": i.id} for i in found[start:end]
+    ]
     more = {"nextPageToken": str(end)} if end < len(found) else {}
     return {"issues": issues, "isLast": not more, **more}
+
+
+@router.get("/user/assignable/search")
+async def assignable_users(
+    request: Request, tracker: AppTracker, key: Annotated[str, Query(alias="issueKey")]
+) -> list[dict[str, str]]:
+    """List those who can be assigned an issue, and whose name or address begins with a text."""
+    if not request.state.logged_in:
+        raise JiraError(401, "Log in first.")
+    if tracker.cloud and "username" in request.query_params:
+        raise JiraError(400, "The query parameter 'username' is not supported.")
+    tracker.issue(key)
+    start = request.query_params.get("query" if tracker.cloud else "username", "").lower()
+    return [
+        each.as_json(tracker.cloud)
+        for each in tracker.users
+        if each.assignable and any(e.lower().startswith(start) for e in (each.account, each.email))
+    ]
 
 
 @router.get("/mypermissions")

@@ -49,6 +49,7 @@ _PAGE = Environment(autoescape=True).from_string("""\
 <h1>{{ title }}</h1>
 {% if issue %}
   <p>Status: <b>{{ issue.status }}</b>. Labels: {{ issue.labels | join(", ") or "none" }}.</p>
+  {% if issue.assignee %}<p>Assigned to {{ issue.assignee }}.</p>{% endif %}
   {{ show(issue.description or "") }}
   {% if issue.links %}<h2>Links</h2>{% endif %}
   {% for each in issue.links %}<p>{{ link(each.object.url, each.object.title) }}</p>{% endfor %}

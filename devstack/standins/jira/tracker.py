@@ -43,6 +43,20 @@ class Comment(BaseModel):
     author: dict[str, str] = ACCOUNT
 
 
+class User(BaseModel):
+    """A person. `account` is an account id on Cloud, and a user name on Data Center."""
+
+    account: str
+    email: str
+    assignable: bool = True
+    hides_email: bool = False
+    """Cloud's privacy setting. A search finds the address all the same."""
+
+    def as_json(self, cloud: bool) -> dict[str, str]:
+        shown = {} if cloud and self.hides_email else {"emailAddress": self.email}
+        return {"accountId" if cloud else "name": self.account, **shown}
+
+
 class Issue(BaseModel):
     """A ticket, with its comments, links and history."""
 
@@ -52,6 +66,7 @@ class Issue(BaseModel):
     description: Any = None
     labels: list[str] = []
     status: str = "To Do"
+    assignee: str | None = None
     searchable_at: float
     comments: list[Comment] = []
     links: list[dict[str, Any]] = []
@@ -62,15 +77,22 @@ class Issue(BaseModel):
     former_keys: list[str] = []
 
     def move(self, status: str, author: dict[str, str]) -> None:
-        change = {"fromString": self.status, "toString": status}
+        self._change("status", status, author)
+
+    def assign(self, account: str | None, author: dict[str, str]) -> None:
+        if account != self.assignee:
+            self._change("assignee", account, author)
+
+    def _change(self, name: str, value: str | None, author: dict[str, str]) -> None:
+        change = {"fromString": getattr(self, name), "toString": value}
         now = datetime.now(UTC).isoformat(timespec="milliseconds")
-        self.status = status
+        setattr(self, name, value)
         self.histories.append(
             {
                 "id": str(10_000 + len(self.histories)),
                 "author": author,
                 "created": now.replace("+00:00", "+0000"),
-                "items": [{"field": "status", "fieldtype": "jira", **change}],
+                "items": [{"field": name, "fieldtype": "jira", **change}],
             }
         )
 
@@ -88,6 +110,7 @@ class Tracker:
     search_lag: float
     filed: list[Issue] = field(default_factory=list)
     """Deleted ones too, since Jira never uses an id or a key again."""
+    users: list[User] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         if self.state_file and self.state_file.exists():

@@ -210,3 +210,14 @@ async def test_the_same_id_on_another_site_is_ours_only_with_our_label(client, t
     elsewhere = ticket.replace(url="https://old.example/browse/DATA-1")
     assert await client.present_state(elsewhere, "tg-2") is None
     assert await client.present_state(elsewhere, "tg-1") == ticket
+
+
+@both
+async def test_a_lead_goes_above_the_description_once(jira, client, ticket):
+    for _ in range(2):
+        await client.ensure_lead(ticket.id, (paragraph("Wait"),))
+    assert jira.tickets()[0].description.split() == ["Wait", "Renamed"]
+
+    await client.ensure_description(ticket.id, (paragraph("x" * 30_000),))
+    await client.ensure_lead(ticket.id, (paragraph("y" * 5_000),))
+    assert set(jira.tickets()[0].description) == {"y"}

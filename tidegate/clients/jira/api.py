@@ -97,6 +97,17 @@ class JiraApi:
         kept = fit(prose, MAX_TEXT, lambda body: len(json.dumps(render(body + ending))))
         return render(kept + ending)
 
+    def with_lead(self, text: Any, lead: Prose) -> object | None:
+        """Return a description with `lead` above it, or None if it has those words already."""
+        if not text:
+            return self.text(lead)
+        if not self.cloud:
+            return None if to_wiki(lead) in text else f"{to_wiki(lead)}\n\n{text}"
+        above = to_adf(lead)
+        if text_of(above) in text_of(text):
+            return None
+        return {**text, "content": [*above["content"], *text["content"]]}
+
     def last_line(self, text: Any) -> str:
         """Return the `last_line` with which `text` rendered this."""
         if self.cloud:

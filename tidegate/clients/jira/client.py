@@ -16,6 +16,7 @@ from tidegate.core.wording import headline
 from tidegate.runs.forge import Ticket, Transition
 
 MAX_SUMMARY = 254
+_USERS_SEARCHED = 1000
 # The Done category also holds the likes of "Won't do", which are the last choice.
 _USUAL_ENDINGS = ("done", "fixed", "resolved", "closed")
 _PERMISSIONS = {
@@ -36,6 +37,7 @@ class JiraClient:
     def __init__(self, settings: JiraSettings, http: httpx.AsyncClient) -> None:
         self._settings = settings
         self._api = JiraApi(settings, http)
+        self._account_key = "accountId" if self._api.cloud else "name"
 
     async def check(self) -> str:
         """Say what works, or raise SetupError with the remedy. Changes nothing."""
@@ -96,14 +98,7 @@ class JiraClient:
 
     async def transitions(self, ticket_id: str) -> tuple[Transition, ...]:
         """Return the ticket's changes of status that have an author, oldest first."""
-        path = f"/issue/{ticket_id}"
-        if self._api.cloud:
-            # What `expand` gives is cut to the latest changes there.
-            histories = await self._api.listing(f"{path}/changelog", "values")
-        else:
-            issue = await self._api.get(path, fields="status", expand="changelog")
-            histories = issue["changelog"]["histories"]
-        key = "accountId" if self._api.cloud else "name"
+        histories, key = await self._histories(ticket_id), self._account_key
         return tuple(
             Transition(
                 id=history["id"],
@@ -118,6 +113,42 @@ class JiraClient:
             for item in history["items"]
             if item["field"] == "status" and item.get("fieldtype") == "jira"
         )
+
+    async def was_assigned(self, ticket_id: str) -> bool:
+        """Whether anybody has set or removed the assignee. A project's default does not count."""
+        histories = await self._histories(ticket_id)
+        return any(item["field"] == "assignee" for each in histories for item in each["items"])
+
+    async def assignable_account(self, ticket_id: str, email: str) -> str | None:
+        """Find the one account with this address to which the ticket can be assigned."""
+        query = {"query" if self._api.cloud else "username": email}
+        key = (await self.ticket(ticket_id)).key
+        # Jira cuts the list before it leaves out those who cannot be assigned.
+        found = await self._api.get(
+            "/user/assignable/search", issueKey=key, maxResults=_USERS_SEARCHED, **query
+        )
+        # It matches any prefix. Cloud also finds addresses that it does not show.
+        exact = [each for each in found if str(each.get("emailAddress")).lower() == email.lower()]
+        users = exact or [each for each in found if not each.get("emailAddress")]
+        return users[0][self._account_key] if len(users) == 1 else None
+
+    async def ensure_assignee(self, ticket_id: str, account: str) -> bool:
+        """Assign the ticket. False if Jira has no such account, or it cannot be assigned here."""
+        path = f"/issue/{ticket_id}"
+        present = (await self._api.get(path, fields="assignee"))["fields"].get("assignee") or {}
+        if present.get(self._account_key, "").casefold() == account.casefold():
+            return True
+        body = {self._account_key: account}
+        return (await self._api.write("PUT", f"{path}/assignee", body, also=(400, 404))).is_success
+
+    async def ensure_lead(self, ticket_id: str, lead: Prose) -> None:
+        """Put a text above the description, once. It replaces one that leaves it no room."""
+        path = f"/issue/{ticket_id}"
+        present = (await self._api.get(path, fields="description"))["fields"]["description"]
+        if wanted := self._api.with_lead(present, lead):
+            body = {"fields": {"description": wanted}}
+            if not (await self._api.write("PUT", path, body, also=(400,))).is_success:
+                await self.ensure_description(ticket_id, lead)
 
     async def ensure_description(self, ticket_id: str, description: Prose) -> None:
         """Set the ticket's description, if it differs."""
@@ -175,6 +206,14 @@ class JiraClient:
         if response.status_code == 409:
             raise Conflict(f"Somebody else was moving {ticket.key}.", "Try again.")
         raise self._api.service.failure(response)
+
+    async def _histories(self, ticket_id: str) -> list[Any]:
+        path = f"/issue/{ticket_id}"
+        if self._api.cloud:
+            # What `expand` gives is cut to the latest changes there.
+            return await self._api.listing(f"{path}/changelog", "values")
+        issue = await self._api.get(path, fields="status", expand="changelog")
+        return list(issue["changelog"]["histories"])
 
     async def _our_comments(self, thread: str) -> list[Any]:
         comments = await self._api.listing(thread, "comments")
