@@ -2,20 +2,20 @@
 
 import asyncio
 import re
-import uuid
-from collections.abc import Awaitable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
-from typing import Literal
 
 import httpx
 
+from starter.cli.doctor_datahub import WriteTrial, check_server, retention_note, try_reads
+from starter.cli.doctor_results import Check, checked, failed
 from starter.client.definitions import undefined_properties
 from starter.client.launch import require_worker
 from starter.client.runs import open_run_client
 from starter.client.senders import holder_of
 from tidegate.clients.chat.slack import SlackClient
 from tidegate.clients.chat.teams import TeamsClient
-from tidegate.clients.datahub import ABSENT, DataHubClient, DataHubReader
+from tidegate.clients.datahub import DataHubClient
 from tidegate.clients.datahub.users import why_barred
 from tidegate.clients.forges import forge_for
 from tidegate.clients.git.analyzer import RepoAnalyzer, git_repository
@@ -28,29 +28,18 @@ from tidegate.clients.warehouse.validation import check_login
 from tidegate.config import Settings
 from tidegate.config.loading import config_path
 from tidegate.config.settings import RepositorySettings
-from tidegate.core.errors import BadInput, Conflict, SetupError, TidegateError, Unavailable
+from tidegate.core.errors import SetupError, TidegateError, Unavailable
 from tidegate.core.urns import entity_type, short_name
-from tidegate.core.value import Value
 from tidegate.core.wording import count, listed, some_of
 from tidegate.incident.datahub import read_all_playbooks
 from tidegate.incident.playbooks import plan_controls, unused_grants
 from tidegate.patching.model import PatchRequest
 from tidegate.patching.sql import SqlPatcher
-from tidegate.runs.approval import approver_urns
 from tidegate.store import Store
 from worker.queues import POLLER_LIFETIME, count_workers, read_queue
 from worker.roles import Role, queues_of
 
-SCRATCH_URN = "urn:li:tag:tidegate-doctor"
 _OUTSIDE_LINEAGE = ("dataFlow", "mlFeatureTable")
-
-
-class Check(Value):
-    """One line of the doctor's report."""
-
-    name: str
-    status: Literal["ok", "warning", "misconfigured", "unreachable"]
-    detail: str
 
 
 async def diagnose(settings: Settings, *, write: bool) -> list[Check]:
@@ -58,8 +47,7 @@ async def diagnose(settings: Settings, *, write: bool) -> list[Check]:
     async with new_http_client() as http:
         datahub = DataHubClient(settings.datahub, http)
         probes = {
-            "DataHub": _datahub(settings, datahub),
-            **({"DataHub writes": _compare_and_set(datahub)} if write else {}),
+            "DataHub": check_server(settings, datahub),
             "Temporal": _temporal(settings),
             "Store": asyncio.to_thread(_store, settings),
             **{each.name: _repository(settings, each, http) for each in settings.repositories},
@@ -75,26 +63,17 @@ async def diagnose(settings: Settings, *, write: bool) -> list[Check]:
             probes["Grant tokens"] = asyncio.to_thread(_grant_tokens, settings)
         if settings.personal_token.is_set:  # a worker's machine has none
             probes["Your token"] = _personal_token(settings, datahub)
-        checks = await asyncio.gather(*(_check(name, probe) for name, probe in probes.items()))
+        checks = await asyncio.gather(*(checked(name, probe) for name, probe in probes.items()))
         reachable = {each.name for each in checks if each.status == "ok"}
         for repository in (each for each in settings.repositories if each.name in reachable):
             checks += await package_notes(settings, repository, http)
         checks += await sandbox_notes(settings)
         if any(check.name == "DataHub" and check.status == "ok" for check in checks):
             checks += await catalog_notes(settings, datahub)
+            checks.append(retention_note(settings))
+            if write:
+                checks += await try_reads(datahub) + await WriteTrial(settings, datahub).run()
     return [*policy_notes(settings), *checks]
-
-
-async def _check(name: str, probe: Awaitable[str]) -> Check:
-    try:
-        return Check(name=name, status="ok", detail=await probe)
-    except TidegateError as error:
-        return _failed(name, error)
-
-
-def _failed(name: str, error: TidegateError) -> Check:
-    status = "misconfigured" if isinstance(error, BadInput) else "unreachable"
-    return Check(name=name, status=status, detail=str(error))
 
 
 async def package_notes(
@@ -111,7 +90,7 @@ async def package_notes(
     try:
         result = await asyncio.to_thread(install, await forge.base_branch())
     except TidegateError as error:
-        return [_failed(name, error)]
+        return [failed(name, error)]
     if result.failures:
         remedy = (
             "Its `prepare` command must install them."
@@ -131,7 +110,7 @@ async def catalog_notes(settings: Settings, client: DataHubClient) -> list[Check
         try:
             summary, warnings = await probe(settings, client)
         except TidegateError as error:
-            checks.append(_failed(name, error))
+            checks.append(failed(name, error))
             continue
         found = [Check(name=name, status="warning", detail=warning) for warning in warnings]
         checks += found or [Check(name=name, status="ok", detail=summary)]
@@ -254,43 +233,6 @@ def _fits_a_urn(pattern: str) -> bool:
     literal, *wild = re.split(r"[*?\[]", pattern, maxsplit=1)
     start = "urn:li:dataset:(urn:li:dataPlatform:"
     return literal.startswith(start) or (bool(wild) and start.startswith(literal))
-
-
-async def _datahub(settings: Settings, client: DataHubClient) -> str:
-    version = await client.server_version()
-    await client.read(SCRATCH_URN, "tagProperties")
-    async for _ in client.relationships(["DownstreamOf"], [SCRATCH_URN]):
-        break
-    await DataHubReader(client, settings.datahub).members(
-        approver_urns(settings.approval.approvers)
-    )
-    return f"{version} at {settings.datahub.url}; aspects and lineage can be read."
-
-
-async def _compare_and_set(client: DataHubClient) -> str:
-    async def write(if_version: int) -> int:
-        value = {"name": "tidegate-doctor", "description": f"Scratch {uuid.uuid4().hex}"}
-        return await client.write(SCRATCH_URN, "tagProperties", value, if_version)
-
-    found = await client.read(SCRATCH_URN, "tagProperties")
-    stale = await write(found.version if found else ABSENT)
-    status = await client.read(SCRATCH_URN, "status")
-    await client.write(
-        SCRATCH_URN, "status", {"removed": True}, status.version if status else ABSENT
-    )
-    await write(stale)
-    try:
-        await write(stale)
-    except Conflict:
-        if await client.read(SCRATCH_URN, "tagProperties", stale):
-            return f"A stale write to the soft-deleted scratch tag {SCRATCH_URN} was refused."
-        raise SetupError(
-            "DataHub keeps no earlier versions of aspects.", "Let its retention keep several."
-        ) from None
-    raise SetupError(
-        "DataHub accepted a write with a stale version, so a write could land twice.",
-        "Upgrade it, or remove the proxy that drops If-Version-Match from request bodies.",
-    )
 
 
 async def _temporal(settings: Settings) -> str:

@@ -63,7 +63,7 @@ def _write_example(path: Path) -> bool:
 
 def doctor(
     write: Annotated[
-        bool, typer.Option("--write", help="Also prove compare-and-set on a scratch entity.")
+        bool, typer.Option("--write", help="Also try each kind of read and write on DataHub.")
     ] = False,
     as_json: AsJson = False,
 ) -> None:

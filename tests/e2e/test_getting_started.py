@@ -14,6 +14,8 @@ import httpx
 import pytest
 from temporalio.client import Client
 
+from tests.support.datahub import dataset_urn
+from tests.support.privileges import documented_policies
 from tests.support.world import PENDING, eventually, run_in_process, toml
 
 PAGE = (Path(__file__).parents[2] / "docs/getting-started.md").read_text()
@@ -141,12 +143,13 @@ def reader(tmp_path, monkeypatch, temporal, gitea, fresh_datahub, repository):
     monkeypatch.chdir(tmp_path)
     for patience in ("VERDICT_SECONDS", "_PICK_UP_SECONDS"):  # the machine may be busy
         monkeypatch.setattr(f"starter.client.signals.{patience}", 90)
+    policies = documented_policies(dataset_urn("shop.raw.orders", "snowflake"))
     values = {
         "https://gms.example.com": fresh_datahub.url,
         "temporal.example.com:7233": temporal.address,
         "https://git.example.com": gitea.url,
         "acme/analytics": repository,
-        "YOUR_DATAHUB_TOKEN": fresh_datahub.token,
+        "YOUR_DATAHUB_TOKEN": fresh_datahub.token_with(policies.values()),
         "YOUR_ADMIN_TOKEN": fresh_datahub.token,
         "YOUR_FORGE_TOKEN": least_privileged_token(gitea, repository),
     }

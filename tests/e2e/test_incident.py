@@ -183,7 +183,7 @@ def test_a_failed_write_back_and_a_receipt_that_never_comes_are_issues(world, sh
     world.config["incidents"] = {"receipt_wait": "1ms"}
     world.config["timing"]["settle"] = "1ms"
     world.start_worker()
-    world.datahub.inject(path="/entity/document?", body=world.name, status=403)
+    world.datahub.inject(path="/entity/document", body=world.name, status=403, times=2)
 
     run = shop.incident()
     assert (run["state"], run["document_urn"]) == ("completed_with_issues", None)

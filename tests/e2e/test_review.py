@@ -127,7 +127,7 @@ def test_a_partial_walk_is_unknown_and_bad_decisions_do_not_stop_the_rest(world)
     document = hub.aspect(edited, "documentInfo")
     document["customProperties"]["tidegate.decision.0"] = "{}"
     hub.put(edited, documentInfo=document)
-    hub.inject(method="POST", path="/entity/document", body="change-refused", status=403)
+    hub.inject(method="POST", path="/entity/document", body="change-refused", status=403, times=2)
     world.config["datahub"]["max_lineage_assets"] = 1
     unrelated = hub.dataset("shop.raw.unrelated", BEFORE)
     hub.forget_requests()

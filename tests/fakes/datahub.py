@@ -31,6 +31,7 @@ from devstack.standins.datahub.registry import Json
 from devstack.standins.datahub.rejections import NotFound, Rejected
 from devstack.standins.datahub.store import Row
 from devstack.standins.datahub.wire import AppCatalog, comma_separated, reply
+from tests.fakes.datahub_policies import install_policies
 
 Aspects = Annotated[list[str] | None, Query()]
 TRUNCATED = (
@@ -89,6 +90,7 @@ def create_app(token: str | None = None, state_file: Path | None = None) -> Fast
     app.include_router(first)
     app.router.routes += shipped
     app.include_router(router)
+    install_policies(app, token)
     return app
 
 

@@ -164,7 +164,7 @@ def test_incident(world, shop, recorder, monkeypatch):  # noqa: F811
     recorder.awaiting(world, "incident-approval", "approval of 1 control")
     world.decide("approve")
     recorder.awaiting(world, "incident-receipt", "1 final receipt")
-    world.datahub.inject(path="/entity/document?", body=world.name, status=403, times=3)
+    world.datahub.inject(path="/entity/document", body=world.name, status=403, times=6)
     world.tidegate("receipt", world.run_id, job, "--status", "succeeded", "--id", "late")
     recorder.parked(world, "incident-write-back", "before writing to DataHub again")
     recorder.ended(world, "incident-completed")

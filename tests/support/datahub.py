@@ -360,6 +360,12 @@ class DataHub:
         before = (now or datetime.now(UTC)) - timedelta(days=days)
         self._control("POST", "gc", params={"before": _millis(before)})
 
+    def token_with(self, policies):
+        """Make a token that has only these policies, each with the fields of a `Policy`."""
+        token = self.unique("token")
+        self._control("PUT", f"tokens/{token}", json=list(policies))
+        return token
+
     def _control(self, method, path, **options):
         if not self.is_standin:
             pytest.skip("only the stand-in injects faults and logs requests")

@@ -7,7 +7,9 @@ from collections import defaultdict
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
+from urllib.parse import quote
 
 import httpx
 
@@ -31,6 +33,13 @@ _URNS_PER_FILTER = 4000
 _PAGE_SIZE = 1000
 _MOST_POINTS = 10_000
 _EVENTS_PER_POLL = 500
+_TO_READ = "View Entity Page, in a policy with no resource filter"
+_TO_POLL = "the platform privilege to read metadata change log events"
+_TIMESERIES_PRIVILEGES = {
+    "datasetUsageStatistics": "Get Timeseries Aspect API and View Dataset Usage",
+    "datasetProfile": "Get Timeseries Aspect API and View Dataset Profile",
+    "operation": "Get Timeseries Aspect API and View Dataset Operations",
+}
 # Other validation failures also answer 412; only a version conflict names both versions.
 _VERSION_CONFLICT = re.compile(r"Expected version -?\d+, actual version (-?\d+)")
 
@@ -124,7 +133,10 @@ class DataHubClient:
                 also=(403, 404, 405),
             )
         if response.status_code == 403:
-            raise Refused(f"DataHub does not let this token view the {aspect} of {urn}.")
+            needs = _TIMESERIES_PRIVILEGES.get(aspect, "Get Timeseries Aspect API")
+            raise Refused(
+                f"DataHub does not let this token view the {aspect} of {urn}.", f"Grant it {needs}."
+            )
         try:
             stored = self._reply(response)["value"]["values"]
             points = [_json_in_bytes(each["aspect"]["value"]) for each in stored]
@@ -152,7 +164,7 @@ class DataHubClient:
             "pollTimeoutSeconds": seconds,
             **({"offsetId": offset} if offset else {}),
         }
-        page = await self._read_json("GET", "/openapi/v1/events/poll", params=params)
+        page = await self._read_json("GET", "/openapi/v1/events/poll", _TO_POLL, params=params)
         try:
             return [each.get("value") or "" for each in page.get("events") or ()], page["offsetId"]
         except (AttributeError, KeyError, TypeError):
@@ -177,13 +189,7 @@ class DataHubClient:
         await asyncio.to_thread(_validate, aspect, value)
         # DataHub honours the precondition only inside the body, and only when not async.
         proposal = {"value": value, **_at_version(if_version)}
-        response = await self._service.write(
-            "POST",
-            f"/openapi/v3/entity/{entity_type(urn)}",
-            params={"async": False, "systemMetadata": True},
-            json=[{"urn": urn, aspect: proposal}],
-            also=(412,),
-        )
+        response = await self._upsert(urn, aspect, proposal, also=(412,))
         if response.status_code == 412:
             if conflict := _VERSION_CONFLICT.search(response.text):
                 raise Conflict(
@@ -193,7 +199,9 @@ class DataHubClient:
             raise self._service.failure(response)
         if response.status_code == 202:
             raise OutcomeUnknown(f"DataHub only queued the {aspect} of {urn}.", "Read it again.")
-        written = self._entities(self._service.json(response)).get(urn, {}).get(aspect)
+        reply = self._service.json(response)
+        entities = self._entities([reply] if isinstance(reply, dict) else reply)
+        written = entities.get(urn, {}).get(aspect)
         if written is None:
             raise Refused(
                 f"DataHub answered without storing the {aspect} of {urn}.",
@@ -204,12 +212,27 @@ class DataHubClient:
     async def add_point(self, urn: str, aspect: str, value: dict[str, Any]) -> None:
         """Add to a timeseries. The same timestamp and `messageId` overwrite the earlier point."""
         await asyncio.to_thread(_validate, aspect, value)
-        await self._service.write(
-            "POST",
-            f"/openapi/v3/entity/{entity_type(urn)}",
-            params={"async": False},
-            json=[{"urn": urn, aspect: {"value": value}}],
-        )
+        await self._upsert(urn, aspect, {"value": value})
+
+    async def _upsert(
+        self, urn: str, aspect: str, proposal: object, also: Sequence[int] = ()
+    ) -> httpx.Response:
+        """Send one aspect to the batch route or, if that is forbidden, to the entity's own.
+
+        The batch route asks for the right to edit every entity of the type. The other asks only
+        about this URN, but has it in the path, where a proxy may refuse an escaped slash.
+        """
+        path = f"/openapi/v3/entity/{entity_type(urn)}"
+        params = {"async": False, "systemMetadata": True}
+        send = partial(self._service.write, "POST", also=(403, *also))
+        response = await send(path, params=params, json=[{"urn": urn, aspect: proposal}])
+        if response.status_code == 403:
+            path += f"/{quote(urn, safe='')}/{aspect}"
+            params["createIfNotExists"] = False
+            response = await send(path, params=params, json=proposal)
+        if response.status_code == 403:
+            raise self._forbidden(response, f"Edit Entity on {urn}")
+        return response
 
     async def _batch_get(
         self, requests: Mapping[str, Mapping[str, object]], unnumbered: int = 1
@@ -273,9 +296,13 @@ class DataHubClient:
                 raise Unavailable(f"DataHub keeps sending the same page of {path}.", "Try again.")
             position = {"scrollId": page["scrollId"]}
 
-    async def _read_json(self, method: str, path: str, **request: Any) -> dict[str, Any]:
+    async def _read_json(
+        self, method: str, path: str, needs: str = _TO_READ, **request: Any
+    ) -> dict[str, Any]:
         async with self._read_slots:
-            response = await self._service.read(method, path, also=(404, 405), **request)
+            response = await self._service.read(method, path, also=(403, 404, 405), **request)
+        if response.status_code == 403:
+            raise self._forbidden(response, needs)
         return self._reply(response)
 
     def _reply(self, response: httpx.Response) -> dict[str, Any]:
@@ -283,6 +310,9 @@ class DataHubClient:
         if not isinstance(reply, dict):
             raise self._wrong_server()
         return reply
+
+    def _forbidden(self, response: httpx.Response, needs: str) -> SetupError:
+        return SetupError(str(self._service.failure(response)), f"It takes {needs}.")
 
     def _wrong_server(self) -> SetupError:
         return SetupError(
