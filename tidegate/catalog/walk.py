@@ -14,6 +14,7 @@ from typing import NamedTuple
 from tidegate.catalog.assets import Asset, aspects_of
 from tidegate.catalog.column_edges import column_edges, column_neighbours, former_paths
 from tidegate.catalog.lineage import DECLARED_IN, FEEDS, READS, Direction, LineageReader, is_lineage
+from tidegate.catalog.spellings import also_reading, other_spellings
 from tidegate.core.batches import chunks, gather
 from tidegate.core.errors import Refused, TidegateError
 from tidegate.core.urns import entity_type
@@ -108,11 +109,39 @@ class _Walk:
         own = [_Step(urn, far) for urn in frontier for far in self._onward(graph.assets[urn])]
         siblings = [_Step(urn, far) for urn in frontier for far in graph.assets[urn].siblings]
         await self._read_new(step.far for step in (*indexed, *own, *siblings))
-        steps = sorted({*own, *filter(self._still_declared, indexed)})
+        respelt = await self._steps_from_other_spellings(frontier)
+        steps = sorted({*own, *filter(self._still_declared, indexed), *respelt})
         for near, far in steps:
             if near != far:
                 graph.parents[far].add(near)
         return self._take([*steps, *siblings])
+
+    async def _steps_from_other_spellings(self, frontier: list[str]) -> list[_Step]:
+        if self.direction is Direction.UPSTREAM:
+            return []
+        try:
+            spellings = await other_spellings(
+                self.reader, map(self.graph.assets.__getitem__, frontier)
+            )
+        except TidegateError as error:
+            self._gap(f"Some lineage could not be read: {error}")
+            return []
+        tables = defaultdict(list)
+        for spelling in spellings:
+            tables[spelling.other].append(spelling.table)
+        found = await gather(
+            self._scroll(READS, some, False) for some in chunks(list(tables), _ASSETS_PER_SCROLL)
+        )
+        indexed = [step for some in found for step in some]
+        steps = [_Step(each.table, each.other) for each in spellings if each.has_siblings]
+        await self._read_new(step.far for step in (*steps, *indexed))
+        for other, far in filter(self._still_declared, indexed):
+            for table in tables[other]:
+                steps.append(_Step(table, far))
+                self.known[far] = also_reading(self.known.get(far) or Asset(far), other, table)
+                if far in self.graph.assets:
+                    self.graph.assets[far] = self.known[far]
+        return steps
 
     async def _advance_by_column(self) -> list[str]:
         graph = self.graph

@@ -55,7 +55,7 @@ class _TraitReader:
 
     async def read_many(self, wanted: Mapping[str, Sequence[str]]) -> dict[str, dict[str, Aspect]]:
         # The walk also reads schemas on their own, which say nothing of traits.
-        assets = {urn for urn, names in wanted.items() if "status" in names}
+        assets = {urn for urn, names in wanted.items() if f"{entity_type(urn)}Key" in names}
         datasets = {urn for urn in assets if entity_type(urn) == "dataset"}
         found = await self._client.read_many(
             {**wanted, **{urn: [*wanted[urn], *TRAIT_ASPECTS] for urn in datasets}}
