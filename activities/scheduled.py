@@ -59,7 +59,10 @@ class TriggerActivities(Activities):
     @opens_repositories
     async def scan_for_unused(self, now: datetime) -> ScanSummary:
         """Judge the usage of every table in scope, and report the candidates for retirement."""
-        found = await scan(self._resources.settings, self._resources.http, now=now)
+        resources = self._resources
+        found = await scan(resources.settings, resources.http, now=now, store=resources.store)
+        for warning in found.warnings:
+            log.warning("scan_without_store", detail=warning)
         summary = ScanSummary(
             counts=Counter(each.verdict for each in found.judgements),
             currency=found.currency,

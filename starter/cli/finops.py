@@ -75,7 +75,7 @@ def scan(
     as_json: AsJson = False,
     as_csv: AsCsv = False,
 ) -> None:
-    """Rank unused tables by monthly cost. Changes nothing."""
+    """Rank unused tables by monthly cost. Changes nothing but its own usage history."""
     import asyncio
 
     from starter.cli.views import finops, layout
@@ -83,6 +83,8 @@ def scan(
     if as_json and as_csv:
         raise BadInput("--json and --csv exclude each other.", "Give one of them.")
     found = asyncio.run(_scan(patterns or [], platforms or []))
+    for warning in found.warnings:
+        console(stderr=True).print(layout.plain(warning, "yellow"))
     if owners:
         names = {short_name(owner).casefold() for owner in owners}
         owned = (
@@ -162,8 +164,7 @@ async def _scan(patterns: list[str], platforms: list[str]) -> "Scan":
     with Progress(*columns, console=screen, transient=True, disable=not screen.is_terminal) as bar:
         task = bar.add_task("Reading lineage", total=None)
 
-        def advance(done: int, total: int) -> None:
-            doing = "Reading usage" if done < total else "Searching code"
+        def advance(doing: str, done: int, total: int) -> None:
             bar.update(task, description=doing, completed=done, total=total)
 
         async with new_http_client() as http:

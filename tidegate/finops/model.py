@@ -1,6 +1,6 @@
 """A finops run's state: whether its table is used, what it costs, and how far it is retired."""
 
-from datetime import datetime
+from datetime import date, datetime
 from typing import Literal
 
 from pydantic import Field
@@ -44,6 +44,16 @@ class Producer(Value):
     """Relative to the dbt project."""
 
 
+class DeadChain(Value):
+    """Unused tables that lineage joins, which can all be retired one after another."""
+
+    head: str
+    """The URN of one that no other of them feeds."""
+    tables: int
+    monthly_cost: float | None
+    """The sum of the costs that are known."""
+
+
 class UsageAssessment(Value):
     """Whether one table, with all its siblings, is still used, and why."""
 
@@ -57,7 +67,14 @@ class UsageAssessment(Value):
     """The unused tables downstream of a candidate, which have to be retired before it."""
     size_bytes: int | None = None
     monthly_cost: float | None = None
-    """In `finops.currency`. None where the size is unknown, or the platform has no price."""
+    """In `finops.currency`: the sum of those of the next two that are known."""
+    storage_cost: float | None = None
+    compute_cost: float | None = None
+    build_hours: float | None = None
+    """How long dbt builds it each month. Not looked up for a table that somebody reads."""
+    chain: DeadChain | None = None
+    enough_on: date | None = None
+    """When an unknown table will have been observed for long enough, if scans go on."""
     is_view: bool = False
     producer: Producer | None = None
     deprecated_by: str | None = None
@@ -77,6 +94,7 @@ class Scan(Value):
     currency: str
     judgements: tuple[UsageAssessment, ...]
     """Candidates first and the dearest first, but no candidate before those that it feeds."""
+    warnings: tuple[str, ...] = ()
 
     @property
     def candidates(self) -> tuple[UsageAssessment, ...]:

@@ -129,6 +129,19 @@ class TableGraph:
                     pending.append((origin, parent))
         return found
 
+    def connected(self, nodes: set[str]) -> Iterator[list[str]]:
+        """Group the nodes that lineage joins among themselves, each group from its upstream end."""
+        left = set(nodes)
+        for head in sorted(nodes, key=lambda n: (not nodes.isdisjoint(self.parents.get(n, ())), n)):
+            if head in left:
+                left.remove(head)
+                group = [head]
+                for node in group:
+                    near = left & {*self.parents.get(node, ()), *self.children.get(node, ())}
+                    left -= near
+                    group += sorted(near)
+                yield group
+
     def leaves_first(self, ranked: Iterable[str]) -> Iterator[str]:
         """These nodes in their order, each preceded by all that is downstream of it."""
         seen = set()

@@ -1,20 +1,20 @@
 """Decides from usage statistics, lineage and code whether each table is used, and ranks them."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import datetime
 
-from tidegate.catalog.usage import DAY, Bucket, queries_in
+from tidegate.catalog.usage_history import earliest
 from tidegate.config.policies import FinOpsSettings
-from tidegate.core.urns import entity_type, short_name, user_urn
+from tidegate.core.urns import entity_type, short_name
 from tidegate.core.wording import count, day, listed
+from tidegate.finops import costs
 from tidegate.finops.mentions import Mention, references
-from tidegate.finops.model import Dependent, ObservedPeriod, UsageAssessment, UsageVerdict
+from tidegate.finops.model import DeadChain, Dependent, UsageAssessment, UsageVerdict
+from tidegate.finops.reads import UsageSummary, end_of_day
 from tidegate.finops.rebuilding import rebuild_warning
 from tidegate.finops.table_graph import MOST_NAMED, Table, TableGraph, Traits
 
-_READERS_NAMED = 3
-_TERABYTE = 10**12
 _ORDER: tuple[UsageVerdict, ...] = ("candidate", "unknown", "in_use")
 _KINDS = {
     "dataset": "table",
@@ -27,20 +27,6 @@ _KINDS = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class UsageSummary:
-    """A summary of a table's usage buckets, which are too many to hold for a whole catalog."""
-
-    verdict: UsageVerdict
-    reason: str
-    readers: tuple[str, ...] = ()
-    """The latest first."""
-    observed: ObservedPeriod | None = None
-    first_counted: datetime | None = None
-    first_active: datetime | None = None
-    """The earliest query or write. Idle days can be filled in for a table that did not exist."""
-
-
 @dataclass(frozen=True)
 class UsageFacts:
     """All that was read about the tables, from DataHub and the repositories."""
@@ -49,6 +35,7 @@ class UsageFacts:
     activity: Mapping[str, UsageSummary]
     """For every live table."""
     sizes: Mapping[str, int]
+    builds: Mapping[str, costs.Builds]
     holds: Mapping[str, str]
     """The names of the tags and terms that protect a table, by URN."""
     mentions: Mapping[str, Sequence[Mention]]
@@ -63,6 +50,7 @@ class _Reasons:
     uses: list[str] = field(default_factory=list)
     doubts: list[str] = field(default_factory=list)
     consumers: list[Dependent] = field(default_factory=list)
+    enough_on: datetime | None = None
 
 
 class UsageAssessor:
@@ -84,7 +72,14 @@ class UsageAssessor:
 
     def ranked(self, urns: Sequence[str]) -> tuple[UsageAssessment, ...]:
         """Assess tables: candidates first, dearest first, but none before a candidate it feeds."""
-        judged = sorted(map(self.assess, urns), key=_rank)
+        every = {urn: self.assess(urn) for urn in self._own}
+        unused = {urn for urn, each in every.items() if each.verdict == "candidate"}
+        for members in self._graph.connected(unused):
+            if len(members) > 1:
+                total = costs.total_of(every[urn].monthly_cost for urn in members)
+                chain = DeadChain(head=members[0], tables=len(members), monthly_cost=total)
+                every |= {urn: every[urn].replace(chain=chain) for urn in members}
+        judged = sorted((every[urn] for urn in urns), key=_rank)
         offered = {each.dataset.urn: each for each in judged if each.verdict == "candidate"}
         chains = (offered[urn] for urn in self._graph.leaves_first(offered) if urn in offered)
         return (*chains, *judged[len(offered) :])
@@ -105,10 +100,10 @@ class UsageAssessor:
             reasons.append(warning)
         if actor := table.traits.deprecated_by:
             reasons.append(_already_deprecated(actor))
-        size = self._found.sizes.get(urn)
-        price = self._policy.prices.get(table.dataset.platform.lower())
+        size, builds = self._found.sizes.get(urn), self._found.builds.get(urn)
+        cost = costs.cost_of(table, size, builds, self._policy)
         if verdict == "candidate":
-            reasons += _why_no_cost(table, size, price)
+            reasons += costs.explain(table, size, builds, cost)
         return UsageAssessment(
             dataset=table.dataset,
             verdict=verdict,
@@ -117,7 +112,11 @@ class UsageAssessor:
             observed=reads.observed if reads else None,
             after=after,
             size_bytes=size,
-            monthly_cost=None if size is None or price is None else size * price / _TERABYTE,
+            monthly_cost=cost.total,
+            storage_cost=cost.storage,
+            compute_cost=cost.compute,
+            build_hours=builds.monthly_hours if builds else None,
+            enough_on=case.enough_on.date() if case.enough_on and not case.uses else None,
             is_view=table.traits.is_view,
             producer=table.producer,
             deprecated_by=table.traits.deprecated_by,
@@ -142,24 +141,36 @@ class UsageAssessor:
             case.uses.append(f"Code refers to it, in {places[0]}{more}.")
             case.consumers += (Dependent(kind="code", name=each) for each in places[:MOST_NAMED])
         if not case.uses:
-            case.doubts[:0] = self._youth(table, reads)
+            born = self._born(table, reads)
+            case.doubts[:0] = self._youth(table, reads, born)
+            if case.doubts and (reads.enough_on or reads.verdict == "candidate"):
+                of_age = born and born + self._policy.minimum_age
+                case.enough_on = max(filter(None, (reads.enough_on, of_age)), default=None)
         return case
 
-    def _youth(self, table: Table, reads: UsageSummary) -> Iterator[str]:
-        age, created = self._policy.minimum_age, table.traits.created
-        cutoff = end_of_day(self._now) - age
-        needed = f"tables are left alone for {count(age.days, 'day')}"
+    def _born(self, table: Table, reads: UsageSummary) -> datetime | None:
+        created, builds = table.traits.created, self._found.builds.get(table.dataset.urn)
         # dbt creates its tables anew with each run, so there the date may be the last build's.
-        rebuilt = table.producer and reads.first_active and reads.first_active <= cutoff
-        if created and created > cutoff and not rebuilt:
-            yield f"It is new: it was created on {day(created)}, and {needed}."
-        first = reads.first_counted
-        if not created and reads.verdict == "candidate" and first and first > cutoff:
-            yield f"It may be new: nothing shows it before {day(first)}, and {needed}."
+        if created and not table.producer:
+            return created
+        first_built = builds.first if builds else None
+        return earliest(created or reads.first_counted, reads.first_active, first_built)
+
+    def _youth(self, table: Table, reads: UsageSummary, born: datetime | None) -> Iterator[str]:
+        age = self._policy.minimum_age
+        if born is None or born <= end_of_day(self._now) - age:
+            return
+        needed = f"tables are left alone for {count(age.days, 'day')}"
+        if table.traits.created and not table.producer:
+            yield f"It is new: it was created on {day(born)}, and {needed}."
+        elif reads.verdict == "candidate":
+            yield f"It may be new: nothing shows it before {day(born)}, and {needed}."
 
     def _whole_case(self, urn: str) -> _Reasons:
         own = self._own[urn]
-        case = _Reasons([*own.uses], [*own.doubts], [*own.consumers])
+        case = _Reasons([*own.uses], [*own.doubts], [*own.consumers], own.enough_on)
+        if own.enough_on and not self._used.get(urn):
+            case.doubts[0] += f" There will be enough to judge it on {day(own.enough_on)}."
         for consumer, step in self._used.get(urn, {}).items():
             case.uses.append(self._feeding(consumer, step, "which is in use"))
             case.consumers.append(Dependent(kind="asset", name=self._name(consumer), urn=consumer))
@@ -195,33 +206,6 @@ class UsageAssessor:
         return tuple(each for each in below if urn not in self._undeprecated.get(each, {}))
 
 
-def summarize_usage(
-    by_sibling: Sequence[Sequence[Bucket]],
-    policy: FinOpsSettings,
-    service_accounts: Iterable[str],
-    now: datetime,
-) -> UsageSummary:
-    """Sum up usage. Any sibling's reads count; only the first with statistics proves idleness."""
-    ignored = {user_urn(account).casefold() for account in service_accounts}
-    counted = [[b for b in buckets if queries_in(b) is not None] for buckets in by_sibling]
-    own = sorted(next(filter(None, counted), []), key=lambda bucket: bucket.start)
-    if not own:
-        return UsageSummary("unknown", "DataHub has no usage statistics for it.")
-    busy = [bucket for buckets in counted for bucket in buckets if queries_in(bucket)]
-    busy.sort(key=lambda bucket: bucket.start, reverse=True)
-    observed = _newest_stretch(own, now)
-    readers = tuple(dict.fromkeys(user for bucket in busy for user in _people(bucket, ignored)))
-    verdict, reason = _reads(busy, readers, ignored) or _coverage(own, busy, observed, policy, now)
-    return UsageSummary(
-        verdict, reason, readers, observed, own[0].start, busy[-1].start if busy else None
-    )
-
-
-def end_of_day(moment: datetime) -> datetime:
-    """The next midnight in UTC."""
-    return moment.astimezone(UTC).replace(hour=0, minute=0, second=0, microsecond=0) + DAY
-
-
 def without_deprecation_by(actor: str, usage: UsageAssessment) -> UsageAssessment:
     """Leave this actor's deprecation out of an assessment."""
     if usage.deprecated_by != actor:
@@ -230,74 +214,8 @@ def without_deprecation_by(actor: str, usage: UsageAssessment) -> UsageAssessmen
     return usage.replace(deprecated_by=None, reasons=reasons)
 
 
-def _reads(
-    busy: Sequence[Bucket], readers: Sequence[str], ignored: Collection[str]
-) -> tuple[UsageVerdict, str] | None:
-    for bucket in busy:
-        if _people(bucket, ignored) or not any((bucket.users or {}).values()):
-            names = [short_name(user) for user in readers[:_READERS_NAMED]]
-            if len(readers) > _READERS_NAMED:
-                names.append(f"{len(readers) - _READERS_NAMED} more")
-            who = f"by {listed(names)}" if names else "by users whom DataHub does not name"
-            return "in_use", f"It was read {who}, last on {day(bucket.start)}."
-    for bucket in busy:
-        ours = [queries for queries in (bucket.users or {}).values() if queries]
-        if sum(ours) != queries_in(bucket) or len(ours) < (bucket.user_count or 0):
-            return "unknown", (
-                f"Service accounts explain only some of the queries of {day(bucket.start)}, "
-                "and DataHub does not say who ran the others."
-            )
-    return None
-
-
-def _coverage(
-    buckets: Sequence[Bucket],
-    busy: Sequence[Bucket],
-    observed: ObservedPeriod,
-    policy: FinOpsSettings,
-    now: datetime,
-) -> tuple[UsageVerdict, str]:
-    days, last = count(observed.days, "day"), day(observed.until - DAY / 86_400)
-    has_older = buckets[0].start < observed.since
-    if now - observed.until > policy.stale_after:
-        return "unknown", f"Its usage statistics end on {last}, and say nothing about today."
-    if observed.until - observed.since < policy.window:
-        cause = "have a gap before" if has_older else "begin on"
-        return "unknown", (
-            f"Its usage statistics {cause} {day(observed.since)}: only {days} observed, "
-            f"of the {policy.window.days} needed."
-        )
-    who = "Only service accounts queried" if busy else "Nobody read"
-    older = f" The patchy statistics back to {day(buckets[0].start)} agree." if has_older else ""
-    return "candidate", f"{who} it in the {days} observed, {day(observed.since)} to {last}.{older}"
-
-
-def _people(bucket: Bucket, ignored: Collection[str]) -> list[str]:
-    users = (bucket.users or {}).items()
-    return sorted(user for user, queries in users if queries and user.casefold() not in ignored)
-
-
-def _newest_stretch(oldest_first: Sequence[Bucket], now: datetime) -> ObservedPeriod:
-    since = until = oldest_first[0].start
-    for bucket in oldest_first:
-        if bucket.start > until:
-            since = bucket.start
-        until = max(until, bucket.end)
-    # A weekly or monthly bucket has not seen the days that are still to come.
-    return ObservedPeriod(since=since, until=min(until, end_of_day(now)))
-
-
 def _already_deprecated(actor: str) -> str:
     return f"It is already deprecated, by {short_name(actor)}."
-
-
-def _why_no_cost(table: Table, size: int | None, price: float | None) -> Iterator[str]:
-    if size is None and table.traits.is_view:
-        yield "It is a view, with no size of its own."
-    elif size is None:
-        yield "Its size is unknown: DataHub shows no profile of the whole table that gives one."
-    elif price is None:
-        yield f"Its cost is unknown: finops.prices has no price for {table.dataset.platform}."
 
 
 def _rank(each: UsageAssessment) -> tuple[int, float, int, str]:

@@ -11,6 +11,7 @@ from rich.text import Text
 
 from starter.cli.output import printable
 from starter.cli.views.layout import plain
+from tidegate.core.urns import short_name
 from tidegate.core.wording import count
 from tidegate.finops.model import Scan, UsageAssessment, UsageVerdict
 
@@ -32,6 +33,12 @@ _CSV_COLUMNS = (
     "consumers",
     "after",
     "reasons",
+    "storage_cost",
+    "compute_cost",
+    "build_hours",
+    "chain_head",
+    "chain_cost",
+    "enough_on",
 )
 _WIDEST_NAME = 60
 
@@ -44,6 +51,7 @@ def as_json(scan: Scan, shown: Sequence[UsageAssessment]) -> dict[str, object]:
         "currency": scan.currency,
         "counts": {verdict: counts[verdict] for verdict in _HEADINGS},
         "monthly_saving": _saving(scan),
+        "warnings": scan.warnings,
         "datasets": [_entry(each) for each in shown],
     }
 
@@ -57,6 +65,8 @@ def print_csv(scan: Scan, shown: Sequence[UsageAssessment]) -> None:
             "currency": scan.currency,
             "consumers": tuple(consumer.name for consumer in each.consumers),
             "reasons": " ".join(each.reasons),
+            "chain_head": each.chain and each.chain.head,
+            "chain_cost": each.chain and each.chain.monthly_cost,
         }
         writer.writerow(_cell(row[column]) for column in _CSV_COLUMNS)
 
@@ -95,7 +105,8 @@ def page(scan: Scan, shown: Sequence[UsageAssessment], most: int | None) -> Iter
         yield plain(f"{f'{heading} ({len(section):,})':<{width + 2}}{titles}", style)
         for each in rows:
             yield plain(f"  {each.dataset.table:<{width}}{_figures_of(each)}")
-            for reason in each.reasons if verdict == "candidate" else each.reasons[:1]:
+            reasons = [*_costs(each), *each.reasons] if verdict == "candidate" else each.reasons[:1]
+            for reason in reasons:
                 yield plain(f"    {reason}", "dim")
         if left_out := len(section) - len(rows):
             yield plain(f"  and {left_out:,} more: see --verdict {verdict}", "dim")
@@ -105,6 +116,17 @@ def page(scan: Scan, shown: Sequence[UsageAssessment], most: int | None) -> Iter
     yield plain(_summary(scan), "bold")
     if first := next((each for each in shown if each.may_retire and not each.deprecated_by), None):
         yield plain(f"Start with: tidegate finops retire {quote(first.dataset.urn)}", "dim")
+
+
+def _costs(each: UsageAssessment) -> Iterator[str]:
+    if each.compute_cost:
+        stored = "" if each.storage_cost is None else f" and {each.storage_cost:,.2f} to store"
+        yield f"It costs {each.compute_cost:,.2f} to build{stored}."
+    if (chain := each.chain) and chain.monthly_cost is not None:
+        yield (
+            f"The dead chain from {short_name(chain.head)} has {count(chain.tables, 'table')}, "
+            f"which cost {chain.monthly_cost:,.2f} in all."
+        )
 
 
 def _figures_of(each: UsageAssessment) -> str:
@@ -131,6 +153,14 @@ def _summary(scan: Scan) -> str:
     )
     if any(each.monthly_cost is not None for each in unused):
         summary += f" The unused ones cost {_saving(scan):,.2f} {scan.currency} a month."
+    if compute := sum(each.compute_cost or 0 for each in unused):
+        summary += f" Building them is {compute:,.2f} of that."
     if unpriced := sum(each.monthly_cost is None and not each.is_view for each in unused):
         summary += f" The cost of {count(unpriced, 'unused table')} is unknown."
+    dates = [each.enough_on for each in scan.judgements if each.enough_on]
+    if dates and not scan.warnings:
+        summary += (
+            f" For {count(len(dates), 'table')} it is too early to say, at least until "
+            f"{min(dates)}. Scan every week: DataHub deletes usage after 30 days by default."
+        )
     return summary

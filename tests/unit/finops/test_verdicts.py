@@ -3,9 +3,10 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from tidegate.catalog.usage import Bucket
+from tidegate.catalog.usage_history import UsageHistory
 from tidegate.config.policies import FinOpsSettings
+from tidegate.finops.reads import summarize_usage
 from tidegate.finops.table_graph import is_hold
-from tidegate.finops.verdicts import summarize_usage
 
 TODAY = datetime(2026, 6, 1, tzinfo=UTC)
 ETL, ADA = "urn:li:corpuser:ETL", "urn:li:corpuser:ada"
@@ -43,7 +44,8 @@ IDLE = days(range(1, 91))
     ],
 )
 def test_what_statistics_prove(siblings, verdict, says):
-    activity = summarize_usage(siblings, FinOpsSettings(), ["etl"], TODAY + timedelta(hours=9))
+    history = UsageHistory.of(siblings)
+    activity = summarize_usage(history, FinOpsSettings(), ["etl"], TODAY + timedelta(hours=9))
     assert activity.verdict == verdict
     assert says in activity.reason
 

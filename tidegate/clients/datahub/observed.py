@@ -4,7 +4,6 @@ import asyncio
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from datetime import datetime
 
 from tidegate.catalog.observed import (
@@ -22,7 +21,7 @@ from tidegate.catalog.usage import Bucket, bucket_of, queries_in
 from tidegate.clients.datahub.client import DataHubClient
 from tidegate.clients.datahub.usage import read_buckets
 from tidegate.core.batches import chunks
-from tidegate.core.errors import Refused
+from tidegate.core.errors import Refused, SetupError
 
 _USAGE = "datasetUsageStatistics"
 _MOST_LISTED = 20_000
@@ -63,6 +62,7 @@ class UsageSurvey:
         self._tables = _by_place(catalog or ())
         self._sampled: set[Database | Place] = set()
         self._untraced_views: dict[Database, dict[str, set[str]]] = defaultdict(dict)
+        self._refusals: dict[Database, str] = {}
         self._sampling = asyncio.Lock()
 
     def note(self, urn: str, buckets: Sequence[Bucket]) -> None:
@@ -77,7 +77,13 @@ class UsageSurvey:
         if not (place := place_of(urn)):
             return Observed()
         async with self._sampling:
-            await self._sample_around(urn, place)
+            try:
+                if place.database not in self._refusals:
+                    await self._sample_around(urn, place)
+            except (Refused, SetupError) as error:
+                self._refusals[place.database] = str(error)
+        if refusal := self._refusals.get(place.database):
+            return Observed(doubt=f"The rest of its database could not be read: {refusal}")
         usage, last_seen = self._usage[place.database], self._counted_until[urn]
         doubt = doubt_about(place, usage, has_buckets=last_seen is not None)
         if doubt := doubt or hidden_reader(urn, self._untraced_views[place.database]):
@@ -131,14 +137,12 @@ class UsageSurvey:
     async def _sample(self, tables: Iterable[str], most: int) -> None:
         unread = sorted(urn for urn in tables if urn not in self._counted_until)
         spread = unread[:: len(unread) // _MOST_SAMPLED + 1]
-        # What the token may not see is no evidence, which leaves the days unobserved.
-        with suppress(Refused):
-            found = await self._client.read_many(dict.fromkeys(spread, (_USAGE,)))
-            newest = {urn: bucket_of(each[_USAGE].value) for urn, each in found.items() if each}
-            ranked = sorted(newest, key=lambda u: (newest[u].start, queries_in(newest[u]) or 0))
-            for urn in ranked[-most:]:
-                period = {"since": self._since, "until": self._until}
-                self.note(urn, await read_buckets(self._client, urn, **period))
+        found = await self._client.read_many(dict.fromkeys(spread, (_USAGE,)))
+        newest = {urn: bucket_of(each[_USAGE].value) for urn, each in found.items() if each}
+        ranked = sorted(newest, key=lambda urn: (newest[urn].start, queries_in(newest[urn]) or 0))
+        for urn in ranked[-most:]:
+            buckets = await read_buckets(self._client, urn, since=self._since, until=self._until)
+            self.note(urn, buckets)
 
 
 def _by_place(urns: Iterable[str]) -> dict[Database, dict[str, list[str]]]:

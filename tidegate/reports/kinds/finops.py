@@ -110,10 +110,16 @@ class FinOpsPresenter(RunPresenter[FinOpsRun]):
         usage = retirement.judgement
         if retirement.since == "restored":
             return []
-        if usage.monthly_cost is None or not (usage.size_bytes and usage.may_retire):
+        if usage.monthly_cost is None or not usage.may_retire:
             return []
-        cost = f"{usage.monthly_cost:,.2f} {retirement.currency}"
-        return [f"Dropping its {decimal(usage.size_bytes)} saves {cost} a month."]
+        currency, compute = retirement.currency, usage.compute_cost or 0
+        savings = []
+        if usage.size_bytes and (storage := usage.monthly_cost - compute):
+            size = decimal(usage.size_bytes)
+            savings.append(f"Dropping its {size} saves {storage:,.2f} {currency} a month.")
+        if compute:
+            savings.append(f"Not building it saves about {compute:,.2f} {currency} a month.")
+        return savings
 
     def _notice(self) -> Prose:
         run, ends = self.run, retirement_of(self.run).notice_ends

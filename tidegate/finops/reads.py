@@ -1,0 +1,113 @@
+"""Decides from a table's usage history whether anybody reads it."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from tidegate.catalog.observed import start_of_day
+from tidegate.catalog.usage import DAY
+from tidegate.catalog.usage_history import UsageHistory
+from tidegate.config.policies import FinOpsSettings
+from tidegate.core.urns import short_name, user_urn
+from tidegate.core.wording import count, day, some_of
+from tidegate.finops.model import ObservedPeriod, UsageVerdict
+
+_READERS_NAMED = 3
+_INFERRED = (
+    " A day with no statistics for it counts as observed when other tables in its database "
+    "have some."
+)
+
+
+@dataclass(frozen=True, slots=True)
+class UsageSummary:
+    """What a table's own usage says of it."""
+
+    verdict: UsageVerdict
+    reason: str
+    readers: tuple[str, ...] = ()
+    """The latest first."""
+    observed: ObservedPeriod | None = None
+    first_counted: datetime | None = None
+    first_active: datetime | None = None
+    enough_on: datetime | None = None
+    """When `window` will have been observed, if more days are all that is missing."""
+
+
+def summarize_usage(
+    history: UsageHistory,
+    policy: FinOpsSettings,
+    service_accounts: Iterable[str],
+    now: datetime,
+    doubt: str = "",
+) -> UsageSummary:
+    """Judge a history. `doubt` says why the latest days without statistics prove nothing."""
+    ignored = {user_urn(account).casefold() for account in service_accounts}
+    latest_first = sorted(sorted(history.last_reads), key=lambda u: now - history.last_reads[u])
+    readers = tuple(user for user in latest_first if user.casefold() not in ignored)
+    observed = _newest_stretch(history, now)
+    verdict, reason = _reads(history, readers) or _coverage(history, observed, policy, now, doubt)
+    enough_on = None
+    is_current = observed and now - observed.until <= policy.stale_after
+    if observed and is_current and verdict == "unknown" and not history.last_partly_named:
+        enough_on = observed.since + policy.window
+    return UsageSummary(
+        verdict, reason, readers, observed, history.first_counted, history.first_active, enough_on
+    )
+
+
+def end_of_day(moment: datetime) -> datetime:
+    """The next midnight in UTC."""
+    return start_of_day(moment) + DAY
+
+
+def _reads(history: UsageHistory, readers: Sequence[str]) -> tuple[UsageVerdict, str] | None:
+    moments = (*(history.last_reads[user] for user in readers), history.last_unnamed)
+    if last := max(filter(None, moments), default=None):
+        names = some_of([*map(short_name, readers)], _READERS_NAMED)
+        who = names or "users whom DataHub does not name"
+        return "in_use", f"It was read by {who}, last on {day(last)}."
+    if history.last_partly_named:
+        return "unknown", (
+            "Service accounts explain only some of the queries of "
+            f"{day(history.last_partly_named)}, and DataHub does not say who ran the others."
+        )
+    return None
+
+
+def _coverage(
+    history: UsageHistory,
+    observed: ObservedPeriod | None,
+    policy: FinOpsSettings,
+    now: datetime,
+    doubt: str,
+) -> tuple[UsageVerdict, str]:
+    if observed is None:
+        return "unknown", f"DataHub has no usage statistics for it. {doubt}".strip()
+    days, last = count(observed.days, "day"), day(observed.until - DAY / 86_400)
+    if now - observed.until > policy.stale_after:
+        ended = f"Its usage statistics end on {last}, and say nothing about today."
+        return "unknown", f"{ended} {doubt}".strip()
+    first = history.observed[0].since
+    has_older = first < observed.since
+    is_own = any(
+        since <= observed.since and observed.until <= until for since, until in history.counted
+    )
+    how = "" if is_own else _INFERRED
+    if observed.until - observed.since < policy.window:
+        cause = "have a gap before" if has_older else "begin on"
+        return "unknown", (
+            f"Its usage statistics {cause} {day(observed.since)}: only {days} observed, "
+            f"of the {policy.window.days} needed.{how}"
+        )
+    who = "Only service accounts queried" if history.last_reads else "Nobody read"
+    older = f" The patchy statistics back to {day(first)} agree." if has_older else ""
+    period = f"the {days} observed, {day(observed.since)} to {last}"
+    return "candidate", f"{who} it in {period}.{older}{how}"
+
+
+def _newest_stretch(history: UsageHistory, now: datetime) -> ObservedPeriod | None:
+    if not (begun := [span for span in history.observed if span.since <= now]):
+        return None
+    # A weekly or monthly bucket has not seen the days that are still to come.
+    return ObservedPeriod(since=begun[-1].since, until=min(begun[-1].until, end_of_day(now)))
