@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from tests.support.datahub import field_urn
+from tests.support.privileges import documented_policies
 from tests.support.world import BEFORE, eventually
 from tidegate.change.datahub import MET, READINESS
 from tidegate.runs.messages import Message
@@ -172,6 +173,9 @@ def test_a_redefinition_always_needs_evidence_and_records_it_in_datahub(world):
 def test_a_rejected_run_withdraws_its_assertions_and_a_terminated_runs_failing_ones(world):
     hub, [view] = world.datahub, views(world, 1)
     base = world.gitea.branches(world.repository({"other.sql": "select 1\n"}))["main"]
+    assert world.tidegate("init", "--datahub").code == 0
+    least = hub.token_with(documented_policies(world.urn).values())
+    world.monkeypatch.setenv("DATAHUB_GMS_TOKEN", least)
     world.change("--redefine", "amount")
     assert submit(world, junit(world, view, "<failure/>", revision=base)).code == 3
     [own] = eventually(lambda: hub.incoming(world.urn, "Asserts"))
