@@ -9,6 +9,7 @@ from tidegate.core.wording import listed
 
 _UNUSED, _WANTED = "channel_reach", "product_ratings"
 _GIGABYTES = {_UNUSED: 4200, _WANTED: 900}
+_BUILD_MINUTES = 40
 _READER = "buyer"
 _DAYS = 7
 _NOTICE_TAG = "urn:li:tag:pending-retirement"
@@ -17,6 +18,7 @@ _CONFIGURATION = f"""
 window = "{_DAYS}d"
 minimum_age = "{_DAYS}d"
 prices = {{ duckdb = 23.0 }}
+compute_prices = {{ duckdb = 6.0 }}
 """
 
 
@@ -82,9 +84,12 @@ def _make_up_statistics(demo: Demo) -> None:
             _put_usage(demo, model, days_ago)
         profile = {"timestampMillis": _midnight(0), "sizeInBytes": gigabytes * 10**9}
         demo.edit_in_datahub(_urn(model), "datasetProfile", profile)
+    for days_ago in range(1, _DAYS + 1):
+        _put_build(demo, _UNUSED, days_ago)
     demo.tell(
         "Scripted step: DuckDB keeps no query log, so the demo makes up an idle week and a size "
-        f"for {listed(list(_GIGABYTES))}."
+        f"for {listed(list(_GIGABYTES))}, and a nightly build of {_BUILD_MINUTES} minutes "
+        f"for {_UNUSED}."
     )
 
 
@@ -99,6 +104,17 @@ def _put_usage(demo: Demo, model: str, days_ago: int, readers: tuple[str, ...] =
     demo.edit_in_datahub(_urn(model), "datasetUsageStatistics", bucket)
 
 
+def _put_build(demo: Demo, model: str, days_ago: int) -> None:
+    run, start = f"urn:li:dataProcessInstance:{model}-{days_ago}", _midnight(days_ago)
+    node, taken = _urn(model).replace(":duckdb,", ":dbt,"), _BUILD_MINUTES * 60_000
+    created = {"time": start, "actor": "urn:li:corpuser:datahub"}
+    end = {"timestampMillis": start + taken, "status": "COMPLETE", "durationMillis": taken}
+    demo.edit_in_datahub(run, "dataProcessInstanceProperties", {"name": model, "created": created})
+    demo.edit_in_datahub(run, "dataProcessInstanceRunEvent", end)
+    template = {"parentTemplate": node, "upstreamInstances": []}
+    demo.edit_in_datahub(run, "dataProcessInstanceRelationships", template)
+
+
 def _midnight(days_ago: int) -> int:
     today = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
     return int((today - timedelta(days=days_ago)).timestamp() * 1000)
@@ -110,7 +126,8 @@ def _scan(demo: Demo) -> None:
     found = [each["urn"] for each in candidates]
     expect(found == [*map(_urn, _GIGABYTES)], f"the candidates are {listed(found) or 'none'}.")
     for model, each in zip(_GIGABYTES, candidates, strict=True):
-        demo.tell(f"{model}, {each['monthly_cost']:.2f} a month. {each['reasons'][0]}")
+        building = f", {each['compute_cost']:.2f} of it to build" if each["compute_cost"] else ""
+        demo.tell(f"{model}, {each['monthly_cost']:.2f} a month{building}. {each['reasons'][0]}")
     others = len(datasets) - len(candidates)
     demo.tell(f"The other {others} are in use or unknown, and unknown is never unused.")
 

@@ -2,6 +2,9 @@
 
 DataHub is a light mock in this process, which makes its answers up from each table's number and
 counts the requests in flight. The command runs in a process of its own.
+
+It holds what Snowflake's ingestion leaves by default: 30 days of usage, no bucket for an idle day,
+and sampled profiles. The store has the days before those, as earlier scans would have left them.
 """
 
 import json
@@ -11,13 +14,18 @@ import tempfile
 import threading
 import time
 from collections import Counter
+from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
 from tests.benchmarks.large_project import compare, measure
+from tidegate.catalog.observed import Span
+from tidegate.catalog.usage import DAY
+from tidegate.catalog.usage_history import UsageHistory
+from tidegate.store import Store
 
-DAYS, DAY_MILLIS = 100, 86_400_000
+DAYS, DAY_MILLIS = 30, 86_400_000
 TODAY = int(time.time() * 1000) // DAY_MILLIS * DAY_MILLIS
 # Tables form chains of five. In every other chain the last one is read.
 CHAIN = 5
@@ -38,14 +46,13 @@ def series(points):
 
 
 def usage(queries):
-    users = [{"user": "urn:li:corpuser:analyst", "count": queries}] if queries else []
+    users = [{"user": "urn:li:corpuser:analyst", "count": queries}]
     counts = {"totalSqlQueries": queries, "userCounts": users}
     return series({"timestampMillis": TODAY - ago * DAY_MILLIS, **counts} for ago in range(DAYS))
 
 
-IDLE, BUSY = usage(0), usage(7)
-
-
+IDLE, BUSY = series([]), usage(7)
+SAMPLE = {"timestampMillis": TODAY, "partitionSpec": {"type": "QUERY", "partition": "SAMPLE"}}
 SCHEMA = {"fields": [{"fieldPath": f"column_{column}"} for column in range(COLUMNS)]}
 
 
@@ -53,7 +60,7 @@ def entity(urn, aspects):
     number = number_of(urn)
     found = {"urn": urn, "datasetKey": {"value": {}}}
     if "schemaMetadata" in aspects:
-        found["schemaMetadata"] = {"value": SCHEMA}
+        found["schemaMetadata"] = {"value": SCHEMA, "systemMetadata": {"lastObserved": TODAY}}
     if number % CHAIN and "upstreamLineage" in aspects:
         parent = urn_of(number - 1)
         columns = [
@@ -79,7 +86,7 @@ def answer(path, query, body, size):
     if path == "/aspects":
         number = number_of(body["urn"])
         if body["aspect"] == "datasetProfile":
-            return series([{"timestampMillis": TODAY, "sizeInBytes": number * 10**9}])
+            return series([SAMPLE | {"sizeInBytes": number * 10**9}])
         return BUSY if number % (2 * CHAIN) == CHAIN - 1 else IDLE
     if path.endswith("/batchGet"):
         return json.dumps({"dataset": [entity(each["urn"], each) for each in body["dataset"]]})
@@ -130,18 +137,28 @@ class Handler(BaseHTTPRequestHandler):
         pass
 
 
+def fill_store(file, size):
+    today = datetime.fromtimestamp(TODAY / 1000, UTC)
+    watched = Span(today - 100 * DAY, today - 7 * DAY)
+    history = UsageHistory(inferred=(watched,), first_active=watched.since)
+    Store(f"sqlite:///{file}").usage.save(dict.fromkeys(map(urn_of, range(size)), history), today)
+
+
 def scan(size):
     with Mock(size) as mock, tempfile.TemporaryDirectory() as name:
         threading.Thread(target=mock.serve_forever, daemon=True).start()
         configuration = Path(name, "tidegate.toml")
-        configuration.write_text("[finops.prices]\nsnowflake = 23\n")
+        configuration.write_text(f'data_dir = "{name}"\n[finops.prices]\nsnowflake = 23\n')
+        fill_store(Path(name, "store.db"), size)
         os.environ["TIDEGATE_CONFIG"] = str(configuration)
         os.environ["DATAHUB_GMS_URL"] = f"http://127.0.0.1:{mock.server_port}"
         cost = measure(Path(name), "tidegate", "finops", "scan", "--json")
         mock.shutdown()
+        stored = Path(name, "store.db").stat().st_size
     verdicts = Counter(each["verdict"] for each in json.loads(cost.output)["datasets"])
     assert verdicts == {"candidate": size // 2, "in_use": size // 2}, verdicts
     print(f"{size:,} datasets: {mock.requests:,} requests, at most {mock.most_in_flight} at once")
+    print(f"  {cost.megabytes:.0f} MB of memory, and a store of {stored / 10**6:.1f} MB")
     return cost
 
 

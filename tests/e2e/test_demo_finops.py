@@ -10,6 +10,7 @@ def test_the_finops_demo_retires_one_table_and_spares_the_one_that_gains_a_reade
 
     assert result.code == 0, result.stderr
     told = " ".join(result.stderr.split())
+    assert "channel_reach, 216.60 a month, 120.00 of it to build" in told
     assert "product_ratings may not be retired. It was read by buyer" in told
     assert "+ {{ config(enabled=false) }}" in told
     assert "dbt builds only product_ratings" in told

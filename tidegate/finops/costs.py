@@ -58,10 +58,9 @@ def summarize_builds(
     starts = sorted(starts)
     recent = [start for start in starts if start > now - MONTH]
     monthly = _monthly_builds(starts, recent, now)
+    hours: float | None = None if monthly else 0
     if durations:
         hours = monthly * fmean(each / _HOUR for each in durations)
-    else:
-        hours = None if monthly else 0
     return Builds(starts[0], starts[-1], len(recent), hours)
 
 
