@@ -35,6 +35,7 @@ class Traits:
     deprecated_by: str | None = None
     is_view: bool = False
     is_incremental: bool = False
+    is_ephemeral: bool = False
 
     @classmethod
     def from_aspects(cls, aspects: Mapping[str, Aspect]) -> Self:
@@ -54,6 +55,7 @@ class Traits:
             else None,
             is_view="view" in map(str.lower, kinds),
             is_incremental=properties.get("materialization") == "incremental",
+            is_ephemeral=properties.get("materialization") == "ephemeral",
         )
 
 

@@ -89,7 +89,7 @@ class UsageAssessor:
         case = self._whole_case(urn) if table.live else _Reasons(doubts=["It is soft-deleted."])
         verdict: UsageVerdict = "in_use" if case.uses else "unknown" if case.doubts else "candidate"
         reasons = [*case.uses, *case.doubts]
-        reads = self._found.activity.get(urn)
+        reads = self._reads(table) if table.live else None
         if reads and reads.verdict == "candidate":
             reasons.append(reads.reason)
         after = self._to_go_first(urn) if verdict == "candidate" else ()
@@ -102,7 +102,7 @@ class UsageAssessor:
             reasons.append(_already_deprecated(actor))
         size, builds = self._found.sizes.get(urn), self._found.builds.get(urn)
         cost = costs.cost_of(table, size, builds, self._policy)
-        if verdict == "candidate":
+        if verdict == "candidate" and not table.traits.is_ephemeral:
             reasons += costs.explain(table, size, builds, cost)
         return UsageAssessment(
             dataset=table.dataset,
@@ -123,9 +123,16 @@ class UsageAssessor:
             rebuild_warning=warning,
         )
 
+    def _reads(self, table: Table) -> UsageSummary:
+        """Nobody can query an ephemeral model, so the models that it feeds decide."""
+        urn = table.dataset.urn
+        if table.traits.is_ephemeral and self._graph.children.get(urn):
+            return UsageSummary("candidate", "It is an ephemeral model, with no table to query.")
+        return self._found.activity[urn]
+
     def _own_case(self, table: Table) -> _Reasons:
         found, urn, case = self._found, table.dataset.urn, _Reasons()
-        reads = found.activity[urn]
+        reads = self._reads(table)
         if held := [found.holds[label] for label in table.traits.labels if label in found.holds]:
             case.uses.append(f"It is on hold, by the tag {listed(held)}.")
         if reads.verdict != "candidate":
