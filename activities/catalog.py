@@ -11,6 +11,7 @@ from activities.runtime import is_open
 from tidegate.catalog.impact.model import ValidationCheck
 from tidegate.catalog.model import Dataset, Drift, may_write
 from tidegate.clients.confirmations import check_guesses
+from tidegate.clients.datahub.schema_history import read_history
 from tidegate.core.changes import Rename
 from tidegate.core.errors import BadInput, unless_impossible
 from tidegate.core.value import Value, digest_of
@@ -50,7 +51,7 @@ class CatalogActivities(Activities):
         """Read the dataset and all that is downstream, and compose a drift's schema versions."""
         resources, catalog = self._resources, self._resources.catalog
         with unless_impossible():
-            dataset = await catalog.resolve(run.dataset.urn)
+            dataset = await catalog.resolve(run.dataset.urn, as_key=True)
         run, reading, kept = run.replace(dataset=dataset), None, await self._kept(run)
         versions, past = (kept.versions, kept.past) if kept else ((), ())
         checks: dict[str, ValidationCheck] = {}
@@ -79,7 +80,8 @@ class CatalogActivities(Activities):
     @activity.defn(name="read_schema_digest")
     async def read_schema_digest(self, run: RunHeader) -> str:
         """Digest the schema that DataHub shows now."""
-        return schema_digest(await self._resources.catalog.schema_versions(run.dataset, most=1))
+        history = await read_history(self._resources.catalog, run.dataset, latest_only=True)
+        return schema_digest(history.versions)
 
     @activity.defn(name="join_open_run")
     async def join_open_run(self, joining: Joining) -> Rival | None:

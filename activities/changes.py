@@ -99,7 +99,7 @@ class ChangeActivities(Activities):
     async def analyze(self, run: ChangeRun) -> AnalysisResult:
         """Read DataHub, the code and the warehouse, and score the change."""
         resources, settings = self._resources, self._resources.settings
-        dataset = await resources.catalog.resolve(run.dataset.urn)
+        dataset = await resources.catalog.resolve(run.dataset.urn, as_key=True)
         columns = [change.column for change in run.changes]
         seen = await read_catalog_snapshot(resources.datahub, settings.datahub, dataset, columns)
         address = run.migration.outlook.appraisal if run.migration else None

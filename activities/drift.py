@@ -43,7 +43,7 @@ class RecheckActivities(Activities):
         resources = self._resources
         reader = SchemaReader(resources.catalog, resources.store)
         run = recheck.request.new_run(datetime.now(UTC))
-        run = run.replace(dataset=await resources.catalog.resolve(run.dataset.urn))
+        run = run.replace(dataset=await resources.catalog.resolve(run.dataset.urn, as_key=True))
         reading, _, past = await reader.read(SchemaView.of(run))
         done = next(reversed(await reader.saved_runs(recheck.done)), None)
         if done and is_unfinished(done) and not reading.progress.unshown:
@@ -58,7 +58,10 @@ class RecheckActivities(Activities):
         resources = self._resources
         survey = await resources.get(done.survey, LineageSnapshot) if done and done.survey else None
         request = PatchRequest(
-            table=run.dataset.table, changes=(), schemas=survey.schemas if survey else {}
+            table=run.dataset.table,
+            other_names=run.dataset.other_names,
+            changes=(),
+            schemas=survey.schemas if survey else {},
         )
         is_same = survey is not None and [e.changes for e in survey.past[:1]] == [past[0].changes]
         for repository in resources.settings.repositories:

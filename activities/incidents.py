@@ -67,7 +67,7 @@ class IncidentActivities(Activities):
     async def trace_exposure(self, run: ControlsView) -> TraceResult:
         """Find the systems downstream, their controls, and what earlier executions sent."""
         resources, settings = self._resources, self._resources.settings
-        dataset = await resources.catalog.resolve(run.dataset.urn)
+        dataset = await resources.catalog.resolve(run.dataset.urn, as_key=True)
         exposure = await read_exposure(resources.datahub, settings, dataset)
         controls = plan_controls(exposure.assets, settings.grants)
         alarm, recorded = await read_earlier(resources.datahub, run.key, run.response.alarm)

@@ -203,6 +203,7 @@ class RepositoryActivities(Activities):
     async def _request(self, run: LineageView, repository: str) -> PatchRequest:
         return PatchRequest(
             table=run.dataset.table,
+            other_names=run.dataset.other_names,
             changes=run.changes,
             dialect=self._resources.settings.repository(repository).dialect,
             schemas=(await self._resources.get(run.survey, LineageSnapshot)).schemas,

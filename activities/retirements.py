@@ -22,7 +22,7 @@ class RetirementActivities(Activities):
     async def check_usage(self, run: RetirementView) -> Retirement:
         """Judge from fresh reads whether the table may be retired."""
         resources, settings = self._resources, self._resources.settings
-        dataset = await resources.catalog.resolve(run.dataset.urn)
+        dataset = await resources.catalog.resolve(run.dataset.urn, as_key=True)
         # Ending on a repository that has moved would throw the notice and the approval away.
         has_given_notice = bool(run.retirement and run.retirement.notice_ends)
         judgement = await assess_table(

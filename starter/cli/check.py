@@ -53,6 +53,7 @@ def check(
     """Say what a branch breaks, and what else it changes."""
     from tidegate.checking.fixing import check_and_fix
     from tidegate.checking.folder import check_folder, scope_of
+    from tidegate.checking.other_names import with_other_names
     from tidegate.checking.policy import acceptances_in, decide
     from tidegate.checking.results import Acceptance
     from tidegate.clients.git.working_tree import read_base, read_messages
@@ -73,7 +74,7 @@ def check(
         report = check_and_fix(root, check_again, added, dialect)
     else:
         report = check_folder(root, before.files, dialect)
-    report = decide(_with_datahub(report), fail_on, acceptances)
+    report = decide(with_other_names(_with_datahub(report), root, dialect), fail_on, acceptances)
     _print(report, output, root, before.commit)
     if report.blocks and not report_only:
         raise typer.Exit(Exit.NEEDS_PERSON)

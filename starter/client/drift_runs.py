@@ -11,6 +11,7 @@ from temporalio.exceptions import ActivityError, ApplicationError
 from starter.client.runs import RunClient
 from tidegate.catalog.model import Dataset, Drift
 from tidegate.clients.datahub.decisions import records_of
+from tidegate.clients.datahub.schema_history import SchemaHistory, read_history
 from tidegate.core.errors import Unavailable
 from tidegate.core.value import digest_of
 from tidegate.drift.origin import covering
@@ -27,10 +28,16 @@ _GOING_ON = (State.PLANNING, State.PUBLISHING, State.WAITING)
 _LONGEST_RECHECK = timedelta(minutes=30)
 
 
-async def open_drift_runs(client: RunClient, urn: str, table: str) -> list[DriftRun]:
+async def open_drift_runs(client: RunClient, dataset: Dataset) -> list[DriftRun]:
     """The table's open drift runs, oldest first."""
-    runs = await client.open_runs_on(urn, table, "drift")
+    runs = await client.open_runs_on(dataset, "drift")
     return [run for run in reversed(runs) if isinstance(run, DriftRun) and not run.state.is_end]
+
+
+async def read_shown(client: RunClient, run: DriftRun) -> SchemaHistory:
+    """Read the latest schema as the run will, which at its start knows no siblings yet."""
+    dataset = await client.catalog.resolve(run.dataset.urn, as_key=True)
+    return await read_history(client.catalog, dataset, latest_only=True)
 
 
 async def wake_open_run(client: RunClient, request: RunRequest, *, wait: bool) -> str | None:
@@ -38,11 +45,11 @@ async def wake_open_run(client: RunClient, request: RunRequest, *, wait: bool) -
 
     With `wait`, see that it does: one that ends first leaves the request to a new run.
     """
-    runs = await open_drift_runs(client, request.dataset_urn, request.table)
+    runs = await open_drift_runs(client, await client.catalog.resolve(request.dataset_urn))
     if not runs:
         return None
     run = next((each for each in runs if each.key == request.key), runs[0])
-    versions = await client.catalog.schema_versions(run.dataset, most=1)
+    versions, _ = await read_shown(client, run)
     statement = _news_for(run, request, versions[-1].version if versions else 0)
     if not await client.signal(run.id, "reconsider", *([statement] if statement else [])):
         return None
@@ -57,7 +64,7 @@ async def done_runs(client: RunClient, request: RunRequest) -> list[str]:
     state = await client.state_of(own := request.key.run_id(attempt or 1))
     if state and not state.is_end:
         return []
-    dataset = await client.catalog.resolve(request.dataset_urn)
+    dataset = await client.catalog.resolve(request.dataset_urn, as_key=True)
     others = await _covering_runs(client, dataset, request.key.version)
     return list(dict.fromkeys([*([own] if state and state.is_done else []), *others]))
 

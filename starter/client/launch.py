@@ -2,34 +2,45 @@
 
 import asyncio
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from itertools import compress, count
+from functools import partial
+from itertools import count
 
 from temporalio.common import WorkflowIDReusePolicy
 from temporalio.exceptions import WorkflowAlreadyStartedError
 
-from starter.client.drift_runs import done_runs, is_broken_again, wake_open_run
+from starter.client.drift_keys import other_sightings, request_for
+from starter.client.drift_runs import done_runs, is_broken_again, open_drift_runs, wake_open_run
 from starter.client.runs import RunClient
 from starter.client.senders import Proof
 from tidegate.catalog.model import Dataset, Drift, SchemaVersion
+from tidegate.catalog.sibling_schemas import lacks_previous
 from tidegate.catalog.validation.probes import Probes
 from tidegate.change.proposal import check_proposal
 from tidegate.change.rules import conflict_reason
 from tidegate.clients.datahub.decisions import records_of
+from tidegate.clients.datahub.schema_history import (
+    RETENTION_REMEDY,
+    SchemaHistory,
+    read_history,
+    why_unknown,
+)
 from tidegate.core.changes import Change, as_flags
 from tidegate.core.errors import BadInput, Unavailable
 from tidegate.core.markdown import to_markdown
 from tidegate.core.prose import paragraph
 from tidegate.core.wording import clipped
-from tidegate.drift.detection import earlier_guesses, find_drifts, locate, undone_changes
+from tidegate.drift.detection import find_drifts, locate, undone_changes
+from tidegate.drift.origin import covering
 from tidegate.drift.rules import DriftRun
+from tidegate.drift.statements import with_stated_past
 from tidegate.incident.model import IncidentReport
 from tidegate.incident.rules import incident_key
 from tidegate.kinds import RunRequest
 from tidegate.reports.kinds import presenter_of
-from tidegate.runs.keys import RunKey, drift_key, normalised, run_key
+from tidegate.runs.keys import RunKey, normalised, run_key
 from tidegate.runs.messages import Message
 from tidegate.runs.outline import memo_of
 from tidegate.runs.sizes import require_sendable
@@ -41,6 +52,7 @@ _UNDONE = (
     "DataHub shows that {flags} was made and undone, so it is left out. "
     "If it is being made again, ingest the table first."
 )
+_ON_TRUST = "DataHub has kept no earlier version of the schema, so the flags are taken on trust."
 _NOT_RECHECKED = (
     "Whether its repair still stands was not checked, since no worker is up. "
     "Start one with `tidegate worker`, and ask again."
@@ -67,7 +79,7 @@ class Detection:
     request: RunRequest | None
     """None if nothing has broken."""
     caused_by: str | None = None
-    """The change run that brought this drift about, and has dealt with it."""
+    """The change run that brought this drift about, or the run that saw what DataHub forgot."""
     caveat: str | None = None
     """What the asker must know besides."""
 
@@ -138,32 +150,32 @@ async def detect_drift(
 ) -> Detection:
     """Find the stated changes, or else those of the latest schema version that broke something."""
     dataset = await client.catalog.resolve(dataset_name)
-    versions = await client.catalog.schema_versions(dataset)
-    caveat = None
+    open_runs = [] if client.settings.shadow else await open_drift_runs(client, dataset)
+    if open_runs and open_runs[0].dataset.urn != dataset.urn:  # it counts in its sibling's versions
+        dataset = await client.catalog.resolve(open_runs[0].dataset.urn, as_key=True)
+    history = await read_history(client.catalog, dataset)
+    versions = with_stated_past(history.versions, stated)
+    caveat = _ON_TRUST if versions != history.versions else None
     if stated and locate(versions, stated).version > (versions[-1].version if versions else 0):
         undone = undone_changes(versions, stated)
         stated = [each for each in stated if each not in undone]
-        caveat = _UNDONE.format(flags=as_flags(undone)) if undone else None
+        caveat = _UNDONE.format(flags=as_flags(undone)) if undone else caveat
     drifts = (locate(versions, stated),) if stated else find_drifts(versions)
+    if not drifts and history.forgetful:
+        done = covering(await records_of(client.datahub, dataset), history.latest)
+        known = [*(run.id for run in open_runs), *(record.run_id for record in done)]
+        if not known or history.forgetful != dataset.urn:
+            raise BadInput(why_unknown(history.forgetful), RETENTION_REMEDY)
+        return Detection(dataset, None, caused_by=known[0])
     if not drifts:
         return Detection(dataset, None)
     if cause := await caused_by(client, dataset, drifts[-1]):
         return Detection(dataset, None, caused_by=cause)
     request = await request_for(client, dataset, versions, drifts[-1])
-    stated_in = drifts[-1].version if stated else None
+    is_own = request.dataset_urn == dataset.urn
+    stated_in = (drifts[-1].version if is_own else request.key.version) if stated else None
     request = request.replace(requested_by=requested_by, stated_in=stated_in)
-    return Detection(dataset, request, caveat=caveat)
-
-
-async def request_for(
-    client: RunClient, dataset: Dataset, versions: Sequence[SchemaVersion], drift: Drift
-) -> RunRequest:
-    """Build the request for a drift, under the key of its run if it has had one."""
-    known = await _known_key(client, dataset, versions, drift)
-    key = known or drift_key(dataset, drift, shadow=client.settings.shadow)
-    return RunRequest.about(dataset, key).replace(
-        changes=drift.changes, ambiguities=drift.ambiguities
-    )
+    return Detection(dataset, request, caveat=caveat or _forgetful_sibling(history))
 
 
 async def caused_by(client: RunClient, dataset: Dataset, drift: Drift) -> str | None:
@@ -172,15 +184,20 @@ async def caused_by(client: RunClient, dataset: Dataset, drift: Drift) -> str | 
     A column that goes before its run's contract phase is real breakage.
     """
     gone = {each.column.casefold() for each in (*drift.changes, *drift.ambiguities)}
-    for run in await client.open_runs_on(dataset.urn, dataset.table, "change"):
+    others = [(e.dataset, e.drift.version) async for e in other_sightings(client, dataset, drift)]
+    sightings = [(dataset, drift.version), *others]
+    version_by_urn = {keyed.urn: version for keyed, version in sightings}
+    for run in await client.open_runs_on(dataset, "change"):
         contracting = run.released_plan and run.old_columns_may_go
-        if contracting and run.key.version < drift.version and gone <= run.columns:
+        is_later = run.key.version < version_by_urn.get(run.dataset.urn, drift.version)
+        if contracting and is_later and gone <= run.columns:
             return run.id
-    for record in await records_of(client.datahub, dataset):
-        meanwhile = record.first_schema_version < drift.version <= record.last_schema_version
-        completed = record.kind == "change" and record.state == State.COMPLETED
-        if completed and meanwhile and gone <= set(record.columns.splitlines()):
-            return record.run_id
+    for keyed, version in sightings:
+        for record in await records_of(client.datahub, keyed):
+            meanwhile = record.first_schema_version < version <= record.last_schema_version
+            completed = record.kind == "change" and record.state == State.COMPLETED
+            if completed and meanwhile and gone <= set(record.columns.splitlines()):
+                return record.run_id
     return None
 
 
@@ -194,12 +211,12 @@ async def propose(
 ) -> Launch:
     """Start a change run, or say at once why there can be none."""
     dataset = await client.catalog.resolve(dataset_name)
-    schema, shadow = await client.catalog.latest_schema(dataset), client.settings.shadow
-    key = run_key("change", dataset, normalised(stated), schema.version, shadow=shadow)
-    if existing := await _run_that_altered_the_schema(client, dataset, key):
-        return Launch(existing, is_new=False)
+    for keyed in (*dataset.under_other_keys(), dataset):
+        schema, key = await _change_key(client, keyed, stated)
+        if existing := await _run_that_altered_the_schema(client, keyed, key):
+            return Launch(existing, is_new=False)
     request = RunRequest.about(dataset, key, requested_by).replace(changes=tuple(stated))
-    if overlapping := await client.overlapping_runs(request):
+    if overlapping := await client.overlapping_runs(dataset, request):
         contested = (each for each in stated if each.column.casefold() in overlapping[0].columns)
         raise BadInput(conflict_reason(overlapping[0].id, contested))
     changes, probes = check_proposal(dataset, schema.columns, stated, probes)
@@ -220,6 +237,8 @@ async def restart_blocked(client: RunClient, blocked: Run, override: Message) ->
 async def retire(client: RunClient, dataset_name: str, requested_by: str) -> Launch:
     """Start a finops run, unless the table has one or is retired already."""
     dataset = await client.catalog.resolve(dataset_name)
+    first_key = partial(run_key, "finops", subject=(), version=1, shadow=client.settings.shadow)
+    dataset = await _with_a_run(client, dataset, first_key)
     key = await _retirement_key(client, dataset)
     return await launch(client, RunRequest.about(dataset, key, requested_by))
 
@@ -235,7 +254,9 @@ async def answer_incident(
 ) -> Launch:
     """Start a critical incident's run. It has no attempts: after an end, a person reruns its id."""
     dataset = await client.catalog.resolve(dataset_name)
-    key = incident_key(dataset, report, shadow=client.settings.shadow)
+    key_of = partial(incident_key, report=report, shadow=client.settings.shadow)
+    dataset = await _with_a_run(client, dataset, key_of)
+    key = key_of(dataset)
     existed = await client.state_of(key.run_id()) is not None
     if existed and not (by_person and may_replay):
         return Launch(key.run_id(), is_new=False)
@@ -280,24 +301,33 @@ async def _start(
     return True
 
 
-async def _known_key(
-    client: RunClient, dataset: Dataset, versions: Sequence[SchemaVersion], drift: Drift
-) -> RunKey | None:
-    async def has_run(key: RunKey) -> bool:
-        # Temporal's list lags behind a start; asking by id does not.
-        return bool(await client.state_of(key.run_id()) or await client.latest_attempt(key))
+def _forgetful_sibling(history: SchemaHistory) -> str | None:
+    urn = history.forgetful
+    return why_unknown(urn) if urn and not lacks_previous(history.versions) else None
 
-    key = drift_key(dataset, drift, shadow=client.settings.shadow)
-    keys = [key, *(key.replace(version=guess) for guess in earlier_guesses(versions, drift))]
-    known = await asyncio.gather(*map(has_run, keys))
-    return next(compress(keys, known), None)
+
+async def _with_a_run(
+    client: RunClient, dataset: Dataset, key_of: Callable[[Dataset], RunKey]
+) -> Dataset:
+    """The table under the sibling that keys a run of this case, or else as it is."""
+    for other in dataset.under_other_keys():
+        if await client.has_run(key_of(other)):
+            return other
+    return dataset
+
+
+async def _change_key(
+    client: RunClient, dataset: Dataset, stated: Sequence[Change]
+) -> tuple[SchemaVersion, RunKey]:
+    schema, shadow = await client.catalog.latest_schema(dataset), client.settings.shadow
+    return schema, run_key("change", dataset, normalised(stated), schema.version, shadow=shadow)
 
 
 async def _run_that_altered_the_schema(
     client: RunClient, dataset: Dataset, key: RunKey
 ) -> str | None:
     """Find this change's run, although it has moved the schema past the version in its key."""
-    for run in await client.open_runs_on(dataset.urn, dataset.table, "change"):
+    for run in await client.open_runs_on(dataset, "change"):
         if run.key.family == key.family:
             return run.id
     for record in await records_of(client.datahub, dataset):

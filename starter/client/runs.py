@@ -12,6 +12,7 @@ from temporalio.service import RPCError
 
 from starter.client.memos import cut_off, read_fully, read_memo, require_whole
 from starter.client.retirements import as_they_stand
+from tidegate.catalog.model import Dataset
 from tidegate.change.analysis import ChangeAnalysis
 from tidegate.change.evidence.model import EvidenceReport, SubmissionResult
 from tidegate.change.model import ChangeRun, evidence_of, migration_of
@@ -114,6 +115,11 @@ class RunClient:
         found = run or await read_record(self.datahub, run_id)
         return found.state if found else None
 
+    async def has_run(self, key: RunKey) -> bool:
+        """Whether there is a run with this key, open or not."""
+        # Temporal's list lags behind a start; asking by id does not.
+        return bool(await self.state_of(key.run_id()) or await self.latest_attempt(key))
+
     async def latest_attempt(self, key: RunKey) -> int:
         """The highest attempt that Temporal lists or DataHub has a record of; 0 if there is none.
 
@@ -144,21 +150,23 @@ class RunClient:
             raise unreadable[0]
         return [run for run in runs if not (run.shadow or isinstance(run, RunOutline))]
 
-    async def open_runs_on(self, urn: str, table: str, kind: Kind | None = None) -> list[Run]:
+    async def open_runs_on(self, dataset: Dataset, kind: Kind | None = None) -> list[Run]:
         """A table's open live runs. They are asked for by id, so other tables' cost nothing."""
+        names = {name_in_ids(each.table) for each in (dataset, *dataset.under_other_keys())}
         ids = " OR ".join(
-            f"WorkflowId STARTS_WITH '{each}-{name_in_ids(table)}-'"
+            f"WorkflowId STARTS_WITH '{each}-{name}-'"
             for each in ([kind] if kind else get_args(Kind))
+            for name in sorted(names)
         )
         namesakes = await self._listed(f"{_OPEN} AND ({ids})", _OPEN_RUNS_SEARCHED)
-        return [require_whole(run) for run in namesakes if run.dataset.urn == urn]
+        return [require_whole(run) for run in namesakes if run.dataset.urn in dataset.urns]
 
-    async def overlapping_runs(self, request: RunRequest) -> list[Run]:
+    async def overlapping_runs(self, dataset: Dataset, request: RunRequest) -> list[Run]:
         """Open runs for other sets of changes that touch some of the same columns."""
         if request.key.shadow:
             return []
         columns = {change.column.casefold() for change in request.changes}
-        others = await self.open_runs_on(request.dataset_urn, request.table)
+        others = await self.open_runs_on(dataset)
         return [run for run in others if run.key != request.key and run.columns & columns]
 
     async def _execution(self, run_id: str) -> WorkflowExecution | None:

@@ -10,6 +10,7 @@ from typing import Any
 import structlog
 
 from tidegate.catalog.assets import columns_of
+from tidegate.catalog.model import SchemaVersion
 from tidegate.config import Settings
 from tidegate.core.errors import BadInput
 from tidegate.core.urns import parse_dataset
@@ -65,7 +66,8 @@ def _schema_triggers(event: Json, settings: Settings, now: datetime) -> list[Pen
     if not parse_dataset(event["entityUrn"]) or not before or _shape(before) == _shape(after):
         return []
     version = int(_fields(event["systemMetadata"])["version"])
-    return [schema_trigger(event["entityUrn"], version, version, settings.watch, now)]
+    trigger = schema_trigger(event["entityUrn"], version, version, settings.watch, now)
+    return [trigger.replace(before=SchemaVersion(version=version - 1, columns=columns_of(before)))]
 
 
 def _incident_triggers(event: Json, settings: Settings, now: datetime) -> list[PendingTrigger]:

@@ -6,17 +6,24 @@ from typing import get_args
 
 import structlog
 
-from starter.client.drift_runs import open_drift_runs
-from starter.client.launch import Launch, answer_incident, caused_by, launch, request_for
+from starter.client.drift_keys import request_for
+from starter.client.drift_runs import open_drift_runs, read_shown
+from starter.client.launch import Launch, answer_incident, caused_by, launch
 from starter.client.runs import RunClient
 from starter.triggers.change_feed import keep_triggers
+from tidegate.catalog.lineage import Impact
 from tidegate.catalog.model import Dataset, SchemaVersion, may_write
+from tidegate.catalog.roles import is_queried
+from tidegate.catalog.sibling_schemas import lacks_previous
 from tidegate.clients.datahub.decisions import records_of
+from tidegate.clients.datahub.schema_history import RETENTION_REMEDY, read_history, why_unknown
 from tidegate.core.errors import BadInput, SetupError
 from tidegate.drift.detection import find_drifts
+from tidegate.drift.rules import DriftRun, schema_digest
 from tidegate.drift.timeline import has_lasting_change
 from tidegate.incident.rules import critical_datasets, incident_report, needs_approval
 from tidegate.kinds import RunRequest
+from tidegate.runs.plan import LineageSnapshot
 from tidegate.runs.triggers import (
     Backlog,
     PendingTrigger,
@@ -27,6 +34,7 @@ from tidegate.runs.triggers import (
 )
 from tidegate.store import Store
 
+_SCHEMA = "schemaMetadata"
 _TRIGGERS_PER_ROUND = 50
 _LONGEST_RETRY = timedelta(seconds=30)
 
@@ -114,35 +122,64 @@ class Dispatcher:
         """Start or wake the run that a schema calls for. Returns how soon to look again."""
         client, quiet = self._client, self._watch.quiet
         holder, _ = await client.catalog.schema_holder(dataset) or (None, None)
-        if holder != trigger.dataset:
+        is_holder = holder == trigger.dataset
+        is_watched = holder and (is_holder or is_queried(trigger.dataset))
+        if not (is_watched and (own := await client.datahub.read(trigger.dataset, _SCHEMA))):
             return None
-        versions = await client.catalog.schema_versions(dataset)
-        latest = versions[-1].version
-        if is_flapping(trigger, latest, self._watch, _now()):
-            await self._keep(trigger.replace(last_version=latest))
+        if is_flapping(trigger, own.version, self._watch, _now()):
+            await self._keep(trigger.replace(last_version=own.version))
             return quiet
-        runs = await open_drift_runs(client, dataset.urn, dataset.table)
-        if behind := [run for run in runs if not run.has_caught_up_with(latest)]:
+        runs = await open_drift_runs(client, dataset)
+        if behind := [run for run in runs if not await self._has_caught_up(run)]:
             for run in behind:
                 await client.signal(run.id, "reconsider")
                 log.info("run_woken", run_id=run.id)
             # The trigger is kept, since a run may end before it has read the schema again.
             return max(quiet, _now() - trigger.noticed_at)
-        if not runs and (request := await self._request(trigger, dataset, versions)):
-            launched = await launch(client, request, by_person=False)
-            await self._count(trigger, launched)
-        await asyncio.to_thread(self._pending.mark, {trigger.dataset: latest}, _now())
+        if not runs:
+            await self._start_drift_run(trigger, dataset, is_holder=is_holder)
+        await asyncio.to_thread(self._pending.mark, {trigger.dataset: own.version}, _now())
         return None
 
-    async def _request(
-        self, trigger: PendingTrigger, dataset: Dataset, versions: tuple[SchemaVersion, ...]
-    ) -> RunRequest | None:
-        """Ask for one run, which composes the versions that no run has read, if they break."""
-        client = self._client
+    async def _has_caught_up(self, run: DriftRun) -> bool:
+        history = await read_shown(self._client, run)
+        shown = run.progress.shown if run.progress else None
+        return shown == schema_digest(history.versions) and run.has_caught_up_with(history.latest)
+
+    async def _start_drift_run(
+        self, trigger: PendingTrigger, dataset: Dataset, *, is_holder: bool
+    ) -> None:
+        """Start a run if the schema calls for one, or say that this cannot be known."""
+        history = await read_history(self._client.catalog, dataset)
+        versions, before = history.versions, trigger.before if is_holder else None
+        recalled = []
+        if before and lacks_previous(versions) and before.version < versions[0].version:
+            recalled = [before.replace(case_sensitive=versions[0].case_sensitive)]
+        elif history.forgetful:
+            reason = why_unknown(history.forgetful)
+            log.warning("schema_history_lost", reason=reason, remedy=RETENTION_REMEDY)
+        # Of another sibling's versions, only what the holder does not show yet is news.
+        first = await self._first_unread(trigger) if is_holder else history.latest + 1
+        if request := await self._request(dataset, (*recalled, *versions), first):
+            if recalled:
+                kept = LineageSnapshot(
+                    impact=Impact(dataset=dataset.urn), schemas={}, versions=tuple(recalled)
+                )
+                address = await asyncio.to_thread(self._store.blobs.put, kept)
+                request = request.replace(survey=address)
+            await self._count(trigger, await launch(self._client, request, by_person=False))
+
+    async def _first_unread(self, trigger: PendingTrigger) -> int:
         marks = await asyncio.to_thread(
             self._pending.marks, [trigger.dataset], _now() - self._watch.lookback
         )
-        first = min([trigger.first_version, *(mark + 1 for mark in marks.values())])
+        return min([trigger.first_version, *(mark + 1 for mark in marks.values())])
+
+    async def _request(
+        self, dataset: Dataset, versions: tuple[SchemaVersion, ...], first: int
+    ) -> RunRequest | None:
+        """Ask for one run, which composes the versions that no run has read, if they break."""
+        client = self._client
         records = await records_of(client.datahub, dataset)
         read = (each.last_schema_version for each in records if each.kind == "drift")
         # A record ahead of the schema is from before a hard delete, which restarts the count.

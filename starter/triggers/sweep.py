@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 
+import structlog
 from temporalio.client import Client
 
 from activities.resources import Resources
 from starter.client.runs import RunClient
 from starter.triggers.change_feed import keep_triggers
 from starter.triggers.dispatch import Dispatcher
+from tidegate.clients.datahub.schema_history import RETENTION_REMEDY, why_unknown
 from tidegate.core.batches import chunks, gather
 from tidegate.drift.rules import DriftRun
 from tidegate.incident.rules import critical_datasets, is_recent
@@ -18,6 +20,8 @@ from tidegate.runs.triggers import Backlog, PendingTrigger, schema_trigger, scop
 
 _SCHEMA = "schemaMetadata"
 _AT_ONCE = 200
+
+log = structlog.get_logger()
 
 
 class Sweep:
@@ -79,6 +83,9 @@ class Sweep:
         unknown = [urn for urn, version in latest.items() if marks.get(urn, version + 1) > version]
         baselines = await gather(self._baseline(urn, latest[urn], since) for urn in unknown)
         marks |= zip(unknown, baselines, strict=True)
+        await self._warn_of_lost_history(
+            {u: latest[u] for u in unknown if marks[u] == latest[u] > 1}
+        )
         await self._keep(
             [
                 schema_trigger(urn, marks[urn] + 1, version, self._watch, now)
@@ -87,6 +94,15 @@ class Sweep:
             ]
         )
         await asyncio.to_thread(self._store.pending_triggers.mark, latest, now)
+
+    async def _warn_of_lost_history(self, first_seen: dict[str, int]) -> None:
+        """Say which schemas' last change cannot be seen. Of later ones, the trigger tells."""
+        kept = await gather(self._datahub.read(u, _SCHEMA, v - 1) for u, v in first_seen.items())
+        if lost := [urn for urn, before in zip(first_seen, kept, strict=True) if before is None]:
+            reason = why_unknown(lost[0])
+            log.warning(
+                "schema_history_lost", datasets=len(lost), reason=reason, remedy=RETENTION_REMEDY
+            )
 
     async def _baseline(self, urn: str, version: int, since: datetime) -> int:
         """The version after which every change is provably recent.

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from pydantic import Field
 
 from tidegate.catalog.roles import is_queried, queried_name
 from tidegate.core.changes import Ambiguity, Change
+from tidegate.core.urns import platform_of, short_name
 from tidegate.core.value import Value
 
 
@@ -61,6 +62,19 @@ class Dataset(Value):
         names = {queried_name(urn).casefold(): urn for urn in self.siblings if is_queried(urn)}
         names.pop(self.table.casefold(), None)
         return tuple(map(queried_name, names.values()))
+
+    def under_other_keys(self) -> list[Self]:
+        """The table under each sibling that may have stood for it when an earlier run began."""
+        return [
+            self.replace(
+                urn=urn,
+                siblings=tuple(sorted(set(self.urns) - {urn})),
+                table=short_name(urn),
+                platform=platform_of(urn),
+            )
+            for urn in self.siblings
+            if platform_of(urn) != "dbt"
+        ]
 
 
 class Drift(Value):

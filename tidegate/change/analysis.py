@@ -27,11 +27,13 @@ class PackageRequest(Value):
     schemas: Schemas
     """The tables as they were before the change, `table` among them."""
     labels: tuple[Label, ...] = ()
+    other_names: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, seen: CatalogSnapshot, changes: tuple[Change, ...], dialect: str | None) -> Self:
         return cls(
             table=seen.dataset.table,
+            other_names=seen.dataset.other_names,
             changes=changes,
             dialect=dialect,
             schemas=seen.schemas,

@@ -160,6 +160,7 @@ def _analyze_repository(
         return last
     search = PatchRequest(
         table=request.table,
+        other_names=request.other_names,
         changes=request.changes,
         dialect=request.dialect,
         schemas=request.schemas,

@@ -63,9 +63,11 @@ def catalog_impact(
         for each in assessment.consumers
         if each.verdict != "unaffected" and known[each.urn].direct and not reading(known[each.urn])
     )
+    others = seen.dataset.other_names
     return CatalogImpact(
         table=table.table,
         urn=seen.dataset.urn,
+        sql_names=(seen.dataset.table, *others) if others else (),
         outside=outside,
         assessment=assessment,
         doubt="" if seen.impact.complete else "Its lineage could not be read in full.",

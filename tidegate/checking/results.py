@@ -115,6 +115,8 @@ class CatalogImpact(Value):
 
     table: str
     urn: str = ""
+    sql_names: tuple[str, ...] = ()
+    """All that SQL calls it, if it has several names."""
     outside: tuple[OutsideConsumer, ...] = ()
     assessment: Assessment | None = None
     doubt: str = ""

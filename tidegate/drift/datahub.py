@@ -12,6 +12,7 @@ from tidegate.catalog.model import Drift, SchemaVersion
 from tidegate.catalog.schemas import history_of
 from tidegate.clients.datahub import DataHubReader
 from tidegate.clients.datahub.decisions import records_of
+from tidegate.clients.datahub.schema_history import read_history
 from tidegate.core.changes import Change, Rename
 from tidegate.core.encoding import decode
 from tidegate.core.errors import DataLost, unless_impossible
@@ -20,7 +21,7 @@ from tidegate.drift.detection import find_drifts, locate
 from tidegate.drift.origin import Composed, compose, reverted_to, unhandled_before, with_versions
 from tidegate.drift.relapse import taking_on, unfinished_since
 from tidegate.drift.rules import DriftRun, SchemaView, schema_digest
-from tidegate.drift.statements import undone
+from tidegate.drift.statements import undone, with_stated_past
 from tidegate.drift.timeline import Timeline
 from tidegate.patching.past_schemas import PastSchema, text_digest
 from tidegate.runs.decisions.documents import RunRecord
@@ -46,8 +47,9 @@ class SchemaReader:
         self, run: SchemaView, kept: Sequence[SchemaVersion] = ()
     ) -> tuple[SchemaReading, tuple[SchemaVersion, ...], tuple[PastSchema, ...]]:
         """Returns the reading, all versions with the `kept` ones, and the schemas to patch from."""
-        shown = await self.catalog.schema_versions(run.dataset)
-        versions = with_versions(kept, shown)
+        history = await read_history(self.catalog, run.dataset)
+        shown = history.versions
+        versions = with_versions(kept, shown) if kept else with_stated_past(shown, run.changes)
         records = await records_of(self.catalog.client, run.dataset)
         ended, since = await self._latest_runs(records), run.started_at - _RECENT
         earlier = run.progress or await self._begin(run, versions, records, ended)
@@ -62,7 +64,7 @@ class SchemaReader:
         composed, unshown = await asyncio.to_thread(_compose, run, versions, progress, originals)
         target = [[each.columns, normalised(each.changes), each.signs] for each in composed.past]
         progress = progress.replace(
-            version=shown[-1].version if shown else 0,
+            version=history.latest,
             shown=schema_digest(shown),
             target=digest_of(target)[:16],
             unshown=unshown,

@@ -102,6 +102,24 @@ def earlier_guesses(versions: Sequence[SchemaVersion], drift: Drift) -> list[int
     return guesses
 
 
+def counterpart(versions: Sequence[SchemaVersion], drift: Drift) -> Drift | None:
+    """The same drift in another sibling's versions, which may be yet to show it."""
+
+    def columns(each: Drift) -> set[tuple[str, str]]:
+        doubts = {("ambiguous", doubt.column.casefold()) for doubt in each.ambiguities}
+        return doubts | {
+            (e.kind, (e.column if isinstance(e, Retype) else e.argument).casefold())
+            for e in each.changes
+        }
+
+    if not history_of(versions):
+        return None
+    same = [each for each in find_drifts(versions)[-1:] if columns(each) == columns(drift)]
+    if same or drift.ambiguities:
+        return next(iter(same), None)
+    return _located(versions, drift.changes)
+
+
 def is_reverted(run: ChangesView, versions: Sequence[SchemaVersion]) -> bool:
     """Whether DataHub has shown the run's changes, and now shows every column as it was before.
 

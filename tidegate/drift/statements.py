@@ -6,10 +6,13 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from tidegate.catalog.model import Column, Drift, SchemaVersion
-from tidegate.catalog.schemas import Schema, same_type
+from tidegate.catalog.schemas import Schema, fits_type, same_type
+from tidegate.catalog.sibling_schemas import lacks_previous
 from tidegate.core.changes import Change, Drop, Rename, Retype
 from tidegate.core.errors import BadInput
 from tidegate.drift.detection import Placed, place
+
+_UNRECORDED_TYPE = "unrecorded"
 
 
 @dataclass
@@ -94,6 +97,26 @@ def undone(version: SchemaVersion, changes: Sequence[Change]) -> SchemaVersion:
     before, _ = applied(schema, back)
     dropped = (Column(name=e.column, type="") for e in gone if not before.find(e.column))
     return version.replace(version=0, columns=(*before.columns, *dropped))
+
+
+def with_stated_past(
+    versions: Sequence[SchemaVersion], changes: Sequence[Change]
+) -> tuple[SchemaVersion, ...]:
+    """Where DataHub has not kept the version before its latest, work that out from the changes."""
+    if not (lacks_previous(versions) and versions[0].columns):
+        return tuple(versions)
+    oldest = versions[0]
+    before = Schema(undone(oldest, changes))
+    retyped = [
+        Retype(column=column.name, new_type=each.old_type or _UNRECORDED_TYPE)
+        for each in changes
+        if isinstance(each, Retype) and (column := before.find(each.column))
+        if fits_type(each.new_type, column.type)
+    ]
+    columns = applied(before, retyped)[0].columns
+    if columns == oldest.columns:
+        return tuple(versions)
+    return oldest.replace(version=oldest.version - 1, columns=columns), *versions
 
 
 def _first_shown(change: Change, statement: Drift, history: Sequence[Schema]) -> Placed | None:

@@ -120,7 +120,8 @@ def references(
 
     Those are judged as tables, and keep this one only if they are used themselves.
     """
-    qualifiers = dataset_name_parts(table.dataset.table)[:-1]
+    sql_names = (table.dataset.table, *table.dataset.other_names)
+    qualifiers = [part for name in sql_names for part in dataset_name_parts(name)[:-1]]
     nodes = {node for each in (table, *fed) for node in _dbt_nodes(each)}
     # Compared as text, since DataHub seldom quotes a part that holds a dot.
     paths = (dataset_name_parts(each.dataset.table) for each in fed)

@@ -79,8 +79,9 @@ class Table:
 
     @property
     def names(self) -> set[str]:
-        """What code may call it, without qualifiers: its own name, and those that dbt gives it."""
-        names = {*dataset_name_parts(self.dataset.table)[-1:]}
+        """What code may call it, without qualifiers: its names in SQL and in dbt."""
+        sql_names = (self.dataset.table, *self.dataset.other_names)
+        names = {part for name in sql_names for part in dataset_name_parts(name)[-1:]}
         for parts in (each.lower().split(".") for each in self.dbt_files):
             names.update(parts[-1:] if parts[0] == "source" else parts[2:3])
         return names

@@ -55,6 +55,8 @@ class RunRequest(Value):
     ambiguities: tuple[Ambiguity, ...] = ()
     stated_in: int | None = None
     """The schema version of a drift's changes, if a person stated them."""
+    survey: str | None = None
+    """Where the store has schema versions that DataHub has not kept."""
     probes: Probes = Probes()
     requested_by: str | None = None
     alarm: IncidentReport | None = None
@@ -79,6 +81,7 @@ class RunRequest(Value):
             dataset=Dataset(urn=self.dataset_urn, table=self.table, platform=""),
             changes=self.changes,
             ambiguities=self.ambiguities,
+            survey=self.survey,
             probes=self.probes,
             requested_by=self.requested_by,
             started_at=now,

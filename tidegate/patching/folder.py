@@ -62,13 +62,15 @@ class ProjectPatcher:
     ) -> None:
         table = index.find(request.table)
         self._files, self._table = index.files, table.name.table
+        in_catalog = [TableName.parse(each).folded() for each in request.other_names]
 
         def for_other_name(name: TableName) -> list[Patcher]:
-            return _patchers(index, index.spelt_lookups(name), under_name(request, name))
+            lookups = index.lookups(str(name)) if name in in_catalog else index.spelt_lookups(name)
+            return _patchers(index, lookups, under_name(request, name))
 
         request = under_name(request, table.name)
         self._in_order = in_order = _patchers(index, table.lookups, request)
-        self._other_names = OtherNames(table, for_other_name)
+        self._other_names = OtherNames(table, in_catalog, for_other_name)
         models = (each for manifest in index.dbt for each in manifest.project.installed_models)
         installed = [each for each in models if each.is_relative_to(index.files.root)]
         self.patchers: dict[Path, Patcher] = {}

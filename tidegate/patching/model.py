@@ -29,6 +29,8 @@ class PatchRequest(Value):
     """The tables as they were before the change."""
     additions: tuple[Add, ...] = ()
     """Columns that the table gets. They can break a star, or capture another table's name."""
+    other_names: tuple[str, ...] = ()
+    """What else SQL calls the table, such as its name in a query engine."""
 
     @property
     def renames(self) -> list[Rename]:

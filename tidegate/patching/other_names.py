@@ -1,7 +1,7 @@
-"""Patches the files that read a model's table under another of its names in the warehouse."""
+"""Patches the files that read a table under another of its names."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import cache
 
@@ -28,22 +28,34 @@ class OtherNames:
     """Adds to a file's result what follows from the table's other names, such as `dev_core.orders`.
 
     `patchers(name)` makes the patchers for one name, in the order in which they claim files.
+    `in_catalog` has the names that DataHub gives it. A dbt source may stand for one of those, so
+    they count also in a file that does not spell them.
     """
 
-    def __init__(self, table: FoundTable, patchers: Callable[[TableName], list[Patcher]]) -> None:
+    def __init__(
+        self,
+        table: FoundTable,
+        in_catalog: Iterable[TableName],
+        patchers: Callable[[TableName], list[Patcher]],
+    ) -> None:
         self._doubts = table.other_names
+        self._in_catalog = [each for each in in_catalog if not each.matches(table.name)]
         self._patchers = cache(patchers)
 
     def added_to(self, result: FileResult, file: SourceFile) -> FileResult:
         """A file's result under all names, given that under the first."""
-        for name, doubt in self._doubts.items():
-            spelt = r"\W{1,4}".join(map(re.escape, name))
-            if name[0] not in file.text.lower() or not re.search(rf"\b{spelt}\b", file.text, re.I):
-                continue
+        for name, doubt in self._names_for(file.text):
             claiming = (each for each in self._patchers(name) if each.claims(file.location))
             if patcher := next(claiming, None):
                 result = _both(result, patcher.patch(file), name, doubt)
         return result
+
+    def _names_for(self, text: str) -> Iterator[tuple[TableName, str]]:
+        yield from ((name, "") for name in self._in_catalog)
+        for name, doubt in self._doubts.items():
+            spelt = r"\W{1,4}".join(map(re.escape, name))
+            if name[0] in text.lower() and re.search(rf"\b{spelt}\b", text, re.I):
+                yield name, doubt
 
 
 def _both(first: FileResult, other: FileResult, name: TableName, doubt: str) -> FileResult:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Literal
 
+from tidegate.catalog.model import SchemaVersion
 from tidegate.config import Settings
 from tidegate.config.processes import WatchSettings
 from tidegate.core.value import Value, digest_of
@@ -21,6 +22,8 @@ class PendingTrigger(Value):
     first_version: int = 0
     """The earliest version of the schema that has not been looked into."""
     last_version: int = 0
+    before: SchemaVersion | None = None
+    """The schema before the earliest event, in case DataHub has not kept it."""
     incident: str | None = None
     actor: str | None = None
     """Who made the incident a critical one of this dataset. Only an event can say."""
@@ -68,7 +71,8 @@ def merge_triggers(
     if kept.incident:
         # An event knows who raised it, and the sweep does not.
         return new if new.actor else kept
-    both = kept.replace(first_version=min(kept.first_version, new.first_version))
+    earliest = min(filter(None, (kept.before, new.before)), key=lambda e: e.version, default=None)
+    both = kept.replace(first_version=min(kept.first_version, new.first_version), before=earliest)
     if new.last_version <= kept.last_version:
         return both
     due_at = min(new.due_at, kept.noticed_at + watch.patience)

@@ -106,6 +106,7 @@ class Checkout:
         others = {name: columns for name, columns in schemas.items() if columns is not own}
         return PatchRequest(
             table=table,
+            other_names=self.request.other_names,
             changes=tuple(changes),
             dialect=self.request.dialect,
             schemas={**others, table: self.columns | {each.column: each.type for each in added}},

@@ -73,13 +73,17 @@ async def read_record(client: DataHubClient, run_id: str) -> RunRecord | None:
 
 
 async def records_of(client: DataHubClient, dataset: Dataset) -> list[RunRecord]:
-    """Read how the dataset's runs ended. An edited record is left out, so that it stops no run."""
+    """Read how the dataset's runs ended. An edited record is left out, so that it stops no run.
+
+    So is that of a run which another sibling keys, since it counts in that one's schema versions.
+    """
+    others = {each.urn for each in dataset.under_other_keys()}
     documents = await _read_documents(client, await decision_urns_of(client, dataset))
     records = []
     for urn, properties in documents.items():
         with suppress(SetupError):
             records.append(RunRecord.from_properties(urn, properties))
-    return records
+    return [each for each in records if each.dataset not in others]
 
 
 async def _read_documents(

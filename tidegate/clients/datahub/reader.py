@@ -17,6 +17,7 @@ from tidegate.catalog.assets import (
 from tidegate.catalog.consumers import impact_of
 from tidegate.catalog.lineage import Direction, Impact
 from tidegate.catalog.model import Aspect, Dataset, SchemaVersion
+from tidegate.catalog.roles import warehouse_first
 from tidegate.catalog.schemas import is_case_sensitive
 from tidegate.catalog.walk import Budget, Graph, walk
 from tidegate.clients.datahub.client import AspectValues, DataHubClient
@@ -48,10 +49,13 @@ class DataHubReader:
         self.client = client
         self.budget = Budget(settings.max_lineage_assets, settings.max_lineage_hops)
 
-    async def resolve(self, text: str, *, or_removed: bool = False) -> Dataset:
+    async def resolve(
+        self, text: str, *, or_removed: bool = False, as_key: bool = False
+    ) -> Dataset:
         """Return the one table that a URN, a page URL or a name means, or raise BadInput.
 
-        With `or_removed`, a soft-deleted table will do where no live one fits.
+        With `or_removed`, a soft-deleted table will do where no live one fits. With `as_key`,
+        the text is the URN that keys a run, and the table stays under it.
         """
         text = text.strip()
         urn = urn_in(text)
@@ -61,7 +65,7 @@ class DataHubReader:
         if or_removed and not live:
             live = [table for table in tables if any(asset.removed for asset in table)]
         if len(live) == 1:
-            return as_dataset(live[0])
+            return as_dataset(live[0], keyed_by=urn if as_key else None)
         if live:
             raise _ambiguous(text, [as_dataset(table).urn for table in live])
         if any(asset.removed for table in tables for asset in table):
@@ -75,7 +79,7 @@ class DataHubReader:
     async def schema_holder(self, dataset: Dataset) -> tuple[str, Aspect] | None:
         """Return the first sibling with a schema, and that schema. Each has its own versions."""
         found = await self.client.read_many(dict.fromkeys(dataset.urns, (_SCHEMA,)))
-        for urn in dataset.urns:
+        for urn in (dataset.urn, *sorted(dataset.siblings, key=warehouse_first)):
             if (latest := found.get(urn, {}).get(_SCHEMA)) and latest.value.get("fields"):
                 return urn, latest
         return None

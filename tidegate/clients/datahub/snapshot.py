@@ -105,7 +105,7 @@ async def read_fingerprint(
     table = next((each for each in tables if any(asset.live for asset in each)), None)
     if table is None:
         return CatalogFingerprint(dataset=urn, columns=tuple(columns), by_name={}, deleted=True)
-    dataset = as_dataset(table)
+    dataset = as_dataset(table, keyed_by=urn)
     schema = await reader.latest_schema(dataset)
     graph = await reader.downstream_graph(dataset, columns, mappings=False)
     snapshot = CatalogSnapshot(
