@@ -32,8 +32,8 @@ from tidegate.change.model import (
 )
 from tidegate.change.rules import is_deployed, is_only_watching
 from tidegate.change.service import AnalysisCache, EvidenceService, analyze_change, ddl_by_phase
+from tidegate.clients.datahub.column_reads import column_reads
 from tidegate.clients.datahub.snapshot import read_catalog_snapshot
-from tidegate.clients.datahub.usage import column_reads
 from tidegate.core.errors import SetupError
 from tidegate.core.value import Value, digest_of
 from tidegate.reports.evidence import status_line

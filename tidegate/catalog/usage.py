@@ -1,13 +1,12 @@
 """How much a table is read, as far as DataHub's usage statistics show."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime, timedelta
 from typing import Any, Literal
 
-from tidegate.core.urns import column_name, short_name, user_urn
+from tidegate.core.urns import column_name
 from tidegate.core.value import Value
-from tidegate.core.wording import day, listed, some_of
 
 DAY = timedelta(days=1)
 # A calendar unit counts as its shortest instance, so that no bucket claims a day it did not see.
@@ -21,7 +20,6 @@ _UNITS = {
     "QUARTER": 90 * DAY,
     "YEAR": 365 * DAY,
 }
-_MOST_NAMED = 3
 
 
 class ColumnReads(Value):
@@ -41,7 +39,9 @@ class Bucket(Value):
     users: dict[str, int] | None = None
     """Queries by user URN."""
     columns: dict[str, int] | None = None
-    """Queries by column name, case-folded."""
+    """Queries by column name, case-folded. Most sources omit a use in a filter or a join."""
+    statements: tuple[str, ...] = ()
+    """The most frequent queries, if they were asked for."""
 
 
 class Usage(Value):
@@ -57,10 +57,13 @@ class Usage(Value):
     queries: int
     users: tuple[str, ...] = ()
     columns: dict[str, int] | None = None
-    """Queries by column name, case-folded. None where the source does not count by column."""
+    """Queries by column name, case-folded. None where the source does not count by column.
+
+    A column that is missing may still be used in filters or joins.
+    """
 
 
-def bucket_of(point: Mapping[str, Any]) -> Bucket:
+def bucket_of(point: Mapping[str, Any], *, statements: bool = False) -> Bucket:
     """Convert one `datasetUsageStatistics` value."""
     start = datetime.fromtimestamp(point["timestampMillis"] / 1000, UTC)
     size = point.get("eventGranularity") or {}
@@ -77,6 +80,7 @@ def bucket_of(point: Mapping[str, Any]) -> Bucket:
         user_count=point.get("uniqueUserCount"),
         users=dict(users) or None,
         columns=dict(columns) or None,
+        statements=tuple(point.get("topSqlQueries") or ()) if statements else (),
     )
 
 
@@ -98,7 +102,7 @@ def summarise(urn: str, buckets: Iterable[Bucket]) -> Usage | None:
         until=counted[-1].end,
         days=sum((bucket.end - bucket.start for bucket in counted), timedelta()) / DAY,
         queries=queries,
-        users=tuple(sorted({user for bucket in counted for user in _active(bucket)})),
+        users=tuple(sorted({user for bucket in counted for user in active_users(bucket)})),
         columns=dict(sorted(columns.items())) if columns or not queries else None,
     )
 
@@ -112,90 +116,6 @@ def queries_in(bucket: Bucket) -> int | None:
     return max(counts, default=None)
 
 
-def assess_reads(
-    buckets: Iterable[Bucket],
-    columns: Sequence[str],
-    *,
-    since: datetime,
-    until: datetime,
-    ignoring: Sequence[str],
-) -> ColumnReads:
-    """Say whether anybody outside `ignoring` read these columns in the period.
-
-    A bucket that the period only touches counts whole, since it does not say when.
-    """
-    seen = [bucket for bucket in buckets if bucket.end > since and bucket.start <= until]
-    seen.sort(key=lambda bucket: bucket.start)
-    ignored = {user_urn(user).casefold() for user in ignoring}
-    latest = {_finding(bucket, columns, ignored): bucket for bucket in seen}
-    names = " or ".join(columns)
-    if bucket := latest.get("read"):
-        read = listed([column for column in columns if _reads(bucket, column)])
-        others = sorted(short_name(u) for u in _active(bucket) if u.casefold() not in ignored)
-        return ColumnReads(
-            verdict="read",
-            detail=f"DataHub shows reads of {read} on {day(bucket.start)}, "
-            f"when {some_of(others, _MOST_NAMED) or 'somebody'} queried the table.",
-        )
-    if not seen:
-        why = f"has no usage statistics for the table since {day(since)}"
-    elif bucket := latest.get("uncounted"):
-        why = f"does not count the reads of {day(bucket.start)} by column"
-    elif bucket := latest.get("unattributed"):
-        why = f"does not show who read {names} on {day(bucket.start)}"
-    elif gap := _first_gap(seen, since, until):
-        why = f"has a gap in the table's usage statistics on {day(gap)}"
-    else:
-        last = min(until, max(bucket.end for bucket in seen) - timedelta.resolution)
-        ours = any(_reads(bucket, column) for bucket in seen for column in columns)
-        return ColumnReads(
-            verdict="idle",
-            detail=f"DataHub shows no read of {names} from {day(since)} to {day(last)}"
-            f"{', except by service accounts' if ours else ''}.",
-        )
-    return ColumnReads(verdict="unknown", detail=f"DataHub {why}.")
-
-
-def _first_gap(buckets: Iterable[Bucket], since: datetime, until: datetime) -> datetime | None:
-    """Return the first moment that no bucket covers, if any. Today's may be still to come."""
-    covered = since
-    for bucket in sorted(buckets, key=lambda bucket: bucket.start):
-        if bucket.start <= covered:
-            covered = max(covered, bucket.end)
-    today = until.astimezone(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
-    return None if covered > since and covered >= today else covered
-
-
-def _finding(
-    bucket: Bucket, columns: Sequence[str], ignored: set[str]
-) -> Literal["idle", "read", "uncounted", "unattributed"]:
-    """Classify one bucket. Users and columns are counted apart, so who read what is deduced."""
-    queries = queries_in(bucket)
-    if queries == 0:
-        return "idle"
-    if bucket.columns is None:
-        return "uncounted"
-    reads = max((_reads(bucket, column) for column in columns), default=0)
-    if not reads:
-        return "idle"
-    users = _active(bucket)
-    ours = [count for user, count in users.items() if user.casefold() in ignored]
-    if len(ours) == max(len(users), bucket.user_count or 0) and sum(ours) == queries:
-        return "idle"
-    somebody_else = len(users) > len(ours) or not ignored
-    return "read" if somebody_else and reads > sum(ours) else "unattributed"
-
-
-def _reads(bucket: Bucket, column: str) -> int:
-    """Count a column's reads, including those of its fields and of the struct that holds it."""
-    wanted = f"{column.casefold()}."
-    counts = (
-        count
-        for name, count in (bucket.columns or {}).items()
-        if wanted.startswith(f"{name}.") or name.startswith(wanted)
-    )
-    return max(counts, default=0)
-
-
-def _active(bucket: Bucket) -> dict[str, int]:
+def active_users(bucket: Bucket) -> dict[str, int]:
+    """Return the queries of each user who made any."""
     return {user: count for user, count in (bucket.users or {}).items() if count}

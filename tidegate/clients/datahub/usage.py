@@ -1,14 +1,11 @@
 """Reads a table's usage statistics, and its size."""
 
-from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from tidegate.catalog.model import Dataset
 from tidegate.catalog.sizes import table_size
-from tidegate.catalog.usage import Bucket, ColumnReads, Usage, assess_reads, bucket_of, summarise
+from tidegate.catalog.usage import Bucket, Usage, bucket_of, summarise
 from tidegate.clients.datahub.client import DataHubClient
-from tidegate.core.batches import gather
-from tidegate.core.errors import Refused
 from tidegate.core.urns import platform_of
 
 _USAGE = "datasetUsageStatistics"
@@ -20,7 +17,7 @@ _PROFILES_TRIED = 10
 
 
 async def read_buckets(
-    client: DataHubClient, urn: str, *, since: datetime, until: datetime
+    client: DataHubClient, urn: str, *, since: datetime, until: datetime, statements: bool = False
 ) -> list[Bucket]:
     """Read the usage buckets that touch the period, oldest first. Raises Refused if forbidden."""
     buckets: list[Bucket] = []
@@ -28,7 +25,7 @@ async def read_buckets(
         points = await client.timeseries(
             urn, _USAGE, since=since - _LONGEST_BUCKET, until=until, most=_POINTS_PER_READ
         )
-        page = [bucket_of(point) for point in points]
+        page = [bucket_of(point, statements=statements) for point in points]
         # A full page has lost its oldest points, perhaps some of those of its first moment.
         if len(page) < _POINTS_PER_READ or page[0].start >= until:
             return [bucket for bucket in page + buckets if bucket.end > since]
@@ -64,29 +61,3 @@ async def latest_usage(
             if usage := summarise(urn, await read_buckets(client, urn, since=since, until=until)):
                 return usage
     return None
-
-
-async def column_reads(
-    client: DataHubClient,
-    dataset: Dataset,
-    columns: Sequence[str],
-    *,
-    since: datetime,
-    until: datetime,
-    ignoring: Sequence[str],
-) -> ColumnReads:
-    """Say whether anybody read these columns in the period.
-
-    A read on any sibling counts. Otherwise the first sibling with statistics decides.
-    """
-    try:
-        found = await gather(
-            read_buckets(client, urn, since=since, until=until) for urn in dataset.urns
-        )
-    except Refused as error:
-        return ColumnReads(verdict="unknown", detail=str(error))
-    answers = [
-        assess_reads(buckets, columns, since=since, until=until, ignoring=ignoring)
-        for buckets in [each for each in found if each] or [[]]
-    ]
-    return next((answer for answer in answers if answer.verdict == "read"), answers[0])

@@ -10,8 +10,8 @@ from tidegate.catalog.model import Dataset
 from tidegate.catalog.snapshot import dump_snapshot, load_snapshot
 from tidegate.catalog.validation.probes import Probes
 from tidegate.change.proposal import check_proposal
+from tidegate.clients.datahub.column_reads import column_reads
 from tidegate.clients.datahub.snapshot import read_catalog_snapshot
-from tidegate.clients.datahub.usage import column_reads
 from tidegate.config.settings import DataHubSettings
 from tidegate.core.changes import Drop, Rename, Retype
 
