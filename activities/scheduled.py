@@ -18,6 +18,7 @@ from tidegate.core.errors import SetupError
 from tidegate.core.value import Value
 from tidegate.finops.model import Saving, ScanSummary
 from tidegate.finops.service import scan
+from tidegate.finops.watching import warn_of_uses
 from tidegate.runs.decisions.model import ReviewOutcome
 from tidegate.runs.triggers import Backlog
 
@@ -111,7 +112,8 @@ class ReviewActivities(Activities):
 
     @activity.defn(name="review_decisions")
     async def review_decisions(self, batch: ReviewBatch) -> list[ReviewOutcome]:
-        """Mark each decision in the batch whose facts have changed, or whose date has come."""
+        """Warn of retired tables that are used again, and mark the decisions that are stale."""
+        await warn_of_uses(self._resources.settings, self._resources.http, batch.urns, batch.now)
         reviewer = DecisionReviewer(self._resources.datahub, self._resources.settings, batch.now)
         reviews = await reviewer.review(batch.urns)
         for review in reviews:

@@ -12,6 +12,7 @@ from tidegate.core.wording import count
 
 if TYPE_CHECKING:
     from tidegate.clients.datahub import DataHubReader
+    from tidegate.finops.watching import Watched
     from tidegate.runs.decisions.model import Review
 
 _REVIEW_OUTCOMES = {
@@ -65,6 +66,7 @@ def why(dataset: DatasetArgument, column: Column = None, as_json: AsJson = False
     from starter.cli.views.why import DecisionsView
     from tidegate.clients.datahub.decisions import read_decisions
     from tidegate.finops.datahub import with_restorations
+    from tidegate.finops.watching import with_later_uses
     from tidegate.runs.decisions.model import about_column
 
     settings, column = load_settings(), column and column.strip()
@@ -75,6 +77,7 @@ def why(dataset: DatasetArgument, column: Column = None, as_json: AsJson = False
         decisions = await with_restorations(
             catalog.client, found, decisions, settings.datahub.actor
         )
+        decisions = await with_later_uses(catalog.client, settings, decisions, datetime.now(UTC))
         if column is not None:
             present = [each.name for each in (await catalog.latest_schema(found)).columns]
             decisions = decisions.replace(found=about_column(decisions.found, column, present))
@@ -88,14 +91,16 @@ def why(dataset: DatasetArgument, column: Column = None, as_json: AsJson = False
 
 
 def review(dataset: OneDataset = None, as_json: AsJson = False) -> None:
-    """Mark the decisions whose facts have changed, or whose review date has come, as stale."""
+    """Mark outdated decisions as stale, and warn of retired tables that are used again."""
     from tidegate.clients.datahub.decisions import all_decision_urns, decision_urns_of
     from tidegate.clients.datahub.review import DOCUMENTS_AT_ONCE, DecisionReviewer
+    from tidegate.clients.http import new_http_client
     from tidegate.core.batches import chunks
+    from tidegate.finops.watching import warn_of_uses
 
     settings = load_settings()
 
-    async def review_all(catalog: "DataHubReader") -> list["Review"]:
+    async def review_all(catalog: "DataHubReader") -> tuple[list["Review"], list["Watched"]]:
         client, reviews = catalog.client, []
         if dataset is None:
             urns = {urn async for urn in all_decision_urns(client)}
@@ -103,20 +108,29 @@ def review(dataset: OneDataset = None, as_json: AsJson = False) -> None:
             urns = await decision_urns_of(client, await catalog.resolve(dataset))
         for some in chunks(sorted(urns), DOCUMENTS_AT_ONCE):
             reviews += await DecisionReviewer(client, settings, datetime.now(UTC)).review(some)
-        return reviews
+        async with new_http_client() as http:
+            return reviews, await warn_of_uses(settings, http, sorted(urns), datetime.now(UTC))
 
-    reviews = with_catalog(settings, review_all)
+    reviews, watched = with_catalog(settings, review_all)
     counts: Counter[str] = Counter(each.outcome for each in reviews)
     if as_json:
-        print_json(
-            {"decisions": reviews, "counts": {each: counts[each] for each in _REVIEW_OUTCOMES}}
-        )
+        totals = {each: counts[each] for each in _REVIEW_OUTCOMES}
+        print_json({"decisions": reviews, "counts": totals, "retired_tables": watched})
     else:
         _print_reviews(reviews, every_one=dataset is not None)
-    if counts["failed"]:
+        _print_watched(watched)
+    if counts["failed"] or any(each.failure for each in watched):
         raise typer.Exit(Exit.FAILURE)
-    if counts["marked"] or counts["not_marked"] or counts["unknown"]:
+    if counts["marked"] or counts["not_marked"] or counts["unknown"] or watched:
         raise typer.Exit(Exit.NEEDS_PERSON)
+
+
+def _print_watched(watched: list["Watched"]) -> None:
+    for each in watched:
+        news = "has been used since it was retired" if each.uses else "could not be checked for use"
+        say(f"{each.table} {news}. Do not drop it.", style="red")
+        for line in filter(None, (*each.uses, each.failure)):
+            say(f"  {line}")
 
 
 def _print_reviews(reviews: list["Review"], *, every_one: bool) -> None:

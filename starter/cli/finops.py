@@ -18,7 +18,6 @@ from starter.cli.shared import (
 )
 from tidegate.core.errors import BadInput
 from tidegate.core.urns import short_name
-from tidegate.core.wording import listed
 
 if TYPE_CHECKING:
     from starter.client.runs import RunClient
@@ -127,9 +126,10 @@ def retire(
 
 @app.command()
 def restore(dataset: DatasetArgument, user: AsUser = None, as_json: AsJson = False) -> None:
-    """Undo tidegate's deprecation of a retired table, and call off the drop in its ticket."""
+    """Undo a retirement, and open the pull request that enables the table's dbt model again."""
     import asyncio
 
+    from starter.cli.views import restoration
     from tidegate.clients.http import new_http_client
     from tidegate.finops import restoring
 
@@ -141,15 +141,8 @@ def restore(dataset: DatasetArgument, user: AsUser = None, as_json: AsJson = Fal
             return await restoring.restore(settings, http, dataset, by=by, now=datetime.now(UTC))
 
     done = asyncio.run(undo())
-    facts = {
-        "dataset": done.dataset.urn,
-        "result": done.result,
-        "restored": list(done.before.ours) if done.result == "restored" else [],
-        "deprecated_by_others": done.before.theirs,
-        "summary": _summary(done),
-    }
-    print_result(facts, _summary(done), as_json=as_json)
-    if done.result == "not_ours":
+    print_result(restoration.as_json(done), restoration.summary(done), as_json=as_json)
+    if done.needs_person:
         raise typer.Exit(Exit.NEEDS_PERSON)
 
 
@@ -176,19 +169,3 @@ async def _scan(patterns: list[str], platforms: list[str]) -> "Scan":
                 platforms=platforms,
                 progress=advance,
             )
-
-
-def _summary(done: "Restoration") -> str:
-    table = done.dataset.table
-    said = {
-        "restored": f"{table} is restored. If its dbt model was disabled, revert that too.",
-        "shadow": f'Shadow mode: nothing was written. With mode = "live", {table} is restored.',
-        "not_deprecated": f"{table} is not deprecated: nothing to undo. "
-        "A retirement that is under way is stopped with `tidegate cancel`.",
-        "not_ours": f"tidegate has not retired {table}, so nothing was written.",
-    }[done.result]
-    if others := sorted(set(map(short_name, done.before.theirs.values()))):
-        said += f" The deprecation by {listed(others)} stays: it can be lifted in DataHub."
-    if done.tickets_left_open:
-        said += f" Jira would not close {listed(done.tickets_left_open)}."
-    return said

@@ -4,6 +4,8 @@ import time
 
 import pytest
 
+from tests.support.world import eventually
+
 NOW = int(time.time() * 1000)
 NOTICE = "urn:li:tag:pending-retirement"
 THEIRS = {"deprecated": True, "note": "Use the new one.", "actor": "urn:li:corpuser:steward"}
@@ -138,3 +140,80 @@ def test_a_shadow_run_writes_nothing(idle):
     assert (run["state"], "open 1 pull request" in run["summary"]) == ("completed", True)
     assert (idle.tickets(), idle.documents(), idle.pull_states(repository)) == ([], [], [])
     assert (NOTICE in idle.datahub.tags(idle.urn), deprecation(idle)) == (False, None)
+
+
+@pytest.mark.slow
+def test_a_retired_seed_is_watched_and_enabled_again_by_one_pull_request(idle):
+    world = idle
+    path = f"seeds/{world.name}.yml"
+    described = f"seeds:\n- name: {world.name}\n  config:\n    enabled: True  # Ours.\n"
+    files = {"dbt_project.yml": "name: shop\n", f"seeds/{world.name}.csv": "id\n1\n"}
+    repository = world.repository(files | {path: described})
+    properties = {"dbt_unique_id": f"seed.shop.{world.name}"}
+    node = world.datahub.dataset(
+        world.table, platform="dbt", siblings=[world.urn], primary=True, properties=properties
+    )
+    world.jira.user("ada", world.datahub.aspect(world.owner, "corpUserInfo")["email"])
+    retire(world)
+    assert world.jira.tickets()[0].assignee == "ada"
+    assert world.decide("approve")["accepted"]
+    world.gitea.merge(repository, world.awaiting("the merge of")["pull_requests"][0]["number"])
+    assert world.ended()["state"] == "completed"
+    world.datahub.soft_delete(node)
+
+    def review():
+        return world.tidegate("review", world.urn, "--json").json["retired_tables"]
+
+    def warnings():
+        return [each for each in world.jira.tickets()[0].comments if "Do not drop" in each]
+
+    assert (review(), "drop table" in world.tidegate("show", world.run_id).stdout) == ([], True)
+    world.datahub.usage(world.urn, [0], users={"auditor": 1})
+    for command in (("show", world.run_id), ("why", world.urn)):
+        said = world.tidegate(*command).stdout
+        assert ("auditor" in said, "drop table" in said) == (True, False), said
+    world.config["mode"] = "shadow"
+    assert (len(review()), warnings()) == (1, [])
+    world.config["mode"] = "live"
+    assert (review() == review(), len(warnings())) == (True, 1)
+    world.datahub.chart(world.datahub.unique(), [world.urn])
+    eventually(lambda: len(review()[0]["uses"]) == 2)
+    description = world.jira.tickets()[0].description
+    assert (len(warnings()), description.count("has been used since")) == (2, 1)
+    assert description.startswith("Do not drop the table")
+    world.datahub.usage(world.urn, [0])  # as when DataHub deletes old statistics
+    assert "auditor" in world.tidegate("show", world.run_id).stdout
+
+    world.config["mode"] = "shadow"
+    assert (restore(world), world.pull_states(repository)) == ((0, "shadow"), ["merged"])
+    world.config["mode"] = "live"
+    first, second = (world.tidegate("finops", "restore", world.urn) for _ in range(2))
+    pull = world.gitea.pull_requests(repository)[-1]
+    assert world.pull_states(repository) == ["merged", "open"]
+    assert (first.code, second.code, review()) == (0, 0, [])
+    assert all(pull["html_url"] in each.stdout for each in (first, second))
+    world.gitea.merge(repository, pull["number"])
+    assert world.gitea.read(repository, path) == described.encode()
+
+
+@pytest.mark.slow
+def test_restore_carries_on_after_a_failure_and_says_if_the_model_is_deleted(idle):
+    world = idle
+    properties = {"dbt_unique_id": f"model.shop.{world.name}", "materialization": "incremental"}
+    world.datahub.dataset(world.table, platform="dbt", siblings=[world.urn], properties=properties)
+    repository = world.repository({"dbt_project.yml": "name: shop\n"})
+    retire(world)
+    assert world.decide("approve")["accepted"]
+    assert world.ended()["state"] == "completed"
+    for said in (world.jira.tickets()[0].description, world.tidegate("show", world.run_id).stdout):
+        assert said.index("an incremental model") < said.index("drop table")
+
+    done = world.tidegate("finops", "restore", world.urn, "--json").json
+    assert (done["result"], done["missing_node"]) == ("restored", f"model.shop.{world.name}")
+
+    path = f"models/{world.name}.sql"
+    world.gitea.commit(repository, {path: "-- Old.\n{{ config(enabled=false) }}\n" + MODEL})
+    world.gitea.call("PATCH", f"/repos/{repository}", json={"has_pull_requests": False})
+    assert restore(world) == (3, "not_deprecated")
+    world.gitea.call("PATCH", f"/repos/{repository}", json={"has_pull_requests": True})
+    assert (restore(world), world.pull_states(repository)) == ((0, "not_deprecated"), ["open"])

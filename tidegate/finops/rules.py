@@ -1,5 +1,6 @@
 """A finops run's rules: what stops it, and how it ends."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Literal
 
@@ -66,36 +67,53 @@ def is_retired(run: RetirementView) -> bool:
     return bool(retirement.deprecations) and run.stop is None
 
 
-def as_it_stands(run: FinOpsRun, present: Deprecations | None) -> FinOpsRun:
+def as_it_stands(
+    run: FinOpsRun, present: Deprecations | None, uses: Sequence[str] = ()
+) -> FinOpsRun:
     """Bring a run that retired its table up to date. `present` is None if DataHub did not say."""
     retirement, table = retirement_of(run), run.dataset.table
     assert run.ending, "only a finished run is brought up to date"
     assert retirement.deprecations, "it retired the table"
-    since: Literal["restored", "unknown"]
+    since: Literal["restored", "unknown"] | None
     if present is None:
         since = "unknown"
         reason = (
-            f"{table} was retired, but DataHub cannot be asked whether it has been restored since. "
-            "Do not drop it until that is known."
+            f"{table} was retired, but DataHub cannot be asked whether it has been restored or "
+            "used since. Do not drop it until that is known."
         )
     elif present.lifts(retirement.deprecations):
-        since, reason = "restored", restored_reason(table)
+        since, reason, uses = "restored", restored_reason(table), ()
+    elif uses:
+        since, reason = None, used_reason(table, uses)
     else:
         return run
     return run.replace(
-        retirement=retirement.replace(since=since, statement=None),
+        retirement=retirement.replace(since=since, statement=None, later_uses=tuple(uses)),
         ending=run.ending.replace(reason=reason),
     )
 
 
 def decision_as_it_stands(decision: Decision, present: Deprecations, now: datetime) -> Decision:
     """Have a decision to retire a table say so if that has been undone. Others stay as they are."""
-    retired = decision.kind == "finops" and decision.verdict == State.COMPLETED
-    stands = decision.run_id in present.ours.values() or not (present.ours or present.unmarked)
-    if not retired or stands:
+    if not is_retirement(decision) or stands(decision, present):
         return decision
     stale = decision.stale or Staleness(at=now, reasons=("Its deprecation was lifted.",))
     return decision.replace(rationale=restored_reason(decision.table), advisory=None, stale=stale)
+
+
+def is_retirement(decision: Decision) -> bool:
+    """Whether the decision is that of a run which retired its table."""
+    return decision.kind == "finops" and decision.verdict == State.COMPLETED
+
+
+def stands(retirement: Decision, present: Deprecations) -> bool:
+    """Whether the table is still deprecated as that run left it, or is gone."""
+    return retirement.run_id in present.ours.values() or not (present.ours or present.unmarked)
+
+
+def used_reason(table: str, uses: Sequence[str]) -> str:
+    """Say that a retired table has been used."""
+    return f"Do not drop {table}: it has been used since it was retired. {uses[0]}"
 
 
 def restored_reason(table: str) -> str:

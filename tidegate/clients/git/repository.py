@@ -96,6 +96,11 @@ class GitRepository:
                     break
         return ancestor in history
 
+    def first_parent(self, commit: str) -> str | None:
+        """Return the commit that this one was made on. Of a merge, that is the base before it."""
+        parents = (line for line in self._header(commit) if line.startswith("parent "))
+        return next((line.removeprefix("parent ") for line in parents), None)
+
     def is_our_commit(self, commit: str) -> bool:
         """Whether tidegate made it. Whoever amends or rebases a commit becomes its committer."""
         ours = f"committer {AUTHOR_NAME} <{AUTHOR_EMAIL}> "
