@@ -31,6 +31,7 @@ class RetirementActivities(Activities):
             dataset,
             now=datetime.now(UTC),
             must_search_all=has_given_notice,
+            store=resources.store,
         )
         statement = drop_statement(dataset, is_view=judgement.is_view)
         retirement = with_assessment(run.retirement, judgement, statement)
