@@ -96,6 +96,19 @@ def test_datahub_adds_outside_consumers_with_owners_and_risk(checkout, run, monk
     assert "Owners: books" in shown.output
 
 
+def test_datahub_adds_the_code_that_reads_the_table_in_a_share(checkout, run, monkeypatch):
+    checkout.commit({"reports/sold.sql": "select amount from inbound.sales.purchases"})
+    write(checkout.project, {"models/orders.sql": "select 1 as id"})
+    with datahub_standin() as hub:
+        monkeypatch.setenv("DATAHUB_GMS_URL", hub.url)
+        monkeypatch.setenv("DATAHUB_GMS_TOKEN", hub.token)
+        orders = hub.dataset("shop.main.orders", ["id", "amount"], platform="snowflake")
+        hub.dataset("inbound.sales.purchases", platform="snowflake", siblings=[orders])
+        consumers = json.loads(run("--json", base="HEAD").output)["consumers"]
+    verdicts = {each["path"]: each["verdict"] for each in consumers}
+    assert verdicts["shop/reports/sold.sql"] == "breaks"
+
+
 def test_fix_patches_the_readers_of_a_rename_also_behind_a_star(checkout, run):
     behind = {
         "models/wide.sql": "select * from {{ ref('orders') }}",
