@@ -53,6 +53,8 @@ class Observed(NamedTuple):
     spans: tuple[Span, ...] = ()
     doubt: str = ""
     """A sentence on why there are none, or why they end before the database's do."""
+    has_hidden_reader: bool = False
+    """Not even its own buckets may count all its reads."""
 
 
 @dataclass

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from tidegate.catalog.observed import start_of_day
+from tidegate.catalog.observed import Observed, start_of_day
 from tidegate.catalog.usage import DAY
 from tidegate.catalog.usage_history import UsageHistory
 from tidegate.config.policies import FinOpsSettings
@@ -39,21 +39,26 @@ def summarize_usage(
     policy: FinOpsSettings,
     service_accounts: Iterable[str],
     now: datetime,
-    doubt: str = "",
+    latest: Observed,
 ) -> UsageSummary:
-    """Judge a history. `doubt` says why the latest days without statistics prove nothing."""
+    """Judge a history. `latest` is what the table's database shows of its coverage now."""
+    if latest.doubt and not latest.spans:
+        # What earlier scans inferred rests on a coverage that is now in doubt.
+        history = history.replace(inferred=())
     ignored = {user_urn(account).casefold() for account in service_accounts}
     latest_first = sorted(sorted(history.last_reads), key=lambda u: now - history.last_reads[u])
     readers = tuple(user for user in latest_first if user.casefold() not in ignored)
     observed = _newest_stretch(history, now)
-    verdict, reason = _reads(history, readers) or _coverage(history, observed, policy, now, doubt)
+    firsts = history.first_counted, history.first_active
+    if found := _reads(history, readers):
+        return UsageSummary(*found, readers, observed, *firsts)
+    if latest.has_hidden_reader:
+        return UsageSummary("unknown", latest.doubt, readers, observed, *firsts)
+    verdict, reason = _coverage(history, observed, policy, now, latest.doubt)
     enough_on = None
-    is_current = observed and now - observed.until <= policy.stale_after
-    if observed and is_current and verdict == "unknown" and not history.last_partly_named:
+    if observed and verdict == "unknown" and now - observed.until <= policy.stale_after:
         enough_on = observed.since + policy.window
-    return UsageSummary(
-        verdict, reason, readers, observed, history.first_counted, history.first_active, enough_on
-    )
+    return UsageSummary(verdict, reason, readers, observed, *firsts, enough_on)
 
 
 def end_of_day(moment: datetime) -> datetime:

@@ -247,10 +247,7 @@ class _UsageReader:
             whole = earlier.plus(history).since(since)
             if whole.observed:
                 kept[urn] = earlier.plus(history.settled()).since(since)
-            # What earlier scans inferred rests on a coverage that is now in doubt.
-            if observed.doubt and not observed.spans:
-                whole = whole.replace(inferred=())
-            reads[urn] = summarize_usage(whole, policy, accounts, now, observed.doubt)
+            reads[urn] = summarize_usage(whole, policy, accounts, now, observed)
 
         await self._for_each("Reading usage", tables, read_own)
         readable = [table for table in tables if table.dataset.urn in fresh]

@@ -127,6 +127,7 @@ def test_a_table_that_the_ingestion_may_not_cover_stays_unknown(hub, short_windo
     hub.usage(table(hub, "db.mart.busy"), range(9), users={"ada": 5})
     for name in ("db.mart.idle", "db.mart.hidden", "db.quiet.alone", "other.mart.apart"):
         table(hub, name)
+    hub.usage(dataset_urn("db.mart.hidden", "snowflake"), range(9), users={"etl": 1})
     view = {"materialized": False, "viewLanguage": "SQL", "viewLogic": "select * from MART.HIDDEN"}
     table(hub, "db.mart.untraced", viewProperties=view)
     traced = table(hub, "db.mart.traced", upstreams=[table(hub, "db.mart.behind")])

@@ -2,6 +2,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from tidegate.catalog.observed import Observed, Span
 from tidegate.catalog.usage import Bucket
 from tidegate.catalog.usage_history import UsageHistory
 from tidegate.config.policies import FinOpsSettings
@@ -16,6 +17,11 @@ def days(ago, length=1, **counts):
     starts = (TODAY - timedelta(days=each) for each in ago)
     counts = {"queries": 0} | counts
     return [Bucket(start=start, end=start + timedelta(days=length), **counts) for start in starts]
+
+
+def judged(history, latest=None):
+    now = TODAY + timedelta(hours=9)
+    return summarize_usage(history, FinOpsSettings(), ["etl"], now, latest or Observed())
 
 
 IDLE = days(range(1, 91))
@@ -44,10 +50,29 @@ IDLE = days(range(1, 91))
     ],
 )
 def test_what_statistics_prove(siblings, verdict, says):
-    history = UsageHistory.of(siblings)
-    activity = summarize_usage(history, FinOpsSettings(), ["etl"], TODAY + timedelta(hours=9))
+    activity = judged(UsageHistory.of(siblings))
     assert activity.verdict == verdict
     assert says in activity.reason
+
+
+def test_a_late_bucket_changes_a_history_and_a_repeated_one_does_not():
+    kept = UsageHistory.of([IDLE])
+    assert kept.plus(kept) == kept
+    late = UsageHistory.of([days([20], users={ADA: 1})])
+    assert judged(kept.plus(late)).verdict == judged(late.plus(kept)).verdict == "in_use"
+
+
+def test_a_history_forgets_what_is_too_old_and_keeps_no_day_that_may_be_incomplete():
+    history = UsageHistory.of([IDLE + days([100], users={ADA: 1})])
+    assert judged(history.since(TODAY - timedelta(days=100))).verdict == "in_use"
+    assert judged(history.since(TODAY - timedelta(days=99))).verdict == "candidate"
+    assert judged(UsageHistory.of([IDLE]).settled()).observed.days == 89
+
+
+def test_inferred_days_do_not_outlive_the_coverage_that_they_rest_on():
+    history = UsageHistory(inferred=(Span(TODAY - timedelta(days=95), TODAY),))
+    assert judged(history).verdict == "candidate"
+    assert judged(history, Observed(doubt="Its schema is silent.")).verdict == "unknown"
 
 
 def test_a_hold_is_known_however_it_is_spelt():

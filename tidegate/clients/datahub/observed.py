@@ -85,8 +85,9 @@ class UsageSurvey:
         if refusal := self._refusals.get(place.database):
             return Observed(doubt=f"The rest of its database could not be read: {refusal}")
         usage, last_seen = self._usage[place.database], self._counted_until[urn]
-        doubt = doubt_about(place, usage, has_buckets=last_seen is not None)
-        if doubt := doubt or hidden_reader(urn, self._untraced_views[place.database]):
+        if doubt := hidden_reader(urn, self._untraced_views[place.database]):
+            return Observed(doubt=doubt, has_hidden_reader=True)
+        if doubt := doubt_about(place, usage, has_buckets=last_seen is not None):
             return Observed(doubt=doubt)
         if last_seen is None or last_seen < max(usage.days):
             # dbt and lineage also write to a warehouse's dataset, but never its schema.
