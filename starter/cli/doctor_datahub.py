@@ -164,7 +164,7 @@ class WriteTrial:
 
     async def _write_schema(self, if_version: int) -> int:
         """Make a new version. Its column stays the same, so that no watcher sees drift."""
-        text = {"type": {"com.linkedin.schema.StringType": {}}}
+        text: Json = {"type": {"com.linkedin.schema.StringType": {}}}
         schema = {
             "schemaName": "tidegate_doctor",
             "platform": "urn:li:dataPlatform:tidegate",

@@ -9,7 +9,7 @@ from tidegate.catalog.labels import SchemaFields, field_urn
 from tidegate.catalog.properties import Property
 from tidegate.change.evidence.model import Obligation, ObligationState, ObligationStatus, Readiness
 from tidegate.change.model import EvidenceView
-from tidegate.clients.datahub.snapshot import read_fields, read_labels
+from tidegate.clients.datahub.snapshot import OUR_ASSERTIONS, read_fields, read_labels
 from tidegate.clients.datahub.writing import edits
 from tidegate.clients.datahub.writing.edits import ensure_properties
 from tidegate.clients.datahub.writing.once import Json
@@ -30,7 +30,6 @@ _RESULTS: dict[ObligationState, str] = {
     "missing": "INIT",
 }
 _AT_ONCE = 6
-_OUR_ASSERTIONS = "urn:li:assertion:tidegate-"
 
 
 class ColumnWriter:
@@ -174,12 +173,12 @@ async def withdraw_assertions(
     client, run = writer.client, writer.run
     urns = {edge.source async for edge in client.relationships(["Asserts"], run.dataset.urns)}
     urns |= {assertion_urn(run.id, each) for each in obligations}
-    ours = sorted(urn for urn in urns if urn.startswith(_OUR_ASSERTIONS))
+    ours = sorted(urn for urn in urns if urn.startswith(OUR_ASSERTIONS))
     found = await client.read_values(ours, "assertionInfo", "status", "assertionRunEvent")
     for urn, aspects in found.items():
         if not aspects["assertionInfo"] or aspects["status"].get("removed"):
             continue
-        run_id = urn.removeprefix(_OUR_ASSERTIONS).rpartition("-")[0]
+        run_id = urn.removeprefix(OUR_ASSERTIONS).rpartition("-")[0]
         fails = aspects["assertionRunEvent"].get("result", {}).get("type") == "FAILURE"
         if (abandoned or fails) if run_id == run.id else (fails and not await is_open(run_id)):
             await writer.ensure("withdraw", urn, "status", edits.set_removed(True))
@@ -187,7 +186,7 @@ async def withdraw_assertions(
 
 def assertion_urn(run_id: str, obligation: Obligation) -> str:
     """The URN of the assertion that stands for an obligation."""
-    return f"{_OUR_ASSERTIONS}{run_id}-{digest_of(obligation.id)[:12]}"
+    return f"{OUR_ASSERTIONS}{run_id}-{digest_of(obligation.id)[:12]}"
 
 
 def _result(status: ObligationStatus) -> Json:

@@ -25,7 +25,7 @@ from tidegate.runs.decisions.precedents import shortlist, terms_of
 _Found = Mapping[str, Mapping[str, Aspect]]
 
 USAGE_WINDOW = timedelta(days=30)
-_OUR_ASSERTIONS = "urn:li:assertion:tidegate-"
+OUR_ASSERTIONS = "urn:li:assertion:tidegate-"
 _ML_ASPECTS = {
     kind: f"{kind}Properties" for kind in ("mlModel", "mlModelGroup", "mlModelDeployment")
 }
@@ -156,7 +156,7 @@ async def read_names(client: DataHubClient, urns: Iterable[str]) -> dict[str, st
 async def _read_assertions(client: DataHubClient, dataset: Dataset) -> tuple[AssertionState, ...]:
     """Read the table's assertions and their latest results, leaving out our own."""
     urns = {edge.source async for edge in client.relationships(["Asserts"], dataset.urns)}
-    theirs = sorted(urn for urn in urns if not urn.startswith(_OUR_ASSERTIONS))
+    theirs = sorted(urn for urn in urns if not urn.startswith(OUR_ASSERTIONS))
     found = await client.read_values(theirs, "assertionInfo", "status", "assertionRunEvent")
     states = []
     for urn, aspects in found.items():
