@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -49,9 +50,15 @@ ORDINARY = {
 
 @pytest.fixture
 def with_bubblewrap(monkeypatch):
-    monkeypatch.setenv("PATH", f"{Path(find(BUBBLEWRAP)).parent}:{os.environ['PATH']}")
-    if not bubblewrap.command():
-        pytest.skip("bubblewrap cannot make namespaces here")
+    prefix = Path(find(BUBBLEWRAP)).parents[1]
+    with tempfile.TemporaryDirectory() as name:
+        if prefix.is_relative_to(Path.home()):  # which is closed to other users
+            Path(name).chmod(0o755)
+            prefix = shutil.copytree(prefix, Path(name, "bubblewrap"), symlinks=True)
+        monkeypatch.setenv("PATH", f"{prefix / 'bin'}:{os.environ['PATH']}")
+        if not bubblewrap.command():
+            pytest.skip("bubblewrap cannot make namespaces here")
+        yield
 
 
 @pytest.fixture
