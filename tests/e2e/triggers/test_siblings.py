@@ -109,3 +109,24 @@ def test_the_sweep_warns_and_the_watcher_takes_the_earlier_version_from_the_even
         world.awaiting("approval")
     [branch] = set(world.gitea.branches(repository)) - {"main"}
     assert world.gitea.read(repository, "report.sql", branch).decode() == world.fixed
+
+
+@pytest.mark.slow
+def test_a_retype_keeps_its_run_although_the_siblings_spell_it_differently(world):
+    world.ingest(BEFORE | {"code": "INTEGER"})
+    pair(world)
+    in_trino(world, BEFORE | {"code": "INTEGER"})
+    world.repository()
+    in_trino(world, BEFORE | {"code": "text"})
+    assert world.drift(columns=None)["state"] == "completed"
+    world.ingest(BEFORE | {"code": "text"})
+    assert asked_again(world) == (world.run_id, False)
+
+
+@pytest.mark.slow
+def test_a_sibling_that_has_yet_to_show_a_revert_is_not_ahead(world):
+    pair(world)
+    world.ingest(RENAMED)
+    in_trino(world, RENAMED)
+    world.repository()
+    assert world.drift(columns=BEFORE)["run_id"].endswith("-v3")

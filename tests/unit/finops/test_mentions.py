@@ -149,3 +149,10 @@ def test_a_snapshot_that_shares_its_file_is_no_use_of_itself(tmp_path):
     assert found(tmp_path, {"dbt/snapshots/all.sql": own + other}, old) == []
     reading = {"dbt/snapshots/all.sql": own + other.replace("NAME", "old")}
     assert found(tmp_path, reading, old) == ["r:dbt/snapshots/all.sql:3"]
+
+
+def test_a_table_is_used_under_its_name_in_a_share(tmp_path):
+    share = "urn:li:dataset:(urn:li:dataPlatform:snowflake,inbound.lent.books,PROD)"
+    shared = Table(LOANS.dataset.replace(siblings=(share,)), True, Traits(), None, {})
+    files = {"q.sql": "select * from inbound.lent.books"}
+    assert (len(found(tmp_path, files, shared)), found(tmp_path, files)) == (1, [])
