@@ -5,6 +5,7 @@ import time
 import pytest
 
 from tests.support.world import eventually
+from tidegate.config import load_settings
 
 NOW = int(time.time() * 1000)
 NOTICE = "urn:li:tag:pending-retirement"
@@ -217,3 +218,25 @@ def test_restore_carries_on_after_a_failure_and_says_if_the_model_is_deleted(idl
     assert restore(world) == (3, "not_deprecated")
     world.gitea.call("PATCH", f"/repos/{repository}", json={"has_pull_requests": True})
     assert (restore(world), world.pull_states(repository)) == ((0, "not_deprecated"), ["open"])
+
+
+@pytest.mark.slow
+def test_the_scheduled_review_warns_until_the_table_is_dropped(idle):
+    world = idle
+    retire(world)
+    assert world.decide("approve")["accepted"]
+    assert world.ended()["state"] == "completed"
+
+    world.datahub.usage(world.urn, [0], users={"auditor": 1})
+
+    async def review(client):
+        queue = load_settings().temporal.task_queue
+        await client.execute_workflow("review", id=f"{queue}-review", task_queue=queue)
+
+    world.temporal(review)
+    assert world.jira.tickets()[0].description.startswith("Do not drop the table")
+    assert sum("auditor" in each for each in world.jira.tickets()[0].comments) == 1
+
+    world.datahub.hard_delete(world.urn)
+    watched = world.tidegate("review", "--json").json["retired_tables"]
+    assert world.run_id not in {each["run_id"] for each in watched}

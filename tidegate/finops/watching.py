@@ -84,10 +84,13 @@ async def with_later_uses(
         try:
             uses = (await _uses_of(client, settings, decision, now))[1]
         except Refused as refusal:
-            news = f"Whether it has been used since cannot be read. {refusal}"
-        else:
-            news = used_reason(decision.table, [*uses.values()]) if uses else ""
-        return decision.replace(rationale=f"{news} {decision.rationale}") if news else decision
+            doubt = f"Whether it has been used since cannot be read. {refusal}"
+            return decision.replace(rationale=f"{decision.rationale} {doubt}")
+        if not uses:
+            return decision
+        last, *earlier = uses.values()
+        rationale = " ".join([used_reason(decision.table, [last]), *earlier])
+        return decision.replace(rationale=rationale, advisory=None)
 
     found = [await updated(each) if is_retirement(each) else each for each in decisions.found]
     return decisions.replace(found=tuple(found))
