@@ -1,5 +1,6 @@
 """Tells whether a statement from a query log uses some columns of a table."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
 from typing import Literal
@@ -30,17 +31,23 @@ class StatementJudge:
     def __init__(self, urn: str, columns: Sequence[str]) -> None:
         self._table, self._dialects = _composed(short_name(urn)), dialects_of(platform_of(urn))
         self._columns = columns
+        self._has_shards = platform_of(urn) == "bigquery"
         self._judged: dict[str, dict[str, Finding]] = {}
 
     def findings(self, statement: str) -> dict[str, Finding]:
         """Return what the statement does with each column."""
         if statement not in self._judged:
-            sql = _composed(statement)
+            sql = self._without_shard_dates(_composed(statement))
             alike = self._for_any_column(sql)
             self._judged[statement] = {
                 column: alike or self._finding(sql, _composed(column)) for column in self._columns
             }
         return self._judged[statement]
+
+    def _without_shard_dates(self, sql: str) -> str:
+        """DataHub counts a read of `events_20240131` for the table `events`."""
+        name = re.escape(self._table.rpartition(".")[2])
+        return re.sub(rf"\b({name})_\d{{8}}\b", r"\1", sql) if self._has_shards else sql
 
     def _for_any_column(self, sql: str) -> Finding | None:
         roles = {use.role for use in find_references(sql, self._dialects, self._table)}
