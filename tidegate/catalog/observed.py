@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from heapq import nlargest
 from typing import NamedTuple
 
 from tidegate.catalog.usage import DAY, Bucket, queries_in
@@ -55,6 +56,8 @@ class Observed(NamedTuple):
     """A sentence on why there are none, or why they end before the database's do."""
     has_hidden_reader: bool = False
     """Not even its own buckets may count all its reads."""
+    may_pause: bool = False
+    """The connector writes nothing for an idle day, so a day without usage need be no outage."""
 
 
 @dataclass
@@ -89,11 +92,16 @@ def place_of(urn: str) -> Place | None:
     return Place(database, ".".join(parts[:-1]))
 
 
-def doubt_about(place: Place, usage: DatabaseUsage, *, has_buckets: bool) -> str:
-    """Say why the database's usage proves nothing about a table in this place, if so."""
+def doubt_about(
+    place: Place, usage: DatabaseUsage, *, has_buckets: bool, is_covered: bool = False
+) -> str:
+    """Say why the database's usage proves nothing about a table in this place, if so.
+
+    A table `is_covered` if something other than its schema's usage shows that the ingestion has it.
+    """
     if not usage.days:
         return f"No table in the database {place.database.name} has any."
-    if place.schema not in usage.first_days:
+    if place.schema not in usage.first_days and not is_covered:
         return f"No table in the schema {place.schema} has any, so the ingestion may leave it out."
     if not has_buckets and max(usage.days) - DAY <= max(usage.days_with_zeros, default=_NEVER):
         return "The ingestion writes them for other idle tables, so it may leave this one out."
@@ -101,25 +109,29 @@ def doubt_about(place: Place, usage: DatabaseUsage, *, has_buckets: bool) -> str
 
 
 def observed_in(
-    place: Place, usage: DatabaseUsage, last_seen: datetime | None, *, seen_before: bool = False
+    place: Place,
+    usage: DatabaseUsage,
+    last_seen: datetime | None,
+    covered_since: datetime | None = None,
 ) -> Observed:
     """Return the database's days that also hold for a table about which there is no doubt.
 
-    `last_seen` is when the ingestion last showed that it covers the table. Unless it was
-    `seen_before`, the days begin with its schema's first, since the schema may be new to it.
+    `last_seen` is when the ingestion last showed that it covers the table. Its schema may be new to
+    the ingestion, so the days begin with the schema's first usage, with the first day that an
+    earlier scan found covered, or else with the two days that the latest ingestion read.
     """
     if last_seen is None:
         return Observed(
             doubt=f"DataHub has no schema of it from {place.database.platform}, "
             "so the ingestion may leave it out."
         )
+    signs = filter(None, (usage.first_days.get(place.schema), covered_since))
     # DataHub may be part of the way through deleting the oldest day.
-    first = min(usage.days) + DAY
-    if not seen_before:
-        first = max(first, usage.first_days[place.schema])
+    first = max(min(usage.days) + DAY, min(signs, default=min(nlargest(2, usage.days))))
     spans = joined(Span(each, each + DAY) for each in usage.days if first <= each <= last_seen)
     is_behind = last_seen < max(usage.days)
-    return Observed(spans, f"The ingestion last saw it on {day(last_seen)}." if is_behind else "")
+    doubt = f"The ingestion last saw it on {day(last_seen)}." if is_behind else ""
+    return Observed(spans, doubt, may_pause=not usage.days_with_zeros)
 
 
 def names_in(sql: str) -> set[str]:
@@ -134,7 +146,7 @@ def hidden_reader(urn: str, untraced_views: Mapping[str, set[str]]) -> str:
         if view != urn and name <= words:
             return (
                 f"The view {short_name(view)} names it and has no lineage, "
-                "and Snowflake counts a read of a view for the view alone."
+                "and a read of a view is counted for the view alone."
             )
     return ""
 

@@ -8,7 +8,7 @@ from datetime import datetime
 from typing import Self
 
 from tidegate.catalog.observed import Span, joined, spans_of, start_of_day
-from tidegate.catalog.usage import DAY, Bucket, queries_in
+from tidegate.catalog.usage import DAY, Bucket, active_users, queries_in
 from tidegate.core.value import Value
 
 
@@ -37,7 +37,7 @@ class UsageHistory(Value):
         last_reads: dict[str, datetime] = {}
         unnamed = partly_named = None
         for bucket in sorted(busy, key=lambda bucket: bucket.start):
-            users = {user: count for user, count in (bucket.users or {}).items() if count}
+            users = active_users(bucket)
             last_reads |= dict.fromkeys(users, bucket.start)
             if not users:
                 unnamed = bucket.start

@@ -151,7 +151,7 @@ class FinOpsSettings(Section):
     """By platform, for one hour in which dbt builds a model."""
     currency: Text = "USD"
     window: Duration = timedelta(days=90)
-    """How long the statistics must show no read, without a gap."""
+    """How long the statistics must show no read. Short pauses in them do not count."""
     look_back: Duration = timedelta(days=397)
     """How long a read still counts, where statistics reach that far: 13 months."""
     stale_after: Duration = timedelta(days=3)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from datetime import datetime
 
-from tidegate.catalog.usage import Bucket, queries_in
+from tidegate.catalog.usage import Bucket, active_users, queries_in
 from tidegate.core.urns import short_name, user_urn
 from tidegate.core.value import digest_of
 from tidegate.core.wording import day, some_of
@@ -21,7 +21,7 @@ def reads_in(buckets: Iterable[Bucket], service_accounts: Iterable[str]) -> Uses
     ignored = {user_urn(account).casefold() for account in service_accounts}
     readers: dict[str, set[str]] = {}
     for bucket in buckets:
-        users = {user: queries for user, queries in (bucket.users or {}).items() if queries}
+        users = active_users(bucket)
         people = {user for user in users if user.casefold() not in ignored}
         if people or (queries_in(bucket) or 0) > sum(users.values()):
             readers.setdefault(day(bucket.start), set()).update(map(short_name, people))

@@ -16,14 +16,16 @@ UsageVerdict = Literal["candidate", "in_use", "unknown"]
 
 
 class ObservedPeriod(Value):
-    """The newest stretch of time that a table's usage statistics cover without a gap."""
+    """The newest stretch of time that a table's usage statistics cover, but for short pauses."""
 
     since: datetime
     until: datetime
+    paused_days: int = 0
+    """The days in it with no usage in the whole database. They are not observed."""
 
     @property
     def days(self) -> int:
-        return (self.until - self.since).days
+        return (self.until - self.since).days - self.paused_days
 
 
 class Dependent(Value):

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
+from math import ceil
 
 from tidegate.catalog.observed import Observed, start_of_day
 from tidegate.catalog.usage import DAY
@@ -13,6 +14,10 @@ from tidegate.core.wording import count, day, some_of
 from tidegate.finops.model import ObservedPeriod, UsageVerdict
 
 _READERS_NAMED = 3
+# A database may rest for a long weekend. One that has no usage for longer, or on many more days
+# than weekends explain, is not ingested every day.
+_LONGEST_PAUSE = 4 * DAY
+_MOST_PAUSED_SHARE = 0.4
 _INFERRED = (
     " A day with no statistics for it counts as observed when other tables in its database "
     "have some."
@@ -48,7 +53,7 @@ def summarize_usage(
     ignored = {user_urn(account).casefold() for account in service_accounts}
     latest_first = sorted(sorted(history.last_reads), key=lambda u: now - history.last_reads[u])
     readers = tuple(user for user in latest_first if user.casefold() not in ignored)
-    observed = _newest_stretch(history, now)
+    observed = _newest_stretch(history, now, may_pause=latest.may_pause)
     firsts = history.first_counted, history.first_active
     if found := _reads(history, readers):
         return UsageSummary(*found, readers, observed, *firsts)
@@ -57,7 +62,7 @@ def summarize_usage(
     verdict, reason = _coverage(history, observed, policy, now, latest.doubt)
     enough_on = None
     if observed and verdict == "unknown" and now - observed.until <= policy.stale_after:
-        enough_on = observed.since + policy.window
+        enough_on = _enough_on(observed, policy.window)
     return UsageSummary(verdict, reason, readers, observed, *firsts, enough_on)
 
 
@@ -99,7 +104,9 @@ def _coverage(
         since <= observed.since and observed.until <= until for since, until in history.counted
     )
     how = "" if is_own else _INFERRED
-    if observed.until - observed.since < policy.window:
+    if paused := observed.paused_days:
+        how += f" That leaves out {count(paused, 'day')} with no usage in the whole database."
+    if observed.until - observed.since - paused * DAY < policy.window:
         cause = "have a gap before" if has_older else "begin on"
         return "unknown", (
             f"Its usage statistics {cause} {day(observed.since)}: only {days} observed, "
@@ -111,8 +118,24 @@ def _coverage(
     return "candidate", f"{who} it in {period}.{older}{how}"
 
 
-def _newest_stretch(history: UsageHistory, now: datetime) -> ObservedPeriod | None:
+def _newest_stretch(
+    history: UsageHistory, now: datetime, *, may_pause: bool
+) -> ObservedPeriod | None:
     if not (begun := [span for span in history.observed if span.since <= now]):
         return None
     # A weekly or monthly bucket has not seen the days that are still to come.
-    return ObservedPeriod(since=begun[-1].since, until=min(begun[-1].until, end_of_day(now)))
+    unbroken = ObservedPeriod(since=begun[-1].since, until=min(begun[-1].until, end_of_day(now)))
+    since, paused = unbroken.since, timedelta()
+    for span in reversed(begun[:-1] if may_pause else []):
+        if since - span.until > _LONGEST_PAUSE:
+            break
+        since, paused = span.since, paused + (since - span.until)
+    if paused > _MOST_PAUSED_SHARE * (unbroken.until - since):
+        return unbroken
+    return unbroken.replace(since=since, paused_days=ceil(paused / DAY))
+
+
+def _enough_on(observed: ObservedPeriod, window: timedelta) -> datetime:
+    """The pauses are taken to go on at the same rate."""
+    pauses = window / DAY * observed.paused_days / max(observed.days, 1)
+    return observed.since + window + ceil(pauses) * DAY

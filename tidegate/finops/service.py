@@ -240,7 +240,7 @@ class _UsageReader:
             urn, observed = table.dataset.urn, Observed()
             earlier = stored.get(urn, UsageHistory())
             if urn not in has_every_day:
-                observed = await self._observed(survey, urn, seen_before=bool(earlier.inferred))
+                observed = await self._observed(survey, urn, earlier)
             for sibling in filter(stored.__contains__, table.dataset.siblings):
                 earlier = earlier.plus(stored[sibling].reads_only())
             history = fresh.pop(urn).replace(inferred=observed.spans)
@@ -264,9 +264,10 @@ class _UsageReader:
                     return cutoff
         return first
 
-    async def _observed(self, survey: UsageSurvey, urn: str, *, seen_before: bool) -> Observed:
+    async def _observed(self, survey: UsageSurvey, urn: str, earlier: UsageHistory) -> Observed:
+        covered_since = earlier.inferred[0].since if earlier.inferred else None
         try:
-            return await survey.observed(urn, seen_before=seen_before)
+            return await survey.observed(urn, covered_since)
         except Unavailable as error:
             self._tolerate(error)
             return Observed(doubt=f"The rest of its database could not be read: {error}")

@@ -155,6 +155,43 @@ def test_a_table_that_the_ingestion_may_not_cover_stays_unknown(hub, short_windo
             assert (judged.verdict, says in judged.reasons[0]) == (verdict, True), judged
 
 
+def ingest(hub, run, urn, aspect, value):
+    entity = {"urn": urn, aspect: {"value": value, "systemMetadata": {"runId": run}}}
+    hub.http.post("/openapi/v3/entity/dataset?async=false", json=[entity]).raise_for_status()
+
+
+@pytest.mark.parametrize(
+    ("platform", "run", "verdict"),
+    [
+        ("snowflake", "nightly", "candidate"),
+        pytest.param("snowflake", "another recipe", "unknown", marks=pytest.mark.slow),
+        pytest.param("bigquery", "nightly", "unknown", marks=pytest.mark.slow),
+    ],
+)
+def test_a_silent_schema_is_observed_once_the_recipe_with_usage_ingests_it(
+    hub, short_window, platform, run, verdict
+):
+    about = {"platform": platform, "datasetProperties": {"created": {"time": STAMP["time"]}}}
+    busy, idle = (hub.dataset(name, **about) for name in ("db.mart.busy", "db.old.idle"))
+    ingest(hub, run, idle, "schemaMetadata", schema_metadata(["id"]))
+    for days_ago in (12, 11, 10, 9, 8, 7, 4, 3, 2, 1):
+        bucket = {"timestampMillis": millis(days_ago), "totalSqlQueries": 1}
+        ingest(hub, "nightly", busy, "datasetUsageStatistics", bucket)
+    assert scan(7)["idle"].verdict == "unknown"
+    [found] = json.loads(command("idle", "--json").stdout)["datasets"]
+    assert (found["verdict"], found["observed_days"]) == (verdict, 6 * (verdict == "candidate"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("platform", ["bigquery", "databricks", "postgres"])
+def test_a_view_without_lineage_hides_reads_on_every_platform(hub, short_window, platform):
+    view = {"materialized": False, "viewLanguage": "SQL", "viewLogic": "select * from mart.hidden"}
+    untraced = hub.dataset("db.mart.untraced", ["id"], platform=platform, viewProperties=view)
+    hub.usage(untraced, range(9), users={"ada": 5})
+    hub.dataset("db.mart.hidden", ["id"], platform=platform)
+    assert "The view db.mart.untraced names it" in scan()["hidden"].reasons[0]
+
+
 @pytest.mark.slow
 def test_the_gate_reads_a_sample_of_a_large_database(hub, short_window):
     bucket = {"timestampMillis": millis(3), "totalSqlQueries": 1}

@@ -62,11 +62,21 @@ def test_the_ingestion_may_not_cover_a_table(usage, says):
 def test_the_days_of_a_database_hold_while_the_ingestion_sees_the_table():
     usage = usage_of(mart=buckets([3]), raw=buckets([1, 2, 4, 7, 8, 9]))
     assert doubt_about(PLACE, usage, has_buckets=False) == ""
-    assert observed_in(PLACE, usage, on(9)) == Observed((Span(on(3), on(5)), Span(on(7), on(10))))
-    assert observed_in(PLACE, usage, on(4), seen_before=True) == Observed(
-        (Span(on(2), on(5)),), "The ingestion last saw it on 2026-05-04."
+    assert observed_in(PLACE, usage, on(9)).spans == (Span(on(3), on(5)), Span(on(7), on(10)))
+    assert observed_in(PLACE, usage, on(4), covered_since=on(1)) == Observed(
+        (Span(on(2), on(5)),), "The ingestion last saw it on 2026-05-04.", may_pause=True
     )
     assert observed_in(PLACE, usage, None).spans == ()
+
+
+def test_a_second_scan_adds_no_day_from_before_the_ingestion_had_the_schema():
+    usage = usage_of(mart=buckets([20]), raw=buckets(range(1, 25)))
+    assert observed_in(PLACE, usage, on(24), covered_since=on(20)).spans == (Span(on(20), on(25)),)
+
+
+def test_only_a_connector_that_omits_idle_days_may_pause():
+    assert observed_in(PLACE, usage_of(mart=buckets([1, 2])), on(2)).may_pause
+    assert not observed_in(PLACE, usage_of(mart=buckets([1, 2], queries=0)), on(2)).may_pause
 
 
 def test_idle_buckets_fill_only_the_observed_days_that_have_none():

@@ -2,7 +2,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from tidegate.catalog.observed import Observed, Span
+from tidegate.catalog.observed import Observed, Span, spans_of
 from tidegate.catalog.usage import Bucket
 from tidegate.catalog.usage_history import UsageHistory
 from tidegate.config.policies import FinOpsSettings
@@ -73,6 +73,38 @@ def test_inferred_days_do_not_outlive_the_coverage_that_they_rest_on():
     history = UsageHistory(inferred=(Span(TODAY - timedelta(days=95), TODAY),))
     assert judged(history).verdict == "candidate"
     assert judged(history, Observed(doubt="Its schema is silent.")).verdict == "unknown"
+
+
+def inferred(ago):
+    return UsageHistory(inferred=spans_of(days(ago)))
+
+
+def working_days(weeks):
+    return inferred(ago for ago in range(weeks * 7) if ago % 7 < 5)
+
+
+def test_a_quiet_weekend_is_not_observed_and_does_not_start_the_window_again():
+    quiet = Observed(may_pause=True)
+    waiting, enough = judged(working_days(17), quiet), judged(working_days(18), quiet)
+    assert (waiting.verdict, waiting.observed.days) == ("unknown", 85)
+    assert waiting.enough_on == TODAY + timedelta(days=8)
+    assert (enough.verdict, enough.observed.days) == ("candidate", 90)
+    assert "leaves out 34 days with no usage in the whole database" in enough.reason
+    assert judged(working_days(18)).observed.days == 5
+
+
+@pytest.mark.parametrize(
+    ("ago", "observed"),
+    [
+        (set(range(200)) - set(range(30, 35)), 30),
+        ([each for each in range(300) if each % 7 in (0, 1)], 2),
+        ([each for each in range(300) if each % 7 in (0, 1, 3, 4)], 2),
+    ],
+    ids=["an outage", "a weekly ingestion", "two ingestions a week"],
+)
+def test_long_or_frequent_pauses_are_gaps(ago, observed):
+    found = judged(inferred(ago), Observed(may_pause=True))
+    assert (found.verdict, found.observed.days) == ("unknown", observed)
 
 
 def test_a_hold_is_known_however_it_is_spelt():

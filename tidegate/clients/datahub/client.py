@@ -146,12 +146,15 @@ class DataHubClient:
 
     async def last_observed(self, urn: str, aspect: str, version: int) -> datetime | None:
         """Return when an ingestion last sent this version, if DataHub retains it and says."""
-        kind = entity_type(urn)
-        reply = await self._read_entities({kind: [{"urn": urn, aspect: _at_version(version)}]})
-        for entity in reply.get(kind, ()):
-            if millis := (entity.get(aspect, {}).get("systemMetadata") or {}).get("lastObserved"):
-                return datetime.fromtimestamp(millis / 1000, UTC)
-        return None
+        metadata = await self._system_metadata(urn, aspect, _at_version(version))
+        millis = metadata.get("lastObserved")
+        return datetime.fromtimestamp(millis / 1000, UTC) if millis else None
+
+    async def senders(self, urn: str, aspect: str) -> set[str]:
+        """Return the names of the last two ingestion runs to send an aspect, and of the recipe."""
+        metadata = await self._system_metadata(urn, aspect, {})
+        names = (metadata.get(field) for field in ("runId", "lastRunId", "pipelineName"))
+        return {name for name in names if name and name != "no-run-id-provided"}
 
     async def changes(self, offset: str | None, seconds: int = 1) -> tuple[list[str], str]:
         """Read the change log's next events as Avro JSON, and the offset after them.
@@ -248,6 +251,12 @@ class DataHubClient:
             for urn, found in self._entities(entities, unnumbered).items()
             if urn in requests
         }
+
+    async def _system_metadata(self, urn: str, aspect: str, request: object) -> dict[str, Any]:
+        kind = entity_type(urn)
+        reply = await self._read_entities({kind: [{"urn": urn, aspect: request}]})
+        found = (entity.get(aspect, {}).get("systemMetadata") for entity in reply.get(kind, ()))
+        return next(filter(None, found), {})
 
     async def _read_entities(self, by_type: object) -> dict[str, Any]:
         path = "/openapi/v3/entity/generic/batchGet"

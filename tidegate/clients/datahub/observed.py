@@ -63,6 +63,7 @@ class UsageSurvey:
         self._sampled: set[Database | Place] = set()
         self._untraced_views: dict[Database, dict[str, set[str]]] = defaultdict(dict)
         self._refusals: dict[Database, str] = {}
+        self._usage_senders: dict[Database, set[str]] = {}
         self._sampling = asyncio.Lock()
 
     def note(self, urn: str, buckets: Sequence[Bucket]) -> None:
@@ -72,8 +73,11 @@ class UsageSurvey:
             counted = (each.start for each in buckets if queries_in(each) is not None)
             self._counted_until[urn] = max(counted, default=None)
 
-    async def observed(self, urn: str, *, seen_before: bool = False) -> Observed:
-        """Return the days on which a read of a noted table would have been counted."""
+    async def observed(self, urn: str, covered_since: datetime | None = None) -> Observed:
+        """Return the days on which a read of a noted table would have been counted.
+
+        `covered_since` is the first such day that an earlier scan found.
+        """
         if not (place := place_of(urn)):
             return Observed()
         async with self._sampling:
@@ -87,13 +91,28 @@ class UsageSurvey:
         usage, last_seen = self._usage[place.database], self._counted_until[urn]
         if doubt := hidden_reader(urn, self._untraced_views[place.database]):
             return Observed(doubt=doubt, has_hidden_reader=True)
-        if doubt := doubt_about(place, usage, has_buckets=last_seen is not None):
+        is_covered = covered_since is not None or await self._comes_with_usage(urn, place)
+        if doubt := doubt_about(place, usage, has_buckets=bool(last_seen), is_covered=is_covered):
             return Observed(doubt=doubt)
         if last_seen is None or last_seen < max(usage.days):
             # dbt and lineage also write to a warehouse's dataset, but never its schema.
             ingested = await self._client.last_observed(urn, "schemaMetadata", 0)
             last_seen = max(filter(None, (last_seen, ingested)), default=None)
-        return observed_in(place, usage, last_seen, seen_before=seen_before)
+        return observed_in(place, usage, last_seen, covered_since)
+
+    async def _comes_with_usage(self, urn: str, place: Place) -> bool:
+        """Whether a table in a silent schema is ingested by the recipe that sends the usage."""
+        database = place.database
+        # BigQuery's connector lists the tables of every region, but reads only some regions' jobs.
+        if database.platform == "bigquery" or place.schema in self._usage[database].first_days:
+            return False
+        if database not in self._usage_senders:
+            tables = (each for schema in self._tables[database].values() for each in schema)
+            read = [(at, each) for each in tables if (at := self._counted_until.get(each))]
+            found = await self._client.senders(max(read)[1], _USAGE) if read else set()
+            self._usage_senders[database] = found
+        senders = self._usage_senders[database]
+        return bool(senders and senders & await self._client.senders(urn, "schemaMetadata"))
 
     async def _sample_around(self, urn: str, place: Place) -> None:
         database = place.database
@@ -102,7 +121,7 @@ class UsageSurvey:
                 self._tables[database] = await self._list(urn, database)
             tables = [each for schema in self._tables[database].values() for each in schema]
             await self._sample(tables, _READ_PER_DATABASE)
-            if database.platform == "snowflake" and self._usage[database].days:
+            if self._usage[database].days:
                 self._untraced_views[database] = await self._views_without_lineage(tables)
             self._sampled.add(database)
         if place not in self._sampled:
