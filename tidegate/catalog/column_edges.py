@@ -62,26 +62,30 @@ async def column_neighbours(
     reader: LineageReader,
     datasets: Sequence[Asset],
     direction: Direction,
-    other_paths: Mapping[str, Sequence[str]],
+    subject: Mapping[str, Sequence[str]],
 ) -> set[str]:
-    """Return the entities that the indexes tie to these datasets' columns. Some may be stale."""
+    """Return the entities that the indexes tie to these datasets' columns. Some may be stale.
+
+    `subject` has the datasets of the table that was asked about, each with further paths to try.
+    """
     tables = {each.urn: (each.urn, *each.siblings) for each in datasets}
     described = (urn for table in tables.values() for urn in table)
     found = await reader.read_many(dict.fromkeys(described, (_SCHEMA,)))
     paths = {urn: _paths(each[_SCHEMA].value) for urn, each in found.items() if _SCHEMA in each}
-    fields = []
+    by_dataset = {}
     for urn, table in tables.items():
-        own = [*(path for each in table for path in paths.get(each, ())), *other_paths.get(urn, ())]
-        fields += [field_urn(urn, path) for path in sorted(_spellings(own))]
+        own = [*(path for each in table for path in paths.get(each, ())), *subject.get(urn, ())]
+        by_dataset[urn] = [field_urn(urn, path) for path in sorted(_spellings(own))]
+    fields = [each for some in by_dataset.values() for each in some]
     batches = list(chunks(fields, _FIELDS_PER_LOOKUP))
     if direction is Direction.UPSTREAM:
         lookups = [_writers(reader, some) for some in batches]
     else:
         lookups = [_showing(reader, some) for some in batches]
-        lookups += (_deriving(reader, "dataset", some) for some in batches)
-        # A job's mapping may also name a table as a whole.
-        whole = chunks([*tables, *fields], _FIELDS_PER_LOOKUP)
-        lookups += (_deriving(reader, "dataJob", some) for some in whole)
+        # A mapping may also name a table as a whole.
+        for some in chunks([*tables, *fields], _FIELDS_PER_LOOKUP):
+            lookups += (_deriving(reader, kind, some) for kind in ("dataset", "dataJob"))
+        lookups += (_mapped_from(reader, by_dataset[urn]) for urn in by_dataset if urn in subject)
     return {urn for some in await gather(lookups) for urn in some}
 
 
@@ -96,6 +100,13 @@ async def _deriving(reader: LineageReader, kind: str, fields: Sequence[str]) -> 
     """The entities whose `fineGrainedLineages` read these fields."""
     # The graph would answer once for each column, and its edges do not name the job.
     return {urn async for urn in reader.having(kind, "fineGrainedUpstreams", *fields)}
+
+
+async def _mapped_from(reader: LineageReader, fields: Sequence[str]) -> set[str]:
+    """The assets that have a column which the graph derives from these fields."""
+    # The search index holds only the first 1,000 of an entity's `fineGrainedUpstreams`.
+    edges = reader.relationships(("DownstreamOf",), fields)
+    return {field.parent async for edge in edges if (field := parse_field(edge.source))}
 
 
 async def _writers(reader: LineageReader, fields: Sequence[str]) -> set[str]:

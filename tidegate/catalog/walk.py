@@ -22,8 +22,8 @@ from tidegate.core.urns import entity_type
 # A failed request costs the walk this many assets' details, or their neighbours.
 _ASSETS_PER_READ = 200
 _ASSETS_PER_SCROLL = 500
-# Each earlier schema takes a request. More roots than this are a catalog's, and no one table's.
-_MOST_ROOTS_WITH_HISTORY = 10
+# A table's own columns get further lookups. More roots than this are a catalog's, and get none.
+_MOST_ROOTS_OF_A_TABLE = 10
 
 
 class Budget(NamedTuple):
@@ -170,13 +170,13 @@ class _Walk:
         datasets = [self.graph.assets[urn] for urn in urns if entity_type(urn) == "dataset"]
         roots = [each.urn for each in datasets if each.urn not in self.graph.reached_from]
         found: set[str] = set()
+        subject: dict[str, Sequence[str]] = {}
         try:
-            if self.direction is Direction.DOWNSTREAM and len(roots) <= _MOST_ROOTS_WITH_HISTORY:
-                named = (*named, *await former_paths(self.reader, roots))
-            other_paths = dict.fromkeys(roots, named)
+            if self.direction is Direction.DOWNSTREAM and len(roots) <= _MOST_ROOTS_OF_A_TABLE:
+                subject = dict.fromkeys(roots, (*named, *await former_paths(self.reader, roots)))
             # One batch at a time, since the fields of a whole catalog would not fit into memory.
             for some in chunks(datasets, _ASSETS_PER_READ):
-                found |= await column_neighbours(self.reader, some, self.direction, other_paths)
+                found |= await column_neighbours(self.reader, some, self.direction, subject)
         except TidegateError as error:
             self._gap(f"Some lineage could not be read: {error}")
         await self._read_new(found)

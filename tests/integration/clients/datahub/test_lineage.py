@@ -175,6 +175,24 @@ async def test_column_edges_alone_lead_to_every_kind_of_consumer(datahub, name, 
     await walk(copy, dict.fromkeys([output, job, view, root], "dataset"), upstream=True)
 
 
+async def test_a_mapping_may_name_a_table_as_a_whole(datahub, table, walk):
+    root, view = table("root", "a"), table("view", "a")
+    whole = mapping((root, "a"), (view, "a")) | {"upstreamType": "DATASET", "upstreams": [root]}
+    datahub.put(view, upstreamLineage={"upstreams": [], "fineGrainedLineages": [whole]})
+    await walk(root, {view: "endpoint"}, "a")
+
+
+async def test_a_mapping_that_the_search_index_lacks_is_found_in_the_graph(datahub, table, walk):
+    root, wide = table("root", "a"), table("wide", "a")
+    derived = [mapping((root, "a"), (wide, "a"))]
+    datahub.lag(search=60)
+    try:
+        datahub.put(wide, upstreamLineage={"upstreams": [], "fineGrainedLineages": derived})
+        await walk(root, {wide: "column"}, "a")
+    finally:
+        datahub.lag()
+
+
 async def test_lineage_may_spell_a_column_as_the_schema_does_not(datahub, name, table, walk):
     root = table("root", "Dropped")
     datahub.put(root, schemaMetadata=schema_metadata(["Email", V2_CITY, "sum(a, b)", "caf\u00e9"]))
