@@ -3,12 +3,12 @@
 import asyncio
 import re
 import uuid
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from fnmatch import fnmatchcase
 
-from starter.cli.doctor_results import Check, checked
+from starter.cli.doctor_results import Check, checked, failed
 from tidegate.catalog.labels import field_urn
 from tidegate.catalog.properties import LAST_VERDICT
 from tidegate.clients.datahub import ABSENT, DataHubClient, DataHubReader
@@ -16,10 +16,10 @@ from tidegate.clients.datahub.reader import read_tables
 from tidegate.clients.datahub.writing import edits
 from tidegate.clients.datahub.writing.once import AspectEdit, Json, edit_aspect
 from tidegate.config import Settings
-from tidegate.core.errors import Conflict, Refused, SetupError
+from tidegate.core.errors import Conflict, Refused, SetupError, TidegateError
 from tidegate.core.prose import paragraph
 from tidegate.core.urns import tag_urn
-from tidegate.core.wording import count
+from tidegate.core.wording import count, listed
 from tidegate.runs.approval import approver_urns
 
 SCRATCH = "urn:li:dataset:(urn:li:dataPlatform:tidegate,tidegate_doctor,TEST)"
@@ -28,6 +28,7 @@ _UNEDITED = "urn:li:dataset:(urn:li:dataPlatform:tidegate,tidegate_absent,TEST)"
 _INCIDENT = "urn:li:incident:tidegate-doctor"
 _DOCUMENT = "urn:li:document:tidegate-doctor"
 _ASSERTION = "urn:li:assertion:tidegate-doctor"
+_QUERY = "urn:li:query:tidegate-doctor"
 _COLUMN = "scratch"
 _NOTE = "A trial by tidegate doctor."
 _OLDEST_VERSION = (1, 6)
@@ -85,13 +86,18 @@ async def try_reads(client: DataHubClient) -> list[Check]:
             checked(f"Read {name}", _timeseries(client, _UNEDITED, aspect), only_for=feature)
             for name, (aspect, feature) in _TIMESERIES.items()
         ),
+        checked(
+            "Read query counts",
+            _timeseries(client, _QUERY, "queryUsageStatistics"),
+            only_for="usage in `change`",
+        ),
         checked("Read change feed", _change_feed(client), only_for="`watch`"),
     )
 
 
 async def _batch_read(client: DataHubClient) -> str:
-    others = (_INCIDENT, _DOCUMENT, _ASSERTION, LAST_VERDICT.urn, "urn:li:corpuser:tidegate-doctor")
-    await client.read_values((_UNEDITED, *others), "status")
+    others = (_INCIDENT, _DOCUMENT, _ASSERTION, _QUERY, "urn:li:corpuser:tidegate-doctor")
+    await client.read_values((_UNEDITED, LAST_VERDICT.urn, *others), "status")
     return "Entities of several types can be read in one batch."
 
 
@@ -146,7 +152,7 @@ class WriteTrial:
             checked("Write assertion", self._assertion(), only_for="evidence in `change`"),
         )
         patterns = self._settings.write_allowlist
-        allowed = [await checked("Write allow-list", self._allowed(patterns))] if patterns else []
+        allowed = [await self._allow_list(patterns)] if patterns else []
         return [first, *rest, *allowed]
 
     async def _compare_and_set(self) -> str:
@@ -257,9 +263,22 @@ class WriteTrial:
         await self._client.add_point(_ASSERTION, "assertionRunEvent", result)
         return "A soft-deleted assertion and its result were written."
 
-    async def _allowed(self, patterns: Sequence[str]) -> str:
+    async def _allow_list(self, patterns: Sequence[str]) -> Check:
+        """A pattern without a match only warns, since it may be for tables that are yet to come."""
+        name = "Write allow-list"
+        try:
+            samples = await _one_for_each(self._client, patterns)
+        except TidegateError as error:
+            return failed(name, error)
+        line = await checked(name, self._may_edit(sorted(set(samples.values()))))
+        unmatched = [repr(each) for each in patterns if each not in samples]
+        if line.status != "ok" or not unmatched:
+            return line
+        detail = f"No dataset matches {listed(unmatched)}. Correct that, or ingest those datasets."
+        return line.replace(status="warning", detail=f"{line.detail} {detail}")
+
+    async def _may_edit(self, samples: Sequence[str]) -> str:
         """Ask to write to real tables at a version that they lack: 412 means that we may."""
-        samples = [urn async for urn in _one_for_each(self._client, patterns)]
         tables = await read_tables(self._client, samples)
         urns = [asset.urn for table in tables for asset in table if asset.live]
         for urn, held in (await self._client.read_values(urns, "globalTags")).items():
@@ -282,11 +301,11 @@ def _replace(value: Json | None) -> AspectEdit:
     return lambda _: value
 
 
-async def _one_for_each(client: DataHubClient, patterns: Sequence[str]) -> AsyncIterator[str]:
-    """Yield the first dataset that each pattern matches."""
-    unmatched = set(patterns)
+async def _one_for_each(client: DataHubClient, patterns: Sequence[str]) -> dict[str, str]:
+    """Find the first dataset that each pattern matches, for those that match any."""
+    found: dict[str, str] = {}
     async for urn in client.search("dataset"):
-        if matched := {each for each in unmatched if urn == each or fnmatchcase(urn, each)}:
-            yield urn
-            if not (unmatched := unmatched - matched):
-                return
+        found = {each: urn for each in patterns if urn == each or fnmatchcase(urn, each)} | found
+        if found.keys() >= set(patterns):
+            break
+    return found

@@ -78,7 +78,7 @@ async def test_each_documented_policy_is_needed_and_named_when_it_is_missing(fau
         gone = (purpose, "live `change` runs, also" if line == "Read test results" else None)
         found = await faults({name: each for name, each in POLICIES.items() if name not in gone})
         if line == "Read usage":  # Edit Entity on the scratch dataset must not hide this
-            assert {"Read profiles", "Read operations"} <= found.keys()
+            assert {"Read profiles", "Read operations", "Read query counts"} <= found.keys()
         assert policy["privileges"][0] in found[line]
 
 
@@ -88,6 +88,14 @@ async def test_a_sibling_outside_the_policy_and_a_lack_of_history_are_found(hub,
     found = await faults(documented_policies(TABLE))
     assert list(found) == ["Schema history", "Write allow-list"]
     assert f"Edit Entity on {MODEL}" in found["Write allow-list"]
+
+
+async def test_a_mistyped_pattern_is_named_although_another_matches(hub, client):
+    patterns = ["*:s3,bucket/*", "*:dbt,shpo.*"]
+    settings = Settings(datahub={"url": hub.url, "write_allowlist": patterns})
+    *_, line = await WriteTrial(settings, client).run()
+    assert line.status == "warning"
+    assert [each in line.detail for each in patterns] == [False, True]
 
 
 async def test_a_server_that_ignores_preconditions_gets_no_other_write(
