@@ -1,5 +1,8 @@
 """A table behind a query engine, and a DataHub that keeps no earlier schema versions."""
 
+from contextlib import contextmanager
+from functools import partial
+
 import pytest
 
 from tests.e2e.test_converging import merge
@@ -21,14 +24,22 @@ def pair(world):
     world.datahub.put(world.urn, siblings={"siblings": [urn], "primary": False})
 
 
+@contextmanager
+def keyed_by_primary():
+    """As in 0.1.0, where `primary` decided which sibling stands for the table."""
+    with pytest.MonkeyPatch.context() as earlier:
+        earlier.delitem(roles._ROLES, "trino")
+        yield
+
+
 def finish(world, repository):
     assert world.decide("approve")["accepted"]
     merge(world, repository)
     assert world.ended()["state"] == "completed"
 
 
-def asked_again(world):
-    answer = world.tidegate("drift", world.table, "--json").json
+def asked_again(world, *command):
+    answer = world.tidegate(*(command or ["drift"]), world.table, "--json").json
     return answer["run_id"], answer["started"]
 
 
@@ -69,8 +80,7 @@ def test_a_run_that_the_query_engines_dataset_keys_is_found_open_and_done(world)
     pair(world)
     for columns in (dict(reversed(BEFORE.items())), BEFORE, RENAMED):  # so that the counts differ
         in_trino(world, columns)
-    with pytest.MonkeyPatch.context() as earlier:  # as in 0.1.0, where `primary` decided
-        earlier.delitem(roles._ROLES, "trino")
+    with keyed_by_primary():
         assert world.drift(columns=None)["run_id"].endswith("-v4")
     assert asked_again(world) == (world.run_id, False)
 
@@ -78,6 +88,89 @@ def test_a_run_that_the_query_engines_dataset_keys_is_found_open_and_done(world)
     assert asked_again(world) == (world.run_id, False)
     world.ingest(RENAMED)
     assert asked_again(world) == (world.run_id, False)
+
+
+@pytest.mark.slow
+def test_a_change_that_the_query_engines_dataset_keys_goes_on_and_is_found_done(world):
+    repository = world.repository({"report.sql": world.report.replace("raw.", "pg.raw.")})
+    pair(world)
+    in_trino(world, dict(reversed(BEFORE.items())))  # so that the counts differ
+    flags = ("--drop", "customer")
+    with keyed_by_primary():
+        assert world.change(*flags)["run_id"].endswith("-v2")
+    assert asked_again(world, "change", *flags) == (world.run_id, False)
+    rival = world.tidegate("change", world.table, "--rename", "customer:buyer")
+    assert (rival.code, world.run_id in rival.stderr) == (2, True)
+
+    assert world.decide("approve")["accepted"]
+    world.awaiting("without usage statistics")
+    assert world.decide("approve")["accepted"]
+    world.awaiting("the old columns gone")
+    without = {name: each for name, each in BEFORE.items() if name != "customer"}
+    world.ingest(without)
+    in_trino(world, without)
+    assert (world.ended()["state"], world.pull_states(repository)) == ("completed", [])
+    assert asked_again(world, "change", *flags) == (world.run_id, False)
+    assert asked_again(world) == (world.run_id, False)
+
+
+@pytest.mark.slow
+def test_a_retirement_that_the_query_engines_dataset_keys_is_found_open_and_done(world):
+    world.config["finops"] = {"window": "2d", "minimum_age": "2d"}
+    world.repository({"other.sql": "select 1\n"})
+    pair(world)
+    for urn in (world.urn, in_trino(world, BEFORE)):
+        world.datahub.usage(urn, range(4))
+    world.start_worker()
+    with keyed_by_primary():
+        run = world.tidegate("finops", "retire", world.table, "--wait", "--json").json
+    world.run_id = run["run_id"]
+    assert run["state"] == "waiting", run["summary"]
+    assert asked_again(world, "finops", "retire") == (world.run_id, False)
+    assert world.decide("approve", "--as", world.owner)["accepted"]
+    assert world.ended()["state"] == "completed"
+    assert asked_again(world, "finops", "retire") == (world.run_id, False)
+    assert world.tidegate("finops", "restore", world.table, "--json").json["result"] == "restored"
+
+
+@pytest.mark.slow
+def test_an_incident_that_the_query_engines_dataset_keys_is_replayed_under_its_id(world):
+    pair(world)
+    world.start_worker()
+    command = ("incident", world.table, "--id", "INC-7", "--wait", "--json")
+    with keyed_by_primary():
+        first = world.tidegate(*command).json
+    assert world.tidegate(*command).json["run_id"] == first["run_id"]
+    assert len(world.documents()) == 1
+
+
+@pytest.mark.slow
+def test_a_change_migrates_code_that_reads_the_table_through_the_query_engine(world):
+    through_trino = world.report.replace("raw.", "pg.raw.")
+    repository = world.repository({"report.sql": through_trino})
+    pair(world)
+    world.change("--rename", "amount:amount_eur")
+    assert world.decide("approve")["accepted"]
+    world.awaiting("DataHub to show the new columns")
+    world.ingest(BEFORE | RENAMED)
+    world.awaiting("approval of the migrate")
+    assert world.decide("approve")["accepted"]
+    branch = world.awaiting("the merge of")["pull_requests"][-1]["branch"]
+    fixed = world.fixed.replace("raw.", "pg.raw.")
+    assert world.gitea.read(repository, "report.sql", branch).decode() == fixed
+
+
+@pytest.mark.slow
+def test_the_api_says_that_no_version_was_kept_and_takes_flags(world, service):
+    world.datahub.keep_versions(1)
+    world.repository()
+    world.ingest(RENAMED)
+    world.start_worker()
+    post = partial(service.start().client.post, "/api/runs/drift")
+    refusal = post(json={"dataset": world.urn})
+    assert (refusal.status_code, "no earlier version" in refusal.text) == (422, True)
+    answer = post(json={"dataset": world.urn, "rename": ["amount:amount_eur"]}).json()
+    assert (answer["started"], "on trust" in answer["summary"]) == (True, True)
 
 
 @pytest.mark.slow
