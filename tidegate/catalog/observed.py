@@ -5,6 +5,7 @@ shows that the ingestion ran, and it counts the reads of every table whose schem
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -23,6 +24,8 @@ _BELOW_DATABASE = {
     **dict.fromkeys(("postgres", "redshift", "snowflake", "trino"), 2),
     **dict.fromkeys(("clickhouse", "hana", "mariadb", "mysql", "oracle", "teradata"), 1),
 }
+# Such as events_2026_01, events_p20260101, events_y2026m01 and events_default.
+_PARTITION = re.compile(r"(?P<parent>.+?)_(default|[py]?\d[\d_a-z]*)")
 
 
 class Span(NamedTuple):
@@ -149,6 +152,25 @@ def hidden_reader(urn: str, untraced_views: Mapping[str, set[str]]) -> str:
                 "and a read of a view is counted for the view alone."
             )
     return ""
+
+
+def likely_partitions(urns: Iterable[str]) -> dict[str, str]:
+    """Say of each PostgreSQL table that is named like a partition why its reads may be unseen.
+
+    The connector lists partitions as plain tables. One alone is more likely a copy.
+    """
+    names = {short_name(urn): urn for urn in urns}
+    parents = {
+        urn: match["parent"]
+        for name, urn in names.items()
+        if (match := _PARTITION.fullmatch(name)) and match["parent"] in names
+    }
+    parts = Counter(parents.values())
+    return {
+        urn: f"It may be a partition of {parent}, whose reads are counted for that table alone."
+        for urn, parent in parents.items()
+        if parts[parent] > 1
+    }
 
 
 def with_idle_days(buckets: Sequence[Bucket], observed: Observed) -> list[Bucket]:

@@ -237,10 +237,11 @@ class _UsageReader:
                 has_every_day.add(urn)
 
         async def judge(table: Table) -> None:
-            urn, observed = table.dataset.urn, Observed()
+            urn = table.dataset.urn
             earlier = stored.get(urn, UsageHistory())
-            if urn not in has_every_day:
-                observed = await self._observed(survey, urn, earlier)
+            observed = await self._observed(survey, urn, earlier)
+            if urn in has_every_day and not observed.has_hidden_reader:
+                observed = Observed()
             for sibling in filter(stored.__contains__, table.dataset.siblings):
                 earlier = earlier.plus(stored[sibling].reads_only())
             history = fresh.pop(urn).replace(inferred=observed.spans)

@@ -188,8 +188,23 @@ def test_a_view_without_lineage_hides_reads_on_every_platform(hub, short_window,
     view = {"materialized": False, "viewLanguage": "SQL", "viewLogic": "select * from mart.hidden"}
     untraced = hub.dataset("db.mart.untraced", ["id"], platform=platform, viewProperties=view)
     hub.usage(untraced, range(9), users={"ada": 5})
-    hub.dataset("db.mart.hidden", ["id"], platform=platform)
-    assert "The view db.mart.untraced names it" in scan()["hidden"].reasons[0]
+    hidden = hub.dataset("db.mart.hidden", ["id"], platform=platform)
+    if platform == "databricks":
+        hub.usage(hidden, range(9))
+    found = scan()["hidden"]
+    assert found.verdict == "unknown"
+    assert "The view db.mart.untraced names it" in found.reasons[0]
+
+
+@pytest.mark.slow
+def test_the_partitions_of_a_table_that_is_read_are_not_offered(hub, short_window):
+    about = {"platform": "postgres", "datasetProperties": {"created": {"time": STAMP["time"]}}}
+    hub.usage(hub.dataset("db.mart.events", ["id"], **about), range(9), users={"ada": 5})
+    for name in ("events_2026_01", "events_2026_02", "events_old"):
+        hub.dataset(f"db.mart.{name}", ["id"], **about)
+    page = " ".join(command().stdout.split())
+    assert page.count("It may be a partition of db.mart.events,") == 2
+    assert "Of 4 tables: 1 unused, 2 unknown." in page
 
 
 @pytest.mark.slow

@@ -8,6 +8,7 @@ from tidegate.catalog.observed import (
     Observed,
     Span,
     doubt_about,
+    likely_partitions,
     observed_in,
     place_of,
     with_idle_days,
@@ -77,6 +78,13 @@ def test_a_second_scan_adds_no_day_from_before_the_ingestion_had_the_schema():
 def test_only_a_connector_that_omits_idle_days_may_pause():
     assert observed_in(PLACE, usage_of(mart=buckets([1, 2])), on(2)).may_pause
     assert not observed_in(PLACE, usage_of(mart=buckets([1, 2], queries=0)), on(2)).may_pause
+
+
+def test_partitions_are_known_by_their_names_and_a_single_copy_is_none():
+    parts = ["events_2026_01", "events_p20260201", "events_y2026m03", "events_default"]
+    others = ["events", "events_old", "events_v2", "orders", "orders_2019", "log_1", "log_2"]
+    urns = [dataset_urn(f"db.public.{name}", "postgres") for name in parts + others]
+    assert list(likely_partitions(urns)) == urns[: len(parts)]
 
 
 def test_idle_buckets_fill_only_the_observed_days_that_have_none():

@@ -13,6 +13,7 @@ from tidegate.catalog.observed import (
     Place,
     doubt_about,
     hidden_reader,
+    likely_partitions,
     names_in,
     observed_in,
     place_of,
@@ -62,6 +63,7 @@ class UsageSurvey:
         self._tables = _by_place(catalog or ())
         self._sampled: set[Database | Place] = set()
         self._untraced_views: dict[Database, dict[str, set[str]]] = defaultdict(dict)
+        self._partitions: dict[str, str] = {}
         self._refusals: dict[Database, str] = {}
         self._usage_senders: dict[Database, set[str]] = {}
         self._sampling = asyncio.Lock()
@@ -89,7 +91,8 @@ class UsageSurvey:
         if refusal := self._refusals.get(place.database):
             return Observed(doubt=f"The rest of its database could not be read: {refusal}")
         usage, last_seen = self._usage[place.database], self._counted_until[urn]
-        if doubt := hidden_reader(urn, self._untraced_views[place.database]):
+        views = self._untraced_views[place.database]
+        if doubt := self._partitions.get(urn) or hidden_reader(urn, views):
             return Observed(doubt=doubt, has_hidden_reader=True)
         is_covered = covered_since is not None or await self._comes_with_usage(urn, place)
         if doubt := doubt_about(place, usage, has_buckets=bool(last_seen), is_covered=is_covered):
@@ -123,6 +126,8 @@ class UsageSurvey:
             await self._sample(tables, _READ_PER_DATABASE)
             if self._usage[database].days:
                 self._untraced_views[database] = await self._views_without_lineage(tables)
+            if database.platform == "postgres":
+                self._partitions |= likely_partitions(tables)
             self._sampled.add(database)
         if place not in self._sampled:
             await self._sample(self._tables[database][place.schema], _READ_PER_SCHEMA)
