@@ -99,11 +99,15 @@ def explain(table: Table, size: int | None, builds: Builds | None, cost: Cost) -
             yield f"That cost is unknown: finops.compute_prices has no price for {platform}."
 
 
+def _shows_a_schedule(starts: Sequence[datetime]) -> bool:
+    return len({start.date() for start in starts}) >= _DAYS_OF_A_SCHEDULE
+
+
 def _monthly_builds(starts: Sequence[datetime], recent: Sequence[datetime], now: datetime) -> float:
-    if len({start.date() for start in recent}) < _DAYS_OF_A_SCHEDULE:
+    if not (schedule := next(filter(_shows_a_schedule, (recent, starts)), None)):
         return len(recent)
-    longest_pause = max(later - earlier for earlier, later in pairwise(recent))
-    if now - recent[-1] > max(_MISSED_BUILDS * longest_pause, _LEAST_PAUSE):
+    longest_pause = max(later - earlier for earlier, later in pairwise(schedule))
+    if now - schedule[-1] > max(_MISSED_BUILDS * longest_pause, _LEAST_PAUSE):
         return 0
     if len(starts) > len(recent):
         return len(recent)

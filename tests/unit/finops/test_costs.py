@@ -34,6 +34,8 @@ def test_a_size_counts_where_it_is_the_whole_tables(platform, part, size):
         (range(3, 90, 7), 8),
         ([0.1, 0.2, 0.3], 6),  # one busy afternoon is no schedule
         (range(15, 90), 0),
+        (range(28, 90), 0),
+        (range(20, 200, 30), 2),
         ([45], 0),
     ],
 )
