@@ -69,8 +69,20 @@ class StatementJudge:
         if any(use.is_certain for use in named):
             return "used"
         finding = self._of_star(sql, column) if len(uses) > len(named) else "spared"
-        is_doubtful = named or _NATURAL_JOIN.occur_in(sql)
-        return "unclear" if finding == "spared" and is_doubtful else finding
+        if finding != "spared":
+            return finding
+        is_doubtful = named or _NATURAL_JOIN.occur_in(sql) or self._renames_by_place(sql)
+        return "unclear" if is_doubtful else "spared"
+
+    def _renames_by_place(self, sql: str) -> bool:
+        """Whether it reads columns under other names, as `from orders as o (a, b)` does."""
+        trees = (each.tree for each in read_script(sql, self._dialects, None) if each.tree)
+        aliases = (alias for tree in trees for alias in tree.find_all(exp.TableAlias))
+        renamed = (each.parent.this for each in aliases if each.columns and each.parent)
+        return any(
+            isinstance(each, exp.Identifier) or (isinstance(each, exp.Query) and each.is_star)
+            for each in renamed
+        )
 
     def _of_star(self, sql: str, column: str) -> Finding:
         """A star uses the column if it carries it into the result. One in a CTE often does not."""
