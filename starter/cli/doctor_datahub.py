@@ -13,6 +13,7 @@ from tidegate.catalog.labels import field_urn
 from tidegate.catalog.properties import LAST_VERDICT
 from tidegate.clients.datahub import ABSENT, DataHubClient, DataHubReader
 from tidegate.clients.datahub.reader import read_tables
+from tidegate.clients.datahub.schema_history import TO_KEEP_VERSIONS
 from tidegate.clients.datahub.writing import edits
 from tidegate.clients.datahub.writing.once import AspectEdit, Json, edit_aspect
 from tidegate.config import Settings
@@ -187,7 +188,7 @@ class WriteTrial:
             return "Earlier schema versions are kept, and can be read."
         raise SetupError(
             "DataHub keeps no earlier schema versions, so `drift` cannot see what changed.",
-            "Turn its retention on, with a policy that keeps a number of versions, such as 20.",
+            f"On its server, {TO_KEEP_VERSIONS}",
         )
 
     async def _tag(self) -> str:

@@ -58,9 +58,11 @@ class AspectStore:
                 ) from None
 
     def row(self, urn: str, aspect: str, version: int = 0) -> Row | None:
-        """One version of an aspect, where 0 is the latest."""
+        """One version of an aspect. The latest is found as 0 alone, not by its own number."""
         rows = self.entities.get(urn, {}).get(aspect, [])
-        return next((row for row in reversed(rows) if version in (0, row.version)), None)
+        if version == 0:
+            return rows[-1] if rows else None
+        return next((row for row in rows[:-1] if row.version == version), None)
 
     def value(self, urn: str, aspect: str) -> Json:
         """The latest value, which is empty if the aspect was never written."""

@@ -144,8 +144,11 @@ class DataHubClient:
         except (KeyError, TypeError, ValueError):
             raise self._wrong_server() from None
 
-    async def last_observed(self, urn: str, aspect: str, version: int) -> datetime | None:
-        """Return when an ingestion last sent this version, if DataHub retains it and says."""
+    async def last_observed(self, urn: str, aspect: str, version: int = 0) -> datetime | None:
+        """Return when an ingestion last sent this version, if DataHub retains it and says.
+
+        DataHub holds the latest as version 0 alone, and not under its own number.
+        """
         metadata = await self._system_metadata(urn, aspect, _at_version(version))
         millis = metadata.get("lastObserved")
         return datetime.fromtimestamp(millis / 1000, UTC) if millis else None

@@ -13,10 +13,13 @@ from tidegate.catalog.sibling_schemas import (
 from tidegate.clients.datahub.reader import DataHubReader
 from tidegate.core.urns import platform_of, short_name
 
+TO_KEEP_VERSIONS = (
+    "set ENTITY_SERVICE_ENABLE_RETENTION=true, with a retention policy whose maxVersions for "
+    "schemaMetadata is 2 or more (its default is 20)."
+)
 RETENTION_REMEDY = (
     "State the change with --rename, --drop or --retype. For later changes, have DataHub keep "
-    "versions: set ENTITY_SERVICE_ENABLE_RETENTION=true, with a retention policy whose "
-    "maxVersions for schemaMetadata is 2 or more (its default is 20)."
+    f"versions: {TO_KEEP_VERSIONS}"
 )
 
 _SCHEMA = "schemaMetadata"
@@ -85,8 +88,8 @@ async def _is_stale(
     if not may_be_behind(shown, own):
         return False
     holder, _ = await catalog.schema_holder(dataset) or (dataset.urn, None)
-    ours = await catalog.client.last_observed(holder, _SCHEMA, own[-1].version)
-    theirs = await catalog.client.last_observed(urn, _SCHEMA, shown.version)
+    ours = await catalog.client.last_observed(holder, _SCHEMA)
+    theirs = await catalog.client.last_observed(urn, _SCHEMA)
     return not (ours and theirs and theirs > ours)
 
 
