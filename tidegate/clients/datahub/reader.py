@@ -30,7 +30,7 @@ from tidegate.core.errors import BadInput, did_you_mean
 from tidegate.core.urns import entity_type, parse_dataset, short_name, urn_in_page_url, user_urn
 
 _SCHEMA = "schemaMetadata"
-_MOST_VERSIONS = 200
+MOST_VERSIONS = 200
 _VERSIONS_AT_ONCE = 10
 _MEMBERSHIPS = {
     "IsMemberOfGroup": ("groupMembership", "groups"),
@@ -90,7 +90,7 @@ class DataHubReader:
         return versions[-1] if versions else SchemaVersion(version=0, columns=())
 
     async def schema_versions(
-        self, dataset: Dataset, *, most: int = _MOST_VERSIONS
+        self, dataset: Dataset, *, most: int = MOST_VERSIONS
     ) -> tuple[SchemaVersion, ...]:
         """Read the `most` latest retained schemas, oldest first, from `schema_holder`."""
         if (holder := await self.schema_holder(dataset)) is None:

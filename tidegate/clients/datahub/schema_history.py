@@ -10,7 +10,7 @@ from tidegate.catalog.sibling_schemas import (
     lacks_previous,
     may_be_behind,
 )
-from tidegate.clients.datahub.reader import DataHubReader
+from tidegate.clients.datahub.reader import MOST_VERSIONS, DataHubReader
 from tidegate.core.urns import platform_of, short_name
 
 TO_KEEP_VERSIONS = (
@@ -23,7 +23,6 @@ RETENTION_REMEDY = (
 )
 
 _SCHEMA = "schemaMetadata"
-_MOST_VERSIONS = 200
 _MOST_OF_A_SIBLING = 11
 
 
@@ -56,7 +55,7 @@ async def read_history(
     A change that only another sibling shows gets the holder's next number, so that it keeps its
     run when the holder catches up.
     """
-    own = await catalog.schema_versions(dataset, most=2 if latest_only else _MOST_VERSIONS)
+    own = await catalog.schema_versions(dataset, most=2 if latest_only else MOST_VERSIONS)
     if not own:
         return SchemaHistory(())
     forgetful = dataset.urn if lacks_previous(own) else None
