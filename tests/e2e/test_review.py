@@ -137,7 +137,8 @@ def test_a_partial_walk_is_unknown_and_bad_decisions_do_not_stop_the_rest(world)
     outcomes = [told[urn][0] for urn in (intact, edited, refused, due)]
     assert (code, outcomes) == (1, ["unknown", "unknown", "failed", "marked"])
     assert "max_lineage_assets" in told[intact][1]
-    assert not [e for e in hub.requests() if unrelated in e["body"] or "entity/scroll" in e["path"]]
+    assert not [each for each in hub.requests() if unrelated in each["body"]]
+    assert all("fineGrainedUpstreams" in e["body"] for e in hub.requests(path="entity/scroll"))
 
 
 def test_the_schedule_follows_the_configuration_and_reviews_page_by_page(world, monkeypatch):

@@ -77,7 +77,7 @@ def test_requests_do_not_grow_with_decisions_on_unrelated_assets(archive):
         for_why = len(hub.requests())
         cited = dry_run(archive, urn, "--json").json["precedents"]
         assert [each["run_id"] for each in cited] == [ours.run_id, theirs.run_id]
-        assert not [each for each in hub.requests() if "entity/scroll" in each["path"]]
+        assert all("fineGrainedUpstreams" in e["body"] for e in hub.requests(path="entity/scroll"))
         return for_why, len(hub.requests())
 
     assert requests_beside(range(10)) == requests_beside(range(10, 1000))
