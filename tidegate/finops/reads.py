@@ -1,11 +1,12 @@
 """Decides from a table's usage history whether anybody reads it."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from math import ceil
 
-from tidegate.catalog.observed import Observed, start_of_day
+from tidegate.catalog.observed import Observed, Span, start_of_day
 from tidegate.catalog.usage import DAY
 from tidegate.catalog.usage_history import UsageHistory
 from tidegate.config.policies import FinOpsSettings
@@ -126,13 +127,27 @@ def _newest_stretch(
     # A weekly or monthly bucket has not seen the days that are still to come.
     unbroken = ObservedPeriod(since=begun[-1].since, until=min(begun[-1].until, end_of_day(now)))
     since, paused = unbroken.since, timedelta()
-    for span in reversed(begun[:-1] if may_pause else []):
-        if since - span.until > _LONGEST_PAUSE:
+    rest_days = _days_of_rest(begun) if may_pause else set()
+    for span in reversed(begun[:-1]):
+        gap = Span(span.until, since)
+        if since - span.until > _LONGEST_PAUSE or rest_days.isdisjoint(_weekdays_in(gap)):
             break
         since, paused = span.since, paused + (since - span.until)
     if paused > _MOST_PAUSED_SHARE * (unbroken.until - since):
         return unbroken
     return unbroken.replace(since=since, paused_days=ceil(paused / DAY))
+
+
+def _days_of_rest(observed: Sequence[Span]) -> set[int]:
+    """The days of the week on which the database mostly has no usage. Other gaps are outages."""
+    whole = Counter(_weekdays_in(Span(observed[0].since, observed[-1].until)))
+    busy = Counter(weekday for span in observed for weekday in _weekdays_in(span))
+    return {weekday for weekday, days in whole.items() if busy[weekday] < days / 2}
+
+
+def _weekdays_in(span: Span) -> list[int]:
+    days = range(ceil((span.until - span.since) / DAY))
+    return [(span.since + each * DAY).weekday() for each in days]
 
 
 def _enough_on(observed: ObservedPeriod, window: timedelta) -> datetime:

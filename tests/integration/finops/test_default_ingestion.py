@@ -143,7 +143,7 @@ def test_a_table_that_the_ingestion_may_not_cover_stays_unknown(hub, short_windo
         "db.mart.idle": ("candidate", "Nobody read it in the 8 days observed"),
         "db.mart.hidden": ("unknown", "The view db.mart.untraced names it"),
         "db.mart.behind": ("in_use", "feeds the table db.mart.traced"),
-        "db.quiet.alone": ("unknown", "No table in the schema db.quiet"),
+        "db.quiet.alone": ("unknown", "only 2 days observed"),
         "other.mart.apart": ("unknown", "No table in the database other"),
         "db.mart.from_dbt": ("unknown", "no schema of it from snowflake"),
         "db.mart.dropped": ("unknown", "The ingestion last saw it on"),
@@ -161,25 +161,29 @@ def ingest(hub, run, urn, aspect, value):
 
 
 @pytest.mark.parametrize(
-    ("platform", "run", "verdict"),
+    ("platform", "run", "region", "verdict"),
     [
-        ("snowflake", "nightly", "candidate"),
-        pytest.param("snowflake", "another recipe", "unknown", marks=pytest.mark.slow),
-        pytest.param("bigquery", "nightly", "unknown", marks=pytest.mark.slow),
+        ("snowflake", "nightly", "", "candidate"),
+        pytest.param("snowflake", "another recipe", "", "unknown", marks=pytest.mark.slow),
+        pytest.param("bigquery", "nightly", "EU", "candidate", marks=pytest.mark.slow),
+        pytest.param("bigquery", "nightly", "asia-east1", "unknown", marks=pytest.mark.slow),
     ],
 )
 def test_a_silent_schema_is_observed_once_the_recipe_with_usage_ingests_it(
-    hub, short_window, platform, run, verdict
+    hub, short_window, platform, run, region, verdict
 ):
     about = {"platform": platform, "datasetProperties": {"created": {"time": STAMP["time"]}}}
     busy, idle = (hub.dataset(name, **about) for name in ("db.mart.busy", "db.old.idle"))
     ingest(hub, run, idle, "schemaMetadata", schema_metadata(["id"]))
-    for days_ago in (12, 11, 10, 9, 8, 7, 4, 3, 2, 1):
+    dataset = "urn:li:container:old"
+    hub.put(dataset, containerProperties={"name": "old", "customProperties": {"location": region}})
+    hub.put(idle, container={"container": dataset})
+    for days_ago in range(12, 0, -1):
         bucket = {"timestampMillis": millis(days_ago), "totalSqlQueries": 1}
         ingest(hub, "nightly", busy, "datasetUsageStatistics", bucket)
     assert scan(7)["idle"].verdict == "unknown"
     [found] = json.loads(command("idle", "--json").stdout)["datasets"]
-    assert (found["verdict"], found["observed_days"]) == (verdict, 6 * (verdict == "candidate"))
+    assert (found["verdict"], found["observed_days"]) == (verdict, 8 * (verdict == "candidate"))
 
 
 @pytest.mark.slow

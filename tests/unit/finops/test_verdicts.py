@@ -97,10 +97,11 @@ def test_a_quiet_weekend_is_not_observed_and_does_not_start_the_window_again():
     ("ago", "observed"),
     [
         (set(range(200)) - set(range(30, 35)), 30),
+        (set(range(200)) - {30, 31}, 30),
         ([each for each in range(300) if each % 7 in (0, 1)], 2),
         ([each for each in range(300) if each % 7 in (0, 1, 3, 4)], 2),
     ],
-    ids=["an outage", "a weekly ingestion", "two ingestions a week"],
+    ids=["an outage", "a short one", "a weekly ingestion", "two ingestions a week"],
 )
 def test_long_or_frequent_pauses_are_gaps(ago, observed):
     found = judged(inferred(ago), Observed(may_pause=True))

@@ -25,6 +25,7 @@ from tidegate.core.batches import chunks
 from tidegate.core.errors import Refused, SetupError
 
 _USAGE = "datasetUsageStatistics"
+_REGIONS_WITH_USAGE = ("us", "eu")
 _MOST_LISTED = 20_000
 _VIEWS_AT_ONCE = 200
 # Of so many tables the newest bucket is read, in batches. Of the busiest, all buckets are.
@@ -104,10 +105,11 @@ class UsageSurvey:
         return observed_in(place, usage, last_seen, covered_since)
 
     async def _comes_with_usage(self, urn: str, place: Place) -> bool:
-        """Whether a table in a silent schema is ingested by the recipe that sends the usage."""
+        """Whether the schema has no usage, and nothing suggests that the ingestion skips it."""
         database = place.database
-        # BigQuery's connector lists the tables of every region, but reads only some regions' jobs.
-        if database.platform == "bigquery" or place.schema in self._usage[database].first_days:
+        if place.schema in self._usage[database].first_days:
+            return False
+        if database.platform == "bigquery" and await self._is_in_another_region(urn):
             return False
         if database not in self._usage_senders:
             tables = (each for schema in self._tables[database].values() for each in schema)
@@ -115,7 +117,15 @@ class UsageSurvey:
             found = await self._client.senders(max(read)[1], _USAGE) if read else set()
             self._usage_senders[database] = found
         senders = self._usage_senders[database]
-        return bool(senders and senders & await self._client.senders(urn, "schemaMetadata"))
+        own = await self._client.senders(urn, "schemaMetadata") if senders else set()
+        return not own or not own.isdisjoint(senders)
+
+    async def _is_in_another_region(self, urn: str) -> bool:
+        """BigQuery's connector lists the tables of every region, but reads the jobs of only two."""
+        holder = await self._client.read(urn, "container")
+        about = holder and await self._client.read(holder.value["container"], "containerProperties")
+        location = (about.value.get("customProperties") or {}).get("location") if about else None
+        return location is not None and location.lower() not in _REGIONS_WITH_USAGE
 
     async def _sample_around(self, urn: str, place: Place) -> None:
         database = place.database
