@@ -22,14 +22,12 @@ def two_cores(monkeypatch):
 
 @pytest.fixture
 def shared(tmp_path, two_cores):
-    """Runs work on four items, of which the child surely begins the last."""
-    sign = tmp_path / "the child has begun"
+    """Runs work on four items. The parent surely begins the first, and the child the last."""
 
     def run(work):
         def in_turn(item):
-            if item == 3:
-                sign.touch()
-            while not sign.exists():
+            (tmp_path / str(item)).touch()
+            while not ((tmp_path / "0").exists() and (tmp_path / "3").exists()):
                 time.sleep(0.001)
             return work(item)
 
