@@ -33,7 +33,9 @@ class RetirementActivities(Activities):
             must_search_all=has_given_notice,
             store=resources.store,
         )
-        statement = drop_statement(dataset, is_view=judgement.is_view)
+        statement = drop_statement(
+            dataset, is_view=judgement.is_view, is_sharded=judgement.is_sharded
+        )
         retirement = with_assessment(run.retirement, judgement, statement)
         return retirement.replace(currency=settings.finops.currency)
 

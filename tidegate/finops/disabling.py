@@ -76,12 +76,12 @@ def enable_producer(
     return PatchReport(files=merged(patches), builds=(table,) if found else ())
 
 
-def drop_statement(dataset: Dataset, *, is_view: bool) -> str | None:
-    """Write the DROP for a person to run, or None where quoting would be a guess.
+def drop_statement(dataset: Dataset, *, is_view: bool, is_sharded: bool = False) -> str | None:
+    """Write the DROP for a person to run, or None where its name or quoting would be a guess.
 
     tidegate never runs it. It has no CASCADE, so that the warehouse can still refuse.
     """
-    if role_on(dataset.platform) is Role.STORAGE:
+    if is_sharded or role_on(dataset.platform) is Role.STORAGE:
         return None
     rules = platform_rules(dataset.platform, None)
     if not rules.family or not dataset.table.isprintable() or "\\" in dataset.table:

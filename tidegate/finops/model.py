@@ -78,6 +78,8 @@ class UsageAssessment(Value):
     enough_on: date | None = None
     """When an unknown table will have been observed for long enough, if scans go on."""
     is_view: bool = False
+    is_sharded: bool = False
+    """It stands for BigQuery's daily shards, and no table has its own name."""
     producer: Producer | None = None
     deprecated_by: str | None = None
     rebuild_warning: str | None = None

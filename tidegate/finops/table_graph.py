@@ -36,6 +36,7 @@ class Traits:
     is_view: bool = False
     is_incremental: bool = False
     is_ephemeral: bool = False
+    is_sharded: bool = False
 
     @classmethod
     def from_aspects(cls, aspects: Mapping[str, Aspect]) -> Self:
@@ -56,6 +57,7 @@ class Traits:
             is_view="view" in map(str.lower, kinds),
             is_incremental=properties.get("materialization") == "incremental",
             is_ephemeral=properties.get("materialization") == "ephemeral",
+            is_sharded=properties.get("is_sharded") == "True",
         )
 
 

@@ -118,6 +118,7 @@ class UsageAssessor:
             build_hours=builds.monthly_hours if builds else None,
             enough_on=case.enough_on.date() if case.enough_on and not case.uses else None,
             is_view=table.traits.is_view,
+            is_sharded=table.traits.is_sharded,
             producer=table.producer,
             deprecated_by=table.traits.deprecated_by,
             rebuild_warning=warning,

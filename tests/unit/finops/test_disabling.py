@@ -277,3 +277,4 @@ def test_real_dbt_lists_no_disabled_node_or_test_and_all_once_they_are_enabled(t
 def test_a_name_stays_a_name_in_the_statement(platform, table, statement):
     dataset = Dataset(urn="urn", table=table, platform=platform)
     assert drop_statement(dataset, is_view=False) == statement
+    assert drop_statement(dataset, is_view=False, is_sharded=True) is None
