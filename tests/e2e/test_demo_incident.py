@@ -1,8 +1,11 @@
 import re
 
+import pytest
+
 from tests.support.cli import tidegate
 
 
+@pytest.mark.slow
 def test_the_incident_demo_cancels_one_order_once(tmp_path):
     result = tidegate("demo", "incident", "--json", env={"TMPDIR": str(tmp_path)}, cwd=tmp_path)
 

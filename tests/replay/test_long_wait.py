@@ -61,6 +61,7 @@ def wait_through(world, polls, messages):
     return executions(world)
 
 
+@pytest.mark.slow
 def test_continuing_as_new_loses_no_message_and_carries_a_bounded_state(world):
     histories = wait_through(world, polls=0, messages=VERDICTS_KEPT + 2)
 

@@ -1,6 +1,7 @@
 """Three workers that share PostgreSQL and no disk, replaced one by one under three open runs."""
 
 import psycopg
+import pytest
 
 from tests.fakes.order_system import OrderSystem
 from tests.fakes.serving import serve_in_thread
@@ -50,6 +51,7 @@ def idle_table(world):
     return table
 
 
+@pytest.mark.slow
 def test_a_rolling_restart_loses_and_repeats_nothing(
     world, fleet, turnstile, postgres_server, postgres_url
 ):
