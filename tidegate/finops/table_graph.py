@@ -57,7 +57,6 @@ class Traits:
             is_view="view" in map(str.lower, kinds),
             is_incremental=properties.get("materialization") == "incremental",
             is_ephemeral=properties.get("materialization") == "ephemeral",
-            is_sharded=properties.get("is_sharded") == "True",
         )
 
 
@@ -192,6 +191,7 @@ def _table(group: list[Asset], traits: Mapping[str, Traits]) -> Table:
             labels=tuple(sorted({label for each in every for label in each.labels})),
             deprecated_by=next(filter(None, (each.deprecated_by for each in every)), None),
             is_incremental=any(each.is_incremental for each in every),
+            is_sharded=any(each.sharded for each in group if each.urn == dataset.urn),
         ),
         producer=next(producers, None),
         dbt_files={unique_id: asset.source_path for unique_id, asset in nodes.items()},

@@ -40,8 +40,10 @@ class Listings:
 
     def is_editable(self, use: ColumnUse) -> bool:
         """Whether the use must have the new name, and nothing else reads it by the old one."""
+        if not use.is_whole:
+            return False
         sharing = _entries_with_the_text_of(use)
-        return use.is_whole and all(self._is_listed(replace(use, entry=each)) for each in sharing)
+        return all(self._is_listed(replace(use, entry=each)) for each in sharing)
 
     def is_data(self, use: ColumnUse) -> bool:
         """Whether it is a value in a file of records that no test reads."""
