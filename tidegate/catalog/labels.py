@@ -32,6 +32,11 @@ class SchemaFields:
         """Return the column's stored field path, if this sibling has the column."""
         return next((field["fieldPath"] for field in self._entries(self._ingested, column)), None)
 
+    def description(self, column: str, *, edited: bool) -> str:
+        """Return what people wrote of the column in DataHub, or else what ingestion brought."""
+        entries = self._entries(self._edited if edited else self._ingested, column)
+        return next(filter(None, (each.get("description") for each in entries)), "")
+
     def inside(self, column: str) -> list[str]:
         """Return what follows the column's name in each field nested in it, such as `.zip`."""
         near = self._ingested.get(column.casefold(), ())

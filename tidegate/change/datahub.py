@@ -38,22 +38,39 @@ class ColumnWriter:
     def __init__(self, writer: CatalogWriter) -> None:
         self._writer = writer
 
-    async def carry_labels(self, old: str, new: str) -> None:
-        """Copy labels to the new column. Each sibling gets those of all, as one may lag behind."""
+    async def carry_labels(self, old: str, new: str, lost: Sequence[str] = ()) -> None:
+        """Copy labels to the new column. Each sibling gets those of all, as one may lag behind.
+
+        `lost` are those that the old column had before it went.
+        """
         siblings = await self._siblings()
-        wanted = await read_labels(self._writer.client, siblings, [old])
+        found = await read_labels(self._writer.client, siblings, [old])
+        wanted = [*((each.column, each.urn) for each in found), *((old, urn) for urn in lost)]
         present = await read_labels(self._writer.client, siblings, [new])
         held = {(label.holder, label.column, label.urn) for label in present}
         for sibling in siblings:
             missing = defaultdict(list)
-            for label in wanted:
-                name = new + label.column.removeprefix(old)
-                if (path := sibling.path_of(name)) and (sibling.urn, name, label.urn) not in held:
-                    missing[path].append(label.urn)
+            for column, urn in dict.fromkeys(wanted):
+                name = new + column.removeprefix(old)
+                if (path := sibling.path_of(name)) and (sibling.urn, name, urn) not in held:
+                    missing[path].append(urn)
             if sibling.path_of(new):
                 edit = edits.add_field_labels(missing, self._writer.stamp)
                 await self._writer.ensure(
                     f"label {new}", sibling.urn, "editableSchemaMetadata", edit
+                )
+
+    async def carry_description(self, old: str, new: str, lost: str = "") -> None:
+        """Copy what people wrote of the old column. `lost` serves if the new has no description."""
+        siblings = await self._siblings()
+        written = next(filter(None, (e.description(old, edited=True) for e in siblings)), "")
+        is_bare = not any(each.description(new, edited=False) for each in siblings)
+        text = written or (lost if is_bare else "")
+        for sibling in siblings:
+            if text and (path := sibling.path_of(new)):
+                edit = edits.describe_field(path, text)
+                await self._writer.ensure(
+                    f"describe {new}", sibling.urn, "editableSchemaMetadata", edit
                 )
 
     async def deprecate(self, old: str, *, successor: str | None, until: datetime) -> None:

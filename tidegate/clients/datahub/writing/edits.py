@@ -184,6 +184,21 @@ def add_field_labels(labels: Mapping[str, Sequence[str]], when: Json) -> AspectE
     return _edit_list("editableSchemaFieldInfo", change)
 
 
+def describe_field(path: str, description: str) -> AspectEdit:
+    """Put a field's description into `editableSchemaMetadata`, unless it has one there."""
+
+    def change(before: list[Json]) -> list[Json]:
+        is_listed = any(entry["fieldPath"] == path for entry in before)
+        return [
+            {**entry, "description": entry.get("description") or description}
+            if entry["fieldPath"] == path
+            else entry
+            for entry in (before if is_listed else [*before, {"fieldPath": path}])
+        ]
+
+    return _edit_list("editableSchemaFieldInfo", change)
+
+
 def deprecation(note: Paragraph, actor: str, until: datetime) -> Json:
     """Return the value of a `deprecation` aspect, for a table or a column."""
     return {
