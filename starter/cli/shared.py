@@ -31,6 +31,14 @@ Retypes = Annotated[
     list[str] | None,
     typer.Option("--retype", metavar="COLUMN:TYPE", help="A column's new type. Repeatable."),
 ]
+Moves = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--move",
+        metavar="NEW_TABLE",
+        help="The table's new name. A short one keeps its schema and database.",
+    ),
+]
 Dialect = Annotated[
     str | None, typer.Option(help="The SQL dialect. For dbt, profiles.yml can supply it.")
 ]

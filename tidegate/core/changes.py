@@ -1,5 +1,6 @@
 """The kinds of schema change, and how they are written on the command line."""
 
+import re
 import shlex
 from collections.abc import Iterable, Sequence
 from typing import Annotated, Any, ClassVar, Literal
@@ -7,6 +8,7 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import Field, SerializerFunctionWrapHandler, model_serializer
 
 from tidegate.core.errors import BadInput
+from tidegate.core.table_name import TableName
 from tidegate.core.value import Value
 
 Phase = Literal["pin", "expand", "migrate", "contract"]
@@ -18,6 +20,7 @@ Schemas = dict[str, dict[str, str]]
 
 
 MAX_NAME_LENGTH = 255
+_PART_OF_A_TABLE = re.compile(r"\w[\w$ -]*")
 
 
 class Rename(Value):
@@ -113,7 +116,31 @@ class Add(Value):
     type: str = ""
 
 
+class Move(Value):
+    """A table gets another name, schema or database. It is no `Change`: it has no column."""
+
+    kind: Literal["move"] = "move"
+    new_table: str
+
+    def destination(self, table: str) -> TableName:
+        """The table's whole new name. A short one keeps the old schema and database.
+
+        >>> str(Move(new_table="sales").destination("shop.raw.orders"))
+        'shop.raw.sales'
+        """
+        new = TableName.parse(self.new_table)
+        return TableName((*TableName.parse(table)[: -len(new)], *new))
+
+    def __str__(self) -> str:
+        return f"moved to {self.new_table}"
+
+    @property
+    def argument(self) -> str:
+        return self.new_table
+
+
 Change = Annotated[Rename | Drop | Retype | Redefine, Field(discriminator="kind")]
+"""A change to one column. Requests and runs hold a `Move` beside these, in a field of its own."""
 Loss = Drop | Redefine
 """A change after which a column's old values are gone, so that no edit can make up for it."""
 
@@ -142,7 +169,7 @@ def guesses_among(changes: Iterable[Change]) -> list[Rename]:
     return [each for each in changes if isinstance(each, Rename) and each.inferred_because]
 
 
-def as_flags(changes: Iterable[Change]) -> str:
+def as_flags(changes: Iterable[Change | Move]) -> str:
     """Write the changes as one would type them in a shell."""
     return " ".join(f"--{change.kind} {shlex.quote(change.argument)}" for change in changes)
 
@@ -169,6 +196,22 @@ def parse_changes(
     distinct = tuple(dict.fromkeys(changes))
     _refuse_contradictions(distinct)
     return distinct
+
+
+def parse_move(texts: Sequence[str] = ()) -> Move | None:
+    """Read the values of --move, of which there may be one."""
+    names = list(dict.fromkeys(_name(text, "--move") for text in texts))
+    if len(names) > 1:
+        raise BadInput("--move was given two names, and a table has one.", "Keep one of them.")
+    for name in names:
+        parts = TableName.parse(name)
+        if len(parts) > 3 or not all(map(_PART_OF_A_TABLE.fullmatch, parts)):
+            raise BadInput(
+                f"--move cannot read {name[:80]!r}.",
+                "Write it as TABLE, SCHEMA.TABLE or DATABASE.SCHEMA.TABLE.",
+            )
+        return Move(new_table=str(parts))
+    return None
 
 
 def _without_empty(fields: dict[str, Any], name: str) -> dict[str, Any]:

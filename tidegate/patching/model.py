@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import ConfigDict
 
 from tidegate.code.words import Words
-from tidegate.core.changes import Add, Change, Rename, Schemas
+from tidegate.core.changes import Add, Change, Move, Rename, Schemas
 from tidegate.core.findings import Certainty, FindingKind
 from tidegate.core.table_name import TableName
 from tidegate.core.value import Value
@@ -31,6 +31,8 @@ class PatchRequest(Value):
     """Columns that the table gets. They can break a star, or capture another table's name."""
     other_names: tuple[str, ...] = ()
     """What else SQL calls the table, such as its name in a query engine."""
+    move: Move | None = None
+    """The table's new name, which it takes after its columns have changed."""
 
     @property
     def renames(self) -> list[Rename]:
