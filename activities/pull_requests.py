@@ -14,8 +14,9 @@ from tidegate.clients.git.process import PushRefused
 from tidegate.core.errors import Refused, SetupError
 from tidegate.core.prose import Prose
 from tidegate.core.value import Value
-from tidegate.reports import notices
+from tidegate.reports import notices, trailers
 from tidegate.runs.forge import PullRequest
+from tidegate.runs.plan import Plan
 from tidegate.runs.repo_change import (
     Landing,
     PollResult,
@@ -50,9 +51,15 @@ class PullRequestActivities(Activities):
             return PushResult(head=None)
         if not any(each.head for each in repo.history):
             await forge.check()  # to find a bad token before the first write, not between two
-        report = (await self._analysis(repo.latest)).report
-        files = {file.path: file.content_after for file in report.patched}
-        git, message = resources.git(task.repository), notices.commit_message(run)
+        analysis = await self._analysis(repo.latest)
+        files = {file.path: file.content_after for file in analysis.report.patched}
+        settled = [*trailers.retirements(run.dataset.table, analysis)]
+        if run.key.kind == "drift":
+            settled += trailers.after_drift(run.dataset.table, run.changes, analysis.report)
+        if run.waivers and run.plan:
+            plan = await resources.get(run.plan.address, Plan)
+            settled += trailers.waivers(run, plan, repo, analysis)
+        git, message = resources.git(task.repository), notices.commit_message(run, settled)
         async with resources.limiter(task.repository).to_push():
             pushed = await asyncio.to_thread(push_edits, git, repo, files, message, run.updated_at)
         if seen and pushed and not pushed.new_branch:

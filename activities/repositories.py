@@ -147,14 +147,21 @@ class RepositoryActivities(Activities):
                 report=disable_producer(folder, table, producer, honour_ignores=prepared)
             )
         seen = (await self._resources.analysis(run)).surroundings
+        request = PackageRequest.of(seen, run.changes, settings.dialect)
         request, phase = (
-            PackageRequest.of(seen, run.changes, settings.dialect),
+            request.replace(commit_notes=settings.commit_notes),
             migration_of(run).phase,
         )
 
         def migrate(folder: Path) -> RepoAnalysis:
             package = edit_phase(folder, request, phase, honour_ignores=prepared)
-            return RepoAnalysis(report=package.report, checks=package.checks)
+            return RepoAnalysis(
+                report=package.report,
+                checks=package.checks,
+                steps=package.steps,
+                documents=package.documents,
+                retired=package.retired,
+            )
 
         return migrate
 

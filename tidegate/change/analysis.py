@@ -9,6 +9,7 @@ from tidegate.catalog.snapshot import CatalogSnapshot, Label
 from tidegate.change.model import ChangeAnalysisSummary
 from tidegate.core.changes import Change, Phase, Schemas
 from tidegate.core.errors import DataLost
+from tidegate.core.steps import ManualStep
 from tidegate.core.value import Value
 from tidegate.core.wording import clipped
 from tidegate.patching.model import PatchReport
@@ -28,6 +29,8 @@ class PackageRequest(Value):
     """The tables as they were before the change, `table` among them."""
     labels: tuple[Label, ...] = ()
     other_names: tuple[str, ...] = ()
+    commit_notes: bool = False
+    """Whether the package's documents go into the repository too."""
 
     @classmethod
     def of(cls, seen: CatalogSnapshot, changes: tuple[Change, ...], dialect: str | None) -> Self:
@@ -47,6 +50,12 @@ class MigrationPackage(Value):
     report: PatchReport
     builds_table: bool = False
     checks: tuple[ValidationCheck, ...] = ()
+    steps: tuple[ManualStep, ...] = ()
+    """What a person does to deploy the phase."""
+    documents: dict[str, str] = {}
+    """The notes, the rollback steps and the manifest, by file name."""
+    retired: tuple[str, ...] = ()
+    """The columns that the phase removes from the table."""
 
 
 class ChangeAnalysis(Value):

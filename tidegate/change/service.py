@@ -102,6 +102,7 @@ async def analyze_change(
         forge = forge_for(repository, http)
         analyzer = RepoAnalyzer.of(forge, repository, settings)
         request = PackageRequest.of(snapshot, tuple(changes), repository.dialect)
+        request = request.replace(commit_notes=repository.commit_notes)
         async with turn:
             base = await forge.base_branch()
             last = known.repositories.get(repository.name)

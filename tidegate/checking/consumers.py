@@ -46,6 +46,7 @@ def _merged(group: Sequence[ConsumerFile]) -> ConsumerFile:
     blocking = [each for each in group if each.verdict == "breaks"] + risky
     deciding = blocking or [each for each in group if each.verdict == verdict]
     exposures = tuple(dict.fromkeys(one for each in deciding for one in each.exposures))
+    dropped = tuple(dict.fromkeys(one for each in deciding for one in each.lost_columns))
     return ConsumerFile(
         path=group[0].path,
         verdict=verdict,
@@ -54,6 +55,7 @@ def _merged(group: Sequence[ConsumerFile]) -> ConsumerFile:
         builds=_all_of(each.builds for each in group),
         causes=_all_of(each.causes for each in deciding),
         exposures=exposures if all(each.exposures for each in deciding) else (),
+        lost_columns=dropped if all(each.lost_columns for each in deciding) else (),
         at_risk=verdict == "unknown" and bool(risky),
     )
 

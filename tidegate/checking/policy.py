@@ -1,7 +1,7 @@
 """Decides which of a report's verdicts block the branch, and which somebody has accepted."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Set
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from pathlib import PurePosixPath
 
 from tidegate.checking.results import (
@@ -15,8 +15,10 @@ from tidegate.checking.results import (
     OutsideConsumer,
     Verdict,
 )
+from tidegate.core.wording import one_line
 
 TRAILER = "Tidegate-Accept"
+RETIRED = "retired:"
 # Anywhere in the message, since a squash merge moves trailers into its body.
 _TRAILER = re.compile(
     rf"^[ \t]*{TRAILER}:[ \t]*(\S+?)[:,;]?(?:[ \t][ \t:-]*(.*))?\r?$", re.I | re.M
@@ -28,6 +30,11 @@ def acceptances_in(messages: Mapping[str, str]) -> Iterator[Acceptance]:
     for commit, message in messages.items():
         for name, reason in _TRAILER.findall(message):
             yield Acceptance(name=name, reason=reason.strip(), commit=commit)
+
+
+def trailer(name: str, reason: str) -> str:
+    """Write the line of a commit's message that accepts a break."""
+    return f"{TRAILER}: {_one_word(name)} {one_line(reason)}"
 
 
 def decide(
@@ -65,9 +72,12 @@ class _Policy:
         is_accepted = self._accepts([impact.table]) or self._accepts(
             causes_of(self._report, impact.table)
         )
+        tables = [each for each in self._report.tables if each.table == impact.table]
+        is_retired = bool(tables) and all(self._retires(each.lost_columns) for each in tables)
 
         def on_outside(consumer: OutsideConsumer) -> OutsideConsumer:
-            accepted = is_accepted or not self._names.isdisjoint(_outside_names(consumer))
+            is_named = not self._names.isdisjoint(_outside_names(consumer))
+            accepted = is_accepted or is_named or (is_retired and consumer.verdict == "unknown")
             blocks = not accepted and self._fails(consumer.verdict, at_risk=at_risk)
             return consumer.replace(accepted=accepted, blocks=blocks)
 
@@ -77,10 +87,21 @@ class _Policy:
     def _accepts_file(self, consumer: ConsumerFile) -> bool:
         if not self._names.isdisjoint(_file_names(consumer)) or self._accepts(consumer.causes):
             return True
+        if self._retires(consumer.lost_columns):
+            return True
         return bool(consumer.exposures) and all(
             each.name.lower() in self._names or self._accepts(each.causes)
             for each in consumer.exposures
         )
+
+    def _retires(self, columns: Sequence[tuple[str, str]]) -> bool:
+        retired = {
+            (table.table, change.column)
+            for table in (self._report.tables if columns else ())
+            for change in table.changes
+            if not self._names.isdisjoint(_retired_names(table, change.column))
+        }
+        return bool(columns) and retired.issuperset(columns)
 
     def _accepts(self, causes: Iterable[str]) -> bool:
         wanted = _lowered(*causes)
@@ -111,6 +132,7 @@ def _all_names(report: CheckReport) -> set[str]:
     names: set[str] = set()
     for table in report.tables:
         names.update(_table_names(table), *(_column_names(table, c.column) for c in table.changes))
+        names.update(*(_retired_names(table, c.column) for c in table.structural_changes))
     for file in report.consumers:
         names |= _file_names(file) | _lowered(*file.causes, *(e.name for e in file.exposures))
     return names.union(*map(_outside_names, report.outside))
@@ -122,6 +144,10 @@ def _table_names(table: ChangedTable) -> set[str]:
 
 def _column_names(table: ChangedTable, column: str) -> set[str]:
     return _lowered(*(f"{name}.{column}" for name in _table_names(table)))
+
+
+def _retired_names(table: ChangedTable, column: str) -> set[str]:
+    return {RETIRED + each for each in _column_names(table, column)}
 
 
 def _file_names(consumer: ConsumerFile) -> set[str]:
@@ -138,4 +164,9 @@ def _stem(path: str) -> str:
 
 
 def _lowered(*names: str) -> set[str]:
-    return {each.lower() for each in names if each}
+    return {form for each in names if each for form in (each.lower(), _one_word(each.lower()))}
+
+
+def _one_word(name: str) -> str:
+    """In a trailer, a name ends at the first space."""
+    return re.sub(r"\s", "%20", name)

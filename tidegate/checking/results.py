@@ -41,6 +41,12 @@ class ChangedTable(Value):
         return tuple(each for each in self.changes if isinstance(each, Rename))
 
     @property
+    def lost_columns(self) -> tuple[tuple[str, str], ...]:
+        """Its name with each column that may break a reader; nothing if more than those may."""
+        changes = () if self.removed or self.doubt else self.structural_changes
+        return tuple((self.table, each.column) for each in changes)
+
+    @property
     def may_break(self) -> bool:
         """Whether the branch removes, renames or retypes the table or a column of it."""
         return self.removed or bool(self.structural_changes)
@@ -82,6 +88,8 @@ class ConsumerFile(Value):
     """Those for which the file stands, if its verdict rests on nothing else."""
     at_risk: bool = False
     """Of an unknown one: the branch removes, renames or retypes something that it may use."""
+    lost_columns: tuple[tuple[str, str], ...] = ()
+    """Tables and columns. If these are retired on purpose, nothing in the file blocks."""
     accepted: bool = False
     blocks: bool = False
 
@@ -135,7 +143,11 @@ class Acceptance(Value):
     """Somebody's word that a break is intended."""
 
     name: str
-    """A changed table, one of its columns as `table.column`, or a consumer."""
+    """A changed table, one of its columns as `table.column`, or a consumer.
+
+    `retired:table.column` accepts only its loss from a stored table, and readers that do not
+    say which columns they use.
+    """
     reason: str = ""
     commit: str = ""
     """The commit whose trailer says so; empty for `--accept`."""

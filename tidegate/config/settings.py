@@ -114,6 +114,8 @@ class RepositorySettings(Authenticated):
     command_env: tuple[str, ...] = ()
     """Further variables that `prepare` and `verify` may see."""
     command_timeout: Duration = timedelta(minutes=15)
+    commit_notes: bool = False
+    """Commit a migration's notes, rollback steps and manifest under docs/migrations."""
 
     @model_validator(mode="before")
     @classmethod

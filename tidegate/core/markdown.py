@@ -1,5 +1,6 @@
 """Renders prose as Markdown in which no text can format, mention or close anything."""
 
+import html
 import re
 from collections.abc import Iterator
 from itertools import groupby
@@ -38,7 +39,10 @@ def _block(block: Block) -> str:
         case Listing(text):
             fence = _backticks(text, at_least=3)
             body = printable(text).rstrip("\n")
-            return f"{fence}\n{body}\n{fence}"
+            fenced, title = f"{fence}\n{body}\n{fence}", html.escape(one_line(block.folded_as))
+            if not title:
+                return fenced
+            return f"<details><summary>{title}</summary>\n\n{fenced}\n\n</details>"
         case _:
             return _line(block.line)
 

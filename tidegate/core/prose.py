@@ -52,6 +52,8 @@ class Listing:
     """A block of preformatted text, such as a diff."""
 
     text: str
+    folded_as: str = ""
+    """A title under which it is hidden until clicked, where the destination can do that."""
 
 
 Block = Heading | Paragraph | Bullets | Listing
@@ -98,7 +100,7 @@ def _shorten(block: Block, budget: int) -> Prose:
             return (Heading(text[:budget] + "…"),)
         case Listing(text) if len(text) > budget:
             kept = text[:budget].rpartition("\n")[0] or text[:budget]
-            return (Listing(kept), _note(len(text) - len(kept), "character"))
+            return (Listing(kept, block.folded_as), _note(len(text) - len(kept), "character"))
         case Paragraph(line) if _length(line) > budget:
             return (Paragraph(_start(line, budget)), _note(_length(line) - budget, "character"))
         case Bullets(items):

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 from tidegate.core.changes import guesses_among
 from tidegate.core.markdown import without_references
-from tidegate.core.prose import Code, Heading, Prose, paragraph
+from tidegate.core.prose import Code, Heading, Listing, Prose, paragraph
+from tidegate.core.steps import steps_prose
 from tidegate.core.wording import clipped, in_utc, listed, one_line
 from tidegate.reports import sections
 from tidegate.reports.kinds import presenter_of
@@ -15,16 +16,19 @@ from tidegate.runs.plan import Plan
 from tidegate.runs.repo_change import RepoAnalysis
 from tidegate.runs.state import Ending, Run, RunHeader
 
+_FOR_PEOPLE = "What needs a person"
+
 
 def pull_request_title(run: Run) -> str:
     """Write the title of the run's pull request."""
     return clipped(without_references(one_line(presenter_of(run).pull_request_text().title)), 200)
 
 
-def commit_message(run: Run) -> str:
+def commit_message(run: Run, trailers: Sequence[str] = ()) -> str:
     """Write the message of the run's commit."""
     aim = textwrap.fill(presenter_of(run).pull_request_text().aim, 72)
-    return f"{pull_request_title(run)}\n\n{aim}\n\nTidegate-Run: {run.id}\n"
+    ending = "\n".join([*trailers, f"Tidegate-Run: {run.id}"])
+    return f"{pull_request_title(run)}\n\n{aim}\n\n{ending}\n"
 
 
 def pull_request_body(run: Run, plan: Plan, repository: str, offered: RepoAnalysis) -> Prose:
@@ -32,6 +36,7 @@ def pull_request_body(run: Run, plan: Plan, repository: str, offered: RepoAnalys
     presenter = presenter_of(run)
     text = presenter.pull_request_text()
     here = OneRepository.of(run, repository)
+    has_more_elsewhere = bool(plan.findings)
     plan = here.plan(plan)
     is_guess = bool(guesses_among(run.changes))
     notes = []
@@ -66,15 +71,29 @@ def pull_request_body(run: Run, plan: Plan, repository: str, offered: RepoAnalys
         ),
         *notes,
         *(
-            sections.needs_a_person(run, plan.findings)
-            or (Heading("What needs a person"), paragraph("Nothing but this review."))
+            _for_people(run, plan, repository)
+            or (Heading(_FOR_PEOPLE), paragraph(_only_the_review(run, has_more_elsewhere)))
         ),
         *sections.section("What happens next", [(each,) for each in next_steps]),
         *sections.how_to_approve(run, plan),
         *here.prose(presenter.details(plan)),
         *sections.downstream(run, plan),
+        *(Listing(text, folded_as=name) for name, text in offered.documents.items()),
         *sections.footer(run),
     )
+
+
+def _for_people(run: Run, plan: Plan, repository: str | None = None) -> Prose:
+    """The open findings, and then the steps."""
+    findings = sections.needs_a_person(run, plan.findings)
+    steps = steps_prose(presenter_of(run).steps(repository))
+    return (*(findings or (Heading(_FOR_PEOPLE),)), *steps) if steps else findings
+
+
+def _only_the_review(run: Run, has_more_elsewhere: bool) -> str:
+    approval = "" if run.approval else ", and the plan's approval"
+    rest = " The ticket has what is left in other repositories." if has_more_elsewhere else ""
+    return f"This review{approval}. Once merged, deploy it as usual.{rest}"
 
 
 def ticket_description(run: Run, plan: Plan) -> Prose:
@@ -85,7 +104,7 @@ def ticket_description(run: Run, plan: Plan) -> Prose:
         *sections.pull_requests(run),
         *(sections.how_to_approve(run, plan) if run.approval or run.awaits_approval else ()),
         *presenter.details(plan),
-        *sections.needs_a_person(run, plan.findings),
+        *_for_people(run, plan),
         *sections.downstream(run, plan),
         *sections.footer(run.replace(ticket=None)),
     )

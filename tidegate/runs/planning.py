@@ -103,6 +103,7 @@ def summarize_repo_analysis(
         files_to_patch=len(report.patched),
         files_for_people=len(report.manual),
         offer=digest_of(files) if analysis.may_be_offered else None,
+        steps=analysis.steps,
     )
 
 

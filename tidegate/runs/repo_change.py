@@ -8,6 +8,7 @@ from pydantic import model_validator
 
 from tidegate.catalog.impact.model import ValidationCheck
 from tidegate.core.findings import Certainty, FindingKind
+from tidegate.core.steps import ManualStep
 from tidegate.core.value import Value
 from tidegate.patching.model import FilePatch, Finding, PatchReport
 from tidegate.runs.forge import PullRequest
@@ -38,7 +39,10 @@ class RepoAnalysis(Value):
     report: PatchReport
     verification: Verification | None = None
     checks: tuple[ValidationCheck, ...] = ()
-    """Of a migration package."""
+    """Of a migration package, as are the fields below."""
+    steps: tuple[ManualStep, ...] = ()
+    documents: dict[str, str] = {}
+    retired: tuple[str, ...] = ()
 
     @property
     def objection(self) -> str | None:
@@ -83,6 +87,8 @@ class RepoAnalysisSummary(Value):
     """The address of the lessons that it drew on. A run keeps those that it began with."""
     basis: AnalysisBasis | None = None
     """None in what 0.1.0 stored."""
+    steps: tuple[ManualStep, ...] = ()
+    """What a person does to deploy the edits."""
 
     @property
     def broken(self) -> bool:
@@ -170,6 +176,12 @@ class RepoChange(Value):
         """What people call its pull request: `acme/analytics#7`."""
         assert self.pull_request, "only a pull request has a number"
         return f"{self.repository}#{self.pull_request.number}"
+
+    @property
+    def steps(self) -> tuple[ManualStep, ...]:
+        """What a person does to deploy the edits. That outlasts their merge."""
+        offers = (each.offered for each in reversed(self.history))
+        return next((each.steps for each in (self.latest, *offers) if each and each.steps), ())
 
     @property
     def is_open(self) -> bool:

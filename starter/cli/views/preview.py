@@ -113,8 +113,9 @@ def _package_json(repository: str, package: MigrationPackage) -> dict[str, objec
         | {"diff": unified_diff(file)}
         for file in package.report.files
     ]
+    for_people = {"steps": package.steps, "documents": package.documents}
     about = {"repository": repository, "builds_table": package.builds_table}
-    return {**about, "files": files, "checks": package.checks}
+    return {**about, "files": files, "checks": package.checks, **for_people}
 
 
 def _risk(assessment: Assessment) -> Iterator[RenderableType]:

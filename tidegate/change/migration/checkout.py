@@ -14,6 +14,7 @@ from tidegate.code.sql.schemas import columns_of
 from tidegate.core.changes import Add, Change, PlannedDrop, Retype
 from tidegate.core.encoding import decode
 from tidegate.core.prose import Block
+from tidegate.core.steps import ManualStep
 from tidegate.patching.dbt.renderer import ChangeRenderer
 from tidegate.patching.folder import ProjectPatcher
 from tidegate.patching.model import FilePatch, PatchRequest
@@ -134,8 +135,11 @@ class TableBuilder(Protocol):
     def edits(self, phase: SchemaPhase) -> list[FilePatch]:
         """The patches that make the phase's change. May raise NeedsPerson, about `file`."""
 
-    def deployment(self, phase: SchemaPhase) -> list[Block]:
-        """How to deploy the edits."""
+    def leftovers(self) -> list[FilePatch]:
+        """The patches that take out what expand added for the time being, after a person's edit."""
+
+    def steps(self, phase: SchemaPhase) -> list[ManualStep]:
+        """What a person does to deploy the phase, in order."""
 
     def rollback(self, phase: SchemaPhase) -> list[Block]:
         """What to do after they are reverted."""

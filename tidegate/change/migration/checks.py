@@ -109,7 +109,7 @@ class PackageChecker:
 
     def _paths(self) -> Iterator[str]:
         root = self._checkout.root
-        for file in self._files:
+        for file in filter(self._documents.is_committed, self._files):
             parts = PurePosixPath(file.path).parts
             location = root / file.path
             is_plain = os.path.realpath(location) == str(location) and "\\" not in file.path

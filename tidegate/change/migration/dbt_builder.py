@@ -1,15 +1,20 @@
 """Edits the dbt model that builds the table: its query, its `config()` and its reads of itself."""
 
-import json
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
 from tidegate.change.migration.checkout import Checkout, SchemaPhase, text_after
 from tidegate.change.migration.dbt_yaml import ModelYaml
-from tidegate.change.migration.moves import backfill_sql, drop_columns_sql
+from tidegate.change.migration.moves import drop_columns_sql
+from tidegate.change.migration.scaffolding import (
+    SYNC,
+    is_scaffolded,
+    with_scaffolding,
+    without_scaffolding,
+)
 from tidegate.change.migration.select_list import (
     METHOD,
     THIS,
@@ -21,21 +26,19 @@ from tidegate.change.migration.select_list import (
 from tidegate.code.dbt.manifest import DbtNode
 from tidegate.code.dbt.render import Renderer, Template
 from tidegate.code.dbt.traced import Excerpt
-from tidegate.code.dbt.yaml_nodes import as_mapping
-from tidegate.code.edits import Splice, apply_splices, line_end
+from tidegate.code.edits import Splice, apply_splices
 from tidegate.code.files import SourceFile, Unreadable, read_source
 from tidegate.code.sql.dialects import table_sql
 from tidegate.code.words import Words
 from tidegate.core.encoding import Encoding
-from tidegate.core.prose import Block, Code, Listing, paragraph
+from tidegate.core.prose import Block, Listing, paragraph
+from tidegate.core.steps import ManualStep
 from tidegate.patching.file_patches import NeedsPerson, edited
 from tidegate.patching.model import FilePatch, PatchRequest
 from tidegate.patching.sql import SqlPatcher
 
 _TASKS = {"expand": "Add the new columns beside the old", "contract": "Remove the old columns"}
-_APPEND, _SYNC = "append_new_columns", "sync_all_columns"
 _ABOUT_COLUMNS = re.compile(r"_(key|by|columns|predicates|time)$|hook$|^(sort|dist|indexes)$")
-_NOTE = "{# Until the old columns go: add the new ones, and fill them in rows loaded earlier. #}"
 
 
 class DbtBuilder:
@@ -114,9 +117,17 @@ class DbtBuilder:
             text = _without_old_columns(text, checkout)
         query = QueryEditor(text, checkout.rules, self._outputs, assumed)
         text = query.edited(phase, checkout.moves_in(phase))
-        if self._is_incremental:
-            text = _for_incremental(text, phase, self._config, checkout)
+        if self._is_incremental and phase == "expand":
+            mode = self._config("on_schema_change")
+            # Another migration's setting goes when that one ends, so this one cannot rely on it.
+            is_authors = mode == SYNC or not is_scaffolded(text)
+            text = with_scaffolding(text, checkout, mode if is_authors else None)
         return [edited(self._path, self.file, text, METHOD), *self._yaml.edits(phase)]
+
+    def leftovers(self) -> list[FilePatch]:
+        text = without_scaffolding(self.file.text, self._checkout)
+        method = "Only the settings that the expand phase added were taken out."
+        return [edited(self._path, self.file, text, method)] if text != self.file.text else []
 
     def _refuse_other_kinds(self, phase: SchemaPhase) -> None:
         task = _TASKS[phase]
@@ -127,29 +138,24 @@ class DbtBuilder:
         if not self._node.is_sql_model or not self.file.text:
             raise NeedsPerson(f"This builds the table, and is no readable SQL model. {task} here.")
 
-    def deployment(self, phase: SchemaPhase) -> list[Block]:
-        """The dbt command that deploys the phase, and what an incremental model needs too."""
-        blocks: list[Block] = [
-            paragraph("Build the model first, then what reads it. dbt keeps that order:"),
-            Listing(f"dbt build --select {self._node.name}+"),
-        ]
-        if not self._is_incremental:
-            return blocks
-        if phase == "expand":
-            note = paragraph(
-                "The model is incremental. Its next run adds the new columns, and a ",
-                Code("post_hook"),
-                " backfills the rows that are already there. No full refresh is needed.",
-            )
-            return [*blocks, note]
-        note = paragraph(
-            "The model is incremental. Unless its ",
-            Code("on_schema_change"),
-            " is ",
-            Code("sync_all_columns"),
-            ", the old columns stay in the table until you run:",
+    def steps(self, phase: SchemaPhase) -> list[ManualStep]:
+        text = "Deploy the merged code. Build the model first, then what reads it, as dbt does."
+        build = ManualStep(text=text, command=f"dbt build --select {self._node.name}+")
+        if phase == "expand" and self._is_incremental:
+            backfill = "This adds the new columns, and a post_hook fills them in the stored rows."
+            return [build.replace(text=f"{text} {backfill} No full refresh is needed.")]
+        drops_itself = self._is_incremental and self._config("on_schema_change") == SYNC
+        keeps_table = self._is_incremental or self._node.kind == "snapshot"
+        if phase == "expand" or drops_itself or not keeps_table:
+            return [build]
+        # Any earlier, a build of the old code would add the columns again, empty.
+        drop = ManualStep(
+            text="After the merge and before the next build, drop the old columns in each "
+            "environment that has the table. dbt does not, and may fail while they are there. "
+            "The rows stay.",
+            command=self._dropping([move.old for move in self._checkout.moves]).text,
         )
-        return [*blocks, note, self._dropping([move.old for move in self._checkout.moves])]
+        return [drop, build]
 
     def rollback(self, phase: SchemaPhase) -> list[Block]:
         blocks: list[Block] = []
@@ -187,42 +193,10 @@ def _refuse_inherited_uses(inherited: Mapping[str, object], checkout: Checkout) 
             raise NeedsPerson(f"The model's {key} in dbt_project.yml still uses an old column.")
 
 
-def _for_incremental(
-    text: str, phase: SchemaPhase, config: Callable[[str], object], checkout: Checkout
-) -> str:
-    """Configure an incremental model to follow the phase's columns, and to backfill new ones.
-
-    By default dbt ignores a new column of such a model, and fails on a missing one.
-    """
-    arguments = []
-    enforced = as_mapping(config("contract")).get("enforced")
-    if config("on_schema_change") not in (_APPEND, _SYNC):
-        # dbt refuses to drop columns by itself under an enforced contract.
-        mode = _APPEND if phase == "expand" or enforced else _SYNC
-        arguments.append(f'on_schema_change="{mode}"')
-    if phase == "expand":
-        hook = backfill_sql("{{ this }}", checkout.kept, checkout.rules)
-        arguments.append(f"post_hook={json.dumps(hook, ensure_ascii=False)}")
-    elif not enforced:
-        ours = f'{{{{ config(on_schema_change="{_APPEND}") }}}}'
-        text = text.replace(ours, ours.replace(_APPEND, _SYNC))
-    if not arguments:
-        return text
-    ending, calls = line_end(text), config_calls(text)
-    lines = [_NOTE] if phase == "expand" else []
-    lines += [f"{{{{ config({', '.join(arguments)}) }}}}"]
-    if not calls:
-        return ending.join([*lines, text])
-    return text[: calls[-1].end()] + ending.join(["", *lines]) + text[calls[-1].end() :]
-
-
 def _without_old_columns(text: str, checkout: Checkout) -> str:
-    """Drop the backfill, and point keys and reads of `this` at the new columns."""
+    """Take out what expand added, and point keys and reads of `this` at the new columns."""
     original = text
-    new_names = "|".join(re.escape(move.new) for move in checkout.kept) or "(?!)"
-    hook = rf"""(, )?post_hook=(["'])update {{{{ this }}}} set \W*({new_names})\b.*?(?<!\\)\2"""
-    text = re.sub(hook, "", text)
-    text = re.sub(rf"({re.escape(_NOTE)}|{{{{ config\(\) }}}})\r?\n", "", text)
+    text = without_scaffolding(text, checkout)
     try:
         return apply_splices(text, [*_in_config(text, checkout), *_in_own_reads(text, checkout)])
     except NeedsPerson as error:

@@ -5,7 +5,7 @@ The file is edited as text, so that everything around the entries stays as it is
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from textwrap import dedent, indent
@@ -35,7 +35,7 @@ from tidegate.code.files import read_source
 from tidegate.code.problems import Problem
 from tidegate.code.words import Words
 from tidegate.core.findings import FindingKind
-from tidegate.patching.file_patches import NeedsPerson, created, edited, manual
+from tidegate.patching.file_patches import NeedsPerson, created, deleted, edited, manual
 from tidegate.patching.model import FilePatch
 
 _METHOD = "The columns' entries were edited in place, and the file was read again as YAML."
@@ -74,6 +74,9 @@ class ModelYaml:
             file, path = read_source(location), self._checkout.path(location)
             described |= self._entry(file.text) is not None
             text = file.text
+            if phase == "contract" and text.replace("\r\n", "\n") == self._placeholder_file():
+                yield deleted(path, file, "It only says which columns the new ones replace.")
+                continue
             try:
                 for move in self._checkout.moves_in(phase):
                     text = (self._expanded if phase == "expand" else self._contracted)(text, move)
@@ -92,14 +95,18 @@ class ModelYaml:
         stem = self._node.location.with_suffix("")
         names = (Path(f"{stem}{ending}.yml") for ending in ("", "_columns"))
         location = next((each for each in names if not each.exists()), stem.with_suffix(".yaml"))
-        entries = indent("\n".join(map(self._new_entry, self._checkout.kept)), " " * 6)
-        name = as_scalar(self._name)
-        text = f"version: 2\n\nmodels:\n  - name: {name}\n    columns:\n{entries}\n"
+        text = self._file_of(map(self._new_entry, self._checkout.kept))
         return created(self._checkout.path(location), text, "The file was read again as YAML.")
 
+    def _placeholder_file(self) -> str:
+        return self._file_of(map(_placeholder, self._checkout.kept))
+
+    def _file_of(self, entries: Iterable[str]) -> str:
+        columns, name = indent("\n".join(entries), " " * 6), as_scalar(self._name)
+        return f"version: 2\n\nmodels:\n  - name: {name}\n    columns:\n{columns}\n"
+
     def _new_entry(self, move: Move) -> str:
-        description = json.dumps(f"Takes the place of {move.old}.", ensure_ascii=False)
-        lines = [f"- name: {as_scalar(move.new)}", f"  description: {description}"]
+        lines = [_placeholder(move)]
         labels = {
             label.name
             for label in self._checkout.request.labels
@@ -135,6 +142,8 @@ class ModelYaml:
             if old.anchor or re.search(r"\s&\w", _block_of(text, old)):
                 raise NeedsPerson(f"Others share {move.old}'s entry by an anchor.", span_of(old)[0])
             text = apply_splices(text, [_remove_from(text, entry, "columns", old)])
+        elif entry and new and _block_of(text, new).split() == _placeholder(move).split():
+            text = apply_splices(text, [_remove_from(text, entry, "columns", new)])
         uses = [*_uses(text, self._entry(text), move), *self._expectations(text, move)]
         return apply_splices(text, uses)
 
@@ -172,6 +181,12 @@ def _append_to(text: str, owner: Node, key: str, block: str) -> Splice:
     else:
         raise _unusual(listed or owner)
     return Splice(end, end, f"\n{indent(block, margin)}".replace("\n", line_end(text)))
+
+
+def _placeholder(move: Move) -> str:
+    """The entry of a new column whose forerunner had none. Contract removes it, if unedited."""
+    description = json.dumps(f"Takes the place of {move.old}.", ensure_ascii=False)
+    return f"- name: {as_scalar(move.new)}\n  description: {description}"
 
 
 def _remove_from(text: str, owner: Node, key: str, item: Node) -> Splice:

@@ -1,23 +1,27 @@
 """The files of a package that are for people, and the manifest that seals it."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from tidegate.change.migration.checkout import Checkout, SchemaPhase, TableBuilder
 from tidegate.change.migration.moves import Move, compatibility_test, slug
-from tidegate.code.files import read_source
+from tidegate.code.files import Unreadable, read_source
+from tidegate.core.encoding import decode
 from tidegate.core.markdown import to_markdown
 from tidegate.core.prose import Block, Bullets, Code, Heading, Line, Listing, paragraph
+from tidegate.core.steps import ManualStep, steps_prose
 from tidegate.core.value import digest_of
-from tidegate.patching.file_patches import created, edited
+from tidegate.patching.file_patches import created, deleted, edited
 from tidegate.patching.model import FilePatch, PatchReport
 
 NOTES = "notes.md"
 ROLLBACK = "rollback.md"
 PULL_REQUEST = "pull-request.md"
 MANIFEST = "manifest.json"
+_DOCUMENTS = (NOTES, ROLLBACK, PULL_REQUEST, MANIFEST)
 _MANIFEST_VERSION = 1
 _GENERATED = "Generated from the request and this repository."
 _PURPOSE = {
@@ -49,8 +53,33 @@ class PackageDocuments:
 
     def test(self) -> FilePatch:
         """The compatibility test, which compares the old columns with the new."""
-        sql = compatibility_test(self.builder.relation, self.checkout.kept, self.checkout.rules)
-        return self._file(self.test_location, sql)
+        return self._file(self.test_location, self._test_sql)
+
+    def is_committed(self, file: FilePatch) -> bool:
+        """Whether a file of the package goes into the repository. Documents do only on request."""
+        is_document = (self.checkout.root / file.path).is_relative_to(self._folder)
+        return self.checkout.request.commit_notes or not is_document or file.action == "delete"
+
+    def removals(self) -> Iterator[FilePatch]:
+        """Delete the documents that expand committed, unless the repository is to keep them."""
+        for name in () if self.checkout.request.commit_notes else _DOCUMENTS:
+            location = self._folder / "expand" / name
+            if location in self.checkout.index.files.locations:
+                with suppress(Unreadable):
+                    file = read_source(location)
+                    yield deleted(self.checkout.path(location), file, "Its phase is over.")
+
+    def steps(self) -> tuple[ManualStep, ...]:
+        """What a person does to deploy the phase. The test is one, unless the project runs it."""
+        steps = self.builder.steps(self.phase)
+        if self.phase == "expand" and not self.builder.tests:
+            text = "Check that the old and the new columns agree. This must return no row."
+            steps.append(ManualStep(text=text, command=self._test_sql))
+        return tuple(steps)
+
+    @property
+    def _test_sql(self) -> str:
+        return compatibility_test(self.builder.relation, self.checkout.kept, self.checkout.rules)
 
     def prose(self, report: PatchReport) -> Iterator[FilePatch]:
         """The notes, the rollback steps and the pull request's text."""
@@ -85,8 +114,8 @@ class PackageDocuments:
         ]
 
     def _notes(self, report: PatchReport) -> list[Block]:
-        blocks = [*self._opening(f"Notes on {self.phase}"), Heading("Rebuild order")]
-        blocks += self.builder.deployment(self.phase)
+        blocks = [*self._opening(f"Notes on {self.phase}"), Heading("Steps, in order")]
+        blocks += steps_prose(self.steps())
         if report.builds:
             blocks += [
                 paragraph("These read the table directly, and come after it:"),
@@ -103,9 +132,9 @@ class PackageDocuments:
             blocks += [
                 Heading("Afterwards"),
                 paragraph(
-                    Code(self.checkout.path(self.test_location)),
-                    " must return no row. Once the catalog shows the new columns, the consumers "
-                    "move to them. The old ones go when the notice period has passed unread.",
+                    "The compatibility test must return no row. Once the catalog shows the new "
+                    "columns, the consumers move to them. The old ones go when the notice period "
+                    "has passed unread.",
                 ),
             ]
         return blocks
@@ -121,7 +150,8 @@ class PackageDocuments:
         return blocks + self.builder.rollback(self.phase)
 
     def _pull_request(self, report: PatchReport) -> list[Block]:
-        lines = [(Code(each.path), f": {each.method}") for each in report.patched]
+        committed = filter(self.is_committed, report.patched)
+        lines = [(Code(each.path), f": {each.method}") for each in committed]
         lines += [
             (Code(f"{each.path}:{finding.line}"), f" needs a person. {finding.reason}")
             for each in report.manual
@@ -131,8 +161,14 @@ class PackageDocuments:
             *self._opening(self.phase.capitalize()),
             Heading("Files"),
             Bullets(tuple(lines)),
-            paragraph("See ", Code(self.path(NOTES)), " and ", Code(self.path(ROLLBACK)), "."),
+            paragraph("See ", Code(NOTES), " and ", Code(ROLLBACK), "."),
         ]
+
+
+def texts_of(files: Iterable[FilePatch]) -> dict[str, str]:
+    """The texts of the notes, the rollback steps and the manifest, by their file's name."""
+    texts = {PurePosixPath(each.path).name: decode(each.patched)[0] for each in files}
+    return {name: texts[name] for name in (NOTES, ROLLBACK, MANIFEST) if name in texts}
 
 
 def hashes(files: Sequence[FilePatch]) -> dict[str, str | None]:

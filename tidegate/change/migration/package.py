@@ -12,7 +12,7 @@ from tidegate.change.migration import consumers
 from tidegate.change.migration.checkout import Checkout, SchemaPhase, TableBuilder
 from tidegate.change.migration.checks import MATCHES, PackageChecker
 from tidegate.change.migration.dbt_builder import dbt_builder
-from tidegate.change.migration.documents import PackageDocuments
+from tidegate.change.migration.documents import PackageDocuments, texts_of
 from tidegate.change.migration.moves import (
     CAUTIONS,
     TEST_MARK,
@@ -30,8 +30,13 @@ from tidegate.code.sql.dialects import platform_rules, table_sql
 from tidegate.code.words import Words
 from tidegate.core.changes import Phase
 from tidegate.core.errors import BadInput
+from tidegate.core.steps import ManualStep
 from tidegate.patching.file_patches import NeedsPerson, deleted, manual, merged
 from tidegate.patching.model import FilePatch, PatchReport, table_name
+
+_DEPLOY_READERS = ManualStep(
+    text="Deploy the merged code wherever it runs, before the next phase alters the table."
+)
 
 
 class PhaseEditor:
@@ -51,7 +56,15 @@ class PhaseEditor:
         return "expand" if self.builder else "pin"
 
     def package(self, phase: Phase) -> MigrationPackage:
-        """The edits that a phase still needs here."""
+        """The edits that a phase still needs here, and what a person does to deploy them."""
+        package, checkout, builder = self._edits(phase), self._checkout, self.builder
+        if builder and (phase == "expand" or phase == "contract") and checkout.moves_in(phase):
+            steps = PackageDocuments(checkout, builder, phase).steps()
+            retired = tuple(move.old for move in checkout.moves) if phase == "contract" else ()
+            return package.replace(steps=steps, retired=retired)
+        return package.replace(steps=(_DEPLOY_READERS,)) if package.report.patched else package
+
+    def _edits(self, phase: Phase) -> MigrationPackage:
         checkout, builder = self._checkout, self.builder
         scan = partial(consumers.scan, checkout, is_own=self._is_own)
         if phase == "migrate" and checkout.moves:
@@ -63,7 +76,8 @@ class PhaseEditor:
         if phase == "contract" and checkout.moves:
             if builder and not self._has_landed(builder, phase):
                 return self._with_own_edits(scan(consumers.find_uses), builder, phase)
-            return self._package(scan(consumers.find_uses), *self._test_removals())
+            leftovers = builder.leftovers() if builder else []
+            return self._package(scan(consumers.find_uses), *leftovers, *self._test_removals())
         # Nothing is to be done here, so not even a file that cannot be read needs a person.
         return self._package(scan(consumers.note_reader).replace(files=()))
 
@@ -88,14 +102,19 @@ class PhaseEditor:
         except NeedsPerson as error:
             path = self._checkout.path(builder.file.location)
             return self._package(report, manual(path, builder.file, error.problem))
-        own += [documents.test()] if phase == "expand" else self._test_removals()
+        if phase == "expand":
+            own.append(documents.test())
+        else:
+            own += [*self._test_removals(), *documents.removals()]
         report = report.replace(files=merged([*report.files, *own]))
         files = merged([*report.files, *documents.prose(report)])
         files = merged([*files, documents.manifest(files)])
         checks = PackageChecker(documents, files).checks()
+        texts = texts_of(each for each in files if each.action != "delete")
         # An earlier attempt may have left documents that are still right.
-        files = tuple(each for each in files if each.findings or each.original != each.patched)
-        return self._package(report.replace(files=files)).replace(checks=checks)
+        needed = (each for each in files if each.findings or each.original != each.patched)
+        report = report.replace(files=tuple(filter(documents.is_committed, needed)))
+        return self._package(report).replace(checks=checks, documents=texts)
 
     def _is_own(self, file: SourceFile) -> bool:
         builder = self.builder

@@ -25,6 +25,7 @@ from tidegate.code.sql.schemas import Tables, schema_lookup
 from tidegate.code.sql.script import read_script
 from tidegate.core.encoding import Encoding, decode
 from tidegate.core.prose import Block, Listing, paragraph
+from tidegate.core.steps import ManualStep
 from tidegate.patching.file_patches import NeedsPerson, created, edited
 from tidegate.patching.model import FilePatch
 
@@ -182,14 +183,20 @@ class SqlBuilder:
         tree = self._definition.statement.tree
         return not self._is_view and (self._in_history or not (tree and tree.expression))
 
-    def deployment(self, phase: SchemaPhase) -> list[Block]:
-        caution = [paragraph(CAUTIONS[phase])] if self._is_stored else []
+    def leftovers(self) -> list[FilePatch]:
+        return []
+
+    def steps(self, phase: SchemaPhase) -> list[ManualStep]:
+        caution = [ManualStep(text=CAUTIONS[phase])] if self._is_stored else []
         if self._in_history:
-            return [paragraph("Apply the new migrations in their order."), *caution]
-        if self._is_stored:
-            sql = self._alterations(phase)
-            return [paragraph("Where the table exists, run:"), Listing(sql), *caution]
-        return [paragraph(f"Run the pinned consumers, if any, and then {self._path}.")]
+            deploy = ManualStep(text="After the merge, apply the new migrations in their order.")
+        elif self._is_stored:
+            text = "After the merge, alter the table wherever it exists."
+            deploy = ManualStep(text=text, command=self._alterations(phase))
+        else:
+            text = f"After the merge, run the pinned consumers, if any, and then {self._path}."
+            deploy = ManualStep(text=text)
+        return [deploy, *caution] if phase == "expand" else [*caution, deploy]
 
     def rollback(self, phase: SchemaPhase) -> list[Block]:
         checkout = self._checkout

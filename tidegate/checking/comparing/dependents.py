@@ -10,7 +10,7 @@ from tidegate.checking.comparing.contracts import is_tested, judge_entry
 from tidegate.checking.comparing.inserts import broken_inserts
 from tidegate.checking.comparing.outcomes import DefinitionOutcome
 from tidegate.checking.comparing.properties import Properties
-from tidegate.checking.comparing.stored import judge_settings, judge_stored
+from tidegate.checking.comparing.stored import StoredDrop, judge_settings, judge_stored
 from tidegate.checking.comparing.versions import NewLatest, new_latest_versions
 from tidegate.checking.consumers import consumer_with, findings_in
 from tidegate.checking.definitions.model import Key
@@ -71,7 +71,10 @@ class Dependents:
             yield self._about(outcome, [problem], causes, at_risk=True)
         for builder, problem in judge_stored(compared, outcome, self._readers_of):
             at_risk = problem.kind is FindingKind.STORED
-            yield self._about(builder, [problem], causes, at_risk=at_risk)
+            dropped = ((table, problem.column),) if isinstance(problem, StoredDrop) else ()
+            yield self._about(builder, [problem], causes, at_risk=at_risk).replace(
+                lost_columns=dropped
+            )
         for location, problem in (*judge_entry(compared, outcome), *self._inserts(outcome)):
             yield self._at(location, problem).replace(reads=(table,), causes=causes)
 
@@ -99,7 +102,9 @@ class Dependents:
             yield from starmap(consumer, self._properties.judge(name, table))
             for location, problem, exposure in self._properties.exposures(name, table):
                 exposures = (exposure.replace(causes=causes),)
-                yield consumer(location, problem).replace(exposures=exposures)
+                yield consumer(location, problem).replace(
+                    exposures=exposures, lost_columns=table.lost_columns
+                )
 
     def _of_unlisted_columns(self) -> Iterator[ConsumerFile]:
         """A word, which does not block, on the readers of what a source's YAML no longer lists."""

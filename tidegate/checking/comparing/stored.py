@@ -6,6 +6,7 @@ from functools import cached_property
 
 from sqlglot import exp
 
+from tidegate.checking.comparing.backfills import backfills
 from tidegate.checking.comparing.compared import Compared
 from tidegate.checking.comparing.outcomes import DefinitionOutcome
 from tidegate.checking.definitions.model import Definition
@@ -27,6 +28,13 @@ _MIGRATE = "Alter the stored table to match, or plan a full refresh, and accept 
 # These refuse to insert a value of another kind, where the others try to convert it.
 _STRICT = ("bigquery", "postgres", "trino")
 _MOST_READERS = 3
+
+
+@dataclass(frozen=True)
+class StoredDrop(Problem):
+    """What comes of a column that the stored table has, and the query no longer gives."""
+
+    column: str
 
 
 def judge_stored(
@@ -174,10 +182,30 @@ class _NextRun:
         fresh = (each for each in self.after.live if not self.before.named(each.name))
         return [each.name for each in fresh if each.key not in renamed]
 
+    @cached_property
+    def _copies(self) -> dict[str, str]:
+        """Each dropped column that a hook of the base copies, in all rows, into one that stays."""
+        if not (dropped := {e.column.lower() for e in self._changes if isinstance(e, Drop)}):
+            return {}
+        found = (each for query in self.old.hooks().queries for each in backfills(query.tree))
+        return {
+            each.old: each.new
+            for each in found
+            if each.table == self.old.key[-1] and each.old in dropped and self.after.named(each.new)
+            if not any(
+                _conversion(column.type, each.cast) is Certainty.BREAKS
+                for column in self.before.live
+                if each.cast and column.key == each.old
+            )
+        }
+
     def _of_change(self, change: Change) -> Iterator[Problem]:
         match change:
             case Drop():
-                yield self._of_drop(change)
+                found = self._of_drop(change)
+                yield StoredDrop(
+                    found.offset, found.reason, found.kind, found.certainty, change.column
+                )
             case Rename():
                 yield from self._of_rename(change)
             case Retype():
@@ -192,6 +220,9 @@ class _NextRun:
             return self._fails(column, f"the stored table has {column}, and the query does not")
         if self._mode != "sync_all_columns":
             reason = f"The stored {self._table} keeps {column}, and new rows get NULL in it."
+            return self._differs(column, reason)
+        if copy := self._copies.get(column.lower()):
+            reason = f"The next run drops {column} from {self._table}. Its values stay in {copy}."
             return self._differs(column, reason)
         reason = f"The next run drops {column} from {self._table}, with its stored values."
         if not (self._was.keeps_rows and self._now.keeps_rows):
@@ -248,7 +279,7 @@ class _NextRun:
 
     def _of_new_key(self) -> Iterator[Problem]:
         renames = (each for each in self._changes if isinstance(each, Rename))
-        renamed = {each.column.lower(): each.new_name.lower() for each in renames}
+        renamed = {each.column.lower(): each.new_name.lower() for each in renames} | self._copies
         old, new = {renamed.get(each, each) for each in self._was.key}, self._now.key
         if old == new or not self._now.keeps_rows:
             return

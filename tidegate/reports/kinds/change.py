@@ -4,10 +4,11 @@ from typing import Any
 
 from tidegate.catalog.impact.model import ValidationCheck
 from tidegate.change.evidence.model import EvidenceReport
-from tidegate.change.model import ChangeRun, migration_of
+from tidegate.change.model import ALTERS_TABLE, ChangeRun, migration_of
 from tidegate.change.rules import is_released
 from tidegate.core.changes import Phase
 from tidegate.core.prose import Heading, Listing, Prose, paragraph
+from tidegate.core.steps import ManualStep, steps_lines
 from tidegate.core.urns import short_name
 from tidegate.reports import sections
 from tidegate.reports.assessment import assessment_prose, precedent_lines, precedent_prose
@@ -72,6 +73,7 @@ class ChangePresenter(RunPresenter[ChangeRun]):
                 ("Precedent", precedent_lines(migration.outlook.precedents)),
                 ("Usage", [reads.detail] if reads else []),
                 (self._ddl_label(), migration.statements.splitlines()),
+                ("Steps", steps_lines(self.steps())),
             ]
         return rows
 
@@ -96,6 +98,28 @@ class ChangePresenter(RunPresenter[ChangeRun]):
             *(assessment_prose(plan.assessment) if plan.assessment else ()),
             *precedent_prose(self.run, migration.outlook.precedents),
         )
+
+    def steps(self, repository: str | None = None) -> list[ManualStep]:
+        run, migration = self.run, self.run.migration
+        if migration is None or migration.is_finished or run.ending:
+            return []
+        steps = []
+        if not run.is_ready:
+            text = "Before the merge, test the consumers and submit the reports as evidence."
+            steps.append(ManualStep(text=text))
+        if migration.deployed:
+            return steps
+        for repo in (each for each in run.proposals if repository in (None, each.repository)):
+            place = f"In {repo.repository}: " if not repository and run.proposals[1:] else ""
+            steps += [each.replace(text=place + each.text) for each in repo.steps]
+        if migration.statements:
+            steps.append(
+                ManualStep(text=f'Alter the table with the DDL under "{self._ddl_label()}".')
+            )
+        if migration.phase in ALTERS_TABLE:
+            text = "Let DataHub ingest the table. The phase ends once it shows the change."
+            steps.append(ManualStep(text=text))
+        return steps
 
     def evidence(self) -> tuple[ValidationCheck, ...]:
         """A run that never published asked nobody for any."""
@@ -125,6 +149,7 @@ class ChangePresenter(RunPresenter[ChangeRun]):
             "risk": {"score": migration.outlook.score, "level": migration.outlook.level},
             "blocks": migration.blocks,
             "statements": migration.statements,
+            "steps": self.steps(),
             "notice_ends": migration.notice_ends,
             "reads": migration.reads,
             "overrides": [each.message for each in migration.overrides],

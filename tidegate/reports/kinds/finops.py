@@ -7,6 +7,7 @@ from rich.filesize import decimal
 
 from tidegate.catalog.impact.model import ValidationCheck
 from tidegate.core.prose import Code, Heading, Listing, Prose, paragraph
+from tidegate.core.steps import ManualStep, steps_lines
 from tidegate.core.urns import short_name
 from tidegate.core.wording import in_utc, listed
 from tidegate.finops.model import FinOpsRun, retirement_of
@@ -39,6 +40,7 @@ class FinOpsPresenter(RunPresenter[FinOpsRun]):
             rows += [
                 ("Gate", self._reasons() if usage.may_retire else []),
                 ("Saving", self._saving()),
+                ("Steps", steps_lines(self.steps())),
                 ("Used since", list(retirement.later_uses)),
                 ("Warning", self._warning()),
                 ("To drop it", [statement] if statement else []),
@@ -58,6 +60,13 @@ class FinOpsPresenter(RunPresenter[FinOpsRun]):
     def details(self, plan: Plan) -> Prose:
         notice = () if self.run.ending else self._notice()
         return (*notice, Heading("The data"), *map(paragraph, self._saving()), *self._drop())
+
+    def steps(self, repository: str | None = None) -> list[ManualStep]:
+        if self.run.ending or not any(e.latest.offer or e.pull_request for e in self.run.proposals):
+            return []
+        deploy = "Deploy the merged code, so that the table is no longer built."
+        drop = "To free its storage, drop the table yourself later, once it is retired."
+        return [ManualStep(text=deploy), ManualStep(text=drop)]
 
     def sql(self) -> str:
         return (self.run.retirement and self.run.retirement.statement) or ""

@@ -6,6 +6,7 @@ from typing import Any, Generic
 
 from tidegate.catalog.impact.model import ValidationCheck
 from tidegate.core.prose import Prose
+from tidegate.core.steps import ManualStep
 from tidegate.reports.assessment import tally, who_may_approve
 from tidegate.runs.plan import Plan
 from tidegate.runs.state import RunT
@@ -48,6 +49,10 @@ class RunPresenter(ABC, Generic[RunT]):
     def details(self, plan: Plan) -> Prose:
         """What a reviewer should know beyond the edits, the findings and the consumers."""
         return ()
+
+    def steps(self, repository: str | None = None) -> list[ManualStep]:
+        """What people must do beyond approving and merging: for one repository, or for all."""
+        return []
 
     def status(self) -> dict[str, Any]:
         """Further fields for programs."""

@@ -35,7 +35,7 @@ FAULTS = [
 @pytest.fixture(scope="module")
 def inspected(tmp_path_factory):
     files = FileView.of(dbt_project(tmp_path_factory.mktemp("checks")))
-    checkout = Checkout(ProjectIndex(files), request())
+    checkout = Checkout(ProjectIndex(files), request(commit_notes=True))
     migration = PhaseEditor(checkout)
     return PackageDocuments(checkout, migration.builder, "expand"), migration.package("expand")
 
@@ -64,13 +64,13 @@ def test_a_fault_fails_its_check(inspected, name, ending, fault):
 def test_a_link_out_of_the_repository_blocks(tmp_path):
     folder = dbt_project(tmp_path / "repository")
     (folder / "docs").symlink_to(tmp_path)
-    checks = edit_phase(folder, request(), "expand").checks
+    checks = edit_phase(folder, request(commit_notes=True), "expand").checks
     assert [check.name for check in checks if check.outcome == "failed"] == ["paths confined"]
 
 
 def test_git_applies_created_edited_and_deleted_files(tmp_path):
     folder = dbt_project(tmp_path)
-    merge(folder, request(), "expand")
+    merge(folder, request(commit_notes=True), "expand")
     package = edit_phase(folder, request(), "contract")
     assert package == edit_phase(folder, request(), "contract")
     files = [created("empty file", "", ""), *package.report.files]

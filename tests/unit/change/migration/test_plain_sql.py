@@ -74,10 +74,11 @@ def test_columns_are_added_to_a_table_that_a_migration_made_from_a_query(tmp_pat
 
 def test_a_definition_that_is_no_migration_is_edited_in_place(tmp_path):
     write(tmp_path, {"tables/orders.sql": TABLE})
+    alter, _caution, compare = edit_phase(tmp_path, request(), "expand").steps
+    assert "alter table orders add column total integer;" in alter.command
+    assert "total <> amount" in compare.command
     texts = merge(tmp_path, request(), "expand")
-    assert texts["tables/orders.sql"] == TABLE.replace("text\n", "text,\n    total integer\n")
-    notes = texts["docs/migrations/orders_amount_to_total/expand/notes.md"]
-    assert "alter table orders add column total integer;" in notes
+    assert texts == {"tables/orders.sql": TABLE.replace("text\n", "text,\n    total integer\n")}
     texts = merge(tmp_path, request(), "contract")
     assert texts["tables/orders.sql"] == (
         "create table orders (\n    id integer,\n    status text,\n    total integer\n);\n"
