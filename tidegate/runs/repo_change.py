@@ -4,7 +4,7 @@ from datetime import datetime
 from functools import partial
 from typing import Literal
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from tidegate.catalog.impact.model import ValidationCheck
 from tidegate.core.findings import Certainty, FindingKind
@@ -87,8 +87,8 @@ class RepoAnalysisSummary(Value):
     """The address of the lessons that it drew on. A run keeps those that it began with."""
     basis: AnalysisBasis | None = None
     """None in what 0.1.0 stored."""
-    steps: tuple[ManualStep, ...] = ()
-    """What a person does to deploy the edits."""
+    steps: tuple[ManualStep, ...] = Field(default=(), exclude_if=lambda steps: not steps)
+    """What a person does to deploy the edits. Left out if empty, so old audit chains hold."""
 
     @property
     def broken(self) -> bool:
