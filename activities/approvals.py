@@ -10,13 +10,15 @@ from temporalio import activity
 from activities.resources import Activities
 from tidegate.catalog.fingerprints.computing import describe_differences
 from tidegate.catalog.fingerprints.model import CatalogFingerprint, FactName
-from tidegate.change.model import ChangeRun
+from tidegate.change.evidence.attestation import attested_obligations, why_not_attester
+from tidegate.change.evidence.model import EvidenceReport
+from tidegate.change.model import ChangeRun, evidence_of
 from tidegate.change.overrides import why_other_blocks
 from tidegate.clients.datahub.reader import identify
 from tidegate.clients.datahub.snapshot import read_fingerprint
 from tidegate.clients.datahub.users import why_barred
 from tidegate.core.changes import Rename
-from tidegate.core.errors import Refused, SetupError, Unavailable
+from tidegate.core.errors import BadInput, Refused, SetupError, Unavailable
 from tidegate.core.value import Value, digest_of
 from tidegate.kinds import AnyRun
 from tidegate.runs.approval import (
@@ -177,6 +179,8 @@ class ApprovalActivities(Activities):
         policy, message = self._resources.settings.approval, request.message
         if request.action == "evidence":  # it is judged by its bindings, whoever brings it
             return Authorization()
+        if request.action == "attest":
+            return Authorization(refusal=await self._why_not_attested(request.run, message))
         commands = self._resources.settings.evidence
         if message.command and (objection := commands.objection_to(message.command)):
             return Authorization(refusal=objection)
@@ -192,6 +196,25 @@ class ApprovalActivities(Activities):
         users = await asyncio.gather(*map(catalog.members, owners))
         found = authorize_owner(request.run, message.principal, owners, users)
         return found if found.refusal else found.replace(finding_ids=finding_ids)
+
+    async def _why_not_attested(self, run: Run, message: Message) -> str | None:
+        """Say why an attestation cannot count, going by today's owners."""
+        resources, catalog = self._resources, self._resources.catalog
+        if (coverage := evidence_of(run).coverage) is None:
+            return run.evidence_refusal("attest") or "The obligations are not known yet. Try again."
+        report = await resources.get(coverage.dossier, EvidenceReport)
+        try:
+            asset, *_ = attested_obligations(report, message)
+        except BadInput as refusal:
+            return str(refusal)
+        approvers = approver_urns(resources.settings.approval.approvers)
+        return why_not_attester(
+            message.principal,
+            asset.name,
+            requester=run.requested_by,
+            owners=await catalog.members(await catalog.owners((asset.asset, *asset.siblings))),
+            deputies=await catalog.members((*await catalog.owners(run.dataset.urns), *approvers)),
+        )
 
     async def _actions_in(
         self, repo: RepoChange, sources: ApprovalSources

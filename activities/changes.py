@@ -181,7 +181,9 @@ class ChangeActivities(Activities):
     @activity.defn(name="weigh_submission")
     async def judge_submission(self, task: EvidenceTask) -> SubmissionSummary:
         service = self._evidence(task.run)
-        return await asyncio.to_thread(service.judge_submission, task.verdict.message)
+        is_attestation = task.verdict.action == "attest"
+        judge = service.judge_attestation if is_attestation else service.judge_submission
+        return await asyncio.to_thread(judge, task.verdict.message)
 
     @activity.defn(name="run_command")
     @opens_repositories

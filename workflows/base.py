@@ -60,6 +60,11 @@ class BaseRunWorkflow(ABC, Generic[RunT]):
         """Lift a change's block, or stand in for its missing approvals."""
         self.inbox.receive("override", sent)
 
+    @workflow.signal(name="attest")
+    def attest(self, *sent: object) -> None:
+        """Vouch for a consumer of a change that no test can reach."""
+        self.inbox.receive("attest", sent)
+
     @workflow.signal(name="wake")
     def wake(self, *_sent: object) -> None:
         """Poll now. State always comes from the services, never from this signal."""

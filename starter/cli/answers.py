@@ -1,27 +1,30 @@
-"""`tidegate approve`, `reject`, `waive`, `override`, `evidence` and `receipt`: answering runs."""
+"""`tidegate approve`, `reject`, `waive`, `override`, `attest` and `receipt`: answering runs."""
 
 import json
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from starter.cli.evidence import evidence as evidence
 from starter.cli.output import QUEUED, Exit, print_json, say
 from starter.cli.shared import AsJson, AsUser, RunArgument, with_client
-from tidegate.core.errors import BadInput, SetupError
+from tidegate.core.errors import BadInput
 from tidegate.core.urns import short_name
 from tidegate.core.wording import listed, printable
 
 if TYPE_CHECKING:
     from starter.client.runs import RunClient
-    from tidegate.change.evidence.model import Binding, Bindings, Submission
     from tidegate.runs.messages import Action, JudgedMessage, Message
     from tidegate.runs.state import Run
 
 _PLAN_SECONDS = 30
-_DONE = {"approve": "Approved", "reject": "Rejected", "waive": "Waived", "override": "Overridden"}
-_MOST_FILES = 500
-_LONGEST_CLAIM = 1000
+_DONE = {
+    "approve": "Approved",
+    "reject": "Rejected",
+    "waive": "Waived",
+    "override": "Overridden",
+    "attest": "Attested",
+}
 
 Comment = Annotated[
     str, typer.Option("--comment", "--reason", metavar="TEXT", help="Kept with the decision.")
@@ -126,54 +129,48 @@ def receipt(
     raise typer.Exit(Exit.NEEDS_PERSON if refusal else Exit.FINE)
 
 
-def evidence(
+def attest(
     run_id: RunArgument,
-    files: Annotated[
-        list[Path] | None,
-        typer.Argument(
-            metavar="FILE", help="JUnit XML, or dbt's run_results.json and manifest.json."
-        ),
+    asset: Annotated[str, typer.Argument(metavar="ASSET", help="Its name or URN.")],
+    reason: Annotated[
+        str, typer.Option("--reason", "--comment", metavar="TEXT", help="What you checked.")
+    ],
+    revision: Annotated[
+        str | None,
+        typer.Option(metavar="SHA", help="The commit that you checked. By default, the current."),
     ] = None,
-    asset: Annotated[
-        list[str] | None, typer.Option(metavar="CONSUMER", help="What was tested. Repeatable.")
-    ] = None,
-    field: Annotated[
-        list[str] | None, typer.Option(metavar="COLUMN", help="The changing column. Repeatable.")
-    ] = None,
-    schema_hash: Annotated[str | None, typer.Option(metavar="HASH", help="From `show`.")] = None,
-    revision: Annotated[str | None, typer.Option(metavar="SHA", help="The tested commit.")] = None,
-    environment: Annotated[str | None, typer.Option(metavar="NAME", help="Where it ran.")] = None,
-    ci_run: Annotated[str | None, typer.Option(metavar="ID", help="Its id or URL.")] = None,
-    draft: Annotated[
-        bool, typer.Option("--draft", help="With no FILE: add the model's draft of each test.")
-    ] = False,
     user: AsUser = None,
     as_json: AsJson = False,
 ) -> None:
-    """Submit test reports for a change's obligations. With no FILE, list the gaps.
+    """Vouch, as its owner, that a dashboard or other asset which no test can reach still works."""
+    from starter.client.attestations import send_attestation
+    from starter.client.senders import identify_sender
+    from tidegate.change.model import evidence_of
+    from tidegate.reports.evidence import status_line
+    from tidegate.runs.messages import MAX_COMMENT_LENGTH, Message
 
-    A flag fills a binding that a report lacks, never overrides one, and is recorded as a claim.
-    """
-    claims = _claims(
-        {
-            "asset": asset or [],
-            "field": field or [],
-            "schema_hash": [schema_hash],
-            "revision": [revision],
-            "environment": [environment],
-            "ci_run": [ci_run],
-        }
-    )
-    if files and draft:
-        raise BadInput("--draft is for the list of gaps.", "Leave out the files, or --draft.")
-    if claims and not files:
-        raise BadInput("There are bindings, but no report.", "Name the report files too.")
-    if files:
-        submission = _read_submission(files, claims)
-        fine = with_client(lambda client: _submit(client, run_id, submission, user, as_json))
-    else:
-        fine = with_client(lambda client: _list_gaps(client, run_id, draft, as_json))
-    raise typer.Exit(Exit.FINE if fine else Exit.NEEDS_PERSON)
+    if not 0 < len(reason.strip()) <= MAX_COMMENT_LENGTH:
+        raise BadInput(
+            "The reason is empty or too long.",
+            f"Say what you checked, in at most {MAX_COMMENT_LENGTH} characters.",
+        )
+
+    async def send(client: "RunClient") -> None:
+        sender = await identify_sender(client, user)
+        run, verdict = await send_attestation(
+            client,
+            run_id,
+            sender,
+            asset=printable(asset),
+            reason=printable(reason),
+            revision=revision and printable(revision),
+        )
+        message = Message(principal=sender.urn)
+        _report(run, verdict, message, "attest", as_json=as_json, by_login_name=False)
+        if verdict and not as_json and (coverage := evidence_of(run).coverage):
+            say(f"{status_line(coverage.readiness)}.")
+
+    with_client(send)
 
 
 def _answer_run(
@@ -268,61 +265,3 @@ def _report(
         say(QUEUED)
     if refusal:
         raise typer.Exit(Exit.NEEDS_PERSON)
-
-
-def _claims(flags: "dict[Binding, list[str] | list[str | None]]") -> "Bindings":
-    claims: Bindings = {}
-    for binding, given in flags.items():
-        values = tuple(value.strip() for value in given if value is not None)
-        if not all(0 < len(value) <= _LONGEST_CLAIM and value.isprintable() for value in values):
-            raise BadInput(
-                f"--{binding.replace('_', '-')} is empty, too long or not plain text.",
-                f"Give it one line of at most {_LONGEST_CLAIM:,} characters.",
-            )
-        if values:
-            claims[binding] = values
-    return claims
-
-
-def _read_submission(files: list[Path], claims: "Bindings") -> "Submission":
-    from tidegate.change.evidence.model import Submission
-    from tidegate.change.evidence.reading import MAX_BYTES, read_reports
-    from tidegate.core.encoding import read_input
-
-    if len(files) > _MOST_FILES:
-        raise BadInput(f"That is more than {_MOST_FILES} files.", "Send them in several goes.")
-    contents = [
-        (printable(path.name), read_input(path, MAX_BYTES, "Name the report files themselves."))
-        for path in dict.fromkeys(files)
-    ]
-    return Submission(reports=read_reports(contents), claims=claims)
-
-
-async def _submit(
-    client: "RunClient", run_id: str, submission: "Submission", user: str | None, as_json: bool
-) -> bool:
-    from starter.cli.views.evidence import print_submission
-    from starter.client.senders import identify_sender
-    from starter.client.signals import submit_evidence
-
-    result = await submit_evidence(client, run_id, submission, await identify_sender(client, user))
-    print_submission(run_id, result, as_json=as_json)
-    return result is not None and result.all_counted
-
-
-async def _list_gaps(client: "RunClient", run_id: str, draft: bool, as_json: bool) -> bool:
-    from starter.cli.views.evidence import gaps_in, print_gaps
-    from starter.client.runs import load_command_result, load_evidence_report
-    from tidegate.change.model import ChangeRun
-    from tidegate.clients import advice
-
-    settings, run = client.settings, await client.get(run_id)
-    if draft and settings.model is None:
-        raise SetupError("No model is configured.", "Add [model] to the configuration.")
-    evidence_report = load_evidence_report(client.store, run)
-    lacking = [each.obligation.asset for each in gaps_in(evidence_report)]
-    drafts = await advice.ask_for_tests(settings.model, run, lacking) if draft else {}
-    print_gaps(
-        run, evidence_report, drafts, load_command_result(client.store, run), as_json=as_json
-    )
-    return not isinstance(run, ChangeRun) or run.is_ready

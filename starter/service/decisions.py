@@ -7,6 +7,7 @@ import structlog
 from fastapi import APIRouter
 from pydantic import Base64Bytes, BaseModel, Field
 
+from starter.client.attestations import send_attestation
 from starter.client.runs import RunClient
 from starter.client.senders import Sender, StoreProof
 from starter.client.signals import (
@@ -72,6 +73,14 @@ class Evidence(Body):
 
     files: Annotated[list[ReportFile], Field(min_length=1, max_length=500)]
     claims: dict[Binding, Claim] = Field(default_factory=dict)
+
+
+class Attestation(Body):
+    """An owner's word that an asset which no test can reach works at one revision."""
+
+    asset: Reason
+    reason: Reason
+    revision: Line
 
 
 class Outcome(BaseModel):
@@ -152,6 +161,13 @@ async def submit(
     sender = Sender(caller.urn, StoreProof(client.store, caller.via))
     result = await submit_evidence(client, run.id, submission, sender)
     return submission_status(run.id, result)
+
+
+@router.post("/attest")
+async def attest(body: Attestation, run: TheRun, client: TheClient, caller: TheCaller) -> Outcome:
+    """Vouch for a dashboard, a chart or the like that you own."""
+    sender = Sender(caller.urn, StoreProof(client.store, caller.via))
+    return _judged(*await send_attestation(client, run.id, sender, **body.model_dump()))
 
 
 async def _tell(

@@ -19,6 +19,7 @@ from tidegate.runs.state import VERDICTS_KEPT, ChainHead, ChangesView, Repositor
 
 ALTERS_TABLE: tuple[Phase, ...] = ("expand", "contract")
 MOST_PENDING = 50
+_SUBMITTING: tuple[Action, ...] = ("evidence", "attest")
 
 
 class ChangeAnalysisSummary(Value):
@@ -107,6 +108,7 @@ class EvidenceView(RepositoriesView, MigrationView):
 
     ticket: Ticket | None = None
     chain: ChainHead = ChainHead()
+    requested_by: str | None = None
 
     @property
     def evidence(self) -> PhaseEvidence:
@@ -214,7 +216,7 @@ class ChangeRun(Run, EvidenceView):
     def evidence_refusal(self, action: Action) -> str | None:
         if not self.demands_evidence:
             return no_evidence_demanded(self)
-        if action == "evidence" and len(self.submissions.pending) >= MOST_PENDING:
+        if action in _SUBMITTING and len(self.submissions.pending) >= MOST_PENDING:
             return "Too many submissions are waiting. Send it again later."
         return None
 
@@ -222,7 +224,7 @@ class ChangeRun(Run, EvidenceView):
         return message.principal.casefold() == (self.requested_by or "").casefold()
 
     def with_judged(self, verdict: JudgedMessage) -> Self:
-        if verdict.action == "evidence" and self.migration:
+        if verdict.action in _SUBMITTING and self.migration:
             return self._with_submission(verdict)
         run = super().with_judged(verdict)
         if verdict.accepted and verdict.action == "override":

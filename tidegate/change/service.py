@@ -19,6 +19,7 @@ from tidegate.catalog.snapshot import CatalogSnapshot
 from tidegate.catalog.validation.probes import Probes
 from tidegate.change import rules
 from tidegate.change.analysis import ChangeAnalysis, MigrationPackage, PackageRequest
+from tidegate.change.evidence.attestation import attestation_results
 from tidegate.change.evidence.judging import judge_report
 from tidegate.change.evidence.model import (
     EvidenceReport,
@@ -243,13 +244,26 @@ class EvidenceService:
         lead = " ".join(said) or "It did not run: no evidence is expected from its repository."
         return await asyncio.to_thread(self._keep, history, summaries, lead=lead, output=output)
 
+    def judge_attestation(self, message: Message) -> SubmissionSummary:
+        """Add an attestation whose sender has been found entitled to give it."""
+        history = self._history()
+        if self.run.evidence.coverage is None:
+            return self._keep(history, refusal=no_evidence_demanded(self.run))
+        try:
+            results = attestation_results(self._report(), message, self.run.updated_at)
+        except BadInput as refusal:  # the revision has moved since it was accepted
+            return self._keep(history, refusal=str(refusal))
+        lead = f"{message.finding} is met by {results[0].test}."
+        return self._keep(history.replace(results=(*history.results, *results)), lead=lead)
+
     def _judge(
         self, history: ResultHistory, required: EvidenceRequirements, sent: Submission, by: str
     ) -> tuple[ResultHistory, list[ReportSummary]]:
         summaries, at = [], self.run.updated_at
+        is_own = by.casefold() == (self.run.requested_by or "").casefold()
         for report in sent.reports:
             history, summary = judge_report(
-                history, required, report, claims=sent.claims, by=by, at=at
+                history, required, report, claims=sent.claims, by=by, at=at, by_requester=is_own
             )
             summaries.append(summary)
         return history, summaries
@@ -289,8 +303,9 @@ class EvidenceService:
 
 
 def _passing_tests(statuses: Sequence[ObligationStatus]) -> str:
-    names = {each.result.test for each in statuses if each.status == "met" and each.result}
-    return some_of([clipped(name, _LONGEST_TEST) for name in sorted(names)], _MOST_TESTS)
+    """Attestations come first, so that the cut never hides that there are some."""
+    met = {(not e.is_attested, e.result.test) for e in statuses if e.status == "met" and e.result}
+    return some_of([clipped(name, _LONGEST_TEST) for _, name in sorted(met)], _MOST_TESTS)
 
 
 def run_for_reports(

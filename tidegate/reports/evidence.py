@@ -6,6 +6,7 @@ from typing import Any
 from tidegate.catalog.impact.model import ValidationCheck
 from tidegate.change.evidence.model import (
     EvidenceRequirements,
+    Obligation,
     ObligationStatus,
     Readiness,
     SubmissionResult,
@@ -14,14 +15,21 @@ from tidegate.change.evidence.obligations import proposed_test, readiness
 from tidegate.change.model import ChangeRun, evidence_of
 from tidegate.change.rules import early_merge_notes, merged_without_readiness, unlocked
 from tidegate.core.prose import Block, Code, Heading, Line, Listing, Prose, paragraph
-from tidegate.core.wording import clipped, count, listed
+from tidegate.core.urns import short_name
+from tidegate.core.wording import clipped, count, listed, some_of
 from tidegate.reports.sections import bullets
 from tidegate.runs.state import Run
 
 _WORST_FIRST = ("failed", "voided", "missing", "met")
 _MOST_LINES = 20
 _MOST_TESTS = 3
+_MOST_OWNERS = 3
 _LONGEST_NAME = 200
+_HOW_TO_ATTEST = paragraph(
+    "To attest what no test can reach, check it against this revision, and then: ",
+    Code("tidegate attest RUN ASSET --reason WHAT_YOU_CHECKED"),
+    ".",
+)
 
 
 def status_line(readiness: Readiness) -> str:
@@ -30,18 +38,30 @@ def status_line(readiness: Readiness) -> str:
         return "Ready: no affected consumer is known"
     failed = f", {readiness.failed:,} failed" if readiness.failed else ""
     state = "Ready" if readiness.ready else "Not ready"
-    return f"{state}: {readiness.met:,} of {count(readiness.total, 'obligation')} met{failed}"
+    met = f"{readiness.met:,} of {count(readiness.total, 'obligation')} met"
+    return f"{state}: {met}{readiness.attested_note}{failed}"
+
+
+def who_attests(obligation: Obligation) -> str:
+    """Say whose attestation meets an obligation that no test can reach."""
+    deputy = "an owner of the changed table or one of approval.approvers"
+    if not obligation.owners:
+        return f"It has no owner, so {deputy} attests it, but not the requester."
+    owners = some_of([short_name(each) for each in obligation.owners], _MOST_OWNERS)
+    return f"An owner ({owners}) attests it. If that leaves only the requester, {deputy} does."
 
 
 def evidence_prose(statuses: Sequence[ObligationStatus], required: EvidenceRequirements) -> Prose:
     """Write the section on evidence: the obligations, worst first, and tests to meet them."""
     ordered = sorted(statuses, key=lambda each: _WORST_FIRST.index(each.status))
-    gaps = [each for each in ordered if each.status != "met"]
+    unmet = [each for each in ordered if each.status != "met"]
+    gaps = [each for each in unmet if not each.obligation.is_attestable]
     return (
         Heading("Evidence"),
         paragraph(f"{status_line(readiness(statuses))}."),
         *bullets([_obligation_line(each, required) for each in ordered], _MOST_LINES),
         *([_how_to_bind(required)] if gaps else ()),
+        *([_HOW_TO_ATTEST] if len(gaps) < len(unmet) else ()),
         *_proposed_tests([each for each in gaps if each.status == "missing"]),
     )
 
@@ -76,7 +96,8 @@ def evidence_rows(run: ChangeRun) -> list[tuple[str, list[str]]]:
     readiness = early_merge_notes(run)
     if coverage:
         verdict = "ready" if coverage.readiness.ready else "not ready"
-        readiness.insert(0, f"{verdict}: {coverage.readiness} obligations met.")
+        now = coverage.readiness
+        readiness.insert(0, f"{verdict}: {now} obligations met{now.attested_note}.")
     commands = [f"{ran.name}: {ran.summary}"] if ran else []
     commands += [f"{each.message.command}: unlocked." for each in unlocked(run)]
     return [("Readiness", readiness), ("Bindings", binding_lines(run)), ("Command", commands)]
@@ -117,10 +138,16 @@ def evidence_checks(run: ChangeRun) -> tuple[ValidationCheck, ...]:
     )
 
 
-def submission_status(run_id: str, result: SubmissionResult | None) -> dict[str, Any]:
-    """Give a submission's result as programs read it. Without one, it is still queued."""
+def submission_status(
+    run_id: str, result: SubmissionResult | None, *, whole_suite: bool = False
+) -> dict[str, Any]:
+    """Give a submission's result as programs read it. Without one, it is still queued.
+
+    A `whole_suite` has counted even if some of its tests are of other things.
+    """
     known = result or SubmissionResult()
-    counted = "counted" if known.all_counted else "not_counted"
+    enough = whole_suite and "accepted" in known.rulings and not known.has_fault
+    counted = "counted" if known.all_counted or enough else "not_counted"
     return {
         "run_id": run_id,
         "result": "refused" if known.refusal else counted if result else "queued",
@@ -132,14 +159,21 @@ def submission_status(run_id: str, result: SubmissionResult | None) -> dict[str,
 
 def _obligation_line(status: ObligationStatus, required: EvidenceRequirements) -> Line:
     obligation, result = status.obligation, status.result
-    lead = (f"{status.status}: ", _code(obligation.name), " with ", _code(obligation.field), ". ")
+    word = "attested" if status.is_attested else status.status
+    lead = (f"{word}: ", _code(obligation.name), " with ", _code(obligation.field), ". ")
     revision = required.revisions.get(obligation.id)
     wanted: Line = (" Test revision ", Code(revision), ".") if revision else ()
+    if obligation.is_attestable:
+        wanted = (f" {who_attests(obligation)}",)
     if result is None:
         return (*lead, clipped(obligation.why, _LONGEST_NAME), *wanted)
     if status.status == "voided":
         moved = "schema" if result.revision == revision else "revision"
-        return (*lead, _code(result.test), f" passed for an earlier {moved}.", *wanted)
+        verb = "was" if result.is_attestation else "passed"
+        return (*lead, _code(result.test), f" {verb} for an earlier {moved}.", *wanted)
+    if result.is_attestation:
+        said = f" at {result.revision[:12]}, not a test: {result.detail}"
+        return (*lead, _code(result.test), said)
     claims = (
         f" Claimed by {result.submitted_by}: {listed(result.claimed)}." if result.claimed else ""
     )

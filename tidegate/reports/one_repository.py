@@ -88,7 +88,8 @@ class OneRepository:
                 obligation = obligation.replace(why=_CODE_ELSEWHERE)
             revision = report.demand.revisions.get(obligation.id)
             is_elsewhere = obligation.repositories and self.name not in obligation.repositories
-            if result and (is_elsewhere or revision != report.heads.get(self.name)):
+            is_elsewhere = is_elsewhere or revision != report.heads.get(self.name)
+            if result and is_elsewhere and not result.is_attestation:
                 result = result.replace(test=f"a test in {_ANOTHER}", detail="", ci_run="")
             return status.replace(obligation=obligation, result=result)
 

@@ -47,7 +47,7 @@ def read_message(sent: Sequence[object]) -> Message:
         message = Message()
     name = message.principal.strip()
     message = message.replace(principal=name and user_urn(name), claimed=True, via="")
-    fields = ("id", "principal", "plan_digest", "finding", "command", "submission")
+    fields = ("id", "principal", "plan_digest", "finding", "command", "submission", "revision")
     cut = {field: getattr(message, field)[:_LONGEST_FIELD] for field in fields}
     return message.replace(**cut, comment=message.comment[:MAX_COMMENT_LENGTH])
 
@@ -191,7 +191,7 @@ def _refusal(
         return 'The message names nobody. Send one JSON object, with a "principal".'
     if authorization.refusal:
         return authorization.refusal
-    if action == "evidence":
+    if action in ("evidence", "attest"):
         return run.evidence_refusal(action)
     if message.command and (refusal := run.evidence_refusal(action)):
         return refusal

@@ -3,14 +3,16 @@
 from datetime import datetime
 from typing import Literal
 
+from pydantic import Field
+
 from tidegate.core.value import Value
 
-Action = Literal["approve", "reject", "waive", "override", "evidence"]
+Action = Literal["approve", "reject", "waive", "override", "evidence", "attest"]
 MAX_COMMENT_LENGTH = 2000
 
 
 class Message(Value):
-    """The body of the `approve`, `reject`, `waive`, `override` and `evidence` signals."""
+    """The body of the `approve`, `reject`, `waive`, `override`, `evidence`, `attest` signals."""
 
     id: str = ""
     """Chosen by the sender, to find the verdict by. A repeated id is judged once."""
@@ -21,12 +23,14 @@ class Message(Value):
     """How the principal was proved, if it was: `token`, `browser`, `slack` and so on."""
     plan_digest: str = ""
     finding: str = ""
-    """What a waiver is for. In an override, the digest of the blocks that its sender saw."""
+    """What is waived or attested. In an override, the digest of the blocks that its sender saw."""
     comment: str = ""
     command: str = ""
     """The configured command that an approval unlocks."""
     submission: str = ""
     """The address of the evidence in the store."""
+    revision: str = Field(default="", exclude_if=lambda revision: not revision)
+    """The commit that an attestation is for, or each repository's, with spaces between."""
 
 
 class Authorization(Value):

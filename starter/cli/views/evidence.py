@@ -1,6 +1,7 @@
 """Obligations and submitted evidence, on a terminal and for programs."""
 
-from collections.abc import Mapping
+import shlex
+from collections.abc import Mapping, Sequence
 from textwrap import indent
 
 from starter.cli.output import QUEUED, print_json, say
@@ -10,10 +11,15 @@ from tidegate.change.evidence.model import (
     ReportSummary,
     SubmissionResult,
 )
-from tidegate.change.evidence.obligations import proposed_test
+from tidegate.change.evidence.obligations import proposed_test, readiness
 from tidegate.change.model import ChangeRun, no_evidence_demanded
 from tidegate.core.wording import count
-from tidegate.reports.evidence import binding_lines, status_of_evidence, submission_status
+from tidegate.reports.evidence import (
+    binding_lines,
+    status_of_evidence,
+    submission_status,
+    who_attests,
+)
 from tidegate.runs.advice import LABEL
 from tidegate.runs.state import NOT_A_CHANGE, Run
 
@@ -30,17 +36,19 @@ def gaps_in(report: EvidenceReport | None) -> list[ObligationStatus]:
 def obligations_status(
     report: EvidenceReport | None, drafts: Mapping[str, str] | None = None
 ) -> list[dict[str, object]]:
-    """Each obligation as JSON, with a proposed test unless it is met."""
+    """Each obligation as JSON, with a proposed test unless it is met or no test can reach it."""
     if report is None:
         return []
     return [
         {
             **each.obligation.model_dump(),
             "status": each.status,
+            "attestable": each.obligation.is_attestable,
+            "attested": each.is_attested,
             "revision": report.demand.revisions.get(each.obligation.id),
             "result": each.result,
             "proposed_test": None
-            if each.status == "met"
+            if each.status == "met" or each.obligation.is_attestable
             else proposed_test(each.obligation)._asdict(),
             **({"draft": drafts.get(each.obligation.asset)} if drafts else {}),
         }
@@ -63,7 +71,7 @@ def print_first_tests(run: Run, report: EvidenceReport | None) -> None:
     """Print what would close the first few gaps."""
     gaps = gaps_in(report)
     for gap in gaps[:_TESTS_SHOWN]:
-        _print_gap(gap)
+        _print_gap(gap, run.id)
     if rest := gaps[_TESTS_SHOWN:]:
         say(f"\nFor {count(len(rest), 'more gap')}: tidegate evidence {run.id}", style="dim")
 
@@ -93,7 +101,8 @@ def print_gaps(
         say(no_evidence_demanded(run))
     else:
         gaps, total = gaps_in(report), len(report.standings)
-        say(f"{total - len(gaps):,} of {count(total, 'obligation')} met. Evidence is bound to:")
+        met = f"{total - len(gaps):,} of {count(total, 'obligation')} met"
+        say(f"{met}{readiness(report.standings).attested_note}. Evidence is bound to:")
         say(indent("\n".join(binding_lines(run)), "  "))
         if command and (ran := run.evidence.last_command):
             say(f"\nThe last command, {ran.name}: {ran.summary}")
@@ -101,17 +110,36 @@ def print_gaps(
             for receipt in command.receipts:
                 _print_report_summary(receipt)
         for gap in gaps:
-            _print_gap(gap)
+            _print_gap(gap, run.id)
             if draft := drafts.get(gap.obligation.asset):
                 say(f"{LABEL}:", style="dim")
                 say(indent(draft.rstrip(), "    "))
 
 
-def print_submission(run_id: str, result: SubmissionResult | None, *, as_json: bool) -> None:
-    """Print the rulings on a submission. Without a result, it is queued."""
+def print_submissions(
+    results: Sequence[tuple[str, SubmissionResult | None]], *, whole_suite: bool, as_json: bool
+) -> None:
+    """Print each run's rulings on a submission. Without a result, it is queued."""
     if as_json:
-        print_json(submission_status(run_id, result))
-    elif result is None:
+        first, *others = (submission_status(*each, whole_suite=whole_suite) for each in results)
+        print_json(first | ({"other_runs": others} if others else {}))
+        return
+    for run_id, result in results:
+        if whole_suite:
+            say(f"For the run {run_id}:")
+        _print_submission(result)
+
+
+def print_no_run(run_id: str | None, why: str, *, as_json: bool) -> None:
+    """Say that nobody needs these reports."""
+    if as_json:
+        print_json(submission_status("", None) | {"run_id": run_id, "result": "not_needed"})
+    else:
+        say(f"{why} Nothing was sent.")
+
+
+def _print_submission(result: SubmissionResult | None) -> None:
+    if result is None:
         say(QUEUED)
     elif result.refusal:
         say(f"Refused. {result.refusal}", style="red")
@@ -120,7 +148,7 @@ def print_submission(run_id: str, result: SubmissionResult | None, *, as_json: b
             _print_report_summary(receipt)
         if now := result.readiness:
             verdict, colour = ("Ready", "green") if now.ready else ("Not ready", "yellow")
-            say(f"{verdict}: {now} obligations met.", style=colour)
+            say(f"{verdict}: {now} obligations met{now.attested_note}.", style=colour)
 
 
 def _print_report_summary(receipt: ReportSummary) -> None:
@@ -136,8 +164,13 @@ def _print_report_summary(receipt: ReportSummary) -> None:
             say(f"  {ruling:<10}and {number - len(remarks):,} more", style="dim")
 
 
-def _print_gap(gap: ObligationStatus) -> None:
+def _print_gap(gap: ObligationStatus, run_id: str = "RUN") -> None:
     """Print a gap's remedy. A new test is none where one exists: it cannot clear its failure."""
+    if gap.obligation.is_attestable and gap.status != "failed":
+        say(f"\nNo test can reach {_subject(gap)}. {who_attests(gap.obligation)}", style="bold")
+        asset = shlex.quote(gap.obligation.asset)
+        say(f"    tidegate attest {run_id} {asset} --reason WHAT_YOU_CHECKED")
+        return
     if result := gap.result:
         remedy = (
             "passed for an earlier revision or schema. Run it again."

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from datetime import UTC, datetime
+from datetime import datetime, timedelta, timezone
 
 from tidegate.change.evidence.model import (
     Binding,
@@ -19,6 +19,8 @@ _SPELLINGS: dict[Binding, tuple[str, ...]] = {
     "ci_run": ("cirun", "cirunid"),
 }
 _BY_SPELLING = {name: binding for binding, names in _SPELLINGS.items() for name in names}
+NO_ZONE = timezone(timedelta(0), "unstated")
+"""UTC, for a time that named no zone."""
 _PREFIX = "tidegate"
 _LONGEST_DETAIL = 200
 
@@ -41,7 +43,7 @@ def parse_time(text: str | None) -> datetime | None:
         read = datetime.fromisoformat(text or "")
     except ValueError:
         return None
-    return read if read.tzinfo else read.replace(tzinfo=UTC)
+    return read if read.tzinfo else read.replace(tzinfo=NO_ZONE)
 
 
 def first_line(message: str | None) -> str:

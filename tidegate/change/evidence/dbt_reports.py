@@ -37,6 +37,7 @@ class _Metadata(BaseModel):
 
 class _Arguments(BaseModel):
     which: str | None = None
+    target: str | None = None
     empty: bool | None = None
     sample: Any = None
 

@@ -31,7 +31,7 @@ _LONGEST_NAME = 300
 _SHORTEST_REVISION = 7
 
 
-class _ObligationIndex:
+class ObligationIndex:
     """Finds obligations by any name that means only one of the affected consumers."""
 
     def __init__(self, obligations: Iterable[Obligation]) -> None:
@@ -63,6 +63,7 @@ class _ReportJudge:
     claims: Bindings
     by: str
     at: datetime
+    by_requester: bool
     results: list[ObligationResult] = field(default_factory=list)
     _by_test: dict[str, dict[str, list[ObligationResult]]] = field(default_factory=dict)
 
@@ -70,7 +71,7 @@ class _ReportJudge:
         self.results.append(result)
         self._by_test.setdefault(result.test, {}).setdefault(result.obligation, []).append(result)
 
-    def rule_on(self, case: Case, assets: _ObligationIndex) -> Iterator[CaseRuling]:
+    def rule_on(self, case: Case, assets: ObligationIndex) -> Iterator[CaseRuling]:
         if case.outcome in ("skipped", "flaky"):
             yield _ruling(case, "skipped" if case.outcome == "skipped" else "flaky", case.detail)
             return
@@ -96,6 +97,12 @@ class _ReportJudge:
         ]
 
     def _rule_for(self, case: Case, bindings: Bindings, obligation: Obligation) -> CaseRuling:
+        if self.by_requester and obligation.is_attestable and case.outcome == "passed":
+            reason = (
+                f"No report from the requester counts for {obligation.name}. "
+                "Ask its owner for `tidegate attest`."
+            )
+            return _ruling(case, "refused", reason, ("asset",))
         if differing := _differences(bindings, obligation, self.required):
             return _ruling(case, "refused", " ".join(differing.values()), tuple(differing))
         history = self._by_test.get(case.name, {}).get(obligation.id, [])
@@ -143,14 +150,15 @@ def judge_report(
     claims: Bindings,
     by: str,
     at: datetime,
+    by_requester: bool = False,
 ) -> tuple[ResultHistory, ReportSummary]:
     """Add a report's results to the history. `claims` fill missing bindings, on `by`'s word."""
     stripped = {key: tuple(filter(None, map(str.strip, values))) for key, values in claims.items()}
     stated = {key: values for key, values in stripped.items() if values}
-    judge = _ReportJudge(required, report.artifact, stated, by, at)
+    judge = _ReportJudge(required, report.artifact, stated, by, at, by_requester)
     for result in history.results:
         judge.keep(result)
-    assets = _ObligationIndex(required.obligations)
+    assets = ObligationIndex(required.obligations)
     rulings: dict[Ruling, list[CaseRuling]] = defaultdict(list)
     # Failures first, so that a test which a file lists twice counts as its worse self.
     cases = _with_unloaded_tests(report.cases, history, required)
@@ -163,6 +171,12 @@ def judge_report(
         remarks=tuple(each for made in rulings.values() for each in made[:MOST_RULINGS]),
     )
     return history.replace(results=tuple(judge.results)), summary
+
+
+def is_revision(given: str, revision: str) -> bool:
+    """Whether the text is the revision, or enough of its start."""
+    is_enough = len(given) >= min(_SHORTEST_REVISION, len(revision))
+    return is_enough and revision.lower().startswith(given.lower())
 
 
 def _covers(fields: Iterable[str], obligation: Obligation) -> bool:
@@ -283,6 +297,6 @@ def _ruling(
 
 
 def _among(binding: Binding, given: str, wanted: Sequence[str]) -> bool:
-    if binding == "revision" and len(given) >= _SHORTEST_REVISION:
-        return wanted[0].lower().startswith(given.lower())
+    if binding == "revision":
+        return is_revision(given, wanted[0])
     return given.casefold() in (each.casefold() for each in wanted)

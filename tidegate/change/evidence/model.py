@@ -3,6 +3,9 @@
 from datetime import datetime
 from typing import Literal, get_args
 
+from pydantic import Field
+
+from tidegate.core.urns import entity_type, platform_of
 from tidegate.core.value import Value
 from tidegate.runs.messages import JudgedMessage
 
@@ -13,6 +16,11 @@ Bindings = dict[Binding, tuple[str, ...]]
 CaseOutcome = Literal["passed", "failed", "skipped", "flaky"]
 Ruling = Literal["accepted", "failed", "refused", "skipped", "flaky", "duplicate", "unmapped"]
 ObligationState = Literal["met", "failed", "voided", "missing"]
+_SEEN_BY_PEOPLE = frozenset({"application", "chart", "dashboard", "dataProduct", "notebook"})
+_BI_PLATFORMS = frozenset(
+    {"hex", "looker", "metabase", "mode", "powerbi", "preset", "qlik-sense", "quicksight"}
+    | {"redash", "sigma", "superset", "tableau", "thoughtspot"}
+)
 
 
 class Obligation(Value):
@@ -30,6 +38,14 @@ class Obligation(Value):
     """Where its affected code is. Empty if that is in no configured repository."""
     owners: tuple[str, ...] = ()
     why: str = ""
+
+    @property
+    def is_attestable(self) -> bool:
+        """Whether no test can reach it: people look at it, or it lives only in a BI tool."""
+        if entity_type(self.asset) in _SEEN_BY_PEOPLE:
+            return True
+        in_bi_tool = all(platform_of(e) in _BI_PLATFORMS for e in (self.asset, *self.siblings))
+        return in_bi_tool and not self.repositories
 
 
 class EvidenceRequirements(Value):
@@ -65,11 +81,11 @@ class Case(Value):
 
 
 class Artifact(Value):
-    """A report file, identified by its digest."""
+    """A report file or an attestation, identified by its digest."""
 
     name: str
     sha256: str
-    format: Literal["junit", "dbt"]
+    format: Literal["junit", "dbt", "attestation"]
 
 
 class TestReport(Value):
@@ -78,6 +94,8 @@ class TestReport(Value):
     version: Literal[1] = 1
     artifact: Artifact
     cases: tuple[Case, ...]
+    target: str = Field(default="", exclude=True)
+    """The dbt target that it names. Only its sender uses that, so it is not stored."""
 
 
 class ObligationResult(Value):
@@ -97,6 +115,10 @@ class ObligationResult(Value):
     ran_at: datetime | None = None
     submitted_by: str
     submitted_at: datetime
+
+    @property
+    def is_attestation(self) -> bool:
+        return self.artifact.format == "attestation"
 
 
 class ResultHistory(Value):
@@ -134,6 +156,11 @@ class ObligationStatus(Value):
     result: ObligationResult | None = None
     """The one that decides the status."""
 
+    @property
+    def is_attested(self) -> bool:
+        """Whether it is met on a person's word."""
+        return self.status == "met" and self.result is not None and self.result.is_attestation
+
 
 class Readiness(Value):
     """How many of a phase's obligations are met."""
@@ -141,10 +168,17 @@ class Readiness(Value):
     met: int
     total: int
     failed: int = 0
+    attested: int = Field(default=0, exclude_if=lambda number: not number)
+    """Of those that are met."""
 
     @property
     def ready(self) -> bool:
         return self.met == self.total
+
+    @property
+    def attested_note(self) -> str:
+        """Words to follow a count of the obligations that are met."""
+        return f", {self.attested:,} by attestation" if self.attested else ""
 
     def __str__(self) -> str:
         return f"{self.met:,} of {self.total:,}"
@@ -170,9 +204,17 @@ class SubmissionResult(Value):
     """The end of what a command printed."""
 
     @property
+    def rulings(self) -> set[Ruling]:
+        return {ruling for each in self.receipts for ruling, n in each.counts.items() if n}
+
+    @property
     def all_counted(self) -> bool:
-        rulings = {ruling for each in self.receipts for ruling, n in each.counts.items() if n}
-        return rulings == {"accepted"}
+        return self.rulings == {"accepted"}
+
+    @property
+    def has_fault(self) -> bool:
+        """Whether something was refused, or a consumer's test failed."""
+        return bool(self.refusal or self.rulings & {"refused", "failed"})
 
 
 class EvidenceReport(Value):

@@ -97,7 +97,10 @@ def obligation_statuses(
 def readiness(statuses: Sequence[ObligationStatus]) -> Readiness:
     """Count the obligations that are met, and those that failed."""
     counts = Counter(each.status for each in statuses)
-    return Readiness(met=counts["met"], total=len(statuses), failed=counts["failed"])
+    attested = sum(each.is_attested for each in statuses)
+    return Readiness(
+        met=counts["met"], total=len(statuses), failed=counts["failed"], attested=attested
+    )
 
 
 def is_current(result: ObligationResult, required: EvidenceRequirements) -> bool:
@@ -123,7 +126,8 @@ def _status_of(
     obligation: Obligation, results: Sequence[ObligationResult], required: EvidenceRequirements
 ) -> ObligationStatus:
     """Met when the latest result of every test is a pass: one test cannot excuse another."""
-    latest = list({each.test: each for each in results if is_current(each, required)}.values())
+    current = (each for each in results if is_current(each, required))
+    latest = list({(each.test, each.is_attestation): each for each in current}.values())
     if failure := next((each for each in latest if not each.passed), None):
         return ObligationStatus(obligation=obligation, status="failed", result=failure)
     if latest:

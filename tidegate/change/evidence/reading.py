@@ -59,7 +59,8 @@ def read_reports(files: Sequence[tuple[str, bytes]]) -> tuple[TestReport, ...]:
     reports = []
     for (name, data), content in zip(named, contents, strict=True):
         if isinstance(content, DbtRunResults):
-            reports.append(_report(name, data, "dbt", read_dbt_run(content, manifests)))
+            report = _report(name, data, "dbt", read_dbt_run(content, manifests))
+            reports.append(report.replace(target=content.args.target or ""))
         elif isinstance(content, str):
             reports.append(_report(name, data, "junit", _read_junit(name, content)))
     return tuple(reports)

@@ -35,10 +35,12 @@ export const checksCard = (checks) =>
   listCard("Checks", checks, `${share(checks, (each) => each.outcome === "passed")} passed`, (each) =>
     line(each.outcome, each.name, each.detail));
 
+const whereOf = (result) => (result.artifact.format === "attestation" ? ", not a test" : ` in ${result.environment}`);
+
 export const obligationsCard = (obligations) =>
   listCard("Obligations", obligations, `${share(obligations, (each) => each.status === "met")} met`, ({ obligation, status, result }) =>
     line(status, `${obligation.name} still works when ${obligation.field} changes`, obligation.why,
-      result && `${result.test}, at ${result.revision.slice(0, 8)} in ${result.environment}. ${result.detail}`));
+      result && `${result.test}, at ${result.revision.slice(0, 8)}${whereOf(result)}. ${result.detail}`));
 
 export const receiptsCard = (receipts) =>
   listCard("Receipts", receipts, `${share(receipts, (each) => each.status === "succeeded")} succeeded`, (each) =>

@@ -29,10 +29,12 @@ def test_ready_only_when_every_obligation_is_met():
     desk.submit(report)
     assert status_line(readiness(desk.standings)) == "Not ready: 1 of 2 obligations met"
     assert desk.standings[0].result.artifact.sha256 == hashlib.sha256(report.encode()).hexdigest()
-    assert "Proposed for `Board`" in to_markdown(evidence_prose(desk.standings, DEMAND))
+    assert "It has no owner, so an owner of the changed table" in to_markdown(
+        evidence_prose(desk.standings, DEMAND)
+    )
     desk.submit(suite(case(asset=BOARD.asset)))
     assert readiness(desk.standings).ready
-    assert "Proposed" not in to_markdown(evidence_prose(desk.standings, DEMAND))
+    assert "attest" not in to_markdown(evidence_prose(desk.standings, DEMAND))
     assert ResultHistory.model_validate_json(desk.ledger.model_dump_json()) == desk.ledger
 
 
