@@ -5,16 +5,22 @@ import subprocess
 import sys
 
 import duckdb
+import pytest
 
 from tests.unit.change.migration.repositories import COLUMNS, ORDERS, dbt_project, merge, request
+from tidegate.change.migration.package import edit_phase
 
 # One process and one folder for all builds: importing dbt and parsing afresh cost the most.
 BUILDS = """
-import shutil, sys
+import pathlib, shutil, sys
+import duckdb
 from dbt.cli.main import dbtRunner
 for phase in sys.argv[1:]:
     shutil.rmtree("tests", ignore_errors=True)
     shutil.copytree(phase, ".", dirs_exist_ok=True)
+    if by_hand := pathlib.Path(phase, "by_hand.txt").read_text():
+        with duckdb.connect("shop.duckdb") as warehouse:
+            warehouse.execute(by_hand)
     if not dbtRunner().invoke(["build", "-q", "--log-level-file", "none"]).success:
         sys.exit(f"The build after {phase} failed.")
     shutil.copy("shop.duckdb", phase)
@@ -59,13 +65,30 @@ create table raw.budgets as from (values (1, 3), (2, 4)) t(id, total);
 """
 
 
-def test_every_phase_builds_and_keeps_the_consumers_rows(tmp_path):
-    folder = dbt_project(tmp_path / "repository", FILES)
+@pytest.mark.parametrize(
+    "mode",
+    [
+        "fail",
+        *(
+            pytest.param(each, marks=pytest.mark.slow)
+            for each in ("", "ignore", "append_new_columns", "sync_all_columns")
+        ),
+    ],
+)
+def test_every_phase_builds_and_keeps_the_consumers_rows(tmp_path, mode):
+    setting = f", on_schema_change='{mode}')" if mode else ")"
+    model = FILES["models/orders.sql"].replace(")", setting, 1)
+    folder = dbt_project(tmp_path / "repository", FILES | {"models/orders.sql": model})
     phases = ("before", "expand", "migrate", "contract")
     for phase in phases:
+        # The source forgets a row, so that only the stored table has it.
+        by_hand = ["delete from raw.sales where id = 1;"] if phase == "expand" else []
         if phase != "before":
+            steps = edit_phase(folder, request(), phase).steps
+            by_hand += [each.command for each in steps if not each.command.startswith("dbt ")]
             assert merge(folder, request(), phase)
         shutil.copytree(folder, tmp_path / phase)
+        (tmp_path / phase / "by_hand.txt").write_text("".join(by_hand))
     with duckdb.connect(tmp_path / "shop.duckdb") as warehouse:
         warehouse.execute(WAREHOUSE)
 
@@ -86,4 +109,4 @@ def test_every_phase_builds_and_keeps_the_consumers_rows(tmp_path):
         ["id", "status", "total"],
         [(1, "new", 5), (2, "paid", 9)],
     )
-    assert "select max(total) from {{ this }}" in (folder / "models/orders.sql").read_text()
+    assert (folder / "models/orders.sql").read_text() == model.replace("amount", "total")

@@ -19,7 +19,7 @@ from tidegate.checking.other_files import OtherFiles, Target
 from tidegate.checking.queries.differences import Difference, compare
 from tidegate.checking.results import ChangedTable, ConsumerFile
 from tidegate.checking.revisions import Revisions
-from tidegate.code.dbt.manifest import without_comments
+from tidegate.code.dbt.manifest import blocks, without_comments
 from tidegate.code.problems import Problem
 from tidegate.code.words import Words
 from tidegate.core.changes import Drop
@@ -46,6 +46,11 @@ class Dependents:
         if has_run and follows_by_itself(outcome):
             self.consumers.append(self._about(outcome, (), ()))
             return
+        if self._is_disabled_test(outcome):
+            reason = "This tests a model that is disabled, so dbt no longer runs it."
+            note = Problem.changes(FindingKind.TABLE, 0, reason)
+            self.consumers.append(self._about(outcome, [note], outcome.causes))
+            return
         if outcome.verdict:
             problems = map(with_advice, outcome.notes) if has_run else outcome.notes
             consumer = self._about(outcome, problems, outcome.causes)
@@ -62,6 +67,15 @@ class Dependents:
             self.consumers += self._in_yaml(outcome.definition.key, table, _causes(outcome, table))
         if outcome.is_change or outcome.former_name:
             self.consumers += self._outside_dbt(outcome)
+
+    def _is_disabled_test(self, outcome: DefinitionOutcome) -> bool:
+        """Whether it is a singular test that dbt disables along with a model that it reads."""
+        manifest, test = self._compared.manifest, outcome.definition
+        if not (manifest and manifest.project.kinds.get(test.location) == "test"):
+            return False
+        removed = [each.definition.node for each in outcome.reads if each.removed]
+        is_singular = not any(blocks(test.text, "")) and bool(removed)
+        return is_singular and all(node and node.name in manifest.nodes for node in removed)
 
     def _when_built(self, outcome: DefinitionOutcome) -> Iterator[ConsumerFile]:
         """What fails or is lost when a table is built or filled, although its query runs."""

@@ -104,7 +104,9 @@ class _Comparison:
         for column in self.before.live:
             olds.setdefault(column.key, column)
         # Nothing says that an unlisted column existed, unless the new code takes it out.
-        for name in sorted({name for rest in self.after.rests for name in rest.lacks}):
+        # A name that a rename upstream has only just given did not exist, though.
+        given = {each.new_name.lower() for each in self.after.columns if each.gone}
+        for name in sorted({name for rest in self.after.rests for name in rest.lacks} - given):
             if name not in olds and (guess := self.before.guess(name)):
                 olds[name] = guess
         return olds
