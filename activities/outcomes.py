@@ -141,8 +141,10 @@ class OutcomeActivities(Activities):
     async def _fingerprint(self, run: Run) -> CatalogFingerprint:
         """Read after the run's own effects, which would otherwise make its decision stale."""
         client, settings = self._resources.datahub, self._resources.settings.datahub
+        direct = run.direct if isinstance(run, ChangeRun) else None
+        urn = (direct.tables[0].new_urn if direct else None) or run.dataset.urn
         try:
-            return await read_fingerprint(client, settings, run.dataset.urn, columns_of(run))
+            return await read_fingerprint(client, settings, urn, columns_of(run))
         except SetupError:
             raise
         except BadInput:

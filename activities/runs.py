@@ -72,6 +72,9 @@ class RunActivities(Activities):
         analyses = {address: await resources.get(address, RepoAnalysis) for address in addresses}
         earlier = await resources.plan_if_kept(run)
         plan = await asyncio.to_thread(compose_plan, run, impact, analyses, earlier, assessment)
+        if isinstance(run, ChangeRun) and run.direct:
+            direct = (await resources.analysis(run)).direct
+            plan = plan.replace(boundaries=direct.boundaries if direct else ())
         if coverage := evidence_of(run).coverage:
             report = await resources.get(coverage.dossier, EvidenceReport)
             plan = plan.replace(dossier=report.model_dump(mode="json"))

@@ -1,4 +1,4 @@
-"""A change is proposed: analyze it, then carry it through expand, migrate and contract."""
+"""A change is proposed: analyze it, then make it in one pull request or in phases."""
 
 from collections.abc import Collection
 from typing import assert_never
@@ -52,8 +52,7 @@ class ChangeWorkflow(BaseRunWorkflow[ChangeRun]):
                 return blocked
             if context.run.shadow:
                 return endings.shadow_ending(context.run)
-            await self.begin_publishing()
-            await ticket.open_ticket(context)
+            await self._publish()
         while True:
             await self._evidence.announce()
             async for event in wait_for_people(context, self.inbox):
@@ -69,6 +68,14 @@ class ChangeWorkflow(BaseRunWorkflow[ChangeRun]):
                 return None
             await phase.plan()
             await ticket.describe_ticket(context)
+
+    async def _publish(self) -> None:
+        """Open the ticket, and a direct change's pull request, whose review is its approval."""
+        await self.begin_publishing()
+        await ticket.open_ticket(self.context)
+        if self.context.run.direct:
+            await self._take_due_steps()
+            await waiting.describe_everywhere(self.context)
 
     async def _take_due_steps(self) -> None:
         step = None

@@ -18,6 +18,8 @@ from starter.client.senders import Proof
 from tidegate.catalog.model import Dataset, Drift, SchemaVersion
 from tidegate.catalog.sibling_schemas import lacks_previous
 from tidegate.catalog.validation.probes import Probes
+from tidegate.change.direct.model import STAGED, Intent
+from tidegate.change.model import ChangeRun
 from tidegate.change.proposal import check_proposal
 from tidegate.change.rules import conflict_reason
 from tidegate.clients.datahub.decisions import records_of
@@ -27,7 +29,8 @@ from tidegate.clients.datahub.schema_history import (
     read_history,
     why_unknown,
 )
-from tidegate.core.changes import Change, as_flags
+from tidegate.clients.datahub.writing.moved import find_moved
+from tidegate.core.changes import Change, Move, as_flags
 from tidegate.core.errors import BadInput, Unavailable
 from tidegate.core.markdown import to_markdown
 from tidegate.core.prose import paragraph
@@ -40,6 +43,7 @@ from tidegate.incident.model import IncidentReport
 from tidegate.incident.rules import incident_key
 from tidegate.kinds import RunRequest
 from tidegate.reports.kinds import presenter_of
+from tidegate.runs.altered import accounts_for
 from tidegate.runs.keys import RunKey, normalised, run_key
 from tidegate.runs.messages import Message
 from tidegate.runs.outline import memo_of
@@ -188,15 +192,25 @@ async def caused_by(client: RunClient, dataset: Dataset, drift: Drift) -> str | 
     sightings = [(dataset, drift.version), *others]
     version_by_urn = {keyed.urn: version for keyed, version in sightings}
     for run in await client.open_runs_on(dataset, "change"):
-        contracting = run.released_plan and run.old_columns_may_go
+        contracting = run.released_plan and run.old_columns_may_go and not run.is_direct
         is_later = run.key.version < version_by_urn.get(run.dataset.urn, drift.version)
         if contracting and is_later and gone <= run.columns:
             return run.id
+    for run in await client.open_runs("change"):
+        if any(accounts_for(run.repaired_tables, *each, gone) for each in version_by_urn.items()):
+            return run.id
     for keyed, version in sightings:
         for record in await records_of(client.datahub, keyed):
+            if accounts_for(record.tables, keyed.urn, version, gone):
+                return record.run_id
             meanwhile = record.first_schema_version < version <= record.last_schema_version
             completed = record.kind == "change" and record.state == State.COMPLETED
-            if completed and meanwhile and gone <= set(record.columns.splitlines()):
+            if (
+                completed
+                and meanwhile
+                and not record.is_direct
+                and gone <= set(record.columns.splitlines())
+            ):
                 return record.run_id
     return None
 
@@ -208,11 +222,12 @@ async def propose(
     probes: Probes,
     requested_by: str,
     proof: Proof | None = None,
+    intent: Intent = STAGED,
 ) -> Launch:
     """Start a change run, or say at once why there can be none."""
     dataset = await client.catalog.resolve(dataset_name)
     for keyed in (*dataset.under_other_keys(), dataset):
-        schema, key = await _change_key(client, keyed, stated)
+        schema, key = await _change_key(client, keyed, stated, intent.move)
         if existing := await _run_that_altered_the_schema(client, keyed, key):
             return Launch(existing, is_new=False)
     request = RunRequest.about(dataset, key, requested_by).replace(changes=tuple(stated))
@@ -220,15 +235,22 @@ async def propose(
         contested = (each for each in stated if each.column.casefold() in overlapping[0].columns)
         raise BadInput(conflict_reason(overlapping[0].id, contested))
     changes, probes = check_proposal(dataset, schema.columns, stated, probes)
+    if intent.move:
+        new_table = str(intent.move.destination(dataset.table))
+        is_own = new_table.casefold() == dataset.table.casefold()
+        if is_own or await find_moved(client.datahub, dataset, new_table):
+            raise BadInput(f"DataHub already has a table {new_table}.", "Choose another name.")
     if proof:
         await proof.vouch_for_request(key, requested_by)
-    return await launch(client, request.replace(changes=changes, probes=probes))
+    return await launch(client, request.replace(changes=changes, probes=probes, intent=intent))
 
 
 async def restart_blocked(client: RunClient, blocked: Run, override: Message) -> Launch:
     """Start a blocked change's next attempt, which analyzes it afresh and judges the override."""
     request = RunRequest.about(blocked.dataset, blocked.key, blocked.requested_by)
     request = request.replace(changes=blocked.changes, probes=blocked.probes)
+    if isinstance(blocked, ChangeRun):
+        request = request.replace(intent=blocked.intent)
     schema = await client.catalog.latest_schema(blocked.dataset)
     check_proposal(blocked.dataset, schema.columns, blocked.changes, blocked.probes)
     return await launch(client, request, override=override)
@@ -317,10 +339,11 @@ async def _with_a_run(
 
 
 async def _change_key(
-    client: RunClient, dataset: Dataset, stated: Sequence[Change]
+    client: RunClient, dataset: Dataset, stated: Sequence[Change], move: Move | None
 ) -> tuple[SchemaVersion, RunKey]:
     schema, shadow = await client.catalog.latest_schema(dataset), client.settings.shadow
-    return schema, run_key("change", dataset, normalised(stated), schema.version, shadow=shadow)
+    subject = [*normalised(stated), *([[move.kind, move.argument.casefold()]] if move else [])]
+    return schema, run_key("change", dataset, subject, schema.version, shadow=shadow)
 
 
 async def _run_that_altered_the_schema(

@@ -142,10 +142,11 @@ class RunClient:
         runs = await self._listed(_OPEN if open_only else _LATEST_EXECUTION, limit, ask=False)
         return await as_they_stand(self.datahub, self.settings, runs)
 
-    async def open_runs(self) -> list[Run]:
+    async def open_runs(self, kind: Kind | None = None) -> list[Run]:
         """The open runs in live mode, but for any that cannot be read in full just now."""
         unreadable: list[Undecryptable] = []
-        runs = await self._listed(_OPEN, _OPEN_RUNS_SEARCHED, unreadable=unreadable)
+        which = f"{_OPEN} AND WorkflowType = '{kind}'" if kind else _OPEN
+        runs = await self._listed(which, _OPEN_RUNS_SEARCHED, unreadable=unreadable)
         if unreadable and not runs:  # then it is this process that lacks the keys
             raise unreadable[0]
         return [run for run in runs if not (run.shadow or isinstance(run, RunOutline))]

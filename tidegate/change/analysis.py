@@ -6,6 +6,7 @@ from typing import Self
 from tidegate.catalog.impact.model import Assessment, ValidationCheck
 from tidegate.catalog.model import SchemaVersion
 from tidegate.catalog.snapshot import CatalogSnapshot, Label
+from tidegate.change.direct.model import DirectPlan, StrategyChoice
 from tidegate.change.model import ChangeAnalysisSummary
 from tidegate.core.changes import Change, Phase, Schemas
 from tidegate.core.errors import DataLost
@@ -66,6 +67,9 @@ class ChangeAnalysis(Value):
     assessment: Assessment
     packages: dict[str, MigrationPackage] = {}
     """By repository: what would be opened there first. Each has passed its checks or blocks."""
+    choice: StrategyChoice | None = None
+    direct: DirectPlan | None = None
+    """Only if that is the strategy chosen."""
 
     @property
     def builder(self) -> str | None:
@@ -101,6 +105,12 @@ def keep_higher_risk(earlier: ChangeAnalysis, later: ChangeAnalysis) -> ChangeAn
     return later.replace(assessment=before.replace(validation=now.validation, blocks=now.blocks))
 
 
+def keep_tables(earlier: ChangeAnalysis, later: ChangeAnalysis) -> ChangeAnalysis:
+    """Keep a direct plan once the code has the change, and no longer shows what that touched."""
+    is_made = not any(each.report.files for each in later.packages.values())
+    return later.replace(direct=earlier.direct) if is_made and earlier.direct else later
+
+
 def earlier_if_unchanged(earlier: ChangeAnalysis, later: ChangeAnalysis) -> ChangeAnalysis:
     """Keep the earlier analysis if only the time differs, so a poll stores and plans nothing."""
     seen = later.surroundings.replace(taken_at=earlier.surroundings.taken_at)
@@ -117,6 +127,7 @@ def summarize_change_analysis(
     of_packages = (check for each in analysis.packages.values() for check in each.checks)
     checks = (*assessment.validation, *of_packages)
     causes = {check.name for check in checks if check.outcome != "passed"}
+    causes.update(each.cause for each in (analysis.direct.obstacles if analysis.direct else ()))
     causes.update(each.urn for each in analysis.surroundings.assertions if each.failing)
     return ChangeAnalysisSummary(
         appraisal=address,

@@ -5,12 +5,14 @@ from typing import Self
 
 from tidegate.catalog.snapshot import Precedent
 from tidegate.catalog.usage import ColumnReads
+from tidegate.change.direct.model import DirectSummary, Intent, StrategyChoice
 from tidegate.change.evidence.model import PhaseEvidence, Submissions
 from tidegate.config.policies import LEVELS, Level
 from tidegate.core.changes import Phase
 from tidegate.core.value import Value
-from tidegate.core.wording import count, listed
+from tidegate.core.wording import count, listed, some_of
 from tidegate.runs import endings
+from tidegate.runs.altered import TableProgress
 from tidegate.runs.forge import Ticket
 from tidegate.runs.keys import branch_name
 from tidegate.runs.messages import Action, JudgedMessage, Message
@@ -19,6 +21,7 @@ from tidegate.runs.state import VERDICTS_KEPT, ChainHead, ChangesView, Repositor
 
 ALTERS_TABLE: tuple[Phase, ...] = ("expand", "contract")
 MOST_PENDING = 50
+_MOST_NAMED = 3
 _SUBMITTING: tuple[Action, ...] = ("evidence", "attest")
 
 
@@ -73,6 +76,10 @@ class Migration(Value):
     evidence: PhaseEvidence = PhaseEvidence()
     docket: Submissions = Submissions()
     """The evidence that was submitted, in any phase."""
+    choice: StrategyChoice | None = None
+    """None in what 0.1.0 stored, which is staged."""
+    direct: DirectSummary | None = None
+    """Only of a change that is made in one pull request."""
 
     @property
     def is_finished(self) -> bool:
@@ -82,6 +89,11 @@ class Migration(Value):
     def phase(self) -> Phase:
         """The phase in hand, or else the last."""
         return self.phases[min(len(self.finished), len(self.phases) - 1)]
+
+    @property
+    def alters_table(self) -> bool:
+        """Whether the phase in hand ends only once DataHub shows its work."""
+        return self.direct is not None or self.phase in ALTERS_TABLE
 
     @property
     def evidence_by_phase(self) -> dict[Phase, PhaseEvidence]:
@@ -140,6 +152,37 @@ class EvidenceView(RepositoriesView, MigrationView):
 class ChangeRun(Run, EvidenceView):
     """A run that carries a proposed change through its phases."""
 
+    intent: Intent = Intent()
+
+    @property
+    def direct(self) -> DirectSummary | None:
+        return self.migration.direct if self.migration else None
+
+    @property
+    def proposed(self) -> list[str]:
+        """Each change in words."""
+        return [str(each) for each in (self.intent.move, *self.changes) if each]
+
+    @property
+    def title(self) -> str:
+        if not self.intent.move:
+            return super().title
+        more = f" and {len(self.changes)} more" if self.changes else ""
+        return f"{self.dataset.table}: {self.intent.move}{more}"
+
+    @property
+    def reason(self) -> str:
+        return self.intent.reason
+
+    @property
+    def is_direct(self) -> bool:
+        return self.direct is not None
+
+    @property
+    def repaired_tables(self) -> tuple[TableProgress, ...]:
+        is_offered = any(each.is_open or each.is_merged for each in self.all_repo_changes)
+        return self.direct.repaired if self.direct and is_offered else ()
+
     @property
     def branch(self) -> str:
         return branch_name(self.id, migration_of(self).phase)
@@ -181,7 +224,7 @@ class ChangeRun(Run, EvidenceView):
 
     @property
     def old_columns_may_go(self) -> bool:
-        return migration_of(self).phase == "contract"
+        return migration_of(self).phase in ("contract", "direct")
 
     @property
     def last_schema_version(self) -> int:
@@ -271,6 +314,9 @@ class ChangeRun(Run, EvidenceView):
         # Until there is a revision, nobody can give any.
         if not self.is_ready and (not awaited or (coverage and coverage.revisions)):
             awaited.append(self._awaited_evidence())
+        if not awaited and migration.direct and not migration.deployed:
+            tables = some_of(migration.direct.unshown, _MOST_NAMED)
+            awaited.append(f"DataHub to show the change in {tables}")
         if not awaited and migration.phase in ALTERS_TABLE and not migration.deployed:
             shown = "the new columns" if migration.phase == "expand" else "the old columns gone"
             awaited.append(f"DataHub to show {shown}")
@@ -280,9 +326,11 @@ class ChangeRun(Run, EvidenceView):
         migration = migration_of(self)
         has_work = any(each.latest.offer or each.pull_request for each in self.proposals)
         never_approved = migration.phase != "pin" and not any(e.approvals for e in self._finished)
-        if self.approval or not (has_work or never_approved or migration.phase in ALTERS_TABLE):
+        if self.approval or not (has_work or never_approved or migration.alters_table):
             return []
         whose = f" by {listed(self.still_needed)}" if self.still_needed else ""
+        if migration.direct:
+            return [f"approval{whose} (a review of the pull request counts)"]
         blind = migration.phase == "contract" and migration.without_usage
         caveat = ", without usage statistics to show the old columns idle" if blind else ""
         return [f"approval of the {migration.phase} phase{whose}{caveat}"]

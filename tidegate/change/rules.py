@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from enum import Enum, auto
 
 from tidegate.catalog.model import SchemaVersion
+from tidegate.change.direct.model import DirectSummary, StrategyChoice
 from tidegate.change.evidence.model import (
     EvidenceReport,
     EvidenceSummary,
@@ -21,12 +22,13 @@ from tidegate.change.model import (
 )
 from tidegate.core.changes import Change, Phase
 from tidegate.core.value import digest_of
-from tidegate.core.wording import listed
+from tidegate.core.wording import count, listed, some_of
 from tidegate.runs import endings
 from tidegate.runs.messages import JudgedMessage
 from tidegate.runs.state import Ending, Run, State
 
 NO_REPOSITORY = ""
+_MOST_NAMED = 3
 
 
 class Stage(Enum):
@@ -108,7 +110,8 @@ def is_due(run: ChangeRun, step: Step) -> bool:
             in_notice = migration.notice_ends is not None and not migration.released
             return migration.phase == "contract" and in_notice
         case Step.REANALYZE:
-            return stage_of(run) is Stage.BLOCKED or bool(run.plan and run.plan.lineage_findings)
+            has_findings = bool(run.plan and run.plan.lineage_findings)
+            return stage_of(run) is Stage.BLOCKED or has_findings or _has_code_moved(run)
         case Step.UPDATE_PLAN | Step.JUDGE_EVIDENCE:
             return True  # they cost nothing unless something has changed
         case Step.RELEASE:
@@ -118,14 +121,19 @@ def is_due(run: ChangeRun, step: Step) -> bool:
         case Step.CHECK_DEPLOYMENT:
             # Merged is not deployed: only DataHub says what the table is.
             unmerged = any(each.is_open or each.needs_push for each in run.proposals)
-            pending = migration.phase in ALTERS_TABLE and not migration.deployed
+            pending = migration.alters_table and not migration.deployed
             return pending and migration.released is not None and not unmerged
         case Step.GIVE_NOTICE:
             return _is_time_for_notice(run)
 
 
 def is_cleared(run: ChangeRun) -> bool:
-    """Whether the phase is approved, and nothing else stands before its pull requests."""
+    """Whether the phase is approved, and nothing else stands before its pull requests.
+
+    A direct change needs no approval for that, since the review of its pull request gives it.
+    """
+    if run.direct:
+        return not run.conditions
     must_be_clean = migration_of(run).phase in ALTERS_TABLE
     findings = must_be_clean and run.plan is not None and run.plan.open_findings > 0
     return run.approval is not None and not findings and not run.conditions
@@ -133,6 +141,8 @@ def is_cleared(run: ChangeRun) -> bool:
 
 def is_released(run: ChangeRun) -> bool:
     """Whether the current plan was checked again after its approval, and still held."""
+    if run.direct:
+        return run.released_plan is not None
     return run.plan is not None and run.released_plan == run.plan.digest
 
 
@@ -159,6 +169,20 @@ def migration_with(run: ChangeRun, summary: ChangeAnalysisSummary) -> Migration:
     # An override covers the blocks that its giver saw, and no later ones.
     is_covered = set(summary.causes) <= set(migration.outlook.causes)
     return migration.replace(outlook=summary, lifted=migration.lifted and is_covered)
+
+
+def with_strategy(
+    migration: Migration, choice: StrategyChoice | None, direct: DirectSummary | None
+) -> Migration:
+    """Take in what an analysis says of the strategy. Only the first one chooses it."""
+    migration = migration.replace(choice=migration.choice or choice)
+    return migration.replace(direct=direct, phases=("direct",)) if direct else migration
+
+
+def is_past_analysis(run: ChangeRun) -> bool:
+    """Whether a direct change has landed, so that the code no longer shows what it does."""
+    shown = run.direct is not None and len(run.direct.unshown) < len(run.direct.tables)
+    return shown or (run.direct is not None and endings.has_merged(run))
 
 
 def is_deployed(phase: Phase, moves: Mapping[str, str | None], schema: SchemaVersion) -> bool:
@@ -213,6 +237,8 @@ def blocked(run: ChangeRun) -> Ending | None:
 def conclude(run: ChangeRun) -> Ending:
     """Decide how a change run ends, once it has no pull request open."""
     migration = run.migration
+    if migration and migration.is_finished and migration.direct:
+        return Ending(state=State.COMPLETED, reason=_made_directly(run), repaired=True)
     if migration and migration.is_finished:
         phases = [each.phase for each in migration.finished if each.phase != "pin"]
         reason = " ".join([f"The change went through {listed(phases)}.", *early_merge_notes(run)])
@@ -220,7 +246,9 @@ def conclude(run: ChangeRun) -> Ending:
     altered = migration is not None and any(e.phase == "expand" for e in migration.finished)
     if migration is None or not (altered or any(each.is_merged for each in run.all_repo_changes)):
         return run.stop or endings.ALL_DECLINED
-    stopped = f"It stopped in the {migration.phase} phase."
+    stopped = "It was merged." if run.direct else f"It stopped in the {migration.phase} phase."
+    if run.direct and run.direct.unshown:
+        stopped += f" DataHub has yet to show it in {some_of(run.direct.unshown, _MOST_NAMED)}."
     return Ending(
         state=State.COMPLETED_WITH_ISSUES,
         reason=" ".join([stopped, *endings.issues(run), *early_merge_notes(run)]),
@@ -314,6 +342,22 @@ def places_to_run(report: EvidenceReport, only: str | None) -> dict[str, str]:
         for repository, head in report.heads.items()
         if repository != NO_REPOSITORY and head in wanted and only in (None, repository)
     }
+
+
+def _made_directly(run: ChangeRun) -> str:
+    tables = run.direct.tables if run.direct else ()
+    said = [f"The change was made directly, in {count(len(tables), 'table')}."]
+    if skipped := [each.table for each in tables if each.unlabelled]:
+        names = some_of(skipped, _MOST_NAMED)
+        said.append(f"Off the write allow-list, and so not given their tags and terms: {names}.")
+    return " ".join([*said, *early_merge_notes(run)])
+
+
+def _has_code_moved(run: ChangeRun) -> bool:
+    """A new commit may add a table that a direct change passes through, or a boundary."""
+    if run.direct is None or is_past_analysis(run):
+        return False
+    return any(e.latest.broken and e.latest.commit != run.direct.commit for e in run.proposals)
 
 
 def _is_time_for_notice(run: ChangeRun) -> bool:

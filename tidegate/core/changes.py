@@ -11,8 +11,8 @@ from tidegate.core.errors import BadInput
 from tidegate.core.table_name import TableName
 from tidegate.core.value import Value
 
-Phase = Literal["pin", "expand", "migrate", "contract"]
-"""`pin` writes out `select *` in the repositories that do not build the table."""
+Phase = Literal["pin", "expand", "migrate", "contract", "direct"]
+"""`pin` writes out `select *` where the table is only read. `direct` is a whole change in one."""
 
 
 # Table name (dotted, as qualified as is known) to column name to type, in column order.

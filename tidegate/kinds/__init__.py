@@ -8,6 +8,7 @@ from typing_extensions import TypeAliasType
 
 from tidegate.catalog.model import Dataset
 from tidegate.catalog.validation.probes import Probes
+from tidegate.change.direct.model import Intent
 from tidegate.change.model import ChangeRun
 from tidegate.core.changes import Ambiguity, Change
 from tidegate.core.value import Value
@@ -58,6 +59,8 @@ class RunRequest(Value):
     survey: str | None = None
     """Where the store has schema versions that DataHub has not kept."""
     probes: Probes = Probes()
+    intent: Intent = Intent()
+    """Of a change: its strategy, and the requester's reason."""
     requested_by: str | None = None
     alarm: IncidentReport | None = None
     """The incident report, for an incident run."""
@@ -86,5 +89,6 @@ class RunRequest(Value):
             requested_by=self.requested_by,
             started_at=now,
             updated_at=now,
+            **({"intent": self.intent} if self.key.kind == "change" else {}),
             **({"response": IncidentState(alarm=self.alarm)} if self.alarm else {}),
         )

@@ -64,6 +64,7 @@ def decision_of(
         columns=columns_of(run),
         terms=tuple(sorted({*terms, *facts.terms}))[:_MOST_ITEMS],
         verdict=ending.state,
+        reason=run.reason,
         rationale=clipped(" ".join(grounds), _LONGEST_RATIONALE),
         evidence=tuple(_worst_first(evidence)),
         risk=_bounded(assessment.risk) if assessment else None,

@@ -7,6 +7,7 @@ from datetime import datetime
 from tidegate.catalog.fingerprints.computing import compare
 from tidegate.catalog.fingerprints.model import CatalogFingerprint, FactDifference, FactItem
 from tidegate.core.value import digest_of
+from tidegate.runs.endings import has_merged
 from tidegate.runs.state import Run
 
 Successors = Mapping[str, str | None]
@@ -21,7 +22,8 @@ def progress_digest(run: Run) -> str:
 
 def is_recheck_due(run: Run, now: datetime) -> bool:
     """Whether to re-read the catalog: once per plan, and then only while an approval stands."""
-    if run.plan is None:
+    # Once a direct change is merged, an approval has nothing left to hold back.
+    if run.plan is None or (run.is_direct and has_merged(run)):
         return False
     if run.footing is None or run.footing.plan != run.plan.digest:
         return True

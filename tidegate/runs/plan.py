@@ -9,6 +9,7 @@ from tidegate.core.changes import Ambiguity, Change, Schemas
 from tidegate.core.value import Value
 from tidegate.patching.lessons import LearnedEdit
 from tidegate.patching.past_schemas import PastSchema
+from tidegate.patching.refactoring.model import Boundary
 from tidegate.runs.forge import Ticket
 
 
@@ -109,6 +110,8 @@ class Plan(Value):
     assessment: Assessment | None = None
     dossier: dict[str, Any] | None = None
     """A change's evidence report, as JSON. It is no part of the digest."""
+    boundaries: tuple[Boundary, ...] = ()
+    """Where a direct change stops."""
 
 
 class PlanSummary(Value):

@@ -12,6 +12,7 @@ from tidegate.config.policies import EvidencePolicy
 from tidegate.config.settings import Timing
 from tidegate.core.changes import Ambiguity, Change
 from tidegate.core.value import Value
+from tidegate.runs.altered import TableProgress
 from tidegate.runs.faults import PartFault
 from tidegate.runs.forge import PullRequest, Ticket
 from tidegate.runs.keys import RunKey, branch_name
@@ -264,6 +265,21 @@ class Run(RepositoriesView, ChangesView):
         told = [*map(str, self.changes), *(f"{gone.column} is gone" for gone in self.ambiguities)]
         more = f" and {len(told) - 2} more" if len(told) > 2 else ""
         return f"{self.dataset.table}: {', '.join(told[:2])}{more}"
+
+    @property
+    def reason(self) -> str:
+        """Why the requester wanted this, in their words."""
+        return ""
+
+    @property
+    def is_direct(self) -> bool:
+        """Whether it is a change that one pull request makes."""
+        return False
+
+    @property
+    def repaired_tables(self) -> tuple[TableProgress, ...]:
+        """The tables that the run's pull request changes together with all their readers."""
+        return ()
 
     @property
     def works_in_repositories(self) -> bool:

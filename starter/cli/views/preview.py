@@ -50,6 +50,7 @@ class Preview:
 
     def as_json(self) -> dict[str, object]:
         seen, assessment = self.analysis.surroundings, self.analysis.assessment
+        choice, direct = self.analysis.choice, self.analysis.direct
         return {
             "verdict": assessment.verdict,
             "replay": self.snapshot is not None,
@@ -62,6 +63,10 @@ class Preview:
             "required_approvers": assessment.seats,
             "packages": [_package_json(*each) for each in self.analysis.packages.items()],
             "statements": self.statements,
+            "strategy": choice and choice.strategy,
+            "why_strategy": choice and choice.why,
+            "tables": [each.dataset.table for each in direct.tables] if direct else [],
+            "boundaries": direct.boundaries if direct else (),
         }
 
     def show(self) -> None:
@@ -75,6 +80,10 @@ class Preview:
             yield plain(label, "bold magenta")
         yield plain(seen.dataset.table, "bold") + plain(f"  {seen.dataset.platform}", "dim")
         yield grid((plain(str(change)),) for change in self.changes)
+        if (direct := self.analysis.direct) and direct.tables[0].moved_to:
+            yield grid([(plain(f"moved to {direct.tables[0].moved_to}"),)])
+        if choice := self.analysis.choice:
+            yield from _section(f"Strategy: {choice.strategy}", [(plain(choice.why),)])
         yield from _risk(assessment)
         yield from _section("What it means", list(_concerns(assessment)))
         yield plain(f"\n{tally(assessment).rstrip('.')}", "bold")
@@ -88,6 +97,12 @@ class Preview:
             if parts := list(_package(package)):
                 yield plain(f"\nPackage for {repository}", "bold")
                 yield from parts
+        if direct := self.analysis.direct:
+            stops = (
+                (plain(each.name, "cyan"), plain(f"{each.reason} {each.to_go_further}"))
+                for each in direct.boundaries
+            )
+            yield from _section("Boundaries, where the change stops", _few(stops))
         if self.statements:
             yield plain(
                 "\nNo configured repository builds the table, so the package is DDL", "bold"

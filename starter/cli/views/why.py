@@ -57,6 +57,7 @@ class DecisionsView:
     def _json(self, decision: Decision) -> dict[str, object]:
         return decision.model_dump(exclude={"facts"}) | {
             "document": decision.urn,
+            "reason": decision.reason,
             "approvers": decision.approvers,
             "fingerprints": decision.facts.fingerprints,
             "facts": {
@@ -72,6 +73,8 @@ class DecisionsView:
         yield plain(subject, "bold") + plain(f"  {told if found else 'no decisions'}", "dim")
         for decision in found[:_SHOWN_IN_FULL]:
             yield plain("\n") + _headline(decision)
+            if decision.reason:
+                yield grid([(plain(f"Reason: {decision.reason}", "bold"),)])
             yield grid([(plain(decision.rationale),)])
             yield plain("")
             yield grid(_rows(decision))

@@ -3,6 +3,7 @@
 from typing import Any
 
 from tidegate.reports.kinds.change import ChangePresenter
+from tidegate.reports.kinds.direct import DirectPresenter
 from tidegate.reports.kinds.drift import DriftPresenter
 from tidegate.reports.kinds.finops import FinOpsPresenter
 from tidegate.reports.kinds.incident import IncidentPresenter
@@ -25,4 +26,6 @@ def presenter_of(run: Run) -> RunPresenter[Run]:
     presenter: type[RunPresenter[Any]] = _PRESENTERS[run.key.kind]
     if isinstance(run, RunOutline):
         presenter = OutlinePresenter
+    elif run.is_direct:
+        presenter = DirectPresenter
     return presenter(run)

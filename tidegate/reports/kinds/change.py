@@ -4,7 +4,7 @@ from typing import Any
 
 from tidegate.catalog.impact.model import ValidationCheck
 from tidegate.change.evidence.model import EvidenceReport
-from tidegate.change.model import ALTERS_TABLE, ChangeRun, migration_of
+from tidegate.change.model import ChangeRun, migration_of
 from tidegate.change.rules import is_released
 from tidegate.core.changes import Phase
 from tidegate.core.prose import Heading, Listing, Prose, paragraph
@@ -54,10 +54,12 @@ class ChangePresenter(RunPresenter[ChangeRun]):
         return f"Proposed change to {self.run.title}"
 
     def subject(self) -> Prose:
-        return sections.changes(self.run, "What is proposed")
+        reason = [paragraph(f"Reason: {self.run.reason}")] if self.run.reason else []
+        return (*sections.changes(self.run, "What is proposed"), *reason)
 
     def rows(self) -> Rows:
-        rows: Rows = [("Proposed", [str(change) for change in self.run.changes])]
+        rows: Rows = [("Proposed", self.run.proposed)]
+        rows.append(("Reason", [self.run.reason] if self.run.reason else []))
         if migration := self.run.migration:
             overrides = [
                 f"{short_name(each.message.principal)}: {each.message.comment}"
@@ -65,6 +67,7 @@ class ChangePresenter(RunPresenter[ChangeRun]):
             ]
             reads = migration.reads if migration.phase == "contract" else None
             rows += [
+                ("Strategy", [str(migration.choice)] if migration.choice else []),
                 ("Risk", [f"{migration.outlook.level}, {migration.outlook.score} of 100"]),
                 ("Blocks", list(migration.blocks)),
                 ("Overridden", overrides),
@@ -90,11 +93,9 @@ class ChangePresenter(RunPresenter[ChangeRun]):
         if migration.statements:
             lead = f"No configured repository builds the table. {self._ddl_label()}:"
             progress += (paragraph(lead), Listing(migration.statements))
-        if plan.dossier:
-            report = EvidenceReport.model_validate(plan.dossier)
-            progress += evidence_prose(report.standings, report.demand)
         return (
             *progress,
+            *self._evidence_prose(plan),
             *(assessment_prose(plan.assessment) if plan.assessment else ()),
             *precedent_prose(self.run, migration.outlook.precedents),
         )
@@ -116,7 +117,7 @@ class ChangePresenter(RunPresenter[ChangeRun]):
             steps.append(
                 ManualStep(text=f'Alter the table with the DDL under "{self._ddl_label()}".')
             )
-        if migration.phase in ALTERS_TABLE:
+        if migration.alters_table:
             text = "Let DataHub ingest the table. The phase ends once it shows the change."
             steps.append(ManualStep(text=text))
         return steps
@@ -141,9 +142,16 @@ class ChangePresenter(RunPresenter[ChangeRun]):
 
     def status(self) -> dict[str, Any]:
         migration = self.run.migration
+        choice = migration and migration.choice
+        intent = {
+            "strategy": choice.strategy if choice else "staged" if migration else None,
+            "why_strategy": choice.why if choice else None,
+            "reason": self.run.reason,
+        }
         if migration is None:
-            return {"phase": None, "risk": None, **status_of_evidence(self.run)}
+            return {"phase": None, "risk": None, **intent, **status_of_evidence(self.run)}
         return {
+            **intent,
             "phase": migration.phase,
             "phases_finished": [each.phase for each in migration.finished],
             "risk": {"score": migration.outlook.score, "level": migration.outlook.level},
@@ -156,6 +164,10 @@ class ChangePresenter(RunPresenter[ChangeRun]):
             "precedents": migration.outlook.precedents,
             **status_of_evidence(self.run),
         }
+
+    def _evidence_prose(self, plan: Plan) -> Prose:
+        report = EvidenceReport.model_validate(plan.dossier) if plan.dossier else None
+        return evidence_prose(report.standings, report.demand) if report else ()
 
     def _phases(self) -> str:
         migration = migration_of(self.run)

@@ -9,6 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from tidegate.core.errors import BadInput, SetupError
 from tidegate.core.value import Value, canonical_json, digest_of
+from tidegate.runs.altered import TableProgress
 from tidegate.runs.audit import AuditEntry, AuditExport
 from tidegate.runs.decisions.model import FORMAT_VERSION, Decision, Staleness, UnreadableDecision
 from tidegate.runs.keys import document_urn
@@ -23,6 +24,8 @@ _CHECKSUM = "tidegate.decision_checksum"
 _CHAIN = "tidegate.audit_chain"
 # A custom property is indexed as one term, which holds 32,766 bytes with its key.
 _PART_BYTES = 30_000
+_TABLES = "tidegate.tables"
+_DIRECT_ONLY = {"is_direct", "tables"}
 _ENTRIES = TypeAdapter(tuple[AuditEntry, ...])
 
 
@@ -43,6 +46,9 @@ class RunRecord(Value):
     approved_by: str = ""
     audit_length: int
     audit_head: str
+    is_direct: bool = False
+    tables: tuple[TableProgress, ...] = ()
+    """Those that a direct change altered together with their readers, and saw in DataHub."""
 
     @classmethod
     def of(cls, run: Run, ending: Ending) -> Self:
@@ -59,22 +65,28 @@ class RunRecord(Value):
             approved_by=run.approval.message.principal if run.approval else "",
             audit_length=run.chain.length,
             audit_head=run.chain.digest,
+            is_direct=run.is_direct,
+            tables=tuple(each for each in run.repaired_tables if each.shown_in is not None),
         )
 
     @classmethod
     def from_properties(cls, urn: str, properties: Mapping[str, str]) -> Self:
         try:
-            return cls.model_validate(
-                {key.removeprefix(_PREFIX): value for key, value in properties.items()}
-            )
-        except ValidationError:
+            fields = {key.removeprefix(_PREFIX): value for key, value in properties.items()}
+            tables = json.loads(_join(_TABLES, properties) or "[]")
+            return cls.model_validate(fields | {"tables": tables})
+        except (RecursionError, ValueError):
             raise SetupError(
                 f"The properties of {urn} were changed, so how that run ended is unknown.",
                 "Restore the document's earlier version, or delete it.",
             ) from None
 
     def as_properties(self) -> dict[str, str]:
-        return {_PREFIX + key: str(value) for key, value in self.model_dump(mode="json").items()}
+        fields = self.model_dump(
+            mode="json", exclude={"tables"} if self.is_direct else _DIRECT_ONLY
+        )
+        tables = _split(_TABLES, canonical_json(self.tables)) if self.tables else {}
+        return {_PREFIX + key: str(value) for key, value in fields.items()} | tables
 
     @property
     def chain(self) -> ChainHead:

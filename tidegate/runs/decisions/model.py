@@ -5,6 +5,8 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import Literal, Self
 
+from pydantic import Field
+
 from tidegate.catalog.fingerprints.model import CatalogFingerprint
 from tidegate.catalog.impact.model import Risk, ValidationCheck
 from tidegate.core.changes import Change, Rename
@@ -70,6 +72,8 @@ class Decision(Value):
     terms: tuple[str, ...] = ()
     """The glossary terms through which a change to another asset finds this decision."""
     verdict: State
+    reason: str = Field(default="", exclude_if=lambda reason: not reason)
+    """Why the requester wanted the change, in their words."""
     rationale: str
     advisory: Advisory | None = None
     evidence: tuple[ValidationCheck, ...] = ()

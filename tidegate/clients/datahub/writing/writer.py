@@ -193,10 +193,13 @@ class DecisionWriter:
     async def publish(self, record: RunRecord, chain: Sequence[AuditEntry], story: Prose) -> None:
         """Publish the decision's document, with the run's record and audit chain."""
         writer, decision = self.writer, self.decision
+        assets = dict.fromkeys(
+            [*await writer.assets(), *(e.new_urn or e.urn for e in record.tables)]
+        )
         edit = edits.publish_document(
             self._title,
             to_markdown(story, limit=_LONGEST_TEXT),
-            [*await writer.assets(), *decision.terms, properties.DECISIONS.urn],
+            [*assets, *decision.terms, properties.DECISIONS.urn],
             record.as_properties() | as_properties(decision, chain),
             writer.stamp,
         )

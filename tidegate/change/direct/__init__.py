@@ -1,0 +1,1 @@
+"""A change that is made in one pull request, and the choice between that and phases."""

@@ -1,0 +1,69 @@
+"""What a change run says about itself when it makes the change in one pull request."""
+
+from typing import Any
+
+from tidegate.change.model import migration_of
+from tidegate.core.prose import Code, Heading, Prose, paragraph
+from tidegate.core.wording import count, some_of
+from tidegate.reports import sections
+from tidegate.reports.assessment import assessment_prose, precedent_prose
+from tidegate.reports.kinds.change import ChangePresenter
+from tidegate.reports.kinds.presenter import PullRequestText, Rows
+from tidegate.runs.plan import Plan
+
+_MOST_NAMED = 8
+
+
+class DirectPresenter(ChangePresenter):
+    """Words a change run whose strategy is `direct`."""
+
+    def subject(self) -> Prose:
+        move = self.run.intent.move
+        moved = [paragraph("The table moves to ", Code(move.new_table), ".")] if move else []
+        return (*super().subject(), *moved)
+
+    def rows(self) -> Rows:
+        direct = migration_of(self.run).direct
+        assert direct, "only a direct run has this presenter"
+        kept = f"{count(direct.boundaries, 'place')} where the change stops; see the pull request"
+        return [
+            *(row for row in super().rows() if row[0] != "Phases"),
+            ("Tables", [some_of([each.table for each in direct.tables], _MOST_NAMED)]),
+            ("Boundaries", [kept] if direct.boundaries else []),
+        ]
+
+    def pull_request_text(self) -> PullRequestText:
+        return PullRequestText(
+            f"Refactor {self.run.title}",
+            "Make the change where the table is defined, and carry it through the code downstream.",
+            "once it is deployed and DataHub shows that, tags, terms and descriptions are carried "
+            "over, and the decision is recorded.",
+            "the run ends, and nothing has changed.",
+        )
+
+    def details(self, plan: Plan) -> Prose:
+        run, migration = self.run, migration_of(self.run)
+        tables = migration.direct.tables if migration.direct else ()
+        boundaries = [
+            (Code(each.name), f" ({each.kind}): {each.reason} {each.to_go_further}")
+            for each in plan.boundaries
+        ]
+        review = "An approving review of the pull request counts as that approval."
+        return (
+            *([paragraph(review)] if run.awaits_approval else []),
+            *sections.section("What stands against it", [(each,) for each in migration.blocks]),
+            Heading("Strategy"),
+            paragraph(f"One pull request. {migration.choice.why if migration.choice else ''}"),
+            *sections.section(
+                "Tables that change",
+                [(sections.asset(run, e.new_urn or e.urn, e.table),) for e in tables],
+            ),
+            *sections.section("Boundaries, where the change stops", boundaries),
+            *self._evidence_prose(plan),
+            *(assessment_prose(plan.assessment) if plan.assessment else ()),
+            *precedent_prose(run, migration.outlook.precedents),
+        )
+
+    def status(self) -> dict[str, Any]:
+        direct = migration_of(self.run).direct
+        return super().status() | {"tables": direct.tables if direct else ()}
