@@ -59,6 +59,7 @@ for command in (
     services.serve,
     services.watch,
     patch.patch,
+    patch.refactor,
     check.check,
     backtest.backtest,
     catalog.impact,
@@ -107,7 +108,7 @@ def _options(
 
 def main() -> None:
     """Run the command line in a process of its own."""
-    if sys.argv[1:2] in (["patch"], ["check"], ["backtest"]):
+    if sys.argv[1:2] in (["patch"], ["refactor"], ["check"], ["backtest"]):
         tuning.own_the_process()
     run()
 

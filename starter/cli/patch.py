@@ -1,4 +1,4 @@
-"""`tidegate patch`: the patcher on a folder, with no server."""
+"""`tidegate patch` and `tidegate refactor`: edits of a folder, with no server."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -6,44 +6,92 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from starter.cli.output import Exit, note, print_json
-from starter.cli.shared import AsJson, Dialect, Drops, Renames, Retypes
+from starter.cli.shared import AsJson, Dialect, Drops, Moves, Renames, Retypes
 from starter.cli.tuning import use_the_cache
 
 if TYPE_CHECKING:
-    from tidegate.patching.model import PatchReport
+    from tidegate.patching.model import PatchReport, PatchRequest
+    from tidegate.patching.refactoring.model import RefactorReport
+
+Code = Annotated[Path, typer.Argument(metavar="PATH", help="A folder of code, or one file.")]
+SchemaFile = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="Columns before the change: JSON or dbt's catalog.json."),
+]
+Write = Annotated[bool, typer.Option("--write", help="Edit the files.")]
 
 
 def patch(
-    path: Annotated[Path, typer.Argument(metavar="PATH", help="A folder of code, or one file.")],
+    path: Code,
     table: Annotated[str, typer.Option(help="The table that changed, such as raw.orders.")],
     renames: Renames = None,
     drops: Drops = None,
     retypes: Retypes = None,
+    moves: Moves = None,
     dialect: Dialect = None,
-    schema: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="Columns before the change: JSON or dbt's catalog.json."),
-    ] = None,
-    write: Annotated[bool, typer.Option("--write", help="Edit the files.")] = False,
+    schema: SchemaFile = None,
+    write: Write = False,
     as_json: AsJson = False,
 ) -> None:
     """Repair the SQL, dbt, Python and LookML code that a schema change breaks."""
+    from tidegate.patching.folder import patch_folder
+
+    request = _request(table, renames, drops, retypes, moves, dialect, schema)
+    use_the_cache(path)
+    _deliver(patch_folder(path, request), path, table, write=write, as_json=as_json)
+
+
+def refactor(
+    path: Code,
+    table: Annotated[str, typer.Option(help="The table or dbt model to change.")],
+    renames: Renames = None,
+    drops: Drops = None,
+    retypes: Annotated[list[str] | None, typer.Option("--retype", hidden=True)] = None,
+    moves: Moves = None,
+    dialect: Dialect = None,
+    schema: SchemaFile = None,
+    write: Write = False,
+    as_json: AsJson = False,
+) -> None:
+    """Rename or drop a column, or move a table, where it is defined and all the way downstream."""
+    from tidegate.patching.refactoring.folder import refactor_folder
+    from tidegate.patching.refactoring.model import RefactorRequest
+
+    request = _request(table, renames, drops, retypes, moves, dialect, schema)
+    use_the_cache(path)
+    report = refactor_folder(path, RefactorRequest(**dict(request)))
+    _deliver(report, path, table, write=write and not report.manual, as_json=as_json)
+
+
+def _request(
+    table: str,
+    renames: list[str] | None,
+    drops: list[str] | None,
+    retypes: list[str] | None,
+    moves: list[str] | None,
+    dialect: str | None,
+    schema: Path | None,
+) -> "PatchRequest":
     from tidegate.code.sql.schemas import read_schemas
-    from tidegate.core.changes import parse_changes
+    from tidegate.core.changes import parse_changes, parse_move
     from tidegate.core.errors import BadInput
-    from tidegate.patching.folder import patch_folder, write_patches
     from tidegate.patching.model import PatchRequest
 
     request = PatchRequest(
         table=table.strip(),
         changes=parse_changes(renames or (), drops or (), retypes or ()),
+        move=parse_move(moves or ()),
         dialect=dialect,
         schemas=read_schemas(schema) if schema else {},
     )
-    if not request.changes:
-        raise BadInput("No change was given.", "Add --rename, --drop or --retype.")
-    use_the_cache(path)
-    report = patch_folder(path, request)
+    if not (request.changes or request.move):
+        raise BadInput("No change was given.", "Add one, such as --rename OLD:NEW.")
+    return request
+
+
+def _deliver(report: "PatchReport", path: Path, table: str, *, write: bool, as_json: bool) -> None:
+    from tidegate.patching.folder import write_patches
+
     folder = path.resolve() if path.is_dir() else path.resolve().parent
     if write:
         write_patches(folder, report.patched)
@@ -77,6 +125,7 @@ def _print_diff(report: "PatchReport", folder: Path) -> None:
 
 
 def _print_summary(report: "PatchReport", table: str, written: bool) -> None:
+    from tidegate.patching.refactoring.model import RefactorReport
     from tidegate.reports.notes import notes_line
 
     for file in report.patched:
@@ -84,6 +133,8 @@ def _print_summary(report: "PatchReport", table: str, written: bool) -> None:
     for file in report.manual:
         for finding in file.findings:
             note(f"{file.path}:{finding.line}: {finding.reason}", "yellow")
+    if isinstance(report, RefactorReport):
+        _print_boundaries(report)
     for remark in report.remarks:
         note(remark, "yellow")
     if report.notes:
@@ -94,9 +145,16 @@ def _print_summary(report: "PatchReport", table: str, written: bool) -> None:
         f"needing a person: {len(report.manual)}.",
         "bold",
     )
-    if report.patched and not written:
+    if report.manual and isinstance(report, RefactorReport):
+        note("A refactoring is written whole or not at all. Settle those files, and run it again.")
+    elif report.patched and not written:
         note("Add --write to edit the files.")
     elif not report.files and not report.readers:
         note("No file reads that table. Check its name, and its schema if you gave one.")
     elif not report.files:
         note("Nothing needs an edit. If you expected one, check the column's old name.")
+
+
+def _print_boundaries(report: "RefactorReport") -> None:
+    for each in report.boundaries:
+        note(f"{each.name} keeps the old name. {each.reason} To go further: {each.to_go_further}")

@@ -20,7 +20,7 @@ from pathlib import Path
 
 from tidegate.code.dbt.identity import FoundTable, TableFinder
 from tidegate.code.dbt.lookup import SpeltLookup, TableLookup, TableResolver
-from tidegate.code.dbt.manifest import Manifest
+from tidegate.code.dbt.manifest import DbtNode, Manifest
 from tidegate.code.dbt.names import WarehouseNames
 from tidegate.code.dbt.project import DbtProject, find_projects
 from tidegate.code.dbt.relations import Resolver
@@ -136,9 +136,16 @@ class ProjectIndex:
         """The table that a person means: by its name in the warehouse, or by that in dbt."""
         name = TableName.parse(table).folded()
         if name not in self._found:
-            finder = TableFinder(self._names, self._lookups_of, self._schemas_before)
-            self._found[name] = finder.find(name)
+            self._found[name] = self._finder.find(name)
         return self._found[name]
+
+    def find_built(self, manifest: Manifest, node: DbtNode) -> FoundTable:
+        """The table that a node of a dbt project builds."""
+        return self._finder.built_by(self._names[self.dbt.index(manifest)], node)
+
+    @cached_property
+    def _finder(self) -> TableFinder:
+        return TableFinder(self._names, self._lookups_of, self._schemas_before)
 
     def spelt_lookups(self, name: TableName) -> list[TableLookup]:
         """Lookups that find a name only where SQL spells it out, as one of `other_names`."""

@@ -7,6 +7,7 @@ from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from tidegate.code.dbt.identity import FoundTable
 from tidegate.code.dbt.lookup import TableLookup
 from tidegate.code.edits import line_of
 from tidegate.code.files import FileView, SourceFile, Unreadable, may_contain
@@ -58,9 +59,13 @@ class ProjectPatcher:
     """Patches any file of a project for one request, with the first patcher that claims it."""
 
     def __init__(
-        self, index: ProjectIndex, request: PatchRequest, only: Container[Path] | None = None
+        self,
+        index: ProjectIndex,
+        request: PatchRequest,
+        only: Container[Path] | None = None,
+        table: FoundTable | None = None,
     ) -> None:
-        table = index.find(request.table)
+        table = table or index.find(request.table)
         self._files, self._table = index.files, table.name.table
         in_catalog = [TableName.parse(each).folded() for each in request.other_names]
 
@@ -195,12 +200,16 @@ def patch_folder(
     Nothing is written. `only` has the resolved paths to judge; the other files stay in view.
     An export of a commit needs `honour_ignores=False`: its files are tracked, whatever they match.
     """
+    return patch_project(index_for(root, request, honour_ignores=honour_ignores), request, only)
+
+
+def index_for(root: Path, request: PatchRequest, *, honour_ignores: bool = True) -> ProjectIndex:
+    """The index of the code that a request is about. Raises BadInput."""
     if not table_name(request):
         raise BadInput("The table has no name.", "Give one such as raw.orders.")
     if not root.is_dir() and not root.is_file():
         raise BadInput(f"{root} is not a folder or a file.", "Give the path of your code.")
-    files = FileView.of(root, honour_ignores=honour_ignores)
-    return patch_project(ProjectIndex(files, request.dialect), request, only)
+    return ProjectIndex(FileView.of(root, honour_ignores=honour_ignores), request.dialect)
 
 
 def patch_project(

@@ -50,6 +50,14 @@ class TableFinder:
             name, known = self._as_source(*called, given)
         if not known:
             return FoundTable(given, self._lookups(given))
+        return self._found(name, known)
+
+    def built_by(self, names: WarehouseNames, node: DbtNode) -> FoundTable:
+        """The table of a project's node, whatever else has its name."""
+        name, others = self._names_of(names, node, TableName([names.alias(node)]))
+        return self._found(name, Known((node,), "", others))
+
+    def _found(self, name: TableName, known: Known) -> FoundTable:
         lookups = [TableLookup(each, name, known) for each in self._projects]
         return FoundTable(name, lookups, dict(known.other_names))
 

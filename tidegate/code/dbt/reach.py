@@ -138,7 +138,7 @@ class Reach:
         return any(self._may_give(key, code) for key in self._wanted)
 
     def _may_give(self, key: CallKey, code: str) -> bool:
-        if key == (self._table,) and any(fits(each, self._table) for each in _made_names(code)):
+        if key == (self._table,) and any(fits(each, self._table) for each in made_names(code)):
             return True
         return key in self._keys and any(self._fitting_calls(code, [key]))
 
@@ -151,7 +151,7 @@ class Reach:
 
 
 @lru_cache(_CACHED_TEMPLATES)
-def _made_names(code: str) -> tuple[str, ...]:
+def made_names(code: str) -> tuple[str, ...]:
     """The names, with their holes, that code gives to tables without `ref` or `source`."""
     found = _TEMPLATED_TABLE.finditer(code.lower())
     names = ((each["schema"], with_holes(each["name"])) for each in found)

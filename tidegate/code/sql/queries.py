@@ -163,7 +163,8 @@ def _result(analysis: Analysis, query: exp.Expr, *, named: bool) -> list[str]:
     analysis.result = relation
     if named:
         analysis.outputs += relation.columns
-    return [relation.rows, layout(relation.columns, named=named)]
+    counts_names = named and not analysis.catalog.ignores_output_names
+    return [relation.rows, layout(relation.columns, named=counts_names)]
 
 
 def _with_ctes(analysis: Analysis, node: exp.Expr, parent: Scope | None, ctes: Ctes) -> Ctes:
@@ -289,7 +290,7 @@ def _set_operation(
         right = resolve_query(analysis, step.expression, scope.parent, ctes)
         by_name = bool(step.args.get("by_name"))
         parts = [step.key, str(step.args.get("distinct")), left.rows, right.rows]
-        parts += [layout(arm.columns, named=by_name) for arm in (left, right)]
+        parts += _pairing(left, right) if by_name else _rows_of(left, right, named=False)
         if by_name:
             analysis.outputs += [*left.columns, *right.columns]
         columns = _positional((_paired_by_name if by_name else _paired_by_position)(left, right))
@@ -297,6 +298,19 @@ def _set_operation(
         both = _with_clauses(analysis, step, scope, Relation(digest(parts), columns), *handled)
         left = analysis.derive(step, both, [left, right])
     return left
+
+
+def _rows_of(*arms: Relation, named: bool) -> list[str]:
+    return [layout(arm.columns, named=named) for arm in arms]
+
+
+def _pairing(left: Relation, right: Relation) -> list[str]:
+    """The terms for `UNION BY NAME`. Where all columns are known, only who meets whom counts."""
+    if any(column.is_unknown for column in (*left.columns, *right.columns)):
+        return _rows_of(left, right, named=True)
+    origins = (origin for _, origin in _paired_by_name(left, right))
+    pairs = [[c and c.value for c in e.columns] for e in origins if isinstance(e, Combined)]
+    return [*_rows_of(left, right, named=False), repr(pairs)]
 
 
 def _paired_by_position(left: Relation, right: Relation) -> Iterator[tuple[Column, Origin]]:

@@ -150,7 +150,7 @@ class TemplatePatch:
         proved: set[tuple[str, str]] = set()
         for old in before:
             new = renderer.render_after(edited, old.trail.forced)
-            if not _runs_alike(old, new):
+            if not runs_alike(old, new):
                 return False
             for pair in zip(map(plain, old.statements), map(plain, new.statements), strict=True):
                 if pair not in proved and not self._same_result(*pair):
@@ -220,7 +220,7 @@ def _complete(renderer: ChangeRenderer, model: Template) -> list[Rendering]:
     return [each for each in renderer.variants(model) if not each.failure]
 
 
-def _runs_alike(old: Rendering, new: Rendering) -> bool:
+def runs_alike(old: Rendering, new: Rendering) -> bool:
     """Whether an edit keeps all but the text of the SQL, and makes no run depend on the table."""
     return (
         not new.failure

@@ -53,6 +53,22 @@ def breakage(before: PatchAnalysis, statement: Statement) -> Problem | None:
 def disprove(before: PatchAnalysis, patched: Statement) -> Problem | None:
     """Why `patched` may not do what the statement analysed in `before` did; None if it does."""
     after = analyse(patched, before.catalog, before.catalog.everything)
+    if problem := broken_name(before, after, patched):
+        return problem
+    # A star may not pass on an added column, even in code that already uses it by name.
+    shows_addition = any(each.star and each.label and each.label.added for each in after.outputs)
+    is_same = after.form == before.form and _assumed_cases(after) <= _assumed_cases(before)
+    if is_same and not shows_addition:
+        return None
+    suspects = [start_of(r.identifier) for r in after.references if changes_of(r)]
+    suspects += [start_of(star) for star, _ in after.stars.values()]
+    suspects += [start_of(table) for table in after.reads]
+    reason = "After the change this may give other columns or rows than it did before."
+    return Problem.unknown(FindingKind.STAR, next(iter(suspects), patched.tokens[0].start), reason)
+
+
+def broken_name(before: PatchAnalysis, after: PatchAnalysis, patched: Statement) -> Problem | None:
+    """The first name in the patched statement that no longer means one column."""
     after.doubts += variable_conflicts(patched, after)
     if after.doubts:
         return after.doubts[0]
@@ -71,16 +87,7 @@ def disprove(before: PatchAnalysis, patched: Statement) -> Problem | None:
         if name not in before.taken_on_trust:
             reason = f"{identifier.name} is not known to be a column."
             return Problem.unknown(FindingKind.COLUMN, start_of(identifier), reason)
-    # A star may not pass on an added column, even in code that already uses it by name.
-    shows_addition = any(each.star and each.label and each.label.added for each in after.outputs)
-    is_same = after.form == before.form and _assumed_cases(after) <= _assumed_cases(before)
-    if is_same and not shows_addition:
-        return None
-    suspects = [start_of(r.identifier) for r in after.references if changes_of(r)]
-    suspects += [start_of(star) for star, _ in after.stars.values()]
-    suspects += [start_of(table) for table in after.reads]
-    reason = "After the change this may give other columns or rows than it did before."
-    return Problem.unknown(FindingKind.STAR, next(iter(suspects), patched.tokens[0].start), reason)
+    return None
 
 
 def _assumed_cases(analysis: PatchAnalysis) -> set[tuple[str, str]]:

@@ -1,0 +1,85 @@
+"""Makes the change in the dbt node that defines the table."""
+
+from collections.abc import Iterable
+
+from tidegate.code.dbt.manifest import DbtNode
+from tidegate.code.dbt.render import Template
+from tidegate.code.edits import Splice, line_end
+from tidegate.code.problems import Problem
+from tidegate.core.errors import BadInput, did_you_mean
+from tidegate.core.findings import FindingKind
+from tidegate.patching.dbt.proposals import spliced
+from tidegate.patching.dbt.yaml_edits import patch_header
+from tidegate.patching.file_patches import differences
+from tidegate.patching.patcher import FileResult
+from tidegate.patching.refactoring.boundaries import STAGE_IT, Boundaries
+from tidegate.patching.refactoring.edits import Aim
+from tidegate.patching.refactoring.renderer import RefactoringRenderer
+from tidegate.patching.refactoring.template import Refactored, TemplateRefactoring
+
+
+def define(node: DbtNode, renderer: RefactoringRenderer, boundaries: Boundaries) -> FileResult:
+    """The edit after which a node gives the changed columns; none if it does so already.
+
+    Raises BadInput if it has no such column.
+    """
+    request = renderer.request
+    if known := renderer.columns_built_by(node.name):
+        _refuse_unknown_columns(node, renderer, known)
+        if {each.column.lower() for each in request.changes}.isdisjoint(map(str.lower, known)):
+            return FileResult()
+    if node.package.is_installed:
+        return _by_hand(f"It belongs to the installed package {node.package.name}.")
+    if node.kind == "seed":
+        return patch_header(node.text.partition("\n")[0], 0, request.changes)
+    template = Template(node.name, node.package, node.excerpt)
+    refactoring = TemplateRefactoring(renderer, template) if node.is_sql_model else None
+    if kind := boundaries.stored_as(node, refactoring.variants if refactoring else ()):
+        return _by_hand(f"It is {kind}, so its stored rows would keep the old columns.", STAGE_IT)
+    if refactoring is None or boundaries.is_defined_twice(node):
+        return _by_hand("Several files define it." if refactoring else "It is a Python model.")
+    outcome = refactoring.refactor(Aim.DEFINE)
+    if isinstance(outcome, Problem):
+        outcome = _wrapped(renderer, template) or outcome
+    if isinstance(outcome, Problem):
+        return _by_hand(outcome.reason, offset=outcome.offset)
+    for each in request.renames:
+        if each not in outcome.changes and each.new_name.lower() not in outcome.names:
+            return _by_hand(f"Its SQL does not show a column {each.column}.")
+    return outcome.result
+
+
+def _wrapped(renderer: RefactoringRenderer, template: Template) -> Refactored | None:
+    """Select from the whole query, where a macro writes its select list."""
+    text, ending = template.excerpt.text, line_end(template.excerpt.text)
+    end = len(text.rstrip())
+    around = (Splice(0, 0, f"select * from ({ending}"), Splice(end, end, f"{ending}) as built"))
+    whole = Template(template.name, template.package, spliced(template.excerpt, around))
+    outcome = TemplateRefactoring(renderer, whole).refactor(Aim.DEFINE)
+    if isinstance(outcome, Problem):
+        return None
+    splices = differences(text, spliced(whole.excerpt, outcome.result.splices).text)
+    return outcome.with_splices(tuple(splices))
+
+
+def _refuse_unknown_columns(
+    node: DbtNode, renderer: RefactoringRenderer, known: Iterable[str]
+) -> None:
+    names = set(map(str.lower, known))
+    for each in renderer.request.renames:
+        has_old, has_new = each.column.lower() in names, each.new_name.lower() in names
+        if has_old and has_new:
+            raise BadInput(
+                f"{node.name} already has a column {each.new_name!r}.", "Choose another name."
+            )
+        if not (has_old or has_new):
+            remedy = did_you_mean(each.column, known, "Give the column's present name.")
+            raise BadInput(f"{node.name} has no column {each.column!r}.", remedy)
+
+
+def _by_hand(
+    cause: str, remedy: str = "Make the change here by hand, and run this again.", offset: int = 0
+) -> FileResult:
+    return FileResult(
+        problems=(Problem.unknown(FindingKind.UNSUPPORTED, offset, f"{cause} {remedy}"),)
+    )

@@ -1,0 +1,122 @@
+"""Refactors a folder: the table's definition, the models downstream, their YAML, then the rest."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from tidegate.code.dbt.package import stem_of
+from tidegate.code.index import ProjectIndex
+from tidegate.core.changes import Drop, Rename, as_flags
+from tidegate.core.errors import BadInput
+from tidegate.patching.folder import index_for
+from tidegate.patching.refactoring.boundaries import STAGE_IT, Stop
+from tidegate.patching.refactoring.definition import define
+from tidegate.patching.refactoring.draft import Draft
+from tidegate.patching.refactoring.model import (
+    Boundary,
+    BoundaryKind,
+    RefactorReport,
+    RefactorRequest,
+    TableChange,
+)
+from tidegate.patching.refactoring.other_readers import OtherReaders
+from tidegate.patching.refactoring.properties import follow_in_yaml
+from tidegate.patching.refactoring.tables import Changes, RefactoredTable
+from tidegate.patching.refactoring.walk import Walk
+
+_IN_OTHER_CODE: Stop = (
+    BoundaryKind.OTHER_CODE,
+    "What uses its result cannot be followed.",
+    "Rename it there, and in whatever uses that.",
+)
+_IN_A_SNAPSHOT: Stop = (BoundaryKind.HISTORY, "A snapshot's rows outlast a build.", STAGE_IT)
+
+
+def refactor_folder(
+    root: Path, request: RefactorRequest, *, honour_ignores: bool = True
+) -> RefactorReport:
+    """Work out the edits that make a change in the code under `root`. Nothing is written."""
+    return refactor_project(index_for(root, request, honour_ignores=honour_ignores), request)
+
+
+def refactor_project(index: ProjectIndex, request: RefactorRequest) -> RefactorReport:
+    """Like `refactor_folder`, on an index. Raises BadInput for a change that it cannot make."""
+    request = request.replace(dialect=index.dialect)
+    draft, walk = Draft(index), Walk(index, request)
+    origin = _defined(draft, walk, request)
+    walk.carry(origin)
+    for location, visit in walk.visits.items():
+        draft.apply(location, visit.result)
+    tables = list(walk.tables.values())
+    follow_in_yaml(draft, request, tables)
+    others = OtherReaders(draft, request)
+    for table in tables:
+        others.patch(table, walk.left_for(table))
+    files = draft.files()
+    visited = (each for each, visit in walk.visits.items() if visit.settled)
+    paths = {each.path for each in files}
+    return RefactorReport(
+        files=files,
+        files_searched=len(index.own_files),
+        readers=tuple(sorted({*map(index.files.path, visited), *others.found.readers})),
+        notes=tuple({e.path: e for e in others.found.notes if e.path not in paths}.values()),
+        remarks=tuple(_remarks(origin)) if files else (),
+        tables=tuple(_described(each, index) for each in tables) if files else (),
+        boundaries=tuple(sorted(_boundaries(index, walk, others), key=lambda each: each.path)),
+        defines_table=origin.node is not None,
+    )
+
+
+def _defined(draft: Draft, walk: Walk, request: RefactorRequest) -> RefactoredTable:
+    """Make the change where the table is defined, if the folder has that."""
+    changes, found = _column_changes(request), draft.original.find(request.table)
+    for project, lookup in zip(walk.projects, found.lookups, strict=True):
+        for node, doubt in lookup.builders.items():
+            if doubt:
+                raise BadInput(f"{request.table} may or may not be {node.name}.", doubt)
+            draft.apply(node.location, define(node, project.renderer, project.boundaries))
+            return RefactoredTable(found, changes, node, is_origin=True)
+    return RefactoredTable(found, changes, is_origin=True)
+
+
+def _column_changes(request: RefactorRequest) -> Changes:
+    """Refuse the changes after which the code would not show whether they have been made."""
+    old_names = {each.column.lower() for each in request.changes}
+    for each in request.changes:
+        if not isinstance(each, Rename | Drop) or "." in each.column:
+            raise BadInput(
+                f"{as_flags([each])} is no rename or removal of a whole column.",
+                "Make that change by hand, and repair its readers with `tidegate patch`.",
+            )
+        if isinstance(each, Rename) and each.new_name.lower() in old_names:
+            raise BadInput(
+                f"{as_flags([each])} takes a name that the table has now.",
+                "Do it in two steps, through a name that it does not have.",
+            )
+    return tuple(each for each in request.changes if isinstance(each, Rename | Drop))
+
+
+def _boundaries(index: ProjectIndex, walk: Walk, others: OtherReaders) -> Iterator[Boundary]:
+    edited = {each: visit.result for each, visit in walk.visits.items() if visit.stop}
+    for location, result in (edited | others.edited).items():
+        path, visit = index.files.path(location), walk.visits.get(location)
+        stop = visit and visit.stop
+        kind, reason, further = stop or (_IN_A_SNAPSHOT if result.creates else _IN_OTHER_CODE)
+        if result.splices:
+            name = stem_of(location) if stop else path
+            yield Boundary(path=path, name=name, kind=kind, reason=reason, to_go_further=further)
+
+
+def _described(table: RefactoredTable, index: ProjectIndex) -> TableChange:
+    return TableChange(
+        table=str(table.found.name),
+        path=index.files.path(table.node.location) if table.node else "",
+        renamed={e.column: e.new_name for e in table.changes if isinstance(e, Rename)},
+        dropped=tuple(each.column for each in table.changes if isinstance(each, Drop)),
+    )
+
+
+def _remarks(origin: RefactoredTable) -> Iterator[str]:
+    if origin.node is None:
+        yield f"This code does not define {origin.found.name}. Change that table when you deploy."
+    elif origin.node.kind == "seed":
+        yield f"Deploy with `dbt seed --full-refresh --select {origin.node.name}` first."

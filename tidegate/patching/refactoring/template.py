@@ -1,0 +1,211 @@
+"""Refactors one dbt template: proposes on the rendered SQL, and proves by rendering again."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from tidegate.code.dbt.manifest import config_calls
+from tidegate.code.dbt.messages import in_plain_words, unknown_macro
+from tidegate.code.dbt.render import HOOKS, Rendering, Template
+from tidegate.code.dbt.sandbox import UNKNOWN, compile_template
+from tidegate.code.dbt.traced import Constant, plain, source_map_of, traced_spans
+from tidegate.code.dbt.yaml_uses import COLUMN_SETTINGS
+from tidegate.code.edits import Splice, disjoint
+from tidegate.code.problems import Problem, unreadable
+from tidegate.code.words import Words, cased_like
+from tidegate.core.findings import FindingKind
+from tidegate.patching.dbt.proposals import spliced
+from tidegate.patching.dbt.template import runs_alike
+from tidegate.patching.patcher import FileResult
+from tidegate.patching.refactoring.edits import Aim
+from tidegate.patching.refactoring.renderer import RefactoringRenderer
+from tidegate.patching.refactoring.script import Outputs, ScriptRefactoring, in_step
+from tidegate.patching.refactoring.tables import Changes
+
+METHOD = (
+    "With every name resolved to its source, the SQL is the same before and after the change, "
+    "in each way that it renders, except for the new names."
+)
+_ASSUMED = "It takes all of a table whose columns are unknown, and is assumed to have these."
+_SETTINGS_METHOD = "Its settings follow the new names; no query proves that."
+_NAMES_COLUMNS = {*COLUMN_SETTINGS, *HOOKS, "indexes", "column_types"}
+_SETTING = re.compile(r"""[(,{]\s*["']?([\w-]+)["']?\s*[=:]""")
+_READS_ANOTHER_TABLE = re.compile(r"\b(from|join|using)\s+(?!{{-?\s*this\b)[\w{\"`]", re.I)
+
+
+@dataclass(frozen=True)
+class Refactored:
+    """A proved edit of a template, and what it does to the columns that the template gives."""
+
+    result: FileResult
+    changes: Changes
+    names: frozenset[str]
+    """In lower case, the names that it was seen to give before."""
+
+    def with_splices(self, splices: tuple[Splice, ...]) -> "Refactored":
+        return replace(self, result=replace(self.result, splices=splices, broad=True))
+
+
+class TemplateRefactoring:
+    """One template's renderings before the change, and the edit that meets an aim."""
+
+    def __init__(self, renderer: RefactoringRenderer, template: Template) -> None:
+        self._renderer = renderer
+        self._template = template
+        self._new_names = {e.column.lower(): e.new_name for e in renderer.request.renames}
+        self.variants = renderer.variants(template)
+        self._complete = [each for each in self.variants if not each.failure]
+
+    @property
+    def shows_everything(self) -> bool:
+        """Whether its renderings hold all of its text, and nothing that only a real run knows."""
+        if any(each.failure or each.trail.unknown_macros for each in self.variants):
+            return False
+        if any(each.effects.queries for each in self.variants):
+            return False
+        evaluated = set().union(*(each.trail.evaluated for each in self.variants))
+        texts = (text for each in self.variants for text in each.statements)
+        is_known = not any(UNKNOWN in text.lower() for text in texts)
+        return is_known and all(each.origin in evaluated for each in self._constants)
+
+    def refactor(self, aim: Aim) -> Refactored | Problem:
+        """The first proposed edit that is proved, or else why the tidiest one is not."""
+        if obstacle := self._unrendered():
+            return obstacle
+        scripts = {
+            plain(text): self._renderer.script(plain(text), Aim.KEEP if place else aim)
+            for place, text in dict.fromkeys(self._statements())
+        }
+        for _, text in self._statements():
+            if obstacle := scripts[plain(text)].obstacle:
+                return self._located(text, obstacle)
+        problems = []
+        for splices in self._proposals(scripts):
+            outcome = self._prove(scripts, splices)
+            if isinstance(outcome, Outputs):
+                assumes = any(each.assumes_columns for each in scripts.values())
+                return self._with_settings(splices, outcome, assumes)
+            problems.append(outcome)
+        return problems[0]
+
+    def _unrendered(self) -> Problem | None:
+        for each in self.variants:
+            if each.failure and not (each.refused and self._complete):
+                return replace(each.failure, reason=in_plain_words(each.failure.reason))
+            for name, offset in each.trail.unknown_macros.items():
+                return unreadable(offset, unknown_macro(name, self._renderer.manifest.project))
+        return None
+
+    def _statements(self) -> Iterator[tuple[int, str]]:
+        """Each piece of SQL with its place in a rendering. The template's own text comes first."""
+        return (pair for each in self._complete for pair in enumerate(each.statements))
+
+    @cached_property
+    def _constants(self) -> tuple[Constant, ...]:
+        return compile_template(self._template.excerpt, steer=True).constants
+
+    def _proposals(self, scripts: dict[str, ScriptRefactoring]) -> Iterator[tuple[Splice, ...]]:
+        """Each script's first proposal, then each one's second, and so on.
+
+        What has no place in the template is left out: a macro that lists columns follows by itself.
+        """
+        texts = {(plain(text), traced_spans(text)): text for _, text in self._statements()}
+        maps = [source_map_of(self._template.excerpt, text) for text in texts.values()]
+        tried = set()
+        for offers in in_step([scripts[each.text].proposals() for each in maps]):
+            found = [
+                mapped
+                for source_map, splices in zip(maps, offers, strict=True)
+                for splice in splices
+                for mapped in source_map.to_source([splice]) or ()
+            ]
+            for splices in (disjoint(found), disjoint([*found, *self._in_arguments()])):
+                if splices not in tried:
+                    tried.add(splices)
+                    yield splices
+
+    def _in_arguments(self) -> Iterator[Splice]:
+        """Rename in the strings that are just an old name, as in `except=['amount']`."""
+        excerpt = self._template.excerpt
+        settings = [each.span() for each in config_calls(excerpt.text)]
+        for each in self._constants:
+            start, new_name = each.origin.start, self._new_names.get(each.text.lower())
+            is_setting = any(first <= start - excerpt.start < last for first, last in settings)
+            if new_name and each.origin.kind == "string" and not is_setting:
+                yield Splice(start, each.origin.end, cased_like(new_name, each.text, each.text))
+
+    def _prove(
+        self, scripts: dict[str, ScriptRefactoring], splices: Sequence[Splice]
+    ) -> Outputs | Problem:
+        edited, outputs = self._edited(splices), Outputs()
+        differs = Problem.unknown(
+            FindingKind.COLUMN, edited.excerpt.start, "No edit of the template could be proved."
+        )
+        proved: dict[tuple[str, str], Outputs | Problem] = {}
+        for old in self._complete:
+            new = self._renderer.render_after(edited, old.trail.forced)
+            if not runs_alike(old, new):
+                return differs
+            for place, pair in enumerate(zip(old.statements, new.statements, strict=True)):
+                before, after = key = (plain(pair[0]), plain(pair[1]))
+                if key not in proved:
+                    proved[key] = scripts[before].prove(after)
+                if isinstance(outcome := proved[key], Problem):
+                    return replace(outcome, offset=differs.offset)
+                outputs |= Outputs() if place else outcome
+        return differs if outputs.changed & outputs.kept else outputs
+
+    def _with_settings(
+        self, splices: tuple[Splice, ...], outputs: Outputs, assumes: bool
+    ) -> Refactored | Problem:
+        """Have the template's own `config()`, with its hooks, follow the columns that it gives."""
+        request = self._renderer.request
+        changes = tuple(e for e in request.renames if e.column.lower() in outputs.changed)
+        old_names = Words(outputs.changed)
+        settings = [
+            Splice(*found.span(), self._new_name(found[0])).shifted(each.origin.start)
+            for each in self._in_settings()
+            for found in old_names.find(each.text)
+            if not _READS_ANOTHER_TABLE.search(each.text)
+        ]
+        splices = disjoint([*splices, *settings]) if settings else splices
+        if changes and any(len(each.statements) > 1 or each.config for each in self._complete):
+            for old in self._complete:
+                new = self._renderer.render_after(self._edited(splices), old.trail.forced)
+                if new.failure or any(map(old_names.occur_in, self._about_itself(new))):
+                    reason = "A setting or a hook uses the column, and cannot be edited."
+                    return Problem.breaks(FindingKind.COLUMN, self._template.excerpt.start, reason)
+        method = " ".join([METHOD, *[_ASSUMED] * assumes, *[_SETTINGS_METHOD] * bool(settings)])
+        result = FileResult(splices, method=method, reads_table=True)
+        result = replace(result, assurance="checked") if assumes or settings else result
+        return Refactored(result, changes, outputs.changed | outputs.kept)
+
+    def _new_name(self, written: str) -> str:
+        new_name = self._new_names[written.lower()]
+        return new_name.upper() if written.isupper() else new_name
+
+    def _in_settings(self) -> Iterator[Constant]:
+        """The strings that `config()` gets under a key which names columns."""
+        excerpt = self._template.excerpt
+        for call in config_calls(excerpt.text):
+            start = excerpt.start + call.start()
+            keys = [(start + each.start(), each[1]) for each in _SETTING.finditer(call[0])]
+            for each in self._constants:
+                if start < each.origin.start < excerpt.start + call.end():
+                    before = [key for at, key in keys if at < each.origin.start]
+                    if before and before[-1] in _NAMES_COLUMNS:
+                        yield each
+
+    def _about_itself(self, rendering: Rendering) -> Iterator[str]:
+        this = str(self._renderer.resolver.built_by(self._template.name))
+        yield from (each for each in rendering.statements[1:] if this in each)
+        yield from (each for key, each in rendering.config.items() if key in _NAMES_COLUMNS)
+
+    def _edited(self, splices: Sequence[Splice]) -> Template:
+        return replace(self._template, excerpt=spliced(self._template.excerpt, splices))
+
+    def _located(self, text: str, problem: Problem) -> Problem:
+        excerpt = self._template.excerpt
+        offset = source_map_of(excerpt, text).source_offset(problem.offset, excerpt.start)
+        return replace(problem, offset=offset, reason=in_plain_words(problem.reason))
