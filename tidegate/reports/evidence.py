@@ -48,7 +48,10 @@ def who_attests(obligation: Obligation) -> str:
     if not obligation.owners:
         return f"It has no owner, so {deputy} attests it, but not the requester."
     owners = some_of([short_name(each) for each in obligation.owners], _MOST_OWNERS)
-    return f"An owner ({owners}) attests it. If that leaves only the requester, {deputy} does."
+    return (
+        f"It is owned by {owners}. An owner who is not the requester attests it, "
+        f"or if there is none, {deputy}."
+    )
 
 
 def evidence_prose(statuses: Sequence[ObligationStatus], required: EvidenceRequirements) -> Prose:
