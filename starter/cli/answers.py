@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from starter.cli.evidence import evidence as evidence
 from starter.cli.output import QUEUED, Exit, print_json, say
 from starter.cli.shared import AsJson, AsUser, RunArgument, with_client
 from tidegate.core.errors import BadInput
