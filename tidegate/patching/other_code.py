@@ -94,7 +94,7 @@ class OtherCodePatcher:
         """Judge a piece of code, which its file writes at `start`."""
         if not self.table.words.occur_in(text) and not ORM_CLASS.search(text):
             return FileResult()
-        code = _COMMENT.sub(lambda found: " " * len(found[0]), text)
+        code = without_remarks(text)
         ties = ties_in(code, self.table)
         if not ties:
             return FileResult()
@@ -131,6 +131,11 @@ class OtherCodePatcher:
         for tie in ties:
             if star := _STAR_FROM.search(code, max(0, tie.start - _LOOK_BACK), tie.start):
                 yield Problem.unknown(FindingKind.STAR, star.start(1), reason)
+
+
+def without_remarks(code: str) -> str:
+    """Blank out the comments of any language, so that offsets stay the same."""
+    return _COMMENT.sub(lambda found: " " * len(found[0]), code)
 
 
 def _may_be_code(location: Path) -> bool:

@@ -45,13 +45,17 @@ class PagePatcher:
         blocks = self._blocks(file.location, file.text)
 
         def queries(splices: Sequence[Splice]) -> list[Chars]:
-            edited = self._blocks(file.location, apply_splices(file.text, splices))
-            return [_query(each) for each in edited if each.is_live and each.is_sql]
+            return self.queries(file.location, apply_splices(file.text, splices))
 
         texts = [AssembledText(each, self._analyzer.analyze(each)) for each in queries(())]
         parts = [repair(self._analyzer, texts, queries), self._other_languages(file, blocks)]
         notes = (note for each in blocks if not each.is_live for note in self._example(each))
         return replace(FileResult.combined(parts), notes=tuple(notes))
+
+    def queries(self, location: Path, text: str) -> list[Chars]:
+        """The SQL that a page runs."""
+        blocks = self._blocks(location, text)
+        return [_query(each) for each in blocks if each.is_live and each.is_sql]
 
     def _blocks(self, location: Path, text: str) -> list[Block]:
         has_tables = re.search(r"^sql:", front_matter(text), re.M) is not None

@@ -50,7 +50,7 @@ class PlainSqlPatcher:
         return result
 
     def _patch(self, file: SourceFile, analyzer: EmbeddedSqlAnalyzer) -> FileResult:
-        if not _has_placeholders(file.text):
+        if not has_placeholders(file.text):
             return analyzer.engine.patch(file.text)
         return SqlTemplate(file, self._files, analyzer, self._operators.params_for).patch()
 
@@ -77,7 +77,7 @@ def _before(request: PatchRequest, declared: Mapping[str, str]) -> Mapping[str, 
     return LeadingColumns(columns) if isinstance(declared, LeadingColumns) else columns
 
 
-def _has_placeholders(text: str) -> bool:
+def has_placeholders(text: str) -> bool:
     """Whether one stands outside comments and strings. Jinja's statements act inside those too."""
     if not _PLACEHOLDER.search(text):
         return False

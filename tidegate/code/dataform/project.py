@@ -105,7 +105,7 @@ class DataformProject:
             parts = (constant(each) or HOLE for each in reversed(arguments))
             given = dict(zip(reversed(_PARTS), parts, strict=False))
         name, schema = given.get("name", HOLE), given.get("schema", "")
-        found = [e for e in self._actions_called(name) if schema in ("", HOLE, e.schema)]
+        found = [e for e in self.actions_called(name) if schema in ("", HOLE, e.schema)]
         if len(set(found)) == 1:
             return self._written(found[0].table, is_declared=found[0].is_declared)
         schema = HOLE if found and not schema else schema
@@ -117,7 +117,8 @@ class DataformProject:
         name = ".".join(parts)
         return Texts.of(f"`{name}`" if self.dialect == "bigquery" else name)
 
-    def _actions_called(self, name: str) -> list[Action]:
+    def actions_called(self, name: str) -> list[Action]:
+        """The tables that `ref(name)` may mean."""
         if name not in self._named:
             self._named[name] = []  # a config may itself call `ref`
             files = (each for each in self._definitions if self._may_define(each, name))

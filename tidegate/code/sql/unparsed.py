@@ -52,13 +52,13 @@ def may_name_target(statement: Statement, tables: Tables) -> bool:
     is_run_as_text = statement.failure and statement.failure.kind is FindingKind.RUNTIME
     if is_run_as_text and any(_spells_target(text, tables) for text in statement.words):
         return True
-    return any(_places_of_target(statement, tables)) or _is_in_a_string(statement, tables)
+    return any(_places_of_target(statement, tables)) or is_in_a_string(statement, tables)
 
 
 def may_use_watched(statement: Statement, tables: Tables) -> bool:
     """False only for a query that spells no watched name, and takes no whole row of the target."""
     words = [*map(word, statement.tokens), "", ""]
-    if statement.is_scaffolding or "select" not in words or _is_in_a_string(statement, tables):
+    if statement.is_scaffolding or "select" not in words or is_in_a_string(statement, tables):
         return True
     if Words(tables.watched).occur_in(" ".join(statement.words)):
         return True
@@ -97,7 +97,7 @@ def _is_string(token: Token) -> bool:
     return "STRING" in token.token_type.name
 
 
-def _is_in_a_string(statement: Statement, tables: Tables) -> bool:
+def is_in_a_string(statement: Statement, tables: Tables) -> bool:
     """Whether a string holds SQL on the target, or gives its name to something that takes one."""
     takes_names = not _TAKES_A_NAME.isdisjoint(map(word, statement.tokens))
     for before, token in zip(statement.tokens, statement.tokens[1:], strict=False):

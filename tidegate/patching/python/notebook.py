@@ -31,7 +31,7 @@ class NotebookPatcher:
         python = self._python.patch(replace(file, text=notebook.python))
         other = self._fallback.patch(replace(file, text=notebook.other))
         result = FileResult.combined([python, *self._queries(file, notebook), other])
-        return _in_file(notebook, result)
+        return in_file(notebook, result)
 
     def _queries(self, file: SourceFile, notebook: Notebook) -> Iterator[FileResult]:
         for start, query in notebook.queries():
@@ -47,7 +47,7 @@ class NotebookPatcher:
             )
 
 
-def _in_file(notebook: Notebook, result: FileResult) -> FileResult:
+def in_file(notebook: Notebook, result: FileResult) -> FileResult:
     """Carry a result from the code to its places in the JSON."""
 
     def placed(problems: tuple[Problem, ...]) -> tuple[Problem, ...]:

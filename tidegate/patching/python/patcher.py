@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from tidegate.patching.python.links import ModuleLinks
 
 _COOKIE = re.compile(r"\A(?:.*\n)??[ \t\f]*#.*?coding[:=][ \t]*([-\w.]+)")
-_MIGRATION = re.compile(r"^(class \w+\([\w.]*Migration\)|down_revision\b.*=)", re.M)
+MIGRATION = re.compile(r"^(class \w+\([\w.]*Migration\)|down_revision\b.*=)", re.M)
 
 
 class PythonPatcher:
@@ -42,7 +42,7 @@ class PythonPatcher:
 
     def patch(self, file: SourceFile) -> FileResult:
         """Patch a module. Django's and Alembic's migrations are history, and stay as they are."""
-        if _MIGRATION.search(file.text):
+        if MIGRATION.search(file.text):
             return FileResult()
         result = self.patch_model(file, {}) if self._is_worth_reading(file) else FileResult()
         return FileResult.combined([result, self._as_helper(file, result)])

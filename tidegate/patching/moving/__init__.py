@@ -1,0 +1,1 @@
+"""Patches the code that names a table, for a move of that table."""

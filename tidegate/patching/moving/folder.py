@@ -1,0 +1,68 @@
+"""Patches a project's code for a table that has another name, schema or database."""
+
+from collections.abc import Container
+from pathlib import Path
+
+from tidegate.code.index import ProjectIndex
+from tidegate.core.changes import Move, as_flags
+from tidegate.core.errors import BadInput
+from tidegate.core.table_name import TableName
+from tidegate.patching.folder import ReportBuilder
+from tidegate.patching.model import PatchReport, PatchRequest
+from tidegate.patching.moving.files import FileMover
+from tidegate.patching.moving.relocation import Relocation
+from tidegate.patching.moving.steps import after, in_sequence
+from tidegate.code.file_kinds import FileKind, kind_of
+
+
+def relocation_of(index: ProjectIndex, request: PatchRequest, move: Move) -> Relocation:
+    """The table that a request moves. Raises BadInput if it would stay where it is."""
+    if move.destination(request.table).folded() == TableName.parse(request.table).folded():
+        raise BadInput(
+            f"{as_flags([move])} changes nothing, or only the case of the name.",
+            "Give the table's new name.",
+        )
+    return Relocation(index.find(request.table), move, request.other_names)
+
+
+def move_readers(
+    index: ProjectIndex, relocation: Relocation, only: Container[Path] | None = None
+) -> PatchReport:
+    """Work out the edits of all code that names the table, apart from a dbt node that builds it."""
+    mover, report = FileMover(index, relocation), ReportBuilder(index.files, relocation.old.table)
+    for location in index.own_files if relocation.changed else ():
+        if (only is None or location in only) and kind_of(location) is not FileKind.NOT_CODE:
+            report.search(location, mover.patch)
+    return report.build()
+
+
+def then_moved(
+    index: ProjectIndex,
+    request: PatchRequest,
+    move: Move,
+    columns: PatchReport,
+    only: Container[Path] | None = None,
+) -> PatchReport:
+    """Add a move to the report on the table's changed columns."""
+    index = after(index, columns.files)
+    relocation = relocation_of(index, request, move)
+    remarks = tuple(
+        f"The {node.kind} {node.name} still builds this table. `tidegate refactor` moves it."
+        for lookup in relocation.lookups
+        for node in lookup.builders
+    )
+    return together(columns, move_readers(index, relocation, only).replace(remarks=remarks))
+
+
+def together[R: PatchReport](first: R, second: PatchReport) -> R:
+    """One report, where `second` was made on the outcome of `first`."""
+    files = in_sequence(first.files, second.files)
+    paths = {each.path for each in files}
+    notes = {each.path: each for each in (*second.notes, *first.notes) if each.path not in paths}
+    return first.replace(
+        files=files,
+        files_searched=max(first.files_searched, second.files_searched),
+        readers=tuple(sorted({*first.readers, *second.readers})),
+        notes=tuple(notes[path] for path in sorted(notes)),
+        remarks=(*first.remarks, *second.remarks),
+    )
