@@ -152,7 +152,7 @@ def _print_summary(report: "PatchReport", table: str, written: bool) -> None:
     elif not report.files and not report.readers:
         note("No file reads that table. Check its name, and its schema if you gave one.")
     elif not report.files:
-        note("Nothing needs an edit. If you expected one, check the column's old name.")
+        note("Nothing needs an edit. If you expected one, check the old name.")
 
 
 def _print_boundaries(report: "RefactorReport") -> None:

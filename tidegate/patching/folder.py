@@ -216,16 +216,25 @@ def patch_project(
     index: ProjectIndex, request: PatchRequest, only: Container[Path] | None = None
 ) -> PatchReport:
     """Like `patch_folder`, on an index that several requests can share."""
+    if request.move:
+        from tidegate.patching.moving.folder import then_moved  # it builds on this module
+
+        rest = request.replace(move=None)
+        has_columns = request.changes or request.additions
+        columns = patch_project(index, rest, only) if has_columns else PatchReport()
+        return then_moved(index, rest, request.move, columns, only)
     project = ProjectPatcher(index, request, only)
     return project.report(may_fork=True).replace(remarks=project.remarks())
 
 
 def write_patches(folder: Path, files: Sequence[FilePatch]) -> None:
-    """Write each patched file whole or not at all, and none until all are ready.
+    """Edit, create and delete the files: all of them or, after a failure, none.
 
     Raises Conflict if one has changed since it was read.
     """
-    staged: dict[Path, Path] = {}
+    staged: list[Path] = []
+    ready: list[Path | None] = []
+    done = 0
     location = folder
     try:
         for file in files:
@@ -235,24 +244,42 @@ def write_patches(folder: Path, files: Sequence[FilePatch]) -> None:
                 raise Conflict(
                     f"{file.path} changed while it was being analysed.", "Run the command again."
                 )
-            location.parent.mkdir(parents=True, exist_ok=True)
-            descriptor, name = tempfile.mkstemp(dir=location.parent, prefix=".tidegate-")
-            staged[location] = Path(name)
-            with os.fdopen(descriptor, "wb") as stream:
-                stream.write(file.patched)
-                stream.flush()
-                os.fsync(descriptor)
-            if is_new:
-                Path(name).chmod(_NEW_FILE_MODE)
-            else:
-                shutil.copymode(location, name)
-        for location, ready in staged.items():
-            ready.replace(location)
+            ready.append(_stage(location, file.content_after, staged))
+        for file, new in zip(files, ready, strict=True):
+            _put(new, location := folder / file.path)
+            done += 1
     except OSError as error:
         raise SetupError(
             f"{location} cannot be written: {error.strerror}.",
             "Fix that and run the command again.",
         ) from error
     finally:
-        for ready in staged.values():
-            ready.unlink(missing_ok=True)
+        for file in files[:done] if done < len(files) else ():
+            _put(_stage(folder / file.path, file.content_before, staged), folder / file.path)
+        for each in staged:
+            each.unlink(missing_ok=True)
+
+
+def _stage(location: Path, content: bytes | None, staged: list[Path]) -> Path | None:
+    """Write a file that is ready to take this one's place, and add it to `staged`."""
+    if content is None:
+        return None
+    location.parent.mkdir(parents=True, exist_ok=True)
+    descriptor, name = tempfile.mkstemp(dir=location.parent, prefix=".tidegate-")
+    staged.append(ready := Path(name))
+    with os.fdopen(descriptor, "wb") as stream:
+        stream.write(content)
+        stream.flush()
+        os.fsync(descriptor)
+    if location.exists():
+        shutil.copymode(location, ready)
+    else:
+        ready.chmod(_NEW_FILE_MODE)
+    return ready
+
+
+def _put(ready: Path | None, location: Path) -> None:
+    if ready:
+        ready.replace(location)
+    else:
+        location.unlink()

@@ -36,7 +36,9 @@ def moved_sources(relocation: Relocation, file: SourceFile) -> Iterator[FileResu
                 yield FileResult(problems=(relocation.by_hand(error.problem.offset, cause),))
 
 
-def _parts_to_set(relocation: Relocation, lookup: TableLookup, table: SourceTable) -> dict[int, str]:
+def _parts_to_set(
+    relocation: Relocation, lookup: TableLookup, table: SourceTable
+) -> dict[int, str]:
     written = {1: table.identifier, 2: table.schema, 3: table.database}
     now = {at: lookup.manifest.evaluate(table.package, each) for at, each in written.items()}
     parts = {at: new for at, new in relocation.changed.items() if now[at].lower() != new.lower()}

@@ -80,9 +80,14 @@ class FileMover:
         if kind is FileKind.SQL:
             return self._in_script(file)
         if kind is FileKind.PYTHON:
-            return FileResult() if MIGRATION.search(text) else self._python.patch(file.location, text)
+            return (
+                FileResult() if MIGRATION.search(text) else self._python.patch(file.location, text)
+            )
         if kind is FileKind.NOTEBOOK and (notebook := read_notebook(text)):
-            parts = [self._python.patch(file.location, notebook.python), self._spelt(notebook.other)]
+            parts = [
+                self._python.patch(file.location, notebook.python),
+                self._spelt(notebook.other),
+            ]
             parts += [shifted(self._in_sql(query), at) for at, query in notebook.queries()]
             return in_file(notebook, FileResult.combined(parts))
         if kind is FileKind.LOOKML:
@@ -91,7 +96,9 @@ class FileMover:
             return self._in_dataform(file)
         if self._pages.claims(file.location):
             queries = partial(self._pages.queries, file.location)
-            return carried(self._mover, text, lambda t: (as_sql(self._mover, e) for e in queries(t)))
+            return carried(
+                self._mover, text, lambda t: (as_sql(self._mover, e) for e in queries(t))
+            )
         if self._other.claims(file.location):
             return self._other.unless_settled(file, self._spelt(text))
         return FileResult()
@@ -209,7 +216,9 @@ class FileMover:
         ]
         return FileResult(problems=tuple(problems))
 
-    def _spelt(self, text: str, cause: str = _NOT_EDITED, *, only_queries: bool = False) -> FileResult:
+    def _spelt(
+        self, text: str, cause: str = _NOT_EDITED, *, only_queries: bool = False
+    ) -> FileResult:
         """Report each place where code that is not parsed means the table."""
         problems = [
             self._relocation.in_doubt(each.start, cause)

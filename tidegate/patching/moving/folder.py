@@ -2,7 +2,10 @@
 
 from collections.abc import Container
 from pathlib import Path
+from typing import TypeVar
 
+from tidegate.code.dbt.identity import FoundTable
+from tidegate.code.file_kinds import FileKind, kind_of
 from tidegate.code.index import ProjectIndex
 from tidegate.core.changes import Move, as_flags
 from tidegate.core.errors import BadInput
@@ -12,17 +15,18 @@ from tidegate.patching.model import PatchReport, PatchRequest
 from tidegate.patching.moving.files import FileMover
 from tidegate.patching.moving.relocation import Relocation
 from tidegate.patching.moving.steps import after, in_sequence
-from tidegate.code.file_kinds import FileKind, kind_of
+
+_Report = TypeVar("_Report", bound=PatchReport)
 
 
-def relocation_of(index: ProjectIndex, request: PatchRequest, move: Move) -> Relocation:
+def relocation_of(table: FoundTable, request: PatchRequest, move: Move) -> Relocation:
     """The table that a request moves. Raises BadInput if it would stay where it is."""
     if move.destination(request.table).folded() == TableName.parse(request.table).folded():
         raise BadInput(
             f"{as_flags([move])} changes nothing, or only the case of the name.",
             "Give the table's new name.",
         )
-    return Relocation(index.find(request.table), move, request.other_names)
+    return Relocation(table, move, request.other_names)
 
 
 def move_readers(
@@ -45,7 +49,7 @@ def then_moved(
 ) -> PatchReport:
     """Add a move to the report on the table's changed columns."""
     index = after(index, columns.files)
-    relocation = relocation_of(index, request, move)
+    relocation = relocation_of(index.find(request.table), request, move)
     remarks = tuple(
         f"The {node.kind} {node.name} still builds this table. `tidegate refactor` moves it."
         for lookup in relocation.lookups
@@ -54,7 +58,7 @@ def then_moved(
     return together(columns, move_readers(index, relocation, only).replace(remarks=remarks))
 
 
-def together[R: PatchReport](first: R, second: PatchReport) -> R:
+def together(first: _Report, second: PatchReport) -> _Report:
     """One report, where `second` was made on the outcome of `first`."""
     files = in_sequence(first.files, second.files)
     paths = {each.path for each in files}

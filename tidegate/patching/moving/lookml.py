@@ -2,12 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 
-from tidegate.code.edits import Splice
 from tidegate.code.embedded.masking import is_statement
-from tidegate.code.embedded.text import HOLE, VALUE, Chars, generated, substitute, verbatim
 from tidegate.code.files import SourceFile
 from tidegate.code.lookml.syntax import UNKNOWN, LookmlNode, parse, render
 from tidegate.code.source_map import SourceMap

@@ -79,7 +79,11 @@ class PythonMover:
             return FileResult()
         splices = relocation.respelt(text.replace(":", "."), 0, len(text), self._mover.dialects[0])
         # Most calls that are given a bare name take the schema in another argument.
-        takes_path = use.call is not None and use.call.name in ("table", "saveAsTable", "insertInto")
+        takes_path = use.call is not None and use.call.name in (
+            "table",
+            "saveAsTable",
+            "insertInto",
+        )
         gains_schema = any(each.start == each.end for each in splices)
         if gains_schema and "." not in text and (schema or not takes_path):
             doubt = "Its schema is not in this string."

@@ -37,7 +37,9 @@ class Relocation:
     def doubt_about(self, path: Sequence[str]) -> str | None:
         """Empty if the name has to change, a reason if it may have to, and otherwise None."""
         known = [part if _KNOWN.fullmatch(part) else "" for part in path[:-1]]
-        doubts = (why for name, why in self._names.items() if name.is_written_as([*known, path[-1]]))
+        doubts = (
+            why for name, why in self._names.items() if name.is_written_as([*known, path[-1]])
+        )
         doubt = min(doubts, key=len, default=None)
         if doubt is None or self.moved(path).folded() == TableName(path).folded():
             return None
@@ -61,7 +63,9 @@ class Relocation:
             parts[-at] = part
         return TableName(parts)
 
-    def respelt(self, text: str, start: int, end: int, rules: Rules, depth: int = 0) -> list[Splice]:
+    def respelt(
+        self, text: str, start: int, end: int, rules: Rules, depth: int = 0
+    ) -> list[Splice]:
         """The edits of the name in this span, each of one part. Empty if it has an odd form."""
         parts = list(_PART.finditer(text, start, end))
         if not parts or ".." in text[start:end] or parts[-1][0].lower() not in self.mentions.names:

@@ -157,7 +157,9 @@ class SqlMover:
         self, statement: Statement, tables: list[exp.Table], style: Style, depth: int
     ) -> FileResult | None:
         rules, relocation = statement.rules, self.relocation
-        edits = [relocation.respelt(statement.script, *_extent(e.parts), rules, depth) for e in tables]
+        edits = [
+            relocation.respelt(statement.script, *_extent(e.parts), rules, depth) for e in tables
+        ]
         splices = [each for edit in edits for each in edit]
         splices += self._keeping_columns(statement, tables, style)
         local = [each.shifted(-statement.start) for each in dict.fromkeys(splices)]
@@ -184,7 +186,9 @@ class SqlMover:
         assert statement.tree
         old, new = self.relocation.old.table.lower(), self.relocation.new.table.lower()
         bare = [each for each in tables if not each.alias]
-        named = [e for e in statement.tree.find_all(exp.Column) if (e.table or e.name).lower() == old]
+        named = [
+            e for e in statement.tree.find_all(exp.Column) if (e.table or e.name).lower() == old
+        ]
         columns = [each for each in named if _source_of(each) in bare]
         # Not every engine lets the table that is written to have an alias.
         is_written = any(not e.find_ancestor(exp.From, exp.Join, exp.Select) for e in bare)

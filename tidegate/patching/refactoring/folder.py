@@ -18,6 +18,7 @@ from tidegate.patching.refactoring.model import (
     RefactorRequest,
     TableChange,
 )
+from tidegate.patching.refactoring.moves import refactor_with_move
 from tidegate.patching.refactoring.other_readers import OtherReaders
 from tidegate.patching.refactoring.properties import follow_in_yaml
 from tidegate.patching.refactoring.tables import Changes, RefactoredTable
@@ -41,6 +42,8 @@ def refactor_folder(
 def refactor_project(index: ProjectIndex, request: RefactorRequest) -> RefactorReport:
     """Like `refactor_folder`, on an index. Raises BadInput for a change that it cannot make."""
     request = request.replace(dialect=index.dialect)
+    if request.move:
+        return refactor_with_move(index, request, request.move, refactor_project)
     draft, walk = Draft(index), Walk(index, request)
     origin = _defined(draft, walk, request)
     walk.carry(origin)

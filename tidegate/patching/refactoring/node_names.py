@@ -69,7 +69,9 @@ def _config_keys(root: Node | None, node: DbtNode) -> Iterator[Node]:
         if depth >= folders and step == node.name:
             for key in (key for key, _ in pairs(level) if key.value == step):
                 if node.location.with_name(step).is_dir():
-                    reason = f"This configures {step} and the folder of that name. Split it by hand."
+                    reason = (
+                        f"This configures {step} and the folder of that name. Split it by hand."
+                    )
                     raise NeedsPerson(reason, span_of(key)[0])
                 yield key
         level = child(level, step)
@@ -101,7 +103,9 @@ def configuring(manifest: Manifest, node: DbtNode, key: str, value: str) -> tupl
     own = node.excerpt if is_template else replace(node.excerpt, start=0)
     calls = [] if node.relation else config_calls(own.text)
     for call in reversed(calls):
-        if found := re.search(rf"""\b{key}["']?\s*[=:]\s*(?:["']([^"']*)["']\s*[,)}}])?""", call[0]):
+        if found := re.search(
+            rf"""\b{key}["']?\s*[=:]\s*(?:["']([^"']*)["']\s*[,)}}])?""", call[0]
+        ):
             at = own.start + call.start()
             if found[1] is None:
                 raise NeedsPerson(f"The {key} of {node.name} is computed. Edit it by hand.", at)
@@ -118,4 +122,6 @@ def configuring(manifest: Manifest, node: DbtNode, key: str, value: str) -> tupl
         gap = first[1] if "\n" in first[1] else " "
         return node.location, Splice(at, at, f"{key}={quote}{value}{quote},{gap}")
     call, ending = f"{{{{ config({key}='{value}') }}}}", line_end(text)
-    return node.location, Splice(own.start, own.start, ending + call if own.start else call + ending)
+    return node.location, Splice(
+        own.start, own.start, ending + call if own.start else call + ending
+    )
