@@ -1,12 +1,10 @@
 """Makes the change in the dbt node that defines the table."""
 
-from collections.abc import Iterable
-
 from tidegate.code.dbt.manifest import DbtNode
 from tidegate.code.dbt.render import Template
 from tidegate.code.edits import Splice, line_end
 from tidegate.code.problems import Problem
-from tidegate.core.errors import BadInput, did_you_mean
+from tidegate.core.changes import Drop, Rename
 from tidegate.core.findings import FindingKind
 from tidegate.patching.dbt.proposals import spliced
 from tidegate.patching.dbt.yaml_edits import patch_header
@@ -15,6 +13,7 @@ from tidegate.patching.patcher import FileResult
 from tidegate.patching.refactoring.boundaries import STAGE_IT, Boundaries
 from tidegate.patching.refactoring.edits import Aim
 from tidegate.patching.refactoring.renderer import RefactoringRenderer
+from tidegate.patching.refactoring.tables import still_to_make
 from tidegate.patching.refactoring.template import Refactored, TemplateRefactoring
 
 
@@ -24,10 +23,9 @@ def define(node: DbtNode, renderer: RefactoringRenderer, boundaries: Boundaries)
     Raises BadInput if it has no such column.
     """
     request = renderer.request
-    if known := renderer.columns_built_by(node.name):
-        _refuse_unknown_columns(node, renderer, known)
-        if {each.column.lower() for each in request.changes}.isdisjoint(map(str.lower, known)):
-            return FileResult()
+    changes = tuple(each for each in request.changes if isinstance(each, Rename | Drop))
+    if not still_to_make(node.name, changes, list(renderer.columns_built_by(node.name) or ())):
+        return FileResult()
     if node.package.is_installed:
         return _by_hand(f"It belongs to the installed package {node.package.name}.")
     if node.kind == "seed":
@@ -60,21 +58,6 @@ def _wrapped(renderer: RefactoringRenderer, template: Template) -> Refactored | 
         return None
     splices = differences(text, spliced(whole.excerpt, outcome.result.splices).text)
     return outcome.with_splices(tuple(splices))
-
-
-def _refuse_unknown_columns(
-    node: DbtNode, renderer: RefactoringRenderer, known: Iterable[str]
-) -> None:
-    names = set(map(str.lower, known))
-    for each in renderer.request.renames:
-        has_old, has_new = each.column.lower() in names, each.new_name.lower() in names
-        if has_old and has_new:
-            raise BadInput(
-                f"{node.name} already has a column {each.new_name!r}.", "Choose another name."
-            )
-        if not (has_old or has_new):
-            remedy = did_you_mean(each.column, known, "Give the column's present name.")
-            raise BadInput(f"{node.name} has no column {each.column!r}.", remedy)
 
 
 def _by_hand(

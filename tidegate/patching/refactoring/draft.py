@@ -48,7 +48,12 @@ class Draft:
         self._edited[location] = replace(file, text=apply_splices(file.text, result.splices))
         self._results[location].append(result)
         for new, text in result.creates:
-            self._created[new] = created(files.path(new), text, result.method)
+            self.create(new, text, result.method)
+        self._index = None
+
+    def create(self, location: Path, text: str, method: str) -> None:
+        """Add a file."""
+        self._created[location] = created(self.original.files.path(location), text, method)
         self._index = None
 
     def hand_over(self, file: FilePatch) -> None:

@@ -18,6 +18,10 @@ from tidegate.patching.sql.baseline import baseline
 from tidegate.patching.sql.changed_table import PatchAnalysis, analyse
 from tidegate.patching.sql.proof import broken_name
 
+METHOD = (
+    "With every name resolved to its source, the SQL is the same before and after the change, "
+    "except for the changed columns."
+)
 _DIFFERS = "After the change this may give other columns or rows than it did before."
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from tidegate.code.dbt.identity import FoundTable
 from tidegate.code.dbt.manifest import DbtNode
@@ -10,6 +11,7 @@ from tidegate.code.sql.dialects import Rules
 from tidegate.code.sql.relations import Relation
 from tidegate.code.sql.schemas import Lookup, among_unknown
 from tidegate.core.changes import Drop, Rename
+from tidegate.core.errors import BadInput, did_you_mean
 from tidegate.core.table_name import TableName
 from tidegate.patching.model import PatchRequest
 from tidegate.patching.sql.changed_table import ChangedTables
@@ -26,6 +28,8 @@ class RefactoredTable:
     changes: Changes
     node: DbtNode | None = None
     """What builds it, if dbt does."""
+    script: Path | None = None
+    """The SQL file that defines it otherwise."""
     is_origin: bool = False
     """Whether it is the one that was asked about."""
 
@@ -41,6 +45,24 @@ class RefactoredTable:
             if node and self.node and node.location == self.node.location:
                 return index.find_built(manifest, node)
         return index.find(self.request(asked).table)
+
+
+def still_to_make(table: str, changes: Changes, columns: Sequence[str]) -> Changes:
+    """The changes that a table with these columns lacks; all of them if none is known.
+
+    Raises BadInput for a rename that can neither be made nor have been made.
+    """
+    names = set(map(str.lower, columns))
+    for each in (each for each in changes if names and isinstance(each, Rename)):
+        has_old, has_new = each.column.lower() in names, each.new_name.lower() in names
+        if has_old and has_new:
+            raise BadInput(
+                f"{table} already has a column {each.new_name!r}.", "Choose another name."
+            )
+        if not (has_old or has_new):
+            remedy = did_you_mean(each.column, columns, "Give the column's present name.")
+            raise BadInput(f"{table} has no column {each.column!r}.", remedy)
+    return tuple(each for each in changes if not names or each.column.lower() in names)
 
 
 def columns_before(columns: Sequence[str], changes: Changes) -> list[str] | None:

@@ -20,13 +20,9 @@ from tidegate.patching.dbt.template import runs_alike
 from tidegate.patching.patcher import FileResult
 from tidegate.patching.refactoring.edits import Aim
 from tidegate.patching.refactoring.renderer import RefactoringRenderer
-from tidegate.patching.refactoring.script import Outputs, ScriptRefactoring, in_step
+from tidegate.patching.refactoring.script import METHOD, Outputs, ScriptRefactoring, in_step
 from tidegate.patching.refactoring.tables import Changes
 
-METHOD = (
-    "With every name resolved to its source, the SQL is the same before and after the change, "
-    "in each way that it renders, except for the new names."
-)
 _ASSUMED = "It takes all of a table whose columns are unknown, and is assumed to have these."
 _SETTINGS_METHOD = "Its settings follow the new names; no query proves that."
 _NAMES_COLUMNS = {*COLUMN_SETTINGS, *HOOKS, "indexes", "column_types"}
