@@ -47,11 +47,15 @@ class SqlModels:
 
     def building(self, table: TableName) -> SqlModel | None:
         """The one model that builds a table from a file of the table's name."""
+        return located[1] if (located := self.locate(table)) else None
+
+    def locate(self, table: TableName) -> tuple[Path, SqlModel] | None:
+        """Like `building`, with the model's file."""
         found = []
         for location in (e for e in self._files.locations if e.stem.lower() == table.table.lower()):
             with suppress(Unparsable, TooComplex):
-                found.append(self.read(location))
-        models = [each for each in found if each and each.queries and each.name.matches(table)]
+                found.append((location, self.read(location)))
+        models = [(at, e) for at, e in found if e and e.queries and e.name.matches(table)]
         return models[0] if len(models) == 1 else None
 
     def _sqlx(self, location: Path) -> SqlModel:

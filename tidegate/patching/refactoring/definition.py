@@ -27,23 +27,23 @@ def define(node: DbtNode, renderer: RefactoringRenderer, boundaries: Boundaries)
     if not still_to_make(node.name, changes, list(renderer.columns_built_by(node.name) or ())):
         return FileResult()
     if node.package.is_installed:
-        return _by_hand(f"It belongs to the installed package {node.package.name}.")
+        return by_hand(f"It belongs to the installed package {node.package.name}.")
     if node.kind == "seed":
         return patch_header(node.text.partition("\n")[0], 0, request.changes)
     template = Template(node.name, node.package, node.excerpt)
     refactoring = TemplateRefactoring(renderer, template) if node.is_sql_model else None
     if kind := boundaries.stored_as(node, refactoring.variants if refactoring else ()):
-        return _by_hand(f"It is {kind}, so its stored rows would keep the old columns.", STAGE_IT)
+        return by_hand(f"It is {kind}, so its stored rows would keep the old columns.", STAGE_IT)
     if refactoring is None or boundaries.is_defined_twice(node):
-        return _by_hand("Several files define it." if refactoring else "It is a Python model.")
+        return by_hand("Several files define it." if refactoring else "It is a Python model.")
     outcome = refactoring.refactor(Aim.DEFINE)
     if isinstance(outcome, Problem):
         outcome = _wrapped(renderer, template) or outcome
     if isinstance(outcome, Problem):
-        return _by_hand(outcome.reason, offset=outcome.offset)
+        return by_hand(outcome.reason, offset=outcome.offset)
     for each in request.renames:
         if each not in outcome.changes and each.new_name.lower() not in outcome.names:
-            return _by_hand(f"Its SQL does not show a column {each.column}.")
+            return by_hand(f"Its SQL does not show a column {each.column}.")
     return outcome.result
 
 
@@ -60,9 +60,10 @@ def _wrapped(renderer: RefactoringRenderer, template: Template) -> Refactored | 
     return outcome.with_splices(tuple(splices))
 
 
-def _by_hand(
+def by_hand(
     cause: str, remedy: str = "Make the change here by hand, and run this again.", offset: int = 0
 ) -> FileResult:
+    """Hand the table's definition over."""
     return FileResult(
         problems=(Problem.unknown(FindingKind.UNSUPPORTED, offset, f"{cause} {remedy}"),)
     )

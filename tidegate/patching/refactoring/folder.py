@@ -9,7 +9,7 @@ from tidegate.core.changes import Drop, Rename, as_flags
 from tidegate.core.errors import BadInput
 from tidegate.patching.folder import index_for
 from tidegate.patching.refactoring.boundaries import STAGE_IT, Stop
-from tidegate.patching.refactoring.definition import define
+from tidegate.patching.refactoring.ddl import add_migrations
 from tidegate.patching.refactoring.draft import Draft
 from tidegate.patching.refactoring.model import (
     Boundary,
@@ -19,6 +19,7 @@ from tidegate.patching.refactoring.model import (
     TableChange,
 )
 from tidegate.patching.refactoring.moves import refactor_with_move
+from tidegate.patching.refactoring.origin import make_change
 from tidegate.patching.refactoring.other_readers import OtherReaders
 from tidegate.patching.refactoring.properties import follow_in_yaml
 from tidegate.patching.refactoring.tables import Changes, RefactoredTable
@@ -45,15 +46,17 @@ def refactor_project(index: ProjectIndex, request: RefactorRequest) -> RefactorR
     if request.move:
         return refactor_with_move(index, request, request.move, refactor_project)
     draft, walk = Draft(index), Walk(index, request)
-    origin = _defined(draft, walk, request)
-    walk.carry(origin)
+    origin = make_change(draft, walk, request, _column_changes(request))
+    walk.carry(origin.tables)
     for location, visit in walk.visits.items():
         draft.apply(location, visit.result)
     tables = list(walk.tables.values())
     follow_in_yaml(draft, request, tables)
     others = OtherReaders(draft, request)
     for table in tables:
-        others.patch(table, walk.left_for(table))
+        settled = origin.settled if table in origin.tables else frozenset()
+        others.patch(table, walk.left_for(table), settled)
+    views = add_migrations(draft, request, tables, origin.migration)
     files = draft.files()
     visited = (each for each, visit in walk.visits.items() if visit.settled)
     paths = {each.path for each in files}
@@ -62,23 +65,11 @@ def refactor_project(index: ProjectIndex, request: RefactorRequest) -> RefactorR
         files_searched=len(index.own_files),
         readers=tuple(sorted({*map(index.files.path, visited), *others.found.readers})),
         notes=tuple({e.path: e for e in others.found.notes if e.path not in paths}.values()),
-        remarks=tuple(_remarks(origin)) if files else (),
+        remarks=origin.remarks if files else (),
         tables=tuple(_described(each, index) for each in tables) if files else (),
-        boundaries=tuple(sorted(_boundaries(index, walk, others), key=lambda each: each.path)),
-        defines_table=origin.node is not None,
+        boundaries=(*_boundaries(index, walk, others), *views),
+        defines_table=origin.tables[0].location is not None,
     )
-
-
-def _defined(draft: Draft, walk: Walk, request: RefactorRequest) -> RefactoredTable:
-    """Make the change where the table is defined, if the folder has that."""
-    changes, found = _column_changes(request), draft.original.find(request.table)
-    for project, lookup in zip(walk.projects, found.lookups, strict=True):
-        for node, doubt in lookup.builders.items():
-            if doubt:
-                raise BadInput(f"{request.table} may or may not be {node.name}.", doubt)
-            draft.apply(node.location, define(node, project.renderer, project.boundaries))
-            return RefactoredTable(found, changes, node, is_origin=True)
-    return RefactoredTable(found, changes, is_origin=True)
 
 
 def _column_changes(request: RefactorRequest) -> Changes:
@@ -100,7 +91,7 @@ def _column_changes(request: RefactorRequest) -> Changes:
 
 def _boundaries(index: ProjectIndex, walk: Walk, others: OtherReaders) -> Iterator[Boundary]:
     edited = {each: visit.result for each, visit in walk.visits.items() if visit.stop}
-    for location, result in (edited | others.edited).items():
+    for location, result in sorted((edited | others.edited).items()):
         path, visit = index.files.path(location), walk.visits.get(location)
         stop = visit and visit.stop
         kind, reason, further = stop or (_IN_A_SNAPSHOT if result.creates else _IN_OTHER_CODE)
@@ -112,14 +103,7 @@ def _boundaries(index: ProjectIndex, walk: Walk, others: OtherReaders) -> Iterat
 def _described(table: RefactoredTable, index: ProjectIndex) -> TableChange:
     return TableChange(
         table=str(table.found.name),
-        path=index.files.path(table.node.location) if table.node else "",
+        path=index.files.path(table.location) if table.location else "",
         renamed={e.column: e.new_name for e in table.changes if isinstance(e, Rename)},
         dropped=tuple(each.column for each in table.changes if isinstance(each, Drop)),
     )
-
-
-def _remarks(origin: RefactoredTable) -> Iterator[str]:
-    if origin.node is None:
-        yield f"This code does not define {origin.found.name}. Change that table when you deploy."
-    elif origin.node.kind == "seed":
-        yield f"Deploy with `dbt seed --full-refresh --select {origin.node.name}` first."

@@ -1,7 +1,7 @@
 """Patches the readers that a new name does not pass through, so that they give what they gave."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from functools import cached_property
 from pathlib import Path
 
@@ -31,10 +31,11 @@ class OtherReaders:
         self.found = Found()
         self.edited: dict[Path, FileResult] = {}
 
-    def patch(self, table: RefactoredTable, templates: list[Path]) -> None:
-        """Patch some templates for a table, and any code beside dbt's queries that may read it."""
+    def patch(self, table: RefactoredTable, templates: list[Path], settled: Set[Path]) -> None:
+        """Patch some templates for a table, and any other reader of it that is not `settled`."""
         names = Words(word for each in table.found.lookups for word in each.spellings)
         only = {*templates, *self._beside_queries(names), *self._outside_dbt(table, names)}
+        only -= settled
         if not only:
             return
         index = self._draft.index
@@ -78,6 +79,7 @@ class OtherReaders:
             for each in index.own_files
             if each not in of_dbt and each.name != PROJECT_FILE
             if kind_of(each) is not FileKind.NOT_CODE and not index.dbt_holding(each)
+            if each not in index.migrations
         }
 
     @cached_property

@@ -33,6 +33,11 @@ class RefactoredTable:
     is_origin: bool = False
     """Whether it is the one that was asked about."""
 
+    @property
+    def location(self) -> Path | None:
+        """The file that defines it, if the folder has one."""
+        return self.node.location if self.node else self.script
+
     def request(self, asked: PatchRequest) -> PatchRequest:
         """What to ask the patcher about its readers."""
         own = asked.replace(changes=self.changes, move=None)

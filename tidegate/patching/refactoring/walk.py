@@ -2,6 +2,7 @@
 
 import heapq
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -64,9 +65,10 @@ class Walk:
         self._queue: list[tuple[int, int, Path]] = []
         self._counts: Counter[Path] = Counter()
 
-    def carry(self, origin: RefactoredTable) -> None:
-        """Follow a table's changes as far as they go."""
-        self._change(origin)
+    def carry(self, tables: Sequence[RefactoredTable]) -> None:
+        """Follow some tables' changes as far as they go."""
+        for table in tables:
+            self._change(table)
         while self._queue:
             entry = heapq.heappop(self._queue)
             _, number, location = entry
