@@ -1,4 +1,4 @@
-"""Times `tidegate patch` and `tidegate check`, cold and after one edit, against a cold `dbt parse`.
+"""Times `patch`, `check` and `refactor`, cold and after one edit, against a cold `dbt parse`.
 
 With no arguments it generates a project. A given one, with its packages installed, is copied.
 """
@@ -21,6 +21,7 @@ import yaml
 from tests.benchmarks.large_project import generate, measure
 
 MODELS = 2000
+PASSING = 200
 ROUNDS = 3
 DONE = (0, 3)
 # A tenth of the generated models read the table, and a quarter read the edited column.
@@ -29,16 +30,19 @@ GENERATED = {
     "rename": "amount:amount_minor",
     "edit": ["models/accounts.sql", "as region", "as area"],
 }
+GENERATED_FOR_REFACTOR = GENERATED | {"table": "step_0"}
 
 
 def read_arguments():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("project", nargs="?", type=Path)
-    parser.add_argument("--table", help="the table that `patch` is told about")
+    parser.add_argument("--table", help="the table whose column is renamed")
     parser.add_argument("--rename", metavar="OLD:NEW")
     parser.add_argument("--edit", nargs=3, metavar=("FILE", "OLD", "NEW"), help="at the last OLD")
     parser.add_argument("--dialect")
-    parser.set_defaults(**GENERATED)
+    parser.add_argument("--refactor", action="store_true", help="time it, not `patch` and `check`")
+    is_refactor = parser.parse_args().refactor
+    parser.set_defaults(**(GENERATED_FOR_REFACTOR if is_refactor else GENERATED))
     return parser.parse_args()
 
 
@@ -87,9 +91,12 @@ def time_command(folder, command, model, texts, dbt):
     output, megabytes = watched(folder, command)
     assert all(each.output == output for each in costs["after one edit"]), "the cache changed it"
     report = json.loads(output)
-    affected = report["files" if command[0] == "patch" else "consumers"]
+    affected = report["consumers" if command[0] == "check" else "files"]
     assert affected, "the change concerns no file"
     print(f"{command[0]}: {len(affected)} files reported, {megabytes:.0f} MB")
+    if command[0] == "refactor":
+        assert all(each["status"] != "manual" for each in affected), "it needs a person"
+        print(f"  {len(report['tables'])} tables change, {len(report['boundaries'])} boundaries")
     for name, found in costs.items():
         seconds, cpu = median(e.seconds for e in found), median(e.cpu_seconds for e in found)
         ratio = seconds / dbt.seconds
@@ -102,7 +109,7 @@ def run(given, scratch):
     if given.project:
         shutil.copytree(given.project, folder, symlinks=True, ignore=lambda *_: [".git"])
     else:
-        generate(folder, MODELS)
+        generate(folder, MODELS, PASSING if given.refactor else 0)
     commit_all(folder)
     path, old, new = given.edit
     model = folder / path
@@ -113,8 +120,11 @@ def run(given, scratch):
     dbt = cold_dbt_parse(folder, scratch)
     print(f"dbt parse: {dbt.seconds:.2f} s ({dbt.cpu_seconds:.2f} s of CPU)")
     options = ["--json", *(["--dialect", given.dialect] if given.dialect else [])]
-    patch = ["patch", ".", "--table", given.table, "--rename", given.rename, *options]
-    time_command(folder, patch, model, (original, edited), dbt)
+    rename = [".", "--table", given.table, "--rename", given.rename, *options]
+    if given.refactor:
+        time_command(folder, ["refactor", *rename], model, (original, edited), dbt)
+        return
+    time_command(folder, ["patch", *rename], model, (original, edited), dbt)
     # A branch with no edit has nothing to check, so the first run is of a draft of the edit.
     check = ["check", "--base", "HEAD", *options]
     time_command(folder, check, model, (f"-- draft\n{edited}", edited), dbt)

@@ -52,6 +52,32 @@ left join {{{{ ref('accounts') }}}} a on a.account_id = e.account_id
 where e.status <> 'void'
 """,
 )
+_PASSERS = (
+    """with earlier as (
+    select * from {{{{ ref('{parent}') }}}}
+),
+
+listed as (
+    select
+        id, account_id, amount, status, created_at,
+        {more}
+    from earlier
+    where amount > {n}
+)
+
+select * from listed
+""",
+    """select *, amount * {n} as scaled_{n}
+from {{{{ ref('{parent}') }}}}
+where status <> 'void_{n}'
+""",
+    """select e.id, e.account_id, e.amount, e.status, e.created_at, a.region,
+    {{{{ to_major('e.amount') }}}} as major_{n},
+    {more_of_e}
+from {{{{ ref('{parent}') }}}} e
+left join {{{{ ref('accounts') }}}} a on a.account_id = e.account_id
+""",
+)
 _FILES = {
     "dbt_project.yml": "name: large\nversion: '1.0'\nprofile: large\n"
     "flags: {send_anonymous_usage_stats: false}\n",
@@ -89,18 +115,44 @@ def _model(n: int) -> str:
     )
 
 
-def generate(root: Path, models: int) -> None:
-    """A rename of `amount` in `raw.events_0` needs an edit in a tenth of the models."""
+def _step(n: int) -> str:
+    """Half of the steps go on from the one before, and half branch off any earlier one."""
+    if n == 0:
+        return f"select {', '.join(_COLUMNS)}\nfrom {{{{ source('raw', 'events_0') }}}}\n"
+    draw = random.Random(n)
+    return draw.choice(_PASSERS).format(
+        parent=f"step_{draw.choice([n - 1, draw.randrange(n)])}",
+        n=n,
+        more=_select_list(n, _ITEMS),
+        more_of_e=_select_list(n, _ITEMS, "e."),
+    )
+
+
+def _describe(
+    files: dict[str, str], folder: str, model: str, n: int, column: str, description: str
+) -> None:
+    files[f"{folder}/schema.yml"] = files.get(f"{folder}/schema.yml", "models:\n") + (
+        f"  - name: {model}\n    description: Model {n}.\n"
+        f"    columns:\n      - name: {column}\n        description: {description}\n"
+    )
+
+
+def generate(root: Path, models: int, passing: int = 0) -> None:
+    """A rename of `amount` in `raw.events_0` needs an edit in a tenth of the models.
+
+    `passing` of the models are `step_0` and those downstream, which all pass its `amount` on.
+    """
     listed = ", ".join(f"{{name: {each}}}" for each in _COLUMNS)
     tables = "".join(f"      - {{name: events_{n}, columns: [{listed}]}}\n" for n in range(SOURCES))
     files = _FILES | {"models/sources.yml": f"sources:\n  - name: raw\n    tables:\n{tables}"}
-    for n in range(models):
+    for n in range(models - passing):
         folder = f"models/area_{n // 50}"
         files[f"{folder}/model_{n}.sql"] = _model(n)
-        files[f"{folder}/schema.yml"] = files.get(f"{folder}/schema.yml", "models:\n") + (
-            f"  - name: model_{n}\n    description: Model {n}.\n"
-            "    columns:\n      - name: account_id\n        description: The account.\n"
-        )
+        _describe(files, folder, f"model_{n}", n, "account_id", "The account.")
+    for n in range(passing):
+        folder = f"models/line_{n // 50}"
+        files[f"{folder}/step_{n}.sql"] = _step(n)
+        _describe(files, folder, f"step_{n}", n, "amount", "The amount.")
     for name, text in files.items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).write_text(text)

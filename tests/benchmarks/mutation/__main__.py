@@ -4,17 +4,25 @@ import argparse
 import importlib
 import random
 import sys
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 
 from tests.benchmarks.mutation import report
 from tests.benchmarks.mutation.outcomes import Outcome, Verdict, try_mutation
-from tests.benchmarks.mutation.subject import Subject
+from tests.benchmarks.mutation.subject import Mutation, Subject
 
 
 def open_subject(folder: Path) -> AbstractContextManager[Subject]:
     kind = "dbt" if (folder / "dbt_project.yml").exists() else "queries"
     return importlib.import_module(f"{__package__}.{kind}").open_subject(folder)
+
+
+def drawn(found: Sequence[Mutation], options: argparse.Namespace) -> list[Mutation]:
+    mutations = [each for each in found if options.only in str(each)]
+    if options.sample and options.sample < len(mutations):
+        return random.Random(options.seed).sample(mutations, options.sample)
+    return mutations
 
 
 def main(arguments: list[str] | None = None) -> int:
@@ -24,16 +32,17 @@ def main(arguments: list[str] | None = None) -> int:
     parser.add_argument("--sample", type=int, metavar="N", help="try N mutations, drawn at random")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--only", default="", metavar="TEXT", help="try mutations that hold TEXT")
+    parser.add_argument("--refactor", action="store_true", help="rename columns of dbt models")
     options = parser.parse_args(arguments)
+    if options.refactor:
+        refactoring = importlib.import_module(f"{__package__}.refactoring")
+        return refactoring.run(options.folders, lambda found: drawn(found, options), options.seed)
     modes = ["with", "without"] if options.schema == "both" else [options.schema]
     runs: dict[str, list[Outcome]] = {}
     for folder in (each.resolve() for each in options.folders):
         with open_subject(folder) as subject:
             print(report.baseline(folder.name, subject.before()), flush=True)
-            mutations = [each for each in subject.mutations() if options.only in str(each)]
-            if options.sample and options.sample < len(mutations):
-                mutations = random.Random(options.seed).sample(mutations, options.sample)
-            for mutation in mutations:
+            for mutation in drawn(subject.mutations(), options):
                 for mode in modes:
                     request = mutation.request("duckdb", subject.schemas if mode == "with" else {})
                     outcomes = list(try_mutation(subject, mutation, request))

@@ -24,7 +24,7 @@ class Warehouse:
         self._folder = shutil.copytree(folder, scratch / "project")
         self._profiles = scratch
         database = next(self._folder.glob("*.duckdb"), self._folder / "warehouse.duckdb")
-        (scratch / "profiles.yml").write_text(json.dumps(_profile(self._folder, database)))
+        (scratch / "profiles.yml").write_text(json.dumps(profile(self._folder, database)))
         self.connection = duckdb.connect(database)
         # One thread, so that ties and floating-point sums come out the same each time.
         self.connection.execute("set threads = 1")
@@ -34,12 +34,7 @@ class Warehouse:
             self._dbt("seed", "--select", *missing)
 
     def _dbt(self, *command: str):
-        options = ["--project-dir", str(self._folder), "--profiles-dir", str(self._profiles)]
-        quiet = ["--log-level", "none", "--log-level-file", "none", "--no-write-json"]
-        done = dbtRunner().invoke([*command, *options, *quiet, "--no-send-anonymous-usage-stats"])
-        if done.exception:
-            raise done.exception
-        return done.result
+        return run_dbt(self._folder, self._profiles, *command)
 
     def parse(self, patches: Mapping[str, bytes]):
         """The manifest with those files' content. Every model is a table, so each stands alone."""
@@ -116,6 +111,16 @@ class Warehouse:
         )
 
 
+def run_dbt(folder: Path, profiles: Path, *command: str, manifest=None):
+    options = ["--project-dir", str(folder), "--profiles-dir", str(profiles)]
+    quiet = ["--log-level", "none", "--log-level-file", "none", "--no-write-json"]
+    arguments = [*command, *options, *quiet, "--no-send-anonymous-usage-stats"]
+    done = dbtRunner(manifest).invoke(arguments)
+    if done.exception:
+        raise done.exception
+    return done.result
+
+
 def relation(node) -> str:
     return f"{quoted(node.schema)}.{quoted(node.identifier)}"
 
@@ -124,10 +129,10 @@ def quoted(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
-def _profile(folder: Path, database: Path) -> dict:
+def profile(folder: Path, database: Path, **settings: object) -> dict:
     """The project's own target and schema, but never its own database."""
     project = DbtProject(FileView(folder, []), folder)
     given = next(iter(project.outputs), {})
     target = given.get("name", "dev")
     output = {"type": "duckdb", "path": str(database), "schema": given.get("schema", "main")}
-    return {project.settings["profile"]: {"target": target, "outputs": {target: output}}}
+    return {project.settings["profile"]: {"target": target, "outputs": {target: output | settings}}}
