@@ -83,6 +83,7 @@ def test_what_is_not_the_table_stays(tmp_path):
         "bridge.sql": "create view raw.orders as select * from raw.sales",
         "migrations/V1__start.sql": "create table raw.orders (id int)",
         "app.py": 'print("No orders today")\ncounts = {"orders": 1}\nbus.publish("orders")\n',
+        "diagram.txt": "Table orders {\n  id int\n}\n",
         "routes.js": 'app.get("/orders", list)',
     }
     assert patched(write(tmp_path, files), **to("sales")) == {}
@@ -91,12 +92,14 @@ def test_what_is_not_the_table_stays(tmp_path):
 def test_what_cannot_be_edited_is_handed_over(tmp_path):
     files = {
         "job.scala": 'spark.table("raw.orders")',
+        "note.sql": "comment on column raw.orders.id is 'x'",
+        "reader.py": "from names import T\nspark.table(T)\n",
         "job.yml": "input_table: raw.orders\n",
         "late.py": 'def run(c, schema):\n    c.execute(f"select id from {schema}.orders")\n',
         "text.sql": "select * from query_table('raw.orders')",
         "used.sql": "use staging;\nselect * from orders",
     }
-    found = findings(write(tmp_path, files), **to("sales"))
+    found = findings(write(tmp_path, {**files, "names.py": 'T = "orders"\n'}), **to("sales"))
     assert [path for path, _, _ in found] == sorted(files)
 
 
@@ -104,6 +107,8 @@ def test_other_languages_follow(tmp_path):
     cell = {"cell_type": "code", "source": ["%%sql\n", "select id from raw.orders"]}
     files = {
         "job.py": 'T = "raw.orders"\nspark.table(T)\nc.execute(f"select id from {T} where %s")\n',
+        "empty.py": 'c.execute("truncate raw.orders")\n',
+        "manifest.lkml": 'constant: T { value: "raw.orders" }\n',
         "book.ipynb": json.dumps({"cells": [cell]}),
         "a.view.lkml": "view: a {\n  sql_table_name: raw.orders ;;\n}\n"
         "view: b {\n  derived_table: {\n    sql: select id from raw.orders ;;\n  }\n}\n",

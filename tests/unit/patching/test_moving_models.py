@@ -88,6 +88,12 @@ def test_a_schema_becomes_the_config_that_gives_it(tmp_path):
     assert "schema: marts" in moved(folder, "dev_marts.t", table="s")["seeds/_t.yml"]
 
 
+def test_the_old_name_shows_the_schema_of_the_target(tmp_path):
+    folder = project(tmp_path, {"models/fact.sql": MODEL})
+    new, _ = move(folder, "prod_marts.a", table="prod.fact").files
+    assert new.patched.decode() == "{{ config(schema='marts') }}\n" + MODEL
+
+
 def test_a_computed_ref_is_handed_over(tmp_path):
     loop = "{% for each in ['fact'] %}select 1 from {{ ref(each) }}{% endfor %}"
     folder = project(tmp_path, {"models/fact.sql": MODEL, "models/loop.sql": loop})

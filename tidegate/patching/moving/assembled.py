@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import product
 
 from tidegate.code.edits import Splice, apply_splices, disjoint
 from tidegate.code.embedded.masking import mask
@@ -46,7 +47,8 @@ def carried(
 ) -> FileResult:
     """Edit a source so that it gives each text as patched, and every other text as before."""
     texts = list(assemble(source))
-    for style in Style:
+    # An edit goes into the constant that holds a name, or else in place of the field that uses it.
+    for edit_names, style in product((True, False), Style):
         results = [each.patch(style) for each in texts]
         pairs = list(zip(texts, results, strict=True))
         problems = [
@@ -57,16 +59,14 @@ def carried(
         whole = replace(FileResult.combined(results), splices=(), problems=tuple(problems))
         if problems or not any(each.splices for each in results):
             return whole
-        # An edit may go into the constant that holds a name, or beside the field that brings it in.
-        for edit_names in (True, False):
-            mapped = [
-                each.text.to_source([splice], edit_names=edit_names)
-                for each, result in pairs
-                for splice in result.splices
-            ]
-            splices = disjoint([each for edit in mapped for each in edit or ()])
-            if all(mapped) and splices and _gives(pairs, source, splices, assemble):
-                return replace(whole, splices=splices)
+        mapped = [
+            each.text.to_source([splice], edit_names=edit_names and splice.start < splice.end)
+            for each, result in pairs
+            for splice in result.splices
+        ]
+        splices = disjoint([each for edit in mapped for each in edit or ()])
+        if all(mapped) and splices and _gives(pairs, source, splices, assemble):
+            return replace(whole, splices=splices)
     places = (each.text.source_offset(r.splices[0].start) for each, r in pairs if r.splices)
     return replace(whole, problems=tuple(mover.relocation.by_hand(at, _SHARED) for at in places))
 

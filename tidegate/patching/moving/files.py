@@ -24,12 +24,13 @@ from tidegate.code.python.notebooks import read_notebook
 from tidegate.code.sql.dialects import rules_to_try
 from tidegate.code.sqlmesh.model import is_sqlmesh
 from tidegate.code.sqlmesh.project import SqlMeshProjects
-from tidegate.code.table_mentions import Schema
 from tidegate.code.ties import ties_in
+from tidegate.code.words import Words
 from tidegate.core.table_name import TableName
 from tidegate.patching.model import PatchRequest
 from tidegate.patching.moving import dataform, dbt_refs, lookml
 from tidegate.patching.moving.assembled import Assembled, as_sql, carried, rendered, shifted
+from tidegate.patching.moving.constants import constants_holding
 from tidegate.patching.moving.dbt_sources import moved_sources
 from tidegate.patching.moving.relocation import Relocation
 from tidegate.patching.moving.sql import SqlMover
@@ -44,6 +45,7 @@ if TYPE_CHECKING:
     from tidegate.patching.moving.python import PythonMover
 
 _SQL_COMMENT = re.compile(r"--[^\n]*|/\*.*?\*/", re.S)
+_PRIVILEGE = re.compile(r"\b(grant|revoke)\b.*\Z", re.I)
 _NOT_EDITED = "tidegate does not edit this code."
 
 
@@ -64,7 +66,9 @@ class FileMover:
         """Work out a file's edits or problems."""
         sources = list(moved_sources(self._relocation, file))
         names = f"{file.location.stem} {file.text}"
-        if not self._relocation.mentions.words.occur_in(names):
+        is_python = kind_of(file.location) is FileKind.PYTHON
+        is_imported = is_python and self._constants.occur_in(file.text)
+        if not is_imported and not self._relocation.mentions.words.occur_in(names):
             return FileResult.combined(sources)
         try:
             return FileResult.combined([*sources, self._by_language(file)])
@@ -100,8 +104,18 @@ class FileMover:
                 self._mover, text, lambda t: (as_sql(self._mover, e) for e in queries(t))
             )
         if self._other.claims(file.location):
-            return self._other.unless_settled(file, self._spelt(text))
+            result = self._other.unless_settled(file, self._spelt(text))
+            # A diagram, or text of an unknown kind, only describes the table unless it queries it.
+            may_describe = kind is FileKind.UNKNOWN or file.location.suffix == ".dbml"
+            if may_describe and self._spelt(text, only_queries=True).is_clear:
+                return FileResult(notes=result.problems)
+            return result
         return FileResult()
+
+    @cached_property
+    def _constants(self) -> Words:
+        """Python's constants that hold the bare name. Only their users show what they mean."""
+        return constants_holding(self._index.files, re.escape(self._relocation.old.table))
 
     @cached_property
     def _python(self) -> "PythonMover":
@@ -160,8 +174,7 @@ class FileMover:
             return self._python.patch(file.location, file.text)
         if kind is not FileKind.SQL:
             return self._spelt(code, only_queries=True) if kind is FileKind.YAML else FileResult()
-        found = (e for e in self._relocation.mentions.find(code) if e.schema is not Schema.OTHER)
-        if not any(each.is_queried or each.schema is Schema.SAME for each in found):
+        if not self._relocation.tied_in(f"select {code}"):
             return FileResult()
         renderer = Renderer(Resolver(manifest))
 
@@ -193,11 +206,8 @@ class FileMover:
         ctes = {each.lower() for each in re.findall(r"(?i)(\w+)\s+as\s*\(", code)}
         left = (
             self._relocation.in_doubt(each.start, "No rendering of the template shows this place.")
-            for each in self._relocation.mentions.find(code)
+            for each in self._relocation.tied_in(code)
             if not any(each.start in span for span in shown)
-            and each.schema is not Schema.OTHER
-            and not each.is_part
-            and (each.is_queried or each.schema is Schema.SAME)
             and (code[each.start - 1] == "." or code[each.start : each.end].lower() not in ctes)
             and not any(call.start <= each.start < call.end for call in table_calls(code))
         )
@@ -220,9 +230,10 @@ class FileMover:
         self, text: str, cause: str = _NOT_EDITED, *, only_queries: bool = False
     ) -> FileResult:
         """Report each place where code that is not parsed means the table."""
+        relocation, code = self._relocation, without_remarks(text)
         problems = [
-            self._relocation.in_doubt(each.start, cause)
-            for each in ties_in(without_remarks(text), self._relocation.mentions)
-            if each.is_queried or not only_queries
+            relocation.in_doubt(each.start, cause)
+            for each in relocation.among(code, ties_in(code, relocation.mentions))
+            if each.is_queried or not only_queries or _PRIVILEGE.search(code, 0, each.start)
         ]
         return FileResult(problems=tuple(problems), reads_table=bool(problems))

@@ -8,6 +8,7 @@ from tidegate.code.embedded.masking import is_statement
 from tidegate.code.files import SourceFile
 from tidegate.code.lookml.syntax import UNKNOWN, LookmlNode, parse, render
 from tidegate.code.source_map import SourceMap
+from tidegate.core.table_name import TableName
 from tidegate.patching.moving.assembled import Assembled, carried, rendered, shifted
 from tidegate.patching.moving.sql import SqlMover
 from tidegate.patching.patcher import FileResult
@@ -25,7 +26,23 @@ def moved(mover: SqlMover, file: SourceFile) -> FileResult:
         if e.is_sql and mover.relocation.mentions.words.occur_in(e.value)
     ]
     parts += [_implied(mover, each) for each in nodes if each.key == "view" and each.body]
+    parts += [_constant(mover, file.text, e) for e in nodes if e.key == "constant" and e.body]
     return FileResult.combined(parts)
+
+
+def _constant(mover: SqlMover, text: str, constant: LookmlNode) -> FileResult:
+    """A constant that is the whole name gets the new one. A bare name may mean something else."""
+    relocation = mover.relocation
+    value = next((each for each in constant.children if each.key == "value"), None)
+    if not value or (doubt := relocation.doubt_about(TableName.parse(value.value))) is None:
+        return FileResult()
+    start = text.find(value.value, value.start + len(value.key))
+    if doubt or start < 0 or "." not in value.value:
+        problem = relocation.in_doubt(value.start, doubt or "A constant has this name.")
+        return FileResult(problems=(problem,))
+    edits = relocation.respelt(value.value, 0, len(value.value), mover.dialects[0])
+    method = "A constant that is the table's name has the new one."
+    return shifted(FileResult(tuple(edits), (), "checked", method, reads_table=True), start)
 
 
 def _forms(
@@ -38,7 +55,7 @@ def _forms(
         if lead != "select " or re.search(r"(?i)\b(from|join)\b", form.text):
             by = len(lead)
             slices = [e._replace(start=e.start + by, end=e.end + by) for e in form.slices]
-            yield rendered(mover, SourceMap(lead + form.text, slices, form.seams))
+            yield rendered(mover, SourceMap(lead + form.text, slices, form.seams), has_refs=True)
 
 
 def _implied(mover: SqlMover, view: LookmlNode) -> FileResult:

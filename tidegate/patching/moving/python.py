@@ -17,6 +17,7 @@ from tidegate.code.python.values import Call, TextUse, constant
 from tidegate.code.table_mentions import Schema, is_sentence
 from tidegate.core.table_name import TableName
 from tidegate.patching.moving.assembled import Assembled, as_sql, carried
+from tidegate.patching.moving.constants import constants_holding
 from tidegate.patching.moving.sql import SqlMover, Style
 from tidegate.patching.patcher import FileResult
 
@@ -24,6 +25,9 @@ _METHOD = "A string that is the table's name has the new one, and no other strin
 _MAPPED = re.compile(r"""\b(?:__tablename__|db_table|table_name)\s*=\s*["'](\w+)["']""")
 _FOREIGN_KEY = re.compile(r"""\bForeignKey\(\s*["']([\w.]+)\.\w+["']""")
 _MAGIC_SQL = re.compile(r"^# MAGIC %sql.*\n(?:# MAGIC\b.*\n?)*", re.M)
+_COMMAND = re.compile(
+    r"(?i)\s*(truncate|grant|revoke|vacuum|analyze|optimize|describe|lock)\s.*\w\."
+)
 _SCHEMA_KEYS = ("schema", "schema_name", "dataset", "dataset_id")
 
 
@@ -34,6 +38,8 @@ class PythonMover:
         self._mover = mover
         self._relocation = mover.relocation
         self._reader = ModuleReader(PythonFolder(files), self._relocation.mentions.may_occur_in)
+        table = re.escape(self._relocation.old.table)
+        self._bare = constants_holding(files, table)
 
     def patch(self, location: Path, source: str) -> FileResult:
         """Patch a module. Raises Unparsable and TooComplex."""
@@ -46,16 +52,20 @@ class PythonMover:
         finder = ReferenceFinder(module, old, lambda name: old.matches(TableName.parse(name)))
         references = {id(each.call): each for each in finder.calls() if each.handles_data}
         shadowing = TableShadowing(module, old.table)
+        # A whole name that is imported is edited where it is written.
+        sql = partial(as_sql, self._mover, has_refs=not self._bare.occur_in(source))
         for found in texts_of(module):
             use, text = found.use, source_map_of(found.chars)
             is_for_people = use.role == "message" or is_sentence(text.text)
             if found.is_sql and not is_for_people:
                 is_hidden = use.call and shadowing.hides_table_from(use.call)
-                yield Assembled(text) if is_hidden else as_sql(self._mover, found.chars)
-            elif is_for_people or use.text.is_imported:
+                yield Assembled(text) if is_hidden else sql(found.chars)
+            elif is_for_people or (use.text.is_imported and "." in text.text):
                 yield Assembled(text, may_follow=True)
             elif finder.names_table(text.text):
                 yield self._as_name(found, references.get(id(use.call)))
+            elif _COMMAND.match(text.text):
+                yield sql(found.chars)
             else:
                 yield Assembled(text, partial(self._loose_sql, text.text))
 
@@ -97,12 +107,10 @@ class PythonMover:
 
     def _loose_sql(self, text: str, _: Style) -> FileResult:
         """Report the table in a clause by itself, or in a query inside a shell command."""
-        if not is_fragment(text) and not holds_query(text):
-            return FileResult()
-        lead = "select "
-        found = (e for e in self._relocation.mentions.find(lead + text) if e.is_queried)
-        places = (each.start - len(lead) for each in found if each.schema is not Schema.OTHER)
-        cause = "It is part of a query that could not be put together."
+        lead = "select " if is_fragment(text) or holds_query(text) else ""
+        found = self._relocation.tied_in(lead + text) if len(text.split()) > 1 else ()
+        places = (each.start - len(lead) for each in found if lead or each.schema is Schema.SAME)
+        cause = "It stands in a command, or in a part of a query."
         return FileResult(problems=tuple(self._relocation.in_doubt(at, cause) for at in places))
 
     def _magic_cell(self, cell: re.Match[str]) -> FileResult:

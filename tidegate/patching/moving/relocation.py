@@ -1,20 +1,23 @@
 """Tells whether a name in code is the moved table's, and respells it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from tidegate.code.dbt.identity import FoundTable
 from tidegate.code.dbt.names import Match
 from tidegate.code.edits import Splice
 from tidegate.code.problems import Problem
 from tidegate.code.sql.dialects import Rules
-from tidegate.code.table_mentions import TableMentions
+from tidegate.code.table_mentions import Schema, TableMention, TableMentions
 from tidegate.code.words import cased_like
 from tidegate.core.changes import Move
 from tidegate.core.findings import FindingKind
 from tidegate.core.table_name import TableName
 
 _PART = re.compile(r'(?<=")[^".][^"]*(?=")|(?<=\[)[^\]]+(?=\])|[^\s."`\[\]]+')
+_SCHEMA_BEFORE = re.compile(r"""(?<![\w$%&@:{])(\w+)[\\"`\]]*\.[\\"`\[]*\Z""")
+_LOOK_BACK = 160
 _QUOTES = {'"': '"', "[": "]", "`": "`"}
 _KNOWN = re.compile(r"(?!.*(?:tidegate|looker_unknown))[\w$ .-]*", re.I)
 """A qualifier that is neither a client's placeholder nor one of ours."""
@@ -54,6 +57,23 @@ class Relocation:
         if not fits or max(fits) >= Match.OPEN:
             return ""
         return f"The model may be built in {schema}." if max(fits) else None
+
+    def among(self, text: str, mentions: Iterable[TableMention]) -> Iterator[TableMention]:
+        """Those mentions that may have to change. A model's own schema counts as the same."""
+        builders = ((each.names, node) for each in self.lookups for node in each.builders)
+        schemas = {schema for names, node in builders for schema in names.spelt_schemas(node)}
+        for each in mentions:
+            found = _SCHEMA_BEFORE.search(text[max(each.start - _LOOK_BACK, 0) : each.start])
+            path = [*(found.groups() if found else ()), self.old.table]
+            if each.schema is Schema.OTHER or each.is_part:
+                continue
+            if 3 in self.changed or self.doubt_about(path) is not None:
+                yield replace(each, schema=Schema.SAME) if path[0].lower() in schemas else each
+
+    def tied_in(self, sql: str) -> list[TableMention]:
+        """Where SQL that is not parsed queries the table, or names it with its schema."""
+        found = self.among(sql, self.mentions.find(sql))
+        return [each for each in found if each.is_queried or each.schema is Schema.SAME]
 
     def moved(self, path: Sequence[str], depth: int = 0) -> TableName:
         """The new name, as far qualified as `path`, as `depth`, and as the move demands."""

@@ -121,7 +121,7 @@ class SqlMover:
         self, statement: Statement, tables: list[exp.Table], namespace: Namespace, style: Style
     ) -> FileResult:
         relocation, moving = self.relocation, []
-        problems = list(self._in_strings(statement))
+        problems = list(self._elsewhere(statement))
         for table in tables:
             path = table_path(table)
             place = (namespace.database, namespace.schema)[: max(3 - len(path), 0)]
@@ -145,8 +145,12 @@ class SqlMover:
         cause = "No edit could be proved: the query may already use the new name."
         return FileResult(problems=(relocation.by_hand(start_of(moving[0]), cause),))
 
-    def _in_strings(self, statement: Statement) -> Iterator[Problem]:
-        """Report a string that gives the table to a function, but not one that is only a label."""
+    def _elsewhere(self, statement: Statement) -> Iterator[Problem]:
+        """Report the name in a column's comment, or in a string that is more than a label."""
+        if isinstance(tree := statement.tree, exp.Comment) and isinstance(tree.this, exp.Column):
+            path = [each.name for each in tree.this.parts[:-1]]
+            if path and self.relocation.doubt_about(path) is not None:
+                yield self.relocation.by_hand(start_of(tree), "It is part of a column's name.")
         literals = statement.tree.find_all(exp.Literal) if statement.tree else ()
         named = [each for each in literals if self._tables.mention.search(each.name)]
         used = [each for each in named if not isinstance(each.parent, exp.Alias | exp.Select)]

@@ -31,7 +31,9 @@ def refactor_with_move(
     if is_bare and not built and _is_built(index, move.new_table):
         # The model has been moved, and its bare name may have passed to a source that it reads.
         remark = f"A model builds {move.new_table} already. For another table, give its schema."
-        return RefactorReport(remarks=(remark,), defines_table=True)
+        return RefactorReport(
+            remarks=(remark,), defines_table=True, files_searched=len(index.own_files)
+        )
     if found is not index.find(table):
         table = f"{built[0][0].names.usual_schema(built[0][1])}.{found.name}"
     columns = RefactorReport()

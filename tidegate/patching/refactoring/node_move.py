@@ -9,6 +9,7 @@ from tidegate.code.dbt.manifest import DbtNode
 from tidegate.code.dbt.names import WarehouseNames
 from tidegate.code.dbt.relations import Resolver
 from tidegate.code.dbt.render import Renderer, Template, templates_in
+from tidegate.code.dbt.sandbox import UNKNOWN
 from tidegate.code.file_kinds import FileKind, is_sql, kind_of
 from tidegate.code.index import ProjectIndex
 from tidegate.code.problems import Problem
@@ -73,6 +74,7 @@ class NodeMove:
                 self._rename()
             self._place(stays=boundary is not None)
         except NeedsPerson as error:
+            self._files = tuple(each for each in self._files if each.action != "create")
             self._add(
                 manual(path(node.location), self._index.files.read(node.location), error.problem)
             )
@@ -244,13 +246,22 @@ class NodeMove:
             if custom:
                 self._configure(self._key("schema"), custom)
             names, node = self._current()
-            if schema.lower() in names.spelt_schemas(node):
+            guessed = (e.replace(UNKNOWN, self._target_schema(), 1) for e in names.schemas(node))
+            if schema.lower() in (names.spelt_schemas(node) or guessed):
                 return
         raise NeedsPerson(
             f"No config is known to put {node.name} in the schema {schema}: dbt's "
             "generate_schema_name puts the target's schema before a custom one. Give the whole "
-            "name, with a profiles.yml in the project, or set the config by hand."
+            "name, and --table with its schema, or set the config by hand."
         )
+
+    def _target_schema(self) -> str:
+        """Where no profile spells it, the table's old name may show it. DuckDB has a default."""
+        old, outputs = self._relocation.old, self._lookup.manifest.project.outputs
+        before, mark, rest = self._lookup.names.schemas(self._node)[0].partition(UNKNOWN)
+        if mark and len(old) > 1 and old[-2].startswith(before) and old[-2].endswith(rest):
+            return old[-2].removeprefix(before).removesuffix(rest)
+        return "main" if outputs and outputs[0].get("type") == "duckdb" else UNKNOWN
 
     def _key(self, key: str) -> str:
         """A snapshot may have the older setting, which beats the newer."""
