@@ -193,6 +193,8 @@ def _package(package: MigrationPackage) -> Iterator[RenderableType]:
         for finding in file.findings:
             yield _unbroken((_word("manual"), plain(f"{file.path}:{finding.line}")))
             yield grid([(plain(" " * len("manual")), plain(finding.reason))])
+    for step in package.steps:
+        yield grid([(plain("step  ", "cyan"), plain(f"{step.text}\n{step.command}".strip()))])
     rows = [_check(check) for check in package.checks if check.outcome != "passed"]
     if passed := sum(check.outcome == "passed" for check in package.checks):
         rows.append((_word("passed"), plain(f"{passed} of {count(len(package.checks), 'check')}")))

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tidegate.change.migration.checkout import Checkout, SchemaPhase, text_after
 from tidegate.change.migration.dbt_yaml import ModelYaml
-from tidegate.change.migration.moves import drop_columns_sql
+from tidegate.change.migration.moves import add_columns_sql, drop_columns_sql
 from tidegate.change.migration.scaffolding import (
     SYNC,
     is_scaffolded,
@@ -164,10 +164,20 @@ class DbtBuilder:
             advice = "The model is incremental, so drop the new columns from its table:"
             blocks = [paragraph(advice), self._dropping([m.new for m in self._checkout.kept])]
         elif self._is_incremental:
-            caution = "A full refresh restores only the rows that the model's inputs still hold."
-            blocks = [paragraph(caution)]
-            command = f"dbt build --select {self._node.name} --full-refresh"
+            blocks = self._restoring()
         return [*blocks, paragraph("Build again:"), Listing(command)]
+
+    def _restoring(self) -> list[Block]:
+        """A full refresh would lose the rows that the model's inputs no longer hold."""
+        checkout, blocks = self._checkout, list[Block]()
+        if checkout.kept:
+            table = table_sql(checkout.request.table, checkout.rules)
+            sql = add_columns_sql(table, [move.reversed for move in checkout.kept], checkout.rules)
+            blocks += [paragraph("If the old columns are gone, put them back:"), Listing(sql)]
+        if checkout.kept != checkout.moves:
+            advice = "Add each column that was dropped outright again, and fill it from a backup."
+            blocks.append(paragraph(advice))
+        return blocks
 
     def _dropping(self, columns: Sequence[str]) -> Listing:
         rules = self._checkout.rules

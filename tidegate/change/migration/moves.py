@@ -39,6 +39,12 @@ class Move:
         """What the move amounts to for a reader, apart from any change of type."""
         return Rename(column=self.old, new_name=self.new) if self.new else Drop(column=self.old)
 
+    @property
+    def reversed(self) -> "Move":
+        """The move that brings the old column back from the new."""
+        casts = self.new_type and is_type(self.old_type)
+        return Move(self.new, self.old, self.old_type, self.old_type if casts else "")
+
     def value(self, expression: str) -> str:
         """The new column's value, given the old one's."""
         return f"cast({expression} as {self.new_type})" if self.new_type else expression

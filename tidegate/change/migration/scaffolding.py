@@ -21,6 +21,8 @@ _HOOK = (
 _NOTHING_ELSE = re.compile(
     rf"""{{{{-?\s*config\s*\([\s,]*(on_schema_change\s*=\s*["']{APPEND}["'])?[\s,]*\)\s*-?}}}}"""
 )
+_OPENS, _CLOSES = re.compile(r"{%-?\s*(if|for)\b"), re.compile(r"{%-?\s*end(if|for)\b")
+_IN_STATEMENT = re.compile(r"{%[^%]*\bconfig\s*\(")
 _NOTE_AT_END = re.compile(rf"{re.escape(_NOTE)}\s*\Z")
 
 
@@ -30,9 +32,13 @@ def with_scaffolding(text: str, checkout: Checkout, authors_mode: object) -> str
     mode = "" if authors_mode in (APPEND, SYNC) else f'on_schema_change="{APPEND}", '
     lines = [_NOTE, f"{{{{ config({mode}post_hook={hook}) }}}}"]
     ending, calls = line_end(text), config_calls(text)
-    if not calls:
+    place = calls[-1].end() if calls else 0
+    is_conditional = len(_OPENS.findall(text[:place])) > len(_CLOSES.findall(text[:place]))
+    if is_conditional or _IN_STATEMENT.search(text, place):
+        place = len(text)  # ours must always run, and last
+    if not place:
         return ending.join([*lines, text])
-    return text[: calls[-1].end()] + ending.join(["", *lines]) + text[calls[-1].end() :]
+    return text[:place] + ending.join(["", *lines]) + text[place:]
 
 
 def without_scaffolding(text: str, checkout: Checkout) -> str:

@@ -65,6 +65,20 @@ def test_an_earlier_expand_is_taken_out(tmp_path, model):
     assert texts(tmp_path)[PATH] == f"{FAILING}\n{MODEL.replace('amount', 'total')}"
 
 
+def test_our_settings_hold_on_every_path(tmp_path):
+    model = f"{INCREMENTAL}{{% if target.name == 'ci' %}}{FAILING}{{% endif %}}\n{MODEL}"
+    dbt_project(tmp_path, {PATH: model})
+    assert merge(tmp_path, request(), "expand")[PATH].endswith(ADDED)
+    assert merge(tmp_path, request(), "contract")[PATH] == model.replace("amount", "total")
+
+
+def test_a_contract_is_rolled_back_without_a_full_refresh(tmp_path):
+    dbt_project(tmp_path, {PATH: f"{FAILING}{ADDED}\n{EXPANDED}"})
+    rollback = edit_phase(tmp_path, request(), "contract").documents["rollback.md"]
+    assert "add column amount integer;\nupdate main.orders set amount = total" in rollback
+    assert "full-refresh" not in rollback
+
+
 def test_two_migrations_of_one_model_each_take_out_their_own(tmp_path):
     first, second = request(), request(["status:state"])
     dbt_project(tmp_path, {PATH: f"{FAILING}\n{MODEL}"})

@@ -92,7 +92,7 @@ def cases():
     modes = ("", "fail", "ignore", "append_new_columns", "sync_all_columns")
     for kind in ("table", "migrations", "definitions", "reader", *modes):
         for change in CHANGES:
-            is_quick = (kind, change) in (("fail", "rename"), ("migrations", "retype"))
+            is_quick = (kind, change) == ("fail", "rename")
             yield pytest.param(kind, change, marks=() if is_quick else pytest.mark.slow)
 
 
