@@ -45,7 +45,21 @@ def refactor_project(index: ProjectIndex, request: RefactorRequest) -> RefactorR
     request = request.replace(dialect=index.dialect)
     if request.move:
         return refactor_with_move(index, request, request.move, refactor_project)
-    draft, walk = Draft(index), Walk(index, request)
+    held: dict[Path, Stop] = {}
+    first, stops = _refactor(index, request, held)
+    report = first
+    # Rather than hand over a reader of a model downstream, stop the name at that model.
+    while stops.keys() - held.keys():
+        held |= stops
+        report, stops = _refactor(index, request, held)
+    return first if report.manual else report
+
+
+def _refactor(
+    index: ProjectIndex, request: RefactorRequest, held: dict[Path, Stop]
+) -> tuple[RefactorReport, dict[Path, Stop]]:
+    """The report if the `held` models keep their names, and those that had better keep them too."""
+    draft, walk = Draft(index), Walk(index, request, held)
     origin = make_change(draft, walk, request, _column_changes(request))
     walk.carry(origin.tables)
     for location, visit in walk.visits.items():
@@ -60,7 +74,7 @@ def refactor_project(index: ProjectIndex, request: RefactorRequest) -> RefactorR
     files = draft.files()
     visited = (each for each, visit in walk.visits.items() if visit.settled)
     paths = {each.path for each in files}
-    return RefactorReport(
+    report = RefactorReport(
         files=files,
         files_searched=len(index.own_files),
         readers=tuple(sorted({*map(index.files.path, visited), *others.found.readers})),
@@ -70,6 +84,20 @@ def refactor_project(index: ProjectIndex, request: RefactorRequest) -> RefactorR
         boundaries=(*_boundaries(index, walk, others), *views),
         defines_table=origin.tables[0].location is not None,
     )
+    return report, _stops_for(others.handed_over)
+
+
+def _stops_for(handed_over: list[tuple[RefactoredTable, str]]) -> dict[Path, Stop]:
+    """The models whose readers need a person. None if one of them cannot keep its columns."""
+    stops: dict[Path, Stop] = {}
+    for table, path in reversed(handed_over):
+        is_rename = all(isinstance(each, Rename) for each in table.changes)
+        if table.is_origin or table.node is None or not is_rename:
+            return {}
+        further = f"Change that reader, and run `tidegate refactor` with --table {table.node.name}."
+        reason = f"{path} reads it, and cannot be edited."
+        stops[table.node.location] = BoundaryKind.OUTSIDE_READER, reason, further
+    return stops
 
 
 def _column_changes(request: RefactorRequest) -> Changes:

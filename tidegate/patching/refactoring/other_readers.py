@@ -30,6 +30,8 @@ class OtherReaders:
         self._columns = changed_columns(request)
         self.found = Found()
         self.edited: dict[Path, FileResult] = {}
+        self.handed_over: list[tuple[RefactoredTable, str]] = []
+        """The path of each reader that needs a person, after the table that it reads."""
 
     def patch(self, table: RefactoredTable, templates: list[Path], settled: Set[Path]) -> None:
         """Patch some templates for a table, and any other reader of it that is not `settled`."""
@@ -51,6 +53,7 @@ class OtherReaders:
             report.search(location, patch)
         for each in (each for each in report.found.files if each.status == "manual"):
             self._draft.hand_over(each)
+            self.handed_over.append((table, each.path))
         for location, result in results.items():
             if result.splices and not result.problems:
                 self._draft.apply(location, result)

@@ -22,6 +22,8 @@ class RefactoringRenderer(Renderer):
         super().__init__(Resolver(manifest))
         self.request = request
         self.changed: dict[CallKey, Changes] = {}
+        self.spellings: set[str] = set()
+        """The words by which SQL may name those tables."""
         self.read: set[TableName] = set()
         """The tables that SQL has read since the caller emptied this."""
         self._tables = CarriedTables(request, self._dialects[0], self._columns_of, self._changes_of)

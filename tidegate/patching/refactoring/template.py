@@ -17,6 +17,7 @@ from tidegate.code.words import Words, cased_like
 from tidegate.core.findings import FindingKind
 from tidegate.patching.dbt.proposals import spliced
 from tidegate.patching.dbt.template import runs_alike
+from tidegate.patching.model import changed_columns
 from tidegate.patching.patcher import FileResult
 from tidegate.patching.refactoring.edits import Aim
 from tidegate.patching.refactoring.renderer import RefactoringRenderer
@@ -73,9 +74,11 @@ class TemplateRefactoring:
             plain(text): self._renderer.script(plain(text), Aim.KEEP if place else aim)
             for place, text in dict.fromkeys(self._statements())
         }
-        for _, text in self._statements():
-            if obstacle := scripts[plain(text)].obstacle:
-                return self._located(text, obstacle)
+        for place, text in self._statements():
+            if (script := scripts.get(plain(text))) and (obstacle := script.obstacle):
+                if not (place and self._reads_no_change(plain(text))):
+                    return self._located(text, obstacle)
+                del scripts[plain(text)]
         problems = []
         for splices in self._proposals(scripts):
             outcome = self._prove(scripts, splices)
@@ -83,7 +86,29 @@ class TemplateRefactoring:
                 assumes = any(each.assumes_columns for each in scripts.values())
                 return self._with_settings(splices, outcome, assumes)
             problems.append(outcome)
-        return problems[0]
+        is_clash = problems[0].kind is FindingKind.CLASH
+        return problems[0] if is_clash else self._computed_name() or problems[0]
+
+    def _reads_no_change(self, hook: str) -> bool:
+        """Whether a hook needs no proof, like a grant. `_with_settings` sees to its own table."""
+        rest = hook.replace(self._this, " ")
+        is_covered = rest != hook or not changed_columns(self._renderer.request).occur_in(hook)
+        return is_covered and not Words(self._renderer.spellings).occur_in(rest)
+
+    @cached_property
+    def _this(self) -> str:
+        return str(self._renderer.resolver.built_by(self._template.name))
+
+    def _computed_name(self) -> Problem | None:
+        """The problem, if the SQL has an old name that the template spells nowhere."""
+        excerpt = self._template.excerpt
+        for name in self._new_names:
+            word = Words([name])
+            is_used = any(word.occur_in(plain(text)) for _, text in self._statements())
+            if is_used and not word.occur_in(excerpt.text):
+                reason = f"Jinja or a macro writes the name {name} for it."
+                return Problem.unknown(FindingKind.COLUMN, excerpt.start, reason)
+        return None
 
     def _unrendered(self) -> Problem | None:
         for each in self.variants:
@@ -106,7 +131,9 @@ class TemplateRefactoring:
 
         What has no place in the template is left out: a macro that lists columns follows by itself.
         """
-        texts = {(plain(text), traced_spans(text)): text for _, text in self._statements()}
+        texts = {
+            (plain(e), traced_spans(e)): e for _, e in self._statements() if plain(e) in scripts
+        }
         maps = [source_map_of(self._template.excerpt, text) for text in texts.values()]
         tried = set()
         for offers in in_step([scripts[each.text].proposals() for each in maps]):
@@ -145,7 +172,9 @@ class TemplateRefactoring:
                 return differs
             for place, pair in enumerate(zip(old.statements, new.statements, strict=True)):
                 before, after = key = (plain(pair[0]), plain(pair[1]))
-                if key not in proved:
+                if before not in scripts:
+                    proved[key] = Outputs() if before == after else differs
+                elif key not in proved:
                     proved[key] = scripts[before].prove(after)
                 if isinstance(outcome := proved[key], Problem):
                     return replace(outcome, offset=differs.offset)
@@ -194,8 +223,7 @@ class TemplateRefactoring:
                         yield each
 
     def _about_itself(self, rendering: Rendering) -> Iterator[str]:
-        this = str(self._renderer.resolver.built_by(self._template.name))
-        yield from (each for each in rendering.statements[1:] if this in each)
+        yield from (each for each in rendering.statements[1:] if self._this in each)
         yield from (each for key, each in rendering.config.items() if key in _NAMES_COLUMNS)
 
     def _edited(self, splices: Sequence[Splice]) -> Template:

@@ -2,7 +2,7 @@
 
 import heapq
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -54,8 +54,12 @@ class Project:
 class Walk:
     """Visits each template that reads a changed table, after the models that it reads."""
 
-    def __init__(self, index: ProjectIndex, request: RefactorRequest) -> None:
+    def __init__(
+        self, index: ProjectIndex, request: RefactorRequest, held: Mapping[Path, Stop]
+    ) -> None:
         self._index = index
+        self._held = held
+        """The models that keep their names for a reason which their project does not show."""
         self._request = request
         self.projects = [Project(each, request) for each in index.dbt]
         self.tables: dict[TableName, RefactoredTable] = {}
@@ -98,6 +102,7 @@ class Walk:
             project = self.projects[number]
             certain = (key for key, doubt in lookup.keys.items() if not doubt)
             project.renderer.changed |= dict.fromkeys(certain, table.changes)
+            project.renderer.spellings.update(lookup.spellings)
             for location in project.readers.of(lookup):
                 is_own = table.node is not None and location == table.node.location
                 if not is_own and self._runs(project, location):
@@ -132,6 +137,7 @@ class Walk:
         refactoring = TemplateRefactoring(project.renderer, template)
         outcome = refactoring.refactor(Aim.CARRY)
         stop = project.boundaries.at(node, refactoring.variants) if node else None
+        stop = stop or self._held.get(location)
         if isinstance(outcome, Refactored):
             is_plain = refactoring.shows_everything
             outcome = self._doubt(project, template, inputs, is_plain=is_plain) or outcome
