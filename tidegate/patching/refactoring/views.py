@@ -107,7 +107,8 @@ class ViewWalk:
 
     def _edit(self, location: Path, text: str, names: Words) -> ScriptEdit:
         """Queries are left to the patcher, unless a name passes and each of them is proved."""
-        listings, queries, changed = [], [], {}
+        listings, queries = [], []
+        changed: dict[TableName, Changes] = {}
         for step in steps_of(SourceFile(location, text, Encoding()), self._parse):
             if not step.statement.tokens or not names.occur_in(step.text):
                 continue
