@@ -152,15 +152,17 @@ class RepositoryActivities(Activities):
             request.replace(commit_notes=settings.commit_notes),
             migration_of(run).phase,
         )
+        later = run.phases_to_foresee
 
         def migrate(folder: Path) -> RepoAnalysis:
-            package = edit_phase(folder, request, phase, honour_ignores=prepared)
+            package = edit_phase(folder, request, phase, later=later, honour_ignores=prepared)
             return RepoAnalysis(
                 report=package.report,
                 checks=package.checks,
                 steps=package.steps,
                 documents=package.documents,
                 retired=package.retired,
+                later=package.later,
             )
 
         return migrate

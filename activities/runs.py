@@ -7,14 +7,16 @@ from temporalio import activity
 from activities.resources import Activities, Resources
 from tidegate.catalog.impact.model import Assessment
 from tidegate.catalog.lineage import Impact
+from tidegate.change import carrying
 from tidegate.change.evidence.model import EvidenceReport
-from tidegate.change.model import ChangeRun, evidence_of
+from tidegate.change.model import ChangeRun, evidence_of, migration_of
 from tidegate.config.settings import Timing
 from tidegate.core.value import Value
 from tidegate.kinds import AnyRun
 from tidegate.runs.audit import AuditEntry
+from tidegate.runs.forecast import Forecast, ForecastSummary
 from tidegate.runs.plan import LineageSnapshot, Plan, PlanSummary
-from tidegate.runs.planning import compose_plan, summarize_plan
+from tidegate.runs.planning import RepoAnalyses, compose_plan, summarize_plan, with_forecast
 from tidegate.runs.repo_change import RepoAnalysis
 from tidegate.runs.state import Policy, RepositoriesView, Run, RunHeader
 
@@ -54,6 +56,7 @@ class RunActivities(Activities):
             teams=settings.teams is not None,
             search_attributes=self._search_attributes,
             accept_claims=settings.approval.accept_claims,
+            carries_approval=not settings.approval.each_phase,
             datahub_ui=settings.datahub.frontend_url,
             temporal_ui=settings.temporal.namespace_url,
         )
@@ -78,7 +81,26 @@ class RunActivities(Activities):
         if coverage := evidence_of(run).coverage:
             report = await resources.get(coverage.dossier, EvidenceReport)
             plan = plan.replace(dossier=report.model_dump(mode="json"))
-        return summarize_plan(run.dataset, run.proposals, plan, await resources.put(plan))
+        forecast = await self._forecast(run, plan, analyses)
+        plan = with_forecast(plan, forecast)
+        summary = summarize_plan(run.dataset, run.proposals, plan, await resources.put(plan))
+        return summary.replace(forecast=forecast)
+
+    @activity.defn(name="compare_with_forecast")
+    async def compare_with_forecast(self, run: ChangeRun) -> str | None:
+        """Say why an earlier phase's approval does not cover the plan, or None if it does."""
+        resources, standing = self._resources, migration_of(run).standing
+        assert standing, "only an approval that stands is carried"
+        if resources.settings.approval.each_phase:
+            return carrying.EACH_PHASE
+        forecast = await resources.get_if_kept(standing.forecast.address, Forecast)
+        if forecast is None:
+            return carrying.FORECAST_LOST
+        reports = {
+            each.repository: (await resources.get(each.latest.examination, RepoAnalysis)).report
+            for each in run.proposals
+        }
+        return carrying.why_not_carried(run, forecast, await resources.plan(run), reports)
 
     @activity.defn(name="drop_findings")
     async def drop_findings(self, run: PlanView) -> PlanSummary:
@@ -100,6 +122,19 @@ class RunActivities(Activities):
     async def save_run(self, checkpoint: Checkpoint) -> None:
         journal = self._resources.store.journal
         await asyncio.to_thread(journal.save, checkpoint.run, checkpoint.entries)
+
+    async def _forecast(
+        self, run: Run, plan: Plan, analyses: RepoAnalyses
+    ) -> ForecastSummary | None:
+        """An approved plan keeps the forecast that was shown, however the code moves on."""
+        shown = run.plan
+        is_same = shown and with_forecast(plan, shown.forecast).digest == shown.digest
+        if shown and is_same and (run.approval or run.approvals):
+            return shown.forecast
+        if not (isinstance(run, ChangeRun) and run.phases_to_foresee):
+            return None
+        forecast = carrying.forecast_of(run, plan, analyses)
+        return carrying.summarize_forecast(run, forecast, await self._resources.put(forecast))
 
     async def _impact(self, run: Run) -> tuple[Impact, Assessment | None]:
         if isinstance(run, ChangeRun):

@@ -15,6 +15,7 @@ from tidegate.runs.faults import DATAHUB
 from tidegate.runs.state import ChangesView, Ending, State
 from workflows.base import BaseRunWorkflow, with_lifecycle
 from workflows.steps import planning, restart, ticket, waiting
+from workflows.steps.carrying import carry_approval
 from workflows.steps.evidence import EvidenceSteps
 from workflows.steps.phases import PhaseSteps
 from workflows.steps.waiting import Event, wait_for_people
@@ -87,6 +88,8 @@ class ChangeWorkflow(BaseRunWorkflow[ChangeRun]):
                     await self._phase.analyze()
                 case Step.UPDATE_PLAN:
                     await planning.replan_if_outdated(self.context)
+                case Step.CARRY_APPROVAL:
+                    await carry_approval(self.context)
                 case Step.RELEASE:
                     await self._phase.release()
                 case Step.PUBLISH:

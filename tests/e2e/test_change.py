@@ -12,8 +12,11 @@ def deprecation(world):
 
 
 def merge_the_open_one(world, repository):
-    run = world.awaiting("the merge of")
-    world.gitea.merge(repository, run["pull_requests"][-1]["number"])
+    run = world.awaiting(f"the merge of {repository}")
+    pulls = [each for each in run["pull_requests"] if each["repository"] == repository]
+    world.gitea.merge(repository, pulls[-1]["number"])
+    world.until(lambda now: f"{repository}#{pulls[-1]['number']}" not in str(now["waiting_for"]))
+    return run
 
 
 def test_a_rename_goes_through_all_three_phases(world):
@@ -35,27 +38,20 @@ def test_a_rename_goes_through_all_three_phases(world):
     merge_the_open_one(world, starred)
     assert b"*" not in world.gitea.read(starred, "all.sql")
 
-    digests.append(world.awaiting("approval of the expand")["plan_digest"])
-    assert not world.decide("approve", "--plan", digests[0])["accepted"]
-    assert world.decide("approve")["accepted"]
-    merge_the_open_one(world, builder)
+    digests.append(merge_the_open_one(world, builder)["plan_digest"])
     world.awaiting("DataHub to show the new columns")
     assert deprecation(world) is None, "merged is not deployed"
     world.ingest(BOTH)
 
-    digests.append(world.awaiting("approval of the migrate")["plan_digest"])
+    digests.append(merge_the_open_one(world, builder)["plan_digest"])
     assert deprecation(world)["decommissionTime"]
     fields = world.datahub.aspect(world.urn, "editableSchemaMetadata")["editableSchemaFieldInfo"]
     assert [each["fieldPath"] for each in fields if each["globalTags"]] == ["amount", "amount_eur"]
     assert world.change(*RENAME)["started"] is False
-    assert world.decide("approve")["accepted"]
-    merge_the_open_one(world, builder)
     merge_the_open_one(world, starred)
     assert world.gitea.read(builder, "report.sql").decode() == world.fixed
 
-    digests.append(world.awaiting("without usage statistics")["plan_digest"])
-    assert world.decide("approve")["accepted"]
-    merge_the_open_one(world, builder)
+    digests.append(merge_the_open_one(world, builder)["plan_digest"])
     world.awaiting("the old columns gone")
     world.ingest(RENAMED)
     run = world.ended()
@@ -69,7 +65,7 @@ def test_a_rename_goes_through_all_three_phases(world):
 
 
 def test_a_table_that_no_repository_builds_gets_ddl_and_a_cancel_takes_the_notice_back(world):
-    world.config["approval"]["approvers"].append("asker")
+    world.config["approval"] |= {"approvers": ["dev", "asker"], "each_phase": True}
     world.repository()
     run = world.change(*RENAME)
     assert "amount_eur" in run["statements"]

@@ -40,8 +40,6 @@ def test_a_blocked_change_and_its_completion_are_explained_by_datahub_alone(worl
     assert world.decide("approve", "--as", world.owner)["accepted"]
     world.awaiting("DataHub to show the new columns")
     world.ingest(BEFORE | {"total": "numeric"})
-    world.awaiting("approval of the contract")
-    assert world.decide("approve", "--as", world.owner)["accepted"]
     world.awaiting("the old columns gone")
     world.ingest({name.replace("amount", "total"): kind for name, kind in BEFORE.items()})
     assert (world.ended()["state"], world.incidents()) == ("completed", ["RESOLVED"])

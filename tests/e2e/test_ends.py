@@ -192,6 +192,7 @@ def test_a_run_whose_store_is_lost_can_be_cancelled_and_claims_no_repair(world):
 
 @pytest.mark.slow
 def test_a_change_rebuilds_a_lost_store_after_its_table_was_expanded(world):
+    world.config["approval"]["each_phase"] = True
     repository = world.repository()
     world.change("--rename", "amount:amount_eur")
     assert world.decide("approve")["accepted"]

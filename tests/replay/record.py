@@ -98,6 +98,7 @@ def test_drift_in_doubt(world, recorder):
 
 
 def test_change(world, recorder):
+    world.config["approval"]["each_phase"] = True
     world.config["evidence"] = {"from_level": "low", "phases": ["expand"], "environment": "ci"}
     built = f"create view raw.{world.name} as\nselect {', '.join(BEFORE)} from raw.feed;\n"
     builder = world.repository({"orders.sql": built, "report.sql": world.report})

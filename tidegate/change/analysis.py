@@ -14,6 +14,7 @@ from tidegate.core.steps import ManualStep
 from tidegate.core.value import Value
 from tidegate.core.wording import clipped
 from tidegate.patching.model import PatchReport
+from tidegate.runs.forecast import RepoForecast
 
 _BLOCKS_IN_BRIEF = 10
 _PRECEDENTS_IN_BRIEF = 3
@@ -57,6 +58,8 @@ class MigrationPackage(Value):
     """The notes, the rollback steps and the manifest, by file name."""
     retired: tuple[str, ...] = ()
     """The columns that the phase removes from the table."""
+    later: RepoForecast | None = None
+    """What this phase and those after it will touch, if that was asked."""
 
 
 class ChangeAnalysis(Value):

@@ -13,6 +13,7 @@ from tidegate.core.value import Value
 from tidegate.core.wording import count, listed, some_of
 from tidegate.runs import endings
 from tidegate.runs.altered import TableProgress
+from tidegate.runs.forecast import ForecastSummary
 from tidegate.runs.forge import Ticket
 from tidegate.runs.keys import branch_name
 from tidegate.runs.messages import Action, JudgedMessage, Message
@@ -49,6 +50,20 @@ class FinishedPhase(Value):
     approvals: tuple[JudgedMessage, ...]
     proposals: tuple[RepoChange, ...]
     evidence: PhaseEvidence = PhaseEvidence()
+    carried_from: Phase | None = None
+    """The earlier phase that its approvals were given to, if they were carried over."""
+
+
+class StandingApproval(Value):
+    """A finished phase's approval, with what its approvers were told of the later phases."""
+
+    phase: Phase
+    plan_digest: str
+    approval: JudgedMessage
+    approvals: tuple[JudgedMessage, ...]
+    forecast: ForecastSummary
+    lapsed: str | None = None
+    """Why it carries over no further."""
 
 
 class Migration(Value):
@@ -73,6 +88,9 @@ class Migration(Value):
     reads: ColumnReads | None = None
     without_usage: bool = False
     """Usage statistics could not show the old columns idle, so an approver must vouch for it."""
+    usage_in_doubt: bool = False
+    """An earlier phase could already tell that they would not."""
+    standing: StandingApproval | None = None
     evidence: PhaseEvidence = PhaseEvidence()
     docket: Submissions = Submissions()
     """The evidence that was submitted, in any phase."""
@@ -94,6 +112,10 @@ class Migration(Value):
     def alters_table(self) -> bool:
         """Whether the phase in hand ends only once DataHub shows its work."""
         return self.direct is not None or self.phase in ALTERS_TABLE
+
+    @property
+    def later_phases(self) -> tuple[Phase, ...]:
+        return self.phases[len(self.finished) + 1 :]
 
     @property
     def evidence_by_phase(self) -> dict[Phase, PhaseEvidence]:
@@ -218,6 +240,22 @@ class ChangeRun(Run, EvidenceView):
         return self.migration.released if self.migration else None
 
     @property
+    def carried_from(self) -> Phase | None:
+        standing = self.migration.standing if self.migration else None
+        return standing.phase if standing and standing.approval == self.approval else None
+
+    @property
+    def phases_to_foresee(self) -> tuple[Phase, ...]:
+        """The later phases to which an approval of this one may carry over."""
+        return migration_of(self).later_phases if self.policy.carries_approval else ()
+
+    @property
+    def rests_on_all_columns(self) -> bool:
+        """A list that has yet to replace `select *` would leave a new column out."""
+        unmerged = any(each.is_open or each.needs_push for each in self.proposals)
+        return unmerged and migration_of(self).phase == "pin"
+
+    @property
     def readers_must_move(self) -> bool:
         """Not until there is a new column to move to."""
         return bool(self.changes) and migration_of(self).phase in ("migrate", "contract")
@@ -310,6 +348,8 @@ class ChangeRun(Run, EvidenceView):
         if migration.is_finished or endings.is_declined(self):
             return []
         awaited = [*self._awaited_approval(), *self.conditions, *endings.merges_and_findings(self)]
+        if not awaited and self.carried_from and any(each.needs_push for each in self.proposals):
+            awaited.append(f"a last check before the {migration.phase} phase's pull requests")
         coverage = migration.evidence.coverage
         # Until there is a revision, nobody can give any.
         if not self.is_ready and (not awaited or (coverage and coverage.revisions)):

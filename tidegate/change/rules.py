@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from enum import Enum, auto
 
 from tidegate.catalog.model import SchemaVersion
+from tidegate.change.carrying import may_carry, standing_after
 from tidegate.change.direct.model import DirectSummary, StrategyChoice
 from tidegate.change.evidence.model import (
     EvidenceReport,
@@ -62,6 +63,7 @@ class Step(Enum):
     CHECK_READS = auto()
     REANALYZE = auto()
     UPDATE_PLAN = auto()
+    CARRY_APPROVAL = auto()
     RELEASE = auto()
     PUBLISH = auto()
     JUDGE_EVIDENCE = auto()
@@ -114,6 +116,8 @@ def is_due(run: ChangeRun, step: Step) -> bool:
             return stage_of(run) is Stage.BLOCKED or has_findings or _has_code_moved(run)
         case Step.UPDATE_PLAN | Step.JUDGE_EVIDENCE:
             return True  # they cost nothing unless something has changed
+        case Step.CARRY_APPROVAL:
+            return may_carry(run) and run.approval is None
         case Step.RELEASE:
             return stage_of(run) is Stage.APPROVED
         case Step.PUBLISH:
@@ -194,7 +198,7 @@ def is_deployed(phase: Phase, moves: Mapping[str, str | None], schema: SchemaVer
 
 
 def with_phase_finished(run: ChangeRun) -> ChangeRun:
-    """Close the phase in hand. The next one starts with no approval and no evidence."""
+    """Close the phase in hand. The next one starts with no evidence, and no approval yet."""
     migration = migration_of(run)
     finished = FinishedPhase(
         phase=migration.phase,
@@ -202,7 +206,9 @@ def with_phase_finished(run: ChangeRun) -> ChangeRun:
         approvals=run.approvals,
         proposals=tuple(each for each in run.proposals if each.history[0].pull_request),
         evidence=migration.evidence,
+        carried_from=run.carried_from,
     )
+    migration = migration.replace(standing=standing_after(run))
     migration = migration.replace(
         finished=(*migration.finished, finished), released=None, deployed=False
     )

@@ -71,6 +71,7 @@ class ApprovalSettings(Section):
     accept_claims: bool = False
     accept_reviews: bool = True
     accept_merges: bool = True
+    each_phase: bool = False
 
 
 class TimingSettings(Section):

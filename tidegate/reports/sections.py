@@ -192,7 +192,10 @@ def how_to_approve(run: Run, plan: Plan) -> Prose:
     """Say who approved the plan, or else how to approve it."""
     if run.approval:
         who = listed([short_name(each.message.principal) for each in run.approvals])
-        return (paragraph("The plan ", Code(plan.digest[:12]), f" was approved by {who}."),)
+        how = f" was approved by {who}."
+        if run.carried_from:
+            how = f" is as predicted when {who} approved the {run.carried_from} phase."
+        return (paragraph("The plan ", Code(plan.digest[:12]), how),)
     why = why_asking_again(run)
     return (
         *([paragraph(f"{ASKING_AGAIN} {why}")] if why else []),

@@ -64,7 +64,7 @@ def next_baseline(
 
 @dataclass(frozen=True)
 class _ExpectedChanges:
-    """The changes to the catalog that the run's own plan brings about."""
+    """The changes to the catalog that the run's own plan brings about, or that leave it true."""
 
     run: Run
     successors: Successors
@@ -78,6 +78,8 @@ class _ExpectedChanges:
         # In drift the columns have changed already, though DataHub may be yet to show it.
         old_may_go = self.run.old_columns_may_go
         match difference.fact, how:
+            case "schema", "added" | "changed" if self._is_unrelated(item.key):
+                return True
             case "schema", "added":
                 return _within(item.key, filter(None, self.successors.values()))
             case "schema", "changed":
@@ -93,6 +95,11 @@ class _ExpectedChanges:
             case "assertions", _:
                 return not item.state
         return difference.fact == "lineage" and how == "removed"
+
+    def _is_unrelated(self, column: str) -> bool:
+        """Should such a column alter the edits, the plan's digest says so."""
+        watched = watched_columns(self.successors)
+        return not (self.run.rests_on_all_columns or _within(column, watched))
 
     def _is_carried(self, label: FactItem) -> bool:
         held = (*self.before.by_name["terms"].items, *self.now.by_name["terms"].items)

@@ -10,6 +10,7 @@ from tidegate.core.value import Value
 from tidegate.patching.lessons import LearnedEdit
 from tidegate.patching.past_schemas import PastSchema
 from tidegate.patching.refactoring.model import Boundary
+from tidegate.runs.forecast import ForecastSummary
 from tidegate.runs.forge import Ticket
 
 
@@ -127,3 +128,5 @@ class PlanSummary(Value):
     """The open findings outside repositories whose pull request was declined."""
     lineage_findings: int
     first_findings: tuple[RunFinding, ...]
+    forecast: ForecastSummary | None = None
+    """What an approval of this plan also covers. The digest includes it."""

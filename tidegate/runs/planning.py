@@ -13,6 +13,7 @@ from tidegate.core.value import digest_of
 from tidegate.core.wording import clipped
 from tidegate.patching.model import PatchReport
 from tidegate.runs.follow_ups import keeps_being_undone
+from tidegate.runs.forecast import ForecastSummary
 from tidegate.runs.keys import normalised
 from tidegate.runs.plan import Plan, PlanSummary, RunFinding
 from tidegate.runs.repo_change import (
@@ -64,6 +65,11 @@ def compose_plan(
         findings=tuple(finding for finding in findings if finding.id not in waived),
         assessment=assessment,
     )
+
+
+def with_forecast(plan: Plan, forecast: ForecastSummary | None) -> Plan:
+    """Make an approval of the plan one of this forecast too."""
+    return plan.replace(digest=digest_of([plan.digest, forecast.address])) if forecast else plan
 
 
 def summarize_plan(

@@ -11,6 +11,7 @@ from tidegate.core.findings import Certainty, FindingKind
 from tidegate.core.steps import ManualStep
 from tidegate.core.value import Value
 from tidegate.patching.model import FilePatch, Finding, PatchReport
+from tidegate.runs.forecast import RepoForecast
 from tidegate.runs.forge import PullRequest
 
 Landing = Literal["unchanged", "edited"]
@@ -43,6 +44,7 @@ class RepoAnalysis(Value):
     steps: tuple[ManualStep, ...] = ()
     documents: dict[str, str] = {}
     retired: tuple[str, ...] = ()
+    later: RepoForecast | None = None
 
     @property
     def objection(self) -> str | None:

@@ -10,7 +10,7 @@ from tidegate.catalog.model import Dataset
 from tidegate.catalog.validation.probes import Probes
 from tidegate.config.policies import EvidencePolicy
 from tidegate.config.settings import Timing
-from tidegate.core.changes import Ambiguity, Change
+from tidegate.core.changes import Ambiguity, Change, Phase
 from tidegate.core.value import Value
 from tidegate.runs.altered import TableProgress
 from tidegate.runs.faults import PartFault
@@ -70,6 +70,8 @@ class Policy(Value):
     search_attributes: bool = False
     accept_claims: bool = True
     """Whether the name of a change's requester is believed without proof."""
+    carries_approval: bool = False
+    """Whether a change's approval may count for its later phases. Not in runs that 0.1.0 began."""
     datahub_ui: str | None = None
     temporal_ui: str | None = None
     """The namespace's page."""
@@ -326,6 +328,16 @@ class Run(RepositoriesView, ChangesView):
         return None
 
     @property
+    def carried_from(self) -> Phase | None:
+        """The earlier phase whose approval counts for this plan, if it has none of its own."""
+        return None
+
+    @property
+    def rests_on_all_columns(self) -> bool:
+        """Whether a column that the run is not about matters to its approval."""
+        return not self.changes
+
+    @property
     def readers_must_move(self) -> bool:
         """Whether consumers outside the repositories have something to do by now."""
         return bool(self.changes)
@@ -357,8 +369,10 @@ class Run(RepositoriesView, ChangesView):
         }
 
     def with_policy(self, policy: Policy) -> Self:
-        """Take up today's policy. Whether the run may write at all was settled at its start."""
-        return self.replace(policy=policy.replace(shadow=self.policy.shadow))
+        """Take up today's policy. Its start settled whether it may write, or carry an approval."""
+        carries = policy.carries_approval and self.policy.carries_approval
+        policy = policy.replace(shadow=self.policy.shadow, carries_approval=carries)
+        return self.replace(policy=policy)
 
     def approval_terms(self, edits: object) -> list[object]:
         """What an approval agrees to, the `edits` among it. The plan's digest covers this."""

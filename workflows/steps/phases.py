@@ -5,6 +5,7 @@ from temporalio import workflow
 from activities.catalog import CatalogActivities
 from activities.changes import ChangeActivities
 from tidegate.change import rules
+from tidegate.change.carrying import may_carry
 from tidegate.change.model import (
     ChangeRun,
     Migration,
@@ -16,6 +17,7 @@ from tidegate.runs.state import RunHeader, State
 from workflows.context import RunContext
 from workflows.retries import LONG
 from workflows.steps import planning, repositories
+from workflows.steps.carrying import carry_approval
 from workflows.steps.evidence import EvidenceSteps
 
 
@@ -46,8 +48,14 @@ class PhaseSteps:
         context.log("phase_planned", phase=self._migration.phase)
         if is_due(context.run, Step.CHECK_READS):
             await self.check_reads()
+        elif "contract" in context.run.phases_to_foresee:
+            reads = await context.call(ChangeActivities.check_reads, self._view)
+            self._set(self._migration.replace(usage_in_doubt=reads.verdict == "unknown"))
         await EvidenceSteps(context).review()
         await planning.replan(context)
+        if may_carry(context.run):
+            await self._follow_catalog()
+            await carry_approval(context)
 
     async def check_reads(self) -> None:
         """See whether the notice period has ended, and whether the old columns are still read."""
@@ -60,11 +68,10 @@ class PhaseSteps:
     async def release(self) -> None:
         """Analyze again, since the approval may be days old, and release the plan if it holds."""
         context = self._context
-        if await planning.has_catalog_changed(context):
-            await self.analyze()
-            await planning.replan_on_new_baseline(context)
+        await self._follow_catalog()
         await self.analyze()
         await planning.replan(context)
+        await carry_approval(context)
         if context.run.plan and is_cleared(context.run):
             await context.call(CatalogActivities.tag_dataset, RunHeader.of(context.run))
             if self._migration.notice_ends:  # a sibling may have got the new columns late
@@ -115,6 +122,11 @@ class PhaseSteps:
         if self._migration.notice_ends and not (self._migration.phase == "contract" and merged):
             await context.call(ChangeActivities.withdraw_deprecation, self._view)
             context.log("deprecation_withdrawn")
+
+    async def _follow_catalog(self) -> None:
+        if await planning.has_catalog_changed(self._context):
+            await self.analyze()
+            await planning.replan_on_new_baseline(self._context)
 
     @property
     def _migration(self) -> Migration:

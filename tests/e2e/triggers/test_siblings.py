@@ -103,8 +103,6 @@ def test_a_change_that_the_query_engines_dataset_keys_goes_on_and_is_found_done(
     assert (rival.code, world.run_id in rival.stderr) == (2, True)
 
     assert world.decide("approve")["accepted"]
-    world.awaiting("without usage statistics")
-    assert world.decide("approve")["accepted"]
     world.awaiting("the old columns gone")
     without = {name: each for name, each in BEFORE.items() if name != "customer"}
     world.ingest(without)
@@ -153,8 +151,6 @@ def test_a_change_migrates_code_that_reads_the_table_through_the_query_engine(wo
     assert world.decide("approve")["accepted"]
     world.awaiting("DataHub to show the new columns")
     world.ingest(BEFORE | RENAMED)
-    world.awaiting("approval of the migrate")
-    assert world.decide("approve")["accepted"]
     branch = world.awaiting("the merge of")["pull_requests"][-1]["branch"]
     fixed = world.fixed.replace("raw.", "pg.raw.")
     assert world.gitea.read(repository, "report.sql", branch).decode() == fixed

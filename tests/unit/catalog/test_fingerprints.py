@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from tests.unit.change.test_rules import change
 from tidegate.catalog.fingerprints.computing import compare, fingerprint_of
 from tidegate.catalog.fingerprints.model import ApprovalBaseline, CatalogFingerprint
 from tidegate.catalog.lineage import Consumer, Impact
@@ -121,7 +122,11 @@ GONE = {"columns": {"id": "int", "amount_eur": "numeric"}, "labels": (CARRIED,)}
         ("contract", GONE, []),
         (None, GONE, []),
         ("expand", GONE, ["schema"]),
-        ("expand", {"columns": COLUMNS | {"other": "int"}}, ["schema"]),
+        ("expand", {"columns": COLUMNS | {"other": "int"}}, []),
+        (None, GONE | {"columns": GONE["columns"] | {"other": "int"}}, []),
+        ("migrate", {"columns": COLUMNS | {"id": "text"}}, []),
+        ("migrate", {"columns": COLUMNS | {"amount": "text"}}, ["schema"]),
+        ("migrate", {"columns": {"amount": "numeric"}}, ["schema"]),
         ("expand", {"columns": BOTH, "labels": (PII, ("urn:li:tag:X", "amount_eur"))}, ["terms"]),
         ("contract", {"labels": ()}, ["terms"]),
         ("migrate", {"charts": ("new",), "owners": ()}, ["lineage", "owners"]),
@@ -132,6 +137,13 @@ GONE = {"columns": {"id": "int", "amount_eur": "numeric"}, "labels": (CARRIED,)}
 def test_only_what_the_plan_does_not_predict_surprises(phase, now, surprising):
     found = unexpected_differences(run_in(phase), {"amount": "amount_eur"}, facts(), facts(**now))
     assert [each.fact for each in found] == surprising
+
+
+def test_an_added_column_surprises_where_the_plan_rests_on_all_of_them():
+    wider = facts(columns=COLUMNS | {"other": "int"})
+    pinning = run_in("pin").replace(proposals=change("pin", pull="open").proposals)
+    for run in (pinning, run_in(None).replace(changes=())):
+        assert unexpected_differences(run, {}, facts(), wider)
 
 
 def test_a_run_looks_only_under_an_approval_and_at_a_bounded_rate():

@@ -1,6 +1,6 @@
 """Puts together the edits of each phase of a migration for one repository. Nothing is written."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -33,6 +33,7 @@ from tidegate.core.errors import BadInput
 from tidegate.core.steps import ManualStep
 from tidegate.patching.file_patches import NeedsPerson, deleted, manual, merged
 from tidegate.patching.model import FilePatch, PatchReport, table_name
+from tidegate.runs.forecast import RepoForecast
 
 _DEPLOY_READERS = ManualStep(
     text="Deploy the merged code wherever it runs, before the next phase alters the table."
@@ -63,6 +64,28 @@ class PhaseEditor:
             retired = tuple(move.old for move in checkout.moves) if phase == "contract" else ()
             return package.replace(steps=steps, retired=retired)
         return package.replace(steps=(_DEPLOY_READERS,)) if package.report.patched else package
+
+    def forecast(self, now: PatchReport, later: Sequence[Phase]) -> RepoForecast:
+        """What the phase in hand, whose edits are `now`, and the later ones will touch."""
+        reports = [now, *(self._edits(phase).report for phase in later if phase != "contract")]
+        files = [file for report in reports for file in report.files]
+        files += self._contraction() if "contract" in later else ()
+        return RepoForecast(
+            edited=tuple(sorted({each.path for each in files if each.status == "patched"})),
+            for_people=tuple(sorted({each.path for each in files if each.status == "manual"})),
+            builds=tuple(sorted({name for each in reports for name in each.affected_builds})),
+        )
+
+    def _contraction(self) -> list[FilePatch]:
+        """Contract's edits, without the readers that will have moved by then."""
+        if (builder := self.builder) is None:
+            return []
+        try:
+            own = builder.edits("contract")
+        except NeedsPerson as error:
+            own = [manual(self._checkout.path(builder.file.location), builder.file, error.problem)]
+        notes = PackageDocuments(self._checkout, builder, "contract").removals()
+        return [*own, *builder.leftovers(), *self._test_removals(), *notes]
 
     def _edits(self, phase: Phase) -> MigrationPackage:
         checkout, builder = self._checkout, self.builder
@@ -141,9 +164,17 @@ class PhaseEditor:
 
 
 def edit_phase(
-    root: Path, request: PackageRequest, phase: Phase | None, *, honour_ignores: bool = True
+    root: Path,
+    request: PackageRequest,
+    phase: Phase | None,
+    *,
+    later: Sequence[Phase] = (),
+    honour_ignores: bool = True,
 ) -> MigrationPackage:
-    """What is left to do in one checkout for a phase, or else for the first: no files once done."""
+    """What is left to do in one checkout for a phase, or else for the first: no files once done.
+
+    With `later` phases, the package also says what those will touch.
+    """
     if not root.is_dir():
         raise BadInput(f"{root} is not a folder.", "Give the path of a checkout.")
     index = ProjectIndex(FileView.of(root, honour_ignores=honour_ignores), request.dialect)
@@ -152,7 +183,8 @@ def edit_phase(
         check = ValidationCheck(name=MATCHES, outcome="failed", detail=faults)
         return MigrationPackage(report=PatchReport(), builds_table=builds, checks=(check,))
     editor = PhaseEditor(Checkout(index, request))
-    return editor.package(phase or editor.first_phase)
+    package = editor.package(phase or editor.first_phase)
+    return package.replace(later=editor.forecast(package.report, later)) if later else package
 
 
 def opening_package(

@@ -12,6 +12,7 @@ from tidegate.core.steps import ManualStep, steps_lines
 from tidegate.core.urns import short_name
 from tidegate.reports import sections
 from tidegate.reports.assessment import assessment_prose, precedent_lines, precedent_prose
+from tidegate.reports.carrying import carried_approvals, what_approval_covers, why_approval_lapsed
 from tidegate.reports.evidence import (
     evidence_checks,
     evidence_prose,
@@ -72,6 +73,7 @@ class ChangePresenter(RunPresenter[ChangeRun]):
                 ("Blocks", list(migration.blocks)),
                 ("Overridden", overrides),
                 ("Phases", [self._phases()]),
+                ("Approval", self._about_approval()),
                 *evidence_rows(self.run),
                 ("Precedent", precedent_lines(migration.outlook.precedents)),
                 ("Usage", [reads.detail] if reads else []),
@@ -88,6 +90,7 @@ class ChangePresenter(RunPresenter[ChangeRun]):
     def details(self, plan: Plan) -> Prose:
         migration = migration_of(self.run)
         progress: Prose = (Heading("Phases"), paragraph(f"{self._phases()}."))
+        progress += tuple(map(paragraph, self._about_approval()))
         if migration.phase == "contract" and migration.reads:
             progress += (paragraph(migration.reads.detail),)
         if migration.statements:
@@ -122,6 +125,9 @@ class ChangePresenter(RunPresenter[ChangeRun]):
             steps.append(ManualStep(text=text))
         return steps
 
+    def grounds(self, plan: Plan) -> list[str]:
+        return [*super().grounds(plan), *carried_approvals(self.run)]
+
     def evidence(self) -> tuple[ValidationCheck, ...]:
         """A run that never published asked nobody for any."""
         return evidence_checks(self.run) if self.run.published else ()
@@ -155,6 +161,9 @@ class ChangePresenter(RunPresenter[ChangeRun]):
             "phase": migration.phase,
             "phases_finished": [each.phase for each in migration.finished],
             "risk": {"score": migration.outlook.score, "level": migration.outlook.level},
+            "forecast": self.run.plan and self.run.plan.forecast,
+            "approval_carried_from": self.run.carried_from,
+            "approval_not_carried": why_approval_lapsed(self.run),
             "blocks": migration.blocks,
             "statements": migration.statements,
             "steps": self.steps(),
@@ -168,6 +177,10 @@ class ChangePresenter(RunPresenter[ChangeRun]):
     def _evidence_prose(self, plan: Plan) -> Prose:
         report = EvidenceReport.model_validate(plan.dossier) if plan.dossier else None
         return evidence_prose(report.standings, report.demand) if report else ()
+
+    def _about_approval(self) -> list[str]:
+        lapsed = filter(None, [why_approval_lapsed(self.run)])
+        return [*carried_approvals(self.run), *lapsed, *what_approval_covers(self.run)]
 
     def _phases(self) -> str:
         migration = migration_of(self.run)
