@@ -136,9 +136,10 @@ def test_a_source_gets_an_identifier_and_its_calls_stay(tmp_path):
 
 def test_a_source_leaves_its_other_tables_in_their_schema(tmp_path):
     staying = SOURCES.replace("      - name: orders\n", "")
-    moving = "\n  - name: shop\n    schema: old\n    tables:\n      - name: orders\n"
+    moving = "  - name: shop\n    schema: old\n    tables:\n      - name: orders\n"
     assert patched(project(tmp_path, {}), **to("old.orders")) == {
-        "models/sources.yml": staying + moving
+        "models/sources.yml": staying,
+        "models/sources_shop_orders.yml": "version: 2\n\nsources:\n" + moving,
     }
 
 

@@ -9,6 +9,7 @@ from tidegate.code.dataform.tokens import split
 from tidegate.code.edits import Splice
 from tidegate.code.embedded.text import has_hole
 from tidegate.code.files import SourceFile
+from tidegate.core.table_name import TableName
 from tidegate.patching.moving.relocation import Relocation
 from tidegate.patching.patcher import FileResult
 
@@ -39,7 +40,7 @@ def _refs(relocation: Relocation, text: str, project: DataformProject) -> Iterat
             path = strings if found[1] else [name]
             is_plain = not _STRING.sub("", found[1] or "").strip(", ") and path[-1] is name
             tables = [each.table for each in project.actions_called(name[1])]
-            written = [each[1] for each in path]
+            written = TableName(each[1] for each in path)
             meant = [each for each in tables if not is_plain or each.matches(written)] or [written]
             doubts = {relocation.doubt_about(each) for each in meant}
             if doubts == {""} and is_plain:

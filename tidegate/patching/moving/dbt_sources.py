@@ -1,10 +1,12 @@
 """Points a dbt source at its table's new place. The calls of `source` stay as they are."""
 
+import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from tidegate.code.dbt.lookup import TableLookup
 from tidegate.code.dbt.manifest import SourceTable
-from tidegate.code.dbt.yaml_nodes import Node, child, compose, descendants, items, span_of
+from tidegate.code.dbt.yaml_nodes import child, compose, descendants, items, span_of
 from tidegate.code.edits import Splice, apply_splices, line_end
 from tidegate.code.files import SourceFile
 from tidegate.patching.file_patches import NeedsPerson
@@ -29,8 +31,7 @@ def moved_sources(relocation: Relocation, file: SourceFile) -> Iterator[FileResu
                 yield FileResult(problems=(relocation.in_doubt(span_of(table.entry)[0], doubt),))
                 continue
             try:
-                splices = tuple(_edits(file.text, table.entry, parts))
-                yield FileResult(splices, assurance="checked", method=_METHOD, reads_table=True)
+                yield _moved(file, table, parts)
             except NeedsPerson as error:
                 cause = "The source's YAML is computed, or shared through an anchor."
                 yield FileResult(problems=(relocation.by_hand(error.problem.offset, cause),))
@@ -47,7 +48,9 @@ def _parts_to_set(
     return parts
 
 
-def _edits(text: str, entry: Node, parts: dict[int, str]) -> Iterator[Splice]:
+def _moved(file: SourceFile, declared: SourceTable, parts: dict[int, str]) -> FileResult:
+    text, entry = file.text, declared.entry
+    result = FileResult(assurance="checked", method=_METHOD, reads_table=True)
     sources = items(child(compose(text), "sources"))
     source, table = next(
         (source, table)
@@ -61,14 +64,15 @@ def _edits(text: str, entry: Node, parts: dict[int, str]) -> Iterator[Splice]:
         key = next((each for each in _SYNONYMS[at] if child(source, each)), _SYNONYMS[at][0])
         edits.append(setting(text, source, (key,), parts[at]))
     if not others or parts.keys() == {1}:
-        yield from edits
-        return
+        return replace(result, splices=tuple(edits))
     # A schema belongs to a whole source, but dbt lets two entries share the source's name.
+    # They must be in two files, or its partial parsing keeps only one.
     if any(each.anchor for _, each in descendants(source, frozenset())):
         raise NeedsPerson("", span_of(table)[0])
     start, end = lines_of(text, source)
     edits += [Splice(*lines_of(text, each), "") for each in others]
     ending = line_end(text)
     copy = apply_splices(text[start:end], [each.shifted(-start) for each in edits])
-    yield Splice(*lines_of(text, table), "")
-    yield Splice(end, end, ending * (1 + (not text[:end].endswith("\n"))) + copy)
+    stem = re.sub(r"\W", "_", "_".join([file.location.stem, *declared.key]))
+    new = file.location.with_stem(stem), f"version: 2{ending * 2}sources:{ending}{copy}"
+    return replace(result, splices=(Splice(*lines_of(text, table), ""),), creates=(new,))

@@ -121,7 +121,7 @@ def configuring(manifest: Manifest, node: DbtNode, key: str, value: str) -> tupl
         at, quote = own.start + calls[0].start() + first.end(1), first[2] or "'"
         gap = first[1] if "\n" in first[1] else " "
         return node.location, Splice(at, at, f"{key}={quote}{value}{quote},{gap}")
-    call, ending = f"{{{{ config({key}='{value}') }}}}", line_end(text)
+    line, ending = f"{{{{ config({key}='{value}') }}}}", line_end(text)
     return node.location, Splice(
-        own.start, own.start, ending + call if own.start else call + ending
+        own.start, own.start, ending + line if own.start else line + ending
     )
