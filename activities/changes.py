@@ -18,10 +18,14 @@ from tidegate.change.analysis import (
     at_schema_version,
     earlier_if_unchanged,
     keep_higher_risk,
+    keep_tables,
     summarize_change_analysis,
     with_original_schema,
 )
 from tidegate.change.datahub import ColumnWriter, ReadinessWriter
+from tidegate.change.direct.datahub import follow_table
+from tidegate.change.direct.model import DirectSummary, Intent, StrategyChoice
+from tidegate.change.direct.rules import summarize_direct_plan
 from tidegate.change.evidence.model import EvidenceReport, EvidenceSummary, SubmissionSummary
 from tidegate.change.model import (
     ChangeAnalysisSummary,
@@ -30,7 +34,7 @@ from tidegate.change.model import (
     MigrationView,
     migration_of,
 )
-from tidegate.change.rules import is_deployed, is_only_watching
+from tidegate.change.rules import is_deployed, is_only_watching, is_past_analysis
 from tidegate.change.service import AnalysisCache, EvidenceService, analyze_change, ddl_by_phase
 from tidegate.clients.datahub.column_reads import column_reads
 from tidegate.clients.datahub.snapshot import read_catalog_snapshot
@@ -53,6 +57,8 @@ class AnalysisResult(Value):
     dataset: Dataset
     may_write: bool
     outlook: ChangeAnalysisSummary
+    choice: StrategyChoice | None = None
+    direct: DirectSummary | None = None
 
 
 class Deployment(Value):
@@ -87,6 +93,13 @@ class AnalysisCaches:
         return AnalysisCache()
 
 
+def _intent_of(run: ChangeRun) -> Intent:
+    """What was asked for, with the strategy that the first analysis has settled."""
+    if run.migration is None:
+        return run.intent
+    return run.intent.replace(strategy="direct" if run.direct else "staged")
+
+
 class ChangeActivities(Activities):
     """What only a change run does."""
 
@@ -99,26 +112,40 @@ class ChangeActivities(Activities):
     async def analyze(self, run: ChangeRun) -> AnalysisResult:
         """Read DataHub, the code and the warehouse, and score the change."""
         resources, settings = self._resources, self._resources.settings
+        address = run.migration.outlook.appraisal if run.migration else None
+        earlier = await resources.get_if_kept(address, ChangeAnalysis)
+        if earlier and is_past_analysis(run):  # and no block can hold it back any more
+            outlook = migration_of(run).outlook.replace(blocks=(), causes=())
+            return AnalysisResult(dataset=run.dataset, may_write=run.may_write, outlook=outlook)
         dataset = await resources.catalog.resolve(run.dataset.urn, as_key=True)
         columns = [change.column for change in run.changes]
         seen = await read_catalog_snapshot(resources.datahub, settings.datahub, dataset, columns)
-        address = run.migration.outlook.appraisal if run.migration else None
-        if earlier := await resources.get_if_kept(address, ChangeAnalysis):
+        if earlier:
             seen = with_original_schema(seen, earlier.surroundings)
         elif address:
             versions = await resources.catalog.schema_versions(dataset)
             seen = at_schema_version(seen, versions, run.key.version)
         known = self._caches.of(run)
         analysis = await analyze_change(
-            settings, resources.http, seen, run.changes, run.probes, known
+            settings,
+            resources.http,
+            seen,
+            run.changes,
+            run.probes,
+            known,
+            intent=_intent_of(run),
+            datahub=resources.datahub,
         )
         if earlier:
+            analysis = keep_tables(earlier, analysis.replace(choice=earlier.choice))
             analysis = earlier_if_unchanged(earlier, keep_higher_risk(earlier, analysis))
         ddl = ddl_by_phase(analysis, run.changes)
         return AnalysisResult(
             dataset=dataset,
             may_write=may_write(dataset, settings.datahub.write_allowlist),
             outlook=summarize_change_analysis(analysis, await resources.put(analysis), ddl),
+            choice=analysis.choice,
+            direct=analysis.direct and summarize_direct_plan(analysis.direct),
         )
 
     @activity.defn(name="claim_columns")
@@ -142,6 +169,19 @@ class ChangeActivities(Activities):
             return Deployment(schema_version=migration_of(run).schema_version, done=False)
         done = is_deployed(migration_of(run).phase, await self._moves(run), versions[-1])
         return Deployment(schema_version=versions[-1].version, done=done)
+
+    @activity.defn(name="follow_tables")
+    async def follow_tables(self, run: MigrationView) -> DirectSummary:
+        """Find the tables that DataHub now shows changed, and carry their tags and terms over."""
+        direct, plan = migration_of(run).direct, (await self._resources.analysis(run)).direct
+        assert direct, "only a direct run follows several tables"
+        assert plan, "its summary is made from it"
+        writer = self._resources.writer(run)
+        tables = [
+            each if each.shown_in is not None else await follow_table(writer, table, each)
+            for table, each in zip(plan.tables, direct.tables, strict=True)
+        ]
+        return direct.replace(tables=tuple(tables))
 
     @activity.defn(name="look_for_reads")
     async def check_reads(self, run: MigrationView) -> ColumnReads:

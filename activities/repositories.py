@@ -12,6 +12,7 @@ from activities.catalog import LineageView
 from activities.resources import Activities, Resources
 from activities.runtime import opens_repositories
 from tidegate.change.analysis import PackageRequest
+from tidegate.change.direct.service import direct_editor
 from tidegate.change.migration.package import edit_phase
 from tidegate.change.model import ChangeRun, migration_of
 from tidegate.clients.git.analyzer import PrepareFailed
@@ -146,7 +147,11 @@ class RepositoryActivities(Activities):
             return lambda folder: RepoAnalysis(
                 report=disable_producer(folder, table, producer, honour_ignores=prepared)
             )
-        seen = (await self._resources.analysis(run)).surroundings
+        analysis = await self._resources.analysis(run)
+        seen = analysis.surroundings
+        if analysis.direct:
+            analyzer = self._resources.analyzer(repository)
+            return direct_editor(seen, run.changes, run.intent.move, analysis.direct, analyzer)
         request = PackageRequest.of(seen, run.changes, settings.dialect)
         request, phase = (
             request.replace(commit_notes=settings.commit_notes),

@@ -36,6 +36,9 @@ ui_url = "http://{host}:{temporal_ui}"
 approvers = ["{person}", {login}]  # two, since nobody approves their own change
 accept_claims = true  # believes --as without a token, which suits only a stack of your own
 
+[identities.gitea]  # so that a review or a merge there counts as an approval
+{person} = "{person}"
+
 [timing]
 poll = "1s"
 poll_max = "3s"

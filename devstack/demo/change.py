@@ -1,15 +1,12 @@
 """The story of two proposals: one that the data speaks against, and one carried to its end."""
 
 import json
-import shutil
-from pathlib import Path
-from uuid import uuid4
+from dataclasses import replace
 
 from devstack.demo.harness import REPOSITORY, Demo, Json, Story, dataset_urn, expect
 from devstack.demo.warehouse import Rows
 from devstack.gitea import PERSON
 from devstack.projects.metadata import ProjectMetadata
-from tidegate.catalog.labels import field_urn
 from tidegate.catalog.snapshot import Precedent
 from tidegate.core.wording import listed
 from tidegate.reports.assessment import precedent_headline, precedent_points
@@ -32,19 +29,15 @@ _CONFIGURATION = """
 platform = "duckdb"
 database_file = {file}
 allowlist = ["shop.analytics.*"]
-
-[evidence.commands.dbt]  # for `tidegate approve RUN --run dbt`; it builds in a copy
-run = ["sh", "-c", 'cp "$0" shop.duckdb && dbt build', {file}]
-reports = ["target/run_results.json", "target/manifest.json"]
 """
-_CONSUMERS = 4
-_ONE_CONSUMER = "ledger_export"
+_RENAMED = {MODEL: DATASET, "ledger_export": dataset_urn("shop.analytics.ledger_export")}
+_REASON = "People took the total for a net amount."
 _SIMILAR_TABLE, _SIMILAR_COLUMN = "shop.analytics.customer_value", "revenue"
 _LABELS = "editableSchemaMetadata"
 
 
 def configure(demo: Demo, text: str) -> str:
-    """Add the warehouse, and a test command for evidence, to the configuration."""
+    """Add the warehouse to the configuration."""
     file = json.dumps(str(demo.shop.warehouse_file), ensure_ascii=False)
     return text + _CONFIGURATION.format(file=file)
 
@@ -60,48 +53,36 @@ def until_approval(demo: Demo) -> Json:
         for block in run["blocks"]:
             demo.tell(block, "red")
         demo.tell("That was measured in DuckDB. The run is blocked, and nothing was published.")
-    with demo.step("A better one: keep the meaning, and make the name say it"):
-        run = _propose(demo, "--rename", f"{OLD}:{NEW}")
+    with demo.step("Step 1 of 3, start: keep the meaning, and make the name say it"):
+        run = _propose(demo, "--rename", f"{OLD}:{NEW}", "--reason", _REASON)
         expect(run["state"] == "waiting", f"the run is {run['state']}. {run['summary']}")
-        expect(not run["pull_requests"], "a pull request was opened before any approval.")
-        risk = run["risk"]
-        demo.tell(f"The risk is {risk['level']}: {risk['score']} of 100.")
-        demo.tell(
-            f"Waiting for {listed(run['waiting_for'])}. {_REQUESTER} asked, so cannot give it."
-        )
-        demo.tell(f"Ticket    {run['ticket']['url']}")
-        demo.tell(f"Workflow  {run['temporal_url']}")
+        expect(run["strategy"] == "direct", f"the run is staged. {run['why_strategy']}")
+        expect(len(run["pull_requests"]) == 1, "the run did not open one pull request.")
+        demo.tell(f"The strategy is direct. {run['why_strategy']}")
+        demo.show_edits(run["pull_requests"][0])
+        demo.tell(f"Pull request  {run['pull_requests'][0]['url']}")
+        demo.tell(f"Ticket        {run['ticket']['url']}")
+        demo.tell(f"Workflow      {run['temporal_url']}")
     return run
 
 
 def after_approval(demo: Demo, run: Json, before: dict[str, Rows]) -> Json:
-    """Carry the rename through its phases, and show what DataHub remembers of it."""
-    run_id = run["run_id"]
-    with demo.step("Expand: pin `select *`, and serve both names side by side"):
-        run = _approve(demo, run_id, "expand")
-        earlier_report = _build_for_evidence(demo, demo.merge(_opened(run)[0]))
-        _compare(demo, before, [OLD, NEW])
-        _ingest_the_table(demo)
-        demo.await_run(run_id, lambda run: "expand" in run["phases_finished"])
-        _read_labels_back(demo)
-    with demo.step("Migrate: move the readers to the new name, and prove that each still works"):
-        run = _approve(demo, run_id, "migrate", needs_evidence=True)
-        _show_weak_evidence(demo, run, earlier_report)
-        _submit_full_evidence(demo, run)
-        _compare(demo, before, [OLD, NEW])
-        demo.merge(_opened(run)[0])
-    with demo.step("Contract: remove the old name, after a short notice period"):
-        run = _approve(demo, run_id, "contract", needs_evidence=True)
-        _submit_full_evidence(demo, run)
-        _compare(demo, before, [NEW])
-        demo.merge(_opened(run)[0])
-        _ingest_the_table(demo)
+    """Review, merge and deploy the rename, and show what DataHub remembers of it."""
+    with demo.step("Step 2 of 3, review and merge"):
+        pull_request = run["pull_requests"][0]
+        demo.tell(f"Scripted step: the demo reviews and merges as {PERSON}.")
+        reviews = f"/repos/{REPOSITORY}/pulls/{pull_request['number']}/reviews"
+        demo.stack.person.call("POST", reviews, json={"event": "APPROVED", "body": "Clearer."})
+        demo.await_run(run["run_id"], lambda run: run["approval"])
+        demo.tell("The review is the run's approval.", "green")
+        demo.merge(pull_request)
+    with demo.step("Step 3 of 3, deploy"):
+        demo.build()
+        _compare(demo, before)
+        _ingest_the_tables(demo)
     with demo.step("Read the record back from DataHub"):
         run = demo.await_completion(run)
-        expect(not run["merged_without_readiness"], "a phase was merged without its evidence.")
-        columns = [each["fieldPath"] for each in demo.aspect(DATASET, "schemaMetadata")["fields"]]
-        expect(NEW in columns and OLD not in columns, f"DataHub shows {listed(columns)}.")
-        demo.tell(f"The run completed. DataHub shows {listed(columns)}.", "green")
+        _read_labels_back(demo)
         demo.verify_record(run)
     _show_memory(demo, run["run_id"])
     return run
@@ -111,137 +92,38 @@ def _label_the_column(demo: Demo) -> None:
     term = {"name": TERM_NAME, "definition": "What customers pay.", "termSource": "INTERNAL"}
     demo.edit_in_datahub(TERM_URN, "glossaryTermInfo", term)
     field = {"fieldPath": OLD, "globalTags": {"tags": [{"tag": TAG}]}, "glossaryTerms": TERM}
-    demo.edit_in_datahub(DATASET, "editableSchemaMetadata", {"editableSchemaFieldInfo": [field]})
-    demo.tell(
-        f"Scripted step: the demo tags {MODEL}.{OLD} confidential, and adds the term {TERM_NAME}."
-    )
+    for urn in _RENAMED.values():
+        demo.edit_in_datahub(urn, _LABELS, {"editableSchemaFieldInfo": [field]})
+    demo.tell(f"Scripted step: the demo tags {OLD} confidential, and adds the term {TERM_NAME}.")
 
 
 def _propose(demo: Demo, *change: str) -> Json:
     return demo.tidegate("change", TABLE, *change, "--as", _REQUESTER, "--wait")
 
 
-def _approve(demo: Demo, run_id: str, phase: str, *, needs_evidence: bool = False) -> Json:
-    """Approve a phase, and return the run once its pull request is open."""
-
-    def is_due(run: Json) -> bool:
-        awaited = run["waiting_for"]
-        only_approval = len(awaited) == 1 and awaited[0].startswith("approval")
-        return run["state"] == "waiting" and run["phase"] == phase and only_approval
-
-    def is_open(run: Json) -> bool:
-        is_bound = not needs_evidence or (run["bindings"] and run["bindings"]["revisions"])
-        return bool(run["state"] == "waiting" and _opened(run) and is_bound)
-
-    run = demo.await_run(run_id, is_due)
-    demo.tell(f"The run waits for {run['waiting_for'][0]}.")
-    demo.tell(f"Scripted step: the demo approves and merges as {PERSON}.")
-    demo.approve(run)
-    run = demo.await_run(run_id, is_open)
-    demo.show_edits(_opened(run)[0])
-    return run
-
-
-def _opened(run: Json) -> list[Json]:
-    return [each for each in run["pull_requests"] if each["state"] == "open"]
-
-
-def _ingest_the_table(demo: Demo) -> None:
-    """The run watches the warehouse's schema, so the slow dbt connector need not run again."""
-    demo.tell("Merged is not deployed: the run waits for DataHub to show it.")
-    tables = [table for table in demo.describe_shop().tables if table.urn == DATASET]
+def _ingest_the_tables(demo: Demo) -> None:
+    """The run watches the warehouse's schemas, so the slow dbt connector need not run again."""
+    tables = [table for table in demo.describe_shop().tables if table.urn in _RENAMED.values()]
     demo.ingest(ProjectMetadata(tables=tables))
-    demo.tell("DataHub ingests the table's schema from the warehouse.")
+    demo.tell("Merged is not deployed: the run waits until DataHub has ingested the new name.")
 
 
-def _compare(demo: Demo, before: dict[str, Rows], names: list[str]) -> None:
-    after = demo.shop.results()
-    old, new = before[MODEL], after.pop(MODEL)
-    served = [name for name, _ in new.columns if name in (OLD, NEW)]
-    expect(sorted(served) == sorted(names), f"{MODEL} serves {listed(served)}.")
-    for name in names:
-        same = new.of("order_id", name) == old.of("order_id", OLD)
-        expect(same, f"{MODEL}.{name} does not hold the old values.")
-    demo.tell(f"{MODEL} serves the same values as {listed(names)}.", "green")
-    demo.expect_same_rows({n: rows for n, rows in before.items() if n != MODEL}, after)
+def _compare(demo: Demo, before: dict[str, Rows]) -> None:
+    expected = dict(before)
+    for model in _RENAMED:
+        columns = [(NEW if name == OLD else name, kind) for name, kind in before[model].columns]
+        expected[model] = replace(before[model], columns=tuple(columns))
+    demo.tell(f"{listed(list(_RENAMED))} have {NEW} in place of {OLD}. Apart from that:")
+    demo.expect_same_rows(expected, demo.shop.results())
 
 
 def _read_labels_back(demo: Demo) -> None:
-    fields = demo.aspect(DATASET, "editableSchemaMetadata")["editableSchemaFieldInfo"]
-    carried = [each.get("globalTags", {}) for each in fields if each["fieldPath"] == NEW]
-    tags = [entry["tag"] for each in carried for entry in each.get("tags", ())]
-    expect(TAG in tags, f"{NEW} did not get the tag.")
-    notice = demo.aspect(field_urn(DATASET, OLD), "deprecation")
-    expect(notice.get("deprecated"), f"{OLD} is not marked deprecated.")
-    demo.tell(f"In DataHub, {NEW} is tagged confidential too.", "green")
-    demo.tell(f"{OLD} is deprecated: {notice['note']}", "green")
-
-
-def _build_for_evidence(
-    demo: Demo, revision: str, *options: str, schema_hash: str | None = None
-) -> list[str]:
-    """Build and test a revision, as the shop's CI would, and return the report's files."""
-    ci_run = uuid4().hex[:6]
-    bindings = {"revision": revision, "field": OLD, "environment": "local", "ci_run": ci_run}
-    if schema_hash:
-        bindings["schema_hash"] = schema_hash
-    demo.build(revision, *options, bindings=bindings)
-    kept = Path("logs", ci_run)
-    (demo.shop.folder / kept).mkdir()
-    files = [kept / name for name in ("run_results.json", "manifest.json")]
-    for file in files:
-        shutil.copyfile(demo.shop.folder / "target" / file.name, demo.shop.folder / file)
-    return [file.as_posix() for file in files]
-
-
-def _show_weak_evidence(demo: Demo, run: Json, earlier_report: list[str]) -> None:
-    """Show that an approval, a partial test run or one of another revision is not enough."""
-    expect(run["approval"], "the plan is not approved.")
-    _expect_coverage(demo, run["readiness"], 0, "The plan is approved, but that proves nothing.")
-
-    revision, schema_hash = _required_bindings(run)
-    report = _build_for_evidence(demo, revision, "--select", _ONE_CONSUMER, schema_hash=schema_hash)
-    answer = demo.tidegate("evidence", run["run_id"], *report)
-    _expect_coverage(demo, answer["readiness"], 1, f"Only {_ONE_CONSUMER} was built.")
-
-    demo.tell("The last phase's build passed for every consumer, so somebody hands that in.")
-    claim = ("--schema-hash", schema_hash)
-    answer = demo.tidegate("evidence", run["run_id"], *earlier_report, *claim)
-    remarks = [remark for receipt in answer["receipts"] for remark in receipt["remarks"]]
-    refused = [remark for remark in remarks if remark["ruling"] == "refused"]
-    expect(refused, "evidence from another revision was not refused.")
-    for remark in refused:
-        expect(remark["bindings"] == ["revision"], f"the refusal says: {remark['reason']}")
-    demo.tell(f"Refused: {refused[0]['reason']}", "red")
-    _expect_coverage(demo, answer["readiness"], 1, "It tested another revision.")
-    _expect_commit_status(demo, revision, "pending")
-
-
-def _submit_full_evidence(demo: Demo, run: Json) -> None:
-    revision, schema_hash = _required_bindings(run)
-    report = _build_for_evidence(demo, revision, schema_hash=schema_hash)
-    answer = demo.tidegate("evidence", run["run_id"], *report)
-    _expect_coverage(demo, answer["readiness"], _CONSUMERS, "Each passed at this revision.")
-    _expect_commit_status(demo, revision, "success")
-
-
-def _required_bindings(run: Json) -> tuple[str, str]:
-    return run["bindings"]["revisions"][REPOSITORY], run["bindings"]["schema_hash"]
-
-
-def _expect_coverage(demo: Demo, readiness: Json, met: int, why: str) -> None:
-    coverage = f"{readiness['met']} of {readiness['total']}"
-    expect(coverage == f"{met} of {_CONSUMERS}", f"the coverage is {coverage}.")
-    demo.tell(f"Coverage: {coverage}. {why}", "green" if readiness["ready"] else "yellow")
-
-
-def _expect_commit_status(demo: Demo, revision: str, state: str) -> None:
-    def shown() -> bool:
-        path = f"/repos/{REPOSITORY}/commits/{revision}/status"
-        return bool(demo.stack.person.call("GET", path).json()["state"] == state)
-
-    demo.await_that(shown, f"the commit status in Gitea is not {state}.")
-    demo.tell(f"The pull request's commit status in Gitea is {state}.")
+    for model, urn in _RENAMED.items():
+        fields = demo.aspect(urn, _LABELS)["editableSchemaFieldInfo"]
+        carried = [each.get("globalTags", {}) for each in fields if each["fieldPath"] == NEW]
+        tags = [entry["tag"] for each in carried for entry in each.get("tags", ())]
+        expect(TAG in tags, f"{model}.{NEW} did not get the tag.")
+        demo.tell(f"In DataHub, {model}.{NEW} is tagged confidential too.", "green")
 
 
 def _show_memory(demo: Demo, run_id: str) -> None:
@@ -264,7 +146,7 @@ def _ask_why(demo: Demo, run_id: str) -> None:
     expect(not demo.data_folder.exists(), "`why` opened a store.")
     for decision in decisions:
         demo.tell(f"{decision['title']}: {decision['verdict']}", "bold")
-        demo.tell(f"  {decision['rationale']}")
+        demo.tell("  " + f"{decision['reason']} {decision['rationale']}".strip())
         for check in decision["evidence"]:
             if check["detail"] not in decision["rationale"]:
                 demo.tell(f"  {check['name']}: {check['detail']}")

@@ -106,9 +106,7 @@ def _say_how_to_go_on(run: dict[str, Any], stack: "Stack", *, needs_deployments:
     for pull_request in run["pull_requests"]:
         say(f"\nMerge {pull_request['url']}", style="bold")
     if needs_deployments:
-        say("\nThe later phases need evidence too. Approve those with a test run:", style="bold")
-        say(f"   {program} approve {run['run_id']} --run dbt", style="cyan")
-        say("\nEach approval opens a pull request. Merge it, and deploy:", style="bold")
+        say("\nDeploy it:", style="bold")
         say(f"   {program} demo --deploy {folder}", style="cyan")
     say("\nSee it finish, and stop the stack:", style="bold")
     say(f"   {program} show {run['run_id']}", style="cyan")

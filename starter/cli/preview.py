@@ -17,9 +17,10 @@ from tidegate.catalog.snapshot import (
     require_recorded,
 )
 from tidegate.catalog.validation.probes import Probes
+from tidegate.change.direct.model import Intent
 from tidegate.change.proposal import check_proposal
 from tidegate.change.service import analyze_change, ddl_by_phase
-from tidegate.clients.datahub import open_reader
+from tidegate.clients.datahub import DataHubClient, open_reader
 from tidegate.clients.datahub.snapshot import read_catalog_snapshot
 from tidegate.clients.http import new_http_client
 from tidegate.config import Settings, load_settings
@@ -34,6 +35,7 @@ def preview(
     dataset: str,
     stated: Sequence[Change],
     probes: Probes,
+    intent: Intent,
     *,
     as_json: bool,
     snapshot: Path | None,
@@ -41,7 +43,7 @@ def preview(
     save_patch: Path | None,
 ) -> None:
     """Analyze a change as a run would, print the result, and save the files that were asked for."""
-    result = asyncio.run(_preview(load_settings(), dataset, stated, probes, snapshot))
+    result = asyncio.run(_preview(load_settings(), dataset, stated, probes, intent, snapshot))
     if save_snapshot:
         _write_file(save_snapshot, dump_snapshot(result.analysis.surroundings, result.changes))
     patches = _write_patches(save_patch, result) if save_patch else {}
@@ -65,6 +67,7 @@ async def _preview(
     dataset: str,
     stated: Sequence[Change],
     probes: Probes,
+    intent: Intent,
     snapshot: Path | None,
 ) -> Preview:
     if snapshot:
@@ -76,7 +79,10 @@ async def _preview(
         seen = await _observe(settings, dataset, stated)
     changes, probes = check_proposal(seen.dataset, seen.columns, stated, probes)
     async with new_http_client() as http:
-        analysis = await analyze_change(settings, http, seen, changes, probes)
+        datahub = None if snapshot else DataHubClient(settings.datahub, http)
+        analysis = await analyze_change(
+            settings, http, seen, changes, probes, intent=intent, datahub=datahub
+        )
     return Preview(analysis, changes, ddl_by_phase(analysis, changes), snapshot)
 
 

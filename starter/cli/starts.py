@@ -2,7 +2,7 @@
 
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -12,6 +12,7 @@ from starter.cli.shared import (
     AsUser,
     DatasetArgument,
     Drops,
+    Moves,
     Renames,
     Retypes,
     Wait,
@@ -71,6 +72,7 @@ def change(
     rename: Renames = None,
     drop: Drops = None,
     retype: Retypes = None,
+    move: Moves = None,
     redefine: Annotated[
         list[str] | None,
         typer.Option(
@@ -88,6 +90,13 @@ def change(
         list[str] | None,
         typer.Option(metavar="COLUMN:A,B", help="Count a column's values outside this list."),
     ] = None,
+    strategy: Annotated[
+        Literal["auto", "direct", "staged"],
+        typer.Option(help="One pull request, or phases. auto takes direct wherever that is safe."),
+    ] = "auto",
+    reason: Annotated[
+        str, typer.Option(metavar="TEXT", help="Why you want the change. `why` opens with it.")
+    ] = "",
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Print the assessment, and start nothing.")
     ] = False,
@@ -104,19 +113,24 @@ def change(
     user: AsUser = None,
     as_json: AsJson = False,
 ) -> None:
-    """Assess a proposed change, and carry it through expand, migrate and contract."""
+    """Assess a proposed change, and make it: in one pull request, or in phases."""
     from tidegate.catalog.validation.probes import parse_probes
-    from tidegate.core.changes import parse_changes
+    from tidegate.change.direct.rules import intent_of
+    from tidegate.core.changes import parse_changes, parse_move
 
     stated = parse_changes(rename or (), drop or (), retype or (), redefine or ())
-    if not stated:
-        raise BadInput("No change is given.", "Add --rename, --drop, --retype or --redefine.")
+    moved = parse_move(move or ())
+    if not (stated or moved):
+        raise BadInput(
+            "No change is given.", "Add --rename, --drop, --retype, --redefine or --move."
+        )
     probes = parse_probes(compare or (), vocabulary or ())
+    intent = intent_of(strategy, reason, stated, moved)
     if dry_run or snapshot or save_patch:
         from starter.cli.preview import preview
 
         files = {"snapshot": snapshot, "save_snapshot": save_snapshot, "save_patch": save_patch}
-        preview(dataset, stated, probes, as_json=as_json, **files)
+        preview(dataset, stated, probes, intent, as_json=as_json, **files)
         return
 
     from starter.cli.preview import record_snapshot
@@ -131,7 +145,9 @@ def change(
             requester = await identify_sender(client, user)
         if save_snapshot:
             await record_snapshot(client.settings, dataset, stated, save_snapshot)
-        launched = await propose(client, dataset, stated, probes, requester.urn, requester.proof)
+        launched = await propose(
+            client, dataset, stated, probes, requester.urn, requester.proof, intent
+        )
         if redefine and not launched.is_new:
             note("If this is another redefinition, say what it is: --redefine COLUMN:MEANING.")
         await report_launch(client, launched, wait=wait, as_json=as_json)

@@ -12,7 +12,9 @@ from starter.service.backend import Rights, TheClient
 from starter.service.bodies import Body, Line
 from starter.service.callers import TheCaller
 from tidegate.catalog.validation.probes import parse_probes
-from tidegate.core.changes import parse_changes
+from tidegate.change.direct.model import Strategy
+from tidegate.change.direct.rules import intent_of
+from tidegate.core.changes import parse_changes, parse_move
 from tidegate.core.errors import BadInput
 from tidegate.core.urns import user_urn
 from tidegate.incident.rules import incident_report, is_critical
@@ -42,8 +44,11 @@ class Proposal(Drift):
     """Changes that are proposed, and what to measure in the warehouse."""
 
     redefine: Lines = ()
+    move: Line | None = None
     compare: Lines = ()
     vocabulary: Lines = ()
+    strategy: Strategy = "auto"
+    reason: str = ""
 
 
 class Incident(Subject):
@@ -85,13 +90,16 @@ async def start_drift(body: Drift, client: TheClient, caller: TheCaller) -> Star
 
 @router.post("/change")
 async def start_change(body: Proposal, client: TheClient, caller: TheCaller) -> Started:
-    """Assess a proposed change, and carry it through its phases."""
+    """Assess a proposed change, and make it: in one pull request, or in phases."""
     stated = parse_changes(body.rename, body.drop, body.retype, body.redefine)
-    if not stated:
-        raise BadInput("No change is given.", "Add rename, drop, retype or redefine.")
+    move = parse_move([body.move] if body.move else ())
+    if not (stated or move):
+        raise BadInput("No change is given.", "Add rename, drop, retype, redefine or move.")
     probes = parse_probes(body.compare, body.vocabulary)
     proof = StoreProof(client.store, caller.via)
-    return outcome_of(await propose(client, body.dataset, stated, probes, caller.urn, proof))
+    intent = intent_of(body.strategy, body.reason, stated, move)
+    launched = await propose(client, body.dataset, stated, probes, caller.urn, proof, intent)
+    return outcome_of(launched)
 
 
 @router.post("/finops")

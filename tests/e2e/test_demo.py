@@ -32,11 +32,12 @@ def test_the_change_demo_blocks_one_proposal_and_carries_the_other_through(tmp_p
     told = " ".join(result.stderr.split())
     assert "The total falls by 13.69%" in told
     assert result.json["state"] == "completed"
-    assert result.json["phases_finished"][-3:] == ["expand", "migrate", "contract"]
-    assert [each["state"] for each in result.json["pull_requests"]] == ["merged"] * 3
-    assert told.count("identical to before") == told.count("approves and merges") == 3
-    assert "total is deprecated" in told
-    assert re.findall(r"Coverage: (\d) of 4", told) == ["0", "1", "1", "4", "4"]
+    assert (result.json["strategy"], result.json["approval"]["via"]) == ("direct", "gitea review")
+    assert [each["state"] for each in result.json["pull_requests"]] == ["merged"]
+    assert re.findall(r"Step (\d) of 3", told) == ["1", "2", "3"]
+    assert "identical to before" in told
+    assert "ledger_export.gross_total is tagged confidential too" in told
+    assert "People took the total for a net amount." in told.partition("somebody asks why")[2]
     assert "A second process read that from DataHub alone" in told
     assert "Marked stale: The term Revenue was removed from gross_total" in told
     precedent = told.partition("Precedent: ")[2]

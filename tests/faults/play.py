@@ -90,7 +90,8 @@ class Play:
 
     async def start(self):
         await self._until_a_worker_polls()
-        begin = partial(STARTS[self.story.kind], self.directory, self.company.urn)
+        starter = STARTS.get(self.story.name) or STARTS[self.story.kind]
+        begin = partial(starter, self.directory, self.company.urn)
         self.run_id = await self.hazard.start(begin)
         self.handle = self.directory.temporal.get_workflow_handle(self.run_id)
         self.started.set()

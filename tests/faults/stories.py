@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 from starter.client.launch import answer_incident, detect_drift, launch, propose, retire
 from tests.faults.plan import DELAYED, Fault, Write
-from tests.support.world import BEFORE, RENAMED
+from tests.support.world import BEFORE, RENAMED, dbt_shop
 from tidegate.catalog.validation.probes import Probes
+from tidegate.change.direct.model import Intent
 from tidegate.change.evidence.model import Submission
 from tidegate.change.evidence.reading import read_reports
 from tidegate.core.changes import Rename
@@ -18,6 +19,7 @@ ASKER = "urn:li:corpuser:asker"
 TICKET = Write("start", "jira POST /issue (fields)")
 MESSAGE = Write("start", "slack chat.postMessage")
 REMIND = "10s"
+RENAME = Rename(column="amount", new_name="amount_eur")
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,16 @@ def a_view_has_a_reader(company):
     company.datahub.label(company.urn, "amount", "urn:li:tag:PII")
 
 
+def a_rename_passes_through_a_mart(company):
+    company.create_repository(dbt_shop(company.name))
+    company.datahub.label(company.urn, "amount", "urn:li:tag:PII")
+    company.datahub.label(_mart(company, BEFORE), "amount", "urn:li:tag:PII")
+
+
+def _mart(company, columns):
+    return company.datahub.dataset(f"{company.table}_mart", columns, upstreams=[company.urn])
+
+
 def evidence_is_demanded(company):
     a_view_has_a_reader(company)
     company.config["evidence"] = {"from_level": "low", "phases": ["expand"], "environment": "ci"}
@@ -97,8 +109,9 @@ async def start_drift(directory, urn):
 
 STARTS = {
     "drift": start_drift,
-    "change": lambda directory, urn: propose(
-        directory, urn, [Rename(column="amount", new_name="amount_eur")], Probes(), ASKER
+    "change": lambda directory, urn: propose(directory, urn, [RENAME], Probes(), ASKER),
+    "change-direct": lambda directory, urn: propose(
+        directory, urn, [RENAME], Probes(), ASKER, intent=Intent(strategy="auto", reason="Euros.")
     ),
     "finops": lambda directory, urn: retire(directory, urn, ASKER),
     "incident": lambda directory, urn: answer_incident(
@@ -147,6 +160,11 @@ def deploy(columns):
         await play.wake()
 
     return act
+
+
+async def deploy_both(play):
+    await to_thread(_mart, play.company, RENAMED)
+    await deploy(RENAMED)(play)
 
 
 async def give_evidence(play):
@@ -238,6 +256,18 @@ STORIES = (
             Step("approve contract", approve, awaits("the merge of")),
             Step("merge contract", merge, awaits("DataHub to show")),
             Step("remove", deploy(RENAMED)),
+        ),
+        State.COMPLETED,
+        share=10,
+    ),
+    Story(
+        "change-direct",
+        a_rename_passes_through_a_mart,
+        (
+            START,
+            Step("approve directly", approve, awaits("the merge of")),
+            Step("merge directly", merge, awaits("DataHub to show")),
+            Step("deploy both", deploy_both),
         ),
         State.COMPLETED,
         share=10,

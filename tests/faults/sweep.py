@@ -8,7 +8,13 @@ from tests.faults.plan import Trial, matrix, writes_to_fault
 from tests.faults.stories import STORIES
 
 RUNS = 230
-_MAIN_STORIES = ("drift-merged", "change-finished", "finops-retired", "incident-replayed")
+_MAIN_STORIES = (
+    "drift-merged",
+    "change-finished",
+    "change-direct",
+    "finops-retired",
+    "incident-replayed",
+)
 _ALL_SHARES = sum(story.share for story in STORIES)
 _FURTHER_TRIES = 3
 

@@ -21,6 +21,16 @@ RENAMED = {"id": "integer", "customer": "text", "amount_eur": "numeric", "placed
 PENDING = "urn:li:tag:pending-migration"
 
 
+def dbt_shop(name):
+    """A dbt project with the model `name`, and a mart that passes its columns on."""
+    columns = ", ".join(BEFORE)
+    return {
+        "dbt_project.yml": "name: shop\n",
+        f"models/{name}.sql": f"select {columns} from raw.feed\n",
+        f"models/{name}_mart.sql": f"select {columns} from {{{{ ref('{name}') }}}}\n",
+    }
+
+
 def eventually(probe, seconds=90):
     """Probes ever less often, since probing slows down whatever it waits for."""
     started = time.monotonic()
@@ -137,10 +147,11 @@ class World:
         assert result.code == (0 if result.json["state"] == "completed" else 3)
         return result.json
 
-    def change(self, *flags):
+    def change(self, *flags, strategy="staged"):
         """Propose, as somebody who is no approver, and run until the run needs a person."""
         if not self._worker:
             self.start_worker()
+        flags = (*flags, "--strategy", strategy) if strategy else flags
         result = self.tidegate("change", self.urn, *flags, "--as", "asker", "--wait", "--json")
         assert "error" not in result.json, result.stderr
         assert not result.json["trouble"], result.json["trouble"]

@@ -19,6 +19,9 @@ from tidegate.catalog.snapshot import CatalogSnapshot
 from tidegate.catalog.validation.probes import Probes
 from tidegate.change import rules
 from tidegate.change.analysis import ChangeAnalysis, MigrationPackage, PackageRequest
+from tidegate.change.direct.model import STAGED, Intent
+from tidegate.change.direct.rules import blocks_of, choice_without_code, choose
+from tidegate.change.direct.service import DirectPlanner, SearchedRepository
 from tidegate.change.evidence.attestation import attestation_results
 from tidegate.change.evidence.judging import judge_report
 from tidegate.change.evidence.model import (
@@ -41,6 +44,7 @@ from tidegate.change.evidence.obligations import (
 from tidegate.change.evidence.reading import MAX_BYTES, command_variables, read_reports
 from tidegate.change.migration.package import opening_package, statements
 from tidegate.change.model import ALTERS_TABLE, EvidenceView, migration_of, no_evidence_demanded
+from tidegate.clients.datahub import DataHubClient
 from tidegate.clients.forges import forge_for
 from tidegate.clients.git.analyzer import RepoAnalyzer
 from tidegate.clients.processes import CommandResult, run_repository_command
@@ -48,7 +52,7 @@ from tidegate.clients.warehouse.validation import validate
 from tidegate.config.policies import EvidenceCommand
 from tidegate.config.settings import RepositorySettings, Settings
 from tidegate.core.batches import gather
-from tidegate.core.changes import Change, Phase
+from tidegate.core.changes import Change, Phase, Rename
 from tidegate.core.errors import BadInput, SetupError
 from tidegate.core.wording import clipped, listed, some_of
 from tidegate.patching.folder import patch_folder
@@ -92,8 +96,14 @@ async def analyze_change(
     changes: Sequence[Change],
     probes: Probes,
     cache: AnalysisCache | None = None,
+    *,
+    intent: Intent = STAGED,
+    datahub: DataHubClient | None = None,
 ) -> ChangeAnalysis:
-    """Check a change against the warehouse and the repositories, and assess its risk."""
+    """Check a change against the warehouse and the code, assess its risk, and choose a strategy.
+
+    Without `datahub`, nothing is known of the catalog but the snapshot.
+    """
     known = cache or AnalysisCache()
     validation = known.passed or await _validation(settings, snapshot, changes, probes)
     known.passed = validation if all(each.outcome == "passed" for each in validation) else ()
@@ -108,13 +118,32 @@ async def analyze_change(
             base = await forge.base_branch()
             last = known.repositories.get(repository.name)
             return repository.name, await asyncio.to_thread(
-                _analyze_repository, analyzer, base, request, last
+                _analyze_repository, analyzer, base, request, intent, last
             )
 
     known.repositories = dict(await gather(map(analyze, settings.repositories)))
     reports = {name: each.report for name, each in known.repositories.items()}
     packages = {name: each.package for name, each in known.repositories.items()}
-    assessment = assess(snapshot, changes, reports, validation, settings.risk)
+    choice, direct = choice_without_code(intent.strategy, changes), None
+    if choice is None:
+        searched = {
+            each.name: SearchedRepository(
+                RepoAnalyzer.of(forge_for(each, http), each, settings),
+                known.repositories[each.name].basis[0],
+                reports[each.name],
+                packages[each.name].builds_table,
+            )
+            for each in settings.repositories
+        }
+        planner = DirectPlanner(settings.datahub, datahub, snapshot, changes, intent.move, searched)
+        plan, edits = await planner.plan()
+        if (choice := choose(intent, plan, snapshot)).strategy == "direct":
+            package = MigrationPackage(report=edits, builds_table=edits.defines_table)
+            direct, packages = plan, {plan.repository: package} if plan.repository else {}
+    # A move is as risky as a rename, and breaks code in the same way.
+    table, move = snapshot.dataset.table, intent.move
+    scored = [*changes, Rename(column=table, new_name=move.new_table)] if move else changes
+    assessment = assess(snapshot, scored, reports, validation, settings.risk)
     failures = (
         f"The package for {name} failed the check {check.name}: {check.detail}"
         for name, package in packages.items()
@@ -122,17 +151,23 @@ async def analyze_change(
         if check.outcome == "failed"
     )
     assessment = assessment.replace(
-        blocks=(*assessment.blocks, *failures),
+        blocks=(*assessment.blocks, *failures, *(blocks_of(direct) if direct else ())),
         precedents=precedents_for(snapshot, changes, settings.datahub.pending_tag),
     )
-    return ChangeAnalysis(surroundings=snapshot, assessment=assessment, packages=packages)
+    return ChangeAnalysis(
+        surroundings=snapshot,
+        assessment=assessment,
+        packages=packages,
+        choice=choice,
+        direct=direct,
+    )
 
 
 def ddl_by_phase(analysis: ChangeAnalysis, changes: Sequence[Change]) -> dict[Phase, str]:
     """Write the DDL that people must run, if no repository builds the table."""
     seen = analysis.surroundings
     request = PackageRequest.of(seen, tuple(changes), None)
-    phases = () if analysis.builder else ALTERS_TABLE
+    phases = () if analysis.builder or analysis.direct else ALTERS_TABLE
     return {p: sql for p in phases if (sql := statements(request, p, seen.dataset.platform))}
 
 
@@ -148,7 +183,11 @@ async def _validation(
 
 
 def _analyze_repository(
-    analyzer: RepoAnalyzer, base: str, request: PackageRequest, last: _RepoResult | None
+    analyzer: RepoAnalyzer,
+    base: str,
+    request: PackageRequest,
+    intent: Intent,
+    last: _RepoResult | None,
 ) -> _RepoResult:
     """What the change would break at the head of `base`, and what would be opened there first."""
     repository = analyzer.repository
@@ -164,16 +203,17 @@ def _analyze_repository(
         table=request.table,
         other_names=request.other_names,
         changes=request.changes,
+        move=intent.move,
         dialect=request.dialect,
         schemas=request.schemas,
     )
     has_untracked = bool(repository.prepare)
     with analyzer.prepared(commit) as folder:
-        return _RepoResult(
-            basis,
-            patch_folder(folder, search, honour_ignores=has_untracked),
-            opening_package(folder, request, honour_ignores=has_untracked),
-        )
+        report = patch_folder(folder, search, honour_ignores=has_untracked)
+        if intent.strategy == "direct" or intent.move:
+            return _RepoResult(basis, report, MigrationPackage(report=PatchReport()))
+        package = opening_package(folder, request, honour_ignores=has_untracked)
+        return _RepoResult(basis, report, package)
 
 
 @dataclass(frozen=True)

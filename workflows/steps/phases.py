@@ -33,9 +33,14 @@ class PhaseSteps:
         found = await context.call(ChangeActivities.analyze, context.run, LONG)
         earlier, summary = context.run.migration, found.outlook
         context.update(dataset=found.dataset, may_write=found.may_write)
-        self._set(rules.migration_with(context.run, summary))
+        migration = rules.migration_with(context.run, summary)
+        self._set(rules.with_strategy(migration, found.choice, found.direct))
+        if found.choice and not earlier:
+            context.log("strategy_chosen", **found.choice.model_dump(), reason=context.run.reason)
         if not earlier or earlier.outlook.replace(appraisal=summary.appraisal) != summary:
             context.log("appraised", **summary.model_dump(exclude={"statements"}))
+        if earlier and earlier.direct and found.direct and earlier.direct.kept != found.direct.kept:
+            await repositories.reanalyze_all(context)
 
     async def plan(self) -> None:
         """Work out the phase's edits and obligations. A pin phase with no work is skipped."""
@@ -68,10 +73,11 @@ class PhaseSteps:
     async def release(self) -> None:
         """Analyze again, since the approval may be days old, and release the plan if it holds."""
         context = self._context
-        await self._follow_catalog()
-        await self.analyze()
-        await planning.replan(context)
-        await carry_approval(context)
+        if not context.run.direct:  # which is released before anybody approves it
+            await self._follow_catalog()
+            await self.analyze()
+            await planning.replan(context)
+            await carry_approval(context)
         if context.run.plan and is_cleared(context.run):
             await context.call(CatalogActivities.tag_dataset, RunHeader.of(context.run))
             if self._migration.notice_ends:  # a sibling may have got the new columns late
@@ -95,6 +101,9 @@ class PhaseSteps:
 
     async def check_deployment(self) -> None:
         """See whether DataHub shows the table as this phase leaves it."""
+        if self._migration.direct:
+            await self._follow_tables()
+            return
         seen = await self._context.call(ChangeActivities.check_deployment, self._view)
         self._set(self._migration.replace(deployed=seen.done, schema_version=seen.schema_version))
         if seen.done:
@@ -127,6 +136,15 @@ class PhaseSteps:
         if await planning.has_catalog_changed(self._context):
             await self.analyze()
             await planning.replan_on_new_baseline(self._context)
+
+    async def _follow_tables(self) -> None:
+        """See which tables DataHub shows changed by now, and carry their tags and terms over."""
+        direct = await self._context.call(ChangeActivities.follow_tables, self._view, LONG)
+        version = direct.tables[0].shown_in or self._migration.schema_version
+        done = not direct.unshown
+        self._set(self._migration.replace(direct=direct, deployed=done, schema_version=version))
+        if done:
+            self._context.log("deployed", schema_version=version, tables=len(direct.tables))
 
     @property
     def _migration(self) -> Migration:

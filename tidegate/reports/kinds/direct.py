@@ -48,7 +48,7 @@ class DirectPresenter(ChangePresenter):
             (Code(each.name), f" ({each.kind}): {each.reason} {each.to_go_further}")
             for each in plan.boundaries
         ]
-        review = "An approving review of the pull request counts as that approval."
+        review = "Such a person can also approve by reviewing or merging the pull request."
         return (
             *([paragraph(review)] if run.awaits_approval else []),
             *sections.section("What stands against it", [(each,) for each in migration.blocks]),

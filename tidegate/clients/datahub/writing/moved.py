@@ -70,9 +70,9 @@ async def _carry_table(source: CatalogWriter, target: CatalogWriter) -> None:
     for aspect, field in _LISTS.items():
         if (wanted := entries(old, aspect)) and not entries(new, aspect):
             stamp = {"auditStamp": source.stamp} if aspect == "glossaryTerms" else {}
-            await target.ensure("carry", new.urn, aspect, _fill(field, wanted, stamp))
+            await target.ensure(f"carry {field}", new.urn, aspect, _fill(field, wanted, stamp))
     if (text := description(old)) and not description(new):
-        await target.ensure("carry", new.urn, _DESCRIPTIONS[0], _fill("description", text, {}))
+        await target.ensure("describe", new.urn, _DESCRIPTIONS[0], _fill("description", text, {}))
 
 
 async def _carry_columns(source: CatalogWriter, target: CatalogWriter) -> None:
@@ -97,7 +97,7 @@ async def _carry_columns(source: CatalogWriter, target: CatalogWriter) -> None:
             value = step(value) or value
         return None if value is current else value
 
-    await target.ensure("carry", new.urn, _FIELDS, edit)
+    await target.ensure("carry columns", new.urn, _FIELDS, edit)
 
 
 def _described(siblings: list[SchemaFields], column: str) -> str:
