@@ -148,6 +148,12 @@ def test_a_macro_that_spells_the_table_is_never_passed_over(tmp_path):
     assert [each[0] for each in findings(project(tmp_path, files), **to("sales"))] == [*files]
 
 
+def test_a_ref_to_another_project_is_handed_over(tmp_path):
+    files = {"models/a.sql": "select 1 from {{ ref('core', 'fact') }}"}
+    found = findings(project(tmp_path, files), **to("sales", table="mart.fact"))
+    assert [each[0] for each in found] == [*files]
+
+
 def test_columns_change_in_the_same_pass(tmp_path):
     folder = write(tmp_path, {"q.sql": "select sum(amount) as n from raw.orders"})
     assert patched(folder, move=parse_move(["sales"])) == {

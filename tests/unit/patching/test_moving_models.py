@@ -94,6 +94,34 @@ def test_the_old_name_shows_the_schema_of_the_target(tmp_path):
     assert new.patched.decode() == "{{ config(schema='marts') }}\n" + MODEL
 
 
+def test_a_large_seed_moves_with_its_entry_under_models(tmp_path):
+    rows = "id\n" + "1" * 3_000_000
+    files = {"seeds/fact.csv": rows, "models/a.yml": "models:\n  - name: fact\n"}
+    assert moved(project(tmp_path, files), "sales") == {
+        "models/a.yml": "models:\n  - name: sales\n",
+        "seeds/fact.csv": None,
+        "seeds/sales.csv": rows,
+    }
+
+
+def test_a_source_follows_the_seed_that_fills_it(tmp_path):
+    files = {"seeds/orders.csv": "id\n1\n", "models/fact.sql": MODEL}
+    after = moved(project(tmp_path, files), "sales", table="orders")
+    assert "identifier: sales" in after["models/sources.yml"]
+    assert "seeds/sales.csv" in after
+
+
+def test_an_alias_follows_and_no_schema_is_made_up(tmp_path):
+    model = "{{ config(alias='old') }}\n" + MODEL
+    folder = project(tmp_path, {"models/fact.sql": model, "q.sql": "select 1 from prod.old"})
+    assert [(e.table, e.moved_to) for e in move(folder, "sales").tables] == [("old", "sales")]
+    assert moved(folder, "sales") == {
+        "models/fact.sql": None,
+        "models/sales.sql": model.replace("old", "sales"),
+        "q.sql": "select 1 from prod.sales",
+    }
+
+
 def test_a_computed_ref_is_handed_over(tmp_path):
     loop = "{% for each in ['fact'] %}select 1 from {{ ref(each) }}{% endfor %}"
     folder = project(tmp_path, {"models/fact.sql": MODEL, "models/loop.sql": loop})

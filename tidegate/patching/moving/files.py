@@ -188,8 +188,14 @@ class FileMover:
     def _refs(self, text: str, manifest: Manifest) -> FileResult:
         """Follow a model whose file has been renamed already."""
         old, new = self._relocation.old.table, self._relocation.new.table
-        if old in manifest.nodes or not (node := manifest.nodes.get(new)):
+        if old == new or old in manifest.nodes or any(e.model == old for e in manifest.versions):
             return FileResult()
+        if not (node := manifest.nodes.get(new)):
+            cause = "This `ref` is to a model of another project or package."
+            calls = (e for e in table_calls(without_comments(text)) if e.arguments == (old,))
+            is_source = any(lookup.keys for lookup in self._relocation.lookups)
+            problems = tuple(self._relocation.in_doubt(each.start, cause) for each in calls)
+            return FileResult() if is_source else FileResult(problems=problems)
         splices = tuple(dbt_refs.renamed_refs(text, node.package.name, old, new))
         return FileResult(splices, (), "checked", dbt_refs.METHOD, reads_table=bool(splices))
 

@@ -26,6 +26,10 @@ def relocation_of(table: FoundTable, request: PatchRequest, move: Move) -> Reloc
             f"{as_flags([move])} changes nothing, or only the case of the name.",
             "Give the table's new name.",
         )
+    spelt = [each.names.spelt_schemas(node) for each in table.lookups for node in each.builders]
+    if len(TableName.parse(request.table)) == 1 and spelt and not any(spelt):
+        # The model's schema is then only a guess, which must never be written into code.
+        table = FoundTable(TableName(table.name[-1:]), table.lookups)
     return Relocation(table, move, request.other_names)
 
 

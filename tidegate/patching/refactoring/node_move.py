@@ -1,5 +1,6 @@
 """Moves a table that dbt builds: its node's name and file, or only the config that places it."""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -11,8 +12,10 @@ from tidegate.code.dbt.relations import Resolver
 from tidegate.code.dbt.render import Renderer, Template, templates_in
 from tidegate.code.dbt.sandbox import UNKNOWN
 from tidegate.code.file_kinds import FileKind, is_sql, kind_of
+from tidegate.code.files import SourceFile, Unreadable
 from tidegate.code.index import ProjectIndex
 from tidegate.code.problems import Problem
+from tidegate.core.encoding import decode
 from tidegate.core.errors import BadInput
 from tidegate.core.findings import FindingKind
 from tidegate.core.table_name import TableName
@@ -75,21 +78,20 @@ class NodeMove:
             self._place(stays=boundary is not None)
         except NeedsPerson as error:
             self._files = tuple(each for each in self._files if each.action != "create")
-            self._add(
-                manual(path(node.location), self._index.files.read(node.location), error.problem)
-            )
+            self._add(manual(path(node.location), _read(self._index, node), error.problem))
         table = TableChange(
             table=str(relocation.old),
             path=path(node.location),
             moved_to=None if boundary else str(relocation.new),
         )
         remark = f"dbt leaves {relocation.old} in the warehouse. Drop it once nothing reads it."
+        is_moved = not boundary and {each.status for each in self._files} == {"patched"}
         return report.replace(
             files=self._files,
             readers=tuple(sorted({*report.readers, *self._readers()})),
             tables=(table,) if self._files else (),
             boundaries=(boundary,) if boundary else (),
-            remarks=(remark,) if self._files and not boundary else (),
+            remarks=(remark,) if is_moved else (),
         )
 
     def _add(self, *files: FilePatch) -> None:
@@ -154,7 +156,7 @@ class NodeMove:
         node, files = self._node, self._now.files
         self._add(*filter(None, map(self._renamed_in, self._project_files())))
         self._add(*self._computed_refs())
-        target, file = new_location(node, self._name), self._now.files.read(node.location)
+        target, file = new_location(node, self._name), _read(self._now, node)
         if target in files.locations and target != node.location:
             raise NeedsPerson(f"{files.path(target)} is in the way. Remove it first.")
         if target != node.location:
@@ -282,3 +284,13 @@ class NodeMove:
             self._add(file_patch(files.path(location), files.read(location), result))
         else:
             self._add(created(files.path(location), splice.text, _PLACED))
+
+
+def _read(index: ProjectIndex, node: DbtNode) -> SourceFile:
+    """A node's file. A seed may be over the limit for code, since it is only moved."""
+    try:
+        return index.files.read(node.location)
+    except Unreadable as error:
+        if node.kind == "seed" and os.access(node.location, os.R_OK):
+            return SourceFile(node.location, *decode(node.location.read_bytes()))
+        raise BadInput(f"{node.name} cannot be moved. {error}", "Move it by hand.") from error

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from tidegate.code.dbt.manifest import DbtNode, Manifest, config_calls
-from tidegate.code.dbt.package import PROJECT_FILE, stem_of, suffix_of
+from tidegate.code.dbt.package import NODE_SECTIONS, PROJECT_FILE, stem_of, suffix_of
 from tidegate.code.dbt.yaml_nodes import (
     InvalidYaml,
     Node,
@@ -56,7 +56,8 @@ def renaming(file: SourceFile, node: DbtNode, name: str) -> Iterator[Splice]:
     elif file.location.name == PROJECT_FILE:
         yield from (replacing(text, each, name) for each in _config_keys(root, node))
     else:
-        entries = [child(each, "name") for each in items(child(root, f"{node.kind}s"))]
+        # dbt also takes a seed's or a snapshot's entry from under `models`.
+        entries = [child(e, "name") for key in NODE_SECTIONS for e in items(child(root, key))]
         entries += [child(each, "model") for each in items(child(root, "unit_tests"))]
         yield from (replacing(text, e, name) for e in entries if e and text_of(e) == node.name)
 
